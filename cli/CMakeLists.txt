@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tidegate ${sources})
+target_link_libraries(tidegate PRIVATE tidegate_runtime CLI11::CLI11 -Wl,--no-as-needed ${MIMALLOC_LIBRARY})
+target_compile_definitions(tidegate PRIVATE TIDEGATE_VERSION="${PROJECT_VERSION}")
+set_target_properties(tidegate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+// Each function adds one command to the program. A command fails by throwing a Failure or a UsageError.
+namespace tidegate::cli {
+
+void add_check(CLI::App& app);
+void add_replay(CLI::App& app);
+void add_run(CLI::App& app);
+
+}  // namespace tidegate::cli

@@ -1,0 +1,50 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "messages/failure.hpp"
+
+namespace {
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Holds each trigger until the features it needs are up to date.", "tidegate");
+  app.set_version_flag("--version", "tidegate " TIDEGATE_VERSION);
+  app.require_subcommand(1);
+  tidegate::cli::add_replay(app);
+  tidegate::cli::add_run(app);
+  tidegate::cli::add_check(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : misused;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file size limit must be a write error with a message, not a silent death.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    spdlog::set_default_logger(spdlog::stderr_color_mt("tidegate"));
+    spdlog::set_pattern("%^%l%$: %v");
+    return dispatch(argc, argv);
+  } catch (const tidegate::UsageError& error) {
+    std::cerr << error.what() << '\n';
+    return misused;
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return failed;
+  }
+}

@@ -1,0 +1,15 @@
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
+
+# These ship no CMake configuration, or one that asks for more than is used.
+find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
+find_library(LMDB_LIBRARY lmdb REQUIRED)
+find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
+target_compile_definitions(tidegate_options INTERFACE MSGPACK_NO_BOOST)

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/time.hpp"
+
+// A validated pipeline. Defaults are filled in and names are resolved to indexes. Field names are
+// dotted paths as the user wrote them; an empty one means that the setting is absent.
+namespace tidegate {
+
+enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium };
+enum class Changelog : std::uint8_t { append, upsert, retract };
+enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
+enum class Fold : std::uint8_t { count, sum, min, max, avg, distinct };
+
+struct TimeRules {
+  std::optional<Duration> unit;
+  std::string format;
+  std::string zone;
+};
+
+/// One clause of a `where`.
+struct Condition {
+  std::string field;
+  std::vector<std::string> any_of;  ///< Key texts: see `append_key_text`.
+};
+
+struct SourcePlan {
+  std::string name;
+  std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
+  std::optional<Format> format;    ///< Absent: each file's extension decides.
+  std::string time;                ///< Empty only for `debezium`: the commit time.
+  TimeRules time_rules;
+  std::optional<Duration> out_of_order;
+  Duration max_ahead = std::chrono::minutes{1};
+  Duration idle_after = forever;
+  std::string slice;
+  std::map<std::string, std::vector<std::size_t>> slices;  ///< By key text.
+  std::string revision;
+  Changelog changelog = Changelog::append;
+  std::string op = "op";
+  std::vector<std::string> primary_key;
+  std::string arrival;
+  EventTime complete_from = EventTime::min();
+  bool follow = true;
+};
+
+struct Aggregate {
+  std::string name;
+  Fold fold = Fold::count;
+  std::string field;  ///< Empty for `count()`.
+};
+
+struct Publication {
+  std::string path;  ///< Absolute, or `-`.
+  Changelog changelog = Changelog::upsert;
+};
+
+struct FeaturePlan {
+  std::string name;
+  std::size_t source = 0;
+  std::vector<std::string> key;
+  std::optional<std::vector<std::string>> values;  ///< Absent: all fields, unless there are aggregates.
+  std::vector<Aggregate> aggregates;               ///< In the order written.
+  std::vector<Condition> where;
+  std::optional<Duration> window;
+  std::optional<Duration> tumble;
+  std::optional<Duration> ttl;
+  std::optional<Publication> publish;
+};
+
+/// Pairs each of a record's fields with the trigger's field that it must equal. Sorted by `record_fields`.
+struct Match {
+  std::vector<std::string> record_fields;
+  std::vector<std::string> trigger_fields;
+};
+
+struct NeedPlan {
+  std::string name;
+  std::size_t feature = 0;
+  std::vector<std::string> key;  ///< As many fields as the feature's key.
+  std::string slice;             ///< Set exactly when the feature's source has slices.
+  Duration shift{0};
+  Until until = Until::complete;
+  Duration tolerance{0};
+  Match match;
+  std::optional<Duration> max_age;
+  std::optional<Duration> max_lag;
+  bool default_on_timeout = false;
+  std::string default_json = "null";  ///< On one line.
+};
+
+struct TriggerPlan {
+  std::string name;
+  std::size_t source = 0;
+  std::vector<Condition> where;
+  std::string id;                ///< Empty: PARTITION:POSITION.
+  std::vector<std::string> key;  ///< Empty: the id.
+  Duration timeout = std::chrono::seconds{10};
+  bool count_backlog = false;
+  bool divert_degraded = false;
+  Duration expire_after = forever;
+  std::optional<Duration> dedup;
+  std::vector<NeedPlan> needs;  ///< In the order written.
+};
+
+/// Each is an absolute path, `-` for standard output, or empty for nowhere.
+struct OutputsPlan {
+  std::string decisions = "-";
+  std::string diverted;
+  std::string late;
+  std::string rejects;
+};
+
+/// The `[limits]` table.
+struct Limits {
+  std::size_t held_triggers = 2'000'000;        ///< From here on, triggers are read only to release others.
+  std::size_t held_triggers_hard = 16'000'000;  ///< At this many the run fails.
+  std::size_t slices = 10'000;                  ///< In one partition.
+  std::size_t record_bytes = std::size_t{16} << 20U;
+};
+
+struct Plan {
+  std::string file;  ///< As the user named it, for messages.
+  std::vector<SourcePlan> sources;
+  std::vector<FeaturePlan> features;
+  std::vector<TriggerPlan> triggers;
+  OutputsPlan outputs;
+  Limits limits;
+};
+
+}  // namespace tidegate

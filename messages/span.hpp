@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace tidegate {
+
+/// A piece of a batch's bytes. Batches keep all their text in one buffer, so a record allocates nothing.
+struct Span {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+
+  static Span between(std::size_t begin, std::size_t end) {
+    return {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end - begin)};
+  }
+  std::string_view in(std::string_view bytes) const { return {bytes.data() + offset, size}; }
+};
+
+}  // namespace tidegate

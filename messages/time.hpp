@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+#include <limits>
+
+namespace tidegate {
+
+using Duration = std::chrono::nanoseconds;
+
+/// The duration that a pipeline writes as `never`.
+inline constexpr Duration forever = Duration::max();
+
+/// Nanoseconds from 1970. The extremes are infinities: they stay put, and arithmetic saturates at them.
+template <class Tag>
+struct Instant {
+  std::int64_t nanos = std::numeric_limits<std::int64_t>::min();
+
+  static constexpr Instant min() { return {std::numeric_limits<std::int64_t>::min()}; }
+  static constexpr Instant max() { return {std::numeric_limits<std::int64_t>::max()}; }
+  constexpr bool finite() const { return *this != min() && *this != max(); }
+
+  friend constexpr auto operator<=>(const Instant&, const Instant&) = default;
+
+  friend constexpr Instant operator+(Instant at, Duration span) {
+    if (!at.finite()) return at;
+    if (span == forever) return max();
+    if (span == -forever) return min();
+    std::int64_t sum = 0;
+    if (__builtin_add_overflow(at.nanos, span.count(), &sum)) return span.count() > 0 ? max() : min();
+    return {sum};
+  }
+  friend constexpr Instant operator-(Instant at, Duration span) { return at + -span; }
+  friend constexpr Duration operator-(Instant later, Instant earlier) {
+    std::int64_t span = 0;
+    if (__builtin_sub_overflow(later.nanos, earlier.nanos, &span)) return later > earlier ? forever : -forever;
+    return Duration{span};
+  }
+};
+
+/// When something happened, by its record.
+using EventTime = Instant<struct EventTimeTag>;
+/// When something reached tidegate, by the wall clock or a virtual one.
+using ArrivalTime = Instant<struct ArrivalTimeTag>;
+
+/// A record's place in its partition: a line number from 1, or an offset.
+struct Position {
+  std::int64_t value = -1;  ///< The default comes before every record.
+  friend constexpr auto operator<=>(const Position&, const Position&) = default;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,1 @@
+tidegate_library(runtime tidegate_actors spdlog::spdlog tomlplusplus::tomlplusplus)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "messages/chunk.hpp"
+
+namespace tidegate {
+
+/// One partition of a source. One thread uses it. Nothing here blocks; an I/O error throws a Failure.
+class PartitionReader {
+ public:
+  virtual ~PartitionReader() = default;
+
+  /// The file or topic, for messages.
+  virtual std::string name() const = 0;
+
+  /// The next whole records: about `bytes` of input, more if one record is longer. May be empty.
+  virtual Chunk read(std::size_t bytes) = 0;
+
+  /// Whether `read` has returned the last record there will ever be.
+  virtual bool ended() const = 0;
+
+  /// Looks how much the partition holds now, on a scale that never goes back, across rotations too.
+  /// Once `consumed` reaches the result, every record that was whole at this moment has been returned.
+  virtual std::uint64_t available() = 0;
+  /// How far `read` has got. A half-written record that it holds back counts as consumed.
+  virtual std::uint64_t consumed() const = 0;
+
+  /// A descriptor that polls readable when there is more to read, or -1 if the source has its own.
+  virtual int descriptor() const { return -1; }
+
+  /// Opaque bytes from which a later process resumes after the last record that `read` returned.
+  virtual std::string cursor() const = 0;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "messages/plan.hpp"
+
+namespace tidegate {
+
+/// Reads and validates a pipeline file. Touches no input file. Throws a UsageError that gives each fault
+/// as `FILE:LINE:COLUMN: cause`, with a hint.
+Plan load_pipeline(const std::string& file);
+
+/// The same for a pipeline's text. `file` names it in messages, and paths are relative to its folder.
+Plan parse_pipeline(std::string_view text, const std::string& file);
+
+}  // namespace tidegate
