@@ -18,15 +18,21 @@ class TimeReader {
   explicit TimeReader(TimeRules rules);
 
   /// Reads a JSON number, or the contents of a string. The result is finite. Allocates nothing.
-  std::optional<EventTime> read(std::string_view text) const;
+  std::optional<EventTime> read(std::string_view text) const {
+    const EventTime time = read_or_min(text);
+    return time == EventTime::min() ? std::nullopt : std::optional(time);
+  }
 
   /// Why `read` refused this text, naming the setting that would help.
   std::string explain(std::string_view text) const;
 
  private:
-  struct Zone;
+  struct Calendar;
+
+  EventTime read_or_min(std::string_view text) const;
+
   TimeRules rules_;
-  std::shared_ptr<const Zone> zone_;
+  std::shared_ptr<const Calendar> calendar_;
 };
 
 inline constexpr std::size_t max_time_length = 30;

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace tidegate {
+
+/// Reads borrowed text from left to right. A `take` that does not match moves nothing.
+class TextCursor {
+ public:
+  explicit TextCursor(std::string_view text) : rest_(text) {}
+
+  bool done() const { return rest_.empty(); }
+  bool at_digit() const { return !done() && is_digit(rest_.front()); }
+
+  bool take(char letter) {
+    if (done() || rest_.front() != letter) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  /// Takes a word, given in lower case, however the text capitalises it.
+  bool take_word(std::string_view word) {
+    if (rest_.size() < word.size()) return false;
+    for (std::size_t at = 0; at < word.size(); ++at) {
+      const char letter = rest_[at];
+      if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != word[at]) return false;
+    }
+    rest_.remove_prefix(word.size());
+    return true;
+  }
+
+  /// Takes all the digits that come next, which may be none.
+  std::string_view take_digits() {
+    std::size_t length = 0;
+    while (length < rest_.size() && is_digit(rest_[length])) ++length;
+    const std::string_view digits(rest_.data(), length);
+    rest_.remove_prefix(length);
+    return digits;
+  }
+
+  /// Takes a number of `fewest` to `most` digits; `most` is at most 9.
+  bool take_number(std::size_t fewest, std::size_t most, int& number) {
+    int value = 0;
+    std::size_t length = 0;
+    for (; length < most && length < rest_.size() && is_digit(rest_[length]); ++length) {
+      value = value * 10 + (rest_[length] - '0');
+    }
+    if (length < fewest) return false;
+    rest_.remove_prefix(length);
+    number = value;
+    return true;
+  }
+
+ private:
+  static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+  std::string_view rest_;
+};
+
+}  // namespace tidegate
