@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: names the checkout, the cache and the Python tools' environment.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export TIDEGATE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
+
+# Named after its contents, so that checkouts with different pins can share the cache.
+# shellcheck disable=SC2034
+venv=$TIDEGATE_CACHE/venv-$(sha256sum <"$root/requirements-dev.txt" | cut -c1-12)
