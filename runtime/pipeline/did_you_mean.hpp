@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tidegate {
+
+/// The known word that `word` is most likely a slip for, or an empty view if none is near.
+std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& known);
+
+/// A hint for an unknown word: "did you mean `x`?", or else "expected `x`, `y` or `z`".
+/// Empty if nothing is known.
+std::string did_you_mean(std::string_view word, const std::vector<std::string_view>& known);
+
+}  // namespace tidegate

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+// A pipeline's paths. An input is a glob(3) pattern, an output is a plain path, and `-` stays `-`.
+namespace tidegate {
+
+class PipelineFolder {
+ public:
+  explicit PipelineFolder(const std::string& pipeline_file);
+
+  /// Absolute, with the folder's own glob characters escaped.
+  std::string input(const std::string& pattern) const;
+  /// Absolute.
+  std::string output(const std::string& path) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+bool has_wildcard(std::string_view pattern);
+
+/// Whether any file matches an input now.
+bool matches_a_file(const std::string& pattern);
+
+/// Whether an input would read this output, once it exists.
+bool would_read(const std::string& pattern, const std::string& output);
+
+/// Whether two paths lead to one file, which need not exist yet.
+bool is_same_file(const std::string& one, const std::string& other);
+
+}  // namespace tidegate

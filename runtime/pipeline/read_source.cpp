@@ -1,0 +1,130 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/pipeline/sections.hpp"
+#include "runtime/pipeline/table_reader.hpp"
+
+namespace tidegate {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Adds a fault at the setting `name` if times cannot be read by these rules.
+bool usable(const TimeRules& rules, const TableReader& table, std::string_view name,
+            std::string_view example) {
+  try {
+    const TimeReader reader(rules);
+    return true;
+  } catch (const std::invalid_argument& error) {
+    table.refuse(name, fmt::format("`{}` cannot be used: {}", name, error.what()),
+                 fmt::format("write it like {}", example));
+    return false;
+  }
+}
+
+void read_times(const TableReader& table, SourcePlan& source) {
+  const bool wrong_format = table.has("format") && !source.format;
+  if (source.format != Format::debezium && !wrong_format) {
+    table.require("time", R"(name the event-time field, as in time = "ts")");
+  }
+  source.time = table.text("time");
+  source.arrival = table.text("arrival");
+
+  constexpr std::array<Duration, 4> units = {1s, 1ms, 1us, 1ns};
+  TimeRules& rules = source.time_rules;
+  if (const auto unit = table.one_of("time_unit", {"s", "ms", "us", "ns"})) rules.unit = units[*unit];
+  rules.format = table.text("time_format");
+  rules.zone = table.text("time_zone");
+  const bool good_format =
+      usable({.format = rules.format}, table, "time_format", R"("%d/%m/%Y %H:%M:%S.%f")");
+  const bool good_zone = usable({.zone = rules.zone}, table, "time_zone", R"("Europe/Berlin" or "+02:00")");
+
+  const Setting* from = table.find("complete_from");
+  if (from == nullptr || !good_format || !good_zone) return;
+  const TimeReader reader(rules);
+  if (const auto time = reader.read(from->text)) {
+    source.complete_from = *time;
+  } else {
+    table.refuse("complete_from", "`complete_from` is not a time",
+                 reader.explain(from->text.empty() ? from->json() : from->text));
+  }
+}
+
+void read_slices(const TableReader& table, SourcePlan& source) {
+  source.slice = table.text("slice");
+  if (table.has("slices") && !table.has("slice")) {
+    table.refuse("slices", "`slices` needs a `slice`",
+                 R"(name the field that holds it, as in slice = "region")");
+  }
+  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcard);
+  for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
+    auto& partitions = source.slices[key_text(json_string(entry.name))];
+    for (const Setting* item : entry.one_or_many()) {
+      const std::size_t partition = table.integer_of(*item, 0).value_or(0);
+      if (counted && partition >= source.paths.size()) {
+        table.faults().add(item->place, fmt::format("{} has no partition {}", table.title(), partition),
+                           fmt::format("its files are numbered from 0 to {}", source.paths.size() - 1));
+      }
+      if (std::ranges::find(partitions, partition) == partitions.end()) partitions.push_back(partition);
+    }
+    if (partitions.empty()) {
+      table.faults().add(entry.place, fmt::format("slice `{}` has no partitions", entry.name),
+                         "list their numbers");
+    }
+  }
+}
+
+void read_changelog(const TableReader& table, SourcePlan& source) {
+  const bool debezium = source.format == Format::debezium;
+  const auto written = table.choice<Changelog>("changelog", {"append", "upsert", "retract"});
+  source.changelog = written.value_or(debezium ? Changelog::upsert : Changelog::append);
+  source.revision = table.text("revision");
+  source.primary_key = table.texts("primary_key");
+  if (table.has("op")) source.op = table.text("op");
+  if ((table.has("changelog") && !written) || (table.has("format") && !source.format)) return;
+
+  if (debezium && source.changelog != Changelog::upsert) {
+    table.refuse("changelog", "a `debezium` source is always `upsert`", "remove `changelog`");
+  } else if (debezium && source.op != "op") {
+    table.refuse("op", "`debezium` records carry their own operation", "remove `op`");
+  } else if (source.changelog == Changelog::upsert) {
+    table.require("primary_key", "an `upsert` source needs one, to know which row a change replaces");
+  } else if (source.changelog == Changelog::append) {
+    for (const std::string_view name : {"primary_key", "op"}) {
+      if (!table.has(name)) continue;
+      table.refuse(
+          name, fmt::format("`{}` does nothing in an `append` source, where each record is a new row", name),
+          R"(add changelog = "upsert" or "retract", or remove it)");
+    }
+  }
+}
+
+}  // namespace
+
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults) {
+  const TableReader table(&setting, fmt::format("source `{}`", setting.name),
+                          {"path", "format", "time", "time_unit", "time_format", "time_zone", "out_of_order",
+                           "max_ahead", "idle_after", "slice", "slices", "revision", "changelog", "op",
+                           "primary_key", "arrival", "complete_from", "follow"},
+                          faults);
+  SourcePlan source{.name = setting.name};
+  table.require("path", R"(give a file, a glob, a list of those, or "-" for standard input)");
+  for (const std::string& path : table.texts("path")) source.paths.push_back(folder.input(path));
+  source.format = table.choice<Format>("format", {"jsonl", "csv", "msgpack", "debezium"});
+  source.follow = table.flag("follow").value_or(source.follow);
+  source.out_of_order = table.duration("out_of_order", DurationRange::from_zero);
+  source.max_ahead =
+      table.duration("max_ahead", DurationRange::from_zero_or_never).value_or(source.max_ahead);
+  source.idle_after = table.time_limit("idle_after").value_or(forever);
+  read_times(table, source);
+  read_slices(table, source);
+  read_changelog(table, source);
+  return source;
+}
+
+}  // namespace tidegate

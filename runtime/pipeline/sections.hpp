@@ -1,0 +1,27 @@
+#pragma once
+
+#include "messages/plan.hpp"
+#include "runtime/pipeline/faults.hpp"
+#include "runtime/pipeline/paths.hpp"
+#include "runtime/pipeline/setting.hpp"
+
+// The loader's steps. Each adds what is wrong to `faults`, and then its result is good only for finding
+// further faults. `plan` holds the sections read so far: sources, then features, then triggers.
+namespace tidegate {
+
+/// Stands for a source or a feature whose name is wrong.
+inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
+
+/// Goes first, so that its words are the ones reported for these settings.
+void refuse_unsupported(const Setting& root, FileFaults& faults);
+
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults);
+FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
+                         FileFaults& faults);
+TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults);
+
+/// Finds what is wrong between sections that are each right: shared files, and `arrival` on only some
+/// sources.
+void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults);
+
+}  // namespace tidegate
