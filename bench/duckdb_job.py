@@ -1,0 +1,64 @@
+"""DuckDB's side: `join WORKLOAD OUTPUT` makes the decisions, `check OUTPUT OUTPUT` compares two sets.
+
+The join writes every field of a decision but `partition` and `position`, which DuckDB's parallel JSON
+reader does not keep. The workload has no late rows and no ties, so a plain ASOF join is the whole job.
+"""
+
+import sys
+
+import duckdb
+
+JOIN = """
+COPY (
+  SELECT 'score' AS trigger, p.payment_id AS id, rfc3339(p.ts) AS time, false AS degraded, 0 AS waited_ms,
+    p AS event,
+    {card: {
+      status: CASE WHEN c.ts IS NULL THEN 'missing' ELSE 'found' END,
+      wait: 'complete',
+      as_of: rfc3339(c.ts),
+      "values": CASE WHEN c.ts IS NOT NULL THEN {risk: c.risk, tier: c.tier} END
+    }} AS features
+  FROM read_ndjson($payments, columns = {
+    payment_id: 'VARCHAR', ts: 'BIGINT', card_id: 'VARCHAR', amount: 'DOUBLE', country: 'VARCHAR'}) p
+  ASOF LEFT JOIN read_ndjson($cards, columns = {
+    card_id: 'VARCHAR', ts: 'BIGINT', risk: 'DOUBLE', tier: 'VARCHAR'}) c
+  ON p.card_id = c.card_id AND p.ts >= c.ts
+) TO $output (FORMAT json)
+"""
+
+# Reading into types makes 0.5 equal 0.50, and a time equal whatever its number of decimals.
+COLUMNS = """{
+  trigger: 'VARCHAR', id: 'VARCHAR', time: 'TIMESTAMP', degraded: 'BOOLEAN', waited_ms: 'BIGINT',
+  event: 'STRUCT(payment_id VARCHAR, ts BIGINT, card_id VARCHAR, amount DOUBLE, country VARCHAR)',
+  features: 'STRUCT(card STRUCT(
+    status VARCHAR, wait VARCHAR, as_of TIMESTAMP, "values" STRUCT(risk DOUBLE, tier VARCHAR)))'
+}"""
+
+CHECK = f"""
+SELECT count(*), count(*) FILTER (a IS DISTINCT FROM b), count(DISTINCT a.id),
+  min(coalesce(a.id, b.id)) FILTER (a IS DISTINCT FROM b)
+FROM read_ndjson($expected, columns = {COLUMNS}) a
+FULL JOIN read_ndjson($actual, columns = {COLUMNS}) b ON a.id = b.id
+"""
+
+
+def join(workload: str, output: str) -> None:
+    database = duckdb.connect(config={"threads": 2, "preserve_insertion_order": False})
+    database.execute("CREATE MACRO rfc3339(us) AS strftime(make_timestamp(us), '%Y-%m-%dT%H:%M:%S.%fZ')")
+    paths = {name: f"{workload}/{name}-*.jsonl" for name in ("payments", "cards")}
+    database.execute(JOIN, {**paths, "output": output})
+
+
+def check(expected: str, actual: str) -> None:
+    [(pairs, different, ids, example)] = duckdb.execute(
+        CHECK, {"expected": expected, "actual": actual}
+    ).fetchall()
+    if different:
+        sys.exit(f"{different:,} of {pairs:,} decisions differ, such as {example}")
+    if pairs != ids or pairs == 0:
+        sys.exit(f"there are {pairs:,} decisions for {ids:,} triggers")
+    print(f"all {pairs:,} decisions agree")
+
+
+if __name__ == "__main__":
+    {"join": join, "check": check}[sys.argv[1]](*sys.argv[2:])

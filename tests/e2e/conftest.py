@@ -1,0 +1,16 @@
+import pytest
+
+pytest.register_assert_rewrite("driver")
+
+from driver import Gate, Traffic  # noqa: E402
+
+
+@pytest.fixture
+def gate(tmp_path):
+    with Gate(tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def traffic(tmp_path_factory):
+    return Traffic(tmp_path_factory.mktemp("traffic"))
