@@ -1,0 +1,9 @@
+"""A brute-force model of tidegate's rules, and tests that hold the binary to it.
+
+The model (spelling, logs, tables, gate) keeps every record and recomputes each answer from the start.
+It shares no code with the product.
+
+TIDEGATE        the binary (default: build/tidegate)
+TIDEGATE_SEEDS  multiplies the number of seeds (default: 1)
+TIDEGATE_SEED   runs this seed alone
+"""

@@ -1,0 +1,139 @@
+"""Reads a source's lines, and says where its watermarks stand at any instant of the virtual clock."""
+
+import json
+from dataclasses import dataclass
+from functools import cache, cached_property
+from math import inf
+from time import time_ns
+
+from .spelling import duration, field, key_of, key_text, listed, passes, read_time
+
+
+@dataclass
+class Line:
+    partition: int
+    position: int
+    raw: str
+    event: dict | None
+    arrival: float = 0
+    kind: str = "reject"  # or "record", or "watermark"
+    time: int | None = None
+    slice: str | None = None
+    op: str = "+I"
+    watermark: float = -inf  # Its partition's, when it was read.
+    moves_to: float = -inf
+
+    @property
+    def visible_from(self):
+        return max(self.time, self.watermark)
+
+
+def parse(raw):
+    try:
+        event = json.loads(raw)
+    except ValueError:
+        return None
+    return event if isinstance(event, dict) else None
+
+
+def watermark_after(lines, slice_):
+    return max((line.moves_to for line in lines if line.slice in (None, slice_)), default=-inf)
+
+
+class Source:
+    """Parses on construction. `read` comes second, since it needs the first arrival of every source."""
+
+    def __init__(self, name, pipeline, files):
+        self.name = name
+        self.settings = pipeline["sources"][name]
+        self.triggers = [each for each in pipeline.get("triggers", {}).values() if each["source"] == name]
+        self.changelog = self.settings.get("changelog", "append") != "append"
+        self.idle_after = duration(self.settings.get("idle_after", "never"))
+        self.partitions = [
+            [Line(number, at, raw, parse(raw)) for at, raw in enumerate(files[path], 1) if raw.strip()]
+            for number, path in enumerate(listed(self.settings["path"]))
+        ]
+        self.lines = [line for partition in self.partitions for line in partition]
+        self.records = []
+        self.start = 0
+        self.watermark = cache(self._watermark)
+
+    def first_arrivals(self):
+        stated = ([self._stated_arrival(line) for line in partition] for partition in self.partitions)
+        known = ([arrival for arrival in arrivals if arrival is not None] for arrivals in stated)
+        return [arrivals[0] for arrivals in known if arrivals]
+
+    def read(self, start):
+        self.start = start
+        for partition in self.partitions:
+            arrival = start
+            for index, line in enumerate(partition):
+                line.arrival = arrival = max(arrival, self._stated_arrival(line) or start)
+                self._classify(line)
+                line.watermark = watermark_after(partition[:index], line.slice)
+        self.records = [line for line in self.lines if line.kind == "record"]
+
+    def partitions_of(self, slice_):
+        return self.settings.get("slices", {}).get(slice_, range(len(self.partitions)))
+
+    def _watermark(self, partition, slice_, now):
+        return watermark_after((line for line in self.partitions[partition] if line.arrival <= now), slice_)
+
+    def is_idle(self, partition, now):
+        arrivals = [line.arrival for line in self.partitions[partition] if line.arrival <= now]
+        return now - max(arrivals, default=self.start) >= self.idle_after
+
+    @cached_property
+    def instants(self):
+        """Every instant at which a line arrives, or a partition could turn idle."""
+        arrivals = {self.start} | {line.arrival for line in self.lines}
+        return (arrivals | {arrival + self.idle_after for arrival in arrivals}) - {inf}
+
+    def _field(self, line, setting):
+        return field(line.event, self.settings[setting]) if setting in self.settings else None
+
+    def _time(self, value):
+        return read_time(value, self.settings.get("time_unit"))
+
+    def _stated_arrival(self, line):
+        return self._time(self._field(line, "arrival"))
+
+    def _classify(self, line):
+        """Leaves the line a reject, unless it can be used."""
+        if line.event is None:
+            return
+        if self._field(line, "arrival") is not None and self._stated_arrival(line) is None:
+            return
+        is_watermark = "$watermark" in line.event
+        line.time = self._time(line.event["$watermark"] if is_watermark else self._field(line, "time"))
+        clock = line.arrival if "arrival" in self.settings else time_ns()
+        if line.time is None or line.time - clock > duration(self.settings.get("max_ahead", "1m")):
+            return
+        line.slice = key_text(self._field(line, "slice"))
+        if line.partition not in self.partitions_of(line.slice):
+            return
+        if is_watermark:
+            line.kind, line.moves_to = "watermark", line.time
+            return
+        if self.changelog:
+            line.op = field(line.event, self.settings.get("op", "op")) or "+U"
+        if line.op in ("+I", "-U", "+U", "-D") and self._has_its_fields(line):
+            line.kind = "record"
+            line.moves_to = line.time - duration(self.settings.get("out_of_order", "never"))
+
+    def _has_its_fields(self, line):
+        required = [self.settings.get(setting) for setting in ("slice", "primary_key", "revision")]
+        required += [trigger.get("id") for trigger in self.triggers if is_trigger(line, trigger)]
+        return all(key_of(line.event, paths) for paths in required if paths)
+
+
+def is_trigger(line, trigger):
+    return line.op in ("+I", "+U") and passes(line.event, trigger)
+
+
+def read_sources(pipeline, files):
+    sources = {name: Source(name, pipeline, files) for name in pipeline["sources"]}
+    start = min((arrival for source in sources.values() for arrival in source.first_arrivals()), default=0)
+    for source in sources.values():
+        source.read(start)
+    return sources

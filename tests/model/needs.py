@@ -1,0 +1,105 @@
+"""One need of one trigger: when its wait ends, and what the answer is then."""
+
+from functools import cached_property
+
+from .spelling import duration, key_of, read_time, time_text
+
+
+class Need:
+    def __init__(self, settings, feature, trigger, expired):
+        self.settings = settings
+        self.feature = feature
+        self.source = feature.source
+        self.trigger = trigger
+        self.expired = expired
+        self.read_time = trigger.time + duration(settings.get("shift", "0s"))
+        self.key = key_of(trigger.event, settings.get("key", feature.settings["key"]))
+        self.slice = None
+        if "slice" in self.source.settings:
+            texts = key_of(trigger.event, settings.get("slice", self.source.settings["slice"]))
+            self.slice, self.key = (texts[0], self.key) if texts else (None, None)
+
+    def end_of_wait(self, deadline, end_of_sources):
+        """The instant at which the need is answered, and its `wait`."""
+        read_at = self.trigger.arrival
+        if self.expired or self.key is None:
+            return read_at, "none"
+        if "arrival" not in self.source.settings:
+            return read_at, "complete"
+        if not self._met(read_at) and self._lags(read_at):
+            return read_at, "lagging"
+        last = min(deadline, end_of_sources)
+        for now in sorted(self.source.instants | {read_at}):
+            if read_at <= now <= last and (wait := self._met(now)):
+                return now, wait
+        return last, "timeout" if last == deadline else "complete"
+
+    def answer(self, now, wait):
+        status, as_of, values = self._read(now, wait)
+        if status not in ("found", "partial"):
+            values = self.settings.get("default")
+        answer = {"status": status, "wait": wait, "as_of": time_text(as_of), "values": values}
+        if wait in ("timeout", "lagging", "idle"):
+            answer["watermark"] = time_text(self._watermark(now))
+        return answer
+
+    def _watermark(self, now):
+        return min(self.source.watermark(p, self.slice, now) for p in self.source.partitions_of(self.slice))
+
+    def _lags(self, now):
+        return self._watermark(now) < self.read_time - duration(self.settings.get("max_lag", "never"))
+
+    def _met(self, now):
+        until = self.settings.get("until", "complete")
+        if until in ("none", "caught_up"):
+            return until
+        if until != "complete" and any(record.arrival <= now for record in self._notifications):
+            return "ingested"
+        if until == "ingested":
+            return None
+        behind = [
+            partition
+            for partition in self.source.partitions_of(self.slice)
+            if self.source.watermark(partition, self.slice, now) <= self.feature.horizon(self.read_time)
+        ]
+        if not behind:
+            return "complete"
+        return "idle" if all(self.source.is_idle(partition, now) for partition in behind) else None
+
+    @cached_property
+    def _notifications(self):
+        return list(filter(self._notifies, self.source.records))
+
+    def _notifies(self, record):
+        if record.time > self.read_time or record.op == "-U":
+            return False
+        if record.time < self.trigger.time - duration(self.settings.get("tolerance", "0s")):
+            return False
+        match = self.settings.get("match", {})
+        wanted = key_of(self.trigger.event, list(match.values()))
+        matches = wanted is not None and key_of(record.event, list(match)) == wanted
+        return matches and self.feature.entity(record) == (self.slice, self.key)
+
+    def _read(self, now, wait):
+        """Status, as_of and values."""
+        if self.expired:
+            return "expired", None, None
+        if self.key is None:
+            return "missing", None, None
+        if wait == "lagging" or (wait == "timeout" and self.settings.get("on_timeout") == "default"):
+            return "stale", None, None
+        feature, at = self.feature, self.read_time
+        view = feature.complete_view(at) if wait == "complete" else feature.view_so_far(at, now)
+        rows = feature.rows(view, at).get((self.slice, self.key), [])
+        as_of = feature.horizon(at) + 1 if feature.tumble else max((row.time for row in rows), default=None)
+        if "aggregates" in feature.settings:
+            return "partial" if self._is_partial() else "found", as_of, feature.values(rows)
+        if not rows:
+            return "missing", None, None
+        too_old = as_of < at - duration(self.settings.get("max_age", "never"))
+        return "stale" if too_old else "found", as_of, feature.values(rows)
+
+    def _is_partial(self):
+        start = self.feature.window_start(self.read_time)
+        complete_from = read_time(self.source.settings.get("complete_from"))
+        return None not in (start, complete_from) and start < complete_from
