@@ -22,7 +22,7 @@ std::string without_dots(const fs::path& path) {
 
 fs::path resolved(const fs::path& path) {
   std::error_code error;
-  const fs::path real = fs::weakly_canonical(path, error);
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
   return error ? path.lexically_normal() : real;
 }
 

@@ -29,7 +29,7 @@ bool usable(const TimeRules& rules, const TableReader& table, std::string_view n
 
 void read_times(const TableReader& table, SourcePlan& source) {
   const bool wrong_format = table.has("format") && !source.format;
-  if (source.format != Format::debezium && !wrong_format) {
+  if (source.format != Format::debezium && !wrong_format && !table.has("kafka")) {
     table.require("time", R"(name the event-time field, as in time = "ts")");
   }
   source.time = table.text("time");

@@ -18,7 +18,7 @@ void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& 
   const Duration wait = EventTime{0} + source.out_of_order.value_or(Duration{0}) + need.shift - EventTime{0};
   if (trigger.timeout < wait) {
     warnings.push_back(fmt::format(
-        "{} will time out on live traffic{}: `timeout` is {}, but source `{}` is complete only after {} "
+        "{} can time out on healthy traffic{}: `timeout` is {}, but source `{}` is complete only after {} "
         "(`out_of_order` + `shift`); raise `timeout` or lower those",
         title, need.until == Until::either ? " unless its record is ingested" : "",
         format_duration(trigger.timeout), source.name, format_duration(wait)));
