@@ -1,0 +1,89 @@
+#include "runtime/formats/csv_row.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+namespace {
+
+constexpr std::size_t none = std::string_view::npos;
+
+/// Whether quoted text holds so many lines in a row of the table's width that its quote must be a mistake.
+/// Without this, one bad quote would hold back a followed file until the size limit is reached.
+bool runs_over_rows(std::string_view quoted, char delimiter, std::size_t columns) {
+  constexpr std::size_t convincing_rows = 32;
+  if (columns < 2) return false;
+  std::size_t rows = 0;
+  std::size_t cells = 1;
+  for (const char letter : quoted) {
+    if (letter == delimiter) ++cells;
+    if (letter != '\n') continue;
+    rows = cells == columns ? rows + 1 : 0;
+    if (rows == convincing_rows) return true;
+    cells = 1;
+  }
+  return false;
+}
+
+/// The quote that closes a cell whose text starts at `begin`.
+std::size_t closing_quote(std::string_view text, std::size_t begin) {
+  std::size_t at = text.find('"', begin);
+  while (at != none && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  return at;
+}
+
+}  // namespace
+
+std::string CsvRow::Cell::unescaped() const {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    plain += text[at];
+    if (text[at] == '"') ++at;
+  }
+  return plain;
+}
+
+CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t columns, bool last) {
+  cells.clear();
+  line_breaks = 0;
+  for (std::size_t at = 0;; ++at) {
+    const std::size_t begin = at;
+    if (at < text.size() && text[at] == '"') {
+      const std::size_t close = closing_quote(text, begin + 1);
+      const std::string_view inside = text.substr(begin + 1, std::min(close, text.size()) - begin - 1);
+      if (inside.find('\n') != none) {
+        if (runs_over_rows(inside, delimiter, columns)) return Outcome::unclosed_quote;
+        line_breaks += static_cast<std::size_t>(std::count(inside.begin(), inside.end(), '\n'));
+      }
+      if (close == none) return last ? Outcome::unclosed_quote : Outcome::unfinished;
+      cells.push_back({inside, inside.find('"') != none});
+      at = close + 1;
+      if (text.substr(at) == "\r" || text.substr(at, 2) == "\r\n") ++at;
+    } else {
+      while (at < text.size() && text[at] != delimiter && text[at] != '\n' && text[at] != '"') ++at;
+      const bool ends_line = at == text.size() || text[at] == '\n';
+      const bool has_return = ends_line && at > begin && text[at - 1] == '\r';
+      cells.push_back({text.substr(begin, at - begin - (has_return ? 1 : 0))});
+    }
+    end = at;
+    if (at == text.size()) return last ? Outcome::whole : Outcome::unfinished;
+    if (text[at] == '\n') return Outcome::whole;
+    if (text[at] != delimiter) return line_breaks > 0 ? Outcome::unclosed_quote : Outcome::stray_quote;
+  }
+}
+
+char detect_delimiter(std::string_view text) {
+  std::size_t commas = 0;
+  std::size_t semicolons = 0;
+  bool quoted = false;
+  for (const char letter : text) {
+    if (letter == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (letter == '\n') break;
+    if (letter == '\t') return '\t';
+    if (letter == ',') ++commas;
+    if (letter == ';') ++semicolons;
+  }
+  return semicolons > commas ? ';' : ',';
+}
+
+}  // namespace tidegate

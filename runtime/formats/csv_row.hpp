@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tidegate {
+
+/// One record of RFC 4180. It points into the text that it was split from.
+struct CsvRow {
+  enum class Outcome : std::uint8_t { whole, unfinished, stray_quote, unclosed_quote };
+
+  struct Cell {
+    std::string_view text;  ///< Without the quotes around it.
+    bool has_doubled_quotes = false;
+
+    std::string unescaped() const;
+  };
+
+  /// Splits the record that starts `text`. With `last`, the end of the text ends it too.
+  /// `columns` is the header's width, or 0 if that is unknown.
+  Outcome split(std::string_view text, char delimiter, std::size_t columns, bool last);
+
+  std::vector<Cell> cells;
+  std::size_t end = 0;          ///< Of a whole row: where its final line feed is, or the text's size.
+  std::size_t line_breaks = 0;  ///< Inside its quoted cells.
+};
+
+/// Tab if the header that starts `text` has one outside quotes, else the commoner of comma and semicolon.
+char detect_delimiter(std::string_view text);
+
+}  // namespace tidegate

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/formats/framer.hpp"
+
+// What `make_framer` chooses from.
+namespace tidegate {
+
+std::unique_ptr<Framer> make_jsonl_framer(const Framing& framing, FramerState state);
+std::unique_ptr<Framer> make_csv_framer(const Framing& framing, FramerState state);
+std::unique_ptr<Framer> make_msgpack_framer(const Framing& framing, FramerState state);
+
+}  // namespace tidegate

@@ -1,0 +1,14 @@
+#include "runtime/formats/utf8.hpp"
+
+#include <simdjson.h>
+
+namespace tidegate {
+
+bool is_utf8(std::string_view text) {
+  // Most text is short and ASCII, and this loop costs less than setting up the vector code.
+  unsigned bits = 0;
+  for (const char letter : text) bits |= static_cast<unsigned char>(letter);
+  return bits < 0x80 || simdjson::validate_utf8(text.data(), text.size());
+}
+
+}  // namespace tidegate
