@@ -55,12 +55,21 @@ void FileChain::switch_to_copy(InputFile copy) {
   first.extent = std::max(first.extent, total() - base_);
   truncated.status = truncated.file.status();
   truncated.extent = truncated.status.size;
-  std::vector<InputFile> missed = find_rotated_after(path_, first.status, *claims_);
-  for (auto each = missed.rbegin(); each != missed.rend(); ++each) links_.push_front(link(std::move(*each)));
   links_.push_front(std::move(first));
+  open_missed_copies();
+}
+
+void FileChain::open_missed_copies() {
+  if (links_.size() != 2) return;
+  for (InputFile& missed : find_rotated_after(path_, status(), *claims_)) {
+    // Until the truncation that follows a copy, its records are still to be read from the original.
+    if (!starts_with_file(links_.back().file, missed))
+      links_.insert(links_.end() - 1, link(std::move(missed)));
+  }
 }
 
 void FileChain::advance() {
+  open_missed_copies();
   base_ += links_.front().extent;
   claims_->release(status());
   links_.pop_front();

@@ -32,6 +32,8 @@ class FileChain {
   void advance();
   /// Counts the current file anew, after a truncation.
   void start_over();
+  /// Makes room on the scale for a change that did not make the file longer.
+  void lengthen_scale() { ++base_; }
 
   /// The scale's value at the end of the last file, and at an offset of the current one.
   std::uint64_t total() const;
@@ -46,6 +48,7 @@ class FileChain {
 
   Link link(InputFile file);
   void open_successor();
+  void open_missed_copies();
 
   std::string path_;
   FileClaims* claims_;

@@ -35,7 +35,7 @@ class FileClaims {
   bool finished_itself(const InputFile& file) const {
     const FileStatus status = file.status();
     return std::any_of(finished_.begin(), finished_.end(), [&](const FileMark& end) {
-      return end.inode == status.inode && end.offset > 0 && end.fits(file);
+      return end.inode == status.inode && end.offset > 0 && end.offset == status.size && end.fits(file);
     });
   }
 

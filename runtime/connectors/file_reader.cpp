@@ -48,11 +48,7 @@ Chunk FileReader::read(std::size_t bytes) {
       continue;
     }
     const bool finished = last && cursor_.at_end;
-    if (finished) {
-      if (chain_.has_successor()) remember_finished(cursor_.mark);
-      chain_.advance();
-      if (!ended()) begin_file();
-    }
+    if (finished) finish_file();
     consumed_ = std::max(consumed_, chain_.scale(reached_));
     if (!finished || !chunk->frames.empty()) return std::move(*chunk);
   }
@@ -82,6 +78,7 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
     framer_ = make_framer(options_.framing, cursor_.framer);
     return std::nullopt;
   }
+  last_read_ = chain_.status();
   cursor_.mark = *mark;
   cursor_.framer = framer_->state();
   reached_ = at_end ? offset + offered : mark->offset;
@@ -91,6 +88,11 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
 
 std::uint64_t FileReader::available() {
   look(options_.follow);
+  // A half-written record was taken back, and what has replaced it is no longer.
+  if (!ended() && chain_.total() <= consumed_ && chain_.status() != last_read_ &&
+      cursor_.mark.offset < chain_.status().size) {
+    chain_.lengthen_scale();
+  }
   return chain_.total();
 }
 
@@ -148,6 +150,18 @@ void FileReader::recover_from_truncation() {
     spdlog::warn("{}; reading it from the top. Records that were not read yet are lost", event);
   }
   chain_.start_over();
+  begin_file();
+}
+
+void FileReader::finish_file() {
+  if (!chain_.has_successor()) return chain_.advance();
+  FileMark end = cursor_.mark;
+  // A later file may get the same inode, and starts with the same header.
+  const bool only_header = options_.framing.format == Format::csv && end.offset > 0 &&
+                           cursor_.framer.next <= cursor_.first_position + 1;
+  if (only_header) end.inode = 0;
+  remember_finished(end);
+  chain_.advance();
   begin_file();
 }
 

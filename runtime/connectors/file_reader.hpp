@@ -45,6 +45,7 @@ class FileReader final : public PartitionReader {
   void recover_from_truncation();
   /// Nothing if the file changed under the read.
   std::optional<Chunk> read_current(std::size_t bytes, bool last);
+  void finish_file();
   void remember_finished(const FileMark& end);
   void begin_file();
 
@@ -55,7 +56,8 @@ class FileReader final : public PartitionReader {
   std::unique_ptr<Framer> framer_;
   Bytes head_;                         ///< The first bytes of the current file, read or not.
   std::optional<FileStatus> checked_;  ///< While the file's status is this, its content needs no check.
-  std::uint64_t reached_ = 0;          ///< In the current file, a half-written record included.
+  FileStatus last_read_;
+  std::uint64_t reached_ = 0;  ///< In the current file, a half-written record included.
   std::uint64_t consumed_ = 0;
   std::shared_ptr<FileReader*> handle_ = std::make_shared<FileReader*>(this);
 };
