@@ -9,11 +9,25 @@
 
 namespace tidegate {
 
+/// What a format that carries its own operations says about a record.
+enum class Change : std::uint8_t {
+  unstated,      ///< The source's settings decide.
+  put,           ///< An insert or an update.
+  snapshot_put,  ///< A row that was already there: never a trigger.
+  erase,
+  erase_old_key,  ///< The first half of a changed primary key. Its `put` follows at the same position.
+  truncate,       ///< Every row is deleted. `text` is `{}`.
+  heartbeat,      ///< Only moves the watermark, as a row at this time would.
+};
+
 /// One record as its reader framed it. Every format becomes JSON text here.
 struct Frame {
   Position position;
-  Span text;    ///< One line of JSON, not yet validated; with `reason`, the raw record, in any bytes.
-  Span reason;  ///< Not empty if the reader could not make JSON of the record.
+  Span text;      ///< One line of JSON, not yet validated; with `reason`, the raw record, in any bytes.
+  Span reason;    ///< Not empty if the reader could not make JSON of the record.
+  Span envelope;  ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
+  Change change = Change::unstated;
+  EventTime time;  ///< The format's own time, for a source that names no time field.
 };
 
 /// Consecutive whole records of one partition.

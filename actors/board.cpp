@@ -1,0 +1,111 @@
+#include "actors/board.hpp"
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+
+namespace tidegate {
+
+Board::Board(std::size_t routers, std::function<void()> wake) : wake_(std::move(wake)), routers_(routers) {}
+
+std::shared_ptr<Receipt> Board::issue_receipt(std::size_t source, std::uint64_t sequence) {
+  return {new Receipt{source, sequence}, [this](Receipt* receipt) {
+            {
+              const std::lock_guard lock(mutex_);
+              receipts_.emplace_back(receipt);
+            }
+            wake_();
+          }};
+}
+
+void Board::take_receipts(std::vector<std::unique_ptr<Receipt>>& into) {
+  into.clear();
+  const std::lock_guard lock(mutex_);
+  receipts_.swap(into);
+}
+
+void Board::post_status(std::size_t router, const RouterStatus& status) {
+  bool is_news = false;
+  {
+    const std::lock_guard lock(mutex_);
+    RouterStatus& known = routers_[router];
+    is_news = status.next_deadline < known.next_deadline || wakes_on_release_;
+    for (std::size_t need = 0; need < known.needs.size(); ++need) {
+      is_news |= known.needs[need].watched == 0 && status.needs[need].watched > 0;
+    }
+    known = status;
+  }
+  if (is_news) wake_();
+}
+
+void Board::read_status(RouterStatus& total) const {
+  total.held = 0;
+  total.decided = 0;
+  total.next_deadline = ArrivalTime::max();
+  std::fill(total.oldest.begin(), total.oldest.end(), EventTime::max());
+  std::fill(total.needs.begin(), total.needs.end(), NeedLoad{});
+  const std::lock_guard lock(mutex_);
+  for (const RouterStatus& router : routers_) {
+    total.held += router.held;
+    total.decided += router.decided;
+    total.next_deadline = std::min(total.next_deadline, router.next_deadline);
+    for (std::size_t trigger = 0; trigger < router.oldest.size(); ++trigger) {
+      total.oldest[trigger] = std::min(total.oldest[trigger], router.oldest[trigger]);
+    }
+    for (std::size_t need = 0; need < router.needs.size(); ++need) {
+      total.needs[need].open += router.needs[need].open;
+      total.needs[need].watched += router.needs[need].watched;
+    }
+  }
+}
+
+std::vector<std::size_t> Board::take_overdue(ArrivalTime now) {
+  std::vector<std::size_t> overdue;
+  const std::lock_guard lock(mutex_);
+  for (std::size_t router = 0; router < routers_.size(); ++router) {
+    if (routers_[router].next_deadline > now) continue;
+    routers_[router].next_deadline = ArrivalTime::max();
+    overdue.push_back(router);
+  }
+  return overdue;
+}
+
+void Board::remove_unwritten(std::size_t bytes) {
+  const std::size_t before = unwritten_.fetch_sub(bytes);
+  if (before >= most_unwritten && before - bytes < most_unwritten) wake_();
+}
+
+void Board::post_snapshot(Snapshot part) {
+  const std::lock_guard lock(mutex_);
+  std::move(part.begin(), part.end(), std::back_inserter(snapshot_));
+}
+
+Snapshot Board::take_snapshot() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(snapshot_, {});
+}
+
+void Board::post_tally(const Tally& part) {
+  const std::lock_guard lock(mutex_);
+  tally_ += part;
+}
+
+Tally Board::take_tally() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(tally_, {});
+}
+
+void Board::fail(std::string message) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(message);
+  }
+  wake_();
+}
+
+void Board::throw_if_failed() const {
+  const std::lock_guard lock(mutex_);
+  if (failure_) throw Failure(*failure_);
+}
+
+}  // namespace tidegate

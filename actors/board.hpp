@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/delivery.hpp"
+#include "messages/reports.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+
+/// Where actors post what the thread that feeds them needs to know. Any thread may use it.
+class Board {
+ public:
+  /// `wake` is called, on any thread, when the feeding thread should look again.
+  Board(std::size_t routers, std::function<void()> wake);
+
+  /// A receipt that comes back through `take_receipts` when its last copy is gone.
+  std::shared_ptr<Receipt> issue_receipt(std::size_t source, std::uint64_t sequence);
+  void take_receipts(std::vector<std::unique_ptr<Receipt>>& into);
+
+  void post_status(std::size_t router, const RouterStatus& status);
+  /// All routers as one. It covers every trigger of the receipts taken before.
+  void read_status(RouterStatus& total) const;
+  /// The routers with a deadline at or before `now`. Each is named once, until it posts again.
+  std::vector<std::size_t> take_overdue(ArrivalTime now);
+  /// While set, every released trigger is news.
+  void wake_on_release(bool wanted) { wakes_on_release_ = wanted; }
+
+  /// Lines count from when they are sent to the sink until they are written.
+  void add_unwritten(std::size_t bytes) { unwritten_ += bytes; }
+  void remove_unwritten(std::size_t bytes);
+  bool sink_is_behind() const { return unwritten_ >= most_unwritten; }
+
+  void post_snapshot(Snapshot part);
+  Snapshot take_snapshot();
+  void post_tally(const Tally& part);
+  Tally take_tally();
+
+  /// Only the first failure is kept.
+  void fail(std::string message);
+  void throw_if_failed() const;
+
+ private:
+  static constexpr std::size_t most_unwritten = std::size_t{16} << 20U;
+
+  std::function<void()> wake_;
+  mutable std::mutex mutex_;
+  std::vector<std::unique_ptr<Receipt>> receipts_;
+  std::vector<RouterStatus> routers_;
+  Snapshot snapshot_;
+  Tally tally_;
+  std::optional<std::string> failure_;
+  std::atomic<std::size_t> unwritten_ = 0;
+  std::atomic<bool> wakes_on_release_ = false;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "messages/answers.hpp"
+#include "storage/feature_store.hpp"
+
+namespace tidegate {
+
+/// One need of one trigger, as a feature partition sees it.
+struct Question {
+  NeedId id;
+  std::uint64_t hash = 0;
+  EventTime time;
+  ArrivalTime read_at;
+  std::string_view key;
+  std::string_view match;
+};
+
+/// The spec's rules for when a need is met and what it is answered. Every path to an answer goes through here.
+class Answerer {
+ public:
+  /// Everything passed in must outlive it.
+  Answerer(const Topology& topology, std::size_t feature, FeatureStore& store, const SourceProgress& progress);
+
+  const Need& need(const Question& question) const { return topology_.needs[question.id.need]; }
+  std::string_view slice(const Question& question) const { return slice_of(question.key, sliced_); }
+  EventTime read_time(const Question& question) const { return question.time + need(question).plan->shift; }
+  /// The question is complete once the watermark is past this.
+  EventTime last_time(const Question& question) const { return view_at(feature_, read_time(question)).last; }
+
+  /// How the wait ends, if it ends now. `watermark` is that of the question's slice.
+  std::optional<Wait> met(const Question& question, EventTime watermark);
+  bool is_lagging(const Question& question, EventTime watermark) const;
+
+  /// Its values go into `bytes`.
+  Answer answer(const Question& question, Wait wait, EventTime watermark, Bytes& bytes);
+
+ private:
+  bool was_ingested(const Question& question);
+  Status status_of_aggregate(EventTime read_time) const;
+
+  const Topology& topology_;
+  const FeaturePlan& feature_;
+  const SourcePlan& source_;
+  bool sliced_;
+  FeatureStore& store_;
+  const SourceProgress& progress_;
+  std::string name_;
+};
+
+}  // namespace tidegate

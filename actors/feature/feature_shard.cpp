@@ -1,0 +1,156 @@
+#include "actors/feature/feature_shard.hpp"
+
+#include <numeric>
+
+namespace tidegate {
+
+FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard)
+    : topology_(topology),
+      feature_(feature),
+      shard_(shard),
+      plan_(topology.plan.features[feature]),
+      progress_(topology.plan.sources[plan_.source]),
+      store_(topology, feature, stream::name(stream::rows, shard, plan_.name)),
+      rules_(topology, feature, store_, progress_),
+      watches_(rules_) {
+  outbox_.answers.resize(topology.options.shards);
+  if (plan_.publish) feed_.emplace(topology, feature, shard);
+}
+
+void FeatureShard::set_horizon(EventTime horizon) {
+  store_.set_horizon(feed_ ? std::min(horizon, feed_->horizon()) : horizon);
+}
+
+void FeatureShard::apply(const RowBatch& batch) {
+  set_horizon(batch.horizon);
+  for (const Row& row : batch.rows) store_.history().prefetch(row.hash);
+  for (const Row& given : batch.rows) {
+    const RowView row = batch.view(given);
+    if (feed_) {
+      feed_->note(row, store_.history());
+      set_horizon(batch.horizon);
+    }
+    store_.add(row);
+    if (!watches_.awaits_notifications()) continue;
+    for_each_notification(row, true, name_, [&](std::string_view name) { watches_.notify(name, row.stamp.time); });
+  }
+  const auto& known = progress_.partitions();
+  const std::size_t partition = batch.progress->partition;
+  progress_unsaved_ |= partition >= known.size() || batch.progress->position > known[partition].position;
+  progress_.advance(*batch.progress);
+  if (feed_) outbox_.changes = {shard_, feed_->collect(progress_, store_.history()), batch.progress, batch.credit};
+  store_.prune_if_due();
+}
+
+void FeatureShard::wake() {
+  for (AskBatch& batch : std::exchange(overtakers_, {})) ask(std::move(batch));
+  if (!backlog_.empty()) {
+    for (Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(std::move(part));
+  }
+  if (watches_.empty()) return;
+  for (const NeedId id : watches_.candidates(progress_)) {
+    const Watch* watch = watches_.find(id);
+    if (watch != nullptr && wake_if_met(question_of(*watch), std::nullopt)) watches_.remove(id);
+  }
+}
+
+void FeatureShard::ask(AskBatch batch) {
+  batch.credit = nullptr;
+  if (topology_.needs[batch.need].own_stream && progress_.partitions()[batch.partition].position < batch.position) {
+    overtakers_.push_back(std::move(batch));
+    return;
+  }
+  Backlog::Part all{nullptr, std::vector<std::uint32_t>(batch.asks.size())};
+  std::iota(all.asks.begin(), all.asks.end(), 0);
+  all.batch = std::make_shared<const AskBatch>(std::move(batch));
+  reply_or_keep(std::move(all));
+}
+
+void FeatureShard::reply_or_keep(Backlog::Part part) {
+  const AskBatch& batch = *part.batch;
+  const bool sliced = topology_.features[feature_].sliced;
+  const auto question_at = [&](std::uint32_t index) {
+    const Ask& ask = batch.asks[index];
+    return Question{{ask.ticket, batch.need, batch.router}, ask.hash, ask.time, batch.read_at,
+                    batch.bytes[ask.key], batch.bytes[ask.match]};
+  };
+  EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
+  for (const std::uint32_t index : part.asks) {
+    if (sliced || batch.asks[index].time < watermark) store_.history().prefetch(batch.asks[index].hash);
+  }
+
+  struct Kept {
+    EventTime last_time = EventTime::max();
+    std::vector<std::uint32_t> asks;
+  };
+  std::map<std::string_view, Kept> kept;
+  for (const std::uint32_t index : part.asks) {
+    const Question question = question_at(index);
+    if (sliced) watermark = progress_.watermark(rules_.slice(question));
+    if (reply(question, watermark)) continue;
+    Kept& slice = kept[rules_.slice(question)];
+    slice.asks.push_back(index);
+    // One that the watermark has passed in vain can only wait for the backlog to end.
+    const EventTime last_time = rules_.last_time(question);
+    if (last_time >= watermark) slice.last_time = std::min(slice.last_time, last_time);
+  }
+  for (auto& [slice, left] : kept) backlog_.add(slice, left.last_time, {part.batch, std::move(left.asks)});
+}
+
+bool FeatureShard::reply(const Question& question, EventTime watermark) {
+  const bool behind = rules_.need(question).waits_out_backlog && progress_.read_through() < question.read_at;
+  const bool starting_up = behind && progress_.read_through() == ArrivalTime::min();
+  if (starting_up && watermark <= rules_.last_time(question)) return false;
+  std::optional<Wait> wait = rules_.met(question, watermark);
+  if (!wait && behind) return false;
+  if (!wait && rules_.is_lagging(question, watermark)) {
+    wait = Wait::lagging;
+  } else if (topology_.options.always_hold) {
+    wait.reset();
+  }
+  AnswerBatch& out = outbox_.answers[question.id.router];
+  out.answers.push_back(wait ? rules_.answer(question, *wait, watermark, out.bytes) : Answer{question.id});
+  return true;
+}
+
+bool FeatureShard::wake_if_met(const Question& question, std::optional<Wait> otherwise) {
+  const EventTime watermark = progress_.watermark(rules_.slice(question));
+  std::optional<Wait> wait = rules_.met(question, watermark);
+  if (!wait) wait = otherwise;
+  if (!wait) return false;
+  Wakening& wakening = outbox_.wakenings.emplace_back();
+  wakening.answer = rules_.answer(question, *wait, watermark, wakening.bytes);
+  return true;
+}
+
+void FeatureShard::watch(Watch watch) {
+  if (!wake_if_met(question_of(watch), std::nullopt)) watches_.add(std::move(watch));
+}
+
+void FeatureShard::expire(NeedId id) {
+  const Watch* watch = watches_.find(id);
+  if (watch == nullptr) return;
+  wake_if_met(question_of(*watch), Wait::timeout);
+  watches_.remove(id);
+}
+
+void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
+  set_horizon(horizon);
+  store_.prune_if_due();
+  store_.save(snapshot);
+  if (feed_) feed_->save(snapshot);
+  // At a checkpoint every shard has heard the same.
+  if (shard_ != 0 || !std::exchange(progress_unsaved_, false)) return;
+  Bytes block;
+  Packer out(block);
+  progress_.pack(out);
+  snapshot.push_back(replace_stream(stream::name(stream::progress, 0, plan_.name), std::move(block)));
+}
+
+void FeatureShard::restore(const SavedState& saved) {
+  if (!feed_) return store_.restore(saved, nullptr);
+  feed_->restore(saved);
+  store_.restore(saved, [&](const RowView& row) { feed_->note(row, store_.history()); });
+}
+
+}  // namespace tidegate

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "actors/feature/backlog.hpp"
+#include "actors/feature/watch_list.hpp"
+#include "storage/change_feed.hpp"
+
+namespace tidegate {
+
+/// What a feature shard has to send. Its owner empties it after every call.
+struct FeatureOutbox {
+  std::vector<AnswerBatch> answers;  ///< For each router.
+  std::vector<Wakening> wakenings;   ///< For trigger keys.
+  std::optional<ChangeBatch> changes;
+};
+
+/// One shard of one feature: its rows, its view of the source's progress, and the needs that wait on them.
+class FeatureShard {
+ public:
+  FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard);
+  FeatureShard(const FeatureShard&) = delete;
+  FeatureShard& operator=(const FeatureShard&) = delete;
+
+  std::size_t feature() const { return feature_; }
+  FeatureOutbox& outbox() { return outbox_; }
+
+  /// Every partition must be started before the first rows, or a missing one would hold nothing back.
+  void start_partition(const Progress& start) { progress_.advance(start); }
+
+  /// Answers nothing, so that all the rows of an instant are in before `wake` looks at them.
+  void apply(const RowBatch& batch);
+  bool has_waiters() const { return !watches_.empty() || !backlog_.empty() || !overtakers_.empty(); }
+  void wake();
+
+  /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.
+  void ask(AskBatch batch);
+  void watch(Watch watch);
+  void expire(NeedId id);
+
+  void save(Snapshot& snapshot, EventTime horizon);
+  void restore(const SavedState& saved);
+
+ private:
+  void set_horizon(EventTime horizon);
+  void reply_or_keep(Backlog::Part part);
+  bool reply(const Question& question, EventTime watermark);
+  bool wake_if_met(const Question& question, std::optional<Wait> otherwise);
+
+  const Topology& topology_;
+  std::size_t feature_;
+  std::size_t shard_;
+  const FeaturePlan& plan_;
+  SourceProgress progress_;
+  FeatureStore store_;
+  Answerer rules_;
+  WatchList watches_;
+  Backlog backlog_;
+  std::vector<AskBatch> overtakers_;  ///< Asks that came before their own trigger's row.
+  std::optional<ChangeFeed> feed_;
+  FeatureOutbox outbox_;
+  std::string name_;
+  bool progress_unsaved_ = true;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,79 @@
+#include "actors/feature/watch_list.hpp"
+
+namespace tidegate {
+namespace {
+
+bool awaits_watermark(const Need& need) {
+  return need.until == Until::complete || need.until == Until::either;
+}
+
+template <class Queues, class Entry>
+void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
+  const auto queue = queues.find(name);
+  queue->second.erase(entry);
+  if (queue->second.empty()) queues.erase(queue);
+}
+
+}  // namespace
+
+void WatchList::add(Watch watch) {
+  const Question question = question_of(watch);
+  const Need& need = rules_.need(question);
+  if (awaits_watermark(need)) by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
+  if (need.awaits_notification()) {
+    by_notification_[watch.key + watch.match].emplace(watch.time, watch.id);
+    widest_shift_ = std::max(widest_shift_, need.plan->shift);
+    widest_tolerance_ = std::max(widest_tolerance_, need.plan->tolerance);
+  }
+  if (need.until == Until::caught_up) by_read_at_.emplace(watch.read_at, watch.id);
+  watches_.emplace(question.id, std::move(watch));
+}
+
+const Watch* WatchList::find(NeedId id) const {
+  const auto found = watches_.find(id);
+  return found == watches_.end() ? nullptr : &found->second;
+}
+
+void WatchList::remove(NeedId id) {
+  const auto found = watches_.find(id);
+  const Watch& watch = found->second;
+  const Question question = question_of(watch);
+  const Need& need = rules_.need(question);
+  if (awaits_watermark(need)) {
+    erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
+  }
+  if (need.awaits_notification()) erase_from(by_notification_, watch.key + watch.match, std::pair(watch.time, id));
+  if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});
+  watches_.erase(found);
+}
+
+void WatchList::notify(std::string_view name, EventTime time) {
+  const auto found = by_notification_.find(name);
+  if (found == by_notification_.end()) return;
+  const Queue<EventTime>& queue = found->second;
+  for (auto next = queue.lower_bound({time - widest_shift_, {}});
+       next != queue.end() && next->first <= time + widest_tolerance_; ++next) {
+    notified_.push_back(next->second);
+  }
+}
+
+std::vector<NeedId> WatchList::candidates(const SourceProgress& progress) {
+  std::vector<NeedId> ids = std::exchange(notified_, {});
+  if (progress.ended()) {
+    for (const auto& watch : watches_) ids.push_back(watch.first);
+  } else {
+    for (const auto& [slice, queue] : by_watermark_) {
+      const auto end = queue.lower_bound({progress.active_watermark(slice), {}});
+      std::for_each(queue.begin(), end, [&](const auto& entry) { ids.push_back(entry.second); });
+    }
+    for (const auto& [read_at, id] : by_read_at_) {
+      if (read_at > progress.read_through()) break;
+      ids.push_back(id);
+    }
+  }
+  // Hash tables have no repeatable order, and a seed must give one trace.
+  std::sort(ids.begin(), ids.end());
+  return ids;
+}
+
+}  // namespace tidegate

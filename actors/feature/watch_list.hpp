@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <vector>
+
+#include "actors/feature/answerer.hpp"
+#include "messages/waits.hpp"
+
+namespace tidegate {
+
+template <class Hash>
+Hash AbslHashValue(Hash state, const NeedId& id) {
+  return Hash::combine(std::move(state), id.ticket, id.need, id.router);
+}
+
+inline Question question_of(const Watch& watch) {
+  return {watch.id, watch.hash, watch.time, watch.read_at, watch.key, watch.match};
+}
+
+/// The waiting needs of one feature partition, indexed by what can end their wait.
+class WatchList {
+ public:
+  explicit WatchList(const Answerer& rules) : rules_(rules) {}
+
+  bool empty() const { return watches_.empty(); }
+  bool awaits_notifications() const { return !by_notification_.empty(); }
+
+  void add(Watch watch);
+  const Watch* find(NeedId id) const;
+  void remove(NeedId id);
+
+  /// Notes the watches that a notification at this time may satisfy.
+  void notify(std::string_view name, EventTime time);
+  /// The watches that may be met now, some perhaps twice. The caller decides.
+  std::vector<NeedId> candidates(const SourceProgress& progress);
+
+ private:
+  template <class Time>
+  using Queue = absl::btree_set<std::pair<Time, NeedId>>;
+
+  const Answerer& rules_;
+  absl::flat_hash_map<NeedId, Watch> watches_;
+  TextMap<Queue<EventTime>> by_watermark_;     ///< For each slice, by the time that has to be passed.
+  TextMap<Queue<EventTime>> by_notification_;  ///< For each notification's name, by trigger time.
+  Queue<ArrivalTime> by_read_at_;
+  Duration widest_shift_ = -forever;
+  Duration widest_tolerance_{0};
+  std::vector<NeedId> notified_;
+};
+
+}  // namespace tidegate

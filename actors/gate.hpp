@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "actors/board.hpp"
+#include "actors/output/change_merger.hpp"
+#include "actors/output/line_writer.hpp"
+#include "actors/source/partition_state.hpp"
+#include "actors/trigger/ledger.hpp"
+#include "messages/clock.hpp"
+#include "messages/topology.hpp"
+
+namespace tidegate {
+
+/// How actors take turns.
+struct Scheduling {
+  /// With none, actors run inside `Gate::drain` on its caller's thread, and one seed gives one trace.
+  std::size_t threads = 0;
+  std::uint64_t seed = 0;
+  /// Without threads: any actor may run next. Otherwise all rows are applied before any trigger asks.
+  bool any_order = false;
+};
+
+/// What a gate starts from.
+struct GateStart {
+  const SavedState* saved = nullptr;                       ///< Null for none.
+  std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
+  std::vector<PublishedMarks> published;                   ///< For each feature.
+  std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
+};
+
+/// All the actors of one pipeline. One thread drives it; results and failures come through the board.
+class Gate {
+ public:
+  /// The references and the writers must outlive it. `outputs` is by output number, and null drops lines.
+  Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
+       Scheduling scheduling, GateStart start);
+  Gate(const Gate&) = delete;
+  Gate& operator=(const Gate&) = delete;
+  ~Gate();
+
+  /// Its first delivery must be drained before any other partition of the source gets another.
+  void add_partition(std::size_t source, PartitionState state);
+  void deliver(std::size_t source, std::size_t partition, Delivery delivery);
+  /// Makes a router look at its deadlines, and send the asks of restored triggers.
+  void tick(std::size_t router);
+
+  /// Returns when every mailbox is empty and no actor runs.
+  void drain();
+  /// What changed since the last one. Call after `drain`.
+  Snapshot snapshot(const std::vector<EventTime>& horizons);
+  Tally tally();
+
+ private:
+  struct Actors;
+  std::unique_ptr<Actors> actors_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,173 @@
+#include "actors/output/change_merger.hpp"
+
+#include "messages/field_reader.hpp"
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+#include "storage/view.hpp"
+
+namespace tidegate {
+namespace {
+
+void append_time(Bytes& out, EventTime time) {
+  out.append('"');
+  out.commit(write_time(out.room(max_time_length), time));
+  out.append('"');
+}
+
+void append_slice(Bytes& out, std::string_view slice) {
+  out.append(R"(,"slice":")");
+  out.append(slice);
+  out.append('"');
+}
+
+/// A key of one field is text, and one of several is an array of texts.
+void append_published_key(Bytes& out, std::string_view key) {
+  const bool composite = key.find(key_separator) != std::string_view::npos;
+  out.append(composite ? "[\"" : "\"");
+  for (const char letter : key) {
+    if (letter == key_separator) {
+      out.append(R"(",")");
+    } else {
+      out.append(letter);
+    }
+  }
+  out.append(composite ? "\"]" : "\"");
+}
+
+std::string key_of_published(std::string_view json) {
+  if (json.front() != '[') return std::string(scalar_text(json));
+  std::string key;
+  for (json.remove_prefix(1); json.starts_with('"');) {
+    const std::size_t length = value_length(json);
+    key.append(json.substr(1, length - 2)).push_back(key_separator);
+    json.remove_prefix(length + 1);
+  }
+  if (!key.empty()) key.pop_back();
+  return key;
+}
+
+}  // namespace
+
+bool PublishedMarks::learn(const Bytes& line) {
+  static thread_local FieldReader fields;
+  static const TimeReader times({});
+  const auto ids = fields.want_all({"op", "key", "time", "slice", "$watermark"});
+  if (fields.read(line.view()) != nullptr) return false;
+  if (!fields[ids[4]].empty()) return true;
+  const auto time = times.read(scalar_text(fields[ids[2]]));
+  if (!time || fields[ids[1]].empty()) return false;
+  const std::string slice(scalar_text(fields[ids[3]]));
+  const std::string prefix = fields[ids[3]].empty() ? "" : slice + key_separator;
+  of(slice) = {*time, prefix + key_of_published(fields[ids[1]]), fields[ids[0]] != R"("-U")"};
+  return true;
+}
+
+void PublishedMarks::pack(Packer& out) const {
+  for (const auto& [slice, mark] : marks_) out.text(slice).time(mark.time).text(mark.key).flag(mark.whole);
+}
+
+PublishedMarks PublishedMarks::unpack(Unpacker& in) {
+  PublishedMarks marks;
+  while (!in.done()) {
+    Mark& mark = marks.of(in.text());
+    mark = {in.event_time(), std::string(in.text()), in.flag()};
+  }
+  return marks;
+}
+
+ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, PublishedMarks marks)
+    : topology_(topology),
+      feature_(feature),
+      plan_(topology.plan.features[feature]),
+      sliced_(topology.features[feature].sliced),
+      progress_(topology.plan.sources[plan_.source]),
+      marks_(std::move(marks)) {}
+
+Bytes ChangeMerger::add(ChangeBatch batch) {
+  for (ValueChange& change : batch.changes) {
+    Queue& queue = slices_[std::string(slice_of(change.key, sliced_))];
+    queue.emplace(std::pair(change.time, std::move(change.key)),
+                  std::pair(std::move(change.before), std::move(change.after)));
+  }
+  Bytes out;
+  if (++heard_[batch.progress] < topology_.options.shards) return out;
+  heard_.erase(batch.progress);
+  progress_.advance(*batch.progress);
+
+  for (auto slice = slices_.begin(); slice != slices_.end();) {
+    Queue& queue = slice->second;
+    const EventTime watermark = progress_.watermark(slice->first);
+    PublishedMarks::Mark& mark = marks_.of(slice->first);
+    auto next = queue.begin();
+    for (; next != queue.end() && view_at(plan_, next->first.first).last < watermark; ++next) {
+      write_change(*next, mark, out);
+    }
+    queue.erase(queue.begin(), next);
+    slice = queue.empty() ? slices_.erase(slice) : std::next(slice);
+  }
+  if (topology_.options.publish_watermarks) write_watermarks(out);
+  return out;
+}
+
+void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out) {
+  const auto& [time, key] = change.first;
+  const auto& [before, after] = change.second;
+  const auto order = std::tie(time, key) <=> std::tie(mark.time, mark.key);
+  if (order < 0 || (order == 0 && mark.whole)) return;
+  const bool retracts = plan_.publish && plan_.publish->changelog == Changelog::retract;
+  if (before.empty()) {
+    write_record("+I", time, key, after, out);
+  } else if (after.empty()) {
+    write_record("-D", time, key, retracts ? std::string_view(before) : "null", out);
+  } else {
+    if (retracts && order != 0) write_record("-U", time, key, before, out);
+    write_record("+U", time, key, after, out);
+  }
+  mark = {time, key};
+  unsaved_ = true;
+}
+
+void ChangeMerger::write_record(std::string_view op, EventTime time, std::string_view key,
+                                std::string_view values, Bytes& out) const {
+  const std::string_view slice = slice_of(key, sliced_);
+  out.append(R"({"op":")");
+  out.append(op);
+  out.append(R"(","key":)");
+  append_published_key(out, sliced_ ? key.substr(slice.size() + 1) : key);
+  if (sliced_) append_slice(out, slice);
+  out.append(R"(,"time":)");
+  append_time(out, time);
+  out.append(R"(,"values":)");
+  out.append(values);
+  out.append("}\n");
+}
+
+void ChangeMerger::write_watermarks(Bytes& out) {
+  const Watermarks now = progress_.watermarks();
+  const auto write = [&](EventTime watermark, const std::string* slice) {
+    out.append(R"({"$watermark":)");
+    append_time(out, watermark);
+    if (slice != nullptr) append_slice(out, *slice);
+    out.append("}\n");
+  };
+  if (now.common().finite() && now.common() > written_.common()) {
+    write(now.common(), nullptr);
+    written_.advance_all(now.common());
+  }
+  const std::map<std::string, EventTime> in_order(now.slices().begin(), now.slices().end());
+  for (const auto& [slice, watermark] : in_order) {
+    if (!watermark.finite() || watermark <= written_.of(slice)) continue;
+    write(watermark, &slice);
+    written_.advance(slice, watermark);
+  }
+}
+
+void ChangeMerger::save(Snapshot& snapshot) {
+  if (!std::exchange(unsaved_, false)) return;
+  Bytes block;
+  Packer out(block);
+  marks_.pack(out);
+  snapshot.push_back(replace_stream(stream::name(stream::published, 0, plan_.name), std::move(block)));
+}
+
+}  // namespace tidegate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <map>
+#include <string>
+
+#include "messages/outputs.hpp"
+#include "messages/snapshot.hpp"
+#include "messages/topology.hpp"
+
+namespace tidegate {
+
+/// The last line published for each slice. Changes come in one order in every run, so this is all it takes
+/// to publish each once.
+class PublishedMarks {
+ public:
+  struct Mark {
+    EventTime time;
+    std::string key;    ///< With its slice.
+    bool whole = true;  ///< False between a `-U` and its `+U`.
+  };
+
+  Mark& of(std::string_view slice) { return marks_[std::string(slice)]; }
+  /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
+  bool learn(const Bytes& line);
+
+  void pack(Packer& out) const;
+  static PublishedMarks unpack(Unpacker& in);
+
+ private:
+  std::map<std::string, Mark> marks_;
+};
+
+/// Puts the changes of a published feature's shards in order, and writes them as records.
+class ChangeMerger {
+ public:
+  ChangeMerger(const Topology& topology, std::size_t feature, PublishedMarks marks);
+
+  std::size_t feature() const { return feature_; }
+  void start_partition(const Progress& start) { progress_.advance(start); }
+
+  /// Returns the lines that no shard can now come before.
+  Bytes add(ChangeBatch batch);
+  void save(Snapshot& snapshot);
+
+ private:
+  using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
+
+  void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out);
+  void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values, Bytes& out) const;
+  void write_watermarks(Bytes& out);
+
+  const Topology& topology_;
+  std::size_t feature_;
+  const FeaturePlan& plan_;
+  bool sliced_;
+  SourceProgress progress_;  ///< What every shard has applied.
+  std::map<std::shared_ptr<const Progress>, std::size_t> heard_;
+  std::map<std::string, Queue, std::less<>> slices_;
+  PublishedMarks marks_;
+  Watermarks written_;
+  bool unsaved_ = true;
+};
+
+}  // namespace tidegate

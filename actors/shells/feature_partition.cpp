@@ -1,0 +1,113 @@
+#include "actors/feature/feature_shard.hpp"
+#include "actors/shells/shell.hpp"
+#include "storage/row_table.hpp"
+
+namespace tidegate {
+namespace {
+
+class FeaturePartition final : public Shell<FeaturePartitionActor> {
+ public:
+  FeaturePartition(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<FeatureShard> shard)
+      : Shell(config, wiring), shard_(std::move(shard)) {}
+
+  const char* name() const override { return "feature_partition"; }
+
+  Behavior make_behavior() override {
+    return {[this](const RowBatch& batch) { apply(batch); },
+            [this](AskBatch& batch) {
+              const Credit credit = batch.credit;
+              shard_->ask(std::move(batch));
+              flush(credit);
+            },
+            [this](Watches& batch) {
+              for (auto& [watch, key] : batch.watches) {
+                keys_.emplace(watch.id, std::move(key));
+                shard_->watch(std::move(watch));
+              }
+              flush(nullptr);
+            },
+            [this](const Overdue& overdue) {
+              for (const NeedId id : overdue.needs) shard_->expire(id);
+              flush(nullptr);
+            },
+            [this](Wake) {
+              shard_->wake();
+              flush(std::exchange(wake_credit_, nullptr));
+            },
+            [this](const Barrier& barrier) { post_snapshot(*shard_, barrier.horizons[shard_->feature()]); }};
+  }
+
+  void on_exit() override { keys_.clear(); }
+
+ private:
+  void apply(const RowBatch& batch) {
+    shard_->apply(batch);
+    if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
+      tell(wiring().publishers[shard_->feature()], std::move(*changes));
+    }
+    if (wake_credit_ || !shard_->has_waiters()) return;
+    // It queues behind the rows that are already here, so one look serves them all.
+    wake_credit_ = batch.credit;
+    tell(caf::actor_cast<FeaturePartitionActor>(this), Wake{});
+  }
+
+  void flush(const Credit& credit) {
+    FeatureOutbox& outbox = shard_->outbox();
+    for (std::size_t router = 0; router < outbox.answers.size(); ++router) {
+      if (outbox.answers[router].answers.empty()) continue;
+      outbox.answers[router].credit = credit;
+      tell(wiring().routers[router], std::exchange(outbox.answers[router], {}));
+    }
+    for (Wakening& wakening : outbox.wakenings) {
+      const TriggerKeyActor key = std::move(keys_.extract(wakening.answer.id).mapped());
+      if (wakening.answer.wait == Wait::ingested) {
+        tell(key, IngestionEvent{std::move(wakening)});
+      } else if (wakening.answer.wait == Wait::timeout) {
+        tell(key, TimeoutEvent{std::move(wakening)});
+      } else {
+        tell(key, WatermarkEvent{std::move(wakening)});
+      }
+    }
+    outbox.wakenings.clear();
+  }
+
+  std::unique_ptr<FeatureShard> shard_;
+  absl::flat_hash_map<NeedId, TriggerKeyActor> keys_;
+  Credit wake_credit_;  ///< Set while a Wake is under way.
+};
+
+class TableStage final : public Shell<TableStageActor> {
+ public:
+  TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t feature, std::unique_ptr<RowTable> table)
+      : Shell(config, wiring), feature_(feature), table_(std::move(table)) {}
+
+  const char* name() const override { return "table_stage"; }
+
+  Behavior make_behavior() override {
+    return {[this](const RowBatch& batch) {
+              std::vector<RowBatch> shards = table_->route(batch);
+              for (std::size_t shard = 0; shard < shards.size(); ++shard) {
+                tell(wiring().features[feature_][shard], std::move(shards[shard]));
+              }
+            },
+            [this](const Barrier&) { post_snapshot(*table_); }};
+  }
+
+ private:
+  std::size_t feature_;
+  std::unique_ptr<RowTable> table_;
+};
+
+}  // namespace
+
+FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,
+                                              std::unique_ptr<FeatureShard> shard) {
+  return system.spawn<FeaturePartition, shell_options>(&wiring, std::move(shard));
+}
+
+TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t feature,
+                                  std::unique_ptr<RowTable> table) {
+  return system.spawn<TableStage, shell_options>(&wiring, feature, std::move(table));
+}
+
+}  // namespace tidegate

@@ -1,0 +1,173 @@
+#include "actors/gate.hpp"
+
+#include <caf/send.hpp>
+
+#include "actors/feature/feature_shard.hpp"
+#include "actors/shells/scheduler.hpp"
+#include "actors/shells/shell.hpp"
+#include "actors/source/source_partition.hpp"
+#include "actors/trigger/router.hpp"
+#include "storage/row_table.hpp"
+
+namespace tidegate {
+namespace {
+
+struct Config : caf::actor_system_config {
+  explicit Config(Scheduling scheduling) { Scheduler::install(*this, scheduling); }
+};
+
+/// Where a feature stands in each partition: as it was saved, or else at the partition's start.
+std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateStart& start) {
+  std::vector<Progress> progress;
+  if (start.saved != nullptr) {
+    start.saved->read(stream::name(stream::progress, 0, feature.name), [&](std::string_view block) {
+      Unpacker in(block);
+      progress = SourceProgress::unpack(in);
+    });
+  }
+  const std::vector<PartitionState>& partitions = start.partitions[feature.source];
+  while (progress.size() < partitions.size()) {
+    progress.push_back({progress.size(), {}, partitions[progress.size()].start});
+  }
+  return progress;
+}
+
+}  // namespace
+
+struct Gate::Actors {
+  Actors(Wiring unwired, Scheduling scheduling) : wiring(std::move(unwired)), config(scheduling), system(config) {}
+  Actors(const Actors&) = delete;
+  Actors& operator=(const Actors&) = delete;
+  /// An actor ends when its last address is dropped, which has to be before the system goes.
+  ~Actors() {
+    scheduler().drain();
+    sources.clear();
+    wiring.features.clear();
+    wiring.tables.clear();
+    wiring.publishers.clear();
+    wiring.routers.clear();
+    wiring.sink = nullptr;
+  }
+
+  Scheduler& scheduler() { return static_cast<Scheduler&>(system.scheduler()); }
+
+  template <class Handle>
+  Handle staged(Handle actor, Stage stage) {
+    scheduler().set_stage(dynamic_cast<caf::resumable*>(caf::actor_cast<caf::abstract_actor*>(actor)), stage);
+    return actor;
+  }
+
+  void spawn_feature(std::size_t feature, const std::vector<Progress>& progress, GateStart& start) {
+    const Topology& topology = wiring.topology;
+    const auto started = [&](auto state) {
+      for (const Progress& partition : progress) state->start_partition(partition);
+      return state;
+    };
+    const auto restored = [&](auto state) {
+      if (start.saved != nullptr) state->restore(*start.saved);
+      return started(std::move(state));
+    };
+    auto& shards = wiring.features.emplace_back();
+    for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
+      auto state = restored(std::make_unique<FeatureShard>(topology, feature, shard));
+      shards.push_back(staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature));
+    }
+    wiring.tables.emplace_back();
+    if (topology.features[feature].has_table_stage) {
+      auto table = restored(std::make_unique<RowTable>(topology, feature));
+      wiring.tables.back() = staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
+    }
+    wiring.publishers.emplace_back();
+    if (topology.plan.features[feature].publish) {
+      auto merger = started(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
+      wiring.publishers.back() = staged(spawn_publisher(system, wiring, std::move(merger)), Stage::output);
+    }
+  }
+
+  void spawn_source(std::size_t source, PartitionState state, std::vector<Position> feature_positions,
+                    const SavedState* saved) {
+    auto partition = std::make_unique<SourcePartition>(wiring.topology, source, sources[source].size(),
+                                                       std::move(state), std::move(feature_positions));
+    if (saved != nullptr) partition->restore(*saved);
+    sources[source].push_back(staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source));
+  }
+
+  Wiring wiring;
+  Config config;
+  caf::actor_system system;
+  std::vector<std::vector<WatermarkSourceActor>> sources;
+};
+
+Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
+           Scheduling scheduling, GateStart start)
+    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board}, scheduling)) {
+  Actors& actors = *actors_;
+  const Plan& plan = topology.plan;
+  actors.wiring.sink = actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), Stage::output);
+
+  std::vector<std::vector<Progress>> progress;
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    progress.push_back(starting_progress(plan.features[feature], start));
+    actors.spawn_feature(feature, progress.back(), start);
+  }
+  for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
+    auto router = std::make_unique<Router>(topology, shard);
+    for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
+      router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
+    }
+    actors.wiring.routers.push_back(
+        actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router));
+  }
+  actors.sources.resize(plan.sources.size());
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    for (std::size_t partition = 0; partition < start.partitions[source].size(); ++partition) {
+      std::vector<Position> positions(plan.features.size());
+      for (std::size_t feature = 0; feature < positions.size(); ++feature) {
+        if (plan.features[feature].source == source) positions[feature] = progress[feature][partition].position;
+      }
+      actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions), start.saved);
+    }
+  }
+}
+
+Gate::~Gate() = default;
+
+void Gate::add_partition(std::size_t source, PartitionState state) {
+  actors_->spawn_source(source, std::move(state), std::vector<Position>(actors_->wiring.features.size()), nullptr);
+}
+
+void Gate::deliver(std::size_t source, std::size_t partition, Delivery delivery) {
+  caf::anon_send(actors_->sources[source][partition], std::move(delivery));
+}
+
+void Gate::tick(std::size_t router) {
+  caf::anon_send(actors_->wiring.routers[router], Tick{});
+}
+
+void Gate::drain() {
+  actors_->scheduler().drain();
+}
+
+Snapshot Gate::snapshot(const std::vector<EventTime>& horizons) {
+  const Wiring& wiring = actors_->wiring;
+  const auto send_barriers = [&](const auto& receivers) {
+    for (const auto& receiver : receivers) {
+      if (receiver) caf::anon_send(receiver, Barrier{horizons});
+    }
+  };
+  std::for_each(actors_->sources.begin(), actors_->sources.end(), send_barriers);
+  send_barriers(wiring.tables);
+  std::for_each(wiring.features.begin(), wiring.features.end(), send_barriers);
+  send_barriers(wiring.routers);
+  send_barriers(wiring.publishers);
+  drain();
+  return wiring.board.take_snapshot();
+}
+
+Tally Gate::tally() {
+  for (const auto& router : actors_->wiring.routers) caf::anon_send(router, TallyRequest{});
+  drain();
+  return actors_->wiring.board.take_tally();
+}
+
+}  // namespace tidegate

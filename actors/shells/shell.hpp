@@ -1,0 +1,93 @@
+#pragma once
+
+#include <caf/actor_system.hpp>
+#include <caf/typed_event_based_actor.hpp>
+#include <memory>
+#include <vector>
+
+#include "actors/board.hpp"
+#include "actors/output/line_writer.hpp"
+#include "messages/clock.hpp"
+#include "messages/interfaces.hpp"
+#include "messages/topology.hpp"
+
+namespace tidegate {
+
+/// What every actor knows. The addresses are complete before the first message is sent, and never change.
+struct Wiring {
+  const Topology& topology;
+  const Clock& clock;
+  Board& board;
+  std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
+  std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
+  std::vector<PublisherActor> publishers;                    ///< Likewise.
+  std::vector<TriggerRouterActor> routers;
+  SinkActor sink;
+};
+
+/// The base of every actor. CAF's calls that change between its versions are kept here.
+template <class Interface>
+class Shell : public Interface::base {
+ public:
+  Shell(caf::actor_config& config, const Wiring* wiring) : Interface::base(config), wiring_(*wiring) {
+    this->set_exception_handler([wiring](caf::scheduled_actor* /*self*/, std::exception_ptr& thrown) {
+      try {
+        std::rethrow_exception(thrown);
+      } catch (const std::exception& error) {
+        wiring->board.fail(error.what());
+      }
+      return caf::make_error(caf::sec::runtime_error);
+    });
+  }
+
+ protected:
+  using Behavior = typename Interface::behavior_type;
+
+  const Wiring& wiring() const { return wiring_; }
+
+  /// Without a sender, so that CAF neither counts a reference to this actor nor sends it empty replies.
+  template <class Receiver, class Message>
+  void tell(const Receiver& receiver, Message message) {
+    this->anon_send(receiver, std::move(message));
+  }
+
+  /// Sends the lines to the sink, and leaves `lines` empty.
+  void emit(std::size_t output, Bytes& lines) {
+    if (lines.empty()) return;
+    wiring_.board.add_unwritten(lines.size());
+    tell(wiring_.sink, Lines{output, std::exchange(lines, {})});
+  }
+
+  template <class State, class... Arguments>
+  void post_snapshot(State& state, Arguments... arguments) {
+    Snapshot part;
+    state.save(part, arguments...);
+    wiring_.board.post_snapshot(std::move(part));
+  }
+
+ private:
+  const Wiring& wiring_;
+};
+
+class ChangeMerger;
+class FeatureShard;
+class Router;
+class RowTable;
+class SourcePartition;
+
+WatermarkSourceActor spawn_watermark_source(caf::actor_system& system, const Wiring& wiring,
+                                            std::unique_ptr<SourcePartition> partition);
+TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t feature,
+                                  std::unique_ptr<RowTable> table);
+FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,
+                                              std::unique_ptr<FeatureShard> shard);
+TriggerRouterActor spawn_trigger_router(caf::actor_system& system, const Wiring& wiring, std::size_t shard,
+                                        std::unique_ptr<Router> router);
+TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first);
+PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring, std::unique_ptr<ChangeMerger> merger);
+SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<LineWriter*> outputs);
+
+/// Actors start with their first message, and the system does not keep a count of them.
+inline constexpr auto shell_options = caf::hidden + caf::lazy_init;
+
+}  // namespace tidegate

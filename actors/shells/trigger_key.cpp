@@ -1,0 +1,39 @@
+#include "actors/shells/shell.hpp"
+#include "actors/trigger/gatherer.hpp"
+
+namespace tidegate {
+namespace {
+
+class TriggerKey final : public Shell<TriggerKeyActor> {
+ public:
+  TriggerKey(caf::actor_config& config, const Wiring* wiring, Hold first)
+      : Shell(config, wiring), gatherer_(wiring->topology) {
+    gatherer_.hold(first);
+  }
+
+  const char* name() const override { return "trigger_key"; }
+
+  Behavior make_behavior() override {
+    return {[this](Hold hold) { gatherer_.hold(hold); },             //
+            [this](const IngestionEvent& event) { gather(event); },  //
+            [this](const WatermarkEvent& event) { gather(event); },  //
+            [this](const TimeoutEvent& event) { gather(event); }};
+  }
+
+ private:
+  void gather(const Wakening& wakening) {
+    if (auto answers = gatherer_.take(wakening)) {
+      tell(wiring().routers[wakening.answer.id.router], std::move(*answers));
+    }
+  }
+
+  Gatherer gatherer_;
+};
+
+}  // namespace
+
+TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first) {
+  return system.spawn<TriggerKey, shell_options>(&wiring, first);
+}
+
+}  // namespace tidegate

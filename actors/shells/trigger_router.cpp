@@ -1,0 +1,123 @@
+#include <absl/container/btree_map.h>
+
+#include "actors/shells/shell.hpp"
+#include "actors/trigger/router.hpp"
+
+namespace tidegate {
+namespace {
+
+class TriggerRouter final : public Shell<TriggerRouterActor> {
+ public:
+  TriggerRouter(caf::actor_config& config, const Wiring* wiring, std::size_t shard, std::unique_ptr<Router> router)
+      : Shell(config, wiring), shard_(shard), router_(std::move(router)), keys_(wiring->topology.plan.triggers.size()) {
+    wiring->board.post_status(shard_, router_->status());
+  }
+
+  const char* name() const override { return "trigger_router"; }
+
+  Behavior make_behavior() override {
+    return {[this](TriggerBatch& batch) {
+              // The status must be posted before the credit goes back.
+              const Credit credit = batch.credit;
+              router_->add(std::move(batch), wiring().clock.now());
+              flush();
+            },
+            [this](const AnswerBatch& batch) {
+              router_->answer(batch, wiring().clock.now());
+              // Woken keys answer one by one. A Flush behind them lets one write serve them all.
+              if (batch.credit) return flush();
+              if (!std::exchange(flushing_, true)) tell(caf::actor_cast<TriggerRouterActor>(this), Flush{});
+            },
+            [this](Flush) {
+              flushing_ = false;
+              flush();
+            },
+            [this](Tick) {
+              router_->expire_overdue(wiring().clock.now());
+              flush();
+            },
+            [this](TallyRequest) {
+              Tally tally = router_->tally();
+              tally.key_actors = spawned_;
+              wiring().board.post_tally(tally);
+            },
+            [this](const Barrier&) { post_snapshot(*router_); }};
+  }
+
+  void on_exit() override { keys_.clear(); }
+
+ private:
+  struct Key {
+    TriggerKeyActor actor;
+    std::size_t held = 0;
+  };
+  /// A feature and one of its shards.
+  using Target = std::pair<std::size_t, std::size_t>;
+
+  std::size_t feature_of(std::uint32_t need) const { return wiring().topology.needs[need].plan->feature; }
+
+  void flush() {
+    RouterOutbox& outbox = router_->outbox();
+    for (auto& [shard, batch] : outbox.asks) {
+      const std::size_t feature = feature_of(batch.need);
+      tell(wiring().features[feature][shard], std::move(batch));
+    }
+    outbox.asks.clear();
+    if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
+    for (const auto& [trigger, name] : outbox.unholds) {
+      const auto key = keys_[trigger].find(name);
+      if (--key->second.held == 0) keys_[trigger].erase(key);
+    }
+    outbox.unholds.clear();
+    if (!outbox.expiries.empty()) expire(outbox.expiries);
+    emit(output::decisions, outbox.decisions);
+    emit(output::diverted, outbox.diverted);
+    wiring().board.post_status(shard_, router_->status());
+  }
+
+  void hand_to_keys(std::vector<RouterOutbox::NewHold>& holds) {
+    absl::btree_map<Target, Watches> batches;
+    for (RouterOutbox::NewHold& fresh : holds) {
+      Key& key = keys_[fresh.name.trigger][std::move(fresh.name.key)];
+      if (key.held++ == 0) {
+        key.actor = spawn_trigger_key(system(), wiring(), fresh.hold);
+        ++spawned_;
+      } else {
+        tell(key.actor, fresh.hold);
+      }
+      for (Watch& watch : fresh.watches) {
+        const Target target{feature_of(watch.id.need), shard_of(watch.hash, wiring().routers.size())};
+        batches[target].watches.emplace_back(std::move(watch), key.actor);
+      }
+    }
+    holds.clear();
+    send_all(batches);
+  }
+
+  void expire(std::vector<RouterOutbox::Expiry>& expiries) {
+    absl::btree_map<Target, Overdue> batches;
+    for (const auto& [shard, id] : expiries) batches[{feature_of(id.need), shard}].needs.push_back(id);
+    expiries.clear();
+    send_all(batches);
+  }
+
+  template <class Message>
+  void send_all(absl::btree_map<Target, Message>& batches) {
+    for (auto& [target, batch] : batches) tell(wiring().features[target.first][target.second], std::move(batch));
+  }
+
+  std::size_t shard_;
+  std::unique_ptr<Router> router_;
+  std::vector<TextMap<Key>> keys_;  ///< For each trigger.
+  std::uint64_t spawned_ = 0;
+  bool flushing_ = false;
+};
+
+}  // namespace
+
+TriggerRouterActor spawn_trigger_router(caf::actor_system& system, const Wiring& wiring, std::size_t shard,
+                                        std::unique_ptr<Router> router) {
+  return system.spawn<TriggerRouter, shell_options>(&wiring, shard, std::move(router));
+}
+
+}  // namespace tidegate

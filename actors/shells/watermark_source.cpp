@@ -1,0 +1,45 @@
+#include "actors/shells/shell.hpp"
+#include "actors/source/source_partition.hpp"
+
+namespace tidegate {
+namespace {
+
+class WatermarkSource final : public Shell<WatermarkSourceActor> {
+ public:
+  WatermarkSource(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<SourcePartition> partition)
+      : Shell(config, wiring), partition_(std::move(partition)) {}
+
+  const char* name() const override { return "watermark_source"; }
+
+  Behavior make_behavior() override {
+    return {[this](const Delivery& delivery) { route(partition_->process(delivery)); },
+            [this](const Barrier&) { post_snapshot(*partition_); }};
+  }
+
+ private:
+  void route(Routed routed) {
+    for (auto& [feature, batches] : routed.rows) {
+      if (wiring().tables[feature]) {
+        tell(wiring().tables[feature], std::move(batches.front()));
+        continue;
+      }
+      for (std::size_t shard = 0; shard < batches.size(); ++shard) {
+        tell(wiring().features[feature][shard], std::move(batches[shard]));
+      }
+    }
+    for (auto& [shard, batch] : routed.triggers) tell(wiring().routers[shard], std::move(batch));
+    emit(output::late, routed.late);
+    emit(output::rejects, routed.rejects);
+  }
+
+  std::unique_ptr<SourcePartition> partition_;
+};
+
+}  // namespace
+
+WatermarkSourceActor spawn_watermark_source(caf::actor_system& system, const Wiring& wiring,
+                                            std::unique_ptr<SourcePartition> partition) {
+  return system.spawn<WatermarkSource, shell_options>(&wiring, std::move(partition));
+}
+
+}  // namespace tidegate

@@ -1,0 +1,50 @@
+#include "actors/source/partition_state.hpp"
+
+namespace tidegate {
+
+void PartitionState::rewind() {
+  position = {};
+  watermarks = start;
+  last_arrival = {};
+}
+
+Position PartitionState::reported() const {
+  Position last = std::max({settled, late_through, rejects_through});
+  for (const auto& [trigger, positions] : released) {
+    if (!positions.empty()) last = std::max(last, positions.back());
+  }
+  return last;
+}
+
+void PartitionState::pack(Packer& out) const {
+  out.position(position).time(last_arrival);
+  watermarks.pack(out);
+  start.pack(out);
+  out.position(settled).time(greatest).flag(has_used_records).position(late_through).position(rejects_through);
+  out.count(released.size());
+  for (const auto& [trigger, positions] : released) {
+    const auto ahead = std::upper_bound(positions.begin(), positions.end(), settled);
+    out.text(trigger).integer(positions.end() - ahead);
+    std::for_each(ahead, positions.end(), [&](Position released_at) { out.position(released_at); });
+  }
+}
+
+PartitionState PartitionState::unpack(Unpacker& in) {
+  PartitionState state;
+  state.position = in.position();
+  state.last_arrival = in.arrival_time();
+  state.watermarks = Watermarks::unpack(in);
+  state.start = Watermarks::unpack(in);
+  state.settled = in.position();
+  state.greatest = in.event_time();
+  state.has_used_records = in.flag();
+  state.late_through = in.position();
+  state.rejects_through = in.position();
+  for (auto triggers = in.count(); triggers > 0; --triggers) {
+    auto& positions = state.released[std::string(in.text())];
+    for (auto left = in.count(); left > 0; --left) positions.push_back(in.position());
+  }
+  return state;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "messages/watermarks.hpp"
+
+namespace tidegate {
+
+/// What a watermark source carries over a restart.
+struct PartitionState {
+  Position position;  ///< Of the last record read. The next three follow from the log up to it.
+  Watermarks watermarks;
+  ArrivalTime last_arrival;
+  Watermarks start;  ///< Where a partition that appeared later began.
+
+  /// Triggers, late records and rejects have been dealt with up to here. It is past `position` while the
+  /// partition is read again to rebuild a feature.
+  Position settled;
+  EventTime greatest;  ///< The greatest record time up to `settled`.
+  bool has_used_records = false;
+
+  /// What outputs already hold beyond `settled`, since they are written ahead of checkpoints.
+  Position late_through;
+  Position rejects_through;
+  std::map<std::string, std::vector<Position>> released;  ///< By trigger, in order.
+
+  /// Goes back to before the first record.
+  void rewind();
+  /// The greatest position that any output has named.
+  Position reported() const;
+
+  void pack(Packer& out) const;
+  static PartitionState unpack(Unpacker& in);
+};
+
+}  // namespace tidegate

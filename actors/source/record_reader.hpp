@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "messages/chunk.hpp"
+#include "messages/field_reader.hpp"
+#include "messages/rows.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+
+/// What every use of a record needs to know. Its texts last until the next record is read.
+struct Record {
+  std::string_view json;
+  std::string_view slice;  ///< Key text.
+  bool has_slice = false;
+  bool is_watermark = false;
+  bool can_trigger = true;
+  Stamp stamp;  ///< `visible` is left for the caller.
+};
+
+/// Reads the records of one partition by its source's settings.
+class RecordReader {
+ public:
+  RecordReader(const SourcePlan& source, std::size_t partition);
+
+  /// For asking for more fields, and for their values in the last record.
+  FieldReader& fields() { return fields_; }
+
+  /// The first step for every frame. Returns false, with a `fault`, if it is no JSON object or its
+  /// arrival cannot be read.
+  bool open(const Frame& frame, const Bytes& bytes);
+  /// The opened record's own arrival, or minus infinity.
+  ArrivalTime arrival() const { return arrival_; }
+
+  /// The second step. `now` is when the record arrived. Returns false, with a `fault`, if it cannot be used.
+  bool read(const Frame& frame, ArrivalTime now, bool by_arrival, Record& record);
+
+  const std::string& fault() const { return fault_; }
+
+ private:
+  /// A field that may be in the record or in its envelope.
+  struct Enveloped {
+    FieldId in_record = FieldId::none;
+    FieldId in_envelope = FieldId::none;
+  };
+  Enveloped want_enveloped(const std::string& path);
+  std::string_view value(Enveloped field) const;
+
+  bool refuse(std::string reason);
+  bool read_time(std::string_view name, std::string_view json, EventTime& time);
+  bool read_slice(Record& record, bool required);
+  bool read_change(const Frame& frame, Record& record);
+  bool read_revision(Stamp& stamp);
+
+  const SourcePlan& source_;
+  std::uint32_t partition_;
+  TimeReader times_;
+  FieldReader fields_;
+  FieldReader envelope_;
+  bool has_envelope_ = false;
+  Enveloped time_field_, arrival_field_, revision_field_;
+  FieldId watermark_field_, slice_field_, op_field_;
+  std::vector<FieldId> primary_key_;
+  std::string_view json_;
+  ArrivalTime arrival_;
+  Bytes slice_;
+  std::string fault_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,100 @@
+#include "actors/source/row_maker.hpp"
+
+#include "storage/unchanged.hpp"
+
+namespace tidegate {
+
+RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& fields)
+    : feature_(feature),
+      plan_(topology.plan.features[feature]),
+      layout_(topology.features[feature]),
+      batch_count_(layout_.has_table_stage ? 1 : topology.options.shards),
+      has_placeholders_(topology.plan.sources[plan_.source].format == Format::debezium),
+      tracks_versions_(!topology.plan.sources[plan_.source].primary_key.empty() &&
+                       topology.plan.sources[plan_.source].changelog != Changelog::append),
+      where_(plan_.where, fields),
+      key_(want_key(fields, topology.plan.sources[plan_.source].slice, plan_.key)),
+      columns_(columns_of(plan_)) {
+  const SourcePlan& source = topology.plan.sources[plan_.source];
+  if (layout_.shape == Shape::table) primary_key_ = want_key(fields, source.slice, source.primary_key);
+  for (const Column& column : columns_) values_.push_back(fields.want(column.field));
+  for (const std::string& name : plan_.values.value_or(std::vector<std::string>{})) {
+    values_.push_back(fields.want(name));
+    labels_.push_back((labels_.empty() ? "{" : ",") + json_string(name) + ":");
+  }
+  for (const auto& match : layout_.matches) matches_.push_back(fields.want_all(match));
+}
+
+void RowMaker::start_chunk(std::size_t records) {
+  batches_.clear();
+  batches_.resize(batch_count_);
+  share_ = records * 5 / 4 / batch_count_;
+}
+
+void RowMaker::add(const Record& record, const FieldReader& fields) {
+  Stamp stamp = record.stamp;
+  if (stamp.op == Op::truncate) {
+    for (RowBatch& batch : batches_) batch.add({stamp});
+    return;
+  }
+  key_text_.clear();
+  stamp.foreign = !append_key(key_text_, fields, key_) || !where_.passes(fields);
+  // Where rows have versions, one that is not the feature's still replaces one that was.
+  if (stamp.foreign && !tracks_versions_) return;
+
+  const std::uint64_t hash = hash_text(key_text_.view());
+  RowBatch& batch = batches_[shard_of(hash, batch_count_)];
+  Bytes& out = batch.bytes;
+  constexpr std::size_t usual_payload = 32;
+  if (batch.rows.empty()) reserve_share(batch.rows, out, share_, key_text_.size() + usual_payload);
+  Row row{stamp, hash, out.append(key_text_.view())};
+
+  std::size_t begin = out.size();
+  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_)) append_payload(record, fields, row.stamp, out);
+  row.payload = out.since(begin);
+
+  begin = out.size();
+  if (layout_.shape == Shape::multiset) {
+    out.write(reinterpret_cast<const char*>(&stamp.digest), sizeof stamp.digest);
+  } else {
+    append_key(out, fields, primary_key_);
+  }
+  row.identity = out.since(begin);
+
+  begin = out.size();
+  for (std::size_t index = 0; index < matches_.size(); ++index) {
+    const std::size_t before = out.size();
+    if (!append_match(out, index, fields, matches_[index])) out.truncate(before);
+  }
+  row.matches = out.since(begin);
+  batch.rows.push_back(row);
+}
+
+void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) const {
+  if (!plan_.aggregates.empty()) {
+    for (std::size_t index = 0; index < columns_.size(); ++index) {
+      const std::string_view json = fields[values_[index]];
+      if (has_placeholders_ && is_placeholder(json)) {
+        append_unchanged_cell(out);
+        stamp.unfilled = true;
+      } else {
+        append_cell(out, columns_[index], json);
+      }
+    }
+    return;
+  }
+  const std::size_t begin = out.size();
+  if (plan_.values) {
+    for (std::size_t index = 0; index < values_.size(); ++index) {
+      const std::string_view json = fields[values_[index]];
+      out.append(labels_[index]);
+      out.append(json.empty() ? "null" : json);
+    }
+    out.append(values_.empty() ? "{}" : "}");
+  } else {
+    out.append(record.json);
+  }
+  stamp.unfilled = has_placeholders_ && holds_placeholder(out[out.since(begin)]);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/source/record_reader.hpp"
+#include "actors/source/selectors.hpp"
+#include "messages/topology.hpp"
+#include "storage/cells.hpp"
+
+namespace tidegate {
+
+/// Turns one partition's records into one feature's rows, batched by shard.
+class RowMaker {
+ public:
+  RowMaker(const Topology& topology, std::size_t feature, FieldReader& fields);
+
+  std::size_t feature() const { return feature_; }
+
+  void start_chunk(std::size_t records);
+  void add(const Record& record, const FieldReader& fields);
+  /// One for each shard, or one in all for a table stage.
+  std::vector<RowBatch> finish_chunk() { return std::move(batches_); }
+
+ private:
+  void append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) const;
+
+  std::size_t feature_;
+  const FeaturePlan& plan_;
+  const FeatureLayout& layout_;
+  std::size_t batch_count_;
+  bool has_placeholders_;
+  bool tracks_versions_;
+  Filter where_;
+  std::vector<FieldId> key_;
+  std::vector<FieldId> primary_key_;
+  std::vector<Column> columns_;
+  std::vector<FieldId> values_;      ///< Of `values`, or of the columns.
+  std::vector<std::string> labels_;  ///< What goes before each of `values` in the answer.
+  std::vector<std::vector<FieldId>> matches_;
+  std::vector<RowBatch> batches_;
+  std::size_t share_ = 0;
+  Bytes key_text_;
+};
+
+}  // namespace tidegate

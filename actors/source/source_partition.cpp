@@ -1,0 +1,214 @@
+#include "actors/source/source_partition.hpp"
+
+#include <fmt/core.h>
+
+#include "storage/unchanged.hpp"
+
+namespace tidegate {
+
+SourcePartition::SourcePartition(const Topology& topology, std::size_t source, std::size_t partition,
+                                 PartitionState state, std::vector<Position> feature_positions)
+    : topology_(topology),
+      source_(topology.plan.sources[source]),
+      partition_(partition),
+      state_(std::move(state)),
+      feature_positions_(std::move(feature_positions)),
+      reader_(source_, partition),
+      line_start_(fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
+      settled_before_(state_.settled) {
+  const Plan& plan = topology.plan;
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    if (plan.features[feature].source == source) features_.emplace_back(topology, feature, reader_.fields());
+  }
+  for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
+    if (plan.triggers[trigger].source != source) continue;
+    triggers_.push_back({trigger, TriggerMaker(topology, trigger, reader_.fields())});
+    TriggerLane& lane = triggers_.back();
+    if (plan.triggers[trigger].dedup) lane.dedup = std::make_unique<DedupMemory>(topology, trigger, partition);
+    const auto released = state_.released.find(plan.triggers[trigger].name);
+    if (released != state_.released.end()) lane.released = &released->second;
+  }
+}
+
+Routed SourcePartition::process(const Delivery& delivery) {
+  Work work{delivery, {}, {.partition = partition_, .reader = delivery.reader}};
+  const std::vector<Frame>& frames = delivery.chunk.frames;
+  for (RowMaker& feature : features_) feature.start_chunk(frames.size());
+  for (const Frame& frame : frames) {
+    if (stopped_) break;
+    stopped_ = !accept(frame, work) && topology_.options.strict && frame.position > settled_before_;
+    state_.position = frame.position;
+    unsaved_ = true;
+  }
+  // What was not read must not be taken for complete.
+  if (stopped_) work.progress.reader = {};
+  state_.settled = std::max(state_.settled, state_.position);
+  finish(work);
+  return std::move(work.routed);
+}
+
+bool SourcePartition::accept(const Frame& frame, Work& work) {
+  const bool opened = reader_.open(frame, work.delivery.chunk.bytes);
+  state_.last_arrival = std::max(state_.last_arrival, reader_.arrival());
+  const bool by_arrival = state_.last_arrival.finite();
+  Record record;
+  if (!opened || !reader_.read(frame, by_arrival ? state_.last_arrival : work.delivery.date, by_arrival, record)) {
+    return reject(frame, reader_.fault(), work);
+  }
+  const std::size_t most_slices = topology_.plan.limits.slices;
+  if (record.has_slice && state_.watermarks.slices().size() >= most_slices &&
+      !state_.watermarks.slices().contains(record.slice)) {
+    return reject(frame, fmt::format("the partition already has {} slices (`limits.slices`)", most_slices), work);
+  }
+  for (TriggerLane& lane : triggers_) {
+    lane.matches = !record.is_watermark && record.can_trigger && lane.maker.matches(reader_.fields());
+    if (lane.matches && lane.maker.lacks_id(reader_.fields())) {
+      const TriggerPlan& trigger = topology_.plan.triggers[lane.trigger];
+      return reject(frame, fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id), work);
+    }
+  }
+
+  const bool is_new = frame.position > settled_before_;
+  const bool counts = is_new && frame.change != Change::erase_old_key;
+  state_.has_used_records = true;
+  if (counts) ++work.delivery.receipt->counts.used;
+  Stamp& stamp = record.stamp;
+  if (record.is_watermark) {
+    advance(record, stamp.time, work);
+    return true;
+  }
+  // A truncation belongs to every slice.
+  const bool of_all_slices = stamp.op == Op::truncate;
+  stamp.visible = std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
+  if (stamp.visible > stamp.time && counts) report_late(record, work);
+  for (RowMaker& feature : features_) {
+    if (frame.position > feature_positions_[feature.feature()]) feature.add(record, reader_.fields());
+  }
+  if (is_new) {
+    for (TriggerLane& lane : triggers_) {
+      if (lane.matches) add_trigger(lane, record, work);
+    }
+    state_.greatest = std::max(state_.greatest, stamp.time);
+  }
+  if (source_.slice.empty() || record.has_slice) advance(record, stamp.time - source_.out_of_order.value_or(forever), work);
+  return true;
+}
+
+void SourcePartition::advance(const Record& record, EventTime to, Work& work) {
+  if (!record.has_slice) return state_.watermarks.advance_all(to);
+  state_.watermarks.advance(record.slice, to);
+  work.progress.watermarks.advance(record.slice, to);
+}
+
+bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work) {
+  if (frame.position <= settled_before_ || frame.change == Change::erase_old_key) return false;
+  Receipt& receipt = *work.delivery.receipt;
+  ++receipt.counts.rejected;
+  if (receipt.first_rejects.size() < Receipt::most_rejects) receipt.first_rejects.push_back({frame.position, reason});
+  if (frame.position <= state_.rejects_through) return false;
+  Bytes& out = work.routed.rejects;
+  out.append(line_start_);
+  append_integer(out, frame.position.value);
+  out.append(R"(,"reason":)");
+  append_json_string(out, reason);
+  out.append(R"(,"raw":)");
+  append_json_string(out, work.delivery.chunk.bytes[frame.envelope.size != 0 ? frame.envelope : frame.text]);
+  out.append("}\n");
+  return false;
+}
+
+void SourcePartition::report_late(const Record& record, Work& work) {
+  ++work.delivery.receipt->counts.late;
+  if (record.stamp.position <= state_.late_through || topology_.plan.outputs.late.empty()) return;
+  Bytes& out = work.routed.late;
+  out.append(line_start_);
+  append_integer(out, record.stamp.position.value);
+  out.append(R"(,"time":")");
+  out.commit(write_time(out.room(max_time_length), record.stamp.time));
+  out.append(R"(","watermark":")");
+  out.commit(write_time(out.room(max_time_length), record.stamp.visible));
+  out.append(R"(","event":)");
+  out.append(record.json);
+  out.append("}\n");
+}
+
+void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work& work) {
+  const Stamp& stamp = record.stamp;
+  const FieldReader& fields = reader_.fields();
+  const GateOptions& options = topology_.options;
+  const std::string_view id = lane.maker.id(fields, partition_, stamp.position);
+  const bool repeated = lane.dedup && lane.dedup->repeats(id, stamp.time, state_.greatest);
+  if (stamp.time < options.from || stamp.time >= options.to) return;
+  if (repeated) {
+    ++work.delivery.receipt->counts.duplicates;
+    return;
+  }
+  if (lane.released != nullptr && std::binary_search(lane.released->begin(), lane.released->end(), stamp.position)) {
+    return;
+  }
+
+  const TriggerPlan& plan = topology_.plan.triggers[lane.trigger];
+  const std::string_view key = lane.maker.key(fields, id);
+  if (lane.batches.empty()) lane.batches.resize(options.shards);
+  TriggerBatch& batch = lane.batches[shard_of(hash_text(key), options.shards)];
+  if (batch.triggers.empty()) {
+    const std::size_t share = work.delivery.chunk.frames.size() * 5 / 4 / options.shards;
+    reserve_share(batch.triggers, batch.bytes, share, record.json.size() + id.size() + key.size() * (1 + plan.needs.size()));
+    batch.lookups.reserve(share * plan.needs.size());
+  }
+  // An event never shows Debezium's placeholder.
+  const bool unfilled = source_.format == Format::debezium && holds_placeholder(record.json);
+  const std::string filled = unfilled ? fill_unchanged(record.json, "", false) : std::string();
+  const Trigger trigger{.time = stamp.time, .position = stamp.position,
+                        .expired = stamp.time < state_.greatest - plan.expire_after};
+  lane.maker.append(trigger, id, key, unfilled ? filled : record.json, fields, batch);
+}
+
+void SourcePartition::finish(Work& work) {
+  Receipt& receipt = *work.delivery.receipt;
+  work.progress.position = state_.position;
+  work.progress.watermarks.advance_all(state_.watermarks.common());
+  if (std::exchange(unannounced_, false)) work.progress.watermarks = state_.watermarks;
+  receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
+  receipt.greatest = state_.greatest;
+  receipt.has_used_records = state_.has_used_records;
+
+  for (RowMaker& feature : features_) {
+    work.routed.rows.push_back({feature.feature(), feature.finish_chunk()});
+    for (RowBatch& batch : work.routed.rows.back().batches) {
+      batch.progress = receipt.progress;
+      batch.horizon = work.delivery.horizons[feature.feature()];
+      batch.credit = work.delivery.receipt;
+    }
+  }
+  for (TriggerLane& lane : triggers_) {
+    for (std::size_t shard = 0; shard < lane.batches.size(); ++shard) {
+      TriggerBatch& batch = lane.batches[shard];
+      if (batch.triggers.empty()) continue;
+      batch.trigger = lane.trigger;
+      batch.partition = partition_;
+      batch.read_at = work.delivery.read_at;
+      batch.credit = work.delivery.receipt;
+      work.routed.triggers.push_back({shard, std::exchange(batch, {})});
+    }
+  }
+}
+
+void SourcePartition::save(Snapshot& snapshot) {
+  for (TriggerLane& lane : triggers_) {
+    if (lane.dedup) lane.dedup->save(snapshot);
+  }
+  if (!std::exchange(unsaved_, false)) return;
+  Bytes block;
+  Packer out(block);
+  state_.pack(out);
+  snapshot.push_back(replace_stream(stream::name(stream::partition, partition_, source_.name), std::move(block)));
+}
+
+void SourcePartition::restore(const SavedState& saved) {
+  for (TriggerLane& lane : triggers_) {
+    if (lane.dedup) lane.dedup->restore(saved);
+  }
+}
+
+}  // namespace tidegate

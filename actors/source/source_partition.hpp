@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "actors/source/partition_state.hpp"
+#include "actors/source/row_maker.hpp"
+#include "actors/source/trigger_maker.hpp"
+#include "messages/delivery.hpp"
+#include "storage/dedup_memory.hpp"
+
+namespace tidegate {
+
+/// What a chunk turned into. Rows are to be sent before triggers.
+struct Routed {
+  struct Rows {
+    std::size_t feature;
+    std::vector<RowBatch> batches;
+  };
+  struct Triggers {
+    std::size_t shard;
+    TriggerBatch batch;
+  };
+  std::vector<Rows> rows;
+  std::vector<Triggers> triggers;
+  Bytes late;
+  Bytes rejects;
+};
+
+/// The rules of one partition: it keeps the watermarks, stamps visible-from, and routes by key.
+class SourcePartition {
+ public:
+  /// `feature_positions` says, for each feature of the pipeline, up to where it has this partition's rows.
+  SourcePartition(const Topology& topology, std::size_t source, std::size_t partition, PartitionState state,
+                  std::vector<Position> feature_positions);
+
+  /// Also fills in the delivery's receipt.
+  Routed process(const Delivery& delivery);
+
+  void save(Snapshot& snapshot);
+  void restore(const SavedState& saved);
+
+ private:
+  struct TriggerLane {
+    std::size_t trigger;
+    TriggerMaker maker;
+    std::unique_ptr<DedupMemory> dedup;
+    const std::vector<Position>* released = nullptr;
+    bool matches = false;
+    std::vector<TriggerBatch> batches;
+  };
+  /// The chunk in hand.
+  struct Work {
+    const Delivery& delivery;
+    Routed routed;
+    Progress progress;
+  };
+
+  bool accept(const Frame& frame, Work& work);
+  bool reject(const Frame& frame, const std::string& reason, Work& work);
+  void advance(const Record& record, EventTime to, Work& work);
+  void report_late(const Record& record, Work& work);
+  void add_trigger(TriggerLane& lane, const Record& record, Work& work);
+  void finish(Work& work);
+
+  const Topology& topology_;
+  const SourcePlan& source_;
+  std::size_t partition_;
+  PartitionState state_;
+  std::vector<Position> feature_positions_;
+  RecordReader reader_;
+  std::vector<RowMaker> features_;
+  std::vector<TriggerLane> triggers_;
+  std::string line_start_;
+  Position settled_before_;  ///< A position can have two frames, so `state_.settled` cannot tell what is new.
+  bool stopped_ = false;
+  bool unannounced_ = true;
+  bool unsaved_ = true;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "actors/source/selectors.hpp"
+#include "messages/topology.hpp"
+#include "messages/triggers.hpp"
+
+namespace tidegate {
+
+/// Takes from a record what one of the pipeline's triggers needs to be routed and answered.
+class TriggerMaker {
+ public:
+  TriggerMaker(const Topology& topology, std::size_t trigger, FieldReader& fields);
+
+  bool matches(const FieldReader& fields) { return where_.passes(fields); }
+  bool lacks_id(const FieldReader& fields) const { return id_ != FieldId::none && fields[id_].empty(); }
+
+  /// The text lasts until the next call.
+  std::string_view id(const FieldReader& fields, std::size_t partition, Position position);
+  /// Falls back on `id`. The text lasts until the next call.
+  std::string_view key(const FieldReader& fields, std::string_view id);
+
+  /// Appends a trigger whose time, position and expiry are set.
+  void append(Trigger trigger, std::string_view id, std::string_view key, std::string_view event,
+              const FieldReader& fields, TriggerBatch& batch) const;
+
+ private:
+  struct NeedFields {
+    std::vector<FieldId> key;
+    std::vector<FieldId> match;
+    std::size_t match_index;
+  };
+
+  Filter where_;
+  FieldId id_;
+  std::vector<FieldId> key_;
+  std::vector<NeedFields> needs_;
+  Bytes id_text_;
+  Bytes key_text_;
+};
+
+}  // namespace tidegate

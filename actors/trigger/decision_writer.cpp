@@ -1,0 +1,87 @@
+#include "actors/trigger/decision_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Writes into room that was made beforehand: this is the innermost loop of a backfill.
+struct Pen {
+  char* at;
+
+  Pen& operator<<(std::string_view text) {
+    std::memcpy(at, text.data(), text.size());
+    at += text.size();
+    return *this;
+  }
+  Pen& operator<<(std::int64_t number) {
+    constexpr std::size_t longest = 20;
+    at = std::to_chars(at, at + longest, number).ptr;
+    return *this;
+  }
+  Pen& operator<<(EventTime time) {
+    if (!time.finite()) return *this << "null";
+    *at++ = '"';
+    at = write_time(at, time);
+    *at++ = '"';
+    return *this;
+  }
+};
+
+}  // namespace
+
+DecisionWriter::DecisionWriter(const TriggerPlan& trigger)
+    : trigger_(&trigger), start_(fmt::format(R"({{"trigger":{},"id":")", json_string(trigger.name))) {
+  constexpr std::size_t names_and_numbers = 256;
+  fixed_bytes_ = start_.size() + names_and_numbers;
+  for (const NeedPlan& need : trigger.needs) {
+    for (const std::string_view status : status_names) {
+      for (const std::string_view wait : wait_names) {
+        answer_starts_.push_back(fmt::format(R"({}{}:{{"status":"{}","wait":"{}","as_of":)",
+                                             &need == trigger.needs.data() ? "" : ",", json_string(need.name),
+                                             status, wait));
+      }
+    }
+    fixed_bytes_ += answer_starts_.back().size() + need.default_json.size() + names_and_numbers;
+  }
+}
+
+void DecisionWriter::write(const HeldBatch& held, std::size_t index, bool degraded, Duration waited,
+                           Bytes& out) const {
+  const TriggerBatch& batch = held.batch();
+  const Trigger& trigger = batch.triggers[index];
+  const auto answers = held.answers(index);
+  std::size_t most = fixed_bytes_ + trigger.id.size + trigger.event.size;
+  for (const Answer& answer : answers) most += answer.values.size;
+
+  Pen pen{out.room(most)};
+  pen << start_ << batch.bytes[trigger.id] << R"(","partition":)" << static_cast<std::int64_t>(batch.partition)
+      << R"(,"position":)" << trigger.position.value << R"(,"time":)" << trigger.time;
+  if (degraded) {
+    pen << R"(,"degraded":true,"waited_ms":)";
+  } else {
+    pen << R"(,"degraded":false,"waited_ms":)";
+  }
+  pen << std::chrono::floor<std::chrono::milliseconds>(waited).count() << R"(,"event":)"
+      << batch.bytes[trigger.event] << R"(,"features":{)";
+  for (std::size_t need = 0; need < answers.size(); ++need) {
+    const Answer& answer = answers[need];
+    const std::size_t kind = need * status_names.size() + static_cast<std::size_t>(answer.status);
+    pen << answer_starts_[kind * wait_names.size() + static_cast<std::size_t>(answer.wait)] << answer.as_of
+        << R"(,"values":)"
+        << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json) : held.values()[answer.values]);
+    if (answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle) {
+      pen << R"(,"watermark":)" << answer.watermark;
+    }
+    pen << "}";
+  }
+  pen << "}}\n";
+  out.commit(pen.at);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <optional>
+
+#include "messages/failure.hpp"
+#include "messages/topology.hpp"
+#include "messages/waits.hpp"
+
+namespace tidegate {
+
+/// Gathers the answers for the waiting triggers of one key.
+class Gatherer {
+ public:
+  explicit Gatherer(const Topology& topology) : topology_(topology) {}
+
+  void hold(Hold hold) { waiting_[hold.ticket].open = hold.open_needs; }
+
+  /// Returns the answers to hand to the router, if it is time to.
+  std::optional<AnswerBatch> take(const Wakening& wakening) {
+    const Answer& answer = wakening.answer;
+    const auto found = waiting_.find(answer.id.ticket);
+    ensure(found != waiting_.end(), "a trigger key was woken for a trigger that it does not hold");
+    Waiting& trigger = found->second;
+    trigger.gathered.add(answer, wakening.bytes);
+    if (--trigger.open == 0) return std::move(waiting_.extract(found).mapped().gathered);
+    // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
+    const bool repeatable = answer.wait == Wait::complete && topology_.needs[answer.id.need].until == Until::complete;
+    if (repeatable) return std::nullopt;
+    return std::exchange(trigger.gathered, {});
+  }
+
+ private:
+  struct Waiting {
+    std::uint32_t open = 0;
+    AnswerBatch gathered;
+  };
+
+  const Topology& topology_;
+  absl::flat_hash_map<std::uint64_t, Waiting> waiting_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,71 @@
+#include "actors/trigger/held_batch.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+
+HeldBatch::HeldBatch(TriggerBatch batch, std::uint64_t first_ticket, std::size_t needs)
+    : batch_(std::move(batch)),
+      needs_(needs),
+      slots_(batch_.triggers.size(), {.open = static_cast<std::uint16_t>(needs)}),
+      answers_(slots_.size() * needs),
+      held_(slots_.size()) {
+  batch_.credit = nullptr;
+  for (Slot& slot : slots_) slot.ticket = first_ticket++;
+  find_oldest();
+}
+
+void HeldBatch::find_oldest() {
+  oldest_ = EventTime::max();
+  for (const Trigger& trigger : batch_.triggers) {
+    if (!trigger.expired) oldest_ = std::min(oldest_, trigger.time);
+  }
+}
+
+std::size_t HeldBatch::index_of(std::uint64_t ticket) const {
+  // Tickets are consecutive until the batch is compacted.
+  std::size_t index = ticket - slots_.front().ticket;
+  if (index >= size() || slots_[index].ticket != ticket) {
+    const auto found = std::partition_point(slots_.begin(), slots_.end(),
+                                            [&](const Slot& slot) { return slot.ticket < ticket; });
+    if (found == slots_.end() || found->ticket != ticket) return size();
+    index = static_cast<std::size_t>(found - slots_.begin());
+  }
+  return slots_[index].released ? size() : index;
+}
+
+void HeldBatch::set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values) {
+  answer.values = values_.append(values);
+  answers_[index * needs_ + need] = answer;
+  --slots_[index].open;
+}
+
+void HeldBatch::release(std::size_t index) {
+  slots_[index].released = true;
+  --held_;
+}
+
+void HeldBatch::compact() {
+  HeldBatch rest({batch_.trigger, batch_.partition, batch_.read_at}, 0, needs_);
+  const auto keep = [&](Span& span) { span = rest.batch_.bytes.append(batch_.bytes[span]); };
+  for (std::size_t index = 0; index < size(); ++index) {
+    if (slots_[index].released) continue;
+    rest.slots_.push_back(slots_[index]);
+    Trigger& trigger = rest.batch_.triggers.emplace_back(batch_.triggers[index]);
+    keep(trigger.id);
+    keep(trigger.key);
+    keep(trigger.event);
+    for (std::size_t need = 0; need < needs_; ++need) {
+      Lookup& moved = rest.batch_.lookups.emplace_back(lookup(index, need));
+      keep(moved.key);
+      keep(moved.match);
+      Answer& answer = rest.answers_.emplace_back(answers(index)[need]);
+      answer.values = rest.values_.append(values_[answer.values]);
+    }
+  }
+  rest.held_ = held_;
+  rest.find_oldest();
+  *this = std::move(rest);
+}
+
+}  // namespace tidegate

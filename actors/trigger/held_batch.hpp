@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "messages/answers.hpp"
+#include "messages/triggers.hpp"
+
+namespace tidegate {
+
+/// Triggers that were read together, from their arrival at the router until the last is released.
+class HeldBatch {
+ public:
+  struct Slot {
+    std::uint64_t ticket = 0;
+    std::uint16_t open = 0;       ///< Needs without an answer.
+    std::uint16_t unreplied = 0;  ///< Asks without a first reply.
+    bool keyed = false;           ///< It waits in its key's actor.
+    bool released = false;
+  };
+
+  HeldBatch(TriggerBatch batch, std::uint64_t first_ticket, std::size_t needs);
+
+  const TriggerBatch& batch() const { return batch_; }
+  std::size_t size() const { return slots_.size(); }
+  std::size_t held() const { return held_; }
+  /// The least time of a trigger that may still read a feature.
+  EventTime oldest() const { return oldest_; }
+
+  /// `size()` if the trigger has been released.
+  std::size_t index_of(std::uint64_t ticket) const;
+  Slot& slot(std::size_t index) { return slots_[index]; }
+  const Slot& slot(std::size_t index) const { return slots_[index]; }
+  const Lookup& lookup(std::size_t index, std::size_t need) const { return batch_.lookups[index * needs_ + need]; }
+  std::span<const Answer> answers(std::size_t index) const { return {answers_.data() + index * needs_, needs_}; }
+  const Bytes& values() const { return values_; }
+
+  void set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values);
+  void release(std::size_t index);
+
+  /// A few triggers that wait long must not keep their whole batch in memory.
+  bool is_sparse() const { return held_ > 0 && 4 * held_ <= size() && size() >= 32; }
+  void compact();
+
+ private:
+  void find_oldest();
+
+  TriggerBatch batch_;
+  std::size_t needs_;
+  std::vector<Slot> slots_;
+  std::vector<Answer> answers_;
+  Bytes values_;
+  std::size_t held_;
+  EventTime oldest_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,138 @@
+#include "actors/trigger/ledger.hpp"
+
+#include <map>
+
+namespace tidegate {
+
+Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
+    : needs_(topology.plan.triggers[trigger].needs.size()),
+      durable_(topology.options.durable),
+      journal_(stream::name(stream::held, shard, topology.plan.triggers[trigger].name)) {
+  // Tickets start again in every run, so an earlier run's entries cannot be amended.
+  journal_.invalidate();
+}
+
+HeldBatch& Ledger::add(TriggerBatch batch) {
+  auto held = std::make_unique<HeldBatch>(std::move(batch), next_ticket_, needs_);
+  last_touched_ = held.get();
+  touched_.push_back(next_ticket_);
+  oldest_.insert(held->oldest());
+  batches_.emplace_hint(batches_.end(), next_ticket_, std::move(held));
+  next_ticket_ += last_touched_->size();
+  held_ += last_touched_->size();
+  return *last_touched_;
+}
+
+Ledger::Entry Ledger::find(std::uint64_t ticket, bool to_change) {
+  if (last_touched_ != nullptr) {
+    const std::size_t index = last_touched_->index_of(ticket);
+    if (index < last_touched_->size()) return {last_touched_, index};
+  }
+  auto found = batches_.upper_bound(ticket);
+  if (found == batches_.begin()) return {};
+  HeldBatch* batch = (--found)->second.get();
+  const std::size_t index = batch->index_of(ticket);
+  if (index == batch->size()) return {};
+  if (to_change) {
+    last_touched_ = batch;
+    touched_.push_back(found->first);
+  }
+  return {batch, index};
+}
+
+void Ledger::release(Entry entry) {
+  entry.batch->release(entry.index);
+  --held_;
+}
+
+void Ledger::tidy() {
+  for (const std::uint64_t first_ticket : touched_) {
+    const auto found = batches_.find(first_ticket);
+    if (found == batches_.end()) continue;
+    if (durable_ && first_ticket < saved_before_) unsaved_.insert(first_ticket);
+    HeldBatch& batch = *found->second;
+    if (batch.held() > 0 && !batch.is_sparse()) continue;
+    oldest_.erase(oldest_.find(batch.oldest()));
+    if (batch.held() == 0) {
+      batches_.erase(found);
+    } else {
+      batch.compact();
+      oldest_.insert(batch.oldest());
+    }
+  }
+  touched_.clear();
+  last_touched_ = nullptr;
+}
+
+void Ledger::pack_batch(std::uint64_t first_ticket, const HeldBatch* batch) {
+  const std::size_t count = batch == nullptr ? 0 : batch->held();
+  Packer out = journal_.add(std::max<std::size_t>(count, 1));
+  out.count(first_ticket).count(count);
+  if (count == 0) return;
+  const TriggerBatch& triggers = batch->batch();
+  out.count(triggers.partition).time(triggers.read_at).count(needs_);
+  for (std::size_t index = 0; index < batch->size(); ++index) {
+    if (batch->slot(index).released) continue;
+    const Trigger& trigger = triggers.triggers[index];
+    out.time(trigger.time).position(trigger.position).flag(trigger.expired);
+    out.text(triggers.bytes[trigger.id]).text(triggers.bytes[trigger.event]);
+    for (const Answer& answer : batch->answers(index)) {
+      out.count(static_cast<std::uint64_t>(answer.status));
+      if (answer.status == Status::unmet) continue;
+      out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.as_of).time(answer.watermark);
+      out.text(batch->values()[answer.values]);
+    }
+  }
+}
+
+void Ledger::save(Snapshot& snapshot) {
+  const auto pack_from = [&](std::uint64_t ticket) {
+    std::for_each(batches_.lower_bound(ticket), batches_.end(),
+                  [&](const auto& entry) { pack_batch(entry.first, entry.second.get()); });
+  };
+  for (const std::uint64_t first_ticket : std::exchange(unsaved_, {})) {
+    const auto found = batches_.find(first_ticket);
+    pack_batch(first_ticket, found == batches_.end() ? nullptr : found->second.get());
+  }
+  pack_from(std::exchange(saved_before_, next_ticket_));
+  journal_.flush(snapshot, held_, [&] { pack_from(0); });
+}
+
+namespace {
+
+SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
+  SavedTrigger trigger{in.event_time(), in.position(), in.flag(), std::string(in.text()), Bytes(in.text())};
+  for (std::size_t need = 0; need < needs; ++need) {
+    Answer& answer = trigger.answers.answers.emplace_back();
+    answer.status = static_cast<Status>(in.count());
+    if (answer.status == Status::unmet) continue;
+    answer.wait = static_cast<Wait>(in.count());
+    answer.as_of = in.event_time();
+    answer.watermark = in.event_time();
+    answer.values = trigger.answers.bytes.append(in.text());
+  }
+  return trigger;
+}
+
+}  // namespace
+
+std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream) {
+  std::map<std::uint64_t, SavedBatch> batches;
+  saved.read(stream, [&](std::string_view block) {
+    for (Unpacker in(block); !in.done();) {
+      const std::uint64_t first_ticket = in.count();
+      const std::uint64_t count = in.count();
+      batches.erase(first_ticket);
+      if (count == 0) continue;
+      SavedBatch& batch = batches[first_ticket] = {in.count(), in.arrival_time()};
+      const std::uint64_t needs = in.count();
+      while (batch.triggers.size() < count) batch.triggers.push_back(unpack_trigger(in, needs));
+    }
+  });
+  std::vector<SavedBatch> in_order;
+  in_order.reserve(batches.size());
+  for (auto& entry : batches) in_order.push_back(std::move(entry.second));
+  return in_order;
+}
+
+}  // namespace tidegate

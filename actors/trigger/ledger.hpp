@@ -1,0 +1,74 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
+#include <functional>
+#include <memory>
+
+#include "actors/trigger/held_batch.hpp"
+#include "messages/topology.hpp"
+#include "storage/journal.hpp"
+
+namespace tidegate {
+
+/// The held triggers of one shard of one of the pipeline's triggers, by ticket.
+class Ledger {
+ public:
+  /// A trigger's place. It lasts until the next `tidy`.
+  struct Entry {
+    HeldBatch* batch = nullptr;
+    std::size_t index = 0;
+  };
+
+  Ledger(const Topology& topology, std::size_t trigger, std::size_t shard);
+
+  std::size_t held() const { return held_; }
+  EventTime oldest() const { return oldest_.empty() ? EventTime::max() : *oldest_.begin(); }
+
+  HeldBatch& add(TriggerBatch batch);
+  /// No batch if the trigger has been released. The trigger's batch counts as changed if `to_change`.
+  Entry find(std::uint64_t ticket, bool to_change);
+  void release(Entry entry);
+  /// Frees what the triggers released since the last call took.
+  void tidy();
+
+  void save(Snapshot& snapshot);
+
+ private:
+  using Batches = absl::btree_map<std::uint64_t, std::unique_ptr<HeldBatch>>;
+  void pack_batch(std::uint64_t first_ticket, const HeldBatch* batch);
+
+  std::size_t needs_;
+  bool durable_;
+  Batches batches_;  ///< By the first ticket that each ever had.
+  absl::btree_multiset<EventTime> oldest_;
+  std::uint64_t next_ticket_ = 0;
+  std::size_t held_ = 0;
+  std::vector<std::uint64_t> touched_;
+  HeldBatch* last_touched_ = nullptr;
+  absl::btree_set<std::uint64_t> unsaved_;
+  std::uint64_t saved_before_ = 0;
+  Journal journal_;
+};
+
+/// A held trigger as a snapshot has it.
+struct SavedTrigger {
+  EventTime time;
+  Position position;
+  bool expired = false;
+  std::string id;
+  Bytes event;
+  AnswerBatch answers;  ///< One for each need that it had then.
+};
+
+struct SavedBatch {
+  std::size_t partition = 0;
+  ArrivalTime read_at;
+  std::vector<SavedTrigger> triggers;
+};
+
+/// Reads back what one Ledger saved.
+std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream);
+
+}  // namespace tidegate

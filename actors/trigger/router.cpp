@@ -1,0 +1,200 @@
+#include "actors/trigger/router.hpp"
+
+#include "actors/source/trigger_maker.hpp"
+#include "messages/failure.hpp"
+
+namespace tidegate {
+
+Router::Router(const Topology& topology, std::size_t shard)
+    : topology_(topology), shard_(static_cast<std::uint32_t>(shard)) {
+  for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
+    lanes_.push_back({Ledger(topology, trigger, shard), DecisionWriter(topology.plan.triggers[trigger])});
+  }
+  status_.oldest.resize(lanes_.size(), EventTime::max());
+  status_.needs.resize(topology.needs.size());
+  tally_.needs.resize(topology.needs.size());
+}
+
+void Router::add(TriggerBatch batch, ArrivalTime now) {
+  const Credit credit = batch.credit;
+  Ledger& ledger = lanes_[batch.trigger].ledger;
+  start(ledger.add(std::move(batch)), credit, now);
+  update_status();
+}
+
+void Router::start(HeldBatch& held, const Credit& credit, ArrivalTime now) {
+  const std::size_t needs = topology_.plan.triggers[held.batch().trigger].needs.size();
+  for (std::size_t need = 0; need < needs; ++need) ask_for(held, need, credit);
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    if (held.slot(index).open == 0) decide({&held, index}, now);
+  }
+}
+
+void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
+  const TriggerBatch& batch = held.batch();
+  const auto need_index = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + need);
+  const std::size_t shards = topology_.options.shards;
+  constexpr std::size_t unused = ~std::size_t{0};
+  absl::InlinedVector<std::size_t, GateOptions::usual_shards> places(shards, unused);
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    const Trigger& trigger = batch.triggers[index];
+    const Lookup& lookup = held.lookup(index, need);
+    if (held.answers(index)[need].status != Status::unmet) continue;
+    if (trigger.expired || lookup.null_key) {
+      held.set_answer(index, need, {.status = trigger.expired ? Status::expired : Status::missing}, {});
+      continue;
+    }
+    const std::size_t shard = shard_of(lookup.hash, shards);
+    if (places[shard] == unused) {
+      places[shard] = outbox_.asks.size();
+      outbox_.asks.push_back({shard, {need_index, shard_, batch.read_at, batch.partition, {}, {}, {}, credit}});
+      AskBatch& fresh = outbox_.asks.back().batch;
+      // A need on the trigger's own key stays in the shard.
+      reserve_share(fresh.asks, fresh.bytes, shard == shard_ ? held.size() : 2 * held.size() / shards, lookup.key.size);
+    }
+    AskBatch& asks = outbox_.asks[places[shard]].batch;
+    asks.position = trigger.position;
+    asks.asks.push_back({held.slot(index).ticket, lookup.hash, trigger.time,
+                         asks.bytes.append(batch.bytes[lookup.key]), asks.bytes.append(batch.bytes[lookup.match])});
+    ++held.slot(index).unreplied;
+    ++status_.needs[need_index].open;
+  }
+}
+
+void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
+  constexpr std::size_t usual_decision = 400;
+  if (batch.answers.size() > 1) outbox_.decisions.room(batch.answers.size() * usual_decision);
+  for (const Answer& answer : batch.answers) {
+    const std::size_t trigger = topology_.needs[answer.id.need].trigger;
+    const Ledger::Entry entry = lanes_[trigger].ledger.find(answer.id.ticket, true);
+    ensure(entry.batch != nullptr, "an answer came for a trigger that is not held");
+    HeldBatch::Slot& slot = entry.batch->slot(entry.index);
+    NeedLoad& load = status_.needs[answer.id.need];
+    if (slot.keyed) {
+      --load.watched;
+    } else {
+      --slot.unreplied;
+    }
+    if (answer.status != Status::unmet) {
+      --load.open;
+      entry.batch->set_answer(entry.index, answer.id.need - topology_.first_need[trigger], answer,
+                              batch.bytes[answer.values]);
+    }
+    if (slot.open == 0) {
+      decide(entry, now);
+    } else if (!slot.keyed && slot.unreplied == 0) {
+      hold(entry, now);
+    }
+  }
+  update_status();
+}
+
+void Router::hold(Ledger::Entry entry, ArrivalTime now) {
+  const TriggerBatch& batch = entry.batch->batch();
+  const Trigger& trigger = batch.triggers[entry.index];
+  HeldBatch::Slot& slot = entry.batch->slot(entry.index);
+  slot.keyed = true;
+  auto& fresh = outbox_.holds.emplace_back();
+  fresh.name = {batch.trigger, std::string(batch.bytes[trigger.key])};
+  fresh.hold = {slot.ticket, slot.open};
+  const auto answers = entry.batch->answers(entry.index);
+  for (std::size_t need = 0; need < answers.size(); ++need) {
+    if (answers[need].status != Status::unmet) continue;
+    const Lookup& lookup = entry.batch->lookup(entry.index, need);
+    const auto need_index = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + need);
+    fresh.watches.push_back({{slot.ticket, need_index, shard_}, lookup.hash, trigger.time, batch.read_at,
+                             std::string(batch.bytes[lookup.key]), std::string(batch.bytes[lookup.match])});
+    ++status_.needs[need_index].watched;
+  }
+  // The last first reply says that no needed source has a backlog left, so the time starts now.
+  const bool from_reading = topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
+  const ArrivalTime deadline = (from_reading ? batch.read_at : now) + topology_.timeout(batch.trigger);
+  if (deadline != ArrivalTime::max()) lanes_[batch.trigger].deadlines.emplace(deadline, slot.ticket);
+}
+
+void Router::decide(Ledger::Entry entry, ArrivalTime now) {
+  const TriggerBatch& batch = entry.batch->batch();
+  bool degraded = false;
+  Tally::Outcomes* outcomes = tally_.needs.data() + topology_.first_need[batch.trigger];
+  for (const Answer& answer : entry.batch->answers(entry.index)) {
+    degraded |= answer.degraded();
+    ++outcomes->statuses[static_cast<std::size_t>(answer.status)];
+    ++outcomes++->waits[static_cast<std::size_t>(answer.wait)];
+  }
+  const bool diverts = degraded && topology_.plan.triggers[batch.trigger].divert_degraded;
+  ++tally_.decisions;
+  tally_.degraded += degraded ? 1 : 0;
+  tally_.diverted += diverts ? 1 : 0;
+
+  Lane& lane = lanes_[batch.trigger];
+  const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
+  lane.writer.write(*entry.batch, entry.index, degraded, waited, diverts ? outbox_.diverted : outbox_.decisions);
+  if (entry.batch->slot(entry.index).keyed) {
+    outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
+  }
+  lane.ledger.release(entry);
+}
+
+void Router::expire_overdue(ArrivalTime now) {
+  for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
+    Lane& lane = lanes_[trigger];
+    for (; !lane.deadlines.empty() && lane.deadlines.top().first <= now; lane.deadlines.pop()) {
+      const std::uint64_t ticket = lane.deadlines.top().second;
+      const Ledger::Entry entry = lane.ledger.find(ticket, false);
+      if (entry.batch == nullptr) continue;
+      const auto answers = entry.batch->answers(entry.index);
+      for (std::size_t need = 0; need < answers.size(); ++need) {
+        if (answers[need].status != Status::unmet) continue;
+        outbox_.expiries.push_back({shard_of(entry.batch->lookup(entry.index, need).hash, topology_.options.shards),
+                                    {ticket, static_cast<std::uint32_t>(topology_.first_need[trigger] + need), shard_}});
+      }
+    }
+  }
+  update_status();
+}
+
+void Router::update_status() {
+  status_.held = 0;
+  status_.decided = tally_.decisions;
+  status_.next_deadline = ArrivalTime::max();
+  for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
+    Lane& lane = lanes_[trigger];
+    lane.ledger.tidy();
+    while (!lane.deadlines.empty() && lane.ledger.find(lane.deadlines.top().second, false).batch == nullptr) {
+      lane.deadlines.pop();
+    }
+    if (!lane.deadlines.empty()) status_.next_deadline = std::min(status_.next_deadline, lane.deadlines.top().first);
+    status_.held += lane.ledger.held();
+    status_.oldest[trigger] = lane.ledger.oldest();
+  }
+}
+
+void Router::save(Snapshot& snapshot) {
+  for (Lane& lane : lanes_) lane.ledger.save(snapshot);
+}
+
+void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now) {
+  FieldReader fields;
+  TriggerMaker maker(topology_, trigger, fields);
+  for (const SavedBatch& saved : batches) {
+    if (saved.triggers.empty()) continue;
+    TriggerBatch batch{trigger, saved.partition, topology_.options.recorded ? std::min(saved.read_at, now) : now};
+    for (const SavedTrigger& one : saved.triggers) {
+      ensure(fields.read(one.event.view()) == nullptr, "a held trigger's event is not JSON");
+      maker.append({.time = one.time, .position = one.position, .expired = one.expired}, one.id,
+                   maker.key(fields, one.id), one.event.view(), fields, batch);
+    }
+    HeldBatch& held = lanes_[trigger].ledger.add(std::move(batch));
+    for (std::size_t index = 0; index < held.size(); ++index) {
+      const AnswerBatch& known = saved.triggers[index].answers;
+      for (std::size_t need = 0; need < known.answers.size(); ++need) {
+        const Answer& answer = known.answers[need];
+        if (answer.status != Status::unmet) held.set_answer(index, need, answer, known.bytes[answer.values]);
+      }
+    }
+    start(held, nullptr, now);
+  }
+  update_status();
+}
+
+}  // namespace tidegate

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <queue>
+#include <string>
+#include <vector>
+
+#include "actors/trigger/decision_writer.hpp"
+#include "actors/trigger/ledger.hpp"
+#include "messages/reports.hpp"
+#include "messages/waits.hpp"
+
+namespace tidegate {
+
+/// What a router has to send. Its owner empties it after every call.
+struct RouterOutbox {
+  struct Asks {
+    std::size_t shard;
+    AskBatch batch;
+  };
+  struct KeyName {
+    std::size_t trigger;
+    std::string key;
+  };
+  struct NewHold {
+    KeyName name;
+    Hold hold;
+    absl::InlinedVector<Watch, 1> watches;
+  };
+  struct Expiry {
+    std::size_t shard;
+    NeedId id;
+  };
+
+  std::vector<Asks> asks;
+  std::vector<NewHold> holds;
+  std::vector<KeyName> unholds;  ///< One for each trigger that has left its key's actor.
+  std::vector<Expiry> expiries;
+  Bytes decisions;
+  Bytes diverted;
+};
+
+/// One shard's triggers, from when they are read to their decisions. It asks for every need in batches,
+/// hands a trigger to its key's actor only if it really has to wait, and keeps the deadlines.
+class Router {
+ public:
+  Router(const Topology& topology, std::size_t shard);
+
+  RouterOutbox& outbox() { return outbox_; }
+  const RouterStatus& status() const { return status_; }
+  const Tally& tally() const { return tally_; }
+
+  void add(TriggerBatch batch, ArrivalTime now);
+  /// Takes first replies from feature partitions, and gathered answers from trigger keys.
+  void answer(const AnswerBatch& batch, ArrivalTime now);
+  void expire_overdue(ArrivalTime now);
+
+  void save(Snapshot& snapshot);
+  /// Holds saved triggers again, with the keys that today's pipeline gives them. Those that still have
+  /// all their answers are decided at once.
+  void restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now);
+
+ private:
+  using Deadline = std::pair<ArrivalTime, std::uint64_t>;
+  struct Lane {
+    Ledger ledger;
+    DecisionWriter writer;
+    std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
+  };
+
+  void ask_for(HeldBatch& held, std::size_t need, const Credit& credit);
+  void start(HeldBatch& held, const Credit& credit, ArrivalTime now);
+  void hold(Ledger::Entry entry, ArrivalTime now);
+  void decide(Ledger::Entry entry, ArrivalTime now);
+  void update_status();
+
+  const Topology& topology_;
+  std::uint32_t shard_;
+  std::vector<Lane> lanes_;
+  RouterOutbox outbox_;
+  RouterStatus status_;
+  Tally tally_;
+};
+
+}  // namespace tidegate

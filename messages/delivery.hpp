@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "messages/chunk.hpp"
+#include "messages/progress.hpp"
+
+namespace tidegate {
+
+struct RecordCounts {
+  std::uint64_t used = 0;
+  std::uint64_t late = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t duplicates = 0;
+
+  RecordCounts& operator+=(const RecordCounts& more) {
+    used += more.used;
+    late += more.late;
+    rejected += more.rejected;
+    duplicates += more.duplicates;
+    return *this;
+  }
+};
+
+struct Reject {
+  Position position;
+  std::string reason;
+};
+
+/// What a watermark source made of a chunk. It is the chunk's Credit, so its reader sees it only when
+/// every row and trigger has arrived where it belongs.
+struct Receipt {
+  static constexpr std::size_t most_rejects = 5;
+
+  std::size_t source = 0;
+  std::uint64_t sequence = 0;  ///< Among its partition's chunks.
+  std::shared_ptr<const Progress> progress;
+  EventTime greatest;  ///< The greatest record time that the partition has had.
+  bool has_used_records = false;  ///< In this run or an earlier one.
+  RecordCounts counts;
+  std::vector<Reject> first_rejects;
+};
+
+/// A chunk on its way to its watermark source. Without records it still carries the reader's news.
+struct Delivery {
+  Chunk chunk;
+  ReaderState reader;
+  ArrivalTime read_at;
+  ArrivalTime date;                 ///< For `max_ahead`, where records have no arrival.
+  std::vector<EventTime> horizons;  ///< For each feature of the pipeline.
+  std::shared_ptr<Receipt> receipt;
+};
+
+}  // namespace tidegate

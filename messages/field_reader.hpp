@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tidegate {
+
+/// Names a field that a FieldReader picks out.
+enum class FieldId : std::uint32_t { none };
+
+/// Validates JSON objects and picks out the fields that were asked for. One thread uses it at a time.
+class FieldReader {
+ public:
+  static constexpr std::size_t max_depth = 128;
+
+  FieldReader();
+  FieldReader(FieldReader&&) noexcept;
+  FieldReader& operator=(FieldReader&&) noexcept;
+  ~FieldReader();
+
+  /// Asks for a dotted path, which also finds a name with dots in it. The empty path is always null.
+  FieldId want(std::string_view path);
+  std::vector<FieldId> want_all(const std::vector<std::string>& paths);
+  /// Asks for `digest`, which leaves out these paths.
+  void want_digest(std::vector<std::string> ignored);
+
+  /// Returns why `json` is not a valid object, or null. `Bytes::padding` bytes past it must be readable.
+  const char* read(std::string_view json);
+
+  /// The field's JSON text in the last record read; empty if it is absent or null.
+  std::string_view operator[](FieldId field) const { return values_[static_cast<std::size_t>(field)]; }
+  /// Equal for records with equal fields, in whatever order and spelling.
+  std::uint64_t digest() const;
+
+ private:
+  class Walk;
+  std::unique_ptr<Walk> walk_;
+  std::vector<std::string_view> values_;
+};
+
+/// A number's text, or a string's contents with its escapes still in. Empty for anything else.
+inline std::string_view scalar_text(std::string_view json) {
+  if (json.empty() || json.front() > '9') return {};
+  return json.front() == '"' ? json.substr(1, json.size() - 2) : json;
+}
+
+/// The length of the valid JSON value that starts `json`.
+std::size_t value_length(std::string_view json);
+
+}  // namespace tidegate

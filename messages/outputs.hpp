@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "messages/bytes.hpp"
+#include "messages/credit.hpp"
+#include "messages/progress.hpp"
+
+namespace tidegate {
+
+/// Outputs are numbered: these four, then one for each feature, used if it is published.
+namespace output {
+inline constexpr std::size_t decisions = 0;
+inline constexpr std::size_t diverted = 1;
+inline constexpr std::size_t late = 2;
+inline constexpr std::size_t rejects = 3;
+inline constexpr std::size_t first_feature = 4;
+}  // namespace output
+
+/// Whole lines for one output.
+struct Lines {
+  std::size_t output = 0;
+  Bytes bytes;
+};
+
+/// A key's value before and after a moment. Each is JSON, or empty if the key had none.
+struct ValueChange {
+  EventTime time;
+  std::string key;
+  std::string before;
+  std::string after;
+};
+
+/// The changes of one shard of a published feature that are final after these progress updates.
+struct ChangeBatch {
+  std::size_t shard = 0;
+  std::vector<ValueChange> changes;
+  std::shared_ptr<const Progress> progress;
+  Credit credit;
+};
+
+}  // namespace tidegate

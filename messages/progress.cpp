@@ -1,0 +1,72 @@
+#include "messages/progress.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+
+void SourceProgress::advance(const Progress& update) {
+  while (partitions_.size() <= update.partition) partitions_.push_back({.partition = partitions_.size()});
+  Progress& known = partitions_[update.partition];
+  known.position = std::max(known.position, update.position);
+  known.watermarks.advance(update.watermarks);
+  known.reader = update.reader;
+
+  ended_ = true;
+  read_through_ = ArrivalTime::max();
+  for (const Progress& partition : partitions_) {
+    if (partition.reader.ended) continue;
+    ended_ = false;
+    read_through_ = std::min(read_through_, partition.reader.read_through);
+  }
+}
+
+EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
+  if (ended_) return EventTime::max();
+  if (partitions_.empty()) return EventTime::min();
+  EventTime least = EventTime::max();
+  const auto include = [&](const Progress& partition) {
+    if (partition.reader.ended || (skip_idle && partition.reader.idle)) return;
+    least = std::min(least, partition.watermarks.of(slice));
+  };
+  const auto listed = source_->slices.empty() ? source_->slices.end() : source_->slices.find(std::string(slice));
+  if (listed == source_->slices.end()) {
+    std::for_each(partitions_.begin(), partitions_.end(), include);
+    return least;
+  }
+  for (const std::size_t number : listed->second) {
+    // A listed partition may yet appear.
+    if (number >= partitions_.size()) return EventTime::min();
+    include(partitions_[number]);
+  }
+  return least;
+}
+
+Watermarks SourceProgress::watermarks() const {
+  Watermarks start;
+  EventTime common = EventTime::max();
+  for (const Progress& partition : partitions_) {
+    if (!partition.reader.ended) common = std::min(common, partition.watermarks.common());
+    for (const auto& known : partition.watermarks.slices()) start.advance(known.first, watermark(known.first));
+  }
+  for (const auto& listed : source_->slices) start.advance(listed.first, watermark(listed.first));
+  if (!partitions_.empty()) start.advance_all(common);
+  return start;
+}
+
+void SourceProgress::pack(Packer& out) const {
+  out.count(partitions_.size());
+  for (const Progress& partition : partitions_) {
+    out.position(partition.position);
+    partition.watermarks.pack(out);
+  }
+}
+
+std::vector<Progress> SourceProgress::unpack(Unpacker& in) {
+  std::vector<Progress> partitions;
+  for (auto left = in.count(); left > 0; --left) {
+    partitions.push_back({partitions.size(), in.position(), Watermarks::unpack(in)});
+  }
+  return partitions;
+}
+
+}  // namespace tidegate

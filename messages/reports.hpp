@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "messages/answers.hpp"
+
+// What routers tell the node about their triggers.
+namespace tidegate {
+
+struct NeedLoad {
+  std::int64_t open = 0;     ///< Held triggers that lack this answer.
+  std::int64_t watched = 0;  ///< Those of them that wait in a key's actor.
+};
+
+/// The present, for pacing the readers and for the clock.
+struct RouterStatus {
+  std::size_t held = 0;
+  std::uint64_t decided = 0;
+  ArrivalTime next_deadline = ArrivalTime::max();
+  std::vector<EventTime> oldest;  ///< For each trigger, the least time that one of its held may read at.
+  std::vector<NeedLoad> needs;
+};
+
+/// The past, for the summary.
+struct Tally {
+  struct Outcomes {
+    std::array<std::uint64_t, status_names.size()> statuses{};
+    std::array<std::uint64_t, wait_names.size()> waits{};
+  };
+
+  std::uint64_t decisions = 0;
+  std::uint64_t degraded = 0;
+  std::uint64_t diverted = 0;
+  std::uint64_t key_actors = 0;
+  std::vector<Outcomes> needs;
+
+  Tally& operator+=(const Tally& more) {
+    decisions += more.decisions;
+    degraded += more.degraded;
+    diverted += more.diverted;
+    key_actors += more.key_actors;
+    needs.resize(more.needs.size());
+    for (std::size_t need = 0; need < needs.size(); ++need) {
+      for (std::size_t at = 0; at < status_names.size(); ++at) needs[need].statuses[at] += more.needs[need].statuses[at];
+      for (std::size_t at = 0; at < wait_names.size(); ++at) needs[need].waits[at] += more.needs[need].waits[at];
+    }
+    return *this;
+  }
+};
+
+}  // namespace tidegate

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/bytes.hpp"
+
+namespace tidegate {
+
+/// The state is a set of named streams, each a sequence of blocks. This is one stream's change.
+struct StreamWrite {
+  std::string stream;
+  bool replace = false;  ///< The blocks that the stream had are dropped first.
+  std::vector<Bytes> blocks;
+};
+
+using Snapshot = std::vector<StreamWrite>;
+
+/// The kinds of stream. A stream is named KIND/NUMBER/OWNER, where the owner is named in the pipeline.
+namespace stream {
+inline constexpr std::string_view partition = "partition";  ///< Of a source.
+inline constexpr std::string_view rows = "rows";            ///< Of a feature's shard.
+inline constexpr std::string_view progress = "progress";    ///< Of a feature.
+inline constexpr std::string_view table = "table";          ///< Of a feature's table stage.
+inline constexpr std::string_view feed = "feed";            ///< Of a published feature's shard.
+inline constexpr std::string_view published = "published";  ///< Of a published feature.
+inline constexpr std::string_view held = "held";            ///< Of a trigger's shard.
+inline constexpr std::string_view dedup = "dedup";          ///< Of a trigger's partition.
+
+inline std::string name(std::string_view kind, std::size_t number, std::string_view owner) {
+  return std::string(kind).append("/").append(std::to_string(number)).append("/").append(owner);
+}
+}  // namespace stream
+
+/// Gives state back to the classes that saved it.
+class SavedState {
+ public:
+  virtual ~SavedState() = default;
+  /// Visits the stream's blocks in order; none if there is no such stream. A block lasts for the call.
+  virtual void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const = 0;
+};
+
+inline StreamWrite replace_stream(std::string stream, Bytes block) {
+  StreamWrite write{std::move(stream), true, {}};
+  write.blocks.push_back(std::move(block));
+  return write;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "messages/bytes.hpp"
+#include "messages/credit.hpp"
+#include "messages/time.hpp"
+
+namespace tidegate {
+
+/// What one need of one trigger looks up.
+struct Lookup {
+  std::uint64_t hash = 0;
+  Span key;
+  Span match;  ///< The suffix of the notification that it waits for.
+  bool null_key = false;
+};
+
+struct Trigger {
+  EventTime time;
+  Position position;
+  Span id;
+  Span key;
+  Span event;
+  bool expired = false;
+};
+
+/// What one chunk holds for one shard of one of the pipeline's triggers.
+struct TriggerBatch {
+  std::size_t trigger = 0;
+  std::size_t partition = 0;
+  ArrivalTime read_at;
+  std::vector<Trigger> triggers;
+  std::vector<Lookup> lookups;  ///< For each trigger, one for each need.
+  Bytes bytes;
+  Credit credit;
+};
+
+}  // namespace tidegate

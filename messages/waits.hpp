@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "messages/answers.hpp"
+
+// What passes between a router, a trigger key and a feature partition while a trigger waits.
+namespace tidegate {
+
+/// An ask that was not met, and is to be answered at the moment it is.
+struct Watch {
+  NeedId id;
+  std::uint64_t hash = 0;
+  EventTime time;
+  ArrivalTime read_at;
+  std::string key;
+  std::string match;
+};
+
+/// Tells a trigger key of a trigger to gather answers for.
+struct Hold {
+  std::uint64_t ticket = 0;
+  std::uint32_t open_needs = 0;
+};
+
+/// The watches whose triggers have reached their deadline.
+struct Overdue {
+  std::vector<NeedId> needs;
+};
+
+/// A watch's answer.
+struct Wakening {
+  Answer answer;
+  Bytes bytes;
+};
+
+/// The record that a need waited for has been read.
+struct IngestionEvent : Wakening {};
+/// The source has come far enough: its watermark passed, or it caught up, fell idle or ended.
+struct WatermarkEvent : Wakening {};
+/// The deadline came first.
+struct TimeoutEvent : Wakening {};
+
+}  // namespace tidegate

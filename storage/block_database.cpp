@@ -1,0 +1,129 @@
+#include "storage/block_database.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "messages/failure.hpp"
+#include "messages/keys.hpp"
+#include "messages/pack.hpp"
+
+namespace tidegate::blocks {
+namespace {
+
+constexpr std::string_view format_key = "!format";
+constexpr std::string_view totals_key = "!totals";
+constexpr std::size_t checksum_size = sizeof(std::uint64_t);
+/// A zero byte and the block's number.
+constexpr std::size_t key_suffix_size = 1 + sizeof(std::uint64_t);
+
+/// Tells of a block that has gone missing, or is back from the past, which its own checksum cannot.
+struct Totals {
+  std::uint64_t next_number = 0;
+  std::uint64_t checksums = 0;
+};
+
+std::uint64_t checksum_of(std::string_view key, std::string_view body) {
+  return XXH3_64bits_withSeed(body.data(), body.size(), hash_text(key));
+}
+
+std::uint64_t stored_checksum(std::string_view value) {
+  std::uint64_t checksum = 0;
+  std::memcpy(&checksum, value.data(), checksum_size);
+  return checksum;
+}
+
+std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::string_view body) {
+  const std::uint64_t checksum = checksum_of(key, body);
+  char* room = transaction.reserve(key, checksum_size + body.size());
+  std::memcpy(room, &checksum, checksum_size);
+  if (!body.empty()) std::memcpy(room + checksum_size, body.data(), body.size());
+  return checksum;
+}
+
+std::string_view checked_body(std::string_view key, std::optional<std::string_view> value) {
+  if (!value || value->size() < checksum_size ||
+      stored_checksum(*value) != checksum_of(key, value->substr(checksum_size))) {
+    throw Failure(fmt::format("is damaged: {:?} is missing or fails its checksum", key.substr(0, key.find('\0'))));
+  }
+  return value->substr(checksum_size);
+}
+
+Totals read_totals(const lmdb::Transaction& transaction) {
+  Unpacker in(checked_body(totals_key, transaction.get(totals_key)));
+  return {in.count(), in.count()};
+}
+
+void write_totals(lmdb::Transaction& transaction, Totals totals) {
+  Bytes body;
+  Packer(body).count(totals.next_number).count(totals.checksums);
+  put(transaction, totals_key, body.view());
+}
+
+}  // namespace
+
+void initialise(lmdb::Transaction& transaction) {
+  Bytes body;
+  Packer(body).count(format);
+  put(transaction, format_key, body.view());
+  write_totals(transaction, {});
+}
+
+void verify(const lmdb::Transaction& transaction) {
+  const std::uint64_t written = Unpacker(checked_body(format_key, transaction.get(format_key))).count();
+  if (written > format) {
+    throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}", written, format));
+  }
+  std::uint64_t checksums = 0;
+  transaction.scan({}, [&](std::string_view key, std::string_view value) {
+    checked_body(key, value);
+    if (!key.starts_with('!')) checksums += stored_checksum(value);
+  });
+  if (checksums != read_totals(transaction).checksums) throw Failure("is damaged: blocks are missing");
+  // Each list is a count and that many page numbers, or room for more.
+  transaction.scan_free_pages([](std::string_view key, std::string_view list) {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    if (key.size() != word || list.size() < word || stored_checksum(list) >= list.size() / word) {
+      throw Failure("is damaged: a list of free pages is not valid");
+    }
+  });
+}
+
+std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction) {
+  std::map<std::string, StreamSize> streams;
+  transaction.scan({}, [&](std::string_view key, std::string_view value) {
+    if (key.starts_with('!')) return;
+    StreamSize& size = streams[std::string(key.substr(0, key.size() - key_suffix_size))];
+    ++size.blocks;
+    size.bytes += value.size();
+  });
+  return streams;
+}
+
+void read(const lmdb::Transaction& transaction, const std::string& stream,
+          const std::function<void(std::string_view)>& visit) {
+  transaction.scan(stream + '\0', [&](std::string_view /*key*/, std::string_view value) { visit(value.substr(checksum_size)); });
+}
+
+void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
+  Totals totals = read_totals(transaction);
+  for (const StreamWrite& change : snapshot) {
+    const std::string prefix = change.stream + '\0';
+    if (change.replace) {
+      std::vector<std::string> keys;
+      transaction.scan(prefix, [&](std::string_view key, std::string_view value) {
+        keys.emplace_back(key);
+        totals.checksums -= stored_checksum(value);
+      });
+      for (const std::string& key : keys) transaction.erase(key);
+    }
+    for (const Bytes& block : change.blocks) {
+      const std::uint64_t big_endian = __builtin_bswap64(totals.next_number++);
+      const std::string key = prefix + std::string(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
+      totals.checksums += put(transaction, key, block.view());
+    }
+  }
+  write_totals(transaction, totals);
+}
+
+}  // namespace tidegate::blocks

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/number.hpp"
+#include "messages/plan.hpp"
+
+// The payload of a row that is aggregated: one cell for each field that the aggregates name. A cell is a
+// tag byte, then a Number if it has one, then a 4-byte length and a key text if it has one.
+namespace tidegate {
+
+/// A field that aggregates read, and what they need of it.
+struct Column {
+  std::string field;
+  bool sums = false;
+  bool orders = false;
+  bool distinct = false;
+};
+
+/// The distinct fields of a feature's aggregates, in the order of their cells.
+std::vector<Column> columns_of(const FeaturePlan& feature);
+
+/// Appends the cell of a JSON value; the empty text is null.
+void append_cell(Bytes& out, const Column& column, std::string_view json);
+/// Appends a cell that stands for whatever the row's previous version held.
+void append_unchanged_cell(Bytes& out);
+
+struct Cell {
+  static constexpr std::uint8_t present = 1;
+  static constexpr std::uint8_t has_number = 2;
+  static constexpr std::uint8_t has_text = 4;
+  static constexpr std::uint8_t unchanged = 8;
+
+  std::uint8_t tag = 0;
+  Number number;
+  std::string_view text;
+
+  bool is(std::uint8_t flag) const { return (tag & flag) != 0; }
+
+  /// Takes the first cell off `payload`.
+  static Cell take(std::string_view& payload) {
+    Cell cell{static_cast<std::uint8_t>(payload.front())};
+    payload.remove_prefix(1);
+    if (cell.is(has_number)) {
+      std::memcpy(&cell.number, payload.data(), sizeof(Number));
+      payload.remove_prefix(sizeof(Number));
+    }
+    if (cell.is(has_text)) {
+      std::uint32_t size = 0;
+      std::memcpy(&size, payload.data(), sizeof size);
+      cell.text = payload.substr(sizeof size, size);
+      payload.remove_prefix(sizeof size + size);
+    }
+    return cell;
+  }
+};
+
+}  // namespace tidegate

@@ -1,0 +1,85 @@
+#include "storage/change_feed.hpp"
+
+namespace tidegate {
+
+ChangeFeed::ChangeFeed(const Topology& topology, std::size_t feature, std::size_t shard)
+    : feature_(topology.plan.features[feature]),
+      sliced_(topology.features[feature].sliced),
+      stream_(stream::name(stream::feed, shard, feature_.name)) {}
+
+void ChangeFeed::expect(EventTime moment, std::string_view key) {
+  Slice& slice = slices_[slice_of(key, sliced_)];
+  if (moment <= slice.collected || !moment.finite()) return;
+  slice.moments.emplace(moment, key);
+  oldest_ = std::min(oldest_, moment);
+}
+
+void ChangeFeed::note(const RowView& row, const History& history) {
+  const Stamp& stamp = row.stamp;
+  if (stamp.op == Op::folded) return;
+  if (feature_.tumble) {
+    const EventTime end = window_start(stamp.time, *feature_.tumble) + *feature_.tumble;
+    if (stamp.op != Op::truncate && stamp.visible < end) expect(end, row.key);
+    return;
+  }
+  if (stamp.op == Op::truncate) {
+    truncations_.push_back(stamp.visible);
+    history.save([&](const RowView& known) {
+      if (known.stamp.op != Op::truncate) expect(stamp.visible, known.key);
+    });
+    return;
+  }
+  expect(stamp.visible, row.key);
+  const auto expect_if_later = [&](EventTime moment) {
+    if (moment > stamp.visible) expect(moment, row.key);
+  };
+  if (feature_.window) expect_if_later(stamp.time + *feature_.window);
+  if (feature_.ttl) expect_if_later(stamp.time + *feature_.ttl + Duration{1});
+  std::for_each(truncations_.begin(), truncations_.end(), expect_if_later);
+}
+
+std::string ChangeFeed::value_at(EventTime time, std::string_view key, History& history) {
+  value_.clear();
+  const bool has_rows = history.read(hash_text(key), key, view_at(feature_, time), value_).finite();
+  return std::string(has_rows ? value_.view() : "");
+}
+
+std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, History& history) {
+  std::vector<ValueChange> changes;
+  oldest_ = EventTime::max();
+  for (auto& [name, slice] : slices_) {
+    if (slice.moments.empty()) continue;
+    const EventTime watermark = progress.watermark(name);
+    auto next = slice.moments.begin();
+    for (; next != slice.moments.end() && view_at(feature_, next->first).last < watermark; ++next) {
+      const auto& [time, key] = *next;
+      ValueChange change{time, key, feature_.tumble ? "" : value_at(time - Duration{1}, key, history),
+                         value_at(time, key, history)};
+      if (change.before != change.after) changes.push_back(std::move(change));
+      slice.collected = time;
+      unsaved_ = true;
+    }
+    slice.moments.erase(slice.moments.begin(), next);
+    if (!slice.moments.empty()) oldest_ = std::min(oldest_, slice.moments.begin()->first);
+  }
+  return changes;
+}
+
+void ChangeFeed::save(Snapshot& snapshot) {
+  if (!std::exchange(unsaved_, false)) return;
+  Bytes block;
+  Packer out(block);
+  for (const auto& [name, slice] : slices_) out.text(name).time(slice.collected);
+  snapshot.push_back(replace_stream(stream_, std::move(block)));
+}
+
+void ChangeFeed::restore(const SavedState& saved) {
+  saved.read(stream_, [&](std::string_view block) {
+    for (Unpacker in(block); !in.done();) {
+      Slice& slice = slices_[in.text()];
+      slice.collected = in.event_time();
+    }
+  });
+}
+
+}  // namespace tidegate

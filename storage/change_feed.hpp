@@ -1,0 +1,51 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <string>
+#include <vector>
+
+#include "messages/outputs.hpp"
+#include "storage/history.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+
+/// Finds the changes of one shard of a published feature. It notes when each key may change and, once the
+/// watermark has passed that moment, reads the key just before it and at it. So a published change is by
+/// construction what a `complete` answer says, and no published value has to be kept.
+class ChangeFeed {
+ public:
+  ChangeFeed(const Topology& topology, std::size_t feature, std::size_t shard);
+
+  /// Call before the row is added to `history`.
+  void note(const RowView& row, const History& history);
+  std::vector<ValueChange> collect(const SourceProgress& progress, History& history);
+
+  /// The oldest time at which it will read.
+  EventTime horizon() const { return oldest_ - Duration{1}; }
+
+  /// The moments to come are not saved: `note` finds them again in the restored rows.
+  void save(Snapshot& snapshot);
+  void restore(const SavedState& saved);
+
+ private:
+  struct Slice {
+    absl::btree_set<std::pair<EventTime, std::string>> moments;
+    EventTime collected;
+  };
+
+  void expect(EventTime moment, std::string_view key);
+  std::string value_at(EventTime time, std::string_view key, History& history);
+
+  const FeaturePlan& feature_;
+  bool sliced_;
+  std::string stream_;
+  TextMap<Slice> slices_;
+  std::vector<EventTime> truncations_;
+  EventTime oldest_ = EventTime::max();
+  bool unsaved_ = false;
+  Bytes value_;
+};
+
+}  // namespace tidegate

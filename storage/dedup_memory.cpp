@@ -1,0 +1,57 @@
+#include "storage/dedup_memory.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr std::uint64_t least_between_passes = 4096;
+
+}  // namespace
+
+DedupMemory::DedupMemory(const Topology& topology, std::size_t trigger, std::size_t partition)
+    : trigger_(topology.plan.triggers[trigger]),
+      durable_(topology.options.durable),
+      until_forgetting_(least_between_passes),
+      journal_(stream::name(stream::dedup, partition, trigger_.name)) {}
+
+bool DedupMemory::repeats(std::string_view id, EventTime time, EventTime greatest) {
+  const Duration reach = trigger_.dedup.value_or(Duration{0});
+  const bool repeated = ids_.has_between(id, std::max(time - reach, forgotten_before_), time + reach);
+  if (time >= forgotten_before_) {
+    ids_.add(id, time);
+    if (durable_) journal_.add().flag(true).text(id).time(time);
+  }
+  unsaved_ = true;
+  if (--until_forgetting_ == 0) {
+    forgotten_before_ = std::max(forgotten_before_, greatest - trigger_.expire_after - reach);
+    ids_.forget_before(forgotten_before_);
+    until_forgetting_ = std::max<std::uint64_t>(least_between_passes, ids_.size());
+  }
+  return repeated;
+}
+
+void DedupMemory::pack_counters() {
+  journal_.add().flag(false).count(until_forgetting_).time(forgotten_before_);
+}
+
+void DedupMemory::save(Snapshot& snapshot) {
+  if (std::exchange(unsaved_, false)) pack_counters();
+  journal_.flush(snapshot, ids_.size(), [&] {
+    ids_.for_each([&](std::string_view id, EventTime time) { journal_.add().flag(true).text(id).time(time); });
+    pack_counters();
+  });
+}
+
+void DedupMemory::restore(const SavedState& saved) {
+  journal_.restore(saved, [&](Unpacker& in) {
+    if (in.flag()) {
+      const std::string_view id = in.text();
+      ids_.add(id, in.event_time());
+    } else {
+      until_forgetting_ = in.count();
+      forgotten_before_ = in.event_time();
+    }
+  });
+  ids_.forget_before(forgotten_before_);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include "messages/number.hpp"
+#include "messages/pack.hpp"
+
+namespace tidegate {
+
+/// A sum with no rounding until it is read, so it cannot depend on the order or grouping of its terms.
+/// It is kept as doubles that do not overlap (Shewchuk's expansions): two or three for everyday data.
+class ExactSum {
+ public:
+  void add(Number number) {
+    add(number.nearest);
+    if (number.rest != 0) add(static_cast<double>(number.rest));
+  }
+  void add(const ExactSum& other);
+  void clear();
+
+  /// The nearest double; infinite if the sum is out of range.
+  double rounded() const;
+  /// A whole sum with all its digits, any other rounded.
+  void append_to(Bytes& out) const;
+
+  void pack(Packer& out) const;
+  void unpack(Unpacker& in);
+
+ private:
+  using Parts = absl::InlinedVector<double, 3>;
+  void add(double term);
+  static void grow(Parts& parts, double term);
+  static double round(const Parts& parts);
+
+  Parts parts_;  ///< By growing magnitude.
+  Parts huge_;   ///< Terms near the end of the range, scaled down so that no step overflows.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,77 @@
+#include "storage/feature_store.hpp"
+
+#include "storage/row_codec.hpp"
+
+namespace tidegate {
+
+FeatureStore::FeatureStore(const Topology& topology, std::size_t feature, std::string stream)
+    : feature_(topology.plan.features[feature]),
+      layout_(topology.features[feature]),
+      durable_(topology.options.durable),
+      history_(make_history(topology.plan.sources[feature_.source], feature_, layout_)),
+      journal_(std::move(stream)) {}
+
+void FeatureStore::add(const RowView& row) {
+  if (durable_) pack_row(journal_.add(), row);
+  const std::size_t dropped = history_->dropped();
+  remember(row);
+  if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
+}
+
+void FeatureStore::remember(const RowView& row) {
+  history_->add(row, horizon_view_);
+  sweeps_.count_row(row.stamp.visible);
+  for_each_notification(row, layout_.notifies, name_,
+                        [&](std::string_view name) { notifications_.add(name, row.stamp.time); });
+}
+
+void FeatureStore::set_horizon(EventTime horizon) {
+  horizon_ = horizon;
+  horizon_view_ = view_at(feature_, horizon);
+}
+
+void FeatureStore::prune_if_due() {
+  // Old versions can go before their row does, but rows that are only folded have to leave the window.
+  const bool waits_for_expiry = forgets(feature_) && layout_.shape == Shape::window;
+  const bool versions_settled = sweeps_.due(
+      waits_for_expiry ? horizon_view_.first - Duration{1} : horizon_view_.last, history_->keys());
+  const bool rows_expired = forgets(feature_) && horizon_view_.first > swept_through_;
+  if (!versions_settled && !rows_expired) return;
+  swept_through_ = sweeps_.newest();
+
+  const std::size_t dropped = history_->dropped();
+  const std::size_t notifications = notifications_.size();
+  history_->prune(horizon_view_);
+  notifications_.forget_before(horizon_);
+  if (history_->dropped() != dropped || notifications_.size() != notifications) {
+    dropped_before_ = std::max(dropped_before_, horizon_);
+  }
+  // With nothing left to expire, the next pass waits for new rows.
+  if (horizon_view_.first > swept_through_) swept_through_ = EventTime::max();
+}
+
+void FeatureStore::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, history_->rows() + notifications_.size(), [&] {
+    pack_row(journal_.add(), {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});
+    history_->save([&](const RowView& row) { pack_row(journal_.add(), row); });
+    notifications_.for_each([&](std::string_view name, EventTime time) {
+      pack_row(journal_.add(), {{.time = time, .visible = time, .op = Op::notice}, 0, name});
+    });
+  });
+}
+
+void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
+  journal_.restore(saved, [&](Unpacker& in) {
+    const RowView row = unpack_row(in);
+    if (row.stamp.op == Op::horizon) {
+      dropped_before_ = row.stamp.time;
+    } else if (row.stamp.op == Op::notice) {
+      notifications_.add(row.key, row.stamp.time);
+    } else {
+      remember(row);
+      if (visit) visit(row);
+    }
+  });
+}
+
+}  // namespace tidegate

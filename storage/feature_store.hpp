@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "storage/history.hpp"
+#include "storage/journal.hpp"
+#include "storage/sweep_schedule.hpp"
+#include "storage/time_sets.hpp"
+
+namespace tidegate {
+
+/// Calls `visit(name)` for each notification that a row is.
+template <class Visit>
+void for_each_notification(const RowView& row, bool without_match, std::string& name, Visit visit) {
+  if (row.stamp.op != Op::put && row.stamp.op != Op::erase) return;
+  if (without_match) visit(row.key);
+  for (std::string_view rest = row.matches; !rest.empty();) {
+    const std::string_view suffix = rest.substr(0, rest.find(match_separator, 1));
+    visit(name.assign(row.key).append(suffix));
+    rest.remove_prefix(suffix.size());
+  }
+}
+
+/// All that one shard of a feature remembers: its history and its notifications, pruned and journalled.
+class FeatureStore {
+ public:
+  FeatureStore(const Topology& topology, std::size_t feature, std::string stream);
+
+  History& history() { return *history_; }
+  const History& history() const { return *history_; }
+
+  void add(const RowView& row);
+  bool was_notified(std::string_view name, EventTime first, EventTime last) const {
+    return notifications_.has_between(name, first, last);
+  }
+
+  /// Promises that nothing will be read at an earlier time.
+  void set_horizon(EventTime horizon);
+  EventTime horizon() const { return horizon_; }
+  void prune_if_due();
+  /// A read at an earlier time may need something that is gone.
+  EventTime dropped_before() const { return dropped_before_; }
+
+  void save(Snapshot& snapshot);
+  /// Shows each row to `visit`, if that is set.
+  void restore(const SavedState& saved, const RowVisitor& visit);
+
+ private:
+  void remember(const RowView& row);
+
+  const FeaturePlan& feature_;
+  const FeatureLayout& layout_;
+  bool durable_;
+  std::unique_ptr<History> history_;
+  TimeSets notifications_;
+  std::string name_;
+  EventTime horizon_;
+  View horizon_view_;
+  EventTime dropped_before_;
+  SweepSchedule sweeps_;
+  EventTime swept_through_ = EventTime::max();  ///< Once this has expired, so has all that the last pass kept.
+  Journal journal_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "messages/topology.hpp"
+#include "storage/view.hpp"
+
+namespace tidegate {
+
+using RowVisitor = std::function<void(const RowView&)>;
+
+/// One shard of a feature over time. What a read gives does not depend on the order in which rows were
+/// added, nor on when it was pruned. One thread uses it at a time.
+class History {
+ public:
+  virtual ~History() = default;
+
+  /// Starts to fetch a key from memory.
+  virtual void prefetch(std::uint64_t hash) const = 0;
+
+  /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
+  virtual void add(const RowView& row, const View& horizon) = 0;
+  virtual void prune(const View& horizon) = 0;
+
+  /// Appends the key's values as JSON, or nothing if `values` finds no row. Returns the time of the newest
+  /// row that they rest on, or minus infinity.
+  virtual EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
+
+  /// Visits rows that, added to an empty history, give this one.
+  virtual void save(const RowVisitor& visit) const = 0;
+  virtual std::size_t keys() const = 0;
+
+  /// How many rows `save` would visit.
+  std::size_t rows() const { return rows_; }
+  /// Grows whenever pruning takes something that a read before the horizon would need.
+  std::size_t dropped() const { return dropped_; }
+
+ protected:
+  void count_added() { ++rows_; }
+  void count_forgotten() { ++dropped_; }
+  void count_dropped(std::size_t count) {
+    rows_ -= count;
+    dropped_ += count;
+  }
+
+ private:
+  std::size_t rows_ = 0;
+  std::size_t dropped_ = 0;
+};
+
+/// The plans must outlive the history.
+std::unique_ptr<History> make_latest_history(const SourcePlan& source);
+std::unique_ptr<History> make_window_history(const FeaturePlan& feature);
+std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature, bool can_move);
+
+inline std::unique_ptr<History> make_history(const SourcePlan& source, const FeaturePlan& feature,
+                                             const FeatureLayout& layout) {
+  if (layout.shape == Shape::latest) return make_latest_history(source);
+  if (layout.shape == Shape::window) return make_window_history(feature);
+  return make_table_history(source, feature, layout.has_table_stage);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "messages/pack.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+
+/// The entries that one stream of the state has gained since the last checkpoint. Appending them makes a
+/// checkpoint cost what changed; rewriting the stream once it is mostly dead keeps its size near that of
+/// what is live, at a cost that the dead entries have paid for.
+class Journal {
+ public:
+  explicit Journal(std::string stream) : pending_{std::move(stream)} {}
+
+  /// Starts an entry, which counts as `weight` live things.
+  Packer add(std::size_t weight = 1) {
+    constexpr std::size_t block_bytes = std::size_t{256} << 10U;
+    if (pending_.blocks.empty() || pending_.blocks.back().size() >= block_bytes) {
+      // A journal that fills one block will fill the next.
+      const bool busy = !pending_.blocks.empty();
+      pending_.blocks.emplace_back().room(busy ? block_bytes + block_bytes / 64 : 0);
+    }
+    stored_ += weight;
+    return Packer(pending_.blocks.back());
+  }
+
+  /// Calls `take_entry(Unpacker&)` for each entry of the saved stream.
+  template <class TakeEntry>
+  void restore(const SavedState& saved, TakeEntry take_entry) {
+    saved.read(pending_.stream, [&](std::string_view block) {
+      for (Unpacker in(block); !in.done(); ++stored_) take_entry(in);
+    });
+  }
+
+  /// The next checkpoint rewrites the stream, whatever it holds.
+  void invalidate() { pending_.replace = true; }
+
+  /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls
+  /// `add_all`, which must add an entry for each of the `live` things.
+  template <class AddAll>
+  void flush(Snapshot& snapshot, std::size_t live, AddAll add_all) {
+    constexpr std::size_t slack = 64;
+    if (pending_.replace || stored_ > 2 * live + slack) {
+      pending_ = {std::move(pending_.stream), true};
+      stored_ = 0;
+      add_all();
+    }
+    if (!pending_.replace && pending_.blocks.empty()) return;
+    snapshot.push_back(std::exchange(pending_, {pending_.stream}));
+  }
+
+ private:
+  StreamWrite pending_;
+  std::size_t stored_ = 0;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <lmdb.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+// The little of LMDB that the snapshot store uses, with ownership and exceptions.
+namespace tidegate::lmdb {
+
+class Error : public std::runtime_error {
+ public:
+  explicit Error(int code) : std::runtime_error(mdb_strerror(code)), code_(code) {}
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+class Environment {
+ public:
+  Environment(const std::string& path, unsigned flags);
+
+  MDB_env* get() const { return environment_.get(); }
+  /// No transaction may be open.
+  void grow();
+  /// Writes a compacted copy to an open file.
+  void copy_to(int descriptor) const;
+
+ private:
+  std::unique_ptr<MDB_env, decltype(&mdb_env_close)> environment_{nullptr, mdb_env_close};
+};
+
+/// Aborts unless it was committed. One that writes must end on the thread that began it.
+class Transaction {
+ public:
+  using Visitor = std::function<void(std::string_view key, std::string_view value)>;
+
+  Transaction(const Environment& environment, bool writes);
+
+  std::optional<std::string_view> get(std::string_view key) const;
+  /// Visits the entries whose keys start with `prefix`, in order.
+  void scan(std::string_view prefix, const Visitor& visit) const;
+  /// Visits LMDB's own lists of free pages.
+  void scan_free_pages(const Visitor& visit) const;
+
+  /// Returns room for the value, to fill before the next change.
+  char* reserve(std::string_view key, std::size_t size);
+  void erase(std::string_view key);
+  void commit();
+
+ private:
+  void scan(MDB_dbi database, std::string_view prefix, const Visitor& visit) const;
+
+  std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)> transaction_{nullptr, mdb_txn_abort};
+  MDB_dbi database_ = 0;
+};
+
+}  // namespace tidegate::lmdb

@@ -1,0 +1,140 @@
+#include "storage/row_table.hpp"
+
+#include "storage/row_codec.hpp"
+#include "storage/unchanged.hpp"
+
+namespace tidegate {
+namespace {
+
+bool is_owned(const Stamp& stamp) {
+  return stamp.op == Op::put && !stamp.foreign;
+}
+
+std::string_view owner_of(const Version& version) {
+  return version.payload.view().substr(0, version.payload.view().find(match_separator));
+}
+
+std::string_view values_of(const Version& version) {
+  return version.payload.view().substr(owner_of(version).size() + 1);
+}
+
+void add_owner(absl::InlinedVector<SmallBytes<24>, 1>& owners, const Version& version) {
+  const std::string_view key = owner_of(version);
+  const auto is_key = [&](const auto& owner) { return owner.view() == key; };
+  if (is_owned(version.stamp) && std::none_of(owners.begin(), owners.end(), is_key)) owners.emplace_back(key);
+}
+
+void send(const RowView& row, std::vector<RowBatch>& shards) {
+  shards[shard_of(row.hash, shards.size())].add(row);
+}
+
+void send_foreign(Stamp stamp, std::string_view identity, std::string_view key, std::vector<RowBatch>& shards) {
+  stamp.foreign = true;
+  stamp.unfilled = false;
+  send({stamp, hash_text(key), key, {}, identity}, shards);
+}
+
+}  // namespace
+
+RowTable::RowTable(const Topology& topology, std::size_t feature)
+    : topology_(topology),
+      feature_(topology.plan.features[feature]),
+      keeps_values_(topology.plan.sources[feature_.source].format == Format::debezium),
+      progress_(topology.plan.sources[feature_.source]),
+      journal_(stream::name(stream::table, 0, feature_.name)) {}
+
+std::vector<RowBatch> RowTable::route(const RowBatch& batch) {
+  std::vector<RowBatch> shards(topology_.options.shards);
+  for (const Row& row : batch.rows) route_row(batch.view(row), shards);
+  for (RowBatch& shard : shards) {
+    shard.progress = batch.progress;
+    shard.horizon = batch.horizon;
+    shard.credit = batch.credit;
+  }
+  progress_.advance(*batch.progress);
+  if (sweeps_.due(batch.horizon, table_.size())) prune(batch.horizon);
+  return shards;
+}
+
+const Version* RowTable::remember(const RowView& row, History& history) {
+  const Version* added = history.versions.add(row.stamp, row.payload);
+  if (added == nullptr) return nullptr;
+  ++versions_;
+  sweeps_.count_row(row.stamp.visible);
+  add_owner(history.owners, *added);
+  return added;
+}
+
+void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
+  if (row.stamp.op == Op::truncate) {
+    for (RowBatch& shard : shards) shard.add(row);
+    return;
+  }
+  History& history = table_.find_or_add(hash_text(row.identity), row.identity);
+  std::string filled;
+  if (row.stamp.unfilled) {
+    const auto all = history.versions.all();
+    const auto earlier = std::find_if(all.rbegin(), all.rend(), [&](const Version& version) {
+      return VersionOrder::logged_before(version.stamp, row.stamp);
+    });
+    filled = fill_unchanged(row.payload, earlier == all.rend() ? "" : values_of(*earlier),
+                            !feature_.aggregates.empty());
+    row.payload = filled;
+    row.stamp.unfilled = false;
+  }
+  stored_.assign(row.key).append(1, match_separator).append(keeps_values_ ? row.payload : "");
+  const RowView stored{row.stamp, 0, row.identity, stored_};
+  if (remember(stored, history) == nullptr) return;
+  if (topology_.options.durable) pack_row(journal_.add(), stored);
+
+  const bool owned = is_owned(row.stamp);
+  for (const auto& owner : history.owners) {
+    if (!owned || owner.view() != row.key) send_foreign(row.stamp, row.identity, owner.view(), shards);
+  }
+  if (!owned) return;
+  send(row, shards);
+  // The key may never have heard of the versions that rival this one, or have dropped them.
+  const auto all = history.versions.all();
+  for (auto rival = all.rbegin(); rival != all.rend() && rival->stamp.time >= row.stamp.time; ++rival) {
+    if (!is_owned(rival->stamp) || owner_of(*rival) != row.key) {
+      send_foreign(rival->stamp, row.identity, row.key, shards);
+    }
+  }
+}
+
+void RowTable::prune(EventTime horizon) {
+  const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
+  table_.erase_if([&](std::string_view identity, History& history) {
+    // A published feature is read at every change, so what the watermark has not passed must stay too.
+    const EventTime watermark = progress_.watermark(slice_of(identity, sliced));
+    View view = view_at(feature_, std::min(horizon, watermark - Duration{1}));
+    // A placeholder may still ask for the values of a row that has expired.
+    if (keeps_values_) view.first = EventTime::min();
+    if (const std::size_t dropped = history.versions.prune(view); dropped > 0) {
+      versions_ -= dropped;
+      history.versions.shrink();
+      history.owners.clear();
+      for (const Version& version : history.versions.all()) add_owner(history.owners, version);
+    }
+    return history.versions.all().empty();
+  });
+}
+
+void RowTable::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, versions_, [&] {
+    table_.for_each([&](std::string_view identity, const History& history) {
+      for (const Version& version : history.versions.all()) {
+        pack_row(journal_.add(), {version.stamp, 0, identity, version.payload.view()});
+      }
+    });
+  });
+}
+
+void RowTable::restore(const SavedState& saved) {
+  journal_.restore(saved, [&](Unpacker& in) {
+    const RowView row = unpack_row(in);
+    remember(row, table_.find_or_add(row.hash, row.key));
+  });
+}
+
+}  // namespace tidegate

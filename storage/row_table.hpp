@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "messages/topology.hpp"
+#include "storage/journal.hpp"
+#include "storage/key_table.hpp"
+#include "storage/sweep_schedule.hpp"
+#include "storage/versions.hpp"
+
+namespace tidegate {
+
+/// The table stage: for a changelog whose rows can move between a feature's keys, it tracks each row by
+/// its primary key and tells every key that the row has belonged to of each version that may replace it.
+class RowTable {
+ public:
+  RowTable(const Topology& topology, std::size_t feature);
+
+  /// Returns a batch for each shard of the feature.
+  std::vector<RowBatch> route(const RowBatch& batch);
+
+  void start_partition(const Progress& start) { progress_.advance(start); }
+  void save(Snapshot& snapshot);
+  void restore(const SavedState& saved);
+
+ private:
+  struct History {
+    Versions versions;  ///< A payload is the owning key, a separator, and the values if they may be needed.
+    absl::InlinedVector<SmallBytes<24>, 1> owners;
+  };
+
+  const Version* remember(const RowView& row, History& history);
+  void route_row(RowView row, std::vector<RowBatch>& shards);
+  void prune(EventTime horizon);
+
+  const Topology& topology_;
+  const FeaturePlan& feature_;
+  bool keeps_values_;
+  SourceProgress progress_;
+  KeyTable<History> table_;
+  std::size_t versions_ = 0;
+  SweepSchedule sweeps_;
+  Journal journal_;
+  std::string stored_;
+};
+
+}  // namespace tidegate

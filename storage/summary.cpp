@@ -1,0 +1,145 @@
+#include "storage/summary.hpp"
+
+#include <algorithm>
+
+#include "messages/json_text.hpp"
+
+namespace tidegate {
+namespace {
+
+void widen(Summary::Totals& totals, std::int64_t numbers, Number least, Number greatest) {
+  if (numbers == 0) return;
+  if (totals.numbers == 0 || least < totals.least) totals.least = least;
+  if (totals.numbers == 0 || greatest > totals.greatest) totals.greatest = greatest;
+  totals.numbers += numbers;
+}
+
+template <class Visit>
+void for_each_text(std::string_view cells, Visit visit) {
+  for (std::size_t column = 0; !cells.empty(); ++column) {
+    if (const Cell cell = Cell::take(cells); cell.is(Cell::has_text)) visit(column, cell.text);
+  }
+}
+
+}  // namespace
+
+void Summary::add(EventTime time, std::string_view cells, const std::vector<Column>& layout) {
+  ++rows;
+  newest = std::max(newest, time);
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    const Cell cell = Cell::take(cells);
+    Totals& totals = columns[column];
+    if (cell.is(Cell::present)) ++totals.present;
+    if (!cell.is(Cell::has_number)) continue;
+    widen(totals, 1, cell.number, cell.number);
+    if (layout[column].sums) totals.sum.add(cell.number);
+  }
+}
+
+void Summary::merge(const Summary& other) {
+  rows += other.rows;
+  newest = std::max(newest, other.newest);
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    const Totals& more = other.columns[column];
+    columns[column].present += more.present;
+    widen(columns[column], more.numbers, more.least, more.greatest);
+    columns[column].sum.add(more.sum);
+  }
+}
+
+void Summary::clear() {
+  rows = 0;
+  newest = EventTime::min();
+  for (Totals& totals : columns) {
+    totals.present = 0;
+    totals.numbers = 0;
+    totals.sum.clear();
+  }
+}
+
+void FoldedRows::add(EventTime time, std::string_view cells, const std::vector<Column>& layout) {
+  summary.add(time, cells, layout);
+  for_each_text(cells, [&](std::size_t column, std::string_view text) { distinct[column].emplace(text); });
+}
+
+void FoldedRows::pack(Packer& out) const {
+  out.integer(summary.rows).time(summary.newest);
+  for (std::size_t column = 0; column < distinct.size(); ++column) {
+    const Summary::Totals& totals = summary.columns[column];
+    out.integer(totals.present).integer(totals.numbers);
+    for (const Number bound : {totals.least, totals.greatest}) out.real(bound.nearest).integer(bound.rest);
+    totals.sum.pack(out);
+    out.count(distinct[column].size());
+    for (const std::string& text : distinct[column]) out.text(text);
+  }
+}
+
+void FoldedRows::unpack(Unpacker& in) {
+  summary.rows = in.integer();
+  summary.newest = in.event_time();
+  for (std::size_t column = 0; column < distinct.size(); ++column) {
+    Summary::Totals& totals = summary.columns[column];
+    totals.present = in.integer();
+    totals.numbers = in.integer();
+    totals.least = {in.real(), static_cast<std::int16_t>(in.integer())};
+    totals.greatest = {in.real(), static_cast<std::int16_t>(in.integer())};
+    totals.sum.unpack(in);
+    for (auto left = in.count(); left > 0; --left) distinct[column].emplace(in.text());
+  }
+}
+
+Aggregator::Aggregator(const FeaturePlan& feature)
+    : columns_(columns_of(feature)), total_(columns_.size()), distinct_(columns_.size()) {
+  for (const Aggregate& aggregate : feature.aggregates) {
+    const auto column = std::find_if(columns_.begin(), columns_.end(),
+                                     [&](const Column& known) { return known.field == aggregate.field; });
+    outputs_.push_back({(outputs_.empty() ? "{" : ",") + json_string(aggregate.name) + ":", aggregate.fold,
+                        static_cast<std::size_t>(column - columns_.begin())});
+    needs_rows_ |= aggregate.fold == Fold::distinct;
+  }
+}
+
+void Aggregator::start(const FoldedRows* folded) {
+  total_.clear();
+  folded_ = folded;
+  if (folded != nullptr) total_.merge(folded->summary);
+  if (!needs_rows_) return;
+  for (auto& texts : distinct_) texts.clear();
+}
+
+void Aggregator::add(EventTime time, std::string_view cells) {
+  total_.add(time, cells, columns_);
+  if (!needs_rows_) return;
+  for_each_text(cells, [&](std::size_t column, std::string_view text) {
+    if (folded_ == nullptr || !folded_->distinct[column].contains(text)) distinct_[column].insert(text);
+  });
+}
+
+const Summary& Aggregator::finish(Bytes& out) const {
+  for (const Output& output : outputs_) {
+    out.append(output.label);
+    append_value(out, output);
+  }
+  out.append('}');
+  return total_;
+}
+
+void Aggregator::append_value(Bytes& out, const Output& output) const {
+  if (output.column == columns_.size()) return append_integer(out, total_.rows);
+  const Summary::Totals& totals = total_.columns[output.column];
+  if (output.fold == Fold::count) return append_integer(out, totals.present);
+  if (output.fold == Fold::sum) return totals.sum.append_to(out);
+  if (output.fold == Fold::distinct) {
+    const std::size_t folded = folded_ == nullptr ? 0 : folded_->distinct[output.column].size();
+    return append_integer(out, static_cast<std::int64_t>(folded + distinct_[output.column].size()));
+  }
+  if (totals.numbers == 0) {
+    out.append("null");
+  } else if (output.fold == Fold::avg) {
+    append_double(out, totals.sum.rounded() / static_cast<double>(totals.numbers));
+  } else {
+    append_number(out, output.fold == Fold::min ? totals.least : totals.greatest);
+  }
+}
+
+}  // namespace tidegate

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+
+#include "messages/plan.hpp"
+#include "messages/rows.hpp"
+
+namespace tidegate {
+
+/// The rows that a read sees.
+struct View {
+  EventTime first;       ///< Older rows have left the window, or outlived their `ttl`.
+  EventTime last;        ///< The table is read as it stood at this time.
+  EventTime visible_by;  ///< Infinite for a read that takes all records read so far.
+
+  bool sees(const Stamp& stamp) const { return stamp.time <= last && stamp.visible <= visible_by; }
+};
+
+/// The start of the tumbling window that holds `time`.
+inline EventTime window_start(EventTime time, Duration size) {
+  if (!time.finite()) return time;
+  const std::int64_t into = time.nanos % size.count();
+  return time - Duration{into < 0 ? into + size.count() : into};
+}
+
+/// The view of a `complete` read. It is final once the watermark is past its `last`.
+inline View view_at(const FeaturePlan& feature, EventTime read_time) {
+  constexpr Duration tick{1};
+  View view{EventTime::min(), read_time, read_time};
+  if (feature.tumble) {
+    const EventTime end = window_start(read_time, *feature.tumble);
+    view = {end - *feature.tumble, end - tick, end - tick};
+  } else if (feature.window) {
+    view.first = read_time - *feature.window + tick;
+  }
+  if (feature.ttl) view.first = std::max(view.first, read_time - *feature.ttl);
+  return view;
+}
+
+/// Whether a feature's rows stop counting as time passes.
+inline bool forgets(const FeaturePlan& feature) {
+  return feature.window || feature.tumble || feature.ttl;
+}
+
+}  // namespace tidegate
