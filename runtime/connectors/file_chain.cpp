@@ -36,17 +36,17 @@ void FileChain::measure(bool follow_path) {
 void FileChain::open_successor() {
   auto file = InputFile::open(path_);
   if (!file || claims_->holds(file->status()) || claims_->finished_itself(*file)) return;
-  Link& newest = links_.back();
+  Link& previous = links_.back();
   Link next = link(std::move(*file));
   // Editors and rsync extend a file by putting a longer copy in its place.
-  if (newest.file.status().deleted && starts_with_file(next.file, newest.file)) {
-    claims_->release(newest.status);
-    next.extent = std::max(next.extent, newest.extent);
-    newest = std::move(next);
+  if (previous.file.status().deleted && starts_with_file(next.file, previous.file)) {
+    claims_->release(previous.status);
+    next.extent = std::max(next.extent, previous.extent);
+    previous = std::move(next);
     return;
   }
-  for (InputFile& missed : find_rotated_after(path_, newest.status, *claims_)) append(std::move(missed));
   links_.push_back(std::move(next));
+  open_missed_before_newest();
 }
 
 void FileChain::switch_to_copy(InputFile copy) {
@@ -56,20 +56,26 @@ void FileChain::switch_to_copy(InputFile copy) {
   truncated.status = truncated.file.status();
   truncated.extent = truncated.status.size;
   links_.push_front(std::move(first));
-  open_missed_copies();
+  open_missed_before_newest();
 }
 
-void FileChain::open_missed_copies() {
-  if (links_.size() != 2) return;
-  for (InputFile& missed : find_rotated_after(path_, status(), *claims_)) {
+void FileChain::open_missed() {
+  open_missed_before_newest();
+  if (status_of(path_) || links_.back().status.deleted) return;
+  for (InputFile& missed : find_rotated_between(path_, links_.back().status, {}, *claims_))
+    append(std::move(missed));
+}
+
+void FileChain::open_missed_before_newest() {
+  if (!has_successor()) return;
+  for (InputFile& missed :
+       find_rotated_between(path_, links_.end()[-2].status, links_.back().status, *claims_)) {
     // Until the truncation that follows a copy, its records are still to be read from the original.
-    if (!starts_with_file(links_.back().file, missed))
-      links_.insert(links_.end() - 1, link(std::move(missed)));
+    if (!starts_with_file(newest(), missed)) links_.insert(links_.end() - 1, link(std::move(missed)));
   }
 }
 
 void FileChain::advance() {
-  open_missed_copies();
   base_ += links_.front().extent;
   claims_->release(status());
   links_.pop_front();

@@ -16,8 +16,10 @@ class FileChain {
   FileChain(std::string path, FileClaims& claims) : path_(std::move(path)), claims_(&claims) {}
 
   bool empty() const { return links_.empty(); }
+  std::size_t size() const { return links_.size(); }
   const InputFile& current() const { return links_.front().file; }
-  /// As of the last `measure`.
+  const InputFile& newest() const { return links_.back().file; }
+  /// The current file's, as of the last `measure`.
   const FileStatus& status() const { return links_.front().status; }
   bool has_successor() const { return links_.size() > 1; }
   /// Whether the writer has moved on to a later file, as of the last `measure`.
@@ -26,6 +28,8 @@ class FileChain {
   void append(InputFile file);
   /// Takes the files' sizes. With `follow_path`, it first opens what has newly come to the path.
   void measure(bool follow_path);
+  /// Opens the files that were rotated away between two looks at the path. It may list the folder.
+  void open_missed();
   /// Reads on in a copy of the current file, which was truncated and comes next.
   void switch_to_copy(InputFile copy);
   /// Closes the current file.
@@ -48,7 +52,7 @@ class FileChain {
 
   Link link(InputFile file);
   void open_successor();
-  void open_missed_copies();
+  void open_missed_before_newest();
 
   std::string path_;
   FileClaims* claims_;

@@ -18,6 +18,12 @@ bool has_settled(const FileStatus& status) {
   return Duration{status.modified} + tick < std::chrono::system_clock::now().time_since_epoch();
 }
 
+Bytes head_of(const InputFile& file) {
+  Bytes head;
+  file.read_at(0, FileMark::fingerprint_bytes, head);
+  return head;
+}
+
 }  // namespace
 
 FileReader::FileReader(std::optional<InputFile> file, FileCursor cursor, Options options, FileClaims& claims)
@@ -29,7 +35,7 @@ FileReader::FileReader(std::optional<InputFile> file, FileCursor cursor, Options
       reached_(cursor_.mark.offset) {
   if (!file) return;
   chain_.append(std::move(*file));
-  chain_.current().read_at(0, FileMark::fingerprint_bytes, head_);
+  head_ = head_of(chain_.current());
   cursor_.mark.inode = chain_.status().inode;
   cursor_.at_end = reached_ == chain_.status().size;
   consumed_ = chain_.scale(reached_);
@@ -47,7 +53,9 @@ Chunk FileReader::read(std::size_t bytes) {
       look(options_.follow);
       continue;
     }
-    const bool finished = last && cursor_.at_end;
+    // A cursor at the top of the next file could not tell it again, so the step waits for a call that reads
+    // on.
+    const bool finished = last && cursor_.at_end && (chunk->frames.empty() || !chain_.has_successor());
     if (finished) finish_file();
     consumed_ = std::max(consumed_, chain_.scale(reached_));
     if (!finished || !chunk->frames.empty()) return std::move(*chunk);
@@ -74,7 +82,8 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
 
   // The old mark is checked last: if it still fits, all the reads before saw the same content.
   const auto mark = FileMark::at(file, offset + offered - input.size(), chain_.status().inode);
-  if (!mark || !cursor_.mark.fits(file)) {
+  const bool head_changed = offset < head_.size() && !head_of(file).view().starts_with(head_.view());
+  if (!mark || head_changed || !cursor_.mark.fits(file)) {
     framer_ = make_framer(options_.framing, cursor_.framer);
     return std::nullopt;
   }
@@ -96,8 +105,14 @@ std::uint64_t FileReader::available() {
   return chain_.total();
 }
 
+void FileReader::look_for_rotation() {
+  if (ended()) return;
+  look(true);
+  chain_.open_missed();
+}
+
 bool FileReader::is_being_copied_to(const InputFile& file) const {
-  return !ended() && is_rotated_name(cursor_.path, file.path()) && starts_with_file(chain_.current(), file);
+  return !ended() && is_rotated_name(cursor_.path, file.path()) && starts_with_file(chain_.newest(), file);
 }
 
 void FileReader::look(bool follow_path) {
@@ -114,8 +129,7 @@ void FileReader::look(bool follow_path) {
 }
 
 void FileReader::check_content() {
-  Bytes head;
-  chain_.current().read_at(0, FileMark::fingerprint_bytes, head);
+  Bytes head = head_of(chain_.current());
   const bool fits = cursor_.mark.fits(chain_.current());
   if (fits && head.view().starts_with(head_.view())) {
     head_ = std::move(head);
@@ -150,11 +164,17 @@ void FileReader::recover_from_truncation() {
     spdlog::warn("{}; reading it from the top. Records that were not read yet are lost", event);
   }
   chain_.start_over();
-  begin_file();
+  begin_file(head_of(chain_.current()));
 }
 
 void FileReader::finish_file() {
   if (!chain_.has_successor()) return chain_.advance();
+  // The newest file may be copied and truncated at any moment, and only bytes seen before that will show it.
+  Bytes head = head_of(chain_.newest());
+  chain_.open_missed();
+  chain_.measure(false);
+  const bool newest_is_next = chain_.size() == 2;
+  if (newest_is_next && head.empty() && options_.follow) return;
   FileMark end = cursor_.mark;
   // A later file may get the same inode, and starts with the same header.
   const bool only_header = options_.framing.format == Format::csv && end.offset > 0 &&
@@ -162,7 +182,7 @@ void FileReader::finish_file() {
   if (only_header) end.inode = 0;
   remember_finished(end);
   chain_.advance();
-  begin_file();
+  begin_file(newest_is_next ? std::move(head) : head_of(chain_.current()));
 }
 
 void FileReader::remember_finished(const FileMark& end) {
@@ -172,13 +192,12 @@ void FileReader::remember_finished(const FileMark& end) {
   claims_->finish(end);
 }
 
-void FileReader::begin_file() {
+void FileReader::begin_file(Bytes head) {
   cursor_.first_position = cursor_.framer.next;
   cursor_.mark.inode = chain_.status().inode;
   cursor_.rewind();
   framer_ = make_framer(options_.framing, cursor_.framer);
-  head_.clear();
-  chain_.current().read_at(0, FileMark::fingerprint_bytes, head_);
+  head_ = std::move(head);
   checked_.reset();
   reached_ = 0;
 }

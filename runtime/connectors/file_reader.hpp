@@ -32,8 +32,8 @@ class FileReader final : public PartitionReader {
   std::string cursor() const override { return cursor_.encode(); }
 
   /// Notices rotation and truncation, and opens the files involved before they can go.
-  void look_for_rotation() { look(true); }
-  /// Whether `file` may be a copy that rotation is making of the current file.
+  void look_for_rotation();
+  /// Whether `file` may be a copy that rotation is making.
   bool is_being_copied_to(const InputFile& file) const;
 
   /// Expires with the reader, so that its source can refer to it.
@@ -47,7 +47,7 @@ class FileReader final : public PartitionReader {
   std::optional<Chunk> read_current(std::size_t bytes, bool last);
   void finish_file();
   void remember_finished(const FileMark& end);
-  void begin_file();
+  void begin_file(Bytes head);
 
   FileCursor cursor_;
   Options options_;

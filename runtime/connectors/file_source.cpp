@@ -8,6 +8,7 @@
 #include "runtime/connectors/file_reader.hpp"
 #include "runtime/connectors/folder_watch.hpp"
 #include "runtime/connectors/path_patterns.hpp"
+#include "runtime/connectors/rotated_files.hpp"
 #include "runtime/connectors/saved_files.hpp"
 #include "runtime/connectors/source_reader.hpp"
 #include "runtime/connectors/stream_reader.hpp"
@@ -133,14 +134,16 @@ class FileSource final : public SourceReader {
   }
 
   bool is_rotated(const InputFile& file) {
-    if (claims_.covers(file)) {
-      finished_[file.path()] = file.status();
-      return true;
+    for (const auto& handle : readers_) {
+      const auto reader = handle.lock();
+      if (!reader || !is_rotated_name((*reader)->name(), file.path())) continue;
+      if (options_.follow && (*reader)->is_being_copied_to(file)) return true;
+      // The rotation may have come after the last look.
+      (*reader)->look_for_rotation();
     }
-    return options_.follow && std::any_of(readers_.begin(), readers_.end(), [&](const auto& handle) {
-             const auto reader = handle.lock();
-             return reader && (*reader)->is_being_copied_to(file);
-           });
+    if (!claims_.covers(file)) return false;
+    finished_[file.path()] = file.status();
+    return true;
   }
 
   Framing framing_of(const std::string& path, const std::string& name) const {

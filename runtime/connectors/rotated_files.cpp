@@ -65,21 +65,11 @@ struct Suffix {
   }
 };
 
-}  // namespace
-
-bool is_rotated_name(const std::string& path, const std::string& other) {
-  const fs::path own(path);
-  const std::string stem = own.stem().string();
-  const std::string name = fs::path(other).filename().string();
-  return path != other && own.parent_path() == fs::path(other).parent_path() && name.size() > stem.size() &&
-         name.starts_with(stem) && std::isalnum(static_cast<unsigned char>(name[stem.size()])) == 0;
-}
-
-std::optional<InputFile> find_rotated(const std::string& path, const FileMark& mark, std::string_view head,
-                                      const FileClaims& claims) {
+std::optional<InputFile> best_fit(const std::vector<Sibling>& siblings, const std::string& path,
+                                  const FileMark& mark, std::string_view head, const FileClaims& claims) {
   std::optional<InputFile> best;
   int best_score = -1;
-  for (const Sibling& sibling : siblings_of(path)) {
+  for (const Sibling& sibling : siblings) {
     const bool same_inode = sibling.status.inode == mark.inode;
     const bool named = is_rotated_name(path, sibling.path);
     // Every file fits offset 0, so there it takes other evidence.
@@ -95,21 +85,9 @@ std::optional<InputFile> find_rotated(const std::string& path, const FileMark& m
   return best;
 }
 
-std::optional<InputFile> find_shorter_copy(const std::string& path, const FileMark& mark,
-                                           std::string_view head, const FileClaims& claims) {
-  for (const Sibling& sibling : siblings_of(path)) {
-    if (!is_rotated_name(path, sibling.path) || sibling.status.size >= mark.offset) continue;
-    auto file = InputFile::open(sibling.path);
-    if (!file || claims.covers(*file)) continue;
-    const Bytes start = head_of(*file, head.size());
-    if (!start.empty() && head.starts_with(start.view())) return file;
-  }
-  return std::nullopt;
-}
-
-std::vector<InputFile> find_rotated_after(const std::string& path, const FileStatus& older,
-                                          const FileClaims& claims) {
-  std::vector<Sibling> siblings = siblings_of(path);
+std::vector<InputFile> open_between(std::vector<Sibling> siblings, const std::string& path,
+                                    const FileStatus& older, const FileStatus& newer,
+                                    const FileClaims& claims) {
   std::erase_if(siblings, [&](const Sibling& sibling) { return !is_rotated_name(path, sibling.path); });
   const auto found = std::find_if(siblings.begin(), siblings.end(), [&](const Sibling& sibling) {
     return sibling.status.identity() == older.identity();
@@ -130,10 +108,63 @@ std::vector<InputFile> find_rotated_after(const std::string& path, const FileSta
 
   std::vector<InputFile> later;
   for (const Sibling& sibling : siblings) {
+    if (sibling.status.identity() == newer.identity()) break;
     auto file = InputFile::open(sibling.path);
     if (file && !claims.covers(*file)) later.push_back(std::move(*file));
   }
   return later;
+}
+
+/// Rotation renames one file after another, and a search that overlaps it can miss any of them.
+template <class Search>
+auto search_settled(const std::string& path, const Search& search) {
+  constexpr int most_tries = 50;
+  const auto same = [](const Sibling& left, const Sibling& right) {
+    return left.path == right.path && left.status.inode == right.status.inode;
+  };
+  std::vector<Sibling> before = siblings_of(path);
+  for (int tries = 1;; ++tries) {
+    auto found = search(before);
+    std::vector<Sibling> after = siblings_of(path);
+    if (tries == most_tries ||
+        std::is_permutation(before.begin(), before.end(), after.begin(), after.end(), same))
+      return found;
+    before = std::move(after);
+  }
+}
+
+}  // namespace
+
+bool is_rotated_name(const std::string& path, const std::string& other) {
+  const fs::path own(path);
+  const std::string stem = own.stem().string();
+  const std::string name = fs::path(other).filename().string();
+  return path != other && own.parent_path() == fs::path(other).parent_path() && name.size() > stem.size() &&
+         name.starts_with(stem) && std::isalnum(static_cast<unsigned char>(name[stem.size()])) == 0;
+}
+
+std::optional<InputFile> find_rotated(const std::string& path, const FileMark& mark, std::string_view head,
+                                      const FileClaims& claims) {
+  return search_settled(path,
+                        [&](const auto& siblings) { return best_fit(siblings, path, mark, head, claims); });
+}
+
+std::optional<InputFile> find_shorter_copy(const std::string& path, const FileMark& mark,
+                                           std::string_view head, const FileClaims& claims) {
+  for (const Sibling& sibling : siblings_of(path)) {
+    if (!is_rotated_name(path, sibling.path) || sibling.status.size >= mark.offset) continue;
+    auto file = InputFile::open(sibling.path);
+    if (!file || claims.covers(*file)) continue;
+    const Bytes start = head_of(*file, head.size());
+    if (!start.empty() && head.starts_with(start.view())) return file;
+  }
+  return std::nullopt;
+}
+
+std::vector<InputFile> find_rotated_between(const std::string& path, const FileStatus& older,
+                                            const FileStatus& newer, const FileClaims& claims) {
+  return search_settled(
+      path, [&](const auto& siblings) { return open_between(siblings, path, older, newer, claims); });
 }
 
 }  // namespace tidegate

@@ -22,8 +22,9 @@ std::optional<InputFile> find_rotated(const std::string& path, const FileMark& m
 std::optional<InputFile> find_shorter_copy(const std::string& path, const FileMark& mark,
                                            std::string_view head, const FileClaims& claims);
 
-/// The files that were rotated after `older` and are numbered or dated as it is, oldest first.
-std::vector<InputFile> find_rotated_after(const std::string& path, const FileStatus& older,
-                                          const FileClaims& claims);
+/// The files that were rotated after `older` and are numbered or dated as it is, oldest first. If `newer` is
+/// among them, only those before it.
+std::vector<InputFile> find_rotated_between(const std::string& path, const FileStatus& older,
+                                            const FileStatus& newer, const FileClaims& claims);
 
 }  // namespace tidegate

@@ -247,6 +247,17 @@ TEST_CASE("rotations that nobody saw are read in order, and are never new partit
   CHECK(Input(folder, patterns, input->saved()).readers.size() == 1);
 }
 
+TEST_CASE("a restart in the gap of a rotation takes no rotated file for a new partition") {
+  const Folder folder;
+  folder.write("a.log", "one\n");
+  const ReadOptions saved = after_reading(folder, {"a.log*"});
+  folder.rename("a.log", "a.log.2");
+  folder.write("a.log.1", "two\n");
+  Input input(folder, {"a.log*"}, saved);
+  CHECK(input.readers.size() == 1);
+  CHECK(input.take() == Lines{"2 two"});
+}
+
 TEST_CASE("a new match is a new partition, but a copy that rotation is making is not") {
   const Folder folder;
   folder.write("b.log", "one\n");
