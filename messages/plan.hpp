@@ -30,6 +30,13 @@ struct Condition {
   std::vector<std::string> any_of;  ///< Key texts: see `append_key_text`.
 };
 
+/// The settings that only a `debezium` source has.
+struct DebeziumRules {
+  std::vector<std::string> tables;  ///< Names or wildcard patterns. Empty: the input holds one table.
+  std::string heartbeat_table;
+  std::map<std::string, std::int32_t, std::less<>> decimals;  ///< Scales by column, where no schema is sent.
+};
+
 struct SourcePlan {
   std::string name;
   std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
@@ -48,6 +55,7 @@ struct SourcePlan {
   std::string arrival;
   EventTime complete_from = EventTime::min();
   bool follow = true;
+  DebeziumRules debezium;
 };
 
 struct Aggregate {
