@@ -42,15 +42,17 @@ void Board::read_status(RouterStatus& total) const {
   total.held = 0;
   total.decided = 0;
   total.next_deadline = ArrivalTime::max();
-  std::fill(total.oldest.begin(), total.oldest.end(), EventTime::max());
+  std::fill(total.triggers.begin(), total.triggers.end(), TriggerLoad{});
   std::fill(total.needs.begin(), total.needs.end(), NeedLoad{});
   const std::lock_guard lock(mutex_);
   for (const RouterStatus& router : routers_) {
     total.held += router.held;
     total.decided += router.decided;
     total.next_deadline = std::min(total.next_deadline, router.next_deadline);
-    for (std::size_t trigger = 0; trigger < router.oldest.size(); ++trigger) {
-      total.oldest[trigger] = std::min(total.oldest[trigger], router.oldest[trigger]);
+    for (std::size_t trigger = 0; trigger < router.triggers.size(); ++trigger) {
+      total.triggers[trigger].held += router.triggers[trigger].held;
+      total.triggers[trigger].oldest =
+          std::min(total.triggers[trigger].oldest, router.triggers[trigger].oldest);
     }
     for (std::size_t need = 0; need < router.needs.size(); ++need) {
       total.needs[need].open += router.needs[need].open;

@@ -1,20 +1,23 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include <iostream>
 #include <memory>
 
 #include "cli/commands.hpp"
-#include "messages/failure.hpp"
+#include "cli/report.hpp"
 #include "messages/json_text.hpp"
+#include "runtime/connectors/source_reader.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/warnings.hpp"
+#include "runtime/state/redeployment.hpp"
+#include "storage/snapshot_store.hpp"
 
 namespace tidegate::cli {
 namespace {
 
 struct CheckOptions {
   std::string pipeline;
+  std::string state;
   bool json = false;
 };
 
@@ -28,23 +31,47 @@ std::string text_report(const Plan& plan, const std::vector<std::string>& warnin
                      counted(warnings.size(), "warning"));
 }
 
-std::string json_report(const Plan& plan, const std::vector<std::string>& warnings) {
+std::string json_report(const Plan& plan, const std::vector<std::string>& warnings,
+                        const std::vector<Redeployment::Item>& fates) {
+  std::string state;
+  for (const Redeployment::Item& item : fates) {
+    state += fmt::format(R"({}{{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
+                         state.empty() ? "" : ",", name_of(item.fate), item.kind, json_string(item.name),
+                         json_string(item.reason), item.loses);
+  }
   std::string list;
   for (const std::string& warning : warnings)
     list.append(list.empty() ? "" : ",").append(json_string(warning));
   return fmt::format(
-      R"({{"pipeline":{},"valid":true,"sources":{},"features":{},"triggers":{},"warnings":[{}]}})",
-      json_string(plan.file), plan.sources.size(), plan.features.size(), plan.triggers.size(), list);
+      R"({{"pipeline":{},"valid":true,"sources":{},"features":{},"triggers":{},"warnings":[{}],"state":[{}]}})",
+      json_string(plan.file), plan.sources.size(), plan.features.size(), plan.triggers.size(), list, state);
+}
+
+std::vector<Redeployment::Item> preview(const Plan& plan, const std::string& state,
+                                        std::vector<std::string>& warnings) {
+  std::optional<Manifest> saved;
+  if (SnapshotStore::exists(state)) saved = Manifest::read(SnapshotStore(state, SnapshotStore::Access::read));
+  if (!saved) {
+    warnings.push_back(state + " holds no state yet, so everything starts from the beginning");
+    return {};
+  }
+  const Redeployment redeployment(*saved, Manifest::describe(plan, {.from = saved->from, .to = saved->to}),
+                                  can_rewind_fully);
+  if (std::string refusal = redeployment.refusal(); !refusal.empty()) warnings.push_back(std::move(refusal));
+  return redeployment.items();
 }
 
 void check(const CheckOptions& options) {
   const Plan plan = load_pipeline(options.pipeline);
   std::vector<std::string> warnings = missing_input_warnings(plan);
   for (std::string& warning : pipeline_warnings(plan)) warnings.push_back(std::move(warning));
+  std::vector<Redeployment::Item> fates;
+  if (!options.state.empty()) fates = preview(plan, options.state, warnings);
   for (const std::string& warning : warnings) spdlog::warn("{}", warning);
-  std::cout << (options.json ? json_report(plan, warnings) : text_report(plan, warnings)) << '\n'
-            << std::flush;
-  if (!std::cout) throw Failure("cannot write the report to standard output");
+  if (options.json) return print_report(json_report(plan, warnings, fates));
+  std::string report = text_report(plan, warnings);
+  for (const Redeployment::Item& item : fates) report += "\n" + describe(item);
+  print_report(report);
 }
 
 }  // namespace
@@ -53,6 +80,10 @@ void add_check(CLI::App& app) {
   const auto options = std::make_shared<CheckOptions>();
   CLI::App* command = app.add_subcommand("check", "Validate a pipeline, and warn of what will hurt");
   command->add_option("PIPELINE", options->pipeline, "The pipeline file")->required();
+  command
+      ->add_option("--state", options->state,
+                   "Show what a start with this state would keep, rebuild and drop")
+      ->type_name("DIR");
   command->add_flag("--json", options->json, "Report as one JSON object");
   command->footer(
       "Example:\n  tidegate check pipeline.toml\n\nExits with 0 if it is valid, warnings or not, and 2 if "

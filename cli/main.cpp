@@ -1,3 +1,4 @@
+#include <spdlog/cfg/env.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -22,6 +23,7 @@ int dispatch(int argc, char** argv) {
   tidegate::cli::add_replay(app);
   tidegate::cli::add_run(app);
   tidegate::cli::add_check(app);
+  tidegate::cli::add_state(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -39,6 +41,7 @@ int main(int argc, char** argv) {
   try {
     spdlog::set_default_logger(spdlog::stderr_color_mt("tidegate"));
     spdlog::set_pattern("%^%l%$: %v");
+    spdlog::cfg::load_env_levels();
     return dispatch(argc, argv);
   } catch (const tidegate::UsageError& error) {
     std::cerr << error.what() << '\n';

@@ -27,7 +27,8 @@ struct Frame {
   Span reason;    ///< Not empty if the reader could not make JSON of the record.
   Span envelope;  ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
   Change change = Change::unstated;
-  EventTime time;  ///< The format's own time, for a source that names no time field.
+  ArrivalTime appended;  ///< When a broker took the record, if it says so.
+  EventTime time;        ///< The format's own time, for a source that names no time field.
 };
 
 /// Consecutive whole records of one partition.

@@ -38,7 +38,7 @@ struct Receipt {
   std::size_t source = 0;
   std::uint64_t sequence = 0;  ///< Among its partition's chunks.
   std::shared_ptr<const Progress> progress;
-  EventTime greatest;  ///< The greatest record time that the partition has had.
+  EventTime greatest;             ///< The greatest record time that the partition has had.
   bool has_used_records = false;  ///< In this run or an earlier one.
   RecordCounts counts;
   std::vector<Reject> first_rejects;

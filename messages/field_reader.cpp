@@ -40,7 +40,8 @@ class FieldReader::Walk {
     digest = 0;
     prefix_.clear();
     ondemand::document document;
-    if (const auto error = parser_.iterate(json.data(), json.size(), json.size() + Bytes::padding).get(document)) {
+    if (const auto error =
+            parser_.iterate(json.data(), json.size(), json.size() + Bytes::padding).get(document)) {
       return error == simdjson::UTF8_ERROR ? "not valid UTF-8" : malformed;
     }
     ondemand::object root;
@@ -48,7 +49,8 @@ class FieldReader::Walk {
       return error == simdjson::INCORRECT_TYPE ? "not a JSON object" : malformed;
     }
     if (const char* fault = members(root, 1, true)) return fault;
-    return document.current_location().error() == simdjson::OUT_OF_BOUNDS ? nullptr : "text after the JSON object";
+    return document.current_location().error() == simdjson::OUT_OF_BOUNDS ? nullptr
+                                                                          : "text after the JSON object";
   }
 
  private:
@@ -127,13 +129,15 @@ class FieldReader::Walk {
 
   std::size_t find(std::string_view path) const {
     for (std::size_t index = paths.size() - 1; index > 0; --index) {
-      if (paths[index].size() == path.size() && paths[index][0] == path[0] && paths[index] == path) return index;
+      if (paths[index].size() == path.size() && paths[index][0] == path[0] && paths[index] == path)
+        return index;
     }
     return 0;
   }
 
   void add_to_digest(std::string_view path, std::string_view json) {
-    if (std::find(ignored_by_digest.begin(), ignored_by_digest.end(), path) != ignored_by_digest.end()) return;
+    if (std::find(ignored_by_digest.begin(), ignored_by_digest.end(), path) != ignored_by_digest.end())
+      return;
     leaf_.clear();
     leaf_.append(path);
     leaf_.append(key_separator);

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "messages/time.hpp"
@@ -40,6 +41,7 @@ struct DebeziumRules {
 struct SourcePlan {
   std::string name;
   std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
+  std::string kafka;               ///< A topic, instead of `paths`.
   std::optional<Format> format;    ///< Absent: each file's extension decides.
   std::string time;                ///< Empty only for `debezium`: the commit time.
   TimeRules time_rules;
@@ -64,8 +66,29 @@ struct Aggregate {
   std::string field;  ///< Empty for `count()`.
 };
 
+enum class StoreLayout : std::uint8_t { hash, json, feast };
+
+/// Where in Redis a feature's values live.
+struct StorePlan {
+  std::string host;
+  std::uint16_t port = 0;
+  std::string user;
+  std::string password;
+  std::int64_t database = 0;
+  StoreLayout layout = StoreLayout::hash;
+  /// The Redis key's fixed texts, between which go the parts of the feature's key that `key_parts` names.
+  std::vector<std::string> key_texts;
+  std::vector<std::size_t> key_parts;  ///< A slice counts as the first part.
+  std::string time = "$time";          ///< The stored field with the value's event time.
+  Duration precision{1};               ///< Of that field.
+  std::string project;                 ///< With the next two, for Feast.
+  std::string view;
+  std::vector<std::string> entity_types;  ///< For each key field.
+};
+
 struct Publication {
-  std::string path;  ///< Absolute, or `-`.
+  std::string path;  ///< As an output's. With `store`, where its notifications go.
+  std::optional<StorePlan> store;
   Changelog changelog = Changelog::upsert;
 };
 
@@ -79,6 +102,7 @@ struct FeaturePlan {
   std::optional<Duration> window;
   std::optional<Duration> tumble;
   std::optional<Duration> ttl;
+  std::optional<StorePlan> store;
   std::optional<Publication> publish;
 };
 
@@ -117,7 +141,15 @@ struct TriggerPlan {
   std::vector<NeedPlan> needs;  ///< In the order written.
 };
 
-/// Each is an absolute path, `-` for standard output, or empty for nowhere.
+inline constexpr std::string_view topic_prefix = "kafka:";
+
+/// The `[kafka]` table.
+struct KafkaPlan {
+  std::map<std::string, std::string> settings;  ///< Under librdkafka's names.
+  bool at_least_once = false;
+};
+
+/// Each is an absolute path, `-` for standard output, `topic_prefix` and a topic, or empty for nowhere.
 struct OutputsPlan {
   std::string decisions = "-";
   std::string diverted;
@@ -139,6 +171,7 @@ struct Plan {
   std::vector<FeaturePlan> features;
   std::vector<TriggerPlan> triggers;
   OutputsPlan outputs;
+  KafkaPlan kafka;
   Limits limits;
 };
 

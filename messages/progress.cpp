@@ -28,7 +28,8 @@ EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
     if (partition.reader.ended || (skip_idle && partition.reader.idle)) return;
     least = std::min(least, partition.watermarks.of(slice));
   };
-  const auto listed = source_->slices.empty() ? source_->slices.end() : source_->slices.find(std::string(slice));
+  const auto listed =
+      source_->slices.empty() ? source_->slices.end() : source_->slices.find(std::string(slice));
   if (listed == source_->slices.end()) {
     std::for_each(partitions_.begin(), partitions_.end(), include);
     return least;
@@ -46,7 +47,8 @@ Watermarks SourceProgress::watermarks() const {
   EventTime common = EventTime::max();
   for (const Progress& partition : partitions_) {
     if (!partition.reader.ended) common = std::min(common, partition.watermarks.common());
-    for (const auto& known : partition.watermarks.slices()) start.advance(known.first, watermark(known.first));
+    for (const auto& known : partition.watermarks.slices())
+      start.advance(known.first, watermark(known.first));
   }
   for (const auto& listed : source_->slices) start.advance(listed.first, watermark(listed.first));
   if (!partitions_.empty()) start.advance_all(common);

@@ -9,6 +9,11 @@
 // What routers tell the node about their triggers.
 namespace tidegate {
 
+struct TriggerLoad {
+  std::size_t held = 0;
+  EventTime oldest = EventTime::max();  ///< The least time of a held trigger that may still read a feature.
+};
+
 struct NeedLoad {
   std::int64_t open = 0;     ///< Held triggers that lack this answer.
   std::int64_t watched = 0;  ///< Those of them that wait in a key's actor.
@@ -19,7 +24,7 @@ struct RouterStatus {
   std::size_t held = 0;
   std::uint64_t decided = 0;
   ArrivalTime next_deadline = ArrivalTime::max();
-  std::vector<EventTime> oldest;  ///< For each trigger, the least time that one of its held may read at.
+  std::vector<TriggerLoad> triggers;
   std::vector<NeedLoad> needs;
 };
 
@@ -43,8 +48,10 @@ struct Tally {
     key_actors += more.key_actors;
     needs.resize(more.needs.size());
     for (std::size_t need = 0; need < needs.size(); ++need) {
-      for (std::size_t at = 0; at < status_names.size(); ++at) needs[need].statuses[at] += more.needs[need].statuses[at];
-      for (std::size_t at = 0; at < wait_names.size(); ++at) needs[need].waits[at] += more.needs[need].waits[at];
+      for (std::size_t at = 0; at < status_names.size(); ++at)
+        needs[need].statuses[at] += more.needs[need].statuses[at];
+      for (std::size_t at = 0; at < wait_names.size(); ++at)
+        needs[need].waits[at] += more.needs[need].waits[at];
     }
     return *this;
   }

@@ -32,6 +32,17 @@ inline constexpr std::string_view dedup = "dedup";          ///< Of a trigger's 
 inline std::string name(std::string_view kind, std::size_t number, std::string_view owner) {
   return std::string(kind).append("/").append(std::to_string(number)).append("/").append(owner);
 }
+
+struct Parts {
+  std::string_view kind;
+  std::string_view owner;
+};
+
+inline Parts split(std::string_view name) {
+  const std::size_t kind_end = name.find('/');
+  if (kind_end == std::string_view::npos) return {name, {}};
+  return {name.substr(0, kind_end), name.substr(name.find('/', kind_end + 1) + 1)};
+}
 }  // namespace stream
 
 /// Gives state back to the classes that saved it.

@@ -34,7 +34,8 @@ struct Instant {
   friend constexpr Instant operator-(Instant at, Duration span) { return at + -span; }
   friend constexpr Duration operator-(Instant later, Instant earlier) {
     std::int64_t span = 0;
-    if (__builtin_sub_overflow(later.nanos, earlier.nanos, &span)) return later > earlier ? forever : -forever;
+    if (__builtin_sub_overflow(later.nanos, earlier.nanos, &span))
+      return later > earlier ? forever : -forever;
     return Duration{span};
   }
 };

@@ -10,8 +10,9 @@ bool is_notified(const NeedPlan& need) {
 }
 
 bool includes(const std::vector<std::string>& all, const std::vector<std::string>& some) {
-  return std::all_of(some.begin(), some.end(),
-                     [&](const auto& field) { return std::find(all.begin(), all.end(), field) != all.end(); });
+  return std::all_of(some.begin(), some.end(), [&](const auto& field) {
+    return std::find(all.begin(), all.end(), field) != all.end();
+  });
 }
 
 }  // namespace

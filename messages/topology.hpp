@@ -13,11 +13,12 @@ struct GateOptions {
   static constexpr std::size_t usual_shards = 16;
 
   std::size_t shards = usual_shards;
-  bool backfill = false;            ///< Every need waits as `complete`, without deadline or `max_lag`.
-  bool recorded = false;  ///< Recorded traffic: there is never a backlog, and a restart stops the clock.
-  bool durable = false;             ///< Changes are journalled for snapshots.
-  bool strict = false;              ///< A partition stops at its first reject.
-  bool always_hold = false;         ///< For tests: every trigger goes through its key's actor.
+  bool backfill = false;      ///< Every need waits as `complete`, without deadline or `max_lag`.
+  bool recorded = false;      ///< Recorded traffic: there is never a backlog, and a restart stops the clock.
+  bool durable = false;       ///< Changes are journalled for snapshots.
+  bool strict = false;        ///< A partition stops at its first reject.
+  bool always_hold = false;   ///< For tests: every trigger goes through its key's actor.
+  bool reads_stores = false;  ///< A store has no past, so a replay does without it.
   bool publish_watermarks = false;  ///< Published features carry watermark records.
   EventTime from = EventTime::min();
   EventTime to = EventTime::max();  ///< Only triggers with `from <= time < to` are decided.

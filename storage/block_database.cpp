@@ -44,7 +44,8 @@ std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::str
 std::string_view checked_body(std::string_view key, std::optional<std::string_view> value) {
   if (!value || value->size() < checksum_size ||
       stored_checksum(*value) != checksum_of(key, value->substr(checksum_size))) {
-    throw Failure(fmt::format("is damaged: {:?} is missing or fails its checksum", key.substr(0, key.find('\0'))));
+    throw Failure(
+        fmt::format("is damaged: {:?} is missing or fails its checksum", key.substr(0, key.find('\0'))));
   }
   return value->substr(checksum_size);
 }
@@ -72,7 +73,8 @@ void initialise(lmdb::Transaction& transaction) {
 void verify(const lmdb::Transaction& transaction) {
   const std::uint64_t written = Unpacker(checked_body(format_key, transaction.get(format_key))).count();
   if (written > format) {
-    throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}", written, format));
+    throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}",
+                              written, format));
   }
   std::uint64_t checksums = 0;
   transaction.scan({}, [&](std::string_view key, std::string_view value) {
@@ -102,7 +104,9 @@ std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction) {
 
 void read(const lmdb::Transaction& transaction, const std::string& stream,
           const std::function<void(std::string_view)>& visit) {
-  transaction.scan(stream + '\0', [&](std::string_view /*key*/, std::string_view value) { visit(value.substr(checksum_size)); });
+  transaction.scan(stream + '\0', [&](std::string_view /*key*/, std::string_view value) {
+    visit(value.substr(checksum_size));
+  });
 }
 
 void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
@@ -119,7 +123,8 @@ void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
     }
     for (const Bytes& block : change.blocks) {
       const std::uint64_t big_endian = __builtin_bswap64(totals.next_number++);
-      const std::string key = prefix + std::string(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
+      const std::string key =
+          prefix + std::string(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
       totals.checksums += put(transaction, key, block.view());
     }
   }

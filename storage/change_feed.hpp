@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "messages/outputs.hpp"
-#include "storage/history.hpp"
 #include "messages/snapshot.hpp"
+#include "storage/history.hpp"
 
 namespace tidegate {
 

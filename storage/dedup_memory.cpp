@@ -36,7 +36,8 @@ void DedupMemory::pack_counters() {
 void DedupMemory::save(Snapshot& snapshot) {
   if (std::exchange(unsaved_, false)) pack_counters();
   journal_.flush(snapshot, ids_.size(), [&] {
-    ids_.for_each([&](std::string_view id, EventTime time) { journal_.add().flag(true).text(id).time(time); });
+    ids_.for_each(
+        [&](std::string_view id, EventTime time) { journal_.add().flag(true).text(id).time(time); });
     pack_counters();
   });
 }

@@ -59,7 +59,8 @@ class FeatureStore {
   View horizon_view_;
   EventTime dropped_before_;
   SweepSchedule sweeps_;
-  EventTime swept_through_ = EventTime::max();  ///< Once this has expired, so has all that the last pass kept.
+  EventTime swept_through_ =
+      EventTime::max();  ///< Once this has expired, so has all that the last pass kept.
   Journal journal_;
 };
 

@@ -54,7 +54,8 @@ class History {
 /// The plans must outlive the history.
 std::unique_ptr<History> make_latest_history(const SourcePlan& source);
 std::unique_ptr<History> make_window_history(const FeaturePlan& feature);
-std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature, bool can_move);
+std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature,
+                                            bool can_move);
 
 inline std::unique_ptr<History> make_history(const SourcePlan& source, const FeaturePlan& feature,
                                              const FeatureLayout& layout) {

@@ -40,7 +40,8 @@ Transaction::Transaction(const Environment& environment, bool writes) {
   // A reader that was killed would keep old pages from being used again.
   if (writes) check(mdb_reader_check(environment.get(), nullptr));
   int code = MDB_SUCCESS;
-  while ((code = mdb_txn_begin(environment.get(), nullptr, writes ? 0 : MDB_RDONLY, &begun)) == MDB_MAP_RESIZED) {
+  while ((code = mdb_txn_begin(environment.get(), nullptr, writes ? 0 : MDB_RDONLY, &begun)) ==
+         MDB_MAP_RESIZED) {
     check(mdb_env_set_mapsize(environment.get(), 0));
   }
   check(code);
@@ -64,7 +65,8 @@ void Transaction::scan(MDB_dbi database, std::string_view prefix, const Visitor&
   MDB_val key = value_of(prefix);
   MDB_val value{};
   int code = mdb_cursor_get(opened, &key, &value, prefix.empty() ? MDB_FIRST : MDB_SET_RANGE);
-  for (; code == MDB_SUCCESS && text_of(key).starts_with(prefix); code = mdb_cursor_get(opened, &key, &value, MDB_NEXT)) {
+  for (; code == MDB_SUCCESS && text_of(key).starts_with(prefix);
+       code = mdb_cursor_get(opened, &key, &value, MDB_NEXT)) {
     visit(text_of(key), text_of(value));
   }
   if (code != MDB_NOTFOUND) check(code);

@@ -28,7 +28,8 @@ void send(const RowView& row, std::vector<RowBatch>& shards) {
   shards[shard_of(row.hash, shards.size())].add(row);
 }
 
-void send_foreign(Stamp stamp, std::string_view identity, std::string_view key, std::vector<RowBatch>& shards) {
+void send_foreign(Stamp stamp, std::string_view identity, std::string_view key,
+                  std::vector<RowBatch>& shards) {
   stamp.foreign = true;
   stamp.unfilled = false;
   send({stamp, hash_text(key), key, {}, identity}, shards);

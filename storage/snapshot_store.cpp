@@ -38,7 +38,8 @@ std::string find_fault(const fs::path& directory) {
 }  // namespace
 
 void sync_directory(const fs::path& directory) {
-  const Descriptor opened(::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor opened(
+      ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (opened) ::fsync(opened.get());
 }
 
@@ -47,7 +48,8 @@ bool SnapshotStore::exists(const fs::path& directory) {
   return fs::exists(directory / data_file, absent);
 }
 
-SnapshotStore::SnapshotStore(fs::path directory, Access access) : directory_(std::move(directory)), access_(access) {
+SnapshotStore::SnapshotStore(fs::path directory, Access access)
+    : directory_(std::move(directory)), access_(access) {
   try {
     if (access != Access::read) lock();
     if (exists(directory_)) {
@@ -82,8 +84,9 @@ void SnapshotStore::lock() {
 void SnapshotStore::create() const {
   fs::remove(directory_ / unfinished_file);
   {
-    const lmdb::Environment environment(directory_ / unfinished_file,
-                                        MDB_NOSUBDIR | MDB_NOLOCK | (access_ == Access::simulate ? MDB_NOSYNC : 0));
+    const lmdb::Environment environment(
+        directory_ / unfinished_file,
+        MDB_NOSUBDIR | MDB_NOLOCK | (access_ == Access::simulate ? MDB_NOSYNC : 0));
     lmdb::Transaction transaction(environment, true);
     blocks::initialise(transaction);
     transaction.commit();
@@ -135,7 +138,8 @@ std::map<std::string, blocks::StreamSize> SnapshotStore::streams() const {
   return blocks::list(reading());
 }
 
-void SnapshotStore::read(const std::string& stream, const std::function<void(std::string_view)>& visit) const {
+void SnapshotStore::read(const std::string& stream,
+                         const std::function<void(std::string_view)>& visit) const {
   try {
     blocks::read(reading(), stream, visit);
   } catch (const std::runtime_error& error) {
@@ -164,7 +168,8 @@ void SnapshotStore::copy_to(const fs::path& target) {
   if (exists(target)) fail(what, "that directory already holds a state");
   try {
     fs::create_directories(target);
-    const Descriptor copy(::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode));
+    const Descriptor copy(
+        ::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode));
     if (!copy) fail(what, std::strerror(errno));
     reading_.reset();
     environment_->copy_to(copy.get());

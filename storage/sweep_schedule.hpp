@@ -7,8 +7,9 @@
 
 namespace tidegate {
 
-/// Says when a pass over all keys will pay: once a generation of rows, half as many as there are keys, has fallen
-/// behind the horizon. So pruning costs a constant for each row, and nothing while the horizon is stuck.
+/// Says when a pass over all keys will pay: once a generation of rows, half as many as there are keys, has
+/// fallen behind the horizon. So pruning costs a constant for each row, and nothing while the horizon is
+/// stuck.
 class SweepSchedule {
  public:
   void count_row(EventTime visible) {

@@ -51,7 +51,8 @@ class TableHistory final : public History {
     const Rows* rows = table_.find(hash, key);
     if (folds_) {
       aggregator_.start(nullptr);
-      for_each_row(rows, view, [&](const Version& row) { aggregator_.add(row.stamp.time, row.payload.view()); });
+      for_each_row(rows, view,
+                   [&](const Version& row) { aggregator_.add(row.stamp.time, row.payload.view()); });
       return aggregator_.finish(out).newest;
     }
     const Version* newest = nullptr;
@@ -82,7 +83,8 @@ class TableHistory final : public History {
   /// Whether the row is gone from this key for good. Should an older version turn up, the table stage
   /// sends the newer ones with it; without that stage, the delete itself has to stay.
   bool has_left(const Versions& versions, const View& horizon) const {
-    return can_move_ && std::all_of(versions.all().begin(), versions.all().end(), [&](const Version& version) {
+    return can_move_ &&
+           std::all_of(versions.all().begin(), versions.all().end(), [&](const Version& version) {
              return version.stamp.foreign && horizon.sees(version.stamp);
            });
   }

@@ -20,9 +20,10 @@ bool VersionOrder::newer(const Stamp& left, const Stamp& right) const {
 std::size_t Versions::count_up_to(EventTime time) const {
   // Most reads are near the end.
   if (versions_.empty() || versions_.back().stamp.time <= time) return versions_.size();
-  return static_cast<std::size_t>(std::partition_point(versions_.begin(), versions_.end(),
-                                                       [&](const Version& v) { return v.stamp.time <= time; }) -
-                                  versions_.begin());
+  return static_cast<std::size_t>(
+      std::partition_point(versions_.begin(), versions_.end(),
+                           [&](const Version& v) { return v.stamp.time <= time; }) -
+      versions_.begin());
 }
 
 Version* Versions::add(const Stamp& stamp, std::string_view payload) {

@@ -65,7 +65,8 @@ class WindowHistory final : public History {
         rows.folded->pack(out);
         visit({{.op = Op::folded}, 0, key, packed.view()});
       }
-      for (const auto& point : rows.on_time.points()) visit({{point.time, point.time}, 0, key, point.cells.view()});
+      for (const auto& point : rows.on_time.points())
+        visit({{point.time, point.time}, 0, key, point.cells.view()});
       for (const Version& row : rows.late) visit({row.stamp, 0, key, row.payload.view()});
     });
   }

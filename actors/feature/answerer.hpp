@@ -18,11 +18,13 @@ struct Question {
   std::string_view match;
 };
 
-/// The spec's rules for when a need is met and what it is answered. Every path to an answer goes through here.
+/// The spec's rules for when a need is met and what it is answered. Every path to an answer goes through
+/// here.
 class Answerer {
  public:
   /// Everything passed in must outlive it.
-  Answerer(const Topology& topology, std::size_t feature, FeatureStore& store, const SourceProgress& progress);
+  Answerer(const Topology& topology, std::size_t feature, FeatureStore& store,
+           const SourceProgress& progress);
 
   const Need& need(const Question& question) const { return topology_.needs[question.id.need]; }
   std::string_view slice(const Question& question) const { return slice_of(question.key, sliced_); }

@@ -32,13 +32,15 @@ void FeatureShard::apply(const RowBatch& batch) {
     }
     store_.add(row);
     if (!watches_.awaits_notifications()) continue;
-    for_each_notification(row, true, name_, [&](std::string_view name) { watches_.notify(name, row.stamp.time); });
+    for_each_notification(row, true, name_,
+                          [&](std::string_view name) { watches_.notify(name, row.stamp.time); });
   }
   const auto& known = progress_.partitions();
   const std::size_t partition = batch.progress->partition;
   progress_unsaved_ |= partition >= known.size() || batch.progress->position > known[partition].position;
   progress_.advance(*batch.progress);
-  if (feed_) outbox_.changes = {shard_, feed_->collect(progress_, store_.history()), batch.progress, batch.credit};
+  if (feed_)
+    outbox_.changes = {shard_, feed_->collect(progress_, store_.history()), batch.progress, batch.credit};
   store_.prune_if_due();
 }
 
@@ -56,7 +58,8 @@ void FeatureShard::wake() {
 
 void FeatureShard::ask(AskBatch batch) {
   batch.credit = nullptr;
-  if (topology_.needs[batch.need].own_stream && progress_.partitions()[batch.partition].position < batch.position) {
+  if (topology_.needs[batch.need].own_stream &&
+      progress_.partitions()[batch.partition].position < batch.position) {
     overtakers_.push_back(std::move(batch));
     return;
   }
@@ -71,8 +74,12 @@ void FeatureShard::reply_or_keep(Backlog::Part part) {
   const bool sliced = topology_.features[feature_].sliced;
   const auto question_at = [&](std::uint32_t index) {
     const Ask& ask = batch.asks[index];
-    return Question{{ask.ticket, batch.need, batch.router}, ask.hash, ask.time, batch.read_at,
-                    batch.bytes[ask.key], batch.bytes[ask.match]};
+    return Question{{ask.ticket, batch.need, batch.router},
+                    ask.hash,
+                    ask.time,
+                    batch.read_at,
+                    batch.bytes[ask.key],
+                    batch.bytes[ask.match]};
   };
   EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
   for (const std::uint32_t index : part.asks) {

@@ -19,7 +19,8 @@ void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
 void WatchList::add(Watch watch) {
   const Question question = question_of(watch);
   const Need& need = rules_.need(question);
-  if (awaits_watermark(need)) by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
+  if (awaits_watermark(need))
+    by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
   if (need.awaits_notification()) {
     by_notification_[watch.key + watch.match].emplace(watch.time, watch.id);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
@@ -42,7 +43,8 @@ void WatchList::remove(NeedId id) {
   if (awaits_watermark(need)) {
     erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
   }
-  if (need.awaits_notification()) erase_from(by_notification_, watch.key + watch.match, std::pair(watch.time, id));
+  if (need.awaits_notification())
+    erase_from(by_notification_, watch.key + watch.match, std::pair(watch.time, id));
   if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});
   watches_.erase(found);
 }

@@ -48,7 +48,8 @@ class ChangeMerger {
   using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
 
   void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out);
-  void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values, Bytes& out) const;
+  void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values,
+                    Bytes& out) const;
   void write_watermarks(Bytes& out);
 
   const Topology& topology_;

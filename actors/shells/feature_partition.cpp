@@ -78,7 +78,8 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
 
 class TableStage final : public Shell<TableStageActor> {
  public:
-  TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t feature, std::unique_ptr<RowTable> table)
+  TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t feature,
+             std::unique_ptr<RowTable> table)
       : Shell(config, wiring), feature_(feature), table_(std::move(table)) {}
 
   const char* name() const override { return "table_stage"; }

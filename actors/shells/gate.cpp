@@ -35,7 +35,8 @@ std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateSt
 }  // namespace
 
 struct Gate::Actors {
-  Actors(Wiring unwired, Scheduling scheduling) : wiring(std::move(unwired)), config(scheduling), system(config) {}
+  Actors(Wiring unwired, Scheduling scheduling)
+      : wiring(std::move(unwired)), config(scheduling), system(config) {}
   Actors(const Actors&) = delete;
   Actors& operator=(const Actors&) = delete;
   /// An actor ends when its last address is dropped, which has to be before the system goes.
@@ -75,11 +76,13 @@ struct Gate::Actors {
     wiring.tables.emplace_back();
     if (topology.features[feature].has_table_stage) {
       auto table = restored(std::make_unique<RowTable>(topology, feature));
-      wiring.tables.back() = staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
+      wiring.tables.back() =
+          staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
     }
     wiring.publishers.emplace_back();
     if (topology.plan.features[feature].publish) {
-      auto merger = started(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
+      auto merger =
+          started(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
       wiring.publishers.back() = staged(spawn_publisher(system, wiring, std::move(merger)), Stage::output);
     }
   }
@@ -89,7 +92,8 @@ struct Gate::Actors {
     auto partition = std::make_unique<SourcePartition>(wiring.topology, source, sources[source].size(),
                                                        std::move(state), std::move(feature_positions));
     if (saved != nullptr) partition->restore(*saved);
-    sources[source].push_back(staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source));
+    sources[source].push_back(
+        staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source));
   }
 
   Wiring wiring;
@@ -103,7 +107,8 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
     : actors_(std::make_unique<Actors>(Wiring{topology, clock, board}, scheduling)) {
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
-  actors.wiring.sink = actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), Stage::output);
+  actors.wiring.sink =
+      actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), Stage::output);
 
   std::vector<std::vector<Progress>> progress;
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
@@ -115,17 +120,19 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
     }
-    actors.wiring.routers.push_back(
-        actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router));
+    actors.wiring.routers.push_back(actors.staged(
+        spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router));
   }
   actors.sources.resize(plan.sources.size());
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     for (std::size_t partition = 0; partition < start.partitions[source].size(); ++partition) {
       std::vector<Position> positions(plan.features.size());
       for (std::size_t feature = 0; feature < positions.size(); ++feature) {
-        if (plan.features[feature].source == source) positions[feature] = progress[feature][partition].position;
+        if (plan.features[feature].source == source)
+          positions[feature] = progress[feature][partition].position;
       }
-      actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions), start.saved);
+      actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions),
+                          start.saved);
     }
   }
 }
@@ -133,7 +140,8 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
 Gate::~Gate() = default;
 
 void Gate::add_partition(std::size_t source, PartitionState state) {
-  actors_->spawn_source(source, std::move(state), std::vector<Position>(actors_->wiring.features.size()), nullptr);
+  actors_->spawn_source(source, std::move(state), std::vector<Position>(actors_->wiring.features.size()),
+                        nullptr);
 }
 
 void Gate::deliver(std::size_t source, std::size_t partition, Delivery delivery) {

@@ -84,7 +84,8 @@ FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const W
 TriggerRouterActor spawn_trigger_router(caf::actor_system& system, const Wiring& wiring, std::size_t shard,
                                         std::unique_ptr<Router> router);
 TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first);
-PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring, std::unique_ptr<ChangeMerger> merger);
+PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring,
+                               std::unique_ptr<ChangeMerger> merger);
 SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<LineWriter*> outputs);
 
 /// Actors start with their first message, and the system does not keep a count of them.

@@ -48,7 +48,8 @@ SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vecto
   return system.spawn<Sink, shell_options>(&wiring, std::move(outputs));
 }
 
-PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring, std::unique_ptr<ChangeMerger> merger) {
+PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring,
+                               std::unique_ptr<ChangeMerger> merger) {
   return system.spawn<Publisher, shell_options>(&wiring, std::move(merger));
 }
 

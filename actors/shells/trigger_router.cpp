@@ -8,8 +8,12 @@ namespace {
 
 class TriggerRouter final : public Shell<TriggerRouterActor> {
  public:
-  TriggerRouter(caf::actor_config& config, const Wiring* wiring, std::size_t shard, std::unique_ptr<Router> router)
-      : Shell(config, wiring), shard_(shard), router_(std::move(router)), keys_(wiring->topology.plan.triggers.size()) {
+  TriggerRouter(caf::actor_config& config, const Wiring* wiring, std::size_t shard,
+                std::unique_ptr<Router> router)
+      : Shell(config, wiring),
+        shard_(shard),
+        router_(std::move(router)),
+        keys_(wiring->topology.plan.triggers.size()) {
     wiring->board.post_status(shard_, router_->status());
   }
 
@@ -33,7 +37,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               flush();
             },
             [this](Tick) {
-              router_->expire_overdue(wiring().clock.now());
+              router_->tick(wiring().clock.now());
               flush();
             },
             [this](TallyRequest) {
@@ -103,7 +107,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
 
   template <class Message>
   void send_all(absl::btree_map<Target, Message>& batches) {
-    for (auto& [target, batch] : batches) tell(wiring().features[target.first][target.second], std::move(batch));
+    for (auto& [target, batch] : batches)
+      tell(wiring().features[target.first][target.second], std::move(batch));
   }
 
   std::size_t shard_;

@@ -20,7 +20,11 @@ void PartitionState::pack(Packer& out) const {
   out.position(position).time(last_arrival);
   watermarks.pack(out);
   start.pack(out);
-  out.position(settled).time(greatest).flag(has_used_records).position(late_through).position(rejects_through);
+  out.position(settled)
+      .time(greatest)
+      .flag(has_used_records)
+      .position(late_through)
+      .position(rejects_through);
   out.count(released.size());
   for (const auto& [trigger, positions] : released) {
     const auto ahead = std::upper_bound(positions.begin(), positions.end(), settled);

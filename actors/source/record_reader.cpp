@@ -49,7 +49,8 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
   json_ = bytes[frame.text];
   if (const char* fault = fields_.read(json_)) return refuse(fault);
   has_envelope_ = frame.envelope.size != 0;
-  if (const char* fault = has_envelope_ ? envelope_.read(bytes[frame.envelope]) : nullptr) return refuse(fault);
+  if (const char* fault = has_envelope_ ? envelope_.read(bytes[frame.envelope]) : nullptr)
+    return refuse(fault);
 
   const std::string_view arrival = value(arrival_field_);
   EventTime time;
@@ -91,8 +92,9 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
     return false;
   }
   if (stamp.time.nanos > (now + source_.max_ahead).nanos) {
-    return refuse(fmt::format("its time, {}, is more than `max_ahead` ({}) ahead of {}", format_time(stamp.time),
-                              format_duration(source_.max_ahead), by_arrival ? "its arrival" : "the clock"));
+    return refuse(fmt::format("its time, {}, is more than `max_ahead` ({}) ahead of {}",
+                              format_time(stamp.time), format_duration(source_.max_ahead),
+                              by_arrival ? "its arrival" : "the clock"));
   }
   if (frame.change == Change::heartbeat) stamp.time = stamp.time - source_.out_of_order.value_or(Duration{0});
   if (!source_.slice.empty() && !read_slice(record, !record.is_watermark && !has_no_row)) return false;
@@ -103,7 +105,8 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
 
 bool RecordReader::read_slice(Record& record, bool required) {
   const std::string_view json = fields_[slice_field_];
-  if (json.empty()) return !required || refuse(fmt::format("no slice: `{}` is absent or null", source_.slice));
+  if (json.empty())
+    return !required || refuse(fmt::format("no slice: `{}` is absent or null", source_.slice));
   slice_.clear();
   append_key_text(slice_, json);
   record.slice = slice_.view();
@@ -114,7 +117,8 @@ bool RecordReader::read_slice(Record& record, bool required) {
       std::find(listed->second.begin(), listed->second.end(), partition_) != listed->second.end()) {
     return true;
   }
-  return refuse(fmt::format("`slices` does not list partition {} for the slice {}", partition_, excerpt(json)));
+  return refuse(
+      fmt::format("`slices` does not list partition {} for the slice {}", partition_, excerpt(json)));
 }
 
 bool RecordReader::read_change(const Frame& frame, Record& record) {
@@ -153,7 +157,8 @@ bool RecordReader::read_revision(Stamp& stamp) {
   if (json.empty()) return refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
   const std::string_view text = scalar_text(json);
   const auto revision = is_json_number(text) ? Number::parse(text) : std::nullopt;
-  if (!revision) return refuse(fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(json)));
+  if (!revision)
+    return refuse(fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(json)));
   stamp.revision = *revision;
   return true;
 }

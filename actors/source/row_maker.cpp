@@ -50,7 +50,8 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   Row row{stamp, hash, out.append(key_text_.view())};
 
   std::size_t begin = out.size();
-  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_)) append_payload(record, fields, row.stamp, out);
+  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_))
+    append_payload(record, fields, row.stamp, out);
   row.payload = out.since(begin);
 
   begin = out.size();
@@ -70,7 +71,8 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   batch.rows.push_back(row);
 }
 
-void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) const {
+void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp,
+                              Bytes& out) const {
   if (!plan_.aggregates.empty()) {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const std::string_view json = fields[values_[index]];

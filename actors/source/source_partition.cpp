@@ -14,7 +14,8 @@ SourcePartition::SourcePartition(const Topology& topology, std::size_t source, s
       state_(std::move(state)),
       feature_positions_(std::move(feature_positions)),
       reader_(source_, partition),
-      line_start_(fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
+      line_start_(
+          fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
       settled_before_(state_.settled) {
   const Plan& plan = topology.plan;
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
@@ -24,7 +25,8 @@ SourcePartition::SourcePartition(const Topology& topology, std::size_t source, s
     if (plan.triggers[trigger].source != source) continue;
     triggers_.push_back({trigger, TriggerMaker(topology, trigger, reader_.fields())});
     TriggerLane& lane = triggers_.back();
-    if (plan.triggers[trigger].dedup) lane.dedup = std::make_unique<DedupMemory>(topology, trigger, partition);
+    if (plan.triggers[trigger].dedup)
+      lane.dedup = std::make_unique<DedupMemory>(topology, trigger, partition);
     const auto released = state_.released.find(plan.triggers[trigger].name);
     if (released != state_.released.end()) lane.released = &released->second;
   }
@@ -52,19 +54,22 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
   state_.last_arrival = std::max(state_.last_arrival, reader_.arrival());
   const bool by_arrival = state_.last_arrival.finite();
   Record record;
-  if (!opened || !reader_.read(frame, by_arrival ? state_.last_arrival : work.delivery.date, by_arrival, record)) {
+  if (!opened ||
+      !reader_.read(frame, by_arrival ? state_.last_arrival : work.delivery.date, by_arrival, record)) {
     return reject(frame, reader_.fault(), work);
   }
   const std::size_t most_slices = topology_.plan.limits.slices;
   if (record.has_slice && state_.watermarks.slices().size() >= most_slices &&
       !state_.watermarks.slices().contains(record.slice)) {
-    return reject(frame, fmt::format("the partition already has {} slices (`limits.slices`)", most_slices), work);
+    return reject(frame, fmt::format("the partition already has {} slices (`limits.slices`)", most_slices),
+                  work);
   }
   for (TriggerLane& lane : triggers_) {
     lane.matches = !record.is_watermark && record.can_trigger && lane.maker.matches(reader_.fields());
     if (lane.matches && lane.maker.lacks_id(reader_.fields())) {
       const TriggerPlan& trigger = topology_.plan.triggers[lane.trigger];
-      return reject(frame, fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id), work);
+      return reject(frame, fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id),
+                    work);
     }
   }
 
@@ -79,7 +84,8 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
   }
   // A truncation belongs to every slice.
   const bool of_all_slices = stamp.op == Op::truncate;
-  stamp.visible = std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
+  stamp.visible =
+      std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
   if (stamp.visible > stamp.time && counts) report_late(record, work);
   for (RowMaker& feature : features_) {
     if (frame.position > feature_positions_[feature.feature()]) feature.add(record, reader_.fields());
@@ -90,7 +96,8 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
     }
     state_.greatest = std::max(state_.greatest, stamp.time);
   }
-  if (source_.slice.empty() || record.has_slice) advance(record, stamp.time - source_.out_of_order.value_or(forever), work);
+  if (source_.slice.empty() || record.has_slice)
+    advance(record, stamp.time - source_.out_of_order.value_or(forever), work);
   return true;
 }
 
@@ -104,7 +111,8 @@ bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work
   if (frame.position <= settled_before_ || frame.change == Change::erase_old_key) return false;
   Receipt& receipt = *work.delivery.receipt;
   ++receipt.counts.rejected;
-  if (receipt.first_rejects.size() < Receipt::most_rejects) receipt.first_rejects.push_back({frame.position, reason});
+  if (receipt.first_rejects.size() < Receipt::most_rejects)
+    receipt.first_rejects.push_back({frame.position, reason});
   if (frame.position <= state_.rejects_through) return false;
   Bytes& out = work.routed.rejects;
   out.append(line_start_);
@@ -143,7 +151,8 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
     ++work.delivery.receipt->counts.duplicates;
     return;
   }
-  if (lane.released != nullptr && std::binary_search(lane.released->begin(), lane.released->end(), stamp.position)) {
+  if (lane.released != nullptr &&
+      std::binary_search(lane.released->begin(), lane.released->end(), stamp.position)) {
     return;
   }
 
@@ -153,13 +162,15 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   TriggerBatch& batch = lane.batches[shard_of(hash_text(key), options.shards)];
   if (batch.triggers.empty()) {
     const std::size_t share = work.delivery.chunk.frames.size() * 5 / 4 / options.shards;
-    reserve_share(batch.triggers, batch.bytes, share, record.json.size() + id.size() + key.size() * (1 + plan.needs.size()));
+    reserve_share(batch.triggers, batch.bytes, share,
+                  record.json.size() + id.size() + key.size() * (1 + plan.needs.size()));
     batch.lookups.reserve(share * plan.needs.size());
   }
   // An event never shows Debezium's placeholder.
   const bool unfilled = source_.format == Format::debezium && holds_placeholder(record.json);
   const std::string filled = unfilled ? fill_unchanged(record.json, "", false) : std::string();
-  const Trigger trigger{.time = stamp.time, .position = stamp.position,
+  const Trigger trigger{.time = stamp.time,
+                        .position = stamp.position,
                         .expired = stamp.time < state_.greatest - plan.expire_after};
   lane.maker.append(trigger, id, key, unfilled ? filled : record.json, fields, batch);
 }
@@ -202,7 +213,8 @@ void SourcePartition::save(Snapshot& snapshot) {
   Bytes block;
   Packer out(block);
   state_.pack(out);
-  snapshot.push_back(replace_stream(stream::name(stream::partition, partition_, source_.name), std::move(block)));
+  snapshot.push_back(
+      replace_stream(stream::name(stream::partition, partition_, source_.name), std::move(block)));
 }
 
 void SourcePartition::restore(const SavedState& saved) {

@@ -45,7 +45,8 @@ void TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view
     lookup.hash = hash_text(out[lookup.key]);
     begin = out.size();
     // No row has a suffix that is only the separator, so a null matches nothing.
-    if (!need.match.empty() && !append_match(out, need.match_index, fields, need.match)) out.truncate(begin + 1);
+    if (!need.match.empty() && !append_match(out, need.match_index, fields, need.match))
+      out.truncate(begin + 1);
     lookup.match = out.since(begin);
     batch.lookups.push_back(lookup);
   }

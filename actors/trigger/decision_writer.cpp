@@ -60,8 +60,9 @@ void DecisionWriter::write(const HeldBatch& held, std::size_t index, bool degrad
   for (const Answer& answer : answers) most += answer.values.size;
 
   Pen pen{out.room(most)};
-  pen << start_ << batch.bytes[trigger.id] << R"(","partition":)" << static_cast<std::int64_t>(batch.partition)
-      << R"(,"position":)" << trigger.position.value << R"(,"time":)" << trigger.time;
+  pen << start_ << batch.bytes[trigger.id] << R"(","partition":)"
+      << static_cast<std::int64_t>(batch.partition) << R"(,"position":)" << trigger.position.value
+      << R"(,"time":)" << trigger.time;
   if (degraded) {
     pen << R"(,"degraded":true,"waited_ms":)";
   } else {
@@ -74,7 +75,8 @@ void DecisionWriter::write(const HeldBatch& held, std::size_t index, bool degrad
     const std::size_t kind = need * status_names.size() + static_cast<std::size_t>(answer.status);
     pen << answer_starts_[kind * wait_names.size() + static_cast<std::size_t>(answer.wait)] << answer.as_of
         << R"(,"values":)"
-        << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json) : held.values()[answer.values]);
+        << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json)
+                                    : held.values()[answer.values]);
     if (answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle) {
       pen << R"(,"watermark":)" << answer.watermark;
     }

@@ -26,7 +26,8 @@ class Gatherer {
     trigger.gathered.add(answer, wakening.bytes);
     if (--trigger.open == 0) return std::move(waiting_.extract(found).mapped().gathered);
     // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
-    const bool repeatable = answer.wait == Wait::complete && topology_.needs[answer.id.need].until == Until::complete;
+    const bool repeatable =
+        answer.wait == Wait::complete && topology_.needs[answer.id.need].until == Until::complete;
     if (repeatable) return std::nullopt;
     return std::exchange(trigger.gathered, {});
   }

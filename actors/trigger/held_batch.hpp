@@ -32,8 +32,12 @@ class HeldBatch {
   std::size_t index_of(std::uint64_t ticket) const;
   Slot& slot(std::size_t index) { return slots_[index]; }
   const Slot& slot(std::size_t index) const { return slots_[index]; }
-  const Lookup& lookup(std::size_t index, std::size_t need) const { return batch_.lookups[index * needs_ + need]; }
-  std::span<const Answer> answers(std::size_t index) const { return {answers_.data() + index * needs_, needs_}; }
+  const Lookup& lookup(std::size_t index, std::size_t need) const {
+    return batch_.lookups[index * needs_ + need];
+  }
+  std::span<const Answer> answers(std::size_t index) const {
+    return {answers_.data() + index * needs_, needs_};
+  }
   const Bytes& values() const { return values_; }
 
   void set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values);

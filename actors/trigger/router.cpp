@@ -10,7 +10,7 @@ Router::Router(const Topology& topology, std::size_t shard)
   for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
     lanes_.push_back({Ledger(topology, trigger, shard), DecisionWriter(topology.plan.triggers[trigger])});
   }
-  status_.oldest.resize(lanes_.size(), EventTime::max());
+  status_.triggers.resize(lanes_.size());
   status_.needs.resize(topology.needs.size());
   tally_.needs.resize(topology.needs.size());
 }
@@ -47,15 +47,18 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     const std::size_t shard = shard_of(lookup.hash, shards);
     if (places[shard] == unused) {
       places[shard] = outbox_.asks.size();
-      outbox_.asks.push_back({shard, {need_index, shard_, batch.read_at, batch.partition, {}, {}, {}, credit}});
+      outbox_.asks.push_back(
+          {shard, {need_index, shard_, batch.read_at, batch.partition, {}, {}, {}, credit}});
       AskBatch& fresh = outbox_.asks.back().batch;
       // A need on the trigger's own key stays in the shard.
-      reserve_share(fresh.asks, fresh.bytes, shard == shard_ ? held.size() : 2 * held.size() / shards, lookup.key.size);
+      reserve_share(fresh.asks, fresh.bytes, shard == shard_ ? held.size() : 2 * held.size() / shards,
+                    lookup.key.size);
     }
     AskBatch& asks = outbox_.asks[places[shard]].batch;
     asks.position = trigger.position;
     asks.asks.push_back({held.slot(index).ticket, lookup.hash, trigger.time,
-                         asks.bytes.append(batch.bytes[lookup.key]), asks.bytes.append(batch.bytes[lookup.match])});
+                         asks.bytes.append(batch.bytes[lookup.key]),
+                         asks.bytes.append(batch.bytes[lookup.match])});
     ++held.slot(index).unreplied;
     ++status_.needs[need_index].open;
   }
@@ -102,12 +105,17 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
     if (answers[need].status != Status::unmet) continue;
     const Lookup& lookup = entry.batch->lookup(entry.index, need);
     const auto need_index = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + need);
-    fresh.watches.push_back({{slot.ticket, need_index, shard_}, lookup.hash, trigger.time, batch.read_at,
-                             std::string(batch.bytes[lookup.key]), std::string(batch.bytes[lookup.match])});
+    fresh.watches.push_back({{slot.ticket, need_index, shard_},
+                             lookup.hash,
+                             trigger.time,
+                             batch.read_at,
+                             std::string(batch.bytes[lookup.key]),
+                             std::string(batch.bytes[lookup.match])});
     ++status_.needs[need_index].watched;
   }
   // The last first reply says that no needed source has a backlog left, so the time starts now.
-  const bool from_reading = topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
+  const bool from_reading =
+      topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
   const ArrivalTime deadline = (from_reading ? batch.read_at : now) + topology_.timeout(batch.trigger);
   if (deadline != ArrivalTime::max()) lanes_[batch.trigger].deadlines.emplace(deadline, slot.ticket);
 }
@@ -128,14 +136,19 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
 
   Lane& lane = lanes_[batch.trigger];
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
-  lane.writer.write(*entry.batch, entry.index, degraded, waited, diverts ? outbox_.diverted : outbox_.decisions);
+  lane.writer.write(*entry.batch, entry.index, degraded, waited,
+                    diverts ? outbox_.diverted : outbox_.decisions);
   if (entry.batch->slot(entry.index).keyed) {
     outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
   }
   lane.ledger.release(entry);
 }
 
-void Router::expire_overdue(ArrivalTime now) {
+void Router::tick(ArrivalTime now) {
+  for (HeldBatch* held : std::exchange(restored_, {})) {
+    lanes_[held->batch().trigger].ledger.find(held->slot(0).ticket, true);
+    start(*held, nullptr, now);
+  }
   for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
     Lane& lane = lanes_[trigger];
     for (; !lane.deadlines.empty() && lane.deadlines.top().first <= now; lane.deadlines.pop()) {
@@ -145,8 +158,9 @@ void Router::expire_overdue(ArrivalTime now) {
       const auto answers = entry.batch->answers(entry.index);
       for (std::size_t need = 0; need < answers.size(); ++need) {
         if (answers[need].status != Status::unmet) continue;
-        outbox_.expiries.push_back({shard_of(entry.batch->lookup(entry.index, need).hash, topology_.options.shards),
-                                    {ticket, static_cast<std::uint32_t>(topology_.first_need[trigger] + need), shard_}});
+        outbox_.expiries.push_back(
+            {shard_of(entry.batch->lookup(entry.index, need).hash, topology_.options.shards),
+             {ticket, static_cast<std::uint32_t>(topology_.first_need[trigger] + need), shard_}});
       }
     }
   }
@@ -163,9 +177,10 @@ void Router::update_status() {
     while (!lane.deadlines.empty() && lane.ledger.find(lane.deadlines.top().second, false).batch == nullptr) {
       lane.deadlines.pop();
     }
-    if (!lane.deadlines.empty()) status_.next_deadline = std::min(status_.next_deadline, lane.deadlines.top().first);
+    if (!lane.deadlines.empty())
+      status_.next_deadline = std::min(status_.next_deadline, lane.deadlines.top().first);
     status_.held += lane.ledger.held();
-    status_.oldest[trigger] = lane.ledger.oldest();
+    status_.triggers[trigger] = {lane.ledger.held(), lane.ledger.oldest()};
   }
 }
 
@@ -178,7 +193,8 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
   TriggerMaker maker(topology_, trigger, fields);
   for (const SavedBatch& saved : batches) {
     if (saved.triggers.empty()) continue;
-    TriggerBatch batch{trigger, saved.partition, topology_.options.recorded ? std::min(saved.read_at, now) : now};
+    TriggerBatch batch{trigger, saved.partition,
+                       topology_.options.recorded ? std::min(saved.read_at, now) : now};
     for (const SavedTrigger& one : saved.triggers) {
       ensure(fields.read(one.event.view()) == nullptr, "a held trigger's event is not JSON");
       maker.append({.time = one.time, .position = one.position, .expired = one.expired}, one.id,
@@ -192,7 +208,7 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
         if (answer.status != Status::unmet) held.set_answer(index, need, answer, known.bytes[answer.values]);
       }
     }
-    start(held, nullptr, now);
+    restored_.push_back(&held);
   }
   update_status();
 }

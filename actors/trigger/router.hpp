@@ -52,11 +52,11 @@ class Router {
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes first replies from feature partitions, and gathered answers from trigger keys.
   void answer(const AnswerBatch& batch, ArrivalTime now);
-  void expire_overdue(ArrivalTime now);
+  /// Fires the deadlines that are due, and asks for restored triggers.
+  void tick(ArrivalTime now);
 
   void save(Snapshot& snapshot);
-  /// Holds saved triggers again, with the keys that today's pipeline gives them. Those that still have
-  /// all their answers are decided at once.
+  /// Holds saved triggers again, with the keys that today's pipeline gives them.
   void restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now);
 
  private:
@@ -76,6 +76,7 @@ class Router {
   const Topology& topology_;
   std::uint32_t shard_;
   std::vector<Lane> lanes_;
+  std::vector<HeldBatch*> restored_;
   RouterOutbox outbox_;
   RouterStatus status_;
   Tally tally_;

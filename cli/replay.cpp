@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/run_flags.hpp"
+#include "messages/failure.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/node/summary.hpp"
+
+namespace tidegate::cli {
+namespace {
+
+struct ReplayFlags : RunFlags {
+  std::string from;
+  std::string to;
+};
+
+/// Redraws one line of a terminal, and clears it at the end.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (drawn_) std::cerr << clear;
+  }
+
+  /// The cursor goes back to the start, so that a warning overwrites the line.
+  void draw(const std::string& text) {
+    std::cerr << clear + text + '\r';
+    drawn_ = true;
+  }
+
+ private:
+  static constexpr const char* clear = "\r\x1b[K";
+  bool drawn_ = false;
+};
+
+/// Reads a bound as the first trigger's source would, or else as RFC 3339.
+EventTime read_bound(const Plan& plan, std::string_view flag, const std::string& text, EventTime absent) {
+  if (text.empty()) return absent;
+  const TimeReader plain({});
+  auto time = plan.triggers.empty()
+                  ? std::nullopt
+                  : TimeReader(plan.sources[plan.triggers.front().source].time_rules).read(text);
+  if (!time) time = plain.read(text);
+  if (!time) throw UsageError(fmt::format("{}: {}", flag, plain.explain(text)));
+  return *time;
+}
+
+void note_ignored_settings(const Plan& plan) {
+  const auto waits_otherwise = [](const TriggerPlan& trigger) {
+    return trigger.timeout != TriggerPlan{}.timeout ||
+           std::any_of(trigger.needs.begin(), trigger.needs.end(),
+                       [](const NeedPlan& need) { return need.until != Until::complete || need.max_lag; });
+  };
+  if (is_recorded(plan) || std::none_of(plan.triggers.begin(), plan.triggers.end(), waits_otherwise)) return;
+  spdlog::info(
+      "without `arrival` this is a backfill: every need waits as `complete`, with no `timeout` and no "
+      "`max_lag`");
+}
+
+RunResult replay_with_progress(const Plan& plan, RunOptions options) {
+  ProgressLine line;
+  // Decisions on the same terminal show progress enough.
+  const bool shares_terminal = plan.outputs.decisions == "-" && ::isatty(STDOUT_FILENO) != 0;
+  if (::isatty(STDERR_FILENO) != 0 && !shares_terminal) {
+    options.on_progress = [&](const Node& node) { line.draw(describe_progress(node)); };
+  }
+  return replay(plan, options);
+}
+
+void replay_command(ReplayFlags& flags) {
+  const Plan plan = load_for_run(flags);
+  flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
+  flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
+  if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
+  note_ignored_settings(plan);
+  const RunResult result = replay_with_progress(plan, flags.options);
+  conclude(plan, result);
+  if (!result.interrupted) return;
+  throw Failure(flags.options.state.empty()
+                    ? "the replay was interrupted"
+                    : "the replay was interrupted; the same command goes on from here");
+}
+
+}  // namespace
+
+void add_replay(CLI::App& app) {
+  const auto flags = std::make_shared<ReplayFlags>();
+  CLI::App* command = app.add_subcommand("replay", "Backfill, or re-run recorded traffic on a virtual clock");
+  add_run_flags(*command, *flags);
+  command->add_option("--from", flags->from, "Decide only triggers at or after this time")->type_name("TIME");
+  command->add_option("--to", flags->to, "Decide only triggers before this time")->type_name("TIME");
+  command->footer(
+      "Example:\n  tidegate replay pipeline.toml --from 2026-01-01 --to 2026-02-01 --out january");
+  command->callback([flags] { replay_command(*flags); });
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <iostream>
+#include <string_view>
+
+#include "messages/failure.hpp"
+
+namespace tidegate::cli {
+
+/// Writes a command's result, and a newline, to standard output.
+inline void print_report(std::string_view report) {
+  std::cout << report << '\n' << std::flush;
+  if (!std::cout) throw Failure("cannot write the report to standard output");
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,27 @@
+#include <spdlog/spdlog.h>
+
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/run_flags.hpp"
+
+namespace tidegate::cli {
+
+void add_run(CLI::App& app) {
+  const auto flags = std::make_shared<RunFlags>();
+  CLI::App* command =
+      app.add_subcommand("run", "Run live: follow the inputs until stopped, or until all have ended");
+  add_run_flags(*command, *flags);
+  command->footer(
+      "Example:\n  tidegate run pipeline.toml --state state --out out\n\nSIGINT and SIGTERM save the state "
+      "and exit with 0.");
+  command->callback([flags] {
+    const Plan plan = load_for_run(*flags);
+    const RunResult result = run(plan, flags->options);
+    if (result.held > 0 && flags->options.state.empty())
+      spdlog::warn("without --state, held triggers are not kept");
+    conclude(plan, result);
+  });
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,66 @@
+#include "cli/run_flags.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <iostream>
+
+#include "messages/failure.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/node/summary.hpp"
+#include "runtime/outputs/destinations.hpp"
+#include "runtime/pipeline/load.hpp"
+
+namespace tidegate::cli {
+
+void add_run_flags(CLI::App& command, RunFlags& flags) {
+  RunOptions& options = flags.options;
+  options.abandon_node = true;
+  const auto set_interval = [&options](const std::string& text) {
+    const auto interval = parse_duration(text);
+    if (!interval || interval->count() <= 0) {
+      throw UsageError(
+          fmt::format("--checkpoint-every: `{}` is not a positive duration, such as 250ms or 10s", text));
+    }
+    options.checkpoint_every = *interval;
+  };
+  constexpr int most_threads = 1024;
+  constexpr int most_chunk_bytes = 1 << 28;
+  command.add_option("PIPELINE", flags.pipeline, "The pipeline file")->required();
+  command.add_option("--out", flags.out, "Send every output to DIR/NAME.jsonl")->type_name("DIR");
+  command.add_option("--state", options.state, "Keep state here, and go on from it")->type_name("DIR");
+  command
+      .add_option_function<std::string>("--checkpoint-every", set_interval,
+                                        "How often state is saved (default 1s)")
+      ->type_name("DURATION");
+  command.add_flag("--allow-state-loss", options.allow_state_loss,
+                   "Start even if saved state or held triggers are dropped");
+  command.add_option("--threads", options.threads, "Worker threads (default: one for each core)")
+      ->check(CLI::Range(1, most_threads));
+  command.add_flag("--strict", options.strict, "Fail at the first rejected record");
+  // For tests, and so left out of the help.
+  command.add_flag("--always-hold", options.always_hold)->group("");
+  command.add_option("--chunk-bytes", options.chunk_bytes)->check(CLI::Range(1, most_chunk_bytes))->group("");
+  command.add_option("--chunks-in-flight", options.chunks_in_flight)->group("");
+}
+
+Plan load_for_run(const RunFlags& flags) {
+  Plan plan = load_pipeline(flags.pipeline);
+  if (!flags.out.empty()) redirect_outputs(plan, flags.out);
+  for (const TriggerPlan& trigger : plan.triggers) {
+    if (!trigger.divert_degraded || !plan.outputs.diverted.empty()) continue;
+    spdlog::warn("`{}` diverts degraded decisions, but no `diverted` output is set, so they are only counted",
+                 trigger.name);
+  }
+  return plan;
+}
+
+void conclude(const Plan& plan, const RunResult& result) {
+  std::cerr << summarize(plan, result);
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (!result.unusable[source]) continue;
+    throw Failure(fmt::format("every record of the source `{}` was rejected", plan.sources[source].name));
+  }
+}
+
+}  // namespace tidegate::cli

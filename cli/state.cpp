@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/report.hpp"
+#include "messages/json_text.hpp"
+#include "runtime/state/inspection.hpp"
+
+namespace tidegate::cli {
+namespace {
+
+struct StateFlags {
+  std::string directory;
+  std::string target;
+  bool json = false;
+};
+
+SnapshotStore open(const std::string& directory) {
+  return {directory, SnapshotStore::Access::read};
+}
+
+/// Opening a state checks all of it, so what is left is to say how much that was.
+void report_sound(const std::string& directory, bool json) {
+  blocks::StreamSize total;
+  for (const auto& [name, size] : open(directory).streams()) {
+    total.blocks += size.blocks;
+    total.bytes += size.bytes;
+  }
+  print_report(json ? fmt::format(R"({{"directory":{},"sound":true,"blocks":{},"bytes":{}}})",
+                                  json_string(directory), total.blocks, total.bytes)
+                    : fmt::format("{} is sound: {} blocks, {} bytes, every checksum ok", directory,
+                                  total.blocks, total.bytes));
+}
+
+}  // namespace
+
+void add_state(CLI::App& app) {
+  const auto flags = std::make_shared<StateFlags>();
+  CLI::App* state =
+      app.add_subcommand("state", "Inspect, verify or back up a state directory, even a running node's");
+  state->require_subcommand(1);
+  state->footer("Example:\n  tidegate state inspect state");
+  const auto add = [&](const std::string& name, const std::string& purpose, const std::string& arguments) {
+    CLI::App* command = state->add_subcommand(name, purpose);
+    command->add_option("DIR", flags->directory, "The state directory")->required();
+    command->add_flag("--json", flags->json, "Report as one JSON object");
+    command->footer(fmt::format("Example:\n  tidegate state {} {}", name, arguments));
+    return command;
+  };
+  add("inspect", "Show positions, watermarks, held triggers and sizes", "state")->callback([flags] {
+    print_report(inspect_state(open(flags->directory), flags->json));
+  });
+  add("verify", "Check every block", "state")->callback([flags] {
+    report_sound(flags->directory, flags->json);
+  });
+  CLI::App* backup =
+      add("backup", "Copy the last checkpoint, compacted, and verify the copy", "state backups/monday");
+  backup->add_option("TARGET", flags->target, "A directory that holds no state yet")->required();
+  backup->callback([flags] {
+    open(flags->directory).copy_to(flags->target);
+    report_sound(flags->target, flags->json);
+  });
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,164 @@
+#include "runtime/node/drive.hpp"
+
+#include <sched.h>
+#include <spdlog/spdlog.h>
+
+#include "runtime/node/node.hpp"
+#include "runtime/node/recording.hpp"
+#include "runtime/node/waker.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Says when an interval of wall time has passed.
+class Every {
+ public:
+  explicit Every(Duration interval) : interval_(interval), next_(clock_.now() + interval) {}
+
+  Duration left() const { return next_ - clock_.now(); }
+  bool due() {
+    const ArrivalTime now = clock_.now();
+    if (now < next_) return false;
+    next_ = now + interval_;
+    return true;
+  }
+
+ private:
+  WallClock clock_;
+  Duration interval_;
+  ArrivalTime next_;
+};
+
+/// Also how often files are looked at when no event says that they changed.
+constexpr Duration glance_interval = std::chrono::milliseconds{200};
+
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<std::size_t>(CPU_COUNT(&cores)) : 1;
+}
+
+NodeOptions node_options(const RunOptions& options) {
+  NodeOptions node{.state = options.state, .allow_state_loss = options.allow_state_loss};
+  node.gate = {
+      .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
+  node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
+  if (options.chunk_bytes > 0) node.feeding.chunk_bytes = options.chunk_bytes;
+  node.feeding.chunks_in_flight =
+      options.chunks_in_flight > 0 ? options.chunks_in_flight : 2 + 3 * node.scheduling.threads;
+  return node;
+}
+
+RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
+  RunResult result{
+      .tally = node->stop(), .held = node->feeder().status().held, .interrupted = !node->has_ended()};
+  for (const SourceTotals& source : node->feeder().sources()) {
+    result.sources.push_back(source.counts);
+    result.unusable.push_back(source.counts.rejected > 0 && !source.has_used_records);
+  }
+  if (options.abandon_node) {
+    // Still reachable, so that leak checkers stay quiet.
+    static Node* volatile abandoned = nullptr;
+    abandoned = node.release();
+    static_cast<void>(abandoned);
+  }
+  return result;
+}
+
+/// Sleeps until there is something to do, and takes in the partitions that have appeared.
+void wait_for_work(Node& node, const Waker& waker, Duration longest) {
+  std::vector<int> descriptors;
+  for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
+  for (const Lane& lane : node.feeder().lanes()) {
+    // A paused pipe stays readable, and would keep this thread spinning.
+    if (lane.dry && !lane.state.ended) descriptors.push_back(lane.reader->descriptor());
+  }
+  const std::vector<bool> readable = waker.wait(descriptors, longest);
+  for (std::size_t source = 0; source < node.sources().size(); ++source) {
+    if (readable[source] && node.sources()[source]->drain_events()) node.discover(source);
+  }
+}
+
+RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& how) {
+  const WallClock clock;
+  const Waker waker;
+  RealDisk disk(!options.state.empty());
+  Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
+  environment.wake = [&] { waker.wake(); };
+  auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
+
+  Every checkpoint(options.state.empty() ? forever : options.checkpoint_every);
+  Every glance(glance_interval);
+  for (node->step(); !node->has_ended() && !Waker::stop_requested(); node->step()) {
+    if (checkpoint.due()) node->checkpoint();
+    if (glance.due()) {
+      if (options.on_progress) options.on_progress(*node);
+      for (std::size_t source = 0; how.follow && source < node->sources().size(); ++source)
+        node->discover(source);
+    }
+    wait_for_work(*node, waker,
+                  std::min({glance.left(), checkpoint.left(), node->next_step() - clock.now()}));
+  }
+  return finish(std::move(node), options);
+}
+
+RunResult drive_recording(Plan plan, const RunOptions& options) {
+  VirtualClock clock;
+  const Waker signals;
+  RealDisk disk(!options.state.empty());
+  Recording recording(clock);
+  Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
+  environment.open_source = [&](const SourcePlan& source, ReadOptions reading) {
+    return recording.open(source, std::move(reading));
+  };
+  NodeOptions how = node_options(options);
+  how.gate.recorded = true;
+  // Every instant reaches every shard, and one thread gains nothing from many. State keeps the usual
+  // number, so that `run` can take it over.
+  if (options.state.empty()) how.gate.shards = 1;
+  how.scheduling = {};
+  how.feeding.paced = false;
+  auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment), [&](ArrivalTime saved) {
+    const ArrivalTime start = saved.finite() ? saved : recording.first_arrival();
+    if (!start.finite() && recording.next_arrival() != ArrivalTime::max()) {
+      spdlog::warn(
+          "the first records have no `arrival`, so they count as arriving now; is the field named right?");
+    }
+    clock.advance_to(start.finite() ? start : WallClock::system_date());
+  });
+
+  Every checkpoint(options.checkpoint_every);
+  Every glance(glance_interval);
+  for (node->step(); !Waker::stop_requested(); node->step()) {
+    const ArrivalTime next_arrival = recording.next_arrival();
+    if (next_arrival == ArrivalTime::max() && node->feeder().status().next_deadline == ArrivalTime::max()) {
+      node->end_sources();
+      break;
+    }
+    if (!options.state.empty() && checkpoint.due()) node->checkpoint();
+    if (options.on_progress && glance.due()) options.on_progress(*node);
+    clock.advance_to(std::min(next_arrival, node->next_step()));
+  }
+  return finish(std::move(node), options);
+}
+
+}  // namespace
+
+bool is_recorded(const Plan& plan) {
+  return !plan.sources.empty() && !plan.sources.front().arrival.empty();
+}
+
+RunResult replay(Plan plan, const RunOptions& options) {
+  if (is_recorded(plan)) return drive_recording(std::move(plan), options);
+  NodeOptions how = node_options(options);
+  how.gate.backfill = true;
+  return drive_on_wall_clock(std::move(plan), options, how);
+}
+
+RunResult run(Plan plan, const RunOptions& options) {
+  NodeOptions how = node_options(options);
+  how.follow = true;
+  how.gate.publish_watermarks = true;
+  return drive_on_wall_clock(std::move(plan), options, how);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "messages/delivery.hpp"
+#include "messages/reports.hpp"
+#include "messages/topology.hpp"
+
+// The two ways to drive a node on real inputs. Both throw a Failure if the run fails.
+namespace tidegate {
+
+class Disk;
+class Node;
+
+struct RunOptions {
+  std::string state;  ///< Empty to keep nothing.
+  bool allow_state_loss = false;
+  Duration checkpoint_every = std::chrono::seconds{1};
+  std::size_t threads = 0;  ///< 0: one for each core.
+  bool strict = false;
+  EventTime from = EventTime::min();
+  EventTime to = EventTime::max();
+
+  bool always_hold = false;  ///< With the next two, for tests.
+  std::size_t chunk_bytes = 0;
+  std::size_t chunks_in_flight = 0;
+
+  Disk* disk = nullptr;  ///< Takes the outputs instead of the real disk.
+  /// Called several times a second.
+  std::function<void(const Node&)> on_progress;
+  /// The process is about to exit, so the node's memory need not be freed piece by piece.
+  bool abandon_node = false;
+};
+
+struct RunResult {
+  Tally tally;
+  std::vector<RecordCounts> sources;
+  std::vector<bool> unusable;  ///< For each source: it had rejects, and never a usable record.
+  std::size_t held = 0;
+  bool interrupted = false;
+};
+
+/// A backfill or, if the sources have `arrival`, recorded traffic on a virtual clock.
+RunResult replay(Plan plan, const RunOptions& options);
+/// Live, until SIGINT or SIGTERM, or until every source has ended.
+RunResult run(Plan plan, const RunOptions& options);
+
+bool is_recorded(const Plan& plan);
+
+}  // namespace tidegate

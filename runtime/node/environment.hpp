@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "messages/clock.hpp"
+#include "runtime/connectors/source_reader.hpp"
+#include "runtime/outputs/disk.hpp"
+
+namespace tidegate {
+
+/// The outside world, as a node sees it. The simulator passes in its own.
+struct Environment {
+  using OpenSource = std::function<std::unique_ptr<SourceReader>(const SourcePlan&, ReadOptions)>;
+
+  const Clock& clock;
+  Disk& disk;
+  OpenSource open_source = tidegate::open_source;
+  std::function<bool(const std::string& cursor)> can_rewind = can_rewind_fully;
+  /// Called, on any thread, when `Node::step` has something to do.
+  std::function<void()> wake = [] {};
+  /// Checkpoints are committed on the node's own thread, and do not wait for the device.
+  bool simulated = false;
+};
+
+}  // namespace tidegate

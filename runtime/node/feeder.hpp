@@ -1,0 +1,89 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "actors/gate.hpp"
+#include "runtime/node/pacer.hpp"
+
+namespace tidegate {
+
+struct Feeding {
+  std::size_t chunk_bytes = std::size_t{512} << 10U;
+  std::size_t chunks_in_flight = 8;
+  /// On a virtual clock all that has arrived is read at once, so there is never a backlog.
+  bool paced = true;
+};
+
+struct LaneStart {
+  Position position;
+  EventTime greatest;
+  ArrivalTime quiet_since;
+};
+
+/// What a source's receipts add up to.
+struct SourceTotals {
+  explicit SourceTotals(const SourcePlan& source) : progress(source) {}
+
+  SourceProgress progress;
+  RecordCounts counts;
+  bool has_used_records = false;
+};
+
+/// Reads partitions and delivers their chunks to the gate under credit. One thread uses it.
+class Feeder {
+ public:
+  /// The references must outlive it.
+  Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& board, Feeding feeding);
+
+  /// Partitions of a source must be added in the order of their numbers.
+  void add_lane(std::size_t source, std::unique_ptr<PartitionReader> reader, const LaneStart& start);
+
+  /// Counts the receipts that are back and reads the routers' status. Throws what an actor failed with.
+  void collect();
+  /// Reads and delivers what the credits and the pacer allow.
+  void feed();
+  /// Delivers only the news of lanes that were just added.
+  void announce();
+  /// Ends every partition, whatever its reader says.
+  void end_all();
+
+  const std::deque<Lane>& lanes() const { return lanes_; }
+  const std::vector<SourceTotals>& sources() const { return sources_; }
+  const RouterStatus& status() const { return status_; }
+  const Pacer& pacer() const { return pacer_; }
+  std::vector<EventTime> horizons() const { return pacer_.horizons(lanes_, status_); }
+  std::uint64_t chunks_delivered() const { return chunks_delivered_; }
+  bool all_ended() const;
+  /// When the next quiet partition falls idle.
+  ArrivalTime next_idle() const;
+
+ private:
+  bool has_credit() const;
+  void read(Lane& lane);
+  void note_backlog(Lane& lane, ArrivalTime now, bool take_sample);
+  void note_idleness(Lane& lane, ArrivalTime now);
+  void deliver_all(ArrivalTime now);
+  void deliver(Lane& lane, Chunk chunk, ArrivalTime now, const std::vector<EventTime>& horizons);
+  void count(Lane& lane, const Lane::Sent& sent);
+  void report_rejects(const Lane& lane, const Receipt& receipt);
+
+  const Topology& topology_;
+  const Clock& clock_;
+  Gate& gate_;
+  Board& board_;
+  Feeding feeding_;
+  Pacer pacer_;
+  std::deque<Lane> lanes_;
+  std::vector<std::vector<Lane*>> by_source_;
+  std::vector<SourceTotals> sources_;
+  RouterStatus status_;
+  std::vector<std::pair<Lane*, Chunk>> round_;  ///< Read, and not yet delivered.
+  std::vector<std::unique_ptr<Receipt>> receipts_;
+  std::size_t chunks_under_way_ = 0;
+  std::uint64_t chunks_delivered_ = 0;
+  bool has_backlogs_;
+  bool wants_samples_ = true;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "messages/delivery.hpp"
+#include "runtime/connectors/partition_reader.hpp"
+
+namespace tidegate {
+
+/// One partition, as the thread that reads it knows it.
+struct Lane {
+  /// A delivery whose receipt has not been counted. Receipts count in order.
+  struct Sent {
+    std::size_t bytes = 0;
+    std::unique_ptr<Receipt> receipt;
+  };
+  /// How much the partition held at a moment.
+  struct Sample {
+    ArrivalTime at;
+    std::uint64_t available = 0;
+  };
+
+  std::size_t source = 0;
+  std::size_t number = 0;
+  std::unique_ptr<PartitionReader> reader;
+
+  ReaderState state;
+  ReaderState told;      ///< What its last delivery said.
+  bool has_news = true;  ///< `state` has changed since the last delivery.
+  bool dry = false;      ///< It had nothing more when it was last read.
+  ArrivalTime last_record_at;
+  Position read_before;  ///< Records up to here were read by an earlier run.
+  std::deque<Sample> samples;
+
+  std::deque<Sent> sent;
+  std::uint64_t first_sent = 0;
+  std::size_t bytes_under_way = 0;
+
+  EventTime greatest;   ///< Of its records' times, by the receipts counted.
+  EventTime watermark;  ///< Of its leading slice, likewise.
+  bool done = false;    ///< The receipt for its end has been counted.
+  bool measured = false;
+  double pace = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,137 @@
+#include "runtime/node/node.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "messages/failure.hpp"
+#include "runtime/outputs/destinations.hpp"
+#include "runtime/state/output_recovery.hpp"
+
+namespace tidegate {
+
+Node::~Node() = default;
+
+void Node::settle() {
+  gate_->drain();
+  feeder_->collect();
+}
+
+void Node::step() {
+  const bool runs_actors = options_.scheduling.threads == 0;
+  feeder_->collect();
+  for (std::uint64_t before = feeder_->chunks_delivered();; before = feeder_->chunks_delivered()) {
+    feeder_->feed();
+    if (runs_actors) settle();
+    if (std::exchange(has_unasked_, false)) {
+      // Restored triggers ask after the rows of the first instant, as any other trigger would.
+      for (std::size_t router = 0; router < topology_->options.shards; ++router) gate_->tick(router);
+      if (runs_actors) settle();
+    }
+    if (!runs_actors || !options_.feeding.paced || feeder_->chunks_delivered() == before) break;
+  }
+  // Rows, then triggers, then deadlines.
+  if (const ArrivalTime now = environment_.clock.now(); feeder_->status().next_deadline <= now) {
+    for (const std::size_t router : board_->take_overdue(now)) gate_->tick(router);
+    if (runs_actors) gate_->drain();
+    feeder_->collect();
+  }
+  if (feeder_->status().held >= topology_->plan.limits.held_triggers_hard) check_limit();
+}
+
+void Node::check_limit() {
+  settle();
+  const RouterStatus& status = feeder_->status();
+  const std::size_t limit = topology_->plan.limits.held_triggers_hard;
+  if (status.held < limit) return;
+  // Unless the clock is virtual, pausing helps as long as a deadline or another source can release some.
+  if (options_.feeding.paced &&
+      (status.next_deadline != ArrivalTime::max() || !feeder_->pacer().stuck_need()))
+    return;
+  const Plan& plan = topology_->plan;
+  const Need& need = topology_->needs[feeder_->pacer().most_open_need()];
+  throw Failure(fmt::format(
+      "{} triggers are held, and `limits.held_triggers_hard` is {}: most wait for the need `{}` of `{}`. "
+      "Make the "
+      "watermark of `{}` move (`out_of_order`, or watermark records), shorten the `timeout`, or raise the "
+      "limit.",
+      status.held, limit, need.plan->name, plan.triggers[need.trigger].name, plan.sources[need.source].name));
+}
+
+void Node::discover(std::size_t source) {
+  auto readers = sources_[source]->discover();
+  if (readers.empty()) return;
+  settle();
+  const SourceProgress& progress = feeder_->sources()[source].progress;
+  // A source that has ended has promised that nothing more will come.
+  if (progress.ended()) return;
+  const Watermarks start = progress.watermarks();
+  std::size_t number = progress.partitions().size();
+  for (auto& reader : readers) {
+    spdlog::info("{} is the new partition {} of `{}`", reader->name(), number++,
+                 topology_->plan.sources[source].name);
+    gate_->add_partition(source, {.watermarks = start, .start = start});
+    feeder_->add_lane(source, std::move(reader), {.quiet_since = environment_.clock.now()});
+    // One by one, since a partition that is known only by its gap would pull the watermark back.
+    feeder_->announce();
+    settle();
+  }
+  if (store_) checkpoint_now();
+}
+
+void Node::end_sources() {
+  feeder_->end_all();
+  settle();
+}
+
+Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
+  Checkpointer::Checkpoint checkpoint{++manifest_.number, std::chrono::steady_clock::now(), std::move(first)};
+  // With no message under way, every actor, reader and output belongs to one cut.
+  settle();
+  Snapshot changes = gate_->snapshot(feeder_->horizons());
+  board_->throw_if_failed();
+  std::move(changes.begin(), changes.end(), std::back_inserter(checkpoint.snapshot));
+  saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
+
+  const Plan& plan = topology_->plan;
+  manifest_.taken_at = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
+  manifest_.clock = environment_.clock.now();
+  for (auto& [name, source] : manifest_.sources) source.cursors.clear();
+  for (const Lane& lane : feeder_->lanes()) {
+    manifest_.sources[plan.sources[lane.source].name].cursors.push_back(lane.reader->cursor());
+  }
+  for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
+    manifest_.triggers[plan.triggers[trigger].name].held = feeder_->status().triggers[trigger].held;
+  }
+  const std::vector<Destination> destinations = destinations_of(plan);
+  for (std::size_t output = 0; output < outputs_.size(); ++output) {
+    if (!outputs_[output] || !outputs_[output]->is_stored()) continue;
+    manifest_.outputs[destinations[output].name] = mark_output(*outputs_[output], destinations[output].path);
+  }
+  checkpoint.snapshot.push_back(manifest_.write());
+  return checkpoint;
+}
+
+void Node::checkpoint_now(Snapshot first) {
+  checkpointer_->wait();
+  checkpointer_->commit(take_checkpoint(std::move(first)));
+  board_->throw_if_failed();
+}
+
+void Node::checkpoint() {
+  if (!store_ || checkpointer_->busy()) return;
+  feeder_->collect();
+  if (saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) return;
+  if (environment_.simulated) return checkpoint_now();
+  checkpointer_->commit_in_background(take_checkpoint({}));
+  // The receipts that this took would have woken the driver.
+  environment_.wake();
+}
+
+Tally Node::stop() {
+  settle();
+  manifest_.stopped = true;
+  if (store_) checkpoint_now();
+  return gate_->tally();
+}
+
+}  // namespace tidegate

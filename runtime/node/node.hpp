@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/node/environment.hpp"
+#include "runtime/node/feeder.hpp"
+#include "runtime/state/checkpointer.hpp"
+#include "runtime/state/manifest.hpp"
+
+namespace tidegate {
+
+struct NodeOptions {
+  GateOptions gate;  ///< `durable` follows from `state`, and a saved state keeps its `shards`.
+  Scheduling scheduling;
+  Feeding feeding;
+  bool follow = false;
+  std::string state;  ///< The directory; empty to keep nothing.
+  bool allow_state_loss = false;
+};
+
+/// One running pipeline: its readers, actors, outputs and state. One thread drives it, and decides when to
+/// step, to wait and to checkpoint. After a Failure it may only be destroyed, which is then as a crash.
+class Node {
+ public:
+  /// Tells a virtual clock where to start, given where it stood (minus infinity the first time).
+  using StartClock = std::function<void(ArrivalTime saved)>;
+
+  /// Recovers from the state, if there is one. Nothing is written if the pipeline or an input is refused.
+  Node(Plan plan, NodeOptions options, Environment environment, const StartClock& start_clock = nullptr);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  /// Reads what can be read and fires the deadlines that are due. Without threads, it also runs the actors
+  /// until nothing is left to do at this instant.
+  void step();
+  /// When `step` is due even if nothing arrives.
+  ArrivalTime next_step() const { return std::min(feeder_->status().next_deadline, feeder_->next_idle()); }
+  /// Adds the partitions that have appeared.
+  void discover(std::size_t source);
+  /// Ends every source now, as the end of recorded traffic does.
+  void end_sources();
+  bool has_ended() const { return feeder_->all_ended(); }
+
+  /// Starts a checkpoint, unless there is no state, nothing has changed, or one is still under way.
+  void checkpoint();
+  /// Lets the actors finish what they have, and saves it.
+  Tally stop();
+
+  const Topology& topology() const { return *topology_; }
+  const Feeder& feeder() const { return *feeder_; }
+  const std::vector<std::unique_ptr<SourceReader>>& sources() const { return sources_; }
+
+ private:
+  struct Startup;
+
+  void open_state(Plan plan, Startup& startup);
+  void open_sources(Startup& startup);
+  void start_gate(Startup& startup);
+  void settle();
+  void check_limit();
+  Checkpointer::Checkpoint take_checkpoint(Snapshot first);
+  void checkpoint_now(Snapshot first = {});
+
+  NodeOptions options_;
+  Environment environment_;
+  std::unique_ptr<SnapshotStore> store_;
+  std::unique_ptr<const Topology> topology_;
+  Manifest manifest_;
+  std::vector<std::unique_ptr<OutputFile>> outputs_;
+  std::vector<std::unique_ptr<SourceReader>> sources_;
+  std::unique_ptr<Board> board_;
+  std::unique_ptr<Gate> gate_;
+  std::unique_ptr<Feeder> feeder_;
+  std::unique_ptr<Checkpointer> checkpointer_;
+  bool has_unasked_ = true;
+  std::pair<std::uint64_t, std::uint64_t> saved_activity_;  ///< Chunks and decisions at the last checkpoint.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,115 @@
+#include <spdlog/spdlog.h>
+
+#include "runtime/node/node.hpp"
+#include "runtime/state/output_recovery.hpp"
+#include "runtime/state/recovery.hpp"
+
+namespace tidegate {
+
+/// What passes between the steps of a start.
+struct Node::Startup {
+  std::optional<Recovery> recovery;
+  GateStart gate;
+  std::vector<std::vector<std::unique_ptr<PartitionReader>>> readers;
+};
+
+Node::Node(Plan plan, NodeOptions options, Environment environment, const StartClock& start_clock)
+    : options_(std::move(options)), environment_(std::move(environment)) {
+  Startup startup;
+  open_state(std::move(plan), startup);
+  const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
+  const auto open_files = [&] {
+    outputs_ =
+        open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss, startup.gate);
+  };
+  // Readers resume by what the outputs hold. A first run empties them, so there the inputs are tried first.
+  if (saved != nullptr) open_files();
+  open_sources(startup);
+  if (saved == nullptr) open_files();
+
+  const bool resumes_clock = saved != nullptr && saved->recorded && manifest_.recorded;
+  if (start_clock) start_clock(resumes_clock ? saved->clock : ArrivalTime::min());
+  manifest_.clock_start = resumes_clock ? saved->clock_start : environment_.clock.now();
+  start_gate(startup);
+
+  // Outputs name partitions by number, so the numbers are saved before anything is read.
+  if (store_) checkpoint_now(startup.recovery ? startup.recovery->removals() : Snapshot{});
+}
+
+void Node::open_state(Plan plan, Startup& startup) {
+  std::optional<Manifest> saved;
+  options_.gate.durable = !options_.state.empty();
+  if (options_.gate.durable) {
+    using Access = SnapshotStore::Access;
+    store_ = std::make_unique<SnapshotStore>(options_.state,
+                                             environment_.simulated ? Access::simulate : Access::write);
+    saved = Manifest::read(*store_);
+    if (saved) options_.gate.shards = saved->shards;
+  }
+  topology_ = std::make_unique<const Topology>(std::move(plan), options_.gate);
+  manifest_ = Manifest::describe(topology_->plan, topology_->options);
+  startup.gate.partitions.resize(topology_->plan.sources.size());
+  startup.gate.published.resize(topology_->plan.features.size());
+  if (!saved) return;
+  manifest_.number = saved->number;
+  startup.recovery.emplace(*topology_, *store_, std::move(*saved), options_.allow_state_loss,
+                           environment_.can_rewind);
+  startup.gate.saved = &*startup.recovery;
+  startup.recovery->read_positions(startup.gate);
+}
+
+void Node::open_sources(Startup& startup) {
+  const Plan& plan = topology_->plan;
+  for (std::size_t index = 0; index < plan.sources.size(); ++index) {
+    const SourcePlan& source = plan.sources[index];
+    ReadOptions reading{options_.follow && source.follow, options_.gate.durable, plan.limits.record_bytes};
+    if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
+    sources_.push_back(environment_.open_source(source, std::move(reading)));
+    const auto& readers = startup.readers.emplace_back(sources_.back()->discover());
+
+    std::vector<PartitionState>& states = startup.gate.partitions[index];
+    const bool is_known = !states.empty();
+    SourceProgress saved(source);
+    for (std::size_t number = 0; number < states.size(); ++number)
+      saved.advance({number, {}, states[number].watermarks});
+    const Watermarks start = is_known ? saved.watermarks() : Watermarks{};
+    while (states.size() < readers.size()) {
+      if (is_known)
+        spdlog::info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
+                     source.name);
+      states.push_back({.watermarks = start, .start = start});
+    }
+  }
+}
+
+void Node::start_gate(Startup& startup) {
+  if (startup.recovery) startup.recovery->read_held_triggers(startup.gate);
+  std::vector<OutputFile*> files;
+  files.reserve(outputs_.size());
+  for (const auto& output : outputs_) files.push_back(output.get());
+  // The gate takes the states, and the feeder needs a little of each.
+  std::vector<std::vector<LaneStart>> lanes;
+  for (const auto& source : startup.gate.partitions) {
+    auto& known = lanes.emplace_back();
+    for (const PartitionState& state : source) {
+      const ArrivalTime last_arrival = manifest_.recorded ? state.last_arrival : ArrivalTime::min();
+      known.push_back({state.position, state.greatest, std::max(manifest_.clock_start, last_arrival)});
+    }
+  }
+
+  board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake);
+  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_,
+                                 std::vector<LineWriter*>(files.begin(), files.end()), options_.scheduling,
+                                 std::move(startup.gate));
+  feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
+  if (store_) checkpointer_ = std::make_unique<Checkpointer>(*store_, std::move(files), *board_);
+  for (std::size_t source = 0; source < lanes.size(); ++source) {
+    for (std::size_t number = 0; number < lanes[source].size(); ++number) {
+      feeder_->add_lane(source, std::move(startup.readers[source][number]), lanes[source][number]);
+    }
+  }
+  feeder_->collect();
+  feeder_->announce();
+}
+
+}  // namespace tidegate

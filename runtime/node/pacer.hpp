@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/reports.hpp"
+#include "messages/topology.hpp"
+#include "runtime/node/lane.hpp"
+
+namespace tidegate {
+
+/// The rules for which partition to read next, and for how much history may go. It merges partitions by
+/// event time, so that neither triggers nor history pile up, and never pauses one that a deadline waits for.
+class Pacer {
+ public:
+  explicit Pacer(const Topology& topology);
+
+  bool has_features(std::size_t source) const { return sources_[source].has_features; }
+  bool has_triggers(std::size_t source) const { return sources_[source].has_triggers; }
+
+  void update(const RouterStatus& status);
+  bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers; }
+
+  /// How far in event time the lane has come, for the merge.
+  EventTime front(const Lane& lane) const;
+  /// Whether a trigger's timeout is running for want of this lane.
+  bool is_urgent(const Lane& lane) const { return sources_[lane.source].watched > 0 && may_read(lane); }
+  /// The lane that is furthest behind, or null if nothing should be read until a receipt is back.
+  Lane* next(std::deque<Lane>& lanes) const;
+
+  /// At the hard limit: the need that only reading more triggers could meet, if there is one.
+  std::optional<std::size_t> stuck_need() const;
+  std::size_t most_open_need() const { return most_open_; }
+
+  /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
+  std::vector<EventTime> horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
+
+ private:
+  struct Source {
+    bool has_features = false;
+    bool has_triggers = false;
+    Duration lead{0};  ///< How far past its triggers' times their needs read.
+    std::int64_t open = 0;
+    std::int64_t watched = 0;
+  };
+
+  bool may_read(const Lane& lane) const;
+  EventTime oldest_unread(const std::deque<Lane>& lanes, std::size_t trigger) const;
+
+  const Topology& topology_;
+  std::vector<Source> sources_;
+  std::size_t held_ = 0;
+  std::size_t most_open_ = 0;
+  std::int64_t most_open_count_ = 0;
+};
+
+}  // namespace tidegate

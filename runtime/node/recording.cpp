@@ -1,0 +1,119 @@
+#include "runtime/node/recording.hpp"
+
+#include <poll.h>
+
+#include "actors/source/record_reader.hpp"
+
+namespace tidegate {
+
+class Recording::Partition final : public PartitionReader {
+ public:
+  Partition(const SourcePlan& source, std::unique_ptr<PartitionReader> file, const Clock& clock)
+      : file_(std::move(file)), records_(source, 0), clock_(clock) {}
+
+  std::string name() const override { return file_->name(); }
+  bool ended() const override { return false; }
+  std::uint64_t available() override { return consumed_ + (next_arrival() <= clock_.now() ? 1 : 0); }
+  std::uint64_t consumed() const override { return consumed_; }
+
+  /// Points at the start of the chunk in hand. A later run passes over the part that was saved.
+  std::string cursor() const override { return next_ < ahead_.frames.size() ? cursor_ : file_->cursor(); }
+
+  Chunk read(std::size_t bytes) override {
+    Chunk due;
+    while (next_arrival() <= clock_.now()) {
+      Frame frame = ahead_.frames[next_];
+      const bool shares_position = !due.frames.empty() && due.frames.back().position == frame.position;
+      if (!due.frames.empty() && due.bytes.size() >= bytes && !shares_position) break;
+      for (Span* span : {&frame.text, &frame.reason, &frame.envelope})
+        *span = due.bytes.append(ahead_.bytes[*span]);
+      due.frames.push_back(frame);
+      ++next_;
+      ++consumed_;
+    }
+    return due;
+  }
+
+  /// Minus infinity for a record before the first that has an arrival.
+  ArrivalTime next_arrival() {
+    while (next_ == ahead_.frames.size()) {
+      if (file_->ended()) return ArrivalTime::max();
+      read_ahead();
+    }
+    return arrivals_[next_];
+  }
+
+  ArrivalTime first_arrival() {
+    next_arrival();
+    const auto found =
+        std::find_if(arrivals_.begin(), arrivals_.end(), [](ArrivalTime at) { return at.finite(); });
+    return found == arrivals_.end() ? ArrivalTime::max() : *found;
+  }
+
+ private:
+  void read_ahead() {
+    constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
+    cursor_ = file_->cursor();
+    ahead_ = file_->read(chunk_bytes);
+    if (ahead_.frames.empty() && !file_->ended() && file_->descriptor() >= 0) {
+      pollfd readable{file_->descriptor(), POLLIN, 0};
+      ::poll(&readable, 1, -1);
+    }
+    next_ = 0;
+    arrivals_.clear();
+    for (const Frame& frame : ahead_.frames) {
+      records_.open(frame, ahead_.bytes);
+      latest_ = std::max(latest_, records_.arrival());
+      arrivals_.push_back(latest_);
+    }
+  }
+
+  std::unique_ptr<PartitionReader> file_;
+  RecordReader records_;
+  const Clock& clock_;
+  std::string cursor_;
+  Chunk ahead_;
+  std::vector<ArrivalTime> arrivals_;
+  std::size_t next_ = 0;
+  ArrivalTime latest_;
+  std::uint64_t consumed_ = 0;
+};
+
+class Recording::Source final : public SourceReader {
+ public:
+  Source(Recording& recording, const SourcePlan& source, ReadOptions options)
+      : recording_(recording), source_(source), files_(open_source(source, std::move(options))) {}
+
+  std::vector<std::unique_ptr<PartitionReader>> discover() override {
+    auto readers = files_->discover();
+    for (auto& reader : readers) {
+      auto partition = std::make_unique<Partition>(source_, std::move(reader), recording_.clock_);
+      recording_.partitions_.push_back(partition.get());
+      reader = std::move(partition);
+    }
+    return readers;
+  }
+
+ private:
+  Recording& recording_;
+  const SourcePlan& source_;
+  std::unique_ptr<SourceReader> files_;
+};
+
+std::unique_ptr<SourceReader> Recording::open(const SourcePlan& source, ReadOptions options) {
+  return std::make_unique<Source>(*this, source, std::move(options));
+}
+
+ArrivalTime Recording::first_arrival() {
+  ArrivalTime first = ArrivalTime::max();
+  for (Partition* partition : partitions_) first = std::min(first, partition->first_arrival());
+  return first;
+}
+
+ArrivalTime Recording::next_arrival() {
+  ArrivalTime next = ArrivalTime::max();
+  for (Partition* partition : partitions_) next = std::min(next, partition->next_arrival());
+  return next;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,85 @@
+#include "runtime/node/summary.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/time_text.hpp"
+#include "runtime/node/node.hpp"
+#include "storage/view.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+template <std::size_t Size>
+std::string list_counts(const std::array<std::uint64_t, Size>& counts,
+                        const std::array<std::string_view, Size>& names) {
+  std::string list;
+  for (std::size_t index = 0; index < Size; ++index) {
+    if (counts[index] > 0)
+      list += fmt::format("{}{} {}", list.empty() ? "" : ", ", with_commas(counts[index]), names[index]);
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string with_commas(std::uint64_t count) {
+  std::string digits = std::to_string(count);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
+  return digits;
+}
+
+std::string summarize(const Plan& plan, const RunResult& result) {
+  const Tally& tally = result.tally;
+  std::string text =
+      fmt::format("{}, {} degraded", counted(tally.decisions, "decision"), with_commas(tally.degraded));
+  if (tally.diverted > 0) text += fmt::format(", {} diverted", with_commas(tally.diverted));
+  if (result.held > 0) text += fmt::format("; {} still held", counted(result.held, "trigger"));
+  text += '\n';
+
+  const Tally::Outcomes* outcomes = tally.needs.data();
+  for (const TriggerPlan& trigger : plan.triggers) {
+    for (const NeedPlan& need : trigger.needs) {
+      if (const std::string statuses = list_counts(outcomes->statuses, status_names); !statuses.empty()) {
+        text += fmt::format("  need {}.{}: {}; wait: {}\n", trigger.name, need.name, statuses,
+                            list_counts(outcomes->waits, wait_names));
+      }
+      ++outcomes;
+    }
+  }
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    const RecordCounts& counts = result.sources[source];
+    text +=
+        fmt::format("  source {}: {}, {} late, {} rejected", plan.sources[source].name,
+                    counted(counts.used, "record"), with_commas(counts.late), with_commas(counts.rejected));
+    if (counts.duplicates > 0)
+      text += fmt::format(", {} dropped", counted(counts.duplicates, "duplicate trigger"));
+    text += '\n';
+  }
+  return text;
+}
+
+std::string describe_progress(const Node& node) {
+  const Feeder& feeder = node.feeder();
+  std::uint64_t records = 0;
+  for (const SourceTotals& source : feeder.sources()) records += source.counts.used + source.counts.rejected;
+  std::uint64_t consumed = 0;
+  std::uint64_t available = 0;
+  bool size_is_known = !node.topology().options.recorded;
+  EventTime reached = EventTime::max();
+  for (const Lane& lane : feeder.lanes()) {
+    consumed += lane.reader->consumed();
+    available += lane.reader->available();
+    size_is_known &= lane.reader->descriptor() < 0;
+    if (!lane.done && lane.greatest.finite()) reached = std::min(reached, lane.greatest);
+  }
+  std::string text = size_is_known && available > 0 ? fmt::format("{}%  ", 100 * consumed / available) : "";
+  text += fmt::format("{}, {}", counted(records, "record"), counted(feeder.status().decided, "decision"));
+  if (reached.finite()) text += ", at " + format_time(window_start(reached, std::chrono::seconds{1}));
+  return text;
+}
+
+}  // namespace tidegate

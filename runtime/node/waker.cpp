@@ -1,0 +1,68 @@
+#include "runtime/node/waker.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "messages/failure.hpp"
+
+namespace tidegate {
+namespace {
+
+std::atomic<int> event_to_signal = -1;
+std::atomic<bool> stopping = false;
+
+void request_stop(int /*signal*/) {
+  const int saved = errno;
+  stopping = true;
+  ::eventfd_write(event_to_signal, 1);
+  errno = saved;
+}
+
+void handle_signals(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+Waker::Waker() : event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+  if (!event_) throw Failure("cannot make an event descriptor: too many open files");
+  event_to_signal = event_.get();
+  handle_signals(request_stop);
+}
+
+Waker::~Waker() {
+  handle_signals(SIG_DFL);
+}
+
+void Waker::wake() const {
+  ::eventfd_write(event_.get(), 1);
+}
+
+bool Waker::stop_requested() {
+  return stopping;
+}
+
+std::vector<bool> Waker::wait(const std::vector<int>& descriptors, Duration longest) const {
+  std::vector<pollfd> watched{{event_.get(), POLLIN, 0}};
+  for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
+  longest = std::max(longest, Duration{0});
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(longest);
+  const timespec timeout{seconds.count(), (longest - seconds).count()};
+  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  eventfd_t wakes = 0;
+  if (watched.front().revents != 0) ::eventfd_read(event_.get(), &wakes);
+  std::vector<bool> readable;
+  for (auto entry = watched.begin() + 1; entry != watched.end(); ++entry)
+    readable.push_back(entry->revents != 0);
+  return readable;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "messages/descriptor.hpp"
+#include "messages/time.hpp"
+
+namespace tidegate {
+
+/// Lets the driving thread sleep until there is input, news from an actor, or a request to stop.
+/// While one exists, the first SIGINT or SIGTERM only sets `stop_requested`; a second ends the process.
+class Waker {
+ public:
+  Waker();
+  Waker(const Waker&) = delete;
+  Waker& operator=(const Waker&) = delete;
+  ~Waker();
+
+  /// Any thread may call it.
+  void wake() const;
+  static bool stop_requested();
+
+  /// Returns, for each descriptor, whether it is readable. Negative ones are passed over.
+  std::vector<bool> wait(const std::vector<int>& descriptors, Duration longest) const;
+
+ private:
+  Descriptor event_;
+};
+
+}  // namespace tidegate

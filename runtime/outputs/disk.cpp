@@ -1,0 +1,113 @@
+#include "runtime/outputs/disk.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cstring>
+#include <filesystem>
+
+#include "messages/descriptor.hpp"
+#include "messages/failure.hpp"
+#include "storage/snapshot_store.hpp"
+
+namespace tidegate {
+namespace {
+
+namespace fs = std::filesystem;
+
+class RealFile final : public OutputFile {
+ public:
+  RealFile(std::string name, Descriptor file, bool stored)
+      : name_(std::move(name)), file_(std::move(file)), stored_(stored) {
+    if (!file_) fail("open");
+    if (stored_) size_ = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_END));
+  }
+
+  bool is_stored() const override { return stored_; }
+  std::uint64_t size() const override { return size_; }
+
+  void write(std::string_view lines) override {
+    for (std::string_view rest = lines; !rest.empty();) {
+      const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
+      if (written >= 0) {
+        rest.remove_prefix(static_cast<std::size_t>(written));
+      } else if (errno == EAGAIN) {
+        pollfd writable{file_.get(), POLLOUT, 0};
+        ::poll(&writable, 1, -1);
+      } else if (errno != EINTR) {
+        fail_to_write(lines.substr(0, lines.size() - rest.size()));
+      }
+    }
+    size_ += lines.size();
+    unsynced_ = true;
+  }
+
+  void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const override {
+    char* room = into.room(count);
+    const ssize_t read = ::pread(file_.get(), room, count, static_cast<off_t>(offset));
+    if (read < 0) fail("read");
+    into.commit(room + read);
+  }
+
+  void truncate(std::uint64_t size) override {
+    if (::ftruncate(file_.get(), static_cast<off_t>(size)) != 0) fail("cut");
+    size_ = size;
+    unsynced_ = true;
+  }
+
+  void sync() override {
+    if (stored_ && unsynced_.exchange(false) && ::fdatasync(file_.get()) != 0) fail("sync");
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view action) const {
+    throw Failure(fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
+  }
+
+  /// Leaves whole lines only.
+  [[noreturn]] void fail_to_write(std::string_view written) {
+    const int cause = errno;
+    if (stored_ && !written.empty()) truncate(size_ + written.rfind('\n') + 1);
+    errno = cause;
+    fail("write to");
+  }
+
+  std::string name_;
+  Descriptor file_;
+  bool stored_;
+  std::uint64_t size_ = 0;
+  std::atomic<bool> unsynced_ = true;  ///< An earlier process may have died before its sync.
+};
+
+}  // namespace
+
+bool RealDisk::exists(const std::string& path) const {
+  std::error_code absent;
+  return fs::exists(path, absent);
+}
+
+std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
+  if (path == "-") {
+    return std::make_unique<RealFile>("standard output",
+                                      Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
+  }
+  const fs::path folder = fs::path(path).parent_path();
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
+  const bool is_new = !exists(path);
+  // A name such as /dev/stdout may lead to a file that is not this output's alone.
+  const bool stored = is_new || (fs::is_regular_file(path, error) && !path.starts_with("/dev/std") &&
+                                 !path.starts_with("/dev/fd/") && !path.starts_with("/proc/"));
+  constexpr mode_t anyone_may_write = 0666;
+  const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
+  auto file =
+      std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)), stored);
+  if (is_new && durable_) sync_directory(folder);
+  return file;
+}
+
+}  // namespace tidegate

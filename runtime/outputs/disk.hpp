@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "actors/output/line_writer.hpp"
+#include "messages/bytes.hpp"
+
+namespace tidegate {
+
+/// An open output; `write` appends. `sync` may run beside `write`, and nothing else may.
+/// Every fault is a Failure that names the file.
+class OutputFile : public LineWriter {
+ public:
+  /// False for a pipe, a terminal or standard output: those can be neither read back nor cut.
+  virtual bool is_stored() const = 0;
+  virtual std::uint64_t size() const = 0;
+  /// Appends up to `count` bytes to `into`.
+  virtual void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const = 0;
+  virtual void truncate(std::uint64_t size) = 0;
+  virtual void sync() = 0;
+};
+
+class Disk {
+ public:
+  virtual ~Disk() = default;
+  virtual bool exists(const std::string& path) const = 0;
+  /// Makes the file and its folders if need be, and keeps what it holds. `-` is standard output.
+  virtual std::unique_ptr<OutputFile> open(const std::string& path) = 0;
+};
+
+class RealDisk final : public Disk {
+ public:
+  /// With `durable`, the names of new files are synced too.
+  explicit RealDisk(bool durable) : durable_(durable) {}
+
+  bool exists(const std::string& path) const override;
+  std::unique_ptr<OutputFile> open(const std::string& path) override;
+
+ private:
+  bool durable_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,33 @@
+#include "runtime/state/checkpointer.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace tidegate {
+
+void Checkpointer::commit(const Checkpoint& checkpoint) {
+  try {
+    // Lines must be on the disk before the state that no longer holds their triggers.
+    for (OutputFile* output : outputs_) {
+      if (output != nullptr) output->sync();
+    }
+    store_.commit(checkpoint.snapshot);
+  } catch (const std::exception& error) {
+    return board_.fail(error.what());
+  }
+  std::size_t bytes = 0;
+  for (const StreamWrite& write : checkpoint.snapshot) {
+    for (const Bytes& block : write.blocks) bytes += block.size();
+  }
+  const std::chrono::duration<double, std::milli> took =
+      std::chrono::steady_clock::now() - checkpoint.started;
+  spdlog::debug("checkpoint {}: {} bytes in {:.3f} ms", checkpoint.number, bytes, took.count());
+}
+
+void Checkpointer::commit_in_background(Checkpoint checkpoint) {
+  // Moved once more, so that its memory goes when the commit ends, not when the future does.
+  running_ = std::async(std::launch::async, [this, owned = std::move(checkpoint)]() mutable {
+    commit(Checkpoint(std::move(owned)));
+  });
+}
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <vector>
+
+#include "actors/board.hpp"
+#include "runtime/outputs/disk.hpp"
+#include "storage/snapshot_store.hpp"
+
+namespace tidegate {
+
+/// Makes snapshots durable, one at a time, while the node goes on. One thread drives it.
+class Checkpointer {
+ public:
+  struct Checkpoint {
+    std::uint64_t number = 0;
+    std::chrono::steady_clock::time_point started;
+    Snapshot snapshot;
+  };
+
+  /// All must outlive it. A commit that fails is posted to the board.
+  Checkpointer(SnapshotStore& store, std::vector<OutputFile*> outputs, Board& board)
+      : store_(store), outputs_(std::move(outputs)), board_(board) {}
+
+  bool busy() const {
+    return running_.valid() && running_.wait_for(std::chrono::seconds{0}) != std::future_status::ready;
+  }
+  void wait() {
+    if (running_.valid()) running_.get();
+  }
+
+  void commit(const Checkpoint& checkpoint);
+  void commit_in_background(Checkpoint checkpoint);
+
+ private:
+  SnapshotStore& store_;
+  std::vector<OutputFile*> outputs_;
+  Board& board_;
+  std::future<void> running_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "actors/gate.hpp"
+#include "runtime/outputs/disk.hpp"
+#include "runtime/state/manifest.hpp"
+
+namespace tidegate {
+
+/// Opens the pipeline's outputs, by output number; null for one that goes nowhere. Without a checkpoint
+/// files start empty. With one, the lines past it tell `start` what was already released, so that it is not
+/// released again, and a torn end is cut off. Throws a Failure if those lines are gone, unless `allow_loss`.
+std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& disk, const Manifest* saved,
+                                                      bool allow_loss, GateStart& start);
+
+/// Where an output stands now.
+Manifest::Output mark_output(const OutputFile& file, const std::string& path);
+
+}  // namespace tidegate
