@@ -95,7 +95,7 @@ Publication read_publication(const TableReader& feature, const PipelineFolder& f
                  fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),
                  "publish it as `upsert` or `retract`, or give it a `tumble`, whose windows never change");
   }
-  return {folder.output(table.text("path")), changelog};
+  return {.path = folder.output(table.text("path")), .changelog = changelog};
 }
 
 void check_source_can_feed(const TableReader& table, const SourcePlan& source) {
