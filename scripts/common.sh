@@ -6,3 +6,5 @@ export TIDEGATE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
 # Named after its contents, so that checkouts with different pins can share the cache.
 # shellcheck disable=SC2034
 venv=$TIDEGATE_CACHE/venv-$(sha256sum <"$root/requirements-dev.txt" | cut -c1-12)
+# shellcheck disable=SC2034
+kafka_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom.xml" | cut -c1-12)
