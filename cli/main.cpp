@@ -1,3 +1,4 @@
+#include <mimalloc.h>
 #include <spdlog/cfg/env.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -38,6 +39,8 @@ int main(int argc, char** argv) {
   // A closed pipe or a file size limit must be a write error with a message, not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // Huge pages spare a large state most of its misses in the address cache.
+  mi_option_enable(mi_option_large_os_pages);
   try {
     spdlog::set_default_logger(spdlog::stderr_color_mt("tidegate"));
     spdlog::set_pattern("%^%l%$: %v");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "messages/topology.hpp"
@@ -18,8 +19,8 @@ class History {
  public:
   virtual ~History() = default;
 
-  /// Starts to fetch a key from memory.
-  virtual void prefetch(std::uint64_t hash) const = 0;
+  /// Starts to fetch these keys from memory.
+  virtual void prefetch(std::span<const std::uint64_t> hashes) const = 0;
 
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;

@@ -4,8 +4,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
+#include <vector>
 
+#include "storage/prefetch.hpp"
 #include "storage/small_bytes.hpp"
 
 namespace tidegate {
@@ -17,12 +20,19 @@ class KeyTable {
  public:
   std::size_t size() const { return index_.size(); }
 
-  void prefetch(std::uint64_t hash) const {
-    const auto found = index_.find(hash);
-    if (found == index_.end()) return;
-    const auto* entry = reinterpret_cast<const char*>(found->second.get());
-    __builtin_prefetch(entry);
-    __builtin_prefetch(entry + 64);
+  /// Fetches the keys' entries, and then calls `fetch_more(value)` for what they point to. Each pass waits
+  /// for memory once for many keys, where a look-up would wait three times for each.
+  template <class FetchMore>
+  void prefetch(std::span<const std::uint64_t> hashes, FetchMore fetch_more) const {
+    for (const std::uint64_t hash : hashes) index_.prefetch(hash);
+    fetched_.clear();
+    for (const std::uint64_t hash : hashes) {
+      const auto found = index_.find(hash);
+      if (found == index_.end()) continue;
+      fetched_.push_back(found->second.get());
+      prefetch_object(found->second.get());
+    }
+    for (const Entry* entry : fetched_) fetch_more(entry->value);
   }
 
   Value* find(std::uint64_t hash, std::string_view key) const {
@@ -42,7 +52,9 @@ class KeyTable {
   /// Calls `visit(key, value)` in no particular order.
   template <class Visit>
   void for_each(Visit visit) const {
+    auto ahead = lead(index_.begin());
     for (const auto& slot : index_) {
+      if (ahead != index_.end()) prefetch_object((ahead++)->second.get());
       for (Entry* entry = slot.second.get(); entry != nullptr; entry = entry->collided.get()) {
         visit(entry->key.view(), entry->value);
       }
@@ -52,7 +64,9 @@ class KeyTable {
   /// Drops the entries for which `prune(key, value)`, which may change the value, returns true.
   template <class Prune>
   void erase_if(Prune prune) {
+    auto ahead = lead(index_.begin());
     for (auto slot = index_.begin(); slot != index_.end();) {
+      if (ahead != index_.end()) prefetch_object((ahead++)->second.get());
       for (std::unique_ptr<Entry>* link = &slot->second; *link;) {
         if (prune((*link)->key.view(), (*link)->value)) {
           *link = std::move((*link)->collided);
@@ -73,11 +87,17 @@ class KeyTable {
     std::unique_ptr<Entry> collided;
     Value value;
   };
+  /// Where a pass over all keys fetches entries ahead of itself.
+  template <class Iterator>
+  Iterator lead(Iterator first) const {
+    return std::next(first, static_cast<std::ptrdiff_t>(std::min(prefetch_distance, index_.size())));
+  }
   struct AlreadyHashed {
     std::size_t operator()(std::uint64_t hash) const { return hash; }
   };
 
   absl::flat_hash_map<std::uint64_t, std::unique_ptr<Entry>, AlreadyHashed> index_;
+  mutable std::vector<const Entry*> fetched_;
 };
 
 }  // namespace tidegate

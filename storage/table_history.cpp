@@ -18,7 +18,9 @@ class TableHistory final : public History {
         keyless_(source.primary_key.empty()),
         can_move_(can_move) {}
 
-  void prefetch(std::uint64_t hash) const override { table_.prefetch(hash); }
+  void prefetch(std::span<const std::uint64_t> hashes) const override {
+    table_.prefetch(hashes, [](const Rows& /*rows*/) {});
+  }
 
   void add(const RowView& row, const View& /*horizon*/) override {
     if (row.stamp.op == Op::truncate) {

@@ -11,7 +11,9 @@ class WindowHistory final : public History {
  public:
   explicit WindowHistory(const FeaturePlan& feature) : aggregator_(feature), forgets_(forgets(feature)) {}
 
-  void prefetch(std::uint64_t hash) const override { table_.prefetch(hash); }
+  void prefetch(std::span<const std::uint64_t> hashes) const override {
+    table_.prefetch(hashes, [](const Rows& rows) { prefetch_ends(rows.on_time.points()); });
+  }
 
   void add(const RowView& row, const View& horizon) override {
     Rows& rows = table_.find_or_add(row.hash, row.key);

@@ -23,7 +23,9 @@ void FeatureShard::set_horizon(EventTime horizon) {
 
 void FeatureShard::apply(const RowBatch& batch) {
   set_horizon(batch.horizon);
-  for (const Row& row : batch.rows) store_.history().prefetch(row.hash);
+  hashes_.clear();
+  for (const Row& row : batch.rows) hashes_.push_back(row.hash);
+  store_.history().prefetch(hashes_);
   for (const Row& given : batch.rows) {
     const RowView row = batch.view(given);
     if (feed_) {
@@ -82,9 +84,11 @@ void FeatureShard::reply_or_keep(Backlog::Part part) {
                     batch.bytes[ask.match]};
   };
   EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
+  hashes_.clear();
   for (const std::uint32_t index : part.asks) {
-    if (sliced || batch.asks[index].time < watermark) store_.history().prefetch(batch.asks[index].hash);
+    if (sliced || batch.asks[index].time < watermark) hashes_.push_back(batch.asks[index].hash);
   }
+  store_.history().prefetch(hashes_);
 
   struct Kept {
     EventTime last_time = EventTime::max();

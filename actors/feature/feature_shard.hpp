@@ -61,6 +61,7 @@ class FeatureShard {
   std::optional<ChangeFeed> feed_;
   FeatureOutbox outbox_;
   std::string name_;
+  std::vector<std::uint64_t> hashes_;
   bool progress_unsaved_ = true;
 };
 

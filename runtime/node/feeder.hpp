@@ -9,7 +9,7 @@
 namespace tidegate {
 
 struct Feeding {
-  std::size_t chunk_bytes = std::size_t{512} << 10U;
+  std::size_t chunk_bytes = std::size_t{1} << 20U;
   std::size_t chunks_in_flight = 8;
   /// On a virtual clock all that has arrived is read at once, so there is never a backlog.
   bool paced = true;

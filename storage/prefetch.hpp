@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+// With a million keys, waiting for memory costs more than anything that is done with a row.
+namespace tidegate {
+
+/// How many items a pass fetches ahead of itself.
+inline constexpr std::size_t prefetch_distance = 8;
+
+template <class Object>
+void prefetch_object(const Object* object) {
+  const auto* bytes = reinterpret_cast<const char*>(object);
+  __builtin_prefetch(bytes);
+  __builtin_prefetch(bytes + sizeof(Object) - 1);
+}
+
+/// Rows are added and read near the end of their list, and pruned at its start.
+template <class Item>
+void prefetch_ends(std::span<const Item> items) {
+  if (items.empty()) return;
+  prefetch_object(&items.front());
+  prefetch_object(&items.back());
+  __builtin_prefetch(items.data() + items.size());
+}
+
+}  // namespace tidegate
