@@ -1,1 +1,1 @@
-tidegate_library(runtime tidegate_actors spdlog::spdlog tomlplusplus::tomlplusplus)
+tidegate_library(runtime tidegate_actors absl::strings spdlog::spdlog tomlplusplus::tomlplusplus)

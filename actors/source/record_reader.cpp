@@ -13,6 +13,11 @@ std::string excerpt(std::string_view json) {
   return json.size() <= longest ? std::string(json) : std::string(json.substr(0, longest)) + "...";
 }
 
+/// A delete that carries only its key has null, or the type's zero, in the other columns.
+bool is_blank_time(std::string_view json) {
+  return json.empty() || json == "0" || json.starts_with("\"1970-01-01T00:00:00");
+}
+
 }  // namespace
 
 RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
@@ -85,7 +90,8 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
   const bool has_no_row = frame.change == Change::heartbeat || frame.change == Change::truncate;
   if (!watermark.empty()) {
     if (!read_time("$watermark", watermark, stamp.time)) return false;
-  } else if (source_.time.empty() || (has_no_row && value(time_field_).empty())) {
+  } else if (source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
+             (frame.change == Change::erase && frame.time.finite() && is_blank_time(value(time_field_)))) {
     if (!frame.time.finite()) return refuse("no time: the change has no commit time, so name a `time` field");
     stamp.time = frame.time;
   } else if (!read_time(source_.time, value(time_field_), stamp.time)) {
@@ -100,7 +106,7 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
   if (!source_.slice.empty() && !read_slice(record, !record.is_watermark && !has_no_row)) return false;
   if (record.is_watermark) return true;
   if (source_.changelog != Changelog::append && !read_change(frame, record)) return false;
-  return source_.revision.empty() || read_revision(stamp);
+  return source_.revision.empty() || read_revision(frame, stamp);
 }
 
 bool RecordReader::read_slice(Record& record, bool required) {
@@ -148,9 +154,9 @@ bool RecordReader::read_change(const Frame& frame, Record& record) {
   return true;
 }
 
-bool RecordReader::read_revision(Stamp& stamp) {
+bool RecordReader::read_revision(const Frame& frame, Stamp& stamp) {
   const std::string_view json = value(revision_field_);
-  if (json.empty() && stamp.op == Op::truncate) {
+  if (json.empty() && (frame.change == Change::truncate || frame.change == Change::erase)) {
     stamp.revision = {std::numeric_limits<double>::max()};
     return true;
   }

@@ -52,7 +52,7 @@ class RecordReader {
   bool read_time(std::string_view name, std::string_view json, EventTime& time);
   bool read_slice(Record& record, bool required);
   bool read_change(const Frame& frame, Record& record);
-  bool read_revision(Stamp& stamp);
+  bool read_revision(const Frame& frame, Stamp& stamp);
 
   const SourcePlan& source_;
   std::uint32_t partition_;

@@ -1,3 +1,5 @@
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -147,7 +149,8 @@ class FileSource final : public SourceReader {
   }
 
   Framing framing_of(const std::string& path, const std::string& name) const {
-    return {source_.format.value_or(format_by_extension(path)), name, options_.record_bytes};
+    return {source_.format.value_or(format_by_extension(path)), name, options_.record_bytes, source_,
+            [](const std::string& warning) { spdlog::warn("{}", warning); }};
   }
 
   std::unique_ptr<PartitionReader> read_stream(const std::string& path, std::int64_t first_position) {

@@ -35,6 +35,7 @@ void Framer::drop_front(Bytes& input, std::size_t count) {
 std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state) {
   if (framing.format == Format::csv) return make_csv_framer(framing, std::move(state));
   if (framing.format == Format::msgpack) return make_msgpack_framer(framing, std::move(state));
+  if (framing.format == Format::debezium) return make_debezium_framer(framing, state);
   return make_jsonl_framer(framing, std::move(state));
 }
 

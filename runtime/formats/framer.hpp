@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,7 +24,7 @@ struct FramerState {
 
   std::int64_t next = 1;  ///< The next record's position.
   Place place = Place::top;
-  std::string header;             ///< CSV's header; the field names of msgpack's first record.
+  std::string header;  ///< CSV's header; the field names of msgpack's first record; Debezium's table.
   std::uint64_t values_left = 0;  ///< Of the msgpack record that is being skipped.
   std::uint64_t bytes_left = 0;   ///< Of that record's current value.
 };
@@ -32,6 +33,8 @@ struct Framing {
   Format format = Format::jsonl;
   std::string name;  ///< The input, for messages.
   std::size_t record_bytes = Limits{}.record_bytes;
+  SourcePlan source;  ///< For `debezium`, which has to know keys and tables.
+  std::function<void(const std::string&)> warn;
 };
 
 /// Cuts one file or stream into records. It does no I/O, and one thread uses it. However the bytes are split

@@ -10,5 +10,6 @@ namespace tidegate {
 std::unique_ptr<Framer> make_jsonl_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_csv_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_msgpack_framer(const Framing& framing, FramerState state);
+std::unique_ptr<Framer> make_debezium_framer(const Framing& framing, const FramerState& state);
 
 }  // namespace tidegate

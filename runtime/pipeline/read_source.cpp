@@ -104,13 +104,43 @@ void read_changelog(const TableReader& table, SourcePlan& source) {
   }
 }
 
+void read_debezium(const TableReader& table, SourcePlan& source) {
+  if (source.format != Format::debezium) {
+    if (table.has("format") && !source.format) return;
+    for (const std::string_view name : {"table", "heartbeat_table", "decimals"}) {
+      if (!table.has(name)) continue;
+      table.refuse(name, fmt::format("`{}` is only for Debezium's messages", name),
+                   R"(add format = "debezium", or remove it)");
+    }
+    return;
+  }
+  DebeziumRules& rules = source.debezium;
+  rules.tables = table.texts("table");
+  rules.heartbeat_table = table.text("heartbeat_table");
+  if (std::ranges::find(rules.tables, rules.heartbeat_table) != rules.tables.end()) {
+    table.refuse("heartbeat_table", "the `heartbeat_table` is also in `table`, but heartbeats are not rows",
+                 "name another table; the source's own rows move the watermark through `out_of_order`");
+  }
+  constexpr std::size_t greatest_scale = 16'383;
+  for (const Setting& entry : table.entries("decimals", "decimals = { price = 2 }")) {
+    const std::size_t scale = table.integer_of(entry, 0).value_or(0);
+    if (scale > greatest_scale) {
+      table.faults().add(entry.place, fmt::format("the scale of `{}` is too large", entry.name),
+                         "give the number of digits after the point");
+    }
+    rules.decimals[entry.name] = static_cast<std::int32_t>(scale);
+  }
+}
+
 }  // namespace
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults) {
   const TableReader table(&setting, fmt::format("source `{}`", setting.name),
-                          {"path", "format", "time", "time_unit", "time_format", "time_zone", "out_of_order",
-                           "max_ahead", "idle_after", "slice", "slices", "revision", "changelog", "op",
-                           "primary_key", "arrival", "complete_from", "follow"},
+                          {"path",      "format",        "time",      "time_unit",  "time_format",
+                           "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
+                           "slices",    "revision",      "changelog", "op",         "primary_key",
+                           "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
+                           "decimals"},
                           faults);
   SourcePlan source{.name = setting.name};
   table.require("path", R"(give a file, a glob, a list of those, or "-" for standard input)");
@@ -124,6 +154,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_times(table, source);
   read_slices(table, source);
   read_changelog(table, source);
+  read_debezium(table, source);
   return source;
 }
 
