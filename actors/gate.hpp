@@ -50,7 +50,7 @@ class Gate {
   /// Returns when every mailbox is empty and no actor runs.
   void drain();
   /// What changed since the last one. Call after `drain`.
-  Snapshot snapshot(const std::vector<EventTime>& horizons);
+  Snapshot snapshot(const std::vector<EventTime>& horizons, bool compact = false);
   Tally tally();
 
  private:

@@ -18,6 +18,7 @@ namespace tidegate {
 /// under way, so all parts belong to one cut.
 struct Barrier {
   std::vector<EventTime> horizons;  ///< For each feature.
+  bool compact = false;             ///< Histories are pruned and rewritten, whether or not that is due.
 };
 /// The clock has reached a deadline.
 struct Tick {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -28,6 +29,23 @@ struct RouterStatus {
   std::vector<NeedLoad> needs;
 };
 
+/// A count for each feature, or for each trigger.
+class Counters {
+ public:
+  std::uint64_t of(std::size_t index) const { return index < counts_.size() ? counts_[index] : 0; }
+  void add(std::size_t index, std::uint64_t count) {
+    if (index >= counts_.size()) counts_.resize(index + 1);
+    counts_[index] += count;
+  }
+  Counters& operator+=(const Counters& more) {
+    for (std::size_t index = 0; index < more.counts_.size(); ++index) add(index, more.counts_[index]);
+    return *this;
+  }
+
+ private:
+  std::vector<std::uint64_t> counts_;
+};
+
 /// The past, for the summary.
 struct Tally {
   struct Outcomes {
@@ -40,14 +58,19 @@ struct Tally {
   std::uint64_t diverted = 0;
   std::uint64_t key_actors = 0;
   std::vector<Outcomes> needs;
+  /// Posted at barriers, so these three are counted only with state.
+  Counters table_rows, feature_rows, duplicates;
 
   Tally& operator+=(const Tally& more) {
     decisions += more.decisions;
     degraded += more.degraded;
     diverted += more.diverted;
     key_actors += more.key_actors;
-    needs.resize(more.needs.size());
-    for (std::size_t need = 0; need < needs.size(); ++need) {
+    table_rows += more.table_rows;
+    feature_rows += more.feature_rows;
+    duplicates += more.duplicates;
+    needs.resize(std::max(needs.size(), more.needs.size()));
+    for (std::size_t need = 0; need < more.needs.size(); ++need) {
       for (std::size_t at = 0; at < status_names.size(); ++at)
         needs[need].statuses[at] += more.needs[need].statuses[at];
       for (std::size_t at = 0; at < wait_names.size(); ++at)

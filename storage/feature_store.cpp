@@ -50,6 +50,13 @@ void FeatureStore::prune_if_due() {
   if (horizon_view_.first > swept_through_) swept_through_ = EventTime::max();
 }
 
+void FeatureStore::compact() {
+  history_->prune(horizon_view_);
+  notifications_.forget_before(horizon_);
+  dropped_before_ = std::max(dropped_before_, horizon_);
+  journal_.invalidate();
+}
+
 void FeatureStore::save(Snapshot& snapshot) {
   journal_.flush(snapshot, history_->rows() + notifications_.size(), [&] {
     pack_row(journal_.add(), {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});

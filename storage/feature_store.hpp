@@ -39,6 +39,8 @@ class FeatureStore {
   void set_horizon(EventTime horizon);
   EventTime horizon() const { return horizon_; }
   void prune_if_due();
+  /// Prunes now, and makes the next `save` write only what is left.
+  void compact();
   /// A read at an earlier time may need something that is gone.
   EventTime dropped_before() const { return dropped_before_; }
 

@@ -21,6 +21,11 @@ class RowTable {
   std::vector<RowBatch> route(const RowBatch& batch);
 
   void start_partition(const Progress& start) { progress_.advance(start); }
+  /// Prunes now, and makes the next `save` write only what is left.
+  void compact(EventTime horizon) {
+    prune(horizon);
+    journal_.invalidate();
+  }
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

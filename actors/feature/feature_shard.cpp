@@ -145,6 +145,11 @@ void FeatureShard::expire(NeedId id) {
   watches_.remove(id);
 }
 
+void FeatureShard::compact(EventTime horizon) {
+  set_horizon(horizon);
+  store_.compact();
+}
+
 void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
   set_horizon(horizon);
   store_.prune_if_due();

@@ -39,6 +39,7 @@ class FeatureShard {
   void watch(Watch watch);
   void expire(NeedId id);
 
+  void compact(EventTime horizon);
   void save(Snapshot& snapshot, EventTime horizon);
   void restore(const SavedState& saved);
 

@@ -34,13 +34,18 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               shard_->wake();
               flush(std::exchange(wake_credit_, nullptr));
             },
-            [this](const Barrier& barrier) { post_snapshot(*shard_, barrier.horizons[shard_->feature()]); }};
+            [this](const Barrier& barrier) {
+              if (barrier.compact) shard_->compact(barrier.horizons[shard_->feature()]);
+              post_snapshot(*shard_, barrier.horizons[shard_->feature()]);
+              wiring().board.post_tally(std::exchange(tally_, {}));
+            }};
   }
 
   void on_exit() override { keys_.clear(); }
 
  private:
   void apply(const RowBatch& batch) {
+    tally_.feature_rows.add(shard_->feature(), batch.rows.size());
     shard_->apply(batch);
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
       tell(wiring().publishers[shard_->feature()], std::move(*changes));
@@ -74,6 +79,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
   std::unique_ptr<FeatureShard> shard_;
   absl::flat_hash_map<NeedId, TriggerKeyActor> keys_;
   Credit wake_credit_;  ///< Set while a Wake is under way.
+  Tally tally_;
 };
 
 class TableStage final : public Shell<TableStageActor> {
@@ -86,17 +92,23 @@ class TableStage final : public Shell<TableStageActor> {
 
   Behavior make_behavior() override {
     return {[this](const RowBatch& batch) {
+              tally_.table_rows.add(feature_, batch.rows.size());
               std::vector<RowBatch> shards = table_->route(batch);
               for (std::size_t shard = 0; shard < shards.size(); ++shard) {
                 tell(wiring().features[feature_][shard], std::move(shards[shard]));
               }
             },
-            [this](const Barrier&) { post_snapshot(*table_); }};
+            [this](const Barrier& barrier) {
+              if (barrier.compact) table_->compact(barrier.horizons[feature_]);
+              post_snapshot(*table_);
+              wiring().board.post_tally(std::exchange(tally_, {}));
+            }};
   }
 
  private:
   std::size_t feature_;
   std::unique_ptr<RowTable> table_;
+  Tally tally_;
 };
 
 }  // namespace

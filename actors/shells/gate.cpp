@@ -156,11 +156,11 @@ void Gate::drain() {
   actors_->scheduler().drain();
 }
 
-Snapshot Gate::snapshot(const std::vector<EventTime>& horizons) {
+Snapshot Gate::snapshot(const std::vector<EventTime>& horizons, bool compact) {
   const Wiring& wiring = actors_->wiring;
   const auto send_barriers = [&](const auto& receivers) {
     for (const auto& receiver : receivers) {
-      if (receiver) caf::anon_send(receiver, Barrier{horizons});
+      if (receiver) caf::anon_send(receiver, Barrier{horizons, compact});
     }
   };
   std::for_each(actors_->sources.begin(), actors_->sources.end(), send_barriers);

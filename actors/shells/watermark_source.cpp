@@ -13,7 +13,10 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
 
   Behavior make_behavior() override {
     return {[this](const Delivery& delivery) { route(partition_->process(delivery)); },
-            [this](const Barrier&) { post_snapshot(*partition_); }};
+            [this](const Barrier&) {
+              post_snapshot(*partition_);
+              wiring().board.post_tally(partition_->take_tally());
+            }};
   }
 
  private:

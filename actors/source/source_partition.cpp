@@ -149,6 +149,7 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   if (stamp.time < options.from || stamp.time >= options.to) return;
   if (repeated) {
     ++work.delivery.receipt->counts.duplicates;
+    tally_.duplicates.add(lane.trigger, 1);
     return;
   }
   if (lane.released != nullptr &&

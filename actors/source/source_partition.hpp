@@ -7,6 +7,7 @@
 #include "actors/source/row_maker.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "messages/delivery.hpp"
+#include "messages/reports.hpp"
 #include "storage/dedup_memory.hpp"
 
 namespace tidegate {
@@ -36,6 +37,8 @@ class SourcePartition {
 
   /// Also fills in the delivery's receipt.
   Routed process(const Delivery& delivery);
+
+  Tally take_tally() { return std::exchange(tally_, {}); }
 
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
@@ -72,6 +75,7 @@ class SourcePartition {
   std::vector<RowMaker> features_;
   std::vector<TriggerLane> triggers_;
   std::string line_start_;
+  Tally tally_;
   Position settled_before_;  ///< A position can have two frames, so `state_.settled` cannot tell what is new.
   bool stopped_ = false;
   bool unannounced_ = true;

@@ -148,9 +148,10 @@ bool is_recorded(const Plan& plan) {
 }
 
 RunResult replay(Plan plan, const RunOptions& options) {
-  if (is_recorded(plan)) return drive_recording(std::move(plan), options);
+  if (is_recorded(plan) && !options.measures) return drive_recording(std::move(plan), options);
   NodeOptions how = node_options(options);
   how.gate.backfill = true;
+  how.compact_at_stop = options.measures;
   return drive_on_wall_clock(std::move(plan), options, how);
 }
 

@@ -20,6 +20,8 @@ struct RunOptions {
   Duration checkpoint_every = std::chrono::seconds{1};
   std::size_t threads = 0;  ///< 0: one for each core.
   bool strict = false;
+  /// A replay is a backfill even with `arrival`, and its last checkpoint holds only live history.
+  bool measures = false;
   EventTime from = EventTime::min();
   EventTime to = EventTime::max();
 

@@ -87,7 +87,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   Checkpointer::Checkpoint checkpoint{++manifest_.number, std::chrono::steady_clock::now(), std::move(first)};
   // With no message under way, every actor, reader and output belongs to one cut.
   settle();
-  Snapshot changes = gate_->snapshot(feeder_->horizons());
+  Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
   std::move(changes.begin(), changes.end(), std::back_inserter(checkpoint.snapshot));
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};

@@ -19,6 +19,7 @@ struct NodeOptions {
   bool follow = false;
   std::string state;  ///< The directory; empty to keep nothing.
   bool allow_state_loss = false;
+  bool compact_at_stop = false;
 };
 
 /// One running pipeline: its readers, actors, outputs and state. One thread drives it, and decides when to

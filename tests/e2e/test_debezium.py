@@ -1,8 +1,8 @@
 """Debezium's messages, from a file to decisions."""
 
 import base64
-from decimal import Decimal
 import json
+from decimal import Decimal
 
 import pytest
 from driver import complete, order, outcome

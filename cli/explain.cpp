@@ -1,0 +1,43 @@
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/report.hpp"
+#include "runtime/explain/measure.hpp"
+#include "runtime/explain/reports.hpp"
+#include "runtime/pipeline/load.hpp"
+
+namespace tidegate::cli {
+namespace {
+
+struct ExplainOptions {
+  std::string pipeline;
+  bool json = false;
+  bool dot = false;
+  bool measure = false;
+};
+
+void explain(const ExplainOptions& options) {
+  const Plan plan = load_pipeline(options.pipeline);
+  std::vector<Step> steps = steps_of(plan);
+  if (options.measure) measure(plan, steps);
+  if (options.json) return print_report(steps_as_json(plan.file, steps));
+  print_report(options.dot ? steps_as_dot(steps) : steps_as_text(steps));
+}
+
+}  // namespace
+
+void add_explain(CLI::App& app) {
+  const auto options = std::make_shared<ExplainOptions>();
+  CLI::App* command = app.add_subcommand("explain", "Show a pipeline's steps and what each one keeps");
+  command->add_option("PIPELINE", options->pipeline, "The pipeline file")->required();
+  CLI::Option* json = command->add_flag("--json", options->json, "Report as one JSON object");
+  command->add_flag("--dot", options->dot, "Report as a Graphviz graph")->excludes(json);
+  command->add_flag("--measure", options->measure,
+                    "Run the input as a backfill in a scratch folder, and show rows, state and records");
+  command->footer(
+      "Examples:\n  tidegate explain pipeline.toml --measure\n"
+      "  tidegate explain pipeline.toml --dot | dot -Tsvg > plan.svg");
+  command->callback([options] { explain(*options); });
+}
+
+}  // namespace tidegate::cli
