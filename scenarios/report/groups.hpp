@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scenarios/report/trace.hpp"
+
+namespace tidegate::report {
+
+/// What became of a trigger. Where several share a spot, the later one in this list shows.
+enum class Outcome : std::uint8_t { complete, early, idle, held, timed_out, degraded };
+
+struct OutcomeLook {
+  std::string_view style;  ///< A CSS class.
+  std::string_view meaning;
+};
+
+inline constexpr std::array<OutcomeLook, 6> outcome_looks{{
+    {"complete", "complete"},
+    {"early", "ingested, caught up or no wait"},
+    {"idle", "idle source"},
+    {"held", "still held"},
+    {"timeout", "degraded: timed out"},
+    {"degraded", "degraded: stale, expired, partial or unavailable"},
+}};
+
+inline const OutcomeLook& look_of(Outcome outcome) {
+  return outcome_looks[static_cast<std::size_t>(outcome)];
+}
+
+Outcome outcome_of(const Trace::Trigger& trigger);
+/// So far, if it is still held at `end`.
+Duration wait_of(const Trace::Trigger& trigger, ArrivalTime end);
+/// Each need's status and wait, escaped.
+std::string describe_answers(const Trace::Trigger& trigger);
+
+/// The triggers of one name and slice. It points into its trace.
+struct Group {
+  struct Member {
+    const Trace::Trigger* trigger;
+    Duration wait;
+    Outcome outcome;
+  };
+
+  std::string name;
+  std::string slice;
+  Duration timeout = forever;
+  std::vector<Member> members;  ///< Never empty; shortest wait first.
+  std::size_t degraded = 0;
+
+  Duration percentile(std::size_t rank) const { return members[(members.size() * rank + 99) / 100 - 1].wait; }
+};
+
+/// A page's worth of groups. If there are more, the least degraded share the last one.
+std::vector<Group> group_triggers(const Trace& trace, ArrivalTime end);
+
+}  // namespace tidegate::report
