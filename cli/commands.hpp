@@ -10,5 +10,6 @@ void add_explain(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_run(CLI::App& app);
 void add_state(CLI::App& app);
+void add_tune(CLI::App& app);
 
 }  // namespace tidegate::cli

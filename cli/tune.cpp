@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <charconv>
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/report.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/tune/tuning.hpp"
+
+namespace tidegate::cli {
+namespace {
+
+struct TuneFlags {
+  std::string pipeline;
+  std::string target = "99%";
+  std::vector<std::string> timeouts;
+  bool json = false;
+};
+
+/// Nobody aims for most triggers to time out, so 99% and 1% can only mean the same.
+double read_allowed_share(const std::string& target) {
+  const bool is_percent = target.ends_with('%');
+  const char* end = target.data() + target.size() - (is_percent ? 1 : 0);
+  double share = 0;
+  const auto [stop, error] = std::from_chars(target.data(), end, share);
+  if (is_percent) share /= 100;
+  if (error != std::errc() || stop != end || !(share >= 0 && share <= 1))
+    throw UsageError(fmt::format("--target: `{}` is not a share, such as 99.9% or 0.999", target));
+  return std::min(share, 1 - share);
+}
+
+void tune_command(const TuneFlags& flags) {
+  TuneOptions options{.allowed = read_allowed_share(flags.target)};
+  for (const std::string& text : flags.timeouts) {
+    const auto timeout = text == "never" ? forever : parse_duration(text);
+    if (!timeout || timeout->count() < 0)
+      throw UsageError(fmt::format("--timeouts: `{}` is not a timeout, such as 250ms, 10s or never", text));
+    options.timeouts.push_back(*timeout);
+  }
+  const Tuning tuning = tune(flags.pipeline, options);
+  print_report(flags.json ? tuning_json(tuning) : tuning_text(tuning));
+}
+
+}  // namespace
+
+void add_tune(CLI::App& app) {
+  const auto flags = std::make_shared<TuneFlags>();
+  CLI::App* command = app.add_subcommand("tune", "Choose timeouts and delays from recorded traffic");
+  command->add_option("PIPELINE", flags->pipeline, "The pipeline file; its sources need `arrival`")
+      ->required();
+  command
+      ->add_option("--target", flags->target,
+                   "The share of triggers and records to be in time (default 99%); 1% says the same")
+      ->type_name("SHARE");
+  command
+      ->add_option("--timeouts", flags->timeouts, "The timeouts to compare (default: chosen from the waits)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("DURATION,...");
+  command->add_flag("--json", flags->json, "Report as one JSON object");
+  command->footer("Example:\n  tidegate tune pipeline.toml --target 99.9% --timeouts 100ms,1s,5s");
+  command->callback([flags] { tune_command(*flags); });
+}
+
+}  // namespace tidegate::cli

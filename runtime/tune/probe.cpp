@@ -1,0 +1,136 @@
+#include "runtime/tune/probe.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "messages/failure.hpp"
+#include "messages/field_reader.hpp"
+#include "messages/json_text.hpp"
+#include "messages/text_map.hpp"
+#include "runtime/outputs/disk.hpp"
+
+namespace tidegate {
+namespace {
+
+using See = std::function<void(const SeenDecision&)>;
+
+/// Calls `visit(name, value)` with the JSON of each member. A validating parser would refuse a decision
+/// whose event is nested as deeply as an input may be.
+template <class Visit>
+void for_each_member(std::string_view object, const Visit& visit) {
+  const auto take = [&] {
+    object.remove_prefix(object.find_first_not_of(" \t\r", 1));
+    const std::string_view value = object.substr(0, value_length(object));
+    object.remove_prefix(object.find_first_not_of(" \t\r", value.size()));
+    return value;
+  };
+  if (object == "{}") return;
+  while (object.front() != '}') {
+    const std::string_view name = take();
+    visit(name, take());
+  }
+}
+
+std::int64_t integer(std::string_view json) {
+  std::int64_t number = 0;
+  std::from_chars(json.data(), json.data() + json.size(), number);
+  return number;
+}
+
+class DecisionReader {
+ public:
+  DecisionReader(const Plan& plan, const See& see) : see_(see) {
+    for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger)
+      triggers_[json_string(plan.triggers[trigger].name)] = trigger;
+    values_.want_digest({});
+  }
+
+  void read(std::string_view line) {
+    line_.clear();
+    line_.append(line);
+    decision_.answers.clear();
+    for_each_member(line_.view(), [&](std::string_view name, std::string_view value) {
+      if (name == R"("trigger")") decision_.trigger = triggers_.at(value);
+      if (name == R"("partition")") decision_.origin.first = integer(value);
+      if (name == R"("position")") decision_.origin.second = integer(value);
+      if (name == R"("waited_ms")") decision_.waited = std::chrono::milliseconds{integer(value)};
+      if (name == R"("event")") decision_.event = value;
+      if (name == R"("features")")
+        for_each_member(value,
+                        [&](std::string_view /*need*/, std::string_view answer) { read_answer(answer); });
+    });
+    see_(decision_);
+  }
+
+ private:
+  void read_answer(std::string_view json) {
+    SeenDecision::Answer& answer = decision_.answers.emplace_back();
+    for_each_member(json, [&](std::string_view name, std::string_view value) {
+      if (name == R"("status")") answer.degraded = value != R"("found")" && value != R"("missing")";
+      if (name == R"("wait")") answer.timed_out = value == R"("timeout")";
+      if (name != R"("values")") return;
+      answer.values =
+          value.starts_with('{') && values_.read(value) == nullptr ? values_.digest() : hash_text(value);
+    });
+    answer.degraded |= answer.timed_out;
+  }
+
+  const See& see_;
+  TextMap<std::size_t> triggers_;
+  FieldReader values_;
+  Bytes line_;
+  SeenDecision decision_;
+};
+
+/// Acts as a pipe to the reader.
+class Tap final : public OutputFile {
+ public:
+  explicit Tap(DecisionReader& reader) : reader_(reader) {}
+
+  void write(std::string_view lines) override {
+    for (std::size_t end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
+      reader_.read(lines.substr(0, end));
+      lines.remove_prefix(end + 1);
+    }
+  }
+  bool is_stored() const override { return false; }
+  std::uint64_t size() const override { return 0; }
+  void read_at(std::uint64_t /*offset*/, std::size_t /*count*/, Bytes& /*into*/) const override {}
+  void truncate(std::uint64_t /*size*/) override {}
+  void sync() override {}
+
+ private:
+  DecisionReader& reader_;
+};
+
+class TapDisk final : public Disk {
+ public:
+  TapDisk(const Plan& plan, const See& see) : reader_(plan, see) {}
+
+  bool exists(const std::string& /*path*/) const override { return false; }
+  std::unique_ptr<OutputFile> open(const std::string& /*path*/) override {
+    return std::make_unique<Tap>(reader_);
+  }
+
+ private:
+  DecisionReader reader_;
+};
+
+}  // namespace
+
+RunResult probe(Plan plan, const See& see) {
+  plan.outputs = {};
+  for (FeaturePlan& feature : plan.features) feature.publish.reset();
+  for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
+  TapDisk disk(plan, see);
+  RunResult result = replay(plan, {.disk = &disk});
+  if (result.interrupted) throw Failure("tuning was interrupted");
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (!result.unusable[source]) continue;
+    throw Failure(fmt::format("every record of the source `{}` was rejected", plan.sources[source].name));
+  }
+  return result;
+}
+
+}  // namespace tidegate
