@@ -11,6 +11,7 @@ add_subdirectory(messages)
 add_subdirectory(storage)
 add_subdirectory(actors)
 add_subdirectory(runtime)
+add_subdirectory(scenarios)
 add_subdirectory(cli)
 
 if(TIDEGATE_TESTS)

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tidegate ${sources})
-target_link_libraries(tidegate PRIVATE tidegate_runtime CLI11::CLI11 -Wl,--no-as-needed ${MIMALLOC_LIBRARY})
+target_link_libraries(tidegate PRIVATE tidegate_scenarios CLI11::CLI11 -Wl,--no-as-needed ${MIMALLOC_LIBRARY})
 target_compile_definitions(tidegate PRIVATE TIDEGATE_VERSION="${PROJECT_VERSION}")
 set_target_properties(tidegate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_precompile_headers(tidegate PRIVATE <CLI/App.hpp> <spdlog/spdlog.h>)

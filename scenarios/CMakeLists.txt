@@ -1,0 +1,1 @@
+tidegate_library(scenarios tidegate_runtime)

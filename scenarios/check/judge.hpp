@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "scenarios/report/trace.hpp"
+#include "scenarios/world/simulation.hpp"
+
+namespace tidegate {
+
+/// Holds expectations against the simulation as it stands now. Reads each output once for all of them.
+std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations, const Scenario& scenario,
+                                      const Schedule& schedule, const Simulation& simulation);
+
+}  // namespace tidegate

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/bytes.hpp"
+#include "messages/field_reader.hpp"
+#include "scenarios/script/expectation.hpp"
+
+namespace tidegate {
+
+/// Gathers what one expectation needs to know about the lines of its outputs.
+class LineCheck {
+ public:
+  /// The references must outlive it. Times are shown as counted from `start`.
+  LineCheck(const Expectation& expectation, FieldReader& fields, ArrivalTime start);
+
+  /// Looks at the line that `fields` has just read.
+  void see(ArrivalTime written);
+  /// What was found instead, if the expectation does not hold.
+  std::optional<std::string> conclude();
+
+ private:
+  struct Probe {
+    const Test* test;
+    FieldId field;
+    bool has_occurred = false;
+  };
+
+  bool passes(const Probe& probe, ArrivalTime written);
+  std::string describe(const Probe& probe, ArrivalTime written) const;
+  std::optional<std::string> find_absent_field() const;
+  std::optional<std::string> conclude_wait();
+
+  const Expectation& expected_;
+  const FieldReader& fields_;
+  ArrivalTime start_;
+  std::vector<Probe> where_;
+  std::vector<Probe> has_;
+  FieldId waited_;
+  FieldId name_;
+  std::size_t seen_ = 0;
+  std::size_t selected_ = 0;
+  std::size_t passed_ = 0;
+  std::string first_miss_;
+  std::vector<double> waits_;
+  Bytes key_;
+};
+
+/// As a script writes it: `@5s`, or `none`.
+std::string describe_time(EventTime time, ArrivalTime start);
+
+}  // namespace tidegate

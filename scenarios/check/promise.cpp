@@ -1,0 +1,187 @@
+#include "scenarios/check/promise.hpp"
+
+#include <absl/container/btree_map.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "messages/failure.hpp"
+#include "messages/field_reader.hpp"
+#include "scenarios/world/simulation.hpp"
+
+namespace tidegate {
+namespace {
+
+using Breach = std::optional<std::string>;
+using Lines = std::vector<std::string_view>;
+
+/// The trigger, partition and position, as JSON.
+using TriggerName = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+std::string describe(const TriggerName& name) {
+  return fmt::format("the trigger {} at partition {}, position {},", std::get<0>(name), std::get<1>(name),
+                     std::get<2>(name));
+}
+
+class DecisionReader {
+ public:
+  explicit DecisionReader(const std::vector<Plan>& plans) {
+    std::set<std::string> names;
+    for (const Plan& plan : plans) {
+      for (const TriggerPlan& trigger : plan.triggers) {
+        for (const NeedPlan& need : trigger.needs) names.insert(need.name);
+      }
+    }
+    for (const std::string& name : names) {
+      const std::string path = "features." + name;
+      needs_.push_back(
+          {name, fields_.want(path), fields_.want(path + ".wait"), fields_.want(path + ".status")});
+    }
+  }
+
+  TriggerName read(std::string_view line) {
+    ensure(fields_.read(line) == nullptr, "a decision is not JSON");
+    return {fields_[name_[0]], fields_[name_[1]], fields_[name_[2]]};
+  }
+
+  /// Holds the last line read against the one that `backfill` read last.
+  Breach compare(const DecisionReader& backfill, bool was_redeployed) const {
+    const auto differs = [&](std::string_view what, FieldId field) -> Breach {
+      if (fields_[field] == backfill.fields_[field]) return std::nullopt;
+      return fmt::format("has `{}` {} where the backfill has {}", what, fields_[field],
+                         backfill.fields_[field]);
+    };
+    // A held trigger keeps its id, and history that is dropped stays so, whatever a new pipeline says.
+    if (auto breach = was_redeployed ? std::nullopt : differs("id", id_)) return breach;
+    if (auto breach = differs("event", event_)) return breach;
+    for (const Need& need : needs_) {
+      const bool is_expired = fields_[need.status] == R"("expired")";
+      if (is_expired && was_redeployed) continue;
+      if (fields_[need.wait] != R"("complete")" && backfill.fields_[need.wait] != R"("none")") continue;
+      if (auto breach = differs(need.name, need.answer)) return breach;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Need {
+    std::string name;
+    FieldId answer;
+    FieldId wait;
+    FieldId status;
+  };
+
+  FieldReader fields_;
+  std::vector<FieldId> name_ = fields_.want_all({"trigger", "partition", "position"});
+  FieldId id_ = fields_.want("id");
+  FieldId event_ = fields_.want("event");
+  std::vector<Need> needs_;
+};
+
+template <class Visit>
+void for_each_decision(const StoredFiles& files, Visit visit) {
+  for_each_line(files, "decisions", visit);
+  for_each_line(files, "diverted", visit);
+}
+
+Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
+                         const std::vector<StoredFiles>& backfills) {
+  struct Expected {
+    Lines by_plan;
+    bool decided = false;
+  };
+  DecisionReader live(plans);
+  DecisionReader reference(plans);
+  absl::btree_map<TriggerName, Expected> expected;
+  for (std::size_t plan = 0; plan < backfills.size(); ++plan) {
+    for_each_decision(backfills[plan], [&](std::string_view line, Origin /*origin*/) {
+      Lines& lines = expected[reference.read(line)].by_plan;
+      lines.resize(backfills.size());
+      lines[plan] = line;
+    });
+  }
+
+  Breach breach;
+  for_each_decision(written, [&](std::string_view line, Origin origin) {
+    if (breach) return;
+    const TriggerName name = live.read(line);
+    const auto found = expected.find(name);
+    if (found == expected.end()) {
+      breach = "was decided, and the backfill has no such trigger";
+    } else if (std::exchange(found->second.decided, true)) {
+      breach = "was decided twice";
+    } else if (const std::string_view wanted = found->second.by_plan[origin.plan]; !wanted.empty()) {
+      reference.read(wanted);
+      breach = live.compare(reference, origin.plan > 0);
+    }
+    if (breach) breach = describe(name) + ' ' + *breach;
+  });
+  if (breach) return breach;
+  for (const auto& [name, trigger] : expected) {
+    // One that a redeployment adds or removes may have been read while it was no trigger.
+    if (!trigger.decided && std::ranges::none_of(trigger.by_plan, &std::string_view::empty))
+      return describe(name) + " was never decided";
+  }
+  return std::nullopt;
+}
+
+/// Order is promised within a slice of a published feature, and within a partition elsewhere.
+Lines comparable_lines(const StoredFiles& files, const std::string& output) {
+  FieldReader fields;
+  const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition"});
+  std::map<std::array<std::string_view, 3>, Lines> groups;
+  for_each_line(files, output, [&](std::string_view line, Origin /*origin*/) {
+    ensure(fields.read(line) == nullptr, "an output's line is not JSON");
+    if (fields[ids[0]].empty()) groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
+  });
+  Lines all;
+  for (const auto& [group, lines] : groups) all.insert(all.end(), lines.begin(), lines.end());
+  return all;
+}
+
+Breach compare_lines(const std::string& output, const StoredFiles& written,
+                     const std::vector<StoredFiles>& backfills) {
+  const Lines expected = comparable_lines(backfills.front(), output);
+  // Where a redeployment changes an output, neither backfill says what it should hold.
+  for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
+    if (comparable_lines(backfills[plan], output) != expected) return std::nullopt;
+  }
+  const Lines actual = comparable_lines(written, output);
+  const auto [found, wanted] = std::ranges::mismatch(actual, expected);
+  if (found == actual.end() && wanted == expected.end()) return std::nullopt;
+  return fmt::format("`{}` has {} where the backfill has {}", output,
+                     found == actual.end() ? "no more" : *found,
+                     wanted == expected.end() ? "no more" : *wanted);
+}
+
+}  // namespace
+
+Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
+                       const std::vector<StoredFiles>& backfills) {
+  for (const auto& [name, file] : written) {
+    if (file.was_rewritten)
+      return fmt::format("a line that was written to `{}` was removed or changed", name);
+  }
+  if (Breach breach = compare_decisions(plans, written, backfills)) return breach;
+  for (const auto& [name, file] : backfills.front()) {
+    if (name == "decisions" || name == "diverted") continue;
+    if (Breach breach = compare_lines(name, written, backfills)) return breach;
+  }
+  return std::nullopt;
+}
+
+Breach find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles& written, ArrivalTime now) {
+  // Whether a record is too far ahead depends on when it is read, so such a run is outside the promise.
+  const auto rejects = written.find("rejects");
+  if (rejects != written.end() &&
+      rejects->second.bytes.view().find(") ahead of the clock") != std::string::npos)
+    return "nothing is promised, since the clock rejected a record under `max_ahead`";
+  std::vector<StoredFiles> backfills;
+  backfills.reserve(scenario.plans.size());
+  for (const Plan& plan : scenario.plans) backfills.push_back(backfill(scenario, plan, logs, now));
+  return compare_outputs(scenario.plans, written, backfills);
+}
+
+}  // namespace tidegate

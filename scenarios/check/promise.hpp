@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "scenarios/world/logs.hpp"
+#include "scenarios/world/stored_file.hpp"
+
+namespace tidegate {
+
+/// Runs a fault-free backfill of the logs for each plan, and says how a finished run's outputs break the
+/// promise, if they do.
+std::optional<std::string> find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles& written,
+                                       ArrivalTime now);
+
+/// The comparison alone. `backfills` has the outputs of each plan.
+std::optional<std::string> compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
+                                           const std::vector<StoredFiles>& backfills);
+
+}  // namespace tidegate

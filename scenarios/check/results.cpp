@@ -1,0 +1,108 @@
+#include "scenarios/check/results.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describe_miss(const Trace& trace, const Trace::Expectation& expectation) {
+  return fmt::format("  {}{}\n    expected: {}\n    actual:   {}", trace.title,
+                     expectation.line > 0 ? fmt::format(":{}", expectation.line) : "", expectation.text,
+                     expectation.actual);
+}
+
+std::string describe_mark(const Trace& trace, const Trace::Mark& mark) {
+  const std::string at = format_duration(mark.at - trace.start);
+  if (!mark.end) return fmt::format("at {} {}", at, mark.label);
+  return fmt::format("from {} to {} {}", at, format_duration(*mark.end - trace.start), mark.label);
+}
+
+std::string xml_text(std::string_view text) {
+  std::string xml;
+  // The way through JSON replaces bytes that are not UTF-8.
+  for (const char letter : unquote(json_string(text))) {
+    if (std::string_view("<>&\"\n\t").find(letter) != std::string_view::npos) {
+      xml += fmt::format("&#{};", static_cast<int>(letter));
+    } else {
+      xml += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+    }
+  }
+  return xml;
+}
+
+std::string json_result(const Trial& trial) {
+  std::vector<std::string> expectations;
+  for (const Trace::Expectation& one : trial.trace.expectations) {
+    expectations.push_back(fmt::format(R"({{"line":{},"expected":{},"passed":{},"actual":{}}})",
+                                       one.line > 0 ? std::to_string(one.line) : "null",
+                                       json_string(one.text), one.passed,
+                                       one.passed ? "null" : json_string(one.actual)));
+  }
+  return fmt::format(
+      R"({{"scenario":{},"passed":{},"seed":{},"seeds":{},"decisions":{},"faults":{},"command":{},"expectations":[{}]}})",
+      json_string(trial.trace.title), trial.passed(), trial.trace.seed, trial.seeds, trial.decisions,
+      trial.faults, json_string(trial.command), fmt::join(expectations, ","));
+}
+
+}  // namespace
+
+std::string text_result(const Trial& trial) {
+  const Trace& trace = trial.trace;
+  std::string text = fmt::format("{} {}: ", trial.passed() ? "ok    " : "FAILED", trace.title);
+  if (trial.seeds > 0) {
+    text += fmt::format("{}, {}, {}", counted(trial.seeds, "seed"), counted(trial.faults, "fault"),
+                        counted(trial.decisions, "decision"));
+  } else {
+    text += fmt::format("{}, {} in {}", counted(trace.expectations.size(), "expectation"),
+                        counted(trial.decisions, "decision"), format_duration(trace.end - trace.start));
+  }
+  if (trial.passed()) return text;
+  for (const Trace::Expectation& expectation : trace.expectations) {
+    if (!expectation.passed) text += '\n' + describe_miss(trace, expectation);
+  }
+  if (trial.seeds > 0) {
+    text += fmt::format("\n  with seed {}:", trace.seed);
+    for (const Trace::Mark& mark : trace.marks) text += "\n    " + describe_mark(trace, mark);
+  }
+  return text + "\n  to run it again: " + trial.command;
+}
+
+std::string json_results(std::span<const Trial> trials) {
+  std::vector<std::string> results;
+  std::ranges::transform(trials, std::back_inserter(results), json_result);
+  return fmt::format(R"({{"passed":{},"scenarios":[{}]}})", std::ranges::all_of(trials, &Trial::passed),
+                     fmt::join(results, ","));
+}
+
+std::string junit_results(std::span<const Trial> trials) {
+  std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
+  for (const Trial& trial : trials) {
+    const Trace& trace = trial.trace;
+    const std::string title = xml_text(trace.title);
+    xml += fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\">\n", title,
+                       trace.expectations.size(),
+                       std::ranges::count(trace.expectations, false, &Trace::Expectation::passed));
+    for (const Trace::Expectation& one : trace.expectations) {
+      const std::string name = one.line > 0 ? fmt::format("line {}: {}", one.line, one.text) : one.text;
+      xml += fmt::format(R"(    <testcase classname="{}" name="{}")", title, xml_text(name));
+      xml += one.passed
+                 ? "/>\n"
+                 : fmt::format(">\n      <failure message=\"{}\">{}</failure>\n    </testcase>\n",
+                               xml_text(one.actual),
+                               xml_text(describe_miss(trace, one) + "\n  to run it again: " + trial.command));
+    }
+    xml += "  </testsuite>\n";
+  }
+  return xml + "</testsuites>\n";
+}
+
+}  // namespace tidegate

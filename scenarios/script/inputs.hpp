@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/plan.hpp"
+
+// What a script says about the records of its sources.
+namespace tidegate {
+
+struct Input {
+  SourcePlan source;
+  std::size_t partitions = 1;
+};
+
+/// A source, or a part of it.
+struct Target {
+  std::size_t input = 0;
+  std::optional<std::size_t> partition;
+  std::optional<std::string> slice;  ///< Key text.
+};
+
+struct Delay {
+  enum class Kind : std::uint8_t { uniform, exponential, lognormal };
+
+  Kind kind = Kind::uniform;
+  Duration first{0};   ///< The least, the mean or the median.
+  Duration second{0};  ///< The greatest, or the 99th percentile.
+};
+
+/// Where a field's values come from.
+struct Field {
+  enum class Kind : std::uint8_t { pick, serial, key, integer, copy };
+
+  std::string name;
+  Kind kind = Kind::pick;
+  std::vector<std::string> choices;  ///< JSON. A fixed value is the only choice.
+  std::string text;                  ///< A prefix, or the field to copy.
+  std::int64_t least = 1;
+  std::int64_t greatest = 1;
+  std::vector<double> cumulative;  ///< Of skewed keys' weights; empty if they are equally likely.
+};
+
+/// A statement that makes records.
+struct Supply {
+  enum class Kind : std::uint8_t { record, raw, watermarks, traffic, echo };
+
+  Kind kind = Kind::record;
+  Target target;
+  ArrivalTime from;
+  ArrivalTime to;
+  std::vector<Field> fields;
+  std::string raw;
+  Duration every = forever;  ///< Between watermarks.
+  Duration lag{0};           ///< Of watermarks behind the clock.
+  double per_second = 0;
+  bool poisson = false;
+  Duration grid = std::chrono::milliseconds{1};  ///< Event times and delays are multiples of it.
+  Delay delay;
+  std::size_t echoed = 0;  ///< The input with a record for each of these.
+  double share = 1;
+};
+
+/// A statement that changes how the records of a period arrive.
+struct Disturbance {
+  enum class Kind : std::uint8_t { stall, duplicate, reorder };
+
+  Kind kind = Kind::stall;
+  Target target;
+  ArrivalTime from;
+  ArrivalTime to;
+  double share = 1;
+  Delay delay;
+  std::string label;
+};
+
+}  // namespace tidegate

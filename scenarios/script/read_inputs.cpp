@@ -1,0 +1,109 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "messages/json_text.hpp"
+#include "scenarios/script/readers.hpp"
+#include "scenarios/script/values.hpp"
+
+namespace tidegate {
+namespace {
+
+double read_rate(Statement& in) {
+  const Word word = in.take("a rate, such as 100/s");
+  const std::size_t slash = word.text.find('/');
+  if (slash == std::string_view::npos)
+    in.fail(word, fmt::format("`{}` is not a rate", word.text), "write 100/s, 5/m or 1/h");
+  const double count = in.number(word.part(0, slash));
+  if (count == 0) in.fail(word, "this must be more than zero");
+  constexpr std::array<double, 3> seconds{1, 60, 3600};
+  return count / seconds[in.one_of(word.part(slash + 1), "unit", {"s", "m", "h"})];
+}
+
+void read_options(Statement& in, const Scenario& scenario, Supply& supply) {
+  const bool echoes = supply.kind == Supply::Kind::echo;
+  while (!in.done()) {
+    const std::string_view option = in.choose({echoes ? "share" : "poisson", "delay", "grid", "with"});
+    if (option == "poisson") supply.poisson = true;
+    if (option == "share") supply.share = in.share(in.take("a share, such as 90%"));
+    if (option == "delay") supply.delay = read_delay(in);
+    if (option == "grid") supply.grid = in.positive_duration(in.take("a duration"));
+    if (option == "with") supply.fields = read_fields(in, scenario, echoes);
+  }
+}
+
+/// All records are held in memory, so a slip in a rate must not fill it.
+void check_count(const Statement& in, Word place, double per_second, Period when) {
+  constexpr double most = 20e6;
+  const double count = per_second * std::chrono::duration<double>(when.to - when.from).count();
+  if (count <= most) return;
+  in.fail(place, fmt::format("this makes {:.0f} records, and the most is {:.0f}", count, most),
+          "shorten the period or slow it down");
+}
+
+void read_raw(Statement& in, const Scenario& scenario, Supply& supply) {
+  const Word word = in.take("a JSON object, or a line in quotes");
+  supply.kind = Supply::Kind::raw;
+  supply.raw = word.text.starts_with('"') ? unquote(read_json(in, word, scenario)) : std::string(word.text);
+  if (supply.raw.find('\n') != std::string::npos)
+    in.fail(word, "a record cannot hold a line break", "send each line by itself");
+}
+
+}  // namespace
+
+Supply read_supply(Statement& in, std::string_view verb, Period when, const Scenario& scenario) {
+  Supply supply{.from = when.from, .to = when.to};
+  if (verb == "echo") {
+    const Word name = in.peek();
+    const Target echoed = read_target(in, scenario);
+    if (echoed.partition || echoed.slice) in.fail(name, "only a whole source can be echoed");
+    supply.echoed = echoed.input;
+    in.choose({"into"});
+  }
+  const Word name = in.peek();
+  supply.target = read_target(in, scenario);
+  const Word first = in.peek();
+  if (verb == "send" && in.accept("raw")) {
+    read_raw(in, scenario, supply);
+    return supply;
+  }
+  if (scenario.inputs[supply.target.input].source.format == Format::debezium)
+    in.fail(name, "a `debezium` source takes whole messages", "write `send SOURCE raw {...}`");
+  if (verb == "send") {
+    supply.fields = read_fields(in, scenario, false);
+  } else if (verb == "watermark") {
+    supply.kind = Supply::Kind::watermarks;
+    supply.to = when.from + Duration{1};
+    if (!in.done())
+      supply.lag = EventTime{when.from.nanos} - read_event_time(in, in.take("a time"), scenario);
+  } else if (verb == "heartbeat") {
+    supply.kind = Supply::Kind::watermarks;
+    in.choose({"every"});
+    supply.every = in.positive_duration(in.take("a duration"));
+    check_count(in, first, 1 / std::chrono::duration<double>(supply.every).count(), when);
+    if (!in.done() && !in.choose({"lag"}).empty()) supply.lag = in.duration(in.take("a duration"));
+  } else {
+    supply.kind = verb == "echo" ? Supply::Kind::echo : Supply::Kind::traffic;
+    if (verb == "traffic") supply.per_second = read_rate(in);
+    check_count(in, first, supply.per_second, when);
+    read_options(in, scenario, supply);
+  }
+  return supply;
+}
+
+Disturbance read_disturbance(Statement& in, std::string_view verb, Period when, const Scenario& scenario) {
+  Disturbance disturbance{.from = when.from, .to = when.to, .label = fmt::format("{} {}", verb, in.rest())};
+  disturbance.target = read_target(in, scenario);
+  if (verb == "duplicate") {
+    disturbance.kind = Disturbance::Kind::duplicate;
+    disturbance.share = in.share(in.take("a share, such as 5%"));
+    if (!in.done() && !in.choose({"delay"}).empty()) disturbance.delay = read_delay(in);
+  } else if (verb == "reorder") {
+    disturbance.kind = Disturbance::Kind::reorder;
+    in.choose({"by"});
+    disturbance.delay.second = in.positive_duration(in.take("a duration"));
+  }
+  return disturbance;
+}
+
+}  // namespace tidegate

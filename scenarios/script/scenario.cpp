@@ -1,0 +1,217 @@
+#include "scenarios/script/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "messages/failure.hpp"
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/pipeline/load.hpp"
+#include "scenarios/script/readers.hpp"
+#include "scenarios/script/values.hpp"
+
+namespace tidegate {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Step::Kind;
+
+constexpr ArrivalTime first_of_2026{1'767'225'600'000'000'000};
+
+/// Cuts a plan off from its files, topics and stores.
+void isolate(Plan& plan) {
+  plan.outputs = {"decisions", "diverted", "late", "rejects"};
+  plan.kafka = {};
+  for (FeaturePlan& feature : plan.features) {
+    if (feature.publish)
+      feature.publish = {.path = "feature-" + feature.name, .changelog = feature.publish->changelog};
+  }
+  for (SourcePlan& source : plan.sources) {
+    source.kafka.clear();
+    source.arrival.clear();
+    if (source.format == Format::debezium) continue;
+    // Records are made as JSON with RFC 3339 times, whatever the real ones look like.
+    source.format = Format::jsonl;
+    source.time_rules.format.clear();
+    if (source.time.empty()) source.time = "time";
+  }
+}
+
+std::size_t partitions_of(const SourcePlan& source) {
+  std::size_t count = std::max<std::size_t>(source.paths.size(), 1);
+  for (const auto& [slice, partitions] : source.slices) {
+    for (const std::size_t partition : partitions) count = std::max(count, partition + 1);
+  }
+  return count;
+}
+
+class ScriptReader {
+ public:
+  explicit ScriptReader(Scenario& scenario) : scenario_(scenario) {}
+
+  void read(Statement& in) {
+    const Word first = in.peek();
+    const std::string_view word =
+        in.choose({"pipeline", "clock", "partitions", "checkpoint", "at", "from", "expect"});
+    if (scenario_.plans.empty() != (word == "pipeline"))
+      in.fail(first, "a scenario has one `pipeline FILE`, as its first statement");
+    if (word == "pipeline") add_plan(in);
+    if (word == "clock") read_clock(in, first);
+    if (word == "partitions") read_partitions(in);
+    if (word == "checkpoint") {
+      in.choose({"every"});
+      scenario_.checkpoint_every = in.positive_duration(in.take("a duration"));
+    }
+    if (word == "at") read_instant(in);
+    if (word == "from") read_period(in);
+    if (word == "expect")
+      scenario_.expectations.push_back(read_expectation(in, ArrivalTime::max(), scenario_));
+    has_used_clock_ |= word == "at" || word == "from" || word == "expect";
+    in.finish();
+  }
+
+  /// Puts the steps in order, and refuses those that make no sense there.
+  void finish() {
+    std::ranges::stable_sort(scenario_.expectations, {}, &Expectation::at);
+    std::ranges::stable_sort(steps_, {}, [](const Placed& placed) { return placed.step.at; });
+    const Placed* last = nullptr;
+    for (const Placed& placed : steps_) {
+      scenario_.steps.push_back(placed.step);
+      const Kind kind = placed.step.kind;
+      if (kind == Kind::bad_writes || kind == Kind::bad_syncs) continue;
+      const bool starts = kind == Kind::start || kind == Kind::backfill;
+      if (last == nullptr) scenario_.starts_running = !starts;
+      if (last != nullptr && last->step.kind == Kind::backfill)
+        placed.fail("a backfill runs to the end, so nothing can follow it");
+      if (last != nullptr && kind != Kind::redeploy && starts != ends_process(last->step.kind)) {
+        placed.fail(fmt::format("tidegate is {} running, after line {}", starts ? "already" : "not",
+                                last->word.line));
+      }
+      last = &placed;
+    }
+    if (last != nullptr && ends_process(last->step.kind))
+      last->fail("tidegate is never started again", "add `at TIME start`");
+  }
+
+ private:
+  struct Placed {
+    Step step;
+    const Statement* statement;
+    Word word;
+
+    [[noreturn]] void fail(std::string_view cause, std::string_view hint = {}) const {
+      statement->fail(word, cause, hint);
+    }
+  };
+
+  static bool ends_process(Kind kind) {
+    return kind == Kind::stop || kind == Kind::crash || kind == Kind::power_loss;
+  }
+
+  std::size_t add_plan(Statement& in) {
+    const Word word = in.take("a pipeline file");
+    const std::string name =
+        word.text.starts_with('"') ? unquote(read_json(in, word, scenario_)) : std::string(word.text);
+    const std::string file = (fs::path(scenario_.file).parent_path() / name).string();
+    std::error_code absent;
+    if (!fs::is_regular_file(file, absent))
+      in.fail(word, fmt::format("there is no file {}", file), "paths are relative to the scenario");
+    Plan& plan = scenario_.plans.emplace_back(load_pipeline(file));
+    isolate(plan);
+    for (const SourcePlan& source : plan.sources) {
+      const auto is_same = [&](const Input& input) { return input.source.name == source.name; };
+      if (std::ranges::none_of(scenario_.inputs, is_same))
+        scenario_.inputs.push_back({source, partitions_of(source)});
+    }
+    return scenario_.plans.size() - 1;
+  }
+
+  void read_clock(Statement& in, Word first) {
+    if (has_used_clock_) in.fail(first, "the clock is set too late", "move this line above the first step");
+    const Word word = in.take("a date, such as 2026-01-01T10:00:00Z");
+    const TimeReader times({});
+    const auto time = times.read(word.text);
+    if (!time) in.fail(word, times.explain(word.text));
+    if (!(*time + std::chrono::years{50}).finite()) in.fail(word, "this is too close to the end of time");
+    scenario_.start = {time->nanos};
+  }
+
+  void read_partitions(Statement& in) {
+    constexpr std::int64_t most = 1024;
+    Input& input = scenario_.inputs[read_target(in, scenario_).input];
+    input.partitions = in.integer(in.take("a count"), static_cast<std::int64_t>(input.partitions), most);
+  }
+
+  ArrivalTime read_time(Statement& in) const {
+    return scenario_.start + in.duration(in.take("a time, such as 5s"));
+  }
+
+  void read_instant(Statement& in) {
+    const ArrivalTime at = read_time(in);
+    const Word word = in.peek();
+    Step step{.at = at, .label = in.rest()};
+    const std::string_view verb = in.choose(
+        {"send", "watermark", "expect", "start", "backfill", "redeploy", "stop", "crash", "power-loss"});
+    if (verb == "send" || verb == "watermark")
+      return scenario_.supplies.push_back(read_supply(in, verb, {at, at}, scenario_));
+    if (verb == "expect") return scenario_.expectations.push_back(read_expectation(in, at, scenario_));
+    step.kind = static_cast<Kind>(
+        in.one_of(word, "step", {"start", "backfill", "redeploy", "stop", "crash", "power-loss"}));
+    if (step.kind == Kind::redeploy) {
+      step.plan = add_plan(in);
+      step.allow_state_loss = !in.done() && !in.choose({"allow-state-loss"}).empty();
+    }
+    steps_.push_back({step, &in, word});
+  }
+
+  void read_period(Statement& in) {
+    const ArrivalTime from = read_time(in);
+    in.choose({"to"});
+    const Word end = in.peek();
+    const Period when{from, read_time(in)};
+    if (when.to <= when.from) in.fail(end, "the period must end after it starts");
+    const Word word = in.peek();
+    const std::string label = in.rest();
+    const std::string_view verb =
+        in.choose({"traffic", "echo", "heartbeat", "stall", "duplicate", "reorder", "disk"});
+    if (verb == "traffic" || verb == "echo" || verb == "heartbeat")
+      return scenario_.supplies.push_back(read_supply(in, verb, when, scenario_));
+    if (verb != "disk") return scenario_.disturbances.push_back(read_disturbance(in, verb, when, scenario_));
+    in.choose({"fails"});
+    const Kind kind = in.choose({"writes", "syncs"}) == "writes" ? Kind::bad_writes : Kind::bad_syncs;
+    steps_.push_back({{.kind = kind, .at = when.from, .end = when.to, .label = label}, &in, word});
+  }
+
+  Scenario& scenario_;
+  std::vector<Placed> steps_;
+  bool has_used_clock_ = false;
+};
+
+}  // namespace
+
+Scenario load_scenario(const std::string& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw UsageError(fmt::format("cannot read the scenario {}: {}", file, std::strerror(errno)));
+  if (fs::is_directory(file))
+    throw UsageError(fmt::format("{} is a folder; name its scenarios: {}", file,
+                                 (fs::path(file) / "*.scenario").string()));
+  std::ostringstream content;
+  content << stream.rdbuf();
+  const std::string text = content.str();
+
+  Scenario scenario{.file = file, .start = first_of_2026};
+  std::vector<Statement> statements = Statement::split(file, text);
+  if (statements.empty())
+    throw UsageError(fmt::format("{}:1:1: the scenario is empty; start with `pipeline FILE`", file));
+  ScriptReader reader(scenario);
+  for (Statement& statement : statements) reader.read(statement);
+  reader.finish();
+  return scenario;
+}
+
+}  // namespace tidegate

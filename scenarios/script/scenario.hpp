@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "messages/plan.hpp"
+#include "scenarios/script/expectation.hpp"
+#include "scenarios/script/inputs.hpp"
+
+namespace tidegate {
+
+/// Something that happens to the process or its disk.
+struct Step {
+  enum class Kind : std::uint8_t {
+    start,
+    backfill,
+    redeploy,
+    stop,
+    crash,
+    power_loss,
+    bad_writes,
+    bad_syncs
+  };
+
+  Kind kind = Kind::start;
+  ArrivalTime at;
+  ArrivalTime end;       ///< Of a disk fault.
+  std::size_t plan = 0;  ///< For `redeploy`: an index into `Scenario::plans`.
+  bool allow_state_loss = false;
+  std::string label;
+};
+
+/// A validated script. Immutable once parsed, so that many runs can share it.
+struct Scenario {
+  std::string file;
+  std::vector<Plan> plans;  ///< The first pipeline, then those redeployed. Outputs are named, not paths.
+  ArrivalTime start;
+  Duration checkpoint_every = std::chrono::seconds{1};
+  bool starts_running = true;
+  std::vector<Input> inputs;  ///< The sources of all the plans.
+  std::vector<Supply> supplies;
+  std::vector<Disturbance> disturbances;
+  std::vector<Step> steps;                ///< In clock order.
+  std::vector<Expectation> expectations;  ///< Likewise.
+};
+
+/// Reads a script and its pipelines. Throws a UsageError as `FILE:LINE:COLUMN: cause; hint`.
+Scenario load_scenario(const std::string& file);
+
+}  // namespace tidegate

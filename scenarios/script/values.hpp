@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "scenarios/script/scenario.hpp"
+#include "scenarios/script/statement.hpp"
+
+// The parts that several kinds of statement share. Faults are reported through the statement.
+namespace tidegate {
+
+/// `@5s`, counted from the start of the clock, or `@` and a date.
+EventTime read_event_time(const Statement& in, Word word, const Scenario& scenario);
+/// JSON as it is, an `@` time as RFC 3339, and any other word as a string.
+std::string read_json(const Statement& in, Word word, const Scenario& scenario);
+/// `SOURCE` or `SOURCE[PARTITION]`, and `slice NAME` if that follows.
+Target read_target(Statement& in, const Scenario& scenario);
+Delay read_delay(Statement& in);
+/// `NAME=VALUE` or `NAME=GENERATOR(...)`, to the end of the statement.
+std::vector<Field> read_fields(Statement& in, const Scenario& scenario, bool may_copy);
+
+template <class Named>
+std::vector<std::string_view> names_of(const std::vector<Named>& all) {
+  std::vector<std::string_view> names;
+  names.reserve(all.size());
+  for (const Named& one : all) names.push_back(one.name);
+  return names;
+}
+
+}  // namespace tidegate

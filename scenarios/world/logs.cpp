@@ -1,0 +1,76 @@
+#include "scenarios/world/logs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "scenarios/world/supplier.hpp"
+
+namespace tidegate {
+namespace {
+
+void sort_by_arrival(Log& log) {
+  if (!std::ranges::is_sorted(log, {}, &Entry::arrival)) std::ranges::stable_sort(log, {}, &Entry::arrival);
+}
+
+void disturb_log(Log& log, const Disturbance& disturbance, Random& random) {
+  Log copies;
+  for (Entry& entry : log) {
+    if (entry.arrival < disturbance.from || entry.arrival >= disturbance.to) continue;
+    if (disturbance.target.slice && entry.slice != *disturbance.target.slice) continue;
+    if (disturbance.kind == Disturbance::Kind::stall) {
+      entry.arrival = disturbance.to;
+    } else if (!entry.is_watermark && random.chance(disturbance.share)) {
+      Entry& moved = disturbance.kind == Disturbance::Kind::duplicate ? copies.emplace_back(entry) : entry;
+      moved.arrival = moved.arrival +
+                      std::chrono::floor<std::chrono::milliseconds>(draw_delay(disturbance.delay, random));
+    }
+  }
+  std::ranges::move(copies, std::back_inserter(log));
+  sort_by_arrival(log);
+}
+
+}  // namespace
+
+Duration draw_delay(const Delay& delay, Random& random) {
+  if (delay.kind == Delay::Kind::uniform) return delay.first + random.up_to(delay.second - delay.first);
+  const auto first = static_cast<double>(delay.first.count());
+  double factor = -std::log(random.fraction());
+  if (delay.kind == Delay::Kind::lognormal) {
+    constexpr double deviations_to_p99 = 2.326348;
+    const double normal = std::sqrt(2 * factor) * std::cos(2 * std::numbers::pi * random.fraction());
+    factor = std::pow(static_cast<double>(delay.second.count()) / first, normal / deviations_to_p99);
+  }
+  constexpr double ten_years = 3.2e17;
+  return Duration{static_cast<std::int64_t>(std::min(first * factor, ten_years))};
+}
+
+void disturb(Logs& logs, const Disturbance& disturbance, Random& random) {
+  std::vector<Log>& partitions = logs[disturbance.target.input];
+  for (std::size_t number = 0; number < partitions.size(); ++number) {
+    if (disturbance.target.partition.value_or(number) == number)
+      disturb_log(partitions[number], disturbance, random);
+  }
+}
+
+Logs make_logs(const Scenario& scenario, std::uint64_t seed) {
+  Logs logs;
+  for (const Input& input : scenario.inputs) logs.emplace_back(input.partitions);
+  Serials serials;
+  for (std::size_t index = 0; index < scenario.supplies.size(); ++index) {
+    supply_records(scenario, scenario.supplies[index], Random(seed, "supply", index), serials, logs);
+  }
+  for (std::vector<Log>& partitions : logs) std::ranges::for_each(partitions, sort_by_arrival);
+  for (std::size_t index = 0; index < scenario.disturbances.size(); ++index) {
+    Random random(seed, "disturbance", index);
+    disturb(logs, scenario.disturbances[index], random);
+  }
+  return logs;
+}
+
+std::size_t input_named(const Scenario& scenario, std::string_view name) {
+  const auto is_named = [&](const Input& input) { return input.source.name == name; };
+  return static_cast<std::size_t>(std::ranges::find_if(scenario.inputs, is_named) - scenario.inputs.begin());
+}
+
+}  // namespace tidegate

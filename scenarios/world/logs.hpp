@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenarios/script/scenario.hpp"
+#include "scenarios/world/random.hpp"
+
+namespace tidegate {
+
+struct Entry {
+  ArrivalTime arrival;
+  EventTime time;  ///< Minus infinity for a watermark record, and for a raw line.
+  std::string slice;
+  std::string line;
+  bool is_watermark = false;
+};
+
+/// One partition, in the order of arrival. An entry's position is its index plus one.
+using Log = std::vector<Entry>;
+/// For each of a scenario's inputs, and each partition.
+using Logs = std::vector<std::vector<Log>>;
+
+/// All that the scenario's sources will ever hold. One seed gives one result.
+Logs make_logs(const Scenario& scenario, std::uint64_t seed);
+void disturb(Logs& logs, const Disturbance& disturbance, Random& random);
+
+Duration draw_delay(const Delay& delay, Random& random);
+std::size_t input_named(const Scenario& scenario, std::string_view name);
+
+}  // namespace tidegate

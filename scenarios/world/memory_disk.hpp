@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "messages/clock.hpp"
+#include "runtime/outputs/disk.hpp"
+#include "scenarios/world/random.hpp"
+#include "scenarios/world/stored_file.hpp"
+
+namespace tidegate {
+
+/// A disk that fails when it is told to. One thread uses it, and it outlives the files that it opens.
+class MemoryDisk final : public Disk {
+ public:
+  /// With `chaos`, a fault may spare a few operations and does random damage. Without, it strikes at once,
+  /// a failed write stops half way, and a power loss takes all that was not synced.
+  MemoryDisk(const Clock& clock, std::optional<Random> chaos) : clock_(clock), chaos_(chaos) {}
+
+  bool exists(const std::string& path) const override { return files_.contains(path); }
+  std::unique_ptr<OutputFile> open(const std::string& path) override;
+
+  void fail_writes_until(ArrivalTime end) { writes_ = start_fault(writes_, end); }
+  void fail_syncs_until(ArrivalTime end) { syncs_ = start_fault(syncs_, end); }
+  /// If an operation has failed since the last call: when the disk will work again.
+  std::optional<ArrivalTime> take_failure() { return std::exchange(failure_, std::nullopt); }
+
+  /// While detached, writes and syncs do nothing: their process is dead.
+  void detach() { attached_ = false; }
+  void attach(std::size_t plan);
+  void lose_power();
+
+  const StoredFiles& files() const { return files_; }
+
+ private:
+  class File;
+  struct Fault {
+    ArrivalTime end;
+    std::uint64_t spared = 0;
+  };
+
+  Fault start_fault(Fault before, ArrivalTime end);
+  bool strikes(Fault& fault);
+
+  const Clock& clock_;
+  std::optional<Random> chaos_;
+  StoredFiles files_;
+  Fault writes_;
+  Fault syncs_;
+  std::optional<ArrivalTime> failure_;
+  std::size_t plan_ = 0;
+  bool attached_ = true;
+};
+
+}  // namespace tidegate

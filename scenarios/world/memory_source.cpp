@@ -1,0 +1,97 @@
+#include "scenarios/world/memory_source.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "runtime/formats/framer.hpp"
+
+namespace tidegate {
+namespace {
+
+struct Reading {
+  const SourcePlan& source;
+  ReadOptions options;
+  const Clock& clock;
+  const bool& closed;
+};
+
+class LogReader final : public PartitionReader {
+ public:
+  LogReader(const Reading& reading, const Log& log, std::size_t number)
+      : reading_(reading), log_(log), name_(fmt::format("{}[{}]", reading.source.name, number)) {
+    FramerState state;
+    const std::vector<Resume>& resume = reading.options.resume;
+    if (number < resume.size() && !resume[number].rewind) {
+      const std::string& cursor = resume[number].cursor;
+      next_ = arrived_ = std::stoull(cursor);
+      if (next_ > 0) {
+        state = {static_cast<std::int64_t>(next_) + 1, FramerState::Place::between,
+                 cursor.substr(cursor.find(' ') + 1)};
+      }
+    }
+    framer_ = make_framer(
+        {reading.source.format.value_or(Format::jsonl), name_, reading.options.record_bytes, reading.source},
+        std::move(state));
+  }
+
+  std::string name() const override { return name_; }
+
+  Chunk read(std::size_t bytes) override {
+    if (next_ == available()) return {};
+    do {
+      input_.append(log_[next_++].line);
+      input_.append('\n');
+    } while (next_ < arrived_ && input_.size() < bytes);
+    return framer_->frame(input_, false);
+  }
+
+  bool ended() const override {
+    return next_ == log_.size() && (reading_.closed || !reading_.options.follow);
+  }
+
+  std::uint64_t available() override {
+    const ArrivalTime now = reading_.closed ? ArrivalTime::max() : reading_.clock.now();
+    while (arrived_ < log_.size() && log_[arrived_].arrival <= now) ++arrived_;
+    return arrived_;
+  }
+
+  std::uint64_t consumed() const override { return next_; }
+  std::string cursor() const override { return fmt::format("{} {}", next_, framer_->state().header); }
+
+ private:
+  const Reading& reading_;
+  const Log& log_;
+  std::string name_;
+  std::unique_ptr<Framer> framer_;
+  Bytes input_;
+  std::size_t next_ = 0;
+  std::size_t arrived_ = 0;
+};
+
+class LogSource final : public SourceReader {
+ public:
+  LogSource(Reading reading, const std::vector<Log>& logs) : reading_(std::move(reading)), logs_(logs) {}
+
+  std::vector<std::unique_ptr<PartitionReader>> discover() override {
+    std::vector<std::unique_ptr<PartitionReader>> readers;
+    for (; found_ < logs_.size(); ++found_) {
+      readers.push_back(std::make_unique<LogReader>(reading_, logs_[found_], found_));
+    }
+    return readers;
+  }
+
+ private:
+  Reading reading_;
+  const std::vector<Log>& logs_;
+  std::size_t found_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<SourceReader> open_logs(const SourcePlan& source, const std::vector<Log>& logs,
+                                        ReadOptions options, const Clock& clock, const bool& closed) {
+  return std::make_unique<LogSource>(Reading{source, std::move(options), clock, closed}, logs);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,103 @@
+#include "scenarios/world/schedule.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tidegate {
+namespace {
+
+/// Picks the moments of faults.
+class Moments {
+ public:
+  Moments(const Scenario& scenario, const Logs& logs, Random& random) : random_(random) {
+    for (const std::vector<Log>& partitions : logs) {
+      for (const Log& log : partitions) {
+        for (const Entry& entry : log) arrivals_.push_back(entry.arrival);
+      }
+    }
+    if (arrivals_.empty()) arrivals_.push_back(scenario.start);
+    const auto [first, last] = std::ranges::minmax(arrivals_);
+    length_ = std::max<Duration>(last - first, std::chrono::seconds{1});
+  }
+
+  /// At or soon after a record, since little can go wrong while nothing happens.
+  ArrivalTime instant() { return arrivals_[random_.below(arrivals_.size())] + span(); }
+  /// From nothing to a good part of the run.
+  Duration span() {
+    const Duration most = length_ / random_.pick({4, 20, 100, 100'000});
+    return std::chrono::floor<std::chrono::milliseconds>(random_.up_to(most));
+  }
+
+ private:
+  Random& random_;
+  std::vector<ArrivalTime> arrivals_;
+  Duration length_;
+};
+
+void vary_settings(Schedule& schedule, Random& random) {
+  NodeOptions& node = schedule.node;
+  node.scheduling.any_order = random.chance(0.75);
+  node.gate.shards = random.pick<std::size_t>({1, 1, 2, 3});
+  node.gate.always_hold = random.chance(0.2);
+  node.feeding = {.chunk_bytes = random.pick<std::size_t>({1, 200, 1000, 100'000}),
+                  .chunks_in_flight = random.pick<std::size_t>({1, 2, 8}),
+                  .paced = random.chance(0.5)};
+  if (node.feeding.paced && random.chance(0.25)) schedule.held_triggers = 1 + random.below(8);
+}
+
+Step draw_fault(Moments& moments, Random& random) {
+  using Kind = Step::Kind;
+  constexpr std::array<std::pair<Kind, std::string_view>, 6> faults{{{Kind::crash, "crash"},
+                                                                     {Kind::power_loss, "power-loss"},
+                                                                     {Kind::power_loss, "power-loss"},
+                                                                     {Kind::stop, "stop"},
+                                                                     {Kind::bad_writes, "disk fails writes"},
+                                                                     {Kind::bad_syncs, "disk fails syncs"}}};
+  const auto& [kind, label] = faults[random.below(faults.size())];
+  const ArrivalTime at = moments.instant();
+  return {.kind = kind, .at = at, .end = at + moments.span(), .label = std::string(label)};
+}
+
+Disturbance draw_stall(const Scenario& scenario, Moments& moments, Random& random) {
+  const std::size_t input = random.below(scenario.inputs.size());
+  const std::size_t partition = random.below(scenario.inputs[input].partitions);
+  const ArrivalTime from = moments.instant();
+  return {.target = {input, partition},
+          .from = from,
+          .to = from + moments.span(),
+          .label = fmt::format("stall {}[{}]", scenario.inputs[input].source.name, partition)};
+}
+
+}  // namespace
+
+Schedule scripted_schedule(const Scenario& scenario, std::uint64_t seed) {
+  Schedule schedule{.seed = seed,
+                    .logs = make_logs(scenario, seed),
+                    .disturbances = scenario.disturbances,
+                    .checkpoint_every = scenario.checkpoint_every};
+  schedule.node.gate = {.shards = 1, .publish_watermarks = true};
+  schedule.node.scheduling.seed = seed;
+  schedule.node.feeding.paced = false;
+  schedule.node.follow = true;
+  return schedule;
+}
+
+Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed) {
+  Schedule schedule = scripted_schedule(scenario, seed);
+  schedule.chaotic = true;
+  Random random(seed, "chaos");
+  vary_settings(schedule, random);
+  Moments moments(scenario, schedule.logs, random);
+  if (random.chance(0.5)) schedule.checkpoint_every = moments.span() + std::chrono::milliseconds{1};
+  for (auto left = random.below(4); left > 0; --left) {
+    disturb(schedule.logs, schedule.disturbances.emplace_back(draw_stall(scenario, moments, random)), random);
+  }
+  for (auto left = 1 + random.below(5); left > 0; --left)
+    schedule.faults.push_back(draw_fault(moments, random));
+  std::ranges::stable_sort(schedule.faults, {}, &Step::at);
+  return schedule;
+}
+
+}  // namespace tidegate

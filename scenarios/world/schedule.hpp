@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/node/node.hpp"
+#include "scenarios/world/logs.hpp"
+
+namespace tidegate {
+
+/// All that a seed decides before a run begins.
+struct Schedule {
+  std::uint64_t seed = 0;
+  bool chaotic = false;
+  Logs logs;
+  std::vector<Disturbance> disturbances;  ///< Already applied to the logs.
+  std::vector<Step> faults;               ///< Beyond the script's; after each, tidegate starts at its `end`.
+  NodeOptions node;
+  Duration checkpoint_every = forever;
+  std::optional<std::size_t> held_triggers;  ///< Instead of the pipeline's limit.
+};
+
+/// The script as it is written: at each instant rows, then triggers, then deadlines.
+Schedule scripted_schedule(const Scenario& scenario, std::uint64_t seed);
+/// The script with random faults, settings and order of actors.
+Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed);
+
+}  // namespace tidegate

@@ -1,0 +1,185 @@
+#include "scenarios/world/simulation.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+#include "messages/time_text.hpp"
+#include "scenarios/world/memory_source.hpp"
+
+namespace tidegate {
+namespace {
+
+Environment simulated(const Scenario& scenario, const Logs& logs, const Clock& clock, Disk& disk,
+                      const bool& closed) {
+  Environment environment{clock, disk};
+  environment.open_source = [&](const SourcePlan& source, ReadOptions options) {
+    return open_logs(source, logs[input_named(scenario, source.name)], std::move(options), clock, closed);
+  };
+  environment.can_rewind = [](const std::string& /*cursor*/) { return true; };
+  environment.simulated = true;
+  return environment;
+}
+
+ArrivalTime time_of(const std::vector<Step>& steps, std::size_t next) {
+  return next < steps.size() ? steps[next].at : ArrivalTime::max();
+}
+
+}  // namespace
+
+Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
+    : scenario_(scenario),
+      schedule_(schedule),
+      disk_(clock_, schedule.chaotic ? std::optional(Random(schedule.seed, "disk")) : std::nullopt),
+      wanted_(scenario.starts_running),
+      start_at_(scenario.start) {
+  clock_.advance_to(scenario.start);
+  for (const std::vector<Log>& partitions : schedule.logs) {
+    for (const Log& log : partitions) {
+      for (const Entry& entry : log) arrivals_.push_back(entry.arrival);
+    }
+  }
+  std::ranges::stable_sort(arrivals_);
+  arrivals_.push_back(ArrivalTime::max());
+  for (const Disturbance& disturbance : schedule.disturbances) {
+    marks_.push_back({disturbance.label, disturbance.from, disturbance.to, true});
+  }
+}
+
+ArrivalTime Simulation::next_event() const {
+  const ArrivalTime own = node_     ? node_->feeder().status().next_deadline
+                          : wanted_ ? start_at_
+                                    : ArrivalTime::max();
+  return std::min({arrivals_[next_arrival_], time_of(scenario_.steps, next_step_),
+                   time_of(schedule_.faults, next_fault_), own});
+}
+
+ArrivalTime Simulation::next_instant() const {
+  return node_ ? std::min({next_event(), node_->next_step(), checkpoint_at_}) : next_event();
+}
+
+void Simulation::run_through(ArrivalTime end) {
+  for (ArrivalTime next = next_instant(); next <= end; next = next_instant()) run_instant(next);
+  clock_.advance_to(end);
+}
+
+void Simulation::finish() {
+  do {
+    while (next_event() != ArrivalTime::max()) run_instant(next_instant());
+    closed_ = true;
+    supervise([&] {
+      step();
+      ensure(node_->has_ended(), "input was left unread");
+      ensure(node_->feeder().status().held == 0, "triggers are held after every source has ended");
+      node_->stop();
+    });
+  } while (!node_);
+}
+
+void Simulation::run_instant(ArrivalTime now) {
+  constexpr std::size_t most_on_the_spot = 10'000;
+  instants_on_the_spot_ = now > clock_.now() ? 0 : instants_on_the_spot_ + 1;
+  ensure(instants_on_the_spot_ < most_on_the_spot, "a deadline is due, and nothing comes of it");
+  clock_.advance_to(now);
+  while (arrivals_[next_arrival_] <= now) ++next_arrival_;
+  while (time_of(scenario_.steps, next_step_) <= now) apply(scenario_.steps[next_step_++], true);
+  while (time_of(schedule_.faults, next_fault_) <= now) apply(schedule_.faults[next_fault_++], false);
+  if (!node_ && (!wanted_ || now < start_at_)) return;
+  supervise([&] {
+    if (!node_) start();
+    step();
+    if (checkpoint_at_ == ArrivalTime::max()) {
+      const Duration every = schedule_.checkpoint_every;
+      checkpoint_at_ = now + (every - (now - scenario_.start) % every) % every;
+    }
+    if (checkpoint_at_ <= now) {
+      checkpoint_at_ = ArrivalTime::max();
+      node_->checkpoint();
+    }
+    if (on_instant) on_instant(*node_);
+  });
+}
+
+void Simulation::apply(const Step& step, bool scripted) {
+  using Kind = Step::Kind;
+  spdlog::info("at {}: {}", format_duration(now() - scenario_.start), step.label);
+  marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
+                    step.kind > Kind::stop});
+  if (step.kind == Kind::bad_writes) return disk_.fail_writes_until(step.end);
+  if (step.kind == Kind::bad_syncs) return disk_.fail_syncs_until(step.end);
+  if (step.kind == Kind::stop || step.kind == Kind::redeploy) stop();
+  kill();
+  if (step.kind == Kind::power_loss) disk_.lose_power();
+  if (step.kind == Kind::redeploy) deployment_ = step;
+  if (step.kind == Kind::backfill) backfills_ = closed_ = true;
+  if (scripted) wanted_ = step.kind < Kind::stop;
+  start_at_ = std::max(start_at_, scripted ? step.at : step.end);
+}
+
+void Simulation::start() {
+  Plan plan = scenario_.plans[deployment_.plan];
+  plan.limits.held_triggers = schedule_.held_triggers.value_or(plan.limits.held_triggers);
+  NodeOptions options = schedule_.node;
+  options.state = state_.path();
+  options.allow_state_loss = deployment_.allow_state_loss;
+  options.gate.backfill = backfills_;
+  options.gate.publish_watermarks = !backfills_;
+  options.scheduling.seed = Random(schedule_.seed, "actors", starts_++).next();
+  Environment environment = simulated(scenario_, schedule_.logs, clock_, disk_, closed_);
+  environment.wake = [this] { woken_ = true; };
+  disk_.attach(deployment_.plan);
+  node_ = std::make_unique<Node>(std::move(plan), std::move(options), std::move(environment));
+}
+
+void Simulation::step() {
+  // A paused partition may go on once a deadline has released some triggers.
+  do {
+    woken_ = false;
+    node_->step();
+  } while (woken_ && schedule_.node.feeding.paced);
+}
+
+void Simulation::stop() {
+  if (node_) supervise([&] { node_->stop(); });
+}
+
+void Simulation::kill() {
+  disk_.detach();
+  node_.reset();
+  checkpoint_at_ = ArrivalTime::max();
+}
+
+template <class Action>
+void Simulation::supervise(Action action) {
+  try {
+    action();
+    ensure(!disk_.take_failure(), "a disk error went unnoticed");
+  } catch (const Failure& failure) {
+    const std::optional<ArrivalTime> repaired = disk_.take_failure();
+    if (!repaired) throw;
+    spdlog::info("at {}: exit 1: {}", format_duration(now() - scenario_.start), failure.what());
+    marks_.push_back({fmt::format("exit 1: {}", failure.what()), now(), std::nullopt, true});
+    ++failures_;
+    kill();
+    start_at_ = std::max(start_at_, *repaired);
+  }
+}
+
+StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& logs, ArrivalTime now) {
+  VirtualClock clock;
+  clock.advance_to(now);
+  MemoryDisk disk(clock, std::nullopt);
+  const bool closed = true;
+  NodeOptions options;
+  options.gate = {.shards = 1, .backfill = true};
+  // Read in one go, it never prunes and never sees a watermark short of the end: it shares little with
+  // the run that it judges.
+  options.feeding.paced = false;
+  Node node(plan, options, simulated(scenario, logs, clock, disk, closed));
+  node.step();
+  node.stop();
+  return disk.files();
+}
+
+}  // namespace tidegate

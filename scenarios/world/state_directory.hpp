@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+namespace tidegate {
+
+/// A new directory for one run's state, in memory where the system offers that. It goes with this object.
+class StateDirectory {
+ public:
+  /// Throws a Failure if none can be made.
+  StateDirectory();
+  StateDirectory(const StateDirectory&) = delete;
+  StateDirectory& operator=(const StateDirectory&) = delete;
+  ~StateDirectory();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/bytes.hpp"
+#include "messages/time.hpp"
+
+namespace tidegate {
+
+/// When a line was written, and under which of a scenario's plans.
+struct Origin {
+  ArrivalTime at;
+  std::size_t plan = 0;
+};
+
+/// An output on the simulated disk.
+struct StoredFile {
+  struct Write {
+    std::size_t offset = 0;
+    Origin origin;
+  };
+
+  Bytes bytes;
+  std::size_t whole = 0;  ///< Up to here it is whole, undamaged lines.
+  std::size_t synced = 0;
+  std::vector<Write> writes;
+  /// A whole line was cut off, or one was written behind a broken one.
+  bool was_rewritten = false;
+
+  /// Calls `visit(line, origin)` for each whole line. A FieldReader may read the line where it is.
+  template <class Visit>
+  void for_each_line(Visit visit) const {
+    const std::string_view text = bytes.view().substr(0, whole);
+    auto write = writes.begin();
+    for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
+      end = text.find('\n', begin);
+      while (write + 1 != writes.end() && (write + 1)->offset <= begin) ++write;
+      visit(text.substr(begin, end - begin), write->origin);
+    }
+  }
+};
+
+/// By output name.
+using StoredFiles = std::map<std::string, StoredFile, std::less<>>;
+
+/// The same for an output that may never have been opened.
+template <class Visit>
+void for_each_line(const StoredFiles& files, std::string_view name, Visit visit) {
+  if (const auto found = files.find(name); found != files.end()) found->second.for_each_line(visit);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,182 @@
+#include "scenarios/world/supplier.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "messages/field_reader.hpp"
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+namespace {
+
+class Supplier {
+ public:
+  Supplier(const Scenario& scenario, const Supply& supply, Random random, Serials& serials, Logs& logs)
+      : supply_(supply),
+        source_(scenario.inputs[supply.target.input].source),
+        random_(random),
+        serials_(serials),
+        logs_(logs),
+        all_partitions_(logs[supply.target.input].size()) {
+    std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
+    for (const Field& field : supply.fields) {
+      copied_.push_back(field.kind == Field::Kind::copy ? original_.want(field.text) : FieldId::none);
+    }
+  }
+
+  void run() {
+    switch (supply_.kind) {
+      case Supply::Kind::record:
+        return add_record({supply_.from.nanos});
+      case Supply::Kind::raw:
+        return add(
+            {.arrival = supply_.from, .slice = supply_.target.slice.value_or(""), .line = supply_.raw});
+      case Supply::Kind::watermarks:
+        return add_watermarks();
+      case Supply::Kind::traffic:
+        return add_traffic();
+      case Supply::Kind::echo:
+        return add_echoes();
+    }
+  }
+
+ private:
+  void add_traffic() {
+    const auto length = static_cast<double>((supply_.to - supply_.from).count());
+    for (double made = 0;; made += supply_.poisson ? -std::log(random_.fraction()) : 1) {
+      const double offset = std::round(made * 1e9 / supply_.per_second);
+      if (offset >= length) return;
+      add_record(EventTime{supply_.from.nanos} + on_grid(Duration{static_cast<std::int64_t>(offset)}));
+    }
+  }
+
+  void add_echoes() {
+    Log originals;
+    for (const Log& log : logs_[supply_.echoed]) {
+      std::ranges::copy_if(log, std::back_inserter(originals), [&](const Entry& entry) {
+        return entry.time.nanos >= supply_.from.nanos && entry.time.nanos < supply_.to.nanos;
+      });
+    }
+    std::ranges::stable_sort(originals, {}, &Entry::time);
+    for (const Entry& entry : originals) {
+      const Bytes line(entry.line);
+      if (random_.chance(supply_.share) && original_.read(line.view()) == nullptr) add_record(entry.time);
+    }
+  }
+
+  void add_watermarks() {
+    const std::string slice = supply_.target.slice.value_or("");
+    const auto partitions = partitions_for(slice);
+    for (ArrivalTime at = supply_.from; at < supply_.to; at = at + supply_.every) {
+      line_.clear();
+      add_time("$watermark", EventTime{at.nanos} - supply_.lag);
+      if (supply_.target.slice) add_slice(slice);
+      line_.append('}');
+      for (const std::size_t number : partitions) {
+        logs_[supply_.target.input][number].push_back({at, {}, slice, std::string(line_.view()), true});
+      }
+    }
+  }
+
+  void add_record(EventTime time) {
+    Entry entry{ArrivalTime{time.nanos} + on_grid(draw_delay(supply_.delay, random_)), time,
+                supply_.target.slice.value_or("")};
+    const auto is_given = [&](const std::string& name) {
+      return std::ranges::find(supply_.fields, name, &Field::name) != supply_.fields.end();
+    };
+    line_.clear();
+    if (!is_given(source_.time)) add_time(source_.time, time);
+    if (supply_.target.slice && !is_given(source_.slice)) add_slice(entry.slice);
+    for (std::size_t index = 0; index < supply_.fields.size(); ++index) {
+      const std::string& name = supply_.fields[index].name;
+      add_name(name);
+      const std::size_t begin = line_.size();
+      add_value(index);
+      const std::string_view json = line_.view().substr(begin);
+      if (name == source_.slice) entry.slice = key_text(json);
+      if (name == source_.time)
+        entry.time = TimeReader(source_.time_rules).read(scalar_text(json)).value_or(time);
+    }
+    line_.append('}');
+    entry.line = line_.view();
+    add(std::move(entry));
+  }
+
+  void add(Entry entry) {
+    const auto partitions = partitions_for(entry.slice);
+    const bool spreads = supply_.kind == Supply::Kind::traffic || supply_.kind == Supply::Kind::echo;
+    const std::size_t number = partitions[spreads ? random_.below(partitions.size()) : 0];
+    logs_[supply_.target.input][number].push_back(std::move(entry));
+  }
+
+  std::span<const std::size_t> partitions_for(const std::string& slice) const {
+    if (supply_.target.partition) return {&*supply_.target.partition, 1};
+    if (const auto listed = source_.slices.find(slice); listed != source_.slices.end()) return listed->second;
+    return all_partitions_;
+  }
+
+  Duration on_grid(Duration span) const { return span - span % supply_.grid; }
+
+  void add_name(std::string_view name) {
+    line_.append(line_.empty() ? '{' : ',');
+    append_json_string(line_, name);
+    line_.append(':');
+  }
+
+  void add_time(std::string_view name, EventTime time) {
+    add_name(name);
+    line_.append('"');
+    line_.commit(write_time(line_.room(max_time_length), time));
+    line_.append('"');
+  }
+
+  void add_slice(const std::string& slice) {
+    add_name(source_.slice);
+    line_.append('"' + slice + '"');
+  }
+
+  void add_value(std::size_t index) {
+    const Field& field = supply_.fields[index];
+    if (field.kind == Field::Kind::pick) {
+      line_.append(field.choices[random_.below(field.choices.size())]);
+    } else if (field.kind == Field::Kind::copy) {
+      const std::string_view json = original_[copied_[index]];
+      line_.append(json.empty() ? "null" : json);
+    } else if (field.kind == Field::Kind::integer) {
+      append_integer(line_, draw_integer(field));
+    } else {
+      const std::int64_t number =
+          field.kind == Field::Kind::key ? draw_integer(field) : ++serials_[field.text];
+      append_json_string(line_, field.text + '-' + std::to_string(number));
+    }
+  }
+
+  std::int64_t draw_integer(const Field& field) {
+    if (field.cumulative.empty())
+      return field.least + static_cast<std::int64_t>(random_.below(field.greatest - field.least + 1));
+    const double drawn = random_.fraction() * field.cumulative.back();
+    return 1 + (std::ranges::lower_bound(field.cumulative, drawn) - field.cumulative.begin());
+  }
+
+  const Supply& supply_;
+  const SourcePlan& source_;
+  Random random_;
+  Serials& serials_;
+  Logs& logs_;
+  std::vector<std::size_t> all_partitions_;
+  FieldReader original_;         ///< Of the record that is being echoed.
+  std::vector<FieldId> copied_;  ///< For each field.
+  Bytes line_;
+};
+
+}  // namespace
+
+void supply_records(const Scenario& scenario, const Supply& supply, Random random, Serials& serials,
+                    Logs& logs) {
+  Supplier(scenario, supply, random, serials, logs).run();
+}
+
+}  // namespace tidegate
