@@ -1,6 +1,8 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <charconv>
+#include <iostream>
 #include <memory>
 
 #include "cli/commands.hpp"
@@ -38,6 +40,8 @@ void tune_command(const TuneFlags& flags) {
       throw UsageError(fmt::format("--timeouts: `{}` is not a timeout, such as 250ms, 10s or never", text));
     options.timeouts.push_back(*timeout);
   }
+  if (::isatty(STDERR_FILENO) != 0)
+    options.on_step = [](const std::string& step) { std::cerr << step << '\n'; };
   const Tuning tuning = tune(flags.pipeline, options);
   print_report(flags.json ? tuning_json(tuning) : tuning_text(tuning));
 }

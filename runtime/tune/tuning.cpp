@@ -86,8 +86,11 @@ void measure_sources(Tuning& tuning) {
   }
 }
 
-void try_candidates(const Plan& written, const Baseline& baseline, Tuning& tuning) {
+void try_candidates(const Plan& written, const Baseline& baseline, const TuneOptions& options,
+                    Tuning& tuning) {
+  std::size_t row = 0;
   for (const std::optional<Duration>& timeout : tuning.candidates) {
+    options.on_step(fmt::format("replaying row {} of {}", ++row, tuning.candidates.size()));
     Plan plan = written;
     for (TriggerPlan& trigger : plan.triggers) {
       trigger.timeout = timeout.value_or(trigger.timeout);
@@ -173,6 +176,7 @@ Tuning tune(const std::string& pipeline, const TuneOptions& options) {
     return plan;
   };
 
+  options.on_step("measuring the waits");
   std::optional<Baseline> baseline(unlimited(tuning.plan));
   tuning.replays += Baseline::replays;
   for (std::size_t trigger = 0; trigger < tuning.plan.triggers.size(); ++trigger)
@@ -181,8 +185,9 @@ Tuning tune(const std::string& pipeline, const TuneOptions& options) {
   std::ranges::sort(timeouts);
   tuning.candidates.emplace_back();
   std::ranges::unique_copy(timeouts, std::back_inserter(tuning.candidates));
-  try_candidates(unlimited(tuning.plan), *baseline, tuning);
+  try_candidates(unlimited(tuning.plan), *baseline, options, tuning);
 
+  options.on_step("checking the recommendation");
   const Plan tuned = with_recommended_delays(tuning);
   if (!std::ranges::equal(tuned.sources, tuning.plan.sources, {}, &SourcePlan::out_of_order,
                           &SourcePlan::out_of_order)) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,8 @@ namespace tidegate {
 struct TuneOptions {
   double allowed = 0.01;  ///< The share of triggers that may time out, and of records that may be late.
   std::vector<Duration> timeouts;  ///< Empty: chosen from the waits.
+  /// Told what is about to be done.
+  std::function<void(const std::string&)> on_step = [](const std::string& /*step*/) {};
 };
 
 /// Durations in ascending order. `forever` is a wait that never ended.
