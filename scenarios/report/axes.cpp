@@ -61,9 +61,10 @@ std::string ClockAxis::frame(double bottom) const {
     for (std::size_t column = first; column < last; ++column) during.set(column);
   }
   std::string out;
+  std::string onsets;
   for (std::size_t column = 0, since = 0; column < during.size(); ++column) {
     const auto at = static_cast<double>(column);
-    if (begins[column]) out += line(at, 0, at, bottom, "onset");
+    if (begins[column]) onsets += line(at, 0, at, bottom, "onset");
     if (during[column]) continue;
     const auto from = static_cast<double>(since);
     if (since < column) out += box(from, 0, at - from, bottom, "during");
@@ -77,7 +78,7 @@ std::string ClockAxis::frame(double bottom) const {
     out += line(at, 0, at, bottom + 4, "grid") +
            text_at(at, bottom + 17, "mid dim", label(start_ + step * tick));
   }
-  return out + line(left, bottom, right, bottom, "axis") +
+  return out + onsets + line(left, bottom, right, bottom, "axis") +
          text_at(left - 20, bottom + 17, "end dim", "time since the start");
 }
 
@@ -97,7 +98,7 @@ std::string DurationAxis::grid(double top, double height) const {
   std::vector<Duration> ticks{0s, top_};
   if (logarithmic()) {
     ticks.insert(ticks.end(), {1s, 1min, 1h, 10ms, 100ms, 10s, 10min});
-  } else {
+  } else if (round_up(top_ / 2) == top_ / 2) {
     ticks.push_back(top_ / 2);
   }
   std::string out;
@@ -115,6 +116,8 @@ std::string DurationAxis::grid(double top, double height) const {
 
 std::string row_title(double top, std::string_view name, std::string_view slice, std::string_view note) {
   constexpr std::size_t most = 20;
+  if (!slice.empty() && name.size() + slice.size() + 3 <= most)
+    return row_title(top, std::string(name).append(" / ").append(slice), {}, note);
   std::string out = text_at(0, top + 12, "name", clipped(name, most));
   if (!slice.empty()) out += text_at(0, top + 27, "name", "/ " + clipped(slice, most - 2));
   return out + text_at(0, top + (slice.empty() ? 27 : 42), "dim small", note);

@@ -23,6 +23,7 @@ class ClockAxis {
   /// A time outside the run is at its edge.
   double x(ArrivalTime at) const;
   ArrivalTime time_at(double x) const;
+  Duration length() const { return length_; }
   ArrivalTime end() const { return start_ + length_; }
   /// The time since the start, in full.
   std::string label(ArrivalTime at) const;

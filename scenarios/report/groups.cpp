@@ -14,7 +14,8 @@ Outcome outcome_of(const Trace::Trigger& trigger) {
     return std::ranges::count(trigger.needs, wait, &Trace::Need::wait) > 0;
   };
   if (!trigger.release) return Outcome::held;
-  if (trigger.degraded) return some(Wait::timeout) ? Outcome::timed_out : Outcome::degraded;
+  if (some(Wait::timeout)) return Outcome::timed_out;
+  if (trigger.degraded) return some(Wait::lagging) ? Outcome::lagging : Outcome::degraded;
   if (some(Wait::idle)) return Outcome::idle;
   return some(Wait::ingested) || some(Wait::caught_up) || some(Wait::none) ? Outcome::early
                                                                            : Outcome::complete;

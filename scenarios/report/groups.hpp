@@ -11,18 +11,19 @@
 namespace tidegate::report {
 
 /// What became of a trigger. Where several share a spot, the later one in this list shows.
-enum class Outcome : std::uint8_t { complete, early, idle, held, timed_out, degraded };
+enum class Outcome : std::uint8_t { complete, early, idle, held, lagging, timed_out, degraded };
 
 struct OutcomeLook {
   std::string_view style;  ///< A CSS class.
   std::string_view meaning;
 };
 
-inline constexpr std::array<OutcomeLook, 6> outcome_looks{{
+inline constexpr std::array<OutcomeLook, 7> outcome_looks{{
     {"complete", "complete"},
     {"early", "ingested, caught up or no wait"},
     {"idle", "idle source"},
     {"held", "still held"},
+    {"lagging", "degraded: feed past max_lag"},
     {"timeout", "degraded: timed out"},
     {"degraded", "degraded: stale, expired, partial or unavailable"},
 }};

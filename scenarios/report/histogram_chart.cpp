@@ -17,7 +17,7 @@ std::size_t total(const Bin& bin) {
 
 /// The bins' upper ends, which all groups share. The first bin is for no wait at all.
 std::vector<Duration> choose_edges(const std::vector<Group>& groups) {
-  constexpr std::ptrdiff_t most_bins = 8;
+  constexpr std::ptrdiff_t most_bins = 7;
   Duration longest{0};
   Duration short_wait = forever;
   for (const Group& group : groups) {
@@ -44,7 +44,8 @@ std::vector<Duration> choose_edges(const std::vector<Group>& groups) {
 
 std::string short_count(std::size_t count) {
   if (count < 10'000) return std::to_string(count);
-  return count < 10'000'000 ? fmt::format("{}k", count / 1000) : fmt::format("{}M", count / 1'000'000);
+  return count < 10'000'000 ? fmt::format("{}k", (count + 500) / 1000)
+                            : fmt::format("{}M", (count + 500'000) / 1'000'000);
 }
 
 std::string draw_histogram(const Group& group, const std::vector<Duration>& edges) {

@@ -33,8 +33,9 @@ svg{display:block;width:100%;overflow:visible}text{font-size:12px;fill:#1c2530}r
 .grid{stroke:#1c2530;stroke-opacity:.09}.axis{stroke:#8d98a4}.limit{stroke:#566270;stroke-dasharray:4 3}
 .onset{stroke:#d9a400}.during{--c:#fff5d6}.fault{--c:#f5cf5b}.step{--c:#b9c3cd}.blank{--c:#1c253012}
 .lag{fill:#44566c30;stroke:#44566c;stroke-linejoin:round}
-.complete{--c:#0072b2}.early{--c:#009e73}.idle{--c:#56b4e9}.held{--c:#77828e}.timeout{--c:#d55e00}.degraded{--c:#a3268f}
-.cells.timeout,.cells.degraded{stroke:var(--c);stroke-width:2}
+.complete{--c:#0072b2}.early{--c:#009e73}.idle{--c:#56b4e9}.held{--c:#77828e}.timeout{--c:#d55e00}
+.lagging{--c:#b5509c}.degraded{--c:#5c1a1a}
+.cells.timeout,.cells.lagging,.cells.degraded{stroke:var(--c);stroke-width:2}
 </style>
 )";
 
@@ -47,7 +48,7 @@ std::string verdict(const Trace& trace) {
 }
 
 std::string facts(const Trace& trace, const ClockAxis& clock) {
-  std::string out = fmt::format("Seed {} · {}", trace.seed, clock.label(clock.end()));
+  std::string out = fmt::format("Seed {} · {}", trace.seed, brief(clock.length()));
   if (trace.start.finite()) out += " from " + format_time({trace.start.nanos});
   const auto degraded =
       static_cast<std::size_t>(std::ranges::count(trace.triggers, true, &Trace::Trigger::degraded));
@@ -74,8 +75,10 @@ std::string legend(const std::vector<Group>& groups) {
 }
 
 std::string expectations(const Trace& trace, bool passed) {
+  std::vector<Trace::Expectation> all = trace.expectations;
+  std::ranges::stable_sort(all, {}, &Trace::Expectation::line);
   std::string rows;
-  for (const Trace::Expectation& one : trace.expectations) {
+  for (const Trace::Expectation& one : all) {
     if (one.passed != passed) continue;
     rows += fmt::format("<tr><td>{}</td><td><code>{}</code>{}</td></tr>\n",
                         one.line > 0 ? fmt::format("line {}", one.line) : "", clipped(one.text, 1000),

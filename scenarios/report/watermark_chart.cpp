@@ -60,6 +60,25 @@ DurationAxis fit_axis(const std::vector<Lags>& all) {
   return {usual, longest};
 }
 
+/// The points of a line with a height for each pixel from `left` on, less those that would not show.
+std::string polyline(double left, const std::vector<double>& ys) {
+  constexpr double unseen = 0.15;
+  const auto is_straight = [&](std::size_t from, std::size_t to) {
+    const double slope = (ys[to] - ys[from]) / static_cast<double>(to - from);
+    for (std::size_t at = from + 1; at < to; ++at) {
+      if (std::abs(ys[from] + slope * static_cast<double>(at - from) - ys[at]) > unseen) return false;
+    }
+    return true;
+  };
+  std::string points;
+  for (std::size_t at = 0, drawn = 0; at < ys.size(); ++at) {
+    if (at > 0 && at + 1 < ys.size() && is_straight(drawn, at + 1)) continue;
+    points += fmt::format(" {:.0f} {:.1f}", left + static_cast<double>(at), ys[at]);
+    drawn = at;
+  }
+  return points;
+}
+
 std::string draw_row(const Lags& lags, const DurationAxis& axis, double top, double height) {
   const std::vector<Duration>& values = lags.by_column;
   const auto kind = [](Duration lag) { return std::min(lag, Duration::zero()); };
@@ -68,25 +87,23 @@ std::string draw_row(const Lags& lags, const DurationAxis& axis, double top, dou
     while (last < columns && kind(values[last]) == kind(values[first])) ++last;
     const double width = x_of(last) - x_of(first);
     if (values[first] < Duration::zero()) {
-      const char* state = values[first] == nowhere ? "no watermark yet" : "ended";
+      const std::string_view state = values[first] == nowhere ? "no watermark yet" : "ended";
       out += box(x_of(first), top, width, height, "blank", state);
-      if (width > 100) out += text_at(x_of(first) + width / 2, top + height / 2 + 4, "mid dim", state);
+      if (width > 7 * static_cast<double>(state.size()))
+        out += text_at(x_of(first) + width / 2, top + height / 2 + 4, "mid dim", state);
       continue;
     }
-    const auto y_of = [&](std::size_t column) {
-      return std::lround(top + height * (1 - axis.share(values[column])));
-    };
-    std::string points;
-    for (std::size_t column = first; column < last; ++column) {
-      const bool is_inner = column > first && column + 1 < last;
-      if (is_inner && y_of(column - 1) == y_of(column) && y_of(column) == y_of(column + 1)) continue;
-      points += fmt::format(" {:.0f} {}", x_of(column), y_of(column));
-    }
+    std::vector<double> ys;
+    for (std::size_t column = first; column < last; ++column)
+      ys.push_back(top + height * (1 - axis.share(values[column])));
+    const std::string points = polyline(x_of(first), ys);
     out += fmt::format(R"(<path d="M{0:.0f} {1:.0f}{2} {3:.0f} {1:.0f}" class="lag"/>)", x_of(first),
                        top + height, points, x_of(last - 1));
   }
-  const std::string note = lags.peak < Duration::zero() ? "" : "at most " + brief(lags.peak) + " behind";
-  return axis.grid(top, height) + out + row_title(top, lags.watermark->source, lags.watermark->slice, note);
+  const bool has_lag = lags.peak >= Duration::zero();
+  const std::string note = has_lag ? "at most " + brief(lags.peak) + " behind" : "";
+  return (has_lag ? axis.grid(top, height) : "") + out +
+         row_title(top, lags.watermark->source, lags.watermark->slice, note);
 }
 
 }  // namespace
