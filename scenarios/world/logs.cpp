@@ -10,7 +10,16 @@ namespace tidegate {
 namespace {
 
 void sort_by_arrival(Log& log) {
-  if (!std::ranges::is_sorted(log, {}, &Entry::arrival)) std::ranges::stable_sort(log, {}, &Entry::arrival);
+  if (std::ranges::is_sorted(log, {}, &Entry::arrival)) return;
+  // Entries are costly to move, so each moves once.
+  std::vector<std::pair<ArrivalTime, Entry*>> order;
+  order.reserve(log.size());
+  for (Entry& entry : log) order.emplace_back(entry.arrival, &entry);
+  std::ranges::stable_sort(order);
+  Log sorted;
+  sorted.reserve(log.size());
+  for (const auto& [arrival, entry] : order) sorted.push_back(std::move(*entry));
+  log = std::move(sorted);
 }
 
 void disturb_log(Log& log, const Disturbance& disturbance, Random& random) {
