@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import asof
+import kafka
 import state
 from measure import CACHE, ROOT
 
@@ -40,6 +41,9 @@ def parse_arguments() -> argparse.Namespace:
     command.add_argument("--keys", type=positive, nargs="+", default=[10_000, 10_000_000], help="keys stored")
     command = add("restart", "the time from a process's start to its first decision", runs=5)
     command.add_argument("--keys", type=positive, default=1_000_000, help="keys stored")
+    command = add("kafka", "topic to topic: throughput, and the delay from notification to decision", runs=3)
+    command.add_argument("--events", type=positive, default=2_000_000, help="payments and card updates")
+    command.add_argument("--seconds", type=positive, default=10, help="of notifications, for each mode")
     return parser.parse_args()
 
 
@@ -51,6 +55,8 @@ def main() -> None:
         if arguments.command == "asof":
             workload = asof.workload(arguments.make_workload, arguments.events, arguments.keys)
             asof.compare(workload, scratch, arguments.runs)
+        elif arguments.command == "kafka":
+            kafka.measure(arguments.events, arguments.seconds, scratch, arguments.runs)
         elif arguments.command == "checkpoint":
             state.checkpoint(arguments.keys, scratch, arguments.runs)
         else:

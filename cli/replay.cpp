@@ -10,6 +10,7 @@
 #include "cli/run_flags.hpp"
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/kafka/settings.hpp"
 #include "runtime/node/summary.hpp"
 
 namespace tidegate::cli {
@@ -76,7 +77,13 @@ RunResult replay_with_progress(const Plan& plan, RunOptions options) {
 }
 
 void replay_command(ReplayFlags& flags) {
-  const Plan plan = load_for_run(flags);
+  Plan plan = load_for_run(flags);
+  if (!flags.options.write_live && kafka::writes_topics(plan)) {
+    spdlog::info(
+        "without --write-live nothing goes to a topic: decisions go to standard output instead, and the "
+        "other outputs nowhere (--out keeps them all)");
+    kafka::spare_topics(plan);
+  }
   flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
   flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
   if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
@@ -97,6 +104,8 @@ void add_replay(CLI::App& app) {
   add_run_flags(*command, *flags);
   command->add_option("--from", flags->from, "Decide only triggers at or after this time")->type_name("TIME");
   command->add_option("--to", flags->to, "Decide only triggers before this time")->type_name("TIME");
+  command->add_flag("--write-live", flags->options.write_live,
+                    "Write to the pipeline's topics and stores, as `run` does");
   command->footer(
       "Example:\n  tidegate replay pipeline.toml --from 2026-01-01 --to 2026-02-01 --out january");
   command->callback([flags] { replay_command(*flags); });

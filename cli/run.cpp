@@ -12,6 +12,7 @@ void add_run(CLI::App& app) {
   CLI::App* command =
       app.add_subcommand("run", "Run live: follow the inputs until stopped, or until all have ended");
   add_run_flags(*command, *flags);
+  flags->options.write_live = true;
   command->footer(
       "Example:\n  tidegate run pipeline.toml --state state --out out\n\nSIGINT and SIGTERM save the state "
       "and exit with 0.");

@@ -30,11 +30,14 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_option("--out", flags.out, "Send every output to DIR/NAME.jsonl")->type_name("DIR");
   command.add_option("--state", options.state, "Keep state here, and go on from it")->type_name("DIR");
   command
-      .add_option_function<std::string>("--checkpoint-every", set_interval,
-                                        "How often state is saved (default 1s)")
+      .add_option_function<std::string>(
+          "--checkpoint-every", set_interval,
+          "How often state is saved and transactions are committed (default 1s)")
       ->type_name("DURATION");
   command.add_flag("--allow-state-loss", options.allow_state_loss,
                    "Start even if saved state or held triggers are dropped");
+  command.add_flag("--skip-gaps", options.skip_gaps,
+                   "Start even if a topic has lost records that were not read yet");
   command.add_option("--threads", options.threads, "Worker threads (default: one for each core)")
       ->check(CLI::Range(1, most_threads));
   command.add_flag("--strict", options.strict, "Fail at the first rejected record");

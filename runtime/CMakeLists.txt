@@ -1,1 +1,2 @@
-tidegate_library(runtime tidegate_actors absl::strings spdlog::spdlog tomlplusplus::tomlplusplus)
+tidegate_library(runtime tidegate_actors absl::strings spdlog::spdlog tomlplusplus::tomlplusplus
+  ${RDKAFKA_LIBRARY})

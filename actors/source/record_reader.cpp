@@ -23,6 +23,7 @@ bool is_blank_time(std::string_view json) {
 RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
     : source_(source),
       partition_(static_cast<std::uint32_t>(partition)),
+      arrives_by_timestamp_(source.arrival == "$kafka_timestamp"),
       times_(source.time_rules),
       time_field_(want_enveloped(source.time)),
       arrival_field_(want_enveloped(source.arrival)),
@@ -49,7 +50,7 @@ bool RecordReader::refuse(std::string reason) {
 }
 
 bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
-  arrival_ = ArrivalTime::min();
+  arrival_ = arrives_by_timestamp_ ? frame.appended : ArrivalTime::min();
   if (frame.reason.size != 0) return refuse(std::string(bytes[frame.reason]));
   json_ = bytes[frame.text];
   if (const char* fault = fields_.read(json_)) return refuse(fault);
@@ -57,6 +58,7 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
   if (const char* fault = has_envelope_ ? envelope_.read(bytes[frame.envelope]) : nullptr)
     return refuse(fault);
 
+  if (arrives_by_timestamp_) return true;
   const std::string_view arrival = value(arrival_field_);
   EventTime time;
   if (!arrival.empty() && !read_time(source_.arrival, arrival, time)) return false;
@@ -92,15 +94,18 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
     if (!read_time("$watermark", watermark, stamp.time)) return false;
   } else if (source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
              (frame.change == Change::erase && frame.time.finite() && is_blank_time(value(time_field_)))) {
-    if (!frame.time.finite()) return refuse("no time: the change has no commit time, so name a `time` field");
+    if (!frame.time.finite())
+      return refuse("no time: the record has no commit time or timestamp, so name a `time` field");
     stamp.time = frame.time;
   } else if (!read_time(source_.time, value(time_field_), stamp.time)) {
     return false;
   }
+  const bool by_broker = !by_arrival && frame.appended.finite();
+  if (by_broker) now = frame.appended;
   if (stamp.time.nanos > (now + source_.max_ahead).nanos) {
     return refuse(fmt::format("its time, {}, is more than `max_ahead` ({}) ahead of {}",
                               format_time(stamp.time), format_duration(source_.max_ahead),
-                              by_arrival ? "its arrival" : "the clock"));
+                              by_arrival || by_broker ? "its arrival" : "the clock"));
   }
   if (frame.change == Change::heartbeat) stamp.time = stamp.time - source_.out_of_order.value_or(Duration{0});
   if (!source_.slice.empty() && !read_slice(record, !record.is_watermark && !has_no_row)) return false;

@@ -56,6 +56,7 @@ class RecordReader {
 
   const SourcePlan& source_;
   std::uint32_t partition_;
+  bool arrives_by_timestamp_;
   TimeReader times_;
   FieldReader fields_;
   FieldReader envelope_;

@@ -136,8 +136,14 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
 
   Lane& lane = lanes_[batch.trigger];
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
-  lane.writer.write(*entry.batch, entry.index, degraded, waited,
-                    diverts ? outbox_.diverted : outbox_.decisions);
+  Bytes& out = diverts ? outbox_.diverted : outbox_.decisions;
+  if ((diverts ? topology_.plan.outputs.diverted : topology_.plan.outputs.decisions)
+          .starts_with(topic_prefix)) {
+    // The record's key. Key text holds no tab.
+    out.append(batch.bytes[batch.triggers[entry.index].key]);
+    out.append('\t');
+  }
+  lane.writer.write(*entry.batch, entry.index, degraded, waited, out);
   if (entry.batch->slot(entry.index).keyed) {
     outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
   }

@@ -14,6 +14,7 @@
 #include "runtime/connectors/saved_files.hpp"
 #include "runtime/connectors/source_reader.hpp"
 #include "runtime/connectors/stream_reader.hpp"
+#include "runtime/kafka/source.hpp"
 
 namespace tidegate {
 namespace {
@@ -188,6 +189,7 @@ class FileSource final : public SourceReader {
 }  // namespace
 
 std::unique_ptr<SourceReader> open_source(const SourcePlan& source, ReadOptions options) {
+  if (!source.kafka.empty()) return kafka::open_topic(source, std::move(options));
   return std::make_unique<FileSource>(source, std::move(options));
 }
 

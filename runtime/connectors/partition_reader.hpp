@@ -27,6 +27,8 @@ class PartitionReader {
   virtual std::uint64_t available() = 0;
   /// How far `read` has got. A half-written record that it holds back counts as consumed.
   virtual std::uint64_t consumed() const = 0;
+  /// Whether it is known to hold nothing unread. With `dry`, `read` has just found nothing.
+  virtual bool is_drained(bool dry) { return dry || available() <= consumed(); }
 
   /// A descriptor that polls readable when there is more to read, or -1 if the source has its own.
   virtual int descriptor() const { return -1; }

@@ -22,6 +22,8 @@ struct ReadOptions {
   bool durable = false;  ///< State is kept, so input that went missing is a Failure, not a warning.
   std::size_t record_bytes = Limits{}.record_bytes;  ///< A longer record is rejected without being held.
   std::vector<Resume> resume;                        ///< For the partitions of an earlier run, by number.
+  KafkaPlan kafka;
+  bool skip_gaps = false;  ///< Go on although a topic no longer has what comes after its cursors.
 };
 
 /// Finds a source's partitions. One thread uses it, and it outlives its readers.

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <spdlog/spdlog.h>
 
+#include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/node/recording.hpp"
 #include "runtime/node/waker.hpp"
@@ -38,7 +39,10 @@ std::size_t usable_cores() {
 }
 
 NodeOptions node_options(const RunOptions& options) {
-  NodeOptions node{.state = options.state, .allow_state_loss = options.allow_state_loss};
+  NodeOptions node{.state = options.state,
+                   .allow_state_loss = options.allow_state_loss,
+                   .skip_gaps = options.skip_gaps,
+                   .write_live = options.write_live};
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
@@ -55,7 +59,8 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
     result.sources.push_back(source.counts);
     result.unusable.push_back(source.counts.rejected > 0 && !source.has_used_records);
   }
-  if (options.abandon_node) {
+  // Kafka's clients have threads, which must not outlive `main`.
+  if (options.abandon_node && !kafka::has_brokers(node->topology().plan.kafka)) {
     // Still reachable, so that leak checkers stay quiet.
     static Node* volatile abandoned = nullptr;
     abandoned = node.release();
@@ -84,9 +89,10 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   RealDisk disk(!options.state.empty());
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
   environment.wake = [&] { waker.wake(); };
+  environment.stop_requested = Waker::stop_requested;
   auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
 
-  Every checkpoint(options.state.empty() ? forever : options.checkpoint_every);
+  Every checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
   Every glance(glance_interval);
   for (node->step(); !node->has_ended() && !Waker::stop_requested(); node->step()) {
     if (checkpoint.due()) node->checkpoint();
@@ -107,6 +113,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   RealDisk disk(!options.state.empty());
   Recording recording(clock);
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
+  environment.stop_requested = Waker::stop_requested;
   environment.open_source = [&](const SourcePlan& source, ReadOptions reading) {
     return recording.open(source, std::move(reading));
   };
@@ -134,7 +141,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
       node->end_sources();
       break;
     }
-    if (!options.state.empty() && checkpoint.due()) node->checkpoint();
+    if (node->takes_checkpoints() && checkpoint.due()) node->checkpoint();
     if (options.on_progress && glance.due()) options.on_progress(*node);
     clock.advance_to(std::min(next_arrival, node->next_step()));
   }

@@ -17,6 +17,8 @@ class Node;
 struct RunOptions {
   std::string state;  ///< Empty to keep nothing.
   bool allow_state_loss = false;
+  bool skip_gaps = false;
+  bool write_live = false;  ///< Outputs go to their topics, and offsets to the group.
   Duration checkpoint_every = std::chrono::seconds{1};
   std::size_t threads = 0;  ///< 0: one for each core.
   bool strict = false;

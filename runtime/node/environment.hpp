@@ -19,6 +19,8 @@ struct Environment {
   std::function<bool(const std::string& cursor)> can_rewind = can_rewind_fully;
   /// Called, on any thread, when `Node::step` has something to do.
   std::function<void()> wake = [] {};
+  /// Called, on any thread, by work that waits for a broker.
+  std::function<bool()> stop_requested = [] { return false; };
   /// Checkpoints are committed on the node's own thread, and do not wait for the device.
   bool simulated = false;
 };

@@ -166,7 +166,7 @@ void Feeder::note_backlog(Lane& lane, ArrivalTime now, bool take_sample) {
 void Feeder::note_idleness(Lane& lane, ArrivalTime now) {
   if (now < lane.last_record_at + topology_.plan.sources[lane.source].idle_after) return;
   // A lane that was not read in this round may be paused, not quiet.
-  const bool idle = lane.dry || lane.reader->available() <= lane.reader->consumed();
+  const bool idle = lane.reader->is_drained(lane.dry);
   lane.has_news |= idle != lane.state.idle;
   lane.state.idle = idle;
 }

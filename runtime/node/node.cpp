@@ -18,6 +18,10 @@ void Node::settle() {
 
 void Node::step() {
   const bool runs_actors = options_.scheduling.threads == 0;
+  if (kafka_->is_full()) {
+    checkpointer_->wait();
+    start_checkpoint();
+  }
   feeder_->collect();
   for (std::uint64_t before = feeder_->chunks_delivered();; before = feeder_->chunks_delivered()) {
     feeder_->feed();
@@ -83,14 +87,22 @@ void Node::end_sources() {
   settle();
 }
 
+std::vector<std::string> Node::cursors() const {
+  std::vector<std::string> all;
+  for (const Lane& lane : feeder_->lanes()) all.push_back(lane.reader->cursor());
+  return all;
+}
+
 Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   Checkpointer::Checkpoint checkpoint{++manifest_.number, std::chrono::steady_clock::now(), std::move(first)};
   // With no message under way, every actor, reader and output belongs to one cut.
   settle();
+  saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
+  if (kafka_->is_used()) kafka_->cut(cursors());
+  if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
   std::move(changes.begin(), changes.end(), std::back_inserter(checkpoint.snapshot));
-  saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
 
   const Plan& plan = topology_->plan;
   manifest_.taken_at = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
@@ -118,9 +130,16 @@ void Node::checkpoint_now(Snapshot first) {
 }
 
 void Node::checkpoint() {
-  if (!store_ || checkpointer_->busy()) return;
+  if (!checkpointer_ || checkpointer_->busy()) return;
   feeder_->collect();
-  if (saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) return;
+  if (saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
+    if (kafka_->is_used()) kafka_->pass_markers(cursors());
+    return;
+  }
+  start_checkpoint();
+}
+
+void Node::start_checkpoint() {
   if (environment_.simulated) return checkpoint_now();
   checkpointer_->commit_in_background(take_checkpoint({}));
   // The receipts that this took would have woken the driver.
@@ -130,7 +149,8 @@ void Node::checkpoint() {
 Tally Node::stop() {
   settle();
   manifest_.stopped = true;
-  if (store_) checkpoint_now();
+  if (checkpointer_) checkpoint_now();
+  kafka_->finish();
   return gate_->tally();
 }
 

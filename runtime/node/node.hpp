@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/kafka/link.hpp"
 #include "runtime/node/environment.hpp"
 #include "runtime/node/feeder.hpp"
 #include "runtime/state/checkpointer.hpp"
@@ -19,6 +20,8 @@ struct NodeOptions {
   bool follow = false;
   std::string state;  ///< The directory; empty to keep nothing.
   bool allow_state_loss = false;
+  bool skip_gaps = false;
+  bool write_live = false;  ///< Without it nothing goes to a topic.
   bool compact_at_stop = false;
 };
 
@@ -46,8 +49,10 @@ class Node {
   void end_sources();
   bool has_ended() const { return feeder_->all_ended(); }
 
-  /// Starts a checkpoint, unless there is no state, nothing has changed, or one is still under way.
+  /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still under
+  /// way.
   void checkpoint();
+  bool takes_checkpoints() const { return checkpointer_ != nullptr; }
   /// Lets the actors finish what they have, and saves it.
   Tally stop();
 
@@ -63,12 +68,15 @@ class Node {
   void start_gate(Startup& startup);
   void settle();
   void check_limit();
+  std::vector<std::string> cursors() const;
   Checkpointer::Checkpoint take_checkpoint(Snapshot first);
+  void start_checkpoint();
   void checkpoint_now(Snapshot first = {});
 
   NodeOptions options_;
   Environment environment_;
   std::unique_ptr<SnapshotStore> store_;
+  std::unique_ptr<kafka::Link> kafka_;
   std::unique_ptr<const Topology> topology_;
   Manifest manifest_;
   std::vector<std::unique_ptr<OutputFile>> outputs_;

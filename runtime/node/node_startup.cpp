@@ -1,5 +1,6 @@
 #include <spdlog/spdlog.h>
 
+#include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/state/output_recovery.hpp"
 #include "runtime/state/recovery.hpp"
@@ -43,9 +44,13 @@ void Node::open_state(Plan plan, Startup& startup) {
     using Access = SnapshotStore::Access;
     store_ = std::make_unique<SnapshotStore>(options_.state,
                                              environment_.simulated ? Access::simulate : Access::write);
-    saved = Manifest::read(*store_);
-    if (saved) options_.gate.shards = saved->shards;
   }
+  if (!options_.write_live) kafka::spare_topics(plan);
+  kafka_ = std::make_unique<kafka::Link>(
+      plan, kafka::OutputOptions{store_.get(), options_.allow_state_loss, environment_.stop_requested},
+      options_.write_live);
+  if (store_) saved = Manifest::read(*store_);
+  if (saved) options_.gate.shards = saved->shards;
   topology_ = std::make_unique<const Topology>(std::move(plan), options_.gate);
   manifest_ = Manifest::describe(topology_->plan, topology_->options);
   startup.gate.partitions.resize(topology_->plan.sources.size());
@@ -63,6 +68,8 @@ void Node::open_sources(Startup& startup) {
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     const SourcePlan& source = plan.sources[index];
     ReadOptions reading{options_.follow && source.follow, options_.gate.durable, plan.limits.record_bytes};
+    reading.kafka = plan.kafka;
+    reading.skip_gaps = options_.skip_gaps;
     if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
     sources_.push_back(environment_.open_source(source, std::move(reading)));
     const auto& readers = startup.readers.emplace_back(sources_.back()->discover());
@@ -87,6 +94,10 @@ void Node::start_gate(Startup& startup) {
   std::vector<OutputFile*> files;
   files.reserve(outputs_.size());
   for (const auto& output : outputs_) files.push_back(output.get());
+  std::vector<LineWriter*> writers(files.begin(), files.end());
+  for (std::size_t output = 0; output < writers.size(); ++output) {
+    if (writers[output] == nullptr) writers[output] = kafka_->writer(output);
+  }
   // The gate takes the states, and the feeder needs a little of each.
   std::vector<std::vector<LaneStart>> lanes;
   for (const auto& source : startup.gate.partitions) {
@@ -98,11 +109,14 @@ void Node::start_gate(Startup& startup) {
   }
 
   board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake);
-  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_,
-                                 std::vector<LineWriter*>(files.begin(), files.end()), options_.scheduling,
-                                 std::move(startup.gate));
+  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, std::move(writers),
+                                 options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
-  if (store_) checkpointer_ = std::make_unique<Checkpointer>(*store_, std::move(files), *board_);
+  if (store_ || kafka_->is_used()) {
+    if (!store_) files.clear();
+    checkpointer_ = std::make_unique<Checkpointer>([this](Snapshot& snapshot) { kafka_->commit(snapshot); },
+                                                   std::move(files), *board_);
+  }
   for (std::size_t source = 0; source < lanes.size(); ++source) {
     for (std::size_t number = 0; number < lanes[source].size(); ++number) {
       feeder_->add_lane(source, std::move(startup.readers[source][number]), lanes[source][number]);

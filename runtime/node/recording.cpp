@@ -55,9 +55,10 @@ class Recording::Partition final : public PartitionReader {
     constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
     cursor_ = file_->cursor();
     ahead_ = file_->read(chunk_bytes);
-    if (ahead_.frames.empty() && !file_->ended() && file_->descriptor() >= 0) {
+    if (ahead_.frames.empty() && !file_->ended()) {
+      // A topic's partition has no descriptor of its own.
       pollfd readable{file_->descriptor(), POLLIN, 0};
-      ::poll(&readable, 1, -1);
+      ::poll(&readable, 1, readable.fd >= 0 ? -1 : 1);
     }
     next_ = 0;
     arrivals_.clear();

@@ -76,6 +76,15 @@ std::vector<Output> output_files(const Setting& root, const Plan& plan) {
 void check_outputs(const Setting& root, const Plan& plan, FileFaults& faults) {
   const std::vector<Output> outputs = output_files(root, plan);
   for (const Output& output : outputs) {
+    if (output.path.starts_with(topic_prefix)) {
+      for (const SourcePlan& source : plan.sources) {
+        if (output.path.substr(topic_prefix.size()) != source.kafka) continue;
+        faults.add(output.place,
+                   fmt::format("{} goes to the topic that source `{}` reads", output.title, source.name),
+                   "give it a topic of its own");
+      }
+      continue;
+    }
     const auto clash = [&](std::string_view user) {
       faults.add(output.place, fmt::format("{} goes to {}, which is {}", output.title, output.path, user),
                  "give it a file of its own");

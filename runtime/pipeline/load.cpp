@@ -43,9 +43,8 @@ OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) 
       path = folder.output(table.text(name));
       return;
     }
-    const TableReader target(value, fmt::format("the `{}` output", name), {"path"}, root.faults());
-    target.require("path", R"(give a file, or "-" for standard output)");
-    path = folder.output(target.text("path"));
+    const TableReader target(value, fmt::format("the `{}` output", name), {"path", "kafka"}, root.faults());
+    path = read_destination(target, folder, R"(give a file, "-" for standard output, or a topic as `kafka`)");
   };
   OutputsPlan outputs;
   read("decisions", outputs.decisions);
@@ -79,8 +78,8 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   const PipelineFolder folder(file);
   FileFaults faults(file);
   refuse_unsupported(document, faults);
-  const TableReader root(&document, "the pipeline", {"sources", "features", "triggers", "outputs", "limits"},
-                         faults);
+  const TableReader root(&document, "the pipeline",
+                         {"sources", "features", "triggers", "outputs", "kafka", "limits"}, faults);
 
   Plan plan{.file = file};
   for (const Setting& table : named_tables(root, "sources"))
@@ -96,6 +95,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   for (const Setting& table : named_tables(root, "triggers"))
     plan.triggers.push_back(read_trigger(table, plan, faults));
   plan.outputs = read_outputs(root, folder);
+  plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
   if (faults.empty()) check_across_sections(document, plan, faults);
   faults.throw_if_any();

@@ -86,8 +86,8 @@ void read_answer(const TableReader& table, FeaturePlan& feature) {
 
 Publication read_publication(const TableReader& feature, const PipelineFolder& folder) {
   const TableReader table(feature.find("publish"), fmt::format("`publish` of {}", feature.title()),
-                          {"path", "changelog"}, feature.faults());
-  table.require("path", R"(write publish = { path = "changes.jsonl" })");
+                          {"path", "kafka", "changelog"}, feature.faults());
+  const std::string path = read_destination(table, folder, R"(write publish = { path = "changes.jsonl" })");
   const Changelog changelog =
       table.choice<Changelog>("changelog", {"append", "upsert", "retract"}).value_or(Changelog::upsert);
   if (changelog == Changelog::append && !feature.has("tumble")) {
@@ -95,7 +95,7 @@ Publication read_publication(const TableReader& feature, const PipelineFolder& f
                  fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),
                  "publish it as `upsert` or `retract`, or give it a `tumble`, whose windows never change");
   }
-  return {.path = folder.output(table.text("path")), .changelog = changelog};
+  return {.path = path, .changelog = changelog};
 }
 
 void check_source_can_feed(const TableReader& table, const SourcePlan& source) {

@@ -140,10 +140,14 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
                            "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
                            "slices",    "revision",      "changelog", "op",         "primary_key",
                            "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
-                           "decimals"},
+                           "decimals",  "kafka"},
                           faults);
   SourcePlan source{.name = setting.name};
-  table.require("path", R"(give a file, a glob, a list of those, or "-" for standard input)");
+  source.kafka = read_topic(table);
+  if (!table.has("kafka")) {
+    table.require("path",
+                  R"(give a file, a glob, a list of those, "-" for standard input, or a topic as `kafka`)");
+  }
   for (const std::string& path : table.texts("path")) source.paths.push_back(folder.input(path));
   source.format = table.choice<Format>("format", {"jsonl", "csv", "msgpack", "debezium"});
   source.follow = table.flag("follow").value_or(source.follow);
@@ -155,6 +159,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_slices(table, source);
   read_changelog(table, source);
   read_debezium(table, source);
+  check_topic_source(table, source);
   return source;
 }
 

@@ -46,8 +46,9 @@ TableReader::TableReader(const Setting* table, std::string title, const std::vec
     if (std::ranges::find(known, item.name) != known.end()) continue;
     faults_.add(item.name_place, fmt::format("unknown setting `{}` in {}", item.name, title_),
                 did_you_mean(item.name, known));
-    // A topic stands in for a path, and has its own fault.
-    excused_.emplace_back(item.name == "kafka" ? "path" : nearest_word(item.name, known));
+    // A topic stands in for a path.
+    const std::string_view meant = nearest_word(item.name, known);
+    excused_.emplace_back(meant == "kafka" ? "path" : meant);
   }
 }
 

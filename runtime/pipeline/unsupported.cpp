@@ -14,14 +14,9 @@ struct Unsupported {
   std::string_view instead;
 };
 
-constexpr std::array<Unsupported, 8> unsupported = {{
-    {"kafka", "", "Kafka", "remove `[kafka]`"},
-    {"sources.*.kafka", "", "reading from Kafka", "read files or standard input with `path`"},
-    {"sources.*.arrival", "$kafka_timestamp", "Kafka's timestamp", "name a field of the record"},
+constexpr std::array<Unsupported, 3> unsupported = {{
     {"features.*.store", "", "an outside `store`", "send the values in the source's records"},
-    {"features.*.publish.kafka", "", "publishing to Kafka", "write a file with `path`"},
     {"features.*.publish.store", "", "publishing to a store", "write a file with `path`"},
-    {"outputs.*.kafka", "", "writing to Kafka", "give a file's path, or \"-\""},
     {"outputs.corrections", "", "the `corrections` output",
      "the `late` output lists the records that came late"},
 }};

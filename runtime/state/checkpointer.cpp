@@ -4,13 +4,13 @@
 
 namespace tidegate {
 
-void Checkpointer::commit(const Checkpoint& checkpoint) {
+void Checkpointer::commit(Checkpoint checkpoint) {
   try {
     // Lines must be on the disk before the state that no longer holds their triggers.
     for (OutputFile* output : outputs_) {
       if (output != nullptr) output->sync();
     }
-    store_.commit(checkpoint.snapshot);
+    save_(checkpoint.snapshot);
   } catch (const std::exception& error) {
     return board_.fail(error.what());
   }
@@ -25,9 +25,8 @@ void Checkpointer::commit(const Checkpoint& checkpoint) {
 
 void Checkpointer::commit_in_background(Checkpoint checkpoint) {
   // Moved once more, so that its memory goes when the commit ends, not when the future does.
-  running_ = std::async(std::launch::async, [this, owned = std::move(checkpoint)]() mutable {
-    commit(Checkpoint(std::move(owned)));
-  });
+  running_ = std::async(std::launch::async,
+                        [this, owned = std::move(checkpoint)]() mutable { commit(std::move(owned)); });
 }
 
 }  // namespace tidegate

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <future>
 #include <vector>
 
 #include "actors/board.hpp"
+#include "messages/snapshot.hpp"
 #include "runtime/outputs/disk.hpp"
-#include "storage/snapshot_store.hpp"
 
 namespace tidegate {
 
@@ -19,9 +20,12 @@ class Checkpointer {
     Snapshot snapshot;
   };
 
-  /// All must outlive it. A commit that fails is posted to the board.
-  Checkpointer(SnapshotStore& store, std::vector<OutputFile*> outputs, Board& board)
-      : store_(store), outputs_(std::move(outputs)), board_(board) {}
+  /// Makes a snapshot durable, together with whatever has to be committed with it.
+  using Save = std::function<void(Snapshot&)>;
+
+  /// The outputs and the board must outlive it. A commit that fails is posted to the board.
+  Checkpointer(Save save, std::vector<OutputFile*> outputs, Board& board)
+      : save_(std::move(save)), outputs_(std::move(outputs)), board_(board) {}
 
   bool busy() const {
     return running_.valid() && running_.wait_for(std::chrono::seconds{0}) != std::future_status::ready;
@@ -30,11 +34,11 @@ class Checkpointer {
     if (running_.valid()) running_.get();
   }
 
-  void commit(const Checkpoint& checkpoint);
+  void commit(Checkpoint checkpoint);
   void commit_in_background(Checkpoint checkpoint);
 
  private:
-  SnapshotStore& store_;
+  Save save_;
   std::vector<OutputFile*> outputs_;
   Board& board_;
   std::future<void> running_;

@@ -120,7 +120,9 @@ std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& di
   const std::vector<Destination> destinations = destinations_of(plan);
   std::vector<std::unique_ptr<OutputFile>> files;
   files.reserve(destinations.size());
-  for (const Destination& to : destinations) files.push_back(to.path.empty() ? nullptr : disk.open(to.path));
+  for (const Destination& to : destinations) {
+    files.push_back(to.path.empty() || to.path.starts_with(topic_prefix) ? nullptr : disk.open(to.path));
+  }
 
   ReleasedLines released(plan, start);
   for (std::size_t output = 0; output < files.size(); ++output) {

@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 
-pytest.register_assert_rewrite("driver")
+pytest.register_assert_rewrite("broker", "driver")
 
+from broker import Broker  # noqa: E402
 from driver import Gate, Traffic  # noqa: E402
 
 
@@ -9,6 +12,12 @@ from driver import Gate, Traffic  # noqa: E402
 def gate(tmp_path):
     with Gate(tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def broker():
+    with contextlib.ExitStack() as stack:
+        yield Broker(stack)
 
 
 @pytest.fixture(scope="session")

@@ -311,14 +311,8 @@ TEST_CASE("An output needs a file of its own") {
 
 TEST_CASE("What this version cannot run is refused as such") {
   const std::string words = "is not supported by this version";
-  check_one_fault("[sources.s]\nkafka = 'topic'\ntime = 't'", "2:1", words);
-  check_one_fault("[sources.s]\nkafka = 'topic'", "2:1", words);
-  check_fault({.source = "arrival = '$kafka_timestamp'"}, "4:1", words);
   check_fault({.feature = "store = 'redis'"}, "8:1", words);
-  check_fault({.feature = "publish = { kafka = 'topic' }"}, "8:13", words);
-  check_fault({.rest = "[kafka]"}, "14:2", words);
   check_fault({.rest = "[outputs]\ncorrections = 'c.jsonl'"}, "15:1", words);
-  check_fault({.rest = "[outputs]\nlate = { kafka = 'topic' }"}, "15:10", words);
 }
 
 TEST_CASE("Several faults are reported at once, in the file's order") {

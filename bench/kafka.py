@@ -1,0 +1,213 @@
+"""From topic to topic, through the broker of scripts/services."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median, quantiles
+
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+from measure import PATIENCE_SECONDS, ROOT, TIDEGATE, Command, Cost, Process, print_costs
+
+HOST, PORT = "127.0.0.1", 19092
+SERVERS = f"{HOST}:{PORT}"
+PARTITIONS = 4
+CARDS = 100_000
+START_MS = 1_700_000_000_000
+NOTIFICATIONS_PER_SECOND = 200
+WARM_UP_SECONDS = 3
+PIPELINE = """\
+[kafka]
+bootstrap.servers = "{servers}"
+transactional.id = "{decisions}"
+delivery = "{delivery}"
+
+[sources.payments]
+kafka = "{payments}"
+time = "ts"
+out_of_order = "1s"
+
+[sources.cards]
+kafka = "{cards}"
+time = "ts"
+out_of_order = "1s"
+
+[features.card]
+source = "cards"
+key = "card_id"
+values = ["risk"]
+
+[triggers.score]
+source = "payments"
+id = "payment_id"
+key = "card_id"
+timeout = "1m"
+needs.card = {{ until = "{until}" }}
+
+[outputs]
+decisions = {{ kafka = "{decisions}" }}
+"""
+
+
+@contextlib.contextmanager
+def broker() -> Iterator[None]:
+    """Leaves a broker that was already running as it is."""
+    with socket.socket() as probe:
+        was_running = probe.connect_ex((HOST, PORT)) == 0
+    subprocess.run([ROOT / "scripts/services", "start", "kafka"], check=True)
+    try:
+        yield
+    finally:
+        if not was_running:
+            subprocess.run([ROOT / "scripts/services", "stop", "kafka"], check=True)
+
+
+@contextlib.contextmanager
+def topic() -> Iterator[str]:
+    name = f"bench-{uuid.uuid4().hex[:12]}"
+    admin = AdminClient({"bootstrap.servers": SERVERS})
+    admin.create_topics([NewTopic(name, PARTITIONS)])[name].result()
+    try:
+        yield name
+    finally:
+        made = [other for other in admin.list_topics().topics if other.startswith(name)]
+        for deletion in admin.delete_topics(made).values():
+            deletion.result()
+
+
+@contextlib.contextmanager
+def reader(name: str) -> Iterator[Consumer]:
+    consumer = Consumer(
+        {
+            "bootstrap.servers": SERVERS,
+            "group.id": name,
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "fetch.queue.backoff.ms": 10,
+            "queued.max.messages.kbytes": 8192,
+        }
+    )
+    consumer.assign([TopicPartition(name, number, 0) for number in range(PARTITIONS)])
+    try:
+        yield consumer
+    finally:
+        consumer.close()
+
+
+def command(scratch: Path, verb: str, decisions: str, **settings: str) -> Command:
+    pipeline = scratch / f"{decisions}.toml"
+    pipeline.write_text(PIPELINE.format(servers=SERVERS, decisions=decisions, **settings))
+    return [TIDEGATE, verb, pipeline, "--threads", "2", "--state", scratch / decisions]
+
+
+def payment(number: int, card: int) -> str:
+    return f'{{"payment_id":"p-{number}","ts":{START_MS + number},"card_id":"card-{card}","amount":12.5}}'
+
+
+def update(number: int, card: int) -> str:
+    return f'{{"ts":{START_MS + number},"card_id":"card-{card}","risk":0.{number % 100:02},"tier":"basic"}}'
+
+
+def fill(payments: str, cards: str, pairs: int) -> None:
+    producer = Producer({"bootstrap.servers": SERVERS, "enable.idempotence": True})
+    for number in range(pairs):
+        card = number * 7919 % CARDS
+        producer.produce(cards, update(number, card), partition=card % PARTITIONS)
+        producer.produce(payments, payment(number, card), partition=card % PARTITIONS)
+        if number % 20_000 == 0:
+            producer.flush()
+    producer.flush()
+
+
+def check_count(decisions: str, expected: int) -> None:
+    seen = 0
+    with reader(decisions) as consumer:
+        while batch := consumer.consume(10_000, 0.5 if seen >= expected else 5):
+            seen += len(batch)
+    if seen != expected:
+        sys.exit(f"bench: {seen:,} decisions, not {expected:,}")
+
+
+def throughput(events: int, scratch: Path, runs: int) -> None:
+    costs: dict[str, list[Cost]] = {"exactly_once": [], "at_least_once": []}
+    with topic() as payments, topic() as cards:
+        fill(payments, cards, events // 2)
+        for run in range(runs):
+            for delivery, samples in costs.items():
+                with topic() as decisions:
+                    settings = {
+                        "payments": payments,
+                        "cards": cards,
+                        "delivery": delivery,
+                        "until": "complete",
+                    }
+                    replay = [*command(scratch, "replay", decisions, **settings), "--write-live"]
+                    with Process(replay, scratch / "log") as process:
+                        samples.append(process.wait())
+                    if run == 0:
+                        check_count(decisions, events // 2)
+    print(f"{events:,} events in, {events // 2:,} decisions out, with --state, from start to exit.")
+    print_costs(costs)
+    for delivery, samples in costs.items():
+        print(f"{delivery:24}{events / median(cost.wall_seconds for cost in samples):12,.0f} events/s")
+
+
+def delays(payments: str, cards: str, decisions: str, seconds: int) -> list[float]:
+    """Milliseconds from sending each notification to reading its decision. Its trigger goes 100 ms ahead."""
+    producer = Producer({"bootstrap.servers": SERVERS, "linger.ms": 0, "socket.nagle.disable": True})
+    lead = NOTIFICATIONS_PER_SECOND // 10
+    total = (WARM_UP_SECONDS + seconds) * NOTIFICATIONS_PER_SECOND
+    sent: list[float] = []
+    took: dict[int, float] = {}
+    with reader(decisions) as consumer:
+        start, tick = time.perf_counter(), 0
+        while len(took) < total:
+            now = time.perf_counter()
+            if now > start + PATIENCE_SECONDS:
+                sys.exit(f"bench: only {len(took)} of {total} decisions came")
+            if tick < total + lead and now >= start + tick / NOTIFICATIONS_PER_SECOND:
+                if tick >= lead:
+                    sent.append(now)
+                    producer.produce(cards, update(tick - lead, tick - lead), partition=tick % PARTITIONS)
+                if tick < total:
+                    producer.produce(payments, payment(tick, tick), partition=tick % PARTITIONS)
+                tick += 1
+            if (message := consumer.poll(0.001)) is None:
+                continue
+            now = time.perf_counter()
+            decision = json.loads(message.value() or b"")
+            if decision["features"]["card"]["wait"] != "ingested":
+                sys.exit(f"bench: a wrong answer: {decision}")
+            number = int(decision["id"].removeprefix("p-"))
+            took[number] = 1000 * (now - sent[number])
+    return [took[number] for number in range(WARM_UP_SECONDS * NOTIFICATIONS_PER_SECOND, total)]
+
+
+def latency(scratch: Path, seconds: int) -> None:
+    print(f"From notification to decision, at {NOTIFICATIONS_PER_SECOND} a second for {seconds} s.")
+    print(f"{'':16}{'checkpoint every':>18}{'p50 ms':>9}{'p99 ms':>9}")
+    for delivery, interval in (("at_least_once", "1s"), ("exactly_once", "100ms"), ("exactly_once", "1s")):
+        with topic() as payments, topic() as cards, topic() as decisions:
+            settings = {"payments": payments, "cards": cards, "delivery": delivery, "until": "ingested"}
+            run = [*command(scratch, "run", decisions, **settings), "--checkpoint-every", interval]
+            with Process(run, scratch / "log") as process:
+                cuts = quantiles(delays(payments, cards, decisions, seconds), n=100)
+                process.stop()
+        print(f"{delivery:16}{interval:>18}{cuts[49]:9.1f}{cuts[98]:9.1f}", flush=True)
+
+
+def measure(events: int, seconds: int, scratch: Path, runs: int) -> None:
+    before = os.getloadavg()[0]
+    with broker():
+        throughput(events, scratch, runs)
+        print()
+        latency(scratch, seconds)
+    print(f"\nLoad average: {before:.1f} before, {os.getloadavg()[0]:.1f} after.")

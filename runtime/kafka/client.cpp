@@ -1,0 +1,193 @@
+#include "runtime/kafka/client.hpp"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+#include <syslog.h>
+
+#include <array>
+#include <atomic>
+#include <span>
+#include <thread>
+
+#include "runtime/kafka/settings.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int request_ms = 3000;
+
+/// Every handle notices the same outage, again and again.
+bool may_complain() {
+  static std::atomic<Steady::time_point> next{};
+  Steady::time_point due = next;
+  return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
+}
+
+}  // namespace
+
+bool is_permanent(Code code) {
+  switch (code) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+      return true;
+    default:
+      return false;
+  }
+}
+
+void inform(const std::string& text) {
+  spdlog::info("{}", text);
+}
+
+void warn(const std::string& text) {
+  spdlog::warn("{}", text);
+}
+
+Client::Role reader_role() {
+  return {.defaults = {{"check.crcs", "true"},
+                       // A partition that is read again after a pause waits this long for the others' fetch.
+                       {"fetch.wait.max.ms", "100"},
+                       {"fetch.error.backoff.ms", "100"},
+                       {"queued.max.messages.kbytes", "16384"}},
+          .fixed = {{"isolation.level", "read_committed"},
+                    {"auto.offset.reset", "error"},
+                    {"enable.partition.eof", "true"},
+                    {"enable.auto.commit", "false"},
+                    {"auto.commit.enable", "false"},
+                    {"enable.auto.offset.store", "false"},
+                    {"allow.auto.create.topics", "false"}}};
+}
+
+Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::move(role)) {
+  std::array<char, 512> fault{};
+  const auto refuse = [&] { return Failure(without_secrets(fmt::format("[kafka]: {}", fault.data()))); };
+  Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
+  const Settings common{
+      {"client.id", "tidegate"}, {"socket.nagle.disable", "true"}, {"reconnect.backoff.max.ms", "1000"}};
+  Settings given = plan_.settings;
+  // These change what kind of client it is, so only a role sets them.
+  given.erase("group.id");
+  given.erase("transactional.id");
+  for (const Settings* layer :
+       std::array<const Settings*, 4>{&common, &role_.defaults, &given, &role_.fixed}) {
+    for (const auto& [name, value] : *layer) {
+      if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), fault.data(), fault.size()) !=
+          RD_KAFKA_CONF_OK) {
+        throw refuse();
+      }
+    }
+  }
+  rd_kafka_conf_set_opaque(conf.get(), this);
+  rd_kafka_conf_set_log_cb(conf.get(),
+                           [](const rd_kafka_t* from, int level, const char* facility, const char* text) {
+                             if (from != nullptr)
+                               static_cast<Client*>(rd_kafka_opaque(from))->log(level, facility, text);
+                           });
+  if (role_.on_delivery) {
+    rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
+      static_cast<Client*>(self)->role_.on_delivery(*message);
+    });
+  }
+  handle_.reset(rd_kafka_new(role_.type, conf.get(), fault.data(), fault.size()));
+  if (!handle_) throw refuse();
+  // The handle owns it now.
+  [[maybe_unused]] const rd_kafka_conf_t* taken = conf.release();
+}
+
+void Client::log(int level, std::string_view facility, const char* text) {
+  const std::string line = without_secrets(text);
+  // Consumers and producers share one table of settings, and each remarks on the other's. After a crash,
+  // the brokers take a moment to abort the open transaction.
+  const bool is_routine =
+      facility == "CONFWARN" || line.find("another concurrent operation") != std::string::npos;
+  const bool complains = level <= LOG_WARNING && !is_routine;
+  if (complains && facility == "FAIL") {
+    const std::scoped_lock lock(complaint_mutex_);
+    complaint_ = line.substr(line.starts_with("[thrd:") ? line.find("]: ") + 3 : 0);
+  }
+  const auto quiet = level == LOG_DEBUG ? spdlog::level::info : spdlog::level::debug;
+  spdlog::log(complains && may_complain() ? spdlog::level::warn : quiet, "Kafka: {}", line);
+}
+
+std::string Client::without_secrets(std::string text) const {
+  return hide_secrets(plan_, std::move(text));
+}
+
+rd_kafka_topic_t* Client::topic(const std::string& name) {
+  const std::scoped_lock lock(topics_mutex_);
+  auto& known = topics_[name];
+  if (!known) known.reset(rd_kafka_topic_new(get(), name.c_str(), nullptr));
+  if (known) return known.get();
+  throw Failure(fmt::format("cannot use the topic `{}` with the settings in [kafka]: {}", name,
+                            rd_kafka_err2str(rd_kafka_last_error())));
+}
+
+std::chrono::milliseconds Client::duration(const char* setting) const {
+  std::array<char, 32> text{};
+  std::size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(get()), setting, text.data(), &size);
+  return std::chrono::milliseconds{std::stoll(text.data())};
+}
+
+Code Client::count_partitions(const std::string& name, std::int32_t& count) {
+  const rd_kafka_metadata_t* reply = nullptr;
+  if (const Code code = rd_kafka_metadata(get(), 0, topic(name), &reply, request_ms)) return code;
+  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> owned(reply);
+  if (reply->topic_cnt != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
+  if (reply->topics->err != RD_KAFKA_RESP_ERR_NO_ERROR) return reply->topics->err;
+  if (reply->topics->partition_cnt == 0) return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+  count = reply->topics->partition_cnt;
+  return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+Code Client::list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
+                          std::vector<std::int64_t>& offsets) const {
+  const PartitionList list(rd_kafka_topic_partition_list_new(count));
+  for (std::int32_t number = 0; number < count; ++number) {
+    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), number)->offset = which;
+  }
+  if (const Code code = rd_kafka_offsets_for_times(get(), list.get(), request_ms)) return code;
+  std::vector<std::int64_t> found;
+  for (const auto& partition : std::span(list->elems, static_cast<std::size_t>(count))) {
+    if (partition.err != RD_KAFKA_RESP_ERR_NO_ERROR) return partition.err;
+    if (partition.offset < 0) return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    found.push_back(partition.offset);
+  }
+  offsets = std::move(found);
+  return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {
+  const auto deadline =
+      Steady::now() + (plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s);
+  while (const Code code = attempt()) {
+    if (!is_permanent(code) && Steady::now() < deadline) {
+      std::this_thread::sleep_for(20ms);
+      continue;
+    }
+    const std::string message = fmt::format("cannot {}: {}", what, rd_kafka_err2str(code));
+    if (is_permanent(code)) throw Failure(message);
+    const std::scoped_lock lock(complaint_mutex_);
+    throw Setback(complaint_.empty() ? message : fmt::format("{} ({})", message, complaint_));
+  }
+}
+
+std::int32_t Client::await_topic(const std::string& name) {
+  std::int32_t count = 0;
+  insist(fmt::format("find the topic `{}`", name), [&] { return count_partitions(name, count); });
+  return count;
+}
+
+}  // namespace tidegate::kafka

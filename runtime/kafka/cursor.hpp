@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tidegate::kafka {
+
+/// Where the reading of one partition stands.
+struct Cursor {
+  static bool is_one(std::string_view bytes);
+  /// Throws a Failure if the bytes are damaged.
+  static Cursor decode(std::string_view bytes);
+  std::string encode() const;
+  std::string describe() const;
+
+  std::string topic;
+  std::int32_t partition = 0;
+  std::int64_t first = 0;  ///< The offset at which reading began.
+  std::int64_t next = 0;
+  /// The last record's offset and hash, to know the log again: this client cannot ask for a topic's id.
+  std::int64_t last = -1;
+  std::uint64_t last_hash = 0;
+  /// Added to offsets, so that positions go on rising after a re-created topic was accepted.
+  std::int64_t base = 0;
+  bool trimmed = false;  ///< Records from `first` on are known to be gone.
+  std::string header;    ///< What the format remembers.
+};
+
+}  // namespace tidegate::kafka

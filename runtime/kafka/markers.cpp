@@ -1,0 +1,120 @@
+#include "runtime/kafka/markers.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "messages/bytes.hpp"
+#include "messages/field_reader.hpp"
+#include "messages/keys.hpp"
+#include "runtime/kafka/client.hpp"
+#include "runtime/kafka/settings.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+constexpr int wait_ms = 3000;
+
+Marker parse_marker(const std::string& topic, const rd_kafka_message_t& message) {
+  FieldReader fields;
+  const auto ids = fields.want_all({"transaction", "run"});
+  const auto parse = [&](FieldId id, std::uint64_t& value) {
+    const std::string_view text = scalar_text(fields[id]);
+    return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
+  };
+  const Bytes json(value_of(message));
+  Marker marker;
+  if (!json.empty() && fields.read(json.view()) == nullptr && parse(ids[0], marker.number) &&
+      parse(ids[1], marker.run)) {
+    return marker;
+  }
+  throw Failure(
+      fmt::format("offset {} of the topic `{}` was not written by tidegate", message.offset, topic));
+}
+
+/// The last marker with this key from the offset `from` to the end.
+std::optional<Marker> scan(Client& client, const std::string& topic, const std::string& key,
+                           std::int64_t from, std::int64_t end) {
+  if (rd_kafka_consume_start(client.topic(topic), 0, from) != 0) {
+    throw Setback(
+        fmt::format("cannot read the topic `{}`: {}", topic, rd_kafka_err2str(rd_kafka_last_error())));
+  }
+  const auto stop = [](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, 0); };
+  const std::unique_ptr<rd_kafka_topic_t, decltype(stop)> consuming(client.topic(topic));
+  std::optional<Marker> last;
+  client.insist(fmt::format("read the topic `{}`", topic), [&] {
+    while (const Message message{rd_kafka_consume(consuming.get(), 0, wait_ms)}) {
+      if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF && message->offset >= end)
+        return RD_KAFKA_RESP_ERR_NO_ERROR;
+      if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) return message->err;
+      if (key_of(*message) == key) last = parse_marker(topic, *message);
+    }
+    return RD_KAFKA_RESP_ERR__TIMED_OUT;
+  });
+  return last;
+}
+
+Code create(const Client& client, const std::string& topic) {
+  constexpr int brokers_default = -1;
+  std::array<char, 256> fault{};
+  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> wanted(
+      rd_kafka_NewTopic_new(topic.c_str(), 1, brokers_default, fault.data(), fault.size()));
+  rd_kafka_NewTopic_set_config(wanted.get(), "cleanup.policy", "compact");
+  const Queue replies(rd_kafka_queue_new(client.get()));
+  rd_kafka_NewTopic_t* list = wanted.get();
+  rd_kafka_CreateTopics(client.get(), &list, 1, nullptr, replies.get());
+  const Event reply(rd_kafka_queue_poll(replies.get(), wait_ms));
+  if (!reply) return RD_KAFKA_RESP_ERR__TIMED_OUT;
+  if (const Code code = rd_kafka_event_error(reply.get())) return code;
+  std::size_t count = 0;
+  const auto** results =
+      rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply.get()), &count);
+  const Code code = count == 1 ? rd_kafka_topic_result_error(*results) : RD_KAFKA_RESP_ERR__BAD_MSG;
+  return code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+}
+
+}  // namespace
+
+std::string Marker::json() const {
+  return fmt::format(R"({{"transaction":{},"run":"{}"}})", number, run);
+}
+
+std::string marker_topic(const std::string& transactional_id) {
+  const std::string name = transactional_id + "-checkpoints";
+  return is_topic_name(name) ? name
+                             : fmt::format("tidegate-{:016x}-checkpoints", hash_text(transactional_id));
+}
+
+void make_marker_topic(const KafkaPlan& plan, const std::string& topic) {
+  // A reader, since a producer that asks about a topic gets it made with the brokers' defaults.
+  Client client(plan, reader_role());
+  client.insist(fmt::format("make the topic `{}`, with one partition and cleanup.policy=compact", topic),
+                [&] {
+                  std::int32_t count = 0;
+                  const Code code = client.count_partitions(topic, count);
+                  return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? create(client, topic) : code;
+                });
+  client.await_topic(topic);
+}
+
+Marker read_marker(const KafkaPlan& plan, const std::string& topic, const std::string& key) {
+  Client::Role role = reader_role();
+  role.fixed["fetch.wait.max.ms"] = "10";
+  Client client(plan, role);
+  std::vector<std::int64_t> starts;
+  std::vector<std::int64_t> ends;
+  client.await_topic(topic);
+  const std::string what = fmt::format("list the offsets of the topic `{}`", topic);
+  client.insist(what, [&] { return client.list_offsets(topic, 1, RD_KAFKA_OFFSET_BEGINNING, starts); });
+  client.insist(what, [&] { return client.list_offsets(topic, 1, RD_KAFKA_OFFSET_END, ends); });
+  constexpr std::int64_t growth = 64;
+  for (std::int64_t span = growth, from = ends[0]; from > starts[0]; span *= growth) {
+    from = std::max(starts[0], ends[0] - span);
+    if (const auto marker = scan(client, topic, key, from, ends[0])) return *marker;
+  }
+  return {};
+}
+
+}  // namespace tidegate::kafka

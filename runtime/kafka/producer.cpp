@@ -1,0 +1,124 @@
+#include "runtime/kafka/producer.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/outputs.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+constexpr int poll_ms = 5;
+
+std::string describe(Code code, const rd_kafka_topic_t* topic, std::string_view value) {
+  const std::string start = fmt::format("cannot write to the topic `{}`", rd_kafka_topic_name(topic));
+  if (code != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && code != RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
+    return fmt::format("{}: {}", start, rd_kafka_err2str(code));
+  }
+  return fmt::format(
+      "{}: a record of {} bytes, or the batch that it is in, is too large: {:.100}... Raise "
+      "`message.max.bytes` in "
+      "[kafka] and the topic's `max.message.bytes`, keeping the first at or below the second.",
+      start, value.size(), value);
+}
+
+[[noreturn]] void raise(Code code, const std::string& text) {
+  if (is_permanent(code)) throw Failure(text);
+  throw Setback(text);
+}
+
+Client::Role producer_role(Settings defaults, Settings fixed,
+                           std::function<void(const rd_kafka_message_t&)> report) {
+  // Java's partitioner, so that other jobs find a key where they would have put it.
+  defaults.insert({{"partitioner", "murmur2_random"}, {"queue.buffering.max.kbytes", "65536"}});
+  fixed.emplace("enable.idempotence", "true");
+  return {RD_KAFKA_PRODUCER, std::move(defaults), std::move(fixed), std::move(report)};
+}
+
+}  // namespace
+
+Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics, Settings defaults,
+                   Settings fixed, StopRequested stop_requested)
+    : stop_requested_(std::move(stop_requested)),
+      client_(plan, producer_role(std::move(defaults), std::move(fixed),
+                                  [this](const rd_kafka_message_t& message) { note_delivery(message); })) {
+  for (const std::string& name : topics) {
+    Route& route = routes_.emplace_back();
+    if (name.empty()) continue;
+    route.name = name;
+    route.topic = client_.topic(name);
+    route.partitions = client_.await_topic(name);
+  }
+}
+
+void Producer::send_lines(std::size_t output, std::string_view lines) {
+  const Route& route = routes_[output];
+  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
+       lines.remove_prefix(end + 1)) {
+    const Record record = records_.make(output, lines.substr(0, end));
+    if (!record.to_every_partition) {
+      send(route.topic, RD_KAFKA_PARTITION_UA, record);
+      continue;
+    }
+    for (std::int32_t partition = 0; partition < route.partitions; ++partition)
+      send(route.topic, partition, record);
+  }
+  rd_kafka_poll(client_.get(), 0);
+  throw_if_undelivered();
+}
+
+void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record) {
+  std::atomic<std::int64_t>& count = unacknowledged_[half_];
+  ++count;
+  const std::string_view key = record.key.value_or(std::string_view{});
+  std::optional<Patience> patience;
+  while (rd_kafka_produce(topic, partition, RD_KAFKA_MSG_F_COPY, const_cast<char*>(record.value.data()),
+                          record.value.size(), key.data(), key.size(), &count) != 0) {
+    const Code code = rd_kafka_last_error();
+    rd_kafka_poll(client_.get(), poll_ms);
+    if (!patience) patience.emplace(stop_requested_);
+    if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !patience->is_over()) continue;
+    --count;
+    throw_if_undelivered();
+    raise(code, describe(code, topic, record.value));
+  }
+}
+
+void Producer::note_delivery(const rd_kafka_message_t& message) {
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    const std::scoped_lock lock(mutex_);
+    if (fault_ == RD_KAFKA_RESP_ERR_NO_ERROR || (is_permanent(message.err) && !is_permanent(fault_))) {
+      fault_ = message.err;
+      fault_text_ = describe(message.err, message.rkt, value_of(message));
+    }
+  }
+  --*static_cast<std::atomic<std::int64_t>*>(message._private);
+}
+
+void Producer::throw_if_undelivered() {
+  const std::scoped_lock lock(mutex_);
+  if (fault_ != RD_KAFKA_RESP_ERR_NO_ERROR) raise(fault_, fault_text_);
+}
+
+void Producer::await_cut() {
+  const std::atomic<std::int64_t>& count = unacknowledged_[1 - half_];
+  for (Patience patience(stop_requested_); count > 0; rd_kafka_poll(client_.get(), poll_ms)) {
+    throw_if_undelivered();
+    if (!patience.is_over()) continue;
+    throw Failure(fmt::format("gave up waiting for the brokers to acknowledge {} records", count.load()));
+  }
+  throw_if_undelivered();
+}
+
+void Producer::count_partitions() {
+  constexpr std::chrono::seconds interval{2};
+  if (Steady::now() < counted_at_ + interval) return;
+  for (std::size_t output = output::first_feature; output < routes_.size(); ++output) {
+    Route& route = routes_[output];
+    std::int32_t count = route.partitions;
+    if (route.topic != nullptr) client_.count_partitions(route.name, count);
+    route.partitions = count;
+  }
+  counted_at_ = Steady::now();
+}
+
+}  // namespace tidegate::kafka

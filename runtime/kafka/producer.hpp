@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <deque>
+
+#include "runtime/kafka/patience.hpp"
+#include "runtime/kafka/records.hpp"
+
+namespace tidegate::kafka {
+
+/// Sends lines to the topics of their outputs, and keeps count of what is not yet acknowledged. One thread
+/// sends at a time, and another may wait beside it. Faults are Failures, and Setbacks if a new producer may
+/// do better.
+class Producer {
+ public:
+  /// `topics` is by output number, and empty for outputs that go elsewhere. Waits until they all exist.
+  Producer(const KafkaPlan& plan, const std::vector<std::string>& topics, Settings defaults, Settings fixed,
+           StopRequested stop_requested);
+
+  Client& client() { return client_; }
+
+  /// Blocks only while the client's queue is full.
+  void send_lines(std::size_t output, std::string_view lines);
+  void send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record);
+
+  /// Marks what has been sent so far. Nobody may be sending, and the last cut must have been awaited.
+  void cut() { half_ = 1 - half_; }
+  void await_cut();
+  void throw_if_undelivered();
+
+  /// Looks now and then for new partitions, which need watermark records too.
+  void count_partitions();
+
+ private:
+  struct Route {
+    std::string name;
+    rd_kafka_topic_t* topic = nullptr;
+    std::atomic<std::int32_t> partitions = 0;
+  };
+
+  void note_delivery(const rd_kafka_message_t& message);
+
+  StopRequested stop_requested_;
+  std::array<std::atomic<std::int64_t>, 2> unacknowledged_{};  ///< On either side of the cut.
+  std::atomic<std::size_t> half_ = 0;
+  std::mutex mutex_;
+  Code fault_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::string fault_text_;
+  Client client_;
+  std::deque<Route> routes_;
+  RecordMaker records_;
+  Steady::time_point counted_at_ = Steady::now();
+};
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,54 @@
+#include "runtime/kafka/records.hpp"
+
+#include "messages/failure.hpp"
+#include "messages/json_text.hpp"
+#include "messages/keys.hpp"
+#include "messages/outputs.hpp"
+
+namespace tidegate::kafka {
+
+Record RecordMaker::make(std::size_t output, std::string_view line) {
+  if (output == output::decisions || output == output::diverted) return of_decision(line);
+  if (output == output::rejects) return of_reject(line);
+  return output == output::late ? Record{.value = line} : of_change(line);
+}
+
+Record RecordMaker::of_decision(std::string_view line) {
+  const std::size_t tab = line.find('\t');
+  ensure(tab != std::string_view::npos, "a decision for a topic has no key");
+  const std::string_view key = line.substr(0, tab);
+  const std::string_view value = line.substr(tab + 1);
+  if (key.find(key_separator) != std::string_view::npos) {
+    // As a published feature spells a key of several fields.
+    text_ = "[\"";
+    for (const char& letter : key) text_ += letter == key_separator ? R"(",")" : std::string_view(&letter, 1);
+    text_ += "\"]";
+    return {text_, value};
+  }
+  if (key.find('\\') == std::string_view::npos) return {key, value};
+  text_ = unquote(std::string(1, '"').append(key).append(1, '"'));
+  return {text_, value};
+}
+
+Record RecordMaker::of_change(std::string_view line) {
+  ensure(fields_.read(line) == nullptr, "a published record is not JSON");
+  if (!fields_[watermark_].empty()) return {.value = line, .to_every_partition = true};
+  const std::string_view key = fields_[key_];
+  text_ = key.starts_with('"') ? unquote(key) : std::string(key);
+  return {text_, line};
+}
+
+/// One bad record must not end the run by making a reject that no topic takes.
+Record RecordMaker::of_reject(std::string_view line) {
+  constexpr std::size_t longest_line = std::size_t{256} << 10U;
+  constexpr std::size_t kept_bytes = std::size_t{32} << 10U;
+  constexpr std::string_view label = R"(,"raw":)";
+  const std::size_t found = line.size() > longest_line ? line.find(label) : std::string_view::npos;
+  if (found == std::string_view::npos) return {.value = line};
+  const std::string_view head = line.substr(0, found + label.size());
+  const std::string_view raw = line.substr(head.size(), value_length(line.substr(head.size())));
+  text_.assign(head).append(json_string(unquote(raw).substr(0, kept_bytes))).append(R"(,"raw_cut":true})");
+  return {.value = text_};
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,206 @@
+#include "runtime/kafka/source.hpp"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+
+#include "messages/descriptor.hpp"
+#include "runtime/kafka/partition.hpp"
+#include "runtime/kafka/settings.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+using Readers = std::vector<std::unique_ptr<PartitionReader>>;
+using Offsets = std::vector<std::int64_t>;
+
+class TopicSource final : public SourceReader {
+ public:
+  TopicSource(SourcePlan source, ReadOptions options)
+      : source_(std::move(source)),
+        options_(std::move(options)),
+        event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+        asker_(options_.kafka, reader_role()),
+        fetcher_(options_.kafka, reader_role()) {
+    if (!event_) fail("cannot make an event descriptor: too many open files");
+  }
+
+  Readers discover() override {
+    Readers found = watch_ ? Readers{} : open_first();
+    for (; options_.follow && known_ < watch_->partitions(); ++known_) {
+      found.push_back(open({.topic = source_.kafka, .partition = known_}));
+    }
+    return found;
+  }
+
+  int descriptor() const override { return event_.get(); }
+
+  bool drain_events() override {
+    eventfd_t signals = 0;
+    ::eventfd_read(event_.get(), &signals);
+    return options_.follow && known_ < watch_->partitions();
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw Failure(fmt::format("source {}: {}", source_.name, cause));
+  }
+
+  /// Returns only if the user has agreed to go on.
+  void report_gap(const std::string& gap, std::string_view remedy) const {
+    if (!options_.skip_gaps) fail(fmt::format("{}. Pass {} to {}.", gap, gaps_flag, remedy));
+    warn(fmt::format("source {}: {}; {} says to {}", source_.name, gap, gaps_flag, remedy));
+  }
+
+  std::int32_t count_partitions() {
+    std::int32_t count = 0;
+    asker_.insist(fmt::format("reach the brokers of the topic `{}`", source_.kafka), [&] {
+      const Code code = asker_.count_partitions(source_.kafka, count);
+      return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+    });
+    if (count > 0) return count;
+    const auto may_create = options_.kafka.settings.find("allow.auto.create.topics");
+    if (!options_.follow || !options_.resume.empty() ||
+        (may_create != options_.kafka.settings.end() && may_create->second == "false")) {
+      fail(fmt::format("there is no topic `{}`", source_.kafka));
+    }
+    // A live run may start before the job that feeds it.
+    warn(fmt::format("source {}: there is no topic `{}` yet, so the brokers are asked to make it",
+                     source_.name, source_.kafka));
+    Client::Role role = reader_role();
+    role.fixed["allow.auto.create.topics"] = "true";
+    Client(options_.kafka, role).await_topic(source_.kafka);
+    return asker_.await_topic(source_.kafka);
+  }
+
+  Offsets list_offsets(const Client& client, std::int64_t which) const {
+    Offsets offsets;
+    client.insist(fmt::format("list the offsets of the topic `{}`", source_.kafka),
+                  [&] { return client.list_offsets(source_.kafka, known_, which, offsets); });
+    return offsets;
+  }
+
+  /// The ends with open transactions included.
+  Offsets list_written() const {
+    Client::Role role = reader_role();
+    role.fixed["isolation.level"] = "read_uncommitted";
+    Client client(options_.kafka, role);
+    client.await_topic(source_.kafka);
+    return list_offsets(client, RD_KAFKA_OFFSET_END);
+  }
+
+  Readers open_first() {
+    known_ = count_partitions();
+    if (std::cmp_less(known_, options_.resume.size())) {
+      fail(
+          fmt::format("the topic `{}` has {} partitions, but the state knows {}, so it was re-created. Add "
+                      "partitions and pass {}, or give the source a new name.",
+                      source_.kafka, known_, options_.resume.size(), gaps_flag));
+    }
+    fetcher_.await_topic(source_.kafka);
+    const Offsets written = options_.follow ? Offsets{} : list_written();
+    starts_ = list_offsets(asker_, RD_KAFKA_OFFSET_BEGINNING);
+    ends_ = list_offsets(asker_, RD_KAFKA_OFFSET_END);
+    for (std::size_t number = 0; number < written.size(); ++number) {
+      if (written[number] <= ends_[number]) continue;
+      warn(fmt::format(
+          "{}[{}] has an open transaction at offset {}, so it is read only up to there, not to {}",
+          source_.kafka, number, ends_[number], written[number]));
+    }
+    watch_.emplace(asker_, fetcher_, source_.kafka, known_, [this] { ::eventfd_write(event_.get(), 1); });
+
+    std::vector<Cursor> cursors;
+    std::vector<std::unique_ptr<Partition>> partitions;
+    for (std::size_t number = 0; number < starts_.size(); ++number) {
+      cursors.push_back(number < options_.resume.size() ? resumed(number) : at_start(number));
+      partitions.push_back(open(cursors.back()));
+    }
+    // Only now, so that they all fetch at once.
+    for (std::size_t number = 0; number < options_.resume.size(); ++number) {
+      const bool same = partitions[number]->is_same_log();
+      if (same && !options_.resume[number].rewind) continue;
+      const Cursor& saved = cursors[number];
+      partitions[number].reset();
+      partitions[number] =
+          open(same ? rewound(saved)
+                    : replaced(saved, fmt::format("its record at offset {} is not the one that was read",
+                                                  saved.last)));
+    }
+    return {std::make_move_iterator(partitions.begin()), std::make_move_iterator(partitions.end())};
+  }
+
+  Cursor at_start(std::size_t number) const {
+    return {source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
+  }
+
+  Cursor resumed(std::size_t number) const {
+    const std::string& bytes = options_.resume[number].cursor;
+    if (!Cursor::is_one(bytes)) fail("the state is of files, not of a topic; give the source a new name");
+    Cursor saved = Cursor::decode(bytes);
+    if (saved.topic != source_.kafka)
+      return replaced(saved, fmt::format("the state is of the topic `{}`", saved.topic));
+    if (saved.next > ends_[number]) {
+      return replaced(saved,
+                      fmt::format("it ends at offset {}, but was read up to {}", ends_[number], saved.next));
+    }
+    if (saved.next < starts_[number]) {
+      report_gap(fmt::format("offsets {} to {} of {}[{}] were deleted before they were read", saved.next,
+                             starts_[number] - 1, saved.topic, number),
+                 "go on without them");
+      saved.next = starts_[number];
+      saved.trimmed = true;
+    }
+    if (saved.last < starts_[number]) saved.last = -1;
+    return saved;
+  }
+
+  Cursor replaced(const Cursor& saved, const std::string& sign) const {
+    const auto number = static_cast<std::size_t>(saved.partition);
+    report_gap(
+        fmt::format("{}[{}] was re-created or replaced, and what came after offset {} of the old one is "
+                    "lost: {}",
+                    source_.kafka, number, saved.next - 1, sign),
+        "read it from its start");
+    Cursor fresh = at_start(number);
+    fresh.base = std::max(saved.base + saved.next, options_.resume[number].reported.value + 1);
+    fresh.trimmed = true;
+    return fresh;
+  }
+
+  Cursor rewound(Cursor saved) const {
+    const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
+    // A loss that the cursor knows of has been agreed to with the redeployment.
+    if (start > saved.first && !std::exchange(saved.trimmed, true)) {
+      report_gap(fmt::format("a feature is to be rebuilt, but offsets {} to {} of {}[{}] have been deleted",
+                             saved.first, start - 1, saved.topic, saved.partition),
+                 "rebuild it without them");
+    }
+    saved.next = start;
+    saved.last = -1;
+    return saved;
+  }
+
+  std::unique_ptr<Partition> open(Cursor cursor) {
+    const std::int64_t end =
+        options_.follow ? Partition::endless : ends_[static_cast<std::size_t>(cursor.partition)];
+    return std::make_unique<Partition>(
+        Partition::Topic{source_, fetcher_, *watch_, event_.get(), options_.record_bytes}, std::move(cursor),
+        end);
+  }
+
+  SourcePlan source_;
+  ReadOptions options_;
+  Descriptor event_;
+  Client asker_;
+  Client fetcher_;
+  std::optional<TopicWatch> watch_;
+  std::int32_t known_ = 0;
+  Offsets starts_, ends_;  ///< At the first `discover`.
+};
+
+}  // namespace
+
+std::unique_ptr<SourceReader> open_topic(const SourcePlan& source, ReadOptions options) {
+  return std::make_unique<TopicSource>(source, std::move(options));
+}
+
+}  // namespace tidegate::kafka

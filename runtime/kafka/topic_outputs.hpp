@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/plan.hpp"
+#include "storage/snapshot_store.hpp"
+
+namespace tidegate::kafka {
+
+/// The outputs that go to topics. The sink writes, the node's thread cuts while nothing is written, and any
+/// one thread then commits that cut while writing goes on. Every fault is a Failure.
+class TopicOutputs {
+ public:
+  virtual ~TopicOutputs() = default;
+
+  virtual void write(std::size_t output, std::string_view lines) = 0;
+  /// So much waits for the next cut that no more should be read before it.
+  virtual bool is_full() const { return false; }
+  virtual void cut() = 0;
+  /// Makes the lines before the cut durable and, if state is kept, the snapshot that was taken at it.
+  virtual void commit(Snapshot& snapshot) = 0;
+};
+
+struct OutputOptions {
+  SnapshotStore* store = nullptr;  ///< Null if no state is kept. It must outlive the outputs.
+  bool allow_state_loss = false;
+  std::function<bool()> stop_requested;
+};
+
+/// Settles a checkpoint that a crash left in doubt, so call it before the state is read, even if the plan no
+/// longer writes to a topic. Null in that case.
+std::unique_ptr<TopicOutputs> open_topic_outputs(const Plan& plan, const OutputOptions& options);
+
+/// What `open_topic_outputs` chooses from. `topics` is by output number.
+std::unique_ptr<TopicOutputs> open_exactly_once(const Plan& plan, const std::vector<std::string>& topics,
+                                                const OutputOptions& options);
+
+}  // namespace tidegate::kafka

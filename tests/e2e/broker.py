@@ -1,0 +1,262 @@
+"""The broker of scripts/services as other jobs see it, and a relay that makes the way to it unreliable."""
+
+import contextlib
+import fcntl
+import json
+import socket
+import struct
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from driver import DEADLINE_SECONDS, ROOT
+
+HOST, PORT = "127.0.0.1", 19092
+CLIENT = {"bootstrap.servers": f"{HOST}:{PORT}", "log_level": 2, "reconnect.backoff.max.ms": 500}
+LOCK = Path(tempfile.gettempdir()) / "tidegate-broker.lock"
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Reader:
+    """A read_committed consumer of one topic, from its start."""
+
+    def __init__(self, topic, partitions):
+        self.messages = []
+        self._consumer = Consumer(
+            CLIENT
+            | {
+                "group.id": f"{topic}-reader",
+                "isolation.level": "read_committed",
+                "enable.auto.commit": False,
+                "fetch.wait.max.ms": 20,
+            }
+        )
+        self._consumer.assign([TopicPartition(topic, number, 0) for number in range(partitions)])
+
+    def records(self):
+        while batch := self._consumer.consume(10_000, 0):
+            self.messages += [(m, json.loads(m.value())) for m in batch if not m.error()]
+        return [record for _, record in self.messages]
+
+    def ids(self):
+        return sorted(record["id"] for record in self.records())
+
+    def all(self):
+        """Every record, once no transaction is open."""
+        ends = {
+            p.partition: self._consumer.get_watermark_offsets(p, DEADLINE_SECONDS)[1]
+            for p in self._consumer.assignment()
+        }
+
+        def at_end():
+            self.records()
+            positions = self._consumer.position(self._consumer.assignment())
+            return all(max(p.offset, 0) >= ends[p.partition] for p in positions)
+
+        eventually(at_end, "the topic's end")
+        return self.records()
+
+    def close(self):
+        self._consumer.close()
+
+
+class Broker:
+    """Gives each test topics of its own: `orders` stands for a name that no other test has."""
+
+    def __init__(self, stack):
+        self._stack = stack
+        self._lock = stack.enter_context(LOCK.open("w"))
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        try:
+            socket.create_connection((HOST, PORT)).close()
+        except OSError:
+            pytest.skip("there is no Kafka broker: run scripts/services start")
+        self._prefix = uuid.uuid4().hex[:12]
+        self._partitions = {}
+        self.admin = AdminClient(CLIENT)
+        self._producer = self.producer()
+
+    def name(self, topic):
+        return f"{self._prefix}-{topic}"
+
+    def producer(self, **settings):
+        return Producer(
+            CLIENT | {"enable.idempotence": True, "retry.backoff.ms": 10, "linger.ms": 1} | settings
+        )
+
+    def _await_partitions(self, topic, count):
+        def ready():
+            found = self.admin.list_topics(self.name(topic), DEADLINE_SECONDS).topics[self.name(topic)]
+            return len(found.partitions) == count
+
+        self._partitions[topic] = count
+        eventually(ready, f"{count} partitions")
+        self._producer = self.producer()
+
+    def create(self, topic, partitions=1, config=None):
+        wanted = NewTopic(self.name(topic), partitions, config=config or {})
+        self.admin.create_topics([wanted])[self.name(topic)].result()
+        self._await_partitions(topic, partitions)
+
+    def grow(self, topic, partitions):
+        self.admin.create_partitions([NewPartitions(self.name(topic), partitions)])[self.name(topic)].result()
+        self._await_partitions(topic, partitions)
+
+    def recreate(self, topic):
+        self.admin.delete_topics([self.name(topic)])[self.name(topic)].result()
+        self.create(topic, self._partitions[topic])
+
+    def delete_before(self, topic, offset):
+        for future in self.admin.delete_records([TopicPartition(self.name(topic), 0, offset)]).values():
+            future.result()
+
+    def send(self, topic, *records, partition=0, producer=None, **options):
+        """Returns once the broker has them. Bytes and None go as they are."""
+        producer = self._producer if producer is None else producer
+        faults = []
+        producer.list_topics(self.name(topic), DEADLINE_SECONDS)
+        for record in records:
+            value = json.dumps(record) if isinstance(record, dict) else record
+            producer.produce(
+                self.name(topic),
+                value,
+                partition=partition,
+                on_delivery=lambda e, _: faults.append(e),
+                **options,
+            )
+        assert producer.flush(DEADLINE_SECONDS) == 0
+        assert not any(faults)
+
+    def transaction(self):
+        producer = self.producer(**{"transactional.id": self.name(uuid.uuid4().hex)})
+        producer.list_topics(timeout=DEADLINE_SECONDS)
+        producer.init_transactions(DEADLINE_SECONDS)
+        producer.begin_transaction()
+        return producer
+
+    def reader(self, topic):
+        return self._stack.enter_context(
+            contextlib.closing(Reader(self.name(topic), self._partitions[topic]))
+        )
+
+    def committed(self, topic):
+        """The offsets of the group that the pipeline names."""
+        wanted = [TopicPartition(self.name(topic), number) for number in range(self._partitions[topic])]
+        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
+            try:
+                return [partition.offset for partition in consumer.committed(wanted, DEADLINE_SECONDS)]
+            except KafkaException:
+                return None
+
+    def relay(self):
+        return self._stack.enter_context(contextlib.closing(Relay()))
+
+    @contextlib.contextmanager
+    def stopped(self):
+        """Waits until no other test uses the broker."""
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        subprocess.run([ROOT / "scripts/services", "stop", "kafka"], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([ROOT / "scripts/services", "start", "kafka"], check=True)
+            fcntl.flock(self._lock, fcntl.LOCK_SH)
+
+    def settings(self):
+        """Changes to the driver's pipeline that put it on the topics orders, risks and decisions."""
+        return {
+            "kafka.bootstrap.servers": CLIENT["bootstrap.servers"],
+            "kafka.group.id": self.name("group"),
+            "sources.orders.path": None,
+            "sources.orders.kafka": self.name("orders"),
+            "sources.risks.path": None,
+            "sources.risks.kafka": self.name("risks"),
+            "outputs.decisions.kafka": self.name("decisions"),
+        }
+
+
+class Relay:
+    """Passes connections on to the broker, and has it give the relay's address as its own.
+
+    `loses` may be "commits" or "replies": a connection is then cut before a request to end a transaction
+    reaches the broker, or before its reply comes back.
+    """
+
+    END_TRANSACTION = struct.pack(">h", 26)
+
+    def __init__(self):
+        self.loses = None
+        self.losses = 0
+        self._is_down = False
+        self._sockets = []
+        self._listener = socket.create_server((HOST, 0))
+        self._port = self._listener.getsockname()[1]
+        self.address = f"{HOST}:{self._port}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def go_down(self):
+        self._is_down = True
+        self._cut(*self._sockets)
+
+    def come_up(self):
+        self._is_down = False
+
+    def close(self):
+        self.go_down()
+        self._cut(self._listener)
+        for one in (self._listener, *self._sockets):
+            one.close()
+
+    @staticmethod
+    def _cut(*sockets):
+        for one in sockets:
+            with contextlib.suppress(OSError):
+                one.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                if self._is_down:
+                    client.close()
+                    continue
+                server = socket.create_connection((HOST, PORT))
+                self._sockets += [client, server]
+                doomed = set()
+                for route in ((client, server, self._request), (server, client, self._reply)):
+                    route[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._pump, args=(*route, doomed), daemon=True).start()
+
+    def _pump(self, source, target, change, doomed):
+        with contextlib.suppress(OSError), source.makefile("rb") as stream:
+            while len(size := stream.read(4)) == 4 and not self._is_down:
+                if (frame := change(stream.read(int.from_bytes(size)), doomed)) is None:
+                    self.losses += 1
+                    break
+                target.sendall(size + frame)
+        self._cut(source, target)
+
+    def _request(self, frame, doomed):
+        if frame.startswith(self.END_TRANSACTION):
+            if self.loses == "commits":
+                return None
+            if self.loses == "replies":
+                doomed.add(frame[4:8])
+        return frame
+
+    def _reply(self, frame, doomed):
+        real, own = (HOST.encode() + struct.pack(">i", port) for port in (PORT, self._port))
+        return None if frame[:4] in doomed else frame.replace(real, own)

@@ -1,0 +1,72 @@
+"""What a pipeline may say about Kafka. No broker is needed."""
+
+import socket
+
+import pytest
+
+BROKERS = {"kafka.bootstrap.servers": "127.0.0.1:19092"}
+TOPIC = BROKERS | {"sources.orders.path": None, "sources.orders.kafka": "orders"}
+
+
+def check(gate, changes, status):
+    gate.configure(changes)
+    return gate.spawn("check", "pipeline.toml").finish(status).stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        (TOPIC | {"kafka.bootstrap.servers": None}, "names a topic, but no brokers"),
+        ({"outputs.late.kafka": "late"}, "names a topic, but no brokers"),
+        (TOPIC | {"kafka.sasl.pasword": "x"}, "did you mean `sasl.password`?"),
+        (TOPIC | {"kafka.linger.ms": "soon"}, "`linger.ms` cannot be used"),
+        (TOPIC | {"kafka.isolation.level": "read_uncommitted"}, "can only be `read_committed`"),
+        (TOPIC | {"kafka.auto.offset.reset": "latest"}, "can only be `earliest`"),
+        (TOPIC | {"kafka.delivery": "at_least_one"}, "did you mean `at_least_once`?"),
+        (TOPIC | {"sources.orders.path": "orders.jsonl"}, "has both `path` and `kafka`"),
+        (TOPIC | {"sources.orders.kafka": "my orders"}, "cannot be the name of a topic"),
+        (TOPIC | {"sources.orders.format": "csv"}, "cannot be `csv`"),
+        (TOPIC | {"outputs.decisions.kafka": "orders"}, "the topic that source `orders` reads"),
+        (TOPIC | {"features.risk.publish.kafka": "orders"}, "the topic that source `orders` reads"),
+        ({"sources.orders.arrival": "$kafka_timestamp"}, "only a source with `kafka`"),
+    ],
+)
+def test_a_wrong_setting_is_refused_with_its_cause(gate, changes, words):
+    assert words in check(gate, changes, 2)
+
+
+def test_settings_may_be_lists_numbers_flags_and_quoted_names(gate):
+    changes = {
+        "kafka.bootstrap.servers": ["127.0.0.1:19092", "localhost:19092"],
+        'kafka."linger.ms"': 5,
+        "kafka.check.crcs": False,
+        "kafka.isolation.level": "read_committed",
+        "sources.orders.time": None,
+    }
+    assert "[kafka]" not in check(gate, TOPIC | changes, 0)
+
+
+def test_a_secret_is_not_shown_when_its_setting_is_refused(gate):
+    assert "hunter2" not in check(gate, TOPIC | {"kafka.sasl.jaas.config": 'x password="hunter2";'}, 2)
+
+
+def test_brokers_that_cannot_be_reached_end_the_start_and_no_log_has_the_password(gate):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        changes = {
+            "kafka.bootstrap.servers": address,
+            "kafka.socket.timeout.ms": 500,
+            "kafka.security.protocol": "sasl_ssl",
+            "kafka.sasl.mechanism": "PLAIN",
+            "kafka.sasl.username": "ann",
+            "kafka.sasl.password": "${PASSWORD}",
+            "kafka.client.id": "named-${PASSWORD}",
+            "kafka.debug": "all",
+        }
+        gate.configure(TOPIC | changes)
+        log = gate.start(env={"PASSWORD": "hunter2", "SPDLOG_LEVEL": "debug"}).finish(1).stderr
+    assert "cannot reach the brokers of the topic `orders`" in log
+    assert f"sasl_ssl://{address}" in log
+    assert "named-[hidden]" in log
+    assert "hunter2" not in log
