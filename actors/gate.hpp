@@ -10,6 +10,7 @@
 #include "actors/source/partition_state.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "messages/clock.hpp"
+#include "messages/store_reads.hpp"
 #include "messages/topology.hpp"
 
 namespace tidegate {
@@ -25,7 +26,8 @@ struct Scheduling {
 
 /// What a gate starts from.
 struct GateStart {
-  const SavedState* saved = nullptr;                       ///< Null for none.
+  StoreReads* stores = nullptr;       ///< Must outlive the gate. Null if no need reads a store.
+  const SavedState* saved = nullptr;  ///< Null for none.
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
@@ -44,6 +46,8 @@ class Gate {
   /// Its first delivery must be drained before any other partition of the source gets another.
   void add_partition(std::size_t source, PartitionState state);
   void deliver(std::size_t source, std::size_t partition, Delivery delivery);
+  /// Hands a router the answers that stores gave.
+  void answer(std::size_t router, AnswerBatch answers);
   /// Makes a router look at its deadlines, and send the asks of restored triggers.
   void tick(std::size_t router);
 

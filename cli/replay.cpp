@@ -66,6 +66,15 @@ void note_ignored_settings(const Plan& plan) {
       "`max_lag`");
 }
 
+/// A notification must follow a write, so without the store it goes nowhere either.
+void spare_stores(Plan& plan, bool has_out) {
+  for (FeaturePlan& feature : plan.features) {
+    if (!feature.publish || !feature.publish->store) continue;
+    spdlog::info("without --write-live, `{}` is not written to its store", feature.name);
+    if (!has_out) feature.publish.reset();
+  }
+}
+
 RunResult replay_with_progress(const Plan& plan, RunOptions options) {
   ProgressLine line;
   // Decisions on the same terminal show progress enough.
@@ -87,6 +96,7 @@ void replay_command(ReplayFlags& flags) {
   flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
   flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
   if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
+  if (!flags.options.write_live) spare_stores(plan, !flags.out.empty());
   note_ignored_settings(plan);
   const RunResult result = replay_with_progress(plan, flags.options);
   conclude(plan, result);

@@ -8,9 +8,11 @@ find_package(tomlplusplus REQUIRED)
 
 # These ship no CMake configuration, or one that asks for more than is used.
 find_library(CAF_CORE_LIBRARY caf_core REQUIRED)
+find_library(HIREDIS_LIBRARY hiredis REQUIRED)
 find_library(LMDB_LIBRARY lmdb REQUIRED)
 find_library(MIMALLOC_LIBRARY mimalloc REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+find_library(PROTOBUF_LITE_LIBRARY protobuf-lite REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 target_compile_definitions(tidegate_options INTERFACE MSGPACK_NO_BOOST)

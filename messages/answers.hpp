@@ -57,6 +57,7 @@ struct Answer {
   Span values;          ///< Empty for the need's default.
   Status status = Status::unmet;
   Wait wait = Wait::none;
+  bool fetched = false;  ///< It comes from an outside store or, while `unmet`, is being read there.
 
   bool degraded() const {
     return wait == Wait::timeout || (status != Status::found && status != Status::missing);

@@ -6,6 +6,7 @@
 
 #include "messages/bytes.hpp"
 #include "messages/credit.hpp"
+#include "messages/number.hpp"
 #include "messages/progress.hpp"
 
 namespace tidegate {
@@ -31,6 +32,7 @@ struct ValueChange {
   std::string key;
   std::string before;
   std::string after;
+  Number revision;  ///< For a store's guard.
 };
 
 /// The changes of one shard of a published feature that are final after these progress updates.

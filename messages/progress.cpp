@@ -42,6 +42,17 @@ EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
   return least;
 }
 
+EventTime SourceProgress::least_watermark() const {
+  EventTime least = EventTime::max();
+  for (const Progress& partition : partitions_) {
+    if (partition.reader.ended && !ended_) continue;
+    const Watermarks& watermarks = partition.watermarks;
+    if (watermarks.slices().empty()) least = std::min(least, watermarks.common());
+    for (const auto& known : watermarks.slices()) least = std::min(least, watermarks.of(known.first));
+  }
+  return least.finite() ? least : EventTime::min();
+}
+
 Watermarks SourceProgress::watermarks() const {
   Watermarks start;
   EventTime common = EventTime::max();

@@ -36,6 +36,8 @@ class SourceProgress {
   EventTime watermark(std::string_view slice) const { return least(slice, false); }
   /// The same among those that are not idle.
   EventTime active_watermark(std::string_view slice) const { return least(slice, true); }
+  /// The least watermark of any slice that a partition has seen. The end does not make it infinite.
+  EventTime least_watermark() const;
   /// Where a partition that appears now starts.
   Watermarks watermarks() const;
 

@@ -51,6 +51,8 @@ struct Tally {
   struct Outcomes {
     std::array<std::uint64_t, status_names.size()> statuses{};
     std::array<std::uint64_t, wait_names.size()> waits{};
+    std::uint64_t only_gated =
+        0;  ///< Found, but with neither a store to read nor values in the notification.
   };
 
   std::uint64_t decisions = 0;
@@ -71,6 +73,7 @@ struct Tally {
     duplicates += more.duplicates;
     needs.resize(std::max(needs.size(), more.needs.size()));
     for (std::size_t need = 0; need < more.needs.size(); ++need) {
+      needs[need].only_gated += more.needs[need].only_gated;
       for (std::size_t at = 0; at < status_names.size(); ++at)
         needs[need].statuses[at] += more.needs[need].statuses[at];
       for (std::size_t at = 0; at < wait_names.size(); ++at)

@@ -68,6 +68,7 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
           .until = options.backfill ? Until::complete : need.until,
           .max_lag = options.backfill ? std::nullopt : need.max_lag,
           .waits_out_backlog = options.backfill || !owner.count_backlog,
+          .reads_store = options.reads_stores && has_stored_values(plan.features[need.feature]),
           .own_stream = source == owner.source,
           .match = static_cast<std::size_t>(
               std::find(matches.begin(), matches.end(), need.match.record_fields) - matches.begin()),

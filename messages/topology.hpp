@@ -32,6 +32,7 @@ struct Need {
   Until until = Until::complete;
   std::optional<Duration> max_lag;
   bool waits_out_backlog = true;
+  bool reads_store = false;
   bool own_stream = false;  ///< Its feature is computed from the trigger's source.
   std::size_t match = 0;    ///< An index into its feature's `matches`, if it has a `match`.
 
@@ -55,6 +56,11 @@ struct FeatureLayout {
   bool notifies = false;         ///< A need without `match` waits for its notifications.
   std::vector<std::vector<std::string>> matches;  ///< The record fields of each distinct `match`, sorted.
 };
+
+/// Whether a feature's values live in a store. With `values = []` it only gates.
+inline bool has_stored_values(const FeaturePlan& feature) {
+  return feature.store && !(feature.values && feature.values->empty());
+}
 
 FeatureLayout lay_out(const Plan& plan, std::size_t feature);
 

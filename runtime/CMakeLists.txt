@@ -1,2 +1,2 @@
 tidegate_library(runtime tidegate_actors absl::strings spdlog::spdlog tomlplusplus::tomlplusplus
-  ${RDKAFKA_LIBRARY})
+  ${HIREDIS_LIBRARY} ${PROTOBUF_LITE_LIBRARY} ${RDKAFKA_LIBRARY})

@@ -30,6 +30,9 @@ class History {
   /// row that they rest on, or minus infinity.
   virtual EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
 
+  /// The greatest time and revision among all that the key has had, deletes too.
+  virtual Stamp newest(std::uint64_t hash, std::string_view key) const = 0;
+
   /// Visits rows that, added to an empty history, give this one.
   virtual void save(const RowVisitor& visit) const = 0;
   virtual std::size_t keys() const = 0;
@@ -62,7 +65,9 @@ inline std::unique_ptr<History> make_history(const SourcePlan& source, const Fea
                                              const FeatureLayout& layout) {
   if (layout.shape == Shape::latest) return make_latest_history(source);
   if (layout.shape == Shape::window) return make_window_history(feature);
-  return make_table_history(source, feature, layout.has_table_stage);
+  // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
+  const bool feeds_store = feature.publish && feature.publish->store;
+  return make_table_history(source, feature, layout.has_table_stage && !feeds_store);
 }
 
 }  // namespace tidegate

@@ -61,6 +61,11 @@ class LatestHistory final : public History {
     return newest->stamp.time;
   }
 
+  Stamp newest(std::uint64_t hash, std::string_view key) const override {
+    const Row* row = table_.find(hash, key);
+    return row == nullptr || row->versions.all().empty() ? Stamp{} : row->versions.all().back().stamp;
+  }
+
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
     table_.for_each([&](std::string_view key, const Row& row) {

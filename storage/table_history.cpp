@@ -66,6 +66,15 @@ class TableHistory final : public History {
     return newest->stamp.time;
   }
 
+  Stamp newest(std::uint64_t hash, std::string_view key) const override {
+    Stamp greatest;
+    if (const Rows* rows = table_.find(hash, key)) {
+      for (const auto& row : *rows)
+        greatest.time = std::max(greatest.time, row.second.all().back().stamp.time);
+    }
+    return greatest;
+  }
+
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
     table_.for_each([&](std::string_view key, const Rows& rows) {

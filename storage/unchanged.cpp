@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "messages/field_reader.hpp"
+#include "messages/json_members.hpp"
 #include "storage/cells.hpp"
 
 namespace tidegate {
@@ -12,20 +12,6 @@ namespace {
 /// As text, and in base64 for binary columns.
 constexpr std::array<std::string_view, 2> placeholders{"\"__debezium_unavailable_value\"",
                                                        "\"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==\""};
-
-/// Calls `visit(name, value)` for each member of a valid JSON object.
-template <class Visit>
-void for_each_member(std::string_view object, Visit visit) {
-  const auto take = [&] {
-    object.remove_prefix(object.find_first_not_of(" \t\r\n,:", 0));
-    const std::string_view value = object.substr(0, value_length(object));
-    object.remove_prefix(value.size());
-    return value;
-  };
-  if (object.empty()) return;
-  object.remove_prefix(1);
-  for (std::string_view name = take(); !name.empty(); name = take()) visit(name, take());
-}
 
 std::string fill_cells(std::string_view cells, std::string_view earlier) {
   const auto take = [](std::string_view& rest) {

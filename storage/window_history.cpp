@@ -58,6 +58,15 @@ class WindowHistory final : public History {
     return aggregator_.finish(out).newest;
   }
 
+  Stamp newest(std::uint64_t hash, std::string_view key) const override {
+    const Rows* rows = table_.find(hash, key);
+    if (rows == nullptr) return {};
+    EventTime time = rows->folded ? rows->folded->summary.newest : EventTime::min();
+    if (!rows->on_time.points().empty()) time = std::max(time, rows->on_time.points().back().time);
+    for (const Version& row : rows->late) time = std::max(time, row.stamp.time);
+    return {time};
+  }
+
   void save(const RowVisitor& visit) const override {
     Bytes packed;
     table_.for_each([&](std::string_view key, const Rows& rows) {

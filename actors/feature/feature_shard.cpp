@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "storage/store_feed.hpp"
+
 namespace tidegate {
 
 FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard)
@@ -14,10 +16,12 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
       rules_(topology, feature, store_, progress_),
       watches_(rules_) {
   outbox_.answers.resize(topology.options.shards);
-  if (plan_.publish) feed_.emplace(topology, feature, shard);
+  if (plan_.publish && !publishes_at_once(plan_)) feed_.emplace(topology, feature, shard);
 }
 
 void FeatureShard::set_horizon(EventTime horizon) {
+  // A store's values are read at the times of rows still to come.
+  if (publishes_at_once(plan_)) horizon = std::min(horizon, progress_.least_watermark() - Duration{1});
   store_.set_horizon(feed_ ? std::min(horizon, feed_->horizon()) : horizon);
 }
 
@@ -41,8 +45,14 @@ void FeatureShard::apply(const RowBatch& batch) {
   const std::size_t partition = batch.progress->partition;
   progress_unsaved_ |= partition >= known.size() || batch.progress->position > known[partition].position;
   progress_.advance(*batch.progress);
-  if (feed_)
-    outbox_.changes = {shard_, feed_->collect(progress_, store_.history()), batch.progress, batch.credit};
+  if (plan_.publish) {
+    History& history = store_.history();
+    outbox_.changes = {shard_,
+                       feed_ ? feed_->collect(progress_, history)
+                             : changes_for_store(batch, plan_, topology_.features[feature_].shape,
+                                                 store_.horizon(), history),
+                       batch.progress, batch.credit};
+  }
   store_.prune_if_due();
 }
 

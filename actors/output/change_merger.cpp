@@ -3,7 +3,7 @@
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "storage/view.hpp"
+#include "storage/store_feed.hpp"
 
 namespace tidegate {
 namespace {
@@ -81,15 +81,30 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
       plan_(topology.plan.features[feature]),
       sliced_(topology.features[feature].sliced),
       progress_(topology.plan.sources[plan_.source]),
-      marks_(std::move(marks)) {}
+      marks_(std::move(marks)) {
+  if (!plan_.publish || !plan_.publish->store) return;
+  std::vector<std::string> fields = plan_.key;
+  if (sliced_) fields.insert(fields.begin(), topology.plan.sources[plan_.source].slice);
+  constexpr std::array<std::string_view, 6> taken{"op", "key", "slice", "time", "revision", "values"};
+  for (const std::string& field : fields) {
+    const bool is_free = std::find(taken.begin(), taken.end(), field) == taken.end();
+    key_labels_.push_back(is_free ? "," + json_string(field) + ":\"" : "");
+  }
+}
 
 Bytes ChangeMerger::add(ChangeBatch batch) {
+  Bytes out;
   for (ValueChange& change : batch.changes) {
+    if (publishes_at_once(plan_)) {
+      const bool deletes = change.after.empty();
+      write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
+                   change.revision);
+      continue;
+    }
     Queue& queue = slices_[std::string(slice_of(change.key, sliced_))];
     queue.emplace(std::pair(change.time, std::move(change.key)),
                   std::pair(std::move(change.before), std::move(change.after)));
   }
-  Bytes out;
   if (++heard_[batch.progress] < topology_.options.shards) return out;
   heard_.erase(batch.progress);
   progress_.advance(*batch.progress);
@@ -128,7 +143,7 @@ void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks:
 }
 
 void ChangeMerger::write_record(std::string_view op, EventTime time, std::string_view key,
-                                std::string_view values, Bytes& out) const {
+                                std::string_view values, Bytes& out, Number revision) const {
   const std::string_view slice = slice_of(key, sliced_);
   out.append(R"({"op":")");
   out.append(op);
@@ -137,6 +152,19 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
   if (sliced_) append_slice(out, slice);
   out.append(R"(,"time":)");
   append_time(out, time);
+  if (revision != Number{}) {
+    out.append(R"(,"revision":)");
+    append_number(out, revision);
+  }
+  // A reader of notifications names the key by its own fields.
+  for (std::size_t part = 0; part < key_labels_.size(); ++part) {
+    const std::string_view text = key.substr(0, key.find(key_separator));
+    key.remove_prefix(std::min(key.size(), text.size() + 1));
+    if (key_labels_[part].empty()) continue;
+    out.append(key_labels_[part]);
+    out.append(text);
+    out.append('"');
+  }
   out.append(R"(,"values":)");
   out.append(values);
   out.append("}\n");

@@ -49,7 +49,7 @@ class ChangeMerger {
 
   void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out);
   void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values,
-                    Bytes& out) const;
+                    Bytes& out, Number revision = {}) const;
   void write_watermarks(Bytes& out);
 
   const Topology& topology_;
@@ -59,6 +59,8 @@ class ChangeMerger {
   SourceProgress progress_;  ///< What every shard has applied.
   std::map<std::shared_ptr<const Progress>, std::size_t> heard_;
   std::map<std::string, Queue, std::less<>> slices_;
+  std::vector<std::string>
+      key_labels_;  ///< In a store's notifications, what goes before each part of the key.
   PublishedMarks marks_;
   Watermarks written_;
   bool unsaved_ = true;

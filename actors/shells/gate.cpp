@@ -104,7 +104,7 @@ struct Gate::Actors {
 
 Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
            Scheduling scheduling, GateStart start)
-    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board}, scheduling)) {
+    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board, start.stores}, scheduling)) {
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
   actors.wiring.sink =
@@ -146,6 +146,10 @@ void Gate::add_partition(std::size_t source, PartitionState state) {
 
 void Gate::deliver(std::size_t source, std::size_t partition, Delivery delivery) {
   caf::anon_send(actors_->sources[source][partition], std::move(delivery));
+}
+
+void Gate::answer(std::size_t router, AnswerBatch answers) {
+  caf::anon_send(actors_->wiring.routers[router], std::move(answers));
 }
 
 void Gate::tick(std::size_t router) {

@@ -9,6 +9,7 @@
 #include "actors/output/line_writer.hpp"
 #include "messages/clock.hpp"
 #include "messages/interfaces.hpp"
+#include "messages/store_reads.hpp"
 #include "messages/topology.hpp"
 
 namespace tidegate {
@@ -18,6 +19,7 @@ struct Wiring {
   const Topology& topology;
   const Clock& clock;
   Board& board;
+  StoreReads* stores;
   std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
   std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
   std::vector<PublisherActor> publishers;                    ///< Likewise.

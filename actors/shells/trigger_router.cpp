@@ -74,6 +74,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     }
     outbox.unholds.clear();
     if (!outbox.expiries.empty()) expire(outbox.expiries);
+    if (!outbox.store_reads.empty()) wiring().stores->submit(std::exchange(outbox.store_reads, {}));
     emit(output::decisions, outbox.decisions);
     emit(output::diverted, outbox.diverted);
     wiring().board.post_status(shard_, router_->status());

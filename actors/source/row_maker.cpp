@@ -20,8 +20,10 @@ RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& f
   for (const Column& column : columns_) values_.push_back(fields.want(column.field));
   for (const std::string& name : plan_.values.value_or(std::vector<std::string>{})) {
     values_.push_back(fields.want(name));
+    if (plan_.store) carried_.push_back(fields.want("values." + name));
     labels_.push_back((labels_.empty() ? "{" : ",") + json_string(name) + ":");
   }
+  if (plan_.store && !plan_.values) carried_.push_back(fields.want("values"));
   for (const auto& match : layout_.matches) matches_.push_back(fields.want_all(match));
 }
 
@@ -73,6 +75,7 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
 
 void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp,
                               Bytes& out) const {
+  if (plan_.store) return append_carried(fields, out);
   if (!plan_.aggregates.empty()) {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const std::string_view json = fields[values_[index]];
@@ -97,6 +100,24 @@ void RowMaker::append_payload(const Record& record, const FieldReader& fields, S
     out.append(record.json);
   }
   stamp.unfilled = has_placeholders_ && holds_placeholder(out[out.since(begin)]);
+}
+
+void RowMaker::append_carried(const FieldReader& fields, Bytes& out) const {
+  const auto carried = [&](std::size_t index) {
+    const std::string_view inside = fields[carried_[index]];
+    return inside.empty() && plan_.values ? fields[values_[index]] : inside;
+  };
+  bool carries = false;
+  for (std::size_t index = 0; index < carried_.size(); ++index) carries |= !carried(index).empty();
+  if (!carries || !plan_.values) {
+    out.append(carries ? carried(0) : "{}");
+    return;
+  }
+  for (std::size_t index = 0; index < carried_.size(); ++index) {
+    out.append(labels_[index]);
+    out.append(carried(index).empty() ? "null" : carried(index));
+  }
+  out.append('}');
 }
 
 }  // namespace tidegate

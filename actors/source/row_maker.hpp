@@ -21,6 +21,7 @@ class RowMaker {
 
  private:
   void append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) const;
+  void append_carried(const FieldReader& fields, Bytes& out) const;
 
   std::size_t feature_;
   const FeaturePlan& plan_;
@@ -34,6 +35,7 @@ class RowMaker {
   std::vector<Column> columns_;
   std::vector<FieldId> values_;      ///< Of `values`, or of the columns.
   std::vector<std::string> labels_;  ///< What goes before each of `values` in the answer.
+  std::vector<FieldId> carried_;     ///< For a store: `values`, or each of them, inside a notification.
   std::vector<std::vector<FieldId>> matches_;
   std::vector<RowBatch> batches_;
   std::size_t share_ = 0;

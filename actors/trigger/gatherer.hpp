@@ -26,8 +26,10 @@ class Gatherer {
     trigger.gathered.add(answer, wakening.bytes);
     if (--trigger.open == 0) return std::move(waiting_.extract(found).mapped().gathered);
     // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
+    // One that a store has to complete goes too.
+    const Need& need = topology_.needs[answer.id.need];
     const bool repeatable =
-        answer.wait == Wait::complete && topology_.needs[answer.id.need].until == Until::complete;
+        answer.wait == Wait::complete && need.until == Until::complete && !need.reads_store;
     if (repeatable) return std::nullopt;
     return std::exchange(trigger.gathered, {});
   }

@@ -14,6 +14,7 @@ class HeldBatch {
  public:
   struct Slot {
     std::uint64_t ticket = 0;
+    ArrivalTime deadline;         ///< Once it is `keyed`.
     std::uint16_t open = 0;       ///< Needs without an answer.
     std::uint16_t unreplied = 0;  ///< Asks without a first reply.
     bool keyed = false;           ///< It waits in its key's actor.
@@ -41,6 +42,7 @@ class HeldBatch {
   const Bytes& values() const { return values_; }
 
   void set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values);
+  void set_fetching(std::size_t index, std::size_t need) { answers_[index * needs_ + need].fetched = true; }
   void release(std::size_t index);
 
   /// A few triggers that wait long must not keep their whole batch in memory.

@@ -72,17 +72,16 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
     const Ledger::Entry entry = lanes_[trigger].ledger.find(answer.id.ticket, true);
     ensure(entry.batch != nullptr, "an answer came for a trigger that is not held");
     HeldBatch::Slot& slot = entry.batch->slot(entry.index);
-    NeedLoad& load = status_.needs[answer.id.need];
-    if (slot.keyed) {
-      --load.watched;
-    } else {
-      --slot.unreplied;
+    if (!answer.fetched) {
+      NeedLoad& load = status_.needs[answer.id.need];
+      if (answer.status != Status::unmet) --load.open;
+      if (slot.keyed) {
+        --load.watched;
+      } else {
+        --slot.unreplied;
+      }
     }
-    if (answer.status != Status::unmet) {
-      --load.open;
-      entry.batch->set_answer(entry.index, answer.id.need - topology_.first_need[trigger], answer,
-                              batch.bytes[answer.values]);
-    }
+    if (answer.status != Status::unmet) take(entry, answer, batch.bytes[answer.values], now);
     if (slot.open == 0) {
       decide(entry, now);
     } else if (!slot.keyed && slot.unreplied == 0) {
@@ -92,17 +91,45 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
   update_status();
 }
 
+void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view values, ArrivalTime now) {
+  const Need& need = topology_.needs[answer.id.need];
+  const std::size_t index = answer.id.need - topology_.first_need[need.trigger];
+  // An answer that rests on no row by the need's own settings would be no better for a read.
+  const bool rests_on_rows = answer.status == Status::missing || answer.as_of.finite();
+  if (!need.reads_store || answer.fetched || !rests_on_rows) {
+    if (values == "{}" && !answer.fetched) ++tally_.needs[answer.id.need].only_gated;
+    return entry.batch->set_answer(entry.index, index, answer, values);
+  }
+  const TriggerBatch& batch = entry.batch->batch();
+  const HeldBatch::Slot& slot = entry.batch->slot(entry.index);
+  entry.batch->set_fetching(entry.index, index);
+  outbox_.store_reads.push_back({answer,
+                                 std::string(batch.bytes[entry.batch->lookup(entry.index, index).key]),
+                                 batch.triggers[entry.index].time + need.plan->shift,
+                                 slot.keyed ? slot.deadline : deadline_from(batch, now)});
+}
+
+/// Call when no needed source has a backlog left: that is when the time starts.
+ArrivalTime Router::deadline_from(const TriggerBatch& batch, ArrivalTime now) const {
+  const bool from_reading =
+      topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
+  return (from_reading ? batch.read_at : now) + topology_.timeout(batch.trigger);
+}
+
 void Router::hold(Ledger::Entry entry, ArrivalTime now) {
+  const auto answers = entry.batch->answers(entry.index);
+  const auto waits = [](const Answer& answer) { return answer.status == Status::unmet && !answer.fetched; };
+  const auto waiting = static_cast<std::uint32_t>(std::count_if(answers.begin(), answers.end(), waits));
+  if (waiting == 0) return;
   const TriggerBatch& batch = entry.batch->batch();
   const Trigger& trigger = batch.triggers[entry.index];
   HeldBatch::Slot& slot = entry.batch->slot(entry.index);
   slot.keyed = true;
   auto& fresh = outbox_.holds.emplace_back();
   fresh.name = {batch.trigger, std::string(batch.bytes[trigger.key])};
-  fresh.hold = {slot.ticket, slot.open};
-  const auto answers = entry.batch->answers(entry.index);
+  fresh.hold = {slot.ticket, waiting};
   for (std::size_t need = 0; need < answers.size(); ++need) {
-    if (answers[need].status != Status::unmet) continue;
+    if (!waits(answers[need])) continue;
     const Lookup& lookup = entry.batch->lookup(entry.index, need);
     const auto need_index = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + need);
     fresh.watches.push_back({{slot.ticket, need_index, shard_},
@@ -113,11 +140,9 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
                              std::string(batch.bytes[lookup.match])});
     ++status_.needs[need_index].watched;
   }
-  // The last first reply says that no needed source has a backlog left, so the time starts now.
-  const bool from_reading =
-      topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
-  const ArrivalTime deadline = (from_reading ? batch.read_at : now) + topology_.timeout(batch.trigger);
-  if (deadline != ArrivalTime::max()) lanes_[batch.trigger].deadlines.emplace(deadline, slot.ticket);
+  slot.deadline = deadline_from(batch, now);
+  if (slot.deadline != ArrivalTime::max())
+    lanes_[batch.trigger].deadlines.emplace(slot.deadline, slot.ticket);
 }
 
 void Router::decide(Ledger::Entry entry, ArrivalTime now) {

@@ -7,6 +7,7 @@
 #include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "messages/reports.hpp"
+#include "messages/store_reads.hpp"
 #include "messages/waits.hpp"
 
 namespace tidegate {
@@ -35,6 +36,7 @@ struct RouterOutbox {
   std::vector<NewHold> holds;
   std::vector<KeyName> unholds;  ///< One for each trigger that has left its key's actor.
   std::vector<Expiry> expiries;
+  std::vector<StoreRead> store_reads;
   Bytes decisions;
   Bytes diverted;
 };
@@ -69,6 +71,8 @@ class Router {
 
   void ask_for(HeldBatch& held, std::size_t need, const Credit& credit);
   void start(HeldBatch& held, const Credit& credit, ArrivalTime now);
+  void take(Ledger::Entry entry, const Answer& answer, std::string_view values, ArrivalTime now);
+  ArrivalTime deadline_from(const TriggerBatch& batch, ArrivalTime now) const;
   void hold(Ledger::Entry entry, ArrivalTime now);
   void decide(Ledger::Entry entry, ArrivalTime now);
   void update_status();

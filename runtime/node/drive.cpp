@@ -53,14 +53,19 @@ NodeOptions node_options(const RunOptions& options) {
 }
 
 RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
-  RunResult result{
-      .tally = node->stop(), .held = node->feeder().status().held, .interrupted = !node->has_ended()};
+  RunResult result{.tally = node->stop(),
+                   .held = node->feeder().status().held,
+                   .interrupted = !node->has_ended(),
+                   .read_stores = node->topology().options.reads_stores};
   for (const SourceTotals& source : node->feeder().sources()) {
     result.sources.push_back(source.counts);
     result.unusable.push_back(source.counts.rejected > 0 && !source.has_used_records);
   }
-  // Kafka's clients have threads, which must not outlive `main`.
-  if (options.abandon_node && !kafka::has_brokers(node->topology().plan.kafka)) {
+  // Kafka's clients and the readers of stores have threads, which must not outlive `main`.
+  const Plan& plan = node->topology().plan;
+  const bool has_threads = kafka::has_brokers(plan.kafka) ||
+                           std::any_of(plan.features.begin(), plan.features.end(), has_stored_values);
+  if (options.abandon_node && !has_threads) {
     // Still reachable, so that leak checkers stay quiet.
     static Node* volatile abandoned = nullptr;
     abandoned = node.release();
@@ -166,6 +171,7 @@ RunResult run(Plan plan, const RunOptions& options) {
   NodeOptions how = node_options(options);
   how.follow = true;
   how.gate.publish_watermarks = true;
+  how.gate.reads_stores = true;
   return drive_on_wall_clock(std::move(plan), options, how);
 }
 

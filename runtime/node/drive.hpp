@@ -44,6 +44,7 @@ struct RunResult {
   std::vector<bool> unusable;  ///< For each source: it had rejects, and never a usable record.
   std::size_t held = 0;
   bool interrupted = false;
+  bool read_stores = false;
 };
 
 /// A backfill or, if the sources have `arrival`, recorded traffic on a virtual clock.

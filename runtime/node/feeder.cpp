@@ -140,6 +140,7 @@ void Feeder::feed() {
   for (auto& [lane, chunk] : round_) lane->last_record_at = now;
   const bool take_samples = std::exchange(wants_samples_, false);
   for (Lane& lane : lanes_) {
+    if (feeding_.paced && lane.dry && pacer_.has_triggers(lane.source)) report_if_quiet(lane, now);
     if (lane.state.ended || !pacer_.has_features(lane.source)) continue;
     if (has_backlogs_ && !topology_.options.backfill) note_backlog(lane, now, take_samples);
     if (!topology_.options.backfill) note_idleness(lane, now);
@@ -161,6 +162,14 @@ void Feeder::note_backlog(Lane& lane, ArrivalTime now, bool take_sample) {
     lane.state.read_through = lane.samples.front().at;
     lane.has_news = true;
   }
+}
+
+void Feeder::report_if_quiet(Lane& lane, ArrivalTime now) const {
+  constexpr Duration long_quiet = std::chrono::hours{1};
+  const bool quiet = !lane.state.ended && now > lane.last_record_at + long_quiet;
+  if (std::exchange(lane.reported_quiet, quiet) || !quiet) return;
+  spdlog::warn("{} has had no trigger for an hour; until it has, the history that it may need is not pruned",
+               lane.reader->name());
 }
 
 void Feeder::note_idleness(Lane& lane, ArrivalTime now) {

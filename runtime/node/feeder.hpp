@@ -62,6 +62,7 @@ class Feeder {
   bool has_credit() const;
   void read(Lane& lane);
   void note_backlog(Lane& lane, ArrivalTime now, bool take_sample);
+  void report_if_quiet(Lane& lane, ArrivalTime now) const;
   void note_idleness(Lane& lane, ArrivalTime now);
   void deliver_all(ArrivalTime now);
   void deliver(Lane& lane, Chunk chunk, ArrivalTime now, const std::vector<EventTime>& horizons);

@@ -40,6 +40,7 @@ struct Lane {
   EventTime greatest;   ///< Of its records' times, by the receipts counted.
   EventTime watermark;  ///< Of its leading slice, likewise.
   bool done = false;    ///< The receipt for its end has been counted.
+  bool reported_quiet = false;
   bool measured = false;
   double pace = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.
 };

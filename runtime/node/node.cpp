@@ -18,6 +18,10 @@ void Node::settle() {
 
 void Node::step() {
   const bool runs_actors = options_.scheduling.threads == 0;
+  std::vector<AnswerBatch> fetched = stores_->take_answers();
+  for (std::size_t router = 0; router < fetched.size(); ++router) {
+    if (!fetched[router].answers.empty()) gate_->answer(router, std::move(fetched[router]));
+  }
   if (kafka_->is_full()) {
     checkpointer_->wait();
     start_checkpoint();
@@ -39,6 +43,7 @@ void Node::step() {
     if (runs_actors) gate_->drain();
     feeder_->collect();
   }
+  if (feeder_->all_ended()) settle();
   if (feeder_->status().held >= topology_->plan.limits.held_triggers_hard) check_limit();
 }
 

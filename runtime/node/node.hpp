@@ -10,6 +10,7 @@
 #include "runtime/node/feeder.hpp"
 #include "runtime/state/checkpointer.hpp"
 #include "runtime/state/manifest.hpp"
+#include "runtime/stores/stores.hpp"
 
 namespace tidegate {
 
@@ -21,7 +22,7 @@ struct NodeOptions {
   std::string state;  ///< The directory; empty to keep nothing.
   bool allow_state_loss = false;
   bool skip_gaps = false;
-  bool write_live = false;  ///< Without it nothing goes to a topic.
+  bool write_live = false;  ///< Without it nothing goes to a topic or a store.
   bool compact_at_stop = false;
 };
 
@@ -47,7 +48,8 @@ class Node {
   void discover(std::size_t source);
   /// Ends every source now, as the end of recorded traffic does.
   void end_sources();
-  bool has_ended() const { return feeder_->all_ended(); }
+  /// Whether every source has ended and every trigger is decided.
+  bool has_ended() const { return feeder_->all_ended() && feeder_->status().held == 0; }
 
   /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still under
   /// way.
@@ -81,6 +83,7 @@ class Node {
   Manifest manifest_;
   std::vector<std::unique_ptr<OutputFile>> outputs_;
   std::vector<std::unique_ptr<SourceReader>> sources_;
+  std::unique_ptr<Stores> stores_;
   std::unique_ptr<Board> board_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;

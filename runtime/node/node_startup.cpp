@@ -45,7 +45,12 @@ void Node::open_state(Plan plan, Startup& startup) {
     store_ = std::make_unique<SnapshotStore>(options_.state,
                                              environment_.simulated ? Access::simulate : Access::write);
   }
-  if (!options_.write_live) kafka::spare_topics(plan);
+  if (!options_.write_live) {
+    kafka::spare_topics(plan);
+    for (FeaturePlan& feature : plan.features) {
+      if (feature.publish) feature.publish->store.reset();
+    }
+  }
   kafka_ = std::make_unique<kafka::Link>(
       plan, kafka::OutputOptions{store_.get(), options_.allow_state_loss, environment_.stop_requested},
       options_.write_live);
@@ -53,6 +58,7 @@ void Node::open_state(Plan plan, Startup& startup) {
   if (saved) options_.gate.shards = saved->shards;
   topology_ = std::make_unique<const Topology>(std::move(plan), options_.gate);
   manifest_ = Manifest::describe(topology_->plan, topology_->options);
+  stores_ = std::make_unique<Stores>(*topology_, environment_.clock, environment_.wake);
   startup.gate.partitions.resize(topology_->plan.sources.size());
   startup.gate.published.resize(topology_->plan.features.size());
   if (!saved) return;
@@ -108,8 +114,9 @@ void Node::start_gate(Startup& startup) {
     }
   }
 
+  startup.gate.stores = stores_.get();
   board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake);
-  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, std::move(writers),
+  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, stores_->front(std::move(writers)),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
   if (store_ || kafka_->is_used()) {

@@ -34,7 +34,7 @@ bool Pacer::may_read(const Lane& lane) const {
   if (!source.has_triggers) return true;
   if (held_ >= topology_.plan.limits.held_triggers_hard) return false;
   // At the limit, more triggers are read only as the price of releasing others.
-  return !is_at_limit() || source.watched > 0 || source.open == most_open_count_;
+  return !is_at_limit() || source.watched > 0 || (source.open > 0 && source.open == most_open_count_);
 }
 
 std::optional<std::size_t> Pacer::stuck_need() const {

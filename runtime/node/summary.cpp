@@ -47,6 +47,12 @@ std::string summarize(const Plan& plan, const RunResult& result) {
         text += fmt::format("  need {}.{}: {}; wait: {}\n", trigger.name, need.name, statuses,
                             list_counts(outcomes->waits, wait_names));
       }
+      if (!result.read_stores && has_stored_values(plan.features[need.feature])) {
+        const std::uint64_t found = outcomes->statuses[static_cast<std::size_t>(Status::found)];
+        text += fmt::format("    a replay reads no store: {} took values from notifications, {} only gated\n",
+                            with_commas(found - std::min(found, outcomes->only_gated)),
+                            with_commas(outcomes->only_gated));
+      }
       ++outcomes;
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/pipeline/read_store.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
@@ -84,10 +85,20 @@ void read_answer(const TableReader& table, FeaturePlan& feature) {
   }
 }
 
-Publication read_publication(const TableReader& feature, const PipelineFolder& folder) {
+Publication read_publication(const TableReader& feature, const FeaturePlan& plan, const std::string& slice,
+                             const PipelineFolder& folder) {
   const TableReader table(feature.find("publish"), fmt::format("`publish` of {}", feature.title()),
-                          {"path", "kafka", "changelog"}, feature.faults());
-  const std::string path = read_destination(table, folder, R"(write publish = { path = "changes.jsonl" })");
+                          {"path", "kafka", "store", "changelog"}, feature.faults());
+  // A store's notifications need not go anywhere.
+  const bool has_destination = !table.has("store") || table.has("path") || table.has("kafka");
+  const std::string path =
+      has_destination ? read_destination(table, folder, R"(write publish = { path = "changes.jsonl" })") : "";
+  if (table.has("store")) {
+    if (table.has("changelog"))
+      table.refuse("changelog", "a store keeps each key's newest value, so it has no `changelog`",
+                   "remove it");
+    return {.path = path, .store = read_store(table, plan, slice, StoreUse::write)};
+  }
   const Changelog changelog =
       table.choice<Changelog>("changelog", {"append", "upsert", "retract"}).value_or(Changelog::upsert);
   if (changelog == Changelog::append && !feature.has("tumble")) {
@@ -115,7 +126,8 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
                          FileFaults& faults) {
   const TableReader table(
       &setting, fmt::format("feature `{}`", setting.name),
-      {"source", "key", "values", "aggregates", "where", "window", "tumble", "ttl", "publish"}, faults);
+      {"source", "key", "values", "aggregates", "where", "window", "tumble", "ttl", "store", "publish"},
+      faults);
   FeaturePlan feature{.name = setting.name};
   table.require("source", "name the source of its rows");
   table.require("key", "name the field, or the list of fields, that tells its entities apart");
@@ -124,7 +136,17 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
   feature.where = table.where();
   feature.ttl = table.time_limit("ttl");
   read_answer(table, feature);
-  if (table.has("publish")) feature.publish = read_publication(table, folder);
+  const std::string slice = feature.source == unresolved ? "" : plan.sources[feature.source].slice;
+  if (table.has("publish")) feature.publish = read_publication(table, feature, slice, folder);
+  if (table.has("store")) {
+    feature.store = read_store(table, feature, slice, StoreUse::read);
+    for (const char* setting : {"aggregates", "publish"}) {
+      if (!table.has(setting)) continue;
+      table.refuse(setting,
+                   fmt::format("another job writes the values of a `store`, so it cannot have `{}`", setting),
+                   "to write to a store, put `store` inside `publish`");
+    }
+  }
   if (feature.source != unresolved) check_source_can_feed(table, plan.sources[feature.source]);
   return feature;
 }

@@ -14,9 +14,7 @@ struct Unsupported {
   std::string_view instead;
 };
 
-constexpr std::array<Unsupported, 3> unsupported = {{
-    {"features.*.store", "", "an outside `store`", "send the values in the source's records"},
-    {"features.*.publish.store", "", "publishing to a store", "write a file with `path`"},
+constexpr std::array<Unsupported, 1> unsupported = {{
     {"outputs.corrections", "", "the `corrections` output",
      "the `late` output lists the records that came late"},
 }};

@@ -68,6 +68,14 @@ void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& war
 std::vector<std::string> pipeline_warnings(const Plan& plan) {
   Warnings warnings;
   for (const FeaturePlan& feature : plan.features) {
+    const SourcePlan& source = plan.sources[feature.source];
+    if (source.changelog == Changelog::retract && source.primary_key.empty()) {
+      warnings.push_back(
+          fmt::format("feature `{}` keeps each row until it is retracted, `ttl` or not, so its state grows "
+                      "without bound if rows stay; give source `{}` a `primary_key`",
+                      feature.name, source.name));
+      continue;
+    }
     if (feature.ttl || feature.window || feature.tumble) continue;
     warnings.push_back(
         fmt::format("feature `{}` keeps every key for ever, so its state grows without bound if new keys "

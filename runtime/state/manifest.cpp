@@ -40,8 +40,11 @@ std::string define(const FeaturePlan& feature, const SourcePlan& source) {
   all.add("slice", source.slice).add("revision", source.revision).choose("changelog", source.changelog);
   all.add("op", source.op).add("primary_key", source.primary_key);
   all.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
-  for (const auto& [column, scale] : source.debezium.decimals) all.add("decimal", column).choose("scale", scale);
+  for (const auto& [column, scale] : source.debezium.decimals)
+    all.add("decimal", column).choose("scale", scale);
 
+  if (feature.store) all.add("store", "read");
+  if (feature.publish && feature.publish->store) all.add("store", "written");
   all.add("key", feature.key).choose("all_fields", !feature.values);
   all.add("values", feature.values.value_or(std::vector<std::string>{}));
   for (const Aggregate& aggregate : feature.aggregates) {

@@ -311,7 +311,6 @@ TEST_CASE("An output needs a file of its own") {
 
 TEST_CASE("What this version cannot run is refused as such") {
   const std::string words = "is not supported by this version";
-  check_fault({.feature = "store = 'redis'"}, "8:1", words);
   check_fault({.rest = "[outputs]\ncorrections = 'c.jsonl'"}, "15:1", words);
 }
 

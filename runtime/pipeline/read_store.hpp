@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/pipeline/table_reader.hpp"
+
+namespace tidegate {
+
+enum class StoreUse : std::uint8_t { read, write };
+
+/// Reads the `store` of a feature, or of its `publish`. `slice` is its source's slice field.
+StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
+                     StoreUse use);
+
+}  // namespace tidegate

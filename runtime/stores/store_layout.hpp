@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/plan.hpp"
+#include "runtime/stores/redis_connection.hpp"
+
+// How values are laid out in Redis. Nothing here does I/O.
+namespace tidegate {
+
+/// The fields that tidegate keeps beside the values that it writes.
+inline constexpr std::string_view time_member = "$time";
+inline constexpr std::string_view version_member = "$version";
+inline constexpr std::string_view deleted_member = "$deleted";
+
+struct StoredValue {
+  std::string values;  ///< A JSON object; empty if the store has none.
+  EventTime time;      ///< Minus infinity if the store does not say.
+  std::string fault;   ///< Not empty if what it holds cannot be read.
+};
+
+class ValueLayout {
+ public:
+  virtual ~ValueLayout() = default;
+  /// Empty if no stored value can have this key.
+  virtual RedisCommand read_command(std::string_view key) const = 0;
+  virtual StoredValue decode(const RedisReply& reply) = 0;
+};
+
+/// The plans must outlive the layout.
+std::unique_ptr<ValueLayout> make_plain_layout(const StorePlan& store, const FeaturePlan& feature,
+                                               const SourcePlan& source);
+std::unique_ptr<ValueLayout> make_feast_layout(const StorePlan& store, const FeaturePlan& feature);
+
+/// A key's parts as their own characters, with JSON's escapes taken out.
+std::vector<std::string> split_key(std::string_view key);
+std::string redis_key(const StorePlan& store, const std::vector<std::string>& parts);
+
+/// A hash holds only text. What is valid JSON stands for that value, and anything else for itself.
+std::string json_of_cell(std::string_view cell);
+std::string cell_of_json(std::string_view json);
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "messages/store_reads.hpp"
+#include "runtime/stores/store_layout.hpp"
+#include "storage/view.hpp"
+
+// What a value read from a store means for its need.
+namespace tidegate {
+
+/// Whether the write that was notified has not reached the store, or not the replica that was asked.
+inline bool is_behind(const StoredValue& stored, EventTime notified, const StorePlan& store) {
+  if (!stored.time.finite()) return stored.values.empty() && notified.finite();
+  return stored.time < window_start(notified, store.precision);
+}
+
+/// For a value that is not behind. Appends the answer's values to `bytes`.
+inline Answer answer_from(const StoredValue& stored, const StoreRead& read, const FeaturePlan& feature,
+                          const NeedPlan& need, Bytes& bytes) {
+  Answer answer{.id = read.answer.id,
+                .watermark = read.answer.watermark,
+                .status = Status::missing,
+                .wait = read.answer.wait,
+                .fetched = true};
+  const EventTime time = stored.time.finite() ? stored.time : read.answer.as_of;
+  const auto older_than = [&](std::optional<Duration> age) {
+    return age && time.finite() && time < read.read_time - *age;
+  };
+  if (stored.values.empty() || older_than(feature.ttl)) return answer;
+  answer.as_of = time;
+  answer.status = older_than(need.max_age) ? Status::stale : Status::found;
+  if (answer.status == Status::found) answer.values = bytes.append(stored.values);
+  return answer;
+}
+
+inline Answer unavailable(const StoreRead& read) {
+  return {.id = read.answer.id,
+          .watermark = read.answer.watermark,
+          .status = Status::unavailable,
+          .wait = read.answer.wait,
+          .fetched = true};
+}
+
+}  // namespace tidegate

@@ -1,0 +1,45 @@
+#include "storage/store_feed.hpp"
+
+#include <absl/container/btree_set.h>
+
+#include "messages/keys.hpp"
+
+namespace tidegate {
+
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature, Shape shape,
+                                           EventTime horizon, History& history) {
+  absl::btree_set<std::pair<std::string, EventTime>> moments;
+  const auto add = [&](std::string_view key, EventTime time) {
+    moments.emplace(key, time);
+    if (shape != Shape::latest)
+      moments.emplace(key, std::max(time, history.newest(hash_text(key), key).time));
+  };
+  for (const Row& row : batch.rows) {
+    if (row.stamp.op != Op::truncate) {
+      add(batch.bytes[row.key], row.stamp.time);
+      continue;
+    }
+    history.save([&](const RowView& known) {
+      if (known.stamp.op != Op::truncate) add(known.key, row.stamp.time);
+    });
+  }
+
+  std::vector<ValueChange> changes;
+  Bytes value;
+  for (const auto& [key, time] : moments) {
+    const std::uint64_t hash = hash_text(key);
+    View view = view_at(feature, shape == Shape::latest ? time : std::max(time, horizon));
+    view.visible_by = EventTime::max();
+    value.clear();
+    const bool has_rows = history.read(hash, key, view, value).finite();
+    const Stamp newest = history.newest(hash, key);
+    changes.push_back({time,
+                       key,
+                       {},
+                       std::string(has_rows ? value.view() : ""),
+                       newest.time == time ? newest.revision : Number{}});
+  }
+  return changes;
+}
+
+}  // namespace tidegate

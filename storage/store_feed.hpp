@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "messages/outputs.hpp"
+#include "storage/history.hpp"
+
+namespace tidegate {
+
+/// Whether a feature's changes go out as its rows come in, and do not wait for the watermark.
+inline bool publishes_at_once(const FeaturePlan& feature) {
+  return feature.publish && feature.publish->store && !feature.tumble;
+}
+
+/// What a store is told of a batch that has just been added: each key's value at the time of each of its
+/// rows, so that every row has its notification, and at its newest time if an older row changed that too.
+/// `horizon` is the oldest time that the history can still be read at.
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature, Shape shape,
+                                           EventTime horizon, History& history);
+
+}  // namespace tidegate
