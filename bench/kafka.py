@@ -188,6 +188,7 @@ def delays(payments: str, cards: str, decisions: str, seconds: int) -> list[floa
                 sys.exit(f"bench: a wrong answer: {decision}")
             number = int(decision["id"].removeprefix("p-"))
             took[number] = 1000 * (now - sent[number])
+    producer.flush()
     return [took[number] for number in range(WARM_UP_SECONDS * NOTIFICATIONS_PER_SECOND, total)]
 
 

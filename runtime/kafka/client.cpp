@@ -60,6 +60,7 @@ Client::Role reader_role() {
                        // A partition that is read again after a pause waits this long for the others' fetch.
                        {"fetch.wait.max.ms", "100"},
                        {"fetch.error.backoff.ms", "100"},
+                       {"queued.min.messages", "20000"},
                        {"queued.max.messages.kbytes", "16384"}},
           .fixed = {{"isolation.level", "read_committed"},
                     {"auto.offset.reset", "error"},
@@ -167,6 +168,27 @@ Code Client::list_offsets(const std::string& topic, std::int32_t count, std::int
   }
   offsets = std::move(found);
   return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+bool Client::may_be_compacted(const std::string& topic) const {
+  const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> wanted(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
+  const Queue replies(rd_kafka_queue_new(get()));
+  rd_kafka_ConfigResource_t* list = wanted.get();
+  rd_kafka_DescribeConfigs(get(), &list, 1, nullptr, replies.get());
+  const Event reply(rd_kafka_queue_poll(replies.get(), request_ms));
+  if (!reply || rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return true;
+  std::size_t count = 0;
+  const auto** topics =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+  if (count != 1) return true;
+  const auto** entries = rd_kafka_ConfigResource_configs(*topics, &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    const char* value = rd_kafka_ConfigEntry_value(entry);
+    if (rd_kafka_ConfigEntry_name(entry) != std::string_view("cleanup.policy") || value == nullptr) continue;
+    return std::string_view(value).find("compact") != std::string_view::npos;
+  }
+  return true;
 }
 
 void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {

@@ -78,6 +78,9 @@ class Client {
   Code list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
                     std::vector<std::int64_t>& offsets) const;
 
+  /// False only if the brokers say, within a few seconds, that it is not.
+  bool may_be_compacted(const std::string& topic) const;
+
   /// Repeats `attempt` until it succeeds. Throws "cannot `what`" as a Failure if the error is permanent,
   /// and as a Setback after `socket.timeout.ms` (by default 30 seconds).
   void insist(const std::string& what, const std::function<Code()>& attempt) const;

@@ -112,9 +112,9 @@ bool Partition::check(Message message) {
     return message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->offset == cursor_.last &&
            hash_of(*message) == cursor_.last_hash;
   }
-  // Compaction has taken it.
+  // Only compaction takes a record out of the middle of a log.
   put_back_ = std::move(message);
-  return true;
+  return topic_.fetcher.may_be_compacted(cursor_.topic);
 }
 
 Chunk Partition::read(std::size_t bytes) {

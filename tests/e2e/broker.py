@@ -115,9 +115,9 @@ class Broker:
         self.admin.create_partitions([NewPartitions(self.name(topic), partitions)])[self.name(topic)].result()
         self._await_partitions(topic, partitions)
 
-    def recreate(self, topic):
+    def recreate(self, topic, config=None):
         self.admin.delete_topics([self.name(topic)])[self.name(topic)].result()
-        self.create(topic, self._partitions[topic])
+        self.create(topic, self._partitions[topic], config)
 
     def delete_before(self, topic, offset):
         for future in self.admin.delete_records([TopicPartition(self.name(topic), 0, offset)]).values():

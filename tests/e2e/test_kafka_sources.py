@@ -244,6 +244,24 @@ def test_a_recreated_topic_stops_a_restart_unless_it_is_accepted(gate, broker, c
     assert sorted(d["position"] for d in gate.records()) == list(range(3 + records))
 
 
+@pytest.mark.parametrize("policy", ["delete", "compact"])
+def test_only_a_compacted_topic_may_lack_the_last_record_read(gate, broker, configure, policy):
+    configure()
+    read_three_and_stop(gate, broker)
+    broker.recreate("orders", {"cleanup.policy": policy})
+    # The commit marker takes offset 2.
+    writer = broker.transaction()
+    for names in (("a", "b"), ("c",)):
+        broker.send("orders", *(order(name, 10, user=None) for name in names), producer=writer, key="key")
+        writer.commit_transaction()
+        writer.begin_transaction()
+    process = gate.start(*FAST)
+    if policy == "compact":
+        assert gate.decision("c")["position"] == 3
+    else:
+        assert "was re-created" in process.finish(1).stderr
+
+
 def test_a_topic_that_is_recreated_during_an_outage_ends_the_run(gate, broker, configure):
     relay = broker.relay()
     configure({"kafka.bootstrap.servers": relay.address})
