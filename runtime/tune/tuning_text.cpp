@@ -61,6 +61,7 @@ std::string slice_table(const Tuning& tuning, const TriggerPlan& trigger, const 
 std::string need_tables(const Tuning& tuning, const TriggerPlan& trigger, const NeedPlan& plan,
                         const Tuning::Need& need) {
   std::vector<const Tuning::Slice*> slices;
+  slices.reserve(need.slices.size());
   for (const Tuning::Slice& slice : need.slices) slices.push_back(&slice);
   std::string out;
   if (slices.size() > most_slices) {

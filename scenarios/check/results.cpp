@@ -41,6 +41,7 @@ std::string xml_text(std::string_view text) {
 
 std::string json_result(const Trial& trial) {
   std::vector<std::string> expectations;
+  expectations.reserve(trial.trace.expectations.size());
   for (const Trace::Expectation& one : trial.trace.expectations) {
     expectations.push_back(fmt::format(R"({{"line":{},"expected":{},"passed":{},"actual":{}}})",
                                        one.line > 0 ? std::to_string(one.line) : "null",

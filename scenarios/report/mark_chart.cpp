@@ -16,6 +16,7 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
 
   // Faults choose their places first.
   std::vector<const Trace::Mark*> marks;
+  marks.reserve(trace.marks.size());
   for (const Trace::Mark& mark : trace.marks) marks.push_back(&mark);
   std::ranges::stable_sort(marks, {},
                            [](const Trace::Mark* mark) { return std::pair(!mark->fault, mark->at); });

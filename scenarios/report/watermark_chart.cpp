@@ -114,6 +114,7 @@ std::string draw_watermarks(const Trace& trace, const ClockAxis& clock) {
   constexpr double gap = 16;
   if (trace.watermarks.empty()) return {};
   std::vector<Lags> all;
+  all.reserve(trace.watermarks.size());
   for (const Trace::Watermark& watermark : trace.watermarks) all.push_back(measure(watermark, clock));
   std::string note;
   if (all.size() > most_rows) {
