@@ -30,6 +30,7 @@ class FieldReader::Walk {
   std::vector<std::string> paths{""};
   std::vector<std::string> ignored_by_digest;
   bool has_dotted_paths = false;
+  std::size_t deepest = max_depth;
   bool digests = false;
   std::uint64_t digest = 0;
 
@@ -92,7 +93,7 @@ class FieldReader::Walk {
   /// `prefix_` holds the value's path.
   [[gnu::noinline]] const char* composite(ondemand::value& value, std::string_view token, std::size_t depth,
                                           bool addressable) {
-    if (depth >= max_depth) return "nested more than 128 deep";
+    if (depth >= deepest) return "nested more than 128 deep";
     if (token.front() == '{') {
       ondemand::object object;
       if (value.get_object().get(object) != simdjson::SUCCESS) return malformed;
@@ -153,7 +154,9 @@ class FieldReader::Walk {
   Bytes leaf_;
 };
 
-FieldReader::FieldReader() : walk_(std::make_unique<Walk>()), values_(1) {}
+FieldReader::FieldReader(Origin origin) : walk_(std::make_unique<Walk>()), values_(1) {
+  if (origin == Origin::own) walk_->deepest *= 2;
+}
 FieldReader::FieldReader(FieldReader&&) noexcept = default;
 FieldReader& FieldReader::operator=(FieldReader&&) noexcept = default;
 FieldReader::~FieldReader() = default;

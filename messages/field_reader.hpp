@@ -15,9 +15,12 @@ enum class FieldId : std::uint32_t { none };
 /// Validates JSON objects and picks out the fields that were asked for. One thread uses it at a time.
 class FieldReader {
  public:
+  /// tidegate's own lines wrap what it was given, so they may nest a little deeper than input.
+  enum class Origin : std::uint8_t { outside, own };
   static constexpr std::size_t max_depth = 128;
 
-  FieldReader();
+  FieldReader() : FieldReader(Origin::own) {}
+  explicit FieldReader(Origin origin);
   FieldReader(FieldReader&&) noexcept;
   FieldReader& operator=(FieldReader&&) noexcept;
   ~FieldReader();

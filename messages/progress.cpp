@@ -10,18 +10,23 @@ void SourceProgress::advance(const Progress& update) {
   known.position = std::max(known.position, update.position);
   known.watermarks.advance(update.watermarks);
   known.reader = update.reader;
+  totals_.reset();
+}
 
-  ended_ = true;
-  read_through_ = ArrivalTime::max();
+const SourceProgress::Totals& SourceProgress::sum_up() const {
+  Totals totals{ArrivalTime::max(), ArrivalTime::max(), true};
   for (const Progress& partition : partitions_) {
-    if (partition.reader.ended) continue;
-    ended_ = false;
-    read_through_ = std::min(read_through_, partition.reader.read_through);
+    const ReaderState& reader = partition.reader;
+    if (reader.ended) continue;
+    totals.ended = false;
+    totals.read_through = std::min(totals.read_through, reader.read_through);
+    if (!reader.unreachable) totals.backlog_through = std::min(totals.backlog_through, reader.read_through);
   }
+  return totals_.emplace(totals);
 }
 
 EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
-  if (ended_) return EventTime::max();
+  if (ended()) return EventTime::max();
   if (partitions_.empty()) return EventTime::min();
   EventTime least = EventTime::max();
   const auto include = [&](const Progress& partition) {
@@ -40,17 +45,6 @@ EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
     include(partitions_[number]);
   }
   return least;
-}
-
-EventTime SourceProgress::least_watermark() const {
-  EventTime least = EventTime::max();
-  for (const Progress& partition : partitions_) {
-    if (partition.reader.ended && !ended_) continue;
-    const Watermarks& watermarks = partition.watermarks;
-    if (watermarks.slices().empty()) least = std::min(least, watermarks.common());
-    for (const auto& known : watermarks.slices()) least = std::min(least, watermarks.of(known.first));
-  }
-  return least.finite() ? least : EventTime::min();
 }
 
 Watermarks SourceProgress::watermarks() const {

@@ -12,6 +12,7 @@ namespace tidegate {
 /// What only a partition's reader can know about it.
 struct ReaderState {
   ArrivalTime read_through;  ///< Every record that the partition held at this moment has been read.
+  bool unreachable = false;
   bool idle = false;
   bool ended = false;
 };
@@ -36,13 +37,13 @@ class SourceProgress {
   EventTime watermark(std::string_view slice) const { return least(slice, false); }
   /// The same among those that are not idle.
   EventTime active_watermark(std::string_view slice) const { return least(slice, true); }
-  /// The least watermark of any slice that a partition has seen. The end does not make it infinite.
-  EventTime least_watermark() const;
   /// Where a partition that appears now starts.
   Watermarks watermarks() const;
 
-  ArrivalTime read_through() const { return read_through_; }
-  bool ended() const { return ended_; }
+  ArrivalTime read_through() const { return totals().read_through; }
+  /// The same among the partitions that can be reached: waiting for the others is not working off a backlog.
+  ArrivalTime backlog_through() const { return totals().backlog_through; }
+  bool ended() const { return totals().ended; }
   const std::vector<Progress>& partitions() const { return partitions_; }
 
   /// Keeps positions and watermarks. What the readers knew, the end too, holds for one run only.
@@ -50,12 +51,20 @@ class SourceProgress {
   static std::vector<Progress> unpack(Unpacker& in);
 
  private:
+  struct Totals {
+    ArrivalTime read_through;
+    ArrivalTime backlog_through;
+    bool ended;
+  };
+
+  const Totals& totals() const { return totals_ ? *totals_ : sum_up(); }
+  const Totals& sum_up() const;
   EventTime least(std::string_view slice, bool skip_idle) const;
 
   const SourcePlan* source_;
   std::vector<Progress> partitions_;
-  ArrivalTime read_through_;
-  bool ended_ = false;
+  mutable std::optional<Totals> totals_ =
+      Totals{};  ///< Summed up when asked for, since many updates come in a row.
 };
 
 }  // namespace tidegate

@@ -11,17 +11,30 @@ void ChangeFeed::expect(EventTime moment, std::string_view key) {
   Slice& slice = slices_[slice_of(key, sliced_)];
   if (moment <= slice.collected || !moment.finite()) return;
   slice.moments.emplace(moment, key);
-  oldest_ = std::min(oldest_, moment);
+}
+
+EventTime ChangeFeed::horizon(std::string_view key) const {
+  const auto slice = slices_.find(slice_of(key, sliced_));
+  if (slice == slices_.end() || slice->second.moments.empty()) return EventTime::max();
+  return slice->second.moments.begin()->first - Duration{1};
+}
+
+EventTime ChangeFeed::first_moment(const Stamp& stamp) const {
+  if (!feature_.tumble) return stamp.visible;
+  const EventTime end = window_start(stamp.time, *feature_.tumble) + *feature_.tumble;
+  return stamp.op != Op::truncate && stamp.visible < end ? end : EventTime::min();
+}
+
+bool ChangeFeed::rewrites_past(const RowView& row) const {
+  const auto slice = slices_.find(slice_of(row.key, sliced_));
+  const EventTime moment = first_moment(row.stamp);
+  return slice != slices_.end() && moment.finite() && moment <= slice->second.collected;
 }
 
 void ChangeFeed::note(const RowView& row, const History& history) {
   const Stamp& stamp = row.stamp;
   if (stamp.op == Op::folded) return;
-  if (feature_.tumble) {
-    const EventTime end = window_start(stamp.time, *feature_.tumble) + *feature_.tumble;
-    if (stamp.op != Op::truncate && stamp.visible < end) expect(end, row.key);
-    return;
-  }
+  if (feature_.tumble) return expect(first_moment(stamp), row.key);
   if (stamp.op == Op::truncate) {
     truncations_.push_back(stamp.visible);
     history.save([&](const RowView& known) {
@@ -46,7 +59,6 @@ std::string ChangeFeed::value_at(EventTime time, std::string_view key, History& 
 
 std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, History& history) {
   std::vector<ValueChange> changes;
-  oldest_ = EventTime::max();
   for (auto& [name, slice] : slices_) {
     if (slice.moments.empty()) continue;
     const EventTime watermark = progress.watermark(name);
@@ -60,7 +72,6 @@ std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, His
       unsaved_ = true;
     }
     slice.moments.erase(slice.moments.begin(), next);
-    if (!slice.moments.empty()) oldest_ = std::min(oldest_, slice.moments.begin()->first);
   }
   return changes;
 }

@@ -18,12 +18,14 @@ class ChangeFeed {
  public:
   ChangeFeed(const Topology& topology, std::size_t feature, std::size_t shard);
 
+  /// Whether the row changes a time that is already published. Only an input that grows after its end can.
+  bool rewrites_past(const RowView& row) const;
   /// Call before the row is added to `history`.
   void note(const RowView& row, const History& history);
   std::vector<ValueChange> collect(const SourceProgress& progress, History& history);
 
-  /// The oldest time at which it will read.
-  EventTime horizon() const { return oldest_ - Duration{1}; }
+  /// The oldest time at which it will read this key. A stalled slice holds back only its own history.
+  EventTime horizon(std::string_view key) const;
 
   /// The moments to come are not saved: `note` finds them again in the restored rows.
   void save(Snapshot& snapshot);
@@ -35,6 +37,8 @@ class ChangeFeed {
     EventTime collected;
   };
 
+  /// When the row first shows; minus infinity if it never does.
+  EventTime first_moment(const Stamp& stamp) const;
   void expect(EventTime moment, std::string_view key);
   std::string value_at(EventTime time, std::string_view key, History& history);
 
@@ -43,7 +47,6 @@ class ChangeFeed {
   std::string stream_;
   TextMap<Slice> slices_;
   std::vector<EventTime> truncations_;
-  EventTime oldest_ = EventTime::max();
   bool unsaved_ = false;
   Bytes value_;
 };

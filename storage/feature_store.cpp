@@ -19,7 +19,7 @@ void FeatureStore::add(const RowView& row) {
 }
 
 void FeatureStore::remember(const RowView& row) {
-  history_->add(row, horizon_view_);
+  history_->add(row, views_.of(row.key));
   sweeps_.count_row(row.stamp.visible);
   for_each_notification(row, layout_.notifies, name_,
                         [&](std::string_view name) { notifications_.add(name, row.stamp.time); });
@@ -27,31 +27,37 @@ void FeatureStore::remember(const RowView& row) {
 
 void FeatureStore::set_horizon(EventTime horizon) {
   horizon_ = horizon;
-  horizon_view_ = view_at(feature_, horizon);
+  views_.common = view_at(feature_, horizon);
+}
+
+void FeatureStore::keep_for_publishing(std::function<EventTime(std::string_view key)> oldest_read) {
+  views_.by_key = [this, oldest_read = std::move(oldest_read)](std::string_view key) {
+    return view_at(feature_, std::min(horizon_, oldest_read(key)));
+  };
 }
 
 void FeatureStore::prune_if_due() {
   // Old versions can go before their row does, but rows that are only folded have to leave the window.
   const bool waits_for_expiry = forgets(feature_) && layout_.shape == Shape::window;
   const bool versions_settled = sweeps_.due(
-      waits_for_expiry ? horizon_view_.first - Duration{1} : horizon_view_.last, history_->keys());
-  const bool rows_expired = forgets(feature_) && horizon_view_.first > swept_through_;
+      waits_for_expiry ? views_.common.first - Duration{1} : views_.common.last, history_->keys());
+  const bool rows_expired = forgets(feature_) && views_.common.first > swept_through_;
   if (!versions_settled && !rows_expired) return;
   swept_through_ = sweeps_.newest();
 
   const std::size_t dropped = history_->dropped();
   const std::size_t notifications = notifications_.size();
-  history_->prune(horizon_view_);
+  history_->prune(views_);
   notifications_.forget_before(horizon_);
   if (history_->dropped() != dropped || notifications_.size() != notifications) {
     dropped_before_ = std::max(dropped_before_, horizon_);
   }
   // With nothing left to expire, the next pass waits for new rows.
-  if (horizon_view_.first > swept_through_) swept_through_ = EventTime::max();
+  if (views_.common.first > swept_through_) swept_through_ = EventTime::max();
 }
 
 void FeatureStore::compact() {
-  history_->prune(horizon_view_);
+  history_->prune(views_);
   notifications_.forget_before(horizon_);
   dropped_before_ = std::max(dropped_before_, horizon_);
   journal_.invalidate();
@@ -79,6 +85,7 @@ void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
       if (visit) visit(row);
     }
   });
+  history_->finish_adding();
 }
 
 }  // namespace tidegate

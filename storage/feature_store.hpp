@@ -30,6 +30,7 @@ class FeatureStore {
   History& history() { return *history_; }
   const History& history() const { return *history_; }
 
+  /// Call `History::finish_adding` after a batch.
   void add(const RowView& row);
   bool was_notified(std::string_view name, EventTime first, EventTime last) const {
     return notifications_.has_between(name, first, last);
@@ -37,7 +38,8 @@ class FeatureStore {
 
   /// Promises that nothing will be read at an earlier time.
   void set_horizon(EventTime horizon);
-  EventTime horizon() const { return horizon_; }
+  /// For a published feature: `oldest_read` gives the oldest time at which publishing will read a key.
+  void keep_for_publishing(std::function<EventTime(std::string_view key)> oldest_read);
   void prune_if_due();
   /// Prunes now, and makes the next `save` write only what is left.
   void compact();
@@ -58,7 +60,7 @@ class FeatureStore {
   TimeSets notifications_;
   std::string name_;
   EventTime horizon_;
-  View horizon_view_;
+  Horizon views_;
   EventTime dropped_before_;
   SweepSchedule sweeps_;
   EventTime swept_through_ =

@@ -24,7 +24,9 @@ class History {
 
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;
-  virtual void prune(const View& horizon) = 0;
+  /// Call after adding a batch of rows, before anything but `add`.
+  virtual void finish_adding() {}
+  virtual void prune(const Horizon& horizon) = 0;
 
   /// Appends the key's values as JSON, or nothing if `values` finds no row. Returns the time of the newest
   /// row that they rest on, or minus infinity.

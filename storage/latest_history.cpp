@@ -1,3 +1,4 @@
+#include "storage/deferred_inserts.hpp"
 #include "storage/history.hpp"
 #include "storage/key_table.hpp"
 #include "storage/unchanged.hpp"
@@ -22,35 +23,43 @@ class LatestHistory final : public History {
     }
     Row& known = table_.find_or_add(row.hash, row.key);
     Versions& versions = known.versions;
-    // A placeholder needs the version before it, even one that is past its `ttl`.
-    if (versions.full() && !row.stamp.unfilled) count_dropped(versions.prune(horizon));
-    Version* added = versions.add(row.stamp, row.payload);
-    if (added == nullptr) return;
+    // A placeholder needs the version before it, even one that is deferred or past its `ttl`.
+    if (row.stamp.unfilled) {
+      finish_adding();
+    } else if (versions.full()) {
+      count_dropped(versions.prune(horizon));
+    }
+    const auto all = versions.all();
+    if (!row.stamp.unfilled && all.size() > Deferred::depth &&
+        row.stamp.time < all[all.size() - Deferred::depth].stamp.time) {
+      deferred_.add(versions, {row.stamp, Payload(row.payload)});
+    } else if (Version* added = versions.add(row.stamp, row.payload); added == nullptr) {
+      return;
+    } else if (row.stamp.unfilled) {
+      fill_unchanged(*added, versions.all(), false);
+    }
     count_added();
     if (versions.all().size() > 1 && !std::exchange(known.crowded, true)) crowded_.push_back(&known);
-    if (row.stamp.unfilled) fill_unchanged(*added, versions.all(), false);
   }
 
-  void prune(const View& horizon) override {
-    std::size_t kept = 0;
-    for (std::size_t at = 0; at < crowded_.size(); ++at) {
-      if (at + 2 * prefetch_distance < crowded_.size()) {
-        prefetch_object(crowded_[at + 2 * prefetch_distance]);
-        prefetch_ends(crowded_[at + prefetch_distance]->versions.all());
-      }
-      Row& row = *crowded_[at];
-      count_dropped(row.versions.prune(horizon));
-      row.versions.shrink();
-      row.crowded = row.versions.all().size() > 1;
-      if (row.crowded) crowded_[kept++] = &row;
+  void finish_adding() override { deferred_.flush(); }
+
+  void prune(const Horizon& horizon) override {
+    const std::vector<Row*> crowded = std::exchange(crowded_, {});
+    // Only a `ttl` can take a key's last version, and only the table knows a row's key.
+    if (horizon.by_key || horizon.common.first != EventTime::min()) {
+      return table_.erase_if([&](std::string_view key, Row& row) {
+        prune_row(row, horizon.of(key));
+        return row.versions.all().empty();
+      });
     }
-    crowded_.resize(kept);
-    // Only a `ttl` can take a key's last version.
-    if (horizon.first == EventTime::min()) return;
-    table_.erase_if([&](std::string_view /*key*/, Row& row) {
-      if (!row.crowded) count_dropped(row.versions.prune(horizon));
-      return row.versions.all().empty();
-    });
+    for (std::size_t at = 0; at < crowded.size(); ++at) {
+      if (at + 2 * prefetch_distance < crowded.size()) {
+        prefetch_object(crowded[at + 2 * prefetch_distance]);
+        prefetch_ends(crowded[at + prefetch_distance]->versions.all());
+      }
+      prune_row(*crowded[at], horizon.common);
+    }
   }
 
   EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
@@ -77,14 +86,23 @@ class LatestHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  using Deferred = DeferredInserts<Versions, Version>;
   struct Row {
     Versions versions;
     bool crowded = false;
   };
 
+  void prune_row(Row& row, const View& horizon) {
+    count_dropped(row.versions.prune(horizon));
+    row.versions.shrink();
+    row.crowded = row.versions.all().size() > 1;
+    if (row.crowded) crowded_.push_back(&row);
+  }
+
   VersionOrder order_;
   KeyTable<Row> table_;
   std::vector<Row*> crowded_;  ///< Those with several versions: most keys have one, and need no pruning.
+  Deferred deferred_;
   Truncations truncations_;
 };
 

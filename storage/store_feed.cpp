@@ -6,12 +6,13 @@
 
 namespace tidegate {
 
-std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature, Shape shape,
-                                           EventTime horizon, History& history) {
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature,
+                                           const FeatureLayout& layout, const SourceProgress& progress,
+                                           History& history) {
   absl::btree_set<std::pair<std::string, EventTime>> moments;
   const auto add = [&](std::string_view key, EventTime time) {
     moments.emplace(key, time);
-    if (shape != Shape::latest)
+    if (layout.shape != Shape::latest)
       moments.emplace(key, std::max(time, history.newest(hash_text(key), key).time));
   };
   for (const Row& row : batch.rows) {
@@ -28,7 +29,9 @@ std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeatureP
   Bytes value;
   for (const auto& [key, time] : moments) {
     const std::uint64_t hash = hash_text(key);
-    View view = view_at(feature, shape == Shape::latest ? time : std::max(time, horizon));
+    // For a late row, what a window held at its time may be gone.
+    const EventTime kept_from = progress.watermark(slice_of(key, layout.sliced)) - Duration{1};
+    View view = view_at(feature, layout.shape == Shape::latest ? time : std::max(time, kept_from));
     view.visible_by = EventTime::max();
     value.clear();
     const bool has_rows = history.read(hash, key, view, value).finite();

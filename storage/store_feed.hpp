@@ -14,8 +14,9 @@ inline bool publishes_at_once(const FeaturePlan& feature) {
 
 /// What a store is told of a batch that has just been added: each key's value at the time of each of its
 /// rows, so that every row has its notification, and at its newest time if an older row changed that too.
-/// `horizon` is the oldest time that the history can still be read at.
-std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature, Shape shape,
-                                           EventTime horizon, History& history);
+/// Call it before `progress` has heard of the batch.
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature,
+                                           const FeatureLayout& layout, const SourceProgress& progress,
+                                           History& history);
 
 }  // namespace tidegate

@@ -34,8 +34,9 @@ class TableHistory final : public History {
     if (row.stamp.unfilled) fill_unchanged(*added, versions.all(), folds_);
   }
 
-  void prune(const View& horizon) override {
-    table_.erase_if([&](std::string_view /*key*/, Rows& rows) {
+  void prune(const Horizon& horizons) override {
+    table_.erase_if([&](std::string_view key, Rows& rows) {
+      const View horizon = horizons.of(key);
       for (auto next = rows.begin(); next != rows.end();) {
         const auto row = next++;
         Versions& versions = row->second;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "storage/deferred_inserts.hpp"
+
 namespace tidegate {
 
 std::size_t Timeline::count_up_to(EventTime time) const {
@@ -12,8 +14,17 @@ std::size_t Timeline::count_up_to(EventTime time) const {
 }
 
 void Timeline::add(EventTime time, std::string_view cells) {
-  std::size_t place = count_up_to(time);
+  const std::size_t place = count_up_to(time);
   points_.insert(points_.begin() + static_cast<std::ptrdiff_t>(place), Point{time, Payload(cells)});
+  forget_summaries_from(place);
+}
+
+void Timeline::merge(std::span<Point> more) {
+  forget_summaries_from(merge_sorted(
+      points_, more, [](const Point& left, const Point& right) { return left.time < right.time; }));
+}
+
+void Timeline::forget_summaries_from(std::size_t place) {
   if (!levels_) return;
   // Rows arrive after the watermark and complete reads end before it, so this seldom drops a node.
   for (std::vector<Summary>& level : *levels_) {
@@ -66,10 +77,11 @@ void Timeline::fold(EventTime first, EventTime last, Aggregator& aggregator) {
     while (begin < end && end % fan_out != 0) add_one(--end);
     begin /= fan_out;
     end /= fan_out;
+    return begin < end;
   };
-  trim(add_point);
-  for (std::size_t height = 0; begin < end; ++height) {
-    trim([&](std::size_t at) { aggregator.add((*levels_)[height][at]); });
+  bool has_more = trim(add_point);
+  for (std::size_t height = 0; has_more; ++height) {
+    has_more = trim([&](std::size_t at) { aggregator.add((*levels_)[height][at]); });
   }
 }
 

@@ -24,6 +24,7 @@ class Timeline {
   std::size_t count_up_to(EventTime time) const;
 
   void add(EventTime time, std::string_view cells);
+  void merge(std::span<Point> more);
   void drop_first(std::size_t count);
   void shrink();
 
@@ -35,6 +36,7 @@ class Timeline {
   static constexpr std::size_t fan_out = 8;
   using Levels = std::vector<std::vector<Summary>>;
 
+  void forget_summaries_from(std::size_t place);
   void build_up_to(std::size_t end, const std::vector<Column>& columns);
 
   std::vector<Point> points_;

@@ -38,6 +38,9 @@ class Versions {
   /// Returns null if this very version is there already.
   Version* add(const Stamp& stamp, std::string_view payload);
 
+  /// None of them may be there already.
+  void merge(std::span<Version> more);
+
   /// The newest version that the view sees, which may be a delete; or null.
   const Version* newest(const View& view, VersionOrder order) const;
 

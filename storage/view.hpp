@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "messages/plan.hpp"
 #include "messages/rows.hpp"
@@ -14,6 +15,15 @@ struct View {
   EventTime visible_by;  ///< Infinite for a read that takes all records read so far.
 
   bool sees(const Stamp& stamp) const { return stamp.time <= last && stamp.visible <= visible_by; }
+};
+
+/// The oldest view that will still be read.
+struct Horizon {
+  View common;
+  /// Set where a key may be read at an older view than the common one.
+  std::function<View(std::string_view key)> by_key;
+
+  View of(std::string_view key) const { return by_key ? by_key(key) : common; }
 };
 
 /// The start of the tumbling window that holds `time`.

@@ -1,3 +1,4 @@
+#include "storage/deferred_inserts.hpp"
 #include "storage/history.hpp"
 #include "storage/key_table.hpp"
 #include "storage/timeline.hpp"
@@ -27,17 +28,26 @@ class WindowHistory final : public History {
       return;
     }
     if (rows.on_time.full()) prune_timeline(rows, horizon);
-    rows.on_time.add(row.stamp.time, row.payload);
+    const auto points = rows.on_time.points();
+    if (points.size() > Deferred::depth && row.stamp.time < points[points.size() - Deferred::depth].time) {
+      deferred_.add(rows.on_time, {row.stamp.time, Payload(row.payload)});
+    } else {
+      rows.on_time.add(row.stamp.time, row.payload);
+    }
   }
 
-  void prune(const View& horizon) override {
-    table_.erase_if([&](std::string_view /*key*/, Rows& rows) {
+  void finish_adding() override { deferred_.flush(); }
+
+  void prune(const Horizon& horizons) override {
+    table_.erase_if([&](std::string_view key, Rows& rows) {
+      const View horizon = horizons.of(key);
       std::erase_if(rows.late, [&](const Version& row) {
         if (!horizon.sees(row.stamp)) return false;
-        rows.on_time.add(row.stamp.time, row.payload.view());
+        deferred_.add(rows.on_time, {row.stamp.time, Payload(row.payload.view())});
         count_forgotten();  // When it became visible is no longer known.
         return true;
       });
+      deferred_.flush();
       prune_timeline(rows, horizon);
       rows.on_time.shrink();
       return rows.on_time.points().empty() && rows.late.empty() && !rows.folded;
@@ -85,6 +95,7 @@ class WindowHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  using Deferred = DeferredInserts<Timeline, Timeline::Point>;
   struct Rows {
     Timeline on_time;
     std::vector<Version> late;  ///< Apart, since a read may cover their time and still not see them.
@@ -118,6 +129,7 @@ class WindowHistory final : public History {
   Aggregator aggregator_;
   bool forgets_;
   KeyTable<Rows> table_;
+  Deferred deferred_;
 };
 
 }  // namespace

@@ -34,9 +34,9 @@ class Backlog {
 
   /// Removes the parts that are worth another look.
   std::vector<Part> take_ready(const SourceProgress& progress) {
-    const bool started_up = !started_up_ && progress.read_through() > ArrivalTime::min();
+    const bool started_up = !started_up_ && progress.backlog_through() > ArrivalTime::min();
     started_up_ |= started_up;
-    const bool take_all = started_up || progress.read_through() >= earliest_read_;
+    const bool take_all = started_up || progress.backlog_through() >= earliest_read_;
     if (take_all) earliest_read_ = ArrivalTime::max();
     std::vector<Part> ready;
     for (auto slice = slices_.begin(); slice != slices_.end();) {

@@ -1,7 +1,11 @@
 #include "actors/feature/feature_shard.hpp"
 
+#include <fmt/core.h>
+
 #include <numeric>
 
+#include "messages/failure.hpp"
+#include "messages/time_text.hpp"
 #include "storage/store_feed.hpp"
 
 namespace tidegate {
@@ -16,26 +20,39 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
       rules_(topology, feature, store_, progress_),
       watches_(rules_) {
   outbox_.answers.resize(topology.options.shards);
-  if (plan_.publish && !publishes_at_once(plan_)) feed_.emplace(topology, feature, shard);
+  if (publishes_at_once(plan_)) {
+    // A store's values are read at the times of rows still to come.
+    store_.keep_for_publishing([this](std::string_view key) {
+      return progress_.watermark(slice_of(key, topology_.features[feature_].sliced)) - Duration{1};
+    });
+  } else if (plan_.publish) {
+    feed_.emplace(topology, feature, shard);
+    store_.keep_for_publishing([this](std::string_view key) { return feed_->horizon(key); });
+  }
 }
 
-void FeatureShard::set_horizon(EventTime horizon) {
-  // A store's values are read at the times of rows still to come.
-  if (publishes_at_once(plan_)) horizon = std::min(horizon, progress_.least_watermark() - Duration{1});
-  store_.set_horizon(feed_ ? std::min(horizon, feed_->horizon()) : horizon);
+void FeatureShard::note_change(const RowView& row) {
+  // The table stage sends old versions again, which changes nothing.
+  const bool may_be_resent = row.stamp.foreign && topology_.features[feature_].has_table_stage;
+  if (!may_be_resent && feed_->rewrites_past(row)) {
+    throw Failure(
+        fmt::format("the feature `{}` was published to the end of its input, which has since gained a row of "
+                    "{} that would change what was "
+                    "published. Publish an input that grows with `run`, from a new state directory; or "
+                    "remove `publish` to go on with this one.",
+                    plan_.name, format_time(row.stamp.time)));
+  }
+  feed_->note(row, store_.history());
 }
 
 void FeatureShard::apply(const RowBatch& batch) {
-  set_horizon(batch.horizon);
+  store_.set_horizon(batch.horizon);
   hashes_.clear();
   for (const Row& row : batch.rows) hashes_.push_back(row.hash);
   store_.history().prefetch(hashes_);
   for (const Row& given : batch.rows) {
     const RowView row = batch.view(given);
-    if (feed_) {
-      feed_->note(row, store_.history());
-      set_horizon(batch.horizon);
-    }
+    if (feed_) note_change(row);
     store_.add(row);
     if (!watches_.awaits_notifications()) continue;
     for_each_notification(row, true, name_,
@@ -44,22 +61,21 @@ void FeatureShard::apply(const RowBatch& batch) {
   const auto& known = progress_.partitions();
   const std::size_t partition = batch.progress->partition;
   progress_unsaved_ |= partition >= known.size() || batch.progress->position > known[partition].position;
+  History& history = store_.history();
+  history.finish_adding();
+  std::vector<ValueChange> changes;
+  if (publishes_at_once(plan_))
+    changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
   progress_.advance(*batch.progress);
-  if (plan_.publish) {
-    History& history = store_.history();
-    outbox_.changes = {shard_,
-                       feed_ ? feed_->collect(progress_, history)
-                             : changes_for_store(batch, plan_, topology_.features[feature_].shape,
-                                                 store_.horizon(), history),
-                       batch.progress, batch.credit};
-  }
+  if (feed_) changes = feed_->collect(progress_, history);
+  if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
   store_.prune_if_due();
 }
 
 void FeatureShard::wake() {
   for (AskBatch& batch : std::exchange(overtakers_, {})) ask(std::move(batch));
   if (!backlog_.empty()) {
-    for (Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(std::move(part));
+    for (const Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(part);
   }
   if (watches_.empty()) return;
   for (const NeedId id : watches_.candidates(progress_)) {
@@ -78,10 +94,10 @@ void FeatureShard::ask(AskBatch batch) {
   Backlog::Part all{nullptr, std::vector<std::uint32_t>(batch.asks.size())};
   std::iota(all.asks.begin(), all.asks.end(), 0);
   all.batch = std::make_shared<const AskBatch>(std::move(batch));
-  reply_or_keep(std::move(all));
+  reply_or_keep(all);
 }
 
-void FeatureShard::reply_or_keep(Backlog::Part part) {
+void FeatureShard::reply_or_keep(const Backlog::Part& part) {
   const AskBatch& batch = *part.batch;
   const bool sliced = topology_.features[feature_].sliced;
   const auto question_at = [&](std::uint32_t index) {
@@ -119,8 +135,9 @@ void FeatureShard::reply_or_keep(Backlog::Part part) {
 }
 
 bool FeatureShard::reply(const Question& question, EventTime watermark) {
-  const bool behind = rules_.need(question).waits_out_backlog && progress_.read_through() < question.read_at;
-  const bool starting_up = behind && progress_.read_through() == ArrivalTime::min();
+  const bool behind =
+      rules_.need(question).waits_out_backlog && progress_.backlog_through() < question.read_at;
+  const bool starting_up = behind && progress_.backlog_through() == ArrivalTime::min();
   if (starting_up && watermark <= rules_.last_time(question)) return false;
   std::optional<Wait> wait = rules_.met(question, watermark);
   if (!wait && behind) return false;
@@ -156,12 +173,12 @@ void FeatureShard::expire(NeedId id) {
 }
 
 void FeatureShard::compact(EventTime horizon) {
-  set_horizon(horizon);
+  store_.set_horizon(horizon);
   store_.compact();
 }
 
 void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
-  set_horizon(horizon);
+  store_.set_horizon(horizon);
   store_.prune_if_due();
   store_.save(snapshot);
   if (feed_) feed_->save(snapshot);

@@ -44,8 +44,8 @@ class FeatureShard {
   void restore(const SavedState& saved);
 
  private:
-  void set_horizon(EventTime horizon);
-  void reply_or_keep(Backlog::Part part);
+  void note_change(const RowView& row);
+  void reply_or_keep(const Backlog::Part& part);
   bool reply(const Question& question, EventTime watermark);
   bool wake_if_met(const Question& question, std::optional<Wait> otherwise);
 

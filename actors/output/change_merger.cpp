@@ -127,15 +127,15 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
 void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out) {
   const auto& [time, key] = change.first;
   const auto& [before, after] = change.second;
-  const auto order = std::tie(time, key) <=> std::tie(mark.time, mark.key);
-  if (order < 0 || (order == 0 && mark.whole)) return;
+  const bool is_marked = time == mark.time && key == mark.key;
+  if (is_marked ? mark.whole : std::tie(time, key) < std::tie(mark.time, mark.key)) return;
   const bool retracts = plan_.publish && plan_.publish->changelog == Changelog::retract;
   if (before.empty()) {
     write_record("+I", time, key, after, out);
   } else if (after.empty()) {
     write_record("-D", time, key, retracts ? std::string_view(before) : "null", out);
   } else {
-    if (retracts && order != 0) write_record("-U", time, key, before, out);
+    if (retracts && !is_marked) write_record("-U", time, key, before, out);
     write_record("+U", time, key, after, out);
   }
   mark = {time, key};

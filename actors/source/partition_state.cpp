@@ -2,7 +2,14 @@
 
 namespace tidegate {
 
+Watermarks PartitionState::reached() const {
+  Watermarks greatest = watermarks;
+  greatest.advance(settled_watermarks);
+  return greatest;
+}
+
 void PartitionState::rewind() {
+  settled_watermarks = reached();
   position = {};
   watermarks = start;
   last_arrival = {};
@@ -20,6 +27,7 @@ void PartitionState::pack(Packer& out) const {
   out.position(position).time(last_arrival);
   watermarks.pack(out);
   start.pack(out);
+  settled_watermarks.pack(out);
   out.position(settled)
       .time(greatest)
       .flag(has_used_records)
@@ -39,6 +47,7 @@ PartitionState PartitionState::unpack(Unpacker& in) {
   state.last_arrival = in.arrival_time();
   state.watermarks = Watermarks::unpack(in);
   state.start = Watermarks::unpack(in);
+  state.settled_watermarks = Watermarks::unpack(in);
   state.settled = in.position();
   state.greatest = in.event_time();
   state.has_used_records = in.flag();

@@ -18,7 +18,8 @@ struct PartitionState {
   /// Triggers, late records and rejects have been dealt with up to here. It is past `position` while the
   /// partition is read again to rebuild a feature.
   Position settled;
-  EventTime greatest;  ///< The greatest record time up to `settled`.
+  Watermarks settled_watermarks;  ///< During a rebuild, where they stood at `settled`.
+  EventTime greatest;             ///< The greatest record time up to `settled`.
   bool has_used_records = false;
 
   /// What outputs already hold beyond `settled`, since they are written ahead of checkpoints.
@@ -28,6 +29,8 @@ struct PartitionState {
 
   /// Goes back to before the first record.
   void rewind();
+  /// The greatest watermarks that it has had.
+  Watermarks reached() const;
   /// The greatest position that any output has named.
   Position reported() const;
 

@@ -58,7 +58,7 @@ class RecordReader {
   std::uint32_t partition_;
   bool arrives_by_timestamp_;
   TimeReader times_;
-  FieldReader fields_;
+  FieldReader fields_{FieldReader::Origin::outside};
   FieldReader envelope_;
   bool has_envelope_ = false;
   Enveloped time_field_, arrival_field_, revision_field_;

@@ -38,15 +38,24 @@ Routed SourcePartition::process(const Delivery& delivery) {
   for (RowMaker& feature : features_) feature.start_chunk(frames.size());
   for (const Frame& frame : frames) {
     if (stopped_) break;
+    if (frame.position > settled_before_) finish_rebuild();
     stopped_ = !accept(frame, work) && topology_.options.strict && frame.position > settled_before_;
     state_.position = frame.position;
     unsaved_ = true;
   }
+  if (state_.position >= settled_before_) finish_rebuild();
   // What was not read must not be taken for complete.
   if (stopped_) work.progress.reader = {};
   state_.settled = std::max(state_.settled, state_.position);
   finish(work);
   return std::move(work.routed);
+}
+
+/// Today's settings may give lower watermarks than the ones that answers already rest on.
+void SourcePartition::finish_rebuild() {
+  if (state_.settled_watermarks.leading() == EventTime::min()) return;
+  state_.watermarks.advance(std::exchange(state_.settled_watermarks, {}));
+  unannounced_ = true;
 }
 
 bool SourcePartition::accept(const Frame& frame, Work& work) {

@@ -59,6 +59,7 @@ class SourcePartition {
     Progress progress;
   };
 
+  void finish_rebuild();
   bool accept(const Frame& frame, Work& work);
   bool reject(const Frame& frame, const std::string& reason, Work& work);
   void advance(const Record& record, EventTime to, Work& work);

@@ -29,6 +29,7 @@ class PartitionReader {
   virtual std::uint64_t consumed() const = 0;
   /// Whether it is known to hold nothing unread. With `dry`, `read` has just found nothing.
   virtual bool is_drained(bool dry) { return dry || available() <= consumed(); }
+  virtual bool is_reachable() const { return true; }
 
   /// A descriptor that polls readable when there is more to read, or -1 if the source has its own.
   virtual int descriptor() const { return -1; }

@@ -40,6 +40,7 @@ class Partition final : public PartitionReader {
   std::uint64_t available() override { return topic_.watch.ask_for_look(); }
   std::uint64_t consumed() const override;
   bool is_drained(bool dry) override;
+  bool is_reachable() const override { return topic_.watch.silence() == Steady::duration::zero(); }
   std::string cursor() const override;
 
  private:

@@ -32,6 +32,7 @@ void Feeder::add_lane(std::size_t source, std::unique_ptr<PartitionReader> reade
   lane.last_record_at = start.quiet_since;
   if (!has_backlogs_) lane.state.read_through = ArrivalTime::max();
   by_source_[source].push_back(&lane);
+  sources_[source].progress.advance({lane.number, {}, start.watermarks});
   wants_samples_ = true;
 }
 
@@ -149,6 +150,8 @@ void Feeder::feed() {
 }
 
 void Feeder::note_backlog(Lane& lane, ArrivalTime now, bool take_sample) {
+  const bool unreachable = !lane.reader->is_reachable();
+  lane.has_news |= std::exchange(lane.state.unreachable, unreachable) != unreachable;
   if (take_sample) {
     // Dropping a sample only makes its triggers wait for the next.
     constexpr std::size_t most_samples = 4096;

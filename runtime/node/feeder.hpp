@@ -19,6 +19,7 @@ struct LaneStart {
   Position position;
   EventTime greatest;
   ArrivalTime quiet_since;
+  Watermarks watermarks;
 };
 
 /// What a source's receipts add up to.

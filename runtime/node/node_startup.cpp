@@ -24,7 +24,10 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
         open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss, startup.gate);
   };
   // Readers resume by what the outputs hold. A first run empties them, so there the inputs are tried first.
-  if (saved != nullptr) open_files();
+  if (saved != nullptr) {
+    open_files();
+    startup.recovery->forget_redefined(startup.gate);
+  }
   open_sources(startup);
   if (saved == nullptr) open_files();
 
@@ -84,7 +87,7 @@ void Node::open_sources(Startup& startup) {
     const bool is_known = !states.empty();
     SourceProgress saved(source);
     for (std::size_t number = 0; number < states.size(); ++number)
-      saved.advance({number, {}, states[number].watermarks});
+      saved.advance({number, {}, states[number].reached()});
     const Watermarks start = is_known ? saved.watermarks() : Watermarks{};
     while (states.size() < readers.size()) {
       if (is_known)
@@ -110,7 +113,8 @@ void Node::start_gate(Startup& startup) {
     auto& known = lanes.emplace_back();
     for (const PartitionState& state : source) {
       const ArrivalTime last_arrival = manifest_.recorded ? state.last_arrival : ArrivalTime::min();
-      known.push_back({state.position, state.greatest, std::max(manifest_.clock_start, last_arrival)});
+      known.push_back(
+          {state.position, state.greatest, std::max(manifest_.clock_start, last_arrival), state.reached()});
     }
   }
 

@@ -51,6 +51,12 @@ void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& war
                     "bound; set `expire_after`",
                     trigger.name));
   }
+  if (trigger.dedup && trigger.expire_after == forever) {
+    warnings.push_back(
+        fmt::format("trigger `{}` never expires, so the ids that `dedup` remembers grow without bound; set "
+                    "`expire_after`",
+                    trigger.name));
+  }
   if (trigger.divert_degraded && plan.outputs.diverted.empty()) {
     warnings.push_back(
         fmt::format("trigger `{}` diverts degraded decisions, but they have nowhere to go; set `diverted` in "
@@ -69,6 +75,12 @@ std::vector<std::string> pipeline_warnings(const Plan& plan) {
   Warnings warnings;
   for (const FeaturePlan& feature : plan.features) {
     const SourcePlan& source = plan.sources[feature.source];
+    if (feature.tumble && feature.ttl && *feature.ttl / 2 < *feature.tumble) {
+      warnings.push_back(
+          fmt::format("feature `{}` has a `ttl` shorter than two of its windows, so a closed window loses "
+                      "rows while it is still read; remove `ttl`",
+                      feature.name));
+    }
     if (source.changelog == Changelog::retract && source.primary_key.empty()) {
       warnings.push_back(
           fmt::format("feature `{}` keeps each row until it is retracted, `ttl` or not, so its state grows "

@@ -64,6 +64,13 @@ std::vector<Resume> Recovery::resume(std::size_t source, const GateStart& start)
   return partitions;
 }
 
+void Recovery::forget_redefined(GateStart& start) const {
+  for (std::size_t feature = 0; feature < start.published.size(); ++feature) {
+    const std::string name = stream::name(stream::published, 0, topology_.plan.features[feature].name);
+    if (!redeployment_.keeps_stream(name)) start.published[feature] = {};
+  }
+}
+
 void Recovery::read_held_triggers(GateStart& start) const {
   for (const TriggerPlan& trigger : topology_.plan.triggers) {
     // Recorded traffic goes on as if it had never stopped. Anywhere else, held triggers simply ask again.

@@ -84,7 +84,7 @@ class PlainLayout final : public ValueLayout {
   const FeaturePlan& feature_;
   TimeReader source_times_;
   TimeReader plain_times_{{}};
-  FieldReader fields_;
+  FieldReader fields_{FieldReader::Origin::outside};
   FieldId time_;
   FieldId deleted_;
   std::vector<FieldId> values_;

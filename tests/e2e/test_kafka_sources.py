@@ -173,7 +173,8 @@ def test_a_partition_with_an_open_transaction_is_not_idle(gate, broker, configur
     assert outcome(gate.decision("committed")) == ("found", "idle", {"score": 1})
 
 
-def test_a_partition_that_cannot_be_reached_is_neither_idle_nor_caught_up(gate, broker, configure):
+@pytest.mark.parametrize("on_backlog", ["wait", "count"])
+def test_an_unreachable_partition_is_neither_idle_nor_caught_up(gate, broker, configure, on_backlog):
     relay = broker.relay()
     configure(
         {
@@ -182,7 +183,7 @@ def test_a_partition_that_cannot_be_reached_is_neither_idle_nor_caught_up(gate, 
             "sources.orders.path": "orders.jsonl",
             "sources.risks.idle_after": "50ms",
             "triggers.review.timeout": "1s",
-            "triggers.review.on_backlog": "count",
+            "triggers.review.on_backlog": on_backlog,
             "triggers.review.needs.table.feature": "risk",
             "triggers.review.needs.table.until": "caught_up",
         }

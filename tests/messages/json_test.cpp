@@ -38,7 +38,7 @@ TEST_CASE("a record is refused for a fault in any field, wanted or not") {
       R"({"a":1}{"a":2})", R"({"a":1} x)", R"({"a":1,"b":NaN})", R"({"a":1,"b":})", R"({"a":1 "b":2})",
       R"({"a":1,"b":[1}})", R"({"a":1,"b":"x":2})", R"({"a":1}})", R"({"a":1,"b":"x"y})", "{\"a\":\"\xFF\"}",
       R"([{"a":1}])", "null", "{", R"({"a":)" + std::string(200, '[') + std::string(200, ']') + "}");
-  FieldReader fields;
+  FieldReader fields(FieldReader::Origin::outside);
   const FieldId a = fields.want("a");
   const Bytes padded(json);
   INFO(json);

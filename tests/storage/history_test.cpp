@@ -108,6 +108,7 @@ TEST_CASE("long windows agree with a scan, with rows and reads out of order") {
     append_cell(cell, columns_of(feature).front(), std::to_string(value));
     history->add(row_of("k", time, cell.view()), view_at(feature, {now - 300}));
     if (now % 13 != 0 || now < 600) continue;
+    history->finish_adding();
 
     const std::int64_t at = now - below(300);
     std::int64_t count = 0, sum = 0, greatest = 0;
