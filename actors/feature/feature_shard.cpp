@@ -9,6 +9,21 @@
 #include "storage/store_feed.hpp"
 
 namespace tidegate {
+namespace {
+
+/// Whether an update says more than that rows were read.
+bool is_news(const Progress& update, const Progress& known) {
+  const auto state = [](const ReaderState& reader) {
+    return std::tie(reader.read_through, reader.unreachable, reader.idle, reader.ended);
+  };
+  const auto& slices = update.watermarks.slices();
+  return state(update.reader) != state(known.reader) ||
+         update.watermarks.common() > known.watermarks.common() ||
+         std::any_of(slices.begin(), slices.end(),
+                     [&](const auto& slice) { return slice.second > known.watermarks.of(slice.first); });
+}
+
+}  // namespace
 
 FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard)
     : topology_(topology),
@@ -45,7 +60,7 @@ void FeatureShard::note_change(const RowView& row) {
   feed_->note(row, store_.history());
 }
 
-void FeatureShard::apply(const RowBatch& batch) {
+bool FeatureShard::apply(const RowBatch& batch) {
   store_.set_horizon(batch.horizon);
   hashes_.clear();
   for (const Row& row : batch.rows) hashes_.push_back(row.hash);
@@ -60,7 +75,10 @@ void FeatureShard::apply(const RowBatch& batch) {
   }
   const auto& known = progress_.partitions();
   const std::size_t partition = batch.progress->partition;
-  progress_unsaved_ |= partition >= known.size() || batch.progress->position > known[partition].position;
+  const bool is_new = partition >= known.size();
+  progress_unsaved_ |= is_new || batch.progress->position > known[partition].position;
+  const bool has_news =
+      is_new || watches_.awaits_notifications() || is_news(*batch.progress, known[partition]);
   History& history = store_.history();
   history.finish_adding();
   std::vector<ValueChange> changes;
@@ -70,6 +88,7 @@ void FeatureShard::apply(const RowBatch& batch) {
   if (feed_) changes = feed_->collect(progress_, history);
   if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
   store_.prune_if_due();
+  return !overtakers_.empty() || (has_news && !(watches_.empty() && backlog_.empty()));
 }
 
 void FeatureShard::wake() {

@@ -30,8 +30,8 @@ class FeatureShard {
   void start_partition(const Progress& start) { progress_.advance(start); }
 
   /// Answers nothing, so that all the rows of an instant are in before `wake` looks at them.
-  void apply(const RowBatch& batch);
-  bool has_waiters() const { return !watches_.empty() || !backlog_.empty() || !overtakers_.empty(); }
+  /// Returns whether a need that waits may now be met.
+  bool apply(const RowBatch& batch);
   void wake();
 
   /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.

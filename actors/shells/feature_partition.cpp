@@ -46,11 +46,11 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
  private:
   void apply(const RowBatch& batch) {
     tally_.feature_rows.add(shard_->feature(), batch.rows.size());
-    shard_->apply(batch);
+    const bool may_wake = shard_->apply(batch);
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
       tell(wiring().publishers[shard_->feature()], std::move(*changes));
     }
-    if (wake_credit_ || !shard_->has_waiters()) return;
+    if (wake_credit_ || !may_wake) return;
     // It queues behind the rows that are already here, so one look serves them all.
     wake_credit_ = batch.credit;
     tell(caf::actor_cast<FeaturePartitionActor>(this), Wake{});

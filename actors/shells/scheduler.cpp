@@ -17,6 +17,7 @@ namespace {
 /// No actor uses CAF's timers: they cannot be cancelled, so routers keep the deadlines.
 class NoTimers final : public caf::actor_clock {
  public:
+  time_point now() const noexcept override { return {}; }
   void set_ordinary_timeout(time_point, caf::abstract_actor*, caf::atom_value, std::uint64_t) override {}
   void set_multi_timeout(time_point, caf::abstract_actor*, caf::atom_value, std::uint64_t) override {}
   void set_request_timeout(time_point, caf::abstract_actor*, caf::message_id) override {}

@@ -113,7 +113,7 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
 void SourcePartition::advance(const Record& record, EventTime to, Work& work) {
   if (!record.has_slice) return state_.watermarks.advance_all(to);
   state_.watermarks.advance(record.slice, to);
-  work.progress.watermarks.advance(record.slice, to);
+  if (to.finite()) work.progress.watermarks.advance(record.slice, to);
 }
 
 bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work) {
