@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from driver import BINARY, DEADLINE_SECONDS, KEEP, ROOT, order, outcome, parse, risk, watermark
+from driver import BINARY, DEADLINE_SECONDS, KEEP, ROOT, Gate, order, outcome, parse, risk, watermark
 
 
 class Redis:
@@ -295,6 +295,25 @@ def test_a_late_row_changes_a_published_aggregate_without_moving_its_time(gate, 
         gate.append("risks.jsonl", risk(t, 1) | {"rev": 1, "n": n})
         gate.until(lambda total=total: redis("HGET", "risk:ann", "total") == total, f"a total of {total}")
     assert redis("HGET", "risk:ann", "$time") == "1970-01-01T00:03:20Z"
+
+
+def test_two_jobs_meet_at_the_shared_redis_with_notifications_in_a_topic(gate, broker):
+    store = {"redis": "redis://127.0.0.1:16379", "key": broker.name("risk") + ":{user}"}
+    brokers = {"kafka.bootstrap.servers": broker.settings()["kafka.bootstrap.servers"]}
+    broker.create("notes", 2)
+    with Gate(gate.folder / "writer") as writer:
+        settings = {f"features.risk.publish.store.{name}": value for name, value in store.items()}
+        writer.configure(brokers | settings | {"features.risk.publish.kafka": broker.name("notes")})
+        writer.start("--checkpoint-every", "50ms")
+
+        settings = {f"features.risk.store.{name}": value for name, value in store.items()}
+        notes = {"path": None, "kafka": broker.name("notes"), "time": "time", "out_of_order": None}
+        gate.configure(brokers | settings | {f"sources.risks.{name}": value for name, value in notes.items()})
+        gate.start()
+        gate.append("orders.jsonl", order("a", 100))
+        gate.settle()
+        writer.append("risks.jsonl", risk(90, 1), risk(95, 2), watermark(101))
+        assert outcome(gate.decision("a")) == ("found", "complete", {"score": 2})
 
 
 def test_the_example_shows_stale_look_ups_and_no_stale_gated_read(redis):
