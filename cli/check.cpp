@@ -1,5 +1,5 @@
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <memory>
 
@@ -67,7 +67,7 @@ void check(const CheckOptions& options) {
   for (std::string& warning : pipeline_warnings(plan)) warnings.push_back(std::move(warning));
   std::vector<Redeployment::Item> fates;
   if (!options.state.empty()) fates = preview(plan, options.state, warnings);
-  for (const std::string& warning : warnings) spdlog::warn("{}", warning);
+  for (const std::string& warning : warnings) log_warning("{}", warning);
   if (options.json) return print_report(json_report(plan, warnings, fates));
   std::string report = text_report(plan, warnings);
   for (const Redeployment::Item& item : fates) report += "\n" + describe(item);

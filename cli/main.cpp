@@ -1,7 +1,5 @@
 #include <mimalloc.h>
-#include <spdlog/cfg/env.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -45,9 +43,7 @@ int main(int argc, char** argv) {
   // Huge pages spare a large state most of its misses in the address cache.
   mi_option_enable(mi_option_large_os_pages);
   try {
-    spdlog::set_default_logger(spdlog::stderr_color_mt("tidegate"));
-    spdlog::set_pattern("%^%l%$: %v");
-    spdlog::cfg::load_env_levels();
+    tidegate::start_log();
     return dispatch(argc, argv);
   } catch (const tidegate::UsageError& error) {
     std::cerr << error.what() << '\n';

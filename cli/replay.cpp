@@ -1,6 +1,6 @@
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 #include <unistd.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -61,7 +61,7 @@ void note_ignored_settings(const Plan& plan) {
                        [](const NeedPlan& need) { return need.until != Until::complete || need.max_lag; });
   };
   if (is_recorded(plan) || std::none_of(plan.triggers.begin(), plan.triggers.end(), waits_otherwise)) return;
-  spdlog::info(
+  log_info(
       "without `arrival` this is a backfill: every need waits as `complete`, with no `timeout` and no "
       "`max_lag`");
 }
@@ -70,7 +70,7 @@ void note_ignored_settings(const Plan& plan) {
 void spare_stores(Plan& plan, bool has_out) {
   for (FeaturePlan& feature : plan.features) {
     if (!feature.publish || !feature.publish->store) continue;
-    spdlog::info("without --write-live, `{}` is not written to its store", feature.name);
+    log_info("without --write-live, `{}` is not written to its store", feature.name);
     if (!has_out) feature.publish.reset();
   }
 }
@@ -88,7 +88,7 @@ RunResult replay_with_progress(const Plan& plan, RunOptions options) {
 void replay_command(ReplayFlags& flags) {
   Plan plan = load_for_run(flags);
   if (!flags.options.write_live && kafka::writes_topics(plan)) {
-    spdlog::info(
+    log_info(
         "without --write-live nothing goes to a topic: decisions go to standard output instead, and the "
         "other outputs nowhere (--out keeps them all)");
     kafka::spare_topics(plan);

@@ -1,4 +1,4 @@
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <memory>
 
@@ -20,7 +20,7 @@ void add_run(CLI::App& app) {
     const Plan plan = load_for_run(*flags);
     const RunResult result = run(plan, flags->options);
     if (result.held > 0 && flags->options.state.empty())
-      spdlog::warn("without --state, held triggers are not kept");
+      log_warning("without --state, held triggers are not kept");
     conclude(plan, result);
   });
 }

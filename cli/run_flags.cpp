@@ -1,7 +1,7 @@
 #include "cli/run_flags.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <iostream>
 
@@ -52,8 +52,8 @@ Plan load_for_run(const RunFlags& flags) {
   if (!flags.out.empty()) redirect_outputs(plan, flags.out);
   for (const TriggerPlan& trigger : plan.triggers) {
     if (!trigger.divert_degraded || !plan.outputs.diverted.empty()) continue;
-    spdlog::warn("`{}` diverts degraded decisions, but no `diverted` output is set, so they are only counted",
-                 trigger.name);
+    log_warning("`{}` diverts degraded decisions, but no `diverted` output is set, so they are only counted",
+                trigger.name);
   }
   return plan;
 }

@@ -1,5 +1,5 @@
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -39,7 +39,7 @@ void sim(const SimFlags& flags) {
   std::vector<Scenario> scenarios;
   std::ranges::transform(flags.files, std::back_inserter(scenarios), load_scenario);
   // What the simulated processes log is part of the story, not a problem of this one.
-  if (!flags.verbose) spdlog::set_level(spdlog::level::off);
+  if (!flags.verbose) set_log_level(LogLevel::off);
 
   std::vector<Trial> trials;
   for (const Scenario& scenario : scenarios) {

@@ -1,1 +1,2 @@
-tidegate_library(messages absl::flat_hash_map absl::time fmt::fmt simdjson::simdjson ${XXHASH_LIBRARY})
+tidegate_library(messages absl::flat_hash_map absl::time fmt::fmt simdjson::simdjson spdlog::spdlog
+  ${XXHASH_LIBRARY})

@@ -11,13 +11,15 @@
 
 namespace tidegate {
 
-/// Outputs are numbered: these four, then one for each feature, used if it is published.
+/// Outputs are numbered: these six, then one for each feature, used if it is published.
 namespace output {
 inline constexpr std::size_t decisions = 0;
 inline constexpr std::size_t diverted = 1;
 inline constexpr std::size_t late = 2;
 inline constexpr std::size_t rejects = 3;
-inline constexpr std::size_t first_feature = 4;
+inline constexpr std::size_t corrections = 4;
+inline constexpr std::size_t alerts = 5;
+inline constexpr std::size_t first_feature = 6;
 }  // namespace output
 
 /// Whole lines for one output.

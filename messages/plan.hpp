@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -155,6 +156,8 @@ struct OutputsPlan {
   std::string diverted;
   std::string late;
   std::string rejects;
+  std::string corrections;
+  std::string alerts;
 };
 
 /// The `[limits]` table.
@@ -165,6 +168,10 @@ struct Limits {
   std::size_t record_bytes = std::size_t{16} << 20U;
 };
 
+// Few units need these sections, so each is declared beside its rules.
+struct AlertsPlan;
+struct FinalizePlan;
+
 struct Plan {
   std::string file;  ///< As the user named it, for messages.
   std::vector<SourcePlan> sources;
@@ -173,6 +180,8 @@ struct Plan {
   OutputsPlan outputs;
   KafkaPlan kafka;
   Limits limits;
+  std::shared_ptr<const AlertsPlan> alerts;  ///< Null for none.
+  std::vector<std::shared_ptr<const FinalizePlan>> finalize;
 };
 
 }  // namespace tidegate

@@ -20,6 +20,8 @@ struct GateOptions {
   bool always_hold = false;   ///< For tests: every trigger goes through its key's actor.
   bool reads_stores = false;  ///< A store has no past, so a replay does without it.
   bool publish_watermarks = false;  ///< Published features carry watermark records.
+  /// In a cluster, the one shard that this gate runs. Other tasks run the rest.
+  std::optional<std::size_t> task;
   EventTime from = EventTime::min();
   EventTime to = EventTime::max();  ///< Only triggers with `from <= time < to` are decided.
 };
@@ -73,6 +75,8 @@ struct Topology {
   Duration timeout(std::size_t trigger) const {
     return options.backfill ? forever : plan.triggers[trigger].timeout;
   }
+
+  bool runs_shard(std::size_t shard) const { return options.task.value_or(shard) == shard; }
 
   Plan plan;
   GateOptions options;

@@ -1,2 +1,4 @@
-tidegate_library(runtime tidegate_actors absl::strings spdlog::spdlog tomlplusplus::tomlplusplus
-  ${HIREDIS_LIBRARY} ${PROTOBUF_LITE_LIBRARY} ${RDKAFKA_LIBRARY})
+tidegate_library(runtime tidegate_actors absl::strings tomlplusplus::tomlplusplus
+  ${HIREDIS_LIBRARY} ${PROTOBUF_LITE_LIBRARY} ${RDKAFKA_LIBRARY}
+  ${AVRO_LIBRARY} ${CAF_IO_LIBRARY} ${CAF_OPENSSL_LIBRARY} ${CURL_LIBRARY} ${EDIT_LIBRARY} ${HTTPLIB_LIBRARY}
+  ${PROMETHEUS_LIBRARY} OpenSSL::SSL ZLIB::ZLIB)

@@ -1,6 +1,6 @@
 #include "runtime/connectors/file_reader.hpp"
 
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -155,13 +155,13 @@ void FileReader::recover_from_truncation() {
   if (const auto copy = find_shorter_copy(cursor_.path, cursor_.mark, head_.view(), *claims_)) {
     const FileStatus status = copy->status();
     if (const auto end = FileMark::at(*copy, status.size, status.inode)) remember_finished(*end);
-    spdlog::warn("{}, and its copy {} ends before that; reading it from the top", event, copy->path());
+    log_warning("{}, and its copy {} ends before that; reading it from the top", event, copy->path());
   } else if (options_.durable) {
     throw Failure(event +
                   ", and no copy of it is in its folder, so records may be lost. Put the old content " +
                   "back, under this or another name in that folder, or start with a new state directory");
   } else {
-    spdlog::warn("{}; reading it from the top. Records that were not read yet are lost", event);
+    log_warning("{}; reading it from the top. Records that were not read yet are lost", event);
   }
   chain_.start_over();
   begin_file(head_of(chain_.current()));

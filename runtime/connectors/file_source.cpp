@@ -1,4 +1,4 @@
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -151,7 +151,7 @@ class FileSource final : public SourceReader {
 
   Framing framing_of(const std::string& path, const std::string& name) const {
     return {source_.format.value_or(format_by_extension(path)), name, options_.record_bytes, source_,
-            [](const std::string& warning) { spdlog::warn("{}", warning); }};
+            [](const std::string& warning) { log_warning("{}", warning); }};
   }
 
   std::unique_ptr<PartitionReader> read_stream(const std::string& path, std::int64_t first_position) {

@@ -1,6 +1,6 @@
 #include "runtime/connectors/saved_files.hpp"
 
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -130,8 +130,8 @@ class Finder {
       return matches_pattern(pattern, cursor.path) && unescape_pattern(pattern) != cursor.path;
     });
     if (cursor.kind == Kind::file && globbed && !status && cursor.at_end) {
-      spdlog::warn("source {}: {} was deleted after it had been read; its partition has ended", source_.name,
-                   cursor.path);
+      log_warning("source {}: {} was deleted after it had been read; its partition has ended", source_.name,
+                  cursor.path);
       cursor.kind = Kind::deleted;
       return;
     }

@@ -1,8 +1,8 @@
 #include "runtime/kafka/client.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 #include <syslog.h>
+#include "messages/log.hpp"
 
 #include <array>
 #include <atomic>
@@ -48,11 +48,11 @@ bool is_permanent(Code code) {
 }
 
 void inform(const std::string& text) {
-  spdlog::info("{}", text);
+  log_info("{}", text);
 }
 
 void warn(const std::string& text) {
-  spdlog::warn("{}", text);
+  log_warning("{}", text);
 }
 
 Client::Role reader_role() {
@@ -118,8 +118,8 @@ void Client::log(int level, std::string_view facility, const char* text) {
     const std::scoped_lock lock(complaint_mutex_);
     complaint_ = line.substr(line.starts_with("[thrd:") ? line.find("]: ") + 3 : 0);
   }
-  const auto quiet = level == LOG_DEBUG ? spdlog::level::info : spdlog::level::debug;
-  spdlog::log(complains && may_complain() ? spdlog::level::warn : quiet, "Kafka: {}", line);
+  const auto quiet = level == LOG_DEBUG ? LogLevel::info : LogLevel::debug;
+  write_log(complains && may_complain() ? LogLevel::warning : quiet, "Kafka: " + line);
 }
 
 std::string Client::without_secrets(std::string text) const {

@@ -10,7 +10,7 @@ namespace tidegate::kafka {
 Record RecordMaker::make(std::size_t output, std::string_view line) {
   if (output == output::decisions || output == output::diverted) return of_decision(line);
   if (output == output::rejects) return of_reject(line);
-  return output == output::late ? Record{.value = line} : of_change(line);
+  return output < output::first_feature ? Record{.value = line} : of_change(line);
 }
 
 Record RecordMaker::of_decision(std::string_view line) {

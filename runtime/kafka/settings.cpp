@@ -76,7 +76,8 @@ void spare_topics(Plan& plan) {
     if (!topic_of(path).empty()) path = instead;
   };
   spare(plan.outputs.decisions, "-");
-  for (std::string* path : {&plan.outputs.diverted, &plan.outputs.late, &plan.outputs.rejects})
+  for (std::string* path : {&plan.outputs.diverted, &plan.outputs.late, &plan.outputs.rejects,
+                            &plan.outputs.corrections, &plan.outputs.alerts})
     spare(*path, "");
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) spare(feature.publish->path, "");

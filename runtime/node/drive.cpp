@@ -1,7 +1,7 @@
 #include "runtime/node/drive.hpp"
 
 #include <sched.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
@@ -132,7 +132,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment), [&](ArrivalTime saved) {
     const ArrivalTime start = saved.finite() ? saved : recording.first_arrival();
     if (!start.finite() && recording.next_arrival() != ArrivalTime::max()) {
-      spdlog::warn(
+      log_warning(
           "the first records have no `arrival`, so they count as arriving now; is the field named right?");
     }
     clock.advance_to(start.finite() ? start : WallClock::system_date());

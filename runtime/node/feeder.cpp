@@ -1,7 +1,7 @@
 #include "runtime/node/feeder.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
 
@@ -89,13 +89,13 @@ void Feeder::report_rejects(const Lane& lane, const Receipt& receipt) {
   const std::uint64_t total = seen + receipt.counts.rejected;
   // After the first few, only each further power of ten is worth a line.
   if (std::to_string(total).size() > std::to_string(seen).size() && seen >= Receipt::most_rejects) {
-    spdlog::warn("`{}` has had {} records rejected so far", source, total);
+    log_warning("`{}` has had {} records rejected so far", source, total);
   }
   for (const Reject& reject : receipt.first_rejects) {
     const std::string message = fmt::format("{}:{}: rejected from `{}`: {}", lane.reader->name(),
                                             reject.position.value, source, reject.reason);
     if (topology_.options.strict) throw Failure(message + " (--strict)");
-    if (seen++ < Receipt::most_rejects) spdlog::warn("{}", message);
+    if (seen++ < Receipt::most_rejects) log_warning("{}", message);
   }
 }
 
@@ -171,8 +171,8 @@ void Feeder::report_if_quiet(Lane& lane, ArrivalTime now) const {
   constexpr Duration long_quiet = std::chrono::hours{1};
   const bool quiet = !lane.state.ended && now > lane.last_record_at + long_quiet;
   if (std::exchange(lane.reported_quiet, quiet) || !quiet) return;
-  spdlog::warn("{} has had no trigger for an hour; until it has, the history that it may need is not pruned",
-               lane.reader->name());
+  log_warning("{} has had no trigger for an hour; until it has, the history that it may need is not pruned",
+              lane.reader->name());
 }
 
 void Feeder::note_idleness(Lane& lane, ArrivalTime now) {

@@ -1,7 +1,7 @@
 #include "runtime/node/node.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
 #include "runtime/outputs/destinations.hpp"
@@ -76,8 +76,8 @@ void Node::discover(std::size_t source) {
   const Watermarks start = progress.watermarks();
   std::size_t number = progress.partitions().size();
   for (auto& reader : readers) {
-    spdlog::info("{} is the new partition {} of `{}`", reader->name(), number++,
-                 topology_->plan.sources[source].name);
+    log_info("{} is the new partition {} of `{}`", reader->name(), number++,
+             topology_->plan.sources[source].name);
     gate_->add_partition(source, {.watermarks = start, .start = start});
     feeder_->add_lane(source, std::move(reader), {.quiet_since = environment_.clock.now()});
     // One by one, since a partition that is known only by its gap would pull the watermark back.

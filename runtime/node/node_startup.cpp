@@ -1,4 +1,4 @@
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
@@ -91,8 +91,8 @@ void Node::open_sources(Startup& startup) {
     const Watermarks start = is_known ? saved.watermarks() : Watermarks{};
     while (states.size() < readers.size()) {
       if (is_known)
-        spdlog::info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
-                     source.name);
+        log_info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
+                 source.name);
       states.push_back({.watermarks = start, .start = start});
     }
   }

@@ -11,10 +11,9 @@ namespace tidegate {
 
 std::vector<Destination> destinations_of(const Plan& plan) {
   const OutputsPlan& outputs = plan.outputs;
-  std::vector<Destination> all{{"decisions", outputs.decisions},
-                               {"diverted", outputs.diverted},
-                               {"late", outputs.late},
-                               {"rejects", outputs.rejects}};
+  std::vector<Destination> all{
+      {"decisions", outputs.decisions}, {"diverted", outputs.diverted},       {"late", outputs.late},
+      {"rejects", outputs.rejects},     {"corrections", outputs.corrections}, {"alerts", outputs.alerts}};
   for (const FeaturePlan& feature : plan.features) {
     all.push_back({"feature-" + feature.name, feature.publish ? feature.publish->path : ""});
   }
@@ -37,7 +36,12 @@ void redirect_outputs(Plan& plan, const std::string& folder) {
     }
     return path;
   };
-  plan.outputs = {path_of("decisions"), path_of("diverted"), path_of("late"), path_of("rejects")};
+  plan.outputs = {path_of("decisions"),
+                  path_of("diverted"),
+                  path_of("late"),
+                  path_of("rejects"),
+                  plan.outputs.corrections.empty() ? "" : path_of("corrections"),
+                  plan.alerts ? path_of("alerts") : ""};
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->path = path_of("feature-" + feature.name);
   }

@@ -8,7 +8,7 @@
 namespace tidegate {
 
 struct Destination {
-  std::string name;  ///< `decisions`, `diverted`, `late`, `rejects` or `feature-NAME`.
+  std::string name;  ///< As in `[outputs]`, or `feature-NAME`.
   std::string path;  ///< Empty for nowhere.
 };
 

@@ -60,6 +60,8 @@ std::vector<Output> output_files(const Setting& root, const Plan& plan) {
   add("diverted", plan.outputs.diverted);
   add("late", plan.outputs.late);
   add("rejects", plan.outputs.rejects);
+  add("corrections", plan.outputs.corrections);
+  add("alerts", plan.outputs.alerts);
   for (const FeaturePlan& feature : plan.features) {
     if (!feature.publish) continue;
     outputs.push_back({fmt::format("published feature `{}`", feature.name), feature.publish->path,

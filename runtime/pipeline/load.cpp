@@ -34,7 +34,8 @@ const std::vector<Setting>& named_tables(const TableReader& root, std::string_vi
 }
 
 OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) {
-  const TableReader table(root.find("outputs"), "[outputs]", {"decisions", "diverted", "late", "rejects"},
+  const TableReader table(root.find("outputs"), "[outputs]",
+                          {"decisions", "diverted", "late", "rejects", "corrections", "alerts"},
                           root.faults());
   const auto read = [&](std::string_view name, std::string& path) {
     const Setting* value = table.find(name);
@@ -51,6 +52,8 @@ OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) 
   read("diverted", outputs.diverted);
   read("late", outputs.late);
   read("rejects", outputs.rejects);
+  read("corrections", outputs.corrections);
+  read("alerts", outputs.alerts);
   return outputs;
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/state/checkpointer.hpp"
 
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 namespace tidegate {
 
@@ -20,7 +20,7 @@ void Checkpointer::commit(Checkpoint checkpoint) {
   }
   const std::chrono::duration<double, std::milli> took =
       std::chrono::steady_clock::now() - checkpoint.started;
-  spdlog::debug("checkpoint {}: {} bytes in {:.3f} ms", checkpoint.number, bytes, took.count());
+  log_debug("checkpoint {}: {} bytes in {:.3f} ms", checkpoint.number, bytes, took.count());
 }
 
 void Checkpointer::commit_in_background(Checkpoint checkpoint) {

@@ -1,7 +1,7 @@
 #include "runtime/state/output_recovery.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <charconv>
 
@@ -103,7 +103,7 @@ void recover(OutputFile& file, const std::string& path, std::uint64_t from, std:
              ReleasedLines& released) {
   const std::uint64_t end = learn_lines(file, from, output, released);
   if (end < file.size()) {
-    spdlog::info("dropped {} bytes of unfinished output at the end of {}", file.size() - end, path);
+    log_info("dropped {} bytes of unfinished output at the end of {}", file.size() - end, path);
     file.truncate(end);
   }
   file.sync();
@@ -139,8 +139,8 @@ std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& di
     } else if (const auto old = has_old_file ? disk.open(mark.path) : nullptr; old && continues(*old, mark)) {
       recover(*old, mark.path, mark.size, output, released);
     } else if (saved->stopped || allow_loss) {
-      spdlog::warn("{} no longer holds the `{}` output of earlier runs; those lines are not written again",
-                   mark.path, name);
+      log_warning("{} no longer holds the `{}` output of earlier runs; those lines are not written again",
+                  mark.path, name);
     } else {
       throw Failure(fmt::format(
           "the output {} was removed, truncated or replaced after a crash, so it is unknown what was already "

@@ -1,6 +1,6 @@
 #include "runtime/state/recovery.hpp"
 
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
 
@@ -31,7 +31,7 @@ Recovery::Recovery(const Topology& topology, const SnapshotStore& store, Manifes
   }
   for (const Redeployment::Item& item : redeployment_.items()) {
     if (item.fate == Redeployment::Fate::kept) continue;
-    spdlog::log(item.loses ? spdlog::level::warn : spdlog::level::info, "{}", describe(item));
+    write_log(item.loses ? LogLevel::warning : LogLevel::info, describe(item));
   }
 }
 

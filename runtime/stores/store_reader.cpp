@@ -1,7 +1,7 @@
 #include "runtime/stores/store_reader.hpp"
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include "messages/time_text.hpp"
 #include "runtime/stores/store_rules.hpp"
@@ -158,7 +158,7 @@ void StoreReader::give_up_overdue(AnswerBatch& answers) {
 void StoreReader::warn(const std::string& cause) {
   if (clock_.now() < quiet_until_) return;
   quiet_until_ = clock_.now() + 10s;
-  spdlog::warn("the store of `{}` is unavailable: {}", feature_.name, cause);
+  log_warning("the store of `{}` is unavailable: {}", feature_.name, cause);
 }
 
 }  // namespace tidegate

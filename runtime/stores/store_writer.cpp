@@ -1,7 +1,7 @@
 #include "runtime/stores/store_writer.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <bit>
 #include <thread>
@@ -61,7 +61,7 @@ StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, Lin
   try {
     redis_.run({}, patience);
   } catch (const RedisUnreachable& error) {
-    spdlog::warn("`{}` cannot be published yet: {}", feature.name, error.what());
+    log_warning("`{}` cannot be published yet: {}", feature.name, error.what());
   }
 }
 
@@ -142,7 +142,7 @@ void StoreWriter::run_patiently(std::vector<RedisCommand> commands) {
       if (std::chrono::steady_clock::now() - started > longest_outage) {
         throw Failure(fmt::format("cannot publish `{}` for a minute now: {}", feature_.name, error.what()));
       }
-      if (failures == 1) spdlog::warn("`{}` waits to be published: {}", feature_.name, error.what());
+      if (failures == 1) log_warning("`{}` waits to be published: {}", feature_.name, error.what());
       if (failures > 0) std::this_thread::sleep_for(100ms);
     }
   }

@@ -1,7 +1,7 @@
 #include "runtime/tune/tuning.hpp"
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -21,13 +21,13 @@ namespace {
 /// Keeps later replays from repeating the warnings of the first.
 class Hush {
  public:
-  Hush() : level_(spdlog::get_level()) { spdlog::set_level(std::max(level_, spdlog::level::err)); }
+  Hush() : level_(log_level()) { set_log_level(std::max(level_, LogLevel::error)); }
   Hush(const Hush&) = delete;
   Hush& operator=(const Hush&) = delete;
-  ~Hush() { spdlog::set_level(level_); }
+  ~Hush() { set_log_level(level_); }
 
  private:
-  spdlog::level::level_enum level_;
+  LogLevel level_;
 };
 
 void require_recording(const Plan& plan) {
@@ -75,7 +75,7 @@ void measure_sources(Tuning& tuning) {
   ++tuning.replays;
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     if (const std::uint64_t rejected = result.sources[index].rejected; rejected > 0)
-      spdlog::warn("`{}`: {} rejected, and left out of the figures", plan.sources[index].name, rejected);
+      log_warning("`{}`: {} rejected, and left out of the figures", plan.sources[index].name, rejected);
     Tuning::Source& source = tuning.sources.emplace_back(measure_disorder(plan, index));
     source.late_now = result.sources[index].late;
     source.out_of_order = plan.sources[index].out_of_order;

@@ -1,6 +1,6 @@
 #include "scenarios/world/simulation.hpp"
 
-#include <spdlog/spdlog.h>
+#include "messages/log.hpp"
 
 #include <algorithm>
 
@@ -103,7 +103,7 @@ void Simulation::run_instant(ArrivalTime now) {
 
 void Simulation::apply(const Step& step, bool scripted) {
   using Kind = Step::Kind;
-  spdlog::info("at {}: {}", format_duration(now() - scenario_.start), step.label);
+  log_info("at {}: {}", format_duration(now() - scenario_.start), step.label);
   marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
                     step.kind > Kind::stop});
   if (step.kind == Kind::bad_writes) return disk_.fail_writes_until(step.end);
@@ -158,7 +158,7 @@ void Simulation::supervise(Action action) {
   } catch (const Failure& failure) {
     const std::optional<ArrivalTime> repaired = disk_.take_failure();
     if (!repaired) throw;
-    spdlog::info("at {}: exit 1: {}", format_duration(now() - scenario_.start), failure.what());
+    log_info("at {}: exit 1: {}", format_duration(now() - scenario_.start), failure.what());
     marks_.push_back({fmt::format("exit 1: {}", failure.what()), now(), std::nullopt, true});
     ++failures_;
     kill();
