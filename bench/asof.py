@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+from commands import Commands, positive
 from measure import CACHE, TIDEGATE, Command, Cost, Process, print_costs
 
 DUCKDB_JOB: Command = [sys.executable, Path(__file__).with_name("duckdb_job.py")]
@@ -55,3 +56,17 @@ def compare(inputs: Path, scratch: Path, runs: int) -> None:
     theirs, plain, kept = (median(cost.wall_seconds for cost in costs[name]) for name in commands)
     print(f"tidegate is {theirs / plain:.2f} times as fast as DuckDB")
     print(f"checkpoints every second cost {1 - plain / kept:.0%} of its throughput")
+
+
+def register(commands: Commands) -> None:
+    command = commands.add(
+        "asof",
+        "a backfill beside DuckDB's ASOF join",
+        lambda given, scratch: compare(
+            workload(given.make_workload, given.events, given.keys), scratch, given.runs
+        ),
+        runs=3,
+    )
+    command.add_argument("--events", type=positive, default=10_000_000, help="payments and card updates")
+    command.add_argument("--keys", type=positive, default=1_000_000, help="cards")
+    command.add_argument("--make-workload", type=Path, required=True, help="called as PATH DIR EVENTS KEYS")

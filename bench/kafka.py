@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median, quantiles
 
+from commands import Commands, positive
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
@@ -212,3 +213,14 @@ def measure(events: int, seconds: int, scratch: Path, runs: int) -> None:
         print()
         latency(scratch, seconds)
     print(f"\nLoad average: {before:.1f} before, {os.getloadavg()[0]:.1f} after.")
+
+
+def register(commands: Commands) -> None:
+    command = commands.add(
+        "kafka",
+        "topic to topic: throughput, and the delay from notification to decision",
+        lambda given, scratch: measure(given.events, given.seconds, scratch, given.runs),
+        runs=3,
+    )
+    command.add_argument("--events", type=positive, default=2_000_000, help="payments and card updates")
+    command.add_argument("--seconds", type=positive, default=10, help="of notifications, for each mode")

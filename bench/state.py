@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
 
+from commands import Commands, positive
 from measure import TIDEGATE, Command, Cost, Process, print_costs
 
 CHANGED_KEYS = 1000
@@ -131,3 +132,20 @@ def restart(keys: int, scratch: Path, runs: int) -> None:
             costs.append(dataclasses.replace(process.stop(), wall_seconds=first_decision))
     print(f"From start to first decision, with {keys:,} keys stored. CPU and memory include the stop.")
     print_costs({"restart": costs})
+
+
+def register(commands: Commands) -> None:
+    command = commands.add(
+        "checkpoint",
+        "the cost of a checkpoint of 1,000 changed keys, by keys stored",
+        lambda given, scratch: checkpoint(given.keys, scratch, given.runs),
+        runs=9,
+    )
+    command.add_argument("--keys", type=positive, nargs="+", default=[10_000, 10_000_000], help="keys stored")
+    command = commands.add(
+        "restart",
+        "the time from a process's start to its first decision",
+        lambda given, scratch: restart(given.keys, scratch, given.runs),
+        runs=5,
+    )
+    command.add_argument("--keys", type=positive, default=1_000_000, help="keys stored")
