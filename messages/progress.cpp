@@ -9,6 +9,7 @@ void SourceProgress::advance(const Progress& update) {
   Progress& known = partitions_[update.partition];
   known.position = std::max(known.position, update.position);
   known.watermarks.advance(update.watermarks);
+  if (keeps_seen_) known.seen.advance(update.seen);
   known.reader = update.reader;
   totals_.reset();
 }

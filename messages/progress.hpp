@@ -23,13 +23,15 @@ struct Progress {
   Position position;      ///< Of the last record read.
   Watermarks watermarks;  ///< In a message, only the slices that moved.
   ReaderState reader;
+  Watermarks seen;  ///< The greatest record time of each slice, as `watermarks`. It is only for monitoring.
 };
 
 /// The progress of all of a source's partitions, as far as one actor has heard.
 class SourceProgress {
  public:
-  /// `source` must outlive this.
-  explicit SourceProgress(const SourcePlan& source) : source_(&source) {}
+  /// `source` must outlive this. Only one that `keeps_seen` pays for `Progress::seen`.
+  explicit SourceProgress(const SourcePlan& source, bool keeps_seen = false)
+      : source_(&source), keeps_seen_(keeps_seen) {}
 
   void advance(const Progress& update);
 
@@ -62,6 +64,7 @@ class SourceProgress {
   EventTime least(std::string_view slice, bool skip_idle) const;
 
   const SourcePlan* source_;
+  bool keeps_seen_;
   std::vector<Progress> partitions_;
   mutable std::optional<Totals> totals_ =
       Totals{};  ///< Summed up when asked for, since many updates come in a row.

@@ -12,6 +12,7 @@
 namespace tidegate {
 
 class Disk;
+class LiveInspector;
 class Node;
 
 struct RunOptions {
@@ -31,7 +32,8 @@ struct RunOptions {
   std::size_t chunk_bytes = 0;
   std::size_t chunks_in_flight = 0;
 
-  Disk* disk = nullptr;  ///< Takes the outputs instead of the real disk.
+  Disk* disk = nullptr;                ///< Takes the outputs instead of the real disk.
+  LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the run.
   /// Called several times a second.
   std::function<void(const Node&)> on_progress;
   /// The process is about to exit, so the node's memory need not be freed piece by piece.

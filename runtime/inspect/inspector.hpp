@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "messages/findings.hpp"
+#include "messages/inquiry.hpp"
+
+namespace tidegate {
+
+/// Answers questions about a node, a cluster or a state directory.
+class Inspector {
+ public:
+  virtual ~Inspector() = default;
+  /// Any thread may call it. It blocks for at most `patience` plus the inquiry's `wait`, and never throws:
+  /// what goes wrong is the findings' `fault`.
+  virtual Findings ask(const Inquiry& inquiry, Duration patience) = 0;
+};
+
+/// Reads the last checkpoint in a state directory, and changes nothing there. Throws a Failure if it cannot.
+/// Call it before starting threads.
+std::unique_ptr<Inspector> inspect_state(const std::string& directory);
+
+}  // namespace tidegate
