@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <charconv>
 #include <optional>
 
 #include "messages/bytes.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/keys.hpp"
-#include "runtime/kafka/client.hpp"
+#include "runtime/kafka/make_topic.hpp"
 #include "runtime/kafka/settings.hpp"
 
 namespace tidegate::kafka {
@@ -56,25 +55,6 @@ std::optional<Marker> scan(Client& client, const std::string& topic, const std::
   return last;
 }
 
-Code create(const Client& client, const std::string& topic) {
-  constexpr int brokers_default = -1;
-  std::array<char, 256> fault{};
-  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> wanted(
-      rd_kafka_NewTopic_new(topic.c_str(), 1, brokers_default, fault.data(), fault.size()));
-  rd_kafka_NewTopic_set_config(wanted.get(), "cleanup.policy", "compact");
-  const Queue replies(rd_kafka_queue_new(client.get()));
-  rd_kafka_NewTopic_t* list = wanted.get();
-  rd_kafka_CreateTopics(client.get(), &list, 1, nullptr, replies.get());
-  const Event reply(rd_kafka_queue_poll(replies.get(), wait_ms));
-  if (!reply) return RD_KAFKA_RESP_ERR__TIMED_OUT;
-  if (const Code code = rd_kafka_event_error(reply.get())) return code;
-  std::size_t count = 0;
-  const auto** results =
-      rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply.get()), &count);
-  const Code code = count == 1 ? rd_kafka_topic_result_error(*results) : RD_KAFKA_RESP_ERR__BAD_MSG;
-  return code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
-}
-
 }  // namespace
 
 std::string Marker::json() const {
@@ -88,15 +68,8 @@ std::string marker_topic(const std::string& transactional_id) {
 }
 
 void make_marker_topic(const KafkaPlan& plan, const std::string& topic) {
-  // A reader, since a producer that asks about a topic gets it made with the brokers' defaults.
   Client client(plan, reader_role());
-  client.insist(fmt::format("make the topic `{}`, with one partition and cleanup.policy=compact", topic),
-                [&] {
-                  std::int32_t count = 0;
-                  const Code code = client.count_partitions(topic, count);
-                  return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? create(client, topic) : code;
-                });
-  client.await_topic(topic);
+  make_topic(client, topic, 1, {{"cleanup.policy", "compact"}});
 }
 
 Marker read_marker(const KafkaPlan& plan, const std::string& topic, const std::string& key) {

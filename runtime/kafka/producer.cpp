@@ -90,6 +90,8 @@ void Producer::note_delivery(const rd_kafka_message_t& message) {
       fault_ = message.err;
       fault_text_ = describe(message.err, message.rkt, value_of(message));
     }
+  } else if (message.rkt == watched_) {
+    watched_end_ = message.offset + 1;
   }
   --*static_cast<std::atomic<std::int64_t>*>(message._private);
 }

@@ -29,6 +29,11 @@ class Producer {
   void await_cut();
   void throw_if_undelivered();
 
+  /// Keeps count of where a topic's acknowledged records end. Call it before anything is sent.
+  void watch_end_of(const rd_kafka_topic_t* topic) { watched_ = topic; }
+  /// The offset after the last of them.
+  std::int64_t watched_end() const { return watched_end_; }
+
   /// Looks now and then for new partitions, which need watermark records too.
   void count_partitions();
 
@@ -44,6 +49,8 @@ class Producer {
   StopRequested stop_requested_;
   std::array<std::atomic<std::int64_t>, 2> unacknowledged_{};  ///< On either side of the cut.
   std::atomic<std::size_t> half_ = 0;
+  const rd_kafka_topic_t* watched_ = nullptr;
+  std::atomic<std::int64_t> watched_end_ = 0;
   std::mutex mutex_;
   Code fault_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   std::string fault_text_;

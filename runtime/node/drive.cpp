@@ -4,34 +4,13 @@
 #include "messages/log.hpp"
 
 #include "runtime/kafka/settings.hpp"
+#include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/node/recording.hpp"
 #include "runtime/node/waker.hpp"
 
 namespace tidegate {
 namespace {
-
-/// Says when an interval of wall time has passed.
-class Every {
- public:
-  explicit Every(Duration interval) : interval_(interval), next_(clock_.now() + interval) {}
-
-  Duration left() const { return next_ - clock_.now(); }
-  bool due() {
-    const ArrivalTime now = clock_.now();
-    if (now < next_) return false;
-    next_ = now + interval_;
-    return true;
-  }
-
- private:
-  WallClock clock_;
-  Duration interval_;
-  ArrivalTime next_;
-};
-
-/// Also how often files are looked at when no event says that they changed.
-constexpr Duration glance_interval = std::chrono::milliseconds{200};
 
 std::size_t usable_cores() {
   cpu_set_t cores;
@@ -72,20 +51,6 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
     static_cast<void>(abandoned);
   }
   return result;
-}
-
-/// Sleeps until there is something to do, and takes in the partitions that have appeared.
-void wait_for_work(Node& node, const Waker& waker, Duration longest) {
-  std::vector<int> descriptors;
-  for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
-  for (const Lane& lane : node.feeder().lanes()) {
-    // A paused pipe stays readable, and would keep this thread spinning.
-    if (lane.dry && !lane.state.ended) descriptors.push_back(lane.reader->descriptor());
-  }
-  const std::vector<bool> readable = waker.wait(descriptors, longest);
-  for (std::size_t source = 0; source < node.sources().size(); ++source) {
-    if (readable[source] && node.sources()[source]->drain_events()) node.discover(source);
-  }
 }
 
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& how) {

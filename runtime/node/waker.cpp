@@ -32,14 +32,16 @@ void handle_signals(void (*handler)(int)) {
 
 }  // namespace
 
-Waker::Waker() : event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+Waker::Waker(bool takes_signals)
+    : event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)), takes_signals_(takes_signals) {
   if (!event_) throw Failure("cannot make an event descriptor: too many open files");
+  if (!takes_signals_) return;
   event_to_signal = event_.get();
   handle_signals(request_stop);
 }
 
 Waker::~Waker() {
-  handle_signals(SIG_DFL);
+  if (takes_signals_) handle_signals(SIG_DFL);
 }
 
 void Waker::wake() const {

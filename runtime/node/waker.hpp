@@ -8,10 +8,11 @@
 namespace tidegate {
 
 /// Lets the driving thread sleep until there is input, news from an actor, or a request to stop.
-/// While one exists, the first SIGINT or SIGTERM only sets `stop_requested`; a second ends the process.
 class Waker {
  public:
-  Waker();
+  /// One in a process takes the signals. While it exists, the first SIGINT or SIGTERM only wakes it and sets
+  /// `stop_requested`; a second ends the process.
+  explicit Waker(bool takes_signals = true);
   Waker(const Waker&) = delete;
   Waker& operator=(const Waker&) = delete;
   ~Waker();
@@ -25,6 +26,7 @@ class Waker {
 
  private:
   Descriptor event_;
+  bool takes_signals_;
 };
 
 }  // namespace tidegate

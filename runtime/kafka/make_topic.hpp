@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/kafka/client.hpp"
+
+namespace tidegate::kafka {
+
+/// Makes the topic unless it exists, and returns how many partitions it has. The client must be a reader,
+/// since a producer that asks about a topic gets it made with the brokers' defaults.
+std::int32_t make_topic(Client& client, const std::string& topic, std::int32_t partitions,
+                        const Settings& config);
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,21 @@
+#include "runtime/node/loop.hpp"
+
+#include "runtime/node/node.hpp"
+
+namespace tidegate {
+
+void wait_for_work(Node& node, const Waker& waker, Duration longest, int other) {
+  std::vector<int> descriptors;
+  for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
+  for (const Lane& lane : node.feeder().lanes()) {
+    // A paused pipe stays readable, and would keep this thread spinning.
+    if (lane.dry && !lane.state.ended) descriptors.push_back(lane.reader->descriptor());
+  }
+  descriptors.push_back(other);
+  const std::vector<bool> readable = waker.wait(descriptors, longest);
+  for (std::size_t source = 0; source < node.sources().size(); ++source) {
+    if (readable[source] && node.sources()[source]->drain_events()) node.discover(source);
+  }
+}
+
+}  // namespace tidegate
