@@ -15,6 +15,9 @@
 
 namespace tidegate {
 
+struct Crossing;
+class Elsewhere;
+
 /// How actors take turns.
 struct Scheduling {
   /// With none, actors run inside `Gate::drain` on its caller's thread, and one seed gives one trace.
@@ -27,6 +30,7 @@ struct Scheduling {
 /// What a gate starts from.
 struct GateStart {
   StoreReads* stores = nullptr;       ///< Must outlive the gate. Null if no need reads a store.
+  Elsewhere* elsewhere = nullptr;     ///< Likewise. Null outside a cluster.
   const SavedState* saved = nullptr;  ///< Null for none.
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
@@ -48,6 +52,8 @@ class Gate {
   void deliver(std::size_t source, std::size_t partition, Delivery delivery);
   /// Hands a router the answers that stores gave.
   void answer(std::size_t router, AnswerBatch answers);
+  /// Hands on what another task sent. `horizon` is for its rows.
+  void receive(Crossing crossing, EventTime horizon);
   /// Makes a router look at its deadlines, and send the asks of restored triggers.
   void tick(std::size_t router);
 

@@ -49,7 +49,8 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
 void FeatureShard::note_change(const RowView& row) {
   // The table stage sends old versions again, which changes nothing.
   const bool may_be_resent = row.stamp.foreign && topology_.features[feature_].has_table_stage;
-  if (!may_be_resent && feed_->rewrites_past(row)) {
+  // In a cluster, a partition that appears may start behind a shard that has not heard of it yet.
+  if (!may_be_resent && !topology_.options.task && feed_->rewrites_past(row)) {
     throw Failure(
         fmt::format("the feature `{}` was published to the end of its input, which has since gained a row of "
                     "{} that would change what was "
@@ -87,6 +88,10 @@ bool FeatureShard::apply(const RowBatch& batch) {
   progress_.advance(*batch.progress);
   if (feed_) changes = feed_->collect(progress_, history);
   if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
+  if (outbox_.changes && topology_.options.task) {
+    outbox_.changes->progress =
+        std::make_shared<const Progress>(Progress{shard_, {}, progress_.watermarks()});
+  }
   store_.prune_if_due();
   return !overtakers_.empty() || (has_news && !(watches_.empty() && backlog_.empty()));
 }
@@ -105,8 +110,9 @@ void FeatureShard::wake() {
 
 void FeatureShard::ask(AskBatch batch) {
   batch.credit = nullptr;
+  const auto& known = progress_.partitions();
   if (topology_.needs[batch.need].own_stream &&
-      progress_.partitions()[batch.partition].position < batch.position) {
+      (batch.partition >= known.size() || known[batch.partition].position < batch.position)) {
     overtakers_.push_back(std::move(batch));
     return;
   }
@@ -201,8 +207,8 @@ void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
   store_.prune_if_due();
   store_.save(snapshot);
   if (feed_) feed_->save(snapshot);
-  // At a checkpoint every shard has heard the same.
-  if (shard_ != 0 || !std::exchange(progress_unsaved_, false)) return;
+  // At a checkpoint every shard of a gate has heard the same.
+  if (shard_ != topology_.options.task.value_or(0) || !std::exchange(progress_unsaved_, false)) return;
   Bytes block;
   Packer out(block);
   progress_.pack(out);

@@ -80,8 +80,9 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
       feature_(feature),
       plan_(topology.plan.features[feature]),
       sliced_(topology.features[feature].sliced),
-      progress_(topology.plan.sources[plan_.source]),
+      progress_(topology.options.task ? shards_as_source_ : topology.plan.sources[plan_.source]),
       marks_(std::move(marks)) {
+  if (topology.options.task) progress_.advance({.partition = topology.options.shards - 1});
   if (!plan_.publish || !plan_.publish->store) return;
   std::vector<std::string> fields = plan_.key;
   if (sliced_) fields.insert(fields.begin(), topology.plan.sources[plan_.source].slice);
@@ -105,7 +106,7 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
     queue.emplace(std::pair(change.time, std::move(change.key)),
                   std::pair(std::move(change.before), std::move(change.after)));
   }
-  if (++heard_[batch.progress] < topology_.options.shards) return out;
+  if (!topology_.options.task && ++heard_[batch.progress] < topology_.options.shards) return out;
   heard_.erase(batch.progress);
   progress_.advance(*batch.progress);
 
@@ -190,7 +191,27 @@ void ChangeMerger::write_watermarks(Bytes& out) {
   }
 }
 
+void ChangeMerger::restore(const SavedState& saved) {
+  saved.read(stream::name(stream::published, 1, plan_.name), [&](std::string_view block) {
+    for (Unpacker in(block); !in.done(); saved_queue_ = true) {
+      const ValueChange change{in.event_time(), std::string(in.text()), std::string(in.text()),
+                               std::string(in.text())};
+      slices_[std::string(slice_of(change.key, sliced_))].emplace(std::pair(change.time, change.key),
+                                                                  std::pair(change.before, change.after));
+    }
+  });
+}
+
 void ChangeMerger::save(Snapshot& snapshot) {
+  if (std::exchange(saved_queue_, !slices_.empty()) || saved_queue_) {
+    Bytes block;
+    Packer out(block);
+    for (const auto& [slice, queue] : slices_) {
+      for (const auto& [at, values] : queue)
+        out.time(at.first).text(at.second).text(values.first).text(values.second);
+    }
+    snapshot.push_back(replace_stream(stream::name(stream::published, 1, plan_.name), std::move(block)));
+  }
   if (!std::exchange(unsaved_, false)) return;
   Bytes block;
   Packer out(block);

@@ -32,17 +32,22 @@ class PublishedMarks {
   std::map<std::string, Mark> marks_;
 };
 
-/// Puts the changes of a published feature's shards in order, and writes them as records.
+/// Puts the changes of a published feature's shards in order, and writes them as records. In a cluster the
+/// shards hear of partitions in different orders, so each reports its own watermarks, as if it were a
+/// partition.
 class ChangeMerger {
  public:
   ChangeMerger(const Topology& topology, std::size_t feature, PublishedMarks marks);
 
   std::size_t feature() const { return feature_; }
-  void start_partition(const Progress& start) { progress_.advance(start); }
+  void start_partition(const Progress& start) {
+    if (!topology_.options.task) progress_.advance(start);
+  }
 
   /// Returns the lines that no shard can now come before.
   Bytes add(ChangeBatch batch);
   void save(Snapshot& snapshot);
+  void restore(const SavedState& saved);
 
  private:
   using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
@@ -56,6 +61,7 @@ class ChangeMerger {
   std::size_t feature_;
   const FeaturePlan& plan_;
   bool sliced_;
+  SourcePlan shards_as_source_;
   SourceProgress progress_;  ///< What every shard has applied.
   std::map<std::shared_ptr<const Progress>, std::size_t> heard_;
   std::map<std::string, Queue, std::less<>> slices_;
@@ -64,6 +70,7 @@ class ChangeMerger {
   PublishedMarks marks_;
   Watermarks written_;
   bool unsaved_ = true;
+  bool saved_queue_ = false;  ///< Only in a cluster can changes be waiting at a checkpoint.
 };
 
 }  // namespace tidegate

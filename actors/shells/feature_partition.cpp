@@ -1,3 +1,5 @@
+#include <caf/send.hpp>
+
 #include "actors/feature/feature_shard.hpp"
 #include "actors/shells/shell.hpp"
 #include "storage/row_table.hpp"
@@ -48,7 +50,9 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     tally_.feature_rows.add(shard_->feature(), batch.rows.size());
     const bool may_wake = shard_->apply(batch);
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
-      tell(wiring().publishers[shard_->feature()], std::move(*changes));
+      const std::size_t feature = shard_->feature();
+      tell(wiring().publishers[feature], home_of(feature, wiring().routers.size()), feature,
+           std::move(*changes));
     }
     if (wake_credit_ || !may_wake) return;
     // It queues behind the rows that are already here, so one look serves them all.
@@ -61,16 +65,15 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     for (std::size_t router = 0; router < outbox.answers.size(); ++router) {
       if (outbox.answers[router].answers.empty()) continue;
       outbox.answers[router].credit = credit;
-      tell(wiring().routers[router], std::exchange(outbox.answers[router], {}));
+      tell(wiring().routers[router], router, 0, std::exchange(outbox.answers[router], {}));
     }
     for (Wakening& wakening : outbox.wakenings) {
       const TriggerKeyActor key = std::move(keys_.extract(wakening.answer.id).mapped());
-      if (wakening.answer.wait == Wait::ingested) {
-        tell(key, IngestionEvent{std::move(wakening)});
-      } else if (wakening.answer.wait == Wait::timeout) {
-        tell(key, TimeoutEvent{std::move(wakening)});
+      const std::size_t task = wakening.answer.id.router;
+      if (key) {
+        wake_key(key, std::move(wakening));
       } else {
-        tell(key, WatermarkEvent{std::move(wakening)});
+        wiring().elsewhere->send({task, 0, std::move(wakening)});
       }
     }
     outbox.wakenings.clear();
@@ -95,7 +98,7 @@ class TableStage final : public Shell<TableStageActor> {
               tally_.table_rows.add(feature_, batch.rows.size());
               std::vector<RowBatch> shards = table_->route(batch);
               for (std::size_t shard = 0; shard < shards.size(); ++shard) {
-                tell(wiring().features[feature_][shard], std::move(shards[shard]));
+                tell_shard(feature_, shard, std::move(shards[shard]));
               }
             },
             [this](const Barrier& barrier) {
@@ -112,6 +115,16 @@ class TableStage final : public Shell<TableStageActor> {
 };
 
 }  // namespace
+
+void wake_key(const TriggerKeyActor& key, Wakening wakening) {
+  if (wakening.answer.wait == Wait::ingested) {
+    caf::anon_send(key, IngestionEvent{std::move(wakening)});
+  } else if (wakening.answer.wait == Wait::timeout) {
+    caf::anon_send(key, TimeoutEvent{std::move(wakening)});
+  } else {
+    caf::anon_send(key, WatermarkEvent{std::move(wakening)});
+  }
+}
 
 FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,
                                               std::unique_ptr<FeatureShard> shard) {

@@ -32,6 +32,44 @@ std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateSt
   return progress;
 }
 
+/// Takes a message from another task to its actor.
+struct Arrival {
+  const Wiring& wiring;
+  std::size_t task;
+  std::size_t feature;
+  EventTime horizon;
+
+  template <class Message>
+  void to_shard(Message message) const {
+    caf::anon_send(wiring.features[feature][task], std::move(message));
+  }
+
+  void operator()(RowBatch rows) const {
+    rows.horizon = horizon;
+    to_shard(std::move(rows));
+  }
+  void operator()(TableRows rows) const {
+    rows.horizon = horizon;
+    caf::anon_send(wiring.tables[feature], static_cast<RowBatch&&>(rows));
+  }
+  void operator()(ChangeBatch changes) const {
+    caf::anon_send(wiring.publishers[feature], std::move(changes));
+  }
+  void operator()(AskBatch asks) const { to_shard(std::move(asks)); }
+  void operator()(std::vector<Watch> watches) const {
+    Watches keyless;
+    keyless.watches.reserve(watches.size());
+    for (Watch& watch : watches) keyless.watches.emplace_back(std::move(watch), TriggerKeyActor{});
+    to_shard(std::move(keyless));
+  }
+  void operator()(Overdue overdue) const { to_shard(std::move(overdue)); }
+  void operator()(AnswerBatch answers) const { caf::anon_send(wiring.routers[task], std::move(answers)); }
+  void operator()(Wakening wakening) const {
+    const auto watcher = wiring.far_watchers.extract(wakening.answer.id);
+    wake_key(watcher.mapped(), std::move(wakening));
+  }
+};
+
 }  // namespace
 
 struct Gate::Actors {
@@ -43,6 +81,7 @@ struct Gate::Actors {
   ~Actors() {
     scheduler().drain();
     sources.clear();
+    wiring.far_watchers.clear();
     wiring.features.clear();
     wiring.tables.clear();
     wiring.publishers.clear();
@@ -60,40 +99,42 @@ struct Gate::Actors {
 
   void spawn_feature(std::size_t feature, const std::vector<Progress>& progress, GateStart& start) {
     const Topology& topology = wiring.topology;
-    const auto started = [&](auto state) {
+    const auto restored = [&](auto state) {
+      if (start.saved != nullptr) state->restore(*start.saved);
       for (const Progress& partition : progress) state->start_partition(partition);
       return state;
     };
-    const auto restored = [&](auto state) {
-      if (start.saved != nullptr) state->restore(*start.saved);
-      return started(std::move(state));
-    };
-    auto& shards = wiring.features.emplace_back();
+    auto& shards = wiring.features.emplace_back(topology.options.shards);
     for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
+      if (!topology.runs_shard(shard)) continue;
       auto state = restored(std::make_unique<FeatureShard>(topology, feature, shard));
-      shards.push_back(staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature));
+      shards[shard] = staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature);
     }
     wiring.tables.emplace_back();
+    wiring.publishers.emplace_back();
+    if (!topology.runs_shard(home_of(feature, shards.size()))) return;
     if (topology.features[feature].has_table_stage) {
       auto table = restored(std::make_unique<RowTable>(topology, feature));
       wiring.tables.back() =
           staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
     }
-    wiring.publishers.emplace_back();
     if (topology.plan.features[feature].publish) {
       auto merger =
-          started(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
+          restored(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
       wiring.publishers.back() = staged(spawn_publisher(system, wiring, std::move(merger)), Stage::output);
     }
   }
 
   void spawn_source(std::size_t source, PartitionState state, std::vector<Position> feature_positions,
                     const SavedState* saved) {
-    auto partition = std::make_unique<SourcePartition>(wiring.topology, source, sources[source].size(),
-                                                       std::move(state), std::move(feature_positions));
+    const std::size_t number = sources[source].size();
+    sources[source].emplace_back();
+    if (!wiring.topology.runs_shard(task_of(source, number, wiring.routers.size()))) return;
+    auto partition = std::make_unique<SourcePartition>(wiring.topology, source, number, std::move(state),
+                                                       std::move(feature_positions));
     if (saved != nullptr) partition->restore(*saved);
-    sources[source].push_back(
-        staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source));
+    sources[source].back() =
+        staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source);
   }
 
   Wiring wiring;
@@ -104,7 +145,8 @@ struct Gate::Actors {
 
 Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
            Scheduling scheduling, GateStart start)
-    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board, start.stores}, scheduling)) {
+    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board, start.stores, start.elsewhere},
+                                       scheduling)) {
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
   actors.wiring.sink =
@@ -116,12 +158,14 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
     actors.spawn_feature(feature, progress.back(), start);
   }
   for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
+    actors.wiring.routers.emplace_back();
+    if (!topology.runs_shard(shard)) continue;
     auto router = std::make_unique<Router>(topology, shard);
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
     }
-    actors.wiring.routers.push_back(actors.staged(
-        spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router));
+    actors.wiring.routers.back() = actors.staged(
+        spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router);
   }
   actors.sources.resize(plan.sources.size());
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
@@ -152,8 +196,12 @@ void Gate::answer(std::size_t router, AnswerBatch answers) {
   caf::anon_send(actors_->wiring.routers[router], std::move(answers));
 }
 
+void Gate::receive(Crossing crossing, EventTime horizon) {
+  std::visit(Arrival{actors_->wiring, crossing.task, crossing.feature, horizon}, std::move(crossing.message));
+}
+
 void Gate::tick(std::size_t router) {
-  caf::anon_send(actors_->wiring.routers[router], Tick{});
+  if (const auto& receiver = actors_->wiring.routers[router]) caf::anon_send(receiver, Tick{});
 }
 
 void Gate::drain() {
@@ -177,7 +225,9 @@ Snapshot Gate::snapshot(const std::vector<EventTime>& horizons, bool compact) {
 }
 
 Tally Gate::tally() {
-  for (const auto& router : actors_->wiring.routers) caf::anon_send(router, TallyRequest{});
+  for (const auto& router : actors_->wiring.routers) {
+    if (router) caf::anon_send(router, TallyRequest{});
+  }
   drain();
   return actors_->wiring.board.take_tally();
 }

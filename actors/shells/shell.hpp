@@ -2,12 +2,14 @@
 
 #include <caf/actor_system.hpp>
 #include <caf/typed_event_based_actor.hpp>
+#include <map>
 #include <memory>
 #include <vector>
 
 #include "actors/board.hpp"
 #include "actors/output/line_writer.hpp"
 #include "messages/clock.hpp"
+#include "messages/crossing.hpp"
 #include "messages/interfaces.hpp"
 #include "messages/store_reads.hpp"
 #include "messages/topology.hpp"
@@ -15,16 +17,20 @@
 namespace tidegate {
 
 /// What every actor knows. The addresses are complete before the first message is sent, and never change.
+/// In a cluster, those of the actors that other tasks run are null.
 struct Wiring {
   const Topology& topology;
   const Clock& clock;
   Board& board;
   StoreReads* stores;
+  Elsewhere* elsewhere;
   std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
   std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
   std::vector<PublisherActor> publishers;                    ///< Likewise.
   std::vector<TriggerRouterActor> routers;
   SinkActor sink;
+  /// The keys that other tasks will wake. A task has one thread, so its actors may share this.
+  mutable std::map<NeedId, TriggerKeyActor> far_watchers;
 };
 
 /// The base of every actor. CAF's calls that change between its versions are kept here.
@@ -53,6 +59,18 @@ class Shell : public Interface::base {
     this->anon_send(receiver, std::move(message));
   }
 
+  /// To the receiver if this gate runs it, and else to the task that does.
+  template <class Receiver, class Message>
+  void tell(const Receiver& receiver, std::size_t task, std::size_t feature, Message message) {
+    if (receiver) return tell(receiver, std::move(message));
+    wiring_.elsewhere->send({task, feature, std::move(message)});
+  }
+
+  template <class Message>
+  void tell_shard(std::size_t feature, std::size_t shard, Message message) {
+    tell(wiring_.features[feature][shard], shard, feature, std::move(message));
+  }
+
   /// Sends the lines to the sink, and leaves `lines` empty.
   void emit(std::size_t output, Bytes& lines) {
     if (lines.empty()) return;
@@ -70,6 +88,9 @@ class Shell : public Interface::base {
  private:
   const Wiring& wiring_;
 };
+
+/// Sends a trigger key the event that says why its need was answered.
+void wake_key(const TriggerKeyActor& key, Wakening wakening);
 
 class ChangeMerger;
 class FeatureShard;

@@ -64,7 +64,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     RouterOutbox& outbox = router_->outbox();
     for (auto& [shard, batch] : outbox.asks) {
       const std::size_t feature = feature_of(batch.need);
-      tell(wiring().features[feature][shard], std::move(batch));
+      tell_shard(feature, shard, std::move(batch));
     }
     outbox.asks.clear();
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
@@ -96,20 +96,25 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
       }
     }
     holds.clear();
-    send_all(batches);
+    for (auto& [target, batch] : batches) send_watches(target.first, target.second, std::move(batch));
+  }
+
+  void send_watches(std::size_t feature, std::size_t shard, Watches batch) {
+    if (const auto& receiver = wiring().features[feature][shard]) return tell(receiver, std::move(batch));
+    std::vector<Watch> watches;
+    watches.reserve(batch.watches.size());
+    for (auto& [watch, key] : batch.watches) {
+      wiring().far_watchers.emplace(watch.id, std::move(key));
+      watches.push_back(std::move(watch));
+    }
+    wiring().elsewhere->send({shard, feature, std::move(watches)});
   }
 
   void expire(std::vector<RouterOutbox::Expiry>& expiries) {
     absl::btree_map<Target, Overdue> batches;
     for (const auto& [shard, id] : expiries) batches[{feature_of(id.need), shard}].needs.push_back(id);
     expiries.clear();
-    send_all(batches);
-  }
-
-  template <class Message>
-  void send_all(absl::btree_map<Target, Message>& batches) {
-    for (auto& [target, batch] : batches)
-      tell(wiring().features[target.first][target.second], std::move(batch));
+    for (auto& [target, batch] : batches) tell_shard(target.first, target.second, std::move(batch));
   }
 
   std::size_t shard_;

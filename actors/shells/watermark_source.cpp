@@ -24,10 +24,13 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
     for (auto& [feature, batches] : routed.rows) {
       if (wiring().tables[feature]) {
         tell(wiring().tables[feature], std::move(batches.front()));
-        continue;
-      }
-      for (std::size_t shard = 0; shard < batches.size(); ++shard) {
-        tell(wiring().features[feature][shard], std::move(batches[shard]));
+      } else if (wiring().topology.features[feature].has_table_stage) {
+        const std::size_t home = home_of(feature, wiring().routers.size());
+        wiring().elsewhere->send({home, feature, TableRows{std::move(batches.front())}});
+      } else {
+        for (std::size_t shard = 0; shard < batches.size(); ++shard) {
+          tell_shard(feature, shard, std::move(batches[shard]));
+        }
       }
     }
     for (auto& [shard, batch] : routed.triggers) tell(wiring().routers[shard], std::move(batch));

@@ -169,7 +169,8 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   const TriggerPlan& plan = topology_.plan.triggers[lane.trigger];
   const std::string_view key = lane.maker.key(fields, id);
   if (lane.batches.empty()) lane.batches.resize(options.shards);
-  TriggerBatch& batch = lane.batches[shard_of(hash_text(key), options.shards)];
+  // In a cluster, a trigger is held by the task that read it.
+  TriggerBatch& batch = lane.batches[options.task ? *options.task : shard_of(hash_text(key), options.shards)];
   if (batch.triggers.empty()) {
     const std::size_t share = work.delivery.chunk.frames.size() * 5 / 4 / options.shards;
     reserve_share(batch.triggers, batch.bytes, share,

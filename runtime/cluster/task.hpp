@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/crossing.hpp"
 #include "runtime/cluster/task_log.hpp"
 #include "runtime/node/node.hpp"
 
@@ -15,11 +16,6 @@ using Post = std::function<void(std::size_t task, std::string message)>;
 
 /// Changes when nodes of two versions could no longer read each other's messages, parcels or changes.
 inline constexpr int wire_format = 1;
-
-/// The task that reads a source's partition, and holds the triggers in it.
-inline std::size_t task_of(std::size_t source, std::size_t partition, std::size_t tasks) {
-  return (source + partition) % tasks;
-}
 
 /// One of a cluster's fixed number of parts, and the unit that moves between nodes: some source partitions,
 /// their triggers, and one shard of every feature. One thread drives it, and runs its actors.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct ReadOptions {
   std::vector<Resume> resume;                        ///< For the partitions of an earlier run, by number.
   KafkaPlan kafka;
   bool skip_gaps = false;  ///< Go on although a topic no longer has what comes after its cursors.
+  /// In a cluster, `discover` gives null for the partitions that other tasks read.
+  std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
 };
 
 /// Finds a source's partitions. One thread uses it, and it outlives its readers.

@@ -4,36 +4,29 @@
 #include <string>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
 #include "runtime/kafka/topic_outputs.hpp"
+#include "runtime/state/committer.hpp"
 
 namespace tidegate::kafka {
 
 class GroupOffsets;
 
-/// All that a node writes to Kafka: its topics' records and its group's offsets. The node's thread drives it.
-/// `commit` may run on another, beside the writers and `is_full` but nothing else.
-class Link {
+/// All that a single node writes to Kafka: its topics' records and its group's offsets.
+class Link final : public Committer {
  public:
   /// Unless `live`, the plan must name no topic as an output, and no offsets are committed.
   /// Call it before the state is read: see `open_topic_outputs`.
   Link(const Plan& plan, const OutputOptions& options, bool live);
-  ~Link();
+  ~Link() override;
 
-  /// Whether it has anything to commit, so that checkpoints are needed even without state.
-  bool is_used() const { return outputs_ || offsets_; }
-  /// Null for an output that goes to no topic.
-  LineWriter* writer(std::size_t output) const { return writers_[output].get(); }
-  bool is_full() const { return outputs_ && outputs_->is_full(); }
+  bool is_used() const override { return outputs_ || offsets_; }
+  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  bool is_full() const override { return outputs_ && outputs_->is_full(); }
 
-  /// Takes the cursors of all partitions at a moment when no message is under way.
-  void cut(std::vector<std::string> cursors);
-  /// Commits the last cut, with its snapshot if state is kept.
-  void commit(Snapshot& snapshot);
-  /// No record has been read since the last commit, but commit markers may have been.
-  void pass_markers(const std::vector<std::string>& cursors);
-  /// After the last commit.
-  void finish();
+  void cut(std::vector<std::string> cursors) override;
+  void commit(Snapshot& snapshot) override;
+  void pass_markers(const std::vector<std::string>& cursors) override;
+  void finish() override;
 
  private:
   SnapshotStore* store_;

@@ -27,7 +27,8 @@ class TopicSource final : public SourceReader {
   Readers discover() override {
     Readers found = watch_ ? Readers{} : open_first();
     for (; options_.follow && known_ < watch_->partitions(); ++known_) {
-      found.push_back(open({.topic = source_.kafka, .partition = known_}));
+      const bool owned = options_.owns(static_cast<std::size_t>(known_));
+      found.push_back(owned ? open({.topic = source_.kafka, .partition = known_}) : nullptr);
     }
     return found;
   }
@@ -108,14 +109,16 @@ class TopicSource final : public SourceReader {
     }
     watch_.emplace(asker_, fetcher_, source_.kafka, known_, [this] { ::eventfd_write(event_.get(), 1); });
 
-    std::vector<Cursor> cursors;
-    std::vector<std::unique_ptr<Partition>> partitions;
+    std::vector<Cursor> cursors(starts_.size());
+    std::vector<std::unique_ptr<Partition>> partitions(starts_.size());
     for (std::size_t number = 0; number < starts_.size(); ++number) {
-      cursors.push_back(number < options_.resume.size() ? resumed(number) : at_start(number));
-      partitions.push_back(open(cursors.back()));
+      if (!options_.owns(number)) continue;
+      cursors[number] = number < options_.resume.size() ? resumed(number) : at_start(number);
+      partitions[number] = open(cursors[number]);
     }
     // Only now, so that they all fetch at once.
     for (std::size_t number = 0; number < options_.resume.size(); ++number) {
+      if (!partitions[number]) continue;
       const bool same = partitions[number]->is_same_log();
       if (same && !options_.resume[number].rewind) continue;
       const Cursor& saved = cursors[number];

@@ -9,6 +9,10 @@
 
 namespace tidegate {
 
+class Committer;
+class Elsewhere;
+class SnapshotStore;
+
 /// The outside world, as a node sees it. The simulator passes in its own.
 struct Environment {
   using OpenSource = std::function<std::unique_ptr<SourceReader>(const SourcePlan&, ReadOptions)>;
@@ -23,6 +27,13 @@ struct Environment {
   std::function<bool()> stop_requested = [] { return false; };
   /// Checkpoints are committed on the node's own thread, and do not wait for the device.
   bool simulated = false;
+
+  /// Set for a cluster's task, as is the next.
+  Elsewhere* elsewhere = nullptr;
+  /// Brings the local copy of the state up to date. The result takes every output.
+  std::function<std::unique_ptr<Committer>(SnapshotStore&)> open_committer;
+  /// Asked, on any thread, just before a write that nothing fences.
+  std::function<bool()> is_owner = [] { return true; };
 };
 
 }  // namespace tidegate

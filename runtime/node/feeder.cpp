@@ -23,6 +23,13 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& 
 }
 
 void Feeder::add_lane(std::size_t source, std::unique_ptr<PartitionReader> reader, const LaneStart& start) {
+  if (!reader) {
+    const std::size_t number = partitions(source);
+    SourceProgress& progress = sources_[source].progress;
+    if (number >= progress.partitions().size()) progress.advance({number, {}, start.watermarks});
+    by_source_[source].push_back(nullptr);
+    return;
+  }
   Lane& lane = lanes_.emplace_back();
   lane.source = source;
   lane.number = by_source_[source].size();
@@ -185,6 +192,11 @@ void Feeder::note_idleness(Lane& lane, ArrivalTime now) {
 
 void Feeder::announce() {
   deliver_all(clock_.now());
+}
+
+void Feeder::report_anew() {
+  wants_samples_ = true;
+  for (Lane& lane : lanes_) lane.has_news = true;
 }
 
 void Feeder::end_all() {

@@ -37,7 +37,8 @@ class Feeder {
   /// The references must outlive it.
   Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& board, Feeding feeding);
 
-  /// Partitions of a source must be added in the order of their numbers.
+  /// Partitions of a source must be added in the order of their numbers. One that another task reads has no
+  /// reader.
   void add_lane(std::size_t source, std::unique_ptr<PartitionReader> reader, const LaneStart& start);
 
   /// Counts the receipts that are back and reads the routers' status. Throws what an actor failed with.
@@ -49,6 +50,14 @@ class Feeder {
   /// Ends every partition, whatever its reader says.
   void end_all();
 
+  /// In a cluster: has every lane say again how far it is, and how much it holds now.
+  void report_anew();
+  /// In a cluster: how far a partition is that another task reads.
+  void hear_of(std::size_t source, const Progress& progress) { sources_[source].progress.advance(progress); }
+  /// In a cluster: for each feature, the oldest time at which other tasks may read it.
+  void hold_back(std::vector<EventTime> horizons) { pacer_.hold_back(std::move(horizons)); }
+
+  std::size_t partitions(std::size_t source) const { return by_source_[source].size(); }
   const std::deque<Lane>& lanes() const { return lanes_; }
   const std::vector<SourceTotals>& sources() const { return sources_; }
   const RouterStatus& status() const { return status_; }

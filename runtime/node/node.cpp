@@ -22,7 +22,7 @@ void Node::step() {
   for (std::size_t router = 0; router < fetched.size(); ++router) {
     if (!fetched[router].answers.empty()) gate_->answer(router, std::move(fetched[router]));
   }
-  if (kafka_->is_full()) {
+  if (committer_->is_full()) {
     checkpointer_->wait();
     start_checkpoint();
   }
@@ -35,7 +35,9 @@ void Node::step() {
       for (std::size_t router = 0; router < topology_->options.shards; ++router) gate_->tick(router);
       if (runs_actors) settle();
     }
-    if (!runs_actors || !options_.feeding.paced || feeder_->chunks_delivered() == before) break;
+    // A task has its inbox to look after.
+    if (!runs_actors || !options_.feeding.paced || options_.gate.task) break;
+    if (feeder_->chunks_delivered() == before) break;
   }
   // Rows, then triggers, then deadlines.
   if (const ArrivalTime now = environment_.clock.now(); feeder_->status().next_deadline <= now) {
@@ -51,7 +53,8 @@ void Node::check_limit() {
   settle();
   const RouterStatus& status = feeder_->status();
   const std::size_t limit = topology_->plan.limits.held_triggers_hard;
-  if (status.held < limit) return;
+  // What a task waits for, another may yet read.
+  if (status.held < limit || options_.gate.task) return;
   // Unless the clock is virtual, pausing helps as long as a deadline or another source can release some.
   if (options_.feeding.paced &&
       (status.next_deadline != ArrivalTime::max() || !feeder_->pacer().stuck_need()))
@@ -74,12 +77,15 @@ void Node::discover(std::size_t source) {
   // A source that has ended has promised that nothing more will come.
   if (progress.ended()) return;
   const Watermarks start = progress.watermarks();
-  std::size_t number = progress.partitions().size();
+  std::size_t number = feeder_->partitions(source);
   for (auto& reader : readers) {
-    log_info("{} is the new partition {} of `{}`", reader->name(), number++,
-             topology_->plan.sources[source].name);
+    if (reader)
+      log_info("{} is the new partition {} of `{}`", reader->name(), number,
+               topology_->plan.sources[source].name);
+    ++number;
     gate_->add_partition(source, {.watermarks = start, .start = start});
-    feeder_->add_lane(source, std::move(reader), {.quiet_since = environment_.clock.now()});
+    feeder_->add_lane(source, std::move(reader),
+                      {.quiet_since = environment_.clock.now(), .watermarks = start});
     // One by one, since a partition that is known only by its gap would pull the watermark back.
     feeder_->announce();
     settle();
@@ -103,7 +109,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   // With no message under way, every actor, reader and output belongs to one cut.
   settle();
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
-  if (kafka_->is_used()) kafka_->cut(cursors());
+  if (committer_->is_used()) committer_->cut(cursors());
   if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
@@ -112,9 +118,11 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   const Plan& plan = topology_->plan;
   manifest_.taken_at = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
   manifest_.clock = environment_.clock.now();
-  for (auto& [name, source] : manifest_.sources) source.cursors.clear();
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    manifest_.sources[plan.sources[source].name].cursors.resize(feeder_->partitions(source));
+  }
   for (const Lane& lane : feeder_->lanes()) {
-    manifest_.sources[plan.sources[lane.source].name].cursors.push_back(lane.reader->cursor());
+    manifest_.sources[plan.sources[lane.source].name].cursors[lane.number] = lane.reader->cursor();
   }
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     manifest_.triggers[plan.triggers[trigger].name].held = feeder_->status().triggers[trigger].held;
@@ -137,8 +145,10 @@ void Node::checkpoint_now(Snapshot first) {
 void Node::checkpoint() {
   if (!checkpointer_ || checkpointer_->busy()) return;
   feeder_->collect();
-  if (saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
-    if (kafka_->is_used()) kafka_->pass_markers(cursors());
+  // A task's state also changes by what the others send.
+  if (!options_.gate.task &&
+      saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
+    if (committer_->is_used()) committer_->pass_markers(cursors());
     return;
   }
   start_checkpoint();
@@ -155,7 +165,7 @@ Tally Node::stop() {
   settle();
   manifest_.stopped = true;
   if (checkpointer_) checkpoint_now();
-  kafka_->finish();
+  committer_->finish();
   return gate_->tally();
 }
 

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "runtime/kafka/link.hpp"
 #include "runtime/node/environment.hpp"
 #include "runtime/node/feeder.hpp"
 #include "runtime/state/checkpointer.hpp"
+#include "runtime/state/committer.hpp"
 #include "runtime/state/manifest.hpp"
 #include "runtime/stores/stores.hpp"
+#include "storage/snapshot_store.hpp"
 
 namespace tidegate {
 
@@ -60,6 +61,9 @@ class Node {
 
   const Topology& topology() const { return *topology_; }
   const Feeder& feeder() const { return *feeder_; }
+  /// With the next, for a cluster's task to pass on what the others send.
+  Feeder& feeder() { return *feeder_; }
+  Gate& gate() { return *gate_; }
   const std::vector<std::unique_ptr<SourceReader>>& sources() const { return sources_; }
 
  private:
@@ -78,7 +82,7 @@ class Node {
   NodeOptions options_;
   Environment environment_;
   std::unique_ptr<SnapshotStore> store_;
-  std::unique_ptr<kafka::Link> kafka_;
+  std::unique_ptr<Committer> committer_;
   std::unique_ptr<const Topology> topology_;
   Manifest manifest_;
   std::vector<std::unique_ptr<OutputFile>> outputs_;

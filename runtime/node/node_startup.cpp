@@ -1,7 +1,10 @@
 #include "messages/log.hpp"
 
+#include "messages/crossing.hpp"
+#include "runtime/kafka/link.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
+#include "runtime/outputs/destinations.hpp"
 #include "runtime/state/output_recovery.hpp"
 #include "runtime/state/recovery.hpp"
 
@@ -20,6 +23,7 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   open_state(std::move(plan), startup);
   const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
   const auto open_files = [&] {
+    if (options_.gate.task) return outputs_.resize(destinations_of(topology_->plan).size());
     outputs_ =
         open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss, startup.gate);
   };
@@ -45,8 +49,9 @@ void Node::open_state(Plan plan, Startup& startup) {
   options_.gate.durable = !options_.state.empty();
   if (options_.gate.durable) {
     using Access = SnapshotStore::Access;
-    store_ = std::make_unique<SnapshotStore>(options_.state,
-                                             environment_.simulated ? Access::simulate : Access::write);
+    // A task's state is only a copy, which its node has checked.
+    const bool is_trusted = environment_.simulated || options_.gate.task;
+    store_ = std::make_unique<SnapshotStore>(options_.state, is_trusted ? Access::simulate : Access::write);
   }
   if (!options_.write_live) {
     kafka::spare_topics(plan);
@@ -54,9 +59,13 @@ void Node::open_state(Plan plan, Startup& startup) {
       if (feature.publish) feature.publish->store.reset();
     }
   }
-  kafka_ = std::make_unique<kafka::Link>(
-      plan, kafka::OutputOptions{store_.get(), options_.allow_state_loss, environment_.stop_requested},
-      options_.write_live);
+  committer_ =
+      environment_.open_committer
+          ? environment_.open_committer(*store_)
+          : std::make_unique<kafka::Link>(
+                plan,
+                kafka::OutputOptions{store_.get(), options_.allow_state_loss, environment_.stop_requested},
+                options_.write_live);
   if (store_) saved = Manifest::read(*store_);
   if (saved) options_.gate.shards = saved->shards;
   topology_ = std::make_unique<const Topology>(std::move(plan), options_.gate);
@@ -79,6 +88,9 @@ void Node::open_sources(Startup& startup) {
     ReadOptions reading{options_.follow && source.follow, options_.gate.durable, plan.limits.record_bytes};
     reading.kafka = plan.kafka;
     reading.skip_gaps = options_.skip_gaps;
+    reading.owns = [this, index](std::size_t partition) {
+      return topology_->runs_shard(task_of(index, partition, topology_->options.shards));
+    };
     if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
     sources_.push_back(environment_.open_source(source, std::move(reading)));
     const auto& readers = startup.readers.emplace_back(sources_.back()->discover());
@@ -90,7 +102,7 @@ void Node::open_sources(Startup& startup) {
       saved.advance({number, {}, states[number].reached()});
     const Watermarks start = is_known ? saved.watermarks() : Watermarks{};
     while (states.size() < readers.size()) {
-      if (is_known)
+      if (is_known && readers[states.size()])
         log_info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
                  source.name);
       states.push_back({.watermarks = start, .start = start});
@@ -105,7 +117,7 @@ void Node::start_gate(Startup& startup) {
   for (const auto& output : outputs_) files.push_back(output.get());
   std::vector<LineWriter*> writers(files.begin(), files.end());
   for (std::size_t output = 0; output < writers.size(); ++output) {
-    if (writers[output] == nullptr) writers[output] = kafka_->writer(output);
+    if (writers[output] == nullptr) writers[output] = committer_->writer(output);
   }
   // The gate takes the states, and the feeder needs a little of each.
   std::vector<std::vector<LaneStart>> lanes;
@@ -119,14 +131,15 @@ void Node::start_gate(Startup& startup) {
   }
 
   startup.gate.stores = stores_.get();
+  startup.gate.elsewhere = environment_.elsewhere;
   board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake);
   gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, stores_->front(std::move(writers)),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
-  if (store_ || kafka_->is_used()) {
+  if (store_ || committer_->is_used()) {
     if (!store_) files.clear();
-    checkpointer_ = std::make_unique<Checkpointer>([this](Snapshot& snapshot) { kafka_->commit(snapshot); },
-                                                   std::move(files), *board_);
+    checkpointer_ = std::make_unique<Checkpointer>(
+        [this](Snapshot& snapshot) { committer_->commit(snapshot); }, std::move(files), *board_);
   }
   for (std::size_t source = 0; source < lanes.size(); ++source) {
     for (std::size_t number = 0; number < lanes[source].size(); ++number) {

@@ -4,7 +4,8 @@
 
 namespace tidegate {
 
-Pacer::Pacer(const Topology& topology) : topology_(topology), sources_(topology.plan.sources.size()) {
+Pacer::Pacer(const Topology& topology)
+    : topology_(topology), sources_(topology.plan.sources.size()), elsewhere_(topology.plan.features.size()) {
   for (const FeaturePlan& feature : topology.plan.features) sources_[feature.source].has_features = true;
   for (const TriggerPlan& trigger : topology.plan.triggers) {
     Source& source = sources_[trigger.source];
@@ -69,17 +70,19 @@ EventTime Pacer::oldest_unread(const std::deque<Lane>& lanes, std::size_t trigge
   const TriggerPlan& plan = topology_.plan.triggers[trigger];
   EventTime least = EventTime::max();
   EventTime greatest = EventTime::min();
+  bool has_lanes = false;
   for (const Lane& lane : lanes) {
     if (lane.source != plan.source) continue;
+    has_lanes = true;
     greatest = std::max(greatest, lane.greatest);
     if (!lane.done) least = std::min(least, lane.greatest);
   }
-  if (least == EventTime::max() && !topology_.options.durable) return least;
+  if (least == EventTime::max() && !(topology_.options.durable && has_lanes)) return least;
   // With state, a later run may find that the source has grown.
   return std::max(std::min(least, greatest) - plan.expire_after, topology_.options.from);
 }
 
-std::vector<EventTime> Pacer::horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
+std::vector<EventTime> Pacer::read_horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons(plan.features.size(), EventTime::max());
   for (const Need& need : topology_.needs) {
@@ -87,14 +90,20 @@ std::vector<EventTime> Pacer::horizons(const std::deque<Lane>& lanes, const Rout
         std::min(oldest_unread(lanes, need.trigger), status.triggers[need.trigger].oldest);
     horizons[need.plan->feature] = std::min(horizons[need.plan->feature], oldest + need.reach());
   }
+  return horizons;
+}
+
+std::vector<EventTime> Pacer::horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
+  const Plan& plan = topology_.plan;
+  std::vector<EventTime> horizons = read_horizons(lanes, status);
   if (!topology_.options.durable) return horizons;
-  // A feature that nothing reads keeps an hour, for a trigger that a redeployment may add.
   for (std::size_t feature = 0; feature < horizons.size(); ++feature) {
+    if (topology_.options.task) horizons[feature] = std::min(horizons[feature], elsewhere_[feature]);
     if (horizons[feature] != EventTime::max()) continue;
     horizons[feature] = EventTime::min();
     for (const Lane& lane : lanes) {
       if (lane.source != plan.features[feature].source) continue;
-      horizons[feature] = std::max(horizons[feature], lane.greatest - std::chrono::hours{1});
+      horizons[feature] = std::max(horizons[feature], lane.greatest - unread_history);
     }
   }
   return horizons;

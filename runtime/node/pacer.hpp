@@ -34,7 +34,13 @@ class Pacer {
   std::size_t most_open_need() const { return most_open_; }
 
   /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
+  std::vector<EventTime> read_horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
+  /// For each feature, the time before which history may go.
   std::vector<EventTime> horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
+  void hold_back(std::vector<EventTime> horizons) { elsewhere_ = std::move(horizons); }
+
+  /// What a feature that nothing reads keeps, for a trigger that a redeployment may add.
+  static constexpr std::chrono::hours unread_history{1};
 
  private:
   struct Source {
@@ -50,6 +56,7 @@ class Pacer {
 
   const Topology& topology_;
   std::vector<Source> sources_;
+  std::vector<EventTime> elsewhere_;  ///< The horizons of the other tasks.
   std::size_t held_ = 0;
   std::size_t most_open_ = 0;
   std::int64_t most_open_count_ = 0;
