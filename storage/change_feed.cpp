@@ -60,13 +60,14 @@ std::string ChangeFeed::value_at(EventTime time, std::string_view key, History& 
 std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, History& history) {
   std::vector<ValueChange> changes;
   for (auto& [name, slice] : slices_) {
-    if (slice.moments.empty()) continue;
+    if (slice.moments.empty() || slice.held) continue;
     const EventTime watermark = progress.watermark(name);
     auto next = slice.moments.begin();
     for (; next != slice.moments.end() && view_at(feature_, next->first).last < watermark; ++next) {
       const auto& [time, key] = *next;
       ValueChange change{time, key, feature_.tumble ? "" : value_at(time - Duration{1}, key, history),
                          value_at(time, key, history)};
+      if (auto amended = slice.amended.extract(*next)) change.before = std::move(amended.mapped());
       if (change.before != change.after) changes.push_back(std::move(change));
       slice.collected = time;
       unsaved_ = true;
@@ -76,19 +77,58 @@ std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, His
   return changes;
 }
 
+void ChangeFeed::amend(std::string_view name, EventTime from, History& before, const History& keys_before,
+                       History& after) {
+  Slice& slice = slices_[name];
+  const EventTime last = from - Duration{1};
+  slice.collected = std::max(slice.collected, feature_.tumble ? from : last);
+  unsaved_ = true;
+  TextSet keys;
+  const auto add_key = [&](const RowView& row) {
+    if (row.stamp.op != Op::truncate) keys.emplace(row.key);
+  };
+  keys_before.save(add_key);
+  after.save([&](const RowView& row) {
+    add_key(row);
+    if (row.stamp.op != Op::truncate) note(row, after);
+  });
+  // A window that was published is closed.
+  if (feature_.tumble || !from.finite()) return;
+  for (const std::string& key : keys) {
+    std::string published = value_at(last, key, before);
+    if (published == value_at(last, key, after)) continue;
+    slice.amended.try_emplace({from, key}, std::move(published));
+    expect(from, key);
+  }
+}
+
 void ChangeFeed::save(Snapshot& snapshot) {
   if (!std::exchange(unsaved_, false)) return;
   Bytes block;
   Packer out(block);
   for (const auto& [name, slice] : slices_) out.text(name).time(slice.collected);
   snapshot.push_back(replace_stream(stream_, std::move(block)));
+  Bytes amendments;
+  for (const auto& [name, slice] : slices_) {
+    for (const auto& [moment, value] : slice.amended)
+      Packer(amendments).time(moment.first).text(moment.second).text(value);
+  }
+  if (!amendments.empty()) snapshot.back().blocks.push_back(std::move(amendments));
 }
 
 void ChangeFeed::restore(const SavedState& saved) {
+  bool is_first = true;
   saved.read(stream_, [&](std::string_view block) {
-    for (Unpacker in(block); !in.done();) {
+    Unpacker in(block);
+    while (is_first && !in.done()) {
       Slice& slice = slices_[in.text()];
       slice.collected = in.event_time();
+    }
+    is_first = false;
+    while (!in.done()) {
+      const std::pair moment{in.event_time(), std::string(in.text())};
+      slices_[slice_of(moment.second, sliced_)].amended[moment] = in.text();
+      expect(moment.first, moment.second);
     }
   });
 }

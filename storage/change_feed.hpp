@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 
 #include <string>
@@ -27,6 +28,13 @@ class ChangeFeed {
   /// The oldest time at which it will read this key. A stalled slice holds back only its own history.
   EventTime horizon(std::string_view key) const;
 
+  /// While a slice is held, its changes wait.
+  void hold(std::string_view slice, bool held) { slices_[slice].held = held; }
+  /// For a slice whose history is replaced: all before `from` is published, and stays so. Keys that this
+  /// left with another value than `after` gives them get a change at `from`.
+  void amend(std::string_view slice, EventTime from, History& before, const History& keys_before,
+             History& after);
+
   /// The moments to come are not saved: `note` finds them again in the restored rows.
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
@@ -35,6 +43,9 @@ class ChangeFeed {
   struct Slice {
     absl::btree_set<std::pair<EventTime, std::string>> moments;
     EventTime collected;
+    bool held = false;
+    /// What was published before a moment, where the history no longer says the same.
+    absl::btree_map<std::pair<EventTime, std::string>, std::string> amended;
   };
 
   /// When the row first shows; minus infinity if it never does.

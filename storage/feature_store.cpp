@@ -1,15 +1,19 @@
 #include "storage/feature_store.hpp"
 
 #include "storage/row_codec.hpp"
+#include "storage/sliced_history.hpp"
 
 namespace tidegate {
 
 FeatureStore::FeatureStore(const Topology& topology, std::size_t feature, std::string stream)
-    : feature_(topology.plan.features[feature]),
+    : source_(topology.plan.sources[topology.plan.features[feature].source]),
+      feature_(topology.plan.features[feature]),
       layout_(topology.features[feature]),
       durable_(topology.options.durable),
-      history_(make_history(topology.plan.sources[feature_.source], feature_, layout_)),
-      journal_(std::move(stream)) {}
+      journal_(std::move(stream)) {
+  const auto make = [this] { return make_history(source_, feature_, layout_); };
+  history_ = layout_.sliced ? std::make_unique<SlicedHistory>(make) : make();
+}
 
 void FeatureStore::add(const RowView& row) {
   if (durable_) pack_row(journal_.add(), row);
@@ -20,6 +24,10 @@ void FeatureStore::add(const RowView& row) {
 
 void FeatureStore::remember(const RowView& row) {
   history_->add(row, views_.of(row.key));
+  note(row);
+}
+
+void FeatureStore::note(const RowView& row) {
   sweeps_.count_row(row.stamp.visible);
   for_each_notification(row, layout_.notifies, name_,
                         [&](std::string_view name) { notifications_.add(name, row.stamp.time); });
@@ -63,6 +71,36 @@ void FeatureStore::compact() {
   journal_.invalidate();
 }
 
+const History& FeatureStore::slice(std::string_view name) const {
+  return layout_.sliced ? static_cast<const SlicedHistory&>(*history_).slice(name) : *history_;
+}
+
+void FeatureStore::replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon) {
+  if (with->dropped() > 0) dropped_before_ = std::max(dropped_before_, horizon);
+  const std::string mark = std::string(name) + key_separator;
+  if (durable_)
+    pack_row(journal_.add(),
+             {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}, 0, mark});
+  with->save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) return;
+    if (durable_) pack_row(journal_.add(), row);
+    note(row);
+  });
+  if (layout_.sliced) {
+    static_cast<SlicedHistory&>(*history_).replace(name, std::move(with));
+  } else {
+    history_ = std::move(with);
+  }
+}
+
+void FeatureStore::empty_slice(std::string_view name) {
+  if (layout_.sliced) return static_cast<SlicedHistory&>(*history_).replace(name, nullptr);
+  history_->finish_adding();
+  std::exchange(history_, make_history(source_, feature_, layout_))->save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) history_->add(row, views_.common);
+  });
+}
+
 void FeatureStore::save(Snapshot& snapshot) {
   journal_.flush(snapshot, history_->rows() + notifications_.size(), [&] {
     pack_row(journal_.add(), {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});
@@ -78,6 +116,7 @@ void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
     const RowView row = unpack_row(in);
     if (row.stamp.op == Op::horizon) {
       dropped_before_ = row.stamp.time;
+      if (!row.key.empty()) empty_slice(slice_of(row.key, true));
     } else if (row.stamp.op == Op::notice) {
       notifications_.add(row.key, row.stamp.time);
     } else {

@@ -46,13 +46,21 @@ class FeatureStore {
   /// A read at an earlier time may need something that is gone.
   EventTime dropped_before() const { return dropped_before_; }
 
+  /// The part of the history that one slice has; all of it if the source has no slices.
+  const History& slice(std::string_view name) const;
+  /// Journals only that slice. `with` must hold the truncations, and be whole from `horizon` on.
+  void replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon);
+
   void save(Snapshot& snapshot);
   /// Shows each row to `visit`, if that is set.
   void restore(const SavedState& saved, const RowVisitor& visit);
 
  private:
   void remember(const RowView& row);
+  void note(const RowView& row);
+  void empty_slice(std::string_view name);
 
+  const SourcePlan& source_;
   const FeaturePlan& feature_;
   const FeatureLayout& layout_;
   bool durable_;

@@ -121,6 +121,40 @@ void RowTable::prune(EventTime horizon) {
   });
 }
 
+void RowTable::forget(History& history) {
+  versions_ -= history.versions.all().size();
+  history = History();
+}
+
+void RowTable::adopt(const RowTable& other) {
+  const bool durable = topology_.options.durable;
+  other.table_.for_each([&](std::string_view identity, const History& theirs) {
+    History& history = table_.find_or_add(hash_text(identity), identity);
+    forget(history);
+    if (durable) pack_row(journal_.add(), {{.op = Op::horizon}, 0, identity});
+    for (const Version& version : theirs.versions.all()) {
+      const RowView stored{version.stamp, 0, identity, version.payload.view()};
+      remember(stored, history);
+      if (durable) pack_row(journal_.add(), stored);
+    }
+  });
+}
+
+void RowTable::for_each_later_delete(const RowTable& other,
+                                     const std::function<void(const RowView&)>& visit) const {
+  other.table_.for_each([&](std::string_view identity, const History& theirs) {
+    const History* history = table_.find(hash_text(identity), identity);
+    if (history == nullptr || theirs.versions.all().empty()) return;
+    const Stamp known = theirs.versions.all().back().stamp;
+    for (const Version& version : history->versions.all()) {
+      const Stamp stamp = version.stamp;
+      if (is_owned(stamp) || VersionOrder::tied(known, stamp) || VersionOrder::logged_before(stamp, known))
+        continue;
+      visit({stamp, hash_text(owner_of(version)), owner_of(version), values_of(version), identity});
+    }
+  });
+}
+
 void RowTable::save(Snapshot& snapshot) {
   journal_.flush(snapshot, versions_, [&] {
     table_.for_each([&](std::string_view identity, const History& history) {
@@ -134,7 +168,9 @@ void RowTable::save(Snapshot& snapshot) {
 void RowTable::restore(const SavedState& saved) {
   journal_.restore(saved, [&](Unpacker& in) {
     const RowView row = unpack_row(in);
-    remember(row, table_.find_or_add(row.hash, row.key));
+    History& history = table_.find_or_add(row.hash, row.key);
+    if (row.stamp.op == Op::horizon) return forget(history);
+    remember(row, history);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,12 @@ class RowTable {
     prune(horizon);
     journal_.invalidate();
   }
+  /// For each row that `other` knows, takes its versions instead of its own.
+  void adopt(const RowTable& other);
+  /// Visits the deletes that it has of rows that `other` knows only in older versions. A row that fails
+  /// `where` counts as deleted.
+  void for_each_later_delete(const RowTable& other, const std::function<void(const RowView&)>& visit) const;
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 
@@ -36,6 +43,7 @@ class RowTable {
   };
 
   const Version* remember(const RowView& row, History& history);
+  void forget(History& history);
   void route_row(RowView row, std::vector<RowBatch>& shards);
   void prune(EventTime horizon);
 
