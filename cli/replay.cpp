@@ -98,6 +98,7 @@ void replay_command(ReplayFlags& flags) {
   if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
   if (!flags.options.write_live) spare_stores(plan, !flags.out.empty());
   note_ignored_settings(plan);
+  const Serving serving(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
   conclude(plan, result);
   if (!result.interrupted) return;

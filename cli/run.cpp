@@ -18,6 +18,7 @@ void add_run(CLI::App& app) {
       "and exit with 0.");
   command->callback([flags] {
     const Plan plan = load_for_run(*flags);
+    const Serving serving(*flags);
     const RunResult result = run(plan, flags->options);
     if (result.held > 0 && flags->options.state.empty())
       log_warning("without --state, held triggers are not kept");

@@ -7,6 +7,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/http/node_routes.hpp"
 #include "runtime/node/summary.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/pipeline/load.hpp"
@@ -41,10 +42,19 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_option("--threads", options.threads, "Worker threads (default: one for each core)")
       ->check(CLI::Range(1, most_threads));
   command.add_flag("--strict", options.strict, "Fail at the first rejected record");
+  flags.http.add_listen(command);
   // For tests, and so left out of the help.
   command.add_flag("--always-hold", options.always_hold)->group("");
   command.add_option("--chunk-bytes", options.chunk_bytes)->check(CLI::Range(1, most_chunk_bytes))->group("");
   command.add_option("--chunks-in-flight", options.chunks_in_flight)->group("");
+}
+
+Serving::Serving(RunFlags& flags) : server_(flags.http.listen()) {
+  if (!server_) return;
+  http::Routes& routes = routes_.emplace(*server_);
+  flags.options.inspector = &inspector_;
+  http::add_node_routes(routes, inspector_);
+  server_->start();
 }
 
 Plan load_for_run(const RunFlags& flags) {

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <CLI/App.hpp>
+#include <memory>
+#include <optional>
 #include <string>
 
+#include "cli/http_flags.hpp"
+#include "runtime/inspect/live_inspector.hpp"
 #include "runtime/node/drive.hpp"
 
 // What `run` and `replay` share.
@@ -11,7 +15,20 @@ namespace tidegate::cli {
 struct RunFlags {
   std::string pipeline;
   std::string out;
+  HttpFlags http;
   RunOptions options;
+};
+
+/// Serves --listen, if it was given. Make it before the node, so that `/ready` answers during recovery.
+class Serving {
+ public:
+  /// Sets the options that lead the node here.
+  explicit Serving(RunFlags& flags);
+
+ private:
+  LiveInspector inspector_;
+  std::unique_ptr<http::Server> server_;
+  std::optional<http::Routes> routes_;
 };
 
 /// `flags` must outlive the command.

@@ -105,9 +105,13 @@ void SnapshotStore::verify_in_child() const {
   const pid_t child = ::fork();
   if (child < 0) fail("check", std::strerror(errno));
   if (child == 0) {
-    // If the parent is killed, the child must not keep the next process out.
+    // Other threads may have held locks at the fork, so the child touches only LMDB and its own thread's
+    // heap. If the parent is killed, it must not keep the next process from the state, nor from a port.
     ::close(lock_.get());
     ::close(STDERR_FILENO);
+    const auto kept = static_cast<unsigned>(to_parent.get());
+    ::close_range(STDERR_FILENO, kept - 1, 0);
+    ::close_range(kept + 1, ~0U, 0);
     const rlimit no_core{0, 0};
     ::setrlimit(RLIMIT_CORE, &no_core);
     const std::string fault = find_fault(directory_);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <CLI/App.hpp>
+#include <memory>
+#include <string>
+
+#include "runtime/http/client.hpp"
+#include "runtime/http/server.hpp"
+
+namespace tidegate::cli {
+
+/// Where to listen or to connect, and with which token. It must outlive the command that it is added to.
+struct HttpFlags {
+  std::string address;
+  std::string token;
+  std::string token_file;
+
+  /// Each returns the address's option.
+  CLI::Option* add_listen(CLI::App& command);
+  CLI::Option* add_connect(CLI::App& command);
+
+  /// Null without --listen.
+  std::unique_ptr<http::Server> listen() const;
+  http::Client client() const;
+};
+
+}  // namespace tidegate::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tidegate::http {
+
+struct Address {
+  std::string host;  ///< Without brackets.
+  std::uint16_t port = 0;
+
+  std::string text() const;
+};
+
+/// Reads `HOST:PORT`, `[::1]:PORT` or `http://HOST:PORT/`; with no host it means 127.0.0.1. Throws a
+/// UsageError that starts with `flag`.
+Address parse_address(std::string_view text, std::string_view flag);
+
+/// Whether this is `localhost` or a loopback address in figures. It asks no name server.
+bool is_loopback(std::string_view host);
+
+/// The token given, else the first line of `file`, else `TIDEGATE_TOKEN`, else none. Throws a UsageError.
+std::string find_token(const std::string& given, const std::string& file);
+
+}  // namespace tidegate::http

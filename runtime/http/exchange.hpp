@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What a route is given, and what it gives back.
+namespace tidegate::http {
+
+using Query = std::map<std::string, std::string, std::less<>>;
+
+/// Ends a request with this status and `{"error": MESSAGE}`. A UsageError gives 400, anything else 500.
+class Refusal : public std::runtime_error {
+ public:
+  Refusal(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+struct Request {
+  std::vector<std::string> rest;  ///< The decoded segments that a route's `*` stands for.
+  Query query;
+  std::string body;
+  /// Whether the route is being taken away. A handler that waits must look several times a second.
+  std::function<bool()> is_cancelled;
+
+  /// Empty if it is absent.
+  std::string parameter(std::string_view name) const;
+  /// Refuses any other parameter, so that a misspelt one is not ignored.
+  void allow_only(std::initializer_list<std::string_view> names) const;
+};
+
+struct Response {
+  std::string body;
+  int status = 200;
+  std::string type = "application/json";
+};
+
+Response error_response(int status, std::string_view message);
+
+/// Splits a request's target into `rest` and `query`, and only then decodes it, so that a key may hold a
+/// slash. Throws a Refusal.
+Request parse_target(std::string_view target);
+std::string percent_encode(std::string_view text);
+
+}  // namespace tidegate::http

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+namespace tidegate::http {
+
+/// A browser sends this to another site only if that site agrees beforehand, and a node never does.
+inline constexpr const char* command_header = "X-Tidegate-Command";
+
+/// What a request's headers say of who sent it.
+struct Caller {
+  std::string host;
+  std::string origin;
+  std::string authorization;
+  bool has_command_header = false;
+};
+
+/// Decides who may ask. Both functions throw a Refusal.
+struct Guard {
+  std::string token;  ///< May be empty on loopback.
+  std::string host;   ///< As the node was told to listen.
+
+  void admit_read(const Caller& caller) const;
+  void admit_change(const Caller& caller) const;
+};
+
+}  // namespace tidegate::http
