@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/cluster/task/channel.hpp"
+#include "runtime/cluster/task/guest.hpp"
+#include "runtime/cluster/task/open_asks.hpp"
+#include "runtime/cluster/task/wire.hpp"
+
+namespace tidegate::cluster {
+
+/// The asks and answers between this task and one other, in both directions. No I/O and no clock.
+class Peer {
+ public:
+  /// `wire` must outlive it. `start` is as for a Channel.
+  Peer(const Wire& wire, std::size_t task, std::uint64_t start);
+
+  /// Takes a message from this task's actors.
+  void send(Crossing crossing);
+  /// Adds to `arrived` what the packet brings for them.
+  void receive(const Packet& packet, std::vector<Crossing>& arrived);
+  /// Adds to `arrived` the answers that stand in for those of a silent peer.
+  void give_up(ArrivalTime now, std::vector<Crossing>& arrived);
+
+  /// The packets to post.
+  std::vector<std::string> flush(ArrivalTime now);
+  /// When `give_up` or `flush` is due.
+  ArrivalTime next_step() const { return std::min(next_deadline_, channel_.next_flush()); }
+  bool is_missed() const { return !asks_.empty() && channel_.silent_since() != ArrivalTime::max(); }
+
+ private:
+  void start_session(std::vector<Crossing>& arrived);
+  bool admit(Crossing& crossing);
+  void write(const Crossing& crossing);
+  void seal();
+
+  const Wire& wire_;
+  std::size_t own_task_;
+  Channel channel_;
+  OpenAsks asks_;
+  Guest guest_;
+  Bytes payload_;
+  ArrivalTime next_deadline_ = ArrivalTime::max();
+};
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/cluster/task/parcels.hpp"
+#include "runtime/cluster/task/replica.hpp"
+#include "runtime/state/committer.hpp"
+
+namespace tidegate::cluster {
+
+/// Makes each of a task's checkpoints one transaction: its lines, its parcels and its change of state.
+class TaskCommitter final : public Committer {
+ public:
+  /// What the task adds to a cut.
+  struct Cut {
+    std::vector<std::vector<Bytes>> parcels;
+    std::int64_t inbox_offset = 0;
+  };
+
+  /// The references must outlive it.
+  TaskCommitter(const Plan& plan, Replica& replica, const ParcelPacker& parcels,
+                std::function<Cut()> take_cut);
+
+  bool is_used() const override { return true; }
+  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  bool is_full() const override;
+  void cut(std::vector<std::string> cursors) override;
+  void commit(Snapshot& snapshot) override;
+
+ private:
+  class Writer;
+
+  Replica& replica_;
+  const ParcelPacker& parcels_;
+  std::function<Cut()> take_cut_;
+  std::vector<std::unique_ptr<LineWriter>> writers_;
+  std::vector<Lines> open_;
+  std::size_t open_bytes_ = 0;
+  TaskLog::Transaction cut_;
+  std::int64_t inbox_offset_ = 0;
+};
+
+}  // namespace tidegate::cluster
