@@ -35,6 +35,7 @@ struct GateStart {
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
+  Bytes unsaved_decisions;  ///< For `corrections`: the lines written after the checkpoint.
 };
 
 /// All the actors of one pipeline. One thread drives it; results and failures come through the board.

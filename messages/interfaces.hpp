@@ -7,6 +7,7 @@
 
 #include "messages/delivery.hpp"
 #include "messages/outputs.hpp"
+#include "messages/released.hpp"
 #include "messages/rows.hpp"
 #include "messages/triggers.hpp"
 #include "messages/waits.hpp"
@@ -52,11 +53,12 @@ using TableStageActor = Accepts<RowBatch,  // from a watermark source
                                 Barrier>;
 
 /// One for each feature and shard.
-using FeaturePartitionActor = Accepts<RowBatch,  // from a watermark source or the table stage
-                                      AskBatch,  // from a router, as are the next two
-                                      Watches,   //
-                                      Overdue,   //
-                                      Wake,      //
+using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark source or the table stage
+                                      AskBatch,         // from a router, as are the next three
+                                      Watches,          //
+                                      Overdue,          //
+                                      ReleasedAnswers,  //
+                                      Wake,             //
                                       Barrier>;
 
 /// One for each shard.
@@ -86,6 +88,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Lines)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Overdue)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ReleasedAnswers)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::RowBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TallyRequest)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Tick)

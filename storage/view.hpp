@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 #include "messages/plan.hpp"
 #include "messages/rows.hpp"
@@ -13,8 +14,14 @@ struct View {
   EventTime first;       ///< Older rows have left the window, or outlived their `ttl`.
   EventTime last;        ///< The table is read as it stood at this time.
   EventTime visible_by;  ///< Infinite for a read that takes all records read so far.
+  /// For a correction: in each partition, the rows up to this position count however late they were.
+  std::span<const Position> late_through;
 
-  bool sees(const Stamp& stamp) const { return stamp.time <= last && stamp.visible <= visible_by; }
+  bool sees(const Stamp& stamp) const {
+    return stamp.time <= last &&
+           (stamp.visible <= visible_by ||
+            (stamp.partition < late_through.size() && stamp.position <= late_through[stamp.partition]));
+  }
 };
 
 /// The oldest view that will still be read.

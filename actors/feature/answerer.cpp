@@ -60,6 +60,13 @@ Answer Answerer::answer(const Question& question, Wait wait, EventTime watermark
   View view = view_at(feature_, at);
   // A closed window never changes, whatever ended the wait.
   if (wait != Wait::complete && !feature_.tumble) view.visible_by = EventTime::max();
+  read(question, view, answer, bytes);
+  return answer;
+}
+
+void Answerer::read(const Question& question, const View& view, Answer& answer, Bytes& bytes) {
+  const Need& wanted = need(question);
+  const EventTime at = read_time(question);
   const std::size_t begin = bytes.size();
   answer.as_of = store_.history().read(question.hash, question.key, view, bytes);
   if (!feature_.aggregates.empty()) {
@@ -68,12 +75,12 @@ Answer Answerer::answer(const Question& question, Wait wait, EventTime watermark
   } else if (!answer.as_of.finite()) {
     answer.status = Status::missing;
   } else if (wanted.plan->max_age && answer.as_of < at - *wanted.plan->max_age) {
+    answer.status = Status::stale;
     bytes.truncate(begin);
   } else {
     answer.status = Status::found;
   }
   answer.values = bytes.since(begin);
-  return answer;
 }
 
 }  // namespace tidegate

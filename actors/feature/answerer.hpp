@@ -38,6 +38,8 @@ class Answerer {
 
   /// Its values go into `bytes`.
   Answer answer(const Question& question, Wait wait, EventTime watermark, Bytes& bytes);
+  /// Sets the status, `as_of` and values that the rows of this view give.
+  void read(const Question& question, const View& view, Answer& answer, Bytes& bytes);
 
  private:
   bool was_ingested(const Question& question);

@@ -35,15 +35,20 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
       rules_(topology, feature, store_, progress_),
       watches_(rules_) {
   outbox_.answers.resize(topology.options.shards);
-  if (publishes_at_once(plan_)) {
-    // A store's values are read at the times of rows still to come.
-    store_.keep_for_publishing([this](std::string_view key) {
-      return progress_.watermark(slice_of(key, topology_.features[feature_].sliced)) - Duration{1};
-    });
-  } else if (plan_.publish) {
-    feed_.emplace(topology, feature, shard);
-    store_.keep_for_publishing([this](std::string_view key) { return feed_->horizon(key); });
-  }
+  if (plan_.publish && !publishes_at_once(plan_)) feed_.emplace(topology, feature, shard);
+  if (!topology.plan.outputs.corrections.empty())
+    corrector_ = std::make_unique<Corrector>(topology, feature, shard, store_, progress_);
+  if (plan_.publish || corrector_)
+    store_.keep_for_publishing([this](std::string_view key) { return oldest_read(key); });
+}
+
+/// Of the reads that are not a trigger's.
+EventTime FeatureShard::oldest_read(std::string_view key) const {
+  const EventTime corrected = corrector_ ? corrector_->oldest_read(key) : EventTime::max();
+  if (!publishes_at_once(plan_)) return feed_ ? std::min(corrected, feed_->horizon(key)) : corrected;
+  // A store's values are read at the times of rows still to come.
+  return std::min(corrected,
+                  progress_.watermark(slice_of(key, topology_.features[feature_].sliced)) - Duration{1});
 }
 
 void FeatureShard::note_change(const RowView& row) {
@@ -69,6 +74,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
   for (const Row& given : batch.rows) {
     const RowView row = batch.view(given);
     if (feed_) note_change(row);
+    if (corrector_) corrector_->note(row, batch.progress->partition);
     store_.add(row);
     if (!watches_.awaits_notifications()) continue;
     for_each_notification(row, true, name_,
@@ -86,6 +92,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
   if (publishes_at_once(plan_))
     changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
   progress_.advance(*batch.progress);
+  if (corrector_) corrector_->finish_batch(batch.horizon);
   if (feed_) changes = feed_->collect(progress_, history);
   if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
   if (outbox_.changes && topology_.options.task) {
@@ -207,6 +214,7 @@ void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
   store_.prune_if_due();
   store_.save(snapshot);
   if (feed_) feed_->save(snapshot);
+  if (corrector_) corrector_->save(snapshot);
   // At a checkpoint every shard of a gate has heard the same.
   if (shard_ != topology_.options.task.value_or(0) || !std::exchange(progress_unsaved_, false)) return;
   Bytes block;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "actors/correct/corrector.hpp"
 #include "actors/feature/backlog.hpp"
 #include "actors/feature/watch_list.hpp"
 #include "storage/change_feed.hpp"
@@ -25,6 +26,8 @@ class FeatureShard {
 
   std::size_t feature() const { return feature_; }
   FeatureOutbox& outbox() { return outbox_; }
+  /// Null unless the pipeline names `corrections`.
+  Corrector* corrector() { return corrector_.get(); }
 
   /// Every partition must be started before the first rows, or a missing one would hold nothing back.
   void start_partition(const Progress& start) { progress_.advance(start); }
@@ -44,6 +47,7 @@ class FeatureShard {
   void restore(const SavedState& saved);
 
  private:
+  EventTime oldest_read(std::string_view key) const;
   void note_change(const RowView& row);
   void reply_or_keep(const Backlog::Part& part);
   bool reply(const Question& question, EventTime watermark);
@@ -60,6 +64,7 @@ class FeatureShard {
   Backlog backlog_;
   std::vector<AskBatch> overtakers_;  ///< Asks that came before their own trigger's row.
   std::optional<ChangeFeed> feed_;
+  std::unique_ptr<Corrector> corrector_;
   FeatureOutbox outbox_;
   std::string name_;
   std::vector<std::uint64_t> hashes_;

@@ -32,6 +32,12 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               for (const NeedId id : overdue.needs) shard_->expire(id);
               flush(nullptr);
             },
+            [this](ReleasedAnswers& released) {
+              Corrector& corrector = *shard_->corrector();
+              corrector.set_clock(wiring().clock.now());
+              corrector.keep(std::move(released));
+              emit(output::corrections, corrector.lines());
+            },
             [this](Wake) {
               shard_->wake();
               flush(std::exchange(wake_credit_, nullptr));
@@ -48,7 +54,10 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
  private:
   void apply(const RowBatch& batch) {
     tally_.feature_rows.add(shard_->feature(), batch.rows.size());
+    Corrector* corrector = shard_->corrector();
+    if (corrector != nullptr) corrector->set_clock(wiring().clock.now());
     const bool may_wake = shard_->apply(batch);
+    if (corrector != nullptr) emit(output::corrections, corrector->lines());
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
       const std::size_t feature = shard_->feature();
       tell(wiring().publishers[feature], home_of(feature, wiring().routers.size()), feature,

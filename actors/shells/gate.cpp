@@ -97,7 +97,8 @@ struct Gate::Actors {
     return actor;
   }
 
-  void spawn_feature(std::size_t feature, const std::vector<Progress>& progress, GateStart& start) {
+  void spawn_feature(std::size_t feature, const std::vector<Progress>& progress, GateStart& start,
+                     Releases& unsaved) {
     const Topology& topology = wiring.topology;
     const auto restored = [&](auto state) {
       if (start.saved != nullptr) state->restore(*start.saved);
@@ -108,6 +109,10 @@ struct Gate::Actors {
     for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
       if (!topology.runs_shard(shard)) continue;
       auto state = restored(std::make_unique<FeatureShard>(topology, feature, shard));
+      if (Corrector* corrector = state->corrector(); corrector != nullptr && start.saved != nullptr) {
+        corrector->set_clock(wiring.clock.now());
+        corrector->restore(*start.saved, std::move(unsaved[{feature, shard}]));
+      }
       shards[shard] = staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature);
     }
     wiring.tables.emplace_back();
@@ -152,10 +157,11 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
   actors.wiring.sink =
       actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), Stage::output);
 
+  Releases unsaved = releases_of_lines(topology, start.unsaved_decisions);
   std::vector<std::vector<Progress>> progress;
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
     progress.push_back(starting_progress(plan.features[feature], start));
-    actors.spawn_feature(feature, progress.back(), start);
+    actors.spawn_feature(feature, progress.back(), start, unsaved);
   }
   for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
     actors.wiring.routers.emplace_back();

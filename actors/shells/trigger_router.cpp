@@ -77,6 +77,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     if (!outbox.store_reads.empty()) wiring().stores->submit(std::exchange(outbox.store_reads, {}));
     emit(output::decisions, outbox.decisions);
     emit(output::diverted, outbox.diverted);
+    // After the decisions, and before the status that lets their history be pruned.
+    for (auto& [target, released] : outbox.releases)
+      tell(wiring().features[target.first][target.second], std::move(released));
+    outbox.releases.clear();
     wiring().board.post_status(shard_, router_->status());
   }
 

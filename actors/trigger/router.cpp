@@ -169,6 +169,8 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
     out.append('\t');
   }
   lane.writer.write(*entry.batch, entry.index, degraded, waited, out);
+  if (!topology_.plan.outputs.corrections.empty())
+    add_releases(topology_, *entry.batch, entry.index, outbox_.releases);
   if (entry.batch->slot(entry.index).keyed) {
     outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
   }

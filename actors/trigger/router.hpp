@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/correct/releases.hpp"
 #include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "messages/reports.hpp"
@@ -39,6 +40,7 @@ struct RouterOutbox {
   std::vector<StoreRead> store_reads;
   Bytes decisions;
   Bytes diverted;
+  Releases releases;
 };
 
 /// One shard's triggers, from when they are read to their decisions. It asks for every need in batches,

@@ -10,6 +10,7 @@ namespace tidegate::kafka {
 Record RecordMaker::make(std::size_t output, std::string_view line) {
   if (output == output::decisions || output == output::diverted) return of_decision(line);
   if (output == output::rejects) return of_reject(line);
+  if (output == output::corrections) return of_correction(line);
   return output < output::first_feature ? Record{.value = line} : of_change(line);
 }
 
@@ -35,6 +36,13 @@ Record RecordMaker::of_change(std::string_view line) {
   if (!fields_[watermark_].empty()) return {.value = line, .to_every_partition = true};
   const std::string_view key = fields_[key_];
   text_ = key.starts_with('"') ? unquote(key) : std::string(key);
+  return {text_, line};
+}
+
+/// Keyed by id, so that an answer's corrections stay in order.
+Record RecordMaker::of_correction(std::string_view line) {
+  ensure(fields_.read(line) == nullptr, "a correction is not JSON");
+  text_ = unquote(fields_[id_]);
   return {text_, line};
 }
 

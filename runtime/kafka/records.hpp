@@ -24,10 +24,12 @@ class RecordMaker {
  private:
   Record of_decision(std::string_view line);
   Record of_change(std::string_view line);
+  Record of_correction(std::string_view line);
   Record of_reject(std::string_view line);
 
   FieldReader fields_;
   FieldId key_ = fields_.want("key");
+  FieldId id_ = fields_.want("id");
   FieldId watermark_ = fields_.want("$watermark");
   std::string text_;
 };

@@ -132,6 +132,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
     if (!outputs_[output] || !outputs_[output]->is_stored()) continue;
     manifest_.outputs[destinations[output].name] = mark_output(*outputs_[output], destinations[output].path);
   }
+  if (corrections_) corrections_->cut(checkpoint.snapshot);
   checkpoint.snapshot.push_back(manifest_.write());
   return checkpoint;
 }
@@ -146,7 +147,7 @@ void Node::checkpoint() {
   if (!checkpointer_ || checkpointer_->busy()) return;
   feeder_->collect();
   // A task's state also changes by what the others send.
-  if (!options_.gate.task &&
+  if (!options_.gate.task && !(corrections_ && corrections_->has_news()) &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
     if (committer_->is_used()) committer_->pass_markers(cursors());
     return;
@@ -165,6 +166,8 @@ Tally Node::stop() {
   settle();
   manifest_.stopped = true;
   if (checkpointer_) checkpoint_now();
+  // The last corrections are written after that checkpoint, and synced by this one.
+  if (corrections_ && corrections_->has_news()) checkpoint_now();
   committer_->finish();
   return gate_->tally();
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/node/environment.hpp"
 #include "runtime/node/feeder.hpp"
+#include "runtime/outputs/committed_lines.hpp"
 #include "runtime/state/checkpointer.hpp"
 #include "runtime/state/committer.hpp"
 #include "runtime/state/manifest.hpp"
@@ -86,6 +87,7 @@ class Node {
   std::unique_ptr<const Topology> topology_;
   Manifest manifest_;
   std::vector<std::unique_ptr<OutputFile>> outputs_;
+  std::unique_ptr<CommittedLines> corrections_;  ///< With state, in front of their file.
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::unique_ptr<Stores> stores_;
   std::unique_ptr<Board> board_;

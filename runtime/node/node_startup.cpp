@@ -24,8 +24,8 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
   const auto open_files = [&] {
     if (options_.gate.task) return outputs_.resize(destinations_of(topology_->plan).size());
-    outputs_ =
-        open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss, startup.gate);
+    outputs_ = open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss,
+                            startup.gate, store_.get());
   };
   // Readers resume by what the outputs hold. A first run empties them, so there the inputs are tried first.
   if (saved != nullptr) {
@@ -119,6 +119,10 @@ void Node::start_gate(Startup& startup) {
   for (std::size_t output = 0; output < writers.size(); ++output) {
     if (writers[output] == nullptr) writers[output] = committer_->writer(output);
   }
+  if (OutputFile* file = files[output::corrections]; store_ && file != nullptr && file->is_stored()) {
+    corrections_ = std::make_unique<CommittedLines>(*file);
+    writers[output::corrections] = corrections_.get();
+  }
   // The gate takes the states, and the feeder needs a little of each.
   std::vector<std::vector<LaneStart>> lanes;
   for (const auto& source : startup.gate.partitions) {
@@ -139,7 +143,11 @@ void Node::start_gate(Startup& startup) {
   if (store_ || committer_->is_used()) {
     if (!store_) files.clear();
     checkpointer_ = std::make_unique<Checkpointer>(
-        [this](Snapshot& snapshot) { committer_->commit(snapshot); }, std::move(files), *board_);
+        [this](Snapshot& snapshot) {
+          committer_->commit(snapshot);
+          if (corrections_) corrections_->flush();
+        },
+        std::move(files), *board_);
   }
   for (std::size_t source = 0; source < lanes.size(); ++source) {
     for (std::size_t number = 0; number < lanes[source].size(); ++number) {

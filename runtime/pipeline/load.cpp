@@ -80,7 +80,6 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   const Setting document = parse_settings(text, file);
   const PipelineFolder folder(file);
   FileFaults faults(file);
-  refuse_unsupported(document, faults);
   const TableReader root(&document, "the pipeline",
                          {"sources", "features", "triggers", "outputs", "kafka", "limits"}, faults);
 

@@ -14,9 +14,6 @@ class TableReader;
 /// Stands for a source or a feature whose name is wrong.
 inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
 
-/// Goes first, so that its words are the ones reported for these settings.
-void refuse_unsupported(const Setting& root, FileFaults& faults);
-
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults);
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
                          FileFaults& faults);

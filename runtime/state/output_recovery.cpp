@@ -8,6 +8,7 @@
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
+#include "runtime/outputs/committed_lines.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/state/redeployment.hpp"
 
@@ -38,6 +39,7 @@ class ReleasedLines {
     Position position;
     if (fields_.read(line) != nullptr || !parse(partition_, partition) || !parse(position_, position.value))
       return false;
+    if (output == output::corrections) return true;
     const bool is_decision = output == output::decisions || output == output::diverted;
     const std::string_view owner = fields_[is_decision ? trigger_ : source_];
     if (!owner.starts_with('"')) return false;
@@ -47,6 +49,10 @@ class ReleasedLines {
       const auto trigger = std::find_if(plan_.triggers.begin(), plan_.triggers.end(), is_named);
       PartitionState* state = trigger == plan_.triggers.end() ? nullptr : find(trigger->source, partition);
       if (state != nullptr) state->released[name].push_back(position);
+      if (state != nullptr && !plan_.outputs.corrections.empty()) {
+        start_.unsaved_decisions.append(line);
+        start_.unsaved_decisions.append('\n');
+      }
       return true;
     }
     const auto source =
@@ -100,11 +106,16 @@ std::uint64_t learn_lines(const OutputFile& file, std::uint64_t offset, std::siz
 }
 
 void recover(OutputFile& file, const std::string& path, std::uint64_t from, std::size_t output,
-             ReleasedLines& released) {
+             ReleasedLines& released, const SavedState& state) {
   const std::uint64_t end = learn_lines(file, from, output, released);
   if (end < file.size()) {
     log_info("dropped {} bytes of unfinished output at the end of {}", file.size() - end, path);
     file.truncate(end);
+  }
+  if (output == output::corrections) {
+    state.read(CommittedLines::stream, [&](std::string_view lines) {
+      if (end - from < lines.size()) file.write(lines.substr(end - from));
+    });
   }
   file.sync();
 }
@@ -116,7 +127,8 @@ Manifest::Output mark_output(const OutputFile& file, const std::string& path) {
 }
 
 std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& disk, const Manifest* saved,
-                                                      bool allow_loss, GateStart& start) {
+                                                      bool allow_loss, GateStart& start,
+                                                      const SavedState* state) {
   const std::vector<Destination> destinations = destinations_of(plan);
   std::vector<std::unique_ptr<OutputFile>> files;
   files.reserve(destinations.size());
@@ -135,9 +147,9 @@ std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& di
     const Manifest::Output& mark = saved->outputs.at(name);
     const bool has_old_file = mark.path != path && disk.exists(mark.path);
     if (file != nullptr && continues(*file, mark) && (mark.size > 0 || !has_old_file)) {
-      recover(*file, path, mark.size, output, released);
+      recover(*file, path, mark.size, output, released, *state);
     } else if (const auto old = has_old_file ? disk.open(mark.path) : nullptr; old && continues(*old, mark)) {
-      recover(*old, mark.path, mark.size, output, released);
+      recover(*old, mark.path, mark.size, output, released, *state);
     } else if (saved->stopped || allow_loss) {
       log_warning("{} no longer holds the `{}` output of earlier runs; those lines are not written again",
                   mark.path, name);

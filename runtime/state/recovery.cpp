@@ -3,6 +3,7 @@
 #include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "messages/released.hpp"
 
 namespace tidegate {
 
@@ -96,7 +97,9 @@ void Recovery::read_held_triggers(GateStart& start) const {
 Snapshot Recovery::removals() const {
   Snapshot writes;
   for (const auto& [name, size] : store_.streams()) {
-    if (!redeployment_.keeps_stream(name)) writes.push_back({name, true});
+    const bool is_unused =
+        stream::split(name).kind == stream::answers && topology_.plan.outputs.corrections.empty();
+    if (is_unused || !redeployment_.keeps_stream(name)) writes.push_back({name, true});
   }
   return writes;
 }

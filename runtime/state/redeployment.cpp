@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "messages/released.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -51,7 +53,7 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
     const std::string_view change = known ? change_of(before->second, feature) : "it is new";
     if (change.empty()) {
       items_.push_back({Fate::kept, "feature", name});
-      keep({stream::rows, stream::progress, stream::table}, name);
+      keep({stream::rows, stream::progress, stream::table, stream::answers}, name);
       if (feature.published) keep({stream::feed}, name);
       continue;
     }

@@ -309,11 +309,6 @@ TEST_CASE("An output needs a file of its own") {
              Contains("an input"));
 }
 
-TEST_CASE("What this version cannot run is refused as such") {
-  const std::string words = "is not supported by this version";
-  check_fault({.rest = "[outputs]\ncorrections = 'c.jsonl'"}, "15:1", words);
-}
-
 TEST_CASE("Several faults are reported at once, in the file's order") {
   CHECK_THAT(faults(pipeline({.source = "follow = 1", .feature = "tll = '1d'", .need = "shift = 'soon'"})),
              Catch::Matches("p.toml:4:10: .*\np.toml:8:1: .*\np.toml:13:9: .*"));

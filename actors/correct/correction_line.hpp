@@ -1,0 +1,11 @@
+#pragma once
+
+#include "messages/released.hpp"
+#include "messages/topology.hpp"
+
+namespace tidegate {
+
+/// Appends the line that says that an answer would `now` read otherwise.
+void write_correction(const Topology& topology, const ReleasedAnswer& was, const Reading& now, Bytes& out);
+
+}  // namespace tidegate

@@ -1,0 +1,107 @@
+#include "actors/correct/kept_answers.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+namespace {
+
+void pack_reading(Packer& out, const Reading& reading) {
+  out.count(static_cast<std::uint64_t>(reading.status)).time(reading.as_of).text(reading.values);
+}
+
+Reading unpack_reading(Unpacker& in) {
+  return {static_cast<Status>(in.count()), in.event_time(), std::string(in.text())};
+}
+
+}  // namespace
+
+KeptAnswers::KeptAnswers(const Topology& topology, std::size_t feature, std::size_t shard)
+    : topology_(topology),
+      feature_(feature),
+      journal_(stream::name(stream::answers, shard, topology.plan.features[feature].name)) {
+  // Serial numbers start again in every run, so an earlier run's entries cannot be amended.
+  journal_.invalidate();
+}
+
+std::vector<std::string> KeptAnswers::keys() const {
+  std::vector<std::string> all;
+  all.reserve(by_key_.size());
+  for (const auto& entry : by_key_) all.push_back(entry.first);
+  std::ranges::sort(all);
+  return all;
+}
+
+EventTime KeptAnswers::oldest(std::string_view key) const {
+  const auto found = by_key_.find(key);
+  return found == by_key_.end() ? EventTime::max() : found->second.begin()->first;
+}
+
+void KeptAnswers::add(KeptAnswer answer) {
+  answer.serial = next_serial_++;
+  journal(answer);
+  const EventTime read_time = answer.time + topology_.needs[answer.need].plan->shift;
+  auto& answers = by_key_[answer.key];
+  answers.emplace_hint(answers.end(), read_time, std::move(answer));
+  ++size_;
+}
+
+void KeptAnswers::journal(const KeptAnswer& answer) {
+  if (!topology_.options.durable) return;
+  const Need& need = topology_.needs[answer.need];
+  Packer out = journal_.add();
+  out.count(answer.serial).flag(true);
+  out.text(topology_.plan.triggers[need.trigger].name)
+      .text(need.plan->name)
+      .integer(need.plan->shift.count());
+  out.text(answer.id).count(answer.partition).position(answer.position).time(answer.time).text(answer.key);
+  out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.watermark);
+  pack_reading(out, answer.reading);
+  out.time(answer.released_at).flag(answer.is_ahead).count(answer.late_through.size());
+  for (const Position position : answer.late_through) out.position(position);
+  out.flag(answer.ignored.has_value());
+  if (answer.ignored) pack_reading(out, *answer.ignored);
+}
+
+std::optional<KeptAnswer> KeptAnswers::unpack(Unpacker& in) const {
+  const std::string_view trigger = in.text();
+  const std::string_view name = in.text();
+  const Duration shift{in.integer()};
+  const auto need = std::ranges::find_if(topology_.needs, [&](const Need& known) {
+    return known.plan->feature == feature_ && known.plan->name == name && known.plan->shift == shift &&
+           topology_.plan.triggers[known.trigger].name == trigger;
+  });
+  KeptAnswer answer{{static_cast<std::uint32_t>(need - topology_.needs.begin()), std::string(in.text()),
+                     in.count(), in.position(), in.event_time(), std::string(in.text()),
+                     static_cast<Wait>(in.count()), in.event_time(), unpack_reading(in)},
+                    in.arrival_time()};
+  answer.is_ahead = in.flag();
+  answer.late_through.resize(in.count());
+  for (Position& position : answer.late_through) position = in.position();
+  if (in.flag()) answer.ignored = unpack_reading(in);
+  if (need == topology_.needs.end()) return std::nullopt;
+  return answer;
+}
+
+void KeptAnswers::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, size_, [&] {
+    for (const auto& key : by_key_) {
+      for (const auto& entry : key.second) journal(entry.second);
+    }
+  });
+}
+
+std::vector<KeptAnswer> KeptAnswers::restore(const SavedState& saved) {
+  std::map<std::uint64_t, KeptAnswer> by_serial;
+  journal_.restore(saved, [&](Unpacker& in) {
+    const std::uint64_t serial = in.count();
+    by_serial.erase(serial);
+    if (!in.flag()) return;
+    if (std::optional<KeptAnswer> answer = unpack(in)) by_serial.emplace(serial, std::move(*answer));
+  });
+  std::vector<KeptAnswer> answers;
+  answers.reserve(by_serial.size());
+  for (auto& entry : by_serial) answers.push_back(std::move(entry.second));
+  return answers;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,119 @@
+#include "actors/correct/releases.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "actors/source/trigger_maker.hpp"
+#include "messages/failure.hpp"
+#include "messages/json_members.hpp"
+#include "messages/json_text.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Fills in what the batch knows of the trigger.
+void add(const Topology& topology, const TriggerBatch& batch, std::size_t index, std::size_t need,
+         ReleasedAnswer answer, Releases& releases) {
+  const Lookup& lookup = batch.lookups[index * topology.plan.triggers[batch.trigger].needs.size() + need];
+  answer.need = static_cast<std::uint32_t>(topology.first_need[batch.trigger] + need);
+  const Need& wanted = topology.needs[answer.need];
+  // A store has no past in which to look again.
+  if (lookup.null_key || answer.reading.status == Status::expired || wanted.reads_store) return;
+  const Trigger& trigger = batch.triggers[index];
+  answer.id = batch.bytes[trigger.id];
+  answer.partition = batch.partition;
+  answer.position = trigger.position;
+  answer.time = trigger.time;
+  answer.key = batch.bytes[lookup.key];
+  releases[{wanted.plan->feature, shard_of(lookup.hash, topology.options.shards)}].answers.push_back(
+      std::move(answer));
+}
+
+/// Reads decisions back into the answers that they were written from.
+class DecisionParser {
+ public:
+  explicit DecisionParser(const Topology& topology) : topology_(topology) {
+    for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger)
+      makers_.emplace_back(topology, trigger, event_);
+  }
+
+  void parse(std::string_view line, Releases& releases) {
+    ensure(decision_.read(line) == nullptr, "a recovered decision is not JSON");
+    const std::vector<TriggerPlan>& triggers = topology_.plan.triggers;
+    const auto trigger = std::ranges::find(triggers, unquote(decision_[trigger_]), &TriggerPlan::name);
+    if (trigger == triggers.end() || event_.read(decision_[event_text_]) != nullptr) return;
+    TriggerBatch batch{static_cast<std::size_t>(trigger - triggers.begin()),
+                       std::stoull(std::string(decision_[partition_]))};
+    const std::string_view id = scalar_text(decision_[id_]);
+    makers_[batch.trigger].append(
+        {.time = time_of(decision_[time_]), .position = {std::stoll(std::string(decision_[position_]))}}, id,
+        id, {}, event_, batch);
+    for_each_member(decision_[features_], [&](std::string_view name, std::string_view json) {
+      const auto need = std::ranges::find(trigger->needs, unquote(name), &NeedPlan::name);
+      if (need == trigger->needs.end()) return;
+      add(topology_, batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), answer_of(json),
+          releases);
+    });
+  }
+
+ private:
+  EventTime time_of(std::string_view json) const {
+    return times_.read(scalar_text(json)).value_or(EventTime::min());
+  }
+
+  ReleasedAnswer answer_of(std::string_view json) const {
+    ReleasedAnswer answer;
+    Reading& reading = answer.reading;
+    for_each_member(json, [&](std::string_view name, std::string_view value) {
+      const auto number_in = [&](const auto& names) {
+        return std::ranges::find(names, scalar_text(value)) - names.begin();
+      };
+      if (name == R"("status")") reading.status = static_cast<Status>(number_in(status_names));
+      if (name == R"("wait")") answer.wait = static_cast<Wait>(number_in(wait_names));
+      if (name == R"("as_of")") reading.as_of = time_of(value);
+      if (name == R"("watermark")") answer.watermark = time_of(value);
+      if (name == R"("values")") reading.values = value;
+    });
+    if (reading.status != Status::found && reading.status != Status::partial) reading.values.clear();
+    return answer;
+  }
+
+  const Topology& topology_;
+  TimeReader times_{{}};
+  FieldReader event_;
+  std::deque<TriggerMaker> makers_;
+  FieldReader decision_;
+  FieldId trigger_ = decision_.want("trigger");
+  FieldId id_ = decision_.want("id");
+  FieldId partition_ = decision_.want("partition");
+  FieldId position_ = decision_.want("position");
+  FieldId time_ = decision_.want("time");
+  FieldId event_text_ = decision_.want("event");
+  FieldId features_ = decision_.want("features");
+};
+
+}  // namespace
+
+void add_releases(const Topology& topology, const HeldBatch& held, std::size_t index, Releases& releases) {
+  const auto answers = held.answers(index);
+  for (std::size_t need = 0; need < answers.size(); ++need) {
+    const Answer& answer = answers[need];
+    add(topology, held.batch(), index, need,
+        {.wait = answer.wait,
+         .watermark = answer.watermark,
+         .reading = {answer.status, answer.as_of, std::string(held.values()[answer.values])}},
+        releases);
+  }
+}
+
+Releases releases_of_lines(const Topology& topology, const Bytes& lines) {
+  Releases releases;
+  if (lines.empty()) return releases;
+  DecisionParser parser(topology);
+  for (std::string_view rest = lines.view(); !rest.empty(); rest.remove_prefix(rest.find('\n') + 1))
+    parser.parse(rest.substr(0, rest.find('\n')), releases);
+  return releases;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/answers.hpp"
+
+namespace tidegate {
+
+/// The part of an answer that rows decide.
+struct Reading {
+  Status status = Status::missing;
+  EventTime as_of;
+  std::string values;  ///< Empty for the need's default.
+
+  friend bool operator==(const Reading&, const Reading&) = default;
+};
+
+/// One answer of a decision that has been written.
+struct ReleasedAnswer {
+  std::uint32_t need = 0;  ///< An index into `Topology::needs`.
+  std::string id;          ///< The trigger's, as are the next three.
+  std::size_t partition = 0;
+  Position position;
+  EventTime time;
+  std::string key;  ///< What the need looked up.
+  Wait wait = Wait::none;
+  EventTime watermark;
+  Reading reading;
+};
+
+/// From a router to the feature partition that gave them, if the pipeline names `corrections`.
+struct ReleasedAnswers {
+  std::vector<ReleasedAnswer> answers;
+};
+
+namespace stream {
+inline constexpr std::string_view answers = "answers";  ///< Of a feature's shard.
+}
+
+}  // namespace tidegate

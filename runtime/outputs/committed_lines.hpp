@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+
+#include "messages/snapshot.hpp"
+#include "runtime/outputs/disk.hpp"
+
+namespace tidegate {
+
+/// Writes lines to a file only once a checkpoint holds them, as a transaction would. It is for lines that a
+/// run after a crash might not make again in the same way. `write` may run beside `flush`.
+class CommittedLines final : public LineWriter {
+ public:
+  /// The stream with the lines that follow the file's saved size.
+  static constexpr const char* stream = "corrections";
+
+  /// `file` must outlive it.
+  explicit CommittedLines(OutputFile& file) : file_(file) {}
+
+  void write(std::string_view lines) override;
+  /// Whether the next checkpoint would differ from the last.
+  bool has_news() const;
+
+  /// Call at a checkpoint's cut, when the file's size is taken.
+  void cut(Snapshot& snapshot);
+  /// Call once that checkpoint is committed.
+  void flush();
+
+ private:
+  OutputFile& file_;
+  mutable std::mutex mutex_;
+  Bytes open_;
+  Bytes cut_;
+};
+
+}  // namespace tidegate
