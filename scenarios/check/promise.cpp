@@ -9,6 +9,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
+#include "scenarios/check/corrections.hpp"
 #include "scenarios/world/simulation.hpp"
 
 namespace tidegate {
@@ -165,8 +166,11 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
       return fmt::format("a line that was written to `{}` was removed or changed", name);
   }
   if (Breach breach = compare_decisions(plans, written, backfills)) return breach;
+  if (plans.size() == 1 && !plans.front().outputs.corrections.empty()) {
+    if (Breach breach = compare_corrections(plans.front(), written, backfills.front())) return breach;
+  }
   for (const auto& [name, file] : backfills.front()) {
-    if (name == "decisions" || name == "diverted") continue;
+    if (name == "decisions" || name == "diverted" || name == "corrections") continue;
     if (Breach breach = compare_lines(name, written, backfills)) return breach;
   }
   return std::nullopt;

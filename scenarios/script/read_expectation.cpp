@@ -52,7 +52,7 @@ class ExpectationReader {
   }
 
   void read_lines(std::string_view word) {
-    use_output(in_.choose({"decisions", "diverted", "late", "rejects", "published"}));
+    use_output(in_.choose({"decisions", "diverted", "late", "rejects", "corrections", "published"}));
     read_where();
     if (word == "count") {
       expected_.kind = Kind::count;
@@ -110,6 +110,11 @@ class ExpectationReader {
       fields_ = {"source", "partition", "position", "time", "watermark", "event"};
     } else if (name == "rejects") {
       fields_ = {"source", "partition", "position", "reason", "raw"};
+    } else if (name == "corrections") {
+      if (std::ranges::all_of(scenario_.plans,
+                              [](const Plan& plan) { return plan.outputs.corrections.empty(); }))
+        in_.fail(in_.peek(), "the pipeline writes no corrections", "name `corrections` in its [outputs]");
+      fields_ = {"trigger", "id", "partition", "position", "need", "was", "now"};
     } else if (name == "published") {
       use_published();
     } else {

@@ -79,9 +79,8 @@ def features_of(pipeline, sources):
     return {name: Feature(each, sources[each["source"]]) for name, each in pipeline["features"].items()}
 
 
-def replay(pipeline, files):
-    """The records of each output. A reject has no `reason`, since its wording is free."""
-    sources = read_sources(pipeline, files)
+def triggers_of(pipeline, sources):
+    """The triggers, and the instant at which the sources end."""
     features = features_of(pipeline, sources)
     triggers = [
         trigger
@@ -93,7 +92,13 @@ def replay(pipeline, files):
         [line.arrival for source in sources.values() for line in source.lines]
         + [trigger.released_at(trigger.waits(inf)) for trigger in triggers if trigger.deadline < inf]
     )
+    return triggers, end_of_sources
 
+
+def replay(pipeline, files):
+    """The records of each output. A reject has no `reason`, since its wording is free."""
+    sources = read_sources(pipeline, files)
+    triggers, end_of_sources = triggers_of(pipeline, sources)
     outputs = {"decisions": [], "diverted": [], "late": [], "rejects": []}
     for trigger in triggers:
         decision = trigger.decision(end_of_sources)

@@ -34,14 +34,18 @@ class Need:
                 return now, wait
         return last, "timeout" if last == deadline else "complete"
 
-    def answer(self, now, wait):
-        status, as_of, values = self._read(now, wait)
+    def answer(self, now, wait, view=None):
+        """With a view, what those records would have made of it."""
+        status, as_of, values = self._read(now, wait) if view is None else self._read_view(view)
         if status not in ("found", "partial"):
             values = self.settings.get("default")
         answer = {"status": status, "wait": wait, "as_of": time_text(as_of), "values": values}
         if wait in ("timeout", "lagging", "idle"):
             answer["watermark"] = time_text(self._watermark(now))
         return answer
+
+    def ignores_rows(self, wait):
+        return wait == "lagging" or (wait == "timeout" and self.settings.get("on_timeout") == "default")
 
     def _watermark(self, now):
         return min(self.source.watermark(p, self.slice, now) for p in self.source.partitions_of(self.slice))
@@ -86,10 +90,15 @@ class Need:
             return "expired", None, None
         if self.key is None:
             return "missing", None, None
-        if wait == "lagging" or (wait == "timeout" and self.settings.get("on_timeout") == "default"):
+        if self.ignores_rows(wait):
             return "stale", None, None
         feature, at = self.feature, self.read_time
-        view = feature.complete_view(at) if wait == "complete" else feature.view_so_far(at, now)
+        return self._read_view(
+            feature.complete_view(at) if wait == "complete" else feature.view_so_far(at, now)
+        )
+
+    def _read_view(self, view):
+        feature, at = self.feature, self.read_time
         rows = feature.rows(view, at).get((self.slice, self.key), [])
         as_of = feature.horizon(at) + 1 if feature.tumble else max((row.time for row in rows), default=None)
         if "aggregates" in feature.settings:
