@@ -82,7 +82,7 @@ struct Traffic {
     return count;
   }
 
-  Measurement of(const Step& step) const {
+  Measurement of(const CostedStep& step) const {
     const std::size_t owner = step.owner;
     const Tally& tally = result.tally;
     switch (step.kind) {
@@ -106,7 +106,7 @@ struct Traffic {
 
 }  // namespace
 
-void measure(const Plan& plan, std::vector<Step>& steps) {
+void measure(const Plan& plan, std::vector<CostedStep>& steps) {
   const TemporaryFolder folder;
   CountingDisk outputs;
   // Only the last checkpoint is measured. The others keep a long run's journals out of memory.
@@ -123,7 +123,7 @@ void measure(const Plan& plan, std::vector<Step>& steps) {
 
   const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
   const Traffic traffic{plan, result, outputs};
-  for (Step& step : steps) {
+  for (CostedStep& step : steps) {
     Measurement measured = traffic.of(step);
     for (const auto& [name, size] : streams) {
       const stream::Parts parts = stream::split(name);

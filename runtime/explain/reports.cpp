@@ -18,11 +18,11 @@ std::string_view name_of(StepKind kind) {
   return step_kind_names[static_cast<std::size_t>(kind)];
 }
 
-std::string id_of(const Step& step) {
+std::string id_of(const CostedStep& step) {
   return fmt::format("{}:{}", name_of(step.kind), step.name);
 }
 
-std::string title_of(const Step& step) {
+std::string title_of(const CostedStep& step) {
   return fmt::format("{} `{}`", name_of(step.kind), step.name);
 }
 
@@ -61,7 +61,7 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
 }
 
 /// The labelled facts under a step's title.
-std::vector<std::pair<std::string_view, std::string>> facts_of(const Step& step) {
+std::vector<std::pair<std::string_view, std::string>> facts_of(const CostedStep& step) {
   const Cost& cost = step.cost;
   std::vector<std::pair<std::string_view, std::string>> facts{
       {"keeps", cost.state}, {"why", cost.why}, {"bounded", (cost.bounded ? "yes, " : "no: ") + cost.bound}};
@@ -73,13 +73,13 @@ std::vector<std::pair<std::string_view, std::string>> facts_of(const Step& step)
   return facts;
 }
 
-std::string heading_of(const Step& step) {
+std::string heading_of(const CostedStep& step) {
   return fmt::format("{}: {} -> {}", title_of(step), name_of(step.takes), name_of(step.gives));
 }
 
 }  // namespace
 
-std::string steps_as_text(const std::vector<Step>& steps) {
+std::string steps_as_text(const std::vector<CostedStep>& steps) {
   constexpr std::size_t width = 88;
   std::string out;
   const auto add_fact = [&](std::string_view label, std::string_view fact) {
@@ -87,7 +87,7 @@ std::string steps_as_text(const std::vector<Step>& steps) {
       out += fmt::format("\n  {:<10}{}", std::exchange(label, {}), line);
     }
   };
-  for (const Step& step : steps) {
+  for (const CostedStep& step : steps) {
     out += fmt::format("{}{}", out.empty() ? "" : "\n\n", printable(heading_of(step)));
     std::vector<std::string> inputs;
     inputs.reserve(step.inputs.size());
@@ -98,9 +98,9 @@ std::string steps_as_text(const std::vector<Step>& steps) {
   return out;
 }
 
-std::string steps_as_json(std::string_view pipeline, const std::vector<Step>& steps) {
+std::string steps_as_json(std::string_view pipeline, const std::vector<CostedStep>& steps) {
   std::string out = fmt::format(R"({{"pipeline":{},"steps":[)", json_string(pipeline));
-  for (const Step& step : steps) {
+  for (const CostedStep& step : steps) {
     std::vector<std::string> inputs;
     inputs.reserve(step.inputs.size());
     for (const std::size_t input : step.inputs) inputs.push_back(json_string(id_of(steps[input])));
@@ -121,11 +121,11 @@ std::string steps_as_json(std::string_view pipeline, const std::vector<Step>& st
   return out + "]}";
 }
 
-std::string steps_as_dot(const std::vector<Step>& steps) {
+std::string steps_as_dot(const std::vector<CostedStep>& steps) {
   constexpr std::size_t width = 56;
   std::string out = "digraph tidegate {\n  node [shape=box];\n";
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[index];
+    const CostedStep& step = steps[index];
     std::string label = dot_line(heading_of(step));
     for (const auto& [name, fact] : facts_of(step)) {
       for (const std::string& line : wrapped(fmt::format("{}: {}", name, fact), width))

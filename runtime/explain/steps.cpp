@@ -7,8 +7,8 @@
 
 namespace tidegate {
 
-std::vector<Step> steps_of(const Plan& plan) {
-  std::vector<Step> steps;
+std::vector<CostedStep> steps_of(const Plan& plan) {
+  std::vector<CostedStep> steps;
   // A source's step has the source's own index.
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     const SourcePlan& source = plan.sources[index];
