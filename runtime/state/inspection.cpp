@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "messages/json_text.hpp"
+#include "messages/released.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/state/recovery.hpp"
 
@@ -72,7 +73,7 @@ std::string inspect_state(const SnapshotStore& store, bool as_json) {
   }
   const std::string sources = report.take_json();
   for (const auto& [name, feature] : manifest.features) {
-    const std::uint64_t bytes = bytes_of(store, {stream::rows, stream::table}, name);
+    const std::uint64_t bytes = bytes_of(store, {stream::rows, stream::table, stream::answers}, name);
     report.text += fmt::format("\nfeature {}: {} bytes, from {}", name, bytes, feature.source);
     report.json.push_back(fmt::format(R"({{"name":{},"source":{},"bytes":{}}})", json_string(name),
                                       json_string(feature.source), bytes));

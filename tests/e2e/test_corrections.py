@@ -1,5 +1,6 @@
 """The `corrections` output of real processes. tests/model holds its rules against a model."""
 
+import json
 import random
 
 import pytest
@@ -85,10 +86,14 @@ def test_the_state_is_bounded_by_expire_after(gate):
         state = f"state-{seconds}"
         gate.replay("--out", "out", "--state", state, "--chunk-bytes", "512", "--checkpoint-every", "1h")
         assert len(gate.records("corrections")) > seconds / 4
-        return (gate.folder / state / "data.mdb").stat().st_size
+        return json.loads(gate.spawn("state", "inspect", state, "--json").finish().stdout)["features"][0][
+            "bytes"
+        ]
 
     gate.configure(NAMED | {"triggers.review.expire_after": "10s"})
-    assert state_bytes(8000) < 1.5 * state_bytes(1000)
+    bounded = state_bytes(3000)
+    gate.configure(NAMED | {"triggers.review.expire_after": "never"})
+    assert 5 * bounded < state_bytes(1000)
 
 
 def late_traffic(count):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from .compare import difference
 from .gate import expire_after, triggers_of
 from .logs import read_sources
 
@@ -45,12 +46,12 @@ def story_of(need, answered_at, wait, released_at, expiry):
     )
 
     reading = need.answer(answered_at, wait, view)
-    if reading != told[-1] and not need.ignores_rows(wait):
+    if difference(reading, told[-1]) and not need.ignores_rows(wait):
         told.append(reading)
     for record in filter(comes_in_time, rest):
         view.append(record)
         before, reading = reading, need.answer(answered_at, wait, view)
-        if reading not in (before, told[-1]):
+        if difference(reading, before) and difference(reading, told[-1]):
             told.append(reading)
 
     ties = any(a.arrival == b.arrival and a.partition != b.partition for a, b in pairwise(rest))

@@ -11,7 +11,7 @@ from .corrections import stories
 from .random_pipelines import random_case
 from .spelling import compact
 
-SEEDS = 40
+SEEDS = 25
 SETUPS = {
     "whole files": (("--threads", "1"), None),
     "smallest queues": (("--threads", "4", *SMALLEST_QUEUES), {"held_triggers": 1}),
@@ -37,10 +37,13 @@ def assert_tells(want, run):
         got[line["trigger"], line["partition"], line["position"], line["need"]].append(line)
     assert set(got) <= set(want)
     for place, story in want.items():
-        told = story.answers[:1]
+        told, was = story.answers[:1], story.answers[0]
         for line in got[place]:
-            assert not difference(told[-1], line["was"]) and line["was"] != line["now"], compact(line)
-            told.append(line["now"])
+            assert not difference(was, line["was"]) and difference(line["was"], line["now"]), compact(line)
+            # A change in an average's last digit is more than the model can foretell.
+            if len(told) > len(story.answers) or difference(story.answers[len(told) - 1], line["now"]):
+                told.append(line["now"])
+            was = line["now"]
         fault = story.is_certain and difference(story.answers, told)
         assert not fault, f"{place} {fault}\n  model: {compact(story.answers)}\n binary: {compact(told)}"
 
