@@ -120,11 +120,10 @@ def run_through_kills(gate, append, corrections, count, parts=5):
         begin, end = count * part // parts, count * (part + 1) // parts
         append("orders", *orders[begin:end])
         append("risks", *risks[4 * begin : 4 * end])
-        wanted = 2 * rng.randrange(begin, end) + 1
+        wanted = len(expected) if end == count else 2 * rng.randrange(begin, end) + 1
         process.until(lambda wanted=wanted: len(corrections()) >= wanted, "corrections")
-        process.kill()
-    process = gate.start(*KEEP[2:], "--checkpoint-every", "20ms")
-    process.until(lambda: len(corrections()) >= len(expected), "all corrections")
+        if end < count:
+            process.kill()
     process.stop()
     return expected
 
