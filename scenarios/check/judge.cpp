@@ -29,7 +29,8 @@ Miss judge_watermark(const Expectation& expected, const Scenario& scenario, cons
   const std::string slice = target.slice.value_or("");
   EventTime watermark = progress.watermark(slice);
   if (target.partition) {
-    const Progress& partition = progress.partitions().at(*target.partition);
+    if (*target.partition >= progress.partitions().size()) return "nothing has been heard of that partition";
+    const Progress& partition = progress.partitions()[*target.partition];
     watermark = partition.reader.ended ? EventTime::max() : partition.watermarks.of(slice);
   }
   if (holds(watermark, expected.relation, expected.watermark)) return std::nullopt;
@@ -37,20 +38,22 @@ Miss judge_watermark(const Expectation& expected, const Scenario& scenario, cons
 }
 
 Miss judge_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
-                 const Simulation& simulation) {
+                 const SimulatedRun& simulation) {
   if (expected.kind == Kind::promise)
     return find_breach(scenario, schedule.logs, simulation.files(), simulation.now());
   if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());
-  const Node* node = simulation.node();
-  if (node == nullptr) return "tidegate is not running";
-  if (expected.kind == Kind::held) return judge_count(expected, node->feeder().status().held);
-  return judge_watermark(expected, scenario, *node);
+  const std::vector<const Node*> nodes = simulation.nodes();
+  if (nodes.empty()) return scenario.cluster.nodes > 0 ? "a task is not running" : "tidegate is not running";
+  if (expected.kind != Kind::held) return judge_watermark(expected, scenario, *nodes.front());
+  std::size_t held = 0;
+  for (const Node* node : nodes) held += node->feeder().status().held;
+  return judge_count(expected, held);
 }
 
 }  // namespace
 
 std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations, const Scenario& scenario,
-                                      const Schedule& schedule, const Simulation& simulation) {
+                                      const Schedule& schedule, const SimulatedRun& simulation) {
   FieldReader fields;
   std::vector<LineCheck> checks;
   checks.reserve(expectations.size());

@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "scenarios/report/trace.hpp"
-#include "scenarios/world/simulation.hpp"
+#include "scenarios/world/schedule.hpp"
+#include "scenarios/world/simulated_run.hpp"
 
 namespace tidegate {
 
 /// Holds expectations against the simulation as it stands now. Reads each output once for all of them.
 std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations, const Scenario& scenario,
-                                      const Schedule& schedule, const Simulation& simulation);
+                                      const Schedule& schedule, const SimulatedRun& simulation);
 
 }  // namespace tidegate

@@ -12,6 +12,7 @@
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/pipeline/load.hpp"
+#include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 
@@ -53,12 +54,12 @@ std::size_t partitions_of(const SourcePlan& source) {
 
 class ScriptReader {
  public:
-  explicit ScriptReader(Scenario& scenario) : scenario_(scenario) {}
+  explicit ScriptReader(Scenario& scenario) : scenario_(scenario), cluster_(scenario) {}
 
   void read(Statement& in) {
     const Word first = in.peek();
     const std::string_view word =
-        in.choose({"pipeline", "clock", "partitions", "checkpoint", "at", "from", "expect"});
+        in.choose({"pipeline", "clock", "partitions", "checkpoint", "nodes", "at", "from", "expect"});
     if (scenario_.plans.empty() != (word == "pipeline"))
       in.fail(first, "a scenario has one `pipeline FILE`, as its first statement");
     if (word == "pipeline") add_plan(in);
@@ -68,6 +69,7 @@ class ScriptReader {
       in.choose({"every"});
       scenario_.checkpoint_every = in.positive_duration(in.take("a duration"));
     }
+    if (word == "nodes") cluster_.read_size(in, first);
     if (word == "at") read_instant(in);
     if (word == "from") read_period(in);
     if (word == "expect")
@@ -80,6 +82,9 @@ class ScriptReader {
   void finish() {
     std::ranges::stable_sort(scenario_.expectations, {}, &Expectation::at);
     std::ranges::stable_sort(steps_, {}, [](const Placed& placed) { return placed.step.at; });
+    cluster_.finish();
+    if (scenario_.cluster.nodes > 0 && !steps_.empty())
+      steps_.front().fail("this step is for one process", "in a cluster, name a node: `at 5s node 1 crash`");
     const Placed* last = nullptr;
     for (const Placed& placed : steps_) {
       scenario_.steps.push_back(placed.step);
@@ -156,8 +161,9 @@ class ScriptReader {
     const ArrivalTime at = read_time(in);
     const Word word = in.peek();
     Step step{.at = at, .label = in.rest()};
-    const std::string_view verb = in.choose(
-        {"send", "watermark", "expect", "start", "backfill", "redeploy", "stop", "crash", "power-loss"});
+    const std::string_view verb = in.choose({"send", "watermark", "expect", "start", "backfill", "redeploy",
+                                             "stop", "crash", "power-loss", "node"});
+    if (verb == "node") return cluster_.read_step(in, word, {at, at});
     if (verb == "send" || verb == "watermark")
       return scenario_.supplies.push_back(read_supply(in, verb, {at, at}, scenario_));
     if (verb == "expect") return scenario_.expectations.push_back(read_expectation(in, at, scenario_));
@@ -178,8 +184,9 @@ class ScriptReader {
     if (when.to <= when.from) in.fail(end, "the period must end after it starts");
     const Word word = in.peek();
     const std::string label = in.rest();
-    const std::string_view verb =
-        in.choose({"traffic", "echo", "heartbeat", "stall", "duplicate", "reorder", "disk"});
+    const std::string_view verb = in.choose({"traffic", "echo", "heartbeat", "stall", "duplicate", "reorder",
+                                             "disk", "node", "links", "commits"});
+    if (verb == "node" || verb == "links" || verb == "commits") return cluster_.read_step(in, word, when);
     if (verb == "traffic" || verb == "echo" || verb == "heartbeat")
       return scenario_.supplies.push_back(read_supply(in, verb, when, scenario_));
     if (verb != "disk") return scenario_.disturbances.push_back(read_disturbance(in, verb, when, scenario_));
@@ -189,6 +196,7 @@ class ScriptReader {
   }
 
   Scenario& scenario_;
+  ClusterReader cluster_;
   std::vector<Placed> steps_;
   bool has_used_clock_ = false;
 };

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "messages/plan.hpp"
+#include "scenarios/script/cluster_script.hpp"
 #include "scenarios/script/expectation.hpp"
 #include "scenarios/script/inputs.hpp"
 
@@ -42,6 +43,7 @@ struct Scenario {
   std::vector<Disturbance> disturbances;
   std::vector<Step> steps;                ///< In clock order.
   std::vector<Expectation> expectations;  ///< Likewise.
+  ClusterScript cluster;
 };
 
 /// Reads a script and its pipelines. Throws a UsageError as `FILE:LINE:COLUMN: cause; hint`.

@@ -76,7 +76,9 @@ class LogSource final : public SourceReader {
   std::vector<std::unique_ptr<PartitionReader>> discover() override {
     std::vector<std::unique_ptr<PartitionReader>> readers;
     for (; found_ < logs_.size(); ++found_) {
-      readers.push_back(std::make_unique<LogReader>(reading_, logs_[found_], found_));
+      readers.push_back(reading_.options.owns(found_)
+                            ? std::make_unique<LogReader>(reading_, logs_[found_], found_)
+                            : nullptr);
     }
     return readers;
   }
@@ -89,9 +91,26 @@ class LogSource final : public SourceReader {
 
 }  // namespace
 
-std::unique_ptr<SourceReader> open_logs(const SourcePlan& source, const std::vector<Log>& logs,
-                                        ReadOptions options, const Clock& clock, const bool& closed) {
-  return std::make_unique<LogSource>(Reading{source, std::move(options), clock, closed}, logs);
+Environment simulated_environment(const Scenario& scenario, const Logs& logs, const Clock& clock, Disk& disk,
+                                  const bool& closed) {
+  Environment environment{clock, disk};
+  environment.open_source = [&](const SourcePlan& source, ReadOptions options) {
+    return std::make_unique<LogSource>(Reading{source, std::move(options), clock, closed},
+                                       logs[input_named(scenario, source.name)]);
+  };
+  environment.can_rewind = [](const std::string& /*cursor*/) { return true; };
+  environment.simulated = true;
+  return environment;
+}
+
+std::vector<ArrivalTime> arrivals_of(const Logs& logs) {
+  std::vector<ArrivalTime> arrivals;
+  for (const std::vector<Log>& partitions : logs) {
+    for (const Log& log : partitions) {
+      for (const Entry& entry : log) arrivals.push_back(entry.arrival);
+    }
+  }
+  return arrivals;
 }
 
 }  // namespace tidegate

@@ -5,18 +5,17 @@
 #include <algorithm>
 #include <array>
 
+#include "messages/time_text.hpp"
+#include "scenarios/world/memory_source.hpp"
+
 namespace tidegate {
 namespace {
 
 /// Picks the moments of faults.
 class Moments {
  public:
-  Moments(const Scenario& scenario, const Logs& logs, Random& random) : random_(random) {
-    for (const std::vector<Log>& partitions : logs) {
-      for (const Log& log : partitions) {
-        for (const Entry& entry : log) arrivals_.push_back(entry.arrival);
-      }
-    }
+  Moments(const Scenario& scenario, const Logs& logs, Random& random)
+      : random_(random), arrivals_(arrivals_of(logs)) {
     if (arrivals_.empty()) arrivals_.push_back(scenario.start);
     const auto [first, last] = std::ranges::minmax(arrivals_);
     length_ = std::max<Duration>(last - first, std::chrono::seconds{1});
@@ -60,6 +59,48 @@ Step draw_fault(Moments& moments, Random& random) {
   return {.kind = kind, .at = at, .end = at + moments.span(), .label = std::string(label)};
 }
 
+void add_cluster_fault(ClusterScript& cluster, Moments& moments, Random& random) {
+  using Kind = ClusterStep::Kind;
+  constexpr std::array<std::string_view, 10> verbs{"start", "stop",  "crash", "wipe",   "freeze",
+                                                   "cut",   "delay", "lose",  "repeat", "fail"};
+  const std::size_t kind = random.below(verbs.size());
+  ClusterStep step{.kind = static_cast<Kind>(kind), .at = moments.instant()};
+  // Often for longer than the group waits.
+  step.end = step.at + moments.span() + (random.chance(0.5) ? cluster.session_timeout : Duration{0});
+  const std::size_t node = step.kind == Kind::start ? cluster.nodes : random.below(cluster.nodes);
+  if (step.kind <= Kind::freeze) {
+    step.node = node;
+    step.label = fmt::format("node {} {}", node + 1, verbs[kind]);
+  } else {
+    if (random.chance(0.5)) step.node = node;
+    step.label = fmt::format("{}{} {}", step.kind == Kind::bad_commits ? "commits" : "links",
+                             step.node ? fmt::format(" of {}", node + 1) : "", verbs[kind]);
+  }
+  if (step.kind == Kind::delay) {
+    step.delay.second = std::chrono::milliseconds{random.pick({10, 300, 2000})};
+    step.label += fmt::format(" uniform(0s, {})", format_duration(step.delay.second));
+  } else if (step.kind > Kind::delay) {
+    const int percent = random.pick({10, 30, 60});
+    step.share = percent / 100.0;
+    step.label += fmt::format(" {}%", percent);
+  }
+  const ArrivalTime end = step.kind < Kind::freeze ? std::exchange(step.end, ArrivalTime::min()) : step.end;
+  cluster.steps.push_back(step);
+  if (step.kind > Kind::start && step.kind < Kind::freeze)
+    cluster.steps.push_back({.at = end, .node = node, .label = fmt::format("node {} start", node + 1)});
+}
+
+void vary_cluster(Schedule& schedule, Moments& moments, Random& random) {
+  ClusterScript& cluster = schedule.cluster;
+  schedule.node.feeding.paced = true;
+  // Every task commits at every interval, so a short one makes a run slow.
+  schedule.checkpoint_every = std::chrono::milliseconds{random.pick({100, 250, 700})};
+  cluster.tasks = random.pick<std::size_t>({2, 3, cluster.tasks});
+  cluster.session_timeout = random.pick<Duration>({std::chrono::milliseconds{300}, cluster.session_timeout});
+  for (auto left = 1 + random.below(6); left > 0; --left) add_cluster_fault(cluster, moments, random);
+  std::ranges::stable_sort(cluster.steps, {}, &ClusterStep::at);
+}
+
 Disturbance draw_stall(const Scenario& scenario, Moments& moments, Random& random) {
   const std::size_t input = random.below(scenario.inputs.size());
   const std::size_t partition = random.below(scenario.inputs[input].partitions);
@@ -76,10 +117,11 @@ Schedule scripted_schedule(const Scenario& scenario, std::uint64_t seed) {
   Schedule schedule{.seed = seed,
                     .logs = make_logs(scenario, seed),
                     .disturbances = scenario.disturbances,
+                    .cluster = scenario.cluster,
                     .checkpoint_every = scenario.checkpoint_every};
   schedule.node.gate = {.shards = 1, .publish_watermarks = true};
   schedule.node.scheduling.seed = seed;
-  schedule.node.feeding.paced = false;
+  schedule.node.feeding.paced = scenario.cluster.nodes > 0;
   schedule.node.follow = true;
   return schedule;
 }
@@ -93,6 +135,10 @@ Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed) {
   if (random.chance(0.5)) schedule.checkpoint_every = moments.span() + std::chrono::milliseconds{1};
   for (auto left = random.below(4); left > 0; --left) {
     disturb(schedule.logs, schedule.disturbances.emplace_back(draw_stall(scenario, moments, random)), random);
+  }
+  if (scenario.cluster.nodes > 0) {
+    vary_cluster(schedule, moments, random);
+    return schedule;
   }
   for (auto left = 1 + random.below(5); left > 0; --left)
     schedule.faults.push_back(draw_fault(moments, random));

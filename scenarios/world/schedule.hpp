@@ -14,6 +14,7 @@ struct Schedule {
   Logs logs;
   std::vector<Disturbance> disturbances;  ///< Already applied to the logs.
   std::vector<Step> faults;               ///< Beyond the script's; after each, tidegate starts at its `end`.
+  ClusterScript cluster;                  ///< The script's, with any random faults among its steps.
   NodeOptions node;
   Duration checkpoint_every = forever;
   std::optional<std::size_t> held_triggers;  ///< Instead of the pipeline's limit.

@@ -11,17 +11,6 @@
 namespace tidegate {
 namespace {
 
-Environment simulated(const Scenario& scenario, const Logs& logs, const Clock& clock, Disk& disk,
-                      const bool& closed) {
-  Environment environment{clock, disk};
-  environment.open_source = [&](const SourcePlan& source, ReadOptions options) {
-    return open_logs(source, logs[input_named(scenario, source.name)], std::move(options), clock, closed);
-  };
-  environment.can_rewind = [](const std::string& /*cursor*/) { return true; };
-  environment.simulated = true;
-  return environment;
-}
-
 ArrivalTime time_of(const std::vector<Step>& steps, std::size_t next) {
   return next < steps.size() ? steps[next].at : ArrivalTime::max();
 }
@@ -32,14 +21,10 @@ Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
     : scenario_(scenario),
       schedule_(schedule),
       disk_(clock_, schedule.chaotic ? std::optional(Random(schedule.seed, "disk")) : std::nullopt),
+      arrivals_(arrivals_of(schedule.logs)),
       wanted_(scenario.starts_running),
       start_at_(scenario.start) {
   clock_.advance_to(scenario.start);
-  for (const std::vector<Log>& partitions : schedule.logs) {
-    for (const Log& log : partitions) {
-      for (const Entry& entry : log) arrivals_.push_back(entry.arrival);
-    }
-  }
   std::ranges::stable_sort(arrivals_);
   arrivals_.push_back(ArrivalTime::max());
   for (const Disturbance& disturbance : schedule.disturbances) {
@@ -126,7 +111,7 @@ void Simulation::start() {
   options.gate.backfill = backfills_;
   options.gate.publish_watermarks = !backfills_;
   options.scheduling.seed = Random(schedule_.seed, "actors", starts_++).next();
-  Environment environment = simulated(scenario_, schedule_.logs, clock_, disk_, closed_);
+  Environment environment = simulated_environment(scenario_, schedule_.logs, clock_, disk_, closed_);
   environment.wake = [this] { woken_ = true; };
   disk_.attach(deployment_.plan);
   node_ = std::make_unique<Node>(std::move(plan), std::move(options), std::move(environment));
@@ -176,7 +161,7 @@ StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& log
   // Read in one go, it never prunes and never sees a watermark short of the end: it shares little with
   // the run that it judges.
   options.feeding.paced = false;
-  Node node(plan, options, simulated(scenario, logs, clock, disk, closed));
+  Node node(plan, options, simulated_environment(scenario, logs, clock, disk, closed));
   node.step();
   node.stop();
   return disk.files();

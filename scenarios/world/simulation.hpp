@@ -3,38 +3,32 @@
 #include <memory>
 #include <vector>
 
-#include "scenarios/report/trace.hpp"
 #include "scenarios/world/memory_disk.hpp"
 #include "scenarios/world/schedule.hpp"
+#include "scenarios/world/simulated_run.hpp"
 #include "scenarios/world/state_directory.hpp"
 
 namespace tidegate {
 
 /// Drives a production node through a schedule on a virtual clock, and restarts it as a supervisor would.
-/// One thread uses it. A Failure that no simulated fault explains is thrown on, and ends the run.
-class Simulation {
+class Simulation final : public SimulatedRun {
  public:
   /// The references must outlive it.
   Simulation(const Scenario& scenario, const Schedule& schedule);
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
-  ~Simulation() { kill(); }
+  ~Simulation() override { kill(); }
 
-  /// Runs every instant up to and including `end`.
-  void run_through(ArrivalTime end);
-  /// Runs until nothing is left to arrive and no deadline is pending, and then ends the sources.
-  void finish();
+  void run_through(ArrivalTime end) override;
+  void finish() override;
 
-  /// Called after each instant at which tidegate is running.
-  std::function<void(const Node&)> on_instant;
-
-  ArrivalTime now() const { return clock_.now(); }
-  /// Null while tidegate is down.
-  const Node* node() const { return node_.get(); }
-  const StoredFiles& files() const { return disk_.files(); }
-  /// How often tidegate gave up because of the disk.
-  std::size_t failures() const { return failures_; }
-  const std::vector<Trace::Mark>& marks() const { return marks_; }
+  ArrivalTime now() const override { return clock_.now(); }
+  std::vector<const Node*> nodes() const override {
+    return std::vector<const Node*>(node_ ? 1 : 0, node_.get());
+  }
+  const StoredFiles& files() const override { return disk_.files(); }
+  std::size_t failures() const override { return failures_; }
+  const std::vector<Trace::Mark>& marks() const override { return marks_; }
 
  private:
   /// Of what has to happen before the run can end.

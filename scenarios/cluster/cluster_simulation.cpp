@@ -1,0 +1,125 @@
+#include "scenarios/cluster/cluster_simulation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+#include "messages/log.hpp"
+#include "messages/time_text.hpp"
+#include "scenarios/world/memory_source.hpp"
+
+namespace tidegate {
+
+ClusterSimulation::ClusterSimulation(const Scenario& scenario, const Schedule& schedule)
+    : world_(scenario, schedule), arrivals_(arrivals_of(schedule.logs)) {
+  std::ranges::stable_sort(arrivals_);
+  arrivals_.push_back(ArrivalTime::max());
+  for (const Disturbance& disturbance : schedule.disturbances)
+    marks_.push_back({disturbance.label, disturbance.from, disturbance.to, true});
+  std::size_t nodes = schedule.cluster.nodes;
+  for (const ClusterStep& step : schedule.cluster.steps) nodes = std::max(nodes, step.node.value_or(0) + 1);
+  for (std::size_t node = 0; node < nodes; ++node) {
+    SimulatedNode& host =
+        hosts_.emplace_back(world_, node, fmt::format("{}/node-{}", state_.path(), node + 1));
+    if (node < schedule.cluster.nodes) host.apply({.kind = ClusterStep::Kind::start});
+  }
+}
+
+std::vector<const Node*> ClusterSimulation::nodes() const {
+  std::vector<const Node*> all;
+  for (std::size_t task = 0; task < world_.schedule.cluster.tasks; ++task) {
+    const std::optional<std::size_t> owner = world_.group.owner(task);
+    const Node* node = owner ? hosts_[*owner].node_of(task) : nullptr;
+    if (node == nullptr) return {};
+    all.push_back(node);
+  }
+  return all;
+}
+
+ArrivalTime ClusterSimulation::next_instant() const {
+  const std::vector<ClusterStep>& steps = world_.schedule.cluster.steps;
+  ArrivalTime next =
+      std::min({arrivals_[next_arrival_], world_.group.next_expiry(), world_.links.next_arrival(),
+                next_step_ < steps.size() ? steps[next_step_].at : ArrivalTime::max()});
+  for (const SimulatedNode& host : hosts_) next = std::min(next, host.next_instant());
+  return std::max(next, now());
+}
+
+void ClusterSimulation::apply(const ClusterStep& step) {
+  using Kind = ClusterStep::Kind;
+  log_info("at {}: {}", format_duration(now() - world_.scenario.start), step.label);
+  marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
+                    step.kind > Kind::stop});
+  if (step.kind <= Kind::freeze) hosts_[step.node.value_or(0)].apply(step);
+}
+
+void ClusterSimulation::run_instant(ArrivalTime now) {
+  world_.clock.advance_to(now);
+  const std::vector<ClusterStep>& steps = world_.schedule.cluster.steps;
+  while (next_step_ < steps.size() && steps[next_step_].at <= now) apply(steps[next_step_++]);
+  world_.group.expire(now);
+  if (arrivals_[next_arrival_] <= now) std::ranges::for_each(hosts_, &SimulatedNode::wake_all);
+  while (arrivals_[next_arrival_] <= now) ++next_arrival_;
+  // Once more than the rounds do, since one that rejoins takes tasks from those that have had their turn.
+  std::ranges::for_each(hosts_, &SimulatedNode::follow_group);
+
+  constexpr std::size_t most_rounds = 100'000;
+  bool has_worked = true;
+  for (std::size_t round = 0; has_worked || world_.links.next_arrival() <= now; ++round) {
+    ensure(round < most_rounds, "the tasks keep each other busy, and nothing comes of it");
+    std::ranges::for_each(hosts_, &SimulatedNode::follow_group);
+    while (std::optional<SimulatedLinks::Message> message = world_.links.take(now)) {
+      SimulatedNode& host = hosts_[message->node];
+      host.receive(std::move(*message));
+    }
+    has_worked = false;
+    for (SimulatedNode& host : hosts_) has_worked |= host.work();
+  }
+  if (!on_instant) return;
+  if (const std::vector<const Node*> all = nodes(); !all.empty()) on_instant(*all.front());
+}
+
+void ClusterSimulation::run_through(ArrivalTime end) {
+  for (ArrivalTime next = next_instant(); next <= end; next = next_instant()) run_instant(next);
+  world_.clock.advance_to(end);
+}
+
+template <class Condition>
+bool ClusterSimulation::run_until(Condition condition, ArrivalTime limit) {
+  // A row passes a table stage, a shard and a publisher, each behind a commit and a slow inbox.
+  const Duration lasting = 4 * (world_.schedule.checkpoint_every + std::chrono::milliseconds{300});
+  for (ArrivalTime since = now(); now() < since + lasting;) {
+    run_through(now() + world_.schedule.checkpoint_every);
+    const std::vector<const Node*> all = nodes();
+    const bool is_steady = !all.empty() && std::ranges::none_of(hosts_, &SimulatedNode::is_out_of_touch);
+    if (is_steady && std::ranges::all_of(all, condition)) continue;
+    if (now() > limit) return false;
+    since = now();
+  }
+  return true;
+}
+
+void ClusterSimulation::finish() {
+  const ClusterScript& cluster = world_.schedule.cluster;
+  ArrivalTime last = arrivals_.size() > 1 ? arrivals_[arrivals_.size() - 2] : now();
+  for (const ClusterStep& step : cluster.steps) last = std::max({last, step.at, step.end});
+  run_through(last);
+
+  Duration patience =
+      cluster.session_timeout * 2 + world_.schedule.checkpoint_every * 20 + std::chrono::seconds{30};
+  for (const TriggerPlan& trigger : world_.scenario.plans.front().triggers) {
+    if (trigger.timeout != forever) patience += trigger.timeout;
+  }
+  const auto has_no_deadline = [](const Node* node) {
+    return !node->feeder().status().next_deadline.finite();
+  };
+  if (!run_until(has_no_deadline, now() + patience)) throw Failure("the cluster does not come to rest");
+  world_.closed = true;
+  std::ranges::for_each(hosts_, &SimulatedNode::wake_all);
+  run_instant(now());
+  if (!run_until([](const Node* node) { return node->has_ended(); }, now() + patience))
+    throw Failure("triggers are held after every source has ended");
+}
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+
+#include "scenarios/cluster/simulated_node.hpp"
+#include "scenarios/world/simulated_run.hpp"
+#include "scenarios/world/state_directory.hpp"
+
+namespace tidegate {
+
+/// Drives a cluster's production tasks through a schedule, on simulated nodes, links and broker.
+class ClusterSimulation final : public SimulatedRun {
+ public:
+  /// The references must outlive it.
+  ClusterSimulation(const Scenario& scenario, const Schedule& schedule);
+
+  void run_through(ArrivalTime end) override;
+  void finish() override;
+
+  ArrivalTime now() const override { return world_.clock.now(); }
+  std::vector<const Node*> nodes() const override;
+  const StoredFiles& files() const override { return world_.broker.files(); }
+  std::size_t failures() const override { return world_.failures; }
+  const std::vector<Trace::Mark>& marks() const override { return marks_; }
+
+ private:
+  ArrivalTime next_instant() const;
+  void run_instant(ArrivalTime now);
+  void apply(const ClusterStep& step);
+  /// Runs until every task has met the condition for long enough to tell the others. False at `limit`.
+  template <class Condition>
+  bool run_until(Condition condition, ArrivalTime limit);
+
+  ClusterWorld world_;
+  StateDirectory state_;
+  std::deque<SimulatedNode> hosts_;
+  std::vector<ArrivalTime> arrivals_;
+  std::size_t next_arrival_ = 0;
+  std::size_t next_step_ = 0;
+  std::vector<Trace::Mark> marks_;
+};
+
+}  // namespace tidegate

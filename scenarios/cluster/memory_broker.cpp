@@ -1,0 +1,96 @@
+#include "scenarios/cluster/memory_broker.hpp"
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+#include "runtime/outputs/destinations.hpp"
+
+namespace tidegate {
+
+MemoryBroker::MemoryBroker(const Plan& plan, std::size_t tasks, const Clock& clock,
+                           std::optional<Random> chaos)
+    : clock_(clock), chaos_(chaos), disk_(clock, std::nullopt), tasks_(tasks) {
+  for (const Destination& to : destinations_of(plan))
+    outputs_.push_back(to.path.empty() ? nullptr : disk_.open(to.path));
+}
+
+const MemoryBroker::Stored& MemoryBroker::Partition::at(std::int64_t offset) const {
+  ensure(offset >= first, "a task reads what it has had trimmed away");
+  return entries[static_cast<std::size_t>(offset - first)];
+}
+
+void MemoryBroker::Partition::trim(std::int64_t offset) {
+  ensure(offset <= end(), "a task trims past the end of its log");
+  for (; first < offset; ++first) entries.pop_front();
+}
+
+void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction& transaction) {
+  for (const Lines& lines : transaction.lines) {
+    if (outputs_[lines.output] && !lines.bytes.empty()) outputs_[lines.output]->write(lines.bytes.view());
+  }
+  for (std::size_t receiver = 0; receiver < transaction.parcels.size(); ++receiver) {
+    std::deque<Stored>& inbox = tasks_[receiver].inbox.entries;
+    for (const Bytes& parcel : transaction.parcels[receiver]) {
+      ensure(!parcel.empty(), "a parcel is empty");
+      ArrivalTime shows_at = clock_.now();
+      if (chaos_ && chaos_->chance(0.2))
+        shows_at = shows_at + std::chrono::milliseconds{chaos_->pick({50, 300})};
+      if (!inbox.empty()) shows_at = std::max(shows_at, inbox.back().shows_at);
+      inbox.push_back({std::string(parcel.view()), shows_at});
+    }
+  }
+  if (!transaction.change.empty())
+    tasks_[task].changes.entries.push_back({std::string(transaction.change.view()), clock_.now()});
+}
+
+MemoryBroker::Log::Log(MemoryBroker& broker, std::size_t task, std::function<Fate()> next_fate)
+    : broker_(broker),
+      task_(task),
+      own_(broker.tasks_[task]),
+      epoch_(++own_.epoch),
+      next_fate_(std::move(next_fate)) {}
+
+void MemoryBroker::Log::fail(const char* cause) {
+  has_failed_ = true;
+  throw Failure(cause);
+}
+
+void MemoryBroker::Log::read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) {
+  ensure(offset <= own_.changes.end(), "a task's local copy is ahead of its log");
+  for (; offset < own_.changes.end(); ++offset) visit({offset + 1, own_.changes.at(offset).bytes});
+}
+
+std::optional<cluster::TaskLog::Entry> MemoryBroker::Log::receive() {
+  if (read_ < own_.inbox.first && is_fenced()) fail("the task's new owner has trimmed its inbox");
+  if (read_ >= own_.inbox.end() || own_.inbox.at(read_).shows_at > broker_.clock_.now()) return std::nullopt;
+  const Stored& stored = own_.inbox.at(read_++);
+  return Entry{read_, stored.bytes};
+}
+
+std::int64_t MemoryBroker::Log::commit(const Transaction& transaction) {
+  if (has_failed_ || is_fenced()) fail("the task has another owner");
+  const Fate fate = next_fate_();
+  if (fate == Fate::is_refused) fail("a commit was refused");
+  broker_.append(task_, transaction);
+  if (fate == Fate::loses_its_reply) fail("the reply to a commit was lost");
+  return own_.changes.end();
+}
+
+/// Nothing fences this, in Kafka either.
+void MemoryBroker::Log::trim(std::int64_t inbox, std::int64_t changes) {
+  own_.inbox.trim(inbox);
+  own_.changes.trim(changes);
+}
+
+ArrivalTime MemoryBroker::Log::next_news() const {
+  const std::int64_t next = std::max(announced_, own_.inbox.first);
+  return next < own_.inbox.end() ? own_.inbox.at(next).shows_at : ArrivalTime::max();
+}
+
+bool MemoryBroker::Log::take_news() {
+  const std::int64_t before = announced_;
+  while (next_news() <= broker_.clock_.now()) announced_ = std::max(announced_, own_.inbox.first) + 1;
+  return announced_ != before;
+}
+
+}  // namespace tidegate

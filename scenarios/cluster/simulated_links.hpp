@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scenarios/script/cluster_script.hpp"
+#include "scenarios/world/logs.hpp"
+
+namespace tidegate {
+
+/// The messages on their way between nodes. They take no time, unless a step says otherwise; each is delayed
+/// by itself, so delays reorder them.
+class SimulatedLinks {
+ public:
+  struct Message {
+    std::size_t node = 0;
+    std::size_t task = 0;
+    std::string bytes;
+  };
+
+  /// `steps` must outlive it.
+  SimulatedLinks(const std::vector<ClusterStep>& steps, Random random) : steps_(steps), random_(random) {}
+
+  void send(std::size_t sender, const Message& message, ArrivalTime now) {
+    using Kind = ClusterStep::Kind;
+    std::vector<ArrivalTime> arrivals{now};
+    for (const ClusterStep& step : steps_) {
+      if (!step.lasts_at(now) || !strikes(step, sender, message.node)) continue;
+      if (step.kind == Kind::cut || (step.kind == Kind::lose && random_.chance(step.share))) return;
+      if (step.kind == Kind::repeat && random_.chance(step.share))
+        arrivals.push_back(arrivals.back() + std::chrono::milliseconds{random_.pick({0, 100, 1000})});
+      if (step.kind != Kind::delay) continue;
+      for (ArrivalTime& at : arrivals)
+        at = at + std::chrono::ceil<std::chrono::milliseconds>(draw_delay(step.delay, random_));
+    }
+    for (const ArrivalTime at : arrivals) under_way_.emplace(at, message);
+  }
+
+  ArrivalTime next_arrival() const {
+    return under_way_.empty() ? ArrivalTime::max() : under_way_.begin()->first;
+  }
+
+  std::optional<Message> take(ArrivalTime now) {
+    if (next_arrival() > now) return std::nullopt;
+    return std::move(under_way_.extract(under_way_.begin()).mapped());
+  }
+
+ private:
+  /// A node's tasks reach each other without a link.
+  static bool strikes(const ClusterStep& step, std::size_t one, std::size_t other) {
+    const auto joins = [&](std::size_t near, std::size_t far) {
+      return step.node.value_or(near) == near && step.peer.value_or(far) == far;
+    };
+    return one != other && (joins(one, other) || joins(other, one));
+  }
+
+  const std::vector<ClusterStep>& steps_;
+  Random random_;
+  std::multimap<ArrivalTime, Message> under_way_;
+};
+
+}  // namespace tidegate
