@@ -7,3 +7,5 @@ tidegate_library(runtime tidegate_actors absl::strings tomlplusplus::tomlplusplu
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(HTTPLIB_BUILD REQUIRED QUIET cpp-httplib)
 set_source_files_properties(http/protocol.cpp PROPERTIES COMPILE_OPTIONS "${HTTPLIB_BUILD_CFLAGS_OTHER}")
+
+include(http/dashboard/embed.cmake)

@@ -55,10 +55,12 @@ Response Server::answer(Incoming incoming) {
     guard_.admit_read(incoming.caller);
   }
 
-  const Route route = claim_route(request, changes);
+  Route route = claim_route(request, changes);
   request.body = std::move(incoming.body);
   request.is_cancelled = [&] { return route.owner->closing_.load(); };
   Response response = attempt([&] { return route.handler(request); });
+  // What the handler holds must not outlive its owner.
+  route.handler = nullptr;
   const std::lock_guard lock(mutex_);
   --route.owner->running_;
   handler_ended_.notify_all();

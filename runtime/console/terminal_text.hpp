@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/time.hpp"
+
+// Text for people to read.
+namespace tidegate {
+
+/// Spells as `\uXXXX` whatever a terminal would obey instead of show: control characters, and those that
+/// turn the direction of writing.
+std::string printable(std::string_view text);
+/// The same for JSON, which keeps its meaning.
+std::string printable_json(std::string json);
+
+/// To about three figures.
+std::string brief(Duration span);
+
+/// Lines up rows under a heading, makes each cell printable, and leaves out columns with nothing in them.
+class Table {
+ public:
+  explicit Table(std::vector<std::string> heading) : rows_{std::move(heading)} {}
+  void add(std::vector<std::string> row);
+  /// Empty if no row was added.
+  std::string text() const;
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <utility>
+
+#include "runtime/http/client.hpp"
+#include "runtime/inspect/inspector.hpp"
+
+namespace tidegate::http {
+
+/// Takes a packed Inquiry by POST, and gives packed Findings.
+inline constexpr const char* inquiry_path = "/v1/inquiry";
+
+/// Asks whatever listens at the client's address. If that fails, the findings are `unavailable`, and have no
+/// `now`.
+class RemoteInspector final : public Inspector {
+ public:
+  explicit RemoteInspector(Client client) : client_(std::move(client)) {}
+  Findings ask(const Inquiry& inquiry, Duration patience) override;
+
+ private:
+  Client client_;
+};
+
+}  // namespace tidegate::http
