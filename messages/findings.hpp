@@ -190,6 +190,16 @@ struct AlertFacts {
   TIDEGATE_FIELDS(alert, feature, source, slice, owner, contact, reason, open, opened_at, closed_at)
 };
 
+/// A `[finalize]` table.
+struct FinalizeFacts {
+  std::string table;
+  EventTime watermark;  ///< As its readers can see it.
+  std::uint64_t late_commits = 0;
+  std::string slowest_slice;
+  std::string fault;  ///< Why its catalog could not be used the last time; empty if it could.
+  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault)
+};
+
 struct Tapped {
   std::vector<std::string> lines;      ///< JSON, without newlines.
   std::vector<std::uint64_t> cursors;  ///< For the next Inquiry. Each task has its own.
@@ -238,6 +248,7 @@ struct Findings {
   std::optional<ValueFacts> value;
   std::vector<CheckpointFacts> checkpoints;
   std::vector<AlertFacts> alerts;
+  std::vector<FinalizeFacts> finalized;  ///< For `status`, and for `watermarks` without a name.
   Tapped tapped;
   std::vector<HotKey> hot_keys;
   std::vector<NodeFacts> nodes;  ///< Only in a cluster.
@@ -247,7 +258,7 @@ struct Findings {
   }
 
   TIDEGATE_FIELDS(fault, error, notes, now, total, health, sources, partitions, slices, triggers, needs,
-                  actors, held, decided, value, checkpoints, alerts, tapped, hot_keys, nodes)
+                  actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes)
 };
 
 }  // namespace tidegate

@@ -115,6 +115,7 @@ void add(Findings& all, Findings& more) {
   append(all.decided, more.decided);
   append(all.checkpoints, more.checkpoints);
   append(all.alerts, more.alerts);
+  append(all.finalized, more.finalized);
   append(all.nodes, more.nodes);
   if (more.value) all.value = std::move(more.value);
 }

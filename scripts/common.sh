@@ -8,3 +8,19 @@ export TIDEGATE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
 venv=$TIDEGATE_CACHE/venv-$(sha256sum <"$root/requirements-dev.txt" | cut -c1-12)
 # shellcheck disable=SC2034
 kafka_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom.xml" | cut -c1-12)
+
+# run_python_with NAME REQUIREMENT ARGUMENT...: becomes the Python of an environment that has only this requirement.
+run_python_with() {
+  local home=$TIDEGATE_CACHE/$1 requirement=$2
+  shift 2
+  mkdir -p "$TIDEGATE_CACHE"
+  (
+    flock 9
+    [[ -f $home/complete && -x $home/bin/python ]] && exit
+    echo "installing $requirement in $home"
+    python3 -m venv --clear "$home"
+    "$home/bin/pip" install --quiet --disable-pip-version-check --no-compile "$requirement"
+    touch "$home/complete"
+  ) 9>"$home.lock" >&2
+  exec "$home/bin/python" "$@"
+}

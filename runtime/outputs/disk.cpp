@@ -96,6 +96,8 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   }
   const fs::path folder = fs::path(path).parent_path();
   std::error_code error;
+  fs::path first_old = folder;
+  while (first_old.has_relative_path() && !exists(first_old)) first_old = first_old.parent_path();
   fs::create_directories(folder, error);
   if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
   const bool is_new = !exists(path);
@@ -106,8 +108,31 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
   auto file =
       std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)), stored);
-  if (is_new && durable_) sync_directory(folder);
+  if (!is_new || !durable_) return file;
+  for (fs::path changed = folder; changed != first_old; changed = changed.parent_path())
+    sync_directory(changed);
+  sync_directory(first_old);
   return file;
+}
+
+void RealDisk::replace(const std::string& path, std::string_view content) {
+  if (content.empty() && !exists(path)) return static_cast<void>(open(path));
+  const std::string draft = path + ".new";
+  const auto file = open(draft);
+  file->truncate(0);
+  file->write(content);
+  file->sync();
+  std::error_code error;
+  fs::rename(draft, path, error);
+  if (error) throw Failure(fmt::format("cannot write {}: {}", path, error.message()));
+  sync_directory(fs::path(path).parent_path());
+}
+
+void RealDisk::remove(const std::string& path) {
+  std::error_code error;
+  const bool was_there = fs::remove(path, error);
+  if (error) throw Failure(fmt::format("cannot remove {}: {}", path, error.message()));
+  if (was_there && durable_) sync_directory(fs::path(path).parent_path());
 }
 
 }  // namespace tidegate

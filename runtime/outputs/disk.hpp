@@ -28,6 +28,11 @@ class Disk {
   virtual bool exists(const std::string& path) const = 0;
   /// Makes the file and its folders if need be, and keeps what it holds. `-` is standard output.
   virtual std::unique_ptr<OutputFile> open(const std::string& path) = 0;
+  /// Makes a file with this content, which a reader sees whole or not at all. It does nothing on a disk that
+  /// keeps no files, as does the next.
+  virtual void replace(const std::string& /*path*/, std::string_view /*content*/) {}
+  /// Removes a file if it is there.
+  virtual void remove(const std::string& /*path*/) {}
 };
 
 class RealDisk final : public Disk {
@@ -37,6 +42,8 @@ class RealDisk final : public Disk {
 
   bool exists(const std::string& path) const override;
   std::unique_ptr<OutputFile> open(const std::string& path) override;
+  void replace(const std::string& path, std::string_view content) override;
+  void remove(const std::string& path) override;
 
  private:
   bool durable_;

@@ -65,6 +65,13 @@ std::unique_ptr<OutputFile> MemoryDisk::open(const std::string& path) {
   return std::make_unique<File>(*this, path);
 }
 
+void MemoryDisk::replace(const std::string& path, std::string_view content) {
+  if (!attached_) return;
+  if (strikes(writes_) || strikes(syncs_))
+    throw Failure(fmt::format("cannot write {}: Input/output error", path));
+  files_[path] = {Bytes(content), content.size(), content.size(), {{0, {clock_.now(), plan_}}}};
+}
+
 void MemoryDisk::attach(std::size_t plan) {
   attached_ = true;
   plan_ = plan;

@@ -19,6 +19,8 @@ class MemoryDisk final : public Disk {
 
   bool exists(const std::string& path) const override { return files_.contains(path); }
   std::unique_ptr<OutputFile> open(const std::string& path) override;
+  void replace(const std::string& path, std::string_view content) override;
+  void remove(const std::string& path) override { files_.erase(path); }
 
   void fail_writes_until(ArrivalTime end) { writes_ = start_fault(writes_, end); }
   void fail_syncs_until(ArrivalTime end) { syncs_ = start_fault(syncs_, end); }
