@@ -4,7 +4,8 @@ def register(commands: Commands) -> None:
     command = commands.add("NAME", "what it measures", run, runs=3)
     command.add_argument("--keys", type=positive, default=1000, help="keys stored")
 
-`run(arguments, scratch)` prints its figures. `scratch` is an empty folder on a real disk.
+`run(arguments, scratch)` prints its figures, and may return results.
+`scratch` is an empty folder on a real disk.
 """
 
 import argparse
@@ -20,7 +21,7 @@ class Result:
     what: str
     target: str
     measured: str
-    met: bool
+    met: bool | None
 
 
 Run = Callable[[argparse.Namespace, Path], Sequence[Result] | None]

@@ -1,4 +1,4 @@
-"""DuckDB's side: `join WORKLOAD OUTPUT` makes the decisions, `check OUTPUT OUTPUT` compares two sets.
+"""DuckDB's side of the as-of join: `duckdb_job.py WORKLOAD OUTPUT`.
 
 The join writes every field of a decision but `partition` and `position`, which DuckDB's parallel JSON
 reader does not keep. The workload has no late rows and no ties, so a plain ASOF join is the whole job.
@@ -26,21 +26,6 @@ COPY (
 ) TO $output (FORMAT json)
 """
 
-# Reading into types makes 0.5 equal 0.50, and a time equal whatever its number of decimals.
-COLUMNS = """{
-  trigger: 'VARCHAR', id: 'VARCHAR', time: 'TIMESTAMP', degraded: 'BOOLEAN', waited_ms: 'BIGINT',
-  event: 'STRUCT(payment_id VARCHAR, ts BIGINT, card_id VARCHAR, amount DOUBLE, country VARCHAR)',
-  features: 'STRUCT(card STRUCT(
-    status VARCHAR, wait VARCHAR, as_of TIMESTAMP, "values" STRUCT(risk DOUBLE, tier VARCHAR)))'
-}"""
-
-CHECK = f"""
-SELECT count(*), count(*) FILTER (a IS DISTINCT FROM b), count(DISTINCT a.id),
-  min(coalesce(a.id, b.id)) FILTER (a IS DISTINCT FROM b)
-FROM read_ndjson($expected, columns = {COLUMNS}) a
-FULL JOIN read_ndjson($actual, columns = {COLUMNS}) b ON a.id = b.id
-"""
-
 
 def join(workload: str, output: str) -> None:
     database = duckdb.connect(config={"threads": 2, "preserve_insertion_order": False})
@@ -49,16 +34,5 @@ def join(workload: str, output: str) -> None:
     database.execute(JOIN, {**paths, "output": output})
 
 
-def check(expected: str, actual: str) -> None:
-    [(pairs, different, ids, example)] = duckdb.execute(
-        CHECK, {"expected": expected, "actual": actual}
-    ).fetchall()
-    if different:
-        sys.exit(f"{different:,} of {pairs:,} decisions differ, such as {example}")
-    if pairs != ids or pairs == 0:
-        sys.exit(f"there are {pairs:,} decisions for {ids:,} triggers")
-    print(f"all {pairs:,} decisions agree")
-
-
 if __name__ == "__main__":
-    {"join": join, "check": check}[sys.argv[1]](*sys.argv[2:])
+    join(*sys.argv[1:])

@@ -1,8 +1,8 @@
 """From topic to topic, through the broker of scripts/services."""
 
+import argparse
 import contextlib
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -10,18 +10,17 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import quantiles
 
 from commands import Commands, positive
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-from measure import PATIENCE_SECONDS, ROOT, TIDEGATE, Command, Cost, Process, print_costs
+from measure import PATIENCE_SECONDS, ROOT, TIDEGATE, Command, Process
 
 HOST, PORT = "127.0.0.1", 19092
 SERVERS = f"{HOST}:{PORT}"
 PARTITIONS = 4
-CARDS = 100_000
 START_MS = 1_700_000_000_000
 NOTIFICATIONS_PER_SECOND = 200
 WARM_UP_SECONDS = 3
@@ -72,10 +71,10 @@ def broker() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def topic() -> Iterator[str]:
+def topic(partitions: int = PARTITIONS) -> Iterator[str]:
     name = f"bench-{uuid.uuid4().hex[:12]}"
     admin = AdminClient({"bootstrap.servers": SERVERS})
-    admin.create_topics([NewTopic(name, PARTITIONS)])[name].result()
+    admin.create_topics([NewTopic(name, partitions)])[name].result()
     try:
         yield name
     finally:
@@ -115,50 +114,6 @@ def payment(number: int, card: int) -> str:
 
 def update(number: int, card: int) -> str:
     return f'{{"ts":{START_MS + number},"card_id":"card-{card}","risk":0.{number % 100:02},"tier":"basic"}}'
-
-
-def fill(payments: str, cards: str, pairs: int) -> None:
-    producer = Producer({"bootstrap.servers": SERVERS, "enable.idempotence": True})
-    for number in range(pairs):
-        card = number * 7919 % CARDS
-        producer.produce(cards, update(number, card), partition=card % PARTITIONS)
-        producer.produce(payments, payment(number, card), partition=card % PARTITIONS)
-        if number % 20_000 == 0:
-            producer.flush()
-    producer.flush()
-
-
-def check_count(decisions: str, expected: int) -> None:
-    seen = 0
-    with reader(decisions) as consumer:
-        while batch := consumer.consume(10_000, 0.5 if seen >= expected else 5):
-            seen += len(batch)
-    if seen != expected:
-        sys.exit(f"bench: {seen:,} decisions, not {expected:,}")
-
-
-def throughput(events: int, scratch: Path, runs: int) -> None:
-    costs: dict[str, list[Cost]] = {"exactly_once": [], "at_least_once": []}
-    with topic() as payments, topic() as cards:
-        fill(payments, cards, events // 2)
-        for run in range(runs):
-            for delivery, samples in costs.items():
-                with topic() as decisions:
-                    settings = {
-                        "payments": payments,
-                        "cards": cards,
-                        "delivery": delivery,
-                        "until": "complete",
-                    }
-                    replay = [*command(scratch, "replay", decisions, **settings), "--write-live"]
-                    with Process(replay, scratch / "log") as process:
-                        samples.append(process.wait())
-                    if run == 0:
-                        check_count(decisions, events // 2)
-    print(f"{events:,} events in, {events // 2:,} decisions out, with --state, from start to exit.")
-    print_costs(costs)
-    for delivery, samples in costs.items():
-        print(f"{delivery:24}{events / median(cost.wall_seconds for cost in samples):12,.0f} events/s")
 
 
 def delays(payments: str, cards: str, decisions: str, seconds: int) -> list[float]:
@@ -206,21 +161,12 @@ def latency(scratch: Path, seconds: int) -> None:
         print(f"{delivery:16}{interval:>18}{cuts[49]:9.1f}{cuts[98]:9.1f}", flush=True)
 
 
-def measure(events: int, seconds: int, scratch: Path, runs: int) -> None:
-    before = os.getloadavg()[0]
+def measure(given: argparse.Namespace, scratch: Path) -> None:
     with broker():
-        throughput(events, scratch, runs)
-        print()
-        latency(scratch, seconds)
-    print(f"\nLoad average: {before:.1f} before, {os.getloadavg()[0]:.1f} after.")
+        for _ in range(given.runs):
+            latency(scratch, given.seconds)
 
 
 def register(commands: Commands) -> None:
-    command = commands.add(
-        "kafka",
-        "topic to topic: throughput, and the delay from notification to decision",
-        lambda given, scratch: measure(given.events, given.seconds, scratch, given.runs),
-        runs=3,
-    )
-    command.add_argument("--events", type=positive, default=2_000_000, help="payments and card updates")
+    command = commands.add("kafka-delay", "from notification to decision, through topics", measure, runs=1)
     command.add_argument("--seconds", type=positive, default=10, help="of notifications, for each mode")

@@ -1,16 +1,29 @@
-"""Benchmarks of build/tidegate, or of the binary that $TIDEGATE names. Figures are medians."""
+"""Benchmarks of build/tidegate, or of the binary that $TIDEGATE names. Figures are medians.
+
+With no COMMAND it measures every target and prints their table. `+` joins commands into one table:
+
+  bench/run asof --events 1000000 --flink-runs 0 + latency --runs 1
+"""
 
 import argparse
 import importlib
+import itertools
+import os
+import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
-from commands import Commands
+import targets
+from commands import Commands, Result
 from measure import CACHE
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     commands = Commands(parser)
     for file in sorted(Path(__file__).parent.glob("*.py")):
         # Importing the rest too would swell this process, whose peak memory counts towards its children's.
@@ -19,14 +32,34 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def measure(arguments: argparse.Namespace) -> list[Result]:
+    print(f"== {arguments.command} (load average {os.getloadavg()[0]:.1f})", flush=True)
+    began = time.monotonic()
+    try:
+        # Not /tmp, which may be memory, where a sync costs nothing.
+        with tempfile.TemporaryDirectory(dir=CACHE, prefix="bench-") as scratch:
+            return list(arguments.run(arguments, Path(scratch)) or [])
+    finally:
+        print(f"({time.monotonic() - began:.0f} s)\n", flush=True)
+
+
 def main() -> None:
     parser = make_parser()
-    arguments = parser.parse_args()
-    if arguments.command is None:
-        parser.error("name a benchmark")
-    # Not /tmp, which may be memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(dir=CACHE, prefix="bench-") as scratch:
-        arguments.run(arguments, Path(scratch))
+    given = [list(words) for plus, words in itertools.groupby(sys.argv[1:], "+".__eq__) if not plus]
+    series = [parser.parse_args(words) for words in given or [[name] for name in targets.COMMANDS]]
+    results: list[Result] = []
+    failed = []
+    for arguments in series:
+        # One failure must not cost the figures of the others.
+        try:
+            results += measure(arguments)
+        except (SystemExit, subprocess.CalledProcessError) as failure:
+            print(failure, file=sys.stderr)
+            failed.append(arguments.command)
+    if results:
+        targets.print_table(results)
+    if failed:
+        sys.exit(f"bench: failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -54,6 +54,11 @@ class Process:
                 sys.exit(f"bench: the process ended or hung:\n{self.log.read_text()}")
             time.sleep(0.001)
 
+    def cpu_seconds(self) -> float:
+        """So far, to the clock tick."""
+        fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def wait(self) -> Cost:
         _, status, usage = os.wait4(self._child.pid, 0)
         wall = time.perf_counter() - self.started

@@ -1,0 +1,70 @@
+"""What is made once and kept in the cache: the C++ tools, and the inputs."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import CACHE, ROOT
+
+BENCH = ROOT / "bench"
+LIBRARIES = {"digest": ["-lsimdjson", "-lxxhash"], "generate": ["-lfmt"], "traffic": ["-lfmt"]}
+
+
+def cached(name: str, sources: list[Path], make: Callable[[Path], object]) -> Path:
+    """A folder that `make` has filled. It is made again when one of `sources` changes."""
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+    folder = CACHE / "bench" / f"{name}-{digest}"
+    if not folder.exists():
+        print(f"making {folder}", file=sys.stderr)
+        unfinished = folder.with_suffix(".unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        make(unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
+def tool(name: str) -> Path:
+    source = BENCH / f"tools/{name}.cpp"
+    compiler = [
+        "g++",
+        "-std=c++20",
+        "-O2",
+        "-DNDEBUG",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        str(source),
+        *LIBRARIES[name],
+    ]
+    return (
+        cached(name, [source], lambda folder: subprocess.run([*compiler, "-o", folder / name], check=True))
+        / name
+    )
+
+
+def pipeline(name: str) -> Path:
+    return BENCH / f"pipelines/{name}.toml"
+
+
+def generated(kind: str, events: int, keys: int, generator: Path | None = None) -> Path:
+    """A folder with `pipeline.toml` and its inputs. Another `generator` writes both."""
+
+    def make(folder: Path) -> None:
+        program = [generator.resolve()] if generator else [str(tool("generate")), kind]
+        subprocess.run([*program, folder, str(events), str(keys)], check=True)
+        if not generator:
+            shutil.copy(pipeline(kind), folder / "pipeline.toml")
+
+    if generator and not generator.is_file():
+        sys.exit(f"bench: there is no workload generator at {generator}")
+    sources = [generator] if generator else [BENCH / "tools/generate.cpp", pipeline(kind)]
+    return cached(f"{kind}-{events}-{keys}", sources, make)
+
+
+def warm(folder: Path) -> None:
+    """Brings inputs into the page cache, so that the first engine to run does not pay for it."""
+    subprocess.run(["cat", *folder.glob("*.jsonl")], stdout=subprocess.DEVNULL, check=True)
