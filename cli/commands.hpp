@@ -7,6 +7,7 @@ namespace tidegate::cli {
 
 void add_check(CLI::App& app);
 void add_console(CLI::App& app);
+void add_cluster(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_run(CLI::App& app);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
 
 namespace tidegate::cli {
@@ -12,12 +13,16 @@ void add_run(CLI::App& app) {
   CLI::App* command =
       app.add_subcommand("run", "Run live: follow the inputs until stopped, or until all have ended");
   add_run_flags(*command, *flags);
+  const auto joining = std::make_shared<JoinFlags>();
+  joining->add_to(*command);
   flags->options.write_live = true;
   command->footer(
-      "Example:\n  tidegate run pipeline.toml --state state --out out\n\nSIGINT and SIGTERM save the state "
+      "Examples:\n  tidegate run pipeline.toml --state state --out out\n  tidegate run pipeline.toml "
+      "--cluster scoring --state state --listen 127.0.0.1:9464\n\nSIGINT and SIGTERM save the state "
       "and exit with 0.");
-  command->callback([flags] {
+  command->callback([flags, joining] {
     const Plan plan = load_for_run(*flags);
+    if (joining->cluster) return joining->join(plan, *flags);
     const Serving serving(*flags);
     const RunResult result = run(plan, flags->options);
     if (result.held > 0 && flags->options.state.empty())

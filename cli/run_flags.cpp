@@ -14,16 +14,18 @@
 
 namespace tidegate::cli {
 
+Duration parse_checkpoint_interval(const std::string& text) {
+  const auto interval = parse_duration(text);
+  if (interval && interval->count() > 0) return *interval;
+  throw UsageError(
+      fmt::format("--checkpoint-every: `{}` is not a positive duration, such as 250ms or 10s", text));
+}
+
 void add_run_flags(CLI::App& command, RunFlags& flags) {
   RunOptions& options = flags.options;
   options.abandon_node = true;
   const auto set_interval = [&options](const std::string& text) {
-    const auto interval = parse_duration(text);
-    if (!interval || interval->count() <= 0) {
-      throw UsageError(
-          fmt::format("--checkpoint-every: `{}` is not a positive duration, such as 250ms or 10s", text));
-    }
-    options.checkpoint_every = *interval;
+    options.checkpoint_every = parse_checkpoint_interval(text);
   };
   constexpr int most_threads = 1024;
   constexpr int most_chunk_bytes = 1 << 28;

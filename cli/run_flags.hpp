@@ -31,6 +31,9 @@ class Serving {
   std::optional<http::Routes> routes_;
 };
 
+/// Throws a UsageError.
+Duration parse_checkpoint_interval(const std::string& text);
+
 /// `flags` must outlive the command.
 void add_run_flags(CLI::App& command, RunFlags& flags);
 

@@ -96,6 +96,7 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
                              if (from != nullptr)
                                static_cast<Client*>(rd_kafka_opaque(from))->log(level, facility, text);
                            });
+  rd_kafka_conf_set_events(conf.get(), role_.events);
   if (role_.on_delivery) {
     rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
       static_cast<Client*>(self)->role_.on_delivery(*message);

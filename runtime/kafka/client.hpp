@@ -62,6 +62,7 @@ class Client {
     Settings defaults;  ///< The pipeline's settings override these,
     Settings fixed;     ///< and these override the pipeline's.
     std::function<void(const rd_kafka_message_t&)> on_delivery;
+    int events = 0;  ///< The kinds that it takes from its queues itself.
   };
 
   Client(KafkaPlan plan, Role role);

@@ -2,10 +2,11 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("broker", "driver")
+pytest.register_assert_rewrite("broker", "driver", "nodes")
 
 from broker import Broker  # noqa: E402
 from driver import Gate, Traffic  # noqa: E402
+from nodes import Cluster  # noqa: E402
 
 
 @pytest.fixture
@@ -23,3 +24,9 @@ def broker():
 @pytest.fixture(scope="session")
 def traffic(tmp_path_factory):
     return Traffic(tmp_path_factory.mktemp("traffic"))
+
+
+@pytest.fixture
+def cluster(gate, broker):
+    with contextlib.ExitStack() as stack:
+        yield Cluster(gate, broker, stack)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "runtime/cluster/broker/names.hpp"
+#include "runtime/cluster/broker/partition_tail.hpp"
+#include "runtime/cluster/member/definition.hpp"
+#include "runtime/cluster/member/roster.hpp"
+#include "runtime/kafka/patience.hpp"
+
+namespace tidegate::cluster {
+
+/// The compacted topic that holds a cluster's definition and its nodes' announcements. One thread uses it.
+class Directory {
+ public:
+  /// Makes the cluster and its topics, unless they exist. Throws a UsageError with the differences if this
+  /// node does not fit it. Without `tasks`, any number fits.
+  Directory(const Plan& plan, const Names& names, std::optional<std::size_t> tasks,
+            kafka::StopRequested stop_requested);
+
+  const Definition& definition() const { return *definition_; }
+  const Roster& roster() const { return roster_; }
+
+  /// Takes in what has been written since, and returns whether there was anything. It does not block.
+  bool poll();
+  /// These two do not wait, and may be lost: `roster` shows what arrived.
+  void announce(const Announcement& node);
+  void forget(const std::string& run);
+  /// Waits a moment for them to be sent.
+  void flush();
+
+ private:
+  void catch_up();
+  void take(const rd_kafka_message_t& message);
+  void found(const Definition& wanted);
+  void make_task_topics();
+  void write(const std::string& key, std::string_view value);
+
+  KafkaPlan kafka_;
+  Names names_;
+  kafka::StopRequested stop_requested_;
+  kafka::Client reader_;
+  kafka::Client writer_;
+  std::optional<PartitionTail> tail_;
+  std::int64_t next_ = RD_KAFKA_OFFSET_BEGINNING;
+  std::optional<Definition> definition_;
+  Roster roster_;
+};
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,66 @@
+#include "runtime/cluster/links/tls.hpp"
+
+#include <fmt/core.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <fstream>
+#include <memory>
+#include <sstream>
+
+#include "messages/failure.hpp"
+#include "messages/keys.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+void require(int result, std::string_view flag, const std::string& file, std::string_view what) {
+  if (result == 1) return;
+  const char* reason = ERR_reason_error_string(ERR_get_error());
+  ERR_clear_error();
+  throw UsageError(fmt::format("{}: cannot use {} as {}: {}", flag, file, what,
+                               reason == nullptr ? "it cannot be read" : reason));
+}
+
+}  // namespace
+
+// CAF would find these faults only at a connection, and end the process or say nothing.
+void TlsFiles::check() const {
+  if (!is_used()) return;
+  if (authority.empty() || certificate.empty() || key.empty())
+    throw UsageError("mutual TLS needs all of --tls-ca, --tls-cert and --tls-key");
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
+  SSL_CTX* context = owned.get();
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
+  require(SSL_CTX_load_verify_locations(context, authority.c_str(), nullptr), "--tls-ca", authority,
+          "PEM certificates");
+  require(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()), "--tls-cert", certificate,
+          "a PEM certificate");
+  const std::string_view own_key = "the certificate's key, in PEM and without a passphrase";
+  require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), "--tls-key", key, own_key);
+  require(SSL_CTX_check_private_key(context), "--tls-key", key, own_key);
+
+  STACK_OF(X509)* chain = nullptr;
+  SSL_CTX_get0_chain_certs(context, &chain);
+  for (const int purpose : {X509_PURPOSE_SSL_SERVER, X509_PURPOSE_SSL_CLIENT}) {
+    const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> trial(X509_STORE_CTX_new(),
+                                                                                X509_STORE_CTX_free);
+    X509_STORE_CTX_init(trial.get(), SSL_CTX_get_cert_store(context), SSL_CTX_get0_certificate(context),
+                        chain);
+    X509_STORE_CTX_set_purpose(trial.get(), purpose);
+    if (X509_verify_cert(trial.get()) == 1) continue;
+    throw UsageError(fmt::format(
+        "--tls-cert: by the authorities in {}, {} is not valid for both a server and a client: {}", authority,
+        certificate, X509_verify_cert_error_string(X509_STORE_CTX_get_error(trial.get()))));
+  }
+}
+
+std::string TlsFiles::trust() const {
+  if (!is_used()) return {};
+  std::ostringstream text;
+  text << std::ifstream(authority).rdbuf();
+  return fmt::format("{:016x}", hash_text(text.str()));
+}
+
+}  // namespace tidegate::cluster

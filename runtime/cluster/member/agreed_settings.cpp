@@ -1,0 +1,139 @@
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "messages/time_text.hpp"
+#include "runtime/cluster/member/definition.hpp"
+#include "runtime/outputs/destinations.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+using Settings = std::map<std::string, std::string>;
+
+/// One table of the pipeline file. Absent settings leave no trace, so a later version can add some.
+class Table {
+ public:
+  Table(Settings& all, std::string prefix) : all_(all), prefix_(std::move(prefix)) {}
+
+  Table inner(std::string_view name) const { return {all_, fmt::format("{}{}.", prefix_, name)}; }
+
+  const Table& add(std::string_view name, std::string_view value) const {
+    if (!value.empty()) all_[prefix_ + std::string(name)] = value;
+    return *this;
+  }
+  const Table& add(std::string_view name, const std::vector<std::string>& values) const {
+    return add(name, absl::StrJoin(values, ", "));
+  }
+  const Table& add(std::string_view name, std::optional<Duration> span) const {
+    return span ? add(name, format_duration(*span)) : *this;
+  }
+  template <class Choice>
+  const Table& choose(std::string_view name, Choice choice,
+                      std::initializer_list<std::string_view> words) const {
+    return add(name, std::data(words)[static_cast<std::size_t>(choice)]);
+  }
+  void add_where(const std::vector<Condition>& where) const {
+    for (Condition condition : where) {
+      std::ranges::sort(condition.any_of);
+      inner("where").add(condition.field, fmt::format("[{}]", absl::StrJoin(condition.any_of, ", ")));
+    }
+  }
+  /// Messages name them by number, so their order counts.
+  template <class Part, class Describe>
+  void add_each(std::string_view name, const std::vector<Part>& parts, Describe describe) const {
+    std::vector<std::string> names;
+    names.reserve(parts.size());
+    for (const Part& part : parts) {
+      names.push_back(part.name);
+      describe(inner(name).inner(part.name), part);
+    }
+    add(name, names);
+  }
+
+ private:
+  Settings& all_;
+  std::string prefix_;
+};
+
+void describe_source(const Table& table, const SourcePlan& source) {
+  table.add("kafka", source.kafka).add("time", source.time).add("time_unit", source.time_rules.unit);
+  table.choose("format", source.format.value_or(Format::jsonl), {"jsonl", "csv", "msgpack", "debezium"});
+  table.add("time_format", source.time_rules.format).add("time_zone", source.time_rules.zone);
+  table.add("out_of_order", source.out_of_order).add("max_ahead", source.max_ahead);
+  table.add("idle_after", source.idle_after).add("slice", source.slice).add("revision", source.revision);
+  for (const auto& [slice, partitions] : source.slices)
+    table.inner("slices").add(slice, absl::StrJoin(partitions, ", "));
+  table.choose("changelog", source.changelog, {"append", "upsert", "retract"}).add("op", source.op);
+  table.add("primary_key", source.primary_key).add("arrival", source.arrival);
+  if (source.complete_from.finite()) table.add("complete_from", format_time(source.complete_from));
+  table.choose("follow", source.follow, {"false", "true"});
+  table.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
+  for (const auto& [column, scale] : source.debezium.decimals)
+    table.inner("decimals").add(column, std::to_string(scale));
+}
+
+/// Each node may reach a store at its own address, as its own user.
+void describe_store(const Table& table, const StorePlan& store) {
+  table.choose("layout", store.layout, {"hash", "json", "feast"})
+      .add("key", absl::StrJoin(store.key_texts, "{}"));
+  table.add("time", store.time).add("project", store.project).add("view", store.view);
+}
+
+void describe_feature(const Table& table, const FeaturePlan& feature, const Plan& plan) {
+  table.add("source", plan.sources[feature.source].name).add("key", feature.key);
+  if (feature.values) table.add("values", fmt::format("[{}]", absl::StrJoin(*feature.values, ", ")));
+  table.add_each("aggregates", feature.aggregates, [](const Table& inner, const Aggregate& aggregate) {
+    inner.choose("function", aggregate.fold, {"count", "sum", "min", "max", "avg", "distinct"})
+        .add("field", aggregate.field);
+  });
+  table.add_where(feature.where);
+  table.add("window", feature.window).add("tumble", feature.tumble).add("ttl", feature.ttl);
+  if (feature.store) describe_store(table.inner("store"), *feature.store);
+  if (!feature.publish) return;
+  table.inner("publish").choose("changelog", feature.publish->changelog, {"append", "upsert", "retract"});
+  if (feature.publish->store) describe_store(table.inner("publish"), *feature.publish->store);
+}
+
+void describe_trigger(const Table& table, const TriggerPlan& trigger, const Plan& plan) {
+  table.add("source", plan.sources[trigger.source].name).add("id", trigger.id).add("key", trigger.key);
+  table.add_where(trigger.where);
+  table.add("expire_after", trigger.expire_after).add("dedup", trigger.dedup);
+  table.choose("on_degraded", trigger.divert_degraded, {"emit", "divert"});
+  table.add_each("needs", trigger.needs, [&](const Table& inner, const NeedPlan& need) {
+    inner.add("feature", plan.features[need.feature].name).add("key", need.key).add("slice", need.slice);
+    inner.choose("until", need.until, {"complete", "ingested", "either", "caught_up", "none"});
+    inner.add("shift", need.shift).add("tolerance", need.tolerance).add("max_age", need.max_age);
+    inner.add("max_lag", need.max_lag).add("default", need.default_json);
+    inner.choose("on_timeout", need.default_on_timeout, {"best", "default"});
+    for (std::size_t pair = 0; pair < need.match.record_fields.size(); ++pair)
+      inner.inner("match").add(need.match.record_fields[pair], need.match.trigger_fields[pair]);
+  });
+}
+
+}  // namespace
+
+Settings agreed_settings(const Plan& plan) {
+  Settings all;
+  const Table root(all, "");
+  root.add_each("sources", plan.sources, describe_source);
+  root.add_each("features", plan.features, [&](const Table& table, const FeaturePlan& feature) {
+    describe_feature(table, feature, plan);
+  });
+  root.add_each("triggers", plan.triggers, [&](const Table& table, const TriggerPlan& trigger) {
+    describe_trigger(table, trigger, plan);
+  });
+  for (const Destination& to : destinations_of(plan)) {
+    if (to.name != "alerts") root.inner("outputs").add(to.name, to.path);
+  }
+  // Nodes with other names at the brokers would not shut each other out.
+  for (const char* name : {"group.id", "transactional.id"}) {
+    const auto given = plan.kafka.settings.find(name);
+    if (given != plan.kafka.settings.end()) root.inner("kafka").add(name, given->second);
+  }
+  return all;
+}
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "messages/descriptor.hpp"
+
+namespace tidegate::cluster {
+
+/// A node's state directory: its lock, its card, and local copies of tasks. All of it can be made again from
+/// the brokers. Faults are Failures.
+class Home {
+ public:
+  /// How tools on this machine find a node. One that stops by itself takes it away.
+  struct Card {
+    std::uint64_t pid = 0;
+    std::string address;
+  };
+
+  /// The process that has the directory now; 0 for none. Never call it in that process.
+  static std::uint64_t resident(const std::filesystem::path& directory);
+  static std::optional<Card> read_card(const std::filesystem::path& directory);
+
+  /// Keeps other nodes out, and deletes the copies that cannot be trusted. Make it before starting threads.
+  explicit Home(const std::filesystem::path& directory);
+  Home(const Home&) = delete;
+  Home& operator=(const Home&) = delete;
+  ~Home();
+
+  void write_card(const std::string& address) const;
+  const std::filesystem::path& directory() const { return directory_; }
+  std::filesystem::path copy_of(const std::string& cluster_id, std::size_t task) const;
+  /// Deletes the copies that have not been in use for some minutes.
+  void sweep(const std::function<bool(const std::filesystem::path&)>& is_in_use);
+
+ private:
+  void drop_untrusted_copies() const;
+
+  std::filesystem::path directory_;
+  Descriptor lock_;
+  std::map<std::filesystem::path, std::chrono::steady_clock::time_point> unused_since_;
+};
+
+/// Replaces a small file whole. Throws a Failure.
+void replace_file(const std::filesystem::path& path, const std::string& text);
+/// Empty if it cannot be read.
+std::string read_file(const std::filesystem::path& path);
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,68 @@
+#include "runtime/cluster/member/join.hpp"
+
+#include <sys/resource.h>
+
+#include "messages/log.hpp"
+#include "messages/pack_fields.hpp"
+#include "runtime/cluster/member/member.hpp"
+#include "runtime/http/node_routes.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+/// Each task has its own clients, and each client some descriptors for every broker.
+void allow_more_descriptors() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void add_cluster_routes(http::Routes& routes, Survey& survey) {
+  http::add_node_routes(routes, survey);
+  routes.get(status_path,
+             [&](const http::Request&) { return http::Response{survey.status().json() + "\n"}; });
+  routes.get(packed_status_path, [&](const http::Request&) {
+    return http::Response{.body = std::string(packed(survey.status()).view()),
+                          .type = "application/octet-stream"};
+  });
+}
+
+}  // namespace
+
+void join(const Plan& plan, const JoinOptions& options,
+          const std::function<std::unique_ptr<http::Server>()>& listen) {
+  check_fit_for_cluster(plan);
+  const Names checked(options.cluster, plan.kafka);
+  allow_more_descriptors();
+  Home home(options.run.state);
+  const Waker signals;
+  const std::unique_ptr<http::Server> server = listen();
+  std::string address;
+  std::optional<http::Routes> meanwhile;
+  if (server) {
+    meanwhile.emplace(*server).get("/*", [](const http::Request&) {
+      return http::error_response(503, "the node is joining its cluster");
+    });
+    server->start();
+    const http::Address& own = server->address();
+    const bool is_everywhere = own.host == "0.0.0.0" || own.host == "::";
+    address = http::Address{is_everywhere ? options.links.advertise.host : own.host, own.port}.text();
+  }
+
+  std::optional<Member> member;
+  try {
+    member.emplace(plan, options, home, address);
+  } catch (const kafka::Setback&) {
+    if (Waker::stop_requested()) return;
+    throw;
+  }
+  Survey survey(*member);
+  std::optional<http::Routes> routes;
+  if (server) add_cluster_routes(routes.emplace(*server), survey);
+  meanwhile.reset();
+  member->run();
+  log_info("leaving the cluster `{}`", options.cluster);
+}
+
+}  // namespace tidegate::cluster
