@@ -6,7 +6,8 @@
 
 namespace tidegate {
 
-Board::Board(std::size_t routers, std::function<void()> wake) : wake_(std::move(wake)), routers_(routers) {}
+Board::Board(std::size_t routers, std::function<void()> wake, std::shared_ptr<Lookout> lookout)
+    : wake_(std::move(wake)), lookout_(std::move(lookout)), routers_(routers) {}
 
 std::shared_ptr<Receipt> Board::issue_receipt(std::size_t source, std::uint64_t sequence) {
   return {new Receipt{source, sequence}, [this](Receipt* receipt) {
@@ -73,6 +74,7 @@ std::vector<std::size_t> Board::take_overdue(ArrivalTime now) {
 }
 
 void Board::remove_unwritten(std::size_t bytes) {
+  written_ += bytes;
   const std::size_t before = unwritten_.fetch_sub(bytes);
   if (before >= most_unwritten && before - bytes < most_unwritten) wake_();
 }

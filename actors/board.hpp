@@ -14,11 +14,16 @@
 
 namespace tidegate {
 
+class Lookout;
+
 /// Where actors post what the thread that feeds them needs to know. Any thread may use it.
 class Board {
  public:
   /// `wake` is called, on any thread, when the feeding thread should look again.
-  Board(std::size_t routers, std::function<void()> wake);
+  Board(std::size_t routers, std::function<void()> wake, std::shared_ptr<Lookout> lookout = nullptr);
+
+  /// Null unless someone listens.
+  Lookout* lookout() const { return lookout_.get(); }
 
   /// A receipt that comes back through `take_receipts` when its last copy is gone.
   std::shared_ptr<Receipt> issue_receipt(std::size_t source, std::uint64_t sequence);
@@ -36,6 +41,8 @@ class Board {
   void add_unwritten(std::size_t bytes) { unwritten_ += bytes; }
   void remove_unwritten(std::size_t bytes);
   bool sink_is_behind() const { return unwritten_ >= most_unwritten; }
+  std::size_t unwritten() const { return unwritten_; }
+  std::uint64_t written() const { return written_; }
 
   void post_snapshot(Snapshot part);
   Snapshot take_snapshot();
@@ -50,6 +57,7 @@ class Board {
   static constexpr std::size_t most_unwritten = std::size_t{16} << 20U;
 
   std::function<void()> wake_;
+  std::shared_ptr<Lookout> lookout_;
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Receipt>> receipts_;
   std::vector<RouterStatus> routers_;
@@ -57,6 +65,7 @@ class Board {
   Tally tally_;
   std::optional<std::string> failure_;
   std::atomic<std::size_t> unwritten_ = 0;
+  std::atomic<std::uint64_t> written_ = 0;
   std::atomic<bool> wakes_on_release_ = false;
 };
 

@@ -17,6 +17,7 @@ namespace tidegate {
 
 struct Crossing;
 class Elsewhere;
+struct Probe;
 
 /// How actors take turns.
 struct Scheduling {
@@ -35,7 +36,8 @@ struct GateStart {
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
-  Bytes unsaved_decisions;  ///< For `corrections`: the lines written after the checkpoint.
+  Bytes unsaved_decisions;                  ///< For `corrections`: the lines written after the checkpoint.
+  std::vector<std::string> unsaved_alerts;  ///< The lines of `alerts` written after the checkpoint.
 };
 
 /// All the actors of one pipeline. One thread drives it; results and failures come through the board.
@@ -57,6 +59,11 @@ class Gate {
   void receive(Crossing crossing, EventTime horizon);
   /// Makes a router look at its deadlines, and send the asks of restored triggers.
   void tick(std::size_t router);
+  /// Offers `fill` a probe with the name of each actor but the trigger keys, and sends it if that returns
+  /// true.
+  void probe(const std::function<bool(Probe&)>& fill);
+  /// Hands whole lines to the sink.
+  void write(std::size_t output, Bytes lines);
 
   /// Returns when every mailbox is empty and no actor runs.
   void drain();

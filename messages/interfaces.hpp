@@ -7,6 +7,7 @@
 
 #include "messages/delivery.hpp"
 #include "messages/outputs.hpp"
+#include "messages/probe.hpp"
 #include "messages/released.hpp"
 #include "messages/rows.hpp"
 #include "messages/triggers.hpp"
@@ -30,8 +31,9 @@ struct Flush {};
 /// Asks a router to post its tally.
 struct TallyRequest {};
 
+/// Every actor can be probed.
 template <class... Messages>
-using Accepts = caf::typed_actor<caf::reacts_to<Messages>...>;
+using Accepts = caf::typed_actor<caf::reacts_to<Messages>..., caf::reacts_to<Probe>>;
 
 /// One for each key with a trigger that waits. It ends when nobody holds its address any more.
 using TriggerKeyActor = Accepts<Hold,            // from its router: one more trigger
@@ -88,6 +90,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Lines)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Overdue)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Probe)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ReleasedAnswers)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::RowBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TallyRequest)

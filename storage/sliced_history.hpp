@@ -28,6 +28,9 @@ class SlicedHistory final : public History {
   EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
   void save(const RowVisitor& visit) const override;
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    slice(slice_of(key, true)).visit_key(hash, key, visit);
+  }
   std::size_t keys() const override { return keys_; }
 
  private:

@@ -26,6 +26,9 @@ class FeatureShard {
 
   std::size_t feature() const { return feature_; }
   FeatureOutbox& outbox() { return outbox_; }
+  FeatureStore& store() { return store_; }
+  const SourceProgress& progress() const { return progress_; }
+  std::size_t watches() const { return watches_.size(); }
   /// Null unless the pipeline names `corrections`.
   Corrector* corrector() { return corrector_.get(); }
 

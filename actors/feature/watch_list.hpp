@@ -24,6 +24,7 @@ class WatchList {
   explicit WatchList(const Answerer& rules) : rules_(rules) {}
 
   bool empty() const { return watches_.empty(); }
+  std::size_t size() const { return watches_.size(); }
   bool awaits_notifications() const { return !by_notification_.empty(); }
 
   void add(Watch watch);

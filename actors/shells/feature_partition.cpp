@@ -1,6 +1,7 @@
 #include <caf/send.hpp>
 
 #include "actors/feature/feature_shard.hpp"
+#include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
 #include "storage/row_table.hpp"
 
@@ -38,6 +39,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               corrector.keep(std::move(released));
               emit(output::corrections, corrector.lines());
             },
+            [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *shard_); },
             [this](Wake) {
               shard_->wake();
               flush(std::exchange(wake_credit_, nullptr));
@@ -110,6 +112,7 @@ class TableStage final : public Shell<TableStageActor> {
                 tell_shard(feature_, shard, std::move(shards[shard]));
               }
             },
+            [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const Barrier& barrier) {
               if (barrier.compact) table_->compact(barrier.horizons[feature_]);
               post_snapshot(*table_);

@@ -210,6 +210,36 @@ void Gate::tick(std::size_t router) {
   if (const auto& receiver = actors_->wiring.routers[router]) caf::anon_send(receiver, Tick{});
 }
 
+void Gate::probe(const std::function<bool(Probe&)>& fill) {
+  const Wiring& wiring = actors_->wiring;
+  const Plan& plan = wiring.topology.plan;
+  std::uint64_t order = 0;
+  const auto offer = [&](const auto& actor, std::string name) {
+    // The odd numbers are for a router's keys.
+    Probe probe{nullptr, std::move(name), order += 2};
+    if (actor && fill(probe)) caf::anon_send<caf::message_priority::high>(actor, std::move(probe));
+  };
+  const auto offer_all = [&](const auto& actors, const std::string& prefix) {
+    for (std::size_t number = 0; number < actors.size(); ++number)
+      offer(actors[number], prefix + std::to_string(number));
+  };
+  for (std::size_t source = 0; source < plan.sources.size(); ++source)
+    offer_all(actors_->sources[source], "watermark_source/" + plan.sources[source].name + "/");
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    const std::string& name = plan.features[feature].name;
+    offer(wiring.tables[feature], "table_stage/" + name);
+    offer_all(wiring.features[feature], "feature_partition/" + name + "/");
+    offer(wiring.publishers[feature], "publisher/" + name);
+  }
+  offer_all(wiring.routers, "trigger_router/");
+  offer(wiring.sink, "sink");
+}
+
+void Gate::write(std::size_t output, Bytes lines) {
+  actors_->wiring.board.add_unwritten(lines.size());
+  caf::anon_send(actors_->wiring.sink, Lines{output, std::move(lines)});
+}
+
 void Gate::drain() {
   actors_->scheduler().drain();
 }

@@ -1,3 +1,5 @@
+#include "actors/inspect/lookout.hpp"
+#include "actors/inspect/probes.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/shells/shell.hpp"
 
@@ -13,10 +15,13 @@ class Sink final : public Shell<SinkActor> {
   const char* name() const override { return "sink"; }
 
   Behavior make_behavior() override {
-    return {[this](const Lines& lines) {
-      if (LineWriter* writer = outputs_[lines.output]) writer->write(lines.bytes.view());
-      wiring().board.remove_unwritten(lines.bytes.size());
-    }};
+    return {[this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
+            [this](Lines& lines) {
+              if (LineWriter* writer = outputs_[lines.output]) writer->write(lines.bytes.view());
+              wiring().board.remove_unwritten(lines.bytes.size());
+              if (Lookout* lookout = wiring().board.lookout())
+                lookout->keep(lines.output, std::move(lines.bytes));
+            }};
   }
 
  private:
@@ -35,6 +40,7 @@ class Publisher final : public Shell<PublisherActor> {
               Bytes lines = merger_->add(std::move(batch));
               emit(output::first_feature + merger_->feature(), lines);
             },
+            [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const Barrier&) { post_snapshot(*merger_); }};
   }
 

@@ -1,3 +1,4 @@
+#include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/trigger/gatherer.hpp"
 
@@ -7,7 +8,7 @@ namespace {
 class TriggerKey final : public Shell<TriggerKeyActor> {
  public:
   TriggerKey(caf::actor_config& config, const Wiring* wiring, Hold first)
-      : Shell(config, wiring), gatherer_(wiring->topology) {
+      : Shell(config, wiring), gatherer_(wiring->topology, wiring->board.lookout() != nullptr) {
     gatherer_.hold(first);
   }
 
@@ -17,6 +18,7 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
     return {[this](Hold hold) { gatherer_.hold(hold); },             //
             [this](const IngestionEvent& event) { gather(event); },  //
             [this](const WatermarkEvent& event) { gather(event); },  //
+            [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const TimeoutEvent& event) { gather(event); }};
   }
 

@@ -1,5 +1,6 @@
 #include <absl/container/btree_map.h>
 
+#include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/trigger/router.hpp"
 
@@ -14,6 +15,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
         shard_(shard),
         router_(std::move(router)),
         keys_(wiring->topology.plan.triggers.size()) {
+    if (wiring->board.lookout() != nullptr) router_->take_notes();
     wiring->board.post_status(shard_, router_->status());
   }
 
@@ -44,6 +46,13 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               Tally tally = router_->tally();
               tally.key_actors = spawned_;
               wiring().board.post_tally(tally);
+            },
+            [this](const Probe& probe) {
+              for (KeyProbe& key : answer_probe(probe, mailbox().size(), *router_, wiring().topology)) {
+                const auto found = keys_[key.trigger].find(key.key);
+                if (found != keys_[key.trigger].end())
+                  anon_send<caf::message_priority::high>(found->second.actor, std::move(key.probe));
+              }
             },
             [this](const Barrier&) { post_snapshot(*router_); }};
   }

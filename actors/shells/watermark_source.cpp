@@ -1,3 +1,4 @@
+#include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/source/source_partition.hpp"
 
@@ -13,6 +14,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
 
   Behavior make_behavior() override {
     return {[this](const Delivery& delivery) { route(partition_->process(delivery)); },
+            [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *partition_); },
             [this](const Barrier&) {
               post_snapshot(*partition_);
               wiring().board.post_tally(partition_->take_tally());

@@ -15,6 +15,12 @@ void PartitionState::rewind() {
   last_arrival = {};
 }
 
+Watermarks PartitionState::seen(bool unsliced) const {
+  Watermarks newest = greatest_by_slice;
+  if (unsliced) newest.advance_all(greatest);
+  return newest;
+}
+
 Position PartitionState::reported() const {
   Position last = std::max({settled, late_through, rejects_through});
   for (const auto& [trigger, positions] : released) {
@@ -39,6 +45,7 @@ void PartitionState::pack(Packer& out) const {
     out.text(trigger).integer(positions.end() - ahead);
     std::for_each(ahead, positions.end(), [&](Position released_at) { out.position(released_at); });
   }
+  greatest_by_slice.pack(out);
 }
 
 PartitionState PartitionState::unpack(Unpacker& in) {
@@ -57,6 +64,7 @@ PartitionState PartitionState::unpack(Unpacker& in) {
     auto& positions = state.released[std::string(in.text())];
     for (auto left = in.count(); left > 0; --left) positions.push_back(in.position());
   }
+  if (!in.done()) state.greatest_by_slice = Watermarks::unpack(in);
   return state;
 }
 

@@ -21,6 +21,7 @@ struct PartitionState {
   Watermarks settled_watermarks;  ///< During a rebuild, where they stood at `settled`.
   EventTime greatest;             ///< The greatest record time up to `settled`.
   bool has_used_records = false;
+  Watermarks greatest_by_slice;  ///< Likewise, where there are slices.
 
   /// What outputs already hold beyond `settled`, since they are written ahead of checkpoints.
   Position late_through;
@@ -31,6 +32,8 @@ struct PartitionState {
   void rewind();
   /// The greatest watermarks that it has had.
   Watermarks reached() const;
+  /// As `Progress::seen`.
+  Watermarks seen(bool unsliced) const;
   /// The greatest position that any output has named.
   Position reported() const;
 

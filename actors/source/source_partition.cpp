@@ -104,6 +104,7 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
       if (lane.matches) add_trigger(lane, record, work);
     }
     state_.greatest = std::max(state_.greatest, stamp.time);
+    if (record.has_slice) work.progress.seen.advance(record.slice, stamp.time);
   }
   if (source_.slice.empty() || record.has_slice)
     advance(record, stamp.time - source_.out_of_order.value_or(forever), work);
@@ -190,6 +191,8 @@ void SourcePartition::finish(Work& work) {
   Receipt& receipt = *work.delivery.receipt;
   work.progress.position = state_.position;
   work.progress.watermarks.advance_all(state_.watermarks.common());
+  state_.greatest_by_slice.advance(work.progress.seen);
+  if (unannounced_ || source_.slice.empty()) work.progress.seen = state_.seen(source_.slice.empty());
   if (std::exchange(unannounced_, false)) work.progress.watermarks = state_.watermarks;
   receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
   receipt.greatest = state_.greatest;

@@ -38,6 +38,7 @@ class SourcePartition {
   /// Also fills in the delivery's receipt.
   Routed process(const Delivery& delivery);
 
+  const PartitionState& state() const { return state_; }
   Tally take_tally() { return std::exchange(tally_, {}); }
 
   void save(Snapshot& snapshot);

@@ -13,7 +13,8 @@ namespace tidegate {
 /// Gathers the answers for the waiting triggers of one key.
 class Gatherer {
  public:
-  explicit Gatherer(const Topology& topology) : topology_(topology) {}
+  /// An `eager` one hands on each answer at once, so that the router can tell how long each need took.
+  explicit Gatherer(const Topology& topology, bool eager = false) : topology_(topology), eager_(eager) {}
 
   void hold(Hold hold) { waiting_[hold.ticket].open = hold.open_needs; }
 
@@ -30,7 +31,7 @@ class Gatherer {
     const Need& need = topology_.needs[answer.id.need];
     const bool repeatable =
         answer.wait == Wait::complete && need.until == Until::complete && !need.reads_store;
-    if (repeatable) return std::nullopt;
+    if (repeatable && !eager_) return std::nullopt;
     return std::exchange(trigger.gathered, {});
   }
 
@@ -41,6 +42,7 @@ class Gatherer {
   };
 
   const Topology& topology_;
+  bool eager_;
   absl::flat_hash_map<std::uint64_t, Waiting> waiting_;
 };
 

@@ -20,10 +20,12 @@ class Ledger {
     HeldBatch* batch = nullptr;
     std::size_t index = 0;
   };
+  using Batches = absl::btree_map<std::uint64_t, std::unique_ptr<HeldBatch>>;
 
   Ledger(const Topology& topology, std::size_t trigger, std::size_t shard);
 
   std::size_t held() const { return held_; }
+  const Batches& batches() const { return batches_; }
   EventTime oldest() const { return oldest_.empty() ? EventTime::max() : *oldest_.begin(); }
 
   HeldBatch& add(TriggerBatch batch);
@@ -36,7 +38,6 @@ class Ledger {
   void save(Snapshot& snapshot);
 
  private:
-  using Batches = absl::btree_map<std::uint64_t, std::unique_ptr<HeldBatch>>;
   void pack_batch(std::uint64_t first_ticket, const HeldBatch* batch);
 
   std::size_t needs_;

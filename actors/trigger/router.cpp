@@ -16,6 +16,7 @@ Router::Router(const Topology& topology, std::size_t shard)
 }
 
 void Router::add(TriggerBatch batch, ArrivalTime now) {
+  if (notes_) notes_->read(batch);
   const Credit credit = batch.credit;
   Ledger& ledger = lanes_[batch.trigger].ledger;
   start(ledger.add(std::move(batch)), credit, now);
@@ -41,6 +42,7 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     const Lookup& lookup = held.lookup(index, need);
     if (held.answers(index)[need].status != Status::unmet) continue;
     if (trigger.expired || lookup.null_key) {
+      if (notes_) notes_->answered(need_index, {});
       held.set_answer(index, need, {.status = trigger.expired ? Status::expired : Status::missing}, {});
       continue;
     }
@@ -98,6 +100,7 @@ void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view va
   const bool rests_on_rows = answer.status == Status::missing || answer.as_of.finite();
   if (!need.reads_store || answer.fetched || !rests_on_rows) {
     if (values == "{}" && !answer.fetched) ++tally_.needs[answer.id.need].only_gated;
+    if (notes_) notes_->answered(answer.id.need, now - entry.batch->batch().read_at);
     return entry.batch->set_answer(entry.index, index, answer, values);
   }
   const TriggerBatch& batch = entry.batch->batch();
@@ -156,6 +159,7 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
   }
   const bool diverts = degraded && topology_.plan.triggers[batch.trigger].divert_degraded;
   ++tally_.decisions;
+  if (notes_) notes_->decided(batch.trigger, degraded, now);
   tally_.degraded += degraded ? 1 : 0;
   tally_.diverted += diverts ? 1 : 0;
 
@@ -172,6 +176,7 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
   if (!topology_.plan.outputs.corrections.empty())
     add_releases(topology_, *entry.batch, entry.index, outbox_.releases);
   if (entry.batch->slot(entry.index).keyed) {
+    if (notes_) notes_->released(batch.bytes[batch.triggers[entry.index].id]);
     outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
   }
   lane.ledger.release(entry);

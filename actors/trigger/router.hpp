@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/correct/releases.hpp"
+#include "actors/inspect/router_notes.hpp"
 #include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "messages/reports.hpp"
@@ -52,6 +53,10 @@ class Router {
   RouterOutbox& outbox() { return outbox_; }
   const RouterStatus& status() const { return status_; }
   const Tally& tally() const { return tally_; }
+  const Ledger& ledger(std::size_t trigger) const { return lanes_[trigger].ledger; }
+  /// Null until `take_notes`.
+  const RouterNotes* notes() const { return notes_.get(); }
+  void take_notes() { notes_ = std::make_unique<RouterNotes>(topology_); }
 
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes first replies from feature partitions, and gathered answers from trigger keys.
@@ -86,6 +91,7 @@ class Router {
   RouterOutbox outbox_;
   RouterStatus status_;
   Tally tally_;
+  std::unique_ptr<RouterNotes> notes_;
 };
 
 }  // namespace tidegate

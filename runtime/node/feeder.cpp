@@ -32,6 +32,7 @@ void Feeder::add_lane(std::size_t source, std::unique_ptr<PartitionReader> reade
   }
   Lane& lane = lanes_.emplace_back();
   lane.source = source;
+  lane.paused = sources_[source].paused;
   lane.number = by_source_[source].size();
   lane.reader = std::move(reader);
   lane.greatest = start.greatest;
@@ -185,7 +186,7 @@ void Feeder::report_if_quiet(Lane& lane, ArrivalTime now) const {
 void Feeder::note_idleness(Lane& lane, ArrivalTime now) {
   if (now < lane.last_record_at + topology_.plan.sources[lane.source].idle_after) return;
   // A lane that was not read in this round may be paused, not quiet.
-  const bool idle = lane.reader->is_drained(lane.dry);
+  const bool idle = !lane.paused && lane.reader->is_drained(lane.dry);
   lane.has_news |= idle != lane.state.idle;
   lane.state.idle = idle;
 }
@@ -197,6 +198,13 @@ void Feeder::announce() {
 void Feeder::report_anew() {
   wants_samples_ = true;
   for (Lane& lane : lanes_) lane.has_news = true;
+}
+
+void Feeder::set_paused(std::size_t source, bool paused) {
+  sources_[source].paused = paused;
+  for (Lane& lane : lanes_) {
+    if (lane.source == source) lane.paused = paused;
+  }
 }
 
 void Feeder::end_all() {

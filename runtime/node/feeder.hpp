@@ -24,11 +24,12 @@ struct LaneStart {
 
 /// What a source's receipts add up to.
 struct SourceTotals {
-  explicit SourceTotals(const SourcePlan& source) : progress(source) {}
+  explicit SourceTotals(const SourcePlan& source) : progress(source, true) {}
 
   SourceProgress progress;
   RecordCounts counts;
   bool has_used_records = false;
+  bool paused = false;
 };
 
 /// Reads partitions and delivers their chunks to the gate under credit. One thread uses it.
@@ -49,6 +50,13 @@ class Feeder {
   void announce();
   /// Ends every partition, whatever its reader says.
   void end_all();
+  /// A paused source is not read, and none of its partitions is idle. It is for a paced feeder.
+  void set_paused(std::size_t source, bool paused);
+  bool is_paused(std::size_t source) const { return sources_[source].paused; }
+  bool is_paced() const { return feeding_.paced; }
+  /// Features that no trigger reads keep some history, for look-ups.
+  void keep_history() { pacer_.keep_history(); }
+  std::size_t chunks_under_way() const { return chunks_under_way_; }
 
   /// In a cluster: has every lane say again how far it is, and how much it holds now.
   void report_anew();

@@ -29,6 +29,7 @@ struct Lane {
   ReaderState told;      ///< What its last delivery said.
   bool has_news = true;  ///< `state` has changed since the last delivery.
   bool dry = false;      ///< It had nothing more when it was last read.
+  bool paused = false;   ///< On request.
   ArrivalTime last_record_at;
   Position read_before;  ///< Records up to here were read by an earlier run.
   std::deque<Sample> samples;

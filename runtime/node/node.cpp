@@ -4,6 +4,7 @@
 #include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "runtime/inspect/monitor.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/state/output_recovery.hpp"
 
@@ -47,6 +48,11 @@ void Node::step() {
   }
   if (feeder_->all_ended()) settle();
   if (feeder_->status().held >= topology_->plan.limits.held_triggers_hard) check_limit();
+  monitor_->step();
+}
+
+ArrivalTime Node::next_step() const {
+  return std::min({feeder_->status().next_deadline, feeder_->next_idle(), monitor_->next_step()});
 }
 
 void Node::check_limit() {
@@ -133,6 +139,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
     manifest_.outputs[destinations[output].name] = mark_output(*outputs_[output], destinations[output].path);
   }
   if (corrections_) corrections_->cut(checkpoint.snapshot);
+  monitor_->save(checkpoint.snapshot);
   checkpoint.snapshot.push_back(manifest_.write());
   return checkpoint;
 }
@@ -147,12 +154,13 @@ void Node::checkpoint() {
   if (!checkpointer_ || checkpointer_->busy()) return;
   feeder_->collect();
   // A task's state also changes by what the others send.
-  if (!options_.gate.task && !(corrections_ && corrections_->has_news()) &&
+  if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) &&
+      !(corrections_ && corrections_->has_news()) &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
     if (committer_->is_used()) committer_->pass_markers(cursors());
     return;
   }
-  start_checkpoint();
+  if (!monitor_->should_put_off_checkpoint()) start_checkpoint();
 }
 
 void Node::start_checkpoint() {
@@ -163,6 +171,8 @@ void Node::start_checkpoint() {
 }
 
 Tally Node::stop() {
+  settle();
+  monitor_->finish();
   settle();
   manifest_.stopped = true;
   if (checkpointer_) checkpoint_now();

@@ -16,6 +16,9 @@
 
 namespace tidegate {
 
+class LiveInspector;
+class Monitor;
+
 struct NodeOptions {
   GateOptions gate;  ///< `durable` follows from `state`, and a saved state keeps its `shards`.
   Scheduling scheduling;
@@ -26,6 +29,7 @@ struct NodeOptions {
   bool skip_gaps = false;
   bool write_live = false;  ///< Without it nothing goes to a topic or a store.
   bool compact_at_stop = false;
+  LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the node.
 };
 
 /// One running pipeline: its readers, actors, outputs and state. One thread drives it, and decides when to
@@ -45,7 +49,7 @@ class Node {
   /// until nothing is left to do at this instant.
   void step();
   /// When `step` is due even if nothing arrives.
-  ArrivalTime next_step() const { return std::min(feeder_->status().next_deadline, feeder_->next_idle()); }
+  ArrivalTime next_step() const;
   /// Adds the partitions that have appeared.
   void discover(std::size_t source);
   /// Ends every source now, as the end of recorded traffic does.
@@ -93,6 +97,7 @@ class Node {
   std::unique_ptr<Board> board_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;
+  std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Checkpointer> checkpointer_;
   bool has_unasked_ = true;
   std::pair<std::uint64_t, std::uint64_t> saved_activity_;  ///< Chunks and decisions at the last checkpoint.

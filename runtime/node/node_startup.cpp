@@ -1,6 +1,8 @@
 #include "messages/log.hpp"
 
+#include "actors/inspect/lookout.hpp"
 #include "messages/crossing.hpp"
+#include "runtime/inspect/monitor.hpp"
 #include "runtime/kafka/link.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
@@ -136,7 +138,9 @@ void Node::start_gate(Startup& startup) {
 
   startup.gate.stores = stores_.get();
   startup.gate.elsewhere = environment_.elsewhere;
-  board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake);
+  board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake,
+                                   options_.inspector != nullptr ? std::make_shared<Lookout>() : nullptr);
+  const std::vector<std::string> alert_lines = std::exchange(startup.gate.unsaved_alerts, {});
   gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, stores_->front(std::move(writers)),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
@@ -156,6 +160,11 @@ void Node::start_gate(Startup& startup) {
   }
   feeder_->collect();
   feeder_->announce();
+  if (options_.inspector != nullptr) feeder_->keep_history();
+  monitor_ = std::make_unique<Monitor>(
+      Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
+                     environment_.wake, options_.state, options_.scheduling.threads == 0},
+      store_.get(), alert_lines);
 }
 
 }  // namespace tidegate

@@ -31,7 +31,7 @@ void Pacer::update(const RouterStatus& status) {
 
 bool Pacer::may_read(const Lane& lane) const {
   const Source& source = sources_[lane.source];
-  if (lane.dry || lane.state.ended) return false;
+  if (lane.dry || lane.paused || lane.state.ended) return false;
   if (!source.has_triggers) return true;
   if (held_ >= topology_.plan.limits.held_triggers_hard) return false;
   // At the limit, more triggers are read only as the price of releasing others.
@@ -96,7 +96,7 @@ std::vector<EventTime> Pacer::read_horizons(const std::deque<Lane>& lanes, const
 std::vector<EventTime> Pacer::horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons = read_horizons(lanes, status);
-  if (!topology_.options.durable) return horizons;
+  if (!topology_.options.durable && !keeps_history_) return horizons;
   for (std::size_t feature = 0; feature < horizons.size(); ++feature) {
     if (topology_.options.task) horizons[feature] = std::min(horizons[feature], elsewhere_[feature]);
     if (horizons[feature] != EventTime::max()) continue;

@@ -38,6 +38,7 @@ class Pacer {
   /// For each feature, the time before which history may go.
   std::vector<EventTime> horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
   void hold_back(std::vector<EventTime> horizons) { elsewhere_ = std::move(horizons); }
+  void keep_history() { keeps_history_ = true; }
 
   /// What a feature that nothing reads keeps, for a trigger that a redeployment may add.
   static constexpr std::chrono::hours unread_history{1};
@@ -57,6 +58,7 @@ class Pacer {
   const Topology& topology_;
   std::vector<Source> sources_;
   std::vector<EventTime> elsewhere_;  ///< The horizons of the other tasks.
+  bool keeps_history_ = false;
   std::size_t held_ = 0;
   std::size_t most_open_ = 0;
   std::int64_t most_open_count_ = 0;

@@ -10,6 +10,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
+#include "runtime/pipeline/read_alerts.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
@@ -81,7 +82,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   const PipelineFolder folder(file);
   FileFaults faults(file);
   const TableReader root(&document, "the pipeline",
-                         {"sources", "features", "triggers", "outputs", "kafka", "limits"}, faults);
+                         {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts"}, faults);
 
   Plan plan{.file = file};
   for (const Setting& table : named_tables(root, "sources"))
@@ -96,6 +97,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   }
   for (const Setting& table : named_tables(root, "triggers"))
     plan.triggers.push_back(read_trigger(table, plan, faults));
+  plan.alerts = read_alerts(named_tables(root, "alerts"), plan, faults);
   plan.outputs = read_outputs(root, folder);
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);

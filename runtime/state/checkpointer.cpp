@@ -1,5 +1,7 @@
 #include "runtime/state/checkpointer.hpp"
 
+#include "actors/inspect/lookout.hpp"
+#include "messages/clock.hpp"
 #include "messages/log.hpp"
 
 namespace tidegate {
@@ -21,6 +23,9 @@ void Checkpointer::commit(Checkpoint checkpoint) {
   const std::chrono::duration<double, std::milli> took =
       std::chrono::steady_clock::now() - checkpoint.started;
   log_debug("checkpoint {}: {} bytes in {:.3f} ms", checkpoint.number, bytes, took.count());
+  if (Lookout* lookout = board_.lookout())
+    lookout->note_checkpoint(checkpoint.number, WallClock::system_date(), std::chrono::round<Duration>(took),
+                             bytes);
 }
 
 void Checkpointer::commit_in_background(Checkpoint checkpoint) {

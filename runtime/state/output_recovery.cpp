@@ -35,6 +35,11 @@ class ReleasedLines {
   bool learn(std::size_t output, std::string_view line) {
     if (output >= output::first_feature)
       return start_.published[output - output::first_feature].learn(Bytes(line));
+    if (output == output::alerts) {
+      if (!line.starts_with(R"({"alert":)") || fields_.read(line) != nullptr) return false;
+      start_.unsaved_alerts.emplace_back(line);
+      return true;
+    }
     std::size_t partition = 0;
     Position position;
     if (fields_.read(line) != nullptr || !parse(partition_, partition) || !parse(position_, position.value))

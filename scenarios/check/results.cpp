@@ -39,6 +39,22 @@ std::string xml_text(std::string_view text) {
   return xml;
 }
 
+std::string describe_incident(const Incident& incident) {
+  const auto text = [](std::optional<Duration> span) { return span ? format_duration(*span) : "never"; };
+  return fmt::format("{}: time to detect {}{}, time to safe scoring {}", incident.label,
+                     text(incident.to_detect), incident.to_detect ? " (owner: " + incident.owner + ")" : "",
+                     text(incident.to_safe_scoring));
+}
+
+std::string json_incident(const Incident& incident) {
+  const auto millis = [](std::optional<Duration> span) {
+    return span ? std::to_string(std::chrono::floor<std::chrono::milliseconds>(*span).count()) : "null";
+  };
+  return fmt::format(R"({{"stall":{},"owner":{},"time_to_detect_ms":{},"time_to_safe_scoring_ms":{}}})",
+                     json_string(incident.label), incident.to_detect ? json_string(incident.owner) : "null",
+                     millis(incident.to_detect), millis(incident.to_safe_scoring));
+}
+
 std::string json_result(const Trial& trial) {
   std::vector<std::string> expectations;
   expectations.reserve(trial.trace.expectations.size());
@@ -48,10 +64,12 @@ std::string json_result(const Trial& trial) {
                                        json_string(one.text), one.passed,
                                        one.passed ? "null" : json_string(one.actual)));
   }
+  std::vector<std::string> incidents;
+  std::ranges::transform(trial.incidents, std::back_inserter(incidents), json_incident);
   return fmt::format(
-      R"({{"scenario":{},"passed":{},"seed":{},"seeds":{},"decisions":{},"faults":{},"command":{},"expectations":[{}]}})",
+      R"({{"scenario":{},"passed":{},"seed":{},"seeds":{},"decisions":{},"faults":{},"command":{},"expectations":[{}],"incidents":[{}]}})",
       json_string(trial.trace.title), trial.passed(), trial.trace.seed, trial.seeds, trial.decisions,
-      trial.faults, json_string(trial.command), fmt::join(expectations, ","));
+      trial.faults, json_string(trial.command), fmt::join(expectations, ","), fmt::join(incidents, ","));
 }
 
 }  // namespace
@@ -66,6 +84,7 @@ std::string text_result(const Trial& trial) {
     text += fmt::format("{}, {} in {}", counted(trace.expectations.size(), "expectation"),
                         counted(trial.decisions, "decision"), format_duration(trace.end - trace.start));
   }
+  for (const Incident& incident : trial.incidents) text += "\n  " + describe_incident(incident);
   if (trial.passed()) return text;
   for (const Trace::Expectation& expectation : trace.expectations) {
     if (!expectation.passed) text += '\n' + describe_miss(trace, expectation);

@@ -79,6 +79,15 @@ Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
 
   trial.trace.end = simulation.now();
   trial.trace.marks = simulation.marks();
+  if (!chaotic) trial.incidents = find_incidents(scenario, simulation.files());
+  for (const Incident& incident : trial.incidents) {
+    const auto mark = [&](const std::string& what, std::optional<Duration> after) {
+      if (after)
+        trial.trace.marks.push_back({what + " after " + format_duration(*after), incident.from + *after});
+    };
+    mark("alert for the " + incident.owner, incident.to_detect);
+    mark("safe scoring", incident.to_safe_scoring);
+  }
   std::ranges::stable_sort(trial.trace.marks, {}, &Trace::Mark::at);
   trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault) - simulation.failures();
   for (const char* output : {"decisions", "diverted"}) {

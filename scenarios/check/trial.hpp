@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "scenarios/check/incidents.hpp"
 #include "scenarios/report/trace.hpp"
 #include "scenarios/script/scenario.hpp"
 
@@ -23,6 +24,7 @@ struct Trial {
   std::uint64_t decisions = 0;
   std::uint64_t faults = 0;
   std::string command;  ///< Runs it again.
+  std::vector<Incident> incidents;
 
   bool passed() const;
 };

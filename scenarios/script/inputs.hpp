@@ -65,6 +65,7 @@ struct Supply {
 /// A statement that changes how the records of a period arrive.
 struct Disturbance {
   enum class Kind : std::uint8_t { stall, duplicate, reorder };
+  enum class Only : std::uint8_t { all, records, watermarks };
 
   Kind kind = Kind::stall;
   Target target;
@@ -73,6 +74,7 @@ struct Disturbance {
   double share = 1;
   Delay delay;
   std::string label;
+  Only only = Only::all;  ///< What a stall holds back.
 };
 
 }  // namespace tidegate

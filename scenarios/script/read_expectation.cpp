@@ -52,7 +52,8 @@ class ExpectationReader {
   }
 
   void read_lines(std::string_view word) {
-    use_output(in_.choose({"decisions", "diverted", "late", "rejects", "corrections", "published"}));
+    use_output(
+        in_.choose({"decisions", "diverted", "late", "rejects", "corrections", "alerts", "published"}));
     read_where();
     if (word == "count") {
       expected_.kind = Kind::count;
@@ -115,6 +116,11 @@ class ExpectationReader {
                               [](const Plan& plan) { return plan.outputs.corrections.empty(); }))
         in_.fail(in_.peek(), "the pipeline writes no corrections", "name `corrections` in its [outputs]");
       fields_ = {"trigger", "id", "partition", "position", "need", "was", "now"};
+    } else if (name == "alerts") {
+      if (std::ranges::none_of(scenario_.plans, [](const Plan& plan) { return plan.alerts != nullptr; }))
+        in_.fail(in_.peek(), "the pipeline has no alerts", "add an [alerts.NAME] table");
+      fields_ = {"alert", "state",  "time",      "feature", "source",   "slice",    "owner",
+                 "page",  "reason", "opened_at", "seen",    "complete", "published"};
     } else if (name == "published") {
       use_published();
     } else {

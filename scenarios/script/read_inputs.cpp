@@ -102,6 +102,9 @@ Disturbance read_disturbance(Statement& in, std::string_view verb, Period when, 
     disturbance.kind = Disturbance::Kind::reorder;
     in.choose({"by"});
     disturbance.delay.second = in.positive_duration(in.take("a duration"));
+  } else if (in.accept("only")) {
+    using Only = Disturbance::Only;
+    disturbance.only = in.choose({"records", "watermarks"}) == "records" ? Only::records : Only::watermarks;
   }
   return disturbance;
 }

@@ -26,8 +26,12 @@ constexpr ArrivalTime first_of_2026{1'767'225'600'000'000'000};
 
 /// Cuts a plan off from its files, topics and stores.
 void isolate(Plan& plan) {
-  plan.outputs = {"decisions", "diverted", "late", "rejects",
-                  plan.outputs.corrections.empty() ? "" : "corrections"};
+  plan.outputs = {"decisions",
+                  "diverted",
+                  "late",
+                  "rejects",
+                  plan.outputs.corrections.empty() ? "" : "corrections",
+                  plan.alerts ? "alerts" : ""};
   plan.kafka = {};
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish)

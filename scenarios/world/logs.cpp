@@ -28,7 +28,9 @@ void disturb_log(Log& log, const Disturbance& disturbance, Random& random) {
     if (entry.arrival < disturbance.from || entry.arrival >= disturbance.to) continue;
     if (disturbance.target.slice && entry.slice != *disturbance.target.slice) continue;
     if (disturbance.kind == Disturbance::Kind::stall) {
-      entry.arrival = disturbance.to;
+      using Only = Disturbance::Only;
+      if (disturbance.only != (entry.is_watermark ? Only::records : Only::watermarks))
+        entry.arrival = disturbance.to;
     } else if (!entry.is_watermark && random.chance(disturbance.share)) {
       Entry& moved = disturbance.kind == Disturbance::Kind::duplicate ? copies.emplace_back(entry) : entry;
       moved.arrival = moved.arrival +

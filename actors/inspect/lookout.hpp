@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "messages/bytes.hpp"
+#include "messages/time.hpp"
+
+namespace tidegate {
+
+struct Findings;
+
+/// The last lines of each output, and the last checkpoints, in bounded memory. A node has one only while
+/// someone listens. Any thread may use it.
+class Lookout {
+ public:
+  /// Takes the buffer itself, so that listening copies nothing.
+  void keep(std::size_t output, Bytes lines);
+  void note_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
+
+  struct Page {
+    std::vector<std::string> lines;
+    std::uint64_t cursor = 0;  ///< Never 0.
+    std::uint64_t missed_bytes = 0;
+  };
+  /// At most `limit` lines from a cursor on; with the cursor 0, the last ones.
+  Page read(std::size_t output, std::uint64_t cursor, std::size_t limit) const;
+  /// The last lines that hold this text, the newest first.
+  std::vector<std::string> find(std::size_t output, std::string_view text, std::size_t limit) const;
+  void add_checkpoints(Findings& findings) const;
+
+ private:
+  struct Block {
+    std::uint64_t start;  ///< As a cursor.
+    std::shared_ptr<const Bytes> lines;
+  };
+  struct Output {
+    std::deque<Block> blocks;
+    std::uint64_t end = 1;
+    std::size_t weight = 0;
+  };
+  struct Checkpoint {
+    std::uint64_t number;
+    ArrivalTime taken_at;
+    Duration took;
+    std::size_t bytes;
+  };
+
+  /// So that the sink need not wait for a search.
+  Output copy_of(std::size_t output) const;
+
+  mutable std::mutex mutex_;
+  std::map<std::size_t, Output> outputs_;
+  std::deque<Checkpoint> checkpoints_;
+  std::uint64_t checkpoint_count_ = 0;
+  Duration checkpoint_time_{0};
+};
+
+}  // namespace tidegate

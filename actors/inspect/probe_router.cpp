@@ -1,0 +1,280 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <map>
+
+#include "actors/inspect/inquest.hpp"
+#include "actors/inspect/probes.hpp"
+#include "actors/inspect/router_notes.hpp"
+#include "actors/inspect/wording.hpp"
+#include "actors/trigger/router.hpp"
+#include "messages/keys.hpp"
+
+namespace tidegate {
+namespace {
+
+using Topic = Inquiry::Topic;
+
+/// Sorts the least `count` to the front, and drops the rest.
+template <class Item, class Less>
+void keep_least(std::vector<Item>& items, std::uint64_t count, Less less) {
+  const auto last = items.begin() + static_cast<std::ptrdiff_t>(std::min(count, items.size()));
+  std::partial_sort(items.begin(), last, items.end(), less);
+  items.erase(last, items.end());
+}
+
+std::string_view what_it_waits_for(const Need& need, const Answer& answer, bool is_waiting) {
+  if (answer.fetched) return "store";
+  if (!is_waiting || need.until == Until::caught_up) return "backlog";
+  return need.until == Until::ingested ? "notification" : "watermark";
+}
+
+/// One router's part of an answer.
+class RouterReport {
+ public:
+  RouterReport(const Probe& probe, const Router& router, const Topology& topology)
+      : probe_(probe),
+        inquest_(*probe.inquest),
+        inquiry_(inquest_.inquiry),
+        router_(router),
+        topology_(topology),
+        triggers_(topology.plan.triggers) {}
+
+  std::vector<KeyProbe> post() {
+    const Topic topic = inquiry_.topic;
+    if (topic == Topic::actors || topic == Topic::inspect) list_keys();
+    if (topic == Topic::status || topic == Topic::top || topic == Topic::pending) add_counts();
+    if (topic == Topic::top) add_hot_keys();
+    if (topic == Topic::pending) add_oldest();
+    if (topic == Topic::why) find_id();
+    inquest_.post(std::move(found_));
+    return std::move(key_probes_);
+  }
+
+ private:
+  template <class Visit>
+  void for_each_held(std::size_t trigger, Visit visit) const {
+    for (const auto& entry : router_.ledger(trigger).batches()) {
+      const HeldBatch& held = *entry.second;
+      for (std::size_t index = 0; index < held.size(); ++index) {
+        if (!held.slot(index).released) visit(held, index);
+      }
+    }
+  }
+
+  /// How many triggers wait in each key's actor.
+  std::vector<std::pair<std::string_view, std::size_t>> keys_of(std::size_t trigger) const {
+    absl::flat_hash_map<std::string_view, std::size_t> keys;
+    for_each_held(trigger, [&](const HeldBatch& held, std::size_t index) {
+      if (held.slot(index).keyed) ++keys[held.batch().bytes[held.batch().triggers[index].key]];
+    });
+    return {keys.begin(), keys.end()};
+  }
+
+  void list_keys() {
+    const bool lists = inquiry_.topic == Topic::actors;
+    if (lists && !inquiry_.name.empty() && inquiry_.name != "trigger_key") return;
+    for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+      const std::string prefix = "trigger_key/" + triggers_[trigger].name + "/";
+      if (!lists && !inquiry_.name.starts_with(prefix)) continue;
+      std::vector<KeyProbe> keys;
+      for (const auto& [key, held] : keys_of(trigger)) {
+        std::string name = plain_text(key);
+        if (!lists && inquiry_.name.compare(prefix.size(), std::string::npos, name) != 0) continue;
+        keys.push_back({trigger, std::string(key), {.name = std::move(name), .held = held}});
+      }
+      found_.total += keys.size();
+      keep_least(keys, inquiry_.limit, [](const KeyProbe& one, const KeyProbe& other) {
+        return one.probe.name < other.probe.name;
+      });
+      for (KeyProbe& key : keys) {
+        key.probe = {probe_.inquest, prefix + key.probe.name, probe_.order + 1, probe_.name, key.probe.held};
+        key_probes_.push_back(std::move(key));
+      }
+    }
+  }
+
+  void add_counts() {
+    for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+      const Ledger& ledger = router_.ledger(trigger);
+      TriggerFacts facts{triggers_[trigger].name, topology_.timeout(trigger), ledger.held()};
+      if (ledger.held() > 0)
+        facts.oldest_held =
+            std::max(Duration{0}, inquest_.now - ledger.batches().begin()->second->batch().read_at);
+      if (const RouterNotes* notes = router_.notes()) {
+        facts.decisions = notes->decisions[trigger].count;
+        facts.degraded = notes->decisions[trigger].degraded;
+        facts.per_second = notes->decisions[trigger].rate.per_second(inquest_.now, inquest_.started);
+      }
+      found_.triggers.push_back(std::move(facts));
+    }
+    for (std::size_t need = 0; need < topology_.needs.size(); ++need) found_.needs.push_back(count(need));
+  }
+
+  NeedFacts count(std::size_t number) const {
+    const Need& need = topology_.needs[number];
+    const Tally::Outcomes& outcomes = router_.tally().needs[number];
+    NeedFacts facts{triggers_[need.trigger].name,
+                    need.plan->name,
+                    topology_.plan.features[need.plan->feature].name,
+                    topology_.timeout(need.trigger),
+                    static_cast<std::uint64_t>(router_.status().needs[number].open),
+                    {outcomes.statuses.begin(), outcomes.statuses.end()},
+                    {outcomes.waits.begin(), outcomes.waits.end()}};
+    if (const RouterNotes* notes = router_.notes()) {
+      facts.buckets = notes->waits[number].buckets;
+      facts.waited_seconds = notes->waits[number].seconds;
+    }
+    if (!inquest_.stopped) return facts;
+    // Restored triggers have not asked yet, so the router has not counted them.
+    for_each_held(need.trigger, [&](const HeldBatch& held, std::size_t index) {
+      facts.open += held.answers(index)[number - topology_.first_need[need.trigger]].status == Status::unmet;
+    });
+    return facts;
+  }
+
+  void add_hot_keys() {
+    const RouterNotes* notes = router_.notes();
+    if (notes == nullptr) return;
+    ArrivalTime since = std::max(inquest_.started, inquest_.now - std::chrono::seconds{10});
+    if (notes->sampled >= RouterNotes::most_samples)
+      since = std::max(since, notes->samples[notes->sampled % RouterNotes::most_samples].at);
+    const double seconds = std::max(std::chrono::duration<double>(inquest_.now - since).count(), 0.001);
+    std::map<std::pair<std::size_t, std::string_view>, HotKey> keys;
+    for (const RouterNotes::Sample& sample : notes->samples) {
+      if (sample.at >= since) keys[{sample.trigger, sample.key}].per_second += sample.weight / seconds;
+    }
+    for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+      auto waiting = keys_of(trigger);
+      for (const auto& [key, held] : waiting) {
+        if (const auto hot = keys.find({trigger, key}); hot != keys.end()) hot->second.held = held;
+      }
+      keep_least(waiting, inquiry_.limit,
+                 [](const auto& one, const auto& other) { return one.second > other.second; });
+      for (const auto& [key, held] : waiting) keys[{trigger, key}].held = held;
+    }
+    for (const auto& [name, hot] : keys)
+      found_.hot_keys.push_back(
+          {triggers_[name.first].name, plain_text(name.second), hot.per_second, hot.held});
+  }
+
+  void add_oldest() {
+    struct Place {
+      std::tuple<ArrivalTime, std::size_t, Position> order;
+      const HeldBatch* held;
+    };
+    for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+      if (!inquiry_.name.empty() && inquiry_.name != triggers_[trigger].name) continue;
+      found_.total += router_.ledger(trigger).held();
+      std::vector<Place> places;
+      places.reserve(router_.ledger(trigger).batches().size());
+      for (const auto& entry : router_.ledger(trigger).batches()) {
+        const TriggerBatch& batch = entry.second->batch();
+        places.push_back(
+            {{batch.read_at, batch.partition, batch.triggers.front().position}, entry.second.get()});
+      }
+      keep_least(places, inquiry_.limit,
+                 [](const Place& one, const Place& other) { return one.order < other.order; });
+      const std::size_t most = found_.held.size() + inquiry_.limit;
+      for (const Place& place : places) {
+        for (std::size_t index = 0; index < place.held->size() && found_.held.size() < most; ++index) {
+          if (!place.held->slot(index).released) found_.held.push_back(describe(*place.held, index));
+        }
+      }
+    }
+  }
+
+  void find_id() {
+    const std::string id = key_text_of(inquiry_.name);
+    for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+      for (const auto& entry : router_.ledger(trigger).batches()) {
+        const HeldBatch& held = *entry.second;
+        const TriggerBatch& batch = held.batch();
+        for (std::size_t index = 0; index < held.size() && found_.held.size() < inquiry_.limit; ++index) {
+          if (batch.bytes[batch.triggers[index].id] == id && !held.slot(index).released)
+            found_.held.push_back(describe(held, index));
+        }
+      }
+    }
+    const RouterNotes* notes = router_.notes();
+    if (notes == nullptr) return;
+    const std::uint64_t hash = hash_text(id);
+    for (std::size_t back = 1; back <= std::min(notes->releases, RouterNotes::most_last_answers); ++back) {
+      const auto& last = notes->last_answers[(notes->releases - back) % RouterNotes::most_last_answers];
+      if (last.id_hash != hash) continue;
+      const Need& need = topology_.needs[last.need];
+      found_.decided.push_back({.trigger = triggers_[need.trigger].name, .need = need.plan->name});
+    }
+  }
+
+  HeldTrigger describe(const HeldBatch& held, std::size_t index) const {
+    const TriggerBatch& batch = held.batch();
+    const Trigger& trigger = batch.triggers[index];
+    HeldTrigger facts{triggers_[batch.trigger].name,
+                      plain_text(batch.bytes[trigger.id]),
+                      plain_text(batch.bytes[trigger.key]),
+                      batch.partition,
+                      trigger.position.value,
+                      trigger.time,
+                      batch.read_at,
+                      std::max(Duration{0}, inquest_.now - batch.read_at),
+                      topology_.timeout(batch.trigger)};
+    const HeldBatch::Slot& slot = held.slot(index);
+    if (slot.keyed && slot.deadline.finite())
+      facts.time_left = std::max(Duration{0}, slot.deadline - inquest_.now);
+    facts.task = topology_.options.task;
+    facts.needs.reserve(held.answers(index).size());
+    for (std::size_t need = 0; need < held.answers(index).size(); ++need)
+      facts.needs.push_back(describe(held, index, need));
+    return facts;
+  }
+
+  HeldNeed describe(const HeldBatch& held, std::size_t index, std::size_t number) const {
+    constexpr std::array<std::string_view, 5> untils{"complete", "ingested", "either", "caught_up", "none"};
+    const TriggerBatch& batch = held.batch();
+    const Need& need = topology_.needs[topology_.first_need[batch.trigger] + number];
+    const bool sliced = topology_.features[need.plan->feature].sliced;
+    const Lookup& lookup = held.lookup(index, number);
+    HeldNeed facts{need.plan->name,
+                   topology_.plan.features[need.plan->feature].name,
+                   topology_.plan.sources[need.source].name,
+                   plain_text(entity_of(batch.bytes[lookup.key], sliced)),
+                   plain_text(slice_of(batch.bytes[lookup.key], sliced)),
+                   std::string(untils[static_cast<std::size_t>(need.until)]),
+                   batch.triggers[index].time + need.plan->shift};
+    if (topology_.options.task) facts.task = shard_of(lookup.hash, topology_.options.shards);
+    const Answer& answer = held.answers(index)[number];
+    if (answer.status == Status::unmet) {
+      facts.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || inquest_.stopped);
+    } else {
+      facts.answer_json = answer_json(
+          answer, answer.values.size == 0 ? need.plan->default_json : held.values()[answer.values]);
+    }
+    return facts;
+  }
+
+  const Probe& probe_;
+  Inquest& inquest_;
+  const Inquiry& inquiry_;
+  const Router& router_;
+  const Topology& topology_;
+  const std::vector<TriggerPlan>& triggers_;
+  Findings found_;
+  std::vector<KeyProbe> key_probes_;
+};
+
+}  // namespace
+
+std::vector<KeyProbe> answer_probe(const Probe& probe, std::size_t mailbox, const Router& router,
+                                   const Topology& topology) {
+  const RouterStatus& status = router.status();
+  const bool has_deadline = status.next_deadline.finite();
+  answer_probe(probe, mailbox,
+               {{"held", std::to_string(status.held)},
+                {"decided", std::to_string(status.decided)},
+                {"next_deadline_in",
+                 has_deadline ? duration_words(status.next_deadline - probe.inquest->now) : "none"}});
+  return RouterReport(probe, router, topology).post();
+}
+
+}  // namespace tidegate

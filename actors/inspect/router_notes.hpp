@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "actors/inspect/rate.hpp"
+#include "messages/topology.hpp"
+#include "messages/triggers.hpp"
+
+namespace tidegate {
+
+/// What a router notes for those who watch it, in bounded memory. A router that nobody watches has none.
+struct RouterNotes {
+  struct Waits {
+    std::vector<std::uint64_t> buckets;
+    double seconds = 0;
+  };
+  struct Decisions {
+    std::uint64_t count = 0, degraded = 0;
+    Rate rate;
+  };
+  /// Stands for `weight` triggers of its batch.
+  struct Sample {
+    std::size_t trigger = 0;
+    std::string key;
+    double weight = 0;
+    ArrivalTime at;
+  };
+  /// Of a trigger that had to wait.
+  struct LastAnswer {
+    std::uint64_t id_hash = 0;
+    std::size_t need = 0;
+  };
+  static constexpr std::size_t most_samples = 512;
+  static constexpr std::size_t most_last_answers = 4096;
+
+  explicit RouterNotes(const Topology& topology);
+
+  void read(const TriggerBatch& batch);
+  void answered(std::size_t need, Duration waited) {
+    // The triggers of a batch have all waited as long.
+    if (waited != last_wait) find_bucket(waited);
+    ++waits[need].buckets[last_bucket];
+    waits[need].seconds += last_seconds;
+    last_need = need;
+  }
+  void decided(std::size_t trigger, bool degraded, ArrivalTime now) {
+    ++decisions[trigger].count;
+    decisions[trigger].degraded += degraded ? 1 : 0;
+    decisions[trigger].rate.add(now, 1);
+  }
+  /// Call after `answered`, for the trigger that this released from its key's actor.
+  void released(std::string_view id);
+
+  std::vector<Waits> waits;          ///< For each need.
+  std::vector<Decisions> decisions;  ///< For each trigger.
+  std::vector<Sample> samples;       ///< A ring, as is the next.
+  std::vector<LastAnswer> last_answers;
+  std::size_t sampled = 0, releases = 0;
+
+ private:
+  void find_bucket(Duration waited);
+
+  Duration last_wait{0};
+  double last_seconds = 0;
+  std::size_t last_bucket = 0, last_need = 0;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "messages/answers.hpp"
+
+// The engine's values as findings give them.
+namespace tidegate {
+
+/// The user's characters of a key text, with `/` between its parts.
+std::string plain_text(std::string_view key);
+/// The key text of one part.
+std::string key_text_of(std::string_view plain);
+/// A key without its slice.
+std::string_view entity_of(std::string_view key, bool sliced);
+
+/// With words for the infinities.
+std::string time_words(EventTime time);
+/// Rounded for reading: `1.2s`, `1h22m3s`.
+std::string duration_words(Duration span);
+
+/// The answer object of a decision. `values` is the need's default if the answer has none.
+std::string answer_json(const Answer& answer, std::string_view values);
+
+}  // namespace tidegate
