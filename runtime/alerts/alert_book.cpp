@@ -25,7 +25,7 @@ std::string text_or_null(const std::string& text) {
 
 }  // namespace
 
-void AlertBook::update(AlertFacts alert, const SliceView& slice, const std::optional<Blame>& blame,
+void AlertBook::update(AlertFacts alert, const SliceStanding& slice, const std::optional<Blame>& blame,
                        const std::array<std::string, owner_names.size()>& contacts) {
   const auto known = open_.find({alert.alert, alert.slice});
   if (!blame) {
@@ -59,7 +59,7 @@ void AlertBook::close_unwatched(EventTime now) {
   }
 }
 
-void AlertBook::close(std::map<Name, Open>::iterator open, const SliceView& slice, std::string reason) {
+void AlertBook::close(std::map<Name, Open>::iterator open, const SliceStanding& slice, std::string reason) {
   constexpr std::size_t most_closed = 50;
   closed_.push_front(std::move(open_.extract(open).mapped().facts));
   AlertFacts& alert = closed_.front();
@@ -70,7 +70,7 @@ void AlertBook::close(std::map<Name, Open>::iterator open, const SliceView& slic
   if (closed_.size() > most_closed) closed_.pop_back();
 }
 
-void AlertBook::write(const AlertFacts& alert, std::string_view state, const SliceView& slice) {
+void AlertBook::write(const AlertFacts& alert, std::string_view state, const SliceStanding& slice) {
   unsaved_ = true;
   lines_.append(fmt::format(
       R"({{"alert":{},"state":"{}","time":{},"feature":{},"source":{},"slice":{},"owner":"{}","page":{},"reason":{},)"

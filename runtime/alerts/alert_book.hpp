@@ -19,7 +19,7 @@ class AlertBook {
   using Name = std::pair<std::string, std::string>;
 
   /// Opens, reassigns or closes. `alert` gives the names; `contacts` are by owner.
-  void update(AlertFacts alert, const SliceView& slice, const std::optional<Blame>& blame,
+  void update(AlertFacts alert, const SliceStanding& slice, const std::optional<Blame>& blame,
               const std::array<std::string, owner_names.size()>& contacts);
   /// Closes those that `update` has not been told of since the last call.
   void close_unwatched(EventTime now);
@@ -41,8 +41,8 @@ class AlertBook {
     EventTime owner_confirmed_at;
   };
 
-  void close(std::map<Name, Open>::iterator open, const SliceView& slice, std::string reason);
-  void write(const AlertFacts& alert, std::string_view state, const SliceView& slice);
+  void close(std::map<Name, Open>::iterator open, const SliceStanding& slice, std::string reason);
+  void write(const AlertFacts& alert, std::string_view state, const SliceStanding& slice);
 
   std::map<Name, Open> open_;
   std::deque<AlertFacts> closed_;

@@ -9,36 +9,37 @@
 namespace tidegate {
 namespace {
 
-Duration age_of(EventTime time, const SliceView& slice) {
+Duration age_of(EventTime time, const SliceStanding& slice) {
   return time == EventTime::max() ? Duration{0} : slice.now - (time.finite() ? time : slice.started);
 }
 
-std::string newest_words(EventTime seen, const SliceView& slice) {
+std::string newest_words(EventTime seen, const SliceStanding& slice) {
   if (!seen.finite()) return "it has never had a record";
   return fmt::format("its newest record is {} old",
                      duration_words(std::max(age_of(seen, slice), Duration{0})));
 }
 
-std::string holder_words(const SliceView& slice) {
+std::string holder_words(const SliceStanding& slice) {
   if (!slice.holder) return "the source";
   return fmt::format("partition {}{}", *slice.holder,
                      slice.holder_name.empty() ? "" : " (" + slice.holder_name + ")");
 }
 
 /// Whether records have kept coming for longer than they have since been away.
-bool outran(EventTime seen, EventTime stuck_at, const SliceView& slice, Duration patience) {
+bool outran(EventTime seen, EventTime stuck_at, const SliceStanding& slice, Duration patience) {
   const Duration age = age_of(seen, slice);
   return seen.finite() && age <= patience && age < age_of(stuck_at, slice) / 2;
 }
 
 /// What goes before any question of records and watermarks.
-std::optional<Blame> blame_reading(const SliceView& slice) {
+std::optional<Blame> blame_reading(const SliceStanding& slice) {
   if (slice.unreachable) return Blame{Owner::source, holder_words(slice) + " cannot be reached"};
   if (!slice.not_reading.empty()) return Blame{Owner::tidegate, slice.not_reading};
   return std::nullopt;
 }
 
-Blame blame_for_silence(const SliceView& slice, EventTime seen, std::string_view where, Duration patience) {
+Blame blame_for_silence(const SliceStanding& slice, EventTime seen, std::string_view where,
+                        Duration patience) {
   if (slice.upstream_seen && outran(*slice.upstream_seen, seen, slice, patience)) {
     return {Owner::publisher, fmt::format("records arrive upstream, but nothing is published in {}: {}",
                                           where, newest_words(seen, slice))};
@@ -48,11 +49,11 @@ Blame blame_for_silence(const SliceView& slice, EventTime seen, std::string_view
 
 }  // namespace
 
-std::optional<Duration> SliceView::lag_of(EventTime time) const {
+std::optional<Duration> SliceStanding::lag_of(EventTime time) const {
   return time.finite() ? std::optional(std::max(now - time, Duration{0})) : std::nullopt;
 }
 
-Blame blame_for_lag(const SliceView& slice, Duration patience) {
+Blame blame_for_lag(const SliceStanding& slice, Duration patience) {
   if (auto blame = blame_reading(slice)) return *blame;
   if (!slice.awaits_watermark) return blame_for_silence(slice, slice.seen, "the source", patience);
   // A watermark that is nowhere may have had no time to fall behind.
@@ -67,7 +68,7 @@ Blame blame_for_lag(const SliceView& slice, Duration patience) {
                                   : "the last is " + duration_words(age_of(slice.complete, slice)) + " old")};
 }
 
-std::optional<Blame> judge_freshness(const SliceView& slice, const Freshness& expected, bool by_clock) {
+std::optional<Blame> judge_freshness(const SliceStanding& slice, const Freshness& expected, bool by_clock) {
   if (slice.complete == EventTime::max()) {
     if (slice.seen.finite() || expected.max_silence == forever) return std::nullopt;
     return Blame{Owner::source, "the source has ended without a record"};

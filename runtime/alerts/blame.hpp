@@ -9,7 +9,7 @@
 namespace tidegate {
 
 /// What is known of one slice of a feature or source at one moment.
-struct SliceView {
+struct SliceStanding {
   EventTime now;      ///< By the clock.
   EventTime started;  ///< Stands in for a time that is nowhere yet.
   EventTime seen, complete, published;
@@ -37,9 +37,9 @@ struct Blame {
 };
 
 /// Why the slice has come no further. Records count as arriving if the newest is younger than `patience`.
-Blame blame_for_lag(const SliceView& slice, Duration patience = forever);
+Blame blame_for_lag(const SliceStanding& slice, Duration patience = forever);
 /// Nothing if the slice delivers what is expected. Without `by_clock`, only an input that ended empty is
 /// wrong.
-std::optional<Blame> judge_freshness(const SliceView& slice, const Freshness& expected, bool by_clock);
+std::optional<Blame> judge_freshness(const SliceStanding& slice, const Freshness& expected, bool by_clock);
 
 }  // namespace tidegate

@@ -31,11 +31,11 @@ void Alarms::check(EventTime now) {
   for (std::size_t number = 0; plan.alerts && number < plan.alerts->rules.size(); ++number) {
     const AlertRule& rule = plan.alerts->rules[number];
     for (const std::string& slice : slices_of(rule.source, &rule)) {
-      const SliceView view = survey_.view(rule.source, rule.feature, slice, &rule);
+      const SliceStanding view = survey_.view(rule.source, rule.feature, slice, &rule);
       const AlertFacts alert{rule.name, rule.feature ? plan.features[*rule.feature].name : "",
                              plan.sources[rule.source].name, plain_text(slice)};
       // The limit on how long a slice may stay unseen starts again with each run, but its alert does not.
-      SliceView judged = view;
+      SliceStanding judged = view;
       if (book_.find({alert.alert, alert.slice}) != nullptr) judged.started = EventTime{0};
       const bool by_clock = !topology_.options.backfill;
       auto blame = judge_freshness(view, rule.of(slice), by_clock);
@@ -61,7 +61,7 @@ void Alarms::add_slices(std::size_t feature, std::vector<SliceFacts>& rows) cons
   const FeaturePlan& plan = topology_.plan.features[feature];
   const AlertRule* rule = rule_of(feature);
   for (const std::string& slice : slices_of(plan.source, rule)) {
-    const SliceView view = survey_.view(plan.source, feature, slice, rule);
+    const SliceStanding view = survey_.view(plan.source, feature, slice, rule);
     // What reaches tidegate from a publisher is already published: what that has seen lies upstream.
     const EventTime seen = std::max(view.seen, view.upstream_seen.value_or(view.seen));
     SliceFacts row{plan.name,
@@ -88,7 +88,7 @@ void Alarms::explain(HeldNeed& need) const {
   const auto plan = std::ranges::find(features, need.feature, &FeaturePlan::name);
   const auto feature = static_cast<std::size_t>(plan - features.begin());
   const AlertRule* rule = rule_of(feature);
-  SliceView view = survey_.view(plan->source, feature, key_text_of(need.slice), rule);
+  SliceStanding view = survey_.view(plan->source, feature, key_text_of(need.slice), rule);
   need.watermark = view.complete;
   need.partition = view.holder;
   need.partition_name = view.holder_name;

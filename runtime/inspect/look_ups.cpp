@@ -91,7 +91,7 @@ void LookUps::start(const LiveInspector::Request& request, std::size_t feature) 
     return request.reply(Findings::failed(Findings::Fault::not_found, "another task has this key"));
   if (!inquiry.at && inquiry.topic == Inquiry::Topic::get) {
     const std::string slice(slice_of(read.key, topology_.features[feature].sliced));
-    const SliceView view = survey_.view(plan.source, feature, slice, nullptr);
+    const SliceStanding view = survey_.view(plan.source, feature, slice, nullptr);
     const EventTime newest =
         std::max(view.seen, view.complete.finite() ? view.complete - Duration{1} : view.seen);
     if (newest.finite()) read.at = newest;

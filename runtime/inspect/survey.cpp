@@ -108,12 +108,12 @@ EventTime Survey::publishable(std::size_t feature, const std::string& slice) con
   return awaits_watermark(feature, complete) ? std::min(newest, complete) : newest;
 }
 
-SliceView Survey::view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
-                       const AlertRule* rule) const {
+SliceStanding Survey::view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
+                           const AlertRule* rule) const {
   const ArrivalTime now = clock_.now();
-  SliceView view{.now = {clock_.date().nanos},
-                 .seen = seen(source, slice),
-                 .complete = progress(source).watermark(slice)};
+  SliceStanding view{.now = {clock_.date().nanos},
+                     .seen = seen(source, slice),
+                     .complete = progress(source).watermark(slice)};
   view.started = view.now - (now - started_);
   view.awaits_watermark = view.complete != EventTime::min();
   view.published = view.awaits_watermark ? std::min(view.seen, view.complete) : view.seen;
@@ -136,7 +136,7 @@ SliceView Survey::view(std::size_t source, std::optional<std::size_t> feature, c
   return view;
 }
 
-void Survey::find_holder(std::size_t source, const std::string& slice, SliceView& view) const {
+void Survey::find_holder(std::size_t source, const std::string& slice, SliceStanding& view) const {
   const SourcePlan& plan = topology_.plan.sources[source];
   const auto listed = plan.slices.find(slice);
   const std::vector<Progress>& partitions = progress(source).partitions();

@@ -28,8 +28,8 @@ class Survey {
 
   /// Key texts, at most `limits.slices`. A source that has shown none has the empty one.
   std::set<std::string> slices_of(std::size_t source) const;
-  SliceView view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
-                 const AlertRule* rule) const;
+  SliceStanding view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
+                     const AlertRule* rule) const;
 
   /// Empty once the backlog found at start-up has been read.
   std::string why_not_ready() const;
@@ -59,7 +59,7 @@ class Survey {
   EventTime publishable(std::size_t feature, const std::string& slice) const;
   void look_at(const Lane& lane, ArrivalTime now);
   void note_published(ArrivalTime now);
-  void find_holder(std::size_t source, const std::string& slice, SliceView& view) const;
+  void find_holder(std::size_t source, const std::string& slice, SliceStanding& view) const;
 
   const Topology& topology_;
   const Clock& clock_;
