@@ -18,6 +18,7 @@ namespace tidegate {
 struct Crossing;
 class Elsewhere;
 struct Probe;
+struct GateParts;
 
 /// How actors take turns.
 struct Scheduling {
@@ -70,6 +71,7 @@ class Gate {
   /// What changed since the last one. Call after `drain`.
   Snapshot snapshot(const std::vector<EventTime>& horizons, bool compact = false);
   Tally tally();
+  GateParts& parts();
 
  private:
   struct Actors;

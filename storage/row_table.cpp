@@ -37,6 +37,18 @@ void send_foreign(Stamp stamp, std::string_view identity, std::string_view key,
 
 }  // namespace
 
+Duration corrected_for(const Topology& topology, const FeaturePlan& feature) {
+  Duration longest{0};
+  if (topology.plan.outputs.corrections.empty()) return longest;
+  for (const Need& need : topology.needs) {
+    if (&topology.plan.features[need.plan->feature] != &feature) continue;
+    const Duration expire_after = topology.plan.triggers[need.trigger].expire_after;
+    const Duration early = std::min(need.plan->shift, Duration{0});
+    longest = std::max(longest, expire_after == forever ? forever : expire_after - early);
+  }
+  return longest;
+}
+
 RowTable::RowTable(const Topology& topology, std::size_t feature)
     : topology_(topology),
       feature_(topology.plan.features[feature]),
@@ -105,20 +117,11 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
 
 void RowTable::prune(EventTime horizon) {
   const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
-  // A released answer is read again for records that are visible up to this much later.
-  Duration corrected_for{0};
-  for (const Need& need : topology_.needs) {
-    if (topology_.plan.outputs.corrections.empty() ||
-        &topology_.plan.features[need.plan->feature] != &feature_)
-      continue;
-    const Duration expire_after = topology_.plan.triggers[need.trigger].expire_after;
-    const Duration early = std::min(need.plan->shift, Duration{0});
-    corrected_for = std::max(corrected_for, expire_after == forever ? forever : expire_after - early);
-  }
+  const Duration corrected = corrected_for(topology_, feature_);
   table_.erase_if([&](std::string_view identity, History& history) {
     // A published feature is read at every change, so what the watermark has not passed must stay too.
     const EventTime watermark = progress_.watermark(slice_of(identity, sliced));
-    View view = view_at(feature_, std::min(horizon, watermark - corrected_for - Duration{1}));
+    View view = view_at(feature_, std::min(horizon, watermark - corrected - Duration{1}));
     // A placeholder may still ask for the values of a row that has expired.
     if (keeps_values_) view.first = EventTime::min();
     if (const std::size_t dropped = history.versions.prune(view); dropped > 0) {

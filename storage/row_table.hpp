@@ -12,6 +12,9 @@
 
 namespace tidegate {
 
+/// A released answer of the feature is read again for records that are visible up to this much later.
+Duration corrected_for(const Topology& topology, const FeaturePlan& feature);
+
 /// The table stage: for a changelog whose rows can move between a feature's keys, it tracks each row by
 /// its primary key and tells every key that the row has belonged to of each version that may replace it.
 class RowTable {

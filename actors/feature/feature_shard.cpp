@@ -91,6 +91,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
   std::vector<ValueChange> changes;
   if (publishes_at_once(plan_))
     changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
+  if (!isolated_.empty()) drop_isolated(changes);
   progress_.advance(*batch.progress);
   if (corrector_) corrector_->finish_batch(batch.horizon);
   if (feed_) changes = feed_->collect(progress_, history);

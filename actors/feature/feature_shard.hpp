@@ -45,12 +45,21 @@ class FeatureShard {
   void watch(Watch watch);
   void expire(NeedId id);
 
+  /// These four are for a repair. An isolated slice's changes wait, and those for a store are dropped.
+  void isolate(const std::string& slice, bool isolated);
+  /// `with` is whole from `horizon` on, and the slice's changes are published up to `unpublished`.
+  void replace_slice(const std::string& slice, std::unique_ptr<History> with, EventTime horizon,
+                     EventTime unpublished);
+  const History& slice(std::string_view name) const { return store_.slice(name); }
+  History& history() { return store_.history(); }
+
   void compact(EventTime horizon);
   void save(Snapshot& snapshot, EventTime horizon);
   void restore(const SavedState& saved);
 
  private:
   EventTime oldest_read(std::string_view key) const;
+  void drop_isolated(std::vector<ValueChange>& changes) const;
   void note_change(const RowView& row);
   void reply_or_keep(const Backlog::Part& part);
   bool reply(const Question& question, EventTime watermark);
@@ -68,6 +77,7 @@ class FeatureShard {
   std::vector<AskBatch> overtakers_;  ///< Asks that came before their own trigger's row.
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;
+  TextSet isolated_;
   FeatureOutbox outbox_;
   std::string name_;
   std::vector<std::uint64_t> hashes_;

@@ -97,9 +97,7 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
   Bytes out;
   for (ValueChange& change : batch.changes) {
     if (publishes_at_once(plan_)) {
-      const bool deletes = change.after.empty();
-      write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
-                   change.revision);
+      write_for_store(change, out);
       continue;
     }
     Queue& queue = slices_[std::string(slice_of(change.key, sliced_))];
@@ -123,6 +121,20 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
   }
   if (topology_.options.publish_watermarks) write_watermarks(out);
   return out;
+}
+
+void ChangeMerger::write_for_store(const ValueChange& change, Bytes& out) const {
+  const bool deletes = change.after.empty();
+  write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
+               change.revision);
+}
+
+void ChangeMerger::hold(const std::string& slice, bool held) {
+  if (held) {
+    held_.insert(slice);
+  } else {
+    held_.erase(slice);
+  }
 }
 
 void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out) {
@@ -179,13 +191,13 @@ void ChangeMerger::write_watermarks(Bytes& out) {
     if (slice != nullptr) append_slice(out, *slice);
     out.append("}\n");
   };
-  if (now.common().finite() && now.common() > written_.common()) {
+  if (held_.empty() && now.common().finite() && now.common() > written_.common()) {
     write(now.common(), nullptr);
     written_.advance_all(now.common());
   }
   const std::map<std::string, EventTime> in_order(now.slices().begin(), now.slices().end());
   for (const auto& [slice, watermark] : in_order) {
-    if (!watermark.finite() || watermark <= written_.of(slice)) continue;
+    if (!watermark.finite() || watermark <= written_.of(slice) || held_.contains(slice)) continue;
     write(watermark, &slice);
     written_.advance(slice, watermark);
   }

@@ -46,6 +46,11 @@ class ChangeMerger {
 
   /// Returns the lines that no shard can now come before.
   Bytes add(ChangeBatch batch);
+  /// The record that tells a store of a change.
+  void write_for_store(const ValueChange& change, Bytes& out) const;
+  /// While a slice is held, no watermark record speaks for it.
+  void hold(const std::string& slice, bool held);
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 
@@ -69,6 +74,7 @@ class ChangeMerger {
       key_labels_;  ///< In a store's notifications, what goes before each part of the key.
   PublishedMarks marks_;
   Watermarks written_;
+  TextSet held_;
   bool unsaved_ = true;
   bool saved_queue_ = false;  ///< Only in a cluster can changes be waiting at a checkpoint.
 };

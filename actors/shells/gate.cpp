@@ -3,6 +3,7 @@
 #include <caf/send.hpp>
 
 #include "actors/feature/feature_shard.hpp"
+#include "actors/gate_parts.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/source/source_partition.hpp"
@@ -74,7 +75,10 @@ struct Arrival {
 
 struct Gate::Actors {
   Actors(Wiring unwired, Scheduling scheduling)
-      : wiring(std::move(unwired)), config(scheduling), system(config) {}
+      : wiring(std::move(unwired)), config(scheduling), system(config) {
+    wiring.tap = &parts.tap;
+    parts.partitions.resize(wiring.topology.plan.sources.size());
+  }
   Actors(const Actors&) = delete;
   Actors& operator=(const Actors&) = delete;
   /// An actor ends when its last address is dropped, which has to be before the system goes.
@@ -105,6 +109,7 @@ struct Gate::Actors {
       for (const Progress& partition : progress) state->start_partition(partition);
       return state;
     };
+    GateParts::Feature& part = parts.features.emplace_back();
     auto& shards = wiring.features.emplace_back(topology.options.shards);
     for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
       if (!topology.runs_shard(shard)) continue;
@@ -113,6 +118,7 @@ struct Gate::Actors {
         corrector->set_clock(wiring.clock.now());
         corrector->restore(*start.saved, std::move(unsaved[{feature, shard}]));
       }
+      part.shards.push_back(state.get());
       shards[shard] = staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature);
     }
     wiring.tables.emplace_back();
@@ -120,12 +126,14 @@ struct Gate::Actors {
     if (!topology.runs_shard(home_of(feature, shards.size()))) return;
     if (topology.features[feature].has_table_stage) {
       auto table = restored(std::make_unique<RowTable>(topology, feature));
+      part.table = table.get();
       wiring.tables.back() =
           staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
     }
     if (topology.plan.features[feature].publish) {
       auto merger =
           restored(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
+      part.publisher = merger.get();
       wiring.publishers.back() = staged(spawn_publisher(system, wiring, std::move(merger)), Stage::output);
     }
   }
@@ -138,10 +146,12 @@ struct Gate::Actors {
     auto partition = std::make_unique<SourcePartition>(wiring.topology, source, number, std::move(state),
                                                        std::move(feature_positions));
     if (saved != nullptr) partition->restore(*saved);
+    parts.partitions[source].push_back(partition.get());
     sources[source].back() =
         staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source);
   }
 
+  GateParts parts;
   Wiring wiring;
   Config config;
   caf::actor_system system;
@@ -258,6 +268,10 @@ Snapshot Gate::snapshot(const std::vector<EventTime>& horizons, bool compact) {
   send_barriers(wiring.publishers);
   drain();
   return wiring.board.take_snapshot();
+}
+
+GateParts& Gate::parts() {
+  return actors_->parts;
 }
 
 Tally Gate::tally() {

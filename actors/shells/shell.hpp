@@ -16,6 +16,8 @@
 
 namespace tidegate {
 
+class RowTap;
+
 /// What every actor knows. The addresses are complete before the first message is sent, and never change.
 /// In a cluster, those of the actors that other tasks run are null.
 struct Wiring {
@@ -29,6 +31,7 @@ struct Wiring {
   std::vector<PublisherActor> publishers;                    ///< Likewise.
   std::vector<TriggerRouterActor> routers;
   SinkActor sink;
+  RowTap* tap = nullptr;
   /// The keys that other tasks will wake. A task has one thread, so its actors may share this.
   mutable std::map<NeedId, TriggerKeyActor> far_watchers;
 };

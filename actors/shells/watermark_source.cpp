@@ -1,5 +1,6 @@
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
+#include "actors/source/row_tap.hpp"
 #include "actors/source/source_partition.hpp"
 
 namespace tidegate {
@@ -24,6 +25,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
  private:
   void route(Routed routed) {
     for (auto& [feature, batches] : routed.rows) {
+      wiring().tap->copy(feature, batches);
       if (wiring().tables[feature]) {
         tell(wiring().tables[feature], std::move(batches.front()));
       } else if (wiring().topology.features[feature].has_table_stage) {

@@ -41,6 +41,12 @@ class SourcePartition {
   const PartitionState& state() const { return state_; }
   Tally take_tally() { return std::exchange(tally_, {}); }
 
+  /// For watermarks that a second reading of the log has found. The next delivery announces them.
+  void raise_watermarks(const Watermarks& found) {
+    state_.watermarks.advance(found);
+    unannounced_ = unsaved_ = true;
+  }
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

@@ -74,7 +74,7 @@ void StoreWriter::write(std::string_view lines) {
     rest.remove_prefix(end + 1);
   }
   if (!commands.empty()) run_patiently(std::move(commands));
-  if (notifications_ != nullptr) notifications_->write(lines);
+  notify(lines);
 }
 
 RedisCommand StoreWriter::command_for(const Bytes& line) {

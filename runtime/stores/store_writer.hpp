@@ -16,8 +16,30 @@ class StoreWriter final : public LineWriter {
   StoreWriter(const FeaturePlan& feature, const StorePlan& store, LineWriter* notifications);
 
   void write(std::string_view lines) override;
+  /// For records that the store holds already.
+  void notify(std::string_view lines) {
+    if (notifications_ != nullptr) notifications_->write(lines);
+  }
+
+  /// What the store has under a record's key.
+  struct Held {
+    std::string version;
+    bool is_absent = false;
+    bool is_same = false;
+    bool is_foreign = false;  ///< Of another type, so that the guard cannot read it.
+  };
+  /// A value that rests on rows which a repair has taken out.
+  struct Withdrawal {
+    std::string key;
+    std::string version;
+    bool deletes = false;  ///< Otherwise it stays, but no longer keeps an older one out.
+  };
+  /// These two try once, and throw RedisUnreachable.
+  std::vector<Held> compare(const std::vector<Bytes>& lines);
+  void withdraw(const std::vector<Withdrawal>& values);
 
  private:
+  std::vector<RedisReply> ask(const std::vector<RedisCommand>& commands);
   RedisCommand command_for(const Bytes& line);
   void run_patiently(std::vector<RedisCommand> commands);
 

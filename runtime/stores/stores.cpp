@@ -23,9 +23,10 @@ std::vector<LineWriter*> Stores::front(std::vector<LineWriter*> outputs) {
   std::size_t number = output::first_feature;
   for (const FeaturePlan& feature : topology_.plan.features) {
     LineWriter*& output = outputs[number++];
+    std::unique_ptr<StoreWriter>& writer = writers_.emplace_back();
     if (!feature.publish || !feature.publish->store) continue;
-    output =
-        writers_.emplace_back(std::make_unique<StoreWriter>(feature, *feature.publish->store, output)).get();
+    writer = std::make_unique<StoreWriter>(feature, *feature.publish->store, output);
+    output = writer.get();
   }
   return outputs;
 }

@@ -13,6 +13,7 @@
 namespace tidegate {
 
 class StoreReader;
+class StoreWriter;
 
 /// A node's connections to outside stores. Answers wait here for the node's thread, since actors may get
 /// messages from nowhere else while a checkpoint is cut.
@@ -26,6 +27,8 @@ class Stores final : public StoreReads {
 
   /// Puts a store's writer in front of each output that carries its notifications.
   std::vector<LineWriter*> front(std::vector<LineWriter*> outputs);
+  /// Null unless the feature is published to a store. The sink uses it too, so drain the gate first.
+  StoreWriter* writer(std::size_t feature) const { return writers_[feature].get(); }
 
   void submit(std::vector<StoreRead> reads) override;
   /// For each router; empty if there are none at all.
@@ -38,7 +41,7 @@ class Stores final : public StoreReads {
   std::function<void()> wake_;
   std::mutex mutex_;
   std::vector<AnswerBatch> answers_;
-  std::vector<std::unique_ptr<LineWriter>> writers_;
+  std::vector<std::unique_ptr<StoreWriter>> writers_;  ///< For each feature.
   std::vector<std::unique_ptr<StoreReader>> readers_;  ///< For each feature; null if no need reads its store.
 };
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "actors/source/row_tap.hpp"
+
+namespace tidegate {
+
+class ChangeMerger;
+class FeatureShard;
+class RowTable;
+class SourcePartition;
+
+/// The states that a gate's actors own, for work that spans several of them. Only the driving thread may
+/// use them, between a `drain` that found no failure and the next message. A cluster's task has only its own.
+struct GateParts {
+  struct Feature {
+    std::vector<FeatureShard*> shards;
+    RowTable* table = nullptr;
+    ChangeMerger* publisher = nullptr;
+  };
+
+  std::vector<Feature> features;
+  std::vector<std::vector<SourcePartition*>> partitions;  ///< For each source.
+  RowTap tap;
+};
+
+}  // namespace tidegate
