@@ -112,8 +112,10 @@ void Client::log(int level, std::string_view facility, const char* text) {
   const std::string line = without_secrets(text);
   // Consumers and producers share one table of settings, and each remarks on the other's. After a crash,
   // the brokers take a moment to abort the open transaction.
-  const bool is_routine =
-      facility == "CONFWARN" || line.find("another concurrent operation") != std::string::npos;
+  // A transaction that meets a rebalance is sent again.
+  const bool is_routine = facility == "CONFWARN" ||
+                          line.find("generation id is not valid") != std::string::npos ||
+                          line.find("another concurrent operation") != std::string::npos;
   const bool complains = level <= LOG_WARNING && !is_routine;
   if (complains && facility == "FAIL") {
     const std::scoped_lock lock(complaint_mutex_);

@@ -109,12 +109,12 @@ class Cable:
                     continue
                 self._sockets += [near, far]
                 for ends in ((near, far), (far, near)):
-                    ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
     def _pump(self, source, target):
         is_torn = False
         with contextlib.suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(1 << 16)) and (self.is_cut or not is_torn):
                 is_torn = self.is_cut
                 if not is_torn:

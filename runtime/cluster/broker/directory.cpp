@@ -60,11 +60,12 @@ void Directory::found(const Definition& wanted) {
                     "Delete `{}` and `{}` too, or choose another name.",
                     names_.changes, names_.nodes, names_.changes, names_.inbox));
   }
-  write(std::string(definition_prefix) + wanted.id, wanted.json());
-  flush();
-  catch_up();
-  if (!definition_)
-    throw Failure(fmt::format("cannot write the cluster's definition to the topic `{}`", names_.nodes));
+  writer_.insist(fmt::format("write the cluster's definition to the topic `{}`", names_.nodes), [&] {
+    write(std::string(definition_prefix) + wanted.id, wanted.json());
+    flush();
+    catch_up();
+    return definition_ ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR__MSG_TIMED_OUT;
+  });
   if (definition_->id == wanted.id)
     log_info("made the cluster `{}`, with {} tasks", names_.cluster, wanted.tasks);
 }

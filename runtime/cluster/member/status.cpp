@@ -7,6 +7,7 @@
 #include <array>
 
 #include "messages/json_text.hpp"
+#include "runtime/console/terminal_text.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -63,26 +64,19 @@ std::string ClusterStatus::json() const {
 
 std::string ClusterStatus::text() const {
   if (nodes.empty()) return fmt::format("cluster {}: no node is running", name);
-  std::size_t names = 4, addresses = 7;
-  for (const NodeStatus& node : nodes) {
-    names = std::max(names, node.name.size());
-    addresses = std::max(addresses, node.address.size());
-  }
-  std::string text = fmt::format("cluster {}: {}", name, is_ready() ? "ready" : "not ready");
-  const auto add_row = [&](const auto& node, const auto& pid, const auto& address, const auto& state,
-                           const auto& lag, const auto& held, const auto& owned) {
-    text += fmt::format("\n{:{}}  {:>7}  {:{}}  {:11}  {:>7}  {:>8}  {}", node, names, pid, address,
-                        addresses, state, lag, held, owned);
+  Table table({"NODE", "PID", "ADDRESS", "STATUS", "LAG", "HELD", "TASKS", "STARTING", "CANNOT REACH"});
+  const auto unless_none = [](const std::vector<std::uint64_t>& some) {
+    return some.empty() ? "" : list_tasks(some);
   };
-  add_row("node", "pid", "address", "status", "lag", "held", "tasks");
   for (const NodeStatus& node : nodes) {
-    std::string owned = list_tasks(node.tasks);
-    if (!node.starting.empty()) owned += fmt::format(" (starting: {})", list_tasks(node.starting));
-    if (!node.missed.empty()) owned += fmt::format(" (cannot reach: {})", list_tasks(node.missed));
-    add_row(node.name, node.pid, node.address, name_of(node.state),
-            node.has_answered() ? fmt::format("{:.1f}s", seconds(node.lag)) : "-",
-            node.has_answered() ? std::to_string(node.held) : "-", owned);
+    table.add({node.name, std::to_string(node.pid), node.address, std::string(name_of(node.state)),
+               node.has_answered() ? brief(node.lag) : "",
+               node.has_answered() ? std::to_string(node.held) : "", list_tasks(node.tasks),
+               unless_none(node.starting), unless_none(node.missed)});
   }
+  std::string text =
+      fmt::format("cluster {}: {}\n{}", printable(name), is_ready() ? "ready" : "not ready", table.text());
+  text.pop_back();
   return text;
 }
 

@@ -85,6 +85,7 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
     log.emplace(shared.log, number_, environment.stop_requested);
     const auto fenced = Steady::now();
     NodeOptions options = node_options(shared, number_, copy_);
+    options.inspector = &inspector_;
     Task task(shared.log.plan, std::move(options), environment, *log, shared.post);
     const auto seconds_since = [](Steady::time_point then) {
       return std::chrono::duration<double>(Steady::now() - then).count();

@@ -1,0 +1,102 @@
+"""`cluster up`, `status` and `down`, and the console across nodes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from broker import eventually
+from driver import BINARY
+from nodes import START_MS, get
+
+
+class Launcher:
+    def __init__(self, gate):
+        self.gate = gate
+
+    def run(self, *arguments, status=0):
+        return self.gate.spawn("cluster", *arguments, "--dir", "local").finish(status)
+
+    def up(self, *flags, status=0):
+        return self.run("up", "pipeline.toml", *flags, status=status)
+
+    def nodes(self):
+        return json.loads(self.run("status", "--json").stdout)["nodes"]
+
+
+@pytest.fixture
+def local(cluster):
+    yield Launcher(cluster.gate)
+    subprocess.run([BINARY, "cluster", "down", "--dir", "local"], cwd=cluster.gate.folder, check=False)
+
+
+def test_up_starts_what_is_missing_and_down_stops_only_nodes(cluster, local):
+    assert "no cluster in" in local.run("status", status=2).stderr
+    cluster.market.start()
+    local.up("--nodes", "2", "--tasks", "4", "--cluster", cluster.name, "--checkpoint-every", "250ms")
+    first, second = local.nodes()
+    assert (first["tasks"], second["tasks"]) == ([0, 1], [2, 3])
+    assert all(get(node["address"], "/ready")[0] == 200 and node["lag"] >= 0 for node in (first, second))
+    remote = cluster.gate.spawn("cluster", "status", "--connect", second["address"]).finish().stdout.decode()
+    assert f"cluster {cluster.name}: ready" in remote and str(first["pid"]) in remote
+
+    os.kill(first["pid"], signal.SIGKILL)
+    shutil.rmtree(first["state_dir"])
+    eventually(lambda: [node["status"] for node in local.nodes()] == ["dead", "ready"], "it to be seen dead")
+    cluster.configure({"features.card.window": "6s"})
+    assert "features.card.window" in local.up(status=2).stderr
+    cluster.configure()
+    local.up("--nodes", "3")
+    nodes = local.nodes()
+    assert [(node["name"], node["status"]) for node in nodes] == [(f"node-{n}", "ready") for n in (1, 2, 3)]
+    assert nodes[1]["pid"] == second["pid"]
+    cluster.await_flow()
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        left_behind = cluster.gate.folder / "local/node-4"
+        left_behind.mkdir()
+        (left_behind / "node.json").write_text(json.dumps({"pid": bystander.pid, "address": ""}))
+        assert "stopped 3 nodes" in local.run("down").stderr
+        assert bystander.poll() is None
+    shutil.rmtree(left_behind)
+    assert local.nodes() == []
+    local.up()
+    assert len(local.nodes()) == 3
+    cluster.verify()
+
+
+def test_any_node_shows_the_whole_cluster_and_names_one_that_is_silent(cluster):
+    cluster.configure({"kafka.session.timeout.ms": 60_000})
+    nodes = [cluster.start(name) for name in "ab"]
+    cluster.await_shares()
+    for number in range(12):
+        cluster.broker.send("users", {"user": f"u-{number}", "risk": 100 + number, "t": START_MS})
+        payment = {"id": f"p-{number}", "buyer": f"u-{number}", "seller": "s", "card": 1, "t": START_MS + 1}
+        cluster.broker.send("payments", payment, partition=number % 4)
+
+    def console(node, command, status=0):
+        return cluster.gate.spawn("console", "--connect", node.address, "-c", command).finish(status)
+
+    def held(node):
+        found = get(node.address, "/v1/status")[1]
+        return sum(trigger["held"] for trigger in found["triggers"]), len(found["nodes"])
+
+    cluster.until(lambda: [held(node) for node in nodes] == [(12, 2)] * 2, "both nodes to see every trigger")
+    for node in nodes:
+        pending = console(node, "pending").stdout.decode()
+        assert all(f"p-{number}" in pending for number in range(12))
+        reasons = [" ".join(console(node, f"why p-{number}").stdout.decode().split()) for number in range(4)]
+        assert all("held by task" in reason for reason in reasons)
+        assert any("on the node a" in reason and "on the node b" in reason for reason in reasons)
+    for number in range(12):
+        command = f"get user u-{number}"
+        cluster.until(
+            lambda c=command, n=number: str(100 + n).encode() in console(nodes[0], c).stdout, "a value"
+        )
+
+    assert cluster.nodes.pop("b").process.kill()
+    found = get(nodes[0].address, "/v1/status")[1]
+    assert [node["reachable"] for node in found["nodes"]] == [True, False]
+    assert any("tasks 2-3 on the node b" in note for note in found["notes"])

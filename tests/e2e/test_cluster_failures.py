@@ -1,0 +1,95 @@
+"""Real processes and the real broker, under load. Each test ends by checking all that was released."""
+
+import shutil
+import signal
+
+
+def start_three(cluster, **how):
+    cluster.market.start()
+    for name in "abc":
+        cluster.start(name, **how)
+    settle(cluster)
+
+
+def settle(cluster):
+    cluster.await_shares()
+    cluster.await_flow()
+
+
+def test_killed_nodes_are_replaced_with_their_disks_or_without(cluster):
+    start_three(cluster)
+    assert cluster.nodes.pop("b").process.kill()
+    settle(cluster)
+    assert [(n["name"], n["tasks"]) for n in cluster.status()["nodes"] if not n["alive"]] == [("b", [])]
+    cluster.start("b")
+    settle(cluster)
+
+    assert cluster.nodes.pop("a").process.kill()
+    shutil.rmtree(cluster.gate.folder / "a")
+    cluster.start("a")
+    settle(cluster)
+    cluster.verify()
+
+
+def test_a_frozen_node_releases_nothing_when_it_wakes_and_joins_again(cluster):
+    start_three(cluster)
+    frozen = cluster.nodes.pop("a")
+    frozen.process.popen.send_signal(signal.SIGSTOP)
+    settle(cluster)
+    frozen.process.popen.send_signal(signal.SIGCONT)
+    cluster.nodes["a"] = frozen
+    frozen.process.until(lambda: "has dropped this node" in frozen.process.stderr, "it to notice")
+    settle(cluster)
+    cluster.verify()
+
+
+def test_triggers_wait_out_a_cut_link_or_say_that_a_node_is_unavailable(cluster):
+    start_three(cluster, cabled=True)
+    # A connection serves both ways, whichever end made it.
+    for name in "ab":
+        cluster.cables[name].is_cut = True
+
+    def gave_up():
+        answers = (answer for d in cluster.decisions.records() for answer in d["features"].values())
+        return any(answer["status"] == "unavailable" for answer in answers)
+
+    cluster.until(gave_up, "an `unavailable` answer")
+    cluster.until(lambda: "there is no link to" in cluster.nodes["a"].process.stderr, "the link to be missed")
+    for name in "ab":
+        cluster.cables[name].is_cut = False
+    settle(cluster)
+    cluster.verify()
+
+
+def test_a_fourth_node_takes_a_share_and_all_restart_in_turn(cluster):
+    start_three(cluster)
+    cluster.start("d")
+    settle(cluster)
+    # A node that only timed out would leave the others waiting for longer than this test does.
+    cluster.configure({"kafka.session.timeout.ms": 120_000, "triggers.hurry.timeout": "3s"})
+    for name in "abcda":
+        cluster.nodes.pop(name).process.stop()
+        cluster.start(name)
+        settle(cluster)
+    cluster.verify()
+
+
+def test_state_in_pieces_outlives_a_trimmed_log_and_every_disk(cluster):
+    cluster.configure({"kafka.message.max.bytes": 2000})
+    cluster.market.start()
+    cluster.start("a", "--checkpoint-every", "10ms")
+    settle(cluster)
+    cluster.await_trimmed_logs()
+    cluster.nodes.pop("a").process.stop()
+
+    damaged, *_ = copies = sorted((cluster.gate.folder / "a/copies").iterdir())
+    assert len(copies) == cluster.TASKS
+    (damaged / "data.mdb").write_bytes(b"x" * 20_000)
+    cluster.start("a")
+    assert "it is deleted, and read again" in cluster.nodes["a"].process.stderr
+    settle(cluster)
+
+    cluster.nodes.pop("a").process.stop()
+    cluster.start("b")
+    settle(cluster)
+    cluster.verify()

@@ -1,0 +1,140 @@
+"""Who may join a cluster, and how nodes prove who they are."""
+
+import socket
+import ssl
+import subprocess
+
+import pytest
+from broker import HOST
+from driver import DEADLINE_SECONDS
+from nodes import PARTITIONS
+
+JOIN = ("--cluster", "any", "--state", "state")
+
+
+def refusal(process):
+    return process.finish(2).stderr
+
+
+def make_authority(folder, name):
+    """Returns the flags of a node that this new authority has signed."""
+
+    def make(subject, *signing):
+        key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{subject}.key")
+        command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={subject}", "-out", f"{subject}.pem"]
+        subprocess.run([*command, *signing], cwd=folder, check=True, capture_output=True)
+
+    make(f"{name}-ca")
+    make(name, "-CA", f"{name}-ca.pem", "-CAkey", f"{name}-ca.key", "-addext", "basicConstraints=CA:FALSE")
+    return "--tls-ca", f"{name}-ca.pem", "--tls-cert", f"{name}.pem", "--tls-key", f"{name}.key"
+
+
+def test_a_cluster_refuses_files_and_names_each(gate):
+    gate.configure({"outputs.late": "late.jsonl"})
+    said = refusal(gate.start(*JOIN))
+    for reason in ("`orders` reads files", "`risks` reads files", "`late` goes to a file", "standard output"):
+        assert reason in said
+    assert not (gate.folder / "state").exists()
+    assert refusal(gate.spawn("cluster", "up", "pipeline.toml", "--dir", "up")) == said
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (("--cluster", "any"), "needs --state"),
+        ((*JOIN, "--out", "out"), "only to topics"),
+        (("--advertise", f"{HOST}:0"), "requires --cluster"),
+        ((*JOIN, "--tasks", "0"), "--tasks"),
+        ((*JOIN, "--advertise", "node.invalid:7000", "--bind", f"{HOST}:0"), "need mutual TLS"),
+        ((*JOIN, "--tls-cert", "node.pem"), "all of --tls-ca"),
+        ((*JOIN, "--tls-ca", "a", "--tls-cert", "b", "--tls-key", "c"), "--tls-ca: cannot use a"),
+    ],
+)
+def test_wrong_flags_are_refused(gate, flags, reason):
+    assert reason in refusal(gate.start(*flags))
+
+
+def test_certificates_that_no_peer_would_accept_are_refused(gate):
+    ours, theirs = (make_authority(gate.folder, name) for name in ("ours", "theirs"))
+    assert "--tls-key: cannot use theirs.key" in refusal(gate.start(*JOIN, *ours[:4], *theirs[4:]))
+    assert "theirs.pem is not valid" in refusal(gate.start(*JOIN, *ours[:2], *theirs[2:]))
+
+
+def test_a_node_that_does_not_fit_is_refused_with_the_difference(cluster):
+    cluster.start("a")
+    cluster.await_shares()
+    assert "in use by another tidegate process" in cluster.spawn("a").finish(1).stderr
+    assert "--tasks: 5 here, 4 in the cluster" in refusal(cluster.spawn("b", "--tasks", "5"))
+    cluster.configure({"features.card.window": "6s", "triggers.score.needs.buyer.max_age": "1d"})
+    said = refusal(cluster.spawn("b"))
+    assert 'features.card.window: "6s" here, "5s" in the cluster' in said
+    assert 'triggers.score.needs.buyer.max_age: "1d" here, not set in the cluster' in said
+    cluster.configure({"kafka.session.timeout.ms": 1000})
+    assert "group.min.session.timeout.ms" in cluster.spawn("b").finish(1).stderr
+    cluster.configure()
+    assert "cannot start the name of a topic" in refusal(
+        cluster.gate.start("--cluster", "a/b", "--state", "b")
+    )
+    assert [node["tasks"] for node in cluster.status()["nodes"] if node["alive"]] == [[0, 1, 2, 3]]
+
+
+def test_another_wire_format_is_refused(cluster):
+    cluster.broker.create("cluster-nodes", config={"cleanup.policy": "compact"})
+    definition = {"id": "f00d", "wire_format": 999, "tasks": 4, "settings": {}}
+    cluster.broker.send("cluster-nodes", definition, key="definition/f00d")
+    cluster.broker.send("cluster-nodes", b"in a form to come", key="node/1")
+    assert "here, 999 in the cluster" in refusal(cluster.spawn("a"))
+
+
+def test_a_fault_that_would_only_come_again_ends_the_node(cluster):
+    cluster.broker.send("users", b"no record")
+    said = cluster.spawn("a", "--tasks", "2", "--strict").finish(1).stderr
+    assert "error: task 1: " in said
+
+
+def test_offsets_are_committed_for_lag_tools(cluster):
+    cluster.configure({"kafka.group.id": cluster.broker.name("group")})
+    cluster.market.promise(1_700_000_000_000)
+    cluster.start("a")
+    cluster.until(lambda: cluster.broker.committed("users") == [1] * PARTITIONS["users"], "the offsets")
+
+
+def greeting(link, folder, name=None):
+    """The first bytes that a node sends through TLS to a client with this certificate."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.load_verify_locations(folder / "ours-ca.pem")
+    if name:
+        context.load_cert_chain(folder / f"{name}.pem", folder / f"{name}.key")
+    address = HOST, int(link.rpartition(":")[2])
+    try:
+        with context.wrap_socket(socket.create_connection(address, DEADLINE_SECONDS)) as connection:
+            return connection.recv(1000)
+    except (ssl.SSLError, ConnectionError):
+        return b""
+
+
+def test_only_nodes_of_one_authority_link(cluster):
+    folder = cluster.gate.folder
+    ours, theirs = (make_authority(folder, name) for name in ("ours", "theirs"))
+    cluster.market.start()
+    for name in "ab":
+        cluster.start(name, *ours)
+    cluster.await_shares()
+
+    link = cluster.status()["nodes"][0]["link"]
+    assert greeting(link, folder, "ours")
+    assert not greeting(link, folder)
+    assert not greeting(link, folder, "theirs")
+    assert "that one uses mutual TLS" in refusal(cluster.spawn("c"))
+    assert "does not trust" in refusal(cluster.spawn("c", *theirs))
+    # It trusts the cluster, but the cluster does not trust it.
+    (folder / "both.pem").write_text(
+        (folder / "ours-ca.pem").read_text() + (folder / "theirs-ca.pem").read_text()
+    )
+    assert "does not trust" in refusal(cluster.spawn("c", "--tls-ca", "both.pem", *theirs[2:]))
+    cluster.start("c", "--tls-ca", "both.pem", *ours[2:])
+    cluster.await_shares()
+    cluster.await_flow()
+    assert all(node["link_bytes"] > 0 for node in cluster.status()["nodes"])
+    cluster.verify()
