@@ -27,6 +27,8 @@ struct Task::Parts final : Elsewhere {
         wake(environment.wake),
         // The brokers take a moment to say how much a partition holds, and the parcels should say so too.
         commit_delay(environment.simulated ? Duration{0} : std::chrono::milliseconds{10}),
+        // A scenario's state is tiny, and it should still meet bases and trimming.
+        replica_sizes(environment.simulated ? ReplicaSizes{.slack = 1024, .batch = 512} : ReplicaSizes{}),
         log(task_log),
         post(std::move(poster)),
         horizons(options.gate.shards, std::vector<EventTime>(plan.features.size())) {}
@@ -36,7 +38,7 @@ struct Task::Parts final : Elsewhere {
   }
 
   std::unique_ptr<Committer> open_committer(SnapshotStore& copy) {
-    replica.emplace(log, copy);
+    replica.emplace(log, copy, replica_sizes);
     inbox_offset = replica->inbox_offset();
     log.open_inbox(inbox_offset);
     return std::make_unique<TaskCommitter>(topology.plan, *replica, parcels, [this] { return take_cut(); });
@@ -124,6 +126,7 @@ struct Task::Parts final : Elsewhere {
   const Clock& clock;
   std::function<void()> wake;
   Duration commit_delay;
+  ReplicaSizes replica_sizes;
   TaskLog& log;
   Post post;
   Wire wire{topology, clock};

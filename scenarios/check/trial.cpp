@@ -11,6 +11,8 @@
 #include "messages/time_text.hpp"
 #include "scenarios/check/judge.hpp"
 #include "scenarios/check/tracer.hpp"
+#include "scenarios/cluster/cluster_simulation.hpp"
+#include "scenarios/world/simulation.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,7 +44,7 @@ void write_run(const std::string& folder, const Scenario& scenario, const Logs& 
 }
 
 void run_and_judge(std::span<const Expectation> left, const Scenario& scenario, const Schedule& schedule,
-                   Simulation& simulation, Trace& trace) {
+                   SimulatedRun& simulation, Trace& trace) {
   const auto judge_next = [&] {
     const auto later = std::ranges::upper_bound(left, left.front().at, {}, &Expectation::at);
     std::ranges::move(judge({left.begin(), later}, scenario, schedule, simulation),
@@ -64,13 +66,19 @@ void run_and_judge(std::span<const Expectation> left, const Scenario& scenario, 
   }
 }
 
+std::unique_ptr<SimulatedRun> start_run(const Scenario& scenario, const Schedule& schedule) {
+  if (scenario.cluster.nodes > 0) return std::make_unique<ClusterSimulation>(scenario, schedule);
+  return std::make_unique<Simulation>(scenario, schedule);
+}
+
 Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
   const bool chaotic = options.seeds > 0;
   const Schedule schedule = (chaotic ? chaotic_schedule : scripted_schedule)(scenario, options.seed);
   Trial trial{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
               .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file), options.seed,
                                      chaotic ? " --seeds 1" : "")};
-  Simulation simulation(scenario, schedule);
+  const std::unique_ptr<SimulatedRun> run = start_run(scenario, schedule);
+  SimulatedRun& simulation = *run;
   Tracer tracer(trial.trace);
   if (options.traced)
     simulation.on_instant = [&](const Node& node) { tracer.sample_watermarks(node, simulation.now()); };
@@ -89,7 +97,9 @@ Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
     mark("safe scoring", incident.to_safe_scoring);
   }
   std::ranges::stable_sort(trial.trace.marks, {}, &Trace::Mark::at);
-  trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault) - simulation.failures();
+  trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault);
+  // One process marks its exits as well.
+  if (scenario.cluster.nodes == 0) trial.faults -= simulation.failures();
   for (const char* output : {"decisions", "diverted"}) {
     for_each_line(simulation.files(), output,
                   [&](std::string_view /*line*/, Origin /*origin*/) { ++trial.decisions; });

@@ -15,8 +15,6 @@ constexpr const char* inbox_stream = "inbox";
 /// Only in the copy: how far it has followed the log.
 constexpr const char* copy_stream = "copy";
 
-constexpr std::size_t batch_bytes = std::size_t{8} << 20U;
-
 void unpack_writes(Unpacker& in, Snapshot& writes) {
   while (!in.done()) {
     StreamWrite& write = writes.emplace_back(StreamWrite{std::string(in.text()), in.flag(), {}});
@@ -26,7 +24,8 @@ void unpack_writes(Unpacker& in, Snapshot& writes) {
 
 }  // namespace
 
-Replica::Replica(TaskLog& log, SnapshotStore& copy) : log_(log), copy_(copy), base_(log.first_change()) {
+Replica::Replica(TaskLog& log, SnapshotStore& copy, ReplicaSizes sizes)
+    : log_(log), copy_(copy), sizes_(sizes), base_(log.first_change()) {
   copy_.read(copy_stream, [&](std::string_view block) {
     Unpacker in(block);
     next_ = in.integer();
@@ -57,7 +56,7 @@ void Replica::catch_up() {
     bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + entry.bytes.size() : 0;
     next_ = entry.next;
     gathered += entry.bytes.size();
-    if (gathered < batch_bytes) return;
+    if (gathered < sizes_.batch) return;
     // Half a base is not a place to go on from.
     needs_base ? copy_.commit(writes) : copy(writes);
     writes.clear();
@@ -100,10 +99,9 @@ void Replica::commit(TaskLog::Transaction transaction, Snapshot& snapshot, std::
 }
 
 void Replica::write_base_if_due() {
-  constexpr std::uint64_t slack = std::uint64_t{256} << 10U;
-  if (bytes_since_base_ < std::max(slack, look_again_at_)) return;
+  if (bytes_since_base_ < std::max(sizes_.slack, look_again_at_)) return;
   const auto streams = copy_.streams();
-  look_again_at_ = slack;
+  look_again_at_ = sizes_.slack;
   for (const auto& [name, size] : streams) look_again_at_ += 2 * size.bytes;
   if (bytes_since_base_ < look_again_at_) return;
 
@@ -122,7 +120,7 @@ void Replica::write_base_if_due() {
       if (part.empty() || part.back().stream != name) part.push_back({name});
       part.back().blocks.emplace_back(block);
       gathered += block.size();
-      if (gathered >= batch_bytes) send(base_part);
+      if (gathered >= sizes_.batch) send(base_part);
     });
   }
   send(base_end);

@@ -8,13 +8,18 @@
 
 namespace tidegate::cluster {
 
+struct ReplicaSizes {
+  std::uint64_t slack = std::uint64_t{256} << 10U;  ///< The log may always grow by this much.
+  std::size_t batch = std::size_t{8} << 20U;        ///< Of a base, or of what the copy takes in at once.
+};
+
 /// A task's state: the changes in its log, and the local copy that they add up to. Once the log is much
 /// larger than the state, a base of the whole state is written to it, and what came before is trimmed.
 /// One thread uses it at a time.
 class Replica {
  public:
   /// Brings the copy up to date. The references must outlive it.
-  Replica(TaskLog& log, SnapshotStore& copy);
+  Replica(TaskLog& log, SnapshotStore& copy, ReplicaSizes sizes = {});
 
   /// Where the state stands in the task's inbox.
   std::int64_t inbox_offset() const { return inbox_; }
@@ -33,6 +38,7 @@ class Replica {
 
   TaskLog& log_;
   SnapshotStore& copy_;
+  ReplicaSizes sizes_;
   std::int64_t next_ = 0;
   std::int64_t inbox_ = 0;
   std::int64_t base_ = 0;
