@@ -93,5 +93,5 @@ def register(commands: Commands) -> None:
     command = commands.add(
         "kafka", "topics to a topic, exactly once: CPU time beside Flink's", measure, runs=3
     )
-    add_sizes(command, 6_000_000, 100_000)
+    add_sizes(command, 10_000_000, 100_000)
     flink_job.add_options(command, parallelism=1)

@@ -45,8 +45,9 @@ class ExactlyOnce final : public TopicOutputs {
 
   void write(std::size_t output, std::string_view lines) override {
     const std::scoped_lock lock(mutex_);
-    constexpr std::size_t small = std::size_t{64} << 10U;
-    if (open_.empty() || open_.back().output != output || open_.back().bytes.size() > small) {
+    // Only a small part may grow, since growing copies it.
+    constexpr std::size_t small = std::size_t{16} << 10U;
+    if (open_.empty() || open_.back().output != output || open_.back().bytes.size() + lines.size() > small) {
       open_.push_back({output, {}});
     }
     open_.back().bytes.append(lines);

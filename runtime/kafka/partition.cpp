@@ -31,6 +31,14 @@ bool is_passing(Code code) {
   }
 }
 
+/// Spares a chunk that is likely to fill up the copies of growing.
+void make_room(std::size_t bytes, std::size_t record_bytes, Chunk& chunk) {
+  constexpr std::size_t short_record = 64;
+  const std::size_t ample = bytes + bytes / 16;
+  chunk.bytes.room(ample);
+  chunk.frames.reserve(ample / std::max(record_bytes, short_record));
+}
+
 std::string name_of(const Cursor& cursor) {
   return fmt::format("{}[{}]", cursor.topic, cursor.partition);
 }
@@ -63,33 +71,26 @@ void Partition::fail(const std::string& cause) const {
 void Partition::start() {
   stop();
   // A queue for each partition, so that one that is not read holds up only its own fetches.
-  queue_.reset(rd_kafka_queue_new(topic_.fetcher.get()));
-  const std::uint64_t signal = 1;
-  rd_kafka_queue_io_event_enable(queue_.get(), topic_.event, &signal, sizeof signal);
+  inbox_.emplace(topic_.fetcher, topic_.event);
   checking_ = cursor_.last >= 0;
   if (rd_kafka_consume_start_queue(topic_.fetcher.topic(cursor_.topic), cursor_.partition,
-                                   checking_ ? cursor_.last : cursor_.next, queue_.get()) != 0) {
+                                   checking_ ? cursor_.last : cursor_.next, inbox_->queue()) != 0) {
     fail(rd_kafka_err2str(rd_kafka_last_error()));
   }
   fetching_ = true;
 }
 
 void Partition::stop() {
-  put_back_.reset();
   if (std::exchange(fetching_, false))
     rd_kafka_consume_stop(topic_.fetcher.topic(cursor_.topic), cursor_.partition);
-  queue_.reset();
-}
-
-Message Partition::poll(int milliseconds) {
-  return put_back_ ? std::move(put_back_) : Message(rd_kafka_consume_queue(queue_.get(), milliseconds));
+  inbox_.reset();
 }
 
 bool Partition::is_same_log() {
   bool same = true;
   topic_.fetcher.insist("read " + name(), [&] {
     constexpr int wait_ms = 500;
-    if (Message message = checking_ ? poll(wait_ms) : nullptr) same = check(std::move(message));
+    if (Message message = checking_ ? inbox_->take(wait_ms) : nullptr) same = check(std::move(message));
     return checking_ ? RD_KAFKA_RESP_ERR__TIMED_OUT : RD_KAFKA_RESP_ERR_NO_ERROR;
   });
   return same;
@@ -113,7 +114,7 @@ bool Partition::check(Message message) {
            hash_of(*message) == cursor_.last_hash;
   }
   // Only compaction takes a record out of the middle of a log.
-  put_back_ = std::move(message);
+  inbox_->put_back(std::move(message));
   return topic_.fetcher.may_be_compacted(cursor_.topic);
 }
 
@@ -123,8 +124,9 @@ Chunk Partition::read(std::size_t bytes) {
   // While it could not be reached, the topic may have been replaced.
   if (const std::uint64_t outages = topic_.watch.outages(); std::exchange(outages_, outages) != outages)
     start();
+  Message last;
   while (!ended() && (chunk.frames.empty() || chunk.bytes.size() < bytes)) {
-    Message message = poll(0);
+    Message message = inbox_->take(0);
     if (!message) {
       note_empty_queue();
       break;
@@ -133,7 +135,11 @@ Chunk Partition::read(std::size_t bytes) {
     if (!checking_ && !is_record) {
       take_event(*message);
     } else if (!checking_ && message->offset >= cursor_.next) {
+      advance(message->offset + 1);
+      if (message->offset >= end_) break;
+      if (!last && inbox_->has_backlog()) make_room(bytes, message->len, chunk);
       take(*message, chunk);
+      last = std::move(message);
     } else if (!checking_ || !check(std::move(message))) {
       fail(
           fmt::format("the records before offset {} are no longer those that were read, so the topic was "
@@ -141,15 +147,16 @@ Chunk Partition::read(std::size_t bytes) {
                       cursor_.next, gaps_flag));
     }
   }
+  if (last) {
+    cursor_.last = last->offset;
+    cursor_.last_hash = hash_of(*last);
+    last.reset();
+  }
   if (ended()) stop();
   return chunk;
 }
 
 void Partition::take(const rd_kafka_message_t& message, Chunk& chunk) {
-  advance(message.offset + 1);
-  if (message.offset >= end_) return;
-  cursor_.last = message.offset;
-  cursor_.last_hash = hash_of(message);
   bytes_since_empty_ += message.len;
 
   const SourcePlan& source = topic_.source;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 
 #include "runtime/connectors/partition_reader.hpp"
 #include "runtime/kafka/cursor.hpp"
+#include "runtime/kafka/inbox.hpp"
 #include "runtime/kafka/message_framer.hpp"
 #include "runtime/kafka/topic_watch.hpp"
 
@@ -46,7 +48,6 @@ class Partition final : public PartitionReader {
  private:
   void start();
   void stop();
-  Message poll(int milliseconds);
   /// Deals with the first message after a start. Returns false if it shows another log.
   bool check(Message message);
   void take(const rd_kafka_message_t& message, Chunk& chunk);
@@ -61,8 +62,7 @@ class Partition final : public PartitionReader {
   Cursor cursor_;
   std::int64_t end_;
   MessageFramer framer_;
-  Queue queue_;
-  Message put_back_;
+  std::optional<Inbox> inbox_;
   bool fetching_ = false;
   bool checking_ = false;
   bool warned_of_tombstones_ = false;

@@ -50,28 +50,31 @@ Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics
   }
 }
 
-void Producer::send_lines(std::size_t output, std::string_view lines) {
+void Producer::send_lines(std::size_t output, std::string_view lines, Text text) {
   const Route& route = routes_[output];
   for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
        lines.remove_prefix(end + 1)) {
     const Record record = records_.make(output, lines.substr(0, end));
+    // A value that had to be rewritten is not a part of the line.
+    const Text value = record.value.data() + record.value.size() == lines.data() + end ? text : Text::copied;
     if (!record.to_every_partition) {
-      send(route.topic, RD_KAFKA_PARTITION_UA, record);
+      send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
       continue;
     }
     for (std::int32_t partition = 0; partition < route.partitions; ++partition)
-      send(route.topic, partition, record);
+      send(route.topic, partition, record, value);
   }
   rd_kafka_poll(client_.get(), 0);
   throw_if_undelivered();
 }
 
-void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record) {
+void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value) {
+  const int flags = value == Text::copied ? RD_KAFKA_MSG_F_COPY : 0;
   std::atomic<std::int64_t>& count = unacknowledged_[half_];
   ++count;
   const std::string_view key = record.key.value_or(std::string_view{});
   std::optional<Patience> patience;
-  while (rd_kafka_produce(topic, partition, RD_KAFKA_MSG_F_COPY, const_cast<char*>(record.value.data()),
+  while (rd_kafka_produce(topic, partition, flags, const_cast<char*>(record.value.data()),
                           record.value.size(), key.data(), key.size(), &count) != 0) {
     const Code code = rd_kafka_last_error();
     rd_kafka_poll(client_.get(), poll_ms);

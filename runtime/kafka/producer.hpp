@@ -20,9 +20,12 @@ class Producer {
 
   Client& client() { return client_; }
 
+  /// Text that is `lent` must last until it is acknowledged, or this producer is destroyed.
+  enum class Text { copied, lent };
+
   /// Blocks only while the client's queue is full.
-  void send_lines(std::size_t output, std::string_view lines);
-  void send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record);
+  void send_lines(std::size_t output, std::string_view lines, Text text = Text::copied);
+  void send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value = Text::copied);
 
   /// Marks what has been sent so far. Nobody may be sending, and the last cut must have been awaited.
   void cut() { half_ = 1 - half_; }

@@ -54,7 +54,7 @@ void Transactions::attempt(const std::vector<Lines>& lines, const Marker& marker
   finish(
       "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
       patience);
-  for (const Lines& part : lines) producer_->send_lines(part.output, part.bytes.view());
+  for (const Lines& part : lines) producer_->send_lines(part.output, part.bytes.view(), Producer::Text::lent);
   producer_->send(producer_->client().topic(marker_topic_), 0, {key_, marker.json()});
   finish("commit a transaction", rd_kafka_commit_transaction, patience);
 }
@@ -74,6 +74,16 @@ void Transactions::fail_as_replaced() const {
 }
 
 void Transactions::commit(const std::vector<Lines>& lines, const Marker& previous, const Marker& next) {
+  try {
+    insist(lines, previous, next);
+  } catch (...) {
+    // It may still point into the lines.
+    producer_.reset();
+    throw;
+  }
+}
+
+void Transactions::insist(const std::vector<Lines>& lines, const Marker& previous, const Marker& next) {
   for (Patience patience(stop_requested_);;) {
     auto began = Steady::now();
     try {

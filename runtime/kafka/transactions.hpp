@@ -23,6 +23,7 @@ class Transactions {
 
  private:
   void connect(Patience& patience);
+  void insist(const std::vector<Lines>& lines, const Marker& previous, const Marker& next);
   void attempt(const std::vector<Lines>& lines, const Marker& marker, Patience& patience);
   /// Calls a step again while librdkafka says that it may be, for at most a transaction's timeout.
   void finish(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int), Patience& patience);
