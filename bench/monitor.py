@@ -98,13 +98,20 @@ def ask_while_held(folder: Path, held: int) -> list[Result]:
         whys = [console(address, f"why {last}")[0] for _ in range(20)]
         quiet = [decide_one(folder, process, number) for number in range(50)]
         pages: list[float] = []
-        pager = threading.Thread(target=lambda: pages.extend(console(address, "pending")[0] for _ in range(50)))
+        pager = threading.Thread(
+            target=lambda: pages.extend(console(address, "pending")[0] for _ in range(50))
+        )
         pager.start()
         busy = [decide_one(folder, process, 0)]
         while pager.is_alive():
             busy.append(decide_one(folder, process, len(busy)))
     print(f"with {held:,} triggers held, in ms{'median':>10}{'most':>8}")
-    for name, times in {"why": whys, "pending": pages, "a decision": quiet, "one during pending": busy}.items():
+    for name, times in {
+        "why": whys,
+        "pending": pages,
+        "a decision": quiet,
+        "one during pending": busy,
+    }.items():
         print(f"{name:36}{median(times):8.1f}{max(times):8.1f}")
     return [
         Result(f"`why` with {held:,} held", "100 ms", f"{max(whys):.0f} ms at most", max(whys) <= 100),

@@ -88,7 +88,11 @@ def test_an_open_alert_outlives_a_restart_and_closes_once(gate, how):
     gate.append("risks.jsonl", risk(int(time.time()), 2))
     gate.until(lambda: len(gate.records("alerts")) >= 3, "the closing")
     gate.processes[-1].stop()
-    assert sorted(changes(gate, "alert", "state")) == [("orders", "open"), ("risk", "closed"), ("risk", "open")]
+    assert sorted(changes(gate, "alert", "state")) == [
+        ("orders", "open"),
+        ("risk", "closed"),
+        ("risk", "open"),
+    ]
 
 
 @pytest.mark.parametrize(
