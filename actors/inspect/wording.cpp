@@ -32,7 +32,8 @@ std::string time_words(EventTime time) {
 std::string duration_words(Duration span) {
   using namespace std::chrono_literals;
   const Duration size = std::chrono::abs(span);
-  const Duration unit = size >= 1min ? 1s : size >= 1s ? 100ms : size >= 1ms ? 1ms : Duration{1};
+  if (size >= 1s && size < 1min) return fmt::format("{}s", static_cast<double>(span / 100ms) / 10);
+  const Duration unit = size >= 1min ? 1s : size >= 1ms ? 1ms : size >= 1us ? 1us : Duration{1};
   return format_duration(span == forever ? span : span - span % unit);
 }
 

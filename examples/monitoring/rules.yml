@@ -6,7 +6,7 @@ groups:
         expr: tidegate_alert_open == 1
         labels: { severity: page }
         annotations:
-          summary: "{{ $labels.feature }}{{ with $labels.slice }} in {{ . }}{{ end }} is stale: page the owner, {{ $labels.owner }}"
+          summary: "{{ or $labels.feature $labels.source }}{{ with $labels.slice }} in {{ . }}{{ end }} is stale: page the owner, {{ $labels.owner }}"
 
       - alert: TidegateSourceSilent
         expr: increase(tidegate_records_total[15m]) == 0 and tidegate_source_paused == 0
@@ -23,7 +23,9 @@ groups:
           summary: "Partitions of {{ $labels.source }} cannot be reached"
 
       - alert: TidegateRecordsRejected
-        expr: rate(tidegate_rejected_records_total[5m]) / rate(tidegate_records_total[5m]) > 0.01
+        expr: >-
+          rate(tidegate_rejected_records_total[5m])
+          / (rate(tidegate_rejected_records_total[5m]) + rate(tidegate_records_total[5m])) > 0.01
         for: 5m
         labels: { severity: ticket, owner: source }
         annotations:
@@ -44,7 +46,9 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the decisions of {{ $labels.trigger }} are degraded"
 
       - alert: TidegateTriggerStuck
-        expr: tidegate_oldest_held_seconds > clamp_min(2 * (tidegate_timeout_seconds < Inf), 60) or tidegate_oldest_held_seconds > 3600 and tidegate_timeout_seconds == Inf
+        expr: >-
+          tidegate_oldest_held_seconds > clamp_min(2 * (tidegate_timeout_seconds < Inf), 60)
+          or tidegate_oldest_held_seconds > 3600 and tidegate_timeout_seconds == Inf
         for: 5m
         labels: { severity: page, owner: tidegate }
         annotations:

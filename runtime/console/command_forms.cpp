@@ -7,13 +7,14 @@ std::span<const CommandForm> command_forms() {
   // clang-format off
   static const std::vector<CommandForm> forms{
       {"status", Topic::status, Names::nothing, {},
-       {"health", "sources", "partitions", "slices", "triggers", "needs", "checkpoints", "alerts", "nodes"},
+       {"health", "sources", "partitions", "slices", "triggers", "needs", "checkpoints", "alerts", "nodes",
+        "finalized"},
        "status", "Whether it is ready, what it holds, and its open alerts", "status"},
       {"why", Topic::why, Names::id, {}, {"held", "decided"},
        "why ID", "What holds a trigger and whom to page, or what released it", "why p-17"},
       {"pending", Topic::pending, Names::trigger, {"page", "limit", "offset"}, {"total", "held"},
        "pending [TRIGGER] [page N] [limit N]", "The held triggers, oldest first", "pending score page 2"},
-      {"watermarks", Topic::watermarks, Names::feature, {}, {"slices", "partitions"},
+      {"watermarks", Topic::watermarks, Names::feature, {}, {"slices", "partitions", "finalized"},
        "watermarks [FEATURE|SOURCE]", "Seen, complete and published, by slice and partition", "watermarks merchant"},
       {"alerts", Topic::alerts, Names::nothing, {}, {"alerts"},
        "alerts", "Open freshness alerts, and the last that closed", "alerts"},

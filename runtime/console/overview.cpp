@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/answers.hpp"
 #include "runtime/console/terminal_text.hpp"
 #include "runtime/console/views.hpp"
@@ -24,7 +25,7 @@ std::string named_counts(const std::vector<std::uint64_t>& counts, std::span<con
 
 std::string headline(const Health& health) {
   const std::string state = health.stopped ? "as of its last checkpoint"
-                            : health.ready ? "ready, up " + brief(health.uptime)
+                            : health.ready ? "ready, up " + duration_words(health.uptime)
                                            : fmt::format("not ready ({})", health.why_not);
   std::string text =
       printable(fmt::format("{}: {}, {} held", health.pipeline, state, with_commas(health.held)));
@@ -39,6 +40,8 @@ std::string section(const Table& table) {
 }
 
 std::string traffic(const Findings& found) {
+  // Counts are not saved, and zeros would mislead.
+  if (found.health.stopped) return {};
   Table sources({"SOURCE", "RECORDS", "PER SECOND", "LATE", "REJECTED", "STATE"});
   for (const SourceFacts& row : found.sources) {
     sources.add({row.source, with_commas(row.records), rate(row.per_second), with_commas(row.late),
@@ -47,7 +50,8 @@ std::string traffic(const Findings& found) {
   Table triggers({"TRIGGER", "DECISIONS", "PER SECOND", "DEGRADED", "HELD", "OLDEST", "TIMEOUT"});
   for (const TriggerFacts& row : found.triggers) {
     triggers.add({row.trigger, with_commas(row.decisions), rate(row.per_second), with_commas(row.degraded),
-                  with_commas(row.held), row.held == 0 ? "" : brief(row.oldest_held), brief(row.timeout)});
+                  with_commas(row.held), row.held == 0 ? "" : duration_words(row.oldest_held),
+                  duration_words(row.timeout)});
   }
   return section(sources) + section(triggers);
 }
@@ -58,14 +62,15 @@ std::string alerts_text(const Findings& found, bool only_open) {
   std::string text;
   for (const AlertFacts& alert : found.alerts) {
     if (only_open && !alert.open) continue;
-    const std::string state = alert.open
-                                  ? "OPEN for " + brief(found.now - alert.opened_at)
-                                  : fmt::format("closed {} ago, after {}", brief(found.now - alert.closed_at),
-                                                brief(alert.closed_at - alert.opened_at));
-    text += fmt::format("{}: feature {}{}; owner: {}{}\n    {}\n", state, printable(alert.feature),
-                        alert.slice.empty() ? "" : ", slice " + as_word(alert.slice), printable(alert.owner),
-                        alert.contact.empty() ? "" : fmt::format(" ({})", printable(alert.contact)),
-                        printable(alert.reason));
+    const std::string state =
+        alert.open ? "OPEN for " + duration_words(found.now - alert.opened_at)
+                   : fmt::format("closed {} ago, after {}", duration_words(found.now - alert.closed_at),
+                                 duration_words(alert.closed_at - alert.opened_at));
+    text += fmt::format(
+        "{}: {}{}; owner: {}{}\n    {}\n", state,
+        printable(alert.feature.empty() ? "source " + alert.source : "feature " + alert.feature),
+        alert.slice.empty() ? "" : ", slice " + as_word(alert.slice), printable(alert.owner),
+        alert.contact.empty() ? "" : fmt::format(" ({})", printable(alert.contact)), printable(alert.reason));
   }
   return found.alerts.empty() || !found.alerts.front().open ? "No alert is open.\n" + text : text;
 }

@@ -74,6 +74,10 @@ Session::~Session() {
   on_interrupt(SIG_DFL);
 }
 
+int Session::exit_status() const {
+  return conversing_ ? 0 : std::max(exit_status_, interrupted ? 1 : 0);
+}
+
 bool Session::is_interrupted() {
   return interrupted;
 }
@@ -111,7 +115,6 @@ void Session::converse() {
     interrupted = false;
     if (!run(*line)) break;
   }
-  exit_status_ = 0;
 }
 
 void Session::dispatch(const std::vector<Word>& words) {

@@ -21,8 +21,8 @@ class Session {
   /// Reads commands from the terminal until the user leaves. Throws a Failure if the node cannot be asked.
   void converse();
 
-  /// The worst so far: 0, 1 if a command failed, or 2 if one was wrong.
-  int exit_status() const { return exit_status_; }
+  /// A script's worst so far: 1 if a command failed or was interrupted, 2 if one was wrong.
+  int exit_status() const;
   static bool is_interrupted();
 
  private:

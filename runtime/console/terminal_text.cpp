@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
 #include "runtime/formats/utf8.hpp"
 
 namespace tidegate {
@@ -53,19 +52,6 @@ std::string printable_json(std::string json) {
   // In JSON these can only be white space between values.
   for (const char space : {'\t', '\r', '\n'}) std::replace(json.begin(), json.end(), space, ' ');
   return printable(json);
-}
-
-std::string brief(Duration span) {
-  using namespace std::chrono_literals;
-  if (span == forever) return "never";
-  if (span < 0s) return "-" + brief(-std::max(span, -forever));
-  if (span >= 48h) return format_duration(std::chrono::floor<std::chrono::hours>(span));
-  if (span >= 1h) return format_duration(std::chrono::floor<std::chrono::minutes>(span));
-  if (span >= 1min) return format_duration(std::chrono::floor<std::chrono::seconds>(span));
-  const auto nanos = static_cast<double>(span.count());
-  if (span >= 999500us) return fmt::format("{:.3g}s", nanos / 1e9);
-  if (span >= 1us) return fmt::format("{:.3g}ms", nanos / 1e6);
-  return format_duration(span);
 }
 
 void Table::add(std::vector<std::string> row) {

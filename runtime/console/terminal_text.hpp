@@ -4,8 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/time.hpp"
-
 // Text for people to read.
 namespace tidegate {
 
@@ -14,9 +12,6 @@ namespace tidegate {
 std::string printable(std::string_view text);
 /// The same for JSON, which keeps its meaning.
 std::string printable_json(std::string json);
-
-/// To about three figures.
-std::string brief(Duration span);
 
 /// Lines up rows under a heading, makes each cell printable, and leaves out columns with nothing in them.
 class Table {

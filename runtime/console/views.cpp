@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/inspect/wording.hpp"
 #include "runtime/console/terminal_text.hpp"
 #include "runtime/node/summary.hpp"
 
@@ -61,8 +62,8 @@ std::string pending_text(const Command& command, const Findings& found) {
     }
     const char* without_deadline = row.timeout == forever ? "no timeout" : "not started";
     table.add({as_word(row.id), row.trigger, as_word(row.key), moment(row.time),
-               found.health.stopped ? "" : brief(row.waited),
-               row.time_left ? brief(*row.time_left) : without_deadline,
+               found.health.stopped ? "" : duration_words(row.waited),
+               row.time_left ? duration_words(*row.time_left) : without_deadline,
                fmt::format("{}", fmt::join(open, ", "))});
   }
   return table.text() + page_line(command, found.held.size(), found.total, "Held triggers");
@@ -72,7 +73,7 @@ std::string watermarks_text(const Findings& found) {
   Table slices({"FEATURE", "SLICE", "SEEN", "COMPLETE", "PUBLISHED", "LAG", "HELD BY", "ALERT"});
   for (const SliceFacts& row : found.slices) {
     slices.add({row.feature, slice_word(row.slice), moment(row.seen), moment(row.complete),
-                moment(row.published), row.complete_lag ? brief(*row.complete_lag) : "",
+                moment(row.published), row.complete_lag ? duration_words(*row.complete_lag) : "",
                 row.held_by ? fmt::format("{}/{}", row.source, *row.held_by) : "", row.alert_owner});
   }
   Table partitions({"PARTITION", "STATE", "POSITION", "SEEN", "WATERMARK", "UNREAD", "TASK", "INPUT"});
@@ -81,14 +82,20 @@ std::string watermarks_text(const Findings& found) {
                     row.position < 0 ? "" : std::to_string(row.position), moment(row.seen),
                     moment(row.watermark), with_commas(row.unread), number(row.task), row.name});
   }
-  return slices.text() + (found.slices.empty() ? "" : "\n") + partitions.text();
+  Table tables({"TABLE", "FINAL UP TO", "SLOWEST SLICE", "LATE COMMITS", "FAULT"});
+  for (const FinalizeFacts& row : found.finalized)
+    tables.add({row.table, moment(row.watermark), slice_word(row.slowest_slice),
+                with_commas(row.late_commits), row.fault});
+  return slices.text() + (found.slices.empty() ? "" : "\n") + partitions.text() +
+         (found.finalized.empty() ? "" : "\n") + tables.text();
 }
 
 std::string value_text(const ValueFacts& value) {
   Table table({"TIME", "VISIBLE FROM", "OP", "REVISION", "PARTITION", "POSITION", "VALUES"});
   for (const VersionFacts& row : value.versions) {
-    table.add({moment(row.time), moment(row.visible_from), row.op, row.revision_json,
-               std::to_string(row.partition), std::to_string(row.position), printable_json(row.values_json)});
+    table.add({moment(row.time), moment(row.visible_from), row.op,
+               row.revision_json == "null" ? "" : row.revision_json, std::to_string(row.partition),
+               std::to_string(row.position), printable_json(row.values_json)});
   }
   return fmt::format("{} of {}{} at {}; watermark {}\n{}\n\n{}Versions: {}{}\n", printable(value.feature),
                      as_word(value.key), value.slice.empty() ? "" : " in " + as_word(value.slice),
@@ -101,9 +108,11 @@ std::string checkpoints_text(const Findings& found) {
   Table table({"CHECKPOINT", "TAKEN", "AGE", "TOOK", "BYTES", "TASK"});
   for (const CheckpointFacts& row : found.checkpoints) {
     const bool dated = row.taken_at.finite();
-    table.add({std::to_string(row.number), dated ? moment({row.taken_at.nanos}) : "",
-               dated ? brief(found.now - row.taken_at) : "", found.health.stopped ? "" : brief(row.took),
-               with_commas(row.bytes), number(row.task)});
+    const bool live = !found.health.stopped;
+    const Duration below_a_millisecond{row.taken_at.nanos % 1'000'000};
+    table.add({std::to_string(row.number), dated ? moment({(row.taken_at - below_a_millisecond).nanos}) : "",
+               dated && live ? duration_words(found.now - row.taken_at) : "",
+               live ? duration_words(row.took) : "", with_commas(row.bytes), number(row.task)});
   }
   if (found.checkpoints.empty()) return "No checkpoint has been taken; a node needs --state for them.\n";
   return fmt::format("{}State: {} bytes\n", table.text(), with_commas(found.health.state_bytes));

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/console/terminal_text.hpp"
 #include "runtime/console/views.hpp"
@@ -13,8 +14,8 @@ std::string line(std::string_view label, std::string_view text) {
 
 std::string outlook(const HeldTrigger& held, bool stopped) {
   if (held.timeout == forever) return "It has no timeout, so it waits until its needs are met.";
-  if (held.time_left) return fmt::format("It times out in {}.", brief(*held.time_left));
-  return fmt::format("Its timeout of {} starts once {}.", brief(held.timeout),
+  if (held.time_left) return fmt::format("It times out in {}.", duration_words(*held.time_left));
+  return fmt::format("Its timeout of {} starts once {}.", duration_words(held.timeout),
                      stopped ? "the node runs again" : "the backlog has been read");
 }
 
@@ -22,7 +23,7 @@ std::string watermark_place(const HeldNeed& need) {
   if (need.watermark == EventTime::min()) return "nowhere yet";
   if (!need.short_by) return moment(need.watermark);
   if (need.short_by->count() == 0) return moment(need.watermark) + ", which it has to pass";
-  return fmt::format("{}, {} short", moment(need.watermark), brief(*need.short_by));
+  return fmt::format("{}, {} short", moment(need.watermark), duration_words(*need.short_by));
 }
 
 std::string open_need(const HeldNeed& need) {
@@ -49,7 +50,7 @@ std::string open_need(const HeldNeed& need) {
 std::string held_text(const HeldTrigger& held, bool stopped) {
   std::string text = fmt::format(
       "{} is held{}. {}\n  Trigger {}, key {}, time {}, partition {}, position {}.\n", as_word(held.id),
-      stopped ? "" : ", and has waited " + brief(held.waited), outlook(held, stopped),
+      stopped ? "" : ", and has waited " + duration_words(held.waited), outlook(held, stopped),
       printable(held.trigger), as_word(held.key), moment(held.time), held.partition, held.position);
   for (const HeldNeed& need : held.needs) {
     if (need.answer_json.empty()) text += open_need(need);
@@ -63,7 +64,8 @@ std::string held_text(const HeldTrigger& held, bool stopped) {
 }
 
 std::string decided_text(const RecentDecision& decided) {
-  std::string text = fmt::format("{} was released after {}.\n", as_word(decided.id), brief(decided.waited));
+  std::string text =
+      fmt::format("{} was released after {}.\n", as_word(decided.id), duration_words(decided.waited));
   if (!decided.need.empty())
     text += line("by", fmt::format("{}, on the need {}", decided.released_by, as_word(decided.need)));
   return text + line("cause", decided.reason) + line("decision", printable_json(decided.decision_json));

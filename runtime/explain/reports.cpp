@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "messages/json_text.hpp"
+#include "runtime/console/terminal_text.hpp"
 
 namespace tidegate {
 namespace {
@@ -24,16 +25,6 @@ std::string id_of(const CostedStep& step) {
 
 std::string title_of(const CostedStep& step) {
   return fmt::format("{} `{}`", name_of(step.kind), step.name);
-}
-
-/// Control characters would be commands to a terminal, and break lines.
-std::string printable(std::string_view text) {
-  std::string out;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    out += code < 0x20U || code == 0x7FU ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
-  }
-  return out;
 }
 
 /// In a label, Graphviz reads both backslash escapes and HTML entities.

@@ -94,7 +94,7 @@ void add_health(Exposition& out, const Findings& found) {
 
 void add_source(Exposition& out, const SourceFacts& row, const std::vector<PartitionFacts>& partitions) {
   const Labels labels{{"source", row.source}};
-  out.add("records_total", "Records read.", labels, row.records);
+  out.add("records_total", "Usable records read.", labels, row.records);
   out.add("late_records_total", "Records that came behind their watermark.", labels, row.late);
   out.add("rejected_records_total", "Records that could not be used.", labels, row.rejected);
   out.add("duplicate_triggers_total", "Triggers that dedup dropped.", labels, row.duplicates);
@@ -119,11 +119,32 @@ void add_slice(Exposition& out, const SliceFacts& row) {
           seconds(row.published_lag.value_or(forever)));
   if (row.max_lag)
     out.add("allowed_lag_seconds", "The lag that opens an alert.", labels, seconds(*row.max_lag));
-  if (!row.max_lag && row.alert_owner.empty()) return;
-  for (const char* owner : {"source", "publisher", "tidegate"}) {
-    out.add("alert_open", "1 while a freshness alert names this owner.", with(labels, "owner", owner),
-            row.alert_owner == owner);
+}
+
+void add_alerts(Exposition& out, const std::vector<AlertFacts>& alerts) {
+  std::map<std::string, std::size_t> open{{"source", 0}, {"publisher", 0}, {"tidegate", 0}};
+  for (const AlertFacts& row : alerts) {
+    if (!row.open) continue;
+    ++open[row.owner];
+    out.add("alert_open", "Is there, with the value 1, while this freshness alert is open.",
+            {{"alert", row.alert},
+             {"feature", row.feature},
+             {"source", row.source},
+             {"slice", row.slice},
+             {"owner", row.owner}},
+            1);
   }
+  for (const auto& [owner, alert_count] : open)
+    out.add("open_alerts", "Open freshness alerts that name this owner.", {{"owner", owner}}, alert_count);
+}
+
+void add_table(Exposition& out, const FinalizeFacts& row) {
+  const Labels labels{{"table", row.table}};
+  out.add("finalization_watermark_seconds", "The time, from 1970, up to which the table is final.", labels,
+          row.watermark == EventTime::min() ? -infinity : seconds(Duration{row.watermark.nanos}));
+  out.add("finalization_late_commits_total", "Commits that added rows behind that time.", labels,
+          row.late_commits);
+  out.add("finalization_failing", "1 while the table's catalog cannot be used.", labels, !row.fault.empty());
 }
 
 void add_trigger(Exposition& out, const TriggerFacts& row) {
@@ -168,10 +189,12 @@ std::string metrics_text(const Findings& found) {
   out.add("ready", "1 once the node has recovered and caught up.", {}, found.health.ready);
   if (found.fault != Findings::Fault::none) return out.text();
   add_health(out, found);
+  add_alerts(out, found.alerts);
   for (const SourceFacts& row : found.sources) add_source(out, row, found.partitions);
   for (const SliceFacts& row : found.slices) add_slice(out, row);
   for (const TriggerFacts& row : found.triggers) add_trigger(out, row);
   for (const NeedFacts& row : found.needs) add_need(out, row);
+  for (const FinalizeFacts& row : found.finalized) add_table(out, row);
   return out.text();
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/http/node_routes.hpp"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <memory>
@@ -90,13 +91,25 @@ void add_commands(Routes& routes, Inspector& inspector) {
   });
 }
 
+/// The page comes with its first figures, so that it is never seen empty.
+std::string page_with(const Findings& status) {
+  if (status.fault != Findings::Fault::none) return std::string(dashboard_html);
+  // Without `<`, nothing that users wrote can end the element that holds it.
+  const std::string json = absl::StrReplaceAll(
+      console::findings_json(status, console::form_named("status").members), {{"<", "\\u003c"}});
+  return absl::StrReplaceAll({dashboard_html.data(), dashboard_html.size()}, {{"\"FIRST STATUS\"", json}});
+}
+
 void add_dashboard(Routes& routes, Inspector& inspector) {
   const auto add_file = [&](std::string_view path, std::string_view content, std::string_view type) {
     routes.get(path, [=](const Request& /*request*/) {
       return Response{std::string(content), 200, fmt::format("{}; charset=utf-8", type)};
     });
   };
-  add_file("/", dashboard_html, "text/html");
+  routes.get("/", [&inspector](const Request& /*request*/) {
+    return Response{page_with(inspector.ask({.topic = Topic::status}, std::chrono::seconds{2})), 200,
+                    "text/html; charset=utf-8"};
+  });
   add_file("/dashboard.css", dashboard_css, "text/css");
   add_file("/dashboard.js", dashboard_js, "text/javascript");
   add_file("/dashboard.svg", dashboard_svg, "image/svg+xml");

@@ -83,8 +83,8 @@ def test_names_stay_text_in_every_report(gate):
     field = 'a"];\\N&lt;\x1b\n'
     gate.configure({"features.risk.key": field})
     assert field in steps(gate)["feature:risk"]["state"]
-    assert b'`a\\"];\\\\N&amp;lt;\\\\x1b\\\\x0a`' in explain(gate, "--dot").stdout
-    assert b'`a"];\\N&lt;\\x1b\\x0a`' in explain(gate).stdout
+    assert b'`a\\"];\\\\N&amp;lt;\\\\u001b\\\\u000a`' in explain(gate, "--dot").stdout
+    assert b'`a"];\\N&lt;\\u001b\\u000a`' in explain(gate).stdout
     explain(gate, "--dot", "--json", status=2)
 
 

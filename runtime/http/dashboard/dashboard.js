@@ -29,7 +29,7 @@ const remark = (text) => html("p", "dim", text);
 const sum = (rows, part) => rows.reduce((total, row) => total + part(row), 0);
 const count = (number) => number.toLocaleString("en", { maximumFractionDigits: number < 100 ? 1 : 0 });
 const clock = (ms) => new Date(ms).toISOString().slice(11, 19);
-const sliceName = (row) => (row.slice === null ? row.feature : `${row.feature} / ${row.slice}`);
+const subject = (alert) => (alert.feature ?? alert.source) + (alert.slice === null ? "" : ` / ${alert.slice}`);
 const more = (rows) => (rows.length > MOST_ROWS ? [remark(`and ${count(rows.length - MOST_ROWS)} more`)] : []);
 
 function span(ms) {
@@ -69,12 +69,11 @@ function showFigures({ health, triggers, alerts }) {
     html("div", "", html("b", "", value), html("span", "dim", name))));
 }
 
-function showAlerts({ alerts, slices, now }) {
+function showAlerts({ alerts, now }) {
   const open = alerts.filter((alert) => alert.open);
-  const watched = slices.some((row) => row.max_lag_ms !== null);
-  if (!open.length) return show("alerts", remark(watched ? "None." : "None, and the pipeline sets none."));
+  if (!open.length) return show("alerts", remark("None."));
   show("alerts", ...open.slice(0, MOST_ROWS).map((alert) => html("div", "alert",
-    html("p", "", html("b", "", sliceName(alert)), " · owner: ", html("b", "", alert.owner),
+    html("p", "", html("b", "", subject(alert)), " · owner: ", html("b", "", alert.owner),
       alert.contact ? ` (${alert.contact})` : "",
       html("small", "", `open for ${span(Date.parse(now) - Date.parse(alert.opened_at))}`)),
     html("p", "", alert.reason ?? ""))), ...more(open));
@@ -100,15 +99,16 @@ function showSlices({ slices }) {
     ])), ...more(sorted));
 }
 
-function histogram({ buckets, bucket_bounds_ms: bounds, timeout_ms: timeout, need }) {
-  const [top, floor] = [28, 84];
+function histogram({ buckets, bucket_bounds_ms: bounds, timeout_ms: timeout, need }, floor) {
+  const top = 28;
   const limit = timeout === null ? -1 : bounds.findIndex((bound) => bound >= timeout);
   const shown = Math.min(bounds.length + 1, Math.max(8, limit + 2, buckets.findLastIndex(Boolean) + 1));
   const step = (WIDTH - 16) / shown;
   const tallest = Math.max(1, ...buckets);
   const parts = [svg("line", { x1: 0, x2: WIDTH, y1: floor, y2: floor })];
   for (let index = 0; index < shown; index++) {
-    if (index < bounds.length) parts.push(caption((index + 1) * step, floor + 14, "middle", span(bounds[index])));
+    const hasRoom = shown <= 12 || index % 2 === 0;
+    if (hasRoom && index < bounds.length) parts.push(caption((index + 1) * step, floor + 14, "middle", span(bounds[index])));
     if (!buckets[index]) continue;
     const height = Math.max(2, ((floor - top) * buckets[index]) / tallest);
     const style = timeout !== null && bounds[index - 1] >= timeout ? "timeout" : "complete";
@@ -131,12 +131,12 @@ function showWaits({ needs }) {
   show("waits", ...needs.flatMap((need) => [
     html("h3", "", `${need.trigger} / ${need.need}`, html("small", "", `${count(need.open)} waiting, ` +
       (need.timeout_ms === null ? "no timeout" : `${count(need.waits.timeout ?? 0)} timed out at ${span(need.timeout_ms)}`))),
-    histogram(need),
+    histogram(need, needs.length === 1 ? 184 : 84),
   ]));
 }
 
 // The node's own samples, and then this page's: running totals of how waits have ended.
-let samples = null;
+let samples = [];
 
 function addSample({ needs, now, health }) {
   const at = Date.parse(now);
@@ -233,23 +233,29 @@ async function ask(path) {
   return body;
 }
 
-async function refresh() {
-  try {
-    samples ??= (await ask("v1/outcomes")).samples.map(({ now, waits }) => ({ at: Date.parse(now), waits }));
-    const status = await ask("v1/status");
-    const { health } = status;
-    show("pipeline", `${health.pipeline ?? ""} · up ${span(health.uptime_ms)}`);
-    for (const part of [showFigures, showAlerts, showSlices, showWaits, showOutcomes, showSources, showNodes]) part(status);
-    showState(health.ready ? "ready" : "not ready", [
-      health.why_not,
-      health.at_held_limit && "Reading is slowed down: as many triggers are held as may be.",
-      health.sink_is_behind && "Reading is slowed down: the outputs do not keep up.",
-      ...status.notes,
-    ].filter(Boolean));
-  } catch (error) {
-    showState("no answer", [`The node does not answer (${error.message}), so the figures below are old.`]);
-  }
-  setTimeout(refresh, REFRESH_MS);
+function showStatus(status) {
+  const { health } = status;
+  show("pipeline", `${health.pipeline ?? ""} · up ${span(health.uptime_ms)}`);
+  for (const part of [showFigures, showAlerts, showSlices, showWaits, showOutcomes, showSources, showNodes]) part(status);
+  showState(health.ready ? "ready" : "not ready", [
+    health.why_not,
+    health.at_held_limit && "Reading is slowed down: as many triggers are held as may be.",
+    health.sink_is_behind && "Reading is slowed down: the outputs do not keep up.",
+    ...status.notes,
+  ].filter(Boolean));
 }
 
-refresh();
+async function refresh(hasHistory) {
+  try {
+    if (!hasHistory) samples = (await ask("v1/outcomes")).samples.map(({ now, waits }) => ({ at: Date.parse(now), waits }));
+    showStatus(await ask("v1/status"));
+    setTimeout(refresh, REFRESH_MS, true);
+  } catch (error) {
+    showState("no answer", [`The node does not answer (${error.message}), so the figures below are old.`]);
+    setTimeout(refresh, REFRESH_MS, false);
+  }
+}
+
+const first = JSON.parse(document.getElementById("first").textContent);
+if (first.health) showStatus(first);
+refresh(false);
