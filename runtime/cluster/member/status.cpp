@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/console/terminal_text.hpp"
 
@@ -70,7 +71,7 @@ std::string ClusterStatus::text() const {
   };
   for (const NodeStatus& node : nodes) {
     table.add({node.name, std::to_string(node.pid), node.address, std::string(name_of(node.state)),
-               node.has_answered() ? brief(node.lag) : "",
+               node.has_answered() ? duration_words(node.lag) : "",
                node.has_answered() ? std::to_string(node.held) : "", list_tasks(node.tasks),
                unless_none(node.starting), unless_none(node.missed)});
   }
