@@ -14,17 +14,16 @@ from workloads import BENCH, generated, warm
 DUCKDB = f"DuckDB {version('duckdb')}"
 
 
-def flink(given: argparse.Namespace, job: str, inputs: Path) -> Engine:
-    return Engine(flink_job.NAME, given.flink_runs, lambda out: flink_job.run(given, [job, inputs, out], out))
-
-
 def speed_up(what: str, peer: str, wanted: float, costs: dict[str, Cost]) -> Result:
     ours, target = costs["tidegate"].wall_seconds, f"{wanted:g} times {peer}"
-    if peer not in costs:
+    theirs = min((cost.wall_seconds for name, cost in costs.items() if name.startswith(peer)), default=None)
+    if theirs is None:
         return Result(what, target, f"{ours:.1f} s; the peer was not run", None)
-    theirs = costs[peer].wall_seconds
     return Result(
-        what, target, f"{theirs / ours:.1f} times: {ours:.1f} s to {theirs:.1f} s", theirs >= wanted * ours
+        what,
+        target,
+        f"{theirs / ours:.1f} times: {ours:.1f} s against {theirs:.1f} s",
+        theirs >= wanted * ours,
     )
 
 
@@ -38,7 +37,7 @@ def asof(given: argparse.Namespace, scratch: Path) -> list[Result]:
     engines = [
         replayer(inputs, given.runs),
         Engine(DUCKDB, given.duckdb_runs, duckdb, writes_positions=False),
-        flink(given, "asof", inputs),
+        *flink_job.engines(given, lambda out: ["asof", inputs, out]),
     ]
     costs = compare(engines, given.events // 2, scratch)
     peak = costs["tidegate"].peak_megabytes
@@ -52,7 +51,8 @@ def asof(given: argparse.Namespace, scratch: Path) -> list[Result]:
 def windows(given: argparse.Namespace, scratch: Path) -> list[Result]:
     inputs = generated("windows", given.events, given.keys)
     warm(inputs)
-    costs = compare([replayer(inputs, given.runs), flink(given, "windows", inputs)], given.events, scratch)
+    flink = flink_job.engines(given, lambda out: ["windows", inputs, out])
+    costs = compare([replayer(inputs, given.runs), *flink], given.events, scratch)
     return [speed_up(f"Windowed aggregates of {given.events:,} events", flink_job.NAME, 10, costs)]
 
 
@@ -64,8 +64,8 @@ def scale(given: argparse.Namespace, scratch: Path) -> list[Result]:
         engines.append(replayer(inputs, given.runs, f"{events:,} events"))
     few, many = take_turns(engines, scratch).values()
     slower, larger = many.wall_seconds / few.wall_seconds, many.peak_megabytes / few.peak_megabytes
-    times = f"{slower:.1f} times: {many.wall_seconds:.1f} s to {few.wall_seconds:.1f} s"
-    sizes = f"{larger:.2f} times: {many.peak_megabytes:,.0f} MB to {few.peak_megabytes:,.0f} MB"
+    times = f"{slower:.1f} times: {many.wall_seconds:.1f} s against {few.wall_seconds:.1f} s"
+    sizes = f"{larger:.2f} times: {many.peak_megabytes:,.0f} MB against {few.peak_megabytes:,.0f} MB"
     return [
         Result("Ten times the events, same keys", "at most 11 times the time", times, slower <= 11),
         Result("", "at most 1.2 times the memory", sizes, larger <= 1.2),
@@ -81,10 +81,10 @@ def register(commands: Commands) -> None:
     joining = commands.add("asof", "an as-of join, beside Flink and DuckDB", asof, runs=3)
     add_sizes(joining, 10_000_000, 1_000_000)
     add_peer_runs(joining, "DuckDB", 3)
-    flink_job.add_options(joining, parallelism=2)
+    flink_job.add_options(joining, parallelism=[1, 2])
     command = commands.add("windows", "sliding aggregates by three keys, beside Flink", windows, runs=3)
     add_sizes(command, 4_000_000, 500_000)
-    flink_job.add_options(command, parallelism=1)
+    flink_job.add_options(command, parallelism=[1, 2])
     scaling = commands.add("scale", "the as-of join, and again with ten times the events", scale, runs=3)
     add_sizes(scaling, 2_000_000, 100_000)
     for command in (joining, scaling):

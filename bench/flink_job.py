@@ -2,13 +2,15 @@
 
 import argparse
 import dataclasses
+import functools
 import re
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from commands import positive
-from contest import add_peer_runs, cost_of
-from measure import Cost
+from contest import CHECKPOINT_EVERY, Engine, add_peer_runs, cost_of
+from measure import Command, Cost
 from workloads import BENCH, cached
 
 NAME = "Flink 2.2"
@@ -49,23 +51,38 @@ def class_path() -> str:
     return f"{classes}:{jars}/*"
 
 
-def run(
-    given: argparse.Namespace, job: list[str | Path], out: Path, settings: dict[str, str] | None = None
-) -> Cost:
-    """Times run from the first record to the job's end."""
-    chosen = {**SETTINGS, "parallelism.default": given.flink_parallelism, **(settings or {})}
-    properties = [f"-Dflink.{name}={value}" for name, value in chosen.items()]
-    properties += [f"-Dflink.{setting}" for setting in given.flink_set or []]
-    whole = cost_of(
-        ["java", *JVM, f"-Djava.io.tmpdir={out}", *properties, "-cp", class_path(), "Jobs", *job], out
-    )
-    [(wall, cpu)] = re.findall(r"^stopwatch (\S+) (\S+)$", (out / "log").read_text(), re.MULTILINE)
-    return dataclasses.replace(whole, wall_seconds=float(wall), cpu_seconds=float(cpu))
+def engines(
+    given: argparse.Namespace, job: Callable[[Path], Command], checkpoints: bool = False
+) -> list[Engine]:
+    """One for each parallelism to try. Times run from the first record to the job's end."""
+
+    def run(parallelism: int, out: Path) -> Cost:
+        settings = {**SETTINGS, "parallelism.default": str(parallelism)}
+        if checkpoints:
+            settings["execution.checkpointing.interval"] = CHECKPOINT_EVERY
+            settings["execution.checkpointing.dir"] = (out / "state").as_uri()
+        properties = [f"-Dflink.{name}={value}" for name, value in settings.items()]
+        properties += [f"-Dflink.{setting}" for setting in given.flink_set or []]
+        java = ["java", *JVM, f"-Djava.io.tmpdir={out}", *properties, "-cp", class_path()]
+        whole = cost_of([*java, "Jobs", *job(out)], out)
+        [(wall, cpu)] = re.findall(r"^stopwatch (\S+) (\S+)$", (out / "log").read_text(), re.MULTILINE)
+        return dataclasses.replace(whole, wall_seconds=float(wall), cpu_seconds=float(cpu))
+
+    return [
+        Engine(f"{NAME}, parallelism {parallelism}", given.flink_runs, functools.partial(run, parallelism))
+        for parallelism in given.flink_parallelism
+    ]
 
 
-def add_options(command: argparse.ArgumentParser, parallelism: int) -> None:
+def add_options(command: argparse.ArgumentParser, parallelism: list[int]) -> None:
     add_peer_runs(command, "Flink", 1)
-    command.add_argument("--flink-parallelism", type=positive, default=parallelism, help="of keyed operators")
+    command.add_argument(
+        "--flink-parallelism",
+        type=positive,
+        nargs="+",
+        default=parallelism,
+        help="each is run; the best counts",
+    )
     command.add_argument(
         "--flink-set", action="append", metavar="NAME=VALUE", help="any other setting of Flink"
     )

@@ -8,8 +8,8 @@ With no COMMAND it measures every target and prints their table. `+` joins comma
 import argparse
 import importlib
 import itertools
+import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -32,33 +32,33 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def measure(arguments: argparse.Namespace) -> list[Result]:
-    print(f"== {arguments.command} (load average {os.getloadavg()[0]:.1f})", flush=True)
-    began = time.monotonic()
-    try:
+def measure(arguments: argparse.Namespace) -> list[Result] | None:
+    """None if it fails. It runs in its own process, so that its memory does not count towards the next."""
+    forking = multiprocessing.get_context("fork")
+    results = forking.SimpleQueue()
+
+    def run() -> None:
         # Not /tmp, which may be memory, where a sync costs nothing.
         with tempfile.TemporaryDirectory(dir=CACHE, prefix="bench-") as scratch:
-            return list(arguments.run(arguments, Path(scratch)) or [])
-    finally:
-        print(f"({time.monotonic() - began:.0f} s)\n", flush=True)
+            results.put(list(arguments.run(arguments, Path(scratch)) or []))
+
+    print(f"== {arguments.command} (load average {os.getloadavg()[0]:.1f})", flush=True)
+    began = time.monotonic()
+    process = forking.Process(target=run)
+    process.start()
+    process.join()
+    print(f"({time.monotonic() - began:.0f} s)\n", flush=True)
+    return list(results.get()) if process.exitcode == 0 else None
 
 
 def main() -> None:
     parser = make_parser()
     given = [list(words) for plus, words in itertools.groupby(sys.argv[1:], "+".__eq__) if not plus]
     series = [parser.parse_args(words) for words in given or [[name] for name in targets.COMMANDS]]
-    results: list[Result] = []
-    failed = []
-    for arguments in series:
-        # One failure must not cost the figures of the others.
-        try:
-            results += measure(arguments)
-        except (SystemExit, subprocess.CalledProcessError) as failure:
-            print(failure, file=sys.stderr)
-            failed.append(arguments.command)
-    if results:
+    outcomes = [(arguments.command, measure(arguments)) for arguments in series]
+    if results := [result for _, outcome in outcomes for result in outcome or []]:
         targets.print_table(results)
-    if failed:
+    if failed := [command for command, outcome in outcomes if outcome is None]:
         sys.exit(f"bench: failed: {' '.join(failed)}")
 
 

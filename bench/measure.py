@@ -73,10 +73,10 @@ class Process:
 
 
 def print_costs(costs: dict[str, list[Cost]]) -> None:
-    print(f"{'':24}{'wall s':>8}{'(range)':>16}{'CPU s':>8}{'peak MB':>9}")
+    print(f"{'':26}{'wall s':>8}{'(range)':>16}{'CPU s':>8}{'peak MB':>9}")
     for name, runs in costs.items():
         walls = [run.wall_seconds for run in runs]
         spread = f"({min(walls):.2f}-{max(walls):.2f})"
         cpu = median(run.cpu_seconds for run in runs)
         peak = median(run.peak_megabytes for run in runs)
-        print(f"{name:24}{median(walls):8.2f}{spread:>16}{cpu:8.2f}{peak:9.0f}")
+        print(f"{name:26}{median(walls):8.2f}{spread:>16}{cpu:8.2f}{peak:9.0f}")

@@ -69,15 +69,11 @@ def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:
                 [TIDEGATE, "replay", out / "pipeline.toml", "--write-live", "--threads", "2", *state], out
             )
 
-        def flink(out: Path) -> Cost:
-            # The interval is how long readers wait for a decision, so it has to be the same for both.
-            checkpoints = {
-                "execution.checkpointing.interval": CHECKPOINT_EVERY,
-                "execution.checkpointing.dir": (out / "state").as_uri(),
-            }
-            return flink_job.run(given, ["kafka", SERVERS, payments, cards, new_output()], out, checkpoints)
-
-        engines = [Engine("tidegate", given.runs, tidegate), Engine(flink_job.NAME, given.flink_runs, flink)]
+        # The interval is how long readers wait for a decision, so it has to be the same for both.
+        flink = flink_job.engines(
+            given, lambda _: ["kafka", SERVERS, payments, cards, new_output()], checkpoints=True
+        )
+        engines = [Engine("tidegate", given.runs, tidegate), *flink]
         triggers = given.events // 2
         costs = compare(engines, triggers, scratch, lambda _: committed_lines(outputs[-1], triggers))
 
@@ -85,8 +81,8 @@ def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:
     ours, *theirs = (1e6 * cost.cpu_seconds / given.events for cost in costs.values())
     if not theirs:
         return [Result(what, target, f"{ours:.2f} µs; the peer was not run", None)]
-    measured = f"1/{theirs[0] / ours:.1f}: {ours:.2f} µs to {theirs[0]:.2f} µs"
-    return [Result(what, target, measured, 5 * ours <= theirs[0])]
+    measured = f"1/{min(theirs) / ours:.1f}: {ours:.2f} µs against {min(theirs):.2f} µs"
+    return [Result(what, target, measured, 5 * ours <= min(theirs))]
 
 
 def register(commands: Commands) -> None:
@@ -94,4 +90,4 @@ def register(commands: Commands) -> None:
         "kafka", "topics to a topic, exactly once: CPU time beside Flink's", measure, runs=3
     )
     add_sizes(command, 10_000_000, 100_000)
-    flink_job.add_options(command, parallelism=1)
+    flink_job.add_options(command, parallelism=[1])
