@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "messages/json_text.hpp"
 #include "messages/keys.hpp"
+#include "messages/record_layout.hpp"
 
 namespace tidegate {
 namespace {
@@ -34,6 +36,26 @@ class FieldReader::Walk {
   bool digests = false;
   std::uint64_t digest = 0;
 
+  std::vector<RecordLayout> layouts;  ///< Of recent records, the latest to fit first.
+  bool fitted = false;                ///< The last record had the first of them.
+
+  bool has_escapes() const { return has_escapes_; }
+
+  /// Parses a record that fits no known layout, and may learn its own.
+  [[gnu::noinline]] const char* learn(std::string_view json, std::string_view* values) {
+    // Where records all differ, learning each would only add to the cost.
+    constexpr std::size_t most_layouts = 4;
+    constexpr std::size_t misses_per_lesson = 64;
+    learning_ = !digests && (layouts.size() < most_layouts || ++misses_ % misses_per_lesson == 0);
+    scalars_.clear();
+    const char* fault = record(json, values);
+    if (fault != nullptr || !learning_ || has_escapes_) return fault;
+    if (layouts.size() == most_layouts) layouts.pop_back();
+    layouts.emplace(layouts.begin(), json, scalars_);
+    return nullptr;
+  }
+
+ private:
   const char* record(std::string_view json, std::string_view* values) {
     values_ = values;
     end_ = json.data() + json.size();
@@ -54,7 +76,6 @@ class FieldReader::Walk {
                                                                           : "text after the JSON object";
   }
 
- private:
   const char* members(ondemand::object& object, std::size_t depth, bool addressable) {
     for (auto member : object) {
       ondemand::field field;
@@ -79,8 +100,11 @@ class FieldReader::Walk {
         if (depth == 1) prefix_ = name;
         if (const char* fault = composite(field.value(), text, depth, addressable)) return fault;
         if (wanted != 0) text = whole(text);
+        // A layout gives only scalars.
+        learning_ = learning_ && wanted == 0;
       } else {
         if (!scalar(field.value(), text)) return malformed;
+        if (learning_) scalars_.push_back({text, wanted});
         if (text.front() == 'n') text = {};
         if (digests && addressable && !text.empty()) add_to_digest(name, text);
       }
@@ -111,6 +135,8 @@ class FieldReader::Walk {
         if (const char* fault = composite(item, text, depth + 1, false)) return fault;
       } else if (!scalar(item, text)) {
         return malformed;
+      } else if (learning_) {
+        scalars_.push_back({text});
       }
     }
     if (digests && addressable) add_to_digest(prefix_, whole(token));
@@ -152,6 +178,9 @@ class FieldReader::Walk {
   bool has_escapes_ = false;
   std::string prefix_;
   Bytes leaf_;
+  bool learning_ = false;
+  std::size_t misses_ = 0;
+  std::vector<RecordLayout::Scalar> scalars_;
 };
 
 FieldReader::FieldReader(Origin origin) : walk_(std::make_unique<Walk>()), values_(1) {
@@ -167,6 +196,7 @@ FieldId FieldReader::want(std::string_view path) {
   if (static_cast<std::size_t>(index) == paths.size()) {
     paths.emplace_back(path);
     values_.emplace_back();
+    walk_->layouts.clear();
     if (path.find('.') != std::string_view::npos) walk_->has_dotted_paths = true;
   }
   return static_cast<FieldId>(index);
@@ -181,13 +211,30 @@ std::vector<FieldId> FieldReader::want_all(const std::vector<std::string>& paths
 
 void FieldReader::want_digest(std::vector<std::string> ignored) {
   walk_->digests = true;
+  walk_->layouts.clear();
   walk_->ignored_by_digest = std::move(ignored);
 }
 
 const char* FieldReader::read(std::string_view json) {
-  std::fill(values_.begin(), values_.end(), std::string_view{});
-  const char* fault = json.empty() ? malformed : walk_->record(json, values_.data());
-  if (fault != nullptr) std::fill(values_.begin(), values_.end(), std::string_view{});
+  const auto clear = [&] { std::fill(values_.begin(), values_.end(), std::string_view{}); };
+  std::vector<RecordLayout>& layouts = walk_->layouts;
+  has_escapes_ = false;
+  // The layout that the last record had sets the same fields again, so the others are still null.
+  if (std::exchange(walk_->fitted, false) && !layouts.empty() && layouts.front().read(json, values_.data())) {
+    walk_->fitted = true;
+    return nullptr;
+  }
+  for (auto layout = layouts.begin(); layout != layouts.end(); ++layout) {
+    clear();
+    if (!layout->read(json, values_.data())) continue;
+    std::rotate(layouts.begin(), layout, layout + 1);
+    walk_->fitted = true;
+    return nullptr;
+  }
+  clear();
+  const char* fault = json.empty() ? malformed : walk_->learn(json, values_.data());
+  has_escapes_ = walk_->has_escapes();
+  if (fault != nullptr) clear();
   return fault;
 }
 

@@ -36,6 +36,8 @@ class FieldReader {
 
   /// The field's JSON text in the last record read; empty if it is absent or null.
   std::string_view operator[](FieldId field) const { return values_[static_cast<std::size_t>(field)]; }
+  /// If not, a string's contents are its key text as they stand.
+  bool has_escapes() const { return has_escapes_; }
   /// Equal for records with equal fields, in whatever order and spelling.
   std::uint64_t digest() const;
 
@@ -43,6 +45,7 @@ class FieldReader {
   class Walk;
   std::unique_ptr<Walk> walk_;
   std::vector<std::string_view> values_;
+  bool has_escapes_ = false;
 };
 
 /// A number's text, or a string's contents with its escapes still in. Empty for anything else.

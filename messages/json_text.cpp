@@ -4,27 +4,13 @@
 #include <charconv>
 #include <cmath>
 
+#include "messages/words.hpp"
+
 namespace tidegate {
 namespace {
 
 bool is_digit(char letter) {
   return letter >= '0' && letter <= '9';
-}
-
-/// The length of the UTF-8 character that starts `text`, or 0 if none does.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-  const unsigned lead = byte(0);
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (std::size_t at = 2; at < length; ++at) {
-    if ((byte(at) & 0xC0U) != 0x80) return 0;
-  }
-  return length;
 }
 
 void append_escape(Bytes& out, unsigned char letter) {
@@ -129,6 +115,21 @@ std::string compact(std::string_view json) {
 
 }  // namespace
 
+std::size_t character_length(std::string_view text) {
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
+  const unsigned lead = byte(0);
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  if (text.size() < length) return 0;
+  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  if (byte(1) < low || byte(1) > high) return 0;
+  for (std::size_t at = 2; at < length; ++at) {
+    if ((byte(at) & 0xC0U) != 0x80) return 0;
+  }
+  return length;
+}
+
 bool is_json_number(std::string_view text) {
   const char* at = text.data();
   const char* const end = at + text.size();
@@ -161,9 +162,7 @@ std::string json_string(std::string_view text) {
 }
 
 void append_integer(Bytes& out, std::int64_t number) {
-  constexpr std::size_t longest = 20;
-  char* begin = out.room(longest);
-  out.commit(std::to_chars(begin, begin + longest, number).ptr);
+  out.commit(write_integer(out.room(longest_integer), number));
 }
 
 void append_double(Bytes& out, double number) {

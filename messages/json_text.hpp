@@ -8,6 +8,9 @@
 
 namespace tidegate {
 
+/// The length of the UTF-8 character of several bytes that starts `text`, or 0 if none does.
+std::size_t character_length(std::string_view text);
+
 /// Whether all of `text` is a number by JSON's grammar.
 bool is_json_number(std::string_view text);
 

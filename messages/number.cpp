@@ -39,6 +39,10 @@ void append_wide_integer(Bytes& out, WideInteger number) {
 }
 
 void append_number(Bytes& out, Number number) {
+  if (std::abs(number.nearest) < 0x1p53) {
+    const auto integer = static_cast<std::int64_t>(number.nearest);
+    if (static_cast<double>(integer) == number.nearest) return append_integer(out, integer);
+  }
   if (std::abs(number.nearest) < exact_digits_below && std::trunc(number.nearest) == number.nearest) {
     append_wide_integer(out, static_cast<WideInteger>(number.nearest) + number.rest);
   } else {

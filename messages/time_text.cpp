@@ -3,11 +3,13 @@
 #include <absl/time/time.h>
 
 #include <array>
-#include <cstring>
+#include <bit>
+#include <limits>
 #include <stdexcept>
 
 #include "messages/calendar_text.hpp"
 #include "messages/text_cursor.hpp"
+#include "messages/words.hpp"
 
 namespace tidegate {
 namespace {
@@ -34,6 +36,11 @@ EventTime if_inferable(EventTime time) {
 bool read_plain_count(std::string_view text, std::uint64_t& count) {
   if (text.empty() || text.size() > 19 || text.front() == '0') return false;
   count = 0;
+  for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
+    const Word word = load<Word>(text.data());
+    if (non_digits(word) != 0) return false;
+    count = count * 100'000'000 + value_of_digits(word);
+  }
   for (const char letter : text) {
     const auto digit = static_cast<unsigned>(letter - '0');
     if (digit > 9) return false;
@@ -107,25 +114,21 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-char* write_pair(char* out, unsigned number) {
-  static constexpr auto pairs = [] {
-    std::array<std::array<char, 2>, 100> all{};
-    for (int at = 0; at < 100; ++at)
-      all[at] = {static_cast<char>('0' + at / 10), static_cast<char>('0' + at % 10)};
-    return all;
-  }();
-  std::memcpy(out, pairs[number].data(), 2);
-  return out + 2;
-}
+/// A day as `2026-01-01T`. Times that are written one after another mostly share it.
+struct DateText {
+  std::int64_t day = std::numeric_limits<std::int64_t>::min();
+  std::array<char, 11> text{};
 
-char* write_field(char* out, char separator, unsigned number) {
-  *out = separator;
-  return write_pair(out + 1, number);
-}
-
-char* write_triple(char* out, unsigned number) {
-  return write_field(out, static_cast<char>('0' + number / 100), number % 100);
-}
+  [[gnu::noinline]] void set(std::int64_t days_from_1970) {
+    day = days_from_1970;
+    const std::chrono::year_month_day date{std::chrono::sys_days{std::chrono::days{day}}};
+    const Word digits =
+        digits_of(static_cast<unsigned>(static_cast<int>(date.year())) * 10'000 +
+                  static_cast<unsigned>(date.month()) * 100 + static_cast<unsigned>(date.day()));
+    const auto at = std::bit_cast<std::array<char, sizeof(Word)>>(digits);
+    text = {at[0], at[1], at[2], at[3], '-', at[4], at[5], '-', at[6], at[7], 'T'};
+  }
+};
 
 }  // namespace
 
@@ -201,28 +204,22 @@ std::string TimeReader::explain(std::string_view text) const {
 }
 
 char* write_time(char* out, EventTime time) {
-  std::int64_t seconds = time.nanos / billion;
-  std::int64_t fraction = time.nanos % billion;
-  if (fraction < 0) {
-    fraction += billion;
-    --seconds;
-  }
-  const std::chrono::sys_seconds instant{std::chrono::seconds{seconds}};
-  const auto midnight = std::chrono::floor<std::chrono::days>(instant);
-  const std::chrono::year_month_day date{midnight};
-  const auto year = static_cast<unsigned>(static_cast<int>(date.year()));
-  const auto clock = static_cast<unsigned>((instant - midnight).count());
-  out = write_pair(write_pair(out, year / 100), year % 100);
-  out = write_field(out, '-', static_cast<unsigned>(date.month()));
-  out = write_field(out, '-', static_cast<unsigned>(date.day()));
-  out = write_field(out, 'T', clock / 3600);
-  out = write_field(out, ':', clock / 60 % 60);
-  out = write_field(out, ':', clock % 60);
-  if (const auto nanos = static_cast<unsigned>(fraction); nanos != 0) {
+  constexpr std::int64_t day_nanos = 86'400 * billion;
+  const bool borrows = time.nanos % day_nanos < 0;
+  const std::int64_t day = time.nanos / day_nanos - (borrows ? 1 : 0);
+  const auto into_day = static_cast<std::uint64_t>(time.nanos % day_nanos + (borrows ? day_nanos : 0));
+  thread_local DateText date;
+  if (date.day != day) date.set(day);
+  out = store(out, date.text);
+
+  const auto clock = static_cast<std::uint32_t>(into_day / billion);
+  // HH0MM0SS, and then colons for the two zeros.
+  constexpr Word colons = Word{':' - '0'} << 16U | Word{':' - '0'} << 40U;
+  out = store(out, digits_of(clock / 3600 * 1'000'000 + clock / 60 % 60 * 1000 + clock % 60) + colons);
+  if (const auto nanos = static_cast<std::uint32_t>(into_day % billion); nanos != 0) {
     *out++ = '.';
-    out = write_triple(out, nanos / 1'000'000);
-    if (nanos % 1'000'000 != 0) out = write_triple(out, nanos / 1000 % 1000);
-    if (nanos % 1000 != 0) out = write_triple(out, nanos % 1000);
+    *store(out, digits_of(nanos / 10)) = static_cast<char>('0' + nanos % 10);
+    out += nanos % 1000 != 0 ? 9 : nanos % 1'000'000 != 0 ? 6 : 3;
   }
   *out++ = 'Z';
   return out;

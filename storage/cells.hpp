@@ -41,20 +41,26 @@ struct Cell {
 
   bool is(std::uint8_t flag) const { return (tag & flag) != 0; }
 
-  /// Takes the first cell off `payload`.
-  static Cell take(std::string_view& payload) {
-    Cell cell{static_cast<std::uint8_t>(payload.front())};
-    payload.remove_prefix(1);
+  /// Reads the cell at `cursor`, and moves that past it.
+  static Cell take(const char*& cursor) {
+    Cell cell{static_cast<std::uint8_t>(*cursor++)};
     if (cell.is(has_number)) {
-      std::memcpy(&cell.number, payload.data(), sizeof(Number));
-      payload.remove_prefix(sizeof(Number));
+      std::memcpy(&cell.number, cursor, sizeof(Number));
+      cursor += sizeof(Number);
     }
     if (cell.is(has_text)) {
       std::uint32_t size = 0;
-      std::memcpy(&size, payload.data(), sizeof size);
-      cell.text = payload.substr(sizeof size, size);
-      payload.remove_prefix(sizeof size + size);
+      std::memcpy(&size, cursor, sizeof size);
+      cell.text = {cursor + sizeof size, size};
+      cursor += sizeof size + size;
     }
+    return cell;
+  }
+  /// Takes the first cell off `payload`.
+  static Cell take(std::string_view& payload) {
+    const char* cursor = payload.data();
+    const Cell cell = take(cursor);
+    payload.remove_prefix(static_cast<std::size_t>(cursor - payload.data()));
     return cell;
   }
 };

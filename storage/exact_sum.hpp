@@ -1,39 +1,60 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
+#include <cmath>
+#include <memory>
 
-#include "messages/number.hpp"
-#include "messages/pack.hpp"
+#include "storage/expansion.hpp"
 
 namespace tidegate {
 
 /// A sum with no rounding until it is read, so it cannot depend on the order or grouping of its terms.
-/// It is kept as doubles that do not overlap (Shewchuk's expansions): two or three for everyday data.
+/// Two doubles hold everyday sums exactly; whatever they would lose goes into an expansion.
 class ExactSum {
  public:
-  void add(Number number) {
-    add(number.nearest);
-    if (number.rest != 0) add(static_cast<double>(number.rest));
+  /// The two doubles, for a loop to keep in registers.
+  struct Head {
+    double high = 0;
+    double low = 0;
+  };
+
+  void add(Number number) { add(head_, number); }
+  /// `head` stands in for this sum's own, from `head()` until `set_head`.
+  [[gnu::always_inline]] void add(Head& head, Number number) {
+    if (number.rest != 0 || std::abs(number.nearest) >= exact_digits_below) return spill(number);
+    add_term(head, number.nearest);
   }
-  void add(const ExactSum& other);
-  void clear();
+  Head head() const { return head_; }
+  void set_head(Head head) { head_ = head; }
+
+  void add(const ExactSum& other) {
+    add_term(head_, other.head_.high);
+    if (other.head_.low != 0) add_term(head_, other.head_.low);
+    if (other.rest_) spill(*other.rest_);
+  }
+  void clear() {
+    head_ = {};
+    rest_.reset();
+  }
 
   /// The nearest double; infinite if the sum is out of range.
-  double rounded() const;
+  double rounded() const { return rest_ ? whole().rounded() : head_.high + head_.low; }
   /// A whole sum with all its digits, any other rounded.
   void append_to(Bytes& out) const;
 
-  void pack(Packer& out) const;
+  void pack(Packer& out) const { whole().pack(out); }
   void unpack(Unpacker& in);
 
  private:
-  using Parts = absl::InlinedVector<double, 3>;
-  void add(double term);
-  static void grow(Parts& parts, double term);
-  static double round(const Parts& parts);
+  [[gnu::always_inline]] void add_term(Head& head, double term) {
+    const double lost = add_and_tell_loss(head.high, term);
+    if (const double lost_again = add_and_tell_loss(head.low, lost); lost_again != 0) spill({lost_again});
+  }
+  [[gnu::cold]] void spill(Number number);
+  [[gnu::cold]] void spill(const Expansion& more);
+  Expansion whole() const;
 
-  Parts parts_;  ///< By growing magnitude.
-  Parts huge_;   ///< Terms near the end of the range, scaled down so that no step overflows.
+  Head head_;
+  std::unique_ptr<Expansion> rest_;
 };
 
 }  // namespace tidegate

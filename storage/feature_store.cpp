@@ -16,7 +16,7 @@ FeatureStore::FeatureStore(const Topology& topology, std::size_t feature, std::s
 }
 
 void FeatureStore::add(const RowView& row) {
-  if (durable_) pack_row(journal_.add(), row);
+  if (durable_ && !journal_.awaits_rewrite()) pack_row(journal_.add_bytes(), row);
   const std::size_t dropped = history_->dropped();
   remember(row);
   if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
@@ -45,10 +45,14 @@ void FeatureStore::keep_for_publishing(std::function<EventTime(std::string_view 
 }
 
 void FeatureStore::prune_if_due() {
+  journal_.review(history_->rows() + notifications_.size());
   // Old versions can go before their row does, but rows that are only folded have to leave the window.
   const bool waits_for_expiry = forgets(feature_) && layout_.shape == Shape::window;
-  const bool versions_settled = sweeps_.due(
-      waits_for_expiry ? views_.common.first - Duration{1} : views_.common.last, history_->keys());
+  // Where a key has many rows, a pass may visit them all.
+  const std::size_t pass_cost =
+      std::max(history_->keys(), layout_.shape == Shape::latest ? 0 : history_->rows() / 2);
+  const bool versions_settled =
+      sweeps_.due(waits_for_expiry ? views_.common.first - Duration{1} : views_.common.last, pass_cost);
   const bool rows_expired = forgets(feature_) && views_.common.first > swept_through_;
   if (!versions_settled && !rows_expired) return;
   swept_through_ = sweeps_.newest();
@@ -65,7 +69,7 @@ void FeatureStore::prune_if_due() {
 }
 
 void FeatureStore::compact() {
-  history_->prune(views_);
+  history_->prune_all(views_);
   notifications_.forget_before(horizon_);
   dropped_before_ = std::max(dropped_before_, horizon_);
   journal_.invalidate();
@@ -103,8 +107,11 @@ void FeatureStore::empty_slice(std::string_view name) {
 
 void FeatureStore::save(Snapshot& snapshot) {
   journal_.flush(snapshot, history_->rows() + notifications_.size(), [&] {
+    const std::size_t dropped = history_->dropped();
+    history_->prune_all(views_);
+    if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
     pack_row(journal_.add(), {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});
-    history_->save([&](const RowView& row) { pack_row(journal_.add(), row); });
+    history_->save([&](const RowView& row) { pack_row(journal_.add_bytes(), row); });
     notifications_.for_each([&](std::string_view name, EventTime time) {
       pack_row(journal_.add(), {{.time = time, .visible = time, .op = Op::notice}, 0, name});
     });

@@ -19,14 +19,16 @@ class History {
  public:
   virtual ~History() = default;
 
-  /// Starts to fetch these keys from memory.
+  /// Starts to fetch from memory the keys that the next calls of `add` or `read` will name, in that order.
   virtual void prefetch(std::span<const std::uint64_t> hashes) const = 0;
 
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;
   /// Call after adding a batch of rows, before anything but `add`.
   virtual void finish_adding() {}
+  /// May leave what would cost more to find than to keep.
   virtual void prune(const Horizon& horizon) = 0;
+  virtual void prune_all(const Horizon& horizon) { prune(horizon); }
 
   /// Appends the key's values as JSON, or nothing if `values` finds no row. Returns the time of the newest
   /// row that they rest on, or minus infinity.

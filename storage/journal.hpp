@@ -16,7 +16,9 @@ class Journal {
   explicit Journal(std::string stream) : pending_{std::move(stream)} {}
 
   /// Starts an entry, which counts as `weight` live things.
-  Packer add(std::size_t weight = 1) {
+  Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
+  /// The same, for an entry that its caller packs and appends.
+  Bytes& add_bytes(std::size_t weight = 1) {
     constexpr std::size_t block_bytes = std::size_t{256} << 10U;
     if (pending_.blocks.empty() || pending_.blocks.back().size() >= block_bytes) {
       // A journal that fills one block will fill the next.
@@ -24,7 +26,7 @@ class Journal {
       pending_.blocks.emplace_back().room(busy ? block_bytes + block_bytes / 64 : 0);
     }
     stored_ += weight;
-    return Packer(pending_.blocks.back());
+    return pending_.blocks.back();
   }
 
   /// Calls `take_entry(Unpacker&)` for each entry of the saved stream.
@@ -36,14 +38,24 @@ class Journal {
   }
 
   /// The next checkpoint rewrites the stream, whatever it holds.
-  void invalidate() { pending_.replace = true; }
+  void invalidate() {
+    pending_.replace = true;
+    pending_.blocks.clear();
+  }
+  /// Invalidates a stream that is mostly dead.
+  void review(std::size_t live) {
+    constexpr std::size_t slack = 64;
+    if (stored_ > 2 * live + slack) invalidate();
+  }
+  /// If so, entries need not be added until then.
+  bool awaits_rewrite() const { return pending_.replace; }
 
   /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls
   /// `add_all`, which must add an entry for each of the `live` things.
   template <class AddAll>
   void flush(Snapshot& snapshot, std::size_t live, AddAll add_all) {
-    constexpr std::size_t slack = 64;
-    if (pending_.replace || stored_ > 2 * live + slack) {
+    review(live);
+    if (pending_.replace) {
       pending_ = {std::move(pending_.stream), true};
       stored_ = 0;
       add_all();

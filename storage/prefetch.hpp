@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 // With a million keys, waiting for memory costs more than anything that is done with a row.
 namespace tidegate {
@@ -14,15 +13,6 @@ void prefetch_object(const Object* object) {
   const auto* bytes = reinterpret_cast<const char*>(object);
   __builtin_prefetch(bytes);
   __builtin_prefetch(bytes + sizeof(Object) - 1);
-}
-
-/// Rows are added and read near the end of their list, and pruned at its start.
-template <class Item>
-void prefetch_ends(std::span<const Item> items) {
-  if (items.empty()) return;
-  prefetch_object(&items.front());
-  prefetch_object(&items.back());
-  __builtin_prefetch(items.data() + items.size());
 }
 
 }  // namespace tidegate

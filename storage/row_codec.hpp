@@ -7,6 +7,8 @@
 namespace tidegate {
 
 void pack_row(Packer out, const RowView& row);
+/// The same bytes, faster.
+void pack_row(Bytes& out, const RowView& row);
 /// The row's texts point into the input.
 RowView unpack_row(Unpacker& in);
 

@@ -33,10 +33,8 @@ void SlicedHistory::replace(std::string_view name, std::unique_ptr<History> with
 }
 
 void SlicedHistory::prefetch(std::span<const std::uint64_t> hashes) const {
-  // A hash does not tell its slice, so this pays only while there are few.
-  constexpr std::size_t few = 4;
-  if (slices_.size() > few) return;
-  for (const auto& [name, slice] : slices_) slice.history->prefetch(hashes);
+  // A hash does not tell its slice, so this pays only while there is one.
+  if (slices_.size() == 1) slices_.begin()->second.history->prefetch(hashes);
 }
 
 void SlicedHistory::add(const RowView& row, const View& horizon) {
@@ -64,11 +62,11 @@ void SlicedHistory::finish_adding() {
   unfinished_.clear();
 }
 
-void SlicedHistory::prune(const Horizon& horizon) {
+void SlicedHistory::prune_each(void (History::*pass)(const Horizon&), const Horizon& horizon) {
   for (auto next = slices_.begin(); next != slices_.end();) {
     const auto slice = next++;
     History& history = *slice->second.history;
-    counting(history, [&] { history.prune(horizon); });
+    counting(history, [&] { (history.*pass)(horizon); });
     if (history.keys() == 0) slices_.erase(slice);
   }
 }

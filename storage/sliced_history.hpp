@@ -24,7 +24,8 @@ class SlicedHistory final : public History {
   void prefetch(std::span<const std::uint64_t> hashes) const override;
   void add(const RowView& row, const View& horizon) override;
   void finish_adding() override;
-  void prune(const Horizon& horizon) override;
+  void prune(const Horizon& horizon) override { prune_each(&History::prune, horizon); }
+  void prune_all(const Horizon& horizon) override { prune_each(&History::prune_all, horizon); }
   EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
   void save(const RowVisitor& visit) const override;
@@ -42,6 +43,7 @@ class SlicedHistory final : public History {
   /// Carries what `change` does to a slice's counts over to the totals.
   template <class Change>
   void counting(const History& history, Change change);
+  void prune_each(void (History::*pass)(const Horizon&), const Horizon& horizon);
   void count_rows(std::size_t before, std::size_t after);
 
   Make make_;

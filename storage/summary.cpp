@@ -1,17 +1,50 @@
 #include "storage/summary.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include "messages/json_text.hpp"
+#include "messages/words.hpp"
 
 namespace tidegate {
 namespace {
 
-void widen(Summary::Totals& totals, std::int64_t numbers, Number least, Number greatest) {
+[[gnu::always_inline]] inline void widen(Summary::Totals& totals, std::int64_t numbers, Number least,
+                                         Number greatest) {
   if (numbers == 0) return;
   if (totals.numbers == 0 || least < totals.least) totals.least = least;
   if (totals.numbers == 0 || greatest > totals.greatest) totals.greatest = greatest;
   totals.numbers += numbers;
+}
+
+/// Adds one column of several rows, and moves each cursor on to its next cell. This is a window's innermost
+/// loop, so it keeps its totals in registers and takes bounds without a branch.
+void add_column(Summary::Totals& totals, std::span<const char*> cursors, bool sums) {
+  ExactSum::Head head = totals.sum.head();
+  double least = std::numeric_limits<double>::infinity();
+  double greatest = -least;
+  std::int64_t usual = 0;
+  for (const char*& cursor : cursors) {
+    const bool has_number = *cursor == (Cell::present | Cell::has_number);
+    if (has_number && load<std::int16_t>(cursor + 1 + sizeof(double)) == 0) [[likely]] {
+      const auto number = load<double>(cursor + 1);
+      cursor += 1 + sizeof(Number);
+      ++usual;
+      least = std::min(least, number);
+      greatest = std::max(greatest, number);
+      if (sums) totals.sum.add(head, {number});
+      continue;
+    }
+    const Cell cell = Cell::take(cursor);
+    if (cell.is(Cell::present)) ++totals.present;
+    if (!cell.is(Cell::has_number)) continue;
+    widen(totals, 1, cell.number, cell.number);
+    if (sums) totals.sum.add(head, cell.number);
+  }
+  totals.sum.set_head(head);
+  totals.present += usual;
+  widen(totals, usual, {least}, {greatest});
 }
 
 template <class Visit>
@@ -33,6 +66,21 @@ void Summary::add(EventTime time, std::string_view cells, const std::vector<Colu
     if (!cell.is(Cell::has_number)) continue;
     widen(totals, 1, cell.number, cell.number);
     if (layout[column].sums) totals.sum.add(cell.number);
+  }
+}
+
+void Summary::add(const RowBlock& block, std::span<const RowBlock::Mark> marks,
+                  const std::vector<Column>& layout) {
+  if (marks.empty()) return;
+  rows += std::ssize(marks);
+  newest = std::max(newest, marks.back().time);
+  std::array<const char*, 64> cursors;
+  while (!marks.empty() && !layout.empty()) {
+    const std::size_t count = std::min(marks.size(), cursors.size());
+    for (std::size_t row = 0; row < count; ++row) cursors[row] = block.bytes(marks[row]).data();
+    for (std::size_t column = 0; column < layout.size(); ++column)
+      add_column(columns[column], {cursors.data(), count}, layout[column].sums);
+    marks = marks.subspan(count);
   }
 }
 
@@ -115,9 +163,16 @@ void Aggregator::add(EventTime time, std::string_view cells) {
   });
 }
 
+void Aggregator::add(const RowBlock& block, EventTime first, EventTime last) {
+  block.prefetch_all();
+  const auto marks = block.between(first, last);
+  if (!needs_rows_) return total_.add(block, marks, columns_);
+  for (const RowBlock::Mark& mark : marks) add(mark.time, block.bytes(mark));
+}
+
 const Summary& Aggregator::finish(Bytes& out) const {
   for (const Output& output : outputs_) {
-    out.append(output.label);
+    append_short(out, output.label);
     append_value(out, output);
   }
   out.append('}');

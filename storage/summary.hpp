@@ -1,14 +1,17 @@
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "messages/text_map.hpp"
 #include "storage/cells.hpp"
 #include "storage/exact_sum.hpp"
+#include "storage/row_block.hpp"
 
 namespace tidegate {
 
@@ -25,12 +28,14 @@ struct Summary {
   explicit Summary(std::size_t column_count) : columns(column_count) {}
 
   void add(EventTime time, std::string_view cells, const std::vector<Column>& layout);
+  /// The rows are cells, in time order.
+  void add(const RowBlock& block, std::span<const RowBlock::Mark> marks, const std::vector<Column>& layout);
   void merge(const Summary& other);
   void clear();
 
   std::int64_t rows = 0;
   EventTime newest;
-  std::vector<Totals> columns;
+  absl::InlinedVector<Totals, 1> columns;
 };
 
 /// Rows that every read to come includes, folded for good.
@@ -57,6 +62,8 @@ class Aggregator {
   /// `folded`, if not null, and the cells of added rows must stay put until `finish`.
   void start(const FoldedRows* folded);
   void add(EventTime time, std::string_view cells);
+  /// Adds the block's rows from `first` to `last`.
+  void add(const RowBlock& block, EventTime first, EventTime last);
   void add(const Summary& summary) { total_.merge(summary); }
   /// Appends the values as a JSON object.
   const Summary& finish(Bytes& out) const;

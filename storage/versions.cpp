@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "storage/deferred_inserts.hpp"
-
 namespace tidegate {
 
 bool VersionOrder::logged_before(const Stamp& left, const Stamp& right) {
@@ -37,12 +35,6 @@ Version* Versions::add(const Stamp& stamp, std::string_view payload) {
     if (!VersionOrder::logged_before(stamp, place->stamp)) return nullptr;
   }
   return versions_.insert(place, Version{stamp, Payload(payload)});
-}
-
-void Versions::merge(std::span<Version> more) {
-  merge_sorted(versions_, more, [](const Version& left, const Version& right) {
-    return VersionOrder::logged_before(left.stamp, right.stamp);
-  });
 }
 
 /// Each `-U` retracts one equal version of its time and revision: the first that is still standing.

@@ -33,13 +33,9 @@ struct VersionOrder {
 class Versions {
  public:
   std::span<const Version> all() const { return {versions_.data(), versions_.size()}; }
-  bool full() const { return versions_.size() == versions_.capacity(); }
 
   /// Returns null if this very version is there already.
   Version* add(const Stamp& stamp, std::string_view payload);
-
-  /// None of them may be there already.
-  void merge(std::span<Version> more);
 
   /// The newest version that the view sees, which may be a delete; or null.
   const Version* newest(const View& view, VersionOrder order) const;

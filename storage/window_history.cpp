@@ -1,135 +1,210 @@
-#include "storage/deferred_inserts.hpp"
+#include <memory>
+#include <vector>
+
+#include "storage/block_table.hpp"
 #include "storage/history.hpp"
-#include "storage/key_table.hpp"
-#include "storage/timeline.hpp"
+#include "storage/span_index.hpp"
+#include "storage/summary_tree.hpp"
 #include "storage/versions.hpp"
 
 namespace tidegate {
 namespace {
 
-/// For aggregates over an append source.
+/// For aggregates over an append source. A key's rows are in its block, as cells, until they are too many
+/// to visit.
 class WindowHistory final : public History {
  public:
-  explicit WindowHistory(const FeaturePlan& feature) : aggregator_(feature), forgets_(forgets(feature)) {}
+  explicit WindowHistory(const FeaturePlan& feature)
+      : feature_(feature), aggregator_(feature), forgets_(forgets(feature)) {}
 
-  void prefetch(std::span<const std::uint64_t> hashes) const override {
-    table_.prefetch(hashes, [](const Rows& rows) { prefetch_ends(rows.on_time.points()); });
-  }
+  void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
   void add(const RowView& row, const View& horizon) override {
-    Rows& rows = table_.find_or_add(row.hash, row.key);
-    if (row.stamp.op == Op::folded) {
+    const bool is_folded = row.stamp.op == Op::folded;
+    RowBlock& block = table_.find_or_add(row.hash, row.key, is_folded ? 0 : row.payload.size());
+    if (is_folded) {
       Unpacker in(row.payload);
-      return folded_of(rows).unpack(in);
+      return folded_of(block).unpack(in);
     }
     count_added();
-    if (row.stamp.visible > row.stamp.time) {
-      rows.late.push_back({row.stamp, Payload(row.payload)});
-      return;
-    }
-    if (rows.on_time.full()) prune_timeline(rows, horizon);
-    const auto points = rows.on_time.points();
-    if (points.size() > Deferred::depth && row.stamp.time < points[points.size() - Deferred::depth].time) {
-      deferred_.add(rows.on_time, {row.stamp.time, Payload(row.payload)});
-    } else {
-      rows.on_time.add(row.stamp.time, row.payload);
-    }
+    if (row.stamp.visible <= row.stamp.time) return add_on_time(block, row.stamp.time, row.payload, horizon);
+    Annex& annex = annex_of(block);
+    annex.late.push_back({row.stamp, Payload(row.payload)});
+    annex.late_indexes.for_each(
+        [&](SpanIndex& index, Sight sight) { index_late(index, sight, annex.late.back()); });
   }
 
-  void finish_adding() override { deferred_.flush(); }
-
   void prune(const Horizon& horizons) override {
-    table_.erase_if([&](std::string_view key, Rows& rows) {
-      const View horizon = horizons.of(key);
-      std::erase_if(rows.late, [&](const Version& row) {
-        if (!horizon.sees(row.stamp)) return false;
-        deferred_.add(rows.on_time, {row.stamp.time, Payload(row.payload.view())});
-        count_forgotten();  // When it became visible is no longer known.
-        return true;
-      });
-      deferred_.flush();
-      prune_timeline(rows, horizon);
-      rows.on_time.shrink();
-      return rows.on_time.points().empty() && rows.late.empty() && !rows.folded;
+    table_.erase_if([&](std::uint64_t /*hash*/, RowBlock& block) {
+      const View horizon = horizons.of(block.key());
+      if (Annex* annex = find_annex(block)) settle_late(block, *annex, horizon);
+      drop_old(block, horizon);
+      block.shrink();
+      const Annex* annex = find_annex(block);
+      if (annex != nullptr && annex->many.empty() && annex->late.empty() && !annex->folded) free_annex(block);
+      return block.marks().empty() && block.notes().annex == 0;
     });
   }
 
   EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
-    Rows* rows = table_.find(hash, key);
-    aggregator_.start(rows == nullptr ? nullptr : rows->folded.get());
-    if (rows != nullptr) {
-      rows->on_time.fold(view.first, view.last, aggregator_);
-      for (const Version& row : rows->late) {
-        if (row.stamp.time >= view.first && view.sees(row.stamp)) {
-          aggregator_.add(row.stamp.time, row.payload.view());
-        }
-      }
+    const RowBlock* block = table_.find(hash, key);
+    Annex* annex = block == nullptr ? nullptr : find_annex(*block);
+    aggregator_.start(annex == nullptr ? nullptr : annex->folded.get());
+    if (block != nullptr) aggregator_.add(*block, view.first, view.last);
+    if (annex != nullptr) {
+      annex->many.fold(view.first, view.last, aggregator_);
+      if (!annex->late.empty()) fold_late(*annex, view);
     }
     return aggregator_.finish(out).newest;
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
-    const Rows* rows = table_.find(hash, key);
-    if (rows == nullptr) return {};
-    EventTime time = rows->folded ? rows->folded->summary.newest : EventTime::min();
-    if (!rows->on_time.points().empty()) time = std::max(time, rows->on_time.points().back().time);
-    for (const Version& row : rows->late) time = std::max(time, row.stamp.time);
+    const RowBlock* block = table_.find(hash, key);
+    if (block == nullptr) return {};
+    EventTime time = block->marks().empty() ? EventTime::min() : block->marks().back().time;
+    const Annex* annex = find_annex(*block);
+    if (annex == nullptr) return {time};
+    time = std::max({time, annex->many.newest(), annex->folded ? annex->folded->summary.newest : time});
+    for (const Version& row : annex->late) time = std::max(time, row.stamp.time);
     return {time};
   }
 
   void save(const RowVisitor& visit) const override {
     Bytes packed;
-    table_.for_each([&](std::string_view key, const Rows& rows) {
-      if (rows.folded) {
+    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) {
+      const auto visit_on_time = [&](EventTime time, std::string_view cells) {
+        visit({{time, time}, 0, block.key(), cells});
+      };
+      const Annex* annex = find_annex(block);
+      if (annex != nullptr && annex->folded) {
         packed.clear();
         Packer out(packed);
-        rows.folded->pack(out);
-        visit({{.op = Op::folded}, 0, key, packed.view()});
+        annex->folded->pack(out);
+        visit({{.op = Op::folded}, 0, block.key(), packed.view()});
       }
-      for (const auto& point : rows.on_time.points())
-        visit({{point.time, point.time}, 0, key, point.cells.view()});
-      for (const Version& row : rows.late) visit({row.stamp, 0, key, row.payload.view()});
+      for (const RowBlock::Mark& mark : block.marks()) visit_on_time(mark.time, block.bytes(mark));
+      if (annex == nullptr) return;
+      annex->many.for_each(visit_on_time);
+      for (const Version& row : annex->late) visit({row.stamp, 0, block.key(), row.payload.view()});
     });
   }
 
   std::size_t keys() const override { return table_.size(); }
 
  private:
-  using Deferred = DeferredInserts<Timeline, Timeline::Point>;
-  struct Rows {
-    Timeline on_time;
-    std::vector<Version> late;  ///< Apart, since a read may cover their time and still not see them.
+  /// What few keys have.
+  struct Annex {
     std::unique_ptr<FoldedRows> folded;
+    std::vector<Version> late;  ///< Apart, since a read may cover their time and still not see them.
+    SummaryTree many;           ///< Unless it is empty, the block is.
+    LazyIndexes<SpanIndex> late_indexes;
   };
 
-  FoldedRows& folded_of(Rows& rows) {
-    if (!rows.folded) {
-      rows.folded = std::make_unique<FoldedRows>(aggregator_.columns().size());
-      count_added();
-    }
-    return *rows.folded;
+  Annex* find_annex(const RowBlock& block) const {
+    return block.notes().annex == 0 ? nullptr : annexes_[block.notes().annex - 1].get();
   }
 
-  void prune_timeline(Rows& rows, const View& horizon) {
-    const std::size_t count = rows.on_time.count_up_to(forgets_ ? horizon.first - Duration{1} : horizon.last);
-    // Dropping moves the rest and rebuilds their summaries, so wait until that pays.
-    if (4 * count < rows.on_time.points().size()) return;
+  Annex& annex_of(RowBlock& block) {
+    std::uint32_t& number = block.notes().annex;
+    if (number != 0) return *annexes_[number - 1];
+    if (vacancies_.empty()) {
+      annexes_.emplace_back();
+      vacancies_.push_back(static_cast<std::uint32_t>(annexes_.size()));
+    }
+    number = vacancies_.back();
+    vacancies_.pop_back();
+    return *(annexes_[number - 1] = std::make_unique<Annex>());
+  }
+
+  void free_annex(RowBlock& block) {
+    vacancies_.push_back(std::exchange(block.notes().annex, 0));
+    annexes_[vacancies_.back() - 1].reset();
+  }
+
+  FoldedRows& folded_of(RowBlock& block) {
+    std::unique_ptr<FoldedRows>& folded = annex_of(block).folded;
+    if (!folded) {
+      folded = std::make_unique<FoldedRows>(aggregator_.columns().size());
+      count_added();
+    }
+    return *folded;
+  }
+
+  void add_on_time(RowBlock& block, EventTime time, std::string_view cells, const View& horizon) {
+    constexpr std::size_t most_in_block = 64;
+    constexpr std::size_t rows_between_drops = 16;
+    if (Annex* annex = find_annex(block); annex != nullptr && !annex->many.empty()) {
+      annex->many.add({time}, time, cells);
+      if (annex->many.size() % rows_between_drops == 0) drop_old(block, horizon);
+      return;
+    }
+    if (!block.has_room(cells.size()) || block.marks().size() == most_in_block) drop_old(block, horizon);
+    if (block.marks().size() == most_in_block) {
+      SummaryTree& many = annex_of(block).many;
+      for (const RowBlock::Mark& mark : block.marks()) many.add({mark.time}, mark.time, block.bytes(mark));
+      block.drop(0, most_in_block);
+      block.shrink();
+      return many.add({time}, time, cells);
+    }
+    if (!block.has_room(cells.size())) block.make_room(cells.size());
+    copy_text(block.insert(block.count_up_to(time), time, cells.size()), cells);
+  }
+
+  /// Drops the rows that no read to come counts, or else folds those that every one does.
+  void drop_old(RowBlock& block, const View& horizon) {
+    const EventTime last = forgets_ ? horizon.first - Duration{1} : horizon.last;
+    const auto fold = [&](EventTime time, std::string_view cells) {
+      folded_of(block).add(time, cells, aggregator_.columns());
+    };
+    Annex* annex = find_annex(block);
+    if (annex != nullptr)
+      count_dropped(annex->many.drop_up_to(last, forgets_ ? SummaryTree::Visitor() : fold));
+    const std::size_t count = block.count_up_to(last);
     if (!forgets_) {
       // A folded summary is larger than a few rows.
-      constexpr std::size_t worth_folding = 4;
-      if (!rows.folded && count < worth_folding) return;
-      for (const auto& point : rows.on_time.points().first(count)) {
-        folded_of(rows).add(point.time, point.cells.view(), aggregator_.columns());
-      }
+      constexpr std::size_t worth_folding = 8;
+      if ((annex == nullptr || !annex->folded) && count < worth_folding) return;
+      for (const RowBlock::Mark& mark : block.marks().first(count)) fold(mark.time, block.bytes(mark));
     }
-    rows.on_time.drop_first(count);
+    block.drop(0, count);
     count_dropped(count);
   }
 
+  /// A late row that every read to come sees is like any other.
+  void settle_late(RowBlock& block, Annex& annex, const View& horizon) {
+    const std::size_t settled = std::erase_if(annex.late, [&](const Version& row) {
+      if (!horizon.sees(row.stamp)) return false;
+      add_on_time(block, row.stamp.time, row.payload.view(), horizon);
+      count_forgotten();  // When it became visible is no longer known.
+      return true;
+    });
+    if (settled > 0) annex.late_indexes = {};
+  }
+
+  void index_late(SpanIndex& index, Sight sight, const Version& row) const {
+    index.add({first_seen(row.stamp, sight), last_counted(feature_, row.stamp.time)}, row.stamp.time,
+              row.payload.view());
+  }
+
+  void fold_late(Annex& annex, const View& view) {
+    const auto fill = [&](SpanIndex& index, Sight sight) {
+      for (const Version& row : annex.late) index_late(index, sight, row);
+    };
+    const std::size_t worth = aggregator_.needs_rows() ? 0 : annex.late.size();
+    if (SpanIndex* index = annex.late_indexes.for_read(feature_, view, worth, fill))
+      return index->fold(view.last, aggregator_);
+    for (const Version& row : annex.late) {
+      if (row.stamp.time >= view.first && view.sees(row.stamp))
+        aggregator_.add(row.stamp.time, row.payload.view());
+    }
+  }
+
+  const FeaturePlan& feature_;
   Aggregator aggregator_;
   bool forgets_;
-  KeyTable<Rows> table_;
-  Deferred deferred_;
+  BlockTable table_;
+  std::vector<std::unique_ptr<Annex>> annexes_;  ///< A block notes its number, from 1.
+  std::vector<std::uint32_t> vacancies_;
 };
 
 }  // namespace

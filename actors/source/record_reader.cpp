@@ -67,11 +67,18 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
 }
 
 bool RecordReader::read_time(std::string_view name, std::string_view json, EventTime& time) {
+  const std::optional<EventTime> read = json.empty() ? std::nullopt : times_.read(scalar_text(json));
+  if (!read) return read_odd_time(name, json, time);
+  time = *read;
+  return true;
+}
+
+bool RecordReader::read_odd_time(std::string_view name, std::string_view json, EventTime& time) {
   if (json.empty()) return refuse(fmt::format("no time: `{}` is absent or null", name));
   std::string_view text = scalar_text(json);
-  std::optional<EventTime> read = times_.read(text);
+  std::optional<EventTime> read;
   std::string unescaped;
-  if (!read && text.find('\\') != std::string_view::npos) {
+  if (text.find('\\') != std::string_view::npos) {
     unescaped = unquote(json);
     text = unescaped;
     read = times_.read(text);

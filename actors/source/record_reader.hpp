@@ -48,8 +48,9 @@ class RecordReader {
   Enveloped want_enveloped(const std::string& path);
   std::string_view value(Enveloped field) const;
 
-  bool refuse(std::string reason);
+  [[gnu::cold]] bool refuse(std::string reason);
   bool read_time(std::string_view name, std::string_view json, EventTime& time);
+  [[gnu::cold]] bool read_odd_time(std::string_view name, std::string_view json, EventTime& time);
   bool read_slice(Record& record, bool required);
   bool read_change(const Frame& frame, Record& record);
   bool read_revision(const Frame& frame, Stamp& stamp);

@@ -34,32 +34,35 @@ void RowMaker::start_chunk(std::size_t records) {
 }
 
 void RowMaker::add(const Record& record, const FieldReader& fields) {
-  Stamp stamp = record.stamp;
+  const Stamp& stamp = record.stamp;
   if (stamp.op == Op::truncate) {
     for (RowBatch& batch : batches_) batch.add({stamp});
     return;
   }
-  key_text_.clear();
-  stamp.foreign = !append_key(key_text_, fields, key_) || !where_.passes(fields);
+  std::string_view key;
+  const bool foreign = !read_key(fields, key_, key_text_, key) || !where_.passes(fields);
   // Where rows have versions, one that is not the feature's still replaces one that was.
-  if (stamp.foreign && !tracks_versions_) return;
+  if (foreign && !tracks_versions_) return;
 
-  const std::uint64_t hash = hash_text(key_text_.view());
+  const std::uint64_t hash = hash_text(key);
   RowBatch& batch = batches_[shard_of(hash, batch_count_)];
   Bytes& out = batch.bytes;
   constexpr std::size_t usual_payload = 32;
-  if (batch.rows.empty()) reserve_share(batch.rows, out, share_, key_text_.size() + usual_payload);
-  Row row{stamp, hash, out.append(key_text_.view())};
+  if (batch.rows.empty()) reserve_share(batch.rows, out, share_, key.size() + usual_payload);
+  Row& row = batch.rows.emplace_back();
+  row.stamp = stamp;
+  row.stamp.foreign = foreign;
+  row.hash = hash;
+  row.key = append_short(out, key);
 
   std::size_t begin = out.size();
-  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_))
-    append_payload(record, fields, row.stamp, out);
+  if (stamp.op == Op::put && (!foreign || has_placeholders_)) append_payload(record, fields, row.stamp, out);
   row.payload = out.since(begin);
 
   begin = out.size();
   if (layout_.shape == Shape::multiset) {
     out.write(reinterpret_cast<const char*>(&stamp.digest), sizeof stamp.digest);
-  } else {
+  } else if (!primary_key_.empty()) {
     append_key(out, fields, primary_key_);
   }
   row.identity = out.since(begin);
@@ -70,7 +73,6 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
     if (!append_match(out, index, fields, matches_[index])) out.truncate(before);
   }
   row.matches = out.since(begin);
-  batch.rows.push_back(row);
 }
 
 void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp,
@@ -92,10 +94,11 @@ void RowMaker::append_payload(const Record& record, const FieldReader& fields, S
   if (plan_.values) {
     for (std::size_t index = 0; index < values_.size(); ++index) {
       const std::string_view json = fields[values_[index]];
-      out.append(labels_[index]);
-      out.append(json.empty() ? "null" : json);
+      append_short(out, labels_[index]);
+      append_short(out, json.empty() ? "null" : json);
     }
-    out.append(values_.empty() ? "{}" : "}");
+    if (values_.empty()) out.append('{');
+    out.append('}');
   } else {
     out.append(record.json);
   }

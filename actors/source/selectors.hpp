@@ -7,6 +7,7 @@
 #include "messages/json_text.hpp"
 #include "messages/keys.hpp"
 #include "messages/plan.hpp"
+#include "messages/words.hpp"
 
 // Small pieces that both rows and triggers take from a record.
 namespace tidegate {
@@ -19,6 +20,28 @@ inline bool append_key(Bytes& out, const FieldReader& record, const std::vector<
     append_key_text(out, record[field]);
   }
   return true;
+}
+
+/// The key text of a field that is not null. It is a part of the record if it can be, and else of `spare`.
+inline std::string_view key_text_of(const FieldReader& record, FieldId field, Bytes& spare) {
+  const std::string_view json = record[field];
+  if (json.front() == '"' && !record.has_escapes()) return {json.data() + 1, json.size() - 2};
+  spare.clear();
+  append_key_text(spare, json);
+  return spare.view();
+}
+
+/// The same for a whole key. Returns false, with its parts up to there, if one is null.
+inline bool read_key(const FieldReader& record, const std::vector<FieldId>& fields, Bytes& spare,
+                     std::string_view& key) {
+  if (fields.size() == 1 && !record[fields.front()].empty()) {
+    key = key_text_of(record, fields.front(), spare);
+    return true;
+  }
+  spare.clear();
+  const bool whole = append_key(spare, record, fields);
+  key = spare.view();
+  return whole;
 }
 
 /// Appends the suffix for a feature's `match` number `index`. Returns false if a field is null.
@@ -48,10 +71,9 @@ class Filter {
   bool passes(const FieldReader& record) {
     for (std::size_t index = 0; index < fields_.size(); ++index) {
       if (record[fields_[index]].empty()) return false;
-      text_.clear();
-      append_key_text(text_, record[fields_[index]]);
+      const std::string_view text = key_text_of(record, fields_[index], text_);
       const auto& allowed = (*conditions_)[index].any_of;
-      if (std::find(allowed.begin(), allowed.end(), text_.view()) == allowed.end()) return false;
+      if (std::find(allowed.begin(), allowed.end(), text) == allowed.end()) return false;
     }
     return true;
   }

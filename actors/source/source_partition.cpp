@@ -171,7 +171,8 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   const std::string_view key = lane.maker.key(fields, id);
   if (lane.batches.empty()) lane.batches.resize(options.shards);
   // In a cluster, a trigger is held by the task that read it.
-  TriggerBatch& batch = lane.batches[options.task ? *options.task : shard_of(hash_text(key), options.shards)];
+  TriggerBatch& batch =
+      lane.batches[options.task ? *options.task : shard_of(lane.maker.key_hash(), options.shards)];
   if (batch.triggers.empty()) {
     const std::size_t share = work.delivery.chunk.frames.size() * 5 / 4 / options.shards;
     reserve_share(batch.triggers, batch.bytes, share,

@@ -1,5 +1,7 @@
 #include "actors/source/trigger_maker.hpp"
 
+#include <bit>
+
 namespace tidegate {
 
 TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, FieldReader& fields)
@@ -14,41 +16,50 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, FieldR
 }
 
 std::string_view TriggerMaker::id(const FieldReader& fields, std::size_t partition, Position position) {
+  if (id_ != FieldId::none) return key_text_of(fields, id_, id_text_);
   id_text_.clear();
-  if (id_ != FieldId::none) {
-    append_key_text(id_text_, fields[id_]);
-  } else {
-    append_integer(id_text_, static_cast<std::int64_t>(partition));
-    id_text_.append(':');
-    append_integer(id_text_, position.value);
-  }
+  append_integer(id_text_, static_cast<std::int64_t>(partition));
+  id_text_.append(':');
+  append_integer(id_text_, position.value);
   return id_text_.view();
 }
 
 std::string_view TriggerMaker::key(const FieldReader& fields, std::string_view id) {
-  key_text_.clear();
-  return !key_.empty() && append_key(key_text_, fields, key_) ? key_text_.view() : id;
+  if (key_.empty() || !read_key(fields, key_, key_text_, hashed_key_)) hashed_key_ = id;
+  key_hash_ = hash_text(hashed_key_);
+  return hashed_key_;
 }
 
 void TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view key, std::string_view event,
                           const FieldReader& fields, TriggerBatch& batch) const {
   Bytes& out = batch.bytes;
-  trigger.id = out.append(id);
-  trigger.key = key.data() == id.data() ? trigger.id : out.append(key);
-  trigger.event = out.append(event);
-  batch.triggers.push_back(trigger);
+  const Span copied = out.append(event);
+  // Most ids and keys stand in the event as they are.
+  const auto place = [&](std::string_view text) {
+    const std::size_t offset =
+        std::bit_cast<std::uintptr_t>(text.data()) - std::bit_cast<std::uintptr_t>(event.data());
+    if (offset >= event.size()) return append_short(out, text);
+    return Span::between(copied.offset + offset, copied.offset + offset + text.size());
+  };
+  Trigger& added = batch.triggers.emplace_back();
+  added.time = trigger.time;
+  added.position = trigger.position;
+  added.expired = trigger.expired;
+  added.event = copied;
+  added.id = place(id);
+  added.key = key.data() == id.data() ? added.id : place(key);
   for (const NeedFields& need : needs_) {
-    Lookup lookup;
-    std::size_t begin = out.size();
-    lookup.null_key = !append_key(out, fields, need.key);
-    lookup.key = out.since(begin);
-    lookup.hash = hash_text(out[lookup.key]);
-    begin = out.size();
+    Lookup& lookup = batch.lookups.emplace_back();
+    std::string_view text;
+    lookup.null_key = !read_key(fields, need.key, lookup_text_, text);
+    lookup.key = place(text);
+    const bool is_hashed = text.data() == hashed_key_.data() && text.size() == hashed_key_.size();
+    lookup.hash = is_hashed && key.data() == text.data() ? key_hash_ : hash_text(text);
+    const std::size_t begin = out.size();
     // No row has a suffix that is only the separator, so a null matches nothing.
     if (!need.match.empty() && !append_match(out, need.match_index, fields, need.match))
       out.truncate(begin + 1);
     lookup.match = out.since(begin);
-    batch.lookups.push_back(lookup);
   }
 }
 

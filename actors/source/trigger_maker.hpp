@@ -19,6 +19,9 @@ class TriggerMaker {
   /// Falls back on `id`. The text lasts until the next call.
   std::string_view key(const FieldReader& fields, std::string_view id);
 
+  /// Of the last `key`.
+  std::uint64_t key_hash() const { return key_hash_; }
+
   /// Appends a trigger whose time, position and expiry are set.
   void append(Trigger trigger, std::string_view id, std::string_view key, std::string_view event,
               const FieldReader& fields, TriggerBatch& batch) const;
@@ -36,6 +39,9 @@ class TriggerMaker {
   std::vector<NeedFields> needs_;
   Bytes id_text_;
   Bytes key_text_;
+  std::string_view hashed_key_;
+  std::uint64_t key_hash_ = 0;
+  mutable Bytes lookup_text_;
 };
 
 }  // namespace tidegate

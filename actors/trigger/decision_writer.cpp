@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "messages/words.hpp"
 
 namespace tidegate {
 namespace {
@@ -14,17 +13,15 @@ namespace {
 struct Pen {
   char* at;
 
-  Pen& operator<<(std::string_view text) {
-    std::memcpy(at, text.data(), text.size());
-    at += text.size();
+  [[gnu::always_inline]] Pen& operator<<(std::string_view text) {
+    at = copy_text(at, text);
     return *this;
   }
-  Pen& operator<<(std::int64_t number) {
-    constexpr std::size_t longest = 20;
-    at = std::to_chars(at, at + longest, number).ptr;
+  [[gnu::always_inline]] Pen& operator<<(std::int64_t number) {
+    at = write_integer(at, number);
     return *this;
   }
-  Pen& operator<<(EventTime time) {
+  [[gnu::always_inline]] Pen& operator<<(EventTime time) {
     if (!time.finite()) return *this << "null";
     *at++ = '"';
     at = write_time(at, time);

@@ -1,0 +1,84 @@
+#include "storage/expansion.hpp"
+
+#include <cmath>
+
+#include "messages/json_text.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr double huge_from = 0x1p900;
+constexpr double huge_scale = 0x1p200;
+
+}  // namespace
+
+void Expansion::grow(Parts& parts, double term) {
+  std::size_t kept = 0;
+  for (const double part : parts) {
+    if (const double lost = add_and_tell_loss(term, part); lost != 0) parts[kept++] = lost;
+  }
+  parts.resize(kept);
+  if (term != 0) parts.push_back(term);
+}
+
+double Expansion::round(const Parts& parts) {
+  double total = 0;
+  for (std::size_t left = parts.size(); left > 0; --left) {
+    const double sum = total + parts[left - 1];
+    const double lost = parts[left - 1] - (sum - total);
+    total = sum;
+    if (lost == 0) continue;
+    // If `lost` is exactly half a step, the smaller parts break the tie.
+    const bool leans_further = left > 1 && (lost < 0) == (parts[left - 2] < 0);
+    const double neighbour = total + 2 * lost;
+    return leans_further && neighbour - total == 2 * lost ? neighbour : total;
+  }
+  return total;
+}
+
+void Expansion::add(double term) {
+  if (std::abs(term) < huge_from) {
+    grow(parts_, term);
+  } else {
+    grow(huge_, term / huge_scale);
+  }
+}
+
+void Expansion::add(const Expansion& other) {
+  for (const double part : other.parts_) grow(parts_, part);
+  for (const double part : other.huge_) grow(huge_, part);
+}
+
+double Expansion::rounded() const {
+  if (huge_.empty()) return round(parts_);
+  if (const double scaled = round(huge_) * huge_scale; std::isinf(scaled)) return scaled;
+  Parts all = parts_;
+  for (const double part : huge_) grow(all, part * huge_scale);
+  return round(all);
+}
+
+void Expansion::append_to(Bytes& out) const {
+  const double total = rounded();
+  // The smallest part holds the sum's lowest bit.
+  const bool whole = parts_.empty() || std::trunc(parts_.front()) == parts_.front();
+  if (!whole || !huge_.empty() || !(std::abs(total) < exact_digits_below)) return append_double(out, total);
+  // The parts may be far larger than their sum, so take the total out of them first.
+  Parts rest = parts_;
+  grow(rest, -total);
+  append_wide_integer(out, static_cast<WideInteger>(total) + static_cast<WideInteger>(round(rest)));
+}
+
+void Expansion::pack(Packer& out) const {
+  for (const Parts* parts : {&parts_, &huge_}) {
+    out.count(parts->size());
+    for (const double part : *parts) out.real(part);
+  }
+}
+
+void Expansion::unpack(Unpacker& in) {
+  for (Parts* parts : {&parts_, &huge_}) {
+    for (auto left = in.count(); left > 0; --left) grow(*parts, in.real());
+  }
+}
+
+}  // namespace tidegate
