@@ -9,6 +9,7 @@ void add_check(CLI::App& app);
 void add_console(CLI::App& app);
 void add_cluster(CLI::App& app);
 void add_explain(CLI::App& app);
+void add_repair(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_run(CLI::App& app);
 void add_sim(CLI::App& app);

@@ -13,6 +13,7 @@
 #include "runtime/node/summary.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/pipeline/load.hpp"
+#include "runtime/repair/route.hpp"
 
 namespace tidegate::cli {
 
@@ -57,6 +58,8 @@ Serving::Serving(RunFlags& flags) : server_(flags.http.listen()) {
   if (!server_) return;
   http::Routes& routes = routes_.emplace(*server_);
   flags.options.inspector = &inspector_;
+  flags.options.repair_desk = &repair_desk_;
+  add_repair_route(routes, repair_desk_);
   http::add_node_routes(routes, inspector_);
   server_->start();
 }

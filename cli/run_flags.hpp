@@ -8,6 +8,7 @@
 #include "cli/http_flags.hpp"
 #include "runtime/inspect/live_inspector.hpp"
 #include "runtime/node/drive.hpp"
+#include "runtime/repair/desk.hpp"
 
 // What `run` and `replay` share.
 namespace tidegate::cli {
@@ -27,6 +28,7 @@ class Serving {
 
  private:
   LiveInspector inspector_;
+  RepairDesk repair_desk_;
   std::unique_ptr<http::Server> server_;
   std::optional<http::Routes> routes_;
 };

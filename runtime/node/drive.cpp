@@ -23,6 +23,7 @@ NodeOptions node_options(const RunOptions& options) {
                    .skip_gaps = options.skip_gaps,
                    .write_live = options.write_live};
   node.inspector = options.inspector;
+  node.repair_desk = options.repair_desk;
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();

@@ -14,6 +14,7 @@ namespace tidegate {
 class Disk;
 class LiveInspector;
 class Node;
+class RepairDesk;
 
 struct RunOptions {
   std::string state;  ///< Empty to keep nothing.
@@ -32,6 +33,7 @@ struct RunOptions {
   std::size_t chunk_bytes = 0;
   std::size_t chunks_in_flight = 0;
 
+  RepairDesk* repair_desk = nullptr;
   Disk* disk = nullptr;                ///< Takes the outputs instead of the real disk.
   LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the run.
   /// Called several times a second.

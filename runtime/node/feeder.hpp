@@ -48,6 +48,11 @@ class Feeder {
   void feed();
   /// Delivers only the news of lanes that were just added.
   void announce();
+  /// Makes the source's partitions repeat their progress, so that its features look at what waits.
+  void repeat_progress(std::size_t source) {
+    for (Lane& lane : lanes_) lane.has_news |= lane.source == source;
+    announce();
+  }
   /// Ends every partition, whatever its reader says.
   void end_all();
   /// A paused source is not read, and none of its partitions is idle. It is for a paced feeder.

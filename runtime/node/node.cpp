@@ -6,6 +6,7 @@
 #include "messages/failure.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "runtime/state/output_recovery.hpp"
 
 namespace tidegate {
@@ -40,6 +41,7 @@ void Node::step() {
     if (!runs_actors || !options_.feeding.paced || options_.gate.task) break;
     if (feeder_->chunks_delivered() == before) break;
   }
+  repairs_->step();
   // Rows, then triggers, then deadlines.
   if (const ArrivalTime now = environment_.clock.now(); feeder_->status().next_deadline <= now) {
     for (const std::size_t router : board_->take_overdue(now)) gate_->tick(router);
@@ -52,7 +54,8 @@ void Node::step() {
 }
 
 ArrivalTime Node::next_step() const {
-  return std::min({feeder_->status().next_deadline, feeder_->next_idle(), monitor_->next_step()});
+  return std::min(
+      {feeder_->status().next_deadline, feeder_->next_idle(), monitor_->next_step(), repairs_->next_step()});
 }
 
 void Node::check_limit() {
@@ -120,6 +123,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
   std::move(changes.begin(), changes.end(), std::back_inserter(checkpoint.snapshot));
+  repairs_->save(checkpoint.snapshot);
 
   const Plan& plan = topology_->plan;
   manifest_.taken_at = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
@@ -171,6 +175,7 @@ void Node::start_checkpoint() {
 }
 
 Tally Node::stop() {
+  repairs_->stop(!store_ || has_ended());
   settle();
   monitor_->finish();
   settle();

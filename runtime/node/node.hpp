@@ -18,6 +18,8 @@ namespace tidegate {
 
 class LiveInspector;
 class Monitor;
+class RepairDesk;
+class Repairs;
 
 struct NodeOptions {
   GateOptions gate;  ///< `durable` follows from `state`, and a saved state keeps its `shards`.
@@ -30,6 +32,7 @@ struct NodeOptions {
   bool write_live = false;  ///< Without it nothing goes to a topic or a store.
   bool compact_at_stop = false;
   LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the node.
+  RepairDesk* repair_desk = nullptr;   ///< Must outlive the node.
 };
 
 /// One running pipeline: its readers, actors, outputs and state. One thread drives it, and decides when to
@@ -69,6 +72,7 @@ class Node {
   /// With the next, for a cluster's task to pass on what the others send.
   Feeder& feeder() { return *feeder_; }
   Gate& gate() { return *gate_; }
+  Repairs& repairs() const { return *repairs_; }
   const std::vector<std::unique_ptr<SourceReader>>& sources() const { return sources_; }
 
  private:
@@ -77,6 +81,7 @@ class Node {
   void open_state(Plan plan, Startup& startup);
   void open_sources(Startup& startup);
   void start_gate(Startup& startup);
+  void start_repairs(const Startup& startup);
   void settle();
   void check_limit();
   std::vector<std::string> cursors() const;
@@ -99,6 +104,7 @@ class Node {
   std::unique_ptr<Feeder> feeder_;
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Checkpointer> checkpointer_;
+  std::unique_ptr<Repairs> repairs_;
   bool has_unasked_ = true;
   std::pair<std::uint64_t, std::uint64_t> saved_activity_;  ///< Chunks and decisions at the last checkpoint.
 };

@@ -7,6 +7,7 @@
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "runtime/state/output_recovery.hpp"
 #include "runtime/state/recovery.hpp"
 
@@ -159,12 +160,33 @@ void Node::start_gate(Startup& startup) {
     }
   }
   feeder_->collect();
+  start_repairs(startup);
   feeder_->announce();
   if (options_.inspector != nullptr) feeder_->keep_history();
   monitor_ = std::make_unique<Monitor>(
       Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
                      environment_.wake, options_.state, options_.scheduling.threads == 0},
       store_.get(), alert_lines);
+}
+
+void Node::start_repairs(const Startup& startup) {
+  RepairHost host{*topology_,
+                  environment_,
+                  *gate_,
+                  *feeder_,
+                  *stores_,
+                  options_.follow && !options_.gate.backfill,
+                  options_.scheduling.threads > 0,
+                  [this] {
+                    settle();
+                    // The receipts that this took would have woken the driver.
+                    environment_.wake();
+                  },
+                  [this] {
+                    if (store_) checkpoint_now();
+                  }};
+  repairs_ = std::make_unique<Repairs>(std::move(host), options_.repair_desk,
+                                       startup.recovery ? &*startup.recovery : nullptr);
 }
 
 }  // namespace tidegate

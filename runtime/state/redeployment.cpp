@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/repair/host.hpp"
+
 #include "messages/released.hpp"
 
 namespace tidegate {
@@ -29,7 +31,7 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
     const bool known = saved.sources.contains(name);
     items_.push_back(
         {known ? Fate::kept : Fate::added, "source", name, known ? "" : "it is read from its start"});
-    keep({stream::partition}, name);
+    keep({stream::partition, repair_stream}, name);
   }
   for (const auto& [name, source] : saved.sources) {
     if (!wanted.sources.contains(name)) items_.push_back({Fate::dropped, "source", name, removed, true});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "messages/failure.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "scenarios/check/line_check.hpp"
 #include "scenarios/check/promise.hpp"
 
@@ -37,6 +38,17 @@ Miss judge_watermark(const Expectation& expected, const Scenario& scenario, cons
   return describe_time(watermark, scenario.start);
 }
 
+Miss judge_repair(const Expectation& expected, const Scenario& scenario, const Node& node) {
+  const RepairReport report = node.repairs().handle(repair_of(expected.target, scenario));
+  if (!report.refusal.empty()) return report.refusal;
+  FieldReader fields;
+  LineCheck check(expected, fields, scenario.start);
+  const Bytes json(as_json(report));
+  ensure(fields.read(json.view()) == nullptr, "a repair's report is not JSON");
+  check.see(expected.at);
+  return check.conclude();
+}
+
 Miss judge_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
                  const SimulatedRun& simulation) {
   if (expected.kind == Kind::promise)
@@ -44,6 +56,7 @@ Miss judge_state(const Expectation& expected, const Scenario& scenario, const Sc
   if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());
   const std::vector<const Node*> nodes = simulation.nodes();
   if (nodes.empty()) return scenario.cluster.nodes > 0 ? "a task is not running" : "tidegate is not running";
+  if (expected.kind == Kind::repair) return judge_repair(expected, scenario, *nodes.front());
   if (expected.kind != Kind::held) return judge_watermark(expected, scenario, *nodes.front());
   std::size_t held = 0;
   for (const Node* node : nodes) held += node->feeder().status().held;

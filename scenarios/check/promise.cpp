@@ -182,6 +182,9 @@ Breach find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles
   if (rejects != written.end() &&
       rejects->second.bytes.view().find(") ahead of the clock") != std::string::npos)
     return "nothing is promised, since the clock rejected a record under `max_ahead`";
+  if (std::ranges::any_of(scenario.repairs,
+                          [](const ScriptedRepair& one) { return !one.request.files.empty(); }))
+    return "nothing is promised, since a repair brings in records that the logs do not have";
   std::vector<StoredFiles> backfills;
   backfills.reserve(scenario.plans.size());
   for (const Plan& plan : scenario.plans) backfills.push_back(backfill(scenario, plan, logs, now));

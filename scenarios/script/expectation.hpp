@@ -44,7 +44,7 @@ struct Test {
 };
 
 struct Expectation {
-  enum class Kind : std::uint8_t { one, all, count, share, wait, held, failures, watermark, promise };
+  enum class Kind : std::uint8_t { one, all, count, share, wait, held, failures, watermark, repair, promise };
 
   Kind kind = Kind::one;
   ArrivalTime at = ArrivalTime::max();  ///< Infinity stands for the end of the run.

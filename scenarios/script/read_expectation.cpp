@@ -26,12 +26,13 @@ class ExpectationReader {
 
   void read() {
     const Word first = in_.peek();
-    const std::string_view word =
-        in_.choose({"decision", "all", "count", "share", "wait", "held", "failures", "watermark", "promise"});
+    const std::string_view word = in_.choose(
+        {"decision", "all", "count", "share", "wait", "held", "failures", "watermark", "repair", "promise"});
     if (word == "decision") return read_decision();
     if (word == "all" || word == "count" || word == "share") return read_lines(word);
     if (word == "wait") return read_wait();
     if (word == "watermark") return read_watermark();
+    if (word == "repair") return read_repair_report();
     if (word == "promise") {
       expected_.kind = Kind::promise;
       in_.choose({"kept"});
@@ -91,6 +92,14 @@ class ExpectationReader {
     read_relation();
     if (!in_.accept("none"))
       expected_.watermark = read_event_time(in_, in_.take("a time or `none`"), scenario_);
+  }
+
+  void read_repair_report() {
+    expected_.kind = Kind::repair;
+    expected_.target = read_target(in_, scenario_);
+    fields_ = {"state",     "records_read",     "records_used", "rejects",
+               "watermark", "raises_watermark", "features"};
+    read_has();
   }
 
   void read_relation() { expected_.relation = relation_of(in_.take("a comparison, such as `= 3`")); }

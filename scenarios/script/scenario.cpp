@@ -85,8 +85,11 @@ class ScriptReader {
   /// Puts the steps in order, and refuses those that make no sense there.
   void finish() {
     std::ranges::stable_sort(scenario_.expectations, {}, &Expectation::at);
+    std::ranges::stable_sort(scenario_.repairs, {}, &ScriptedRepair::at);
     std::ranges::stable_sort(steps_, {}, [](const Placed& placed) { return placed.step.at; });
     cluster_.finish();
+    if (scenario_.cluster.nodes > 0 && !scenario_.repairs.empty())
+      throw UsageError(scenario_.file + ": a cluster cannot be repaired; leave out `nodes` or `repair`");
     if (scenario_.cluster.nodes > 0 && !steps_.empty())
       steps_.front().fail("this step is for one process", "in a cluster, name a node: `at 5s node 1 crash`");
     const Placed* last = nullptr;
@@ -165,12 +168,13 @@ class ScriptReader {
     const ArrivalTime at = read_time(in);
     const Word word = in.peek();
     Step step{.at = at, .label = in.rest()};
-    const std::string_view verb = in.choose({"send", "watermark", "expect", "start", "backfill", "redeploy",
-                                             "stop", "crash", "power-loss", "node"});
+    const std::string_view verb = in.choose({"send", "watermark", "expect", "repair", "start", "backfill",
+                                             "redeploy", "stop", "crash", "power-loss", "node"});
     if (verb == "node") return cluster_.read_step(in, word, {at, at});
     if (verb == "send" || verb == "watermark")
       return scenario_.supplies.push_back(read_supply(in, verb, {at, at}, scenario_));
     if (verb == "expect") return scenario_.expectations.push_back(read_expectation(in, at, scenario_));
+    if (verb == "repair") return scenario_.repairs.push_back(read_repair(in, at, scenario_));
     step.kind = static_cast<Kind>(
         in.one_of(word, "step", {"start", "backfill", "redeploy", "stop", "crash", "power-loss"}));
     if (step.kind == Kind::redeploy) {

@@ -7,6 +7,7 @@
 #include "scenarios/script/cluster_script.hpp"
 #include "scenarios/script/expectation.hpp"
 #include "scenarios/script/inputs.hpp"
+#include "scenarios/script/repair_step.hpp"
 
 namespace tidegate {
 
@@ -43,6 +44,7 @@ struct Scenario {
   std::vector<Disturbance> disturbances;
   std::vector<Step> steps;                ///< In clock order.
   std::vector<Expectation> expectations;  ///< Likewise.
+  std::vector<ScriptedRepair> repairs;    ///< Likewise.
   ClusterScript cluster;
 };
 

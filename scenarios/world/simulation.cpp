@@ -6,12 +6,14 @@
 
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"
 
 namespace tidegate {
 namespace {
 
-ArrivalTime time_of(const std::vector<Step>& steps, std::size_t next) {
+template <class Timed>
+ArrivalTime time_of(const std::vector<Timed>& steps, std::size_t next) {
   return next < steps.size() ? steps[next].at : ArrivalTime::max();
 }
 
@@ -37,7 +39,7 @@ ArrivalTime Simulation::next_event() const {
                           : wanted_ ? start_at_
                                     : ArrivalTime::max();
   return std::min({arrivals_[next_arrival_], time_of(scenario_.steps, next_step_),
-                   time_of(schedule_.faults, next_fault_), own});
+                   time_of(schedule_.faults, next_fault_), time_of(scenario_.repairs, next_repair_), own});
 }
 
 ArrivalTime Simulation::next_instant() const {
@@ -70,10 +72,14 @@ void Simulation::run_instant(ArrivalTime now) {
   while (arrivals_[next_arrival_] <= now) ++next_arrival_;
   while (time_of(scenario_.steps, next_step_) <= now) apply(scenario_.steps[next_step_++], true);
   while (time_of(schedule_.faults, next_fault_) <= now) apply(schedule_.faults[next_fault_++], false);
+  // A step of a repair that finds tidegate down is lost, as the command would fail.
+  std::size_t repairs = next_repair_;
+  while (time_of(scenario_.repairs, next_repair_) <= now) ++next_repair_;
   if (!node_ && (!wanted_ || now < start_at_)) return;
   supervise([&] {
     if (!node_) start();
     step();
+    for (; repairs < next_repair_; ++repairs) repair(scenario_.repairs[repairs]);
     if (checkpoint_at_ == ArrivalTime::max()) {
       const Duration every = schedule_.checkpoint_every;
       checkpoint_at_ = now + (every - (now - scenario_.start) % every) % every;
@@ -123,6 +129,15 @@ void Simulation::step() {
     woken_ = false;
     node_->step();
   } while (woken_ && schedule_.node.feeding.paced);
+}
+
+void Simulation::repair(const ScriptedRepair& asked) {
+  const RepairReport report = node_->repairs().handle(asked.request);
+  if (report.misused) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
+  marks_.push_back(
+      {asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now(), std::nullopt, false});
+  log_info("at {}: {}", format_duration(now() - scenario_.start), marks_.back().label);
+  step();
 }
 
 void Simulation::stop() {

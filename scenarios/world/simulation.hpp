@@ -38,6 +38,7 @@ class Simulation final : public SimulatedRun {
   void apply(const Step& step, bool scripted);
   void start();
   void step();
+  void repair(const ScriptedRepair& asked);
   void stop();
   void kill();
   template <class Action>
@@ -52,6 +53,7 @@ class Simulation final : public SimulatedRun {
   std::size_t next_arrival_ = 0;
   std::size_t next_step_ = 0;
   std::size_t next_fault_ = 0;
+  std::size_t next_repair_ = 0;
 
   Step deployment_;
   bool wanted_;  ///< By the script, tidegate should be running.

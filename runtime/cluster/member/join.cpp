@@ -6,6 +6,7 @@
 #include "messages/pack_fields.hpp"
 #include "runtime/cluster/member/member.hpp"
 #include "runtime/http/node_routes.hpp"
+#include "runtime/repair/route.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -20,6 +21,7 @@ void allow_more_descriptors() {
 
 void add_cluster_routes(http::Routes& routes, Survey& survey) {
   http::add_node_routes(routes, survey);
+  add_repair_refusal(routes);
   routes.get(status_path,
              [&](const http::Request&) { return http::Response{survey.status().json() + "\n"}; });
   routes.get(packed_status_path, [&](const http::Request&) {

@@ -1,0 +1,76 @@
+#include "runtime/repair/comparison.hpp"
+
+#include "runtime/stores/store_layout.hpp"
+
+namespace tidegate {
+
+EventTime Comparison::read(History& history, std::string_view key, EventTime at, std::string& values) const {
+  View view = view_at(feature_, at);
+  view.visible_by = EventTime::max();
+  Bytes out;
+  const EventTime as_of = history.read(hash_text(key), key, view, out);
+  values = as_of.finite() ? out.view() : "";
+  return as_of;
+}
+
+KeyComparison Comparison::of_key(std::string_view key, History& live, History& other) const {
+  const std::uint64_t hash = hash_text(key);
+  EventTime newest = std::max(live.newest(hash, key).time, other.newest(hash, key).time);
+  if (feature_.tumble) newest = window_start(newest, *feature_.tumble) + *feature_.tumble;
+  KeyComparison both{feature_.name};
+  // The first reading finds what only a trigger that is still to come for an earlier time would see.
+  for (const EventTime at : {horizon_, forgets(feature_) ? std::max(newest, horizon_) : EventTime::max()}) {
+    both.live_time = read(live, key, at, both.live);
+    both.other_time = read(other, key, at, both.other);
+    both.differs |= both.live != both.other || both.live_time != both.other_time;
+  }
+  both.key = split_key(key);
+  if (layout_.sliced) both.key.erase(both.key.begin());
+  return both;
+}
+
+bool Comparison::goes_back(const Stamp& live, const Stamp& staged) const {
+  // Where a key has many rows, its time falls when one of them turns out to belong elsewhere.
+  if (layout_.shape != Shape::latest && layout_.shape != Shape::window) return false;
+  if (live.time < view_at(feature_, horizon_).first) return false;
+  return staged.time < live.time || (staged.time == live.time && staged.revision < live.revision);
+}
+
+void Comparison::add_shard(History& live, const History& live_slice, History& staged, FeatureReport& report) {
+  // For each key, a sum over the rows that pruning cannot have touched, which is zero if both have the same.
+  TextMap<std::uint64_t> balances;
+  const auto weigh = [&](const History& history, std::uint64_t sign) {
+    history.save([&](const RowView& row) {
+      if (row.stamp.op == Op::truncate) return;
+      std::uint64_t& balance = balances[row.key];
+      if (!is_standing(row.stamp) || row.stamp.time <= horizon_) return;
+      balance += sign * XXH3_64bits_withSeed(row.payload.data(), row.payload.size(),
+                                             static_cast<std::uint64_t>(row.stamp.time.nanos));
+    });
+  };
+  weigh(live_slice, 1);
+  weigh(staged, ~std::uint64_t{0});
+
+  for (const auto& [key, balance] : balances) {
+    const Stamp live_newest = live.newest(hash_text(key), key);
+    const Stamp staged_newest = staged.newest(hash_text(key), key);
+    report.live_newest = std::max(report.live_newest, live_newest.time);
+    report.staged_newest = std::max(report.staged_newest, staged_newest.time);
+    report.older += goes_back(live_newest, staged_newest) ? 1 : 0;
+    KeyComparison both = of_key(key, live, staged);
+    report.live_entities += both.live.empty() ? 0 : 1;
+    report.staged_entities += both.other.empty() ? 0 : 1;
+    both.differs |= balance != 0;
+    if (!both.differs) continue;
+    ++report.differing;
+    differing_.insert(key);
+    // The least keys, so that a report does not depend on the order of a hash table.
+    constexpr std::size_t most_examples = 10;
+    std::vector<KeyComparison>& examples = report.examples;
+    const auto place = std::ranges::lower_bound(examples, both.key, {}, &KeyComparison::key);
+    examples.insert(place, std::move(both));
+    if (examples.size() > most_examples) examples.pop_back();
+  }
+}
+
+}  // namespace tidegate

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+
+#include "actors/feature/feature_shard.hpp"
+#include "actors/gate_parts.hpp"
+#include "runtime/node/environment.hpp"
+#include "runtime/node/feeder.hpp"
+#include "runtime/repair/host.hpp"
+#include "runtime/repair/scope.hpp"
+
+namespace tidegate {
+
+/// A slice as the running gate has it. Call `RepairHost::settle` before anything here, and send the actors
+/// nothing meanwhile. An `index` is a feature's place in the scope.
+class LiveSlice {
+ public:
+  /// The references must outlive it.
+  LiveSlice(const RepairHost& host, const RepairScope& scope)
+      : host_(host), scope_(scope), parts_(host.gate.parts()) {}
+
+  const GateParts::Feature& part(std::size_t index) const { return parts_.features[scope_.features[index]]; }
+  History& history_of(std::size_t index, std::string_view key) const;
+  PackedRows rows(std::size_t index) const;
+
+  /// Needs no `settle`.
+  EventTime watermark() const {
+    return host_.feeder.sources()[scope_.source].progress.watermark(scope_.slice);
+  }
+  /// The oldest time at which the feature is still read, if its changes are published up to `published`.
+  EventTime horizon(std::size_t index, EventTime published) const;
+  /// The same, or earlier where released answers may be read again for `corrections`.
+  EventTime kept_from(std::size_t index, EventTime published) const;
+  /// For each partition.
+  std::vector<LogMark> marks() const;
+  const PartitionState& partition(std::size_t number) const;
+
+  void isolate(bool isolated) const;
+  void hold_watermark_records(bool held) const;
+  /// While it is on, the rows that the slice gains are copied, for `take_rows`.
+  void tap(bool on) const;
+  PackedRows take_rows(std::size_t index) const {
+    return parts_.tap.take(scope_.features[index], scope_.slice);
+  }
+
+  void replace(std::size_t index, SliceView with, EventTime published) const;
+  void raise_watermark(std::size_t partition, EventTime to) const;
+
+ private:
+  const RepairHost& host_;
+  const RepairScope& scope_;
+  GateParts& parts_;
+};
+
+}  // namespace tidegate

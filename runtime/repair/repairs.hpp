@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "messages/snapshot.hpp"
+#include "runtime/repair/host.hpp"
+#include "runtime/repair/report.hpp"
+#include "runtime/repair/request.hpp"
+
+namespace tidegate {
+
+class RepairDesk;
+class SliceRepair;
+
+inline constexpr const char* no_repair_in_cluster =
+    "this node is part of a cluster, and a repair needs the whole slice on one node; it cannot be done here";
+
+/// A node's repairs, at most one for each slice. Only its driving thread uses this. A Failure from here is
+/// the node's own, such as a checkpoint that cannot be written.
+class Repairs {
+ public:
+  /// Make it before the gate gets its first message. `desk` and `saved` may be null.
+  Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved);
+  Repairs(const Repairs&) = delete;
+  Repairs& operator=(const Repairs&) = delete;
+  ~Repairs();
+
+  /// A step that is not taken gives a report with a `refusal`.
+  RepairReport handle(const RepairRequest& request);
+
+  /// Answers the desk, and goes on with replays and stores.
+  void step();
+  ArrivalTime next_step() const;
+  /// Before the last checkpoint. With `for_good`, no later run will publish what was held back.
+  void stop(bool for_good);
+  /// At a cut.
+  void save(Snapshot& snapshot);
+
+ private:
+  std::size_t source_of(const RepairRequest& request) const;
+  static std::vector<KeyComparison> take_step(SliceRepair& repair, const RepairRequest& request);
+  std::string definitions(std::size_t source) const;
+
+  RepairHost host_;
+  RepairDesk* desk_;
+  std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "runtime/node/environment.hpp"
+#include "runtime/repair/report.hpp"
+#include "runtime/repair/slice_reader.hpp"
+#include "runtime/repair/store_sync.hpp"
+#include "storage/coverage.hpp"
+
+namespace tidegate {
+
+/// Builds a slice's staging view: it reads the log or an export, adds the live rows that stay, and holds
+/// the stores against the result. It shares nothing that changes with the running gate. A fault ends it
+/// with a `failure`, and never ends the node.
+class Replay {
+ public:
+  /// All that it needs of the node, taken at one cut. Vectors of rows and times are by the scope's features.
+  struct Job {
+    Coverage::Extent extent = Coverage::Extent::log;
+    std::vector<std::string> files;  ///< Instead of the next two.
+    std::vector<Resume> resume;      ///< For every partition.
+    std::vector<SliceReader::Stretch> stretches;
+    std::shared_ptr<const std::vector<PackedRows>>
+        verified;  ///< The slice where the stretches begin, or null.
+    std::vector<PackedRows> live;
+    std::vector<EventTime> horizons;
+    EventTime watermark;
+    ArrivalTime date;
+  };
+  struct Staged {
+    SliceView view;
+    FeatureReport report;
+    std::vector<std::string> duplicate_keys;
+  };
+  struct Result {
+    std::vector<Staged> features;
+    std::vector<std::pair<std::size_t, EventTime>> watermarks;  ///< For each partition that was read.
+    std::string failure;
+  };
+
+  /// The references must outlive it. With `threaded` it runs by itself, and wakes the node when it is done.
+  Replay(const RepairScope& scope, const Environment& environment, Job job, bool threaded);
+
+  /// Does a bounded amount of work, unless it has a thread.
+  void advance();
+  bool done() const { return done_; }
+  SliceReader::Counts counts() const;
+  /// Once it is done.
+  Result take_result() { return std::move(result_); }
+
+ private:
+  /// Returns false if it has to wait for its input.
+  bool step();
+  void open();
+  bool read_some();
+  void merge();
+  void check_some();
+
+  const RepairScope& scope_;
+  const Environment& environment_;
+  Job job_;
+  bool threaded_;
+  std::vector<std::unique_ptr<SourceReader>> sources_;
+  std::deque<std::unique_ptr<SliceReader>> readers_;
+  std::vector<Coverage> coverages_;
+  bool merged_ = false;
+  std::size_t checked_ = 0;  ///< Features whose store has been looked at.
+  std::unique_ptr<StoreWriter> store_;
+  std::unique_ptr<StoreSync> sync_;
+  Result result_;
+  mutable std::mutex mutex_;
+  SliceReader::Counts counts_;  ///< Under the mutex.
+  std::atomic<bool> done_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,92 @@
+#include "runtime/repair/replay_job.hpp"
+
+#include <fmt/format.h>
+
+#include "runtime/connectors/file_cursor.hpp"
+
+namespace tidegate {
+namespace {
+
+void check_request(const RepairRequest& request, std::size_t partitions) {
+  const bool has_start = request.from_start || !request.from.empty();
+  if (has_start && !request.files.empty())
+    throw RepairMisused("--from is for the log; an export is read whole");
+  if (request.from_start && !request.from.empty())
+    throw RepairMisused("give --from either `start` or positions");
+  if (request.partial && request.files.empty())
+    throw RepairMisused("--partial describes an export, so it needs --file");
+  for (const ReplayStart& start : request.from) {
+    if (start.partition.value_or(0) < partitions) continue;
+    throw RepairMisused(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
+  }
+}
+
+/// The last flag that speaks of the partition counts.
+std::optional<std::int64_t> first_position(const RepairRequest& request, std::size_t partition) {
+  std::optional<std::int64_t> first;
+  for (const ReplayStart& start : request.from) {
+    if (start.partition.value_or(partition) == partition) first = start.position;
+  }
+  return first;
+}
+
+}  // namespace
+
+Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+                        const Verified& verified, std::string& words) {
+  const LiveSlice live(host, scope);
+  const std::vector<LogMark> now = live.marks();
+  check_request(request, now.size());
+  for (std::size_t number = 0; number < now.size(); ++number) {
+    if (live.partition(number).position >= live.partition(number).settled) continue;
+    throw RepairRefused(fmt::format("`{}` is being read again to rebuild a feature; wait until that is done",
+                                    request.source));
+  }
+  Replay::Job job{.files = request.files};
+  if (!request.files.empty()) {
+    job.extent = request.partial ? Coverage::Extent::partial : Coverage::Extent::period;
+    words = fmt::format("{}", fmt::join(request.files, ", "));
+    return job;
+  }
+
+  const bool by_flag = !request.from.empty();
+  if (by_flag) job.extent = Coverage::Extent::partial;
+  if (!by_flag && !request.from_start) job.verified = verified.rows;
+  std::vector<std::string> parts;
+  for (std::size_t number = 0; number < now.size(); ++number) {
+    const std::string& cursor = now[number].cursor;
+    if (!host.environment.simulated && scope.plan().kafka.empty() &&
+        FileCursor::decode(cursor).kind == FileCursor::Kind::stream)
+      throw RepairRefused(fmt::format(
+          "`{}` reads a pipe, which cannot be read again; give an export with --file", request.source));
+    Resume& resume = job.resume.emplace_back(Resume{cursor});
+    const std::optional<std::int64_t> first = first_position(request, number);
+    if (!scope.reads(number) || (by_flag && !first)) continue;
+
+    SliceReader::Stretch stretch{number,
+                                 {.watermark = live.partition(number).start.of(scope.slice)},
+                                 first.value_or(0),
+                                 now[number].position};
+    const bool is_verified = job.verified && number < verified.marks.size();
+    if (is_verified) stretch.after = verified.marks[number];
+    resume = {is_verified ? stretch.after.cursor : cursor, !is_verified};
+    if (!is_verified && !by_flag && !host.environment.can_rewind(cursor)) {
+      throw RepairRefused(
+          fmt::format("the start of partition {} of `{}` can no longer be read. Pass --from 0 to replay what "
+                      "is left and keep the other live rows, or give an export with --file",
+                      number, request.source));
+    }
+    parts.push_back(fmt::format("partition {} {} to {}", number,
+                                is_verified ? fmt::format("after the verified position {}",
+                                                          std::max<std::int64_t>(stretch.after.position, 0))
+                                : by_flag   ? fmt::format("from {}", stretch.first)
+                                            : "from its start",
+                                std::max<std::int64_t>(stretch.last, 0)));
+    job.stretches.push_back(std::move(stretch));
+  }
+  if (parts.empty()) throw RepairMisused("none of these partitions holds the slice");
+  words = fmt::format("the log, {}", fmt::join(parts, ", "));
+  return job;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/repair/live_slice.hpp"
+#include "runtime/repair/replay.hpp"
+#include "runtime/repair/request.hpp"
+
+namespace tidegate {
+
+/// The slice as the last swap left it, and where the log stood then.
+struct Verified {
+  std::vector<LogMark> marks;
+  std::shared_ptr<const std::vector<PackedRows>> rows;  ///< Null if there has been no swap that still stands.
+};
+
+/// Works out what to read, and says so in `words`. It leaves the live rows and the times to its caller.
+/// Throws RepairRefused.
+Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+                        const Verified& verified, std::string& words);
+
+}  // namespace tidegate

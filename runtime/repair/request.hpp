@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/fields.hpp"
+
+namespace tidegate {
+
+enum class RepairStep : std::uint8_t { start, status, compare, swap, rollback, discard };
+inline constexpr std::array<std::string_view, 6> repair_step_names{"start", "status",   "compare",
+                                                                   "swap",  "rollback", "discard"};
+
+/// How much each check lets pass.
+struct RepairAllowance {
+  std::uint64_t missing = 0;
+  std::uint64_t duplicates = 0;
+  std::uint64_t rejects = 0;
+  TIDEGATE_FIELDS(missing, duplicates, rejects)
+};
+
+/// Where in the log a replay begins.
+struct ReplayStart {
+  std::optional<std::uint64_t> partition;  ///< Absent for all.
+  std::int64_t position = 0;               ///< Of the first record that is taken.
+  TIDEGATE_FIELDS(partition, position)
+};
+
+/// What a user asks. Texts are the user's own characters.
+struct RepairRequest {
+  RepairStep step = RepairStep::status;
+  std::string source;
+  std::optional<std::string> slice;
+  std::vector<std::string> files;  ///< An export, to replay instead of the log.
+  bool partial = false;            ///< The export holds only the rows to correct.
+  bool from_start = false;
+  std::vector<ReplayStart> from;
+  RepairAllowance allow;
+  std::vector<std::string> key;  ///< For `compare`.
+  TIDEGATE_FIELDS(step, source, slice, files, partial, from_start, from, allow, key)
+};
+
+/// Takes `start`, `POSITION` or `PARTITION:POSITION` into the request. Returns false for anything else.
+bool read_replay_start(std::string_view text, RepairRequest& request);
+
+}  // namespace tidegate

@@ -1,0 +1,22 @@
+#include "runtime/repair/scope.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+
+RepairScope::RepairScope(const Topology& live, std::size_t source_number, std::string name)
+    : topology(live), source(source_number), slice(std::move(name)) {
+  for (std::size_t feature = 0; feature < live.plan.features.size(); ++feature) {
+    if (live.plan.features[feature].source == source) features.push_back(feature);
+  }
+  Plan copy = live.plan;
+  copy.sources[source].slices.clear();
+  detached = std::make_shared<const Topology>(std::move(copy), GateOptions{.shards = live.options.shards});
+}
+
+bool RepairScope::reads(std::size_t partition) const {
+  const auto listed = plan().slices.find(slice);
+  return listed == plan().slices.end() || std::ranges::count(listed->second, partition) > 0;
+}
+
+}  // namespace tidegate

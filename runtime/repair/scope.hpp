@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "messages/fields.hpp"
+#include "storage/slice_view.hpp"
+
+namespace tidegate {
+
+/// What a repair is about: one slice of a source, in every feature of that source. Immutable, so threads
+/// may share it.
+struct RepairScope {
+  /// `live` must outlive it. `name` is key text, and empty for a source without slices.
+  RepairScope(const Topology& live, std::size_t source_number, std::string name);
+
+  const SourcePlan& plan() const { return topology.plan.sources[source]; }
+  bool sliced() const { return !plan().slice.empty(); }
+  /// Whether the partition can hold records of the slice.
+  bool reads(std::size_t partition) const;
+  SliceView blank_view(std::size_t feature) const { return {topology, *detached, feature}; }
+
+  const Topology& topology;
+  std::size_t source;
+  std::string slice;
+  std::vector<std::size_t> features;  ///< Views, rows and reports come in this order.
+  std::shared_ptr<const Topology> detached;
+};
+
+/// Where a partition stood, as far as the slice goes.
+struct LogMark {
+  std::string cursor;
+  std::int64_t position = Position{}.value;
+  EventTime watermark;
+  ArrivalTime last_arrival;
+  TIDEGATE_FIELDS(cursor, position, watermark, last_arrival)
+};
+
+}  // namespace tidegate

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "actors/source/row_maker.hpp"
+#include "actors/source/trigger_maker.hpp"
+#include "runtime/connectors/partition_reader.hpp"
+#include "runtime/repair/scope.hpp"
+
+namespace tidegate {
+
+/// Reads one slice's rows from one partition of the log, or from one file of an export, by the rules of the
+/// live reading. One thread uses it.
+class SliceReader {
+ public:
+  /// What to read of a partition.
+  struct Stretch {
+    std::size_t partition = 0;
+    LogMark after;           ///< Where the reader starts.
+    std::int64_t first = 0;  ///< Records before this position only move the watermark.
+    std::int64_t last = 0;
+  };
+  struct Counts {
+    std::uint64_t read = 0;
+    std::uint64_t used = 0;
+    std::uint64_t rejects = 0;
+    std::string first_reject;
+  };
+  /// Takes the feature's place in the scope, a row, and for an export the record's text.
+  using Take = std::function<void(std::size_t, const RowView&, std::string_view)>;
+
+  /// Without a stretch, it reads an export to its end. The scope must outlive it.
+  SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
+              std::optional<Stretch> stretch, ArrivalTime date);
+
+  /// Reads one chunk. Returns false if there was none yet.
+  bool read(std::size_t bytes, Counts& counts, const Take& take);
+  bool done() const { return reader_->ended() || (stretch_ && reached_.position >= stretch_->last); }
+  const std::optional<Stretch>& stretch() const { return stretch_; }
+  EventTime watermark() const { return reached_.watermark; }
+
+ private:
+  /// Returns why the record is rejected, or nothing.
+  std::string_view accept(const Frame& frame, const Bytes& bytes, Counts& counts);
+
+  const RepairScope& scope_;
+  std::unique_ptr<PartitionReader> reader_;
+  std::optional<Stretch> stretch_;
+  ArrivalTime date_;
+  SourcePlan source_;
+  RecordReader records_;
+  std::vector<RowMaker> makers_;
+  std::vector<TriggerMaker> triggers_;
+  LogMark reached_;
+  std::vector<std::string_view> texts_;  ///< Of the records taken from the chunk in hand.
+};
+
+}  // namespace tidegate

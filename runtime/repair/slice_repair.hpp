@@ -1,0 +1,100 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/repair/replay_job.hpp"
+
+namespace tidegate {
+
+/// What a checkpoint keeps of a slice's repair, beside its views.
+struct RepairRecord {
+  RepairRequest request;  ///< The one that started it.
+  RepairReport report;
+  EventTime isolated_at;  ///< The slice's watermark then.
+  std::vector<LogMark> verified;
+  TIDEGATE_FIELDS(request, report, isolated_at, verified)
+};
+
+/// The steps of one slice's repair. Each changes memory and then cuts a checkpoint, and only after that is
+/// anything published. A step that throws RepairRefused has changed nothing. For the driving thread.
+class SliceRepair {
+ public:
+  /// The host must outlive it. `number` tells its streams from those of the source's other slices.
+  SliceRepair(const RepairHost& host, std::size_t source, std::string slice, std::size_t number);
+
+  const RepairScope& scope() const { return scope_; }
+  const RepairRecord& record() const { return record_; }
+  RepairReport report() const;
+
+  void start(const RepairRequest& request);
+  std::vector<KeyComparison> compare(const std::vector<std::string>& key);
+  void swap(const RepairAllowance& allow);
+  void rollback();
+  void discard();
+
+  /// Goes on with the replay and the stores, by a bounded amount.
+  void step();
+  ArrivalTime next_step() const;
+  /// Before the node stops. With `for_good`, no later run will publish what was held back.
+  void stop(bool for_good);
+
+  /// Adds its views' changes. Returns whether the record may have changed.
+  bool save(Snapshot& snapshot);
+  /// Before the gate gets its first message. Without `keeps_views`, the features are no longer the same.
+  void restore(RepairRecord record, const SavedState& saved, bool keeps_views);
+
+ private:
+  RepairState state() const { return record_.report.state; }
+  bool is_isolated() const { return state() >= RepairState::replaying && state() <= RepairState::refused; }
+  /// Up to where the slice's changes have gone out.
+  EventTime published() const { return is_isolated() ? record_.isolated_at : live_.watermark(); }
+  void require(bool holds, std::string_view step) const;
+  void require_open_feeds() const;
+
+  void launch(Replay::Job job);
+  void resume_replay();
+  void take_result();
+  /// Gives the views beside the live one the rows that have come since.
+  void follow();
+  void note_held_back(std::size_t index, const PackedRows& rows);
+  void reconcile(const RepairAllowance& allow);
+  void exchange();
+  void drop_views();
+  void fail(std::string why);
+  void conclude(RepairState outcome);
+  void commit();
+  void start_store_writes();
+  void write_store();
+
+  const RepairHost& host_;
+  const RepairScope scope_;
+  LiveSlice live_;
+  std::size_t number_;
+  RepairRecord record_;
+  Verified verified_;
+  std::unique_ptr<Replay> replay_;
+  std::vector<std::pair<std::size_t, EventTime>>
+      raised_;  ///< Partitions in which the replay found a greater watermark.
+  std::vector<LogMark> marks_at_start_;
+  std::vector<std::vector<std::string>> duplicate_keys_;
+  std::vector<SliceView>
+      beside_;  ///< The staging view, or the one that was replaced; empty if there is none.
+  std::vector<TextSet> held_back_;  ///< Keys that had rows while the publisher was isolated.
+  std::deque<std::pair<std::size_t, StoreSync>> syncs_;
+  bool lost_track_ = false;  ///< Of what the stores have missed, as after a restart.
+  bool store_is_down_ = false;
+  ArrivalTime store_due_;
+  ArrivalTime follow_due_;
+
+  // What the next checkpoint has to write.
+  bool record_unsaved_ = false;
+  bool verified_unsaved_ = false;
+  bool beside_unsaved_ = false;
+  std::vector<Bytes> unsaved_rows_;
+  std::size_t rewrite_after_ = 0;  ///< Bytes that may still be appended to the view's stream.
+};
+
+/// A block of a view's stream. `is_saved` tells rows that histories saved from rows as a source makes them.
+Bytes view_block(std::size_t index, bool is_saved, const Bytes& rows);
+
+}  // namespace tidegate

@@ -1,0 +1,99 @@
+#include "runtime/repair/store_sync.hpp"
+
+namespace tidegate {
+
+StoreSync::StoreSync(const Topology& topology, std::size_t feature)
+    : feature_(topology.plan.features[feature]),
+      shape_(topology.features[feature].shape),
+      records_(topology, feature, {}) {}
+
+void StoreSync::add_keys(const History& history) {
+  history.save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) {
+      truncated_ = std::max(truncated_, row.stamp.time);
+    } else if (known_.emplace(row.key).second) {
+      keys_.emplace_back(row.key);
+    }
+  });
+}
+
+/// As `changes_for_store` gives it for the key's newest row, or the feed for its last closed window.
+StoreSync::Wanted StoreSync::wanted(const std::string& key, History& history, const Truth& truth) const {
+  const std::uint64_t hash = hash_text(key);
+  const Stamp newest = history.newest(hash, key);
+  Wanted wanted{{.key = key}};
+  if (!newest.time.finite()) return wanted;
+  EventTime time = std::max(newest.time, truncated_);
+  View view = view_at(feature_, shape_ == Shape::latest ? time : std::max(time, truth.horizon));
+  view.visible_by = EventTime::max();
+  if (feature_.tumble) {
+    time = std::min(window_start(newest.time, *feature_.tumble) + *feature_.tumble,
+                    window_start(truth.watermark, *feature_.tumble));
+    view = view_at(feature_, time);
+  }
+  // What has expired may be gone from one view and not yet from another.
+  if ((feature_.tumble ? view.first : time) < view_at(feature_, truth.horizon).first) return wanted;
+  Bytes values;
+  const bool has_rows = history.read(hash, key, view, values).finite();
+  if (feature_.tumble && !has_rows) return wanted;
+  wanted.value = {time,
+                  key,
+                  {},
+                  std::string(has_rows ? values.view() : ""),
+                  newest.time == time ? newest.revision : Number{}};
+  wanted.exact = shape_ == Shape::latest || feature_.tumble || !forgets(feature_) || time >= truth.horizon;
+  return wanted;
+}
+
+StoreSync::Counts StoreSync::step(StoreWriter& store, const Truth& truth, bool writes) {
+  constexpr std::size_t keys_at_once = 256;
+  const std::size_t left = keys_.size() - std::min(keys_.size(), keys_at_once);
+  std::vector<std::pair<Wanted, Wanted>> values;  // Now, and in the replaced view.
+  std::vector<Bytes> lines;
+  for (std::size_t index = left; index < keys_.size(); ++index) {
+    const std::string& key = keys_[index];
+    Wanted now = wanted(key, truth.history(key), truth);
+    Wanted before = truth.replaced != nullptr ? wanted(key, truth.replaced->history_of(key), truth) : now;
+    if (!now.value.time.finite() && !before.value.time.finite()) continue;
+    const ValueChange removal{before.value.time, key, {}, {}, before.value.revision};
+    records_.write_for_store(now.value.time.finite() ? now.value : removal, lines.emplace_back());
+    values.emplace_back(std::move(now), std::move(before));
+  }
+
+  Counts counts;
+  Bytes to_write;
+  Bytes to_notify;
+  std::vector<StoreWriter::Withdrawal> withdrawals;
+  const std::vector<StoreWriter::Held> stored =
+      lines.empty() ? std::vector<StoreWriter::Held>() : store.compare(lines);
+  for (std::size_t index = 0; index < stored.size(); ++index) {
+    const StoreWriter::Held& held = stored[index];
+    const auto& [now, before] = values[index];
+    const std::string version = version_text(now.value.time, now.value.revision);
+    const bool is_gone = !now.value.time.finite();
+    const bool is_trusted = !now.exact && held.version == version && now.value.after == before.value.after &&
+                            !distrusts_all_ && !distrusted_.contains(now.value.key);
+    if (held.is_absent ? now.value.after.empty() : (held.is_same && !is_gone) || is_trusted) {
+      if (distrusts_all_ && held.is_same) to_notify.append(lines[index].view());
+      continue;
+    }
+    const bool is_guarded = is_gone || held.version > version;
+    if (held.is_foreign ||
+        (is_guarded && held.version != version_text(before.value.time, before.value.revision))) {
+      ++counts.kept;
+      continue;
+    }
+    ++counts.differing;
+    if (is_guarded) withdrawals.push_back({now.value.key, held.version, is_gone});
+    (is_gone ? to_notify : to_write).append(lines[index].view());
+  }
+  if (writes) {
+    store.withdraw(withdrawals);
+    if (!to_write.empty()) store.write(to_write.view());
+    if (!to_notify.empty()) store.notify(to_notify.view());
+  }
+  keys_.resize(left);
+  return counts;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "actors/output/change_merger.hpp"
+#include "runtime/stores/store_writer.hpp"
+#include "storage/slice_view.hpp"
+
+namespace tidegate {
+
+/// Holds a store against one slice of a published feature, some keys at a time. It keeps nothing that a
+/// crash could lose: the store itself says what is left to do. Its steps throw RedisUnreachable, and may
+/// then be tried again. One thread uses it at a time.
+class StoreSync {
+ public:
+  /// The slice as it is at this step.
+  struct Truth {
+    std::function<History&(std::string_view key)> history;
+    EventTime horizon;
+    EventTime watermark;
+    const SliceView* replaced = nullptr;  ///< The view that the store's values may have come from.
+  };
+  struct Counts {
+    std::uint64_t differing = 0;
+    std::uint64_t kept = 0;
+  };
+
+  /// The topology must outlive it.
+  StoreSync(const Topology& topology, std::size_t feature);
+
+  void add_keys(const History& history);
+  /// These keys had rows that the store never heard of.
+  void distrust(TextSet keys) { distrusted_ = std::move(keys); }
+  /// After a crash: any key may have had such rows, or a write whose notification was lost.
+  void distrust_all() { distrusts_all_ = true; }
+
+  bool done() const { return keys_.empty(); }
+  Counts count_some(StoreWriter& store, const Truth& truth) { return step(store, truth, false); }
+  Counts write_some(StoreWriter& store, const Truth& truth) { return step(store, truth, true); }
+
+ private:
+  struct Wanted {
+    ValueChange value;  ///< Its time is minus infinity if the view has nothing to say of the key.
+    bool exact = true;  ///< Otherwise rows have left its window since the store was given it.
+  };
+
+  Wanted wanted(const std::string& key, History& history, const Truth& truth) const;
+  Counts step(StoreWriter& store, const Truth& truth, bool writes);
+
+  const FeaturePlan& feature_;
+  Shape shape_;
+  ChangeMerger records_;
+  std::vector<std::string> keys_;
+  TextSet known_;
+  TextSet distrusted_;
+  bool distrusts_all_ = false;
+  EventTime truncated_;
+};
+
+}  // namespace tidegate
