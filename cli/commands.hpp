@@ -15,5 +15,6 @@ void add_run(CLI::App& app);
 void add_sim(CLI::App& app);
 void add_state(CLI::App& app);
 void add_tune(CLI::App& app);
+void add_wait(CLI::App& app);
 
 }  // namespace tidegate::cli

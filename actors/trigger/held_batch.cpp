@@ -17,8 +17,9 @@ HeldBatch::HeldBatch(TriggerBatch batch, std::uint64_t first_ticket, std::size_t
 
 void HeldBatch::find_oldest() {
   oldest_ = EventTime::max();
-  for (const Trigger& trigger : batch_.triggers) {
-    if (!trigger.expired) oldest_ = std::min(oldest_, trigger.time);
+  for (std::size_t index = 0; index < size(); ++index) {
+    const Trigger& trigger = batch_.triggers[index];
+    if (!trigger.expired && !slots_[index].released) oldest_ = std::min(oldest_, trigger.time);
   }
 }
 

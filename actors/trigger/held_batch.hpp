@@ -48,10 +48,10 @@ class HeldBatch {
   /// A few triggers that wait long must not keep their whole batch in memory.
   bool is_sparse() const { return held_ > 0 && 4 * held_ <= size() && size() >= 32; }
   void compact();
-
- private:
+  /// Until this or `compact` is called, `oldest` may be that of a trigger that has been released.
   void find_oldest();
 
+ private:
   TriggerBatch batch_;
   std::size_t needs_;
   std::vector<Slot> slots_;

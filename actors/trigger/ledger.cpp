@@ -7,6 +7,7 @@ namespace tidegate {
 Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
     : needs_(topology.plan.triggers[trigger].needs.size()),
       durable_(topology.options.durable),
+      keeps_oldest_exact_(!topology.plan.finalize.empty()),
       journal_(stream::name(stream::held, shard, topology.plan.triggers[trigger].name)) {
   // Tickets start again in every run, so an earlier run's entries cannot be amended.
   journal_.invalidate();
@@ -51,12 +52,13 @@ void Ledger::tidy() {
     if (found == batches_.end()) continue;
     if (durable_ && first_ticket < saved_before_) unsaved_.insert(first_ticket);
     HeldBatch& batch = *found->second;
-    if (batch.held() > 0 && !batch.is_sparse()) continue;
+    if (batch.held() > 0 && !batch.is_sparse() && !keeps_oldest_exact_) continue;
     oldest_.erase(oldest_.find(batch.oldest()));
     if (batch.held() == 0) {
       batches_.erase(found);
     } else {
-      batch.compact();
+      if (batch.is_sparse()) batch.compact();
+      if (keeps_oldest_exact_) batch.find_oldest();
       oldest_.insert(batch.oldest());
     }
   }

@@ -42,7 +42,8 @@ class Ledger {
 
   std::size_t needs_;
   bool durable_;
-  Batches batches_;  ///< By the first ticket that each ever had.
+  bool keeps_oldest_exact_;  ///< A released trigger must not keep its partition from being final.
+  Batches batches_;          ///< By the first ticket that each ever had.
   absl::btree_multiset<EventTime> oldest_;
   std::uint64_t next_ticket_ = 0;
   std::size_t held_ = 0;

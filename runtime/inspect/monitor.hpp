@@ -10,6 +10,7 @@
 
 namespace tidegate {
 
+class Finalizer;
 class Inquest;
 class LookUps;
 
@@ -29,6 +30,7 @@ class Monitor {
     std::string state;        ///< The directory, if there is one.
     bool runs_actors = true;  ///< The gate has no threads.
     bool stopped = false;     ///< The node was restored only to be looked at.
+    const Finalizer* finalizer = nullptr;
   };
 
   /// `saved` may be null. `alert_lines` are those that were written after it was saved.

@@ -6,6 +6,7 @@
 #include "messages/failure.hpp"
 #include "messages/inquiries.hpp"
 #include "messages/log.hpp"
+#include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/look_ups.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/inspect/recent.hpp"
@@ -129,6 +130,7 @@ void Monitor::add_own(const Inquiry& inquiry, Findings& findings) {
     findings.notes.emplace_back("the node runs without --state");
   if (is_status || topic == Topic::watermarks) {
     const bool shows_all = is_status || inquiry.name.empty();
+    if (shows_all && parts_.finalizer != nullptr) findings.finalized = parts_.finalizer->status();
     for (std::size_t source = 0; source < plan.sources.size(); ++source) {
       const bool is_named = shows_all || plan.sources[source].name == inquiry.name;
       const std::size_t before = findings.slices.size();

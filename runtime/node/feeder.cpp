@@ -237,6 +237,7 @@ void Feeder::deliver_all(ArrivalTime now) {
 void Feeder::deliver(Lane& lane, Chunk chunk, ArrivalTime now, const std::vector<EventTime>& horizons) {
   const bool has_records = !chunk.frames.empty();
   chunks_delivered_ += has_records || lane.told.ended ? 1 : 0;
+  if (has_records && on_chunk) on_chunk(lane, chunk);
   auto receipt = board_.issue_receipt(lane.source, lane.first_sent + lane.sent.size());
   lane.sent.push_back({has_records ? chunk.bytes.size() + 1 : 0});
   gate_.deliver(lane.source, lane.number,

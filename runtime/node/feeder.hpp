@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <vector>
 
 #include "actors/gate.hpp"
@@ -71,6 +72,9 @@ class Feeder {
   void hold_back(std::vector<EventTime> horizons) { pacer_.hold_back(std::move(horizons)); }
 
   std::size_t partitions(std::size_t source) const { return by_source_[source].size(); }
+  /// If it is set, it sees each chunk before the gate does.
+  std::function<void(const Lane&, const Chunk&)> on_chunk;
+
   const std::deque<Lane>& lanes() const { return lanes_; }
   const std::vector<SourceTotals>& sources() const { return sources_; }
   const RouterStatus& status() const { return status_; }

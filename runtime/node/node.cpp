@@ -4,6 +4,7 @@
 #include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/repair/repairs.hpp"
@@ -102,6 +103,10 @@ void Node::discover(std::size_t source) {
   if (store_) checkpoint_now();
 }
 
+bool Node::has_ended() const {
+  return feeder_->all_ended() && feeder_->status().held == 0 && !finalizer_->keeps_going();
+}
+
 void Node::end_sources() {
   feeder_->end_all();
   settle();
@@ -119,6 +124,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   settle();
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
   if (committer_->is_used()) committer_->cut(cursors());
+  finalizer_->cut(*feeder_, checkpoint.number, checkpoint.snapshot);
   if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
@@ -184,6 +190,7 @@ Tally Node::stop() {
   // The last corrections are written after that checkpoint, and synced by this one.
   if (corrections_ && corrections_->has_news()) checkpoint_now();
   committer_->finish();
+  finalizer_->finish();
   return gate_->tally();
 }
 

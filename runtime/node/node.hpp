@@ -16,6 +16,7 @@
 
 namespace tidegate {
 
+class Finalizer;
 class LiveInspector;
 class Monitor;
 class RepairDesk;
@@ -57,8 +58,8 @@ class Node {
   void discover(std::size_t source);
   /// Ends every source now, as the end of recorded traffic does.
   void end_sources();
-  /// Whether every source has ended and every trigger is decided.
-  bool has_ended() const { return feeder_->all_ended() && feeder_->status().held == 0; }
+  /// Whether every source has ended, every trigger is decided, and no table's snapshots are followed.
+  bool has_ended() const;
 
   /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still under
   /// way.
@@ -100,6 +101,7 @@ class Node {
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::unique_ptr<Stores> stores_;
   std::unique_ptr<Board> board_;
+  std::unique_ptr<Finalizer> finalizer_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;
   std::unique_ptr<Monitor> monitor_;

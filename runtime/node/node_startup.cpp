@@ -2,6 +2,7 @@
 
 #include "actors/inspect/lookout.hpp"
 #include "messages/crossing.hpp"
+#include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/kafka/link.hpp"
 #include "runtime/kafka/settings.hpp"
@@ -26,6 +27,9 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   open_state(std::move(plan), startup);
   const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
   const auto open_files = [&] {
+    const Finalizer::Start start{saved != nullptr ? store_.get() : nullptr, saved, options_.allow_state_loss,
+                                 options_.follow, options_.write_live};
+    finalizer_ = std::make_unique<Finalizer>(*topology_, environment_, start, startup.gate);
     if (options_.gate.task) return outputs_.resize(destinations_of(topology_->plan).size());
     outputs_ = open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss,
                             startup.gate, store_.get());
@@ -120,6 +124,7 @@ void Node::start_gate(Startup& startup) {
   for (const auto& output : outputs_) files.push_back(output.get());
   std::vector<LineWriter*> writers(files.begin(), files.end());
   for (std::size_t output = 0; output < writers.size(); ++output) {
+    if (writers[output] == nullptr) writers[output] = finalizer_->writer(output);
     if (writers[output] == nullptr) writers[output] = committer_->writer(output);
   }
   if (OutputFile* file = files[output::corrections]; store_ && file != nullptr && file->is_stored()) {
@@ -145,11 +150,17 @@ void Node::start_gate(Startup& startup) {
   gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, stores_->front(std::move(writers)),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
-  if (store_ || committer_->is_used()) {
+  feeder_->on_chunk = [this](const Lane& lane, const Chunk& chunk) {
+    finalizer_->see(lane.source, lane.number, chunk);
+  };
+  finalizer_->start([this](std::string fault) { board_->fail(std::move(fault)); });
+  if (store_ || committer_->is_used() || finalizer_->needs_checkpoints()) {
     if (!store_) files.clear();
     checkpointer_ = std::make_unique<Checkpointer>(
         [this](Snapshot& snapshot) {
+          finalizer_->prepare();
           committer_->commit(snapshot);
+          finalizer_->publish();
           if (corrections_) corrections_->flush();
         },
         std::move(files), *board_);
@@ -163,10 +174,11 @@ void Node::start_gate(Startup& startup) {
   start_repairs(startup);
   feeder_->announce();
   if (options_.inspector != nullptr) feeder_->keep_history();
-  monitor_ = std::make_unique<Monitor>(
-      Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
-                     environment_.wake, options_.state, options_.scheduling.threads == 0},
-      store_.get(), alert_lines);
+  monitor_ =
+      std::make_unique<Monitor>(Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_,
+                                               options_.inspector, environment_.wake, options_.state,
+                                               options_.scheduling.threads == 0, false, finalizer_.get()},
+                                store_.get(), alert_lines);
 }
 
 void Node::start_repairs(const Startup& startup) {

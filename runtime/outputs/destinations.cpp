@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "messages/failure.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/pipeline/paths.hpp"
 
 namespace tidegate {
@@ -45,6 +46,7 @@ void redirect_outputs(Plan& plan, const std::string& folder) {
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->path = path_of("feature-" + feature.name);
   }
+  redirect_finalized(plan, folder);
 }
 
 }  // namespace tidegate

@@ -11,6 +11,7 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/pipeline/read_alerts.hpp"
+#include "runtime/pipeline/read_finalize.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
@@ -81,13 +82,15 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   const Setting document = parse_settings(text, file);
   const PipelineFolder folder(file);
   FileFaults faults(file);
-  const TableReader root(&document, "the pipeline",
-                         {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts"}, faults);
+  const TableReader root(
+      &document, "the pipeline",
+      {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts", "finalize"}, faults);
 
   Plan plan{.file = file};
   for (const Setting& table : named_tables(root, "sources"))
     plan.sources.push_back(read_source(table, folder, faults));
-  if (plan.sources.empty()) {
+  const std::vector<Setting>& finalized = named_tables(root, "finalize");
+  if (plan.sources.empty() && finalized.empty()) {
     // Nothing else can be checked without a source.
     if (faults.empty()) faults.add({}, "the pipeline has no source", "add a [sources.NAME] table");
     faults.throw_if_any();
@@ -99,6 +102,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
     plan.triggers.push_back(read_trigger(table, plan, faults));
   plan.alerts = read_alerts(named_tables(root, "alerts"), plan, faults);
   plan.outputs = read_outputs(root, folder);
+  for (const Setting& table : finalized) read_finalize(table, document, folder, plan, faults);
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
   if (faults.empty()) check_across_sections(document, plan, faults);

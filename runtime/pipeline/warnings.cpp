@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/time_text.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/pipeline/paths.hpp"
 
 namespace tidegate {
@@ -95,6 +96,7 @@ std::vector<std::string> pipeline_warnings(const Plan& plan) {
                     feature.name, feature.aggregates.empty() ? "a `ttl`" : "a `window` or a `ttl`"));
   }
   for (const TriggerPlan& trigger : plan.triggers) warn_of_trigger(plan, trigger, warnings);
+  warn_of_finalized(plan, warnings);
   return warnings;
 }
 

@@ -8,6 +8,7 @@
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/committed_lines.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/state/redeployment.hpp"
@@ -110,13 +111,16 @@ std::uint64_t learn_lines(const OutputFile& file, std::uint64_t offset, std::siz
   return offset;
 }
 
+void cut_torn_end(OutputFile& file, const std::string& path, std::uint64_t end) {
+  if (end >= file.size()) return;
+  log_info("dropped {} bytes of unfinished output at the end of {}", file.size() - end, path);
+  file.truncate(end);
+}
+
 void recover(OutputFile& file, const std::string& path, std::uint64_t from, std::size_t output,
              ReleasedLines& released, const SavedState& state) {
   const std::uint64_t end = learn_lines(file, from, output, released);
-  if (end < file.size()) {
-    log_info("dropped {} bytes of unfinished output at the end of {}", file.size() - end, path);
-    file.truncate(end);
-  }
+  cut_torn_end(file, path, end);
   if (output == output::corrections) {
     state.read(CommittedLines::stream, [&](std::string_view lines) {
       if (end - from < lines.size()) file.write(lines.substr(end - from));
@@ -126,6 +130,13 @@ void recover(OutputFile& file, const std::string& path, std::uint64_t from, std:
 }
 
 }  // namespace
+
+void recover_lines(const Plan& plan, std::size_t output, OutputFile& file, const std::string& path,
+                   std::uint64_t from, GateStart& start) {
+  ReleasedLines released(plan, start);
+  cut_torn_end(file, path, learn_lines(file, from, output, released));
+  file.sync();
+}
 
 Manifest::Output mark_output(const OutputFile& file, const std::string& path) {
   return {path, file.size(), hash_before(file, file.size())};
@@ -138,7 +149,9 @@ std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& di
   std::vector<std::unique_ptr<OutputFile>> files;
   files.reserve(destinations.size());
   for (const Destination& to : destinations) {
-    files.push_back(to.path.empty() || to.path.starts_with(topic_prefix) ? nullptr : disk.open(to.path));
+    const bool is_file =
+        !to.path.empty() && !to.path.starts_with(topic_prefix) && !is_partitioned(plan, files.size());
+    files.push_back(is_file ? disk.open(to.path) : nullptr);
   }
 
   ReleasedLines released(plan, start);

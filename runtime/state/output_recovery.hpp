@@ -17,6 +17,10 @@ std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& di
                                                       bool allow_loss, GateStart& start,
                                                       const SavedState* state);
 
+/// The same for one file of a partitioned output, from an offset on. Call it before `open_outputs`.
+void recover_lines(const Plan& plan, std::size_t output, OutputFile& file, const std::string& path,
+                   std::uint64_t from, GateStart& start);
+
 /// Where an output stands now.
 Manifest::Output mark_output(const OutputFile& file, const std::string& path);
 

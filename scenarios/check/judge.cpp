@@ -7,6 +7,7 @@
 #include "messages/failure.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/check/line_check.hpp"
+#include "scenarios/check/markers.hpp"
 #include "scenarios/check/promise.hpp"
 
 namespace tidegate {
@@ -54,6 +55,13 @@ Miss judge_state(const Expectation& expected, const Scenario& scenario, const Sc
   if (expected.kind == Kind::promise)
     return find_breach(scenario, schedule.logs, simulation.files(), simulation.now());
   if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());
+  if (expected.kind == Kind::markers)
+    return judge_count(expected, count_markers(simulation.files(), expected.folder));
+  if (expected.kind == Kind::finalized) {
+    const EventTime watermark = finalized_through(simulation.files(), expected.folder);
+    return holds(watermark, expected.relation, expected.watermark) ? Miss()
+                                                                   : describe_time(watermark, scenario.start);
+  }
   const std::vector<const Node*> nodes = simulation.nodes();
   if (nodes.empty()) return scenario.cluster.nodes > 0 ? "a task is not running" : "tidegate is not running";
   if (expected.kind == Kind::repair) return judge_repair(expected, scenario, *nodes.front());

@@ -10,6 +10,7 @@
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "scenarios/check/corrections.hpp"
+#include "scenarios/check/markers.hpp"
 #include "scenarios/world/simulation.hpp"
 
 namespace tidegate {
@@ -169,7 +170,13 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
   if (plans.size() == 1 && !plans.front().outputs.corrections.empty()) {
     if (Breach breach = compare_corrections(plans.front(), written, backfills.front())) return breach;
   }
-  for (const auto& [name, file] : backfills.front()) {
+  if (Breach breach = plans.size() == 1 ? find_early_marker(plans.front(), written) : Breach()) return breach;
+  std::set<std::string> outputs;
+  for (const auto& [path, file] : backfills.front()) {
+    // What a table reports depends on when its commits fall.
+    if (!path.starts_with("finalize-")) outputs.insert(path.substr(0, path.find('/')));
+  }
+  for (const std::string& name : outputs) {
     if (name == "decisions" || name == "diverted" || name == "corrections") continue;
     if (Breach breach = compare_lines(name, written, backfills)) return breach;
   }

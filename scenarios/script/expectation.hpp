@@ -44,7 +44,20 @@ struct Test {
 };
 
 struct Expectation {
-  enum class Kind : std::uint8_t { one, all, count, share, wait, held, failures, watermark, repair, promise };
+  enum class Kind : std::uint8_t {
+    one,
+    all,
+    count,
+    share,
+    wait,
+    held,
+    failures,
+    watermark,
+    finalized,
+    markers,
+    repair,
+    promise
+  };
 
   Kind kind = Kind::one;
   ArrivalTime at = ArrivalTime::max();  ///< Infinity stands for the end of the run.
@@ -56,6 +69,7 @@ struct Expectation {
   std::vector<Test> has;
   double percentile = 1;
   Target target;
+  std::string folder;  ///< Of a `[finalize]` table.
 
   Relation relation = Relation::equal;
   double figure = 0;  ///< A count, a share from 0 to 1, or milliseconds.

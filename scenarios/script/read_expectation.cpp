@@ -5,6 +5,7 @@
 #include "messages/answers.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 
@@ -26,13 +27,14 @@ class ExpectationReader {
 
   void read() {
     const Word first = in_.peek();
-    const std::string_view word = in_.choose(
-        {"decision", "all", "count", "share", "wait", "held", "failures", "watermark", "repair", "promise"});
+    const std::string_view word = in_.choose({"decision", "all", "count", "share", "wait", "held", "failures",
+                                              "watermark", "finalized", "markers", "repair", "promise"});
     if (word == "decision") return read_decision();
     if (word == "all" || word == "count" || word == "share") return read_lines(word);
     if (word == "wait") return read_wait();
     if (word == "watermark") return read_watermark();
     if (word == "repair") return read_repair_report();
+    if (word == "finalized" || word == "markers") return read_finalized(word);
     if (word == "promise") {
       expected_.kind = Kind::promise;
       in_.choose({"kept"});
@@ -53,8 +55,8 @@ class ExpectationReader {
   }
 
   void read_lines(std::string_view word) {
-    use_output(
-        in_.choose({"decisions", "diverted", "late", "rejects", "corrections", "alerts", "published"}));
+    use_output(in_.choose(
+        {"decisions", "diverted", "late", "rejects", "corrections", "alerts", "published", "late-data"}));
     read_where();
     if (word == "count") {
       expected_.kind = Kind::count;
@@ -102,6 +104,27 @@ class ExpectationReader {
     read_has();
   }
 
+  const FinalizePlan& read_table() {
+    std::vector<const FinalizePlan*> tables;
+    Names names;
+    for (const Plan& plan : scenario_.plans) {
+      for (const auto& table : plan.finalize) {
+        tables.push_back(table.get());
+        names.push_back(table->name);
+      }
+    }
+    return *tables[in_.one_of(in_.take("a [finalize] table's name"), "table", names)];
+  }
+
+  void read_finalized(std::string_view word) {
+    expected_.kind = word == "markers" ? Kind::markers : Kind::finalized;
+    expected_.folder = read_table().folder;
+    if (word == "markers") return read_count();
+    read_relation();
+    if (!in_.accept("none"))
+      expected_.watermark = read_event_time(in_, in_.take("a time or `none`"), scenario_);
+  }
+
   void read_relation() { expected_.relation = relation_of(in_.take("a comparison, such as `= 3`")); }
   Relation relation_of(Word word) const {
     return static_cast<Relation>(in_.one_of(word, "comparison", relations()));
@@ -130,6 +153,9 @@ class ExpectationReader {
         in_.fail(in_.peek(), "the pipeline has no alerts", "add an [alerts.NAME] table");
       fields_ = {"alert", "state",  "time",      "feature", "source",   "slice",    "owner",
                  "page",  "reason", "opened_at", "seen",    "complete", "published"};
+    } else if (name == "late-data") {
+      expected_.outputs = {read_table().late};
+      fields_ = {"table", "commit", "partition", "slice", "rows", "min_time", "max_time", "watermark"};
     } else if (name == "published") {
       use_published();
     } else {

@@ -11,6 +11,7 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"
@@ -37,6 +38,8 @@ void isolate(Plan& plan) {
     if (feature.publish)
       feature.publish = {.path = "feature-" + feature.name, .changelog = feature.publish->changelog};
   }
+  redirect_finalized(plan, "");
+  spare_catalogs(plan);
   for (SourcePlan& source : plan.sources) {
     source.kafka.clear();
     source.arrival.clear();

@@ -46,10 +46,16 @@ struct StoredFile {
 /// By output name.
 using StoredFiles = std::map<std::string, StoredFile, std::less<>>;
 
-/// The same for an output that may never have been opened.
+inline bool is_partition_of(std::string_view file, std::string_view output) {
+  return file.starts_with(output) && file.substr(output.size()).starts_with('/') && file.ends_with(".jsonl");
+}
+
+/// The same for an output that may never have been opened, or is a folder of partitions.
 template <class Visit>
 void for_each_line(const StoredFiles& files, std::string_view name, Visit visit) {
-  if (const auto found = files.find(name); found != files.end()) found->second.for_each_line(visit);
+  for (auto file = files.lower_bound(name); file != files.end() && file->first.starts_with(name); ++file) {
+    if (file->first == name || is_partition_of(file->first, name)) file->second.for_each_line(visit);
+  }
 }
 
 }  // namespace tidegate

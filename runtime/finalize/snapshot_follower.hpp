@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/finalize/table_report.hpp"
+#include "runtime/iceberg/manifests.hpp"
+
+namespace tidegate {
+
+/// Turns the snapshots of an Iceberg table's main branch into commits for the rule. What it has seen is
+/// kept in a property beside the watermark, so it needs no state directory. One thread uses it.
+class SnapshotFollower {
+ public:
+  /// The references must outlive it. `property` is the watermark's.
+  SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReport& report,
+                   iceberg::Http& http);
+
+  /// Reads the snapshots that are new, and returns the watermark that they allow. `published` is the one that
+  /// readers knew when they were committed. After a Failure, the next call goes on where this one stopped.
+  EventTime catch_up(const iceberg::Table& table, EventTime published);
+
+  /// Adds what it has seen to a write, or asks for one if late data would otherwise be reported twice.
+  void add_progress(const iceberg::Table& table, iceberg::Properties& updates);
+
+ private:
+  struct Place {
+    std::int64_t id = 0;
+    std::int64_t order = 0;
+  };
+  using Snapshots = std::vector<const iceberg::Snapshot*>;
+
+  void restore(const iceberg::Table& table);
+  /// Oldest first.
+  Snapshots find_unseen(const iceberg::Table& table);
+  void read_history(const iceberg::Table& table, const iceberg::Columns& columns);
+  Commit read_commit(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
+                     const iceberg::Columns& columns);
+  void take(const iceberg::Snapshot& snapshot, Commit commit, bool reports);
+  void take_promise(const iceberg::Snapshot& snapshot, bool is_empty);
+
+  const FinalizePlan& plan_;
+  std::string progress_property_;
+  TableReport& report_;
+  iceberg::Storage storage_;
+  FinalizationRule rule_;
+  bool has_started_ = false;
+  std::optional<Place> seen_;
+  EventTime last_commit_at_;
+  bool has_unsaved_reports_ = false;
+  std::string last_written_;
+  std::uint64_t bad_promises_ = 0;
+};
+
+}  // namespace tidegate

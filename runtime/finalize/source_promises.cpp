@@ -1,0 +1,34 @@
+#include "runtime/finalize/source_promises.hpp"
+
+#include <algorithm>
+
+#include "runtime/node/feeder.hpp"
+
+namespace tidegate {
+
+SourcePromises::SourcePromises(const Feeder& feeder, const SourcePlan& plan, std::size_t source) {
+  const SourceProgress& known = feeder.sources()[source].progress;
+  ended = known.ended();
+  SourceProgress progress(plan);
+  for (Progress partition : known.partitions()) {
+    partition.reader.ended &= !ended;
+    progress.advance(partition);
+  }
+  const Watermarks watermarks = progress.watermarks();
+  common = watermarks.common();
+  for (const auto& [slice, watermark] : watermarks.slices()) {
+    if (watermark != EventTime::max()) slices[slice] = watermarks.of(slice);
+  }
+  for (const Lane& lane : feeder.lanes()) {
+    if (lane.source == source)
+      by_rows = std::max(by_rows, lane.greatest - plan.out_of_order.value_or(forever));
+  }
+}
+
+EventTime SourcePromises::least() const {
+  EventTime lowest = slices.empty() ? common : EventTime::max();
+  for (const auto& [slice, watermark] : slices) lowest = std::min(lowest, watermark);
+  return lowest;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,103 @@
+#include "runtime/finalize/table_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/json_text.hpp"
+#include "messages/log.hpp"
+#include "runtime/finalize/partitions.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string json_time(EventTime time) {
+  return time.finite() ? json_string(format_time(time)) : "null";
+}
+
+std::string late_line(const std::string& table, const LateData& late, Duration partition) {
+  const bool has_slice = late.slice && !late.slice->empty();
+  return fmt::format(
+      R"({{"table":{},"commit":{},"partition":"{}","slice":{},"rows":{},"min_time":{},"max_time":{},)"
+      R"("watermark":{}}})"
+      "\n",
+      json_string(table), json_string(late.commit), partition_name(late.partition, partition),
+      has_slice ? fmt::format("\"{}\"", *late.slice) : "null",
+      late.bounds.rows > 0 ? std::to_string(late.bounds.rows) : "null", json_time(late.bounds.least),
+      json_time(late.bounds.greatest), json_time(late.watermark));
+}
+
+}  // namespace
+
+bool is_worth_logging(std::uint64_t& count) {
+  constexpr std::uint64_t first_few = 10;
+  std::uint64_t rest = ++count;
+  while (rest % 10 == 0) rest /= 10;
+  return count <= first_few || rest == 1;
+}
+
+void drop_torn_line(OutputFile& file) {
+  const std::uint64_t count = std::min<std::uint64_t>(file.size(), std::uint64_t{1} << 20U);
+  Bytes tail;
+  if (count > 0) file.read_at(file.size() - count, count, tail);
+  // A power loss can leave a hole, and what follows one does not count.
+  const std::size_t whole = tail.view().substr(0, tail.view().find('\0')).rfind('\n') + 1;
+  if (whole < count) file.truncate(file.size() - count + whole);
+}
+
+TableReport::TableReport(const FinalizePlan& plan, Disk& disk, bool keeps_earlier)
+    : plan_(plan), late_(plan.late.empty() ? nullptr : disk.open(plan.late)), status_{plan.name} {
+  if (!late_ || !late_->is_stored()) return;
+  if (!keeps_earlier) late_->truncate(0);
+  drop_torn_line(*late_);
+}
+
+void TableReport::tell(const Commit& commit, const FinalizationRule::Verdict& verdict) {
+  if (verdict.lacks_bounds && is_worth_logging(unbounded_)) {
+    log_warning("`{}`: commit {} does not say which event times it holds, so {}", plan_.name, commit.id,
+                plan_.rules.strategy == Strategy::statistics ? "it holds the watermark back"
+                                                             : "late data in it goes unreported");
+  }
+  if (verdict.is_ahead && plan_.rules.strategy == Strategy::statistics && is_worth_logging(ahead_)) {
+    log_warning("`{}`: commit {} has times more than `max_ahead` ({}) after the commit, which do not count",
+                plan_.name, commit.id, format_duration(plan_.rules.max_ahead));
+  }
+  if (verdict.late.empty()) return;
+  std::string lines;
+  for (const LateData& late : verdict.late) lines += late_line(plan_.name, late, commit.partition());
+  if (late_) {
+    late_->write(lines);
+    late_->sync();
+  }
+  const std::lock_guard lock(mutex_);
+  if (!is_worth_logging(status_.late_commits)) return;
+  const LateData& first = verdict.late.front();
+  log_warning("`{}`: late data: commit {} added rows from {} to the final partition {}{} ({} so far)",
+              plan_.name, commit.id, format_time(first.bounds.least),
+              partition_name(first.partition, commit.partition()), verdict.late.size() > 1 ? " and more" : "",
+              status_.late_commits);
+}
+
+void TableReport::set_watermark(EventTime watermark) {
+  const std::lock_guard lock(mutex_);
+  status_.watermark = std::max(status_.watermark, watermark);
+}
+
+void TableReport::set_slowest_slice(std::string slice) {
+  const std::lock_guard lock(mutex_);
+  status_.slowest_slice = std::move(slice);
+}
+
+void TableReport::set_fault(const std::string& fault) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(status_.fault, fault) == fault) return;
+  if (fault.empty()) return log_info("`{}`: the table can be used again", plan_.name);
+  log_warning("`{}`: {}; trying again", plan_.name, fault);
+}
+
+FinalizeFacts TableReport::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+}  // namespace tidegate

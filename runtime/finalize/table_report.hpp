@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "messages/findings.hpp"
+#include "runtime/finalize/rule.hpp"
+#include "runtime/outputs/disk.hpp"
+
+namespace tidegate {
+
+/// Tells people about one table: in the log, in its file of late data, and as a status.
+/// Any thread may use it, but only one at a time may call `tell`.
+class TableReport {
+ public:
+  /// The references must outlive it. Without `keeps_earlier`, the file starts empty.
+  TableReport(const FinalizePlan& plan, Disk& disk, bool keeps_earlier);
+
+  /// What it writes is on the disk when it returns.
+  void tell(const Commit& commit, const FinalizationRule::Verdict& verdict);
+  void set_watermark(EventTime watermark);
+  void set_slowest_slice(std::string slice);
+  /// Logs a fault when it is a new one, and its end.
+  void set_fault(const std::string& fault);
+
+  FinalizeFacts status() const;
+
+ private:
+  const FinalizePlan& plan_;
+  std::unique_ptr<OutputFile> late_;
+  std::uint64_t unbounded_ = 0;
+  std::uint64_t ahead_ = 0;
+  mutable std::mutex mutex_;
+  FinalizeFacts status_;
+};
+
+/// Counts one more, and says whether to log it: the first few are, and then each power of ten.
+bool is_worth_logging(std::uint64_t& count);
+
+/// Cuts off a last line that a crash left unfinished.
+void drop_torn_line(OutputFile& file);
+
+}  // namespace tidegate

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+namespace tidegate::iceberg {
+
+/// A table in a REST catalog, and the property that holds its watermark.
+struct TableAddress {
+  std::string catalog;  ///< The URL that `/v1` is appended to.
+  std::string name;     ///< The levels of its namespace and its own name, joined by dots.
+  std::string warehouse;
+  std::string prefix;  ///< For a catalog whose `/v1/config` gives none.
+  std::string token;   ///< A secret.
+  std::string property = "tidegate.finalization-watermark";
+};
+
+/// What is empty comes from the usual `AWS_` variables.
+struct S3Settings {
+  std::string endpoint;
+  std::string region;
+  std::string access_key_id;
+  std::string secret_access_key;  ///< A secret, as is the next.
+  std::string session_token;
+};
+
+/// Each returns what is wrong with the text, without quoting it, or an empty one.
+std::string check_url(const std::string& url);
+std::string check_table_name(const std::string& name);
+std::string check_header_value(const std::string& value);
+
+}  // namespace tidegate::iceberg

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <avro.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tidegate::iceberg {
+
+/// A value in an Avro record, with unions resolved. It lasts until the next record is read. What is absent,
+/// null or of another kind reads as empty.
+class AvroValue {
+ public:
+  AvroValue() = default;
+  explicit AvroValue(avro_value_t value);
+
+  /// A record's field.
+  AvroValue operator[](const char* name) const;
+  AvroValue at(std::size_t index) const;
+  /// The value for a column in one of Iceberg's maps, which are arrays of `key` and `value`.
+  AvroValue of_column(std::int64_t id) const;
+
+  std::optional<std::int64_t> integer() const;
+  /// Of a string too.
+  std::optional<std::string_view> bytes() const;
+
+ private:
+  bool is(avro_type_t type) const { return value_.iface != nullptr && avro_value_get_type(&value_) == type; }
+
+  avro_value_t value_{};
+};
+
+/// Visits the records of a container file. Throws a Failure that has `name` if it cannot be read to its end.
+/// Any thread may call it, but not from `visit`.
+void for_each_record(std::string content, const std::string& name,
+                     const std::function<void(AvroValue)>& visit);
+
+}  // namespace tidegate::iceberg

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "runtime/iceberg/storage.hpp"
+#include "runtime/iceberg/table.hpp"
+
+namespace tidegate::iceberg {
+
+struct AddedFile {
+  EventTime least;  ///< Minus infinity if the manifest does not say, as for the next.
+  EventTime greatest;
+  std::uint64_t rows = 0;
+  std::optional<std::string> slice;  ///< Key text, if all its rows are known to be of one.
+};
+
+/// Visits the data files that a snapshot added, but for those in which the time column is always null.
+/// It reads the manifest list and only the manifests that the snapshot wrote. Throws a Failure.
+void for_each_added_file(Storage& storage, const Table& table, const Snapshot& snapshot,
+                         const Columns& columns, const std::function<void(const AddedFile&)>& visit);
+
+}  // namespace tidegate::iceberg

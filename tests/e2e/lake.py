@@ -1,0 +1,136 @@
+"""The Iceberg REST catalog that `scripts/services` runs, a writer for it, and a proxy that spoils requests."""
+
+import http.client
+import http.server
+import json
+import os
+import socket
+import subprocess
+import threading
+import uuid
+
+import pytest
+from driver import ROOT
+
+CATALOG_PORT = 18181
+CATALOG = f"http://127.0.0.1:{CATALOG_PORT}"
+PREFIX = "lake"
+S3 = {"endpoint": "http://127.0.0.1:18333", "access_key_id": "tidegate", "secret_access_key": "tidegate-test"}
+PROPERTY = "tidegate.finalization-watermark"
+
+
+def require_catalog():
+    try:
+        socket.create_connection(("127.0.0.1", CATALOG_PORT)).close()
+    except OSError:
+        pytest.skip("no Iceberg catalog: run `scripts/services start iceberg`")
+
+
+def forward(method, path, body=None):
+    connection = http.client.HTTPConnection("127.0.0.1", CATALOG_PORT)
+    connection.request(method, path, body, {"Content-Type": "application/json"})
+    with connection.getresponse() as response:
+        answer = response.status, response.read()
+    connection.close()
+    return answer
+
+
+class Writer:
+    """A PyIceberg process. Its methods are the functions of iceberg_writer.py."""
+
+    def __init__(self):
+        settings = {"type": "rest", "uri": CATALOG, "prefix": PREFIX, "s3.region": "us-east-1"}
+        settings |= {"s3." + name.replace("_", "-"): value for name, value in S3.items()}
+        self._process = subprocess.Popen(
+            [ROOT / "scripts/iceberg-python", ROOT / "tests/e2e/iceberg_writer.py", json.dumps(settings)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"AWS_EC2_METADATA_DISABLED": "true"},
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate()
+
+    def __getattr__(self, command):
+        def call(*arguments, **options):
+            print(json.dumps([command, arguments, options]), file=self._process.stdin, flush=True)
+            answer = self._process.stdout.readline()
+            assert answer, f"PyIceberg failed to {command}"
+            return json.loads(answer)
+
+        return call
+
+    def new_table(self, **options):
+        name = f"shop.t{uuid.uuid4().hex}"
+        self.create(name, **options)
+        return name
+
+
+def watermark_of(table):
+    namespace, name = table.split(".")
+    _, body = forward("GET", f"/v1/{PREFIX}/namespaces/{namespace}/tables/{name}")
+    return json.loads(body)["metadata"].get("properties", {}).get(PROPERTY)
+
+
+class Proxy:
+    """Stands before the catalog, and gives its prefix in /v1/config as most catalogs do.
+
+    Each of `on_write` takes the place of one POST: it gets a function that forwards it, and returns the answer.
+    """
+
+    def __init__(self):
+        self.on_write = []
+        self.on_load = None
+        self.token = None
+        self.requests = []  # The method, and the watermark of a write.
+        proxy = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                status, answer = proxy._answer(self.command, self.path, self.headers, body)
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(answer)))
+                self.end_headers()
+                self.wfile.write(answer)
+
+            do_POST = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None  # Its clients are killed.
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,)).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, method, path, headers, body):
+        if self.token and headers["Authorization"] != f"Bearer {self.token}":
+            return 401, json.dumps({"error": {"message": f"bad: {headers['Authorization']}"}}).encode()
+        if path.startswith("/v1/config"):
+            return 200, json.dumps({"defaults": {}, "overrides": {"prefix": PREFIX}}).encode()
+        if method == "GET":
+            self.requests.append(("GET", None))
+            return self.on_load() if self.on_load else forward(method, path)
+        self.requests.append(("POST", json.loads(body)["updates"][0]["updates"].get(PROPERTY)))
+        act = self.on_write.pop(0) if self.on_write else lambda send: send()
+        return act(lambda: forward(method, path, body))
+
+    def writes(self):
+        return [watermark for method, watermark in self.requests if method == "POST"]
+
+    def rounds(self, process, count=3):
+        """Returns once the finalizer has surely looked at all that was committed before this call."""
+        goal = self.requests.count(("GET", None)) + count
+        process.until(lambda: self.requests.count(("GET", None)) >= goal, "more reads of the table")

@@ -1,0 +1,305 @@
+"""Finalizing Iceberg tables that PyIceberg writes, through a real REST catalog."""
+
+import json
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from driver import parse
+from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, require_catalog, watermark_of
+
+
+def at(clock):
+    return f"2026-01-01T{clock}:00Z"
+
+
+@pytest.fixture(scope="module")
+def writer():
+    require_catalog()
+    with Writer() as made:
+        yield made
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as made:
+        yield made
+
+
+def start(gate, proxy, table, *flags, before="", env=None, **changes):
+    settings = {
+        "catalog": proxy.url,
+        "table": table,
+        "column": "created",
+        "partition": "hourly",
+        "commits": 2,
+    }
+    settings |= (
+        {"poll": "20ms", "late": "late.jsonl"} | {f"s3.{name}": value for name, value in S3.items()} | changes
+    )
+    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items() if value is not None]
+    (gate.folder / "pipeline.toml").write_text("\n".join([before, "[finalize.orders]", *lines]))
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return gate.spawn("run", "pipeline.toml", *flags, env=plain | (env or {}))
+
+
+def reaches(process, table, time):
+    process.until(lambda: (watermark_of(table) or "") >= time, f"the watermark {time}", pause=0.02)
+    assert watermark_of(table) == time
+
+
+def late(gate):
+    return parse((gate.folder / "late.jsonl").read_bytes())
+
+
+def test_the_watermark_is_the_least_of_the_last_commits_less_the_margin(gate, writer, proxy):
+    table = writer.new_table()
+    process = start(gate, proxy, table, commits=3, margin="10m")
+    writer.append(table, [at("10:40"), at("10:20")])
+    writer.append(table, [at("11:30")])
+    proxy.rounds(process)
+    assert PROPERTY not in writer.properties(table)
+    writer.append(table, [at("10:50"), at("12:00")])
+    reaches(process, table, at("10:10"))
+    for clock in ("11:45", "11:20", "11:50"):
+        writer.append(table, [at(clock)])
+    reaches(process, table, at("11:10"))
+    assert writer.properties(table)[PROPERTY] == at("11:10")
+
+    def wait(*flags):
+        return gate.spawn("wait", *flags, "--timeout", "0s")
+
+    direct = ("--catalog", CATALOG, "--prefix", PREFIX, "--table", table)
+    assert wait(*direct, "--until", at("11:00")).finish().stdout.decode() == at("11:10") + "\n"
+    assert at("11:10") in wait(*direct, "--until", at("12:00")).finish(1).stderr
+    wait("pipeline.toml", "--until", at("11:10")).finish()
+    assert late(gate) == []
+    process.stop()
+
+
+def test_a_late_commit_is_reported_once_and_a_compaction_is_not(gate, writer, proxy):
+    table = writer.new_table()
+    process = start(gate, proxy, table)
+    for clock in ("10:10", "12:10", "12:20"):
+        writer.append(table, [at(clock)])
+    reaches(process, table, at("12:10"))
+    assert writer.compact(table) == "replace"
+    writer.append(table, [at("12:30")])
+    reaches(process, table, at("12:20"))
+
+    process.kill()
+    snapshot = writer.append(table, [at("10:30"), at("10:45")])
+    writer.append(table, [at("12:05")])
+    for _ in range(2):
+        process = start(gate, proxy, table)
+        proxy.rounds(process)
+        process.kill()
+    assert late(gate) == [
+        {
+            "table": "orders",
+            "commit": str(snapshot),
+            "partition": "date=2026-01-01/hour=10",
+            "slice": None,
+            "rows": 2,
+        }
+        | {"min_time": at("10:30"), "max_time": at("10:45"), "watermark": at("12:20")}
+    ]
+    assert "late data" in gate.processes[-2].stderr
+    assert watermark_of(table) == at("12:20")
+
+
+def test_it_never_goes_back_under_concurrent_appends_kills_and_a_compaction(gate, writer, proxy):
+    table = writer.new_table()
+    appends = 12
+
+    def append_all(engine, seed):
+        rng = random.Random(seed)
+        for step in range(appends):
+            engine.append(table, [at(f"{step + 3 - rng.randrange(3):02}:{rng.randrange(60):02}")])
+            if (seed, step) == (0, appends // 2):
+                engine.compact(table)
+
+    seen = []
+    with Writer() as other, ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(append_all, engine, seed) for seed, engine in enumerate((writer, other))]
+        while not all(job.done() for job in jobs):
+            process = start(gate, proxy, table, commits=3)
+            goal = len(proxy.requests) + 1 + len(gate.processes) % 6
+            process.until(
+                lambda goal=goal: seen.append(watermark_of(table) or "") or len(proxy.requests) >= goal,
+                "work",
+            )
+            process.kill()
+        for job in jobs:
+            job.result()
+    process = start(gate, proxy, table, commits=3)
+    for _ in range(3):
+        writer.append(table, [at("20:00")])
+    reaches(process, table, at("20:00"))
+    assert seen == sorted(seen)
+    assert len(set(seen)) > 2
+    assert writer.properties(table)[PROPERTY] == at("20:00")
+    assert writer.count(table) == 2 * appends + 3
+
+
+def test_a_conflict_is_tried_again_and_a_server_error_is_read_back(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("10:00")])
+    proxy.on_write = [lambda _: (409, b"{}"), lambda _: (503, b""), lambda send: send() and (500, b"")]
+    process = start(gate, proxy, table, commits=1)
+    reaches(process, table, at("10:00"))
+    proxy.rounds(process)
+    assert [method for method, _ in proxy.requests[:8]] == ["GET", "POST"] * 3 + ["GET"] * 2
+    assert proxy.writes() == [at("10:00")] * 3
+
+
+def test_a_commit_between_the_read_and_the_write_is_taken_into_account(gate, writer, proxy):
+    table = writer.new_table()
+    for clock in ("12:00", "12:10"):
+        writer.append(table, [at(clock)])
+    proxy.on_write = [lambda send: writer.append(table, [at("10:30")]) and send()]
+    reaches(start(gate, proxy, table), table, at("10:30"))
+    assert (proxy.writes(), late(gate)) == ([at("12:00"), at("10:30")], [])
+
+
+def test_a_higher_property_is_respected_and_a_lowered_one_is_mended(gate, writer, proxy):
+    table = writer.new_table(properties={PROPERTY: at("15:00")})
+    writer.append(table, [at("10:00")])
+    process = start(gate, proxy, table, commits=1)
+    proxy.rounds(process)
+    assert proxy.writes() == []
+    writer.set_property(table, PROPERTY, at("09:00"))
+    reaches(process, table, at("15:00"))
+
+
+def test_an_idle_table_moves_only_on_a_heartbeat_and_a_stalled_slice_holds_it(gate, writer, proxy):
+    table = writer.new_table(by_region=True)
+    writer.append(table, [at("10:15")], region="europe-west-with-a-long-name")
+    process = start(gate, proxy, table, commits=1, slice="region")
+    reaches(process, table, at("10:15"))
+    process.kill()
+    writer.append(table, [at("13:00")], region="us")
+    writer.append(table, [])
+    writer.expire_all_but_last(table)
+    writer.append(table, [at("13:00")], region="us")
+    process = start(gate, proxy, table, commits=1, slice="region")
+    proxy.rounds(process)
+    assert watermark_of(table) == at("10:15")
+    assert "expired before they were read" in process.stderr
+    beat = {"tidegate.watermark": at("14:00")}
+    writer.append(table, [], summary=beat | {"tidegate.slice": "europe-west-with-a-long-name"})
+    reaches(process, table, at("13:00"))
+    writer.append(table, [], summary=beat)
+    reaches(process, table, at("14:00"))
+
+
+def test_the_writers_watermark_is_taken_from_its_snapshots(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("12:00")], summary={"flink.mark": "1767265200000"})
+    writer.append(table, [at("13:00")])
+    process = start(gate, proxy, table, strategy="watermark", watermark_key="flink.mark", commits=None)
+    reaches(process, table, at("11:00"))
+
+
+def test_a_rollback_leaves_the_watermark_and_starts_the_statistics_anew(gate, writer, proxy):
+    table = writer.new_table()
+    first, *_ = [writer.append(table, [at(clock)]) for clock in ("10:00", "11:00", "14:00")]
+    process = start(gate, proxy, table)
+    reaches(process, table, at("11:00"))
+    writer.roll_back(table, first)
+    writer.append(table, [at("13:00")])
+    proxy.rounds(process)
+    assert (watermark_of(table), "rolled back" in process.stderr) == (at("11:00"), True)
+    writer.append(table, [at("13:30")])
+    reaches(process, table, at("13:00"))
+
+
+@pytest.mark.parametrize(
+    ("made", "changes", "expected"),
+    [
+        ({"kind": "timestamp"}, {}, at("10:20")),
+        ({"kind": "long"}, {}, at("10:20")),
+        ({"kind": "date"}, {"partition": "daily"}, at("00:00")),
+        ({"properties": {"format-version": "1"}}, {}, at("10:20")),
+        (
+            {
+                "properties": {
+                    "commit.manifest-merge.enabled": "true",
+                    "commit.manifest.min-count-to-merge": "1",
+                }
+            },
+            {},
+            at("10:20"),
+        ),
+        ({"by_hour": True}, {"column": None, "partition": None}, at("10:20")),
+        ({"by_hour": True, "properties": {"write.metadata.metrics.default": "none"}}, {}, at("10:00")),
+    ],
+)
+def test_bounds_are_read_from_every_kind_of_table(gate, writer, proxy, made, changes, expected):
+    table = writer.new_table(**made)
+    writer.append(table, ["2025-06-01T00:00:00Z"])
+    writer.append(table, [at("10:40"), at("10:20")])
+    reaches(start(gate, proxy, table, commits=1, **changes), table, expected)
+
+
+def test_manifests_are_read_from_this_machine_and_a_torn_one_is_not_believed(gate, writer, proxy):
+    table = writer.new_table()
+    snapshot = writer.append(table, [at("10:20")])
+    answer = json.dumps(writer.copy_metadata(table, str(gate.folder)), indent=1).encode()
+    proxy.on_load = lambda: (200, answer)
+    path = gate.folder / f"{snapshot}.avro"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-30])
+    process = start(gate, proxy, table, commits=1, **{"s3.secret_access_key": "unused"})
+    process.until(lambda: f"{snapshot}.avro" in process.stderr, "a fault")
+    assert proxy.writes() == []
+    path.write_bytes(whole)
+    reaches(process, table, at("10:20"))
+
+
+def test_credentials_come_from_the_environment_and_are_never_shown(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("10:20")])
+    proxy.token = "right-token"
+    unset = {f"s3.{name}": None for name in S3}
+    env = {"AWS_ENDPOINT_URL": S3["endpoint"], "AWS_ACCESS_KEY_ID": S3["access_key_id"]}
+    for token, secret, fault in (
+        ("wrong-token", S3["secret_access_key"], "401"),
+        (proxy.token, "wrong-key", "403"),
+    ):
+        process = start(
+            gate, proxy, table, commits=1, token=token, env=env | {"AWS_SECRET_ACCESS_KEY": secret}, **unset
+        )
+        process.until(lambda process=process, fault=fault: f"HTTP {fault}" in process.stderr, "a refusal")
+        assert token not in process.stop().stderr
+        assert secret not in process.stderr
+    env["AWS_SECRET_ACCESS_KEY"] = S3["secret_access_key"]
+    reaches(start(gate, proxy, table, commits=1, token=proxy.token, env=env, **unset), table, at("10:20"))
+    flags = ("--catalog", proxy.url, "--table", table, "--until", at("10:00"), "--timeout", "0s")
+    assert "HTTP 401" in gate.spawn("wait", *flags).finish(1).stderr
+    gate.spawn("wait", *flags, "--token", proxy.token).finish()
+
+
+@pytest.mark.parametrize(
+    ("column", "fault"), [("craeted", 'it has "created"'), ("region", "must be a timestamp")]
+)
+def test_a_column_that_does_not_fit_ends_the_run(gate, writer, proxy, column, fault):
+    assert fault in start(gate, proxy, writer.new_table(), column=column).finish(1).stderr
+
+
+def test_notifications_are_published_to_the_catalog_and_a_replay_spares_it(gate, writer, proxy):
+    table = writer.new_table()
+    source = '[sources.commits]\npath = "commits.jsonl"\ntime = "at"'
+    settings = {f"s3.{name}": None for name in S3} | {"source": "commits", "column": None}
+    gate.append(
+        "commits.jsonl", *({"at": at("13:00"), "min_time": at(clock)} for clock in ("10:30", "11:30"))
+    )
+    process = start(gate, proxy, table, "--checkpoint-every", "20ms", before=source, **settings)
+    reaches(process, table, at("10:30"))
+    process.stop()
+    gate.append("commits.jsonl", {"at": at("13:05"), "min_time": at("12:30")})
+    assert "without --write-live" in gate.replay().stderr
+    assert watermark_of(table) == at("10:30")
+    gate.replay("--write-live")
+    assert watermark_of(table) == at("11:30")
