@@ -89,7 +89,7 @@ def test_another_wire_format_is_refused(cluster):
 def test_a_fault_that_would_only_come_again_ends_the_node(cluster):
     cluster.broker.send("users", b"no record")
     said = cluster.spawn("a", "--tasks", "2", "--strict").finish(1).stderr
-    assert "error: task 1: " in said
+    assert "error: task " in said and "users[0]:0: rejected" in said
 
 
 def test_offsets_are_committed_for_lag_tools(cluster):

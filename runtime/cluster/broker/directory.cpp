@@ -15,7 +15,10 @@ constexpr int flush_ms = 3000;
 
 kafka::Client::Role writer_role() {
   return {.type = RD_KAFKA_PRODUCER,
-          .fixed = {{"enable.idempotence", "true"}, {"linger.ms", "0"}, {"message.timeout.ms", "10000"}}};
+          .fixed = {{"enable.idempotence", "true"},
+                    {"linger.ms", "0"},
+                    {"message.max.bytes", "1000000"},
+                    {"message.timeout.ms", "10000"}}};
 }
 
 }  // namespace

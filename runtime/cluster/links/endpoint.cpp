@@ -38,9 +38,9 @@ struct Config : caf::actor_system_config {
     set("scheduler.max-threads", 1);
     set("middleman.workers", 0);
     set("middleman.app-identifiers", std::vector<std::string>{identity});
-    // A frozen peer is noticed only with both.
-    set("middleman.heartbeat-interval", caf::timespan{1s});
-    set("middleman.connection-timeout", caf::timespan{5s});
+    // A frozen peer is noticed only with both. Each heartbeat also ends any handshake that has had no reply.
+    set("middleman.heartbeat-interval", caf::timespan{2s});
+    set("middleman.connection-timeout", caf::timespan{6s});
     set("logger.file-verbosity", caf::atom("quiet"));
     set("logger.console-verbosity", caf::atom("quiet"));
   }
@@ -122,6 +122,7 @@ Endpoint::Endpoint(const http::Address& bind, const TlsFiles& tls, const std::st
     : system_(std::make_unique<System>(tls, identity, std::move(handlers))) {
   System& system = *system_;
   system.node = system.actors.spawn([&system](NodeActor::pointer self) { return system.serve(self); });
+  if (system.uses_tls) system.actors.middleman().backend().dispatch(forget_errors_of_ended_sessions);
   const char* host = bind.host.c_str();
   const auto port = system.uses_tls ? caf::openssl::publish(system.node, bind.port, host, true)
                                     : system.actors.middleman().publish(system.node, bind.port, host, true);

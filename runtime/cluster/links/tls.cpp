@@ -56,6 +56,15 @@ void TlsFiles::check() const {
   }
 }
 
+void forget_errors_of_ended_sessions() {
+  static thread_local bool is_wanted = false;
+  is_wanted = true;
+  const auto on_free = [](void*, void*, CRYPTO_EX_DATA*, int, long, void*) {
+    if (is_wanted) ERR_clear_error();
+  };
+  [[maybe_unused]] static const int registered = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, on_free);
+}
+
 std::string TlsFiles::trust() const {
   if (!is_used()) return {};
   std::ostringstream text;

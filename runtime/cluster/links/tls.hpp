@@ -17,4 +17,8 @@ struct TlsFiles {
   std::string key;
 };
 
+/// CAF leaves a failed session's errors on its thread, where OpenSSL then lays them to the next session that
+/// has to wait. So one stranger's connection would break every link. Call it on that thread.
+void forget_errors_of_ended_sessions();
+
 }  // namespace tidegate::cluster
