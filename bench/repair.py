@@ -68,7 +68,14 @@ def measure(folder: Path, keys: int, rest: int, runs: int) -> list[float]:
     orders = [{"t": 5, "region": region, "user": "user-0"} for region in ("eu", "us")]
     (folder / "orders.jsonl").write_text("".join(json.dumps(order) + "\n" for order in orders))
     decisions, log = folder / "out/decisions.jsonl", folder / "log"
-    flags: list[str | Path] = ["--out", folder / "out", "--state", folder / "state", "--listen", "127.0.0.1:0"]
+    flags: list[str | Path] = [
+        "--out",
+        folder / "out",
+        "--state",
+        folder / "state",
+        "--listen",
+        "127.0.0.1:0",
+    ]
     with Process([TIDEGATE, "run", folder / "pipeline.toml", *flags], log, {"SPDLOG_LEVEL": "debug"}) as node:
         node.until(lambda: decisions.exists() and decisions.read_text().count("\n") == len(orders))
         (address,) = re.findall(r"listening on http://(\S+)", log.read_text())
@@ -92,7 +99,11 @@ def measure(folder: Path, keys: int, rest: int, runs: int) -> list[float]:
 
 def run(given: argparse.Namespace, scratch: Path) -> list[Result]:
     print("One key in a hundred is mended in the slice's log, which has its own partition. Medians.")
-    print(f"{'slice keys':>12}{'other keys':>12}" + "".join(f"{step + ' s':>20}" for step in STEPS) + f"{'state MB':>10}")
+    print(
+        f"{'slice keys':>12}{'other keys':>12}"
+        + "".join(f"{step + ' s':>20}" for step in STEPS)
+        + f"{'state MB':>10}"
+    )
     totals = []
     for keys, rest in [*((given.keys, rest) for rest in given.rest), (4 * given.keys, given.rest[0])]:
         *seconds, megabytes = measure(scratch / f"{keys}-{rest}", keys, rest, given.runs)
@@ -106,4 +117,6 @@ def run(given: argparse.Namespace, scratch: Path) -> list[Result]:
 def register(commands: Commands) -> None:
     command = commands.add("repair", "the cost of repairing a slice, at two sizes of the rest", run, runs=5)
     command.add_argument("--keys", type=positive, default=50_000, help="keys in the slice")
-    command.add_argument("--rest", type=positive, nargs=2, default=[50_000, 5_000_000], help="keys in the other slice")
+    command.add_argument(
+        "--rest", type=positive, nargs=2, default=[50_000, 5_000_000], help="keys in the other slice"
+    )

@@ -27,7 +27,9 @@ class Node:
 
     def start(self):
         self.process = self.gate.start(*self.flags, "--listen", "127.0.0.1:0")
-        found = self.process.until(lambda: re.search(r"listening on http://(\S+)", self.process.stderr), "its port")
+        found = self.process.until(
+            lambda: re.search(r"listening on http://(\S+)", self.process.stderr), "its port"
+        )
         self.address = found[1]
         self.process.until(lambda: self.run("status", status=None).stdout, "its recovery")
 
@@ -79,14 +81,22 @@ def test_a_swap_is_compared_rolled_back_and_never_changes_a_released_decision(ga
     feature = report["features"]["risk"]
     assert (report["state"], report["records_read"], report["records_used"]) == ("ready", 4, 3)
     assert [feature[name] for name in ("live_entities", "staged_entities", "kept_live")] == [2, 3, 1]
-    assert [feature[f"{view}_newest"][-3:] for view in ("live", "replayed", "staged")] == ["05Z", "03Z", "05Z"]
+    assert [feature[f"{view}_newest"][-3:] for view in ("live", "replayed", "staged")] == [
+        "05Z",
+        "03Z",
+        "05Z",
+    ]
     assert node.scores(9, "ann", "cyd") == [99, None]
     assert b'"ann": live {"score":99}' in node.run("status").stdout
 
     assert node.repair("swap")["state"] == "swapped"
     assert node.scores(9, "ann", "bob", "cyd") + node.scores(9, "ann", region="us") == [10, 21, 30, 5]
     (key,) = node.repair("compare", "ann")["keys"]
-    assert (key["live"]["values"], key["old"]["values"], key["differs"]) == ({"score": 10}, {"score": 99}, True)
+    assert (key["live"]["values"], key["old"]["values"], key["differs"]) == (
+        {"score": 10},
+        {"score": 99},
+        True,
+    )
 
     assert node.repair("rollback")["state"] == "rolled_back"
     assert node.scores(9, "ann", "bob", "cyd") == [99, 21, None]
@@ -178,7 +188,9 @@ def test_an_old_export_does_not_bring_a_deleted_row_back(gate):
     table = {"sources.risks.changelog": "upsert", "sources.risks.primary_key": "row"}
     sums = {"features.risk.values": None, "features.risk.aggregates.score": "sum(score)"}
     node = Node(gate, SLICED | table | sums | {"triggers.review.expire_after": "1s"})
-    node.feed(risk(1, "ann", 5, row=1), risk(1, "ann", 90, row=2), risk(2, "ann", 5, row=1, op="-D"), until=10)
+    node.feed(
+        risk(1, "ann", 5, row=1), risk(1, "ann", 90, row=2), risk(2, "ann", 5, row=1, op="-D"), until=10
+    )
     for t in range(11, 40, 3):
         node.feed(*(risk(t, "bob", t, row=row) for row in range(3, 60)), until=t + 1)
     node.export(risk(1, "ann", 5, row=1), risk(1, "ann", 2, row=2))
@@ -188,7 +200,15 @@ def test_an_old_export_does_not_bring_a_deleted_row_back(gate):
 
 SUM = {"aggregates.score": "sum(score)", "aggregates.rows": "count()"}
 SHAPES = {
-    "append": ({}, {"risk": {"values": ["score"]}, "total": SUM, "recent": SUM | {"window": "40s"}, "closed": SUM | {"tumble": "20s"}}),
+    "append": (
+        {},
+        {
+            "risk": {"values": ["score"]},
+            "total": SUM,
+            "recent": SUM | {"window": "40s"},
+            "closed": SUM | {"tumble": "20s"},
+        },
+    ),
     "upsert": (
         {"sources.risks.changelog": "upsert", "sources.risks.primary_key": "row"},
         {"risk": {"values": ["score"]}, "total": SUM, "high": SUM | {"where.high": True}},
@@ -213,8 +233,17 @@ def test_through_kills_every_kind_of_feature_answers_as_a_backfill_of_the_view_t
     def traffic(start, spoiled=False):
         fed = []
         for n in range(150):
-            row = risk(start + n / 5 - rng.randrange(3) + n / 1000, rng.choice(users), rng.randrange(100), rng.choice(["eu", "us"]))
-            row |= {"row": rng.randrange(25), "high": rng.random() < 0.5, "op": rng.choice(["+U"] * 5 + ["-D"])}
+            row = risk(
+                start + n / 5 - rng.randrange(3) + n / 1000,
+                rng.choice(users),
+                rng.randrange(100),
+                rng.choice(["eu", "us"]),
+            )
+            row |= {
+                "row": rng.randrange(25),
+                "high": rng.random() < 0.5,
+                "op": rng.choice(["+U"] * 5 + ["-D"]),
+            }
             logs["right"].append(row)
             if spoiled and row["region"] == "eu" and n % 3 == 0:
                 row = row | {"score": 1000} | ({"user": rng.choice(users)} if changelog == "upsert" else {})
@@ -271,7 +300,11 @@ def test_through_kills_every_kind_of_feature_answers_as_a_backfill_of_the_view_t
 
 def storing(redis, layout="hash"):  # noqa: F811
     store = {"redis": redis.url, "key": "{region}:{user}", "format": layout}
-    return SLICED | {f"features.risk.publish.store.{name}": value for name, value in store.items()} | {"features.risk.publish.path": "notes.jsonl"}
+    return (
+        SLICED
+        | {f"features.risk.publish.store.{name}": value for name, value in store.items()}
+        | {"features.risk.publish.path": "notes.jsonl"}
+    )
 
 
 @pytest.mark.parametrize("layout", ["hash", "json"])
@@ -291,19 +324,31 @@ def test_a_store_gets_only_what_differs_and_keeps_what_is_newer(gate, redis, lay
     else:
         redis("SET", "eu:cyd", '{"$version":"' + "f" * 36 + '","score":500}')
 
-    export = [risk(2, "ann", 2), risk(1, "bob", 1), risk(1, "cyd", 3), risk(1, "dan", 1), risk(1, "eve", 1), risk(1, "fay", 6)]
+    export = [
+        risk(2, "ann", 2),
+        risk(1, "bob", 1),
+        risk(1, "cyd", 3),
+        risk(1, "dan", 1),
+        risk(1, "eve", 1),
+        risk(1, "fay", 6),
+    ]
     assert node.export(*export)["features"]["risk"]["store_differing"] == 3
     node.feed(risk(11, "dan", 4), risk(11, "dan", 4, "us"), until=20)
     node.process.until(lambda: stored("us:dan") == 4, "the other slice's write")
     assert stored("eu:dan") == 1
-    assert not any(note.get("$watermark", "").endswith("20Z") and note.get("slice") != "us" for note in gate.records("feature-risk"))
+    assert not any(
+        note.get("$watermark", "").endswith("20Z") and note.get("slice") != "us"
+        for note in gate.records("feature-risk")
+    )
 
     writes = redis.calls("evalsha")
     report = node.repair("swap")
     assert (report["store_written"], report["store_kept"], redis.calls("evalsha") - writes) == (4, 1, 4)
     assert [stored(f"eu:{user}") for user in [*users, "fay"]] == [2, 1, 500, 4, 1, 6]
     assert stored("us:bob") is None
-    node.process.until(lambda: gate.records("feature-risk")[-1].get("$watermark", "").endswith("20Z"), "its watermark")
+    node.process.until(
+        lambda: gate.records("feature-risk")[-1].get("$watermark", "").endswith("20Z"), "its watermark"
+    )
 
     assert node.repair("rollback")["store_written"] == 2
     assert [stored(f"eu:{user}") for user in [*users, "fay"]] == [1, 1, 500, 4, 1, None]
@@ -328,13 +373,26 @@ def test_store_writes_that_a_kill_cut_short_are_finished(gate, redis):  # noqa: 
     redis("ACL", "SETUSER", "default", "allkeys")
     node.start()
     report = node.repair("status", "--wait")
-    assert (report["state"], report["store_written"], redis("DBSIZE")) == ("swapped", keys - written, str(keys))
+    assert (report["state"], report["store_written"], redis("DBSIZE")) == (
+        "swapped",
+        keys - written,
+        str(keys),
+    )
 
 
 def test_a_topic_is_replayed_to_refill_a_lost_store(gate, broker, redis):  # noqa: F811
     broker.create("risks", 2)
-    topic = {"sources.risks.path": None, "sources.risks.kafka": broker.name("risks"), "sources.risks.slices.eu": [1]}
-    node = Node(gate, storing(redis) | topic | {name: value for name, value in broker.settings().items() if name.startswith("kafka.")})
+    topic = {
+        "sources.risks.path": None,
+        "sources.risks.kafka": broker.name("risks"),
+        "sources.risks.slices.eu": [1],
+    }
+    node = Node(
+        gate,
+        storing(redis)
+        | topic
+        | {name: value for name, value in broker.settings().items() if name.startswith("kafka.")},
+    )
     producer = broker.producer()
     for partition, record in [(0, risk(1, "ann", 5, "us")), (1, risk(1, "ann", 1)), (1, risk(2, "bob", 2))]:
         producer.produce(broker.name("risks"), json.dumps(record), partition=partition)
@@ -344,4 +402,7 @@ def test_a_topic_is_replayed_to_refill_a_lost_store(gate, broker, redis):  # noq
     redis("FLUSHALL")
     assert node.repair("start")["features"]["risk"]["store_differing"] == 2
     node.repair("swap")
-    assert (sorted(redis("KEYS", "*").split()), redis("HGET", "eu:bob", "score")) == (["eu:ann", "eu:bob"], "2")
+    assert (sorted(redis("KEYS", "*").split()), redis("HGET", "eu:bob", "score")) == (
+        ["eu:ann", "eu:bob"],
+        "2",
+    )
