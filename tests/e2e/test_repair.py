@@ -276,9 +276,8 @@ def test_through_kills_every_kind_of_feature_answers_as_a_backfill_of_the_view_t
 
     traffic(100)
     traffic(135, spoiled=True)
-    export = list(logs["right"])
     traffic(170)
-    node.export(*export, flags=["--no-wait"])
+    node.export(*(row for row in logs["right"] if row["t"] < 190), flags=["--no-wait"])
     node.crash()
     assert node.repair("status", "--wait")["state"] == "ready"
     traffic(205)
