@@ -32,6 +32,10 @@ class FeatureStore {
 
   /// Call `History::finish_adding` after a batch.
   void add(const RowView& row);
+  /// Starts to fetch from memory the notifications of these keys.
+  void prefetch_notifications(std::span<const std::uint64_t> hashes) const {
+    if (layout_.notifies) notifications_.prefetch(hashes);
+  }
   bool was_notified(std::string_view name, EventTime first, EventTime last) const {
     return notifications_.has_between(name, first, last);
   }

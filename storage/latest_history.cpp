@@ -40,6 +40,13 @@ std::size_t start_of_tie(const RowBlock& block, std::size_t index) {
   return index;
 }
 
+void visit_block(const RowBlock& block, const RowVisitor& visit) {
+  for (const Mark& mark : block.marks()) {
+    const PackedVersion version = version_of(block, mark);
+    visit({version.stamp(), 0, block.key(), version.payload()});
+  }
+}
+
 /// For `values` where each key has one row. A block holds its versions, in `logged_before` order.
 class LatestHistory final : public History {
  public:
@@ -117,12 +124,11 @@ class LatestHistory final : public History {
 
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
-    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) {
-      for (const Mark& mark : block.marks()) {
-        const PackedVersion version = version_of(block, mark);
-        visit({version.stamp(), 0, block.key(), version.payload()});
-      }
-    });
+    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) { visit_block(block, visit); });
+  }
+
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    if (const RowBlock* block = table_.find(hash, key)) visit_block(*block, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }

@@ -15,6 +15,10 @@ class TimeSets {
  public:
   std::size_t size() const { return size_; }
 
+  void prefetch(std::span<const std::uint64_t> hashes) const {
+    table_.prefetch(hashes, [](const Times& times) { __builtin_prefetch(times.data()); });
+  }
+
   void add(std::string_view name, EventTime time) {
     Times& times = table_.find_or_add(hash_text(name), name);
     auto* place = std::lower_bound(times.begin(), times.end(), time);

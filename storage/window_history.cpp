@@ -70,23 +70,11 @@ class WindowHistory final : public History {
   }
 
   void save(const RowVisitor& visit) const override {
-    Bytes packed;
-    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) {
-      const auto visit_on_time = [&](EventTime time, std::string_view cells) {
-        visit({{time, time}, 0, block.key(), cells});
-      };
-      const Annex* annex = find_annex(block);
-      if (annex != nullptr && annex->folded) {
-        packed.clear();
-        Packer out(packed);
-        annex->folded->pack(out);
-        visit({{.op = Op::folded}, 0, block.key(), packed.view()});
-      }
-      for (const RowBlock::Mark& mark : block.marks()) visit_on_time(mark.time, block.bytes(mark));
-      if (annex == nullptr) return;
-      annex->many.for_each(visit_on_time);
-      for (const Version& row : annex->late) visit({row.stamp, 0, block.key(), row.payload.view()});
-    });
+    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) { visit_block(block, visit); });
+  }
+
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    if (const RowBlock* block = table_.find(hash, key)) visit_block(*block, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }
@@ -102,6 +90,23 @@ class WindowHistory final : public History {
 
   Annex* find_annex(const RowBlock& block) const {
     return block.notes().annex == 0 ? nullptr : annexes_[block.notes().annex - 1].get();
+  }
+
+  void visit_block(const RowBlock& block, const RowVisitor& visit) const {
+    const auto visit_on_time = [&](EventTime time, std::string_view cells) {
+      visit({{time, time}, 0, block.key(), cells});
+    };
+    const Annex* annex = find_annex(block);
+    if (annex != nullptr && annex->folded) {
+      Bytes packed;
+      Packer out(packed);
+      annex->folded->pack(out);
+      visit({{.op = Op::folded}, 0, block.key(), packed.view()});
+    }
+    for (const RowBlock::Mark& mark : block.marks()) visit_on_time(mark.time, block.bytes(mark));
+    if (annex == nullptr) return;
+    annex->many.for_each(visit_on_time);
+    for (const Version& row : annex->late) visit({row.stamp, 0, block.key(), row.payload.view()});
   }
 
   Annex& annex_of(RowBlock& block) {

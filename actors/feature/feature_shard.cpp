@@ -70,6 +70,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
   store_.set_horizon(batch.horizon);
   hashes_.clear();
   for (const Row& row : batch.rows) hashes_.push_back(row.hash);
+  store_.prefetch_notifications(hashes_);
   store_.history().prefetch(hashes_);
   for (const Row& given : batch.rows) {
     const RowView row = batch.view(given);
@@ -144,6 +145,11 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
   };
   EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
   hashes_.clear();
+  if (topology_.needs[batch.need].awaits_notification()) {
+    for (const std::uint32_t index : part.asks) hashes_.push_back(batch.asks[index].hash);
+    store_.prefetch_notifications(hashes_);
+    hashes_.clear();
+  }
   for (const std::uint32_t index : part.asks) {
     if (sliced || batch.asks[index].time < watermark) hashes_.push_back(batch.asks[index].hash);
   }
@@ -154,6 +160,11 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
     std::vector<std::uint32_t> asks;
   };
   std::map<std::string_view, Kept> kept;
+  if (AnswerBatch& out = outbox_.answers[batch.router]; out.answers.empty()) {
+    constexpr std::size_t usual_values = 48;
+    out.answers.reserve(hashes_.size());
+    if (!hashes_.empty()) out.bytes.room(hashes_.size() * usual_values);
+  }
   for (const std::uint32_t index : part.asks) {
     const Question question = question_at(index);
     if (sliced) watermark = progress_.watermark(rules_.slice(question));

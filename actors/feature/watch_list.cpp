@@ -7,6 +7,10 @@ bool awaits_watermark(const Need& need) {
   return need.until == Until::complete || need.until == Until::either;
 }
 
+std::uint64_t name_hash(const Watch& watch) {
+  return watch.match.empty() ? watch.hash : hash_text(watch.key + watch.match);
+}
+
 template <class Queues, class Entry>
 void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
   const auto queue = queues.find(name);
@@ -22,7 +26,7 @@ void WatchList::add(Watch watch) {
   if (awaits_watermark(need))
     by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
   if (need.awaits_notification()) {
-    by_notification_[watch.key + watch.match].emplace(watch.time, watch.id);
+    by_notification_.emplace(name_hash(watch), watch.time, watch.id);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
     widest_tolerance_ = std::max(widest_tolerance_, need.plan->tolerance);
   }
@@ -43,19 +47,18 @@ void WatchList::remove(NeedId id) {
   if (awaits_watermark(need)) {
     erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
   }
-  if (need.awaits_notification())
-    erase_from(by_notification_, watch.key + watch.match, std::pair(watch.time, id));
+  if (need.awaits_notification()) by_notification_.erase({name_hash(watch), watch.time, id});
   if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});
   watches_.erase(found);
 }
 
 void WatchList::notify(std::string_view name, EventTime time) {
-  const auto found = by_notification_.find(name);
-  if (found == by_notification_.end()) return;
-  const Queue<EventTime>& queue = found->second;
-  for (auto next = queue.lower_bound({time - widest_shift_, {}});
-       next != queue.end() && next->first <= time + widest_tolerance_; ++next) {
-    notified_.push_back(next->second);
+  const std::uint64_t hash = hash_text(name);
+  for (auto next = by_notification_.lower_bound({hash, time - widest_shift_, {}});
+       next != by_notification_.end(); ++next) {
+    const auto& [awaited, trigger_time, id] = *next;
+    if (awaited != hash || trigger_time > time + widest_tolerance_) break;
+    notified_.push_back(id);
   }
 }
 

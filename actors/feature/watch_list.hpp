@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_set.h>
 
+#include <tuple>
 #include <vector>
 
 #include "actors/feature/answerer.hpp"
@@ -42,8 +43,9 @@ class WatchList {
 
   const Answerer& rules_;
   absl::flat_hash_map<NeedId, Watch> watches_;
-  TextMap<Queue<EventTime>> by_watermark_;     ///< For each slice, by the time that has to be passed.
-  TextMap<Queue<EventTime>> by_notification_;  ///< For each notification's name, by trigger time.
+  TextMap<Queue<EventTime>> by_watermark_;  ///< For each slice, by the time that has to be passed.
+  /// By the hash of the notification's name, and trigger time. A collision only adds a candidate.
+  absl::btree_set<std::tuple<std::uint64_t, EventTime, NeedId>> by_notification_;
   Queue<ArrivalTime> by_read_at_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};

@@ -2,14 +2,18 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <caf/actor_clock.hpp>
 #include <caf/group.hpp>
 #include <caf/mailbox_element.hpp>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <random>
 #include <thread>
+#include <vector>
 
 namespace tidegate {
 namespace {
@@ -59,6 +63,8 @@ class BasicScheduler : public Scheduler {
   NoTimers timers_;
 };
 
+/// A worker gathers the actors that its own make ready, and hands them over under one lock. It wakes another
+/// worker only once it has been busy for a while, since that costs more than a live run's usual step.
 class ThreadScheduler final : public BasicScheduler {
  public:
   ThreadScheduler(caf::actor_system& system, std::size_t threads) : BasicScheduler(system), count_(threads) {}
@@ -78,11 +84,17 @@ class ThreadScheduler final : public BasicScheduler {
   }
 
   void enqueue(caf::resumable* job) override {
-    std::unique_lock lock(mutex_);
+    if (current != nullptr && current->owner == this) {
+      current->readied.push_back(job);
+      if (current->readied.size() < most_at_once && !wants_help(*current)) return;
+      const std::lock_guard lock(mutex_);
+      hand_over(*current);
+      if (wants_help(*current)) wake_one();
+      return;
+    }
+    const std::lock_guard lock(mutex_);
     queue_.push_back(job);
-    const bool someone_sleeps = running_ < count_;
-    lock.unlock();
-    if (someone_sleeps) has_work_.notify_one();
+    wake_one();
   }
 
   void drain() override {
@@ -91,20 +103,67 @@ class ThreadScheduler final : public BasicScheduler {
   }
 
  private:
+  using Steady = std::chrono::steady_clock;
+  struct Worker {
+    const ThreadScheduler* owner;
+    Steady::time_point busy_since;
+    std::vector<caf::resumable*> readied;
+  };
+  static constexpr std::size_t most_at_once = 64;
+  static inline thread_local Worker* current = nullptr;
+
+  bool wants_help(const Worker& worker) const {
+    constexpr std::chrono::microseconds a_while{150};
+    return sleepers_.load(std::memory_order_relaxed) > 0 && Steady::now() - worker.busy_since > a_while;
+  }
+
+  // The next three are called with the lock held.
+
+  void hand_over(Worker& worker) {
+    queue_.insert(queue_.end(), worker.readied.begin(), worker.readied.end());
+    worker.readied.clear();
+  }
+
+  void wake_one() {
+    if (sleepers_ == 0) return;
+    --sleepers_;
+    ++wakes_;
+    has_work_.notify_one();
+  }
+
+  void sleep(std::unique_lock<std::mutex>& lock) {
+    if (running_ == 0) is_idle_.notify_all();
+    ++sleepers_;
+    has_work_.wait(lock, [&] { return stopping_ || wakes_ > 0; });
+    if (!stopping_) --wakes_;
+  }
+
   void work() {
     constexpr std::size_t messages_per_turn = 256;
+    Worker worker{this, Steady::now()};
+    current = &worker;
+    std::vector<caf::resumable*> taken;
     std::unique_lock lock(mutex_);
-    while (true) {
-      has_work_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
-      if (stopping_) return;
-      caf::resumable* job = queue_.front();
-      queue_.pop_front();
+    while (!stopping_) {
+      if (queue_.empty()) {
+        sleep(lock);
+        worker.busy_since = Steady::now();
+        continue;
+      }
+      // Only key actors make the queue long, and each of those has little to do.
+      const std::size_t share = std::clamp<std::size_t>(queue_.size() / most_at_once, 1, most_at_once);
+      const auto end = queue_.begin() + static_cast<std::ptrdiff_t>(share);
+      taken.assign(queue_.begin(), end);
+      queue_.erase(queue_.begin(), end);
+      if (!queue_.empty() && wants_help(worker)) wake_one();
       ++running_;
       lock.unlock();
-      run(job, messages_per_turn);
+      for (caf::resumable* job : taken) run(job, messages_per_turn);
       lock.lock();
-      if (--running_ == 0 && queue_.empty()) is_idle_.notify_all();
+      hand_over(worker);
+      --running_;
     }
+    current = nullptr;
   }
 
   std::size_t count_;
@@ -114,6 +173,8 @@ class ThreadScheduler final : public BasicScheduler {
   std::condition_variable is_idle_;
   std::deque<caf::resumable*> queue_;
   std::size_t running_ = 0;
+  std::atomic<std::size_t> sleepers_ = 0;  ///< Those that nobody has woken yet.
+  std::size_t wakes_ = 0;
   bool stopping_ = false;
 };
 

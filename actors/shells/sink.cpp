@@ -15,17 +15,36 @@ class Sink final : public Shell<SinkActor> {
   const char* name() const override { return "sink"; }
 
   Behavior make_behavior() override {
-    return {[this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
-            [this](Lines& lines) {
-              if (LineWriter* writer = outputs_[lines.output]) writer->write(lines.bytes.view());
-              wiring().board.remove_unwritten(lines.bytes.size());
-              if (Lookout* lookout = wiring().board.lookout())
-                lookout->keep(lines.output, std::move(lines.bytes));
+    return {[this](Lines& lines) { gather(std::move(lines)); },
+            [this](const Probe& probe) {
+              flush();
+              answer_probe(probe, mailbox().size());
             }};
   }
 
  private:
+  /// A few lines share their write with those that are already in the mailbox.
+  void gather(Lines lines) {
+    constexpr std::size_t plenty = std::size_t{32} << 10U;
+    if (lines.output != gathered_.output || lines.bytes.size() >= plenty) flush();
+    if (gathered_.bytes.empty()) {
+      gathered_ = std::move(lines);
+    } else {
+      gathered_.bytes.append(lines.bytes.view());
+    }
+    if (gathered_.bytes.size() >= plenty || mailbox().empty()) flush();
+  }
+
+  void flush() {
+    if (gathered_.bytes.empty()) return;
+    Lines lines = std::exchange(gathered_, {});
+    if (LineWriter* writer = outputs_[lines.output]) writer->write(lines.bytes.view());
+    wiring().board.remove_unwritten(lines.bytes.size());
+    if (Lookout* lookout = wiring().board.lookout()) lookout->keep(lines.output, std::move(lines.bytes));
+  }
+
   std::vector<LineWriter*> outputs_;
+  Lines gathered_;
 };
 
 class Publisher final : public Shell<PublisherActor> {

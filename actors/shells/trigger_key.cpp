@@ -15,17 +15,18 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
   const char* name() const override { return "trigger_key"; }
 
   Behavior make_behavior() override {
-    return {[this](Hold hold) { gatherer_.hold(hold); },             //
-            [this](const IngestionEvent& event) { gather(event); },  //
-            [this](const WatermarkEvent& event) { gather(event); },  //
+    return {[this](Hold hold) { gatherer_.hold(hold); },       //
+            [this](IngestionEvent& event) { gather(event); },  //
+            [this](WatermarkEvent& event) { gather(event); },  //
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
-            [this](const TimeoutEvent& event) { gather(event); }};
+            [this](TimeoutEvent& event) { gather(event); }};
   }
 
  private:
-  void gather(const Wakening& wakening) {
-    if (auto answers = gatherer_.take(wakening)) {
-      tell(wiring().routers[wakening.answer.id.router], std::move(*answers));
+  void gather(Wakening& wakening) {
+    const std::size_t router = wakening.answer.id.router;
+    if (auto answers = gatherer_.take(std::move(wakening))) {
+      tell(wiring().routers[router], std::move(*answers));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
+#include "actors/trigger/gatherer.hpp"
 #include "actors/trigger/router.hpp"
 
 namespace tidegate {
@@ -57,7 +58,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
             [this](const Barrier&) { post_snapshot(*router_); }};
   }
 
-  void on_exit() override { keys_.clear(); }
+  void on_exit() override {
+    keys_.clear();
+    spares_.clear();
+  }
 
  private:
   struct Key {
@@ -79,7 +83,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
     for (const auto& [trigger, name] : outbox.unholds) {
       const auto key = keys_[trigger].find(name);
-      if (--key->second.held == 0) keys_[trigger].erase(key);
+      if (--key->second.held > 0) continue;
+      constexpr std::size_t most_spares = 2048;
+      if (spares_.size() < most_spares) spares_.push_back(std::move(key->second.actor));
+      keys_[trigger].erase(key);
     }
     outbox.unholds.clear();
     if (!outbox.expiries.empty()) expire(outbox.expiries);
@@ -97,11 +104,15 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     absl::btree_map<Target, Watches> batches;
     for (RouterOutbox::NewHold& fresh : holds) {
       Key& key = keys_[fresh.name.trigger][std::move(fresh.name.key)];
-      if (key.held++ == 0) {
+      if (key.held++ == 0) ++spawned_;
+      if (!key.actor && spares_.empty()) {
         key.actor = spawn_trigger_key(system(), wiring(), fresh.hold);
-        ++spawned_;
       } else {
-        tell(key.actor, fresh.hold);
+        if (!key.actor) {
+          key.actor = std::move(spares_.back());
+          spares_.pop_back();
+        }
+        if (Gatherer::needs_telling(fresh.hold)) tell(key.actor, fresh.hold);
       }
       for (Watch& watch : fresh.watches) {
         const Target target{feature_of(watch.id.need), shard_of(watch.hash, wiring().routers.size())};
@@ -133,6 +144,9 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   std::size_t shard_;
   std::unique_ptr<Router> router_;
   std::vector<TextMap<Key>> keys_;  ///< For each trigger.
+  /// Actors that hold nothing any more. Giving one to a new key costs far less than ending it and spawning
+  /// another.
+  std::vector<TriggerKeyActor> spares_;
   std::uint64_t spawned_ = 0;
   bool flushing_ = false;
 };

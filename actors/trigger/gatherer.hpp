@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "messages/failure.hpp"
 #include "messages/topology.hpp"
 #include "messages/waits.hpp"
 
@@ -16,13 +15,17 @@ class Gatherer {
   /// An `eager` one hands on each answer at once, so that the router can tell how long each need took.
   explicit Gatherer(const Topology& topology, bool eager = false) : topology_(topology), eager_(eager) {}
 
-  void hold(Hold hold) { waiting_[hold.ticket].open = hold.open_needs; }
+  /// A trigger with one open need has nothing to gather, so its key need not hear of it beforehand.
+  static bool needs_telling(Hold hold) { return hold.open_needs > 1; }
+  void hold(Hold hold) {
+    if (needs_telling(hold)) waiting_[hold.ticket].open = hold.open_needs;
+  }
 
   /// Returns the answers to hand to the router, if it is time to.
-  std::optional<AnswerBatch> take(const Wakening& wakening) {
+  std::optional<AnswerBatch> take(Wakening wakening) {
     const Answer& answer = wakening.answer;
     const auto found = waiting_.find(answer.id.ticket);
-    ensure(found != waiting_.end(), "a trigger key was woken for a trigger that it does not hold");
+    if (found == waiting_.end()) return AnswerBatch{{answer}, std::move(wakening.bytes)};
     Waiting& trigger = found->second;
     trigger.gathered.add(answer, wakening.bytes);
     if (--trigger.open == 0) return std::move(waiting_.extract(found).mapped().gathered);

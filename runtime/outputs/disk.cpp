@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 
 class RealFile final : public OutputFile {
  public:
-  RealFile(std::string name, Descriptor file, bool stored)
-      : name_(std::move(name)), file_(std::move(file)), stored_(stored) {
+  RealFile(std::string name, Descriptor file, bool stored, bool durable = false)
+      : name_(std::move(name)), file_(std::move(file)), stored_(stored), writes_ahead_(stored && durable) {
     if (!file_) fail("open");
     if (stored_) size_ = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_END));
   }
@@ -43,6 +43,7 @@ class RealFile final : public OutputFile {
     }
     size_ += lines.size();
     unsynced_ = true;
+    if (writes_ahead_) start_writing_out(lines.size());
   }
 
   void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const override {
@@ -67,6 +68,17 @@ class RealFile final : public OutputFile {
     throw Failure(fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
   }
 
+  /// The disk would otherwise idle between checkpoints, and then keep each one waiting. Faults are left for
+  /// `sync` to report.
+  void start_writing_out(std::size_t added) {
+    constexpr std::uint64_t step = std::uint64_t{16} << 20U;
+    const std::uint64_t end = size_ / step * step;
+    const std::uint64_t begin = (size_ - added) / step * step;
+    if (begin == end) return;
+    ::sync_file_range(file_.get(), static_cast<off_t>(begin), static_cast<off_t>(end - begin),
+                      SYNC_FILE_RANGE_WRITE);
+  }
+
   /// Leaves whole lines only.
   [[noreturn]] void fail_to_write(std::string_view written) {
     const int cause = errno;
@@ -78,6 +90,7 @@ class RealFile final : public OutputFile {
   std::string name_;
   Descriptor file_;
   bool stored_;
+  bool writes_ahead_;
   std::uint64_t size_ = 0;
   std::atomic<bool> unsynced_ = true;  ///< An earlier process may have died before its sync.
 };
@@ -106,8 +119,8 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
                                  !path.starts_with("/dev/fd/") && !path.starts_with("/proc/"));
   constexpr mode_t anyone_may_write = 0666;
   const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
-  auto file =
-      std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)), stored);
+  auto file = std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)),
+                                         stored, durable_);
   if (!is_new || !durable_) return file;
   for (fs::path changed = folder; changed != first_old; changed = changed.parent_path())
     sync_directory(changed);
