@@ -46,6 +46,9 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   // Huge pages spare a large state most of its misses in the address cache.
   mi_option_enable(mi_option_large_os_pages);
+  // Chunks and checkpoints free memory in waves. Handed back at once, it is faulted in again for the next.
+  constexpr long keep_ms = 10'000;
+  mi_option_set(mi_option_decommit_delay, keep_ms);
   try {
     tidegate::start_log();
     return dispatch(argc, argv);

@@ -1,7 +1,6 @@
 #include "cli/run_flags.hpp"
 
 #include <fmt/core.h>
-#include <mimalloc.h>
 #include "messages/log.hpp"
 
 #include <iostream>
@@ -9,7 +8,6 @@
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/http/node_routes.hpp"
-#include "runtime/kafka/settings.hpp"
 #include "runtime/node/summary.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/pipeline/load.hpp"
@@ -66,12 +64,6 @@ Serving::Serving(RunFlags& flags) : server_(flags.http.listen()) {
 
 Plan load_for_run(const RunFlags& flags) {
   Plan plan = load_pipeline(flags.pipeline);
-  if (kafka::has_brokers(plan.kafka)) {
-    // Fetches and transactions free memory in waves. Handed back at once, it is faulted in again for the
-    // next.
-    constexpr long keep_ms = 10'000;
-    mi_option_set(mi_option_decommit_delay, keep_ms);
-  }
   if (!flags.out.empty()) redirect_outputs(plan, flags.out);
   for (const TriggerPlan& trigger : plan.triggers) {
     if (!trigger.divert_degraded || !plan.outputs.diverted.empty()) continue;
