@@ -129,6 +129,7 @@ class Market:
 
     def __init__(self, broker):
         self.payments = 0
+        self.note = ""
         self._broker = broker
         self._rng = random.Random(9)
         self._by_crc32 = broker.producer()
@@ -163,7 +164,7 @@ class Market:
     def _step(self, now):
         pick = self._rng.randrange
         buyer, seller, user, owner = (f"u-{pick(60)}" for _ in range(4))
-        payment = {"id": self.payments, "buyer": buyer, "seller": seller, "card": pick(30)}
+        payment = {"id": self.payments, "buyer": buyer, "seller": seller, "card": pick(30), "note": self.note}
         listing = {"listing": pick(200), "seller": owner, "price": pick(100), "op": "+U" if pick(9) else "-D"}
         for producer, topic, record in (
             (self._by_crc32, "payments", payment | {"amount": pick(500), "urgent": pick(4) == 0}),

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from broker import eventually
 from driver import BINARY
+from lake import S3, Proxy, Writer, require_catalog, watermark_of
 from nodes import START_MS, get
 
 
@@ -96,7 +97,31 @@ def test_any_node_shows_the_whole_cluster_and_names_one_that_is_silent(cluster):
             lambda c=command, n=number: str(100 + n).encode() in console(nodes[0], c).stdout, "a value"
         )
 
+    repair = cluster.gate.spawn("repair", "start", "users", "--connect", nodes[0].address).finish(1)
+    assert "part of a cluster" in repair.stderr + repair.stdout.decode()
+
     assert cluster.nodes.pop("b").process.kill()
     found = get(nodes[0].address, "/v1/status")[1]
     assert [node["reachable"] for node in found["nodes"]] == [True, False]
     assert any("tasks 2-3 on the node b" in note for note in found["notes"])
+
+
+def test_one_node_finalizes_a_table_and_another_goes_on_when_it_leaves(cluster):
+    require_catalog()
+    with Writer() as writer, Proxy() as first, Proxy() as second:
+        table = writer.new_table()
+        own = {"table": table, "column": "created", "partition": "hourly", "commits": 1, "poll": "50ms"}
+        own |= {f"s3.{name}": value for name, value in S3.items()}
+        for name, proxy in (("a", first), ("b", second)):
+            cluster.configure({f"finalize.orders.{k}": v for k, v in (own | {"catalog": proxy.url}).items()})
+            cluster.start(name)
+            cluster.await_shares()
+
+        def finalize(time):
+            writer.append(table, [time])
+            cluster.until(lambda: watermark_of(table) == time, f"the watermark {time}")
+
+        finalize("2026-01-01T10:00:00Z")
+        assert first.requests and not second.requests
+        cluster.nodes.pop("a").process.stop()
+        finalize("2026-01-01T11:00:00Z")

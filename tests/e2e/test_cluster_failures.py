@@ -75,9 +75,11 @@ def test_a_fourth_node_takes_a_share_and_all_restart_in_turn(cluster):
 
 
 def test_state_in_pieces_outlives_a_trimmed_log_and_every_disk(cluster):
-    cluster.configure({"kafka.message.max.bytes": 2000})
+    cluster.configure({"kafka.message.max.bytes": 8000})
+    # Held triggers come and go, so the changes soon outgrow the state.
+    cluster.market.note = "x" * 5000
     cluster.market.start()
-    cluster.start("a", "--checkpoint-every", "10ms")
+    cluster.start("a", "--checkpoint-every", "100ms")
     settle(cluster)
     cluster.await_trimmed_logs()
     cluster.nodes.pop("a").process.stop()

@@ -6,6 +6,7 @@
 
 #include "messages/time_text.hpp"
 #include "runtime/cluster/member/definition.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/destinations.hpp"
 
 namespace tidegate::cluster {
@@ -113,6 +114,19 @@ void describe_trigger(const Table& table, const TriggerPlan& trigger, const Plan
   });
 }
 
+/// A table's place in the list, or its source, decides which task owns it. Its rules may roll.
+void describe_finalized(const Table& root, const Plan& plan) {
+  std::vector<std::string> names;
+  names.reserve(plan.finalize.size());
+  for (const auto& table : plan.finalize) {
+    names.push_back(table->name);
+    const Table inner = root.inner("finalize").inner(table->name);
+    if (table->source) inner.add("source", plan.sources[*table->source].name);
+    if (table->iceberg) inner.add("table", table->iceberg->name).add("property", table->iceberg->property);
+  }
+  root.add("finalize", names);
+}
+
 }  // namespace
 
 Settings agreed_settings(const Plan& plan) {
@@ -125,6 +139,7 @@ Settings agreed_settings(const Plan& plan) {
   root.add_each("triggers", plan.triggers, [&](const Table& table, const TriggerPlan& trigger) {
     describe_trigger(table, trigger, plan);
   });
+  describe_finalized(root, plan);
   for (const Destination& to : destinations_of(plan)) {
     if (to.name != "alerts") root.inner("outputs").add(to.name, to.path);
   }

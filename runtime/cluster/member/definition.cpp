@@ -10,6 +10,7 @@
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/cluster/task.hpp"
+#include "runtime/finalize/plan.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/outputs/destinations.hpp"
 
@@ -89,15 +90,22 @@ void check_fit_for_cluster(const Plan& plan) {
   }
   for (const Destination& to : destinations_of(plan)) {
     if (to.path.empty() || !kafka::topic_of(to.path).empty()) continue;
+    if (to.path == "-" && to.name == "decisions" && plan.triggers.empty()) continue;
     reasons += fmt::format(R"(
   the output `{}` goes to {}, which no transaction covers: send it to {{ kafka = "TOPIC" }})",
                            to.name, to.path == "-" ? "standard output" : "a file");
+  }
+  for (const auto& table : plan.finalize) {
+    if (table->output || !table->iceberg)
+      reasons += fmt::format("\n  [finalize.{}] has only a folder, which nodes do not share", table->name);
   }
   if (!plan.outputs.corrections.empty())
     reasons += "\n  the output `corrections` works only on a single node: leave it out";
   if (plan.kafka.settings.contains("group.instance.id"))
     reasons +=
         "\n  `group.instance.id` in [kafka] would keep a node that leaves from handing over: leave it out";
+  if (reasons.empty() && !kafka::has_brokers(plan.kafka))
+    reasons = "\n  it names no brokers: set `bootstrap.servers` in [kafka]";
   if (!reasons.empty()) throw UsageError(fmt::format("{} cannot run in a cluster:{}", plan.file, reasons));
 }
 
