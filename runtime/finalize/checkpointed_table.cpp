@@ -16,7 +16,8 @@ CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePla
       disk_(disk),
       report_(report),
       settled_(std::move(settled)),
-      rule_(plan.rules) {
+      rule_(plan.rules),
+      was_isolated_(topology.options.durable) {
   if (!plan.folder.empty()) markers_.emplace(disk, plan.folder, plan.partition);
   if (plan.output) {
     sources_ = sources_behind(topology.plan, *plan.output);
@@ -112,6 +113,9 @@ std::optional<PartitionFiles::Mark> CheckpointedTable::cut(const Feeder& feeder,
   add(std::move(commit));
   PartitionFiles::Cut cut = output_->files().cut(partition_start(rule_.watermark(), plan_.partition));
   unsynced_ = std::move(cut.unsynced);
+  // What a repair held back is published only after the checkpoint that ends the isolation.
+  const bool withheld = std::exchange(was_isolated_, moment.is_isolated) || moment.is_isolated;
+  if (withheld && plan_.output >= output::first_feature) return std::move(cut.mark);
   rule_.raise(allowed_for_output(feeder, take_promises(feeder, moment.now), moment.last_end));
   return std::move(cut.mark);
 }

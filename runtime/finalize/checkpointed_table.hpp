@@ -27,7 +27,7 @@ class CheckpointedTable {
   CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReport& report,
                     Settled settled);
 
-  const FinalizePlan& plan() const { return plan_; }
+  std::size_t first_source() const { return sources_.front(); }
   /// Null unless it is that kind.
   PartitionedOutput* output() { return output_.get(); }
   Notifications* notifications() { return notifications_.get(); }
@@ -40,7 +40,8 @@ class CheckpointedTable {
     std::uint64_t checkpoint = 0;
     EventTime now;
     EventTime last_end =
-        EventTime::max();  ///< The end of the sources finalizes no partition that ends later.
+        EventTime::max();      ///< The end of the sources finalizes no partition that ends later.
+    bool is_isolated = false;  ///< A repair holds back changes of the first source.
   };
   /// With no message under way. Returns where the output's files stand, if it has any.
   std::optional<PartitionFiles::Mark> cut(const Feeder& feeder, const Moment& moment);
@@ -66,6 +67,7 @@ class CheckpointedTable {
   Settled settled_;
   std::vector<std::size_t> sources_;
   FinalizationRule rule_;
+  bool was_isolated_;  ///< At the last cut, or perhaps in an earlier run.
   std::optional<MarkerFolder> markers_;
   std::unique_ptr<PartitionedOutput> output_;
   std::unique_ptr<Notifications> notifications_;

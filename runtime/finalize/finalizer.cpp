@@ -13,6 +13,7 @@
 #include "runtime/node/environment.hpp"
 #include "runtime/node/feeder.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "runtime/state/manifest.hpp"
 #include "runtime/state/redeployment.hpp"
 
@@ -139,7 +140,8 @@ void Finalizer::see(std::size_t source, std::size_t partition, const Chunk& chun
   }
 }
 
-void Finalizer::cut(const Feeder& feeder, std::uint64_t checkpoint, Snapshot& snapshot) {
+void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint,
+                    Snapshot& snapshot) {
   CheckpointedTable::Moment moment{checkpoint, {environment_.clock.date().nanos}};
   // With state, a live run may take over from a backfill, and add to the hour that is under way.
   if (topology_.options.durable && !environment_.simulated)
@@ -153,6 +155,7 @@ void Finalizer::cut(const Feeder& feeder, std::uint64_t checkpoint, Snapshot& sn
           fmt::format("in a cluster, the notifications of [finalize.{}] need a topic of one partition",
                       table->plan.name));
     }
+    moment.is_isolated = repairs.isolates(table->checkpointed->first_source());
     const std::optional<PartitionFiles::Mark> mark = table->checkpointed->cut(feeder, moment);
     Bytes state;
     Packer packer(state);

@@ -13,6 +13,7 @@
 namespace tidegate {
 
 class Feeder;
+class Repairs;
 struct Environment;
 struct FinalizeFacts;
 struct GateStart;
@@ -50,7 +51,7 @@ class Finalizer {
   void see(std::size_t source, std::size_t partition, const Chunk& chunk);
 
   /// With no message under way. Adds its state, if that has changed.
-  void cut(const Feeder& feeder, std::uint64_t checkpoint, Snapshot& snapshot);
+  void cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint, Snapshot& snapshot);
   /// Before the cut is committed, and after.
   void prepare();
   void publish();

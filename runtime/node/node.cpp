@@ -124,7 +124,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   settle();
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
   if (committer_->is_used()) committer_->cut(cursors());
-  finalizer_->cut(*feeder_, checkpoint.number, checkpoint.snapshot);
+  finalizer_->cut(*feeder_, *repairs_, checkpoint.number, checkpoint.snapshot);
   if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "messages/json_text.hpp"
@@ -152,6 +153,10 @@ void Repairs::stop(bool for_good) {
   for (const auto& repairs : by_source_) {
     for (const auto& repair : repairs) repair->stop(for_good);
   }
+}
+
+bool Repairs::isolates(std::size_t source) const {
+  return std::ranges::any_of(by_source_[source], &SliceRepair::is_isolated);
 }
 
 void Repairs::save(Snapshot& snapshot) {

@@ -34,6 +34,8 @@ class Repairs {
   ArrivalTime next_step() const;
   /// Before the last checkpoint. With `for_good`, no later run will publish what was held back.
   void stop(bool for_good);
+  /// Whether changes of one of the source's slices are being held back.
+  bool isolates(std::size_t source) const;
   /// At a cut.
   void save(Snapshot& snapshot);
 

@@ -25,6 +25,7 @@ class SliceRepair {
   const RepairScope& scope() const { return scope_; }
   const RepairRecord& record() const { return record_; }
   RepairReport report() const;
+  bool is_isolated() const { return state() >= RepairState::replaying && state() <= RepairState::refused; }
 
   void start(const RepairRequest& request);
   std::vector<KeyComparison> compare(const std::vector<std::string>& key);
@@ -45,7 +46,6 @@ class SliceRepair {
 
  private:
   RepairState state() const { return record_.report.state; }
-  bool is_isolated() const { return state() >= RepairState::replaying && state() <= RepairState::refused; }
   /// Up to where the slice's changes have gone out.
   EventTime published() const { return is_isolated() ? record_.isolated_at : live_.watermark(); }
   void require(bool holds, std::string_view step) const;

@@ -1,4 +1,4 @@
-"""The Iceberg REST catalog that `scripts/services` runs, a writer for it, and a proxy that spoils requests."""
+"""The Iceberg REST catalog of `scripts/services`, a writer for it, and a proxy that spoils requests."""
 
 import http.client
 import http.server
@@ -79,7 +79,7 @@ def watermark_of(table):
 class Proxy:
     """Stands before the catalog, and gives its prefix in /v1/config as most catalogs do.
 
-    Each of `on_write` takes the place of one POST: it gets a function that forwards it, and returns the answer.
+    Each of `on_write` answers one POST, and gets a function that forwards it.
     """
 
     def __init__(self):
