@@ -95,3 +95,25 @@ def test_state_in_pieces_outlives_a_trimmed_log_and_every_disk(cluster):
     cluster.start("b")
     settle(cluster)
     cluster.verify()
+
+
+def test_a_node_outlasts_lost_replies_and_the_brokers_absence(cluster):
+    relay = cluster.broker.relay()
+    cluster.market.start()
+    cluster.start("a")
+    cluster.configure({"kafka.bootstrap.servers": relay.address})
+    far = cluster.start("b").process
+    cluster.configure()
+    settle(cluster)
+    relay.loses = "replies"
+    cluster.until(lambda: relay.losses >= 2, "lost replies")
+    relay.go_down()
+    relay.loses = None
+    cluster.await_flow()
+    far.until(lambda: "has dropped this node" in far.stderr, "it to notice")
+    relay.come_up()
+    settle(cluster)
+
+    relay.go_down()
+    cluster.nodes.pop("b").process.stop()
+    cluster.verify()
