@@ -109,11 +109,15 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
   const WallClock clock;
   Every checkpoint(shared.options.checkpoint_every);
   Every glance(glance_interval);
+  // Other tasks have been waiting for this one's rows, so its first commits come sooner.
+  int early_commits = 5;
   show(&task);
   for (task.checkpoint(); shared.log.membership.has(number_); task.step()) {
     if (shared.is_stopping()) return task.stop();
     if (checkpoint.due()) task.checkpoint();
     if (glance.due()) {
+      if (early_commits > 0) task.checkpoint();
+      early_commits = std::max(early_commits - 1, 0);
       for (std::size_t source = 0; source < task.node().sources().size(); ++source)
         task.node().discover(source);
       show(&task);
