@@ -8,7 +8,19 @@ from pathlib import Path
 
 from commands import Result
 
-COMMANDS = ("asof", "windows", "kafka", "waits", "latency", "window-cost", "stall", "scale", "idle")
+COMMANDS = (
+    "asof",
+    "windows",
+    "kafka",
+    "waits",
+    "latency",
+    "window-cost",
+    "stall",
+    "scale",
+    "idle",
+    "failover",
+    "cluster",
+)
 
 
 def hardware() -> str:
