@@ -15,7 +15,8 @@ from typing import Any
 
 from commands import Commands, Result, positive
 from confluent_kafka import Consumer, Producer
-from confluent_kafka.admin import AdminClient, NewPartitions
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewPartitions
 from kafka import SERVERS, START_MS, broker, reader, topic
 from measure import PATIENCE_SECONDS, TIDEGATE
 
@@ -129,9 +130,7 @@ def failover(arguments: argparse.Namespace, scratch: Path) -> list[Result]:
         times = [time_failover(scratch, arguments.keys) for _ in range(arguments.runs)]
     took, limit = median(times), SESSION_SECONDS + 5
     what = f"from a kill to decisions, {arguments.keys:,} keys on 3 nodes"
-    print(
-        f"{what}: {took:.1f} s ({min(times):.1f}-{max(times):.1f}), of which the session's {SESSION_SECONDS} s"
-    )
+    print(f"{what}: {took:.1f} s ({min(times):.1f}-{max(times):.1f}), with a {SESSION_SECONDS} s session")
     return [Result(what, f"<= {limit} s", f"{took:.1f} s", took <= limit)]
 
 
