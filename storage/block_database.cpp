@@ -1,12 +1,15 @@
 #include "storage/block_database.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
 #include "messages/failure.hpp"
 #include "messages/keys.hpp"
 #include "messages/pack.hpp"
+#include "messages/words.hpp"
 
 namespace tidegate::blocks {
 namespace {
@@ -31,6 +34,20 @@ std::uint64_t stored_checksum(std::string_view value) {
   std::uint64_t checksum = 0;
   std::memcpy(&checksum, value.data(), checksum_size);
   return checksum;
+}
+
+std::uint64_t number_of(std::string_view key) {
+  return __builtin_bswap64(load<std::uint64_t>(key.data() + key.size() - sizeof(std::uint64_t)));
+}
+
+/// A look at a stored block maps the pages round it too, and they would count as this process's memory for
+/// good. `value` must be as the file has it, not one that the transaction has put.
+void unmap_pages(std::string_view value) {
+  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  // A smaller one may share a page that LMDB has copied to the heap.
+  if (value.size() < 2 * page) return;
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(value.data()) % page;
+  ::madvise(const_cast<char*>(value.data()) - lead, lead + value.size(), MADV_DONTNEED);
 }
 
 std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::string_view body) {
@@ -111,15 +128,19 @@ void read(const lmdb::Transaction& transaction, const std::string& stream,
 
 void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
   Totals totals = read_totals(transaction);
+  const std::uint64_t first_new = totals.next_number;
   for (const StreamWrite& change : snapshot) {
     const std::string prefix = change.stream + '\0';
     if (change.replace) {
       std::vector<std::string> keys;
+      std::vector<std::string_view> mapped;
       transaction.scan(prefix, [&](std::string_view key, std::string_view value) {
         keys.emplace_back(key);
+        if (number_of(key) < first_new) mapped.push_back(value);
         totals.checksums -= stored_checksum(value);
       });
       for (const std::string& key : keys) transaction.erase(key);
+      for (const std::string_view value : mapped) unmap_pages(value);
     }
     for (const Bytes& block : change.blocks) {
       const std::uint64_t big_endian = __builtin_bswap64(totals.next_number++);

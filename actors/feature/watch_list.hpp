@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <tuple>
 #include <vector>
@@ -42,8 +43,8 @@ class WatchList {
   using Queue = absl::btree_set<std::pair<Time, NeedId>>;
 
   const Answerer& rules_;
-  absl::flat_hash_map<NeedId, Watch> watches_;
-  TextMap<Queue<EventTime>> by_watermark_;  ///< For each slice, by the time that has to be passed.
+  absl::node_hash_map<NeedId, Watch> watches_;  ///< A watch is too large for a table's vacant slots.
+  TextMap<Queue<EventTime>> by_watermark_;      ///< For each slice, by the time that has to be passed.
   /// By the hash of the notification's name, and trigger time. A collision only adds a candidate.
   absl::btree_set<std::tuple<std::uint64_t, EventTime, NeedId>> by_notification_;
   Queue<ArrivalTime> by_read_at_;

@@ -13,8 +13,11 @@
 namespace tidegate {
 namespace {
 
-struct Config : caf::actor_system_config {
-  explicit Config(Scheduling scheduling) { Scheduler::install(*this, scheduling); }
+struct Config : WiredConfig {
+  Config(const Wiring& wired, Scheduling scheduling) {
+    wiring = &wired;
+    Scheduler::install(*this, scheduling);
+  }
 };
 
 /// Where a feature stands in each partition: as it was saved, or else at the partition's start.
@@ -75,7 +78,7 @@ struct Arrival {
 
 struct Gate::Actors {
   Actors(Wiring unwired, Scheduling scheduling)
-      : wiring(std::move(unwired)), config(scheduling), system(config) {
+      : wiring(std::move(unwired)), config(wiring, scheduling), system(config) {
     wiring.tap = &parts.tap;
     parts.partitions.resize(wiring.topology.plan.sources.size());
   }

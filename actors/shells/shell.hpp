@@ -1,6 +1,7 @@
 #pragma once
 
 #include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
 #include <caf/typed_event_based_actor.hpp>
 #include <map>
 #include <memory>
@@ -36,11 +37,16 @@ struct Wiring {
   mutable std::map<NeedId, TriggerKeyActor> far_watchers;
 };
 
+/// Actors find the wiring through their system, since a trigger key has no room for a pointer.
+struct WiredConfig : caf::actor_system_config {
+  const Wiring* wiring = nullptr;
+};
+
 /// The base of every actor. CAF's calls that change between its versions are kept here.
 template <class Interface>
 class Shell : public Interface::base {
  public:
-  Shell(caf::actor_config& config, const Wiring* wiring) : Interface::base(config), wiring_(*wiring) {
+  Shell(caf::actor_config& config, const Wiring* wiring) : Interface::base(config) {
     this->set_exception_handler([wiring](caf::scheduled_actor* /*self*/, std::exception_ptr& thrown) {
       try {
         std::rethrow_exception(thrown);
@@ -54,7 +60,9 @@ class Shell : public Interface::base {
  protected:
   using Behavior = typename Interface::behavior_type;
 
-  const Wiring& wiring() const { return wiring_; }
+  const Wiring& wiring() const {
+    return *static_cast<const WiredConfig&>(this->home_system().config()).wiring;
+  }
 
   /// Without a sender, so that CAF neither counts a reference to this actor nor sends it empty replies.
   template <class Receiver, class Message>
@@ -66,30 +74,27 @@ class Shell : public Interface::base {
   template <class Receiver, class Message>
   void tell(const Receiver& receiver, std::size_t task, std::size_t feature, Message message) {
     if (receiver) return tell(receiver, std::move(message));
-    wiring_.elsewhere->send({task, feature, std::move(message)});
+    wiring().elsewhere->send({task, feature, std::move(message)});
   }
 
   template <class Message>
   void tell_shard(std::size_t feature, std::size_t shard, Message message) {
-    tell(wiring_.features[feature][shard], shard, feature, std::move(message));
+    tell(wiring().features[feature][shard], shard, feature, std::move(message));
   }
 
   /// Sends the lines to the sink, and leaves `lines` empty.
   void emit(std::size_t output, Bytes& lines) {
     if (lines.empty()) return;
-    wiring_.board.add_unwritten(lines.size());
-    tell(wiring_.sink, Lines{output, std::exchange(lines, {})});
+    wiring().board.add_unwritten(lines.size());
+    tell(wiring().sink, Lines{output, std::exchange(lines, {})});
   }
 
   template <class State, class... Arguments>
   void post_snapshot(State& state, Arguments... arguments) {
     Snapshot part;
     state.save(part, arguments...);
-    wiring_.board.post_snapshot(std::move(part));
+    wiring().board.post_snapshot(std::move(part));
   }
-
- private:
-  const Wiring& wiring_;
 };
 
 /// Sends a trigger key the event that says why its need was answered.

@@ -1,5 +1,6 @@
 #include "actors/source/row_maker.hpp"
 
+#include "actors/source/prefetch_room.hpp"
 #include "storage/unchanged.hpp"
 
 namespace tidegate {
@@ -50,6 +51,8 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   constexpr std::size_t usual_payload = 32;
   if (batch.rows.empty()) reserve_share(batch.rows, out, share_, key.size() + usual_payload);
   Row& row = batch.rows.emplace_back();
+  prefetch_room(&row + 1);
+  prefetch_room(out.data() + out.size());
   row.stamp = stamp;
   row.stamp.foreign = foreign;
   row.hash = hash;

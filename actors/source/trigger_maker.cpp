@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "actors/source/prefetch_room.hpp"
+
 namespace tidegate {
 
 TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, FieldReader& fields)
@@ -34,6 +36,9 @@ void TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view
                           const FieldReader& fields, TriggerBatch& batch) const {
   Bytes& out = batch.bytes;
   const Span copied = out.append(event);
+  prefetch_room(out.data() + out.size());
+  prefetch_room(batch.triggers.data() + batch.triggers.size());
+  prefetch_room(batch.lookups.data() + batch.lookups.size());
   // Most ids and keys stand in the event as they are.
   const auto place = [&](std::string_view text) {
     const std::size_t offset =

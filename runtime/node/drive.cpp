@@ -55,6 +55,23 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
   return result;
 }
 
+/// What a checkpoint will hold stays in memory until then, so a fast run does not wait for the interval.
+class EveryMuchInput {
+ public:
+  bool due(const Node& node) {
+    constexpr std::uint64_t most_bytes = std::uint64_t{128} << 20U;
+    std::uint64_t consumed = 0;
+    for (const Lane& lane : node.feeder().lanes()) consumed += lane.reader->consumed();
+    if (!last_) last_ = consumed;
+    if (consumed < *last_ + most_bytes) return false;
+    last_ = consumed;
+    return true;
+  }
+
+ private:
+  std::optional<std::uint64_t> last_;
+};
+
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& how) {
   const WallClock clock;
   const Waker waker;
@@ -65,9 +82,10 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
 
   Every checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
+  EveryMuchInput early_checkpoint;
   Every glance(glance_interval);
   for (node->step(); !node->has_ended() && !Waker::stop_requested(); node->step()) {
-    if (checkpoint.due()) node->checkpoint();
+    if (checkpoint.due() || (!options.state.empty() && early_checkpoint.due(*node))) node->checkpoint();
     if (glance.due()) {
       if (options.on_progress) options.on_progress(*node);
       for (std::size_t source = 0; how.follow && source < node->sources().size(); ++source)
