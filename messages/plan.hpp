@@ -39,6 +39,23 @@ struct DebeziumRules {
   std::map<std::string, std::int32_t, std::less<>> decimals;  ///< Scales by column, where no schema is sent.
 };
 
+/// How a source's files were saved. What is not set is told from the files.
+struct TextRules {
+  std::string encoding;  ///< In lower case.
+  char delimiter = 0;
+  char decimal = 0;
+  bool guesses_header = false;  ///< For reading a CSV file that no pipeline describes yet.
+};
+
+/// A field that the pipeline reads.
+struct NamedField {
+  /// If it has several, the last of these counts.
+  enum class Use : std::uint8_t { value, number, key };
+
+  std::string name;
+  Use use = Use::value;
+};
+
 struct SourcePlan {
   std::string name;
   std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
@@ -59,6 +76,8 @@ struct SourcePlan {
   EventTime complete_from = EventTime::min();
   bool follow = true;
   DebeziumRules debezium;
+  TextRules text;
+  std::vector<NamedField> fields;
 };
 
 struct Aggregate {
@@ -162,6 +181,8 @@ struct OutputsPlan {
 
 /// The `[limits]` table.
 struct Limits {
+  static constexpr std::size_t key_bytes = std::size_t{64} << 10U;  ///< Of one field of a key, or an id.
+
   std::size_t held_triggers = 2'000'000;        ///< From here on, triggers are read only to release others.
   std::size_t held_triggers_hard = 16'000'000;  ///< At this many the run fails.
   std::size_t slices = 10'000;                  ///< In one partition.

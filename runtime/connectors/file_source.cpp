@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "messages/failure.hpp"
+#include "runtime/connectors/decoded_file_reader.hpp"
 #include "runtime/connectors/file_reader.hpp"
 #include "runtime/connectors/folder_watch.hpp"
 #include "runtime/connectors/path_patterns.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/connectors/saved_files.hpp"
 #include "runtime/connectors/source_reader.hpp"
 #include "runtime/connectors/stream_reader.hpp"
+#include "runtime/formats/decoder.hpp"
 #include "runtime/kafka/source.hpp"
 
 namespace tidegate {
@@ -140,6 +142,13 @@ class FileSource final : public SourceReader {
     for (const auto& handle : readers_) {
       const auto reader = handle.lock();
       if (!reader || !is_rotated_name((*reader)->name(), file.path())) continue;
+      // Rotation compresses what has been read, which then cannot be told by its content.
+      if (is_compressed_name(file.path()) && !is_compressed_name((*reader)->name())) {
+        log_warning("source {}: {} is named like a rotated copy of {}, so it is not read", source_.name,
+                    file.path(), (*reader)->name());
+        paths_.insert(file.path());
+        return true;
+      }
       if (options_.follow && (*reader)->is_being_copied_to(file)) return true;
       // The rotation may have come after the last look.
       (*reader)->look_for_rotation();
@@ -168,6 +177,16 @@ class FileSource final : public SourceReader {
       watch_target(cursor.path);
     }
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
+    if (file) {
+      Bytes start;
+      file->read_at(0, Decoder::telling_bytes, start);
+      // Such a cursor keeps no place in the text, so it stays with the reader that made it.
+      const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
+      if (was_decoded || Decoder::is_needed(options.framing, start.view())) {
+        return make_decoded_file_reader(std::move(*file), std::move(cursor), options.framing, options_.follow,
+                                        claims_);
+      }
+    }
     auto reader =
         std::make_unique<FileReader>(std::move(file), std::move(cursor), std::move(options), claims_);
     readers_.push_back(reader->handle());

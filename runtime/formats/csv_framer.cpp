@@ -1,12 +1,14 @@
 #include <algorithm>
-#include <set>
+#include <optional>
 #include <utility>
 
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
-#include "runtime/formats/csv_row.hpp"
+#include "runtime/formats/csv_columns.hpp"
+#include "runtime/formats/csv_header.hpp"
 #include "runtime/formats/framers.hpp"
 #include "runtime/formats/line_framer.hpp"
+#include "runtime/formats/recoder.hpp"
 #include "runtime/formats/utf8.hpp"
 
 namespace tidegate {
@@ -18,31 +20,20 @@ std::string_view without_return(std::string_view line) {
   return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
 }
 
-void append_cell(Bytes& out, const CsvRow::Cell& cell) {
-  if (cell.text.empty()) {
-    out.append("null");
-  } else if (is_json_number(cell.text)) {
-    out.append(cell.text);
-  } else if (cell.has_doubled_quotes) {
-    append_json_string(out, cell.unescaped());
-  } else {
-    append_json_string(out, cell.text);
-  }
-}
-
 class CsvFramer final : public LineFramer {
  public:
   CsvFramer(const Framing& framing, FramerState state) : LineFramer(framing, std::move(state)) {
     if (state_.header.empty()) return;
-    delimiter_ = detect_delimiter(state_.header);
+    learn_layout(state_.header);
     row_.split(state_.header, delimiter_, 0, true);
-    name_columns();
+    columns_.emplace(framing_, row_, delimiter_);
   }
 
   Chunk frame(Bytes& input, bool last) override {
     Chunk chunk;
     std::size_t at = 0;
     while (reach_line(input.view(), at, last)) {
+      if (!columns_ && !skip_to_header(input.view(), at, last)) break;
       const std::size_t used = take_record(input.view().substr(at), last, chunk);
       if (used == 0) break;
       at += used;
@@ -52,6 +43,38 @@ class CsvFramer final : public LineFramer {
   }
 
  private:
+  std::size_t width() const { return columns_ ? columns_->size() : 0; }
+
+  void warn(const std::string& text) const {
+    if (framing_.warn) framing_.warn(framing_.name + ": " + text);
+  }
+
+  /// Returns false if more has to be seen first.
+  bool skip_to_header(std::string_view input, std::size_t& at, bool last) {
+    const std::string_view text = input.substr(at, framing_.record_bytes);
+    const auto header = find_csv_header(text, framing_.source, last || text.size() == framing_.record_bytes);
+    const auto lines = std::ranges::count(text.substr(0, header.value_or(text.size())), '\n');
+    if (!header && lines > 1 && !std::exchange(warned_of_header_, true)) {
+      warn("no line so far names the column `" + framing_.source.time +
+           "`, so none is taken for the header yet");
+    }
+    if (!header) return false;
+    state_.next += lines;
+    at += *header;
+    if (text.substr(0, *header).find_first_not_of(" \t\r\n") != std::string_view::npos) {
+      warn("the header is taken to be line " + std::to_string(lines + 1) +
+           ", and the lines above it are skipped");
+    }
+    return true;
+  }
+
+  void learn_layout(std::string_view header) {
+    const char given = framing_.source.text.delimiter;
+    delimiter_ = given != 0 ? given : detect_delimiter(header);
+    row_.skips_spaces =
+        header.substr(0, header.find('\n')).find(std::string{delimiter_, ' '}) != std::string_view::npos;
+  }
+
   /// Returns the bytes used, or 0 if the record is not whole yet.
   std::size_t take_record(std::string_view text, bool last, Chunk& chunk) {
     const std::string_view line = text.substr(0, text.find('\n'));
@@ -68,8 +91,8 @@ class CsvFramer final : public LineFramer {
 
     const bool over_limit = text.size() > framing_.record_bytes;
     const std::string_view window = over_limit ? text.substr(0, framing_.record_bytes + 1) : text;
-    if (keys_.empty()) delimiter_ = detect_delimiter(window);
-    const Outcome outcome = row_.split(window, delimiter_, keys_.size(), last && !over_limit);
+    if (!columns_) learn_layout(window);
+    const Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
     if (outcome == Outcome::unfinished && !over_limit) return 0;
     if (outcome == Outcome::whole && !joins_rows(text)) {
       take_row(without_return(text.substr(0, row_.end)), chunk);
@@ -91,11 +114,11 @@ class CsvFramer final : public LineFramer {
 
   /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
   bool joins_rows(std::string_view text) const {
-    if (keys_.empty() || row_.line_breaks == 0 || row_.cells.size() == keys_.size()) return false;
+    if (!columns_ || row_.line_breaks == 0 || row_.cells.size() == width()) return false;
     std::size_t cells = 1;
     for (std::size_t at = text.find('\n') + 1; at <= row_.end; ++at) {
       if (at == row_.end || text[at] == '\n') {
-        if (std::exchange(cells, 1) == keys_.size()) return true;
+        if (std::exchange(cells, 1) == width()) return true;
       } else if (text[at] == delimiter_) {
         ++cells;
       }
@@ -104,40 +127,48 @@ class CsvFramer final : public LineFramer {
   }
 
   void take_row(std::string_view raw, Chunk& chunk) {
-    if (!is_utf8(raw)) {
-      refuse(chunk, raw, "the text is not UTF-8");
-    } else if (keys_.empty()) {
-      name_columns();
-      state_.header = raw;
+    const std::string_view text = is_utf8(raw) ? raw : recode(raw);
+    if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
+        raw != "\"\"") {
       ++state_.next;
-    } else if (row_.cells.size() != keys_.size()) {
+    } else if (text.empty()) {
+      refuse(chunk, raw, "the text is not UTF-8; if it has another encoding, set the source's `encoding`");
+    } else if (!columns_) {
+      columns_.emplace(framing_, row_, delimiter_);
+      state_.header = text;
+      ++state_.next;
+    } else if (row_.cells.size() != width()) {
       refuse(chunk, raw,
-             "the header has " + std::to_string(keys_.size()) + " cells, but this row has " +
+             "the header has " + std::to_string(width()) + " cells, but this row has " +
                  std::to_string(row_.cells.size()));
     } else {
       const std::size_t begin = chunk.bytes.size();
-      for (std::size_t column = 0; column < keys_.size(); ++column) {
-        chunk.bytes.append(keys_[column]);
-        append_cell(chunk.bytes, row_.cells[column]);
-      }
-      chunk.bytes.append('}');
+      if (const std::string fault = columns_->append(row_, chunk.bytes); !fault.empty())
+        return refuse(chunk, raw, fault);
       chunk.frames.push_back({{state_.next++}, chunk.bytes.since(begin), {}});
     }
   }
 
-  void name_columns() {
-    std::set<std::string> names;
-    for (const CsvRow::Cell& cell : row_.cells) {
-      std::string name = cell.unescaped();
-      // Spreadsheets export columns that have no name.
-      if (name.empty() && names.contains(name)) name = "column_" + std::to_string(keys_.size() + 1);
-      if (!names.insert(name).second) fail("it names the column " + json_string(name) + " twice; rename one");
-      keys_.push_back((keys_.empty() ? "{" : ",") + json_string(name) + ":");
+  /// Excel on Windows saves CSV as Windows-1252 without saying so. Returns nothing if the row cannot be that.
+  std::string_view recode(std::string_view raw) {
+    if (!framing_.source.text.encoding.empty() || has_utf8_letter(raw)) return {};
+    if (!windows_) {
+      windows_.emplace("WINDOWS-1252");
+      warn("line " + std::to_string(state_.next) +
+           " is not UTF-8, so such lines are read as Windows-1252; if that is wrong, set the source's "
+           "`encoding`");
     }
+    recoded_.clear();
+    windows_->convert(raw, recoded_);
+    if (!is_utf8(recoded_.view())) return {};
+    const std::size_t end = row_.end;
+    row_.split(recoded_.view(), delimiter_, width(), true);
+    row_.end = end;
+    return recoded_.view();
   }
 
   void refuse(Chunk& chunk, std::string_view raw, const std::string& reason) {
-    if (keys_.empty()) fail(reason);
+    if (!columns_) fail(reason);
     reject(chunk, raw, reason);
   }
 
@@ -146,7 +177,10 @@ class CsvFramer final : public LineFramer {
   }
 
   char delimiter_ = ',';
-  std::vector<std::string> keys_;  ///< The JSON that goes before each cell. Empty until the header is read.
+  std::optional<CsvColumns> columns_;  ///< Once the header is read.
+  std::optional<Recoder> windows_;
+  Bytes recoded_;
+  bool warned_of_header_ = false;
   CsvRow row_;
 };
 

@@ -46,6 +46,10 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
   cells.clear();
   line_breaks = 0;
   for (std::size_t at = 0;; ++at) {
+    const auto skip_spaces = [&] {
+      while (skips_spaces && at < text.size() && text[at] == ' ') ++at;
+    };
+    skip_spaces();
     const std::size_t begin = at;
     if (at < text.size() && text[at] == '"') {
       const std::size_t close = closing_quote(text, begin + 1);
@@ -57,12 +61,14 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
       if (close == none) return last ? Outcome::unclosed_quote : Outcome::unfinished;
       cells.push_back({inside, inside.find('"') != none});
       at = close + 1;
+      skip_spaces();
       if (text.substr(at) == "\r" || text.substr(at, 2) == "\r\n") ++at;
     } else {
       while (at < text.size() && text[at] != delimiter && text[at] != '\n' && text[at] != '"') ++at;
       const bool ends_line = at == text.size() || text[at] == '\n';
       const bool has_return = ends_line && at > begin && text[at - 1] == '\r';
       cells.push_back({text.substr(begin, at - begin - (has_return ? 1 : 0))});
+      if (skips_spaces) cells.back().text = without_spaces(cells.back().text);
     }
     end = at;
     if (at == text.size()) return last ? Outcome::whole : Outcome::unfinished;
@@ -71,9 +77,15 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
   }
 }
 
+std::string_view without_spaces(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
 char detect_delimiter(std::string_view text) {
   std::size_t commas = 0;
   std::size_t semicolons = 0;
+  std::size_t bars = 0;
   bool quoted = false;
   for (const char letter : text) {
     if (letter == '"') quoted = !quoted;
@@ -82,7 +94,9 @@ char detect_delimiter(std::string_view text) {
     if (letter == '\t') return '\t';
     if (letter == ',') ++commas;
     if (letter == ';') ++semicolons;
+    if (letter == '|') ++bars;
   }
+  if (bars > std::max(commas, semicolons)) return '|';
   return semicolons > commas ? ';' : ',';
 }
 

@@ -23,12 +23,16 @@ struct CsvRow {
   /// `columns` is the header's width, or 0 if that is unknown.
   Outcome split(std::string_view text, char delimiter, std::size_t columns, bool last);
 
+  bool skips_spaces = false;  ///< Around cells, outside their quotes.
   std::vector<Cell> cells;
   std::size_t end = 0;          ///< Of a whole row: where its final line feed is, or the text's size.
   std::size_t line_breaks = 0;  ///< Inside its quoted cells.
 };
 
-/// Tab if the header that starts `text` has one outside quotes, else the commoner of comma and semicolon.
+/// Tab if the header that starts `text` has one outside quotes, else the commonest of comma, semicolon and
+/// bar.
 char detect_delimiter(std::string_view text);
+
+std::string_view without_spaces(std::string_view text);
 
 }  // namespace tidegate

@@ -1,7 +1,8 @@
 #include "runtime/formats/framer.hpp"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 #include <utility>
 
@@ -36,12 +37,18 @@ std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state) {
   if (framing.format == Format::csv) return make_csv_framer(framing, std::move(state));
   if (framing.format == Format::msgpack) return make_msgpack_framer(framing, std::move(state));
   if (framing.format == Format::debezium) return make_debezium_framer(framing, state);
-  return make_jsonl_framer(framing, std::move(state));
+  return make_json_framer(framing, std::move(state));
+}
+
+bool is_compressed_name(std::string_view path) {
+  const std::string extension =
+      absl::AsciiStrToLower(std::string(path.substr(std::min(path.rfind('.'), path.size()))));
+  return extension == ".gz" || extension == ".gzip" || extension == ".zst" || extension == ".zstd";
 }
 
 Format format_by_extension(std::string_view path) {
-  std::string name(path);
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string name =
+      absl::AsciiStrToLower(std::string(is_compressed_name(path) ? path.substr(0, path.rfind('.')) : path));
   if (name.ends_with(".csv") || name.ends_with(".tsv")) return Format::csv;
   if (name.ends_with(".msgpack") || name.ends_with(".mpk")) return Format::msgpack;
   return Format::jsonl;

@@ -24,7 +24,8 @@ struct FramerState {
 
   std::int64_t next = 1;  ///< The next record's position.
   Place place = Place::top;
-  std::string header;  ///< CSV's header; the field names of msgpack's first record; Debezium's table.
+  std::string header;  ///< CSV's header; the field names of msgpack's first record; Debezium's table;
+                       ///< whether JSON is a document.
   std::uint64_t values_left = 0;  ///< Of the msgpack record that is being skipped.
   std::uint64_t bytes_left = 0;   ///< Of that record's current value.
 };
@@ -33,7 +34,7 @@ struct Framing {
   Format format = Format::jsonl;
   std::string name;  ///< The input, for messages.
   std::size_t record_bytes = Limits{}.record_bytes;
-  SourcePlan source;  ///< For `debezium`, which has to know keys and tables.
+  SourcePlan source;  ///< For its fields, its keys and how it is saved.
   std::function<void(const std::string&)> warn;
 };
 
@@ -66,7 +67,9 @@ class Framer {
 
 std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state = {});
 
-/// The format that a file's extension stands for; JSONL if it is unknown.
+bool is_compressed_name(std::string_view path);
+/// The format that a file's extension stands for, or the one before that of its compression; JSONL if it is
+/// unknown.
 Format format_by_extension(std::string_view path);
 
 }  // namespace tidegate

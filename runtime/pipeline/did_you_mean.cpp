@@ -6,16 +6,6 @@
 namespace tidegate {
 namespace {
 
-/// Drops case and separators, so that `outOfOrder` and `out-of-order` are `out_of_order`.
-std::string folded(std::string_view word) {
-  std::string out;
-  for (const char letter : word) {
-    if (letter != '_' && letter != '-')
-      out += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return out;
-}
-
 /// How many letters must be added, dropped, changed or swapped with a neighbour.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector cost(from.size() + 1, std::vector<std::size_t>(to.size() + 1));
@@ -36,6 +26,26 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 }  // namespace
+
+std::string folded(std::string_view word) {
+  std::string out;
+  for (const char letter : word) {
+    if (letter != '_' && letter != '-' && letter != ' ')
+      out += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return out;
+}
+
+std::string_view closest_word(std::string_view word, const std::vector<std::string_view>& known) {
+  if (const std::string_view slip = nearest_word(word, known); !slip.empty() || known.empty()) return slip;
+  const std::string given = folded(word);
+  return *std::ranges::min_element(known, {}, [&](std::string_view candidate) {
+    const std::string other = folded(candidate);
+    const bool share = other.find(given) != std::string::npos ||
+                       (other.size() > 2 && given.find(other) != std::string::npos);
+    return std::pair(!share, edit_distance(given, other));
+  });
+}
 
 std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& known) {
   const std::string given = folded(word);

@@ -6,6 +6,12 @@
 
 namespace tidegate {
 
+/// Drops case and separators, so that `outOfOrder` and `Out of order` are `out_of_order`.
+std::string folded(std::string_view word);
+
+/// The known word that is most like `word`, however little.
+std::string_view closest_word(std::string_view word, const std::vector<std::string_view>& known);
+
 /// The known word that `word` is most likely a slip for, or an empty view if none is near.
 std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& known);
 

@@ -43,12 +43,16 @@ PipelineFolder::PipelineFolder(const std::string& pipeline_file)
 
 std::string PipelineFolder::input(const std::string& pattern) const {
   if (pattern == "-") return pattern;
+  return without_dots(fs::path(escape_pattern(folder_)) / pattern);
+}
+
+std::string escape_pattern(const std::string& path) {
   std::string escaped;
-  for (const char letter : folder_.string()) {
+  for (const char letter : path) {
     if (std::string_view("\\*?[]").find(letter) != std::string_view::npos) escaped += '\\';
     escaped += letter;
   }
-  return without_dots(fs::path(escaped) / pattern);
+  return escaped;
 }
 
 std::string PipelineFolder::output(const std::string& path) const {

@@ -31,4 +31,7 @@ bool would_read(const std::string& pattern, const std::string& output);
 /// Whether two paths lead to one file, which need not exist yet.
 bool is_same_file(const std::string& one, const std::string& other);
 
+/// The pattern that matches only this path.
+std::string escape_pattern(const std::string& path);
+
 }  // namespace tidegate

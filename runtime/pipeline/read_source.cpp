@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/formats/recoder.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
@@ -132,6 +134,28 @@ void read_debezium(const TableReader& table, SourcePlan& source) {
   }
 }
 
+void read_text_rules(const TableReader& table, SourcePlan& source) {
+  TextRules& rules = source.text;
+  rules.encoding = absl::AsciiStrToLower(table.text("encoding"));
+  if (rules.encoding == "utf8") rules.encoding = "utf-8";
+  if (!rules.encoding.empty() && !Recoder::knows(rules.encoding)) {
+    table.refuse("encoding", "`encoding` is not known",
+                 R"(write it like "windows-1252" or "utf-16le"; `iconv -l` lists all)");
+  }
+  const std::string delimiter = table.text("delimiter");
+  if (delimiter.size() == 1 && delimiter.find_first_of("\"\r\n ") == std::string::npos) {
+    rules.delimiter = delimiter.front();
+  } else if (!delimiter.empty()) {
+    table.refuse("delimiter", "`delimiter` is not one character that can part cells",
+                 R"(write it like ";" or "\t")");
+  }
+  if (const auto mark = table.one_of("decimal", {".", ","})) rules.decimal = *mark == 0 ? '.' : ',';
+  for (const std::string_view name : {"encoding", "delimiter", "decimal"}) {
+    if (table.has(name) && table.has("kafka"))
+      table.refuse(name, fmt::format("`{}` is only for files", name), "remove it");
+  }
+}
+
 }  // namespace
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults) {
@@ -140,7 +164,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
                            "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
                            "slices",    "revision",      "changelog", "op",         "primary_key",
                            "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
-                           "decimals",  "kafka"},
+                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal"},
                           faults);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);
@@ -159,6 +183,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_slices(table, source);
   read_changelog(table, source);
   read_debezium(table, source);
+  read_text_rules(table, source);
   check_topic_source(table, source);
   return source;
 }

@@ -27,6 +27,9 @@ std::string read_topic(const TableReader& table);
 std::string read_destination(const TableReader& table, const PipelineFolder& folder, std::string_view hint);
 void check_topic_source(const TableReader& table, const SourcePlan& source);
 
+/// Fills in each source's `fields`.
+void list_named_fields(Plan& plan);
+
 /// Finds what is wrong between sections that are each right: shared files, and `arrival` on only some
 /// sources.
 void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults);

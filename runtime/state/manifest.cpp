@@ -38,6 +38,9 @@ std::string define(const FeaturePlan& feature, const SourcePlan& source) {
   all.add("time", source.time).add("time_unit", source.time_rules.unit);
   all.add("time_format", source.time_rules.format).add("time_zone", source.time_rules.zone);
   all.add("slice", source.slice).add("revision", source.revision).choose("changelog", source.changelog);
+  all.add("encoding", source.text.encoding);
+  if (source.text.decimal != 0) all.choose("decimal mark", source.text.decimal);
+  if (source.text.delimiter != 0) all.choose("delimiter", source.text.delimiter);
   all.add("op", source.op).add("primary_key", source.primary_key);
   all.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
   for (const auto& [column, scale] : source.debezium.decimals)

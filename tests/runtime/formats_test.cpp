@@ -5,6 +5,7 @@
 
 #include "messages/failure.hpp"
 #include "runtime/formats/framer.hpp"
+#include "runtime/formats/spelled_number.hpp"
 
 namespace tidegate {
 namespace {
@@ -99,12 +100,49 @@ TEST_CASE("CSV cells become nulls, numbers and text") {
 }
 
 TEST_CASE("the CSV header shows the delimiter") {
-  CHECK(framed(Format::csv, "a;\"b,c,d\"\n1,5;2\n") == Lines{R"(2 {"a":"1,5","b,c,d":2})"});
+  CHECK(framed(Format::csv, "a;\"b,c,d\"\n1,5;2\n") == Lines{R"(2 {"a":1.5,"b,c,d":2})"});
   CHECK(framed(Format::csv, "\na\tb,c\n1\t2\n") == Lines{R"(3 {"a":1,"b,c":2})"});
 }
 
+TEST_CASE("a JSON document gives the same records however its bytes are split") {
+  const std::string text =
+      "\xEF\xBB\xBF[\n  {\n \"a\": \"} \\\" {\",\n \"b\": [ {\"c\": 1} ] },\n 7, {\"a\": 1 2},\n {\"a\": "
+      "3,\n {\"a\": 4}\n]\n[{}";
+  const Lines wanted{R"(1 {"a":"} \" {","b":[{"c":1}]})",
+                     "2! 7",
+                     R"(3 {"a":1 2})",
+                     R"(4 {"a":3,)",
+                     R"(5 {"a":4})",
+                     "6 {}",
+                     "7! "};
+  CHECK(framed(Format::jsonl, text) == wanted);
+  Feeder split(Format::jsonl);
+  for (const char& letter : text) {
+    split.feed({&letter, 1}, false);
+    split.framer = make_framer(split.framing, split.framer->state());
+  }
+  CHECK(split.feed("", true).lines == wanted);
+  CHECK_THAT(split.reasons.back(), Catch::Contains("cut off"));
+}
+
+TEST_CASE("a broken first line does not make JSONL a document") {
+  CHECK(framed(Format::jsonl, "{\"a\":1,\n\n{}\n") == Lines{R"(1 {"a":1,)", "3 {}"});
+  CHECK(framed(Format::jsonl, "[1]\n\n{}\n") == Lines{"1 [1]", "3 {}"});
+}
+
+TEST_CASE("a spelled number is read only where its marks fit") {
+  CHECK(read_spelled_number("-1.234.567,5", ',') == "-1234567.5");
+  CHECK(read_spelled_number("1\u00A0234,5", ',') == "1234.5");
+  CHECK(read_spelled_number("\u22121'234.5", '.') == "-1234.5");
+  CHECK(read_spelled_number("1,5e3", ',') == "1.5e3");
+  for (const char* text : {"1,5", "1,2345", "1234,567", "0,125", "1,234 567", "1.", "007", "$5", ""}) {
+    CHECK_FALSE(read_spelled_number(text, '.'));
+  }
+  CHECK_FALSE(read_spelled_number("1.5", ','));
+}
+
 TEST_CASE("a bad CSV row is rejected alone") {
-  const std::string bad = GENERATE("1", "1,2,3", "1,\xFF", "1,5\" disk", "1,\"open", "\"a\"b,2", "\"open,2");
+  const std::string bad = GENERATE("1", "1,2,3", "é,\xFF", "1,5\" disk", "1,\"open", "\"a\"b,2", "\"open,2");
   CHECK(framed(Format::csv, "a,b\n" + bad + "\n3,4\n5,\"six\"\n") ==
         Lines{"2! " + bad, R"(3 {"a":3,"b":4})", R"(4 {"a":5,"b":"six"})"});
   CHECK(framed(Format::csv, "a,b\n" + bad + "\n3,4") == Lines{"2! " + bad, R"(3 {"a":3,"b":4})"});

@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <fstream>
+#include <memory>
+
+#include "cli/commands.hpp"
+#include "cli/report.hpp"
+#include "messages/log.hpp"
+#include "messages/time_text.hpp"
+#include "runtime/init/first_pipeline.hpp"
+#include "runtime/pipeline/load.hpp"
+
+namespace tidegate::cli {
+namespace {
+
+struct InitOptions {
+  std::string triggers;
+  std::vector<std::string> features;
+  InitHints hints;
+  std::string output;
+};
+
+void check_hints(const InitHints& hints, const Sample& triggers, const std::vector<Sample>& features) {
+  try {
+    const TimeReader reader({.format = hints.time_format});
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(fmt::format("--time-format cannot be used: {}", error.what()));
+  }
+  const auto is_in_feature = [&](const std::string& name) {
+    return std::ranges::any_of(features, [&](const Sample& rows) { return rows.find(name) != nullptr; });
+  };
+  for (const std::string& time : hints.times) {
+    if (triggers.find(time) == nullptr && !is_in_feature(time))
+      throw UsageError(fmt::format("--time: no file has the field `{}`", time));
+  }
+  for (const std::string& key : hints.keys) {
+    const std::size_t equals = key.find('=');
+    if (is_in_feature(key.substr(0, equals)) && triggers.find(key.substr(equals + 1)) != nullptr) continue;
+    throw UsageError(
+        fmt::format("--key: `{}` does not name a field of a feature file and one of the triggers", key));
+  }
+}
+
+void init(const InitOptions& options) {
+  namespace fs = std::filesystem;
+  if (!options.output.empty() && fs::exists(options.output)) {
+    throw UsageError(options.output + " exists already; remove it, or choose another --output");
+  }
+  const Sample triggers = Sample::read(options.triggers);
+  std::vector<Sample> features(options.features.size());
+  std::ranges::transform(options.features, features.begin(), Sample::read);
+  check_hints(options.hints, triggers, features);
+  const std::string folder =
+      options.output.empty() ? "" : fs::absolute(options.output).parent_path().string();
+  std::string text = write_first_pipeline(triggers, features, options.hints, folder);
+  parse_pipeline(text, options.output.empty() ? "pipeline.toml" : options.output);
+  if (options.output.empty()) return print_report(text.substr(0, text.size() - 1));
+  std::ofstream file(options.output, std::ios::binary);
+  if (!(file << text << std::flush)) throw Failure("cannot write " + options.output);
+  log_info("wrote {0}; try it with `tidegate replay {0}`", options.output);
+}
+
+}  // namespace
+
+void add_init(CLI::App& app) {
+  const auto options = std::make_shared<InitOptions>();
+  CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files");
+  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on")->required();
+  command->add_option("FEATURES", options->features, "Files of the rows to look up")->required();
+  command->add_option("-o,--output", options->output, "Write the pipeline here, not to standard output")
+      ->type_name("FILE");
+  command->add_option("--time", options->hints.times, "The time field, in the files that have it")
+      ->type_name("FIELD")
+      ->allow_extra_args(false);
+  command
+      ->add_option("--time-format", options->hints.time_format,
+                   "How times are written, as in '%d/%m/%Y %H:%M'")
+      ->type_name("FORMAT");
+  command->add_option("--key", options->hints.keys, "The fields by which a trigger finds its row")
+      ->type_name("FEATURE_FIELD[=TRIGGER_FIELD]")
+      ->allow_extra_args(false);
+  command->footer("Example:\n  tidegate init payments.csv merchants.jsonl.gz -o pipeline.toml");
+  command->callback([options] { init(*options); });
+}
+
+}  // namespace tidegate::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "messages/chunk.hpp"
+#include "messages/field_reader.hpp"
+#include "messages/plan.hpp"
+
+namespace tidegate {
+
+/// Finds the fields that the pipeline names and a source's records lack, and text where it computes with
+/// numbers. It reads the first records, and later only those that mention a name that is still missing.
+class FieldWatch {
+ public:
+  /// `source` must outlive it.
+  explicit FieldWatch(const SourcePlan& source);
+
+  /// Returns warnings, each once.
+  std::vector<std::string> look(const Chunk& chunk);
+  /// Whether it has read all of the first records.
+  bool has_seen_enough() const { return records_ >= first_records; }
+  /// The warnings about the fields that no record has had so far, each once.
+  std::vector<std::string> report_missing();
+
+ private:
+  static constexpr std::uint64_t first_records = 1000;
+
+  void look_at(std::string_view json, std::vector<std::string>& warnings);
+  std::string describe_missing(const std::string& name) const;
+
+  const SourcePlan& source_;
+  FieldReader fields_{FieldReader::Origin::outside};
+  FieldId watermark_ = fields_.want("$watermark");
+  std::vector<std::string> missing_;
+  std::vector<std::pair<std::string, FieldId>> numbers_;
+  std::set<std::string> real_names_;
+  std::uint64_t records_ = 0;
+};
+
+/// Calls `visit(path, value)` for each member of a valid JSON object, and for those of the objects in it.
+void for_each_path(std::string_view object,
+                   const std::function<void(const std::string&, std::string_view)>& visit,
+                   const std::string& prefix = "");
+
+}  // namespace tidegate
