@@ -1,5 +1,9 @@
 tidegate_library(actors tidegate_storage ${CAF_CORE_LIBRARY} Threads::Threads)
 
+if(TIDEGATE_FOLDER_UNITS)
+  return()
+endif()
+
 # Only the shells see CAF.
 target_precompile_headers(tidegate_actors PRIVATE <caf/all.hpp> <absl/container/btree_map.h>
                           <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>)

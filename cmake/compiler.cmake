@@ -27,9 +27,13 @@ target_include_directories(tidegate_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(tidegate_options INTERFACE
   -Wall -Wextra -Werror -Wno-missing-field-initializers -ffp-contract=off)
 
+include(${CMAKE_CURRENT_LIST_DIR}/units.cmake)
+# GCC takes a source that a unit includes for a header.
+target_compile_options(tidegate_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 # Makes the current folder, with its subfolders, the library tidegate_NAME.
 function(tidegate_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  tidegate_units(sources)
   add_library(tidegate_${name} STATIC ${sources})
   target_link_libraries(tidegate_${name} PUBLIC tidegate_options ${ARGN})
 endfunction()

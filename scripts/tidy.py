@@ -2,7 +2,7 @@
 """Runs clang-tidy for scripts/lint, and remembers the units that were clean.
 
 A unit's key covers its text, the project headers it reaches, its flags, .clang-tidy and the tool's
-version. It does not cover the checkout's path, so clones share results. A header is checked through
+version. It does not cover the checkout's path, so clones share results. A file is checked through
 the units that include it.
 """
 
@@ -46,7 +46,7 @@ def configured_units() -> dict[Path, list[str]]:
     subprocess.run(["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"], check=True, stdout=subprocess.DEVNULL)
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     units = {Path(entry["file"]).resolve(): clang_flags(entry["command"]) for entry in entries}
-    return {unit: flags for unit, flags in units.items() if not unit.is_relative_to(BUILD)}
+    return {unit: flags for unit, flags in units.items() if unit.is_relative_to(BUILD / "units") or not unit.is_relative_to(BUILD)}
 
 
 @functools.cache
@@ -100,7 +100,9 @@ def check(unit: Path, flags: list[str], marker: Path) -> bool:
 
 def main() -> int:
     wanted = {Path(name).resolve() for name in sys.argv[1:]}
-    units = {file: STANDALONE_FLAGS for file in wanted if file.suffix != ".hpp"} | configured_units()
+    units = configured_units()
+    built = set().union(*map(reached_from, units))
+    units |= {file: STANDALONE_FLAGS for file in wanted - built if file.suffix != ".hpp"}
     chosen = [(unit, flags) for unit, flags in sorted(units.items()) if reached_from(unit) & wanted]
     markers = {unit: clean_marker(unit, flags) for unit, flags in chosen}
     stale = [(unit, flags) for unit, flags in chosen if not markers[unit].exists()]

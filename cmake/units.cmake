@@ -1,0 +1,39 @@
+# Most of a source's compile time goes to the system's headers, so each folder is compiled as one unit.
+# Private names must then differ within a folder. Turn it off to rebuild single files sooner.
+option(TIDEGATE_FOLDER_UNITS "Compile the sources of each folder together" ON)
+
+# These bring a large library, its macros or its flags, or share a private name with a neighbour.
+set(tidegate_sources_apart
+  messages/field_reader.cpp
+  messages/log.cpp
+  runtime/connectors/rotated_files.cpp
+  runtime/formats/csv_framer.cpp
+  runtime/formats/json_framer.cpp
+  runtime/http/protocol.cpp
+  runtime/pipeline/read_alerts.cpp
+  runtime/pipeline/setting.cpp
+  runtime/tune/tuning_json.cpp
+  scenarios/check/judge.cpp
+  scenarios/script/cluster_reader.cpp
+  scenarios/script/scenario.cpp)
+
+# Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity
+# builds name sources by absolute paths, which keeps clones from sharing a cache.
+function(tidegate_units result)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cpp)
+  foreach(source IN LISTS sources)
+    if(NOT TIDEGATE_FOLDER_UNITS OR source IN_LIST tidegate_sources_apart)
+      list(APPEND units ${PROJECT_SOURCE_DIR}/${source})
+      continue()
+    endif()
+    cmake_path(GET source PARENT_PATH folder)
+    list(APPEND folders ${folder})
+    string(APPEND includes_${folder} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/units/${folder}.cpp CONTENT "${includes_${folder}}")
+    list(APPEND units ${PROJECT_BINARY_DIR}/units/${folder}.cpp)
+  endforeach()
+  set(${result} ${units} PARENT_SCOPE)
+endfunction()
