@@ -14,23 +14,33 @@ namespace {
 constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                             spdlog::level::err, spdlog::level::off};
 
+/// Not spdlog's default, which belongs to the program that uses the library.
+const std::shared_ptr<spdlog::logger>& logger() {
+  // Never destroyed, since threads may log while the process exits.
+  static const auto* const made = [] {
+    auto* one = new std::shared_ptr(std::make_shared<spdlog::logger>("tidegate", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()));
+    (*one)->set_pattern("%^%l%$: %v");
+    return one;
+  }();
+  return *made;
+}
+
 }  // namespace
 
 void write_log(LogLevel level, std::string_view text) {
-  spdlog::default_logger_raw()->log(levels[static_cast<std::size_t>(level)], spdlog::string_view_t(text));
+  logger()->log(levels[static_cast<std::size_t>(level)], spdlog::string_view_t(text));
 }
 
 LogLevel log_level() {
-  return static_cast<LogLevel>(std::ranges::lower_bound(levels, spdlog::get_level()) - levels.begin());
+  return static_cast<LogLevel>(std::ranges::lower_bound(levels, logger()->level()) - levels.begin());
 }
 
 void set_log_level(LogLevel least) {
-  spdlog::set_level(levels[static_cast<std::size_t>(least)]);
+  logger()->set_level(levels[static_cast<std::size_t>(least)]);
 }
 
 void start_log() {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tidegate"));
-  spdlog::set_pattern("%^%l%$: %v");
+  spdlog::register_logger(logger());
   spdlog::cfg::load_env_levels();
 }
 

@@ -7,8 +7,7 @@
 namespace tidegate {
 namespace {
 
-/// As a pipe, it cannot be read back.
-class CountingFile final : public OutputFile {
+class CountingFile final : public UnstoredOutput {
  public:
   explicit CountingFile(CountingDisk::Counts& counts) : counts_(counts) {}
 
@@ -19,11 +18,6 @@ class CountingFile final : public OutputFile {
       lines.remove_prefix(std::min(lines.find('\n'), lines.size() - 1) + 1);
     }
   }
-  bool is_stored() const override { return false; }
-  std::uint64_t size() const override { return 0; }
-  void read_at(std::uint64_t /*offset*/, std::size_t /*count*/, Bytes& /*into*/) const override {}
-  void truncate(std::uint64_t /*size*/) override {}
-  void sync() override {}
 
  private:
   CountingDisk::Counts& counts_;

@@ -22,6 +22,16 @@ class OutputFile : public LineWriter {
   virtual void sync() = 0;
 };
 
+/// An output that, like a pipe, only takes lines.
+class UnstoredOutput : public OutputFile {
+ public:
+  bool is_stored() const final { return false; }
+  std::uint64_t size() const final { return 0; }
+  void read_at(std::uint64_t /*offset*/, std::size_t /*count*/, Bytes& /*into*/) const final {}
+  void truncate(std::uint64_t /*size*/) final {}
+  void sync() final {}
+};
+
 class Disk {
  public:
   virtual ~Disk() = default;

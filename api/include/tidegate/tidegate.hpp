@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tidegate {
+
+/// Runs a pipeline file inside your program, on the calling thread. You push every source's records, and
+/// get every output's: the pipeline's files and topics are not used, and no store is read or written.
+/// Nothing is kept when it is destroyed.
+///
+/// One thread uses it at a time. Faults are thrown as std::runtime_error, with the place and the cause.
+class __attribute__((visibility("default"))) Pipeline {
+ public:
+  /// Each is one JSON object, which lasts for the call. A callback may push more records.
+  using OnDecision = std::function<void(std::string_view decision)>;
+  /// `output` is `diverted`, `late`, `rejects`, `corrections`, `alerts` or `feature-NAME`.
+  using OnOther = std::function<void(std::string_view output, std::string_view record)>;
+
+  Pipeline(const std::string& file, OnDecision on_decision, OnOther on_other = nullptr);
+  Pipeline(Pipeline&&) noexcept;
+  Pipeline& operator=(Pipeline&&) noexcept;
+  ~Pipeline();
+
+  /// Takes one record or watermark record as JSON, and calls back with what that releases. A source has a
+  /// partition for each entry of its `path`, or else one.
+  void push(std::string_view source, std::string_view json, std::size_t partition = 0);
+  /// Releases the triggers whose timeouts have passed. Call it now and then while nothing is pushed.
+  void poll();
+  /// Ends every source, which releases every trigger.
+  void finish();
+
+  /// How many triggers wait.
+  std::size_t held() const;
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include <deque>
+#include <map>
+
+#include "api/pushed_source.hpp"
+#include "messages/failure.hpp"
+#include "runtime/node/node.hpp"
+#include "runtime/outputs/destinations.hpp"
+#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/pipeline/load.hpp"
+#include "runtime/pipeline/table_reader.hpp"
+#include "tidegate/tidegate.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Keeps each line, with its output's name, until the actors have stopped and a callback may run.
+class Outbox final : public Disk {
+ public:
+  bool exists(const std::string& /*path*/) const override { return false; }
+  std::unique_ptr<OutputFile> open(const std::string& path) override { return std::make_unique<File>(*this, path); }
+
+  std::deque<std::pair<std::string, std::string>> lines;
+
+ private:
+  class File final : public UnstoredOutput {
+   public:
+    File(Outbox& outbox, std::string name) : outbox_(outbox), name_(std::move(name)) {}
+
+    void write(std::string_view text) override {
+      for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1)) {
+        outbox_.lines.emplace_back(name_, text.substr(0, end));
+      }
+    }
+
+   private:
+    Outbox& outbox_;
+    std::string name_;
+  };
+};
+
+}  // namespace
+
+class Pipeline::Parts {
+ public:
+  Parts(Plan plan, OnDecision on_decision, OnOther on_other)
+      : on_decision_(std::move(on_decision)), on_other_(std::move(on_other)) {
+    if (!plan.finalize.empty()) throw UsageError(plan.file + ": the library does not run [finalize] tables");
+    name_outputs(plan);
+    Environment environment{clock_, outbox_};
+    environment.open_source = [this](const SourcePlan& source, const ReadOptions& options) {
+      return std::make_unique<PushedSource>(source, options.record_bytes, partitions_[source.name]);
+    };
+    const NodeOptions options{.gate = {.shards = 1, .publish_watermarks = true}, .feeding = {.paced = false}, .follow = true};
+    node_.emplace(std::move(plan), options, std::move(environment));
+  }
+
+  void push(std::string_view source, std::string_view json, std::size_t partition) {
+    if (has_finished_) throw UsageError("a record was pushed after `finish`");
+    const auto found = partitions_.find(source);
+    if (found == partitions_.end()) {
+      throw UsageError(fmt::format("there is no source `{}`; {}", source, did_you_mean(source, names_of(node().topology().plan.sources))));
+    }
+    if (partition >= found->second.size()) {
+      throw UsageError(fmt::format("the source `{}` has no partition {}; it has one for each entry of its `path`", source, partition));
+    }
+    found->second[partition]->push(json, {clock_.date().nanos});
+    poll();
+  }
+
+  void poll() {
+    run([](Node& running) { running.step(); });
+  }
+
+  void finish() {
+    if (!std::exchange(has_finished_, true)) run([](Node& running) { running.end_sources(); });
+  }
+
+  Node& node() {
+    if (!node_) throw Failure("the pipeline has failed, and cannot go on");
+    return *node_;
+  }
+
+ private:
+  void run(void (*work)(Node&)) {
+    Node& running = node();
+    try {
+      work(running);
+    } catch (const Failure&) {
+      partitions_.clear();
+      node_.reset();
+      throw;
+    }
+    while (!outbox_.lines.empty()) {
+      const auto [output, line] = std::move(outbox_.lines.front());
+      outbox_.lines.pop_front();
+      if (output == "decisions") {
+        on_decision_(line);
+      } else if (on_other_) {
+        on_other_(output, line);
+      }
+    }
+  }
+
+  OnDecision on_decision_;
+  OnOther on_other_;
+  WallClock clock_;
+  Outbox outbox_;
+  std::map<std::string, std::vector<PushedPartition*>, std::less<>> partitions_;
+  std::optional<Node> node_;
+  bool has_finished_ = false;
+};
+
+Pipeline::Pipeline(const std::string& file, OnDecision on_decision, OnOther on_other)
+    : parts_(std::make_unique<Parts>(load_pipeline(file), std::move(on_decision), std::move(on_other))) {}
+Pipeline::Pipeline(Pipeline&&) noexcept = default;
+Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;
+Pipeline::~Pipeline() = default;
+
+void Pipeline::push(std::string_view source, std::string_view json, std::size_t partition) {
+  parts_->push(source, json, partition);
+}
+
+void Pipeline::poll() {
+  parts_->poll();
+}
+
+void Pipeline::finish() {
+  parts_->finish();
+}
+
+std::size_t Pipeline::held() const {
+  return parts_->node().feeder().status().held;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,40 @@
+#include <catch2/catch.hpp>
+#include <string>
+#include <vector>
+
+#include "tests/support/scratch_directory.hpp"
+#include "tidegate/tidegate.hpp"
+
+TEST_CASE("a program pushes records, and gets decisions, rejects and clear refusals") {
+  using Catch::Contains;
+  const tidegate::testing::ScratchDirectory folder;
+  folder.write("pipeline.toml", R"(
+    sources.orders = { path = "absent", time = "t" }
+    sources.risks = { path = ["a", "b"], time = "t", out_of_order = "0s" }
+    features.risk = { source = "risks", key = "user" }
+    triggers.patient = { source = "orders", timeout = "never", needs.risk = {} }
+    triggers.hasty = { source = "orders", timeout = "1ms", needs.risk = {} }
+    outputs.decisions = "decisions.jsonl"
+  )");
+  std::vector<std::string> got;
+  tidegate::Pipeline gate(
+      folder / "pipeline.toml", [&](std::string_view decision) { got.emplace_back(decision); },
+      [&](std::string_view output, std::string_view /*record*/) { got.emplace_back(output); });
+
+  gate.push("orders", "{\n\"t\": \"2026-01-02\", \"user\": 1}");
+  while (gate.held() > 1) gate.poll();
+  CHECK_THAT(got.at(0), Contains(R"("trigger":"hasty")") && Contains(R"("wait":"timeout")"));
+
+  gate.push("risks", R"({"t": "2026-01-01", "user": 1})", 1);
+  gate.push("risks", R"({"$watermark": "2026-01-03"})", 1);
+  gate.push("risks", "not JSON");
+  CHECK(got.at(1) == "rejects");
+  CHECK(gate.held() == 1);
+  CHECK_THROWS_WITH(gate.push("risk", "{}"), Contains("did you mean `risks`?"));
+  CHECK_THROWS_WITH(gate.push("risks", "{}", 2), Contains("no partition 2"));
+
+  gate.finish();
+  CHECK_THAT(got.at(2), Contains(R"("status":"found","wait":"complete")"));
+  CHECK_THROWS_WITH(gate.push("risks", "{}"), Contains("after `finish`"));
+  CHECK_FALSE(std::filesystem::exists(folder / "decisions.jsonl"));
+}

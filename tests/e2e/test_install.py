@@ -1,0 +1,59 @@
+"""The package, unpacked outside the checkout, as a user meets it."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from driver import BINARY, parse
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def commands(*words):
+    """Every command under these words, with its help."""
+    text = run(BINARY, *words, "--help")
+    under = re.findall(r"^  (\w+) ", text.partition("Subcommands:\n")[2].partition("\n\n")[0], re.MULTILINE)
+    return {words: text} | {path: more for name in under for path, more in commands(*words, name).items()}
+
+
+def test_every_command_shows_an_example():
+    helps = commands()
+    assert ("cluster", "up") in helps
+    assert [words for words, text in helps.items() if not re.search(r"Example.*tidegate ", text, re.DOTALL)] == []
+    assert re.fullmatch(r"tidegate \d+\.\d+\.\d+\n", run(BINARY, "--version"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("rep", ["repair", "replay"]), ("cluster st", ["status"]), ("run p.toml --check", ["--checkpoint-every"])],
+)
+def test_the_shell_completes_commands_and_flags(typed, offered):
+    script = 'source <("$0" completion); COMP_WORDS=(tidegate "$@") COMP_CWORD=$#; _tidegate; echo "${COMPREPLY[@]}"'
+    assert sorted(run("bash", "-c", script, BINARY, *typed.split()).split()) == offered
+
+
+def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
+    run("cpack", "-B", tmp_path, cwd=BINARY.parent)
+    (package,) = tmp_path.glob("*.deb")
+    assert "librdkafka1" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path)
+    usr = tmp_path / "usr"
+    shared = usr / "share/tidegate"
+    assert "tidegate cluster up" in (usr / "share/man/man1/tidegate.1").read_text()
+    assert (usr / "share/bash-completion/completions/tidegate").exists()
+
+    decisions = run(usr / "bin/tidegate", "replay", shared / "examples/marketplace/pipeline.toml")
+    assert len(parse(decisions.encode())) == 4
+    run(usr / "bin/tidegate", "sim", shared / "scenarios/racing-write.scenario")
+
+    run("cmake", "-S", shared / "examples/library", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={usr}")
+    run("cmake", "--build", tmp_path / "build")
+    held, decision = run(tmp_path / "build/embedded", cwd=shared / "examples/library").splitlines()
+    assert held == "1 held"
+    answer = json.loads(decision)["features"]["merchant"]
+    assert (answer["wait"], answer["values"]) == ("complete", {"risk": 0.2})
