@@ -19,7 +19,9 @@ namespace {
 class Outbox final : public Disk {
  public:
   bool exists(const std::string& /*path*/) const override { return false; }
-  std::unique_ptr<OutputFile> open(const std::string& path) override { return std::make_unique<File>(*this, path); }
+  std::unique_ptr<OutputFile> open(const std::string& path) override {
+    return std::make_unique<File>(*this, path);
+  }
 
   std::deque<std::pair<std::string, std::string>> lines;
 
@@ -29,7 +31,8 @@ class Outbox final : public Disk {
     File(Outbox& outbox, std::string name) : outbox_(outbox), name_(std::move(name)) {}
 
     void write(std::string_view text) override {
-      for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1)) {
+      for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+           text.remove_prefix(end + 1)) {
         outbox_.lines.emplace_back(name_, text.substr(0, end));
       }
     }
@@ -52,7 +55,8 @@ class Pipeline::Parts {
     environment.open_source = [this](const SourcePlan& source, const ReadOptions& options) {
       return std::make_unique<PushedSource>(source, options.record_bytes, partitions_[source.name]);
     };
-    const NodeOptions options{.gate = {.shards = 1, .publish_watermarks = true}, .feeding = {.paced = false}, .follow = true};
+    const NodeOptions options{
+        .gate = {.shards = 1, .publish_watermarks = true}, .feeding = {.paced = false}, .follow = true};
     node_.emplace(std::move(plan), options, std::move(environment));
   }
 
@@ -60,10 +64,12 @@ class Pipeline::Parts {
     if (has_finished_) throw UsageError("a record was pushed after `finish`");
     const auto found = partitions_.find(source);
     if (found == partitions_.end()) {
-      throw UsageError(fmt::format("there is no source `{}`; {}", source, did_you_mean(source, names_of(node().topology().plan.sources))));
+      throw UsageError(fmt::format("there is no source `{}`; {}", source,
+                                   did_you_mean(source, names_of(node().topology().plan.sources))));
     }
     if (partition >= found->second.size()) {
-      throw UsageError(fmt::format("the source `{}` has no partition {}; it has one for each entry of its `path`", source, partition));
+      throw UsageError(fmt::format(
+          "the source `{}` has no partition {}; it has one for each entry of its `path`", source, partition));
     }
     found->second[partition]->push(json, {clock_.date().nanos});
     poll();

@@ -16,7 +16,9 @@ class PushedPartition final : public PartitionReader {
   explicit PushedPartition(const Framing& framing) : name_(framing.name), framer_(framing, {}) {}
 
   /// `now` is the record's time if the source names no field for it.
-  void push(std::string_view json, EventTime now) { framer_.add(json, {.position = {++pushed_}, .time = now}, unread_); }
+  void push(std::string_view json, EventTime now) {
+    framer_.add(json, {.position = {++pushed_}, .time = now}, unread_);
+  }
 
   std::string name() const override { return name_; }
   Chunk read(std::size_t /*bytes*/) override { return std::exchange(unread_, {}); }
@@ -35,10 +37,13 @@ class PushedPartition final : public PartitionReader {
 class PushedSource final : public SourceReader {
  public:
   /// Adds its partitions to `partitions`. They last as long as the node that reads them.
-  PushedSource(const SourcePlan& source, std::size_t record_bytes, std::vector<PushedPartition*>& partitions) {
+  PushedSource(const SourcePlan& source, std::size_t record_bytes,
+               std::vector<PushedPartition*>& partitions) {
     const Format format = source.format == Format::debezium ? Format::debezium : Format::jsonl;
     while (readers_.size() < std::max<std::size_t>(source.paths.size(), 1)) {
-      auto reader = std::make_unique<PushedPartition>(Framing{format, source.name, record_bytes, source, [](const std::string& text) { log_warning("{}", text); }});
+      auto reader = std::make_unique<PushedPartition>(
+          Framing{format, source.name, record_bytes, source,
+                  [](const std::string& text) { log_warning("{}", text); }});
       partitions.push_back(reader.get());
       readers_.push_back(std::move(reader));
     }

@@ -19,6 +19,10 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Holds each trigger until the features it needs are up to date.", "tidegate");
   app.set_version_flag("--version", "tidegate " TIDEGATE_VERSION);
   app.require_subcommand(1);
+  app.footer(
+      "Example:\n  tidegate init payments.csv merchants.csv -o pipeline.toml\n  tidegate replay "
+      "pipeline.toml");
+  tidegate::cli::add_init(app);
   tidegate::cli::add_replay(app);
   tidegate::cli::add_run(app);
   tidegate::cli::add_check(app);
@@ -30,6 +34,7 @@ int dispatch(int argc, char** argv) {
   tidegate::cli::add_wait(app);
   tidegate::cli::add_cluster(app);
   tidegate::cli::add_console(app);
+  tidegate::cli::add_self_description(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -22,33 +22,43 @@ std::vector<const CLI::Option*> options_of(const CLI::App& app) {
 void for_each_command(const CLI::App& app, const std::string& words,
                       const std::function<void(const CLI::App&, const std::string&)>& visit) {
   visit(app, words);
-  for (const CLI::App* command : commands_of(app)) for_each_command(*command, fmt::format("{} {}", words, command->get_name()), visit);
+  for (const CLI::App* command : commands_of(app))
+    for_each_command(*command, fmt::format("{} {}", words, command->get_name()), visit);
 }
 
 std::string roff(std::string_view text) {
   std::string out = "\\&";
   for (const char letter : text) {
-    out += letter == '\\' ? "\\e" : letter == '-' ? "\\-" : letter == '\'' ? "\\(aq" : letter == '\n' ? "\n\\&" : std::string(1, letter);
+    out += letter == '\\'   ? "\\e"
+           : letter == '-'  ? "\\-"
+           : letter == '\'' ? "\\(aq"
+           : letter == '\n' ? "\n\\&"
+                            : std::string(1, letter);
   }
   return out;
 }
 
 std::string manual(const CLI::App& program) {
-  std::string page = fmt::format(".TH TIDEGATE 1 \"\" \"tidegate {}\"\n.SH NAME\ntidegate \\- {}\n.SH SYNOPSIS\n.B tidegate\nCOMMAND [OPTIONS]\n.SH COMMANDS\n",
-                                 TIDEGATE_VERSION, program.get_description());
+  std::string page = fmt::format(
+      ".TH TIDEGATE 1 \"\" \"tidegate {}\"\n.SH NAME\ntidegate \\- {}\n.SH SYNOPSIS\n.B tidegate\nCOMMAND "
+      "[OPTIONS]\n.SH COMMANDS\n",
+      TIDEGATE_VERSION, program.get_description());
   for_each_command(program, "tidegate", [&](const CLI::App& command, const std::string& words) {
     if (&command == &program) return;
     page += fmt::format(".SS {}\n{}.\n", words, roff(command.get_description()));
     for (const CLI::Option* option : options_of(command)) {
       if (option == command.get_help_ptr()) continue;
       const std::string value = option->get_positional() ? "" : option->get_type_name();
-      page += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff(option->get_name(option->get_positional(), !option->get_positional())),
+      page += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n",
+                          roff(option->get_name(option->get_positional(), !option->get_positional())),
                           roff(value.substr(0, value.find(":INT"))), roff(option->get_description()));
     }
     page += fmt::format(".PP\n.nf\n{}\n.fi\n", roff(command.get_footer()));
   });
-  return page + ".SH EXIT STATUS\n0 if it is done, 1 if it failed, 2 for wrong usage or an invalid pipeline.\n"
-                ".SH FILES\nThe manual is in share/doc/tidegate, and examples are in share/tidegate, under the prefix of the installation.";
+  return page +
+         ".SH EXIT STATUS\n0 if it is done, 1 if it failed, 2 for wrong usage or an invalid pipeline.\n"
+         ".SH FILES\nThe manual is in share/doc/tidegate, and examples are in share/tidegate, under the "
+         "prefix of the installation.";
 }
 
 std::string completion(const CLI::App& program) {
@@ -61,7 +71,8 @@ std::string completion(const CLI::App& program) {
       for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
     }
     // The longest words must come first.
-    cases.insert(0, fmt::format("    '{} '*) commands='{}' flags='{}' ;;\n", words, fmt::join(names, " "), fmt::join(flags, " ")));
+    cases.insert(0, fmt::format("    '{} '*) commands='{}' flags='{}' ;;\n", words, fmt::join(names, " "),
+                                fmt::join(flags, " ")));
   });
   return fmt::format(R"(_tidegate() {{
   local commands flags word=${{COMP_WORDS[COMP_CWORD]}}
@@ -70,7 +81,8 @@ std::string completion(const CLI::App& program) {
   [[ $word == -* ]] && commands=$flags
   COMPREPLY=($(compgen -W "$commands" -- "$word"))
 }}
-complete -o default -F _tidegate tidegate)", cases);
+complete -o default -F _tidegate tidegate)",
+                     cases);
 }
 
 }  // namespace

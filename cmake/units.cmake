@@ -12,10 +12,12 @@ set(tidegate_sources_apart
   runtime/http/protocol.cpp
   runtime/pipeline/read_alerts.cpp
   runtime/pipeline/setting.cpp
+  runtime/stores/store_comparison.cpp
   runtime/tune/tuning_json.cpp
   scenarios/check/judge.cpp
   scenarios/script/cluster_reader.cpp
-  scenarios/script/scenario.cpp)
+  scenarios/script/scenario.cpp
+  storage/latest_history.cpp)
 
 # Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity
 # builds name sources by absolute paths, which keeps clones from sharing a cache.

@@ -18,7 +18,8 @@ constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::l
 const std::shared_ptr<spdlog::logger>& logger() {
   // Never destroyed, since threads may log while the process exits.
   static const auto* const made = [] {
-    auto* one = new std::shared_ptr(std::make_shared<spdlog::logger>("tidegate", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()));
+    auto* one = new std::shared_ptr(std::make_shared<spdlog::logger>(
+        "tidegate", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()));
     (*one)->set_pattern("%^%l%$: %v");
     return one;
   }();

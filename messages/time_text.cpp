@@ -9,6 +9,7 @@
 
 #include "messages/calendar_text.hpp"
 #include "messages/text_cursor.hpp"
+#include "messages/time_spellings.hpp"
 #include "messages/words.hpp"
 
 namespace tidegate {
@@ -181,8 +182,9 @@ EventTime TimeReader::read_or_min(std::string_view text) const {
   if (text.size() > 8) {
     if (const auto reading = read_iso_time(text)) return calendar_->time_of(*reading);
   }
-  const auto number = read_decimal(text);
-  return number ? time_of_decimal(*number, rules_.unit) : no_time;
+  if (const auto number = read_decimal(text)) return time_of_decimal(*number, rules_.unit);
+  const auto spelled = calendar_->pattern ? std::nullopt : read_spelled_time(text);
+  return spelled ? calendar_->time_of(*spelled) : no_time;
 }
 
 std::string TimeReader::explain(std::string_view text) const {
@@ -200,6 +202,11 @@ std::string TimeReader::explain(std::string_view text) const {
   }
   if (read_iso_time(text)) return shown + out_of_range;
   if (calendar_->pattern) return shown + " does not follow `time_format` (" + rules_.format + ") or ISO 8601";
+  if (read_spelled_time(text)) return shown + out_of_range;
+  if (const std::vector<std::string> formats = formats_that_read(text); !formats.empty()) {
+    return shown + " may have the day or the month first, which is never guessed; set `time_format` to \"" +
+           formats.front() + (formats.size() > 1 ? "\" or \"" + formats.back() : "") + '"';
+  }
   return shown + " is not a number or a real ISO 8601 time; other forms need `time_format`";
 }
 

@@ -46,7 +46,11 @@ def configured_units() -> dict[Path, list[str]]:
     subprocess.run(["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja"], check=True, stdout=subprocess.DEVNULL)
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     units = {Path(entry["file"]).resolve(): clang_flags(entry["command"]) for entry in entries}
-    return {unit: flags for unit, flags in units.items() if unit.is_relative_to(BUILD / "units") or not unit.is_relative_to(BUILD)}
+    return {
+        unit: flags
+        for unit, flags in units.items()
+        if unit.is_relative_to(BUILD / "units") or not unit.is_relative_to(BUILD)
+    }
 
 
 @functools.cache

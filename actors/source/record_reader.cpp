@@ -32,6 +32,9 @@ RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
       slice_field_(fields_.want(source.slice)),
       op_field_(source.changelog == Changelog::append ? FieldId::none : fields_.want(source.op)),
       primary_key_(fields_.want_all(source.primary_key)) {
+  for (const NamedField& field : source.fields) {
+    if (field.use == NamedField::Use::key) fields_.want(field.name);
+  }
   if (source.changelog == Changelog::retract) fields_.want_digest({source.time, source.op, source.arrival});
 }
 
@@ -54,6 +57,7 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
   if (frame.reason.size != 0) return refuse(std::string(bytes[frame.reason]));
   json_ = bytes[frame.text];
   if (const char* fault = fields_.read(json_)) return refuse(fault);
+  if (json_.size() > Limits::key_bytes && !check_key_lengths()) return false;
   has_envelope_ = frame.envelope.size != 0;
   if (const char* fault = has_envelope_ ? envelope_.read(bytes[frame.envelope]) : nullptr)
     return refuse(fault);
@@ -63,6 +67,15 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
   EventTime time;
   if (!arrival.empty() && !read_time(source_.arrival, arrival, time)) return false;
   arrival_ = {time.nanos};
+  return true;
+}
+
+bool RecordReader::check_key_lengths() {
+  for (const NamedField& field : source_.fields) {
+    if (field.use != NamedField::Use::key || fields_[fields_.want(field.name)].size() <= Limits::key_bytes)
+      continue;
+    return refuse(fmt::format("the key `{}` is longer than {} bytes", field.name, Limits::key_bytes));
+  }
   return true;
 }
 

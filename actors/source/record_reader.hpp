@@ -49,6 +49,7 @@ class RecordReader {
   std::string_view value(Enveloped field) const;
 
   [[gnu::cold]] bool refuse(std::string reason);
+  bool check_key_lengths();
   bool read_time(std::string_view name, std::string_view json, EventTime& time);
   [[gnu::cold]] bool read_odd_time(std::string_view name, std::string_view json, EventTime& time);
   bool read_slice(Record& record, bool required);

@@ -40,7 +40,7 @@ FieldWatch::FieldWatch(const SourcePlan& source) : source_(source) {
 std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
   std::vector<std::string> warnings;
   const auto is_worth_reading = [&](std::string_view text) {
-    return !has_seen_enough() ||
+    return records_ < first_records ||
            std::ranges::any_of(missing_, [&](const std::string& path) { return mentions(text, path); });
   };
   if (!is_worth_reading(chunk.bytes.view())) return warnings;

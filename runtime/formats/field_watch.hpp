@@ -21,8 +21,12 @@ class FieldWatch {
 
   /// Returns warnings, each once.
   std::vector<std::string> look(const Chunk& chunk);
-  /// Whether it has read all of the first records.
-  bool has_seen_enough() const { return records_ >= first_records; }
+  bool misses_fields() const { return records_ > 0 && !missing_.empty(); }
+  /// For an input that does not end: whether it has read the first records, or was first asked a while ago.
+  bool has_seen_enough(ArrivalTime now) {
+    first_asked_ = std::min(first_asked_, now);
+    return records_ >= first_records || now >= first_asked_ + std::chrono::seconds{5};
+  }
   /// The warnings about the fields that no record has had so far, each once.
   std::vector<std::string> report_missing();
 
@@ -39,6 +43,7 @@ class FieldWatch {
   std::vector<std::pair<std::string, FieldId>> numbers_;
   std::set<std::string> real_names_;
   std::uint64_t records_ = 0;
+  ArrivalTime first_asked_ = ArrivalTime::max();
 };
 
 /// Calls `visit(path, value)` for each member of a valid JSON object, and for those of the objects in it.

@@ -17,7 +17,10 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& 
       by_source_(topology.plan.sources.size()),
       // A backfill's backlog lasts to the end, which is why it needs no key actors.
       has_backlogs_(feeding.paced && !(topology.options.backfill && topology.options.always_hold)) {
-  for (const SourcePlan& source : topology.plan.sources) sources_.emplace_back(source);
+  for (const SourcePlan& source : topology.plan.sources) {
+    sources_.emplace_back(source);
+    field_watches_.emplace_back(source);
+  }
   status_.triggers.resize(topology.plan.triggers.size());
   status_.needs.resize(topology.needs.size());
 }
@@ -123,12 +126,25 @@ void Feeder::read(Lane& lane) {
   chunk.frames.erase(chunk.frames.begin(),
                      std::find_if(chunk.frames.begin(), chunk.frames.end(),
                                   [&](const Frame& frame) { return frame.position > lane.read_before; }));
+  if (log_level() <= LogLevel::warning) watch_fields(lane, chunk);
   if (chunk.frames.empty()) return;
   ++chunks_under_way_;
   lane.bytes_under_way += chunk.bytes.size() + 1;
   lane.state.idle = false;
   wants_samples_ |= pacer_.has_triggers(lane.source);
   round_.emplace_back(&lane, std::move(chunk));
+}
+
+void Feeder::watch_fields(const Lane& lane, const Chunk& chunk) {
+  FieldWatch& watch = field_watches_[lane.source];
+  const auto warn = [](const std::vector<std::string>& warnings) {
+    for (const std::string& warning : warnings) log_warning("{}", warning);
+  };
+  warn(watch.look(chunk));
+  if (!watch.misses_fields()) return;
+  const auto has_ended = [](const Lane* one) { return one == nullptr || one->state.ended; };
+  const bool is_time = !topology_.options.backfill && watch.has_seen_enough(clock_.now());
+  if (is_time || std::ranges::all_of(by_source_[lane.source], has_ended)) warn(watch.report_missing());
 }
 
 void Feeder::feed() {

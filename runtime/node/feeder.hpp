@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/gate.hpp"
+#include "runtime/formats/field_watch.hpp"
 #include "runtime/node/pacer.hpp"
 
 namespace tidegate {
@@ -88,6 +89,7 @@ class Feeder {
  private:
   bool has_credit() const;
   void read(Lane& lane);
+  void watch_fields(const Lane& lane, const Chunk& chunk);
   void note_backlog(Lane& lane, ArrivalTime now, bool take_sample);
   void report_if_quiet(Lane& lane, ArrivalTime now) const;
   void note_idleness(Lane& lane, ArrivalTime now);
@@ -105,6 +107,7 @@ class Feeder {
   std::deque<Lane> lanes_;
   std::vector<std::vector<Lane*>> by_source_;
   std::vector<SourceTotals> sources_;
+  std::deque<FieldWatch> field_watches_;  ///< For each source.
   RouterStatus status_;
   std::vector<std::pair<Lane*, Chunk>> round_;  ///< Read, and not yet delivered.
   std::vector<std::unique_ptr<Receipt>> receipts_;

@@ -21,6 +21,18 @@ std::vector<Destination> destinations_of(const Plan& plan) {
   return all;
 }
 
+void name_outputs(Plan& plan, const std::function<std::string(const std::string&)>& path_of) {
+  plan.outputs = {path_of("decisions"),
+                  path_of("diverted"),
+                  path_of("late"),
+                  path_of("rejects"),
+                  plan.outputs.corrections.empty() ? "" : path_of("corrections"),
+                  plan.alerts ? path_of("alerts") : ""};
+  for (FeaturePlan& feature : plan.features) {
+    if (feature.publish) feature.publish->path = path_of("feature-" + feature.name);
+  }
+}
+
 void redirect_outputs(Plan& plan, const std::string& folder) {
   const auto path_of = [&](const std::string& name) {
     if (name.find('/') != std::string::npos) {
@@ -37,15 +49,7 @@ void redirect_outputs(Plan& plan, const std::string& folder) {
     }
     return path;
   };
-  plan.outputs = {path_of("decisions"),
-                  path_of("diverted"),
-                  path_of("late"),
-                  path_of("rejects"),
-                  plan.outputs.corrections.empty() ? "" : path_of("corrections"),
-                  plan.alerts ? path_of("alerts") : ""};
-  for (FeaturePlan& feature : plan.features) {
-    if (feature.publish) feature.publish->path = path_of("feature-" + feature.name);
-  }
+  name_outputs(plan, path_of);
   redirect_finalized(plan, folder);
 }
 

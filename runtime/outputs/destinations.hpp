@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ struct Destination {
 
 /// By output number.
 std::vector<Destination> destinations_of(const Plan& plan);
+
+/// Gives every output the path that `path_of` makes of its name.
+void name_outputs(Plan& plan,
+                  const std::function<std::string(const std::string&)>& path_of = std::identity{});
 
 /// Sends every output to a file in `folder`, as `--out` does. Throws a UsageError if a source would read one.
 void redirect_outputs(Plan& plan, const std::string& folder);

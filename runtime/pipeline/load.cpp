@@ -107,6 +107,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   plan.limits = read_limits(root);
   if (faults.empty()) check_across_sections(document, plan, faults);
   faults.throw_if_any();
+  list_named_fields(plan);
   return plan;
 }
 

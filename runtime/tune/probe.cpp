@@ -84,7 +84,7 @@ class DecisionReader {
 };
 
 /// Acts as a pipe to the reader.
-class Tap final : public OutputFile {
+class Tap final : public UnstoredOutput {
  public:
   explicit Tap(DecisionReader& reader) : reader_(reader) {}
 
@@ -94,11 +94,6 @@ class Tap final : public OutputFile {
       lines.remove_prefix(end + 1);
     }
   }
-  bool is_stored() const override { return false; }
-  std::uint64_t size() const override { return 0; }
-  void read_at(std::uint64_t /*offset*/, std::size_t /*count*/, Bytes& /*into*/) const override {}
-  void truncate(std::uint64_t /*size*/) override {}
-  void sync() override {}
 
  private:
   DecisionReader& reader_;

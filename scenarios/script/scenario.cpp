@@ -12,6 +12,7 @@
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/destinations.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"
@@ -27,16 +28,10 @@ constexpr ArrivalTime first_of_2026{1'767'225'600'000'000'000};
 
 /// Cuts a plan off from its files, topics and stores.
 void isolate(Plan& plan) {
-  plan.outputs = {"decisions",
-                  "diverted",
-                  "late",
-                  "rejects",
-                  plan.outputs.corrections.empty() ? "" : "corrections",
-                  plan.alerts ? "alerts" : ""};
+  name_outputs(plan);
   plan.kafka = {};
   for (FeaturePlan& feature : plan.features) {
-    if (feature.publish)
-      feature.publish = {.path = "feature-" + feature.name, .changelog = feature.publish->changelog};
+    if (feature.publish) feature.publish->store.reset();
   }
   redirect_finalized(plan, "");
   spare_catalogs(plan);

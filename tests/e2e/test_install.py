@@ -24,13 +24,19 @@ def commands(*words):
 def test_every_command_shows_an_example():
     helps = commands()
     assert ("cluster", "up") in helps
-    assert [words for words, text in helps.items() if not re.search(r"Example.*tidegate ", text, re.DOTALL)] == []
+    assert [
+        words for words, text in helps.items() if not re.search(r"Example.*tidegate ", text, re.DOTALL)
+    ] == []
     assert re.fullmatch(r"tidegate \d+\.\d+\.\d+\n", run(BINARY, "--version"))
 
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("rep", ["repair", "replay"]), ("cluster st", ["status"]), ("run p.toml --check", ["--checkpoint-every"])],
+    [
+        ("rep", ["repair", "replay"]),
+        ("cluster st", ["status"]),
+        ("run p.toml --check", ["--checkpoint-every"]),
+    ],
 )
 def test_the_shell_completes_commands_and_flags(typed, offered):
     script = 'source <("$0" completion); COMP_WORDS=(tidegate "$@") COMP_CWORD=$#; _tidegate; echo "${COMPREPLY[@]}"'
