@@ -15,25 +15,25 @@ namespace {
 using Settings = std::map<std::string, std::string>;
 
 /// One table of the pipeline file. Absent settings leave no trace, so a later version can add some.
-class Table {
+class Section {
  public:
-  Table(Settings& all, std::string prefix) : all_(all), prefix_(std::move(prefix)) {}
+  Section(Settings& all, std::string prefix) : all_(all), prefix_(std::move(prefix)) {}
 
-  Table inner(std::string_view name) const { return {all_, fmt::format("{}{}.", prefix_, name)}; }
+  Section inner(std::string_view name) const { return {all_, fmt::format("{}{}.", prefix_, name)}; }
 
-  const Table& add(std::string_view name, std::string_view value) const {
+  const Section& add(std::string_view name, std::string_view value) const {
     if (!value.empty()) all_[prefix_ + std::string(name)] = value;
     return *this;
   }
-  const Table& add(std::string_view name, const std::vector<std::string>& values) const {
+  const Section& add(std::string_view name, const std::vector<std::string>& values) const {
     return add(name, absl::StrJoin(values, ", "));
   }
-  const Table& add(std::string_view name, std::optional<Duration> span) const {
+  const Section& add(std::string_view name, std::optional<Duration> span) const {
     return span ? add(name, format_duration(*span)) : *this;
   }
   template <class Choice>
-  const Table& choose(std::string_view name, Choice choice,
-                      std::initializer_list<std::string_view> words) const {
+  const Section& choose(std::string_view name, Choice choice,
+                        std::initializer_list<std::string_view> words) const {
     return add(name, std::data(words)[static_cast<std::size_t>(choice)]);
   }
   void add_where(const std::vector<Condition>& where) const {
@@ -59,7 +59,7 @@ class Table {
   std::string prefix_;
 };
 
-void describe_source(const Table& table, const SourcePlan& source) {
+void describe_source(const Section& table, const SourcePlan& source) {
   table.add("kafka", source.kafka).add("time", source.time).add("time_unit", source.time_rules.unit);
   table.choose("format", source.format.value_or(Format::jsonl), {"jsonl", "csv", "msgpack", "debezium"});
   table.add("time_format", source.time_rules.format).add("time_zone", source.time_rules.zone);
@@ -77,16 +77,16 @@ void describe_source(const Table& table, const SourcePlan& source) {
 }
 
 /// Each node may reach a store at its own address, as its own user.
-void describe_store(const Table& table, const StorePlan& store) {
+void describe_store(const Section& table, const StorePlan& store) {
   table.choose("layout", store.layout, {"hash", "json", "feast"})
       .add("key", absl::StrJoin(store.key_texts, "{}"));
   table.add("time", store.time).add("project", store.project).add("view", store.view);
 }
 
-void describe_feature(const Table& table, const FeaturePlan& feature, const Plan& plan) {
+void describe_feature(const Section& table, const FeaturePlan& feature, const Plan& plan) {
   table.add("source", plan.sources[feature.source].name).add("key", feature.key);
   if (feature.values) table.add("values", fmt::format("[{}]", absl::StrJoin(*feature.values, ", ")));
-  table.add_each("aggregates", feature.aggregates, [](const Table& inner, const Aggregate& aggregate) {
+  table.add_each("aggregates", feature.aggregates, [](const Section& inner, const Aggregate& aggregate) {
     inner.choose("function", aggregate.fold, {"count", "sum", "min", "max", "avg", "distinct"})
         .add("field", aggregate.field);
   });
@@ -98,12 +98,12 @@ void describe_feature(const Table& table, const FeaturePlan& feature, const Plan
   if (feature.publish->store) describe_store(table.inner("publish"), *feature.publish->store);
 }
 
-void describe_trigger(const Table& table, const TriggerPlan& trigger, const Plan& plan) {
+void describe_trigger(const Section& table, const TriggerPlan& trigger, const Plan& plan) {
   table.add("source", plan.sources[trigger.source].name).add("id", trigger.id).add("key", trigger.key);
   table.add_where(trigger.where);
   table.add("expire_after", trigger.expire_after).add("dedup", trigger.dedup);
   table.choose("on_degraded", trigger.divert_degraded, {"emit", "divert"});
-  table.add_each("needs", trigger.needs, [&](const Table& inner, const NeedPlan& need) {
+  table.add_each("needs", trigger.needs, [&](const Section& inner, const NeedPlan& need) {
     inner.add("feature", plan.features[need.feature].name).add("key", need.key).add("slice", need.slice);
     inner.choose("until", need.until, {"complete", "ingested", "either", "caught_up", "none"});
     inner.add("shift", need.shift).add("tolerance", need.tolerance).add("max_age", need.max_age);
@@ -115,12 +115,12 @@ void describe_trigger(const Table& table, const TriggerPlan& trigger, const Plan
 }
 
 /// A table's place in the list, or its source, decides which task owns it. Its rules may roll.
-void describe_finalized(const Table& root, const Plan& plan) {
+void describe_finalized(const Section& root, const Plan& plan) {
   std::vector<std::string> names;
   names.reserve(plan.finalize.size());
   for (const auto& table : plan.finalize) {
     names.push_back(table->name);
-    const Table inner = root.inner("finalize").inner(table->name);
+    const Section inner = root.inner("finalize").inner(table->name);
     if (table->source) inner.add("source", plan.sources[*table->source].name);
     if (table->iceberg) inner.add("table", table->iceberg->name).add("property", table->iceberg->property);
   }
@@ -131,12 +131,12 @@ void describe_finalized(const Table& root, const Plan& plan) {
 
 Settings agreed_settings(const Plan& plan) {
   Settings all;
-  const Table root(all, "");
+  const Section root(all, "");
   root.add_each("sources", plan.sources, describe_source);
-  root.add_each("features", plan.features, [&](const Table& table, const FeaturePlan& feature) {
+  root.add_each("features", plan.features, [&](const Section& table, const FeaturePlan& feature) {
     describe_feature(table, feature, plan);
   });
-  root.add_each("triggers", plan.triggers, [&](const Table& table, const TriggerPlan& trigger) {
+  root.add_each("triggers", plan.triggers, [&](const Section& table, const TriggerPlan& trigger) {
     describe_trigger(table, trigger, plan);
   });
   describe_finalized(root, plan);
