@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A TOML string that reads back as this text, and never as a variable.
-std::string quoted(std::string_view text) {
+std::string toml_string(std::string_view text) {
   std::string escaped;
   for (const char letter : json_string(text)) {
     if (letter == '{' && escaped.ends_with('$')) escaped += '$';
@@ -30,7 +30,7 @@ std::string quoted(std::string_view text) {
 
 std::string quoted_list(const std::vector<std::string>& texts) {
   std::vector<std::string> all(texts.size());
-  std::ranges::transform(texts, all.begin(), [](const std::string& text) { return quoted(text); });
+  std::ranges::transform(texts, all.begin(), [](const std::string& text) { return toml_string(text); });
   return fmt::format("{}", fmt::join(all, ", "));
 }
 
@@ -44,7 +44,7 @@ class Writer {
     text_ += comment.empty() ? fmt::format("{}\n", line) : fmt::format("{:<34} # {}\n", line, comment);
   }
   void set(std::string_view name, std::string_view value, std::string_view comment = {}) {
-    line(fmt::format("{} = {}", name, quoted(value)), comment);
+    line(fmt::format("{} = {}", name, toml_string(value)), comment);
   }
 
   /// Returns its name.
@@ -135,7 +135,7 @@ void write_feature(Writer& out, const Sample& rows, const WrittenFeature& featur
   out.set("source", feature.name);
   out.set("key", feature.key.in_feature,
           fmt::format("it has {} of the {} values of the triggers' {}", feature.key.found, feature.key.sought,
-                      quoted(feature.key.in_trigger)));
+                      toml_string(feature.key.in_trigger)));
   out.line(fmt::format("values = [{}]", quoted_list(values)));
 }
 
@@ -175,7 +175,7 @@ std::string write_first_pipeline(const Sample& triggers, const std::vector<Sampl
   out.set("timeout", format_duration(round_up(longest_wait + TriggerPlan{}.timeout)),
           "live, how long a trigger may wait for its features");
   for (const WrittenFeature& feature : written) {
-    out.line(fmt::format("needs.{} = {{ key = {} }}", feature.name, quoted(feature.key.in_trigger)));
+    out.line(fmt::format("needs.{} = {{ key = {} }}", feature.name, toml_string(feature.key.in_trigger)));
   }
   return std::move(out).text();
 }
