@@ -17,7 +17,7 @@ namespace tidegate {
 namespace {
 
 using Breach = std::optional<std::string>;
-using Lines = std::vector<std::string_view>;
+using LineViews = std::vector<std::string_view>;
 
 /// The trigger, partition and position, as JSON.
 using TriggerName = std::tuple<std::string_view, std::string_view, std::string_view>;
@@ -91,7 +91,7 @@ void for_each_decision(const StoredFiles& files, Visit visit) {
 Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
                          const std::vector<StoredFiles>& backfills) {
   struct Expected {
-    Lines by_plan;
+    LineViews by_plan;
     bool decided = false;
   };
   DecisionReader live(plans);
@@ -99,7 +99,7 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
   absl::btree_map<TriggerName, Expected> expected;
   for (std::size_t plan = 0; plan < backfills.size(); ++plan) {
     for_each_decision(backfills[plan], [&](std::string_view line, Origin /*origin*/) {
-      Lines& lines = expected[reference.read(line)].by_plan;
+      LineViews& lines = expected[reference.read(line)].by_plan;
       lines.resize(backfills.size());
       lines[plan] = line;
     });
@@ -130,27 +130,27 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
 }
 
 /// Order is promised within a slice of a published feature, and within a partition elsewhere.
-Lines comparable_lines(const StoredFiles& files, const std::string& output) {
+LineViews comparable_lines(const StoredFiles& files, const std::string& output) {
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition"});
-  std::map<std::array<std::string_view, 3>, Lines> groups;
+  std::map<std::array<std::string_view, 3>, LineViews> groups;
   for_each_line(files, output, [&](std::string_view line, Origin /*origin*/) {
     ensure(fields.read(line) == nullptr, "an output's line is not JSON");
     if (fields[ids[0]].empty()) groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
   });
-  Lines all;
+  LineViews all;
   for (const auto& [group, lines] : groups) all.insert(all.end(), lines.begin(), lines.end());
   return all;
 }
 
 Breach compare_lines(const std::string& output, const StoredFiles& written,
                      const std::vector<StoredFiles>& backfills) {
-  const Lines expected = comparable_lines(backfills.front(), output);
+  const LineViews expected = comparable_lines(backfills.front(), output);
   // Where a redeployment changes an output, neither backfill says what it should hold.
   for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
     if (comparable_lines(backfills[plan], output) != expected) return std::nullopt;
   }
-  const Lines actual = comparable_lines(written, output);
+  const LineViews actual = comparable_lines(written, output);
   const auto [found, wanted] = std::ranges::mismatch(actual, expected);
   if (found == actual.end() && wanted == expected.end()) return std::nullopt;
   return fmt::format("`{}` has {} where the backfill has {}", output,
