@@ -12,8 +12,6 @@
 namespace tidegate::cli {
 namespace {
 
-constexpr int cannot_help = 3;
-
 struct RepairFlags {
   HttpFlags http;
   RepairRequest request;
@@ -54,7 +52,7 @@ void take_step(const RepairFlags& flags, RepairStep step) {
   if (flags.json || is_news) print_report(flags.json ? as_json(report) : as_text(report));
   if (!report.refusal.empty()) throw Failure(report.refusal);
   if (step != RepairStep::start && !flags.wait) return;
-  if (report.state == RepairState::nothing_newer) throw CLI::RuntimeError(cannot_help);
+  if (report.state == RepairState::nothing_newer) throw Failure("a repair cannot help");
   if (report.state == RepairState::refused) throw Failure("the checks do not pass");
   if (report.state == RepairState::failed) throw Failure("the replay failed");
 }
@@ -78,7 +76,7 @@ void add_repair(CLI::App& app) {
   repair->footer(
       "Example:\n  tidegate repair start risks --slice eu --connect 127.0.0.1:8080\n"
       "  tidegate repair swap risks --slice eu --connect 127.0.0.1:8080\n\n"
-      "Exit status: 0 done, 1 failed or refused, 2 wrong usage, 3 a repair cannot help.");
+      "Exit status: 0 done, 1 failed, refused or of no help, 2 wrong usage.");
   const auto add = [&](RepairStep step, const std::string& purpose, std::string_view more = "") {
     const std::string name(repair_step_names[static_cast<std::size_t>(step)]);
     CLI::App* command = repair->add_subcommand(name, purpose);

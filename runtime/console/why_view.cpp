@@ -36,8 +36,8 @@ std::string open_need(const HeldNeed& need) {
                                     as_word(need.key), moment(need.read_time), need.until));
   text += line("watermark", watermark_place(need));
   if (need.partition) {
-    text += line("held by", fmt::format("source {}, partition {} ({})", need.source, *need.partition,
-                                        need.partition_name));
+    text += line("held by", fmt::format("source {}, partition {}{}", need.source, *need.partition,
+                                        need.partition_name.empty() ? "" : " (" + need.partition_name + ")"));
   }
   if (need.task) text += line("task", std::to_string(*need.task));
   if (need.owner.empty()) return text;

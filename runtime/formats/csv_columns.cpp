@@ -83,11 +83,10 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
   };
   if (text.empty()) return put("null");
   if (decimal != ',' && is_json_number(text)) {
-    if (column.has_decimal_commas && text.find('.') != std::string_view::npos &&
-        read_spelled_number(text, ',')) {
-      warn_once(column, text,
-                fmt::format("whose point is read as a decimal mark, though other cells have commas; {}",
-                            choose_mark));
+    const bool may_group = decimal == 0 && text.size() > 4 && text[text.size() - 4] == '.';
+    if (may_group && column.doubtful.empty() && read_spelled_number(text, ',')) {
+      column.doubtful = text;
+      warn_if_doubtful(column);
     }
     return put(text);
   }
@@ -101,7 +100,8 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
     if (by_comma && by_point && *by_comma != *by_point) {
       if (column.is_named && may_be_number) return false;
     } else if ((by_comma || by_point) && may_be_number) {
-      column.has_decimal_commas |= decimal == 0 && by_comma && has_comma;
+      column.marks_decimals_by_comma |= decimal == 0 && !by_point;
+      warn_if_doubtful(column);
       return put(by_comma ? *by_comma : by_point.value_or(""));
     }
     if (by_comma || by_point) {
@@ -115,6 +115,13 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
   if (cell.has_doubled_quotes) return put(json_string(cell.unescaped()));
   append_json_string(out, cell.text);
   return true;
+}
+
+void CsvColumns::warn_if_doubtful(Column& column) {
+  if (column.warned || !column.marks_decimals_by_comma || column.doubtful.empty()) return;
+  warn_once(
+      column, column.doubtful,
+      fmt::format("whose point is read as a decimal mark, unlike those of other cells; {}", choose_mark));
 }
 
 void CsvColumns::warn_once(Column& column, std::string_view cell, std::string_view what) {

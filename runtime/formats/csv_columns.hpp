@@ -25,13 +25,15 @@ class CsvColumns {
     std::string name;
     std::string label;  ///< The JSON that goes before its cell.
     NamedField::Use use = NamedField::Use::value;
-    bool is_named = false;   ///< By the pipeline.
-    bool is_filler = false;  ///< The header has no name for it.
-    bool has_decimal_commas = false;
+    bool is_named = false;                 ///< By the pipeline.
+    bool is_filler = false;                ///< The header has no name for it.
+    bool marks_decimals_by_comma = false;  ///< A cell could be read in no other way.
+    std::string doubtful;                  ///< The first cell like `1.234`.
     bool warned = false;
   };
 
   bool append_cell(Column& column, const CsvRow::Cell& cell, Bytes& out);
+  void warn_if_doubtful(Column& column);
   void warn_once(Column& column, std::string_view cell, std::string_view what);
 
   const Framing& framing_;

@@ -75,7 +75,11 @@ void Decoder::unpack(std::size_t most, bool last) {
 
 void Decoder::recode(bool last) {
   if (!knows_encoding_) {
-    if (!last && unpacked_.size() < longest_mark && !unpacked_.view().ends_with("}\n")) return;
+    // A whole line must not wait for the next, however short it is.
+    const std::string_view start = unpacked_.view();
+    const bool is_line = start.size() > 1 && start.ends_with('\n') &&
+                         start.find_first_of("\0\xFE\xFF"sv) == std::string_view::npos;
+    if (!last && start.size() < longest_mark && !is_line) return;
     knows_encoding_ = true;
     // What the bytes show outweighs a setting that was made for other files.
     const std::string shown = wide_encoding(unpacked_.view());

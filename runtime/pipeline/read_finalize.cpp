@@ -175,8 +175,7 @@ void refuse_shared(const TableReader& table, const Plan& plan, const FinalizePla
                    "give each one its own");
     };
     if (is_same_path(finalize.folder, other->folder)) clash("path");
-    if (finalize.late != "-" && is_same_path(finalize.late, other->late))
-      clash("late");
+    if (finalize.late != "-" && is_same_path(finalize.late, other->late)) clash("late");
     const auto &mine = finalize.iceberg, &theirs = other->iceberg;
     if (mine && theirs &&
         std::tie(mine->catalog, mine->warehouse, mine->prefix, mine->name, mine->property) ==

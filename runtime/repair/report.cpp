@@ -72,10 +72,12 @@ std::string verdict(const RepairReport& report) {
     case RepairState::discarded:
       return "The repair is over, and only the live view is kept.";
     case RepairState::nothing_newer:
-      return fmt::format("A repair cannot help: the source has {}. The fault is upstream.",
-                         report.records_read > 0 && report.records_used == 0
-                             ? "nothing newer, since no record that was read is of this slice"
-                             : "nothing newer than the live view, and nothing that differs");
+      if (report.records_used == 0) {
+        return "A repair cannot help: the source has nothing newer, since no record of this slice was read. "
+               "If --slice, --file and --from are right, the fault is upstream.";
+      }
+      return "A repair cannot help: the source has nothing newer than the live view, and nothing that "
+             "differs. The fault is upstream.";
     case RepairState::failed:
       return "The replay failed, and nothing was changed: " + report.failure;
   }

@@ -69,6 +69,8 @@ def test_a_token_guards_all_but_readiness(gate, way):
         assert [node.ask(target, headers=offer).status for offer in offers] == [401, 401, 200, 200]
     assert node.ask("/v1/pause", "POST", CHANGE).status == 401
     assert "needs a token" in node.console("status", status=1).stderr
+    waiting = gate.spawn("wait", "--connect", node.address, "--until", "2026-01-01")
+    assert "another token" in waiting.finish(2).stderr
     node.console("status", flags=flags, env=environment)
 
 

@@ -39,7 +39,9 @@ def test_every_command_shows_an_example():
     ],
 )
 def test_the_shell_completes_commands_and_flags(typed, offered):
-    script = 'source <("$0" completion); COMP_WORDS=(tidegate "$@") COMP_CWORD=$#; _tidegate; echo "${COMPREPLY[@]}"'
+    script = """source <("$0" completion)
+        COMP_WORDS=(tidegate "$@") COMP_CWORD=$#; _tidegate; echo "${COMPREPLY[@]}"
+    """
     assert sorted(run("bash", "-c", script, BINARY, *typed.split()).split()) == offered
 
 

@@ -126,7 +126,7 @@ def test_steps_out_of_turn_and_wrong_names_leave_the_node_running(gate):
     assert "partitions 0 to 0" in node.run("start", "--from", "3:1", status=2).stderr
     assert "needs --file" in node.run("start", "--partial", status=2).stderr
     assert "no regular file" in node.repair("start", "--file", "absent.jsonl", status=1)["message"]
-    assert b"A repair cannot help" in node.run("start", status=3).stdout
+    assert b"A repair cannot help" in node.run("start", status=1).stdout
     node.export(risk(1, "ann", 10))
     assert "`discard` it first" in node.run("start", status=1).stderr
     assert "key of 2 fields" in node.run("compare", "a", "b", status=2).stderr
@@ -165,8 +165,8 @@ def test_a_log_mended_in_place_is_read_in_the_slices_own_partition_from_the_veri
 
     mend(risk(1, "bob", 99), risk(1, "bob", 20))
     node.feed(risk(11, "cyd", 30), until=20)
-    assert node.repair("start", status=3)["records_read"] == 2
-    assert node.repair("start", "--from", "203", status=3)["records_used"] == 201
+    assert node.repair("start", status=1)["records_read"] == 2
+    assert node.repair("start", "--from", "203", status=1)["records_used"] == 201
     assert node.repair("start", "--from", "0:202")["features"]["risk"]["differing"] == 1
     node.repair("discard")
     assert node.repair("start", "--from", "start")["records_read"] == 405
@@ -397,7 +397,7 @@ def test_a_topic_is_replayed_to_refill_a_lost_store(gate, broker, redis):  # noq
         producer.produce(broker.name("risks"), json.dumps(record), partition=partition)
     producer.flush()
     node.process.until(lambda: redis("DBSIZE") == "3", "the writes")
-    assert node.repair("start", status=3)["records_read"] == 2
+    assert node.repair("start", status=1)["records_read"] == 2
     redis("FLUSHALL")
     assert node.repair("start")["features"]["risk"]["store_differing"] == 2
     node.repair("swap")

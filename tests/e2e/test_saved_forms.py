@@ -108,6 +108,13 @@ def test_the_decimal_mark_settles_commas_and_points(gate, mark, values):
     assert [found["score"] for _, found in answers(gate)] == values
 
 
+@pytest.mark.parametrize("cells", [("1.234", "12,5"), ("12,5", "1.234"), ("1.234", "1.234.567")])
+def test_a_point_that_may_mark_thousands_is_reported(gate, cells):
+    settings = {"features.risk.values": None, "features.risk.aggregates.total": "sum(score)"}
+    with_risks(gate, "risks.csv", SEMICOLONS.replace("0.5", cells[0]).replace("1234.75", cells[1]), settings)
+    assert '"1.234", whose point is read as a decimal mark' in gate.replay("--out", "out").stderr
+
+
 def test_a_guess_or_a_skipped_value_is_never_silent(gate):
     settings = {"features.risk.values": None, "features.risk.aggregates.total": "sum(score)"}
     with_risks(gate, "risks.csv", ("Title\n" + CSV.replace("0.5", "$5")).encode("cp1252"), settings)
