@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 # For sources that a test compiles itself.
-STANDALONE_FLAGS = ["-std=c++20", "-Wall", "-Wextra"]
+STANDALONE_FLAGS = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT}/api/include"]
 
 
 def clang_flags(command: str) -> list[str]:

@@ -34,7 +34,9 @@ struct Task::Parts final : Elsewhere {
         horizons(options.gate.shards, std::vector<EventTime>(plan.features.size())) {}
 
   void send(Crossing crossing) override {
-    if (!parcels.add(crossing)) peers[crossing.task].send(std::move(crossing));
+    if (parcels.add(crossing)) return;
+    Peer& peer = peers[crossing.task];
+    peer.send(std::move(crossing));
   }
 
   std::unique_ptr<Committer> open_committer(SnapshotStore& copy) {
