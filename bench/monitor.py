@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import socket
 import subprocess
 import threading
@@ -37,6 +36,9 @@ id = "id"
 key = "user"
 timeout = "never"
 needs.risk = {}
+
+[outputs]
+decisions = "/dev/null"
 """
 ALERTS = '[alerts.risk]\nmax_lag = "1m"\n'
 START_MS = 1_700_000_000_000
@@ -122,7 +124,7 @@ def ask_while_held(folder: Path, held: int) -> list[Result]:
 def replay(folder: Path, watched: bool) -> Cost:
     address, ended = free_address(), threading.Event()
     pipeline = folder / ("watched.toml" if watched else "plain.toml")
-    command: Command = [TIDEGATE, "replay", pipeline, "--threads", "2", "--out", folder / "out"]
+    command: Command = [TIDEGATE, "replay", pipeline, "--threads", "2"]
 
     def keep_scraping() -> None:
         while watched and not ended.wait(0.25):
@@ -136,19 +138,19 @@ def replay(folder: Path, watched: bool) -> Cost:
         finally:
             ended.set()
     scraper.join()
-    shutil.rmtree(folder / "out")
     return cost
 
 
 def compare_throughput(folder: Path, events: int, runs: int) -> Result:
     write_inputs(folder, events, events)
     costs: dict[str, list[Cost]] = {"unwatched": [], "scraped 4 times a second": []}
-    for _ in range(runs):
-        for watched, taken in enumerate(costs.values()):
+    for turn in range(runs):
+        for watched, taken in sorted(enumerate(costs.values()), reverse=turn % 2 == 1):
             taken.append(replay(folder, bool(watched)))
     print_costs(costs)
-    plain, scraped = (median(cost.wall_seconds for cost in taken) for taken in costs.values())
-    share = 1 - plain / scraped
+    # Neighbouring runs share the machine's speed, and no disk hides or blurs the difference.
+    pairs = zip(*costs.values(), strict=True)
+    share = 1 - median(plain.wall_seconds / scraped.wall_seconds for plain, scraped in pairs)
     print(f"monitoring costs {share:.1%} of the throughput")
     return Result("monitoring's share of throughput", "5%", f"{share:.1%}", share <= 0.05)
 
@@ -159,6 +161,6 @@ def run(given: argparse.Namespace, scratch: Path) -> list[Result]:
 
 
 def register(commands: Commands) -> None:
-    command = commands.add("monitor", "the console under load, and the cost of monitoring", run, runs=7)
+    command = commands.add("monitor", "the console under load, and the cost of monitoring", run, runs=21)
     command.add_argument("--held", type=positive, default=1_000_000, help="triggers held")
-    command.add_argument("--events", type=positive, default=3_000_000, help="triggers, and rows, to replay")
+    command.add_argument("--events", type=positive, default=1_500_000, help="triggers, and rows, to replay")
