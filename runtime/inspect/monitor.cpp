@@ -84,6 +84,10 @@ ArrivalTime Monitor::next_step() const {
 void Monitor::finish() {
   if (parts_.topology.plan.alerts && parts_.feeder.all_ended()) check_alerts();
   if (parts_.inspector != nullptr) parts_.inspector->detach();
+  // A node that has stopped may never be destroyed, and whoever still waits would keep the process from
+  // ending.
+  for (Open& open : std::exchange(open_, {})) open.request.reply(gather(open));
+  look_ups_.reset();
 }
 
 void Monitor::check_alerts() {

@@ -1,6 +1,8 @@
 """What --listen serves to programs, and to whom."""
 
 import base64
+import contextlib
+import http.client
 import json
 import os
 import re
@@ -12,7 +14,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from driver import ROOT, order, risk, watermark
+from driver import DEADLINE_SECONDS, ROOT, order, risk, watermark
 from listening import AWKWARD, CHANGE, Node, has_control_characters
 
 AT_105 = "at=1970-01-01T00:01:45Z"
@@ -162,6 +164,15 @@ def test_a_look_up_waits_for_the_watermark_or_says_that_it_timed_out(gate):
         assert (hasty["wait"], hasty["watermark"]) == ("timeout", "1970-01-01T00:01:40Z")
         gate.append("risks.jsonl", risk(104, 8), watermark(106))
         assert (patient.result()["wait"], patient.result()["values"]) == ("complete", {"score": 8})
+
+
+def test_a_look_up_that_waits_does_not_keep_a_node_from_stopping(gate):
+    node = Node(gate)
+    with contextlib.closing(http.client.HTTPConnection(node.address, timeout=DEADLINE_SECONDS)) as patient:
+        patient.request("GET", f"/v1/features/risk/ann?{AT_105}&wait=5m")
+        assert node.json(f"/v1/features/risk/ann?{AT_105}&wait=100ms")["wait"] == "timeout"
+        node.process.stop()
+        assert patient.getresponse().status == 503
 
 
 def test_a_look_up_takes_slices_and_keys_of_several_fields(gate):
