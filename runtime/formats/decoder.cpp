@@ -77,7 +77,7 @@ void Decoder::recode(bool last) {
   if (!knows_encoding_) {
     // A whole line must not wait for the next, however short it is.
     const std::string_view start = unpacked_.view();
-    const bool is_line = start.size() > 1 && start.ends_with('\n') &&
+    const bool is_line = start.size() > 1 && start.find('\n') != std::string_view::npos &&
                          start.find_first_of("\0\xFE\xFF"sv) == std::string_view::npos;
     if (!last && start.size() < longest_mark && !is_line) return;
     knows_encoding_ = true;
