@@ -49,7 +49,7 @@ struct PartitionFacts {
   std::string state;  ///< `current`, `behind`, `paused`, `idle`, `unreachable`, `ended` or `stopped`.
   std::int64_t position = -1;
   EventTime seen, watermark;  ///< Of its least slice, for the watermark.
-  std::uint64_t unread = 0;   ///< Bytes of a file, or offsets of a topic.
+  std::uint64_t unread = 0;   ///< Bytes of a file; 0 for a topic.
   TaskNumber task;
   TIDEGATE_FIELDS(source, partition, name, state, position, seen, watermark, unread, task)
 };

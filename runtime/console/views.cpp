@@ -76,11 +76,12 @@ std::string watermarks_text(const Findings& found) {
                 moment(row.published), row.complete_lag ? duration_words(*row.complete_lag) : "",
                 row.held_by ? fmt::format("{}/{}", row.source, *row.held_by) : "", row.alert_owner});
   }
-  Table partitions({"PARTITION", "STATE", "POSITION", "SEEN", "WATERMARK", "UNREAD", "TASK", "INPUT"});
+  Table partitions({"PARTITION", "STATE", "POSITION", "SEEN", "WATERMARK", "UNREAD BYTES", "TASK", "INPUT"});
   for (const PartitionFacts& row : found.partitions) {
     partitions.add({fmt::format("{}/{}", row.source, row.partition), row.state,
                     row.position < 0 ? "" : std::to_string(row.position), moment(row.seen),
-                    moment(row.watermark), with_commas(row.unread), number(row.task), row.name});
+                    moment(row.watermark), row.unread == 0 ? "" : with_commas(row.unread), number(row.task),
+                    row.name});
   }
   Table tables({"TABLE", "FINAL UP TO", "SLOWEST SLICE", "LATE COMMITS", "FAULT"});
   for (const FinalizeFacts& row : found.finalized)

@@ -219,10 +219,12 @@ void Survey::add_partitions(std::size_t source, std::vector<PartitionFacts>& row
         partition.watermarks.slices().empty() ? partition.watermarks.common() : EventTime::max();
     for (const auto& slice : partition.watermarks.slices())
       least = std::min(least, partition.watermarks.of(slice.first));
+    // A topic's reader counts its looks at the brokers, which says nothing of size.
+    const bool counts_bytes = own != nullptr && topology_.plan.sources[source].kafka.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
                     own != nullptr ? own->lane->reader->name() : "", std::string(state_of(source, partition)),
                     partition.position.value, partition.seen.leading(),
-                    partition.reader.ended ? EventTime::max() : least, own != nullptr ? own->unread : 0,
+                    partition.reader.ended ? EventTime::max() : least, counts_bytes ? own->unread : 0,
                     topology_.options.task});
   }
 }
