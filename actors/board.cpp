@@ -14,6 +14,7 @@ std::shared_ptr<Receipt> Board::issue_receipt(std::size_t source, std::uint64_t 
             {
               const std::lock_guard lock(mutex_);
               receipts_.emplace_back(receipt);
+              if (!wakes_on_receipts_) return;
             }
             wake_();
           }};
@@ -23,6 +24,14 @@ void Board::take_receipts(std::vector<std::unique_ptr<Receipt>>& into) {
   into.clear();
   const std::lock_guard lock(mutex_);
   receipts_.swap(into);
+}
+
+void Board::wake_on_receipts(bool wanted) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(wakes_on_receipts_, wanted) || !wanted || receipts_.empty()) return;
+  }
+  wake_();
 }
 
 void Board::post_status(std::size_t router, const RouterStatus& status) {

@@ -29,6 +29,9 @@ class Board {
   std::shared_ptr<Receipt> issue_receipt(std::size_t source, std::uint64_t sequence);
   void take_receipts(std::vector<std::unique_ptr<Receipt>>& into);
 
+  /// A feeder that has nothing to read needs no credit, and counts receipts when it next looks.
+  void wake_on_receipts(bool wanted);
+
   void post_status(std::size_t router, const RouterStatus& status);
   /// All routers as one. It covers every trigger of the receipts taken before.
   void read_status(RouterStatus& total) const;
@@ -67,6 +70,7 @@ class Board {
   std::atomic<std::size_t> unwritten_ = 0;
   std::atomic<std::uint64_t> written_ = 0;
   std::atomic<bool> wakes_on_release_ = false;
+  bool wakes_on_receipts_ = true;
 };
 
 }  // namespace tidegate

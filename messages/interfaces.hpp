@@ -41,9 +41,9 @@ using TriggerKeyActor = Accepts<Hold,            // from its router: one more tr
                                 WatermarkEvent,  //
                                 TimeoutEvent>;
 
-/// Watches, each with the actor to wake.
 struct Watches {
-  std::vector<std::pair<Watch, TriggerKeyActor>> watches;
+  std::vector<Watch> watches;
+  std::vector<TriggerKeyActor> keys;  ///< The actor to wake for each. Null if another task runs it.
 };
 
 /// One for each partition of a source.

@@ -17,6 +17,7 @@ struct Watch {
   ArrivalTime read_at;
   std::string key;
   std::string match;
+  std::uint32_t watcher = 0;  ///< Its feature partition's number for whom to wake.
 };
 
 /// Tells a trigger key of a trigger to gather answers for.
@@ -34,6 +35,7 @@ struct Overdue {
 struct Wakening {
   Answer answer;
   Bytes bytes;
+  std::uint32_t watcher = 0;  ///< The watch's.
 };
 
 /// The record that a need waited for has been read.

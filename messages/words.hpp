@@ -74,26 +74,29 @@ inline constexpr std::size_t longest_integer = 20;
   return store(out, digits >> (8 * zeros)) - zeros;
 }
 
+/// Copies the first and the last `Part` bytes, which may overlap.
+template <std::size_t Part>
+[[gnu::always_inline]] inline void copy_ends(char* to, const char* from, std::size_t size) {
+  std::memcpy(to, from, Part);
+  std::memcpy(to + size - Part, from + size - Part, Part);
+}
+
 /// Copies text that is usually short, touching nothing beyond either end. Returns the end.
 [[gnu::always_inline]] inline char* copy_text(char* to, std::string_view text) {
   const char* const from = text.data();
   const std::size_t size = text.size();
-  const auto both_ends = [&]<std::size_t Part>() {
-    std::memcpy(to, from, Part);
-    std::memcpy(to + size - Part, from + size - Part, Part);
-  };
   if (size > 64) {
     std::memcpy(to, from, size);
   } else if (size > 32) {
-    both_ends.operator()<32>();
+    copy_ends<32>(to, from, size);
   } else if (size >= 16) {
-    both_ends.operator()<16>();
+    copy_ends<16>(to, from, size);
   } else if (size >= 8) {
-    both_ends.operator()<8>();
+    copy_ends<8>(to, from, size);
   } else if (size >= 4) {
-    both_ends.operator()<4>();
+    copy_ends<4>(to, from, size);
   } else if (size > 0) {
-    both_ends.operator()<1>();
+    copy_ends<1>(to, from, size);
     to[size / 2] = from[size / 2];
   }
   return to + size;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 // With a million keys, waiting for memory costs more than anything that is done with a row.
 namespace tidegate {
@@ -13,6 +14,13 @@ void prefetch_object(const Object* object) {
   const auto* bytes = reinterpret_cast<const char*>(object);
   __builtin_prefetch(bytes);
   __builtin_prefetch(bytes + sizeof(Object) - 1);
+}
+
+template <class Object>
+void prefetch_all(std::span<const Object> objects) {
+  constexpr std::size_t line = 64;
+  const auto bytes = std::as_bytes(objects);
+  for (std::size_t at = 0; at < bytes.size(); at += line) __builtin_prefetch(&bytes[at]);
 }
 
 }  // namespace tidegate

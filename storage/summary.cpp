@@ -47,6 +47,33 @@ void add_column(Summary::Totals& totals, std::span<const char*> cursors, bool su
   widen(totals, usual, {least}, {greatest});
 }
 
+/// The usual window: one column of whole numbers, so small that their plain sum is exact. Returns false,
+/// having added nothing, if these rows are otherwise.
+bool add_small_integers(Summary::Totals& totals, const RowBlock& block, std::span<const RowBlock::Mark> marks,
+                        bool sums) {
+  constexpr std::size_t most_rows = std::size_t{1} << 12U;
+  constexpr double small = 0x1p40;
+  // Adding this leaves no bits for a small number's fraction.
+  constexpr double rounder = 0x1.8p52;
+  double sum = 0;
+  double least = small;
+  double greatest = -small;
+  for (const RowBlock::Mark& mark : marks) {
+    const char* cell = block.bytes(mark).data();
+    if (*cell != (Cell::present | Cell::has_number)) return false;
+    const auto number = load<double>(cell + 1);
+    if (number + rounder - rounder != number) return false;
+    sum += number;
+    least = std::min(least, number);
+    greatest = std::max(greatest, number);
+  }
+  if (marks.size() > most_rows || least <= -small || greatest >= small) return false;
+  totals.present += std::ssize(marks);
+  widen(totals, std::ssize(marks), {least}, {greatest});
+  if (sums) totals.sum.add({sum});
+  return true;
+}
+
 template <class Visit>
 void for_each_text(std::string_view cells, Visit visit) {
   for (std::size_t column = 0; !cells.empty(); ++column) {
@@ -74,6 +101,7 @@ void Summary::add(const RowBlock& block, std::span<const RowBlock::Mark> marks,
   if (marks.empty()) return;
   rows += std::ssize(marks);
   newest = std::max(newest, marks.back().time);
+  if (layout.size() == 1 && add_small_integers(columns[0], block, marks, layout[0].sums)) return;
   std::array<const char*, 64> cursors;
   while (!marks.empty() && !layout.empty()) {
     const std::size_t count = std::min(marks.size(), cursors.size());

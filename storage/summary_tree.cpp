@@ -6,6 +6,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/words.hpp"
+#include "storage/prefetch.hpp"
 
 namespace tidegate {
 namespace {
@@ -197,6 +198,7 @@ void SummaryTree::fold_below(Node& node, EventTime first, EventTime last, Aggreg
     }
     return;
   }
+  prefetch_all(std::span<const Node>(node.children));
   for (Node& child : node.children) {
     if (child.least.time > last) break;
     if (child.newest < first) continue;

@@ -1,58 +1,53 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
-
-#include <algorithm>
-
 #include "messages/keys.hpp"
 #include "messages/time.hpp"
-#include "storage/key_table.hpp"
+#include "storage/block_table.hpp"
 
 namespace tidegate {
 
 /// The times at which each name was seen: the memory of notifications, and of trigger ids for `dedup`.
+/// A time is a row without bytes.
 class TimeSets {
  public:
   std::size_t size() const { return size_; }
 
-  void prefetch(std::span<const std::uint64_t> hashes) const {
-    table_.prefetch(hashes, [](const Times& times) { __builtin_prefetch(times.data()); });
-  }
+  void prefetch(std::span<const std::uint64_t> hashes) const { table_.expect(hashes); }
 
   void add(std::string_view name, EventTime time) {
-    Times& times = table_.find_or_add(hash_text(name), name);
-    auto* place = std::lower_bound(times.begin(), times.end(), time);
-    if (place != times.end() && *place == time) return;
-    times.insert(place, time);
+    RowBlock& times = table_.find_or_add(hash_text(name), name, 0);
+    const std::size_t place = times.count_up_to(time);
+    if (place > 0 && times.marks()[place - 1].time == time) return;
+    if (!times.has_room(0)) times.make_room(0);
+    times.insert(place, time, 0);
     ++size_;
   }
 
   bool has_between(std::string_view name, EventTime first, EventTime last) const {
-    const Times* times = table_.find(hash_text(name), name);
-    if (times == nullptr) return false;
-    const auto* found = std::lower_bound(times->begin(), times->end(), first);
-    return found != times->end() && *found <= last;
+    const RowBlock* times = table_.find(hash_text(name), name);
+    const std::size_t count = times == nullptr ? 0 : times->count_up_to(last);
+    return count > 0 && times->marks()[count - 1].time >= first;
   }
 
   void forget_before(EventTime first) {
-    table_.erase_if([&](std::string_view /*name*/, Times& times) {
-      auto* kept = std::lower_bound(times.begin(), times.end(), first);
-      size_ -= static_cast<std::size_t>(kept - times.begin());
-      times.erase(times.begin(), kept);
-      return times.empty();
+    table_.erase_if([&](std::uint64_t /*hash*/, RowBlock& times) {
+      const std::size_t old = times.count_up_to(first - Duration{1});
+      size_ -= old;
+      times.drop(0, old);
+      if (old > 0) times.shrink();
+      return times.marks().empty();
     });
   }
 
   template <class Visit>
   void for_each(Visit visit) const {
-    table_.for_each([&](std::string_view name, const Times& times) {
-      for (const EventTime time : times) visit(name, time);
+    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& times) {
+      for (const RowBlock::Mark& mark : times.marks()) visit(times.key(), mark.time);
     });
   }
 
  private:
-  using Times = absl::InlinedVector<EventTime, 2>;
-  KeyTable<Times> table_;
+  BlockTable table_;
   std::size_t size_ = 0;
 };
 

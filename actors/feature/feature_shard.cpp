@@ -111,9 +111,13 @@ void FeatureShard::wake() {
     for (const Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(part);
   }
   if (watches_.empty()) return;
-  for (const NeedId id : watches_.candidates(progress_)) {
-    const Watch* watch = watches_.find(id);
-    if (watch != nullptr && wake_if_met(question_of(*watch), std::nullopt)) watches_.remove(id);
+  const std::vector<const Watch*> candidates = watches_.candidates(progress_);
+  hashes_.clear();
+  for (const Watch* watch : candidates) hashes_.push_back(watch->hash);
+  store_.prefetch_notifications(hashes_);
+  store_.history().prefetch(hashes_);
+  for (const Watch* watch : candidates) {
+    if (wake_if_met(*watch, std::nullopt)) watches_.remove(watch->id);
   }
 }
 
@@ -195,24 +199,31 @@ bool FeatureShard::reply(const Question& question, EventTime watermark) {
   return true;
 }
 
-bool FeatureShard::wake_if_met(const Question& question, std::optional<Wait> otherwise) {
+bool FeatureShard::wake_if_met(const Watch& watch, std::optional<Wait> otherwise) {
+  const Question question = question_of(watch);
   const EventTime watermark = progress_.watermark(rules_.slice(question));
   std::optional<Wait> wait = rules_.met(question, watermark);
   if (!wait) wait = otherwise;
   if (!wait) return false;
   Wakening& wakening = outbox_.wakenings.emplace_back();
+  wakening.watcher = watch.watcher;
   wakening.answer = rules_.answer(question, *wait, watermark, wakening.bytes);
   return true;
 }
 
-void FeatureShard::watch(Watch watch) {
-  if (!wake_if_met(question_of(watch), std::nullopt)) watches_.add(std::move(watch));
+void FeatureShard::watch(std::vector<Watch> watches) {
+  hashes_.clear();
+  for (const Watch& watch : watches) hashes_.push_back(watch.hash);
+  store_.prefetch_notifications(hashes_);
+  for (Watch& watch : watches) {
+    if (!wake_if_met(watch, std::nullopt)) watches_.add(std::move(watch));
+  }
 }
 
 void FeatureShard::expire(NeedId id) {
   const Watch* watch = watches_.find(id);
   if (watch == nullptr) return;
-  wake_if_met(question_of(*watch), Wait::timeout);
+  wake_if_met(*watch, Wait::timeout);
   watches_.remove(id);
 }
 

@@ -42,7 +42,7 @@ class FeatureShard {
 
   /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.
   void ask(AskBatch batch);
-  void watch(Watch watch);
+  void watch(std::vector<Watch> watches);
   void expire(NeedId id);
 
   /// These four are for a repair. An isolated slice's changes wait, and those for a store are dropped.
@@ -63,7 +63,7 @@ class FeatureShard {
   void note_change(const RowView& row);
   void reply_or_keep(const Backlog::Part& part);
   bool reply(const Question& question, EventTime watermark);
-  bool wake_if_met(const Question& question, std::optional<Wait> otherwise);
+  bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
 
   const Topology& topology_;
   std::size_t feature_;

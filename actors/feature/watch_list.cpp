@@ -20,18 +20,19 @@ void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
 
 }  // namespace
 
-void WatchList::add(Watch watch) {
+void WatchList::add(Watch added) {
+  const NeedId id = added.id;
+  const Watch& watch = watches_.emplace(id, std::move(added)).first->second;
   const Question question = question_of(watch);
   const Need& need = rules_.need(question);
   if (awaits_watermark(need))
     by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
   if (need.awaits_notification()) {
-    by_notification_.emplace(name_hash(watch), watch.time, watch.id);
+    by_notification_.add(name_hash(watch), watch);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
     widest_tolerance_ = std::max(widest_tolerance_, need.plan->tolerance);
   }
   if (need.until == Until::caught_up) by_read_at_.emplace(watch.read_at, watch.id);
-  watches_.emplace(question.id, std::move(watch));
 }
 
 const Watch* WatchList::find(NeedId id) const {
@@ -47,22 +48,17 @@ void WatchList::remove(NeedId id) {
   if (awaits_watermark(need)) {
     erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
   }
-  if (need.awaits_notification()) by_notification_.erase({name_hash(watch), watch.time, id});
+  if (need.awaits_notification()) by_notification_.remove(name_hash(watch), watch);
   if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});
   watches_.erase(found);
 }
 
 void WatchList::notify(std::string_view name, EventTime time) {
-  const std::uint64_t hash = hash_text(name);
-  for (auto next = by_notification_.lower_bound({hash, time - widest_shift_, {}});
-       next != by_notification_.end(); ++next) {
-    const auto& [awaited, trigger_time, id] = *next;
-    if (awaited != hash || trigger_time > time + widest_tolerance_) break;
-    notified_.push_back(id);
-  }
+  by_notification_.for_each(hash_text(name), time - widest_shift_, time + widest_tolerance_,
+                            [&](NeedId id) { notified_.push_back(id); });
 }
 
-std::vector<NeedId> WatchList::candidates(const SourceProgress& progress) {
+std::vector<const Watch*> WatchList::candidates(const SourceProgress& progress) {
   std::vector<NeedId> ids = std::exchange(notified_, {});
   if (progress.ended()) {
     for (const auto& watch : watches_) ids.push_back(watch.first);
@@ -78,7 +74,13 @@ std::vector<NeedId> WatchList::candidates(const SourceProgress& progress) {
   }
   // Hash tables have no repeatable order, and a seed must give one trace.
   std::sort(ids.begin(), ids.end());
-  return ids;
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  std::vector<const Watch*> watches;
+  watches.reserve(ids.size());
+  for (const NeedId id : ids) {
+    if (const Watch* watch = find(id)) watches.push_back(watch);
+  }
+  return watches;
 }
 
 }  // namespace tidegate

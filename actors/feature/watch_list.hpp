@@ -3,10 +3,10 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/node_hash_map.h>
 
-#include <tuple>
 #include <vector>
 
 #include "actors/feature/answerer.hpp"
+#include "actors/feature/notice_index.hpp"
 #include "messages/waits.hpp"
 
 namespace tidegate {
@@ -29,14 +29,14 @@ class WatchList {
   std::size_t size() const { return watches_.size(); }
   bool awaits_notifications() const { return !by_notification_.empty(); }
 
-  void add(Watch watch);
+  void add(Watch added);
   const Watch* find(NeedId id) const;
   void remove(NeedId id);
 
   /// Notes the watches that a notification at this time may satisfy.
   void notify(std::string_view name, EventTime time);
-  /// The watches that may be met now, some perhaps twice. The caller decides.
-  std::vector<NeedId> candidates(const SourceProgress& progress);
+  /// The watches that may be met now, each once. The caller decides.
+  std::vector<const Watch*> candidates(const SourceProgress& progress);
 
  private:
   template <class Time>
@@ -45,8 +45,7 @@ class WatchList {
   const Answerer& rules_;
   absl::node_hash_map<NeedId, Watch> watches_;  ///< A watch is too large for a table's vacant slots.
   TextMap<Queue<EventTime>> by_watermark_;      ///< For each slice, by the time that has to be passed.
-  /// By the hash of the notification's name, and trigger time. A collision only adds a candidate.
-  absl::btree_set<std::tuple<std::uint64_t, EventTime, NeedId>> by_notification_;
+  NoticeIndex by_notification_;  ///< A collision of hashes only adds a candidate.
   Queue<ArrivalTime> by_read_at_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};

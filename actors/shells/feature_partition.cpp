@@ -2,6 +2,7 @@
 
 #include "actors/feature/feature_shard.hpp"
 #include "actors/inspect/probes.hpp"
+#include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 #include "storage/row_table.hpp"
 
@@ -23,10 +24,9 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               flush(credit);
             },
             [this](Watches& batch) {
-              for (auto& [watch, key] : batch.watches) {
-                keys_.emplace(watch.id, std::move(key));
-                shard_->watch(std::move(watch));
-              }
+              for (std::size_t at = 0; at < batch.watches.size(); ++at)
+                batch.watches[at].watcher = keep(std::move(batch.keys[at]));
+              shard_->watch(std::move(batch.watches));
               flush(nullptr);
             },
             [this](const Overdue& overdue) {
@@ -78,20 +78,40 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
       outbox.answers[router].credit = credit;
       tell(wiring().routers[router], router, 0, std::exchange(outbox.answers[router], {}));
     }
-    for (Wakening& wakening : outbox.wakenings) {
-      const TriggerKeyActor key = std::move(keys_.extract(wakening.answer.id).mapped());
+    if (!outbox.wakenings.empty()) {
+      static_cast<Scheduler&>(system().scheduler()).run_receivers_here([&] { wake_keys(outbox.wakenings); });
+      outbox.wakenings.clear();
+    }
+  }
+
+  std::uint32_t keep(TriggerKeyActor key) {
+    if (vacancies_.empty()) {
+      vacancies_.push_back(static_cast<std::uint32_t>(keys_.size()));
+      keys_.emplace_back();
+    }
+    const std::uint32_t watcher = vacancies_.back();
+    vacancies_.pop_back();
+    keys_[watcher] = std::move(key);
+    return watcher;
+  }
+
+  void wake_keys(std::span<Wakening> wakenings) {
+    for (std::size_t at = 0; at < wakenings.size(); ++at) {
+      if (at + actors_ahead < wakenings.size()) prefetch_actor(keys_[wakenings[at + actors_ahead].watcher]);
+      Wakening& wakening = wakenings[at];
+      vacancies_.push_back(wakening.watcher);
       const std::size_t task = wakening.answer.id.router;
-      if (key) {
+      if (const TriggerKeyActor key = std::move(keys_[wakening.watcher])) {
         wake_key(key, std::move(wakening));
       } else {
         wiring().elsewhere->send({task, 0, std::move(wakening)});
       }
     }
-    outbox.wakenings.clear();
   }
 
   std::unique_ptr<FeatureShard> shard_;
-  absl::flat_hash_map<NeedId, TriggerKeyActor> keys_;
+  std::vector<TriggerKeyActor> keys_;  ///< By `Watch::watcher`.
+  std::vector<std::uint32_t> vacancies_;
   Credit wake_credit_;  ///< Set while a Wake is under way.
   Tally tally_;
 };

@@ -61,10 +61,8 @@ struct Arrival {
   }
   void operator()(AskBatch asks) const { to_shard(std::move(asks)); }
   void operator()(std::vector<Watch> watches) const {
-    Watches keyless;
-    keyless.watches.reserve(watches.size());
-    for (Watch& watch : watches) keyless.watches.emplace_back(std::move(watch), TriggerKeyActor{});
-    to_shard(std::move(keyless));
+    std::vector<TriggerKeyActor> keys(watches.size());
+    to_shard(Watches{std::move(watches), std::move(keys)});
   }
   void operator()(Overdue overdue) const { to_shard(std::move(overdue)); }
   void operator()(AnswerBatch answers) const { caf::anon_send(wiring.routers[task], std::move(answers)); }

@@ -1,5 +1,6 @@
 #include "actors/shells/scheduler.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
@@ -85,6 +86,11 @@ class ThreadScheduler final : public BasicScheduler {
 
   void enqueue(caf::resumable* job) override {
     if (current != nullptr && current->owner == this) {
+      if (std::exchange(current->runs_receivers, false)) {
+        run(job, messages_per_turn);
+        current->runs_receivers = true;
+        return;
+      }
       current->readied.push_back(job);
       if (current->readied.size() < most_at_once && !wants_help(*current)) return;
       const std::lock_guard lock(mutex_);
@@ -95,6 +101,12 @@ class ThreadScheduler final : public BasicScheduler {
     const std::lock_guard lock(mutex_);
     queue_.push_back(job);
     wake_one();
+  }
+
+  void run_receivers_here(const std::function<void()>& send) override {
+    const absl::Cleanup reset = [] { current->runs_receivers = false; };
+    current->runs_receivers = true;
+    send();
   }
 
   void drain() override {
@@ -108,8 +120,10 @@ class ThreadScheduler final : public BasicScheduler {
     const ThreadScheduler* owner;
     Steady::time_point busy_since;
     std::vector<caf::resumable*> readied;
+    bool runs_receivers = false;
   };
   static constexpr std::size_t most_at_once = 64;
+  static constexpr std::size_t messages_per_turn = 256;
   static inline thread_local Worker* current = nullptr;
 
   bool wants_help(const Worker& worker) const {
@@ -139,7 +153,6 @@ class ThreadScheduler final : public BasicScheduler {
   }
 
   void work() {
-    constexpr std::size_t messages_per_turn = 256;
     Worker worker{this, Steady::now()};
     current = &worker;
     std::vector<caf::resumable*> taken;

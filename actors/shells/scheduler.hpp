@@ -4,6 +4,7 @@
 #include <caf/resumable.hpp>
 #include <caf/scheduler/abstract_coordinator.hpp>
 #include <cstdint>
+#include <functional>
 
 #include "actors/gate.hpp"
 
@@ -22,6 +23,9 @@ class Scheduler : public caf::scheduler::abstract_coordinator {
 
   /// An actor without a stage counts as a trigger key.
   virtual void set_stage(caf::resumable* /*actor*/, Stage /*stage*/) {}
+  /// Calls `send`. An actor that its messages make ready may run at once on this thread, which spares a brief
+  /// one the trip to another processor's cache.
+  virtual void run_receivers_here(const std::function<void()>& send) { send(); }
   virtual void drain() = 0;
 };
 

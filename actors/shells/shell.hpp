@@ -97,6 +97,18 @@ class Shell : public Interface::base {
   }
 };
 
+/// How many keys a loop over them fetches ahead of itself.
+inline constexpr std::size_t actors_ahead = 3;
+
+/// A key that has waited has left the processor's caches, and a message touches most of it.
+inline void prefetch_actor(const TriggerKeyActor& key) {
+  constexpr std::size_t line = 64;
+  const auto* block = reinterpret_cast<const char*>(caf::actor_cast<caf::actor_control_block*>(key));
+  if (block == nullptr) return;
+  for (std::size_t at = 0; at < line + sizeof(TriggerKeyActor::base); at += line)
+    __builtin_prefetch(block + at, 1);
+}
+
 /// Sends a trigger key the event that says why its need was answered.
 void wake_key(const TriggerKeyActor& key, Wakening wakening);
 

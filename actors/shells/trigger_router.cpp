@@ -1,4 +1,5 @@
 #include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
@@ -43,14 +44,11 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               router_->tick(wiring().clock.now());
               flush();
             },
-            [this](TallyRequest) {
-              Tally tally = router_->tally();
-              tally.key_actors = spawned_;
-              wiring().board.post_tally(tally);
-            },
+            [this](TallyRequest) { wiring().board.post_tally(router_->tally()); },
             [this](const Probe& probe) {
+              router_->settle();
               for (KeyProbe& key : answer_probe(probe, mailbox().size(), *router_, wiring().topology)) {
-                const auto found = keys_[key.trigger].find(key.key);
+                const auto found = keys_[key.trigger].find(hash_text(key.key));
                 if (found != keys_[key.trigger].end())
                   anon_send<caf::message_priority::high>(found->second.actor, std::move(key.probe));
               }
@@ -68,6 +66,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     TriggerKeyActor actor;
     std::size_t held = 0;
   };
+  static constexpr std::size_t spares_in_all = 32768;
   /// A feature and one of its shards.
   using Target = std::pair<std::size_t, std::size_t>;
 
@@ -81,10 +80,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     }
     outbox.asks.clear();
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
-    for (const auto& [trigger, name] : outbox.unholds) {
-      const auto key = keys_[trigger].find(name);
+    const std::size_t most_spares = spares_in_all / wiring().routers.size();
+    for (const auto& [trigger, hash] : outbox.unholds) {
+      const auto key = keys_[trigger].find(hash);
       if (--key->second.held > 0) continue;
-      constexpr std::size_t most_spares = 2048;
       if (spares_.size() < most_spares) spares_.push_back(std::move(key->second.actor));
       keys_[trigger].erase(key);
     }
@@ -97,18 +96,23 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     for (auto& [target, released] : outbox.releases)
       tell(wiring().features[target.first][target.second], std::move(released));
     outbox.releases.clear();
+    router_->settle();
     wiring().board.post_status(shard_, router_->status());
   }
 
   void hand_to_keys(std::vector<RouterOutbox::NewHold>& holds) {
     absl::btree_map<Target, Watches> batches;
+    for (const RouterOutbox::NewHold& fresh : holds) keys_[fresh.name.trigger].prefetch(fresh.name.hash);
     for (RouterOutbox::NewHold& fresh : holds) {
-      Key& key = keys_[fresh.name.trigger][std::move(fresh.name.key)];
-      if (key.held++ == 0) ++spawned_;
+      Key& key = keys_[fresh.name.trigger][fresh.name.hash];
+      ++key.held;
       if (!key.actor && spares_.empty()) {
         key.actor = spawn_trigger_key(system(), wiring(), fresh.hold);
       } else {
         if (!key.actor) {
+          // Only its count of references is touched.
+          if (spares_.size() > actors_ahead)
+            __builtin_prefetch(caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actors_ahead - 1)), 1);
           key.actor = std::move(spares_.back());
           spares_.pop_back();
         }
@@ -116,7 +120,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
       }
       for (Watch& watch : fresh.watches) {
         const Target target{feature_of(watch.id.need), shard_of(watch.hash, wiring().routers.size())};
-        batches[target].watches.emplace_back(std::move(watch), key.actor);
+        Watches& batch = batches[target];
+        if (batch.watches.empty()) batch.watches.reserve(holds.size() / batches.size());
+        batch.watches.push_back(std::move(watch));
+        batch.keys.push_back(key.actor);
       }
     }
     holds.clear();
@@ -125,13 +132,9 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
 
   void send_watches(std::size_t feature, std::size_t shard, Watches batch) {
     if (const auto& receiver = wiring().features[feature][shard]) return tell(receiver, std::move(batch));
-    std::vector<Watch> watches;
-    watches.reserve(batch.watches.size());
-    for (auto& [watch, key] : batch.watches) {
-      wiring().far_watchers.emplace(watch.id, std::move(key));
-      watches.push_back(std::move(watch));
-    }
-    wiring().elsewhere->send({shard, feature, std::move(watches)});
+    for (std::size_t at = 0; at < batch.watches.size(); ++at)
+      wiring().far_watchers.emplace(batch.watches[at].id, std::move(batch.keys[at]));
+    wiring().elsewhere->send({shard, feature, std::move(batch.watches)});
   }
 
   void expire(std::vector<RouterOutbox::Expiry>& expiries) {
@@ -143,11 +146,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
 
   std::size_t shard_;
   std::unique_ptr<Router> router_;
-  std::vector<TextMap<Key>> keys_;  ///< For each trigger.
+  std::vector<absl::flat_hash_map<std::uint64_t, Key>> keys_;  ///< For each trigger, by the hash of the key.
   /// Actors that hold nothing any more. Giving one to a new key costs far less than ending it and spawning
   /// another.
   std::vector<TriggerKeyActor> spares_;
-  std::uint64_t spawned_ = 0;
   bool flushing_ = false;
 };
 

@@ -31,7 +31,7 @@ RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& f
 void RowMaker::start_chunk(std::size_t records) {
   batches_.clear();
   batches_.resize(batch_count_);
-  share_ = records * 5 / 4 / batch_count_;
+  share_ = records * 9 / 8 / batch_count_;
 }
 
 void RowMaker::add(const Record& record, const FieldReader& fields) {

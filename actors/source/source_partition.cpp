@@ -174,7 +174,7 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   TriggerBatch& batch =
       lane.batches[options.task ? *options.task : shard_of(lane.maker.key_hash(), options.shards)];
   if (batch.triggers.empty()) {
-    const std::size_t share = work.delivery.chunk.frames.size() * 5 / 4 / options.shards;
+    const std::size_t share = work.delivery.chunk.frames.size() * 9 / 8 / options.shards;
     reserve_share(batch.triggers, batch.bytes, share, record.json.size());
     batch.lookups.reserve(share * plan.needs.size());
   }

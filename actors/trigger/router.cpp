@@ -20,7 +20,6 @@ void Router::add(TriggerBatch batch, ArrivalTime now) {
   const Credit credit = batch.credit;
   Ledger& ledger = lanes_[batch.trigger].ledger;
   start(ledger.add(std::move(batch)), credit, now);
-  update_status();
 }
 
 void Router::start(HeldBatch& held, const Credit& credit, ArrivalTime now) {
@@ -59,16 +58,15 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     AskBatch& asks = outbox_.asks[places[shard]].batch;
     asks.position = trigger.position;
     asks.asks.push_back({held.slot(index).ticket, lookup.hash, trigger.time,
-                         asks.bytes.append(batch.bytes[lookup.key]),
-                         asks.bytes.append(batch.bytes[lookup.match])});
+                         append_short(asks.bytes, batch.bytes[lookup.key]),
+                         append_short(asks.bytes, batch.bytes[lookup.match])});
     ++held.slot(index).unreplied;
     ++status_.needs[need_index].open;
   }
 }
 
 void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
-  constexpr std::size_t usual_decision = 400;
-  if (batch.answers.size() > 1) outbox_.decisions.room(batch.answers.size() * usual_decision);
+  constexpr std::size_t most_room = std::size_t{4} << 20U;
   for (const Answer& answer : batch.answers) {
     const std::size_t trigger = topology_.needs[answer.id.need].trigger;
     const Ledger::Entry entry = lanes_[trigger].ledger.find(answer.id.ticket, true);
@@ -85,12 +83,15 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
     }
     if (answer.status != Status::unmet) take(entry, answer, batch.bytes[answer.values], now);
     if (slot.open == 0) {
+      const bool is_first = outbox_.decisions.empty();
       decide(entry, now);
+      // The batch's other answers are likely to end their triggers too.
+      const auto left = static_cast<std::size_t>(&batch.answers.back() - &answer);
+      if (is_first) outbox_.decisions.room(std::min(left * outbox_.decisions.size() * 9 / 8, most_room));
     } else if (!slot.keyed && slot.unreplied == 0) {
       hold(entry, now);
     }
   }
-  update_status();
 }
 
 void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view values, ArrivalTime now) {
@@ -129,7 +130,7 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
   HeldBatch::Slot& slot = entry.batch->slot(entry.index);
   slot.keyed = true;
   auto& fresh = outbox_.holds.emplace_back();
-  fresh.name = {batch.trigger, std::string(batch.bytes[trigger.key])};
+  fresh.name = {batch.trigger, hash_text(batch.bytes[trigger.key])};
   fresh.hold = {slot.ticket, waiting};
   for (std::size_t need = 0; need < answers.size(); ++need) {
     if (!waits(answers[need])) continue;
@@ -177,7 +178,7 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
     add_releases(topology_, *entry.batch, entry.index, outbox_.releases);
   if (entry.batch->slot(entry.index).keyed) {
     if (notes_) notes_->released(batch.bytes[batch.triggers[entry.index].id]);
-    outbox_.unholds.push_back({batch.trigger, std::string(batch.bytes[batch.triggers[entry.index].key])});
+    outbox_.unholds.push_back({batch.trigger, hash_text(batch.bytes[batch.triggers[entry.index].key])});
   }
   lane.ledger.release(entry);
 }
@@ -202,10 +203,9 @@ void Router::tick(ArrivalTime now) {
       }
     }
   }
-  update_status();
 }
 
-void Router::update_status() {
+void Router::settle() {
   status_.held = 0;
   status_.decided = tally_.decisions;
   status_.next_deadline = ArrivalTime::max();
@@ -248,7 +248,7 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
     }
     restored_.push_back(&held);
   }
-  update_status();
+  settle();
 }
 
 }  // namespace tidegate

@@ -20,9 +20,10 @@ struct RouterOutbox {
     std::size_t shard;
     AskBatch batch;
   };
+  /// Two keys with one hash share an actor, which changes no answer.
   struct KeyName {
     std::size_t trigger;
-    std::string key;
+    std::uint64_t hash;
   };
   struct NewHold {
     KeyName name;
@@ -63,6 +64,8 @@ class Router {
   void answer(const AnswerBatch& batch, ArrivalTime now);
   /// Fires the deadlines that are due, and asks for restored triggers.
   void tick(ArrivalTime now);
+  /// Frees what released triggers took, and brings `status` up to date. One call serves many of the above.
+  void settle();
 
   void save(Snapshot& snapshot);
   /// Holds saved triggers again, with the keys that today's pipeline gives them.
@@ -82,7 +85,6 @@ class Router {
   ArrivalTime deadline_from(const TriggerBatch& batch, ArrivalTime now) const;
   void hold(Ledger::Entry entry, ArrivalTime now);
   void decide(Ledger::Entry entry, ArrivalTime now);
-  void update_status();
 
   const Topology& topology_;
   std::uint32_t shard_;

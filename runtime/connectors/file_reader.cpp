@@ -42,7 +42,14 @@ FileReader::FileReader(std::optional<InputFile> file, FileCursor cursor, Options
 }
 
 Chunk FileReader::read(std::size_t bytes) {
-  look(options_.follow);
+  if (ended()) return {};
+  const FileStatus before = chain_.status();
+  chain_.measure(options_.follow);
+  if (!is_being_appended_to(before)) {
+    check_if_changed();
+  } else if (chain_.status().size == cursor_.mark.offset) {
+    return {};
+  }
   while (!ended()) {
     // Decided before the read, so that the read sees all that the old file got before the new one had data.
     const bool last = !options_.follow || chain_.is_superseded();
@@ -118,6 +125,20 @@ bool FileReader::is_being_copied_to(const InputFile& file) const {
 void FileReader::look(bool follow_path) {
   if (ended()) return;
   chain_.measure(follow_path);
+  check_if_changed();
+}
+
+/// Checking a busy file's content at every look would cost more than its records do. A read checks the
+/// fingerprints anyway, and a file that falls quiet is checked in full.
+bool FileReader::is_being_appended_to(const FileStatus& before) const {
+  const FileStatus& now = chain_.status();
+  const std::uint64_t offset = cursor_.mark.offset;
+  return options_.follow && !checked_ && !chain_.has_successor() && offset >= FileMark::fingerprint_bytes &&
+         now.size >= offset && now.identity() == before.identity() &&
+         (now == before || now.size > before.size) && !has_settled(now);
+}
+
+void FileReader::check_if_changed() {
   if (checked_ == chain_.status()) return;
   checked_.reset();
   const FileStatus before = chain_.status();

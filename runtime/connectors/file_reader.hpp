@@ -41,6 +41,8 @@ class FileReader final : public PartitionReader {
 
  private:
   void look(bool follow_path);
+  bool is_being_appended_to(const FileStatus& before) const;
+  void check_if_changed();
   void check_content();
   void recover_from_truncation();
   /// Nothing if the file changed under the read.

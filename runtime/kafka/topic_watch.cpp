@@ -7,10 +7,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto look_every = 250ms;
+constexpr auto look_every = 500ms;
 constexpr auto least_pause = 5ms;
-constexpr auto fresh_for = 1s;
-constexpr auto count_every = 1s;
+constexpr auto fresh_for = 1500ms;
+constexpr auto count_every = 2s;
 
 }  // namespace
 

@@ -27,6 +27,10 @@ NodeOptions node_options(const RunOptions& options) {
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
+  // More shards than keep the threads busy only cut each chunk into more messages. A state keeps its own.
+  constexpr std::size_t fewest_shards = 4;
+  constexpr std::size_t most_shards = 64;
+  node.gate.shards = std::clamp(2 * node.scheduling.threads, fewest_shards, most_shards);
   if (options.chunk_bytes > 0) node.feeding.chunk_bytes = options.chunk_bytes;
   node.feeding.chunks_in_flight =
       options.chunks_in_flight > 0 ? options.chunks_in_flight : 2 + 3 * node.scheduling.threads;
@@ -56,20 +60,20 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
 }
 
 /// What a checkpoint will hold stays in memory until then, so a fast run does not wait for the interval.
-class EveryMuchInput {
+class UnsavedInput {
  public:
-  bool due(const Node& node) {
-    constexpr std::uint64_t most_bytes = std::uint64_t{128} << 20U;
-    std::uint64_t consumed = 0;
-    for (const Lane& lane : node.feeder().lanes()) consumed += lane.reader->consumed();
-    if (!last_) last_ = consumed;
-    if (consumed < *last_ + most_bytes) return false;
-    last_ = consumed;
-    return true;
+  bool is_plenty(const Node& node) {
+    constexpr std::uint64_t plenty = std::uint64_t{64} << 20U;
+    consumed_ = 0;
+    for (const Lane& lane : node.feeder().lanes()) consumed_ += lane.reader->consumed();
+    if (!saved_) saved_ = consumed_;
+    return consumed_ >= *saved_ + plenty;
   }
+  void clear() { saved_ = consumed_; }
 
  private:
-  std::optional<std::uint64_t> last_;
+  std::uint64_t consumed_ = 0;
+  std::optional<std::uint64_t> saved_;
 };
 
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& how) {
@@ -82,10 +86,11 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
 
   Every checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
-  EveryMuchInput early_checkpoint;
+  UnsavedInput unsaved;
   Every glance(glance_interval);
   for (node->step(); !node->has_ended() && !Waker::stop_requested(); node->step()) {
-    if (checkpoint.due() || (!options.state.empty() && early_checkpoint.due(*node))) node->checkpoint();
+    const bool is_early = !options.state.empty() && unsaved.is_plenty(*node);
+    if ((checkpoint.due() || is_early) && node->checkpoint()) unsaved.clear();
     if (glance.due()) {
       if (options.on_progress) options.on_progress(*node);
       for (std::size_t source = 0; how.follow && source < node->sources().size(); ++source)

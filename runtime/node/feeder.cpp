@@ -154,6 +154,8 @@ void Feeder::feed() {
       if (has_credit() && pacer_.is_urgent(lane)) read(lane);
     }
     for (Lane* lane = nullptr; has_credit() && (lane = pacer_.next(lanes_)) != nullptr;) read(*lane);
+    const auto may_have_more = [](const Lane& lane) { return !lane.dry && !lane.state.ended; };
+    board_.wake_on_receipts(all_ended() || std::ranges::any_of(lanes_, may_have_more));
   } else {
     for (Lane& lane : lanes_) {
       while (!lane.dry && !lane.state.ended) read(lane);

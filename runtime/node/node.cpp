@@ -160,17 +160,19 @@ void Node::checkpoint_now(Snapshot first) {
   board_->throw_if_failed();
 }
 
-void Node::checkpoint() {
-  if (!checkpointer_ || checkpointer_->busy()) return;
+bool Node::checkpoint() {
+  if (!checkpointer_ || checkpointer_->busy()) return false;
   feeder_->collect();
   // A task's state also changes by what the others send.
   if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) &&
       !(corrections_ && corrections_->has_news()) &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
     if (committer_->is_used()) committer_->pass_markers(cursors());
-    return;
+    return true;
   }
-  if (!monitor_->should_put_off_checkpoint()) start_checkpoint();
+  if (monitor_->should_put_off_checkpoint()) return false;
+  start_checkpoint();
+  return true;
 }
 
 void Node::start_checkpoint() {

@@ -63,7 +63,8 @@ class Node {
 
   /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still under
   /// way.
-  void checkpoint();
+  /// Returns false if it has to be asked again.
+  bool checkpoint();
   bool takes_checkpoints() const { return checkpointer_ != nullptr; }
   /// Lets the actors finish what they have, and saves it.
   Tally stop();

@@ -8,9 +8,11 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 
 #include "messages/descriptor.hpp"
 #include "messages/failure.hpp"
+#include "runtime/outputs/write_behind.hpp"
 #include "storage/snapshot_store.hpp"
 
 namespace tidegate {
@@ -21,9 +23,10 @@ namespace fs = std::filesystem;
 class RealFile final : public OutputFile {
  public:
   RealFile(std::string name, Descriptor file, bool stored, bool durable = false)
-      : name_(std::move(name)), file_(std::move(file)), stored_(stored), writes_ahead_(stored && durable) {
+      : name_(std::move(name)), file_(std::move(file)), stored_(stored) {
     if (!file_) fail("open");
     if (stored_) size_ = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_END));
+    if (stored_ && durable) write_behind_.emplace(file_.get(), size_);
   }
 
   bool is_stored() const override { return stored_; }
@@ -43,7 +46,7 @@ class RealFile final : public OutputFile {
     }
     size_ += lines.size();
     unsynced_ = true;
-    if (writes_ahead_) start_writing_out(lines.size());
+    if (write_behind_) write_behind_->grown_to(size_);
   }
 
   void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const override {
@@ -68,17 +71,6 @@ class RealFile final : public OutputFile {
     throw Failure(fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
   }
 
-  /// The disk would otherwise idle between checkpoints, and then keep each one waiting. Faults are left for
-  /// `sync` to report.
-  void start_writing_out(std::size_t added) {
-    constexpr std::uint64_t step = std::uint64_t{16} << 20U;
-    const std::uint64_t end = size_ / step * step;
-    const std::uint64_t begin = (size_ - added) / step * step;
-    if (begin == end) return;
-    ::sync_file_range(file_.get(), static_cast<off_t>(begin), static_cast<off_t>(end - begin),
-                      SYNC_FILE_RANGE_WRITE);
-  }
-
   /// Leaves whole lines only.
   [[noreturn]] void fail_to_write(std::string_view written) {
     const int cause = errno;
@@ -90,7 +82,7 @@ class RealFile final : public OutputFile {
   std::string name_;
   Descriptor file_;
   bool stored_;
-  bool writes_ahead_;
+  std::optional<WriteBehind> write_behind_;
   std::uint64_t size_ = 0;
   std::atomic<bool> unsynced_ = true;  ///< An earlier process may have died before its sync.
 };
