@@ -1,11 +1,12 @@
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <memory>
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
+#include "messages/counted.hpp"
 #include "messages/json_text.hpp"
+#include "messages/log.hpp"
 #include "runtime/connectors/source_reader.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/warnings.hpp"
@@ -20,10 +21,6 @@ struct CheckOptions {
   std::string state;
   bool json = false;
 };
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string text_report(const Plan& plan, const std::vector<std::string>& warnings) {
   return fmt::format("{} is valid: {}, {}, {}; {}", plan.file, counted(plan.sources.size(), "source"),

@@ -4,6 +4,7 @@
 #include "cli/http_flags.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/report.hpp"
+#include "messages/counted.hpp"
 #include "messages/log.hpp"
 #include "runtime/cluster/launch/local_cluster.hpp"
 #include "runtime/pipeline/load.hpp"
@@ -73,7 +74,7 @@ void add_down(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   down->footer("Example:\n  tidegate cluster down --dir cluster");
   down->callback([flags] {
     const std::size_t stopped = cluster::bring_down(flags->folder);
-    log_info("stopped {} node{}", stopped, stopped == 1 ? "" : "s");
+    log_info("stopped {}", counted(stopped, "node"));
   });
 }
 

@@ -1,5 +1,4 @@
 #include <mimalloc.h>
-#include "messages/log.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -9,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 
 namespace {
 

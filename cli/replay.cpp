@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <unistd.h>
-#include "messages/log.hpp"
 
 #include <algorithm>
 #include <iostream>
@@ -9,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/summary.hpp"

@@ -1,10 +1,9 @@
-#include "messages/log.hpp"
-
 #include <memory>
 
 #include "cli/commands.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
+#include "messages/log.hpp"
 
 namespace tidegate::cli {
 

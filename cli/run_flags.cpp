@@ -1,11 +1,11 @@
 #include "cli/run_flags.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <iostream>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/http/node_routes.hpp"
 #include "runtime/node/summary.hpp"

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -7,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
+#include "messages/log.hpp"
 #include "scenarios/check/results.hpp"
 
 namespace tidegate::cli {

@@ -4,9 +4,9 @@
 
 #include "actors/inspect/wording.hpp"
 #include "messages/answers.hpp"
+#include "messages/counted.hpp"
 #include "runtime/console/terminal_text.hpp"
 #include "runtime/console/views.hpp"
-#include "runtime/node/summary.hpp"
 
 namespace tidegate::console {
 namespace {

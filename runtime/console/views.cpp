@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "actors/inspect/wording.hpp"
+#include "messages/counted.hpp"
 #include "runtime/console/terminal_text.hpp"
-#include "runtime/node/summary.hpp"
 
 namespace tidegate::console {
 namespace {

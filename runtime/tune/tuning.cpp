@@ -1,7 +1,6 @@
 #include "runtime/tune/tuning.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -9,6 +8,7 @@
 #include <limits>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/setting.hpp"
 #include "runtime/tune/baseline.hpp"
