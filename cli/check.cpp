@@ -1,5 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "cli/commands.hpp"
@@ -30,18 +31,18 @@ std::string text_report(const Plan& plan, const std::vector<std::string>& warnin
 
 std::string json_report(const Plan& plan, const std::vector<std::string>& warnings,
                         const std::vector<Redeployment::Item>& fates) {
-  std::string state;
-  for (const Redeployment::Item& item : fates) {
-    state += fmt::format(R"({}{{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
-                         state.empty() ? "" : ",", name_of(item.fate), item.kind, json_string(item.name),
-                         json_string(item.reason), item.loses);
-  }
-  std::string list;
-  for (const std::string& warning : warnings)
-    list.append(list.empty() ? "" : ",").append(json_string(warning));
+  std::vector<std::string> state(fates.size());
+  std::ranges::transform(fates, state.begin(), [](const Redeployment::Item& item) {
+    return fmt::format(R"({{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
+                       name_of(item.fate), item.kind, json_string(item.name), json_string(item.reason),
+                       item.loses);
+  });
+  std::vector<std::string> quoted(warnings.size());
+  std::ranges::transform(warnings, quoted.begin(), json_string);
   return fmt::format(
       R"({{"pipeline":{},"valid":true,"sources":{},"features":{},"triggers":{},"warnings":[{}],"state":[{}]}})",
-      json_string(plan.file), plan.sources.size(), plan.features.size(), plan.triggers.size(), list, state);
+      json_string(plan.file), plan.sources.size(), plan.features.size(), plan.triggers.size(),
+      fmt::join(quoted, ","), fmt::join(state, ","));
 }
 
 std::vector<Redeployment::Item> preview(const Plan& plan, const std::string& state,
@@ -81,10 +82,11 @@ void add_check(CLI::App& app) {
       ->add_option("--state", options->state,
                    "Show what a start with this state would keep, rebuild and drop")
       ->type_name("DIR");
-  command->add_flag("--json", options->json, "Report as one JSON object");
+  add_json_flag(*command, options->json);
   command->footer(
-      "Example:\n  tidegate check pipeline.toml\n\nExits with 0 if it is valid, warnings or not, and 2 if "
-      "not.");
+      "Example:\n"
+      "  tidegate check pipeline.toml\n\n"
+      "Exits with 0 if it is valid, warnings or not, and 2 if not.");
   command->callback([options] { check(*options); });
 }
 

@@ -44,7 +44,7 @@ void add_up(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   up->add_option("--checkpoint-every", flags->up.checkpoint_every,
                  "How often tasks commit (default: as before, or 1s)")
       ->type_name("DURATION");
-  up->add_flag("--json", flags->json, "Report as one JSON object");
+  add_json_flag(*up, flags->json);
   up->footer("Example:\n  tidegate cluster up pipeline.toml --nodes 3 --dir cluster");
   up->callback([flags] {
     if (!flags->up.checkpoint_every.empty()) parse_checkpoint_interval(flags->up.checkpoint_every);
@@ -56,10 +56,11 @@ void add_up(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
 void add_status(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   CLI::App* status = parent.add_subcommand("status", "List the nodes, with their tasks and lag");
   add_folder(*status, *flags)->excludes(flags->http.add_connect(*status));
-  status->add_flag("--json", flags->json, "Report as one JSON object");
+  add_json_flag(*status, flags->json);
   status->footer(
-      "Examples:\n  tidegate cluster status --dir cluster\n  tidegate cluster status --connect "
-      "127.0.0.1:9464 --json");
+      "Examples:\n"
+      "  tidegate cluster status --dir cluster\n"
+      "  tidegate cluster status --connect 127.0.0.1:9464 --json");
   status->callback([flags] {
     if (flags->folder.empty() && flags->http.address.empty())
       throw UsageError("cluster status needs --dir or --connect");

@@ -60,9 +60,9 @@ void add_console(CLI::App& app) {
       ->allow_extra_args(false);
   command->add_flag("--json", flags->json, "Answer each command with one line of JSON");
   command->footer(
-      "Example:\n  tidegate console --connect 127.0.0.1:9464 -c 'why p-17'\n\nWithout -c, commands come from "
-      "the "
-      "terminal or a pipe. `help` lists them.");
+      "Example:\n"
+      "  tidegate console --connect 127.0.0.1:9464 -c 'why p-17'\n\n"
+      "Without -c, commands come from the terminal or a pipe. `help` lists them.");
   command->callback([flags] {
     // Each failure has been reported by now.
     if (const int status = run_console(*flags); status != 0) std::exit(status);

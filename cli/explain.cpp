@@ -30,12 +30,13 @@ void add_explain(CLI::App& app) {
   const auto options = std::make_shared<ExplainOptions>();
   CLI::App* command = app.add_subcommand("explain", "Show a pipeline's steps and what each one keeps");
   command->add_option("PIPELINE", options->pipeline, "The pipeline file")->required();
-  CLI::Option* json = command->add_flag("--json", options->json, "Report as one JSON object");
+  CLI::Option* json = add_json_flag(*command, options->json);
   command->add_flag("--dot", options->dot, "Report as a Graphviz graph")->excludes(json);
   command->add_flag("--measure", options->measure,
                     "Run the input as a backfill in a scratch folder, and show rows, state and records");
   command->footer(
-      "Examples:\n  tidegate explain pipeline.toml --measure\n"
+      "Examples:\n"
+      "  tidegate explain pipeline.toml --measure\n"
       "  tidegate explain pipeline.toml --dot | dot -Tsvg > plan.svg");
   command->callback([options] { explain(*options); });
 }

@@ -20,8 +20,9 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "tidegate " TIDEGATE_VERSION);
   app.require_subcommand(1);
   app.footer(
-      "Example:\n  tidegate init payments.csv merchants.csv -o pipeline.toml\n  tidegate replay "
-      "pipeline.toml");
+      "Example:\n"
+      "  tidegate init payments.csv merchants.csv -o pipeline.toml\n"
+      "  tidegate replay pipeline.toml");
   tidegate::cli::add_init(app);
   tidegate::cli::add_replay(app);
   tidegate::cli::add_run(app);

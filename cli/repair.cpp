@@ -74,7 +74,8 @@ void add_repair(CLI::App& app) {
       app.add_subcommand("repair", "Replay one slice of a running node, check it, and swap it in");
   repair->require_subcommand(1);
   repair->footer(
-      "Example:\n  tidegate repair start risks --slice eu --connect 127.0.0.1:8080\n"
+      "Example:\n"
+      "  tidegate repair start risks --slice eu --connect 127.0.0.1:8080\n"
       "  tidegate repair swap risks --slice eu --connect 127.0.0.1:8080\n\n"
       "Exit status: 0 done, 1 failed, refused or of no help, 2 wrong usage.");
   const auto add = [&](RepairStep step, const std::string& purpose, std::string_view more = "") {
@@ -88,7 +89,7 @@ void add_repair(CLI::App& app) {
             "The slice, if the source has them")
         ->type_name("NAME");
     flags->http.add_connect(*command)->required();
-    command->add_flag("--json", flags->json, "Report as one JSON object");
+    add_json_flag(*command, flags->json);
     if (step != RepairStep::status && step != RepairStep::compare)
       command->add_flag("--no-wait", flags->no_wait, "Do not wait for the replay or the store");
     command->footer(fmt::format("Example:\n  tidegate repair {} risks{} --slice eu --connect 127.0.0.1:8080",

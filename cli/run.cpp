@@ -16,9 +16,10 @@ void add_run(CLI::App& app) {
   joining->add_to(*command);
   flags->options.write_live = true;
   command->footer(
-      "Examples:\n  tidegate run pipeline.toml --state state --out out\n  tidegate run pipeline.toml "
-      "--cluster scoring --state state --listen 127.0.0.1:9464\n\nSIGINT and SIGTERM save the state "
-      "and exit with 0.");
+      "Examples:\n"
+      "  tidegate run pipeline.toml --state state --out out\n"
+      "  tidegate run pipeline.toml --cluster scoring --state state --listen 127.0.0.1:9464\n\n"
+      "SIGINT and SIGTERM save the state and exit with 0.");
   command->callback([flags, joining] {
     const Plan plan = load_for_run(*flags);
     if (joining->cluster) return joining->join(plan, *flags);

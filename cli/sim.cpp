@@ -74,12 +74,13 @@ void add_sim(CLI::App& app) {
   command->add_option("--junit", flags->junit, "Write the results as JUnit XML")->type_name("FILE");
   command->add_option("--out", flags->out, "Keep the run's inputs and outputs in this folder")
       ->type_name("DIR");
-  command->add_flag("--json", flags->json, "Report as one JSON object");
+  add_json_flag(*command, flags->json);
   command->add_flag("--verbose", flags->verbose, "Show the steps, and what the simulated tidegate logs");
   command->footer(
-      "Examples:\n  tidegate sim outage.scenario --report outage.html\n  tidegate sim outage.scenario "
-      "--seeds "
-      "1000\n\nExits with 0 if all pass, 1 if one fails, and 2 if one cannot be read.");
+      "Examples:\n"
+      "  tidegate sim outage.scenario --report outage.html\n"
+      "  tidegate sim outage.scenario --seeds 1000\n\n"
+      "Exits with 0 if all pass, 1 if one fails, and 2 if one cannot be read.");
   command->callback([flags] { sim(*flags); });
 }
 

@@ -16,14 +16,14 @@ struct StateFlags {
   bool json = false;
 };
 
-SnapshotStore open(const std::string& directory) {
+SnapshotStore open_to_read(const std::string& directory) {
   return {directory, SnapshotStore::Access::read};
 }
 
 /// Opening a state checks all of it, so what is left is to say how much that was.
 void report_sound(const std::string& directory, bool json) {
   blocks::StreamSize total;
-  for (const auto& [name, size] : open(directory).streams()) {
+  for (const auto& [name, size] : open_to_read(directory).streams()) {
     total.blocks += size.blocks;
     total.bytes += size.bytes;
   }
@@ -44,12 +44,12 @@ void add_state(CLI::App& app) {
   const auto add = [&](const std::string& name, const std::string& purpose, const std::string& arguments) {
     CLI::App* command = state->add_subcommand(name, purpose);
     command->add_option("DIR", flags->directory, "The state directory")->required();
-    command->add_flag("--json", flags->json, "Report as one JSON object");
+    add_json_flag(*command, flags->json);
     command->footer(fmt::format("Example:\n  tidegate state {} {}", name, arguments));
     return command;
   };
   add("inspect", "Show positions, watermarks, held triggers and sizes", "state")->callback([flags] {
-    print_report(inspect_state(open(flags->directory), flags->json));
+    print_report(inspect_state(open_to_read(flags->directory), flags->json));
   });
   add("verify", "Check every block", "state")->callback([flags] {
     report_sound(flags->directory, flags->json);
@@ -58,7 +58,7 @@ void add_state(CLI::App& app) {
       add("backup", "Copy the last checkpoint, compacted, and verify the copy", "state backups/monday");
   backup->add_option("TARGET", flags->target, "A directory that holds no state yet")->required();
   backup->callback([flags] {
-    open(flags->directory).copy_to(flags->target);
+    open_to_read(flags->directory).copy_to(flags->target);
     report_sound(flags->target, flags->json);
   });
 }

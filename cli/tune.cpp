@@ -62,7 +62,7 @@ void add_tune(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("DURATION,...");
-  command->add_flag("--json", flags->json, "Report as one JSON object");
+  add_json_flag(*command, flags->json);
   command->footer("Example:\n  tidegate tune pipeline.toml --target 99.9% --timeouts 100ms,1s,5s");
   command->callback([flags] { tune_command(*flags); });
 }

@@ -111,9 +111,10 @@ void add_wait(CLI::App& app) {
   add("--slice", flags->name.slice, "NAME", "One slice of that feature or source")
       ->needs(node)
       ->excludes(table);
-  command->add_flag("--json", flags->json, "Report as one JSON object");
+  add_json_flag(*command, flags->json);
   command->footer(
-      "Examples:\n  tidegate wait out/decisions --until 2026-01-01T11:00:00Z --timeout 2h\n"
+      "Examples:\n"
+      "  tidegate wait out/decisions --until 2026-01-01T11:00:00Z --timeout 2h\n"
       "  tidegate wait --catalog http://localhost:8181 --table shop.orders --until 2026-01-02\n"
       "  tidegate wait --connect localhost:8080 --feature merchant --until 2026-01-01T11:00:00Z\n\n"
       "Exits with 0 when the watermark is there, and with 1 at the timeout.");
