@@ -103,16 +103,16 @@ Sensor node_sensor(http::Client client, WatermarkName name, const GivesUp& gives
   const bool wants_table = name.feature.empty() && name.source.empty();
   if (wants_table && !name.slice.empty()) throw UsageError("--slice goes with --feature or --source");
   client.gives_up = gives_up;
-  return [node = std::make_shared<http::RemoteInspector>(client), client, name = std::move(name), wants_table,
-          is_admitted = false]() mutable {
-    // Waiting does not cure a wrong token.
-    if (!is_admitted && client.get("/v1/checkpoints").status == 401) {
-      throw UsageError(client.address.text() +
-                       " needs another token; give --token-file or --token, or set TIDEGATE_TOKEN");
+  return [client = std::move(client), name = std::move(name), wants_table] {
+    Findings findings;
+    try {
+      findings =
+          http::ask_node(client, {.topic = Inquiry::Topic::watermarks, .name = name.feature + name.source},
+                         std::chrono::seconds{10});
+    } catch (const http::TokenRefused&) {
+      // Waiting does not cure a wrong token.
+      throw UsageError(fmt::format("{} needs another token; {}", client.address.text(), http::token_advice));
     }
-    is_admitted = true;
-    const Findings findings = node->ask(
-        {.topic = Inquiry::Topic::watermarks, .name = name.feature + name.source}, std::chrono::seconds{10});
     if (findings.fault == Findings::Fault::unavailable) throw Failure(findings.error);
     if (findings.fault != Findings::Fault::none) throw UsageError(findings.error);
     // A part of a cluster that did not answer may be the one that is behind.

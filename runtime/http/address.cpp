@@ -1,14 +1,10 @@
 #include "runtime/http/address.hpp"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <fstream>
 
 #include "messages/failure.hpp"
 
@@ -47,20 +43,6 @@ bool is_loopback(std::string_view host) {
     return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   if (::inet_pton(AF_INET6, name.c_str(), &six) == 1) return IN6_IS_ADDR_LOOPBACK(&six);
   return absl::EqualsIgnoreCase(name, "localhost");
-}
-
-std::string find_token(const std::string& given, const std::string& file) {
-  std::string token = given;
-  if (token.empty() && !file.empty()) {
-    std::ifstream lines(file);
-    std::getline(lines, token);
-    absl::StripAsciiWhitespace(&token);
-    if (token.empty()) throw UsageError(fmt::format("--token-file: {} is empty or cannot be read", file));
-  }
-  if (const char* set = std::getenv("TIDEGATE_TOKEN"); token.empty() && set != nullptr) token = set;
-  if (!std::all_of(token.begin(), token.end(), absl::ascii_isgraph))
-    throw UsageError("a token may hold only ASCII letters, digits and punctuation");
-  return token;
 }
 
 }  // namespace tidegate::http

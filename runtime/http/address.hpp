@@ -20,7 +20,4 @@ Address parse_address(std::string_view text, std::string_view flag);
 /// Whether this is `localhost` or a loopback address in figures. It asks no name server.
 bool is_loopback(std::string_view host);
 
-/// The token given, else the first line of `file`, else `TIDEGATE_TOKEN`, else none. Throws a UsageError.
-std::string find_token(const std::string& given, const std::string& file);
-
 }  // namespace tidegate::http

@@ -58,10 +58,10 @@ Response send(const Client& client, std::string_view path, const Query& query, c
     set(CURLOPT_POSTFIELDS, body->data());
   }
   if (const CURLcode code = ::curl_easy_perform(handle.get()); code != CURLE_OK) {
-    throw Unreachable(fmt::format("cannot reach {}: {}", client.address.text(),
-                                  code == CURLE_COULDNT_CONNECT
-                                      ? "no connection; is a node running with --listen there?"
-                                      : ::curl_easy_strerror(code)));
+    throw Failure(fmt::format("cannot reach {}: {}", client.address.text(),
+                              code == CURLE_COULDNT_CONNECT
+                                  ? "no connection; is a node running with --listen there?"
+                                  : ::curl_easy_strerror(code)));
   }
   long status = 0;
   ::curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
@@ -72,8 +72,8 @@ Response send(const Client& client, std::string_view path, const Query& query, c
 std::string message_of(const Response& response) {
   FieldReader reader;
   const FieldId error = reader.want("error");
-  const std::string padded = response.body + std::string(Bytes::padding, ' ');
-  if (reader.read({padded.data(), response.body.size()}) != nullptr || !reader[error].starts_with('"'))
+  const Bytes padded(response.body);
+  if (reader.read(padded.view()) != nullptr || !reader[error].starts_with('"'))
     return fmt::format("the answer has HTTP status {}", response.status);
   return unquote(reader[error]);
 }
@@ -93,9 +93,9 @@ std::string Client::body_of(Response response) const {
   const std::string message = message_of(response);
   if (response.status == 400) throw UsageError(message);
   if (response.status == 404) throw Failure(message);
-  throw Failure(
-      fmt::format("{}: {}{}", address.text(), message,
-                  response.status == 401 ? "; give --token-file or --token, or set TIDEGATE_TOKEN" : ""));
+  if (response.status == 401)
+    throw TokenRefused(fmt::format("{}: {}; {}", address.text(), message, token_advice));
+  throw Failure(fmt::format("{}: {}", address.text(), message));
 }
 
 }  // namespace tidegate::http

@@ -8,11 +8,12 @@
 #include "messages/failure.hpp"
 #include "runtime/http/address.hpp"
 #include "runtime/http/exchange.hpp"
+#include "runtime/http/token.hpp"
 
 namespace tidegate::http {
 
-/// No answer came: nothing listens there, the connection broke, or it took too long.
-class Unreachable : public Failure {
+/// The node wants a token, or another one. Asking again will not help.
+class TokenRefused : public Failure {
  public:
   using Failure::Failure;
 };
@@ -22,14 +23,15 @@ struct Client {
   Address address;
   std::string token;
   std::chrono::milliseconds timeout = std::chrono::seconds{30};  ///< For a whole request; 0 for none.
-  /// If it is set, it is asked about once a second, and true makes the request Unreachable.
+  /// If it is set, it is asked about once a second, and true makes the request fail.
   std::function<bool()> gives_up;
 
-  /// Segments of `path` that come from users need `percent_encode`. Any status is returned, not thrown.
+  /// Any status is returned. They throw a Failure if no answer comes.
   Response get(std::string_view path, const Query& query = {}) const;
   Response post(std::string_view path, const Query& query = {}, const std::string& body = {}) const;
 
-  /// The body of a success. Otherwise throws the node's message: a UsageError for 400, else a Failure.
+  /// The body of a success. Otherwise throws the node's message: a UsageError for 400,
+  /// TokenRefused for 401, else a Failure.
   std::string body_of(Response response) const;
 };
 

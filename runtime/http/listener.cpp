@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "messages/failure.hpp"
+#include "runtime/http/token.hpp"
 
 namespace tidegate::http {
 namespace {
@@ -45,9 +46,7 @@ Descriptor listen_on(const Address& address, bool loopback_only) {
 
   if (loopback_only && !is_loopback(in_figures(chosen->ai_addr, chosen->ai_addrlen).host)) {
     throw UsageError(
-        fmt::format("--listen {}: an address off loopback needs a token; give --token-file or --token, or "
-                    "set TIDEGATE_TOKEN",
-                    address.text()));
+        fmt::format("--listen {}: an address off loopback needs a token; {}", address.text(), token_advice));
   }
   Descriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||

@@ -6,22 +6,23 @@
 
 namespace tidegate::http {
 
-Findings RemoteInspector::ask(const Inquiry& inquiry, Duration patience) {
-  Client client = client_;
+Findings ask_node(Client client, const Inquiry& inquiry, Duration patience) {
   client.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience + inquiry.wait);
-  std::string body;
-  try {
-    Response response = client.post(inquiry_path, {}, pack(inquiry));
-    if (response.status != 400 && response.status != 404) body = client.body_of(std::move(response));
-  } catch (const std::exception& error) {
-    return Findings::failed(Findings::Fault::unavailable, error.what());
-  }
+  Response response = client.post(inquiry_path, {}, pack(inquiry));
+  const bool is_understood = response.status != 400 && response.status != 404;
+  const std::string body = is_understood ? client.body_of(std::move(response)) : "";
   try {
     return unpack_findings(body);
   } catch (const std::exception&) {
-    return Findings::failed(
-        Findings::Fault::unavailable,
-        fmt::format("what answers at {} is not a tidegate of this version", client.address.text()));
+    throw Failure(fmt::format("what answers at {} is not a tidegate of this version", client.address.text()));
+  }
+}
+
+Findings RemoteInspector::ask(const Inquiry& inquiry, Duration patience) {
+  try {
+    return ask_node(client_, inquiry, patience);
+  } catch (const std::exception& error) {
+    return Findings::failed(Findings::Fault::unavailable, error.what());
   }
 }
 

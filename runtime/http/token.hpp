@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tidegate::http {
+
+/// Ends a message about a token that is missing or wrong.
+inline constexpr std::string_view token_advice = "give --token-file or --token, or set TIDEGATE_TOKEN";
+
+/// The token given, else the first line of `file`, else `TIDEGATE_TOKEN`, else none. Throws a UsageError.
+std::string find_token(const std::string& given, const std::string& file);
+
+}  // namespace tidegate::http
