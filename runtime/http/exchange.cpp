@@ -35,11 +35,6 @@ std::string_view take_until(std::string_view& text, char mark) {
 
 }  // namespace
 
-std::string Request::parameter(std::string_view name) const {
-  const auto found = query.find(name);
-  return found == query.end() ? "" : found->second;
-}
-
 void Request::allow_only(std::initializer_list<std::string_view> names) const {
   for (const auto& entry : query) {
     if (std::find(names.begin(), names.end(), entry.first) != names.end()) continue;

@@ -30,8 +30,6 @@ struct Request {
   /// Whether the route is being taken away. A handler that waits must look several times a second.
   std::function<bool()> is_cancelled;
 
-  /// Empty if it is absent.
-  std::string parameter(std::string_view name) const;
   /// Refuses any other parameter, so that a misspelt one is not ignored.
   void allow_only(std::initializer_list<std::string_view> names) const;
 };

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "messages/answers.hpp"
+#include "runtime/alerts/alerts_plan.hpp"
 #include "runtime/console/terminal_text.hpp"
 
 namespace tidegate::http {
@@ -30,10 +31,8 @@ Labels with(Labels labels, std::string name, std::string_view value) {
 
 /// The format has an escape for a newline, and none for any other control character.
 std::string label_text(std::string_view value) {
-  const std::size_t newline = value.find('\n');
-  if (newline == std::string_view::npos) return printable(value);
   std::string text;
-  for (std::size_t end = newline; end != std::string_view::npos; end = value.find('\n')) {
+  for (std::size_t end = value.find('\n'); end != std::string_view::npos; end = value.find('\n')) {
     text.append(printable(value.substr(0, end))).append("\n");
     value.remove_prefix(end + 1);
   }
@@ -122,7 +121,8 @@ void add_slice(Exposition& out, const SliceFacts& row) {
 }
 
 void add_alerts(Exposition& out, const std::vector<AlertFacts>& alerts) {
-  std::map<std::string, std::size_t> open{{"source", 0}, {"publisher", 0}, {"tidegate", 0}};
+  std::map<std::string, std::size_t> open;
+  for (const std::string_view owner : owner_names) open.emplace(owner, 0);
   for (const AlertFacts& row : alerts) {
     if (!row.open) continue;
     ++open[row.owner];

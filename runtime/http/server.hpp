@@ -32,7 +32,6 @@ class Server {
   ~Server();
 
   const Address& address() const;
-  const std::string& token() const { return guard_.token; }
   /// Once, when the routes are there: connections wait until then. Logs the address.
   void start();
 

@@ -1,5 +1,6 @@
 #include "runtime/inspect/look_ups.hpp"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include "actors/inspect/wording.hpp"
@@ -19,20 +20,13 @@ Plan with_plain_needs(Plan plan) {
   return plan;
 }
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find(separator);
-    parts.emplace_back(text.substr(0, end));
-  }
-  return parts;
-}
-
 std::string key_of(std::vector<std::string> parts, const FeaturePlan& feature, const SourcePlan& source) {
   std::vector<std::string> fields = feature.key;
   if (!source.slice.empty()) fields.insert(fields.begin(), source.slice);
   for (const char separator : {'/', ','}) {
-    if (parts.size() == 1 && fields.size() > 1) parts = split(parts.front(), separator);
+    if (parts.size() != 1 || fields.size() <= 1) break;
+    std::vector<std::string> pieces = absl::StrSplit(parts.front(), separator);
+    parts = std::move(pieces);
   }
   if (parts.size() < fields.size()) {
     throw UsageError(fmt::format("a key of `{}` is written {}", feature.name, fmt::join(fields, "/")));

@@ -102,6 +102,7 @@ std::vector<ActorFacts> Monitor::probe(const std::shared_ptr<Inquest>& inquest,
                                        const std::function<bool(std::string_view)>& choose) {
   inquest->started = started_;
   inquest->stopped = parts_.stopped;
+  // The actors share a count of their own, so the inquest is done when the last of them lets go.
   std::shared_ptr<Inquest> shared(inquest.get(), [inquest, wake = parts_.wake](Inquest* /*same*/) {
     inquest->done = true;
     wake();

@@ -52,6 +52,7 @@ void Survey::note_published(ArrivalTime now) {
       offered_[feature][slice] = publishable(feature, slice);
   }
   offered_at_ = now;
+  // In this order, bytes that are written in between count twice, and never not at all.
   offered_bytes_ = board_.unwritten();
   offered_bytes_ += board_.written();
   take_offer();
@@ -61,7 +62,7 @@ void Survey::count_records() {
   const ArrivalTime now = clock_.now();
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const std::uint64_t used = feeder_.sources()[source].counts.used;
-    records_[source].second.add(now, used - std::exchange(records_[source].first, used));
+    records_[source].rate.add(now, used - std::exchange(records_[source].count, used));
   }
 }
 
@@ -204,7 +205,7 @@ std::vector<SourceFacts> Survey::sources() const {
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const RecordCounts& counts = feeder_.sources()[source].counts;
     rows.push_back({topology_.plan.sources[source].name, counts.used, counts.late, counts.rejected,
-                    counts.duplicates, records_[source].second.per_second(clock_.now(), started_),
+                    counts.duplicates, records_[source].rate.per_second(clock_.now(), started_),
                     feeder_.is_paused(source)});
   }
   return rows;

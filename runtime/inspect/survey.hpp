@@ -46,6 +46,10 @@ class Survey {
 
     bool is_starting() const { return !first_backlog_end || lane->first_sent < *first_backlog_end; }
   };
+  struct RecordsRead {
+    std::uint64_t count = 0;
+    Rate rate;
+  };
   /// For each published feature, by slice.
   using Published = std::map<std::size_t, std::map<std::string, EventTime>>;
 
@@ -68,7 +72,7 @@ class Survey {
   Duration interval_;
   ArrivalTime started_;
   std::map<std::pair<std::size_t, std::size_t>, Reading> readings_;
-  std::vector<std::pair<std::uint64_t, Rate>> records_;  ///< For each source.
+  std::vector<RecordsRead> records_;  ///< For each source.
   /// `offered_` becomes `published_` once the sink has written all that it had been sent by then.
   Published published_, offered_;
   std::optional<ArrivalTime> offered_at_;
