@@ -110,12 +110,15 @@ void add_source(Exposition& out, const SourceFacts& row, const std::vector<Parti
 void add_slice(Exposition& out, const SliceFacts& row) {
   const Labels labels{{"feature", row.feature}, {"slice", row.slice}};
   // What has got nowhere yet is infinitely behind. An absent series would trip no rule.
+  const auto lag = [](EventTime time, std::optional<Duration> behind) {
+    return time == EventTime::max() ? 0.0 : seconds(behind.value_or(forever));
+  };
   out.add("seen_lag_seconds", "How far the newest event time seen is behind the clock.", labels,
-          seconds(row.seen_lag.value_or(forever)));
+          lag(row.seen, row.seen_lag));
   out.add("complete_lag_seconds", "How far the watermark is behind the clock.", labels,
-          seconds(row.complete_lag.value_or(forever)));
+          lag(row.complete, row.complete_lag));
   out.add("published_lag_seconds", "How far the newest time published is behind the clock.", labels,
-          seconds(row.published_lag.value_or(forever)));
+          lag(row.published, row.published_lag));
   if (row.max_lag)
     out.add("allowed_lag_seconds", "The lag that opens an alert.", labels, seconds(*row.max_lag));
 }
