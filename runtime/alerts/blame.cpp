@@ -38,8 +38,9 @@ std::optional<Blame> blame_reading(const SliceStanding& slice) {
   return std::nullopt;
 }
 
-Blame blame_for_silence(const SliceStanding& slice, EventTime seen, std::string_view where,
+Blame blame_for_silence(const SliceStanding& slice, EventTime seen, std::string_view place,
                         Duration patience) {
+  const std::string where = fmt::format("{}{}", slice.is_whole_source ? "" : "this slice of ", place);
   if (slice.upstream_seen && outran(*slice.upstream_seen, seen, slice, patience)) {
     return {Owner::publisher, fmt::format("records arrive upstream, but nothing is published in {}: {}",
                                           where, newest_words(seen, slice))};

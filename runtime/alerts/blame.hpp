@@ -23,6 +23,7 @@ struct SliceStanding {
   std::optional<std::size_t> holder;  ///< The partition with the least watermark.
   std::string holder_name;
   EventTime holder_seen;
+  bool is_whole_source = true;   ///< If not, other slices may be arriving in the same partitions.
   bool follows_records = false;  ///< With `out_of_order`, no record can leave the watermark behind.
   bool unreachable = false;
   std::string not_reading;  ///< Why tidegate has not read what the slice's partitions hold; empty if it has.

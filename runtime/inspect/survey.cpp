@@ -115,6 +115,7 @@ SliceStanding Survey::view(std::size_t source, std::optional<std::size_t> featur
   SliceStanding view{.now = {clock_.date().nanos},
                      .seen = seen(source, slice),
                      .complete = progress(source).watermark(slice)};
+  view.is_whole_source = slice.empty();
   view.started = view.now - (now - started_);
   view.awaits_watermark = view.complete != EventTime::min();
   view.published = view.awaits_watermark ? std::min(view.seen, view.complete) : view.seen;
