@@ -9,11 +9,6 @@
 #include "messages/json_text.hpp"
 
 namespace tidegate {
-namespace {
-
-constexpr const char* input_changed = "an input changed between two replays; tune a copy that stays as it is";
-
-}  // namespace
 
 Baseline::Baseline(const Plan& plan) : triggers_(plan.triggers.size()) {
   learn_answers(plan);

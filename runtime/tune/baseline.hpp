@@ -9,6 +9,9 @@
 
 namespace tidegate {
 
+inline constexpr const char* input_changed =
+    "an input changed between two replays; tune a copy that stays as it is";
+
 /// Each trigger's complete answers, and how long each need waits when nothing cuts it short. It takes two
 /// replays, and holds for every plan that differs only in how its triggers wait.
 class Baseline {

@@ -6,6 +6,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
+#include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "messages/text_map.hpp"
 #include "runtime/outputs/disk.hpp"
@@ -14,23 +15,6 @@ namespace tidegate {
 namespace {
 
 using See = std::function<void(const SeenDecision&)>;
-
-/// Calls `visit(name, value)` with the JSON of each member. A validating parser would refuse a decision
-/// whose event is nested as deeply as an input may be.
-template <class Visit>
-void for_each_member(std::string_view object, const Visit& visit) {
-  const auto take = [&] {
-    object.remove_prefix(object.find_first_not_of(" \t\r", 1));
-    const std::string_view value = object.substr(0, value_length(object));
-    object.remove_prefix(object.find_first_not_of(" \t\r", value.size()));
-    return value;
-  };
-  if (object == "{}") return;
-  while (object.front() != '}') {
-    const std::string_view name = take();
-    visit(name, take());
-  }
-}
 
 std::int64_t integer(std::string_view json) {
   std::int64_t number = 0;

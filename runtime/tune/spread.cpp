@@ -1,7 +1,7 @@
+#include "runtime/tune/spread.hpp"
+
 #include <algorithm>
 #include <span>
-
-#include "runtime/tune/tuning.hpp"
 
 namespace tidegate {
 namespace {

@@ -151,7 +151,7 @@ void recommend(Plan plan, const Baseline& baseline, Tuning& tuning) {
     trigger.meets_target = trial.decisions.timed_out <= allowance(trigger.decisions, tuning.allowed);
     for (std::size_t need = 0; need < trigger.needs.size(); ++need) {
       auto& slices = trigger.needs[need].slices;
-      if (slices.size() != trial.answers[need].size()) throw Failure("an input changed between two replays");
+      if (slices.size() != trial.answers[need].size()) throw Failure(input_changed);
       for (std::size_t slice = 0; slice < slices.size(); ++slice)
         slices[slice].recommended = trial.answers[need][slice];
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "messages/plan.hpp"
+#include "runtime/tune/spread.hpp"
 
 // What `tidegate tune` finds. Every figure on triggers and late records is counted in a replay.
 namespace tidegate {
@@ -18,27 +19,6 @@ struct TuneOptions {
   /// Told what is about to be done.
   std::function<void(const std::string&)> on_step = [](const std::string& /*step*/) {};
 };
-
-/// Durations in ascending order. `forever` is a wait that never ended.
-class Spread {
- public:
-  Spread() = default;
-  explicit Spread(std::vector<Duration> spans);
-
-  std::size_t size() const { return spans_.size(); }
-  std::size_t endless() const;
-  /// The least duration that all but this share of them stay within. Zero if there are none.
-  Duration covering(double allowed) const;
-  /// The same without the endless and the zero ones.
-  Duration covering_measurable(double allowed) const;
-  Spread without_endless() const;
-
- private:
-  std::vector<Duration> spans_;
-};
-
-/// How many of `count` are within a share, rounded down.
-std::size_t allowance(std::size_t count, double share);
 
 /// Of answers, or of decisions with at least one such answer.
 struct Effects {

@@ -15,11 +15,11 @@ std::string array_of(std::size_t count, const Item& item) {
   return out + "]";
 }
 
-std::string setting(std::optional<Duration> span) {
+std::string duration_json(std::optional<Duration> span) {
   return span ? json_string(format_duration(*span)) : "null";
 }
 
-std::string percentiles(const Spread& spread) {
+std::string percentiles_json(const Spread& spread) {
   const auto at = [&](double allowed) {
     const Duration span = spread.covering(allowed);
     return span == forever || spread.size() == 0 ? "null"
@@ -29,19 +29,20 @@ std::string percentiles(const Spread& spread) {
                      at(0.001), at(0));
 }
 
-std::string members(const Effects& effects) {
+std::string effects_members(const Effects& effects) {
   return fmt::format(R"("timed_out":{},"differ":{},"degraded":{})", effects.timed_out, effects.differ,
                      effects.degraded);
 }
 
 std::string slice_json(const Tuning& tuning, const Tuning::Slice& slice) {
   const std::string trials = array_of(slice.trials.size(), [&](std::size_t at) {
-    return fmt::format(R"({{"timeout":{},{}}})", setting(tuning.candidates[at]), members(slice.trials[at]));
+    return fmt::format(R"({{"timeout":{},{}}})", duration_json(tuning.candidates[at]),
+                       effects_members(slice.trials[at]));
   });
   return fmt::format(
       R"({{"slice":{},"triggers":{},"never_met":{},"wait_ms":{},"candidates":{},"recommended":{{{}}}}})",
       slice.name ? '"' + *slice.name + '"' : "null", slice.waits.size(), slice.waits.endless(),
-      percentiles(slice.waits), trials, members(slice.recommended));
+      percentiles_json(slice.waits), trials, effects_members(slice.recommended));
 }
 
 std::string trigger_json(const Tuning& tuning, const TriggerPlan& plan, const Tuning::Trigger& trigger) {
@@ -53,16 +54,16 @@ std::string trigger_json(const Tuning& tuning, const TriggerPlan& plan, const Tu
   });
   return fmt::format(
       R"({{"name":{},"decisions":{},"timeout":{},"recommended":{{"timeout":{},{},"never_met":{},"meets_target":{}}},"needs":{}}})",
-      json_string(plan.name), trigger.decisions, setting(plan.timeout), setting(trigger.timeout),
-      members(trigger.effects), trigger.never_met, trigger.meets_target, needs);
+      json_string(plan.name), trigger.decisions, duration_json(plan.timeout), duration_json(trigger.timeout),
+      effects_members(trigger.effects), trigger.never_met, trigger.meets_target, needs);
 }
 
 std::string source_json(const SourcePlan& plan, const Tuning::Source& source) {
   return fmt::format(
       R"({{"name":{},"records":{},"watermark_records":{},"disorder_ms":{},"out_of_order":{},"late":{},)"
       R"("recommended":{{"out_of_order":{},"late":{},"meets_target":{}}}}})",
-      json_string(plan.name), source.records, source.watermark_records, percentiles(source.disorder),
-      setting(plan.out_of_order), source.late_now, setting(source.out_of_order), source.late,
+      json_string(plan.name), source.records, source.watermark_records, percentiles_json(source.disorder),
+      duration_json(plan.out_of_order), source.late_now, duration_json(source.out_of_order), source.late,
       source.meets_target);
 }
 
