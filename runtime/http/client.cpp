@@ -73,7 +73,7 @@ std::string message_of(const Response& response) {
   FieldReader reader;
   const FieldId error = reader.want("error");
   const Bytes padded(response.body);
-  if (reader.read(padded.view()) != nullptr || !reader[error].starts_with('"'))
+  if (padded.empty() || reader.read(padded.view()) != nullptr || !reader[error].starts_with('"'))
     return fmt::format("the answer has HTTP status {}", response.status);
   return unquote(reader[error]);
 }
