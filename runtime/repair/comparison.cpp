@@ -1,5 +1,6 @@
 #include "runtime/repair/comparison.hpp"
 
+#include "runtime/repair/key_digests.hpp"
 #include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {
@@ -37,22 +38,8 @@ bool Comparison::goes_back(const Stamp& live, const Stamp& staged) const {
 }
 
 void Comparison::add_shard(History& live, const History& live_slice, History& staged, FeatureReport& report) {
-  // For each key, a sum over the rows that pruning cannot have touched, which is zero if both have the same.
-  TextMap<std::uint64_t> balances;
-  // Where one of several versions with a time stands, only a read tells which.
-  TextMap<std::vector<EventTime>> moments;
-  const auto weigh = [&](const History& history, std::uint64_t sign) {
-    history.save([&](const RowView& row) {
-      if (row.stamp.op == Op::truncate) return;
-      std::uint64_t& balance = balances[row.key];
-      if (!is_standing(row.stamp) || row.stamp.time <= horizon_) return;
-      if (layout_.shape == Shape::latest) return moments[row.key].push_back(row.stamp.time);
-      balance += sign * XXH3_64bits_withSeed(row.payload.data(), row.payload.size(),
-                                             static_cast<std::uint64_t>(row.stamp.time.nanos));
-    });
-  };
-  weigh(live_slice, 1);
-  weigh(staged, ~std::uint64_t{0});
+  TextMap<std::uint64_t> balances = key_digests(topology_, number_, live_slice, horizon_);
+  for (const auto& [key, digest] : key_digests(topology_, number_, staged, horizon_)) balances[key] -= digest;
 
   for (const auto& [key, balance] : balances) {
     const Stamp live_newest = live.newest(hash_text(key), key);
@@ -64,12 +51,6 @@ void Comparison::add_shard(History& live, const History& live_slice, History& st
     report.live_entities += both.live.empty() ? 0 : 1;
     report.staged_entities += both.other.empty() ? 0 : 1;
     both.differs |= balance != 0;
-    std::string live_values;
-    std::string staged_values;
-    for (const EventTime at : moments[key]) {
-      both.differs |= read(live, key, at, live_values) != read(staged, key, at, staged_values);
-      both.differs |= live_values != staged_values;
-    }
     if (!both.differs) continue;
     ++report.differing;
     differing_.insert(key);

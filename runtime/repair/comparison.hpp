@@ -10,7 +10,11 @@ class Comparison {
  public:
   /// The topology must outlive it.
   Comparison(const Topology& topology, std::size_t feature, EventTime horizon)
-      : feature_(topology.plan.features[feature]), layout_(topology.features[feature]), horizon_(horizon) {}
+      : topology_(topology),
+        number_(feature),
+        feature_(topology.plan.features[feature]),
+        layout_(topology.features[feature]),
+        horizon_(horizon) {}
 
   /// The key's present values.
   KeyComparison of_key(std::string_view key, History& live, History& other) const;
@@ -23,6 +27,8 @@ class Comparison {
   EventTime read(History& history, std::string_view key, EventTime at, std::string& values) const;
   bool goes_back(const Stamp& live, const Stamp& staged) const;
 
+  const Topology& topology_;
+  std::size_t number_;  ///< The feature's.
   const FeaturePlan& feature_;
   const FeatureLayout& layout_;
   EventTime horizon_;

@@ -1,0 +1,85 @@
+#include "runtime/repair/key_digests.hpp"
+
+#include <string>
+#include <utility>
+
+#include "storage/versions.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Added when a row takes these values, and subtracted when it leaves its key.
+std::uint64_t digest_of(std::string_view values, EventTime time) {
+  return XXH3_64bits_withSeed(values.data(), values.size(), static_cast<std::uint64_t>(time.nanos));
+}
+
+/// For a row that has one version at a time. Versions before `first` have expired.
+std::uint64_t digest_versions(const Versions& row, VersionOrder order, const Truncations& truncations,
+                              EventTime first, EventTime after) {
+  const auto standing_at = [&](EventTime time) -> const Version* {
+    const View view{first, time, EventTime::max()};
+    const Version* newest = row.newest(view, order);
+    return truncations.stands(newest, view) ? newest : nullptr;
+  };
+  std::uint64_t sum = 0;
+  for (const Version& version : row.all()) {
+    const EventTime time = version.stamp.time;
+    if (time <= after) continue;
+    after = time;
+    const Version* before = standing_at(time - Duration{1});
+    const Version* now = standing_at(time);
+    if (now == before) continue;
+    sum += now != nullptr ? digest_of(now->payload.view(), time) : -digest_of(before->payload.view(), time);
+  }
+  return sum;
+}
+
+/// For equal rows without a primary key, whose removals carry no values.
+std::uint64_t digest_copies(const Versions& row, EventTime after) {
+  std::uint64_t sum = 0;
+  std::int64_t copies = 0;
+  std::string_view values;
+  for (const Version& version : row.all()) {
+    const bool adds = version.stamp.op == Op::put;
+    if (adds) values = version.payload.view();
+    copies += adds ? 1 : -1;
+    // A removal that finds no copy cancels the next addition.
+    const bool is_cancelled = adds ? copies <= 0 : copies < 0;
+    if (is_cancelled || version.stamp.foreign || version.stamp.time <= after) continue;
+    const std::uint64_t digest = digest_of(values, version.stamp.time);
+    sum += adds ? digest : -digest;
+  }
+  return sum;
+}
+
+}  // namespace
+
+TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature, const History& history,
+                                   EventTime horizon) {
+  const Shape shape = topology.features[feature].shape;
+  TextMap<std::uint64_t> digests;
+  absl::flat_hash_map<std::pair<std::string, std::string>, Versions> rows;  // By key and identity.
+  Truncations truncations;
+  history.save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) {
+      truncations.add(row.stamp);
+    } else if (shape == Shape::window) {
+      const bool counts = row.stamp.op == Op::put && row.stamp.time > horizon;
+      digests[row.key] += counts ? digest_of(row.payload, row.stamp.time) : 0;
+    } else {
+      rows[std::pair(std::string(row.key), std::string(row.identity))].add(row.stamp, row.payload);
+    }
+  });
+
+  const FeaturePlan& plan = topology.plan.features[feature];
+  const VersionOrder order(topology.plan.sources[plan.source]);
+  const EventTime first = view_at(plan, horizon).first;
+  for (const auto& [name, row] : rows) {
+    digests[name.first] += shape == Shape::multiset
+                               ? digest_copies(row, horizon)
+                               : digest_versions(row, order, truncations, first, horizon);
+  }
+  return digests;
+}
+
+}  // namespace tidegate

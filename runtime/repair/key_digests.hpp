@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "messages/text_map.hpp"
+#include "storage/history.hpp"
+
+namespace tidegate {
+
+/// For each key of the history, a sum over the changes to its rows after `horizon`, which pruning cannot have
+/// touched. A version that no read can see adds nothing. Reading the key at each time would tell as much, but
+/// cost the square of its rows.
+TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature, const History& history,
+                                   EventTime horizon);
+
+}  // namespace tidegate
