@@ -4,6 +4,7 @@
 #include "messages/json_text.hpp"
 #include "messages/keys.hpp"
 #include "messages/outputs.hpp"
+#include "messages/published_key.hpp"
 
 namespace tidegate::kafka {
 
@@ -20,10 +21,9 @@ Record RecordMaker::of_decision(std::string_view line) {
   const std::string_view key = line.substr(0, tab);
   const std::string_view value = line.substr(tab + 1);
   if (key.find(key_separator) != std::string_view::npos) {
-    // As a published feature spells a key of several fields.
-    text_ = "[\"";
-    for (const char& letter : key) text_ += letter == key_separator ? R"(",")" : std::string_view(&letter, 1);
-    text_ += "\"]";
+    Bytes published;
+    append_published_key(published, key);
+    text_ = published.view();
     return {text_, value};
   }
   if (key.find('\\') == std::string_view::npos) return {key, value};

@@ -9,6 +9,7 @@
 #include "messages/failure.hpp"
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
+#include "messages/published_key.hpp"
 #include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {
@@ -81,14 +82,8 @@ RedisCommand StoreWriter::command_for(const Bytes& line) {
   ensure(fields_.read(line.view()) == nullptr, "a published record is not JSON");
   // A watermark record has no key.
   if (fields_[key_].empty()) return {};
-  std::vector<std::string> parts;
-  if (!fields_[slice_].empty()) parts.push_back(unquote(fields_[slice_]));
-  for (std::string_view rest = fields_[key_].substr(fields_[key_].front() == '[' ? 1 : 0);
-       rest.starts_with('"');) {
-    const std::size_t length = value_length(rest);
-    parts.push_back(unquote(rest.substr(0, length)));
-    rest.remove_prefix(std::min(rest.size(), length + 1));
-  }
+  std::vector<std::string> parts = split_key(key_of_published(fields_[key_]));
+  if (!fields_[slice_].empty()) parts.insert(parts.begin(), unquote(fields_[slice_]));
   const EventTime time = times_.read(scalar_text(fields_[time_])).value_or(EventTime::min());
   const Number revision =
       fields_[revision_].empty() ? Number{} : Number::parse(fields_[revision_]).value_or(Number{});

@@ -1,0 +1,33 @@
+#include "messages/published_key.hpp"
+
+#include "messages/field_reader.hpp"
+#include "messages/keys.hpp"
+
+namespace tidegate {
+
+void append_published_key(Bytes& out, std::string_view key) {
+  const bool composite = key.find(key_separator) != std::string_view::npos;
+  out.append(composite ? "[\"" : "\"");
+  for (const char letter : key) {
+    if (letter == key_separator) {
+      out.append(R"(",")");
+    } else {
+      out.append(letter);
+    }
+  }
+  out.append(composite ? "\"]" : "\"");
+}
+
+std::string key_of_published(std::string_view json) {
+  if (json.front() != '[') return std::string(scalar_text(json));
+  std::string key;
+  for (json.remove_prefix(1); json.starts_with('"');) {
+    const std::size_t length = value_length(json);
+    key.append(json.substr(1, length - 2)).push_back(key_separator);
+    json.remove_prefix(length + 1);
+  }
+  if (!key.empty()) key.pop_back();
+  return key;
+}
+
+}  // namespace tidegate
