@@ -1,6 +1,5 @@
 #include "actors/output/change_merger.hpp"
 
-#include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/published_key.hpp"
 #include "messages/time_text.hpp"
@@ -22,33 +21,6 @@ void append_slice(Bytes& out, std::string_view slice) {
 }
 
 }  // namespace
-
-bool PublishedMarks::learn(const Bytes& line) {
-  static thread_local FieldReader fields;
-  static const TimeReader times({});
-  const auto ids = fields.want_all({"op", "key", "time", "slice", "$watermark"});
-  if (fields.read(line.view()) != nullptr) return false;
-  if (!fields[ids[4]].empty()) return true;
-  const auto time = times.read(scalar_text(fields[ids[2]]));
-  if (!time || fields[ids[1]].empty()) return false;
-  const std::string slice(scalar_text(fields[ids[3]]));
-  const std::string prefix = fields[ids[3]].empty() ? "" : slice + key_separator;
-  of(slice) = {*time, prefix + key_of_published(fields[ids[1]]), fields[ids[0]] != R"("-U")"};
-  return true;
-}
-
-void PublishedMarks::pack(Packer& out) const {
-  for (const auto& [slice, mark] : marks_) out.text(slice).time(mark.time).text(mark.key).flag(mark.whole);
-}
-
-PublishedMarks PublishedMarks::unpack(Unpacker& in) {
-  PublishedMarks marks;
-  while (!in.done()) {
-    Mark& mark = marks.of(in.text());
-    mark = {in.event_time(), std::string(in.text()), in.flag()};
-  }
-  return marks;
-}
 
 ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, PublishedMarks marks)
     : topology_(topology),

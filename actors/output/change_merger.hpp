@@ -5,32 +5,12 @@
 #include <map>
 #include <string>
 
+#include "actors/output/published_marks.hpp"
 #include "messages/outputs.hpp"
 #include "messages/snapshot.hpp"
 #include "messages/topology.hpp"
 
 namespace tidegate {
-
-/// The last line published for each slice. Changes come in one order in every run, so this is all it takes
-/// to publish each once.
-class PublishedMarks {
- public:
-  struct Mark {
-    EventTime time;
-    std::string key;    ///< With its slice.
-    bool whole = true;  ///< False between a `-U` and its `+U`.
-  };
-
-  Mark& of(std::string_view slice) { return marks_[std::string(slice)]; }
-  /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
-  bool learn(const Bytes& line);
-
-  void pack(Packer& out) const;
-  static PublishedMarks unpack(Unpacker& in);
-
- private:
-  std::map<std::string, Mark> marks_;
-};
 
 /// Puts the changes of a published feature's shards in order, and writes them as records. In a cluster the
 /// shards hear of partitions in different orders, so each reports its own watermarks, as if it were a
@@ -55,6 +35,7 @@ class ChangeMerger {
   void restore(const SavedState& saved);
 
  private:
+  /// From a time and key to the values before and after.
   using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
 
   void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out);
@@ -67,11 +48,11 @@ class ChangeMerger {
   const FeaturePlan& plan_;
   bool sliced_;
   SourcePlan shards_as_source_;
-  SourceProgress progress_;  ///< What every shard has applied.
-  std::map<std::shared_ptr<const Progress>, std::size_t> heard_;
+  SourceProgress progress_;                                       ///< What every shard has applied.
+  std::map<std::shared_ptr<const Progress>, std::size_t> heard_;  ///< From how many shards.
   std::map<std::string, Queue, std::less<>> slices_;
-  std::vector<std::string>
-      key_labels_;  ///< In a store's notifications, what goes before each part of the key.
+  /// In a store's notifications, what goes before each part of the key.
+  std::vector<std::string> key_labels_;
   PublishedMarks marks_;
   Watermarks written_;
   TextSet held_;

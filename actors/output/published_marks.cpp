@@ -1,0 +1,38 @@
+#include "actors/output/published_marks.hpp"
+
+#include "messages/field_reader.hpp"
+#include "messages/keys.hpp"
+#include "messages/published_key.hpp"
+#include "messages/time_text.hpp"
+
+namespace tidegate {
+
+bool PublishedMarks::learn(const Bytes& line) {
+  static thread_local FieldReader fields;
+  static const TimeReader times({});
+  const FieldId op = fields.want("op"), key = fields.want("key"), slice = fields.want("slice");
+  const FieldId time = fields.want("time"), watermark = fields.want("$watermark");
+  if (fields.read(line.view()) != nullptr) return false;
+  if (!fields[watermark].empty()) return true;
+  const auto at = times.read(scalar_text(fields[time]));
+  if (!at || fields[key].empty()) return false;
+  const std::string name(scalar_text(fields[slice]));
+  const std::string prefix = fields[slice].empty() ? "" : name + key_separator;
+  of(name) = {*at, prefix + key_of_published(fields[key]), fields[op] != R"("-U")"};
+  return true;
+}
+
+void PublishedMarks::pack(Packer& out) const {
+  for (const auto& [slice, mark] : marks_) out.text(slice).time(mark.time).text(mark.key).flag(mark.whole);
+}
+
+PublishedMarks PublishedMarks::unpack(Unpacker& in) {
+  PublishedMarks marks;
+  while (!in.done()) {
+    Mark& mark = marks.of(in.text());
+    mark = {in.event_time(), std::string(in.text()), in.flag()};
+  }
+  return marks;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "messages/pack.hpp"
+
+namespace tidegate {
+
+/// The last line published for each slice. Changes come in one order in every run, so this is all it takes
+/// to publish each once.
+class PublishedMarks {
+ public:
+  struct Mark {
+    EventTime time;
+    std::string key;    ///< With its slice.
+    bool whole = true;  ///< False between a `-U` and its `+U`.
+  };
+
+  Mark& of(std::string_view slice) { return marks_[std::string(slice)]; }
+  /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
+  bool learn(const Bytes& line);
+
+  void pack(Packer& out) const;
+  static PublishedMarks unpack(Unpacker& in);
+
+ private:
+  std::map<std::string, Mark> marks_;
+};
+
+}  // namespace tidegate
