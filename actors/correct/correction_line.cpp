@@ -2,24 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
 
 namespace tidegate {
 namespace {
 
-std::string time_json(EventTime time) {
-  return time.finite() ? json_string(format_time(time)) : "null";
-}
-
-std::string answer_json(const ReleasedAnswer& answer, const Reading& reading, const NeedPlan& need) {
-  const bool shows_watermark =
-      answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle;
-  return fmt::format(R"({{"status":"{}","wait":"{}","as_of":{},"values":{}{}}})",
-                     status_names[static_cast<std::size_t>(reading.status)],
-                     wait_names[static_cast<std::size_t>(answer.wait)], time_json(reading.as_of),
-                     reading.values.empty() ? need.default_json : reading.values,
-                     shows_watermark ? R"(,"watermark":)" + time_json(answer.watermark) : "");
+std::string reading_json(const ReleasedAnswer& released, const Reading& reading, const NeedPlan& need) {
+  const Answer answer{.as_of = reading.as_of,
+                      .watermark = released.watermark,
+                      .status = reading.status,
+                      .wait = released.wait};
+  return answer_json(answer, reading.values.empty() ? need.default_json : reading.values);
 }
 
 }  // namespace
@@ -29,8 +23,8 @@ void write_correction(const Topology& topology, const ReleasedAnswer& was, const
   out.append(
       fmt::format(R"({{"trigger":{},"id":"{}","partition":{},"position":{},"need":{},"was":{},"now":{}}})",
                   json_string(topology.plan.triggers[need.trigger].name), was.id, was.partition,
-                  was.position.value, json_string(need.plan->name), answer_json(was, was.reading, *need.plan),
-                  answer_json(was, now, *need.plan)));
+                  was.position.value, json_string(need.plan->name),
+                  reading_json(was, was.reading, *need.plan), reading_json(was, now, *need.plan)));
   out.append('\n');
 }
 

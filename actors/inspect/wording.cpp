@@ -29,6 +29,10 @@ std::string time_words(EventTime time) {
   return time == EventTime::min() ? "none" : "ended";
 }
 
+std::string time_json(EventTime time) {
+  return time.finite() ? json_string(format_time(time)) : "null";
+}
+
 std::string duration_words(Duration span) {
   using namespace std::chrono_literals;
   const Duration size = std::chrono::abs(span);
@@ -38,9 +42,6 @@ std::string duration_words(Duration span) {
 }
 
 std::string answer_json(const Answer& answer, std::string_view values) {
-  const auto time_json = [](EventTime time) {
-    return time.finite() ? json_string(format_time(time)) : "null";
-  };
   const bool shows_watermark =
       answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle;
   return fmt::format(R"({{"status":"{}","wait":"{}","as_of":{},"values":{}{}}})",

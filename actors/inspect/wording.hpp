@@ -17,6 +17,8 @@ std::string_view entity_of(std::string_view key, bool sliced);
 
 /// With words for the infinities.
 std::string time_words(EventTime time);
+/// `null` for the infinities.
+std::string time_json(EventTime time);
 /// Rounded for reading: `1.2s`, `1h22m3s`.
 std::string duration_words(Duration span);
 

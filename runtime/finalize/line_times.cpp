@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/outputs.hpp"
@@ -13,7 +14,7 @@ std::string slice_behind(const Plan& plan, std::size_t output, std::size_t sourc
   const auto is_other = [&](const TriggerPlan& trigger) { return trigger.source != source; };
   if (output >= output::first_feature || std::ranges::none_of(plan.triggers, is_other))
     return std::string(slice);
-  std::string name = key_text(json_string(plan.sources[source].name));
+  std::string name = key_text_of(plan.sources[source].name);
   return slice.empty() ? name : name.append("/").append(slice);
 }
 

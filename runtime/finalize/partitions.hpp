@@ -2,17 +2,15 @@
 
 #include <string>
 
-#include "messages/time.hpp"
 #include "messages/time_text.hpp"
+#include "storage/view.hpp"
 
 // A table's partitions are the hours or the days of UTC. Each is known by its start.
 namespace tidegate {
 
 /// The infinities stay as they are.
 inline EventTime partition_start(EventTime time, Duration length) {
-  if (!time.finite()) return time;
-  const std::int64_t rest = time.nanos % length.count();
-  return time - Duration{rest < 0 ? rest + length.count() : rest};
+  return window_start(time, length);
 }
 
 /// `date=2026-01-01`, and for an hour `/hour=10` behind it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
@@ -155,7 +156,7 @@ void SnapshotFollower::take_promise(const iceberg::Snapshot& snapshot, bool is_e
   if (snapshot.summary_of("operation") == "replace") return;
   if (plan_.rules.strategy == Strategy::statistics && !is_empty) return;
   const std::string_view slice = plan_.slice.empty() ? "" : snapshot.summary_of("tidegate.slice");
-  const Commit::Slice whose = slice.empty() ? Commit::Slice() : key_text(json_string(slice));
+  const Commit::Slice whose = slice.empty() ? Commit::Slice() : key_text_of(slice);
   const std::string_view text = snapshot.summary_of(plan_.watermark_key);
   if (text.empty()) {
     if (plan_.empty_is_heartbeat && is_empty && snapshot.summary_of("operation") == "append")

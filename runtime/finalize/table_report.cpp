@@ -4,16 +4,13 @@
 
 #include <algorithm>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {
 namespace {
-
-std::string json_time(EventTime time) {
-  return time.finite() ? json_string(format_time(time)) : "null";
-}
 
 std::string late_line(const std::string& table, const LateData& late, Duration partition) {
   const bool has_slice = late.slice && !late.slice->empty();
@@ -23,8 +20,8 @@ std::string late_line(const std::string& table, const LateData& late, Duration p
       "\n",
       json_string(table), json_string(late.commit), partition_name(late.partition, partition),
       has_slice ? fmt::format("\"{}\"", *late.slice) : "null",
-      late.bounds.rows > 0 ? std::to_string(late.bounds.rows) : "null", json_time(late.bounds.least),
-      json_time(late.bounds.greatest), json_time(late.watermark));
+      late.bounds.rows > 0 ? std::to_string(late.bounds.rows) : "null", time_json(late.bounds.least),
+      time_json(late.bounds.greatest), time_json(late.watermark));
 }
 
 }  // namespace

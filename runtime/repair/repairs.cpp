@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/pack_fields.hpp"
@@ -23,7 +24,7 @@ struct SourceRecords {
 };
 
 std::string slice_text(const RepairRequest& request) {
-  return request.slice ? key_text(json_string(*request.slice)) : "";
+  return request.slice ? key_text_of(*request.slice) : "";
 }
 
 }  // namespace

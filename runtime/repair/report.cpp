@@ -1,9 +1,11 @@
 #include "runtime/repair/report.hpp"
 
+#include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
 #include <array>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/console/terminal_text.hpp"
@@ -11,12 +13,8 @@
 namespace tidegate {
 namespace {
 
-std::string time_or(EventTime time, std::string_view otherwise, std::string_view quote = "") {
-  return time.finite() ? fmt::format("{0}{1}{0}", quote, format_time(time)) : std::string(otherwise);
-}
-
-std::string time_json(EventTime time) {
-  return time_or(time, "null", "\"");
+std::string time_or(EventTime time, std::string_view otherwise) {
+  return time.finite() ? format_time(time) : std::string(otherwise);
 }
 
 std::string text_json(const std::string& text) {
@@ -25,9 +23,7 @@ std::string text_json(const std::string& text) {
 
 template <class Item, class Write>
 std::string joined(const std::vector<Item>& items, Write write) {
-  std::string all;
-  for (const Item& item : items) all.append(all.empty() ? "" : ",").append(write(item));
-  return all;
+  return absl::StrJoin(items, ",", [&](std::string* out, const Item& item) { *out += write(item); });
 }
 
 /// What the view beside the live one is called.

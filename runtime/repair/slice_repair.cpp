@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "messages/json_text.hpp"
+#include "actors/inspect/wording.hpp"
 #include "messages/log.hpp"
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/comparison.hpp"
@@ -162,7 +162,7 @@ std::vector<KeyComparison> SliceRepair::compare(const std::vector<std::string>& 
   std::string key = scope_.slice;
   for (const std::string& part : parts) {
     if (scope_.sliced() || &part != parts.data()) key.push_back(key_separator);
-    key.append(key_text(json_string(part)));
+    key.append(key_text_of(part));
   }
   std::vector<KeyComparison> found;
   for (std::size_t index = 0; index < beside_.size(); ++index) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/released.hpp"
 #include "messages/time_text.hpp"
@@ -20,10 +21,6 @@ struct Report {
 
 std::string time_text(EventTime time) {
   return time.finite() ? format_time(time) : "none yet";
-}
-
-std::string time_json(EventTime time) {
-  return time.finite() ? '"' + format_time(time) + '"' : "null";
 }
 
 std::uint64_t bytes_of(const SnapshotStore& store, std::initializer_list<std::string_view> kinds,
