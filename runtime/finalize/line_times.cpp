@@ -6,7 +6,7 @@
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/outputs.hpp"
-#include "runtime/finalize/table_report.hpp"
+#include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
 

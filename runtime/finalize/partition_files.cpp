@@ -7,7 +7,7 @@
 
 #include "messages/failure.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "runtime/finalize/table_report.hpp"
+#include "runtime/finalize/torn_line.hpp"
 
 namespace tidegate {
 namespace {

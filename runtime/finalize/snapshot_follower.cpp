@@ -8,6 +8,7 @@
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
 namespace {

@@ -8,6 +8,8 @@
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "runtime/finalize/partitions.hpp"
+#include "runtime/finalize/sparse_log.hpp"
+#include "runtime/finalize/torn_line.hpp"
 
 namespace tidegate {
 namespace {
@@ -25,22 +27,6 @@ std::string late_line(const std::string& table, const LateData& late, Duration p
 }
 
 }  // namespace
-
-bool is_worth_logging(std::uint64_t& count) {
-  constexpr std::uint64_t first_few = 10;
-  std::uint64_t rest = ++count;
-  while (rest % 10 == 0) rest /= 10;
-  return count <= first_few || rest == 1;
-}
-
-void drop_torn_line(OutputFile& file) {
-  const std::uint64_t count = std::min<std::uint64_t>(file.size(), std::uint64_t{1} << 20U);
-  Bytes tail;
-  if (count > 0) file.read_at(file.size() - count, count, tail);
-  // A power loss can leave a hole, and what follows one does not count.
-  const std::size_t whole = tail.view().substr(0, tail.view().find('\0')).rfind('\n') + 1;
-  if (whole < count) file.truncate(file.size() - count + whole);
-}
 
 TableReport::TableReport(const FinalizePlan& plan, Disk& disk, bool keeps_earlier)
     : plan_(plan), late_(plan.late.empty() ? nullptr : disk.open(plan.late)), status_{plan.name} {

@@ -36,10 +36,4 @@ class TableReport {
   FinalizeFacts status_;
 };
 
-/// Counts one more, and says whether to log it: the first few are, and then each power of ten.
-bool is_worth_logging(std::uint64_t& count);
-
-/// Cuts off a last line that a crash left unfinished.
-void drop_torn_line(OutputFile& file);
-
 }  // namespace tidegate

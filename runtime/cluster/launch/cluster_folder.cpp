@@ -8,7 +8,7 @@
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
-#include "runtime/cluster/member/home.hpp"
+#include "runtime/cluster/small_files.hpp"
 
 namespace tidegate::cluster {
 namespace {

@@ -13,6 +13,7 @@
 #include "runtime/cluster/launch/processes.hpp"
 #include "runtime/cluster/member/definition.hpp"
 #include "runtime/cluster/member/home.hpp"
+#include "runtime/cluster/small_files.hpp"
 #include "runtime/kafka/settings.hpp"
 
 namespace tidegate::cluster {

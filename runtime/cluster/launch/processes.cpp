@@ -12,7 +12,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
-#include "runtime/cluster/member/home.hpp"
+#include "runtime/cluster/small_files.hpp"
 
 namespace tidegate::cluster {
 namespace {

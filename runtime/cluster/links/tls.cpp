@@ -5,12 +5,11 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <fstream>
 #include <memory>
-#include <sstream>
 
 #include "messages/failure.hpp"
 #include "messages/keys.hpp"
+#include "runtime/cluster/small_files.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -67,9 +66,7 @@ void forget_errors_of_ended_sessions() {
 
 std::string TlsFiles::trust() const {
   if (!is_used()) return {};
-  std::ostringstream text;
-  text << std::ifstream(authority).rdbuf();
-  return fmt::format("{:016x}", hash_text(text.str()));
+  return fmt::format("{:016x}", hash_text(read_file(authority)));
 }
 
 }  // namespace tidegate::cluster

@@ -5,14 +5,13 @@
 
 #include <cerrno>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 #include <vector>
 
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
+#include "runtime/cluster/small_files.hpp"
 #include "storage/snapshot_store.hpp"
 
 namespace tidegate::cluster {
@@ -36,21 +35,7 @@ std::vector<fs::path> copies_in(const fs::path& directory) {
 
 }  // namespace
 
-void replace_file(const fs::path& path, const std::string& text) {
-  const fs::path draft = path.string() + ".new";
-  std::ofstream file(draft);
-  if (!(file << text << std::flush) || std::rename(draft.c_str(), path.c_str()) != 0)
-    throw Failure(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
-}
-
-std::string read_file(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
-// A record lock, unlike `flock`, tells who holds it, so no process is mistaken for a node that once had its
-// id.
+// A record lock, unlike `flock`, tells who holds it, so a process id that was used again misleads nobody.
 std::uint64_t Home::resident(const fs::path& directory) {
   const Descriptor file(::open((directory / lock_file).c_str(), O_RDONLY | O_CLOEXEC));
   struct flock lock {

@@ -45,9 +45,4 @@ class Home {
   std::map<std::filesystem::path, std::chrono::steady_clock::time_point> unused_since_;
 };
 
-/// Replaces a small file whole. Throws a Failure.
-void replace_file(const std::filesystem::path& path, const std::string& text);
-/// Empty if it cannot be read.
-std::string read_file(const std::filesystem::path& path);
-
 }  // namespace tidegate::cluster
