@@ -28,14 +28,14 @@ void RouterNotes::read(const TriggerBatch& batch) {
 }
 
 void RouterNotes::released(std::string_view id) {
-  last_answers[releases++ % most_last_answers] = {hash_text(id), last_need};
+  last_answers[releases++ % most_last_answers] = {hash_text(id), last_need_};
 }
 
 void RouterNotes::find_bucket(Duration waited) {
-  last_wait = waited;
-  last_seconds = std::chrono::duration<double>(waited).count();
+  last_wait_ = waited;
+  last_seconds_ = std::chrono::duration<double>(waited).count();
   const std::int64_t millis = std::chrono::ceil<std::chrono::milliseconds>(waited).count();
-  last_bucket = static_cast<std::size_t>(
+  last_bucket_ = static_cast<std::size_t>(
       std::lower_bound(wait_bounds_ms.begin(), wait_bounds_ms.end(), millis) - wait_bounds_ms.begin());
 }
 

@@ -39,10 +39,10 @@ struct RouterNotes {
   void read(const TriggerBatch& batch);
   void answered(std::size_t need, Duration waited) {
     // The triggers of a batch have all waited as long.
-    if (waited != last_wait) find_bucket(waited);
-    ++waits[need].buckets[last_bucket];
-    waits[need].seconds += last_seconds;
-    last_need = need;
+    if (waited != last_wait_) find_bucket(waited);
+    ++waits[need].buckets[last_bucket_];
+    waits[need].seconds += last_seconds_;
+    last_need_ = need;
   }
   void decided(std::size_t trigger, bool degraded, ArrivalTime now) {
     ++decisions[trigger].count;
@@ -61,9 +61,9 @@ struct RouterNotes {
  private:
   void find_bucket(Duration waited);
 
-  Duration last_wait{0};
-  double last_seconds = 0;
-  std::size_t last_bucket = 0, last_need = 0;
+  Duration last_wait_{0};
+  double last_seconds_ = 0;
+  std::size_t last_bucket_ = 0, last_need_ = 0;
 };
 
 }  // namespace tidegate

@@ -116,10 +116,7 @@ struct Task::Parts final : Elsewhere {
   void post_packets() {
     const ArrivalTime now = clock.now();
     for (std::size_t task = 0; task < peers.size(); ++task) {
-      for (std::string& packet : peers[task].flush(now)) {
-        message_bytes += packet.size();
-        post(task, std::move(packet));
-      }
+      for (std::string& packet : peers[task].flush(now)) post(task, std::move(packet));
     }
   }
 
@@ -140,7 +137,6 @@ struct Task::Parts final : Elsewhere {
   ArrivalTime caught_up_at = started;
   ArrivalTime commit_at = ArrivalTime::max();
   std::uint64_t parcel_bytes = 0;
-  std::uint64_t message_bytes = 0;
   std::mutex mutex;
   std::vector<std::string> posted;
   std::optional<Replica> replica;
@@ -214,7 +210,6 @@ Task::Load Task::load() const {
   const Parts& parts = *parts_;
   Load load{.parcel_bytes = parts.parcel_bytes,
             .change_bytes = parts.replica ? parts.replica->bytes_written() : 0,
-            .message_bytes = parts.message_bytes,
             .held = parts.node->feeder().status().held,
             .lag = parts.clock.now() - parts.caught_up_at};
   for (const SourceTotals& source : parts.node->feeder().sources()) {

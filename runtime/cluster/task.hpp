@@ -45,8 +45,8 @@ class Task {
   Node& node();
 
   struct Load {
-    std::uint64_t records = 0;  ///< Read from its source partitions since it started.
-    std::uint64_t parcel_bytes = 0, change_bytes = 0, message_bytes = 0;  ///< Sent since it started.
+    std::uint64_t records = 0;                         ///< Read from its source partitions since it started.
+    std::uint64_t parcel_bytes = 0, change_bytes = 0;  ///< Sent since it started.
     std::size_t held = 0;
     Duration lag{0};  ///< How long ago it had last read all that its inbox and its partitions held.
     std::vector<std::size_t> unreachable;  ///< The tasks that it waits for and does not hear from.

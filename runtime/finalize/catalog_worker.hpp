@@ -30,12 +30,11 @@ class CatalogWorker {
   void start(std::function<void(std::string)> fail);
   /// Breaks off a request that is under way.
   void stop();
-  /// One round on this thread, while its own is stopped. Throws a Failure if the table is not up to date
-  /// then.
+  /// One round on this thread, while its own is stopped. Throws a Failure if the table stays behind.
   void run_once();
 
-  /// A watermark that is committed elsewhere, for a table whose snapshots are not read. Any thread may call
-  /// it.
+  /// A watermark that is committed elsewhere, for a table whose snapshots are not read.
+  /// Any thread may call it.
   void offer(EventTime watermark);
 
  private:

@@ -39,8 +39,8 @@ class CheckpointedTable {
   struct Moment {
     std::uint64_t checkpoint = 0;
     EventTime now;
-    EventTime last_end =
-        EventTime::max();      ///< The end of the sources finalizes no partition that ends later.
+    /// The end of the sources finalizes no partition that ends later.
+    EventTime last_end = EventTime::max();
     bool is_isolated = false;  ///< A repair holds back changes of the first source.
   };
   /// With no message under way. Returns where the output's files stand, if it has any.

@@ -79,8 +79,7 @@ Finalizer::Finalizer(const Topology& topology, const Environment& environment, c
     if (start.follow && !start.allow_loss && table.checkpointed->has_published()) {
       throw Failure(
           fmt::format("{} has final partitions from an earlier run, and without that run's --state they "
-                      "would be emptied. "
-                      "Give that state, choose another folder, or pass {} to start over.",
+                      "would be emptied. Give that state, choose another folder, or pass {} to start over.",
                       plan.folder, loss_flag));
     }
     table.checkpointed->start_over();

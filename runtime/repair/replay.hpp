@@ -24,8 +24,8 @@ class Replay {
     std::vector<std::string> files;  ///< Instead of the next two.
     std::vector<Resume> resume;      ///< For every partition.
     std::vector<SliceReader::Stretch> stretches;
-    std::shared_ptr<const std::vector<PackedRows>>
-        verified;  ///< The slice where the stretches begin, or null.
+    /// The slice where the stretches begin, or null.
+    std::shared_ptr<const std::vector<PackedRows>> verified;
     std::vector<PackedRows> live;
     std::vector<EventTime> horizons;
     EventTime watermark;

@@ -73,12 +73,12 @@ class SliceRepair {
   RepairRecord record_;
   Verified verified_;
   std::unique_ptr<Replay> replay_;
-  std::vector<std::pair<std::size_t, EventTime>>
-      raised_;  ///< Partitions in which the replay found a greater watermark.
+  /// Partitions in which the replay found a greater watermark.
+  std::vector<std::pair<std::size_t, EventTime>> raised_;
   std::vector<LogMark> marks_at_start_;
   std::vector<std::vector<std::string>> duplicate_keys_;
-  std::vector<SliceView>
-      beside_;  ///< The staging view, or the one that was replaced; empty if there is none.
+  /// The staging view, or the one that was replaced; empty if there is none.
+  std::vector<SliceView> beside_;
   std::vector<TextSet> held_back_;  ///< Keys that had rows while the publisher was isolated.
   std::deque<std::pair<std::size_t, StoreSync>> syncs_;
   bool lost_track_ = false;  ///< Of what the stores have missed, as after a restart.

@@ -1,13 +1,13 @@
 #include "runtime/state/output_recovery.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <charconv>
 
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
+#include "messages/log.hpp"
 #include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/committed_lines.hpp"
 #include "runtime/outputs/destinations.hpp"

@@ -1,8 +1,7 @@
 #include "runtime/state/recovery.hpp"
 
-#include "messages/log.hpp"
-
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "messages/released.hpp"
 
 namespace tidegate {

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/repair/host.hpp"
-
 #include "messages/released.hpp"
+#include "runtime/repair/host.hpp"
 
 namespace tidegate {
 namespace {

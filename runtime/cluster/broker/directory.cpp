@@ -35,7 +35,7 @@ Directory::Directory(const Plan& plan, const Names& names, std::optional<std::si
   tail_.emplace(reader_, names_.nodes, 0, next_);
   catch_up();
   Definition wanted = Definition::of(plan, tasks.value_or(usual_tasks));
-  if (!definition_) found(wanted);
+  if (!definition_) make_cluster(wanted);
   if (!tasks) wanted.tasks = definition_->tasks;
   if (const std::string lines = definition_->differences(wanted); !lines.empty()) {
     throw UsageError(fmt::format(
@@ -52,7 +52,7 @@ void Directory::catch_up() {
         range.end, [this](const auto& message) { take(message); }, stop_requested_);
 }
 
-void Directory::found(const Definition& wanted) {
+void Directory::make_cluster(const Definition& wanted) {
   std::int32_t partitions = 0;
   if (reader_.count_partitions(names_.changes, partitions) == RD_KAFKA_RESP_ERR_NO_ERROR) {
     // Another node may have just made it, after its definition.

@@ -30,7 +30,7 @@ class Directory {
  private:
   void catch_up();
   void take(const rd_kafka_message_t& message);
-  void found(const Definition& wanted);
+  void make_cluster(const Definition& wanted);
   void make_task_topics();
   void write(const std::string& key, std::string_view value);
 

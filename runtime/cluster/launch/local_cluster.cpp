@@ -43,7 +43,8 @@ std::string default_name(const Plan& plan) {
   return kafka::is_topic_name(name + "-changes") ? name : fmt::format("tidegate-{:016x}", hash_text(name));
 }
 
-ClusterFolder::Settings settle(const Plan& plan, const UpOptions& options, const ClusterFolder& folder) {
+ClusterFolder::Settings save_settings(const Plan& plan, const UpOptions& options,
+                                      const ClusterFolder& folder) {
   ClusterFolder::Settings settings =
       folder.settings().value_or(ClusterFolder::Settings{default_name(plan), "1s"});
   if (!options.name.empty() && options.name != settings.name && !residents(folder).empty()) {
@@ -138,7 +139,7 @@ ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
   constexpr std::size_t usual_nodes = 3;
   check_fit_for_cluster(plan);
   const ClusterFolder folder(options.folder);
-  const ClusterFolder::Settings settings = settle(plan, options, folder);
+  const ClusterFolder::Settings settings = save_settings(plan, options, folder);
   const std::vector<std::size_t> known = folder.nodes();
   const std::size_t count = options.nodes.value_or(known.empty() ? usual_nodes : known.back());
   std::vector<Started> started;

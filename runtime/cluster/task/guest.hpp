@@ -21,32 +21,32 @@ class Guest {
   }
 
   void mark(AskBatch& batch) const {
-    for (Ask& ask : batch.asks) ask.ticket ^= mark();
+    for (Ask& ask : batch.asks) ask.ticket ^= session_mark();
   }
   void mark(std::vector<Watch>& watches) {
     for (Watch& watch : watches) {
-      watch.id.ticket ^= mark();
+      watch.id.ticket ^= session_mark();
       watches_.insert(watch.id);
     }
   }
   void mark(Overdue& overdue) const {
-    for (NeedId& id : overdue.needs) id.ticket ^= mark();
+    for (NeedId& id : overdue.needs) id.ticket ^= session_mark();
   }
 
   void unmark(AnswerBatch& batch) const {
-    for (Answer& answer : batch.answers) answer.id.ticket ^= mark();
+    for (Answer& answer : batch.answers) answer.id.ticket ^= session_mark();
     std::erase_if(batch.answers, [](const Answer& answer) { return answer.id.ticket >> ticket_bits != 0; });
   }
   /// Returns false if it is to be dropped.
   bool unmark(Wakening& wakening) {
     const bool is_current = watches_.erase(wakening.answer.id) > 0;
-    wakening.answer.id.ticket ^= mark();
+    wakening.answer.id.ticket ^= session_mark();
     return is_current;
   }
 
  private:
   static constexpr unsigned ticket_bits = 48;
-  std::uint64_t mark() const { return session_ << ticket_bits; }
+  std::uint64_t session_mark() const { return session_ << ticket_bits; }
 
   std::uint64_t session_ = 0;
   std::set<NeedId> watches_;

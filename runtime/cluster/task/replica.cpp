@@ -58,16 +58,16 @@ void Replica::catch_up() {
     gathered += entry.bytes.size();
     if (gathered < sizes_.batch) return;
     // Half a base is not a place to go on from.
-    needs_base ? copy_.commit(writes) : copy(writes);
+    needs_base ? copy_.commit(writes) : update_copy(writes);
     writes.clear();
     gathered = 0;
   });
   if (needs_base)
     throw Failure("the log of a task's changes has been emptied; its topic must keep records for ever");
-  copy(writes);
+  update_copy(writes);
 }
 
-void Replica::copy(Snapshot& writes) {
+void Replica::update_copy(Snapshot& writes) {
   Bytes block;
   Packer(block).integer(next_).count(bytes_since_base_);
   writes.push_back(replace_stream(copy_stream, std::move(block)));
@@ -92,7 +92,7 @@ void Replica::commit(TaskLog::Transaction transaction, Snapshot& snapshot, std::
   snapshot.push_back(replace_stream(inbox_stream, std::move(block)));
   write(transaction, checkpoint, snapshot);
   inbox_ = inbox_offset;
-  copy(snapshot);
+  update_copy(snapshot);
   write_base_if_due();
   constexpr std::uint64_t commits_between_trims = 32;
   if (++commits_ % commits_between_trims == 0) log_.trim(inbox_, base_);
@@ -124,7 +124,7 @@ void Replica::write_base_if_due() {
     });
   }
   send(base_end);
-  copy(part);
+  update_copy(part);
   base_ = start;
   log_.trim(inbox_, base_);
 }

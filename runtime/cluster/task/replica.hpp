@@ -33,7 +33,7 @@ class Replica {
  private:
   void catch_up();
   void write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes);
-  void copy(Snapshot& writes);
+  void update_copy(Snapshot& writes);
   void write_base_if_due();
 
   TaskLog& log_;
