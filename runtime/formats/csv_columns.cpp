@@ -7,6 +7,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
+#include "messages/trim.hpp"
 #include "runtime/formats/spelled_number.hpp"
 #include "runtime/pipeline/did_you_mean.hpp"
 
@@ -32,7 +33,7 @@ void respell(std::vector<std::string>& names, const std::vector<NamedField>& fie
 }  // namespace
 
 std::string column_name(const CsvRow::Cell& cell) {
-  return std::string(without_spaces(cell.unescaped()));
+  return std::string(trimmed(cell.unescaped(), " "));
 }
 
 CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimiter)
@@ -75,7 +76,7 @@ std::string CsvColumns::append(const CsvRow& row, Bytes& out) {
 }
 
 bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& out) {
-  const std::string_view text = column.use == Use::number ? without_spaces(cell.text) : cell.text;
+  const std::string_view text = column.use == Use::number ? trimmed(cell.text, " ") : cell.text;
   const char decimal = column.use == Use::key ? '.' : framing_.source.text.decimal;
   const auto put = [&](std::string_view json) {
     out.append(json);

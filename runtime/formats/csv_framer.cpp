@@ -4,6 +4,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
+#include "messages/trim.hpp"
 #include "runtime/formats/csv_columns.hpp"
 #include "runtime/formats/csv_header.hpp"
 #include "runtime/formats/framers.hpp"
@@ -84,7 +85,7 @@ class CsvFramer final : public LineFramer {
       return line.size();
     }
     if (line.size() == text.size() && !last) return 0;
-    if (trim(line).empty()) {
+    if (trimmed(line, blanks).empty()) {
       ++state_.next;
       return past_line(text, line.size());
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/trim.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -68,18 +70,13 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
       const bool ends_line = at == text.size() || text[at] == '\n';
       const bool has_return = ends_line && at > begin && text[at - 1] == '\r';
       cells.push_back({text.substr(begin, at - begin - (has_return ? 1 : 0))});
-      if (skips_spaces) cells.back().text = without_spaces(cells.back().text);
+      if (skips_spaces) cells.back().text = trimmed(cells.back().text, " ");
     }
     end = at;
     if (at == text.size()) return last ? Outcome::whole : Outcome::unfinished;
     if (text[at] == '\n') return Outcome::whole;
     if (text[at] != delimiter) return line_breaks > 0 ? Outcome::unclosed_quote : Outcome::stray_quote;
   }
-}
-
-std::string_view without_spaces(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
 char detect_delimiter(std::string_view text) {

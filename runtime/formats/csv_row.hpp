@@ -33,6 +33,4 @@ struct CsvRow {
 /// bar.
 char detect_delimiter(std::string_view text);
 
-std::string_view without_spaces(std::string_view text);
-
 }  // namespace tidegate

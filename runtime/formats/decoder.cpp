@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "messages/failure.hpp"
+#include "runtime/formats/utf8.hpp"
 
 namespace tidegate {
 namespace {
@@ -83,7 +84,7 @@ void Decoder::recode(bool last) {
     knows_encoding_ = true;
     // What the bytes show outweighs a setting that was made for other files.
     const std::string shown = wide_encoding(unpacked_.view());
-    if (!shown.empty() || unpacked_.view().starts_with("\xEF\xBB\xBF")) encoding_ = shown;
+    if (!shown.empty() || unpacked_.view().starts_with(byte_order_mark)) encoding_ = shown;
     if (!encoding_.empty()) recoder_.emplace(encoding_);
   }
   const std::size_t used =

@@ -4,6 +4,7 @@
 
 #include "messages/failure.hpp"
 #include "runtime/formats/framers.hpp"
+#include "runtime/formats/utf8.hpp"
 
 namespace tidegate {
 namespace {
@@ -12,7 +13,6 @@ using Place = FramerState::Place;
 
 constexpr std::size_t none = std::string_view::npos;
 constexpr std::string_view spaces = " \t\r\n";
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 /// In `FramerState::header`. `values_left` then counts the arrays that are open.
 constexpr std::string_view document_mark = "document";
 

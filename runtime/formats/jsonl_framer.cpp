@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "messages/trim.hpp"
 #include "runtime/formats/framers.hpp"
 #include "runtime/formats/line_framer.hpp"
 
@@ -33,7 +34,7 @@ class JsonlFramer final : public LineFramer {
         continue;
       }
       if (end == text.size() && !last) break;
-      if (const auto record = trim(line); !record.empty()) {
+      if (const auto record = trimmed(line, blanks); !record.empty()) {
         chunk.frames.push_back({{state_.next}, span_of(record), {}});
       }
       ++state_.next;

@@ -13,6 +13,8 @@ class LineFramer : public Framer {
   using Place = FramerState::Place;
   using Framer::Framer;
 
+  static constexpr std::string_view blanks = " \t\r";
+
   /// Moves `at` past a byte-order mark, or the rest of a line that was already counted.
   /// Returns whether a line starts there.
   bool reach_line(std::string_view text, std::size_t& at, bool last) {
@@ -25,13 +27,6 @@ class LineFramer : public Framer {
     if (end < text.size()) return end + 1;
     state_.place = Place::unended;
     return end;
-  }
-
-  static std::string_view trim(std::string_view line) {
-    const auto is_space = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; };
-    while (!line.empty() && is_space(line.back())) line.remove_suffix(1);
-    while (!line.empty() && is_space(line.front())) line.remove_prefix(1);
-    return line;
   }
 
  private:

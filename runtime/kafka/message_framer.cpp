@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/trim.hpp"
 #include "runtime/formats/msgpack_json.hpp"
 
 namespace tidegate::kafka {
@@ -11,15 +12,6 @@ void reject(std::string_view raw, std::string_view reason, Frame frame, Chunk& c
   frame.text = chunk.bytes.append(raw);
   frame.reason = chunk.bytes.append(reason);
   chunk.frames.push_back(frame);
-}
-
-std::string_view trim(std::string_view text) {
-  const auto is_space = [](char letter) {
-    return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
-  };
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  return text;
 }
 
 }  // namespace
@@ -37,7 +29,7 @@ void MessageFramer::add(std::string_view value, const Frame& stamp, Chunk& chunk
         fmt::format("the record is longer than {} bytes (limits.record_bytes)", framing_.record_bytes), stamp,
         chunk);
   }
-  if (framing_.format != Format::msgpack) value = trim(value);
+  if (framing_.format != Format::msgpack) value = trimmed(value, " \t\r\n");
   if (value.empty()) return;
   if (framing_.format == Format::msgpack) return add_msgpack(value, stamp, chunk);
   if (value.find('\n') != std::string_view::npos || value.find('\r') != std::string_view::npos) {

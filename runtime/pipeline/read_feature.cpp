@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "messages/trim.hpp"
 #include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/read_store.hpp"
 #include "runtime/pipeline/sections.hpp"
@@ -11,12 +12,6 @@ namespace tidegate {
 namespace {
 
 constexpr std::string_view aggregates_example = R"x(aggregates = { n = "count()", spent = "sum(amount)" })x";
-
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
 
 /// Whether the text is `name(...)` and no more. A field's name may have brackets of its own.
 bool is_one_call(std::string_view text) {
@@ -35,14 +30,14 @@ Aggregate read_aggregate(const TableReader& table, const Setting& entry) {
     return aggregate;
   };
   const std::string written = table.text_of(entry);
-  const std::string_view call = trimmed(written);
+  const std::string_view call = trimmed(written, " ");
   if (!is_one_call(call)) {
     return refuse(fmt::format("`{}` is not an aggregate", call),
                   R"x(write one function of one field, like "sum(amount)")x");
   }
   const std::size_t open = call.find('(');
-  const std::string_view function = trimmed(call.substr(0, open));
-  const std::string_view field = trimmed(call.substr(open + 1, call.size() - open - 2));
+  const std::string_view function = trimmed(call.substr(0, open), " ");
+  const std::string_view field = trimmed(call.substr(open + 1, call.size() - open - 2), " ");
 
   const std::vector<std::string_view> functions = {"count", "sum", "min", "max", "avg", "distinct"};
   const auto found = std::ranges::find(functions, function);

@@ -8,6 +8,7 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/formats/utf8.hpp"
 #include "runtime/pipeline/did_you_mean.hpp"
 
 namespace tidegate {
@@ -22,7 +23,6 @@ Word without_leading_blanks(Word word) {
 }  // namespace
 
 std::vector<Statement> Statement::split(const std::string& file, std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   std::vector<Statement> statements;
   for (int line = 1; !text.empty(); ++line) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+namespace tidegate {
+
+/// `text` without any of `letters` at either end. Every JSONL line passes here, and `find_first_not_of` would
+/// call memchr for each letter that it tests.
+[[gnu::always_inline]] inline std::string_view trimmed(std::string_view text, std::string_view letters) {
+  const auto goes = [letters](char letter) {
+    bool found = false;
+    for (const char one : letters) found = found || one == letter;
+    return found;
+  };
+  while (!text.empty() && goes(text.back())) text.remove_suffix(1);
+  while (!text.empty() && goes(text.front())) text.remove_prefix(1);
+  return text;
+}
+
+}  // namespace tidegate
