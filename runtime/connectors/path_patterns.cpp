@@ -33,6 +33,15 @@ bool has_wildcards(const std::string& pattern) {
   return ::glob_pattern_p(pattern.c_str(), 1) != 0;
 }
 
+std::string escape_pattern(const std::string& path) {
+  std::string escaped;
+  for (const char letter : path) {
+    if (std::string_view("\\*?[]").find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
 std::string unescape_pattern(const std::string& pattern) {
   std::string path;
   for (std::size_t at = 0; at < pattern.size(); ++at) {

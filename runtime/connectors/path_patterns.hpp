@@ -14,6 +14,8 @@ std::vector<std::string> expand_pattern(const std::string& pattern);
 bool matches_pattern(const std::string& pattern, const std::string& path);
 
 bool has_wildcards(const std::string& pattern);
+/// The pattern that matches only this path.
+std::string escape_pattern(const std::string& path);
 std::string unescape_pattern(const std::string& pattern);
 
 /// The folders in which a match could appear.

@@ -10,7 +10,7 @@
 #include "messages/clock.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/pipeline/paths.hpp"
+#include "runtime/connectors/path_patterns.hpp"
 #include "runtime/tune/round_durations.hpp"
 
 namespace tidegate {

@@ -5,9 +5,9 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/connectors/input_file.hpp"
+#include "runtime/connectors/path_patterns.hpp"
 #include "runtime/connectors/source_reader.hpp"
 #include "runtime/formats/field_watch.hpp"
-#include "runtime/pipeline/paths.hpp"
 
 namespace tidegate {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 // A pipeline's paths. An input is a glob(3) pattern, an output is a plain path, and `-` stays `-`.
 namespace tidegate {
@@ -20,18 +19,10 @@ class PipelineFolder {
   std::filesystem::path folder_;
 };
 
-bool has_wildcard(std::string_view pattern);
-
-/// Whether any file matches an input now.
-bool matches_a_file(const std::string& pattern);
-
 /// Whether an input would read this output, once it exists.
 bool would_read(const std::string& pattern, const std::string& output);
 
 /// Whether two paths lead to one file, which need not exist yet.
 bool is_same_file(const std::string& one, const std::string& other);
-
-/// The pattern that matches only this path.
-std::string escape_pattern(const std::string& path);
 
 }  // namespace tidegate

@@ -7,6 +7,7 @@
 
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/connectors/path_patterns.hpp"
 #include "runtime/formats/recoder.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
@@ -63,7 +64,7 @@ void read_slices(const TableReader& table, SourcePlan& source) {
     table.refuse("slices", "`slices` needs a `slice`",
                  R"(name the field that holds it, as in slice = "region")");
   }
-  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcard);
+  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcards);
   for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
     auto& partitions = source.slices[key_text(json_string(entry.name))];
     for (const Setting* item : entry.one_or_many()) {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "messages/time_text.hpp"
+#include "runtime/connectors/path_patterns.hpp"
 #include "runtime/finalize/plan.hpp"
-#include "runtime/pipeline/paths.hpp"
 
 namespace tidegate {
 namespace {
@@ -104,7 +104,7 @@ std::vector<std::string> missing_input_warnings(const Plan& plan) {
   Warnings warnings;
   for (const SourcePlan& source : plan.sources) {
     for (const std::string& path : source.paths) {
-      if (path == "-" || matches_a_file(path)) continue;
+      if (path == "-" || !expand_pattern(path).empty()) continue;
       warnings.push_back(fmt::format("source `{}`: no file matches {}", source.name, path));
     }
   }
