@@ -14,4 +14,7 @@ Plan load_pipeline(const std::string& file);
 /// The same for a pipeline's text. `file` names it in messages, and paths are relative to its folder.
 Plan parse_pipeline(std::string_view text, const std::string& file);
 
+/// The `expire_after` of a trigger on this source that sets none.
+Duration usual_expiry(const SourcePlan& source);
+
 }  // namespace tidegate

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 #include "messages/json_text.hpp"
@@ -78,9 +77,7 @@ void read_snapshot_settings(const TableReader& table, FinalizePlan& finalize) {
   if (!table.has("slice")) refuse_all(table, {"slices"}, "needs a `slice` column");
   if (table.has("watermark_key")) finalize.watermark_key = table.text("watermark_key");
   finalize.empty_is_heartbeat = table.flag("empty_is_heartbeat").value_or(false);
-  constexpr std::array<std::int64_t, 4> units{1'000'000'000, 1'000'000, 1'000, 1};
-  if (const auto unit = table.one_of("time_unit", {"s", "ms", "us", "ns"}))
-    finalize.time_unit = Duration{units[*unit]};
+  finalize.time_unit = table.time_unit();
 
   const TableReader s3(table.find("s3"), fmt::format("`s3` of {}", table.title()),
                        {"endpoint", "region", "access_key_id", "secret_access_key", "session_token"},

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <stdexcept>
 
 #include "messages/json_text.hpp"
@@ -14,8 +13,6 @@
 
 namespace tidegate {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// Adds a fault at the setting `name` if times cannot be read by these rules.
 bool usable(const TimeRules& rules, const TableReader& table, std::string_view name,
@@ -38,9 +35,8 @@ void read_times(const TableReader& table, SourcePlan& source) {
   source.time = table.text("time");
   source.arrival = table.text("arrival");
 
-  constexpr std::array<Duration, 4> units = {1s, 1ms, 1us, 1ns};
   TimeRules& rules = source.time_rules;
-  if (const auto unit = table.one_of("time_unit", {"s", "ms", "us", "ns"})) rules.unit = units[*unit];
+  rules.unit = table.time_unit();
   rules.format = table.text("time_format");
   rules.zone = table.text("time_zone");
   const bool good_format =

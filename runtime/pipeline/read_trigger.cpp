@@ -4,6 +4,7 @@
 #include <map>
 
 #include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
@@ -93,13 +94,13 @@ NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Pla
   return need;
 }
 
+}  // namespace
+
 Duration usual_expiry(const SourcePlan& source) {
   constexpr Duration grace = std::chrono::hours{1};
   return source.out_of_order && *source.out_of_order < forever - grace ? *source.out_of_order + grace
                                                                        : forever;
 }
-
-}  // namespace
 
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults) {
   const TableReader table(&setting, fmt::format("trigger `{}`", setting.name),

@@ -149,6 +149,12 @@ std::optional<Duration> TableReader::time_limit(std::string_view name) const {
   return span == forever ? std::nullopt : span;
 }
 
+std::optional<Duration> TableReader::time_unit() const {
+  constexpr std::array<std::int64_t, 4> nanos{1'000'000'000, 1'000'000, 1'000, 1};
+  const auto unit = one_of("time_unit", {"s", "ms", "us", "ns"});
+  return unit ? std::optional(Duration{nanos[*unit]}) : std::nullopt;
+}
+
 std::optional<std::size_t> TableReader::one_of(std::string_view name,
                                                const std::vector<std::string_view>& words) const {
   const std::string word = text(name);

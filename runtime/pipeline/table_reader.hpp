@@ -46,6 +46,8 @@ class TableReader {
   /// A duration for which `never` is the same as none.
   std::optional<Duration> time_limit(std::string_view name) const;
 
+  /// The table's `time_unit`.
+  std::optional<Duration> time_unit() const;
   /// The index of the setting's value among `words`.
   std::optional<std::size_t> one_of(std::string_view name, const std::vector<std::string_view>& words) const;
   /// `words` are in the order of the enumeration.

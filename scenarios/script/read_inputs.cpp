@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "messages/json_text.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 
@@ -44,7 +43,7 @@ void check_count(const Statement& in, Word place, double per_second, Period when
 void read_raw(Statement& in, const Scenario& scenario, Supply& supply) {
   const Word word = in.take("a JSON object, or a line in quotes");
   supply.kind = Supply::Kind::raw;
-  supply.raw = word.text.starts_with('"') ? unquote(read_json(in, word, scenario)) : std::string(word.text);
+  supply.raw = read_text(in, word, scenario);
   if (supply.raw.find('\n') != std::string::npos)
     in.fail(word, "a record cannot hold a line break", "send each line by itself");
 }

@@ -9,17 +9,6 @@
 namespace tidegate {
 namespace {
 
-std::string read_export(Statement& in, const Scenario& scenario) {
-  const Word word = in.take("a file");
-  const std::string name =
-      word.text.starts_with('"') ? unquote(read_json(in, word, scenario)) : std::string(word.text);
-  const std::filesystem::path file = std::filesystem::path(scenario.file).parent_path() / name;
-  std::error_code absent;
-  if (!std::filesystem::is_regular_file(file, absent))
-    in.fail(word, "there is no file " + file.string(), "paths are relative to the scenario");
-  return std::filesystem::absolute(file).string();
-}
-
 void read_option(Statement& in, const Scenario& scenario, RepairRequest& request) {
   std::vector<std::string_view> known{"allow-missing", "allow-duplicates", "allow-rejects"};
   if (request.step == RepairStep::start) known.insert(known.end(), {"file", "partial", "from"});
@@ -30,7 +19,8 @@ void read_option(Statement& in, const Scenario& scenario, RepairRequest& request
   if (option == "allow-missing") request.allow.missing = count();
   if (option == "allow-duplicates") request.allow.duplicates = count();
   if (option == "allow-rejects") request.allow.rejects = count();
-  if (option == "file") request.files.push_back(read_export(in, scenario));
+  if (option == "file")
+    request.files.push_back(std::filesystem::absolute(read_file_name(in, "a file", scenario)).string());
   if (option == "partial") request.partial = true;
   if (option != "from") return;
   const Word word = in.take("`start` or a position");

@@ -9,7 +9,6 @@
 #include <sstream>
 
 #include "messages/failure.hpp"
-#include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/destinations.hpp"
@@ -125,14 +124,8 @@ class ScriptReader {
   }
 
   std::size_t add_plan(Statement& in) {
-    const Word word = in.take("a pipeline file");
-    const std::string name =
-        word.text.starts_with('"') ? unquote(read_json(in, word, scenario_)) : std::string(word.text);
-    const std::string file = (fs::path(scenario_.file).parent_path() / name).string();
-    std::error_code absent;
-    if (!fs::is_regular_file(file, absent))
-      in.fail(word, fmt::format("there is no file {}", file), "paths are relative to the scenario");
-    Plan& plan = scenario_.plans.emplace_back(load_pipeline(file));
+    Plan& plan =
+        scenario_.plans.emplace_back(load_pipeline(read_file_name(in, "a pipeline file", scenario_)));
     isolate(plan);
     for (const SourcePlan& source : plan.sources) {
       const auto is_same = [&](const Input& input) { return input.source.name == source.name; };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <filesystem>
 
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
@@ -74,6 +75,19 @@ std::string read_json(const Statement& in, Word word, const Scenario& scenario) 
   const Bytes object(fmt::format(R"({{"value":{}}})", text));
   if (const char* fault = FieldReader().read(object.view())) in.fail(word, "this is not valid JSON", fault);
   return std::string(text);
+}
+
+std::string read_text(const Statement& in, Word word, const Scenario& scenario) {
+  return word.text.starts_with('"') ? unquote(read_json(in, word, scenario)) : std::string(word.text);
+}
+
+std::string read_file_name(Statement& in, std::string_view what, const Scenario& scenario) {
+  const Word word = in.take(what);
+  const auto file = std::filesystem::path(scenario.file).parent_path() / read_text(in, word, scenario);
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(file, absent))
+    in.fail(word, "there is no file " + file.string(), "paths are relative to the scenario");
+  return file.string();
 }
 
 Target read_target(Statement& in, const Scenario& scenario) {

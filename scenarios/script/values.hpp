@@ -12,18 +12,14 @@ namespace tidegate {
 EventTime read_event_time(const Statement& in, Word word, const Scenario& scenario);
 /// JSON as it is, an `@` time as RFC 3339, and any other word as a string.
 std::string read_json(const Statement& in, Word word, const Scenario& scenario);
+/// A word as it stands, or the characters of one in quotes.
+std::string read_text(const Statement& in, Word word, const Scenario& scenario);
+/// The path of a file that exists, which is named relative to the scenario. `what` is as for `take`.
+std::string read_file_name(Statement& in, std::string_view what, const Scenario& scenario);
 /// `SOURCE` or `SOURCE[PARTITION]`, and `slice NAME` if that follows.
 Target read_target(Statement& in, const Scenario& scenario);
 Delay read_delay(Statement& in);
 /// `NAME=VALUE` or `NAME=GENERATOR(...)`, to the end of the statement.
 std::vector<Field> read_fields(Statement& in, const Scenario& scenario, bool may_copy);
-
-template <class Named>
-std::vector<std::string_view> names_of(const std::vector<Named>& all) {
-  std::vector<std::string_view> names;
-  names.reserve(all.size());
-  for (const Named& one : all) names.push_back(one.name);
-  return names;
-}
 
 }  // namespace tidegate
