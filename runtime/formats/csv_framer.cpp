@@ -15,8 +15,6 @@
 namespace tidegate {
 namespace {
 
-using Outcome = CsvRow::Outcome;
-
 std::string_view without_return(std::string_view line) {
   return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
 }
@@ -93,20 +91,20 @@ class CsvFramer final : public LineFramer {
     const bool over_limit = text.size() > framing_.record_bytes;
     const std::string_view window = over_limit ? text.substr(0, framing_.record_bytes + 1) : text;
     if (!columns_) learn_layout(window);
-    const Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
-    if (outcome == Outcome::unfinished && !over_limit) return 0;
-    if (outcome == Outcome::whole && !joins_rows(text)) {
+    const CsvRow::Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
+    if (outcome == CsvRow::Outcome::unfinished && !over_limit) return 0;
+    if (outcome == CsvRow::Outcome::whole && !joins_rows(text)) {
       take_row(without_return(text.substr(0, row_.end)), chunk);
       state_.next += static_cast<std::int64_t>(row_.line_breaks);
       return past_line(text, row_.end);
     }
 
     // The quotes cannot be trusted, so only this line is given up and the next is read as a row.
-    if (outcome == Outcome::unfinished) {
+    if (outcome == CsvRow::Outcome::unfinished) {
       refuse(chunk, excerpt(without_return(line)), "a quote is not closed, or " + too_long());
     } else {
       refuse(chunk, without_return(line),
-             outcome == Outcome::stray_quote
+             outcome == CsvRow::Outcome::stray_quote
                  ? "a stray quote: a cell that holds quotes must be quoted, with those inside doubled"
                  : "a quote is not closed");
     }

@@ -7,8 +7,6 @@
 namespace tidegate {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
-
 /// Whether quoted text holds so many lines in a row of the table's width that its quote must be a mistake.
 /// Without this, one bad quote would hold back a followed file until the size limit is reached.
 bool runs_over_rows(std::string_view quoted, char delimiter, std::size_t columns) {
@@ -29,7 +27,8 @@ bool runs_over_rows(std::string_view quoted, char delimiter, std::size_t columns
 /// The quote that closes a cell whose text starts at `begin`.
 std::size_t closing_quote(std::string_view text, std::size_t begin) {
   std::size_t at = text.find('"', begin);
-  while (at != none && at + 1 < text.size() && text[at + 1] == '"') at = text.find('"', at + 2);
+  while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"')
+    at = text.find('"', at + 2);
   return at;
 }
 
@@ -56,12 +55,12 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
     if (at < text.size() && text[at] == '"') {
       const std::size_t close = closing_quote(text, begin + 1);
       const std::string_view inside = text.substr(begin + 1, std::min(close, text.size()) - begin - 1);
-      if (inside.find('\n') != none) {
+      if (inside.find('\n') != std::string_view::npos) {
         if (runs_over_rows(inside, delimiter, columns)) return Outcome::unclosed_quote;
         line_breaks += static_cast<std::size_t>(std::count(inside.begin(), inside.end(), '\n'));
       }
-      if (close == none) return last ? Outcome::unclosed_quote : Outcome::unfinished;
-      cells.push_back({inside, inside.find('"') != none});
+      if (close == std::string_view::npos) return last ? Outcome::unclosed_quote : Outcome::unfinished;
+      cells.push_back({inside, inside.find('"') != std::string_view::npos});
       at = close + 1;
       skip_spaces();
       if (text.substr(at) == "\r" || text.substr(at, 2) == "\r\n") ++at;

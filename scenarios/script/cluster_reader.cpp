@@ -10,8 +10,6 @@
 namespace tidegate {
 namespace {
 
-using Kind = ClusterStep::Kind;
-
 std::size_t read_node(Statement& in) {
   return static_cast<std::size_t>(in.integer(in.take("a node's number"), 1, ClusterScript::most_nodes)) - 1;
 }
@@ -23,12 +21,12 @@ void read_links(Statement& in, ClusterStep& step) {
   }
   const std::string_view verb = in.choose({"cut", "delay", "lose", "repeat"});
   if (verb == "cut") {
-    step.kind = Kind::cut;
+    step.kind = ClusterStep::Kind::cut;
   } else if (verb == "delay") {
-    step.kind = Kind::delay;
+    step.kind = ClusterStep::Kind::delay;
     step.delay = read_delay(in);
   } else {
-    step.kind = verb == "lose" ? Kind::lose : Kind::repeat;
+    step.kind = verb == "lose" ? ClusterStep::Kind::lose : ClusterStep::Kind::repeat;
     step.share = in.share(in.take("a share, such as 20%"));
   }
 }
@@ -62,14 +60,14 @@ void ClusterReader::read_step(Statement& in, Word subject, Period when) {
   } else if (subject.text == "commits") {
     if (in.accept("of")) step.node = read_node(in);
     in.choose({"fail"});
-    step.kind = Kind::bad_commits;
+    step.kind = ClusterStep::Kind::bad_commits;
     step.share = in.share(in.take("a share, such as 20%"));
   } else {
     step.node = read_node(in);
     if (lasts) in.choose({"freeze"});
-    step.kind = lasts ? Kind::freeze
-                      : static_cast<Kind>(in.one_of(in.take("a step, such as `crash`"), "step",
-                                                    {"start", "stop", "crash", "wipe"}));
+    step.kind = lasts ? ClusterStep::Kind::freeze
+                      : static_cast<ClusterStep::Kind>(in.one_of(in.take("a step, such as `crash`"), "step",
+                                                                 {"start", "stop", "crash", "wipe"}));
   }
   steps_.push_back({std::move(step), &in, subject});
 }
@@ -80,7 +78,7 @@ void ClusterReader::finish() {
   for (std::size_t node = 0; node < cluster_.nodes; ++node) running.insert(node);
   std::set<std::size_t> known = running;
   for (const Placed& placed : steps_) {
-    if (placed.step.kind == Kind::start) known.insert(placed.step.node.value_or(0));
+    if (placed.step.kind == ClusterStep::Kind::start) known.insert(placed.step.node.value_or(0));
   }
   const Placed* last_end = nullptr;
   for (const Placed& placed : steps_) {
@@ -90,14 +88,15 @@ void ClusterReader::finish() {
       if (!known.contains(named))
         placed.statement->fail(placed.word, fmt::format("node {} never runs", named + 1));
     }
-    if (step.kind > Kind::freeze) continue;
-    if (running.contains(node) == (step.kind == Kind::start)) {
-      placed.statement->fail(placed.word, fmt::format("node {} is {} running", node + 1,
-                                                      step.kind == Kind::start ? "already" : "not"));
+    if (step.kind > ClusterStep::Kind::freeze) continue;
+    if (running.contains(node) == (step.kind == ClusterStep::Kind::start)) {
+      placed.statement->fail(placed.word,
+                             fmt::format("node {} is {} running", node + 1,
+                                         step.kind == ClusterStep::Kind::start ? "already" : "not"));
     }
-    if (step.kind == Kind::start) {
+    if (step.kind == ClusterStep::Kind::start) {
       running.insert(node);
-    } else if (step.kind != Kind::freeze) {
+    } else if (step.kind != ClusterStep::Kind::freeze) {
       running.erase(node);
       last_end = &placed;
     }

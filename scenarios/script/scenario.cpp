@@ -21,7 +21,6 @@ namespace tidegate {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = Step::Kind;
 
 constexpr ArrivalTime first_of_2026{1'767'225'600'000'000'000};
 
@@ -92,13 +91,13 @@ class ScriptReader {
     const Placed* last = nullptr;
     for (const Placed& placed : steps_) {
       scenario_.steps.push_back(placed.step);
-      const Kind kind = placed.step.kind;
-      if (kind == Kind::bad_writes || kind == Kind::bad_syncs) continue;
-      const bool starts = kind == Kind::start || kind == Kind::backfill;
+      const Step::Kind kind = placed.step.kind;
+      if (kind == Step::Kind::bad_writes || kind == Step::Kind::bad_syncs) continue;
+      const bool starts = kind == Step::Kind::start || kind == Step::Kind::backfill;
       if (last == nullptr) scenario_.starts_running = !starts;
-      if (last != nullptr && last->step.kind == Kind::backfill)
+      if (last != nullptr && last->step.kind == Step::Kind::backfill)
         placed.fail("a backfill runs to the end, so nothing can follow it");
-      if (last != nullptr && kind != Kind::redeploy && starts != ends_process(last->step.kind)) {
+      if (last != nullptr && kind != Step::Kind::redeploy && starts != ends_process(last->step.kind)) {
         placed.fail(fmt::format("tidegate is {} running, after line {}", starts ? "already" : "not",
                                 last->word.line));
       }
@@ -119,8 +118,8 @@ class ScriptReader {
     }
   };
 
-  static bool ends_process(Kind kind) {
-    return kind == Kind::stop || kind == Kind::crash || kind == Kind::power_loss;
+  static bool ends_process(Step::Kind kind) {
+    return kind == Step::Kind::stop || kind == Step::Kind::crash || kind == Step::Kind::power_loss;
   }
 
   std::size_t add_plan(Statement& in) {
@@ -166,9 +165,9 @@ class ScriptReader {
       return scenario_.supplies.push_back(read_supply(in, verb, {at, at}, scenario_));
     if (verb == "expect") return scenario_.expectations.push_back(read_expectation(in, at, scenario_));
     if (verb == "repair") return scenario_.repairs.push_back(read_repair(in, at, scenario_));
-    step.kind = static_cast<Kind>(
+    step.kind = static_cast<Step::Kind>(
         in.one_of(word, "step", {"start", "backfill", "redeploy", "stop", "crash", "power-loss"}));
-    if (step.kind == Kind::redeploy) {
+    if (step.kind == Step::Kind::redeploy) {
       step.plan = add_plan(in);
       step.allow_state_loss = !in.done() && !in.choose({"allow-state-loss"}).empty();
     }
@@ -190,7 +189,8 @@ class ScriptReader {
       return scenario_.supplies.push_back(read_supply(in, verb, when, scenario_));
     if (verb != "disk") return scenario_.disturbances.push_back(read_disturbance(in, verb, when, scenario_));
     in.choose({"fails"});
-    const Kind kind = in.choose({"writes", "syncs"}) == "writes" ? Kind::bad_writes : Kind::bad_syncs;
+    const Step::Kind kind =
+        in.choose({"writes", "syncs"}) == "writes" ? Step::Kind::bad_writes : Step::Kind::bad_syncs;
     steps_.push_back({{.kind = kind, .at = when.from, .end = when.to, .label = label}, &in, word});
   }
 
