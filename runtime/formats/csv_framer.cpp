@@ -15,10 +15,6 @@
 namespace tidegate {
 namespace {
 
-std::string_view without_return(std::string_view line) {
-  return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
-}
-
 class CsvFramer final : public LineFramer {
  public:
   CsvFramer(const Framing& framing, FramerState state) : LineFramer(framing, std::move(state)) {
@@ -94,16 +90,16 @@ class CsvFramer final : public LineFramer {
     const CsvRow::Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
     if (outcome == CsvRow::Outcome::unfinished && !over_limit) return 0;
     if (outcome == CsvRow::Outcome::whole && !joins_rows(text)) {
-      take_row(without_return(text.substr(0, row_.end)), chunk);
+      take_row(without_returns(text.substr(0, row_.end)), chunk);
       state_.next += static_cast<std::int64_t>(row_.line_breaks);
       return past_line(text, row_.end);
     }
 
     // The quotes cannot be trusted, so only this line is given up and the next is read as a row.
     if (outcome == CsvRow::Outcome::unfinished) {
-      refuse(chunk, excerpt(without_return(line)), "a quote is not closed, or " + too_long());
+      refuse(chunk, excerpt(without_returns(line)), "a quote is not closed, or " + too_long());
     } else {
-      refuse(chunk, without_return(line),
+      refuse(chunk, without_returns(line),
              outcome == CsvRow::Outcome::stray_quote
                  ? "a stray quote: a cell that holds quotes must be quoted, with those inside doubled"
                  : "a quote is not closed");

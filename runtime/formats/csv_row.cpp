@@ -63,12 +63,14 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
       cells.push_back({inside, inside.find('"') != std::string_view::npos});
       at = close + 1;
       skip_spaces();
-      if (text.substr(at) == "\r" || text.substr(at, 2) == "\r\n") ++at;
+      std::size_t past = at;
+      while (past < text.size() && text[past] == '\r') ++past;
+      if (past == text.size() || text[past] == '\n') at = past;
     } else {
       while (at < text.size() && text[at] != delimiter && text[at] != '\n' && text[at] != '"') ++at;
       const bool ends_line = at == text.size() || text[at] == '\n';
-      const bool has_return = ends_line && at > begin && text[at - 1] == '\r';
-      cells.push_back({text.substr(begin, at - begin - (has_return ? 1 : 0))});
+      const std::string_view cell = text.substr(begin, at - begin);
+      cells.push_back({ends_line ? without_returns(cell) : cell});
       if (skips_spaces) cells.back().text = trimmed(cells.back().text, " ");
     }
     end = at;

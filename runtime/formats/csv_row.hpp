@@ -29,6 +29,12 @@ struct CsvRow {
   std::size_t line_breaks = 0;  ///< Inside its quoted cells.
 };
 
+/// A writer that adds its own CR to a text file's CRLF leaves two, as Python's does on Windows.
+inline std::string_view without_returns(std::string_view line) {
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
 /// Tab if the header that starts `text` has one outside quotes, else the commonest of comma, semicolon and
 /// bar.
 char detect_delimiter(std::string_view text);
