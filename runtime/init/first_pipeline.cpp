@@ -89,7 +89,9 @@ class Writer {
   }
 
   static Duration allowance(const TimeGuess& time) {
-    return time.disorder.count() == 0 ? time.disorder : round_up(time.disorder);
+    // Times that stand for "always" and "never" can be further apart than a duration reaches.
+    constexpr Duration century = std::chrono::days{36'500};
+    return time.disorder.count() == 0 ? time.disorder : round_up(std::min(time.disorder, century));
   }
 
  private:

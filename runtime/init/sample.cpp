@@ -20,6 +20,8 @@ void add_record(Sample& sample, std::string_view json) {
   ++sample.records;
   for_each_path(json, [&](const std::string& path, std::string_view value) {
     if (value == "null" || value.starts_with('{')) return;
+    // A pipeline cannot name such a field. A table's index is often saved as a column without a name.
+    if (path.empty() || path.find('\0') != std::string::npos) return;
     auto field = std::ranges::find(sample.fields, path, &Sample::Field::name);
     if (field == sample.fields.end() && sample.fields.size() == most_fields) return;
     if (field == sample.fields.end()) field = sample.fields.insert(field, {path});
@@ -55,7 +57,7 @@ Sample read_as(const std::string& path, std::optional<Format> format) {
       }
     }
   }
-  if (sample.records == 0) throw Failure(path + " has no record that can be read" + fault);
+  if (sample.fields.empty()) throw Failure(path + " has no record that can be read" + fault);
   return sample;
 }
 
