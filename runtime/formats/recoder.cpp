@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "messages/failure.hpp"
+#include "runtime/pipeline/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {
@@ -23,8 +24,9 @@ bool Recoder::knows(const std::string& encoding) {
 
 Recoder::Recoder(const std::string& encoding) : converter_(open_converter(encoding)) {
   if (!converter_) throw Failure("this system cannot read the encoding " + encoding);
-  if (encoding.find("16") != std::string::npos && encoding.find("8859") == std::string::npos) unit_bytes_ = 2;
-  if (encoding.find("32") != std::string::npos && encoding.find("932") == std::string::npos) unit_bytes_ = 4;
+  const std::string name = folded(encoding);
+  if (name.starts_with("utf16") || name.starts_with("ucs2")) unit_bytes_ = 2;
+  if (name.starts_with("utf32") || name.starts_with("ucs4")) unit_bytes_ = 4;
 }
 
 std::size_t Recoder::convert(std::string_view text, Bytes& out) {

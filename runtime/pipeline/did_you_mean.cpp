@@ -52,7 +52,10 @@ std::string_view nearest_word(std::string_view word, const std::vector<std::stri
   std::string_view nearest;
   std::size_t least = std::max<std::size_t>(given.size() / 3, 1) + 1;
   for (const std::string_view candidate : known) {
-    if (const std::size_t distance = edit_distance(given, folded(candidate)); distance < least) {
+    const std::string other = folded(candidate);
+    // The distance is at least the difference in length, and costs much to work out for a long word.
+    if (given.size() >= other.size() + least) continue;
+    if (const std::size_t distance = edit_distance(given, other); distance < least) {
       least = distance;
       nearest = candidate;
     }

@@ -74,6 +74,8 @@ std::string read_json(const Statement& in, Word word, const Scenario& scenario) 
   if (text.find_first_of("\"[{") != 0) return json_string(text);
   const Bytes object(fmt::format(R"({{"value":{}}})", text));
   if (const char* fault = FieldReader().read(object.view())) in.fail(word, "this is not valid JSON", fault);
+  if (const std::size_t length = value_length(text); length < text.size())
+    in.fail(word.part(length), "this goes on after its JSON value", "put a space before the next field");
   return std::string(text);
 }
 
