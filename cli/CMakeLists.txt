@@ -1,6 +1,11 @@
 tidegate_units(sources)
 add_executable(tidegate ${sources})
-target_link_libraries(tidegate PRIVATE tidegate_scenarios CLI11::CLI11 -Wl,--no-as-needed ${MIMALLOC_LIBRARY})
+target_link_libraries(tidegate PRIVATE tidegate_scenarios CLI11::CLI11)
+# A sanitizer brings an allocator of its own.
+if(NOT TIDEGATE_SANITIZE)
+  target_link_libraries(tidegate PRIVATE -Wl,--no-as-needed ${MIMALLOC_LIBRARY})
+  target_compile_definitions(tidegate PRIVATE TIDEGATE_MIMALLOC)
+endif()
 target_compile_definitions(tidegate PRIVATE TIDEGATE_VERSION="${PROJECT_VERSION}")
 set_target_properties(tidegate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT TIDEGATE_FOLDER_UNITS)

@@ -21,8 +21,8 @@ TOOL = "clang-tidy-16"
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-# For sources that a test compiles itself.
-STANDALONE_FLAGS = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT}/api/include"]
+# For sources that a test compiles itself, and those that only a build with sanitizers has.
+STANDALONE_FLAGS = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT}", f"-I{ROOT}/api/include"]
 
 
 def clang_flags(command: str) -> list[str]:
