@@ -60,6 +60,11 @@ std::string json_of_value(const std::string& value) {
   return line.starts_with("1 ") ? line.substr(7, line.size() - 8) : "rejected";
 }
 
+TEST_CASE("a CSV line may end in two carriage returns") {
+  CHECK(framed(Format::csv, "a,b\r\r\n1,2\r\r\n3,\"4\"\r\r\n") ==
+        Lines{R"(2 {"a":1,"b":2})", R"(3 {"a":3,"b":4})"});
+}
+
 TEST_CASE("the extension chooses the format, in any case") {
   CHECK(format_by_extension("/a/b.CSV") == Format::csv);
   CHECK(format_by_extension("b.tsv") == Format::csv);

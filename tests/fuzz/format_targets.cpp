@@ -1,0 +1,229 @@
+// The targets for records: how they are saved, framed and read.
+#include <algorithm>
+#include <optional>
+
+#include "messages/field_reader.hpp"
+#include "messages/json_text.hpp"
+#include "messages/number.hpp"
+#include "runtime/formats/decoder.hpp"
+#include "runtime/formats/field_watch.hpp"
+#include "runtime/formats/spelled_number.hpp"
+#include "runtime/formats/utf8.hpp"
+#include "runtime/kafka/message_framer.hpp"
+#include "runtime/stores/feast_values.hpp"
+#include "runtime/stores/store_layout.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace tidegate::fuzz {
+namespace {
+
+/// How many bytes to give at a time, so that the cuts vary with the input and their count stays small.
+std::size_t piece_size(std::string_view input) {
+  return 1 + input.size() / 64 + input.size() % 7;
+}
+
+void require_object(std::string_view json) {
+  const Bytes padded(json);
+  const char* fault = FieldReader().read(padded.view());
+  require(fault == nullptr || std::string_view(fault).starts_with("nested"),
+          "the JSON that is made is valid");
+  require(json.find('\n') == std::string_view::npos, "the JSON that is made is one line");
+}
+
+void require_value(const std::string& json) {
+  require_object(R"({"v":)" + json + "}");
+}
+
+Framing framing_of(Format format) {
+  using Use = NamedField::Use;
+  Framing framing{.format = format, .name = "input", .warn = [](const std::string& /*warning*/) {}};
+  SourcePlan& source = framing.source;
+  source.time = "ts";
+  source.slice = "region";
+  source.primary_key = {"id"};
+  source.fields = {{"ts", Use::value}, {"id", Use::key}, {"amount", Use::number}, {"a.b", Use::value}};
+  source.debezium.heartbeat_table = "beat";
+  source.debezium.decimals = {{"price", 2}};
+  return framing;
+}
+
+void describe_frames(const Chunk& chunk, Format format, std::string& out) {
+  for (const Frame& frame : chunk.frames) {
+    for (const Span span : {frame.text, frame.reason, frame.envelope}) {
+      require(span.offset + span.size <= chunk.bytes.size(), "a frame lies in its chunk");
+      out.append(chunk.bytes[span]).append("|");
+    }
+    for (const auto number :
+         {frame.position.value, frame.time.nanos, static_cast<std::int64_t>(frame.change)})
+      out.append(std::to_string(number)).append("|");
+    // JSON itself is validated later.
+    if (frame.reason.size == 0 && format != Format::jsonl) require_object(chunk.bytes[frame.text]);
+  }
+}
+
+/// Nothing if the input is refused as a whole. With `restarts`, a new framer takes over at each cut.
+std::optional<std::string> frames_of(const Framing& framing, std::string_view input, std::size_t piece,
+                                     bool restarts) {
+  std::string frames;
+  const bool accepted = accepts([&] {
+    auto framer = make_framer(framing);
+    FieldWatch watch(framing.source);
+    Bytes held;
+    for (bool last = false; !last;) {
+      held.append(input.substr(0, piece));
+      last = input.size() < piece;
+      input.remove_prefix(std::min(piece, input.size()));
+      if (restarts) framer = make_framer(framing, framer->state());
+      const Chunk chunk = framer->frame(held, last);
+      describe_frames(chunk, framing.format, frames);
+      watch.look(chunk);
+    }
+    watch.report_missing();
+    require(held.empty(), "a framer leaves nothing at the end");
+  });
+  return accepted ? std::optional(frames) : std::nullopt;
+}
+
+Target framer_target(std::string name, const Framing& usual) {
+  return {std::move(name), [usual](std::string_view input) {
+            constexpr std::size_t small_limit = 48;
+            for (const std::size_t limit : {usual.record_bytes, small_limit}) {
+              Framing framing = usual;
+              framing.record_bytes = limit;
+              require(frames_of(framing, input, std::string_view::npos, false) ==
+                          frames_of(framing, input, piece_size(input), input.size() % 2 == 0),
+                      "the frames are the same however the input is cut");
+            }
+          }};
+}
+
+void fuzz_message(std::string_view input) {
+  for (const Format format : {Format::jsonl, Format::msgpack, Format::debezium}) {
+    kafka::MessageFramer framer(framing_of(format), "");
+    Chunk chunk;
+    framer.add(input, {}, chunk);
+    std::string frames;
+    describe_frames(chunk, format, frames);
+  }
+}
+
+/// Nothing if the input is damaged, or unpacks to much.
+std::optional<std::string> decoded(const Framing& framing, std::string_view input, std::size_t piece) {
+  constexpr std::size_t most = std::size_t{256} << 10U;
+  constexpr std::size_t step = 1000;
+  Bytes text;
+  const bool accepted = accepts([&] {
+    Decoder::is_needed(framing, input.substr(0, piece));
+    Decoder decoder(framing);
+    for (bool last = false; !last && text.size() < most;) {
+      decoder.input().append(input.substr(0, piece));
+      last = input.size() < piece;
+      input.remove_prefix(std::min(piece, input.size()));
+      do {
+        decoder.decode(step, last, text);
+      } while (!decoder.is_hungry() && text.size() < most);
+    }
+  });
+  return accepted && text.size() < most ? std::optional(std::string(text.view())) : std::nullopt;
+}
+
+void fuzz_decoder(std::string_view input) {
+  for (const char* encoding : {"", "windows-1252", "shift_jis"}) {
+    Framing framing = framing_of(Format::csv);
+    framing.source.text.encoding = encoding;
+    const auto whole = decoded(framing, input, std::string_view::npos);
+    const auto cut = decoded(framing, input, piece_size(input));
+    // zstd checks a frame that it is given whole in other ways than one that comes in pieces.
+    require(!whole || !cut || whole == cut, "the text is the same however the input is cut");
+  }
+}
+
+/// Each line is a record.
+void fuzz_fields(std::string_view input) {
+  const std::vector<std::string> paths{"id", "ts", "a", "a.b", "a.b.c", "$watermark"};
+  FieldReader seasoned(FieldReader::Origin::outside);
+  const std::vector<FieldId> fields = seasoned.want_all(paths);
+  while (!input.empty()) {
+    const Bytes record(take_part(input));
+    // One that makes digests learns no layouts.
+    FieldReader fresh(FieldReader::Origin::outside);
+    fresh.want_all(paths);
+    fresh.want_digest({"ts"});
+    const bool valid = fresh.read(record.view()) == nullptr;
+    require(valid == (seasoned.read(record.view()) == nullptr), "a layout takes only valid records");
+    for (const FieldId field : fields)
+      require(seasoned[field] == fresh[field], "a layout finds the same fields");
+  }
+}
+
+void check_number(std::string_view json) {
+  const auto number = Number::parse(json);
+  if (!number) return;
+  Bytes written;
+  append_number(written, *number);
+  require(is_json_number(written.view()) && Number::parse(written.view()) == number, "a number reads back");
+}
+
+/// The input is one JSON value, or any text.
+void fuzz_value(std::string_view input) {
+  const std::string quoted = json_string(input);
+  require_value(quoted);
+  require(!is_utf8(input) || unquote(quoted) == input, "a text reads back");
+  for (const char mark : {'.', ','}) {
+    if (const auto spelled = read_spelled_number(input, mark)) check_number(*spelled);
+  }
+
+  FieldReader reader(FieldReader::Origin::outside);
+  const FieldId field = reader.want("v");
+  const Bytes record(std::string(R"({"v":)").append(input).append("}"));
+  if (reader.read(record.view()) != nullptr || reader[field].empty()) return;
+  const std::string_view json = reader[field];
+  if (is_json_number(json)) check_number(json);
+  const std::string key = std::string("\"").append(key_text(json)).append("\"");
+  require_value(key);
+  require(key_text(key) == key_text(json), "a key text is its own key text");
+}
+
+void fuzz_feast(std::string_view input) {
+  if (const auto json = feast_value_json(input)) require_value(*json);
+  if (const auto time = feast_time(input)) require(time->finite(), "a stored time is finite");
+}
+
+/// The lines are a hash's names and values; the whole input is a string's.
+void fuzz_plain_store(std::string_view input) {
+  RedisReply hash;
+  for (std::string_view rest = input; !rest.empty();) hash.values.emplace_back(take_part(rest));
+  const RedisReply text{.values = {std::string(input)}};
+  const SourcePlan source;
+  for (const FeaturePlan& feature :
+       {FeaturePlan{}, FeaturePlan{.values = std::vector<std::string>{"a", "a.b", "c"}}}) {
+    for (const StoreLayout layout : {StoreLayout::hash, StoreLayout::json}) {
+      const StorePlan store{.layout = layout};
+      const StoredValue stored =
+          make_plain_layout(store, feature, source)->decode(layout == StoreLayout::hash ? hash : text);
+      if (!stored.values.empty()) require_object(stored.values);
+    }
+  }
+  const std::string json = json_string(input);
+  require(json_of_cell(cell_of_json(json)) == json || !is_utf8(input), "a stored text reads back");
+}
+
+}  // namespace
+
+std::vector<Target> format_targets() {
+  Framing unknown_csv = framing_of(Format::csv);
+  unknown_csv.source = {.text = {.decimal = ',', .guesses_header = true}};
+  return {framer_target("json", framing_of(Format::jsonl)),
+          framer_target("csv", framing_of(Format::csv)),
+          framer_target("csv_guessed", unknown_csv),
+          framer_target("msgpack", framing_of(Format::msgpack)),
+          framer_target("debezium", framing_of(Format::debezium)),
+          {"message", fuzz_message},
+          {"decoder", fuzz_decoder},
+          {"fields", fuzz_fields},
+          {"value", fuzz_value},
+          {"feast", fuzz_feast},
+          {"plain_store", fuzz_plain_store}};
+}
+
+}  // namespace tidegate::fuzz

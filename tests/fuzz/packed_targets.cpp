@@ -1,0 +1,232 @@
+// The targets for what programs write: saved state, what passes between nodes, and Iceberg's files.
+#include <charconv>
+
+#include "messages/inquiries.hpp"
+#include "messages/pack_fields.hpp"
+#include "runtime/cluster/broker/pieces.hpp"
+#include "runtime/cluster/member/definition.hpp"
+#include "runtime/cluster/member/status.hpp"
+#include "runtime/cluster/task/channel.hpp"
+#include "runtime/cluster/task/parcels.hpp"
+#include "runtime/connectors/file_cursor.hpp"
+#include "runtime/connectors/source_reader.hpp"
+#include "runtime/iceberg/manifests.hpp"
+#include "runtime/inspect/saved_plan.hpp"
+#include "runtime/kafka/cursor.hpp"
+#include "runtime/repair/report.hpp"
+#include "runtime/repair/request.hpp"
+#include "runtime/state/manifest.hpp"
+#include "storage/row_codec.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "tests/support/scratch_directory.hpp"
+
+namespace tidegate::fuzz {
+namespace {
+
+/// `rewrite` reads bytes and writes them again. Input may be spelled in other ways, but its own output not.
+void check_rewriting(std::string_view input, const std::function<std::string(std::string_view)>& rewrite) {
+  std::string once;
+  if (accepts([&] { once = rewrite(input); })) require(rewrite(once) == once, "what is written reads back");
+}
+
+template <class Value>
+std::string repacked(std::string_view bytes) {
+  return std::string(packed(unpacked<Value>(bytes)).view());
+}
+
+void fuzz_cursor(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    const std::string cursor(bytes);
+    describe_cursor(cursor);
+    can_rewind_fully(cursor);
+    return kafka::Cursor::is_one(cursor) ? kafka::Cursor::decode(cursor).encode()
+                                         : FileCursor::decode(cursor).encode();
+  });
+}
+
+/// A state in which every stream is this block.
+class OneBlock final : public SavedState {
+ public:
+  explicit OneBlock(std::string_view block) : block_(block) {}
+  void read(const std::string& /*stream*/,
+            const std::function<void(std::string_view)>& visit) const override {
+    visit(block_);
+  }
+
+ private:
+  std::string_view block_;
+};
+
+void fuzz_manifest(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    return std::string(Manifest::read(OneBlock(bytes)).value().write().blocks.at(0).view());
+  });
+}
+
+void fuzz_saved_plan(std::string_view input) {
+  accepts([&] { read_saved_plan(OneBlock(input)); });
+}
+
+void fuzz_rows(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    Bytes fast;
+    Bytes plain;
+    for (Unpacker in(bytes); !in.done();) {
+      const RowView row = unpack_row(in);
+      pack_row(fast, row);
+      pack_row(Packer(plain), row);
+    }
+    require(fast.view() == plain.view(), "both ways of packing a row agree");
+    return std::string(plain.view());
+  });
+  accepts([&] {
+    Unpacker in(input);
+    SourceProgress::unpack(in);
+  });
+}
+
+void fuzz_inquiry(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_inquiry(bytes)); });
+  check_rewriting(input, repacked<RepairRequest>);
+}
+
+void fuzz_findings(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_findings(bytes)); });
+  check_rewriting(input, repacked<RepairReport>);
+  check_rewriting(input, repacked<cluster::ClusterStatus>);
+}
+
+const cluster::Wire& two_tasks() {
+  static const Topology topology(
+      {.sources = {SourcePlan{.name = "s"}},
+       .features = {FeaturePlan{.name = "f", .key = {"k"}}},
+       .triggers = {TriggerPlan{.name = "t", .needs = {NeedPlan{.name = "f", .key = {"k"}}}}}},
+      {.shards = 2, .task = 0});
+  static const VirtualClock clock;
+  static const cluster::Wire wire(topology, clock);
+  return wire;
+}
+
+void fuzz_wire(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    Unpacker in(bytes);
+    Bytes again;
+    Packer out(again);
+    two_tasks().pack(out, two_tasks().unpack_crossing(in, 1));
+    return std::string(again.view());
+  });
+}
+
+void fuzz_parcel(std::string_view input) {
+  accepts([&] { cluster::Parcel::read(two_tasks(), input, ArrivalTime{0}); });
+}
+
+/// Each line is a packet, and also the key of a piece.
+void fuzz_packets(std::string_view input) {
+  cluster::Channel channel(0, 1);
+  cluster::PieceJoiner joiner;
+  for (std::int64_t offset = 0; !input.empty(); ++offset) {
+    const std::string_view line = take_part(input);
+    accepts([&] {
+      channel.receive(cluster::Packet::decode(line));
+      channel.send("payload");
+      channel.flush(ArrivalTime{offset}, true);
+    });
+    accepts([&] { joiner.add(offset, line, "piece"); });
+    joiner.take();
+  }
+}
+
+void fuzz_definition(std::string_view input) {
+  check_rewriting(input, [](std::string_view json) { return cluster::Definition::parse(json).json(); });
+}
+
+void fuzz_iceberg_table(std::string_view input) {
+  const Bytes answer(input);
+  accepts([&] {
+    const auto table = iceberg::Table::read(iceberg::JsonView::of(answer));
+    accepts([&] { iceberg::watermark_of(table, {}); });
+    accepts([&] { iceberg::find_columns(table, "", "", std::nullopt); });
+    iceberg::find_columns(table, "ts", "region", std::nullopt);
+  });
+}
+
+std::string avro_long(std::int64_t number) {
+  std::string bytes;
+  std::uint64_t bits = static_cast<std::uint64_t>(number) << 1U ^ (number < 0 ? ~std::uint64_t{0} : 0);
+  for (; bits >= 0x80; bits >>= 7U) bytes += static_cast<char>(bits | 0x80U);
+  return bytes + static_cast<char>(bits);
+}
+
+std::string avro_bytes(std::string_view bytes) {
+  return avro_long(static_cast<std::int64_t>(bytes.size())).append(bytes);
+}
+
+/// A container of one record with these fields.
+std::string avro_file(std::string_view fields, std::string_view record) {
+  constexpr std::string_view marker = "0123456789abcdef";
+  const std::string schema = std::string(R"({"type":"record","name":"entry","fields":)").append(fields) + "}";
+  std::string file = "Obj\x01" + avro_long(1) + avro_bytes("avro.schema") + avro_bytes(schema) + avro_long(0);
+  return file.append(marker).append(avro_long(1)).append(avro_bytes(record)).append(marker);
+}
+
+constexpr std::string_view manifest_fields = R"([{"name":"status","type":"long"},
+  {"name":"data_file","type":{"type":"record","name":"file","fields":[{"name":"record_count","type":"long"},
+    {"name":"partition","type":{"type":"record","name":"part","fields":[{"name":"time","type":"long"}]}},
+    {"name":"lower_bounds","type":{"type":"array","items":{"type":"record","name":"lower","fields":[
+      {"name":"key","type":"long"},{"name":"value","type":"bytes"}]}}},
+    {"name":"upper_bounds","type":{"type":"array","items":{"type":"record","name":"upper","fields":[
+      {"name":"key","type":"long"},{"name":"value","type":"bytes"}]}}}]}}])";
+
+/// The lines are a transform, a row count, a partition's value, and the bounds of the time and of the slice.
+/// They go into a well-formed file: its encoding is libavro's to read, and its paths are not the input's.
+void fuzz_iceberg_manifest(std::string_view input) {
+  static const testing::ScratchDirectory scratch;
+  iceberg::Table table;
+  table.specs[0] = {{1, std::string(take_part(input))}};
+  std::string record = avro_long(1);
+  for (int numbers = 0; numbers < 2; ++numbers) {
+    const std::string_view digits = take_part(input);
+    std::int64_t number = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    record += avro_long(number);
+  }
+  for (int sides = 0; sides < 2; ++sides) {
+    record += avro_long(2);
+    for (const int column : {1, 2}) record.append(avro_long(column)).append(avro_bytes(take_part(input)));
+    record += avro_long(0);
+  }
+  scratch.write("manifest", avro_file(manifest_fields, record));
+  scratch.write("list", avro_file(R"([{"name":"manifest_path","type":"string"}])",
+                                  avro_bytes((scratch / "manifest").string())));
+
+  iceberg::Http unused([] { return true; });
+  iceberg::Storage storage({}, unused);
+  const iceberg::Snapshot snapshot{.manifest_list = std::filesystem::absolute(scratch / "list")};
+  for (const iceberg::Columns& columns :
+       {iceberg::Columns{.time = 1, .slice = iceberg::Field{2, "region", "string"}},
+        iceberg::Columns{
+            .time = 1, .unit = std::chrono::days{1}, .slice = iceberg::Field{2, "shop", "long"}}}) {
+    iceberg::for_each_added_file(storage, table, snapshot, columns,
+                                 [](const iceberg::AddedFile& /*file*/) {});
+  }
+}
+
+}  // namespace
+
+std::vector<Target> packed_targets() {
+  return {{"cursor", fuzz_cursor},
+          {"manifest", fuzz_manifest},
+          {"saved_plan", fuzz_saved_plan},
+          {"rows", fuzz_rows},
+          {"inquiry", fuzz_inquiry},
+          {"findings", fuzz_findings},
+          {"wire", fuzz_wire},
+          {"parcel", fuzz_parcel},
+          {"packets", fuzz_packets},
+          {"definition", fuzz_definition},
+          {"iceberg_table", fuzz_iceberg_table},
+          {"iceberg_manifest", fuzz_iceberg_manifest}};
+}
+
+}  // namespace tidegate::fuzz
