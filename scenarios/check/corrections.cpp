@@ -15,14 +15,11 @@ namespace {
 class LastTold {
  public:
   explicit LastTold(const StoredFiles& files) {
-    for (const char* output : {"decisions", "diverted"}) {
-      for_each_line(files, output, [&](std::string_view line, Origin origin) {
-        read(line, origin);
-        for_each_member(fields_[features_], [&](std::string_view need, std::string_view answer) {
-          answers[name(need)] = answer;
-        });
-      });
-    }
+    for_each_decision(files, [&](std::string_view line, Origin origin) {
+      read(line, origin);
+      for_each_member(fields_[features_],
+                      [&](std::string_view need, std::string_view answer) { answers[name(need)] = answer; });
+    });
     for_each_line(files, "corrections", [&](std::string_view line, Origin origin) {
       read(line, origin);
       std::string_view& answer = answers[name(fields_[need_])];

@@ -13,7 +13,6 @@
 namespace tidegate {
 namespace {
 
-using Kind = Expectation::Kind;
 using Miss = std::optional<std::string>;
 
 Miss judge_count(const Expectation& expected, std::size_t count) {
@@ -52,6 +51,7 @@ Miss judge_repair(const Expectation& expected, const Scenario& scenario, const N
 
 Miss judge_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
                  const SimulatedRun& simulation) {
+  using Kind = Expectation::Kind;
   if (expected.kind == Kind::promise)
     return find_breach(scenario, schedule.logs, simulation.files(), simulation.now());
   if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());

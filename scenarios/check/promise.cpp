@@ -82,12 +82,6 @@ class DecisionReader {
   std::vector<Need> needs_;
 };
 
-template <class Visit>
-void for_each_decision(const StoredFiles& files, Visit visit) {
-  for_each_line(files, "decisions", visit);
-  for_each_line(files, "diverted", visit);
-}
-
 Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
                          const std::vector<StoredFiles>& backfills) {
   struct Expected {

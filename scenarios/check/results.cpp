@@ -6,6 +6,7 @@
 
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
+#include "scenarios/report/markup.hpp"
 
 namespace tidegate {
 namespace {
@@ -24,19 +25,6 @@ std::string describe_mark(const Trace& trace, const Trace::Mark& mark) {
   const std::string at = format_duration(mark.at - trace.start);
   if (!mark.end) return fmt::format("at {} {}", at, mark.label);
   return fmt::format("from {} to {} {}", at, format_duration(*mark.end - trace.start), mark.label);
-}
-
-std::string xml_text(std::string_view text) {
-  std::string xml;
-  // The way through JSON replaces bytes that are not UTF-8.
-  for (const char letter : unquote(json_string(text))) {
-    if (std::string_view("<>&\"\n\t").find(letter) != std::string_view::npos) {
-      xml += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      xml += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
-    }
-  }
-  return xml;
 }
 
 std::string describe_incident(const Incident& incident) {
@@ -107,18 +95,19 @@ std::string junit_results(std::span<const Trial> trials) {
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
   for (const Trial& trial : trials) {
     const Trace& trace = trial.trace;
-    const std::string title = xml_text(trace.title);
+    const std::string title = report::escape(trace.title);
     xml += fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\">\n", title,
                        trace.expectations.size(),
                        std::ranges::count(trace.expectations, false, &Trace::Expectation::passed));
     for (const Trace::Expectation& one : trace.expectations) {
       const std::string name = one.line > 0 ? fmt::format("line {}: {}", one.line, one.text) : one.text;
-      xml += fmt::format(R"(    <testcase classname="{}" name="{}")", title, xml_text(name));
+      xml += fmt::format(R"(    <testcase classname="{}" name="{}")", title, report::escape(name));
       xml += one.passed
                  ? "/>\n"
-                 : fmt::format(">\n      <failure message=\"{}\">{}</failure>\n    </testcase>\n",
-                               xml_text(one.actual),
-                               xml_text(describe_miss(trace, one) + "\n  to run it again: " + trial.command));
+                 : fmt::format(
+                       ">\n      <failure message=\"{}\">{}</failure>\n    </testcase>\n",
+                       report::escape(one.actual),
+                       report::escape(describe_miss(trace, one) + "\n  to run it again: " + trial.command));
     }
     xml += "  </testsuite>\n";
   }

@@ -82,7 +82,7 @@ void Tracer::add_triggers(const Scenario& scenario, const Logs& logs, const Stor
   }
 
   const auto number = [&](FieldId field) { return std::stoull(std::string(fields[field])); };
-  const auto add = [&](std::string_view line, Origin origin) {
+  for_each_decision(files, [&](std::string_view line, Origin origin) {
     ensure(fields.read(line) == nullptr, "a decision is not JSON");
     Trace::Trigger& trigger = trace_.triggers.emplace_back();
     trigger = {.name = unquote(fields[name]),
@@ -98,9 +98,7 @@ void Tracer::add_triggers(const Scenario& scenario, const Logs& logs, const Stor
       trigger.needs.push_back({need.name, choice_named<Wait>(wait_names, fields[need.wait]),
                                choice_named<Status>(status_names, fields[need.status])});
     }
-  };
-  for_each_line(files, "decisions", add);
-  for_each_line(files, "diverted", add);
+  });
 }
 
 }  // namespace tidegate

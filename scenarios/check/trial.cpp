@@ -100,10 +100,8 @@ Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
   trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault);
   // One process marks its exits as well.
   if (scenario.cluster.nodes == 0) trial.faults -= simulation.failures();
-  for (const char* output : {"decisions", "diverted"}) {
-    for_each_line(simulation.files(), output,
-                  [&](std::string_view /*line*/, Origin /*origin*/) { ++trial.decisions; });
-  }
+  for_each_decision(simulation.files(),
+                    [&](std::string_view /*line*/, Origin /*origin*/) { ++trial.decisions; });
   if (options.traced) tracer.add_triggers(scenario, schedule.logs, simulation.files());
   if (!options.out.empty()) write_run(options.out, scenario, schedule.logs, simulation.files());
   return trial;

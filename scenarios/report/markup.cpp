@@ -11,7 +11,7 @@ std::string escape(std::string_view text) {
   std::string out;
   // The way through JSON replaces the bytes that are not UTF-8.
   for (const char letter : unquote(json_string(text))) {
-    if (std::string_view("&<>\"'").find(letter) != std::string_view::npos) {
+    if (std::string_view("&<>\"'\n\t").find(letter) != std::string_view::npos) {
       out += fmt::format("&#{};", static_cast<int>(letter));
     } else {
       out += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;

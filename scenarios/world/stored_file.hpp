@@ -58,4 +58,11 @@ void for_each_line(const StoredFiles& files, std::string_view name, Visit visit)
   }
 }
 
+/// Diverted ones too.
+template <class Visit>
+void for_each_decision(const StoredFiles& files, Visit visit) {
+  for_each_line(files, "decisions", visit);
+  for_each_line(files, "diverted", visit);
+}
+
 }  // namespace tidegate
