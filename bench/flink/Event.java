@@ -4,11 +4,10 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
-import org.apache.flink.types.CopyableValue;
 import org.apache.flink.types.StringValue;
 
 /** A payment or a card update. It serializes itself, so neither Kryo nor reflection is involved. */
-public final class Event implements CopyableValue<Event> {
+public final class Event implements VariableValue<Event> {
   private static final long serialVersionUID = 1;
   static final TypeInformation<Event> TYPE = Types.VALUE(Event.class);
   private static final byte[] NO_BYTES = {};
@@ -84,11 +83,6 @@ public final class Event implements CopyableValue<Event> {
   }
 
   @Override
-  public int getBinaryLength() {
-    return -1;
-  }
-
-  @Override
   public void copyTo(Event other) {
     other.micros = micros;
     other.position = position;
@@ -107,11 +101,5 @@ public final class Event implements CopyableValue<Event> {
     Event other = new Event();
     copyTo(other);
     return other;
-  }
-
-  @Override
-  public void copy(DataInputView in, DataOutputView out) throws IOException {
-    read(in);
-    write(out);
   }
 }

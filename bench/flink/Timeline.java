@@ -5,10 +5,9 @@ import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
-import org.apache.flink.types.CopyableValue;
 
 /** One key's events in time order. Heap state lets it be changed in place; the events in it never change. */
-public final class Timeline implements CopyableValue<Timeline> {
+public final class Timeline implements VariableValue<Timeline> {
   private static final long serialVersionUID = 1;
 
   private Event[] events = new Event[2];
@@ -67,11 +66,6 @@ public final class Timeline implements CopyableValue<Timeline> {
   }
 
   @Override
-  public int getBinaryLength() {
-    return -1;
-  }
-
-  @Override
   public void copyTo(Timeline other) {
     other.events = events.clone();
     other.head = head;
@@ -83,11 +77,5 @@ public final class Timeline implements CopyableValue<Timeline> {
     Timeline other = new Timeline();
     copyTo(other);
     return other;
-  }
-
-  @Override
-  public void copy(DataInputView in, DataOutputView out) throws IOException {
-    read(in);
-    write(out);
   }
 }
