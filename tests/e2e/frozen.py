@@ -49,7 +49,7 @@ def repair(node, step, *words):
 
 
 def first_half(node, story):
-    """Orders follow the repair, so that they see it. Payments follow the orders, so that old ones are folded."""
+    """Orders come after the repair, to see it, and before the payments, so that old ones are folded."""
     gate = node.gate
     orders, payments = story / "before/orders.jsonl", story / "before/payments.jsonl"
     for path in set((story / "before").iterdir()) - {orders, payments}:
