@@ -10,9 +10,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("TIDEGATE", ROOT / "build/tidegate")).resolve()
-DEADLINE_SECONDS = 60
+SANITIZER = os.environ.get("TIDEGATE_SANITIZER")
+DEADLINE_SECONDS = 600 if SANITIZER else 60
 KILLS = int(os.environ.get("TIDEGATE_KILLS", "24"))
 OUTPUTS = ("decisions", "late", "rejects")
 KEEP = ("--out", "out", "--state", "state")
@@ -35,6 +38,10 @@ PIPELINE = {
     "triggers.review.timeout": "never",
     "triggers.review.needs.risk.until": "complete",
 }
+
+
+def unless_sanitized(since):
+    return pytest.mark.skipif(bool(SANITIZER), reason=f"not under a sanitizer, since {since}")
 
 
 def order(name, t, user="ann"):
@@ -142,6 +149,9 @@ class Gate:
         for process in self.processes:
             process.popen.kill()
             process.popen.wait()
+        # A process that is killed has no exit status with which to tell of a report.
+        for process in self.processes:
+            assert not re.search(r"SUMMARY: \w+Sanitizer|: runtime error: ", process.stderr), process.stderr
 
     def configure(self, changes=None):
         """Writes PIPELINE with these changes; None removes a setting."""

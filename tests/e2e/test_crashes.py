@@ -8,7 +8,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from driver import KEEP, KILLS, OUTPUTS, Gate, complete, order, outcome, risk, watermark, whole_lines
+from driver import (
+    KEEP,
+    KILLS,
+    OUTPUTS,
+    Gate,
+    complete,
+    order,
+    outcome,
+    risk,
+    unless_sanitized,
+    watermark,
+    whole_lines,
+)
 
 MODES = ("backfill", "recorded", "live")
 KILLS_PER_MODE = math.ceil(KILLS / len(MODES))
@@ -125,6 +137,7 @@ def lose_unsynced_bytes(run):
 
 
 @pytest.mark.parametrize("mode", MODES)
+@unless_sanitized("it preloads a library")
 def test_a_power_loss_still_ends_with_each_record_once(tmp_path, traffic, sync_logger, mode):
     def cut_power(run, moment):
         run.kill_at(moment)

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from driver import BINARY, parse
+from driver import BINARY, parse, unless_sanitized
 
 
 def run(*command, **options):
@@ -45,6 +45,7 @@ def test_the_shell_completes_commands_and_flags(typed, offered):
     assert sorted(run("bash", "-c", script, BINARY, *typed.split()).split()) == offered
 
 
+@unless_sanitized("it builds a package, and a program against that")
 def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BINARY.parent)
     (package,) = tmp_path.glob("*.deb")

@@ -1,6 +1,7 @@
 """Writing to topics of the real broker, as a separate read_committed consumer sees it."""
 
 import json
+import os
 import random
 import shutil
 import signal
@@ -179,9 +180,9 @@ def test_a_replaced_process_stops_and_its_outdated_state_is_refused(gate, broker
     process.stop()
     shutil.copytree(gate.folder / "state", gate.folder / "copy")
 
-    old = gate.start(*KEPT, env={"SPDLOG_LEVEL": "debug"})
+    old = gate.start(*KEPT, env=os.environ | {"SPDLOG_LEVEL": "debug"})
     old.until(lambda: "checkpoint " in old.stderr, "its start")
-    new = gate.start(*FAST, "--state", "copy", env={"SPDLOG_LEVEL": "debug"})
+    new = gate.start(*FAST, "--state", "copy", env=os.environ | {"SPDLOG_LEVEL": "debug"})
     new.until(lambda: "checkpoint " in new.stderr, "its start")
     decide(gate, broker, decisions, "b")
     assert "another process has taken over" in old.finish(1).stderr

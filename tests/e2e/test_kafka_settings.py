@@ -1,5 +1,6 @@
 """What a pipeline may say about Kafka. No broker is needed."""
 
+import os
 import socket
 
 import pytest
@@ -65,7 +66,7 @@ def test_brokers_that_cannot_be_reached_end_the_start_and_no_log_has_the_passwor
             "kafka.debug": "all",
         }
         gate.configure(TOPIC | changes)
-        log = gate.start(env={"PASSWORD": "hunter2", "SPDLOG_LEVEL": "debug"}).finish(1).stderr
+        log = gate.start(env=os.environ | {"PASSWORD": "hunter2", "SPDLOG_LEVEL": "debug"}).finish(1).stderr
     assert "cannot reach the brokers of the topic `orders`" in log
     assert f"sasl_ssl://{address}" in log
     assert "named-[hidden]" in log

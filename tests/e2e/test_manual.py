@@ -1,23 +1,28 @@
 """The commands in the tutorial and the README do what those say."""
 
+import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 
-from driver import BINARY, DEADLINE_SECONDS, ROOT
+from driver import BINARY, DEADLINE_SECONDS, ROOT, order, parse, risk, watermark
+from listening import Node
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path):
+def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     script = "".join(blocks("docs/tutorial.md", "sh")).replace(":9464", f":{port}")
-    environment = os.environ | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
+    programs = tmp_path_factory.mktemp("bin")
+    (programs / "tidegate").symlink_to(BINARY)
+    environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
     with subprocess.Popen(
         ["bash", "-euo", "pipefail", "-c", f"trap 'kill 0' ERR\n{script}"],
         cwd=tmp_path,
@@ -34,11 +39,64 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     assert shell.returncode == 0
 
 
-def test_the_readme_shows_a_valid_pipeline_and_real_commands(gate):
+def test_the_readmes_pipeline_gives_the_decision_that_it_shows(gate):
+    shown = json.loads(blocks("README.md", "json")[0])
+    answer = shown["features"]["merchant"]
     (gate.folder / "pipeline.toml").write_text(blocks("README.md", "toml")[0])
-    gate.spawn("check", "pipeline.toml").finish()
-    for command in set(re.findall(r"`tidegate (\w+)", (ROOT / "README.md").read_text())):
-        assert f"tidegate {command}" in gate.spawn(command, "--help").finish().stdout.decode()
+    gate.append("payments.jsonl", *[""] * (shown["position"] - 1), shown["event"])
+    merchant = {"merchant_id": shown["event"]["merchant_id"], "event_at": answer["as_of"]}
+    gate.append("merchants-0.jsonl", merchant | answer["values"])
+    assert parse(gate.replay().stdout) == [shown | {"waited_ms": 0}]
+
+
+def test_each_command_in_the_readmes_table_works(gate):
+    """But for `cluster up`, which needs Kafka: test_cluster_commands.py runs that."""
+    table = re.findall(r"^\| `tidegate (.*?)` \|", (ROOT / "README.md").read_text(), re.MULTILINE)
+    rows = {row.split()[0]: row for row in table}
+    start = 1_767_225_600
+    gate.configure(
+        {f"sources.{source}.arrival": "t" for source in ("orders", "risks")}
+        | {"sources.risks.slice": "region", "finalize.hours.output": "decisions"}
+        | {"finalize.hours.partition": "hourly", "finalize.hours.path": "hours"}
+    )
+    gate.append("risks.jsonl", risk(start, 1) | {"region": "eu"}, watermark(start + 9))
+    gate.append("orders.jsonl", order("a", start + 1) | {"region": "eu"})
+    (gate.folder / "day.scenario").write_text("pipeline pipeline.toml\nexpect promise kept\n")
+    meanings = {
+        "TRIGGERS": "orders.jsonl",
+        "FEATURES...": "risks.jsonl",
+        "PIPELINE": "pipeline.toml",
+        "SCENARIO...": "day.scenario",
+        "SOURCE": "risks",
+        "SLICE": "eu",
+        "PATH": "hours",
+        "TIME": "2026-01-01T01:00:00Z",
+        "DIR": "state",
+    }
+
+    def spawn(row, *more):
+        return gate.spawn(*(meanings.get(word, word) for word in row.split()), *more)
+
+    for name in ("init", "check", "explain", "sim", "tune", "replay", "wait"):
+        spawn(rows.pop(name)).finish()
+
+    node = Node(gate)
+    node.has_read("risks", 2)
+    meanings["HOST:PORT"] = node.address
+    spawn(rows.pop("console"), "-c", "status").finish()
+    gate.append("mended.jsonl", risk(start, 2) | {"region": "eu"})
+    repair = rows.pop("repair").replace("--connect HOST:PORT", "")
+    spawn(repair, "--connect", node.address, "--file", "mended.jsonl").finish()
+    node.process.stop()
+
+    shutil.rmtree(gate.folder / "hours")
+    live = spawn(rows.pop("run"))
+    live.until(lambda: any(path.stat().st_size for path in gate.folder.glob("hours/*/*/*.jsonl")), "a line")
+    live.stop()
+    _, steps, folder = rows.pop("state").split()
+    for step in steps.split(r"\|"):
+        spawn(f"state {step} {folder}", *(["copy"] if step == "backup" else [])).finish()
+    assert list(rows) == ["cluster"]
 
 
 def test_every_link_in_the_manual_leads_somewhere():

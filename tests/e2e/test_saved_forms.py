@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import subprocess
 
 import pytest
@@ -163,21 +162,3 @@ def test_a_compressed_file_is_followed_through_a_restart_and_a_rotation(gate):
     gate.start(*KEEP)
     gate.decision("f")
     assert sorted((d["position"], d["id"]) for d in gate.records()) == list(enumerate("abcdef", 1))
-
-
-def test_a_line_of_a_gigabyte_is_rejected_in_little_memory(gate):
-    megabyte = gzip.compress(b"x" * 2**20)
-    with_risks(gate, "risks.jsonl.gz", megabyte * 1024 + gzip.compress(b"\n" + jsonl(*RECORDS)))
-    process = gate.spawn("replay", "pipeline.toml", "--out", "out")
-    _, status, usage = os.wait4(process.popen.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 500 * 1024
-    assert answers(gate) == WANTED
-    assert "limits.record_bytes" in gate.records("rejects")[0]["reason"]
-
-
-def test_a_key_over_the_limit_is_rejected(gate):
-    gate.append("orders.jsonl", order("long", 1, "k" * 70_000), order("short", 1, "k" * 60_000))
-    gate.replay("--out", "out")
-    assert gate.decided() == ["short"]
-    assert "`user` is longer than 65536 bytes" in gate.records("rejects")[0]["reason"]

@@ -137,17 +137,21 @@ def test_one_seed_gives_the_same_bytes_and_another_does_not(gate, search):
     assert first[1]["decisions.jsonl"] != run(8, "other")[1]["decisions.jsonl"]
 
 
-def test_complete_answers_under_random_faults_are_those_of_a_real_replay(gate):
-    gate.configure(
-        {"sources.orders.path": "out/input-orders-0.jsonl", "sources.risks.path": "out/input-risks-0.jsonl"}
+@pytest.mark.parametrize(
+    ("setup", "length", "seeds"),
+    [("", 20, 5), ("nodes 3 session-timeout 1s\npartitions orders 3\npartitions risks 2\n", 5, 3)],
+    ids=["one process", "a cluster"],
+)
+def test_complete_answers_under_random_faults_are_those_of_a_real_replay(gate, setup, length, seeds):
+    gate.configure({f"sources.{name}.path": f"out/input-{name}-*.jsonl" for name in ("orders", "risks")})
+    script = setup + (
+        f"from 0s to {length}s traffic orders 10/s with id=serial(o) user=key(u, 6)\n"
+        f"from 0s to {length}s traffic risks 10/s delay exponential(200ms)\n"
+        "  with user=key(u, 6) score=int(0, 99)\n"
     )
-    script = (
-        "from 0s to 20s traffic orders 10/s with id=serial(o) user=key(u, 4)\n"
-        "from 0s to 20s traffic risks 10/s delay exponential(200ms) with user=key(u, 4) score=int(0, 99)\n"
-    )
-    sim(gate, script, "--seeds", "5", "--out", "out")
-    simulated, replayed = parse(gate.path("decisions").read_bytes()), parse(gate.replay().stdout)
-    assert len(simulated) == 200
+    sim(gate, script, "--seeds", seeds, "--out", "out")
+    simulated, replayed = gate.records(), parse(gate.replay().stdout)
+    assert len(simulated) == 10 * length
     assert {d["id"]: d["features"] for d in simulated} == {d["id"]: d["features"] for d in replayed}
 
 

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from driver import ROOT, parse
+from driver import ROOT
 from test_sim import sim
 
 BUSY = ROOT / "scenarios/busy-cluster-tables.scenario"
@@ -48,18 +48,3 @@ def test_one_seed_gives_the_same_bytes_in_a_cluster(gate):
         return {file.name: file.read_bytes() for file in (gate.folder / folder).iterdir()}
 
     assert run("first") == run("again")
-
-
-def test_a_clusters_answers_under_random_faults_are_those_of_a_real_replay(gate):
-    gate.configure(
-        {"sources.orders.path": "out/input-orders-*.jsonl", "sources.risks.path": "out/input-risks-*.jsonl"}
-    )
-    script = (
-        "nodes 3 session-timeout 1s\npartitions orders 3\npartitions risks 2\n"
-        "from 0s to 5s traffic orders 10/s with id=serial(o) user=key(u, 6)\n"
-        "from 0s to 5s traffic risks 10/s delay exponential(200ms) with user=key(u, 6) score=int(0, 99)\n"
-    )
-    sim(gate, script, "--seeds", "3", "--out", "out")
-    simulated, replayed = parse(gate.path("decisions").read_bytes()), parse(gate.replay().stdout)
-    assert len(simulated) == 50
-    assert {d["id"]: d["features"] for d in simulated} == {d["id"]: d["features"] for d in replayed}

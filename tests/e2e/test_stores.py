@@ -1,6 +1,7 @@
 """Features whose values live in a real Redis: reading them, and publishing to them."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -318,7 +319,10 @@ def test_two_jobs_meet_at_the_shared_redis_with_notifications_in_a_topic(gate, b
 
 def test_the_example_shows_stale_look_ups_and_no_stale_gated_read(redis):
     command = [sys.executable, ROOT / "examples/two-jobs/race.py", "--redis", redis.url, "--listings", "500"]
-    printed = subprocess.run(command, env={"TIDEGATE": BINARY}, capture_output=True, text=True, timeout=120)
+    environment = os.environ | {"TIDEGATE": str(BINARY)}
+    printed = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=2 * DEADLINE_SECONDS
+    )
     stale = {name: (int(a), int(b)) for name, a, b in re.findall(r"(\w+): (\d+) of (\d+)", printed.stdout)}
     assert stale["plain_look_up"][0] > 0, printed.stderr
     assert stale["gate"][0] == 0 and stale["gate"][1] > 0

@@ -16,7 +16,7 @@ from . import gate
 
 BINARY = Path(os.environ.get("TIDEGATE", Path(__file__).parents[2] / "build/tidegate")).resolve()
 SMALLEST_QUEUES = ("--chunk-bytes", "1", "--chunks-in-flight", "1")
-HUNG_AFTER_SECONDS = 60
+HUNG_AFTER_SECONDS = 600 if os.environ.get("TIDEGATE_SANITIZER") else 60
 
 
 def seeds(count):

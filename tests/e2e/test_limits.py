@@ -1,0 +1,55 @@
+"""Past a stated limit a record is rejected with its cause, in little memory, and the next one is read."""
+
+import gzip
+import os
+
+import msgpack
+import pytest
+from driver import complete, jsonl, order, outcome, risk, unless_sanitized
+
+GIGABYTES = {
+    "risks.jsonl.gz": (b"", b"\n" + jsonl(risk(1, 7))),
+    "risks.csv.gz": (b't,user,score\n"', b'"\n1,ann,7\n'),
+    "risks.msgpack.gz": (msgpack.packb(risk(0, 0)) + b"\x81\xa1a\xdb\x40\0\0\0", msgpack.packb(risk(1, 7))),
+}
+
+
+@unless_sanitized("it measures memory")
+@pytest.mark.parametrize("name", GIGABYTES)
+def test_a_record_of_a_gigabyte_is_rejected_in_little_memory(gate, name):
+    before, after = map(gzip.compress, GIGABYTES[name])
+    gate.append_bytes(name, before + gzip.compress(b"x" * 2**20) * 1024 + after)
+    gate.append("orders.jsonl", order("a", 2))
+    gate.configure({"sources.risks.path": name})
+    process = gate.spawn("replay", "pipeline.toml", "--out", "out")
+    _, status, usage = os.wait4(process.popen.pid, 0)
+    assert status == 0
+    assert usage.ru_maxrss < 500 * 1024
+    assert [outcome(decision) for decision in gate.records()] == [complete(7)]
+    assert "limits.record_bytes" in gate.records("rejects")[0]["reason"]
+
+
+def test_a_key_over_the_limit_is_rejected(gate):
+    gate.append("orders.jsonl", order("long", 1, "k" * 70_000), order("short", 1, "k" * 60_000))
+    gate.replay("--out", "out")
+    assert gate.decided() == ["short"]
+    assert "`user` is longer than 65536 bytes" in gate.records("rejects")[0]["reason"]
+
+
+def test_nesting_over_the_limit_is_rejected(gate):
+    for depth in (100_000, 129, 128):
+        nested = "[" * (depth - 1) + "1" + "]" * (depth - 1)
+        gate.append("orders.jsonl", f'{{"id":"{depth}","t":1,"user":"ann","more":{nested}}}')
+    gate.replay("--out", "out")
+    assert gate.decided() == ["128"]
+    assert [line["reason"] for line in gate.records("rejects")] == ["nested more than 128 deep"] * 2
+
+
+def test_records_of_a_slice_too_many_are_rejected(gate):
+    gate.configure({"sources.risks.slice": "region", "limits.slices": 2})
+    gate.append("risks.jsonl", *(risk(t, t) | {"region": region} for t, region in enumerate("abca")))
+    gate.append("orders.jsonl", order("a", 9) | {"region": "a"})
+    gate.replay("--out", "out")
+    assert outcome(gate.decision("a")) == complete(3)
+    (rejected,) = gate.records("rejects")
+    assert rejected["position"] == 3 and "limits.slices" in rejected["reason"]
