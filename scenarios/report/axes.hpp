@@ -24,7 +24,6 @@ class ClockAxis {
   double x(ArrivalTime at) const;
   ArrivalTime time_at(double x) const;
   Duration length() const { return length_; }
-  ArrivalTime end() const { return start_ + length_; }
   /// The time since the start, in full.
   std::string label(ArrivalTime at) const;
 

@@ -13,7 +13,6 @@ Outcome outcome_of(const Trace::Trigger& trigger) {
   const auto some = [&](Wait wait) {
     return std::ranges::count(trigger.needs, wait, &Trace::Need::wait) > 0;
   };
-  if (!trigger.release) return Outcome::held;
   if (some(Wait::timeout)) return Outcome::timed_out;
   if (trigger.degraded) return some(Wait::lagging) ? Outcome::lagging : Outcome::degraded;
   if (some(Wait::idle)) return Outcome::idle;
@@ -21,12 +20,11 @@ Outcome outcome_of(const Trace::Trigger& trigger) {
                                                                            : Outcome::complete;
 }
 
-Duration wait_of(const Trace::Trigger& trigger, ArrivalTime end) {
-  return std::max(trigger.release.value_or(end) - trigger.arrival, Duration::zero());
+Duration wait_of(const Trace::Trigger& trigger) {
+  return std::max(trigger.release - trigger.arrival, Duration::zero());
 }
 
 std::string describe_answers(const Trace::Trigger& trigger) {
-  if (!trigger.release) return "still held";
   std::string out;
   for (const Trace::Need& need : trigger.needs) {
     if (need.status == Status::unmet) continue;
@@ -37,11 +35,11 @@ std::string describe_answers(const Trace::Trigger& trigger) {
   return out;
 }
 
-std::vector<Group> group_triggers(const Trace& trace, ArrivalTime end) {
+std::vector<Group> group_triggers(const Trace& trace) {
   std::map<std::pair<std::string_view, std::string_view>, Group> by_name;
   for (const Trace::Trigger& trigger : trace.triggers) {
     Group& group = by_name[{trigger.name, trigger.slice}];
-    group.members.push_back({&trigger, wait_of(trigger, end), outcome_of(trigger)});
+    group.members.push_back({&trigger, wait_of(trigger), outcome_of(trigger)});
     group.degraded += trigger.degraded ? 1 : 0;
   }
   std::vector<Group> groups;

@@ -11,18 +11,17 @@
 namespace tidegate::report {
 
 /// What became of a trigger. Where several share a spot, the later one in this list shows.
-enum class Outcome : std::uint8_t { complete, early, idle, held, lagging, timed_out, degraded };
+enum class Outcome : std::uint8_t { complete, early, idle, lagging, timed_out, degraded };
 
 struct OutcomeLook {
   std::string_view style;  ///< A CSS class.
   std::string_view meaning;
 };
 
-inline constexpr std::array<OutcomeLook, 7> outcome_looks{{
+inline constexpr std::array<OutcomeLook, 6> outcome_looks{{
     {"complete", "complete"},
     {"early", "ingested, caught up or no wait"},
     {"idle", "idle source"},
-    {"held", "still held"},
     {"lagging", "degraded: feed past max_lag"},
     {"timeout", "degraded: timed out"},
     {"degraded", "degraded: stale, expired, partial or unavailable"},
@@ -33,8 +32,7 @@ inline const OutcomeLook& look_of(Outcome outcome) {
 }
 
 Outcome outcome_of(const Trace::Trigger& trigger);
-/// So far, if it is still held at `end`.
-Duration wait_of(const Trace::Trigger& trigger, ArrivalTime end);
+Duration wait_of(const Trace::Trigger& trigger);
 /// Each need's status and wait, escaped.
 std::string describe_answers(const Trace::Trigger& trigger);
 
@@ -56,6 +54,6 @@ struct Group {
 };
 
 /// A page's worth of groups. If there are more, the least degraded share the last one.
-std::vector<Group> group_triggers(const Trace& trace, ArrivalTime end);
+std::vector<Group> group_triggers(const Trace& trace);
 
 }  // namespace tidegate::report

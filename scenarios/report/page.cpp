@@ -33,7 +33,7 @@ svg{display:block;width:100%;overflow:visible}text{font-size:12px;fill:#1c2530}r
 .grid{stroke:#1c2530;stroke-opacity:.09}.axis{stroke:#8d98a4}.limit{stroke:#566270;stroke-dasharray:4 3}
 .onset{stroke:#d9a400}.during{--c:#fff5d6}.fault{--c:#f5cf5b}.step{--c:#b9c3cd}.blank{--c:#1c253012}
 .lag{fill:#44566c30;stroke:#44566c;stroke-linejoin:round}
-.complete{--c:#0072b2}.early{--c:#009e73}.idle{--c:#56b4e9}.held{--c:#77828e}.timeout{--c:#d55e00}
+.complete{--c:#0072b2}.early{--c:#009e73}.idle{--c:#56b4e9}.timeout{--c:#d55e00}
 .lagging{--c:#b5509c}.degraded{--c:#5c1a1a}
 .cells.timeout,.cells.lagging,.cells.degraded{stroke:var(--c);stroke-width:2}
 </style>
@@ -100,8 +100,7 @@ std::string first_degraded(const Trace& trace, const ClockAxis& clock) {
   for (const Trace::Trigger* trigger : std::span(found).first(std::min(most, found.size()))) {
     rows += fmt::format("<tr><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></tr>\n",
                         clock.label(trigger->arrival), clipped(trigger->name, 60), clipped(trigger->id, 100),
-                        clipped(trigger->slice, 60), brief(wait_of(*trigger, clock.end())),
-                        describe_answers(*trigger));
+                        clipped(trigger->slice, 60), brief(wait_of(*trigger)), describe_answers(*trigger));
   }
   return fmt::format(
       "<details><summary>Degraded decisions{}</summary><table><tr><th>arrived</th><th>trigger</th><th>id</th>"
@@ -111,7 +110,7 @@ std::string first_degraded(const Trace& trace, const ClockAxis& clock) {
 
 std::string section(const Trace& trace, std::size_t number) {
   const ClockAxis clock(trace);
-  const std::vector<Group> groups = group_triggers(trace, clock.end());
+  const std::vector<Group> groups = group_triggers(trace);
   return fmt::format(R"(<section id="run-{}"><h2>{}{}</h2>)", number, escape(trace.title), verdict(trace)) +
          facts(trace, clock) + legend(groups) + expectations(trace, false) + draw_marks(trace, clock) +
          draw_watermarks(trace, clock) + draw_triggers(groups, clock) + draw_histograms(groups) +

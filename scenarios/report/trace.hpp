@@ -36,7 +36,7 @@ struct Trace {
     std::string id;
     std::string slice;  ///< Empty if no need has one.
     ArrivalTime arrival;
-    std::optional<ArrivalTime> release;  ///< Absent if it was still held at the end.
+    ArrivalTime release;
     bool degraded = false;
     std::vector<Need> needs;
   };
