@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools protocol on a pipe."""
 
-import base64
 import itertools
 import json
 import os
@@ -91,6 +90,3 @@ class Browser:
 
     def reported(self, event):
         return [message["params"] for message in self.events if message.get("method") == event]
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))

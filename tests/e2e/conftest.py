@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 
 import pytest
 
@@ -7,6 +8,7 @@ pytest.register_assert_rewrite("broker", "driver", "nodes")
 from broker import Broker  # noqa: E402
 from driver import Gate, Traffic  # noqa: E402
 from nodes import Cluster  # noqa: E402
+from redis_server import Redis  # noqa: E402
 
 
 @pytest.fixture
@@ -30,3 +32,12 @@ def traffic(tmp_path_factory):
 def cluster(gate, broker):
     with contextlib.ExitStack() as stack:
         yield Cluster(gate, broker, stack)
+
+
+@pytest.fixture
+def redis(tmp_path):
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    server = Redis(tmp_path)
+    yield server
+    server.kill()

@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 from driver import KEEP, Gate, jsonl, watermark
-from test_stores import redis  # noqa: F401
 
 SLICED = {"sources.risks.slice": "region"}
 
@@ -297,7 +296,7 @@ def test_through_kills_every_kind_of_feature_answers_as_a_backfill_of_the_view_t
     node.process.until(lambda: published() == totals, "the old totals")
 
 
-def storing(redis, layout="hash"):  # noqa: F811
+def storing(redis, layout="hash"):
     store = {"redis": redis.url, "key": "{region}:{user}", "format": layout}
     return (
         SLICED
@@ -307,7 +306,7 @@ def storing(redis, layout="hash"):  # noqa: F811
 
 
 @pytest.mark.parametrize("layout", ["hash", "json"])
-def test_a_store_gets_only_what_differs_and_keeps_what_is_newer(gate, redis, layout):  # noqa: F811
+def test_a_store_gets_only_what_differs_and_keeps_what_is_newer(gate, redis, layout):
     def stored(key):
         if layout == "hash":
             return json.loads(redis("HGET", key, "score") or "null")
@@ -353,7 +352,7 @@ def test_a_store_gets_only_what_differs_and_keeps_what_is_newer(gate, redis, lay
     assert [stored(f"eu:{user}") for user in [*users, "fay"]] == [1, 1, 500, 4, 1, None]
 
 
-def test_store_writes_that_a_kill_cut_short_are_finished(gate, redis):  # noqa: F811
+def test_store_writes_that_a_kill_cut_short_are_finished(gate, redis):
     keys = 1500
     node = Node(gate, storing(redis))
     node.feed(*(risk(1, f"u{n}", 1) for n in range(keys)), until=10)
@@ -379,7 +378,7 @@ def test_store_writes_that_a_kill_cut_short_are_finished(gate, redis):  # noqa: 
     )
 
 
-def test_a_topic_is_replayed_to_refill_a_lost_store(gate, broker, redis):  # noqa: F811
+def test_a_topic_is_replayed_to_refill_a_lost_store(gate, broker, redis):
     broker.create("risks", 2)
     topic = {
         "sources.risks.path": None,

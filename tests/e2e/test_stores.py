@@ -3,56 +3,13 @@
 import json
 import os
 import re
-import shutil
 import signal
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from driver import BINARY, DEADLINE_SECONDS, KEEP, ROOT, Gate, order, outcome, parse, risk, watermark
-
-
-class Redis:
-    """A server of the test's own, so that it can be stopped and started."""
-
-    def __init__(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self.url = f"redis://127.0.0.1:{self.port}"
-        self.folder = folder
-        self.start()
-
-    def start(self):
-        settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
-        self.process = subprocess.Popen(["redis-server", *settings], stdout=subprocess.DEVNULL)
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        while self("PING") != "PONG":
-            assert self.process.poll() is None and time.monotonic() < deadline
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def __call__(self, *words):
-        command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.port), *map(str, words)]
-        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
-
-    def calls(self, command):
-        found = re.search(rf"cmdstat_{command}:calls=(\d+)", self("INFO", "commandstats"))
-        return int(found[1]) if found else 0
-
-
-@pytest.fixture
-def redis(tmp_path):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
-    server = Redis(tmp_path)
-    yield server
-    server.kill()
 
 
 def reading(redis, changes=None):

@@ -4,10 +4,10 @@ import time
 
 from driver import risk
 from listening import Node
-from test_stores import notice, reading, redis  # noqa: F401
+from test_stores import notice, reading
 
 
-def test_a_look_up_reads_the_store(gate, redis):  # noqa: F811
+def test_a_look_up_reads_the_store(gate, redis):
     gate.configure(reading(redis))
     redis("HSET", "risk:ann", "at", 100, "score", 7)
     gate.append("risks.jsonl", notice(100))
@@ -19,7 +19,7 @@ def test_a_look_up_reads_the_store(gate, redis):  # noqa: F811
     assert node.json(target)["status"] == "unavailable"
 
 
-def test_a_store_that_takes_no_writes_is_the_publishers_alert(gate, redis):  # noqa: F811
+def test_a_store_that_takes_no_writes_is_the_publishers_alert(gate, redis):
     publish = {"features.risk.publish.store.redis": redis.url, "features.risk.publish.store.key": "r:{user}"}
     gate.configure(publish | {"alerts.risk.max_lag": "1s", "sources.risks.max_ahead": "2h"})
     # Ahead of the clock, so that the source is never at fault.
