@@ -1,4 +1,5 @@
 tidegate_library(actors tidegate_storage ${CAF_CORE_LIBRARY} Threads::Threads)
+tidegate_optimise(tidegate_actors)
 
 if(TIDEGATE_FOLDER_UNITS)
   return()

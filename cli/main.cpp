@@ -1,4 +1,3 @@
-#include <mimalloc.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -8,6 +7,11 @@
 
 #include "cli/commands.hpp"
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
+
+#ifdef TIDEGATE_MIMALLOC
+#include <mimalloc.h>
+#endif
 #include "messages/log.hpp"
 
 namespace {
@@ -50,11 +54,13 @@ int main(int argc, char** argv) {
   // A closed pipe or a file size limit must be a write error with a message, not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+#ifdef TIDEGATE_MIMALLOC
   // Huge pages spare a large state most of its misses in the address cache.
   mi_option_enable(mi_option_large_os_pages);
   // Chunks and checkpoints free memory in waves. Handed back at once, it is faulted in again for the next.
   constexpr long keep_ms = 10'000;
   mi_option_set(mi_option_decommit_delay, keep_ms);
+#endif
   try {
     tidegate::start_log();
     return dispatch(argc, argv);

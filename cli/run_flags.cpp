@@ -75,10 +75,7 @@ Plan load_for_run(const RunFlags& flags) {
 
 void conclude(const Plan& plan, const RunResult& result) {
   std::cerr << summarize(plan, result);
-  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
-    if (!result.unusable[source]) continue;
-    throw Failure(fmt::format("every record of the source `{}` was rejected", plan.sources[source].name));
-  }
+  fail_if_unusable(plan, result);
 }
 
 }  // namespace tidegate::cli

@@ -35,6 +35,13 @@ include(${CMAKE_CURRENT_LIST_DIR}/units.cmake)
 # GCC takes a source that a unit includes for a header.
 target_compile_options(tidegate_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
+# For the libraries that every record passes through. GCC 12 then finds overlaps in std::string that are none.
+function(tidegate_optimise target)
+  if(NOT TIDEGATE_SANITIZE)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  endif()
+endfunction()
+
 # Makes the current folder, with its subfolders, the library tidegate_NAME.
 function(tidegate_library name)
   tidegate_units(sources)

@@ -7,16 +7,8 @@ set(tidegate_sources_apart
   messages/field_reader.cpp
   messages/log.cpp
   runtime/connectors/rotated_files.cpp
-  runtime/formats/csv_framer.cpp
-  runtime/formats/json_framer.cpp
   runtime/http/protocol.cpp
-  runtime/pipeline/read_alerts.cpp
   runtime/pipeline/setting.cpp
-  runtime/stores/store_comparison.cpp
-  runtime/tune/tuning_json.cpp
-  scenarios/check/judge.cpp
-  scenarios/script/cluster_reader.cpp
-  scenarios/script/scenario.cpp
   storage/latest_history.cpp)
 
 # Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity

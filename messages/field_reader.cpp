@@ -9,6 +9,7 @@
 #include "messages/json_text.hpp"
 #include "messages/keys.hpp"
 #include "messages/record_layout.hpp"
+#include "messages/trim.hpp"
 
 namespace tidegate {
 namespace {
@@ -18,11 +19,6 @@ namespace ondemand = simdjson::ondemand;
 static_assert(Bytes::padding >= simdjson::SIMDJSON_PADDING);
 
 constexpr const char* malformed = "not valid JSON";
-
-std::string_view trimmed(std::string_view token) {
-  while (!token.empty() && static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
-  return token;
-}
 
 }  // namespace
 
@@ -144,7 +140,7 @@ class FieldReader::Walk {
   }
 
   bool scalar(ondemand::value& value, std::string_view& text) const {
-    text = trimmed(text);
+    text = trimmed(text, " \t\r\n");
     if (text.front() == '"') return !has_escapes_ || value.get_string().error() == simdjson::SUCCESS;
     return is_json_number(text) || text == "null" || text == "true" || text == "false";
   }

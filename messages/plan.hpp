@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -19,6 +20,13 @@ enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium };
 enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
 enum class Fold : std::uint8_t { count, sum, min, max, avg, distinct };
+
+/// As a pipeline spells them.
+inline constexpr std::array<std::string_view, 4> format_names{"jsonl", "csv", "msgpack", "debezium"};
+inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
+inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
+                                                             "none"};
+inline constexpr std::array<std::string_view, 6> fold_names{"count", "sum", "min", "max", "avg", "distinct"};
 
 struct TimeRules {
   std::optional<Duration> unit;

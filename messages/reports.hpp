@@ -58,7 +58,6 @@ struct Tally {
   std::uint64_t decisions = 0;
   std::uint64_t degraded = 0;
   std::uint64_t diverted = 0;
-  std::uint64_t key_actors = 0;
   std::vector<Outcomes> needs;
   /// Posted at barriers, so these three are counted only with state.
   Counters table_rows, feature_rows, duplicates;
@@ -67,7 +66,6 @@ struct Tally {
     decisions += more.decisions;
     degraded += more.degraded;
     diverted += more.diverted;
-    key_actors += more.key_actors;
     table_rows += more.table_rows;
     feature_rows += more.feature_rows;
     duplicates += more.duplicates;

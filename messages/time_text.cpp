@@ -10,6 +10,7 @@
 #include "messages/calendar_text.hpp"
 #include "messages/text_cursor.hpp"
 #include "messages/time_spellings.hpp"
+#include "messages/trim.hpp"
 #include "messages/words.hpp"
 
 namespace tidegate {
@@ -109,12 +110,6 @@ EventTime time_of_decimal(const Decimal& number, const std::optional<Duration>& 
   return no_time;
 }
 
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
 /// A day as `2026-01-01T`. Times that are written one after another mostly share it.
 struct DateText {
   std::int64_t day = std::numeric_limits<std::int64_t>::min();
@@ -169,7 +164,7 @@ TimeReader::TimeReader(TimeRules rules)
     : rules_(std::move(rules)), calendar_(std::make_shared<const Calendar>(rules_)) {}
 
 EventTime TimeReader::read_or_min(std::string_view text) const {
-  text = trimmed(text);
+  text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern) {
     if (const auto reading = pattern->read(text)) return calendar_->time_of(*reading);
     // 2026134510 under `%Y%m%d%H` is a wrong date, not a count of seconds.
@@ -192,7 +187,7 @@ std::string TimeReader::explain(std::string_view text) const {
   constexpr const char* out_of_range = " is outside the times that can be kept, from 1677 to 2262";
   const std::string shown =
       "`" + std::string(text.substr(0, most_shown)) + (text.size() > most_shown ? "...`" : "`");
-  text = trimmed(text);
+  text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern; pattern && pattern->fits(text)) {
     return shown + (pattern->read(text) ? out_of_range : " is no real date and time by `time_format`");
   }

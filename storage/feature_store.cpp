@@ -5,12 +5,12 @@
 
 namespace tidegate {
 
-FeatureStore::FeatureStore(const Topology& topology, std::size_t feature, std::string stream)
+FeatureStore::FeatureStore(const Topology& topology, std::size_t feature, std::size_t shard)
     : source_(topology.plan.sources[topology.plan.features[feature].source]),
       feature_(topology.plan.features[feature]),
       layout_(topology.features[feature]),
       durable_(topology.options.durable),
-      journal_(std::move(stream)) {
+      journal_(stream::name(stream::rows, shard, feature_.name), shard) {
   const auto make = [this] { return make_history(source_, feature_, layout_); };
   history_ = layout_.sliced ? std::make_unique<SlicedHistory>(make) : make();
 }

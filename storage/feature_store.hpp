@@ -25,7 +25,7 @@ void for_each_notification(const RowView& row, bool without_match, std::string& 
 /// All that one shard of a feature remembers: its history and its notifications, pruned and journalled.
 class FeatureStore {
  public:
-  FeatureStore(const Topology& topology, std::size_t feature, std::string stream);
+  FeatureStore(const Topology& topology, std::size_t feature, std::size_t shard);
 
   History& history() { return *history_; }
   const History& history() const { return *history_; }

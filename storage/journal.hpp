@@ -13,7 +13,10 @@ namespace tidegate {
 /// what is live, at a cost that the dead entries have paid for.
 class Journal {
  public:
-  explicit Journal(std::string stream) : pending_{std::move(stream)} {}
+  /// The shards of a feature grow alike, and would all be rewritten by one checkpoint, which then takes long
+  /// and much memory. So each bears its own share of dead entries.
+  explicit Journal(std::string stream, std::size_t shard = 0)
+      : pending_{std::move(stream)}, most_thirds_(5 + (shard + 1) % 4) {}
 
   /// Starts an entry, which counts as `weight` live things.
   Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
@@ -45,7 +48,7 @@ class Journal {
   /// Invalidates a stream that is mostly dead.
   void review(std::size_t live) {
     constexpr std::size_t slack = 64;
-    if (stored_ > 2 * live + slack) invalidate();
+    if (stored_ > most_thirds_ * live / 3 + slack) invalidate();
   }
   /// If so, entries need not be added until then.
   bool awaits_rewrite() const { return pending_.replace; }
@@ -66,6 +69,7 @@ class Journal {
 
  private:
   StreamWrite pending_;
+  std::size_t most_thirds_;  ///< Of an entry, for each live thing.
   std::size_t stored_ = 0;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* data_file = "data.mdb";
+constexpr const char* data_file = SnapshotStore::data_file;
 /// The data file appears whole or not at all, so one that is empty or cut short has been damaged.
 constexpr const char* unfinished_file = "data.mdb.new";
 constexpr mode_t file_mode = 0644;

@@ -14,6 +14,8 @@ namespace tidegate {
 /// A state directory. One thread uses it at a time. Every fault is a Failure that names the directory.
 class SnapshotStore final : public SavedState {
  public:
+  static constexpr const char* data_file = "data.mdb";
+
   enum class Access : std::uint8_t {
     read,      ///< Sees one checkpoint, even while a node writes later ones.
     write,     ///< Makes the directory if need be, and keeps other writers out.

@@ -31,7 +31,7 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
       shard_(shard),
       plan_(topology.plan.features[feature]),
       progress_(topology.plan.sources[plan_.source]),
-      store_(topology, feature, stream::name(stream::rows, shard, plan_.name)),
+      store_(topology, feature, shard),
       rules_(topology, feature, store_, progress_),
       watches_(rules_) {
   outbox_.answers.resize(topology.options.shards);

@@ -45,7 +45,7 @@ class WatchList {
   const Answerer& rules_;
   absl::node_hash_map<NeedId, Watch> watches_;  ///< A watch is too large for a table's vacant slots.
   TextMap<Queue<EventTime>> by_watermark_;      ///< For each slice, by the time that has to be passed.
-  NoticeIndex by_notification_;  ///< A collision of hashes only adds a candidate.
+  NoticeIndex by_notification_;                 ///< A collision of hashes only adds a candidate.
   Queue<ArrivalTime> by_read_at_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};

@@ -230,7 +230,6 @@ class RouterReport {
   }
 
   HeldNeed describe(const HeldBatch& held, std::size_t index, std::size_t number) const {
-    constexpr std::array<std::string_view, 5> untils{"complete", "ingested", "either", "caught_up", "none"};
     const TriggerBatch& batch = held.batch();
     const Need& need = topology_.needs[topology_.first_need[batch.trigger] + number];
     const bool sliced = topology_.features[need.plan->feature].sliced;
@@ -240,7 +239,7 @@ class RouterReport {
                    topology_.plan.sources[need.source].name,
                    plain_text(entity_of(batch.bytes[lookup.key], sliced)),
                    plain_text(slice_of(batch.bytes[lookup.key], sliced)),
-                   std::string(untils[static_cast<std::size_t>(need.until)]),
+                   std::string(until_names[static_cast<std::size_t>(need.until)]),
                    batch.triggers[index].time + need.plan->shift};
     if (topology_.options.task) facts.task = shard_of(lookup.hash, topology_.options.shards);
     const Answer& answer = held.answers(index)[number];

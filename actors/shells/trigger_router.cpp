@@ -112,7 +112,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
         if (!key.actor) {
           // Only its count of references is touched.
           if (spares_.size() > actors_ahead)
-            __builtin_prefetch(caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actors_ahead - 1)), 1);
+            __builtin_prefetch(
+                caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actors_ahead - 1)), 1);
           key.actor = std::move(spares_.back());
           spares_.pop_back();
         }

@@ -33,7 +33,7 @@ RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
       op_field_(source.changelog == Changelog::append ? FieldId::none : fields_.want(source.op)),
       primary_key_(fields_.want_all(source.primary_key)) {
   for (const NamedField& field : source.fields) {
-    if (field.use == NamedField::Use::key) fields_.want(field.name);
+    if (field.use == NamedField::Use::key) keys_.emplace_back(field.name, fields_.want(field.name));
   }
   if (source.changelog == Changelog::retract) fields_.want_digest({source.time, source.op, source.arrival});
 }
@@ -71,10 +71,9 @@ bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
 }
 
 bool RecordReader::check_key_lengths() {
-  for (const NamedField& field : source_.fields) {
-    if (field.use != NamedField::Use::key || fields_[fields_.want(field.name)].size() <= Limits::key_bytes)
-      continue;
-    return refuse(fmt::format("the key `{}` is longer than {} bytes", field.name, Limits::key_bytes));
+  for (const auto& [name, field] : keys_) {
+    if (fields_[field].size() > Limits::key_bytes)
+      return refuse(fmt::format("the key `{}` is longer than {} bytes", name, Limits::key_bytes));
   }
   return true;
 }

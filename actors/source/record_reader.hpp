@@ -66,6 +66,7 @@ class RecordReader {
   Enveloped time_field_, arrival_field_, revision_field_;
   FieldId watermark_field_, slice_field_, op_field_;
   std::vector<FieldId> primary_key_;
+  std::vector<std::pair<std::string_view, FieldId>> keys_;
   std::string_view json_;
   ArrivalTime arrival_;
   Bytes slice_;

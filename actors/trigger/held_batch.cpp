@@ -40,7 +40,8 @@ std::size_t HeldBatch::index_of(std::uint64_t ticket) const {
 void HeldBatch::set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values) {
   // Growing would copy them, and the others' values are likely to be as long.
   constexpr std::size_t most_each = 256;
-  if (values_.empty() && !values.empty()) values_.room(answers_.size() * std::min(values.size() + 8, most_each));
+  if (values_.empty() && !values.empty())
+    values_.room(answers_.size() * std::min(values.size() + 8, most_each));
   answer.values = append_short(values_, values);
   answers_[index * needs_ + need] = answer;
   --slots_[index].open;

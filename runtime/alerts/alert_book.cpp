@@ -15,10 +15,6 @@ namespace {
 /// A restart or a burst makes tidegate look behind for a moment, which should page nobody new.
 constexpr Duration owner_must_last = std::chrono::seconds{3};
 
-std::string time_json(std::int64_t nanos) {
-  return EventTime{nanos}.finite() ? json_string(format_time({nanos})) : "null";
-}
-
 std::string text_or_null(const std::string& text) {
   return text.empty() ? "null" : json_string(text);
 }
@@ -76,10 +72,10 @@ void AlertBook::write(const AlertFacts& alert, std::string_view state, const Sli
       R"({{"alert":{},"state":"{}","time":{},"feature":{},"source":{},"slice":{},"owner":"{}","page":{},"reason":{},)"
       R"("opened_at":{},"seen":{},"complete":{},"published":{}}})"
       "\n",
-      json_string(alert.alert), state, time_json(slice.now.nanos), text_or_null(alert.feature),
+      json_string(alert.alert), state, time_json({slice.now.nanos}), text_or_null(alert.feature),
       json_string(alert.source), text_or_null(alert.slice), alert.owner, text_or_null(alert.contact),
-      json_string(alert.reason), time_json(alert.opened_at.nanos), time_json(slice.seen.nanos),
-      time_json(slice.complete.nanos), time_json(slice.published.nanos)));
+      json_string(alert.reason), time_json({alert.opened_at.nanos}), time_json(slice.seen),
+      time_json(slice.complete), time_json(slice.published)));
   const std::string subject = fmt::format(
       "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : fmt::format(" for slice {:?}", alert.slice));
   if (!alert.open) {

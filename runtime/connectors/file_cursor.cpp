@@ -56,7 +56,8 @@ FileCursor FileCursor::decode(const std::string& bytes) {
     marks.clear();
   }
   if (version > current_version) throw Failure("a saved input position was written by a newer tidegate");
-  if (version != current_version || marks.empty() || marks.size() % numbers_per_mark != 0) {
+  if (version != current_version || marks.empty() || marks.size() % numbers_per_mark != 0 ||
+      cursor.framer.next < 1) {
     throw Failure("a saved input position is damaged");
   }
   const auto mark_at = [&](std::size_t at) {

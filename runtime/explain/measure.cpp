@@ -117,10 +117,7 @@ void measure(const Plan& plan, std::vector<CostedStep>& steps) {
                            .disk = &outputs};
   const RunResult result = replay(with_own_outputs(plan), options);
   if (result.interrupted) throw Failure("the measurement was interrupted");
-  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
-    if (!result.unusable[source]) continue;
-    throw Failure(fmt::format("every record of the source `{}` was rejected", plan.sources[source].name));
-  }
+  fail_if_unusable(plan, result);
 
   const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
   const Traffic traffic{plan, result, outputs};

@@ -11,8 +11,7 @@ namespace tidegate {
 namespace {
 
 std::string_view name_of(Changelog mode) {
-  constexpr std::array<std::string_view, 3> names{"append", "upsert", "retract"};
-  return names[static_cast<std::size_t>(mode)];
+  return changelog_names[static_cast<std::size_t>(mode)];
 }
 
 std::string_view name_of(StepKind kind) {

@@ -101,8 +101,9 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
     if (by_comma && by_point && *by_comma != *by_point) {
       if (column.is_named && may_be_number) return false;
     } else if ((by_comma || by_point) && may_be_number) {
-      column.marks_decimals_by_comma |= decimal == 0 && !by_point;
-      warn_if_doubtful(column);
+      if (decimal == 0 && !by_point && !std::exchange(marks_decimals_by_comma_, true)) {
+        for (Column& any : columns_) warn_if_doubtful(any);
+      }
       return put(by_comma ? *by_comma : by_point.value_or(""));
     }
     if (by_comma || by_point) {
@@ -119,7 +120,7 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
 }
 
 void CsvColumns::warn_if_doubtful(Column& column) {
-  if (column.warned || !column.marks_decimals_by_comma || column.doubtful.empty()) return;
+  if (column.warned || !marks_decimals_by_comma_ || column.doubtful.empty()) return;
   warn_once(
       column, column.doubtful,
       fmt::format("whose point is read as a decimal mark, unlike those of other cells; {}", choose_mark));

@@ -25,10 +25,9 @@ class CsvColumns {
     std::string name;
     std::string label;  ///< The JSON that goes before its cell.
     NamedField::Use use = NamedField::Use::value;
-    bool is_named = false;                 ///< By the pipeline.
-    bool is_filler = false;                ///< The header has no name for it.
-    bool marks_decimals_by_comma = false;  ///< A cell could be read in no other way.
-    std::string doubtful;                  ///< The first cell like `1.234`.
+    bool is_named = false;   ///< By the pipeline.
+    bool is_filler = false;  ///< The header has no name for it.
+    std::string doubtful;    ///< The first cell like `1.234`.
     bool warned = false;
   };
 
@@ -39,6 +38,7 @@ class CsvColumns {
   const Framing& framing_;
   char delimiter_;
   std::vector<Column> columns_;
+  bool marks_decimals_by_comma_ = false;  ///< A cell of some column could be read in no other way.
 };
 
 /// A column's name without the spaces around it.

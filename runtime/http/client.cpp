@@ -24,14 +24,9 @@ int check_patience(void* client, curl_off_t /*due*/, curl_off_t /*got*/, curl_of
 }
 
 /// With a body it is a POST.
-Response send(const Client& client, std::string_view path, const Query& query, const std::string* body) {
+Response send(const Client& client, std::string_view path, const std::string* body) {
   constexpr long connect_seconds = 5;
-  std::string url = fmt::format("http://{}{}", client.address.text(), path);
-  char mark = '?';
-  for (const auto& [name, value] : query) {
-    url += fmt::format("{}{}={}", mark, percent_encode(name), percent_encode(value));
-    mark = '&';
-  }
+  const std::string url = fmt::format("http://{}{}", client.address.text(), path);
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
       ::curl_slist_append(nullptr, fmt::format("{}: 1", command_header).c_str()), ::curl_slist_free_all);
   const std::unique_ptr<CURL, void (*)(CURL*)> handle(::curl_easy_init(), ::curl_easy_cleanup);
@@ -80,12 +75,12 @@ std::string message_of(const Response& response) {
 
 }  // namespace
 
-Response Client::get(std::string_view path, const Query& query) const {
-  return send(*this, path, query, nullptr);
+Response Client::get(std::string_view path) const {
+  return send(*this, path, nullptr);
 }
 
-Response Client::post(std::string_view path, const Query& query, const std::string& body) const {
-  return send(*this, path, query, &body);
+Response Client::post(std::string_view path, const std::string& body) const {
+  return send(*this, path, &body);
 }
 
 std::string Client::body_of(Response response) const {

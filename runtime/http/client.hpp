@@ -27,8 +27,8 @@ struct Client {
   std::function<bool()> gives_up;
 
   /// Any status is returned. They throw a Failure if no answer comes.
-  Response get(std::string_view path, const Query& query = {}) const;
-  Response post(std::string_view path, const Query& query = {}, const std::string& body = {}) const;
+  Response get(std::string_view path) const;
+  Response post(std::string_view path, const std::string& body = {}) const;
 
   /// The body of a success. Otherwise throws the node's message: a UsageError for 400,
   /// TokenRefused for 401, else a Failure.

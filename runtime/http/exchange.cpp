@@ -66,17 +66,4 @@ Request parse_target(std::string_view target) {
   return request;
 }
 
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (absl::ascii_isalnum(byte) || byte == '-' || byte == '_') {
-      encoded += character;
-    } else {
-      encoded += fmt::format("%{:02X}", byte);
-    }
-  }
-  return encoded;
-}
-
 }  // namespace tidegate::http

@@ -45,6 +45,5 @@ Response error_response(int status, std::string_view message);
 /// Splits a request's target into `rest` and `query`, and only then decodes it, so that a key may hold a
 /// slash. Throws a Refusal.
 Request parse_target(std::string_view target);
-std::string percent_encode(std::string_view text);
 
 }  // namespace tidegate::http

@@ -8,7 +8,7 @@ namespace tidegate::http {
 
 Findings ask_node(Client client, const Inquiry& inquiry, Duration patience) {
   client.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience + inquiry.wait);
-  Response response = client.post(inquiry_path, {}, pack(inquiry));
+  Response response = client.post(inquiry_path, pack(inquiry));
   const bool is_understood = response.status != 400 && response.status != 404;
   const std::string body = is_understood ? client.body_of(std::move(response)) : "";
   try {

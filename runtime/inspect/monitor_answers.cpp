@@ -11,6 +11,7 @@
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/inspect/recent.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "storage/snapshot_store.hpp"
 
 namespace tidegate {
 namespace {
@@ -172,7 +173,7 @@ void Monitor::add_health(Findings& findings) const {
   if (parts_.state.empty()) return;
   std::error_code error;
   const std::uintmax_t size =
-      std::filesystem::file_size(std::filesystem::path(parts_.state) / "data.mdb", error);
+      std::filesystem::file_size(std::filesystem::path(parts_.state) / SnapshotStore::data_file, error);
   health.state_bytes = error ? 0 : size;
 }
 

@@ -31,8 +31,8 @@ template <class Io, class Item, class Walk>
 void each(Io& io, std::vector<Item>& items, Walk walk) {
   std::size_t count = items.size();
   io(count);
-  items.resize(count);
-  for (Item& item : items) walk(item);
+  // A damaged count must run out of input before it runs out of memory.
+  for (std::size_t at = 0; at < count; ++at) walk(at < items.size() ? items[at] : items.emplace_back());
 }
 
 template <class Io, class Map, class Walk>

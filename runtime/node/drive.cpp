@@ -3,6 +3,7 @@
 #include <sched.h>
 #include "messages/log.hpp"
 
+#include "messages/failure.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
@@ -147,6 +148,13 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
 
 bool is_recorded(const Plan& plan) {
   return !plan.sources.empty() && !plan.sources.front().arrival.empty();
+}
+
+void fail_if_unusable(const Plan& plan, const RunResult& result) {
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (result.unusable[source])
+      throw Failure("every record of the source `" + plan.sources[source].name + "` was rejected");
+  }
 }
 
 RunResult replay(Plan plan, const RunOptions& options) {

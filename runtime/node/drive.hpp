@@ -57,5 +57,7 @@ RunResult replay(Plan plan, const RunOptions& options);
 RunResult run(Plan plan, const RunOptions& options);
 
 bool is_recorded(const Plan& plan);
+/// Throws a Failure if a source had rejects and no usable record.
+void fail_if_unusable(const Plan& plan, const RunResult& result);
 
 }  // namespace tidegate

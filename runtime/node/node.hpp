@@ -62,8 +62,7 @@ class Node {
   bool has_ended() const;
 
   /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still under
-  /// way.
-  /// Returns false if it has to be asked again.
+  /// way. Returns false if changes are left for a later one.
   bool checkpoint();
   bool takes_checkpoints() const { return checkpointer_ != nullptr; }
   /// Lets the actors finish what they have, and saves it.

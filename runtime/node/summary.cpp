@@ -2,16 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "messages/counted.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/node/node.hpp"
 #include "storage/view.hpp"
 
 namespace tidegate {
 namespace {
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
-}
 
 template <std::size_t Size>
 std::string list_counts(const std::array<std::uint64_t, Size>& counts,
@@ -26,18 +23,12 @@ std::string list_counts(const std::array<std::uint64_t, Size>& counts,
 
 }  // namespace
 
-std::string with_commas(std::uint64_t count) {
-  std::string digits = std::to_string(count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
-}
-
 std::string summarize(const Plan& plan, const RunResult& result) {
   const Tally& tally = result.tally;
-  std::string text =
-      fmt::format("{}, {} degraded", counted(tally.decisions, "decision"), with_commas(tally.degraded));
+  std::string text = fmt::format("{}, {} degraded", counted_with_commas(tally.decisions, "decision"),
+                                 with_commas(tally.degraded));
   if (tally.diverted > 0) text += fmt::format(", {} diverted", with_commas(tally.diverted));
-  if (result.held > 0) text += fmt::format("; {} still held", counted(result.held, "trigger"));
+  if (result.held > 0) text += fmt::format("; {} still held", counted_with_commas(result.held, "trigger"));
   text += '\n';
 
   const Tally::Outcomes* outcomes = tally.needs.data();
@@ -58,11 +49,11 @@ std::string summarize(const Plan& plan, const RunResult& result) {
   }
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     const RecordCounts& counts = result.sources[source];
-    text +=
-        fmt::format("  source {}: {}, {} late, {} rejected", plan.sources[source].name,
-                    counted(counts.used, "record"), with_commas(counts.late), with_commas(counts.rejected));
+    text += fmt::format("  source {}: {}, {} late, {} rejected", plan.sources[source].name,
+                        counted_with_commas(counts.used, "record"), with_commas(counts.late),
+                        with_commas(counts.rejected));
     if (counts.duplicates > 0)
-      text += fmt::format(", {} dropped", counted(counts.duplicates, "duplicate trigger"));
+      text += fmt::format(", {} dropped", counted_with_commas(counts.duplicates, "duplicate trigger"));
     text += '\n';
   }
   return text;
@@ -83,7 +74,8 @@ std::string describe_progress(const Node& node) {
     if (!lane.done && lane.greatest.finite()) reached = std::min(reached, lane.greatest);
   }
   std::string text = size_is_known && available > 0 ? fmt::format("{}%  ", 100 * consumed / available) : "";
-  text += fmt::format("{}, {}", counted(records, "record"), counted(feeder.status().decided, "decision"));
+  text += fmt::format("{}, {}", counted_with_commas(records, "record"),
+                      counted_with_commas(feeder.status().decided, "decision"));
   if (reached.finite()) text += ", at " + format_time(window_start(reached, std::chrono::seconds{1}));
   return text;
 }

@@ -12,7 +12,4 @@ std::string summarize(const Plan& plan, const RunResult& result);
 /// One line on a running replay.
 std::string describe_progress(const Node& node);
 
-/// Such as 1,234,567.
-std::string with_commas(std::uint64_t count);
-
 }  // namespace tidegate

@@ -111,7 +111,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   return plan;
 }
 
-Plan load_pipeline(const std::string& file) {
+std::string read_small_file(const std::string& file, std::string_view kind) {
   // Stops early on a data file that was named by mistake.
   constexpr std::size_t most_bytes = std::size_t{16} << 20U;
   std::ifstream in(file, std::ios::binary);
@@ -122,12 +122,16 @@ Plan load_pipeline(const std::string& file) {
     text.append(block.data(), static_cast<std::size_t>(in.gcount()));
   }
   if (text.size() > most_bytes)
-    throw UsageError(fmt::format("{}: over 16 MiB is too large for a pipeline", file));
+    throw UsageError(fmt::format("{}: over 16 MiB is too large for a {}", file, kind));
   if (!in.eof()) {
     throw UsageError(
-        fmt::format("{}: cannot read the pipeline: {}", file, std::generic_category().message(errno)));
+        fmt::format("{}: cannot read the {}: {}", file, kind, std::generic_category().message(errno)));
   }
-  return parse_pipeline(text, file);
+  return text;
+}
+
+Plan load_pipeline(const std::string& file) {
+  return parse_pipeline(read_small_file(file, "pipeline"), file);
 }
 
 }  // namespace tidegate

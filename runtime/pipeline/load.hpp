@@ -7,6 +7,9 @@
 
 namespace tidegate {
 
+/// A file that people write, such as a "pipeline". Throws a UsageError if it is unreadable or huge.
+std::string read_small_file(const std::string& file, std::string_view kind);
+
 /// Reads and validates a pipeline file. Touches no input file. Throws a UsageError that gives each fault
 /// as `FILE:LINE:COLUMN: cause`, with a hint.
 Plan load_pipeline(const std::string& file);

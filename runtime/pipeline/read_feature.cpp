@@ -39,7 +39,7 @@ Aggregate read_aggregate(const TableReader& table, const Setting& entry) {
   const std::string_view function = trimmed(call.substr(0, open), " ");
   const std::string_view field = trimmed(call.substr(open + 1, call.size() - open - 2), " ");
 
-  const std::vector<std::string_view> functions = {"count", "sum", "min", "max", "avg", "distinct"};
+  const std::vector<std::string_view> functions(fold_names.begin(), fold_names.end());
   const auto found = std::ranges::find(functions, function);
   if (found == functions.end()) {
     return refuse(fmt::format("unknown aggregate function `{}`", function),
@@ -95,7 +95,7 @@ Publication read_publication(const TableReader& feature, const FeaturePlan& plan
     return {.path = path, .store = read_store(table, plan, slice, StoreUse::write)};
   }
   const Changelog changelog =
-      table.choice<Changelog>("changelog", {"append", "upsert", "retract"}).value_or(Changelog::upsert);
+      table.choice<Changelog>("changelog", changelog_names).value_or(Changelog::upsert);
   if (changelog == Changelog::append && !feature.has("tumble")) {
     table.refuse("changelog",
                  fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),

@@ -80,7 +80,7 @@ void read_slices(const TableReader& table, SourcePlan& source) {
 
 void read_changelog(const TableReader& table, SourcePlan& source) {
   const bool debezium = source.format == Format::debezium;
-  const auto written = table.choice<Changelog>("changelog", {"append", "upsert", "retract"});
+  const auto written = table.choice<Changelog>("changelog", changelog_names);
   source.changelog = written.value_or(debezium ? Changelog::upsert : Changelog::append);
   source.revision = table.text("revision");
   source.primary_key = table.texts("primary_key");
@@ -170,7 +170,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
                   R"(give a file, a glob, a list of those, "-" for standard input, or a topic as `kafka`)");
   }
   for (const std::string& path : table.texts("path")) source.paths.push_back(folder.input(path));
-  source.format = table.choice<Format>("format", {"jsonl", "csv", "msgpack", "debezium"});
+  source.format = table.choice<Format>("format", format_names);
   source.follow = table.flag("follow").value_or(source.follow);
   source.out_of_order = table.duration("out_of_order", DurationRange::from_zero);
   source.max_ahead =

@@ -38,7 +38,7 @@ Match read_match(const TableReader& table) {
 }
 
 void read_wait(const TableReader& table, NeedPlan& need) {
-  const auto until = table.choice<Until>("until", {"complete", "ingested", "either", "caught_up", "none"});
+  const auto until = table.choice<Until>("until", until_names);
   need.until = until.value_or(Until::complete);
   need.shift = table.duration("shift", DurationRange::any).value_or(need.shift);
   need.tolerance = table.duration("tolerance", DurationRange::from_zero).value_or(need.tolerance);

@@ -88,6 +88,33 @@ Setting convert(const toml::node& node, std::string_view name, FilePlace name_pl
   return setting;
 }
 
+/// toml++ limits how deep brackets nest, but not dotted names, which could overflow its stack.
+void refuse_deep_names(std::string_view text, FileFaults& faults) {
+  constexpr std::size_t most_parts = 128;
+  FilePlace place{1, 1};
+  std::size_t dots = 0;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\n') {
+      ++place.line;
+      dots = 0;
+      quote = 0;
+    } else if (quote != 0) {
+      if (letter == '\\' && quote == '"' && !text.substr(at + 1).starts_with('\n')) ++at;
+      if (letter == quote && quote != '#') quote = 0;
+    } else if (letter == '"' || letter == '\'' || letter == '#') {
+      quote = letter;
+    } else if (letter == ',') {
+      dots = 0;
+    } else if (letter == '.' && ++dots == most_parts) {
+      faults.add(place, fmt::format("a name has more than {} dotted parts", most_parts),
+                 "nest it less deeply");
+    }
+  }
+  faults.throw_if_any();
+}
+
 std::string_view syntax_hint(std::string_view description) {
   const auto says = [&](std::string_view words) { return description.find(words) != std::string_view::npos; };
   if (says("redefine")) return "give each setting and table once";
@@ -125,6 +152,7 @@ std::string Setting::json() const {
 
 Setting parse_settings(std::string_view text, const std::string& file) {
   FileFaults faults(file);
+  refuse_deep_names(text, faults);
   Setting root;
   try {
     root = convert(toml::parse(text), "", {}, faults);

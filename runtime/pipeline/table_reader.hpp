@@ -57,6 +57,11 @@ class TableReader {
     return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
   }
 
+  template <class Enum, std::size_t Count>
+  std::optional<Enum> choice(std::string_view name, const std::array<std::string_view, Count>& words) const {
+    return choice<Enum>(name, std::vector(words.begin(), words.end()));
+  }
+
   /// The items of a table whose names are the user's own.
   const std::vector<Setting>& entries(std::string_view name, std::string_view example) const;
   /// The same where the names are fields: `a.b = 1`, a nested table to TOML, gives one entry named `a.b`.

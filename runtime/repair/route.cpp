@@ -48,7 +48,7 @@ void add_repair_refusal(http::Routes& routes) {
 }
 
 RepairReport ask_for_repair(const http::Client& node, const RepairRequest& request) {
-  return unpacked<RepairReport>(node.body_of(node.post(path, {}, std::string(packed(request).view()))));
+  return unpacked<RepairReport>(node.body_of(node.post(path, std::string(packed(request).view()))));
 }
 
 }  // namespace tidegate

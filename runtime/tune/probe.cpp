@@ -106,10 +106,7 @@ RunResult probe(Plan plan, const See& see) {
   TapDisk disk(plan, see);
   RunResult result = replay(plan, {.disk = &disk});
   if (result.interrupted) throw Failure("tuning was interrupted");
-  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
-    if (!result.unusable[source]) continue;
-    throw Failure(fmt::format("every record of the source `{}` was rejected", plan.sources[source].name));
-  }
+  fail_if_unusable(plan, result);
   return result;
 }
 

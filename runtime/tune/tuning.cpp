@@ -53,15 +53,13 @@ Plan with_recommended_delays(const Tuning& tuning) {
   Plan plan = tuning.plan;
   for (std::size_t source = 0; source < plan.sources.size(); ++source)
     plan.sources[source].out_of_order = tuning.sources[source].out_of_order;
-  std::ifstream file(plan.file, std::ios::binary);
-  const Setting document = parse_settings(std::string(std::istreambuf_iterator<char>(file), {}), plan.file);
+  const Setting document = parse_settings(read_small_file(plan.file, "pipeline"), plan.file);
   const Setting* tables = document.find("triggers");
   for (TriggerPlan& trigger : plan.triggers) {
     const Setting* table = tables == nullptr ? nullptr : tables->find(trigger.name);
     if (table == nullptr) throw Failure(plan.file + " could not be read a second time, or has changed");
-    const std::optional<Duration>& delay = plan.sources[trigger.source].out_of_order;
-    if (delay && table->find("expire_after") == nullptr)
-      trigger.expire_after = EventTime{0} + *delay + std::chrono::hours{1} - EventTime{0};
+    if (table->find("expire_after") == nullptr)
+      trigger.expire_after = usual_expiry(plan.sources[trigger.source]);
   }
   return plan;
 }

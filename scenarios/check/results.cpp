@@ -4,16 +4,13 @@
 
 #include <algorithm>
 
+#include "messages/counted.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate {
 namespace {
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string describe_miss(const Trace& trace, const Trace::Expectation& expectation) {
   return fmt::format("  {}{}\n    expected: {}\n    actual:   {}", trace.title,

@@ -203,14 +203,10 @@ class ScriptReader {
 }  // namespace
 
 Scenario load_scenario(const std::string& file) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) throw UsageError(fmt::format("cannot read the scenario {}: {}", file, std::strerror(errno)));
-  if (fs::is_directory(file))
+  if (std::error_code absent; fs::is_directory(file, absent))
     throw UsageError(fmt::format("{} is a folder; name its scenarios: {}", file,
                                  (fs::path(file) / "*.scenario").string()));
-  std::ostringstream content;
-  content << stream.rdbuf();
-  const std::string text = content.str();
+  const std::string text = read_small_file(file, "scenario");
 
   Scenario scenario{.file = file, .start = first_of_2026};
   std::vector<Statement> statements = Statement::split(file, text);

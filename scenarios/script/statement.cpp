@@ -24,9 +24,10 @@ Word without_leading_blanks(Word word) {
 
 std::vector<Statement> Statement::split(const std::string& file, std::string_view text) {
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
   std::vector<Statement> statements;
   for (int line = 1; !text.empty(); ++line) {
-    const std::size_t length = std::min(text.find('\n'), text.size());
+    const std::size_t length = std::min(text.find(line_end), text.size());
     Word rest = without_leading_blanks({text.substr(0, length), line, 1});
     text.remove_prefix(std::min(length + 1, text.size()));
     while (!rest.text.empty() && rest.text.front() != '#') {

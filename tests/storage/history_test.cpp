@@ -128,7 +128,7 @@ TEST_CASE("memory and stored state follow the live keys, not the rows that went 
   const bool keys_expire = GENERATE(false, true);
   const Topology topology(plan_with({.ttl = keys_expire ? std::optional(Duration{100}) : std::nullopt}),
                           {.durable = true});
-  FeatureStore store(topology, 0, "rows");
+  FeatureStore store(topology, 0, 0);
   Streams streams;
   const auto key_at = [&](std::int64_t time) { return std::to_string(keys_expire ? time : time % 100); };
   for (std::int64_t time = 0; time < 20'000; ++time) {
@@ -140,7 +140,7 @@ TEST_CASE("memory and stored state follow the live keys, not the rows that went 
   CHECK(store.history().rows() < 400);
   CHECK(streams.bytes() < 25'000);
 
-  FeatureStore restored(topology, 0, "rows");
+  FeatureStore restored(topology, 0, 0);
   restored.restore(streams, nullptr);
   CHECK(read(restored.history(), topology.plan.features[0], key_at(19'960), 19'999) == "19960");
   CHECK(restored.dropped_before() > EventTime{19'000});
@@ -148,7 +148,7 @@ TEST_CASE("memory and stored state follow the live keys, not the rows that went 
 
 TEST_CASE("a checkpoint holds only what changed") {
   const Topology topology(plan_with({}), {.durable = true});
-  FeatureStore store(topology, 0, "rows");
+  FeatureStore store(topology, 0, 0);
   Streams streams;
   for (std::int64_t key = 0; key < 10'000; ++key) store.add(row_of(std::to_string(key), key, "{}"));
   CHECK(streams.save(store) > 100'000);

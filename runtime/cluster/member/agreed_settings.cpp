@@ -1,4 +1,5 @@
 #include <absl/strings/str_join.h>
+#include <absl/types/span.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -33,8 +34,8 @@ class Section {
   }
   template <class Choice>
   const Section& choose(std::string_view name, Choice choice,
-                        std::initializer_list<std::string_view> words) const {
-    return add(name, std::data(words)[static_cast<std::size_t>(choice)]);
+                        absl::Span<const std::string_view> words) const {
+    return add(name, words[static_cast<std::size_t>(choice)]);
   }
   void add_where(const std::vector<Condition>& where) const {
     for (Condition condition : where) {
@@ -61,13 +62,13 @@ class Section {
 
 void describe_source(const Section& table, const SourcePlan& source) {
   table.add("kafka", source.kafka).add("time", source.time).add("time_unit", source.time_rules.unit);
-  table.choose("format", source.format.value_or(Format::jsonl), {"jsonl", "csv", "msgpack", "debezium"});
+  table.choose("format", source.format.value_or(Format::jsonl), format_names);
   table.add("time_format", source.time_rules.format).add("time_zone", source.time_rules.zone);
   table.add("out_of_order", source.out_of_order).add("max_ahead", source.max_ahead);
   table.add("idle_after", source.idle_after).add("slice", source.slice).add("revision", source.revision);
   for (const auto& [slice, partitions] : source.slices)
     table.inner("slices").add(slice, absl::StrJoin(partitions, ", "));
-  table.choose("changelog", source.changelog, {"append", "upsert", "retract"}).add("op", source.op);
+  table.choose("changelog", source.changelog, changelog_names).add("op", source.op);
   table.add("primary_key", source.primary_key).add("arrival", source.arrival);
   if (source.complete_from.finite()) table.add("complete_from", format_time(source.complete_from));
   table.choose("follow", source.follow, {"false", "true"});
@@ -87,14 +88,13 @@ void describe_feature(const Section& table, const FeaturePlan& feature, const Pl
   table.add("source", plan.sources[feature.source].name).add("key", feature.key);
   if (feature.values) table.add("values", fmt::format("[{}]", absl::StrJoin(*feature.values, ", ")));
   table.add_each("aggregates", feature.aggregates, [](const Section& inner, const Aggregate& aggregate) {
-    inner.choose("function", aggregate.fold, {"count", "sum", "min", "max", "avg", "distinct"})
-        .add("field", aggregate.field);
+    inner.choose("function", aggregate.fold, fold_names).add("field", aggregate.field);
   });
   table.add_where(feature.where);
   table.add("window", feature.window).add("tumble", feature.tumble).add("ttl", feature.ttl);
   if (feature.store) describe_store(table.inner("store"), *feature.store);
   if (!feature.publish) return;
-  table.inner("publish").choose("changelog", feature.publish->changelog, {"append", "upsert", "retract"});
+  table.inner("publish").choose("changelog", feature.publish->changelog, changelog_names);
   if (feature.publish->store) describe_store(table.inner("publish"), *feature.publish->store);
 }
 
@@ -105,7 +105,7 @@ void describe_trigger(const Section& table, const TriggerPlan& trigger, const Pl
   table.choose("on_degraded", trigger.divert_degraded, {"emit", "divert"});
   table.add_each("needs", trigger.needs, [&](const Section& inner, const NeedPlan& need) {
     inner.add("feature", plan.features[need.feature].name).add("key", need.key).add("slice", need.slice);
-    inner.choose("until", need.until, {"complete", "ingested", "either", "caught_up", "none"});
+    inner.choose("until", need.until, until_names);
     inner.add("shift", need.shift).add("tolerance", need.tolerance).add("max_age", need.max_age);
     inner.add("max_lag", need.max_lag).add("default", need.default_json);
     inner.choose("on_timeout", need.default_on_timeout, {"best", "default"});

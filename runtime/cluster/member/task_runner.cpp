@@ -4,6 +4,7 @@
 
 #include "messages/log.hpp"
 #include "runtime/node/loop.hpp"
+#include "storage/snapshot_store.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -145,7 +146,7 @@ void TaskRunner::receive(std::string message) {
 void TaskRunner::report(NodeStatus& status, bool is_owned) const {
   struct stat file {};
   constexpr std::uint64_t block_bytes = 512;
-  if (is_owned && ::stat((copy_ + "/data.mdb").c_str(), &file) == 0)
+  if (is_owned && ::stat((copy_ + '/' + SnapshotStore::data_file).c_str(), &file) == 0)
     status.state_bytes += static_cast<std::uint64_t>(file.st_blocks) * block_bytes;
   const std::scoped_lock lock(mutex_);
   status.work.records += earlier_.records;
