@@ -1,4 +1,3 @@
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -12,7 +11,6 @@
 #ifdef TIDEGATE_MIMALLOC
 #include <mimalloc.h>
 #endif
-#include "messages/log.hpp"
 
 namespace {
 

@@ -47,7 +47,8 @@ Chunk FileReader::read(std::size_t bytes) {
   chain_.measure(options_.follow);
   if (!is_being_appended_to(before)) {
     check_if_changed();
-  } else if (chain_.status().size == cursor_.mark.offset) {
+  } else if (cursor_.at_end && chain_.status().size == reached_) {
+    consumed_ = std::max(consumed_, chain_.scale(reached_));
     return {};
   }
   while (!ended()) {

@@ -53,3 +53,14 @@ def test_records_of_a_slice_too_many_are_rejected(gate):
     assert outcome(gate.decision("a")) == complete(3)
     (rejected,) = gate.records("rejects")
     assert rejected["position"] == 3 and "limits.slices" in rejected["reason"]
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "[{}]", "a = {{ {} = 1 }}"])
+def test_a_name_of_thousands_of_parts_is_refused(gate, line):
+    gate.append_bytes("deep.toml", line.format(".".join(["a", '"=,"'] * 20_000)).encode())
+    assert "deep.toml:1:1: a name has more than 128" in gate.spawn("check", "deep.toml").finish(2).stderr
+
+
+def test_a_data_file_named_as_a_scenario_is_refused(gate):
+    gate.append_bytes("huge.scenario", b"x" * 17 * 2**20)
+    assert "too large for a scenario" in gate.spawn("sim", "huge.scenario").finish(2).stderr

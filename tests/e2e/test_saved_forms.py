@@ -114,6 +114,11 @@ def test_a_point_that_may_mark_thousands_is_reported(gate, cells):
     assert '"1.234", whose point is read as a decimal mark' in gate.replay("--out", "out").stderr
 
 
+def test_a_decimal_comma_casts_doubt_on_the_points_of_other_columns(gate):
+    with_risks(gate, "risks.csv", "t;user;score;rate\n1;ann;1.500;0,25\n")
+    assert '"1.500", whose point is read as a decimal mark' in gate.replay("--out", "out").stderr
+
+
 def test_a_guess_or_a_skipped_value_is_never_silent(gate):
     settings = {"features.risk.values": None, "features.risk.aggregates.total": "sum(score)"}
     with_risks(gate, "risks.csv", ("Title\n" + CSV.replace("0.5", "$5")).encode("cp1252"), settings)

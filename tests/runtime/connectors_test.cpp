@@ -285,6 +285,21 @@ TEST_CASE("a second copy-and-truncate is noticed while the first copy is being r
   CHECK(input.take() == Lines{"2 two", "3 and three"});
 }
 
+TEST_CASE("a busy file that is copied, truncated and outgrown between two reads loses nothing") {
+  const Folder folder;
+  const std::string first(5000, 'a');
+  const std::string last(9000, 'c');
+  folder.write("a", first + "\n");
+  Input input(folder, {"a"}, following_durably);
+  CHECK(input.take().size() == 1);
+  folder.append("a", "two\n");
+  folder.copy_and_truncate("a", "a.1");
+  folder.append("a", last + "\n");
+  // Unlike `take`, this does not first ask how much there is.
+  CHECK(lines_of(input.readers[0]->read(100)) == Lines{"2 two"});
+  CHECK(input.take() == Lines{"3 " + last});
+}
+
 TEST_CASE("lines that were read between rotation's copy and its truncation are no failure") {
   const Folder folder;
   folder.write("a", "one\ntwo\n");

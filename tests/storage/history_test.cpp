@@ -84,6 +84,25 @@ TEST_CASE("a sum is exact, in whatever order its terms come") {
   } while (std::next_permutation(terms.begin(), terms.end()));
 }
 
+TEST_CASE("a window's sum is exact on both sides of where plain addition stops being so") {
+  const auto [cells, sum] = GENERATE(table<std::vector<std::string>, std::string>(
+      {{{"1099511627775", "1099511627775", "-1"}, "2199023255549"},
+       {{"9007199254740992", "1", "1"}, "9007199254740994"},
+       {{"-9007199254740993", "2", "0"}, "-9007199254740991"},
+       {{"3", "0.1", "-3"}, "0.1"},
+       {{"1", "", "2"}, "3"}}));
+  const FeaturePlan feature{.aggregates = {{.name = "sum", .fold = Fold::sum, .field = "n"}}};
+  const auto history = make_window_history(feature);
+  for (const std::string& json : cells) {
+    Bytes payload;
+    append_cell(payload, columns_of(feature).front(), json);
+    history->add({{{1}, {1}}, 0, "key", payload.view()}, {});
+  }
+  Bytes out;
+  history->read(0, "key", view_at(feature, {1}), out);
+  CHECK(out.view() == R"({"sum":)" + sum + "}");
+}
+
 TEST_CASE("keys with one hash stay apart") {
   KeyTable<int> table;
   table.find_or_add(7, "a") = 1;
