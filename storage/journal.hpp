@@ -22,7 +22,8 @@ class Journal {
   Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
   /// The same, for an entry that its caller packs and appends.
   Bytes& add_bytes(std::size_t weight = 1) {
-    constexpr std::size_t block_bytes = std::size_t{256} << 10U;
+    // With its last entry, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
+    constexpr std::size_t block_bytes = std::size_t{250} << 10U;
     if (pending_.blocks.empty() || pending_.blocks.back().size() >= block_bytes) {
       // A journal that fills one block will fill the next.
       const bool busy = !pending_.blocks.empty();

@@ -34,7 +34,7 @@ NodeOptions node_options(const RunOptions& options) {
   node.gate.shards = std::clamp(2 * node.scheduling.threads, fewest_shards, most_shards);
   if (options.chunk_bytes > 0) node.feeding.chunk_bytes = options.chunk_bytes;
   node.feeding.chunks_in_flight =
-      options.chunks_in_flight > 0 ? options.chunks_in_flight : 2 + 3 * node.scheduling.threads;
+      options.chunks_in_flight > 0 ? options.chunks_in_flight : 2 + 2 * node.scheduling.threads;
   return node;
 }
 
