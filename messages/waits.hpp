@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "messages/answers.hpp"
+#include "messages/keys.hpp"
 
 // What passes between a router, a trigger key and a feature partition while a trigger waits.
 namespace tidegate {
@@ -15,9 +17,11 @@ struct Watch {
   std::uint64_t hash = 0;
   EventTime time;
   ArrivalTime read_at;
-  std::string key;
-  std::string match;
+  std::string name;           ///< Its key, and then its `match` suffix if it has one.
   std::uint32_t watcher = 0;  ///< Its feature partition's number for whom to wake.
+
+  std::string_view key() const { return std::string_view(name).substr(0, name.find(match_separator)); }
+  std::string_view match() const { return std::string_view(name).substr(key().size()); }
 };
 
 /// Tells a trigger key of a trigger to gather answers for.

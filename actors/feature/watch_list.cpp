@@ -7,10 +7,6 @@ bool awaits_watermark(const Need& need) {
   return need.until == Until::complete || need.until == Until::either;
 }
 
-std::uint64_t name_hash(const Watch& watch) {
-  return watch.match.empty() ? watch.hash : hash_text(watch.key + watch.match);
-}
-
 template <class Queues, class Entry>
 void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
   const auto queue = queues.find(name);
@@ -28,7 +24,7 @@ void WatchList::add(Watch added) {
   if (awaits_watermark(need))
     by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
   if (need.awaits_notification()) {
-    by_notification_.add(name_hash(watch), watch);
+    by_notification_.add(hash_text(watch.name), watch);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
     widest_tolerance_ = std::max(widest_tolerance_, need.plan->tolerance);
   }
@@ -48,7 +44,7 @@ void WatchList::remove(NeedId id) {
   if (awaits_watermark(need)) {
     erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
   }
-  if (need.awaits_notification()) by_notification_.remove(name_hash(watch), watch);
+  if (need.awaits_notification()) by_notification_.remove(hash_text(watch.name), watch);
   if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});
   watches_.erase(found);
 }

@@ -17,7 +17,7 @@ Hash AbslHashValue(Hash state, const NeedId& id) {
 }
 
 inline Question question_of(const Watch& watch) {
-  return {watch.id, watch.hash, watch.time, watch.read_at, watch.key, watch.match};
+  return {watch.id, watch.hash, watch.time, watch.read_at, watch.key(), watch.match()};
 }
 
 /// The waiting needs of one feature partition, indexed by what can end their wait.

@@ -140,8 +140,7 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
                              lookup.hash,
                              trigger.time,
                              batch.read_at,
-                             std::string(batch.bytes[lookup.key]),
-                             std::string(batch.bytes[lookup.match])});
+                             std::string(batch.bytes[lookup.key]).append(batch.bytes[lookup.match])});
     ++status_.needs[need_index].watched;
   }
   slot.deadline = deadline_from(batch, now);

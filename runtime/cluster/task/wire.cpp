@@ -36,7 +36,7 @@ struct Wire::Writer {
     start(Kind::watches).count(watches.size());
     for (const Watch& watch : watches) {
       write(watch.id);
-      out.time(watch.time).time(watch.read_at + to_date).text(watch.key).text(watch.match);
+      out.time(watch.time).time(watch.read_at + to_date).text(watch.key()).text(watch.match());
     }
   }
   void operator()(const Overdue& overdue) const {
@@ -132,9 +132,9 @@ std::vector<Watch> Wire::unpack_watches(Unpacker& in, std::size_t sender) const 
   std::vector<Watch> watches;
   for (auto left = in.count(); left > 0; --left) {
     Watch watch{.id = unpack_id(in, sender), .time = in.event_time(), .read_at = in.arrival_time() - offset};
-    watch.key = in.text();
-    watch.match = in.text();
-    watch.hash = hash_text(watch.key);
+    watch.name = in.text();
+    watch.hash = hash_text(watch.name);
+    watch.name += in.text();
     watches.push_back(std::move(watch));
   }
   return watches;
