@@ -141,7 +141,10 @@ class FieldReader::Walk {
 
   bool scalar(ondemand::value& value, std::string_view& text) const {
     text = trimmed(text, " \t\r\n");
-    if (text.front() == '"') return !has_escapes_ || value.get_string().error() == simdjson::SUCCESS;
+    // simdjson takes a string that is left unread, and has a colon after it, for a name.
+    if (text.front() == '"')
+      return (has_escapes_ ? value.get_string().error() : value.get_raw_json_string().error()) ==
+             simdjson::SUCCESS;
     return is_json_number(text) || text == "null" || text == "true" || text == "false";
   }
 

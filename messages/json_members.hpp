@@ -4,21 +4,36 @@
 
 #include "messages/field_reader.hpp"
 
+// Walks JSON text that a FieldReader has found valid. Values are views of that text, digit for digit.
 namespace tidegate {
 
-/// Calls `visit(name, value)` for each member of a valid JSON object, or of none if the text is empty.
-/// Both are JSON text, so a name has its quotes.
+/// Takes the next name or value off the inside of an object or array. Empty at its end.
+inline std::string_view take_value(std::string_view& rest) {
+  while (!rest.empty() &&
+         (rest.front() == ',' || rest.front() == ':' || static_cast<unsigned char>(rest.front()) <= ' ')) {
+    rest.remove_prefix(1);
+  }
+  const std::string_view value = rest.substr(0, value_length(rest));
+  rest.remove_prefix(value.size());
+  return value;
+}
+
+/// Calls `visit(name, value)`. Both are JSON text, so a name has its quotes. What is not an object has no
+/// members.
 template <class Visit>
-void for_each_member(std::string_view object, Visit visit) {
-  const auto take = [&] {
-    object.remove_prefix(object.find_first_not_of(" \t\r\n,:", 0));
-    const std::string_view value = object.substr(0, value_length(object));
-    object.remove_prefix(value.size());
-    return value;
-  };
-  if (object.empty()) return;
-  object.remove_prefix(1);
-  for (std::string_view name = take(); !name.empty(); name = take()) visit(name, take());
+void for_each_member(std::string_view json, Visit visit) {
+  if (!json.starts_with('{')) return;
+  json.remove_prefix(1);
+  for (std::string_view name = take_value(json); !name.empty(); name = take_value(json))
+    visit(name, take_value(json));
+}
+
+/// Calls `visit(value)`. What is not an array has no elements.
+template <class Visit>
+void for_each_element(std::string_view json, Visit visit) {
+  if (!json.starts_with('[')) return;
+  json.remove_prefix(1);
+  for (std::string_view value = take_value(json); !value.empty(); value = take_value(json)) visit(value);
 }
 
 }  // namespace tidegate

@@ -15,7 +15,6 @@ JsonView JsonView::of(const Bytes& document) {
 
 JsonView JsonView::operator[](std::string_view name) const {
   JsonView found;
-  if (!json_.starts_with('{')) return found;
   for_each_member(json_, [&](std::string_view key, std::string_view value) {
     if (scalar_text(key) == name) found = JsonView(value);
   });
@@ -24,14 +23,8 @@ JsonView JsonView::operator[](std::string_view name) const {
 
 std::vector<JsonView> JsonView::items() const {
   std::vector<JsonView> all;
-  if (!json_.starts_with('[')) return all;
-  for (std::string_view rest = json_.substr(1);;) {
-    rest.remove_prefix(rest.find_first_not_of(" \t\r\n,"));
-    const std::size_t length = value_length(rest);
-    if (length == 0) return all;
-    all.push_back(JsonView(rest.substr(0, length)));
-    rest.remove_prefix(length);
-  }
+  for_each_element(json_, [&](std::string_view item) { all.push_back(JsonView(item)); });
+  return all;
 }
 
 std::string JsonView::text() const {
@@ -47,7 +40,6 @@ std::optional<std::int64_t> JsonView::integer() const {
 
 Properties JsonView::texts() const {
   Properties all;
-  if (!json_.starts_with('{')) return all;
   for_each_member(json_, [&](std::string_view key, std::string_view value) {
     if (value.starts_with('"')) all[unquote(key)] = unquote(value);
   });

@@ -1,3 +1,5 @@
+#include <simdjson.h>
+
 // The targets for records: how they are saved, framed and read.
 #include <algorithm>
 #include <optional>
@@ -141,6 +143,7 @@ void fuzz_decoder(std::string_view input) {
 /// Each line is a record.
 void fuzz_fields(std::string_view input) {
   const std::vector<std::string> paths{"id", "ts", "a", "a.b", "a.b.c", "$watermark"};
+  simdjson::dom::parser whole;
   FieldReader seasoned(FieldReader::Origin::outside);
   const std::vector<FieldId> fields = seasoned.want_all(paths);
   while (!input.empty()) {
@@ -151,6 +154,12 @@ void fuzz_fields(std::string_view input) {
     fresh.want_digest({"ts"});
     const bool valid = fresh.read(record.view()) == nullptr;
     require(valid == (seasoned.read(record.view()) == nullptr), "a layout takes only valid records");
+    if (valid) {
+      // A reader takes numbers of any size.
+      const auto error = whole.parse(record.data(), record.size()).error();
+      require(error == simdjson::SUCCESS || error == simdjson::NUMBER_ERROR,
+              "another parser finds it valid too");
+    }
     for (const FieldId field : fields)
       require(seasoned[field] == fresh[field], "a layout finds the same fields");
   }

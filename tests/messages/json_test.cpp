@@ -32,12 +32,13 @@ TEST_CASE("bytes that are not UTF-8 still make a JSON string") {
 }
 
 TEST_CASE("a record is refused for a fault in any field, wanted or not") {
-  const std::string json = GENERATE(
-      as<std::string>{}, R"({"a":1,"b":tru})", R"({"a":1,"b":01})", R"({"a":1,"b":1.})",
-      R"({"a":1,"b":[1,]})", R"({"a":1,"b":{"c"}})", R"({"a":1,"b":"\x"})", R"({"a":1,})",
-      R"({"a":1}{"a":2})", R"({"a":1} x)", R"({"a":1,"b":NaN})", R"({"a":1,"b":})", R"({"a":1 "b":2})",
-      R"({"a":1,"b":[1}})", R"({"a":1,"b":"x":2})", R"({"a":1}})", R"({"a":1,"b":"x"y})", "{\"a\":\"\xFF\"}",
-      R"([{"a":1}])", "null", "{", R"({"a":)" + std::string(200, '[') + std::string(200, ']') + "}");
+  const std::string json =
+      GENERATE(as<std::string>{}, R"({"a":1,"b":tru})", R"({"a":1,"b":01})", R"({"a":1,"b":1.})",
+               R"({"a":1,"b":[1,]})", R"({"a":1,"b":{"c"}})", R"({"a":1,"b":"\x"})", R"({"a":1,})",
+               R"({"a":{"b":"c":"d"}},"e":1})", R"({"a":["b":1]]})", R"({"a":1}{"a":2})", R"({"a":1} x)",
+               R"({"a":1,"b":NaN})", R"({"a":1,"b":})", R"({"a":1 "b":2})", R"({"a":1,"b":[1}})",
+               R"({"a":1,"b":"x":2})", R"({"a":1}})", R"({"a":1,"b":"x"y})", "{\"a\":\"\xFF\"}",
+               R"([{"a":1}])", "null", "{", R"({"a":)" + std::string(200, '[') + std::string(200, ']') + "}");
   FieldReader fields(FieldReader::Origin::outside);
   const FieldId a = fields.want("a");
   const Bytes padded(json);
