@@ -95,7 +95,8 @@ void MemoryDisk::lose_power() {
   for (auto& [name, file] : files_) {
     const std::size_t unsynced = file.bytes.size() - file.synced;
     const std::size_t kept = chaos_ ? chaos_->below(unsynced + 1) : 0;
-    cut(file, file.synced + kept);
+    // An empty marker has no line, and must keep the time at which it was written.
+    if (unsynced > 0) cut(file, file.synced + kept);
     if (kept > 0 && chaos_ && chaos_->chance(0.5)) {
       // Pages reach a disk in any order, and one that did not reads as zeros.
       const std::size_t hole = file.synced + chaos_->below(kept);
