@@ -14,6 +14,7 @@ set_sanitizer_options() {
   local shared
   shared="external_symbolizer_path=$(command -v llvm-symbolizer-16):handle_abort=1:$1"
   export ASAN_OPTIONS="$shared:${ASAN_OPTIONS:-}"
+  export LSAN_OPTIONS="suppressions='$PWD/tests/sanitizers/leak.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
   export UBSAN_OPTIONS="$shared:print_stacktrace=1:${UBSAN_OPTIONS:-}"
   export TSAN_OPTIONS="$shared:suppressions='$PWD/tests/sanitizers/thread.supp':${TSAN_OPTIONS:-}"
 }

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 
 #include "messages/failure.hpp"
@@ -114,6 +115,8 @@ void SnapshotStore::verify_in_child() const {
     ::close_range(kept + 1, ~0U, 0);
     const rlimit no_core{0, 0};
     ::setrlimit(RLIMIT_CORE, &no_core);
+    // Dying of damaged pages is its job, and no crash for a handler to report.
+    for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGSEGV}) std::signal(signal, SIG_DFL);
     const std::string fault = find_fault(directory_);
     ::_exit(::write(to_parent.get(), fault.data(), fault.size()) < 0 ? 1 : 0);
   }

@@ -49,7 +49,7 @@ std::vector<std::size_t> ClusterFolder::nodes() const {
   for (const auto& entry : fs::directory_iterator(folder_, absent)) {
     const std::string name = entry.path().stem();
     std::size_t number = 0;
-    std::from_chars(name.data() + name.find('-') + 1, name.data() + name.size(), number);
+    std::from_chars(name.data() + (name.find('-') + 1), name.data() + name.size(), number);
     if (name == name_of(number)) numbers.insert(number);
   }
   return {numbers.begin(), numbers.end()};

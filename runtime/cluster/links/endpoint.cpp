@@ -97,14 +97,16 @@ struct Endpoint::System {
               if (answering >= most_at_once) return caf::sec::invalid_argument;
               ++answering;
               auto reply = self->make_response_promise<std::string>();
-              self->spawn<caf::detached>([this, reply, patience, text = std::move(question)]() mutable {
-                try {
-                  reply.deliver(handlers.answer(text, patience));
-                } catch (const Failure&) {
-                  reply.deliver(caf::make_error(caf::sec::invalid_argument));
-                }
-                --answering;
-              });
+              self->spawn<caf::detached>(
+                  [this, reply, patience](const std::string& text) mutable {
+                    try {
+                      reply.deliver(handlers.answer(text, patience));
+                    } catch (const Failure&) {
+                      reply.deliver(caf::make_error(caf::sec::invalid_argument));
+                    }
+                    --answering;
+                  },
+                  std::move(question));
               return reply;
             }};
   }
@@ -122,7 +124,9 @@ Endpoint::Endpoint(const http::Address& bind, const TlsFiles& tls, const std::st
                    Handlers handlers)
     : system_(std::make_unique<System>(tls, identity, std::move(handlers))) {
   System& system = *system_;
-  system.node = system.actors.spawn([&system](NodeActor::pointer self) { return system.serve(self); });
+  // For a function without arguments, CAF dereferences a null pointer to them.
+  system.node =
+      system.actors.spawn([](NodeActor::pointer self, System* owner) { return owner->serve(self); }, &system);
   if (system.uses_tls) system.actors.middleman().backend().dispatch(forget_errors_of_ended_sessions);
   const char* host = bind.host.c_str();
   const auto port = system.uses_tls ? caf::openssl::publish(system.node, bind.port, host, true)

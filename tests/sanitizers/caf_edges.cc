@@ -1,0 +1,55 @@
+// Debian's CAF is not instrumented, so ThreadSanitizer sees none of its atomic operations. These stand before
+// three of its functions, and state what those guarantee and no more: a message is handled after it was sent,
+// an actor handles one at a time, and it is destroyed after its last use.
+#include <dlfcn.h>
+
+// The library has to find these in the program.
+#pragma GCC visibility push(default)
+#include <caf/actor_control_block.hpp>
+#include <caf/scheduled_actor.hpp>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" void __tsan_acquire(void* address);
+extern "C" void __tsan_release(void* address);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace {
+
+template <class Function>
+Function* cafs_own(const char* symbol) {
+  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, symbol));
+}
+
+}  // namespace
+
+namespace caf {
+
+void scheduled_actor::enqueue(mailbox_element_ptr ptr, execution_unit* eu) {
+  static auto* const own = cafs_own<void(scheduled_actor*, mailbox_element_ptr, execution_unit*)>(
+      "_ZN3caf15scheduled_actor7enqueueESt10unique_ptrINS_15mailbox_elementENS_6detail8disposerEEPNS_"
+      "14execution_unitE");
+  __tsan_release(ptr.get());
+  own(this, std::move(ptr), eu);
+}
+
+scheduled_actor::activation_result scheduled_actor::reactivate(mailbox_element& x) {
+  static auto* const own = cafs_own<activation_result(scheduled_actor*, mailbox_element&)>(
+      "_ZN3caf15scheduled_actor10reactivateERNS_15mailbox_elementE");
+  __tsan_acquire(&x);
+  __tsan_acquire(this);
+  const activation_result result = own(this, x);
+  __tsan_release(this);
+  return result;
+}
+
+void intrusive_ptr_release(actor_control_block* x) {
+  static auto* const own =
+      cafs_own<void(actor_control_block*)>("_ZN3caf21intrusive_ptr_releaseEPNS_19actor_control_blockE");
+  for (std::size_t count = x->strong_refs; count > 1;) {
+    if (x->strong_refs.compare_exchange_weak(count, count - 1)) return;
+  }
+  own(x);
+}
+
+}  // namespace caf
+#pragma GCC visibility pop
