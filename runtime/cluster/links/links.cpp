@@ -74,12 +74,12 @@ void Links::follow(const Roster& roster) {
   }
 }
 
-void Links::post(std::size_t task, std::string_view message) {
+bool Links::post(std::size_t task, std::string_view message) {
   const std::scoped_lock lock(mutex_);
   const auto found = by_task_.find(task);
-  if (found == by_task_.end()) return;
+  if (found == by_task_.end()) return false;
   found->second->post(task, message);
-  bytes_posted_ += message.size();
+  return true;
 }
 
 std::optional<std::string> Links::ask(const std::string& address, std::string question,

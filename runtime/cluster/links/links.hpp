@@ -27,17 +27,15 @@ class Links {
   /// Keeps a link to each other node that has tasks.
   void follow(const Roster& roster);
 
-  /// Does not block, and may lose the message.
-  void post(std::size_t task, std::string_view message);
+  /// Does not block, and may lose the message. Returns false if no link leads to the task.
+  bool post(std::size_t task, std::string_view message);
   /// Nothing if the node cannot be reached, or if the time is up.
   std::optional<std::string> ask(const std::string& address, std::string question, Duration patience) const;
-  std::uint64_t bytes_posted() const { return bytes_posted_; }
 
  private:
   Endpoint endpoint_;
   std::string address_;
   std::string trust_;
-  std::atomic<std::uint64_t> bytes_posted_ = 0;
   std::vector<std::shared_ptr<Link>> closing_;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Link>> by_address_;

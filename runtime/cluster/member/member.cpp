@@ -142,7 +142,7 @@ void Member::forget_the_departed() {
 
 void Member::post(std::size_t task, std::string message) {
   if (membership_->has(task)) return runners_[task].receive(std::move(message));
-  links_->post(task, message);
+  if (links_->post(task, message)) link_bytes_ += message.size();
 }
 
 Surveyed::Outlook Member::outlook() const {
@@ -163,7 +163,7 @@ NodeStatus Member::own_status() const {
   }
   std::ranges::sort(status.missed);
   status.missed.erase(std::unique(status.missed.begin(), status.missed.end()), status.missed.end());
-  status.work.link_bytes = links_->bytes_posted();
+  status.work.link_bytes = link_bytes_;
   const bool is_ready = is_in_group_ && all_are_owned && status.starting.empty() && !is_stopping_;
   status.state = is_ready ? NodeStatus::State::ready : NodeStatus::State::starting;
   return status;

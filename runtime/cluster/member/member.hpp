@@ -38,6 +38,7 @@ class Member final : public Surveyed {
   Home& home_;
   const Names names_;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<std::uint64_t> link_bytes_ = 0;  ///< Here, since questions are answered while `links_` goes.
   Directory directory_;
   LogReaders readers_;
   std::deque<TaskRunner> runners_;
