@@ -18,7 +18,8 @@ void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
 
 void WatchList::add(Watch added) {
   const NeedId id = added.id;
-  const Watch& watch = watches_.emplace(id, std::move(added)).first->second;
+  const auto place = watches_.emplace(id, std::move(added)).first;
+  const Watch& watch = place->second;
   const Question question = question_of(watch);
   const Need& need = rules_.need(question);
   if (awaits_watermark(need))

@@ -1,11 +1,13 @@
 // Debian's CAF is not instrumented, so ThreadSanitizer sees none of its atomic operations. These stand before
-// three of its functions, and state what those guarantee and no more: a message is handled after it was sent,
+// a few of its functions, and state what those guarantee and no more: a message is handled after it was sent,
 // an actor handles one at a time, and it is destroyed after its last use.
 #include <dlfcn.h>
 
 // The library has to find these in the program.
 #pragma GCC visibility push(default)
 #include <caf/actor_control_block.hpp>
+#include <caf/blocking_actor.hpp>
+#include <caf/detail/behavior_impl.hpp>
 #include <caf/scheduled_actor.hpp>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
@@ -40,6 +42,22 @@ scheduled_actor::activation_result scheduled_actor::reactivate(mailbox_element& 
   const activation_result result = own(this, x);
   __tsan_release(this);
   return result;
+}
+
+void blocking_actor::enqueue(mailbox_element_ptr ptr, execution_unit* eu) {
+  static auto* const own = cafs_own<void(blocking_actor*, mailbox_element_ptr, execution_unit*)>(
+      "_ZN3caf14blocking_actor7enqueueESt10unique_ptrINS_15mailbox_elementENS_6detail8disposerEEPNS_"
+      "14execution_unitE");
+  __tsan_release(&ptr->content());
+  own(this, std::move(ptr), eu);
+}
+
+match_case::result detail::behavior_impl::invoke(detail::invoke_result_visitor& f, type_erased_tuple& xs) {
+  static auto* const own =
+      cafs_own<match_case::result(behavior_impl*, invoke_result_visitor&, type_erased_tuple&)>(
+          "_ZN3caf6detail13behavior_impl6invokeERNS0_21invoke_result_visitorERNS_17type_erased_tupleE");
+  __tsan_acquire(&xs);
+  return own(this, f, xs);
 }
 
 void intrusive_ptr_release(actor_control_block* x) {
