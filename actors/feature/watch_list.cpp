@@ -17,9 +17,8 @@ void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
 }  // namespace
 
 void WatchList::add(Watch added) {
-  const NeedId id = added.id;
-  const auto place = watches_.emplace(id, std::move(added)).first;
-  const Watch& watch = place->second;
+  Watch& watch = watches_[added.id];
+  watch = std::move(added);
   const Question question = question_of(watch);
   const Need& need = rules_.need(question);
   if (awaits_watermark(need))
