@@ -17,6 +17,9 @@ CATALOG = f"http://127.0.0.1:{CATALOG_PORT}"
 PREFIX = "lake"
 S3 = {"endpoint": "http://127.0.0.1:18333", "access_key_id": "tidegate", "secret_access_key": "tidegate-test"}
 PROPERTY = "tidegate.finalization-watermark"
+# SeaweedFS compares a table's version and then writes it in two steps, so of two commits at once it can accept
+# both and keep one. Those that go through a Proxy take turns, which gives the atomic swap that Iceberg demands.
+COMMITTING = threading.Lock()
 
 
 def require_catalog():
@@ -35,11 +38,16 @@ def forward(method, path, body=None):
     return answer
 
 
+def commit(path, body):
+    with COMMITTING:
+        return forward("POST", path, body)
+
+
 class Writer:
     """A PyIceberg process. Its methods are the functions of iceberg_writer.py."""
 
-    def __init__(self):
-        settings = {"type": "rest", "uri": CATALOG, "prefix": PREFIX, "s3.region": "us-east-1"}
+    def __init__(self, catalog=CATALOG):
+        settings = {"type": "rest", "uri": catalog, "prefix": PREFIX, "s3.region": "us-east-1"}
         settings |= {"s3." + name.replace("_", "-"): value for name, value in S3.items()}
         self._process = subprocess.Popen(
             [ROOT / "scripts/iceberg-python", ROOT / "tests/e2e/iceberg_writer.py", json.dumps(settings)],
@@ -123,9 +131,9 @@ class Proxy:
         if method == "GET":
             self.requests.append(("GET", None))
             return self.on_load() if self.on_load else forward(method, path)
-        self.requests.append(("POST", json.loads(body)["updates"][0]["updates"].get(PROPERTY)))
+        self.requests.append(("POST", json.loads(body)["updates"][0].get("updates", {}).get(PROPERTY)))
         act = self.on_write.pop(0) if self.on_write else lambda send: send()
-        return act(lambda: forward(method, path, body))
+        return act(lambda: commit(path, body))
 
     def writes(self):
         return [watermark for method, watermark in self.requests if method == "POST"]

@@ -121,8 +121,8 @@ def test_it_never_goes_back_under_concurrent_appends_kills_and_a_compaction(gate
                 engine.compact(table)
 
     seen = []
-    with Writer() as other, ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(append_all, engine, seed) for seed, engine in enumerate((writer, other))]
+    with Proxy() as turns, Writer(turns.url) as one, Writer(turns.url) as other, ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(append_all, engine, seed) for seed, engine in enumerate((one, other))]
         while not all(job.done() for job in jobs):
             process = start(gate, proxy, table, commits=3)
             goal = len(proxy.requests) + 1 + len(gate.processes) % 6
