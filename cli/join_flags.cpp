@@ -3,7 +3,7 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
-#include "runtime/cluster/member/definition.hpp"
+#include "runtime/cluster/agreement/definition.hpp"
 #include "runtime/cluster/member/join.hpp"
 #include "runtime/kafka/settings.hpp"
 

@@ -3,8 +3,8 @@
 
 #include "messages/inquiries.hpp"
 #include "messages/pack_fields.hpp"
+#include "runtime/cluster/agreement/definition.hpp"
 #include "runtime/cluster/broker/pieces.hpp"
-#include "runtime/cluster/member/definition.hpp"
 #include "runtime/cluster/member/status.hpp"
 #include "runtime/cluster/task/channel.hpp"
 #include "runtime/cluster/task/parcels.hpp"

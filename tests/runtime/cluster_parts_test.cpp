@@ -2,9 +2,9 @@
 #include <random>
 
 #include "messages/failure.hpp"
+#include "runtime/cluster/agreement/definition.hpp"
+#include "runtime/cluster/agreement/roster.hpp"
 #include "runtime/cluster/broker/pieces.hpp"
-#include "runtime/cluster/member/definition.hpp"
-#include "runtime/cluster/member/roster.hpp"
 #include "runtime/cluster/member/status.hpp"
 
 using namespace tidegate;

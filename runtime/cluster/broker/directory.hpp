@@ -1,9 +1,9 @@
 #pragma once
 
+#include "runtime/cluster/agreement/definition.hpp"
+#include "runtime/cluster/agreement/roster.hpp"
 #include "runtime/cluster/broker/names.hpp"
 #include "runtime/cluster/broker/partition_tail.hpp"
-#include "runtime/cluster/member/definition.hpp"
-#include "runtime/cluster/member/roster.hpp"
 #include "runtime/kafka/patience.hpp"
 
 namespace tidegate::cluster {

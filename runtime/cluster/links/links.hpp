@@ -3,9 +3,9 @@
 #include <map>
 #include <vector>
 
+#include "runtime/cluster/agreement/roster.hpp"
 #include "runtime/cluster/links/link.hpp"
 #include "runtime/cluster/links/link_options.hpp"
-#include "runtime/cluster/member/roster.hpp"
 
 namespace tidegate::cluster {
 

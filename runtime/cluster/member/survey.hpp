@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/cluster/member/roster.hpp"
+#include "runtime/cluster/agreement/roster.hpp"
 #include "runtime/cluster/member/status.hpp"
 #include "runtime/inspect/live_inspector.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/cluster/member/definition.hpp"
+#include "runtime/cluster/agreement/definition.hpp"
 
 #include <fmt/core.h>
 

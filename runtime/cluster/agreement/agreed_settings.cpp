@@ -6,7 +6,7 @@
 #include <initializer_list>
 
 #include "messages/time_text.hpp"
-#include "runtime/cluster/member/definition.hpp"
+#include "runtime/cluster/agreement/definition.hpp"
 #include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/destinations.hpp"
 

@@ -1,4 +1,4 @@
-#include "runtime/cluster/member/roster.hpp"
+#include "runtime/cluster/agreement/roster.hpp"
 
 #include <algorithm>
 #include <utility>
