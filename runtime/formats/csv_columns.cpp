@@ -85,20 +85,22 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
   if (text.empty()) return put("null");
   if (decimal != ',' && is_json_number(text)) {
     const bool may_group = decimal == 0 && text.size() > 4 && text[text.size() - 4] == '.';
-    if (may_group && column.doubtful.empty() && read_spelled_number(text, ',')) {
-      column.doubtful = text;
-      warn_if_doubtful(column);
-    }
+    if (may_group && column.doubtful.empty() && read_spelled_number(text, ',')) doubt_point(column, text);
     return put(text);
   }
 
   const bool has_comma = text.find(',') != std::string_view::npos;
-  if (column.use != Use::key && (has_comma || decimal == ',' || column.use == Use::number)) {
+  const bool is_typeset = looks_like_typeset_number(text);
+  if (column.use != Use::key && (has_comma || is_typeset || decimal == ',' || column.use == Use::number)) {
     const auto by_comma = decimal == '.' ? std::nullopt : read_spelled_number(text, ',');
     const auto by_point = decimal == ',' ? std::nullopt : read_spelled_number(text, '.');
     // Between commas, `1,2` is as likely a list, unless the pipeline computes with it.
-    const bool may_be_number = decimal != 0 || column.use == Use::number || delimiter_ != ',';
+    const bool may_be_number = !has_comma || decimal != 0 || column.use == Use::number || delimiter_ != ',';
     if (by_comma && by_point && *by_comma != *by_point) {
+      if (!has_comma) {
+        doubt_point(column, text);
+        return put(*by_point);
+      }
       if (column.is_named && may_be_number) return false;
     } else if ((by_comma || by_point) && may_be_number) {
       if (decimal == 0 && !by_point && !std::exchange(marks_decimals_by_comma_, true)) {
@@ -108,8 +110,12 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
     }
     if (by_comma || by_point) {
       warn_once(column, text, fmt::format("which is read as text; if it is a number, {}", choose_mark));
-    } else if (decimal == ',' && is_json_number(text) && column.use == Use::value) {
-      warn_once(column, text, R"(which is read as text, since decimal = ",")");
+    } else if (column.use == Use::value && (is_typeset || is_json_number(text))) {
+      warn_once(column, text,
+                decimal == ',' && read_spelled_number(text, '.')
+                    ? R"(which is read as text, since decimal = ",")"
+                    : "which is read as text: it has a minus sign (U+2212) or a no-break space, but its "
+                      "marks fit no number");
     }
   }
   if (column.use == Use::number)
@@ -117,6 +123,11 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
   if (cell.has_doubled_quotes) return put(json_string(cell.unescaped()));
   append_json_string(out, cell.text);
   return true;
+}
+
+void CsvColumns::doubt_point(Column& column, std::string_view cell) {
+  if (column.doubtful.empty()) column.doubtful = cell;
+  warn_if_doubtful(column);
 }
 
 void CsvColumns::warn_if_doubtful(Column& column) {

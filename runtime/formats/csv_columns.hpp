@@ -32,6 +32,7 @@ class CsvColumns {
   };
 
   bool append_cell(Column& column, const CsvRow::Cell& cell, Bytes& out);
+  void doubt_point(Column& column, std::string_view cell);
   void warn_if_doubtful(Column& column);
   void warn_once(Column& column, std::string_view cell, std::string_view what);
 

@@ -46,8 +46,12 @@ class CsvFramer final : public LineFramer {
 
   /// Returns false if more has to be seen first.
   bool skip_to_header(std::string_view input, std::size_t& at, bool last) {
-    const std::string_view text = input.substr(at, framing_.record_bytes);
-    const auto header = find_csv_header(text, framing_.source, last || text.size() == framing_.record_bytes);
+    std::string_view text = input.substr(at, framing_.record_bytes);
+    const bool is_cut = text.size() == framing_.record_bytes;
+    // A line's cells can take many times its size, so one that runs past the limit is judged by its start.
+    constexpr std::size_t judged_bytes = std::size_t{64} << 10U;
+    if (is_cut) text = text.substr(0, text.rfind('\n') + 1 + judged_bytes);
+    const auto header = find_csv_header(text, framing_.source, last || is_cut);
     const auto lines = std::ranges::count(text.substr(0, header.value_or(text.size())), '\n');
     if (!header && lines > 1 && !std::exchange(warned_of_header_, true)) {
       warn("no line so far names the column `" + framing_.source.time +

@@ -10,4 +10,7 @@ namespace tidegate {
 /// Nothing if it is none under that mark.
 std::optional<std::string> read_spelled_number(std::string_view text, char decimal);
 
+/// Whether it has a minus sign (U+2212) or a no-break space, and otherwise only digits and a number's marks.
+bool looks_like_typeset_number(std::string_view text);
+
 }  // namespace tidegate

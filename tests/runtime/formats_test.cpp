@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <catch2/catch.hpp>
 #include <random>
 #include <string>
@@ -15,8 +17,8 @@ using Lines = std::vector<std::string>;
 
 /// Gives `POSITION JSON` for a record and `POSITION! RAW` for a reject, and keeps the reasons apart.
 struct Feeder {
-  explicit Feeder(Format format, std::size_t limit = 1U << 20U)
-      : framing{format, "input", limit}, framer(make_framer(framing)) {}
+  explicit Feeder(Format format, std::size_t limit = 1U << 20U) : Feeder(Framing{format, "input", limit}) {}
+  explicit Feeder(Framing how) : framing(std::move(how)), framer(make_framer(framing)) {}
 
   Feeder& feed(std::string_view bytes, bool last) {
     held.append(bytes);
@@ -146,6 +148,43 @@ TEST_CASE("a spelled number is read only where its marks fit") {
   CHECK_FALSE(read_spelled_number("1.5", ','));
 }
 
+TEST_CASE("a CSV number with a minus sign or a no-break space is read, or a warning says why not") {
+  const std::string delimiter = GENERATE(",", ";");
+  const auto [cell, decimal, json, warning] = GENERATE(table<std::string, char, std::string, std::string>({
+      {"\u22125", '\0', "-5", ""},
+      {"\u22121.5", '.', "-1.5", ""},
+      {"\u22121.234", '\0', "-1.234", ""},
+      {"\u22121.234", ',', "-1234", ""},
+      {"1\u00A0234", '\0', "1234", ""},
+      {"\u22121\u202F234.5", '\0', "-1234.5", ""},
+      {"\u22121.5", ',', "", "since decimal"},
+      {"12\u00A034", '\0', "", "no-break space"},
+      {"12\u202F", '\0', "", "no-break space"},
+      {"5\u2212", '\0', "", "U+2212"},
+      {"5\u00A0kg", '\0', "", ""},
+      {"\u2212", '\0', "", ""},
+  }));
+  std::string said;
+  Framing framing{Format::csv, "input"};
+  framing.source.time = "v";
+  framing.source.fields = {{"k", NamedField::Use::key}, {"v", NamedField::Use::value}};
+  framing.source.text.decimal = decimal;
+  framing.warn = [&](const std::string& text) { said += text; };
+  const std::string quoted = '"' + cell + '"';
+  CHECK(Feeder(framing).feed("k" + delimiter + "v\n" + cell + delimiter + cell, true).lines ==
+        Lines{R"(2 {"k":)" + quoted + R"(,"v":)" + (json.empty() ? quoted : json) + "}"});
+  CHECK(said.empty() == warning.empty());
+  CHECK_THAT(said, Catch::Contains(warning));
+}
+
+TEST_CASE("a decimal comma casts doubt on a point after a minus sign") {
+  std::string said;
+  Framing framing{Format::csv, "input"};
+  framing.warn = [&](const std::string& text) { said += text; };
+  CHECK(Feeder(framing).feed("a;b\n\u22121.234;0,5\n", true).lines == Lines{R"(2 {"a":-1.234,"b":0.5})"});
+  CHECK_THAT(said, Catch::Contains("whose point is read as a decimal mark"));
+}
+
 TEST_CASE("a bad CSV row is rejected alone") {
   const std::string bad = GENERATE("1", "1,2,3", "é,\xFF", "1,5\" disk", "1,\"open", "\"a\"b,2", "\"open,2");
   CHECK(framed(Format::csv, "a,b\n" + bad + "\n3,4\n5,\"six\"\n") ==
@@ -170,6 +209,22 @@ TEST_CASE("a CSV header that cannot be used is a failure") {
                     "input: cannot use the CSV header: it names the column \"a\" twice; rename one");
   CHECK_THROWS_AS(framed(Format::csv, "a,\"b\n1,2\n"), Failure);
   CHECK(framed(Format::csv, ",a,\n1,2,3\n") == Lines{R"(2 {"":1,"a":2,"column_3":3})"});
+}
+
+TEST_CASE("a CSV header over the limit is refused without being split into cells") {
+  const auto peak_megabytes = [] {
+    rusage usage{};
+    ::getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss / 1024;
+  };
+  Framing framing{Format::csv, "input"};
+  framing.source.time = "ts";
+  framing.source.fields = {{"ts"}};
+  Feeder feeder(framing);
+  feeder.held.append(GENERATE("ts", "A title\nts") + std::string(framing.record_bytes, ','));
+  const auto before = peak_megabytes();
+  CHECK_THROWS_WITH(feeder.feed("", false), Catch::Contains("CSV header: the record is longer than"));
+  CHECK(peak_megabytes() - before < 100);
 }
 
 TEST_CASE("msgpack values become JSON") {
