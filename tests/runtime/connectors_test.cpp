@@ -8,81 +8,19 @@
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "messages/failure.hpp"
 #include "runtime/connectors/source_reader.hpp"
-#include "tests/support/scratch_directory.hpp"
+#include "tests/runtime/file_input.hpp"
 
 namespace tidegate {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace testing;
 using Catch::Contains;
-using Lines = std::vector<std::string>;
-
-struct Folder : testing::ScratchDirectory {
-  void rename(std::string_view from, std::string_view to) const { fs::rename(*this / from, *this / to); }
-  void copy_and_truncate(std::string_view from, std::string_view to) const {
-    write(to, read(from));
-    write(from, "");
-  }
-};
-
-Lines lines_of(const Chunk& chunk) {
-  Lines lines;
-  for (const Frame& frame : chunk.frames) {
-    lines.push_back(std::to_string(frame.position.value) + (frame.reason.size > 0 ? "! " : " ") +
-                    std::string(chunk.bytes[frame.text]));
-  }
-  return lines;
-}
 
 bool polls_readable(int descriptor) {
   pollfd ready{.fd = descriptor, .events = POLLIN};
   return ::poll(&ready, 1, 0) == 1;
-}
-
-struct Input {
-  Input(const Folder& folder, const Lines& patterns, ReadOptions options = {}) : follow(options.follow) {
-    SourcePlan plan{.name = "events"};
-    for (const std::string& pattern : patterns) plan.paths.push_back(pattern == "-" ? "-" : folder / pattern);
-    source = open_source(plan, std::move(options));
-    discover();
-  }
-
-  std::size_t discover() {
-    auto found = source->discover();
-    for (auto& reader : found) readers.push_back(std::move(reader));
-    return found.size();
-  }
-
-  /// When following, it reads only as far as `available` says, which tests that promise too.
-  Lines take(std::size_t partition = 0) {
-    PartitionReader& reader = *readers.at(partition);
-    const std::uint64_t goal = reader.available();
-    Lines lines;
-    for (int turn = 0; follow ? reader.consumed() < goal : !reader.ended(); ++turn) {
-      if (turn == 10'000) FAIL("the reader does not get on");
-      for (std::string& line : lines_of(reader.read(3))) lines.push_back(std::move(line));
-    }
-    CHECK(reader.available() >= goal);
-    return lines;
-  }
-
-  ReadOptions saved() const {
-    ReadOptions options{.follow = follow, .durable = true};
-    for (const auto& reader : readers) options.resume.push_back({reader->cursor()});
-    return options;
-  }
-
-  bool follow;
-  std::unique_ptr<SourceReader> source;
-  std::vector<std::unique_ptr<PartitionReader>> readers;
-};
-
-ReadOptions after_reading(const Folder& folder, const Lines& patterns) {
-  Input input(folder, patterns);
-  for (std::size_t partition = 0; partition < input.readers.size(); ++partition) input.take(partition);
-  return input.saved();
 }
 
 class RedirectedInput {
@@ -99,9 +37,6 @@ class RedirectedInput {
  private:
   int original_ = ::dup(STDIN_FILENO);
 };
-
-const ReadOptions following{.follow = true};
-const ReadOptions following_durably{.follow = true, .durable = true};
 
 TEST_CASE("partitions come in the order given, a glob's sorted by name, each file once") {
   const Folder folder;
@@ -197,142 +132,6 @@ TEST_CASE("a followed file wakes its source and holds back a half-written line")
   CHECK_FALSE(input.readers[0]->ended());
 }
 
-TEST_CASE("a renamed file is finished first, with what its writer still adds") {
-  const Folder folder;
-  folder.write("a.csv", "x\n1\n");
-  Input input(folder, {"a.csv"}, following_durably);
-  folder.rename("a.csv", "old");
-  CHECK(input.take() == Lines{R"(2 {"x":1})"});
-  CHECK(input.discover() == 0);
-  folder.write("a.csv", "");
-  CHECK(input.take().empty());
-  folder.append("old", "2\n3");
-  folder.append("a.csv", "y\n4\n");
-  CHECK(input.take() == Lines{R"(3 {"x":2})", R"(4 {"x":3})", R"(6 {"y":4})"});
-}
-
-TEST_CASE("a file that came and went while the reader was behind is read") {
-  const Folder folder;
-  folder.write("a", "one\n");
-  Input input(folder, {"a"}, following_durably);
-  for (const char* text : {"two\n", "three\n"}) {
-    fs::remove(folder / "a");
-    folder.write("a", text);
-    CHECK(input.source->drain_events());
-  }
-  CHECK(input.take() == Lines{"1 one", "2 two", "3 three"});
-}
-
-TEST_CASE("rotations that nobody saw are read in order, and are never new partitions") {
-  const bool copying = GENERATE(false, true);
-  const bool restart = GENERATE(false, true);
-  const Lines patterns{GENERATE("a.log", "a.log*")};
-  CAPTURE(copying, restart, patterns);
-  const Folder folder;
-  folder.write("a.log", "one\n");
-  auto input = std::make_unique<Input>(folder, patterns, following_durably);
-  CHECK(input->take() == Lines{"1 one"});
-  const ReadOptions saved = input->saved();
-  folder.append("a.log", "two\n");
-  for (const char* text : {"three\n", "four\n"}) {
-    if (fs::exists(folder / "a.log.1")) folder.rename("a.log.1", "a.log.2");
-    copying ? folder.copy_and_truncate("a.log", "a.log.1") : folder.rename("a.log", "a.log.1");
-    folder.append("a.log", text);
-  }
-  if (restart) input = std::make_unique<Input>(folder, patterns, saved);
-  CHECK(input->discover() == 0);
-  CHECK(input->take() == Lines{"2 two", "3 three", "4 four"});
-  CHECK(input->discover() == 0);
-  CHECK(input->readers.size() == 1);
-  CHECK(Input(folder, patterns, input->saved()).readers.size() == 1);
-}
-
-TEST_CASE("a restart in the gap of a rotation takes no rotated file for a new partition") {
-  const Folder folder;
-  folder.write("a.log", "one\n");
-  const ReadOptions saved = after_reading(folder, {"a.log*"});
-  folder.rename("a.log", "a.log.2");
-  folder.write("a.log.1", "two\n");
-  Input input(folder, {"a.log*"}, saved);
-  CHECK(input.readers.size() == 1);
-  CHECK(input.take() == Lines{"2 two"});
-}
-
-TEST_CASE("a new match is a new partition, but a copy that rotation is making is not") {
-  const Folder folder;
-  folder.write("b.log", "one\n");
-  Input input(folder, {"*.log"}, following_durably);
-  folder.write("a.log", "other\n");
-  folder.write("b-1.log", "one\n");
-  CHECK(input.source->drain_events());
-  CHECK(input.discover() == 1);
-  CHECK(input.take(1) == Lines{"1 other"});
-  folder.write("b.log", "two\n");
-  CHECK(input.discover() == 0);
-  CHECK(input.take() == Lines{"1 one", "2 two"});
-}
-
-TEST_CASE("a second copy-and-truncate is noticed while the first copy is being read") {
-  const Folder folder;
-  folder.write("a", "one\n");
-  Input input(folder, {"a"}, following_durably);
-  folder.copy_and_truncate("a", "a.1");
-  CHECK(input.take() == Lines{"1 one"});
-  folder.append("a", "two\n");
-  folder.rename("a.1", "a.2");
-  folder.copy_and_truncate("a", "a.1");
-  folder.append("a", "and three\n");
-  CHECK(input.take() == Lines{"2 two", "3 and three"});
-}
-
-TEST_CASE("a busy file that is copied, truncated and outgrown between two reads loses nothing") {
-  const Folder folder;
-  const std::string first(5000, 'a');
-  const std::string last(9000, 'c');
-  folder.write("a", first + "\n");
-  Input input(folder, {"a"}, following_durably);
-  CHECK(input.take().size() == 1);
-  folder.append("a", "two\n");
-  folder.copy_and_truncate("a", "a.1");
-  folder.append("a", last + "\n");
-  // Unlike `take`, this does not first ask how much there is.
-  CHECK(lines_of(input.readers[0]->read(100)) == Lines{"2 two"});
-  CHECK(input.take() == Lines{"3 " + last});
-}
-
-TEST_CASE("lines that were read between rotation's copy and its truncation are no failure") {
-  const Folder folder;
-  folder.write("a", "one\ntwo\n");
-  Input input(folder, {"a"}, following_durably);
-  input.take();
-  folder.write("a.1", "one\n");
-  folder.write("a", "three\n");
-  CHECK(input.take() == Lines{"3 three"});
-}
-
-TEST_CASE("a file that is rewritten with no copy starts over, or fails if state is kept") {
-  const std::string text = GENERATE("2", "two", "twenty-two");
-  const Folder folder;
-  folder.write("a", "one\n");
-  Input lenient(folder, {"a"}, following);
-  Input durable(folder, {"a"}, following_durably);
-  lenient.take();
-  durable.take();
-  folder.write("a", text + "\n");
-  CHECK(lenient.take() == Lines{"2 " + text});
-  CHECK_THROWS_WITH(durable.take(), Contains("/a was truncated or rewritten after position 1"));
-}
-
-TEST_CASE("a longer copy that is put in a file's place goes on where the file was") {
-  const Folder folder;
-  folder.write("a", "one\n");
-  Input input(folder, {"a"}, following_durably);
-  input.take();
-  folder.write("next", "one\ntwo\n");
-  folder.rename("next", "a");
-  CHECK(input.take() == Lines{"2 two"});
-}
-
 TEST_CASE("in a copied project, saved partitions keep their numbers and new matches follow") {
   const Folder folder;
   folder.write("b.log", "b1");
@@ -347,16 +146,6 @@ TEST_CASE("in a copied project, saved partitions keep their numbers and new matc
   CHECK(input.take(0) == Lines{"2 b2"});
   CHECK(input.take(1) == Lines{"2 c2"});
   CHECK(input.take(2) == Lines{"1 a1"});
-}
-
-TEST_CASE("a file rotated when only its header had been read is told from its successor") {
-  const Folder folder;
-  folder.write("a.csv", "x\n");
-  const ReadOptions saved = after_reading(folder, {"a.csv"});
-  folder.append("a.csv", "1\n");
-  folder.rename("a.csv", "a.csv.1");
-  folder.write("a.csv", "x\n2\n");
-  CHECK(Input(folder, {"a.csv"}, saved).take() == Lines{R"(2 {"x":1})", R"(4 {"x":2})"});
 }
 
 TEST_CASE("an input that no longer fits its cursor fails until it is back") {
