@@ -1,12 +1,11 @@
 #include "runtime/connectors/file_reader.hpp"
 
-#include "messages/log.hpp"
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/connectors/rotated_files.hpp"
 
 namespace tidegate {
@@ -19,9 +18,7 @@ bool has_settled(const FileStatus& status) {
 }
 
 Bytes head_of(const InputFile& file) {
-  Bytes head;
-  file.read_at(0, FileMark::fingerprint_bytes, head);
-  return head;
+  return file.head(FileMark::fingerprint_bytes);
 }
 
 }  // namespace
@@ -61,8 +58,7 @@ Chunk FileReader::read(std::size_t bytes) {
       look(options_.follow);
       continue;
     }
-    // A cursor at the top of the next file could not tell it again, so the step waits for a call that reads
-    // on.
+    // A cursor at the top of the next file could not tell it again, so the step waits for the next read.
     const bool finished = last && cursor_.at_end && (chunk->frames.empty() || !chain_.has_successor());
     if (finished) finish_file();
     consumed_ = std::max(consumed_, chain_.scale(reached_));

@@ -1,5 +1,3 @@
-#include "messages/log.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/connectors/decoded_file_reader.hpp"
 #include "runtime/connectors/file_reader.hpp"
 #include "runtime/connectors/folder_watch.hpp"
@@ -178,8 +177,7 @@ class FileSource final : public SourceReader {
     }
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
     if (file) {
-      Bytes start;
-      file->read_at(0, Decoder::telling_bytes, start);
+      const Bytes start = file->head(Decoder::telling_bytes);
       // Such a cursor keeps no place in the text, so it stays with the reader that made it.
       const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
       if (was_decoded || Decoder::is_needed(options.framing, start.view())) {
@@ -200,8 +198,8 @@ class FileSource final : public SourceReader {
   FileClaims claims_;
   std::set<std::string> paths_;  ///< What comes to one of these belongs to its partition.
   std::vector<std::string> resumed_paths_;
-  std::map<std::string, FileStatus>
-      finished_;  ///< Matches that need no second look while they stay as they are.
+  /// Matches that need no second look while they stay as they are.
+  std::map<std::string, FileStatus> finished_;
   std::vector<std::weak_ptr<FileReader*>> readers_;
 };
 

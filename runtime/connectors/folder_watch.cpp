@@ -21,8 +21,7 @@ void FolderWatch::add(const std::string& folder) const {
 bool FolderWatch::drain() const {
   bool appeared = false;
   std::array<char, 16'384> events;
-  // A read that is far from full has emptied the queue. Reading on could keep pace with a busy writer for
-  // ever.
+  // A read that is far from full has emptied the queue. Reading on could chase a busy writer for ever.
   for (bool full = true; full;) {
     const ssize_t got = ::read(descriptor_, events.data(), events.size());
     if (got <= 0) break;

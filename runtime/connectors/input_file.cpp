@@ -86,6 +86,12 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& o
   return done;
 }
 
+Bytes InputFile::head(std::size_t count) const {
+  Bytes bytes;
+  read_at(0, count, bytes);
+  return bytes;
+}
+
 bool InputFile::read_ready(std::size_t count, Bytes& out) const {
   // Standard input is shared with other processes, so it is polled and not made non-blocking.
   pollfd ready{.fd = descriptor_, .events = POLLIN};

@@ -37,12 +37,6 @@ std::vector<Sibling> siblings_of(const std::string& path) {
   return siblings;
 }
 
-Bytes head_of(const InputFile& file, std::size_t count) {
-  Bytes head;
-  file.read_at(0, count, head);
-  return head;
-}
-
 /// What rotation added to a name, split into the digits and all else.
 struct Suffix {
   std::string shape;
@@ -77,7 +71,7 @@ std::optional<InputFile> best_fit(const std::vector<Sibling>& siblings, const st
     const int score = (same_inode ? 2 : 0) + (named ? 1 : 0);
     if (score <= best_score || sibling.status.size < mark.offset || claims.holds(sibling.status)) continue;
     auto file = InputFile::open(sibling.path);
-    if (!file || !mark.fits(*file) || head_of(*file, head.size()).view() != head) continue;
+    if (!file || !mark.fits(*file) || file->head(head.size()).view() != head) continue;
     if (!same_inode && claims.covers(*file)) continue;
     best = std::move(file);
     best_score = score;
@@ -155,7 +149,7 @@ std::optional<InputFile> find_shorter_copy(const std::string& path, const FileMa
     if (!is_rotated_name(path, sibling.path) || sibling.status.size >= mark.offset) continue;
     auto file = InputFile::open(sibling.path);
     if (!file || claims.covers(*file)) continue;
-    const Bytes start = head_of(*file, head.size());
+    const Bytes start = file->head(head.size());
     if (!start.empty() && head.starts_with(start.view())) return file;
   }
   return std::nullopt;

@@ -1,12 +1,11 @@
 #include "runtime/connectors/saved_files.hpp"
 
-#include "messages/log.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/connectors/path_patterns.hpp"
 #include "runtime/connectors/rotated_files.hpp"
 
