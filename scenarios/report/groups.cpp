@@ -8,6 +8,7 @@
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate::report {
+namespace {
 
 Outcome outcome_of(const Trace::Trigger& trigger) {
   const auto some = [&](Wait wait) {
@@ -19,6 +20,8 @@ Outcome outcome_of(const Trace::Trigger& trigger) {
   return some(Wait::ingested) || some(Wait::caught_up) || some(Wait::none) ? Outcome::early
                                                                            : Outcome::complete;
 }
+
+}  // namespace
 
 Duration wait_of(const Trace::Trigger& trigger) {
   return std::max(trigger.release - trigger.arrival, Duration::zero());

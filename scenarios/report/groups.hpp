@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +33,6 @@ inline const OutcomeLook& look_of(Outcome outcome) {
   return outcome_looks[static_cast<std::size_t>(outcome)];
 }
 
-Outcome outcome_of(const Trace::Trigger& trigger);
 Duration wait_of(const Trace::Trigger& trigger);
 /// Each need's status and wait, escaped.
 std::string describe_answers(const Trace::Trigger& trigger);
@@ -51,6 +52,10 @@ struct Group {
   std::size_t degraded = 0;
 
   Duration percentile(std::size_t rank) const { return members[(members.size() * rank + 99) / 100 - 1].wait; }
+  /// The members that waited at all.
+  std::span<const Member> waiters() const {
+    return {std::ranges::upper_bound(members, Duration::zero(), {}, &Member::wait), members.end()};
+  }
 };
 
 /// A page's worth of groups. If there are more, the least degraded share the last one.

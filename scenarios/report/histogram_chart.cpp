@@ -21,9 +21,9 @@ std::vector<Duration> choose_edges(const std::vector<Group>& groups) {
   Duration longest{0};
   Duration short_wait = forever;
   for (const Group& group : groups) {
-    const auto waited = std::ranges::upper_bound(group.members, Duration::zero(), {}, &Group::Member::wait);
-    if (waited == group.members.end()) continue;
-    short_wait = std::min(short_wait, waited[(group.members.end() - waited) / 20].wait);
+    const auto waiters = group.waiters();
+    if (waiters.empty()) continue;
+    short_wait = std::min(short_wait, waiters[waiters.size() / 20].wait);
     longest = std::max(longest, group.members.back().wait);
   }
   const auto steps = round_durations();

@@ -93,9 +93,8 @@ std::string draw_binned(const std::vector<Group>& groups, const ClockAxis& clock
   Duration usual = forever;
   Duration longest{0};
   for (const Group& group : groups) {
-    const auto waited = std::ranges::upper_bound(group.members, Duration::zero(), {}, &Group::Member::wait);
-    if (waited != group.members.end())
-      usual = std::min(usual, waited[(group.members.end() - waited) / 2].wait);
+    const auto waiters = group.waiters();
+    if (!waiters.empty()) usual = std::min(usual, waiters[waiters.size() / 2].wait);
     longest = std::max(longest, group.members.back().wait);
   }
   const DurationAxis axis(usual, longest);
