@@ -1,6 +1,7 @@
 #include "messages/published_key.hpp"
 
 #include "messages/field_reader.hpp"
+#include "messages/json_members.hpp"
 #include "messages/keys.hpp"
 
 namespace tidegate {
@@ -21,11 +22,7 @@ void append_published_key(Bytes& out, std::string_view key) {
 std::string key_of_published(std::string_view json) {
   if (json.front() != '[') return std::string(scalar_text(json));
   std::string key;
-  for (json.remove_prefix(1); json.starts_with('"');) {
-    const std::size_t length = value_length(json);
-    key.append(json.substr(1, length - 2)).push_back(key_separator);
-    json.remove_prefix(length + 1);
-  }
+  for_each_element(json, [&](std::string_view part) { key.append(scalar_text(part)) += key_separator; });
   if (!key.empty()) key.pop_back();
   return key;
 }

@@ -2,6 +2,7 @@
 
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
+#include "messages/published_key.hpp"
 
 namespace tidegate {
 namespace {
@@ -25,6 +26,19 @@ TEST_CASE("keys compare as text") {
       {R"([1, "a b"])", R"([1,\"a b\"])"},
   }));
   CHECK(key_text(json) == text);
+}
+
+TEST_CASE("a published key reads back") {
+  const auto [key, json] = GENERATE(table<std::string, std::string>({
+      {"", R"("")"},
+      {"[a,b]", R"("[a,b]")"},
+      {"x\x1fy", R"(["x","y"])"},
+      {"\x1f\\\"],\x1f", R"(["","\"],",""])"},
+  }));
+  Bytes out;
+  append_published_key(out, key);
+  CHECK(out.view() == json);
+  CHECK(key_of_published(json) == key);
 }
 
 TEST_CASE("bytes that are not UTF-8 still make a JSON string") {
