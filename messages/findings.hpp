@@ -153,8 +153,7 @@ struct RecentDecision {
 
 struct VersionFacts {
   EventTime time, visible_from;
-  std::string
-      op;  ///< `put`, `retract`, `delete`, or `folded` for rows that are kept only as their aggregate.
+  std::string op;  ///< `put`, `retract`, `delete`, or `folded` for rows kept only as their aggregate.
   std::string revision_json;
   std::uint64_t partition = 0;
   std::int64_t position = 0;

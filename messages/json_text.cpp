@@ -4,14 +4,11 @@
 #include <charconv>
 #include <cmath>
 
+#include "messages/text_cursor.hpp"
 #include "messages/words.hpp"
 
 namespace tidegate {
 namespace {
-
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
 
 void append_escape(Bytes& out, unsigned char letter) {
   constexpr std::string_view named = "\"\\\n\r\t";

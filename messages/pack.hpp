@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "messages/bytes.hpp"
+#include "messages/number.hpp"
 #include "messages/time.hpp"
 
 // Stored data is a flat sequence of msgpack integers and binaries, read back in the same order.
@@ -30,6 +31,7 @@ class Packer {
   }
   /// By its bits: msgpack's own packer rewrites some doubles as integers.
   Packer& real(double value) { return integer(std::bit_cast<std::int64_t>(value)); }
+  Packer& number(Number value) { return real(value.nearest).integer(value.rest); }
   Packer& text(std::string_view value) {
     const auto size = static_cast<std::uint32_t>(value.size());
     packer_.pack_bin(size).pack_bin_body(value.data(), size);
@@ -57,6 +59,7 @@ class Unpacker {
   EventTime event_time() { return {integer()}; }
   ArrivalTime arrival_time() { return {integer()}; }
   double real() { return std::bit_cast<double>(integer()); }
+  Number number() { return {real(), static_cast<std::int16_t>(integer())}; }
   std::string_view text();
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -66,8 +67,8 @@ class SourceProgress {
   const SourcePlan* source_;
   bool keeps_seen_;
   std::vector<Progress> partitions_;
-  mutable std::optional<Totals> totals_ =
-      Totals{};  ///< Summed up when asked for, since many updates come in a row.
+  /// Summed up when asked for, since many updates come in a row.
+  mutable std::optional<Totals> totals_ = Totals{};
 };
 
 }  // namespace tidegate

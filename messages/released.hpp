@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "messages/answers.hpp"
@@ -35,9 +34,5 @@ struct ReleasedAnswer {
 struct ReleasedAnswers {
   std::vector<ReleasedAnswer> answers;
 };
-
-namespace stream {
-inline constexpr std::string_view answers = "answers";  ///< Of a feature's shard.
-}
 
 }  // namespace tidegate

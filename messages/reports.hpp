@@ -51,8 +51,8 @@ struct Tally {
   struct Outcomes {
     std::array<std::uint64_t, status_names.size()> statuses{};
     std::array<std::uint64_t, wait_names.size()> waits{};
-    std::uint64_t only_gated =
-        0;  ///< Found, but with neither a store to read nor values in the notification.
+    /// Found, but with neither a store to read nor values in the notification.
+    std::uint64_t only_gated = 0;
   };
 
   std::uint64_t decisions = 0;

@@ -22,6 +22,7 @@ using Snapshot = std::vector<StreamWrite>;
 namespace stream {
 inline constexpr std::string_view partition = "partition";  ///< Of a source.
 inline constexpr std::string_view rows = "rows";            ///< Of a feature's shard.
+inline constexpr std::string_view answers = "answers";      ///< Released by a feature's shard.
 inline constexpr std::string_view progress = "progress";    ///< Of a feature.
 inline constexpr std::string_view table = "table";          ///< Of a feature's table stage.
 inline constexpr std::string_view feed = "feed";            ///< Of a published feature's shard.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 namespace tidegate {
 
@@ -14,7 +13,6 @@ struct Span {
   static Span between(std::size_t begin, std::size_t end) {
     return {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end - begin)};
   }
-  std::string_view in(std::string_view bytes) const { return {bytes.data() + offset, size}; }
 };
 
 }  // namespace tidegate

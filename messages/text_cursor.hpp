@@ -5,6 +5,10 @@
 
 namespace tidegate {
 
+constexpr bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
+
 /// Reads borrowed text from left to right. A `take` that does not match moves nothing.
 class TextCursor {
  public:
@@ -53,8 +57,6 @@ class TextCursor {
   }
 
  private:
-  static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
   std::string_view rest_;
 };
 

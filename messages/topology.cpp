@@ -5,10 +5,6 @@
 namespace tidegate {
 namespace {
 
-bool is_notified(const NeedPlan& need) {
-  return need.until == Until::ingested || need.until == Until::either;
-}
-
 bool includes(const std::vector<std::string>& all, const std::vector<std::string>& some) {
   return std::all_of(some.begin(), some.end(), [&](const auto& field) {
     return std::find(all.begin(), all.end(), field) != all.end();
@@ -18,7 +14,7 @@ bool includes(const std::vector<std::string>& all, const std::vector<std::string
 }  // namespace
 
 Duration Need::reach() const {
-  return is_notified(*plan) ? std::min(plan->shift, -plan->tolerance) : plan->shift;
+  return involves_notification(plan->until) ? std::min(plan->shift, -plan->tolerance) : plan->shift;
 }
 
 FeatureLayout lay_out(const Plan& plan, std::size_t feature) {
@@ -38,7 +34,7 @@ FeatureLayout lay_out(const Plan& plan, std::size_t feature) {
 
   for (const TriggerPlan& trigger : plan.triggers) {
     for (const NeedPlan& need : trigger.needs) {
-      if (need.feature != feature || !is_notified(need)) continue;
+      if (need.feature != feature || !involves_notification(need.until)) continue;
       if (need.match.record_fields.empty()) {
         layout.notifies = true;
       } else {
@@ -75,6 +71,18 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
       });
     }
   }
+}
+
+Duration corrected_for(const Topology& topology, const FeaturePlan& feature) {
+  Duration longest{0};
+  if (topology.plan.outputs.corrections.empty()) return longest;
+  for (const Need& need : topology.needs) {
+    if (&topology.plan.features[need.plan->feature] != &feature) continue;
+    const Duration expire_after = topology.plan.triggers[need.trigger].expire_after;
+    const Duration early = std::min(need.plan->shift, Duration{0});
+    longest = std::max(longest, expire_after == forever ? forever : expire_after - early);
+  }
+  return longest;
 }
 
 }  // namespace tidegate

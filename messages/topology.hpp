@@ -26,6 +26,10 @@ struct GateOptions {
   EventTime to = EventTime::max();  ///< Only triggers with `from <= time < to` are decided.
 };
 
+inline bool involves_notification(Until until) {
+  return until == Until::ingested || until == Until::either;
+}
+
 /// A need as it runs, numbered across all triggers.
 struct Need {
   const NeedPlan* plan = nullptr;
@@ -38,7 +42,7 @@ struct Need {
   bool own_stream = false;  ///< Its feature is computed from the trigger's source.
   std::size_t match = 0;    ///< An index into its feature's `matches`, if it has a `match`.
 
-  bool awaits_notification() const { return until == Until::ingested || until == Until::either; }
+  bool awaits_notification() const { return involves_notification(until); }
   /// How far from the trigger's time its oldest read lies.
   Duration reach() const;
 };
@@ -84,5 +88,8 @@ struct Topology {
   std::vector<std::size_t> first_need;  ///< For each trigger.
   std::vector<FeatureLayout> features;
 };
+
+/// A released answer of the feature is read again for records that are visible up to this much later.
+Duration corrected_for(const Topology& topology, const FeaturePlan& feature);
 
 }  // namespace tidegate

@@ -60,7 +60,7 @@ void pack_row(Packer out, const RowView& row) {
   out.time(stamp.time).count(stamp.partition).position(stamp.position).text(row.key).text(row.payload);
   if ((flags & late_bit) != 0) out.time(stamp.visible);
   if ((flags & extended_bit) == 0) return;
-  out.real(stamp.revision.nearest).integer(stamp.revision.rest).count(stamp.digest);
+  out.number(stamp.revision).count(stamp.digest);
   out.text(row.identity).text(row.matches);
 }
 
@@ -79,7 +79,7 @@ RowView unpack_row(Unpacker& in) {
   row.payload = in.text();
   stamp.visible = (flags & late_bit) != 0 ? in.event_time() : stamp.time;
   if ((flags & extended_bit) == 0) return row;
-  stamp.revision = {in.real(), static_cast<std::int16_t>(in.integer())};
+  stamp.revision = in.number();
   stamp.digest = in.count();
   row.identity = in.text();
   row.matches = in.text();

@@ -6,10 +6,6 @@
 namespace tidegate {
 namespace {
 
-bool is_owned(const Stamp& stamp) {
-  return stamp.op == Op::put && !stamp.foreign;
-}
-
 std::string_view owner_of(const Version& version) {
   return version.payload.view().substr(0, version.payload.view().find(match_separator));
 }
@@ -21,7 +17,8 @@ std::string_view values_of(const Version& version) {
 void add_owner(absl::InlinedVector<SmallBytes<24>, 1>& owners, const Version& version) {
   const std::string_view key = owner_of(version);
   const auto is_key = [&](const auto& owner) { return owner.view() == key; };
-  if (is_owned(version.stamp) && std::none_of(owners.begin(), owners.end(), is_key)) owners.emplace_back(key);
+  if (is_standing(version.stamp) && std::none_of(owners.begin(), owners.end(), is_key))
+    owners.emplace_back(key);
 }
 
 void send(const RowView& row, std::vector<RowBatch>& shards) {
@@ -36,18 +33,6 @@ void send_foreign(Stamp stamp, std::string_view identity, std::string_view key,
 }
 
 }  // namespace
-
-Duration corrected_for(const Topology& topology, const FeaturePlan& feature) {
-  Duration longest{0};
-  if (topology.plan.outputs.corrections.empty()) return longest;
-  for (const Need& need : topology.needs) {
-    if (&topology.plan.features[need.plan->feature] != &feature) continue;
-    const Duration expire_after = topology.plan.triggers[need.trigger].expire_after;
-    const Duration early = std::min(need.plan->shift, Duration{0});
-    longest = std::max(longest, expire_after == forever ? forever : expire_after - early);
-  }
-  return longest;
-}
 
 RowTable::RowTable(const Topology& topology, std::size_t feature)
     : topology_(topology),
@@ -69,12 +54,12 @@ std::vector<RowBatch> RowTable::route(const RowBatch& batch) {
   return shards;
 }
 
-const Version* RowTable::remember(const RowView& row, History& history) {
-  const Version* added = history.versions.add(row.stamp, row.payload);
+const Version* RowTable::remember(const RowView& row, TrackedRow& tracked) {
+  const Version* added = tracked.versions.add(row.stamp, row.payload);
   if (added == nullptr) return nullptr;
   ++versions_;
   sweeps_.count_row(row.stamp.visible);
-  add_owner(history.owners, *added);
+  add_owner(tracked.owners, *added);
   return added;
 }
 
@@ -83,10 +68,10 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
     for (RowBatch& shard : shards) shard.add(row);
     return;
   }
-  History& history = table_.find_or_add(hash_text(row.identity), row.identity);
+  TrackedRow& tracked = table_.find_or_add(hash_text(row.identity), row.identity);
   std::string filled;
   if (row.stamp.unfilled) {
-    const auto all = history.versions.all();
+    const auto all = tracked.versions.all();
     const auto earlier = std::find_if(all.rbegin(), all.rend(), [&](const Version& version) {
       return VersionOrder::logged_before(version.stamp, row.stamp);
     });
@@ -97,19 +82,19 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
   }
   stored_.assign(row.key).append(1, match_separator).append(keeps_values_ ? row.payload : "");
   const RowView stored{row.stamp, 0, row.identity, stored_};
-  if (remember(stored, history) == nullptr) return;
+  if (remember(stored, tracked) == nullptr) return;
   if (topology_.options.durable) pack_row(journal_.add(), stored);
 
-  const bool owned = is_owned(row.stamp);
-  for (const auto& owner : history.owners) {
+  const bool owned = is_standing(row.stamp);
+  for (const auto& owner : tracked.owners) {
     if (!owned || owner.view() != row.key) send_foreign(row.stamp, row.identity, owner.view(), shards);
   }
   if (!owned) return;
   send(row, shards);
   // The key may never have heard of the versions that rival this one, or have dropped them.
-  const auto all = history.versions.all();
+  const auto all = tracked.versions.all();
   for (auto rival = all.rbegin(); rival != all.rend() && rival->stamp.time >= row.stamp.time; ++rival) {
-    if (!is_owned(rival->stamp) || owner_of(*rival) != row.key) {
+    if (!is_standing(rival->stamp) || owner_of(*rival) != row.key) {
       send_foreign(rival->stamp, row.identity, row.key, shards);
     }
   }
@@ -118,36 +103,36 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
 void RowTable::prune(EventTime horizon) {
   const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
   const Duration corrected = corrected_for(topology_, feature_);
-  table_.erase_if([&](std::string_view identity, History& history) {
+  table_.erase_if([&](std::string_view identity, TrackedRow& tracked) {
     // A published feature is read at every change, so what the watermark has not passed must stay too.
     const EventTime watermark = progress_.watermark(slice_of(identity, sliced));
     View view = view_at(feature_, std::min(horizon, watermark - corrected - Duration{1}));
     // A placeholder may still ask for the values of a row that has expired.
     if (keeps_values_) view.first = EventTime::min();
-    if (const std::size_t dropped = history.versions.prune(view); dropped > 0) {
+    if (const std::size_t dropped = tracked.versions.prune(view); dropped > 0) {
       versions_ -= dropped;
-      history.versions.shrink();
-      history.owners.clear();
-      for (const Version& version : history.versions.all()) add_owner(history.owners, version);
+      tracked.versions.shrink();
+      tracked.owners.clear();
+      for (const Version& version : tracked.versions.all()) add_owner(tracked.owners, version);
     }
-    return history.versions.all().empty();
+    return tracked.versions.all().empty();
   });
 }
 
-void RowTable::forget(History& history) {
-  versions_ -= history.versions.all().size();
-  history = History();
+void RowTable::forget(TrackedRow& tracked) {
+  versions_ -= tracked.versions.all().size();
+  tracked = TrackedRow();
 }
 
 void RowTable::adopt(const RowTable& other) {
   const bool durable = topology_.options.durable;
-  other.table_.for_each([&](std::string_view identity, const History& theirs) {
-    History& history = table_.find_or_add(hash_text(identity), identity);
-    forget(history);
+  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+    TrackedRow& tracked = table_.find_or_add(hash_text(identity), identity);
+    forget(tracked);
     if (durable) pack_row(journal_.add(), {{.op = Op::horizon}, 0, identity});
     for (const Version& version : theirs.versions.all()) {
       const RowView stored{version.stamp, 0, identity, version.payload.view()};
-      remember(stored, history);
+      remember(stored, tracked);
       if (durable) pack_row(journal_.add(), stored);
     }
   });
@@ -155,13 +140,13 @@ void RowTable::adopt(const RowTable& other) {
 
 void RowTable::for_each_later_delete(const RowTable& other,
                                      const std::function<void(const RowView&)>& visit) const {
-  other.table_.for_each([&](std::string_view identity, const History& theirs) {
-    const History* history = table_.find(hash_text(identity), identity);
-    if (history == nullptr || theirs.versions.all().empty()) return;
+  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+    const TrackedRow* tracked = table_.find(hash_text(identity), identity);
+    if (tracked == nullptr || theirs.versions.all().empty()) return;
     const Stamp known = theirs.versions.all().back().stamp;
-    for (const Version& version : history->versions.all()) {
+    for (const Version& version : tracked->versions.all()) {
       const Stamp stamp = version.stamp;
-      if (is_owned(stamp) || VersionOrder::tied(known, stamp) || VersionOrder::logged_before(stamp, known))
+      if (is_standing(stamp) || VersionOrder::tied(known, stamp) || VersionOrder::logged_before(stamp, known))
         continue;
       visit({stamp, hash_text(owner_of(version)), owner_of(version), values_of(version), identity});
     }
@@ -170,8 +155,8 @@ void RowTable::for_each_later_delete(const RowTable& other,
 
 void RowTable::save(Snapshot& snapshot) {
   journal_.flush(snapshot, versions_, [&] {
-    table_.for_each([&](std::string_view identity, const History& history) {
-      for (const Version& version : history.versions.all()) {
+    table_.for_each([&](std::string_view identity, const TrackedRow& tracked) {
+      for (const Version& version : tracked.versions.all()) {
         pack_row(journal_.add(), {version.stamp, 0, identity, version.payload.view()});
       }
     });
@@ -181,9 +166,9 @@ void RowTable::save(Snapshot& snapshot) {
 void RowTable::restore(const SavedState& saved) {
   journal_.restore(saved, [&](Unpacker& in) {
     const RowView row = unpack_row(in);
-    History& history = table_.find_or_add(row.hash, row.key);
-    if (row.stamp.op == Op::horizon) return forget(history);
-    remember(row, history);
+    TrackedRow& tracked = table_.find_or_add(row.hash, row.key);
+    if (row.stamp.op == Op::horizon) return forget(tracked);
+    remember(row, tracked);
   });
 }
 

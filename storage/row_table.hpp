@@ -12,9 +12,6 @@
 
 namespace tidegate {
 
-/// A released answer of the feature is read again for records that are visible up to this much later.
-Duration corrected_for(const Topology& topology, const FeaturePlan& feature);
-
 /// The table stage: for a changelog whose rows can move between a feature's keys, it tracks each row by
 /// its primary key and tells every key that the row has belonged to of each version that may replace it.
 class RowTable {
@@ -40,13 +37,13 @@ class RowTable {
   void restore(const SavedState& saved);
 
  private:
-  struct History {
+  struct TrackedRow {
     Versions versions;  ///< A payload is the owning key, a separator, and the values if they may be needed.
     absl::InlinedVector<SmallBytes<24>, 1> owners;
   };
 
-  const Version* remember(const RowView& row, History& history);
-  void forget(History& history);
+  const Version* remember(const RowView& row, TrackedRow& tracked);
+  void forget(TrackedRow& tracked);
   void route_row(RowView row, std::vector<RowBatch>& shards);
   void prune(EventTime horizon);
 
@@ -54,7 +51,7 @@ class RowTable {
   const FeaturePlan& feature_;
   bool keeps_values_;
   SourceProgress progress_;
-  KeyTable<History> table_;
+  KeyTable<TrackedRow> table_;
   std::size_t versions_ = 0;
   SweepSchedule sweeps_;
   Journal journal_;

@@ -11,11 +11,6 @@
 
 namespace tidegate {
 
-/// Whether a version makes its row one of its key's.
-inline bool is_standing(const Stamp& stamp) {
-  return stamp.op == Op::put && !stamp.foreign;
-}
-
 /// One slice of one feature, held apart from the actors that serve it. One thread uses it at a time.
 class SliceView {
  public:

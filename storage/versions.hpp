@@ -15,7 +15,12 @@ struct Version {
   Payload payload;
 };
 
-/// The spec's order among versions, which depends on whether their source has a `revision`.
+/// Whether a version makes its row one of its key's.
+inline bool is_standing(const Stamp& stamp) {
+  return stamp.op == Op::put && !stamp.foreign;
+}
+
+/// The order among versions, which depends on whether their source has a `revision`.
 struct VersionOrder {
   explicit VersionOrder(const SourcePlan& source) : has_revision(!source.revision.empty()) {}
 
@@ -76,6 +81,13 @@ class Truncations {
   void add(const Stamp& stamp) { stamps_.push_back(stamp); }
   const std::vector<Stamp>& all() const { return stamps_; }
 
+  /// Whether a row's newest version makes it one of its key's rows in this view.
+  bool stands(const Version* newest, const View& view) const {
+    return newest != nullptr && is_standing(newest->stamp) && newest->stamp.time >= view.first &&
+           !delete_version(newest->stamp, view);
+  }
+
+ private:
   /// Whether the view sees a truncation that came after this version.
   bool delete_version(const Stamp& version, const View& view) const {
     return std::any_of(stamps_.begin(), stamps_.end(), [&](const Stamp& truncation) {
@@ -83,13 +95,6 @@ class Truncations {
     });
   }
 
-  /// Whether a row's newest version makes it one of its key's rows in this view.
-  bool stands(const Version* newest, const View& view) const {
-    return newest != nullptr && newest->stamp.op == Op::put && !newest->stamp.foreign &&
-           newest->stamp.time >= view.first && !delete_version(newest->stamp, view);
-  }
-
- private:
   std::vector<Stamp> stamps_;
 };
 
