@@ -6,6 +6,8 @@
 // With a million keys, waiting for memory costs more than anything that is done with a row.
 namespace tidegate {
 
+inline constexpr std::size_t cache_line = 64;
+
 /// How many items a pass fetches ahead of itself.
 inline constexpr std::size_t prefetch_distance = 8;
 
@@ -18,9 +20,8 @@ void prefetch_object(const Object* object) {
 
 template <class Object>
 void prefetch_all(std::span<const Object> objects) {
-  constexpr std::size_t line = 64;
   const auto bytes = std::as_bytes(objects);
-  for (std::size_t at = 0; at < bytes.size(); at += line) __builtin_prefetch(&bytes[at]);
+  for (std::size_t at = 0; at < bytes.size(); at += cache_line) __builtin_prefetch(&bytes[at]);
 }
 
 }  // namespace tidegate

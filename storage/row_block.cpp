@@ -82,7 +82,7 @@ void RowBlock::shrink() {
   if (capacity() <= small_size) return;
   const std::size_t size = used();
   if (header_->count <= 1 ? 3 * size < 2 * capacity() : 4 * size < capacity())
-    move_to(rounded_up(size + std::max(line_size, header_->count <= 1 ? 0 : size / 2)));
+    move_to(rounded_up(size + std::max(cache_line, header_->count <= 1 ? 0 : size / 2)));
 }
 
 }  // namespace tidegate

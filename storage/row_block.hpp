@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "messages/time.hpp"
+#include "storage/prefetch.hpp"
 
 namespace tidegate {
 
@@ -36,6 +37,7 @@ class RowBlock {
   std::string_view key() const { return {start() + sizeof(Header), header_->key_size}; }
   Notes& notes() const { return header_->notes; }
   std::size_t capacity() const { return header_->capacity; }
+  std::span<const char> memory() const { return {start(), capacity()}; }
 
   std::span<Mark> marks() const {
     return {reinterpret_cast<Mark*>(start() + marks_offset(header_->key_size)), header_->count};
@@ -79,25 +81,20 @@ class RowBlock {
 
   /// Fetches all of a small block, without waiting for any of it.
   void prefetch_start() const {
-    for (std::size_t line = 0; line < small_size; line += line_size) __builtin_prefetch(start() + line);
-  }
-  void prefetch_all() const {
-    for (std::size_t line = line_size; line < header_->capacity; line += line_size)
-      __builtin_prefetch(start() + line);
+    for (std::size_t line = 0; line < small_size; line += cache_line) __builtin_prefetch(start() + line);
   }
   /// Fetches the newest rows of a larger one.
   void prefetch_rest() const {
-    if (header_->capacity < small_size - line_size / 2) return;
+    if (header_->capacity < small_size - cache_line / 2) return;
     __builtin_prefetch(start() + marks_end() - sizeof(Mark) * (header_->count / 3));
     __builtin_prefetch(start() + marks_end());
-    __builtin_prefetch(start() + header_->rows_begin - line_size / 2);
-    __builtin_prefetch(start() + header_->rows_begin + line_size / 2);
-    __builtin_prefetch(start() + header_->rows_begin + 3 * line_size / 2);
+    __builtin_prefetch(start() + header_->rows_begin - cache_line / 2);
+    __builtin_prefetch(start() + header_->rows_begin + cache_line / 2);
+    __builtin_prefetch(start() + header_->rows_begin + 3 * cache_line / 2);
   }
 
  private:
-  static constexpr std::size_t line_size = 64;
-  static constexpr std::size_t small_size = 3 * line_size;
+  static constexpr std::size_t small_size = 3 * cache_line;
 
   struct Header {
     std::uint32_t capacity;

@@ -6,6 +6,7 @@
 
 #include "messages/json_text.hpp"
 #include "messages/words.hpp"
+#include "storage/prefetch.hpp"
 
 namespace tidegate {
 namespace {
@@ -142,8 +143,7 @@ void FoldedRows::pack(Packer& out) const {
   out.integer(summary.rows).time(summary.newest);
   for (std::size_t column = 0; column < distinct.size(); ++column) {
     const Summary::Totals& totals = summary.columns[column];
-    out.integer(totals.present).integer(totals.numbers);
-    for (const Number bound : {totals.least, totals.greatest}) out.real(bound.nearest).integer(bound.rest);
+    out.integer(totals.present).integer(totals.numbers).number(totals.least).number(totals.greatest);
     totals.sum.pack(out);
     out.count(distinct[column].size());
     for (const std::string& text : distinct[column]) out.text(text);
@@ -157,8 +157,8 @@ void FoldedRows::unpack(Unpacker& in) {
     Summary::Totals& totals = summary.columns[column];
     totals.present = in.integer();
     totals.numbers = in.integer();
-    totals.least = {in.real(), static_cast<std::int16_t>(in.integer())};
-    totals.greatest = {in.real(), static_cast<std::int16_t>(in.integer())};
+    totals.least = in.number();
+    totals.greatest = in.number();
     totals.sum.unpack(in);
     for (auto left = in.count(); left > 0; --left) distinct[column].emplace(in.text());
   }
@@ -192,7 +192,7 @@ void Aggregator::add(EventTime time, std::string_view cells) {
 }
 
 void Aggregator::add(const RowBlock& block, EventTime first, EventTime last) {
-  block.prefetch_all();
+  prefetch_all(block.memory());
   const auto marks = block.between(first, last);
   if (!needs_rows_) return total_.add(block, marks, columns_);
   for (const RowBlock::Mark& mark : marks) add(mark.time, block.bytes(mark));
