@@ -39,12 +39,8 @@ class History {
 
   /// Visits rows that, added to an empty history, give this one.
   virtual void save(const RowVisitor& visit) const = 0;
-  /// Visits what is kept of one key. Folded rows come without their aggregate.
-  virtual void visit_key(std::uint64_t /*hash*/, std::string_view key, const RowVisitor& visit) const {
-    save([&](const RowView& row) {
-      if (row.key == key) visit(row);
-    });
-  }
+  /// The same for one key, without truncations. A folded row's payload lasts only for the visit.
+  virtual void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const = 0;
   virtual std::size_t keys() const = 0;
 
   /// How many rows `save` would visit.

@@ -51,14 +51,4 @@ void SpanIndex::fold(EventTime at, Aggregator& aggregator) {
   }
 }
 
-EventTime last_counted(const FeaturePlan& feature, EventTime time) {
-  constexpr Duration tick{1};
-  if (feature.tumble) {
-    const EventTime end = window_start(time, *feature.tumble) + *feature.tumble;
-    return view_at(feature, end).first <= time ? end - tick : EventTime::min();
-  }
-  return std::min(feature.window ? time + *feature.window - tick : EventTime::max(),
-                  feature.ttl ? time + *feature.ttl : EventTime::max());
-}
-
 }  // namespace tidegate

@@ -3,6 +3,7 @@
 
 #include "storage/history.hpp"
 #include "storage/key_table.hpp"
+#include "storage/lazy_indexes.hpp"
 #include "storage/span_index.hpp"
 #include "storage/summary.hpp"
 #include "storage/unchanged.hpp"
@@ -98,13 +99,11 @@ class TableHistory final : public History {
 
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
-    table_.for_each([&](std::string_view key, const Key& known) {
-      for (const auto& [identity, row] : known.rows) {
-        for (const Version& version : row.versions.all()) {
-          visit({version.stamp, 0, key, version.payload.view(), identity});
-        }
-      }
-    });
+    table_.for_each([&](std::string_view key, const Key& known) { visit_rows(key, known, visit); });
+  }
+
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    if (const Key* known = table_.find(hash, key)) visit_rows(key, *known, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }
@@ -117,14 +116,22 @@ class TableHistory final : public History {
   using Rows = TextMap<Row>;
   struct Index {
     SpanIndex spans;
-    TextSet
-        busy;  ///< Rows that are read by themselves, since each change would file all their versions anew.
+    /// Rows that are read by themselves, since each change would file all their versions anew.
+    TextSet busy;
   };
   struct Key {
     Rows rows;
     LazyIndexes<Index> indexes;
   };
   static constexpr std::size_t most_indexed_versions = 32;
+
+  static void visit_rows(std::string_view key, const Key& known, const RowVisitor& visit) {
+    for (const auto& [identity, row] : known.rows) {
+      for (const Version& version : row.versions.all()) {
+        visit({version.stamp, 0, key, version.payload.view(), identity});
+      }
+    }
+  }
 
   /// Whether the row is gone from this key for good. Should an older version turn up, the table stage
   /// sends the newer ones with it; without that stage, the delete itself has to stay.

@@ -3,6 +3,8 @@
 
 #include "storage/block_table.hpp"
 #include "storage/history.hpp"
+#include "storage/lazy_indexes.hpp"
+#include "storage/slots.hpp"
 #include "storage/span_index.hpp"
 #include "storage/summary_tree.hpp"
 #include "storage/versions.hpp"
@@ -111,20 +113,11 @@ class WindowHistory final : public History {
 
   Annex& annex_of(RowBlock& block) {
     std::uint32_t& number = block.notes().annex;
-    if (number != 0) return *annexes_[number - 1];
-    if (vacancies_.empty()) {
-      annexes_.emplace_back();
-      vacancies_.push_back(static_cast<std::uint32_t>(annexes_.size()));
-    }
-    number = vacancies_.back();
-    vacancies_.pop_back();
-    return *(annexes_[number - 1] = std::make_unique<Annex>());
+    if (number == 0) number = annexes_.add(std::make_unique<Annex>()) + 1;
+    return *annexes_[number - 1];
   }
 
-  void free_annex(RowBlock& block) {
-    vacancies_.push_back(std::exchange(block.notes().annex, 0));
-    annexes_[vacancies_.back() - 1].reset();
-  }
+  void free_annex(RowBlock& block) { annexes_.take(std::exchange(block.notes().annex, 0) - 1); }
 
   FoldedRows& folded_of(RowBlock& block) {
     std::unique_ptr<FoldedRows>& folded = annex_of(block).folded;
@@ -208,8 +201,7 @@ class WindowHistory final : public History {
   Aggregator aggregator_;
   bool forgets_;
   BlockTable table_;
-  std::vector<std::unique_ptr<Annex>> annexes_;  ///< A block notes its number, from 1.
-  std::vector<std::uint32_t> vacancies_;
+  Slots<std::unique_ptr<Annex>> annexes_;  ///< A block notes its annex's number plus 1, or 0 for none.
 };
 
 }  // namespace

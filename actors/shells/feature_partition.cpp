@@ -5,6 +5,7 @@
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 #include "storage/row_table.hpp"
+#include "storage/slots.hpp"
 
 namespace tidegate {
 namespace {
@@ -25,7 +26,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
             },
             [this](Watches& batch) {
               for (std::size_t at = 0; at < batch.watches.size(); ++at)
-                batch.watches[at].watcher = keep(std::move(batch.keys[at]));
+                batch.watches[at].watcher = keys_.add(std::move(batch.keys[at]));
               shard_->watch(std::move(batch.watches));
               flush(nullptr);
             },
@@ -51,7 +52,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
             }};
   }
 
-  void on_exit() override { keys_.clear(); }
+  void on_exit() override { keys_ = {}; }
 
  private:
   void apply(const RowBatch& batch) {
@@ -84,24 +85,12 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     }
   }
 
-  std::uint32_t keep(TriggerKeyActor key) {
-    if (vacancies_.empty()) {
-      vacancies_.push_back(static_cast<std::uint32_t>(keys_.size()));
-      keys_.emplace_back();
-    }
-    const std::uint32_t watcher = vacancies_.back();
-    vacancies_.pop_back();
-    keys_[watcher] = std::move(key);
-    return watcher;
-  }
-
   void wake_keys(std::span<Wakening> wakenings) {
     for (std::size_t at = 0; at < wakenings.size(); ++at) {
       if (at + actors_ahead < wakenings.size()) prefetch_actor(keys_[wakenings[at + actors_ahead].watcher]);
       Wakening& wakening = wakenings[at];
-      vacancies_.push_back(wakening.watcher);
       const std::size_t task = wakening.answer.id.router;
-      if (const TriggerKeyActor key = std::move(keys_[wakening.watcher])) {
+      if (const TriggerKeyActor key = keys_.take(wakening.watcher)) {
         wake_key(key, std::move(wakening));
       } else {
         wiring().elsewhere->send({task, 0, std::move(wakening)});
@@ -110,9 +99,8 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
   }
 
   std::unique_ptr<FeatureShard> shard_;
-  std::vector<TriggerKeyActor> keys_;  ///< By `Watch::watcher`.
-  std::vector<std::uint32_t> vacancies_;
-  Credit wake_credit_;  ///< Set while a Wake is under way.
+  Slots<TriggerKeyActor> keys_;  ///< By `Watch::watcher`.
+  Credit wake_credit_;           ///< Set while a Wake is under way.
   Tally tally_;
 };
 

@@ -114,6 +114,19 @@ TEST_CASE("keys with one hash stay apart") {
   CHECK(*table.find(7, "c") == 3);
 }
 
+TEST_CASE("a visit of one key of a table shows only that key's versions") {
+  const FeaturePlan feature;
+  const SourcePlan source{.primary_key = {"id"}};
+  const auto history = make_table_history(source, feature, false);
+  history->add(row_of("a", 1, "first"), {});
+  history->add(row_of("b", 2, "other"), {});
+  history->add(row_of("a", 3, "second"), {});
+  std::vector<std::string> payloads;
+  for (const std::string_view key : {"a", "absent"})
+    history->visit_key(hash_text(key), key, [&](const RowView& row) { payloads.emplace_back(row.payload); });
+  CHECK(payloads == std::vector<std::string>{"first", "second"});
+}
+
 TEST_CASE("long windows agree with a scan, with rows and reads out of order") {
   const FeaturePlan feature{.aggregates = {{"n", Fold::count}, {"s", Fold::sum, "v"}, {"hi", Fold::max, "v"}},
                             .window = Duration{1500}};
