@@ -156,8 +156,9 @@ void SnapshotStore::read(const std::string& stream,
 
 void SnapshotStore::commit(const Snapshot& snapshot) {
   reading_.reset();
-  while (true) {
+  for (bool was_full = false;; was_full = true) {
     try {
+      if (was_full) environment_->grow();
       lmdb::Transaction transaction(*environment_, true);
       blocks::write(transaction, snapshot);
       return transaction.commit();
@@ -166,7 +167,6 @@ void SnapshotStore::commit(const Snapshot& snapshot) {
       if (error.code() == EIO) fail("save", fmt::format("{}; is the disk full?", error.what()));
       if (error.code() != MDB_MAP_FULL) fail("save", error.what());
     }
-    environment_->grow();
   }
 }
 
