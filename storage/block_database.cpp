@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstring>
-
 #include "messages/failure.hpp"
 #include "messages/keys.hpp"
 #include "messages/pack.hpp"
@@ -31,9 +29,7 @@ std::uint64_t checksum_of(std::string_view key, std::string_view body) {
 }
 
 std::uint64_t stored_checksum(std::string_view value) {
-  std::uint64_t checksum = 0;
-  std::memcpy(&checksum, value.data(), checksum_size);
-  return checksum;
+  return load<std::uint64_t>(value.data());
 }
 
 std::uint64_t number_of(std::string_view key) {
@@ -52,9 +48,7 @@ void unmap_pages(std::string_view value) {
 
 std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::string_view body) {
   const std::uint64_t checksum = checksum_of(key, body);
-  char* room = transaction.reserve(key, checksum_size + body.size());
-  std::memcpy(room, &checksum, checksum_size);
-  if (!body.empty()) std::memcpy(room + checksum_size, body.data(), body.size());
+  copy_text(store(transaction.reserve(key, checksum_size + body.size()), checksum), body);
   return checksum;
 }
 
@@ -102,7 +96,7 @@ void verify(const lmdb::Transaction& transaction) {
   // Each list is a count and that many page numbers, or room for more.
   transaction.scan_free_pages([](std::string_view key, std::string_view list) {
     constexpr std::size_t word = sizeof(std::uint64_t);
-    if (key.size() != word || list.size() < word || stored_checksum(list) >= list.size() / word) {
+    if (key.size() != word || list.size() < word || load<std::uint64_t>(list.data()) >= list.size() / word) {
       throw Failure("is damaged: a list of free pages is not valid");
     }
   });

@@ -56,8 +56,8 @@ class Coverage {
   Shape shape_;
   Extent extent_;
   TextMap<Entity> entities_;
-  absl::flat_hash_map<std::pair<std::uint64_t, std::int64_t>, Number>
-      moments_;  ///< By entity's hash and time.
+  /// The greatest revision, by the entity's hash and the time.
+  absl::flat_hash_map<std::pair<std::uint64_t, std::int64_t>, Number> moments_;
   absl::flat_hash_set<std::uint64_t> records_;
   TextMap<std::string> duplicates_;
   EventTime first_ = EventTime::max();

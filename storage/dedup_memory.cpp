@@ -18,7 +18,7 @@ bool DedupMemory::repeats(std::string_view id, EventTime time, EventTime greates
   const bool repeated = ids_.has_between(id, std::max(time - reach, forgotten_before_), time + reach);
   if (time >= forgotten_before_) {
     ids_.add(id, time);
-    if (durable_) journal_.add().flag(true).text(id).time(time);
+    if (durable_) pack_id(id, time);
   }
   unsaved_ = true;
   if (--until_forgetting_ == 0) {
@@ -29,6 +29,10 @@ bool DedupMemory::repeats(std::string_view id, EventTime time, EventTime greates
   return repeated;
 }
 
+void DedupMemory::pack_id(std::string_view id, EventTime time) {
+  journal_.add().flag(true).text(id).time(time);
+}
+
 void DedupMemory::pack_counters() {
   journal_.add().flag(false).count(until_forgetting_).time(forgotten_before_);
 }
@@ -36,8 +40,7 @@ void DedupMemory::pack_counters() {
 void DedupMemory::save(Snapshot& snapshot) {
   if (std::exchange(unsaved_, false)) pack_counters();
   journal_.flush(snapshot, ids_.size(), [&] {
-    ids_.for_each(
-        [&](std::string_view id, EventTime time) { journal_.add().flag(true).text(id).time(time); });
+    ids_.for_each([&](std::string_view id, EventTime time) { pack_id(id, time); });
     pack_counters();
   });
 }

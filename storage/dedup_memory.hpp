@@ -19,6 +19,7 @@ class DedupMemory {
   void restore(const SavedState& saved);
 
  private:
+  void pack_id(std::string_view id, EventTime time);
   void pack_counters();
 
   const TriggerPlan& trigger_;

@@ -75,8 +75,8 @@ class FeatureStore {
   Horizon views_;
   EventTime dropped_before_;
   SweepSchedule sweeps_;
-  EventTime swept_through_ =
-      EventTime::max();  ///< Once this has expired, so has all that the last pass kept.
+  /// Once this has expired, so has all that the last pass kept.
+  EventTime swept_through_ = EventTime::max();
   Journal journal_;
 };
 

@@ -18,6 +18,10 @@ constexpr std::size_t most_children = 10;
 /// In a tagged tree, a row starts with its tag and its own time.
 constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(EventTime);
 
+EventTime own_time(std::string_view tagged_row) {
+  return load<EventTime>(tagged_row.data() + sizeof(std::uint64_t));
+}
+
 }  // namespace
 
 std::size_t SummaryTree::child_for(const Node& node, Place place) {
@@ -180,7 +184,7 @@ const Summary& SummaryTree::summary_of(Node& node, const std::vector<Column>& co
   }
   for (const Mark& mark : node.rows.marks()) {
     const std::string_view row = node.rows.bytes(mark);
-    summary.add(load<EventTime>(row.data() + sizeof(Place::tag)), row.substr(prefix_size), columns);
+    summary.add(own_time(row), row.substr(prefix_size), columns);
   }
   return summary;
 }
@@ -194,7 +198,7 @@ void SummaryTree::fold_below(Node& node, EventTime first, EventTime last, Aggreg
   if (node.rows) {
     for (const Mark& mark : node.rows.between(first, last)) {
       const std::string_view row = node.rows.bytes(mark);
-      aggregator.add(load<EventTime>(row.data() + sizeof(Place::tag)), row.substr(prefix_size));
+      aggregator.add(own_time(row), row.substr(prefix_size));
     }
     return;
   }
