@@ -47,10 +47,7 @@ def test_check_accepts_a_valid_pipeline(gate):
 
 def test_a_missing_input_is_named(gate):
     (gate.folder / "risks.jsonl").unlink()
-    process = gate.spawn("replay", "pipeline.toml")
-    process.until(lambda: process.ended, "its end")
-    assert process.popen.returncode in (1, 2)
-    assert "risks.jsonl" in process.stderr
+    assert "risks.jsonl" in gate.replay(status=1).stderr
 
 
 def test_a_bad_record_is_rejected_alone(gate):

@@ -110,8 +110,7 @@ def test_check_tells_what_a_restart_would_keep_rebuild_and_drop_and_changes_noth
     deploy(gate, COUNT_FEATURE | PROFILE_SOURCE)
     saved = (gate.folder / "state/data.mdb").read_bytes()
     gate.configure(COUNT_FEATURE | OTHER_VALUES)
-    process = gate.spawn("check", "pipeline.toml", "--state", "state")
-    process.until(lambda: process.ended, "its end")
+    process = gate.spawn("check", "pipeline.toml", "--state", "state").finish()
     lines = [
         set(re.findall(r"\w+", line)) for line in (process.stdout.decode() + process.stderr).splitlines()
     ]
