@@ -87,8 +87,8 @@ def test_state_in_pieces_outlives_a_trimmed_log_and_every_disk(cluster):
     damaged, *_ = copies = sorted((cluster.gate.folder / "a/copies").iterdir())
     assert len(copies) == cluster.TASKS
     (damaged / "data.mdb").write_bytes(b"x" * 20_000)
-    cluster.start("a")
-    assert "it is deleted, and read again" in cluster.nodes["a"].process.stderr
+    again = cluster.start("a").process
+    again.until(lambda: "it is deleted, and read again" in again.stderr, "the damage to be found")
     settle(cluster)
 
     cluster.nodes.pop("a").process.stop()

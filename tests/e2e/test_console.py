@@ -94,6 +94,8 @@ def test_why_names_the_need_the_slice_the_partition_and_whom_to_page(node):
 
     node.gate.append("risks-1.jsonl", watermark(121))
     decision = node.decision("o-held")
+    # A line is kept for the console only after it has been written.
+    node.until(lambda: "o-held" in node.text("tap"), "the node to remember it")
     assert "o-held was released" in node.text("why o-held")
     (decided,) = node.answer("why o-held")["decided"]
     assert (decided["released_by"], decided["decision"]) == ("complete", decision)

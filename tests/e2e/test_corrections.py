@@ -53,9 +53,9 @@ def test_nothing_is_written_unless_the_pipeline_names_it(gate):
 @pytest.mark.parametrize("until", ["complete", "none"])
 def test_an_answer_of_an_earlier_run_is_corrected(gate, end, until):
     gate.configure(NAMED | {"triggers.review.needs.risk.until": until})
-    process = gate.start(*KEEP, "--checkpoint-every", "1h")
     gate.append("risks.jsonl", risk(5, 0), risk(10, 1), watermark(50))
     gate.append("orders.jsonl", order("a", 20))
+    process = gate.start(*KEEP, "--checkpoint-every", "1h")
     gate.decision("a")
     getattr(process, end)()
     gate.append("risks.jsonl", risk(15, 2))

@@ -6,7 +6,7 @@ import time
 
 import msgpack
 import pytest
-from driver import KEEP, complete, order, outcome, parse, risk, watermark
+from driver import KEEP, PIPELINE, complete, order, outcome, parse, risk, watermark
 
 FAST = (*KEEP, "--checkpoint-every", "50ms")
 SECOND = 1_700_000_000
@@ -27,6 +27,14 @@ def settle(gate, broker):
     name = f"probe-{len(gate.records())}"
     broker.send("orders", order(name, 100, user=None))
     gate.decision(name)
+
+
+def only_one_times_out(changes, hasty, patient):
+    """The patient orders get a trigger without the timeout, which would race the broker."""
+    settings = PIPELINE | changes
+    twin = {name.replace(".review.", ".patient."): v for name, v in settings.items() if ".review." in name}
+    shares = {"triggers.review.where.id": hasty, "triggers.patient.where.id": patient}
+    return changes | twin | shares | {"triggers.patient.timeout": "never"}
 
 
 def test_replay_reads_what_is_committed_and_stops_before_an_open_transaction(gate, broker, configure):
@@ -162,7 +170,8 @@ def test_caught_up_sees_every_earlier_row_though_the_log_ends_in_markers(gate, b
 
 
 def test_a_partition_with_an_open_transaction_is_not_idle(gate, broker, configure):
-    configure({"sources.risks.idle_after": "50ms", "triggers.review.timeout": "700ms"})
+    changes = {"sources.risks.idle_after": "50ms", "triggers.review.timeout": "700ms"}
+    configure(only_one_times_out(changes, hasty="open", patient=["committed"]))
     writer = broker.transaction()
     broker.send("risks", risk(5, 1), producer=writer)
     broker.send("orders", order("open", 10))
@@ -176,18 +185,17 @@ def test_a_partition_with_an_open_transaction_is_not_idle(gate, broker, configur
 @pytest.mark.parametrize("on_backlog", ["wait", "count"])
 def test_an_unreachable_partition_is_neither_idle_nor_caught_up(gate, broker, configure, on_backlog):
     relay = broker.relay()
-    configure(
-        {
-            "kafka.bootstrap.servers": relay.address,
-            "sources.orders.kafka": None,
-            "sources.orders.path": "orders.jsonl",
-            "sources.risks.idle_after": "50ms",
-            "triggers.review.timeout": "1s",
-            "triggers.review.on_backlog": on_backlog,
-            "triggers.review.needs.table.feature": "risk",
-            "triggers.review.needs.table.until": "caught_up",
-        }
-    )
+    changes = {
+        "kafka.bootstrap.servers": relay.address,
+        "sources.orders.kafka": None,
+        "sources.orders.path": "orders.jsonl",
+        "sources.risks.idle_after": "50ms",
+        "triggers.review.timeout": "1s",
+        "triggers.review.on_backlog": on_backlog,
+        "triggers.review.needs.table.feature": "risk",
+        "triggers.review.needs.table.until": "caught_up",
+    }
+    configure(only_one_times_out(changes, hasty="down", patient=["up", "again"]))
 
     def waits(name):
         gate.append("orders.jsonl", order(name, 10))

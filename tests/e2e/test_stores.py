@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from driver import BINARY, DEADLINE_SECONDS, KEEP, ROOT, Gate, order, outcome, parse, risk, watermark
 
+# Redis has until the trigger's deadline to answer a read, and never longer than this.
+AMPLE_FOR_A_READ = "2s"
+
 
 def reading(redis, changes=None):
     return {
@@ -57,7 +60,8 @@ def test_a_value_older_than_its_notification_is_read_again_until_it_is_there(gat
     [(None, ("unavailable", "ingested", None)), ("1s", ("found", "ingested", {"score": 1}))],
 )
 def test_times_compare_at_the_stores_precision(gate, redis, precision, expected):
-    changes = {"features.risk.store.precision": precision, "triggers.review.timeout": "100ms"}
+    timeout = "never" if precision else AMPLE_FOR_A_READ
+    changes = {"features.risk.store.precision": precision, "triggers.review.timeout": timeout}
     gate.configure(reading(redis, changes))
     redis("HSET", "risk:ann", "at", 100, "score", 1)
     gate.append("risks.jsonl", notice(100.5))
@@ -74,7 +78,7 @@ def test_json_values_missing_keys_old_values_and_damaged_ones(gate, redis):
         "features.risk.values": ["score", "about.tier"],
         "triggers.review.needs.risk.until": "complete",
         "triggers.review.needs.risk.max_age": "20s",
-        "triggers.review.timeout": "100ms",
+        "triggers.review.timeout": AMPLE_FOR_A_READ,
         "sources.orders.follow": False,
         "sources.risks.follow": False,
     }
@@ -106,7 +110,7 @@ def test_a_need_that_times_out_still_reads_what_is_there(gate, redis):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "frozen"])
 def test_a_store_that_is_down_gives_unavailable_and_is_used_again_when_it_is_back(gate, redis, how):
-    changes = {"triggers.review.timeout": "500ms", "triggers.review.needs.risk.default.score": -1}
+    changes = {"triggers.review.timeout": AMPLE_FOR_A_READ, "triggers.review.needs.risk.default.score": -1}
     gate.configure(reading(redis, changes))
     gate.append("risks.jsonl", notice(100))
     gate.start()
@@ -305,7 +309,7 @@ def test_values_written_by_feast_are_read_back(gate, redis):
     settings = {
         "sources.orders.follow": False,
         "sources.risks.follow": False,
-        "triggers.review.timeout": "1s",
+        "triggers.review.timeout": AMPLE_FOR_A_READ,
     }
     for name, view, key, values in (
         ("risk", "profile", {"user": "string"}, list(profile)),
