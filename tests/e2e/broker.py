@@ -8,26 +8,17 @@ import struct
 import subprocess
 import tempfile
 import threading
-import time
 import uuid
 from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
-from driver import DEADLINE_SECONDS, ROOT
+from driver import DEADLINE_SECONDS, ROOT, eventually
 
 HOST, PORT = "127.0.0.1", 19092
 CLIENT = {"bootstrap.servers": f"{HOST}:{PORT}", "log_level": 2, "reconnect.backoff.max.ms": 500}
 LOCK = Path(tempfile.gettempdir()) / "tidegate-broker.lock"
-
-
-def eventually(condition, what):
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
-    return value
 
 
 class Reader:
@@ -155,11 +146,14 @@ class Broker:
     def committed(self, topic):
         """The offsets of the group that the pipeline names."""
         wanted = [TopicPartition(self.name(topic), number) for number in range(self._partitions[topic])]
-        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
-            try:
+
+        def offsets():
+            # The group's coordinator may not be up yet.
+            with contextlib.suppress(KafkaException):
                 return [partition.offset for partition in consumer.committed(wanted, DEADLINE_SECONDS)]
-            except KafkaException:
-                return None
+
+        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
+            return eventually(offsets, "the group's offsets")
 
     def relay(self):
         return self._stack.enter_context(contextlib.closing(Relay()))

@@ -6,7 +6,7 @@ import pytest
 pytest.register_assert_rewrite("broker", "driver", "nodes")
 
 from broker import Broker  # noqa: E402
-from driver import Gate, Traffic  # noqa: E402
+from driver import Gate, Traffic, reserved_port  # noqa: E402
 from nodes import Cluster  # noqa: E402
 from redis_server import Redis  # noqa: E402
 
@@ -38,6 +38,7 @@ def cluster(gate, broker):
 def redis(tmp_path):
     if not shutil.which("redis-server"):
         pytest.skip("redis-server is not installed")
-    server = Redis(tmp_path)
-    yield server
-    server.kill()
+    with reserved_port() as port:
+        server = Redis(tmp_path, port)
+        yield server
+        server.kill()

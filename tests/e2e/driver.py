@@ -1,10 +1,12 @@
 """Drives the real binary: a folder with a pipeline and its files, and the processes that run it."""
 
+import contextlib
 import json
 import os
 import random
 import re
 import signal
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -42,6 +44,23 @@ PIPELINE = {
 
 def unless_sanitized(since):
     return pytest.mark.skipif(bool(SANITIZER), reason=f"not under a sanitizer, since {since}")
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """A port of loopback that refuses connections until a server binds it, and that no other test gets."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def order(name, t, user="ann"):
@@ -110,6 +129,13 @@ class Process:
             assert time.monotonic() < deadline, f"gave up waiting for {what}:\n{self.stderr}"
             time.sleep(pause)
 
+    def address(self):
+        """What its --listen has come to."""
+        return self.until(lambda: re.search(r"listening on http://(\S+)\s", self.stderr), "its address")[1]
+
+    def kernel_status(self, field):
+        return re.search(rf"^{field}:\s*(\w+)", Path(f"/proc/{self.popen.pid}/status").read_text(), re.M)[1]
+
     def send(self, *records):
         self.popen.stdin.write(jsonl(*records))
         self.popen.stdin.flush()
@@ -120,7 +146,12 @@ class Process:
         return self
 
     def stop(self, how=signal.SIGTERM):
-        assert not self.ended, self.stderr
+        def catches_it():
+            assert not self.ended, self.stderr
+            return int(self.kernel_status("SigCgt"), 16) >> (how - 1) & 1
+
+        # What a test has waited for may be the work of an earlier process, with this one only starting.
+        self.until(catches_it, "its signal handler")
         self.popen.send_signal(how)
         return self.finish()
 

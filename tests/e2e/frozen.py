@@ -10,12 +10,11 @@ import contextlib
 import json
 import os
 import shutil
-import socket
 import sys
 import tempfile
 from pathlib import Path
 
-from driver import Gate, parse
+from driver import Gate, parse, reserved_port
 from listening import Node
 
 # A file is known by its first and last 4 KiB, so the records between two of these can be wiped unnoticed.
@@ -35,9 +34,8 @@ def started(gate, story):
     shutil.copy(story / "pipeline.toml", gate.folder)
     for path in (story / "before").iterdir():
         gate.append(path.name)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        environment = os.environ | {"REDIS": f"redis://127.0.0.1:{closed.getsockname()[1]}"}
+    with reserved_port() as port:
+        environment = os.environ | {"REDIS": f"redis://127.0.0.1:{port}"}
         node = Node(gate, "--state", "state", env=environment)
         yield node
         node.process.stop()

@@ -21,10 +21,7 @@ class Node:
         self.headers = headers or {}
         arguments = (command, "pipeline.toml", "--out", "out", "--listen", "127.0.0.1:0", *flags)
         self.process = gate.spawn(*arguments, **options)
-        logged = self.until(
-            lambda: re.search(r"listening on http://(\S+)", self.process.stderr), "its address"
-        )
-        self.address = logged[1]
+        self.address = self.process.address()
         if ready:
             self.until(lambda: self.ask("/ready").status == 200, "readiness")
 
@@ -44,6 +41,10 @@ class Node:
         reply = self.ask(target, **options)
         assert reply.status == status, reply.text
         return json.loads(reply.text)
+
+    def metrics(self):
+        lines = [line for line in self.ask("/metrics").text.split("\n") if line and not line.startswith("#")]
+        return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
 
     def holds(self, count):
         self.until(lambda: self.json("/v1/pending")["total"] == count, f"{count} held triggers")

@@ -13,7 +13,7 @@ from collections import Counter
 from broker import CLIENT, HOST
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
-from driver import DEADLINE_SECONDS, PIPELINE
+from driver import DEADLINE_SECONDS, PIPELINE, reserved_port
 
 START_MS = 1_700_000_000_000
 # The least that the broker allows.
@@ -58,11 +58,6 @@ def pipeline(broker):
         own |= {f"needs.{need}.until": "complete" for need in ("stock", "card", "volume")}
         settings |= {f"triggers.{trigger}.{name}": value for name, value in own.items()}
     return settings | {"triggers.hurry.where.urgent": True, "triggers.hurry.on_backlog": "count"}
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as taken:
-        return taken.getsockname()[1]
 
 
 def get(address, path):
@@ -216,7 +211,7 @@ class Cluster:
 
     def start(self, name, *flags, cabled=False):
         if cabled:
-            port = free_port()
+            port = self._stack.enter_context(reserved_port())
             self.cables[name] = self._stack.enter_context(contextlib.closing(Cable(port)))
             flags += ("--bind", f"{HOST}:{port}", "--advertise", self.cables[name].address)
         process = self.spawn(name, "--tasks", self.TASKS, "--listen", f"{HOST}:0", *flags)
@@ -246,15 +241,19 @@ class Cluster:
     def await_shares(self):
         """Until the nodes that are meant to be running have all tasks, each its share."""
 
-        def shares():
+        def are_shared():
             status = self.status()
             found = {node["pid"]: node["tasks"] for node in status["nodes"] if node["status"] == "ready"}
-            is_whole = found.keys() == {node.pid for node in self.nodes.values()} and all(found.values())
-            return status["ready"] and is_whole and found
+            # The nodes tell of a new assignment one by one, so a status can mix it with the old one.
+            return (
+                status["ready"]
+                and found.keys() == {node.pid for node in self.nodes.values()}
+                and all(found.values())
+                and sorted(task for tasks in found.values() for task in tasks) == list(range(self.TASKS))
+                and max(map(len, found.values())) - min(map(len, found.values())) <= 1
+            )
 
-        found = self.until(shares, "each node to have its share")
-        assert sorted(task for tasks in found.values() for task in tasks) == list(range(self.TASKS))
-        assert max(map(len, found.values())) - min(map(len, found.values())) <= 1
+        self.until(are_shared, "each node to have its share")
 
     def await_flow(self):
         """Until every payment so far, and some that are still to come, have been scored."""

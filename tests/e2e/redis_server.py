@@ -1,20 +1,16 @@
 """A real Redis on loopback."""
 
 import re
-import socket
 import subprocess
-import time
 
-from driver import DEADLINE_SECONDS
+from driver import eventually
 
 
 class Redis:
     """A server of the test's own, so that it can be stopped and started."""
 
-    def __init__(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+    def __init__(self, folder, port):
+        self.port = port
         self.url = f"redis://127.0.0.1:{self.port}"
         self.folder = folder
         self.start()
@@ -22,9 +18,8 @@ class Redis:
     def start(self):
         settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
         self.process = subprocess.Popen(["redis-server", *settings], stdout=subprocess.DEVNULL)
-        deadline = time.monotonic() + DEADLINE_SECONDS
-        while self("PING") != "PONG":
-            assert self.process.poll() is None and time.monotonic() < deadline
+        eventually(lambda: self.process.poll() is not None or self("PING") == "PONG", "Redis")
+        assert self.process.poll() is None, "Redis has ended"
 
     def kill(self):
         self.process.kill()

@@ -7,8 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from broker import eventually
-from driver import BINARY
+from driver import BINARY, eventually
 from lake import S3, Proxy, Writer, require_catalog, watermark_of
 from nodes import START_MS, get
 

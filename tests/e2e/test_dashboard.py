@@ -4,7 +4,7 @@ import time
 
 import pytest
 from browser import Browser
-from driver import DEADLINE_SECONDS, order, risk, watermark
+from driver import eventually, order, risk, watermark
 from listening import AWKWARD, Node
 
 
@@ -61,9 +61,7 @@ def test_the_page_shows_a_stalled_slice_and_follows_its_recovery(gate, browser):
     node.until(lambda: browser.texts("#alerts") == ["None."], "the alert's end")
     assert "tidegate_alert_open{" not in node.ask("/metrics").text
     node.process.stop()
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while browser.texts("#state") != ["no answer"]:
-        assert time.monotonic() < deadline, "the page does not notice that the node has gone"
+    eventually(lambda: browser.texts("#state") == ["no answer"], "the page to notice that the node has gone")
 
 
 def test_the_page_takes_the_token_as_a_password_and_cannot_change_anything(gate, browser):

@@ -4,11 +4,11 @@ import json
 import random
 import re
 import resource
-import urllib.request
 from collections import Counter
 
 import pytest
 from driver import KILLS, order, parse, risk, watermark
+from listening import Node
 
 HOUR = 3600
 MIDNIGHT = 1_767_225_600
@@ -222,11 +222,10 @@ def test_wait_blocks_on_a_nodes_table_feature_or_source(gate):
     gate.configure(HOURLY)
     gate.append("orders.jsonl", watermark(t(11)))
     gate.append("risks.jsonl", watermark(t(9)))
-    node = gate.start(*LIVE, "--listen", "127.0.0.1:0")
-    address = node.until(lambda: re.search(r"127\.0\.0\.1:\d+", node.stderr), "its address")[0]
+    node = Node(gate, *LIVE)
 
     def wait(hours, *flags):
-        return gate.spawn("wait", "--connect", address, "--until", at(hours), *flags)
+        return gate.spawn("wait", "--connect", node.address, "--until", at(hours), *flags)
 
     for hours, flags in (
         (11, ()),
@@ -238,11 +237,7 @@ def test_wait_blocks_on_a_nodes_table_feature_or_source(gate):
         assert at(hours) in wait(hours + 1, *flags, "--timeout", "0s").finish(1).stderr
     assert "hours" in wait(1, "--finalize", "days").finish(2).stderr
     wait(1, "--feature", "riks").finish(2)
-    with urllib.request.urlopen(f"http://{address}/metrics") as response:
-        shown = re.search(
-            r'tidegate_finalization_watermark_seconds\{table="hours"\} (\S+)', response.read().decode()
-        )
-    assert float(shown[1]) == t(11)
+    assert node.metrics()['tidegate_finalization_watermark_seconds{table="hours"}'] == t(11)
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import base64
 import contextlib
 import http.client
 import json
+import math
 import os
 import re
 import shutil
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
@@ -30,13 +30,15 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def samples(node):
-    lines = [line for line in node.ask("/metrics").text.split("\n") if line and not line.startswith("#")]
-    return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
-
-
 def sockets_of(process):
     return [link for link in Path(f"/proc/{process.popen.pid}/fd").iterdir() if link.is_socket()]
+
+
+def has_been_read(connection):
+    """Whether the other end has taken all that was sent to it."""
+    own, other = connection.getsockname()[1], connection.getpeername()[1]
+    with_empty_queue = rf":{other:04X} \w+:{own:04X} \w+ \w+:0+ "
+    return re.search(with_empty_queue, Path("/proc/net/tcp").read_text())
 
 
 def test_nothing_listens_unless_asked(gate):
@@ -112,6 +114,8 @@ def test_bad_requests_and_idle_connections_neither_stop_the_node_nor_keep_it(gat
     assert node.ask("/v1/inquiry", "POST", CHANGE, b"x").status == 400
     assert node.ask("/" + "x" * 9000).status == 414
     assert node.ask("/nothing").status == 404
+    # One that ended only later would make room for the connection that is to be refused.
+    node.until(lambda: len(sockets_of(node.process)) == 1, "the end of those connections")
     host, port = node.address.split(":")
     idle = [socket.create_connection((host, port)) for _ in range(128)]
     with socket.create_connection((host, port)) as extra:
@@ -127,7 +131,7 @@ def test_a_node_is_not_ready_until_it_has_started(gate):
     os.mkfifo(gate.path("late"))
     node = Node(gate, ready=False)
     assert node.ask("/ready").status == 503
-    assert samples(node) == {"tidegate_ready": 0}
+    assert node.metrics() == {"tidegate_ready": 0}
     with gate.path("late").open("rb"):
         node.until(lambda: node.ask("/ready").status == 200, "readiness")
 
@@ -137,7 +141,7 @@ def test_a_replay_listens_too(gate):
     gate.append("orders.jsonl", order("o-1", 100))
     node = Node(gate, command="replay", ready=False, stdin=subprocess.PIPE)
     node.process.send(risk(90, 7))
-    node.until(lambda: samples(node).get('tidegate_records_total{source="risks"}') == 1, "a record")
+    node.until(lambda: node.metrics().get('tidegate_records_total{source="risks"}') == 1, "a record")
     node.process.popen.stdin.close()
     node.process.finish()
 
@@ -155,21 +159,28 @@ def test_a_look_up_gives_the_answer_that_a_decision_has(gate):
     assert node.json(f"/v1/features/risk/ann?{AT_105}&max_age=4s")["status"] == "stale"
 
 
+@contextlib.contextmanager
+def waiting_look_up(node):
+    with contextlib.closing(http.client.HTTPConnection(node.address, timeout=DEADLINE_SECONDS)) as patient:
+        patient.request("GET", f"/v1/features/risk/ann?{AT_105}&wait=5m")
+        node.until(lambda: has_been_read(patient.sock), "the request to be read")
+        yield patient
+
+
 def test_a_look_up_waits_for_the_watermark_or_says_that_it_timed_out(gate):
     gate.append("risks.jsonl", risk(100, 7))
     node = Node(gate)
-    with ThreadPoolExecutor() as pool:
-        patient = pool.submit(node.json, f"/v1/features/risk/ann?{AT_105}&wait=50s")
+    with waiting_look_up(node) as patient:
         hasty = node.json(f"/v1/features/risk/ann?{AT_105}&wait=100ms")
         assert (hasty["wait"], hasty["watermark"]) == ("timeout", "1970-01-01T00:01:40Z")
         gate.append("risks.jsonl", risk(104, 8), watermark(106))
-        assert (patient.result()["wait"], patient.result()["values"]) == ("complete", {"score": 8})
+        answer = json.load(patient.getresponse())
+    assert (answer["wait"], answer["values"]) == ("complete", {"score": 8})
 
 
 def test_a_look_up_that_waits_does_not_keep_a_node_from_stopping(gate):
     node = Node(gate)
-    with contextlib.closing(http.client.HTTPConnection(node.address, timeout=DEADLINE_SECONDS)) as patient:
-        patient.request("GET", f"/v1/features/risk/ann?{AT_105}&wait=5m")
+    with waiting_look_up(node) as patient:
         assert node.json(f"/v1/features/risk/ann?{AT_105}&wait=100ms")["wait"] == "timeout"
         node.process.stop()
         assert patient.getresponse().status == 503
@@ -209,10 +220,10 @@ def test_metrics_count_what_happened_and_pass_promtool(gate):
     gate.append("risks.jsonl", risk(100, 7) | {"region": AWKWARD})
     node = Node(gate, "--state", "state", "--checkpoint-every", "50ms")
     gate.append("orders.jsonl", *(order(f"o-{t}", t) | here for t in (105, 106, 120, 500)))
-    node.until(lambda: samples(node)['tidegate_decisions_total{trigger="review"}'] == 3, "three decisions")
-    node.until(lambda: samples(node)["tidegate_checkpoints_total"] > 0, "a checkpoint")
+    node.until(lambda: node.metrics()['tidegate_decisions_total{trigger="review"}'] == 3, "three decisions")
+    node.until(lambda: node.metrics()["tidegate_checkpoints_total"] > 0, "a checkpoint")
 
-    found = samples(node)
+    found = node.metrics()
     need = 'trigger="review",need="risk"'
     expected = {
         "ready": 1,
@@ -241,6 +252,23 @@ def test_metrics_count_what_happened_and_pass_promtool(gate):
     assert not has_control_characters(text)
     labels = re.findall(r'tidegate_published_lag_seconds\{feature="risk",slice=(".*")\}', text)
     assert sorted(json.loads(label)[:12] for label in labels) == [AWKWARD[:12], "eu"]
+
+
+def test_the_watermark_of_a_source_that_has_ended_has_no_lag(gate):
+    gate.configure({"sources.risks.path": "-"})
+    node = Node(gate, ready=False, stdin=subprocess.PIPE)
+
+    def lag(kind):
+        return node.metrics().get(f'tidegate_{kind}_lag_seconds{{feature="risk",slice=""}}')
+
+    node.process.send(risk(100, 7))
+    gate.append("orders.jsonl", order("before", 99), order("after", 101))
+    node.decision("before")
+    node.until(lambda: 0 < (lag("complete") or 0) < math.inf, "a lag")
+    node.process.popen.stdin.close()
+    node.decision("after")
+    node.until(lambda: lag("complete") == 0, "no lag")
+    assert 0 < lag("seen") < math.inf
 
 
 def test_the_alert_rules_pass_their_unit_tests():

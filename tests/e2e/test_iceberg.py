@@ -6,7 +6,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from driver import parse
+from driver import eventually, parse
 from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, require_catalog, watermark_of
 
 
@@ -112,15 +112,18 @@ def test_a_late_commit_is_reported_once_and_a_compaction_is_not(gate, writer, pr
 def test_it_never_goes_back_under_concurrent_appends_kills_and_a_compaction(gate, writer, proxy):
     table = writer.new_table()
     appends = 12
+    seen = [""]
 
     def append_all(engine, seed):
         rng = random.Random(seed)
         for step in range(appends):
+            # The writers could otherwise be done before a slow finalizer has moved the watermark.
+            if kinds := {4: 2, 10: 3}.get(step):
+                eventually(lambda kinds=kinds: len(set(seen)) >= kinds, "the watermark to move")
             engine.append(table, [at(f"{step + 3 - rng.randrange(3):02}:{rng.randrange(60):02}")])
             if (seed, step) == (0, appends // 2):
                 engine.compact(table)
 
-    seen = []
     with Proxy() as turns, Writer(turns.url) as one, Writer(turns.url) as other, ThreadPoolExecutor() as pool:
         jobs = [pool.submit(append_all, engine, seed) for seed, engine in enumerate((one, other))]
         while not all(job.done() for job in jobs):

@@ -1,9 +1,9 @@
 """What a pipeline may say about Kafka. No broker is needed."""
 
 import os
-import socket
 
 import pytest
+from driver import reserved_port
 
 BROKERS = {"kafka.bootstrap.servers": "127.0.0.1:19092"}
 TOPIC = BROKERS | {"sources.orders.path": None, "sources.orders.kafka": "orders"}
@@ -52,9 +52,8 @@ def test_a_secret_is_not_shown_when_its_setting_is_refused(gate):
 
 
 def test_brokers_that_cannot_be_reached_end_the_start_and_no_log_has_the_password(gate):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+    with reserved_port() as port:
+        address = f"127.0.0.1:{port}"
         changes = {
             "kafka.bootstrap.servers": address,
             "kafka.socket.timeout.ms": 500,

@@ -1,7 +1,6 @@
 """Past a stated limit a record is rejected with its cause, in little memory, and the next one is read."""
 
 import gzip
-import os
 
 import msgpack
 import pytest
@@ -20,11 +19,12 @@ def test_a_record_of_a_gigabyte_is_rejected_in_little_memory(gate, name):
     before, after = map(gzip.compress, GIGABYTES[name])
     gate.append_bytes(name, before + gzip.compress(b"x" * 2**20) * 1024 + after)
     gate.append("orders.jsonl", order("a", 2))
-    gate.configure({"sources.risks.path": name})
-    process = gate.spawn("replay", "pipeline.toml", "--out", "out")
-    _, status, usage = os.wait4(process.popen.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 500 * 1024
+    gate.configure({"sources.risks.path": name, "sources.risks.follow": False})
+    process = gate.start()
+    gate.decision("a")
+    # Not `ru_maxrss` after its end, which counts the peak of pytest too.
+    assert int(process.kernel_status("VmHWM")) < 500 * 1024
+    process.stop()
     assert [outcome(decision) for decision in gate.records()] == [complete(7)]
     assert "limits.record_bytes" in gate.records("rejects")[0]["reason"]
 

@@ -5,10 +5,10 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 
-from driver import BINARY, DEADLINE_SECONDS, ROOT, order, parse, risk, watermark
+import pytest
+from driver import BINARY, DEADLINE_SECONDS, ROOT, order, parse, reserved_port, risk, watermark
 from listening import Node
 
 
@@ -16,9 +16,13 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+@pytest.fixture
+def port():
+    with reserved_port() as number:
+        yield number
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory, port):
     script = "".join(blocks("docs/tutorial.md", "sh")).replace(":9464", f":{port}")
     programs = tmp_path_factory.mktemp("bin")
     (programs / "tidegate").symlink_to(BINARY)

@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 import subprocess
 
 import pytest
@@ -26,10 +25,7 @@ class Node:
 
     def start(self):
         self.process = self.gate.start(*self.flags, "--listen", "127.0.0.1:0")
-        found = self.process.until(
-            lambda: re.search(r"listening on http://(\S+)", self.process.stderr), "its port"
-        )
-        self.address = found[1]
+        self.address = self.process.address()
         self.process.until(lambda: self.run("status", status=None).stdout, "its recovery")
 
     def crash(self):
@@ -137,7 +133,7 @@ def test_steps_out_of_turn_and_wrong_names_leave_the_node_running(gate):
 def test_a_pipe_is_not_read_a_second_time(gate):
     gate.configure(SLICED | {"sources.risks.path": "-"})
     process = gate.start("--out", "out", "--listen", "127.0.0.1:0", stdin=subprocess.PIPE)
-    address = process.until(lambda: re.search(r"listening on http://(\S+)", process.stderr), "its port")[1]
+    address = process.address()
     gate.append("orders.jsonl", {"id": "a", "t": 1})
     gate.decision("a")
     refused = gate.spawn("repair", "start", "risks", "--slice", "eu", "--connect", address).finish(1)
