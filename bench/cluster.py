@@ -42,13 +42,8 @@ class Cluster:
     """Event time counts one for each user or payment that is sent."""
 
     def __init__(self, folder: Path, users: str, payments: str, decisions: Consumer, keys: int) -> None:
-        self.folder, self.users, self.payments, self.decisions, self.keys = (
-            folder,
-            users,
-            payments,
-            decisions,
-            keys,
-        )
+        self.folder, self.keys = folder, keys
+        self.users, self.payments, self.decisions = users, payments, decisions
         self.sent = self.decided = 0
         self._now = START_MS
         self._producer = Producer({"bootstrap.servers": SERVERS, "enable.idempotence": True})

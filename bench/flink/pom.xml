@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the jars that the Flink jobs need. bench/flink.py copies them to the cache, and compiles there. -->
+<!-- Names the jars that the Flink jobs need. bench/flink_job.py copies them to the cache, and compiles there. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tidegate</groupId>
