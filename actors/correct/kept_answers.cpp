@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "actors/correct/saved_codes.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -10,7 +12,7 @@ void pack_reading(Packer& out, const Reading& reading) {
 }
 
 Reading unpack_reading(Unpacker& in) {
-  return {static_cast<Status>(in.count()), in.event_time(), std::string(in.text())};
+  return {unpack_status(in, /*may_be_unmet=*/false), in.event_time(), std::string(in.text())};
 }
 
 }  // namespace
@@ -71,12 +73,11 @@ std::optional<KeptAnswer> KeptAnswers::unpack(Unpacker& in) const {
            topology_.plan.triggers[known.trigger].name == trigger;
   });
   KeptAnswer answer{{static_cast<std::uint32_t>(need - topology_.needs.begin()), std::string(in.text()),
-                     in.count(), in.position(), in.event_time(), std::string(in.text()),
-                     static_cast<Wait>(in.count()), in.event_time(), unpack_reading(in)},
+                     in.count(), in.position(), in.event_time(), std::string(in.text()), unpack_wait(in),
+                     in.event_time(), unpack_reading(in)},
                     in.arrival_time()};
   answer.is_ahead = in.flag();
-  answer.late_through.resize(in.count());
-  for (Position& position : answer.late_through) position = in.position();
+  for (auto left = in.count(); left > 0; --left) answer.late_through.push_back(in.position());
   if (in.flag()) answer.ignored = unpack_reading(in);
   if (need == topology_.needs.end()) return std::nullopt;
   return answer;

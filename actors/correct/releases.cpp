@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "actors/source/trigger_maker.hpp"
 #include "messages/failure.hpp"
@@ -51,8 +52,9 @@ class DecisionParser {
         id, {}, event_, batch);
     for_each_member(decision_[features_], [&](std::string_view name, std::string_view json) {
       const auto need = std::ranges::find(trigger->needs, unquote(name), &NeedPlan::name);
-      if (need == trigger->needs.end()) return;
-      add(topology_, batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), answer_of(json),
+      std::optional<ReleasedAnswer> answer = answer_of(json);
+      if (need == trigger->needs.end() || !answer) return;
+      add(topology_, batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), std::move(*answer),
           releases);
     });
   }
@@ -62,7 +64,8 @@ class DecisionParser {
     return times_.read(scalar_text(json)).value_or(EventTime::min());
   }
 
-  ReleasedAnswer answer_of(std::string_view json) const {
+  /// Nothing if its status or its wait is unknown.
+  std::optional<ReleasedAnswer> answer_of(std::string_view json) const {
     ReleasedAnswer answer;
     Reading& reading = answer.reading;
     for_each_member(json, [&](std::string_view name, std::string_view value) {
@@ -75,6 +78,7 @@ class DecisionParser {
       if (name == R"("watermark")") answer.watermark = time_of(value);
       if (name == R"("values")") reading.values = value;
     });
+    if (reading.status == Status::unmet || answer.wait > Wait::none) return std::nullopt;
     if (reading.status != Status::found && reading.status != Status::partial) reading.values.clear();
     return answer;
   }

@@ -1,5 +1,6 @@
 #include "actors/output/change_merger.hpp"
 
+#include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/published_key.hpp"
 #include "messages/time_text.hpp"
@@ -105,6 +106,8 @@ void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks:
 void ChangeMerger::write_record(std::string_view op, EventTime time, std::string_view key,
                                 std::string_view values, Bytes& out, Number revision) const {
   const std::string_view slice = slice_of(key, sliced_);
+  if (sliced_ && slice.size() == key.size())
+    throw Failure("the state is damaged: a key of `" + plan_.name + "` has no slice");
   out.append(R"({"op":")");
   out.append(op);
   out.append(R"(","key":)");

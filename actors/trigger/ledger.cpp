@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "actors/correct/saved_codes.hpp"
+
 namespace tidegate {
 
 Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
@@ -106,9 +108,9 @@ SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
   SavedTrigger trigger{in.event_time(), in.position(), in.flag(), std::string(in.text()), Bytes(in.text())};
   for (std::size_t need = 0; need < needs; ++need) {
     Answer& answer = trigger.answers.answers.emplace_back();
-    answer.status = static_cast<Status>(in.count());
+    answer.status = unpack_status(in, /*may_be_unmet=*/true);
     if (answer.status == Status::unmet) continue;
-    answer.wait = static_cast<Wait>(in.count());
+    answer.wait = unpack_wait(in);
     answer.as_of = in.event_time();
     answer.watermark = in.event_time();
     answer.values = trigger.answers.bytes.append(in.text());

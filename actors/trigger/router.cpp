@@ -233,7 +233,10 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
     TriggerBatch batch{trigger, saved.partition,
                        topology_.options.recorded ? std::min(saved.read_at, now) : now};
     for (const SavedTrigger& one : saved.triggers) {
-      ensure(fields.read(one.event.view()) == nullptr, "a held trigger's event is not JSON");
+      if (fields.read(one.event.view()) != nullptr)
+        throw Failure("the state is damaged: a held trigger's event is not JSON");
+      if (one.answers.answers.size() > topology_.plan.triggers[trigger].needs.size())
+        throw Failure("the state is damaged: a held trigger has more answers than needs");
       maker.append({.time = one.time, .position = one.position, .expired = one.expired}, one.id,
                    maker.key(fields, one.id), one.event.view(), fields, batch);
     }
