@@ -2,13 +2,14 @@
 
 // The targets for records: how they are saved, framed and read.
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/number.hpp"
 #include "runtime/formats/decoder.hpp"
-#include "runtime/formats/field_watch.hpp"
+#include "runtime/formats/framer.hpp"
 #include "runtime/formats/spelled_number.hpp"
 #include "runtime/formats/utf8.hpp"
 #include "runtime/kafka/message_framer.hpp"
@@ -21,12 +22,18 @@ namespace {
 
 /// How many bytes to give at a time, so that the cuts vary with the input and their count stays small.
 std::size_t piece_size(std::string_view input) {
-  return 1 + input.size() / 64 + input.size() % 7;
+  return std::max(1 + input.size() % 7, input.size() / 12);
 }
 
 void require_object(std::string_view json) {
   const Bytes padded(json);
-  const char* fault = FieldReader().read(padded.view());
+  // A new reader costs more than a small record does. One that makes digests learns no layouts.
+  static FieldReader reader = [] {
+    FieldReader made;
+    made.want_digest({});
+    return made;
+  }();
+  const char* fault = reader.read(padded.view());
   require(fault == nullptr || std::string_view(fault).starts_with("nested"),
           "the JSON that is made is valid");
   require(json.find('\n') == std::string_view::npos, "the JSON that is made is one line");
@@ -49,7 +56,7 @@ Framing framing_of(Format format) {
   return framing;
 }
 
-void describe_frames(const Chunk& chunk, Format format, std::string& out) {
+void describe_frames(const Chunk& chunk, std::string& out) {
   for (const Frame& frame : chunk.frames) {
     for (const Span span : {frame.text, frame.reason, frame.envelope}) {
       require(span.offset + span.size <= chunk.bytes.size(), "a frame lies in its chunk");
@@ -57,43 +64,57 @@ void describe_frames(const Chunk& chunk, Format format, std::string& out) {
     }
     for (const auto number :
          {frame.position.value, frame.time.nanos, static_cast<std::int64_t>(frame.change)})
-      out.append(std::to_string(number)).append("|");
-    // JSON itself is validated later.
-    if (frame.reason.size == 0 && format != Format::jsonl) require_object(chunk.bytes[frame.text]);
+      out.append(reinterpret_cast<const char*>(&number), sizeof number);
   }
 }
 
-/// Nothing if the input is refused as a whole. With `restarts`, a new framer takes over at each cut.
-std::optional<std::string> frames_of(const Framing& framing, std::string_view input, std::size_t piece,
-                                     bool restarts) {
+void require_objects(const Chunk& chunk, Format format) {
+  // JSON itself is validated later.
+  if (format == Format::jsonl) return;
+  for (const Frame& frame : chunk.frames) {
+    if (frame.reason.size == 0) require_object(chunk.bytes[frame.text]);
+  }
+}
+
+/// Nothing if the input is refused as a whole.
+std::optional<std::string> whole_frames(const Framing& framing, std::string_view input) {
+  Bytes held(input);
+  Chunk chunk;
+  if (!accepts([&] { chunk = make_framer(framing)->frame(held, true); })) return std::nullopt;
+  require(held.empty(), "a framer leaves nothing at the end");
+  std::string frames;
+  describe_frames(chunk, frames);
+  require_objects(chunk, framing.format);
+  return frames;
+}
+
+/// The same in pieces. For half of all inputs, a new framer takes over at each cut.
+std::optional<std::string> cut_frames(const Framing& framing, std::string_view input) {
+  const std::size_t piece = piece_size(input);
+  const bool restarts = input.size() % 2 == 0;
   std::string frames;
   const bool accepted = accepts([&] {
     auto framer = make_framer(framing);
-    FieldWatch watch(framing.source);
     Bytes held;
     for (bool last = false; !last;) {
       held.append(input.substr(0, piece));
       last = input.size() < piece;
       input.remove_prefix(std::min(piece, input.size()));
       if (restarts) framer = make_framer(framing, framer->state());
-      const Chunk chunk = framer->frame(held, last);
-      describe_frames(chunk, framing.format, frames);
-      watch.look(chunk);
+      describe_frames(framer->frame(held, last), frames);
     }
-    watch.report_missing();
     require(held.empty(), "a framer leaves nothing at the end");
   });
   return accepted ? std::optional(frames) : std::nullopt;
 }
 
 Target framer_target(std::string name, const Framing& usual) {
-  return {std::move(name), [usual](std::string_view input) {
-            constexpr std::size_t small_limit = 48;
-            for (const std::size_t limit : {usual.record_bytes, small_limit}) {
-              Framing framing = usual;
-              framing.record_bytes = limit;
-              require(frames_of(framing, input, std::string_view::npos, false) ==
-                          frames_of(framing, input, piece_size(input), input.size() % 2 == 0),
+  constexpr std::size_t small_limit = 48;
+  std::array framings{usual, usual};
+  framings.back().record_bytes = small_limit;
+  return {std::move(name), [framings](std::string_view input) {
+            for (const Framing& framing : framings) {
+              require(whole_frames(framing, input) == cut_frames(framing, input),
                       "the frames are the same however the input is cut");
             }
           }};
@@ -105,7 +126,8 @@ void fuzz_message(std::string_view input) {
     Chunk chunk;
     framer.add(input, {}, chunk);
     std::string frames;
-    describe_frames(chunk, format, frames);
+    describe_frames(chunk, frames);
+    require_objects(chunk, format);
   }
 }
 

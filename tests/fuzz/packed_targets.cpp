@@ -5,7 +5,8 @@
 #include "messages/pack_fields.hpp"
 #include "runtime/cluster/agreement/definition.hpp"
 #include "runtime/cluster/broker/pieces.hpp"
-#include "runtime/cluster/member/status.hpp"
+#include "runtime/cluster/links/link.hpp"
+#include "runtime/cluster/member/survey.hpp"
 #include "runtime/cluster/task/channel.hpp"
 #include "runtime/cluster/task/parcels.hpp"
 #include "runtime/connectors/file_cursor.hpp"
@@ -17,17 +18,12 @@
 #include "runtime/repair/request.hpp"
 #include "runtime/state/manifest.hpp"
 #include "storage/row_codec.hpp"
+#include "tests/fuzz/saved_stream.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace tidegate::fuzz {
 namespace {
-
-/// `rewrite` reads bytes and writes them again. Input may be spelled in other ways, but its own output not.
-void check_rewriting(std::string_view input, const std::function<std::string(std::string_view)>& rewrite) {
-  std::string once;
-  if (accepts([&] { once = rewrite(input); })) require(rewrite(once) == once, "what is written reads back");
-}
 
 template <class Value>
 std::string repacked(std::string_view bytes) {
@@ -44,27 +40,15 @@ void fuzz_cursor(std::string_view input) {
   });
 }
 
-/// A state in which every stream is this block.
-class OneBlock final : public SavedState {
- public:
-  explicit OneBlock(std::string_view block) : block_(block) {}
-  void read(const std::string& /*stream*/,
-            const std::function<void(std::string_view)>& visit) const override {
-    visit(block_);
-  }
-
- private:
-  std::string_view block_;
-};
-
 void fuzz_manifest(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) {
-    return std::string(Manifest::read(OneBlock(bytes)).value().write().blocks.at(0).view());
+    const SavedStream saved("manifest", {std::string(bytes)});
+    return std::string(Manifest::read(saved).value().write().blocks.at(0).view());
   });
 }
 
 void fuzz_saved_plan(std::string_view input) {
-  accepts([&] { read_saved_plan(OneBlock(input)); });
+  accepts([&] { read_saved_plan(SavedStream("pipeline", {std::string(input)})); });
 }
 
 void fuzz_rows(std::string_view input) {
@@ -94,6 +78,13 @@ void fuzz_findings(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) { return pack(unpack_findings(bytes)); });
   check_rewriting(input, repacked<RepairReport>);
   check_rewriting(input, repacked<cluster::ClusterStatus>);
+}
+
+void fuzz_peers(std::string_view input) {
+  check_rewriting(input, repacked<cluster::Announcement>);
+  check_rewriting(input, repacked<cluster::Question>);
+  check_rewriting(input, repacked<cluster::Reply>);
+  accepts([&] { cluster::Link::unpack(input, [](std::size_t /*task*/, std::string_view /*message*/) {}); });
 }
 
 const cluster::Wire& two_tasks() {
@@ -221,6 +212,7 @@ std::vector<Target> packed_targets() {
           {"rows", fuzz_rows},
           {"inquiry", fuzz_inquiry},
           {"findings", fuzz_findings},
+          {"peers", fuzz_peers},
           {"wire", fuzz_wire},
           {"parcel", fuzz_parcel},
           {"packets", fuzz_packets},

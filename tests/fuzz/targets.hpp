@@ -20,10 +20,13 @@ struct Target {
 std::vector<Target> format_targets();
 std::vector<Target> text_targets();
 std::vector<Target> packed_targets();
+std::vector<Target> gate_targets();
+std::vector<Target> node_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {format_targets(), text_targets(), packed_targets()})
+  for (const auto& some :
+       {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }
@@ -43,6 +46,13 @@ inline bool accepts(const std::function<void()>& parse) {
   } catch (const UsageError&) {
     return false;
   }
+}
+
+/// `rewrite` reads bytes and writes them again. Input may be spelled in other ways, but its own output not.
+inline void check_rewriting(std::string_view input,
+                            const std::function<std::string(std::string_view)>& rewrite) {
+  std::string once;
+  if (accepts([&] { once = rewrite(input); })) require(rewrite(once) == once, "what is written reads back");
 }
 
 /// Takes what comes before the separator off `input`, and the separator too.

@@ -9,6 +9,8 @@
 #include "runtime/console/commands.hpp"
 #include "runtime/formats/utf8.hpp"
 #include "runtime/http/address.hpp"
+#include "runtime/http/exchange.hpp"
+#include "runtime/http/guard.hpp"
 #include "runtime/iceberg/address.hpp"
 #include "runtime/init/first_pipeline.hpp"
 #include "runtime/pipeline/load.hpp"
@@ -161,6 +163,18 @@ void fuzz_address(std::string_view input) {
   require(http::parse_address(address.text(), "--listen").port == address.port, "an address reads back");
 }
 
+/// The lines are a request's target, and its Host, Origin and Authorization.
+void fuzz_request(std::string_view input) {
+  try {
+    http::parse_target(take_part(input));
+    const http::Caller caller{std::string(take_part(input)), std::string(take_part(input)),
+                              std::string(input), true};
+    for (const char* token : {"", "token"}) http::Guard{token, "localhost"}.admit_change(caller);
+  } catch (const http::Refusal& refusal) {
+    http::error_response(refusal.status(), refusal.what());
+  }
+}
+
 /// The first line is a pattern, and the rest a path.
 void fuzz_pattern(std::string_view input) {
   static const ScratchDirectory scratch;
@@ -181,7 +195,8 @@ void fuzz_pattern(std::string_view input) {
 std::vector<Target> text_targets() {
   return {{"time", fuzz_time},         {"time_format", fuzz_time_format}, {"duration", fuzz_duration},
           {"pipeline", fuzz_pipeline}, {"scenario", fuzz_scenario},       {"init", fuzz_init},
-          {"command", fuzz_command},   {"address", fuzz_address},         {"pattern", fuzz_pattern}};
+          {"command", fuzz_command},   {"address", fuzz_address},         {"pattern", fuzz_pattern},
+          {"request", fuzz_request}};
 }
 
 }  // namespace tidegate::fuzz

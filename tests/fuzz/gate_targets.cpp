@@ -1,0 +1,184 @@
+// The targets for what the actors read: records, and their own state. What is restored is then put to use,
+// since that is where a false value does harm.
+#include "actors/correct/correction_line.hpp"
+#include "actors/feature/feature_shard.hpp"
+#include "actors/output/change_merger.hpp"
+#include "actors/source/source_partition.hpp"
+#include "actors/trigger/router.hpp"
+#include "runtime/finalize/notifications.hpp"
+#include "runtime/formats/field_watch.hpp"
+#include "runtime/formats/framer.hpp"
+#include "storage/row_table.hpp"
+#include "tests/fuzz/sample_pipeline.hpp"
+#include "tests/fuzz/saved_stream.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace tidegate::fuzz {
+namespace {
+
+constexpr ArrivalTime today = ArrivalTime{0} + std::chrono::days{20'000};
+
+std::shared_ptr<const Progress> end_of_source() {
+  return std::make_shared<const Progress>(Progress{.reader = {.ended = true}});
+}
+
+Routed deliver(std::size_t source, PartitionState state, Chunk chunk) {
+  const Topology& topology = sample_topology();
+  const std::size_t features = topology.plan.features.size();
+  SourcePartition partition(topology, source, 0, std::move(state), std::vector<Position>(features));
+  Routed routed = partition.process({.chunk = std::move(chunk),
+                                     .read_at = today,
+                                     .date = today,
+                                     .horizons = std::vector<EventTime>(features),
+                                     .receipt = std::make_shared<Receipt>()});
+  Snapshot snapshot;
+  partition.save(snapshot);
+  Unpacker in(snapshot.back().blocks.at(0).view());
+  require(accepts([&] { PartitionState::unpack(in); }), "what is saved reads back");
+  return routed;
+}
+
+/// The first line names a source, and the rest is its file.
+void fuzz_records(std::string_view input) {
+  const std::vector<SourcePlan>& sources = sample_topology().plan.sources;
+  const std::size_t number = index_of(sources, take_part(input));
+  if (number == sources.size()) return;
+  const SourcePlan& source = sources[number];
+  Framing framing{.format = source.format.value_or(Format::jsonl),
+                  .warn = [](const std::string& /*warning*/) {}};
+  framing.source = source;
+  Bytes file(input);
+  Chunk chunk;
+  if (!accepts([&] { chunk = make_framer(framing)->frame(file, true); })) return;
+
+  FieldWatch watch(source);
+  watch.look(chunk);
+  watch.report_missing();
+  const FinalizePlan table{.partition = std::chrono::hours{1}};
+  Notifications(source, table, {}).read(0, chunk, today);
+  const Routed routed = deliver(number, {}, std::move(chunk));
+  FieldReader reader;
+  for (std::string_view lines : {routed.late.view(), routed.rejects.view()}) {
+    while (!lines.empty())
+      require(reader.read(take_part(lines)) == nullptr, "the JSON that is made is valid");
+  }
+}
+
+void fuzz_partition(std::string_view input) {
+  accepts([&] {
+    Unpacker in(input);
+    deliver(index_of(sample_topology().plan.sources, "prices"), PartitionState::unpack(in), {});
+  });
+}
+
+void fuzz_dedup(std::string_view input) {
+  DedupMemory memory(sample_topology(), 0, 0);
+  if (!accepts([&] { memory.restore(SavedStream("dedup/0/review", blocks_of(input))); })) return;
+  memory.repeats("released", EventTime{0}, EventTime{0});
+  Snapshot snapshot;
+  memory.save(snapshot);
+  DedupMemory(sample_topology(), 0, 0).restore(SavedStream(snapshot.at(0)));
+}
+
+void hold_again(const std::vector<SavedBatch>& batches) {
+  Router router(sample_topology(), 0);
+  if (!accepts([&] { router.restore(0, batches, today); })) return;
+  router.tick(today);
+  router.settle();
+  Snapshot snapshot;
+  router.save(snapshot);
+  std::size_t held = 0;
+  for (const SavedBatch& batch : read_held(SavedStream(snapshot.at(0)), "held/0/review"))
+    held += batch.triggers.size();
+  require(held == router.status().held, "what is saved reads back");
+}
+
+void fuzz_held(std::string_view input) {
+  std::vector<SavedBatch> batches;
+  if (!accepts([&] { batches = read_held(SavedStream("held", blocks_of(input)), "held"); })) return;
+  hold_again(batches);
+  // Only recorded traffic keeps its answers.
+  for (SavedBatch& batch : batches) {
+    for (SavedTrigger& trigger : batch.triggers) trigger.answers = {};
+  }
+  hold_again(batches);
+}
+
+/// The input's first line names the feature, and the rest is its stream of this kind.
+Target feature_target(std::string name, std::string_view kind,
+                      void (*restore)(std::size_t feature, const SavedState& saved)) {
+  return {std::move(name), [kind, restore](std::string_view input) {
+            const std::vector<FeaturePlan>& features = sample_topology().plan.features;
+            const std::string_view owner = take_part(input);
+            const std::size_t feature = index_of(features, owner);
+            if (feature == features.size()) return;
+            accepts([&] { restore(feature, SavedStream(stream::name(kind, 0, owner), blocks_of(input))); });
+          }};
+}
+
+void restore_shard(std::size_t feature, const SavedState& saved) {
+  const Topology& topology = sample_topology();
+  FeatureShard shard(topology, feature, 0);
+  shard.start_partition({});
+  shard.restore(saved);
+  shard.corrector()->set_clock(today);
+  shard.corrector()->restore(saved, {});
+
+  std::vector<std::pair<std::string, EventTime>> reads;
+  shard.history().save([&](const RowView& row) { reads.emplace_back(row.key, row.stamp.visible); });
+  Bytes values;
+  for (const auto& [key, time] : reads)
+    shard.history().read(hash_text(key), key, view_at(topology.plan.features[feature], time), values);
+
+  shard.apply({.progress = end_of_source()});
+  if (auto& changes = shard.outbox().changes) ChangeMerger(topology, feature, {}).add(std::move(*changes));
+  shard.compact(EventTime::min());
+  Snapshot snapshot;
+  shard.save(snapshot, EventTime::min());
+}
+
+void restore_answers(std::size_t feature, const SavedState& saved) {
+  Bytes lines;
+  for (const KeptAnswer& answer : KeptAnswers(sample_topology(), feature, 0).restore(saved))
+    write_correction(sample_topology(), answer, answer.reading, lines);
+  restore_shard(feature, saved);
+}
+
+void restore_table(std::size_t feature, const SavedState& saved) {
+  RowTable table(sample_topology(), feature);
+  table.restore(saved);
+  table.for_each_later_delete(table, [](const RowView& /*row*/) {});
+  table.compact(EventTime::max());
+  Snapshot snapshot;
+  table.save(snapshot);
+}
+
+/// The first block is a feature's marks, and the others are changes that wait.
+void fuzz_published(std::string_view input) {
+  const std::vector<std::string> blocks = blocks_of(input);
+  accepts([&] {
+    Unpacker in(blocks.front());
+    ChangeMerger merger(sample_topology(), index_of(sample_topology().plan.features, "price"),
+                        PublishedMarks::unpack(in));
+    merger.restore(SavedStream("published/1/price", {blocks.begin() + 1, blocks.end()}));
+    Snapshot snapshot;
+    merger.save(snapshot);
+    merger.add({.progress = end_of_source()});
+  });
+}
+
+}  // namespace
+
+std::vector<Target> gate_targets() {
+  return {{"records", fuzz_records},
+          {"partition", fuzz_partition},
+          {"dedup", fuzz_dedup},
+          {"held", fuzz_held},
+          {"published", fuzz_published},
+          feature_target("answers", stream::answers, restore_answers),
+          feature_target("history", stream::rows, restore_shard),
+          feature_target("feed", stream::feed, restore_shard),
+          feature_target("table", stream::table, restore_table)};
+}
+
+}  // namespace tidegate::fuzz

@@ -1,0 +1,155 @@
+// The targets for what a node reads back when it starts: the state outside the gate, and its own outputs.
+#include "actors/correct/correction_line.hpp"
+#include "actors/correct/releases.hpp"
+#include "messages/pack_fields.hpp"
+#include "runtime/alerts/alert_book.hpp"
+#include "runtime/cluster/task/replica.hpp"
+#include "runtime/finalize/line_times.hpp"
+#include "runtime/finalize/marker_folder.hpp"
+#include "runtime/finalize/partition_files.hpp"
+#include "runtime/finalize/rule.hpp"
+#include "runtime/kafka/journal.hpp"
+#include "runtime/repair/slice_repair.hpp"
+#include "runtime/state/output_recovery.hpp"
+#include "scenarios/world/memory_disk.hpp"
+#include "tests/fuzz/sample_pipeline.hpp"
+#include "tests/fuzz/saved_stream.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "tests/support/scratch_directory.hpp"
+
+namespace tidegate::fuzz {
+namespace {
+
+MemoryDisk empty_disk() {
+  static const VirtualClock clock;
+  return {clock, std::nullopt};
+}
+
+void fuzz_alerts(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    AlertBook book;
+    book.restore(bytes);
+    std::string saved(book.save().view());
+    book.close_unwatched(EventTime{0});
+    return saved;
+  });
+}
+
+void fuzz_finalize_rule(std::string_view input) {
+  for (const Strategy strategy : {Strategy::watermark, Strategy::statistics}) {
+    check_rewriting(input, [&](std::string_view bytes) {
+      FinalizationRule rule({.strategy = strategy, .commits = 2});
+      Unpacker in(bytes);
+      rule.unpack(in);
+      rule.allowed();
+      rule.slowest_slice();
+      Bytes again;
+      Packer out(again);
+      rule.pack(out);
+      return std::string(again.view());
+    });
+  }
+}
+
+/// The blocks are a checkpoint's mark of a partitioned output, its `_JOURNAL` and its `_WATERMARK`.
+void fuzz_finalize_folder(std::string_view input) {
+  std::vector<std::string> blocks = blocks_of(input);
+  blocks.resize(3);
+  MemoryDisk disk = empty_disk();
+  disk.open("folder/_JOURNAL")->write(blocks[1]);
+  disk.open("folder/_WATERMARK")->write(blocks[2]);
+  accepts([&] { const MarkerFolder markers(disk, "folder", std::chrono::hours{1}); });
+  accepts([&] {
+    Unpacker in(blocks[0]);
+    const auto mark = PartitionFiles::Mark::unpack(in);
+    PartitionFiles files(disk, "folder", mark.partition, true);
+    if (files.continues(mark)) files.recover(mark, [](const auto&... /*file*/) {});
+    files.all();
+  });
+}
+
+/// The input is what an output gained after the last checkpoint.
+void fuzz_output_lines(std::string_view input) {
+  const Topology& topology = sample_topology();
+  const Plan& plan = topology.plan;
+  GateStart start;
+  start.partitions.assign(plan.sources.size(), std::vector<PartitionState>(1));
+  start.published.resize(plan.features.size());
+  for (const std::size_t number : {output::decisions, output::late, output::alerts, output::first_feature}) {
+    MemoryDisk disk = empty_disk();
+    const auto file = disk.open("lines");
+    file->write(input);
+    recover_lines(plan, number, *file, "lines", 0, start);
+  }
+
+  AlertBook book;
+  for (const std::string& line : start.unsaved_alerts) book.learn(line);
+  Bytes corrections;
+  for (const auto& [shard, released] : releases_of_lines(topology, start.unsaved_decisions)) {
+    for (const ReleasedAnswer& answer : released.answers)
+      write_correction(topology, answer, answer.reading, corrections);
+  }
+  const FinalizePlan table{.rules = {.strategy = Strategy::statistics}, .column = "event.t"};
+  LineTimes times(plan, table, output::decisions);
+  for (std::string_view lines = start.unsaved_decisions.view(); !lines.empty();) times.read(take_part(lines));
+}
+
+void fuzz_repairs(std::string_view input) {
+  accepts([&] {
+    Unpacker in(input);
+    in.text();  // The definitions of the source's features.
+    std::vector<RepairRecord> records;
+    unpack_value(in, records);
+    for (const RepairRecord& record : records) {
+      as_json(record.report);
+      as_text(record.report);
+    }
+  });
+}
+
+void fuzz_transactions(std::string_view input) {
+  accepts([&] { kafka::Journal::read(SavedStream("transactions", blocks_of(input))); });
+  accepts([&] { kafka::Prepared::read(SavedStream("prepared", blocks_of(input))); });
+}
+
+/// A task's log that has these changes from offset `first` on, and takes no more.
+class GivenChanges final : public cluster::TaskLog {
+ public:
+  GivenChanges(std::int64_t first, std::vector<std::string> changes)
+      : first_(first), changes_(std::move(changes)) {}
+
+  std::int64_t first_change() override { return first_; }
+  void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) override {
+    for (const std::string& change : changes_) visit({++offset, change});
+  }
+  void open_inbox(std::int64_t /*offset*/) override {}
+  std::optional<Entry> receive() override { return std::nullopt; }
+  std::int64_t commit(const Transaction& /*transaction*/) override { return 0; }
+  void trim(std::int64_t /*inbox*/, std::int64_t /*changes*/) override {}
+
+ private:
+  std::int64_t first_;
+  std::vector<std::string> changes_;
+};
+
+/// Each block is an entry. A log that starts with a base has been trimmed.
+void fuzz_changes(std::string_view input) {
+  const testing::ScratchDirectory scratch;
+  SnapshotStore copy(scratch / "copy", SnapshotStore::Access::simulate);
+  GivenChanges log(input.starts_with('\0') ? 0 : 1, blocks_of(input));
+  accepts([&] { const cluster::Replica replica(log, copy, {.batch = 256}); });
+}
+
+}  // namespace
+
+std::vector<Target> node_targets() {
+  return {{"alerts", fuzz_alerts},
+          {"finalize_rule", fuzz_finalize_rule},
+          {"finalize_folder", fuzz_finalize_folder},
+          {"output_lines", fuzz_output_lines},
+          {"repairs", fuzz_repairs},
+          {"transactions", fuzz_transactions},
+          {"changes", fuzz_changes}};
+}
+
+}  // namespace tidegate::fuzz
