@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "messages/json_text.hpp"
+#include "messages/words.hpp"
 
 namespace tidegate {
 
@@ -40,6 +42,26 @@ void append_cell(Bytes& out, const Column& column, std::string_view json) {
 
 void append_unchanged_cell(Bytes& out) {
   out.append(static_cast<char>(Cell::unchanged));
+}
+
+bool are_cells(std::string_view bytes, std::size_t count) {
+  for (; count > 0; --count) {
+    if (bytes.empty()) return false;
+    const Cell cell{static_cast<std::uint8_t>(bytes.front())};
+    bytes.remove_prefix(1);
+    if (cell.tag == 0 || cell.tag == Cell::unchanged) continue;
+    if (cell.tag > Cell::unchanged || !cell.is(Cell::present)) return false;
+    if (cell.is(Cell::has_number)) {
+      if (bytes.size() < sizeof(Number) || !std::isfinite(load<double>(bytes.data()))) return false;
+      bytes.remove_prefix(sizeof(Number));
+    }
+    if (!cell.is(Cell::has_text)) continue;
+    if (bytes.size() < sizeof(std::uint32_t)) return false;
+    const std::size_t size = sizeof(std::uint32_t) + load<std::uint32_t>(bytes.data());
+    if (bytes.size() < size) return false;
+    bytes.remove_prefix(size);
+  }
+  return bytes.empty();
 }
 
 }  // namespace tidegate

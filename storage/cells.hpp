@@ -28,6 +28,8 @@ std::vector<Column> columns_of(const FeaturePlan& feature);
 void append_cell(Bytes& out, const Column& column, std::string_view json);
 /// Appends a cell that stands for whatever the row's previous version held.
 void append_unchanged_cell(Bytes& out);
+/// Whether any bytes are just `count` whole cells. `Cell::take` relies on that.
+bool are_cells(std::string_view bytes, std::size_t count);
 
 struct Cell {
   static constexpr std::uint8_t present = 1;

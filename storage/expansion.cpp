@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 
 namespace tidegate {
@@ -77,7 +78,14 @@ void Expansion::pack(Packer& out) const {
 
 void Expansion::unpack(Unpacker& in) {
   for (Parts* parts : {&parts_, &huge_}) {
-    for (auto left = in.count(); left > 0; --left) grow(*parts, in.real());
+    for (auto left = in.count(); left > 0; --left) {
+      const double part = in.real();
+      // No count of terms reaches this, and parts below it cannot overflow.
+      constexpr double beyond_any_part = huge_from * 0x1p70;
+      if (std::isnan(part) || std::abs(part) >= beyond_any_part)
+        throw Failure("the state is damaged: a sum is out of range");
+      grow(*parts, part);
+    }
   }
 }
 

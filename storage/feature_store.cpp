@@ -1,5 +1,6 @@
 #include "storage/feature_store.hpp"
 
+#include "storage/row_check.hpp"
 #include "storage/row_codec.hpp"
 #include "storage/sliced_history.hpp"
 
@@ -119,6 +120,7 @@ void FeatureStore::save(Snapshot& snapshot) {
 }
 
 void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
+  RowCheck check(source_, feature_);
   journal_.restore(saved, [&](Unpacker& in) {
     const RowView row = unpack_row(in);
     if (row.stamp.op == Op::horizon) {
@@ -127,6 +129,7 @@ void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
     } else if (row.stamp.op == Op::notice) {
       notifications_.add(row.key, row.stamp.time);
     } else {
+      check.check_row(row);
       remember(row);
       if (visit) visit(row);
     }

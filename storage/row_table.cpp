@@ -1,5 +1,6 @@
 #include "storage/row_table.hpp"
 
+#include "storage/row_check.hpp"
 #include "storage/row_codec.hpp"
 #include "storage/unchanged.hpp"
 
@@ -164,10 +165,12 @@ void RowTable::save(Snapshot& snapshot) {
 }
 
 void RowTable::restore(const SavedState& saved) {
+  RowCheck check(topology_.plan.sources[feature_.source], feature_);
   journal_.restore(saved, [&](Unpacker& in) {
     const RowView row = unpack_row(in);
     TrackedRow& tracked = table_.find_or_add(row.hash, row.key);
     if (row.stamp.op == Op::horizon) return forget(tracked);
+    check.check_tracked(row);
     remember(row, tracked);
   });
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
+#include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/words.hpp"
 #include "storage/prefetch.hpp"
@@ -151,14 +153,24 @@ void FoldedRows::pack(Packer& out) const {
 }
 
 void FoldedRows::unpack(Unpacker& in) {
-  summary.rows = in.integer();
+  const auto take_count = [&](std::int64_t most) {
+    const std::int64_t count = in.integer();
+    if (count < 0 || count > most)
+      throw Failure("the state is damaged: folded rows have an impossible count");
+    return count;
+  };
+  // This leaves room to count on.
+  constexpr std::int64_t most_rows = std::int64_t{1} << 62U;
+  summary.rows = take_count(most_rows);
   summary.newest = in.event_time();
   for (std::size_t column = 0; column < distinct.size(); ++column) {
     Summary::Totals& totals = summary.columns[column];
-    totals.present = in.integer();
-    totals.numbers = in.integer();
+    totals.present = take_count(summary.rows);
+    totals.numbers = take_count(totals.present);
     totals.least = in.number();
     totals.greatest = in.number();
+    if (!std::isfinite(totals.least.nearest) || !std::isfinite(totals.greatest.nearest))
+      throw Failure("the state is damaged: folded rows have a bound that is not a number");
     totals.sum.unpack(in);
     for (auto left = in.count(); left > 0; --left) distinct[column].emplace(in.text());
   }
