@@ -55,7 +55,8 @@ void append_utf8(std::string& out, unsigned code) {
 
 unsigned code_unit(std::string_view json, std::size_t at) {
   unsigned unit = 0;
-  std::from_chars(json.data() + at, json.data() + at + 4, unit, 16);
+  const std::string_view digits = json.substr(at, 4);
+  std::from_chars(digits.data(), digits.data() + digits.size(), unit, 16);
   return unit;
 }
 
@@ -207,7 +208,8 @@ std::string unquote(std::string_view json) {
     } else {
       unsigned code = code_unit(json, at + 1);
       at += 4;
-      if (code >> 10U == 0x36 && json.substr(at + 1, 2) == "\\u" && code_unit(json, at + 3) >> 10U == 0x37) {
+      if (code >> 10U == 0x36 && at < json.size() && json.substr(at + 1, 2) == "\\u" &&
+          code_unit(json, at + 3) >> 10U == 0x37) {
         code = 0x10000 + ((code & 0x3FFU) << 10U | (code_unit(json, at + 3) & 0x3FFU));
         at += 6;
       }

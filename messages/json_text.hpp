@@ -27,7 +27,7 @@ void append_double(Bytes& out, double number);
 void append_key_text(Bytes& out, std::string_view json);
 std::string key_text(std::string_view json);
 
-/// The characters of a valid JSON string, which is given with its quotes.
+/// The characters of a JSON string, which is given with its quotes. Any other text gives nonsense, safely.
 std::string unquote(std::string_view json);
 
 }  // namespace tidegate

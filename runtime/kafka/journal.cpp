@@ -42,7 +42,7 @@ std::optional<Prepared> Prepared::read(const SavedState& saved) {
   for (auto next = blocks.begin() + 1; !in.done();) {
     StreamWrite write{std::string(in.text()), in.flag(), {}};
     for (auto left = in.count(); left > 0; --left) {
-      ensure(next != blocks.end(), "a prepared checkpoint lacks a block");
+      if (next == blocks.end()) throw Failure("the state is damaged: a prepared checkpoint lacks a block");
       write.blocks.push_back(std::move(*next++));
     }
     prepared.snapshot.push_back(std::move(write));

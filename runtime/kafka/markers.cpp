@@ -17,18 +17,7 @@ namespace {
 constexpr int wait_ms = 3000;
 
 Marker parse_marker(const std::string& topic, const rd_kafka_message_t& message) {
-  FieldReader fields;
-  const auto ids = fields.want_all({"transaction", "run"});
-  const auto parse = [&](FieldId id, std::uint64_t& value) {
-    const std::string_view text = scalar_text(fields[id]);
-    return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
-  };
-  const Bytes json(value_of(message));
-  Marker marker;
-  if (!json.empty() && fields.read(json.view()) == nullptr && parse(ids[0], marker.number) &&
-      parse(ids[1], marker.run)) {
-    return marker;
-  }
+  if (const auto marker = Marker::parse(value_of(message))) return *marker;
   throw Failure(
       fmt::format("offset {} of the topic `{}` was not written by tidegate", message.offset, topic));
 }
@@ -56,6 +45,22 @@ std::optional<Marker> scan(Client& client, const std::string& topic, const std::
 }
 
 }  // namespace
+
+std::optional<Marker> Marker::parse(std::string_view text) {
+  FieldReader fields;
+  const auto ids = fields.want_all({"transaction", "run"});
+  const auto take = [&](FieldId id, std::uint64_t& value) {
+    const std::string_view digits = scalar_text(fields[id]);
+    return std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{};
+  };
+  const Bytes padded(text);
+  Marker marker;
+  if (padded.empty() || fields.read(padded.view()) != nullptr || !take(ids[0], marker.number) ||
+      !take(ids[1], marker.run)) {
+    return std::nullopt;
+  }
+  return marker;
+}
 
 std::string Marker::json() const {
   return fmt::format(R"({{"transaction":{},"run":"{}"}})", number, run);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "messages/plan.hpp"
 
@@ -14,6 +16,8 @@ struct Marker {
   std::uint64_t run = 0;     ///< Tells the processes apart that might write this number.
   friend bool operator==(const Marker&, const Marker&) = default;
 
+  /// Nothing if the text is not a marker.
+  static std::optional<Marker> parse(std::string_view text);
   std::string json() const;
 };
 

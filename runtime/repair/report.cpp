@@ -6,6 +6,7 @@
 #include <array>
 
 #include "actors/inspect/wording.hpp"
+#include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/console/terminal_text.hpp"
@@ -111,7 +112,9 @@ std::string_view name_of(RepairState state) {
   constexpr std::array<std::string_view, 9> names{"none",      "replaying",     "ready",
                                                   "refused",   "swapped",       "rolled_back",
                                                   "discarded", "nothing_newer", "failed"};
-  return names.at(static_cast<std::size_t>(state));
+  const auto index = static_cast<std::size_t>(state);
+  if (index >= names.size()) throw Failure("a repair has an unknown state");
+  return names[index];
 }
 
 std::string as_json(const RepairReport& report) {

@@ -97,4 +97,12 @@ class SliceRepair {
 /// A block of a view's stream. `is_saved` tells rows that histories saved from rows as a source makes them.
 Bytes view_block(std::size_t index, bool is_saved, const Bytes& rows);
 
+/// A view's rows of both kinds, for each of the scope's features.
+struct StoredView {
+  std::vector<PackedRows> saved;
+  std::vector<PackedRows> since;
+};
+/// Throws a Failure if the stream is damaged.
+StoredView read_view(const SavedState& saved, const std::string& stream, const RepairScope& scope);
+
 }  // namespace tidegate

@@ -1,6 +1,9 @@
 // What a checkpoint keeps of a repair. A staging view is not kept, since a replay makes it again.
 #include "runtime/repair/slice_repair.hpp"
 
+#include "messages/failure.hpp"
+#include "storage/row_check.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -19,28 +22,30 @@ std::size_t bytes_of(const std::vector<Bytes>& blocks) {
   return bytes;
 }
 
-struct StoredView {
-  std::vector<PackedRows> saved;
-  std::vector<PackedRows> since;
-};
-
-StoredView read_view(const SavedState& saved, const std::string& stream, std::size_t features) {
-  StoredView view{std::vector<PackedRows>(features), std::vector<PackedRows>(features)};
-  saved.read(stream, [&](std::string_view block) {
-    Unpacker in(block);
-    const std::size_t index = in.count();
-    PackedRows& rows = (in.flag() ? view.saved : view.since).at(index);
-    rows.blocks.emplace_back(in.text());
-  });
-  return view;
-}
-
 }  // namespace
 
 Bytes view_block(std::size_t index, bool is_saved, const Bytes& rows) {
   Bytes block;
   Packer(block).count(index).flag(is_saved).text(rows.view());
   return block;
+}
+
+StoredView read_view(const SavedState& saved, const std::string& stream, const RepairScope& scope) {
+  const std::size_t features = scope.features.size();
+  StoredView view{std::vector<PackedRows>(features), std::vector<PackedRows>(features)};
+  saved.read(stream, [&](std::string_view block) {
+    Unpacker in(block);
+    const std::size_t index = in.count();
+    if (index >= features) throw Failure("the state is damaged: a repair has rows of an unknown feature");
+    PackedRows& rows = (in.flag() ? view.saved : view.since)[index];
+    rows.blocks.emplace_back(in.text());
+  });
+  for (std::size_t index = 0; index < features; ++index) {
+    RowCheck check(scope.plan(), scope.topology.plan.features[scope.features[index]]);
+    for (const PackedRows* rows : {&view.saved[index], &view.since[index]})
+      rows->for_each([&](const RowView& row) { check.check_row(row); });
+  }
+  return view;
 }
 
 bool SliceRepair::save(Snapshot& snapshot) {
@@ -68,6 +73,8 @@ bool SliceRepair::save(Snapshot& snapshot) {
 }
 
 void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool keeps_views) {
+  if (record.report.state > RepairState::failed)
+    throw Failure("the state is damaged: a repair has an unknown state");
   record_ = std::move(record);
   RepairReport& report = record_.report;
   const std::size_t features = scope_.features.size();
@@ -79,7 +86,7 @@ void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool kee
     record_.verified.clear();
     record_unsaved_ = beside_unsaved_ = verified_unsaved_ = true;
   } else if (has_view) {
-    const StoredView view = read_view(saved, view_stream(scope_, number_, false), features);
+    const StoredView view = read_view(saved, view_stream(scope_, number_, false), scope_);
     for (std::size_t index = 0; index < features; ++index) {
       beside_.push_back(scope_.blank_view(scope_.features[index]));
       beside_.back().add_saved(view.saved[index]);
@@ -88,7 +95,7 @@ void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool kee
     live_.tap(true);
   }
   if (!record_.verified.empty()) {
-    StoredView view = read_view(saved, view_stream(scope_, number_, true), features);
+    StoredView view = read_view(saved, view_stream(scope_, number_, true), scope_);
     verified_ = {record_.verified, std::make_shared<const std::vector<PackedRows>>(std::move(view.saved))};
   }
   if (is_isolated()) {

@@ -81,8 +81,10 @@ void Recovery::read_held_triggers(GateStart& start) const {
     for (std::size_t shard = 0; shard < topology_.options.shards; ++shard) {
       shards.push_back(read_held(*this, stream::name(stream::held, shard, trigger.name)));
       for (SavedBatch& batch : shards.back()) {
-        const std::vector<Position>& released =
-            start.partitions[trigger.source].at(batch.partition).released[trigger.name];
+        std::vector<PartitionState>& partitions = start.partitions[trigger.source];
+        if (batch.partition >= partitions.size())
+          throw Failure("the state is damaged: a held trigger has an unknown partition");
+        const std::vector<Position>& released = partitions[batch.partition].released[trigger.name];
         std::erase_if(batch.triggers, [&](const SavedTrigger& held) {
           return std::binary_search(released.begin(), released.end(), held.position);
         });

@@ -200,6 +200,9 @@ void fuzz_value(std::string_view input) {
   const std::string quoted = json_string(input);
   require_value(quoted);
   require(!is_utf8(input) || unquote(quoted) == input, "a text reads back");
+  // In memory of just its size, so that a read past its end is noticed.
+  const std::vector<char> any_text(input.begin(), input.end());
+  unquote({any_text.data(), any_text.size()});
   for (const char mark : {'.', ','}) {
     if (const auto spelled = read_spelled_number(input, mark)) check_number(*spelled);
   }

@@ -3,6 +3,7 @@
 #include "actors/correct/releases.hpp"
 #include "messages/pack_fields.hpp"
 #include "runtime/alerts/alert_book.hpp"
+#include "runtime/cluster/member/home.hpp"
 #include "runtime/cluster/task/replica.hpp"
 #include "runtime/finalize/line_times.hpp"
 #include "runtime/finalize/marker_folder.hpp"
@@ -107,6 +108,34 @@ void fuzz_repairs(std::string_view input) {
   });
 }
 
+/// The input's first line names the source, and the rest is a view's stream.
+void fuzz_repair_view(std::string_view input) {
+  const Topology& topology = sample_topology();
+  const std::size_t source = index_of(topology.plan.sources, take_part(input));
+  if (source == topology.plan.sources.size()) return;
+  const RepairScope scope(topology, source, "");
+  accepts([&] {
+    const StoredView stored = read_view(SavedStream("view", blocks_of(input)), "view", scope);
+    for (std::size_t index = 0; index < scope.features.size(); ++index) {
+      SliceView view = scope.blank_view(scope.features[index]);
+      view.add_saved(stored.saved[index]);
+      view.add_all(stored.since[index]);
+      view.save();
+    }
+  });
+}
+
+void fuzz_marker(std::string_view input) {
+  if (const auto marker = kafka::Marker::parse(input))
+    require(kafka::Marker::parse(marker->json()) == marker, "what is written reads back");
+}
+
+void fuzz_card(std::string_view input) {
+  static const testing::ScratchDirectory scratch;
+  scratch.write("node.json", input);
+  cluster::Home::read_card(scratch.path());
+}
+
 void fuzz_transactions(std::string_view input) {
   accepts([&] { kafka::Journal::read(SavedStream("transactions", blocks_of(input))); });
   accepts([&] { kafka::Prepared::read(SavedStream("prepared", blocks_of(input))); });
@@ -148,6 +177,9 @@ std::vector<Target> node_targets() {
           {"finalize_folder", fuzz_finalize_folder},
           {"output_lines", fuzz_output_lines},
           {"repairs", fuzz_repairs},
+          {"repair_view", fuzz_repair_view},
+          {"marker", fuzz_marker},
+          {"card", fuzz_card},
           {"transactions", fuzz_transactions},
           {"changes", fuzz_changes}};
 }
