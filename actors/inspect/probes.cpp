@@ -6,6 +6,7 @@
 #include "actors/source/source_partition.hpp"
 #include "messages/json_text.hpp"
 #include "storage/cells.hpp"
+#include "storage/versions.hpp"
 
 namespace tidegate {
 namespace {
@@ -46,7 +47,7 @@ VersionFacts describe(const RowView& row, const FeaturePlan& feature, const Sour
                        stamp.partition,
                        stamp.position.value,
                        "null"};
-  if (stamp.op != Op::put || stamp.foreign) return version;
+  if (!is_standing(stamp)) return version;
   version.values_json =
       feature.aggregates.empty() ? std::string(row.payload) : cells_json(columns_of(feature), row.payload);
   return version;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "messages/topology.hpp"
 #include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/sections.hpp"
@@ -44,7 +45,7 @@ void read_wait(const TableReader& table, NeedPlan& need) {
   need.tolerance = table.duration("tolerance", DurationRange::from_zero).value_or(need.tolerance);
   need.match = read_match(table);
   need.max_lag = table.time_limit("max_lag");
-  if (until == Until::ingested || until == Until::either || (!until && table.has("until"))) return;
+  if (involves_notification(need.until) || (!until && table.has("until"))) return;
   const auto refuse = [&](std::string_view name) {
     table.refuse(name, fmt::format("`{}` applies only to a need that waits for an ingested record", name),
                  R"(set until = "ingested" or "either", or remove it)");

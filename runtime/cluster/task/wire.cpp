@@ -79,16 +79,12 @@ Progress Wire::unpack_progress(Unpacker& in) const {
 }
 
 void Wire::pack(Packer& out, const ValueChange& change) {
-  out.time(change.time).text(change.key).text(change.before).text(change.after);
-  out.real(change.revision.nearest).integer(change.revision.rest);
+  out.time(change.time).text(change.key).text(change.before).text(change.after).number(change.revision);
 }
 
 ValueChange Wire::unpack_change(Unpacker& in) {
-  return {in.event_time(),
-          std::string(in.text()),
-          std::string(in.text()),
-          std::string(in.text()),
-          {in.real(), static_cast<std::int16_t>(in.integer())}};
+  return {in.event_time(), std::string(in.text()), std::string(in.text()), std::string(in.text()),
+          in.number()};
 }
 
 void Wire::pack(Packer& out, const Crossing& crossing) const {
