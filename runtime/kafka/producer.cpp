@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/outputs.hpp"
+#include <algorithm>
 
 namespace tidegate::kafka {
 namespace {
@@ -16,8 +16,8 @@ std::string describe(Code code, const rd_kafka_topic_t* topic, std::string_view 
   }
   return fmt::format(
       "{}: a record of {} bytes, or the batch that it is in, is too large: {:.100}... Raise "
-      "`message.max.bytes` in "
-      "[kafka] and the topic's `max.message.bytes`, keeping the first at or below the second.",
+      "`message.max.bytes` in [kafka] and the topic's `max.message.bytes`, keeping the first at or below the "
+      "second.",
       start, value.size(), value);
 }
 
@@ -66,6 +66,27 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Text text)
   }
   rd_kafka_poll(client_.get(), 0);
   throw_if_undelivered();
+}
+
+void Producer::send_in_waves(const std::vector<Lines>& parts) {
+  // Less than a batch's megabyte, since keys do not spread evenly.
+  constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
+  constexpr std::int32_t most_partitions = 16;
+  constexpr int wave_ms = 1000;
+  std::size_t room = partition_bytes;
+  bool brokers_answer = true;
+  for (const Lines& part : parts) {
+    const auto partitions = static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
+    for (std::string_view rest = part.bytes.view(); !rest.empty();) {
+      const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
+      send_lines(part.output, rest.substr(0, size), Text::lent);
+      rest.remove_prefix(size);
+      room -= std::min(room, size / partitions);
+      if (room > 0) continue;
+      room = partition_bytes;
+      brokers_answer = brokers_answer && rd_kafka_flush(client_.get(), wave_ms) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
+  }
 }
 
 void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 
+#include "messages/outputs.hpp"
 #include "runtime/kafka/patience.hpp"
 #include "runtime/kafka/records.hpp"
 
@@ -25,6 +26,9 @@ class Producer {
 
   /// Blocks only while the client's queue is full.
   void send_lines(std::size_t output, std::string_view lines, Text text = Text::copied);
+  /// Lends a batch for each partition at a time, and waits for the brokers in between. While a partition has
+  /// a request under way and a batch that is due, librdkafka 2.0.2 spins.
+  void send_in_waves(const std::vector<Lines>& parts);
   void send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value = Text::copied);
 
   /// Marks what has been sent so far. Nobody may be sending, and the last cut must have been awaited.

@@ -28,7 +28,8 @@ Transactions::Transactions(KafkaPlan plan, std::vector<std::string> topics, std:
 
 void Transactions::connect(Patience& patience) {
   // The brokers turn a transaction away until they have finished the last, which takes milliseconds.
-  producer_ = std::make_unique<Producer>(plan_, topics_, Settings{{"retry.backoff.ms", "20"}},
+  // A wave must not start to go out before it is whole; its end, or the commit, sends it at once.
+  producer_ = std::make_unique<Producer>(plan_, topics_, Settings{{"retry.backoff.ms", "20"}, {"linger.ms", "100"}},
                                          Settings{{"transactional.id", id_}}, stop_requested_);
   producer_->client().await_topic(marker_topic_);
   finish("start transactions", rd_kafka_init_transactions, patience);
@@ -54,7 +55,7 @@ void Transactions::attempt(const std::vector<Lines>& lines, const Marker& marker
   finish(
       "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
       patience);
-  for (const Lines& part : lines) producer_->send_lines(part.output, part.bytes.view(), Producer::Text::lent);
+  producer_->send_in_waves(lines);
   producer_->send(producer_->client().topic(marker_topic_), 0, {key_, marker.json()});
   finish("commit a transaction", rd_kafka_commit_transaction, patience);
 }
