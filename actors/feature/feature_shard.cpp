@@ -6,6 +6,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
+#include "storage/prefetch.hpp"
 #include "storage/store_feed.hpp"
 
 namespace tidegate {
@@ -58,9 +59,8 @@ void FeatureShard::note_change(const RowView& row) {
   if (!may_be_resent && !topology_.options.task && feed_->rewrites_past(row)) {
     throw Failure(
         fmt::format("the feature `{}` was published to the end of its input, which has since gained a row of "
-                    "{} that would change what was "
-                    "published. Publish an input that grows with `run`, from a new state directory; or "
-                    "remove `publish` to go on with this one.",
+                    "{} that would change what was published. Publish an input that grows with `run`, from a "
+                    "new state directory; or remove `publish` to go on with this one.",
                     plan_.name, format_time(row.stamp.time)));
   }
   feed_->note(row, store_.history());
@@ -215,8 +215,9 @@ void FeatureShard::watch(std::vector<Watch> watches) {
   hashes_.clear();
   for (const Watch& watch : watches) hashes_.push_back(watch.hash);
   store_.prefetch_notifications(hashes_);
-  for (Watch& watch : watches) {
-    if (!wake_if_met(watch, std::nullopt)) watches_.add(std::move(watch));
+  for (std::size_t at = 0; at < watches.size(); ++at) {
+    if (at + prefetch_distance < watches.size()) watches_.prefetch(watches[at + prefetch_distance]);
+    if (!wake_if_met(watches[at], std::nullopt)) watches_.add(std::move(watches[at]));
   }
 }
 

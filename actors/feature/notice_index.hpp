@@ -15,6 +15,8 @@ class NoticeIndex {
  public:
   bool empty() const { return firsts_.empty() && others_.empty(); }
 
+  void prefetch(std::uint64_t name) const { firsts_.prefetch(name); }
+
   /// The watch must stay put until it is removed.
   void add(std::uint64_t name, const Watch& watch) {
     if (!firsts_.try_emplace(name, &watch).second) others_.emplace(name, watch.time, watch.id);

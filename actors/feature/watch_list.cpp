@@ -1,5 +1,7 @@
 #include "actors/feature/watch_list.hpp"
 
+#include "storage/prefetch.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -49,13 +51,23 @@ void WatchList::remove(NeedId id) {
   watches_.erase(found);
 }
 
-void WatchList::notify(std::string_view name, EventTime time) {
-  by_notification_.for_each(hash_text(name), time - widest_shift_, time + widest_tolerance_,
-                            [&](NeedId id) { notified_.push_back(id); });
+std::vector<NeedId> WatchList::take_notified() {
+  std::vector<NeedId> ids;
+  ids.reserve(notices_.size());
+  for (std::size_t at = 0; at < notices_.size(); ++at) {
+    if (at + prefetch_distance < notices_.size()) by_notification_.prefetch(notices_[at + prefetch_distance].first);
+    const auto [name, time] = notices_[at];
+    by_notification_.for_each(name, time - widest_shift_, time + widest_tolerance_, [&](NeedId id) {
+      watches_.prefetch(id);
+      ids.push_back(id);
+    });
+  }
+  notices_.clear();
+  return ids;
 }
 
 std::vector<const Watch*> WatchList::candidates(const SourceProgress& progress) {
-  std::vector<NeedId> ids = std::exchange(notified_, {});
+  std::vector<NeedId> ids = take_notified();
   if (progress.ended()) {
     for (const auto& watch : watches_) ids.push_back(watch.first);
   } else {

@@ -17,7 +17,8 @@ Hash AbslHashValue(Hash state, const NeedId& id) {
 }
 
 inline Question question_of(const Watch& watch) {
-  return {watch.id, watch.hash, watch.time, watch.read_at, watch.key(), watch.match()};
+  const std::string_view key = watch.key();
+  return {watch.id, watch.hash, watch.time, watch.read_at, key, std::string_view(watch.name).substr(key.size())};
 }
 
 /// The waiting needs of one feature partition, indexed by what can end their wait.
@@ -29,18 +30,26 @@ class WatchList {
   std::size_t size() const { return watches_.size(); }
   bool awaits_notifications() const { return !by_notification_.empty(); }
 
+  /// Fetches the places that `add` is likely to need.
+  void prefetch(const Watch& watch) const {
+    watches_.prefetch(watch.id);
+    by_notification_.prefetch(watch.hash);
+  }
+
   void add(Watch added);
   const Watch* find(NeedId id) const;
   void remove(NeedId id);
 
-  /// Notes the watches that a notification at this time may satisfy.
-  void notify(std::string_view name, EventTime time);
+  /// Notes a notification, for `candidates`.
+  void notify(std::string_view name, EventTime time) { notices_.emplace_back(hash_text(name), time); }
   /// The watches that may be met now, each once. The caller decides.
   std::vector<const Watch*> candidates(const SourceProgress& progress);
 
  private:
   template <class Time>
   using Queue = absl::btree_set<std::pair<Time, NeedId>>;
+
+  std::vector<NeedId> take_notified();
 
   const Answerer& rules_;
   absl::node_hash_map<NeedId, Watch> watches_;  ///< A watch is too large for a table's vacant slots.
@@ -49,7 +58,7 @@ class WatchList {
   Queue<ArrivalTime> by_read_at_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};
-  std::vector<NeedId> notified_;
+  std::vector<std::pair<std::uint64_t, EventTime>> notices_;  ///< By the hash of the name.
 };
 
 }  // namespace tidegate

@@ -123,7 +123,8 @@ class ThreadScheduler final : public BasicScheduler {
     bool runs_receivers = false;
   };
   static constexpr std::size_t most_at_once = 64;
-  static constexpr std::size_t messages_per_turn = 256;
+  /// A router must take in one turn what a batch of notifications woke, or the answers pile up.
+  static constexpr std::size_t messages_per_turn = 65536;
   static inline thread_local Worker* current = nullptr;
 
   bool wants_help(const Worker& worker) const {
