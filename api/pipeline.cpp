@@ -7,9 +7,9 @@
 #include "messages/failure.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/outputs/destinations.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/table_reader.hpp"
+#include "runtime/text/did_you_mean.hpp"
 #include "tidegate/tidegate.hpp"
 
 namespace tidegate {

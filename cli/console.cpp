@@ -8,6 +8,7 @@
 #include "cli/http_flags.hpp"
 #include "runtime/console/session.hpp"
 #include "runtime/http/remote_inspector.hpp"
+#include "runtime/inspect/state_inspector.hpp"
 
 namespace tidegate::cli {
 namespace {

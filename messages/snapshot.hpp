@@ -46,6 +46,9 @@ inline Parts split(std::string_view name) {
 }
 }  // namespace stream
 
+/// The kind of stream that repairs keep; its owner is a source.
+inline constexpr std::string_view repair_stream = "repair";
+
 /// Gives state back to the classes that saved it.
 class SavedState {
  public:

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
+#include "messages/wording.hpp"
 
 namespace tidegate {
 namespace {

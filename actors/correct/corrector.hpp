@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "actors/answer/answerer.hpp"
 #include "actors/correct/kept_answers.hpp"
 #include "actors/correct/late_rows.hpp"
-#include "actors/feature/answerer.hpp"
 
 namespace tidegate {
 

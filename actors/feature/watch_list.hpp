@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "actors/feature/answerer.hpp"
+#include "actors/answer/answerer.hpp"
 #include "actors/feature/notice_index.hpp"
 #include "messages/waits.hpp"
 

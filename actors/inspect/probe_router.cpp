@@ -5,10 +5,10 @@
 
 #include "actors/inspect/inquest.hpp"
 #include "actors/inspect/probes.hpp"
-#include "actors/inspect/router_notes.hpp"
-#include "actors/inspect/wording.hpp"
 #include "actors/trigger/router.hpp"
+#include "actors/trigger/router_notes.hpp"
 #include "messages/keys.hpp"
+#include "messages/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "actors/feature/feature_shard.hpp"
 #include "actors/inspect/inquest.hpp"
-#include "actors/inspect/wording.hpp"
 #include "actors/source/source_partition.hpp"
 #include "messages/json_text.hpp"
+#include "messages/wording.hpp"
 #include "storage/cells.hpp"
 #include "storage/versions.hpp"
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "actors/correct/releases.hpp"
-#include "actors/inspect/router_notes.hpp"
 #include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
+#include "actors/trigger/releases.hpp"
+#include "actors/trigger/router_notes.hpp"
 #include "messages/reports.hpp"
 #include "messages/store_reads.hpp"
 #include "messages/waits.hpp"

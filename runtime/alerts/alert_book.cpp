@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/pack_fields.hpp"
 #include "messages/time_text.hpp"
+#include "messages/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
+#include "messages/wording.hpp"
 
 namespace tidegate {
 namespace {

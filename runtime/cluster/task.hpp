@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "messages/crossing.hpp"
-#include "runtime/cluster/task_log.hpp"
+#include "runtime/cluster/task/task_log.hpp"
 #include "runtime/node/node.hpp"
 
 namespace tidegate::cluster {

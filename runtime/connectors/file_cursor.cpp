@@ -3,8 +3,8 @@
 #include <msgpack.hpp>
 
 #include "messages/failure.hpp"
+#include "runtime/connectors/kafka_cursor.hpp"
 #include "runtime/connectors/source_reader.hpp"
-#include "runtime/kafka/cursor.hpp"
 
 MSGPACK_ADD_ENUM(tidegate::FileCursor::Kind)
 MSGPACK_ADD_ENUM(tidegate::FramerState::Place)

@@ -1,3 +1,5 @@
+#include "runtime/connectors/file_source.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -12,10 +14,8 @@
 #include "runtime/connectors/path_patterns.hpp"
 #include "runtime/connectors/rotated_files.hpp"
 #include "runtime/connectors/saved_files.hpp"
-#include "runtime/connectors/source_reader.hpp"
 #include "runtime/connectors/stream_reader.hpp"
 #include "runtime/formats/decoder.hpp"
-#include "runtime/kafka/source.hpp"
 
 namespace tidegate {
 namespace {
@@ -205,8 +205,7 @@ class FileSource final : public SourceReader {
 
 }  // namespace
 
-std::unique_ptr<SourceReader> open_source(const SourcePlan& source, ReadOptions options) {
-  if (!source.kafka.empty()) return kafka::open_topic(source, std::move(options));
+std::unique_ptr<SourceReader> open_files(const SourcePlan& source, ReadOptions options) {
   return std::make_unique<FileSource>(source, std::move(options));
 }
 

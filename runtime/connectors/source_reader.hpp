@@ -44,8 +44,6 @@ class SourceReader {
   virtual bool drain_events() { return false; }
 };
 
-std::unique_ptr<SourceReader> open_source(const SourcePlan& source, ReadOptions options);
-
 /// Whether rewinding this cursor would reach the partition's very first record.
 bool can_rewind_fully(const std::string& cursor);
 /// The input that a cursor points into and how far, for people.

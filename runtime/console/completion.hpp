@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/inspect/inspector.hpp"
+#include "messages/inspector.hpp"
 
 namespace tidegate::console {
 

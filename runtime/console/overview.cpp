@@ -2,11 +2,11 @@
 
 #include <span>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/answers.hpp"
 #include "messages/counted.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/console/views.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::console {
 namespace {

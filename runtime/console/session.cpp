@@ -15,8 +15,8 @@
 #include "runtime/console/completion.hpp"
 #include "runtime/console/findings_json.hpp"
 #include "runtime/console/line_editor.hpp"
-#include "runtime/console/terminal_text.hpp"
 #include "runtime/console/views.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::console {
 namespace {

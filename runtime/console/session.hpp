@@ -2,8 +2,8 @@
 
 #include <string_view>
 
+#include "messages/inspector.hpp"
 #include "runtime/console/commands.hpp"
-#include "runtime/inspect/inspector.hpp"
 
 namespace tidegate::console {
 

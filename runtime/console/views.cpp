@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/counted.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "messages/wording.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::console {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/console/views.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::console {
 namespace {

@@ -7,7 +7,7 @@
 #include "messages/failure.hpp"
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::console {
 namespace {

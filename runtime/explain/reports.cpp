@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "messages/json_text.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/node/environment.hpp"
+#include "runtime/feed/environment.hpp"
 
 namespace tidegate {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "messages/outputs.hpp"
+#include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/source_promises.hpp"
-#include "runtime/node/feeder.hpp"
 
 namespace tidegate {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/outputs.hpp"
+#include "messages/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

@@ -7,7 +7,7 @@
 
 #include "messages/field_reader.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 

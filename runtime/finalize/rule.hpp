@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "messages/pack.hpp"
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 

@@ -11,9 +11,9 @@
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "runtime/finalize/marker_folder.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/http/remote_inspector.hpp"
 #include "runtime/iceberg/catalog.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 #include "runtime/pipeline/load.hpp"
 
 namespace tidegate {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/node/feeder.hpp"
+#include "runtime/feed/feeder.hpp"
 
 namespace tidegate {
 

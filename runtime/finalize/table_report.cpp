@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
+#include "messages/wording.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 #include "runtime/finalize/torn_line.hpp"

@@ -9,7 +9,7 @@
 #include "messages/json_text.hpp"
 #include "messages/trim.hpp"
 #include "runtime/formats/spelled_number.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

@@ -10,7 +10,7 @@
 #include "runtime/formats/framers.hpp"
 #include "runtime/formats/line_framer.hpp"
 #include "runtime/formats/recoder.hpp"
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

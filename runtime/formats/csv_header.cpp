@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/formats/csv_columns.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "messages/failure.hpp"
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 #include "storage/unchanged.hpp"
 
 namespace tidegate {

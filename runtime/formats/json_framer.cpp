@@ -4,7 +4,7 @@
 
 #include "messages/failure.hpp"
 #include "runtime/formats/framers.hpp"
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

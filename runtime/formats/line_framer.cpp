@@ -1,6 +1,6 @@
 #include "runtime/formats/line_framer.hpp"
 
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 

@@ -11,7 +11,7 @@
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/formats/msgpack_walk.hpp"
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "messages/answers.hpp"
 #include "runtime/alerts/alerts_plan.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::http {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "messages/inspector.hpp"
 #include "runtime/http/server.hpp"
-#include "runtime/inspect/inspector.hpp"
 
 namespace tidegate::http {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "runtime/inspect/inspector.hpp"
+#include "messages/inspector.hpp"
 
 namespace tidegate::http {
 

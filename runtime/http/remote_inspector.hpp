@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "messages/inspector.hpp"
 #include "runtime/http/client.hpp"
-#include "runtime/inspect/inspector.hpp"
 
 namespace tidegate::http {
 

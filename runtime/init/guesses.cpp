@@ -10,7 +10,7 @@
 #include "messages/field_reader.hpp"
 #include "messages/time_spellings.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

@@ -6,7 +6,7 @@
 #include "messages/json_text.hpp"
 #include "runtime/connectors/input_file.hpp"
 #include "runtime/connectors/path_patterns.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "runtime/feed/open_source.hpp"
 #include "runtime/formats/field_watch.hpp"
 
 namespace tidegate {

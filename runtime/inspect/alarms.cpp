@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "actors/inspect/wording.hpp"
+#include "messages/wording.hpp"
 #include "storage/view.hpp"
 
 namespace tidegate {

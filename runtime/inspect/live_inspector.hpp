@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/inspect/inspector.hpp"
+#include "messages/inspector.hpp"
 
 namespace tidegate {
 

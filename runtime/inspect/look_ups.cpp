@@ -3,9 +3,9 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/failure.hpp"
 #include "messages/keys.hpp"
+#include "messages/wording.hpp"
 #include "runtime/stores/store_reader.hpp"
 #include "storage/view.hpp"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "messages/outputs.hpp"
+#include "messages/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,3 +1,5 @@
+#include "runtime/inspect/state_inspector.hpp"
+
 #include <mutex>
 
 #include "messages/failure.hpp"

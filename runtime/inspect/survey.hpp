@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "actors/inspect/rate.hpp"
+#include "actors/trigger/rate.hpp"
 #include "messages/findings.hpp"
 #include "runtime/alerts/blame.hpp"
-#include "runtime/node/feeder.hpp"
+#include "runtime/feed/feeder.hpp"
 
 namespace tidegate {
 

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 #include <syslog.h>
-#include "messages/log.hpp"
 
 #include <array>
 #include <atomic>
 #include <span>
 #include <thread>
 
+#include "messages/log.hpp"
 #include "runtime/kafka/settings.hpp"
 
 namespace tidegate::kafka {

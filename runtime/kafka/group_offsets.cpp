@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/kafka/cursor.hpp"
+#include "runtime/connectors/kafka_cursor.hpp"
 
 namespace tidegate::kafka {
 namespace {

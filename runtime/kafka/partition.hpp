@@ -3,8 +3,8 @@
 #include <limits>
 #include <optional>
 
+#include "runtime/connectors/kafka_cursor.hpp"
 #include "runtime/connectors/partition_reader.hpp"
-#include "runtime/kafka/cursor.hpp"
 #include "runtime/kafka/inbox.hpp"
 #include "runtime/kafka/message_framer.hpp"
 #include "runtime/kafka/topic_watch.hpp"

@@ -1,9 +1,9 @@
 #include "runtime/node/drive.hpp"
 
 #include <sched.h>
-#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"

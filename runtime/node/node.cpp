@@ -1,9 +1,9 @@
 #include "runtime/node/node.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/outputs/destinations.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/node/environment.hpp"
-#include "runtime/node/feeder.hpp"
+#include "runtime/feed/environment.hpp"
+#include "runtime/feed/feeder.hpp"
 #include "runtime/outputs/committed_lines.hpp"
 #include "runtime/state/checkpointer.hpp"
 #include "runtime/state/committer.hpp"

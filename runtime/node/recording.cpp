@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "actors/source/record_reader.hpp"
+#include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
 

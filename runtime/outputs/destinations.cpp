@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "messages/failure.hpp"
-#include "runtime/finalize/plan.hpp"
-#include "runtime/pipeline/paths.hpp"
+#include "runtime/connectors/paths.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "actors/inspect/wording.hpp"
+#include "messages/wording.hpp"
 #include "runtime/alerts/alerts_plan.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"

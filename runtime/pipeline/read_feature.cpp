@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "messages/trim.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/read_store.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

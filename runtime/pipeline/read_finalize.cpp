@@ -7,9 +7,9 @@
 
 #include "messages/json_text.hpp"
 #include "messages/outputs.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/iceberg/http.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 #include "runtime/pipeline/table_reader.hpp"
 
 namespace tidegate {

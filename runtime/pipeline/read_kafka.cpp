@@ -2,9 +2,9 @@
 
 #include "messages/json_text.hpp"
 #include "runtime/kafka/settings.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

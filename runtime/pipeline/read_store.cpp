@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/read_store.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

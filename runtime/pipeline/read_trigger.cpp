@@ -4,10 +4,10 @@
 #include <map>
 
 #include "messages/topology.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

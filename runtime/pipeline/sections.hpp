@@ -1,8 +1,8 @@
 #pragma once
 
 #include "messages/plan.hpp"
+#include "runtime/connectors/paths.hpp"
 #include "runtime/pipeline/faults.hpp"
-#include "runtime/pipeline/paths.hpp"
 #include "runtime/pipeline/setting.hpp"
 
 // The loader's steps. Each adds what is wrong to `faults`, and then its result is good only for finding

@@ -7,7 +7,7 @@
 
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "messages/time_text.hpp"
 #include "runtime/connectors/path_patterns.hpp"
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,5 +1,6 @@
 #include "runtime/repair/comparison.hpp"
 
+#include "messages/wording.hpp"
 #include "runtime/repair/key_digests.hpp"
 #include "runtime/stores/store_layout.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <stdexcept>
-#include <string_view>
 
 namespace tidegate {
 
@@ -11,9 +10,6 @@ class Feeder;
 class Gate;
 class Stores;
 struct Topology;
-
-/// The kind of stream that repairs keep; its owner is a source.
-inline constexpr std::string_view repair_stream = "repair";
 
 /// The node, as its repairs see it. Only its driving thread uses this.
 struct RepairHost {

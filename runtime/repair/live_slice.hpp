@@ -4,8 +4,8 @@
 
 #include "actors/feature/feature_shard.hpp"
 #include "actors/gate_parts.hpp"
-#include "runtime/node/environment.hpp"
-#include "runtime/node/feeder.hpp"
+#include "runtime/feed/environment.hpp"
+#include "runtime/feed/feeder.hpp"
 #include "runtime/repair/host.hpp"
 #include "runtime/repair/scope.hpp"
 

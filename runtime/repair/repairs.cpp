@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/pack_fields.hpp"
+#include "messages/snapshot.hpp"
+#include "messages/wording.hpp"
 #include "runtime/repair/desk.hpp"
 #include "runtime/repair/slice_repair.hpp"
 #include "runtime/state/manifest.hpp"

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "messages/failure.hpp"
+#include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
 namespace {

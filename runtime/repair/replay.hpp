@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "runtime/node/environment.hpp"
+#include "runtime/feed/environment.hpp"
 #include "runtime/repair/report.hpp"
 #include "runtime/repair/slice_reader.hpp"
 #include "runtime/repair/store_sync.hpp"

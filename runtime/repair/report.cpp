@@ -5,11 +5,11 @@
 
 #include <array>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "messages/wording.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/log.hpp"
+#include "messages/wording.hpp"
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/comparison.hpp"
 #include "storage/store_feed.hpp"

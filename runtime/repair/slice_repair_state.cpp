@@ -1,4 +1,5 @@
 // What a checkpoint keeps of a repair. A staging view is not kept, since a replay makes it again.
+#include "messages/snapshot.hpp"
 #include "runtime/repair/slice_repair.hpp"
 
 #include "messages/failure.hpp"

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
 #include "messages/released.hpp"
 #include "messages/time_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/state/recovery.hpp"
 
 namespace tidegate {

@@ -8,9 +8,9 @@
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/committed_lines.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 #include "runtime/state/redeployment.hpp"
 
 namespace tidegate {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "messages/released.hpp"
-#include "runtime/repair/host.hpp"
+#include "messages/snapshot.hpp"
 
 namespace tidegate {
 namespace {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "messages/json_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/stores/feast_values.hpp"
 #include "runtime/stores/store_layout.hpp"
 

@@ -1,7 +1,7 @@
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
-#include "messages/keys.hpp"
 #include "messages/time_text.hpp"
+#include "messages/wording.hpp"
 #include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {
@@ -106,16 +106,6 @@ bool is_json_line(std::string_view text) {
 std::unique_ptr<ValueLayout> make_plain_layout(const StorePlan& store, const FeaturePlan& feature,
                                                const SourcePlan& source) {
   return std::make_unique<PlainLayout>(store, feature, source);
-}
-
-std::vector<std::string> split_key(std::string_view key) {
-  std::vector<std::string> parts;
-  for (std::size_t begin = 0; begin <= key.size();) {
-    const std::size_t end = std::min(key.find(key_separator, begin), key.size());
-    parts.push_back(unquote('"' + std::string(key.substr(begin, end - begin)) + '"'));
-    begin = end + 1;
-  }
-  return parts;
 }
 
 std::string redis_key(const StorePlan& store, const std::vector<std::string>& parts) {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "messages/wording.hpp"
 #include "runtime/stores/store_layout.hpp"
 #include "runtime/stores/store_writer.hpp"
 

@@ -35,8 +35,6 @@ std::unique_ptr<ValueLayout> make_plain_layout(const StorePlan& store, const Fea
                                                const SourcePlan& source);
 std::unique_ptr<ValueLayout> make_feast_layout(const StorePlan& store, const FeaturePlan& feature);
 
-/// A key's parts as their own characters, with JSON's escapes taken out.
-std::vector<std::string> split_key(std::string_view key);
 std::string redis_key(const StorePlan& store, const std::vector<std::string>& parts);
 
 /// A hash holds only text. What is valid JSON stands for that value, and anything else for itself.

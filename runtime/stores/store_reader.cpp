@@ -1,8 +1,8 @@
 #include "runtime/stores/store_reader.hpp"
 
 #include <fmt/format.h>
-#include "messages/log.hpp"
 
+#include "messages/log.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/stores/store_rules.hpp"
 

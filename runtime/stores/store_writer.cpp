@@ -1,7 +1,6 @@
 #include "runtime/stores/store_writer.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include <bit>
 #include <thread>
@@ -9,7 +8,9 @@
 #include "messages/failure.hpp"
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
+#include "messages/log.hpp"
 #include "messages/published_key.hpp"
+#include "messages/wording.hpp"
 #include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {

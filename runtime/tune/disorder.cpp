@@ -5,7 +5,7 @@
 #include "actors/source/record_reader.hpp"
 #include "actors/source/selectors.hpp"
 #include "messages/text_map.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "messages/field_reader.hpp"
 #include "runtime/finalize/marker_folder.hpp"
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 

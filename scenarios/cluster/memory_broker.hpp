@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "messages/clock.hpp"
-#include "runtime/cluster/task_log.hpp"
+#include "runtime/cluster/task/task_log.hpp"
 #include "scenarios/world/memory_disk.hpp"
 
 namespace tidegate {

@@ -5,7 +5,7 @@
 #include "messages/answers.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 

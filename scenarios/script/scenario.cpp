@@ -10,8 +10,8 @@
 
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"

@@ -8,8 +8,8 @@
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/formats/utf8.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

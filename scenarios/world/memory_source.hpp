@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/node/environment.hpp"
+#include "runtime/feed/environment.hpp"
 #include "scenarios/world/logs.hpp"
 
 namespace tidegate {

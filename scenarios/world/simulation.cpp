@@ -1,10 +1,9 @@
 #include "scenarios/world/simulation.hpp"
 
-#include "messages/log.hpp"
-
 #include <algorithm>
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"

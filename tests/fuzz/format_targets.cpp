@@ -11,10 +11,10 @@
 #include "runtime/formats/decoder.hpp"
 #include "runtime/formats/framer.hpp"
 #include "runtime/formats/spelled_number.hpp"
-#include "runtime/formats/utf8.hpp"
 #include "runtime/kafka/message_framer.hpp"
 #include "runtime/stores/feast_values.hpp"
 #include "runtime/stores/store_layout.hpp"
+#include "runtime/text/utf8.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace tidegate::fuzz {

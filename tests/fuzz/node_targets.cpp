@@ -1,6 +1,6 @@
 // The targets for what a node reads back when it starts: the state outside the gate, and its own outputs.
 #include "actors/correct/correction_line.hpp"
-#include "actors/correct/releases.hpp"
+#include "actors/trigger/releases.hpp"
 #include "messages/pack_fields.hpp"
 #include "runtime/alerts/alert_book.hpp"
 #include "runtime/cluster/member/home.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/connectors/source_reader.hpp"
+#include "runtime/feed/open_source.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace tidegate::testing {

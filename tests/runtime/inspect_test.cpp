@@ -5,6 +5,7 @@
 #include "messages/failure.hpp"
 #include "messages/inquiries.hpp"
 #include "runtime/inspect/live_inspector.hpp"
+#include "runtime/inspect/state_inspector.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "tests/support/scratch_directory.hpp"

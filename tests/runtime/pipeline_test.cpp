@@ -3,9 +3,9 @@
 
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
-#include "runtime/pipeline/did_you_mean.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/warnings.hpp"
+#include "runtime/text/did_you_mean.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 using namespace tidegate;

@@ -7,8 +7,8 @@
 
 #include "messages/time_text.hpp"
 #include "runtime/cluster/agreement/definition.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate::cluster {
 namespace {

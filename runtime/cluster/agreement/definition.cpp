@@ -10,9 +10,9 @@
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/cluster/task.hpp"
-#include "runtime/finalize/plan.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate::cluster {
 namespace {

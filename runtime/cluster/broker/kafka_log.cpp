@@ -1,7 +1,7 @@
 #include "runtime/cluster/broker/kafka_log.hpp"
 
 #include "messages/log.hpp"
-#include "runtime/kafka/cursor.hpp"
+#include "runtime/connectors/kafka_cursor.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/outputs/destinations.hpp"
 

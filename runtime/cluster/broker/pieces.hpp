@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "runtime/cluster/task_log.hpp"
+#include "runtime/cluster/task/task_log.hpp"
 
 // An entry goes into a partition as pieces that each fit a message. A piece's key says who sent it, and which
 // of how many it is. One sender's pieces come in order, but other senders' may lie between them.

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "actors/inspect/wording.hpp"
 #include "messages/json_text.hpp"
-#include "runtime/console/terminal_text.hpp"
+#include "messages/wording.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 namespace tidegate::cluster {
 namespace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/cluster/task_log.hpp"
+#include "runtime/cluster/task/task_log.hpp"
 #include "storage/snapshot_store.hpp"
 
 namespace tidegate::cluster {

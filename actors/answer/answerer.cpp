@@ -1,4 +1,4 @@
-#include "actors/feature/answerer.hpp"
+#include "actors/answer/answerer.hpp"
 
 namespace tidegate {
 

@@ -1,11 +1,11 @@
-#include "runtime/console/terminal_text.hpp"
+#include "runtime/text/terminal_text.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "messages/json_text.hpp"
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 namespace tidegate {
 namespace {

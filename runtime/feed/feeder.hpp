@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "actors/gate.hpp"
+#include "runtime/feed/pacer.hpp"
 #include "runtime/formats/field_watch.hpp"
-#include "runtime/node/pacer.hpp"
 
 namespace tidegate {
 

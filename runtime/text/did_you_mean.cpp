@@ -1,4 +1,4 @@
-#include "runtime/pipeline/did_you_mean.hpp"
+#include "runtime/text/did_you_mean.hpp"
 
 #include <algorithm>
 #include <cctype>

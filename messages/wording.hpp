@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "messages/answers.hpp"
 
@@ -10,6 +11,8 @@ namespace tidegate {
 
 /// The user's characters of a key text, with `/` between its parts.
 std::string plain_text(std::string_view key);
+/// A key's parts as their own characters, with JSON's escapes taken out.
+std::vector<std::string> split_key(std::string_view key);
 /// The key text of one part.
 std::string key_text_of(std::string_view plain);
 /// A key without its slice.

@@ -1,4 +1,4 @@
-#include "runtime/pipeline/paths.hpp"
+#include "runtime/connectors/paths.hpp"
 
 #include <algorithm>
 

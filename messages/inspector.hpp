@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "messages/findings.hpp"
 #include "messages/inquiry.hpp"
 
@@ -16,9 +13,5 @@ class Inspector {
   /// what goes wrong is the findings' `fault`.
   virtual Findings ask(const Inquiry& inquiry, Duration patience) = 0;
 };
-
-/// Reads the last checkpoint in a state directory, and changes nothing there. Throws a Failure if it cannot.
-/// Call it before starting threads.
-std::unique_ptr<Inspector> inspect_state(const std::string& directory);
 
 }  // namespace tidegate

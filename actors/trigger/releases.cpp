@@ -1,4 +1,4 @@
-#include "actors/correct/releases.hpp"
+#include "actors/trigger/releases.hpp"
 
 #include <algorithm>
 #include <deque>

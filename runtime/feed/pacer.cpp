@@ -1,4 +1,4 @@
-#include "runtime/node/pacer.hpp"
+#include "runtime/feed/pacer.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "runtime/formats/utf8.hpp"
+#include "runtime/text/utf8.hpp"
 
 #include <simdjson.h>
 

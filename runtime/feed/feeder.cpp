@@ -1,9 +1,9 @@
-#include "runtime/node/feeder.hpp"
+#include "runtime/feed/feeder.hpp"
 
 #include <fmt/core.h>
-#include "messages/log.hpp"
 
 #include "messages/failure.hpp"
+#include "messages/log.hpp"
 
 namespace tidegate {
 

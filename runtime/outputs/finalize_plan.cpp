@@ -1,4 +1,4 @@
-#include "runtime/finalize/plan.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,7 @@
 
 #include "messages/reports.hpp"
 #include "messages/topology.hpp"
-#include "runtime/node/lane.hpp"
+#include "runtime/feed/lane.hpp"
 
 namespace tidegate {
 

@@ -1,4 +1,4 @@
-#include "runtime/kafka/cursor.hpp"
+#include "runtime/connectors/kafka_cursor.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "actors/inspect/wording.hpp"
+#include "messages/wording.hpp"
 
 #include <fmt/core.h>
 
@@ -14,6 +14,16 @@ std::string plain_text(std::string_view key) {
   std::string text(key);
   std::replace(text.begin(), text.end(), key_separator, '/');
   return text.find('\\') == std::string::npos ? text : unquote('"' + text + '"');
+}
+
+std::vector<std::string> split_key(std::string_view key) {
+  std::vector<std::string> parts;
+  for (std::size_t begin = 0; begin <= key.size();) {
+    const std::size_t end = std::min(key.find(key_separator, begin), key.size());
+    parts.push_back(unquote('"' + std::string(key.substr(begin, end - begin)) + '"'));
+    begin = end + 1;
+  }
+  return parts;
 }
 
 std::string key_text_of(std::string_view plain) {

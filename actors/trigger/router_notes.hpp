@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/inspect/rate.hpp"
+#include "actors/trigger/rate.hpp"
 #include "messages/topology.hpp"
 #include "messages/triggers.hpp"
 

@@ -1,4 +1,4 @@
-#include "actors/inspect/router_notes.hpp"
+#include "actors/trigger/router_notes.hpp"
 
 #include "messages/findings.hpp"
 #include "messages/keys.hpp"

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "messages/clock.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "runtime/feed/open_source.hpp"
 #include "runtime/outputs/disk.hpp"
 
 namespace tidegate {
