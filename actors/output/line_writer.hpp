@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "messages/bytes.hpp"
+
 namespace tidegate {
 
 /// Where the sink puts one output's lines.
@@ -10,6 +12,8 @@ class LineWriter {
   virtual ~LineWriter() = default;
   /// Takes whole lines, and may block. Throws a Failure that names the output.
   virtual void write(std::string_view lines) = 0;
+  /// The same, but one that has to keep the lines may move them away.
+  virtual void take(Bytes& lines) { write(lines.view()); }
 };
 
 }  // namespace tidegate

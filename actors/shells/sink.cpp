@@ -38,9 +38,17 @@ class Sink final : public Shell<SinkActor> {
   void flush() {
     if (gathered_.bytes.empty()) return;
     Lines lines = std::exchange(gathered_, {});
-    if (LineWriter* writer = outputs_[lines.output]) writer->write(lines.bytes.view());
-    wiring().board.remove_unwritten(lines.bytes.size());
-    if (Lookout* lookout = wiring().board.lookout()) lookout->keep(lines.output, std::move(lines.bytes));
+    const std::size_t size = lines.bytes.size();
+    Lookout* lookout = wiring().board.lookout();
+    if (LineWriter* writer = outputs_[lines.output]) {
+      if (lookout == nullptr) {
+        writer->take(lines.bytes);
+      } else {
+        writer->write(lines.bytes.view());
+      }
+    }
+    wiring().board.remove_unwritten(size);
+    if (lookout != nullptr) lookout->keep(lines.output, std::move(lines.bytes));
   }
 
   std::vector<LineWriter*> outputs_;

@@ -45,13 +45,19 @@ class ExactlyOnce final : public TopicOutputs {
 
   void write(std::size_t output, std::string_view lines) override {
     const std::scoped_lock lock(mutex_);
-    // Only a small part may grow, since growing copies it.
-    constexpr std::size_t small = std::size_t{16} << 10U;
-    if (open_.empty() || open_.back().output != output || open_.back().bytes.size() + lines.size() > small) {
+    if (open_.empty() || open_.back().output != output ||
+        open_.back().bytes.size() + lines.size() > small_part) {
       open_.push_back({output, {}});
     }
     open_.back().bytes.append(lines);
     open_bytes_ += lines.size();
+  }
+
+  void take(std::size_t output, Bytes& lines) override {
+    if (lines.size() <= small_part) return write(output, lines.view());
+    const std::scoped_lock lock(mutex_);
+    open_bytes_ += lines.size();
+    open_.push_back({output, std::move(lines)});
   }
 
   bool is_full() const override { return open_bytes_ > std::size_t{32} << 20U; }
@@ -77,6 +83,9 @@ class ExactlyOnce final : public TopicOutputs {
   }
 
  private:
+  /// Only a small part may grow, since growing copies it.
+  static constexpr std::size_t small_part = std::size_t{16} << 10U;
+
   void commit_one(StreamWrite write) {
     Snapshot snapshot;
     snapshot.push_back(std::move(write));

@@ -11,6 +11,7 @@ class TopicWriter final : public LineWriter {
  public:
   TopicWriter(TopicOutputs& outputs, std::size_t output) : outputs_(outputs), output_(output) {}
   void write(std::string_view lines) override { outputs_.write(output_, lines); }
+  void take(Bytes& lines) override { outputs_.take(output_, lines); }
 
  private:
   TopicOutputs& outputs_;

@@ -76,7 +76,8 @@ void Producer::send_in_waves(const std::vector<Lines>& parts) {
   std::size_t room = partition_bytes;
   bool brokers_answer = true;
   for (const Lines& part : parts) {
-    const auto partitions = static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
+    const auto partitions =
+        static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
     for (std::string_view rest = part.bytes.view(); !rest.empty();) {
       const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
       send_lines(part.output, rest.substr(0, size), Text::lent);

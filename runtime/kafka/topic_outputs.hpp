@@ -18,6 +18,8 @@ class TopicOutputs {
   virtual ~TopicOutputs() = default;
 
   virtual void write(std::size_t output, std::string_view lines) = 0;
+  /// The same, but it may move the lines away.
+  virtual void take(std::size_t output, Bytes& lines) { write(output, lines.view()); }
   /// So much waits for the next cut that no more should be read before it.
   virtual bool is_full() const { return false; }
   virtual void cut() = 0;

@@ -29,8 +29,9 @@ Transactions::Transactions(KafkaPlan plan, std::vector<std::string> topics, std:
 void Transactions::connect(Patience& patience) {
   // The brokers turn a transaction away until they have finished the last, which takes milliseconds.
   // A wave must not start to go out before it is whole; its end, or the commit, sends it at once.
-  producer_ = std::make_unique<Producer>(plan_, topics_, Settings{{"retry.backoff.ms", "20"}, {"linger.ms", "100"}},
-                                         Settings{{"transactional.id", id_}}, stop_requested_);
+  producer_ =
+      std::make_unique<Producer>(plan_, topics_, Settings{{"retry.backoff.ms", "20"}, {"linger.ms", "100"}},
+                                 Settings{{"transactional.id", id_}}, stop_requested_);
   producer_->client().await_topic(marker_topic_);
   finish("start transactions", rd_kafka_init_transactions, patience);
 }
