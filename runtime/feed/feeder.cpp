@@ -6,6 +6,13 @@
 #include "messages/log.hpp"
 
 namespace tidegate {
+namespace {
+
+void warn_of(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) log_warning("{}", warning);
+}
+
+}  // namespace
 
 Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& board, Feeding feeding)
     : topology_(topology),
@@ -137,14 +144,14 @@ void Feeder::read(Lane& lane) {
 
 void Feeder::watch_fields(const Lane& lane, const Chunk& chunk) {
   FieldWatch& watch = field_watches_[lane.source];
-  const auto warn = [](const std::vector<std::string>& warnings) {
-    for (const std::string& warning : warnings) log_warning("{}", warning);
-  };
-  warn(watch.look(chunk));
+  warn_of(watch.look(chunk));
   if (!watch.misses_fields()) return;
   const auto has_ended = [](const Lane* one) { return one == nullptr || one->state.ended; };
-  const bool is_time = !topology_.options.backfill && watch.has_seen_enough(clock_.now());
-  if (is_time || std::ranges::all_of(by_source_[lane.source], has_ended)) warn(watch.report_missing());
+  const GateOptions& options = topology_.options;
+  // A recording ends, however long its clock says that it takes.
+  const bool is_time =
+      !options.backfill && (options.recorded ? watch.has_seen_many() : watch.has_seen_enough(clock_.now()));
+  if (is_time || std::ranges::all_of(by_source_[lane.source], has_ended)) warn_of(watch.report_missing());
 }
 
 void Feeder::feed() {
@@ -227,6 +234,9 @@ void Feeder::set_paused(std::size_t source, bool paused) {
 
 void Feeder::end_all() {
   for (Lane& lane : lanes_) lane.state.ended = lane.has_news = true;
+  for (FieldWatch& watch : field_watches_) {
+    if (watch.misses_fields()) warn_of(watch.report_missing());
+  }
   announce();
 }
 

@@ -22,10 +22,11 @@ class FieldWatch {
   /// Returns warnings, each once.
   std::vector<std::string> look(const Chunk& chunk);
   bool misses_fields() const { return records_ > 0 && !missing_.empty(); }
+  bool has_seen_many() const { return records_ >= first_records; }
   /// For an input that does not end: whether it has read the first records, or was first asked a while ago.
   bool has_seen_enough(ArrivalTime now) {
     first_asked_ = std::min(first_asked_, now);
-    return records_ >= first_records || now >= first_asked_ + std::chrono::seconds{5};
+    return has_seen_many() || now >= first_asked_ + std::chrono::seconds{5};
   }
   /// The warnings about the fields that no record has had so far, each once.
   std::vector<std::string> report_missing();

@@ -138,6 +138,15 @@ def test_a_field_that_no_record_has_is_reported_with_the_nearest_name(gate):
     assert "`rare`" not in said
 
 
+def test_a_recording_is_read_to_its_end_before_a_field_counts_as_missing(gate):
+    arrivals = {f"sources.{name}.arrival": "t" for name in ("orders", "risks")}
+    gate.configure(arrivals | {"features.risk.values": ["scores", "rare"]})
+    gate.append("risks.jsonl", risk(1, 1), risk(100, 2), risk(200, 3) | {"rare": 1})
+    said = gate.replay("--out", "out").stderr
+    assert "has the field `scores`" in said
+    assert "`rare`" not in said
+
+
 def test_cut_off_or_damaged_compression_is_an_error(gate):
     packed = gzip.compress(CSV.encode())
     for data, message in ((packed[:-9], "cut off"), (packed[:-5] + b"x" + packed[-4:], "damaged")):
