@@ -10,9 +10,7 @@ namespace tidegate {
 
 /// How a pipeline is run. Only `from` and `to` can change a `complete` answer, by leaving it out.
 struct GateOptions {
-  static constexpr std::size_t usual_shards = 16;
-
-  std::size_t shards = usual_shards;
+  std::size_t shards = 16;    ///< A run chooses by its threads, and a state keeps its own.
   bool backfill = false;      ///< Every need waits as `complete`, without deadline or `max_lag`.
   bool recorded = false;      ///< Recorded traffic: there is never a backlog, and a restart stops the clock.
   bool durable = false;       ///< Changes are journalled for snapshots.

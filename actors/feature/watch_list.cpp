@@ -55,7 +55,8 @@ std::vector<NeedId> WatchList::take_notified() {
   std::vector<NeedId> ids;
   ids.reserve(notices_.size());
   for (std::size_t at = 0; at < notices_.size(); ++at) {
-    if (at + prefetch_distance < notices_.size()) by_notification_.prefetch(notices_[at + prefetch_distance].first);
+    if (at + prefetch_distance < notices_.size())
+      by_notification_.prefetch(notices_[at + prefetch_distance].first);
     const auto [name, time] = notices_[at];
     by_notification_.for_each(name, time - widest_shift_, time + widest_tolerance_, [&](NeedId id) {
       watches_.prefetch(id);

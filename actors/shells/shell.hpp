@@ -14,6 +14,7 @@
 #include "messages/interfaces.hpp"
 #include "messages/store_reads.hpp"
 #include "messages/topology.hpp"
+#include "storage/prefetch.hpp"
 
 namespace tidegate {
 
@@ -102,11 +103,8 @@ inline constexpr std::size_t actors_ahead = 3;
 
 /// A key that has waited has left the processor's caches, and a message touches most of it.
 inline void prefetch_actor(const TriggerKeyActor& key) {
-  constexpr std::size_t line = 64;
   const auto* block = reinterpret_cast<const char*>(caf::actor_cast<caf::actor_control_block*>(key));
-  if (block == nullptr) return;
-  for (std::size_t at = 0; at < line + sizeof(TriggerKeyActor::base); at += line)
-    __builtin_prefetch(block + at, 1);
+  if (block != nullptr) prefetch_all(std::span(block, CAF_CACHE_LINE_SIZE + sizeof(TriggerKeyActor::base)));
 }
 
 /// Sends a trigger key the event that says why its need was answered.

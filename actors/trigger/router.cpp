@@ -35,7 +35,8 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
   const auto need_index = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + need);
   const std::size_t shards = topology_.options.shards;
   constexpr std::size_t unused = ~std::size_t{0};
-  absl::InlinedVector<std::size_t, GateOptions::usual_shards> places(shards, unused);
+  constexpr std::size_t few_shards = 16;
+  absl::InlinedVector<std::size_t, few_shards> places(shards, unused);
   for (std::size_t index = 0; index < held.size(); ++index) {
     const Trigger& trigger = batch.triggers[index];
     const Lookup& lookup = held.lookup(index, need);
@@ -83,11 +84,13 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
     }
     if (answer.status != Status::unmet) take(entry, answer, batch.bytes[answer.values], now);
     if (slot.open == 0) {
-      const bool is_first = outbox_.decisions.empty();
+      Bytes& decisions = outbox_.decisions;
+      const bool had_none = decisions.empty();
       decide(entry, now);
+      if (!had_none || decisions.empty()) continue;
       // The batch's other answers are likely to end their triggers too.
       const auto left = static_cast<std::size_t>(&batch.answers.back() - &answer);
-      if (is_first) outbox_.decisions.room(std::min(left * outbox_.decisions.size() * 9 / 8, most_room));
+      decisions.room(std::min(left * decisions.size() * 9 / 8, most_room));
     } else if (!slot.keyed && slot.unreplied == 0) {
       hold(entry, now);
     }

@@ -115,8 +115,8 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   };
   NodeOptions how = node_options(options);
   how.gate.recorded = true;
-  // Every instant reaches every shard, and one thread gains nothing from many. State keeps the usual
-  // number, so that `run` can take it over.
+  // Every instant reaches every shard, and one thread gains nothing from many. With state they stay, so
+  // that `run` can take it over.
   if (options.state.empty()) how.gate.shards = 1;
   how.scheduling = {};
   how.feeding.paced = false;

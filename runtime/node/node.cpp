@@ -73,9 +73,8 @@ void Node::check_limit() {
   const Need& need = topology_->needs[feeder_->pacer().most_open_need()];
   throw Failure(fmt::format(
       "{} triggers are held, and `limits.held_triggers_hard` is {}: most wait for the need `{}` of `{}`. "
-      "Make the "
-      "watermark of `{}` move (`out_of_order`, or watermark records), shorten the `timeout`, or raise the "
-      "limit.",
+      "Make the watermark of `{}` move (`out_of_order`, or watermark records), shorten the `timeout`, or "
+      "raise the limit.",
       status.held, limit, need.plan->name, plan.triggers[need.trigger].name, plan.sources[need.source].name));
 }
 

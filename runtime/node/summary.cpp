@@ -70,7 +70,7 @@ std::string describe_progress(const Node& node) {
   for (const Lane& lane : feeder.lanes()) {
     consumed += lane.reader->consumed();
     available += lane.reader->available();
-    size_is_known &= lane.reader->descriptor() < 0;
+    size_is_known &= lane.reader->descriptor() < 0 && node.topology().plan.sources[lane.source].kafka.empty();
     if (!lane.done && lane.greatest.finite()) reached = std::min(reached, lane.greatest);
   }
   std::string text = size_is_known && available > 0 ? fmt::format("{}%  ", 100 * consumed / available) : "";
