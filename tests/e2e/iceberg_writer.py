@@ -23,7 +23,9 @@ catalog = load_catalog("lake", **json.loads(sys.argv[1]))
 def create(name, kind="timestamptz", by_hour=False, by_region=False, properties=None):
     catalog.create_namespace_if_not_exists(name.rpartition(".")[0])
     schema = pa.schema([("created", TYPES[kind]), ("region", pa.string())])
-    table = catalog.create_table(name, schema, properties=properties or {})
+    # PyIceberg's own retry would put a stale Rewrite on top of a newer append, and so drop that.
+    no_retries = {"commit.retry.num-retries": "0"}
+    table = catalog.create_table(name, schema, properties=no_retries | (properties or {}))
     if by_hour or by_region:
         with table.update_spec() as spec:
             if by_hour:

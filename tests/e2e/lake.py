@@ -17,8 +17,8 @@ CATALOG = f"http://127.0.0.1:{CATALOG_PORT}"
 PREFIX = "lake"
 S3 = {"endpoint": "http://127.0.0.1:18333", "access_key_id": "tidegate", "secret_access_key": "tidegate-test"}
 PROPERTY = "tidegate.finalization-watermark"
-# SeaweedFS compares a table's version and then writes it in two steps, so of two commits at once it can accept
-# both and keep one. Those that go through a Proxy take turns, which gives the atomic swap that Iceberg demands.
+# SeaweedFS compares a table's version and writes it in two steps, so of two commits at once it can accept
+# both and keep one. Those that go through a Proxy take turns, which gives the atomic swap of Iceberg's rules.
 COMMITTING = threading.Lock()
 
 
