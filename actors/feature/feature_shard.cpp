@@ -116,8 +116,9 @@ void FeatureShard::wake() {
   for (const Watch* watch : candidates) hashes_.push_back(watch->hash);
   store_.prefetch_notifications(hashes_);
   store_.history().prefetch(hashes_);
-  for (const Watch* watch : candidates) {
-    if (wake_if_met(*watch, std::nullopt)) watches_.remove(watch->id);
+  for (std::size_t at = 0; at < candidates.size(); ++at) {
+    if (at + prefetch_distance < candidates.size()) watches_.prefetch(*candidates[at + prefetch_distance]);
+    if (wake_if_met(*candidates[at], std::nullopt)) watches_.remove(candidates[at]->id);
   }
 }
 

@@ -31,7 +31,7 @@ class WatchList {
   std::size_t size() const { return watches_.size(); }
   bool awaits_notifications() const { return !by_notification_.empty(); }
 
-  /// Fetches the places that `add` is likely to need.
+  /// Fetches the places that `add` and `remove` are likely to need.
   void prefetch(const Watch& watch) const {
     watches_.prefetch(watch.id);
     by_notification_.prefetch(watch.hash);

@@ -73,15 +73,26 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
   }
 
   void flush(const Credit& credit) {
+    send_answers(credit);
     FeatureOutbox& outbox = shard_->outbox();
-    for (std::size_t router = 0; router < outbox.answers.size(); ++router) {
-      if (outbox.answers[router].answers.empty()) continue;
-      outbox.answers[router].credit = credit;
-      tell(wiring().routers[router], router, 0, std::exchange(outbox.answers[router], {}));
+    auto& scheduler = static_cast<Scheduler&>(system().scheduler());
+    for (std::span<Wakening> rest = outbox.wakenings; !rest.empty();) {
+      // The routers can start on these while the next are woken.
+      constexpr std::size_t most_at_once = 1024;
+      const auto some = rest.first(std::min(rest.size(), most_at_once));
+      pool_answers(outbox.answers, [&] { scheduler.run_receivers_here([&] { wake_keys(some); }); });
+      send_answers(credit);
+      rest = rest.subspan(some.size());
     }
-    if (!outbox.wakenings.empty()) {
-      static_cast<Scheduler&>(system().scheduler()).run_receivers_here([&] { wake_keys(outbox.wakenings); });
-      outbox.wakenings.clear();
+    outbox.wakenings.clear();
+  }
+
+  void send_answers(const Credit& credit) {
+    std::vector<AnswerBatch>& batches = shard_->outbox().answers;
+    for (std::size_t router = 0; router < batches.size(); ++router) {
+      if (batches[router].answers.empty()) continue;
+      batches[router].credit = credit;
+      tell(wiring().routers[router], router, 0, std::exchange(batches[router], {}));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/typed_event_based_actor.hpp>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -109,6 +110,10 @@ inline void prefetch_actor(const TriggerKeyActor& key) {
 
 /// Sends a trigger key the event that says why its need was answered.
 void wake_key(const TriggerKeyActor& key, Wakening wakening);
+
+/// Calls `wake`. The keys that it runs on this thread add their answers to the routers' `batches`, for the
+/// caller to send: a message from each would cost as much as waking it.
+void pool_answers(std::vector<AnswerBatch>& batches, const std::function<void()>& wake);
 
 class ChangeMerger;
 class FeatureShard;

@@ -1,3 +1,6 @@
+#include <absl/cleanup/cleanup.h>
+
+#include <caf/logger.hpp>
 #include <caf/send.hpp>
 #include <memory>
 
@@ -7,6 +10,8 @@
 
 namespace tidegate {
 namespace {
+
+thread_local std::vector<AnswerBatch>* answer_pool = nullptr;
 
 /// Has no members: CAF's part is just 1 KiB, and one more byte would cost each waiting key 256.
 class TriggerKey final : public Shell<TriggerKeyActor> {
@@ -18,18 +23,20 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
   Behavior make_behavior() override {
     auto owned = std::make_shared<Gatherer>(wiring().topology, wiring().board.lookout() != nullptr);
     Gatherer* const gatherer = owned.get();
-    return {[this, gatherer](IngestionEvent& event) { gather(*gatherer, event); },
-            [this, gatherer](WatermarkEvent& event) { gather(*gatherer, event); },
-            [this, gatherer](TimeoutEvent& event) { gather(*gatherer, event); },
+    return {[this, gatherer](const IngestionEvent& event) { gather(*gatherer, event); },
+            [this, gatherer](const WatermarkEvent& event) { gather(*gatherer, event); },
+            [this, gatherer](const TimeoutEvent& event) { gather(*gatherer, event); },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [owned = std::move(owned)](Hold hold) { owned->hold(hold); }};
   }
 
  private:
-  void gather(Gatherer& gatherer, Wakening& wakening) {
+  void gather(Gatherer& gatherer, const Wakening& wakening) {
     const std::size_t router = wakening.answer.id.router;
-    if (auto answers = gatherer.take(std::move(wakening)))
-      tell(wiring().routers[router], std::move(*answers));
+    if (answer_pool != nullptr) return gatherer.take(wakening, (*answer_pool)[router]);
+    AnswerBatch batch;
+    gatherer.take(wakening, batch);
+    if (!batch.answers.empty()) tell(wiring().routers[router], std::move(batch));
   }
 };
 
@@ -37,8 +44,16 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
 
 TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first) {
   TriggerKeyActor key = system.spawn<TriggerKey, shell_options>(&wiring);
+  // Spawning gives this thread CAF's logger, which then takes a lock twice for each actor that runs here.
+  caf::logger::set_current_actor_system(nullptr);
   if (Gatherer::needs_telling(first)) caf::anon_send(key, first);
   return key;
+}
+
+void pool_answers(std::vector<AnswerBatch>& batches, const std::function<void()>& wake) {
+  const absl::Cleanup reset = [] { answer_pool = nullptr; };
+  answer_pool = &batches;
+  wake();
 }
 
 }  // namespace tidegate

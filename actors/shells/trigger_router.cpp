@@ -32,7 +32,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
             },
             [this](const AnswerBatch& batch) {
               router_->answer(batch, wiring().clock.now());
-              // Woken keys answer one by one. A Flush behind them lets one write serve them all.
+              // Keys may answer one by one. A Flush behind them lets one write serve them all.
               if (batch.credit) return flush();
               if (!std::exchange(flushing_, true)) tell(caf::actor_cast<TriggerRouterActor>(this), Flush{});
             },
@@ -81,6 +81,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     outbox.asks.clear();
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
     const std::size_t most_spares = spares_in_all / wiring().routers.size();
+    for (const auto& [trigger, hash] : outbox.unholds) keys_[trigger].prefetch(hash);
     for (const auto& [trigger, hash] : outbox.unholds) {
       const auto key = keys_[trigger].find(hash);
       if (--key->second.held > 0) continue;

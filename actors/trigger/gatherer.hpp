@@ -2,8 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <optional>
-
 #include "messages/topology.hpp"
 #include "messages/waits.hpp"
 
@@ -21,21 +19,23 @@ class Gatherer {
     if (needs_telling(hold)) waiting_[hold.ticket].open = hold.open_needs;
   }
 
-  /// Returns the answers to hand to the router, if it is time to.
-  std::optional<AnswerBatch> take(Wakening wakening) {
+  /// Adds the answers that it is time to hand to the router to `out`.
+  void take(const Wakening& wakening, AnswerBatch& out) {
     const Answer& answer = wakening.answer;
     const auto found = waiting_.find(answer.id.ticket);
-    if (found == waiting_.end()) return AnswerBatch{{answer}, std::move(wakening.bytes)};
+    if (found == waiting_.end()) return out.add(answer, wakening.bytes);
     Waiting& trigger = found->second;
     trigger.gathered.add(answer, wakening.bytes);
-    if (--trigger.open == 0) return std::move(waiting_.extract(found).mapped().gathered);
+    --trigger.open;
     // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
     // One that a store has to complete goes too.
     const Need& need = topology_.needs[answer.id.need];
     const bool repeatable =
         answer.wait == Wait::complete && need.until == Until::complete && !need.reads_store;
-    if (repeatable && !eager_) return std::nullopt;
-    return std::exchange(trigger.gathered, {});
+    if (trigger.open > 0 && repeatable && !eager_) return;
+    const AnswerBatch gathered = std::exchange(trigger.gathered, {});
+    for (const Answer& one : gathered.answers) out.add(one, gathered.bytes);
+    if (trigger.open == 0) waiting_.erase(found);
   }
 
  private:
