@@ -128,6 +128,12 @@ def test_a_guess_or_a_skipped_value_is_never_silent(gate):
     assert '"$5", which is not a number' in said
 
 
+@pytest.mark.parametrize("key", ["bob ", " bob", " 17"])
+def test_spaces_around_a_key_are_reported(gate, key):
+    with_risks(gate, "risks.csv", CSV.replace("bob", key))
+    assert f'"user" has "{key}", whose spaces are kept' in gate.replay("--out", "out").stderr
+
+
 def test_a_field_that_no_record_has_is_reported_with_the_nearest_name(gate):
     gate.configure({"features.risk.values": ["scores", "rare"], "features.risk.key": "user.id"})
     rows = [{"t": t, "user": {"ids": 1}, "score": 1} for t in range(3000)]
