@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -14,6 +15,9 @@
 
 namespace tidegate {
 namespace {
+
+/// A read of this much is part of a backlog, so more is likely to follow.
+constexpr std::size_t large_read = std::size_t{256} << 10U;
 
 [[noreturn]] void fail(const std::string& path) {
   const int error = errno;
@@ -83,7 +87,18 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& o
     if (got > 0) done += static_cast<std::size_t>(got);
   }
   out.commit(room + done);
+  if (done >= large_read) fetch_ahead(offset + done);
   return done;
+}
+
+void InputFile::fetch_ahead(std::uint64_t offset) const {
+  constexpr std::uint64_t most_ahead = std::uint64_t{8} << 20U;
+  // Linux cuts one request down to what the disk takes at once.
+  constexpr std::uint64_t step = std::uint64_t{512} << 10U;
+  const std::uint64_t end = offset + std::min(offset, most_ahead);
+  if (fetched_to_ < offset || fetched_to_ > end) fetched_to_ = offset;
+  for (; fetched_to_ + step <= end; fetched_to_ += step)
+    ::posix_fadvise(descriptor_, static_cast<off_t>(fetched_to_), step, POSIX_FADV_WILLNEED);
 }
 
 Bytes InputFile::head(std::size_t count) const {

@@ -56,8 +56,13 @@ class InputFile {
  private:
   InputFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
 
+  /// The system's own read-ahead is too short for a disk that is also writing decisions, and while the feeder
+  /// waits for it, so does every actor.
+  void fetch_ahead(std::uint64_t offset) const;
+
   int descriptor_;
   std::string path_;
+  mutable std::uint64_t fetched_to_ = 0;  ///< A wrong value costs only time.
 };
 
 /// Lets the process open as many files as the system allows it.
