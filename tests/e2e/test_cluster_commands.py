@@ -25,6 +25,15 @@ class Launcher:
     def nodes(self):
         return json.loads(self.run("status", "--json").stdout)["nodes"]
 
+    def ready_nodes(self):
+        """On a busy machine, a node may be too slow for any one survey."""
+
+        def all_ready():
+            nodes = self.nodes()
+            return all(node["status"] == "ready" for node in nodes) and nodes
+
+        return eventually(all_ready, "every node to answer")
+
 
 @pytest.fixture
 def local(cluster):
@@ -36,11 +45,17 @@ def test_up_starts_what_is_missing_and_down_stops_only_nodes(cluster, local):
     assert "no cluster in" in local.run("status", status=2).stderr
     cluster.market.start()
     local.up("--nodes", "2", "--tasks", "4", "--cluster", cluster.name, "--checkpoint-every", "250ms")
-    first, second = local.nodes()
+    first, second = local.ready_nodes()
     assert (first["tasks"], second["tasks"]) == ([0, 1], [2, 3])
     assert all(get(node["address"], "/ready")[0] == 200 and node["lag"] >= 0 for node in (first, second))
-    remote = cluster.gate.spawn("cluster", "status", "--connect", second["address"]).finish().stdout.decode()
-    assert f"cluster {cluster.name}: ready" in remote and str(first["pid"]) in remote
+
+    def ready_from_afar():
+        said = (
+            cluster.gate.spawn("cluster", "status", "--connect", second["address"]).finish().stdout.decode()
+        )
+        return f"cluster {cluster.name}: ready" in said and said
+
+    assert str(first["pid"]) in eventually(ready_from_afar, "the second node to see both ready")
 
     os.kill(first["pid"], signal.SIGKILL)
     shutil.rmtree(first["state_dir"])
@@ -49,8 +64,8 @@ def test_up_starts_what_is_missing_and_down_stops_only_nodes(cluster, local):
     assert "features.card.window" in local.up(status=2).stderr
     cluster.configure()
     local.up("--nodes", "3")
-    nodes = local.nodes()
-    assert [(node["name"], node["status"]) for node in nodes] == [(f"node-{n}", "ready") for n in (1, 2, 3)]
+    nodes = local.ready_nodes()
+    assert [node["name"] for node in nodes] == [f"node-{n}" for n in (1, 2, 3)]
     assert nodes[1]["pid"] == second["pid"]
     cluster.await_flow()
 
