@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 #include <syslog.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <span>
 #include <thread>
 
 #include "messages/log.hpp"
+#include "messages/stop_request.hpp"
 #include "runtime/kafka/settings.hpp"
 
 namespace tidegate::kafka {
@@ -108,6 +110,11 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
   [[maybe_unused]] const rd_kafka_conf_t* taken = conf.release();
 }
 
+void Client::destroy(rd_kafka_t* handle) {
+  // Closing would wait for a commit, which is tried again for as long as the brokers are away.
+  rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
 void Client::log(int level, std::string_view facility, const char* text) {
   const std::string line = without_secrets(text);
   // Consumers and producers share one table of settings, and each remarks on the other's. After a crash,
@@ -195,9 +202,10 @@ bool Client::may_be_compacted(const std::string& topic) const {
 }
 
 void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {
-  const auto deadline =
+  auto deadline =
       Steady::now() + (plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s);
   while (const Code code = attempt()) {
+    if (is_stop_requested()) deadline = std::min(deadline, Steady::now() + longest_outage_at_stop);
     if (!is_permanent(code) && Steady::now() < deadline) {
       std::this_thread::sleep_for(20ms);
       continue;

@@ -22,6 +22,7 @@ using Code = rd_kafka_resp_err_t;
 
 /// How long work that cannot go on without the brokers waits for them.
 inline constexpr std::chrono::minutes longest_outage{5};
+inline constexpr std::chrono::seconds longest_outage_at_stop{5};
 
 template <auto Destroy>
 struct Destroyer {
@@ -83,19 +84,20 @@ class Client {
   bool may_be_compacted(const std::string& topic) const;
 
   /// Repeats `attempt` until it succeeds. Throws "cannot `what`" as a Failure if the error is permanent,
-  /// and as a Setback after `socket.timeout.ms` (by default 30 seconds).
+  /// and as a Setback after `socket.timeout.ms` (by default 30 seconds), or sooner if the process is to stop.
   void insist(const std::string& what, const std::function<Code()>& attempt) const;
   /// The number of partitions, once a broker that makes topics on demand has had time to.
   std::int32_t await_topic(const std::string& topic);
 
  private:
+  static void destroy(rd_kafka_t* handle);
   void log(int level, std::string_view facility, const char* text);
 
   KafkaPlan plan_;
   Role role_;
   mutable std::mutex complaint_mutex_;
   std::string complaint_;
-  Owned<rd_kafka_t, rd_kafka_destroy> handle_;
+  Owned<rd_kafka_t, destroy> handle_;
   std::mutex topics_mutex_;
   std::map<std::string, Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics_;
 };

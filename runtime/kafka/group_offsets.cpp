@@ -10,8 +10,8 @@ namespace {
 Client::Role member_of(const std::string& group) {
   Client::Role role = reader_role();
   role.fixed["group.id"] = group;
-  // Closing waits this long for a commit that has found no coordinator.
-  role.fixed["session.timeout.ms"] = "3000";
+  // The client lasts this much longer for a commit that has found no coordinator, or has had no reply.
+  role.fixed["session.timeout.ms"] = role.fixed["socket.timeout.ms"] = "3000";
   return role;
 }
 

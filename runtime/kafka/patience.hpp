@@ -15,8 +15,7 @@ class Patience {
   explicit Patience(const StopRequested& stop_requested) : stop_requested_(stop_requested) {}
 
   bool is_over() {
-    constexpr std::chrono::seconds when_stopping{5};
-    if (stop_requested_()) deadline_ = std::min(deadline_, Steady::now() + when_stopping);
+    if (stop_requested_()) deadline_ = std::min(deadline_, Steady::now() + longest_outage_at_stop);
     return Steady::now() >= deadline_;
   }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "messages/stop_request.hpp"
+
 namespace tidegate::kafka {
 namespace {
 
@@ -60,7 +62,8 @@ void TopicWatch::run(const std::stop_token& stop) {
   for (auto next_count = Steady::now() + count_every; !stop.stop_requested();) {
     std::unique_lock lock(mutex_);
     asked_.wait_for(lock, stop, look_every, [&] { return wanted_ || !to_rouse_.empty(); });
-    if (stop.stop_requested()) return;
+    // Sources close one by one, and each would wait out a request to brokers that are away.
+    if (stop.stop_requested() || (failing_ && is_stop_requested())) return;
     const std::uint64_t number = ++started_;
     const bool was_wanted = std::exchange(wanted_, false);
     const std::set<std::int32_t> to_rouse = std::exchange(to_rouse_, {});
@@ -73,7 +76,7 @@ void TopicWatch::run(const std::stop_token& stop) {
       std::vector<std::int64_t> ignored;
       fetcher_.list_offsets(topic_, *to_rouse.rbegin() + 1, RD_KAFKA_OFFSET_END, ignored);
     }
-    if (Steady::now() >= next_count && !stop.stop_requested()) {
+    if (answered && Steady::now() >= next_count && !stop.stop_requested()) {
       count_partitions();
       next_count = Steady::now() + count_every;
     }

@@ -4,6 +4,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
+#include "messages/stop_request.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
@@ -83,13 +84,13 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   RealDisk disk(!options.state.empty());
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
   environment.wake = [&] { waker.wake(); };
-  environment.stop_requested = Waker::stop_requested;
+  environment.stop_requested = is_stop_requested;
   auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
 
   Every checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
   UnsavedInput unsaved;
   Every glance(glance_interval);
-  for (node->step(); !node->has_ended() && !Waker::stop_requested(); node->step()) {
+  for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {
     const bool is_early = !options.state.empty() && unsaved.is_plenty(*node);
     if ((checkpoint.due() || is_early) && node->checkpoint()) unsaved.clear();
     if (glance.due()) {
@@ -109,7 +110,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   RealDisk disk(!options.state.empty());
   Recording recording(clock);
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
-  environment.stop_requested = Waker::stop_requested;
+  environment.stop_requested = is_stop_requested;
   environment.open_source = [&](const SourcePlan& source, ReadOptions reading) {
     return recording.open(source, std::move(reading));
   };
@@ -131,7 +132,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
 
   Every checkpoint(options.checkpoint_every);
   Every glance(glance_interval);
-  for (node->step(); !Waker::stop_requested(); node->step()) {
+  for (node->step(); !is_stop_requested(); node->step()) {
     const ArrivalTime next_arrival = recording.next_arrival();
     if (next_arrival == ArrivalTime::max() && node->feeder().status().next_deadline == ArrivalTime::max()) {
       node->end_sources();

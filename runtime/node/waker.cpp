@@ -9,16 +9,16 @@
 #include <csignal>
 
 #include "messages/failure.hpp"
+#include "messages/stop_request.hpp"
 
 namespace tidegate {
 namespace {
 
 std::atomic<int> event_to_signal = -1;
-std::atomic<bool> stopping = false;
 
-void request_stop(int /*signal*/) {
+void take_signal(int /*signal*/) {
   const int saved = errno;
-  stopping = true;
+  request_stop();
   ::eventfd_write(event_to_signal, 1);
   errno = saved;
 }
@@ -37,7 +37,7 @@ Waker::Waker(bool takes_signals)
   if (!event_) throw Failure("cannot make an event descriptor: too many open files");
   if (!takes_signals_) return;
   event_to_signal = event_.get();
-  handle_signals(request_stop);
+  handle_signals(take_signal);
 }
 
 Waker::~Waker() {
@@ -46,10 +46,6 @@ Waker::~Waker() {
 
 void Waker::wake() const {
   ::eventfd_write(event_.get(), 1);
-}
-
-bool Waker::stop_requested() {
-  return stopping;
 }
 
 std::vector<bool> Waker::wait(const std::vector<int>& descriptors, Duration longest) const {

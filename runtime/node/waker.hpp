@@ -10,8 +10,8 @@ namespace tidegate {
 /// Lets the driving thread sleep until there is input, news from an actor, or a request to stop.
 class Waker {
  public:
-  /// One in a process takes the signals. While it exists, the first SIGINT or SIGTERM only wakes it and sets
-  /// `stop_requested`; a second ends the process.
+  /// One in a process takes the signals. While it exists, the first SIGINT or SIGTERM only wakes it and calls
+  /// `request_stop`; a second ends the process.
   explicit Waker(bool takes_signals = true);
   Waker(const Waker&) = delete;
   Waker& operator=(const Waker&) = delete;
@@ -19,7 +19,6 @@ class Waker {
 
   /// Any thread may call it.
   void wake() const;
-  static bool stop_requested();
 
   /// Returns, for each descriptor, whether it is readable. Negative ones are passed over.
   std::vector<bool> wait(const std::vector<int>& descriptors, Duration longest) const;

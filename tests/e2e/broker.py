@@ -19,6 +19,7 @@ from driver import DEADLINE_SECONDS, ROOT, eventually
 HOST, PORT = "127.0.0.1", 19092
 CLIENT = {"bootstrap.servers": f"{HOST}:{PORT}", "log_level": 2, "reconnect.backoff.max.ms": 500}
 LOCK = Path(tempfile.gettempdir()) / "tidegate-broker.lock"
+API_KEYS = {"ListOffsets": 2, "OffsetCommit": 8, "AddOffsetsToTxn": 25, "EndTxn": 26}
 
 
 class Reader:
@@ -189,12 +190,12 @@ class Relay:
     reaches the broker, or before its reply comes back.
     """
 
-    END_TRANSACTION = struct.pack(">h", 26)
-
     def __init__(self):
         self.loses = None
         self.losses = 0
-        self._is_down = False
+        self.is_down = False
+        self._is_mute = False
+        self._last_request = None
         self._sockets = []
         self._listener = socket.create_server((HOST, 0))
         self._port = self._listener.getsockname()[1]
@@ -202,15 +203,21 @@ class Relay:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def go_down(self):
-        self._is_down = True
-        self._cut(*self._sockets)
+        self.is_down = True
+        if not self._is_mute:
+            self._cut(*self._sockets)
+
+    def go_down_at(self, request, mute=False):
+        """Just before the next such request would reach the broker. If `mute`, connections stay open."""
+        self._is_mute = mute
+        self._last_request = API_KEYS[request]
 
     def come_up(self):
-        self._is_down = False
+        self.is_down = False
 
     def close(self):
-        self.go_down()
-        self._cut(self._listener)
+        self.is_down = True
+        self._cut(self._listener, *self._sockets)
         for one in (self._listener, *self._sockets):
             one.close()
 
@@ -224,7 +231,7 @@ class Relay:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                if self._is_down:
+                if self.is_down and not self._is_mute:
                     client.close()
                     continue
                 server = socket.create_connection((HOST, PORT))
@@ -236,15 +243,22 @@ class Relay:
 
     def _pump(self, source, target, change, doomed):
         with contextlib.suppress(OSError), source.makefile("rb") as stream:
-            while len(size := stream.read(4)) == 4 and not self._is_down:
+            while len(size := stream.read(4)) == 4:
                 if (frame := change(stream.read(int.from_bytes(size)), doomed)) is None:
                     self.losses += 1
                     break
-                target.sendall(size + frame)
+                if not self.is_down:
+                    target.sendall(size + frame)
+                elif not self._is_mute:
+                    break
         self._cut(source, target)
 
     def _request(self, frame, doomed):
-        if frame.startswith(self.END_TRANSACTION):
+        kind = int.from_bytes(frame[:2])
+        if kind == self._last_request:
+            self._last_request = None
+            self.go_down()
+        if kind == API_KEYS["EndTxn"]:
             if self.loses == "commits":
                 return None
             if self.loses == "replies":

@@ -145,7 +145,7 @@ class Process:
         assert self.popen.returncode == status, self.stderr
         return self
 
-    def stop(self, how=signal.SIGTERM):
+    def stop(self, how=signal.SIGTERM, may_overrun=False):
         def catches_it():
             assert not self.ended, self.stderr
             return int(self.kernel_status("SigCgt"), 16) >> (how - 1) & 1
@@ -153,7 +153,10 @@ class Process:
         # What a test has waited for may be the work of an earlier process, with this one only starting.
         self.until(catches_it, "its signal handler")
         self.popen.send_signal(how)
-        return self.finish()
+        self.finish()
+        # A cluster's node ends itself when it overruns, which would otherwise hide a hang.
+        assert may_overrun or "this node ends as it is" not in self.stderr, self.stderr
+        return self
 
     def kill(self):
         """Whether the kill came before a clean end."""

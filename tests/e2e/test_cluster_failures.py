@@ -3,6 +3,8 @@
 import shutil
 import signal
 
+import pytest
+
 
 def start_three(cluster, **how):
     cluster.market.start()
@@ -113,7 +115,20 @@ def test_a_node_outlasts_lost_replies_and_the_brokers_absence(cluster):
     far.until(lambda: "has dropped this node" in far.stderr, "it to notice")
     relay.come_up()
     settle(cluster)
+    cluster.verify()
 
-    relay.go_down()
-    cluster.nodes.pop("b").process.stop()
+
+@pytest.mark.parametrize("mute", [False, True], ids=["refusing", "mute"])
+def test_a_node_stops_although_the_brokers_went_away_within_its_transaction(cluster, mute):
+    relay = cluster.broker.relay()
+    cluster.market.start()
+    cluster.start("a")
+    cluster.configure({"kafka.bootstrap.servers": relay.address})
+    cluster.start("b")
+    cluster.configure()
+    settle(cluster)
+    relay.go_down_at("AddOffsetsToTxn", mute)
+    cluster.until(lambda: relay.is_down, "a transaction")
+    cluster.nodes.pop("b").process.stop(may_overrun=True)
+    settle(cluster)
     cluster.verify()

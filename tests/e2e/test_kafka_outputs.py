@@ -298,3 +298,33 @@ def test_a_stop_during_an_outage_fails_and_the_next_run_writes_what_is_left(
     process.stop()
     written = all_ids(decisions)
     assert (written if delivery == "exactly_once" else sorted(set(written))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("mute", [False, True], ids=["refusing", "mute"])
+def test_a_stop_does_not_wait_for_offsets_that_the_group_never_takes(gate, broker, configure, mute):
+    relay = broker.relay()
+    decisions = configure({"kafka.bootstrap.servers": relay.address})
+    process = gate.start(*KEPT)
+    decide(gate, broker, decisions, "a")
+    process.until(lambda: broker.committed("risks") + broker.committed("orders") == [2, 1], "its offsets")
+    relay.go_down_at("OffsetCommit", mute)
+    broker.send("risks", watermark(2000))
+    process.until(lambda: relay.is_down, "the next offsets")
+    process.stop()
+    relay.come_up()
+    process = gate.start(*KEPT)
+    decide(gate, broker, decisions, "b")
+    process.stop()
+    assert all_ids(decisions) == ["a", "b"]
+
+
+def test_a_stop_cuts_short_the_wait_for_the_brokers_at_the_start(gate, broker, configure):
+    relay = broker.relay()
+    # Longer than this test waits, and than a transactional producer would allow.
+    patient = {"kafka.socket.timeout.ms": 300_000, "kafka.delivery": "at_least_once"}
+    configure({"kafka.bootstrap.servers": relay.address} | patient)
+    relay.go_down_at("ListOffsets")
+    process = gate.start(*KEPT)
+    process.until(lambda: relay.is_down, "its question")
+    process.popen.terminate()
+    assert "cannot list the offsets" in process.finish(1).stderr

@@ -45,7 +45,9 @@ Membership::Membership(const KafkaPlan& plan, const Names& names, const std::str
 Membership::~Membership() {
   const kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy> fault(
       rd_kafka_consumer_close_queue(client_.get(), events_.get()));
-  while (!fault && rd_kafka_consumer_closed(client_.get()) == 0) {
+  // By then the group has dropped this node anyway.
+  const auto deadline = Steady::now() + client_.duration("session.timeout.ms");
+  while (!fault && rd_kafka_consumer_closed(client_.get()) == 0 && Steady::now() < deadline) {
     const kafka::Event event(rd_kafka_queue_poll(events_.get(), 10));
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) rd_kafka_assign(client_.get(), nullptr);
   }

@@ -4,7 +4,9 @@
 
 #include "messages/log.hpp"
 #include "messages/pack_fields.hpp"
+#include "messages/stop_request.hpp"
 #include "runtime/cluster/member/member.hpp"
+#include "runtime/cluster/member/stop_deadline.hpp"
 #include "runtime/http/node_routes.hpp"
 #include "runtime/repair/route.hpp"
 
@@ -39,6 +41,7 @@ void join(const Plan& plan, const JoinOptions& options,
   allow_more_descriptors();
   Home home(options.run.state);
   const Waker signals;
+  const std::jthread deadline = enforce_stop_deadline();
   const std::unique_ptr<http::Server> server = listen();
   std::string address;
   std::optional<http::Routes> meanwhile;
@@ -56,7 +59,7 @@ void join(const Plan& plan, const JoinOptions& options,
   try {
     member.emplace(plan, options, home, address);
   } catch (const kafka::Setback&) {
-    if (Waker::stop_requested()) return;
+    if (is_stop_requested()) return;
     throw;
   }
   Survey survey(*member);

@@ -4,6 +4,7 @@
 
 #include "messages/log.hpp"
 #include "messages/pack_fields.hpp"
+#include "messages/stop_request.hpp"
 #include "runtime/node/loop.hpp"
 
 namespace tidegate::cluster {
@@ -14,7 +15,7 @@ using kafka::Steady;
 Member::Member(const Plan& plan, const JoinOptions& options, Home& home, const std::string& address)
     : home_(home),
       names_(options.cluster, plan.kafka),
-      directory_(plan, names_, options.tasks, Waker::stop_requested),
+      directory_(plan, names_, options.tasks, is_stop_requested),
       readers_(plan.kafka, names_),
       roster_(directory_.roster()) {
   const Definition& definition = directory_.definition();
@@ -63,7 +64,7 @@ Member::~Member() {
 
 void Member::run() {
   Every chores(10s);
-  while (!is_stopping_ && !Waker::stop_requested()) {
+  while (!is_stopping_ && !is_stop_requested()) {
     tend();
     for (const std::uint64_t task : self_.tasks) runners_[task].start(*shared_);
     if (!chores.due()) continue;
