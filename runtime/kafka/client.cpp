@@ -1,6 +1,7 @@
 #include "runtime/kafka/client.hpp"
 
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <syslog.h>
 
 #include <algorithm>
@@ -25,6 +26,17 @@ bool may_complain() {
   static std::atomic<Steady::time_point> next{};
   Steady::time_point due = next;
   return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
+}
+
+/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. Its threads
+/// inherit this slack, and so sleep past the timer. A producer keeps exact timers, for `linger.ms`.
+rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<char> fault) {
+  constexpr unsigned long slack_nanos = 1'000'000;
+  const auto own_slack = static_cast<unsigned long>(::prctl(PR_GET_TIMERSLACK));
+  if (type == RD_KAFKA_CONSUMER) ::prctl(PR_SET_TIMERSLACK, slack_nanos);
+  rd_kafka_t* handle = rd_kafka_new(type, conf, fault.data(), fault.size());
+  ::prctl(PR_SET_TIMERSLACK, own_slack);
+  return handle;
 }
 
 }  // namespace
@@ -104,7 +116,7 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
       static_cast<Client*>(self)->role_.on_delivery(*message);
     });
   }
-  handle_.reset(rd_kafka_new(role_.type, conf.get(), fault.data(), fault.size()));
+  handle_.reset(make_handle(role_.type, conf.get(), fault));
   if (!handle_) throw refuse();
   // The handle owns it now.
   [[maybe_unused]] const rd_kafka_conf_t* taken = conf.release();
