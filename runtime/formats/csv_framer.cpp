@@ -46,11 +46,8 @@ class CsvFramer final : public LineFramer {
 
   /// Returns false if more has to be seen first.
   bool skip_to_header(std::string_view input, std::size_t& at, bool last) {
-    std::string_view text = input.substr(at, framing_.record_bytes);
+    const std::string_view text = input.substr(at, framing_.record_bytes);
     const bool is_cut = text.size() == framing_.record_bytes;
-    // A line's cells can take many times its size, so one that runs past the limit is judged by its start.
-    constexpr std::size_t judged_bytes = std::size_t{64} << 10U;
-    if (is_cut) text = text.substr(0, text.rfind('\n') + 1 + judged_bytes);
     const auto header = find_csv_header(text, framing_.source, last || is_cut);
     const auto lines = std::ranges::count(text.substr(0, header.value_or(text.size())), '\n');
     if (!header && lines > 1 && !std::exchange(warned_of_header_, true)) {
@@ -113,7 +110,7 @@ class CsvFramer final : public LineFramer {
 
   /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
   bool joins_rows(std::string_view text) const {
-    if (!columns_ || row_.line_breaks == 0 || row_.cells.size() == width()) return false;
+    if (!columns_ || row_.line_breaks == 0 || row_.width == width()) return false;
     std::size_t cells = 1;
     for (std::size_t at = text.find('\n') + 1; at <= row_.end; ++at) {
       if (at == row_.end || text[at] == '\n') {
@@ -127,8 +124,10 @@ class CsvFramer final : public LineFramer {
 
   void take_row(std::string_view raw, Chunk& chunk) {
     const std::string_view text = is_utf8(raw) ? raw : recode(raw);
-    if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
-        raw != "\"\"") {
+    if (row_.width > CsvRow::most_cells) {
+      refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::most_cells) + " cells");
+    } else if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
+               raw != "\"\"") {
       ++state_.next;
     } else if (text.empty()) {
       refuse(chunk, raw, "the text is not UTF-8; if it has another encoding, set the source's `encoding`");
@@ -136,10 +135,10 @@ class CsvFramer final : public LineFramer {
       columns_.emplace(framing_, row_, delimiter_);
       state_.header = text;
       ++state_.next;
-    } else if (row_.cells.size() != width()) {
+    } else if (row_.width != width()) {
       refuse(chunk, raw,
              "the header has " + std::to_string(width()) + " cells, but this row has " +
-                 std::to_string(row_.cells.size()));
+                 std::to_string(row_.width));
     } else {
       const std::size_t begin = chunk.bytes.size();
       if (const std::string fault = columns_->append(row_, chunk.bytes); !fault.empty())

@@ -45,7 +45,10 @@ std::string CsvRow::Cell::unescaped() const {
 
 CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t columns, bool last) {
   cells.clear();
-  line_breaks = 0;
+  width = line_breaks = 0;
+  const auto add = [&](Cell cell) {
+    if (++width <= most_cells) cells.push_back(cell);
+  };
   for (std::size_t at = 0;; ++at) {
     const auto skip_spaces = [&] {
       while (skips_spaces && at < text.size() && text[at] == ' ') ++at;
@@ -60,7 +63,7 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
         line_breaks += static_cast<std::size_t>(std::count(inside.begin(), inside.end(), '\n'));
       }
       if (close == std::string_view::npos) return last ? Outcome::unclosed_quote : Outcome::unfinished;
-      cells.push_back({inside, inside.find('"') != std::string_view::npos});
+      add({inside, inside.find('"') != std::string_view::npos});
       at = close + 1;
       skip_spaces();
       std::size_t past = at;
@@ -69,9 +72,9 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
     } else {
       while (at < text.size() && text[at] != delimiter && text[at] != '\n' && text[at] != '"') ++at;
       const bool ends_line = at == text.size() || text[at] == '\n';
-      const std::string_view cell = text.substr(begin, at - begin);
-      cells.push_back({ends_line ? without_returns(cell) : cell});
-      if (skips_spaces) cells.back().text = trimmed(cells.back().text, " ");
+      std::string_view cell = text.substr(begin, at - begin);
+      if (ends_line) cell = without_returns(cell);
+      add({skips_spaces ? trimmed(cell, " ") : cell});
     }
     end = at;
     if (at == text.size()) return last ? Outcome::whole : Outcome::unfinished;

@@ -29,6 +29,33 @@ def test_a_record_of_a_gigabyte_is_rejected_in_little_memory(gate, name):
     assert "limits.record_bytes" in gate.records("rejects")[0]["reason"]
 
 
+@unless_sanitized("it measures memory")
+def test_a_row_of_millions_of_cells_is_rejected_in_little_memory(gate):
+    gate.append_bytes("risks.csv", b"t,user,score\n" + b"," * 16_000_000 + b"9\n1,ann,7\n9,bob,0\n")
+    gate.append("orders.jsonl", order("a", 2))
+    gate.configure({"sources.risks.path": "risks.csv", "sources.risks.follow": False})
+    process = gate.start()
+    gate.decision("a")
+    assert int(process.kernel_status("VmHWM")) < 300 * 1024
+    process.stop()
+    assert [outcome(decision) for decision in gate.records()] == [complete(7)]
+    assert [reject["reason"] for reject in gate.records("rejects")] == ["the line has more than 100000 cells"]
+
+
+@pytest.mark.parametrize(("cells", "status"), [(100_000, 0), (100_001, 1)])
+def test_a_header_may_have_a_hundred_thousand_cells(gate, cells, status):
+    gate.append_bytes(
+        "risks.csv", b"".join(line + b"," * (cells - 3) + b"\n" for line in (b"t,user,score", b"1,ann,7"))
+    )
+    gate.append("orders.jsonl", order("a", 2))
+    gate.configure({"sources.risks.path": "risks.csv"})
+    process = gate.replay("--out", "out", status=status)
+    if status:
+        assert "risks.csv: cannot use the CSV header: the line has more than 100000 cells" in process.stderr
+    else:
+        assert [outcome(decision) for decision in gate.records()] == [complete(7)]
+
+
 def test_a_key_over_the_limit_is_rejected(gate):
     gate.append("orders.jsonl", order("long", 1, "k" * 70_000), order("short", 1, "k" * 60_000))
     gate.replay("--out", "out")
