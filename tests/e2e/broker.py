@@ -68,7 +68,7 @@ class Reader:
 class Broker:
     """Gives each test topics of its own: `orders` stands for a name that no other test has."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, prefix=None):
         self._stack = stack
         self._lock = stack.enter_context(LOCK.open("w"))
         fcntl.flock(self._lock, fcntl.LOCK_SH)
@@ -76,7 +76,7 @@ class Broker:
             socket.create_connection((HOST, PORT)).close()
         except OSError:
             pytest.skip("there is no Kafka broker: run scripts/services start")
-        self._prefix = uuid.uuid4().hex[:12]
+        self._prefix = prefix or uuid.uuid4().hex[:12]
         self._partitions = {}
         self.admin = AdminClient(CLIENT)
         self._producer = self.producer()
@@ -111,8 +111,21 @@ class Broker:
         self.admin.delete_topics([self.name(topic)])[self.name(topic)].result()
         self.create(topic, self._partitions[topic], config)
 
-    def delete_before(self, topic, offset):
-        for future in self.admin.delete_records([TopicPartition(self.name(topic), 0, offset)]).values():
+    def topics(self):
+        """The number of partitions of each topic of this test, whoever made it."""
+        own = self.name("")
+        found = self.admin.list_topics(timeout=DEADLINE_SECONDS).topics
+        return {name.removeprefix(own): len(found[name].partitions) for name in found if name.startswith(own)}
+
+    def delete_topics(self):
+        if own := [self.name(topic) for topic in self.topics()]:
+            for deletion in self.admin.delete_topics(own).values():
+                deletion.result()
+
+    def delete_before(self, topic, offset, partition=0):
+        for future in self.admin.delete_records(
+            [TopicPartition(self.name(topic), partition, offset)]
+        ).values():
             future.result()
 
     def send(self, topic, *records, partition=0, producer=None, **options):

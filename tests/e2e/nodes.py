@@ -197,10 +197,7 @@ class Cluster:
 
     def _delete_topics(self):
         self.gate.__exit__()
-        admin = self.broker.admin
-        own = [name for name in admin.list_topics().topics if name.startswith(self.broker.name(""))]
-        for deletion in admin.delete_topics(own).values():
-            deletion.result()
+        self.broker.delete_topics()
 
     def configure(self, changes=None):
         self.gate.configure(pipeline(self.broker) | (changes or {}))
