@@ -122,10 +122,8 @@ class Broker:
             for deletion in self.admin.delete_topics(own).values():
                 deletion.result()
 
-    def delete_before(self, topic, offset, partition=0):
-        for future in self.admin.delete_records(
-            [TopicPartition(self.name(topic), partition, offset)]
-        ).values():
+    def delete_before(self, topic, offset):
+        for future in self.admin.delete_records([TopicPartition(self.name(topic), 0, offset)]).values():
             future.result()
 
     def send(self, topic, *records, partition=0, producer=None, **options):

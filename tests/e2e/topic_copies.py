@@ -1,17 +1,19 @@
-"""Copies of topics that can be put back with every record at its offset, as saved cursors need."""
+"""Copies of untrimmed topics, which can be put back with every record at its offset, as saved cursors need."""
 
 import base64
 import contextlib
 import itertools
 
 from broker import CLIENT
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 from driver import DEADLINE_SECONDS, eventually
 
 
-def offset(broker, topic, partition, which):
-    [answer] = broker.admin.list_offsets({TopicPartition(broker.name(topic), partition): which}).values()
+def end_of(broker, topic, partition):
+    [answer] = broker.admin.list_offsets(
+        {TopicPartition(broker.name(topic), partition): OffsetSpec.latest()}
+    ).values()
     return answer.result().offset
 
 
@@ -20,14 +22,9 @@ def copy_partition(broker, topic, partition):
         return data and base64.b64encode(data).decode()
 
     records = []
-    settings = {
-        "group.id": broker.name("copier"),
-        "enable.partition.eof": True,
-        "auto.offset.reset": "earliest",
-    }
-    first = offset(broker, topic, partition, OffsetSpec.earliest())
+    settings = {"group.id": broker.name("copier"), "enable.partition.eof": True, "auto.offset.reset": "error"}
     with contextlib.closing(Consumer(CLIENT | settings)) as consumer:
-        consumer.assign([TopicPartition(broker.name(topic), partition, first)])
+        consumer.assign([TopicPartition(broker.name(topic), partition, 0)])
         while not (message := consumer.poll(DEADLINE_SECONDS)).error():
             records.append(
                 {
@@ -37,8 +34,9 @@ def copy_partition(broker, topic, partition):
                     "value": text(message.value()),
                 }
             )
-    end = offset(broker, topic, partition, OffsetSpec.latest())
-    return {"topic": topic, "partition": partition, "first": first, "end": end, "records": records}
+    assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
+    end = end_of(broker, topic, partition)
+    return {"topic": topic, "partition": partition, "end": end, "records": records}
 
 
 def copy_topics(broker):
@@ -49,7 +47,7 @@ def copy_topics(broker):
     ]
 
 
-def restore_partition(broker, writer, topic, partition, first, end, records):
+def restore_partition(broker, writer, topic, partition, end, records):
     """Offsets without a record are taken up as they were: by a transaction's end, and by aborted records."""
 
     def send(record, producer=None):
@@ -59,8 +57,7 @@ def restore_partition(broker, writer, topic, partition, first, end, records):
         )
 
     filler = {"key": None, "value": None, "timestamp": 0}
-    trimmed = [filler | {"offset": place} for place in range(first)]
-    for record, following in itertools.pairwise([*trimmed, *records, {"offset": end}]):
+    for record, following in itertools.pairwise([*records, {"offset": end}]):
         gap = following["offset"] - record["offset"] - 1
         if gap != 1:
             send(record)
@@ -71,18 +68,15 @@ def restore_partition(broker, writer, topic, partition, first, end, records):
             send(one, writer)
         (writer.commit_transaction if gap == 1 else writer.abort_transaction)(DEADLINE_SECONDS)
         eventually(
-            lambda wanted=following["offset"]: (
-                offset(broker, topic, partition, OffsetSpec.latest()) == wanted
-            ),
+            lambda wanted=following["offset"]: end_of(broker, topic, partition) == wanted,
             "the transaction's end",
         )
-    broker.delete_before(topic, first, partition)
 
 
 def restore_topics(broker, partitions):
     writer = broker.transaction()
     writer.abort_transaction(DEADLINE_SECONDS)
     for topic, own in itertools.groupby(partitions, lambda partition: partition["topic"]):
-        broker.create(topic, len(list(own)), {"retention.ms": "-1"})
+        broker.create(topic, len(list(own)))
     for partition in partitions:
         restore_partition(broker, writer, **partition)
