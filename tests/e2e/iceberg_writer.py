@@ -1,10 +1,12 @@
 """Another engine: changes Iceberg tables with PyIceberg, by one JSON command on each line of its input."""
 
+import functools
 import json
 import sys
 from datetime import UTC, datetime
 
 import pyarrow as pa
+import pyarrow.fs
 from pyiceberg.catalog import load_catalog
 from pyiceberg.exceptions import CommitFailedException, CommitStateUnknownException
 from pyiceberg.table.snapshots import Operation
@@ -17,6 +19,8 @@ TYPES = {
     "date": pa.date32(),
     "long": pa.int64(),
 }
+# Each file then goes up in one request. SeaweedFS 4.18 can lose a multipart upload as it clears empty folders.
+pyarrow.fs.S3FileSystem = functools.partial(pyarrow.fs.S3FileSystem, allow_delayed_open=True)
 catalog = load_catalog("lake", **json.loads(sys.argv[1]))
 
 
