@@ -28,8 +28,8 @@ bool may_complain() {
   return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
 }
 
-/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. Its threads
-/// inherit this slack, and so sleep past the timer. A producer keeps exact timers, for `linger.ms`.
+/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. Its
+/// threads inherit this slack, and so sleep past the timer. A producer keeps exact timers, for `linger.ms`.
 rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<char> fault) {
   constexpr unsigned long slack_nanos = 1'000'000;
   const auto own_slack = static_cast<unsigned long>(::prctl(PR_GET_TIMERSLACK));
