@@ -19,7 +19,7 @@ TYPES = {
     "date": pa.date32(),
     "long": pa.int64(),
 }
-# Each file then goes up in one request. SeaweedFS 4.18 can lose a multipart upload as it clears empty folders.
+# A file then goes up in one request. SeaweedFS 4.18 can lose a multipart upload as it clears empty folders.
 pyarrow.fs.S3FileSystem = functools.partial(pyarrow.fs.S3FileSystem, allow_delayed_open=True)
 catalog = load_catalog("lake", **json.loads(sys.argv[1]))
 

@@ -1,4 +1,4 @@
-"""Copies of untrimmed topics, which can be put back with every record at its offset, as saved cursors need."""
+"""Copies of untrimmed topics. They are put back with every record at its offset, as saved cursors need."""
 
 import base64
 import contextlib
