@@ -4,7 +4,6 @@
 #include <sys/prctl.h>
 #include <syslog.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <span>
@@ -12,6 +11,7 @@
 
 #include "messages/log.hpp"
 #include "messages/stop_request.hpp"
+#include "runtime/kafka/patience.hpp"
 #include "runtime/kafka/settings.hpp"
 
 namespace tidegate::kafka {
@@ -214,11 +214,11 @@ bool Client::may_be_compacted(const std::string& topic) const {
 }
 
 void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {
-  auto deadline =
-      Steady::now() + (plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s);
+  const StopRequested stop_requested = is_stop_requested;
+  Patience patience(stop_requested,
+                    plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s);
   while (const Code code = attempt()) {
-    if (is_stop_requested()) deadline = std::min(deadline, Steady::now() + longest_outage_at_stop);
-    if (!is_permanent(code) && Steady::now() < deadline) {
+    if (!is_permanent(code) && !patience.is_over()) {
       std::this_thread::sleep_for(20ms);
       continue;
     }

@@ -22,7 +22,6 @@ using Code = rd_kafka_resp_err_t;
 
 /// How long work that cannot go on without the brokers waits for them.
 inline constexpr std::chrono::minutes longest_outage{5};
-inline constexpr std::chrono::seconds longest_outage_at_stop{5};
 
 template <auto Destroy>
 struct Destroyer {
