@@ -110,7 +110,7 @@ class CsvFramer final : public LineFramer {
 
   /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
   bool joins_rows(std::string_view text) const {
-    if (!columns_ || row_.line_breaks == 0 || row_.width == width()) return false;
+    if (!columns_ || row_.line_breaks == 0 || row_.cells.size() == width()) return false;
     std::size_t cells = 1;
     for (std::size_t at = text.find('\n') + 1; at <= row_.end; ++at) {
       if (at == row_.end || text[at] == '\n') {
@@ -124,7 +124,7 @@ class CsvFramer final : public LineFramer {
 
   void take_row(std::string_view raw, Chunk& chunk) {
     const std::string_view text = is_utf8(raw) ? raw : recode(raw);
-    if (row_.width > CsvRow::most_cells) {
+    if (row_.cells.size() > CsvRow::most_cells) {
       refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::most_cells) + " cells");
     } else if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
                raw != "\"\"") {
@@ -135,10 +135,10 @@ class CsvFramer final : public LineFramer {
       columns_.emplace(framing_, row_, delimiter_);
       state_.header = text;
       ++state_.next;
-    } else if (row_.width != width()) {
+    } else if (row_.cells.size() != width()) {
       refuse(chunk, raw,
              "the header has " + std::to_string(width()) + " cells, but this row has " +
-                 std::to_string(row_.width));
+                 std::to_string(row_.cells.size()));
     } else {
       const std::size_t begin = chunk.bytes.size();
       if (const std::string fault = columns_->append(row_, chunk.bytes); !fault.empty())

@@ -45,9 +45,9 @@ std::string CsvRow::Cell::unescaped() const {
 
 CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t columns, bool last) {
   cells.clear();
-  width = line_breaks = 0;
+  line_breaks = 0;
   const auto add = [&](Cell cell) {
-    if (++width <= most_cells) cells.push_back(cell);
+    if (cells.size() <= most_cells) cells.push_back(cell);
   };
   for (std::size_t at = 0;; ++at) {
     const auto skip_spaces = [&] {

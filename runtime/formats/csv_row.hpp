@@ -12,7 +12,7 @@ namespace tidegate {
 struct CsvRow {
   enum class Outcome : std::uint8_t { whole, unfinished, stray_quote, unclosed_quote };
 
-  /// A cell takes many times the room of its delimiter, so those after so many are only counted.
+  /// A cell takes many times the room of its delimiter, so a wider row keeps only one cell more than this.
   static constexpr std::size_t most_cells = 100'000;
 
   struct Cell {
@@ -28,7 +28,6 @@ struct CsvRow {
 
   bool skips_spaces = false;  ///< Around cells, outside their quotes.
   std::vector<Cell> cells;
-  std::size_t width = 0;        ///< How many cells it has, kept or not.
   std::size_t end = 0;          ///< Of a whole row: where its final line feed is, or the text's size.
   std::size_t line_breaks = 0;  ///< Inside its quoted cells.
 };
