@@ -40,6 +40,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
       ->type_name("DURATION");
   command.add_flag("--allow-state-loss", options.allow_state_loss,
                    "Start even if saved state or held triggers are dropped");
+  command.add_flag("--overwrite", options.overwrite, "Replace output that the state does not account for");
   command.add_flag("--skip-gaps", options.skip_gaps,
                    "Start even if a topic has lost records that were not read yet");
   command.add_option("--threads", options.threads, "Worker threads (default: one for each core)")

@@ -30,6 +30,7 @@ class Finalizer {
     bool allow_loss = false;
     bool follow = false;
     bool write_live = false;  ///< Without it no catalog is used.
+    bool overwrite = false;
   };
 
   /// Tells `gate` which lines the partitioned outputs already hold, as `open_outputs` does for files, and

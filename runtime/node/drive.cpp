@@ -22,6 +22,7 @@ std::size_t usable_cores() {
 NodeOptions node_options(const RunOptions& options) {
   NodeOptions node{.state = options.state,
                    .allow_state_loss = options.allow_state_loss,
+                   .overwrite = options.overwrite,
                    .skip_gaps = options.skip_gaps,
                    .write_live = options.write_live};
   node.inspector = options.inspector;

@@ -19,6 +19,7 @@ class RepairDesk;
 struct RunOptions {
   std::string state;  ///< Empty to keep nothing.
   bool allow_state_loss = false;
+  bool overwrite = false;  ///< Output that the state does not account for may be replaced.
   bool skip_gaps = false;
   bool write_live = false;  ///< Outputs go to their topics, and offsets to the group.
   Duration checkpoint_every = std::chrono::seconds{1};

@@ -29,6 +29,7 @@ struct NodeOptions {
   bool follow = false;
   std::string state;  ///< The directory; empty to keep nothing.
   bool allow_state_loss = false;
+  bool overwrite = false;
   bool skip_gaps = false;
   bool write_live = false;  ///< Without it nothing goes to a topic or a store.
   bool compact_at_stop = false;

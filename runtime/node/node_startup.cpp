@@ -27,8 +27,12 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   open_state(std::move(plan), startup);
   const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
   const auto open_files = [&] {
-    const Finalizer::Start start{saved != nullptr ? store_.get() : nullptr, saved, options_.allow_state_loss,
-                                 options_.follow, options_.write_live};
+    const Finalizer::Start start{saved != nullptr ? store_.get() : nullptr,
+                                 saved,
+                                 options_.allow_state_loss,
+                                 options_.follow,
+                                 options_.write_live,
+                                 options_.overwrite};
     finalizer_ = std::make_unique<Finalizer>(*topology_, environment_, start, startup.gate);
     if (options_.gate.task) return outputs_.resize(destinations_of(topology_->plan).size());
     outputs_ = open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss,

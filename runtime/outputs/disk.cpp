@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <atomic>
@@ -64,6 +65,18 @@ class RealFile final : public OutputFile {
 
   void sync() override {
     if (stored_ && unsynced_.exchange(false) && ::fdatasync(file_.get()) != 0) fail("sync");
+  }
+
+  bool try_lock() override {
+    if (!stored_ || ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK) fail("lock");
+    return false;
+  }
+
+  bool is_linked() const override {
+    struct stat status {};
+    if (::fstat(file_.get(), &status) != 0) fail("look at");
+    return !stored_ || status.st_nlink > 0;
   }
 
  private:

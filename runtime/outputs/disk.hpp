@@ -20,6 +20,10 @@ class OutputFile : public LineWriter {
   virtual void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const = 0;
   virtual void truncate(std::uint64_t size) = 0;
   virtual void sync() = 0;
+  /// Keeps other writers from the file until it is closed. Returns false if one has it already.
+  virtual bool try_lock() { return true; }
+  /// False once the file has been deleted, so that no reader will see what is written to it.
+  virtual bool is_linked() const { return true; }
 };
 
 /// An output that, like a pipe, only takes lines.
