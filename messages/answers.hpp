@@ -36,6 +36,7 @@ struct Ask {
   EventTime time;  ///< The trigger's.
   Span key;
   Span match;
+  Position own_position;  ///< The trigger's, if late rows up to there in its own partition can matter.
 };
 
 /// Asks of one need, from one router to one feature partition.

@@ -27,8 +27,10 @@ struct Frame {
   Span reason;    ///< Not empty if the reader could not make JSON of the record.
   Span envelope;  ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
   Change change = Change::unstated;
-  ArrivalTime appended;  ///< When a broker took the record, if it says so.
-  EventTime time;        ///< The format's own time, for a source that names no time field.
+  bool compacted = false;  ///< Compaction may have removed records before it, in favour of this one.
+  ArrivalTime appended;    ///< When a broker took the record, if it says so.
+  EventTime time;          ///< The format's own time, for a source that names no time field.
+  ArrivalTime timestamp;   ///< A Kafka message's, whether its producer or the broker set it.
 };
 
 /// Consecutive whole records of one partition.

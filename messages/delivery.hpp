@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,12 +17,18 @@ struct RecordCounts {
   std::uint64_t late = 0;
   std::uint64_t rejected = 0;
   std::uint64_t duplicates = 0;
+  /// The most by which a record trailed the greatest time before it in its partition and slice.
+  Duration greatest_disorder{0};
+  /// The features, and after them the triggers, whose `where` a record has passed, by their numbers.
+  std::set<std::size_t> matched_filters;
 
   RecordCounts& operator+=(const RecordCounts& more) {
     used += more.used;
     late += more.late;
     rejected += more.rejected;
     duplicates += more.duplicates;
+    greatest_disorder = std::max(greatest_disorder, more.greatest_disorder);
+    matched_filters.insert(more.matched_filters.begin(), more.matched_filters.end());
     return *this;
   }
 };

@@ -64,6 +64,12 @@ struct NamedField {
   Use use = Use::value;
 };
 
+/// How a source without a trigger's `dedup` knows a record that was sent again.
+struct SourceDedup {
+  std::string id;
+  Duration within{0};
+};
+
 struct SourcePlan {
   std::string name;
   std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
@@ -82,6 +88,10 @@ struct SourcePlan {
   std::vector<std::string> primary_key;
   std::string arrival;
   EventTime complete_from = EventTime::min();
+  bool accepts_start =
+      false;  ///< `complete_from = "start"`: what the log has lost makes no answer `partial`.
+  EventTime complete_until = EventTime::max();
+  std::optional<SourceDedup> dedup;
   bool follow = true;
   DebeziumRules debezium;
   TextRules text;

@@ -3,10 +3,29 @@
 #include <algorithm>
 
 namespace tidegate {
+namespace {
+
+/// A partition that is read again for one feature tells all features what its log has lost since. Those that
+/// have the rows from the first reading are not concerned.
+void advance_extent(Progress& known, const Progress& update) {
+  LogExtent extent = update.extent;
+  const bool lacks_records = known.position == Position{} || extent.gap == LogGap::unread ||
+                             known.extent.complete_from == EventTime::max();
+  if (!lacks_records || extent.complete_from == EventTime::min())
+    extent.complete_from = known.extent.complete_from;
+  if (update.position <= known.position) {
+    extent.compacted_from = EventTime::max();
+    extent.compacted_until = EventTime::min();
+  }
+  known.extent.advance(extent);
+}
+
+}  // namespace
 
 void SourceProgress::advance(const Progress& update) {
   while (partitions_.size() <= update.partition) partitions_.push_back({.partition = partitions_.size()});
   Progress& known = partitions_[update.partition];
+  advance_extent(known, update);
   known.position = std::max(known.position, update.position);
   known.watermarks.advance(update.watermarks);
   if (keeps_seen_) known.seen.advance(update.seen);
@@ -17,6 +36,9 @@ void SourceProgress::advance(const Progress& update) {
 const SourceProgress::Totals& SourceProgress::sum_up() const {
   Totals totals{ArrivalTime::max(), ArrivalTime::max(), true};
   for (const Progress& partition : partitions_) {
+    const EventTime complete_from = std::max(totals.extent.complete_from, partition.extent.complete_from);
+    totals.extent.advance(partition.extent);
+    totals.extent.complete_from = complete_from;
     const ReaderState& reader = partition.reader;
     if (reader.ended) continue;
     totals.ended = false;
@@ -67,6 +89,7 @@ void SourceProgress::pack(Packer& out) const {
     out.position(partition.position);
     partition.watermarks.pack(out);
   }
+  for (const Progress& partition : partitions_) partition.extent.pack(out);
 }
 
 std::vector<Progress> SourceProgress::unpack(Unpacker& in) {
@@ -74,6 +97,8 @@ std::vector<Progress> SourceProgress::unpack(Unpacker& in) {
   for (auto left = in.count(); left > 0; --left) {
     partitions.push_back({partitions.size(), in.position(), Watermarks::unpack(in)});
   }
+  if (in.done()) return partitions;
+  for (Progress& partition : partitions) partition.extent = LogExtent::unpack(in);
   return partitions;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "messages/log_extent.hpp"
 #include "messages/plan.hpp"
 #include "messages/watermarks.hpp"
 
@@ -25,6 +26,7 @@ struct Progress {
   Watermarks watermarks;  ///< In a message, only the slices that moved.
   ReaderState reader;
   Watermarks seen;  ///< The greatest record time of each slice, as `watermarks`. It is only for monitoring.
+  LogExtent extent;
 };
 
 /// The progress of all of a source's partitions, as far as one actor has heard.
@@ -47,9 +49,11 @@ class SourceProgress {
   /// The same among the partitions that can be reached: waiting for the others is not working off a backlog.
   ArrivalTime backlog_through() const { return totals().backlog_through; }
   bool ended() const { return totals().ended; }
+  /// Over all partitions, for the rows that this actor has been given.
+  const LogExtent& extent() const { return totals().extent; }
   const std::vector<Progress>& partitions() const { return partitions_; }
 
-  /// Keeps positions and watermarks. What the readers knew, the end too, holds for one run only.
+  /// Keeps positions, watermarks and extents. What the readers knew, the end too, holds for one run only.
   void pack(Packer& out) const;
   static std::vector<Progress> unpack(Unpacker& in);
 
@@ -58,6 +62,7 @@ class SourceProgress {
     ArrivalTime read_through;
     ArrivalTime backlog_through;
     bool ended;
+    LogExtent extent;
   };
 
   const Totals& totals() const { return totals_ ? *totals_ : sum_up(); }

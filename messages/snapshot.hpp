@@ -29,6 +29,10 @@ inline constexpr std::string_view feed = "feed";            ///< Of a published 
 inline constexpr std::string_view published = "published";  ///< Of a published feature.
 inline constexpr std::string_view held = "held";            ///< Of a trigger's shard.
 inline constexpr std::string_view dedup = "dedup";          ///< Of a trigger's partition.
+/// Of a trigger's partition, while that is read again to rebuild a feature.
+inline constexpr std::string_view rebuild_dedup = "rebuild_dedup";
+inline constexpr std::string_view source_dedup = "source_dedup";  ///< Of a source's partition.
+inline constexpr std::string_view log_order = "log_order";        ///< Of a Debezium source's partition.
 
 inline std::string name(std::string_view kind, std::size_t number, std::string_view owner) {
   return std::string(kind).append("/").append(std::to_string(number)).append("/").append(owner);

@@ -10,6 +10,10 @@ struct Span {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
 
+  /// Batches whose size does not follow from a chunk's are cut at this many bytes, far below what a span
+  /// reaches.
+  static constexpr std::size_t full_batch = std::size_t{32} << 20U;
+
   static Span between(std::size_t begin, std::size_t end) {
     return {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end - begin)};
   }

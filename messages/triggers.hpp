@@ -15,6 +15,8 @@ struct Lookup {
   Span key;
   Span match;  ///< The suffix of the notification that it waits for.
   bool null_key = false;
+  bool unusable_key = false;   ///< A part of it is an object or a list. `null_key` is then set too.
+  bool reads_own_log = false;  ///< Late rows before the trigger in its own partition can matter.
 };
 
 struct Trigger {

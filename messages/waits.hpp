@@ -17,8 +17,10 @@ struct Watch {
   std::uint64_t hash = 0;
   EventTime time;
   ArrivalTime read_at;
-  std::string name;           ///< Its key, and then its `match` suffix if it has one.
-  std::uint32_t watcher = 0;  ///< Its feature partition's number for whom to wake.
+  std::string name;             ///< Its key, and then its `match` suffix if it has one.
+  std::uint32_t watcher = 0;    ///< Its feature partition's number for whom to wake.
+  std::uint32_t partition = 0;  ///< The trigger's.
+  Position own_position;        ///< As an Ask's.
 
   std::string_view key() const { return std::string_view(name).substr(0, name.find(match_separator)); }
   std::string_view match() const { return std::string_view(name).substr(key().size()); }

@@ -46,6 +46,7 @@ void PartitionState::pack(Packer& out) const {
     std::for_each(ahead, positions.end(), [&](Position released_at) { out.position(released_at); });
   }
   greatest_by_slice.pack(out);
+  out.count(static_cast<std::uint64_t>(gap)).time(complete_from);
 }
 
 PartitionState PartitionState::unpack(Unpacker& in) {
@@ -65,6 +66,10 @@ PartitionState PartitionState::unpack(Unpacker& in) {
     for (auto left = in.count(); left > 0; --left) positions.push_back(in.position());
   }
   if (!in.done()) state.greatest_by_slice = Watermarks::unpack(in);
+  if (!in.done()) {
+    state.gap = LogExtent::unpack_gap(in);
+    state.complete_from = in.event_time();
+  }
   return state;
 }
 

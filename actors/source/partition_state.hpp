@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/log_extent.hpp"
 #include "messages/watermarks.hpp"
 
 namespace tidegate {
@@ -28,6 +29,15 @@ struct PartitionState {
   Position rejects_through;
   std::map<std::string, std::vector<Position>> released;  ///< By trigger, in order.
 
+  LogGap gap = LogGap::none;  ///< The last one that a reader met.
+  EventTime complete_from;    ///< As `LogExtent`'s.
+
+  /// Records are gone before the next one that will be read.
+  void note_gap(LogGap found) {
+    if (found == LogGap::none) return;
+    gap = found;
+    complete_from = EventTime::max();
+  }
   /// Goes back to before the first record.
   void rewind();
   /// The greatest watermarks that it has had.

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "messages/chunk.hpp"
+#include "messages/log_extent.hpp"
 
 namespace tidegate {
 
@@ -30,6 +31,9 @@ class PartitionReader {
   /// Whether it is known to hold nothing unread. With `dry`, `read` has just found nothing.
   virtual bool is_drained(bool dry) { return dry || available() <= consumed(); }
   virtual bool is_reachable() const { return true; }
+
+  /// What the partition had lost when it was opened, as far as its reader can tell.
+  virtual LogGap gap() const { return LogGap::none; }
 
   /// A descriptor that polls readable when there is more to read, or -1 if the source has its own.
   virtual int descriptor() const { return -1; }
