@@ -171,7 +171,8 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
     if (!path.starts_with("finalize-")) outputs.insert(path.substr(0, path.find('/')));
   }
   for (const std::string& name : outputs) {
-    if (name == "decisions" || name == "diverted" || name == "corrections") continue;
+    // Alerts tell of when records arrived, which a backfill does not see.
+    if (name == "decisions" || name == "diverted" || name == "corrections" || name == "alerts") continue;
     if (Breach breach = compare_lines(name, written, backfills)) return breach;
   }
   return std::nullopt;
