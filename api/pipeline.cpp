@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
 #include "api/pushed_source.hpp"
+#include "messages/counted.hpp"
 #include "messages/failure.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/outputs/destinations.hpp"
@@ -60,6 +62,15 @@ class Pipeline::Parts {
     node_.emplace(std::move(plan), options, std::move(environment));
   }
 
+  ~Parts() {
+    const auto is_decision = [](const auto& entry) { return entry.first == "decisions"; };
+    const std::size_t lost = (node_ ? node_->feeder().status().held : 0) +
+                             static_cast<std::size_t>(std::ranges::count_if(outbox_.lines, is_decision));
+    if (lost > 0)
+      log_warning("a pipeline is destroyed with {} not delivered; call `finish` first",
+                  counted(lost, "decision"));
+  }
+
   void push(std::string_view source, std::string_view json, std::size_t partition) {
     if (has_finished_) throw UsageError("a record was pushed after `finish`");
     const auto found = partitions_.find(source);
@@ -80,31 +91,44 @@ class Pipeline::Parts {
   }
 
   void finish() {
-    if (!std::exchange(has_finished_, true)) run([](Node& running) { running.end_sources(); });
+    if (std::exchange(has_finished_, true)) return call_back();
+    run([](Node& running) { running.end_sources(); });
   }
 
   Node& node() {
-    if (!node_) throw Failure("the pipeline has failed, and cannot go on");
+    if (!node_) throw Failure("the pipeline has failed, and cannot go on: " + failure_);
     return *node_;
   }
 
  private:
   void run(void (*work)(Node&)) {
-    Node& running = node();
     try {
-      work(running);
-    } catch (const Failure&) {
+      work(node());
+    } catch (const Failure& failure) {
+      if (node_) failure_ = failure.what();
       partitions_.clear();
       node_.reset();
+      // What was decided before the fault still stands.
+      call_back();
       throw;
     }
+    call_back();
+  }
+
+  /// A line leaves the outbox before its callback runs, since that may push records, which calls back again.
+  void call_back() {
     while (!outbox_.lines.empty()) {
-      const auto [output, line] = std::move(outbox_.lines.front());
+      auto entry = std::move(outbox_.lines.front());
       outbox_.lines.pop_front();
-      if (output == "decisions") {
-        on_decision_(line);
-      } else if (on_other_) {
-        on_other_(output, line);
+      try {
+        if (entry.first == "decisions") {
+          on_decision_(entry.second);
+        } else if (on_other_) {
+          on_other_(entry.first, entry.second);
+        }
+      } catch (...) {
+        outbox_.lines.push_front(std::move(entry));
+        throw;
       }
     }
   }
@@ -115,6 +139,7 @@ class Pipeline::Parts {
   Outbox outbox_;
   std::map<std::string, std::vector<PushedPartition*>, std::less<>> partitions_;
   std::optional<Node> node_;
+  std::string failure_;
   bool has_finished_ = false;
 };
 

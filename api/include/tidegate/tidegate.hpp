@@ -16,6 +16,9 @@ namespace tidegate {
 class __attribute__((visibility("default"))) Pipeline {
  public:
   /// Each is one JSON object, which lasts for the call. A callback may push more records.
+  ///
+  /// If a callback throws, the exception leaves the call that ran it, and the next `push`, `poll` or `finish`
+  /// offers the same object first. A record whose `push` ended so was taken: do not push it again.
   using OnDecision = std::function<void(std::string_view decision)>;
   /// `output` is `diverted`, `late`, `rejects`, `corrections`, `alerts` or `feature-NAME`.
   using OnOther = std::function<void(std::string_view output, std::string_view record)>;
@@ -30,7 +33,7 @@ class __attribute__((visibility("default"))) Pipeline {
   void push(std::string_view source, std::string_view json, std::size_t partition = 0);
   /// Releases the triggers whose timeouts have passed. Call it now and then while nothing is pushed.
   void poll();
-  /// Ends every source, which releases every trigger.
+  /// Ends every source, which releases every trigger. Call it again if a callback has thrown.
   void finish();
 
   /// How many triggers wait.
