@@ -15,12 +15,14 @@ struct StoreRead {
   ArrivalTime deadline;
 };
 
-/// Takes reads off the actors' threads. Each comes back to its router as an answer that is `fetched`.
+/// Takes the work with outside stores off the actors' threads. Any thread may call it, and no call blocks.
 class StoreReads {
  public:
   virtual ~StoreReads() = default;
-  /// Any thread may call it. It does not block.
+  /// Each read comes back to its router as an answer that is `fetched`.
   virtual void submit(std::vector<StoreRead> reads) = 0;
+  /// Takes a published feature's records. They reach its output once its store has acknowledged them.
+  virtual void write(std::size_t feature, Bytes lines) = 0;
 };
 
 }  // namespace tidegate

@@ -12,8 +12,7 @@ std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeatureP
   absl::btree_set<std::pair<std::string, EventTime>> moments;
   const auto add = [&](std::string_view key, EventTime time) {
     moments.emplace(key, time);
-    if (layout.shape != Shape::latest)
-      moments.emplace(key, std::max(time, history.newest(hash_text(key), key).time));
+    moments.emplace(key, std::max(time, history.newest(hash_text(key), key).time));
   };
   for (const Row& row : batch.rows) {
     if (row.stamp.op != Op::truncate) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 
 #include "runtime/pipeline/read_store.hpp"
 #include "runtime/text/did_you_mean.hpp"
@@ -172,6 +173,25 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
         fmt::format("add {{{}}}", fields[part]));
   }
   return store;
+}
+
+void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
+                        const std::vector<FeaturePlan>& others) {
+  if (!feature.publish || !feature.publish->store || !table.faults().empty()) return;
+  const auto keys_of = [](const StorePlan& store) {
+    return std::tie(store.host, store.port, store.database, store.key_texts);
+  };
+  for (const FeaturePlan& other : others) {
+    if (!other.publish || !other.publish->store ||
+        keys_of(*other.publish->store) != keys_of(*feature.publish->store))
+      continue;
+    return table.refuse(
+        "publish",
+        fmt::format("`{}` is published under the same Redis keys, and each write replaces a whole "
+                    "key",
+                    other.name),
+        "start each feature's `key` with a text of its own");
+  }
 }
 
 }  // namespace tidegate

@@ -12,4 +12,8 @@ enum class StoreUse : std::uint8_t { read, write };
 StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
                      StoreUse use);
 
+/// Refuses a feature that is published under the same Redis keys as one of the `others`.
+void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
+                        const std::vector<FeaturePlan>& others);
+
 }  // namespace tidegate

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
@@ -16,6 +18,7 @@ class PlainLayout final : public ValueLayout {
         source_times_(source.time_rules),
         time_(fields_.want(store.time)),
         deleted_(fields_.want(deleted_member)),
+        key_(fields_.want(key_member)),
         values_(fields_.want_all(feature.values.value_or(std::vector<std::string>{}))) {}
 
   RedisCommand read_command(std::string_view key) const override {
@@ -35,7 +38,13 @@ class PlainLayout final : public ValueLayout {
     } else if (store_.time != time_member) {
       return {.fault = "it has no `" + store_.time + "`"};
     }
-    if (fields_[deleted_].empty()) stored.values = pick_values();
+    stored.key = fields_[key_];
+    if (!fields_[deleted_].empty()) return stored;
+    stored.values = pick_values();
+    // Redis has no null, so an absent field stands for one, but only once the names are known to fit.
+    names_fit_ |=
+        values_.empty() || std::ranges::any_of(values_, [&](FieldId id) { return !fields_[id].empty(); });
+    if (!names_fit_) stored.mismatch = "it has none of the fields that `values` lists; check their spelling";
     return stored;
   }
 
@@ -73,8 +82,7 @@ class PlainLayout final : public ValueLayout {
     } else {
       for_each_member(object_.view().substr(object_.view().find('{')),
                       [&](std::string_view name, std::string_view json) {
-                        if (scalar_text(name) != time_member && scalar_text(name) != version_member)
-                          add(name, json);
+                        if (!is_reserved(scalar_text(name))) add(name, json);
                       });
     }
     return picked + '}';
@@ -87,8 +95,10 @@ class PlainLayout final : public ValueLayout {
   FieldReader fields_{FieldReader::Origin::outside};
   FieldId time_;
   FieldId deleted_;
+  FieldId key_;
   std::vector<FieldId> values_;
   Bytes object_;
+  bool names_fit_ = false;
 };
 
 bool is_json_line(std::string_view text) {
@@ -114,6 +124,23 @@ std::string redis_key(const StorePlan& store, const std::vector<std::string>& pa
     key.append(parts.at(store.key_parts[index])).append(store.key_texts[index + 1]);
   }
   return key;
+}
+
+std::string ambiguous_key_parts(const StorePlan& store, const std::vector<std::string>& parts) {
+  bool is_ambiguous = false;
+  for (std::size_t index = 1; index < store.key_parts.size(); ++index) {
+    const std::string& separator = store.key_texts[index];
+    // If each separator has a byte that no part has, then the key splits in one way only.
+    is_ambiguous |= std::ranges::all_of(separator, [&](char byte) {
+      return std::ranges::any_of(
+          store.key_parts, [&](std::size_t part) { return parts.at(part).find(byte) != std::string::npos; });
+    });
+  }
+  if (!is_ambiguous) return {};
+  std::string json;
+  for (const std::size_t part : store.key_parts)
+    json += (json.empty() ? "[" : ",") + json_string(parts[part]);
+  return json + ']';
 }
 
 std::string json_of_cell(std::string_view cell) {

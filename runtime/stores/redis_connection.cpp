@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
+#include <sys/socket.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "messages/failure.hpp"
@@ -21,7 +24,22 @@ std::optional<std::string> value_of(const redisReply& reply) {
   return std::string(reply.str, static_cast<std::size_t>(reply.len));
 }
 
+void add_values(const redisReply& reply, std::vector<std::optional<std::string>>& values) {
+  if (reply.type != REDIS_REPLY_ARRAY) values.push_back(value_of(reply));
+  for (std::size_t index = 0; index < reply.elements; ++index) add_values(*reply.element[index], values);
+}
+
 }  // namespace
+
+bool is_retriable(std::string_view error) {
+  constexpr std::array<std::string_view, 9> codes{"LOADING ",  "BUSY ",       "READONLY ",
+                                                  "OOM ",      "MISCONF ",    "MASTERDOWN ",
+                                                  "NOSCRIPT ", "NOREPLICAS ", "ERR max number of clients"};
+  return std::ranges::any_of(codes, [&](std::string_view code) {
+    // Before version 7, the error of a command in a script comes inside a general one.
+    return error.starts_with(code) || error.find(" -" + std::string(code)) != std::string_view::npos;
+  });
+}
 
 RedisConnection::RedisConnection(const StorePlan& store) : store_(store), context_(nullptr, redisFree) {}
 
@@ -29,17 +47,45 @@ std::string RedisConnection::name() const {
   return fmt::format("Redis at {}:{}", store_.host, store_.port);
 }
 
-void RedisConnection::give_up() {
-  const bool timed_out = context_ && context_->err == REDIS_ERR_IO && errno == EAGAIN;
-  const std::string cause = timed_out ? "no answer in time" : context_ ? context_->errstr : "out of memory";
+void RedisConnection::disconnect() {
+  const std::lock_guard lock(mutex_);
   context_.reset();
+}
+
+void RedisConnection::cancel() {
+  const std::lock_guard lock(mutex_);
+  is_cancelled_ = true;
+  if (context_ && context_->fd >= 0) ::shutdown(context_->fd, SHUT_RDWR);
+}
+
+void RedisConnection::give_up() {
+  timed_out_ = context_ && context_->err == REDIS_ERR_IO && errno == EAGAIN;
+  const std::string cause = timed_out_ ? "no answer in time" : context_ ? context_->errstr : "out of memory";
+  if (timed_out_) {
+    // Writes that are still in the socket's buffer must not arrive after the ones that replace them.
+    const linger discard{.l_onoff = 1, .l_linger = 0};
+    ::setsockopt(context_->fd, SOL_SOCKET, SO_LINGER, &discard, sizeof discard);
+  }
+  disconnect();
   throw RedisUnreachable(fmt::format("cannot reach {}: {}", name(), cause));
 }
 
 void RedisConnection::connect(Duration patience) {
-  context_.reset(redisConnectWithTimeout(store_.host.c_str(), store_.port, timeval_of(patience)));
-  if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK)
+  decltype(context_) opened(redisConnectWithTimeout(store_.host.c_str(), store_.port, timeval_of(patience)),
+                            redisFree);
+  {
+    const std::lock_guard lock(mutex_);
+    if (is_cancelled_) throw RedisUnreachable(fmt::format("the connection to {} is closed", name()));
+    context_ = std::move(opened);
+  }
+  // Keep-alive packets stop a firewall from forgetting an idle connection without a word.
+  if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK ||
+      redisEnableKeepAlive(context_.get()) != REDIS_OK)
     give_up();
+  greet();
+}
+
+void RedisConnection::greet() {
   std::vector<RedisCommand> greeting;
   if (!store_.user.empty()) {
     greeting.push_back({"AUTH", store_.user, store_.password});
@@ -48,16 +94,23 @@ void RedisConnection::connect(Duration patience) {
   }
   if (store_.database != 0) greeting.push_back({"SELECT", std::to_string(store_.database)});
   greeting.push_back({"PING"});
-  for (const RedisReply& reply : exchange(greeting)) {
-    // A user may be allowed to read and still not to ping.
-    if (reply.error.empty() || reply.error.starts_with("NOPERM")) continue;
-    context_.reset();
-    if (reply.error.starts_with("LOADING") || reply.error.starts_with("BUSY")) {
-      throw RedisUnreachable(fmt::format("{} is not ready: {}", name(), reply.error));
+  // A server that turns a client away says why in its first reply, and then closes the connection.
+  for (const RedisCommand& command : greeting) {
+    const std::string error = exchange({command}).front().error;
+    if (error.empty()) continue;
+    // A user who may not ping may still read, and so may anyone while the server cannot save.
+    if (command.front() == "PING" && (error.starts_with("NOPERM") || error.starts_with("MISCONF"))) continue;
+    disconnect();
+    if (is_retriable(error)) throw RedisUnreachable(fmt::format("{} is not ready: {}", name(), error));
+    if (command.front() == "SELECT" && !error.starts_with("NOAUTH")) {
+      throw Failure(fmt::format("{} refused to SELECT database {}: {}. {}", name(), store_.database, error,
+                                error.starts_with("NOPERM")
+                                    ? "Add `+select` to the user's ACL: `+@read` and `+@write` leave it out."
+                                    : "Name a database that the server has in the store's `redis`."));
     }
     // A server that does not know a command repeats its arguments.
-    const std::string_view cause = std::string_view(reply.error).substr(0, reply.error.find(", with args"));
-    throw Failure(fmt::format("{} refused the connection's user, password or database: {}", name(), cause));
+    throw Failure(fmt::format("{} refused the connection: {}. Check the store's `user` and `password`.",
+                              name(), error.substr(0, error.find(", with args"))));
   }
 }
 
@@ -83,21 +136,24 @@ std::vector<RedisReply> RedisConnection::exchange(const std::vector<RedisCommand
                                                            freeReplyObject);
     if (raw->type == REDIS_REPLY_ERROR) {
       reply.error = value_of(*raw).value_or("error");
-    } else if (raw->type != REDIS_REPLY_ARRAY) {
-      reply.values.push_back(value_of(*raw));
+    } else {
+      add_values(*raw, reply.values);
     }
-    for (std::size_t index = 0; index < raw->elements; ++index)
-      reply.values.push_back(value_of(*raw->element[index]));
   }
   return replies;
 }
 
 std::vector<RedisReply> RedisConnection::run(const std::vector<RedisCommand>& commands, Duration patience) {
-  if (!context_) {
-    connect(patience);
-  } else if (redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK) {
-    give_up();
+  if (context_) {
+    try {
+      if (redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK) give_up();
+      return exchange(commands);
+    } catch (const RedisUnreachable&) {
+      // Redis and its proxies close idle connections, which shows only at the next use.
+      if (timed_out_) throw;
+    }
   }
+  connect(patience);
   return exchange(commands);
 }
 

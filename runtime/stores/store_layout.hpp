@@ -15,11 +15,20 @@ namespace tidegate {
 inline constexpr std::string_view time_member = "$time";
 inline constexpr std::string_view version_member = "$version";
 inline constexpr std::string_view deleted_member = "$deleted";
+inline constexpr std::string_view key_member = "$key";
+
+/// Whether a field is about the stored value, and no part of it.
+inline bool is_reserved(std::string_view name) {
+  return name == time_member || name == version_member || name == key_member;
+}
 
 struct StoredValue {
   std::string values;  ///< A JSON object; empty if the store has none.
   EventTime time;      ///< Minus infinity if the store does not say.
   std::string fault;   ///< Not empty if what it holds cannot be read.
+  /// Not empty if the value was read, and is not what the pipeline describes. To read again would not help.
+  std::string mismatch;
+  std::string key;  ///< The JSON of `ambiguous_key_parts`, if its writer left that.
 };
 
 class ValueLayout {
@@ -33,9 +42,11 @@ class ValueLayout {
 /// The plans must outlive the layout.
 std::unique_ptr<ValueLayout> make_plain_layout(const StorePlan& store, const FeaturePlan& feature,
                                                const SourcePlan& source);
-std::unique_ptr<ValueLayout> make_feast_layout(const StorePlan& store, const FeaturePlan& feature);
 
 std::string redis_key(const StorePlan& store, const std::vector<std::string>& parts);
+/// The parts as a JSON list if other parts may give the same Redis key, as (`a:b`, `c`) and (`a`, `b:c`) do.
+/// Otherwise it is empty.
+std::string ambiguous_key_parts(const StorePlan& store, const std::vector<std::string>& parts);
 
 /// A hash holds only text. What is valid JSON stands for that value, and anything else for itself.
 std::string json_of_cell(std::string_view cell);

@@ -9,7 +9,7 @@
 #include "messages/clock.hpp"
 #include "messages/store_reads.hpp"
 #include "messages/topology.hpp"
-#include "runtime/stores/store_layout.hpp"
+#include "runtime/stores/feast_layout.hpp"
 
 namespace tidegate {
 
@@ -33,12 +33,16 @@ class StoreReader {
  private:
   struct Attempt {
     StoreRead read;
+    ArrivalTime submitted;
     Duration pause = std::chrono::milliseconds{1};
   };
 
   void work();
   std::vector<Attempt> take_due();
   void attempt(std::vector<Attempt> batch);
+  std::vector<StoredValue> fetch(const std::vector<Attempt>& batch);
+  void check_feast_settings(const std::vector<std::string_view>& absent, Duration patience);
+  std::string place_of(const StoreRead& read) const;
   void retry_or_give_up(Attempt attempt, const std::string& cause, AnswerBatch& answers);
   void give_up_overdue(AnswerBatch& answers);
   void warn(const std::string& cause);
@@ -50,6 +54,9 @@ class StoreReader {
   Deliver deliver_;
   RedisConnection redis_;
   std::unique_ptr<ValueLayout> layout_;
+  FeastLayout* feast_;  ///< The layout, if it is Feast's.
+  std::string scan_cursor_ = "0";
+  ArrivalTime next_scan_;
   ArrivalTime quiet_until_;
   ArrivalTime next_sweep_;
 

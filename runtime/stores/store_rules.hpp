@@ -10,7 +10,9 @@ namespace tidegate {
 /// Whether the write that was notified has not reached the store, or not the replica that was asked.
 inline bool is_behind(const StoredValue& stored, EventTime notified, const StorePlan& store) {
   if (!stored.time.finite()) return stored.values.empty() && notified.finite();
-  return stored.time < window_start(notified, store.precision);
+  // Python's times end at the microsecond. `time_in_store` has allowed for a coarser precision of Feast's.
+  const bool is_feast = store.layout == StoreLayout::feast;
+  return stored.time < window_start(notified, is_feast ? std::chrono::microseconds{1} : store.precision);
 }
 
 /// For a value that is not behind. Appends the answer's values to `bytes`.
@@ -27,7 +29,9 @@ inline Answer answer_from(const StoredValue& stored, const StoreRead& read, cons
   };
   if (stored.values.empty() || older_than(feature.ttl)) return answer;
   answer.as_of = time;
-  answer.status = older_than(need.max_age) ? Status::stale : Status::found;
+  // A value of unknown age cannot be said to be young enough.
+  answer.status =
+      older_than(need.max_age) || (need.max_age && !time.finite()) ? Status::stale : Status::found;
   if (answer.status == Status::found) answer.values = bytes.append(stored.values);
   return answer;
 }

@@ -2,146 +2,190 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-#include <thread>
-
 #include "messages/failure.hpp"
-#include "messages/json_members.hpp"
-#include "messages/json_text.hpp"
 #include "messages/log.hpp"
-#include "messages/published_key.hpp"
-#include "messages/wording.hpp"
-#include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Each takes the version and then the value. An equal version is written, since a late row can change an
-// aggregate without moving its time.
-constexpr const char* guarded_hash = R"(
-local stored = redis.call('HGET', KEYS[1], '$version')
-if stored and stored > ARGV[1] then return 0 end
-redis.call('DEL', KEYS[1])
-redis.call('HSET', KEYS[1], '$version', ARGV[1])
-for at = 2, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
-return 1)";
-constexpr const char* guarded_json = R"lua(
-local stored = string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"')
-if stored and stored > ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[2])
-return 1)lua";
+constexpr Duration write_timeout = 5s;
+constexpr Duration retry_backoff = 100ms;
+constexpr Duration stalled_after = 2s;
 
-constexpr Duration patience = 5s;
-constexpr Duration longest_outage = 60s;
-
-bool will_pass(std::string_view error) {
-  return error.starts_with("NOSCRIPT") || error.starts_with("LOADING") || error.starts_with("BUSY");
+/// The value of one `name:value` line of INFO's reply.
+std::string info_field(const RedisReply& reply, const std::string& name) {
+  const std::string text = reply.values.empty() ? "" : reply.values.front().value_or("");
+  const std::size_t line = text.find('\n' + name + ':');
+  if (line == std::string::npos) return {};
+  const std::size_t start = line + name.size() + 2;
+  return text.substr(start, text.find('\r', start) - start);
 }
 
 }  // namespace
 
-std::string version_text(EventTime time, Number revision) {
-  constexpr std::uint64_t sign = std::uint64_t{1} << 63U;
-  // Adding zero turns minus zero into zero.
-  const auto bits = std::bit_cast<std::uint64_t>(revision.nearest + 0.0);
-  return fmt::format("{:016x}{:016x}{:04x}", static_cast<std::uint64_t>(time.nanos) ^ sign,
-                     (bits & sign) != 0 ? ~bits : bits | sign, revision.rest + 0x8000);
-}
-
-StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, LineWriter* notifications)
+StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, std::function<void()> wake)
     : feature_(feature),
       store_(store),
-      notifications_(notifications),
+      wake_(std::move(wake)),
       redis_(store),
-      key_(fields_.want("key")),
-      slice_(fields_.want("slice")),
-      time_(fields_.want("time")),
-      revision_(fields_.want("revision")),
-      values_(fields_.want("values")) {
+      direct_(store),
+      queue_(feature.name) {
   try {
-    redis_.run({}, patience);
+    if (wake_) read_eviction();
   } catch (const RedisUnreachable& error) {
     log_warning("`{}` cannot be published yet: {}", feature.name, error.what());
   }
 }
 
+void StoreWriter::read_eviction() {
+  const RedisReply info = redis_.run({{"INFO"}}, stalled_after).front();
+  // The `volatile` policies take only keys that expire, and tidegate's do not.
+  const std::string policy = info_field(info, "maxmemory_policy");
+  if (policy.starts_with("allkeys") && info_field(info, "maxmemory") != "0")
+    eviction_ = {policy, info_field(info, "evicted_keys") != "0"};
+}
+
+void StoreWriter::start(const SavedState* saved) {
+  progress_at_ = clock_.now();
+  if (saved != nullptr) queue_.restore(*saved);
+  thread_ = std::thread([this] { work(); });
+}
+
+void StoreWriter::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  redis_.cancel();
+  if (thread_.joinable()) thread_.join();
+}
+
+void StoreWriter::save(Snapshot& snapshot) {
+  const std::lock_guard lock(mutex_);
+  queue_.save(snapshot);
+}
+
+void StoreWriter::enqueue(WriteQueue::Entry entry) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!has_work()) progress_at_ = clock_.now();
+    queue_.push(std::move(entry));
+  }
+  changed_.notify_all();
+}
+
 void StoreWriter::write(std::string_view lines) {
-  std::vector<RedisCommand> commands;
-  for (std::string_view rest = lines; !rest.empty();) {
-    const std::size_t end = rest.find('\n');
-    if (RedisCommand command = command_for(Bytes(rest.substr(0, end))); !command.empty())
-      commands.push_back(std::move(command));
-    rest.remove_prefix(end + 1);
+  enqueue({Bytes(lines)});
+  wait_for_writes();
+}
+
+Bytes StoreWriter::take_notifications() {
+  const std::lock_guard lock(mutex_);
+  if (!refusal_.empty()) throw Failure(refusal_);
+  return queue_.take_acknowledged();
+}
+
+StoreWriter::Backlog StoreWriter::backlog() const {
+  const std::lock_guard lock(mutex_);
+  return {queue_.bytes(), queue_.waiting_since(), without_progress()};
+}
+
+bool StoreWriter::is_stalled() const {
+  return !outage_.empty() || without_progress() >= stalled_after;
+}
+
+std::string StoreWriter::stall() const {
+  const std::lock_guard lock(mutex_);
+  if (!is_stalled()) return {};
+  return outage_.empty() ? redis_.name() + " does not answer" : outage_;
+}
+
+bool StoreWriter::wait_for_writes(Duration longest) {
+  const ArrivalTime deadline = clock_.now() + longest;
+  std::unique_lock lock(mutex_);
+  while (has_work() && !is_stalled() && clock_.now() < deadline) changed_.wait_for(lock, retry_backoff);
+  return !has_work();
+}
+
+void StoreWriter::note_failure(std::string cause) {
+  if (!wake_) return;
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return;
+    if (!has_work()) progress_at_ = clock_.now();
+    outage_ = std::move(cause);
   }
-  if (!commands.empty()) run_patiently(std::move(commands));
-  notify(lines);
+  changed_.notify_all();
 }
 
-RedisCommand StoreWriter::command_for(const Bytes& line) {
-  ensure(fields_.read(line.view()) == nullptr, "a published record is not JSON");
-  // A watermark record has no key.
-  if (fields_[key_].empty()) return {};
-  std::vector<std::string> parts = split_key(key_of_published(fields_[key_]));
-  if (!fields_[slice_].empty()) parts.insert(parts.begin(), unquote(fields_[slice_]));
-  const EventTime time = times_.read(scalar_text(fields_[time_])).value_or(EventTime::min());
-  const Number revision =
-      fields_[revision_].empty() ? Number{} : Number::parse(fields_[revision_]).value_or(Number{});
-  const std::string version = version_text(time, revision);
-  // A delete leaves its version behind, or an older write could bring the key back.
-  const std::string values = fields_[values_].empty() ? fmt::format(R"({{"{}":true}})", deleted_member)
-                                                      : std::string(fields_[values_]);
-
-  RedisCommand command{"EVALSHA", "", "1", redis_key(store_, parts), version};
-  std::string json =
-      fmt::format(R"({{"{}":"{}","{}":{})", version_member, version, time_member, fields_[time_]);
-  const bool as_hash = store_.layout == StoreLayout::hash;
-  if (as_hash) command.insert(command.end(), {std::string(time_member), format_time(time)});
-  for_each_member(values, [&](std::string_view name, std::string_view value) {
-    const std::string plain_name = unquote(name);
-    if (plain_name == version_member || plain_name == time_member) return;
-    if (as_hash) {
-      command.insert(command.end(), {plain_name, cell_of_json(value)});
-    } else {
-      json.append(",").append(name).append(":").append(value);
-    }
-  });
-  if (!as_hash) command.push_back(json + '}');
-  return command;
-}
-
-void StoreWriter::run_patiently(std::vector<RedisCommand> commands) {
-  const auto check = [&](const std::vector<RedisReply>& replies) {
-    for (const RedisReply& reply : replies) {
-      if (will_pass(reply.error)) throw RedisUnreachable(redis_.name() + ": " + reply.error);
-      if (!reply.error.empty())
-        throw Failure(
-            fmt::format("cannot publish `{}` to {}: {}", feature_.name, redis_.name(), reply.error));
-    }
-    return replies.front().values.front().value_or("");
-  };
-  const auto started = std::chrono::steady_clock::now();
-  // The guard makes it safe to send all of them again.
-  for (int failures = 0;; ++failures) {
+void StoreWriter::work() {
+  WriteEncoder encoder(store_);
+  for (bool is_refused = false; !is_refused; wake_()) {
+    std::unique_lock lock(mutex_);
+    if (!outage_.empty()) changed_.wait_for(lock, retry_backoff, [&] { return stopping_; });
+    changed_.wait(lock, [&] { return stopping_ || has_work(); });
+    if (stopping_) return;
+    // After an outage, loading the script shows whether Redis is back, even with nothing to write.
+    const bool is_probe = !outage_.empty();
+    if (is_probe) script_.clear();
+    const WriteQueue::Batch batch = queue_.next_batch();
+    lock.unlock();
     try {
-      if (script_.empty()) {
-        script_ = check(
-            redis_.run({{"SCRIPT", "LOAD", store_.layout == StoreLayout::hash ? guarded_hash : guarded_json}},
-                       patience));
-      }
-      for (RedisCommand& command : commands) command[1] = script_;
-      check(redis_.run(commands, patience));
-      return;
+      // The guard makes it safe to send a whole batch again.
+      const std::vector<GuardedWrite> writes = encoder.encode_newest(batch.lines);
+      if (is_probe || !writes.empty()) send(writes);
+      lock.lock();
+      queue_.acknowledge(batch);
+      progress_at_ = clock_.now();
+      outage_.clear();
+      lock.unlock();
+      changed_.notify_all();
     } catch (const RedisUnreachable& error) {
-      script_.clear();
-      if (std::chrono::steady_clock::now() - started > longest_outage) {
-        throw Failure(fmt::format("cannot publish `{}` for a minute now: {}", feature_.name, error.what()));
-      }
-      if (failures == 1) log_warning("`{}` waits to be published: {}", feature_.name, error.what());
-      if (failures > 0) std::this_thread::sleep_for(100ms);
+      note_failure(error.what());
+    } catch (const std::exception& error) {
+      lock.lock();
+      outage_ = refusal_ = fmt::format("cannot publish `{}`: {}", feature_.name, error.what());
+      is_refused = true;
     }
   }
+}
+
+void StoreWriter::send(const std::vector<GuardedWrite>& writes) {
+  if (script_.empty())
+    script_ =
+        run_checked({{"SCRIPT", "LOAD", guard_script(store_.layout)}}).front().values.at(0).value_or("");
+  constexpr std::size_t pipeline_length = 1000;
+  for (std::size_t first = 0; first < writes.size(); first += pipeline_length) {
+    std::vector<RedisCommand> commands;
+    for (std::size_t index = first; index < std::min(writes.size(), first + pipeline_length); ++index)
+      commands.push_back(writes[index].command(script_));
+    run_checked(commands);
+    const std::lock_guard lock(mutex_);
+    // A store that takes the start of a batch again and again, and never its end, makes no progress.
+    if (outage_.empty()) progress_at_ = clock_.now();
+  }
+}
+
+std::vector<RedisReply> StoreWriter::run_checked(const std::vector<RedisCommand>& commands) {
+  std::vector<RedisReply> replies = redis_.run(commands, write_timeout);
+  for (std::size_t index = 0; index < replies.size(); ++index) {
+    const std::string& error = replies[index].error;
+    if (error.empty()) continue;
+    if (is_retriable(error)) {
+      redis_.disconnect();
+      throw RedisUnreachable(fmt::format("{}: {}", redis_.name(), error));
+    }
+    const std::string remedy =
+        error.find("WRONGTYPE") != std::string::npos
+            ? fmt::format("Delete the key `{}`, or give the store a `key` of its own.", commands[index].at(3))
+            : "It must be a single server, whose user has `+@read +@write +@scripting` on the feature's "
+              "keys.";
+    throw Failure(fmt::format("{}: {}. {}", redis_.name(), error, remedy));
+  }
+  return replies;
 }
 
 }  // namespace tidegate

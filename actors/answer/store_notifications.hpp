@@ -1,0 +1,26 @@
+#pragma once
+
+#include "storage/history.hpp"
+#include "storage/skipped_writes.hpp"
+
+// What notifications say about a feature whose values live in a store.
+namespace tidegate {
+
+/// The least time that the stored value has if it includes the write that was `notified`. A write
+/// that may have been skipped keeps its exact time, which only a later span's value reaches.
+inline EventTime time_in_store(EventTime notified, const FeaturePlan& feature, Shape shape, History& history,
+                               std::uint64_t hash, std::string_view key) {
+  const EventTime start = window_start(notified, span_of_skipped_writes(feature));
+  // Only a history of one row for each key keeps the earlier notifications of a span.
+  if (start == notified || shape != Shape::latest) return notified;
+  Bytes unused;
+  const View earlier{start, notified - Duration{1}, EventTime::max()};
+  return history.read(hash, key, earlier, unused).finite() ? notified : start;
+}
+
+/// Whether a run that reads no store has only been told that there is a value, and not what it is.
+inline bool lacks_stored_values(const FeaturePlan& feature, std::string_view values) {
+  return has_stored_values(feature) && !feature.store->is_assumed && values == "{}";
+}
+
+}  // namespace tidegate
