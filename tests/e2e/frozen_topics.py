@@ -3,21 +3,33 @@
 
 A folder of tests/frozen_topics has the pipeline, a copy of every topic, and a single node's state. The
 topics' names start with the folder's. For a new format, copy the last folder's pipeline, rename its topics,
-and run: tests/e2e/frozen_topics.py tests/frozen_topics/node-N (or cluster-N)
+and run: tests/e2e/frozen_topics.py tests/frozen_topics/KIND-N
+
+| KIND | The first half ends |
+| --- | --- |
+| node, cluster | With a clean stop. |
+| node-committed | With a kill, after a transaction was committed and before the node heard so. |
+| node-aborted | With a kill within a transaction, which the broker then aborted. |
+| cluster-trimmed | With a clean stop, once every task has trimmed its inbox and its log of changes. |
 """
 
 import contextlib
 import json
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from broker import Broker
-from driver import Gate, order, risk, watermark
-from topic_copies import copy_topics
+from broker import CLIENT, Broker
+from driver import DEADLINE_SECONDS, Gate, order, risk, watermark
+from topic_copies import copy_topics, end_of, start_of
 
 USERS = range(8)
+# What a relay loses, to leave a transaction in doubt.
+LOSSES = {"node-committed": "replies", "node-aborted": "commits"}
+
+
+def kind_of(story):
+    return story.name.rpartition("-")[0]
 
 
 @contextlib.contextmanager
@@ -29,12 +41,13 @@ def broker_of(story):
         yield broker
 
 
-def start(gate, broker, story):
-    shutil.copy(story / "pipeline.toml", gate.folder)
+def start(gate, broker, story, brokers=CLIENT["bootstrap.servers"], interval="250ms"):
+    pipeline = (story / "pipeline.toml").read_text()
+    (gate.folder / "pipeline.toml").write_text(pipeline.replace(CLIENT["bootstrap.servers"], brokers))
     as_cluster = (
         ("--cluster", broker.name("cluster"), "--tasks", 2) if story.name.startswith("cluster") else ()
     )
-    return gate.start("--state", "state", "--checkpoint-every", "250ms", *as_cluster)
+    return gate.start("--state", "state", "--checkpoint-every", interval, *as_cluster)
 
 
 def send_orders(broker, name, t):
@@ -61,6 +74,31 @@ def first_half(gate, broker, story):
     process = start(gate, broker, story)
     process.until(lambda: len(decisions.ids()) == len(USERS), "the first decisions")
     process.stop()
+    if kind_of(story) in LOSSES:
+        leave_in_doubt(gate, broker, story)
+    if kind_of(story) == "cluster-trimmed":
+        trim_logs(gate, broker, story)
+
+
+def leave_in_doubt(gate, broker, story):
+    relay = broker.relay()
+    relay.loses = LOSSES[kind_of(story)]
+    send_orders(broker, "doubted", 160)
+    process = start(gate, broker, story, relay.address)
+    process.until(lambda: relay.losses, "the commit")
+    process.kill()
+    # Topics can be copied only with no transaction open, and a new producer with its id ends it.
+    broker.producer(**{"transactional.id": broker.name("writer")}).init_transactions(DEADLINE_SECONDS)
+
+
+def trim_logs(gate, broker, story):
+    """Within a few minutes, even idle checkpoints outgrow so small a state."""
+    logs = [(f"cluster-{log}", task) for log in ("changes", "inbox") for task in (0, 1)]
+    process = start(gate, broker, story, interval="20ms")
+    while not all(start_of(broker, *log) > 0 for log in logs):
+        end = end_of(broker, *logs[0])
+        process.until(lambda end=end: end_of(broker, *logs[0]) > end, "a checkpoint", pause=0.05)
+    process.stop()
 
 
 def second_half(gate, broker, story):
@@ -69,9 +107,9 @@ def second_half(gate, broker, story):
     process = start(gate, broker, story)
     send_orders(broker, "new", 600)
     send_risks(broker, USERS[::2], 400, until=1000)
-    process.until(lambda: len(decisions.ids()) >= 3 * len(USERS), "every decision")
-    process.stop()
-    return decisions.all()
+    rounds = 4 if kind_of(story) in LOSSES else 3
+    process.until(lambda: len(set(decisions.ids())) == rounds * len(USERS), "every decision")
+    return process.stop().stderr, decisions.all()
 
 
 def freeze(story):

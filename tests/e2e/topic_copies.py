@@ -1,4 +1,4 @@
-"""Copies of untrimmed topics. They are put back with every record at its offset, as saved cursors need."""
+"""Copies of topics. They are put back with every record at its offset, as saved cursors need."""
 
 import base64
 import contextlib
@@ -10,11 +10,17 @@ from confluent_kafka.admin import OffsetSpec
 from driver import DEADLINE_SECONDS, eventually
 
 
-def end_of(broker, topic, partition):
-    [answer] = broker.admin.list_offsets(
-        {TopicPartition(broker.name(topic), partition): OffsetSpec.latest()}
-    ).values()
+def offset_of(broker, topic, partition, which):
+    [answer] = broker.admin.list_offsets({TopicPartition(broker.name(topic), partition): which}).values()
     return answer.result().offset
+
+
+def start_of(broker, topic, partition):
+    return offset_of(broker, topic, partition, OffsetSpec.earliest())
+
+
+def end_of(broker, topic, partition):
+    return offset_of(broker, topic, partition, OffsetSpec.latest())
 
 
 def copy_partition(broker, topic, partition):
@@ -22,9 +28,10 @@ def copy_partition(broker, topic, partition):
         return data and base64.b64encode(data).decode()
 
     records = []
+    start = start_of(broker, topic, partition)
     settings = {"group.id": broker.name("copier"), "enable.partition.eof": True, "auto.offset.reset": "error"}
     with contextlib.closing(Consumer(CLIENT | settings)) as consumer:
-        consumer.assign([TopicPartition(broker.name(topic), partition, 0)])
+        consumer.assign([TopicPartition(broker.name(topic), partition, start)])
         while not (message := consumer.poll(DEADLINE_SECONDS)).error():
             records.append(
                 {
@@ -36,7 +43,8 @@ def copy_partition(broker, topic, partition):
             )
     assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
     end = end_of(broker, topic, partition)
-    return {"topic": topic, "partition": partition, "end": end, "records": records}
+    trimmed = {"start": start} if start else {}
+    return {"topic": topic, "partition": partition, **trimmed, "end": end, "records": records}
 
 
 def copy_topics(broker):
@@ -47,7 +55,7 @@ def copy_topics(broker):
     ]
 
 
-def restore_partition(broker, writer, topic, partition, end, records):
+def restore_partition(broker, writer, topic, partition, end, records, start=0):
     """Offsets without a record are taken up as they were: by a transaction's end, and by aborted records."""
 
     def send(record, producer=None):
@@ -56,21 +64,33 @@ def restore_partition(broker, writer, topic, partition, end, records):
             topic, value, partition=partition, producer=producer, key=key, timestamp=record["timestamp"]
         )
 
-    filler = {"key": None, "value": None, "timestamp": 0}
-    for record, following in itertools.pairwise([*records, {"offset": end}]):
-        gap = following["offset"] - record["offset"] - 1
-        if gap != 1:
-            send(record)
-        if gap == 0:
-            continue
+    def transact(records, finish, next_offset):
         writer.begin_transaction()
-        for one in [record] if gap == 1 else [filler] * (gap - 1):
-            send(one, writer)
-        (writer.commit_transaction if gap == 1 else writer.abort_transaction)(DEADLINE_SECONDS)
-        eventually(
-            lambda wanted=following["offset"]: end_of(broker, topic, partition) == wanted,
-            "the transaction's end",
-        )
+        for record in records:
+            send(record, writer)
+        finish(DEADLINE_SECONDS)
+        eventually(lambda: end_of(broker, topic, partition) == next_offset, "the transaction's end")
+
+    filler = {"key": None, "value": None, "timestamp": 0}
+    offsets = [record["offset"] for record in records] + [end]
+    if offsets[0] > 0:
+        # A trimmed log may start with the end of a transaction, whose record came before the start.
+        plain = max(min(start, offsets[0] - 2), 0)
+        broker.send(topic, *[None] * plain, partition=partition)
+        transact([filler] * (offsets[0] - plain - 1), writer.abort_transaction, offsets[0])
+    for record, next_offset in zip(records, offsets[1:], strict=True):
+        gap = next_offset - record["offset"] - 1
+        if gap == 1:
+            transact([record], writer.commit_transaction, next_offset)
+            continue
+        send(record)
+        if gap > 1:
+            transact([filler] * (gap - 1), writer.abort_transaction, next_offset)
+    if start:
+        [deletion] = broker.admin.delete_records(
+            [TopicPartition(broker.name(topic), partition, start)]
+        ).values()
+        deletion.result()
 
 
 def restore_topics(broker, partitions):
