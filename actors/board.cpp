@@ -82,6 +82,16 @@ std::vector<std::size_t> Board::take_overdue(ArrivalTime now) {
   return overdue;
 }
 
+void Board::postpone_triggers(std::set<std::size_t> triggers) {
+  const std::lock_guard lock(mutex_);
+  postponed_triggers_ = std::move(triggers);
+}
+
+std::set<std::size_t> Board::postponed_triggers() const {
+  const std::lock_guard lock(mutex_);
+  return postponed_triggers_;
+}
+
 void Board::remove_unwritten(std::size_t bytes) {
   written_ += bytes;
   const std::size_t before = unwritten_.fetch_sub(bytes);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ class Board {
   void read_status(RouterStatus& total) const;
   /// The routers with a deadline at or before `now`. Each is named once, until it posts again.
   std::vector<std::size_t> take_overdue(ArrivalTime now);
+  /// The triggers that must not time out for now, since what they wait for may be there and is not read yet.
+  void postpone_triggers(std::set<std::size_t> triggers);
+  std::set<std::size_t> postponed_triggers() const;
   /// While set, every released trigger is news.
   void wake_on_release(bool wanted) { wakes_on_release_ = wanted; }
 
@@ -64,6 +68,7 @@ class Board {
   mutable std::mutex mutex_;
   std::vector<std::unique_ptr<Receipt>> receipts_;
   std::vector<RouterStatus> routers_;
+  std::set<std::size_t> postponed_triggers_;
   Snapshot snapshot_;
   Tally tally_;
   std::optional<std::string> failure_;

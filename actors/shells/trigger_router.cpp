@@ -41,7 +41,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               flush();
             },
             [this](Tick) {
-              router_->tick(wiring().clock.now());
+              router_->tick(wiring().clock.now(), wiring().board.postponed_triggers());
               flush();
             },
             [this](TallyRequest) { wiring().board.post_tally(router_->tally()); },

@@ -43,7 +43,8 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     if (held.answers(index)[need].status != Status::unmet) continue;
     if (trigger.expired || lookup.null_key) {
       if (notes_) notes_->answered(need_index, {});
-      held.set_answer(index, need, {.status = trigger.expired ? Status::expired : Status::missing}, {});
+      const Status keyless = lookup.unusable_key ? Status::partial : Status::missing;
+      held.set_answer(index, need, {.status = trigger.expired ? Status::expired : keyless}, {});
       continue;
     }
     const std::size_t shard = shard_of(lookup.hash, shards);
@@ -60,7 +61,8 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     asks.position = trigger.position;
     asks.asks.push_back({held.slot(index).ticket, lookup.hash, trigger.time,
                          append_short(asks.bytes, batch.bytes[lookup.key]),
-                         append_short(asks.bytes, batch.bytes[lookup.match])});
+                         append_short(asks.bytes, batch.bytes[lookup.match]),
+                         lookup.reads_own_log ? trigger.position : Position{}});
     ++held.slot(index).unreplied;
     ++status_.needs[need_index].open;
   }
@@ -143,7 +145,10 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
                              lookup.hash,
                              trigger.time,
                              batch.read_at,
-                             std::string(batch.bytes[lookup.key]).append(batch.bytes[lookup.match])});
+                             std::string(batch.bytes[lookup.key]).append(batch.bytes[lookup.match]),
+                             0,
+                             static_cast<std::uint32_t>(batch.partition),
+                             lookup.reads_own_log ? trigger.position : Position{}});
     ++status_.needs[need_index].watched;
   }
   slot.deadline = deadline_from(batch, now);
@@ -185,13 +190,17 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
   lane.ledger.release(entry);
 }
 
-void Router::tick(ArrivalTime now) {
+void Router::tick(ArrivalTime now, const std::set<std::size_t>& postponed) {
   for (HeldBatch* held : std::exchange(restored_, {})) {
     lanes_[held->batch().trigger].ledger.find(held->slot(0).ticket, true);
     start(*held, nullptr, now);
   }
   for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
     Lane& lane = lanes_[trigger];
+    if (postponed.contains(trigger)) {
+      lane.postponed_until = now + std::chrono::milliseconds{100};
+      continue;
+    }
     for (; !lane.deadlines.empty() && lane.deadlines.top().first <= now; lane.deadlines.pop()) {
       const std::uint64_t ticket = lane.deadlines.top().second;
       const Ledger::Entry entry = lane.ledger.find(ticket, false);
@@ -217,8 +226,10 @@ void Router::settle() {
     while (!lane.deadlines.empty() && lane.ledger.find(lane.deadlines.top().second, false).batch == nullptr) {
       lane.deadlines.pop();
     }
-    if (!lane.deadlines.empty())
-      status_.next_deadline = std::min(status_.next_deadline, lane.deadlines.top().first);
+    if (!lane.deadlines.empty()) {
+      status_.next_deadline =
+          std::min(status_.next_deadline, std::max(lane.deadlines.top().first, lane.postponed_until));
+    }
     status_.held += lane.ledger.held();
     status_.triggers[trigger] = {lane.ledger.held(), lane.ledger.oldest()};
   }

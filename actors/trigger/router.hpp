@@ -1,6 +1,7 @@
 #pragma once
 
 #include <queue>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -62,8 +63,9 @@ class Router {
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes first replies from feature partitions, and gathered answers from trigger keys.
   void answer(const AnswerBatch& batch, ArrivalTime now);
-  /// Fires the deadlines that are due, and asks for restored triggers.
-  void tick(ArrivalTime now);
+  /// Fires the deadlines that are due, and asks for restored triggers. The deadlines of the `postponed`
+  /// triggers are looked at again in a moment instead.
+  void tick(ArrivalTime now, const std::set<std::size_t>& postponed = {});
   /// Frees what released triggers took, and brings `status` up to date. One call serves many of the above.
   void settle();
 
@@ -77,6 +79,7 @@ class Router {
     Ledger ledger;
     DecisionWriter writer;
     std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
+    ArrivalTime postponed_until;
   };
 
   void ask_for(HeldBatch& held, std::size_t need, const Credit& credit);

@@ -4,6 +4,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
+#include "runtime/formats/unmatched_filters.hpp"
 
 namespace tidegate {
 namespace {
@@ -20,6 +21,7 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& 
       gate_(gate),
       board_(board),
       feeding_(feeding),
+      date_(clock),
       pacer_(topology),
       by_source_(topology.plan.sources.size()),
       // A backfill's backlog lasts to the end, which is why it needs no key actors.
@@ -85,7 +87,7 @@ void Feeder::count(Lane& lane, const Lane::Sent& sent) {
   const EventTime before = pacer_.front(lane);
   lane.greatest = receipt.greatest;
   lane.watermark = std::max(lane.watermark, receipt.progress->watermarks.leading());
-  lane.done = receipt.progress->reader.ended;
+  const bool was_done = std::exchange(lane.done, receipt.progress->reader.ended);
   if (sent.bytes > 0) {
     --chunks_under_way_;
     lane.bytes_under_way -= sent.bytes;
@@ -99,6 +101,10 @@ void Feeder::count(Lane& lane, const Lane::Sent& sent) {
   totals.has_used_records |= receipt.has_used_records;
   if (receipt.counts.rejected > 0) report_rejects(lane, receipt);
   totals.counts += receipt.counts;
+  // A task sees only some of the partitions.
+  if (lane.done && !was_done && !topology_.options.task &&
+      std::ranges::all_of(by_source_[lane.source], &Lane::done))
+    warn_of(unmatched_filters(topology_.plan, lane.source, totals.counts));
 }
 
 void Feeder::report_rejects(const Lane& lane, const Receipt& receipt) {
@@ -119,6 +125,40 @@ void Feeder::report_rejects(const Lane& lane, const Receipt& receipt) {
 
 bool Feeder::has_credit() const {
   return chunks_under_way_ < feeding_.chunks_in_flight && !board_.sink_is_behind();
+}
+
+void Feeder::apply_backpressure() {
+  for (Lane& lane : lanes_) {
+    SourceTotals& source = sources_[lane.source];
+    const bool was_throttled = std::exchange(lane.throttled, has_backpressure_ || source.has_backpressure);
+    if (!was_throttled || lane.throttled) continue;
+    source.resumed_at = clock_.now();
+    wants_samples_ = true;
+  }
+}
+
+void Feeder::note_pause() {
+  for (SourceTotals& source : sources_) source.resumed_at = clock_.now();
+  wants_samples_ = true;
+}
+
+bool Feeder::is_catching_up(const Lane& lane) const {
+  if (lane.done || lane.paused || lane.state.unreachable) return false;
+  // At the hard limit, only timeouts can make room to read on.
+  if (pacer_.has_triggers(lane.source) && status_.held >= topology_.plan.limits.held_triggers_hard)
+    return false;
+  const SourceTotals& source = sources_[lane.source];
+  // By its receipts, since rows that are under way have answered nobody yet.
+  return lane.throttled || source.progress.partitions()[lane.number].reader.read_through < source.resumed_at;
+}
+
+std::set<std::size_t> Feeder::postponed_triggers() const {
+  std::set<std::size_t> triggers;
+  for (const Need& need : topology_.needs) {
+    const auto lags = [&](const Lane* lane) { return lane != nullptr && is_catching_up(*lane); };
+    if (std::ranges::any_of(by_source_[need.source], lags)) triggers.insert(need.trigger);
+  }
+  return triggers;
 }
 
 void Feeder::read(Lane& lane) {
@@ -157,6 +197,7 @@ void Feeder::watch_fields(const Lane& lane, const Chunk& chunk) {
 void Feeder::feed() {
   for (Lane& lane : lanes_) lane.dry = false;
   if (feeding_.paced) {
+    apply_backpressure();
     for (Lane& lane : lanes_) {
       if (has_credit() && pacer_.is_urgent(lane)) read(lane);
     }
@@ -269,7 +310,7 @@ void Feeder::deliver(Lane& lane, Chunk chunk, ArrivalTime now, const std::vector
   auto receipt = board_.issue_receipt(lane.source, lane.first_sent + lane.sent.size());
   lane.sent.push_back({has_records ? chunk.bytes.size() + 1 : 0});
   gate_.deliver(lane.source, lane.number,
-                {std::move(chunk), lane.told, now, clock_.date(), horizons, std::move(receipt)});
+                {std::move(chunk), lane.told, now, date(), horizons, std::move(receipt)});
 }
 
 bool Feeder::all_ended() const {

@@ -2,9 +2,11 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "actors/gate.hpp"
+#include "runtime/feed/monotonic_date.hpp"
 #include "runtime/feed/pacer.hpp"
 #include "runtime/formats/field_watch.hpp"
 
@@ -32,6 +34,8 @@ struct SourceTotals {
   RecordCounts counts;
   bool has_used_records = false;
   bool paused = false;
+  bool has_backpressure = false;
+  ArrivalTime resumed_at;  ///< When reading went on after it had last been held up.
 };
 
 /// Reads partitions and delivers their chunks to the gate under credit. One thread uses it.
@@ -60,6 +64,18 @@ class Feeder {
   /// A paused source is not read, and none of its partitions is idle. It is for a paced feeder.
   void set_paused(std::size_t source, bool paused);
   bool is_paused(std::size_t source) const { return sources_[source].paused; }
+  /// While an output of the source has no room, the source is not read. It is for a paced feeder.
+  void set_backpressure(std::size_t source, bool is_on) { sources_[source].has_backpressure = is_on; }
+  /// The same for every source.
+  void set_backpressure(bool is_on) { has_backpressure_ = is_on; }
+  bool has_backpressure() const { return std::ranges::any_of(lanes_, &Lane::throttled); }
+  /// Call when this thread was held up, so that input may have come unseen.
+  void note_pause();
+  /// Those that need a source which was held up, and has not yet been read to the end that it had afterwards.
+  std::set<std::size_t> postponed_triggers() const;
+  /// The date for `max_ahead`, which never goes back.
+  ArrivalTime date() const { return date_.read(); }
+  void advance_date(ArrivalTime date) { date_.advance_to(date); }
   bool is_paced() const { return feeding_.paced; }
   /// Features that no trigger reads keep some history, for look-ups.
   void keep_history() { pacer_.keep_history(); }
@@ -88,6 +104,8 @@ class Feeder {
 
  private:
   bool has_credit() const;
+  void apply_backpressure();
+  bool is_catching_up(const Lane& lane) const;
   void read(Lane& lane);
   void watch_fields(const Lane& lane, const Chunk& chunk);
   void note_backlog(Lane& lane, ArrivalTime now, bool take_sample);
@@ -103,6 +121,7 @@ class Feeder {
   Gate& gate_;
   Board& board_;
   Feeding feeding_;
+  MonotonicDate date_;
   Pacer pacer_;
   std::deque<Lane> lanes_;
   std::vector<std::vector<Lane*>> by_source_;
@@ -114,6 +133,7 @@ class Feeder {
   std::size_t chunks_under_way_ = 0;
   std::uint64_t chunks_delivered_ = 0;
   bool has_backlogs_;
+  bool has_backpressure_ = false;
   bool wants_samples_ = true;
 };
 

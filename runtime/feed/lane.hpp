@@ -26,10 +26,11 @@ struct Lane {
   std::unique_ptr<PartitionReader> reader;
 
   ReaderState state;
-  ReaderState told;      ///< What its last delivery said.
-  bool has_news = true;  ///< `state` has changed since the last delivery.
-  bool dry = false;      ///< It had nothing more when it was last read.
-  bool paused = false;   ///< On request.
+  ReaderState told;        ///< What its last delivery said.
+  bool has_news = true;    ///< `state` has changed since the last delivery.
+  bool dry = false;        ///< It had nothing more when it was last read.
+  bool paused = false;     ///< On request.
+  bool throttled = false;  ///< It is not read until an output has room again.
   ArrivalTime last_record_at;
   Position read_before;  ///< Records up to here were read by an earlier run.
   std::deque<Sample> samples;

@@ -31,7 +31,7 @@ void Pacer::update(const RouterStatus& status) {
 
 bool Pacer::may_read(const Lane& lane) const {
   const Source& source = sources_[lane.source];
-  if (lane.dry || lane.paused || lane.state.ended) return false;
+  if (lane.dry || lane.paused || lane.throttled || lane.state.ended) return false;
   if (!source.has_triggers) return true;
   if (held_ >= topology_.plan.limits.held_triggers_hard) return false;
   // At the limit, more triggers are read only as the price of releasing others.

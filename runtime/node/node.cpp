@@ -43,8 +43,14 @@ void Node::step() {
     if (feeder_->chunks_delivered() == before) break;
   }
   repairs_->step();
+  // A checkpoint, a repair or the machine may have held this thread up, while what triggers wait for came.
+  const auto moment = std::chrono::steady_clock::now();
+  if (moment - std::exchange(stepped_at_, moment) > std::chrono::seconds{1} && feeder_->is_paced() &&
+      !environment_.simulated)
+    feeder_->note_pause();
   // Rows, then triggers, then deadlines.
   if (const ArrivalTime now = environment_.clock.now(); feeder_->status().next_deadline <= now) {
+    board_->postpone_triggers(feeder_->postponed_triggers());
     for (const std::size_t router : board_->take_overdue(now)) gate_->tick(router);
     if (runs_actors) gate_->drain();
     feeder_->collect();

@@ -74,6 +74,7 @@ class Node {
   /// With the next, for a cluster's task to pass on what the others send.
   Feeder& feeder() { return *feeder_; }
   Gate& gate() { return *gate_; }
+  const Finalizer& finalizer() const { return *finalizer_; }
   Repairs& repairs() const { return *repairs_; }
   const std::vector<std::unique_ptr<SourceReader>>& sources() const { return sources_; }
 
@@ -108,6 +109,7 @@ class Node {
   std::unique_ptr<Monitor> monitor_;
   std::unique_ptr<Checkpointer> checkpointer_;
   std::unique_ptr<Repairs> repairs_;
+  std::chrono::steady_clock::time_point stepped_at_ = std::chrono::steady_clock::now();
   bool has_unasked_ = true;
   std::pair<std::uint64_t, std::uint64_t> saved_activity_;  ///< Chunks and decisions at the last checkpoint.
 };

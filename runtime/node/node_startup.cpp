@@ -103,6 +103,7 @@ void Node::open_sources(Startup& startup) {
       return topology_->runs_shard(task_of(index, partition, topology_->options.shards));
     };
     if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
+    const std::vector<Resume> resumed = reading.resume;
     sources_.push_back(environment_.open_source(source, std::move(reading)));
     const auto& readers = startup.readers.emplace_back(sources_.back()->discover());
 
@@ -117,6 +118,13 @@ void Node::open_sources(Startup& startup) {
         log_info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
                  source.name);
       states.push_back({.watermarks = start, .start = start});
+    }
+    for (std::size_t number = 0; number < readers.size(); ++number) {
+      if (!readers[number]) continue;
+      const bool is_rewound = number < resumed.size() && resumed[number].rewind;
+      const bool lacks_start = is_rewound && !environment_.can_rewind(resumed[number].cursor);
+      const LogGap gap = readers[number]->gap();
+      states[number].note_gap(gap == LogGap::none && lacks_start ? LogGap::start : gap);
     }
   }
 }

@@ -14,6 +14,7 @@ class Recording::Partition final : public PartitionReader {
 
   std::string name() const override { return file_->name(); }
   bool ended() const override { return false; }
+  LogGap gap() const override { return file_->gap(); }
   std::uint64_t available() override { return consumed_ + (next_arrival() <= clock_.now() ? 1 : 0); }
   std::uint64_t consumed() const override { return consumed_; }
 

@@ -45,6 +45,7 @@ std::string define(const FeaturePlan& feature, const SourcePlan& source) {
   all.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
   for (const auto& [column, scale] : source.debezium.decimals)
     all.add("decimal", column).choose("scale", scale);
+  if (source.dedup) all.add("dedup", source.dedup->id).add("within", std::optional(source.dedup->within));
 
   if (feature.store) all.add("store", "read");
   if (feature.publish && feature.publish->store) all.add("store", "written");
