@@ -65,7 +65,12 @@ class Publisher final : public Shell<PublisherActor> {
   Behavior make_behavior() override {
     return {[this](ChangeBatch& batch) {
               Bytes lines = merger_->add(std::move(batch));
-              emit(output::first_feature + merger_->feature(), lines);
+              const std::size_t feature = merger_->feature();
+              if (wiring().stores != nullptr && wiring().topology.plan.features[feature].publish->store) {
+                wiring().stores->write(feature, std::move(lines));
+              } else {
+                emit(output::first_feature + feature, lines);
+              }
             },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const Barrier&) { post_snapshot(*merger_); }};

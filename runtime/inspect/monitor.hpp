@@ -31,6 +31,7 @@ class Monitor {
     bool runs_actors = true;  ///< The gate has no threads.
     bool stopped = false;     ///< The node was restored only to be looked at.
     const Finalizer* finalizer = nullptr;
+    const Stores* stores = nullptr;
   };
 
   /// `saved` may be null. `alert_lines` are those that were written after it was saved.

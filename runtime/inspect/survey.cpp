@@ -2,16 +2,18 @@
 
 #include <fmt/core.h>
 
+#include "runtime/stores/stores.hpp"
 #include "storage/store_feed.hpp"
 
 namespace tidegate {
 
 Survey::Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-               Duration interval)
+               const Stores* stores, Duration interval)
     : topology_(topology),
       clock_(clock),
       feeder_(feeder),
       board_(board),
+      stores_(stores),
       interval_(interval),
       started_(clock.now()),
       records_(topology.plan.sources.size()) {}
@@ -40,6 +42,7 @@ void Survey::look_at(const Lane& lane, ArrivalTime now) {
 void Survey::note_published(ArrivalTime now) {
   const auto take_offer = [&] {
     if (!offered_at_ || (board_.unwritten() > 0 && board_.written() < offered_bytes_)) return;
+    if (stores_ != nullptr && stores_->waiting_since() <= *offered_at_) return;
     published_ = std::exchange(offered_, {});
     offered_at_.reset();
   };
@@ -191,6 +194,7 @@ std::string_view Survey::state_of(std::size_t source, const Progress& partition)
 
 std::string Survey::why_not_ready() const {
   if (interval_ == forever) return "the node is not running";
+  if (std::string stall = stores_ != nullptr ? stores_->stall() : ""; !stall.empty()) return stall;
   for (const auto& [place, own] : readings_) {
     if (!own.is_starting()) continue;
     return fmt::format(

@@ -13,13 +13,15 @@
 
 namespace tidegate {
 
+class Stores;
+
 /// How far each partition and slice has come, from what the node's driving thread already knows.
 class Survey {
  public:
   /// The references must outlive it. `look` must be called at least once an `interval`, which is
-  /// `forever` for a node that has stopped.
+  /// `forever` for a node that has stopped. Such a node has no `stores`.
   Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-         Duration interval);
+         const Stores* stores, Duration interval);
 
   /// Asks the readers how much they hold, and notes what has been published since.
   void look();
@@ -69,6 +71,7 @@ class Survey {
   const Clock& clock_;
   const Feeder& feeder_;
   const Board& board_;
+  const Stores* stores_;
   Duration interval_;
   ArrivalTime started_;
   std::map<std::pair<std::size_t, std::size_t>, Reading> readings_;

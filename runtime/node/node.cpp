@@ -57,6 +57,9 @@ void Node::step() {
   }
   if (feeder_->all_ended()) settle();
   if (feeder_->status().held >= topology_->plan.limits.held_triggers_hard) check_limit();
+  stores_->step(*gate_, feeder_->all_ended());
+  for (std::size_t source = 0; source < sources_.size(); ++source)
+    feeder_->set_backpressure(source, stores_->needs_backpressure(source));
   monitor_->step();
 }
 
@@ -109,7 +112,8 @@ void Node::discover(std::size_t source) {
 }
 
 bool Node::has_ended() const {
-  return feeder_->all_ended() && feeder_->status().held == 0 && !finalizer_->keeps_going();
+  return feeder_->all_ended() && feeder_->status().held == 0 && !finalizer_->keeps_going() &&
+         !stores_->has_backlog();
 }
 
 void Node::end_sources() {
@@ -130,6 +134,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
   if (committer_->is_used()) committer_->cut(cursors());
   finalizer_->cut(*feeder_, *repairs_, checkpoint.number, checkpoint.snapshot);
+  stores_->cut(checkpoint.snapshot);
   if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
   board_->throw_if_failed();
@@ -169,7 +174,7 @@ bool Node::checkpoint() {
   if (!checkpointer_ || checkpointer_->busy()) return false;
   feeder_->collect();
   // A task's state also changes by what the others send.
-  if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) &&
+  if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) && !stores_->is_unsaved() &&
       !(corrections_ && corrections_->has_news()) &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
     if (committer_->is_used()) committer_->pass_markers(cursors());
@@ -190,6 +195,7 @@ void Node::start_checkpoint() {
 Tally Node::stop() {
   repairs_->stop(!store_ || has_ended());
   settle();
+  stores_->finish(*gate_);
   monitor_->finish();
   settle();
   manifest_.stopped = true;

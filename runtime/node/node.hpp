@@ -75,6 +75,7 @@ class Node {
   Feeder& feeder() { return *feeder_; }
   Gate& gate() { return *gate_; }
   const Finalizer& finalizer() const { return *finalizer_; }
+  const Stores& stores() const { return *stores_; }
   Repairs& repairs() const { return *repairs_; }
   const std::vector<std::unique_ptr<SourceReader>>& sources() const { return sources_; }
 

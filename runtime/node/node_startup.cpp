@@ -26,6 +26,7 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   Startup startup;
   open_state(std::move(plan), startup);
   const Manifest* saved = startup.recovery ? &startup.recovery->manifest() : nullptr;
+  if (saved == nullptr && !options_.follow && !options_.overwrite) stores_->refuse_evicted();
   const auto open_files = [&] {
     const Finalizer::Start start{saved != nullptr ? store_.get() : nullptr,
                                  saved,
@@ -154,12 +155,13 @@ void Node::start_gate(Startup& startup) {
     }
   }
 
+  stores_->start(startup.gate.saved, environment_.stop_requested);
   startup.gate.stores = stores_.get();
   startup.gate.elsewhere = environment_.elsewhere;
   board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake,
                                    options_.inspector != nullptr ? std::make_shared<Lookout>() : nullptr);
   const std::vector<std::string> alert_lines = std::exchange(startup.gate.unsaved_alerts, {});
-  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, stores_->front(std::move(writers)),
+  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, std::move(writers),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
   feeder_->on_chunk = [this](const Lane& lane, const Chunk& chunk) {
@@ -186,11 +188,11 @@ void Node::start_gate(Startup& startup) {
   start_repairs(startup);
   feeder_->announce();
   if (options_.inspector != nullptr) feeder_->keep_history();
-  monitor_ =
-      std::make_unique<Monitor>(Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_,
-                                               options_.inspector, environment_.wake, options_.state,
-                                               options_.scheduling.threads == 0, false, finalizer_.get()},
-                                store_.get(), alert_lines);
+  monitor_ = std::make_unique<Monitor>(
+      Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
+                     environment_.wake, options_.state, options_.scheduling.threads == 0, false,
+                     finalizer_.get(), stores_.get()},
+      store_.get(), alert_lines);
 }
 
 void Node::start_repairs(const Startup& startup) {

@@ -41,8 +41,7 @@ std::string summarize(const Plan& plan, const RunResult& result) {
       if (!result.read_stores && has_stored_values(plan.features[need.feature])) {
         const std::uint64_t found = outcomes->statuses[static_cast<std::size_t>(Status::found)];
         text += fmt::format("    a replay reads no store: {} took values from notifications, {} only gated\n",
-                            with_commas(found - std::min(found, outcomes->only_gated)),
-                            with_commas(outcomes->only_gated));
+                            with_commas(found), with_commas(outcomes->only_gated));
       }
       ++outcomes;
     }
