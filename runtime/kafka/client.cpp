@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <syslog.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <span>
@@ -37,6 +38,35 @@ rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<c
   rd_kafka_t* handle = rd_kafka_new(type, conf, fault.data(), fault.size());
   ::prctl(PR_SET_TIMERSLACK, own_slack);
   return handle;
+}
+
+/// 0 for a topic's setting, as long as none of those has been set.
+std::int64_t number_in(const rd_kafka_conf_t* conf, const char* setting) {
+  std::array<char, 32> text{};
+  std::size_t size = text.size();
+  return rd_kafka_conf_get(conf, setting, text.data(), &size) == RD_KAFKA_CONF_OK ? std::stoll(text.data())
+                                                                                  : 0;
+}
+
+/// One table of settings serves all clients, but librdkafka refuses a limit that is too generous for the kind
+/// of client, or that does not fit a default which the user never chose.
+void reconcile_limits(rd_kafka_conf_t* conf, const Client::Role& role, const Settings& given) {
+  const auto set = [&](const char* name, std::int64_t value) {
+    rd_kafka_conf_set(conf, name, std::to_string(value).c_str(), nullptr, 0);
+  };
+  const auto cap = [&](const char* name, std::int64_t most) {
+    if (number_in(conf, name) > most) set(name, most);
+  };
+  if (!given.contains("reconnect.backoff.max.ms"))
+    set("reconnect.backoff.max.ms", std::max<std::int64_t>(1000, number_in(conf, "reconnect.backoff.ms")));
+  if (!given.contains("session.timeout.ms"))
+    cap("session.timeout.ms", number_in(conf, "max.poll.interval.ms"));
+  constexpr std::int64_t most_idempotent_requests = 5;
+  if (role.type == RD_KAFKA_PRODUCER) cap("max.in.flight", most_idempotent_requests);
+  if (!role.fixed.contains("transactional.id")) return;
+  const std::int64_t transaction_ms = number_in(conf, "transaction.timeout.ms");
+  cap("socket.timeout.ms", transaction_ms - 100);
+  cap("message.timeout.ms", transaction_ms);
 }
 
 }  // namespace
@@ -89,8 +119,7 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
   std::array<char, 512> fault{};
   const auto refuse = [&] { return Failure(without_secrets(fmt::format("[kafka]: {}", fault.data()))); };
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
-  const Settings common{
-      {"client.id", "tidegate"}, {"socket.nagle.disable", "true"}, {"reconnect.backoff.max.ms", "1000"}};
+  const Settings common{{"client.id", "tidegate"}, {"socket.nagle.disable", "true"}};
   Settings given = plan_.settings;
   // These change what kind of client it is, so only a role sets them.
   given.erase("group.id");
@@ -104,6 +133,7 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
       }
     }
   }
+  reconcile_limits(conf.get(), role_, given);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(),
                            [](const rd_kafka_t* from, int level, const char* facility, const char* text) {
@@ -158,10 +188,7 @@ rd_kafka_topic_t* Client::topic(const std::string& name) {
 }
 
 std::chrono::milliseconds Client::duration(const char* setting) const {
-  std::array<char, 32> text{};
-  std::size_t size = text.size();
-  rd_kafka_conf_get(rd_kafka_conf(get()), setting, text.data(), &size);
-  return std::chrono::milliseconds{std::stoll(text.data())};
+  return std::chrono::milliseconds{number_in(rd_kafka_conf(get()), setting)};
 }
 
 Code Client::count_partitions(const std::string& name, std::int32_t& count) {
@@ -192,31 +219,39 @@ Code Client::list_offsets(const std::string& topic, std::int32_t count, std::int
   return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-bool Client::may_be_compacted(const std::string& topic) const {
+std::optional<Settings> Client::topic_config(const std::string& topic) const {
   const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> wanted(
       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
   const Queue replies(rd_kafka_queue_new(get()));
   rd_kafka_ConfigResource_t* list = wanted.get();
   rd_kafka_DescribeConfigs(get(), &list, 1, nullptr, replies.get());
   const Event reply(rd_kafka_queue_poll(replies.get(), request_ms));
-  if (!reply || rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return true;
+  if (!reply || rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
   std::size_t count = 0;
   const auto** topics =
       rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
-  if (count != 1) return true;
+  if (count != 1 || rd_kafka_ConfigResource_error(*topics) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
   const auto** entries = rd_kafka_ConfigResource_configs(*topics, &count);
+  Settings config;
   for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
-    const char* value = rd_kafka_ConfigEntry_value(entry);
-    if (rd_kafka_ConfigEntry_name(entry) != std::string_view("cleanup.policy") || value == nullptr) continue;
-    return std::string_view(value).find("compact") != std::string_view::npos;
+    if (const char* value = rd_kafka_ConfigEntry_value(entry))
+      config[rd_kafka_ConfigEntry_name(entry)] = value;
   }
-  return true;
+  return config;
+}
+
+bool Client::may_be_compacted(const std::string& topic) const {
+  Settings config = topic_config(topic).value_or(Settings{});
+  return config.try_emplace("cleanup.policy", "compact").first->second.find("compact") != std::string::npos;
+}
+
+std::chrono::milliseconds Client::timeout() const {
+  return plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s;
 }
 
 void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {
   const StopRequested stop_requested = is_stop_requested;
-  Patience patience(stop_requested,
-                    plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s);
+  Patience patience(stop_requested, timeout());
   while (const Code code = attempt()) {
     if (!is_permanent(code) && !patience.is_over()) {
       std::this_thread::sleep_for(20ms);

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -79,11 +80,15 @@ class Client {
   Code list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
                     std::vector<std::int64_t>& offsets) const;
 
+  /// The topic's settings in force. Nothing if the brokers do not tell within a few seconds, or may not.
+  std::optional<Settings> topic_config(const std::string& topic) const;
   /// False only if the brokers say, within a few seconds, that it is not.
   bool may_be_compacted(const std::string& topic) const;
 
+  /// `socket.timeout.ms`, by default 30 seconds.
+  std::chrono::milliseconds timeout() const;
   /// Repeats `attempt` until it succeeds. Throws "cannot `what`" as a Failure if the error is permanent,
-  /// and as a Setback after `socket.timeout.ms` (by default 30 seconds), or sooner if the process is to stop.
+  /// and as a Setback after `timeout`, or sooner if the process is to stop.
   void insist(const std::string& what, const std::function<Code()>& attempt) const;
   /// The number of partitions, once a broker that makes topics on demand has had time to.
   std::int32_t await_topic(const std::string& topic);

@@ -1,46 +1,27 @@
-#include <fmt/core.h>
+#include "runtime/kafka/exactly_once.hpp"
 
-#include <random>
-
-#include "runtime/kafka/journal.hpp"
-#include "runtime/kafka/settings.hpp"
-#include "runtime/kafka/topic_outputs.hpp"
+#include "runtime/kafka/earlier_output.hpp"
 #include "runtime/kafka/transactions.hpp"
-#include "runtime/state/redeployment.hpp"
 
 namespace tidegate::kafka {
 namespace {
-
-std::uint64_t random_number() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>()(device);
-}
 
 /// Lines wait in memory for their checkpoint. So a transaction is open only while it is sent, whatever the
 /// interval, and one that fails can be sent again.
 class ExactlyOnce final : public TopicOutputs {
  public:
-  ExactlyOnce(const Plan& plan, const std::vector<std::string>& topics, const OutputOptions& options)
-      : store_(options.store), allow_loss_(options.allow_state_loss) {
-    const std::optional<Journal> saved = store_ != nullptr ? Journal::read(*store_) : std::nullopt;
-    const std::string wanted_id = name_or_default(plan, "transactional.id");
-    journal_ = saved.value_or(Journal{
-        wanted_id, store_ != nullptr ? fmt::format("state-{:016x}", random_number()) : "no-state", {}});
-    const auto connect = [&] {
-      transactions_.emplace(plan.kafka, topics, journal_.transactional_id, journal_.key,
-                            options.stop_requested);
-    };
-    connect();
-    if (saved) recover(transactions_->last_marker());
-    if (store_ == nullptr) journal_.last = transactions_->last_marker();
-    // A default id stays with the state, wherever that moves.
-    if (journal_.transactional_id != wanted_id && plan.kafka.settings.contains("transactional.id")) {
-      journal_ = {wanted_id, journal_.key, {}};
-      connect();
-      journal_.last = transactions_->last_marker();
+  ExactlyOnce(const Plan& plan, const OutputOptions& options, Admission admission)
+      : store_(options.store),
+        run_(admission.run),
+        journal_(std::move(admission.journal)),
+        topics_(topics_of_outputs(plan)),
+        transactions_(plan, topics_, journal_.transactional_id, journal_.key, options.stop_requested) {
+    if (admission.needs_marker) {
+      transactions_.commit({}, {}, journal_.last);
+    } else {
+      // The producer that has just been fenced may have committed since the admission.
+      transactions_.fail_if_overtaken(journal_.last);
     }
-    // Recovery must know where to look before there is anything to look for.
-    if (store_ != nullptr) commit_one(journal_.write());
   }
 
   void write(std::size_t output, std::string_view lines) override {
@@ -74,8 +55,10 @@ class ExactlyOnce final : public TopicOutputs {
     if (!cut_.empty()) journal_.last = {previous.number + 1, run_};
     snapshot.push_back(journal_.write());
     if (!cut_.empty()) {
-      if (store_ != nullptr) commit_one(Prepared::write(journal_.last, snapshot));
-      transactions_->commit(cut_, previous, journal_.last);
+      if (store_ != nullptr) save(Prepared::write(journal_.last, snapshot));
+      transactions_.commit(cut_, previous, journal_.last, [&] {
+        if (store_ != nullptr) save(Prepared::append_lines(topics_, cut_));
+      });
       cut_.clear();
       snapshot.push_back(Prepared::removal());
     }
@@ -86,49 +69,17 @@ class ExactlyOnce final : public TopicOutputs {
   /// Only a small part may grow, since growing copies it.
   static constexpr std::size_t small_part = std::size_t{16} << 10U;
 
-  void commit_one(StreamWrite write) {
+  void save(StreamWrite write) {
     Snapshot snapshot;
     snapshot.push_back(std::move(write));
     store_->commit(snapshot);
   }
 
-  void recover(const Marker& committed) {
-    std::optional<Prepared> prepared = Prepared::read(*store_);
-    if (prepared && prepared->marker == committed) {
-      inform(fmt::format("transaction {} had been committed, so its checkpoint counts", committed.number));
-      prepared->snapshot.push_back(Prepared::removal());
-      store_->commit(prepared->snapshot);
-    } else {
-      if (committed != journal_.last) report_mismatch(committed, prepared.has_value());
-      if (prepared) {
-        inform(fmt::format("transaction {} was not committed, so its records are made again",
-                           prepared->marker.number));
-        commit_one(Prepared::removal());
-      }
-    }
-    journal_.last = committed;
-  }
-
-  void report_mismatch(const Marker& committed, bool in_doubt) const {
-    const bool is_ahead = committed.number >= journal_.last.number;
-    const std::string text =
-        is_ahead
-            ? fmt::format(
-                  "the state in {} ends with transaction {}, but another copy of it has committed "
-                  "transaction {}, whose records would be written again",
-                  store_->directory().string(), journal_.last.number, committed.number)
-            : fmt::format("the topic `{}` no longer shows transaction {}, which the state in {} includes",
-                          marker_topic(journal_.transactional_id), journal_.last.number,
-                          store_->directory().string());
-    if (allow_loss_ || (!is_ahead && !in_doubt)) return warn(text);
-    throw Failure(fmt::format("{}. Pass {} to go on and risk repeats.", text, loss_flag));
-  }
-
   SnapshotStore* store_;
-  bool allow_loss_;
-  std::uint64_t run_ = random_number();
+  std::uint64_t run_;
   Journal journal_;
-  std::optional<Transactions> transactions_;
+  std::vector<std::string> topics_;
+  Transactions transactions_;
   std::mutex mutex_;
   std::vector<Lines> open_;
   std::atomic<std::size_t> open_bytes_ = 0;
@@ -137,9 +88,9 @@ class ExactlyOnce final : public TopicOutputs {
 
 }  // namespace
 
-std::unique_ptr<TopicOutputs> open_exactly_once(const Plan& plan, const std::vector<std::string>& topics,
-                                                const OutputOptions& options) {
-  return std::make_unique<ExactlyOnce>(plan, topics, options);
+std::unique_ptr<TopicOutputs> open_exactly_once(const Plan& plan, const OutputOptions& options,
+                                                Admission admission) {
+  return std::make_unique<ExactlyOnce>(plan, options, std::move(admission));
 }
 
 }  // namespace tidegate::kafka

@@ -2,75 +2,181 @@
 
 #include <fmt/core.h>
 
+#include <condition_variable>
+#include <cstring>
+#include <span>
+
+#include "messages/stop_request.hpp"
 #include "runtime/connectors/kafka_cursor.hpp"
+#include "runtime/kafka/patience.hpp"
 
 namespace tidegate::kafka {
 namespace {
 
+using PartitionOffsets = std::map<std::pair<std::string, std::int32_t>, std::int64_t>;
+
+/// The metadata of tidegate's offsets, which tells them from a consumer's.
+constexpr const char* own_metadata = "tidegate";
+
 Client::Role member_of(const std::string& group) {
   Client::Role role = reader_role();
   role.fixed["group.id"] = group;
-  // The client lasts this much longer for a commit that has found no coordinator, or has had no reply.
-  role.fixed["session.timeout.ms"] = role.fixed["socket.timeout.ms"] = "3000";
   return role;
+}
+
+PartitionList list_of(const PartitionOffsets& offsets) {
+  PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
+  for (const auto& [place, offset] : offsets) {
+    auto* entry = rd_kafka_topic_partition_list_add(list.get(), place.first.c_str(), place.second);
+    entry->offset = offset;
+    // The list frees it.
+    entry->metadata = ::strdup(own_metadata);
+    entry->metadata_size = std::strlen(own_metadata);
+  }
+  return list;
 }
 
 }  // namespace
 
+/// Talks to the brokers on a thread of its own. librdkafka cannot cancel a commit, nor close a client that
+/// has one under way, so a stop leaves the worker behind to end by itself.
+class GroupOffsets::Worker {
+ public:
+  Worker(const KafkaPlan& plan, std::string group)
+      : group_(std::move(group)),
+        may_be_shared_(plan.settings.contains("group.id")),
+        client_(plan, member_of(group_)) {
+    rd_kafka_poll_set_consumer(client_.get());
+  }
+
+  void run() {
+    // The brokers forget the offsets of a group without members unless they are committed again.
+    constexpr std::chrono::minutes renewal{10};
+    PartitionOffsets sent;
+    Steady::time_point sent_at;
+    std::string last_fault;
+    for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
+      changed_.wait(lock, [&] { return is_closed_ || is_due_; });
+      if (is_closed_) return;
+      is_due_ = false;
+      if (wanted_.empty() || (wanted_ == sent && Steady::now() < sent_at + renewal)) continue;
+      sent = wanted_;
+      sent_at = Steady::now();
+      is_busy_ = true;
+      lock.unlock();
+      const std::string fault = send(sent);
+      lock.lock();
+      is_busy_ = false;
+      if (fault.empty()) {
+        resumed_from_.clear();
+      } else {
+        sent.clear();
+      }
+      if (std::exchange(last_fault, fault) == fault || fault.empty() || is_closed_) continue;
+      warn(fmt::format("cannot commit offsets to the group `{}`, so its lag is out of date: {}", group_,
+                       fault));
+    }
+  }
+
+  void want(PartitionOffsets offsets) {
+    const std::scoped_lock lock(mutex_);
+    if (!std::exchange(has_started_, true)) resumed_from_ = offsets;
+    wanted_ = std::move(offsets);
+    is_due_ = true;
+    changed_.notify_all();
+  }
+
+  void await_idle() {
+    const StopRequested stop_requested = is_stop_requested;
+    Patience patience(stop_requested, client_.timeout());
+    for (std::unique_lock lock(mutex_); (is_due_ || is_busy_) && !patience.is_over();)
+      changed_.wait_for(lock, std::chrono::milliseconds{100});
+  }
+
+  /// Returns whether `run` ends at once.
+  bool close() {
+    const std::scoped_lock lock(mutex_);
+    is_closed_ = true;
+    changed_.notify_all();
+    // The log may be gone before the client is.
+    if (is_busy_) rd_kafka_set_log_level(client_.get(), 0);
+    return !is_busy_;
+  }
+
+ private:
+  /// Returns why it could not; empty if it could.
+  std::string send(const PartitionOffsets& offsets) {
+    // Events that nobody takes would pile up.
+    while (Message(rd_kafka_consumer_poll(client_.get(), 0))) {
+    }
+    if (std::string fault = may_be_shared_ ? look_for_consumers(offsets) : ""; !fault.empty()) return fault;
+    const Code code = rd_kafka_commit(client_.get(), list_of(offsets).get(), 0);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? "" : rd_kafka_err2str(code);
+  }
+
+  /// The brokers protect a group's offsets only while it has members. A consumer that is stopped for a moment
+  /// would resume from tidegate's, and skip records.
+  std::string look_for_consumers(const PartitionOffsets& offsets) {
+    const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
+    for (const auto& [place, offset] : offsets)
+      rd_kafka_topic_partition_list_add(list.get(), place.first.c_str(), place.second);
+    if (const Code code =
+            rd_kafka_committed(client_.get(), list.get(), static_cast<int>(client_.timeout().count())))
+      return rd_kafka_err2str(code);
+    for (const auto& found : std::span(list->elems, static_cast<std::size_t>(list->cnt))) {
+      const std::string_view metadata(static_cast<const char*>(found.metadata), found.metadata_size);
+      if (found.offset < 0 || metadata == own_metadata) continue;
+      // Earlier releases gave no metadata, but left the offsets where the state resumes.
+      const auto resumed = resumed_from_.find({found.topic, found.partition});
+      if (resumed != resumed_from_.end() && resumed->second == found.offset) continue;
+      return fmt::format(
+          "its offsets of `{}` are another consumer's, and are left alone. Give tidegate a `group.id` of its "
+          "own, "
+          "or delete them if that consumer is gone",
+          found.topic);
+    }
+    return {};
+  }
+
+  std::string group_;
+  bool may_be_shared_;
+  Client client_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  PartitionOffsets wanted_;
+  PartitionOffsets resumed_from_;  ///< Only `run` uses it once it is set, until a commit has succeeded.
+  bool has_started_ = false;
+  bool is_due_ = false;
+  bool is_busy_ = false;
+  bool is_closed_ = false;
+};
+
 GroupOffsets::GroupOffsets(const KafkaPlan& plan, std::string group)
-    : group_(std::move(group)),
-      client_(plan, member_of(group_)),
-      replies_(rd_kafka_queue_new(client_.get())) {
-  rd_kafka_poll_set_consumer(client_.get());
+    : worker_(std::make_shared<Worker>(plan, std::move(group))),
+      thread_([worker = worker_] { worker->run(); }) {}
+
+GroupOffsets::~GroupOffsets() {
+  if (worker_->close()) {
+    thread_.join();
+  } else {
+    thread_.detach();
+  }
 }
 
 void GroupOffsets::commit(const std::vector<std::string>& cursors) {
-  wanted_.clear();
+  PartitionOffsets offsets;
   for (const std::string& bytes : cursors) {
     if (!Cursor::is_one(bytes)) continue;
     const Cursor cursor = Cursor::decode(bytes);
     // Two sources may read one topic.
-    std::int64_t& offset = wanted_.try_emplace({cursor.topic, cursor.partition}, cursor.next).first->second;
+    std::int64_t& offset = offsets.try_emplace({cursor.topic, cursor.partition}, cursor.next).first->second;
     offset = std::min(offset, cursor.next);
   }
-  take_reply(0);
-  send();
+  worker_->want(std::move(offsets));
 }
 
 void GroupOffsets::flush() {
-  constexpr int wait_ms = 3000;
-  take_reply(wait_ms);
-  if (under_way_) return;
-  send();
-  take_reply(wait_ms);
-}
-
-void GroupOffsets::send() {
-  // The brokers forget the offsets of a group without members unless they are committed again.
-  constexpr std::chrono::minutes renewal{10};
-  if (under_way_ || wanted_.empty() || (wanted_ == sent_ && Steady::now() < sent_at_ + renewal)) return;
-  const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(wanted_.size())));
-  for (const auto& [place, offset] : wanted_) {
-    rd_kafka_topic_partition_list_add(list.get(), place.first.c_str(), place.second)->offset = offset;
-  }
-  under_way_ = rd_kafka_commit_queue(client_.get(), list.get(), replies_.get(), nullptr, nullptr) ==
-               RD_KAFKA_RESP_ERR_NO_ERROR;
-  if (under_way_) sent_ = wanted_;
-  sent_at_ = Steady::now();
-}
-
-void GroupOffsets::take_reply(int milliseconds) {
-  // Events that nobody takes would pile up.
-  while (Message(rd_kafka_consumer_poll(client_.get(), 0))) {
-  }
-  const Event reply(under_way_ ? rd_kafka_queue_poll(replies_.get(), milliseconds) : nullptr);
-  if (!reply) return;
-  under_way_ = false;
-  const Code fault = rd_kafka_event_error(reply.get());
-  if (fault != RD_KAFKA_RESP_ERR_NO_ERROR) sent_.clear();
-  if (std::exchange(last_fault_, fault) == fault || fault == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-  warn(fmt::format("cannot commit offsets to the group `{}`, so its lag is out of date: {}", group_,
-                   rd_kafka_err2str(fault)));
+  worker_->await_idle();
 }
 
 }  // namespace tidegate::kafka

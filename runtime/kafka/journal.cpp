@@ -7,7 +7,7 @@ namespace tidegate::kafka {
 namespace {
 
 constexpr const char* journal_stream = "transactions";
-/// A block that lists the writes, then their blocks.
+/// A block that lists the writes, then their blocks; then perhaps a block of topics, and blocks of lines.
 constexpr const char* prepared_stream = "prepared";
 
 }  // namespace
@@ -17,13 +17,21 @@ std::optional<Journal> Journal::read(const SavedState& saved) {
   saved.read(journal_stream, [&](std::string_view block) {
     Unpacker in(block);
     found = Journal{std::string(in.text()), std::string(in.text()), {in.count(), in.count()}};
+    if (in.done()) return;
+    found->topics.emplace();
+    for (auto left = in.count(); left > 0; --left) found->topics->emplace(in.text());
   });
   return found;
 }
 
 StreamWrite Journal::write() const {
   Bytes block;
-  Packer(block).text(transactional_id).text(key).count(last.number).count(last.run);
+  Packer out(block);
+  out.text(transactional_id).text(key).count(last.number).count(last.run);
+  if (topics) {
+    out.count(topics->size());
+    for (const std::string& topic : *topics) out.text(topic);
+  }
   return replace_stream(journal_stream, std::move(block));
 }
 
@@ -39,13 +47,25 @@ std::optional<Prepared> Prepared::read(const SavedState& saved) {
   if (blocks.empty()) return std::nullopt;
   Unpacker in(blocks.front().view());
   Prepared prepared{{in.count(), in.count()}, {}};
-  for (auto next = blocks.begin() + 1; !in.done();) {
+  auto next = blocks.begin() + 1;
+  while (!in.done()) {
     StreamWrite write{std::string(in.text()), in.flag(), {}};
     for (auto left = in.count(); left > 0; --left) {
       if (next == blocks.end()) throw Failure("the state is damaged: a prepared checkpoint lacks a block");
       write.blocks.push_back(std::move(*next++));
     }
     prepared.snapshot.push_back(std::move(write));
+  }
+  if (next == blocks.end()) return prepared;
+  for (Unpacker names(next->view()); !names.done();) prepared.topics.emplace_back(names.text());
+  while (++next != blocks.end()) {
+    Unpacker part(next->view());
+    Lines lines{part.count(), Bytes(part.text())};
+    if (lines.output >= prepared.topics.size() || prepared.topics[lines.output].empty() ||
+        !lines.bytes.view().ends_with('\n')) {
+      throw Failure("the state is damaged: a prepared checkpoint has lines that fit no topic");
+    }
+    prepared.lines.push_back(std::move(lines));
   }
   return prepared;
 }
@@ -60,6 +80,16 @@ StreamWrite Prepared::write(const Marker& marker, const Snapshot& snapshot) {
   for (const StreamWrite& write : snapshot)
     all.blocks.insert(all.blocks.end(), write.blocks.begin(), write.blocks.end());
   return all;
+}
+
+StreamWrite Prepared::append_lines(const std::vector<std::string>& topics, const std::vector<Lines>& lines) {
+  StreamWrite more{prepared_stream, false, {}};
+  more.blocks.emplace_back();
+  for (const std::string& topic : topics) Packer(more.blocks.back()).text(topic);
+  for (const Lines& part : lines) {
+    if (!part.bytes.empty()) Packer(more.blocks.emplace_back()).count(part.output).text(part.bytes.view());
+  }
+  return more;
 }
 
 StreamWrite Prepared::removal() {

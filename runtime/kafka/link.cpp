@@ -53,6 +53,7 @@ void Link::pass_markers(const std::vector<std::string>& cursors) {
 }
 
 void Link::finish() {
+  if (outputs_) outputs_->finish();
   if (offsets_) offsets_->flush();
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/kafka/stamp.hpp"
+
 namespace tidegate::kafka {
 namespace {
 
@@ -50,11 +52,12 @@ Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics
   }
 }
 
-void Producer::send_lines(std::size_t output, std::string_view lines, Text text) {
+void Producer::send_lines(std::size_t output, std::string_view lines, Text text, std::string_view stamp) {
   const Route& route = routes_[output];
   for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
        lines.remove_prefix(end + 1)) {
-    const Record record = records_.make(output, lines.substr(0, end));
+    Record record = records_.make(output, lines.substr(0, end));
+    record.stamp = stamp;
     // A value that had to be rewritten is not a part of the line.
     const Text value = record.value.data() + record.value.size() == lines.data() + end ? text : Text::copied;
     if (!record.to_every_partition) {
@@ -68,19 +71,19 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Text text)
   throw_if_undelivered();
 }
 
-void Producer::send_in_waves(const std::vector<Lines>& parts) {
+void Producer::send_in_waves(const std::vector<LinesView>& parts, std::string_view stamp) {
   // Less than a batch's megabyte, since keys do not spread evenly.
   constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
   constexpr std::int32_t most_partitions = 16;
   constexpr int wave_ms = 1000;
   std::size_t room = partition_bytes;
   bool brokers_answer = true;
-  for (const Lines& part : parts) {
+  for (const LinesView& part : parts) {
     const auto partitions =
         static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
-    for (std::string_view rest = part.bytes.view(); !rest.empty();) {
+    for (std::string_view rest = part.text; !rest.empty();) {
       const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
-      send_lines(part.output, rest.substr(0, size), Text::lent);
+      send_lines(part.output, rest.substr(0, size), Text::lent, stamp);
       rest.remove_prefix(size);
       room -= std::min(room, size / partitions);
       if (room > 0) continue;
@@ -94,18 +97,31 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Recor
   const int flags = value == Text::copied ? RD_KAFKA_MSG_F_COPY : 0;
   std::atomic<std::int64_t>& count = unacknowledged_[half_];
   ++count;
-  const std::string_view key = record.key.value_or(std::string_view{});
+  const auto produce = [&](auto... header) {
+    return rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic, RD_KAFKA_VTYPE_PARTITION, partition,
+                             RD_KAFKA_VTYPE_MSGFLAGS, flags, RD_KAFKA_VTYPE_KEY, record.key.data(),
+                             record.key.size(), RD_KAFKA_VTYPE_VALUE, record.value.data(),
+                             record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, header...,
+                             RD_KAFKA_VTYPE_END);
+  };
   std::optional<Patience> patience;
-  while (rd_kafka_produce(topic, partition, flags, const_cast<char*>(record.value.data()),
-                          record.value.size(), key.data(), key.size(), &count) != 0) {
-    const Code code = rd_kafka_last_error();
-    rd_kafka_poll(client_.get(), poll_ms);
-    if (!patience) patience.emplace(stop_requested_);
-    if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !patience->is_over()) continue;
+  std::uint64_t acknowledged = 0;
+  while (const Code code = record.stamp.empty() ? produce()
+                                                : produce(RD_KAFKA_VTYPE_HEADER, stamp_header,
+                                                          record.stamp.data(), std::ssize(record.stamp))) {
+    if (poll_patiently(patience, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
     --count;
     throw_if_undelivered();
     raise(code, describe(code, topic, record.value));
   }
+}
+
+bool Producer::poll_patiently(std::optional<Patience>& patience, std::uint64_t& acknowledged) {
+  rd_kafka_poll(client_.get(), poll_ms);
+  // Under a quota a full queue can take longer than an outage may, but that must not hold up a stop.
+  const std::uint64_t before = std::exchange(acknowledged, acknowledged_);
+  if (!patience || (acknowledged != before && !stop_requested_())) patience.emplace(stop_requested_);
+  return !patience->is_over();
 }
 
 void Producer::note_delivery(const rd_kafka_message_t& message) {
@@ -115,8 +131,9 @@ void Producer::note_delivery(const rd_kafka_message_t& message) {
       fault_ = message.err;
       fault_text_ = describe(message.err, message.rkt, value_of(message));
     }
-  } else if (message.rkt == watched_) {
-    watched_end_ = message.offset + 1;
+  } else {
+    ++acknowledged_;
+    if (message.rkt == watched_) watched_end_ = message.offset + 1;
   }
   --*static_cast<std::atomic<std::int64_t>*>(message._private);
 }
@@ -128,9 +145,10 @@ void Producer::throw_if_undelivered() {
 
 void Producer::await_cut() {
   const std::atomic<std::int64_t>& count = unacknowledged_[1 - half_];
-  for (Patience patience(stop_requested_); count > 0; rd_kafka_poll(client_.get(), poll_ms)) {
+  std::optional<Patience> patience;
+  for (std::uint64_t acknowledged = 0; count > 0;) {
     throw_if_undelivered();
-    if (!patience.is_over()) continue;
+    if (poll_patiently(patience, acknowledged) || count == 0) continue;
     throw Failure(fmt::format("gave up waiting for the brokers to acknowledge {} records", count.load()));
   }
   throw_if_undelivered();

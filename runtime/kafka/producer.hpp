@@ -10,6 +10,12 @@
 
 namespace tidegate::kafka {
 
+/// Whole lines for one output, which somebody else owns.
+struct LinesView {
+  std::size_t output = 0;
+  std::string_view text;
+};
+
 /// Sends lines to the topics of their outputs, and keeps count of what is not yet acknowledged. One thread
 /// sends at a time, and another may wait beside it. Faults are Failures, and Setbacks if a new producer may
 /// do better.
@@ -25,10 +31,12 @@ class Producer {
   enum class Text { copied, lent };
 
   /// Blocks only while the client's queue is full.
-  void send_lines(std::size_t output, std::string_view lines, Text text = Text::copied);
+  void send_lines(std::size_t output, std::string_view lines, Text text = Text::copied,
+                  std::string_view stamp = {});
   /// Lends a batch for each partition at a time, and waits for the brokers in between. While a partition has
   /// a request under way and a batch that is due, librdkafka 2.0.2 spins.
-  void send_in_waves(const std::vector<Lines>& parts);
+  void send_in_waves(const std::vector<LinesView>& parts, std::string_view stamp);
+  /// Any thread may call it, but not beside `cut`.
   void send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value = Text::copied);
 
   /// Marks what has been sent so far. Nobody may be sending, and the last cut must have been awaited.
@@ -51,9 +59,12 @@ class Producer {
     std::atomic<std::int32_t> partitions = 0;
   };
 
+  /// Waits a moment for acknowledgements. Returns false if none has come for too long.
+  bool poll_patiently(std::optional<Patience>& patience, std::uint64_t& acknowledged);
   void note_delivery(const rd_kafka_message_t& message);
 
   StopRequested stop_requested_;
+  std::atomic<std::uint64_t> acknowledged_ = 0;
   std::array<std::atomic<std::int64_t>, 2> unacknowledged_{};  ///< On either side of the cut.
   std::atomic<std::size_t> half_ = 0;
   const rd_kafka_topic_t* watched_ = nullptr;

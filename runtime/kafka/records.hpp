@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "messages/field_reader.hpp"
 
@@ -10,9 +10,10 @@ namespace tidegate::kafka {
 
 /// Its texts last until the next record is made, and no longer than the line.
 struct Record {
-  std::optional<std::string_view> key;
+  std::string_view key;  ///< Every record has one, since a compacted topic takes no other.
   std::string_view value;
   bool to_every_partition = false;
+  std::string_view stamp;  ///< The text of its header, if it has one.
 };
 
 /// Turns the lines of outputs into Kafka records. It does no I/O, and one thread uses it at a time.
@@ -26,12 +27,17 @@ class RecordMaker {
   Record of_change(std::string_view line);
   Record of_correction(std::string_view line);
   Record of_reject(std::string_view line);
+  Record of_alert(std::string_view line);
+  std::string_view hash_key(std::string_view line);
 
   FieldReader fields_;
   FieldId key_ = fields_.want("key");
   FieldId id_ = fields_.want("id");
   FieldId watermark_ = fields_.want("$watermark");
+  FieldId slice_ = fields_.want("slice");
+  std::vector<FieldId> alert_ = fields_.want_all({"alert", "feature", "source", "slice"});
   std::string text_;
+  std::string hash_;
 };
 
 }  // namespace tidegate::kafka

@@ -32,7 +32,7 @@ constexpr std::array<Reserved, 8> reserved = {{
 }};
 
 bool is_secret(std::string_view name) {
-  constexpr std::array<std::string_view, 6> words{"password", "secret", "passphrase",
+  constexpr std::array<std::string_view, 7> words{"password", "secret", "passphrase",        "kinit.cmd",
                                                   "key.pem",  "jaas",   "oauthbearer.config"};
   return std::ranges::any_of(words, [&](auto word) { return name.find(word) != std::string_view::npos; });
 }
@@ -87,8 +87,17 @@ void spare_topics(Plan& plan) {
 std::string name_or_default(const Plan& plan, const std::string& setting) {
   const auto& settings = plan.kafka.settings;
   if (const auto given = settings.find(setting); given != settings.end()) return given->second;
+  // A copy of the pipeline file must meet the markers of the original, wherever it lies.
+  std::string identity;
+  if (setting == "transactional.id") {
+    for (const TriggerPlan& trigger : plan.triggers) identity += trigger.name + "\n";
+    for (const SourcePlan& source : plan.sources) {
+      for (const std::string& path : source.paths) identity += std::filesystem::path(path).filename();
+    }
+  } else {
+    identity = std::filesystem::absolute(plan.file).lexically_normal();
+  }
   // In containers, different pipelines often have the same path.
-  std::string identity = std::filesystem::absolute(plan.file).lexically_normal();
   if (const auto group = settings.find("group.id"); group != settings.end()) identity += "\n" + group->second;
   for (const SourcePlan& source : plan.sources) identity += "\n" + source.kafka;
   for (const Destination& to : destinations_of(plan)) identity += topic_of(to.path);

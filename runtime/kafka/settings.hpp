@@ -25,7 +25,7 @@ bool has_brokers(const KafkaPlan& plan);
 /// Sends decisions that were meant for a topic to standard output, and other such outputs nowhere.
 void spare_topics(Plan& plan);
 
-/// The setting if it is given, or else a name that is the same in every run of this pipeline file.
+/// The setting if it is given, or else a name that is the same in every run of this pipeline.
 std::string name_or_default(const Plan& plan, const std::string& setting);
 
 bool is_known_setting(const std::string& name);

@@ -25,6 +25,8 @@ class TopicOutputs {
   virtual void cut() = 0;
   /// Makes the lines before the cut durable and, if state is kept, the snapshot that was taken at it.
   virtual void commit(Snapshot& snapshot) = 0;
+  /// After the last commit.
+  virtual void finish() {}
 };
 
 struct OutputOptions {
@@ -33,12 +35,9 @@ struct OutputOptions {
   std::function<bool()> stop_requested;
 };
 
-/// Settles a checkpoint that a crash left in doubt, so call it before the state is read, even if the plan no
-/// longer writes to a topic. Null in that case.
+/// Refuses a state that lacks what the pipeline has written to its topics, before anything is fenced or
+/// written. Settles a checkpoint that a crash left in doubt, so call it before the state is read, even if the
+/// plan no longer writes to a topic. Null in that case.
 std::unique_ptr<TopicOutputs> open_topic_outputs(const Plan& plan, const OutputOptions& options);
-
-/// What `open_topic_outputs` chooses from. `topics` is by output number.
-std::unique_ptr<TopicOutputs> open_exactly_once(const Plan& plan, const std::vector<std::string>& topics,
-                                                const OutputOptions& options);
 
 }  // namespace tidegate::kafka

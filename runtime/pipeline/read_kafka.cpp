@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "messages/json_text.hpp"
+#include "runtime/kafka/probe.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/pipeline/sections.hpp"
 #include "runtime/pipeline/table_reader.hpp"
@@ -49,11 +50,19 @@ KafkaPlan read_kafka(const TableReader& root, const Plan& plan) {
   KafkaPlan settings;
   FileFaults& faults = root.faults();
   constexpr std::string_view example = R"([kafka] with bootstrap.servers = "HOST:9092")";
-  for (const Setting& entry : root.field_entries("kafka", example)) read_setting(entry, settings, faults);
+  std::map<std::string, FilePlace> places;
+  for (const Setting& entry : root.field_entries("kafka", example)) {
+    read_setting(entry, settings, faults);
+    places[entry.name] = entry.place;
+  }
   if (faults.empty() && !kafka::has_brokers(settings) &&
       (kafka::reads_topics(plan) || kafka::writes_topics(plan))) {
     faults.add(root.has("kafka") ? root.find("kafka")->name_place : FilePlace{},
                "the pipeline names a topic, but no brokers", fmt::format("write {}", example));
+  }
+  if (const auto conflict = faults.empty() ? kafka::find_conflict(plan, settings) : std::nullopt) {
+    faults.add(places[conflict->setting],
+               fmt::format("`{}` cannot be used: {}", conflict->setting, conflict->cause), conflict->hint);
   }
   return settings;
 }

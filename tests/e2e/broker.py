@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import select
 import socket
 import struct
 import subprocess
@@ -19,7 +20,7 @@ from driver import DEADLINE_SECONDS, ROOT, eventually
 HOST, PORT = "127.0.0.1", 19092
 CLIENT = {"bootstrap.servers": f"{HOST}:{PORT}", "log_level": 2, "reconnect.backoff.max.ms": 500}
 LOCK = Path(tempfile.gettempdir()) / "tidegate-broker.lock"
-API_KEYS = {"ListOffsets": 2, "OffsetCommit": 8, "AddOffsetsToTxn": 25, "EndTxn": 26}
+API_KEYS = {"ListOffsets": 2, "OffsetCommit": 8, "AddOffsetsToTxn": 25, "EndTxn": 26, "AlterClientQuotas": 49}
 
 
 class Reader:
@@ -65,6 +66,24 @@ class Reader:
         self._consumer.close()
 
 
+def alter_write_quota(client_id, bytes_per_second):
+    """None removes it. The Python client has no call for this, so it is version 0 of the request itself."""
+
+    def text(value):
+        return struct.pack(">h", len(value)) + value.encode()
+
+    one = struct.pack(">i", 1)
+    header = struct.pack(">hhi", API_KEYS["AlterClientQuotas"], 0, 1) + text("tests")
+    entity = one + text("client-id") + text(client_id)
+    change = text("producer_byte_rate") + struct.pack(">d?", bytes_per_second or 0, not bytes_per_second)
+    request = header + one + entity + one + change + struct.pack(">?", False)
+    with socket.create_connection((HOST, PORT)) as connection, connection.makefile("rb") as stream:
+        connection.sendall(struct.pack(">i", len(request)) + request)
+        reply = stream.read(int.from_bytes(stream.read(4)))
+    _, _, entries, error = struct.unpack_from(">iiih", reply)
+    assert (entries, error) == (1, 0), reply
+
+
 class Broker:
     """Gives each test topics of its own: `orders` stands for a name that no other test has."""
 
@@ -106,6 +125,10 @@ class Broker:
     def grow(self, topic, partitions):
         self.admin.create_partitions([NewPartitions(self.name(topic), partitions)])[self.name(topic)].result()
         self._await_partitions(topic, partitions)
+
+    def delete(self, topic):
+        self.admin.delete_topics([self.name(topic)])[self.name(topic)].result()
+        eventually(lambda: topic not in self.topics(), "the topic to go")
 
     def recreate(self, topic, config=None):
         self.admin.delete_topics([self.name(topic)])[self.name(topic)].result()
@@ -167,6 +190,17 @@ class Broker:
         with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
             return eventually(offsets, "the group's offsets")
 
+    def commit(self, topic, offset):
+        """As a consumer in the group that the pipeline names would."""
+        self.committed(topic)
+        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
+            consumer.commit(offsets=[TopicPartition(self.name(topic), 0, offset)], asynchronous=False)
+
+    def limit_writes(self, client_id, bytes_per_second):
+        """Sets a quota for one client id until the test ends."""
+        alter_write_quota(client_id, bytes_per_second)
+        self._stack.callback(alter_write_quota, client_id, None)
+
     def relay(self):
         return self._stack.enter_context(contextlib.closing(Relay()))
 
@@ -198,12 +232,14 @@ class Relay:
     """Passes connections on to the broker, and has it give the relay's address as its own.
 
     `loses` may be "commits" or "replies": a connection is then cut before a request to end a transaction
-    reaches the broker, or before its reply comes back.
+    reaches the broker, or before its reply comes back. After `stop_losing_once`, one commit gets through.
     """
 
     def __init__(self):
         self.loses = None
         self.losses = 0
+        self.offsets_delay = 0  # In seconds. A commit of offsets is dropped if its client hangs up meanwhile.
+        self._spared_commits = 0
         self.is_down = False
         self._is_mute = False
         self._last_request = None
@@ -222,6 +258,9 @@ class Relay:
         """Just before the next such request would reach the broker. If `mute`, connections stay open."""
         self._is_mute = mute
         self._last_request = API_KEYS[request]
+
+    def stop_losing_once(self):
+        self._spared_commits = 1
 
     def come_up(self):
         self.is_down = False
@@ -255,7 +294,7 @@ class Relay:
     def _pump(self, source, target, change, doomed):
         with contextlib.suppress(OSError), source.makefile("rb") as stream:
             while len(size := stream.read(4)) == 4:
-                if (frame := change(stream.read(int.from_bytes(size)), doomed)) is None:
+                if (frame := change(stream.read(int.from_bytes(size)), source, doomed)) is None:
                     self.losses += 1
                     break
                 if not self.is_down:
@@ -264,18 +303,25 @@ class Relay:
                     break
         self._cut(source, target)
 
-    def _request(self, frame, doomed):
+    def _request(self, frame, client, doomed):
         kind = int.from_bytes(frame[:2])
         if kind == self._last_request:
             self._last_request = None
             self.go_down()
-        if kind == API_KEYS["EndTxn"]:
+        if kind == API_KEYS["OffsetCommit"] and self.offsets_delay:
+            hang_up = select.poll()
+            hang_up.register(client, select.POLLRDHUP)
+            if hang_up.poll(1000 * self.offsets_delay):
+                return None
+        if kind == API_KEYS["EndTxn"] and self._spared_commits:
+            self._spared_commits -= 1
+        elif kind == API_KEYS["EndTxn"]:
             if self.loses == "commits":
                 return None
             if self.loses == "replies":
                 doomed.add(frame[4:8])
         return frame
 
-    def _reply(self, frame, doomed):
+    def _reply(self, frame, _, doomed):
         real, own = (HOST.encode() + struct.pack(">i", port) for port in (PORT, self._port))
         return None if frame[:4] in doomed else frame.replace(real, own)

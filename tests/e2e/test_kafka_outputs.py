@@ -303,7 +303,7 @@ def test_a_stop_during_an_outage_fails_and_the_next_run_writes_what_is_left(
 @pytest.mark.parametrize("mute", [False, True], ids=["refusing", "mute"])
 def test_a_stop_does_not_wait_for_offsets_that_the_group_never_takes(gate, broker, configure, mute):
     relay = broker.relay()
-    decisions = configure({"kafka.bootstrap.servers": relay.address})
+    decisions = configure({"kafka.bootstrap.servers": relay.address, "kafka.socket.timeout.ms": 300_000})
     process = gate.start(*KEPT)
     decide(gate, broker, decisions, "a")
     process.until(lambda: broker.committed("risks") + broker.committed("orders") == [2, 1], "its offsets")
@@ -320,7 +320,7 @@ def test_a_stop_does_not_wait_for_offsets_that_the_group_never_takes(gate, broke
 
 def test_a_stop_cuts_short_the_wait_for_the_brokers_at_the_start(gate, broker, configure):
     relay = broker.relay()
-    # Longer than this test waits, and than a transactional producer would allow.
+    # Longer than this test waits.
     patient = {"kafka.socket.timeout.ms": 300_000, "kafka.delivery": "at_least_once"}
     configure({"kafka.bootstrap.servers": relay.address} | patient)
     relay.go_down_at("ListOffsets")
@@ -328,3 +328,131 @@ def test_a_stop_cuts_short_the_wait_for_the_brokers_at_the_start(gate, broker, c
     process.until(lambda: relay.is_down, "its question")
     process.popen.terminate()
     assert "cannot list the offsets" in process.finish(1).stderr
+
+
+def after_compaction(reader):
+    """The last record of each key in each partition."""
+    reader.all()
+    return {(message.partition(), message.key()): record for message, record in reader.messages}
+
+
+@pytest.mark.parametrize("delivery", ["exactly_once", "at_least_once"])
+def test_compacted_topics_take_every_output_and_keep_each_slices_rows_and_watermarks(gate, broker, delivery):
+    outputs = ("late", "rejects", "alerts")
+    for topic in ("orders", "risks"):
+        broker.create(topic)
+    for topic in ("decisions", "changes", *outputs):
+        broker.create(topic, 2, {"cleanup.policy": "compact"})
+    changes = {
+        "kafka.delivery": delivery,
+        "sources.risks.slice": "region",
+        "sources.risks.out_of_order": None,
+        "features.risk.publish.kafka": broker.name("changes"),
+        "alerts.risk.max_lag": "1m",
+        "alerts.risk.slices": ["eu", "us"],
+        "triggers.review.needs.risk.slice": "region",
+    }
+    gate.configure(broker.settings() | changes | {f"outputs.{o}.kafka": broker.name(o) for o in outputs})
+    eu, us = {"region": "eu"}, {"region": "us"}
+    broker.send("risks", risk(1, 7) | eu, risk(1, 8) | us, watermark(10), watermark(20) | eu)
+    broker.send("risks", risk(2, 9, "bob") | us, risk(3, 9, "bob") | us, b"bad", b"bad")
+    late, rejects, alerts, published = map(broker.reader, (*outputs, "changes"))
+    process = gate.start(*KEPT)
+    process.until(lambda: len(rejects.records()) == 2, "the rejects")
+    process.until(lambda: {a["slice"] for a in alerts.records()} >= {"eu", "us"}, "the alerts")
+    assert "is compacted, so in time it keeps only each key's last record" in process.stop().stderr
+
+    assert sorted(r["position"] for r in after_compaction(late).values()) == [4, 5]
+    assert sorted(r["position"] for r in after_compaction(rejects).values()) == [6, 7]
+    assert {a["slice"] for a in after_compaction(alerts).values()} >= {"eu", "us"}
+    kept = after_compaction(published)
+    assert {key: r["values"] for (_, key), r in kept.items() if r.get("key") == "ann"} == {
+        b'["eu","ann"]': {"score": 7},
+        b'["us","ann"]': {"score": 8},
+    }
+    for partition in range(2):
+        assert kept[partition, b"$watermark"] == watermark("1970-01-01T00:00:10Z")
+        assert kept[partition, b"$watermark:eu"] == watermark("1970-01-01T00:00:20Z") | {"slice": "eu"}
+
+
+def test_no_row_has_the_key_of_a_watermark(gate, broker, configure):
+    configure({"features.risk.publish.kafka": broker.name("changes")})
+    broker.create("changes", 1, {"cleanup.policy": "compact"})
+    broker.send("risks", risk(1001, 1, "$watermark"), risk(1001, 2, "$$watermark"), watermark(2000))
+    published = broker.reader("changes")
+    gate.start(*FAST).until(lambda: watermark("1970-01-01T00:33:20Z") in published.records(), "the watermark")
+    rows = sorted(r["key"] for r in after_compaction(published).values() if "key" in r)
+    assert rows == ["$$watermark", "$watermark", "ann"]
+
+
+def send_large_orders(broker, count, size):
+    names = [f"o-{n:04}" for n in range(count)]
+    broker.send("orders", *(order(name, 10) | {"padding": "x" * size} for name in names))
+    return names
+
+
+def test_a_checkpoint_that_a_quota_keeps_from_fitting_a_transaction_is_committed_in_parts(
+    gate, broker, configure
+):
+    decisions = configure({"kafka.client.id": broker.name("slow"), "kafka.transaction.timeout.ms": 3000})
+    broker.limit_writes(broker.name("slow"), 200_000)
+    names = send_large_orders(broker, 400, 10_000)
+    assert "in parts of" in gate.replay("--write-live", "--state", "state", "--checkpoint-every", "1h").stderr
+    assert all_ids(decisions) == names
+
+
+def test_a_crash_between_the_parts_of_a_checkpoint_loses_and_repeats_nothing(gate, broker, configure):
+    relay = broker.relay()
+    decisions = configure({"kafka.bootstrap.servers": relay.address, "kafka.transaction.timeout.ms": 2000})
+    names = send_large_orders(broker, 100, 1000)
+    relay.loses = "commits"
+    flags = ("--write-live", "--state", "state", "--checkpoint-every", "1h")
+    process = gate.spawn("replay", "pipeline.toml", *flags)
+    process.until(lambda: "in parts of" in process.stderr, "the timeout")
+    relay.stop_losing_once()
+    process.until(decisions.records, "the first part")
+    process.kill()
+    assert len(decisions.records()) < len(names)
+    relay.loses = None
+    assert "so the rest is sent now" in gate.replay(*flags).stderr
+    assert all_ids(decisions) == names
+
+
+def test_limits_that_suit_only_some_clients_are_lowered_for_the_others(gate, broker, configure):
+    generous = {
+        "kafka.socket.timeout.ms": 120_000,
+        "kafka.message.timeout.ms": 120_000,
+        "kafka.max.in.flight.requests.per.connection": 10,
+        "kafka.reconnect.backoff.ms": 2000,
+        "kafka.acks": "all",
+    }
+    decisions = configure(generous)
+    broker.send("orders", order("a", 10))
+    gate.spawn("check", "pipeline.toml").finish()
+    gate.replay("--write-live")
+    assert all_ids(decisions) == ["a"]
+
+
+def test_offsets_reach_a_slow_group_within_the_pipelines_socket_timeout(gate, broker, configure):
+    relay = broker.relay()
+    relay.offsets_delay = 4.5
+    configure({"kafka.bootstrap.servers": relay.address, "kafka.socket.timeout.ms": 50_000})
+    broker.send("orders", order("a", 10))
+    gate.replay("--write-live", "--checkpoint-every", "1h")
+    assert broker.committed("orders") == [1]
+
+
+def test_the_offsets_of_another_consumer_in_the_group_are_left_alone(gate, broker, configure):
+    configure()
+    broker.send("orders", order("a", 10), order("b", 10), order("c", 10))
+    broker.commit("orders", 1)
+    for _ in range(2):
+        log = gate.replay("--write-live", "--state", "state").stderr
+        assert broker.committed("orders") == [1]
+        assert "are another consumer's, and are left alone" in log
+
+    # Earlier releases committed as any consumer does, and where their state resumes.
+    broker.commit("orders", 3)
+    broker.send("orders", order("d", 10))
+    gate.replay("--write-live", "--state", "state")
+    assert broker.committed("orders") == [4]

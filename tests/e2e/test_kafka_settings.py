@@ -1,12 +1,15 @@
 """What a pipeline may say about Kafka. No broker is needed."""
 
 import os
+import re
 
 import pytest
 from driver import reserved_port
 
 BROKERS = {"kafka.bootstrap.servers": "127.0.0.1:19092"}
 TOPIC = BROKERS | {"sources.orders.path": None, "sources.orders.kafka": "orders"}
+WRITER = TOPIC | {"outputs.decisions.kafka": "decisions"}
+SASL = TOPIC | {"kafka.security.protocol": "sasl_plaintext"}
 
 
 def check(gate, changes, status):
@@ -34,6 +37,34 @@ def check(gate, changes, status):
 )
 def test_a_wrong_setting_is_refused_with_its_cause(gate, changes, words):
     assert words in check(gate, changes, 2)
+
+
+@pytest.mark.parametrize(
+    ("others", "name", "value", "cause"),
+    [
+        (WRITER, "acks", 1, "must be set to `all`"),
+        (WRITER | {"kafka.delivery": "at_least_once"}, "request.required.acks", 0, "must be set to `all`"),
+        (WRITER | {"kafka.client.id": "ours"}, "retries", 0, "must be set >= 1"),
+        (WRITER, "linger.ms", 100_000, "must be greater than `linger.ms`"),
+        (TOPIC, "fetch.max.bytes", 2000, "must be >= `message.max.bytes`"),
+        (SASL, "sasl.mechanism", "PLAIN", "sasl.username and sasl.password must be set"),
+        (SASL, "sasl.mechanism", "OAUTHBEARER", "has no way to get a token"),
+    ],
+)
+def test_a_conflict_is_refused_at_its_place_by_check_as_by_run(gate, others, name, value, cause):
+    log = check(gate, others | {f"kafka.{name}": value}, 2)
+    last_line = len((gate.folder / "pipeline.toml").read_text().splitlines())
+    assert re.search(rf"pipeline.toml:{last_line}:\d+: `{name}` cannot be used: .*{cause}", log), log
+    assert cause in gate.start("--state", "state").finish(2).stderr
+
+
+def test_a_setting_for_producers_does_not_concern_a_pipeline_that_only_reads(gate):
+    assert "acks" not in check(gate, TOPIC | {"kafka.acks": 1}, 0)
+
+
+def test_check_loads_the_certificates(gate):
+    changes = {"kafka.security.protocol": "ssl", "kafka.ssl.ca.location": "absent.pem"}
+    assert "ssl.ca.location failed" in check(gate, TOPIC | changes, 2)
 
 
 def test_settings_may_be_lists_numbers_flags_and_quoted_names(gate):

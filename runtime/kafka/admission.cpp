@@ -1,0 +1,261 @@
+#include "runtime/kafka/admission.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+#include "runtime/kafka/earlier_output.hpp"
+#include "runtime/kafka/make_topic.hpp"
+#include "runtime/kafka/settings.hpp"
+#include "runtime/kafka/transactions.hpp"
+#include "runtime/state/manifest.hpp"
+#include "runtime/state/redeployment.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+constexpr const char* stateless_key = "no-state";
+
+std::uint64_t random_number() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+void commit_one(SnapshotStore& store, StreamWrite write) {
+  Snapshot snapshot;
+  snapshot.push_back(std::move(write));
+  store.commit(snapshot);
+}
+
+Journal read_or_begin_journal(const Plan& plan, const SavedState* saved, bool keeps_state) {
+  if (auto journal = saved != nullptr ? Journal::read(*saved) : std::nullopt) return *journal;
+  Journal journal{name_or_default(plan, "transactional.id"),
+                  keeps_state ? fmt::format("state-{:016x}", random_number()) : stateless_key};
+  // Earlier releases kept no journal under `at_least_once`, so such a state may well have written.
+  if (saved == nullptr || !plan.kafka.at_least_once || !Manifest::read(*saved)) journal.topics.emplace();
+  return journal;
+}
+
+/// A default id stays with the state, however the pipeline changes.
+std::string next_transactional_id(const Plan& plan, const Journal& journal) {
+  const auto named = plan.kafka.settings.find("transactional.id");
+  return named != plan.kafka.settings.end() && writes_topics(plan) ? named->second : journal.transactional_id;
+}
+
+/// Compares a state with what the brokers hold: first with the markers, and where those say nothing about a
+/// topic, with its newest records.
+class CommitAudit {
+ public:
+  /// `directory` is empty if no state is kept.
+  CommitAudit(const Plan& plan, const Journal& journal, const std::optional<Prepared>& prepared,
+              const std::string& directory, bool allow_loss)
+      : plan_(plan),
+        journal_(journal),
+        in_doubt_(prepared ? std::optional(prepared->marker) : std::nullopt),
+        state_(directory.empty() ? "a run without --state" : "the state in " + directory),
+        allow_loss_(allow_loss),
+        tails_(plan.kafka),
+        highest_(in_doubt_.value_or(journal.last).number) {}
+
+  void run() {
+    const std::string id = next_transactional_id(plan_, journal_);
+    const bool is_confirmed = check_markers();
+    if (id != journal_.transactional_id) check_new_id(id);
+    const std::vector<std::string> topics = topics_of_outputs(plan_);
+    for (std::size_t output = 0; output < topics.size(); ++output) {
+      if (topics[output].empty()) continue;
+      const bool is_known = !journal_.topics || journal_.topics->contains(topics[output]);
+      // Under `at_least_once`, records come before the first marker.
+      if (is_known && (is_confirmed || (plan_.kafka.at_least_once && journal_.last.number == 0))) continue;
+      check_records(output, topics[output], is_known);
+      if (!is_known) remark_on_new_topic(output, topics[output]);
+    }
+    if (!is_confirmed && journal_.last.number > 0) report_lost_marker();
+  }
+
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  /// Whether the user has had to allow this start.
+  bool was_overruled() const { return was_overruled_; }
+  bool needs_marker() const { return needs_marker_ || was_overruled_; }
+  /// The greatest number of a transaction that was met.
+  std::uint64_t highest() const { return highest_; }
+
+ private:
+  void refuse_unless_allowed(const std::string& cause, std::string_view remedy) {
+    if (!allow_loss_)
+      throw Failure(fmt::format("{}. {}, or pass {} to go on and risk repeats.", cause, remedy, loss_flag));
+    if (!std::exchange(was_overruled_, true))
+      warnings_.push_back(fmt::format("{}; {} says to go on", cause, loss_flag));
+  }
+
+  std::optional<KeyedMarker> newest_marker_of(const std::string& id) {
+    const std::string topic = marker_topic(id);
+    std::optional<KeyedMarker> newest = read_newest_marker(tails_, topic);
+    if (newest) highest_ = std::max(highest_, newest->marker.number);
+    const std::string limit = retention_limit(tails_.client().topic_config(topic).value_or(Settings{}));
+    if (limit.empty()) return newest;
+    throw Failure(fmt::format(
+        "the topic `{}` has {}, so it would delete the markers that keep records from being written twice. "
+        "Set its `cleanup.policy` to `compact`, and start again.",
+        topic, limit));
+  }
+
+  void refuse_other_state(const std::string& id) {
+    refuse_unless_allowed(
+        fmt::format("this pipeline has written to its topics as `{}`, and {} lacks those commits, so their "
+                    "records would be written again",
+                    id, state_),
+        "Give the --state that wrote them (or, if that was another pipeline, give this one its own "
+        "`transactional.id` in [kafka])");
+  }
+
+  /// Returns whether the newest marker shows that the state is the latest.
+  bool check_markers() {
+    const std::optional<KeyedMarker> newest = newest_marker_of(journal_.transactional_id);
+    const Marker found = newest ? newest->marker : Marker{};
+    if (in_doubt_ && found.is_of_checkpoint(*in_doubt_)) return true;
+    needs_marker_ = found != journal_.last;
+    if (!newest) return false;
+    if (newest->key != journal_.key || journal_.key == stateless_key) {
+      refuse_other_state(journal_.transactional_id);
+    } else if (newest->is_beyond(journal_.key, journal_.last)) {
+      refuse_unless_allowed(fmt::format("{} ends with transaction {}, but another copy of it has committed "
+                                        "transaction {}, whose records would be written again",
+                                        state_, journal_.last.number, found.number),
+                            "Give the newer --state");
+    }
+    // Under `at_least_once` a marker follows its checkpoint, so a crash can leave it behind.
+    return !needs_marker_ || was_overruled_ || plan_.kafka.at_least_once;
+  }
+
+  void check_new_id(const std::string& id) {
+    const std::optional<KeyedMarker> newest = newest_marker_of(id);
+    if (newest && newest->marker != journal_.last) refuse_other_state(id);
+    needs_marker_ = highest_ > 0;
+  }
+
+  bool accounts_for(const std::optional<Stamp>& stamp, bool is_open) const {
+    if (is_open && in_doubt_ && (!stamp || stamp->transaction == in_doubt_->number)) return true;
+    return stamp ? stamp->transaction <= journal_.last.number : journal_.last.number > 0;
+  }
+
+  void check_records(std::size_t output, const std::string& topic, bool is_known) {
+    bool lacks_some = false;
+    try {
+      visit_earlier_output(tails_, plan_, output, [&](const std::optional<Stamp>& stamp, bool is_open) {
+        lacks_some = lacks_some || !is_known || !accounts_for(stamp, is_open);
+        has_met_stamp_ = has_met_stamp_ || stamp;
+        if (stamp) highest_ = std::max(highest_, stamp->transaction);
+      });
+    } catch (const Setback&) {
+      throw;
+    } catch (const Failure& fault) {
+      refuse_unless_allowed(
+          fmt::format("{}, so it may hold records of this pipeline that {} lacks", fault.what(), state_),
+          "Grant the right to read it");
+    }
+    if (!lacks_some) return;
+    refuse_unless_allowed(
+        fmt::format(
+            "the topic `{}` holds records of this pipeline that {} lacks, so they would be written again",
+            topic, state_),
+        "Give the --state that wrote them, or name another topic");
+  }
+
+  void remark_on_new_topic(std::size_t output, const std::string& topic) {
+    if (tails_.count_partitions(topic) == 0)
+      return warnings_.push_back(
+          fmt::format("there is no topic `{}` yet, so the brokers are asked to make it", topic));
+    if (output != output::decisions && output != output::diverted && output != output::corrections) return;
+    Settings config = tails_.client().topic_config(topic).value_or(Settings{});
+    if (config["cleanup.policy"].find("compact") != std::string::npos)
+      warnings_.push_back(
+          fmt::format("the topic `{}` is compacted, so in time it keeps only each key's last record", topic));
+  }
+
+  void report_lost_marker() {
+    const std::string cause =
+        fmt::format("the topic `{}` no longer shows transaction {}, which {} includes",
+                    marker_topic(journal_.transactional_id), journal_.last.number, state_);
+    if (has_met_stamp_ && !in_doubt_)
+      return warnings_.push_back(cause + "; the output topics show none after it");
+    refuse_unless_allowed(cause + ", so nothing tells whether a later one was committed",
+                          "Restore that topic");
+  }
+
+  const Plan& plan_;
+  const Journal& journal_;
+  std::optional<Marker> in_doubt_;
+  std::string state_;  ///< Its name in messages.
+  bool allow_loss_;
+  TopicTails tails_;
+  std::vector<std::string> warnings_;
+  std::uint64_t highest_;
+  bool has_met_stamp_ = false;
+  bool needs_marker_ = false;
+  bool was_overruled_ = false;
+};
+
+/// Applies the prepared checkpoint if its transaction was committed, and otherwise discards it.
+void settle(const Plan& plan, const OutputOptions& options, Prepared prepared, Journal& journal) {
+  Transactions transactions(plan, prepared.topics, journal.transactional_id, journal.key,
+                            options.stop_requested);
+  const Marker committed = transactions.last_marker();
+  if (!committed.is_of_checkpoint(prepared.marker)) {
+    inform(fmt::format("transaction {} was not committed, so its records are made again",
+                       prepared.marker.number));
+    return commit_one(*options.store, Prepared::removal());
+  }
+  if (committed.left > 0) {
+    inform(fmt::format("a part of transaction {} had been committed, so the rest is sent now",
+                       committed.number));
+    transactions.commit(prepared.lines, committed, prepared.marker);
+  } else {
+    inform(fmt::format("transaction {} had been committed, so its checkpoint counts", committed.number));
+  }
+  prepared.snapshot.push_back(Prepared::removal());
+  options.store->commit(prepared.snapshot);
+  journal.last = prepared.marker;
+}
+
+}  // namespace
+
+void check_admission(const Plan& plan, const SavedState* saved, const std::string& directory) {
+  if (!writes_topics(plan)) return;
+  const Journal journal = read_or_begin_journal(plan, saved, !directory.empty());
+  CommitAudit(plan, journal, saved != nullptr ? Prepared::read(*saved) : std::nullopt, directory, false)
+      .run();
+}
+
+Admission admit(const Plan& plan, const OutputOptions& options) {
+  const bool keeps_state = options.store != nullptr;
+  Admission admission{read_or_begin_journal(plan, options.store, keeps_state), random_number(), false};
+  Journal& journal = admission.journal;
+  std::optional<Prepared> prepared = keeps_state ? Prepared::read(*options.store) : std::nullopt;
+  CommitAudit audit(plan, journal, prepared, keeps_state ? options.store->directory().string() : "",
+                    options.allow_state_loss);
+  audit.run();
+  for (const std::string& warning : audit.warnings()) warn(warning);
+
+  const std::string id = next_transactional_id(plan, journal);
+  if (prepared) {
+    settle(plan, options, std::move(*prepared), journal);
+  } else if (id != journal.transactional_id && !plan.kafka.at_least_once) {
+    const Transactions fence(plan, {}, journal.transactional_id, journal.key, options.stop_requested);
+  }
+  if (!writes_topics(plan)) return admission;
+  journal.transactional_id = id;
+  if (!journal.topics) journal.topics.emplace();
+  for (const std::string& topic : topics_of_outputs(plan)) {
+    if (!topic.empty()) journal.topics->insert(topic);
+  }
+  // From here on this state is the latest, and the one that it has replaced is refused.
+  if (audit.was_overruled()) journal.last = {audit.highest() + 1, admission.run};
+  admission.needs_marker = audit.needs_marker() && journal.last.number > 0;
+  // Recovery must know where to look before there is anything to look for.
+  if (keeps_state) commit_one(*options.store, journal.write());
+  return admission;
+}
+
+}  // namespace tidegate::kafka
