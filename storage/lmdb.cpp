@@ -1,5 +1,7 @@
 #include "storage/lmdb.hpp"
 
+#include "storage/private_files.hpp"
+
 namespace tidegate::lmdb {
 namespace {
 
@@ -21,8 +23,7 @@ Environment::Environment(const std::string& path, unsigned flags) {
   MDB_env* made = nullptr;
   check(mdb_env_create(&made));
   environment_.reset(made);
-  constexpr mdb_mode_t owner_writes = 0644;
-  check(mdb_env_open(made, path.c_str(), flags | MDB_NOTLS, owner_writes));
+  check(mdb_env_open(made, path.c_str(), flags | MDB_NOTLS, private_file_mode));
 }
 
 void Environment::grow() {

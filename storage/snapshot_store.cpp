@@ -6,11 +6,14 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <vector>
 
 #include "messages/failure.hpp"
+#include "storage/private_files.hpp"
 
 namespace tidegate {
 namespace {
@@ -20,7 +23,18 @@ namespace fs = std::filesystem;
 constexpr const char* data_file = SnapshotStore::data_file;
 /// The data file appears whole or not at all, so one that is empty or cut short has been damaged.
 constexpr const char* unfinished_file = "data.mdb.new";
-constexpr mode_t file_mode = 0644;
+constexpr const char* writer_lock_file = "writer.lock";
+
+/// Returns the directories whose entries have to be synced for the new one, and its files, to last.
+std::vector<fs::path> make_state_directory(const fs::path& directory) {
+  std::vector<fs::path> changed{directory, directory / ".."};
+  for (fs::path above = directory.parent_path(); !above.empty() && !fs::exists(above);
+       above = above.parent_path()) {
+    changed.push_back(above.parent_path());
+  }
+  make_private_directory(directory, {data_file, unfinished_file, writer_lock_file, "lock.mdb"});
+  return changed;
+}
 
 /// What is wrong with the state, or nothing.
 std::string find_fault(const fs::path& directory) {
@@ -41,7 +55,11 @@ std::string find_fault(const fs::path& directory) {
 void sync_directory(const fs::path& directory) {
   const Descriptor opened(
       ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (opened) ::fsync(opened.get());
+  if (opened && ::fsync(opened.get()) == 0) return;
+  // Nothing can be done for a directory that may not be listed, or on a file system that cannot sync one.
+  if (errno == (opened ? EINVAL : EACCES)) return;
+  throw Failure(fmt::format("cannot sync the folder {}: {}", directory.empty() ? "." : directory.string(),
+                            std::strerror(errno)));
 }
 
 bool SnapshotStore::exists(const fs::path& directory) {
@@ -52,7 +70,11 @@ bool SnapshotStore::exists(const fs::path& directory) {
 SnapshotStore::SnapshotStore(fs::path directory, Access access)
     : directory_(std::move(directory)), access_(access) {
   try {
-    if (access != Access::read) lock();
+    std::vector<fs::path> unsynced;
+    if (access != Access::read) {
+      unsynced = make_state_directory(directory_);
+      lock();
+    }
     if (exists(directory_)) {
       if (access != Access::simulate) verify_in_child();
     } else if (access == Access::read) {
@@ -60,6 +82,8 @@ SnapshotStore::SnapshotStore(fs::path directory, Access access)
     } else {
       create();
     }
+    // At every start, since an earlier one may have made the file and then failed to sync its name.
+    if (access == Access::write) std::ranges::for_each(unsynced, sync_directory);
     const unsigned flags = access == Access::read ? MDB_RDONLY : access == Access::simulate ? MDB_NOSYNC : 0;
     environment_.emplace(directory_, flags);
   } catch (const lmdb::Error& error) {
@@ -74,8 +98,7 @@ void SnapshotStore::fail(std::string_view what, std::string_view cause) const {
 }
 
 void SnapshotStore::lock() {
-  fs::create_directories(directory_);
-  lock_ = Descriptor(::open((directory_ / "writer.lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, file_mode));
+  lock_ = Descriptor(::open((directory_ / writer_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
   if (!lock_) fail("lock", std::strerror(errno));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
   if (errno != EWOULDBLOCK) fail("lock", std::strerror(errno));
@@ -93,9 +116,6 @@ void SnapshotStore::create() const {
     transaction.commit();
   }
   fs::rename(directory_ / unfinished_file, directory_ / data_file);
-  if (access_ == Access::simulate) return;
-  sync_directory(directory_);
-  sync_directory(directory_ / "..");
 }
 
 void SnapshotStore::verify_in_child() const {
@@ -174,15 +194,23 @@ void SnapshotStore::copy_to(const fs::path& target) {
   const std::string what = "copy to " + target.string();
   if (exists(target)) fail(what, "that directory already holds a state");
   try {
-    fs::create_directories(target);
+    const std::vector<fs::path> unsynced = make_state_directory(target);
+    // What an earlier attempt left may be open to others.
+    fs::remove(target / unfinished_file);
     const Descriptor copy(
-        ::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, file_mode));
+        ::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file_mode));
     if (!copy) fail(what, std::strerror(errno));
     reading_.reset();
     environment_->copy_to(copy.get());
     if (::fsync(copy.get()) != 0) fail(what, std::strerror(errno));
     fs::rename(target / unfinished_file, target / data_file);
-    sync_directory(target);
+    try {
+      std::ranges::for_each(unsynced, sync_directory);
+    } catch (const Failure&) {
+      // A copy that may not last must not pass for a backup, nor stand in the way of the next attempt.
+      fs::remove(target / data_file);
+      throw;
+    }
   } catch (const lmdb::Error& error) {
     fail(what, error.what());
   } catch (const fs::filesystem_error& error) {

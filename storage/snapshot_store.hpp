@@ -18,7 +18,7 @@ class SnapshotStore final : public SavedState {
 
   enum class Access : std::uint8_t {
     read,      ///< Sees one checkpoint, even while a node writes later ones.
-    write,     ///< Makes the directory if need be, and keeps other writers out.
+    write,     ///< Makes the directory if need be, for its owner alone, and keeps other writers out.
     simulate,  ///< As `write`, but trusts the file and never waits for the disk.
   };
 
@@ -51,7 +51,7 @@ class SnapshotStore final : public SavedState {
   mutable std::optional<lmdb::Transaction> reading_;
 };
 
-/// Makes a new file's name last through a power loss.
+/// Makes a new file's name last through a power loss. Throws a Failure if the device fails.
 void sync_directory(const std::filesystem::path& directory);
 
 }  // namespace tidegate
