@@ -101,6 +101,7 @@ class TapDisk final : public Disk {
 RunResult probe(Plan plan, const See& see) {
   plan.outputs = {};
   plan.finalize.clear();
+  plan.alerts.reset();
   for (FeaturePlan& feature : plan.features) feature.publish.reset();
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
   TapDisk disk(plan, see);
