@@ -98,7 +98,8 @@ void SnapshotStore::fail(std::string_view what, std::string_view cause) const {
 }
 
 void SnapshotStore::lock() {
-  lock_ = Descriptor(::open((directory_ / writer_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
+  lock_ = Descriptor(
+      ::open((directory_ / writer_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
   if (!lock_) fail("lock", std::strerror(errno));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
   if (errno != EWOULDBLOCK) fail("lock", std::strerror(errno));
@@ -197,8 +198,8 @@ void SnapshotStore::copy_to(const fs::path& target) {
     const std::vector<fs::path> unsynced = make_state_directory(target);
     // What an earlier attempt left may be open to others.
     fs::remove(target / unfinished_file);
-    const Descriptor copy(
-        ::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file_mode));
+    const Descriptor copy(::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 private_file_mode));
     if (!copy) fail(what, std::strerror(errno));
     reading_.reset();
     environment_->copy_to(copy.get());

@@ -59,7 +59,8 @@ Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
   constexpr int patience_ms = 100;
   Tuning::Source measured;
   std::vector<Duration> disorder;
-  const auto input = open_source(plan.sources[source], {.record_bytes = plan.limits.record_bytes, .kafka = plan.kafka});
+  const auto input =
+      open_source(plan.sources[source], {.record_bytes = plan.limits.record_bytes, .kafka = plan.kafka});
   const auto partitions = input->discover();
   for (std::size_t partition = 0; partition < partitions.size(); ++partition) {
     PartitionReader& reader = *partitions[partition];

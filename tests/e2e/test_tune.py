@@ -277,3 +277,28 @@ def test_a_source_without_a_usable_record_is_a_failure(gate):
     gate.configure(RECORDED)
     gate.append("risks.jsonl", "not json")
     assert "every record of the source `risks` was rejected" in tune(gate, status=1).stderr
+
+
+@pytest.mark.parametrize("watched", ["risk", "risks"])
+def test_alerts_change_nothing(gate, watched):
+    gate.append("orders.jsonl", order("a", 1000) | {"seen": 1000})
+    gate.append("risks.jsonl", risk(900, 1) | {"seen": 1100}, risk(1100, 2) | {"seen": 1300})
+    gate.configure(RECORDED)
+    without = tuning(gate, "--timeouts", "1s")
+    gate.configure(RECORDED | {f"alerts.{watched}.max_lag": "10ms"})
+    assert tuning(gate, "--timeouts", "1s") == without
+
+
+def test_a_topic_is_tuned_as_a_file_is(gate, broker):
+    risks = [risk(900, 1) | {"seen": 1100}, risk(800, 3) | {"seen": 1200}, risk(1200, 2) | {"seen": 1300}]
+    gate.append("orders.jsonl", order("a", 1000) | {"seen": 1000})
+    gate.append("risks.jsonl", *risks)
+    gate.configure(RECORDED)
+    of_file = tuning(gate, "--timeouts", "1s")
+    broker.create("risks")
+    broker.send("risks", *risks)
+    brokers = {name: value for name, value in broker.settings().items() if name.startswith("kafka.")}
+    gate.configure(
+        RECORDED | brokers | {"sources.risks.path": None, "sources.risks.kafka": broker.name("risks")}
+    )
+    assert tuning(gate, "--timeouts", "1s") == of_file
