@@ -29,14 +29,14 @@ def write_input(gate, path, wiped=False):
 
 
 @contextlib.contextmanager
-def started(gate, story):
+def started(gate, story, *flags):
     """The store's feature only gates, so its Redis can be a port on which nothing listens."""
     shutil.copy(story / "pipeline.toml", gate.folder)
     for path in (story / "before").iterdir():
         gate.append(path.name)
     with reserved_port() as port:
         environment = os.environ | {"REDIS": f"redis://127.0.0.1:{port}"}
-        node = Node(gate, "--state", "state", env=environment)
+        node = Node(gate, "--state", "state", *flags, env=environment)
         yield node
         node.process.stop()
 
@@ -53,7 +53,8 @@ def first_half(node, story):
     for path in set((story / "before").iterdir()) - {orders, payments}:
         write_input(gate, path)
         node.has_read(path.stem, len(path.read_bytes().splitlines()) - (path.suffix == ".csv"))
-    repair(node, "start", "--file", shutil.copy(story / "export.jsonl", gate.folder))
+    shutil.copy(story / "export.jsonl", gate.folder)
+    repair(node, "start", "--file", "export.jsonl")
     repair(node, "swap")
     write_input(gate, orders)
     node.holds(4)
@@ -61,7 +62,7 @@ def first_half(node, story):
     node.decision("released")
     node.holds(3)
     node.until(lambda: gate.size("corrections") and gate.size("alerts"), "a correction and an alert")
-    node.until((gate.folder / "out/feature-hour/date=1970-01-01/hour=01/part-0.jsonl").exists, "a window")
+    node.until(lambda: any((gate.folder / "out/feature-hour").rglob("part-0.jsonl")), "a window")
 
 
 def second_half(node, story):
@@ -87,9 +88,23 @@ def outputs(folder):
     return found
 
 
+class PlacelessGate(Gate):
+    """A state keeps absolute paths. Through /proc/self/cwd, they say nothing of where it was made."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        (folder / "saved").symlink_to(".")
+
+    def spawn(self, *arguments, **options):
+        files = ("pipeline.toml", "out", "export.jsonl")
+        named = (f"/proc/self/cwd/saved/{word}" if word in files else word for word in arguments)
+        return super().spawn(*named, **options)
+
+
 def freeze(story):
-    with tempfile.TemporaryDirectory(prefix="frozen-") as folder, Gate(Path(folder)) as gate:
-        with started(gate, story) as node:
+    with tempfile.TemporaryDirectory(prefix="frozen-") as folder, PlacelessGate(Path(folder)) as gate:
+        # The number of shards follows the threads, and would otherwise depend on the machine.
+        with started(gate, story, "--threads", "8") as node:
             first_half(node, story)
         shutil.copytree(gate.folder / "out", story / "saved/out")
         gate.spawn("state", "backup", "state", story / "saved/state").finish()
