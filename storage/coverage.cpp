@@ -48,6 +48,12 @@ bool Coverage::replaces(const Entity& entity, const RowView& live) const {
   return moment != moments_.end() && moment->second >= age.second;
 }
 
+bool Coverage::replaces(const RowView& row) const {
+  const auto entity = entities_.find(entity_of(row));
+  if (row.stamp.op == Op::folded && extent_ == Extent::partial) return false;
+  return entity != entities_.end() && replaces(entity->second, row);
+}
+
 /// Rows that were folded into one cannot be taken apart, so the replay must cover all of them or none.
 TextSet Coverage::find_unmergeable(const PackedRows& live) const {
   TextSet keys;
@@ -94,7 +100,7 @@ Coverage::Outcome Coverage::merge(const PackedRows& live, EventTime horizon, Sli
     });
     view = std::move(blank);
   }
-  TextSet kept = unmergeable;
+  TextSet kept;
   PackedRows staying;
   live.for_each([&](const RowView& row) {
     const auto entity = row.stamp.op == Op::truncate ? entities_.end() : entities_.find(entity_of(row));
@@ -105,7 +111,7 @@ Coverage::Outcome Coverage::merge(const PackedRows& live, EventTime horizon, Sli
     staying.add(row);
   });
   view.add_saved(staying);
-  return {extent_ == Extent::partial ? 0 : count_missing(live, horizon), kept.size()};
+  return {extent_ == Extent::partial ? 0 : count_missing(live, horizon), kept.size(), unmergeable.size()};
 }
 
 }  // namespace tidegate

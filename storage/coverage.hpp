@@ -20,6 +20,8 @@ class Coverage {
   struct Outcome {
     std::uint64_t missing = 0;
     std::uint64_t kept_live = 0;
+    std::uint64_t unmergeable =
+        0;  ///< Keys that stay, since the replay has only a part of their folded rows.
   };
 
   /// The topology must outlive it.
@@ -27,6 +29,9 @@ class Coverage {
 
   /// `record` is the row's text in an export, and otherwise empty.
   void note(const RowView& row, std::string_view record = {});
+
+  /// Whether the replay stands in for this row, once all of it is noted.
+  bool replaces(const RowView& row) const;
 
   /// Adds the live rows that stay to the replayed view. `blank` is an empty view, in case it needs one.
   Outcome merge(const PackedRows& live, EventTime horizon, SliceView& view, SliceView blank) const;

@@ -14,7 +14,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   const char* name() const override { return "watermark_source"; }
 
   Behavior make_behavior() override {
-    return {[this](const Delivery& delivery) { route(partition_->process(delivery)); },
+    return {[this](const Delivery& delivery) { route(delivery); },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *partition_); },
             [this](const Barrier&) {
               post_snapshot(*partition_);
@@ -23,9 +23,11 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   }
 
  private:
-  void route(Routed routed) {
+  void route(const Delivery& delivery) {
+    Routed routed = partition_->process(delivery);
+    const Receipt& receipt = *delivery.receipt;
+    wiring().tap->pass(receipt.source, receipt.progress->partition, delivery.chunk, routed.rows);
     for (auto& [feature, batches] : routed.rows) {
-      wiring().tap->copy(feature, batches);
       if (wiring().tables[feature]) {
         tell(wiring().tables[feature], std::move(batches.front()));
       } else if (wiring().topology.features[feature].has_table_stage) {

@@ -1,17 +1,27 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include "actors/source/source_partition.hpp"
 #include "messages/keys.hpp"
 #include "storage/packed_rows.hpp"
 
 namespace tidegate {
 
-/// Copies the rows of chosen slices as sources make them, for views that are kept beside the live one.
-/// Any thread may `copy`; the rest is for the driving thread, while no actor runs.
+/// Changes the rows that a chunk has given its source's features. Any thread may call it.
+class RowFilter {
+ public:
+  virtual ~RowFilter() = default;
+  virtual void apply(std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) = 0;
+};
+
+/// Where repairs see rows as sources make them. It copies those of chosen slices, for views that are kept
+/// beside the live one, and then filters what the live one gets.
+/// Any thread may `pass`; the rest is for the driving thread, while no actor runs.
 class RowTap {
  public:
   /// A source without slices has one, with an empty name.
@@ -28,6 +38,20 @@ class RowTap {
     return std::exchange(taps_.at(feature).at(slice).rows, {});
   }
 
+  /// Null removes the slice's filter.
+  void set_filter(std::size_t source, const std::string& slice, std::shared_ptr<RowFilter> filter) {
+    filters_[source].erase(slice);
+    if (filter) filters_[source].emplace(slice, std::move(filter));
+  }
+
+  void pass(std::size_t source, std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) {
+    for (const auto& [feature, batches] : rows) copy(feature, batches);
+    const auto filters = filters_.find(source);
+    if (filters == filters_.end()) return;
+    for (const auto& [slice, filter] : filters->second) filter->apply(partition, chunk, rows);
+  }
+
+ private:
   void copy(std::size_t feature, const std::vector<RowBatch>& batches) {
     const auto open = taps_.find(feature);
     if (open == taps_.end()) return;
@@ -42,7 +66,6 @@ class RowTap {
     }
   }
 
- private:
   struct Tap {
     bool sliced = false;
     PackedRows rows;
@@ -50,6 +73,7 @@ class RowTap {
 
   std::mutex mutex_;
   std::map<std::size_t, std::map<std::string, Tap>> taps_;
+  std::map<std::size_t, std::map<std::string, std::shared_ptr<RowFilter>>> filters_;
 };
 
 }  // namespace tidegate

@@ -4,15 +4,37 @@
 
 #include <algorithm>
 
+#include "messages/counted.hpp"
+
 namespace tidegate {
 
 std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t rejects,
+                                       const std::vector<Miscounts>& miscounts,
                                        const RepairAllowance& allow) {
   std::vector<std::string> failed;
   if (rejects > allow.rejects)
     failed.push_back(
         fmt::format("rejects: {0} of the export's records cannot be used (--allow-rejects {0})", rejects));
-  for (const FeatureReport& feature : report.features) {
+  for (std::size_t index = 0; index < report.features.size(); ++index) {
+    const FeatureReport& feature = report.features[index];
+    const auto& [ahead, incomplete, unmergeable] = miscounts[index];
+    if (ahead > 0) {
+      failed.push_back(fmt::format(
+          "ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that could then "
+          "count "
+          "twice (`discard`, and start again once the slice's watermark has passed them, or leave them out)",
+          feature.name, counted(ahead, "row")));
+    }
+    if (incomplete + unmergeable > allow.missing) {
+      failed.push_back(
+          fmt::format("folded rows: `{}` keeps only totals of its old rows, and for {} the replay has just a "
+                      "part of those "
+                      "(give an export of every row, without --partial; --allow-missing {} leaves {} "
+                      "uncorrected and gives "
+                      "{} the export's rows alone)",
+                      feature.name, counted(incomplete + unmergeable, "key"), incomplete + unmergeable,
+                      unmergeable, incomplete));
+    }
     if (feature.missing > allow.missing) {
       failed.push_back(fmt::format(
           "entities: the replay lacks {0} that `{1}` has live (--allow-missing {0} keeps them as they are)",

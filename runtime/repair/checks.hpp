@@ -5,9 +5,17 @@
 
 namespace tidegate {
 
-/// What stands against a swap; empty if nothing does. `rejects` counts those of an export.
+/// What would leave one feature's aggregates wrong after a swap.
+struct Miscounts {
+  std::uint64_t ahead = 0;        ///< An export's rows that the log lacks, and can still deliver on time.
+  std::uint64_t incomplete = 0;   ///< Keys whose folded rows an export would replace with fewer.
+  std::uint64_t unmergeable = 0;  ///< Keys that stay as they are, since the replay has a part of those rows.
+};
+
+/// What stands against a swap; empty if nothing does. `rejects` counts those of an export, and
+/// `miscounts` is for each feature.
 std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t rejects,
-                                       const RepairAllowance& allow);
+                                       const std::vector<Miscounts>& miscounts, const RepairAllowance& allow);
 
 /// Whether a swap would change anything.
 bool can_help(const RepairReport& report);

@@ -42,6 +42,10 @@ class LiveSlice {
   PackedRows take_rows(std::size_t index) const {
     return parts_.tap.take(scope_.features[index], scope_.slice);
   }
+  /// Passes the source's rows through the filter, after they are copied. Null for none.
+  void filter(std::shared_ptr<RowFilter> filter) const {
+    parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));
+  }
 
   void replace(std::size_t index, SliceView with, EventTime published) const;
   void raise_watermark(std::size_t partition, EventTime to) const;

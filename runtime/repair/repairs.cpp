@@ -3,26 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <random>
 #include <set>
 
 #include "messages/json_text.hpp"
-#include "messages/log.hpp"
-#include "messages/pack_fields.hpp"
 #include "messages/snapshot.hpp"
 #include "messages/wording.hpp"
 #include "runtime/repair/desk.hpp"
 #include "runtime/repair/slice_repair.hpp"
-#include "runtime/state/manifest.hpp"
 
 namespace tidegate {
 namespace {
-
-/// The first of a source's repair streams.
-struct SourceRecords {
-  std::string definitions;
-  std::vector<RepairRecord> slices;
-  TIDEGATE_FIELDS(definitions, slices)
-};
 
 std::string slice_text(const RepairRequest& request) {
   return request.slice ? key_text_of(*request.slice) : "";
@@ -34,13 +25,9 @@ Repairs::Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved)
     : host_(std::move(host)), desk_(desk), by_source_(host_.topology.plan.sources.size()) {
   for (std::size_t source = 0; saved != nullptr && source < by_source_.size(); ++source) {
     const std::string& name = host_.topology.plan.sources[source].name;
-    SourceRecords records;
-    saved->read(stream::name(repair_stream, 0, name),
-                [&](std::string_view block) { records = unpacked<SourceRecords>(block); });
+    SourceRecords records = SourceRecords::read(*saved, name);
     if (records.slices.empty()) continue;
-    const bool keeps_views = records.definitions == definitions(source);
-    if (!keeps_views)
-      log_warning("the features of `{}` have changed, so what its repairs kept is dropped", name);
+    const bool keeps_views = records.definitions == SourceRecords::define(host_.topology.plan, source);
     auto& repairs = by_source_[source];
     for (RepairRecord& record : records.slices) {
       repairs.push_back(
@@ -48,28 +35,32 @@ Repairs::Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved)
       repairs.back()->restore(std::move(record), *saved, keeps_views);
     }
   }
+  if (host_.topology.options.durable && !host_.topology.options.task && !host_.environment.simulated)
+    start_epoch(saved);
   if (desk_ != nullptr) desk_->attach(host_.environment.wake);
+}
+
+void Repairs::start_epoch(const SavedState* saved) {
+  RepairEpoch& epoch = epoch_.emplace(saved != nullptr ? RepairEpoch::read(*saved) : RepairEpoch{});
+  const Plan& plan = host_.topology.plan;
+  // A state that lacks a repair has got this far only by being told to go on without it.
+  if (saved != nullptr) epoch.epoch = std::max(epoch.epoch, epoch.newest_copy(plan, *saved).epoch);
+  if (epoch.state_id == 0) {
+    std::random_device device;
+    epoch.state_id = std::uniform_int_distribution<std::uint64_t>(1)(device);
+  }
+  // A crash may have come between a swap's checkpoint and these copies, or the outputs may have moved.
+  if (epoch.epoch > 0) epoch.leave_copies(plan);
+  // A step's checkpoint comes before anything of it is published, and so must the copies.
+  host_.checkpoint = [this, checkpoint = std::move(host_.checkpoint)] {
+    const std::uint64_t before = epoch_->epoch;
+    checkpoint();
+    if (epoch_->epoch != before) epoch_->leave_copies(host_.topology.plan);
+  };
 }
 
 Repairs::~Repairs() {
   if (desk_ != nullptr) desk_->attach(nullptr);
-}
-
-/// All that a kept view's rows depend on, in the order in which views are kept.
-std::string Repairs::definitions(std::size_t source) const {
-  const Plan& plan = host_.topology.plan;
-  const Manifest manifest = Manifest::describe(plan, host_.topology.options);
-  Bytes all;
-  for (const FeaturePlan& feature : plan.features) {
-    if (feature.source != source) continue;
-    const Manifest::Feature& described = manifest.features.at(feature.name);
-    Packer(all)
-        .text(feature.name)
-        .text(described.definition)
-        .text(described.matches)
-        .flag(described.published);
-  }
-  return std::string(all.view());
 }
 
 std::size_t Repairs::source_of(const RepairRequest& request) const {
@@ -164,13 +155,18 @@ bool Repairs::isolates(std::size_t source) const {
 void Repairs::save(Snapshot& snapshot) {
   for (std::size_t source = 0; source < by_source_.size(); ++source) {
     bool has_changed = false;
-    for (const auto& repair : by_source_[source]) has_changed |= repair->save(snapshot);
+    for (const auto& repair : by_source_[source]) {
+      has_changed |= repair->save(snapshot);
+      if (!repair->take_exchanged() || !epoch_) continue;
+      ++epoch_->epoch;
+      epoch_unsaved_ = true;
+    }
     if (!has_changed) continue;
-    SourceRecords records{definitions(source)};
+    SourceRecords records{SourceRecords::define(host_.topology.plan, source)};
     for (const auto& repair : by_source_[source]) records.slices.push_back(repair->record());
-    snapshot.push_back(replace_stream(
-        stream::name(repair_stream, 0, host_.topology.plan.sources[source].name), packed(records)));
+    snapshot.push_back(records.write(host_.topology.plan.sources[source].name));
   }
+  if (epoch_ && std::exchange(epoch_unsaved_, false)) snapshot.push_back(epoch_->write());
 }
 
 }  // namespace tidegate

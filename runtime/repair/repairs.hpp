@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "messages/snapshot.hpp"
+#include "runtime/repair/epoch.hpp"
 #include "runtime/repair/host.hpp"
 #include "runtime/repair/report.hpp"
 #include "runtime/repair/request.hpp"
@@ -42,11 +44,13 @@ class Repairs {
  private:
   std::size_t source_of(const RepairRequest& request) const;
   static std::vector<KeyComparison> take_step(SliceRepair& repair, const RepairRequest& request);
-  std::string definitions(std::size_t source) const;
+  void start_epoch(const SavedState* saved);
 
   RepairHost host_;
   RepairDesk* desk_;
   std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
+  std::optional<RepairEpoch> epoch_;  ///< Set if the state can be backed up.
+  bool epoch_unsaved_ = true;
 };
 
 }  // namespace tidegate

@@ -1,9 +1,13 @@
 #include "runtime/repair/replay.hpp"
 
+#include <fmt/format.h>
+
 #include <filesystem>
+#include <numeric>
 
 #include "messages/failure.hpp"
 #include "runtime/feed/open_source.hpp"
+#include "runtime/repair/export_audit.hpp"
 
 namespace tidegate {
 namespace {
@@ -72,19 +76,8 @@ void Replay::open() {
 
   const Plan& plan = scope_.topology.plan;
   ReadOptions options{.durable = true, .record_bytes = plan.limits.record_bytes};
+  if (job_.files.empty()) return open_log(std::move(options));
   SourcePlan source = scope_.plan();
-  if (job_.files.empty()) {
-    options.resume = job_.resume;
-    options.kafka = plan.kafka;
-    options.skip_gaps = job_.extent == Coverage::Extent::partial;
-    auto partitions =
-        sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
-    for (const SliceReader::Stretch& stretch : job_.stretches) {
-      readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(partitions.at(stretch.partition)),
-                                                       stretch, job_.date));
-    }
-    return;
-  }
   source.kafka.clear();
   source.paths.clear();
   for (const std::string& file : job_.files) {
@@ -98,19 +91,45 @@ void Replay::open() {
     readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(reader), std::nullopt, job_.date));
 }
 
+void Replay::open_log(ReadOptions options) {
+  options.resume = job_.resume;
+  options.kafka = scope_.topology.plan.kafka;
+  options.skip_gaps = job_.extent == Coverage::Extent::partial;
+  auto partitions =
+      sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
+  SliceExports exports = job_.exports;
+  for (const SliceReader::Stretch& stretch : job_.stretches) {
+    readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(partitions.at(stretch.partition)),
+                                                     stretch, job_.date));
+    // The repeats in this stretch will be found again.
+    for (KeptExport& kept : exports.exports) {
+      std::erase_if(kept.repeated, [&](const RepeatedRow& row) {
+        return row.partition == stretch.partition && row.position > stretch.after.position;
+      });
+    }
+  }
+  if (!job_.keeps_exports) return;
+  std::vector<std::size_t> rebuilt(job_.verified ? 0 : scope_.features.size());
+  std::iota(rebuilt.begin(), rebuilt.end(), 0);
+  filter_ = std::make_unique<ExportFilter>(scope_, std::move(exports), std::move(rebuilt));
+}
+
 bool Replay::read_some() {
   constexpr std::size_t chunk_bytes = std::size_t{64} << 10U;
   SliceReader& reader = *readers_.front();
   SliceReader::Counts now = counts();
   const auto take = [&](std::size_t index, const RowView& row, std::string_view record) {
+    // A kept export may be older than the source's present `slice`.
+    if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
     coverages_[index].note(row, record);
     result_.features[index].view.add(row);
   };
-  const bool got_some = reader.done() || reader.read(chunk_bytes, now, take);
+  const bool got_some = reader.done() || reader.read(chunk_bytes, now, filter_.get(), take);
   for (Staged& staged : result_.features) staged.view.finish_adding();
   if (reader.done()) {
     if (const auto& stretch = reader.stretch())
       result_.watermarks.emplace_back(stretch->partition, reader.watermark());
+    std::ranges::move(reader.take_exported(), std::back_inserter(exported_));
     readers_.pop_front();
   }
   const std::lock_guard lock(mutex_);
@@ -121,6 +140,16 @@ bool Replay::read_some() {
 void Replay::merge() {
   merged_ = true;
   sources_.clear();
+  filter_.reset();
+  result_.exports = std::move(job_.exports);
+  if (!job_.files.empty()) {
+    note_unfiltered();
+    keep_export();
+  } else if (!job_.keeps_exports) {
+    supersede_exports();
+  }
+  // The whole log replaces what an export gave, unless that export is at hand.
+  if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept = false;
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     Staged& staged = result_.features[index];
     const Coverage coverage = std::move(coverages_[index]);
@@ -132,7 +161,68 @@ void Replay::merge() {
                      .kept_live = outcome.kept_live,
                      .replayed_newest = coverage.newest()};
     for (const auto& [entity, key] : coverage.duplicates()) staged.duplicate_keys.push_back(key);
+    staged.miscounts.unmergeable = outcome.unmergeable;
   }
+}
+
+/// A record that was corrected so that it fails a feature's `where` makes no row, but replaces the old one.
+void Replay::note_unfiltered() {
+  Plan plan = scope_.detached->plan;
+  for (FeaturePlan& feature : plan.features) feature.where.clear();
+  const Topology unfiltered(std::move(plan), {.shards = 1});
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    if (scope_.topology.plan.features[scope_.features[index]].where.empty()) continue;
+    for_each_chunk(exported_, [&](const Chunk& chunk) {
+      for_each_row(unfiltered, scope_.source, {&scope_.features[index], 1}, chunk,
+                   [&](std::size_t /*index*/, RowView row) {
+                     row.stamp.foreign = true;
+                     coverages_[index].note(row);
+                   });
+    });
+  }
+}
+
+void Replay::keep_export() {
+  KeptExport kept{.files = fmt::format("{}", fmt::join(job_.files, ", ")),
+                  .partial = job_.extent == Coverage::Extent::partial,
+                  .through = job_.positions};
+  ExportAudit audit(scope_, exported_);
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    result_.features[index].miscounts =
+        audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
+    EntityRule rule = EntityRule::of(scope_.topology.plan.features[scope_.features[index]]);
+    if (std::ranges::count(kept.rules, rule) == 0) kept.rules.push_back(std::move(rule));
+  }
+  audit.mark_undelivered();
+  kept.records = std::make_shared<const std::vector<ExportRecord>>(std::move(exported_));
+  result_.exports.exports.push_back(std::move(kept));
+}
+
+/// The stretches that were read are the truth again, so a rebuild must not bring back what they replaced.
+void Replay::supersede_exports() {
+  const bool is_whole_log = job_.extent == Coverage::Extent::log;
+  for (KeptExport& kept : result_.exports.exports) {
+    std::vector<bool> has_row(kept.records->size());
+    std::vector<bool> is_replaced(kept.records->size());
+    scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
+      has_row[record_of(row)] = true;
+      if (coverages_[index].replaces(row)) is_replaced[record_of(row)] = true;
+    });
+    const std::vector<std::uint64_t> before = std::exchange(kept.superseded, {});
+    for (std::size_t record = 0; record < has_row.size(); ++record) {
+      if (is_replaced[record] || (is_whole_log && !has_row[record]) ||
+          std::ranges::binary_search(before, record))
+        kept.superseded.push_back(record);
+    }
+    if (is_whole_log) kept.through.clear();
+    for (const SliceReader::Stretch& stretch : job_.stretches) {
+      if (stretch.partition < kept.through.size())
+        kept.through[stretch.partition] = std::min(kept.through[stretch.partition], stretch.first - 1);
+    }
+  }
+  std::erase_if(result_.exports.exports, [](const KeptExport& kept) {
+    return kept.through.empty() && kept.superseded.size() == kept.records->size();
+  });
 }
 
 /// The publisher is isolated, so the store still holds the slice as of the cut that the view was built for.

@@ -6,7 +6,8 @@
 #include <thread>
 
 #include "runtime/feed/environment.hpp"
-#include "runtime/repair/report.hpp"
+#include "runtime/repair/checks.hpp"
+#include "runtime/repair/export_filter.hpp"
 #include "runtime/repair/slice_reader.hpp"
 #include "runtime/repair/store_sync.hpp"
 #include "storage/coverage.hpp"
@@ -26,6 +27,9 @@ class Replay {
     std::vector<SliceReader::Stretch> stretches;
     /// The slice where the stretches begin, or null.
     std::shared_ptr<const std::vector<PackedRows>> verified;
+    bool keeps_exports = false;           ///< They stand in for the log's records that they replaced.
+    SliceExports exports;                 ///< The live view's.
+    std::vector<std::int64_t> positions;  ///< Where each partition stands.
     std::vector<PackedRows> live;
     std::vector<EventTime> horizons;
     EventTime watermark;
@@ -35,10 +39,12 @@ class Replay {
     SliceView view;
     FeatureReport report;
     std::vector<std::string> duplicate_keys;
+    Miscounts miscounts;
   };
   struct Result {
     std::vector<Staged> features;
     std::vector<std::pair<std::size_t, EventTime>> watermarks;  ///< For each partition that was read.
+    SliceExports exports;                                       ///< Those that the staging view rests on.
     std::string failure;
   };
 
@@ -57,7 +63,11 @@ class Replay {
   bool step();
   void open();
   bool read_some();
+  void open_log(ReadOptions options);
   void merge();
+  void note_unfiltered();
+  void keep_export();
+  void supersede_exports();
   void check_some();
 
   const RepairScope& scope_;
@@ -67,6 +77,8 @@ class Replay {
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::deque<std::unique_ptr<SliceReader>> readers_;
   std::vector<Coverage> coverages_;
+  std::unique_ptr<ExportFilter> filter_;  ///< For the log, if the job keeps exports.
+  std::vector<ExportRecord> exported_;
   bool merged_ = false;
   std::size_t checked_ = 0;  ///< Features whose store has been looked at.
   std::unique_ptr<StoreWriter> store_;

@@ -43,6 +43,7 @@ Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, co
                                     request.source));
   }
   Replay::Job job{.files = request.files};
+  for (const LogMark& mark : now) job.positions.push_back(mark.position);
   if (!request.files.empty()) {
     job.extent = request.partial ? Coverage::Extent::partial : Coverage::Extent::period;
     words = fmt::format("{}", fmt::join(request.files, ", "));
@@ -51,7 +52,8 @@ Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, co
 
   const bool by_flag = !request.from.empty();
   if (by_flag) job.extent = Coverage::Extent::partial;
-  if (!by_flag && !request.from_start) job.verified = verified.rows;
+  job.keeps_exports = !by_flag && !request.from_start;
+  if (job.keeps_exports) job.verified = verified.rows;
   std::vector<std::string> parts;
   for (std::size_t number = 0; number < now.size(); ++number) {
     const std::string& cursor = now[number].cursor;

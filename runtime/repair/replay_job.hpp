@@ -12,8 +12,8 @@ struct Verified {
   std::shared_ptr<const std::vector<PackedRows>> rows;  ///< Null if there has been no swap that still stands.
 };
 
-/// Works out what to read, and says so in `words`. It leaves the live rows and the times to its caller.
-/// Throws RepairRefused.
+/// Works out what to read, and says so in `words`. It leaves the live rows, the exports and the times to its
+/// caller. Throws RepairRefused.
 Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
                         const Verified& verified, std::string& words);
 

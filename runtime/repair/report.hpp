@@ -23,6 +23,11 @@ enum class RepairState : std::uint8_t {
   failed,
 };
 
+/// Whether the slice's publisher is isolated in this state.
+inline bool isolates(RepairState state) {
+  return state >= RepairState::replaying && state <= RepairState::refused;
+}
+
 /// One key in the live view and in the one beside it. Values are JSON, and empty if there are none.
 struct KeyComparison {
   std::string feature;

@@ -19,4 +19,11 @@ bool RepairScope::reads(std::size_t partition) const {
   return listed == plan().slices.end() || std::ranges::count(listed->second, partition) > 0;
 }
 
+void RepairScope::for_each_row(const std::vector<ExportRecord>& records,
+                               const FeatureRowVisitor& visit) const {
+  for_each_chunk(records, [&](const Chunk& chunk) {
+    tidegate::for_each_row(*detached, source, features, chunk, visit);
+  });
+}
+
 }  // namespace tidegate

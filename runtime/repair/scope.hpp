@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "messages/fields.hpp"
+#include "runtime/repair/kept_export.hpp"
 #include "storage/slice_view.hpp"
 
 namespace tidegate {
@@ -20,6 +21,8 @@ struct RepairScope {
   /// Whether the partition can hold records of the slice.
   bool reads(std::size_t partition) const;
   SliceView blank_view(std::size_t feature) const { return {topology, *detached, feature}; }
+  /// Visits the rows that an export's records give the features.
+  void for_each_row(const std::vector<ExportRecord>& records, const FeatureRowVisitor& visit) const;
 
   const Topology& topology;
   std::size_t source;

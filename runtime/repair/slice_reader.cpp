@@ -2,14 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-
 namespace tidegate {
 namespace {
-
-/// An export's records count as logged before all others, so that a tie with a later record ends as it
-/// would in the log.
-constexpr std::int64_t first_exported = std::numeric_limits<std::int64_t>::min() / 2;
 
 SourcePlan reading_plan(SourcePlan source, bool is_export) {
   if (!is_export) return source;
@@ -39,11 +33,10 @@ SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionRead
   }
 }
 
-bool SliceReader::read(std::size_t bytes, Counts& counts, const Take& take) {
+bool SliceReader::read(std::size_t bytes, Counts& counts, RowFilter* filter, const Take& take) {
   const Chunk chunk = reader_->read(bytes);
   for (RowMaker& maker : makers_) maker.start_chunk(chunk.frames.size());
-  texts_.clear();
-  const std::int64_t first_number = first_exported + static_cast<std::int64_t>(counts.used);
+  const std::size_t first_number = counts.used - exported_.size();
   for (const Frame& frame : chunk.frames) {
     reached_.position = std::max(reached_.position, frame.position.value);
     if (stretch_ &&
@@ -55,11 +48,15 @@ bool SliceReader::read(std::size_t bytes, Counts& counts, const Take& take) {
       continue;
     counts.first_reject = fmt::format("{}:{}: {}", reader_->name(), frame.position.value, fault);
   }
-  for (std::size_t index = 0; index < makers_.size(); ++index) {
-    for (const RowBatch& batch : makers_[index].finish_chunk()) {
+  std::vector<Routed::Rows> rows;
+  rows.reserve(makers_.size());
+  for (RowMaker& maker : makers_) rows.push_back({maker.feature(), maker.finish_chunk()});
+  if (filter != nullptr && stretch_) filter->apply(stretch_->partition, chunk, rows);
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    for (const RowBatch& batch : rows[index].batches) {
       for (const Row& row : batch.rows)
         take(index, batch.view(row),
-             stretch_ ? std::string_view() : texts_[row.stamp.position.value - first_number]);
+             stretch_ ? std::string_view() : exported_[record_of(batch.view(row)) - first_number].text);
     }
   }
   return !chunk.frames.empty();
@@ -90,9 +87,12 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Cou
   if (stamp.op == Op::truncate)
     return stretch_ ? "" : "a truncation is of every slice, so an export cannot hold one";
   if (stretch_ && frame.position.value < stretch_->first) return {};
-  if (!stretch_) stamp.position = {first_exported + static_cast<std::int64_t>(counts.used)};
+  if (!stretch_) {
+    stamp.position = {first_exported + static_cast<std::int64_t>(counts.used)};
+    exported_.push_back(
+        {std::string(record.json), std::string(bytes[frame.envelope]), frame.change, frame.time});
+  }
   ++counts.used;
-  texts_.push_back(record.json);
   for (RowMaker& maker : makers_) maker.add(record, records_.fields());
   return {};
 }

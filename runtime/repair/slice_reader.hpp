@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "actors/source/row_maker.hpp"
+#include "actors/source/row_tap.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "runtime/connectors/partition_reader.hpp"
 #include "runtime/repair/scope.hpp"
@@ -34,11 +35,14 @@ class SliceReader {
   SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
               std::optional<Stretch> stretch, ArrivalTime date);
 
-  /// Reads one chunk. Returns false if there was none yet.
-  bool read(std::size_t bytes, Counts& counts, const Take& take);
+  /// Reads one chunk. Returns false if there was none yet. The log's rows go through `filter`, unless it is
+  /// null.
+  bool read(std::size_t bytes, Counts& counts, RowFilter* filter, const Take& take);
   bool done() const { return reader_->ended() || (stretch_ && reached_.position >= stretch_->last); }
   const std::optional<Stretch>& stretch() const { return stretch_; }
   EventTime watermark() const { return reached_.watermark; }
+  /// The slice's records in an export, once it is done.
+  std::vector<ExportRecord> take_exported() { return std::move(exported_); }
 
  private:
   /// Returns why the record is rejected, or nothing.
@@ -53,7 +57,7 @@ class SliceReader {
   std::vector<RowMaker> makers_;
   std::vector<TriggerMaker> triggers_;
   LogMark reached_;
-  std::vector<std::string_view> texts_;  ///< Of the records taken from the chunk in hand.
+  std::vector<ExportRecord> exported_;
 };
 
 }  // namespace tidegate

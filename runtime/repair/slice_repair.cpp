@@ -15,6 +15,7 @@ SliceRepair::SliceRepair(const RepairHost& host, std::size_t source, std::string
       scope_(host.topology, source, std::move(slice)),
       live_(host, scope_),
       number_(number),
+      live_exports_(std::make_shared<ExportFilter>(scope_, SliceExports{})),
       held_back_(scope_.features.size()) {}
 
 RepairReport SliceRepair::report() const {
@@ -54,8 +55,7 @@ void SliceRepair::start(const RepairRequest& request) {
   RepairReport report{.source = request.source, .slice = request.slice, .state = RepairState::replaying};
   Replay::Job job = plan_replay(request, host_, scope_, verified_, report.replayed);
   record_ = {request, std::move(report), live_.watermark(), verified_.marks};
-  beside_.clear();
-  beside_unsaved_ = true;
+  drop_views();
   live_.isolate(true);
   live_.hold_watermark_records(true);
   launch(std::move(job));
@@ -67,6 +67,7 @@ void SliceRepair::launch(Replay::Job job) {
     job.live.push_back(live_.rows(index));
     job.horizons.push_back(live_.kept_from(index, published()));
   }
+  job.exports = live_exports_->exports();
   job.watermark = published();
   job.date = host_.environment.clock.date();
   marks_at_start_ = live_.marks();
@@ -93,10 +94,13 @@ void SliceRepair::take_result() {
                 [&](const auto& found) { return found.second <= marks_at_start_[found.first].watermark; });
   record_.report.raises_watermark = !raised_.empty();
   duplicate_keys_.clear();
+  miscounts_.clear();
+  beside_exports_ = std::make_shared<ExportFilter>(scope_, std::move(result.exports));
   for (Replay::Staged& staged : result.features) {
     beside_.push_back(std::move(staged.view));
     record_.report.features.push_back(std::move(staged.report));
     duplicate_keys_.push_back(std::move(staged.duplicate_keys));
+    miscounts_.push_back(staged.miscounts);
   }
   follow();
   // Only the table stage remembers a row that was deleted long ago, and an old export must not bring it back.
@@ -114,10 +118,11 @@ void SliceRepair::take_result() {
 
 void SliceRepair::follow() {
   for (std::size_t index = 0; index < beside_.size(); ++index) {
-    const PackedRows rows = live_.take_rows(index);
+    PackedRows rows = live_.take_rows(index);
+    if (is_isolated()) note_held_back(index, rows);
+    rows = beside_exports_->without_repeats(index, std::move(rows));
     beside_[index].set_horizon(live_.kept_from(index, published()));
     beside_[index].add_all(rows);
-    if (is_isolated()) note_held_back(index, rows);
     if (is_isolated() || !host_.topology.options.durable) continue;
     for (const Bytes& block : rows.blocks) unsaved_rows_.push_back(view_block(index, false, block));
   }
@@ -145,12 +150,14 @@ void SliceRepair::reconcile(const RepairAllowance& allow) {
       comparison.add_shard(shards[shard]->history(), shards[shard]->slice(scope_.slice),
                            *beside_[index].shards()[shard], feature);
     }
+    // A key's newest row goes on purpose when its correction fails `where`.
+    if (is_export && !host_.topology.plan.features[scope_.features[index]].where.empty()) feature.older = 0;
     // A tie that the log's order settles as it did for the live view is no news.
     feature.duplicates = std::ranges::count_if(duplicate_keys_[index], [&](const std::string& key) {
       return is_export || comparison.differing().contains(key);
     });
   }
-  report.failed_checks = failed_checks(report, is_export ? report.rejects : 0, allow);
+  report.failed_checks = failed_checks(report, is_export ? report.rejects : 0, miscounts_, allow);
   report.state = report.failed_checks.empty() ? RepairState::ready : RepairState::refused;
   record_unsaved_ = true;
 }
@@ -183,7 +190,13 @@ void SliceRepair::exchange() {
     outgoing.add_saved(live_.rows(index));
     live_.replace(index, std::exchange(beside_[index], std::move(outgoing)), published());
   }
-  beside_unsaved_ = verified_unsaved_ = true;
+  set_live_exports(std::exchange(beside_exports_, live_exports_));
+  beside_unsaved_ = verified_unsaved_ = exports_unsaved_ = export_records_unsaved_ = has_exchanged_ = true;
+}
+
+void SliceRepair::set_live_exports(std::shared_ptr<ExportFilter> exports) {
+  live_exports_ = std::move(exports);
+  live_.filter(live_exports_->exports().exports.empty() ? nullptr : live_exports_);
 }
 
 void SliceRepair::swap(const RepairAllowance& allow) {
@@ -229,6 +242,7 @@ void SliceRepair::discard() {
 void SliceRepair::drop_views() {
   beside_.clear();
   beside_unsaved_ = true;
+  if (std::exchange(beside_exports_, nullptr)) exports_unsaved_ = export_records_unsaved_ = true;
   live_.tap(false);
 }
 

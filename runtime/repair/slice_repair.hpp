@@ -3,17 +3,9 @@
 #include <deque>
 
 #include "runtime/repair/replay_job.hpp"
+#include "runtime/repair/source_records.hpp"
 
 namespace tidegate {
-
-/// What a checkpoint keeps of a slice's repair, beside its views.
-struct RepairRecord {
-  RepairRequest request;  ///< The one that started it.
-  RepairReport report;
-  EventTime isolated_at;  ///< The slice's watermark then.
-  std::vector<LogMark> verified;
-  TIDEGATE_FIELDS(request, report, isolated_at, verified)
-};
 
 /// The steps of one slice's repair. Each changes memory and then cuts a checkpoint, and only after that is
 /// anything published. A step that throws RepairRefused has changed nothing. For the driving thread.
@@ -25,7 +17,7 @@ class SliceRepair {
   const RepairScope& scope() const { return scope_; }
   const RepairRecord& record() const { return record_; }
   RepairReport report() const;
-  bool is_isolated() const { return state() >= RepairState::replaying && state() <= RepairState::refused; }
+  bool is_isolated() const { return isolates(state()); }
 
   void start(const RepairRequest& request);
   std::vector<KeyComparison> compare(const std::vector<std::string>& key);
@@ -39,6 +31,8 @@ class SliceRepair {
   /// Before the node stops. With `for_good`, no later run will publish what was held back.
   void stop(bool for_good);
 
+  /// Whether a swap or a rollback has been made since the last call.
+  bool take_exchanged() { return std::exchange(has_exchanged_, false); }
   /// Adds its views' changes. Returns whether the record may have changed.
   bool save(Snapshot& snapshot);
   /// Before the gate gets its first message. Without `keeps_views`, the features are no longer the same.
@@ -59,6 +53,9 @@ class SliceRepair {
   void note_held_back(std::size_t index, const PackedRows& rows);
   void reconcile(const RepairAllowance& allow);
   void exchange();
+  void set_live_exports(std::shared_ptr<ExportFilter> exports);
+  void save_exports(Snapshot& snapshot);
+  void restore_exports(const SavedState& saved, bool keeps_beside);
   void drop_views();
   void fail(std::string why);
   void conclude(RepairState outcome);
@@ -77,9 +74,12 @@ class SliceRepair {
   std::vector<std::pair<std::size_t, EventTime>> raised_;
   std::vector<LogMark> marks_at_start_;
   std::vector<std::vector<std::string>> duplicate_keys_;
+  std::vector<Miscounts> miscounts_;
   /// The staging view, or the one that was replaced; empty if there is none.
   std::vector<SliceView> beside_;
-  std::vector<TextSet> held_back_;  ///< Keys that had rows while the publisher was isolated.
+  std::shared_ptr<ExportFilter> live_exports_;
+  std::shared_ptr<ExportFilter> beside_exports_;  ///< Set while there is a view beside the live one.
+  std::vector<TextSet> held_back_;                ///< Keys that had rows while the publisher was isolated.
   std::deque<std::pair<std::size_t, StoreSync>> syncs_;
   bool lost_track_ = false;  ///< Of what the stores have missed, as after a restart.
   bool store_is_down_ = false;
@@ -90,6 +90,9 @@ class SliceRepair {
   bool record_unsaved_ = false;
   bool verified_unsaved_ = false;
   bool beside_unsaved_ = false;
+  bool exports_unsaved_ = true;
+  bool export_records_unsaved_ = false;
+  bool has_exchanged_ = false;
   std::vector<Bytes> unsaved_rows_;
   std::size_t rewrite_after_ = 0;  ///< Bytes that may still be appended to the view's stream.
 };

@@ -70,7 +70,37 @@ bool SliceRepair::save(Snapshot& snapshot) {
     for (std::size_t index = 0; verified_.rows && index < verified_.rows->size(); ++index)
       add_blocks(write, index, (*verified_.rows)[index]);
   }
+  save_exports(snapshot);
   return std::exchange(record_unsaved_, false);
+}
+
+void SliceRepair::save_exports(Snapshot& snapshot) {
+  const bool keeps_beside = beside_exports_ && !is_isolated();
+  exports_unsaved_ |= live_exports_->take_news();
+  exports_unsaved_ |= keeps_beside && beside_exports_->take_news();
+  if (!std::exchange(exports_unsaved_, false)) return;
+  const SavedExports exports{live_exports_->exports(),
+                             keeps_beside ? beside_exports_->exports() : SliceExports{}};
+  snapshot.push_back(exports.write(scope_.plan().name, number_));
+  if (std::exchange(export_records_unsaved_, false))
+    snapshot.push_back(exports.write_records(scope_.plan().name, number_));
+}
+
+void SliceRepair::restore_exports(const SavedState& saved, bool keeps_beside) {
+  SavedExports exports = read_exports(saved, scope_.plan().name, number_, record_);
+  exports.read_records(saved, scope_.plan().name, number_);
+  // The checkpoint that first holds a rebuilt feature's progress holds the exports' rows too.
+  std::vector<std::size_t> rebuilt;
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    bool has_progress = false;
+    saved.read(stream::name(stream::progress, 0, host_.topology.plan.features[scope_.features[index]].name),
+               [&](std::string_view /*block*/) { has_progress = true; });
+    if (!has_progress) rebuilt.push_back(index);
+  }
+  if (rebuilt.size() == scope_.features.size()) exports.live.has_unkept = false;
+  export_records_unsaved_ = !keeps_beside && !exports.beside.exports.empty();
+  if (keeps_beside) beside_exports_ = std::make_shared<ExportFilter>(scope_, std::move(exports.beside));
+  set_live_exports(std::make_shared<ExportFilter>(scope_, std::move(exports.live), std::move(rebuilt)));
 }
 
 void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool keeps_views) {
@@ -82,6 +112,7 @@ void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool kee
   const bool owes_store = is_isolated() || report.writing_store;
   const bool has_view = state() == RepairState::swapped || state() == RepairState::rolled_back;
   lost_track_ = owes_store;
+  restore_exports(saved, keeps_views && has_view);
   if (!keeps_views) {
     if (is_isolated() || has_view) report.state = RepairState::discarded;
     record_.verified.clear();

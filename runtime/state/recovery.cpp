@@ -20,12 +20,12 @@ std::vector<PartitionState> read_partitions(const SavedState& saved, const Manif
 }
 
 Recovery::Recovery(const Topology& topology, const SnapshotStore& store, Manifest saved, bool allow_loss,
-                   const Redeployment::CanRewind& can_rewind)
+                   const Redeployment::CanRewind& can_rewind, const SavedRepairs& repairs)
     : topology_(topology),
       store_(store),
       saved_(std::move(saved)),
       wanted_(Manifest::describe(topology.plan, topology.options)),
-      redeployment_(saved_, wanted_, can_rewind) {
+      redeployment_(saved_, wanted_, can_rewind, repairs) {
   if (const std::string refusal = redeployment_.refusal(); !refusal.empty() && !allow_loss) {
     throw Failure(store.directory().string() + ": " + refusal);
   }

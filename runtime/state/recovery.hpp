@@ -14,7 +14,7 @@ class Recovery final : public SavedState {
  public:
   /// The references must outlive it. Throws a Failure if state would be lost, unless `allow_loss`.
   Recovery(const Topology& topology, const SnapshotStore& store, Manifest saved, bool allow_loss,
-           const Redeployment::CanRewind& can_rewind);
+           const Redeployment::CanRewind& can_rewind, const SavedRepairs& repairs = {});
 
   const Manifest& manifest() const { return saved_; }
   void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override;

@@ -25,18 +25,20 @@ std::string_view change_of(const Manifest::Feature& saved, const Manifest::Featu
 
 }  // namespace
 
-Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind) {
+Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind,
+                           const SavedRepairs& repairs) {
   for (const auto& [name, source] : wanted.sources) {
     const bool known = saved.sources.contains(name);
     items_.push_back(
         {known ? Fate::kept : Fate::added, "source", name, known ? "" : "it is read from its start"});
-    keep({stream::partition, repair_stream}, name);
+    keep({stream::partition, stream::source_dedup, stream::log_order, repair_stream, export_stream}, name);
   }
   for (const auto& [name, source] : saved.sources) {
     if (!wanted.sources.contains(name)) items_.push_back({Fate::dropped, "source", name, removed, true});
   }
   compare_features(saved, wanted, can_rewind);
   compare_triggers(saved, wanted);
+  compare_repairs(repairs);
   if (wanted.from < saved.from || wanted.to > saved.to) {
     items_.push_back({Fate::dropped, "range", "--from/--to",
                       "triggers that the earlier range passed over will not be decided", true});
@@ -84,7 +86,7 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
       items_.push_back({Fate::added, "trigger", name, "it starts where its source stands"});
     } else {
       items_.push_back({Fate::kept, "trigger", name, held_text(before->second.held)});
-      keep({stream::held, stream::dedup}, name);
+      keep({stream::held, stream::dedup, stream::rebuild_dedup}, name);
     }
   }
   for (const auto& [name, trigger] : saved.triggers) {
@@ -99,13 +101,47 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
   }
 }
 
+void Redeployment::compare_repairs(const SavedRepairs& repairs) {
+  if (!repairs.later_repair.empty()) {
+    items_.push_back(
+        {Fate::dropped, "repair", repairs.later_repair,
+         "this state is older than the repair which that file tells of, so it would serve the old "
+         "values while readers have the new ones. Restore a later backup, or go ahead and repair again",
+         true});
+  }
+  for (const SavedRepairs::Slice& slice : repairs.slices) {
+    const bool is_rebuilt = rewinds(slice.source);
+    for (const std::string& files : slice.exports) {
+      items_.push_back({Fate::kept, "export", files,
+                        fmt::format("the state holds its records for `{}`{}", slice.name,
+                                    is_rebuilt ? ", and the rebuild applies them again" : "")});
+    }
+    if (slice.has_unkept_export && is_rebuilt) {
+      items_.push_back(
+          {Fate::dropped, "repair", slice.name,
+           "an earlier version of tidegate swapped it in and kept no export, so a rebuilt feature "
+           "would lack what an export gave the slice. After the rebuild, repair it again",
+           true});
+    }
+    if (slice.loses_staging) {
+      items_.push_back({Fate::dropped, "repair", slice.name,
+                        "it was not swapped in, and the source's features changed; start it again"});
+    }
+    if (slice.loses_rollback) {
+      items_.push_back({Fate::dropped, "old view", slice.name,
+                        "the source's features changed, so the repair can no longer be rolled back"});
+    }
+  }
+}
+
 void Redeployment::keep(std::initializer_list<std::string_view> kinds, const std::string& owner) {
   for (const std::string_view kind : kinds) kept_.emplace(kind, owner);
 }
 
 bool Redeployment::keeps_stream(std::string_view name) const {
   const auto [kind, owner] = stream::split(name);
-  return kind == Manifest::stream || kept_.contains({std::string(kind), std::string(owner)});
+  return kind == Manifest::stream || kind == repair_epoch_stream ||
+         kept_.contains({std::string(kind), std::string(owner)});
 }
 
 std::string Redeployment::refusal() const {

@@ -12,6 +12,24 @@ namespace tidegate {
 
 inline constexpr const char* loss_flag = "--allow-state-loss";
 
+/// A kind of stream whose owner is a source, for the exports that its repairs keep.
+inline constexpr std::string_view export_stream = "export";
+inline constexpr const char* repair_epoch_stream = "repair_epoch";
+
+/// What a state holds of repairs, which a rebuild from the log alone would undo.
+struct SavedRepairs {
+  struct Slice {
+    std::string source;
+    std::string name;                  ///< With its source's, for messages.
+    std::vector<std::string> exports;  ///< The files of those that are kept.
+    bool has_unkept_export = false;    ///< An earlier version may have swapped one in.
+    bool loses_staging = false;        ///< This and the next, since the source's features have changed.
+    bool loses_rollback = false;
+  };
+  std::vector<Slice> slices;
+  std::string later_repair;  ///< The file that tells of a repair which the state lacks, if there is one.
+};
+
 /// What becomes of saved state under a pipeline that may have changed. State is matched by name.
 class Redeployment {
  public:
@@ -26,7 +44,8 @@ class Redeployment {
   /// Whether a partition can be read again from its first record.
   using CanRewind = std::function<bool(const std::string& cursor)>;
 
-  Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind);
+  Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind,
+               const SavedRepairs& repairs = {});
 
   const std::vector<Item>& items() const { return items_; }
   /// Empty if nothing would be lost.
@@ -39,6 +58,7 @@ class Redeployment {
  private:
   void compare_features(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind);
   void compare_triggers(const Manifest& saved, const Manifest& wanted);
+  void compare_repairs(const SavedRepairs& repairs);
   void keep(std::initializer_list<std::string_view> kinds, const std::string& owner);
 
   std::vector<Item> items_;

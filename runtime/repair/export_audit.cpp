@@ -1,0 +1,96 @@
+#include "runtime/repair/export_audit.hpp"
+
+#include "storage/summary.hpp"
+
+namespace tidegate {
+namespace {
+
+/// A key and a time, by which a corrected row is known.
+std::uint64_t moment_of(const RowView& row) {
+  return row_digest({.stamp = row.stamp, .key = row.key});
+}
+
+using RowCounts = absl::flat_hash_map<std::uint64_t, std::int64_t>;
+
+bool take_one(RowCounts& counts, std::uint64_t digest) {
+  const auto found = counts.find(digest);
+  return found != counts.end() && found->second-- > 0;
+}
+
+/// A key's rows that are kept only as their totals.
+struct Folded {
+  EventTime newest;
+  std::int64_t surplus = 0;  ///< How many more they are than the export has up to that time.
+  bool is_replaced = false;
+};
+
+}  // namespace
+
+Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Coverage& coverage,
+                             EventTime horizon, EventTime watermark) {
+  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[index]];
+  RowCounts equal;
+  RowCounts simultaneous;
+  TextMap<Folded> folded;
+  EventTime newest;
+  live.for_each([&](const RowView& row) {
+    newest = std::max(newest, row.stamp.time);
+    if (row.stamp.op != Op::folded) {
+      ++equal[row_digest(row)];
+      ++simultaneous[moment_of(row)];
+      return;
+    }
+    FoldedRows rows(columns_of(feature).size());
+    Unpacker in(row.payload);
+    rows.unpack(in);
+    folded[row.key] = {rows.summary.newest, rows.summary.rows, coverage.replaces(row)};
+    newest = std::max(newest, rows.summary.newest);
+  });
+
+  struct Unmatched {
+    std::size_t record;
+    std::uint64_t moment;
+    EventTime time;
+    const Folded* among;
+  };
+  const auto note = [&](std::size_t record, Evidence found) {
+    evidence_[record] = std::max(evidence_[record], found);
+  };
+  // Equal rows pair off first, so that what is left of an instant is what the export changes or adds.
+  std::vector<Unmatched> unmatched;
+  const auto match = [&](std::size_t /*index*/, const RowView& row) {
+    if (take_one(equal, row_digest(row))) {
+      take_one(simultaneous, moment_of(row));
+      return note(record_of(row), Evidence::delivered);
+    }
+    const auto old = folded.find(row.key);
+    const bool is_old = old != folded.end() && row.stamp.time <= old->second.newest;
+    unmatched.push_back({record_of(row), moment_of(row), row.stamp.time, is_old ? &old->second : nullptr});
+    if (is_old) --old->second.surplus;
+  };
+  for_each_chunk(records_, [&](const Chunk& chunk) {
+    for_each_row(*scope_.detached, scope_.source, {&scope_.features[index], 1}, chunk, match);
+  });
+
+  Miscounts findings;
+  const bool keeps_every_row = counts_repeats(scope_.topology.features[scope_.features[index]]);
+  // Without a watermark, the log is taken to have come as far as its newest row.
+  const EventTime open_from = watermark == EventTime::min() ? newest : watermark;
+  for (const Unmatched& row : unmatched) {
+    if (take_one(simultaneous, row.moment) || (row.among != nullptr && row.among->surplus >= 0)) {
+      note(row.record, Evidence::delivered);
+    } else if (keeps_every_row && row.among == nullptr && row.time >= view_at(feature, horizon).first) {
+      note(row.record, Evidence::lacking);
+      findings.ahead += row.time >= open_from ? 1 : 0;
+    }
+  }
+  for (const auto& [key, rows] : folded) findings.incomplete += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
+  return findings;
+}
+
+void ExportAudit::mark_undelivered() {
+  for (std::size_t record = 0; record < records_.size(); ++record)
+    records_[record].undelivered = evidence_[record] != Evidence::delivered;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "runtime/repair/checks.hpp"
+#include "runtime/repair/kept_export.hpp"
+#include "runtime/repair/scope.hpp"
+#include "storage/coverage.hpp"
+
+namespace tidegate {
+
+/// Holds an export's records against the live rows of each feature, to find those that the log has not
+/// delivered. One thread uses it.
+class ExportAudit {
+ public:
+  /// The references must outlive it.
+  ExportAudit(const RepairScope& scope, std::vector<ExportRecord>& records)
+      : scope_(scope), records_(records), evidence_(records.size()) {}
+
+  /// `coverage` has noted the export. `live` is whole from `horizon` on.
+  Miscounts check(std::size_t index, const PackedRows& live, const Coverage& coverage, EventTime horizon,
+                  EventTime watermark);
+  /// After every feature's `check`.
+  void mark_undelivered();
+
+ private:
+  /// The greatest counts. Only aggregates keep every row, so what other features lack says nothing.
+  enum class Evidence : std::uint8_t { none, delivered, lacking };
+
+  const RepairScope& scope_;
+  std::vector<ExportRecord>& records_;
+  std::vector<Evidence> evidence_;  ///< For each record.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,202 @@
+#include "runtime/repair/export_filter.hpp"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <numeric>
+
+#include "messages/counted.hpp"
+#include "messages/log.hpp"
+#include "storage/coverage.hpp"
+
+namespace tidegate {
+namespace {
+
+bool is_superseded(const KeptExport& kept, const RowView& row) {
+  return std::ranges::binary_search(kept.superseded, record_of(row));
+}
+
+bool can_replace(const KeptExport& kept, std::size_t partition, Position position) {
+  return partition < kept.through.size() && position.value <= kept.through[partition];
+}
+
+/// The source with one feature for each rule, which takes every record.
+Plan plan_of_rules(const RepairScope& scope, const std::vector<EntityRule>& rules) {
+  Plan plan{.sources = {scope.detached->plan.sources[scope.source]}};
+  for (const EntityRule& rule : rules) {
+    FeaturePlan& feature = plan.features.emplace_back(FeaturePlan{.key = rule.key});
+    if (rule.aggregates) {
+      feature.aggregates.emplace_back();
+    } else {
+      feature.values.emplace();
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+/// Tells which records one export replaces. It goes by the keys of the features that the export was swapped
+/// into, and not by today's: under a new key, a record and its correction may have nothing in common.
+class ExportFilter::Replacements {
+ public:
+  Replacements(const RepairScope& scope, const KeptExport& kept)
+      : rules_(kept.rules),
+        topology_(plan_of_rules(scope, rules_), {.shards = 1}),
+        features_(rules_.size()),
+        replaced_(rules_.size()) {
+    std::iota(features_.begin(), features_.end(), 0);
+    for (const std::size_t rule : features_)
+      coverages_.emplace_back(topology_, rule,
+                              kept.partial ? Coverage::Extent::partial : Coverage::Extent::period);
+    for_each_chunk(*kept.records, [&](const Chunk& chunk) {
+      for_each_row(topology_, 0, features_, chunk,
+                   [&](std::size_t rule, const RowView& row) { coverages_[rule].note(row); });
+    });
+  }
+
+  /// Call before `replaces` is asked of the chunk's rows.
+  void read(const Chunk& chunk) {
+    for (auto& records : replaced_) records.clear();
+    for_each_row(topology_, 0, features_, chunk, [&](std::size_t rule, const RowView& row) {
+      if (coverages_[rule].replaces(row)) replaced_[rule].insert(name_of(row));
+    });
+  }
+
+  /// A feature with a rule of its own loses the records that it lost then. Any other loses those that all
+  /// did.
+  bool replaces(const FeaturePlan& feature, const RowView& row) const {
+    const auto holds_it = [&](const Records& records) { return records.contains(name_of(row)); };
+    for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+      if (rules_[rule].key == feature.key && rules_[rule].aggregates != feature.aggregates.empty())
+        return holds_it(replaced_[rule]);
+    }
+    return std::ranges::all_of(replaced_, holds_it);
+  }
+
+ private:
+  /// A changed primary key is a delete and a put at one position.
+  using Records = absl::flat_hash_set<std::pair<std::int64_t, Op>>;
+  static Records::value_type name_of(const RowView& row) { return {row.stamp.position.value, row.stamp.op}; }
+
+  std::vector<EntityRule> rules_;
+  Topology topology_;
+  std::vector<std::size_t> features_;
+  std::vector<Coverage> coverages_;
+  std::vector<Records> replaced_;  ///< For each rule.
+};
+
+ExportFilter::ExportFilter(RepairScope scope, SliceExports exports, std::vector<std::size_t> rebuilt)
+    : scope_(std::move(scope)),
+      exports_(std::move(exports)),
+      rebuilt_(std::move(rebuilt)),
+      replacements_(exports_.exports.size()) {
+  for (KeptExport& kept : exports_.exports) {
+    for (const std::size_t index : rebuilt_)
+      std::erase_if(kept.repeated,
+                    [&](const RepeatedRow& row) { return row.feature == feature(index).name; });
+    undelivered_.push_back(find_undelivered(kept));
+  }
+}
+
+ExportFilter::~ExportFilter() = default;
+
+std::vector<ExportFilter::Undelivered> ExportFilter::find_undelivered(const KeptExport& kept) const {
+  std::vector<Undelivered> found(scope_.features.size());
+  if (std::ranges::none_of(*kept.records, &ExportRecord::undelivered)) return found;
+  scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
+    if (counts_repeats(scope_.topology.features[scope_.features[index]]) &&
+        (*kept.records)[record_of(row)].undelivered && !is_superseded(kept, row))
+      ++found[index][row_digest(row)];
+  });
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    for (const RepeatedRow& row : kept.repeated) {
+      if (row.feature == feature(index).name && --found[index][row.digest] <= 0)
+        found[index].erase(row.digest);
+    }
+  }
+  return found;
+}
+
+bool ExportFilter::is_repeat(std::size_t index, const RowView& row) {
+  for (std::size_t place = 0; place < undelivered_.size(); ++place) {
+    Undelivered& undelivered = undelivered_[place][index];
+    KeptExport& kept = exports_.exports[place];
+    if (undelivered.empty() || can_replace(kept, row.stamp.partition, row.stamp.position)) continue;
+    const auto found = undelivered.find(row_digest(row));
+    if (found == undelivered.end()) continue;
+    kept.repeated.push_back(
+        {feature(index).name, found->first, row.stamp.partition, row.stamp.position.value});
+    if (--found->second == 0) undelivered.erase(found);
+    has_news_ = true;
+    return true;
+  }
+  return false;
+}
+
+ExportFilter::Replacements& ExportFilter::replacements(std::size_t place) {
+  if (!replacements_[place])
+    replacements_[place] = std::make_unique<Replacements>(scope_, exports_.exports[place]);
+  return *replacements_[place];
+}
+
+void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::size_t> replacing;
+  for (std::size_t place = 0; !chunk.frames.empty() && place < exports_.exports.size(); ++place) {
+    if (!can_replace(exports_.exports[place], partition, chunk.frames.front().position)) continue;
+    replacements(place).read(chunk);
+    replacing.push_back(place);
+  }
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const auto expects_none = [&](const auto& by_feature) { return by_feature[index].empty(); };
+    if (replacing.empty() && std::ranges::all_of(undelivered_, expects_none)) continue;
+    for (RowBatch& batch : rows[index].batches) {
+      std::erase_if(batch.rows, [&](const Row& given) {
+        const RowView row = batch.view(given);
+        return is_repeat(index, row) || std::ranges::any_of(replacing, [&](std::size_t place) {
+                 return can_replace(exports_.exports[place], partition, row.stamp.position) &&
+                        replacements(place).replaces(feature(index), row);
+               });
+      });
+    }
+  }
+  if (!rebuilt_.empty()) add_exported_rows(rows);
+}
+
+void ExportFilter::add_exported_rows(std::vector<Routed::Rows>& rows) {
+  const std::vector<std::size_t> rebuilt = std::exchange(rebuilt_, {});
+  const std::size_t count = exports_.exports.size();
+  for (std::size_t place = 0; place < count; ++place) {
+    const KeptExport& kept = exports_.exports[place];
+    const auto add = [&](std::size_t index, const RowView& row) {
+      if (std::ranges::count(rebuilt, index) == 0 || is_superseded(kept, row)) return;
+      for (std::size_t later = place + 1; later < count; ++later) {
+        if (replacements(later).replaces(feature(index), row)) return;
+      }
+      std::vector<RowBatch>& batches = rows[index].batches;
+      batches[shard_of(row.hash, batches.size())].add(row);
+    };
+    std::size_t rejected = 0;
+    for_each_chunk(*kept.records, [&](const Chunk& chunk) {
+      for (std::size_t later = place + 1; later < count; ++later) replacements(later).read(chunk);
+      rejected += for_each_row(*scope_.detached, scope_.source, scope_.features, chunk, add);
+    });
+    if (rejected > 0) {
+      log_warning(
+          "today's settings of `{}` reject {} of the export {}, so the rebuild leaves them out; "
+          "repair the slice again with an export that fits",
+          scope_.plan().name, counted(rejected, "record"), kept.files);
+    }
+  }
+}
+
+PackedRows ExportFilter::without_repeats(std::size_t index, PackedRows rows) {
+  if (exports_.exports.empty()) return rows;
+  PackedRows rest;
+  rows.for_each([&](const RowView& row) {
+    if (!is_repeat(index, row)) rest.add(row);
+  });
+  return rest;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,133 @@
+#include "runtime/repair/kept_export.hpp"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "actors/source/row_maker.hpp"
+#include "messages/pack_fields.hpp"
+#include "runtime/state/redeployment.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr std::size_t export_block_bytes = std::size_t{256} << 10U;
+
+std::string export_stream_name(const std::string& source, std::size_t slice, bool of_records) {
+  return stream::name(export_stream, 2 * slice + (of_records ? 1 : 0), source);
+}
+
+/// The live view's, and then those of the view beside it.
+template <class Saved>
+auto all_exports(Saved& saved) {
+  std::vector<decltype(saved.live.exports.data())> all;
+  for (auto* view : {&saved.live, &saved.beside}) {
+    for (auto& one : view->exports) all.push_back(&one);
+  }
+  return all;
+}
+
+}  // namespace
+
+std::optional<SavedExports> SavedExports::read(const SavedState& saved, const std::string& source,
+                                               std::size_t slice) {
+  std::optional<SavedExports> found;
+  saved.read(export_stream_name(source, slice, false),
+             [&](std::string_view block) { found = unpacked<SavedExports>(block); });
+  return found;
+}
+
+StreamWrite SavedExports::write(const std::string& source, std::size_t slice) const {
+  return replace_stream(export_stream_name(source, slice, false), packed(*this));
+}
+
+// A block names an export by its place, and then the place of the first export that has the same records,
+// since the two views share most of theirs. Only that first one's blocks hold them.
+StreamWrite SavedExports::write_records(const std::string& source, std::size_t slice) const {
+  StreamWrite write{export_stream_name(source, slice, true), true};
+  absl::flat_hash_map<const void*, std::size_t> first_places;
+  const auto all = all_exports(*this);
+  for (std::size_t place = 0; place < all.size(); ++place) {
+    const std::size_t first = first_places.try_emplace(all[place]->records.get(), place).first->second;
+    Packer(write.blocks.emplace_back()).count(place).count(first);
+    if (first != place) continue;
+    for (const ExportRecord& record : *all[place]->records) {
+      if (write.blocks.back().size() >= export_block_bytes)
+        Packer(write.blocks.emplace_back()).count(place).count(first);
+      Packer out(write.blocks.back());
+      pack_value(out, record);
+    }
+  }
+  return write;
+}
+
+void SavedExports::read_records(const SavedState& saved, const std::string& source, std::size_t slice) {
+  constexpr const char* damaged = "the state is damaged: a repair's export does not match its records";
+  const auto all = all_exports(*this);
+  std::vector<std::shared_ptr<std::vector<ExportRecord>>> records(all.size());
+  saved.read(export_stream_name(source, slice, true), [&](std::string_view block) {
+    Unpacker in(block);
+    const std::size_t place = in.count();
+    const std::size_t first = in.count();
+    if (place >= all.size() || first > place) throw Failure(damaged);
+    if (!records[first]) records[first] = std::make_shared<std::vector<ExportRecord>>();
+    all[place]->records = records[first];
+    while (!in.done()) {
+      ExportRecord& record = records[first]->emplace_back();
+      unpack_value(in, record);
+      if (record.change > Change::erase_old_key) throw Failure(damaged);
+    }
+  });
+  const auto has_no_key = [](const EntityRule& rule) { return rule.key.empty(); };
+  for (const KeptExport* one : all) {
+    if (!one->records || one->rules.empty() || std::ranges::any_of(one->rules, has_no_key))
+      throw Failure(damaged);
+  }
+}
+
+std::uint64_t row_digest(const RowView& row) {
+  auto digest = static_cast<std::uint64_t>(row.stamp.time.nanos) + (row.stamp.op == Op::put ? 0 : 1);
+  for (const std::string_view part : {row.key, row.identity, row.payload})
+    digest = XXH3_64bits_withSeed(part.data(), part.size(), digest);
+  return digest;
+}
+
+std::size_t for_each_row(const Topology& topology, std::size_t source, std::span<const std::size_t> features,
+                         const Chunk& chunk, const FeatureRowVisitor& visit) {
+  RecordReader reader(topology.plan.sources[source], 0);
+  std::vector<RowMaker> makers;
+  makers.reserve(features.size());
+  for (const std::size_t feature : features)
+    makers.emplace_back(topology, feature, reader.fields()).start_chunk(chunk.frames.size());
+  std::size_t rejected = 0;
+  for (const Frame& frame : chunk.frames) {
+    Record record;
+    if (!reader.open(frame, chunk.bytes) || !reader.read(frame, ArrivalTime::max(), true, record)) {
+      ++rejected;
+    } else if (!record.is_watermark && record.stamp.op != Op::truncate) {
+      record.stamp.visible = record.stamp.time;
+      for (RowMaker& maker : makers) maker.add(record, reader.fields());
+    }
+  }
+  for (std::size_t index = 0; index < makers.size(); ++index) {
+    for (const RowBatch& batch : makers[index].finish_chunk()) {
+      for (const Row& row : batch.rows) visit(index, batch.view(row));
+    }
+  }
+  return rejected;
+}
+
+void for_each_chunk(const std::vector<ExportRecord>& records,
+                    const std::function<void(const Chunk&)>& visit) {
+  Chunk chunk;
+  std::int64_t position = first_exported;
+  for (const ExportRecord& record : records) {
+    chunk.frames.push_back({.position = {position++},
+                            .text = chunk.bytes.append(record.text),
+                            .envelope = chunk.bytes.append(record.envelope),
+                            .change = record.change,
+                            .time = record.time});
+    if (chunk.bytes.size() >= export_block_bytes || &record == &records.back())
+      visit(std::exchange(chunk, {}));
+  }
+}
+
+}  // namespace tidegate
