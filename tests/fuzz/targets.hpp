@@ -23,11 +23,12 @@ std::vector<Target> packed_targets();
 std::vector<Target> gate_targets();
 std::vector<Target> node_targets();
 std::vector<Target> export_targets();
+std::vector<Target> kafka_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some :
-       {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(), export_targets()})
+  for (const auto& some : {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(),
+                           export_targets(), kafka_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }
