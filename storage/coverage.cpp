@@ -50,7 +50,6 @@ bool Coverage::replaces(const Entity& entity, const RowView& live) const {
 
 bool Coverage::replaces(const RowView& row) const {
   const auto entity = entities_.find(entity_of(row));
-  if (row.stamp.op == Op::folded && extent_ == Extent::partial) return false;
   return entity != entities_.end() && replaces(entity->second, row);
 }
 

@@ -17,13 +17,20 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
         fmt::format("rejects: {0} of the export's records cannot be used (--allow-rejects {0})", rejects));
   for (std::size_t index = 0; index < report.features.size(); ++index) {
     const FeatureReport& feature = report.features[index];
-    const auto& [ahead, incomplete, unmergeable] = miscounts[index];
+    const auto& [ahead, incomplete, unmergeable, bystanders] = miscounts[index];
     if (ahead > 0) {
       failed.push_back(fmt::format(
           "ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that could then "
           "count "
           "twice (`discard`, and start again once the slice's watermark has passed them, or leave them out)",
           feature.name, counted(ahead, "row")));
+    }
+    if (bystanders > allow.missing) {
+      failed.push_back(
+          fmt::format("shared times: `{}` would lose {} with the key and time of a corrected one (add those "
+                      "records to the "
+                      "export; --allow-missing {} drops them)",
+                      feature.name, counted(bystanders, "other row"), bystanders));
     }
     if (incomplete + unmergeable > allow.missing) {
       failed.push_back(

@@ -10,6 +10,7 @@ struct Miscounts {
   std::uint64_t ahead = 0;        ///< An export's rows that the log lacks, and can still deliver on time.
   std::uint64_t incomplete = 0;   ///< Keys whose folded rows an export would replace with fewer.
   std::uint64_t unmergeable = 0;  ///< Keys that stay as they are, since the replay has a part of those rows.
+  std::uint64_t bystanders = 0;   ///< Rows that a partial export would take out, and may not be about.
 };
 
 /// What stands against a swap; empty if nothing does. `rejects` counts those of an export, and

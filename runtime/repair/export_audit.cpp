@@ -43,7 +43,7 @@ Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Co
     FoldedRows rows(columns_of(feature).size());
     Unpacker in(row.payload);
     rows.unpack(in);
-    folded[row.key] = {rows.summary.newest, rows.summary.rows, coverage.replaces(row)};
+    folded[row.key] = {rows.summary.newest, rows.summary.rows, !is_partial_ && coverage.replaces(row)};
     newest = std::max(newest, rows.summary.newest);
   });
 
@@ -58,7 +58,9 @@ Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Co
   };
   // Equal rows pair off first, so that what is left of an instant is what the export changes or adds.
   std::vector<Unmatched> unmatched;
+  absl::flat_hash_set<std::uint64_t> moments;
   const auto match = [&](std::size_t /*index*/, const RowView& row) {
+    if (is_partial_) moments.insert(moment_of(row));
     if (take_one(equal, row_digest(row))) {
       take_one(simultaneous, moment_of(row));
       return note(record_of(row), Evidence::delivered);
@@ -85,6 +87,14 @@ Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Co
     }
   }
   for (const auto& [key, rows] : folded) findings.incomplete += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
+  // Whoever corrects a user's record does not think of the other users' that have its shop and its time.
+  const auto has_another_key = [&](std::size_t other) {
+    return scope_.topology.plan.features[other].key != feature.key;
+  };
+  if (keeps_every_row && std::ranges::any_of(scope_.features, has_another_key)) {
+    for (const std::uint64_t moment : moments)
+      findings.bystanders += static_cast<std::uint64_t>(std::max<std::int64_t>(simultaneous[moment], 0));
+  }
   return findings;
 }
 

@@ -12,8 +12,8 @@ namespace tidegate {
 class ExportAudit {
  public:
   /// The references must outlive it.
-  ExportAudit(const RepairScope& scope, std::vector<ExportRecord>& records)
-      : scope_(scope), records_(records), evidence_(records.size()) {}
+  ExportAudit(const RepairScope& scope, std::vector<ExportRecord>& records, bool is_partial)
+      : scope_(scope), records_(records), is_partial_(is_partial), evidence_(records.size()) {}
 
   /// `coverage` has noted the export. `live` is whole from `horizon` on.
   Miscounts check(std::size_t index, const PackedRows& live, const Coverage& coverage, EventTime horizon,
@@ -27,6 +27,7 @@ class ExportAudit {
 
   const RepairScope& scope_;
   std::vector<ExportRecord>& records_;
+  bool is_partial_;
   std::vector<Evidence> evidence_;  ///< For each record.
 };
 

@@ -186,7 +186,7 @@ void Replay::keep_export() {
   KeptExport kept{.files = fmt::format("{}", fmt::join(job_.files, ", ")),
                   .partial = job_.extent == Coverage::Extent::partial,
                   .through = job_.positions};
-  ExportAudit audit(scope_, exported_);
+  ExportAudit audit(scope_, exported_, kept.partial);
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     result_.features[index].miscounts =
         audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
