@@ -7,6 +7,7 @@
 
 #include "messages/bytes.hpp"
 #include "messages/credit.hpp"
+#include "messages/failure.hpp"
 #include "messages/time.hpp"
 
 namespace tidegate {
@@ -71,6 +72,7 @@ struct AnswerBatch {
   Credit credit;
 
   void add(Answer answer, const Bytes& from) {
+    ensure(bytes.size() < Span::most_bytes, "a batch of answers has outgrown its offsets");
     answer.values = bytes.append(from[answer.values]);
     answers.push_back(answer);
   }

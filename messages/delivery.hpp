@@ -17,7 +17,8 @@ struct RecordCounts {
   std::uint64_t late = 0;
   std::uint64_t rejected = 0;
   std::uint64_t duplicates = 0;
-  /// The most by which a record trailed the greatest time before it in its partition and slice.
+  std::uint64_t resent = 0;  ///< Dropped by the source's `dedup`, or as a redelivered change.
+  /// The most by which a late record trailed the greatest time before it in its partition and slice.
   Duration greatest_disorder{0};
   /// The features, and after them the triggers, whose `where` a record has passed, by their numbers.
   std::set<std::size_t> matched_filters;
@@ -27,6 +28,7 @@ struct RecordCounts {
     late += more.late;
     rejected += more.rejected;
     duplicates += more.duplicates;
+    resent += more.resent;
     greatest_disorder = std::max(greatest_disorder, more.greatest_disorder);
     matched_filters.insert(more.matched_filters.begin(), more.matched_filters.end());
     return *this;

@@ -28,6 +28,8 @@ struct Tick {};
 struct Wake {};
 /// Answers have come in, so there is something to send. A router sends it to itself.
 struct Flush {};
+/// The sink has written a full batch of a router's decisions, so the router may write more.
+struct Written {};
 /// Asks a router to post its tally.
 struct TallyRequest {};
 
@@ -67,6 +69,7 @@ using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark sour
 using TriggerRouterActor = Accepts<TriggerBatch,  // from a watermark source
                                    AnswerBatch,   // from a feature partition or a trigger key
                                    Flush,         //
+                                   Written,       //
                                    Tick,          //
                                    TallyRequest,  //
                                    Barrier>;
@@ -100,3 +103,4 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TriggerBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Wake)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Watches)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::WatermarkEvent)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Written)

@@ -26,6 +26,7 @@ inline constexpr std::size_t first_feature = 6;
 struct Lines {
   std::size_t output = 0;
   Bytes bytes;
+  Credit credit;  ///< Set if the sender waits for them to be written.
 };
 
 /// A key's value before and after a moment. Each is JSON, or empty if the key had none.

@@ -122,6 +122,9 @@ struct StorePlan {
   std::string project;                 ///< With the next two, for Feast.
   std::string view;
   std::vector<std::string> entity_types;  ///< For each key field.
+  /// Set by `sim` and `tune`, which study timing: a notification without values stands for a value that is
+  /// found.
+  bool is_assumed = false;
 };
 
 struct Publication {

@@ -7,6 +7,7 @@
 
 #include "messages/bytes.hpp"
 #include "messages/credit.hpp"
+#include "messages/failure.hpp"
 #include "messages/number.hpp"
 #include "messages/progress.hpp"
 
@@ -67,6 +68,7 @@ struct RowBatch {
     return {row.stamp, row.hash, bytes[row.key], bytes[row.payload], bytes[row.identity], bytes[row.matches]};
   }
   void add(const RowView& row) {
+    ensure(bytes.size() < Span::most_bytes, "a batch of rows has outgrown its offsets");
     rows.push_back({row.stamp, row.hash, bytes.append(row.key), bytes.append(row.payload),
                     bytes.append(row.identity), bytes.append(row.matches)});
   }

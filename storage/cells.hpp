@@ -10,8 +10,11 @@
 #include "messages/plan.hpp"
 
 // The payload of a row that is aggregated: one cell for each field that the aggregates name. A cell is a
-// tag byte, then a Number if it has one, then a 4-byte length and a key text if it has one.
+// tag byte and then those that it has of: a Number, a sortable value, a key text. The last two follow their
+// 4-byte lengths.
 namespace tidegate {
+
+class TimeReader;
 
 /// A field that aggregates read, and what they need of it.
 struct Column {
@@ -19,13 +22,18 @@ struct Column {
   bool sums = false;
   bool orders = false;
   bool distinct = false;
+  /// With the next two, set only where cells are made. Without it no text is a time.
+  const TimeReader* times = nullptr;
+  bool is_event_time = false;  ///< Text that fits the source's `time_format` is a time, even if all digits.
+  bool has_base64_decimals = false;  ///< Debezium sends a decimal as base64, which must not pass for text.
 };
 
 /// The distinct fields of a feature's aggregates, in the order of their cells.
 std::vector<Column> columns_of(const FeaturePlan& feature);
 
-/// Appends the cell of a JSON value; the empty text is null.
-void append_cell(Bytes& out, const Column& column, std::string_view json);
+/// Appends the cell of a JSON value; the empty text is null. Returns false if the column computes with its
+/// values and cannot use this one.
+bool append_cell(Bytes& out, const Column& column, std::string_view json);
 /// Appends a cell that stands for whatever the row's previous version held.
 void append_unchanged_cell(Bytes& out);
 /// Whether any bytes are just `count` whole cells. `Cell::take` relies on that.
@@ -36,9 +44,11 @@ struct Cell {
   static constexpr std::uint8_t has_number = 2;
   static constexpr std::uint8_t has_text = 4;
   static constexpr std::uint8_t unchanged = 8;
+  static constexpr std::uint8_t has_sortable = 16;
 
   std::uint8_t tag = 0;
   Number number;
+  std::string_view sortable;
   std::string_view text;
 
   bool is(std::uint8_t flag) const { return (tag & flag) != 0; }
@@ -50,12 +60,8 @@ struct Cell {
       std::memcpy(&cell.number, cursor, sizeof(Number));
       cursor += sizeof(Number);
     }
-    if (cell.is(has_text)) {
-      std::uint32_t size = 0;
-      std::memcpy(&size, cursor, sizeof size);
-      cell.text = {cursor + sizeof size, size};
-      cursor += sizeof size + size;
-    }
+    if (cell.is(has_sortable)) cell.sortable = take_text(cursor);
+    if (cell.is(has_text)) cell.text = take_text(cursor);
     return cell;
   }
   /// Takes the first cell off `payload`.
@@ -64,6 +70,14 @@ struct Cell {
     const Cell cell = take(cursor);
     payload.remove_prefix(static_cast<std::size_t>(cursor - payload.data()));
     return cell;
+  }
+
+ private:
+  static std::string_view take_text(const char*& cursor) {
+    std::uint32_t size = 0;
+    std::memcpy(&size, cursor, sizeof size);
+    cursor += sizeof size + size;
+    return {cursor - size, size};
   }
 };
 

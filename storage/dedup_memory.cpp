@@ -7,26 +7,27 @@ constexpr std::uint64_t least_between_passes = 4096;
 
 }  // namespace
 
-DedupMemory::DedupMemory(const Topology& topology, std::size_t trigger, std::size_t partition)
-    : trigger_(topology.plan.triggers[trigger]),
-      durable_(topology.options.durable),
+DedupMemory::DedupMemory(std::string stream, Duration reach, bool durable)
+    : reach_(reach),
+      durable_(durable),
       until_forgetting_(least_between_passes),
-      journal_(stream::name(stream::dedup, partition, trigger_.name)) {}
+      journal_(std::move(stream)) {}
 
-bool DedupMemory::repeats(std::string_view id, EventTime time, EventTime greatest) {
-  const Duration reach = trigger_.dedup.value_or(Duration{0});
-  const bool repeated = ids_.has_between(id, std::max(time - reach, forgotten_before_), time + reach);
+DedupMemory::Repeat DedupMemory::add(std::string_view id, EventTime time, EventTime oldest_needed) {
+  Repeat repeat = Repeat::none;
+  if (ids_.has_between(id, std::max(time - reach_, forgotten_before_), time + reach_))
+    repeat = ids_.has_between(id, time, time) ? Repeat::same_time : Repeat::other_time;
   if (time >= forgotten_before_) {
     ids_.add(id, time);
     if (durable_) pack_id(id, time);
   }
   unsaved_ = true;
   if (--until_forgetting_ == 0) {
-    forgotten_before_ = std::max(forgotten_before_, greatest - trigger_.expire_after - reach);
+    forgotten_before_ = std::max(forgotten_before_, oldest_needed - reach_);
     ids_.forget_before(forgotten_before_);
     until_forgetting_ = std::max<std::uint64_t>(least_between_passes, ids_.size());
   }
-  return repeated;
+  return repeat;
 }
 
 void DedupMemory::pack_id(std::string_view id, EventTime time) {

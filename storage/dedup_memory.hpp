@@ -1,20 +1,30 @@
 #pragma once
 
-#include "messages/topology.hpp"
+#include <string>
+
 #include "storage/journal.hpp"
 #include "storage/time_sets.hpp"
 
 namespace tidegate {
 
-/// The ids of one trigger in one partition, for `dedup`. It forgets those that only an expired trigger
-/// could repeat, at points that depend on the log alone, so that a restart changes nothing.
+/// The ids in one partition, for `dedup`. It forgets them at points that depend on the log alone, so that a
+/// restart changes nothing.
 class DedupMemory {
  public:
-  DedupMemory(const Topology& topology, std::size_t trigger, std::size_t partition);
+  enum class Repeat : std::uint8_t {
+    none,
+    other_time,  ///< The id came before, within reach of this time.
+    same_time,   ///< The record was sent again.
+  };
 
-  /// Remembers the id, and tells whether it came before. `greatest` is the partition's greatest time.
-  bool repeats(std::string_view id, EventTime time, EventTime greatest);
+  /// Ids that are up to `reach` apart in time repeat each other.
+  DedupMemory(std::string stream, Duration reach, bool durable);
 
+  /// Remembers the id, and tells whether it came before. No record before `oldest_needed` has to be told.
+  Repeat add(std::string_view id, EventTime time, EventTime oldest_needed);
+
+  /// The next checkpoint drops whatever its stream holds.
+  void start_anew() { journal_.invalidate(); }
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 
@@ -22,7 +32,7 @@ class DedupMemory {
   void pack_id(std::string_view id, EventTime time);
   void pack_counters();
 
-  const TriggerPlan& trigger_;
+  Duration reach_;
   bool durable_;
   TimeSets ids_;
   std::uint64_t until_forgetting_;

@@ -14,6 +14,13 @@ void ExactSum::spill(const Expansion& more) {
   rest_->add(more);
 }
 
+void ExactSum::add_wide(WideInteger number) {
+  // Three doubles hold its bits exactly.
+  constexpr WideInteger part = WideInteger{1} << 43U;
+  for (double scale = 1; number != 0; number /= part, scale *= static_cast<double>(part))
+    spill({static_cast<double>(number % part) * scale});
+}
+
 Expansion ExactSum::whole() const {
   Expansion sum = rest_ ? *rest_ : Expansion{};
   sum.add(Number{head_.high});

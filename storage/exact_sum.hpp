@@ -23,6 +23,7 @@ class ExactSum {
     if (number.rest != 0 || std::abs(number.nearest) >= exact_digits_below) return spill(number);
     add_term(head, number.nearest);
   }
+  void add_wide(WideInteger number);
   Head head() const { return head_; }
   void set_head(Head head) { head_ = head; }
 

@@ -62,11 +62,16 @@ void Expansion::append_to(Bytes& out) const {
   const double total = rounded();
   // The smallest part holds the sum's lowest bit.
   const bool whole = parts_.empty() || std::trunc(parts_.front()) == parts_.front();
-  if (!whole || !huge_.empty() || !(std::abs(total) < exact_digits_below)) return append_double(out, total);
-  // The parts may be far larger than their sum, so take the total out of them first.
-  Parts rest = parts_;
-  grow(rest, -total);
-  append_wide_integer(out, static_cast<WideInteger>(total) + static_cast<WideInteger>(round(rest)));
+  constexpr double past_38_digits = 1.5e38;
+  if (!whole || !huge_.empty() || !(std::abs(total) < past_38_digits)) return append_double(out, total);
+  // The parts may be far larger than their sum, so it is taken out of them a double at a time.
+  WideInteger exact = 0;
+  for (Parts rest = parts_; !rest.empty();) {
+    const double next = round(rest);
+    exact += static_cast<WideInteger>(next);
+    grow(rest, -next);
+  }
+  append_wide_integer(out, exact);
 }
 
 void Expansion::pack(Packer& out) const {

@@ -7,11 +7,19 @@
 #include <string_view>
 
 #include "messages/topology.hpp"
+#include "storage/skipped_writes.hpp"
 #include "storage/view.hpp"
 
 namespace tidegate {
 
 using RowVisitor = std::function<void(const RowView&)>;
+
+struct ReadResult {
+  EventTime newest;      ///< The time of the newest row that the values rest on, or minus infinity.
+  bool partial = false;  ///< An aggregate has left out a value that it should have counted.
+  /// Where a key has one row: the time of its newest version in the view, a delete too.
+  EventTime last_change;
+};
 
 /// One shard of a feature over time. What a read gives does not depend on the order in which rows were
 /// added, nor on when it was pruned. One thread uses it at a time.
@@ -30,9 +38,17 @@ class History {
   virtual void prune(const Horizon& horizon) = 0;
   virtual void prune_all(const Horizon& horizon) { prune(horizon); }
 
-  /// Appends the key's values as JSON, or nothing if `values` finds no row. Returns the time of the newest
-  /// row that they rest on, or minus infinity.
-  virtual EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
+  /// Appends the key's values as JSON, or nothing if `values` finds no row.
+  virtual ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
+  /// The same for values that are published. They have no status, so partial ones say so among themselves.
+  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
+    const ReadResult result = look_up(hash, key, view, out);
+    if (result.partial) {
+      out.truncate(out.size() - 1);
+      out.append(R"(,"$partial":true})");
+    }
+    return result.newest;
+  }
 
   /// The greatest time and revision among all that the key has had, deletes too.
   virtual Stamp newest(std::uint64_t hash, std::string_view key) const = 0;
@@ -62,14 +78,15 @@ class History {
 };
 
 /// The plans must outlive the history.
-std::unique_ptr<History> make_latest_history(const SourcePlan& source);
+/// Pruning spares the version before a key's oldest, if both lie in one `span` of time.
+std::unique_ptr<History> make_latest_history(const SourcePlan& source, Duration span = Duration{1});
 std::unique_ptr<History> make_window_history(const FeaturePlan& feature);
 std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature,
                                             bool can_move);
 
 inline std::unique_ptr<History> make_history(const SourcePlan& source, const FeaturePlan& feature,
                                              const FeatureLayout& layout) {
-  if (layout.shape == Shape::latest) return make_latest_history(source);
+  if (layout.shape == Shape::latest) return make_latest_history(source, span_of_skipped_writes(feature));
   if (layout.shape == Shape::window) return make_window_history(feature);
   // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
   const bool feeds_store = feature.publish && feature.publish->store;

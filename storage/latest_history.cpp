@@ -28,6 +28,16 @@ std::size_t count_through_seen(const RowBlock& block, const View& view) {
   return count;
 }
 
+/// Whether the view sees a `-U` that is dated after the first `count` versions, which removes the row.
+bool is_removed(const RowBlock& block, std::size_t count, const View& view) {
+  const auto marks = block.marks();
+  for (std::size_t at = count; at < marks.size() && marks[at].time <= view.last; ++at) {
+    if (marks[at].time > marks[count - 1].time && view.sees(version_of(block, marks[at]).stamp()))
+      return true;
+  }
+  return false;
+}
+
 bool are_tied(const RowBlock& block, const Mark& left, const Mark& right) {
   return left.time == right.time &&
          VersionOrder::tied(version_of(block, left).stamp(), version_of(block, right).stamp());
@@ -50,7 +60,7 @@ void visit_block(const RowBlock& block, const RowVisitor& visit) {
 /// For `values` where each key has one row. A block holds its versions, in `logged_before` order.
 class LatestHistory final : public History {
  public:
-  explicit LatestHistory(const SourcePlan& source) : order_(source) {}
+  LatestHistory(const SourcePlan& source, Duration span) : order_(source), span_(span) {}
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
@@ -103,17 +113,21 @@ class LatestHistory final : public History {
     });
   }
 
-  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
     const RowBlock* block = table_.find(hash, key);
     const std::size_t count = block == nullptr ? 0 : count_through_seen(*block, view);
-    if (count == 0) return EventTime::min();
+    if (count == 0 || block->marks()[count - 1].time < view.first) return {};
     const Mark& mark = block->marks()[count - 1];
+    ReadResult result{.last_change = mark.time};
+    if (order_.retractions_remove && is_removed(*block, count, view)) return result;
     const PackedVersion version = version_of(*block, mark);
-    if (!version.is_plain() || order_.has_revision || !truncations_.all().empty())
-      return read_among_ties(*block, count - 1, view, out);
-    if (mark.time < view.first) return EventTime::min();
-    append_short(out, version.payload());
-    return mark.time;
+    if (!version.is_plain() || order_.has_revision || !truncations_.all().empty()) {
+      result.newest = read_among_ties(*block, count - 1, view, out);
+    } else {
+      append_short(out, version.payload());
+      result.newest = mark.time;
+    }
+    return result;
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -206,6 +220,11 @@ class LatestHistory final : public History {
   void drop_needless(RowBlock& block, const View& horizon) {
     const std::size_t seen = count_through_seen(block, horizon);
     std::size_t needless = seen == 0 ? 0 : start_of_tie(block, seen - 1);
+    if (span_ > Duration{1} && needless > 0) {
+      const std::size_t earlier = block.count_up_to(block.marks()[needless].time - Duration{1});
+      if (earlier > 0 && block.marks()[earlier - 1].time >= window_start(block.marks()[needless].time, span_))
+        needless = earlier - 1;
+    }
     if (horizon.first != EventTime::min())
       needless = std::max(needless, block.count_up_to(horizon.first - Duration{1}));
     block.drop(0, needless);
@@ -228,6 +247,7 @@ class LatestHistory final : public History {
   }
 
   VersionOrder order_;
+  Duration span_;
   BlockTable table_;
   std::vector<std::uint64_t> crowded_;
   std::vector<std::uint64_t> unsorted_;
@@ -236,8 +256,8 @@ class LatestHistory final : public History {
 
 }  // namespace
 
-std::unique_ptr<History> make_latest_history(const SourcePlan& source) {
-  return std::make_unique<LatestHistory>(source);
+std::unique_ptr<History> make_latest_history(const SourcePlan& source, Duration span) {
+  return std::make_unique<LatestHistory>(source, span);
 }
 
 }  // namespace tidegate

@@ -71,9 +71,9 @@ void SlicedHistory::prune_each(void (History::*pass)(const Horizon&), const Hori
   }
 }
 
-EventTime SlicedHistory::read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
+ReadResult SlicedHistory::look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
   const auto found = slices_.find(slice_of(key, true));
-  return (found == slices_.end() ? vacant_ : found->second.history)->read(hash, key, view, out);
+  return (found == slices_.end() ? vacant_ : found->second.history)->look_up(hash, key, view, out);
 }
 
 Stamp SlicedHistory::newest(std::uint64_t hash, std::string_view key) const {

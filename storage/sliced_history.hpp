@@ -26,7 +26,7 @@ class SlicedHistory final : public History {
   void finish_adding() override;
   void prune(const Horizon& horizon) override { prune_each(&History::prune, horizon); }
   void prune_all(const Horizon& horizon) override { prune_each(&History::prune_all, horizon); }
-  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
   void save(const RowVisitor& visit) const override;
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {

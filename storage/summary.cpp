@@ -21,6 +21,43 @@ namespace {
   totals.numbers += numbers;
 }
 
+SortableBounds& sortables_of(Summary::Totals& totals) {
+  if (!totals.sortables) totals.sortables = std::make_unique<SortableBounds>();
+  return *totals.sortables;
+}
+
+void add_cell(Summary::Totals& totals, const Cell& cell, bool sums) {
+  if (cell.is(Cell::present)) ++totals.present;
+  if (cell.is(Cell::has_number)) {
+    widen(totals, 1, cell.number, cell.number);
+    if (sums) totals.sum.add(cell.number);
+  } else if (cell.is(Cell::has_sortable)) {
+    sortables_of(totals).add(cell.sortable);
+    if (sums && kind_of_sortable(cell.sortable) == SortableKind::wide_integer)
+      totals.sum.add_wide(integer_of_sortable(cell.sortable));
+  }
+}
+
+bool is_below(Number number, WideInteger wide) {
+  if (std::abs(number.nearest) >= 0x1p127) return number.nearest < 0;
+  return static_cast<WideInteger>(number.nearest) + number.rest < wide;
+}
+
+/// Of values of several kinds, which makes the answer `partial`, it takes the numbers, or else the times.
+void append_bound(Bytes& out, const Summary::Totals& totals, bool least) {
+  const auto bound_of = [&](SortableKind kind) -> std::string_view {
+    return least ? totals.range(kind).least : totals.range(kind).greatest;
+  };
+  const Number number = least ? totals.least : totals.greatest;
+  const std::string_view wide = bound_of(SortableKind::wide_integer);
+  if (totals.numbers > 0 && (wide.empty() || is_below(number, integer_of_sortable(wide)) == least))
+    return append_number(out, number);
+  for (const std::string_view bound : {wide, bound_of(SortableKind::time), bound_of(SortableKind::text)}) {
+    if (!bound.empty()) return append_sortable(out, bound);
+  }
+  out.append("null");
+}
+
 /// Adds one column of several rows, and moves each cursor on to its next cell. This is a window's innermost
 /// loop, so it keeps its totals in registers and takes bounds without a branch.
 void add_column(Summary::Totals& totals, std::span<const char*> cursors, bool sums) {
@@ -39,11 +76,9 @@ void add_column(Summary::Totals& totals, std::span<const char*> cursors, bool su
       if (sums) totals.sum.add(head, {number});
       continue;
     }
-    const Cell cell = Cell::take(cursor);
-    if (cell.is(Cell::present)) ++totals.present;
-    if (!cell.is(Cell::has_number)) continue;
-    widen(totals, 1, cell.number, cell.number);
-    if (sums) totals.sum.add(head, cell.number);
+    totals.sum.set_head(head);
+    add_cell(totals, Cell::take(cursor), sums);
+    head = totals.sum.head();
   }
   totals.sum.set_head(head);
   totals.present += usual;
@@ -86,17 +121,16 @@ void for_each_text(std::string_view cells, Visit visit) {
 
 }  // namespace
 
+const SortableBounds::Range& Summary::Totals::range(SortableKind kind) const {
+  static const SortableBounds none;
+  return (sortables ? *sortables : none).of(kind);
+}
+
 void Summary::add(EventTime time, std::string_view cells, const std::vector<Column>& layout) {
   ++rows;
   newest = std::max(newest, time);
-  for (std::size_t column = 0; column < columns.size(); ++column) {
-    const Cell cell = Cell::take(cells);
-    Totals& totals = columns[column];
-    if (cell.is(Cell::present)) ++totals.present;
-    if (!cell.is(Cell::has_number)) continue;
-    widen(totals, 1, cell.number, cell.number);
-    if (layout[column].sums) totals.sum.add(cell.number);
-  }
+  for (std::size_t column = 0; column < columns.size(); ++column)
+    add_cell(columns[column], Cell::take(cells), layout[column].sums);
 }
 
 void Summary::add(const RowBlock& block, std::span<const RowBlock::Mark> marks,
@@ -123,6 +157,7 @@ void Summary::merge(const Summary& other) {
     columns[column].present += more.present;
     widen(columns[column], more.numbers, more.least, more.greatest);
     columns[column].sum.add(more.sum);
+    if (more.sortables) sortables_of(columns[column]).merge(*more.sortables);
   }
 }
 
@@ -133,6 +168,7 @@ void Summary::clear() {
     totals.present = 0;
     totals.numbers = 0;
     totals.sum.clear();
+    totals.sortables.reset();
   }
 }
 
@@ -149,6 +185,9 @@ void FoldedRows::pack(Packer& out) const {
     totals.sum.pack(out);
     out.count(distinct[column].size());
     for (const std::string& text : distinct[column]) out.text(text);
+  }
+  for (std::size_t column = 0; column < distinct.size(); ++column) {
+    if (const auto& sortables = summary.columns[column].sortables) sortables->pack(out.count(column));
   }
 }
 
@@ -173,6 +212,12 @@ void FoldedRows::unpack(Unpacker& in) {
       throw Failure("the state is damaged: folded rows have a bound that is not a number");
     totals.sum.unpack(in);
     for (auto left = in.count(); left > 0; --left) distinct[column].emplace(in.text());
+  }
+  while (!in.done()) {
+    const auto column = static_cast<std::size_t>(take_count(std::ssize(distinct) - 1));
+    Summary::Totals& totals = summary.columns[column];
+    totals.sortables.reset();
+    sortables_of(totals).unpack(in, totals.present - totals.numbers);
   }
 }
 
@@ -219,6 +264,17 @@ const Summary& Aggregator::finish(Bytes& out) const {
   return total_;
 }
 
+bool Aggregator::is_partial() const {
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    const Summary::Totals& totals = total_.columns[column];
+    if (totals.present == totals.numbers || !(columns_[column].sums || columns_[column].orders)) continue;
+    const std::int64_t of_one_kind = std::max({totals.all_numbers(), totals.range(SortableKind::time).count,
+                                               totals.range(SortableKind::text).count});
+    if (of_one_kind < totals.present) return true;
+  }
+  return false;
+}
+
 void Aggregator::append_value(Bytes& out, const Output& output) const {
   if (output.column == columns_.size()) return append_integer(out, total_.rows);
   const Summary::Totals& totals = total_.columns[output.column];
@@ -228,12 +284,11 @@ void Aggregator::append_value(Bytes& out, const Output& output) const {
     const std::size_t folded = folded_ == nullptr ? 0 : folded_->distinct[output.column].size();
     return append_integer(out, static_cast<std::int64_t>(folded + distinct_[output.column].size()));
   }
-  if (totals.numbers == 0) {
+  if (output.fold != Fold::avg) return append_bound(out, totals, output.fold == Fold::min);
+  if (totals.all_numbers() == 0) {
     out.append("null");
-  } else if (output.fold == Fold::avg) {
-    append_double(out, totals.sum.rounded() / static_cast<double>(totals.numbers));
   } else {
-    append_number(out, output.fold == Fold::min ? totals.least : totals.greatest);
+    append_double(out, totals.sum.rounded() / static_cast<double>(totals.all_numbers()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "storage/cells.hpp"
 #include "storage/exact_sum.hpp"
 #include "storage/row_block.hpp"
+#include "storage/sortable.hpp"
 
 namespace tidegate {
 
@@ -23,6 +25,11 @@ struct Summary {
     Number least;
     Number greatest;
     ExactSum sum;
+    std::unique_ptr<SortableBounds> sortables;  ///< Null until it has one.
+
+    const SortableBounds::Range& range(SortableKind kind) const;
+    /// Wide integers too.
+    std::int64_t all_numbers() const { return numbers + range(SortableKind::wide_integer).count; }
   };
 
   explicit Summary(std::size_t column_count) : columns(column_count) {}
@@ -67,6 +74,8 @@ class Aggregator {
   void add(const Summary& summary) { total_.merge(summary); }
   /// Appends the values as a JSON object.
   const Summary& finish(Bytes& out) const;
+  /// Whether an aggregate has left out a value that it should have counted.
+  bool is_partial() const;
 
  private:
   struct Output {

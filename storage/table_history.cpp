@@ -69,23 +69,23 @@ class TableHistory final : public History {
     });
   }
 
-  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
     Key* known = table_.find(hash, key);
     if (folds_) {
       aggregator_.start(nullptr);
       if (known != nullptr) fold(*known, view);
-      return aggregator_.finish(out).newest;
+      return {aggregator_.finish(out).newest, aggregator_.is_partial()};
     }
     const Version* newest = nullptr;
-    if (known == nullptr) return EventTime::min();
+    if (known == nullptr) return {};
     for (const auto& [identity, row] : known->rows) {
       for_each_standing(row, view, [&](const Version& version) {
         if (newest == nullptr || order_.newer(version.stamp, newest->stamp)) newest = &version;
       });
     }
-    if (newest == nullptr) return EventTime::min();
+    if (newest == nullptr) return {};
     out.append(newest->payload.view());
-    return newest->stamp.time;
+    return {newest->stamp.time};
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -196,8 +196,8 @@ class TableHistory final : public History {
     const auto fill = [&](Index& index, Sight sight) {
       for (const auto& [identity, row] : known.rows) add_to_index(index, sight, identity, row);
     };
-    Index* index =
-        known.indexes.for_read(feature_, view, aggregator_.needs_rows() ? 0 : known.rows.size(), fill);
+    const bool visits_rows = aggregator_.needs_rows() || view.has_own_log();
+    Index* index = known.indexes.for_read(feature_, view, visits_rows ? 0 : known.rows.size(), fill);
     if (index == nullptr) {
       for (const auto& [identity, row] : known.rows) for_each_standing(row, view, add_version);
       return;

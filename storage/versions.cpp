@@ -59,6 +59,9 @@ const Version* Versions::newest(const View& view, VersionOrder order) const {
   while (found > 0 && !counts(versions_[found - 1].stamp)) --found;
   if (found == 0) return nullptr;
   const Version* best = &versions_[found - 1];
+  for (std::size_t at = found; order.retractions_remove && at < end; ++at) {
+    if (versions_[at].stamp.time > best->stamp.time && view.sees(versions_[at].stamp)) return &versions_[at];
+  }
   if (!order.has_revision && best->stamp.digest == 0) return best;
 
   std::size_t tie_begin = found - 1;

@@ -20,9 +20,11 @@ inline bool is_standing(const Stamp& stamp) {
   return stamp.op == Op::put && !stamp.foreign;
 }
 
-/// The order among versions, which depends on whether their source has a `revision`.
+/// The order among versions, which depends on their source's settings.
 struct VersionOrder {
-  explicit VersionOrder(const SourcePlan& source) : has_revision(!source.revision.empty()) {}
+  explicit VersionOrder(const SourcePlan& source)
+      : has_revision(!source.revision.empty() && source.format != Format::debezium),
+        retractions_remove(source.changelog == Changelog::retract) {}
 
   static bool tied(const Stamp& left, const Stamp& right) {
     return left.time == right.time && left.revision == right.revision;
@@ -31,7 +33,9 @@ struct VersionOrder {
   static bool logged_before(const Stamp& left, const Stamp& right);
   bool newer(const Stamp& left, const Stamp& right) const;
 
+  /// Then the later of two tied versions is a redelivery. Not so for Debezium, whose log's order breaks ties.
   bool has_revision;
+  bool retractions_remove;  ///< A `-U` that is dated after its row's newest version removes the row.
 };
 
 /// The versions of one row, in `logged_before` order.
@@ -42,7 +46,7 @@ class Versions {
   /// Returns null if this very version is there already.
   Version* add(const Stamp& stamp, std::string_view payload);
 
-  /// The newest version that the view sees, which may be a delete; or null.
+  /// The newest version that the view sees, which may be a delete or a `-U` that removes the row; or null.
   const Version* newest(const View& view, VersionOrder order) const;
 
   /// Drops the versions that no view from `horizon` on can end at. Returns how many.

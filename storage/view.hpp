@@ -16,10 +16,16 @@ struct View {
   EventTime visible_by;  ///< Infinite for a read that takes all records read so far.
   /// For a correction: in each partition, the rows up to this position count however late they were.
   std::span<const Position> late_through;
+  /// A trigger has come after the rows up to this position in its own partition, so it sees the late ones
+  /// too.
+  std::uint32_t own_partition = 0;
+  Position own_position;
 
+  bool has_own_log() const { return own_position != Position{}; }
   bool sees(const Stamp& stamp) const {
     return stamp.time <= last &&
            (stamp.visible <= visible_by ||
+            (has_own_log() && stamp.partition == own_partition && stamp.position <= own_position) ||
             (stamp.partition < late_through.size() && stamp.position <= late_through[stamp.partition]));
   }
 };

@@ -1,3 +1,5 @@
+#include <absl/container/btree_map.h>
+
 #include <memory>
 #include <vector>
 
@@ -31,9 +33,10 @@ class WindowHistory final : public History {
     count_added();
     if (row.stamp.visible <= row.stamp.time) return add_on_time(block, row.stamp.time, row.payload, horizon);
     Annex& annex = annex_of(block);
-    annex.late.push_back({row.stamp, Payload(row.payload)});
+    const auto late = annex.late.emplace(LogPlace{row.stamp.partition, row.stamp.position},
+                                         Version{row.stamp, Payload(row.payload)});
     annex.late_indexes.for_each(
-        [&](SpanIndex& index, Sight sight) { index_late(index, sight, annex.late.back()); });
+        [&](SpanIndex& index, Sight sight) { index_late(index, sight, late->second); });
   }
 
   void prune(const Horizon& horizons) override {
@@ -48,7 +51,7 @@ class WindowHistory final : public History {
     });
   }
 
-  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
     const RowBlock* block = table_.find(hash, key);
     Annex* annex = block == nullptr ? nullptr : find_annex(*block);
     aggregator_.start(annex == nullptr ? nullptr : annex->folded.get());
@@ -57,7 +60,7 @@ class WindowHistory final : public History {
       annex->many.fold(view.first, view.last, aggregator_);
       if (!annex->late.empty()) fold_late(*annex, view);
     }
-    return aggregator_.finish(out).newest;
+    return {aggregator_.finish(out).newest, aggregator_.is_partial()};
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -67,7 +70,7 @@ class WindowHistory final : public History {
     const Annex* annex = find_annex(*block);
     if (annex == nullptr) return {time};
     time = std::max({time, annex->many.newest(), annex->folded ? annex->folded->summary.newest : time});
-    for (const Version& row : annex->late) time = std::max(time, row.stamp.time);
+    for (const auto& [place, row] : annex->late) time = std::max(time, row.stamp.time);
     return {time};
   }
 
@@ -82,11 +85,14 @@ class WindowHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  using LogPlace = std::pair<std::uint32_t, Position>;
+
   /// What few keys have.
   struct Annex {
     std::unique_ptr<FoldedRows> folded;
-    std::vector<Version> late;  ///< Apart, since a read may cover their time and still not see them.
-    SummaryTree many;           ///< Unless it is empty, the block is.
+    /// Apart, since a read may cover their time and still not see them.
+    absl::btree_multimap<LogPlace, Version> late;
+    SummaryTree many;  ///< Unless it is empty, the block is.
     LazyIndexes<SpanIndex> late_indexes;
   };
 
@@ -108,7 +114,7 @@ class WindowHistory final : public History {
     for (const RowBlock::Mark& mark : block.marks()) visit_on_time(mark.time, block.bytes(mark));
     if (annex == nullptr) return;
     annex->many.for_each(visit_on_time);
-    for (const Version& row : annex->late) visit({row.stamp, 0, block.key(), row.payload.view()});
+    for (const auto& [place, row] : annex->late) visit({row.stamp, 0, block.key(), row.payload.view()});
   }
 
   Annex& annex_of(RowBlock& block) {
@@ -170,7 +176,8 @@ class WindowHistory final : public History {
 
   /// A late row that every read to come sees is like any other.
   void settle_late(RowBlock& block, Annex& annex, const View& horizon) {
-    const std::size_t settled = std::erase_if(annex.late, [&](const Version& row) {
+    const std::size_t settled = absl::erase_if(annex.late, [&](const auto& late) {
+      const Version& row = late.second;
       if (!horizon.sees(row.stamp)) return false;
       add_on_time(block, row.stamp.time, row.payload.view(), horizon);
       count_forgotten();  // When it became visible is no longer known.
@@ -186,13 +193,28 @@ class WindowHistory final : public History {
 
   void fold_late(Annex& annex, const View& view) {
     const auto fill = [&](SpanIndex& index, Sight sight) {
-      for (const Version& row : annex.late) index_late(index, sight, row);
+      for (const auto& [place, row] : annex.late) index_late(index, sight, row);
     };
     const std::size_t worth = aggregator_.needs_rows() ? 0 : annex.late.size();
-    if (SpanIndex* index = annex.late_indexes.for_read(feature_, view, worth, fill))
-      return index->fold(view.last, aggregator_);
-    for (const Version& row : annex.late) {
+    if (SpanIndex* index = annex.late_indexes.for_read(feature_, view, worth, fill)) {
+      index->fold(view.last, aggregator_);
+      if (view.has_own_log()) fold_own_log(annex, view);
+      return;
+    }
+    for (const auto& [place, row] : annex.late) {
       if (row.stamp.time >= view.first && view.sees(row.stamp))
+        aggregator_.add(row.stamp.time, row.payload.view());
+    }
+  }
+
+  /// Adds the rows that only the trigger's own log shows. They are the last before it, since within a
+  /// partition visible-from never goes back.
+  void fold_own_log(const Annex& annex, const View& view) {
+    for (auto late = annex.late.upper_bound({view.own_partition, view.own_position});
+         late != annex.late.begin();) {
+      const Version& row = (--late)->second;
+      if (row.stamp.partition != view.own_partition || row.stamp.visible <= view.visible_by) return;
+      if (row.stamp.time >= view.first && row.stamp.time <= view.last)
         aggregator_.add(row.stamp.time, row.payload.view());
     }
   }

@@ -1,5 +1,7 @@
 #include "actors/answer/answerer.hpp"
 
+#include "actors/answer/store_notifications.hpp"
+
 namespace tidegate {
 
 Answerer::Answerer(const Topology& topology, std::size_t feature, FeatureStore& store,
@@ -8,6 +10,7 @@ Answerer::Answerer(const Topology& topology, std::size_t feature, FeatureStore& 
       feature_(topology.plan.features[feature]),
       source_(topology.plan.sources[feature_.source]),
       sliced_(topology.features[feature].sliced),
+      shape_(topology.features[feature].shape),
       store_(store),
       progress_(progress) {}
 
@@ -40,11 +43,39 @@ bool Answerer::is_lagging(const Question& question, EventTime watermark) const {
   return max_lag && watermark < read_time(question) - *max_lag;
 }
 
-Status Answerer::status_of_aggregate(EventTime read_time) const {
-  EventTime start = EventTime::max();
-  if (feature_.window) start = read_time - *feature_.window;
-  if (feature_.tumble) start = window_start(read_time, *feature_.tumble) - *feature_.tumble;
-  return start < source_.complete_from ? Status::partial : Status::found;
+View Answerer::complete_view(const Question& question) const {
+  View view = view_at(feature_, read_time(question));
+  // A closed window never changes.
+  if (feature_.tumble || !need(question).own_stream) return view;
+  view.own_partition = question.partition;
+  view.own_position = question.own_position;
+  return view;
+}
+
+/// A label that has not matured must not look final. A short shift only allows for a slow feed.
+bool Answerer::is_past_the_end(const Question& question) const {
+  constexpr Duration short_shift = std::chrono::hours{1};
+  if (need(question).plan->shift <= short_shift) return false;
+  if (source_.complete_until.finite()) return read_time(question) > source_.complete_until;
+  return progress_.ended() && read_time(question) > progress_.extent().greatest;
+}
+
+bool Answerer::may_have_lost_records(const Question& question, const View& view,
+                                     const ReadResult& result) const {
+  // A store still has the values whose notifications are gone.
+  if (source_.accepts_start || need(question).reads_store) return false;
+  const LogExtent& extent = progress_.extent();
+  // No record before this time could change the answer.
+  EventTime start = view.first;
+  if (feature_.window && start == read_time(question) - *feature_.window + Duration{1})
+    start = start - Duration{1};
+  if (feature_.aggregates.empty()) start = std::max({start, result.newest, result.last_change});
+  if (start < (source_.complete_from.finite() ? source_.complete_from : extent.complete_from)) return true;
+
+  if (view.last < extent.compacted_from) return false;
+  if (shape_ == Shape::window) return view.first <= extent.compacted_until;
+  // Compaction keeps each row's last version, so a row that is found by its own key is right.
+  return view.last < extent.compacted_until && !result.last_change.finite();
 }
 
 Answer Answerer::answer(const Question& question, Wait wait, EventTime watermark, Bytes& bytes) {
@@ -57,7 +88,7 @@ Answer Answerer::answer(const Question& question, Wait wait, EventTime watermark
     return answer;
   }
 
-  View view = view_at(feature_, at);
+  View view = complete_view(question);
   // A closed window never changes, whatever ended the wait.
   if (wait != Wait::complete && !feature_.tumble) view.visible_by = EventTime::max();
   read(question, view, answer, bytes);
@@ -68,19 +99,24 @@ void Answerer::read(const Question& question, const View& view, Answer& answer, 
   const Need& wanted = need(question);
   const EventTime at = read_time(question);
   const std::size_t begin = bytes.size();
-  answer.as_of = store_.history().read(question.hash, question.key, view, bytes);
-  if (!feature_.aggregates.empty()) {
-    answer.status = status_of_aggregate(at);
-    if (feature_.tumble) answer.as_of = window_start(at, *feature_.tumble);
-  } else if (!answer.as_of.finite()) {
-    answer.status = Status::missing;
-  } else if (wanted.plan->max_age && answer.as_of < at - *wanted.plan->max_age) {
+  const ReadResult result = store_.history().look_up(question.hash, question.key, view, bytes);
+  answer.as_of = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
+  const bool has_values = !feature_.aggregates.empty() || result.newest.finite();
+  if (has_values && wanted.plan->max_age && answer.as_of < at - *wanted.plan->max_age) {
     answer.status = Status::stale;
     bytes.truncate(begin);
+  } else if (result.partial || is_past_the_end(question) || may_have_lost_records(question, view, result)) {
+    answer.status = Status::partial;
   } else {
-    answer.status = Status::found;
+    answer.status = has_values ? Status::found : Status::missing;
   }
   answer.values = bytes.since(begin);
+  if (wanted.reads_store) {
+    answer.as_of = time_in_store(answer.as_of, feature_, topology_.features[wanted.plan->feature].shape,
+                                 store_.history(), question.hash, question.key);
+  } else if (answer.status == Status::found && lacks_stored_values(feature_, bytes[answer.values])) {
+    answer.status = Status::partial;
+  }
 }
 
 }  // namespace tidegate

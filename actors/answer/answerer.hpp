@@ -16,6 +16,8 @@ struct Question {
   ArrivalTime read_at;
   std::string_view key;
   std::string_view match;
+  std::uint32_t partition = 0;  ///< The trigger's, as is the next if it is to see its own log.
+  Position own_position;
 };
 
 /// The spec's rules for when a need is met and what it is answered. Every path to an answer goes through
@@ -31,6 +33,8 @@ class Answerer {
   EventTime read_time(const Question& question) const { return question.time + need(question).plan->shift; }
   /// The question is complete once the watermark is past this.
   EventTime last_time(const Question& question) const { return view_at(feature_, read_time(question)).last; }
+  /// The rows of its `complete` answer.
+  View complete_view(const Question& question) const;
 
   /// How the wait ends, if it ends now. `watermark` is that of the question's slice.
   std::optional<Wait> met(const Question& question, EventTime watermark);
@@ -43,12 +47,14 @@ class Answerer {
 
  private:
   bool was_ingested(const Question& question);
-  Status status_of_aggregate(EventTime read_time) const;
+  bool is_past_the_end(const Question& question) const;
+  bool may_have_lost_records(const Question& question, const View& view, const ReadResult& result) const;
 
   const Topology& topology_;
   const FeaturePlan& feature_;
   const SourcePlan& source_;
   bool sliced_;
+  Shape shape_;
   FeatureStore& store_;
   const SourceProgress& progress_;
   std::string name_;

@@ -17,7 +17,12 @@ Corrector::Corrector(const Topology& topology, std::size_t feature, std::size_t 
       late_(topology.features[feature].sliced) {}
 
 Question Corrector::question_of(const KeptAnswer& answer) const {
-  return {.id = {.need = answer.need}, .hash = hash_text(answer.key), .time = answer.time, .key = answer.key};
+  return {.id = {.need = answer.need},
+          .hash = hash_text(answer.key),
+          .time = answer.time,
+          .key = answer.key,
+          .partition = static_cast<std::uint32_t>(answer.partition),
+          .own_position = answer.position};
 }
 
 bool Corrector::sees_all(const KeptAnswer& answer) const {
@@ -41,7 +46,7 @@ bool Corrector::is_done(const KeptAnswer& answer) const {
 
 Reading Corrector::read(const KeptAnswer& answer) {
   const Question question = question_of(answer);
-  View view = view_at(feature_, rules_.read_time(question));
+  View view = rules_.complete_view(question);
   if (sees_all(answer)) view.visible_by = EventTime::max();
   view.late_through = answer.late_through;
   values_.clear();
@@ -62,7 +67,7 @@ bool Corrector::look_again(KeptAnswer& answer) {
 
 bool Corrector::take_in(KeptAnswer& answer, const Stamp& late) {
   if (answer.is_ahead || sees_all(answer) || !comes_in_time(answer, late.visible)) return false;
-  View view = view_at(feature_, answer.time + topology_.needs[answer.need].plan->shift);
+  View view = rules_.complete_view(question_of(answer));
   view.late_through = answer.late_through;
   if (late.time > view.last || view.sees(late)) return false;
   if (answer.late_through.size() <= late.partition) answer.late_through.resize(late.partition + 1);

@@ -36,6 +36,9 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
       rules_(topology, feature, store_, progress_),
       watches_(rules_) {
   outbox_.answers.resize(topology.options.shards);
+  const SourcePlan& source = topology.plan.sources[plan_.source];
+  if (source.changelog == Changelog::retract && !source.primary_key.empty())
+    retractions_.emplace(topology.features[feature].sliced);
   if (plan_.publish && !publishes_at_once(plan_)) feed_.emplace(topology, feature, shard);
   if (!topology.plan.outputs.corrections.empty())
     corrector_ = std::make_unique<Corrector>(topology, feature, shard, store_, progress_);
@@ -66,6 +69,16 @@ void FeatureShard::note_change(const RowView& row) {
   feed_->note(row, store_.history());
 }
 
+void FeatureShard::warn_of_lone_retraction() {
+  const std::optional<Stamp> lone = retractions_->find(progress_, store_.history());
+  if (!lone) return;
+  outbox_.warning = fmt::format(
+      "source `{}`, partition {}, position {}: no +U follows this -U, and it has the time of the version "
+      "that it "
+      "names, so its row stays in `{}`. To remove the row, date the -U later, or send -D",
+      topology_.plan.sources[plan_.source].name, lone->partition, lone->position.value, plan_.name);
+}
+
 bool FeatureShard::apply(const RowBatch& batch) {
   store_.set_horizon(batch.horizon);
   hashes_.clear();
@@ -76,6 +89,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
     const RowView row = batch.view(given);
     if (feed_) note_change(row);
     if (corrector_) corrector_->note(row, batch.progress->partition);
+    if (retractions_) retractions_->note(row);
     store_.add(row);
     if (!watches_.awaits_notifications()) continue;
     for_each_notification(row, true, name_,
@@ -94,6 +108,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
     changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
   if (!isolated_.empty()) drop_isolated(changes);
   progress_.advance(*batch.progress);
+  if (retractions_) warn_of_lone_retraction();
   if (corrector_) corrector_->finish_batch(batch.horizon);
   if (feed_) changes = feed_->collect(progress_, history);
   if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
@@ -106,10 +121,17 @@ bool FeatureShard::apply(const RowBatch& batch) {
 }
 
 void FeatureShard::wake() {
+  for (const Backlog::Part& part : std::exchange(put_off_asks_, {})) reply_or_keep(part);
+  for (const auto& [id, otherwise] : std::exchange(put_off_watches_, {})) {
+    const Watch* watch = watches_.find(id);
+    if (watch != nullptr && wake_if_met(*watch, otherwise)) watches_.remove(id);
+  }
   for (AskBatch& batch : std::exchange(overtakers_, {})) ask(std::move(batch));
   if (!backlog_.empty()) {
     for (const Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(part);
   }
+  while (!overdue_.empty() && overdue_.begin()->first <= progress_.backlog_through())
+    expire(overdue_.extract(overdue_.begin()).mapped());
   if (watches_.empty()) return;
   const std::vector<const Watch*> candidates = watches_.candidates(progress_);
   hashes_.clear();
@@ -146,7 +168,9 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
                     ask.time,
                     batch.read_at,
                     batch.bytes[ask.key],
-                    batch.bytes[ask.match]};
+                    batch.bytes[ask.match],
+                    static_cast<std::uint32_t>(batch.partition),
+                    ask.own_position};
   };
   EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
   hashes_.clear();
@@ -170,7 +194,12 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
     out.answers.reserve(hashes_.size());
     if (!hashes_.empty()) out.bytes.room(hashes_.size() * usual_values);
   }
-  for (const std::uint32_t index : part.asks) {
+  for (auto next = part.asks.begin(); next != part.asks.end(); ++next) {
+    if (is_full()) {
+      put_off_asks_.push_back({part.batch, {next, part.asks.end()}});
+      break;
+    }
+    const std::uint32_t index = *next;
     const Question question = question_at(index);
     if (sliced) watermark = progress_.watermark(rules_.slice(question));
     if (reply(question, watermark)) continue;
@@ -197,6 +226,7 @@ bool FeatureShard::reply(const Question& question, EventTime watermark) {
   }
   AnswerBatch& out = outbox_.answers[question.id.router];
   out.answers.push_back(wait ? rules_.answer(question, *wait, watermark, out.bytes) : Answer{question.id});
+  outbox_.value_bytes += out.answers.back().values.size;
   return true;
 }
 
@@ -206,9 +236,14 @@ bool FeatureShard::wake_if_met(const Watch& watch, std::optional<Wait> otherwise
   std::optional<Wait> wait = rules_.met(question, watermark);
   if (!wait) wait = otherwise;
   if (!wait) return false;
+  if (is_full()) {
+    put_off_watches_.emplace_back(watch.id, otherwise);
+    return false;
+  }
   Wakening& wakening = outbox_.wakenings.emplace_back();
   wakening.watcher = watch.watcher;
   wakening.answer = rules_.answer(question, *wait, watermark, wakening.bytes);
+  outbox_.value_bytes += wakening.bytes.size();
   return true;
 }
 
@@ -225,8 +260,12 @@ void FeatureShard::watch(std::vector<Watch> watches) {
 void FeatureShard::expire(NeedId id) {
   const Watch* watch = watches_.find(id);
   if (watch == nullptr) return;
-  wake_if_met(*watch, Wait::timeout);
-  watches_.remove(id);
+  // The brokers may be back after an outage, or this shard may have moved to another node.
+  if (topology_.needs[id.need].waits_out_backlog && progress_.backlog_through() < watch->read_at) {
+    overdue_.emplace(watch->read_at, id);
+  } else if (wake_if_met(*watch, Wait::timeout)) {
+    watches_.remove(id);
+  }
 }
 
 void FeatureShard::compact(EventTime horizon) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "actors/correct/corrector.hpp"
 #include "actors/feature/backlog.hpp"
+#include "actors/feature/lone_retractions.hpp"
 #include "actors/feature/watch_list.hpp"
 #include "storage/change_feed.hpp"
 
@@ -15,6 +17,8 @@ struct FeatureOutbox {
   std::vector<AnswerBatch> answers;  ///< For each router.
   std::vector<Wakening> wakenings;   ///< For trigger keys.
   std::optional<ChangeBatch> changes;
+  std::size_t value_bytes = 0;  ///< In the answers and wakenings.
+  std::string warning;
 };
 
 /// One shard of one feature: its rows, its view of the source's progress, and the needs that wait on them.
@@ -39,6 +43,8 @@ class FeatureShard {
   /// Returns whether a need that waits may now be met.
   bool apply(const RowBatch& batch);
   void wake();
+  /// Whether it has put needs off because the outbox was full. `wake` goes on with them.
+  bool has_put_off() const { return !put_off_asks_.empty() || !put_off_watches_.empty(); }
 
   /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.
   void ask(AskBatch batch);
@@ -61,6 +67,8 @@ class FeatureShard {
   EventTime oldest_read(std::string_view key) const;
   void drop_isolated(std::vector<ValueChange>& changes) const;
   void note_change(const RowView& row);
+  void warn_of_lone_retraction();
+  bool is_full() const { return outbox_.value_bytes >= Span::full_batch; }
   void reply_or_keep(const Backlog::Part& part);
   bool reply(const Question& question, EventTime watermark);
   bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
@@ -74,6 +82,11 @@ class FeatureShard {
   Answerer rules_;
   WatchList watches_;
   Backlog backlog_;
+  /// Watches whose timeout came while the source had a backlog again, by when their triggers were read.
+  std::multimap<ArrivalTime, NeedId> overdue_;
+  std::vector<Backlog::Part> put_off_asks_;
+  std::vector<std::pair<NeedId, std::optional<Wait>>> put_off_watches_;
+  std::optional<LoneRetractions> retractions_;
   std::vector<AskBatch> overtakers_;  ///< Asks that came before their own trigger's row.
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;

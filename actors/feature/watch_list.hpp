@@ -18,8 +18,14 @@ Hash AbslHashValue(Hash state, const NeedId& id) {
 
 inline Question question_of(const Watch& watch) {
   const std::string_view key = watch.key();
-  return {watch.id,      watch.hash, watch.time,
-          watch.read_at, key,        std::string_view(watch.name).substr(key.size())};
+  return {watch.id,
+          watch.hash,
+          watch.time,
+          watch.read_at,
+          key,
+          std::string_view(watch.name).substr(key.size()),
+          watch.partition,
+          watch.own_position};
 }
 
 /// The waiting needs of one feature partition, indexed by what can end their wait.

@@ -246,8 +246,8 @@ class RouterReport {
     if (answer.status == Status::unmet) {
       facts.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || inquest_.stopped);
     } else {
-      facts.answer_json = answer_json(
-          answer, answer.values.size == 0 ? need.plan->default_json : held.values()[answer.values]);
+      facts.answer_json =
+          answer_json(answer, answer.values.size == 0 ? need.plan->default_json : held.values(answer));
     }
     return facts;
   }

@@ -6,6 +6,7 @@
 #include "messages/json_text.hpp"
 #include "messages/wording.hpp"
 #include "storage/cells.hpp"
+#include "storage/sortable.hpp"
 #include "storage/versions.hpp"
 
 namespace tidegate {
@@ -28,6 +29,10 @@ std::string cells_json(const std::vector<Column>& columns, std::string_view payl
     json.append(json.size() > 1 ? "," : "").append(json_string(column.field)).append(":");
     if (cell.is(Cell::has_number)) {
       json += number_json(cell.number);
+    } else if (cell.is(Cell::has_sortable)) {
+      Bytes value;
+      append_sortable(value, cell.sortable);
+      json += value.view();
     } else if (cell.is(Cell::has_text)) {
       json.append("\"").append(cell.text).append("\"");
     } else {

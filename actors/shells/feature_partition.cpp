@@ -4,6 +4,7 @@
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
+#include "messages/log.hpp"
 #include "storage/row_table.hpp"
 #include "storage/slots.hpp"
 
@@ -60,6 +61,8 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     Corrector* corrector = shard_->corrector();
     if (corrector != nullptr) corrector->set_clock(wiring().clock.now());
     const bool may_wake = shard_->apply(batch);
+    if (std::string& warning = shard_->outbox().warning; !warning.empty())
+      log_warning("{}", std::exchange(warning, {}));
     if (corrector != nullptr) emit(output::corrections, corrector->lines());
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
       const std::size_t feature = shard_->feature();
@@ -72,9 +75,12 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     tell(caf::actor_cast<FeaturePartitionActor>(this), Wake{});
   }
 
-  void flush(const Credit& credit) {
-    send_answers(credit);
+  void flush(Credit credit) {
     FeatureOutbox& outbox = shard_->outbox();
+    outbox.value_bytes = 0;
+    if (shard_->has_put_off())
+      credit = send_when_done(caf::actor_cast<FeaturePartitionActor>(this), Wake{}, credit);
+    send_answers(credit);
     auto& scheduler = static_cast<Scheduler&>(system().scheduler());
     for (std::span<Wakening> rest = outbox.wakenings; !rest.empty();) {
       // The routers can start on these while the next are woken.

@@ -2,6 +2,7 @@
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
+#include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
 #include <functional>
 #include <map>
@@ -85,10 +86,10 @@ class Shell : public Interface::base {
   }
 
   /// Sends the lines to the sink, and leaves `lines` empty.
-  void emit(std::size_t output, Bytes& lines) {
+  void emit(std::size_t output, Bytes& lines, Credit credit = nullptr) {
     if (lines.empty()) return;
     wiring().board.add_unwritten(lines.size());
-    tell(wiring().sink, Lines{output, std::exchange(lines, {})});
+    tell(wiring().sink, Lines{output, std::exchange(lines, {}), std::move(credit)});
   }
 
   template <class State, class... Arguments>
@@ -98,6 +99,15 @@ class Shell : public Interface::base {
     wiring().board.post_snapshot(std::move(part));
   }
 };
+
+/// A credit that keeps `inner`, and sends the message once all that it travels with has been handled.
+template <class Receiver, class Message>
+Credit send_when_done(Receiver receiver, Message message, Credit inner = nullptr) {
+  return {new Credit(std::move(inner)), [receiver = std::move(receiver), message](const Credit* kept) {
+            caf::anon_send(receiver, message);
+            delete kept;
+          }};
+}
 
 /// How many keys a loop over them fetches ahead of itself.
 inline constexpr std::size_t actors_ahead = 3;

@@ -40,6 +40,11 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               flushing_ = false;
               flush();
             },
+            [this](Written) {
+              awaits_sink_ = false;
+              router_->resume(wiring().clock.now());
+              flush();
+            },
             [this](Tick) {
               router_->tick(wiring().clock.now(), wiring().board.postponed_triggers());
               flush();
@@ -91,8 +96,11 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     outbox.unholds.clear();
     if (!outbox.expiries.empty()) expire(outbox.expiries);
     if (!outbox.store_reads.empty()) wiring().stores->submit(std::exchange(outbox.store_reads, {}));
-    emit(output::decisions, outbox.decisions);
-    emit(output::diverted, outbox.diverted);
+    Credit written;
+    if (router_->is_paused() && !std::exchange(awaits_sink_, true))
+      written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), Written{});
+    emit(output::decisions, outbox.decisions, written);
+    emit(output::diverted, outbox.diverted, written);
     // After the decisions, and before the status that lets their history be pruned.
     for (auto& [target, released] : outbox.releases)
       tell(wiring().features[target.first][target.second], std::move(released));
@@ -153,6 +161,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   /// another.
   std::vector<TriggerKeyActor> spares_;
   bool flushing_ = false;
+  bool awaits_sink_ = false;
 };
 
 }  // namespace

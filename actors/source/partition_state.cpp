@@ -13,6 +13,7 @@ void PartitionState::rewind() {
   position = {};
   watermarks = start;
   last_arrival = {};
+  greatest_read = {};
 }
 
 Watermarks PartitionState::seen(bool unsliced) const {
@@ -46,7 +47,7 @@ void PartitionState::pack(Packer& out) const {
     std::for_each(ahead, positions.end(), [&](Position released_at) { out.position(released_at); });
   }
   greatest_by_slice.pack(out);
-  out.count(static_cast<std::uint64_t>(gap)).time(complete_from);
+  out.count(static_cast<std::uint64_t>(gap)).time(complete_from).time(greatest_read);
 }
 
 PartitionState PartitionState::unpack(Unpacker& in) {
@@ -69,6 +70,7 @@ PartitionState PartitionState::unpack(Unpacker& in) {
   if (!in.done()) {
     state.gap = LogExtent::unpack_gap(in);
     state.complete_from = in.event_time();
+    state.greatest_read = in.event_time();
   }
   return state;
 }

@@ -29,6 +29,7 @@ struct PartitionState {
   Position rejects_through;
   std::map<std::string, std::vector<Position>> released;  ///< By trigger, in order.
 
+  EventTime greatest_read;    ///< The greatest record time up to `position`, which a rebuild takes back.
   LogGap gap = LogGap::none;  ///< The last one that a reader met.
   EventTime complete_from;    ///< As `LogExtent`'s.
 

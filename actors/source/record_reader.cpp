@@ -2,23 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "actors/source/selectors.hpp"
+#include "messages/failure.hpp"
 #include "messages/json_text.hpp"
+#include "storage/decimal.hpp"
 
 namespace tidegate {
-namespace {
 
-/// Keeps a reason short, whatever a record holds.
 std::string excerpt(std::string_view json) {
   constexpr std::size_t longest = 60;
   return json.size() <= longest ? std::string(json) : std::string(json.substr(0, longest)) + "...";
 }
-
-/// A delete that carries only its key has null, or the type's zero, in the other columns.
-bool is_blank_time(std::string_view json) {
-  return json.empty() || json == "0" || json.starts_with("\"1970-01-01T00:00:00");
-}
-
-}  // namespace
 
 RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
     : source_(source),
@@ -103,22 +97,35 @@ bool RecordReader::read_odd_time(std::string_view name, std::string_view json, E
   return true;
 }
 
+bool RecordReader::read_event_time(const Frame& frame, EventTime& time) {
+  if (const std::string_view watermark = fields_[watermark_field_]; !watermark.empty())
+    return read_time("$watermark", watermark, time);
+  const bool has_no_row = frame.change == Change::heartbeat || frame.change == Change::truncate;
+  // A delete's `before` has the time of the row's last update, or a filler.
+  const bool by_commit = source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
+                         (frame.change == Change::erase && frame.time.finite());
+  if (!by_commit) return read_time(source_.time, value(time_field_), time);
+  time = frame.time;
+  return time.finite() ||
+         refuse("no time: the record has no commit time or timestamp, so name a `time` field");
+}
+
+EventTime RecordReader::watermark_of(const Frame& frame, EventTime time, ArrivalTime arrival) const {
+  if (!fields_[watermark_field_].empty()) return time;
+  // A snapshot row has the connector's clock, which is ahead of the changes that follow it.
+  if (frame.change == Change::snapshot_put) return EventTime::min();
+  // One fast clock must not make the records of all other producers late.
+  const ArrivalTime known_at = arrival.finite() ? arrival : frame.timestamp;
+  if (known_at.finite()) time = std::min(time, EventTime{known_at.nanos});
+  return time - source_.out_of_order.value_or(frame.change == Change::heartbeat ? Duration{0} : forever);
+}
+
 bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Record& record) {
   record = {.json = json_, .stamp = {.position = frame.position, .partition = partition_}};
   Stamp& stamp = record.stamp;
-  const std::string_view watermark = fields_[watermark_field_];
-  record.is_watermark = !watermark.empty() || frame.change == Change::heartbeat;
-  const bool has_no_row = frame.change == Change::heartbeat || frame.change == Change::truncate;
-  if (!watermark.empty()) {
-    if (!read_time("$watermark", watermark, stamp.time)) return false;
-  } else if (source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
-             (frame.change == Change::erase && frame.time.finite() && is_blank_time(value(time_field_)))) {
-    if (!frame.time.finite())
-      return refuse("no time: the record has no commit time or timestamp, so name a `time` field");
-    stamp.time = frame.time;
-  } else if (!read_time(source_.time, value(time_field_), stamp.time)) {
-    return false;
-  }
+  record.is_watermark = !fields_[watermark_field_].empty() || frame.change == Change::heartbeat;
+  if (!read_event_time(frame, stamp.time)) return false;
+  record.watermark = watermark_of(frame, stamp.time, by_arrival ? now : ArrivalTime::min());
   const bool by_broker = !by_arrival && frame.appended.finite();
   if (by_broker) now = frame.appended;
   if (stamp.time.nanos > (now + source_.max_ahead).nanos) {
@@ -126,11 +133,28 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
                               format_time(stamp.time), format_duration(source_.max_ahead),
                               by_arrival || by_broker ? "its arrival" : "the clock"));
   }
-  if (frame.change == Change::heartbeat) stamp.time = stamp.time - source_.out_of_order.value_or(Duration{0});
-  if (!source_.slice.empty() && !read_slice(record, !record.is_watermark && !has_no_row)) return false;
+  if (record.is_watermark) stamp.time = record.watermark;
+  // The slice of a delete can be found by its key.
+  const bool needs_slice =
+      !record.is_watermark && frame.change != Change::truncate && frame.change != Change::erase;
+  if (!source_.slice.empty() && !read_slice(record, needs_slice)) return false;
   if (record.is_watermark) return true;
   if (source_.changelog != Changelog::append && !read_change(frame, record)) return false;
-  return source_.revision.empty() || read_revision(frame, stamp);
+  return source_.revision.empty() || read_revision(frame, record);
+}
+
+void RecordReader::move_to_slice(std::string_view slice, Record& record) {
+  // Of two members with one name, a FieldReader gives the later.
+  moved_.clear();
+  moved_.append(json_.substr(0, json_.rfind('}')));
+  moved_.append(fmt::format(R"(,{}:"{}"}})", json_string(source_.slice), slice));
+  record.json = json_ = moved_.view();
+  if (fields_.read(json_) != nullptr) throw Failure("the state is damaged: a row's slice is not text");
+  read_slice(record, true);
+}
+
+void RecordReader::append_primary_key(Bytes& out) const {
+  append_key(out, fields_, primary_key_);
 }
 
 bool RecordReader::read_slice(Record& record, bool required) {
@@ -178,18 +202,24 @@ bool RecordReader::read_change(const Frame& frame, Record& record) {
   return true;
 }
 
-bool RecordReader::read_revision(const Frame& frame, Stamp& stamp) {
+bool RecordReader::read_revision(const Frame& frame, Record& record) {
   const std::string_view json = value(revision_field_);
-  if (json.empty() && (frame.change == Change::truncate || frame.change == Change::erase)) {
-    stamp.revision = {std::numeric_limits<double>::max()};
+  record.revision_in_row = !fields_[revision_field_.in_record].empty();
+  const bool deletes = frame.change == Change::truncate || frame.change == Change::erase;
+  if (deletes && (json.empty() || record.revision_in_row)) {
+    record.stamp.revision = {std::numeric_limits<double>::max()};
     return true;
   }
-  if (json.empty()) return refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
-  const std::string_view text = scalar_text(json);
-  const auto revision = is_json_number(text) ? Number::parse(text) : std::nullopt;
+  if (json.empty()) {
+    return frame.change == Change::snapshot_put ||
+           refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
+  }
+  const std::string_view digits = decimal_text(json);
+  const auto revision = digits.empty() ? std::nullopt : Number::parse(digits);
   if (!revision)
     return refuse(fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(json)));
-  stamp.revision = *revision;
+  record.stamp.revision = *revision;
+  record.has_revision = true;
   return true;
 }
 

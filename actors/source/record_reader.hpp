@@ -17,8 +17,14 @@ struct Record {
   bool has_slice = false;
   bool is_watermark = false;
   bool can_trigger = true;
-  Stamp stamp;  ///< `visible` is left for the caller.
+  bool has_revision = false;     ///< It states one. A delete's `before` does not count: it may hold a filler.
+  bool revision_in_row = false;  ///< That is a column, and not a field of its envelope.
+  EventTime watermark;           ///< How far it moves its partition's.
+  Stamp stamp;                   ///< `visible` is left for the caller.
 };
+
+/// Keeps a reason short, whatever a record holds.
+std::string excerpt(std::string_view json);
 
 /// Reads the records of one partition by its source's settings.
 class RecordReader {
@@ -37,6 +43,11 @@ class RecordReader {
   /// The second step. `now` is when the record arrived. Returns false, with a `fault`, if it cannot be used.
   bool read(const Frame& frame, ArrivalTime now, bool by_arrival, Record& record);
 
+  /// Reads a delete again, as if its slice field held this key text.
+  void move_to_slice(std::string_view slice, Record& record);
+  /// Appends the key texts of the record's `primary_key`.
+  void append_primary_key(Bytes& out) const;
+
   const std::string& fault() const { return fault_; }
 
  private:
@@ -52,9 +63,11 @@ class RecordReader {
   bool check_key_lengths();
   bool read_time(std::string_view name, std::string_view json, EventTime& time);
   [[gnu::cold]] bool read_odd_time(std::string_view name, std::string_view json, EventTime& time);
+  bool read_event_time(const Frame& frame, EventTime& time);
+  EventTime watermark_of(const Frame& frame, EventTime time, ArrivalTime arrival) const;
   bool read_slice(Record& record, bool required);
   bool read_change(const Frame& frame, Record& record);
-  bool read_revision(const Frame& frame, Stamp& stamp);
+  bool read_revision(const Frame& frame, Record& record);
 
   const SourcePlan& source_;
   std::uint32_t partition_;
@@ -70,6 +83,7 @@ class RecordReader {
   std::string_view json_;
   ArrivalTime arrival_;
   Bytes slice_;
+  Bytes moved_;
   std::string fault_;
 };
 

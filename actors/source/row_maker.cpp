@@ -1,5 +1,7 @@
 #include "actors/source/row_maker.hpp"
 
+#include <fmt/core.h>
+
 #include "actors/source/prefetch_room.hpp"
 #include "storage/unchanged.hpp"
 
@@ -8,17 +10,23 @@ namespace tidegate {
 RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& fields)
     : feature_(feature),
       plan_(topology.plan.features[feature]),
+      source_(topology.plan.sources[plan_.source]),
       layout_(topology.features[feature]),
       batch_count_(layout_.has_table_stage ? 1 : topology.options.shards),
-      has_placeholders_(topology.plan.sources[plan_.source].format == Format::debezium),
-      tracks_versions_(!topology.plan.sources[plan_.source].primary_key.empty() &&
-                       topology.plan.sources[plan_.source].changelog != Changelog::append),
+      has_placeholders_(source_.format == Format::debezium),
+      tracks_versions_(!source_.primary_key.empty() && source_.changelog != Changelog::append),
       where_(plan_.where, fields),
-      key_(want_key(fields, topology.plan.sources[plan_.source].slice, plan_.key)),
-      columns_(columns_of(plan_)) {
-  const SourcePlan& source = topology.plan.sources[plan_.source];
-  if (layout_.shape == Shape::table) primary_key_ = want_key(fields, source.slice, source.primary_key);
-  for (const Column& column : columns_) values_.push_back(fields.want(column.field));
+      key_(want_key(fields, source_.slice, plan_.key)),
+      key_shape_(plan_.key, plan_, fields),
+      columns_(columns_of(plan_)),
+      times_(std::make_unique<TimeReader>(source_.time_rules)) {
+  if (layout_.shape == Shape::table) primary_key_ = want_key(fields, source_.slice, source_.primary_key);
+  for (Column& column : columns_) {
+    values_.push_back(fields.want(column.field));
+    column.times = times_.get();
+    column.is_event_time = column.field == source_.time && !source_.time_rules.format.empty();
+    column.has_base64_decimals = source_.format == Format::debezium;
+  }
   for (const std::string& name : plan_.values.value_or(std::vector<std::string>{})) {
     values_.push_back(fields.want(name));
     if (plan_.store) carried_.push_back(fields.want("values." + name));
@@ -44,6 +52,9 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   const bool foreign = !read_key(fields, key_, key_text_, key) || !where_.passes(fields);
   // Where rows have versions, one that is not the feature's still replaces one that was.
   if (foreign && !tracks_versions_) return;
+
+  if (const std::string* name = foreign ? nullptr : key_shape_.find_unusable(fields))
+    flaw_ = KeyShape::describe(*name);
 
   const std::uint64_t hash = hash_text(key);
   RowBatch& batch = batches_[shard_of(hash, batch_count_)];
@@ -78,8 +89,7 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   row.matches = out.since(begin);
 }
 
-void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp,
-                              Bytes& out) const {
+void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) {
   if (plan_.store) return append_carried(fields, out);
   if (!plan_.aggregates.empty()) {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
@@ -87,8 +97,8 @@ void RowMaker::append_payload(const Record& record, const FieldReader& fields, S
       if (has_placeholders_ && is_placeholder(json)) {
         append_unchanged_cell(out);
         stamp.unfilled = true;
-      } else {
-        append_cell(out, columns_[index], json);
+      } else if (!append_cell(out, columns_[index], json) && !stamp.foreign) {
+        note_not_a_number(columns_[index], json);
       }
     }
     return;
@@ -106,6 +116,19 @@ void RowMaker::append_payload(const Record& record, const FieldReader& fields, S
     out.append(record.json);
   }
   stamp.unfilled = has_placeholders_ && holds_placeholder(out[out.since(begin)]);
+}
+
+void RowMaker::note_not_a_number(const Column& column, std::string_view json) {
+  std::string remedy = "mend it at its producer, or leave such records out with `where`";
+  if (source_.format == Format::debezium && json.starts_with('"')) {
+    remedy = fmt::format("if it is a decimal in base64, give its scale, as in `decimals = {{ {} = 2 }}`",
+                         column.field);
+  } else if (source_.format != Format::jsonl && json.find(',') != std::string_view::npos) {
+    remedy += "; in CSV, `decimal` says how numbers are written";
+  }
+  flaw_ =
+      fmt::format("`{}` is {}, which is not a number, so the answers of `{}` that lack it are `partial`; {}",
+                  column.field, excerpt(json), plan_.name, remedy);
 }
 
 void RowMaker::append_carried(const FieldReader& fields, Bytes& out) const {

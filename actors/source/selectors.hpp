@@ -61,6 +61,36 @@ inline std::vector<FieldId> want_key(FieldReader& record, const std::string& sli
   return fields;
 }
 
+/// Finds a key that is an object or a list. No other record is likely to spell it alike, so its look-ups
+/// would miss in silence.
+class KeyShape {
+ public:
+  /// `names` stand for the fields of the feature's key, and must outlive it.
+  KeyShape(const std::vector<std::string>& names, const FeaturePlan& feature, FieldReader& record)
+      : names_(&names),
+        fields_(record.want_all(names)),
+        is_published_(feature.key == std::vector<std::string>{"key"}) {}
+
+  /// The name of such a field, or null.
+  const std::string* find_unusable(const FieldReader& record) const {
+    for (std::size_t part = 0; part < fields_.size(); ++part) {
+      const std::string_view json = record[fields_[part]];
+      if (json.starts_with('{') || (json.starts_with('[') && !is_published_)) return &(*names_)[part];
+    }
+    return nullptr;
+  }
+
+  static std::string describe(const std::string& name) {
+    return "the key `" + name + "` is an object or a list; name a field that has one value, as in `key = \"" +
+           name + ".id\"`";
+  }
+
+ private:
+  const std::vector<std::string>* names_;
+  std::vector<FieldId> fields_;
+  bool is_published_;  ///< A published key of several fields is a list of texts.
+};
+
 /// A `where`. The conditions must outlive it.
 class Filter {
  public:
@@ -75,10 +105,14 @@ class Filter {
       const auto& allowed = (*conditions_)[index].any_of;
       if (std::find(allowed.begin(), allowed.end(), text) == allowed.end()) return false;
     }
+    has_matched_ = !fields_.empty();
     return true;
   }
+  /// Whether it has conditions, and a record has met them.
+  bool has_matched() const { return has_matched_; }
 
  private:
+  bool has_matched_ = false;
   const std::vector<Condition>* conditions_;
   std::vector<FieldId> fields_;
   Bytes text_;

@@ -14,9 +14,12 @@ SourcePartition::SourcePartition(const Topology& topology, std::size_t source, s
       state_(std::move(state)),
       feature_positions_(std::move(feature_positions)),
       reader_(source_, partition),
+      rules_(source_, partition, reader_, topology.options.durable),
       line_start_(
           fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
-      settled_before_(state_.settled) {
+      settled_before_(state_.settled),
+      late_until_(state_.reached().leading()),
+      is_resumed_(state_.settled != Position{}) {
   const Plan& plan = topology.plan;
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
     if (plan.features[feature].source == source) features_.emplace_back(topology, feature, reader_.fields());
@@ -26,7 +29,7 @@ SourcePartition::SourcePartition(const Topology& topology, std::size_t source, s
     triggers_.push_back({trigger, TriggerMaker(topology, trigger, reader_.fields())});
     TriggerLane& lane = triggers_.back();
     if (plan.triggers[trigger].dedup)
-      lane.dedup = std::make_unique<DedupMemory>(topology, trigger, partition);
+      lane.dedup = std::make_unique<TriggerDedup>(topology, trigger, partition, state_);
     const auto released = state_.released.find(plan.triggers[trigger].name);
     if (released != state_.released.end()) lane.released = &released->second;
   }
@@ -67,37 +70,59 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
       !reader_.read(frame, by_arrival ? state_.last_arrival : work.delivery.date, by_arrival, record)) {
     return reject(frame, reader_.fault(), work);
   }
+  if (const std::string fault = check_limits_and_ids(record); !fault.empty())
+    return reject(frame, fault, work);
+  const LogRules::Verdict verdict =
+      record.is_watermark ? LogRules::Verdict::use : rules_.apply(frame, state_.watermarks.leading(), record);
+  if (verdict == LogRules::Verdict::reject) return reject(frame, rules_.fault(), work);
+
+  RecordCounts& counts = work.delivery.receipt->counts;
+  const std::uint64_t count =
+      frame.position > settled_before_ && frame.change != Change::erase_old_key ? 1 : 0;
+  state_.has_used_records = true;
+  counts.used += count;
+  if (verdict == LogRules::Verdict::drop) {
+    counts.resent += count;
+    return true;
+  }
+  if (frame.compacted || state_.complete_from == EventTime::max()) note_extent(frame, record, work);
+  if (!record.is_watermark) return use(frame, record, work);
+  advance(record, work);
+  return true;
+}
+
+std::string SourcePartition::check_limits_and_ids(const Record& record) {
   const std::size_t most_slices = topology_.plan.limits.slices;
   if (record.has_slice && state_.watermarks.slices().size() >= most_slices &&
       !state_.watermarks.slices().contains(record.slice)) {
-    return reject(frame, fmt::format("the partition already has {} slices (`limits.slices`)", most_slices),
-                  work);
+    return fmt::format("the partition already has {} slices (`limits.slices`)", most_slices);
   }
   for (TriggerLane& lane : triggers_) {
     lane.matches = !record.is_watermark && record.can_trigger && lane.maker.matches(reader_.fields());
     if (lane.matches && lane.maker.lacks_id(reader_.fields())) {
       const TriggerPlan& trigger = topology_.plan.triggers[lane.trigger];
-      return reject(frame, fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id),
-                    work);
+      return fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id);
     }
   }
+  return {};
+}
 
+bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
   const bool is_new = frame.position > settled_before_;
-  const bool counts = is_new && frame.change != Change::erase_old_key;
-  state_.has_used_records = true;
-  if (counts) ++work.delivery.receipt->counts.used;
   Stamp& stamp = record.stamp;
-  if (record.is_watermark) {
-    advance(record, stamp.time, work);
-    return true;
-  }
   // A truncation belongs to every slice.
   const bool of_all_slices = stamp.op == Op::truncate;
   stamp.visible =
       std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
-  if (stamp.visible > stamp.time && counts) report_late(record, work);
+  if (stamp.visible > stamp.time) {
+    late_until_ = std::max(late_until_, stamp.visible);
+    if (is_new && frame.change != Change::erase_old_key) report_late(record, work);
+  }
+  const bool is_row = !is_resent(record, is_new);
   for (RowMaker& feature : features_) {
-    if (frame.position > feature_positions_[feature.feature()]) feature.add(record, reader_.fields());
+    if (!is_row || frame.position <= feature_positions_[feature.feature()]) continue;
+    feature.add(record, reader_.fields());
+    if (!feature.flaw().empty()) flaw_ = std::exchange(feature.flaw(), {});
   }
   if (is_new) {
     for (TriggerLane& lane : triggers_) {
@@ -106,19 +131,49 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
     state_.greatest = std::max(state_.greatest, stamp.time);
     if (record.has_slice) work.progress.seen.advance(record.slice, stamp.time);
   }
-  if (source_.slice.empty() || record.has_slice)
-    advance(record, stamp.time - source_.out_of_order.value_or(forever), work);
-  return true;
+  state_.greatest_read = std::max(state_.greatest_read, stamp.time);
+  if (source_.slice.empty() || record.has_slice) advance(record, work);
+  if (flaw_.empty()) return true;
+  const std::string flaw = std::exchange(flaw_, {});
+  return !is_new || reject(frame, flaw, work);
 }
 
-void SourcePartition::advance(const Record& record, EventTime to, Work& work) {
-  if (!record.has_slice) return state_.watermarks.advance_all(to);
-  state_.watermarks.advance(record.slice, to);
-  if (to.finite()) work.progress.watermarks.advance(record.slice, to);
+bool SourcePartition::is_resent(const Record& record, bool is_new) {
+  bool resent = false;
+  for (TriggerLane& lane : triggers_) {
+    if (!lane.matches || !lane.dedup) continue;
+    lane.repeat = lane.dedup->add(lane.maker.id(reader_.fields(), partition_, record.stamp.position),
+                                  record.stamp.time, is_new ? state_.greatest : state_.greatest_read, is_new);
+    resent |= lane.repeat == DedupMemory::Repeat::same_time;
+  }
+  return resent && source_.changelog == Changelog::append;
+}
+
+void SourcePartition::note_extent(const Frame& frame, const Record& record, Work& work) {
+  const EventTime time = record.stamp.time;
+  if (state_.complete_from == EventTime::max())
+    state_.complete_from = time + source_.out_of_order.value_or(Duration{0});
+  if (!frame.compacted) return;
+  LogExtent& extent = work.progress.extent;
+  if (extent.compacted_from == EventTime::max()) {
+    // What was removed became visible no earlier than its slice's watermark then, and its slice is not known.
+    extent.compacted_from = state_.watermarks.common();
+  }
+  extent.compacted_until = std::max(extent.compacted_until, time);
+}
+
+void SourcePartition::advance(const Record& record, Work& work) {
+  if (!record.has_slice) return state_.watermarks.advance_all(record.watermark);
+  state_.watermarks.advance(record.slice, record.watermark);
+  if (record.watermark.finite()) work.progress.watermarks.advance(record.slice, record.watermark);
 }
 
 bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work) {
-  if (frame.position <= settled_before_ || frame.change == Change::erase_old_key) return false;
+  if (frame.change == Change::erase_old_key) return false;
+  if (frame.position <= settled_before_) {
+    if (work.routed.left_out++ == 0) work.routed.first_left_out = {frame.position, reason};
+    return false;
+  }
   Receipt& receipt = *work.delivery.receipt;
   ++receipt.counts.rejected;
   if (receipt.first_rejects.size() < Receipt::most_rejects)
@@ -136,7 +191,12 @@ bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work
 }
 
 void SourcePartition::report_late(const Record& record, Work& work) {
-  ++work.delivery.receipt->counts.late;
+  RecordCounts& counts = work.delivery.receipt->counts;
+  ++counts.late;
+  const EventTime greatest = record.has_slice ? std::max(state_.greatest_by_slice.of(record.slice),
+                                                         work.progress.seen.of(record.slice))
+                                              : state_.greatest;
+  counts.greatest_disorder = std::max(counts.greatest_disorder, greatest - record.stamp.time);
   if (record.stamp.position <= state_.late_through || topology_.plan.outputs.late.empty()) return;
   Bytes& out = work.routed.late;
   out.append(line_start_);
@@ -154,10 +214,8 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   const Stamp& stamp = record.stamp;
   const FieldReader& fields = reader_.fields();
   const GateOptions& options = topology_.options;
-  const std::string_view id = lane.maker.id(fields, partition_, stamp.position);
-  const bool repeated = lane.dedup && lane.dedup->repeats(id, stamp.time, state_.greatest);
   if (stamp.time < options.from || stamp.time >= options.to) return;
-  if (repeated) {
+  if (lane.repeat != DedupMemory::Repeat::none) {
     ++work.delivery.receipt->counts.duplicates;
     tally_.duplicates.add(lane.trigger, 1);
     return;
@@ -168,6 +226,7 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   }
 
   const TriggerPlan& plan = topology_.plan.triggers[lane.trigger];
+  const std::string_view id = lane.maker.id(fields, partition_, stamp.position);
   const std::string_view key = lane.maker.key(fields, id);
   if (lane.batches.empty()) lane.batches.resize(options.shards);
   // In a cluster, a trigger is held by the task that read it.
@@ -184,7 +243,21 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   const Trigger trigger{.time = stamp.time,
                         .position = stamp.position,
                         .expired = stamp.time < state_.greatest - plan.expire_after};
-  lane.maker.append(trigger, id, key, unfilled ? filled : record.json, fields, batch);
+  if (const std::string* name =
+          lane.maker.append(trigger, id, key, unfilled ? filled : record.json, fields, batch, late_until_)) {
+    flaw_ = KeyShape::describe(*name);
+  }
+}
+
+/// What an earlier run has read may have matched, so only a run that reads it all can tell of no match.
+void SourcePartition::note_matched_filters(RecordCounts& counts) const {
+  for (const RowMaker& feature : features_) {
+    if (is_resumed_ || feature.where().has_matched()) counts.matched_filters.insert(feature.feature());
+  }
+  for (const TriggerLane& lane : triggers_) {
+    if (is_resumed_ || lane.maker.where().has_matched())
+      counts.matched_filters.insert(topology_.plan.features.size() + lane.trigger);
+  }
 }
 
 void SourcePartition::finish(Work& work) {
@@ -194,6 +267,11 @@ void SourcePartition::finish(Work& work) {
   state_.greatest_by_slice.advance(work.progress.seen);
   if (unannounced_ || source_.slice.empty()) work.progress.seen = state_.seen(source_.slice.empty());
   if (std::exchange(unannounced_, false)) work.progress.watermarks = state_.watermarks;
+  LogExtent& extent = work.progress.extent;
+  extent.gap = state_.gap;
+  extent.complete_from = state_.complete_from;
+  extent.greatest = std::max(state_.greatest, state_.watermarks.leading());
+  if (work.progress.reader.ended) note_matched_filters(receipt.counts);
   receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
   receipt.greatest = state_.greatest;
   receipt.has_used_records = state_.has_used_records;
@@ -220,6 +298,7 @@ void SourcePartition::finish(Work& work) {
 }
 
 void SourcePartition::save(Snapshot& snapshot) {
+  rules_.save(snapshot);
   for (TriggerLane& lane : triggers_) {
     if (lane.dedup) lane.dedup->save(snapshot);
   }
@@ -232,6 +311,11 @@ void SourcePartition::save(Snapshot& snapshot) {
 }
 
 void SourcePartition::restore(const SavedState& saved) {
+  if (state_.position == Position{}) {
+    rules_.start_anew();
+  } else {
+    rules_.restore(saved);
+  }
   for (TriggerLane& lane : triggers_) {
     if (lane.dedup) lane.dedup->restore(saved);
   }

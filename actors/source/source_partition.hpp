@@ -3,12 +3,13 @@
 #include <memory>
 #include <vector>
 
+#include "actors/source/log_rules.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/source/row_maker.hpp"
+#include "actors/source/trigger_dedup.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "messages/delivery.hpp"
 #include "messages/reports.hpp"
-#include "storage/dedup_memory.hpp"
 
 namespace tidegate {
 
@@ -26,6 +27,8 @@ struct Routed {
   std::vector<Triggers> triggers;
   Bytes late;
   Bytes rejects;
+  std::uint64_t left_out = 0;  ///< Old records that a rebuild cannot use.
+  Reject first_left_out;
 };
 
 /// The rules of one partition: it keeps the watermarks, stamps visible-from, and routes by key.
@@ -54,9 +57,10 @@ class SourcePartition {
   struct TriggerLane {
     std::size_t trigger;
     TriggerMaker maker;
-    std::unique_ptr<DedupMemory> dedup;
+    std::unique_ptr<TriggerDedup> dedup;
     const std::vector<Position>* released = nullptr;
-    bool matches = false;
+    bool matches = false;  ///< The record in hand, as is the next.
+    DedupMemory::Repeat repeat = DedupMemory::Repeat::none;
     std::vector<TriggerBatch> batches;
   };
   /// The chunk in hand.
@@ -67,11 +71,19 @@ class SourcePartition {
   };
 
   void finish_rebuild();
+  /// Returns false if the record is on `rejects`, used or not.
   bool accept(const Frame& frame, Work& work);
+  /// Returns why the record cannot be used, or nothing.
+  std::string check_limits_and_ids(const Record& record);
+  bool use(const Frame& frame, Record& record, Work& work);
   bool reject(const Frame& frame, const std::string& reason, Work& work);
-  void advance(const Record& record, EventTime to, Work& work);
+  void note_extent(const Frame& frame, const Record& record, Work& work);
+  void advance(const Record& record, Work& work);
   void report_late(const Record& record, Work& work);
+  /// Whether a trigger's `dedup` finds that the record was sent again.
+  bool is_resent(const Record& record, bool is_new);
   void add_trigger(TriggerLane& lane, const Record& record, Work& work);
+  void note_matched_filters(RecordCounts& counts) const;
   void finish(Work& work);
 
   const Topology& topology_;
@@ -80,11 +92,15 @@ class SourcePartition {
   PartitionState state_;
   std::vector<Position> feature_positions_;
   RecordReader reader_;
+  LogRules rules_;
   std::vector<RowMaker> features_;
   std::vector<TriggerLane> triggers_;
   std::string line_start_;
   Tally tally_;
   Position settled_before_;  ///< A position can have two frames, so `state_.settled` cannot tell what is new.
+  EventTime late_until_;     ///< The late rows so far are all visible by then.
+  std::string flaw_;         ///< Of the record in hand, which is used all the same.
+  bool is_resumed_;          ///< An earlier run has read some of the records.
   bool stopped_ = false;
   bool unannounced_ = true;
   bool unsaved_ = true;

@@ -13,7 +13,8 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, FieldR
   for (const Need& need : topology.needs) {
     if (need.trigger != trigger) continue;
     needs_.push_back({want_key(fields, need.plan->slice, need.plan->key),
-                      fields.want_all(need.plan->match.trigger_fields), need.match});
+                      fields.want_all(need.plan->match.trigger_fields), &need,
+                      KeyShape(need.plan->key, topology.plan.features[need.plan->feature], fields)});
   }
 }
 
@@ -32,8 +33,9 @@ std::string_view TriggerMaker::key(const FieldReader& fields, std::string_view i
   return hashed_key_;
 }
 
-void TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view key, std::string_view event,
-                          const FieldReader& fields, TriggerBatch& batch) const {
+const std::string* TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view key,
+                                        std::string_view event, const FieldReader& fields,
+                                        TriggerBatch& batch, EventTime late_until) const {
   Bytes& out = batch.bytes;
   const Span copied = out.append(event);
   prefetch_room(out.data() + out.size());
@@ -53,19 +55,26 @@ void TriggerMaker::append(Trigger trigger, std::string_view id, std::string_view
   added.event = copied;
   added.id = place(id);
   added.key = key.data() == id.data() ? added.id : place(key);
+  const std::string* unusable = nullptr;
   for (const NeedFields& need : needs_) {
     Lookup& lookup = batch.lookups.emplace_back();
     std::string_view text;
     lookup.null_key = !read_key(fields, need.key, lookup_text_, text);
+    if (const std::string* name = need.shape.find_unusable(fields)) {
+      lookup.null_key = lookup.unusable_key = true;
+      unusable = name;
+    }
+    lookup.reads_own_log = need.need->own_stream && late_until > trigger.time + need.need->plan->shift;
     lookup.key = place(text);
     const bool is_hashed = text.data() == hashed_key_.data() && text.size() == hashed_key_.size();
     lookup.hash = is_hashed && key.data() == text.data() ? key_hash_ : hash_text(text);
     const std::size_t begin = out.size();
     // No row has a suffix that is only the separator, so a null matches nothing.
-    if (!need.match.empty() && !append_match(out, need.match_index, fields, need.match))
+    if (!need.match.empty() && !append_match(out, need.need->match, fields, need.match))
       out.truncate(begin + 1);
     lookup.match = out.since(begin);
   }
+  return unusable;
 }
 
 }  // namespace tidegate

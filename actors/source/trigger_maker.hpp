@@ -12,6 +12,7 @@ class TriggerMaker {
   TriggerMaker(const Topology& topology, std::size_t trigger, FieldReader& fields);
 
   bool matches(const FieldReader& fields) { return where_.passes(fields); }
+  const Filter& where() const { return where_; }
   bool lacks_id(const FieldReader& fields) const { return id_ != FieldId::none && fields[id_].empty(); }
 
   /// The text lasts until the next call.
@@ -22,15 +23,18 @@ class TriggerMaker {
   /// Of the last `key`.
   std::uint64_t key_hash() const { return key_hash_; }
 
-  /// Appends a trigger whose time, position and expiry are set.
-  void append(Trigger trigger, std::string_view id, std::string_view key, std::string_view event,
-              const FieldReader& fields, TriggerBatch& batch) const;
+  /// Appends a trigger whose time, position and expiry are set. The late rows so far in its partition are
+  /// visible by `late_until`. Returns the name of a key field that cannot be looked up, or null.
+  const std::string* append(Trigger trigger, std::string_view id, std::string_view key,
+                            std::string_view event, const FieldReader& fields, TriggerBatch& batch,
+                            EventTime late_until = EventTime::max()) const;
 
  private:
   struct NeedFields {
     std::vector<FieldId> key;
     std::vector<FieldId> match;
-    std::size_t match_index;
+    const Need* need;
+    KeyShape shape;
   };
 
   Filter where_;

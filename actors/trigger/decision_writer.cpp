@@ -73,7 +73,7 @@ void DecisionWriter::write(const HeldBatch& held, std::size_t index, bool degrad
     pen << answer_starts_[kind * wait_names.size() + static_cast<std::size_t>(answer.wait)] << answer.as_of
         << R"(,"values":)"
         << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json)
-                                    : held.values()[answer.values]);
+                                    : held.values(answer));
     if (answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle) {
       pen << R"(,"watermark":)" << answer.watermark;
     }

@@ -37,12 +37,26 @@ std::size_t HeldBatch::index_of(std::uint64_t ticket) const {
   return slots_[index].released ? size() : index;
 }
 
+Span HeldBatch::keep(std::string_view values) {
+  if (values.size() < large_from) {
+    ensure(values_.size() < Span::most_bytes, "a batch of held triggers has outgrown its offsets");
+    return append_short(values_, values);
+  }
+  if (!large_) large_ = std::make_unique<LargeValues>();
+  auto known = large_->numbers.find(values);
+  if (known == large_->numbers.end()) {
+    const auto number = static_cast<std::uint32_t>(large_->values.size());
+    known = large_->numbers.emplace(large_->values.emplace_back(values), number).first;
+  }
+  return {known->second, static_cast<std::uint32_t>(values.size())};
+}
+
 void HeldBatch::set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values) {
   // Growing would copy them, and the others' values are likely to be as long.
   constexpr std::size_t most_each = 256;
   if (values_.empty() && !values.empty())
     values_.room(answers_.size() * std::min(values.size() + 8, most_each));
-  answer.values = append_short(values_, values);
+  answer.values = keep(values);
   answers_[index * needs_ + need] = answer;
   --slots_[index].open;
 }
@@ -54,20 +68,20 @@ void HeldBatch::release(std::size_t index) {
 
 void HeldBatch::compact() {
   HeldBatch rest({batch_.trigger, batch_.partition, batch_.read_at}, 0, needs_);
-  const auto keep = [&](Span& span) { span = rest.batch_.bytes.append(batch_.bytes[span]); };
+  const auto copy = [&](Span& span) { span = rest.batch_.bytes.append(batch_.bytes[span]); };
   for (std::size_t index = 0; index < size(); ++index) {
     if (slots_[index].released) continue;
     rest.slots_.push_back(slots_[index]);
     Trigger& trigger = rest.batch_.triggers.emplace_back(batch_.triggers[index]);
-    keep(trigger.id);
-    keep(trigger.key);
-    keep(trigger.event);
+    copy(trigger.id);
+    copy(trigger.key);
+    copy(trigger.event);
     for (std::size_t need = 0; need < needs_; ++need) {
       Lookup& moved = rest.batch_.lookups.emplace_back(lookup(index, need));
-      keep(moved.key);
-      keep(moved.match);
+      copy(moved.key);
+      copy(moved.match);
       Answer& answer = rest.answers_.emplace_back(answers(index)[need]);
-      answer.values = rest.values_.append(values_[answer.values]);
+      answer.values = rest.keep(values(answer));
     }
   }
   rest.held_ = held_;

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "messages/answers.hpp"
+#include "messages/text_map.hpp"
 #include "messages/triggers.hpp"
 
 namespace tidegate {
@@ -39,7 +43,10 @@ class HeldBatch {
   std::span<const Answer> answers(std::size_t index) const {
     return {answers_.data() + index * needs_, needs_};
   }
-  const Bytes& values() const { return values_; }
+  /// Of one of its own answers.
+  std::string_view values(const Answer& answer) const {
+    return answer.values.size < large_from ? values_[answer.values] : large_->values[answer.values.offset];
+  }
 
   void set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values);
   void set_fetching(std::size_t index, std::size_t need) { answers_[index * needs_ + need].fetched = true; }
@@ -52,11 +59,22 @@ class HeldBatch {
   void find_oldest();
 
  private:
+  /// One large row may answer all the triggers of a batch, so it is kept once. Its span's offset is its
+  /// number.
+  struct LargeValues {
+    std::deque<std::string> values;
+    absl::flat_hash_map<std::string_view, std::uint32_t, TextHash> numbers;
+  };
+  static constexpr std::size_t large_from = 2048;
+
+  Span keep(std::string_view values);
+
   TriggerBatch batch_;
   std::size_t needs_;
   std::vector<Slot> slots_;
   std::vector<Answer> answers_;
   Bytes values_;
+  std::unique_ptr<LargeValues> large_;
   std::size_t held_;
   EventTime oldest_;
 };

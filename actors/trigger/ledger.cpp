@@ -84,7 +84,7 @@ void Ledger::pack_batch(std::uint64_t first_ticket, const HeldBatch* batch) {
       out.count(static_cast<std::uint64_t>(answer.status));
       if (answer.status == Status::unmet) continue;
       out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.as_of).time(answer.watermark);
-      out.text(batch->values()[answer.values]);
+      out.text(batch->values(answer));
     }
   }
 }

@@ -21,6 +21,9 @@ void add(const Topology& topology, const TriggerBatch& batch, std::size_t index,
   const Need& wanted = topology.needs[answer.need];
   // A store has no past in which to look again.
   if (lookup.null_key || answer.reading.status == Status::expired || wanted.reads_store) return;
+  // Without a row, the values in a decision's line are the need's default.
+  if (topology.plan.features[wanted.plan->feature].aggregates.empty() && !answer.reading.as_of.finite())
+    answer.reading.values.clear();
   const Trigger& trigger = batch.triggers[index];
   answer.id = batch.bytes[trigger.id];
   answer.partition = batch.partition;
@@ -106,7 +109,7 @@ void add_releases(const Topology& topology, const HeldBatch& held, std::size_t i
     add(topology, held.batch(), index, need,
         {.wait = answer.wait,
          .watermark = answer.watermark,
-         .reading = {answer.status, answer.as_of, std::string(held.values()[answer.values])}},
+         .reading = {answer.status, answer.as_of, std::string(held.values(answer))}},
         releases);
   }
 }

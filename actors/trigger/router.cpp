@@ -158,6 +158,10 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
 
 void Router::decide(Ledger::Entry entry, ArrivalTime now) {
   const TriggerBatch& batch = entry.batch->batch();
+  if (paused_) {
+    ready_.emplace_back(batch.trigger, entry.batch->slot(entry.index).ticket);
+    return;
+  }
   bool degraded = false;
   Tally::Outcomes* outcomes = tally_.needs.data() + topology_.first_need[batch.trigger];
   for (const Answer& answer : entry.batch->answers(entry.index)) {
@@ -188,6 +192,14 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
     outbox_.unholds.push_back({batch.trigger, hash_text(batch.bytes[batch.triggers[entry.index].key])});
   }
   lane.ledger.release(entry);
+  paused_ = out.size() >= Span::full_batch;
+}
+
+void Router::resume(ArrivalTime now) {
+  for (paused_ = false; !paused_ && !ready_.empty(); ready_.pop_front()) {
+    const auto [trigger, ticket] = ready_.front();
+    decide(lanes_[trigger].ledger.find(ticket, true), now);
+  }
 }
 
 void Router::tick(ArrivalTime now, const std::set<std::size_t>& postponed) {

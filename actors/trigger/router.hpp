@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <queue>
 #include <set>
 #include <string>
@@ -66,6 +67,9 @@ class Router {
   /// Fires the deadlines that are due, and asks for restored triggers. The deadlines of the `postponed`
   /// triggers are looked at again in a moment instead.
   void tick(ArrivalTime now, const std::set<std::size_t>& postponed = {});
+  /// Whether its outbox has filled up. It then decides nothing more until `resume`.
+  bool is_paused() const { return paused_; }
+  void resume(ArrivalTime now);
   /// Frees what released triggers took, and brings `status` up to date. One call serves many of the above.
   void settle();
 
@@ -93,6 +97,9 @@ class Router {
   std::uint32_t shard_;
   std::vector<Lane> lanes_;
   std::vector<HeldBatch*> restored_;
+  bool paused_ = false;
+  /// The triggers, by lane and ticket, whose last answer came during the pause.
+  std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;
   RouterStatus status_;
   Tally tally_;

@@ -22,7 +22,7 @@ Cursor Cursor::decode(std::string_view bytes) {
           in.integer(),           in.integer(),
           in.integer(),           in.count(),
           in.integer(),           in.flag(),
-          std::string(in.text())};
+          std::string(in.text()), in.done() ? 0 : in.integer()};
 }
 
 std::string Cursor::encode() const {
@@ -30,6 +30,7 @@ std::string Cursor::encode() const {
   Packer out(bytes);
   out.text(topic).integer(partition).integer(first).integer(next).integer(last).count(last_hash);
   out.integer(base).flag(trimmed).text(header);
+  if (compacted_before > 0) out.integer(compacted_before);
   return std::string(bytes.view());
 }
 

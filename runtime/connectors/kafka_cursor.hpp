@@ -25,6 +25,8 @@ struct Cursor {
   std::int64_t base = 0;
   bool trimmed = false;  ///< Records from `first` on are known to be gone.
   std::string header;    ///< What the format remembers.
+  /// Compaction has left a hole, in favour of records before this offset.
+  std::int64_t compacted_before = 0;
 };
 
 }  // namespace tidegate::kafka

@@ -91,10 +91,21 @@ Cost table_history_cost(const SourcePlan& source, const FeaturePlan& feature) {
 
 Cost source_cost(const SourcePlan& source) {
   const bool sliced = !source.slice.empty();
-  return {sliced ? "for each partition, its position and a watermark for each slice"
-                 : "each partition's position and watermark",
-          "to find late records, and to go on after a restart", true,
-          sliced ? "by the partitions and `limits.slices`" : "by the number of partitions"};
+  Cost cost{sliced ? "for each partition, its position and a watermark for each slice"
+                   : "each partition's position and watermark",
+            "to find late records, and to go on after a restart", true,
+            sliced ? "by the partitions and `limits.slices`" : "by the number of partitions"};
+  if (source.dedup) {
+    cost.state += "; the id and time of each recent record";
+    cost.why += "; to drop a record that was sent again";
+    cost.bound += ", and " + setting("within", source.dedup->within);
+  } else if (source.format == Format::debezium) {
+    cost.state += "; each row's greatest time and revision";
+    cost.why += "; to apply changes in the order of the log";
+    cost.bounded = false;
+    cost.bound = "an entry for each row of the table; a deleted row's goes after a day";
+  }
+  return cost;
 }
 
 Cost table_cost(const Plan& plan, std::size_t feature) {

@@ -118,8 +118,6 @@ bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& ou
                       "marks fit no number");
     }
   }
-  if (column.use == Use::number)
-    warn_once(column, text, "which is not a number, so sums, averages, minima and maxima skip it");
   if (column.use == Use::key && trimmed(text, " \t").size() < text.size())
     warn_once(column, text, "whose spaces are kept, so it is another key than the one without them");
   if (cell.has_doubled_quotes) return put(json_string(cell.unescaped()));

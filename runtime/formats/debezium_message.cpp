@@ -12,14 +12,16 @@
 namespace tidegate::debezium {
 namespace {
 
-/// The finest of the times in an object.
+/// The best of the times in an object: that of the commit, or else the finest.
 class Timestamp {
  public:
   /// Returns whether the member is a time.
   bool offer(std::string_view name, std::string_view value) {
     const auto* field = std::ranges::find(fields, name, &Field::name);
     if (field == fields.end()) return false;
-    if (!value.empty() && (field_ == nullptr || field < field_)) {
+    // Oracle gives 0 where there is no commit, as in a snapshot.
+    const bool is_filler = field == fields.begin() && value == "0";
+    if (!value.empty() && !is_filler && (field_ == nullptr || field < field_)) {
       field_ = field;
       value_ = value;
     }
@@ -47,8 +49,13 @@ class Timestamp {
     std::int64_t nanos;
   };
   /// `ts_usec` and `ts_sec` are from before Debezium 0.10.
-  static constexpr std::array<Field, 5> fields{
-      {{"ts_ns", 1}, {"ts_us", 1'000}, {"ts_usec", 1'000}, {"ts_ms", 1'000'000}, {"ts_sec", 1'000'000'000}}};
+  /// Oracle's `ts_ms` is when the row was changed, which may be long before its transaction commits.
+  static constexpr std::array<Field, 6> fields{{{"commit_ts_ms", 1'000'000},
+                                                {"ts_ns", 1},
+                                                {"ts_us", 1'000},
+                                                {"ts_usec", 1'000},
+                                                {"ts_ms", 1'000'000},
+                                                {"ts_sec", 1'000'000'000}}};
 
   const Field* field_ = nullptr;
   std::string_view value_;

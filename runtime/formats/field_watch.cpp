@@ -8,7 +8,6 @@
 #include "messages/json_members.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/text/did_you_mean.hpp"
-#include "storage/unchanged.hpp"
 
 namespace tidegate {
 namespace {
@@ -31,10 +30,7 @@ void for_each_path(std::string_view object,
 }
 
 FieldWatch::FieldWatch(const SourcePlan& source) : source_(source) {
-  for (const NamedField& field : source.fields) {
-    missing_.push_back(field.name);
-    if (field.use == NamedField::Use::number) numbers_.emplace_back(field.name, fields_.want(field.name));
-  }
+  for (const NamedField& field : source.fields) missing_.push_back(field.name);
 }
 
 std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
@@ -47,7 +43,7 @@ std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
   for (const Frame& frame : chunk.frames) {
     if (frame.reason.size != 0) continue;
     for (const std::string_view json : {chunk.bytes[frame.text], chunk.bytes[frame.envelope]}) {
-      if (!json.empty() && is_worth_reading(json)) look_at(json, warnings);
+      if (!json.empty() && is_worth_reading(json)) look_at(json);
     }
   }
   // A name that is mentioned in every record, but at another place, must not cost a second parse for ever.
@@ -59,7 +55,7 @@ std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
   return warnings;
 }
 
-void FieldWatch::look_at(std::string_view json, std::vector<std::string>& warnings) {
+void FieldWatch::look_at(std::string_view json) {
   if (fields_.read(json) != nullptr || !fields_[watermark_].empty() || json == "{}") return;
   ++records_;
   for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
@@ -67,15 +63,6 @@ void FieldWatch::look_at(std::string_view json, std::vector<std::string>& warnin
     constexpr std::size_t longest_name = 200;
     std::erase(missing_, path);
     if (real_names_.size() < most_names && path.size() <= longest_name) real_names_.insert(path);
-  });
-  std::erase_if(numbers_, [&](const auto& number) {
-    constexpr std::size_t shown = 60;
-    const std::string_view value = fields_[number.second];
-    if (value.empty() || is_json_number(value) || is_placeholder(value)) return false;
-    warnings.push_back(fmt::format(
-        "source `{}`: `{}` is {}, which is not a number, so sums, averages, minima and maxima skip it",
-        source_.name, number.first, value.substr(0, shown)));
-    return true;
   });
 }
 

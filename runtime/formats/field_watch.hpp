@@ -12,8 +12,8 @@
 
 namespace tidegate {
 
-/// Finds the fields that the pipeline names and a source's records lack, and text where it computes with
-/// numbers. It reads the first records, and later only those that mention a name that is still missing.
+/// Finds the fields that the pipeline names and a source's records lack. It reads the first records, and
+/// later only those that mention a name that is still missing.
 class FieldWatch {
  public:
   /// `source` must outlive it.
@@ -34,14 +34,13 @@ class FieldWatch {
  private:
   static constexpr std::uint64_t first_records = 1000;
 
-  void look_at(std::string_view json, std::vector<std::string>& warnings);
+  void look_at(std::string_view json);
   std::string describe_missing(const std::string& name) const;
 
   const SourcePlan& source_;
   FieldReader fields_{FieldReader::Origin::outside};
   FieldId watermark_ = fields_.want("$watermark");
   std::vector<std::string> missing_;
-  std::vector<std::pair<std::string, FieldId>> numbers_;
   std::set<std::string> real_names_;
   std::uint64_t records_ = 0;
   ArrivalTime first_asked_ = ArrivalTime::max();

@@ -76,7 +76,9 @@ void MessageFramer::add_changes(std::string_view line, const Frame& stamp, Chunk
       *span = chunk.bytes.append(changes.bytes[*span]);
     }
     frame.position = stamp.position;
+    frame.compacted = stamp.compacted;
     frame.appended = stamp.appended;
+    frame.timestamp = stamp.timestamp;
     if (!frame.time.finite()) frame.time = stamp.time;
     chunk.frames.push_back(frame);
   }

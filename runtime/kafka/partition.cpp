@@ -45,10 +45,12 @@ std::string name_of(const Cursor& cursor) {
 
 }  // namespace
 
-Partition::Partition(const Topic& topic, Cursor cursor, std::int64_t end)
+Partition::Partition(const Topic& topic, Cursor cursor, const Opening& opening)
     : topic_(topic),
       cursor_(std::move(cursor)),
-      end_(end),
+      opening_(opening),
+      end_(opening.end),
+      trusts_single_holes_(cursor_.last >= 0),
       framer_({topic.source.format.value_or(Format::jsonl), name_of(cursor_), topic.record_bytes,
                topic.source, warn},
               cursor_.header),
@@ -115,6 +117,7 @@ bool Partition::check(Message message) {
   }
   // Only compaction takes a record out of the middle of a log.
   inbox_->put_back(std::move(message));
+  trusts_single_holes_ = false;
   return topic_.fetcher.may_be_compacted(cursor_.topic);
 }
 
@@ -135,6 +138,7 @@ Chunk Partition::read(std::size_t bytes) {
     if (!checking_ && !is_record) {
       take_event(*message);
     } else if (!checking_ && message->offset >= cursor_.next) {
+      if (message->offset > cursor_.next) note_hole(message->offset);
       advance(message->offset + 1);
       if (message->offset >= end_) break;
       if (!last && inbox_->has_backlog()) make_room(bytes, message->len, chunk);
@@ -156,6 +160,12 @@ Chunk Partition::read(std::size_t bytes) {
   return chunk;
 }
 
+/// A consumer cannot tell a record that compaction took from a commit marker or an aborted record.
+void Partition::note_hole(std::int64_t offset) {
+  if (offset >= opening_.backlog_end || (trusts_single_holes_ && offset == cursor_.next + 1)) return;
+  cursor_.compacted_before = opening_.backlog_end;
+}
+
 void Partition::take(const rd_kafka_message_t& message, Chunk& chunk) {
   bytes_since_empty_ += message.len;
 
@@ -165,12 +175,14 @@ void Partition::take(const rd_kafka_message_t& message, Chunk& chunk) {
     warn(fmt::format("{}:{}: tombstones delete nothing; send a record whose `{}` is -D", name(),
                      message.offset, source.op));
   }
-  Frame stamp{.position = {cursor_.base + message.offset}};
+  Frame stamp{.position = {cursor_.base + message.offset},
+              .compacted = message.offset < cursor_.compacted_before};
   constexpr std::int64_t nanos_per_milli = 1'000'000;
   auto kind = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
   const std::int64_t millis = rd_kafka_message_timestamp(&message, &kind);
   if (millis >= 0 && millis < endless / nanos_per_milli) {
     stamp.time = {millis * nanos_per_milli};
+    stamp.timestamp = {stamp.time.nanos};
     if (kind == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME || source.arrival == timestamp_field) {
       stamp.appended = {stamp.time.nanos};
     }

@@ -26,8 +26,16 @@ class Partition final : public PartitionReader {
     std::size_t record_bytes = 0;
   };
 
-  /// Starts to fetch. It ends before the offset `end`.
-  Partition(const Topic& topic, Cursor cursor, std::int64_t end);
+  /// What was found when the partition was opened.
+  struct Opening {
+    std::int64_t end = endless;  ///< It ends before this offset.
+    LogGap gap = LogGap::none;
+    /// In a compacted topic, the end of the log then. Nothing later can have been compacted unseen.
+    std::int64_t backlog_end = 0;
+  };
+
+  /// Starts to fetch.
+  Partition(const Topic& topic, Cursor cursor, const Opening& opening);
   Partition(const Partition&) = delete;
   Partition& operator=(const Partition&) = delete;
   ~Partition() override;
@@ -43,6 +51,7 @@ class Partition final : public PartitionReader {
   std::uint64_t consumed() const override;
   bool is_drained(bool dry) override;
   bool is_reachable() const override { return topic_.watch.silence() == Steady::duration::zero(); }
+  LogGap gap() const override { return opening_.gap; }
   std::string cursor() const override;
 
  private:
@@ -51,6 +60,7 @@ class Partition final : public PartitionReader {
   /// Deals with the first message after a start. Returns false if it shows another log.
   bool check(Message message);
   void take(const rd_kafka_message_t& message, Chunk& chunk);
+  void note_hole(std::int64_t offset);
   void take_event(const rd_kafka_message_t& message);
   void note_empty_queue();
   void advance(std::int64_t offset) { cursor_.next = std::max(cursor_.next, std::min(offset, end_)); }
@@ -60,7 +70,10 @@ class Partition final : public PartitionReader {
 
   Topic topic_;
   Cursor cursor_;
+  Opening opening_;
   std::int64_t end_;
+  bool trusts_single_holes_;  ///< As commit markers, since all before them was read without compaction in the
+                              ///< way.
   MessageFramer framer_;
   std::optional<Inbox> inbox_;
   bool fetching_ = false;

@@ -89,6 +89,16 @@ class TopicSource final : public SourceReader {
     return list_offsets(client, RD_KAFKA_OFFSET_END);
   }
 
+  /// Without the right to read it, a changelog is taken for compacted, as most are, and any topic for
+  /// trimmed.
+  void read_cleanup_policy() {
+    std::optional<Settings> config = asker_.topic_config(source_.kafka);
+    const std::string policy = config ? (*config)["cleanup.policy"] : "";
+    may_be_compacted_ =
+        config ? policy.find("compact") != std::string::npos : source_.changelog != Changelog::append;
+    is_only_compacted_ = policy == "compact";
+  }
+
   Readers open_first() {
     known_ = count_partitions();
     if (std::cmp_less(known_, options_.resume.size())) {
@@ -107,6 +117,8 @@ class TopicSource final : public SourceReader {
           "{}[{}] has an open transaction at offset {}, so it is read only up to there, not to {}",
           source_.kafka, number, ends_[number], written[number]));
     }
+    read_cleanup_policy();
+    gaps_.resize(starts_.size());
     watch_.emplace(asker_, fetcher_, source_.kafka, known_, [this] { ::eventfd_write(event_.get(), 1); });
 
     std::vector<Cursor> cursors(starts_.size());
@@ -131,11 +143,24 @@ class TopicSource final : public SourceReader {
     return {std::make_move_iterator(partitions.begin()), std::make_move_iterator(partitions.end())};
   }
 
-  Cursor at_start(std::size_t number) const {
-    return {source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
+  Cursor at_start(std::size_t number) {
+    Cursor cursor{source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
+    note_start(cursor);
+    return cursor;
   }
 
-  Cursor resumed(std::size_t number) const {
+  /// For a partition that is read from its earliest record.
+  void note_start(Cursor& cursor) {
+    const auto number = static_cast<std::size_t>(cursor.partition);
+    if (starts_[number] == 0 || gaps_[number] != LogGap::none) return;
+    if (is_only_compacted_) {
+      cursor.compacted_before = ends_[number];
+    } else {
+      gaps_[number] = LogGap::start;
+    }
+  }
+
+  Cursor resumed(std::size_t number) {
     const std::string& bytes = options_.resume[number].cursor;
     if (!Cursor::is_one(bytes)) fail("the state is of files, not of a topic; give the source a new name");
     Cursor saved = Cursor::decode(bytes);
@@ -151,12 +176,13 @@ class TopicSource final : public SourceReader {
                  "go on without them");
       saved.next = starts_[number];
       saved.trimmed = true;
+      gaps_[number] = LogGap::unread;
     }
     if (saved.last < starts_[number]) saved.last = -1;
     return saved;
   }
 
-  Cursor replaced(const Cursor& saved, const std::string& sign) const {
+  Cursor replaced(const Cursor& saved, const std::string& sign) {
     const auto number = static_cast<std::size_t>(saved.partition);
     report_gap(
         fmt::format("{}[{}] was re-created or replaced, and what came after offset {} of the old one is "
@@ -166,10 +192,11 @@ class TopicSource final : public SourceReader {
     Cursor fresh = at_start(number);
     fresh.base = std::max(saved.base + saved.next, options_.resume[number].reported.value + 1);
     fresh.trimmed = true;
+    gaps_[number] = LogGap::unread;
     return fresh;
   }
 
-  Cursor rewound(Cursor saved) const {
+  Cursor rewound(Cursor saved) {
     const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
     // A loss that the cursor knows of has been agreed to with the redeployment.
     if (start > saved.first && !std::exchange(saved.trimmed, true)) {
@@ -179,15 +206,20 @@ class TopicSource final : public SourceReader {
     }
     saved.next = start;
     saved.last = -1;
+    note_start(saved);
     return saved;
   }
 
   std::unique_ptr<Partition> open(Cursor cursor) {
-    const std::int64_t end =
-        options_.follow ? Partition::endless : ends_[static_cast<std::size_t>(cursor.partition)];
+    Partition::Opening opening;
+    // One that has appeared since the start is new, and has lost nothing.
+    if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
+      opening = {options_.follow ? Partition::endless : ends_[number], gaps_[number],
+                 may_be_compacted_ ? ends_[number] : 0};
+    }
     return std::make_unique<Partition>(
         Partition::Topic{source_, fetcher_, *watch_, event_.get(), options_.record_bytes}, std::move(cursor),
-        end);
+        opening);
   }
 
   SourcePlan source_;
@@ -198,6 +230,9 @@ class TopicSource final : public SourceReader {
   std::optional<TopicWatch> watch_;
   std::int32_t known_ = 0;
   Offsets starts_, ends_;  ///< At the first `discover`.
+  std::vector<LogGap> gaps_;
+  bool may_be_compacted_ = false;
+  bool is_only_compacted_ = false;  ///< Retention does not trim it.
 };
 
 }  // namespace

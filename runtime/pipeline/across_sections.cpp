@@ -45,6 +45,28 @@ void check_standard_input(const Setting& root, const Plan& plan, FileFaults& fau
   }
 }
 
+/// A field that the pipeline reaches into is an object, and so cannot be a key.
+void check_keys(const Setting& root, const Plan& plan, FileFaults& faults) {
+  const auto check = [&](std::size_t source, const std::vector<std::string>& key, FilePlace place) {
+    for (const std::string& name : key) {
+      const std::vector<NamedField>& fields = plan.sources[source].fields;
+      const auto inner = std::ranges::find_if(
+          fields, [&](const NamedField& field) { return field.name.starts_with(name + '.'); });
+      if (inner == fields.end()) continue;
+      faults.add(
+          place,
+          fmt::format("the key `{}` is an object, since the pipeline also reads `{}`", name, inner->name),
+          "name a field that has one value");
+    }
+  };
+  for (const FeaturePlan& feature : plan.features)
+    check(feature.source, feature.key, place_of(root, {"features", feature.name, "key"}));
+  for (const TriggerPlan& trigger : plan.triggers) {
+    for (const NeedPlan& need : trigger.needs)
+      check(trigger.source, need.key, place_of(root, {"triggers", trigger.name, "needs", need.name, "key"}));
+  }
+}
+
 struct Output {
   std::string title;
   std::string path;
@@ -110,6 +132,7 @@ void check_outputs(const Setting& root, const Plan& plan, FileFaults& faults) {
 void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults) {
   check_arrivals(root, plan, faults);
   check_standard_input(root, plan, faults);
+  check_keys(root, plan, faults);
   check_outputs(root, plan, faults);
 }
 

@@ -105,9 +105,10 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   for (const Setting& table : finalized) read_finalize(table, document, folder, plan, faults);
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
-  if (faults.empty()) check_across_sections(document, plan, faults);
   faults.throw_if_any();
   list_named_fields(plan);
+  check_across_sections(document, plan, faults);
+  faults.throw_if_any();
   return plan;
 }
 

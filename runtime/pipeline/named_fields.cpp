@@ -31,6 +31,7 @@ void list_named_fields(Plan& plan) {
     note(source, source.slice, Use::key);
     note(source, source.primary_key, Use::key);
     note(source, source.revision, Use::value);
+    if (source.dedup) note(source, source.dedup->id, Use::key);
     if (source.op != SourcePlan{}.op) note(source, source.op, Use::value);
   }
   for (const FeaturePlan& feature : plan.features) {

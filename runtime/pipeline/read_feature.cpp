@@ -133,6 +133,7 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
   read_answer(table, feature);
   const std::string slice = feature.source == unresolved ? "" : plan.sources[feature.source].slice;
   if (table.has("publish")) feature.publish = read_publication(table, feature, slice, folder);
+  refuse_shared_keys(table, feature, plan.features);
   if (table.has("store")) {
     feature.store = read_store(table, feature, slice, StoreUse::read);
     for (const char* setting : {"aggregates", "publish"}) {

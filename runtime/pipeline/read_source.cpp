@@ -27,6 +27,18 @@ bool usable(const TimeRules& rules, const TableReader& table, std::string_view n
   }
 }
 
+void read_bound(const TableReader& table, std::string_view name, const TimeRules& rules, EventTime& bound) {
+  const Setting* setting = table.find(name);
+  if (setting == nullptr) return;
+  const TimeReader reader(rules);
+  if (const auto time = reader.read(setting->text)) {
+    bound = *time;
+  } else {
+    table.refuse(name, fmt::format("`{}` is not a time", name),
+                 reader.explain(setting->text.empty() ? setting->json() : setting->text));
+  }
+}
+
 void read_times(const TableReader& table, SourcePlan& source) {
   const bool wrong_format = table.has("format") && !source.format;
   if (source.format != Format::debezium && !wrong_format && !table.has("kafka")) {
@@ -43,15 +55,30 @@ void read_times(const TableReader& table, SourcePlan& source) {
       usable({.format = rules.format}, table, "time_format", R"("%d/%m/%Y %H:%M:%S.%f")");
   const bool good_zone = usable({.zone = rules.zone}, table, "time_zone", R"("Europe/Berlin" or "+02:00")");
 
+  if (!good_format || !good_zone) return;
   const Setting* from = table.find("complete_from");
-  if (from == nullptr || !good_format || !good_zone) return;
-  const TimeReader reader(rules);
-  if (const auto time = reader.read(from->text)) {
-    source.complete_from = *time;
-  } else {
-    table.refuse("complete_from", "`complete_from` is not a time",
-                 reader.explain(from->text.empty() ? from->json() : from->text));
+  source.accepts_start = from != nullptr && from->text == "start";
+  if (!source.accepts_start) read_bound(table, "complete_from", rules, source.complete_from);
+  read_bound(table, "complete_until", rules, source.complete_until);
+  if (source.complete_until < source.complete_from)
+    table.refuse("complete_until", "`complete_until` is before `complete_from`", "swap them");
+}
+
+void read_dedup(const TableReader& table, SourcePlan& source) {
+  const Setting* setting = table.find("dedup");
+  if (setting == nullptr) return;
+  constexpr std::string_view example = R"(write dedup = { id = "event_id", within = "1h" })";
+  if (setting->kind != Setting::Kind::table)
+    return table.refuse("dedup", "a source's `dedup` names an id and a duration", example);
+  if (source.changelog != Changelog::append) {
+    return table.refuse("dedup", "`dedup` is only for an `append` source",
+                        "remove it: a changelog's `revision` tells a change that was sent again");
   }
+  const TableReader dedup(setting, fmt::format("`dedup` of {}", table.title()), {"id", "within"},
+                          table.faults());
+  dedup.require("id", example);
+  dedup.require("within", example);
+  source.dedup = {dedup.text("id"), dedup.duration("within", DurationRange::positive).value_or(Duration{0})};
 }
 
 void read_slices(const TableReader& table, SourcePlan& source) {
@@ -161,7 +188,8 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
                            "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
                            "slices",    "revision",      "changelog", "op",         "primary_key",
                            "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
-                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal"},
+                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal",
+                           "dedup",     "complete_until"},
                           faults);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);
@@ -179,6 +207,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_times(table, source);
   read_slices(table, source);
   read_changelog(table, source);
+  read_dedup(table, source);
   read_debezium(table, source);
   read_text_rules(table, source);
   check_topic_source(table, source);

@@ -1,4 +1,5 @@
 #include "runtime/pipeline/table_reader.hpp"
+#include "messages/trim.hpp"
 
 #include <fmt/core.h>
 
@@ -28,6 +29,17 @@ void flatten(const std::vector<Setting>& items, const std::string& prefix, std::
       out.emplace_back(item).name = prefix + item.name;
     }
   }
+}
+
+/// Such as `<2`, `>= 10` or `!=LT`, but not `<none>`.
+bool is_comparison(std::string_view text) {
+  text = trimmed(text, " ");
+  for (const std::string_view start : {"!=", "<>", "==", "<=", ">="}) {
+    if (text.starts_with(start)) return text.size() > start.size();
+  }
+  constexpr std::string_view operand_starts = "0123456789 -+.'\"";
+  return text.size() > 1 && text.find_first_of("<>=") == 0 &&
+         operand_starts.find(text[1]) != std::string_view::npos;
 }
 
 }  // namespace
@@ -192,7 +204,15 @@ std::vector<Condition> TableReader::where() const {
         faults_.add(value->place,
                     fmt::format("`{}` cannot be compared with {}", entry.name, described(value->kind)), hint);
       }
-      condition.any_of.push_back(key_text(value->json()));
+      const bool is_escaped = value->text.starts_with('\\') && is_comparison(value->text.substr(1));
+      if (value->kind == Kind::text && is_comparison(value->text)) {
+        faults_.add(
+            value->place,
+            fmt::format("`where` tests only for equality, so `{}` would have to be the text \"{}\"",
+                        entry.name, value->text),
+            fmt::format("list the values that pass; if that text is meant, write '\\{}'", value->text));
+      }
+      condition.any_of.push_back(key_text(is_escaped ? json_string(value->text.substr(1)) : value->json()));
     }
     if (condition.any_of.empty()) faults_.add(entry.place, "an empty list matches no record", hint);
     conditions.push_back(std::move(condition));

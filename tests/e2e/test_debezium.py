@@ -5,7 +5,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from driver import complete, order, outcome
+from driver import KEEP, complete, order, outcome
 
 CAPTURE = {
     "sources.risks.format": "debezium",
@@ -126,3 +126,75 @@ def test_a_table_that_matches_nothing_is_warned_of(gate):
 def test_debezium_settings_are_refused_in_other_formats(gate):
     gate.configure({"sources.risks.heartbeat_table": "beat"})
     assert 'format = "debezium"' in gate.replay(status=2).stderr
+
+
+def test_a_delete_is_dated_by_its_commit_and_not_by_its_rows_last_update(gate):
+    gate.configure(CAPTURE | {"sources.risks.time": "at"})
+    gate.append("risks.jsonl", change("c", 10, after=row(1, at=10)), change("d", 30, row(1, at=10)))
+    assert answers(gate, (29, "ann"), (30, "ann")) == [complete(1), MISSING]
+
+
+def test_a_row_that_is_inserted_anew_starts_its_revision_again(gate):
+    gate.configure(CAPTURE | {"sources.risks.revision": "version"})
+    gate.append("risks.jsonl", change("u", 10, after=row(1, version=7)), change("d", 20, row(1, version=7)))
+    gate.append("risks.jsonl", change("c", 20, after=row(2, version=1)))
+    assert answers(gate, (20, "ann")) == [complete(2)]
+
+
+def test_a_revision_that_falls_while_time_goes_on_is_reported_and_not_taken_for_a_redelivery(gate):
+    gate.configure(CAPTURE | {"sources.risks.revision": "source.pos"})
+    gate.append("risks.jsonl", change("c", 10, after=row(1), pos=900), change("u", 20, after=row(2), pos=4))
+    answers(gate, (20, "ann"))
+    [reject] = gate.records("rejects")
+    assert reject["position"] == 2 and "`revision` that never starts again" in reject["reason"]
+
+
+def test_oracles_commit_time_dates_a_change(gate):
+    gate.configure(CAPTURE)
+    gate.append("risks.jsonl", change("r", 5, after=row(1), commit_ts_ms=0))
+    gate.append("risks.jsonl", change("u", 10, after=row(2), commit_ts_ms=50_000))
+    assert answers(gate, (4, "ann"), (49, "ann"), (50, "ann")) == [MISSING, complete(1), complete(2)]
+
+
+def test_a_snapshot_row_makes_no_change_late(gate):
+    gate.configure(CAPTURE)
+    gate.append("risks.jsonl", change("r", 500, after=row(1, "bob")), change("c", 10, after=row(2)))
+    assert answers(gate, (10, "ann")) == [complete(2)]
+    assert gate.records("late") == []
+
+
+@pytest.mark.parametrize("edit", [{}, {"features.risk.values": ["score", "user"]}], ids=["kept", "rebuilt"])
+def test_the_order_of_the_log_outlasts_a_restart(gate, edit):
+    settings = CAPTURE | {"sources.risks.slice": "region", "sources.risks.revision": "source.lsn"}
+    gate.configure(settings)
+    first = change("c", 10, after=row(1, region="eu"), lsn=1)
+    gate.append("risks.jsonl", first, change("u", 20, after=row(2, region="eu"), lsn=2))
+    gate.append("risks.jsonl", change("c", 20, after=row(3, "bob", region="eu"), lsn=3))
+    gate.append("risks.jsonl", change("c", 20, after=row(4, "cy", region="eu"), lsn=4))
+    gate.replay(*KEEP)
+    gate.configure(settings | edit)
+    gate.append("risks.jsonl", first, change("u", 15, after=row(5, "bob", region="eu"), lsn=5))
+    gate.append("risks.jsonl", change("d", 25, {"user": "cy", "region": ""}, lsn=6))
+    gate.append("orders.jsonl", *(order(user, 30, user) | {"region": "eu"} for user in ("ann", "bob", "cy")))
+    gate.replay(*KEEP)
+    scores = {d["id"]: (outcome(d)[2] or {}).get("score") for d in gate.records()}
+    assert scores == {"ann": 2, "bob": 5, "cy": None}
+
+
+def test_a_delete_whose_slice_cannot_be_found_is_reported(gate):
+    gate.configure(CAPTURE | {"sources.risks.slice": "region"})
+    gate.append(
+        "risks.jsonl", change("c", 1, after=row(1, region="eu")), change("d", 2, row(0, "bob", region=""))
+    )
+    gate.replay("--out", "out")
+    assert "REPLICA IDENTITY FULL" in gate.records("rejects")[0]["reason"]
+
+
+@pytest.mark.parametrize("function", ["sum", "max"])
+def test_a_decimal_with_no_known_scale_makes_its_answers_partial(gate, function):
+    gate.configure(
+        CAPTURE | {"features.risk.values": None, "features.risk.aggregates.x": f"{function}(score)"}
+    )
+    gate.append("risks.jsonl", change("c", 10, after=row("BNI=")))
+    assert answers(gate, (10, "ann"))[0][0] == "partial"
+    assert "decimals = { score = 2 }" in gate.records("rejects")[0]["reason"]

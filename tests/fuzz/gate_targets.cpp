@@ -72,12 +72,25 @@ void fuzz_partition(std::string_view input) {
 }
 
 void fuzz_dedup(std::string_view input) {
-  DedupMemory memory(sample_topology(), 0, 0);
+  const auto fresh = [] { return DedupMemory("dedup/0/review", std::chrono::hours{1}, true); };
+  DedupMemory memory = fresh();
   if (!accepts([&] { memory.restore(SavedStream("dedup/0/review", blocks_of(input))); })) return;
-  memory.repeats("released", EventTime{0}, EventTime{0});
+  memory.add("released", EventTime{0}, EventTime{0});
   Snapshot snapshot;
   memory.save(snapshot);
-  DedupMemory(sample_topology(), 0, 0).restore(SavedStream(snapshot.at(0)));
+  fresh().restore(SavedStream(snapshot.at(0)));
+}
+
+void fuzz_log_order(std::string_view input) {
+  const std::string name = "log_order/0/orders";
+  LogOrder order(name, true);
+  if (!accepts([&] { order.restore(SavedStream(name, blocks_of(input))); })) return;
+  Stamp stamp{.time = {0}};
+  order.place("1", order.slice_of_delete("1", "").value_or(""), LogOrder::Revision::absent, {}, stamp);
+  require(stamp.time >= EventTime{0}, "a change is never moved back in time");
+  Snapshot snapshot;
+  order.save(snapshot);
+  LogOrder(name, true).restore(SavedStream(snapshot.at(0)));
 }
 
 void hold_again(const std::vector<SavedBatch>& batches) {
@@ -173,6 +186,7 @@ std::vector<Target> gate_targets() {
   return {{"records", fuzz_records},
           {"partition", fuzz_partition},
           {"dedup", fuzz_dedup},
+          {"log_order", fuzz_log_order},
           {"held", fuzz_held},
           {"published", fuzz_published},
           feature_target("answers", stream::answers, restore_answers),

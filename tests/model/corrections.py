@@ -24,7 +24,7 @@ def story_of(need, answered_at, wait, released_at, expiry):
 
     def is_seen(record):
         is_there = wait == "complete" or record.arrival <= released_at
-        return is_there and (sees_all or record.visible_from <= last)
+        return is_there and (sees_all or feature.sees(record, need.read_time, need.own_log))
 
     def comes_in_time(record):
         by_logs = record.visible_from <= max(need.trigger.time, need.read_time) + expiry

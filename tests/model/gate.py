@@ -105,11 +105,13 @@ def replay(pipeline, files):
         diverted = decision["degraded"] and trigger.settings.get("on_degraded") == "divert"
         outputs["diverted" if diverted else "decisions"].append(decision)
     for source in sources.values():
+        features = [each for each in features_of(pipeline, sources).values() if each.source is source]
         for line in source.lines:
             place = {"source": source.name, "partition": line.partition, "position": line.position}
-            if line.kind == "reject":
+            is_row = line.kind == "record" and not line.is_resent
+            if line.kind == "reject" or (is_row and any(feature.is_flawed(line) for feature in features)):
                 outputs["rejects"].append(place | {"raw": line.raw})
-            elif line.kind == "record" and line.time < line.watermark:
+            if line.kind == "record" and line.time < line.watermark:
                 times = {"time": time_text(line.time), "watermark": time_text(line.watermark)}
                 outputs["late"].append(place | times | {"event": line.event})
     return outputs

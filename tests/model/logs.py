@@ -16,12 +16,13 @@ class Line:
     raw: str
     event: dict | None
     arrival: float = 0
-    kind: str = "reject"  # or "record", or "watermark"
+    kind: str = "reject"  # or "record", "watermark" or "dropped"
     time: int | None = None
     slice: str | None = None
     op: str = "+I"
     watermark: float = -inf  # Its partition's, when it was read.
     moves_to: float = -inf
+    is_resent: bool = False  # Then it is no row.
 
     @property
     def visible_from(self):
@@ -71,7 +72,31 @@ class Source:
                 line.arrival = arrival = max(arrival, self._stated_arrival(line) or start)
                 self._classify(line)
                 line.watermark = watermark_after(partition[:index], line.slice)
-        self.records = [line for line in self.lines if line.kind == "record"]
+                if line.kind == "record" and not self.changelog:
+                    self._look_for_resend(line, [each for each in partition[:index] if each.kind != "reject"])
+        self.records = [line for line in self.lines if line.kind == "record" and not line.is_resent]
+
+    def _look_for_resend(self, line, earlier):
+        twins = [each for each in earlier if each.kind == "record" and each.time == line.time]
+
+        def repeats(path, among):
+            id_ = key_of(line.event, path)
+            return id_ is not None and any(key_of(each.event, path) == id_ for each in among)
+
+        if dedup := self.settings.get("dedup"):
+            leading = max((each.moves_to for each in earlier), default=-inf)
+            if line.time >= leading - duration(dedup["within"]) and repeats(dedup["id"], twins):
+                line.kind, line.moves_to = "dropped", -inf
+                return
+        line.is_resent = any(
+            repeats(trigger["id"], [each for each in twins if is_trigger(each, trigger)])
+            for trigger in self.triggers
+            if "dedup" in trigger and is_trigger(line, trigger)
+        )
+
+    @cached_property
+    def greatest_time(self):
+        return max((line.time for line in self.lines if line.kind in ("record", "watermark")), default=-inf)
 
     def partitions_of(self, slice_):
         return self.settings.get("slices", {}).get(slice_, range(len(self.partitions)))
@@ -119,7 +144,8 @@ class Source:
             line.op = field(line.event, self.settings.get("op", "op")) or "+U"
         if line.op in ("+I", "-U", "+U", "-D") and self._has_its_fields(line):
             line.kind = "record"
-            line.moves_to = line.time - duration(self.settings.get("out_of_order", "never"))
+            known_at = line.arrival if "arrival" in self.settings else inf
+            line.moves_to = min(line.time, known_at) - duration(self.settings.get("out_of_order", "never"))
 
     def _has_its_fields(self, line):
         required = [self.settings.get(setting) for setting in ("slice", "primary_key", "revision")]

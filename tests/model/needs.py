@@ -1,6 +1,7 @@
 """One need of one trigger: when its wait ends, and what the answer is then."""
 
 from functools import cached_property
+from math import inf
 
 from .spelling import duration, key_of, read_time, time_text
 
@@ -11,6 +12,7 @@ class Need:
         self.feature = feature
         self.source = feature.source
         self.trigger = trigger
+        self.own_log = trigger if any(trigger is line for line in self.source.lines) else None
         self.expired = expired
         self.read_time = trigger.time + duration(settings.get("shift", "0s"))
         self.key = key_of(trigger.event, settings.get("key", feature.settings["key"]))
@@ -37,7 +39,7 @@ class Need:
     def answer(self, now, wait, view=None):
         """With a view, what those records would have made of it."""
         status, as_of, values = self._read(now, wait) if view is None else self._read_view(view)
-        if status not in ("found", "partial"):
+        if status not in ("found", "partial") or values is None:
             values = self.settings.get("default")
         answer = {"status": status, "wait": wait, "as_of": time_text(as_of), "values": values}
         if wait in ("timeout", "lagging", "idle"):
@@ -94,21 +96,29 @@ class Need:
             return "stale", None, None
         feature, at = self.feature, self.read_time
         return self._read_view(
-            feature.complete_view(at) if wait == "complete" else feature.view_so_far(at, now)
+            feature.complete_view(at, self.own_log) if wait == "complete" else feature.view_so_far(at, now)
         )
 
     def _read_view(self, view):
         feature, at = self.feature, self.read_time
         rows = feature.rows(view, at).get((self.slice, self.key), [])
         as_of = feature.horizon(at) + 1 if feature.tumble else max((row.time for row in rows), default=None)
-        if "aggregates" in feature.settings:
-            return "partial" if self._is_partial() else "found", as_of, feature.values(rows)
-        if not rows:
-            return "missing", None, None
-        too_old = as_of < at - duration(self.settings.get("max_age", "never"))
-        return "stale" if too_old else "found", as_of, feature.values(rows)
+        start = feature.window_start(at)
+        start = max(-inf if start is None else start, at - duration(feature.settings.get("ttl", "never")))
+        if feature.aggregates:
+            is_partial = feature.leaves_out(rows) or self._is_outside_the_log(start)
+            return "partial" if is_partial else "found", as_of, feature.values(rows)
+        if rows and as_of < at - duration(self.settings.get("max_age", "never")):
+            return "stale", as_of, None
+        start = max(start, as_of if rows else -inf, feature.last_change(view, (self.slice, self.key)))
+        status = "partial" if self._is_outside_the_log(start) else "found" if rows else "missing"
+        return status, as_of, feature.values(rows) if rows else None
 
-    def _is_partial(self):
-        start = self.feature.window_start(self.read_time)
-        complete_from = read_time(self.source.settings.get("complete_from"))
-        return None not in (start, complete_from) and start < complete_from
+    def _is_outside_the_log(self, start):
+        """No record before `start` could change the answer."""
+        settings = self.source.settings
+        if self.read_time - self.trigger.time > duration("1h"):
+            end = read_time(settings.get("complete_until")) or self.source.greatest_time
+            if self.read_time > end:
+                return True
+        return start < (read_time(settings.get("complete_from")) or -inf)

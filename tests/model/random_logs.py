@@ -13,8 +13,11 @@ POOLS = {
     "item": [1, 2, 3, "3", 4],
     "s": ["on", "on", "off", 1, "1"],
     "ref": [1, "1", 2],
-    "v": [-3, 0, 1, 2, 5, 5, 40, 2**53 + 1, "9", "text", True],
-    "x": [0.1, 0.2, 0.3, -0.7, 1.5, 3, 1e16, -1e16, 1e-9],
+    "v": [-3, 0, 1, 2, 5, 5, 40, 2**53 + 1, "9", "-012", 10**30 + 1, str(-(10**36) - 7)] * 3 + ["text", True],
+    "at": ["2026-01-01T10:00:00+02:00", "2026-01-01T09:00:00Z", "2026-01-01 08:00", "2025-12-31T23:00:00.5Z"]
+    * 5
+    + ["unknown"],
+    "x": [0.1, 0.2, 0.3, -0.7, 1.5, 3, 1e16, -1e16, 1e-9, "12.50"],
     "tag": ["red", "blue", 42, 42.0, "42", "042"],
     "m": [{"z": 1}, {"z": 2, "y": [1, None]}, {}],
 }
@@ -95,7 +98,7 @@ class Log:
         recent = [event for event in self.history if event["region"] in regions][-rng.choice([1, 3, 20]) :]
         old = dict(rng.choice(recent)) if recent and rng.random() < 0.4 else None
         if changelog == "append":
-            return old if old and rng.random() < 0.2 else self._row(partition, moment)
+            return old if old and rng.random() < 0.4 else self._row(partition, moment)
         if "primary_key" in self.settings:
             return self._keyed_change(self._row(partition, moment), old)
         if old:

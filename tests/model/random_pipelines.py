@@ -12,6 +12,10 @@ AGGREGATES = {
     "kinds": "distinct(tag)",
     "amounts": "distinct(v)",
     "nested": "sum(m.z)",
+    "first_at": "min(at)",
+    "last_at": "max(at)",
+    "last_state": "max(j)",
+    "least_tag": "min(tag)",
 } | {
     f"{function}_{name}": f"{function}({name})" for function in ("sum", "min", "max", "avg") for name in "vx"
 }
@@ -28,7 +32,7 @@ def random_source(rng, name, changelogs, recorded):
     source = {"path": [f"{name}-{n}.jsonl" for n in range(count)], "time": "t", "time_unit": "ms"}
     source |= maybe(rng, 0.85, out_of_order=["0s", "0s", "1s", "2s", "5s"])
     source |= maybe(rng, 0.3, revision=["rev"], slice=["region"])
-    source |= maybe(rng, 0.5, complete_from=[time_text((START + ms) * UNITS["ms"]) for ms in (0, 2000, 8000)])
+    source |= maybe(rng, 0.3, complete_from=[time_text((START + ms) * UNITS["ms"]) for ms in (0, 2000, 8000)])
     if "slice" in source and count > 1:
         source |= maybe(rng, 0.6, slices=[{"eu": [0], "us": [*range(1, count)]}, {"us": [count - 1]}])
     if recorded:
@@ -40,6 +44,10 @@ def random_source(rng, name, changelogs, recorded):
             source["primary_key"] = rng.choice(["k", "k", "item", ["k", "j"]])
         else:
             source.pop("revision", None)
+    else:
+        source |= maybe(rng, 0.25, dedup=[{"id": "id", "within": within} for within in ("1s", "1h")])
+    if not recorded:
+        source |= maybe(rng, 0.2, complete_until=[time_text((START + 7_210_000) * UNITS["ms"])])
     return source
 
 
@@ -67,6 +75,9 @@ def random_need(rng, feature, source):
         untils += ["ingested", "either"] * (6 if "changelog" in source else 2)
     need = maybe(rng, 0.85, until=untils)
     need |= maybe(rng, 0.45, shift=["-1ns", "-1ns", "1ns", "1s", "2s", "-1s", "-4s"])
+    # A recording's clock would have to run for as long.
+    if "arrival" not in source:
+        need |= maybe(rng, 0.1, shift=["1h", "2h"])
     need |= maybe(rng, 0.2, key=[["buyer", "j"] if len(listed(feature["key"])) > 1 else "buyer"])
     need |= maybe(rng, 0.4, default=[{"v": -1}, {"rows": 99, "note": ["no", {"data": 0.5}]}])
     if "slice" in source:

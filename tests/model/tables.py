@@ -3,31 +3,49 @@
 import re
 from collections import defaultdict
 from fractions import Fraction
+from math import inf
 
-from .spelling import duration, field, key_of, key_text, passes
+from .spelling import duration, field, key_of, key_text, listed, passes, read_time
 
 
 class Mean(float):
     """An average: the one number that may differ in its last digits."""
 
 
-def fold(expression, events):
-    function, path = re.fullmatch(r"(\w+)\((.*)\)", expression).groups()
-    if not path:
-        return len(events)
-    values = [value for event in events if (value := field(event, path)) is not None]
+def number_of(value):
+    """The number that a value is or spells, or None."""
+    if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?", value):
+        return float(value) if "." in value else int(value)
+    return value if type(value) in (int, float) else None
+
+
+def ranked(value, is_summed):
+    """The value's kind, its place among that kind, and what `min` would give; or None if it is of no use."""
+    if (number := number_of(value)) is not None:
+        return 0, number, number
+    if is_summed or not isinstance(value, str):
+        return None
+    time = read_time(value)
+    return (2, value.encode(), value) if time is None else (1, (time, value), value)
+
+
+def fold(function, values, is_summed):
+    """The result, and whether it leaves out a value."""
     if function == "count":
-        return len(values)
+        return len(values), False
     if function == "distinct":
-        return len(set(map(key_text, values)))
-    numbers = [value for value in values if type(value) in (int, float)]
+        return len(set(map(key_text, values))), False
+    usable = [rank for value in values if (rank := ranked(value, is_summed))]
+    usable = [rank for rank in usable if rank[0] == min(kind for kind, _, _ in usable)]
+    is_partial = len(usable) < len(values)
     if function in ("min", "max"):
-        return {"min": min, "max": max}[function](numbers, default=None)
+        return {"min": min, "max": max}[function](usable, default=[None])[-1], is_partial
+    numbers = [number for _, number, _ in usable]
     exact = sum(map(Fraction, numbers))
     total = float(exact) if float in map(type, numbers) else int(exact)
     if function == "sum":
-        return total
-    return Mean(total / len(numbers)) if numbers else None
+        return total, is_partial
+    return Mean(total / len(numbers)) if numbers else None, is_partial
 
 
 class Feature:
@@ -35,6 +53,11 @@ class Feature:
         self.settings = settings
         self.source = source
         self.tumble = duration(settings["tumble"]) if "tumble" in settings else None
+        self.aggregates = {
+            name: re.fullmatch(r"(\w+)\((.*)\)", text).groups()
+            for name, text in settings.get("aggregates", {}).items()
+        }
+        self.summed = {path for function, path in self.aggregates.values() if function in ("sum", "avg")}
 
     def horizon(self, read_time):
         """The last time that a read takes in. The read is complete once the watermark is past it."""
@@ -50,8 +73,32 @@ class Feature:
         key = key_of(record.event, self.settings["key"])
         return (record.slice, key) if key and passes(record.event, self.settings) else None
 
-    def complete_view(self, read_time):
-        return [record for record in self.source.records if record.visible_from <= self.horizon(read_time)]
+    def complete_view(self, read_time, trigger=None):
+        return [record for record in self.source.records if self.sees(record, read_time, trigger)]
+
+    def sees(self, record, read_time, trigger=None):
+        """`trigger` is given if it is of the feature's own source."""
+        if record.visible_from <= self.horizon(read_time):
+            return True
+        if trigger is None or self.tumble or record.partition != trigger.partition:
+            return False
+        return record.position <= trigger.position and record.time <= read_time
+
+    def is_flawed(self, record):
+        """Whether its row holds something else where a number is needed."""
+        paths = {path for function, path in self.aggregates.values() if function not in ("count", "distinct")}
+        values = {path: field(record.event, path) for path in paths}
+        unusable = any(v is not None and not ranked(v, path in self.summed) for path, v in values.items())
+        return unusable and record.op[0] == "+" and self.entity(record) is not None
+
+    def last_change(self, view, entity):
+        """Where a key has one row: the time of its newest version, even if that takes the row away."""
+        source = self.source.settings
+        if set(listed(source.get("primary_key", []))) != set(listed(self.settings["key"])):
+            return -inf
+        versions = (each for each in view if each.op != "-U")
+        own = (each for each in versions if (each.slice, key_of(each.event, self.settings["key"])) == entity)
+        return max((each.time for each in own), default=-inf)
 
     def view_so_far(self, read_time, now):
         records = self.complete_view(read_time) if self.tumble else self.source.records
@@ -65,18 +112,29 @@ class Feature:
                 rows[entity].append(row)
         return dict(rows)
 
+    def _folds(self, rows):
+        for name, (function, path) in self.aggregates.items():
+            values = [value for row in rows if (value := field(row.event, path) if path else 1) is not None]
+            yield name, *fold(function, values, path in self.summed)
+
+    def leaves_out(self, rows):
+        return any(is_partial for _, _, is_partial in self._folds(rows))
+
     def values(self, rows):
-        if "aggregates" in self.settings:
-            events = [row.event for row in rows]
-            return {name: fold(text, events) for name, text in self.settings["aggregates"].items()}
+        if self.aggregates:
+            return {name: value for name, value, _ in self._folds(rows)}
         event = max(rows, key=lambda row: (self._version(row), self._tie_break(row))).event
         if "values" not in self.settings:
             return event
         return {path: field(event, path) for path in self.settings["values"]}
 
     def complete_values(self, read_time):
+        """As they are published."""
         rows = self.rows(self.complete_view(read_time), read_time)
-        return {entity: self.values(its_rows) for entity, its_rows in rows.items()}
+        return {
+            entity: self.values(its_rows) | ({"$partial": True} if self.leaves_out(its_rows) else {})
+            for entity, its_rows in rows.items()
+        }
 
     def _in_reach(self, row, read_time):
         if self.tumble:
@@ -98,13 +156,18 @@ class Feature:
             loses = retracted and record.op != "-D" and (version, self._content(record)) in retracted
             return version, not loses, self._tie_break(record)
 
-        versions = defaultdict(list)
+        def is_removed(newest, changes):
+            return newest.op == "-D" or any(each.op == "-U" and each.time > newest.time for each in changes)
+
+        rows = defaultdict(list)
         for record in view:
-            if record.op != "-U":
-                key = key_of(record.event, self.source.settings["primary_key"])
-                versions[record.slice, key].append(record)
-        newest = (max(candidates, key=newness) for candidates in versions.values())
-        return [record for record in newest if record.op != "-D"]
+            rows[record.slice, key_of(record.event, self.source.settings["primary_key"])].append(record)
+        table = []
+        for changes in rows.values():
+            newest = max((each for each in changes if each.op != "-U"), key=newness, default=None)
+            if newest and not is_removed(newest, changes):
+                table.append(newest)
+        return table
 
     def _bag(self, view):
         """Each retraction takes out the oldest equal row, whichever of the two came first."""

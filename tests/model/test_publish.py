@@ -182,6 +182,8 @@ def test_a_second_pipeline_that_reads_the_published_file_answers_as_the_first(ki
                 for decision in run.records("decisions"):
                     at_first = feature.complete_values(read_time(decision["time"]))
                     values = at_first.get(entity_of(decision["event"]))
-                    want = values and {f"values.{name}": value for name, value in values.items()}
+                    want = values and {
+                        f"values.{name}": value for name, value in values.items() if name != "$partial"
+                    }
                     fault = difference(want, decision["features"]["f"]["values"])
                     assert not fault, f"{fault}\n{compact(decision)}"

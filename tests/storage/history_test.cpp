@@ -190,23 +190,21 @@ TEST_CASE("a checkpoint holds only what changed") {
 }
 
 TEST_CASE("dedup forgets old ids at the same points, restarted or not") {
-  const Topology topology(
-      {.sources = {{}}, .triggers = {{.expire_after = Duration{100}, .dedup = Duration{10}}}},
-      {.durable = true});
-  DedupMemory unbroken(topology, 0, 0);
-  auto restarted = std::make_unique<DedupMemory>(topology, 0, 0);
+  const auto fresh = [] { return std::make_unique<DedupMemory>("dedup/0/review", Duration{10}, true); };
+  const auto unbroken = fresh();
+  auto restarted = fresh();
   Streams streams;
   std::vector<bool> old_id_repeats;
   for (std::int64_t time = 0; time < 10'000; ++time) {
     const bool is_old = time % 500 == 499;
     const std::string id = std::to_string(is_old ? 0 : time);
     const EventTime at{is_old ? 0 : time};
-    const bool repeats = unbroken.repeats(id, at, {time});
-    REQUIRE(restarted->repeats(id, at, {time}) == repeats);
+    const DedupMemory::Repeat repeat = unbroken->add(id, at, {time - 100});
+    REQUIRE(restarted->add(id, at, {time - 100}) == repeat);
     if (!is_old) continue;
-    old_id_repeats.push_back(repeats);
+    old_id_repeats.push_back(repeat != DedupMemory::Repeat::none);
     streams.save(*restarted);
-    restarted = std::make_unique<DedupMemory>(topology, 0, 0);
+    restarted = fresh();
     restarted->restore(streams);
   }
   CHECK(old_id_repeats.front());
