@@ -11,6 +11,10 @@
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 #include <caf/typed_event_based_actor.hpp>
+#include <condition_variable>
+#include <future>
+#include <shared_mutex>
+#include <thread>
 
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
@@ -78,8 +82,48 @@ class RemoteNode final : public Endpoint::Remote {
 
 struct Endpoint::System {
   System(const TlsFiles& tls, const std::string& identity, Handlers given)
-      : handlers(std::move(given)), uses_tls(tls.is_used()), config(tls, identity), actors(config) {}
+      : handlers(std::move(given)),
+        uses_tls(tls.is_used()),
+        tls_contents(tls.contents()),
+        tls_copies(uses_tls ? std::make_optional<TlsCopies>(tls, tls_contents) : std::nullopt),
+        config(tls_copies ? tls_copies->paths() : tls, identity),
+        actors(config) {
+    if (uses_tls)
+      renewer = std::jthread([this, tls](const std::stop_token& stop) { follow_files(tls, stop); });
+  }
   ~System() { caf::anon_send_exit(node, caf::exit_reason::user_shutdown); }
+
+  void follow_files(const TlsFiles& files, const std::stop_token& stop) {
+    // Files are replaced one by one, so they may not fit together for a moment.
+    constexpr int looks_until_warning = 4, looks_between_warnings = 1200;
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    std::condition_variable_any sleep;
+    for (int failures = 0; !sleep.wait_for(lock, stop, 500ms, [&] { return stop.stop_requested(); });) {
+      try {
+        if (auto contents = files.contents(); contents != tls_contents) {
+          renew(TlsCopies(files, contents));
+          tls_contents = std::move(contents);
+          log_info("new links use the renewed TLS files");
+        }
+        failures = 0;
+      } catch (const std::exception& fault) {
+        if (++failures % looks_between_warnings == looks_until_warning)
+          log_warning("{}; links go on with the TLS files as they were", fault.what());
+      }
+    }
+  }
+
+  /// CAF reads the copies while a caller connects, and on its network thread when it accepts.
+  void renew(const TlsCopies& renewed) {
+    const std::scoped_lock lock(connecting);
+    const auto done = std::make_shared<std::promise<void>>();
+    actors.middleman().backend().dispatch([this, &renewed, done] {
+      tls_copies->take_contents_of(renewed);
+      done->set_value();
+    });
+    done->get_future().wait();
+  }
 
   NodeActor::behavior_type serve(NodeActor::pointer self) {
     self->set_default_handler(caf::drop);
@@ -115,9 +159,13 @@ struct Endpoint::System {
   std::atomic<int> answering = 0;
   bool uses_tls;
   std::uint16_t port = 0;
+  std::array<std::string, 3> tls_contents;
+  std::optional<TlsCopies> tls_copies;
+  std::shared_mutex connecting;
   Config config;
   caf::actor_system actors;
   NodeActor node;
+  std::jthread renewer;  ///< Last, since it uses the rest.
 };
 
 Endpoint::Endpoint(const http::Address& bind, const TlsFiles& tls, const std::string& identity,
@@ -151,6 +199,7 @@ std::shared_ptr<const Endpoint::Remote> Endpoint::connect(const http::Address& a
   const std::optional<std::string> host = reach(address);
   if (!host) throw Failure("it takes no connections");
   caf::actor_system& actors = system_->actors;
+  const std::shared_lock lock(system_->connecting);
   auto node = system_->uses_tls ? caf::openssl::remote_actor<NodeActor>(actors, *host, address.port)
                                 : actors.middleman().remote_actor<NodeActor>(*host, address.port);
   if (node) return std::make_shared<RemoteNode>(actors, std::move(*node));

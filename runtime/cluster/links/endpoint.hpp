@@ -36,7 +36,8 @@ class Endpoint {
     virtual std::optional<std::string> ask(std::string question, Duration patience) const = 0;
   };
 
-  /// Only nodes with the same `identity` connect. Throws a Failure if the address cannot be had.
+  /// Only nodes with the same `identity` connect. New connections use the TLS files as they last were when
+  /// they fitted together. Throws a Failure if the address cannot be had.
   Endpoint(const http::Address& bind, const TlsFiles& tls, const std::string& identity, Handlers handlers);
   ~Endpoint();
 

@@ -1,11 +1,16 @@
 #include "runtime/cluster/links/tls.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <sys/mman.h>
 
+#include <cerrno>
+#include <cstring>
 #include <memory>
+#include <utility>
 
 #include "messages/failure.hpp"
 #include "messages/keys.hpp"
@@ -25,20 +30,21 @@ void require(int result, std::string_view flag, const std::string& file, std::st
 }  // namespace
 
 // CAF would find these faults only at a connection, and end the process or say nothing.
-void TlsFiles::check() const {
+void TlsFiles::check_as(const TlsFiles& named) const {
   if (!is_used()) return;
   if (authority.empty() || certificate.empty() || key.empty())
     throw UsageError("mutual TLS needs all of --tls-ca, --tls-cert and --tls-key");
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
-  require(SSL_CTX_load_verify_locations(context, authority.c_str(), nullptr), "--tls-ca", authority,
+  require(SSL_CTX_load_verify_locations(context, authority.c_str(), nullptr), "--tls-ca", named.authority,
           "PEM certificates");
-  require(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()), "--tls-cert", certificate,
+  require(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()), "--tls-cert", named.certificate,
           "a PEM certificate");
   const std::string_view own_key = "the certificate's key, in PEM and without a passphrase";
-  require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), "--tls-key", key, own_key);
-  require(SSL_CTX_check_private_key(context), "--tls-key", key, own_key);
+  require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), "--tls-key", named.key,
+          own_key);
+  require(SSL_CTX_check_private_key(context), "--tls-key", named.key, own_key);
 
   STACK_OF(X509)* chain = nullptr;
   SSL_CTX_get0_chain_certs(context, &chain);
@@ -50,9 +56,34 @@ void TlsFiles::check() const {
     X509_STORE_CTX_set_purpose(trial.get(), purpose);
     if (X509_verify_cert(trial.get()) == 1) continue;
     throw UsageError(fmt::format(
-        "--tls-cert: by the authorities in {}, {} is not valid for both a server and a client: {}", authority,
-        certificate, X509_verify_cert_error_string(X509_STORE_CTX_get_error(trial.get()))));
+        "--tls-cert: by the authorities in {}, {} is not valid for both a server and a client: {}",
+        named.authority, named.certificate,
+        X509_verify_cert_error_string(X509_STORE_CTX_get_error(trial.get()))));
   }
+}
+
+std::array<std::string, 3> TlsFiles::contents() const {
+  return {read_file(authority), read_file(certificate), read_file(key)};
+}
+
+TlsCopies::TlsCopies(const TlsFiles& named, const std::array<std::string, 3>& contents) {
+  for (std::size_t index = 0; index < files_.size(); ++index) {
+    const std::string& text = contents.at(index);
+    const Descriptor& file = files_.at(index) = Descriptor(::memfd_create("tls", MFD_CLOEXEC));
+    if (!file || std::cmp_not_equal(::write(file.get(), text.data(), text.size()), text.size()))
+      throw Failure(fmt::format("cannot copy the TLS files into memory: {}", std::strerror(errno)));
+  }
+  paths().check_as(named);
+}
+
+TlsFiles TlsCopies::paths() const {
+  const auto path_of = [](const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); };
+  return {path_of(files_[0]), path_of(files_[1]), path_of(files_[2])};
+}
+
+void TlsCopies::take_contents_of(const TlsCopies& other) const {
+  for (std::size_t index = 0; index < files_.size(); ++index)
+    ::dup3(other.files_.at(index).get(), files_.at(index).get(), O_CLOEXEC);
 }
 
 void forget_errors_of_ended_sessions() {
