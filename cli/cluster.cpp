@@ -8,6 +8,7 @@
 #include "messages/log.hpp"
 #include "runtime/cluster/launch/local_cluster.hpp"
 #include "runtime/pipeline/load.hpp"
+#include "runtime/state/redeployment.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -44,6 +45,8 @@ void add_up(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   up->add_option("--checkpoint-every", flags->up.checkpoint_every,
                  "How often tasks commit (default: as before, or 1s)")
       ->type_name("DURATION");
+  up->add_flag(loss_flag, flags->up.allow_state_loss,
+               "Make a new cluster though it repeats earlier output, or its topics are at risk");
   add_json_flag(*up, flags->json);
   up->footer("Example:\n  tidegate cluster up pipeline.toml --nodes 3 --dir cluster");
   up->callback([flags] {

@@ -1,11 +1,19 @@
 #include "runtime/cluster/task.hpp"
 
+#include <absl/strings/strip.h>
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <mutex>
 
+#include "actors/inspect/inquest.hpp"
+#include "messages/failure.hpp"
+#include "messages/inquiries.hpp"
+#include "messages/probe.hpp"
 #include "runtime/cluster/task/peer.hpp"
 #include "runtime/cluster/task/task_committer.hpp"
+#include "runtime/finalize/finalizer.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -14,6 +22,26 @@ NodeOptions for_task(NodeOptions options) {
   options.write_live = true;
   options.scheduling.threads = 0;
   return options;
+}
+
+/// What the node has counted since it started. Its actors must have nothing left to do.
+Counters count_work(Node& node, ArrivalTime now) {
+  const auto inquest = std::make_shared<Inquest>(Inquiry{.topic = Inquiry::Topic::status}, now);
+  inquest->started = now;
+  node.gate().probe([&](Probe& probe) {
+    probe.inquest = inquest;
+    return probe.name.starts_with("trigger_router/");
+  });
+  node.gate().drain();
+  Findings found = merge(inquest->inquiry, inquest->take());
+  const std::vector<SourcePlan>& sources = node.topology().plan.sources;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    const RecordCounts& counts = node.feeder().sources()[source].counts;
+    found.sources.push_back(
+        {sources[source].name, counts.used, counts.late, counts.rejected, counts.duplicates});
+  }
+  found.finalized = node.finalizer().status();
+  return Counters::of(std::move(found));
 }
 
 }  // namespace
@@ -43,7 +71,10 @@ struct Task::Parts final : Elsewhere {
     replica.emplace(log, copy, replica_sizes);
     inbox_offset = replica->inbox_offset();
     log.open_inbox(inbox_offset);
-    return std::make_unique<TaskCommitter>(topology.plan, *replica, parcels, [this] { return take_cut(); });
+    auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replica, parcels, Counters::read(copy),
+                                                [this] { return take_cut(); });
+    committer = made.get();
+    return made;
   }
 
   TaskCommitter::Cut take_cut() {
@@ -59,7 +90,18 @@ struct Task::Parts final : Elsewhere {
     }
     commit_at = ArrivalTime::max();
     parcel_bytes += parcels.bytes();
-    return {parcels.finish(bulletin), inbox_offset};
+    return {parcels.finish(bulletin), inbox_offset, node ? count_work(*node, clock.now()) : Counters{}};
+  }
+
+  Parcel read_parcel(const TaskLog::Entry& entry) const {
+    try {
+      return Parcel::read(wire, entry.bytes, started);
+    } catch (const Failure& fault) {
+      // The checks are shared with restored rows, and word their faults for those.
+      throw Failure(fmt::format("the entry before offset {} of its inbox is not as tidegate wrote it: {}",
+                                entry.next,
+                                std::string(absl::StripPrefix(fault.what(), "the state is damaged: "))));
+    }
   }
 
   /// Returns whether the inbox is empty now.
@@ -68,7 +110,8 @@ struct Task::Parts final : Elsewhere {
     for (std::size_t bytes = 0; bytes < most_bytes;) {
       const std::optional<TaskLog::Entry> entry = log.receive();
       if (!entry) return true;
-      Parcel parcel = Parcel::read(wire, entry->bytes, started);
+      Parcel parcel = read_parcel(*entry);
+      peers[parcel.sender].note_parcel(clock.now());
       for (const auto& [source, progress] : parcel.bulletin.partitions)
         node->feeder().hear_of(source, progress);
       horizons[parcel.sender] = std::move(parcel.bulletin.horizons);
@@ -100,7 +143,7 @@ struct Task::Parts final : Elsewhere {
     lock.unlock();
     for (const std::string& message : messages) {
       const Packet packet = Packet::decode(message);
-      if (packet.task < peers.size()) peers[packet.task].receive(packet, arrived);
+      if (packet.task < peers.size()) peers[packet.task].receive(packet, clock.now(), arrived);
     }
   }
 
@@ -111,6 +154,19 @@ struct Task::Parts final : Elsewhere {
       const EventTime horizon = limits[crossing.feature];
       node->gate().receive(std::move(crossing), horizon);
     }
+  }
+
+  /// Whether this task has read what its partitions held when it started, and has heard that every partition
+  /// of a feature has been read as far as it went then.
+  bool has_started_up() const {
+    const Feeder& feeder = node->feeder();
+    for (std::size_t index = 0; index < ends_at_start.size(); ++index) {
+      const Lane& lane = feeder.lanes()[index];
+      if (!lane.state.ended && lane.reader->consumed() < ends_at_start[index]) return false;
+    }
+    return std::ranges::all_of(topology.plan.features, [&](const FeaturePlan& feature) {
+      return feeder.sources()[feature.source].progress.read_through() >= started;
+    });
   }
 
   void post_packets() {
@@ -135,11 +191,14 @@ struct Task::Parts final : Elsewhere {
   std::int64_t inbox_offset = 0;
   ArrivalTime started = clock.now();
   ArrivalTime caught_up_at = started;
+  ArrivalTime started_up_at = ArrivalTime::max();
+  std::vector<std::uint64_t> ends_at_start;  ///< For each lane.
   ArrivalTime commit_at = ArrivalTime::max();
   std::uint64_t parcel_bytes = 0;
   std::mutex mutex;
   std::vector<std::string> posted;
   std::optional<Replica> replica;
+  const TaskCommitter* committer = nullptr;  ///< The node owns it.
   std::unique_ptr<Node> node;
 };
 
@@ -152,6 +211,8 @@ Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log
   // The node has committed once, so no earlier owner has had this offset.
   const auto start = static_cast<std::uint64_t>(parts.replica ? parts.replica->change_offset() : 0);
   while (parts.peers.size() < parts.horizons.size()) parts.peers.emplace_back(parts.wire, parts.own, start);
+  for (const Lane& lane : parts.node->feeder().lanes())
+    parts.ends_at_start.push_back(lane.reader->available());
 }
 
 Task::~Task() = default;
@@ -172,16 +233,19 @@ void Task::step() {
   Parts& parts = *parts_;
   const ArrivalTime now = parts.clock.now();
   std::vector<Crossing> arrived;
-  const bool emptied_inbox = parts.read_inbox(arrived);
+  // The other tasks' changes wait in the inbox while a store's queue has no room for them.
+  const bool has_room = !parts.node->stores().is_full();
+  const bool emptied_inbox = has_room && parts.read_inbox(arrived);
   if (!arrived.empty() || parts.commit_at <= now) parts.hold_back_history();
   parts.read_packets(arrived);
-  for (Peer& peer : parts.peers) peer.give_up(now, arrived);
+  for (Peer& peer : parts.peers) peer.give_up(now, parts.started_up_at, arrived);
   parts.hand_to_actors(std::move(arrived));
   parts.node->step();
   parts.post_packets();
+  if (!parts.started_up_at.finite() && parts.has_started_up()) parts.started_up_at = parts.clock.now();
 
   const auto has_no_more = [](const Lane& lane) { return lane.dry || lane.state.ended; };
-  if (!emptied_inbox) parts.wake();
+  if (has_room && !emptied_inbox) parts.wake();
   if (emptied_inbox && std::ranges::all_of(parts.node->feeder().lanes(), has_no_more))
     parts.caught_up_at = now;
   if (parts.commit_at > now) return;
@@ -204,6 +268,10 @@ void Task::checkpoint() {
 
 void Task::stop() {
   parts_->node->stop();
+}
+
+Counters Task::counters() const {
+  return parts_->committer->counters();
 }
 
 Task::Load Task::load() const {

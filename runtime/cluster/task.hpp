@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "messages/crossing.hpp"
+#include "runtime/cluster/task/counters.hpp"
 #include "runtime/cluster/task/task_log.hpp"
 #include "runtime/node/node.hpp"
 
@@ -15,7 +16,8 @@ namespace tidegate::cluster {
 using Post = std::function<void(std::size_t task, std::string message)>;
 
 /// Changes when nodes of two versions could no longer read each other's messages, parcels or changes.
-inline constexpr int wire_format = 1;
+/// A node reads all that earlier formats left in the cluster's topics, but does not run beside their nodes.
+inline constexpr int wire_format = 2;
 
 /// One of a cluster's fixed number of parts, and the unit that moves between nodes: some source partitions,
 /// their triggers, and one shard of every feature. One thread drives it, and runs its actors.
@@ -52,6 +54,8 @@ class Task {
     std::vector<std::size_t> unreachable;  ///< The tasks that it waits for and does not hear from.
   };
   Load load() const;
+  /// What it has committed since the cluster was made. Any thread may ask.
+  Counters counters() const;
 
  private:
   struct Parts;

@@ -41,6 +41,8 @@ std::string label_text(std::string_view value) {
 
 class Exposition {
  public:
+  explicit Exposition(bool has_counters) : has_counters_(has_counters) {}
+
   /// A name that ends in `_total` is a counter's.
   template <class Number>
   void add(std::string_view name, std::string_view help, Labels labels, Number number) {
@@ -50,6 +52,7 @@ class Exposition {
   }
 
   void put(std::string_view name, std::string_view help, MetricType type, prometheus::ClientMetric sample) {
+    if (type != MetricType::Gauge && !has_counters_) return;
     for (auto& label : sample.label) label.value = label_text(label.value);
     // Two slices may be spelt alike by now, and one series twice would spoil the whole scrape.
     if (!written_.emplace(name, sample.label).second) return;
@@ -61,6 +64,7 @@ class Exposition {
   std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
 
  private:
+  bool has_counters_;
   std::vector<prometheus::MetricFamily> families_;
   std::map<std::string_view, std::size_t> places_;
   std::set<std::pair<std::string_view, Labels>> written_;
@@ -188,7 +192,7 @@ void add_need(Exposition& out, const NeedFacts& row) {
 }  // namespace
 
 std::string metrics_text(const Findings& found) {
-  Exposition out;
+  Exposition out(std::ranges::find(found.notes, incomplete_counters) == found.notes.end());
   out.add("ready", "1 once the node has recovered and caught up.", {}, found.health.ready);
   if (found.fault != Findings::Fault::none) return out.text();
   add_health(out, found);

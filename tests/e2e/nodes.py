@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import socket
 import threading
 import time
@@ -70,6 +71,14 @@ def get(address, path):
         return refusal.code, json.load(refusal)
     except OSError:
         return None, None
+
+
+def counters(node):
+    """The series of its /metrics that must never fall."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://{node.address}/metrics", timeout=DEADLINE_SECONDS) as reply:
+        found = re.findall(r"^(\w+_(?:total|bucket|count|sum)(?:{.*})?) (\S+)$", reply.read().decode(), re.M)
+    return {series: float(value) for series, value in found}
 
 
 class Cable:

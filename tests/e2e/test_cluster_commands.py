@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from driver import BINARY, eventually
 from lake import S3, Proxy, Writer, require_catalog, watermark_of
-from nodes import START_MS, get
+from nodes import START_MS, counters, get
 
 
 class Launcher:
@@ -118,6 +118,36 @@ def test_any_node_shows_the_whole_cluster_and_names_one_that_is_silent(cluster):
     found = get(nodes[0].address, "/v1/status")[1]
     assert [node["reachable"] for node in found["nodes"]] == [True, False]
     assert any("tasks 2-3 on the node b" in note for note in found["notes"])
+
+
+def test_counters_never_fall_and_count_each_record_once(cluster):
+    last = {}
+
+    def send(count):
+        users = ({"user": f"u-{n}", "risk": n, "t": START_MS} for n in range(count))
+        for partition, user in enumerate(users):
+            cluster.broker.send("users", user, partition=partition % 3)
+
+    def scrape(node):
+        found = counters(node)
+        assert {series: value for series, value in found.items() if value < last.get(series, 0)} == {}
+        last.update(found)
+        return found.get('tidegate_records_total{source="users"}')
+
+    a, b = (cluster.start(name) for name in "ab")
+    cluster.await_shares()
+    send(30)
+    cluster.until(lambda: scrape(a) == 30, "every record to be counted")
+
+    assert cluster.nodes.pop("b").process.kill()
+    assert scrape(a) == 30
+    send(30)
+    cluster.until(lambda: scrape(a) == 60, "the tasks to move")
+
+    assert cluster.nodes.pop("a").process.kill()
+    b = cluster.start("b")
+    assert scrape(b) in (None, 60)
+    cluster.until(lambda: scrape(b) == 60, "the counters to be back")
 
 
 def test_one_node_finalizes_a_table_and_another_goes_on_when_it_leaves(cluster):

@@ -1,9 +1,13 @@
 """Real processes and the real broker, under load. Each test ends by checking all that was released."""
 
+import contextlib
 import shutil
 import signal
 
 import pytest
+from broker import CLIENT
+from confluent_kafka import Consumer, TopicPartition
+from nodes import START_MS
 
 
 def start_three(cluster, **how):
@@ -132,3 +136,20 @@ def test_a_node_stops_although_the_brokers_went_away_within_its_transaction(clus
     cluster.nodes.pop("b").process.stop(may_overrun=True)
     settle(cluster)
     cluster.verify()
+
+
+def test_a_damaged_row_from_another_task_ends_the_node(cluster):
+    for number in range(20):
+        cluster.broker.send("users", {"user": f"u-{number}", "risk": 777, "t": START_MS})
+    node = cluster.start("a").process
+    with contextlib.closing(Consumer(CLIENT | {"group.id": cluster.broker.name("reader")})) as inbox:
+        inbox.assign([TopicPartition(f"{cluster.name}-inbox", 0, 0)])
+
+        def parcel_with_rows():
+            return next((m for m in inbox.consume(100, 0.1) if b'{"risk":777}' in m.value()), None)
+
+        parcel = cluster.until(parcel_with_rows, "rows in an inbox")
+    damaged = parcel.value().replace(b'{"risk":777}', b'{"risk":"77}')
+    cluster.broker.send("cluster-inbox", damaged, key=parcel.key())
+    said = node.finish(1).stderr
+    assert "of its inbox is not as tidegate wrote it: a row of `user` has values that cannot be read" in said

@@ -1,11 +1,15 @@
 """Who may join a cluster, and how nodes prove who they are."""
 
+import contextlib
+import json
 import socket
 import ssl
+import stat
 import subprocess
 
 import pytest
-from broker import HOST
+from broker import CLIENT, HOST
+from confluent_kafka import Consumer, TopicPartition
 from driver import DEADLINE_SECONDS
 from nodes import PARTITIONS
 
@@ -78,6 +82,72 @@ def test_a_node_that_does_not_fit_is_refused_with_the_difference(cluster):
     assert [node["tasks"] for node in cluster.status()["nodes"] if node["alive"]] == [[0, 1, 2, 3]]
 
 
+HASH = {"key": "k:{a}:{b}"}
+FEAST = {"format": "feast", "project": "p", "view": "v", "entities.x": "int64", "entities.y": "int64"}
+
+
+def configure_store(cluster, store, kinds=("x, y",)):
+    feature = {"source": "users", "key": ["a", "b"], "values": ["risk"], "where.kind": kinds}
+    feature |= {f"store.{name}": value for name, value in ({"redis": f"{HOST}:16379"} | store).items()}
+    cluster.configure({f"features.stored.{name}": value for name, value in feature.items()})
+
+
+@pytest.mark.parametrize(
+    ("store", "changes"),
+    [
+        (HASH, {"key": "k:{b}:{a}", "precision": "1s", "redis": f"redis://{HOST}:16379/3"}),
+        (FEAST, {"entities.y": "string"}),
+    ],
+    ids=["hash", "feast"],
+)
+def test_nodes_must_agree_on_all_that_says_which_values_are_read(cluster, store, changes):
+    configure_store(cluster, store)
+    cluster.start("a")
+    configure_store(cluster, store | changes, kinds=("x", "y"))
+    said = refusal(cluster.spawn("b"))
+    assert "features.stored.where.kind: not set here" in said
+    if store is FEAST:
+        assert 'store.entities: "x{a}:int64;y{b}:string;" here, "x{a}:int64;y{b}:int64;" in' in said
+    else:
+        assert 'features.stored.store.key: "k:{b}:{a}" here, "k:{a}:{b}" in the cluster' in said
+        assert 'store.precision: "1s" here' in said and 'store.database: "3" here, "0" in' in said
+
+
+def test_the_first_node_to_join_a_cluster_of_wire_format_1_completes_its_definition(cluster):
+    configure_store(cluster, HASH)
+    cluster.start("a").process.stop()
+    del cluster.nodes["a"]
+    reader = Consumer(CLIENT | {"group.id": cluster.broker.name("reader")})
+    with contextlib.closing(reader):
+        reader.assign([TopicPartition(f"{cluster.name}-nodes", 0, 0)])
+        definition = json.loads(reader.poll(DEADLINE_SECONDS).value()) | {"wire_format": 1}
+    definition.pop("details", None)
+    cluster.name = cluster.broker.name("earlier")
+    cluster.broker.create("earlier-nodes", config={"cleanup.policy": "compact"})
+    cluster.broker.send("earlier-nodes", definition, key="definition/first")
+
+    cluster.start("a")
+    configure_store(cluster, {"key": "k:{b}:{a}"})
+    assert '"k:{b}:{a}" here, "k:{a}:{b}" in the cluster' in refusal(cluster.spawn("b"))
+
+
+def test_a_running_node_of_wire_format_1_is_not_joined(cluster):
+    """A node of another cluster stands in for it, since that fails the same handshake."""
+    cluster.start("a")
+    link = cluster.until(lambda: cluster.status()["nodes"], "its status")[0]["link"]
+    cluster.name = cluster.broker.name("other")
+    cluster.start("b").process.stop()
+    announcement = packed("run", "old", 1, link, link, "", 1, 0)
+    cluster.broker.send("other-nodes", announcement, key="node/run")
+    said = refusal(cluster.spawn("b"))
+    assert f"the node old at {link} runs a version with wire format 1" in said and "Stop all nodes" in said
+
+
+def packed(*values):
+    """As msgpack, for short texts and small numbers."""
+    return b"".join(bytes([v]) if isinstance(v, int) else b"\xc4%c%b" % (len(v), v.encode()) for v in values)
+
+
 def test_another_wire_format_is_refused(cluster):
     cluster.broker.create("cluster-nodes", config={"cleanup.policy": "compact"})
     definition = {"id": "f00d", "wire_format": 999, "tasks": 4, "settings": {}}
@@ -97,6 +167,13 @@ def test_offsets_are_committed_for_lag_tools(cluster):
     cluster.market.promise(1_700_000_000_000)
     cluster.start("a")
     cluster.until(lambda: cluster.broker.committed("users") == [1] * PARTITIONS["users"], "the offsets")
+
+
+def test_a_nodes_folder_is_private(cluster):
+    cluster.start("a")
+    cluster.await_shares()
+    home = cluster.gate.folder / "a"
+    assert [path for path in (home, *home.rglob("*")) if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
 
 
 def greeting(link, folder, name=None):
@@ -138,3 +215,27 @@ def test_only_nodes_of_one_authority_link(cluster):
     cluster.await_flow()
     assert all(node["link_bytes"] > 0 for node in cluster.status()["nodes"])
     cluster.verify()
+
+
+def test_tls_files_are_renewed_under_a_running_node(cluster):
+    folder = cluster.gate.folder
+    node = cluster.start("a", *make_authority(folder, "ours")).process
+    link = cluster.until(lambda: cluster.status()["nodes"], "its status")[0]["link"]
+    make_authority(folder, "next")
+    (folder / "client.pem").write_bytes((folder / "ours.pem").read_bytes())
+    (folder / "client.key").write_bytes((folder / "ours.key").read_bytes())
+    certificate = (folder / "next.pem").read_bytes()
+
+    (folder / "ours.pem").unlink()
+    assert greeting(link, folder, "client")
+    for written in (certificate[:200], certificate):
+        (folder / "ours.pem").write_bytes(written)
+        assert greeting(link, folder, "client")
+    node.until(lambda: "links go on with the TLS files as they were" in node.stderr, "a warning")
+    assert "--tls-key: cannot use ours.key" in node.stderr
+
+    for part in (".key", "-ca.pem"):
+        (folder / f"ours{part}").write_bytes((folder / f"next{part}").read_bytes())
+    node.until(lambda: greeting(link, folder, "next"), "the new certificate")
+    assert not greeting(link, folder, "client")
+    node.stop()

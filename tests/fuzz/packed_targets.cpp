@@ -81,7 +81,9 @@ void fuzz_findings(std::string_view input) {
 }
 
 void fuzz_peers(std::string_view input) {
-  check_rewriting(input, repacked<cluster::Announcement>);
+  check_rewriting(input, [](std::string_view bytes) {
+    return std::string(cluster::Announcement::read(bytes).write().view());
+  });
   check_rewriting(input, repacked<cluster::Question>);
   check_rewriting(input, repacked<cluster::Reply>);
   accepts([&] { cluster::Link::unpack(input, [](std::size_t /*task*/, std::string_view /*message*/) {}); });
@@ -126,6 +128,15 @@ void fuzz_packets(std::string_view input) {
     accepts([&] { joiner.add(offset, line, "piece"); });
     joiner.take();
   }
+}
+
+void fuzz_counters(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    const auto counters = cluster::Counters::read(SavedStream("counters", {std::string(bytes)}));
+    Findings found{.sources = {{"s"}}};
+    counters.fill(found);
+    return std::string(counters.write().blocks.front().view());
+  });
 }
 
 void fuzz_definition(std::string_view input) {
@@ -216,6 +227,7 @@ std::vector<Target> packed_targets() {
           {"wire", fuzz_wire},
           {"parcel", fuzz_parcel},
           {"packets", fuzz_packets},
+          {"counters", fuzz_counters},
           {"definition", fuzz_definition},
           {"iceberg_table", fuzz_iceberg_table},
           {"iceberg_manifest", fuzz_iceberg_manifest}};

@@ -111,7 +111,7 @@ TEST_CASE("a definition holds no secret, and tells each difference") {
         "\n  --tasks: 5 here, 4 in the cluster"
         "\n  features.risk.ttl: \"1h\" here, not set in the cluster"
         "\n  sources: \"b, a\" here, \"a, b\" in the cluster");
-  node.wire_format = 99;
-  CHECK_THAT(cluster.differences(node), Catch::StartsWith("\n  the wire format: 99 here, "));
+  node.wire_format = 1;
+  CHECK_THAT(cluster.differences(node), Catch::StartsWith("\n  the wire format: 1 here, "));
   CHECK_THROWS_AS(Definition::parse(R"({"id":"../x","tasks":1,"settings":{}})"), Failure);
 }

@@ -150,3 +150,19 @@ TEST_CASE("a task's state comes back from a trimmed log, whether its copy is abs
   SnapshotStore copy(folder.path() / "fourth", SnapshotStore::Access::simulate);
   CHECK_THROWS_WITH(Replica(log, copy), Catch::Contains("must keep records for ever"));
 }
+
+TEST_CASE("a log that has lost the first part of its base is refused") {
+  const testing::ScratchDirectory folder;
+  ChangeLog log;
+  SnapshotStore written(folder.path() / "written", SnapshotStore::Access::simulate);
+  Replica replica(log, written, {.slack = 1, .batch = 100});
+  const Bytes block(std::string(100, 'x'));
+  while (log.first == 0) {
+    Snapshot snapshot{replace_stream("one", block), replace_stream("two", block)};
+    replica.commit({}, snapshot, 0);
+  }
+
+  ++log.first;
+  SnapshotStore copy(folder.path() / "read", SnapshotStore::Access::simulate);
+  CHECK_THROWS_WITH(Replica(log, copy), Catch::Contains("has lost its beginning"));
+}

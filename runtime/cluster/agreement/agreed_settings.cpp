@@ -1,10 +1,12 @@
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/types/span.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <initializer_list>
 
+#include "messages/json_text.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/cluster/agreement/definition.hpp"
 #include "runtime/outputs/destinations.hpp"
@@ -18,15 +20,19 @@ using Settings = std::map<std::string, std::string>;
 /// One table of the pipeline file. Absent settings leave no trace, so a later version can add some.
 class Section {
  public:
-  Section(Settings& all, std::string prefix) : all_(all), prefix_(std::move(prefix)) {}
+  Section(Settings& all, Settings& details, std::string prefix)
+      : all_(all), details_(details), prefix_(std::move(prefix)) {}
 
-  Section inner(std::string_view name) const { return {all_, fmt::format("{}{}.", prefix_, name)}; }
+  Section inner(std::string_view name) const { return {all_, details_, fmt::format("{}{}.", prefix_, name)}; }
+  /// The same table, for what a pipeline could already say when wire format 1 left it out.
+  Section details() const { return {details_, details_, prefix_}; }
 
   const Section& add(std::string_view name, std::string_view value) const {
     if (!value.empty()) all_[prefix_ + std::string(name)] = value;
     return *this;
   }
   const Section& add(std::string_view name, const std::vector<std::string>& values) const {
+    add_exact_list(name, values);
     return add(name, absl::StrJoin(values, ", "));
   }
   const Section& add(std::string_view name, std::optional<Duration> span) const {
@@ -40,8 +46,12 @@ class Section {
   void add_where(const std::vector<Condition>& where) const {
     for (Condition condition : where) {
       std::ranges::sort(condition.any_of);
-      inner("where").add(condition.field, fmt::format("[{}]", absl::StrJoin(condition.any_of, ", ")));
+      inner("where").add_in_brackets(condition.field, condition.any_of);
     }
+  }
+  void add_in_brackets(std::string_view name, const std::vector<std::string>& values) const {
+    add_exact_list(name, values);
+    add(name, fmt::format("[{}]", absl::StrJoin(values, ", ")));
   }
   /// Messages name them by number, so their order counts.
   template <class Part, class Describe>
@@ -56,7 +66,18 @@ class Section {
   }
 
  private:
+  /// Joined by commas, `["a, b"]` and `["a", "b"]` look the same, and so do `[""]` and `[]`.
+  void add_exact_list(std::string_view name, const std::vector<std::string>& values) const {
+    const auto is_plain = [](const std::string& value) {
+      return !value.empty() && value.find(',') == std::string::npos;
+    };
+    if (std::ranges::all_of(values, is_plain)) return;
+    const auto quote = [](std::string* out, const std::string& value) { *out += json_string(value); };
+    details().add(name, fmt::format("[{}]", absl::StrJoin(values, ", ", quote)));
+  }
+
   Settings& all_;
+  Settings& details_;
   std::string prefix_;
 };
 
@@ -71,31 +92,55 @@ void describe_source(const Section& table, const SourcePlan& source) {
   table.choose("changelog", source.changelog, changelog_names).add("op", source.op);
   table.add("primary_key", source.primary_key).add("arrival", source.arrival);
   if (source.complete_from.finite()) table.add("complete_from", format_time(source.complete_from));
+  if (source.accepts_start) table.add("complete_from", "start");
+  if (source.complete_until.finite()) table.add("complete_until", format_time(source.complete_until));
+  if (source.dedup) table.inner("dedup").add("id", source.dedup->id).add("within", source.dedup->within);
   table.choose("follow", source.follow, {"false", "true"});
   table.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
   for (const auto& [column, scale] : source.debezium.decimals)
     table.inner("decimals").add(column, std::to_string(scale));
+  table.details().add("encoding", source.text.encoding);
+  if (source.text.delimiter != 0) table.details().add("delimiter", std::string(1, source.text.delimiter));
+  if (source.text.decimal != 0) table.details().add("decimal", std::string(1, source.text.decimal));
 }
 
-/// Each node may reach a store at its own address, as its own user.
-void describe_store(const Section& table, const StorePlan& store) {
+/// With the fields in their places, and for Feast each join key with its field and type.
+std::string store_key_text(const StorePlan& store, const std::vector<std::string>& fields) {
+  std::string text;
+  for (std::size_t index = 0; index < store.key_texts.size(); ++index) {
+    text += absl::StrReplaceAll(store.key_texts[index], {{"{", "{{"}, {"}", "}}"}});
+    if (index < store.key_parts.size()) text += fmt::format("{{{}}}", fields.at(store.key_parts[index]));
+    if (index < store.entity_types.size()) text += fmt::format(":{};", store.entity_types[index]);
+  }
+  return text;
+}
+
+/// Each node may reach a store at its own address, as its own user. `fields` are the parts of the feature's
+/// key.
+void describe_store(const Section& table, const StorePlan& store, const std::vector<std::string>& fields) {
   table.choose("layout", store.layout, {"hash", "json", "feast"})
       .add("key", absl::StrJoin(store.key_texts, "{}"));
   table.add("time", store.time).add("project", store.project).add("view", store.view);
+  const Section details = table.details();
+  details.add(store.layout == StoreLayout::feast ? "entities" : "key", store_key_text(store, fields));
+  details.add("database", std::to_string(store.database)).add("precision", store.precision);
 }
 
 void describe_feature(const Section& table, const FeaturePlan& feature, const Plan& plan) {
   table.add("source", plan.sources[feature.source].name).add("key", feature.key);
-  if (feature.values) table.add("values", fmt::format("[{}]", absl::StrJoin(*feature.values, ", ")));
+  if (feature.values) table.add_in_brackets("values", *feature.values);
   table.add_each("aggregates", feature.aggregates, [](const Section& inner, const Aggregate& aggregate) {
     inner.choose("function", aggregate.fold, fold_names).add("field", aggregate.field);
   });
   table.add_where(feature.where);
   table.add("window", feature.window).add("tumble", feature.tumble).add("ttl", feature.ttl);
-  if (feature.store) describe_store(table.inner("store"), *feature.store);
+  std::vector<std::string> fields = feature.key;
+  if (const std::string& slice = plan.sources[feature.source].slice; !slice.empty())
+    fields.insert(fields.begin(), slice);
+  if (feature.store) describe_store(table.inner("store"), *feature.store, fields);
   if (!feature.publish) return;
   table.inner("publish").choose("changelog", feature.publish->changelog, changelog_names);
-  if (feature.publish->store) describe_store(table.inner("publish"), *feature.publish->store);
+  if (feature.publish->store) describe_store(table.inner("publish"), *feature.publish->store, fields);
 }
 
 void describe_trigger(const Section& table, const TriggerPlan& trigger, const Plan& plan) {
@@ -129,9 +174,8 @@ void describe_finalized(const Section& root, const Plan& plan) {
 
 }  // namespace
 
-Settings agreed_settings(const Plan& plan) {
-  Settings all;
-  const Section root(all, "");
+void describe_plan(const Plan& plan, Definition& definition) {
+  const Section root(definition.settings, definition.details.emplace(), "");
   root.add_each("sources", plan.sources, describe_source);
   root.add_each("features", plan.features, [&](const Section& table, const FeaturePlan& feature) {
     describe_feature(table, feature, plan);
@@ -148,7 +192,6 @@ Settings agreed_settings(const Plan& plan) {
     const auto given = plan.kafka.settings.find(name);
     if (given != plan.kafka.settings.end()) root.inner("kafka").add(name, given->second);
   }
-  return all;
 }
 
 }  // namespace tidegate::cluster

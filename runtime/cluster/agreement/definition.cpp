@@ -23,6 +23,23 @@ std::uint64_t number_in(std::string_view json) {
   return number;
 }
 
+using SettingsByName = std::map<std::string, std::string>;
+
+SettingsByName settings_in(std::string_view object) {
+  SettingsByName settings;
+  for_each_member(object, [&](std::string_view name, std::string_view value) {
+    settings[unquote(name)] = value.starts_with('"') ? unquote(value) : std::string(value);
+  });
+  return settings;
+}
+
+std::string settings_json(const SettingsByName& settings) {
+  std::string members;
+  for (const auto& [name, value] : settings)
+    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
+  return fmt::format("{{{}}}", members);
+}
+
 }  // namespace
 
 std::string random_id() {
@@ -31,12 +48,14 @@ std::string random_id() {
 }
 
 Definition Definition::of(const Plan& plan, std::size_t tasks) {
-  return {random_id(), cluster::wire_format, tasks, agreed_settings(plan)};
+  Definition definition{random_id(), cluster::wire_format, tasks};
+  describe_plan(plan, definition);
+  return definition;
 }
 
 Definition Definition::parse(std::string_view json) {
   FieldReader fields;
-  const auto ids = fields.want_all({"id", "wire_format", "tasks", "settings"});
+  const auto ids = fields.want_all({"id", "wire_format", "tasks", "settings", "details"});
   const Bytes padded(json);
   if (json.empty() || fields.read(padded.view()) != nullptr) throw Failure("it is not a JSON object");
   Definition found{std::string(scalar_text(fields[ids[0]])), number_in(fields[ids[1]]),
@@ -45,18 +64,14 @@ Definition Definition::parse(std::string_view json) {
   if (!kafka::is_topic_name(found.id) || found.tasks == 0 || found.tasks > most_tasks ||
       !fields[ids[3]].starts_with('{'))
     throw Failure("it lacks an id, the number of tasks, or the settings");
-  for_each_member(fields[ids[3]], [&](std::string_view name, std::string_view value) {
-    found.settings[unquote(name)] = value.starts_with('"') ? unquote(value) : std::string(value);
-  });
+  found.settings = settings_in(fields[ids[3]]);
+  if (fields[ids[4]].starts_with('{')) found.details = settings_in(fields[ids[4]]);
   return found;
 }
 
 std::string Definition::json() const {
-  std::string members;
-  for (const auto& [name, value] : settings)
-    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
-  return fmt::format(R"({{"id":"{}","wire_format":{},"tasks":{},"settings":{{{}}}}})", id, wire_format, tasks,
-                     members);
+  return fmt::format(R"({{"id":"{}","wire_format":{},"tasks":{},"settings":{}{}}})", id, wire_format, tasks,
+                     settings_json(settings), details ? R"(,"details":)" + settings_json(*details) : "");
 }
 
 std::string Definition::differences(const Definition& node) const {
@@ -64,19 +79,24 @@ std::string Definition::differences(const Definition& node) const {
   const auto compare = [&](std::string_view name, const auto& here, const auto& there) {
     if (here != there) lines += fmt::format("\n  {}: {} here, {} in the cluster", name, here, there);
   };
-  compare("the wire format", node.wire_format, wire_format);
+  if (wire_format == 0 || wire_format > node.wire_format)
+    compare("the wire format", node.wire_format, wire_format);
   // Another version may list the settings in another way.
   if (!lines.empty()) return lines;
   compare("--tasks", node.tasks, tasks);
-  std::set<std::string> names;
-  for (const Definition* side : {this, &node}) {
-    for (const auto& [name, value] : side->settings) names.insert(name);
-  }
-  const auto value_in = [](const Definition& side, const std::string& name) {
-    const auto found = side.settings.find(name);
-    return found == side.settings.end() ? std::string("not set") : json_string(found->second);
+  const auto value_in = [](const SettingsByName& side, const std::string& name) {
+    const auto found = side.find(name);
+    return found == side.end() ? std::string("not set") : json_string(found->second);
   };
-  for (const std::string& name : names) compare(name, value_in(node, name), value_in(*this, name));
+  const auto compare_all = [&](const SettingsByName& here, const SettingsByName& there) {
+    std::set<std::string> names;
+    for (const SettingsByName* side : {&here, &there}) {
+      for (const auto& [name, value] : *side) names.insert(name);
+    }
+    for (const std::string& name : names) compare(name, value_in(here, name), value_in(there, name));
+  };
+  compare_all(node.settings, settings);
+  if (details && node.details && lines.empty()) compare_all(*node.details, *details);
   return lines;
 }
 

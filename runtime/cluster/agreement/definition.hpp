@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,12 +30,15 @@ struct Definition {
   std::size_t tasks = 0;
   /// All that decides an answer or where it goes, by the names in the pipeline file. No secrets.
   std::map<std::string, std::string> settings;
+  /// More of the same, which wire format 1 left out. Absent in a cluster that was made with that format,
+  /// until a later node adds its own.
+  std::optional<std::map<std::string, std::string>> details;
 };
 
 /// Throws a UsageError with each reason why a cluster cannot run this pipeline.
 void check_fit_for_cluster(const Plan& plan);
 
-/// The `settings` of a definition.
-std::map<std::string, std::string> agreed_settings(const Plan& plan);
+/// Sets the `settings` and the `details` of a definition.
+void describe_plan(const Plan& plan, Definition& definition);
 
 }  // namespace tidegate::cluster

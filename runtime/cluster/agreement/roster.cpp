@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "messages/pack_fields.hpp"
+
 namespace tidegate::cluster {
 namespace {
 
@@ -11,6 +13,22 @@ bool claims(const Announcement& node, std::uint64_t task) {
 }
 
 }  // namespace
+
+Announcement Announcement::read(std::string_view bytes) {
+  Unpacker in(bytes);
+  Announcement node;
+  unpack_value(in, node);
+  if (!in.done()) node.wire_format = in.count();
+  if (!in.done())
+    throw Failure("an announcement goes on past its end: is it from a later version of tidegate?");
+  return node;
+}
+
+Bytes Announcement::write() const {
+  Bytes bytes = packed(*this);
+  Packer(bytes).count(wire_format);
+  return bytes;
+}
 
 void Roster::add(Announcement announcement) {
   remove(announcement.run);

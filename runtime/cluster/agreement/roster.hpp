@@ -2,14 +2,20 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "messages/bytes.hpp"
 #include "messages/fields.hpp"
 
 namespace tidegate::cluster {
 
 /// What a process says of itself when it joins, and whenever its tasks change.
 struct Announcement {
+  /// Throws a Failure if the bytes are no announcement.
+  static Announcement read(std::string_view bytes);
+  Bytes write() const;
+
   std::string run;  ///< New with every process.
   std::string name;
   std::uint64_t pid = 0;
@@ -17,6 +23,8 @@ struct Announcement {
   std::string address;  ///< Its `--listen` address, or else `link`.
   std::string trust;    ///< A hash of its certificate authorities; empty without TLS.
   std::vector<std::uint64_t> tasks;
+  /// It follows the listed fields, from format 2 on. A node of format 1 cannot read that, and so stays out.
+  std::uint64_t wire_format = 1;
 
   bool operator==(const Announcement&) const = default;
   TIDEGATE_FIELDS(run, name, pid, link, address, trust, tasks)

@@ -1,9 +1,10 @@
 #include "runtime/cluster/broker/kafka_log.hpp"
 
 #include "messages/log.hpp"
+#include "runtime/cluster/broker/trimming.hpp"
 #include "runtime/connectors/kafka_cursor.hpp"
+#include "runtime/kafka/earlier_output.hpp"
 #include "runtime/kafka/settings.hpp"
-#include "runtime/outputs/destinations.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -22,12 +23,6 @@ kafka::Client::Role log_reader(const char* fetch_wait_ms, const char* queue_kbyt
                      {"queued.min.messages", "100000"},
                      {"max.partition.fetch.bytes", "4194304"}});
   return role;
-}
-
-std::vector<std::string> output_topics(const Plan& plan) {
-  std::vector<std::string> topics;
-  for (const Destination& to : destinations_of(plan)) topics.emplace_back(kafka::topic_of(to.path));
-  return topics;
 }
 
 std::size_t piece_bytes(const KafkaPlan& plan) {
@@ -54,6 +49,16 @@ void require_offset(const std::string& topic, std::size_t task, const OffsetRang
                   topic, task, offset, held.first, held.end));
 }
 
+kafka::Settings transaction_settings(const std::string& id,
+                                     std::optional<std::chrono::milliseconds> timeout) {
+  // It lists offsets past open transactions, so that the end of the changes is the true one.
+  kafka::Settings settings{{"transactional.id", id}, {"isolation.level", "read_uncommitted"}};
+  if (!timeout) return settings;
+  for (const char* name : {"transaction.timeout.ms", "message.timeout.ms"})
+    settings[name] = std::to_string(timeout->count());
+  return settings;
+}
+
 bool is_from_rebalance(kafka::Code code) {
   return code == RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION || code == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID ||
          code == RD_KAFKA_RESP_ERR_REBALANCE_IN_PROGRESS;
@@ -71,15 +76,14 @@ void LogReaders::poll() const {
   for (const kafka::Client* client : {&inbox, &changes}) rd_kafka_poll(client->get(), 0);
 }
 
-KafkaLog::KafkaLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested)
+KafkaLog::KafkaLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
+                   std::optional<std::chrono::milliseconds> timeout)
     : shared_(shared),
       task_(task),
       stop_requested_(std::move(stop_requested)),
-      // It lists offsets past open transactions, so that the end of the changes is the true one.
-      producer_(shared.plan.kafka, output_topics(shared.plan), {{"retry.backoff.ms", "20"}},
-                {{"transactional.id", shared.names.transactional_id(task)},
-                 {"isolation.level", "read_uncommitted"}},
-                stop_requested_),
+      producer_(shared.plan.kafka, kafka::topics_of_outputs(shared.plan), {{"retry.backoff.ms", "20"}},
+                transaction_settings(shared.names.transactional_id(task), timeout), stop_requested_),
+      stamp_(kafka::Stamp{0, kafka::trigger_topics(shared.plan)}.text()),
       piece_bytes_(piece_bytes(shared.plan.kafka)),
       trim_replies_(rd_kafka_queue_new(producer_.client().get())) {
   kafka::Client& client = producer_.client();
@@ -127,16 +131,34 @@ std::optional<TaskLog::Entry> KafkaLog::receive() {
 
 std::int64_t KafkaLog::commit(const Transaction& transaction) {
   ensure(!has_failed_, "a task commits after a commit that failed");
+  const auto began = Steady::now();
   try {
     commit_while_owner(transaction);
   } catch (const Failure& fault) {
     has_failed_ = true;
     was_set_back_ = dynamic_cast<const Setback*>(&fault) != nullptr;
+    note_failed_commit(transaction, Steady::now() - began);
     // Readers would otherwise wait for the next owner.
     const Error ignored{rd_kafka_abort_transaction(producer_.client().get(), step_ms)};
     throw;
   }
+  report_trims();
   return std::max(changes_.end, producer_.watched_end());
+}
+
+void KafkaLog::note_failed_commit(const Transaction& transaction, Steady::duration took) {
+  // A small one that took so long met an outage.
+  constexpr std::size_t large = std::size_t{64} << 10U;
+  // The most that brokers allow by default.
+  constexpr std::chrono::milliseconds longest = 15min;
+  std::size_t bytes = transaction.change.size();
+  for (const Lines& part : transaction.lines) bytes += part.bytes.size();
+  for (const std::vector<Bytes>& parcels : transaction.parcels) {
+    for (const Bytes& parcel : parcels) bytes += parcel.size();
+  }
+  const auto timeout = producer_.client().duration("transaction.timeout.ms");
+  if (bytes >= large && took > timeout / 2 && timeout < longest)
+    longer_timeout_ = std::min(4 * timeout, longest);
 }
 
 void KafkaLog::commit_while_owner(const Transaction& transaction) {
@@ -153,7 +175,8 @@ void KafkaLog::commit_while_owner(const Transaction& transaction) {
 
 bool KafkaLog::attempt(const Transaction& transaction, const Membership::Ticket& ticket) {
   check("begin a transaction", Error{rd_kafka_begin_transaction(producer_.client().get())});
-  for (const Lines& part : transaction.lines) producer_.send_lines(part.output, part.bytes.view());
+  for (const Lines& part : transaction.lines)
+    producer_.send_lines(part.output, part.bytes.view(), kafka::Producer::Text::copied, stamp_);
   for (std::size_t task = 0; task < transaction.parcels.size(); ++task) {
     for (const Bytes& parcel : transaction.parcels[task])
       send_entry(shared_.names.inbox, task, parcel.view());
@@ -223,26 +246,28 @@ void KafkaLog::check(std::string_view what, const Error& error) {
   throw Setback(text);
 }
 
+void KafkaLog::report_trims() {
+  // A leader that moves fails a few. After that, a warning comes about every five minutes.
+  constexpr int passing_failures = 3, failures_between_warnings = 60;
+  while (const kafka::Event reply{rd_kafka_queue_poll(trim_replies_.get(), 0)}) {
+    const TrimFault fault = trim_fault_in(*reply);
+    if (fault.code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      failed_trims_ = 0;
+      continue;
+    }
+    const int first_warning = kafka::is_permanent(fault.code) ? 0 : passing_failures;
+    if (failed_trims_++ % failures_between_warnings == first_warning)
+      log_warning("task {} {}", task_, fault.text);
+  }
+}
+
 void KafkaLog::trim(std::int64_t inbox, std::int64_t changes) {
   constexpr auto least_pause = 5s;
-  while (const kafka::Event reply{rd_kafka_queue_poll(trim_replies_.get(), 0)}) {
-    if (rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR)
-      log_debug("cannot trim the logs of task {}: {}", task_, rd_kafka_event_error_string(reply.get()));
-  }
   if (changes <= changes_.first && Steady::now() < trimmed_at_ + least_pause) return;
   trimmed_at_ = Steady::now();
   changes_.first = std::max(changes_.first, changes);
-  const kafka::PartitionList list(rd_kafka_topic_partition_list_new(2));
-  const auto partition = static_cast<std::int32_t>(task_);
-  // A negative offset would mean the end.
-  rd_kafka_topic_partition_list_add(list.get(), shared_.names.inbox.c_str(), partition)->offset =
-      std::max<std::int64_t>(inbox, 0);
-  rd_kafka_topic_partition_list_add(list.get(), shared_.names.changes.c_str(), partition)->offset =
-      changes_.first;
-  const kafka::Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> request(
-      rd_kafka_DeleteRecords_new(list.get()));
-  rd_kafka_DeleteRecords_t* requests = request.get();
-  rd_kafka_DeleteRecords(producer_.client().get(), &requests, 1, nullptr, trim_replies_.get());
+  request_trim(producer_.client(), task_,
+               {{shared_.names.inbox, inbox}, {shared_.names.changes, changes_.first}}, trim_replies_.get());
 }
 
 }  // namespace tidegate::cluster

@@ -30,7 +30,9 @@ class KafkaLog final : public TaskLog {
   };
 
   /// Returns when the earlier owner is shut out and its last transaction has ended one way or the other.
-  KafkaLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested);
+  /// `timeout` replaces the pipeline's `transaction.timeout.ms`.
+  KafkaLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
+           std::optional<std::chrono::milliseconds> timeout);
 
   std::int64_t first_change() override { return changes_.first; }
   void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) override;
@@ -42,6 +44,8 @@ class KafkaLog final : public TaskLog {
 
   /// Whether a commit has met a Setback, which the node passes on only as text.
   bool was_set_back() const { return was_set_back_; }
+  /// If a large transaction ran out of time, as it does under a quota: a timeout for the next log to try.
+  std::optional<std::chrono::milliseconds> longer_timeout() const { return longer_timeout_; }
 
  private:
   using Error = kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
@@ -49,6 +53,8 @@ class KafkaLog final : public TaskLog {
   void commit_while_owner(const Transaction& transaction);
   /// False if the group has moved on from the ticket's generation.
   bool attempt(const Transaction& transaction, const Membership::Ticket& ticket);
+  void note_failed_commit(const Transaction& transaction, kafka::Steady::duration took);
+  void report_trims();
   void send_entry(const std::string& topic, std::size_t task, std::string_view entry);
   kafka::PartitionList offsets_of(const Transaction& transaction) const;
   /// Calls a step again while librdkafka says that it may be.
@@ -59,9 +65,12 @@ class KafkaLog final : public TaskLog {
   std::size_t task_;
   kafka::StopRequested stop_requested_;
   kafka::Producer producer_;
+  std::string stamp_;  ///< Tells these outputs from those of another pipeline with the same names.
   std::size_t piece_bytes_;
   kafka::Queue trim_replies_;
   kafka::Steady::time_point trimmed_at_;
+  int failed_trims_ = 0;  ///< In a row.
+  std::optional<std::chrono::milliseconds> longer_timeout_;
   OffsetRange changes_;
   std::optional<PartitionTail> inbox_;
   PieceJoiner parcels_;

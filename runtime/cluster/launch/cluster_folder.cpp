@@ -9,6 +9,7 @@
 #include "messages/field_reader.hpp"
 #include "messages/json_text.hpp"
 #include "runtime/cluster/small_files.hpp"
+#include "storage/private_files.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -35,9 +36,12 @@ ClusterFolder::Settings ClusterFolder::require_settings() const {
 }
 
 void ClusterFolder::save(const Settings& settings) const {
-  std::error_code fault;
-  fs::create_directories(folder_, fault);
-  if (fault) throw Failure(fmt::format("cannot make {}: {}", folder_.string(), fault.message()));
+  try {
+    // The nodes' logs quote records.
+    make_private_directory(folder_, {});
+  } catch (const fs::filesystem_error& fault) {
+    throw Failure(fmt::format("cannot make {}: {}", folder_.string(), fault.code().message()));
+  }
   replace_file(folder_ / settings_file,
                fmt::format("{{\"cluster\":{},\"checkpoint_every\":{}}}\n", json_string(settings.name),
                            json_string(settings.checkpoint_every)));

@@ -15,6 +15,7 @@
 #include "runtime/cluster/member/home.hpp"
 #include "runtime/cluster/small_files.hpp"
 #include "runtime/kafka/settings.hpp"
+#include "runtime/state/redeployment.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -43,8 +44,8 @@ std::string default_name(const Plan& plan) {
   return kafka::is_topic_name(name + "-changes") ? name : fmt::format("tidegate-{:016x}", hash_text(name));
 }
 
-ClusterFolder::Settings save_settings(const Plan& plan, const UpOptions& options,
-                                      const ClusterFolder& folder) {
+ClusterFolder::Settings choose_settings(const Plan& plan, const UpOptions& options,
+                                        const ClusterFolder& folder) {
   ClusterFolder::Settings settings =
       folder.settings().value_or(ClusterFolder::Settings{default_name(plan), "1s"});
   if (!options.name.empty() && options.name != settings.name && !residents(folder).empty()) {
@@ -54,7 +55,6 @@ ClusterFolder::Settings save_settings(const Plan& plan, const UpOptions& options
   if (!options.name.empty()) settings.name = options.name;
   if (!options.checkpoint_every.empty()) settings.checkpoint_every = options.checkpoint_every;
   const Names checked(settings.name, plan.kafka);
-  folder.save(settings);
   return settings;
 }
 
@@ -72,6 +72,7 @@ Started start(std::size_t node, const Plan& plan, const UpOptions& options, cons
                                      "--checkpoint-every",
                                      settings.checkpoint_every};
   if (options.tasks) arguments.insert(arguments.end(), {"--tasks", std::to_string(*options.tasks)});
+  if (options.allow_state_loss) arguments.emplace_back(loss_flag);
   const std::size_t log_start = read_file(folder.log_of(node)).size();
   return {node, start_detached(std::move(arguments), folder.log_of(node)), log_start};
 }
@@ -139,7 +140,9 @@ ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
   constexpr std::size_t usual_nodes = 3;
   check_fit_for_cluster(plan);
   const ClusterFolder folder(options.folder);
-  const ClusterFolder::Settings settings = save_settings(plan, options, folder);
+  const std::optional<ClusterFolder::Settings> before = folder.settings();
+  const ClusterFolder::Settings settings = choose_settings(plan, options, folder);
+  folder.save(settings);
   const std::vector<std::size_t> known = folder.nodes();
   const std::size_t count = options.nodes.value_or(known.empty() ? usual_nodes : known.back());
   std::vector<Started> started;
@@ -153,6 +156,8 @@ ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
     std::vector<pid_t> processes(started.size());
     std::ranges::transform(started, processes.begin(), &Started::pid);
     stop_processes(std::move(processes));
+    // A mistyped name must not become the one that the next `up` takes.
+    if (before) folder.save(*before);
     throw;
   }
 }

@@ -17,6 +17,7 @@ struct UpOptions {
   std::optional<std::size_t> tasks;
   std::string name;  ///< With the next, empty for what the folder has had, or the default.
   std::string checkpoint_every;
+  bool allow_state_loss = false;
 };
 
 /// Starts the nodes that do not run, and returns when all are ready. If one fails, it stops those that it has

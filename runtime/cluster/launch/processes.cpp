@@ -13,6 +13,7 @@
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "runtime/cluster/small_files.hpp"
+#include "storage/private_files.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -33,11 +34,11 @@ pid_t start_detached(std::vector<std::string> arguments, const std::filesystem::
   std::vector<char*> words(arguments.size() + 1);
   for (std::size_t index = 0; index < arguments.size(); ++index) words[index] = arguments[index].data();
 
-  constexpr mode_t mode = 0644;
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, mode);
+  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND,
+                                     private_file_mode);
   ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
   // Whoever waits for the end of this command's output must not wait for the node's.
   ::posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);

@@ -42,10 +42,17 @@ Links::~Links() {
   for (const auto& [address, link] : by_address_) link->close();
 }
 
-void Links::check_trust(const Roster& roster) const {
+void Links::check_peers(const Roster& roster) const {
   for (const Announcement& node : roster.all()) {
-    if (node.trust == trust_ || node.link == address_ || node.tasks.empty()) continue;
+    if (node.link == address_) continue;
     const http::Address address = address_in(node.link);
+    if (node.wire_format != wire_format && fails_handshakes(endpoint_, address)) {
+      throw UsageError(fmt::format(
+          "the node {} at {} runs a version with wire format {}, and this one has {}. Stop all nodes of the "
+          "cluster, and then start them with the later version: they go on from where they were.",
+          node.name, node.link, node.wire_format, wire_format));
+    }
+    if (node.trust == trust_ || node.tasks.empty()) continue;
     const bool is_out_of_bounds = trust_.empty() && !http::is_loopback(address.host);
     if (!is_out_of_bounds && !fails_handshakes(endpoint_, address)) continue;
     throw UsageError(fmt::format(

@@ -22,8 +22,9 @@ class Links {
 
   /// As it is announced.
   const std::string& address() const { return address_; }
-  /// Throws a UsageError if a node is there and the two cannot link, since one would not trust the other.
-  void check_trust(const Roster& roster) const;
+  /// Throws a UsageError if a node is there and the two cannot link, since one would not trust the other
+  /// or has another wire format.
+  void check_peers(const Roster& roster) const;
   /// Keeps a link to each other node that has tasks.
   void follow(const Roster& roster);
 

@@ -12,6 +12,7 @@
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "runtime/cluster/small_files.hpp"
+#include "storage/private_files.hpp"
 #include "storage/snapshot_store.hpp"
 
 namespace tidegate::cluster {
@@ -22,6 +23,7 @@ namespace fs = std::filesystem;
 constexpr const char* lock_file = "node.lock";
 constexpr const char* card_file = "node.json";
 constexpr const char* boot_file = "boot";
+constexpr const char* name_file = "cluster";
 constexpr const char* copies_folder = "copies";
 
 std::vector<fs::path> copies_in(const fs::path& directory) {
@@ -57,18 +59,37 @@ std::optional<Home::Card> Home::read_card(const fs::path& directory) {
   return card;
 }
 
+bool Home::exists(const fs::path& directory) {
+  std::error_code absent;
+  return fs::is_directory(directory / copies_folder, absent) && fs::exists(directory / lock_file, absent);
+}
+
+void Home::check(const fs::path& directory) {
+  if (!SnapshotStore::exists(directory)) return;
+  throw UsageError(
+      fmt::format("{} holds the state of a single node, which a cluster cannot take over; give --state a new "
+                  "directory, and the cluster output topics of its own",
+                  directory.string()));
+}
+
+std::string Home::read_cluster_name(const fs::path& directory) {
+  return read_file(directory / name_file);
+}
+
+void Home::write_cluster_name(const std::string& name) const {
+  replace_file(directory_ / name_file, name);
+}
+
 Home::Home(const fs::path& directory) : directory_(fs::absolute(directory).lexically_normal()) {
-  if (SnapshotStore::exists(directory_)) {
-    throw UsageError(fmt::format(
-        "{} holds the state of a single node, which a cluster cannot take over; give --state a new directory",
-        directory.string()));
+  check(directory);
+  try {
+    make_private_directory(directory_, {lock_file, card_file, boot_file, name_file, copies_folder});
+    make_private_directory(directory_ / copies_folder, {});
+  } catch (const fs::filesystem_error& fault) {
+    throw Failure(fmt::format("cannot open the state in {}: {}", directory.string(), fault.code().message()));
   }
-  std::error_code fault;
-  fs::create_directories(directory_ / copies_folder, fault);
-  if (fault)
-    throw Failure(fmt::format("cannot open the state in {}: {}", directory.string(), fault.message()));
-  constexpr mode_t mode = 0644;
-  lock_ = Descriptor(::open((directory_ / lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, mode));
+  lock_ =
+      Descriptor(::open((directory_ / lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
   struct flock lock {
     .l_type = F_WRLCK
   };

@@ -21,6 +21,12 @@ class Home {
     std::string address;
   };
 
+  /// Whether a node of a cluster has used the directory.
+  static bool exists(const std::filesystem::path& directory);
+  /// Throws a UsageError if it holds the state of a single node.
+  static void check(const std::filesystem::path& directory);
+  /// The cluster that was last joined from it; empty if that is unknown.
+  static std::string read_cluster_name(const std::filesystem::path& directory);
   /// The process that has the directory now; 0 for none. Never call it in that process.
   static std::uint64_t resident(const std::filesystem::path& directory);
   static std::optional<Card> read_card(const std::filesystem::path& directory);
@@ -31,6 +37,7 @@ class Home {
   Home& operator=(const Home&) = delete;
   ~Home();
 
+  void write_cluster_name(const std::string& name) const;
   void write_card(const std::string& address) const;
   const std::filesystem::path& directory() const { return directory_; }
   std::filesystem::path copy_of(const std::string& cluster_id, std::size_t task) const;

@@ -70,4 +70,17 @@ void join(const Plan& plan, const JoinOptions& options,
   log_info("leaving the cluster `{}`", options.cluster);
 }
 
+void check_join(const Plan& plan, const std::string& state, const std::string& cluster,
+                bool allow_state_loss) {
+  check_fit_for_cluster(plan);
+  if (!state.empty()) Home::check(state);
+  const std::string name = cluster.empty() && !state.empty() ? Home::read_cluster_name(state) : cluster;
+  if (name.empty()) {
+    throw Failure(fmt::format(
+        "{} is the folder of a cluster's node, and does not say which cluster: pass --cluster NAME", state));
+  }
+  const Directory checked(plan, Names(name, plan.kafka),
+                          {.allow_state_loss = allow_state_loss, .only_checks = true}, is_stop_requested);
+}
+
 }  // namespace tidegate::cluster

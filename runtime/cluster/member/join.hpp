@@ -21,4 +21,9 @@ struct JoinOptions {
 void join(const Plan& plan, const JoinOptions& options,
           const std::function<std::unique_ptr<http::Server>()>& listen);
 
+/// Throws what `join` would refuse this pipeline with, and changes nothing. `state` may be empty, and so may
+/// `cluster`, for the one that was last joined from `state`.
+void check_join(const Plan& plan, const std::string& state, const std::string& cluster,
+                bool allow_state_loss = false);
+
 }  // namespace tidegate::cluster

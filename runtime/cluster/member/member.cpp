@@ -15,7 +15,7 @@ using kafka::Steady;
 Member::Member(const Plan& plan, const JoinOptions& options, Home& home, const std::string& address)
     : home_(home),
       names_(options.cluster, plan.kafka),
-      directory_(plan, names_, options.tasks, is_stop_requested),
+      directory_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
       readers_(plan.kafka, names_),
       roster_(directory_.roster()) {
   const Definition& definition = directory_.definition();
@@ -35,9 +35,11 @@ Member::Member(const Plan& plan, const JoinOptions& options, Home& home, const s
     const std::string& link = links_->address();
     self_ = {random_id(), options.name.empty() ? link : options.name, static_cast<std::uint64_t>(::getpid()),
              link,        address.empty() ? link : address,           options.links.tls.trust()};
+    self_.wire_format = wire_format;
   }
-  links_->check_trust(roster_);
+  links_->check_peers(roster_);
   links_->follow(roster_);
+  home_.write_cluster_name(names_.cluster);
   home_.write_card(self_.address);
   log_info("joining the cluster `{}` as {}, with links at {}", names_.cluster, self_.name, self_.link);
   membership_ = std::make_unique<Membership>(plan.kafka, names_, self_.name);
@@ -186,7 +188,12 @@ Reply Member::answer(const Question& question, Duration patience) {
     if (task >= runners_.size()) throw Failure("a question names a task that the cluster does not have");
     inspectors.push_back(&runners_[task].inspector());
   }
-  return {own_status(), ask_each(inspectors, question.inquiry, patience)};
+  std::vector<Findings> findings = ask_each(inspectors, question.inquiry, patience);
+  for (std::size_t index = 0; index < findings.size(); ++index) {
+    if (shows_counters(question.inquiry) && findings[index].fault == Findings::Fault::none)
+      runners_[question.tasks[index]].fill_counters(findings[index]);
+  }
+  return {own_status(), std::move(findings)};
 }
 
 }  // namespace tidegate::cluster

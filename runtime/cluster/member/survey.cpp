@@ -9,6 +9,7 @@
 #include "messages/inquiries.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/http/metrics.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -130,6 +131,23 @@ std::vector<Reply> Survey::ask_nodes(const std::vector<Announcement>& nodes,
   return replies;
 }
 
+void Survey::remember_counters(const Announcement& node, const Reply& reply) {
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t index = 0; index < std::min(node.tasks.size(), reply.findings.size()); ++index) {
+    // Replies can overtake each other, and a node that was frozen answers for tasks that have moved on.
+    if (reply.findings[index].fault == Findings::Fault::none)
+      counters_[node.tasks[index]].raise_to(Counters::of(reply.findings[index]));
+  }
+}
+
+void Survey::fill_totals(std::size_t tasks, Findings& all) {
+  const std::scoped_lock lock(mutex_);
+  Counters totals;
+  for (const auto& [task, counters] : counters_) totals.add(counters);
+  totals.fill(all);
+  if (counters_.size() < tasks) all.notes.emplace_back(http::incomplete_counters);
+}
+
 Findings Survey::ask(const Inquiry& inquiry, Duration patience) {
   if (inquiry.topic == Inquiry::Topic::ready) return readiness(cluster_.own_status());
   Surveyed::Outlook outlook = cluster_.outlook();
@@ -144,11 +162,14 @@ Findings Survey::ask(const Inquiry& inquiry, Duration patience) {
   std::vector<std::uint64_t> unowned(outlook.tasks);
   std::iota(unowned.begin(), unowned.end(), 0);
   for (std::size_t index = 0; index < replies.size(); ++index) {
+    if (inquiry.topic == Inquiry::Topic::status) remember_counters(outlook.nodes[index], replies[index]);
     add_parts(outlook.nodes[index], replies[index], parts);
     for (const std::uint64_t task : outlook.nodes[index].tasks) std::erase(unowned, task);
   }
   if (!unowned.empty()) parts.push_back(unavailable("no node has these tasks now: " + list_tasks(unowned)));
   Findings all = merge(inquiry, std::move(parts));
+  if (inquiry.topic == Inquiry::Topic::status && all.fault == Findings::Fault::none)
+    fill_totals(outlook.tasks, all);
   if (inquiry.topic == Inquiry::Topic::why) name_nodes(all.held, replies);
   all.nodes.reserve(replies.size());
   for (const Reply& reply : replies) all.nodes.push_back(facts_of(reply.status));

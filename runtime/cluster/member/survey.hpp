@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "runtime/cluster/agreement/roster.hpp"
 #include "runtime/cluster/member/status.hpp"
+#include "runtime/cluster/task/counters.hpp"
 #include "runtime/inspect/live_inspector.hpp"
 
 // How one node comes to show the whole cluster.
@@ -38,6 +41,10 @@ class Surveyed {
   virtual std::optional<Reply> ask(const Announcement& node, const Question& question, Duration patience) = 0;
 };
 
+inline bool shows_counters(const Inquiry& inquiry) {
+  return inquiry.topic == Inquiry::Topic::status || inquiry.topic == Inquiry::Topic::top;
+}
+
 /// Asks them all at once. One that takes longer than `patience` is `unavailable`.
 std::vector<Findings> ask_each(const std::vector<LiveInspector*>& inspectors, const Inquiry& inquiry,
                                Duration patience);
@@ -56,8 +63,13 @@ class Survey final : public Inspector {
   /// For each node. Without an inquiry, their tasks are left alone.
   std::vector<Reply> ask_nodes(const std::vector<Announcement>& nodes, const std::optional<Inquiry>& inquiry,
                                Duration patience);
+  void remember_counters(const Announcement& node, const Reply& reply);
+  /// Counts each task as it last answered, so that no total falls while one is silent.
+  void fill_totals(std::size_t tasks, Findings& all);
 
   Surveyed& cluster_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, Counters> counters_;  ///< By task.
 };
 
 }  // namespace tidegate::cluster

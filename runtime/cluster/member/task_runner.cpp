@@ -83,7 +83,7 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
   environment.is_owner = [&] { return membership.surely_has(number_); };
   std::optional<KafkaLog> log;
   try {
-    log.emplace(shared.log, number_, environment.stop_requested);
+    log.emplace(shared.log, number_, environment.stop_requested, transaction_timeout_);
     const auto fenced = Steady::now();
     NodeOptions options = node_options(shared, number_, copy_);
     options.inspector = &inspector_;
@@ -97,11 +97,17 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
     const std::unique_ptr<TaskRunner, decltype(hide)> shown(this);
     drive(task, shared, *log, waker);
     return {};
-  } catch (const kafka::Setback& setback) {
-    return setback.what();
   } catch (const Failure& fault) {
+    const bool is_setback = dynamic_cast<const kafka::Setback*>(&fault) != nullptr;
+    // The brokers may allow no timeout as long as this task asked for.
+    if (!log && !is_setback && std::exchange(transaction_timeout_, std::nullopt)) return fault.what();
+    if (log && log->was_set_back() && log->longer_timeout()) {
+      transaction_timeout_ = log->longer_timeout();
+      return fmt::format("{}; its transactions get {} ms from now on", fault.what(),
+                         transaction_timeout_->count());
+    }
     // Whatever an owner meets after its time may come from the next owner's work.
-    if ((log && log->was_set_back()) || !membership.surely_has(number_)) return fault.what();
+    if (is_setback || (log && log->was_set_back()) || !membership.surely_has(number_)) return fault.what();
     throw;
   }
 }
@@ -125,7 +131,7 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
     }
     wait_for_work(task.node(), waker,
                   std::min({glance.left(), checkpoint.left(), task.next_step() - clock.now()}),
-                  log.descriptor());
+                  task.node().stores().is_full() ? -1 : log.descriptor());
   }
 }
 
@@ -141,6 +147,12 @@ void TaskRunner::show(Task* task) {
 void TaskRunner::receive(std::string message) {
   const std::scoped_lock lock(mutex_);
   if (task_ != nullptr) task_->receive(std::move(message));
+}
+
+void TaskRunner::fill_counters(Findings& found) const {
+  const std::scoped_lock lock(mutex_);
+  if (task_ != nullptr) return task_->counters().fill(found);
+  found = Findings::failed(Findings::Fault::unavailable, "it is starting or stopping");
 }
 
 void TaskRunner::report(NodeStatus& status, bool is_owned) const {

@@ -37,6 +37,8 @@ class TaskRunner {
   /// Dropped unless the task runs.
   void receive(std::string message);
   LiveInspector& inspector() { return inspector_; }
+  /// Puts the task's committed counters into its findings, which are `unavailable` if it no longer runs.
+  void fill_counters(Findings& found) const;
   /// Adds its counts and, if the node has it, the task itself.
   void report(NodeStatus& status, bool is_owned) const;
 
@@ -55,7 +57,8 @@ class TaskRunner {
   Task* task_ = nullptr;
   Task::Load load_;
   kafka::Steady::time_point shown_at_;
-  Work earlier_;  ///< Of its runs that have ended.
+  Work earlier_;                                                  ///< Of its runs that have ended.
+  std::optional<std::chrono::milliseconds> transaction_timeout_;  ///< Where the pipeline's was too short.
   std::jthread thread_;
 };
 

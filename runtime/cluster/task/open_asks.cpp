@@ -63,11 +63,16 @@ std::vector<Crossing> OpenAsks::repeat() const {
   return again;
 }
 
-ArrivalTime OpenAsks::give_up(ArrivalTime since, ArrivalTime now, std::vector<Crossing>& replies) {
+ArrivalTime OpenAsks::give_up(ArrivalTime since, ArrivalTime backlog_end, ArrivalTime now,
+                              std::vector<Crossing>& replies) {
+  const auto is_in_backlog = [&](std::uint32_t need, ArrivalTime read_at) {
+    return topology_.needs[need].waits_out_backlog && read_at <= backlog_end;
+  };
   ArrivalTime next = ArrivalTime::max();
   std::erase_if(asks_, [&](const auto& entry) {
     const Asked& asked = entry.second;
     const AskBatch& batch = asked.batch;
+    if (is_in_backlog(batch.need, batch.read_at)) return false;
     const Need& need = topology_.needs[batch.need];
     // Until the shard fell silent, it was working off a backlog.
     const ArrivalTime start = need.waits_out_backlog ? std::max(batch.read_at, since) : batch.read_at;
@@ -83,10 +88,13 @@ ArrivalTime OpenAsks::give_up(ArrivalTime since, ArrivalTime now, std::vector<Cr
     replies.push_back({.message = std::move(answers)});
     return true;
   });
-  if (std::exchange(overdue_since_last_look_, 0) == 0) return next;
+  const bool has_backlog_changed = std::exchange(last_backlog_end_, backlog_end) != backlog_end;
+  if (std::exchange(overdue_since_last_look_, 0) == 0 && !has_backlog_changed) return next;
   std::erase_if(watches_, [&](const auto& entry) {
-    if (entry.second.overdue) replies.push_back({.message = Wakening{unavailable(entry.first)}});
-    return entry.second.overdue;
+    const auto& [id, watched] = entry;
+    if (!watched.overdue || is_in_backlog(id.need, watched.watch.read_at)) return false;
+    replies.push_back({.message = Wakening{unavailable(id)}});
+    return true;
   });
   return next;
 }

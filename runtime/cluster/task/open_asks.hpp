@@ -30,8 +30,10 @@ class OpenAsks {
   std::vector<Crossing> repeat() const;
 
   /// For a shard that has been silent since `since`: answers `unavailable` where the deadline has come.
-  /// Returns the next deadline.
-  ArrivalTime give_up(ArrivalTime since, ArrivalTime now, std::vector<Crossing>& replies);
+  /// Triggers that were read up to `backlog_end` have no deadline, if they wait out backlogs. Returns the
+  /// next deadline.
+  ArrivalTime give_up(ArrivalTime since, ArrivalTime backlog_end, ArrivalTime now,
+                      std::vector<Crossing>& replies);
 
  private:
   struct Asked {
@@ -51,6 +53,7 @@ class OpenAsks {
   std::map<std::pair<std::uint32_t, std::uint64_t>, Asked> asks_;  ///< By need and first ticket.
   std::map<NeedId, Watched> watches_;
   std::size_t overdue_since_last_look_ = 0;
+  ArrivalTime last_backlog_end_;
 };
 
 }  // namespace tidegate::cluster

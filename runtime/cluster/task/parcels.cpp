@@ -1,5 +1,9 @@
 #include "runtime/cluster/task/parcels.hpp"
 
+#include <fmt/core.h>
+
+#include "messages/failure.hpp"
+#include "storage/row_check.hpp"
 #include "storage/row_codec.hpp"
 
 namespace tidegate::cluster {
@@ -10,12 +14,40 @@ constexpr std::uint64_t shard_rows = 0;
 constexpr std::uint64_t table_rows = 1;
 constexpr std::uint64_t value_changes = 2;
 constexpr std::size_t kinds = 3;
+/// Added to a kind whose progress is followed by its log's extent. Wire format 1 had none.
+constexpr std::uint64_t with_extent = kinds;
+
+/// Whether this task runs the actor that such a bundle is for.
+bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
+  if (kind == shard_rows) return true;
+  return topology.runs_shard(home_of(feature, topology.options.shards)) &&
+         (kind == table_rows ? topology.features[feature].has_table_stage
+                             : topology.plan.features[feature].publish.has_value());
+}
+
+/// Histories trust the rows that they are given, and anyone who can write to the inbox may have made these.
+void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBatch& batch) {
+  auto left = in.count();
+  if (left == 0) return;
+  for (RowCheck check(plan.sources[feature.source], feature); left > 0; --left) {
+    const RowView row = unpack_row(in);
+    // Only a snapshot holds the other kinds.
+    if (row.stamp.op > Op::truncate)
+      throw Failure(fmt::format("a row of `{}` is of an unknown kind", feature.name));
+    check.check_row(row);
+    batch.add(row);
+  }
+}
 
 Crossing read_bundle(const Wire& wire, Unpacker& in, ArrivalTime started) {
   Crossing crossing{.task = wire.topology().options.task.value_or(0),
                     .feature = Wire::unpack_index(in, wire.topology().features.size())};
-  const std::size_t kind = Wire::unpack_index(in, kinds);
+  const std::size_t code = Wire::unpack_index(in, kinds + with_extent);
+  const std::size_t kind = code % kinds;
+  if (!has_receiver(wire.topology(), crossing.feature, kind))
+    throw Failure("it is for a stage that this task does not run");
   const auto progress = std::make_shared<Progress>(wire.unpack_progress(in));
+  if (code >= with_extent) progress->extent = LogExtent::unpack(in);
   if (progress->reader.read_through < started) progress->reader.read_through = ArrivalTime::min();
   if (kind == value_changes) {
     auto& batch = crossing.message.emplace<ChangeBatch>();
@@ -26,7 +58,8 @@ Crossing read_bundle(const Wire& wire, Unpacker& in, ArrivalTime started) {
   RowBatch& batch =
       kind == table_rows ? crossing.message.emplace<TableRows>() : crossing.message.emplace<RowBatch>();
   batch.progress = progress;
-  for (auto left = in.count(); left > 0; --left) batch.add(unpack_row(in));
+  const Plan& plan = wire.topology().plan;
+  read_rows(plan, plan.features[crossing.feature], in, batch);
   return crossing;
 }
 
@@ -53,6 +86,7 @@ ParcelPacker::Bundle& ParcelPacker::bundle_for(const Crossing& crossing, std::ui
   bundle.progress.position = progress.position;
   bundle.progress.watermarks.advance(progress.watermarks);
   bundle.progress.reader = progress.reader;
+  bundle.progress.extent.advance(progress.extent);
   return bundle;
 }
 
@@ -99,7 +133,8 @@ std::vector<std::vector<Bytes>> ParcelPacker::finish(const Bulletin& bulletin) {
     const auto [task, feature, kind, partition] = place;
     Bytes& parcel = parcels[task].front();
     Packer tail(parcel);
-    wire_.pack(tail.count(feature).count(kind), bundle.progress);
+    wire_.pack(tail.count(feature).count(kind + with_extent), bundle.progress);
+    bundle.progress.extent.pack(tail);
     tail.count(bundle.count);
     parcel.append(bundle.items.view());
   }

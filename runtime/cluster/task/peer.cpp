@@ -46,20 +46,33 @@ bool Peer::admit(Crossing& crossing) {
   return true;
 }
 
-void Peer::receive(const Packet& packet, std::vector<Crossing>& arrived) {
+void Peer::receive(const Packet& packet, ArrivalTime now, std::vector<Crossing>& arrived) {
   const Channel::News news = channel_.receive(packet);
-  if (news.new_session) start_session(arrived);
+  if (news.new_session) {
+    first_session_at_ = std::min(first_session_at_, now);
+    start_session(arrived);
+  }
   for (Unpacker in(news.payload); !in.done();) {
     Crossing crossing = wire_.unpack_crossing(in, packet.task);
     if (admit(crossing)) arrived.push_back(std::move(crossing));
   }
 }
 
-void Peer::give_up(ArrivalTime now, std::vector<Crossing>& arrived) {
+void Peer::note_parcel(ArrivalTime now) {
+  // A task runs before its node has been announced and linked with, and a handshake may have to time out.
+  constexpr Duration time_to_link = std::chrono::seconds{10};
+  const bool is_silent = channel_.silent_since() != ArrivalTime::max();
+  runs_in_silence_since_ = is_silent ? std::min(runs_in_silence_since_, now) : ArrivalTime::max();
+  is_link_cut_ = runs_in_silence_since_ + time_to_link <= now;
+}
+
+void Peer::give_up(ArrivalTime now, ArrivalTime start_up_end, std::vector<Crossing>& arrived) {
   next_deadline_ = ArrivalTime::max();
   if (!is_missed()) return;
   const std::size_t first = arrived.size();
-  next_deadline_ = asks_.give_up(channel_.silent_since(), now, arrived);
+  const ArrivalTime backlog_end =
+      is_link_cut_ ? ArrivalTime::min() : std::max(start_up_end, first_session_at_);
+  next_deadline_ = asks_.give_up(channel_.silent_since(), backlog_end, now, arrived);
   for (std::size_t index = first; index < arrived.size(); ++index) arrived[index].task = own_task_;
 }
 

@@ -19,9 +19,14 @@ class Peer {
   /// Takes a message from this task's actors.
   void send(Crossing crossing);
   /// Adds to `arrived` what the packet brings for them.
-  void receive(const Packet& packet, std::vector<Crossing>& arrived);
-  /// Adds to `arrived` the answers that stand in for those of a silent peer.
-  void give_up(ArrivalTime now, std::vector<Crossing>& arrived);
+  void receive(const Packet& packet, ArrivalTime now, std::vector<Crossing>& arrived);
+  /// Call for each of the peer's parcels. They show that it runs, whatever becomes of the link.
+  void note_parcel(ArrivalTime now);
+  /// Adds to `arrived` the answers that stand in for those of a silent peer. While a cluster starts, tasks
+  /// are silent because they are being dealt out and restored, which is a part of the backlog. So triggers
+  /// that were read up to `start_up_end`, or before the peer first answered, wait on unless only the link is
+  /// at fault.
+  void give_up(ArrivalTime now, ArrivalTime start_up_end, std::vector<Crossing>& arrived);
 
   /// The packets to post.
   std::vector<std::string> flush(ArrivalTime now);
@@ -42,6 +47,9 @@ class Peer {
   Guest guest_;
   Bytes payload_;
   ArrivalTime next_deadline_ = ArrivalTime::max();
+  ArrivalTime first_session_at_ = ArrivalTime::max();
+  ArrivalTime runs_in_silence_since_ = ArrivalTime::max();
+  bool is_link_cut_ = false;
 };
 
 }  // namespace tidegate::cluster

@@ -15,6 +15,13 @@ constexpr const char* inbox_stream = "inbox";
 /// Only in the copy: how far it has followed the log.
 constexpr const char* copy_stream = "copy";
 
+/// A base's last part removes a stream of this name, which never exists, to say how many parts there were.
+constexpr std::string_view parts_prefix = "parts/";
+
+[[noreturn]] void refuse_lost_beginning() {
+  throw Failure("the log of a task's changes has lost its beginning; its topic must keep records for ever");
+}
+
 void unpack_writes(Unpacker& in, Snapshot& writes) {
   while (!in.done()) {
     StreamWrite& write = writes.emplace_back(StreamWrite{std::string(in.text()), in.flag(), {}});
@@ -43,15 +50,16 @@ void Replica::catch_up() {
     for (const auto& [name, size] : copy_.streams()) writes.push_back({name, true});
     next_ = base_;
   }
-  std::size_t gathered = 0;
+  std::size_t gathered = 0, entries = 0;
   log_.read_changes(next_, [&](const TaskLog::Entry& entry) {
     Unpacker in(entry.bytes);
     const std::uint64_t kind = in.count();
-    if (kind == checkpoint && needs_base) {
-      throw Failure(
-          "the log of a task's changes has lost its beginning; its topic must keep records for ever");
-    }
+    if (kind == checkpoint && needs_base) refuse_lost_beginning();
     if (kind == checkpoint || needs_base) unpack_writes(in, writes);
+    ++entries;
+    if (kind == base_end && needs_base && !writes.empty() && writes.back().stream.starts_with(parts_prefix) &&
+        writes.back().stream.substr(parts_prefix.size()) != std::to_string(entries))
+      refuse_lost_beginning();
     needs_base = needs_base && kind != base_end;
     bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + entry.bytes.size() : 0;
     next_ = entry.next;
@@ -107,11 +115,12 @@ void Replica::write_base_if_due() {
 
   const std::int64_t start = next_;
   Snapshot part;
-  std::size_t gathered = 0;
+  std::size_t gathered = 0, parts = 1;
   const auto send = [&](std::uint64_t kind) {
     TaskLog::Transaction transaction;
     write(transaction, kind, std::exchange(part, {}));
     gathered = 0;
+    ++parts;
   };
   for (const auto& stream : streams) {
     const std::string& name = stream.first;
@@ -123,6 +132,7 @@ void Replica::write_base_if_due() {
       if (gathered >= sizes_.batch) send(base_part);
     });
   }
+  part.push_back({std::string(parts_prefix) + std::to_string(parts), true});
   send(base_end);
   update_copy(part);
   base_ = start;

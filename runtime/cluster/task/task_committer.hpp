@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <vector>
 
+#include "runtime/cluster/task/counters.hpp"
 #include "runtime/cluster/task/parcels.hpp"
 #include "runtime/cluster/task/replica.hpp"
 #include "runtime/state/committer.hpp"
@@ -17,11 +19,15 @@ class TaskCommitter final : public Committer {
   struct Cut {
     std::vector<std::vector<Bytes>> parcels;
     std::int64_t inbox_offset = 0;
+    Counters counters;  ///< Since the task started here.
   };
 
-  /// The references must outlive it.
-  TaskCommitter(const Plan& plan, Replica& replica, const ParcelPacker& parcels,
-                std::function<Cut()> take_cut);
+  /// The references must outlive it. `saved` are the counters in the task's state.
+  TaskCommitter(const Plan& plan, const Clock& clock, Replica& replica, const ParcelPacker& parcels,
+                Counters saved, std::function<Cut()> take_cut);
+
+  /// As of the last commit. Any thread may ask.
+  Counters counters() const;
 
   bool is_used() const override { return true; }
   LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
@@ -32,6 +38,7 @@ class TaskCommitter final : public Committer {
  private:
   class Writer;
 
+  const Clock& clock_;
   Replica& replica_;
   const ParcelPacker& parcels_;
   std::function<Cut()> take_cut_;
@@ -40,6 +47,10 @@ class TaskCommitter final : public Committer {
   std::size_t open_bytes_ = 0;
   TaskLog::Transaction cut_;
   std::int64_t inbox_offset_ = 0;
+  Counters earlier_;  ///< Of the task's earlier runs, and of this run's commits themselves.
+  Counters cut_counters_;
+  mutable std::mutex mutex_;
+  Counters committed_;
 };
 
 }  // namespace tidegate::cluster

@@ -9,6 +9,8 @@ namespace {
 /// The numbers are part of the wire format.
 enum class Kind : std::uint8_t { asks, watches, overdue, answers, wakening, count };
 
+constexpr std::size_t most_partitions = std::size_t{1} << 20U;
+
 }  // namespace
 
 struct Wire::Writer {
@@ -30,6 +32,7 @@ struct Wire::Writer {
     out.position(batch.position).count(batch.asks.size());
     for (const Ask& ask : batch.asks) {
       out.count(ask.ticket).time(ask.time).text(batch.bytes[ask.key]).text(batch.bytes[ask.match]);
+      out.position(ask.own_position);
     }
   }
   void operator()(const std::vector<Watch>& watches) const {
@@ -37,6 +40,7 @@ struct Wire::Writer {
     for (const Watch& watch : watches) {
       write(watch.id);
       out.time(watch.time).time(watch.read_at + to_date).text(watch.key()).text(watch.match());
+      out.count(watch.partition).position(watch.own_position);
     }
   }
   void operator()(const Overdue& overdue) const {
@@ -70,7 +74,6 @@ void Wire::pack(Packer& out, const Progress& progress) const {
 }
 
 Progress Wire::unpack_progress(Unpacker& in) const {
-  constexpr std::size_t most_partitions = std::size_t{1} << 20U;
   Progress progress{.partition = unpack_index(in, most_partitions), .position = in.position()};
   progress.watermarks = Watermarks::unpack(in);
   progress.reader = {in.arrival_time() - date_offset(), in.flag(), in.flag(), in.flag()};
@@ -117,6 +120,7 @@ AskBatch Wire::unpack_asks(Unpacker& in, std::size_t sender) const {
   for (auto left = in.count(); left > 0; --left) {
     Ask ask{.ticket = in.count(), .time = in.event_time(), .key = batch.bytes.append(in.text())};
     ask.match = batch.bytes.append(in.text());
+    ask.own_position = in.position();
     ask.hash = hash_text(batch.bytes[ask.key]);
     batch.asks.push_back(ask);
   }
@@ -131,6 +135,8 @@ std::vector<Watch> Wire::unpack_watches(Unpacker& in, std::size_t sender) const 
     watch.name = in.text();
     watch.hash = hash_text(watch.name);
     watch.name += in.text();
+    watch.partition = static_cast<std::uint32_t>(unpack_index(in, most_partitions));
+    watch.own_position = in.position();
     watches.push_back(std::move(watch));
   }
   return watches;
