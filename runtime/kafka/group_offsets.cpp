@@ -54,7 +54,6 @@ class GroupOffsets::Worker {
     constexpr std::chrono::minutes renewal{10};
     PartitionOffsets sent;
     Steady::time_point sent_at;
-    std::string last_fault;
     for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
       changed_.wait(lock, [&] { return is_closed_ || is_due_; });
       if (is_closed_) return;
@@ -69,18 +68,19 @@ class GroupOffsets::Worker {
       is_busy_ = false;
       if (fault.empty()) {
         resumed_from_.clear();
+        is_denied_ = false;
       } else {
         sent.clear();
       }
-      if (std::exchange(last_fault, fault) == fault || fault.empty() || is_closed_) continue;
-      warn(fmt::format("cannot commit offsets to the group `{}`, so its lag is out of date: {}", group_,
-                       fault));
+      // A denial also shows as a timeout.
+      if (!is_closed_ && (fault.empty() || !is_denied_)) report(fault);
     }
   }
 
   void want(PartitionOffsets offsets) {
     const std::scoped_lock lock(mutex_);
     if (!std::exchange(has_started_, true)) resumed_from_ = offsets;
+    take_events();
     wanted_ = std::move(offsets);
     is_due_ = true;
     changed_.notify_all();
@@ -89,26 +89,42 @@ class GroupOffsets::Worker {
   void await_idle() {
     const StopRequested stop_requested = is_stop_requested;
     Patience patience(stop_requested, client_.timeout());
-    for (std::unique_lock lock(mutex_); (is_due_ || is_busy_) && !patience.is_over();)
+    std::unique_lock lock(mutex_);
+    for (; (is_due_ || is_busy_) && !is_denied_ && !patience.is_over(); take_events())
       changed_.wait_for(lock, std::chrono::milliseconds{100});
   }
 
   /// Returns whether `run` ends at once.
   bool close() {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     is_closed_ = true;
     changed_.notify_all();
+    // Brokers that answer at all do so by then.
+    changed_.wait_for(lock, std::chrono::milliseconds{500}, [&] { return !is_busy_; });
     // The log may be gone before the client is.
     if (is_busy_) rd_kafka_set_log_level(client_.get(), 0);
     return !is_busy_;
   }
 
  private:
+  /// Warns of a fault unless it is the last one again. The mutex must be held, as for the next function.
+  void report(const std::string& fault) {
+    if (std::exchange(last_fault_, fault) == fault || fault.empty()) return;
+    warn(
+        fmt::format("cannot commit offsets to the group `{}`, so its lag is out of date: {}", group_, fault));
+  }
+
+  /// Events that nobody takes would pile up. Only they tell that the right to the group is missing.
+  void take_events() {
+    while (const Message event{rd_kafka_consumer_poll(client_.get(), 0)}) {
+      if (event->err != RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) continue;
+      is_denied_ = true;
+      report(rd_kafka_err2str(event->err));
+    }
+  }
+
   /// Returns why it could not; empty if it could.
   std::string send(const PartitionOffsets& offsets) {
-    // Events that nobody takes would pile up.
-    while (Message(rd_kafka_consumer_poll(client_.get(), 0))) {
-    }
     if (std::string fault = may_be_shared_ ? look_for_consumers(offsets) : ""; !fault.empty()) return fault;
     const Code code = rd_kafka_commit(client_.get(), list_of(offsets).get(), 0);
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? "" : rd_kafka_err2str(code);
@@ -145,7 +161,9 @@ class GroupOffsets::Worker {
   std::condition_variable changed_;
   PartitionOffsets wanted_;
   PartitionOffsets resumed_from_;  ///< Only `run` uses it once it is set, until a commit has succeeded.
+  std::string last_fault_;
   bool has_started_ = false;
+  bool is_denied_ = false;
   bool is_due_ = false;
   bool is_busy_ = false;
   bool is_closed_ = false;

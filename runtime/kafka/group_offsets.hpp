@@ -13,7 +13,7 @@ class GroupOffsets {
   GroupOffsets(const KafkaPlan& plan, std::string group);
   GroupOffsets(const GroupOffsets&) = delete;
   GroupOffsets& operator=(const GroupOffsets&) = delete;
-  /// Does not wait for a commit that is under way.
+  /// Waits only a moment for a commit that is under way.
   ~GroupOffsets();
 
   /// Does not wait. Cursors that are not Kafka's are passed over.

@@ -135,6 +135,8 @@ Marker Transactions::commit_part(const std::vector<Lines>& lines, const Marker& 
                                  std::function<void()>& before_split) {
   constexpr std::size_t least_bytes = 4096;
   constexpr std::size_t shrinkage = 8;
+  // A quota lets a burst through, so one quick part proves nothing.
+  constexpr std::size_t quick_parts_to_grow = 4;
   std::size_t total = 0;
   for (const Lines& some : lines) total += some.bytes.size();
   const std::size_t left = previous.is_of_checkpoint(next) ? previous.left : total;
@@ -160,7 +162,8 @@ Marker Transactions::commit_part(const std::vector<Lines>& lines, const Marker& 
       if (marker.left > 0 && before_split) std::exchange(before_split, nullptr)();
       began = Steady::now();
       attempt(part.lines, marker, patience);
-      if (marker.left > 0 && Steady::now() < began + timeout_ / shrinkage) most_bytes_ *= 2;
+      quick_parts_ = marker.left > 0 && Steady::now() < began + timeout_ / shrinkage ? quick_parts_ + 1 : 0;
+      if (quick_parts_ > 0 && quick_parts_ % quick_parts_to_grow == 0) most_bytes_ *= 2;
       return marker;
     } catch (const Setback& setback) {
       // The brokers also fence a producer whose transaction has timed out. Only that one may come back.

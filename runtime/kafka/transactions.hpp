@@ -55,6 +55,7 @@ class Transactions {
   std::chrono::milliseconds timeout_{};
   /// What the brokers can be expected to take within the timeout.
   std::size_t most_bytes_ = std::numeric_limits<std::size_t>::max();
+  std::size_t quick_parts_ = 0;  ///< How many in a row took only a fraction of it.
 };
 
 }  // namespace tidegate::kafka

@@ -397,7 +397,10 @@ def test_a_checkpoint_that_a_quota_keeps_from_fitting_a_transaction_is_committed
     decisions = configure({"kafka.client.id": broker.name("slow"), "kafka.transaction.timeout.ms": 3000})
     broker.limit_writes(broker.name("slow"), 200_000)
     names = send_large_orders(broker, 400, 10_000)
-    assert "in parts of" in gate.replay("--write-live", "--state", "state", "--checkpoint-every", "1h").stderr
+    flags = ("--write-live", "--state", "state", "--checkpoint-every", "1h")
+    process = gate.spawn("replay", "pipeline.toml", *flags)
+    process.until(lambda: len(decisions.records()) > len(names) / 2, "half of the decisions", pause=0.1)
+    assert "in parts of" in process.finish().stderr
     assert all_ids(decisions) == names
 
 
