@@ -2,6 +2,8 @@
 #include "actors/shells/shell.hpp"
 #include "actors/source/row_tap.hpp"
 #include "actors/source/source_partition.hpp"
+#include "messages/counted.hpp"
+#include "messages/log.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,9 +44,23 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
     for (auto& [shard, batch] : routed.triggers) tell(wiring().routers[shard], std::move(batch));
     emit(output::late, routed.late);
     emit(output::rejects, routed.rejects);
+    if (routed.left_out > 0) report_left_out(receipt, routed);
+  }
+
+  /// They do not go to `rejects`, which may have had them before. Each power of ten is worth a line.
+  void report_left_out(const Receipt& receipt, const Routed& routed) {
+    left_out_ += routed.left_out;
+    if (left_out_ < next_report_) return;
+    while (next_report_ <= left_out_) next_report_ *= 10;
+    log_warning("a rebuild of `{}` leaves out {} of partition {} so far, such as position {}: {}",
+                wiring().topology.plan.sources[receipt.source].name, counted(left_out_, "rejected record"),
+                receipt.progress->partition, routed.first_left_out.position.value,
+                routed.first_left_out.reason);
   }
 
   std::unique_ptr<SourcePartition> partition_;
+  std::uint64_t left_out_ = 0;
+  std::uint64_t next_report_ = 1;
 };
 
 }  // namespace

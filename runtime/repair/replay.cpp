@@ -104,7 +104,8 @@ void Replay::open_log(ReadOptions options) {
     // The repeats in this stretch will be found again.
     for (KeptExport& kept : exports.exports) {
       std::erase_if(kept.repeated, [&](const RepeatedRow& row) {
-        return row.partition == stretch.partition && row.position > stretch.after.position;
+        return row.partition == stretch.partition && row.position > stretch.after.position &&
+               row.position >= stretch.first;
       });
     }
   }

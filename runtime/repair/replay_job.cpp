@@ -30,6 +30,16 @@ std::optional<std::int64_t> first_position(const RepairRequest& request, std::si
   return first;
 }
 
+/// Whether a record's rows depend on the records before it in its partition.
+bool depends_on_earlier_records(const RepairScope& scope) {
+  const SourcePlan& source = scope.plan();
+  const auto drops_resent = [&](const TriggerPlan& trigger) {
+    return trigger.source == scope.source && trigger.dedup && source.changelog == Changelog::append;
+  };
+  return source.dedup || source.format == Format::debezium ||
+         std::ranges::any_of(scope.topology.plan.triggers, drops_resent);
+}
+
 }  // namespace
 
 Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
@@ -70,8 +80,14 @@ Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, co
                                  first.value_or(0),
                                  now[number].position};
     const bool is_verified = job.verified && number < verified.marks.size();
-    if (is_verified) stretch.after = verified.marks[number];
-    resume = {is_verified ? stretch.after.cursor : cursor, !is_verified};
+    const bool skips_start =
+        is_verified && !(depends_on_earlier_records(scope) && host.environment.can_rewind(cursor));
+    if (skips_start) {
+      stretch.after = verified.marks[number];
+    } else if (is_verified) {
+      stretch.first = verified.marks[number].position + 1;
+    }
+    resume = {skips_start ? stretch.after.cursor : cursor, !skips_start};
     if (!is_verified && !by_flag && !host.environment.can_rewind(cursor)) {
       throw RepairRefused(
           fmt::format("the start of partition {} of `{}` can no longer be read. Pass --from 0 to replay what "
@@ -79,10 +95,11 @@ Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, co
                       number, request.source));
     }
     parts.push_back(fmt::format("partition {} {} to {}", number,
-                                is_verified ? fmt::format("after the verified position {}",
-                                                          std::max<std::int64_t>(stretch.after.position, 0))
-                                : by_flag   ? fmt::format("from {}", stretch.first)
-                                            : "from its start",
+                                is_verified
+                                    ? fmt::format("after the verified position {}",
+                                                  std::max<std::int64_t>(verified.marks[number].position, 0))
+                                : by_flag ? fmt::format("from {}", stretch.first)
+                                          : "from its start",
                                 std::max<std::int64_t>(stretch.last, 0)));
     job.stretches.push_back(std::move(stretch));
   }

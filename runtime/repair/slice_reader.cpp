@@ -22,14 +22,18 @@ SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionRead
       date_(date),
       source_(reading_plan(scope.plan(), !stretch_)),
       records_(source_, stretch_ ? stretch_->partition : 0),
+      rules_(source_, 0, records_, false),
       reached_(stretch_ ? stretch_->after : LogMark{}) {
   makers_.reserve(scope.features.size());
   for (const std::size_t feature : scope.features)
     makers_.emplace_back(scope.topology, feature, records_.fields());
   const std::vector<TriggerPlan>& triggers = scope.topology.plan.triggers;
-  for (std::size_t trigger = 0; stretch_ && trigger < triggers.size(); ++trigger) {
-    if (triggers[trigger].source == scope.source)
-      triggers_.emplace_back(scope.topology, trigger, records_.fields());
+  for (std::size_t trigger = 0; trigger < triggers.size(); ++trigger) {
+    if (triggers[trigger].source != scope.source) continue;
+    Trigger& added =
+        triggers_.emplace_back(Trigger{TriggerMaker(scope.topology, trigger, records_.fields())});
+    if (triggers[trigger].dedup && source_.changelog == Changelog::append)
+      added.dedup = std::make_unique<TriggerDedup>(*scope.detached, trigger, 0, PartitionState{});
   }
 }
 
@@ -70,19 +74,17 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Cou
   if (!opened || !records_.read(frame, by_arrival ? reached_.last_arrival : date_, by_arrival, record))
     return records_.fault();
   Stamp& stamp = record.stamp;
+  // The other slices' records go through the rules too, since what those remember is the partition's.
+  const std::optional<std::string_view> passed_over =
+      record.is_watermark ? std::nullopt : apply_rules(frame, record);
+  const bool moves_watermark = record.is_watermark || record.has_slice || !scope_.sliced();
+  if (stretch_ && !passed_over && moves_watermark) leading_ = std::max(leading_, record.watermark);
   if (record.has_slice && record.slice != scope_.slice) return {};
-  if (record.is_watermark) {
-    reached_.watermark = std::max(reached_.watermark, stamp.time);
-    return {};
-  }
-  for (TriggerMaker& trigger : triggers_) {
-    if (record.can_trigger && trigger.matches(records_.fields()) && trigger.lacks_id(records_.fields()))
-      return "it is a trigger without its id";
-  }
+  if (passed_over) return *passed_over;
   // An export is in no order, so none of its rows is late.
   stamp.visible = stretch_ ? std::max(stamp.time, reached_.watermark) : stamp.time;
-  if (record.has_slice || !scope_.sliced())
-    reached_.watermark = std::max(reached_.watermark, stamp.time - source_.out_of_order.value_or(forever));
+  if (moves_watermark) reached_.watermark = std::max(reached_.watermark, record.watermark);
+  if (record.is_watermark) return {};
   // The live view has the log's truncations.
   if (stamp.op == Op::truncate)
     return stretch_ ? "" : "a truncation is of every slice, so an export cannot hold one";
@@ -95,6 +97,32 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Cou
   ++counts.used;
   for (RowMaker& maker : makers_) maker.add(record, records_.fields());
   return {};
+}
+
+std::optional<std::string_view> SliceReader::apply_rules(const Frame& frame, Record& record) {
+  const FieldReader& fields = records_.fields();
+  for (Trigger& trigger : triggers_) {
+    trigger.matches = record.can_trigger && trigger.maker.matches(fields);
+    if (!trigger.matches || !trigger.maker.lacks_id(fields)) continue;
+    if (stretch_) return "it is a trigger without its id";
+    trigger.matches = false;
+  }
+  if (stretch_ || source_.format != Format::debezium) {
+    const LogRules::Verdict verdict = rules_.apply(frame, leading_, record);
+    if (verdict == LogRules::Verdict::reject) return rules_.fault();
+    if (verdict == LogRules::Verdict::drop) return "";
+  } else if (scope_.sliced() && !record.has_slice && record.stamp.op == Op::erase) {
+    return "no slice: an export is in no order, so its deletes must name their slice";
+  }
+  bool is_resent = false;
+  for (Trigger& trigger : triggers_) {
+    if (!trigger.matches || !trigger.dedup) continue;
+    const std::string_view id = trigger.maker.id(fields, record.stamp.partition, frame.position);
+    is_resent |= trigger.dedup->add(id, record.stamp.time, greatest_, true) == DedupMemory::Repeat::same_time;
+  }
+  if (stretch_) greatest_ = std::max(greatest_, record.stamp.time);
+  if (is_resent) return "";
+  return std::nullopt;
 }
 
 }  // namespace tidegate

@@ -3,8 +3,10 @@
 #include <functional>
 #include <memory>
 
+#include "actors/source/log_rules.hpp"
 #include "actors/source/row_maker.hpp"
 #include "actors/source/row_tap.hpp"
+#include "actors/source/trigger_dedup.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "runtime/connectors/partition_reader.hpp"
 #include "runtime/repair/scope.hpp"
@@ -19,7 +21,7 @@ class SliceReader {
   struct Stretch {
     std::size_t partition = 0;
     LogMark after;           ///< Where the reader starts.
-    std::int64_t first = 0;  ///< Records before this position only move the watermark.
+    std::int64_t first = 0;  ///< Records before this position only move the watermark, and are remembered.
     std::int64_t last = 0;
   };
   struct Counts {
@@ -45,6 +47,14 @@ class SliceReader {
   std::vector<ExportRecord> take_exported() { return std::move(exported_); }
 
  private:
+  struct Trigger {
+    TriggerMaker maker;
+    std::unique_ptr<TriggerDedup> dedup;  ///< Null unless it keeps resent records out of the features.
+    bool matches = false;                 ///< The record in hand.
+  };
+
+  /// Nothing if the record makes rows. Otherwise why it is rejected, or an empty text if it is a repeat.
+  std::optional<std::string_view> apply_rules(const Frame& frame, Record& record);
   /// Returns why the record is rejected, or nothing.
   std::string_view accept(const Frame& frame, const Bytes& bytes, Counts& counts);
 
@@ -54,9 +64,13 @@ class SliceReader {
   ArrivalTime date_;
   SourcePlan source_;
   RecordReader records_;
+  LogRules rules_;
   std::vector<RowMaker> makers_;
-  std::vector<TriggerMaker> triggers_;
+  std::vector<Trigger> triggers_;
   LogMark reached_;
+  EventTime
+      leading_;  ///< The greatest watermark of any slice. An export leaves this and the next as they are.
+  EventTime greatest_;  ///< Of the records' times.
   std::vector<ExportRecord> exported_;
 };
 

@@ -69,7 +69,7 @@ void SliceRepair::launch(Replay::Job job) {
   }
   job.exports = live_exports_->exports();
   job.watermark = published();
-  job.date = host_.environment.clock.date();
+  job.date = host_.feeder.date();
   marks_at_start_ = live_.marks();
   live_.tap(true);
   replay_ = std::make_unique<Replay>(scope_, host_.environment, std::move(job), host_.has_threads);

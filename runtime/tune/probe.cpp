@@ -102,7 +102,11 @@ RunResult probe(Plan plan, const See& see) {
   plan.outputs = {};
   plan.finalize.clear();
   plan.alerts.reset();
-  for (FeaturePlan& feature : plan.features) feature.publish.reset();
+  for (FeaturePlan& feature : plan.features) {
+    feature.publish.reset();
+    // A replay reads no store, which says nothing of how long to wait for it.
+    if (feature.store) feature.store->is_assumed = true;
+  }
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
   TapDisk disk(plan, see);
   RunResult result = replay(plan, {.disk = &disk});

@@ -1,5 +1,6 @@
 """A repair counts once when the log catches up, and outlasts rebuilds and restored backups."""
 
+import re
 import shutil
 
 import pytest
@@ -13,6 +14,12 @@ SUMS = SLICED | {
     "features.risk.window": "100s",
 }
 LONGER = {"features.risk.window": "200s"}
+SHOPS = {
+    "features.shops.source": "risks",
+    "features.shops.key": "shop",
+    "features.shops.aggregates.score": "sum(score)",
+    "triggers.review.needs.shops.key": "user",
+}
 EXTENTS = pytest.mark.parametrize("extent", [["--partial"], []], ids=["partial", "whole"])
 
 
@@ -68,10 +75,22 @@ def test_late_repeats_stay_out_of_later_replays_and_rebuilds(gate):
     swap_in(node, risk(2, "ann", 20), risk(3, "ann", 300), flags=["--partial"])
     node.repair("discard")
     node.feed(risk(2, "ann", 20), until=20)
+    assert node.scores(19, "ann") == [321]
     assert node.repair("start", status=1)["state"] == "nothing_newer"
     redeploy(node, SUMS | LONGER)
     node.feed(risk(3, "ann", 300), until=30)
     assert node.scores(29, "ann") == [321]
+
+
+def test_a_replay_of_the_log_drops_resent_records_as_the_live_reading_did(gate):
+    node = Node(gate, SUMS | {"sources.risks.dedup.id": "id", "sources.risks.dedup.within": "1h"})
+    node.feed(risk(1, "ann", 1, id=1), risk(1, "ann", 1, id=1), risk(2, "bob", 900, id=2), until=10)
+    assert node.repair("start", status=1)["state"] == "nothing_newer"
+    swap_in(node, risk(2, "bob", 2, id=2), flags=["--partial"])
+    node.repair("discard")
+    node.feed(risk(1, "ann", 1, id=1), risk(11, "bob", 20, id=3), until=20)
+    assert node.repair("start", status=1)["state"] == "nothing_newer"
+    assert node.scores(19, "ann", "bob") == [1, 22]
 
 
 @EXTENTS
@@ -97,12 +116,41 @@ def test_a_new_feature_with_another_key_gets_the_corrected_records(gate):
     node = Node(gate, SUMS)
     node.feed(risk(1, "ann", 900, shop="a"), risk(1, "bob", 1, shop="b"), until=10)
     swap_in(node, risk(1, "ann", 20, shop="b"), flags=["--partial"])
-    shops = {"source": "risks", "key": "shop", "aggregates.score": "sum(score)"}
-    need = {"triggers.review.needs.shops.key": "user"}
-    redeploy(node, SUMS | need | {f"features.shops.{name}": value for name, value in shops.items()})
+    redeploy(node, SUMS | SHOPS)
     answers = node.answers(9, ["a", "b", "ann"])
     assert [answer["shops"]["values"]["score"] for answer in answers] == [0, 21, 0]
     assert answers[2]["risk"]["values"] == {"score": 20}
+
+
+def test_a_partial_export_does_not_take_out_another_users_row_of_the_same_shop_and_time(gate):
+    node = Node(gate, SUMS | SHOPS)
+    node.feed(risk(1, "ann", 900, shop="a"), risk(1, "bob", 1, shop="a"), until=10)
+    (check,) = node.export(risk(1, "ann", 20, shop="a"), flags=["--partial"], status=1)["failed_checks"]
+    assert "`shops` would lose 1 other row" in check
+    node.repair("discard")
+    swap_in(node, risk(1, "ann", 20, shop="a"), risk(1, "bob", 1, shop="a"), flags=["--partial"])
+    assert node.answers(9, ["a"])[0]["shops"]["values"] == {"score": 21}
+
+
+def test_a_feature_that_is_first_published_after_a_repair_never_shows_the_wrong_value(gate):
+    node = Node(gate, SLICED)
+    node.feed(risk(1, "ann", 99), risk(2, "ann", 20), until=10)
+    swap_in(node, risk(1, "ann", 10), flags=["--partial"])
+    redeploy(node, SLICED | {"features.risk.publish.path": "risk.jsonl"})
+
+    def published():
+        return [line["values"]["score"] for line in gate.records("feature-risk") if "op" in line]
+
+    node.process.until(lambda: 20 in published(), "the changes")
+    assert published() == [10, 20]
+
+
+def test_a_rebuild_warns_of_old_records_that_it_cannot_use(gate):
+    gate.append("risks.jsonl", risk(1, "ann", 1, version=1), risk(2, "ann", 2))
+    gate.replay(*KEEP)
+    gate.configure({"sources.risks.revision": "version"})
+    assert "a rebuild of `risks` leaves out" in gate.replay(*KEEP).stderr
+    assert gate.records("rejects") == []
 
 
 def test_a_rebuilt_table_keeps_an_export_and_the_changes_since(gate):
@@ -208,14 +256,25 @@ def test_a_backup_from_before_a_repair_is_refused(gate, request, readers):
         shutil.copytree(gate.folder / backup, gate.folder / "state")
 
     restore("before")
-    refused = gate.start(*flags)
-    assert "older than the repair" in refused.finish(1).stderr
+    # A topic's commits tell of a newer state too.
+    refusal = "older than the repair|another copy of it has committed"
+    assert re.search(refusal, gate.start(*flags).finish(1).stderr)
     checked = gate.spawn("check", "pipeline.toml", "--state", "state")
     checked.until(lambda: checked.ended, "its end")
-    assert "older than the repair" in checked.stderr
+    assert re.search(refusal, checked.stderr)
     restore("after")
     node.start()
     assert node.scores(19, "ann") == [10]
+
+
+def test_a_backup_from_before_a_repair_is_refused_where_no_output_is_a_file(gate, redis):
+    node = Node(gate, storing(redis) | {"features.risk.publish.path": None}, ("--state", "state"))
+    gate.append("risks.jsonl", risk(1, "ann", 99))
+    node.process.until(lambda: redis("HGET", "eu:ann", "score") == "99", "the write")
+    gate.spawn("state", "backup", "state", "backup").finish()
+    swap_in(node, risk(1, "ann", 10))
+    node.process.stop()
+    assert "older than the repair" in gate.start("--state", "backup").finish(1).stderr
 
 
 def test_a_backup_from_before_a_repair_can_be_forced_once_and_repaired_again(gate):
