@@ -247,9 +247,9 @@ def test_a_backup_from_before_a_repair_is_refused(gate, request, readers):
     node.feed(risk(1, "ann", 99), until=10)
     gate.spawn("state", "backup", "state", "before").finish()
     swap_in(node, risk(1, "ann", 10))
-    gate.spawn("state", "backup", "state", "after").finish()
     node.feed(until=20)
     node.process.stop()
+    gate.spawn("state", "backup", "state", "after").finish()
 
     def restore(backup):
         shutil.rmtree(gate.folder / "state")
