@@ -27,7 +27,7 @@ def ending_as_expected(gate, story):
         with contextlib.suppress(AssertionError):
             node.until(has_written_enough, "every line")
     assert outputs(out) == expected
-    assert [marker.parent.name for marker in out.rglob("_SUCCESS")] == ["hour=01"]
+    assert sorted(marker.parent.name for marker in out.rglob("_SUCCESS")) == ["hour=00", "hour=01"]
 
 
 def test_a_frozen_state_carries_on_without_the_records_that_it_has_read(gate, story):
