@@ -22,7 +22,10 @@ std::optional<std::string> LogOrder::slice_of_delete(std::string_view key,
   if (std::ranges::any_of(rows, [&](const Row& row) { return row.exists && row.slice == named; }))
     return std::nullopt;
   const auto last = std::find_if(rows.rbegin(), rows.rend(), [](const Row& row) { return row.exists; });
-  return last == rows.rend() ? std::nullopt : std::optional(last->slice);
+  if (last != rows.rend()) return last->slice;
+  // A delete that is redelivered finds its row gone.
+  const bool is_filler = named.value_or("").empty() || named == "0";
+  return is_filler && !rows.empty() ? std::optional(rows.back().slice) : std::nullopt;
 }
 
 void LogOrder::advance(Row& row, Revision revision, Stamp& stamp) {

@@ -30,7 +30,7 @@ class LogOrder {
 
   LogOrder(std::string stream, bool durable) : durable_(durable), journal_(std::move(stream)) {}
 
-  /// The slice in which to delete a row that is not in `named`: where it was last put, if it is still there.
+  /// The slice in which to delete a row that is not in `named`: where it was last put.
   std::optional<std::string> slice_of_delete(std::string_view key,
                                              std::optional<std::string_view> named) const;
 

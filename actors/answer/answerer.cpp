@@ -29,6 +29,10 @@ std::optional<Wait> Answerer::met(const Question& question, EventTime watermark)
   if (progress_.ended()) return Wait::complete;
   if (wanted.until == Until::ingested) return std::nullopt;
   const EventTime last = last_time(question);
+  // The slice's partitions have ended. Whether the read is past the end of the data, the others have yet to
+  // tell.
+  if (watermark == EventTime::max() && !source_.complete_until.finite() && is_past_the_data(question))
+    return std::nullopt;
   if (watermark > last) return Wait::complete;
   // A partition is known to be idle for this trigger only once it has been looked at since.
   if (source_.idle_after != forever && progress_.read_through() >= question.read_at &&
@@ -53,11 +57,11 @@ View Answerer::complete_view(const Question& question) const {
 }
 
 /// A label that has not matured must not look final. A short shift only allows for a slow feed.
-bool Answerer::is_past_the_end(const Question& question) const {
+bool Answerer::is_past_the_data(const Question& question) const {
   constexpr Duration short_shift = std::chrono::hours{1};
-  if (need(question).plan->shift <= short_shift) return false;
-  if (source_.complete_until.finite()) return read_time(question) > source_.complete_until;
-  return progress_.ended() && read_time(question) > progress_.extent().greatest;
+  return need(question).plan->shift > short_shift &&
+         read_time(question) >
+             (source_.complete_until.finite() ? source_.complete_until : progress_.extent().greatest);
 }
 
 bool Answerer::may_have_lost_records(const Question& question, const View& view,
@@ -101,11 +105,13 @@ void Answerer::read(const Question& question, const View& view, Answer& answer, 
   const std::size_t begin = bytes.size();
   const ReadResult result = store_.history().look_up(question.hash, question.key, view, bytes);
   answer.as_of = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
+  const bool has_known_end = source_.complete_until.finite() || progress_.ended();
   const bool has_values = !feature_.aggregates.empty() || result.newest.finite();
   if (has_values && wanted.plan->max_age && answer.as_of < at - *wanted.plan->max_age) {
     answer.status = Status::stale;
     bytes.truncate(begin);
-  } else if (result.partial || is_past_the_end(question) || may_have_lost_records(question, view, result)) {
+  } else if (result.partial || (has_known_end && is_past_the_data(question)) ||
+             may_have_lost_records(question, view, result)) {
     answer.status = Status::partial;
   } else {
     answer.status = has_values ? Status::found : Status::missing;

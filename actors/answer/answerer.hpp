@@ -47,7 +47,7 @@ class Answerer {
 
  private:
   bool was_ingested(const Question& question);
-  bool is_past_the_end(const Question& question) const;
+  bool is_past_the_data(const Question& question) const;
   bool may_have_lost_records(const Question& question, const View& view, const ReadResult& result) const;
 
   const Topology& topology_;

@@ -30,27 +30,27 @@ LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark
   reader_.append_primary_key(key_);
   if (frame.change == Change::erase && !source_.slice.empty()) {
     const auto named = record.has_slice ? std::optional(record.slice) : std::nullopt;
-    if (const auto slice = order_->slice_of_delete(key_.view(), named)) {
-      reader_.move_to_slice(*slice, record);
-    } else if (record.slice.empty()) {
-      fault_ = fmt::format(
-          "no slice: the delete has no `{}` in `before`, and its partition holds no such row; set REPLICA "
-          "IDENTITY FULL on the table",
-          source_.slice);
-      return Verdict::reject;
-    }
+    if (const auto slice = order_->slice_of_delete(key_.view(), named)) reader_.move_to_slice(*slice, record);
   }
   LogOrder::Revision revision =
       record.revision_in_row ? LogOrder::Revision::of_row : LogOrder::Revision::of_log;
   if (!record.has_revision) revision = LogOrder::Revision::absent;
   const LogOrder::Verdict verdict =
       order_->place(key_.view(), record.slice, revision, watermark, record.stamp);
-  if (verdict != LogOrder::Verdict::revision_fell)
-    return verdict == LogOrder::Verdict::apply ? Verdict::use : Verdict::drop;
+  if (verdict == LogOrder::Verdict::redelivered) return Verdict::drop;
+  if (verdict == LogOrder::Verdict::revision_fell) {
+    fault_ = fmt::format(
+        "the revision `{}` is below its row's greatest, yet the change is too new to be a redelivery; name a "
+        "`revision` that never starts again, or none",
+        source_.revision);
+    return Verdict::reject;
+  }
+  if (frame.change != Change::erase || source_.slice.empty() || !record.slice.empty()) return Verdict::use;
   fault_ = fmt::format(
-      "the revision `{}` is below its row's greatest, yet the change is too new to be a redelivery; name a "
-      "`revision` that never starts again, or none",
-      source_.revision);
+      "no slice: the delete has no `{}` in `before`, and its partition holds no such row; set REPLICA "
+      "IDENTITY "
+      "FULL on the table",
+      source_.slice);
   return Verdict::reject;
 }
 
