@@ -122,6 +122,9 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& f
           .value_or(trigger.source == unresolved ? forever : usual_expiry(plan.sources[trigger.source]));
   if (const Setting* dedup = table.find("dedup"); dedup != nullptr && dedup->text != "off") {
     trigger.dedup = table.duration("dedup", DurationRange::from_zero);
+    if (trigger.dedup && !table.has("id"))
+      table.refuse("dedup", "`dedup` finds no repeats without an `id`",
+                   "name the field that identifies a trigger");
   }
   for (const Setting& need : table.entries("needs", "needs.NAME = {} for each feature")) {
     trigger.needs.push_back(read_need(need, table, plan));

@@ -64,10 +64,6 @@ void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& war
                     "[outputs], or use --out",
                     trigger.name));
   }
-  if (trigger.dedup && trigger.id.empty()) {
-    warnings.push_back(
-        fmt::format("trigger `{}` has no `id`, so `dedup` finds no repeats; set `id`", trigger.name));
-  }
 }
 
 }  // namespace

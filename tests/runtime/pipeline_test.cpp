@@ -254,6 +254,9 @@ TEST_CASE("A value of the wrong type or range is refused where it stands") {
   check_fault({.source = "time_zone = 'Paris'"}, "4:13", "not a known time zone");
   check_fault({.source = "time_format = '%F %Q'"}, "4:15", "`%Q`");
   check_fault({.source = "complete_from = 12"}, "4:17", "`time_unit`");
+  check_fault({.source = "complete_until = 'soon'"}, "4:18", "not a time");
+  check_fault({.source = "dedup = '1h'"}, "4:9", "names an id and a duration");
+  check_fault({.trigger = "dedup = '1m'"}, "11:9", "without an `id`");
   check_fault({.feature = "values = ['a', 1]"}, "8:16", "must be text");
   check_fault({.feature = "values = ['a', 'a']"}, "8:16", "twice");
   check_fault({.feature = "where = { a = [] }"}, "8:15", "matches no record");
@@ -325,7 +328,6 @@ TEST_CASE("Warnings name what will hurt, and a sound pipeline has none") {
   CHECK(warnings({.source = "follow = false", .feature = ttl, .trigger = "expire_after = '1h'"}).empty());
   CHECK_THAT(warnings({.source = ordered}), StartsWith("feature `f` keeps every key"));
   CHECK_THAT(warnings({.trigger = "timeout = 'never'"}), Contains("never times out"));
-  CHECK_THAT(warnings({.trigger = "dedup = '1m'"}), Contains("no `id`"));
   CHECK_THAT(warnings({.trigger = "on_degraded = 'divert'"}), Contains("nowhere to go"));
   CHECK_THAT(warnings({.trigger = "on_degraded = 'divert'", .rest = "[outputs]\ndiverted = 'd'"}),
              !Contains("nowhere"));
