@@ -30,16 +30,20 @@ std::string describe(const TriggerName& name) {
 class DecisionReader {
  public:
   explicit DecisionReader(const std::vector<Plan>& plans) {
-    std::set<std::string> names;
+    std::map<std::string, std::vector<Lookup>> names;
     for (const Plan& plan : plans) {
       for (const TriggerPlan& trigger : plan.triggers) {
-        for (const NeedPlan& need : trigger.needs) names.insert(need.name);
+        for (const NeedPlan& need : trigger.needs) {
+          names[need.name].push_back({json_string(trigger.name),
+                                      plan.sources[plan.features[need.feature].source].name,
+                                      fields_.want("event." + need.slice)});
+        }
       }
     }
-    for (const std::string& name : names) {
+    for (const auto& [name, lookups] : names) {
       const std::string path = "features." + name;
       needs_.push_back(
-          {name, fields_.want(path), fields_.want(path + ".wait"), fields_.want(path + ".status")});
+          {name, fields_.want(path), fields_.want(path + ".wait"), fields_.want(path + ".status"), lookups});
     }
   }
 
@@ -49,7 +53,7 @@ class DecisionReader {
   }
 
   /// Holds the last line read against the one that `backfill` read last.
-  Breach compare(const DecisionReader& backfill, bool was_redeployed) const {
+  Breach compare(const DecisionReader& backfill, bool was_redeployed, const Repaired& repaired) const {
     const auto differs = [&](std::string_view what, FieldId field) -> Breach {
       if (fields_[field] == backfill.fields_[field]) return std::nullopt;
       return fmt::format("has `{}` {} where the backfill has {}", what, fields_[field],
@@ -61,6 +65,10 @@ class DecisionReader {
     for (const Need& need : needs_) {
       const bool is_expired = fields_[need.status] == R"("expired")";
       if (is_expired && was_redeployed) continue;
+      const auto is_repaired = [&](const Lookup& lookup) {
+        return lookup.trigger == fields_[name_[0]] && repaired.covers(lookup.source, fields_[lookup.slice]);
+      };
+      if (std::ranges::any_of(need.lookups, is_repaired)) continue;
       if (fields_[need.wait] != R"("complete")" && backfill.fields_[need.wait] != R"("none")") continue;
       if (auto breach = differs(need.name, need.answer)) return breach;
     }
@@ -68,11 +76,18 @@ class DecisionReader {
   }
 
  private:
+  /// Where one trigger's need of this name reads.
+  struct Lookup {
+    std::string trigger;  ///< As JSON.
+    std::string source;
+    FieldId slice;
+  };
   struct Need {
     std::string name;
     FieldId answer;
     FieldId wait;
     FieldId status;
+    std::vector<Lookup> lookups;
   };
 
   FieldReader fields_;
@@ -83,7 +98,7 @@ class DecisionReader {
 };
 
 Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
-                         const std::vector<StoredFiles>& backfills) {
+                         const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
   struct Expected {
     LineViews by_plan;
     bool decided = false;
@@ -110,7 +125,7 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
       breach = "was decided twice";
     } else if (const std::string_view wanted = found->second.by_plan[origin.plan]; !wanted.empty()) {
       reference.read(wanted);
-      breach = live.compare(reference, origin.plan > 0);
+      breach = live.compare(reference, origin.plan > 0, repaired);
     }
     if (breach) breach = describe(name) + ' ' + *breach;
   });
@@ -124,27 +139,34 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
 }
 
 /// Order is promised within a slice of a published feature, and within a partition elsewhere.
-LineViews comparable_lines(const StoredFiles& files, const std::string& output) {
+LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std::string& output,
+                           const Repaired& repaired) {
+  const auto published = std::ranges::find_if(
+      plan.features, [&](const FeaturePlan& feature) { return "feature-" + feature.name == output; });
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition"});
   std::map<std::array<std::string_view, 3>, LineViews> groups;
   for_each_line(files, output, [&](std::string_view line, Origin /*origin*/) {
     ensure(fields.read(line) == nullptr, "an output's line is not JSON");
-    if (fields[ids[0]].empty()) groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
+    const bool is_repaired = published != plan.features.end()
+                                 ? repaired.covers(plan.sources[published->source].name, fields[ids[1]])
+                                 : repaired.ahead_of_clock.contains(scalar_text(fields[ids[2]]));
+    if (fields[ids[0]].empty() && !is_repaired)
+      groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
   });
   LineViews all;
   for (const auto& [group, lines] : groups) all.insert(all.end(), lines.begin(), lines.end());
   return all;
 }
 
-Breach compare_lines(const std::string& output, const StoredFiles& written,
-                     const std::vector<StoredFiles>& backfills) {
-  const LineViews expected = comparable_lines(backfills.front(), output);
+Breach compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
+                     const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
+  const LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
   // Where a redeployment changes an output, neither backfill says what it should hold.
   for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
-    if (comparable_lines(backfills[plan], output) != expected) return std::nullopt;
+    if (comparable_lines(plans.front(), backfills[plan], output, repaired) != expected) return std::nullopt;
   }
-  const LineViews actual = comparable_lines(written, output);
+  const LineViews actual = comparable_lines(plans.front(), written, output, repaired);
   const auto [found, wanted] = std::ranges::mismatch(actual, expected);
   if (found == actual.end() && wanted == expected.end()) return std::nullopt;
   return fmt::format("`{}` has {} where the backfill has {}", output,
@@ -155,13 +177,13 @@ Breach compare_lines(const std::string& output, const StoredFiles& written,
 }  // namespace
 
 Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
-                       const std::vector<StoredFiles>& backfills) {
+                       const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
   for (const auto& [name, file] : written) {
     if (file.was_rewritten)
       return fmt::format("a line that was written to `{}` was removed or changed", name);
   }
-  if (Breach breach = compare_decisions(plans, written, backfills)) return breach;
-  if (plans.size() == 1 && !plans.front().outputs.corrections.empty()) {
+  if (Breach breach = compare_decisions(plans, written, backfills, repaired)) return breach;
+  if (plans.size() == 1 && repaired.slices.empty() && !plans.front().outputs.corrections.empty()) {
     if (Breach breach = compare_corrections(plans.front(), written, backfills.front())) return breach;
   }
   if (Breach breach = plans.size() == 1 ? find_early_marker(plans.front(), written) : Breach()) return breach;
@@ -173,24 +195,33 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
   for (const std::string& name : outputs) {
     // Alerts tell of when records arrived, which a backfill does not see.
     if (name == "decisions" || name == "diverted" || name == "corrections" || name == "alerts") continue;
-    if (Breach breach = compare_lines(name, written, backfills)) return breach;
+    if (Breach breach = compare_lines(plans, name, written, backfills, repaired)) return breach;
   }
   return std::nullopt;
 }
 
 Breach find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles& written, ArrivalTime now) {
-  // Whether a record is too far ahead depends on when it is read, so such a run is outside the promise.
-  const auto rejects = written.find("rejects");
-  if (rejects != written.end() &&
-      rejects->second.bytes.view().find(") ahead of the clock") != std::string::npos)
-    return "nothing is promised, since the clock rejected a record under `max_ahead`";
-  if (std::ranges::any_of(scenario.repairs,
-                          [](const ScriptedRepair& one) { return !one.request.files.empty(); }))
-    return "nothing is promised, since a repair brings in records that the logs do not have";
+  Repaired repaired;
+  FieldReader fields;
+  const std::vector<FieldId> ids = fields.want_all({"source", "reason"});
+  for_each_line(written, "rejects", [&](std::string_view line, Origin /*origin*/) {
+    if (fields.read(line) == nullptr && fields[ids[1]].find(") ahead of the clock") != std::string_view::npos)
+      repaired.ahead_of_clock.emplace(scalar_text(fields[ids[0]]));
+  });
+  for (const ScriptedRepair& repair : scenario.repairs) {
+    if (!repair.request.files.empty() || repaired.ahead_of_clock.contains(repair.request.source))
+      repaired.slices.push_back({repair.request.source, repair.request.slice});
+  }
+  // Whether a record is too far ahead depends on when it is read, so such a run is outside the promise,
+  // unless the scenario is about mending just that.
+  for (const std::string& source : repaired.ahead_of_clock) {
+    if (std::ranges::count(repaired.slices, source, &Repaired::Slice::source) == 0)
+      return "nothing is promised, since the clock rejected a record under `max_ahead`";
+  }
   std::vector<StoredFiles> backfills;
   backfills.reserve(scenario.plans.size());
   for (const Plan& plan : scenario.plans) backfills.push_back(backfill(scenario, plan, logs, now));
-  return compare_outputs(scenario.plans, written, backfills);
+  return compare_outputs(scenario.plans, written, backfills, repaired);
 }
 
 }  // namespace tidegate

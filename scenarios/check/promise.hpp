@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "scenarios/check/repaired.hpp"
 #include "scenarios/world/logs.hpp"
 #include "scenarios/world/stored_file.hpp"
 
@@ -15,6 +16,7 @@ std::optional<std::string> find_breach(const Scenario& scenario, const Logs& log
 
 /// The comparison alone. `backfills` has the outputs of each plan.
 std::optional<std::string> compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
-                                           const std::vector<StoredFiles>& backfills);
+                                           const std::vector<StoredFiles>& backfills,
+                                           const Repaired& repaired = {});
 
 }  // namespace tidegate

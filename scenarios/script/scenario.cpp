@@ -30,6 +30,7 @@ void isolate(Plan& plan) {
   plan.kafka = {};
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->store.reset();
+    if (feature.store) feature.store->is_assumed = true;
   }
   redirect_finalized(plan, "");
   spare_catalogs(plan);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/json_text.hpp"
+#include "messages/wording.hpp"
+
+namespace tidegate {
+
+/// Where a repair may have left rows that a backfill of the logs does not have, or not from the same time on.
+struct Repaired {
+  struct Slice {
+    std::string source;
+    std::optional<std::string> name;  ///< Absent for a source without slices.
+  };
+  std::vector<Slice> slices;
+  /// The sources in which `max_ahead` rejected records, so that their late records and rejects differ too.
+  std::set<std::string, std::less<>> ahead_of_clock;
+
+  /// `slice_json` is a record's slice, or empty if it has none.
+  bool covers(std::string_view source, std::string_view slice_json) const {
+    for (const Slice& slice : slices) {
+      if (slice.source == source &&
+          (!slice.name || (!slice_json.empty() && plain_text(key_text(slice_json)) == *slice.name)))
+        return true;
+    }
+    return false;
+  }
+};
+
+}  // namespace tidegate
