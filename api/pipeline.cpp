@@ -82,7 +82,7 @@ class Pipeline::Parts {
       throw UsageError(fmt::format(
           "the source `{}` has no partition {}; it has one for each entry of its `path`", source, partition));
     }
-    found->second[partition]->push(json, {clock_.date().nanos});
+    found->second[partition]->push(json, {node().feeder().date().nanos});
     poll();
   }
 

@@ -1,5 +1,7 @@
 #include <catch2/catch.hpp>
+#include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/scratch_directory.hpp"
@@ -37,4 +39,38 @@ TEST_CASE("a program pushes records, and gets decisions, rejects and clear refus
   CHECK_THAT(got.at(2), Contains(R"("status":"found","wait":"complete")"));
   CHECK_THROWS_WITH(gate.push("risks", "{}"), Contains("after `finish`"));
   CHECK_FALSE(std::filesystem::exists(folder / "decisions.jsonl"));
+}
+
+TEST_CASE("a decision whose callback throws is offered again, once and in its place") {
+  const tidegate::testing::ScratchDirectory folder;
+  folder.write("pipeline.toml", R"(
+    sources.orders = { path = "absent", time = "t" }
+    sources.risks = { path = "a", time = "t", out_of_order = "0s" }
+    features.risk = { source = "risks", key = "user" }
+    triggers.review = { source = "orders", id = "id", timeout = "never", needs.risk = {} }
+  )");
+  bool throws = false;
+  std::string ids;
+  const auto take = [&](std::string_view decision) {
+    constexpr std::string_view label = R"("id":")";
+    ids += decision.at(decision.find(label) + label.size());
+    if (std::exchange(throws, false)) throw std::runtime_error("the queue is full");
+  };
+  tidegate::Pipeline gate(folder / "pipeline.toml", take);
+  gate.push("orders", R"({"id": "a", "t": "2026-01-01", "user": 1})");
+  gate.push("orders", R"({"id": "b", "t": "2026-01-02", "user": 1})");
+  gate.push("orders", R"({"id": "c", "t": "2026-01-04", "user": 1})");
+
+  throws = true;
+  CHECK_THROWS_WITH(gate.push("risks", R"({"$watermark": "2026-01-03"})"), "the queue is full");
+  gate.poll();
+  // One watermark releases both, in either order.
+  CHECK((ids == "aab" || ids == "bba"));
+  ids.clear();
+
+  throws = true;
+  CHECK_THROWS_WITH(gate.finish(), "the queue is full");
+  gate.finish();
+  gate.poll();
+  CHECK(ids == "cc");
 }
