@@ -64,29 +64,6 @@ void Stores::start(const SavedState* saved, std::function<bool()> stop_requested
   }
 }
 
-std::vector<LineWriter*> Stores::front(std::vector<LineWriter*> outputs) {
-  struct Blocking final : LineWriter {
-    Blocking(StoreWriter& to, LineWriter* then) : store(to), notifications(then) {}
-    void write(std::string_view lines) override {
-      store.write(lines);
-      for (bool is_done = false; !is_done;) {
-        is_done = store.wait_for_writes();
-        const Bytes done = store.take_notifications();
-        if (notifications != nullptr && !done.empty()) notifications->write(done.view());
-        if (!is_done) std::this_thread::sleep_for(poll_interval);
-      }
-    }
-    StoreWriter& store;
-    LineWriter* notifications;
-  };
-  start(nullptr, [] { return false; });
-  for (const Published& one : published_) {
-    LineWriter*& output = outputs[output::first_feature + one.feature];
-    output = fronts_.emplace_back(std::make_unique<Blocking>(*one.writer, output)).get();
-  }
-  return outputs;
-}
-
 StoreWriter* Stores::writer(std::size_t feature) const {
   const auto found = std::ranges::find(published_, feature, &Published::feature);
   return found == published_.end() ? nullptr : found->writer.get();

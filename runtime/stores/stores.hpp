@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
 #include "messages/clock.hpp"
 #include "messages/snapshot.hpp"
 #include "messages/store_reads.hpp"
@@ -35,8 +34,6 @@ class Stores final : public StoreReads {
   void refuse_evicted() const;
   /// `saved` is null at a first start. `stop_requested` ends a wait for a store.
   void start(const SavedState* saved, std::function<bool()> stop_requested);
-  /// Starts the writers, and puts one that blocks in front of each output that carries notifications.
-  std::vector<LineWriter*> front(std::vector<LineWriter*> outputs);
   /// Null unless the feature is published to a store. Its publisher uses it too, so drain the gate first.
   StoreWriter* writer(std::size_t feature) const;
 
@@ -87,7 +84,6 @@ class Stores final : public StoreReads {
   std::vector<AnswerBatch> answers_;
   bool is_unsaved_ = false;
   std::vector<Published> published_;
-  std::vector<std::unique_ptr<LineWriter>> fronts_;
   std::vector<std::unique_ptr<StoreReader>> readers_;  ///< For each feature; null if no need reads its store.
 };
 

@@ -1,5 +1,6 @@
 """A real Redis on loopback."""
 
+import os
 import re
 import subprocess
 
@@ -15,10 +16,14 @@ class Redis:
         self.folder = folder
         self.start()
 
-    def start(self):
+    def start(self, *more, environment=None):
         settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--dir", self.folder]
-        self.process = subprocess.Popen(["redis-server", *settings], stdout=subprocess.DEVNULL)
-        eventually(lambda: self.process.poll() is not None or self("PING") == "PONG", "Redis")
+        self.process = subprocess.Popen(
+            ["redis-server", *settings, *more],
+            stdout=subprocess.DEVNULL,
+            env=os.environ | (environment or {}),
+        )
+        eventually(lambda: self.process.poll() is not None or self("PING") != "", "Redis")
         assert self.process.poll() is None, "Redis has ended"
 
     def kill(self):
@@ -28,6 +33,10 @@ class Redis:
     def __call__(self, *words):
         command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.port), *map(str, words)]
         return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    def info(self, name):
+        found = re.search(rf"^{name}:(\S+)", self("INFO", "everything"), re.MULTILINE)
+        return found[1] if found else None
 
     def calls(self, command):
         found = re.search(rf"cmdstat_{command}:calls=(\d+)", self("INFO", "commandstats"))

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from driver import BINARY, DEADLINE_SECONDS, KEEP, ROOT, Gate, order, outcome, parse, risk, watermark
@@ -100,6 +99,25 @@ def test_json_values_missing_keys_old_values_and_damaged_ones(gate, redis):
     }
 
 
+@pytest.mark.parametrize(
+    ("changes", "status", "words"),
+    [
+        ({}, "found", ""),
+        ({"triggers.review.needs.risk.max_age": "1h"}, "stale", ""),
+        ({"features.risk.values": ["scroe"]}, "unavailable", "none of the fields that `values` lists"),
+    ],
+    ids=["plain", "max_age", "misspelt"],
+)
+def test_a_value_is_found_only_if_it_is_what_was_asked_for(gate, redis, changes, status, words):
+    timeless = {"features.risk.store.time": None, "triggers.review.needs.risk.until": "none"}
+    gate.configure(reading(redis, timeless | changes))
+    redis("HSET", "risk:ann", "score", 1)
+    gate.append("orders.jsonl", order("a", 100))
+    process = gate.start()
+    assert outcome(gate.decision("a"))[0] == status
+    assert words in process.stderr
+
+
 def test_a_need_that_times_out_still_reads_what_is_there(gate, redis):
     gate.configure(reading(redis, {"triggers.review.timeout": "50ms"}))
     redis("HSET", "risk:ann", "at", 90, "score", 1)
@@ -159,6 +177,7 @@ def test_a_pure_gate_and_a_replay_read_nothing(gate, redis):
     gate.configure(reading(redis))
     summary = gate.replay("--out", "out").stderr
     assert {d["id"]: outcome(d)[2] for d in gate.records()} == {"a": {}, "b": {"score": 7}, "c": {"score": 8}}
+    assert {d["id"]: outcome(d)[0] for d in gate.records()} == {"a": "partial", "b": "found", "c": "found"}
     assert "2 took values from notifications, 1 only gated" in summary
     gate.configure(reading(redis, {"features.risk.values": []}))
     gate.path("decisions").unlink()
@@ -221,6 +240,33 @@ def test_an_old_event_never_overwrites_a_newer_value_and_a_correction_does(gate,
     assert publish(risk(110, 0) | {"rev": 1, "op": "-D"}) == ""
     assert publish(risk(105, 5) | {"rev": 1}) == ""
     assert publish(risk(120, 6) | {"rev": 1}) == "6"
+
+
+def test_two_features_cannot_be_published_under_the_same_keys(gate, redis):
+    other = {"source": "risks", "key": "user", "publish.store.redis": redis.url}
+    other["publish.store.key"] = "risk:{user}"
+    gate.configure(publishing(redis, {f"features.other.{name}": value for name, value in other.items()}))
+    assert "published under the same Redis keys" in gate.spawn("check", "pipeline.toml").finish(2).stderr
+
+
+@pytest.mark.parametrize("layout", ["hash", "json"])
+def test_entities_whose_redis_keys_coincide_do_not_get_each_others_value(gate, redis, layout):
+    store = {"redis": redis.url, "format": layout}
+    key = {"features.risk.key": ["user", "card"]}
+    gate.configure(key | {f"features.risk.publish.store.{name}": value for name, value in store.items()})
+    gate.append("risks.jsonl", risk(90, 1, "a:b") | {"card": "c"})
+    gate.replay("--write-live")
+    assert redis("KEYS", "*") == "risk:a:b:c"
+
+    store = {f"features.risk.store.{name}": value for name, value in store.items()}
+    gate.configure(key | store | {"features.risk.values": None, "triggers.review.needs.risk.until": "none"})
+    gate.append(
+        "orders.jsonl", order("own", 100, "a:b") | {"card": "c"}, order("other", 100, "a") | {"card": "b:c"}
+    )
+    process = gate.start()
+    assert outcome(gate.decision("own")) == ("found", "none", {"score": 1})
+    assert outcome(gate.decision("other")) == ("unavailable", "none", None)
+    assert 'its value is that of ["a:b","c"]' in process.stderr
 
 
 def test_a_replay_writes_to_no_store_unless_told_to(gate, redis):
@@ -287,45 +333,3 @@ def test_the_example_shows_stale_look_ups_and_no_stale_gated_read(redis):
     stale = {name: (int(a), int(b)) for name, a, b in re.findall(r"(\w+): (\d+) of (\d+)", printed.stdout)}
     assert stale["plain_look_up"][0] > 0, printed.stderr
     assert stale["gate"][0] == 0 and stale["gate"][1] > 0
-
-
-def test_values_written_by_feast_are_read_back(gate, redis):
-    writer = Path(__file__).with_name("write_with_feast.py")
-    subprocess.run([ROOT / "scripts/feast-python", writer, str(redis.port)], cwd=gate.folder, check=True)
-    profile = {
-        "score": 0.125,
-        "ratio": 0.1,
-        "orders": -(2**53) - 1,
-        "age": -7,
-        "tier": 'gold "é"',
-        "token": "AP8=",
-        "trusted": False,
-        "joined": "2020-01-02T00:00:00Z",
-        "tags": ["a", "b"],
-        "amounts": [1.5, -2],
-        "counts": [1, 300],
-        "note": None,
-    }
-    settings = {
-        "sources.orders.follow": False,
-        "sources.risks.follow": False,
-        "triggers.review.timeout": AMPLE_FOR_A_READ,
-    }
-    for name, view, key, values in (
-        ("risk", "profile", {"user": "string"}, list(profile)),
-        ("visits", "visits", {"user": "string", "shop_id": "int64"}, ["visits"]),
-    ):
-        store = {"redis": redis.url, "format": "feast", "project": "shop", "view": view}
-        store |= {f"entities.{field}": kind for field, kind in key.items()}
-        feature = {"source": "risks", "key": list(key), "values": values}
-        feature |= {f"store.{setting}": value for setting, value in store.items()}
-        settings |= {f"features.{name}.{setting}": value for setting, value in feature.items()}
-        settings[f"triggers.review.needs.{name}.until"] = "complete"
-    gate.configure(settings)
-    gate.append("risks.jsonl", {"t": "90.250000999", "user": "ann", "shop_id": 42})
-    gate.append("orders.jsonl", order("a", 100) | {"shop_id": 42}, order("b", 100, "bob") | {"shop_id": "x"})
-    gate.start().finish()
-    assert outcome(gate.decision("a")) == ("found", "complete", profile)
-    assert outcome(gate.decision("a"), "visits") == ("found", "complete", {"visits": 3})
-    assert gate.decision("a")["features"]["risk"]["as_of"] == "1970-01-01T00:01:30.250Z"
-    assert outcome(gate.decision("b"))[0] == outcome(gate.decision("b"), "visits")[0] == "missing"

@@ -49,3 +49,11 @@ for name, (entities, key, features) in views.items():
     )
     store.apply([*entities, view])
     store.write_to_online_store(name, row)
+
+# Feast skips a write that is no newer than the stored one. Up to 0.58 it cut times to whole seconds first,
+# which is done here by hand.
+for key, seconds, visits in (("once", 100.25, 1), ("twice", 100.25, 1), ("twice", 100.75, 2)):
+    at = datetime.fromtimestamp(int(seconds), UTC)
+    store.write_to_online_store(
+        "visits", pd.DataFrame([{"user": key, "shop_id": 42, "at": at, "visits": visits}])
+    )

@@ -12,9 +12,12 @@
 #include "runtime/formats/framer.hpp"
 #include "runtime/formats/spelled_number.hpp"
 #include "runtime/kafka/message_framer.hpp"
+#include "runtime/stores/feast_layout.hpp"
 #include "runtime/stores/feast_values.hpp"
 #include "runtime/stores/store_layout.hpp"
+#include "runtime/stores/write_queue.hpp"
 #include "runtime/text/utf8.hpp"
+#include "tests/fuzz/saved_stream.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace tidegate::fuzz {
@@ -221,6 +224,31 @@ void fuzz_value(std::string_view input) {
 void fuzz_feast(std::string_view input) {
   if (const auto json = feast_value_json(input)) require_value(*json);
   if (const auto time = feast_time(input)) require(time->finite(), "a stored time is finite");
+  const StorePlan store{.key_texts = {"a"}, .key_parts = {0}, .view = "v", .entity_types = {"int64"}};
+  FeastLayout layout(store, {});
+  const std::string key = layout.keys_of_any_type("1").front();
+  const RedisReply fields{.values = {"_ts:v"}};
+  layout.learn(input, fields);
+  // What follows the names of the join keys is parsed only if those fit.
+  layout.learn(key.substr(0, key.find('a') + 1).append(input), fields);
+  require(layout.is_confirmed() == layout.doubt().empty(), "a key of the view either fits or raises a doubt");
+}
+
+void fuzz_write_queue(std::string_view input) {
+  WriteQueue queue("f");
+  if (!accepts([&] { queue.restore(SavedStream("published/2/f", blocks_of(input))); })) return;
+  // What a checkpoint adds after a restore must fit the blocks that are there.
+  queue.acknowledge({.entries = queue.empty() ? 0U : 1U});
+  queue.take_acknowledged();
+  queue.push({Bytes("{}\n")});
+  Snapshot snapshot;
+  queue.save(snapshot);
+  std::vector<std::string> blocks = snapshot.at(0).replace ? std::vector<std::string>{} : blocks_of(input);
+  blocks.emplace_back(snapshot.at(0).blocks.at(0).view());
+  WriteQueue again("f");
+  again.restore(SavedStream("published/2/f", blocks));
+  require(again.bytes() == queue.bytes() && again.next_batch().lines == queue.next_batch().lines,
+          "a saved queue reads back");
 }
 
 /// The lines are a hash's names and values; the whole input is a string's.
@@ -257,6 +285,7 @@ std::vector<Target> format_targets() {
           {"fields", fuzz_fields},
           {"value", fuzz_value},
           {"feast", fuzz_feast},
+          {"write_queue", fuzz_write_queue},
           {"plain_store", fuzz_plain_store}};
 }
 
