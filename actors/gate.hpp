@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -29,6 +30,13 @@ struct Scheduling {
   bool any_order = false;
 };
 
+/// A partition that outputs name and a restored backup does not know, since it appeared later.
+struct UnsavedPartition {
+  PartitionState state;  ///< Only what the outputs hold of it.
+  Position position;
+  Bytes event;  ///< Its record at `position`, as an output quotes it. Empty if none does.
+};
+
 /// What a gate starts from.
 struct GateStart {
   StoreReads* stores = nullptr;       ///< Must outlive the gate. Null if no need reads a store.
@@ -39,6 +47,9 @@ struct GateStart {
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
   Bytes unsaved_decisions;                  ///< For `corrections`: the lines written after the checkpoint.
   std::vector<std::string> unsaved_alerts;  ///< The lines of `alerts` written after the checkpoint.
+  Bytes unsaved_corrections;                ///< Likewise, and that the checkpoint does not hold either.
+  std::map<std::size_t, std::map<std::size_t, UnsavedPartition>>
+      unsaved_partitions;  ///< By source and number.
 };
 
 /// All the actors of one pipeline. One thread drives it; results and failures come through the board.

@@ -1,18 +1,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
+#include "cli/run_flags.hpp"
 #include "messages/counted.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "runtime/kafka/admission.hpp"
+#include "runtime/kafka/client.hpp"
+#include "runtime/kafka/probe.hpp"
+#include "runtime/node/start_check.hpp"
 #include "runtime/pipeline/load.hpp"
 #include "runtime/pipeline/warnings.hpp"
-#include "runtime/state/redeployment.hpp"
-#include "storage/snapshot_store.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -20,56 +23,118 @@ namespace {
 struct CheckOptions {
   std::string pipeline;
   std::string state;
+  std::string out;
+  std::string cluster;
   bool json = false;
 };
 
-std::string text_report(const Plan& plan, const std::vector<std::string>& warnings) {
-  return fmt::format("{} is valid: {}, {}, {}; {}", plan.file, counted(plan.sources.size(), "source"),
-                     counted(plan.features.size(), "feature"), counted(plan.triggers.size(), "trigger"),
-                     counted(warnings.size(), "warning"));
+struct CheckResult {
+  std::vector<std::string> warnings;
+  std::vector<Redeployment::Item> fates;
+  std::string refusal;  ///< What the start would fail with, but for a loss of state, which `fates` tell of.
+
+  bool loses_state() const { return std::ranges::any_of(fates, &Redeployment::Item::loses); }
+};
+
+std::string text_report(const Plan& plan, const CheckResult& result) {
+  if (!result.refusal.empty()) return plan.file + " would be refused at its start";
+  std::string report =
+      fmt::format("{} is valid: {}, {}, {}; {}", plan.file, counted(plan.sources.size(), "source"),
+                  counted(plan.features.size(), "feature"), counted(plan.triggers.size(), "trigger"),
+                  counted(result.warnings.size(), "warning"));
+  for (const Redeployment::Item& item : result.fates) report += "\n" + describe(item);
+  if (result.loses_state()) report += fmt::format("\nthe start would be refused without {}", loss_flag);
+  return report;
 }
 
-std::string json_report(const Plan& plan, const std::vector<std::string>& warnings,
-                        const std::vector<Redeployment::Item>& fates) {
-  std::vector<std::string> state(fates.size());
-  std::ranges::transform(fates, state.begin(), [](const Redeployment::Item& item) {
+std::string json_report(const Plan& plan, const CheckResult& result) {
+  std::vector<std::string> state(result.fates.size());
+  std::ranges::transform(result.fates, state.begin(), [](const Redeployment::Item& item) {
     return fmt::format(R"({{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
                        name_of(item.fate), item.kind, json_string(item.name), json_string(item.reason),
                        item.loses);
   });
-  std::vector<std::string> quoted(warnings.size());
-  std::ranges::transform(warnings, quoted.begin(), json_string);
+  std::vector<std::string> quoted(result.warnings.size());
+  std::ranges::transform(result.warnings, quoted.begin(), json_string);
   return fmt::format(
-      R"({{"pipeline":{},"valid":true,"sources":{},"features":{},"triggers":{},"warnings":[{}],"state":[{}]}})",
-      json_string(plan.file), plan.sources.size(), plan.features.size(), plan.triggers.size(),
-      fmt::join(quoted, ","), fmt::join(state, ","));
+      R"({{"pipeline":{},"valid":{},"sources":{},"features":{},"triggers":{},"warnings":[{}],"state":[{}],"refusal":{}}})",
+      json_string(plan.file), result.refusal.empty(), plan.sources.size(), plan.features.size(),
+      plan.triggers.size(), fmt::join(quoted, ","), fmt::join(state, ","),
+      result.refusal.empty() ? "null" : json_string(result.refusal));
 }
 
-std::vector<Redeployment::Item> preview(const Plan& plan, const std::string& state,
-                                        std::vector<std::string>& warnings) {
-  std::optional<Manifest> saved;
-  if (SnapshotStore::exists(state)) saved = Manifest::read(SnapshotStore(state, SnapshotStore::Access::read));
-  if (!saved) {
-    warnings.push_back(state + " holds no state yet, so everything starts from the beginning");
-    return {};
+/// The `--out` of the state's last start, if the pipeline still counts on one; or else nothing.
+std::string last_out_folder(const Plan& plan, const Manifest& saved) {
+  if (plan.outputs.decisions != "-" || !saved.outputs.contains("rejects")) return {};
+  const std::filesystem::path rejects = saved.outputs.at("rejects").path;
+  return rejects.filename() == "rejects.jsonl" && rejects != plan.outputs.rejects ? rejects.parent_path()
+                                                                                  : "";
+}
+
+/// The topics are ahead of any checkpoint that was read while a node runs, which is no fault.
+void rehearse_topics(const Plan& plan, const std::string& state, std::optional<SnapshotStore>& store,
+                     CheckResult& result) {
+  const auto progress = [&] {
+    return std::pair(Manifest::read(*store).value_or(Manifest{}).number, kafka::Prepared::exists(*store));
+  };
+  try {
+    kafka::check_admission(plan, store ? &*store : nullptr, state);
+  } catch (const kafka::Setback& setback) {
+    result.warnings.push_back(fmt::format("the output topics were not checked: {}", setback.what()));
+  } catch (const Failure&) {
+    if (!store) throw;
+    const auto before = progress();
+    store.emplace(state, SnapshotStore::Access::read);
+    if (progress() == before) throw;
   }
-  const Redeployment redeployment(*saved, Manifest::describe(plan, {.from = saved->from, .to = saved->to}),
-                                  can_rewind_fully);
-  if (std::string refusal = redeployment.refusal(); !refusal.empty()) warnings.push_back(std::move(refusal));
-  return redeployment.items();
+}
+
+/// Takes the steps of a `run`'s start that change nothing, and throws what they throw.
+void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result) {
+  refuse_cluster_state(options.state);
+  std::optional<SnapshotStore> store;
+  if (SnapshotStore::exists(options.state)) store.emplace(options.state, SnapshotStore::Access::read);
+  const std::optional<Manifest> saved = store ? Manifest::read(*store) : std::nullopt;
+  if (!saved)
+    result.warnings.push_back(options.state + " holds no state yet, so everything starts from the beginning");
+
+  NodeOptions how{.follow = true, .state = options.state, .write_live = true};
+  how.gate.durable = true;
+  how.named_outputs = destinations_of(plan);
+  const std::string out = options.out.empty() && saved ? last_out_folder(plan, *saved) : options.out;
+  if (out != options.out) log_info("as at the last start, the outputs are taken to go to --out {}", out);
+  if (!out.empty()) redirect_outputs(plan, out);
+  check_diverted(plan);
+  RealDisk disk(false);
+  check_start(plan, how, disk, store ? &*store : nullptr);
+  if (saved) {
+    // A backfill's state goes on with its own range.
+    how.gate.from = saved->from;
+    how.gate.to = saved->to;
+    const Redeployment redeployment = plan_redeployment(plan, how, *store, *saved, can_rewind_fully);
+    try_saved_inputs(plan, *saved, redeployment);
+    if (std::string refusal = redeployment.refusal(); !refusal.empty())
+      result.warnings.push_back(std::move(refusal));
+    result.fates = redeployment.items();
+  }
+  rehearse_topics(plan, options.state, store, result);
 }
 
 void check(const CheckOptions& options) {
   const Plan plan = load_pipeline(options.pipeline);
-  std::vector<std::string> warnings = missing_input_warnings(plan);
-  for (std::string& warning : pipeline_warnings(plan)) warnings.push_back(std::move(warning));
-  std::vector<Redeployment::Item> fates;
-  if (!options.state.empty()) fates = preview(plan, options.state, warnings);
-  for (const std::string& warning : warnings) log_warning("{}", warning);
-  if (options.json) return print_report(json_report(plan, warnings, fates));
-  std::string report = text_report(plan, warnings);
-  for (const Redeployment::Item& item : fates) report += "\n" + describe(item);
-  print_report(report);
+  kafka::check_tls_files(plan);
+  Plan redirected = plan;
+  if (!options.out.empty()) redirect_outputs(redirected, options.out);
+  CheckResult result{missing_input_warnings(plan)};
+  for (std::string& warning : pipeline_warnings(redirected)) result.warnings.push_back(std::move(warning));
+  try {
+    if (!options.state.empty()) rehearse_start(plan, options, result);
+  } catch (const Failure& failure) {
+    result.refusal = failure.what();
+  }
+  for (const std::string& warning : result.warnings) log_warning("{}", warning);
+  print_report(options.json ? json_report(plan, result) : text_report(plan, result));
+  if (!result.refusal.empty()) throw Failure(result.refusal);
 }
 
 }  // namespace
@@ -80,13 +145,16 @@ void add_check(CLI::App& app) {
   command->add_option("PIPELINE", options->pipeline, "The pipeline file")->required();
   command
       ->add_option("--state", options->state,
-                   "Show what a start with this state would keep, rebuild and drop")
+                   "Show what a `run` with this state would keep, rebuild, drop or refuse")
       ->type_name("DIR");
+  command->add_option("--out", options->out, "The --out that it would have")->type_name("DIR");
   add_json_flag(*command, options->json);
   command->footer(
       "Example:\n"
       "  tidegate check pipeline.toml\n\n"
-      "Exits with 0 if it is valid, warnings or not, and 2 if not.");
+      "Exits with 0 if it is valid, warnings or not, and 2 if not. With --state, it exits with 1 if the "
+      "start\n"
+      "would be refused for more than a loss of state.");
   command->callback([options] { check(*options); });
 }
 

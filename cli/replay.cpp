@@ -87,6 +87,7 @@ RunResult replay_with_progress(const Plan& plan, RunOptions options) {
 
 void replay_command(ReplayFlags& flags) {
   Plan plan = load_for_run(flags);
+  refuse_cluster_state(flags.options.state);
   if (!flags.options.write_live && kafka::writes_topics(plan)) {
     log_info(
         "without --write-live nothing goes to a topic: decisions go to standard output instead, and the "
@@ -100,11 +101,17 @@ void replay_command(ReplayFlags& flags) {
   note_ignored_settings(plan);
   const Serving serving(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
-  conclude(plan, result);
-  if (!result.interrupted) return;
-  throw Failure(flags.options.state.empty()
-                    ? "the replay was interrupted"
-                    : "the replay was interrupted; the same command goes on from here");
+  conclude(plan, flags.options, result);
+  const bool has_state = !flags.options.state.empty();
+  if (result.interrupted) {
+    throw Failure(has_state ? "the replay was interrupted; the same command goes on from here"
+                            : "the replay was interrupted");
+  }
+  if (result.lateness.empty()) return;
+  throw Failure(result.lateness + (has_state
+                                       ? "Then replay with a new --state and --overwrite, since this state "
+                                         "keeps its decisions."
+                                       : "Do not use this output; replay again."));
 }
 
 }  // namespace

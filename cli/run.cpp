@@ -4,6 +4,7 @@
 #include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
 #include "messages/log.hpp"
+#include "runtime/pipeline/warnings.hpp"
 
 namespace tidegate::cli {
 
@@ -22,12 +23,14 @@ void add_run(CLI::App& app) {
       "SIGINT and SIGTERM save the state and exit with 0.");
   command->callback([flags, joining] {
     const Plan plan = load_for_run(*flags);
+    for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
     if (joining->cluster) return joining->join(plan, *flags);
+    refuse_cluster_state(flags->options.state);
     const Serving serving(*flags);
     const RunResult result = run(plan, flags->options);
     if (result.held > 0 && flags->options.state.empty())
       log_warning("without --state, held triggers are not kept");
-    conclude(plan, result);
+    conclude(plan, flags->options, result);
   });
 }
 

@@ -4,10 +4,12 @@
 
 #include <iostream>
 
+#include "messages/counted.hpp"
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/http/node_routes.hpp"
+#include "runtime/node/start_check.hpp"
 #include "runtime/node/summary.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/pipeline/load.hpp"
@@ -63,19 +65,36 @@ Serving::Serving(RunFlags& flags) : server_(flags.http.listen()) {
   server_->start();
 }
 
-Plan load_for_run(const RunFlags& flags) {
+Plan load_for_run(RunFlags& flags) {
   Plan plan = load_pipeline(flags.pipeline);
+  flags.options.named_outputs = destinations_of(plan);
   if (!flags.out.empty()) redirect_outputs(plan, flags.out);
-  for (const TriggerPlan& trigger : plan.triggers) {
-    if (!trigger.divert_degraded || !plan.outputs.diverted.empty()) continue;
-    log_warning("`{}` diverts degraded decisions, but no `diverted` output is set, so they are only counted",
-                trigger.name);
-  }
+  check_diverted(plan);
   return plan;
 }
 
-void conclude(const Plan& plan, const RunResult& result) {
+void refuse_cluster_state(const std::string& state) {
+  if (state.empty() || !std::filesystem::exists(state + "/copies")) return;
+  throw Failure(
+      fmt::format("{} is the folder of a cluster's node, and a single node would decide every trigger again. "
+                  "Start it with "
+                  "`run --cluster NAME`, or give --state another directory.",
+                  state));
+}
+
+void conclude(const Plan& plan, const RunOptions& options, const RunResult& result) {
   std::cerr << summarize(plan, result);
+  if (result.unwritten_lines > 0) {
+    const std::string lines = counted_with_commas(result.unwritten_lines, "line");
+    if (options.state.empty()) {
+      throw Failure(
+          fmt::format("stopped with {} unwritten, since an output's reader had stalled; with --state, such "
+                      "lines are kept",
+                      lines));
+    }
+    log_warning("stopped with {} unwritten; the state keeps them, and the next start writes them first",
+                lines);
+  }
   fail_if_unusable(plan, result);
 }
 

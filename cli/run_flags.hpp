@@ -39,10 +39,13 @@ Duration parse_checkpoint_interval(const std::string& text);
 /// `flags` must outlive the command.
 void add_run_flags(CLI::App& command, RunFlags& flags);
 
-/// The pipeline, with its outputs where `--out` sends them.
-Plan load_for_run(const RunFlags& flags);
+/// The pipeline, with its outputs where `--out` sends them. Throws a Failure if decisions would go nowhere.
+Plan load_for_run(RunFlags& flags);
 
-/// Prints the summary. Throws a Failure if a source had rejects and no usable record.
-void conclude(const Plan& plan, const RunResult& result);
+/// Throws a Failure if a cluster's node has used the directory, since a single node would start from nothing.
+void refuse_cluster_state(const std::string& state);
+
+/// Prints the summary. Throws a Failure if a source had rejects and no usable record, or if lines are lost.
+void conclude(const Plan& plan, const RunOptions& options, const RunResult& result);
 
 }  // namespace tidegate::cli

@@ -29,7 +29,8 @@ Monitor::Monitor(Parts parts, const SavedState* saved, const std::vector<std::st
       interval_(interval_of(parts_)),
       started_(parts_.clock.now()),
       next_look_(started_ + interval_),
-      survey_(parts_.topology, parts_.clock, parts_.feeder, parts_.board, parts_.stores, interval_),
+      survey_(parts_.topology, parts_.clock, parts_.feeder, parts_.board, parts_.stores, parts_.pipes,
+              interval_),
       alarms_(parts_.topology, survey_) {
   if (saved != nullptr)
     saved->read(alerts_stream, [&](std::string_view block) { alarms_.book().restore(block); });

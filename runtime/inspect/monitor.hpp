@@ -32,6 +32,7 @@ class Monitor {
     bool stopped = false;     ///< The node was restored only to be looked at.
     const Finalizer* finalizer = nullptr;
     const Stores* stores = nullptr;
+    const PipeOutputs* pipes = nullptr;
   };
 
   /// `saved` may be null. `alert_lines` are those that were written after it was saved.

@@ -11,6 +11,7 @@
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/inspect/recent.hpp"
 #include "runtime/outputs/destinations.hpp"
+#include "runtime/outputs/pipe_outputs.hpp"
 #include "storage/snapshot_store.hpp"
 
 namespace tidegate {
@@ -167,8 +168,9 @@ void Monitor::add_health(Findings& findings) const {
   health.held = parts_.feeder.status().held;
   health.held_limit = parts_.topology.plan.limits.held_triggers;
   health.at_held_limit = parts_.feeder.pacer().is_at_limit();
-  health.sink_is_behind = parts_.board.sink_is_behind();
-  health.unwritten_bytes = parts_.board.unwritten();
+  health.sink_is_behind = parts_.board.sink_is_behind() || parts_.feeder.has_backpressure();
+  health.unwritten_bytes =
+      parts_.board.unwritten() + (parts_.pipes != nullptr ? parts_.pipes->queued_bytes() : 0);
   health.chunks_under_way = parts_.feeder.chunks_under_way();
   if (parts_.state.empty()) return;
   std::error_code error;

@@ -2,18 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/stores/stores.hpp"
 #include "storage/store_feed.hpp"
 
 namespace tidegate {
 
 Survey::Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-               const Stores* stores, Duration interval)
+               const Stores* stores, const PipeOutputs* pipes, Duration interval)
     : topology_(topology),
       clock_(clock),
       feeder_(feeder),
       board_(board),
       stores_(stores),
+      pipes_(pipes),
       interval_(interval),
       started_(clock.now()),
       records_(topology.plan.sources.size()) {}
@@ -43,6 +45,7 @@ void Survey::note_published(ArrivalTime now) {
   const auto take_offer = [&] {
     if (!offered_at_ || (board_.unwritten() > 0 && board_.written() < offered_bytes_)) return;
     if (stores_ != nullptr && stores_->waiting_since() <= *offered_at_) return;
+    if (pipes_ != nullptr && !pipes_->stall().empty()) return;
     published_ = std::exchange(offered_, {});
     offered_at_.reset();
   };
@@ -166,7 +169,8 @@ void Survey::find_holder(std::size_t source, const std::string& slice, SliceStan
   if (state == "paused") view.not_reading = fmt::format("the source `{}` is paused: `resume` it", plan.name);
   if (state == "stopped") view.not_reading = "the node is not running";
   if (state != "behind") return;
-  const char* cause = board_.sink_is_behind()         ? ", since an output takes its lines too slowly"
+  const char* cause = board_.sink_is_behind() || feeder_.has_backpressure()
+                          ? ", since an output takes its lines too slowly"
                       : feeder_.pacer().is_at_limit() ? ", since `limits.held_triggers` is reached"
                                                       : "";
   view.not_reading =
@@ -195,6 +199,7 @@ std::string_view Survey::state_of(std::size_t source, const Progress& partition)
 std::string Survey::why_not_ready() const {
   if (interval_ == forever) return "the node is not running";
   if (std::string stall = stores_ != nullptr ? stores_->stall() : ""; !stall.empty()) return stall;
+  if (pipes_ != nullptr && !pipes_->stall().empty()) return pipes_->stall();
   for (const auto& [place, own] : readings_) {
     if (!own.is_starting()) continue;
     return fmt::format(

@@ -13,15 +13,16 @@
 
 namespace tidegate {
 
+class PipeOutputs;
 class Stores;
 
 /// How far each partition and slice has come, from what the node's driving thread already knows.
 class Survey {
  public:
   /// The references must outlive it. `look` must be called at least once an `interval`, which is
-  /// `forever` for a node that has stopped. Such a node has no `stores`.
+  /// `forever` for a node that has stopped. Such a node has no `stores` and no `pipes`.
   Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-         const Stores* stores, Duration interval);
+         const Stores* stores, const PipeOutputs* pipes, Duration interval);
 
   /// Asks the readers how much they hold, and notes what has been published since.
   void look();
@@ -33,7 +34,7 @@ class Survey {
   SliceStanding view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
                      const AlertRule* rule) const;
 
-  /// Empty once the backlog found at start-up has been read.
+  /// Empty once the backlog found at start-up has been read, unless an output has stalled.
   std::string why_not_ready() const;
   std::vector<SourceFacts> sources() const;
   void add_partitions(std::size_t source, std::vector<PartitionFacts>& rows) const;
@@ -72,6 +73,7 @@ class Survey {
   const Feeder& feeder_;
   const Board& board_;
   const Stores* stores_;
+  const PipeOutputs* pipes_;
   Duration interval_;
   ArrivalTime started_;
   std::map<std::pair<std::size_t, std::size_t>, Reading> readings_;

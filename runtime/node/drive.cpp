@@ -2,9 +2,11 @@
 
 #include <sched.h>
 
+#include "messages/counted.hpp"
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "messages/stop_request.hpp"
+#include "messages/time_text.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
@@ -27,6 +29,7 @@ NodeOptions node_options(const RunOptions& options) {
                    .write_live = options.write_live};
   node.inspector = options.inspector;
   node.repair_desk = options.repair_desk;
+  node.named_outputs = options.named_outputs;
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
@@ -40,11 +43,34 @@ NodeOptions node_options(const RunOptions& options) {
   return node;
 }
 
+std::string describe_lateness(const Node& node) {
+  constexpr std::uint64_t fewest_records = 1000;
+  std::string text;
+  for (const auto& [source, counts] : node.lateness()) {
+    if (counts.records < fewest_records || counts.late <= counts.records / 2) continue;
+    const Duration disorder = counts.greatest_disorder;
+    constexpr Duration second = std::chrono::seconds{1};
+    const bool is_rounded = disorder > second && disorder < forever - second;
+    text += fmt::format(
+        "{} of the {} records of the source `{}` were late, so most answers do not count them. {}. ",
+        with_commas(counts.late), with_commas(counts.records), source,
+        disorder > Duration{0}
+            ? fmt::format(
+                  "`out_of_order = \"{}\"` would fit it, or none at all in a backfill",
+                  format_duration(is_rounded ? std::chrono::ceil<std::chrono::seconds>(disorder) : disorder))
+            : "No `out_of_order` would help, since its watermark records run ahead of them");
+  }
+  return text;
+}
+
 RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
   RunResult result{.tally = node->stop(),
                    .held = node->feeder().status().held,
                    .interrupted = !node->has_ended(),
-                   .read_stores = node->topology().options.reads_stores};
+                   .read_stores = node->topology().options.reads_stores,
+                   .unwritten_lines = node->unwritten_lines(),
+                   .lateness = describe_lateness(*node)};
+  result.interrupted |= result.unwritten_lines > 0;
   for (const SourceTotals& source : node->feeder().sources()) {
     result.sources.push_back(source.counts);
     result.unusable.push_back(source.counts.rejected > 0 && !source.has_used_records);
@@ -134,6 +160,8 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   Every checkpoint(options.checkpoint_every);
   Every glance(glance_interval);
   for (node->step(); !is_stop_requested(); node->step()) {
+    while (node->wait_for_pipes() && !is_stop_requested()) {
+    }
     const ArrivalTime next_arrival = recording.next_arrival();
     if (next_arrival == ArrivalTime::max() && node->feeder().status().next_deadline == ArrivalTime::max()) {
       node->end_sources();

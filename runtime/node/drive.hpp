@@ -7,6 +7,7 @@
 #include "messages/delivery.hpp"
 #include "messages/reports.hpp"
 #include "messages/topology.hpp"
+#include "runtime/outputs/destinations.hpp"
 
 // The two ways to drive a node on real inputs. Both throw a Failure if the run fails.
 namespace tidegate {
@@ -41,6 +42,8 @@ struct RunOptions {
   std::function<void(const Node&)> on_progress;
   /// The process is about to exit, so the node's memory need not be freed piece by piece.
   bool abandon_node = false;
+  /// As the pipeline's file has them, if the command line may have changed that.
+  std::vector<Destination> named_outputs;
 };
 
 struct RunResult {
@@ -50,6 +53,9 @@ struct RunResult {
   std::size_t held = 0;
   bool interrupted = false;
   bool read_stores = false;
+  std::size_t unwritten_lines = 0;  ///< A stop did not wait for the stalled pipe that they are for.
+  /// Says which source of a backfill was mostly late, and what would fit it; empty if none was.
+  std::string lateness;
 };
 
 /// A backfill or, if the sources have `arrival`, recorded traffic on a virtual clock.

@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/monitor.hpp"
-#include "runtime/outputs/destinations.hpp"
+#include "runtime/node/uptime.hpp"
+#include "runtime/outputs/committed_lines.hpp"
+#include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "runtime/state/output_recovery.hpp"
 
@@ -29,6 +33,7 @@ void Node::step() {
     checkpointer_->wait();
     start_checkpoint();
   }
+  watch_outputs();
   feeder_->collect();
   for (std::uint64_t before = feeder_->chunks_delivered();; before = feeder_->chunks_delivered()) {
     feeder_->feed();
@@ -61,6 +66,42 @@ void Node::step() {
   for (std::size_t source = 0; source < sources_.size(); ++source)
     feeder_->set_backpressure(source, stores_->needs_backpressure(source));
   monitor_->step();
+}
+
+void Node::watch_outputs() {
+  pipes_->step();
+  feeder_->set_backpressure(pipes_->is_full());
+  // Each write looks at its file too, but a quiet node may not write for long.
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_file_check_) return;
+  next_file_check_ = now + std::chrono::milliseconds{200};
+  for (const auto& output : outputs_) {
+    if (output) output->check_intact();
+  }
+}
+
+bool Node::wait_for_pipes() {
+  if (!pipes_->is_full()) return false;
+  std::this_thread::sleep_for(std::chrono::milliseconds{5});
+  watch_outputs();
+  monitor_->step();
+  return true;
+}
+
+std::size_t Node::unwritten_lines() const {
+  return pipes_->unwritten_lines();
+}
+
+std::map<std::string, Manifest::Lateness> Node::lateness() const {
+  std::map<std::string, Manifest::Lateness> all;
+  for (std::size_t source = 0; options_.gate.backfill && source < sources_.size(); ++source) {
+    const std::string& name = topology_->plan.sources[source].name;
+    const RecordCounts& counts = feeder_->sources()[source].counts;
+    const auto earlier = earlier_lateness_.contains(name) ? earlier_lateness_.at(name) : Manifest::Lateness{};
+    all[name] = {earlier.records + counts.used, earlier.late + counts.late,
+                 std::max(earlier.greatest_disorder, counts.greatest_disorder)};
+  }
+  return all;
 }
 
 ArrivalTime Node::next_step() const {
@@ -144,6 +185,11 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   const Plan& plan = topology_->plan;
   manifest_.taken_at = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
   manifest_.clock = environment_.clock.now();
+  if (!environment_.simulated && !manifest_.recorded) {
+    manifest_.date = feeder_->date();
+    manifest_.uptime = read_uptime();
+  }
+  manifest_.lateness = lateness();
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     manifest_.sources[plan.sources[source].name].cursors.resize(feeder_->partitions(source));
   }
@@ -156,9 +202,11 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   const std::vector<Destination> destinations = destinations_of(plan);
   for (std::size_t output = 0; output < outputs_.size(); ++output) {
     if (!outputs_[output] || !outputs_[output]->is_stored()) continue;
+    outputs_[output]->check_intact();
     manifest_.outputs[destinations[output].name] = mark_output(*outputs_[output], destinations[output].path);
   }
   if (corrections_) corrections_->cut(checkpoint.snapshot);
+  pipes_->save(checkpoint.snapshot);
   monitor_->save(checkpoint.snapshot);
   checkpoint.snapshot.push_back(manifest_.write());
   return checkpoint;
@@ -175,7 +223,7 @@ bool Node::checkpoint() {
   feeder_->collect();
   // A task's state also changes by what the others send.
   if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) && !stores_->is_unsaved() &&
-      !(corrections_ && corrections_->has_news()) &&
+      !(corrections_ && corrections_->has_news()) && !pipes_->is_unsaved() &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
     if (committer_->is_used()) committer_->pass_markers(cursors());
     return true;
@@ -198,10 +246,12 @@ Tally Node::stop() {
   stores_->finish(*gate_);
   monitor_->finish();
   settle();
+  pipes_->finish(store_ != nullptr, environment_.stop_requested);
   manifest_.stopped = true;
   if (checkpointer_) checkpoint_now();
   // The last corrections are written after that checkpoint, and synced by this one.
   if (corrections_ && corrections_->has_news()) checkpoint_now();
+  close_outputs(output_start(nullptr), outputs_, manifest_.number);
   committer_->finish();
   finalizer_->finish();
   return gate_->tally();

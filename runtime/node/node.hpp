@@ -7,7 +7,7 @@
 
 #include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
-#include "runtime/outputs/committed_lines.hpp"
+#include "runtime/outputs/destinations.hpp"
 #include "runtime/state/checkpointer.hpp"
 #include "runtime/state/committer.hpp"
 #include "runtime/state/manifest.hpp"
@@ -16,9 +16,12 @@
 
 namespace tidegate {
 
+class CommittedLines;
 class Finalizer;
 class LiveInspector;
 class Monitor;
+struct OutputStart;
+class PipeOutputs;
 class RepairDesk;
 class Repairs;
 
@@ -35,6 +38,8 @@ struct NodeOptions {
   bool compact_at_stop = false;
   LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the node.
   RepairDesk* repair_desk = nullptr;   ///< Must outlive the node.
+  /// As the pipeline's file has them, if the command line may have changed that.
+  std::vector<Destination> named_outputs;
 };
 
 /// One running pipeline: its readers, actors, outputs and state. One thread drives it, and decides when to
@@ -44,7 +49,8 @@ class Node {
   /// Tells a virtual clock where to start, given where it stood (minus infinity the first time).
   using StartClock = std::function<void(ArrivalTime saved)>;
 
-  /// Recovers from the state, if there is one. Nothing is written if the pipeline or an input is refused.
+  /// Recovers from the state, if there is one. Nothing is written if the pipeline, an input or an output is
+  /// refused.
   Node(Plan plan, NodeOptions options, Environment environment, const StartClock& start_clock = nullptr);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -68,6 +74,12 @@ class Node {
   bool takes_checkpoints() const { return checkpointer_ != nullptr; }
   /// Lets the actors finish what they have, and saves it.
   Tally stop();
+  /// Waits a moment if a pipe's queue is full, and returns whether it was. It is for an unpaced feeder.
+  bool wait_for_pipes();
+  /// After `stop`: how many lines a stalled pipe has not taken. A state keeps them for the next start.
+  std::size_t unwritten_lines() const;
+  /// By source, for a backfill. With state, its earlier runs count too.
+  std::map<std::string, Manifest::Lateness> lateness() const;
 
   const Topology& topology() const { return *topology_; }
   const Feeder& feeder() const { return *feeder_; }
@@ -82,12 +94,18 @@ class Node {
  private:
   struct Startup;
 
+  void open_store(const Plan& plan);
   void open_state(Plan plan, Startup& startup);
+  void describe_start(const Manifest* saved);
+  OutputStart output_start(const Manifest* saved) const;
   void open_sources(Startup& startup);
+  std::vector<LineWriter*> open_writers(Startup& startup);
+  void resume_date(const Manifest& saved);
   void start_gate(Startup& startup);
   void start_repairs(const Startup& startup);
   void settle();
   void check_limit();
+  void watch_outputs();
   std::vector<std::string> cursors() const;
   Checkpointer::Checkpoint take_checkpoint(Snapshot first);
   void start_checkpoint();
@@ -99,7 +117,9 @@ class Node {
   std::unique_ptr<Committer> committer_;
   std::unique_ptr<const Topology> topology_;
   Manifest manifest_;
+  std::map<std::string, Manifest::Lateness> earlier_lateness_;
   std::vector<std::unique_ptr<OutputFile>> outputs_;
+  std::unique_ptr<PipeOutputs> pipes_;
   std::unique_ptr<CommittedLines> corrections_;  ///< With state, in front of their file.
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::unique_ptr<Stores> stores_;
@@ -111,6 +131,7 @@ class Node {
   std::unique_ptr<Checkpointer> checkpointer_;
   std::unique_ptr<Repairs> repairs_;
   std::chrono::steady_clock::time_point stepped_at_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point next_file_check_;
   bool has_unasked_ = true;
   std::pair<std::uint64_t, std::uint64_t> saved_activity_;  ///< Chunks and decisions at the last checkpoint.
 };

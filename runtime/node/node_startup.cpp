@@ -1,14 +1,23 @@
-#include "messages/log.hpp"
+#include <filesystem>
+#include <random>
 
 #include "actors/inspect/lookout.hpp"
 #include "messages/crossing.hpp"
+#include "messages/failure.hpp"
+#include "messages/log.hpp"
+#include "messages/wording.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/inspect/monitor.hpp"
 #include "runtime/kafka/link.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/node.hpp"
-#include "runtime/outputs/destinations.hpp"
+#include "runtime/node/start_check.hpp"
+#include "runtime/node/unsaved_partitions.hpp"
+#include "runtime/node/uptime.hpp"
+#include "runtime/outputs/committed_lines.hpp"
+#include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/repair/repairs.hpp"
+#include "runtime/repair/saved_repairs.hpp"
 #include "runtime/state/output_recovery.hpp"
 #include "runtime/state/recovery.hpp"
 
@@ -36,10 +45,9 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
                                  options_.overwrite};
     finalizer_ = std::make_unique<Finalizer>(*topology_, environment_, start, startup.gate);
     if (options_.gate.task) return outputs_.resize(destinations_of(topology_->plan).size());
-    outputs_ = open_outputs(topology_->plan, environment_.disk, saved, options_.allow_state_loss,
-                            startup.gate, store_.get());
+    outputs_ = open_outputs(output_start(saved), startup.gate, store_.get());
   };
-  // Readers resume by what the outputs hold. A first run empties them, so there the inputs are tried first.
+  // Readers resume by what the outputs hold. A first run may empty them, so there the inputs are tried first.
   if (saved != nullptr) {
     open_files();
     startup.recovery->forget_redefined(startup.gate);
@@ -56,41 +64,83 @@ Node::Node(Plan plan, NodeOptions options, Environment environment, const StartC
   if (store_) checkpoint_now(startup.recovery ? startup.recovery->removals() : Snapshot{});
 }
 
-void Node::open_state(Plan plan, Startup& startup) {
-  std::optional<Manifest> saved;
-  options_.gate.durable = !options_.state.empty();
-  if (options_.gate.durable) {
+/// A start that is refused makes no state directory, and fences nobody.
+void Node::open_store(const Plan& plan) {
+  const auto open = [&] {
     using Access = SnapshotStore::Access;
     // A task's state is only a copy, which its node has checked.
     const bool is_trusted = environment_.simulated || options_.gate.task;
     store_ = std::make_unique<SnapshotStore>(options_.state, is_trusted ? Access::simulate : Access::write);
+  };
+  if (options_.gate.task) return open();
+  if (options_.gate.durable && SnapshotStore::exists(options_.state)) open();
+  check_start(plan, options_, environment_.disk, store_.get());
+  if (const auto saved = store_ && !options_.allow_state_loss ? Manifest::read(*store_) : std::nullopt) {
+    const std::string refusal =
+        plan_redeployment(plan, options_, *store_, *saved, environment_.can_rewind).refusal();
+    if (!refusal.empty()) throw Failure(options_.state + ": " + refusal);
   }
+  if (options_.gate.durable && !store_) open();
+}
+
+void Node::open_state(Plan plan, Startup& startup) {
+  std::optional<Manifest> saved;
+  options_.gate.durable = !options_.state.empty();
   if (!options_.write_live) {
     kafka::spare_topics(plan);
     for (FeaturePlan& feature : plan.features) {
       if (feature.publish) feature.publish->store.reset();
     }
   }
-  committer_ =
-      environment_.open_committer
-          ? environment_.open_committer(*store_)
-          : std::make_unique<kafka::Link>(
-                plan,
-                kafka::OutputOptions{store_.get(), options_.allow_state_loss, environment_.stop_requested},
-                options_.write_live);
+  std::error_code ignored;
+  const bool makes_directory = options_.gate.durable && !std::filesystem::exists(options_.state, ignored);
+  open_store(plan);
+  try {
+    const kafka::OutputOptions outputs{store_.get(), options_.allow_state_loss, environment_.stop_requested};
+    committer_ = environment_.open_committer
+                     ? environment_.open_committer(*store_)
+                     : std::make_unique<kafka::Link>(plan, outputs, options_.write_live);
+  } catch (const Failure&) {
+    // The topics may refuse a new state too, and a mistyped name must not come to look like a real one.
+    if (makes_directory) std::filesystem::remove_all(options_.state, ignored);
+    throw;
+  }
   if (store_) saved = Manifest::read(*store_);
   if (saved) options_.gate.shards = saved->shards;
   topology_ = std::make_unique<const Topology>(std::move(plan), options_.gate);
   manifest_ = Manifest::describe(topology_->plan, topology_->options);
+  describe_start(saved ? &*saved : nullptr);
   stores_ = std::make_unique<Stores>(*topology_, environment_.clock, environment_.wake);
   startup.gate.partitions.resize(topology_->plan.sources.size());
   startup.gate.published.resize(topology_->plan.features.size());
   if (!saved) return;
   manifest_.number = saved->number;
   startup.recovery.emplace(*topology_, *store_, std::move(*saved), options_.allow_state_loss,
-                           environment_.can_rewind);
+                           environment_.can_rewind, saved_repairs(*store_, topology_->plan));
   startup.gate.saved = &*startup.recovery;
   startup.recovery->read_positions(startup.gate);
+}
+
+void Node::describe_start(const Manifest* saved) {
+  if (saved != nullptr) earlier_lateness_ = saved->lateness;
+  // A task has no files, and only ever runs live.
+  if (!store_ || options_.gate.task) return;
+  const auto new_id = [&] {
+    std::random_device device;
+    return environment_.simulated ? "simulated" : fmt::format("{:08x}{:08x}", device(), device());
+  };
+  manifest_.id = saved != nullptr ? saved->id : new_id();
+  manifest_.has_run_live = options_.follow || (saved != nullptr && saved->has_run_live);
+  manifest_.has_written_live = kafka::writes_topics(topology_->plan) || manifest_.writes_stores() ||
+                               (saved != nullptr && has_written_live(*saved, *store_));
+  for (const auto& [name, path] : destinations_of(topology_->plan)) {
+    if (!path.empty()) manifest_.destinations[name] = path;
+  }
+}
+
+OutputStart Node::output_start(const Manifest* saved) const {
+  return {topology_->plan,           environment_.disk, saved, output_writer(options_, manifest_.id),
+          options_.allow_state_loss, options_.overwrite};
 }
 
 void Node::open_sources(Startup& startup) {
@@ -104,11 +154,18 @@ void Node::open_sources(Startup& startup) {
       return topology_->runs_shard(task_of(index, partition, topology_->options.shards));
     };
     if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
-    const std::vector<Resume> resumed = reading.resume;
-    sources_.push_back(environment_.open_source(source, std::move(reading)));
-    const auto& readers = startup.readers.emplace_back(sources_.back()->discover());
+    const std::vector<Resume>& resumed = reading.resume;
+    sources_.push_back(environment_.open_source(source, reading));
+    auto& readers = startup.readers.emplace_back(sources_.back()->discover());
 
     std::vector<PartitionState>& states = startup.gate.partitions[index];
+    std::map<std::size_t, UnsavedPartition> unsaved = std::move(startup.gate.unsaved_partitions[index]);
+    if (!unsaved.empty() && source.kafka.empty()) {
+      const auto again = open_source(source, reading);
+      auto probes = again->discover();
+      unsaved = match_unsaved_partitions(std::move(unsaved), states.size(),
+                                         std::span(readers).subspan(states.size()), probes);
+    }
     const bool is_known = !states.empty();
     SourceProgress saved(source);
     for (std::size_t number = 0; number < states.size(); ++number)
@@ -118,7 +175,8 @@ void Node::open_sources(Startup& startup) {
       if (is_known && readers[states.size()])
         log_info("{} is the new partition {} of `{}`", readers[states.size()]->name(), states.size(),
                  source.name);
-      states.push_back({.watermarks = start, .start = start});
+      PartitionState& state = states.emplace_back(std::move(unsaved[states.size()].state));
+      state.watermarks = state.start = start;
     }
     for (std::size_t number = 0; number < readers.size(); ++number) {
       if (!readers[number]) continue;
@@ -130,20 +188,43 @@ void Node::open_sources(Startup& startup) {
   }
 }
 
-void Node::start_gate(Startup& startup) {
-  if (startup.recovery) startup.recovery->read_held_triggers(startup.gate);
-  std::vector<OutputFile*> files;
-  files.reserve(outputs_.size());
-  for (const auto& output : outputs_) files.push_back(output.get());
-  std::vector<LineWriter*> writers(files.begin(), files.end());
-  for (std::size_t output = 0; output < writers.size(); ++output) {
-    if (writers[output] == nullptr) writers[output] = finalizer_->writer(output);
-    if (writers[output] == nullptr) writers[output] = committer_->writer(output);
+std::vector<LineWriter*> Node::open_writers(Startup& startup) {
+  pipes_ = std::make_unique<PipeOutputs>(environment_.wake);
+  std::map<std::string, std::string> unwritten;
+  if (store_) unwritten = PipeOutputs::read_unwritten(*store_);
+  std::vector<LineWriter*> writers;
+  for (const Destination& to : destinations_of(topology_->plan)) {
+    const std::size_t output = writers.size();
+    LineWriter* writer =
+        outputs_[output] ? pipes_->add(to.path, *outputs_[output]) : finalizer_->writer(output);
+    writers.push_back(writer != nullptr ? writer : committer_->writer(output));
+    if (const auto lines = unwritten.extract(to.path); lines && writer != nullptr)
+      writer->write(lines.mapped());
   }
-  if (OutputFile* file = files[output::corrections]; store_ && file != nullptr && file->is_stored()) {
-    corrections_ = std::make_unique<CommittedLines>(*file);
+  if (const auto& file = outputs_[output::corrections]; store_ && file && file->is_stored()) {
+    corrections_ = std::make_unique<CommittedLines>(
+        *file, *store_, std::exchange(startup.gate.unsaved_corrections, {}).view());
     writers[output::corrections] = corrections_.get();
   }
+  return writers;
+}
+
+void Node::resume_date(const Manifest& saved) {
+  // The flag is also the way back from a clock that was once far ahead.
+  if (environment_.simulated || manifest_.recorded || options_.allow_state_loss) return;
+  feeder_->advance_date(saved.date.finite() ? saved.date + time_since(saved.uptime) : saved.taken_at);
+  const Duration lead = feeder_->date() - environment_.clock.date();
+  if (lead < std::chrono::minutes{1}) return;
+  log_warning(
+      "this machine's clock is {} behind the date that the state has reached, which `max_ahead` goes on "
+      "from; if "
+      "the clock is right, start once with {}",
+      duration_words(lead), loss_flag);
+}
+
+void Node::start_gate(Startup& startup) {
+  if (startup.recovery) startup.recovery->read_held_triggers(startup.gate);
+  std::vector<LineWriter*> writers = open_writers(startup);
   // The gate takes the states, and the feeder needs a little of each.
   std::vector<std::vector<LaneStart>> lanes;
   for (const auto& source : startup.gate.partitions) {
@@ -164,12 +245,16 @@ void Node::start_gate(Startup& startup) {
   gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, std::move(writers),
                                  options_.scheduling, std::move(startup.gate));
   feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
+  if (startup.recovery) resume_date(startup.recovery->manifest());
   feeder_->on_chunk = [this](const Lane& lane, const Chunk& chunk) {
     finalizer_->see(lane.source, lane.number, chunk);
   };
   finalizer_->start([this](std::string fault) { board_->fail(std::move(fault)); });
   if (store_ || committer_->is_used() || finalizer_->needs_checkpoints()) {
-    if (!store_) files.clear();
+    std::vector<OutputFile*> files;
+    if (store_)
+      std::ranges::transform(outputs_, std::back_inserter(files),
+                             [](const auto& file) { return file.get(); });
     checkpointer_ = std::make_unique<Checkpointer>(
         [this](Snapshot& snapshot) {
           finalizer_->prepare();
@@ -191,7 +276,7 @@ void Node::start_gate(Startup& startup) {
   monitor_ = std::make_unique<Monitor>(
       Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
                      environment_.wake, options_.state, options_.scheduling.threads == 0, false,
-                     finalizer_.get(), stores_.get()},
+                     finalizer_.get(), stores_.get(), pipes_.get()},
       store_.get(), alert_lines);
 }
 

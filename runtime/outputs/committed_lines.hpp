@@ -4,6 +4,7 @@
 
 #include "messages/snapshot.hpp"
 #include "runtime/outputs/disk.hpp"
+#include "runtime/outputs/written_corrections.hpp"
 
 namespace tidegate {
 
@@ -14,8 +15,8 @@ class CommittedLines final : public LineWriter {
   /// The stream with the lines that follow the file's saved size.
   static constexpr const char* stream = "corrections";
 
-  /// `file` must outlive it.
-  explicit CommittedLines(OutputFile& file) : file_(file) {}
+  /// `file` must outlive it. `unsaved` are the lines that it holds ahead of the checkpoint in `saved`.
+  CommittedLines(OutputFile& file, const SavedState& saved, std::string_view unsaved);
 
   void write(std::string_view lines) override;
   /// Whether the next checkpoint would differ from the last.
@@ -29,6 +30,8 @@ class CommittedLines final : public LineWriter {
  private:
   OutputFile& file_;
   mutable std::mutex mutex_;
+  WrittenCorrections ahead_;
+  bool is_ahead_unsaved_ = false;
   Bytes open_;
   Bytes cut_;
 };

@@ -21,6 +21,12 @@ std::vector<Destination> destinations_of(const Plan& plan) {
   return all;
 }
 
+std::string describe_destination(const std::string& path) {
+  if (path.empty()) return "no output";
+  if (path.starts_with(topic_prefix)) return fmt::format("the topic `{}`", path.substr(topic_prefix.size()));
+  return path == "-" ? "standard output" : path;
+}
+
 void name_outputs(Plan& plan, const std::function<std::string(const std::string&)>& path_of) {
   plan.outputs = {path_of("decisions"),
                   path_of("diverted"),

@@ -16,6 +16,9 @@ struct Destination {
 /// By output number.
 std::vector<Destination> destinations_of(const Plan& plan);
 
+/// Such as "standard output" or "the topic `decisions`", for messages.
+std::string describe_destination(const std::string& path);
+
 /// Gives every output the path that `path_of` makes of its name.
 void name_outputs(Plan& plan,
                   const std::function<std::string(const std::string&)>& path_of = std::identity{});

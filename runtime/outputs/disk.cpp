@@ -5,11 +5,17 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
+#include <array>
 #include <atomic>
+#include <climits>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <mutex>
 #include <optional>
+#include <thread>
 
 #include "messages/descriptor.hpp"
 #include "messages/failure.hpp"
@@ -20,6 +26,19 @@ namespace tidegate {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* label_attribute = "user.tidegate.writer";
+
+std::string label_file_of(const fs::path& path) {
+  return path.parent_path() / fmt::format(".{}.writer", path.filename().string());
+}
+
+/// A name such as /dev/stdout may lead to a file that is not this output's alone.
+bool is_stored_file(const std::string& path) {
+  std::error_code absent;
+  return path != "-" && fs::is_regular_file(path, absent) && !path.starts_with("/dev/std") &&
+         !path.starts_with("/dev/fd/") && !path.starts_with("/proc/");
+}
 
 class RealFile final : public OutputFile {
  public:
@@ -34,6 +53,8 @@ class RealFile final : public OutputFile {
   std::uint64_t size() const override { return size_; }
 
   void write(std::string_view lines) override {
+    const std::scoped_lock lock(writing_);
+    if (is_locked_) throw_unless_intact();
     for (std::string_view rest = lines; !rest.empty();) {
       const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
       if (written >= 0) {
@@ -68,18 +89,72 @@ class RealFile final : public OutputFile {
   }
 
   bool try_lock() override {
-    if (!stored_ || ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0) return true;
-    if (errno != EWOULDBLOCK) fail("lock");
-    return false;
+    if (!stored_) return true;
+    // A `check` holds the lock for a moment, and so may a process that has just been killed.
+    for (int tries = 20; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; --tries) {
+      if (errno != EWOULDBLOCK) fail("lock");
+      if (tries == 0) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+    // The last holder may have written since the file was opened.
+    size_ = static_cast<std::uint64_t>(status().st_size);
+    is_locked_ = true;
+    return true;
   }
 
-  bool is_linked() const override {
-    struct stat status {};
-    if (::fstat(file_.get(), &status) != 0) fail("look at");
-    return !stored_ || status.st_nlink > 0;
+  bool is_linked() const override { return !stored_ || is_at_its_path(status()); }
+
+  void check_intact() const override {
+    // A write that is under way has just looked.
+    const std::unique_lock lock(writing_, std::try_to_lock);
+    if (stored_ && lock) throw_unless_intact();
+  }
+
+  bool can_stall() const override {
+    const mode_t mode = status().st_mode;
+    return S_ISFIFO(mode) || S_ISSOCK(mode) || ::isatty(file_.get()) != 0;
+  }
+
+  std::size_t write_some(std::string_view lines) override {
+    constexpr int patience_ms = 100;
+    pollfd writable{file_.get(), POLLOUT, 0};
+    if (::poll(&writable, 1, patience_ms) <= 0) return 0;
+    // The descriptor is shared with other processes, so it has to stay a blocking one. A pipe with room takes
+    // this much at once and whole, which also keeps a stop from tearing a line that fits.
+    std::string_view part = lines.substr(0, PIPE_BUF);
+    if (const std::size_t end = part.rfind('\n'); end != std::string_view::npos)
+      part = part.substr(0, end + 1);
+    const ssize_t written = ::write(file_.get(), part.data(), part.size());
+    if (written < 0 && errno != EAGAIN && errno != EINTR) fail("write to");
+    return static_cast<std::size_t>(std::max<ssize_t>(written, 0));
   }
 
  private:
+  struct stat status() const {
+    struct stat own {};
+    if (::fstat(file_.get(), &own) != 0) fail("look at");
+    return own;
+  }
+
+  bool is_at_its_path(const struct stat& own) const {
+    struct stat named {};
+    return ::stat(name_.c_str(), &named) == 0 && named.st_dev == own.st_dev && named.st_ino == own.st_ino;
+  }
+
+  void throw_unless_intact() const {
+    const struct stat own = status();
+    const auto size = static_cast<std::uint64_t>(own.st_size);
+    const bool is_there = is_at_its_path(own);
+    if (is_there && size == size_) return;
+    throw Failure(fmt::format(
+        "the output {} was {} while tidegate was writing to it. Put it back as it was if you can, and start "
+        "again; to rotate an output, stop the node first.",
+        name_,
+        !is_there      ? "deleted, moved or replaced"
+        : size < size_ ? "truncated"
+                       : "added to by something else"));
+  }
+
   [[noreturn]] void fail(std::string_view action) const {
     throw Failure(fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
   }
@@ -96,6 +171,8 @@ class RealFile final : public OutputFile {
   Descriptor file_;
   bool stored_;
   std::optional<WriteBehind> write_behind_;
+  mutable std::mutex writing_;
+  bool is_locked_ = false;
   std::uint64_t size_ = 0;
   std::atomic<bool> unsynced_ = true;  ///< An earlier process may have died before its sync.
 };
@@ -119,9 +196,7 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   fs::create_directories(folder, error);
   if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
   const bool is_new = !exists(path);
-  // A name such as /dev/stdout may lead to a file that is not this output's alone.
-  const bool stored = is_new || (fs::is_regular_file(path, error) && !path.starts_with("/dev/std") &&
-                                 !path.starts_with("/dev/fd/") && !path.starts_with("/proc/"));
+  const bool stored = is_new || is_stored_file(path);
   constexpr mode_t anyone_may_write = 0666;
   const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
   auto file = std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)),
@@ -131,6 +206,30 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
     sync_directory(changed);
   sync_directory(first_old);
   return file;
+}
+
+std::unique_ptr<OutputFile> RealDisk::open_to_read(const std::string& path) {
+  if (!is_stored_file(path)) return nullptr;
+  return std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), true);
+}
+
+std::string RealDisk::label(const std::string& path) const {
+  std::array<char, 256> text{};
+  const ssize_t size = ::getxattr(path.c_str(), label_attribute, text.data(), text.size());
+  if (size >= 0) return {text.data(), static_cast<std::size_t>(size)};
+  std::ifstream(label_file_of(path)).getline(text.data(), text.size());
+  return text.data();
+}
+
+void RealDisk::set_label(const std::string& path, const std::string& text) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (::fsetxattr(file.get(), label_attribute, text.data(), text.size(), 0) != 0) {
+    ::fremovexattr(file.get(), label_attribute);
+    return replace(label_file_of(path), text + '\n');
+  }
+  // `fdatasync` need not keep an attribute.
+  if (durable_ && ::fsync(file.get()) != 0)
+    throw Failure(fmt::format("cannot sync {}: {}", path, std::strerror(errno)));
 }
 
 void RealDisk::replace(const std::string& path, std::string_view content) {

@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-/// An open output; `write` appends. `sync` may run beside `write`, and nothing else may.
+/// An open output; `write` appends. `sync` and `check_intact` may run beside `write`, and nothing else may.
 /// Every fault is a Failure that names the file.
 class OutputFile : public LineWriter {
  public:
@@ -22,8 +22,20 @@ class OutputFile : public LineWriter {
   virtual void sync() = 0;
   /// Keeps other writers from the file until it is closed. Returns false if one has it already.
   virtual bool try_lock() { return true; }
-  /// False once the file has been deleted, so that no reader will see what is written to it.
+  /// False once the file has been deleted, moved or replaced, so that its path no longer leads to it.
   virtual bool is_linked() const { return true; }
+  /// Throws unless the file is linked and ends where this writer left it. A locked file does so at each
+  /// write.
+  virtual void check_intact() const {}
+
+  /// Whether a write waits for a reader, as that to a pipe does.
+  virtual bool can_stall() const { return false; }
+  /// Writes a start of the lines, and returns its length. It returns soon, with 0 if nothing could be
+  /// written.
+  virtual std::size_t write_some(std::string_view lines) {
+    write(lines);
+    return lines.size();
+  }
 };
 
 /// An output that, like a pipe, only takes lines.
@@ -42,6 +54,11 @@ class Disk {
   virtual bool exists(const std::string& path) const = 0;
   /// Makes the file and its folders if need be, and keeps what it holds. `-` is standard output.
   virtual std::unique_ptr<OutputFile> open(const std::string& path) = 0;
+  /// Null unless a stored file is there. Nothing is made.
+  virtual std::unique_ptr<OutputFile> open_to_read(const std::string& /*path*/) { return nullptr; }
+  /// A short text that is kept with a file, out of its readers' sight. Empty if it has none.
+  virtual std::string label(const std::string& /*path*/) const { return {}; }
+  virtual void set_label(const std::string& /*path*/, const std::string& /*text*/) {}
   /// Makes a file with this content, which a reader sees whole or not at all. It does nothing on a disk that
   /// keeps no files, as does the next.
   virtual void replace(const std::string& /*path*/, std::string_view /*content*/) {}
@@ -56,6 +73,10 @@ class RealDisk final : public Disk {
 
   bool exists(const std::string& path) const override;
   std::unique_ptr<OutputFile> open(const std::string& path) override;
+  std::unique_ptr<OutputFile> open_to_read(const std::string& path) override;
+  /// An extended attribute, or a hidden file beside it where the file system has none.
+  std::string label(const std::string& path) const override;
+  void set_label(const std::string& path, const std::string& text) override;
   void replace(const std::string& path, std::string_view content) override;
   void remove(const std::string& path) override;
 

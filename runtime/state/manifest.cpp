@@ -126,7 +126,20 @@ StreamWrite Manifest::write() const {
            [&](const Trigger& trigger) { out.text(trigger.source).text(trigger.needs).count(trigger.held); });
   pack_map(out, outputs,
            [&](const Output& output) { out.text(output.path).count(output.size).count(output.tail_hash); });
+  out.text(id).flag(has_run_live).flag(has_written_live);
+  out.time(date).count(uptime.boot).integer(uptime.elapsed.count());
+  pack_map(out, destinations, [&](const std::string& path) { out.text(path); });
+  pack_map(out, lateness, [&](const Lateness& source) {
+    out.count(source.records).count(source.late).integer(source.greatest_disorder.count());
+  });
   return replace_stream(stream, std::move(block));
+}
+
+bool Manifest::writes_stores() const {
+  const std::string setting = Definition().add("store", "written").text();
+  return std::ranges::any_of(features, [&](const auto& feature) {
+    return feature.second.definition.find(setting) != std::string::npos;
+  });
 }
 
 std::optional<Manifest> Manifest::read(const SavedState& saved) {
@@ -142,6 +155,16 @@ std::optional<Manifest> Manifest::read(const SavedState& saved) {
     unpack_map(in, found->features, [&](Feature& feature) { feature = {text(), text(), text(), in.flag()}; });
     unpack_map(in, found->triggers, [&](Trigger& trigger) { trigger = {text(), text(), in.count()}; });
     unpack_map(in, found->outputs, [&](Output& output) { output = {text(), in.count(), in.count()}; });
+    if (in.done()) return;
+    found->id = text();
+    found->has_run_live = in.flag();
+    found->has_written_live = in.flag();
+    found->date = in.arrival_time();
+    found->uptime = {in.count(), Duration{in.integer()}};
+    unpack_map(in, found->destinations, [&](std::string& path) { path = text(); });
+    unpack_map(in, found->lateness, [&](Lateness& source) {
+      source = {in.count(), in.count(), Duration{in.integer()}};
+    });
   });
   return found;
 }

@@ -4,20 +4,28 @@
 #include <vector>
 
 #include "actors/gate.hpp"
-#include "runtime/outputs/disk.hpp"
-#include "runtime/state/manifest.hpp"
+#include "runtime/state/output_account.hpp"
 
 namespace tidegate {
 
-/// Opens the pipeline's outputs, by output number; null for one that goes to no file. Without a checkpoint
-/// files start empty. With one, the lines past it tell `start` what was already released, so that it is not
-/// released again, and a torn end is cut off. Throws a Failure if those lines are gone, unless `allow_loss`.
-/// Corrections that `state` holds and their file lacks are written.
-std::vector<std::unique_ptr<OutputFile>> open_outputs(const Plan& plan, Disk& disk, const Manifest* saved,
-                                                      bool allow_loss, GateStart& start,
-                                                      const SavedState* state);
+/// By output number; null for one that goes to no file.
+using OutputFiles = std::vector<std::unique_ptr<OutputFile>>;
 
-/// The same for one file of a partitioned output, from an offset on. Call it before `open_outputs`.
+/// Throws the Failure that `open_outputs` would, and changes nothing. A lock that `start.writer` itself holds
+/// passes, since that state's own lock keeps a second node out.
+void check_outputs(const OutputStart& start);
+
+/// Opens and locks the pipeline's outputs. The lines past the checkpoint tell `gate` what was already
+/// released, so that it is not released again, and a torn end is cut off. Corrections that `state` holds and
+/// their file lacks are written. Throws a Failure if another process writes to a file, or as
+/// `account_for_output` does.
+OutputFiles open_outputs(const OutputStart& start, GateStart& gate, const SavedState* state);
+
+/// Notes where the files end, so that lines which come later are known to be another's. Call it when all
+/// is written and `checkpoint` is committed.
+void close_outputs(const OutputStart& start, const OutputFiles& files, std::uint64_t checkpoint);
+
+/// Recovers one file of a partitioned output, from an offset on. Call it before `open_outputs`.
 void recover_lines(const Plan& plan, std::size_t output, OutputFile& file, const std::string& path,
                    std::uint64_t from, GateStart& start);
 

@@ -19,6 +19,15 @@ class MemoryDisk final : public Disk {
 
   bool exists(const std::string& path) const override { return files_.contains(path); }
   std::unique_ptr<OutputFile> open(const std::string& path) override;
+  std::unique_ptr<OutputFile> open_to_read(const std::string& path) override {
+    return exists(path) ? open(path) : nullptr;
+  }
+  std::string label(const std::string& path) const override {
+    return labels_.contains(path) ? labels_.at(path) : "";
+  }
+  void set_label(const std::string& path, const std::string& text) override {
+    if (attached_) labels_[path] = text;
+  }
   void replace(const std::string& path, std::string_view content) override;
   void remove(const std::string& path) override { files_.erase(path); }
 
@@ -47,6 +56,7 @@ class MemoryDisk final : public Disk {
   const Clock& clock_;
   std::optional<Random> chaos_;
   StoredFiles files_;
+  std::map<std::string, std::string> labels_;
   Fault writes_;
   Fault syncs_;
   std::optional<ArrivalTime> failure_;

@@ -11,24 +11,22 @@ import msgpack
 import pytest
 from driver import complete, order, outcome, parse, risk, watermark
 
+WRONG_USAGE = {
+    "": "subcommand is required",
+    "frobnicate": "subcommand is required",
+    "replay": "PIPELINE is required",
+    "replay absent.toml": "absent.toml",
+    "replay pipeline.toml --no-such-flag": "not expected: --no-such-flag",
+    "replay pipeline.toml --threads 0": "--threads: Value 0 not in range",
+    "replay pipeline.toml --from noonish": "--from: ",
+    "run pipeline.toml --state state --checkpoint-every often": "`often` is not a positive duration",
+}
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        (),
-        ("frobnicate",),
-        ("replay",),
-        ("replay", "absent.toml"),
-        ("replay", "pipeline.toml", "--no-such-flag"),
-        ("replay", "pipeline.toml", "--threads", "0"),
-        ("replay", "pipeline.toml", "--from", "noonish"),
-        ("run", "pipeline.toml", "--state", "state", "--checkpoint-every", "often"),
-    ],
-    ids=" ".join,
-)
+
+@pytest.mark.parametrize("arguments", WRONG_USAGE)
 def test_wrong_usage_exits_2_with_a_message(gate, arguments):
-    process = gate.spawn(*arguments).finish(2)
-    assert process.stderr
+    process = gate.spawn(*arguments.split()).finish(2)
+    assert WRONG_USAGE[arguments] in process.stderr
     assert process.stdout == b""
 
 
@@ -42,7 +40,8 @@ def test_a_misspelt_setting_exits_2_with_its_place_and_a_hint(gate, command):
 
 
 def test_check_accepts_a_valid_pipeline(gate):
-    gate.spawn("check", "pipeline.toml").finish(0)
+    report = gate.spawn("check", "pipeline.toml").finish(0).stdout
+    assert report.startswith(b"pipeline.toml is valid: 2 sources, 1 feature, 1 trigger; ")
 
 
 def test_a_missing_input_is_named(gate):

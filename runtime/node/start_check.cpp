@@ -1,0 +1,190 @@
+#include "runtime/node/start_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+#include "runtime/connectors/input_file.hpp"
+#include "runtime/connectors/kafka_cursor.hpp"
+#include "runtime/connectors/path_patterns.hpp"
+#include "runtime/kafka/journal.hpp"
+#include "runtime/outputs/pipe_outputs.hpp"
+#include "runtime/repair/saved_repairs.hpp"
+#include "runtime/state/output_label.hpp"
+#include "runtime/state/output_recovery.hpp"
+
+namespace tidegate {
+namespace {
+
+/// A state counts a trigger as decided wherever its decision went. So it refuses a start whose decisions
+/// would miss the outputs that it has served so far.
+class SavedStateCheck {
+ public:
+  SavedStateCheck(const Plan& plan, const NodeOptions& options, Disk& disk, const SnapshotStore& store,
+                  const Manifest& saved)
+      : plan_(plan), options_(options), disk_(disk), store_(store), saved_(saved) {}
+
+  void run() const {
+    check_sources();
+    check_write_live();
+    if (options_.allow_state_loss) return;
+    for (std::size_t output = 0; output < destinations_.size(); ++output) check_destination(output);
+    check_unwritten();
+    check_range();
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& text) const {
+    throw Failure(fmt::format("the state in {} {}", store_.directory().string(), text));
+  }
+
+  /// Where the pipeline's file sends the output, whatever the command line says.
+  const std::string& named(std::size_t output) const {
+    return (options_.named_outputs.empty() ? destinations_ : options_.named_outputs)[output].path;
+  }
+
+  /// The first version noted only files, so what it wrote to no file may have gone to today's topic.
+  bool may_have_gone_to_topic(std::size_t output) const {
+    return saved_.destinations.empty() && named(output).starts_with(topic_prefix) &&
+           !saved_.outputs.contains(destinations_[output].name) &&
+           (plan_.kafka.at_least_once || has_written_live(saved_, store_));
+  }
+
+  std::string last_destination(std::size_t output) const {
+    const std::string& name = destinations_[output].name;
+    if (saved_.destinations.contains(name)) return saved_.destinations.at(name);
+    if (!saved_.destinations.empty()) return {};
+    if (saved_.outputs.contains(name)) return saved_.outputs.at(name).path;
+    return may_have_gone_to_topic(output) ? named(output) : "";
+  }
+
+  void check_sources() const {
+    for (const SourcePlan& source : plan_.sources) {
+      const auto known = saved_.sources.find(source.name);
+      if (known == saved_.sources.end() || known->second.cursors.empty()) continue;
+      const bool was_topic = kafka::Cursor::is_one(known->second.cursors.front());
+      if (was_topic == !source.kafka.empty()) continue;
+      refuse(fmt::format("cannot go on with the source `{}`: the state is of {}; give the source a new name",
+                         source.name, was_topic ? "a topic, not of files" : "files, not of a topic"));
+    }
+  }
+
+  void check_write_live() const {
+    if (options_.write_live || !has_written_live(saved_, store_)) return;
+    refuse(
+        "has written to a topic or a store, which would never get what this replay decides. Pass "
+        "--write-live "
+        "to write there, or replay without --state or with a new one.");
+  }
+
+  void check_destination(std::size_t output) const {
+    const auto& [name, path] = destinations_[output];
+    const std::string before = last_destination(output);
+    if (before.empty() || before == "-" || before == path) return;
+    const bool is_overridden = before == named(output);
+    if (!is_overridden && (output != output::decisions || !strays(before, path))) return;
+    refuse(
+        fmt::format("writes `{}` to {}, which would never get what this start sends to {}. {}, use another "
+                    "state, or pass "
+                    "{} to move the output for good.",
+                    name, describe_destination(before), describe_destination(path),
+                    before.starts_with(topic_prefix) && !options_.write_live ? "Pass --write-live"
+                    : is_overridden                                          ? "Leave out --out"
+                                    : "Give the same --out as before",
+                    loss_flag));
+  }
+
+  /// Whether decisions leave a file by what looks like a slip: a forgotten `--out`, or a backfill that is
+  /// given a live node's state. A folder that was moved or copied with its state takes its decisions along.
+  bool strays(const std::string& before, const std::string& path) const {
+    if (path == "-") return true;
+    if (options_.follow || !saved_.has_run_live || !disk_.exists(before)) return false;
+    return !disk_.exists(path);
+  }
+
+  void check_unwritten() const {
+    for (const auto& [path, lines] : PipeOutputs::read_unwritten(store_)) {
+      if (std::ranges::count(destinations_, path, &Destination::path) > 0) continue;
+      refuse(fmt::format(
+          "holds lines that {} has not taken yet, and no output goes there now. Start once more with that "
+          "output, or pass {} to drop them.",
+          describe_destination(path), loss_flag));
+    }
+  }
+
+  void check_range() const {
+    const auto is_whole = [](const auto& range) { return !range.from.finite() && !range.to.finite(); };
+    if (!is_whole(saved_) || is_whole(options_.gate)) return;
+    refuse(fmt::format(
+        "decides every trigger, and those outside --from/--to would never get a decision. Backfill without "
+        "--state or with a new one, or pass {} to pass them over for good.",
+        loss_flag));
+  }
+
+  const Plan& plan_;
+  const NodeOptions& options_;
+  Disk& disk_;
+  const SnapshotStore& store_;
+  const Manifest& saved_;
+  std::vector<Destination> destinations_ = destinations_of(plan_);
+};
+
+bool reads_pipe(const SourcePlan& source) {
+  const auto is_pipe = [](const std::string& path) {
+    const auto status = status_of(path);
+    return status && status->kind == FileStatus::Kind::stream;
+  };
+  return std::ranges::any_of(source.paths, [&](const std::string& pattern) {
+    return pattern == "-" || std::ranges::any_of(expand_pattern(pattern), is_pipe);
+  });
+}
+
+}  // namespace
+
+void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const SnapshotStore* store) {
+  const std::optional<Manifest> saved = store != nullptr ? Manifest::read(*store) : std::nullopt;
+  const Manifest* manifest = saved ? &*saved : nullptr;
+  if (saved) SavedStateCheck(plan, options, disk, *store, *saved).run();
+  check_outputs({plan, disk, manifest, output_writer(options, saved ? saved->id : ""),
+                 options.allow_state_loss, options.overwrite});
+}
+
+Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, const SnapshotStore& store,
+                               const Manifest& saved, const Redeployment::CanRewind& can_rewind) {
+  return {saved, Manifest::describe(plan, options.gate), can_rewind, saved_repairs(store, plan)};
+}
+
+void try_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment) {
+  for (const SourcePlan& source : plan.sources) {
+    const auto known = saved.sources.find(source.name);
+    if (known == saved.sources.end() || known->second.cursors.empty() || reads_pipe(source)) continue;
+    ReadOptions reading{source.follow, true, plan.limits.record_bytes};
+    reading.kafka = plan.kafka;
+    for (const std::string& cursor : known->second.cursors)
+      reading.resume.push_back({cursor, redeployment.rewinds(source.name)});
+    const auto input = open_source(source, std::move(reading));
+    input->discover();
+  }
+}
+
+void check_diverted(const Plan& plan) {
+  const auto trigger = std::ranges::find_if(plan.triggers, &TriggerPlan::divert_degraded);
+  if (trigger == plan.triggers.end() || !plan.outputs.diverted.empty()) return;
+  throw Failure(
+      fmt::format("`{}` diverts degraded decisions, but no `diverted` output is set, so they would be lost. "
+                  "Set `diverted` "
+                  "in [outputs] (to \"/dev/null\" to drop them), or use --out.",
+                  trigger->name));
+}
+
+bool has_written_live(const Manifest& saved, const SavedState& state) {
+  return saved.has_written_live || saved.writes_stores() || kafka::Journal::read(state).has_value();
+}
+
+std::string output_writer(const NodeOptions& options, std::string_view id) {
+  if (!options.state.empty()) return OutputLabel::writer_of_state(id);
+  return options.follow ? OutputLabel::stateless_run : OutputLabel::stateless_replay;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "runtime/node/node.hpp"
+#include "runtime/state/redeployment.hpp"
+
+// What a node looks at before it changes anything, and `check --state` in its place.
+namespace tidegate {
+
+/// Throws a Failure if the state, the outputs and the options do not fit together, and changes nothing.
+/// `store` is null if there is no state yet. `plan` is as it will run.
+void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const SnapshotStore* store);
+
+/// What the start would keep, rebuild and drop. Its `refusal` is the one that `check_start` leaves out.
+Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, const SnapshotStore& store,
+                               const Manifest& saved, const Redeployment::CanRewind& can_rewind);
+
+/// Opens each input that the state has read, as a `run` would, and throws what that throws. It leaves out
+/// pipes, whose writers would notice.
+void try_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment);
+
+/// Throws a Failure if degraded decisions would be diverted to nowhere.
+void check_diverted(const Plan& plan);
+
+/// Whether a state has written to a topic or a store, as far as it can tell.
+bool has_written_live(const Manifest& saved, const SavedState& state);
+
+/// The name under which a node labels its output files. `id` is its state's.
+std::string output_writer(const NodeOptions& options, std::string_view id);
+
+}  // namespace tidegate
