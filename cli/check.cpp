@@ -6,10 +6,11 @@
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "cli/run_flags.hpp"
 #include "messages/counted.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
+#include "runtime/cluster/member/home.hpp"
+#include "runtime/cluster/member/join.hpp"
 #include "runtime/kafka/admission.hpp"
 #include "runtime/kafka/client.hpp"
 #include "runtime/kafka/probe.hpp"
@@ -91,7 +92,6 @@ void rehearse_topics(const Plan& plan, const std::string& state, std::optional<S
 
 /// Takes the steps of a `run`'s start that change nothing, and throws what they throw.
 void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result) {
-  refuse_cluster_state(options.state);
   std::optional<SnapshotStore> store;
   if (SnapshotStore::exists(options.state)) store.emplace(options.state, SnapshotStore::Access::read);
   const std::optional<Manifest> saved = store ? Manifest::read(*store) : std::nullopt;
@@ -128,7 +128,14 @@ void check(const CheckOptions& options) {
   CheckResult result{missing_input_warnings(plan)};
   for (std::string& warning : pipeline_warnings(redirected)) result.warnings.push_back(std::move(warning));
   try {
-    if (!options.state.empty()) rehearse_start(plan, options, result);
+    if (!options.cluster.empty() || (!options.state.empty() && cluster::Home::exists(options.state))) {
+      if (options.cluster.empty())
+        log_info("{} is the folder of a cluster's node, so this checks `run --cluster`", options.state);
+      check_diverted(plan);
+      cluster::check_join(plan, options.state, options.cluster);
+    } else if (!options.state.empty()) {
+      rehearse_start(plan, options, result);
+    }
   } catch (const Failure& failure) {
     result.refusal = failure.what();
   }
@@ -147,7 +154,11 @@ void add_check(CLI::App& app) {
       ->add_option("--state", options->state,
                    "Show what a `run` with this state would keep, rebuild, drop or refuse")
       ->type_name("DIR");
-  command->add_option("--out", options->out, "The --out that it would have")->type_name("DIR");
+  CLI::Option* out =
+      command->add_option("--out", options->out, "The --out that it would have")->type_name("DIR");
+  command->add_option("--cluster", options->cluster, "The cluster that it would join")
+      ->type_name("NAME")
+      ->excludes(out);
   add_json_flag(*command, options->json);
   command->footer(
       "Example:\n"

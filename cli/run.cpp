@@ -1,12 +1,29 @@
+#include <algorithm>
 #include <memory>
 
 #include "cli/commands.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
+#include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "runtime/pipeline/warnings.hpp"
 
 namespace tidegate::cli {
+namespace {
+
+/// The next run reads files and topics again, but not standard input.
+void report_dropped_triggers(const Plan& plan) {
+  const auto reads_standard_input = [&](const TriggerPlan& trigger) {
+    return std::ranges::count(plan.sources[trigger.source].paths, "-") > 0;
+  };
+  if (std::ranges::none_of(plan.triggers, reads_standard_input))
+    return log_warning("without --state, held triggers are not kept");
+  throw Failure(
+      "without --state, held triggers are not kept, and those from standard input get no decision; pass "
+      "--state");
+}
+
+}  // namespace
 
 void add_run(CLI::App& app) {
   const auto flags = std::make_shared<RunFlags>();
@@ -28,9 +45,8 @@ void add_run(CLI::App& app) {
     refuse_cluster_state(flags->options.state);
     const Serving serving(*flags);
     const RunResult result = run(plan, flags->options);
-    if (result.held > 0 && flags->options.state.empty())
-      log_warning("without --state, held triggers are not kept");
     conclude(plan, flags->options, result);
+    if (result.held > 0 && flags->options.state.empty()) report_dropped_triggers(plan);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/cluster/member/home.hpp"
 #include "runtime/http/node_routes.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/node/summary.hpp"
@@ -74,7 +75,7 @@ Plan load_for_run(RunFlags& flags) {
 }
 
 void refuse_cluster_state(const std::string& state) {
-  if (state.empty() || !std::filesystem::exists(state + "/copies")) return;
+  if (state.empty() || !cluster::Home::exists(state)) return;
   throw Failure(
       fmt::format("{} is the folder of a cluster's node, and a single node would decide every trigger again. "
                   "Start it with "

@@ -53,6 +53,8 @@ std::string summarize(const Plan& plan, const RunResult& result) {
                         with_commas(counts.rejected));
     if (counts.duplicates > 0)
       text += fmt::format(", {} dropped", counted_with_commas(counts.duplicates, "duplicate trigger"));
+    if (counts.resent > 0)
+      text += fmt::format(", {} dropped", counted_with_commas(counts.resent, "resent record"));
     text += '\n';
   }
   return text;

@@ -1,6 +1,8 @@
 """A start that would lose decisions is refused, and `check` says so beforehand."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 from driver import KEEP, order, parse, risk, watermark
@@ -94,6 +96,19 @@ def test_check_tells_of_a_topic_that_another_state_has_written(gate, broker):
     assert not (gate.folder / "stat").exists()
 
 
+def test_a_cluster_nodes_folder_is_checked_as_such_and_is_no_state_for_a_single_node(cluster):
+    gate = cluster.gate
+    node = cluster.start("a")
+    cluster.await_shares()
+    check = gate.spawn("check", "pipeline.toml", "--state", "a").finish()
+    assert "this checks `run --cluster`" in check.stderr
+    node.process.stop()
+    assert "is the folder of a cluster's node" in gate.start("--state", "a").finish(1).stderr
+    cluster.configure({"features.card.window": "6s"})
+    check = gate.spawn("check", "pipeline.toml", "--state", "a").finish(2)
+    assert 'features.card.window: "6s" here, "5s" in the cluster' in check.stderr
+
+
 def test_check_passes_beside_the_running_node_without_its_out(gate):
     gate.configure()
     gate.start(*KEEP)
@@ -117,6 +132,15 @@ def test_decisions_are_not_diverted_to_nowhere(gate, command):
     assert "Set `diverted`" in gate.spawn(command, "pipeline.toml").finish(1).stderr
     gate.configure(diverts | {"outputs.diverted": "/dev/null"})
     assert len(parse(gate.spawn(command, "pipeline.toml").finish().stdout)) == 1
+
+
+def test_a_stop_that_drops_triggers_of_standard_input_is_a_failure(gate):
+    gate.configure({"sources.orders.path": "-"})
+    process = gate.start(stdin=subprocess.PIPE)
+    process.send(order("held", 300), order("free", 100))
+    gate.decision("free")
+    process.popen.send_signal(signal.SIGTERM)
+    assert "those from standard input get no decision" in process.finish(1).stderr
 
 
 def newest_first(count):
