@@ -70,6 +70,13 @@ void wait_command(const WaitFlags& flags) {
     print_report(ended ? "ended" : watermark);
   }
   if (result.reached) return;
+  if (result.is_lacking) {
+    throw Failure(
+        fmt::format("the partition that ends at {} is not whole: {}. Write it with `tidegate replay --from "
+                    "TIME --to TIME "
+                    "--overwrite`, or wait for another.",
+                    format_time(*until), result.fault));
+  }
   throw Failure(fmt::format("timed out after {} waiting for {}: {}{}{}", format_duration(timeout),
                             format_time(*until),
                             watermark.empty() ? "there is no watermark yet" : "the watermark is " + watermark,
@@ -117,7 +124,8 @@ void add_wait(CLI::App& app) {
       "  tidegate wait out/decisions --until 2026-01-01T11:00:00Z --timeout 2h\n"
       "  tidegate wait --catalog http://localhost:8181 --table shop.orders --until 2026-01-02\n"
       "  tidegate wait --connect localhost:8080 --feature merchant --until 2026-01-01T11:00:00Z\n\n"
-      "Exits with 0 when the watermark is there, and with 1 at the timeout.");
+      "Exits with 0 when the watermark is there, and with 1 at the timeout or for a partition that the\n"
+      "table does not have whole.");
   command->callback([flags] { wait_command(*flags); });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -190,13 +191,24 @@ struct AlertFacts {
 };
 
 /// A `[finalize]` table.
+/// The times from `from` to before `to`.
+struct TimeSpan {
+  EventTime from, to;
+  TIDEGATE_FIELDS(from, to)
+
+  bool contains(EventTime time) const { return from <= time && time < to; }
+  bool overlaps(const TimeSpan& other) const { return std::max(from, other.from) < std::min(to, other.to); }
+  bool operator==(const TimeSpan&) const = default;
+};
+
 struct FinalizeFacts {
   std::string table;
   EventTime watermark;  ///< As its readers can see it.
   std::uint64_t late_commits = 0;
   std::string slowest_slice;
-  std::string fault;  ///< Why its catalog could not be used the last time; empty if it could.
-  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault)
+  std::string fault;              ///< Why its catalog could not be used the last time; empty if it could.
+  std::vector<TimeSpan> lacking;  ///< Partitions before its folder begins, and those that are not whole.
+  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking)
 };
 
 struct Tapped {

@@ -36,7 +36,8 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
   if (sliced_) fields.insert(fields.begin(), topology.plan.sources[plan_.source].slice);
   constexpr std::array<std::string_view, 6> taken{"op", "key", "slice", "time", "revision", "values"};
   for (const std::string& field : fields) {
-    const bool is_free = std::find(taken.begin(), taken.end(), field) == taken.end();
+    const bool is_free = std::find(taken.begin(), taken.end(), field) == taken.end() &&
+                         !(plan_.tumble && field == "window_start");
     key_labels_.push_back(is_free ? "," + json_string(field) + ":\"" : "");
   }
 }
@@ -115,6 +116,10 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
   if (sliced_) append_slice(out, slice);
   out.append(R"(,"time":)");
   append_time(out, time);
+  if (plan_.tumble) {
+    out.append(R"(,"window_start":)");
+    append_time(out, time - *plan_.tumble);
+  }
   if (revision != Number{}) {
     out.append(R"(,"revision":)");
     append_number(out, revision);

@@ -1,5 +1,7 @@
 #include "actors/output/published_marks.hpp"
 
+#include <algorithm>
+
 #include "messages/field_reader.hpp"
 #include "messages/keys.hpp"
 #include "messages/published_key.hpp"
@@ -20,6 +22,12 @@ bool PublishedMarks::learn(const Bytes& line) {
   const std::string prefix = fields[slice].empty() ? "" : name + key_separator;
   of(name) = {*at, prefix + key_of_published(fields[key]), fields[op] != R"("-U")"};
   return true;
+}
+
+EventTime PublishedMarks::latest() const {
+  EventTime time;
+  for (const auto& [slice, mark] : marks_) time = std::max(time, mark.time);
+  return time;
 }
 
 void PublishedMarks::pack(Packer& out) const {

@@ -19,6 +19,8 @@ class PublishedMarks {
   };
 
   Mark& of(std::string_view slice) { return marks_[std::string(slice)]; }
+  /// The time of the last line of any slice.
+  EventTime latest() const;
   /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
   bool learn(const Bytes& line);
 

@@ -92,7 +92,7 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
     wanted = offered_;
     has_new_offer_ = false;
   }
-  const iceberg::Table table = catalog_.load();
+  const iceberg::Table& table = catalog_.load();
   if (!table_id_.empty() && table_id_ != table.uuid) {
     log_warning("`{}`: {} is now another table of the same name", plan_.name, address_.name);
     follower_.reset();

@@ -6,14 +6,15 @@
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/source_promises.hpp"
+#include "runtime/outputs/destinations.hpp"
 
 namespace tidegate {
 
 CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk,
-                                     TableReport& report, Settled settled)
+                                     TableReport& report, Settled settled, const FinalizerStart& start,
+                                     const SavedTable* saved)
     : topology_(topology),
       plan_(plan),
-      disk_(disk),
       report_(report),
       settled_(std::move(settled)),
       rule_(plan.rules),
@@ -21,20 +22,30 @@ CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePla
   if (!plan.folder.empty()) markers_.emplace(disk, plan.folder, plan.partition);
   if (plan.output) {
     sources_ = sources_behind(topology.plan, *plan.output);
-    output_ = std::make_unique<PartitionedOutput>(topology.plan, plan, *plan.output, disk,
-                                                  topology.options.durable);
-    if (markers_) rule_.raise(markers_->watermark());
+    folder_ = std::make_unique<OutputFolder>(topology, plan, disk, *markers_, start, saved);
   } else if (plan.source) {
     sources_ = {*plan.source};
     notifications_ =
         std::make_unique<Notifications>(topology.plan.sources[*plan.source], plan, settled_[*plan.source]);
   }
+  // A watermark speaks of one folder's lines, so it does not follow an output to another.
+  if (saved != nullptr && (!folder_ || folder_->claim().resumes())) unpack(saved->progress);
 }
 
-void CheckpointedTable::start_over() {
-  if (markers_) markers_->withdraw(output_->files().all());
-  output_->files().remove_all();
-  rule_ = FinalizationRule(plan_.rules);
+bool CheckpointedTable::is_feature() const {
+  return plan_.output >= output::first_feature;
+}
+
+void CheckpointedTable::recover(const PartitionFiles::Mark& mark, GateStart& gate) {
+  folder_->recover(mark, rule_.watermark(), gate);
+}
+
+void CheckpointedTable::take_over(EventTime whole_from, std::uint64_t new_id) {
+  if (folder_) {
+    used_.merge(folder_->take_over(whole_from, new_id));
+    if (folder_->backfill() == nullptr) rule_.raise(markers_->watermark());
+  }
+  report_markers();
 }
 
 void CheckpointedTable::add(Commit commit) {
@@ -56,7 +67,9 @@ bool CheckpointedTable::take_promises(const Feeder& feeder, EventTime now) {
     SourcePromises promises(feeder, plan.sources[source], source);
     const bool steps_aside = promises.ended && !all_ended;
     const auto trusted = [&](EventTime watermark) {
-      return steps_aside ? now : by_statistics ? promises.heartbeat(watermark) : watermark;
+      if (steps_aside) return now;
+      if (by_statistics) watermark = promises.heartbeat(watermark);
+      return notifications_ ? notifications_->believe(watermark, now) : watermark;
     };
     if (plan_.output && !by_statistics) {
       if (!steps_aside) common = std::min(common, promises.least());
@@ -81,72 +94,170 @@ bool CheckpointedTable::is_rebuilding(const Feeder& feeder) const {
       });
 }
 
-EventTime CheckpointedTable::allowed_for_output(const Feeder& feeder, bool sources_ended,
-                                                EventTime last_end) const {
-  EventTime unwritten = EventTime::max();
-  if (plan_.output >= output::first_feature) {
-    if (is_rebuilding(feeder)) return rule_.watermark();
-  } else {
-    unwritten = topology_.options.to;
-    const std::vector<TriggerLoad>& loads = feeder.status().triggers;
-    for (std::size_t trigger = 0; trigger < loads.size(); ++trigger) {
-      if (plan_.output == output::decisions || topology_.plan.triggers[trigger].divert_degraded)
-        unwritten = std::min(unwritten, loads[trigger].oldest);
-    }
+EventTime CheckpointedTable::oldest_held(const Feeder& feeder) const {
+  EventTime oldest = EventTime::max();
+  const std::vector<TriggerLoad>& loads = feeder.status().triggers;
+  for (std::size_t trigger = 0; trigger < loads.size() && !is_feature(); ++trigger) {
+    if (plan_.output == output::decisions || topology_.plan.triggers[trigger].divert_degraded)
+      oldest = std::min(oldest, loads[trigger].oldest);
   }
-  const EventTime allowed = rule_.allowed(unwritten);
-  if (!sources_ended || used_.empty()) return allowed;
-  return std::max(allowed,
-                  std::min({*used_.rbegin() + plan_.partition, last_end, unwritten - plan_.rules.margin}));
+  return oldest;
 }
 
-std::optional<PartitionFiles::Mark> CheckpointedTable::cut(const Feeder& feeder, const Moment& moment) {
-  if (notifications_) {
-    for (Commit& commit : notifications_->take_commits()) add(std::move(commit));
-    take_promises(feeder, moment.now);
-    rule_.raise(rule_.allowed());
-    return std::nullopt;
+EventTime CheckpointedTable::newest_record(const Feeder& feeder) const {
+  EventTime newest;
+  for (const Lane& lane : feeder.lanes()) {
+    if (std::ranges::find(sources_, lane.source) != sources_.end()) newest = std::max(newest, lane.greatest);
   }
-  Commit commit = output_->take_commit();
+  return newest;
+}
+
+EventTime CheckpointedTable::trimmed_before(const Feeder& feeder) const {
+  EventTime time;
+  for (const std::size_t source : sources_) {
+    const SourcePlan& settings = topology_.plan.sources[source];
+    time = std::max(time, settings.complete_from);
+    if (settings.accepts_start || settings.complete_from.finite()) continue;
+    for (const Progress& at : feeder.sources()[source].progress.partitions()) {
+      // A run that has a watermark was given the start of the log before that was trimmed.
+      const bool matters = at.extent.gap == LogGap::unread || !rule_.watermark().finite();
+      if (matters && at.extent.complete_from.finite()) time = std::max(time, at.extent.complete_from);
+    }
+  }
+  return time;
+}
+
+EventTime CheckpointedTable::end_of_lines(const Feeder& feeder) const {
+  // A `column` that is ahead of every record says nothing of the time before it.
+  const auto past =
+      plan_.column.empty() ? used_.end() : used_.upper_bound(plan_.rules.limit_for(newest_record(feeder)));
+  if (past == used_.begin()) return EventTime::min();
+  EventTime last = *std::prev(past) + (plan_.partition - Duration{1});
+  if (const auto tumble = tumble_of(topology_.plan, *plan_.output))
+    last = window_start(last, *tumble) + (*tumble - Duration{1});
+  return partition_start(last, plan_.partition) + plan_.partition;
+}
+
+EventTime CheckpointedTable::allowed_for_output(const Feeder& feeder, bool closes_last,
+                                                EventTime wall_clock) const {
+  if (is_feature() && is_rebuilding(feeder)) return rule_.watermark();
+  const EventTime unwritten =
+      is_feature() ? EventTime::max() : std::min(topology_.options.to, oldest_held(feeder));
+  const auto tumble = tumble_of(topology_.plan, *plan_.output);
+  // A window is filed by its start and written at its end.
+  const auto closed_by = [&](EventTime time) { return tumble ? window_start(time, *tumble) : time; };
+  EventTime allowed = closed_by(rule_.allowed(unwritten));
+  if (closes_last)
+    allowed = std::max(allowed, std::min(end_of_lines(feeder), unwritten - plan_.rules.margin));
+  return std::min(allowed, closed_by(plan_.rules.limit_for(wall_clock)));
+}
+
+WrittenThrough CheckpointedTable::written_through(const Feeder& feeder) const {
+  WrittenThrough written{oldest_held(feeder), {}};
+  for (const std::size_t source : sources_) {
+    std::vector<Position>& last = written.positions[topology_.plan.sources[source].name] = settled_[source];
+    for (const Progress& at : feeder.sources()[source].progress.partitions()) {
+      last.resize(std::max(last.size(), at.partition + 1));
+      last[at.partition] = std::max(last[at.partition], at.position);
+    }
+  }
+  return written;
+}
+
+void CheckpointedTable::cut_output(const Feeder& feeder, const Moment& moment) {
+  PartitionedOutput& output = folder_->output();
+  Commit commit = output.take_commit();
   commit.id = std::to_string(moment.checkpoint);
   commit.at = moment.now;
   add(std::move(commit));
-  PartitionFiles::Cut cut = output_->files().cut(partition_start(rule_.watermark(), plan_.partition));
-  unsynced_ = std::move(cut.unsynced);
+  files_cut_ = output.files().cut();
+  trimmed_before_ = trimmed_before(feeder);
   // What a repair held back is published only after the checkpoint that ends the isolation.
   const bool withheld = std::exchange(was_isolated_, moment.is_isolated) || moment.is_isolated;
-  if (withheld && plan_.output >= output::first_feature) return std::move(cut.mark);
-  rule_.raise(allowed_for_output(feeder, take_promises(feeder, moment.now), moment.last_end));
-  return std::move(cut.mark);
+  const bool sources_ended = !(withheld && is_feature()) && take_promises(feeder, moment.now);
+
+  if (folder_->backfill() != nullptr) {
+    if (!sources_ended || oldest_held(feeder) != EventTime::max() || std::exchange(has_ended_, true)) return;
+    EventTime input_end = std::max(partition_start(newest_record(feeder), plan_.partition) + plan_.partition,
+                                   end_of_lines(feeder));
+    for (const std::size_t source : sources_)
+      input_end = std::max(input_end, SourcePromises(feeder, topology_.plan.sources[source], source).least());
+    backfill_end_ = {input_end, allowed_for_output(feeder, !folder_->has_node(), moment.wall_clock)};
+    return;
+  }
+  if (withheld && is_feature()) return;
+  rule_.raise(allowed_for_output(feeder, sources_ended, moment.wall_clock));
+  const EventTime final_before = partition_start(rule_.watermark(), plan_.partition);
+  output.files().set_final_before(final_before);
+  if (rule_.watermark() > markers_->watermark()) output.note_caught_up();
+  const bool changes_final =
+      final_before > markers_->final_before() || (!used_.empty() && *used_.begin() < final_before);
+  if (changes_final && topology_.options.durable && !is_feature()) unrecorded_ = written_through(feeder);
+}
+
+SavedTable CheckpointedTable::cut(const Feeder& feeder, const Moment& moment) {
+  if (folder_) {
+    cut_output(feeder, moment);
+    return {plan_.name,      pack(),        destinations_of(topology_.plan)[*plan_.output].name,
+            files_cut_.mark, folder_->id(), folder_->backfill() != nullptr};
+  }
+  for (Commit& commit : notifications_->take_commits()) add(std::move(commit));
+  take_promises(feeder, moment.now);
+  rule_.raise(rule_.allowed());
+  return {plan_.name, pack()};
 }
 
 void CheckpointedTable::prepare() {
-  // Each is opened anew, since the sink may close its own at any time.
-  for (const std::string& path : std::exchange(unsynced_, {})) {
-    if (disk_.exists(path)) disk_.open(path)->sync();
+  if (folder_) {
+    folder_->output().files().make_durable(files_cut_);
+    for (const EventTime partition : files_cut_.deleted)
+      markers_->add_gap({partition, partition + plan_.partition});
+    if (folder_->backfill() == nullptr) folder_->lacks_before(trimmed_before_);
   }
   for (const auto& [commit, verdict] : std::exchange(untold_, {})) report_.tell(commit, verdict);
 }
 
+void CheckpointedTable::finish_backfill(const BackfillEnd& end) {
+  Backfill& backfill = *folder_->backfill();
+  const TimeSpan range = backfill.range();
+  backfill.finish({trimmed_before_, end.input_end}, used_);
+  // A node that goes on here will still write what lies between its watermark and the range.
+  const EventTime from = std::max(range.from, trimmed_before_);
+  const EventTime watermark = std::min(end.watermark, range.to);
+  if (watermark <= std::max(from, markers_->watermark())) return;
+  if (folder_->has_node() && from > markers_->watermark()) return;
+  folder_->lacks_before(from);
+  markers_->publish(watermark, used_);
+}
+
+void CheckpointedTable::report_markers() {
+  if (!markers_ || plan_.iceberg) return;
+  report_.set_lacking(markers_->coverage().lacking());
+  report_.set_watermark(markers_->watermark());
+}
+
 EventTime CheckpointedTable::publish() {
   const EventTime watermark = rule_.watermark();
-  if (markers_) {
-    const bool has_range = plan_.output && plan_.output < output::first_feature;
-    markers_->publish(watermark, used_, has_range ? topology_.options.from : EventTime::min());
-    if (!plan_.iceberg) report_.set_watermark(markers_->watermark());
-  }
+  if (auto written = std::exchange(unrecorded_, std::nullopt)) folder_->record(std::move(*written));
+  if (const auto end = std::exchange(backfill_end_, std::nullopt)) finish_backfill(*end);
+  if (markers_ && watermark.finite()) markers_->publish(watermark, used_);
+  report_markers();
   used_.erase(used_.begin(), used_.lower_bound(partition_start(watermark, plan_.partition)));
   report_.set_slowest_slice(rule_.slowest_slice());
   return watermark;
 }
 
-void CheckpointedTable::pack(Packer& out) const {
+std::string CheckpointedTable::pack() const {
+  Bytes bytes;
+  Packer out(bytes);
   rule_.pack(out);
   out.count(used_.size());
   for (const EventTime partition : used_) out.time(partition);
+  return std::string(bytes.view());
 }
 
-void CheckpointedTable::unpack(Unpacker& in) {
+void CheckpointedTable::unpack(std::string_view bytes) {
+  Unpacker in(bytes);
   rule_.unpack(in);
   for (auto left = in.count(); left > 0; --left)
     used_.insert(partition_start(in.event_time(), plan_.partition));

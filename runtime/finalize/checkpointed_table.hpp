@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "messages/topology.hpp"
-#include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/notifications.hpp"
-#include "runtime/finalize/partitioned_output.hpp"
+#include "runtime/finalize/output_folder.hpp"
 #include "runtime/finalize/table_report.hpp"
 
 namespace tidegate {
@@ -23,57 +22,79 @@ class CheckpointedTable {
   /// For each source and partition, the last record that earlier runs had read.
   using Settled = std::vector<std::vector<Position>>;
 
-  /// The references must outlive it.
+  /// It only reads, and throws what `claim_folder` does. `saved` may be null. The first four must outlive it.
   CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReport& report,
-                    Settled settled);
+                    Settled settled, const FinalizerStart& start, const SavedTable* saved);
 
   std::size_t first_source() const { return sources_.front(); }
   /// Null unless it is that kind.
-  PartitionedOutput* output() { return output_.get(); }
+  OutputFolder* folder() { return folder_.get(); }
   Notifications* notifications() { return notifications_.get(); }
 
-  /// Empties the output of an earlier run, the markers first.
-  void start_over();
-  bool has_published() const { return markers_ && markers_->watermark().finite(); }
+  /// As `OutputFolder`'s.
+  void recover(const PartitionFiles::Mark& mark, GateStart& gate);
+  void take_over(EventTime whole_from, std::uint64_t new_id);
 
   struct Moment {
     std::uint64_t checkpoint = 0;
     EventTime now;
-    /// The end of the sources finalizes no partition that ends later.
-    EventTime last_end = EventTime::max();
+    /// By default, an output's watermark does not pass this.
+    EventTime wall_clock = EventTime::max();
     bool is_isolated = false;  ///< A repair holds back changes of the first source.
   };
-  /// With no message under way. Returns where the output's files stand, if it has any.
-  std::optional<PartitionFiles::Mark> cut(const Feeder& feeder, const Moment& moment);
+  /// With no message under way.
+  SavedTable cut(const Feeder& feeder, const Moment& moment);
   /// Before the checkpoint is committed: syncs the lines that it speaks of, and reports the late ones.
   void prepare();
   /// After it: writes the markers. Returns the watermark.
   EventTime publish();
 
-  void pack(Packer& out) const;
-  void unpack(Unpacker& in);
-
  private:
+  /// What the end of a backfill lets it publish.
+  struct BackfillEnd {
+    EventTime input_end;
+    EventTime watermark;
+  };
+
   void add(Commit commit);
   /// Returns whether every source has ended.
   bool take_promises(const Feeder& feeder, EventTime now);
-  EventTime allowed_for_output(const Feeder& feeder, bool sources_ended, EventTime last_end) const;
+  void cut_output(const Feeder& feeder, const Moment& moment);
   bool is_rebuilding(const Feeder& feeder) const;
+  EventTime oldest_held(const Feeder& feeder) const;
+  EventTime newest_record(const Feeder& feeder) const;
+  /// The time before which the sources' logs have lost records that would have become lines.
+  EventTime trimmed_before(const Feeder& feeder) const;
+  /// The end of the last partition that has lines.
+  EventTime end_of_lines(const Feeder& feeder) const;
+  EventTime allowed_for_output(const Feeder& feeder, bool closes_last, EventTime wall_clock) const;
+  WrittenThrough written_through(const Feeder& feeder) const;
+  void finish_backfill(const BackfillEnd& end);
+  void report_markers();
+  bool is_feature() const;
+
+  std::string pack() const;
+  void unpack(std::string_view bytes);
 
   const Topology& topology_;
   const FinalizePlan& plan_;
-  Disk& disk_;
   TableReport& report_;
   Settled settled_;
   std::vector<std::size_t> sources_;
   FinalizationRule rule_;
   bool was_isolated_;  ///< At the last cut, or perhaps in an earlier run.
   std::optional<MarkerFolder> markers_;
-  std::unique_ptr<PartitionedOutput> output_;
+  std::unique_ptr<OutputFolder> folder_;
   std::unique_ptr<Notifications> notifications_;
   std::set<EventTime> used_;  ///< The partitions that have data and may have no marker yet.
-  std::vector<std::string> unsynced_;
+  bool has_ended_ = false;
+
+  // What a cut leaves for `prepare` and `publish`.
+  PartitionFiles::Cut files_cut_;
   std::vector<std::pair<Commit, FinalizationRule::Verdict>> untold_;
+  EventTime trimmed_before_;
+  std::optional<WrittenThrough> unrecorded_;
+  std::optional<BackfillEnd> backfill_end_;
 };
 
 }  // namespace tidegate

@@ -11,16 +11,13 @@
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/catalog_worker.hpp"
 #include "runtime/finalize/checkpointed_table.hpp"
-#include "runtime/finalize/folder_recovery.hpp"
 #include "runtime/outputs/destinations.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "runtime/state/manifest.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "runtime/state/output_recovery.hpp"
 
 namespace tidegate {
 namespace {
-
-constexpr const char* state_stream = "finalize";
 
 /// In a cluster, one task runs each table. Notifications are seen only by the task that reads them.
 bool runs_here(const Topology& topology, std::size_t index) {
@@ -44,21 +41,85 @@ CheckpointedTable::Settled settled_positions(const GateStart& gate) {
   return settled;
 }
 
+/// An output is known by its destination, whatever its table is called. Null if nothing is saved.
+const SavedTable* find_saved(const std::vector<SavedTable>& saved, const Plan& plan,
+                             const FinalizePlan& table) {
+  const std::string output = table.output ? destinations_of(plan)[*table.output].name : "";
+  const auto found = std::ranges::find_if(saved, [&](const SavedTable& old) {
+    return old.output == output && (table.output || old.name == table.name);
+  });
+  return found == saved.end() ? nullptr : &*found;
+}
+
+/// Nothing for a table of notifications, or for an output that the pipeline no longer has.
+std::optional<std::size_t> output_of(const Plan& plan, const SavedTable& saved) {
+  const std::vector<Destination> destinations = destinations_of(plan);
+  const auto found = std::ranges::find(destinations, saved.output, &Destination::name);
+  if (found == destinations.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - destinations.begin());
+}
+
+/// The greatest own time that a line can have had up to the checkpoint; nothing if all are written anew.
+std::optional<EventTime> latest_at_checkpoint(const Plan& plan, std::size_t output, const GateStart& gate) {
+  EventTime latest;
+  if (output < output::first_feature) {
+    for (const std::size_t source : sources_behind(plan, output)) {
+      for (const PartitionState& partition : gate.partitions[source])
+        latest = std::max(latest, partition.greatest);
+    }
+    return latest;
+  }
+  const std::size_t feature = output - output::first_feature;
+  bool goes_on = false;
+  gate.saved->read(stream::name(stream::published, 0, plan.features[feature].name),
+                   [&](std::string_view /*block*/) { goes_on = true; });
+  if (!goes_on) return std::nullopt;
+  return gate.published[feature].latest() - tumble_of(plan, output).value_or(Duration{0});
+}
+
 }  // namespace
 
 struct Finalizer::Table {
-  Table(const FinalizePlan& settings, Disk& disk, bool keeps_reports)
-      : plan(settings), report(settings, disk, keeps_reports) {}
+  explicit Table(const FinalizePlan& settings) : plan(settings), report(settings) {}
+
+  void lock_folder(Disk& disk) {
+    if (lock || plan.folder.empty()) return;
+    lock = disk.open(plan.folder + "/_LOCK");
+    if (lock->try_lock()) return;
+    throw Failure(
+        fmt::format("{} is locked by another tidegate that writes to it. Stop that one first, or write "
+                    "elsewhere with --out.",
+                    plan.folder));
+  }
+  OutputFolder* folder() const { return checkpointed ? checkpointed->folder() : nullptr; }
 
   const FinalizePlan& plan;
+  std::unique_ptr<OutputFile> lock;
   TableReport report;
   std::unique_ptr<CheckpointedTable> checkpointed;
   std::unique_ptr<CatalogWorker> catalog;
+  EventTime whole_from;  ///< Earlier lines may have gone elsewhere, or nowhere.
 };
+
+void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
+                     const Finalizer::Start& start) {
+  if (options.task) return;
+  const std::vector<SavedTable> saved = read_saved_tables(start.state);
+  std::set<const SavedTable*> resumed;
+  for (const auto& table : plan.finalize) {
+    if (!table->output || !is_partitioned(plan, *table->output)) continue;
+    const SavedTable* old = find_saved(saved, plan, *table);
+    if (claim_folder(*table, disk, options, start, old).resumes()) resumed.insert(old);
+  }
+  for (const SavedTable& old : saved) {
+    if (!resumed.contains(&old) && output_of(plan, old)) find_former_folder(disk, start, old);
+  }
+}
 
 Finalizer::Finalizer(const Topology& topology, const Environment& environment, const Start& start,
                      GateStart& gate)
     : topology_(topology), environment_(environment), follows_(start.follow) {
+  const std::vector<SavedTable> saved = read_saved_tables(start.state);
   for (std::size_t index = 0; index < topology.plan.finalize.size(); ++index) {
     const FinalizePlan& plan = *topology.plan.finalize[index];
     const bool uses_catalog = plan.iceberg && start.write_live;
@@ -68,53 +129,91 @@ Finalizer::Finalizer(const Topology& topology, const Environment& environment, c
         plan.output ? is_partitioned(topology.plan, *plan.output) : uses_catalog || !plan.folder.empty();
     if (!is_wanted || !runs_here(topology, index)) continue;
 
-    // The reports on an output go when its data does.
-    const bool keeps_reports = !plan.output || start.state != nullptr || (start.follow && !start.allow_loss);
-    Table& table = *tables_.emplace_back(std::make_unique<Table>(plan, environment.disk, keeps_reports));
+    Table& table = *tables_.emplace_back(std::make_unique<Table>(plan));
+    // A start that is refused must not leave a new folder behind.
+    if (environment.disk.exists(plan.folder)) table.lock_folder(environment.disk);
     if (uses_catalog) table.catalog = std::make_unique<CatalogWorker>(plan, table.report, environment);
     if (plan.reads_snapshots()) continue;
     table.checkpointed = std::make_unique<CheckpointedTable>(topology, plan, environment.disk, table.report,
-                                                             settled_positions(gate));
-    if (!plan.output || start.state != nullptr) continue;
-    if (start.follow && !start.allow_loss && table.checkpointed->has_published()) {
-      throw Failure(
-          fmt::format("{} has final partitions from an earlier run, and without that run's --state they "
-                      "would be emptied. Give that state, choose another folder, or pass {} to start over.",
-                      plan.folder, loss_flag));
-    }
-    table.checkpointed->start_over();
+                                                             settled_positions(gate), start,
+                                                             find_saved(saved, topology.plan, plan));
+    if (plan.output && plan.output < output::first_feature) table.whole_from = topology.options.from;
   }
-  if (start.state != nullptr) restore(start, gate);
+  if (start.state == nullptr) return;
+  recover(start, saved, gate);
+  // Held triggers can be released as soon as there is a gate.
+  take_over();
 }
 
 Finalizer::~Finalizer() = default;
 
-void Finalizer::restore(const Start& start, GateStart& gate) {
-  const std::vector<Destination> destinations = destinations_of(topology_.plan);
-  start.state->read(state_stream, [&](std::string_view block) {
-    for (Unpacker in(block); !in.done();) {
-      const std::string_view name = in.text();
-      Unpacker state(in.text());
-      for (const auto& table : tables_) {
-        if (table->plan.name == name && table->checkpointed) table->checkpointed->unpack(state);
-      }
-      if (!in.flag()) continue;
-      const auto destination = std::ranges::find(destinations, in.text(), &Destination::name);
-      const PartitionFiles::Mark mark = PartitionFiles::Mark::unpack(in);
-      if (destination == destinations.end()) continue;
-      const auto output = static_cast<std::size_t>(destination - destinations.begin());
-      recover_folder({topology_.plan, output, environment_.disk, gate}, mark,
-                     static_cast<PartitionedOutput*>(writer(output)),
-                     start.manifest->stopped || start.allow_loss);
+void Finalizer::recover(const Start& start, const std::vector<SavedTable>& saved, GateStart& gate) {
+  const Plan& plan = topology_.plan;
+  Disk& disk = environment_.disk;
+  std::map<std::size_t, EventTime> latest_since;  // By output, among the lines past the checkpoint.
+  for (const SavedTable& old : saved) {
+    const std::optional<std::size_t> output = output_of(plan, old);
+    if (!output) continue;
+    const Table* table = table_of(*output);
+    if (table != nullptr && table->folder()->claim().resumes()) {
+      table->checkpointed->recover(old.mark, gate);
+    } else if (auto files = find_former_folder(disk, start, old)) {
+      files->recover(old.mark, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
+        recover_lines(plan, *output, file, path, from, gate);
+        EventTime& latest = latest_since[*output];
+        if (table != nullptr) latest = std::max(latest, table->folder()->output().latest_in(file, from));
+      });
+    } else {
+      log_warning("{} no longer holds the output of earlier runs; those lines are not written again",
+                  old.mark.folder);
     }
-  });
+  }
+  for (const auto& table : tables_) {
+    if (table->folder() == nullptr) continue;
+    const std::size_t output = *table->plan.output;
+    const bool has_skipped = output < output::first_feature && start.manifest->to < topology_.options.to;
+    if (table->folder()->claim().resumes() && !has_skipped) continue;
+    auto latest = latest_at_checkpoint(plan, output, gate);
+    if (!latest) continue;
+    latest = std::max(*latest, latest_since[output]);
+    const auto file = start.manifest->outputs.find(destinations_of(plan)[output].name);
+    if (file != start.manifest->outputs.end() && file->second.path != table->plan.folder &&
+        disk.exists(file->second.path)) {
+      latest = std::max(
+          *latest, table->folder()->output().latest_in(*disk.open(file->second.path), file->second.size));
+    }
+    table->whole_from = std::max(table->whole_from, *latest + Duration{1});
+    if (!latest->finite()) continue;
+    log_info("`{}`: lines up to {} did not go to {}, so their partitions get no marker there",
+             table->plan.name, format_time(*latest), table->plan.folder);
+  }
+}
+
+void Finalizer::take_over() {
+  if (std::exchange(has_taken_over_, true)) return;
+  for (const auto& table : tables_) table->lock_folder(environment_.disk);
+  // No two runs take one folder at the same instant, and a simulation must be repeatable.
+  const ArrivalTime now = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
+  for (const auto& table : tables_) {
+    const OutputFolder* folder = table->folder();
+    // The reports on an output go when its data does.
+    table->report.open(environment_.disk,
+                       folder == nullptr || folder->claim().action != FolderClaim::Action::start_over);
+    if (table->checkpointed)
+      table->checkpointed->take_over(table->whole_from, static_cast<std::uint64_t>(now.nanos) | 1U);
+  }
+}
+
+const Finalizer::Table* Finalizer::table_of(std::size_t output) const {
+  for (const auto& table : tables_) {
+    if (table->plan.output == output) return table.get();
+  }
+  return nullptr;
 }
 
 LineWriter* Finalizer::writer(std::size_t output) const {
-  for (const auto& table : tables_) {
-    if (table->plan.output == output) return table->checkpointed->output();
-  }
-  return nullptr;
+  const Table* table = table_of(output);
+  return table == nullptr ? nullptr : &table->folder()->output();
 }
 
 bool Finalizer::needs_checkpoints() const {
@@ -126,6 +225,7 @@ bool Finalizer::keeps_going() const {
 }
 
 void Finalizer::start(const std::function<void(std::string)>& fail) {
+  take_over();
   for (const auto& table : tables_) {
     // A replay publishes once, at its end.
     if (table->catalog && follows_) table->catalog->start(fail);
@@ -142,11 +242,8 @@ void Finalizer::see(std::size_t source, std::size_t partition, const Chunk& chun
 void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint,
                     Snapshot& snapshot) {
   CheckpointedTable::Moment moment{checkpoint, {environment_.clock.date().nanos}};
-  // With state, a live run may take over from a backfill, and add to the hour that is under way.
-  if (topology_.options.durable && !environment_.simulated)
-    moment.last_end = {WallClock::system_date().nanos};
-  Bytes block;
-  Packer out(block);
+  if (!environment_.simulated) moment.wall_clock = {WallClock::system_date().nanos};
+  std::vector<SavedTable> tables;
   for (const auto& table : tables_) {
     if (!table->checkpointed) continue;
     if (topology_.options.task && table->plan.source && feeder.partitions(*table->plan.source) > 1) {
@@ -155,19 +252,16 @@ void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t 
                       table->plan.name));
     }
     moment.is_isolated = repairs.isolates(table->checkpointed->first_source());
-    const std::optional<PartitionFiles::Mark> mark = table->checkpointed->cut(feeder, moment);
-    Bytes state;
-    Packer packer(state);
-    table->checkpointed->pack(packer);
-    out.text(table->plan.name).text(state.view()).flag(mark.has_value());
-    if (!mark || !table->plan.output) continue;
-    out.text(destinations_of(topology_.plan)[*table->plan.output].name);
-    mark->pack(out);
+    tables.push_back(table->checkpointed->cut(feeder, moment));
   }
-  // A start drops the stream with the others that a redeployment does not know, so the first cut writes it.
-  if (block.view() == saved_.view()) return;
+  if (tables.empty()) return;
+  // A start drops the streams with the others that a redeployment does not know, so the first cut writes
+  // them.
+  Snapshot streams = write_saved_tables(tables);
+  const std::string_view block = streams.front().blocks.front().view();
+  if (block == saved_) return;
   saved_ = block;
-  snapshot.push_back(replace_stream(state_stream, std::move(block)));
+  std::ranges::move(streams, std::back_inserter(snapshot));
 }
 
 void Finalizer::prepare() {

@@ -9,32 +9,24 @@
 #include "actors/output/line_writer.hpp"
 #include "messages/chunk.hpp"
 #include "messages/snapshot.hpp"
+#include "runtime/finalize/folder_claim.hpp"
 
 namespace tidegate {
 
 class Feeder;
 class Repairs;
 struct Environment;
-struct FinalizeFacts;
 struct GateStart;
-struct Manifest;
-struct Topology;
 
 /// A node's `[finalize]` tables. The node's thread drives it. `prepare` and `publish` may run on another,
 /// between one `cut` and the next, and `status` on any. Each catalog has a thread of its own.
 class Finalizer {
  public:
-  struct Start {
-    const SavedState* state = nullptr;  ///< Null on a first run, as is the next.
-    const Manifest* manifest = nullptr;
-    bool allow_loss = false;
-    bool follow = false;
-    bool write_live = false;  ///< Without it no catalog is used.
-    bool overwrite = false;
-  };
+  using Start = FinalizerStart;
 
   /// Tells `gate` which lines the partitioned outputs already hold, as `open_outputs` does for files, and
-  /// must go before that. The first two must outlive it.
+  /// must go before that. Without saved state, it changes nothing on the disk until `start`. The first two
+  /// must outlive it.
   Finalizer(const Topology& topology, const Environment& environment, const Start& start, GateStart& gate);
   Finalizer(const Finalizer&) = delete;
   Finalizer& operator=(const Finalizer&) = delete;
@@ -46,7 +38,8 @@ class Finalizer {
   /// Whether it follows a table's snapshots, which never end.
   bool keeps_going() const;
 
-  /// Starts the catalogs' threads. They call `fail` for a table that does not fit its settings.
+  /// Takes the folders over, and starts the catalogs' threads. They call `fail` for a table that does not fit
+  /// its settings.
   void start(const std::function<void(std::string)>& fail);
   /// Takes each chunk that is delivered.
   void see(std::size_t source, std::size_t partition, const Chunk& chunk);
@@ -64,13 +57,21 @@ class Finalizer {
  private:
   struct Table;
 
-  void restore(const Start& start, GateStart& gate);
+  /// Finds the lines that were written after the checkpoint, and those that went elsewhere.
+  void recover(const Start& start, const std::vector<SavedTable>& saved, GateStart& gate);
+  void take_over();
+  /// Null for an output that is not partitioned.
+  const Table* table_of(std::size_t output) const;
 
   const Topology& topology_;
   const Environment& environment_;
   bool follows_;
   std::vector<std::unique_ptr<Table>> tables_;
-  Bytes saved_;
+  bool has_taken_over_ = false;
+  std::string saved_;
 };
+
+/// Throws the Failure with which a Finalizer would refuse the folders, but for a lock. It only reads.
+void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const Finalizer::Start& start);
 
 }  // namespace tidegate

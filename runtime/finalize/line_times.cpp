@@ -1,14 +1,23 @@
 #include "runtime/finalize/line_times.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "messages/json_text.hpp"
+#include "messages/keys.hpp"
 #include "messages/log.hpp"
 #include "messages/outputs.hpp"
 #include "messages/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
+namespace {
+
+/// The first and the last days that a time can have are cut short, so they cannot be partitions.
+constexpr EventTime earliest_filed = EventTime{EventTime::min().nanos + 1} + std::chrono::days{2};
+constexpr EventTime latest_filed = EventTime{EventTime::max().nanos - 1} - std::chrono::days{2};
+
+}  // namespace
 
 std::string slice_behind(const Plan& plan, std::size_t output, std::size_t source, std::string_view slice) {
   const auto is_other = [&](const TriggerPlan& trigger) { return trigger.source != source; };
@@ -24,6 +33,7 @@ LineTimes::LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t ou
       output_(output),
       trigger_(fields_.want("trigger")),
       column_(fields_.want(table.column)),
+      tumble_(tumble_of(plan, output).value_or(Duration{0})),
       needs_fields_(!table.column.empty() || table.rules.strategy == Strategy::statistics) {
   if (output >= output::first_feature) {
     origins_.push_back({"", sources_behind(plan, output).front(), own_times_, fields_.want("slice")});
@@ -43,7 +53,10 @@ LineTimes::Place LineTimes::read(std::string_view line) {
   const std::size_t found = line.find(label);
   if (found == std::string_view::npos) return {};
   const std::string_view rest = line.substr(found + label.size());
-  Place place{own_times_.read(rest.substr(0, rest.find('"'))).value_or(EventTime::min())};
+  const auto written = own_times_.read(rest.substr(0, rest.find('"')));
+  if (!written) return {};
+  const EventTime own_time = std::clamp(*written - tumble_, earliest_filed, latest_filed);
+  Place place{own_time, own_time, {}};
   if (!needs_fields_ || fields_.read(line) != nullptr) return place;
 
   const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
@@ -58,13 +71,34 @@ LineTimes::Place LineTimes::read(std::string_view line) {
   if (!time && text.find('\\') != std::string_view::npos)
     time = origin->times.read(unquote(fields_[column_]));
   if (!time && !is_json_number(text)) time = own_times_.read(text);
-  if (time) {
+  if (time && *time >= earliest_filed && *time <= latest_filed) {
     place.time = *time;
   } else if (is_worth_logging(without_column_)) {
     log_warning("`{}`: the decision of {} has no valid time in `{}`, so it goes by its own ({} so far)",
                 table_.name, format_time(place.time), table_.column, without_column_);
   }
   return place;
+}
+
+std::uint64_t LineTimes::identity(std::string_view line) {
+  if (output_ >= output::first_feature || whole_fields_.read(line) != nullptr) return hash_text(line);
+  // The partition is left out, since a run without state may number a source's files in another way.
+  std::string parts;
+  for (const FieldId field : identifying_) parts.append(whole_fields_[field]).push_back('\n');
+  return hash_text(parts);
+}
+
+bool LineTimes::is_among(std::string_view line, const WrittenThrough& written) {
+  if (fields_.read(line) != nullptr) return false;
+  const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
+  const auto parse = [&](FieldId field, auto& number) {
+    const std::string_view text = fields_[field];
+    return !text.empty() && std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc{};
+  };
+  std::size_t partition = 0;
+  Position position;
+  return origin != origins_.end() && parse(partition_, partition) && parse(position_, position.value) &&
+         written.includes(plan_.sources[origin->source].name, partition, position);
 }
 
 }  // namespace tidegate

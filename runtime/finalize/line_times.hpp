@@ -7,6 +7,7 @@
 
 #include "messages/field_reader.hpp"
 #include "messages/time_text.hpp"
+#include "runtime/finalize/folder_writer.hpp"
 #include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
@@ -18,15 +19,20 @@ std::string slice_behind(const Plan& plan, std::size_t output, std::size_t sourc
 class LineTimes {
  public:
   struct Place {
-    EventTime time;  ///< Minus infinity for a line that has none: a watermark record.
+    EventTime time;      ///< Minus infinity for a line that has none: a watermark record.
+    EventTime own_time;  ///< Whatever the column says. For a tumbling window it is the start, as `time` is.
     std::string slice;
   };
 
   /// The references must outlive it.
   LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t output);
 
-  /// `Bytes::padding` bytes past the line must be readable.
+  /// `Bytes::padding` bytes past the line must be readable, as for the next two.
   Place read(std::string_view line);
+  /// Equal for the lines that two runs write for one trigger, or for one change of a feature.
+  std::uint64_t identity(std::string_view line);
+  /// Whether the decision's trigger is at or before these positions.
+  bool is_among(std::string_view line, const WrittenThrough& written);
 
  private:
   /// A trigger, or the published feature.
@@ -44,7 +50,12 @@ class LineTimes {
   FieldReader fields_;
   FieldId trigger_;
   FieldId column_;
+  FieldId partition_ = fields_.want("partition");
+  FieldId position_ = fields_.want("position");
+  FieldReader whole_fields_;
+  std::vector<FieldId> identifying_ = whole_fields_.want_all({"trigger", "time", "position", "event"});
   std::vector<Origin> origins_;
+  Duration tumble_;
   bool needs_fields_;
   std::uint64_t without_column_ = 0;
 };

@@ -11,7 +11,7 @@ namespace tidegate {
 namespace {
 
 /// Of a stretch of empty partitions, so many at each end are marked: one stray time must not make a
-/// folder for every hour since 1970.
+/// folder for every hour of years.
 constexpr int empty_reach = 200;
 
 }  // namespace
@@ -23,20 +23,46 @@ EventTime parse_watermark_file(std::string_view text, const std::string& path) {
 }
 
 MarkerFolder::MarkerFolder(Disk& disk, std::string folder, Duration partition)
-    : disk_(disk), folder_(std::move(folder)), partition_(partition) {
-  const std::string path = fmt::format("{}/{}", folder_, watermark_file);
-  if (!disk_.exists(path)) return;
-  Bytes text;
-  disk_.open(path)->read_at(0, 2 * max_time_length, text);
-  watermark_ = parse_watermark_file(text.view(), path);
+    : disk_(disk),
+      folder_(std::move(folder)),
+      partition_(partition),
+      coverage_(partition),
+      saved_coverage_(partition) {
+  if (const std::string path = fmt::format("{}/{}", folder_, watermark_file); disk_.exists(path))
+    watermark_ = parse_watermark_file(read_whole(disk_, path).view(), path);
+  if (const std::string path = fmt::format("{}/{}", folder_, FolderCoverage::file); disk_.exists(path)) {
+    coverage_ = saved_coverage_ = FolderCoverage::parse(read_whole(disk_, path).view(), path);
+  } else if (watermark_.finite()) {
+    // The first release kept no such file, so its markers tell where the table begins.
+    const std::set<EventTime> listed = list_partitions(disk_, folder_, partition_);
+    const auto first = std::ranges::find_if(listed, [&](EventTime start) { return is_marked(start); });
+    coverage_.begin_by(first == listed.end() ? final_before() : *first);
+  }
+}
+
+EventTime MarkerFolder::final_before() const {
+  return partition_start(watermark_, partition_);
 }
 
 std::string MarkerFolder::marker_of(EventTime partition) const {
-  return fmt::format("{}/{}/{}", folder_, partition_name(partition, partition_), success_file);
+  return path_in_partition(folder_, partition, partition_, success_file);
+}
+
+void MarkerFolder::save_coverage() {
+  if (coverage_ == saved_coverage_) return;
+  disk_.replace(fmt::format("{}/{}", folder_, FolderCoverage::file), coverage_.text());
+  saved_coverage_ = coverage_;
+}
+
+void MarkerFolder::begin_by(EventTime partition, const std::set<EventTime>& used) {
+  for (auto start = used.rbegin(); start != used.rend(); ++start) {
+    if (*start < partition && partition - *start < filler_distance) partition = *start;
+  }
+  coverage_.begin_by(partition);
 }
 
 void MarkerFolder::mark(EventTime partition) {
-  if (const std::string path = marker_of(partition); !disk_.exists(path)) disk_.replace(path, "");
+  if (coverage_.is_whole(partition) && !is_marked(partition)) disk_.replace(marker_of(partition), "");
 }
 
 void MarkerFolder::mark_empty(EventTime first, EventTime end) {
@@ -47,40 +73,77 @@ void MarkerFolder::mark_empty(EventTime first, EventTime end) {
   }
 }
 
-void MarkerFolder::publish(EventTime watermark, const std::set<EventTime>& used, EventTime from) {
-  if (!watermark.finite()) return;
-  const EventTime end = partition_start(watermark, partition_);
-  // The first partition that may be empty and unmarked.
-  EventTime next = watermark_.finite() ? partition_start(watermark_, partition_) : EventTime::max();
-  const EventTime first_whole = partition_start(from + (partition_ - Duration{1}), partition_);
-  for (auto partition = used.begin(); partition != used.end() && *partition < end; ++partition) {
-    mark_empty(std::max(next, first_whole), *partition);
-    if (*partition >= first_whole) mark(*partition);
-    next = next.finite() ? std::max(next, *partition + partition_) : *partition + partition_;
+void MarkerFolder::mark_all(EventTime first, EventTime end, const std::set<EventTime>& used) {
+  for (auto start = used.lower_bound(first); start != used.end() && *start < end; ++start) {
+    mark_empty(first, *start);
+    mark(*start);
+    first = *start + partition_;
   }
-  mark_empty(std::max(next, first_whole), end);
+  mark_empty(first, end);
+}
+
+void MarkerFolder::mark_used(const std::set<EventTime>& used, EventTime end) {
+  for (auto start = used.begin(); start != used.end() && *start < end; ++start) {
+    // A partition that was final and has been deleted must not come back as an empty one.
+    if (disk_.exists(path_in_partition(folder_, *start, partition_, partition_data_file))) mark(*start);
+  }
+}
+
+void MarkerFolder::publish(EventTime watermark, const std::set<EventTime>& used) {
+  const EventTime end = partition_start(std::max(watermark, watermark_), partition_);
+  if (!end.finite()) return;
+  const bool is_first = !watermark_.finite();
+  const EventTime began = is_first ? end : coverage_.begin();
+  // A table that has only a watermark yet begins with the partition that leads up to it.
+  begin_by(is_first && used.empty() ? partition_start(watermark - Duration{1}, partition_) : began, used);
+  if (!used.empty() && coverage_.begin().finite()) mark_all(coverage_.begin(), std::min(began, end), used);
+  if (!is_first) mark_all(final_before(), end, used);
+  mark_used(used, end);
+  save_coverage();
   if (watermark <= watermark_) return;
   disk_.replace(fmt::format("{}/{}", folder_, watermark_file), format_time(watermark) + '\n');
   watermark_ = watermark;
 }
 
-void MarkerFolder::withdraw(const std::set<EventTime>& used) {
-  std::set<EventTime> anchors = used;
-  if (watermark_.finite()) anchors.insert(partition_start(watermark_, partition_));
+void MarkerFolder::add_gap(TimeSpan span) {
+  coverage_.add_gap(span);
+  save_coverage();
+}
+
+void MarkerFolder::fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& used) {
+  // What lacked nothing has its markers, or has been deleted since it got them.
+  const std::vector<TimeSpan> lacked = coverage_.lacking();
+  for (const TimeSpan& span : spans) coverage_.fill(span);
+  if (coverage_.begin().finite()) {
+    begin_by(coverage_.begin(), used);
+    for (const auto& [from, to] : spans) {
+      const EventTime first = partition_start(from + (partition_ - Duration{1}), partition_);
+      const EventTime end = std::min(partition_start(to, partition_), final_before());
+      for (const TimeSpan& gap : lacked)
+        mark_all(std::max({first, gap.from, coverage_.begin()}), std::min(end, gap.to), used);
+      // A partition that the span cuts may have been given its other part earlier.
+      if (first.finite()) mark_used({first - partition_}, final_before());
+      if (end.finite()) mark_used({end}, final_before());
+    }
+    mark_used(used, final_before());
+    for (const EventTime partition : std::exchange(unmarked_, {})) mark(partition);
+  }
+  save_coverage();
+}
+
+void MarkerFolder::unmark(EventTime partition) {
+  if (!partition.finite() || !is_marked(partition)) return;
+  disk_.remove(marker_of(partition));
+  unmarked_.insert(partition);
+}
+
+void MarkerFolder::withdraw() {
   disk_.remove(fmt::format("{}/{}", folder_, watermark_file));
   watermark_ = {};
-  // Marked partitions lie in unbroken stretches, next to data or to the watermark.
-  const auto unmark = [&](EventTime partition) {
-    const bool was_marked = partition.finite() && disk_.exists(marker_of(partition));
-    if (was_marked) disk_.remove(marker_of(partition));
-    return was_marked;
-  };
-  for (const EventTime anchor : anchors) {
-    unmark(anchor);
-    for (const Duration step : {partition_, -partition_}) {
-      for (EventTime next = anchor + step; unmark(next);) next = next + step;
-    }
-  }
+  for (const EventTime partition : list_partitions(disk_, folder_, partition_)) unmark(partition);
+  disk_.remove(fmt::format("{}/{}", folder_, FolderCoverage::file));
+  coverage_ = saved_coverage_ = FolderCoverage(partition_);
+  unmarked_.clear();
 }
 
 }  // namespace tidegate

@@ -3,40 +3,56 @@
 #include <set>
 #include <string>
 
-#include "messages/time.hpp"
+#include "runtime/finalize/folder_coverage.hpp"
 #include "runtime/outputs/disk.hpp"
 
 namespace tidegate {
 
-/// What a folder tells its readers: `_SUCCESS` in each final partition, and `_WATERMARK`. One thread uses
-/// it at a time. Faults of the disk are thrown as Failures.
+/// What a folder tells its readers: `_SUCCESS` in each partition that is final and whole, `_COVERAGE` and
+/// `_WATERMARK`. One thread uses it at a time. Faults of the disk are thrown as Failures.
 class MarkerFolder {
  public:
   static constexpr const char* success_file = "_SUCCESS";
   static constexpr const char* watermark_file = "_WATERMARK";
 
-  /// The disk must outlive it.
+  /// It only reads. The disk must outlive it.
   MarkerFolder(Disk& disk, std::string folder, Duration partition);
 
   /// As the file has it; minus infinity without one.
   EventTime watermark() const { return watermark_; }
+  /// The start of the first partition that is not final.
+  EventTime final_before() const;
+  const FolderCoverage& coverage() const { return coverage_; }
+  bool is_marked(EventTime partition) const { return disk_.exists(marker_of(partition)); }
 
   /// Marks the partitions that `watermark` makes final, and then writes it, unless it is lower than the
-  /// file's. `used` are the partitions that have data and may lack a marker. None before `from` is marked.
-  void publish(EventTime watermark, const std::set<EventTime>& used, EventTime from = EventTime::min());
+  /// file's. `used` are the partitions that have data and may lack a marker.
+  void publish(EventTime watermark, const std::set<EventTime>& used);
 
-  /// Takes back the watermark and the markers, up to the last of the `used` partitions or beyond.
-  void withdraw(const std::set<EventTime>& used);
+  /// No partition that touches the span gets a marker from now on. It is on the disk when this returns.
+  void add_gap(TimeSpan span);
+  /// Undoes that for spans that a backfill has written, and marks what is then final and whole.
+  void fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& used);
+  void unmark(EventTime partition);
+  /// Takes back the watermark, and then everything else.
+  void withdraw();
 
  private:
   std::string marker_of(EventTime partition) const;
+  void begin_by(EventTime partition, const std::set<EventTime>& used);
+  void save_coverage();
   void mark(EventTime partition);
   void mark_empty(EventTime first, EventTime end);
+  void mark_used(const std::set<EventTime>& used, EventTime end);
+  void mark_all(EventTime first, EventTime end, const std::set<EventTime>& used);
 
   Disk& disk_;
   std::string folder_;
   Duration partition_;
   EventTime watermark_;
+  FolderCoverage coverage_;
+  FolderCoverage saved_coverage_;
+  std::set<EventTime> unmarked_;  ///< By this run, and `fill` marks them again.
 };
 
 /// The time in a watermark file's text. Throws a Failure that names `path` if there is none.

@@ -6,6 +6,8 @@
 #include <charconv>
 
 #include "messages/json_text.hpp"
+#include "messages/log.hpp"
+#include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
 
@@ -14,7 +16,8 @@ Notifications::Reader::Reader(const SourcePlan& source, const FinalizePlan& tabl
       least(records.fields().want(table.min_time)),
       greatest(records.fields().want(table.max_time)),
       rows(records.fields().want("rows")),
-      operation(records.fields().want("operation")) {}
+      operation(records.fields().want("operation")),
+      committed(records.fields().want(source.time)) {}
 
 Notifications::Notifications(const SourcePlan& source, const FinalizePlan& table,
                              std::vector<Position> settled)
@@ -23,6 +26,10 @@ Notifications::Notifications(const SourcePlan& source, const FinalizePlan& table
 EventTime Notifications::time_in(std::string_view json) const {
   const std::string text = json.starts_with('"') ? unquote(json) : std::string(json);
   return times_.read(text).value_or(EventTime::min());
+}
+
+EventTime Notifications::believe(EventTime watermark, EventTime now) const {
+  return table_.rules.believe(std::min(watermark, vouched_for_), now).value_or(EventTime::min());
 }
 
 void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime date) {
@@ -35,6 +42,16 @@ void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime 
     const bool by_arrival = reader.last_arrival.finite();
     Record record;
     if (!reader.records.read(frame, by_arrival ? reader.last_arrival : date, by_arrival, record)) continue;
+    const EventTime time = record.stamp.time;
+    if (!record.is_watermark) {
+      if (table_.rules.strategy == Strategy::watermark)
+        vouched_for_ = std::max(vouched_for_, time - source_.out_of_order.value_or(forever));
+    } else if (const auto believed = table_.rules.believe(time, time_in(fields[reader.committed]))) {
+      vouched_for_ = std::max(vouched_for_, *believed);
+    } else if (is_worth_logging(ahead_)) {
+      log_warning("`{}`: the heartbeat for {} is more than `max_ahead` after its `{}`, and does not count",
+                  table_.name, format_time(time), source_.time);
+    }
     const std::string_view rows = scalar_text(fields[reader.rows]);
     const bool adds_rows =
         record.stamp.op == Op::put && rows != "0" && fields[reader.operation] != R"("replace")";
@@ -44,7 +61,7 @@ void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime 
     std::from_chars(rows.data(), rows.data() + rows.size(), bounds.rows);
     Commit& commit = commits_.emplace_back(table_.partition);
     commit.id = fmt::format("{}:{}", partition, frame.position.value);
-    commit.at = record.stamp.time;
+    commit.at = date.finite() ? std::min(time, table_.rules.limit_for({date.nanos})) : time;
     commit.add(std::string(record.slice), bounds);
   }
 }

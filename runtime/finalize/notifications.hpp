@@ -17,13 +17,16 @@ class Notifications {
   /// Passes over watermark records, and those that the source rejects and reports.
   void read(std::size_t partition, const Chunk& chunk, ArrivalTime date);
   std::vector<Commit> take_commits() { return std::exchange(commits_, {}); }
+  /// What a watermark of the source counts as; no more than the records' commit times allow, and minus
+  /// infinity if it is ahead of the clock.
+  EventTime believe(EventTime watermark, EventTime now) const;
 
  private:
   struct Reader {
     Reader(const SourcePlan& source, const FinalizePlan& table, std::size_t partition);
 
     RecordReader records;
-    FieldId least, greatest, rows, operation;
+    FieldId least, greatest, rows, operation, committed;
     ArrivalTime last_arrival;
   };
 
@@ -35,6 +38,8 @@ class Notifications {
   std::vector<Position> settled_;
   std::map<std::size_t, Reader> readers_;
   std::vector<Commit> commits_;
+  EventTime vouched_for_;  ///< The greatest time that a record of this run can be believed for.
+  std::uint64_t ahead_ = 0;
 };
 
 }  // namespace tidegate

@@ -12,6 +12,17 @@
 namespace tidegate {
 namespace {
 
+// A journal entry is a partition and a size, and may end with one of these.
+constexpr std::string_view deleted_remark = " deleted";
+constexpr std::string_view rewritten_remark = " rewritten";
+
+/// Whether the file is still in its place, and has not been cut short by another process.
+bool is_intact(const OutputFile& file) {
+  Bytes last;
+  if (file.size() > 0) file.read_at(file.size() - 1, 1, last);
+  return file.is_linked() && (file.size() == 0 || !last.empty());
+}
+
 /// The journal's first line.
 std::string header_of(Duration partition) {
   return fmt::format("tidegate partitions of {}\n", format_duration(partition));
@@ -39,23 +50,21 @@ PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partitio
       journal_path_(folder_ + "/_JOURNAL"),
       partition_(partition),
       durable_(durable) {
-  if (!disk_.exists(journal_path_)) return;
-  journal_ = disk_.open(journal_path_);
-  drop_torn_line(*journal_);
-  const std::string header = header_of(partition_);
-  Bytes found;
-  journal_->read_at(0, header.size(), found);
-  if (found.empty() || found.view() == header) return;
-  throw Failure(fmt::format("{} holds partitions of another length than {}; choose another folder", folder_,
-                            format_duration(partition_)));
+  Entries entries = read_journal({});
+  for (const auto& entry : entries.sizes) entered_.insert(entry.first);
+  deleted_ = std::move(entries.deleted);
+  rewritten_ = std::move(entries.rewritten);
 }
 
 std::string PartitionFiles::path_of(EventTime partition) const {
-  return fmt::format("{}/{}/part-0.jsonl", folder_, partition_name(partition, partition_));
+  return path_in_partition(folder_, partition, partition_, partition_data_file);
 }
 
 OutputFile& PartitionFiles::journal() {
-  if (!journal_) journal_ = disk_.open(journal_path_);
+  if (!journal_) {
+    journal_ = disk_.open(journal_path_);
+    drop_torn_line(*journal_);
+  }
   if (journal_->size() == 0) {
     journal_->write(header_of(partition_));
     journal_->sync();
@@ -63,51 +72,81 @@ OutputFile& PartitionFiles::journal() {
   return *journal_;
 }
 
-std::map<EventTime, std::uint64_t> PartitionFiles::read_journal(std::uint64_t from) const {
-  std::map<EventTime, std::uint64_t> sizes;
-  from = std::max<std::uint64_t>(from, header_of(partition_).size());
-  if (!journal_ || journal_->size() <= from) return sizes;
-  Bytes text;
-  journal_->read_at(from, journal_->size() - from, text);
+void PartitionFiles::enter(EventTime partition, std::uint64_t size, std::string_view remark) {
+  journal().write(fmt::format("{} {}{}\n", format_time(partition), size, remark));
+  if (durable_ || !remark.empty()) journal_->sync();
+  entered_.insert(partition);
+  if (remark == rewritten_remark) rewritten_.insert(partition);
+  if (remark != deleted_remark) return;
+  deleted_.insert(partition);
+  newly_deleted_.push_back(partition);
+}
+
+PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
+  Entries entries{mark.sizes, {}, {}};
+  const Bytes text = read_whole(disk_, journal_path_);
+  std::string_view rest = whole_lines(text.view());
+  const std::string header = header_of(partition_);
+  if (!rest.empty() && !rest.starts_with(header)) {
+    throw Failure(fmt::format("{} holds partitions of another length than {}; choose another folder", folder_,
+                              format_duration(partition_)));
+  }
+  rest.remove_prefix(std::min(rest.size(), std::max<std::size_t>(mark.journal_size, header.size())));
   const TimeReader times({});
-  for (std::string_view rest = text.view(); !rest.empty();) {
+  while (!rest.empty()) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    rest.remove_prefix(line.size() + 1);
     const std::size_t space = line.find(' ');
     const auto start = space == std::string_view::npos ? std::nullopt : times.read(line.substr(0, space));
     std::uint64_t size = 0;
     if (!start || std::from_chars(line.data() + space + 1, line.data() + line.size(), size).ec != std::errc{})
       throw Failure(fmt::format("{} is damaged", journal_path_));
-    sizes.try_emplace(*start, size);
+    if (line.ends_with(deleted_remark)) entries.deleted.insert(*start);
+    if (line.ends_with(rewritten_remark)) entries.rewritten.insert(*start);
+    if (line.ends_with(deleted_remark) || line.ends_with(rewritten_remark)) entries.sizes.erase(*start);
+    entries.sizes.try_emplace(*start, size);
   }
-  return sizes;
+  return entries;
+}
+
+bool PartitionFiles::holds(const std::string& path, std::uint64_t size) const {
+  return disk_.exists(path) && disk_.open(path)->size() >= size;
 }
 
 bool PartitionFiles::continues(const Mark& mark) const {
-  return mark.partition == partition_ && journal_ && journal_->size() >= mark.journal_size;
+  return mark.partition == partition_ && holds(journal_path_, mark.journal_size);
 }
 
-std::string PartitionFiles::recover(const Mark& mark, const Recover& visit) {
-  std::map<EventTime, std::uint64_t> sizes = mark.sizes;
-  sizes.merge(read_journal(mark.journal_size));
-  std::string lost;
-  for (const auto& [partition, size] : sizes) {
+std::vector<EventTime> PartitionFiles::find_lost(const Mark& mark) const {
+  std::vector<EventTime> lost;
+  for (const auto& [partition, size] : read_journal(mark).sizes) {
     const std::string path = path_of(partition);
-    const auto file = disk_.exists(path) ? disk_.open(path) : nullptr;
-    if ((file ? file->size() : 0) < size) {
-      lost = path;
-    } else if (file) {
-      visit(*file, path, size);
-    }
-    in_use_[partition].size = file ? file->size() : 0;
+    if (!holds(path, size) && (partition >= final_before_ || disk_.exists(path))) lost.push_back(partition);
   }
-  journal().sync();
   return lost;
 }
 
+void PartitionFiles::recover(const Mark& mark, const Recover& visit) {
+  const Entries entries = read_journal(mark);
+  newly_deleted_.assign(entries.deleted.begin(), entries.deleted.end());
+  for (const auto& [partition, size] : entries.sizes) {
+    const std::string path = path_of(partition);
+    if (!holds(path, size)) continue;
+    const auto file = disk_.open(path);
+    if (entries.rewritten.contains(partition)) {
+      drop_torn_line(*file);
+    } else {
+      visit(*file, path, size);
+    }
+    in_use_[partition].size = file->size();
+  }
+  journal().sync();
+}
+
 std::set<EventTime> PartitionFiles::all() const {
-  std::set<EventTime> partitions;
-  for (const auto& entry : read_journal(0)) partitions.insert(entry.first);
+  std::set<EventTime> partitions = list_partitions(disk_, folder_, partition_);
+  partitions.insert(entered_.begin(), entered_.end());
+  std::erase_if(partitions, [&](EventTime partition) { return !disk_.exists(path_of(partition)); });
   return partitions;
 }
 
@@ -115,26 +154,63 @@ void PartitionFiles::remove_all() {
   for (const EventTime partition : all()) disk_.remove(path_of(partition));
   journal_.reset();
   disk_.remove(journal_path_);
+  entered_ = deleted_ = rewritten_ = {};
+  final_before_ = {};
+}
+
+bool PartitionFiles::is_deleted(EventTime partition) const {
+  return deleted_.contains(partition) || (entered_.contains(partition) && !disk_.exists(path_of(partition)));
+}
+
+void PartitionFiles::fail_for_loss(const std::string& path) const {
+  throw Failure(
+      fmt::format("{} was deleted, moved or cut short while it was being written, so its partition gets no "
+                  "marker. Put it "
+                  "back, or start again to see how to go on without it.",
+                  path));
+}
+
+void PartitionFiles::close(EventTime partition) {
+  in_use_.erase(partition);
+  std::erase(open_, partition);
+}
+
+void PartitionFiles::rewrite(EventTime partition, std::string_view lines) {
+  close(partition);
+  if (entered_.contains(partition) && !disk_.exists(path_of(partition))) enter(partition, 0, deleted_remark);
+  enter(partition, 0, rewritten_remark);
+  disk_.replace(path_of(partition), lines);
+  if (partition >= final_before_) in_use_[partition].size = lines.size();
 }
 
 PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
-  const auto [entry, is_new] = in_use_.try_emplace(partition);
-  InUse& use = entry->second;
-  use.last_use = ++uses_;
-  if (use.file) return use;
+  if (const auto known = in_use_.find(partition); known != in_use_.end()) {
+    InUse& use = known->second;
+    use.last_use = ++uses_;
+    if (use.file && is_intact(*use.file)) return use;
+    if (use.file || !holds(path_of(partition), use.size)) {
+      if (partition >= final_before_) fail_for_loss(path_of(partition));
+      close(partition);
+    }
+  }
   if (open_.size() == most_open) {
     const auto oldest =
         std::ranges::min_element(open_, {}, [&](EventTime start) { return in_use_.at(start).last_use; });
     in_use_.at(*oldest).file.reset();
     open_.erase(oldest);
   }
-  use.file = disk_.open(path_of(partition));
+  const auto [entry, is_new] = in_use_.try_emplace(partition);
+  const std::string path = path_of(partition);
+  // This goes before the file is made, which would hide the loss from the next start.
+  if (is_new && entered_.contains(partition) && !disk_.exists(path)) enter(partition, 0, deleted_remark);
+  InUse& use = entry->second;
+  use.last_use = ++uses_;
+  use.file = disk_.open(path);
   open_.push_back(partition);
+  // A backfill that was interrupted can have left half a line.
+  if (is_rewritten(partition)) drop_torn_line(*use.file);
   use.size = use.file->size();
-  if (is_new) {
-    journal().write(fmt::format("{} {}\n", format_time(partition), use.size));
-    if (durable_) journal_->sync();
-  }
+  if (is_new) enter(partition, use.size, is_backfill_ ? rewritten_remark : "");
   return use;
 }
 
@@ -146,19 +222,36 @@ void PartitionFiles::write(EventTime partition, std::string_view lines) {
 }
 
 void PartitionFiles::sync(EventTime partition) {
-  if (durable_ && in_use_.contains(partition)) open(partition).file->sync();
+  const auto known = in_use_.find(partition);
+  if (!durable_ || known == in_use_.end()) return;
+  if (known->second.file) return known->second.file->sync();
+  if (const std::string path = path_of(partition); disk_.exists(path)) disk_.open(path)->sync();
 }
 
-PartitionFiles::Cut PartitionFiles::cut(EventTime final_before) {
+PartitionFiles::Cut PartitionFiles::cut() {
   std::erase_if(in_use_,
-                [&](const auto& entry) { return entry.first < final_before && !entry.second.written; });
+                [&](const auto& entry) { return entry.first < final_before_ && !entry.second.written; });
   std::erase_if(open_, [&](EventTime partition) { return !in_use_.contains(partition); });
-  Cut cut{{folder_, partition_, journal().size(), {}}, {}};
+  Cut cut{{folder_, partition_, journal().size(), {}}, {}, std::exchange(newly_deleted_, {}), final_before_};
   for (auto& [partition, use] : in_use_) {
     cut.mark.sizes[partition] = use.size;
     if (std::exchange(use.written, false) && use.size > 0) cut.unsynced.push_back(path_of(partition));
   }
   return cut;
+}
+
+void PartitionFiles::make_durable(const Cut& cut) const {
+  // Each is opened anew, since the sink may close its own at any time.
+  for (const std::string& path : cut.unsynced) {
+    if (disk_.exists(path)) disk_.open(path)->sync();
+  }
+  for (auto open = cut.mark.sizes.lower_bound(cut.final_before); open != cut.mark.sizes.end(); ++open) {
+    if (!holds(path_of(open->first), open->second)) fail_for_loss(path_of(open->first));
+  }
+  if (!holds(journal_path_, cut.mark.journal_size)) {
+    throw Failure(fmt::format("{} was deleted, moved or cut short while it was being written. Put it back.",
+                              journal_path_));
+  }
 }
 
 }  // namespace tidegate

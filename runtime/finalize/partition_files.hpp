@@ -36,29 +36,49 @@ class PartitionFiles {
 
   static constexpr std::size_t most_open = 32;
 
-  /// The disk must outlive it. Without `durable`, nothing is synced for the sake of recovery.
+  /// It only reads. The disk must outlive it. Without `durable`, nothing is synced for the sake of recovery.
   PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable);
 
-  /// Whether the folder is the one that `mark` was taken of, here or elsewhere.
-  bool continues(const Mark& mark) const;
-  /// Visits the files that may have grown since `mark`, oldest partition first, and keeps them in use.
-  /// Returns the path of one that has lost lines, if there is any.
-  std::string recover(const Mark& mark, const Recover& visit);
+  std::string path_of(EventTime partition) const;
+  /// Partitions before this one are final, and so may be deleted.
+  void set_final_before(EventTime partition) { final_before_ = partition; }
+  EventTime final_before() const { return final_before_; }
 
-  /// Every partition that the journal names.
+  /// Whether the journal is the one that `mark` was taken of, here or elsewhere.
+  bool continues(const Mark& mark) const;
+  /// The partitions that have lost lines since `mark`, but for final ones that were deleted whole.
+  std::vector<EventTime> find_lost(const Mark& mark) const;
+  /// Visits the other files that may have grown since `mark`, oldest partition first, and keeps them in use.
+  void recover(const Mark& mark, const Recover& visit);
+
+  /// The partitions that have a data file.
   std::set<EventTime> all() const;
   /// Removes their files, and then the journal.
   void remove_all();
+  /// Whether it had lines that have been deleted.
+  bool is_deleted(EventTime partition) const;
+  /// Whether it has lines that no checkpoint's sizes speak of, since a backfill wrote them.
+  bool is_rewritten(EventTime partition) const { return rewritten_.contains(partition); }
 
+  /// From now on, each partition that is written to counts as rewritten.
+  void start_backfill() { is_backfill_ = true; }
+  /// Replaces all of a partition's lines at once.
+  void rewrite(EventTime partition, std::string_view lines);
+  /// Throws a Failure if the partition is not final, and its file has been deleted or changed.
   void write(EventTime partition, std::string_view lines);
   void sync(EventTime partition);
 
   struct Cut {
     Mark mark;
     std::vector<std::string> unsynced;  ///< Paths.
+    std::vector<EventTime> deleted;     ///< Partitions that were written to again after they were deleted.
+    EventTime final_before;
   };
-  /// Partitions before `final_before` go out of use, unless they were written since the last cut.
-  Cut cut(EventTime final_before);
+  /// Final partitions go out of use, unless they were written since the last cut.
+  Cut cut();
+  /// Syncs a cut's lines, and throws a Failure if those of an open partition are gone. Any thread may call
+  /// it.
+  void make_durable(const Cut& cut) const;
 
  private:
   struct InUse {
@@ -67,11 +87,20 @@ class PartitionFiles {
     std::uint64_t last_use = 0;
     std::unique_ptr<OutputFile> file;
   };
+  /// What a stretch of the journal says.
+  struct Entries {
+    std::map<EventTime, std::uint64_t> sizes;  ///< From where on each file has grown.
+    std::set<EventTime> deleted;
+    std::set<EventTime> rewritten;
+  };
 
-  std::string path_of(EventTime partition) const;
   OutputFile& journal();
-  /// The first size that is entered for each partition from this offset on.
-  std::map<EventTime, std::uint64_t> read_journal(std::uint64_t from) const;
+  void enter(EventTime partition, std::uint64_t size, std::string_view remark);
+  /// Goes on from the sizes of the mark, with the entries that follow it.
+  Entries read_journal(const Mark& mark) const;
+  bool holds(const std::string& path, std::uint64_t size) const;
+  [[noreturn]] void fail_for_loss(const std::string& path) const;
+  void close(EventTime partition);
   InUse& open(EventTime partition);
 
   Disk& disk_;
@@ -79,7 +108,13 @@ class PartitionFiles {
   std::string journal_path_;
   Duration partition_;
   bool durable_;
+  bool is_backfill_ = false;
+  EventTime final_before_;
   std::unique_ptr<OutputFile> journal_;
+  std::set<EventTime> entered_;
+  std::set<EventTime> deleted_;
+  std::set<EventTime> rewritten_;
+  std::vector<EventTime> newly_deleted_;
   std::map<EventTime, InUse> in_use_;
   std::vector<EventTime> open_;
   std::uint64_t uses_ = 0;

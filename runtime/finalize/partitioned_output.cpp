@@ -1,5 +1,7 @@
 #include "runtime/finalize/partitioned_output.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -16,27 +18,66 @@ std::string_view take_line(std::string_view& lines) {
   return line;
 }
 
+/// Visits the whole lines from an offset on, each with its end.
+void for_each_line_of(const OutputFile& file, std::uint64_t from,
+                      const std::function<void(std::string_view)>& visit) {
+  constexpr std::size_t block = std::size_t{1} << 20U;
+  Bytes text;
+  for (; from < file.size(); from += block) {
+    file.read_at(from, block, text);
+    std::string_view lines = text.view().substr(0, text.view().rfind('\n') + 1);
+    Bytes rest(text.view().substr(lines.size()));
+    while (!lines.empty()) visit(take_line(lines));
+    text = std::move(rest);
+  }
+}
+
 }  // namespace
 
 PartitionedOutput::PartitionedOutput(const Plan& plan, const FinalizePlan& table, std::size_t output,
                                      Disk& disk, bool durable)
-    : partition_(table.partition),
+    : disk_(disk),
+      partition_(table.partition),
+      has_column_(!table.column.empty()),
       keeps_order_(output >= output::first_feature),
       times_(plan, table, output),
       files_(disk, table.folder, table.partition, durable),
       commit_(table.partition) {}
 
-EventTime PartitionedOutput::note(std::string_view line) {
-  LineTimes::Place place = times_.read(line.substr(0, line.size() - 1));
-  if (place.time.finite()) commit_.add(std::move(place.slice), {place.time, place.time, 1});
-  return partition_start(place.time, partition_);
+void PartitionedOutput::note(LineTimes::Place place) {
+  commit_.add(std::move(place.slice), {place.time, place.time, 1, place.own_time});
+}
+
+bool PartitionedOutput::was_written(std::string_view line, const LineTimes::Place& place) {
+  return place.own_time < written_.before && (written_.positions.empty() || times_.is_among(line, written_));
+}
+
+bool PartitionedOutput::was_backfilled(std::string_view line, EventTime partition) {
+  auto known = backfilled_.find(partition);
+  if (known == backfilled_.end()) {
+    // A partition that this run is the first to rewrite gets an empty list, and keeps it.
+    known = backfilled_.try_emplace(partition).first;
+    const std::string path = files_.path_of(partition);
+    if (files_.is_rewritten(partition) && disk_.exists(path)) {
+      for_each_line_of(*disk_.open(path), 0,
+                       [&](std::string_view old) { known->second.push_back(times_.identity(old)); });
+      std::ranges::sort(known->second);
+    }
+  }
+  return !known->second.empty() && std::ranges::binary_search(known->second, times_.identity(line));
 }
 
 void PartitionedOutput::write(std::string_view lines) {
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
-    const EventTime partition = note(line);
-    if (!partition.finite()) continue;
+    LineTimes::Place place = times_.read(line);
+    if (!place.time.finite() || !range_.contains(place.own_time)) continue;
+    const EventTime partition = partition_start(place.time, partition_);
+    const bool is_final = partition < files_.final_before();
+    if (is_final && was_written(line, place) && files_.is_deleted(partition)) continue;
+    const bool is_there = was_backfilled(line, partition);
+    if (!is_there || !is_final) note(std::move(place));
+    if (is_there) continue;
     if (keeps_order_ && partition != last_partition_) {
       flush();
       files_.sync(std::exchange(last_partition_, partition));
@@ -51,15 +92,76 @@ void PartitionedOutput::flush() {
 }
 
 void PartitionedOutput::adopt(const OutputFile& file, std::uint64_t from) {
-  constexpr std::size_t block = std::size_t{1} << 20U;
-  Bytes text;
-  for (; from < file.size(); from += block) {
-    file.read_at(from, block, text);
-    std::string_view lines = text.view().substr(0, text.view().rfind('\n') + 1);
-    Bytes rest(text.view().substr(lines.size()));
-    while (!lines.empty()) note(take_line(lines));
-    text = std::move(rest);
+  for_each_line_of(file, from, [&](std::string_view line) {
+    LineTimes::Place place = times_.read(line);
+    // After a restore, a final partition has lines that came in time, or that have been reported.
+    if (place.time.finite() && (place.time >= files_.final_before() || !was_written(line, place)))
+      note(std::move(place));
+  });
+}
+
+EventTime PartitionedOutput::latest_in(const OutputFile& file, std::uint64_t from) {
+  EventTime latest;
+  for_each_line_of(file, from,
+                   [&](std::string_view line) { latest = std::max(latest, times_.read(line).own_time); });
+  return latest;
+}
+
+void PartitionedOutput::start_backfill(TimeSpan range) {
+  range_ = range;
+  files_.start_backfill();
+}
+
+void PartitionedOutput::erase_range(const std::function<void(EventTime, EventTime)>& warn) {
+  for (const EventTime partition : files_.all()) {
+    const TimeSpan span{partition, partition + partition_};
+    if (!has_column_ && !range_.overlaps(span)) continue;
+    Bytes kept;
+    EventTime end;
+    if (!has_column_ && range_.from <= span.from && span.to <= range_.to) {
+      end = span.to;
+    } else {
+      for_each_line_of(*disk_.open(files_.path_of(partition)), 0, [&](std::string_view line) {
+        if (const EventTime time = times_.read(line).own_time; range_.contains(time)) {
+          end = std::max(end, time + Duration{1});
+        } else {
+          kept.append(line);
+        }
+      });
+    }
+    if (!end.finite()) continue;
+    warn(partition, end);
+    files_.rewrite(partition, kept.view());
   }
+}
+
+std::set<EventTime> PartitionedOutput::refile_windows() {
+  constexpr std::string_view time_label = R"(,"time":")", start_label = R"(,"window_start":)";
+  std::set<EventTime> used;
+  for (const EventTime partition : files_.all()) {
+    std::map<EventTime, Bytes> lines_of{{partition, {}}};
+    bool has_changed = false;
+    for_each_line_of(*disk_.open(files_.path_of(partition)), 0, [&](std::string_view line) {
+      const EventTime start = times_.read(line).time;
+      Bytes& lines = lines_of[start.finite() ? partition_start(start, partition_) : partition];
+      const std::size_t past_time =
+          start.finite() ? line.find('"', line.find(time_label) + time_label.size()) + 1 : 0;
+      lines.append(line.substr(0, past_time));
+      if (start.finite() && !line.substr(past_time).starts_with(start_label)) {
+        lines.append(fmt::format("{}\"{}\"", start_label, format_time(start)));
+        has_changed = true;
+      }
+      lines.append(line.substr(past_time));
+    });
+    // A window starts before it ends, so its own partition is written last, and a crash loses nothing.
+    for (const auto& [target, lines] : lines_of) {
+      if (!lines.empty()) used.insert(target);
+      Bytes all = target == partition ? Bytes() : read_whole(disk_, files_.path_of(target));
+      if (!all.view().ends_with(lines.view())) all.append(lines.view());
+      if (has_changed) files_.rewrite(target, all.view());
+    }
+  }
+  return used;
 }
 
 Commit PartitionedOutput::take_commit() {

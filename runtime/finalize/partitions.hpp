@@ -1,12 +1,19 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "messages/time_text.hpp"
+#include "runtime/outputs/disk.hpp"
 #include "storage/view.hpp"
 
 // A table's partitions are the hours or the days of UTC. Each is known by its start.
 namespace tidegate {
+
+inline constexpr const char* partition_data_file = "part-0.jsonl";
+
+/// A time that lies further than this before the rest of a table is a filler, such as 1970 or 1677.
+inline constexpr Duration filler_distance = std::chrono::years{10};
 
 /// The infinities stay as they are.
 inline EventTime partition_start(EventTime time, Duration length) {
@@ -14,11 +21,15 @@ inline EventTime partition_start(EventTime time, Duration length) {
 }
 
 /// `date=2026-01-01`, and for an hour `/hour=10` behind it.
-inline std::string partition_name(EventTime start, Duration length) {
-  const std::string time = format_time(start);
-  std::string name = "date=" + time.substr(0, time.find('T'));
-  if (length < std::chrono::days{1}) name.append("/hour=").append(time, time.find('T') + 1, 2);
-  return name;
-}
+std::string partition_name(EventTime start, Duration length);
+
+/// The path of a file in a partition's folder.
+std::string path_in_partition(const std::string& folder, EventTime start, Duration length, const char* file);
+
+/// The partitions that have a folder. A disk that is not the machine's has none.
+std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder, Duration length);
+
+/// All that a file holds; nothing if it is absent.
+Bytes read_whole(Disk& disk, const std::string& path);
 
 }  // namespace tidegate

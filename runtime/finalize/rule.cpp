@@ -6,13 +6,19 @@
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {
+namespace {
+
+/// It stands for the slices that files may hide. No key text has a control character.
+constexpr const char* unknown_slice = "\x1f";
+
+}  // namespace
 
 void Commit::add(const Slice& slice, const Bounds& bounds) {
   const auto [part, is_new] = parts_.try_emplace({slice, partition_start(bounds.least, partition_)}, bounds);
   if (is_new) return;
   Bounds& known = part->second;
   known = {std::min(known.least, bounds.least), std::max(known.greatest, bounds.greatest),
-           known.rows + bounds.rows};
+           known.rows + bounds.rows, std::max(known.own_time, bounds.own_time)};
 }
 
 FinalizationRule::FinalizationRule(FinalizeRules rules) : rules_(std::move(rules)) {
@@ -33,11 +39,19 @@ FinalizationRule::Verdict FinalizationRule::add(const Commit& commit) {
     } else if (partition < partition_start(watermark_, commit.partition())) {
       verdict.late.push_back({commit.id, slice, partition, bounds, watermark_});
     }
-    if (commit.at.finite() && bounds.least > commit.at + rules_.max_ahead) {
-      verdict.is_ahead = true;
-    } else {
+    // Rows of no known slice may be the only sign of one that has stalled since.
+    expect(slice.value_or(unknown_slice));
+    verdict.mixes_slices |=
+        !slice && (rules_.strategy == Strategy::statistics || (rules_.slices.empty() && !promised_.finite()));
+    const bool is_line = bounds.own_time.finite();
+    if (is_line && bounds.least < bounds.own_time - filler_distance) continue;
+    const EventTime written =
+        is_line && commit.at.finite() ? std::min(commit.at, bounds.own_time) : commit.at;
+    if (const auto time = rules_.believe(bounds.least, written)) {
       // Parts come in the order of their partitions.
-      least.try_emplace(slice, bounds.least);
+      least.try_emplace(slice, *time);
+    } else {
+      verdict.is_ahead = true;
     }
   }
   for (const auto& [slice, time] : least) {
@@ -86,7 +100,8 @@ EventTime FinalizationRule::allowed(EventTime unwritten) const {
 std::string FinalizationRule::slowest_slice() const {
   const auto slowest =
       std::ranges::min_element(slices_, {}, [&](const auto& entry) { return reach(entry.second); });
-  return slowest == slices_.end() ? "" : unquote('"' + slowest->first + '"');
+  if (slowest == slices_.end()) return "";
+  return slowest->first == unknown_slice ? "(unknown)" : unquote('"' + slowest->first + '"');
 }
 
 void FinalizationRule::pack(Packer& out) const {

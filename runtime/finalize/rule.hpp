@@ -21,6 +21,7 @@ class Commit {
     EventTime least;  ///< Minus infinity if it is not known.
     EventTime greatest;
     std::uint64_t rows = 0;  ///< Zero if it is not known.
+    EventTime own_time;      ///< For an output: the greatest time that the lines have apart from the column.
   };
   /// By slice, and by the partition of the least time.
   using Parts = std::map<std::pair<Slice, EventTime>, Bounds>;
@@ -56,6 +57,7 @@ class FinalizationRule {
     std::vector<LateData> late;
     bool lacks_bounds = false;  ///< So it holds the statistics back for as long as it is among them.
     bool is_ahead = false;      ///< Of `max_ahead`, so some of it does not count.
+    bool mixes_slices = false;  ///< Some rows are of no known slice, and that holds the watermark back.
   };
 
   explicit FinalizationRule(FinalizeRules rules);
@@ -64,6 +66,8 @@ class FinalizationRule {
   /// The writer's watermark, or for statistics a heartbeat: all before `time` is committed.
   /// Without a slice it speaks for all.
   void promise(const Commit::Slice& slice, EventTime time);
+  /// Makes a slice count that has no commit yet.
+  void expect(const std::string& slice) { find(slice); }
   /// Some commits are unknown or were undone, so statistics start anew.
   void forget_commits();
 

@@ -36,12 +36,33 @@ std::size_t choose_table(const std::vector<std::string>& names, const std::strin
 }
 
 Sensor folder_sensor(const fs::path& folder) {
-  return [path = (folder / MarkerFolder::watermark_file).string()] {
+  return [folder] {
+    const std::string path = (folder / MarkerFolder::watermark_file).string();
     std::ifstream file(path);
-    std::string line;
-    if (!std::getline(file, line)) throw Failure(fmt::format("cannot read {}", path));
-    return parse_watermark_file(line, path);
+    std::string text;
+    if (!std::getline(file, text)) throw Failure(fmt::format("cannot read {}", path));
+    SensorReading reading{parse_watermark_file(text, path), {}};
+    // This is written before the watermark, and so read after it. The first release wrote none.
+    const std::string coverage = (folder / FolderCoverage::file).string();
+    if (std::error_code absent; !fs::exists(coverage, absent)) return reading;
+    if (std::ifstream spans(coverage); !std::getline(spans, text, '\0'))
+      throw Failure(fmt::format("cannot read {}", coverage));
+    reading.lacking = FolderCoverage::parse(text, coverage).lacking();
+    return reading;
   };
+}
+
+/// Why the partition that ends at `until` will not be whole; empty if it may be.
+std::string why_lacking(const SensorReading& reading, EventTime until) {
+  for (const TimeSpan& span : reading.lacking) {
+    if (!span.contains(until - Duration{1})) continue;
+    const std::string end = span.to.finite() ? format_time(span.to) : "its end";
+    if (!span.from.finite()) return "the table begins at " + end;
+    // A backfill may be through with an open partition by the time that it is final.
+    if (reading.watermark < until) break;
+    return fmt::format("the table lacks lines from {} to {}", format_time(span.from), end);
+  }
+  return {};
 }
 
 EventTime least_watermark(const Findings& findings, const WatermarkName& name) {
@@ -95,7 +116,7 @@ Sensor table_sensor(iceberg::TableAddress address, const GivesUp& gives_up) {
     iceberg::Catalog catalog{address, http};
   };
   return [connection = std::make_shared<Connection>(std::move(address), gives_up)] {
-    return iceberg::watermark_of(connection->catalog.load(), connection->address);
+    return SensorReading{iceberg::watermark_of(connection->catalog.load(), connection->address), {}};
   };
 }
 
@@ -117,10 +138,11 @@ Sensor node_sensor(http::Client client, WatermarkName name, const GivesUp& gives
     if (findings.fault != Findings::Fault::none) throw UsageError(findings.error);
     // A part of a cluster that did not answer may be the one that is behind.
     if (!findings.notes.empty()) throw Failure(findings.notes.front());
-    if (!wants_table) return least_watermark(findings, name);
+    if (!wants_table) return SensorReading{least_watermark(findings, name), {}};
     std::vector<std::string> names;
     std::ranges::transform(findings.finalized, std::back_inserter(names), &FinalizeFacts::table);
-    return findings.finalized[choose_table(names, name.table, "the node")].watermark;
+    const FinalizeFacts& table = findings.finalized[choose_table(names, name.table, "the node")];
+    return SensorReading{table.watermark, table.lacking};
   };
 }
 
@@ -137,8 +159,13 @@ Waiting::Result Waiting::watch(const Sensor& sensor) const {
   for (;;) {
     const bool is_last = clock_.now() >= deadline_;
     try {
-      result.watermark = sensor();
-      result.fault.clear();
+      const SensorReading reading = sensor();
+      result.watermark = reading.watermark;
+      result.fault = why_lacking(reading, until_);
+      result.is_lacking = !result.fault.empty();
+      if (result.is_lacking) return result;
+    } catch (const iceberg::Misfit&) {
+      throw;
     } catch (const Failure& failure) {
       if (result.fault != failure.what() && !is_last) log_info("{}; waiting", failure.what());
       result.fault = failure.what();

@@ -4,15 +4,21 @@
 #include <string>
 
 #include "messages/clock.hpp"
+#include "messages/findings.hpp"
 #include "runtime/http/client.hpp"
 #include "runtime/iceberg/address.hpp"
 
 // What `wait` looks at.
 namespace tidegate {
 
-/// Looks once, and returns minus infinity if there is no watermark yet. It throws a UsageError if there never
-/// will be, and a Failure for a fault that may pass.
-using Sensor = std::function<EventTime()>;
+struct SensorReading {
+  EventTime watermark;            ///< Minus infinity if there is none yet.
+  std::vector<TimeSpan> lacking;  ///< As `FolderCoverage::lacking`.
+};
+
+/// Looks once. It throws a UsageError or an `iceberg::Misfit` if there will never be a watermark, and another
+/// Failure for a fault that may pass.
+using Sensor = std::function<SensorReading()>;
 /// Asked during a request, which is broken off if it returns true.
 using GivesUp = std::function<bool()>;
 
@@ -32,7 +38,8 @@ class Waiting {
   struct Result {
     bool reached = false;
     EventTime watermark;
-    std::string fault;  ///< Of the last look.
+    std::string fault;        ///< Of the last look.
+    bool is_lacking = false;  ///< The table does not have the partition, as `fault` says.
   };
 
   Waiting(EventTime until, Duration timeout, Duration poll);

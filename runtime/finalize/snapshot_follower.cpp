@@ -3,7 +3,9 @@
 #include <absl/strings/escaping.h>
 
 #include <algorithm>
+#include <set>
 
+#include "messages/clock.hpp"
 #include "messages/json_text.hpp"
 #include "messages/log.hpp"
 #include "messages/time_text.hpp"
@@ -42,7 +44,12 @@ void SnapshotFollower::restore(const iceberg::Table& table) {
     const Place place{in.integer(), in.integer()};
     last_commit_at_ = in.event_time();
     rule_.unpack(in);
-    seen_ = place;
+    // The first release wrote no flag, and overlooked slices with long names, so its history is read again.
+    if (plan_.slice.empty() || (!in.done() && in.flag())) {
+      seen_ = place;
+    } else {
+      rule_.forget_commits();
+    }
   } catch (const Failure&) {
     log_warning("`{}`: the property {} cannot be read, and is made anew", plan_.name, progress_property_);
     rule_ = FinalizationRule(plan_.rules);
@@ -58,6 +65,7 @@ void SnapshotFollower::add_progress(const iceberg::Table& table, iceberg::Proper
   out.count(progress_format).text(plan_.column).text(plan_.slice);
   out.integer(seen_->id).integer(seen_->order).time(last_commit_at_);
   rule_.pack(out);
+  out.flag(true);
   last_written_ = absl::Base64Escape(std::string(bytes.view()));
   updates[progress_property_] = last_written_;
 }
@@ -76,6 +84,8 @@ EventTime SnapshotFollower::catch_up(const iceberg::Table& table, EventTime publ
   rule_.raise(published);
   for (const iceberg::Snapshot* snapshot : find_unseen(table))
     take(*snapshot, read_commit(table, *snapshot, columns), true);
+  if (has_missed_snapshots_) expect_live_slices(table, columns);
+  has_missed_snapshots_ = false;
   report_.set_slowest_slice(rule_.slowest_slice());
   return rule_.allowed();
 }
@@ -83,27 +93,54 @@ EventTime SnapshotFollower::catch_up(const iceberg::Table& table, EventTime publ
 SnapshotFollower::Snapshots SnapshotFollower::find_unseen(const iceberg::Table& table) {
   Snapshots unseen;
   const iceberg::Snapshot* next = table.current();
-  for (; next != nullptr && (!seen_ || (next->id != seen_->id && next->order >= seen_->order));
-       next = table.parent_of(*next)) {
+  for (; next != nullptr && (!seen_ || next->id != seen_->id); next = table.parent_of(*next))
     unseen.push_back(next);
-  }
   std::ranges::reverse(unseen);
-  if (!seen_ || table.current() == nullptr || (next != nullptr && next->id == seen_->id)) return unseen;
-  if (next != nullptr) {
+  // Only parents tell the order for sure, since the times of snapshots come from their writers' clocks.
+  if (next != nullptr || unseen.empty()) return unseen;
+  const iceberg::Snapshot& oldest = *unseen.front();
+  if (!seen_) {
+    // Some writers drop the link to a parent that expires.
+    has_missed_snapshots_ |= oldest.parent.has_value() || oldest.order > 1;
+    return unseen;
+  }
+  const iceberg::Snapshot* last_seen = table.find(seen_->id);
+  if (oldest.parent == seen_->id || (last_seen == nullptr && oldest.order == seen_->order + 1)) return unseen;
+
+  std::set<std::int64_t> earlier;
+  for (; last_seen != nullptr && earlier.insert(last_seen->id).second;)
+    last_seen = table.parent_of(*last_seen);
+  const auto shared = std::find_if(unseen.rbegin(), unseen.rend(), [&](const iceberg::Snapshot* snapshot) {
+    return earlier.empty() ? snapshot->order < seen_->order : earlier.contains(snapshot->id);
+  });
+  if (shared != unseen.rend()) {
     log_warning("`{}`: the table was rolled back past snapshot {}; the watermark stays where it is",
                 plan_.name, seen_->id);
-    seen_ = {next->id, next->order};
-  } else if (unseen.front()->parent == seen_->id || unseen.front()->order == seen_->order + 1) {
-    return unseen;
+    seen_ = {(*shared)->id, (*shared)->order};
+    unseen.erase(unseen.begin(), shared.base());
   } else {
     log_warning(
         "`{}`: snapshots between {} and {} expired before they were read, so late data in them goes "
         "unreported",
-        plan_.name, seen_->id, unseen.front()->id);
+        plan_.name, seen_->id, oldest.id);
     seen_.reset();
+    has_missed_snapshots_ = true;
   }
   rule_.forget_commits();
   return unseen;
+}
+
+void SnapshotFollower::expect_live_slices(const iceberg::Table& table, const iceberg::Columns& columns) {
+  if (!columns.slice || !plan_.rules.slices.empty() || table.current() == nullptr) return;
+  iceberg::for_each_live_file(storage_, table, *table.current(), columns,
+                              [&](const iceberg::AddedFile& file) {
+                                if (file.slice) rule_.expect(*file.slice);
+                              });
+}
+
+EventTime SnapshotFollower::advance_clock(const iceberg::Snapshot& snapshot) {
+  const EventTime now{WallClock::system_date().nanos};
+  return last_commit_at_ = std::min(std::max(last_commit_at_, snapshot.committed), now);
 }
 
 /// Nobody knew a watermark when these were committed, so none is late, and only the last few are read.
@@ -122,6 +159,7 @@ void SnapshotFollower::read_history(const iceberg::Table& table, const iceberg::
     if (const std::size_t back = all.size() - 1 - index; back < newest_first.size()) {
       take(snapshot, std::move(newest_first[back]), false);
     } else {
+      advance_clock(snapshot);
       take_promise(snapshot, false);
       seen_ = {snapshot.id, snapshot.order};
     }
@@ -140,8 +178,7 @@ Commit SnapshotFollower::read_commit(const iceberg::Table& table, const iceberg:
 }
 
 void SnapshotFollower::take(const iceberg::Snapshot& snapshot, Commit commit, bool reports) {
-  // The branch gives the order, whatever the writers' clocks say.
-  commit.at = last_commit_at_ = std::max(last_commit_at_, snapshot.committed);
+  commit.at = advance_clock(snapshot);
   FinalizationRule::Verdict verdict = rule_.add(commit);
   if (!reports) verdict.late.clear();
   take_promise(snapshot, commit.parts().empty());
@@ -161,14 +198,18 @@ void SnapshotFollower::take_promise(const iceberg::Snapshot& snapshot, bool is_e
   const std::string_view text = snapshot.summary_of(plan_.watermark_key);
   if (text.empty()) {
     if (plan_.empty_is_heartbeat && is_empty && snapshot.summary_of("operation") == "append")
-      rule_.promise(whose, snapshot.committed);
+      rule_.promise(whose, std::min(snapshot.committed, last_commit_at_));
     return;
   }
   const auto time = TimeReader({plan_.time_unit, {}, {}}).read(text);
-  if (time && *time <= snapshot.committed + plan_.rules.max_ahead) return rule_.promise(whose, *time);
+  if (const auto believed = time ? plan_.rules.believe(*time, last_commit_at_) : std::nullopt)
+    return rule_.promise(whose, *believed);
   if (!is_worth_logging(bad_promises_)) return;
   log_warning("`{}`: the `{}` of snapshot {}, {}, {}", plan_.name, plan_.watermark_key, snapshot.id,
-              json_string(text), time ? "is more than `max_ahead` after its commit" : "is not a time");
+              json_string(text),
+              time ? "is after its commit, and does not count; mend the writer's clock or time zone, or set "
+                     "`max_ahead`"
+                   : "is not a time");
 }
 
 }  // namespace tidegate

@@ -37,6 +37,10 @@ class SnapshotFollower {
   void read_history(const iceberg::Table& table, const iceberg::Columns& columns);
   Commit read_commit(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
                      const iceberg::Columns& columns);
+  /// Makes the slices count that have rows in the table, though no snapshot that is left added them.
+  void expect_live_slices(const iceberg::Table& table, const iceberg::Columns& columns);
+  /// The time of a commit, which a writer's clock may have put before its parent's, or in the future.
+  EventTime advance_clock(const iceberg::Snapshot& snapshot);
   void take(const iceberg::Snapshot& snapshot, Commit commit, bool reports);
   void take_promise(const iceberg::Snapshot& snapshot, bool is_empty);
 
@@ -46,6 +50,7 @@ class SnapshotFollower {
   iceberg::Storage storage_;
   FinalizationRule rule_;
   bool has_started_ = false;
+  bool has_missed_snapshots_ = false;
   std::optional<Place> seen_;
   EventTime last_commit_at_;
   bool has_unsaved_reports_ = false;

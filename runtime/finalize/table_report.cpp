@@ -28,8 +28,8 @@ std::string late_line(const std::string& table, const LateData& late, Duration p
 
 }  // namespace
 
-TableReport::TableReport(const FinalizePlan& plan, Disk& disk, bool keeps_earlier)
-    : plan_(plan), late_(plan.late.empty() ? nullptr : disk.open(plan.late)), status_{plan.name} {
+void TableReport::open(Disk& disk, bool keeps_earlier) {
+  if (!plan_.late.empty()) late_ = disk.open(plan_.late);
   if (!late_ || !late_->is_stored()) return;
   if (!keeps_earlier) late_->truncate(0);
   drop_torn_line(*late_);
@@ -42,8 +42,17 @@ void TableReport::tell(const Commit& commit, const FinalizationRule::Verdict& ve
                                                              : "late data in it goes unreported");
   }
   if (verdict.is_ahead && plan_.rules.strategy == Strategy::statistics && is_worth_logging(ahead_)) {
-    log_warning("`{}`: commit {} has times more than `max_ahead` ({}) after the commit, which do not count",
-                plan_.name, commit.id, format_duration(plan_.rules.max_ahead));
+    log_warning(
+        "`{}`: commit {} has times in its own future, which do not count; if they are right, set "
+        "`max_ahead` to how far ahead they can be",
+        plan_.name, commit.id);
+  }
+  if (verdict.mixes_slices && is_worth_logging(mixed_)) {
+    log_warning(
+        "`{}`: commit {} has files that hold several slices, or do not say which, and these cannot "
+        "move the watermark. Partition the table by `{}`, or write one file for each slice, and list the "
+        "slices as `slices`; or send heartbeats; or remove `slice` to finalize the table as a whole",
+        plan_.name, commit.id, plan_.slice);
   }
   if (verdict.late.empty()) return;
   std::string lines;
@@ -64,6 +73,11 @@ void TableReport::tell(const Commit& commit, const FinalizationRule::Verdict& ve
 void TableReport::set_watermark(EventTime watermark) {
   const std::lock_guard lock(mutex_);
   status_.watermark = std::max(status_.watermark, watermark);
+}
+
+void TableReport::set_lacking(std::vector<TimeSpan> spans) {
+  const std::lock_guard lock(mutex_);
+  status_.lacking = std::move(spans);
 }
 
 void TableReport::set_slowest_slice(std::string slice) {

@@ -15,12 +15,15 @@ namespace tidegate {
 /// Any thread may use it, but only one at a time may call `tell`.
 class TableReport {
  public:
-  /// The references must outlive it. Without `keeps_earlier`, the file starts empty.
-  TableReport(const FinalizePlan& plan, Disk& disk, bool keeps_earlier);
+  /// The plan must outlive it.
+  explicit TableReport(const FinalizePlan& plan) : plan_(plan), status_{plan.name} {}
 
+  /// Opens the file, before the first `tell`. Without `keeps_earlier`, it starts empty.
+  void open(Disk& disk, bool keeps_earlier);
   /// What it writes is on the disk when it returns.
   void tell(const Commit& commit, const FinalizationRule::Verdict& verdict);
   void set_watermark(EventTime watermark);
+  void set_lacking(std::vector<TimeSpan> spans);
   void set_slowest_slice(std::string slice);
   /// Logs a fault when it is a new one, and its end.
   void set_fault(const std::string& fault);
@@ -32,6 +35,7 @@ class TableReport {
   std::unique_ptr<OutputFile> late_;
   std::uint64_t unbounded_ = 0;
   std::uint64_t ahead_ = 0;
+  std::uint64_t mixed_ = 0;
   mutable std::mutex mutex_;
   FinalizeFacts status_;
 };

@@ -8,6 +8,7 @@
 
 #include "messages/failure.hpp"
 #include "messages/json_text.hpp"
+#include "runtime/iceberg/varint.hpp"
 
 namespace tidegate::iceberg {
 namespace {
@@ -20,6 +21,21 @@ int count_end_markers(std::string_view content) {
   if (content.size() <= marker_bytes) return 0;
   const std::size_t last = content.size() - marker_bytes;
   return content.find(content.substr(last)) == last ? 1 : 2;
+}
+
+std::string in_ascii(std::string_view schema) {
+  std::string ascii;
+  for (std::size_t index = 0; index < schema.size(); ++index) {
+    if (const auto byte = static_cast<unsigned char>(schema[index]); byte >= 0x80) {
+      ascii += fmt::format("_x{:02X}", byte);
+    } else if (schema.substr(index, 2) == R"(\u)") {
+      ascii += '_';
+    } else {
+      if (byte == '\\' && index + 1 < schema.size()) ascii += schema[index++];
+      ascii += schema[index];
+    }
+  }
+  return ascii;
 }
 
 }  // namespace
@@ -70,6 +86,30 @@ std::optional<std::string_view> AvroValue::bytes() const {
   return std::nullopt;
 }
 
+std::string with_ascii_names(std::string content) {
+  // The header is four bytes and a map of texts, in blocks.
+  std::string_view rest = content;
+  const auto take_text = [&] { return take_bytes_of(rest, static_cast<std::uint64_t>(take_zigzag(rest))); };
+  take_bytes_of(rest, 4);
+  for (std::int64_t left = 0; (left = take_zigzag(rest)) != 0;) {
+    // A negative count is followed by the block's size, which libavro does not go by.
+    if (left < 0) take_zigzag(rest);
+    for (; left != 0; left += left < 0 ? 1 : -1) {
+      const bool is_schema = take_text() == "avro.schema";
+      const std::size_t start = content.size() - rest.size();
+      const std::string_view value = take_text();
+      if (!is_schema) continue;
+      const std::string schema = in_ascii(value);
+      std::string length;
+      std::size_t bits = schema.size() << 1U;
+      for (; bits >= 0x80; bits >>= 7U) length += static_cast<char>(bits | 0x80U);
+      content.replace(start, content.size() - rest.size() - start, length + static_cast<char>(bits) + schema);
+      return content;
+    }
+  }
+  return content;
+}
+
 void for_each_record(std::string content, const std::string& name,
                      const std::function<void(AvroValue)>& visit) {
   // libavro has one buffer for its error messages.
@@ -80,6 +120,11 @@ void for_each_record(std::string content, const std::string& name,
   };
   const int markers = count_end_markers(content);
   if (markers == 0) fail("it is cut short");
+  try {
+    content = with_ascii_names(std::move(content));
+  } catch (const Failure& failure) {
+    fail(failure.what());
+  }
 
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(::fmemopen(content.data(), content.size(), "rb"),
                                                      std::fclose);

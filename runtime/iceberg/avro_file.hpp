@@ -33,6 +33,11 @@ class AvroValue {
   avro_value_t value_{};
 };
 
+/// A container file with only ASCII in its schema. Iceberg names a partition's fields after its columns, in
+/// any alphabet, and libavro refuses those. They are read by their place, so any other name will do. Throws a
+/// Failure if the header is damaged.
+std::string with_ascii_names(std::string content);
+
 /// Visits the records of a container file. Throws a Failure that has `name` if it cannot be read to its end.
 /// Any thread may call it, but not from `visit`.
 void for_each_record(std::string content, const std::string& name,

@@ -77,6 +77,8 @@ Response Http::send(const Request& request) {
   if (const CURLcode result = curl_easy_perform(handle_); result != CURLE_OK)
     return {0, curl_easy_strerror(result)};
   curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &response.status);
+  if (curl_header* etag = nullptr; curl_easy_header(handle_, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
+    response.etag = etag->value;
   return response;
 }
 

@@ -19,6 +19,7 @@ struct Request {
 struct Response {
   long status = 0;   ///< Zero if none came.
   std::string body;  ///< Without a status, why not.
+  std::string etag;
 };
 
 /// An HTTP client that keeps its connections and follows no redirect. One thread uses it at a time.

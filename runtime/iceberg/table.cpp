@@ -80,10 +80,20 @@ Table Table::read(JsonView answer) {
   const JsonView metadata = answer["metadata"];
   const auto version = metadata["format-version"].integer();
   if (!version) throw Failure("the catalog's answer holds no table metadata");
+  constexpr std::int64_t newest_version = 3;
+  if (*version < 1 || *version > newest_version) {
+    throw Misfit(
+        fmt::format("the table has format-version {}, and only 1 to {} are known; use a newer tidegate",
+                    *version, newest_version));
+  }
   Table table;
   table.uuid = metadata["table-uuid"].text();
   table.properties = metadata["properties"].texts();
-  table.config = answer["config"].texts();
+  // A table's credentials and token run out, and are not used.
+  for (const char* name : {"s3.endpoint", "s3.region", "client.region"}) {
+    if (std::string value = answer["config"][name].text(); !value.empty())
+      table.config.defaults[name] = std::move(value);
+  }
 
   JsonView schema = metadata["schema"];
   const auto schema_id = metadata["current-schema-id"].integer();
@@ -137,6 +147,7 @@ Columns find_columns(const Table& table, const std::string& time, const std::str
         fmt::format("the column `{}` is of type {}; it must be a timestamp, timestamptz, date or long",
                     column.name, json_string(column.type)));
   }
+  columns.is_timestamp = column.type.starts_with("timestamp");
   if (slice.empty()) return columns;
   const Field& sliced = field_named(table, slice);
   if (sliced.type != "string" && sliced.type != "int" && sliced.type != "long") {

@@ -24,7 +24,8 @@ class Misfit : public Failure {
 struct Snapshot {
   std::int64_t id = 0;
   std::optional<std::int64_t> parent;
-  std::int64_t order = 0;  ///< Its sequence number, or in format version 1 its timestamp.
+  std::int64_t order =
+      0;  ///< Its sequence number, or in format version 1 its timestamp, which may be skewed.
   EventTime committed;
   std::string manifest_list;
   Properties summary;
@@ -44,25 +45,29 @@ struct PartitionField {
   std::string transform;
 };
 
+/// A catalog's settings for its clients, whose own go between the two.
+struct ClientConfig {
+  Properties defaults;
+  Properties overrides;
+};
+
 struct Table {
-  /// From the answer to a load. Throws a Failure if it is not one.
+  /// From the answer to a load. Throws a Failure if it is not one, and a Misfit for an unknown format.
   static Table read(JsonView answer);
 
-  /// Of the main branch. Each is null if there is none, or it has expired.
+  /// The current one is that of the main branch. Each is null if there is none, or it has expired.
+  const Snapshot* find(std::optional<std::int64_t> id) const;
   const Snapshot* current() const { return find(current_id); }
   const Snapshot* parent_of(const Snapshot& snapshot) const { return find(snapshot.parent); }
 
   std::string uuid;
   Properties properties;
-  Properties config;  ///< The catalog's advice to its clients.
+  ClientConfig config;
   std::vector<Field> fields;
   std::map<std::int64_t, std::vector<PartitionField>> specs;
   std::int64_t default_spec = 0;
   std::map<std::int64_t, Snapshot> snapshots;
   std::optional<std::int64_t> current_id;
-
- private:
-  const Snapshot* find(std::optional<std::int64_t> id) const;
 };
 
 /// Minus infinity if the property is not set. Throws a Misfit if it is not a time.
@@ -75,6 +80,7 @@ struct Columns {
   std::optional<Duration> unit;  ///< Of its values. Without one, it is told from their size.
   Duration partition{0};         ///< An hour or a day, if the table is partitioned so by this column.
   std::optional<Field> slice;
+  bool is_timestamp = false;  ///< It may have been a `date`, whose bounds are shorter.
 };
 
 /// Without a name for `time`, it is the column that the table is partitioned by. Throws a Misfit.

@@ -10,6 +10,14 @@
 
 namespace tidegate {
 
+std::optional<EventTime> FinalizeRules::believe(EventTime time, EventTime written) const {
+  if (!written.finite()) return time;
+  // Clocks that agree differ a little too.
+  constexpr Duration skew = std::chrono::minutes{1};
+  if (time > written + max_ahead.value_or(skew)) return std::nullopt;
+  return std::min(time, limit_for(written));
+}
+
 std::string& destination_of(Plan& plan, std::size_t output) {
   if (output == output::decisions) return plan.outputs.decisions;
   if (output == output::diverted) return plan.outputs.diverted;
@@ -26,6 +34,11 @@ std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output) {
     if (std::ranges::find(sources, trigger.source) == sources.end()) sources.push_back(trigger.source);
   }
   return sources;
+}
+
+std::optional<Duration> tumble_of(const Plan& plan, std::size_t output) {
+  if (output < output::first_feature) return std::nullopt;
+  return plan.features[output - output::first_feature].tumble;
 }
 
 bool is_partitioned(const Plan& plan, std::size_t output) {

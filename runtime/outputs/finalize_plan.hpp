@@ -18,8 +18,13 @@ struct FinalizeRules {
   Strategy strategy = Strategy::watermark;
   std::size_t commits = 5;
   Duration margin{0};
-  Duration max_ahead = std::chrono::days{1};
+  std::optional<Duration> max_ahead;
   std::vector<std::string> slices;  ///< Key texts. If there are any, only these count.
+
+  /// How far the watermark may go on the word of something that was written at `written`.
+  EventTime limit_for(EventTime written) const { return written + max_ahead.value_or(Duration{0}); }
+  /// What a time counts as towards the watermark; nothing if it is too far after `written` to be believed.
+  std::optional<EventTime> believe(EventTime time, EventTime written) const;
 };
 
 /// A `[finalize.NAME]` table. Its commits are the checkpoints of an `output`, the notifications of a
@@ -61,6 +66,9 @@ std::string& destination_of(Plan& plan, std::size_t output);
 
 /// The sources whose records become an output's lines.
 std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output);
+
+/// The length of an output's windows, if it is a published `tumble`.
+std::optional<Duration> tumble_of(const Plan& plan, std::size_t output);
 
 /// Whether a table is kept for this output, which is then a folder and not a file.
 bool is_partitioned(const Plan& plan, std::size_t output);

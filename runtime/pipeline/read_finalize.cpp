@@ -46,7 +46,7 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
   if (rules.commits > most_commits) table.refuse("commits", "`commits` is too large", "give at most 1000");
   if (rules.strategy == Strategy::watermark) refuse_all(table, {"commits"}, "is only for `statistics`");
   rules.margin = table.duration("margin", DurationRange::from_zero).value_or(rules.margin);
-  rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never).value_or(rules.max_ahead);
+  rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never);
   if (const auto word = table.one_of("partition", {"hourly", "daily", "hour", "day", "1h", "1d"}))
     finalize.partition = *word % 2 == 0 ? std::chrono::hours{1} : std::chrono::days{1};
   if (const Setting* slices = table.find("slices")) {

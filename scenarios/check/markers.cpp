@@ -8,9 +8,28 @@
 
 #include "messages/field_reader.hpp"
 #include "runtime/finalize/marker_folder.hpp"
+#include "runtime/finalize/partitions.hpp"
 #include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
+namespace {
+
+/// Whether the folder's coverage lets the partition of this data file have a marker.
+bool is_whole(const StoredFiles& files, const FinalizePlan& table, const std::string& name) {
+  const auto found = files.find(fmt::format("{}/{}", table.folder, FolderCoverage::file));
+  if (found == files.end()) return true;
+  const auto path_of = [&](EventTime time) {
+    return path_in_partition(table.folder, time, table.partition, partition_data_file);
+  };
+  // These paths sort as their times do.
+  return std::ranges::none_of(FolderCoverage::parse(found->second.bytes.view(), found->first).lacking(),
+                              [&](const TimeSpan& span) {
+                                return (!span.from.finite() || path_of(span.from) <= name) &&
+                                       (!span.to.finite() || name < path_of(span.to));
+                              });
+}
+
+}  // namespace
 
 EventTime finalized_through(const StoredFiles& files, const std::string& folder) {
   const auto found = files.find(fmt::format("{}/{}", folder, MarkerFolder::watermark_file));
@@ -42,6 +61,7 @@ std::optional<std::string> find_early_marker(const Plan& plan, const StoredFiles
       const std::string& name = entry.first;
       if (!is_partition_of(name, table->folder)) continue;
       const auto marker = files.find(name.substr(0, name.rfind('/') + 1).append(MarkerFolder::success_file));
+      if (marker == files.end() && !is_whole(files, *table, name)) continue;
       if (marker == files.end()) return fmt::format("{} was never declared final", name);
       entry.second.for_each_line([&](std::string_view line, Origin origin) {
         if (origin.at > marker->second.writes.front().origin.at && !late.contains(record_of(line)))

@@ -24,9 +24,9 @@ pyarrow.fs.S3FileSystem = functools.partial(pyarrow.fs.S3FileSystem, allow_delay
 catalog = load_catalog("lake", **json.loads(sys.argv[1]))
 
 
-def create(name, kind="timestamptz", by_hour=False, by_region=False, properties=None):
+def create(name, kind="timestamptz", by_hour=False, by_region=False, properties=None, region="region"):
     catalog.create_namespace_if_not_exists(name.rpartition(".")[0])
-    schema = pa.schema([("created", TYPES[kind]), ("region", pa.string())])
+    schema = pa.schema([("created", TYPES[kind]), (region, pa.string())])
     # PyIceberg's own retry would put a stale Rewrite on top of a newer append, and so drop that.
     no_retries = {"commit.retry.num-retries": "0"}
     table = catalog.create_table(name, schema, properties=no_retries | (properties or {}))
@@ -35,7 +35,7 @@ def create(name, kind="timestamptz", by_hour=False, by_region=False, properties=
             if by_hour:
                 spec.add_field("created", HourTransform())
             if by_region:
-                spec.add_identity("region")
+                spec.add_identity(region)
 
 
 def rows_of(table, times, region):
@@ -46,7 +46,7 @@ def rows_of(table, times, region):
         moments = [int(moment.timestamp() * 1000) for moment in moments]
     if kind == pa.date32():
         moments = [moment.date() for moment in moments]
-    return pa.table({"created": moments, "region": [region] * len(times)}, schema)
+    return pa.table([moments, region if isinstance(region, list) else [region] * len(times)], schema=schema)
 
 
 def append(name, times, region="eu", summary=None):

@@ -1,5 +1,6 @@
 """The Iceberg REST catalog of `scripts/services`, a writer for it, and a proxy that spoils requests."""
 
+import hashlib
 import http.client
 import http.server
 import json
@@ -94,6 +95,10 @@ class Proxy:
         self.on_write = []
         self.on_load = None
         self.token = None
+        self.config = {"defaults": {}, "overrides": {"prefix": PREFIX}}
+        self.edit = None  # Changes the metadata in the answer to a load.
+        self.has_etags = False  # SeaweedFS has none.
+        self.unmodified = 0  # How many loads got a 304.
         self.requests = []  # The method, and the watermark of a write.
         proxy = self
 
@@ -101,7 +106,13 @@ class Proxy:
             def do_GET(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, answer = proxy._answer(self.command, self.path, self.headers, body)
+                etag = f'"{hashlib.sha256(answer).hexdigest()}"'
+                if proxy.has_etags and self.headers["If-None-Match"] == etag:
+                    proxy.unmodified += 1
+                    status, answer = 304, b""
                 self.send_response(status)
+                if proxy.has_etags:
+                    self.send_header("ETag", etag)
                 self.send_header("Content-Length", str(len(answer)))
                 self.end_headers()
                 self.wfile.write(answer)
@@ -127,13 +138,21 @@ class Proxy:
         if self.token and headers["Authorization"] != f"Bearer {self.token}":
             return 401, json.dumps({"error": {"message": f"bad: {headers['Authorization']}"}}).encode()
         if path.startswith("/v1/config"):
-            return 200, json.dumps({"defaults": {}, "overrides": {"prefix": PREFIX}}).encode()
+            return 200, json.dumps(self.config).encode()
         if method == "GET":
             self.requests.append(("GET", None))
-            return self.on_load() if self.on_load else forward(method, path)
+            return self.on_load() if self.on_load else self._load(path)
         self.requests.append(("POST", json.loads(body)["updates"][0].get("updates", {}).get(PROPERTY)))
         act = self.on_write.pop(0) if self.on_write else lambda send: send()
         return act(lambda: commit(path, body))
+
+    def _load(self, path):
+        status, answer = forward("GET", path)
+        if not self.edit:
+            return status, answer
+        table = json.loads(answer)
+        self.edit(table["metadata"])
+        return status, json.dumps(table).encode()
 
     def writes(self):
         return [watermark for method, watermark in self.requests if method == "POST"]

@@ -7,52 +7,9 @@ import resource
 from collections import Counter
 
 import pytest
-from driver import KILLS, order, parse, risk, watermark
+from driver import KILLS, jsonl, order, parse, risk, watermark
+from hourly import HOURLY, LIVE, Table, at, t
 from listening import Node
-
-HOUR = 3600
-MIDNIGHT = 1_767_225_600
-LIVE = ("--state", "state", "--checkpoint-every", "10ms")
-HOURLY = {
-    "sources.orders.out_of_order": "0s",
-    "finalize.hours.output": "decisions",
-    "finalize.hours.path": "table",
-    "finalize.hours.partition": "hourly",
-}
-
-
-def t(hours):
-    return MIDNIGHT + round(hours * HOUR)
-
-
-def at(hours):
-    return f"2026-01-01T{int(hours):02}:{round(hours % 1 * 60):02}:00Z"
-
-
-class Table:
-    def __init__(self, gate, folder="table"):
-        self.gate, self.folder = gate, gate.folder / folder
-
-    def watermark(self):
-        path = self.folder / "_WATERMARK"
-        return path.read_text().strip() if path.exists() else ""
-
-    def reaches(self, time):
-        self.gate.until(lambda: self.watermark() >= time, f"the watermark {time}")
-        assert self.watermark() == time
-
-    def final(self):
-        return sorted(int(path.parent.name[-2:]) for path in self.folder.glob("*/hour=*/_SUCCESS"))
-
-    def ids(self, field="id"):
-        files = self.folder.glob("*/hour=*/*.jsonl")
-        return {
-            int(path.parent.name[-2:]): sorted(line[field] for line in parse(path.read_bytes()))
-            for path in files
-        }
-
-    def late(self):
-        return parse((self.folder / "_LATE").read_bytes())
 
 
 def test_a_partition_is_final_only_when_no_trigger_of_its_time_is_held(gate):
@@ -100,7 +57,7 @@ def test_late_data_is_kept_and_reported_and_the_watermark_stays_across_a_restart
     assert "late data" in process.stop().stderr
     assert (table.watermark(), table.ids()[10]) == (at(12.5), ["a", "late"])
 
-    assert "--allow-state-loss" in gate.start("--checkpoint-every", "1s").finish(1).stderr
+    assert "--overwrite" in gate.start("--checkpoint-every", "1s").finish(1).stderr
     assert table.watermark() == at(12.5)
 
 
@@ -127,9 +84,9 @@ def test_a_replay_finalizes_all_that_it_decides_and_starts_over_each_time(gate):
     gate.replay("--out", "out")
     assert (table.final(), table.watermark(), len(table.ids())) == ([1, 2, 3, 4, 5], at(6), 4)
     assert not (gate.folder / "table").exists()
-    gate.replay("--out", "out", "--from", at(2.25), "--to", at(5.75))
-    assert (table.final(), table.watermark()) == ([3, 4], at(5.75))
-    assert table.ids() == {2: ["o2"], 4: ["o4"], 5: ["o5"]}
+    (gate.folder / "orders.jsonl").write_bytes(jsonl(order("again", t(2.5))))
+    gate.replay("--out", "out")
+    assert (table.final(), table.watermark(), table.ids()) == ([2], at(3), {2: ["again"]})
 
 
 def test_a_published_feature_is_partitioned_by_day(gate):
@@ -241,18 +198,18 @@ def test_wait_blocks_on_a_nodes_table_feature_or_source(gate):
 
 
 @pytest.mark.parametrize(
-    "flags",
+    ("flags", "fault"),
     [
-        ("--until", at(1)),
-        ("table", "--until", "noon"),
-        ("table", "--until", at(1), "--timeout", "soon"),
-        ("table", "--connect", "127.0.0.1:1", "--until", at(1)),
-        ("--catalog", "localhost", "--table", "shop.orders", "--until", at(1)),
-        ("pipeline.toml", "--until", at(1)),
+        (("--until", at(1)), "wait for one of: a folder"),
+        (("table", "--until", "noon"), "--until: "),
+        (("table", "--until", at(1), "--timeout", "soon"), "--timeout: `soon` is not a duration"),
+        (("table", "--connect", "127.0.0.1:1", "--until", at(1)), "wait for one of: a folder"),
+        (("--catalog", "localhost", "--table", "shop.orders", "--until", at(1)), "--catalog is not a URL"),
+        (("pipeline.toml", "--until", at(1)), "pipeline.toml has no [finalize] table"),
     ],
 )
-def test_wait_refuses_what_could_never_end(gate, flags):
-    gate.spawn("wait", *flags).finish(2)
+def test_wait_refuses_what_could_never_end(gate, flags, fault):
+    assert fault in gate.spawn("wait", *flags).finish(2).stderr
 
 
 @pytest.mark.parametrize(

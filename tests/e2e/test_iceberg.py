@@ -3,10 +3,12 @@
 import json
 import os
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from driver import eventually, parse
+from driver import eventually, parse, reserved_port
 from lake import CATALOG, PREFIX, PROPERTY, S3, Proxy, Writer, require_catalog, watermark_of
 
 
@@ -38,7 +40,11 @@ def start(gate, proxy, table, *flags, before="", env=None, **changes):
     settings |= (
         {"poll": "20ms", "late": "late.jsonl"} | {f"s3.{name}": value for name, value in S3.items()} | changes
     )
-    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items() if value is not None]
+    lines = [
+        f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        for name, value in settings.items()
+        if value is not None
+    ]
     (gate.folder / "pipeline.toml").write_text("\n".join([before, "[finalize.orders]", *lines]))
     plain = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     return gate.spawn("run", "pipeline.toml", *flags, env=plain | (env or {}))
@@ -306,3 +312,149 @@ def test_notifications_are_published_to_the_catalog_and_a_replay_spares_it(gate,
     assert watermark_of(table) == at("10:30")
     gate.replay("--write-live")
     assert watermark_of(table) == at("11:30")
+
+
+@pytest.mark.parametrize("metrics", ["truncate(16)", "counts"])
+def test_slices_are_told_apart_where_a_manifest_cuts_their_names_short(gate, writer, proxy, metrics):
+    table = writer.new_table(properties={"write.metadata.metrics.column.region": metrics})
+    writer.append(table, [at("10:15")], region="asia-pacific-southeast")
+    writer.append(table, [at("13:00")], region="asia-pacific-southwest")
+    writer.append(table, [at("14:00")], region="eu")
+    process = start(gate, proxy, table, commits=1, slice="region")
+    proxy.rounds(process)
+    assert watermark_of(table) == at("10:15")
+    writer.append(table, [at("15:00")], region="asia-pacific-southeast")
+    reaches(process, table, at("13:00"))
+
+
+def test_a_slice_whose_snapshots_have_expired_still_holds_the_table(gate, writer, proxy):
+    table = writer.new_table(by_region=True)
+    writer.append(table, [at("10:15")], region="us")
+    writer.append(table, [at("13:00")])
+    writer.expire_all_but_last(table)
+    process = start(gate, proxy, table, commits=1, slice="region")
+    proxy.rounds(process)
+    assert watermark_of(table) is None
+    writer.append(table, [at("11:00")], region="us")
+    reaches(process, table, at("11:00"))
+
+
+def test_files_of_several_slices_hold_the_table_and_the_remedy_is_given(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("10:15"), at("10:20")], region=["eu", "us"])
+    writer.append(table, [at("13:00")])
+    process = start(gate, proxy, table, commits=1, slice="region")
+    proxy.rounds(process)
+    assert watermark_of(table) is None
+    assert re.search("hold several slices.*Partition the table by `region`.*`slices`", process.stop().stderr)
+    writer.append(table, [at("12:00")], region="us")
+    reaches(start(gate, proxy, table, commits=1, slice="region", slices=["eu", "us"]), table, at("12:00"))
+
+
+def test_by_default_the_watermark_never_passes_the_time_of_its_commit(gate, writer, proxy):
+    def from_now(**span):
+        return f"{datetime.now(UTC) + timedelta(**span):%Y-%m-%dT%H:%M:%S}Z"
+
+    table = writer.new_table()
+    writer.append(table, [at("10:00")])
+    ahead = from_now(hours=9)
+    writer.append(table, [], summary={"tidegate.watermark": ahead})
+    writer.append(table, [ahead])
+    process = start(gate, proxy, table, commits=1, slice="region")
+    proxy.rounds(process)
+    assert watermark_of(table) == at("10:00")
+    assert "is after its commit" in process.stderr
+    assert "times in its own future" in process.stderr
+
+    writer.append(table, [], summary={"tidegate.watermark": from_now(seconds=50)})
+    moved = process.until(lambda: (time := watermark_of(table)) != at("10:00") and time, "a heartbeat")
+    assert datetime.fromisoformat(moved) <= datetime.now(UTC)
+    process.stop()
+    writer.append(table, [], summary={"tidegate.watermark": ahead})
+    reaches(start(gate, proxy, table, commits=1, slice="region", max_ahead="1d"), table, ahead)
+
+
+def test_a_snapshot_that_is_dated_before_its_parent_is_no_rollback(gate, writer, proxy):
+    table = writer.new_table(properties={"format-version": "1"})
+    writer.append(table, [at("10:00")])
+    first = writer.append(table, [at("11:00")])
+
+    def skew(metadata):
+        for snapshot in metadata["snapshots"]:
+            snapshot["timestamp-ms"] -= 50_000 if snapshot.get("parent-snapshot-id") == first else 0
+
+    proxy.edit = skew
+    process = start(gate, proxy, table)
+    reaches(process, table, at("10:00"))
+    writer.append(table, [at("12:00")])
+    proxy.rounds(process)
+    assert (watermark_of(table), "rolled back" in process.stderr) == (at("11:00"), False)
+
+
+@pytest.mark.parametrize("promoted", ["timestamp", "timestamp_ns"])
+def test_the_bounds_of_a_date_keep_their_meaning_when_it_is_promoted(gate, writer, proxy, promoted):
+    table = writer.new_table(kind="date")
+    writer.append(table, [at("10:20")])
+
+    def promote(metadata):
+        """PyIceberg cannot, since it takes format version 3."""
+        metadata["format-version"] = 3
+        for schema in metadata["schemas"]:
+            schema["fields"][0]["type"] = promoted
+
+    proxy.edit = promote
+    process = start(gate, proxy, table, commits=1, partition="daily")
+    assert process.until(lambda: watermark_of(table), "a watermark", pause=0.02) == at("00:00")
+
+
+def test_columns_and_slices_may_be_named_in_any_alphabet(gate, writer, proxy):
+    # SeaweedFS takes only ASCII in the name of a partition's folder, so the files go in numbered ones.
+    layout = {"write.object-storage.enabled": "true", "write.object-storage.partitioned-paths": "false"}
+    table = writer.new_table(by_region=True, region="région_地域", properties=layout)
+    writer.append(table, [at("10:20")], region="Zürich")
+    process = start(gate, proxy, table, commits=1, slice="région_地域", slices=["Zürich"])
+    proxy.rounds(process)
+    assert watermark_of(table) == at("10:20"), process.stderr
+
+
+def test_an_unknown_format_version_is_neither_read_nor_written(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("10:20")])
+    proxy.edit = lambda metadata: metadata.update({"format-version": 9})
+    process = start(gate, proxy, table, commits=1)
+    process.until(lambda: process.ended or proxy.writes(), "a refusal")
+    assert proxy.writes() == []
+    assert "format-version 9" in process.finish(1).stderr
+    assert "format-version 9" in gate.spawn("wait", "pipeline.toml", "--until", at("10:00")).finish(1).stderr
+
+
+@pytest.mark.parametrize("kind", ["defaults", "overrides"])
+def test_the_catalogs_configuration_goes_around_the_pipelines(gate, writer, proxy, kind):
+    table = writer.new_table()
+    writer.append(table, [at("10:20")])
+    right = {"s3." + name.replace("_", "-"): value for name, value in S3.items()}
+    with reserved_port() as port, Proxy() as first:
+        dead = f"http://127.0.0.1:{port}"
+        if kind == "defaults":
+            first.config["defaults"] = right | {"s3.endpoint": dead}
+            own, used = {"s3.access_key_id": None, "s3.secret_access_key": None}, first
+        else:
+            proxy.token = "from-the-catalog"
+            first.config["overrides"] |= right | {"uri": proxy.url, "token": proxy.token}
+            own, used = {"s3.endpoint": dead, "s3.secret_access_key": "wrong", "token": "own"}, proxy
+        process = start(gate, first, table, commits=1, **own)
+        process.until(lambda: watermark_of(table) or "trying again" in process.stderr, "a write", pause=0.02)
+        assert used.writes() == [at("10:20")], process.stderr
+
+
+def test_metadata_that_has_not_changed_is_not_fetched_again(gate, writer, proxy):
+    table = writer.new_table()
+    writer.append(table, [at("10:20")])
+    proxy.has_etags = True
+    process = start(gate, proxy, table, commits=1)
+    reaches(process, table, at("10:20"))
+    proxy.rounds(process, 5)
+    assert proxy.unmodified > 0
+    writer.append(table, [at("11:20")])
+    reaches(process, table, at("11:20"))
+    assert "trying again" not in process.stderr

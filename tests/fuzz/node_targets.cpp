@@ -9,6 +9,8 @@
 #include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/partition_files.hpp"
 #include "runtime/finalize/rule.hpp"
+#include "runtime/iceberg/avro_file.hpp"
+#include "runtime/iceberg/parquet_footer.hpp"
 #include "runtime/kafka/journal.hpp"
 #include "runtime/repair/slice_repair.hpp"
 #include "runtime/state/output_recovery.hpp"
@@ -52,21 +54,38 @@ void fuzz_finalize_rule(std::string_view input) {
   }
 }
 
-/// The blocks are a checkpoint's mark of a partitioned output, its `_JOURNAL` and its `_WATERMARK`.
+/// The blocks are a checkpoint's mark of a partitioned output, and its `_JOURNAL`, `_WATERMARK`, `_COVERAGE`
+/// and `_WRITER`.
 void fuzz_finalize_folder(std::string_view input) {
   std::vector<std::string> blocks = blocks_of(input);
-  blocks.resize(3);
+  blocks.resize(5);
   MemoryDisk disk = empty_disk();
   disk.open("folder/_JOURNAL")->write(blocks[1]);
   disk.open("folder/_WATERMARK")->write(blocks[2]);
   accepts([&] { const MarkerFolder markers(disk, "folder", std::chrono::hours{1}); });
+  check_rewriting(blocks[3], [](std::string_view text) {
+    const FolderCoverage coverage = FolderCoverage::parse(text, "");
+    coverage.lacking();
+    return coverage.text();
+  });
+  disk.open("folder/_WRITER")->write(blocks[4]);
+  accepts([&] { FolderWriter::read(disk, "folder"); });
   accepts([&] {
     Unpacker in(blocks[0]);
     const auto mark = PartitionFiles::Mark::unpack(in);
     PartitionFiles files(disk, "folder", mark.partition, true);
+    files.find_lost(mark);
     if (files.continues(mark)) files.recover(mark, [](const auto&... /*file*/) {});
     files.all();
   });
+}
+
+void fuzz_parquet_footer(std::string_view input) {
+  iceberg::only_value_in(input, 2);
+}
+
+void fuzz_avro_header(std::string_view input) {
+  check_rewriting(input, [](std::string_view file) { return iceberg::with_ascii_names(std::string(file)); });
 }
 
 /// The input is what an output gained after the last checkpoint.
@@ -175,6 +194,8 @@ std::vector<Target> node_targets() {
   return {{"alerts", fuzz_alerts},
           {"finalize_rule", fuzz_finalize_rule},
           {"finalize_folder", fuzz_finalize_folder},
+          {"parquet_footer", fuzz_parquet_footer},
+          {"avro_header", fuzz_avro_header},
           {"output_lines", fuzz_output_lines},
           {"repairs", fuzz_repairs},
           {"repair_view", fuzz_repair_view},

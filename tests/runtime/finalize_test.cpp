@@ -3,6 +3,7 @@
 #include <random>
 #include <vector>
 
+#include "runtime/finalize/folder_coverage.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/rule.hpp"
 
@@ -23,7 +24,7 @@ Commit commit_of(std::int64_t least, const Commit::Slice& slice = "", std::int64
 }
 
 FinalizeRules last(std::size_t commits) {
-  return {.strategy = Strategy::statistics, .commits = commits};
+  return {.strategy = Strategy::statistics, .commits = commits, .max_ahead = 24 * hour};
 }
 
 }  // namespace
@@ -62,12 +63,37 @@ TEST_CASE("a listed slice counts before it is seen, and one that is not listed n
 }
 
 TEST_CASE("rows of no known slice hold every slice back and move none") {
-  FinalizationRule rule(last(1));
+  FinalizeRules rules = last(1);
+  rules.slices = {"eu"};
+  FinalizationRule rule(rules);
   rule.add(commit_of(100, "eu"));
   rule.add(commit_of(200, std::nullopt));
   CHECK(rule.allowed() == minute(100));
   rule.add(commit_of(50, std::nullopt));
   CHECK(rule.allowed() == minute(50));
+}
+
+TEST_CASE("unless the slices are listed, rows of no known slice hold all until a heartbeat for all") {
+  FinalizationRule rule(last(1));
+  CHECK(rule.add(commit_of(50, std::nullopt)).mixes_slices);
+  rule.add(commit_of(100, "eu"));
+  CHECK(rule.allowed() == EventTime::min());
+  rule.promise(std::nullopt, minute(70));
+  CHECK(rule.allowed() == minute(70));
+}
+
+TEST_CASE("a partition is whole once the gaps that touch it are filled") {
+  FolderCoverage coverage(hour);
+  coverage.add_gap({EventTime::min(), minute(20)});
+  coverage.add_gap({minute(150), minute(180)});
+  coverage.begin_by(minute(0));
+  CHECK(coverage.lacking() ==
+        std::vector<TimeSpan>{{EventTime::min(), minute(60)}, {minute(120), minute(180)}});
+  CHECK(FolderCoverage::parse(coverage.text(), "").text() == coverage.text());
+  coverage.fill({minute(160), minute(200)});
+  CHECK_FALSE(coverage.is_whole(minute(120)));
+  coverage.fill({minute(150), minute(160)});
+  CHECK(coverage.is_whole(minute(120)));
 }
 
 TEST_CASE("a commit without bounds holds the statistics, and one from the future does not count") {

@@ -1,0 +1,137 @@
+#include "runtime/finalize/folder_claim.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/failure.hpp"
+#include "runtime/finalize/partitions.hpp"
+#include "runtime/state/manifest.hpp"
+#include "runtime/state/redeployment.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr const char* tables_stream = "finalize";
+constexpr const char* folders_stream = "folders";
+
+/// A folder is known by its journal and its id, so that it can be moved or copied with its state.
+bool is_saved_folder(const SavedTable& saved, const PartitionFiles& files,
+                     const std::optional<FolderWriter>& writer) {
+  return files.continues(saved.mark) && (!writer || writer->id == 0 || writer->id == saved.folder_id);
+}
+
+bool holds_anything(const FinalizePlan& table, Disk& disk, const PartitionFiles& files,
+                    const MarkerFolder& markers) {
+  const auto has_lines = [&](EventTime partition) { return disk.open(files.path_of(partition))->size() > 0; };
+  const auto is_marked = [&](EventTime partition) { return markers.is_marked(partition); };
+  return markers.watermark().finite() || std::ranges::any_of(files.all(), has_lines) ||
+         std::ranges::any_of(list_partitions(disk, table.folder, table.partition), is_marked);
+}
+
+}  // namespace
+
+std::vector<SavedTable> read_saved_tables(const SavedState* state) {
+  std::vector<SavedTable> tables;
+  if (state == nullptr) return tables;
+  state->read(tables_stream, [&](std::string_view block) {
+    for (Unpacker in(block); !in.done();) {
+      SavedTable& table = tables.emplace_back(SavedTable{std::string(in.text()), std::string(in.text())});
+      if (!in.flag()) continue;
+      table.output = in.text();
+      table.mark = PartitionFiles::Mark::unpack(in);
+    }
+  });
+  state->read(folders_stream, [&](std::string_view block) {
+    Unpacker in(block);
+    for (SavedTable& table : tables) {
+      table.folder_id = in.count();
+      table.is_backfill = in.flag();
+    }
+  });
+  return tables;
+}
+
+Snapshot write_saved_tables(const std::vector<SavedTable>& tables) {
+  Bytes block, folders;
+  Packer out(block);
+  for (const SavedTable& table : tables) {
+    out.text(table.name).text(table.progress).flag(!table.output.empty());
+    Packer(folders).count(table.folder_id).flag(table.is_backfill);
+    if (table.output.empty()) continue;
+    out.text(table.output);
+    table.mark.pack(out);
+  }
+  Snapshot streams;
+  streams.push_back(replace_stream(tables_stream, std::move(block)));
+  streams.push_back(replace_stream(folders_stream, std::move(folders)));
+  return streams;
+}
+
+FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOptions& options,
+                         const FinalizerStart& start, const SavedTable* saved) {
+  using Action = FolderClaim::Action;
+  const MarkerFolder markers(disk, table.folder, table.partition);
+  PartitionFiles files(disk, table.folder, table.partition, options.durable);
+  files.set_final_before(markers.final_before());
+  FolderClaim claim{Action::create, FolderWriter::read(disk, table.folder), {}};
+
+  if (saved != nullptr && is_saved_folder(*saved, files, claim.writer) &&
+      !(saved->is_backfill && start.follow)) {
+    claim.action = saved->is_backfill ? Action::resume_backfill : Action::resume;
+    claim.lost = files.find_lost(saved->mark);
+    const auto would_be_marked = [&](EventTime partition) {
+      return saved->is_backfill || markers.coverage().is_whole(partition);
+    };
+    const auto first = std::ranges::find_if(claim.lost, would_be_marked);
+    if (first == claim.lost.end() || start.allow_loss) return claim;
+    throw Failure(fmt::format(
+        "{} was deleted or cut short, so it is unknown what was already released. Put it back, or write it "
+        "again with `replay --from {} --to {} --overwrite`, or pass {} to go on without those lines and give "
+        "that partition no marker.",
+        files.path_of(*first), format_time(*first), format_time(*first + table.partition), loss_flag));
+  }
+  if (!holds_anything(table, disk, files, markers)) return claim;
+
+  const bool has_range = options.from.finite() || options.to.finite();
+  const bool is_plain_replay = !start.follow && !options.durable;
+  const bool is_from_replays = claim.writer && claim.writer->kind == FolderWriter::Kind::replay;
+  if (has_range && start.state != nullptr) {
+    throw Failure(fmt::format(
+        "{} holds partitions that this state did not write. To replace a range of them, use no --state or a "
+        "new one, and pass --overwrite.",
+        table.folder));
+  }
+  if (!start.overwrite && !(is_plain_replay && is_from_replays)) {
+    throw Failure(fmt::format(
+        "{} holds partitions that {}. Give the --state of the run that wrote them, choose another folder, or "
+        "pass --overwrite to replace {}; {} does not do that.",
+        table.folder, options.durable ? "this state did not write" : "an earlier run wrote",
+        has_range ? "the lines from --from to --to" : "all of them", loss_flag));
+  }
+  // A replay that has no state leaves the folder to the one that has.
+  claim.action = has_range || (is_plain_replay && !is_from_replays) ? Action::backfill : Action::start_over;
+  return claim;
+}
+
+std::optional<PartitionFiles> find_former_folder(Disk& disk, const FinalizerStart& start,
+                                                 const SavedTable& saved) {
+  const PartitionFiles::Mark& mark = saved.mark;
+  std::optional<PartitionFiles> files(std::in_place, disk, mark.folder, mark.partition, true);
+  files->set_final_before(MarkerFolder(disk, mark.folder, mark.partition).final_before());
+  std::string lost = mark.folder;
+  if (!is_saved_folder(saved, *files, FolderWriter::read(disk, mark.folder))) {
+    files.reset();
+  } else if (const std::vector<EventTime> partitions = files->find_lost(mark); partitions.empty()) {
+    return files;
+  } else {
+    lost = files->path_of(partitions.front());
+  }
+  if (start.manifest->stopped || start.allow_loss) return files;
+  throw Failure(fmt::format(
+      "the output {} was removed, truncated or replaced after a crash, so it is unknown what was already "
+      "released. Put it back, or pass {} to go on and risk repeats.",
+      lost, loss_flag));
+}
+
+}  // namespace tidegate

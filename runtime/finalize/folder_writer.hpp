@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/time.hpp"
+#include "runtime/outputs/disk.hpp"
+
+namespace tidegate {
+
+/// Which lines a folder has been given, so that a state from a backup can tell a repeat from late data.
+struct WrittenThrough {
+  EventTime before;  ///< Lines from this time on may have been held back.
+  /// By source and partition, the last record that was read. Without any, only the time counts.
+  std::map<std::string, std::vector<Position>> positions;
+
+  bool includes(const std::string& source, std::size_t partition, Position position) const;
+  bool is_behind(const WrittenThrough& other) const;
+};
+
+/// A folder's `_WRITER` file: who has written its lines.
+struct FolderWriter {
+  /// The numbers are stored.
+  enum class Kind : std::uint8_t {
+    replay = 0,   ///< Only replays without state, whose lines another such replay may replace.
+    bounded = 1,  ///< A writer that will not go past the watermark.
+    node = 2,     ///< A writer that may go on, and so alone moves the watermark.
+  };
+
+  Kind kind = Kind::node;
+  std::uint64_t id = 0;  ///< Its state has the same. It is zero for a folder of the first release.
+  WrittenThrough written;
+
+  /// Empty if the folder has no such file. Throws a Failure if that is damaged.
+  static std::optional<FolderWriter> read(Disk& disk, const std::string& folder);
+  void write(Disk& disk, const std::string& folder) const;
+};
+
+}  // namespace tidegate

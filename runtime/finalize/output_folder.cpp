@@ -1,0 +1,97 @@
+#include "runtime/finalize/output_folder.hpp"
+
+#include <algorithm>
+
+#include "messages/log.hpp"
+#include "messages/outputs.hpp"
+#include "runtime/finalize/partitions.hpp"
+#include "runtime/state/output_recovery.hpp"
+
+namespace tidegate {
+
+OutputFolder::OutputFolder(const Topology& topology, const FinalizePlan& table, Disk& disk,
+                           MarkerFolder& markers, const FinalizerStart& start, const SavedTable* saved)
+    : topology_(topology),
+      table_(table),
+      disk_(disk),
+      markers_(markers),
+      claim_(claim_folder(table, disk, topology.options, start, saved)),
+      output_(topology.plan, table, *table.output, disk, topology.options.durable) {
+  using Kind = FolderWriter::Kind;
+  const GateOptions& options = topology.options;
+  const Kind own_kind = !start.follow && !options.durable ? Kind::replay
+                        : options.to.finite()             ? Kind::bounded
+                                                          : Kind::node;
+  if (claim_.resumes() || claim_.is_backfill()) writer_ = claim_.writer.value_or(FolderWriter{});
+  if (!claim_.is_backfill()) {
+    writer_.kind = own_kind;
+    return;
+  }
+  if (options.durable) writer_.kind = std::max(writer_.kind, Kind::bounded);
+  TimeSpan range{options.from, options.to};
+  // A replay publishes open windows at its end, which the node would then publish again with other values.
+  if (has_node() && table.output >= output::first_feature) range.to = std::min(range.to, markers.watermark());
+  backfill_.emplace(table, disk, markers, range);
+}
+
+void OutputFolder::recover(const PartitionFiles::Mark& mark, EventTime watermark, GateStart& gate) {
+  if (backfill_) return;
+  // Without positions, a watermark that is ahead of the state's tells of a restore.
+  const bool goes_by_watermark = writer_.written.positions.empty() && markers_.watermark() > watermark;
+  output_.set_written(goes_by_watermark ? WrittenThrough{markers_.final_before(), {}} : writer_.written);
+  output_.files().set_final_before(markers_.final_before());
+  output_.files().recover(mark, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
+    recover_lines(topology_.plan, *table_.output, file, path, from, gate);
+    output_.adopt(file, from);
+  });
+}
+
+std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t new_id) {
+  using Action = FolderClaim::Action;
+  const bool is_new = claim_.action == Action::create || claim_.action == Action::start_over;
+  if (is_new) {
+    writer_.id = new_id;
+    // The state that wrote here must not take what follows for its own lines.
+    writer_.write(disk_, table_.folder);
+    markers_.withdraw();
+    output_.files().remove_all();
+  }
+  for (const EventTime partition : claim_.lost) {
+    if (!markers_.coverage().is_whole(partition)) continue;
+    log_warning("{} has lost lines, so its partition gets no marker", output_.files().path_of(partition));
+    markers_.add_gap({partition, partition + table_.partition});
+    markers_.unmark(partition);
+  }
+  std::set<EventTime> used;
+  if (const auto tumble = tumble_of(topology_.plan, *table_.output); tumble && !is_new && !claim_.writer) {
+    log_info("`{}`: filing the windows in {} by their start", table_.name, table_.folder);
+    used = output_.refile_windows();
+    for (const EventTime partition : used) {
+      if (output_.files().is_deleted(partition)) markers_.add_gap({partition, partition + table_.partition});
+    }
+    markers_.publish(markers_.watermark(), used);
+    // A window that is longer than a partition is still open in one that was marked as empty.
+    markers_.unmark(partition_start(window_start(markers_.watermark(), *tumble), table_.partition));
+  }
+  if (!is_new) writer_.write(disk_, table_.folder);
+  if (!backfill_) {
+    lacks_before(whole_from);
+    return used;
+  }
+  output_.start_backfill(backfill_->range());
+  if (claim_.action == Action::backfill) backfill_->clear(output_);
+  return used;
+}
+
+void OutputFolder::lacks_before(EventTime time) {
+  const Duration ahead = table_.column.empty() ? Duration{0} : table_.rules.max_ahead.value_or(Duration{0});
+  markers_.add_gap({markers_.watermark(), ahead == forever ? time : time + ahead});
+}
+
+void OutputFolder::record(WrittenThrough written) {
+  if (written.is_behind(writer_.written)) return;
+  writer_.written = std::move(written);
+  writer_.write(disk_, table_.folder);
+}
+
+}  // namespace tidegate
