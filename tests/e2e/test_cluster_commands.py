@@ -146,6 +146,7 @@ def test_counters_never_fall_and_count_each_record_once(cluster):
 
     assert cluster.nodes.pop("a").process.kill()
     b = cluster.start("b")
+    cluster.until(lambda: cluster.status()["nodes"], "it to have joined")
     assert scrape(b) in (None, 60)
     cluster.until(lambda: scrape(b) == 60, "the counters to be back")
 

@@ -69,6 +69,7 @@ def test_a_cluster_without_state_does_not_repeat_decisions(gate, broker, decisio
     if before == "deleted logs":
         for log in ("inbox", "changes"):
             broker.admin.delete_topics([f"{name}-{log}"])[f"{name}-{log}"].result()
+        eventually(lambda: "cluster-changes" not in broker.topics(), "the deletion")
     topics = broker.topics()
 
     up = ("cluster", "up", "pipeline.toml", "--dir", "local", "--nodes", 1, "--tasks", 1, "--cluster", name)
