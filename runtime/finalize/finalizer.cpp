@@ -41,6 +41,19 @@ CheckpointedTable::Settled settled_positions(const GateStart& gate) {
   return settled;
 }
 
+std::string lock_path(const std::string& folder) {
+  return folder + "/_LOCK";
+}
+
+std::unique_ptr<OutputFile> take_lock(Disk& disk, const std::string& folder) {
+  auto lock = disk.open(lock_path(folder));
+  if (lock->try_lock()) return lock;
+  throw Failure(
+      fmt::format("{} is locked by another tidegate that writes to it. Stop that one first, or write "
+                  "elsewhere with --out.",
+                  folder));
+}
+
 /// An output is known by its destination, whatever its table is called. Null if nothing is saved.
 const SavedTable* find_saved(const std::vector<SavedTable>& saved, const Plan& plan,
                              const FinalizePlan& table) {
@@ -83,13 +96,7 @@ struct Finalizer::Table {
   explicit Table(const FinalizePlan& settings) : plan(settings), report(settings) {}
 
   void lock_folder(Disk& disk) {
-    if (lock || plan.folder.empty()) return;
-    lock = disk.open(plan.folder + "/_LOCK");
-    if (lock->try_lock()) return;
-    throw Failure(
-        fmt::format("{} is locked by another tidegate that writes to it. Stop that one first, or write "
-                    "elsewhere with --out.",
-                    plan.folder));
+    if (!lock && !plan.folder.empty()) lock = take_lock(disk, plan.folder);
   }
   OutputFolder* folder() const { return checkpointed ? checkpointed->folder() : nullptr; }
 
@@ -108,6 +115,8 @@ void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
   std::set<const SavedTable*> resumed;
   for (const auto& table : plan.finalize) {
     if (!table->output || !is_partitioned(plan, *table->output)) continue;
+    // With saved state, the lock may be that of the node which runs on it.
+    if (start.state == nullptr && disk.exists(lock_path(table->folder))) take_lock(disk, table->folder);
     const SavedTable* old = find_saved(saved, plan, *table);
     if (claim_folder(*table, disk, options, start, old).resumes()) resumed.insert(old);
   }

@@ -71,7 +71,7 @@ class Finalizer {
   std::string saved_;
 };
 
-/// Throws the Failure with which a Finalizer would refuse the folders, but for a lock. It only reads.
+/// Throws the Failure with which a Finalizer would refuse the folders. It changes nothing.
 void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const Finalizer::Start& start);
 
 }  // namespace tidegate

@@ -8,6 +8,7 @@
 #include "runtime/connectors/input_file.hpp"
 #include "runtime/connectors/kafka_cursor.hpp"
 #include "runtime/connectors/path_patterns.hpp"
+#include "runtime/finalize/finalizer.hpp"
 #include "runtime/kafka/journal.hpp"
 #include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/repair/saved_repairs.hpp"
@@ -148,6 +149,9 @@ void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const
   if (saved) SavedStateCheck(plan, options, disk, *store, *saved).run();
   check_outputs({plan, disk, manifest, output_writer(options, saved ? saved->id : ""),
                  options.allow_state_loss, options.overwrite});
+  check_finalized(plan, options.gate, disk,
+                  {saved ? store : nullptr, manifest, options.allow_state_loss, options.follow,
+                   options.write_live, options.overwrite});
 }
 
 Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, const SnapshotStore& store,

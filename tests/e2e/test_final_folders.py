@@ -56,11 +56,14 @@ def test_a_backfill_is_refused_beside_a_node_and_after_it_replaces_only_its_rang
     send(gate, 9.5, 10.25, 10.75, 11.5, 12.5)
     node = run_to(gate, 12.5)
     before = table.contents()
-    assert "is locked by another tidegate" in gate.replay(*HOUR_10, "--overwrite", status=1).stderr
+    for flags in (HOUR_10, (*HOUR_10, "--overwrite")):
+        assert "is locked by another tidegate" in gate.replay(*flags, status=1).stderr
+    gate.spawn("check", "pipeline.toml", "--state", "state").finish()
     node.stop()
     for flags in (HOUR_10, (), ("--allow-state-loss",), ("--state", "mistyped")):
         assert "pass --overwrite to replace" in gate.replay(*flags, status=1).stderr
     assert table.contents() == before
+    assert not (gate.folder / "mistyped").exists()
 
     send(gate, 10.5)
     gate.configure(HOURLY | {"triggers.review.needs.risk.default.score": 7})
@@ -146,6 +149,8 @@ def test_a_folder_that_another_state_has_taken_over_is_refused(gate, table):
     other.stop()
     assert hours_in(table) == {10: [10.5], 11: [11.5], 12: [12.5], 13: [13.5]}
     assert "this state did not write" in gate.start(*LIVE).finish(1).stderr
+    checked = gate.spawn("check", "pipeline.toml", "--state", "state").finish(1)
+    assert "this state did not write" in checked.stderr
 
 
 @pytest.mark.parametrize("end", ["stop", "crash"])

@@ -146,7 +146,7 @@ def test_lines_past_the_checkpoint_are_found_wherever_the_output_goes_next(gate,
     gate.append("orders.jsonl", order("b", t(10.75), user=None))
     if change == "unpartitioned":
         gate.configure()
-        assert [line["id"] for line in parse(gate.replay(*LIVE).stdout)] == ["b"]
+        assert [line["id"] for line in parse(gate.replay(*LIVE, "--allow-state-loss").stdout)] == ["b"]
         return
     (gate.folder / "table").rename(gate.folder / "other")
     if change == "removed":
