@@ -12,7 +12,10 @@
 #include "runtime/iceberg/avro_file.hpp"
 #include "runtime/iceberg/parquet_footer.hpp"
 #include "runtime/kafka/journal.hpp"
+#include "runtime/outputs/pipe_outputs.hpp"
+#include "runtime/outputs/written_corrections.hpp"
 #include "runtime/repair/slice_repair.hpp"
+#include "runtime/state/output_label.hpp"
 #include "runtime/state/output_recovery.hpp"
 #include "scenarios/world/memory_disk.hpp"
 #include "tests/fuzz/sample_pipeline.hpp"
@@ -112,6 +115,15 @@ void fuzz_output_lines(std::string_view input) {
   const FinalizePlan table{.rules = {.strategy = Strategy::statistics}, .column = "event.t"};
   LineTimes times(plan, table, output::decisions);
   for (std::string_view lines = start.unsaved_decisions.view(); !lines.empty();) times.read(take_part(lines));
+
+  check_rewriting(input, [](std::string_view text) { return OutputLabel::parse(std::string(text)).text(); });
+  accepts([&] { PipeOutputs::read_unwritten(SavedStream("unwritten", blocks_of(input))); });
+  WrittenCorrections written;
+  written.learn(input);
+  written.learn(corrections.view());
+  Bytes fresh;
+  written.filter(corrections.view(), fresh);
+  written.filter(input, fresh);
 }
 
 void fuzz_repairs(std::string_view input) {
