@@ -84,7 +84,8 @@ def test_the_state_is_bounded_by_expire_after(gate):
         gate.append("orders.jsonl", *(order(t, t) for t in range(seconds)))
         gate.append("risks.jsonl", *(risk(t - 3 * (t % 2), t) for t in range(seconds)))
         state = f"state-{seconds}"
-        gate.replay("--out", "out", "--state", state, "--chunk-bytes", "512", "--checkpoint-every", "1h")
+        pace = ("--chunk-bytes", "512", "--checkpoint-every", "1h")
+        gate.replay("--out", "out", "--state", state, "--overwrite", *pace)
         assert len(gate.records("corrections")) > seconds / 4
         return json.loads(gate.spawn("state", "inspect", state, "--json").finish().stdout)["features"][0][
             "bytes"
