@@ -63,7 +63,10 @@ void Expansion::append_to(Bytes& out) const {
   // The smallest part holds the sum's lowest bit.
   const bool whole = parts_.empty() || std::trunc(parts_.front()) == parts_.front();
   constexpr double past_38_digits = 1.5e38;
-  if (!whole || !huge_.empty() || !(std::abs(total) < past_38_digits)) return append_double(out, total);
+  if (!huge_.empty() || !(std::abs(total) < past_38_digits)) return append_double(out, total);
+  // A sum that rounds to a whole number is spelt as that number, or it would be published as a change.
+  if (!whole && std::trunc(total) == total) return append_wide_integer(out, static_cast<WideInteger>(total));
+  if (!whole) return append_double(out, total);
   // The parts may be far larger than their sum, so it is taken out of them a double at a time.
   WideInteger exact = 0;
   for (Parts rest = parts_; !rest.empty();) {

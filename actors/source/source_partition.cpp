@@ -135,7 +135,7 @@ bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
   if (source_.slice.empty() || record.has_slice) advance(record, work);
   if (flaw_.empty()) return true;
   const std::string flaw = std::exchange(flaw_, {});
-  return !is_new || reject(frame, flaw, work);
+  return !is_new || reject(frame, "it is used, but " + flaw, work, /*is_used=*/true);
 }
 
 bool SourcePartition::is_resent(const Record& record, bool is_new) {
@@ -168,7 +168,7 @@ void SourcePartition::advance(const Record& record, Work& work) {
   if (record.watermark.finite()) work.progress.watermarks.advance(record.slice, record.watermark);
 }
 
-bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work) {
+bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work, bool is_used) {
   if (frame.change == Change::erase_old_key) return false;
   if (frame.position <= settled_before_) {
     if (work.routed.left_out++ == 0) work.routed.first_left_out = {frame.position, reason};
@@ -182,6 +182,7 @@ bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work
   Bytes& out = work.routed.rejects;
   out.append(line_start_);
   append_integer(out, frame.position.value);
+  if (is_used) out.append(R"(,"used":true)");
   out.append(R"(,"reason":)");
   append_json_string(out, reason);
   out.append(R"(,"raw":)");
@@ -300,7 +301,7 @@ void SourcePartition::finish(Work& work) {
 void SourcePartition::save(Snapshot& snapshot) {
   rules_.save(snapshot);
   for (TriggerLane& lane : triggers_) {
-    if (lane.dedup) lane.dedup->save(snapshot);
+    if (lane.dedup) lane.dedup->save(snapshot, state_.position < state_.settled);
   }
   if (!std::exchange(unsaved_, false)) return;
   Bytes block;

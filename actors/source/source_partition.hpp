@@ -76,7 +76,7 @@ class SourcePartition {
   /// Returns why the record cannot be used, or nothing.
   std::string check_limits_and_ids(const Record& record);
   bool use(const Frame& frame, Record& record, Work& work);
-  bool reject(const Frame& frame, const std::string& reason, Work& work);
+  bool reject(const Frame& frame, const std::string& reason, Work& work, bool is_used = false);
   void note_extent(const Frame& frame, const Record& record, Work& work);
   void advance(const Record& record, Work& work);
   void report_late(const Record& record, Work& work);

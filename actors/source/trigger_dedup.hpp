@@ -26,17 +26,16 @@ class TriggerDedup {
 
   /// `greatest` is the greatest time before the record in its partition. `is_new` is false during a rebuild.
   DedupMemory::Repeat add(std::string_view id, EventTime time, EventTime greatest, bool is_new) {
-    has_rebuilt_ |= is_new;
     // Only an expired trigger could repeat an older id.
     const EventTime oldest_needed = greatest - plan_.expire_after;
     if (is_new) return ids_.add(id, time, oldest_needed);
     return rebuild_ids_ ? rebuild_ids_->add(id, time, oldest_needed) : DedupMemory::Repeat::none;
   }
 
-  void save(Snapshot& snapshot) {
+  void save(Snapshot& snapshot, bool is_rebuilding) {
     ids_.save(snapshot);
     if (!rebuild_ids_) return;
-    if (!has_rebuilt_) return rebuild_ids_->save(snapshot);
+    if (is_rebuilding) return rebuild_ids_->save(snapshot);
     rebuild_ids_.reset();
     snapshot.push_back({rebuild_stream_, true});
   }
@@ -54,7 +53,6 @@ class TriggerDedup {
   std::string rebuild_stream_;
   std::unique_ptr<DedupMemory> rebuild_ids_;
   bool resumes_rebuild_;
-  bool has_rebuilt_ = false;
 };
 
 }  // namespace tidegate

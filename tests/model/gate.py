@@ -110,7 +110,7 @@ def replay(pipeline, files):
             place = {"source": source.name, "partition": line.partition, "position": line.position}
             is_row = line.kind == "record" and not line.is_resent
             if line.kind == "reject" or (is_row and any(feature.is_flawed(line) for feature in features)):
-                outputs["rejects"].append(place | {"raw": line.raw})
+                outputs["rejects"].append(place | {"raw": line.raw} | ({"used": True} if is_row else {}))
             if line.kind == "record" and line.time < line.watermark:
                 times = {"time": time_text(line.time), "watermark": time_text(line.watermark)}
                 outputs["late"].append(place | times | {"event": line.event})

@@ -67,10 +67,11 @@ class Source:
     def read(self, start):
         self.start = start
         for partition in self.partitions:
-            arrival = start
+            arrival, is_dated = start, False
             for index, line in enumerate(partition):
                 line.arrival = arrival = max(arrival, self._stated_arrival(line) or start)
-                self._classify(line)
+                is_dated |= self._stated_arrival(line) is not None
+                self._classify(line, known_at=arrival if is_dated else inf)
                 line.watermark = watermark_after(partition[:index], line.slice)
                 if line.kind == "record" and not self.changelog:
                     self._look_for_resend(line, [each for each in partition[:index] if each.kind != "reject"])
@@ -123,8 +124,8 @@ class Source:
     def _stated_arrival(self, line):
         return self._time(self._field(line, "arrival"))
 
-    def _classify(self, line):
-        """Leaves the line a reject, unless it can be used."""
+    def _classify(self, line, known_at):
+        """Leaves the line a reject, unless it can be used. It moves no watermark beyond `known_at`."""
         if line.event is None:
             return
         if self._field(line, "arrival") is not None and self._stated_arrival(line) is None:
@@ -144,7 +145,6 @@ class Source:
             line.op = field(line.event, self.settings.get("op", "op")) or "+U"
         if line.op in ("+I", "-U", "+U", "-D") and self._has_its_fields(line):
             line.kind = "record"
-            known_at = line.arrival if "arrival" in self.settings else inf
             line.moves_to = min(line.time, known_at) - duration(self.settings.get("out_of_order", "never"))
 
     def _has_its_fields(self, line):
