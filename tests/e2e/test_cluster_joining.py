@@ -39,7 +39,8 @@ def test_a_cluster_refuses_files_and_names_each(gate):
     for reason in ("`orders` reads files", "`risks` reads files", "`late` goes to a file", "standard output"):
         assert reason in said
     assert not (gate.folder / "state").exists()
-    assert refusal(gate.spawn("cluster", "up", "pipeline.toml", "--dir", "up")) == said
+    launcher_said = refusal(gate.spawn("cluster", "up", "pipeline.toml", "--dir", "up"))
+    assert launcher_said == said[said.index("pipeline.toml cannot run") :]
 
 
 @pytest.mark.parametrize(

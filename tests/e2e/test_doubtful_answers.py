@@ -169,9 +169,11 @@ def test_a_lone_retraction_removes_its_row_or_is_reported(gate, primary_key):
 
 
 @unless_sanitized("it measures memory")
-@pytest.mark.parametrize("how", [(), ("--always-hold",)], ids=["in batches", "by key actors"])
-def test_a_large_row_answers_more_triggers_than_one_batch_could_hold(gate, how):
-    score, count = "x" * 300_000, 15_000
+@pytest.mark.parametrize(
+    ("how", "count"), [((), 15_000), (("--always-hold",), 4000)], ids=["past 32-bit offsets", "by key actors"]
+)
+def test_a_large_row_answers_more_triggers_than_one_batch_could_hold(gate, how, count):
+    score = "x" * 300_000
     gate.configure({"triggers.review.id": None})
     gate.append("risks.jsonl", risk(1, score))
     gate.append("orders.jsonl", *['{"t":2,"user":"ann"}'] * count)

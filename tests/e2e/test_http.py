@@ -46,6 +46,7 @@ def test_nothing_listens_unless_asked(gate):
     gate.settle()
     assert not sockets_of(process)
     process.stop()
+    gate.path("decisions").unlink()
     assert sockets_of(Node(gate).process)
 
 

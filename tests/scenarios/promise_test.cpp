@@ -28,7 +28,8 @@ StoredFiles files_of(const Outputs& outputs) {
 }
 
 std::string breach(const StoredFiles& written, const Outputs& backfill) {
-  const Plan plan{.triggers = {{.name = "t", .needs = {{.name = "risk"}}}}};
+  const Plan plan{
+      .sources = {{}}, .features = {{}}, .triggers = {{.name = "t", .needs = {{.name = "risk"}}}}};
   return compare_outputs({plan}, written, {files_of(backfill)}).value_or("none");
 }
 

@@ -56,14 +56,14 @@ using Reading = std::pair<std::int64_t, std::string>;
 
 Reading read(History& history, std::string_view key, const View& view) {
   Bytes out;
-  const EventTime time = history.read(hash_text(key), key, view, out);
-  return {time.nanos, std::string(out.view())};
+  const ReadResult result = history.look_up(hash_text(key), key, view, out);
+  return {result.newest.nanos, std::string(out.view()).append(result.partial ? " partial" : "")};
 }
 
 Reading finish(const Aggregator& aggregator) {
   Bytes out;
   const EventTime time = aggregator.finish(out).newest;
-  return {time.nanos, std::string(out.view())};
+  return {time.nanos, std::string(out.view()).append(aggregator.is_partial() ? " partial" : "")};
 }
 
 FeaturePlan aggregates(int kind) {
