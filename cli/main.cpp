@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
+#include "messages/standard_error.hpp"
 
 #ifdef TIDEGATE_MIMALLOC
 #include <mimalloc.h>
@@ -66,7 +67,7 @@ int main(int argc, char** argv) {
     std::cerr << error.what() << '\n';
     return misused;
   } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    if (tidegate::standard_error_has_room()) std::cerr << "error: " << error.what() << '\n';
     return failed;
   }
 }

@@ -7,6 +7,7 @@
 #include "messages/counted.hpp"
 #include "messages/failure.hpp"
 #include "messages/log.hpp"
+#include "messages/standard_error.hpp"
 #include "messages/time_text.hpp"
 #include "runtime/cluster/member/home.hpp"
 #include "runtime/http/node_routes.hpp"
@@ -84,7 +85,7 @@ void refuse_cluster_state(const std::string& state) {
 }
 
 void conclude(const Plan& plan, const RunOptions& options, const RunResult& result) {
-  std::cerr << summarize(plan, result);
+  if (standard_error_has_room()) std::cerr << summarize(plan, result);
   if (result.unwritten_lines > 0) {
     const std::string lines = counted_with_commas(result.unwritten_lines, "line");
     if (options.state.empty()) {

@@ -6,6 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <string>
+
+#include "messages/standard_error.hpp"
 
 namespace tidegate {
 namespace {
@@ -29,6 +33,14 @@ const std::shared_ptr<spdlog::logger>& logger() {
 }  // namespace
 
 void write_log(LogLevel level, std::string_view text) {
+  static std::atomic<std::size_t> dropped = 0;
+  if (level < log_level()) return;
+  if (!standard_error_has_room()) {
+    ++dropped;
+    return;
+  }
+  if (const std::size_t count = dropped.exchange(0); count > 0)
+    logger()->warn("the log lacks lines that standard error did not take: " + std::to_string(count));
   logger()->log(levels[static_cast<std::size_t>(level)], spdlog::string_view_t(text));
 }
 

@@ -1,13 +1,15 @@
 """The reader of standard output stops reading."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import urllib.error
 import urllib.request
 
 import pytest
-from driver import complete, order, outcome, parse, risk, watermark
+from driver import complete, order, outcome, parse, reserved_port, risk, watermark
 
 STATE = ("--state", "state", "--checkpoint-every", "50ms")
 LISTEN = ("--listen", "127.0.0.1:0")
@@ -93,3 +95,20 @@ def test_a_stop_without_state_says_how_many_lines_are_unwritten(gate, pipe):
     process.popen.send_signal(signal.SIGTERM)
     message = process.finish(1).stderr
     assert f"stopped with {1000 - len(parse(pipe.read()))} lines unwritten" in message
+
+
+def test_a_stop_works_although_the_log_shares_the_stalled_pipe(gate, pipe):
+    gate.append("risks.jsonl", risk(90, 1), watermark(200))
+    gate.append("orders.jsonl", *(order(f"o-{n}", 100) for n in range(2000)))
+    with reserved_port() as port:
+        process = gate.start(*STATE, "--listen", f"127.0.0.1:{port}", stdout=pipe.writer, stderr=pipe.writer)
+        process.address = lambda: f"127.0.0.1:{port}"
+
+        def tells_of_the_stall():
+            with contextlib.suppress(urllib.error.URLError):
+                return "takes no lines" in ask(process, "/ready")[1]
+
+        process.until(tells_of_the_stall, "/ready to tell of the stall")
+        process.stop()
+    ids = re.findall(rb'"id":"(o-\d+)","partition".*}}}\n', pipe.read())
+    assert 0 < len(ids) < 2000
