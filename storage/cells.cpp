@@ -19,6 +19,15 @@ bool is_short_base64(std::string_view text) {
   return text.ends_with('=') && text.size() % 4 == 0 && text.size() <= longest_decimal;
 }
 
+bool is_far_date(std::string_view text) {
+  constexpr std::string_view form = "0000-00-00";
+  const auto fits = [](char wanted, char found) {
+    return wanted == '-' ? found == '-' : found >= '0' && found <= '9';
+  };
+  const bool is_far = text < "1678" || text >= "2262";
+  return is_far && std::ranges::equal(form, text.substr(0, form.size()), fits);
+}
+
 /// For a value that may be more than a Number. Empty if it is that, or of no use to the column.
 std::string sortable_of(const Column& column, std::string_view json, std::string_view digits) {
   if (const auto wide = parse_wide_integer(digits)) return sortable_integer(*wide);
@@ -26,6 +35,8 @@ std::string sortable_of(const Column& column, std::string_view json, std::string
   const std::string text = unquote(json);
   if (const auto time = column.times == nullptr ? std::nullopt : column.times->read(text))
     return sortable_time(*time, text);
+  // A date such as 9999-12-31 stands for never, and is beyond what a time holds.
+  if (is_far_date(text)) return sortable_time(text < "1970" ? EventTime::min() : EventTime::max(), text);
   const bool is_text = digits.empty() && !(column.has_base64_decimals && is_short_base64(text));
   return is_text ? sortable_text(text) : std::string();
 }

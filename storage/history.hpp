@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "messages/topology.hpp"
+#include "storage/partial_mark.hpp"
 #include "storage/skipped_writes.hpp"
 #include "storage/view.hpp"
 
@@ -40,12 +41,12 @@ class History {
 
   /// Appends the key's values as JSON, or nothing if `values` finds no row.
   virtual ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
-  /// The same for values that are published. They have no status, so partial ones say so among themselves.
+  /// The same for values that are published. Partial ones get their mark.
   EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
     const ReadResult result = look_up(hash, key, view, out);
     if (result.partial) {
       out.truncate(out.size() - 1);
-      out.append(R"(,"$partial":true})");
+      out.append(partial_mark);
     }
     return result.newest;
   }

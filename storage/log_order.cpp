@@ -17,15 +17,22 @@ constexpr Duration deletes_kept = std::chrono::hours{24};
 std::optional<std::string> LogOrder::slice_of_delete(std::string_view key,
                                                      std::optional<std::string_view> named) const {
   const auto found = keys_.find(key);
-  if (found == keys_.end()) return std::nullopt;
+  if (found == keys_.end() || found->second.empty()) return std::nullopt;
   const Rows& rows = found->second;
-  if (std::ranges::any_of(rows, [&](const Row& row) { return row.exists && row.slice == named; }))
-    return std::nullopt;
-  const auto last = std::find_if(rows.rbegin(), rows.rend(), [](const Row& row) { return row.exists; });
-  if (last != rows.rend()) return last->slice;
-  // A delete that is redelivered finds its row gone.
   const bool is_filler = named.value_or("").empty() || named == "0";
-  return is_filler && !rows.empty() ? std::optional(rows.back().slice) : std::nullopt;
+  // A delete that is redelivered finds its row gone, and must not take another slice's.
+  if (std::ranges::any_of(rows,
+                          [&](const Row& row) { return row.slice == named && (row.exists || !is_filler); }))
+    return std::nullopt;
+  return is_filler || rows.back().exists ? std::optional(rows.back().slice) : std::nullopt;
+}
+
+void LogOrder::keep_only_slices() {
+  truncation_ = {};
+  for (auto& [key, rows] : keys_) {
+    for (Row& row : rows) row = {.slice = row.slice, .exists = row.exists};
+  }
+  journal_.invalidate();
 }
 
 void LogOrder::advance(Row& row, Revision revision, Stamp& stamp) {
@@ -58,8 +65,14 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
     if (!is_inserted_anew) return Verdict::redelivered;
   }
   advance(row, revision, stamp);
-  if (known != rows.end()) rows.erase(known);
-  rows.push_back(std::move(row));
+  if (row.exists) {
+    if (known != rows.end()) rows.erase(known);
+    rows.push_back(std::move(row));
+  } else if (known != rows.end()) {
+    *known = std::move(row);
+  } else {
+    rows.insert(rows.begin(), std::move(row));
+  }
   if (durable_) journal_key(key, rows);
   return Verdict::apply;
 }

@@ -39,8 +39,9 @@ class LogOrder {
   Verdict place(std::string_view key, std::string_view slice, Revision revision, EventTime watermark,
                 Stamp& stamp);
 
-  /// The next checkpoint drops whatever its stream holds.
-  void start_anew() { journal_.invalidate(); }
+  /// For a partition that is read again: old changes must not pass for redeliveries. Where each row is, a log
+  /// that has lost its start no longer tells.
+  void keep_only_slices();
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

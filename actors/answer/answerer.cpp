@@ -103,7 +103,12 @@ void Answerer::read(const Question& question, const View& view, Answer& answer, 
   const Need& wanted = need(question);
   const EventTime at = read_time(question);
   const std::size_t begin = bytes.size();
-  const ReadResult result = store_.history().look_up(question.hash, question.key, view, bytes);
+  ReadResult result = store_.history().look_up(question.hash, question.key, view, bytes);
+  if (bytes[bytes.since(begin)].ends_with(partial_mark)) {
+    result.partial = true;
+    bytes.truncate(bytes.size() - partial_mark.size());
+    bytes.append('}');
+  }
   answer.as_of = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
   const bool has_known_end = source_.complete_until.finite() || progress_.ended();
   const bool has_values = !feature_.aggregates.empty() || result.newest.finite();

@@ -54,19 +54,16 @@ LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark
   return Verdict::reject;
 }
 
-void LogRules::start_anew() {
-  if (ids_) ids_->start_anew();
-  if (order_) order_->start_anew();
-}
-
 void LogRules::save(Snapshot& snapshot) {
   if (ids_) ids_->save(snapshot);
   if (order_) order_->save(snapshot);
 }
 
-void LogRules::restore(const SavedState& saved) {
-  if (ids_) ids_->restore(saved);
-  if (order_) order_->restore(saved);
+void LogRules::restore(const SavedState& saved, bool is_rewound, bool has_gap) {
+  if (ids_ && is_rewound) ids_->start_anew();
+  if (ids_ && !is_rewound) ids_->restore(saved);
+  if (order_ && (!is_rewound || has_gap)) order_->restore(saved);
+  if (order_ && is_rewound) order_->keep_only_slices();
 }
 
 }  // namespace tidegate

@@ -26,10 +26,9 @@ class LogRules {
   }
   const std::string& fault() const { return fault_; }
 
-  /// For a partition that is read from its start, in place of `restore`.
-  void start_anew();
   void save(Snapshot& snapshot);
-  void restore(const SavedState& saved);
+  /// A partition that is read from its start again finds the same records resent, unless it has lost some.
+  void restore(const SavedState& saved, bool is_rewound, bool has_gap);
 
  private:
   bool is_resent(EventTime watermark, const Record& record);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/source/prefetch_room.hpp"
+#include "storage/partial_mark.hpp"
 #include "storage/unchanged.hpp"
 
 namespace tidegate {
@@ -17,7 +18,8 @@ RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& f
       tracks_versions_(!source_.primary_key.empty() && source_.changelog != Changelog::append),
       where_(plan_.where, fields),
       key_(want_key(fields, source_.slice, plan_.key)),
-      key_shape_(plan_.key, plan_, fields),
+      key_shape_(plan_.key, plan_.key, fields),
+      primary_key_shape_(source_.primary_key, source_.primary_key, fields),
       columns_(columns_of(plan_)),
       times_(std::make_unique<TimeReader>(source_.time_rules)) {
   if (layout_.shape == Shape::table) primary_key_ = want_key(fields, source_.slice, source_.primary_key);
@@ -32,6 +34,7 @@ RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& f
     if (plan_.store) carried_.push_back(fields.want("values." + name));
     labels_.push_back((labels_.empty() ? "{" : ",") + json_string(name) + ":");
   }
+  if (plan_.aggregates.empty() && !plan_.store) partial_ = fields.want("values.$partial");
   if (plan_.store && !plan_.values) carried_.push_back(fields.want("values"));
   for (const auto& match : layout_.matches) matches_.push_back(fields.want_all(match));
 }
@@ -55,6 +58,7 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
 
   if (const std::string* name = foreign ? nullptr : key_shape_.find_unusable(fields))
     flaw_ = KeyShape::describe(*name);
+  if (const std::string* name = primary_key_shape_.find_unusable(fields)) flaw_ = KeyShape::describe(*name);
 
   const std::uint64_t hash = hash_text(key);
   RowBatch& batch = batches_[shard_of(hash, batch_count_)];
@@ -114,6 +118,10 @@ void RowMaker::append_payload(const Record& record, const FieldReader& fields, S
     out.append('}');
   } else {
     out.append(record.json);
+  }
+  if (!fields[partial_].empty() && out.size() > begin + 2) {
+    out.truncate(begin + out[out.since(begin)].rfind('}'));
+    out.append(partial_mark);
   }
   stamp.unfilled = has_placeholders_ && holds_placeholder(out[out.since(begin)]);
 }

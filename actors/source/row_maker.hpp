@@ -38,6 +38,8 @@ class RowMaker {
   Filter where_;
   std::vector<FieldId> key_;
   KeyShape key_shape_;
+  KeyShape primary_key_shape_;
+  FieldId partial_ = FieldId::none;  ///< Of a record that tidegate has published.
   std::vector<FieldId> primary_key_;
   std::vector<Column> columns_;
   std::unique_ptr<const TimeReader> times_;  ///< For the columns.

@@ -65,11 +65,11 @@ inline std::vector<FieldId> want_key(FieldReader& record, const std::string& sli
 /// would miss in silence.
 class KeyShape {
  public:
-  /// `names` stand for the fields of the feature's key, and must outlive it.
-  KeyShape(const std::vector<std::string>& names, const FeaturePlan& feature, FieldReader& record)
+  /// `names` must outlive it. They stand for the fields of `key`, a feature's or a source's.
+  KeyShape(const std::vector<std::string>& names, const std::vector<std::string>& key, FieldReader& record)
       : names_(&names),
         fields_(record.want_all(names)),
-        is_published_(feature.key == std::vector<std::string>{"key"}) {}
+        is_published_(key == std::vector<std::string>{"key"}) {}
 
   /// The name of such a field, or null.
   const std::string* find_unusable(const FieldReader& record) const {

@@ -312,11 +312,7 @@ void SourcePartition::save(Snapshot& snapshot) {
 }
 
 void SourcePartition::restore(const SavedState& saved) {
-  if (state_.position == Position{}) {
-    rules_.start_anew();
-  } else {
-    rules_.restore(saved);
-  }
+  rules_.restore(saved, state_.position == Position{}, state_.gap != LogGap::none);
   for (TriggerLane& lane : triggers_) {
     if (lane.dedup) lane.dedup->restore(saved);
   }

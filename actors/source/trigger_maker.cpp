@@ -14,7 +14,7 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, FieldR
     if (need.trigger != trigger) continue;
     needs_.push_back({want_key(fields, need.plan->slice, need.plan->key),
                       fields.want_all(need.plan->match.trigger_fields), &need,
-                      KeyShape(need.plan->key, topology.plan.features[need.plan->feature], fields)});
+                      KeyShape(need.plan->key, topology.plan.features[need.plan->feature].key, fields)});
   }
 }
 

@@ -103,7 +103,8 @@ std::string with_ascii_names(std::string content) {
       std::string length;
       std::size_t bits = schema.size() << 1U;
       for (; bits >= 0x80; bits >>= 7U) length += static_cast<char>(bits | 0x80U);
-      content.replace(start, content.size() - rest.size() - start, length + static_cast<char>(bits) + schema);
+      length += static_cast<char>(bits);
+      content.replace(start, content.size() - rest.size() - start, length.append(schema));
       return content;
     }
   }

@@ -198,3 +198,12 @@ def test_a_decimal_with_no_known_scale_makes_its_answers_partial(gate, function)
     gate.append("risks.jsonl", change("c", 10, after=row("BNI=")))
     assert answers(gate, (10, "ann"))[0][0] == "partial"
     assert "decimals = { score = 2 }" in gate.records("rejects")[0]["reason"]
+
+
+def test_a_redelivered_delete_leaves_the_same_key_in_another_slice(gate):
+    gate.configure(CAPTURE | {"sources.risks.slice": "region"})
+    gate.append("risks.jsonl", *(change("c", 1, after=row(1, region=region)) for region in ("eu", "us")))
+    gate.append("risks.jsonl", *[change("d", 2, row(1, region="us"))] * 2)
+    gate.append("orders.jsonl", *(order(region, 3) | {"region": region} for region in ("eu", "us")))
+    gate.replay("--out", "out")
+    assert {d["id"]: outcome(d) for d in gate.records()} == {"eu": complete(1), "us": MISSING}

@@ -188,3 +188,23 @@ def test_a_large_row_answers_more_triggers_than_one_batch_could_hold(gate, how, 
     replay.finish()
     assert whole == count
     assert peak < 1 << 20, "kB"
+
+
+def test_a_date_that_stands_for_never_is_the_greatest_time(gate):
+    gate.configure(aggregates(first="min(score)", last="max(score)"))
+    gate.append("risks.jsonl", risk(1, "2026-03-01"), risk(2, "9999-12-31"), risk(3, "0001-01-01T00:00:00Z"))
+    gate.append("orders.jsonl", order("a", 5))
+    gate.replay("--out", "out")
+    assert outcomes(gate)["a"] == (
+        "found",
+        "complete",
+        {"first": "0001-01-01T00:00:00Z", "last": "9999-12-31"},
+    )
+
+
+def test_a_primary_key_that_is_an_object_is_reported(gate):
+    gate.configure({"sources.risks.changelog": "upsert", "sources.risks.primary_key": "id"})
+    gate.append("risks.jsonl", risk(1, 1) | {"id": {"a": 1}})
+    gate.replay("--out", "out")
+    [reject] = gate.records("rejects")
+    assert reject["used"] and "the key `id` is an object" in reject["reason"]

@@ -130,3 +130,31 @@ def test_a_fast_clock_moves_the_watermark_no_further_than_its_kafka_timestamp(ga
     broker.send("risks", risk(101, 2), timestamp=101_000)
     configure()
     assert replayed(gate, (102,)) == [complete(2)]
+
+
+def test_a_window_that_is_published_from_a_trimmed_topic_is_marked(gate, broker, configure):
+    trim(broker)
+    broker.send("risks", risk(2000, 5))
+    configure(WINDOW | {"features.risk.publish.path": "counts.jsonl"})
+    replayed(gate)
+    inserts = [r["values"] for r in gate.records("feature-risk") if r["op"] == "+I" and r["key"] == "ann"]
+    assert inserts == [{"n": 1, "$partial": True}, {"n": 1}]
+
+
+def test_a_rebuild_from_a_trimmed_topic_does_not_forget_which_slice_a_row_is_in(gate, broker, configure):
+    def change(op, t, user, region):
+        row = {"user": user, "region": region, "score": 1}
+        return {"op": op, "before" if op == "d" else "after": row, "source": {"ts_ms": t * 1000}}
+
+    capture = {"format": "debezium", "primary_key": "user", "time": None, "slice": "region"}
+    capture = {f"sources.risks.{name}": value for name, value in capture.items()}
+    broker.create("risks")
+    broker.send("risks", change("c", 10, "ann", 7), change("c", 11, "bob", 7))
+    configure(capture)
+    gate.replay(*KEEP)
+    broker.delete_before("risks", 1)
+    broker.send("risks", change("d", 20, "ann", 0))
+    configure(capture | {"features.new.source": "risks", "features.new.key": "user"})
+    gate.append("orders.jsonl", order("a", 30) | {"region": 7})
+    gate.replay(*KEEP, "--allow-state-loss", "--skip-gaps")
+    assert outcome(gate.records()[0]) == MISSING

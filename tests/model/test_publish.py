@@ -187,3 +187,4 @@ def test_a_second_pipeline_that_reads_the_published_file_answers_as_the_first(ki
                     }
                     fault = difference(want, decision["features"]["f"]["values"])
                     assert not fault, f"{fault}\n{compact(decision)}"
+                    assert decision["degraded"] == ("$partial" in (values or {})), compact(decision)
