@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/kafka/default_names.hpp"
 #include "runtime/kafka/earlier_output.hpp"
 #include "runtime/kafka/make_topic.hpp"
 #include "runtime/kafka/settings.hpp"
@@ -28,12 +29,30 @@ void commit_one(SnapshotStore& store, StreamWrite write) {
   store.commit(snapshot);
 }
 
-Journal read_or_begin_journal(const Plan& plan, const SavedState* saved, bool keeps_state) {
+/// A topic that may not be seen counts as absent.
+bool has_marker_topic(TopicTails& tails, const std::string& id) {
+  try {
+    return tails.count_partitions(marker_topic(id)) > 0;
+  } catch (const Setback&) {
+    throw;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+Journal read_or_begin_journal(const Plan& plan, TopicTails& tails, const SavedState* saved,
+                              bool keeps_state) {
   if (auto journal = saved != nullptr ? Journal::read(*saved) : std::nullopt) return *journal;
   Journal journal{name_or_default(plan, "transactional.id"),
                   keeps_state ? fmt::format("state-{:016x}", random_number()) : stateless_key};
   // Earlier releases kept no journal under `at_least_once`, so such a state may well have written.
-  if (saved == nullptr || !plan.kafka.at_least_once || !Manifest::read(*saved)) journal.topics.emplace();
+  const auto manifest = saved != nullptr && plan.kafka.at_least_once ? Manifest::read(*saved) : std::nullopt;
+  if (!manifest) journal.topics.emplace();
+  if (plan.kafka.settings.contains("transactional.id")) return journal;
+  // Their states go by the pipeline's path, which tells them apart, and a new state must meet their markers.
+  const std::string earlier_id = name_from_path(plan);
+  if ((manifest && manifest->destinations.empty()) || has_marker_topic(tails, earlier_id))
+    journal.transactional_id = earlier_id;
   return journal;
 }
 
@@ -48,14 +67,14 @@ std::string next_transactional_id(const Plan& plan, const Journal& journal) {
 class CommitAudit {
  public:
   /// `directory` is empty if no state is kept.
-  CommitAudit(const Plan& plan, const Journal& journal, const std::optional<Prepared>& prepared,
-              const std::string& directory, bool allow_loss)
+  CommitAudit(const Plan& plan, TopicTails& tails, const Journal& journal,
+              const std::optional<Prepared>& prepared, const std::string& directory, bool allow_loss)
       : plan_(plan),
         journal_(journal),
         in_doubt_(prepared ? std::optional(prepared->marker) : std::nullopt),
         state_(directory.empty() ? "a run without --state" : "the state in " + directory),
         allow_loss_(allow_loss),
-        tails_(plan.kafka),
+        tails_(tails),
         highest_(in_doubt_.value_or(journal.last).number) {}
 
   void run() {
@@ -66,18 +85,26 @@ class CommitAudit {
     for (std::size_t output = 0; output < topics.size(); ++output) {
       if (topics[output].empty()) continue;
       const bool is_known = !journal_.topics || journal_.topics->contains(topics[output]);
+      keeps_a_topic_ = keeps_a_topic_ || is_known;
       // Under `at_least_once`, records come before the first marker.
       if (is_known && (is_confirmed || (plan_.kafka.at_least_once && journal_.last.number == 0))) continue;
-      check_records(output, topics[output], is_known);
+      // Such records name only a source, which other pipelines may read too. Decisions tell more.
+      const bool is_left_to_decisions =
+          (output == output::late || output == output::rejects || output == output::alerts) &&
+          !plan_.triggers.empty() && !topics[output::decisions].empty() &&
+          (!is_known || journal_.last.number == 0);
+      if (!is_left_to_decisions) check_records(output, topics[output], is_known);
       if (!is_known) remark_on_new_topic(output, topics[output]);
     }
     if (!is_confirmed && journal_.last.number > 0) report_lost_marker();
   }
 
   const std::vector<std::string>& warnings() const { return warnings_; }
-  /// Whether the user has had to allow this start.
-  bool was_overruled() const { return was_overruled_; }
-  bool needs_marker() const { return needs_marker_ || was_overruled_; }
+  /// Whether the state answers from now on for records that it may not have written.
+  bool takes_over() const { return was_overruled_ || adopts_records_; }
+  /// Whether the state goes on with its topics under a new id, where its older copies would not look.
+  bool leaves_own_markers() const { return changes_id_ && owns_markers_ && keeps_a_topic_; }
+  bool needs_marker() const { return needs_marker_ || takes_over(); }
   /// The greatest number of a transaction that was met.
   std::uint64_t highest() const { return highest_; }
 
@@ -114,6 +141,7 @@ class CommitAudit {
   bool check_markers() {
     const std::optional<KeyedMarker> newest = newest_marker_of(journal_.transactional_id);
     const Marker found = newest ? newest->marker : Marker{};
+    owns_markers_ = newest && newest->key == journal_.key;
     if (in_doubt_ && found.is_of_checkpoint(*in_doubt_)) return true;
     needs_marker_ = found != journal_.last;
     if (!newest) return false;
@@ -131,7 +159,8 @@ class CommitAudit {
 
   void check_new_id(const std::string& id) {
     const std::optional<KeyedMarker> newest = newest_marker_of(id);
-    if (newest && newest->marker != journal_.last) refuse_other_state(id);
+    if (newest && newest->is_beyond(journal_.key, journal_.last)) refuse_other_state(id);
+    changes_id_ = true;
     needs_marker_ = highest_ > 0;
   }
 
@@ -144,6 +173,11 @@ class CommitAudit {
     bool lacks_some = false;
     try {
       visit_earlier_output(tails_, plan_, output, [&](const std::optional<Stamp>& stamp, bool is_open) {
+        // An earlier release's state that has committed nothing has lived beside these records so far.
+        if (!stamp && !journal_.topics && journal_.last.number == 0 && !in_doubt_) {
+          adopts_records_ = true;
+          return;
+        }
         lacks_some = lacks_some || !is_known || !accounts_for(stamp, is_open);
         has_met_stamp_ = has_met_stamp_ || stamp;
         if (stamp) highest_ = std::max(highest_, stamp->transaction);
@@ -189,10 +223,14 @@ class CommitAudit {
   std::optional<Marker> in_doubt_;
   std::string state_;  ///< Its name in messages.
   bool allow_loss_;
-  TopicTails tails_;
+  TopicTails& tails_;
   std::vector<std::string> warnings_;
   std::uint64_t highest_;
+  bool adopts_records_ = false;
+  bool changes_id_ = false;
   bool has_met_stamp_ = false;
+  bool keeps_a_topic_ = false;
+  bool owns_markers_ = false;
   bool needs_marker_ = false;
   bool was_overruled_ = false;
 };
@@ -219,21 +257,36 @@ void settle(const Plan& plan, const OutputOptions& options, Prepared prepared, J
   journal.last = prepared.marker;
 }
 
+/// Writes `journal.last` under the id that the state is about to leave, which shuts out its older copies.
+void leave_marker(const Plan& plan, const OutputOptions& options, const Journal& journal) {
+  // After a crash, a marker that is ahead of the state would shut out the state itself.
+  commit_one(*options.store, journal.write());
+  const std::string topic = marker_topic(journal.transactional_id);
+  Producer producer(plan.kafka, {}, {}, {}, options.stop_requested);
+  producer.client().await_topic(topic);
+  producer.send(producer.client().topic(topic), 0, {journal.key, journal.last.json()});
+  producer.cut();
+  producer.await_cut();
+}
+
 }  // namespace
 
 void check_admission(const Plan& plan, const SavedState* saved, const std::string& directory) {
   if (!writes_topics(plan)) return;
-  const Journal journal = read_or_begin_journal(plan, saved, !directory.empty());
-  CommitAudit(plan, journal, saved != nullptr ? Prepared::read(*saved) : std::nullopt, directory, false)
+  TopicTails tails(plan.kafka);
+  const Journal journal = read_or_begin_journal(plan, tails, saved, !directory.empty());
+  CommitAudit(plan, tails, journal, saved != nullptr ? Prepared::read(*saved) : std::nullopt, directory,
+              false)
       .run();
 }
 
 Admission admit(const Plan& plan, const OutputOptions& options) {
   const bool keeps_state = options.store != nullptr;
-  Admission admission{read_or_begin_journal(plan, options.store, keeps_state), random_number(), false};
+  TopicTails tails(plan.kafka);
+  Admission admission{read_or_begin_journal(plan, tails, options.store, keeps_state), random_number(), false};
   Journal& journal = admission.journal;
   std::optional<Prepared> prepared = keeps_state ? Prepared::read(*options.store) : std::nullopt;
-  CommitAudit audit(plan, journal, prepared, keeps_state ? options.store->directory().string() : "",
+  CommitAudit audit(plan, tails, journal, prepared, keeps_state ? options.store->directory().string() : "",
                     options.allow_state_loss);
   audit.run();
   for (const std::string& warning : audit.warnings()) warn(warning);
@@ -245,13 +298,14 @@ Admission admit(const Plan& plan, const OutputOptions& options) {
     const Transactions fence(plan, {}, journal.transactional_id, journal.key, options.stop_requested);
   }
   if (!writes_topics(plan)) return admission;
+  // From here on this state is the latest, and the one that it has replaced is refused.
+  if (audit.takes_over() || audit.leaves_own_markers()) journal.last = {audit.highest() + 1, admission.run};
+  if (audit.leaves_own_markers()) leave_marker(plan, options, journal);
   journal.transactional_id = id;
   if (!journal.topics) journal.topics.emplace();
   for (const std::string& topic : topics_of_outputs(plan)) {
     if (!topic.empty()) journal.topics->insert(topic);
   }
-  // From here on this state is the latest, and the one that it has replaced is refused.
-  if (audit.was_overruled()) journal.last = {audit.highest() + 1, admission.run};
   admission.needs_marker = audit.needs_marker() && journal.last.number > 0;
   // Recovery must know where to look before there is anything to look for.
   if (keeps_state) commit_one(*options.store, journal.write());

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
-#include "messages/keys.hpp"
+#include "runtime/kafka/default_names.hpp"
 #include "runtime/outputs/destinations.hpp"
 
 namespace tidegate::kafka {
@@ -87,21 +86,7 @@ void spare_topics(Plan& plan) {
 std::string name_or_default(const Plan& plan, const std::string& setting) {
   const auto& settings = plan.kafka.settings;
   if (const auto given = settings.find(setting); given != settings.end()) return given->second;
-  // A copy of the pipeline file must meet the markers of the original, wherever it lies.
-  std::string identity;
-  if (setting == "transactional.id") {
-    for (const TriggerPlan& trigger : plan.triggers) identity += trigger.name + "\n";
-    for (const SourcePlan& source : plan.sources) {
-      for (const std::string& path : source.paths) identity += std::filesystem::path(path).filename();
-    }
-  } else {
-    identity = std::filesystem::absolute(plan.file).lexically_normal();
-  }
-  // In containers, different pipelines often have the same path.
-  if (const auto group = settings.find("group.id"); group != settings.end()) identity += "\n" + group->second;
-  for (const SourcePlan& source : plan.sources) identity += "\n" + source.kafka;
-  for (const Destination& to : destinations_of(plan)) identity += topic_of(to.path);
-  return fmt::format("tidegate-{:016x}", hash_text(identity));
+  return setting == "transactional.id" ? name_from_triggers(plan) : name_from_path(plan);
 }
 
 bool is_known_setting(const std::string& name) {

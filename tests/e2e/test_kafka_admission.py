@@ -1,9 +1,13 @@
 """Starts whose state lacks what the pipeline has already written to its topics."""
 
+import os
+import re
 import shutil
 
 import pytest
-from driver import order, risk, watermark
+from broker import CLIENT
+from driver import ROOT, Gate, order, reserved_port, risk, watermark
+from frozen import write_input
 
 FAST = ("--checkpoint-every", "50ms")
 KEPT = (*FAST, "--state", "state")
@@ -91,8 +95,85 @@ def test_a_moved_file_or_a_new_id_is_still_the_same_pipeline(gate, broker, pipel
         "--state", "new"
     )
     pipeline.replay("b", "--state", "state")
-    assert "lacks those commits" in pipeline.refusal("--state", "backup")
+    assert "another copy of it has committed" in pipeline.refusal("--state", "backup")
     assert pipeline.written() == ["a", "b"]
+
+
+@DELIVERIES
+def test_an_id_that_was_left_keeps_a_backup_out_and_lets_the_state_back_in(broker, pipeline, delivery):
+    def name_id(name):
+        pipeline.configure({"kafka.delivery": delivery, "kafka.transactional.id": broker.name(name)})
+
+    name_id("first")
+    pipeline.replay("a", "--state", "state")
+    pipeline.back_up()
+    name_id("second")
+    pipeline.replay("b", "--state", "state")
+    name_id("first")
+    assert "another copy of it has committed" in pipeline.refusal("--state", "backup")
+    pipeline.replay("c", "--state", "state")
+    assert pipeline.written() == ["a", "b", "c"]
+
+
+def test_a_copy_that_moves_to_its_own_id_and_topic_does_not_keep_the_original_out(broker, pipeline):
+    pipeline.replay("a", "--state", "state")
+    pipeline.back_up()
+    broker.create("trial")
+    pipeline.configure(
+        {"kafka.transactional.id": broker.name("copy"), "outputs.decisions.kafka": broker.name("trial")}
+    )
+    pipeline.replay("b", "--state", "backup")
+    pipeline.configure()
+    pipeline.replay("c", "--state", "state")
+    assert pipeline.written() == ["a", "b", "c"]
+
+
+def test_a_new_state_meets_the_markers_under_the_default_id_of_earlier_releases(gate, broker, pipeline):
+    unnamed = {"kafka.group.id": None, "kafka.transactional.id": None}
+    pipeline.configure(unnamed)
+    probe = gate.start("--state", "probe")
+    # That id was the same as the default group.
+    earlier_id = probe.until(lambda: re.search(r"to the group `(.+)`", probe.stderr), "its group")[1]
+    probe.stop()
+    pipeline.configure(unnamed | {"kafka.transactional.id": earlier_id})
+    pipeline.replay("a", "--state", "state")
+    pipeline.configure(unnamed)
+    broker.recreate("decisions")
+    assert f"has written to its topics as `{earlier_id}`" in pipeline.refusal("--state", "new")
+    pipeline.replay("b", "--state", "new", "--allow-state-loss")
+    assert "the state in state lacks those commits" in pipeline.refusal("--state", "state")
+
+
+def test_at_least_once_states_of_an_earlier_release_in_two_folders_stay_apart(gate, broker, pipeline):
+    story = ROOT / "tests/frozen/format-1"
+    to_topic = f"""decisions = {{ kafka = "{broker.name("decisions")}" }}
+        [kafka]
+        bootstrap.servers = "{CLIENT["bootstrap.servers"]}"
+        delivery = "at_least_once"
+    """
+    for region in ("eu", "us"):
+        with Gate(gate.folder / region) as own, reserved_port() as port:
+            shutil.copytree(story / "saved/state", own.folder / "state")
+            (own.folder / "pipeline.toml").write_text((story / "pipeline.toml").read_text() + to_topic)
+            for path in (story / "before").iterdir():
+                write_input(own, path)
+                own.append_bytes(path.name, (story / "after" / path.name).read_bytes())
+            before = len(pipeline.written())
+            node = own.start(*KEPT, env=os.environ | {"REDIS": f"redis://127.0.0.1:{port}"})
+            node.until(lambda before=before: len(pipeline.decisions.ids()) > before, "a decision")
+            node.stop()
+
+
+def test_pipelines_with_their_own_decisions_may_share_a_source_and_its_rejects(gate, broker, pipeline):
+    for topic in ("rejects", "second"):
+        broker.create(topic)
+    shared = {"kafka.transactional.id": None, "outputs.rejects.kafka": broker.name("rejects")}
+    pipeline.configure(shared)
+    broker.send("orders", b"junk")
+    pipeline.replay("a", "--state", "state")
+    pipeline.configure(shared | {"outputs.decisions.kafka": broker.name("second")})
+    gate.replay("--write-live", "--state", "second")
+    assert len(broker.reader("rejects").all()) == 2
 
 
 def test_a_live_node_whose_first_transaction_is_open_is_not_fenced(gate, broker, pipeline):
