@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <iostream>
 #include <memory>
+#include <utility>
 
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
@@ -12,6 +13,8 @@
 #include "messages/time_text.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/node/summary.hpp"
+#include "runtime/outputs/finalize_plan.hpp"
+#include "runtime/state/output_label.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -75,6 +78,32 @@ void spare_stores(Plan& plan, bool has_out) {
   }
 }
 
+/// A backfill replaces a range of a folder, but could replace a plain file only whole.
+void spare_plain_files(Plan& plan) {
+  const auto has_folder = [&](const auto& table) {
+    return table->output && is_partitioned(plan, *table->output);
+  };
+  if (std::ranges::none_of(plan.finalize, has_folder)) return;
+  RealDisk disk(false);
+  std::string spared;
+  const auto spare = [&](std::string& path, const char* instead) {
+    if (path.empty() || path == "-" || !disk.open_to_read(path)) return;
+    if (OutputLabel::parse(disk.label(path)).writer == OutputLabel::stateless_replay) return;
+    spared += (spared.empty() ? "" : ", ") + std::exchange(path, instead);
+  };
+  OutputsPlan& outputs = plan.outputs;
+  spare(outputs.decisions, "/dev/null");
+  for (std::string* path :
+       {&outputs.diverted, &outputs.late, &outputs.rejects, &outputs.corrections, &outputs.alerts})
+    spare(*path, "");
+  for (FeaturePlan& feature : plan.features) {
+    if (feature.publish) spare(feature.publish->path, "");
+  }
+  if (spared.empty()) return;
+  log_info("a backfill leaves a node's plain files alone, so nothing goes to {} (--out keeps every output)",
+           spared);
+}
+
 RunResult replay_with_progress(const Plan& plan, RunOptions options) {
   ProgressLine line;
   // Decisions on the same terminal show progress enough.
@@ -98,11 +127,12 @@ void replay_command(ReplayFlags& flags) {
   flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
   if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
   if (!flags.options.write_live) spare_stores(plan, !flags.out.empty());
+  const bool has_state = !flags.options.state.empty();
+  if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) spare_plain_files(plan);
   note_ignored_settings(plan);
   const Serving serving(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
   conclude(plan, flags.options, result);
-  const bool has_state = !flags.options.state.empty();
   if (result.interrupted) {
     throw Failure(has_state ? "the replay was interrupted; the same command goes on from here"
                             : "the replay was interrupted");

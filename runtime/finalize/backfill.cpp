@@ -28,8 +28,9 @@ void Backfill::clear(PartitionedOutput& output) {
   });
 }
 
-void Backfill::finish(TimeSpan input, const std::set<EventTime>& used) {
+void Backfill::finish(TimeSpan input, bool has_lost, const std::set<EventTime>& used) {
   std::vector<TimeSpan> written = std::exchange(reopened_, {});
+  if (has_lost) written.clear();
   written.push_back({std::max(range_.from, input.from), std::min(range_.to, input.to)});
   markers_.fill(written, used);
   if (input.from <= range_.from && input.to >= std::min(range_.to, markers_.watermark())) return;

@@ -20,8 +20,9 @@ class Backfill {
   TimeSpan range() const { return range_; }
   /// Takes back the range's markers, and removes its lines.
   void clear(PartitionedOutput& output);
-  /// Once all its lines are on the disk. Its input speaks only of the time in `input`.
-  void finish(TimeSpan input, const std::set<EventTime>& used);
+  /// Once all its lines are on the disk. Its input speaks only of the time in `input`. With
+  /// `has_lost`, it has removed lines that its input no longer holds.
+  void finish(TimeSpan input, bool has_lost, const std::set<EventTime>& used);
 
  private:
   const FinalizePlan& table_;

@@ -1,7 +1,11 @@
 #include "runtime/finalize/checkpointed_table.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "actors/source/record_reader.hpp"
+#include "messages/failure.hpp"
 #include "messages/outputs.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
@@ -44,8 +48,24 @@ void CheckpointedTable::take_over(EventTime whole_from, std::uint64_t new_id) {
   if (folder_) {
     used_.merge(folder_->take_over(whole_from, new_id));
     if (folder_->backfill() == nullptr) rule_.raise(markers_->watermark());
+    if (folder_->backfill() != nullptr) oldest_erased_ = folder_->oldest_erased();
   }
   report_markers();
+}
+
+void CheckpointedTable::see(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date) {
+  if (std::ranges::find(sources_, source) == sources_.end()) return;
+  if (notifications_) return notifications_->read(partition, chunk, date);
+  if (!oldest_erased_.finite() || input_start_.record <= oldest_erased_) return;
+  RecordReader records(topology_.plan.sources[source], partition);
+  for (const Frame& frame : chunk.frames) {
+    if (!records.open(frame, chunk.bytes)) continue;
+    const bool by_arrival = records.arrival().finite();
+    Record record;
+    if (records.read(frame, by_arrival ? records.arrival() : date, by_arrival, record) &&
+        !record.is_watermark)
+      input_start_.record = std::min(input_start_.record, record.stamp.time);
+  }
 }
 
 void CheckpointedTable::add(Commit commit) {
@@ -177,12 +197,14 @@ void CheckpointedTable::cut_output(const Feeder& feeder, const Moment& moment) {
   const bool sources_ended = !(withheld && is_feature()) && take_promises(feeder, moment.now);
 
   if (folder_->backfill() != nullptr) {
+    input_start_.line = std::min(input_start_.line, output.oldest_given());
     if (!sources_ended || oldest_held(feeder) != EventTime::max() || std::exchange(has_ended_, true)) return;
     EventTime input_end = std::max(partition_start(newest_record(feeder), plan_.partition) + plan_.partition,
                                    end_of_lines(feeder));
     for (const std::size_t source : sources_)
       input_end = std::max(input_end, SourcePromises(feeder, topology_.plan.sources[source], source).least());
-    backfill_end_ = {input_end, allowed_for_output(feeder, !folder_->has_node(), moment.wall_clock)};
+    backfill_end_ = {input_start_, input_end,
+                     allowed_for_output(feeder, !folder_->has_node(), moment.wall_clock)};
     return;
   }
   if (withheld && is_feature()) return;
@@ -213,17 +235,26 @@ void CheckpointedTable::prepare() {
     for (const EventTime partition : files_cut_.deleted)
       markers_->add_gap({partition, partition + plan_.partition});
     if (folder_->backfill() == nullptr) folder_->lacks_before(trimmed_before_);
+    // The next start could not tell those lines from the ones that were written after the checkpoint.
+    for (const EventTime partition : files_cut_.grown)
+      markers_->add_gap({partition, partition + plan_.partition});
+    if (!files_cut_.grown.empty()) {
+      const EventTime partition = files_cut_.grown.front();
+      throw Failure(
+          fmt::format("something else has written to {}, so its partition gets no marker. Stop that writer, "
+                      "and write the "
+                      "partition again with `replay --from {} --to {} --overwrite`.",
+                      folder_->output().files().path_of(partition), format_time(partition),
+                      format_time(partition + plan_.partition)));
+    }
   }
   for (const auto& [commit, verdict] : std::exchange(untold_, {})) report_.tell(commit, verdict);
 }
 
 void CheckpointedTable::finish_backfill(const BackfillEnd& end) {
-  Backfill& backfill = *folder_->backfill();
-  const TimeSpan range = backfill.range();
-  backfill.finish({trimmed_before_, end.input_end}, used_);
+  const EventTime from = folder_->finish_backfill({trimmed_before_, end.input_end}, end.input_start, used_);
   // A node that goes on here will still write what lies between its watermark and the range.
-  const EventTime from = std::max(range.from, trimmed_before_);
-  const EventTime watermark = std::min(end.watermark, range.to);
+  const EventTime watermark = std::min(end.watermark, folder_->backfill()->range().to);
   if (watermark <= std::max(from, markers_->watermark())) return;
   if (folder_->has_node() && from > markers_->watermark()) return;
   folder_->lacks_before(from);
@@ -253,6 +284,7 @@ std::string CheckpointedTable::pack() const {
   rule_.pack(out);
   out.count(used_.size());
   for (const EventTime partition : used_) out.time(partition);
+  if (folder_ && folder_->backfill() != nullptr) out.time(input_start_.record).time(input_start_.line);
   return std::string(bytes.view());
 }
 
@@ -261,6 +293,7 @@ void CheckpointedTable::unpack(std::string_view bytes) {
   rule_.unpack(in);
   for (auto left = in.count(); left > 0; --left)
     used_.insert(partition_start(in.event_time(), plan_.partition));
+  if (!in.done()) input_start_ = {in.event_time(), in.event_time()};
 }
 
 }  // namespace tidegate

@@ -29,11 +29,13 @@ class CheckpointedTable {
   std::size_t first_source() const { return sources_.front(); }
   /// Null unless it is that kind.
   OutputFolder* folder() { return folder_.get(); }
-  Notifications* notifications() { return notifications_.get(); }
 
   /// As `OutputFolder`'s.
   void recover(const PartitionFiles::Mark& mark, GateStart& gate);
   void take_over(EventTime whole_from, std::uint64_t new_id);
+
+  /// Takes each chunk that is delivered.
+  void see(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date);
 
   struct Moment {
     std::uint64_t checkpoint = 0;
@@ -52,6 +54,7 @@ class CheckpointedTable {
  private:
   /// What the end of a backfill lets it publish.
   struct BackfillEnd {
+    InputStart input_start;
     EventTime input_end;
     EventTime watermark;
   };
@@ -88,6 +91,8 @@ class CheckpointedTable {
   std::unique_ptr<Notifications> notifications_;
   std::set<EventTime> used_;  ///< The partitions that have data and may have no marker yet.
   bool has_ended_ = false;
+  InputStart input_start_;
+  EventTime oldest_erased_ = EventTime::max();  ///< Input that reaches back to here needs no further look.
 
   // What a cut leaves for `prepare` and `publish`.
   PartitionFiles::Cut files_cut_;

@@ -243,8 +243,7 @@ void Finalizer::start(const std::function<void(std::string)>& fail) {
 
 void Finalizer::see(std::size_t source, std::size_t partition, const Chunk& chunk) {
   for (const auto& table : tables_) {
-    if (table->plan.source != source) continue;
-    table->checkpointed->notifications()->read(partition, chunk, environment_.clock.date());
+    if (table->checkpointed) table->checkpointed->see(source, partition, chunk, environment_.clock.date());
   }
 }
 

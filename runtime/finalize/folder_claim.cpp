@@ -74,7 +74,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
   const MarkerFolder markers(disk, table.folder, table.partition);
   PartitionFiles files(disk, table.folder, table.partition, options.durable);
   files.set_final_before(markers.final_before());
-  FolderClaim claim{Action::create, FolderWriter::read(disk, table.folder), {}};
+  FolderClaim claim{Action::create, FolderWriter::read(disk, table.folder), {}, {}};
 
   if (saved != nullptr && is_saved_folder(*saved, files, claim.writer) &&
       !(saved->is_backfill && start.follow)) {
@@ -83,6 +83,17 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
     const auto would_be_marked = [&](EventTime partition) {
       return saved->is_backfill || markers.coverage().is_whole(partition);
     };
+    // The first release did not enter every run's writes in the journal.
+    if (start.manifest->stopped && saved->folder_id != 0) claim.grown = files.find_grown(saved->mark);
+    if (const auto grown = std::ranges::find_if(claim.grown, would_be_marked);
+        grown != claim.grown.end() && !start.allow_loss) {
+      throw Failure(fmt::format(
+          "{} holds lines that something else has written, from byte {} on. Take them out, or write it again "
+          "with `replay --from {} --to {} --overwrite`, or pass {} to go on and give that partition no "
+          "marker.",
+          files.path_of(*grown), saved->mark.sizes.at(*grown), format_time(*grown),
+          format_time(*grown + table.partition), loss_flag));
+    }
     const auto first = std::ranges::find_if(claim.lost, would_be_marked);
     if (first == claim.lost.end() || start.allow_loss) return claim;
     throw Failure(fmt::format(

@@ -51,7 +51,8 @@ struct FolderClaim {
 
   Action action = Action::create;
   std::optional<FolderWriter> writer;
-  std::vector<EventTime> lost;  ///< Partitions that have lost lines, which the user has accepted.
+  std::vector<EventTime> lost;   ///< Partitions that have lost lines, which the user has accepted.
+  std::vector<EventTime> grown;  ///< The same for those that something else has added to.
 
   bool resumes() const { return action == Action::resume || action == Action::resume_backfill; }
   bool is_backfill() const { return action == Action::backfill || action == Action::resume_backfill; }

@@ -32,11 +32,12 @@ std::optional<FolderWriter> FolderWriter::read(Disk& disk, const std::string& fo
   try {
     Unpacker in(bytes.view());
     const auto kind = static_cast<Kind>(std::min(in.count(), static_cast<std::uint64_t>(Kind::node)));
-    FolderWriter writer{kind, in.count(), {in.event_time(), {}}};
+    FolderWriter writer{kind, in.count(), {in.event_time(), {}}, {}};
     for (auto sources = in.count(); sources > 0; --sources) {
       std::vector<Position>& last = writer.written.positions[std::string(in.text())];
       for (auto left = in.count(); left > 0; --left) last.push_back(in.position());
     }
+    while (!in.done()) writer.erased.insert(in.event_time());
     return writer;
   } catch (const Failure&) {
     throw Failure(fmt::format("{} is damaged; put it back, or choose another folder", path));
@@ -51,6 +52,7 @@ void FolderWriter::write(Disk& disk, const std::string& folder) const {
     out.text(source).count(last.size());
     for (const Position position : last) out.position(position);
   }
+  for (const EventTime time : erased) out.time(time);
   disk.replace(folder + "/_WRITER", bytes.view());
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,8 @@ struct FolderWriter {
   Kind kind = Kind::node;
   std::uint64_t id = 0;  ///< Its state has the same. It is zero for a folder of the first release.
   WrittenThrough written;
+  /// Of the lines that backfills have removed and not yet written again, the oldest time in each partition.
+  std::set<EventTime> erased;
 
   /// Empty if the folder has no such file. Throws a Failure if that is damaged.
   static std::optional<FolderWriter> read(Disk& disk, const std::string& folder);

@@ -56,12 +56,14 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     markers_.withdraw();
     output_.files().remove_all();
   }
-  for (const EventTime partition : claim_.lost) {
-    if (!markers_.coverage().is_whole(partition)) continue;
-    log_warning("{} has lost lines, so its partition gets no marker", output_.files().path_of(partition));
+  const auto give_up = [&](EventTime partition, std::string_view fault) {
+    if (!markers_.coverage().is_whole(partition)) return;
+    log_warning("{} {}, so its partition gets no marker", output_.files().path_of(partition), fault);
     markers_.add_gap({partition, partition + table_.partition});
     markers_.unmark(partition);
-  }
+  };
+  for (const EventTime partition : claim_.lost) give_up(partition, "has lost lines");
+  for (const EventTime partition : claim_.grown) give_up(partition, "has lines of another writer");
   std::set<EventTime> used;
   if (const auto tumble = tumble_of(topology_.plan, *table_.output); tumble && !is_new && !claim_.writer) {
     log_info("`{}`: filing the windows in {} by their start", table_.name, table_.folder);
@@ -79,8 +81,37 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     return used;
   }
   output_.start_backfill(backfill_->range());
-  if (claim_.action == Action::backfill) backfill_->clear(output_);
+  if (claim_.action != Action::backfill) return used;
+  // A later backfill must know of these lines too, since it will not find them.
+  writer_.erased.merge(output_.oldest_in_range());
+  writer_.write(disk_, table_.folder);
+  backfill_->clear(output_);
   return used;
+}
+
+EventTime OutputFolder::oldest_erased() const {
+  const TimeSpan range = backfill_->range();
+  const auto oldest = writer_.erased.lower_bound(range.from);
+  return oldest != writer_.erased.end() && *oldest < range.to ? *oldest : EventTime::max();
+}
+
+EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start, const std::set<EventTime>& used) {
+  const TimeSpan range = backfill_->range();
+  const bool has_lost = oldest_erased() < std::min(start.record, start.line);
+  if (has_lost) {
+    log_warning(
+        "`{}`: {} had lines from before the input begins, so their partitions get no marker. Backfill again "
+        "with the older input too.",
+        table_.name, table_.folder);
+    // A window's line is older than its first record, and may lack the records before that.
+    const EventTime first = start.record.finite() ? start.record : start.line;
+    const EventTime last_erased = *std::prev(writer_.erased.lower_bound(range.to));
+    input.from = std::max(input.from, first.finite() ? first : last_erased + table_.partition);
+  }
+  backfill_->finish(input, has_lost, used);
+  const auto is_replaced = [&](EventTime time) { return range.contains(time) && input.contains(time); };
+  if (std::erase_if(writer_.erased, is_replaced) > 0) writer_.write(disk_, table_.folder);
+  return std::max(range.from, input.from);
 }
 
 void OutputFolder::lacks_before(EventTime time) {

@@ -6,6 +6,7 @@
 
 #include "runtime/finalize/backfill.hpp"
 #include "runtime/finalize/folder_claim.hpp"
+#include "runtime/finalize/input_start.hpp"
 
 namespace tidegate {
 
@@ -35,6 +36,11 @@ class OutputFolder {
   std::set<EventTime> take_over(EventTime whole_from, std::uint64_t new_id);
   /// Keeps markers from the partitions that lines before this time may belong to, unless they are final.
   void lacks_before(EventTime time);
+  /// The oldest line in the backfill's range that it or an earlier one removed; infinite if there is none.
+  EventTime oldest_erased() const;
+  /// Ends the backfill. `input` is as for `Backfill::finish`, and `start` says how far back it reached.
+  /// Returns the time from which its lines are whole.
+  EventTime finish_backfill(TimeSpan input, InputStart start, const std::set<EventTime>& used);
   /// Writes down how far a checkpoint has come, unless an earlier run came further.
   void record(WrittenThrough written);
 

@@ -51,7 +51,7 @@ PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partitio
       partition_(partition),
       durable_(durable) {
   Entries entries = read_journal({});
-  for (const auto& entry : entries.sizes) entered_.insert(entry.first);
+  entered_ = std::move(entries.entered);
   deleted_ = std::move(entries.deleted);
   rewritten_ = std::move(entries.rewritten);
 }
@@ -83,7 +83,7 @@ void PartitionFiles::enter(EventTime partition, std::uint64_t size, std::string_
 }
 
 PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
-  Entries entries{mark.sizes, {}, {}};
+  Entries entries{mark.sizes, {}, {}, {}, {}};
   const Bytes text = read_whole(disk_, journal_path_);
   std::string_view rest = whole_lines(text.view());
   const std::string header = header_of(partition_);
@@ -101,9 +101,16 @@ PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
     std::uint64_t size = 0;
     if (!start || std::from_chars(line.data() + space + 1, line.data() + line.size(), size).ec != std::errc{})
       throw Failure(fmt::format("{} is damaged", journal_path_));
-    if (line.ends_with(deleted_remark)) entries.deleted.insert(*start);
-    if (line.ends_with(rewritten_remark)) entries.rewritten.insert(*start);
-    if (line.ends_with(deleted_remark) || line.ends_with(rewritten_remark)) entries.sizes.erase(*start);
+    if (line.ends_with(deleted_remark)) {
+      entries.deleted.insert(*start);
+      entries.unrepaired.insert(*start);
+      entries.sizes.erase(*start);
+    } else if (line.ends_with(rewritten_remark)) {
+      entries.rewritten.insert(*start);
+      entries.unrepaired.erase(*start);
+      entries.sizes.erase(*start);
+    }
+    entries.entered.insert(*start);
     entries.sizes.try_emplace(*start, size);
   }
   return entries;
@@ -111,6 +118,10 @@ PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
 
 bool PartitionFiles::holds(const std::string& path, std::uint64_t size) const {
   return disk_.exists(path) && disk_.open(path)->size() >= size;
+}
+
+bool PartitionFiles::exceeds(EventTime partition, std::uint64_t size) const {
+  return partition >= final_before_ && holds(path_of(partition), size + 1);
 }
 
 bool PartitionFiles::continues(const Mark& mark) const {
@@ -126,9 +137,18 @@ std::vector<EventTime> PartitionFiles::find_lost(const Mark& mark) const {
   return lost;
 }
 
+std::vector<EventTime> PartitionFiles::find_grown(const Mark& mark) const {
+  const std::set<EventTime> entered = read_journal(mark).entered;
+  std::vector<EventTime> grown;
+  for (const auto& [partition, size] : mark.sizes) {
+    if (!entered.contains(partition) && exceeds(partition, size)) grown.push_back(partition);
+  }
+  return grown;
+}
+
 void PartitionFiles::recover(const Mark& mark, const Recover& visit) {
   const Entries entries = read_journal(mark);
-  newly_deleted_.assign(entries.deleted.begin(), entries.deleted.end());
+  newly_deleted_.assign(entries.unrepaired.begin(), entries.unrepaired.end());
   for (const auto& [partition, size] : entries.sizes) {
     const std::string path = path_of(partition);
     if (!holds(path, size)) continue;
@@ -147,6 +167,12 @@ std::set<EventTime> PartitionFiles::all() const {
   std::set<EventTime> partitions = list_partitions(disk_, folder_, partition_);
   partitions.insert(entered_.begin(), entered_.end());
   std::erase_if(partitions, [&](EventTime partition) { return !disk_.exists(path_of(partition)); });
+  return partitions;
+}
+
+std::vector<EventTime> PartitionFiles::missing() const {
+  std::vector<EventTime> partitions(entered_.begin(), entered_.end());
+  std::erase_if(partitions, [&](EventTime partition) { return disk_.exists(path_of(partition)); });
   return partitions;
 }
 
@@ -209,8 +235,11 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
   open_.push_back(partition);
   // A backfill that was interrupted can have left half a line.
   if (is_rewritten(partition)) drop_torn_line(*use.file);
-  use.size = use.file->size();
-  if (is_new) enter(partition, use.size, is_backfill_ ? rewritten_remark : "");
+  // An open partition keeps the size that this run gave it, so that `cut` finds what others have added.
+  if (is_new || partition < final_before_) use.size = use.file->size();
+  // The entry also tells a state from a backup that what follows its checkpoint was written by a later run.
+  if (!std::exchange(use.is_entered, true))
+    enter(partition, use.size, is_new && is_backfill_ ? rewritten_remark : "");
   return use;
 }
 
@@ -218,7 +247,7 @@ void PartitionFiles::write(EventTime partition, std::string_view lines) {
   InUse& use = open(partition);
   use.written = true;
   use.file->write(lines);
-  use.size = use.file->size();
+  use.size += lines.size();
 }
 
 void PartitionFiles::sync(EventTime partition) {
@@ -232,9 +261,11 @@ PartitionFiles::Cut PartitionFiles::cut() {
   std::erase_if(in_use_,
                 [&](const auto& entry) { return entry.first < final_before_ && !entry.second.written; });
   std::erase_if(open_, [&](EventTime partition) { return !in_use_.contains(partition); });
-  Cut cut{{folder_, partition_, journal().size(), {}}, {}, std::exchange(newly_deleted_, {}), final_before_};
+  Cut cut{
+      {folder_, partition_, journal().size(), {}}, {}, std::exchange(newly_deleted_, {}), final_before_, {}};
   for (auto& [partition, use] : in_use_) {
     cut.mark.sizes[partition] = use.size;
+    if (exceeds(partition, use.size)) cut.grown.push_back(partition);
     if (std::exchange(use.written, false) && use.size > 0) cut.unsynced.push_back(path_of(partition));
   }
   return cut;

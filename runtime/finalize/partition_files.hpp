@@ -48,12 +48,17 @@ class PartitionFiles {
   bool continues(const Mark& mark) const;
   /// The partitions that have lost lines since `mark`, but for final ones that were deleted whole.
   std::vector<EventTime> find_lost(const Mark& mark) const;
+  /// The open partitions that have grown since `mark` although no later run has written to them. `mark` must
+  /// be that of a clean stop.
+  std::vector<EventTime> find_grown(const Mark& mark) const;
   /// Visits the other files that may have grown since `mark`, oldest partition first, and keeps them in use.
   void recover(const Mark& mark, const Recover& visit);
 
   /// The partitions that have a data file.
   std::set<EventTime> all() const;
-  /// Removes their files, and then the journal.
+  /// The partitions that had a data file once, and have none now.
+  std::vector<EventTime> missing() const;
+  /// Removes the data files, and then the journal.
   void remove_all();
   /// Whether it had lines that have been deleted.
   bool is_deleted(EventTime partition) const;
@@ -73,6 +78,7 @@ class PartitionFiles {
     std::vector<std::string> unsynced;  ///< Paths.
     std::vector<EventTime> deleted;     ///< Partitions that were written to again after they were deleted.
     EventTime final_before;
+    std::vector<EventTime> grown;  ///< Open partitions that something else has added to.
   };
   /// Final partitions go out of use, unless they were written since the last cut.
   Cut cut();
@@ -84,6 +90,7 @@ class PartitionFiles {
   struct InUse {
     std::uint64_t size = 0;
     bool written = true;
+    bool is_entered = false;  ///< This run has entered it in the journal.
     std::uint64_t last_use = 0;
     std::unique_ptr<OutputFile> file;
   };
@@ -92,6 +99,8 @@ class PartitionFiles {
     std::map<EventTime, std::uint64_t> sizes;  ///< From where on each file has grown.
     std::set<EventTime> deleted;
     std::set<EventTime> rewritten;
+    std::set<EventTime> entered;
+    std::set<EventTime> unrepaired;  ///< Deleted, and not rewritten since. A backfill notes its own gaps.
   };
 
   OutputFile& journal();
@@ -99,6 +108,7 @@ class PartitionFiles {
   /// Goes on from the sizes of the mark, with the entries that follow it.
   Entries read_journal(const Mark& mark) const;
   bool holds(const std::string& path, std::uint64_t size) const;
+  bool exceeds(EventTime partition, std::uint64_t size) const;
   [[noreturn]] void fail_for_loss(const std::string& path) const;
   void close(EventTime partition);
   InUse& open(EventTime partition);

@@ -71,7 +71,9 @@ void PartitionedOutput::write(std::string_view lines) {
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
     LineTimes::Place place = times_.read(line);
-    if (!place.time.finite() || !range_.contains(place.own_time)) continue;
+    if (!place.time.finite()) continue;
+    oldest_given_ = std::min(oldest_given_, place.own_time);
+    if (!range_.contains(place.own_time)) continue;
     const EventTime partition = partition_start(place.time, partition_);
     const bool is_final = partition < files_.final_before();
     if (is_final && was_written(line, place) && files_.is_deleted(partition)) continue;
@@ -110,6 +112,24 @@ EventTime PartitionedOutput::latest_in(const OutputFile& file, std::uint64_t fro
 void PartitionedOutput::start_backfill(TimeSpan range) {
   range_ = range;
   files_.start_backfill();
+}
+
+std::set<EventTime> PartitionedOutput::oldest_in_range() {
+  std::set<EventTime> times;
+  for (const EventTime partition : files_.all()) {
+    if (!has_column_ && !range_.overlaps({partition, partition + partition_})) continue;
+    EventTime oldest = EventTime::max();
+    for_each_line_of(*disk_.open(files_.path_of(partition)), 0, [&](std::string_view line) {
+      const EventTime time = times_.read(line).own_time;
+      if (time.finite() && range_.contains(time)) oldest = std::min(oldest, time);
+    });
+    if (oldest.finite()) times.insert(oldest);
+  }
+  for (const EventTime partition : files_.missing()) {
+    const EventTime last = partition + (partition_ - Duration{1});
+    if (!has_column_ && range_.contains(last)) times.insert(last);
+  }
+  return times;
 }
 
 void PartitionedOutput::erase_range(const std::function<void(EventTime, EventTime)>& warn) {

@@ -38,12 +38,16 @@ class PartitionedOutput final : public LineWriter {
 
   /// From now on it takes only the lines whose own time is in the range.
   void start_backfill(TimeSpan range);
+  /// The oldest time of such lines in each partition. A deleted partition counts with its last instant.
+  std::set<EventTime> oldest_in_range();
   /// Removes such lines. Before a partition changes, `warn` gets it and a time that is after all that go.
   void erase_range(const std::function<void(EventTime partition, EventTime end)>& warn);
   /// Moves the tumbling windows that the first release filed by their end, and gives their lines their start.
   /// Returns the partitions that they are in now.
   std::set<EventTime> refile_windows();
 
+  /// The least own time among the lines that this run was given; infinite if there were none.
+  EventTime oldest_given() const { return oldest_given_; }
   /// What was written since the last call.
   Commit take_commit();
   PartitionFiles& files() { return files_; }
@@ -69,6 +73,7 @@ class PartitionedOutput final : public LineWriter {
   std::map<EventTime, std::vector<std::uint64_t>> backfilled_;
   std::map<EventTime, Bytes> unwritten_;
   EventTime last_partition_;
+  EventTime oldest_given_ = EventTime::max();
 };
 
 }  // namespace tidegate

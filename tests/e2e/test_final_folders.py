@@ -242,6 +242,103 @@ def test_an_open_hour_that_has_lost_lines_is_an_error_and_gets_no_marker(gate, t
     assert hours_in(table)[11] == [11.5]
 
 
+@pytest.mark.parametrize("reached", [10.25, 11.5], ids=["open", "final"])
+def test_a_deleted_hour_that_was_backfilled_stays_whole_when_the_node_goes_on(gate, table, reached):
+    send(gate, *(hour for hour in (9.5, 10.25, 11.5) if hour <= reached))
+    run_to(gate, reached).stop()
+    shutil.rmtree(table.hour(10))
+    send(gate, 11.75)
+    gate.replay(*HOUR_10, "--overwrite")
+    send(gate, 12.5)
+    run_to(gate, 12.5).stop()
+    assert (table.final(), hours_in(table)[10]) == ([9, 10, 11], [10.25])
+    table.wait(at(11))
+
+
+@pytest.mark.parametrize("finalized", [HOURLY, PLAIN | WINDOWS], ids=["decisions", "feature"])
+def test_a_backfill_leaves_the_plain_files_of_a_node_alone(gate, table, finalized):
+    files = {"outputs.rejects": "rejects.jsonl", "features.risk.publish.path": "published.jsonl"}
+    gate.configure(finalized | files)
+    gate.append("risks.jsonl", risk(t(9.5), 1), {"user": "timeless"}, risk(t(10.5), 2), watermark(t(12)))
+    send(gate, 9.5, 10.25, 12)
+    run_to(gate, 12).stop()
+    before = {path: path.read_bytes() for path in gate.folder.glob("*.jsonl")}
+    assert "leaves a node's plain files alone" in gate.replay(*HOUR_10, "--overwrite").stderr
+    assert {path: path.read_bytes() for path in before} == before
+    gate.append("risks.jsonl", watermark(t(13)))
+    send(gate, 13)
+    run_to(gate, 13).stop()
+    assert table.final() == [9, 10, 11, 12]
+
+
+@pytest.mark.parametrize(
+    "flags", [("--from", at(9), "--to", at(11)), (), ("--to", at(11), "--state", "own")], ids=str
+)
+def test_a_backfill_from_a_rotated_log_marks_no_hour_whose_lines_it_lacks(gate, table, flags):
+    send(gate, 9.25, 10.25, 10.75, 11.5, 12.5)
+    run_to(gate, 12.5).stop()
+    log = gate.folder / "orders.jsonl"
+    whole = log.read_bytes()
+    log.write_bytes(b"".join(whole.splitlines(keepends=True)[2:]))
+    for _ in range(2):
+        assert "had lines from before the input begins" in gate.replay(*flags, "--overwrite").stderr
+        assert table.final() == [11]
+        for end in (10, 11):
+            assert "is not whole" in table.wait(at(end), 1)
+    log.write_bytes(whole)
+    gate.replay("--to", at(11), "--overwrite")
+    assert (table.final(), hours_in(table)[10]) == ([9, 10, 11], [10.25, 10.75])
+
+
+def test_a_backfill_whose_input_reaches_back_may_write_fewer_lines(gate, table):
+    send(gate, 9.5, 10.25, 10.75, 11.5)
+    run_to(gate, 11.5).stop()
+    (gate.folder / "orders.jsonl").write_bytes(b"")
+    send(gate, 9.5, 10.75, 11.5)
+    gate.replay(*HOUR_10, "--overwrite")
+    assert (table.final(), hours_in(table)[10]) == ([9, 10], [10.75])
+
+
+@pytest.mark.parametrize("when", ["running", "stopped"])
+@pytest.mark.parametrize("next_orders", [(10.75, 11.5), (11.5,)], ids=["more lines", "no more"])
+def test_an_open_hour_that_something_else_adds_to_is_an_error_and_gets_no_marker(
+    gate, table, when, next_orders
+):
+    send(gate, 10.25)
+    process = run_to(gate, 10.25)
+    if when == "stopped":
+        process.stop()
+    path = table.hour(10) / "part-0.jsonl"
+    with path.open("ab") as file:
+        file.write(path.read_bytes())
+    send(gate, *next_orders)
+    if when == "stopped":
+        process = gate.start(*LIVE)
+    process.until(lambda: process.ended or table.final(), "an error")
+    assert table.final() == []
+    assert "something else has written" in process.finish(1).stderr
+
+    send(gate, 12.5)
+    process = gate.start(*LIVE, *(("--allow-state-loss",) if when == "stopped" else ()))
+    table.reaches(at(12.5))
+    process.stop()
+    assert table.final() == [11]
+    gate.replay(*HOUR_10, "--overwrite")
+    assert (table.final(), hours_in(table)[10]) == ([10, 11], [10.25, *next_orders[:-1]])
+
+
+def test_a_backup_of_a_stopped_node_takes_the_lines_of_later_runs_for_its_own(gate, table):
+    send(gate, 10.25)
+    run_to(gate, 10.25).stop()
+    shutil.copytree(gate.folder / "state", gate.folder / "backup")
+    send(gate, 10.5)
+    run_to(gate, 10.5).stop()
+    send(gate, 11.5)
+    gate.start("--state", "backup", "--checkpoint-every", "10ms")
+    table.reaches(at(11.5))
+    assert (table.final(), hours_in(table)[10]) == ([10], [10.25, 10.5])
+
+
 def test_wait_fails_for_a_partition_before_the_table_begins(gate, table):
     send(gate, 10.25, 10.5, 11.5)
     gate.replay("--from", "2026-01-01T10:20:00Z")
