@@ -1,6 +1,7 @@
 #include "runtime/kafka/link.hpp"
 
 #include "runtime/kafka/group_offsets.hpp"
+#include "runtime/kafka/local_claim.hpp"
 #include "runtime/kafka/settings.hpp"
 #include "runtime/outputs/destinations.hpp"
 
@@ -21,7 +22,9 @@ class TopicWriter final : public LineWriter {
 }  // namespace
 
 Link::Link(const Plan& plan, const OutputOptions& options, bool live)
-    : store_(options.store), outputs_(open_topic_outputs(plan, options)) {
+    : store_(options.store),
+      claim_(claim_locally(plan, options)),
+      outputs_(open_topic_outputs(plan, options)) {
   for (const Destination& to : destinations_of(plan)) {
     writers_.push_back(topic_of(to.path).empty() ? nullptr
                                                  : std::make_unique<TopicWriter>(*outputs_, writers_.size()));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/descriptor.hpp"
 #include "runtime/kafka/topic_outputs.hpp"
 #include "runtime/state/committer.hpp"
 
@@ -30,6 +31,7 @@ class Link final : public Committer {
 
  private:
   SnapshotStore* store_;
+  Descriptor claim_;
   std::unique_ptr<TopicOutputs> outputs_;
   std::unique_ptr<GroupOffsets> offsets_;
   std::vector<std::unique_ptr<LineWriter>> writers_;

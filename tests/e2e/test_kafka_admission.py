@@ -245,3 +245,16 @@ def test_a_marker_topic_that_would_delete_markers_is_refused(gate, broker, pipel
     log = gate.replay("--write-live", "--state", "state", status=1).stderr
     assert "has retention.ms=604800000" in log
     assert "Set its `cleanup.policy` to `compact`" in log
+
+
+@DELIVERIES
+def test_a_mistyped_state_is_refused_beside_a_node_that_has_decided_nothing_yet(
+    gate, broker, pipeline, delivery
+):
+    pipeline.configure({"kafka.delivery": delivery})
+    live = gate.start(*KEPT)
+    live.until(lambda: broker.committed("risks") == [2], "its first checkpoint")
+    assert "another tidegate on this machine" in pipeline.refusal("--state", "stat")
+    pipeline.decide(live, "a")
+    live.stop()
+    assert pipeline.written() == ["a"]
