@@ -1,5 +1,6 @@
 #include "actors/answer/answerer.hpp"
 
+#include "actors/answer/slice_extent.hpp"
 #include "actors/answer/store_notifications.hpp"
 
 namespace tidegate {
@@ -67,14 +68,15 @@ bool Answerer::is_past_the_data(const Question& question) const {
 bool Answerer::may_have_lost_records(const Question& question, const View& view,
                                      const ReadResult& result) const {
   // A store still has the values whose notifications are gone.
-  if (source_.accepts_start || need(question).reads_store) return false;
-  const LogExtent& extent = progress_.extent();
+  if (need(question).reads_store) return false;
+  const LogExtent extent = slice_extent(source_, progress_, slice(question));
   // No record before this time could change the answer.
   EventTime start = view.first;
+  // A window starts just before its first row.
   if (feature_.window && start == read_time(question) - *feature_.window + Duration{1})
     start = start - Duration{1};
   if (feature_.aggregates.empty()) start = std::max({start, result.newest, result.last_change});
-  if (start < (source_.complete_from.finite() ? source_.complete_from : extent.complete_from)) return true;
+  if (start < extent.complete_from) return true;
 
   if (view.last < extent.compacted_from) return false;
   if (shape_ == Shape::window) return view.first <= extent.compacted_until;

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "actors/answer/slice_extent.hpp"
 #include "messages/failure.hpp"
 #include "messages/time_text.hpp"
 #include "storage/prefetch.hpp"
@@ -25,14 +26,14 @@ bool is_news(const Progress& update, const Progress& known) {
 }
 
 /// Marks the published totals that lack the records which their log has lost.
-void mark_partial(const SourcePlan& source, const FeaturePlan& feature, const LogExtent& extent,
+void mark_partial(const SourcePlan& source, const FeaturePlan& feature, const SourceProgress& progress,
                   std::vector<ValueChange>& changes) {
-  const EventTime complete_from = source.complete_from.finite() ? source.complete_from : extent.complete_from;
-  if (source.accepts_start || complete_from == EventTime::min() || feature.aggregates.empty()) return;
+  if (feature.aggregates.empty()) return;
   // A `-U` has to repeat the values that were published, so their mark must not depend on the time.
   if (feature.publish->changelog == Changelog::retract && forgets(feature) && !feature.tumble) return;
   for (ValueChange& change : changes) {
-    if (view_at(feature, change.time).first >= complete_from) continue;
+    const LogExtent extent = slice_extent(source, progress, slice_of(change.key, !source.slice.empty()));
+    if (view_at(feature, change.time).first >= extent.complete_from) continue;
     for (std::string* values : {&change.before, &change.after}) {
       if (!values->empty() && !values->ends_with(partial_mark))
         values->replace(values->size() - 1, 1, partial_mark);
@@ -127,8 +128,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
   if (retractions_) warn_of_lone_retraction();
   if (corrector_) corrector_->finish_batch(batch.horizon);
   if (feed_) changes = feed_->collect(progress_, history);
-  if (!changes.empty())
-    mark_partial(topology_.plan.sources[plan_.source], plan_, progress_.extent(), changes);
+  if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
   if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
   if (outbox_.changes && topology_.options.task) {
     outbox_.changes->progress =

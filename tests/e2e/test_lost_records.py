@@ -158,3 +158,32 @@ def test_a_rebuild_from_a_trimmed_topic_does_not_forget_which_slice_a_row_is_in(
     gate.append("orders.jsonl", order("a", 30) | {"region": 7})
     gate.replay(*KEEP, "--allow-state-loss", "--skip-gaps")
     assert outcome(gate.records()[0]) == MISSING
+
+
+def test_every_task_of_a_cluster_knows_where_a_trimmed_topic_begins(gate, broker):
+    trim(broker)
+    for topic in ("orders", "decisions"):
+        broker.create(topic)
+    gate.configure(broker.settings() | WINDOW)
+    users = [f"u-{n}" for n in range(12)]
+    broker.send("orders", *(order(f"{user} {t}", t, user) for t in (149, 150) for user in users))
+    decisions = broker.reader("decisions")
+    node = gate.start(
+        "--cluster", broker.name("cluster"), "--tasks", "3", "--state", "state", "--checkpoint-every", "50ms"
+    )
+    node.until(lambda: len(decisions.ids()) == 2 * len(users), "the decisions")
+    node.stop()
+    assert {(d["event"]["t"], outcome(d)[0]) for d in decisions.all()} == {(149, "partial"), (150, "found")}
+
+
+def test_a_slice_is_not_doubted_for_what_another_slices_partition_has_lost(gate, broker, configure):
+    broker.create("risks", 2)
+    for number, region in enumerate(("eu", "us")):
+        broker.send("risks", *(risk(t, 1, "bob") | {"region": region} for t in (10, 20)), partition=number)
+    broker.delete_before("risks", 1)
+    configure(
+        {"sources.risks.slice": "region", "sources.risks.slices.eu": [0], "sources.risks.slices.us": [1]}
+    )
+    gate.append("orders.jsonl", *(order(region, 30) | {"region": region} for region in ("eu", "us")))
+    gate.replay("--out", "out")
+    assert {d["id"]: outcome(d) for d in gate.records()} == {"eu": PARTIAL, "us": MISSING}
