@@ -1,4 +1,4 @@
-tidegate_library(actors tidegate_storage ${CAF_CORE_LIBRARY} Threads::Threads)
+tidegate_library(actors tidegate_formats ${CAF_CORE_LIBRARY} Threads::Threads)
 tidegate_optimise(tidegate_actors)
 
 if(TIDEGATE_FOLDER_UNITS)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 namespace tidegate {
 

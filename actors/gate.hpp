@@ -10,9 +10,9 @@
 #include "actors/output/line_writer.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/trigger/ledger.hpp"
-#include "messages/clock.hpp"
+#include "base/clock.hpp"
 #include "messages/store_reads.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

@@ -5,13 +5,13 @@
 #include <map>
 
 #include "api/pushed_source.hpp"
-#include "messages/counted.hpp"
-#include "messages/failure.hpp"
+#include "base/counted.hpp"
+#include "base/did_you_mean.hpp"
+#include "base/failure.hpp"
+#include "config/load.hpp"
+#include "config/table_reader.hpp"
+#include "plan/destinations.hpp"
 #include "runtime/node/node.hpp"
-#include "runtime/outputs/destinations.hpp"
-#include "runtime/pipeline/load.hpp"
-#include "runtime/pipeline/table_reader.hpp"
-#include "runtime/text/did_you_mean.hpp"
 #include "tidegate/tidegate.hpp"
 
 namespace tidegate {

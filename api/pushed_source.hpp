@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "messages/log.hpp"
-#include "runtime/connectors/source_reader.hpp"
-#include "runtime/kafka/message_framer.hpp"
+#include "base/log.hpp"
+#include "connectors/kafka/message_framer.hpp"
+#include "connectors/source_reader.hpp"
 
 namespace tidegate {
 

@@ -4,19 +4,19 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/counted.hpp"
+#include "base/json_text.hpp"
+#include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "messages/counted.hpp"
-#include "messages/json_text.hpp"
-#include "messages/log.hpp"
-#include "runtime/cluster/member/home.hpp"
-#include "runtime/cluster/member/join.hpp"
-#include "runtime/kafka/admission.hpp"
-#include "runtime/kafka/client.hpp"
-#include "runtime/kafka/probe.hpp"
+#include "cluster/member/home.hpp"
+#include "cluster/member/join.hpp"
+#include "config/load.hpp"
+#include "config/warnings.hpp"
+#include "connectors/kafka/admission.hpp"
+#include "connectors/kafka/client.hpp"
+#include "connectors/kafka/probe.hpp"
 #include "runtime/node/start_check.hpp"
-#include "runtime/pipeline/load.hpp"
-#include "runtime/pipeline/warnings.hpp"
 
 namespace tidegate::cli {
 namespace {

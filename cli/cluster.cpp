@@ -1,14 +1,14 @@
 #include <memory>
 
+#include "base/counted.hpp"
+#include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/report.hpp"
-#include "messages/counted.hpp"
-#include "messages/log.hpp"
-#include "runtime/cluster/launch/local_cluster.hpp"
-#include "runtime/pipeline/load.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "cluster/launch/local_cluster.hpp"
+#include "config/load.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate::cli {
 namespace {

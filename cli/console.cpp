@@ -4,11 +4,11 @@
 #include <iostream>
 #include <memory>
 
+#include "admin/console/session.hpp"
+#include "admin/server/remote_inspector.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
-#include "runtime/console/session.hpp"
-#include "runtime/http/remote_inspector.hpp"
-#include "runtime/inspect/state_inspector.hpp"
+#include "runtime/monitor/state_inspector.hpp"
 
 namespace tidegate::cli {
 namespace {

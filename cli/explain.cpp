@@ -1,10 +1,10 @@
 #include <memory>
 
 #include "cli/commands.hpp"
+#include "cli/explain/measure.hpp"
+#include "cli/explain/reports.hpp"
 #include "cli/report.hpp"
-#include "runtime/explain/measure.hpp"
-#include "runtime/explain/reports.hpp"
-#include "runtime/pipeline/load.hpp"
+#include "config/load.hpp"
 
 namespace tidegate::cli {
 namespace {

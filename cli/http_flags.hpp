@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "runtime/http/client.hpp"
-#include "runtime/http/server.hpp"
+#include "admin/server/server.hpp"
+#include "connectors/http/client.hpp"
 
 namespace tidegate::cli {
 

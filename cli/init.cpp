@@ -4,12 +4,12 @@
 #include <fstream>
 #include <memory>
 
+#include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "cli/commands.hpp"
+#include "cli/init/first_pipeline.hpp"
 #include "cli/report.hpp"
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/init/first_pipeline.hpp"
-#include "runtime/pipeline/load.hpp"
+#include "config/load.hpp"
 
 namespace tidegate::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include "cli/join_flags.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "messages/log.hpp"
-#include "runtime/cluster/agreement/definition.hpp"
-#include "runtime/cluster/member/join.hpp"
-#include "runtime/kafka/settings.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/log.hpp"
+#include "cluster/agreement/definition.hpp"
+#include "cluster/member/join.hpp"
+#include "connectors/kafka/settings.hpp"
 
 namespace tidegate::cli {
 

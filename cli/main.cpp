@@ -4,10 +4,10 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/standard_error.hpp"
 #include "cli/commands.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/standard_error.hpp"
 
 #ifdef TIDEGATE_MIMALLOC
 #include <mimalloc.h>

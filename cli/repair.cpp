@@ -4,10 +4,10 @@
 #include <memory>
 #include <thread>
 
+#include "admin/server/repair_route.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
 #include "cli/report.hpp"
-#include "runtime/repair/route.hpp"
 
 namespace tidegate::cli {
 namespace {

@@ -6,15 +6,15 @@
 #include <memory>
 #include <utility>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/kafka/settings.hpp"
+#include "connectors/kafka/settings.hpp"
+#include "plan/finalize_plan.hpp"
+#include "runtime/checkpoint/output_label.hpp"
 #include "runtime/node/summary.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
-#include "runtime/state/output_label.hpp"
 
 namespace tidegate::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <string_view>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 namespace tidegate::cli {
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "runtime/pipeline/warnings.hpp"
+#include "config/warnings.hpp"
 
 namespace tidegate::cli {
 namespace {

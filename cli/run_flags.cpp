@@ -4,18 +4,18 @@
 
 #include <iostream>
 
-#include "messages/counted.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/standard_error.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/cluster/member/home.hpp"
-#include "runtime/http/node_routes.hpp"
+#include "admin/server/node_routes.hpp"
+#include "admin/server/repair_route.hpp"
+#include "base/counted.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/standard_error.hpp"
+#include "base/time_text.hpp"
+#include "cluster/member/home.hpp"
+#include "config/load.hpp"
+#include "plan/destinations.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/node/summary.hpp"
-#include "runtime/outputs/destinations.hpp"
-#include "runtime/pipeline/load.hpp"
-#include "runtime/repair/route.hpp"
 
 namespace tidegate::cli {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cli/http_flags.hpp"
-#include "runtime/inspect/live_inspector.hpp"
+#include "runtime/monitor/live_inspector.hpp"
 #include "runtime/node/drive.hpp"
 #include "runtime/repair/desk.hpp"
 

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <memory>
 
+#include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "messages/log.hpp"
 #include "scenarios/check/results.hpp"
 
 namespace tidegate::cli {

@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "base/json_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "messages/json_text.hpp"
-#include "runtime/state/inspection.hpp"
+#include "runtime/checkpoint/inspection.hpp"
 
 namespace tidegate::cli {
 namespace {

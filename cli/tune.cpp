@@ -5,10 +5,10 @@
 #include <iostream>
 #include <memory>
 
+#include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/tune/tuning.hpp"
+#include "cli/tune/tuning.hpp"
 
 namespace tidegate::cli {
 namespace {

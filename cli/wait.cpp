@@ -4,13 +4,13 @@
 #include <memory>
 #include <string>
 
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
 #include "cli/report.hpp"
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/finalize/sensors.hpp"
+#include "cli/wait/sensors.hpp"
 
 namespace tidegate::cli {
 namespace {

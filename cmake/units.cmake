@@ -4,12 +4,13 @@ option(TIDEGATE_FOLDER_UNITS "Compile the sources of each folder together" ON)
 
 # These bring a large library, its macros or its flags, or share a private name with a neighbour.
 set(tidegate_sources_apart
-  messages/field_reader.cpp
-  messages/log.cpp
-  runtime/connectors/rotated_files.cpp
-  runtime/http/protocol.cpp
-  runtime/pipeline/setting.cpp
-  storage/latest_history.cpp)
+  admin/server/protocol.cpp
+  base/field_reader.cpp
+  base/log.cpp
+  cli/main.cpp
+  config/setting.cpp
+  connectors/file/rotated_files.cpp
+  storage/history/latest_history.cpp)
 
 # Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity
 # builds name sources by absolute paths, which keeps clones from sharing a cache.

@@ -1,3 +1,2 @@
-tidegate_library(messages absl::flat_hash_map absl::time fmt::fmt simdjson::simdjson spdlog::spdlog
-  ${XXHASH_LIBRARY})
+tidegate_library(messages tidegate_plan)
 tidegate_optimise(tidegate_messages)

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/bytes.hpp"
+#include "base/bytes.hpp"
+#include "base/failure.hpp"
+#include "base/time.hpp"
 #include "messages/credit.hpp"
-#include "messages/failure.hpp"
-#include "messages/time.hpp"
 
 namespace tidegate {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "messages/bytes.hpp"
-#include "messages/span.hpp"
-#include "messages/time.hpp"
+#include "base/bytes.hpp"
+#include "base/span.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

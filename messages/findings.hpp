@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/fields.hpp"
-#include "messages/time.hpp"
+#include "base/fields.hpp"
+#include "base/time.hpp"
 
 // What a node answers to an Inquiry. Ids, keys and slices are users' plain characters, which may be control
 // characters; a key of several fields is joined by `/`. Members that end in `_json` hold JSON. A time at

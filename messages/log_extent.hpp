@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "messages/pack.hpp"
-#include "messages/time.hpp"
+#include "base/pack.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

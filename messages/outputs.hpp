@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "messages/bytes.hpp"
+#include "base/bytes.hpp"
+#include "base/number.hpp"
 #include "messages/credit.hpp"
-#include "messages/number.hpp"
 #include "messages/progress.hpp"
 
 namespace tidegate {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "messages/log_extent.hpp"
-#include "messages/plan.hpp"
 #include "messages/watermarks.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace tidegate {
 

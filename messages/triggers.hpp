@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "messages/bytes.hpp"
+#include "base/bytes.hpp"
+#include "base/time.hpp"
 #include "messages/credit.hpp"
-#include "messages/time.hpp"
 
 namespace tidegate {
 

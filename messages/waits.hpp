@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/keys.hpp"
 #include "messages/answers.hpp"
-#include "messages/keys.hpp"
 
 // What passes between a router, a trigger key and a feature partition while a trigger waits.
 namespace tidegate {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "messages/pack.hpp"
-#include "messages/text_map.hpp"
-#include "messages/time.hpp"
+#include "base/pack.hpp"
+#include "base/text_map.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

@@ -1,1 +1,1 @@
-tidegate_library(scenarios tidegate_runtime)
+tidegate_library(scenarios tidegate_cluster)

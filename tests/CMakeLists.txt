@@ -3,7 +3,7 @@ find_package(Catch2 2 REQUIRED)
 # The suite and the fuzzer share the targets.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*_targets.cpp)
 add_library(tidegate_fuzz_targets OBJECT ${fuzz_sources})
-target_link_libraries(tidegate_fuzz_targets PUBLIC tidegate_scenarios)
+target_link_libraries(tidegate_fuzz_targets PUBLIC tidegate_cli)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${fuzz_sources} ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/main.cpp)

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "messages/answers.hpp"
-#include "storage/feature_store.hpp"
+#include "storage/history/feature_store.hpp"
 
 namespace tidegate {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "storage/history.hpp"
-#include "storage/skipped_writes.hpp"
+#include "storage/history/history.hpp"
+#include "storage/history/skipped_writes.hpp"
 
 // What notifications say about a feature whose values live in a store.
 namespace tidegate {

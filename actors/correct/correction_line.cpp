@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/json_text.hpp"
-#include "messages/wording.hpp"
+#include "base/json_text.hpp"
+#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "messages/released.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

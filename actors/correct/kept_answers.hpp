@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/text_map.hpp"
 #include "messages/released.hpp"
-#include "messages/text_map.hpp"
-#include "messages/topology.hpp"
-#include "storage/journal.hpp"
+#include "plan/topology.hpp"
+#include "storage/checkpoint/journal.hpp"
 
 namespace tidegate {
 

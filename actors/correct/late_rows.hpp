@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "base/text_map.hpp"
 #include "messages/rows.hpp"
-#include "messages/text_map.hpp"
 
 namespace tidegate {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/failure.hpp"
+#include "base/pack.hpp"
 #include "messages/answers.hpp"
-#include "messages/failure.hpp"
-#include "messages/pack.hpp"
 
 // Statuses and waits are used as indexes, so a saved one is checked as it is read.
 namespace tidegate {

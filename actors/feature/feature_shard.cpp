@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "actors/answer/slice_extent.hpp"
-#include "messages/failure.hpp"
-#include "messages/time_text.hpp"
-#include "storage/prefetch.hpp"
-#include "storage/store_feed.hpp"
+#include "base/failure.hpp"
+#include "base/prefetch.hpp"
+#include "base/time_text.hpp"
+#include "storage/history/store_feed.hpp"
 
 namespace tidegate {
 namespace {

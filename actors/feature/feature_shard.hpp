@@ -8,7 +8,7 @@
 #include "actors/feature/backlog.hpp"
 #include "actors/feature/lone_retractions.hpp"
 #include "actors/feature/watch_list.hpp"
-#include "storage/change_feed.hpp"
+#include "storage/history/change_feed.hpp"
 
 namespace tidegate {
 

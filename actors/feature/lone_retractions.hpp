@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/text_map.hpp"
 #include "messages/progress.hpp"
-#include "messages/text_map.hpp"
-#include "storage/history.hpp"
+#include "storage/history/history.hpp"
 
 namespace tidegate {
 

@@ -1,6 +1,6 @@
 #include "actors/feature/watch_list.hpp"
 
-#include "storage/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace tidegate {
 namespace {

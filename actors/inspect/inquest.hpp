@@ -8,7 +8,7 @@
 #include "messages/answers.hpp"
 #include "messages/findings.hpp"
 #include "messages/inquiry.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

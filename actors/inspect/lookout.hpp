@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/bytes.hpp"
-#include "messages/time.hpp"
+#include "base/bytes.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

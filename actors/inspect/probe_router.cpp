@@ -7,8 +7,8 @@
 #include "actors/inspect/probes.hpp"
 #include "actors/trigger/router.hpp"
 #include "actors/trigger/router_notes.hpp"
-#include "messages/keys.hpp"
-#include "messages/wording.hpp"
+#include "base/keys.hpp"
+#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

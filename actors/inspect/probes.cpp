@@ -3,11 +3,11 @@
 #include "actors/feature/feature_shard.hpp"
 #include "actors/inspect/inquest.hpp"
 #include "actors/source/source_partition.hpp"
-#include "messages/json_text.hpp"
-#include "messages/wording.hpp"
-#include "storage/cells.hpp"
-#include "storage/sortable.hpp"
-#include "storage/versions.hpp"
+#include "base/json_text.hpp"
+#include "base/wording.hpp"
+#include "storage/aggregate/cells.hpp"
+#include "storage/aggregate/sortable.hpp"
+#include "storage/history/versions.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,10 +1,10 @@
 #include "actors/output/change_merger.hpp"
 
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "messages/published_key.hpp"
-#include "messages/time_text.hpp"
-#include "storage/store_feed.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
+#include "formats/published_key.hpp"
+#include "storage/history/store_feed.hpp"
 
 namespace tidegate {
 namespace {

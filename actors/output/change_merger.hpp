@@ -8,7 +8,7 @@
 #include "actors/output/published_marks.hpp"
 #include "messages/outputs.hpp"
 #include "messages/snapshot.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

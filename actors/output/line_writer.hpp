@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "messages/bytes.hpp"
+#include "base/bytes.hpp"
 
 namespace tidegate {
 

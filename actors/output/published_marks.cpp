@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "messages/field_reader.hpp"
-#include "messages/keys.hpp"
-#include "messages/published_key.hpp"
-#include "messages/time_text.hpp"
+#include "base/field_reader.hpp"
+#include "base/keys.hpp"
+#include "base/time_text.hpp"
+#include "formats/published_key.hpp"
 
 namespace tidegate {
 

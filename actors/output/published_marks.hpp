@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/pack.hpp"
+#include "base/pack.hpp"
 
 namespace tidegate {
 

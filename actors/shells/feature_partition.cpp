@@ -4,9 +4,9 @@
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
-#include "messages/log.hpp"
-#include "storage/row_table.hpp"
-#include "storage/slots.hpp"
+#include "base/log.hpp"
+#include "storage/history/row_table.hpp"
+#include "storage/history/slots.hpp"
 
 namespace tidegate {
 namespace {

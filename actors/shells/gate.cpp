@@ -8,7 +8,7 @@
 #include "actors/shells/shell.hpp"
 #include "actors/source/source_partition.hpp"
 #include "actors/trigger/router.hpp"
-#include "storage/row_table.hpp"
+#include "storage/history/row_table.hpp"
 
 namespace tidegate {
 namespace {

@@ -11,12 +11,12 @@
 
 #include "actors/board.hpp"
 #include "actors/output/line_writer.hpp"
-#include "messages/clock.hpp"
+#include "base/clock.hpp"
+#include "base/prefetch.hpp"
 #include "messages/crossing.hpp"
 #include "messages/interfaces.hpp"
 #include "messages/store_reads.hpp"
-#include "messages/topology.hpp"
-#include "storage/prefetch.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

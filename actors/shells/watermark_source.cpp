@@ -2,8 +2,8 @@
 #include "actors/shells/shell.hpp"
 #include "actors/source/row_tap.hpp"
 #include "actors/source/source_partition.hpp"
-#include "messages/counted.hpp"
-#include "messages/log.hpp"
+#include "base/counted.hpp"
+#include "base/log.hpp"
 
 namespace tidegate {
 namespace {

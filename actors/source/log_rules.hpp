@@ -4,8 +4,8 @@
 #include <string>
 
 #include "actors/source/record_reader.hpp"
-#include "storage/dedup_memory.hpp"
-#include "storage/log_order.hpp"
+#include "storage/history/dedup_memory.hpp"
+#include "storage/history/log_order.hpp"
 
 namespace tidegate {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "actors/source/selectors.hpp"
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "storage/decimal.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "storage/aggregate/decimal.hpp"
 
 namespace tidegate {
 

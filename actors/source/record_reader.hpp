@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "base/field_reader.hpp"
+#include "base/time_text.hpp"
 #include "messages/chunk.hpp"
-#include "messages/field_reader.hpp"
 #include "messages/rows.hpp"
-#include "messages/time_text.hpp"
 
 namespace tidegate {
 

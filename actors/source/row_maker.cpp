@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "actors/source/prefetch_room.hpp"
-#include "storage/partial_mark.hpp"
-#include "storage/unchanged.hpp"
+#include "storage/history/partial_mark.hpp"
+#include "storage/history/unchanged.hpp"
 
 namespace tidegate {
 

@@ -2,8 +2,8 @@
 
 #include "actors/source/record_reader.hpp"
 #include "actors/source/selectors.hpp"
-#include "messages/topology.hpp"
-#include "storage/cells.hpp"
+#include "plan/topology.hpp"
+#include "storage/aggregate/cells.hpp"
 
 namespace tidegate {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "actors/source/source_partition.hpp"
-#include "messages/keys.hpp"
-#include "storage/packed_rows.hpp"
+#include "base/keys.hpp"
+#include "storage/history/packed_rows.hpp"
 
 namespace tidegate {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "messages/field_reader.hpp"
-#include "messages/json_text.hpp"
-#include "messages/keys.hpp"
-#include "messages/plan.hpp"
-#include "messages/words.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
+#include "base/keys.hpp"
+#include "base/words.hpp"
+#include "plan/plan.hpp"
 
 // Small pieces that both rows and triggers take from a record.
 namespace tidegate {

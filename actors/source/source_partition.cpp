@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "storage/unchanged.hpp"
+#include "storage/history/unchanged.hpp"
 
 namespace tidegate {
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "actors/source/partition_state.hpp"
-#include "messages/topology.hpp"
-#include "storage/dedup_memory.hpp"
+#include "plan/topology.hpp"
+#include "storage/history/dedup_memory.hpp"
 
 namespace tidegate {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "actors/source/selectors.hpp"
-#include "messages/topology.hpp"
 #include "messages/triggers.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
-#include "messages/words.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
+#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "actors/trigger/held_batch.hpp"
-#include "messages/plan.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 

@@ -2,8 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "messages/topology.hpp"
 #include "messages/waits.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/words.hpp"
+#include "base/words.hpp"
 
 namespace tidegate {
 

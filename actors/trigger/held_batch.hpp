@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text_map.hpp"
 #include "messages/answers.hpp"
-#include "messages/text_map.hpp"
 #include "messages/triggers.hpp"
 
 namespace tidegate {

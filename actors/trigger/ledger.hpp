@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "actors/trigger/held_batch.hpp"
-#include "messages/topology.hpp"
-#include "storage/journal.hpp"
+#include "plan/topology.hpp"
+#include "storage/checkpoint/journal.hpp"
 
 namespace tidegate {
 

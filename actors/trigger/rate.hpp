@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "actors/source/trigger_maker.hpp"
-#include "messages/failure.hpp"
-#include "messages/json_members.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/failure.hpp"
+#include "base/json_members.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "actors/trigger/held_batch.hpp"
 #include "messages/released.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

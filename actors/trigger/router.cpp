@@ -1,7 +1,7 @@
 #include "actors/trigger/router.hpp"
 
 #include "actors/source/trigger_maker.hpp"
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 namespace tidegate {
 

@@ -1,7 +1,7 @@
 #include "actors/trigger/router_notes.hpp"
 
+#include "base/keys.hpp"
 #include "messages/findings.hpp"
-#include "messages/keys.hpp"
 
 namespace tidegate {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "actors/trigger/rate.hpp"
-#include "messages/topology.hpp"
 #include "messages/triggers.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "messages/clock.hpp"
+#include "base/clock.hpp"
+#include "connectors/output/disk.hpp"
 #include "runtime/feed/open_source.hpp"
-#include "runtime/outputs/disk.hpp"
 
 namespace tidegate {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "runtime/formats/unmatched_filters.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "formats/unmatched_filters.hpp"
 
 namespace tidegate {
 namespace {

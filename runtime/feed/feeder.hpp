@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "actors/gate.hpp"
+#include "formats/field_watch.hpp"
 #include "runtime/feed/monotonic_date.hpp"
 #include "runtime/feed/pacer.hpp"
-#include "runtime/formats/field_watch.hpp"
 
 namespace tidegate {
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <memory>
 
+#include "connectors/partition_reader.hpp"
 #include "messages/delivery.hpp"
-#include "runtime/connectors/partition_reader.hpp"
 
 namespace tidegate {
 

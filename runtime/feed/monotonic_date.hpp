@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/clock.hpp"
+#include "base/clock.hpp"
 
 namespace tidegate {
 

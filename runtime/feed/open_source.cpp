@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "runtime/connectors/file_source.hpp"
-#include "runtime/kafka/source.hpp"
+#include "connectors/file/file_source.hpp"
+#include "connectors/kafka/source.hpp"
 
 namespace tidegate {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/connectors/source_reader.hpp"
+#include "connectors/source_reader.hpp"
 
 namespace tidegate {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "messages/reports.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 #include "runtime/feed/lane.hpp"
 
 namespace tidegate {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/log.hpp"
+#include "base/log.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {

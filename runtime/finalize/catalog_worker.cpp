@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
+#include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "runtime/feed/environment.hpp"
 
 namespace tidegate {

@@ -8,8 +8,8 @@
 #include <string>
 #include <thread>
 
+#include "connectors/iceberg/catalog.hpp"
 #include "runtime/finalize/snapshot_follower.hpp"
-#include "runtime/iceberg/catalog.hpp"
 
 namespace tidegate {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "actors/source/record_reader.hpp"
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "messages/outputs.hpp"
+#include "plan/destinations.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/source_promises.hpp"
-#include "runtime/outputs/destinations.hpp"
 
 namespace tidegate {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 #include "runtime/finalize/notifications.hpp"
 #include "runtime/finalize/output_folder.hpp"
 #include "runtime/finalize/table_report.hpp"

@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
 #include "messages/crossing.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
+#include "plan/destinations.hpp"
+#include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/catalog_worker.hpp"
 #include "runtime/finalize/checkpointed_table.hpp"
-#include "runtime/outputs/destinations.hpp"
 #include "runtime/repair/repairs.hpp"
-#include "runtime/state/manifest.hpp"
-#include "runtime/state/output_recovery.hpp"
+#include "storage/checkpoint/manifest.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "runtime/state/manifest.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "storage/checkpoint/manifest.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 namespace {

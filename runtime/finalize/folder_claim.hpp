@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "messages/snapshot.hpp"
-#include "messages/topology.hpp"
+#include "plan/finalize_plan.hpp"
+#include "plan/topology.hpp"
 #include "runtime/finalize/folder_writer.hpp"
 #include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/partition_files.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
 
 // What a start may do with the folder of an output. Nothing here writes.
 namespace tidegate {

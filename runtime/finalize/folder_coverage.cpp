@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {

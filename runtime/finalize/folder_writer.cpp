@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
-#include "messages/pack.hpp"
+#include "base/failure.hpp"
+#include "base/pack.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {

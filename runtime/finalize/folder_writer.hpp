@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/time.hpp"
-#include "runtime/outputs/disk.hpp"
+#include "base/time.hpp"
+#include "connectors/output/disk.hpp"
 
 namespace tidegate {
 

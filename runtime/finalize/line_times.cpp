@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "messages/json_text.hpp"
-#include "messages/keys.hpp"
-#include "messages/log.hpp"
+#include "base/json_text.hpp"
+#include "base/keys.hpp"
+#include "base/log.hpp"
+#include "base/wording.hpp"
 #include "messages/outputs.hpp"
-#include "messages/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

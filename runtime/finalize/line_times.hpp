@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/field_reader.hpp"
-#include "messages/time_text.hpp"
+#include "base/field_reader.hpp"
+#include "base/time_text.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/finalize/folder_writer.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 

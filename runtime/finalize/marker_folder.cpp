@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {

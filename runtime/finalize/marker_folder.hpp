@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
+#include "connectors/output/disk.hpp"
 #include "runtime/finalize/folder_coverage.hpp"
-#include "runtime/outputs/disk.hpp"
 
 namespace tidegate {
 

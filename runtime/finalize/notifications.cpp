@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "messages/json_text.hpp"
-#include "messages/log.hpp"
+#include "base/json_text.hpp"
+#include "base/log.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "messages/log.hpp"
+#include "base/log.hpp"
 #include "messages/outputs.hpp"
+#include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "runtime/state/output_recovery.hpp"
 
 namespace tidegate {
 

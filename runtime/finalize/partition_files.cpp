@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/torn_line.hpp"
 

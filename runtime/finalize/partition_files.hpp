@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/pack.hpp"
-#include "runtime/outputs/disk.hpp"
+#include "base/pack.hpp"
+#include "connectors/output/disk.hpp"
 
 namespace tidegate {
 

@@ -3,9 +3,9 @@
 #include <set>
 #include <string>
 
-#include "messages/time_text.hpp"
-#include "runtime/outputs/disk.hpp"
-#include "storage/view.hpp"
+#include "base/time_text.hpp"
+#include "connectors/output/disk.hpp"
+#include "storage/history/view.hpp"
 
 // A table's partitions are the hours or the days of UTC. Each is known by its start.
 namespace tidegate {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "messages/pack.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
+#include "base/pack.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 

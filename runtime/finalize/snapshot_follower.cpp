@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "messages/clock.hpp"
-#include "messages/json_text.hpp"
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
-#include "messages/wording.hpp"
+#include "base/clock.hpp"
+#include "base/json_text.hpp"
+#include "base/log.hpp"
+#include "base/time_text.hpp"
+#include "base/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

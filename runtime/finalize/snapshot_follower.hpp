@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "connectors/iceberg/manifests.hpp"
 #include "runtime/finalize/table_report.hpp"
-#include "runtime/iceberg/manifests.hpp"
 
 namespace tidegate {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "messages/json_text.hpp"
-#include "messages/log.hpp"
-#include "messages/wording.hpp"
+#include "base/json_text.hpp"
+#include "base/log.hpp"
+#include "base/wording.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 #include "runtime/finalize/torn_line.hpp"

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <string>
 
+#include "connectors/output/disk.hpp"
 #include "messages/findings.hpp"
 #include "runtime/finalize/rule.hpp"
-#include "runtime/outputs/disk.hpp"
 
 namespace tidegate {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/outputs/disk.hpp"
+#include "connectors/output/disk.hpp"
 
 namespace tidegate {
 

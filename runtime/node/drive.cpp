@@ -2,12 +2,12 @@
 
 #include <sched.h>
 
-#include "messages/counted.hpp"
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/stop_request.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/kafka/settings.hpp"
+#include "base/counted.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/stop_request.hpp"
+#include "base/time_text.hpp"
+#include "connectors/kafka/settings.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/node/recording.hpp"

@@ -6,8 +6,8 @@
 
 #include "messages/delivery.hpp"
 #include "messages/reports.hpp"
-#include "messages/topology.hpp"
-#include "runtime/outputs/destinations.hpp"
+#include "plan/destinations.hpp"
+#include "plan/topology.hpp"
 
 // The two ways to drive a node on real inputs. Both throw a Failure if the run fails.
 namespace tidegate {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/clock.hpp"
+#include "base/clock.hpp"
 #include "runtime/node/waker.hpp"
 
 // What the loops that drive a node on the wall clock share.

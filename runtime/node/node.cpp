@@ -4,15 +4,15 @@
 
 #include <thread>
 
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "connectors/output/committed_lines.hpp"
+#include "connectors/output/pipe_outputs.hpp"
+#include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/finalize/finalizer.hpp"
-#include "runtime/inspect/monitor.hpp"
+#include "runtime/monitor/monitor.hpp"
 #include "runtime/node/uptime.hpp"
-#include "runtime/outputs/committed_lines.hpp"
-#include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/repair/repairs.hpp"
-#include "runtime/state/output_recovery.hpp"
 
 namespace tidegate {
 

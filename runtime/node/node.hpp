@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "connectors/output/committer.hpp"
+#include "connectors/redis/stores.hpp"
+#include "plan/destinations.hpp"
+#include "runtime/checkpoint/checkpointer.hpp"
 #include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
-#include "runtime/outputs/destinations.hpp"
-#include "runtime/state/checkpointer.hpp"
-#include "runtime/state/committer.hpp"
-#include "runtime/state/manifest.hpp"
-#include "runtime/stores/stores.hpp"
-#include "storage/snapshot_store.hpp"
+#include "storage/checkpoint/manifest.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate {
 

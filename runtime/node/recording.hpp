@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "messages/clock.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "base/clock.hpp"
+#include "connectors/source_reader.hpp"
 
 namespace tidegate {
 

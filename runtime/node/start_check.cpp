@@ -4,16 +4,16 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
-#include "runtime/connectors/input_file.hpp"
-#include "runtime/connectors/kafka_cursor.hpp"
-#include "runtime/connectors/path_patterns.hpp"
+#include "base/failure.hpp"
+#include "connectors/file/input_file.hpp"
+#include "connectors/file/path_patterns.hpp"
+#include "connectors/kafka/cursor.hpp"
+#include "connectors/kafka/journal.hpp"
+#include "connectors/output/pipe_outputs.hpp"
+#include "runtime/checkpoint/output_label.hpp"
+#include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/finalize/finalizer.hpp"
-#include "runtime/kafka/journal.hpp"
-#include "runtime/outputs/pipe_outputs.hpp"
 #include "runtime/repair/saved_repairs.hpp"
-#include "runtime/state/output_label.hpp"
-#include "runtime/state/output_recovery.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/node/node.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 // What a node looks at before it changes anything, and `check --state` in its place.
 namespace tidegate {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "messages/counted.hpp"
-#include "messages/time_text.hpp"
+#include "base/counted.hpp"
+#include "base/time_text.hpp"
 #include "runtime/node/node.hpp"
-#include "storage/view.hpp"
+#include "storage/history/view.hpp"
 
 namespace tidegate {
 namespace {

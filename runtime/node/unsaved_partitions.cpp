@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "messages/field_reader.hpp"
+#include "base/field_reader.hpp"
 
 namespace tidegate {
 namespace {

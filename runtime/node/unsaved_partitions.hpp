@@ -5,7 +5,7 @@
 #include <span>
 
 #include "actors/gate.hpp"
-#include "runtime/connectors/source_reader.hpp"
+#include "connectors/source_reader.hpp"
 
 namespace tidegate {
 

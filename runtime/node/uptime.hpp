@@ -5,8 +5,8 @@
 #include <fstream>
 #include <string>
 
-#include "messages/keys.hpp"
-#include "runtime/state/manifest.hpp"
+#include "base/keys.hpp"
+#include "storage/checkpoint/manifest.hpp"
 
 // The machine's steady clock, which measures the time between two runs whatever is done to the date.
 namespace tidegate {

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "messages/failure.hpp"
-#include "messages/stop_request.hpp"
+#include "base/failure.hpp"
+#include "base/stop_request.hpp"
 
 namespace tidegate {
 namespace {

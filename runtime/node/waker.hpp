@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "messages/descriptor.hpp"
-#include "messages/time.hpp"
+#include "base/descriptor.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

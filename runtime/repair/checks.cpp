@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "messages/counted.hpp"
+#include "base/counted.hpp"
 
 namespace tidegate {
 

@@ -1,8 +1,8 @@
 #include "runtime/repair/comparison.hpp"
 
-#include "messages/wording.hpp"
+#include "base/wording.hpp"
+#include "connectors/redis/store_layout.hpp"
 #include "runtime/repair/key_digests.hpp"
-#include "runtime/stores/store_layout.hpp"
 
 namespace tidegate {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/repair/report.hpp"
-#include "storage/slice_view.hpp"
+#include "storage/history/slice_view.hpp"
 
 namespace tidegate {
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "messages/log.hpp"
-#include "messages/pack_fields.hpp"
-#include "runtime/outputs/disk.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "base/log.hpp"
+#include "base/pack_fields.hpp"
+#include "connectors/output/disk.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "messages/fields.hpp"
-#include "messages/plan.hpp"
+#include "base/fields.hpp"
 #include "messages/snapshot.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 

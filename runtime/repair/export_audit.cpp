@@ -1,6 +1,6 @@
 #include "runtime/repair/export_audit.hpp"
 
-#include "storage/summary.hpp"
+#include "storage/aggregate/summary.hpp"
 
 namespace tidegate {
 namespace {

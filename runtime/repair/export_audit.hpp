@@ -3,7 +3,7 @@
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/kept_export.hpp"
 #include "runtime/repair/scope.hpp"
-#include "storage/coverage.hpp"
+#include "storage/history/coverage.hpp"
 
 namespace tidegate {
 

@@ -4,9 +4,9 @@
 
 #include <numeric>
 
-#include "messages/counted.hpp"
-#include "messages/log.hpp"
-#include "storage/coverage.hpp"
+#include "base/counted.hpp"
+#include "base/log.hpp"
+#include "storage/history/coverage.hpp"
 
 namespace tidegate {
 namespace {

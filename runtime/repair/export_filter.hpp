@@ -7,7 +7,7 @@
 #include "actors/source/row_tap.hpp"
 #include "runtime/repair/kept_export.hpp"
 #include "runtime/repair/scope.hpp"
-#include "storage/packed_rows.hpp"
+#include "storage/history/packed_rows.hpp"
 
 namespace tidegate {
 

@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "actors/source/row_maker.hpp"
-#include "messages/pack_fields.hpp"
-#include "runtime/state/redeployment.hpp"
+#include "base/pack_fields.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 namespace {

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "messages/chunk.hpp"
-#include "messages/fields.hpp"
 #include "messages/rows.hpp"
 #include "messages/snapshot.hpp"
-#include "messages/topology.hpp"
+#include "plan/topology.hpp"
 
 // What a state keeps of the exports that were swapped in, so that a feature can be built from them again.
 namespace tidegate {

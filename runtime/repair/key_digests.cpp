@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "storage/versions.hpp"
+#include "storage/history/versions.hpp"
 
 namespace tidegate {
 namespace {

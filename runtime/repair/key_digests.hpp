@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "messages/text_map.hpp"
-#include "storage/history.hpp"
+#include "base/text_map.hpp"
+#include "storage/history/history.hpp"
 
 namespace tidegate {
 

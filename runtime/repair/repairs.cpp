@@ -6,9 +6,9 @@
 #include <random>
 #include <set>
 
-#include "messages/json_text.hpp"
+#include "base/json_text.hpp"
+#include "base/wording.hpp"
 #include "messages/snapshot.hpp"
-#include "messages/wording.hpp"
 #include "runtime/repair/desk.hpp"
 #include "runtime/repair/slice_repair.hpp"
 

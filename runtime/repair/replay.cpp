@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <numeric>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/feed/open_source.hpp"
 #include "runtime/repair/export_audit.hpp"
 

@@ -10,7 +10,7 @@
 #include "runtime/repair/export_filter.hpp"
 #include "runtime/repair/slice_reader.hpp"
 #include "runtime/repair/store_sync.hpp"
-#include "storage/coverage.hpp"
+#include "storage/history/coverage.hpp"
 
 namespace tidegate {
 

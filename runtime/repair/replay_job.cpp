@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/connectors/file_cursor.hpp"
+#include "connectors/file/file_cursor.hpp"
 
 namespace tidegate {
 namespace {

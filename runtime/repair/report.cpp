@@ -5,11 +5,11 @@
 
 #include <array>
 
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
-#include "messages/wording.hpp"
-#include "runtime/text/terminal_text.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/terminal_text.hpp"
+#include "base/time_text.hpp"
+#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/fields.hpp"
-#include "messages/time.hpp"
+#include "base/fields.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/fields.hpp"
+#include "base/fields.hpp"
 
 namespace tidegate {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/state/redeployment.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "messages/fields.hpp"
+#include "base/fields.hpp"
 #include "runtime/repair/kept_export.hpp"
-#include "storage/slice_view.hpp"
+#include "storage/history/slice_view.hpp"
 
 namespace tidegate {
 

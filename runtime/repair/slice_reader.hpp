@@ -8,7 +8,7 @@
 #include "actors/source/row_tap.hpp"
 #include "actors/source/trigger_dedup.hpp"
 #include "actors/source/trigger_maker.hpp"
-#include "runtime/connectors/partition_reader.hpp"
+#include "connectors/partition_reader.hpp"
 #include "runtime/repair/scope.hpp"
 
 namespace tidegate {

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "messages/log.hpp"
-#include "messages/wording.hpp"
+#include "base/log.hpp"
+#include "base/wording.hpp"
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/comparison.hpp"
-#include "storage/store_feed.hpp"
+#include "storage/history/store_feed.hpp"
 
 namespace tidegate {
 

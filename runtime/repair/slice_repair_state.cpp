@@ -2,8 +2,8 @@
 #include "messages/snapshot.hpp"
 #include "runtime/repair/slice_repair.hpp"
 
-#include "messages/failure.hpp"
-#include "storage/row_check.hpp"
+#include "base/failure.hpp"
+#include "storage/history/row_check.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,7 +1,7 @@
 // What a repair does between its user's steps.
-#include "messages/log.hpp"
+#include "base/log.hpp"
+#include "connectors/redis/stores.hpp"
 #include "runtime/repair/slice_repair.hpp"
-#include "runtime/stores/stores.hpp"
 
 namespace tidegate {
 namespace {

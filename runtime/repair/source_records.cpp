@@ -1,7 +1,7 @@
 #include "runtime/repair/source_records.hpp"
 
-#include "messages/pack_fields.hpp"
-#include "runtime/state/manifest.hpp"
+#include "base/pack_fields.hpp"
+#include "storage/checkpoint/manifest.hpp"
 
 namespace tidegate {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "actors/output/change_merger.hpp"
-#include "runtime/stores/store_writer.hpp"
-#include "storage/slice_view.hpp"
+#include "connectors/redis/store_writer.hpp"
+#include "storage/history/slice_view.hpp"
 
 namespace tidegate {
 

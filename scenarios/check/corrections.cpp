@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "messages/failure.hpp"
-#include "messages/json_members.hpp"
+#include "base/failure.hpp"
+#include "base/json_members.hpp"
 
 namespace tidegate {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "messages/field_reader.hpp"
-#include "messages/json_text.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/check/line_check.hpp"
 #include "scenarios/check/markers.hpp"

@@ -6,8 +6,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/bytes.hpp"
-#include "messages/field_reader.hpp"
+#include "base/bytes.hpp"
+#include "base/field_reader.hpp"
 #include "scenarios/script/expectation.hpp"
 
 namespace tidegate {

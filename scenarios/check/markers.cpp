@@ -6,10 +6,10 @@
 #include <array>
 #include <set>
 
-#include "messages/field_reader.hpp"
+#include "base/field_reader.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "messages/plan.hpp"
+#include "plan/plan.hpp"
 #include "scenarios/world/stored_file.hpp"
 
 // What a batch reader finds in the folders of `[finalize]` tables.

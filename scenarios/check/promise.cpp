@@ -7,8 +7,8 @@
 #include <set>
 #include <tuple>
 
-#include "messages/failure.hpp"
-#include "messages/field_reader.hpp"
+#include "base/failure.hpp"
+#include "base/field_reader.hpp"
 #include "scenarios/check/corrections.hpp"
 #include "scenarios/check/markers.hpp"
 #include "scenarios/world/simulation.hpp"

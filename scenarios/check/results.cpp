@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "messages/counted.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/counted.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate {

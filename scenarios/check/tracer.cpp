@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
-#include "messages/field_reader.hpp"
-#include "messages/json_text.hpp"
+#include "base/failure.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "messages/failure.hpp"
-#include "messages/time_text.hpp"
+#include "base/failure.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/check/judge.hpp"
 #include "scenarios/check/tracer.hpp"
 #include "scenarios/cluster/cluster_simulation.hpp"

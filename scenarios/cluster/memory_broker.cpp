@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
-#include "runtime/outputs/destinations.hpp"
+#include "base/failure.hpp"
+#include "plan/destinations.hpp"
 
 namespace tidegate {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/clock.hpp"
-#include "runtime/cluster/task/task_log.hpp"
+#include "base/clock.hpp"
+#include "cluster/task/task_log.hpp"
 #include "scenarios/world/memory_disk.hpp"
 
 namespace tidegate {

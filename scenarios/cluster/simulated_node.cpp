@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/world/memory_source.hpp"
 
 namespace tidegate {

@@ -5,7 +5,7 @@
 #include <bitset>
 #include <cmath>
 
-#include "messages/time_text.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate::report {

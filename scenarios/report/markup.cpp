@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate::report {
 

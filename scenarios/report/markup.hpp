@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 
 // Text for the page. Whatever a user named goes through `escape` or `clipped`.
 namespace tidegate::report {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/time_text.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/report/charts.hpp"
 #include "scenarios/report/markup.hpp"
 #include "scenarios/report/trace.hpp"

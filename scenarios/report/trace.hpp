@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "messages/answers.hpp"
-#include "messages/time.hpp"
 
 namespace tidegate {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "messages/plan.hpp"
+#include "plan/plan.hpp"
 
 // What a script says about the records of its sources.
 namespace tidegate {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 #include "messages/answers.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
+#include "plan/finalize_plan.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 

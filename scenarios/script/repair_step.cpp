@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "messages/json_text.hpp"
+#include "base/json_text.hpp"
 #include "scenarios/script/values.hpp"
 
 namespace tidegate {

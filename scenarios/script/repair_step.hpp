@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "messages/time.hpp"
+#include "base/time.hpp"
 #include "runtime/repair/request.hpp"
 
 namespace tidegate {

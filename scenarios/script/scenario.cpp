@@ -8,11 +8,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "messages/failure.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/outputs/destinations.hpp"
-#include "runtime/outputs/finalize_plan.hpp"
-#include "runtime/pipeline/load.hpp"
+#include "base/failure.hpp"
+#include "base/time_text.hpp"
+#include "config/load.hpp"
+#include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
 #include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "messages/plan.hpp"
+#include "plan/plan.hpp"
 #include "scenarios/script/cluster_script.hpp"
 #include "scenarios/script/expectation.hpp"
 #include "scenarios/script/inputs.hpp"

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "messages/failure.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
-#include "runtime/text/did_you_mean.hpp"
-#include "runtime/text/utf8.hpp"
+#include "base/did_you_mean.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate {
 namespace {

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <filesystem>
 
-#include "messages/field_reader.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate {
 namespace {

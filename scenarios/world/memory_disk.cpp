@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 namespace tidegate {
 namespace {

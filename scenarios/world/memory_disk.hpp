@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "messages/clock.hpp"
-#include "runtime/outputs/disk.hpp"
+#include "base/clock.hpp"
+#include "connectors/output/disk.hpp"
 #include "scenarios/world/random.hpp"
 #include "scenarios/world/stored_file.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "runtime/formats/framer.hpp"
+#include "formats/framer.hpp"
 
 namespace tidegate {
 namespace {

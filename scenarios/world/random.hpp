@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "messages/keys.hpp"
-#include "messages/time.hpp"
+#include "base/keys.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

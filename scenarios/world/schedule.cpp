@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "messages/time_text.hpp"
+#include "base/time_text.hpp"
 #include "scenarios/world/memory_source.hpp"
 
 namespace tidegate {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "messages/failure.hpp"
-#include "messages/log.hpp"
-#include "messages/time_text.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 namespace tidegate {
 namespace {

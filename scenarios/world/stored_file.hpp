@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/bytes.hpp"
-#include "messages/time.hpp"
+#include "base/bytes.hpp"
+#include "base/time.hpp"
 
 namespace tidegate {
 

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <span>
 
-#include "messages/field_reader.hpp"
-#include "messages/json_text.hpp"
-#include "messages/time_text.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,5 +1,5 @@
+#include "connectors/kafka/stamp.hpp"
 #include "messages/outputs.hpp"
-#include "runtime/kafka/stamp.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace tidegate::fuzz {

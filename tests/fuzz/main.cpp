@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "messages/log.hpp"
+#include "base/log.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/state/recovery.hpp"
+#include "runtime/checkpoint/recovery.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "messages/topology.hpp"
-#include "runtime/pipeline/load.hpp"
+#include "config/load.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate::fuzz {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 
 // A target gives any bytes to one parser. Whatever it throws is a finding, as is a sanitizer's report. None
 // opens a connection, or leads a parser to a file outside its scratch folder.

@@ -4,7 +4,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "messages/failure.hpp"
+#include "base/failure.hpp"
 #include "scenarios/world/memory_disk.hpp"
 
 namespace tidegate {

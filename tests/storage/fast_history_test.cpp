@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "messages/keys.hpp"
-#include "storage/history.hpp"
-#include "storage/row_codec.hpp"
-#include "storage/summary.hpp"
-#include "storage/versions.hpp"
+#include "base/keys.hpp"
+#include "storage/aggregate/summary.hpp"
+#include "storage/history/history.hpp"
+#include "storage/history/row_codec.hpp"
+#include "storage/history/versions.hpp"
 
 // Blocks, trees and indexes, each against the plain visit of rows that it saves.
 namespace tidegate {

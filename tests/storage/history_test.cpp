@@ -1,14 +1,14 @@
-#include "storage/history.hpp"
+#include "storage/history/history.hpp"
 
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "messages/keys.hpp"
-#include "storage/cells.hpp"
-#include "storage/dedup_memory.hpp"
-#include "storage/exact_sum.hpp"
-#include "storage/feature_store.hpp"
-#include "storage/key_table.hpp"
+#include "base/keys.hpp"
+#include "storage/aggregate/cells.hpp"
+#include "storage/aggregate/exact_sum.hpp"
+#include "storage/history/dedup_memory.hpp"
+#include "storage/history/feature_store.hpp"
+#include "storage/history/key_table.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,4 +1,4 @@
-#include "storage/slots.hpp"
+#include "storage/history/slots.hpp"
 
 #include <catch2/catch.hpp>
 #include <memory>

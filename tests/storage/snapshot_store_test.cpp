@@ -1,9 +1,9 @@
-#include "storage/snapshot_store.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
 #include <catch2/catch.hpp>
 #include <cstring>
 
-#include "messages/keys.hpp"
+#include "base/keys.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace tidegate {

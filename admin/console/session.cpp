@@ -1,0 +1,175 @@
+#include "admin/console/session.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <iostream>
+
+#include "admin/console/completion.hpp"
+#include "admin/console/findings_json.hpp"
+#include "admin/console/line_editor.hpp"
+#include "admin/console/views.hpp"
+#include "base/clock.hpp"
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/terminal_text.hpp"
+
+namespace tidegate::console {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration patience = 10s;
+
+std::atomic<bool> interrupted = false;
+
+/// Without SA_RESTART, so that it also ends a wait for input.
+void on_interrupt(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  ::sigaction(SIGINT, &action, nullptr);
+}
+
+void print(std::string_view text) {
+  if (!(std::cout << text << std::flush)) throw Failure("cannot write to standard output");
+}
+
+std::string help_text(const std::vector<Word>& words, bool json) {
+  const bool about_one = words.size() > 1 && words[1].text != "help" && words[1].text != "quit";
+  const auto forms = about_one ? std::span(&form_named(words[1].text), 1) : command_forms();
+  if (about_one && !json)
+    return fmt::format("{}\n    {}.\n    Example: {}\n", forms[0].usage, forms[0].purpose, forms[0].example);
+  Table table({"COMMAND", "WHAT IT SHOWS OR DOES"});
+  std::vector<std::string> objects;
+  objects.reserve(forms.size());
+  for (const CommandForm& form : forms) {
+    table.add({std::string(form.usage), std::string(form.purpose)});
+    objects.push_back(
+        fmt::format(R"({{"name":"{}","usage":"{}","purpose":"{}"}})", form.name, form.usage, form.purpose));
+  }
+  if (json) return fmt::format("{{\"commands\":[{}]}}\n", fmt::join(objects, ","));
+  table.add({"help [COMMAND]", "This list, or an example"});
+  table.add({"quit", "Leave; so does Ctrl-D"});
+  return table.text() + "Tab completes commands and names. Put quotes round a name that has spaces.\n";
+}
+
+/// Sleeps, and says whether nobody has asked for an end. What was typed is left for the prompt.
+bool rest(Duration span, bool ends_at_enter) {
+  pollfd keyboard{ends_at_enter ? STDIN_FILENO : -1, POLLIN, 0};
+  const auto milliseconds = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(span).count());
+  return !interrupted && ::poll(&keyboard, 1, milliseconds) <= 0 && !interrupted;
+}
+
+}  // namespace
+
+Session::Session(Inspector& inspector, bool json) : inspector_(inspector), json_(json) {
+  on_interrupt([](int /*signal*/) { interrupted = true; });
+}
+
+Session::~Session() {
+  on_interrupt(SIG_DFL);
+}
+
+int Session::exit_status() const {
+  return conversing_ ? 0 : std::max(exit_status_, interrupted ? 1 : 0);
+}
+
+bool Session::is_interrupted() {
+  return interrupted;
+}
+
+bool Session::run(std::string_view line) {
+  try {
+    if (line.starts_with('#')) return true;
+    const std::vector<Word> words = split_words(line);
+    if (words.empty()) return true;
+    if (words.front().text == "quit" || words.front().text == "exit") return false;
+    dispatch(words);
+  } catch (const UsageError& error) {
+    complain(error.what(), 2);
+  } catch (const Failure& error) {
+    complain(error.what(), 1);
+  }
+  return std::cout && (conversing_ || !interrupted);
+}
+
+void Session::converse() {
+  conversing_ = true;
+  const Findings found = inspector_.ask({.topic = Inquiry::Topic::status}, patience);
+  // A node that is still recovering is worth staying for. One that has not said what time it is did not
+  // answer.
+  if (found.fault != Findings::Fault::none && !found.now.finite()) throw Failure(printable(found.error));
+  if (!json_) {
+    print(found.error.empty() ? status_text(found) : printable(found.error) + '\n');
+    print("\nType `help` for the commands.\n");
+  }
+  LineEditor editor([this](std::string_view line) {
+    interrupted = false;
+    return completions(inspector_, line);
+  });
+  while (const auto line = editor.read()) {
+    interrupted = false;
+    if (!run(*line)) break;
+  }
+}
+
+void Session::dispatch(const std::vector<Word>& words) {
+  if (words.front().text == "help" || words.front().text == "?") return print(help_text(words, json_));
+  const Command command = read_command(words);
+  const Inquiry::Topic topic = command.inquiry.topic;
+  if (topic == Inquiry::Topic::tap || topic == Inquiry::Topic::top) return watch(command);
+  show(command, ask(command.inquiry));
+}
+
+Findings Session::ask(const Inquiry& inquiry) {
+  Findings found = inspector_.ask(inquiry, patience);
+  if (found.fault == Findings::Fault::invalid) throw UsageError(found.error);
+  if (found.fault != Findings::Fault::none) throw Failure(found.error);
+  return found;
+}
+
+void Session::show(const Command& command, const Findings& found) const {
+  if (command.inquiry.topic == Inquiry::Topic::tap) {
+    if (found.tapped.missed_bytes > 0)
+      std::cerr << fmt::format("note: {} bytes of lines went by unseen\n", found.tapped.missed_bytes);
+    for (const std::string& line : found.tapped.lines) print(printable_json(line) + '\n');
+  } else if (json_) {
+    print(printable_json(findings_json(found, command.form->members)) + '\n');
+  } else {
+    print(findings_text(command, found));
+  }
+  for (const std::string& note : found.notes) std::cerr << "note: " << printable(note) << '\n';
+}
+
+void Session::watch(Command command) {
+  constexpr std::uint64_t lines_at_a_time = 1000;
+  const bool taps = command.inquiry.topic == Inquiry::Topic::tap;
+  const WallClock clock;
+  const ArrivalTime end = clock.now() + command.lasts.value_or(conversing_ ? forever : 0s);
+  const bool redraws = !taps && !json_ && end > clock.now() && ::isatty(STDOUT_FILENO) != 0;
+  for (bool first = true;; first = false) {
+    const Findings found = ask(command.inquiry);
+    if (redraws) print("\x1b[H\x1b[J");
+    if (conversing_ && (first || redraws)) std::cerr << "Enter or Ctrl-C stops.\n";
+    show(command, found);
+    if (taps) {
+      command.inquiry.cursors = found.tapped.cursors;
+      command.inquiry.limit = lines_at_a_time;
+    }
+    const Duration left = end - clock.now();
+    if (left <= 0s || !rest(std::min<Duration>(left, taps ? 200ms : 1s), conversing_)) return;
+  }
+}
+
+void Session::complain(std::string_view message, int status) {
+  exit_status_ = std::max(exit_status_, status);
+  std::cerr << "error: " << printable(message) << '\n';
+  // A script can then count on one line for each command.
+  if (json_) std::cout << printable(fmt::format(R"({{"error":{}}})", json_string(message))) << std::endl;
+}
+
+}  // namespace tidegate::console

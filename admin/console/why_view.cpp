@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include "admin/console/views.hpp"
+#include "base/terminal_text.hpp"
+#include "base/time_text.hpp"
+#include "base/wording.hpp"
+
+namespace tidegate::console {
+namespace {
+
+std::string line(std::string_view label, std::string_view text) {
+  return text.empty() ? "" : fmt::format("    {:<11}{}\n", label, printable(text));
+}
+
+std::string outlook(const HeldTrigger& held, bool stopped) {
+  if (held.timeout == forever) return "It has no timeout, so it waits until its needs are met.";
+  if (held.time_left) return fmt::format("It times out in {}.", duration_words(*held.time_left));
+  return fmt::format("Its timeout of {} starts once {}.", duration_words(held.timeout),
+                     stopped ? "the node runs again" : "the backlog has been read");
+}
+
+std::string watermark_place(const HeldNeed& need) {
+  if (need.watermark == EventTime::min()) return "nowhere yet";
+  if (!need.short_by) return moment(need.watermark);
+  if (need.short_by->count() == 0) return moment(need.watermark) + ", which it has to pass";
+  return fmt::format("{}, {} short", moment(need.watermark), duration_words(*need.short_by));
+}
+
+std::string open_need(const HeldNeed& need) {
+  std::string text = fmt::format("  Need {} waits for {} {}.\n", as_word(need.need),
+                                 need.waits_for == "notification" ? "a" : "the",
+                                 printable(need.waits_for.empty() ? "answer" : need.waits_for));
+  text += line("cause", need.reason);
+  text += line("reads", fmt::format("feature {}, {}key {}, at {} (until {})", need.feature,
+                                    need.slice.empty() ? "" : fmt::format("slice {}, ", as_word(need.slice)),
+                                    as_word(need.key), moment(need.read_time), need.until));
+  text += line("watermark", watermark_place(need));
+  if (need.partition) {
+    text += line("held by", fmt::format("source {}, partition {}{}", need.source, *need.partition,
+                                        need.partition_name.empty() ? "" : " (" + need.partition_name + ")"));
+  }
+  if (need.task) text += line("task", std::to_string(*need.task));
+  if (need.owner.empty()) return text;
+  const std::string whom = need.owner == "source" ? fmt::format("the owner of the source {}", need.source)
+                           : need.owner == "publisher" ? fmt::format("the publisher of {}", need.feature)
+                                                       : "whoever runs tidegate";
+  return text + line("page", need.contact.empty() ? whom : fmt::format("{}: {}", whom, need.contact));
+}
+
+std::string held_text(const HeldTrigger& held, bool stopped) {
+  std::string text = fmt::format(
+      "{} is held{}. {}\n  Trigger {}, key {}, time {}, partition {}, position {}.\n", as_word(held.id),
+      stopped ? "" : ", and has waited " + duration_words(held.waited), outlook(held, stopped),
+      printable(held.trigger), as_word(held.key), moment(held.time), held.partition, held.position);
+  for (const HeldNeed& need : held.needs) {
+    if (need.answer_json.empty()) text += open_need(need);
+  }
+  for (const HeldNeed& need : held.needs) {
+    if (!need.answer_json.empty())
+      text +=
+          fmt::format("  Need {} is answered: {}\n", as_word(need.need), printable_json(need.answer_json));
+  }
+  return text;
+}
+
+std::string decided_text(const RecentDecision& decided) {
+  std::string text =
+      fmt::format("{} was released after {}.\n", as_word(decided.id), duration_words(decided.waited));
+  if (!decided.need.empty())
+    text += line("by", fmt::format("{}, on the need {}", decided.released_by, as_word(decided.need)));
+  return text + line("cause", decided.reason) + line("decision", printable_json(decided.decision_json));
+}
+
+}  // namespace
+
+std::string moment(EventTime time) {
+  if (time.finite()) return format_time(time);
+  return time == EventTime::max() ? "ended" : "nowhere yet";
+}
+
+std::string why_text(const Findings& found) {
+  std::string text;
+  for (const HeldTrigger& held : found.held) text += held_text(held, found.health.stopped);
+  for (const RecentDecision& decided : found.decided) text += decided_text(decided);
+  return text;
+}
+
+}  // namespace tidegate::console

@@ -1,0 +1,49 @@
+#include "admin/server/outcome_history.hpp"
+
+#include <fmt/format.h>
+
+#include <condition_variable>
+
+#include "base/time_text.hpp"
+#include "messages/answers.hpp"
+
+namespace tidegate::http {
+namespace {
+
+constexpr std::chrono::seconds interval{5};
+constexpr std::size_t samples_kept = std::chrono::minutes{30} / interval;
+
+std::string sample_of(const Findings& found) {
+  std::array<std::string, wait_names.size()> members;
+  for (std::size_t wait = 0; wait < wait_names.size(); ++wait) {
+    std::uint64_t count = 0;
+    for (const NeedFacts& need : found.needs) count += wait < need.waits.size() ? need.waits[wait] : 0;
+    members[wait] = fmt::format(R"("{}":{})", wait_names[wait], count);
+  }
+  return fmt::format(R"({{"now":"{}","waits":{{{}}}}})", format_time({found.now.nanos}),
+                     fmt::join(members, ","));
+}
+
+}  // namespace
+
+OutcomeHistory::OutcomeHistory(Inspector& inspector)
+    : sampler_([this, &inspector](const std::stop_token& stop) { sample_until(stop, inspector); }) {}
+
+std::string OutcomeHistory::json() {
+  const std::lock_guard lock(mutex_);
+  return fmt::format("{{\"samples\":[{}]}}\n", fmt::join(samples_, ","));
+}
+
+void OutcomeHistory::sample_until(const std::stop_token& stop, Inspector& inspector) {
+  std::condition_variable_any sleep;
+  std::unique_lock lock(mutex_);
+  while (!sleep.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+    lock.unlock();
+    const Findings found = inspector.ask({.topic = Inquiry::Topic::status}, std::chrono::seconds{2});
+    lock.lock();
+    if (found.fault == Findings::Fault::none && found.now.finite()) samples_.push_back(sample_of(found));
+    if (samples_.size() > samples_kept) samples_.pop_front();
+  }
+}
+
+}  // namespace tidegate::http

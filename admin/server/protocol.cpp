@@ -1,0 +1,164 @@
+#include "admin/server/protocol.hpp"
+
+#include <httplib.h>
+#include <poll.h>
+
+#include <array>
+#include <chrono>
+
+#include "base/log.hpp"
+
+namespace tidegate::http {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+/// The library's own stream bounds neither headers nor chunked bodies, and holds up a stop for as long as a
+/// browser keeps its connection.
+class BoundedStream final : public httplib::Stream {
+ public:
+  BoundedStream(int socket, int stop) : socket_(socket), stop_(stop) {}
+
+  /// Whether another request comes.
+  bool next_request() {
+    constexpr std::size_t max_header_bytes = 64 << 10;
+    allowance_ = max_header_bytes;
+    restart_clock();
+    return is_readable();
+  }
+  void expect_body() { allowance_ += max_body_bytes; }
+  void restart_clock() { deadline_ = Steady::now() + std::chrono::seconds{10}; }
+
+  /// Closing with input unread would reset the connection, and the client could lose its answer.
+  void drain() {
+    ::shutdown(socket_, SHUT_WR);
+    deadline_ = Steady::now() + std::chrono::seconds{1};
+    while (wait_for(POLLIN) && ::recv(socket_, buffer_.data(), buffer_.size(), 0) > 0) {
+    }
+  }
+
+  bool is_readable() const override { return !unread_.empty() || wait_for(POLLIN); }
+  bool is_writable() const override { return wait_for(POLLOUT); }
+
+  ssize_t read(char* into, std::size_t size) override {
+    if (unread_.empty()) {
+      if (allowance_ == 0 || !wait_for(POLLIN)) return -1;
+      const ssize_t got = ::recv(socket_, buffer_.data(), std::min(buffer_.size(), allowance_), 0);
+      if (got <= 0) return got;
+      unread_ = {buffer_.data(), static_cast<std::size_t>(got)};
+      allowance_ -= unread_.size();
+    }
+    const std::size_t given = unread_.copy(into, size);
+    unread_.remove_prefix(given);
+    return static_cast<ssize_t>(given);
+  }
+  ssize_t write(const char* from, std::size_t size) override {
+    for (std::string_view left(from, size); !left.empty();) {
+      const ssize_t sent = is_writable() ? ::send(socket_, left.data(), left.size(), MSG_NOSIGNAL) : -1;
+      if (sent < 0) return -1;
+      left.remove_prefix(static_cast<std::size_t>(sent));
+    }
+    return static_cast<ssize_t>(size);
+  }
+
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  /// The library wants it only to refuse a descriptor that is too high for `select`.
+  socket_t socket() const override { return 0; }
+
+ private:
+  bool wait_for(short event) const {
+    std::array<pollfd, 2> watched{{{socket_, event, 0}, {stop_, POLLIN, 0}}};
+    for (;;) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Steady::now()).count();
+      if (left <= 0) return false;
+      if (::poll(watched.data(), watched.size(), static_cast<int>(left)) < 0) continue;
+      // An answer that is ready at a stop still goes out.
+      return watched[0].revents != 0 && (event == POLLOUT || watched[1].revents == 0);
+    }
+  }
+
+  int socket_;
+  int stop_;
+  std::array<char, 4096> buffer_{};
+  std::string_view unread_;
+  std::size_t allowance_ = 0;
+  Steady::time_point deadline_;
+};
+
+void fill(httplib::Response& out, Response response) {
+  out.status = response.status;
+  out.body = std::move(response.body);
+  out.set_header("Content-Type", response.type);
+  if (response.status == 401) out.set_header("WWW-Authenticate", R"(Basic realm="tidegate")");
+}
+
+class Conversation final : httplib::Server {
+ public:
+  Conversation(int socket, int stop, const std::function<Response(Incoming)>& answer)
+      : stream_(socket, stop) {
+    set_payload_max_length(max_body_bytes);
+    set_default_headers({{"Content-Security-Policy",
+                          "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+                          "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+                         {"X-Content-Type-Options", "nosniff"},
+                         {"Cross-Origin-Resource-Policy", "same-origin"},
+                         {"Cache-Control", "no-store"}});
+    const auto respond = [this, &answer](const httplib::Request& in, httplib::Response& out) {
+      fill(out, answer({in.method,
+                        in.target,
+                        in.body,
+                        {in.get_header_value("Host"), in.get_header_value("Origin"),
+                         in.get_header_value("Authorization"), in.has_header(command_header)}}));
+      stream_.restart_clock();
+      // A body that was not read must never be taken for the next request.
+      goes_on_ = in.method == "GET" && in.get_header_value("Content-Length") == "0" &&
+                 !in.has_header("Transfer-Encoding");
+    };
+    Post("[^]*", respond);
+    set_pre_routing_handler([respond](const httplib::Request& in, httplib::Response& out) {
+      if (in.method == "POST") return HandlerResponse::Unhandled;
+      respond(in, out);
+      return HandlerResponse::Handled;
+    });
+    set_error_handler(HandlerWithResponse([](const httplib::Request& /*in*/, httplib::Response& out) {
+      if (out.body.empty()) fill(out, error_response(out.status, "the request is malformed or too large"));
+      return HandlerResponse::Handled;
+    }));
+    set_post_routing_handler([this](const httplib::Request& /*in*/, httplib::Response& out) {
+      out.headers.erase("Keep-Alive");
+      if (!goes_on_ && !out.has_header("Connection")) out.set_header("Connection", "close");
+    });
+  }
+
+  void run() {
+    const auto simplify = [this](httplib::Request& in) {
+      // Compression would take the gate's cores, and a packed body has no bound. A body is never a form.
+      for (const char* name : {"Accept-Encoding", "Content-Encoding", "Content-Type"}) in.headers.erase(name);
+      in.ranges.clear();
+      if (!in.has_header("Content-Length")) in.set_header("Content-Length", "0");
+      stream_.expect_body();
+    };
+    while (stream_.next_request()) {
+      bool closed = false;
+      goes_on_ = false;
+      if (!process_request(stream_, false, closed, simplify) || closed || !goes_on_) return stream_.drain();
+    }
+  }
+
+ private:
+  BoundedStream stream_;
+  bool goes_on_ = false;
+};
+
+}  // namespace
+
+void converse(int socket, int stop, const std::function<Response(Incoming)>& answer) noexcept {
+  try {
+    Conversation(socket, stop, answer).run();
+  } catch (const std::exception& error) {
+    write_log(LogLevel::debug, error.what());
+  }
+}
+
+}  // namespace tidegate::http

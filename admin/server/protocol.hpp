@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "admin/server/guard.hpp"
+#include "connectors/http/exchange.hpp"
+
+// HTTP itself. cpp-httplib stays behind this header, since it is slow to compile.
+namespace tidegate::http {
+
+inline constexpr std::size_t max_body_bytes = 1 << 20;
+
+struct Incoming {
+  std::string method;
+  std::string target;
+  std::string body;
+  Caller caller;
+};
+
+/// Answers a connection's requests until it ends, stays quiet, or `stop` becomes readable.
+void converse(int socket, int stop, const std::function<Response(Incoming)>& answer) noexcept;
+
+}  // namespace tidegate::http

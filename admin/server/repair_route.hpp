@@ -1,0 +1,18 @@
+#pragma once
+
+#include "admin/server/server.hpp"
+#include "connectors/http/client.hpp"
+#include "runtime/repair/desk.hpp"
+
+// How `tidegate repair` reaches a node. Both bodies are packed, so only the same version understands them.
+namespace tidegate {
+
+/// The desk must outlive the routes.
+void add_repair_route(http::Routes& routes, RepairDesk& desk);
+/// For a node of a cluster, which refuses every step.
+void add_repair_refusal(http::Routes& routes);
+
+/// Throws a Failure if the node gives no report.
+RepairReport ask_for_repair(const http::Client& node, const RepairRequest& request);
+
+}  // namespace tidegate

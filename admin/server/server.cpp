@@ -1,0 +1,101 @@
+#include "admin/server/server.hpp"
+
+#include <algorithm>
+
+#include "admin/server/listener.hpp"
+#include "admin/server/protocol.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+
+namespace tidegate::http {
+namespace {
+
+/// Turns whatever is thrown into an answer.
+template <class Work>
+Response attempt(const Work& work) {
+  try {
+    return work();
+  } catch (const Refusal& refusal) {
+    return error_response(refusal.status(), refusal.what());
+  } catch (const UsageError& error) {
+    return error_response(400, error.what());
+  } catch (const std::exception& error) {
+    return error_response(500, error.what());
+  }
+}
+
+}  // namespace
+
+Server::Server(const Address& address, std::string token) : guard_{std::move(token), address.host} {
+  listener_ = std::make_unique<Listener>(address, guard_.token.empty(), [this](int socket, int stop) {
+    converse(socket, stop,
+             [this](Incoming incoming) { return attempt([&] { return answer(std::move(incoming)); }); });
+  });
+}
+
+void Server::start() {
+  listener_->start();
+  log_info("listening on http://{}", listener_->address().text());
+}
+
+Server::~Server() = default;
+
+const Address& Server::address() const {
+  return listener_->address();
+}
+
+Response Server::answer(Incoming incoming) {
+  const bool changes = incoming.method == "POST";
+  if (!changes && incoming.method != "GET" && incoming.method != "HEAD")
+    throw Refusal(405, "only GET and POST are served");
+  Request request = parse_target(incoming.target);
+  if (changes) {
+    guard_.admit_change(incoming.caller);
+  } else if (request.rest != std::vector<std::string>{"ready"}) {
+    guard_.admit_read(incoming.caller);
+  }
+
+  Route route = claim_route(request, changes);
+  request.body = std::move(incoming.body);
+  request.is_cancelled = [&] { return route.owner->closing_.load(); };
+  Response response = attempt([&] { return route.handler(request); });
+  // What the handler holds must not outlive its owner.
+  route.handler = nullptr;
+  const std::lock_guard lock(mutex_);
+  --route.owner->running_;
+  handler_ended_.notify_all();
+  return response;
+}
+
+Server::Route Server::claim_route(Request& request, bool changes) {
+  std::vector<std::string>& path = request.rest;
+  bool has_other_method = false;
+  const std::lock_guard lock(mutex_);
+  for (const Route& route : routes_) {
+    const auto [unmatched, rest] = std::mismatch(
+        route.path.begin(), route.path.end() - (route.path.back() == "*" ? 1 : 0), path.begin(), path.end());
+    if (unmatched == route.path.end() ? rest != path.end() : *unmatched != "*") continue;
+    has_other_method = route.changes != changes;
+    if (has_other_method) continue;
+    path.erase(path.begin(), rest);
+    ++route.owner->running_;
+    return route;
+  }
+  if (has_other_method) throw Refusal(405, changes ? "this path takes GET" : "this path takes POST");
+  throw Refusal(404, "there is nothing at this path");
+}
+
+void Routes::add(bool changes, std::string_view path, Handler handler) {
+  const std::lock_guard lock(server_.mutex_);
+  server_.routes_.insert(server_.routes_.begin(),
+                         {this, changes, parse_target(path).rest, std::move(handler)});
+}
+
+Routes::~Routes() {
+  closing_ = true;
+  std::unique_lock lock(server_.mutex_);
+  std::erase_if(server_.routes_, [this](const Server::Route& route) { return route.owner == this; });
+  server_.handler_ended_.wait(lock, [this] { return running_ == 0; });
+}
+
+}  // namespace tidegate::http

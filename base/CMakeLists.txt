@@ -1,0 +1,3 @@
+tidegate_library(base absl::flat_hash_map absl::strings absl::time fmt::fmt simdjson::simdjson spdlog::spdlog
+  ${XXHASH_LIBRARY})
+tidegate_optimise(tidegate_base)

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <string_view>
+#include <utility>
+
+#include "base/span.hpp"
+
+namespace tidegate {
+
+/// A growing buffer. Unlike std::string it appends inline, does not clear the room it makes, and keeps
+/// `padding` readable bytes past its end, which simdjson needs.
+class Bytes {
+ public:
+  static constexpr std::size_t padding = 64;
+
+  Bytes() = default;
+  explicit Bytes(std::string_view text) { append(text); }
+  Bytes(const Bytes& other) : Bytes(other.view()) {}
+  Bytes(Bytes&& other) noexcept { swap(other); }
+  Bytes& operator=(Bytes other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Bytes() { std::free(data_); }
+
+  char* data() { return data_; }
+  const char* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  std::string_view view() const { return {data_, size_}; }
+  std::string_view operator[](Span span) const { return {data_ + span.offset, span.size}; }
+  /// What was appended since the size was `begin`.
+  Span since(std::size_t begin) const { return Span::between(begin, size_); }
+
+  /// Returns room for `count` bytes at the end. `commit` keeps what was written there.
+  char* room(std::size_t count) {
+    if (size_ + count >= capacity_) grow(size_ + count + 1);
+    return data_ + size_;
+  }
+  void commit(const char* end) { size_ = static_cast<std::size_t>(end - data_); }
+
+  /// `text` must not be a part of this buffer.
+  Span append(std::string_view text) {
+    const std::size_t begin = size_;
+    if (!text.empty()) std::memcpy(room(text.size()), text.data(), text.size());
+    size_ += text.size();
+    return since(begin);
+  }
+  void append(char letter) {
+    *room(1) = letter;
+    ++size_;
+  }
+  /// The stream interface of msgpack's packer.
+  void write(const char* bytes, std::size_t count) { append({bytes, count}); }
+
+  void truncate(std::size_t size) { size_ = size; }
+  void clear() { size_ = 0; }
+
+ private:
+  void swap(Bytes& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+  [[gnu::noinline]] void grow(std::size_t needed) {
+    const std::size_t capacity = std::max({needed, 2 * capacity_, padding});
+    void* grown = std::realloc(data_, capacity + padding);
+    if (grown == nullptr) throw std::bad_alloc();
+    data_ = static_cast<char*>(grown);
+    capacity_ = capacity;
+  }
+
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/field_reader.hpp"
+
+// Walks JSON text that a FieldReader has found valid. Values are views of that text, digit for digit.
+namespace tidegate {
+
+/// Takes the next name or value off the inside of an object or array. Empty at its end.
+inline std::string_view take_value(std::string_view& rest) {
+  while (!rest.empty() &&
+         (rest.front() == ',' || rest.front() == ':' || static_cast<unsigned char>(rest.front()) <= ' ')) {
+    rest.remove_prefix(1);
+  }
+  const std::string_view value = rest.substr(0, value_length(rest));
+  rest.remove_prefix(value.size());
+  return value;
+}
+
+/// Calls `visit(name, value)`. Both are JSON text, so a name has its quotes. What is not an object has no
+/// members.
+template <class Visit>
+void for_each_member(std::string_view json, Visit visit) {
+  if (!json.starts_with('{')) return;
+  json.remove_prefix(1);
+  for (std::string_view name = take_value(json); !name.empty(); name = take_value(json))
+    visit(name, take_value(json));
+}
+
+/// Calls `visit(value)`. What is not an array has no elements.
+template <class Visit>
+void for_each_element(std::string_view json, Visit visit) {
+  if (!json.starts_with('[')) return;
+  json.remove_prefix(1);
+  for (std::string_view value = take_value(json); !value.empty(); value = take_value(json)) visit(value);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <msgpack/pack.hpp>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/number.hpp"
+#include "base/time.hpp"
+
+// Stored data is a flat sequence of msgpack integers and binaries, read back in the same order.
+namespace tidegate {
+
+class Packer {
+ public:
+  explicit Packer(Bytes& out) : packer_(out) {}
+
+  Packer& integer(std::int64_t value) {
+    packer_.pack_int64(value);
+    return *this;
+  }
+  Packer& count(std::uint64_t value) { return integer(static_cast<std::int64_t>(value)); }
+  Packer& flag(bool value) { return integer(value ? 1 : 0); }
+  Packer& position(Position value) { return integer(value.value); }
+  template <class Tag>
+  Packer& time(Instant<Tag> value) {
+    return integer(value.nanos);
+  }
+  /// By its bits: msgpack's own packer rewrites some doubles as integers.
+  Packer& real(double value) { return integer(std::bit_cast<std::int64_t>(value)); }
+  Packer& number(Number value) { return real(value.nearest).integer(value.rest); }
+  Packer& text(std::string_view value) {
+    const auto size = static_cast<std::uint32_t>(value.size());
+    packer_.pack_bin(size).pack_bin_body(value.data(), size);
+    return *this;
+  }
+
+ private:
+  msgpack::packer<Bytes> packer_;
+};
+
+/// Reads what a Packer wrote. Texts point into the input. Throws a Failure on any other shape.
+class Unpacker {
+ public:
+  explicit Unpacker(std::string_view bytes);
+  Unpacker(const Unpacker&) = delete;
+  Unpacker& operator=(const Unpacker&) = delete;
+  ~Unpacker();
+
+  bool done() const { return offset_ == bytes_.size(); }
+
+  std::int64_t integer();
+  std::uint64_t count() { return static_cast<std::uint64_t>(integer()); }
+  bool flag() { return integer() != 0; }
+  Position position() { return {integer()}; }
+  EventTime event_time() { return {integer()}; }
+  ArrivalTime arrival_time() { return {integer()}; }
+  double real() { return std::bit_cast<double>(integer()); }
+  Number number() { return {real(), static_cast<std::int16_t>(integer())}; }
+  std::string_view text();
+
+ private:
+  struct Parser;
+  const Parser& next();
+
+  std::string_view bytes_;
+  std::size_t offset_ = 0;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/words.hpp"
+
+namespace tidegate {
+
+/// A valid JSON record with its scalars cut out. One producer's records nearly all share a layout, and text
+/// that has valid scalars in the same holes is valid and has the same fields, so it needs no parsing.
+class RecordLayout {
+ public:
+  struct Scalar {
+    std::string_view text;  ///< A part of the record.
+    std::size_t field = 0;  ///< Where `read` puts what it finds there.
+  };
+
+  /// `scalars` are all of the record's, in order.
+  RecordLayout(std::string_view json, std::span<const Scalar> scalars);
+
+  /// Whether `json` has this layout, and no escape in a value. If not, `fields` may be partly filled.
+  /// `Bytes::padding` bytes past it must be readable.
+  bool read(std::string_view json, std::string_view* fields) const;
+
+ private:
+  /// The text before a hole, or after the last.
+  struct Piece {
+    Piece(std::string_view between, std::size_t next_field);
+    bool starts(const char* at, const char* end) const;
+
+    std::array<Word, 2> head{};
+    std::array<Word, 2> head_mask{};
+    std::string text;
+    std::size_t field;
+  };
+
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,235 @@
+#include "base/time_text.hpp"
+
+#include <absl/time/time.h>
+
+#include <array>
+#include <bit>
+#include <limits>
+#include <stdexcept>
+
+#include "base/calendar_text.hpp"
+#include "base/text_cursor.hpp"
+#include "base/time_spellings.hpp"
+#include "base/trim.hpp"
+#include "base/words.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr std::int64_t billion = 1'000'000'000;
+
+// Without a unit, a count must fall from 2001-09-09T01:46:40Z up to 2262. Only one unit can put it there.
+constexpr std::int64_t earliest_inferred = billion * billion;
+constexpr std::int64_t end_of_inferred = 9'214'646'400 * billion;
+
+/// Stands for any time that does not fit. The helpers below avoid std::optional, which is slow to return.
+constexpr EventTime no_time = EventTime::min();
+
+EventTime checked(__int128 nanos) {
+  const bool fits = nanos > EventTime::min().nanos && nanos < EventTime::max().nanos;
+  return fits ? EventTime{static_cast<std::int64_t>(nanos)} : no_time;
+}
+
+EventTime if_inferable(EventTime time) {
+  return time.nanos >= earliest_inferred && time.nanos < end_of_inferred ? time : no_time;
+}
+
+/// The usual number: up to 19 digits, and nothing else.
+bool read_plain_count(std::string_view text, std::uint64_t& count) {
+  if (text.empty() || text.size() > 19 || text.front() == '0') return false;
+  count = 0;
+  for (; text.size() >= sizeof(Word); text.remove_prefix(sizeof(Word))) {
+    const Word word = load<Word>(text.data());
+    if (non_digits(word) != 0) return false;
+    count = count * 100'000'000 + value_of_digits(word);
+  }
+  for (const char letter : text) {
+    const auto digit = static_cast<unsigned>(letter - '0');
+    if (digit > 9) return false;
+    count = count * 10 + digit;
+  }
+  return true;
+}
+
+EventTime time_of_count(std::uint64_t count, std::size_t digits, const std::optional<Duration>& unit) {
+  if (unit) return checked(static_cast<__int128>(count) * unit->count());
+  const std::int64_t inferred = digits == 10 ? billion : digits == 13 ? 1'000'000 : digits == 16 ? 1000 : 1;
+  return if_inferable(checked(static_cast<__int128>(count) * inferred));
+}
+
+/// A number as its digits, since a double cannot hold a time to the nanosecond.
+struct Decimal {
+  bool negative = false;
+  std::string_view whole;
+  std::string_view fraction;
+  int exponent = 0;
+};
+
+std::optional<Decimal> read_decimal(std::string_view text) {
+  TextCursor in(text);
+  Decimal number;
+  number.negative = in.take('-');
+  if (!number.negative) in.take('+');
+  number.whole = in.take_digits();
+  if (number.whole.empty()) return std::nullopt;
+  if (in.take('.') && (number.fraction = in.take_digits()).empty()) return std::nullopt;
+  if (in.take_word("e")) {
+    const bool down = in.take('-');
+    if (!down) in.take('+');
+    if (!in.take_number(1, 4, number.exponent)) return std::nullopt;
+    if (down) number.exponent = -number.exponent;
+  }
+  return in.done() ? std::optional(number) : std::nullopt;
+}
+
+/// The number times `unit`, a power of ten, rounded towards the past.
+EventTime scale(const Decimal& number, std::int64_t unit) {
+  std::int64_t places = static_cast<std::int64_t>(number.whole.size()) + number.exponent;
+  for (; unit > 1; unit /= 10) ++places;
+  __int128 nanos = 0;
+  bool inexact = false;
+  for (const std::string_view digits : {number.whole, number.fraction}) {
+    for (const char digit : digits) {
+      if (places-- > 0) {
+        nanos = nanos * 10 + (digit - '0');
+      } else {
+        inexact = inexact || digit != '0';
+      }
+      if (nanos > EventTime::max().nanos) return no_time;
+    }
+  }
+  for (; places > 0 && nanos <= EventTime::max().nanos; --places) nanos *= 10;
+  return checked(number.negative ? -nanos - (inexact ? 1 : 0) : nanos);
+}
+
+EventTime time_of_decimal(const Decimal& number, const std::optional<Duration>& unit) {
+  if (unit) return scale(number, unit->count());
+  for (std::int64_t inferred = billion; inferred > 0; inferred /= 1000) {
+    if (const EventTime time = if_inferable(scale(number, inferred)); time != no_time) return time;
+  }
+  return no_time;
+}
+
+/// A day as `2026-01-01T`. Times that are written one after another mostly share it.
+struct DateText {
+  std::int64_t day = std::numeric_limits<std::int64_t>::min();
+  std::array<char, 11> text{};
+
+  [[gnu::noinline]] void set(std::int64_t days_from_1970) {
+    day = days_from_1970;
+    const std::chrono::year_month_day date{std::chrono::sys_days{std::chrono::days{day}}};
+    const Word digits =
+        digits_of(static_cast<unsigned>(static_cast<int>(date.year())) * 10'000 +
+                  static_cast<unsigned>(date.month()) * 100 + static_cast<unsigned>(date.day()));
+    const auto at = std::bit_cast<std::array<char, sizeof(Word)>>(digits);
+    text = {at[0], at[1], at[2], at[3], '-', at[4], at[5], '-', at[6], at[7], 'T'};
+  }
+};
+
+}  // namespace
+
+/// The rules for times that are written as dates.
+struct TimeReader::Calendar {
+  std::optional<TimePattern> pattern;
+  std::optional<int> fixed_offset;
+  absl::TimeZone zone;  ///< Used if there is no fixed offset.
+
+  explicit Calendar(const TimeRules& rules)
+      : fixed_offset(rules.zone.empty() ? 0 : read_utc_offset(rules.zone)) {
+    if (!rules.format.empty()) pattern.emplace(rules.format);
+    if (fixed_offset) return;
+    // Abseil also takes paths and `localtime`, by which the same input would read differently elsewhere.
+    const bool is_name = rules.zone.front() != '/' && rules.zone.find_first_of(".:") == std::string::npos &&
+                         rules.zone != "localtime";
+    if (!is_name || !absl::LoadTimeZone(rules.zone, &zone)) {
+      throw std::invalid_argument("`" + rules.zone + "` is not a known time zone");
+    }
+  }
+
+  EventTime time_of(const ClockReading& reading) const {
+    __int128 seconds = reading.seconds;
+    if (reading.offset) {
+      seconds -= *reading.offset;
+    } else if (fixed_offset) {
+      seconds -= *fixed_offset;
+    } else {
+      // An hour that the clocks repeat or skip is read by the offset from before the change.
+      seconds = absl::ToUnixSeconds(zone.At(absl::CivilSecond() + reading.seconds).pre);
+    }
+    return checked(seconds * billion + reading.nanos);
+  }
+};
+
+TimeReader::TimeReader(TimeRules rules)
+    : rules_(std::move(rules)), calendar_(std::make_shared<const Calendar>(rules_)) {}
+
+EventTime TimeReader::read_or_min(std::string_view text) const {
+  text = trimmed(text, " ");
+  if (const auto& pattern = calendar_->pattern) {
+    if (const auto reading = pattern->read(text)) return calendar_->time_of(*reading);
+    // 2026134510 under `%Y%m%d%H` is a wrong date, not a count of seconds.
+    if (pattern->fits(text)) return no_time;
+  }
+  if (std::uint64_t count = 0; read_plain_count(text, count)) {
+    return time_of_count(count, text.size(), rules_.unit);
+  }
+  // Eight digits are a count, even if they could be a date.
+  if (text.size() > 8) {
+    if (const auto reading = read_iso_time(text)) return calendar_->time_of(*reading);
+  }
+  if (const auto number = read_decimal(text)) return time_of_decimal(*number, rules_.unit);
+  const auto spelled = calendar_->pattern ? std::nullopt : read_spelled_time(text);
+  return spelled ? calendar_->time_of(*spelled) : no_time;
+}
+
+std::string TimeReader::explain(std::string_view text) const {
+  constexpr std::size_t most_shown = 64;
+  constexpr const char* out_of_range = " is outside the times that can be kept, from 1677 to 2262";
+  const std::string shown =
+      "`" + std::string(text.substr(0, most_shown)) + (text.size() > most_shown ? "...`" : "`");
+  text = trimmed(text, " ");
+  if (const auto& pattern = calendar_->pattern; pattern && pattern->fits(text)) {
+    return shown + (pattern->read(text) ? out_of_range : " is no real date and time by `time_format`");
+  }
+  if (read_decimal(text)) {
+    if (rules_.unit) return shown + out_of_range + "; is `time_unit` right?";
+    return shown + " is not between 2001-09-09 and 2262 in any unit; set `time_unit` to s, ms, us or ns";
+  }
+  if (read_iso_time(text)) return shown + out_of_range;
+  if (calendar_->pattern) return shown + " does not follow `time_format` (" + rules_.format + ") or ISO 8601";
+  if (read_spelled_time(text)) return shown + out_of_range;
+  if (const std::vector<std::string> formats = formats_that_read(text); !formats.empty()) {
+    return shown + " may have the day or the month first, which is never guessed; set `time_format` to \"" +
+           formats.front() + (formats.size() > 1 ? "\" or \"" + formats.back() : "") + '"';
+  }
+  return shown + " is not a number or a real ISO 8601 time; other forms need `time_format`";
+}
+
+char* write_time(char* out, EventTime time) {
+  constexpr std::int64_t day_nanos = 86'400 * billion;
+  const bool borrows = time.nanos % day_nanos < 0;
+  const std::int64_t day = time.nanos / day_nanos - (borrows ? 1 : 0);
+  const auto into_day = static_cast<std::uint64_t>(time.nanos % day_nanos + (borrows ? day_nanos : 0));
+  thread_local DateText date;
+  if (date.day != day) date.set(day);
+  out = store(out, date.text);
+
+  const auto clock = static_cast<std::uint32_t>(into_day / billion);
+  // HH0MM0SS, and then colons for the two zeros.
+  constexpr Word colons = Word{':' - '0'} << 16U | Word{':' - '0'} << 40U;
+  out = store(out, digits_of(clock / 3600 * 1'000'000 + clock / 60 % 60 * 1000 + clock % 60) + colons);
+  if (const auto nanos = static_cast<std::uint32_t>(into_day % billion); nanos != 0) {
+    *out++ = '.';
+    *store(out, digits_of(nanos / 10)) = static_cast<char>('0' + nanos % 10);
+    out += nanos % 1000 != 0 ? 9 : nanos % 1'000'000 != 0 ? 6 : 3;
+  }
+  *out++ = 'Z';
+  return out;
+}
+
+std::string format_time(EventTime time) {
+  std::array<char, max_time_length> text{};
+  return {text.data(), write_time(text.data(), time)};
+}
+
+}  // namespace tidegate

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/time.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// Reads a source's times. Immutable, so threads may share one.
+class TimeReader {
+ public:
+  /// Throws std::invalid_argument if the zone is unknown or the format cannot be used.
+  explicit TimeReader(TimeRules rules);
+
+  /// Reads a JSON number, or the contents of a string. The result is finite. Allocates nothing.
+  std::optional<EventTime> read(std::string_view text) const {
+    const EventTime time = read_or_min(text);
+    return time == EventTime::min() ? std::nullopt : std::optional(time);
+  }
+
+  /// Why `read` refused this text, naming the setting that would help.
+  std::string explain(std::string_view text) const;
+
+ private:
+  struct Calendar;
+
+  EventTime read_or_min(std::string_view text) const;
+
+  TimeRules rules_;
+  std::shared_ptr<const Calendar> calendar_;
+};
+
+inline constexpr std::size_t max_time_length = 30;
+
+/// Writes a finite time as RFC 3339 in UTC with 0, 3, 6 or 9 decimals, and returns the end.
+char* write_time(char* out, EventTime time);
+std::string format_time(EventTime time);
+
+/// Reads `250ms`, `1.5s`, `1h30m`, `7d` or `-1ns`.
+std::optional<Duration> parse_duration(std::string_view text);
+/// The inverse of `parse_duration`, and `never` for `forever`.
+std::string format_duration(Duration span);
+
+}  // namespace tidegate

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <bit>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "base/bytes.hpp"
+
+// Text, eight letters at a time. A loop over letters ends at a branch that the processor cannot foresee,
+// and a call of memcpy costs more than copying a key does.
+namespace tidegate {
+
+static_assert(std::endian::native == std::endian::little, "a word's first letter is its lowest byte");
+
+using Word = std::uint64_t;
+
+template <class Value>
+Value load(const char* from) {
+  Value value;
+  std::memcpy(static_cast<void*>(&value), from, sizeof value);
+  return value;
+}
+
+/// Returns the end.
+template <class Value>
+char* store(char* to, Value value) {
+  std::memcpy(to, &value, sizeof value);
+  return to + sizeof value;
+}
+
+constexpr Word in_every_byte(unsigned char letter) {
+  return Word{0x0101010101010101} * letter;
+}
+
+/// How many letters come before the first with a bit in `marks`.
+constexpr std::size_t letters_before(Word marks) {
+  return static_cast<std::size_t>(std::countr_zero(marks)) / 8;
+}
+
+/// Marks the first letter that is no digit, and perhaps later ones.
+constexpr Word non_digits(Word word) {
+  const Word values = word ^ in_every_byte('0');
+  return ((values + in_every_byte(0x80 - 10)) | values) & in_every_byte(0x80);
+}
+
+/// The number that eight digits spell.
+constexpr std::uint64_t value_of_digits(Word word) {
+  word ^= in_every_byte('0');
+  word = (word * 10 + (word >> 8U)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16U)) & 0x0000FFFF0000FFFF;
+  return (word * 10'000 + (word >> 32U)) & 0xFFFFFFFF;
+}
+
+/// The eight digits of a number below 100,000,000.
+constexpr Word digits_of(std::uint32_t number) {
+  const Word fours = number / 10'000 | Word{number % 10'000} << 32U;
+  const Word hundreds = (fours * 10'486 >> 20U) & 0x0000007F0000007F;
+  const Word pairs = hundreds | (fours - 100 * hundreds) << 16U;
+  const Word tens = (pairs * 103 >> 10U) & 0x000F000F000F000F;
+  return (tens | (pairs - 10 * tens) << 8U) | in_every_byte('0');
+}
+
+inline constexpr std::size_t longest_integer = 20;
+
+/// May write beyond the end that it returns, but within `longest_integer`.
+[[gnu::always_inline]] inline char* write_integer(char* out, std::int64_t number) {
+  if (number < 0 || number >= 100'000'000) return std::to_chars(out, out + longest_integer, number).ptr;
+  const Word digits = digits_of(static_cast<std::uint32_t>(number));
+  constexpr Word last_digit = Word{1} << 56U;
+  const std::size_t zeros = letters_before((digits ^ in_every_byte('0')) | last_digit);
+  return store(out, digits >> (8 * zeros)) - zeros;
+}
+
+/// Copies the first and the last `Part` bytes, which may overlap.
+template <std::size_t Part>
+[[gnu::always_inline]] inline void copy_ends(char* to, const char* from, std::size_t size) {
+  std::memcpy(to, from, Part);
+  std::memcpy(to + size - Part, from + size - Part, Part);
+}
+
+/// Copies text that is usually short, touching nothing beyond either end. Returns the end.
+[[gnu::always_inline]] inline char* copy_text(char* to, std::string_view text) {
+  const char* const from = text.data();
+  const std::size_t size = text.size();
+  if (size > 64) {
+    std::memcpy(to, from, size);
+  } else if (size > 32) {
+    copy_ends<32>(to, from, size);
+  } else if (size >= 16) {
+    copy_ends<16>(to, from, size);
+  } else if (size >= 8) {
+    copy_ends<8>(to, from, size);
+  } else if (size >= 4) {
+    copy_ends<4>(to, from, size);
+  } else if (size > 0) {
+    copy_ends<1>(to, from, size);
+    to[size / 2] = from[size / 2];
+  }
+  return to + size;
+}
+
+/// As `Bytes::append`.
+[[gnu::always_inline]] inline Span append_short(Bytes& out, std::string_view text) {
+  const std::size_t begin = out.size();
+  out.commit(copy_text(out.room(text.size()), text));
+  return Span::between(begin, begin + text.size());
+}
+
+inline bool same_text(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size < sizeof(Word) || size > 2 * sizeof(Word) || size != right.size()) return left == right;
+  const auto differences = [&](std::size_t at) {
+    return load<Word>(left.data() + at) ^ load<Word>(right.data() + at);
+  };
+  return (differences(0) | differences(size - sizeof(Word))) == 0;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,209 @@
+#include "cli/explain/costs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/time_text.hpp"
+#include "plan/topology.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string fields(const std::vector<std::string>& names) {
+  return fmt::format("`{}`", fmt::join(names, "`, `"));
+}
+
+std::string setting(std::string_view name, Duration value) {
+  return fmt::format("`{}` ({})", name, format_duration(value));
+}
+
+void suggest(Cost& cost, std::string_view way) {
+  cost.cheaper.append(cost.cheaper.empty() ? "" : "; ").append(way);
+}
+
+/// The setting after which a feature's rows no longer count, or nothing.
+std::string lifetime(const FeaturePlan& feature) {
+  const Duration ttl = feature.ttl.value_or(forever);
+  if (feature.window && *feature.window <= ttl) return setting("window", *feature.window);
+  if (feature.tumble && *feature.tumble <= ttl) return setting("tumble", *feature.tumble);
+  return feature.ttl ? setting("ttl", ttl) : "";
+}
+
+/// The trigger that may read the feature furthest in the past, or null.
+const TriggerPlan* slowest_reader(const Plan& plan, std::size_t feature) {
+  const TriggerPlan* slowest = nullptr;
+  for (const TriggerPlan& trigger : plan.triggers) {
+    if (std::ranges::find(trigger.needs, feature, &NeedPlan::feature) == trigger.needs.end()) continue;
+    if (slowest == nullptr || trigger.expire_after > slowest->expire_after) slowest = &trigger;
+  }
+  return slowest;
+}
+
+/// Rows go when `limit` has passed (if empty, `growth` stays), and no trigger can ask for them any more.
+void set_bound(Cost& cost, const TriggerPlan* reader, const std::string& limit, const std::string& growth) {
+  cost.bounded = !limit.empty();
+  cost.bound = cost.bounded ? "by " + limit : growth;
+  if (reader == nullptr) {
+    cost.bound += "; with `--state`, older versions stay for an hour";
+  } else if (reader->expire_after == forever) {
+    cost.bounded = false;
+    cost.bound = fmt::format("every version stays, since trigger `{}` never expires", reader->name);
+    suggest(cost, fmt::format("set `expire_after` on trigger `{}`", reader->name));
+  } else {
+    cost.bound += fmt::format("; older versions stay for {} of trigger `{}`",
+                              setting("expire_after", reader->expire_after), reader->name);
+  }
+}
+
+Cost latest_cost(const SourcePlan& source, const FeaturePlan& feature) {
+  return {fmt::format("the recent versions of one row for each {}", fields(feature.key)),
+          source.changelog == Changelog::append
+              ? "an answer is the key's newest row as of a trigger's time"
+              : "the key is the primary key, so each change replaces the key's only row"};
+}
+
+Cost window_cost(const FeaturePlan& feature) {
+  if (!lifetime(feature).empty()) {
+    return {fmt::format("the time and aggregated fields of each row that still counts, by {}",
+                        fields(feature.key)),
+            feature.tumble ? "a window is folded from its rows once the watermark closes it"
+                           : "rows stop counting one by one as time passes"};
+  }
+  const bool distinct =
+      std::ranges::find(feature.aggregates, Fold::distinct, &Aggregate::fold) != feature.aggregates.end();
+  return {fmt::format("a running total{} for each {}, and the recent rows",
+                      distinct ? " and every distinct value" : "", fields(feature.key)),
+          "appended rows never change, so old ones are folded and dropped"};
+}
+
+Cost table_history_cost(const SourcePlan& source, const FeaturePlan& feature) {
+  const std::string state = fmt::format("the recent versions of every row ({}) under its {}",
+                                        fields(source.primary_key), fields(feature.key));
+  if (feature.aggregates.empty())
+    return {state, "when a key's newest row is deleted, the next newest answers"};
+  return {.state = state,
+          .why = "a change takes the row's earlier values out of the aggregates",
+          .cheaper = "if rows never change, read them from an `append` source"};
+}
+
+}  // namespace
+
+Cost source_cost(const SourcePlan& source) {
+  const bool sliced = !source.slice.empty();
+  Cost cost{sliced ? "for each partition, its position and a watermark for each slice"
+                   : "each partition's position and watermark",
+            "to find late records, and to go on after a restart", true,
+            sliced ? "by the partitions and `limits.slices`" : "by the number of partitions"};
+  if (source.dedup) {
+    cost.state += "; the id and time of each recent record";
+    cost.why += "; to drop a record that was sent again";
+    cost.bound += ", and " + setting("within", source.dedup->within);
+  } else if (source.format == Format::debezium) {
+    cost.state += "; each row's greatest time and revision";
+    cost.why += "; to apply changes in the order of the log";
+    cost.bounded = false;
+    cost.bound = "an entry for each row of the table; a deleted row's goes after a day";
+  }
+  return cost;
+}
+
+Cost table_cost(const Plan& plan, std::size_t feature) {
+  const FeaturePlan& definition = plan.features[feature];
+  const SourcePlan& source = plan.sources[definition.source];
+  const bool keeps_values = source.format == Format::debezium;
+  Cost cost{fmt::format("for every row ({}), the {} that it has belonged to{}", fields(source.primary_key),
+                        fields(definition.key), keeps_values ? ", and its values" : ""),
+            fmt::format("a change can move a row to another key, and the old key must lose it{}",
+                        keeps_values ? "; Debezium leaves out large values that did not change" : "")};
+  suggest(cost,
+          fmt::format("if a row's {} never changes and deletes carry it, add it to `primary_key` of source "
+                      "`{}`: this step goes",
+                      fields(definition.key), source.name));
+  set_bound(cost, slowest_reader(plan, feature), keeps_values ? "" : lifetime(definition),
+            "it grows with the primary keys, deleted ones too");
+  return cost;
+}
+
+Cost history_cost(const Plan& plan, std::size_t feature) {
+  const FeaturePlan& definition = plan.features[feature];
+  const SourcePlan& source = plan.sources[definition.source];
+  const FeatureLayout layout = lay_out(plan, feature);
+  std::string limit = lifetime(definition);
+  std::string growth = "it grows with the keys";
+  Cost cost;
+  switch (layout.shape) {
+    case Shape::latest:
+      cost = latest_cost(source, definition);
+      break;
+    case Shape::window:
+      cost = window_cost(definition);
+      break;
+    case Shape::table:
+      cost = table_history_cost(source, definition);
+      growth = "it grows with the primary keys";
+      break;
+    case Shape::multiset:
+      cost = {fmt::format("the aggregated fields of every row that is not retracted, by {}",
+                          fields(definition.key)),
+              "without a primary key, a retraction has to find an equal row"};
+      growth = "it grows with the rows that stand, even past a `ttl`";
+      limit.clear();
+      break;
+  }
+  if (layout.notifies || !layout.matches.empty())
+    cost.state += ", and the times at which records were ingested";
+  const TriggerPlan* reader = slowest_reader(plan, feature);
+  if (reader == nullptr && !definition.publish)
+    suggest(cost, "remove it: no trigger needs it and it is not published");
+  if (!definition.values && definition.aggregates.empty())
+    suggest(cost, "list the `values` to keep, not whole rows");
+  if (limit.empty() && layout.shape != Shape::multiset)
+    suggest(cost, "set a `ttl` if old rows may be forgotten");
+  set_bound(cost, reader, limit, growth);
+  return cost;
+}
+
+Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const Publication& publication) {
+  Cost cost{
+      "nothing for each row: only the changes that wait for the watermark, and the last one written",
+      "old and new values are both read from the feature's history", true,
+      source.out_of_order
+          ? fmt::format("by {} of source `{}`", setting("out_of_order", *source.out_of_order), source.name)
+          : fmt::format("by the watermark records of source `{}`, if it has any", source.name)};
+  if (publication.changelog == Changelog::retract && !feature.tumble) {
+    suggest(cost,
+            "publish as `upsert` if the reader keeps rows by key: an update is then one record, not two");
+  }
+  return cost;
+}
+
+Cost dedup_cost(const TriggerPlan& trigger) {
+  Cost cost{"the id and time of each recent trigger, by partition", "to drop a trigger whose id came before"};
+  cost.bounded = trigger.expire_after != forever;
+  if (cost.bounded) {
+    cost.bound = fmt::format("by {} plus {}", setting("dedup", trigger.dedup.value_or(Duration{0})),
+                             setting("expire_after", trigger.expire_after));
+  } else {
+    cost.bound = "every id stays, since the trigger never expires";
+    suggest(cost, "set `expire_after`");
+  }
+  return cost;
+}
+
+Cost trigger_cost(const Plan& plan, const TriggerPlan& trigger) {
+  if (trigger.needs.empty()) return {"nothing", "it has no needs to wait for", true, "it holds nothing"};
+  const std::string limit = fmt::format("`limits.held_triggers_hard` ({})", plan.limits.held_triggers_hard);
+  Cost cost{"each waiting trigger, with the answers that it has so far",
+            "a decision is released whole, once"};
+  cost.bounded = trigger.timeout != forever;
+  if (cost.bounded) {
+    cost.bound = fmt::format("by {} and {}", setting("timeout", trigger.timeout), limit);
+  } else {
+    cost.bound = fmt::format("it grows while a feed is stalled, until the run fails at {}", limit);
+    suggest(cost, "set a `timeout`");
+  }
+  return cost;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/explain/steps.hpp"
+
+// What each kind of step keeps. These describe the classes in storage/, and change with them.
+namespace tidegate {
+
+Cost source_cost(const SourcePlan& source);
+Cost table_cost(const Plan& plan, std::size_t feature);
+Cost history_cost(const Plan& plan, std::size_t feature);
+Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const Publication& publication);
+Cost dedup_cost(const TriggerPlan& trigger);
+Cost trigger_cost(const Plan& plan, const TriggerPlan& trigger);
+
+}  // namespace tidegate

@@ -1,0 +1,135 @@
+#include "cli/explain/measure.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "cli/explain/counting_disk.hpp"
+#include "runtime/node/drive.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
+
+namespace tidegate {
+namespace {
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() : path_((std::filesystem::temp_directory_path() / "tidegate-measure-XXXXXX").string()) {
+    if (::mkdtemp(path_.data()) != nullptr) return;
+    const std::string cause = std::generic_category().message(errno);
+    throw Failure(fmt::format("cannot make {}: {}; set TMPDIR to another folder", path_, cause));
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+constexpr const char* decisions = "decisions";
+constexpr const char* diverted = "diverted";
+
+std::string output_of(const FeaturePlan& feature) {
+  return "feature-" + feature.name;
+}
+
+Plan with_own_outputs(Plan plan) {
+  plan.outputs = {.decisions = decisions, .diverted = diverted};
+  plan.finalize.clear();
+  for (FeaturePlan& feature : plan.features) {
+    if (feature.publish) feature.publish->path = output_of(feature);
+  }
+  return plan;
+}
+
+StepKind step_of_stream(std::string_view kind) {
+  if (kind == stream::table) return StepKind::table;
+  if (kind == stream::rows || kind == stream::progress) return StepKind::feature;
+  if (kind == stream::feed || kind == stream::published) return StepKind::publisher;
+  if (kind == stream::dedup) return StepKind::dedup;
+  return kind == stream::held ? StepKind::trigger : StepKind::source;
+}
+
+/// What a finished backfill says of each step.
+struct Traffic {
+  const Plan& plan;
+  const RunResult& result;
+  const CountingDisk& outputs;
+
+  std::uint64_t published(std::size_t feature) const {
+    return outputs.lines(output_of(plan.features[feature]));
+  }
+  std::uint64_t changes(std::size_t feature) const {
+    return published(feature) - outputs.lines(output_of(plan.features[feature]), R"("-U")");
+  }
+  std::uint64_t decided(const TriggerPlan& trigger) const {
+    const std::string name = json_string(trigger.name);
+    return outputs.lines(decisions, name) + outputs.lines(diverted, name);
+  }
+  std::uint64_t answers(std::size_t feature) const {
+    std::uint64_t count = 0;
+    for (const TriggerPlan& trigger : plan.triggers) {
+      for (const NeedPlan& need : trigger.needs) count += need.feature == feature ? decided(trigger) : 0;
+    }
+    return count;
+  }
+
+  Measurement of(const CostedStep& step) const {
+    const std::size_t owner = step.owner;
+    const Tally& tally = result.tally;
+    switch (step.kind) {
+      case StepKind::source:
+        return {result.sources[owner].used + result.sources[owner].rejected, 0, result.sources[owner].used};
+      case StepKind::table:
+        return {tally.table_rows.of(owner), 0, tally.feature_rows.of(owner)};
+      case StepKind::feature:
+        return {tally.feature_rows.of(owner), 0, answers(owner) + changes(owner)};
+      case StepKind::publisher:
+        return {changes(owner), 0, published(owner)};
+      case StepKind::dedup:
+      case StepKind::trigger:
+        break;
+    }
+    // A backfill decides every trigger that is not dropped.
+    const std::uint64_t kept = decided(plan.triggers[owner]);
+    return {kept + (step.kind == StepKind::dedup ? tally.duplicates.of(owner) : 0), 0, kept};
+  }
+};
+
+}  // namespace
+
+void measure(const Plan& plan, std::vector<CostedStep>& steps) {
+  const TemporaryFolder folder;
+  CountingDisk outputs;
+  // Only the last checkpoint is measured. The others keep a long run's journals out of memory.
+  const RunOptions options{.state = folder.path() + "/state",
+                           .checkpoint_every = std::chrono::seconds{10},
+                           .measures = true,
+                           .disk = &outputs};
+  const RunResult result = replay(with_own_outputs(plan), options);
+  if (result.interrupted) throw Failure("the measurement was interrupted");
+  fail_if_unusable(plan, result);
+
+  const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
+  const Traffic traffic{plan, result, outputs};
+  for (CostedStep& step : steps) {
+    Measurement measured = traffic.of(step);
+    for (const auto& [name, size] : streams) {
+      const stream::Parts parts = stream::split(name);
+      if (parts.owner == step.name && step_of_stream(parts.kind) == step.kind)
+        measured.state_bytes += size.bytes;
+    }
+    step.measured = measured;
+  }
+}
+
+}  // namespace tidegate

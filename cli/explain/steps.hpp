@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+enum class StepKind : std::uint8_t { source, table, feature, publisher, dedup, trigger };
+inline constexpr std::array<std::string_view, 6> step_kind_names{"source",    "table", "feature",
+                                                                 "publisher", "dedup", "trigger"};
+
+/// What a step keeps, in words for users.
+struct Cost {
+  std::string state;
+  std::string why;
+  bool bounded = true;
+  std::string bound;    ///< What bounds the state, or what makes it grow.
+  std::string cheaper;  ///< Empty if there is no cheaper way.
+};
+
+struct Measurement {
+  std::uint64_t rows_in = 0;
+  std::uint64_t state_bytes = 0;
+  std::uint64_t records_out = 0;
+};
+
+/// One stage that records pass through.
+struct CostedStep {
+  StepKind kind = StepKind::source;
+  std::size_t owner = 0;            ///< Its source, feature or trigger in the plan.
+  std::string name;                 ///< The owner's.
+  std::vector<std::size_t> inputs;  ///< Earlier steps. The first gives the mode that it takes.
+  Changelog takes = Changelog::append;
+  Changelog gives = Changelog::append;
+  Cost cost;
+  std::optional<Measurement> measured;
+};
+
+/// A valid plan's steps, each after its inputs.
+std::vector<CostedStep> steps_of(const Plan& plan);
+
+}  // namespace tidegate

@@ -1,0 +1,95 @@
+#include "cli/init/sample.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "connectors/file/input_file.hpp"
+#include "connectors/file/path_patterns.hpp"
+#include "formats/field_watch.hpp"
+#include "runtime/feed/open_source.hpp"
+
+namespace tidegate {
+namespace {
+
+constexpr std::size_t most_records = 50'000;
+constexpr std::size_t most_fields = 200;
+constexpr std::size_t longest_value = 200;
+
+void add_record(Sample& sample, std::string_view json) {
+  ++sample.records;
+  for_each_path(json, [&](const std::string& path, std::string_view value) {
+    if (value == "null" || value.starts_with('{')) return;
+    // A pipeline cannot name such a field. A table's index is often saved as a column without a name.
+    if (path.empty() || path.find('\0') != std::string::npos) return;
+    auto field = std::ranges::find(sample.fields, path, &Sample::Field::name);
+    if (field == sample.fields.end() && sample.fields.size() == most_fields) return;
+    if (field == sample.fields.end()) field = sample.fields.insert(field, {path});
+    // Nothing this long is a time or a good key.
+    if (value.size() > longest_value || value.starts_with('[')) return;
+    field->values.emplace_back(value);
+    field->keys.insert(key_text(value));
+  });
+}
+
+Sample read_as(const std::string& path, std::optional<Format> format) {
+  const SourcePlan source{
+      .name = path, .paths = {escape_pattern(path)}, .format = format, .text = {.guesses_header = true}};
+  const auto input = open_source(source, {});
+  const auto readers = input->discover();
+  Sample sample{.path = path, .is_debezium = format.has_value()};
+  FieldReader fields(FieldReader::Origin::outside);
+  const FieldId watermark = fields.want("$watermark");
+  std::string fault;
+  while (!readers.front()->ended() && !sample.is_cut_short) {
+    const Chunk chunk = readers.front()->read(std::size_t{256} << 10U);
+    for (const Frame& frame : chunk.frames) {
+      const char* invalid = frame.reason.size == 0 ? fields.read(chunk.bytes[frame.text]) : nullptr;
+      if (invalid != nullptr || frame.reason.size != 0) {
+        if (fault.empty())
+          fault = ": " + std::string(invalid != nullptr ? invalid : chunk.bytes[frame.reason]);
+      } else if (!fields[watermark].empty()) {
+        sample.has_watermarks = true;
+      } else if (sample.records == most_records) {
+        sample.is_cut_short = true;
+      } else if (frame.change != Change::heartbeat) {
+        add_record(sample, chunk.bytes[frame.text]);
+      }
+    }
+  }
+  if (sample.fields.empty()) throw Failure(path + " has no record that can be read" + fault);
+  return sample;
+}
+
+}  // namespace
+
+bool Sample::Field::is_whole_numbers() const {
+  return !values.empty() && std::ranges::all_of(values, [](const std::string& value) {
+    return value.find_first_not_of("-0123456789") == std::string::npos;
+  });
+}
+
+bool Sample::Field::has_fractions() const {
+  return std::ranges::any_of(values, [](const std::string& value) {
+    return is_json_number(value) && key_text(value).find('.') != std::string::npos;
+  });
+}
+
+const Sample::Field* Sample::find(std::string_view name) const {
+  const auto found = std::ranges::find(fields, name, &Field::name);
+  return found == fields.end() ? nullptr : &*found;
+}
+
+Sample Sample::read(const std::string& path) {
+  const std::optional<FileStatus> status = status_of(path);
+  if (!status) throw Failure("there is no file " + path);
+  if (status->kind != FileStatus::Kind::regular)
+    throw Failure(path + " is not a file that a pipeline could read again");
+  Sample sample = read_as(path, std::nullopt);
+  const auto has_envelope = [&](const std::string& prefix) {
+    return sample.find(prefix + "op") != nullptr && sample.find(prefix + "source.ts_ms") != nullptr;
+  };
+  return has_envelope("") || has_envelope("payload.") ? read_as(path, Format::debezium) : sample;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// The first records of a file that no pipeline describes yet, by field.
+struct Sample {
+  struct Field {
+    std::string name;
+    std::vector<std::string> values;  ///< As JSON, in order, without the nulls.
+    std::set<std::string> keys;       ///< The same as key texts.
+
+    bool is_whole_numbers() const;
+    bool has_fractions() const;
+  };
+
+  /// Throws a Failure if the file cannot be read or has no record.
+  static Sample read(const std::string& path);
+  /// Null if no record has it.
+  const Field* find(std::string_view name) const;
+
+  std::string path;
+  bool is_debezium = false;
+  std::size_t records = 0;
+  bool is_cut_short = false;
+  bool has_watermarks = false;
+  std::vector<Field> fields;  ///< In the order first seen.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,134 @@
+#include "cli/tune/baseline.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_text.hpp"
+
+namespace tidegate {
+
+Baseline::Baseline(const Plan& plan) : triggers_(plan.triggers.size()) {
+  learn_answers(plan);
+  learn_waits(plan);
+}
+
+std::size_t Baseline::Trigger::find(const SeenDecision& decision) const {
+  const auto found = decisions.find(decision.origin);
+  if (found == decisions.end()) throw Failure(input_changed);
+  return found->second;
+}
+
+// A backfill's answers, but with `arrival` kept, so that `max_ahead` rejects the same records.
+void Baseline::learn_answers(Plan plan) {
+  FieldReader event;
+  std::vector<std::vector<FieldId>> slice_fields(triggers_.size());
+  for (SourcePlan& source : plan.sources) source.idle_after = forever;
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    plan.triggers[trigger].timeout = forever;
+    for (NeedPlan& need : plan.triggers[trigger].needs) {
+      need.until = Until::complete;
+      need.max_lag.reset();
+      slice_fields[trigger].push_back(event.want(need.slice));
+    }
+    triggers_[trigger].needs.resize(slice_fields[trigger].size());
+  }
+  probe(std::move(plan), [&](const SeenDecision& decision) {
+    Trigger& trigger = triggers_[decision.trigger];
+    const bool is_new = trigger.decisions.emplace(decision.origin, trigger.decisions.size()).second;
+    ensure(is_new, "a trigger was decided twice");
+    ensure(event.read(decision.event) == nullptr, "a decision's event is not JSON");
+    for (std::size_t need = 0; need < trigger.needs.size(); ++need) {
+      const std::string_view slice = event[slice_fields[decision.trigger][need]];
+      const std::size_t& number =
+          trigger.needs[need].slices[slice.empty() ? std::nullopt : std::optional(key_text(slice))];
+      trigger.needs[need].answers.push_back({.values = decision.answers[need].values, .slice = &number});
+    }
+  });
+  for (Trigger& trigger : triggers_) {
+    for (Need& need : trigger.needs) {
+      std::size_t next = 0;
+      for (auto& [name, number] : need.slices) number = next++;
+    }
+  }
+}
+
+// A decision shows only its slowest need's wait, so each need gets a copy of its trigger. The deadline is
+// far, not absent: without one the recording's end would meet every open need.
+void Baseline::learn_waits(Plan plan) {
+  constexpr Duration far = std::chrono::years{20};
+  std::vector<std::pair<std::size_t, std::size_t>> origins;
+  const std::vector<TriggerPlan> originals = std::exchange(plan.triggers, {});
+  for (std::size_t trigger = 0; trigger < originals.size(); ++trigger) {
+    const std::vector<NeedPlan>& needs = originals[trigger].needs;
+    // One without needs stays too, since it rejects the records that lack its id.
+    for (std::size_t need = 0; need < std::max<std::size_t>(needs.size(), 1); ++need) {
+      TriggerPlan& copy = plan.triggers.emplace_back(originals[trigger]);
+      copy.name += fmt::format(" (need {})", need + 1);
+      copy.timeout = far;
+      if (!needs.empty()) copy.needs = {needs[need]};
+      origins.emplace_back(trigger, need);
+    }
+  }
+  probe(std::move(plan), [&](const SeenDecision& decision) {
+    if (decision.answers.empty()) return;
+    Trigger& trigger = triggers_[origins[decision.trigger].first];
+    trigger.needs[origins[decision.trigger].second].answers[trigger.find(decision)].wait =
+        decision.answers.front().timed_out ? forever : decision.waited;
+  });
+}
+
+std::vector<Tuning::Need> Baseline::needs(std::size_t trigger) const {
+  std::vector<Tuning::Need> all;
+  for (const Need& need : triggers_[trigger].needs) {
+    std::vector<std::vector<Duration>> waits(need.slices.size());
+    for (const Answer& answer : need.answers) waits[*answer.slice].push_back(answer.wait);
+    all.emplace_back();
+    for (const auto& [name, number] : need.slices)
+      all.back().slices.push_back({name, Spread(std::move(waits[number]))});
+  }
+  return all;
+}
+
+Spread Baseline::waits(std::size_t trigger) const {
+  std::vector<Duration> slowest(triggers_[trigger].decisions.size());
+  for (const Need& need : triggers_[trigger].needs) {
+    for (std::size_t at = 0; at < slowest.size(); ++at)
+      slowest[at] = std::max(slowest[at], need.answers[at].wait);
+  }
+  return Spread(std::move(slowest));
+}
+
+std::pair<std::vector<Baseline::Trial>, RunResult> Baseline::compare(const Plan& plan) const {
+  std::vector<Trial> trials(triggers_.size());
+  std::size_t expected = 0;
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    expected += triggers_[trigger].decisions.size();
+    for (const Need& need : triggers_[trigger].needs)
+      trials[trigger].answers.emplace_back(need.slices.size());
+  }
+  const auto count = [](Effects& effects, const Effects& more) {
+    effects.timed_out += more.timed_out > 0 ? 1 : 0;
+    effects.differ += more.differ > 0 ? 1 : 0;
+    effects.degraded += more.degraded > 0 ? 1 : 0;
+  };
+  RunResult result = probe(plan, [&](const SeenDecision& decision) {
+    const Trigger& trigger = triggers_[decision.trigger];
+    const std::size_t index = trigger.find(decision);
+    Effects all;
+    for (std::size_t need = 0; need < trigger.needs.size(); ++need) {
+      const Answer& complete = trigger.needs[need].answers[index];
+      const SeenDecision::Answer& seen = decision.answers[need];
+      const Effects one{seen.timed_out, seen.values != complete.values, seen.degraded};
+      count(trials[decision.trigger].answers[need][*complete.slice], one);
+      count(all, one);
+    }
+    count(trials[decision.trigger].decisions, all);
+  });
+  if (result.tally.decisions != expected) throw Failure(input_changed);
+  return {std::move(trials), std::move(result)};
+}
+
+}  // namespace tidegate

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <map>
+
+#include "cli/tune/probe.hpp"
+#include "cli/tune/tuning.hpp"
+
+namespace tidegate {
+
+inline constexpr const char* input_changed =
+    "an input changed between two replays; tune a copy that stays as it is";
+
+/// Each trigger's complete answers, and how long each need waits when nothing cuts it short. It takes two
+/// replays, and holds for every plan that differs only in how its triggers wait.
+class Baseline {
+ public:
+  static constexpr std::size_t replays = 2;
+
+  /// What one replay did to one trigger's decisions.
+  struct Trial {
+    Effects decisions;
+    std::vector<std::vector<Effects>> answers;  ///< By need, then by the slice's number.
+  };
+
+  explicit Baseline(const Plan& plan);
+
+  /// Without trials. A slice's number is its place.
+  std::vector<Tuning::Need> needs(std::size_t trigger) const;
+  /// For each decision, the wait of its slowest need.
+  Spread waits(std::size_t trigger) const;
+
+  /// Replays `plan`, and compares. Gives a Trial for each trigger, and the replay's own counts.
+  std::pair<std::vector<Trial>, RunResult> compare(const Plan& plan) const;
+
+ private:
+  struct Answer {
+    std::uint64_t values = 0;
+    Duration wait{0};
+    const std::size_t* slice = nullptr;
+  };
+  struct Need {
+    std::map<std::optional<std::string>, std::size_t> slices;  ///< Numbered in their order.
+    std::vector<Answer> answers;                               ///< For each decision.
+  };
+  struct Trigger {
+    absl::flat_hash_map<std::pair<std::int64_t, std::int64_t>, std::size_t> decisions;
+    std::vector<Need> needs;
+
+    std::size_t find(const SeenDecision& decision) const;
+  };
+
+  void learn_answers(Plan plan);
+  void learn_waits(Plan plan);
+
+  std::vector<Trigger> triggers_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/tune/tuning.hpp"
+
+// Durations that a person would write in a pipeline.
+namespace tidegate {
+
+/// Rounds up by at most a tenth, and to whole milliseconds.
+Duration round_up(Duration span);
+
+/// A few timeouts that span the measured waits, and the ones that the pipeline has.
+std::vector<Duration> choose_candidates(const Tuning& tuning);
+
+}  // namespace tidegate

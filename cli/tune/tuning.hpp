@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/tune/spread.hpp"
+#include "plan/plan.hpp"
+
+// What `tidegate tune` finds. Every figure on triggers and late records is counted in a replay.
+namespace tidegate {
+
+struct TuneOptions {
+  double allowed = 0.01;  ///< The share of triggers that may time out, and of records that may be late.
+  std::vector<Duration> timeouts;  ///< Empty: chosen from the waits.
+  /// Told what is about to be done.
+  std::function<void(const std::string&)> on_step = [](const std::string& /*step*/) {};
+};
+
+/// Of answers, or of decisions with at least one such answer.
+struct Effects {
+  std::size_t timed_out = 0;
+  std::size_t differ = 0;  ///< In their values, from the complete answer.
+  std::size_t degraded = 0;
+};
+
+struct Tuning {
+  struct Slice {
+    std::optional<std::string> name;  ///< Key text. Absent without slices, and for a null one.
+    Spread waits;
+    std::vector<Effects> trials;  ///< For each of `candidates`.
+    Effects recommended;
+  };
+
+  struct Need {
+    std::vector<Slice> slices;  ///< By name.
+  };
+
+  struct Trigger {
+    std::vector<Need> needs;
+    std::size_t decisions = 0;
+    Duration timeout{0};        ///< With the rest, under the recommended settings.
+    std::size_t never_met = 0;  ///< These time out whatever the timeout.
+    Effects effects;
+    bool meets_target = true;
+  };
+
+  struct Source {
+    std::size_t records = 0;  ///< Usable ones, without watermark records.
+    std::size_t watermark_records = 0;
+    Spread disorder;  ///< How far each record is behind the newest before it in its partition and slice.
+    std::uint64_t late_now = 0;
+    std::optional<Duration> out_of_order;  ///< Recommended; absent to leave it unset.
+    std::uint64_t late = 0;                ///< With that.
+    bool meets_target = true;
+  };
+
+  Plan plan;  ///< As written. Sources, triggers and needs are in its order.
+  double allowed = 0;
+  /// The first is absent: no waiting at all. The others are timeouts, in ascending order.
+  std::vector<std::optional<Duration>> candidates;
+  std::vector<Source> sources;
+  std::vector<Trigger> triggers;
+  std::size_t replays = 0;
+};
+
+/// Replays the pipeline's recorded traffic many times, and writes nothing. Throws a UsageError if the
+/// pipeline is invalid, has no `arrival`, or reads a pipe; a Failure if a replay fails.
+Tuning tune(const std::string& pipeline, const TuneOptions& options);
+
+std::string tuning_text(const Tuning& tuning);
+std::string tuning_json(const Tuning& tuning);
+
+}  // namespace tidegate

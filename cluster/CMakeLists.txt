@@ -1,0 +1,1 @@
+tidegate_library(cluster tidegate_admin ${CAF_IO_LIBRARY} ${CAF_OPENSSL_LIBRARY})

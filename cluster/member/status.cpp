@@ -1,0 +1,84 @@
+#include "cluster/member/status.hpp"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/json_text.hpp"
+#include "base/terminal_text.hpp"
+#include "base/wording.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+double seconds(Duration span) {
+  return std::chrono::duration<double>(span).count();
+}
+
+std::string json_of(const NodeStatus& node) {
+  const std::string lag = node.has_answered() ? fmt::format("{:.3f}", seconds(node.lag)) : "null";
+  return fmt::format(
+      R"({{"name":{},"pid":{},"address":{},"link":{},"status":"{}","alive":{},"tasks":[{}],"starting":[{}],)"
+      R"("unreachable_tasks":[{}],"lag":{},"held":{},"state_dir":{},"state_bytes":{},"records":{},)"
+      R"("inbox_bytes":{},"change_bytes":{},"link_bytes":{}}})",
+      json_string(node.name), node.pid, json_string(node.address), json_string(node.link),
+      name_of(node.state), node.has_answered(), absl::StrJoin(node.tasks, ","),
+      absl::StrJoin(node.starting, ","), absl::StrJoin(node.missed, ","), lag, node.held,
+      json_string(node.state_directory), node.state_bytes, node.work.records, node.work.inbox_bytes,
+      node.work.change_bytes, node.work.link_bytes);
+}
+
+}  // namespace
+
+std::string_view name_of(NodeStatus::State state) {
+  constexpr std::array<std::string_view, 4> names{"ready", "starting", "unreachable", "dead"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+std::string list_tasks(const std::vector<std::uint64_t>& tasks) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < tasks.size(); first = ++last) {
+    while (last + 1 < tasks.size() && tasks[last + 1] == tasks[last] + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", tasks[first]);
+    if (last > first) text += fmt::format("-{}", tasks[last]);
+  }
+  return text.empty() ? "none" : text;
+}
+
+bool ClusterStatus::is_ready() const {
+  std::vector<std::uint64_t> running;
+  for (const NodeStatus& node : nodes) {
+    if (node.state == NodeStatus::State::ready)
+      running.insert(running.end(), node.tasks.begin(), node.tasks.end());
+  }
+  std::ranges::sort(running);
+  return tasks > 0 && running.size() == tasks && std::ranges::adjacent_find(running) == running.end();
+}
+
+std::string ClusterStatus::json() const {
+  const auto add = [](std::string* out, const NodeStatus& node) { *out += json_of(node); };
+  return fmt::format(R"({{"cluster":{},"ready":{},"tasks":{},"nodes":[{}]}})", json_string(name), is_ready(),
+                     tasks, absl::StrJoin(nodes, ",", add));
+}
+
+std::string ClusterStatus::text() const {
+  if (nodes.empty()) return fmt::format("cluster {}: no node is running", name);
+  Table table({"NODE", "PID", "ADDRESS", "STATUS", "LAG", "HELD", "TASKS", "STARTING", "CANNOT REACH"});
+  const auto unless_none = [](const std::vector<std::uint64_t>& some) {
+    return some.empty() ? "" : list_tasks(some);
+  };
+  for (const NodeStatus& node : nodes) {
+    table.add({node.name, std::to_string(node.pid), node.address, std::string(name_of(node.state)),
+               node.has_answered() ? duration_words(node.lag) : "",
+               node.has_answered() ? std::to_string(node.held) : "", list_tasks(node.tasks),
+               unless_none(node.starting), unless_none(node.missed)});
+  }
+  std::string text =
+      fmt::format("cluster {}: {}\n{}", printable(name), is_ready() ? "ready" : "not ready", table.text());
+  text.pop_back();
+  return text;
+}
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cluster/task/channel.hpp"
+#include "cluster/task/guest.hpp"
+#include "cluster/task/open_asks.hpp"
+#include "cluster/task/wire.hpp"
+
+namespace tidegate::cluster {
+
+/// The asks and answers between this task and one other, in both directions. No I/O and no clock.
+class Peer {
+ public:
+  /// `wire` must outlive it. `start` is as for a Channel.
+  Peer(const Wire& wire, std::size_t task, std::uint64_t start);
+
+  /// Takes a message from this task's actors.
+  void send(Crossing crossing);
+  /// Adds to `arrived` what the packet brings for them.
+  void receive(const Packet& packet, ArrivalTime now, std::vector<Crossing>& arrived);
+  /// Call for each of the peer's parcels. They show that it runs, whatever becomes of the link.
+  void note_parcel(ArrivalTime now);
+  /// Adds to `arrived` the answers that stand in for those of a silent peer. While a cluster starts, tasks
+  /// are silent because they are being dealt out and restored, which is a part of the backlog. So triggers
+  /// that were read up to `start_up_end`, or before the peer first answered, wait on unless only the link is
+  /// at fault.
+  void give_up(ArrivalTime now, ArrivalTime start_up_end, std::vector<Crossing>& arrived);
+
+  /// The packets to post.
+  std::vector<std::string> flush(ArrivalTime now);
+  /// When `give_up` or `flush` is due.
+  ArrivalTime next_step() const { return std::min(next_deadline_, channel_.next_flush()); }
+  bool is_missed() const { return !asks_.empty() && channel_.silent_since() != ArrivalTime::max(); }
+
+ private:
+  void start_session(std::vector<Crossing>& arrived);
+  bool admit(Crossing& crossing);
+  void write(const Crossing& crossing);
+  void seal();
+
+  const Wire& wire_;
+  std::size_t own_task_;
+  Channel channel_;
+  OpenAsks asks_;
+  Guest guest_;
+  Bytes payload_;
+  ArrivalTime next_deadline_ = ArrivalTime::max();
+  ArrivalTime first_session_at_ = ArrivalTime::max();
+  ArrivalTime runs_in_silence_since_ = ArrivalTime::max();
+  bool is_link_cut_ = false;
+};
+
+}  // namespace tidegate::cluster

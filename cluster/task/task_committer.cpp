@@ -1,0 +1,64 @@
+#include "cluster/task/task_committer.hpp"
+
+#include "plan/destinations.hpp"
+
+namespace tidegate::cluster {
+
+class TaskCommitter::Writer final : public LineWriter {
+ public:
+  Writer(TaskCommitter& owner, std::size_t output) : owner_(owner), output_(output) {}
+
+  void write(std::string_view lines) override {
+    owner_.open_.push_back({output_, Bytes(lines)});
+    owner_.open_bytes_ += lines.size();
+  }
+
+ private:
+  TaskCommitter& owner_;
+  std::size_t output_;
+};
+
+TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, Replica& replica,
+                             const ParcelPacker& parcels, Counters saved, std::function<Cut()> take_cut)
+    : clock_(clock),
+      replica_(replica),
+      parcels_(parcels),
+      take_cut_(std::move(take_cut)),
+      earlier_(std::move(saved)) {
+  for (const Destination& to : destinations_of(plan)) {
+    writers_.push_back(to.path.empty() ? nullptr : std::make_unique<Writer>(*this, writers_.size()));
+  }
+}
+
+bool TaskCommitter::is_full() const {
+  constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+  return open_bytes_ + parcels_.bytes() > most_bytes;
+}
+
+void TaskCommitter::cut(std::vector<std::string> cursors) {
+  Cut cut = take_cut_();
+  cut_ = {
+      .lines = std::exchange(open_, {}), .parcels = std::move(cut.parcels), .cursors = std::move(cursors)};
+  open_bytes_ = 0;
+  inbox_offset_ = cut.inbox_offset;
+  cut_counters_ = std::move(cut.counters);
+}
+
+void TaskCommitter::commit(Snapshot& snapshot) {
+  const ArrivalTime began = clock_.now();
+  earlier_.add(Counters::of({.health = {.checkpoints = 1}}));
+  Counters totals = std::exchange(cut_counters_, {});
+  totals.add(earlier_);
+  snapshot.push_back(totals.write());
+  replica_.commit(std::exchange(cut_, {}), snapshot, inbox_offset_);
+  earlier_.add(Counters::of({.health = {.checkpoint_time = clock_.now() - began}}));
+  const std::scoped_lock lock(mutex_);
+  committed_ = std::move(totals);
+}
+
+Counters TaskCommitter::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return committed_;
+}
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cluster/task/counters.hpp"
+#include "cluster/task/parcels.hpp"
+#include "cluster/task/replica.hpp"
+#include "connectors/output/committer.hpp"
+
+namespace tidegate::cluster {
+
+/// Makes each of a task's checkpoints one transaction: its lines, its parcels and its change of state.
+class TaskCommitter final : public Committer {
+ public:
+  /// What the task adds to a cut.
+  struct Cut {
+    std::vector<std::vector<Bytes>> parcels;
+    std::int64_t inbox_offset = 0;
+    Counters counters;  ///< Since the task started here.
+  };
+
+  /// The references must outlive it. `saved` are the counters in the task's state.
+  TaskCommitter(const Plan& plan, const Clock& clock, Replica& replica, const ParcelPacker& parcels,
+                Counters saved, std::function<Cut()> take_cut);
+
+  /// As of the last commit. Any thread may ask.
+  Counters counters() const;
+
+  bool is_used() const override { return true; }
+  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  bool is_full() const override;
+  void cut(std::vector<std::string> cursors) override;
+  void commit(Snapshot& snapshot) override;
+
+ private:
+  class Writer;
+
+  const Clock& clock_;
+  Replica& replica_;
+  const ParcelPacker& parcels_;
+  std::function<Cut()> take_cut_;
+  std::vector<std::unique_ptr<LineWriter>> writers_;
+  std::vector<Lines> open_;
+  std::size_t open_bytes_ = 0;
+  TaskLog::Transaction cut_;
+  std::int64_t inbox_offset_ = 0;
+  Counters earlier_;  ///< Of the task's earlier runs, and of this run's commits themselves.
+  Counters cut_counters_;
+  mutable std::mutex mutex_;
+  Counters committed_;
+};
+
+}  // namespace tidegate::cluster

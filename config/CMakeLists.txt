@@ -1,0 +1,1 @@
+tidegate_library(config tidegate_connectors tomlplusplus::tomlplusplus)

@@ -1,0 +1,138 @@
+#include "config/load.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "config/read_alerts.hpp"
+#include "config/read_finalize.hpp"
+#include "config/sections.hpp"
+#include "config/table_reader.hpp"
+
+namespace tidegate {
+namespace {
+
+/// The tables under `[sources]`, `[features]` or `[triggers]`. Their names become parts of file names.
+const std::vector<Setting>& named_tables(const TableReader& root, std::string_view section) {
+  const auto& tables = root.entries(section, fmt::format("[{}.NAME] above each one", section));
+  for (const Setting& table : tables) {
+    const auto unfit = [](unsigned char letter) { return letter < ' ' || letter == '/'; };
+    if (table.name.empty() || std::ranges::any_of(table.name, unfit)) {
+      root.faults().add(table.name_place, fmt::format("{} cannot be a name", json_string(table.name)),
+                        "use letters, digits, `_` and `-`");
+    }
+    if (table.kind != Setting::Kind::table) {
+      root.faults().add(table.place, fmt::format("`{}` is not a table of settings", table.name),
+                        fmt::format("write [{}.NAME] above each one's settings", section));
+    }
+  }
+  return tables;
+}
+
+OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) {
+  const TableReader table(root.find("outputs"), "[outputs]",
+                          {"decisions", "diverted", "late", "rejects", "corrections", "alerts"},
+                          root.faults());
+  const auto read = [&](std::string_view name, std::string& path) {
+    const Setting* value = table.find(name);
+    if (value == nullptr) return;
+    if (value->kind != Setting::Kind::table) {
+      path = folder.output(table.text(name));
+      return;
+    }
+    const TableReader target(value, fmt::format("the `{}` output", name), {"path", "kafka"}, root.faults());
+    path = read_destination(target, folder, R"(give a file, "-" for standard output, or a topic as `kafka`)");
+  };
+  OutputsPlan outputs;
+  read("decisions", outputs.decisions);
+  read("diverted", outputs.diverted);
+  read("late", outputs.late);
+  read("rejects", outputs.rejects);
+  read("corrections", outputs.corrections);
+  read("alerts", outputs.alerts);
+  return outputs;
+}
+
+Limits read_limits(const TableReader& root) {
+  const TableReader table(root.find("limits"), "[limits]",
+                          {"held_triggers", "held_triggers_hard", "slices", "record_bytes"}, root.faults());
+  const auto soft = table.positive_integer("held_triggers");
+  const auto hard = table.positive_integer("held_triggers_hard");
+  Limits limits;
+  // A default gives way to the limit that is written.
+  limits.held_triggers_hard = hard.value_or(std::max(limits.held_triggers_hard, soft.value_or(0)));
+  limits.held_triggers = soft.value_or(std::min(limits.held_triggers, limits.held_triggers_hard));
+  if (limits.held_triggers > limits.held_triggers_hard) {
+    table.refuse("held_triggers_hard", "`held_triggers_hard` is less than `held_triggers`", "raise it");
+  }
+  limits.slices = table.positive_integer("slices").value_or(limits.slices);
+  limits.record_bytes = table.positive_integer("record_bytes").value_or(limits.record_bytes);
+  return limits;
+}
+
+}  // namespace
+
+Plan parse_pipeline(std::string_view text, const std::string& file) {
+  const Setting document = parse_settings(text, file);
+  const PipelineFolder folder(file);
+  FileFaults faults(file);
+  const TableReader root(
+      &document, "the pipeline",
+      {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts", "finalize"}, faults);
+
+  Plan plan{.file = file};
+  for (const Setting& table : named_tables(root, "sources"))
+    plan.sources.push_back(read_source(table, folder, faults));
+  const std::vector<Setting>& finalized = named_tables(root, "finalize");
+  if (plan.sources.empty() && finalized.empty()) {
+    // Nothing else can be checked without a source.
+    if (faults.empty()) faults.add({}, "the pipeline has no source", "add a [sources.NAME] table");
+    faults.throw_if_any();
+  }
+  for (const Setting& table : named_tables(root, "features")) {
+    plan.features.push_back(read_feature(table, plan, folder, faults));
+  }
+  for (const Setting& table : named_tables(root, "triggers"))
+    plan.triggers.push_back(read_trigger(table, plan, faults));
+  plan.alerts = read_alerts(named_tables(root, "alerts"), plan, faults);
+  plan.outputs = read_outputs(root, folder);
+  for (const Setting& table : finalized) read_finalize(table, document, folder, plan, faults);
+  plan.kafka = read_kafka(root, plan);
+  plan.limits = read_limits(root);
+  faults.throw_if_any();
+  list_named_fields(plan);
+  check_across_sections(document, plan, faults);
+  faults.throw_if_any();
+  return plan;
+}
+
+std::string read_small_file(const std::string& file, std::string_view kind) {
+  // Stops early on a data file that was named by mistake.
+  constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+  std::ifstream in(file, std::ios::binary);
+  std::string text;
+  std::array<char, 4096> block{};
+  while (in && text.size() <= most_bytes) {
+    in.read(block.data(), block.size());
+    text.append(block.data(), static_cast<std::size_t>(in.gcount()));
+  }
+  if (text.size() > most_bytes)
+    throw UsageError(fmt::format("{}: over 16 MiB is too large for a {}", file, kind));
+  if (!in.eof()) {
+    throw UsageError(
+        fmt::format("{}: cannot read the {}: {}", file, kind, std::generic_category().message(errno)));
+  }
+  return text;
+}
+
+Plan load_pipeline(const std::string& file) {
+  return parse_pipeline(read_small_file(file, "pipeline"), file);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,61 @@
+#include <algorithm>
+
+#include "config/sections.hpp"
+
+namespace tidegate {
+namespace {
+
+using Use = NamedField::Use;
+
+void note(SourcePlan& source, const std::string& name, Use use) {
+  if (name.empty() || name.starts_with('$')) return;
+  const auto known = std::ranges::find(source.fields, name, &NamedField::name);
+  if (known == source.fields.end()) return source.fields.push_back({name, use});
+  known->use = std::max(known->use, use);
+}
+
+void note(SourcePlan& source, const std::vector<std::string>& names, Use use) {
+  for (const std::string& name : names) note(source, name, use);
+}
+
+void note(SourcePlan& source, const std::vector<Condition>& where) {
+  for (const Condition& condition : where) note(source, condition.field, Use::value);
+}
+
+}  // namespace
+
+void list_named_fields(Plan& plan) {
+  for (SourcePlan& source : plan.sources) {
+    note(source, source.time, Use::value);
+    note(source, source.arrival, Use::value);
+    note(source, source.slice, Use::key);
+    note(source, source.primary_key, Use::key);
+    note(source, source.revision, Use::value);
+    if (source.dedup) note(source, source.dedup->id, Use::key);
+    if (source.op != SourcePlan{}.op) note(source, source.op, Use::value);
+  }
+  for (const FeaturePlan& feature : plan.features) {
+    SourcePlan& source = plan.sources[feature.source];
+    note(source, feature.key, Use::key);
+    note(source, feature.where);
+    if (feature.values && !feature.store) note(source, *feature.values, Use::value);
+    for (const Aggregate& aggregate : feature.aggregates) {
+      note(source, aggregate.field,
+           aggregate.fold == Fold::count || aggregate.fold == Fold::distinct ? Use::value : Use::number);
+    }
+  }
+  for (const TriggerPlan& trigger : plan.triggers) {
+    SourcePlan& source = plan.sources[trigger.source];
+    note(source, trigger.id, Use::key);
+    note(source, trigger.key, Use::key);
+    note(source, trigger.where);
+    for (const NeedPlan& need : trigger.needs) {
+      note(source, need.key, Use::key);
+      note(source, need.slice, Use::key);
+      note(source, need.match.trigger_fields, Use::key);
+      note(plan.sources[plan.features[need.feature].source], need.match.record_fields, Use::key);
+    }
+  }
+}
+
+}  // namespace tidegate

@@ -1,0 +1,247 @@
+#include "config/read_finalize.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/json_text.hpp"
+#include "config/table_reader.hpp"
+#include "connectors/iceberg/http.hpp"
+#include "messages/outputs.hpp"
+#include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
+
+namespace tidegate {
+namespace {
+
+bool is_same_path(const std::string& one, const std::string& other) {
+  return !one.empty() && !other.empty() && is_same_file(one, other);
+}
+
+void refuse_all(const TableReader& table, std::initializer_list<std::string_view> names,
+                std::string_view why) {
+  for (const std::string_view name : names) {
+    if (table.has(name)) table.refuse(name, fmt::format("`{}` {}", name, why), "remove it");
+  }
+}
+
+/// `check` says what is wrong with a text.
+std::string checked_text(const TableReader& table, std::string_view name,
+                         std::string (*check)(const std::string&), std::string_view hint) {
+  std::string text = table.text(name);
+  if (const std::string fault = text.empty() ? "" : check(text); !fault.empty())
+    table.refuse(name, fmt::format("`{}` {}", name, fault), hint);
+  return text;
+}
+
+void read_rules(const TableReader& table, FinalizePlan& finalize) {
+  FinalizeRules& rules = finalize.rules;
+  const bool expects_statistics = table.has("commits") || !table.has("output");
+  rules.strategy = table.choice<Strategy>("strategy", {"watermark", "statistics"})
+                       .value_or(expects_statistics && !table.has("watermark_key") ? Strategy::statistics
+                                                                                   : Strategy::watermark);
+  constexpr std::size_t most_commits = 1000;
+  rules.commits = table.positive_integer("commits").value_or(rules.commits);
+  if (rules.commits > most_commits) table.refuse("commits", "`commits` is too large", "give at most 1000");
+  if (rules.strategy == Strategy::watermark) refuse_all(table, {"commits"}, "is only for `statistics`");
+  rules.margin = table.duration("margin", DurationRange::from_zero).value_or(rules.margin);
+  rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never);
+  if (const auto word = table.one_of("partition", {"hourly", "daily", "hour", "day", "1h", "1d"}))
+    finalize.partition = *word % 2 == 0 ? std::chrono::hours{1} : std::chrono::days{1};
+  if (const Setting* slices = table.find("slices")) {
+    for (const Setting* slice : slices->one_or_many()) {
+      const bool is_number = slice->kind == Setting::Kind::integer;
+      rules.slices.push_back(is_number ? slice->text : key_text(json_string(table.text_of(*slice))));
+    }
+  }
+}
+
+void read_catalog(const TableReader& table, FinalizePlan& finalize) {
+  table.require("catalog", R"(give the REST catalog's URL, as in catalog = "http://localhost:8181")");
+  table.require("table", R"(name the Iceberg table, as in table = "shop.orders")");
+  iceberg::TableAddress& address = finalize.iceberg.emplace();
+  address.catalog = checked_text(table, "catalog", iceberg::check_url, "write it as http://localhost:8181");
+  address.name = checked_text(table, "table", iceberg::check_table_name, "write it as shop.orders");
+  address.token = checked_text(table, "token", iceberg::check_header_value, "remove that");
+  address.warehouse = table.text("warehouse");
+  address.prefix = table.text("prefix");
+  if (table.has("property")) address.property = table.text("property");
+  finalize.poll = table.duration("poll", DurationRange::positive).value_or(finalize.poll);
+}
+
+void read_snapshot_settings(const TableReader& table, FinalizePlan& finalize) {
+  refuse_all(table, {"path"}, "is only for an `output` or a `source` of notifications");
+  finalize.column = table.text("column");
+  finalize.slice = table.text("slice");
+  if (!table.has("slice")) refuse_all(table, {"slices"}, "needs a `slice` column");
+  if (table.has("watermark_key")) finalize.watermark_key = table.text("watermark_key");
+  finalize.empty_is_heartbeat = table.flag("empty_is_heartbeat").value_or(false);
+  finalize.time_unit = table.time_unit();
+
+  const TableReader s3(table.find("s3"), fmt::format("`s3` of {}", table.title()),
+                       {"endpoint", "region", "access_key_id", "secret_access_key", "session_token"},
+                       table.faults());
+  finalize.s3 = {checked_text(s3, "endpoint", iceberg::check_url, "write it as http://localhost:9000"),
+                 s3.text("region"),
+                 checked_text(s3, "access_key_id", iceberg::check_header_value, "remove that"),
+                 s3.text("secret_access_key"),
+                 checked_text(s3, "session_token", iceberg::check_header_value, "remove that")};
+  if (s3.has("access_key_id")) s3.require("secret_access_key", "it goes with `access_key_id`");
+  if (s3.has("secret_access_key") || s3.has("session_token"))
+    s3.require("access_key_id", "it goes with `secret_access_key`");
+}
+
+void read_notification_settings(const TableReader& table, const Plan& plan, FinalizePlan& finalize) {
+  finalize.source = table.one_of("source", names_of(plan.sources));
+  refuse_all(table, {"column"}, "is not for notifications, whose `min_time` and `max_time` speak of it");
+  if (table.has("min_time")) finalize.min_time = table.text("min_time");
+  if (table.has("max_time")) finalize.max_time = table.text("max_time");
+  if (!finalize.iceberg) table.require("path", "give a folder for the markers, or a `catalog` and a `table`");
+  if (finalize.source && plan.sources[*finalize.source].slice.empty())
+    refuse_all(table, {"slices"}, "needs a source with a `slice`");
+}
+
+std::optional<std::size_t> find_output(const TableReader& table, const Plan& plan) {
+  std::vector<std::string> own{"decisions", "diverted"};
+  for (const FeaturePlan& feature : plan.features)
+    own.insert(own.end(), {"feature-" + feature.name, feature.name});
+  const auto index = table.one_of("output", {own.begin(), own.end()});
+  if (!index) return std::nullopt;
+  const std::size_t output = *index < 2 ? *index : output::first_feature + (*index - 2) / 2;
+  if (sources_behind(plan, output).empty()) {
+    table.refuse("output", fmt::format("no trigger writes to `{}`", own[*index]), "name another output");
+    return std::nullopt;
+  }
+  if (std::ranges::any_of(plan.finalize, [&](const auto& other) { return other->output == output; })) {
+    table.refuse("output", fmt::format("`{}` is already partitioned by another table", own[*index]),
+                 "an output has one destination");
+    return std::nullopt;
+  }
+  return output;
+}
+
+/// As a path in a decision; empty if it is the decision's own time.
+std::string column_in_decision(const std::string& column, const Plan& plan) {
+  if (column.empty() || column == "time") return {};
+  std::string path =
+      column.starts_with("event.") || column.starts_with("features.") ? column : "event." + column;
+  const auto is_own_time = [&](const TriggerPlan& trigger) {
+    return trigger.source == unresolved || path == "event." + plan.sources[trigger.source].time;
+  };
+  return std::ranges::all_of(plan.triggers, is_own_time) ? std::string() : path;
+}
+
+void read_output_settings(const TableReader& table, const Setting& root, Plan& plan, FinalizePlan& finalize) {
+  refuse_all(table, {"source", "slices", "catalog", "table"}, "is not for a table that is an `output`");
+  finalize.output = find_output(table, plan);
+  if (!finalize.output) return;
+  const std::size_t output = *finalize.output;
+  const Setting* outputs = root.find("outputs");
+  bool has_destination = outputs != nullptr && outputs->find(table.text("output")) != nullptr;
+  if (output < output::first_feature) {
+    finalize.column = column_in_decision(table.text("column"), plan);
+  } else {
+    const FeaturePlan& feature = plan.features[output - output::first_feature];
+    has_destination = feature.publish.has_value();
+    if (table.has("column") && table.text("column") != "time")
+      table.refuse("column", "a published feature is partitioned by the time of its changes",
+                   "remove `column`");
+    if (feature.store || (feature.publish && feature.publish->store))
+      table.refuse("output", fmt::format("feature `{}` lives in a store", feature.name),
+                   "name another output");
+  }
+  std::string& destination = destination_of(plan, output);
+  if (!has_destination) {
+    table.require("path", "give the folder of the partitions");
+  } else if (destination == "-" || destination.starts_with(topic_prefix) ||
+             (table.has("path") && !is_same_path(destination, finalize.folder))) {
+    table.refuse("output", "this output already has another destination",
+                 "its lines go to the partitions instead, so remove that one");
+  } else {
+    finalize.folder = destination;
+  }
+  destination = finalize.folder;
+}
+
+/// Two finalizers would each take the other's watermark for their own.
+void refuse_shared(const TableReader& table, const Plan& plan, const FinalizePlan& finalize) {
+  for (const auto& other : plan.finalize) {
+    const auto clash = [&](std::string_view name) {
+      table.refuse(name, fmt::format("[finalize.{}] already has this `{}`", other->name, name),
+                   "give each one its own");
+    };
+    if (is_same_path(finalize.folder, other->folder)) clash("path");
+    if (finalize.late != "-" && is_same_path(finalize.late, other->late)) clash("late");
+    const auto &mine = finalize.iceberg, &theirs = other->iceberg;
+    if (mine && theirs &&
+        std::tie(mine->catalog, mine->warehouse, mine->prefix, mine->name, mine->property) ==
+            std::tie(theirs->catalog, theirs->warehouse, theirs->prefix, theirs->name, theirs->property)) {
+      clash("table");
+    }
+  }
+  const auto is_taken = [&](const std::string& path) { return is_same_path(finalize.late, path); };
+  const auto is_read = [&](const SourcePlan& source) {
+    return std::ranges::any_of(source.paths,
+                               [&](const auto& pattern) { return would_read(pattern, finalize.late); });
+  };
+  if (finalize.late.empty() || finalize.late == "-") return;
+  if (is_taken(plan.file) || std::ranges::any_of(destinations_of(plan), is_taken, &Destination::path) ||
+      std::ranges::any_of(plan.sources, is_read)) {
+    table.refuse("late", "this file is already an input or an output", "give it a file of its own");
+  }
+}
+
+}  // namespace
+
+void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,
+                   FileFaults& faults) {
+  const TableReader table(&setting, fmt::format("[finalize.{}]", setting.name),
+                          {"output",   "source",    "path",      "partition",     "column",
+                           "strategy", "commits",   "margin",    "max_ahead",     "late",
+                           "slice",    "slices",    "min_time",  "max_time",      "catalog",
+                           "table",    "warehouse", "prefix",    "token",         "property",
+                           "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat"},
+                          faults);
+  FinalizePlan finalize{.name = setting.name};
+  read_rules(table, finalize);
+  if (const std::string path = table.text("path"); path == "-") {
+    table.refuse("path", "`path` is a folder", "give its name");
+  } else if (!path.empty()) {
+    finalize.folder = iceberg::without_end_slash(folder.output(path));
+  }
+  if (const std::string late = table.text("late"); !late.empty()) finalize.late = folder.output(late);
+
+  const bool reads_snapshots = !table.has("output") && !table.has("source");
+  const bool has_catalog = table.has("catalog") || table.has("table");
+  if (reads_snapshots && !has_catalog) {
+    return table.require(
+        "output", R"(say what to finalize: output = "decisions", a `catalog` and a `table`, or a `source` )"
+                  "of commit notifications");
+  }
+  if (has_catalog && !table.has("output")) {
+    read_catalog(table, finalize);
+  } else {
+    refuse_all(table, {"warehouse", "prefix", "token", "property", "poll"}, "is only for a `catalog`");
+  }
+  if (!table.has("source"))
+    refuse_all(table, {"min_time", "max_time"}, "is only for a `source` of notifications");
+  if (reads_snapshots) {
+    read_snapshot_settings(table, finalize);
+  } else {
+    refuse_all(table, {"s3", "watermark_key", "empty_is_heartbeat"},
+               "is only for reading a table's snapshots");
+    refuse_all(table, {"slice", "time_unit"}, "is the source's setting here");
+    table.require("partition", R"(say how long a partition is: "hourly" or "daily")");
+    if (table.has("output")) {
+      read_output_settings(table, root, plan, finalize);
+    } else {
+      read_notification_settings(table, plan, finalize);
+    }
+    if (finalize.late.empty() && !finalize.folder.empty()) finalize.late = finalize.folder + "/_LATE";
+  }
+  refuse_shared(table, plan, finalize);
+  plan.finalize.push_back(std::make_shared<const FinalizePlan>(std::move(finalize)));
+}
+
+}  // namespace tidegate

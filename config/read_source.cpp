@@ -1,0 +1,217 @@
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/json_text.hpp"
+#include "base/time_text.hpp"
+#include "config/sections.hpp"
+#include "config/table_reader.hpp"
+#include "connectors/file/path_patterns.hpp"
+#include "formats/recoder.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Adds a fault at the setting `name` if times cannot be read by these rules.
+bool usable(const TimeRules& rules, const TableReader& table, std::string_view name,
+            std::string_view example) {
+  try {
+    const TimeReader reader(rules);
+    return true;
+  } catch (const std::invalid_argument& error) {
+    table.refuse(name, fmt::format("`{}` cannot be used: {}", name, error.what()),
+                 fmt::format("write it like {}", example));
+    return false;
+  }
+}
+
+void read_bound(const TableReader& table, std::string_view name, const TimeRules& rules, EventTime& bound) {
+  const Setting* setting = table.find(name);
+  if (setting == nullptr) return;
+  const TimeReader reader(rules);
+  if (const auto time = reader.read(setting->text)) {
+    bound = *time;
+  } else {
+    table.refuse(name, fmt::format("`{}` is not a time", name),
+                 reader.explain(setting->text.empty() ? setting->json() : setting->text));
+  }
+}
+
+void read_times(const TableReader& table, SourcePlan& source) {
+  const bool wrong_format = table.has("format") && !source.format;
+  if (source.format != Format::debezium && !wrong_format && !table.has("kafka")) {
+    table.require("time", R"(name the event-time field, as in time = "ts")");
+  }
+  source.time = table.text("time");
+  source.arrival = table.text("arrival");
+
+  TimeRules& rules = source.time_rules;
+  rules.unit = table.time_unit();
+  rules.format = table.text("time_format");
+  rules.zone = table.text("time_zone");
+  const bool good_format =
+      usable({.format = rules.format}, table, "time_format", R"("%d/%m/%Y %H:%M:%S.%f")");
+  const bool good_zone = usable({.zone = rules.zone}, table, "time_zone", R"("Europe/Berlin" or "+02:00")");
+
+  if (!good_format || !good_zone) return;
+  const Setting* from = table.find("complete_from");
+  source.accepts_start = from != nullptr && from->text == "start";
+  if (!source.accepts_start) read_bound(table, "complete_from", rules, source.complete_from);
+  read_bound(table, "complete_until", rules, source.complete_until);
+  if (source.complete_until < source.complete_from)
+    table.refuse("complete_until", "`complete_until` is before `complete_from`", "swap them");
+}
+
+void read_dedup(const TableReader& table, SourcePlan& source) {
+  const Setting* setting = table.find("dedup");
+  if (setting == nullptr) return;
+  constexpr std::string_view example = R"(write dedup = { id = "event_id", within = "1h" })";
+  if (setting->kind != Setting::Kind::table)
+    return table.refuse("dedup", "a source's `dedup` names an id and a duration", example);
+  if (source.changelog != Changelog::append) {
+    return table.refuse("dedup", "`dedup` is only for an `append` source",
+                        "remove it: a changelog's `revision` tells a change that was sent again");
+  }
+  const TableReader dedup(setting, fmt::format("`dedup` of {}", table.title()), {"id", "within"},
+                          table.faults());
+  dedup.require("id", example);
+  dedup.require("within", example);
+  source.dedup = {dedup.text("id"), dedup.duration("within", DurationRange::positive).value_or(Duration{0})};
+}
+
+void read_slices(const TableReader& table, SourcePlan& source) {
+  source.slice = table.text("slice");
+  if (table.has("slices") && !table.has("slice")) {
+    table.refuse("slices", "`slices` needs a `slice`",
+                 R"(name the field that holds it, as in slice = "region")");
+  }
+  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcards);
+  for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
+    auto& partitions = source.slices[key_text(json_string(entry.name))];
+    for (const Setting* item : entry.one_or_many()) {
+      const std::size_t partition = table.integer_of(*item, 0).value_or(0);
+      if (counted && partition >= source.paths.size()) {
+        table.faults().add(item->place, fmt::format("{} has no partition {}", table.title(), partition),
+                           fmt::format("its files are numbered from 0 to {}", source.paths.size() - 1));
+      }
+      if (std::ranges::find(partitions, partition) == partitions.end()) partitions.push_back(partition);
+    }
+    if (partitions.empty()) {
+      table.faults().add(entry.place, fmt::format("slice `{}` has no partitions", entry.name),
+                         "list their numbers");
+    }
+  }
+}
+
+void read_changelog(const TableReader& table, SourcePlan& source) {
+  const bool debezium = source.format == Format::debezium;
+  const auto written = table.choice<Changelog>("changelog", changelog_names);
+  source.changelog = written.value_or(debezium ? Changelog::upsert : Changelog::append);
+  source.revision = table.text("revision");
+  source.primary_key = table.texts("primary_key");
+  if (table.has("op")) source.op = table.text("op");
+  if ((table.has("changelog") && !written) || (table.has("format") && !source.format)) return;
+
+  if (debezium && source.changelog != Changelog::upsert) {
+    table.refuse("changelog", "a `debezium` source is always `upsert`", "remove `changelog`");
+  } else if (debezium && source.op != "op") {
+    table.refuse("op", "`debezium` records carry their own operation", "remove `op`");
+  } else if (source.changelog == Changelog::upsert) {
+    table.require("primary_key", "an `upsert` source needs one, to know which row a change replaces");
+  } else if (source.changelog == Changelog::append) {
+    for (const std::string_view name : {"primary_key", "op"}) {
+      if (!table.has(name)) continue;
+      table.refuse(
+          name, fmt::format("`{}` does nothing in an `append` source, where each record is a new row", name),
+          R"(add changelog = "upsert" or "retract", or remove it)");
+    }
+  }
+}
+
+void read_debezium(const TableReader& table, SourcePlan& source) {
+  if (source.format != Format::debezium) {
+    if (table.has("format") && !source.format) return;
+    for (const std::string_view name : {"table", "heartbeat_table", "decimals"}) {
+      if (!table.has(name)) continue;
+      table.refuse(name, fmt::format("`{}` is only for Debezium's messages", name),
+                   R"(add format = "debezium", or remove it)");
+    }
+    return;
+  }
+  DebeziumRules& rules = source.debezium;
+  rules.tables = table.texts("table");
+  rules.heartbeat_table = table.text("heartbeat_table");
+  if (std::ranges::find(rules.tables, rules.heartbeat_table) != rules.tables.end()) {
+    table.refuse("heartbeat_table", "the `heartbeat_table` is also in `table`, but heartbeats are not rows",
+                 "name another table; the source's own rows move the watermark through `out_of_order`");
+  }
+  constexpr std::size_t greatest_scale = 16'383;
+  for (const Setting& entry : table.entries("decimals", "decimals = { price = 2 }")) {
+    const std::size_t scale = table.integer_of(entry, 0).value_or(0);
+    if (scale > greatest_scale) {
+      table.faults().add(entry.place, fmt::format("the scale of `{}` is too large", entry.name),
+                         "give the number of digits after the point");
+    }
+    rules.decimals[entry.name] = static_cast<std::int32_t>(scale);
+  }
+}
+
+void read_text_rules(const TableReader& table, SourcePlan& source) {
+  TextRules& rules = source.text;
+  rules.encoding = absl::AsciiStrToLower(table.text("encoding"));
+  if (rules.encoding == "utf8") rules.encoding = "utf-8";
+  if (!rules.encoding.empty() && !Recoder::knows(rules.encoding)) {
+    table.refuse("encoding", "`encoding` is not known",
+                 R"(write it like "windows-1252" or "utf-16le"; `iconv -l` lists all)");
+  }
+  const std::string delimiter = table.text("delimiter");
+  if (delimiter.size() == 1 && delimiter.find_first_of("\"\r\n ") == std::string::npos) {
+    rules.delimiter = delimiter.front();
+  } else if (!delimiter.empty()) {
+    table.refuse("delimiter", "`delimiter` is not one character that can part cells",
+                 R"(write it like ";" or "\t")");
+  }
+  if (const auto mark = table.one_of("decimal", {".", ","})) rules.decimal = *mark == 0 ? '.' : ',';
+  for (const std::string_view name : {"encoding", "delimiter", "decimal"}) {
+    if (table.has(name) && table.has("kafka"))
+      table.refuse(name, fmt::format("`{}` is only for files", name), "remove it");
+  }
+}
+
+}  // namespace
+
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults) {
+  const TableReader table(&setting, fmt::format("source `{}`", setting.name),
+                          {"path",      "format",        "time",      "time_unit",  "time_format",
+                           "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
+                           "slices",    "revision",      "changelog", "op",         "primary_key",
+                           "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
+                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal",
+                           "dedup",     "complete_until"},
+                          faults);
+  SourcePlan source{.name = setting.name};
+  source.kafka = read_topic(table);
+  if (!table.has("kafka")) {
+    table.require("path",
+                  R"(give a file, a glob, a list of those, "-" for standard input, or a topic as `kafka`)");
+  }
+  for (const std::string& path : table.texts("path")) source.paths.push_back(folder.input(path));
+  source.format = table.choice<Format>("format", format_names);
+  source.follow = table.flag("follow").value_or(source.follow);
+  source.out_of_order = table.duration("out_of_order", DurationRange::from_zero);
+  source.max_ahead =
+      table.duration("max_ahead", DurationRange::from_zero_or_never).value_or(source.max_ahead);
+  source.idle_after = table.time_limit("idle_after").value_or(forever);
+  read_times(table, source);
+  read_slices(table, source);
+  read_changelog(table, source);
+  read_dedup(table, source);
+  read_debezium(table, source);
+  read_text_rules(table, source);
+  check_topic_source(table, source);
+  return source;
+}
+
+}  // namespace tidegate

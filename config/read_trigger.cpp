@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/did_you_mean.hpp"
+#include "config/load.hpp"
+#include "config/sections.hpp"
+#include "config/table_reader.hpp"
+#include "plan/topology.hpp"
+
+namespace tidegate {
+namespace {
+
+std::size_t find_feature(const TableReader& table, const std::string& need, const Plan& plan) {
+  const auto names = names_of(plan.features);
+  if (table.has("feature")) return table.one_of("feature", names).value_or(unresolved);
+  if (const auto found = std::ranges::find(names, need); found != names.end()) return found - names.begin();
+  table.refuse("feature", fmt::format("unknown feature `{}`", need),
+               nearest_word(need, names).empty()
+                   ? fmt::format("add [features.{}], or say which feature it reads with `feature`", need)
+                   : did_you_mean(need, names));
+  return unresolved;
+}
+
+Match read_match(const TableReader& table) {
+  std::map<std::string, std::string> sorted;
+  for (const Setting& entry : table.field_entries("match", R"(match = { record_field = "trigger_field" })")) {
+    if (!sorted.emplace(entry.name, table.text_of(entry)).second) {
+      table.faults().add(entry.place, fmt::format("`match` has `{}` twice", entry.name), "remove one");
+    }
+  }
+  Match match;
+  for (const auto& [record_field, trigger_field] : sorted) {
+    match.record_fields.push_back(record_field);
+    match.trigger_fields.push_back(trigger_field);
+  }
+  return match;
+}
+
+void read_wait(const TableReader& table, NeedPlan& need) {
+  const auto until = table.choice<Until>("until", until_names);
+  need.until = until.value_or(Until::complete);
+  need.shift = table.duration("shift", DurationRange::any).value_or(need.shift);
+  need.tolerance = table.duration("tolerance", DurationRange::from_zero).value_or(need.tolerance);
+  need.match = read_match(table);
+  need.max_lag = table.time_limit("max_lag");
+  if (involves_notification(need.until) || (!until && table.has("until"))) return;
+  const auto refuse = [&](std::string_view name) {
+    table.refuse(name, fmt::format("`{}` applies only to a need that waits for an ingested record", name),
+                 R"(set until = "ingested" or "either", or remove it)");
+  };
+  if (need.tolerance != Duration::zero()) refuse("tolerance");
+  if (!need.match.record_fields.empty()) refuse("match");
+}
+
+/// Fills in and checks what depends on the feature.
+void fit_to_feature(const TableReader& table, const Plan& plan, NeedPlan& need) {
+  const FeaturePlan& feature = plan.features[need.feature];
+  if (need.key.empty()) need.key = feature.key;
+  if (!feature.key.empty() && need.key.size() != feature.key.size()) {
+    table.refuse("key",
+                 fmt::format("the key of feature `{}` has {} field{}, but this one has {}", feature.name,
+                             feature.key.size(), feature.key.size() == 1 ? "" : "s", need.key.size()),
+                 "name one of the trigger's fields for each, in the same order");
+  }
+  if (need.max_age && !feature.aggregates.empty()) {
+    table.refuse("max_age",
+                 fmt::format("`max_age` does not apply to the aggregates of feature `{}`", feature.name),
+                 "give the feature a `window`, or use `max_lag` to notice a stalled feed");
+  }
+  if (feature.source == unresolved) return;
+  const SourcePlan& source = plan.sources[feature.source];
+  if (need.slice.empty()) {
+    need.slice = source.slice;
+  } else if (source.slice.empty()) {
+    table.refuse("slice", fmt::format("source `{}` has no slices", source.name),
+                 "give it a `slice`, or remove this one");
+  }
+}
+
+NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Plan& plan) {
+  const TableReader table(&setting, fmt::format("need `{}` of {}", setting.name, trigger.title()),
+                          {"feature", "key", "slice", "shift", "until", "tolerance", "match", "max_age",
+                           "max_lag", "on_timeout", "default"},
+                          trigger.faults());
+  NeedPlan need{.name = setting.name, .feature = find_feature(table, setting.name, plan)};
+  need.key = table.texts("key");
+  need.slice = table.text("slice");
+  need.max_age = table.time_limit("max_age");
+  need.default_on_timeout = table.one_of("on_timeout", {"best", "default"}) == 1U;
+  if (const Setting* values = table.find("default")) need.default_json = values->json();
+  read_wait(table, need);
+  if (need.feature != unresolved) fit_to_feature(table, plan, need);
+  return need;
+}
+
+}  // namespace
+
+Duration usual_expiry(const SourcePlan& source) {
+  constexpr Duration grace = std::chrono::hours{1};
+  return source.out_of_order && *source.out_of_order < forever - grace ? *source.out_of_order + grace
+                                                                       : forever;
+}
+
+TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults) {
+  const TableReader table(&setting, fmt::format("trigger `{}`", setting.name),
+                          {"source", "where", "id", "key", "timeout", "on_backlog", "on_degraded",
+                           "expire_after", "dedup", "needs"},
+                          faults);
+  TriggerPlan trigger{.name = setting.name};
+  table.require("source", "name the source of its records");
+  trigger.source = table.one_of("source", names_of(plan.sources)).value_or(unresolved);
+  trigger.where = table.where();
+  trigger.id = table.text("id");
+  trigger.key = table.texts("key");
+  trigger.timeout = table.duration("timeout", DurationRange::from_zero_or_never).value_or(trigger.timeout);
+  trigger.count_backlog = table.one_of("on_backlog", {"wait", "count"}) == 1U;
+  trigger.divert_degraded = table.one_of("on_degraded", {"emit", "divert"}) == 1U;
+  trigger.expire_after =
+      table.duration("expire_after", DurationRange::from_zero_or_never)
+          .value_or(trigger.source == unresolved ? forever : usual_expiry(plan.sources[trigger.source]));
+  if (const Setting* dedup = table.find("dedup"); dedup != nullptr && dedup->text != "off") {
+    trigger.dedup = table.duration("dedup", DurationRange::from_zero);
+    if (trigger.dedup && !table.has("id"))
+      table.refuse("dedup", "`dedup` finds no repeats without an `id`",
+                   "name the field that identifies a trigger");
+  }
+  for (const Setting& need : table.entries("needs", "needs.NAME = {} for each feature")) {
+    trigger.needs.push_back(read_need(need, table, plan));
+  }
+  return trigger;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "config/faults.hpp"
+#include "config/setting.hpp"
+#include "connectors/file/paths.hpp"
+#include "plan/plan.hpp"
+
+// The loader's steps. Each adds what is wrong to `faults`, and then its result is good only for finding
+// further faults. `plan` holds the sections read so far: sources, then features, then triggers.
+namespace tidegate {
+
+class TableReader;
+
+/// Stands for a source or a feature whose name is wrong.
+inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
+
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults);
+FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
+                         FileFaults& faults);
+TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults);
+
+/// `[kafka]`. It goes after every section that can name a topic.
+KafkaPlan read_kafka(const TableReader& root, const Plan& plan);
+/// A table's `kafka`; empty if it has none.
+std::string read_topic(const TableReader& table);
+/// A table's `path` or `kafka`, as an output's path. `hint` is for a table that has neither.
+std::string read_destination(const TableReader& table, const PipelineFolder& folder, std::string_view hint);
+void check_topic_source(const TableReader& table, const SourcePlan& source);
+
+/// Fills in each source's `fields`.
+void list_named_fields(Plan& plan);
+
+/// Finds what is wrong between sections that are each right: shared files, and `arrival` on only some
+/// sources.
+void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults);
+
+}  // namespace tidegate

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/faults.hpp"
+
+namespace tidegate {
+
+/// A TOML value, with `${NAME}` replaced and its tables in the order written.
+struct Setting {
+  enum class Kind : std::uint8_t { text, integer, decimal, boolean, date, list, table };
+
+  std::string name;  ///< The items of a list have the list's name.
+  FilePlace name_place;
+  FilePlace place;
+  Kind kind = Kind::table;
+  std::string text;  ///< Numbers and booleans as JSON, dates as RFC 3339.
+  std::vector<Setting> items;
+
+  /// A table's item, or null.
+  const Setting* find(std::string_view item_name) const;
+
+  /// A list's items, or else the value itself: one value can stand for a list of one.
+  std::vector<const Setting*> one_or_many() const;
+
+  /// The value on one line.
+  std::string json() const;
+};
+
+/// Reads a TOML document. Throws a UsageError if it is malformed or names a variable that is not set.
+Setting parse_settings(std::string_view text, const std::string& file);
+
+}  // namespace tidegate

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/faults.hpp"
+#include "config/setting.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+enum class DurationRange : std::uint8_t { any, from_zero, positive, from_zero_or_never };
+
+/// Reads one table's settings by type. A wrong setting adds a fault and reads as absent, so that loading
+/// goes on to find the others. Borrows the table and the faults.
+class TableReader {
+ public:
+  /// Adds a fault for each setting that is not `known`. A null table reads as an empty one.
+  /// `title` names the table in messages, as in "source `payments`".
+  TableReader(const Setting* table, std::string title, const std::vector<std::string_view>& known,
+              FileFaults& faults);
+
+  const std::string& title() const { return title_; }
+  FileFaults& faults() const { return faults_; }
+  const Setting* find(std::string_view name) const {
+    return table_ != nullptr ? table_->find(name) : nullptr;
+  }
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+
+  /// Adds a fault at a setting's value, or at the table if the setting is absent.
+  void refuse(std::string_view name, std::string_view cause, std::string_view hint) const;
+  /// Adds a fault if a setting is absent, unless a setting that was already refused stands in for it.
+  void require(std::string_view name, std::string_view hint) const;
+
+  /// Empty only if absent or wrong.
+  std::string text(std::string_view name) const;
+  /// One text or a list of different ones.
+  std::vector<std::string> texts(std::string_view name, bool may_be_empty = false) const;
+  std::optional<bool> flag(std::string_view name) const;
+  std::optional<std::size_t> positive_integer(std::string_view name) const;
+  std::optional<Duration> duration(std::string_view name, DurationRange range) const;
+  /// A duration for which `never` is the same as none.
+  std::optional<Duration> time_limit(std::string_view name) const;
+
+  /// The table's `time_unit`.
+  std::optional<Duration> time_unit() const;
+  /// The index of the setting's value among `words`.
+  std::optional<std::size_t> one_of(std::string_view name, const std::vector<std::string_view>& words) const;
+  /// `words` are in the order of the enumeration.
+  template <class Enum>
+  std::optional<Enum> choice(std::string_view name, const std::vector<std::string_view>& words) const {
+    const auto index = one_of(name, words);
+    return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
+  }
+
+  template <class Enum, std::size_t Count>
+  std::optional<Enum> choice(std::string_view name, const std::array<std::string_view, Count>& words) const {
+    return choice<Enum>(name, std::vector(words.begin(), words.end()));
+  }
+
+  /// The items of a table whose names are the user's own.
+  const std::vector<Setting>& entries(std::string_view name, std::string_view example) const;
+  /// The same where the names are fields: `a.b = 1`, a nested table to TOML, gives one entry named `a.b`.
+  std::vector<Setting> field_entries(std::string_view name, std::string_view example) const;
+  std::vector<Condition> where() const;
+
+  /// These read any value, such as an entry, and add a fault if it is of another kind.
+  std::string text_of(const Setting& value) const;
+  std::optional<std::size_t> integer_of(const Setting& value, std::size_t least) const;
+
+ private:
+  bool expect(const Setting& value, Setting::Kind kind, std::string_view hint) const;
+
+  const Setting* table_;
+  std::string title_;
+  FileFaults& faults_;
+  std::vector<std::string> excused_;
+};
+
+/// The names of a plan's sources, features or triggers.
+template <class Part>
+std::vector<std::string_view> names_of(const std::vector<Part>& parts) {
+  std::vector<std::string_view> names;
+  names.reserve(parts.size());
+  for (const Part& part : parts) names.emplace_back(part.name);
+  return names;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,110 @@
+#include "config/warnings.hpp"
+
+#include <fmt/core.h>
+
+#include "base/time_text.hpp"
+#include "connectors/file/path_patterns.hpp"
+#include "plan/finalize_plan.hpp"
+
+namespace tidegate {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& need, Warnings& warnings) {
+  const SourcePlan& source = plan.sources[plan.features[need.feature].source];
+  if (need.until != Until::complete && need.until != Until::either) return;
+  const std::string title = fmt::format("need `{}` of trigger `{}`", need.name, trigger.name);
+  // Through an instant, whose sums saturate.
+  const Duration wait = EventTime{0} + source.out_of_order.value_or(Duration{0}) + need.shift - EventTime{0};
+  if (trigger.timeout < wait) {
+    warnings.push_back(fmt::format(
+        "{} can time out on healthy traffic{}: `timeout` is {}, but source `{}` is complete only after {} "
+        "(`out_of_order` + `shift`); raise `timeout` or lower those",
+        title, need.until == Until::either ? " unless its record is ingested" : "",
+        format_duration(trigger.timeout), source.name, format_duration(wait)));
+  }
+  if (need.until == Until::complete && !source.out_of_order && source.follow) {
+    warnings.push_back(fmt::format(
+        "{} waits for the watermark of source `{}`, which cannot move in a live run unless its producers "
+        "send "
+        "watermark records; if they do not, set `out_of_order`, or `follow = false` for a finished file",
+        title, source.name));
+  }
+}
+
+void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& warnings) {
+  bool waits = false;
+  for (const NeedPlan& need : trigger.needs) {
+    warn_of_need(plan, trigger, need, warnings);
+    waits = waits || (need.until != Until::none && need.until != Until::caught_up);
+  }
+  if (waits && trigger.timeout == forever) {
+    warnings.push_back(
+        fmt::format("trigger `{}` never times out, so while a feed is stalled its held triggers grow until "
+                    "the run fails at "
+                    "`held_triggers_hard`; set a `timeout`",
+                    trigger.name));
+  }
+  if (!trigger.needs.empty() && trigger.expire_after == forever) {
+    warnings.push_back(
+        fmt::format("trigger `{}` never expires, so the history of the features it needs grows without "
+                    "bound; set `expire_after`",
+                    trigger.name));
+  }
+  if (trigger.dedup && trigger.expire_after == forever) {
+    warnings.push_back(
+        fmt::format("trigger `{}` never expires, so the ids that `dedup` remembers grow without bound; set "
+                    "`expire_after`",
+                    trigger.name));
+  }
+  if (trigger.divert_degraded && plan.outputs.diverted.empty()) {
+    warnings.push_back(
+        fmt::format("trigger `{}` diverts degraded decisions, but they have nowhere to go; set `diverted` in "
+                    "[outputs], or use --out",
+                    trigger.name));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> pipeline_warnings(const Plan& plan) {
+  Warnings warnings;
+  for (const FeaturePlan& feature : plan.features) {
+    const SourcePlan& source = plan.sources[feature.source];
+    if (feature.tumble && feature.ttl && *feature.ttl / 2 < *feature.tumble) {
+      warnings.push_back(
+          fmt::format("feature `{}` has a `ttl` shorter than two of its windows, so a closed window loses "
+                      "rows while it is still read; remove `ttl`",
+                      feature.name));
+    }
+    if (source.changelog == Changelog::retract && source.primary_key.empty()) {
+      warnings.push_back(
+          fmt::format("feature `{}` keeps each row until it is retracted, `ttl` or not, so its state grows "
+                      "without bound if rows stay; give source `{}` a `primary_key`",
+                      feature.name, source.name));
+      continue;
+    }
+    if (feature.ttl || feature.window || feature.tumble) continue;
+    warnings.push_back(
+        fmt::format("feature `{}` keeps every key for ever, so its state grows without bound if new keys "
+                    "keep coming; set {}",
+                    feature.name, feature.aggregates.empty() ? "a `ttl`" : "a `window` or a `ttl`"));
+  }
+  for (const TriggerPlan& trigger : plan.triggers) warn_of_trigger(plan, trigger, warnings);
+  warn_of_finalized(plan, warnings);
+  return warnings;
+}
+
+std::vector<std::string> missing_input_warnings(const Plan& plan) {
+  Warnings warnings;
+  for (const SourcePlan& source : plan.sources) {
+    for (const std::string& path : source.paths) {
+      if (path == "-" || !expand_pattern(path).empty()) continue;
+      warnings.push_back(fmt::format("source `{}`: no file matches {}", source.name, path));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace tidegate

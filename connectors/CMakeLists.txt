@@ -1,0 +1,2 @@
+tidegate_library(connectors tidegate_actors OpenSSL::SSL
+  ${AVRO_LIBRARY} ${CURL_LIBRARY} ${HIREDIS_LIBRARY} ${PROTOBUF_LITE_LIBRARY} ${RDKAFKA_LIBRARY})

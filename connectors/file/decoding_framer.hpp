@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "formats/decoder.hpp"
+
+namespace tidegate {
+
+/// Decodes and frames an input that can only be read from its start to its end.
+class DecodingFramer {
+ public:
+  DecodingFramer(const Framing& framing, std::int64_t first_position)
+      : decoder_(framing), framer_(make_framer(framing, {.next = first_position})) {}
+
+  /// The next whole records. `pull(count, into)` appends what can be had now, and returns false at the end.
+  template <class Pull>
+  Chunk read(std::size_t bytes, Pull pull) {
+    while (!ended_) {
+      const std::size_t held = held_.size();
+      // A long record is framed again on each turn, so the turns grow with it.
+      const std::size_t wanted = std::max({bytes, held, std::size_t{1}});
+      const bool plain = decoder_.is_plain();
+      std::size_t got = wanted;
+      if (decoder_.is_hungry()) {
+        Bytes& into = plain ? held_ : decoder_.input();
+        const std::size_t before = into.size();
+        at_end_ = !pull(wanted, into);
+        got = into.size() - before;
+        pulled_ += got;
+      }
+      if (got == 0 && !at_end_) break;
+      if (!plain) decoder_.decode(wanted, at_end_, held_);
+      if (decoder_.is_hungry()) consumed_ = pulled_;
+      ended_ = at_end_ && decoder_.is_hungry();
+      const std::size_t offered = held_.size();
+      Chunk chunk = framer_->frame(held_, ended_);
+      if (!chunk.frames.empty() || (plain && (held_.size() < offered || got < wanted))) return chunk;
+    }
+    return {};
+  }
+
+  bool ended() const { return ended_; }
+  /// Of the input's own bytes: those taken from it, and those whose whole records have been returned.
+  std::uint64_t pulled() const { return pulled_; }
+  std::uint64_t consumed() const { return consumed_; }
+  std::int64_t next_position() const { return framer_->state().next; }
+
+ private:
+  Decoder decoder_;
+  std::unique_ptr<Framer> framer_;
+  Bytes held_;
+  std::uint64_t pulled_ = 0;
+  std::uint64_t consumed_ = 0;
+  bool at_end_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "connectors/file/file_mark.hpp"
+#include "formats/framer.hpp"
+
+namespace tidegate {
+
+/// How far a partition of a `path` source has been read.
+struct FileCursor {
+  enum class Kind : std::uint8_t {
+    file = 0,
+    stream = 1,   ///< It cannot be read again, so only the path and the next position count.
+    deleted = 2,  ///< A file that was read to its end and has gone.
+  };
+
+  Kind kind = Kind::file;
+  std::string path;  ///< The partition's name. After a rotation, `mark` is in a file of another name.
+  FileMark mark;     ///< After the last whole record.
+  bool at_end = false;
+  std::int64_t first_position = 1;  ///< Of the marked file's first line.
+  FramerState framer;
+  std::vector<FileMark> finished;  ///< The ends of the latest rotated files, lest a glob take them for new.
+
+  /// Goes to the top of the marked file.
+  void rewind();
+
+  /// A msgpack array that starts with its version.
+  std::string encode() const;
+  /// Throws a Failure if the bytes are damaged or of another version.
+  static FileCursor decode(const std::string& bytes);
+};
+
+}  // namespace tidegate

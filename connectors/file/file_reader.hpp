@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "connectors/file/file_chain.hpp"
+#include "connectors/file/file_cursor.hpp"
+#include "connectors/partition_reader.hpp"
+
+namespace tidegate {
+
+/// Reads the regular files that one path names over time. A half-written record stays in the file and is read
+/// again, so its writer may take it back. It shares its thread with its source, whose claims outlive it.
+class FileReader final : public PartitionReader {
+ public:
+  struct Options {
+    Framing framing;
+    bool follow = false;
+    bool durable = false;
+  };
+
+  /// `file` fits the cursor's mark. Without one, the partition has ended.
+  FileReader(std::optional<InputFile> file, FileCursor cursor, Options options, FileClaims& claims);
+
+  std::string name() const override { return cursor_.path; }
+  Chunk read(std::size_t bytes) override;
+  bool ended() const override { return chain_.empty(); }
+  std::uint64_t available() override;
+  std::uint64_t consumed() const override { return consumed_; }
+  std::string cursor() const override { return cursor_.encode(); }
+
+  /// Notices rotation and truncation, and opens the files involved before they can go.
+  void look_for_rotation();
+  /// Whether `file` may be a copy that rotation is making.
+  bool is_being_copied_to(const InputFile& file) const;
+
+  /// Expires with the reader, so that its source can refer to it.
+  std::weak_ptr<FileReader*> handle() const { return handle_; }
+
+ private:
+  void look(bool follow_path);
+  bool is_being_appended_to(const FileStatus& before) const;
+  void check_if_changed();
+  void check_content();
+  void recover_from_truncation();
+  /// Nothing if the file changed under the read.
+  std::optional<Chunk> read_current(std::size_t bytes, bool last);
+  void finish_file();
+  void remember_finished(const FileMark& end);
+  void begin_file(Bytes head);
+
+  FileCursor cursor_;
+  Options options_;
+  FileClaims* claims_;
+  FileChain chain_;
+  std::unique_ptr<Framer> framer_;
+  Bytes head_;                         ///< The first bytes of the current file, read or not.
+  std::optional<FileStatus> checked_;  ///< While the file's status is this, its content needs no check.
+  FileStatus last_read_;
+  std::uint64_t reached_ = 0;  ///< In the current file, a half-written record included.
+  std::uint64_t consumed_ = 0;
+  std::shared_ptr<FileReader*> handle_ = std::make_shared<FileReader*>(this);
+};
+
+}  // namespace tidegate

@@ -1,0 +1,212 @@
+#include "connectors/file/file_source.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "connectors/file/decoded_file_reader.hpp"
+#include "connectors/file/file_reader.hpp"
+#include "connectors/file/folder_watch.hpp"
+#include "connectors/file/path_patterns.hpp"
+#include "connectors/file/rotated_files.hpp"
+#include "connectors/file/saved_files.hpp"
+#include "connectors/file/stream_reader.hpp"
+#include "formats/decoder.hpp"
+
+namespace tidegate {
+namespace {
+
+using Readers = std::vector<std::unique_ptr<PartitionReader>>;
+
+/// A source with `path`. It and its readers share one thread.
+class FileSource final : public SourceReader {
+ public:
+  FileSource(SourcePlan source, ReadOptions options)
+      : source_(std::move(source)), options_(std::move(options)) {
+    options_.follow = options_.follow && source_.follow;
+    if (options_.follow) watch_.emplace();
+    raise_open_file_limit();
+  }
+
+  Readers discover() override {
+    if (started_ && !options_.follow) return {};
+    watch_folders();
+    const std::vector<std::string> matches = list_matches();
+    Readers found = started_ ? Readers{} : resume(matches);
+    // Partitions take their rotated files first, or those would look new.
+    look_for_rotations();
+    if (!started_) require_matches();
+    const bool has_past = started_ || !found.empty();
+    for (const std::string& path : matches) {
+      if (auto reader = open_if_new(path, has_past)) found.push_back(std::move(reader));
+    }
+    if (!started_ && found.empty()) fail("it has no file to read");
+    started_ = true;
+    return found;
+  }
+
+  int descriptor() const override { return watch_ ? watch_->descriptor() : -1; }
+
+  bool drain_events() override {
+    if (!watch_ || !watch_->drain()) return false;
+    look_for_rotations();
+    return true;
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw Failure("source " + source_.name + ": " + cause);
+  }
+
+  void watch_folders() const {
+    if (!watch_) return;
+    for (const std::string& pattern : source_.paths) {
+      for (const std::string& folder : folders_of_pattern(pattern)) watch_->add(folder);
+    }
+  }
+
+  /// A symbolic link's target changes without a sign in the link's folder.
+  void watch_target(const std::string& path) const {
+    if (!watch_) return;
+    std::error_code ignored;
+    watch_->add(std::filesystem::canonical(path, ignored).parent_path().string());
+  }
+
+  std::vector<std::string> list_matches() const {
+    std::vector<std::string> matches;
+    for (const std::string& pattern : source_.paths) {
+      const auto paths = pattern == "-" ? std::vector{pattern} : expand_pattern(pattern);
+      matches.insert(matches.end(), paths.begin(), paths.end());
+    }
+    return matches;
+  }
+
+  void require_matches() const {
+    for (const std::string& pattern : source_.paths) {
+      const auto matches = [&](const std::string& path) { return matches_pattern(pattern, path); };
+      if (pattern == "-" || !expand_pattern(pattern).empty()) continue;
+      if (std::any_of(resumed_paths_.begin(), resumed_paths_.end(), matches)) continue;
+      fail((has_wildcards(pattern) ? "no file matches " : "there is no file ") + unescape_pattern(pattern));
+    }
+  }
+
+  void look_for_rotations() {
+    for (const auto& handle : readers_) {
+      if (const auto reader = handle.lock()) (*reader)->look_for_rotation();
+    }
+  }
+
+  Readers resume(const std::vector<std::string>& matches) {
+    std::vector<FileCursor> cursors;
+    cursors.reserve(options_.resume.size());
+    for (const Resume& saved : options_.resume) cursors.push_back(FileCursor::decode(saved.cursor));
+    Readers found;
+    for (SavedFile& saved : find_saved_files(source_, matches, std::move(cursors), claims_)) {
+      const Resume& how = options_.resume[found.size()];
+      resumed_paths_.push_back(saved.cursor.path);
+      if (saved.cursor.kind == FileCursor::Kind::stream) {
+        found.push_back(
+            read_stream(saved.cursor.path, std::max(saved.cursor.framer.next, how.reported.value + 1)));
+        continue;
+      }
+      if (how.rewind && saved.file) saved.cursor.rewind();
+      found.push_back(read_file(std::move(saved.file), std::move(saved.cursor)));
+    }
+    return found;
+  }
+
+  std::unique_ptr<PartitionReader> open_if_new(const std::string& path, bool has_past) {
+    if (paths_.contains(path)) return nullptr;
+    if (path == "-") return read_stream(path, 1);
+    const auto status = status_of(path);
+    if (!status || claims_.holds(*status)) return nullptr;
+    if (status->kind == FileStatus::Kind::stream) return read_stream(path, 1);
+    if (status->kind == FileStatus::Kind::directory) {
+      if (has_past) return nullptr;
+      fail(path + " is a directory; name its files, as in " + path + "/*.jsonl");
+    }
+    if (const auto known = finished_.find(path); known != finished_.end() && known->second == *status) {
+      return nullptr;
+    }
+    auto file = InputFile::open(path);
+    if (!file || (has_past && is_rotated(*file))) return nullptr;
+    return read_file(std::move(file), {.path = path});
+  }
+
+  bool is_rotated(const InputFile& file) {
+    for (const auto& handle : readers_) {
+      const auto reader = handle.lock();
+      if (!reader || !is_rotated_name((*reader)->name(), file.path())) continue;
+      // Rotation compresses what has been read, which then cannot be told by its content.
+      if (is_compressed_name(file.path()) && !is_compressed_name((*reader)->name())) {
+        log_warning("source {}: {} is named like a rotated copy of {}, so it is not read", source_.name,
+                    file.path(), (*reader)->name());
+        paths_.insert(file.path());
+        return true;
+      }
+      if (options_.follow && (*reader)->is_being_copied_to(file)) return true;
+      // The rotation may have come after the last look.
+      (*reader)->look_for_rotation();
+    }
+    if (!claims_.covers(file)) return false;
+    finished_[file.path()] = file.status();
+    return true;
+  }
+
+  Framing framing_of(const std::string& path, const std::string& name) const {
+    return {source_.format.value_or(format_by_extension(path)), name, options_.record_bytes, source_,
+            [](const std::string& warning) { log_warning("{}", warning); }};
+  }
+
+  std::unique_ptr<PartitionReader> read_stream(const std::string& path, std::int64_t first_position) {
+    auto stream = path == "-" ? InputFile::standard_input() : InputFile::open(path);
+    if (!stream) fail("there is no file " + path);
+    paths_.insert(path);
+    const Framing framing = framing_of(path, stream->path());
+    return make_stream_reader(std::move(*stream), path, framing, first_position);
+  }
+
+  std::unique_ptr<PartitionReader> read_file(std::optional<InputFile> file, FileCursor cursor) {
+    if (file) {
+      paths_.insert(cursor.path);
+      watch_target(cursor.path);
+    }
+    FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
+    if (file) {
+      const Bytes start = file->head(Decoder::telling_bytes);
+      // Such a cursor keeps no place in the text, so it stays with the reader that made it.
+      const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
+      if (was_decoded || Decoder::is_needed(options.framing, start.view())) {
+        return make_decoded_file_reader(std::move(*file), std::move(cursor), options.framing, options_.follow,
+                                        claims_);
+      }
+    }
+    auto reader =
+        std::make_unique<FileReader>(std::move(file), std::move(cursor), std::move(options), claims_);
+    readers_.push_back(reader->handle());
+    return reader;
+  }
+
+  SourcePlan source_;
+  ReadOptions options_;
+  bool started_ = false;
+  std::optional<FolderWatch> watch_;
+  FileClaims claims_;
+  std::set<std::string> paths_;  ///< What comes to one of these belongs to its partition.
+  std::vector<std::string> resumed_paths_;
+  /// Matches that need no second look while they stay as they are.
+  std::map<std::string, FileStatus> finished_;
+  std::vector<std::weak_ptr<FileReader*>> readers_;
+};
+
+}  // namespace
+
+std::unique_ptr<SourceReader> open_files(const SourcePlan& source, ReadOptions options) {
+  return std::make_unique<FileSource>(source, std::move(options));
+}
+
+}  // namespace tidegate

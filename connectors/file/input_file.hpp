@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/bytes.hpp"
+
+namespace tidegate {
+
+struct FileStatus {
+  enum class Kind : std::uint8_t { regular, directory, stream };
+
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  std::int64_t modified = 0;  ///< Nanoseconds from 1970.
+  Kind kind = Kind::regular;
+  bool deleted = false;
+
+  /// What stays the same when the file is renamed. A new file may reuse that of a closed, deleted one.
+  std::pair<std::uint64_t, std::uint64_t> identity() const { return {device, inode}; }
+  friend bool operator==(const FileStatus&, const FileStatus&) = default;
+};
+
+/// Nothing if there is no such file, or it cannot be reached.
+std::optional<FileStatus> status_of(const std::string& path);
+
+/// Owns a descriptor that is open for reading. An I/O error throws a Failure that names the file.
+class InputFile {
+ public:
+  /// Nothing if there is no such file. It does not wait for a FIFO's writer.
+  static std::optional<InputFile> open(const std::string& path);
+  static InputFile standard_input();
+
+  InputFile(InputFile&& other) noexcept;
+  InputFile& operator=(InputFile&& other) noexcept;
+  ~InputFile();
+
+  /// As it was when the file was opened.
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  FileStatus status() const;
+
+  /// Appends `count` bytes from `offset` on, fewer only at the end of the file. Returns how many.
+  std::size_t read_at(std::uint64_t offset, std::size_t count, Bytes& out) const;
+  /// The first `count` bytes, or all of a shorter file.
+  Bytes head(std::size_t count) const;
+  /// Appends up to `count` bytes that can be had without waiting. Returns false at the end of the stream.
+  bool read_ready(std::size_t count, Bytes& out) const;
+  /// How much `read_ready` could get now.
+  std::uint64_t ready_bytes() const;
+
+ private:
+  InputFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
+
+  /// The system's own read-ahead is too short for a disk that is also writing decisions, and while the feeder
+  /// waits for it, so does every actor.
+  void fetch_ahead(std::uint64_t offset) const;
+
+  int descriptor_;
+  std::string path_;
+  mutable std::uint64_t fetched_to_ = 0;  ///< A wrong value costs only time.
+};
+
+/// Lets the process open as many files as the system allows it.
+void raise_open_file_limit();
+
+}  // namespace tidegate

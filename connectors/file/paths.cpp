@@ -1,0 +1,54 @@
+#include "connectors/file/paths.hpp"
+
+#include <algorithm>
+
+#include "connectors/file/path_patterns.hpp"
+
+namespace tidegate {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Keeps `..`, since dropping it would change where a path through a symbolic link leads.
+std::string without_dots(const fs::path& path) {
+  fs::path out;
+  for (const fs::path& part : path) {
+    if (part != ".") out /= part;
+  }
+  return out.string();
+}
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+  return error ? path.lexically_normal() : real;
+}
+
+}  // namespace
+
+PipelineFolder::PipelineFolder(const std::string& pipeline_file)
+    : folder_(fs::absolute(pipeline_file).parent_path()) {}
+
+std::string PipelineFolder::input(const std::string& pattern) const {
+  if (pattern == "-") return pattern;
+  return without_dots(fs::path(escape_pattern(folder_)) / pattern);
+}
+
+std::string PipelineFolder::output(const std::string& path) const {
+  return path == "-" ? path : without_dots(folder_ / path);
+}
+
+bool would_read(const std::string& pattern, const std::string& output) {
+  if (pattern == "-") return false;
+  const auto normal = [](const std::string& path) { return fs::path(path).lexically_normal(); };
+  return matches_pattern(normal(pattern), normal(output)) ||
+         std::ranges::any_of(expand_pattern(pattern),
+                             [&](const std::string& file) { return is_same_file(file, output); });
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  std::error_code missing;
+  return fs::equivalent(one, other, missing) || resolved(one) == resolved(other);
+}
+
+}  // namespace tidegate

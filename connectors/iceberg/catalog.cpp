@@ -1,0 +1,114 @@
+#include "connectors/iceberg/catalog.hpp"
+
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+
+#include "base/json_text.hpp"
+
+namespace tidegate::iceberg {
+namespace {
+
+constexpr long ok = 200;
+constexpr long not_modified = 304;
+constexpr long conflict = 409;
+constexpr long too_many_requests = 429;
+constexpr long first_server_error = 500;
+
+}  // namespace
+
+Response Catalog::send(const std::string& url, std::string body, const std::string& etag) {
+  Request request{url, {"Accept: application/json"}, std::move(body)};
+  if (!request.body.empty()) request.headers.emplace_back("Content-Type: application/json");
+  if (!token_.empty()) request.headers.push_back("Authorization: Bearer " + token_);
+  if (!etag.empty()) request.headers.push_back("If-None-Match: " + etag);
+  return http_.send(request);
+}
+
+std::string Catalog::describe(std::string_view action, const Response& response) const {
+  const std::string start = fmt::format("cannot {} {} at {}", action, address_.name, address_.catalog);
+  if (response.status == 0) return fmt::format("{}: {}", start, response.body);
+  const Bytes body(response.body);
+  std::string message = JsonView::of(body)["error"]["message"].text();
+  if (!token_.empty()) message = absl::StrReplaceAll(message, {{token_, "(hidden)"}});
+  constexpr std::size_t longest = 300;
+  return fmt::format("{}: HTTP {}{}{}", start, response.status, message.empty() ? "" : " ",
+                     message.empty() ? "" : json_string(message.substr(0, longest)));
+}
+
+const std::string& Catalog::table_url() {
+  if (!table_url_.empty()) return table_url_;
+  const Response response =
+      send(without_end_slash(address_.catalog) + "/v1/config" +
+           (address_.warehouse.empty() ? "" : "?warehouse=" + url_encode(address_.warehouse)));
+  if (response.status != ok) throw Failure(describe("read the catalog's configuration for", response));
+  const Bytes body(response.body);
+  const JsonView config = JsonView::of(body);
+  if (config.empty()) throw Failure(fmt::format("{} is not an Iceberg REST catalog", address_.catalog));
+
+  // The catalog's overrides go before a client's settings, and those before its defaults.
+  config_ = {config["defaults"].texts(), config["overrides"].texts()};
+  Properties settings = config_.overrides;
+  settings.emplace("uri", address_.catalog);
+  if (!address_.prefix.empty()) settings.emplace("prefix", address_.prefix);
+  if (!address_.token.empty()) settings.emplace("token", address_.token);
+  settings.insert(config_.defaults.begin(), config_.defaults.end());
+  const auto check = [&](std::string_view name, std::string_view fault) {
+    if (!fault.empty()) throw Misfit(fmt::format("the `{}` that {} gives {}", name, address_.catalog, fault));
+  };
+  check("uri", check_url(settings["uri"]));
+  if (address_.catalog.starts_with("https:") && !settings["uri"].starts_with("https:"))
+    check("uri", "is not encrypted; name it as the catalog if that is meant");
+  check("token", check_header_value(settings["token"]));
+  token_ = settings["token"];
+  const std::string root = without_end_slash(settings["uri"]) + "/v1";
+  settings.emplace("namespace-separator", "%1F");
+  // Both come encoded.
+  constexpr std::string_view in_path = "%/:@!$&'()*+,;=";
+  const std::string prefix = without_end_slash(url_encode(settings["prefix"], in_path));
+  const std::size_t dot = address_.name.rfind('.');
+  const std::string levels = absl::StrReplaceAll(url_encode(address_.name.substr(0, dot)),
+                                                 {{".", url_encode(settings["namespace-separator"], "%")}});
+  table_url_ = fmt::format("{}{}{}/namespaces/{}/tables/{}", root, prefix.empty() ? "" : "/", prefix, levels,
+                           url_encode(address_.name.substr(dot + 1)));
+  return table_url_;
+}
+
+const Table& Catalog::load() {
+  const Response response = send(table_url(), {}, etag_);
+  if (response.status == not_modified && !etag_.empty()) return table_;
+  if (response.status != ok) throw Failure(describe("load", response));
+  const Bytes body(response.body);
+  table_ = Table::read(JsonView::of(body));
+  etag_ = check_header_value(response.etag).empty() ? response.etag : "";
+  // What the catalog says of this table goes before what it says of all.
+  ClientConfig config = config_;
+  for (const auto& [name, value] : table_.config.defaults)
+    (config.overrides.contains(name) ? config.overrides : config.defaults)[name] = value;
+  table_.config = std::move(config);
+  return table_;
+}
+
+std::string Catalog::set_properties(const Table& table, const Properties& updates, bool guards_snapshot) {
+  std::string requirements;
+  if (!table.uuid.empty())
+    requirements = fmt::format(R"({{"type":"assert-table-uuid","uuid":{}}})", json_string(table.uuid));
+  if (guards_snapshot && table.current_id) {
+    requirements += fmt::format(R"({}{{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":{}}})",
+                                requirements.empty() ? "" : ",", *table.current_id);
+  }
+  std::string members;
+  for (const auto& [name, value] : updates)
+    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
+  const Response response = send(
+      table_url(),
+      fmt::format(R"({{"requirements":[{}],"updates":[{{"action":"set-properties","updates":{{{}}}}}]}})",
+                  requirements, members));
+  if (response.status == ok) return {};
+  std::string fault = describe("set the watermark of", response);
+  const bool may_pass = response.status == 0 || response.status == conflict ||
+                        response.status == too_many_requests || response.status >= first_server_error;
+  if (!may_pass) throw Failure(fault);
+  return fault;
+}
+
+}  // namespace tidegate::iceberg

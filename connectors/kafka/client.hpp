@@ -1,0 +1,112 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/failure.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate::kafka {
+
+using Steady = std::chrono::steady_clock;
+using Settings = std::map<std::string, std::string>;
+using Code = rd_kafka_resp_err_t;
+
+/// How long work that cannot go on without the brokers waits for them.
+inline constexpr std::chrono::minutes longest_outage{5};
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto* object) const { Destroy(object); }
+};
+template <class Object, auto Destroy>
+using Owned = std::unique_ptr<Object, Destroyer<Destroy>>;
+using Message = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
+using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+
+inline std::string_view value_of(const rd_kafka_message_t& message) {
+  return {static_cast<const char*>(message.payload), message.len};
+}
+inline std::string_view key_of(const rd_kafka_message_t& message) {
+  return {static_cast<const char*>(message.key), message.key_len};
+}
+
+/// A failure that trying again may cure.
+class Setback : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+/// Whether only a change of settings or rights can cure this error.
+bool is_permanent(Code code);
+
+void inform(const std::string& text);
+void warn(const std::string& text);
+
+/// One librdkafka handle, whose log goes to tidegate's without secrets. Any thread may use it.
+/// Queues and messages taken from it must be destroyed first.
+class Client {
+ public:
+  struct Role {
+    rd_kafka_type_t type = RD_KAFKA_CONSUMER;
+    Settings defaults;  ///< The pipeline's settings override these,
+    Settings fixed;     ///< and these override the pipeline's.
+    std::function<void(const rd_kafka_message_t&)> on_delivery;
+    int events = 0;  ///< The kinds that it takes from its queues itself.
+  };
+
+  Client(KafkaPlan plan, Role role);
+
+  rd_kafka_t* get() const { return handle_.get(); }
+  rd_kafka_topic_t* topic(const std::string& name);
+  /// The value in force of a setting that counts milliseconds.
+  std::chrono::milliseconds duration(const char* setting) const;
+  std::string without_secrets(std::string text) const;
+
+  /// These two wait for the brokers for a few seconds at most, and leave the result alone if they fail.
+  Code count_partitions(const std::string& topic, std::int32_t& count);
+  /// `which` is RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The end stops at an open transaction.
+  Code list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
+                    std::vector<std::int64_t>& offsets) const;
+
+  /// The topic's settings in force. Nothing if the brokers do not tell within a few seconds, or may not.
+  std::optional<Settings> topic_config(const std::string& topic) const;
+  /// False only if the brokers say, within a few seconds, that it is not.
+  bool may_be_compacted(const std::string& topic) const;
+
+  /// `socket.timeout.ms`, by default 30 seconds.
+  std::chrono::milliseconds timeout() const;
+  /// Repeats `attempt` until it succeeds. Throws "cannot `what`" as a Failure if the error is permanent,
+  /// and as a Setback after `timeout`, or sooner if the process is to stop.
+  void insist(const std::string& what, const std::function<Code()>& attempt) const;
+  /// The number of partitions, once a broker that makes topics on demand has had time to.
+  std::int32_t await_topic(const std::string& topic);
+
+ private:
+  static void destroy(rd_kafka_t* handle);
+  void log(int level, std::string_view facility, const char* text);
+
+  KafkaPlan plan_;
+  Role role_;
+  mutable std::mutex complaint_mutex_;
+  std::string complaint_;
+  Owned<rd_kafka_t, destroy> handle_;
+  std::mutex topics_mutex_;
+  std::map<std::string, Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics_;
+};
+
+/// A consumer that joins no group, sees only committed records, and never skips any by itself.
+Client::Role reader_role();
+
+}  // namespace tidegate::kafka

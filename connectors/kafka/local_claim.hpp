@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/descriptor.hpp"
+#include "connectors/kafka/topic_outputs.hpp"
+
+namespace tidegate::kafka {
+
+/// Tells the other processes of this machine that the pipeline's topics are being written, for as long as the
+/// result is kept. The brokers cannot, until there is a first record. Throws a Failure if the state is new
+/// and another process has the claim.
+Descriptor claim_locally(const Plan& plan, const OutputOptions& options);
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,87 @@
+#include "connectors/kafka/message_framer.hpp"
+
+#include <fmt/core.h>
+
+#include "base/trim.hpp"
+#include "formats/msgpack_json.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+void reject(std::string_view raw, std::string_view reason, Frame frame, Chunk& chunk) {
+  frame.text = chunk.bytes.append(raw);
+  frame.reason = chunk.bytes.append(reason);
+  chunk.frames.push_back(frame);
+}
+
+}  // namespace
+
+MessageFramer::MessageFramer(Framing framing, std::string header) : framing_(std::move(framing)) {
+  if (framing_.format != Format::debezium) return;
+  changes_ = make_framer(framing_, {.place = FramerState::Place::between, .header = std::move(header)});
+}
+
+void MessageFramer::add(std::string_view value, const Frame& stamp, Chunk& chunk) {
+  if (value.size() > framing_.record_bytes) {
+    constexpr std::size_t shown = 200;
+    return reject(
+        value.substr(0, shown),
+        fmt::format("the record is longer than {} bytes (limits.record_bytes)", framing_.record_bytes), stamp,
+        chunk);
+  }
+  if (framing_.format != Format::msgpack) value = trimmed(value, " \t\r\n");
+  if (value.empty()) return;
+  if (framing_.format == Format::msgpack) return add_msgpack(value, stamp, chunk);
+  if (value.find('\n') != std::string_view::npos || value.find('\r') != std::string_view::npos) {
+    if (const char* fault = flatten(value)) return reject(value, fault, stamp, chunk);
+    value = line_.view();
+  }
+  if (changes_) return add_changes(value, stamp, chunk);
+  chunk.frames.emplace_back(stamp).text = chunk.bytes.append(value);
+}
+
+const char* MessageFramer::flatten(std::string_view json) {
+  line_.clear();
+  line_.append(json);
+  if (!validator_) validator_.emplace();
+  // Only in valid JSON is every line break outside a string.
+  if (const char* fault = validator_->read(line_.view())) return fault;
+  std::replace_if(
+      line_.data(), line_.data() + line_.size(), [](char letter) { return letter == '\n' || letter == '\r'; },
+      ' ');
+  return nullptr;
+}
+
+void MessageFramer::add_msgpack(std::string_view value, Frame frame, Chunk& chunk) const {
+  const std::size_t begin = chunk.bytes.size();
+  const Conversion result = msgpack_to_json(value, chunk.bytes, nullptr);
+  if (result.outcome != Conversion::Outcome::converted) {
+    const bool cut_off = result.outcome == Conversion::Outcome::unfinished;
+    return reject(value, cut_off ? "the msgpack record is cut off" : result.reason, frame, chunk);
+  }
+  if (result.size < value.size()) {
+    chunk.bytes.truncate(begin);
+    return reject(value, "the message goes on after its msgpack record", frame, chunk);
+  }
+  frame.text = chunk.bytes.since(begin);
+  chunk.frames.push_back(frame);
+}
+
+void MessageFramer::add_changes(std::string_view line, const Frame& stamp, Chunk& chunk) {
+  Bytes input(line);
+  input.append('\n');
+  const Chunk changes = changes_->frame(input, false);
+  for (Frame frame : changes.frames) {
+    for (Span* span : {&frame.text, &frame.reason, &frame.envelope}) {
+      *span = chunk.bytes.append(changes.bytes[*span]);
+    }
+    frame.position = stamp.position;
+    frame.compacted = stamp.compacted;
+    frame.appended = stamp.appended;
+    frame.timestamp = stamp.timestamp;
+    if (!frame.time.finite()) frame.time = stamp.time;
+    chunk.frames.push_back(frame);
+  }
+}
+
+}  // namespace tidegate::kafka

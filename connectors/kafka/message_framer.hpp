@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/field_reader.hpp"
+#include "formats/framer.hpp"
+
+namespace tidegate::kafka {
+
+/// Turns the values of one partition's messages into frames. It does no I/O, and one thread uses it.
+class MessageFramer {
+ public:
+  /// `header` is what `header()` returned in an earlier run.
+  MessageFramer(Framing framing, std::string header);
+
+  /// Appends the frames of one value, each with the position and times of `stamp`. A blank value has none.
+  void add(std::string_view value, const Frame& stamp, Chunk& chunk);
+
+  std::string header() const { return changes_ ? changes_->state().header : std::string(); }
+
+ private:
+  void add_msgpack(std::string_view value, Frame frame, Chunk& chunk) const;
+  void add_changes(std::string_view line, const Frame& stamp, Chunk& chunk);
+  /// Puts valid JSON on one line, in `line_`. Otherwise returns what is wrong with it.
+  const char* flatten(std::string_view json);
+
+  Framing framing_;
+  std::unique_ptr<Framer> changes_;
+  std::optional<FieldReader> validator_;
+  Bytes line_;
+};
+
+}  // namespace tidegate::kafka

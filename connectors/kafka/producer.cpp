@@ -1,0 +1,169 @@
+#include "connectors/kafka/producer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "connectors/kafka/stamp.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+constexpr int poll_ms = 5;
+
+std::string describe(Code code, const rd_kafka_topic_t* topic, std::string_view value) {
+  const std::string start = fmt::format("cannot write to the topic `{}`", rd_kafka_topic_name(topic));
+  if (code != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && code != RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
+    return fmt::format("{}: {}", start, rd_kafka_err2str(code));
+  }
+  return fmt::format(
+      "{}: a record of {} bytes, or the batch that it is in, is too large: {:.100}... Raise "
+      "`message.max.bytes` in [kafka] and the topic's `max.message.bytes`, keeping the first at or below the "
+      "second.",
+      start, value.size(), value);
+}
+
+[[noreturn]] void raise(Code code, const std::string& text) {
+  if (is_permanent(code)) throw Failure(text);
+  throw Setback(text);
+}
+
+Client::Role producer_role(Settings defaults, Settings fixed,
+                           std::function<void(const rd_kafka_message_t&)> report) {
+  // Java's partitioner, so that other jobs find a key where they would have put it.
+  defaults.insert({{"partitioner", "murmur2_random"}, {"queue.buffering.max.kbytes", "65536"}});
+  fixed.emplace("enable.idempotence", "true");
+  return {RD_KAFKA_PRODUCER, std::move(defaults), std::move(fixed), std::move(report)};
+}
+
+}  // namespace
+
+Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics, Settings defaults,
+                   Settings fixed, StopRequested stop_requested)
+    : stop_requested_(std::move(stop_requested)),
+      client_(plan, producer_role(std::move(defaults), std::move(fixed),
+                                  [this](const rd_kafka_message_t& message) { note_delivery(message); })) {
+  for (const std::string& name : topics) {
+    Route& route = routes_.emplace_back();
+    if (name.empty()) continue;
+    route.name = name;
+    route.topic = client_.topic(name);
+    route.partitions = client_.await_topic(name);
+  }
+}
+
+void Producer::send_lines(std::size_t output, std::string_view lines, Text text, std::string_view stamp) {
+  const Route& route = routes_[output];
+  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
+       lines.remove_prefix(end + 1)) {
+    Record record = records_.make(output, lines.substr(0, end));
+    record.stamp = stamp;
+    // A value that had to be rewritten is not a part of the line.
+    const Text value = record.value.data() + record.value.size() == lines.data() + end ? text : Text::copied;
+    if (!record.to_every_partition) {
+      send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
+      continue;
+    }
+    for (std::int32_t partition = 0; partition < route.partitions; ++partition)
+      send(route.topic, partition, record, value);
+  }
+  rd_kafka_poll(client_.get(), 0);
+  throw_if_undelivered();
+}
+
+void Producer::send_in_waves(const std::vector<LinesView>& parts, std::string_view stamp) {
+  // Less than a batch's megabyte, since keys do not spread evenly.
+  constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
+  constexpr std::int32_t most_partitions = 16;
+  constexpr int wave_ms = 1000;
+  std::size_t room = partition_bytes;
+  bool brokers_answer = true;
+  for (const LinesView& part : parts) {
+    const auto partitions =
+        static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
+    for (std::string_view rest = part.text; !rest.empty();) {
+      const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
+      send_lines(part.output, rest.substr(0, size), Text::lent, stamp);
+      rest.remove_prefix(size);
+      room -= std::min(room, size / partitions);
+      if (room > 0) continue;
+      room = partition_bytes;
+      brokers_answer = brokers_answer && rd_kafka_flush(client_.get(), wave_ms) == RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
+  }
+}
+
+void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value) {
+  const int flags = value == Text::copied ? RD_KAFKA_MSG_F_COPY : 0;
+  std::atomic<std::int64_t>& count = unacknowledged_[half_];
+  ++count;
+  const auto produce = [&](auto... header) {
+    return rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic, RD_KAFKA_VTYPE_PARTITION, partition,
+                             RD_KAFKA_VTYPE_MSGFLAGS, flags, RD_KAFKA_VTYPE_KEY, record.key.data(),
+                             record.key.size(), RD_KAFKA_VTYPE_VALUE, record.value.data(),
+                             record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, header...,
+                             RD_KAFKA_VTYPE_END);
+  };
+  std::optional<Patience> patience;
+  std::uint64_t acknowledged = 0;
+  while (const Code code = record.stamp.empty() ? produce()
+                                                : produce(RD_KAFKA_VTYPE_HEADER, stamp_header,
+                                                          record.stamp.data(), std::ssize(record.stamp))) {
+    if (poll_patiently(patience, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
+    --count;
+    throw_if_undelivered();
+    raise(code, describe(code, topic, record.value));
+  }
+}
+
+bool Producer::poll_patiently(std::optional<Patience>& patience, std::uint64_t& acknowledged) {
+  rd_kafka_poll(client_.get(), poll_ms);
+  // Under a quota a full queue can take longer than an outage may, but that must not hold up a stop.
+  const std::uint64_t before = std::exchange(acknowledged, acknowledged_);
+  if (!patience || (acknowledged != before && !stop_requested_())) patience.emplace(stop_requested_);
+  return !patience->is_over();
+}
+
+void Producer::note_delivery(const rd_kafka_message_t& message) {
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    const std::scoped_lock lock(mutex_);
+    if (fault_ == RD_KAFKA_RESP_ERR_NO_ERROR || (is_permanent(message.err) && !is_permanent(fault_))) {
+      fault_ = message.err;
+      fault_text_ = describe(message.err, message.rkt, value_of(message));
+    }
+  } else {
+    ++acknowledged_;
+    if (message.rkt == watched_) watched_end_ = message.offset + 1;
+  }
+  --*static_cast<std::atomic<std::int64_t>*>(message._private);
+}
+
+void Producer::throw_if_undelivered() {
+  const std::scoped_lock lock(mutex_);
+  if (fault_ != RD_KAFKA_RESP_ERR_NO_ERROR) raise(fault_, fault_text_);
+}
+
+void Producer::await_cut() {
+  const std::atomic<std::int64_t>& count = unacknowledged_[1 - half_];
+  std::optional<Patience> patience;
+  for (std::uint64_t acknowledged = 0; count > 0;) {
+    throw_if_undelivered();
+    if (poll_patiently(patience, acknowledged) || count == 0) continue;
+    throw Failure(fmt::format("gave up waiting for the brokers to acknowledge {} records", count.load()));
+  }
+  throw_if_undelivered();
+}
+
+void Producer::count_partitions() {
+  constexpr std::chrono::seconds interval{2};
+  if (Steady::now() < counted_at_ + interval) return;
+  for (std::size_t output = output::first_feature; output < routes_.size(); ++output) {
+    Route& route = routes_[output];
+    std::int32_t count = route.partitions;
+    if (route.topic != nullptr) client_.count_partitions(route.name, count);
+    route.partitions = count;
+  }
+  counted_at_ = Steady::now();
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/field_reader.hpp"
+
+namespace tidegate::kafka {
+
+/// Its texts last until the next record is made, and no longer than the line.
+struct Record {
+  std::string_view key;  ///< Every record has one, since a compacted topic takes no other.
+  std::string_view value;
+  bool to_every_partition = false;
+  std::string_view stamp;  ///< The text of its header, if it has one.
+};
+
+/// Turns the lines of outputs into Kafka records. It does no I/O, and one thread uses it at a time.
+class RecordMaker {
+ public:
+  /// `line` has no line break, and is followed by `Bytes::padding`. A decision comes after its key and a tab.
+  Record make(std::size_t output, std::string_view line);
+
+ private:
+  Record of_decision(std::string_view line);
+  Record of_change(std::string_view line);
+  Record of_correction(std::string_view line);
+  Record of_reject(std::string_view line);
+  Record of_alert(std::string_view line);
+  std::string_view hash_key(std::string_view line);
+
+  FieldReader fields_;
+  FieldId key_ = fields_.want("key");
+  FieldId id_ = fields_.want("id");
+  FieldId watermark_ = fields_.want("$watermark");
+  FieldId slice_ = fields_.want("slice");
+  std::vector<FieldId> alert_ = fields_.want_all({"alert", "feature", "source", "slice"});
+  std::string text_;
+  std::string hash_;
+};
+
+}  // namespace tidegate::kafka

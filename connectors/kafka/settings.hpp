@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+// What a plan says about Kafka. Nothing here touches the network.
+namespace tidegate::kafka {
+
+inline constexpr std::string_view timestamp_field = "$kafka_timestamp";
+inline constexpr std::string_view gaps_flag = "--skip-gaps";
+
+/// The topic that an output's path names; empty if it names none.
+inline std::string_view topic_of(std::string_view path) {
+  return path.starts_with(topic_prefix) ? path.substr(topic_prefix.size()) : std::string_view{};
+}
+
+bool is_topic_name(std::string_view name);
+bool reads_topics(const Plan& plan);
+bool writes_topics(const Plan& plan);
+bool has_brokers(const KafkaPlan& plan);
+
+/// Sends decisions that were meant for a topic to standard output, and other such outputs nowhere.
+void spare_topics(Plan& plan);
+
+/// The setting if it is given, or else a name that is the same in every run of this pipeline.
+std::string name_or_default(const Plan& plan, const std::string& setting);
+
+bool is_known_setting(const std::string& name);
+/// The common ones, for hints.
+const std::vector<std::string_view>& usual_settings();
+/// Why a known setting cannot have this value; empty if it can. Never shows a secret.
+std::string fault_of_setting(const std::string& name, const std::string& value);
+
+/// `text` without the values of passwords, keys and the like.
+std::string hide_secrets(const KafkaPlan& plan, std::string text);
+
+}  // namespace tidegate::kafka

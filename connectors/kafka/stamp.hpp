@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/field_reader.hpp"
+#include "plan/plan.hpp"
+
+// How a pipeline knows its own records in a topic. Nothing here does I/O.
+namespace tidegate::kafka {
+
+inline constexpr const char* stamp_header = "tidegate";
+
+/// The header on each record that a single node writes, as `NUMBER,HASH,HASH`.
+struct Stamp {
+  /// Nothing if the text is not a stamp.
+  static std::optional<Stamp> parse(std::string_view text);
+  std::string text() const;
+  friend bool operator==(const Stamp&, const Stamp&) = default;
+
+  std::uint64_t transaction = 0;  ///< A state that has not reached this number did not write the record.
+  std::vector<std::uint64_t> trigger_topics;
+};
+
+/// Hashes of the topics that the triggers are read from, or of all source topics if there is no trigger.
+/// Empty if one of those sources is no topic, since the path of a file changes when the pipeline moves.
+std::vector<std::uint64_t> trigger_topics(const Plan& plan);
+
+/// Tells a pipeline's records from those of other pipelines and programs that share its output topics.
+class OwnRecords {
+ public:
+  /// The plan must outlive it.
+  explicit OwnRecords(const Plan& plan) : plan_(plan), trigger_topics_(trigger_topics(plan)) {}
+
+  /// Whether the pipeline could have written this value to the output. If in doubt, it could.
+  bool include(std::size_t output, std::string_view value, const std::optional<Stamp>& stamp);
+
+ private:
+  const Plan& plan_;
+  std::vector<std::uint64_t> trigger_topics_;
+  FieldReader fields_;
+  FieldId trigger_ = fields_.want("trigger");
+  FieldId source_ = fields_.want("source");
+  FieldId op_ = fields_.want("op");
+  FieldId key_ = fields_.want("key");
+  FieldId watermark_ = fields_.want("$watermark");
+};
+
+}  // namespace tidegate::kafka

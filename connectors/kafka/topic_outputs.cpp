@@ -1,0 +1,92 @@
+#include "connectors/kafka/topic_outputs.hpp"
+
+#include "connectors/kafka/earlier_output.hpp"
+#include "connectors/kafka/exactly_once.hpp"
+#include "connectors/kafka/producer.hpp"
+#include "connectors/kafka/settings.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+/// Sends records at once. A marker follows each checkpoint that had some, so that an older state is refused.
+class AtLeastOnce final : public TopicOutputs {
+ public:
+  AtLeastOnce(const Plan& plan, const OutputOptions& options, Admission admission)
+      : store_(options.store),
+        journal_(std::move(admission.journal)),
+        run_(admission.run),
+        saved_number_(journal_.last.number),
+        trigger_topics_(trigger_topics(plan)),
+        marker_topic_(marker_topic(journal_.transactional_id)),
+        // Under a quota a record may wait in the queue for long. The producer itself notices an outage.
+        producer_(plan.kafka, topics_of_outputs(plan), {{"linger.ms", "1"}, {"message.timeout.ms", "0"}}, {},
+                  options.stop_requested) {
+    make_marker_topic(plan.kafka, marker_topic_);
+    producer_.client().await_topic(marker_topic_);
+    if (!admission.needs_marker) return;
+    send_marker();
+    finish();
+  }
+
+  void write(std::size_t output, std::string_view lines) override {
+    has_written_ = true;
+    producer_.send_lines(output, lines, Producer::Text::copied, Stamp{saved_number_, trigger_topics_}.text());
+  }
+
+  void cut() override {
+    producer_.cut();
+    cut_has_records_ = has_written_.exchange(false);
+  }
+
+  void commit(Snapshot& snapshot) override {
+    producer_.await_cut();
+    if (cut_has_records_) {
+      journal_.last = {journal_.last.number + 1, run_};
+      snapshot.push_back(journal_.write());
+    }
+    if (store_ != nullptr) store_->commit(snapshot);
+    saved_number_ = journal_.last.number;
+    if (cut_has_records_) send_marker();
+    producer_.count_partitions();
+  }
+
+  void finish() override {
+    producer_.cut();
+    producer_.await_cut();
+  }
+
+ private:
+  void send_marker() {
+    producer_.send(producer_.client().topic(marker_topic_), 0, {journal_.key, journal_.last.json()});
+  }
+
+  SnapshotStore* store_;
+  Journal journal_;
+  std::uint64_t run_;
+  std::atomic<std::uint64_t> saved_number_;
+  std::vector<std::uint64_t> trigger_topics_;
+  std::string marker_topic_;
+  std::atomic<bool> has_written_ = false;
+  bool cut_has_records_ = false;
+  Producer producer_;
+};
+
+}  // namespace
+
+std::unique_ptr<TopicOutputs> open_topic_outputs(const Plan& plan, const OutputOptions& options) {
+  if (writes_topics(plan)) {
+    Admission admission = admit(plan, options);
+    if (plan.kafka.at_least_once) return std::make_unique<AtLeastOnce>(plan, options, std::move(admission));
+    return open_exactly_once(plan, options, std::move(admission));
+  }
+  if (options.store == nullptr || !Prepared::exists(*options.store)) return nullptr;
+  if (!has_brokers(plan.kafka)) {
+    throw Failure(
+        options.store->directory().string() +
+        ": only the brokers know whether the last checkpoint counts; keep [kafka] for one more start");
+  }
+  admit(plan, options);
+  return nullptr;
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,255 @@
+#include "connectors/output/disk.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <array>
+#include <atomic>
+#include <climits>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/descriptor.hpp"
+#include "base/failure.hpp"
+#include "connectors/output/write_behind.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
+
+namespace tidegate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* label_attribute = "user.tidegate.writer";
+
+std::string label_file_of(const fs::path& path) {
+  return path.parent_path() / fmt::format(".{}.writer", path.filename().string());
+}
+
+/// A name such as /dev/stdout may lead to a file that is not this output's alone.
+bool is_stored_file(const std::string& path) {
+  std::error_code absent;
+  return path != "-" && fs::is_regular_file(path, absent) && !path.starts_with("/dev/std") &&
+         !path.starts_with("/dev/fd/") && !path.starts_with("/proc/");
+}
+
+class RealFile final : public OutputFile {
+ public:
+  RealFile(std::string name, Descriptor file, bool stored, bool durable = false)
+      : name_(std::move(name)), file_(std::move(file)), stored_(stored) {
+    if (!file_) fail("open");
+    if (stored_) size_ = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_END));
+    if (stored_ && durable) write_behind_.emplace(file_.get(), size_);
+  }
+
+  bool is_stored() const override { return stored_; }
+  std::uint64_t size() const override { return size_; }
+
+  void write(std::string_view lines) override {
+    const std::scoped_lock lock(writing_);
+    if (is_locked_) throw_unless_intact();
+    for (std::string_view rest = lines; !rest.empty();) {
+      const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
+      if (written >= 0) {
+        rest.remove_prefix(static_cast<std::size_t>(written));
+      } else if (errno == EAGAIN) {
+        pollfd writable{file_.get(), POLLOUT, 0};
+        ::poll(&writable, 1, -1);
+      } else if (errno != EINTR) {
+        fail_to_write(lines.substr(0, lines.size() - rest.size()));
+      }
+    }
+    size_ += lines.size();
+    unsynced_ = true;
+    if (write_behind_) write_behind_->grown_to(size_);
+  }
+
+  void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const override {
+    char* room = into.room(count);
+    const ssize_t read = ::pread(file_.get(), room, count, static_cast<off_t>(offset));
+    if (read < 0) fail("read");
+    into.commit(room + read);
+  }
+
+  void truncate(std::uint64_t size) override {
+    if (::ftruncate(file_.get(), static_cast<off_t>(size)) != 0) fail("cut");
+    size_ = size;
+    unsynced_ = true;
+  }
+
+  void sync() override {
+    if (stored_ && unsynced_.exchange(false) && ::fdatasync(file_.get()) != 0) fail("sync");
+  }
+
+  bool try_lock() override {
+    if (!stored_) return true;
+    // A `check` holds the lock for a moment, and so may a process that has just been killed.
+    for (int tries = 20; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0; --tries) {
+      if (errno != EWOULDBLOCK) fail("lock");
+      if (tries == 0) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+    // The last holder may have written since the file was opened.
+    size_ = static_cast<std::uint64_t>(status().st_size);
+    is_locked_ = true;
+    return true;
+  }
+
+  bool is_linked() const override { return !stored_ || is_at_its_path(status()); }
+
+  void check_intact() const override {
+    // A write that is under way has just looked.
+    const std::unique_lock lock(writing_, std::try_to_lock);
+    if (stored_ && lock) throw_unless_intact();
+  }
+
+  bool can_stall() const override {
+    const mode_t mode = status().st_mode;
+    return S_ISFIFO(mode) || S_ISSOCK(mode) || ::isatty(file_.get()) != 0;
+  }
+
+  std::size_t write_some(std::string_view lines) override {
+    constexpr int patience_ms = 100;
+    pollfd writable{file_.get(), POLLOUT, 0};
+    if (::poll(&writable, 1, patience_ms) <= 0) return 0;
+    // The descriptor is shared with other processes, so it has to stay a blocking one. A pipe with room takes
+    // this much at once and whole, which also keeps a stop from tearing a line that fits.
+    std::string_view part = lines.substr(0, PIPE_BUF);
+    if (const std::size_t end = part.rfind('\n'); end != std::string_view::npos)
+      part = part.substr(0, end + 1);
+    const ssize_t written = ::write(file_.get(), part.data(), part.size());
+    if (written < 0 && errno != EAGAIN && errno != EINTR) fail("write to");
+    return static_cast<std::size_t>(std::max<ssize_t>(written, 0));
+  }
+
+ private:
+  struct stat status() const {
+    struct stat own {};
+    if (::fstat(file_.get(), &own) != 0) fail("look at");
+    return own;
+  }
+
+  bool is_at_its_path(const struct stat& own) const {
+    struct stat named {};
+    return ::stat(name_.c_str(), &named) == 0 && named.st_dev == own.st_dev && named.st_ino == own.st_ino;
+  }
+
+  void throw_unless_intact() const {
+    const struct stat own = status();
+    const auto size = static_cast<std::uint64_t>(own.st_size);
+    const bool is_there = is_at_its_path(own);
+    if (is_there && size == size_) return;
+    throw Failure(fmt::format(
+        "the output {} was {} while tidegate was writing to it. Put it back as it was if you can, and start "
+        "again; to rotate an output, stop the node first.",
+        name_,
+        !is_there      ? "deleted, moved or replaced"
+        : size < size_ ? "truncated"
+                       : "added to by something else"));
+  }
+
+  [[noreturn]] void fail(std::string_view action) const {
+    throw Failure(fmt::format("cannot {} {}: {}", action, name_, std::strerror(errno)));
+  }
+
+  /// Leaves whole lines only.
+  [[noreturn]] void fail_to_write(std::string_view written) {
+    const int cause = errno;
+    if (stored_ && !written.empty()) truncate(size_ + written.rfind('\n') + 1);
+    errno = cause;
+    fail("write to");
+  }
+
+  std::string name_;
+  Descriptor file_;
+  bool stored_;
+  std::optional<WriteBehind> write_behind_;
+  mutable std::mutex writing_;
+  bool is_locked_ = false;
+  std::uint64_t size_ = 0;
+  std::atomic<bool> unsynced_ = true;  ///< An earlier process may have died before its sync.
+};
+
+}  // namespace
+
+bool RealDisk::exists(const std::string& path) const {
+  std::error_code absent;
+  return fs::exists(path, absent);
+}
+
+std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
+  if (path == "-") {
+    return std::make_unique<RealFile>("standard output",
+                                      Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
+  }
+  const fs::path folder = fs::path(path).parent_path();
+  std::error_code error;
+  fs::path first_old = folder;
+  while (first_old.has_relative_path() && !exists(first_old)) first_old = first_old.parent_path();
+  fs::create_directories(folder, error);
+  if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
+  const bool is_new = !exists(path);
+  const bool stored = is_new || is_stored_file(path);
+  constexpr mode_t anyone_may_write = 0666;
+  const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
+  auto file = std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)),
+                                         stored, durable_);
+  if (!is_new || !durable_) return file;
+  for (fs::path changed = folder; changed != first_old; changed = changed.parent_path())
+    sync_directory(changed);
+  sync_directory(first_old);
+  return file;
+}
+
+std::unique_ptr<OutputFile> RealDisk::open_to_read(const std::string& path) {
+  if (!is_stored_file(path)) return nullptr;
+  return std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), true);
+}
+
+std::string RealDisk::label(const std::string& path) const {
+  std::array<char, 256> text{};
+  const ssize_t size = ::getxattr(path.c_str(), label_attribute, text.data(), text.size());
+  if (size >= 0) return {text.data(), static_cast<std::size_t>(size)};
+  std::ifstream(label_file_of(path)).getline(text.data(), text.size());
+  return text.data();
+}
+
+void RealDisk::set_label(const std::string& path, const std::string& text) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (::fsetxattr(file.get(), label_attribute, text.data(), text.size(), 0) != 0) {
+    ::fremovexattr(file.get(), label_attribute);
+    return replace(label_file_of(path), text + '\n');
+  }
+  // `fdatasync` need not keep an attribute.
+  if (durable_ && ::fsync(file.get()) != 0)
+    throw Failure(fmt::format("cannot sync {}: {}", path, std::strerror(errno)));
+}
+
+void RealDisk::replace(const std::string& path, std::string_view content) {
+  if (content.empty() && !exists(path)) return static_cast<void>(open(path));
+  const std::string draft = path + ".new";
+  const auto file = open(draft);
+  file->truncate(0);
+  file->write(content);
+  file->sync();
+  std::error_code error;
+  fs::rename(draft, path, error);
+  if (error) throw Failure(fmt::format("cannot write {}: {}", path, error.message()));
+  sync_directory(fs::path(path).parent_path());
+}
+
+void RealDisk::remove(const std::string& path) {
+  std::error_code error;
+  const bool was_there = fs::remove(path, error);
+  if (error) throw Failure(fmt::format("cannot remove {}: {}", path, error.message()));
+  if (was_there && durable_) sync_directory(fs::path(path).parent_path());
+}
+
+}  // namespace tidegate

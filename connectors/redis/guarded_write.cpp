@@ -1,0 +1,116 @@
+#include "connectors/redis/guarded_write.hpp"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/failure.hpp"
+#include "base/json_members.hpp"
+#include "base/json_text.hpp"
+#include "base/wording.hpp"
+#include "connectors/redis/store_layout.hpp"
+#include "formats/published_key.hpp"
+
+namespace tidegate {
+namespace {
+
+// Lua's own `>` collates text by the server's locale, so this compares bytes. An equal version is written,
+// since a late row can change an aggregate without moving its time.
+constexpr std::string_view compare_versions = R"lua(
+local function is_newer(stored, offered)
+  if not stored then return false end
+  for at = 1, #offered do
+    local left, right = stored:byte(at) or -1, offered:byte(at)
+    if left ~= right then return left > right end
+  end
+  return false
+end)lua";
+
+// Each takes the version and then the value. Redis holds only a script's first write against `maxmemory`, and
+// never a DEL, so an HSET has to come first.
+constexpr std::string_view guarded_hash = R"lua(
+if is_newer(redis.call('HGET', KEYS[1], '$version'), ARGV[1]) then return 0 end
+redis.call('HSET', KEYS[1], '$version', ARGV[1])
+redis.call('DEL', KEYS[1])
+redis.call('HSET', KEYS[1], '$version', ARGV[1])
+for at = 2, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
+return 1)lua";
+constexpr std::string_view guarded_json = R"lua(
+local stored = string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"')
+if is_newer(stored, ARGV[1]) then return 0 end
+redis.call('SET', KEYS[1], ARGV[2])
+return 1)lua";
+
+}  // namespace
+
+RedisCommand GuardedWrite::command(const std::string& script) const {
+  RedisCommand words{"EVALSHA", script, "1", key, version};
+  words.insert(words.end(), value.begin(), value.end());
+  return words;
+}
+
+std::string guard_script(StoreLayout layout) {
+  return std::string(compare_versions).append(layout == StoreLayout::hash ? guarded_hash : guarded_json);
+}
+
+std::string version_text(EventTime time, Number revision) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << 63U;
+  // Adding zero turns minus zero into zero.
+  const auto bits = std::bit_cast<std::uint64_t>(revision.nearest + 0.0);
+  return fmt::format("{:016x}{:016x}{:04x}", static_cast<std::uint64_t>(time.nanos) ^ sign,
+                     (bits & sign) != 0 ? ~bits : bits | sign, revision.rest + 0x8000);
+}
+
+GuardedWrite WriteEncoder::encode(const Bytes& line) {
+  ensure(fields_.read(line.view()) == nullptr, "a published record is not JSON");
+  if (fields_[key_].empty()) return {};
+  std::vector<std::string> parts = split_key(key_of_published(fields_[key_]));
+  if (!fields_[slice_].empty()) parts.insert(parts.begin(), unquote(fields_[slice_]));
+  const EventTime time = times_.read(scalar_text(fields_[time_])).value_or(EventTime::min());
+  const Number revision =
+      fields_[revision_].empty() ? Number{} : Number::parse(fields_[revision_]).value_or(Number{});
+  GuardedWrite write{redis_key(store_, parts), version_text(time, revision)};
+  // A delete leaves its version behind, or an older write could bring the key back.
+  const std::string values = fields_[values_].empty() ? fmt::format(R"({{"{}":true}})", deleted_member)
+                                                      : std::string(fields_[values_]);
+
+  const bool as_hash = store_.layout == StoreLayout::hash;
+  std::string object = fmt::format(R"({{"{}":"{}")", version_member, write.version);
+  const auto add = [&](std::string_view name, std::string_view json) {
+    if (as_hash) {
+      write.value.insert(write.value.end(), {unquote(name), cell_of_json(json)});
+    } else {
+      object.append(",").append(name).append(":").append(json);
+    }
+  };
+  add(json_string(time_member), fields_[time_]);
+  if (const std::string owner = ambiguous_key_parts(store_, parts); !owner.empty())
+    add(json_string(key_member), owner);
+  for_each_member(values, [&](std::string_view name, std::string_view json) {
+    if (!is_reserved(unquote(name))) add(name, json);
+  });
+  if (!as_hash) write.value.push_back(object + '}');
+  return write;
+}
+
+std::vector<GuardedWrite> WriteEncoder::encode_newest(std::string_view lines) {
+  std::vector<GuardedWrite> writes;
+  absl::flat_hash_map<std::string, std::size_t> places;
+  while (!lines.empty()) {
+    const std::string_view line = lines.substr(0, lines.find('\n'));
+    lines.remove_prefix(std::min(lines.size(), line.size() + 1));
+    GuardedWrite write = encode(Bytes(line));
+    if (write.version.empty()) continue;
+    const auto [place, is_new] = places.try_emplace(write.key, writes.size());
+    if (is_new) {
+      writes.push_back(std::move(write));
+    } else if (write.version >= writes[place->second].version) {
+      writes[place->second] = std::move(write);
+    }
+  }
+  return writes;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+struct redisContext;
+
+namespace tidegate {
+
+using RedisCommand = std::vector<std::string>;
+
+struct RedisReply {
+  std::string error;  ///< Not empty if Redis refused the command.
+  /// An array's elements, with those of arrays in it, or else the one value. Nothing stands for nil.
+  std::vector<std::optional<std::string>> values;
+};
+
+/// Redis could not be reached, did not answer in time, or cannot serve for now. The message holds no secret.
+class RedisUnreachable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Whether an error reply tells of a state of the server that passes, such as a failover or a full disk.
+bool is_retriable(std::string_view error);
+
+/// A blocking connection that connects whenever it has to. One thread uses it at a time.
+class RedisConnection {
+ public:
+  /// `store` must outlive it.
+  explicit RedisConnection(const StorePlan& store);
+
+  /// Such as "Redis at HOST:PORT".
+  std::string name() const;
+
+  /// Sends all the commands before it reads the first reply. `patience` bounds each wait for the server.
+  /// The commands may be sent twice. Throws RedisUnreachable, or a Failure if the user, password or database
+  /// is refused.
+  std::vector<RedisReply> run(const std::vector<RedisCommand>& commands, Duration patience);
+  /// The next `run` looks the host's name up again, and so follows a failover.
+  void disconnect();
+  /// Makes this and every later `run` fail without waiting for a reply. Any thread may call it.
+  void cancel();
+
+ private:
+  void connect(Duration patience);
+  void greet();
+  std::vector<RedisReply> exchange(const std::vector<RedisCommand>& commands);
+  [[noreturn]] void give_up();
+
+  const StorePlan& store_;
+  std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+  bool timed_out_ = false;  ///< Whether that is how the last connection failed.
+  std::mutex mutex_;        ///< Keeps `context_` in place while `cancel` uses it.
+  bool is_cancelled_ = false;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "connectors/redis/feast_layout.hpp"
+#include "messages/store_reads.hpp"
+#include "plan/topology.hpp"
+
+namespace tidegate {
+
+/// Reads one feature's store on a thread of its own, in pipelined batches. A read that fails, or finds a
+/// value older than its notification, is tried again until its deadline.
+class StoreReader {
+ public:
+  /// Called on the reader's thread.
+  using Deliver = std::function<void(AnswerBatch)>;
+
+  /// The references must outlive it. Throws a Failure if the store refuses the credentials.
+  StoreReader(const Topology& topology, const FeaturePlan& feature, const StorePlan& store,
+              const Clock& clock, Deliver deliver);
+  StoreReader(const StoreReader&) = delete;
+  StoreReader& operator=(const StoreReader&) = delete;
+  ~StoreReader();
+
+  /// Any thread may call it.
+  void submit(StoreRead read);
+
+ private:
+  struct Attempt {
+    StoreRead read;
+    ArrivalTime submitted;
+    Duration pause = std::chrono::milliseconds{1};
+  };
+
+  void work();
+  std::vector<Attempt> take_due();
+  void attempt(std::vector<Attempt> batch);
+  std::vector<StoredValue> fetch(const std::vector<Attempt>& batch);
+  void check_feast_settings(const std::vector<std::string_view>& absent, Duration patience);
+  std::string place_of(const StoreRead& read) const;
+  void retry_or_give_up(Attempt attempt, const std::string& cause, AnswerBatch& answers);
+  void give_up_overdue(AnswerBatch& answers);
+  void warn(const std::string& cause);
+
+  const Topology& topology_;
+  const FeaturePlan& feature_;
+  const StorePlan& store_;
+  const Clock& clock_;
+  Deliver deliver_;
+  RedisConnection redis_;
+  std::unique_ptr<ValueLayout> layout_;
+  FeastLayout* feast_;  ///< The layout, if it is Feast's.
+  std::string scan_cursor_ = "0";
+  ArrivalTime next_scan_;
+  ArrivalTime quiet_until_;
+  ArrivalTime next_sweep_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<ArrivalTime, Attempt> queue_;  ///< By when each is due.
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tidegate

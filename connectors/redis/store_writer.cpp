@@ -1,0 +1,191 @@
+#include "connectors/redis/store_writer.hpp"
+
+#include <fmt/core.h>
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+
+namespace tidegate {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration write_timeout = 5s;
+constexpr Duration retry_backoff = 100ms;
+constexpr Duration stalled_after = 2s;
+
+/// The value of one `name:value` line of INFO's reply.
+std::string info_field(const RedisReply& reply, const std::string& name) {
+  const std::string text = reply.values.empty() ? "" : reply.values.front().value_or("");
+  const std::size_t line = text.find('\n' + name + ':');
+  if (line == std::string::npos) return {};
+  const std::size_t start = line + name.size() + 2;
+  return text.substr(start, text.find('\r', start) - start);
+}
+
+}  // namespace
+
+StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, std::function<void()> wake)
+    : feature_(feature),
+      store_(store),
+      wake_(std::move(wake)),
+      redis_(store),
+      direct_(store),
+      queue_(feature.name) {
+  try {
+    if (wake_) read_eviction();
+  } catch (const RedisUnreachable& error) {
+    log_warning("`{}` cannot be published yet: {}", feature.name, error.what());
+  }
+}
+
+void StoreWriter::read_eviction() {
+  const RedisReply info = redis_.run({{"INFO"}}, stalled_after).front();
+  // The `volatile` policies take only keys that expire, and tidegate's do not.
+  const std::string policy = info_field(info, "maxmemory_policy");
+  if (policy.starts_with("allkeys") && info_field(info, "maxmemory") != "0")
+    eviction_ = {policy, info_field(info, "evicted_keys") != "0"};
+}
+
+void StoreWriter::start(const SavedState* saved) {
+  progress_at_ = clock_.now();
+  if (saved != nullptr) queue_.restore(*saved);
+  thread_ = std::thread([this] { work(); });
+}
+
+void StoreWriter::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  redis_.cancel();
+  if (thread_.joinable()) thread_.join();
+}
+
+void StoreWriter::save(Snapshot& snapshot) {
+  const std::lock_guard lock(mutex_);
+  queue_.save(snapshot);
+}
+
+void StoreWriter::enqueue(WriteQueue::Entry entry) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!has_work()) progress_at_ = clock_.now();
+    queue_.push(std::move(entry));
+  }
+  changed_.notify_all();
+}
+
+void StoreWriter::write(std::string_view lines) {
+  enqueue({Bytes(lines)});
+  wait_for_writes();
+}
+
+Bytes StoreWriter::take_notifications() {
+  const std::lock_guard lock(mutex_);
+  if (!refusal_.empty()) throw Failure(refusal_);
+  return queue_.take_acknowledged();
+}
+
+StoreWriter::Backlog StoreWriter::backlog() const {
+  const std::lock_guard lock(mutex_);
+  return {queue_.bytes(), queue_.waiting_since(), without_progress()};
+}
+
+bool StoreWriter::is_stalled() const {
+  return !outage_.empty() || without_progress() >= stalled_after;
+}
+
+std::string StoreWriter::stall() const {
+  const std::lock_guard lock(mutex_);
+  if (!is_stalled()) return {};
+  return outage_.empty() ? redis_.name() + " does not answer" : outage_;
+}
+
+bool StoreWriter::wait_for_writes(Duration longest) {
+  const ArrivalTime deadline = clock_.now() + longest;
+  std::unique_lock lock(mutex_);
+  while (has_work() && !is_stalled() && clock_.now() < deadline) changed_.wait_for(lock, retry_backoff);
+  return !has_work();
+}
+
+void StoreWriter::note_failure(std::string cause) {
+  if (!wake_) return;
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return;
+    if (!has_work()) progress_at_ = clock_.now();
+    outage_ = std::move(cause);
+  }
+  changed_.notify_all();
+}
+
+void StoreWriter::work() {
+  WriteEncoder encoder(store_);
+  for (bool is_refused = false; !is_refused; wake_()) {
+    std::unique_lock lock(mutex_);
+    if (!outage_.empty()) changed_.wait_for(lock, retry_backoff, [&] { return stopping_; });
+    changed_.wait(lock, [&] { return stopping_ || has_work(); });
+    if (stopping_) return;
+    // After an outage, loading the script shows whether Redis is back, even with nothing to write.
+    const bool is_probe = !outage_.empty();
+    if (is_probe) script_.clear();
+    const WriteQueue::Batch batch = queue_.next_batch();
+    lock.unlock();
+    try {
+      // The guard makes it safe to send a whole batch again.
+      const std::vector<GuardedWrite> writes = encoder.encode_newest(batch.lines);
+      if (is_probe || !writes.empty()) send(writes);
+      lock.lock();
+      queue_.acknowledge(batch);
+      progress_at_ = clock_.now();
+      outage_.clear();
+      lock.unlock();
+      changed_.notify_all();
+    } catch (const RedisUnreachable& error) {
+      note_failure(error.what());
+    } catch (const std::exception& error) {
+      lock.lock();
+      outage_ = refusal_ = fmt::format("cannot publish `{}`: {}", feature_.name, error.what());
+      is_refused = true;
+    }
+  }
+}
+
+void StoreWriter::send(const std::vector<GuardedWrite>& writes) {
+  if (script_.empty())
+    script_ =
+        run_checked({{"SCRIPT", "LOAD", guard_script(store_.layout)}}).front().values.at(0).value_or("");
+  constexpr std::size_t pipeline_length = 1000;
+  for (std::size_t first = 0; first < writes.size(); first += pipeline_length) {
+    std::vector<RedisCommand> commands;
+    for (std::size_t index = first; index < std::min(writes.size(), first + pipeline_length); ++index)
+      commands.push_back(writes[index].command(script_));
+    run_checked(commands);
+    const std::lock_guard lock(mutex_);
+    // A store that takes the start of a batch again and again, and never its end, makes no progress.
+    if (outage_.empty()) progress_at_ = clock_.now();
+  }
+}
+
+std::vector<RedisReply> StoreWriter::run_checked(const std::vector<RedisCommand>& commands) {
+  std::vector<RedisReply> replies = redis_.run(commands, write_timeout);
+  for (std::size_t index = 0; index < replies.size(); ++index) {
+    const std::string& error = replies[index].error;
+    if (error.empty()) continue;
+    if (is_retriable(error)) {
+      redis_.disconnect();
+      throw RedisUnreachable(fmt::format("{}: {}", redis_.name(), error));
+    }
+    const std::string remedy =
+        error.find("WRONGTYPE") != std::string::npos
+            ? fmt::format("Delete the key `{}`, or give the store a `key` of its own.", commands[index].at(3))
+            : "It must be a single server, whose user has `+@read +@write +@scripting` on the feature's "
+              "keys.";
+    throw Failure(fmt::format("{}: {}. {}", redis_.name(), error, remedy));
+  }
+  return replies;
+}
+
+}  // namespace tidegate

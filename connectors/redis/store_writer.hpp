@@ -1,0 +1,110 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "connectors/redis/guarded_write.hpp"
+#include "connectors/redis/write_queue.hpp"
+
+namespace tidegate {
+
+/// Writes a published feature's records to Redis, in order and on a thread of its own, and tries again for as
+/// long as Redis is away. Any thread may use it, but only one at a time may compare or withdraw.
+class StoreWriter {
+ public:
+  /// The plans must outlive it. `wake` is called on the writer's thread when there are notifications to take,
+  /// or a failure. Without it, the writer only compares. Throws a Failure if the store refuses the
+  /// credentials.
+  StoreWriter(const FeaturePlan& feature, const StorePlan& store, std::function<void()> wake);
+  StoreWriter(const StoreWriter&) = delete;
+  StoreWriter& operator=(const StoreWriter&) = delete;
+  ~StoreWriter() { stop(); }
+
+  struct Eviction {
+    std::string policy;  ///< Empty unless Redis said at the start that it may evict keys with no expiry.
+    bool has_happened = false;
+  };
+  const Eviction& eviction() const { return eviction_; }
+
+  /// Takes up the writes that an earlier run left, unless `saved` is null, and starts the thread.
+  void start(const SavedState* saved);
+  /// Ends the thread. What is not acknowledged stays in the queue.
+  void stop();
+  void save(Snapshot& snapshot);
+
+  void enqueue(WriteQueue::Entry entry);
+  /// Returns whether all that is queued is acknowledged. It does not wait for a store that has stalled.
+  bool wait_for_writes(Duration longest = forever);
+  /// The records that the store has acknowledged since the last call. Throws a Failure if it has refused one
+  /// for good.
+  Bytes take_notifications();
+
+  struct Backlog {
+    std::size_t bytes = 0;
+    ArrivalTime since = ArrivalTime::max();  ///< When the oldest record that is not taken was queued.
+    Duration without_progress{0};            ///< How long the store has acknowledged nothing that waits.
+  };
+  Backlog backlog() const;
+  /// Why writes do not get through; empty if they do.
+  std::string stall() const;
+
+  // The rest is for a repair.
+
+  /// Queues the records, and waits for their acknowledgement unless the store stalls.
+  void write(std::string_view lines);
+  /// For records that the store holds already.
+  void notify(std::string_view lines) { enqueue({.lines = Bytes(lines), .is_stored = true}); }
+
+  /// What the store has under a record's key.
+  struct Held {
+    std::string version;
+    bool is_absent = false;
+    bool is_same = false;
+    bool is_foreign = false;  ///< Of another type, so that the guard cannot read it.
+  };
+  /// A value that rests on rows which a repair has taken out.
+  struct Withdrawal {
+    std::string key;
+    std::string version;
+    bool deletes = false;  ///< Otherwise it stays, but no longer keeps an older one out.
+  };
+  /// These two follow the queued writes, try once, and throw RedisUnreachable.
+  std::vector<Held> compare(const std::vector<Bytes>& lines);
+  void withdraw(const std::vector<Withdrawal>& values);
+
+ private:
+  void read_eviction();
+  void work();
+  void send(const std::vector<GuardedWrite>& writes);
+  std::vector<RedisReply> run_checked(const std::vector<RedisCommand>& commands);
+  void note_failure(std::string cause);
+  std::vector<RedisReply> ask(const std::vector<RedisCommand>& commands);
+
+  // These three need the lock.
+  bool has_work() const { return queue_.has_unacknowledged() || !outage_.empty(); }
+  Duration without_progress() const { return has_work() ? clock_.now() - progress_at_ : Duration{0}; }
+  bool is_stalled() const;
+
+  const FeaturePlan& feature_;
+  const StorePlan& store_;
+  std::function<void()> wake_;
+  WallClock clock_;
+  Eviction eviction_;
+  RedisConnection redis_;   ///< The writer's thread uses this one.
+  RedisConnection direct_;  ///< A repair uses this one.
+  std::string script_;      ///< The guard's hash, once Redis knows it.
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  WriteQueue queue_;
+  ArrivalTime progress_at_;
+  std::string outage_;   ///< Why the last attempt failed; empty if it did not.
+  std::string refusal_;  ///< Why the thread has given up; empty if it has not.
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "messages/snapshot.hpp"
+#include "messages/store_reads.hpp"
+#include "plan/topology.hpp"
+
+namespace tidegate {
+
+class Gate;
+class StoreReader;
+class StoreWriter;
+
+/// A node's connections to outside stores. Answers and notifications wait here for the node's thread, since
+/// actors may get messages from nowhere else while a checkpoint is cut. Only that thread may call what is not
+/// inherited.
+class Stores final : public StoreReads {
+ public:
+  /// The references must outlive it. `wake` is called, on any thread, when there is something to take.
+  /// Throws a Failure if a store refuses the credentials. Nothing is written before `start`.
+  Stores(const Topology& topology, const Clock& clock, std::function<void()> wake);
+  Stores(const Stores&) = delete;
+  Stores& operator=(const Stores&) = delete;
+  ~Stores() override;
+
+  /// Throws a Failure if a store has evicted keys. It is for a backfill, which may not know their newest
+  /// values.
+  void refuse_evicted() const;
+  /// `saved` is null at a first start. `stop_requested` ends a wait for a store.
+  void start(const SavedState* saved, std::function<bool()> stop_requested);
+  /// Null unless the feature is published to a store. Its publisher uses it too, so drain the gate first.
+  StoreWriter* writer(std::size_t feature) const;
+
+  void submit(std::vector<StoreRead> reads) override;
+  /// For each router; empty if there are none at all.
+  std::vector<AnswerBatch> take_answers();
+
+  void write(std::size_t feature, Bytes lines) override;
+  /// Passes acknowledged records on to their outputs, and logs outages. A replay waits here while a queue is
+  /// full. Throws a Failure if a write is refused for good, or if nothing else is left to do and a store
+  /// stays away.
+  void step(Gate& gate, bool sources_have_ended);
+  /// Whether the source should not be read for now, since a store's queue is full.
+  bool needs_backpressure(std::size_t source) const;
+  /// Whether a store's queue is full.
+  bool is_full() const;
+  /// When the oldest record that has not been passed on was made; infinite if there is none.
+  ArrivalTime waiting_since() const;
+  bool has_backlog() const { return waiting_since() != ArrivalTime::max(); }
+  /// Which store takes no writes, and why; empty if all do.
+  std::string stall() const;
+
+  /// Whether notifications have been passed on since the last cut.
+  bool is_unsaved() const { return is_unsaved_; }
+  /// Call at a checkpoint's cut. With state, it saves the records that have not been passed on.
+  void cut(Snapshot& snapshot);
+  /// Call with the gate at rest, before the last checkpoint. It waits for the stores, but after a request to
+  /// stop not for long.
+  void finish(Gate& gate);
+
+ private:
+  struct Published {
+    std::size_t feature = 0;
+    std::unique_ptr<StoreWriter> writer;
+    bool is_full = false;
+    std::string stall;
+  };
+
+  void post(const AnswerBatch& batch);
+  void pass_on(Gate& gate, bool may_give_up);
+  void wait_briefly();
+
+  const Topology& topology_;
+  const Clock& clock_;
+  std::function<void()> wake_;
+  std::function<bool()> stop_requested_;
+  std::mutex mutex_;
+  std::vector<AnswerBatch> answers_;
+  bool is_unsaved_ = false;
+  std::vector<Published> published_;
+  std::vector<std::unique_ptr<StoreReader>> readers_;  ///< For each feature; null if no need reads its store.
+};
+
+}  // namespace tidegate

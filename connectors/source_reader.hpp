@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/partition_reader.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// Where a partition goes on from after a restart.
+struct Resume {
+  std::string cursor;   ///< From `PartitionReader::cursor`.
+  bool rewind = false;  ///< Start at the earliest record that is still there, under the same position.
+  Position reported;    ///< The greatest position that any output has named. A pipe numbers on from it.
+};
+
+struct ReadOptions {
+  bool follow = false;   ///< The end of a file is not the end of its partition.
+  bool durable = false;  ///< State is kept, so input that went missing is a Failure, not a warning.
+  std::size_t record_bytes = Limits{}.record_bytes;  ///< A longer record is rejected without being held.
+  std::vector<Resume> resume;                        ///< For the partitions of an earlier run, by number.
+  KafkaPlan kafka;
+  bool skip_gaps = false;  ///< Go on although a topic no longer has what comes after its cursors.
+  /// In a cluster, `discover` gives null for the partitions that other tasks read.
+  std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
+};
+
+/// Finds a source's partitions. One thread uses it, and it outlives its readers.
+class SourceReader {
+ public:
+  virtual ~SourceReader() = default;
+
+  /// The partitions that no earlier call returned, in the order of their numbers. Resumed ones come first.
+  /// Throws a Failure if the first call finds none, or an input no longer fits its cursor.
+  virtual std::vector<std::unique_ptr<PartitionReader>> discover() = 0;
+
+  /// A descriptor that polls readable when a partition may have grown or appeared, or -1.
+  virtual int descriptor() const { return -1; }
+  /// Takes the events that made `descriptor` readable. Returns whether `discover` may find more.
+  virtual bool drain_events() { return false; }
+};
+
+/// Whether rewinding this cursor would reach the partition's very first record.
+bool can_rewind_fully(const std::string& cursor);
+/// The input that a cursor points into and how far, for people.
+std::string describe_cursor(const std::string& cursor);
+
+}  // namespace tidegate

@@ -1,0 +1,1 @@
+tidegate_library(formats tidegate_storage ${ZSTD_LIBRARY} ZLIB::ZLIB)

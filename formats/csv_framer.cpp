@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/json_text.hpp"
+#include "base/trim.hpp"
+#include "base/utf8.hpp"
+#include "formats/csv_columns.hpp"
+#include "formats/csv_header.hpp"
+#include "formats/framers.hpp"
+#include "formats/line_framer.hpp"
+#include "formats/recoder.hpp"
+
+namespace tidegate {
+namespace {
+
+class CsvFramer final : public LineFramer {
+ public:
+  CsvFramer(const Framing& framing, FramerState state) : LineFramer(framing, std::move(state)) {
+    if (state_.header.empty()) return;
+    learn_layout(state_.header);
+    row_.split(state_.header, delimiter_, 0, true);
+    columns_.emplace(framing_, row_, delimiter_);
+  }
+
+  Chunk frame(Bytes& input, bool last) override {
+    Chunk chunk;
+    std::size_t at = 0;
+    while (reach_line(input.view(), at, last)) {
+      if (!columns_ && !skip_to_header(input.view(), at, last)) break;
+      const std::size_t used = take_record(input.view().substr(at), last, chunk);
+      if (used == 0) break;
+      at += used;
+    }
+    drop_front(input, at);
+    return chunk;
+  }
+
+ private:
+  std::size_t width() const { return columns_ ? columns_->size() : 0; }
+
+  void warn(const std::string& text) const {
+    if (framing_.warn) framing_.warn(framing_.name + ": " + text);
+  }
+
+  /// Returns false if more has to be seen first.
+  bool skip_to_header(std::string_view input, std::size_t& at, bool last) {
+    const std::string_view text = input.substr(at, framing_.record_bytes);
+    const bool is_cut = text.size() == framing_.record_bytes;
+    const auto header = find_csv_header(text, framing_.source, last || is_cut);
+    const auto lines = std::ranges::count(text.substr(0, header.value_or(text.size())), '\n');
+    if (!header && lines > 1 && !std::exchange(warned_of_header_, true)) {
+      warn("no line so far names the column `" + framing_.source.time +
+           "`, so none is taken for the header yet");
+    }
+    if (!header) return false;
+    state_.next += lines;
+    at += *header;
+    if (text.substr(0, *header).find_first_not_of(" \t\r\n") != std::string_view::npos) {
+      warn("the header is taken to be line " + std::to_string(lines + 1) +
+           ", and the lines above it are skipped");
+    }
+    return true;
+  }
+
+  void learn_layout(std::string_view header) {
+    const char given = framing_.source.text.delimiter;
+    delimiter_ = given != 0 ? given : detect_delimiter(header);
+    row_.skips_spaces =
+        header.substr(0, header.find('\n')).find(std::string{delimiter_, ' '}) != std::string_view::npos;
+  }
+
+  /// Returns the bytes used, or 0 if the record is not whole yet.
+  std::size_t take_record(std::string_view text, bool last, Chunk& chunk) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (line.size() > framing_.record_bytes) {
+      refuse(chunk, excerpt(line), too_long());
+      state_.place = Place::skipping;
+      return line.size();
+    }
+    if (line.size() == text.size() && !last) return 0;
+    if (trimmed(line, blanks).empty()) {
+      ++state_.next;
+      return past_line(text, line.size());
+    }
+
+    const bool over_limit = text.size() > framing_.record_bytes;
+    const std::string_view window = over_limit ? text.substr(0, framing_.record_bytes + 1) : text;
+    if (!columns_) learn_layout(window);
+    const CsvRow::Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
+    if (outcome == CsvRow::Outcome::unfinished && !over_limit) return 0;
+    if (outcome == CsvRow::Outcome::whole && !joins_rows(text)) {
+      take_row(without_returns(text.substr(0, row_.end)), chunk);
+      state_.next += static_cast<std::int64_t>(row_.line_breaks);
+      return past_line(text, row_.end);
+    }
+
+    // The quotes cannot be trusted, so only this line is given up and the next is read as a row.
+    if (outcome == CsvRow::Outcome::unfinished) {
+      refuse(chunk, excerpt(without_returns(line)), "a quote is not closed, or " + too_long());
+    } else {
+      refuse(chunk, without_returns(line),
+             outcome == CsvRow::Outcome::stray_quote
+                 ? "a stray quote: a cell that holds quotes must be quoted, with those inside doubled"
+                 : "a quote is not closed");
+    }
+    return past_line(text, line.size());
+  }
+
+  /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
+  bool joins_rows(std::string_view text) const {
+    if (!columns_ || row_.line_breaks == 0 || row_.cells.size() == width()) return false;
+    std::size_t cells = 1;
+    for (std::size_t at = text.find('\n') + 1; at <= row_.end; ++at) {
+      if (at == row_.end || text[at] == '\n') {
+        if (std::exchange(cells, 1) == width()) return true;
+      } else if (text[at] == delimiter_) {
+        ++cells;
+      }
+    }
+    return false;
+  }
+
+  void take_row(std::string_view raw, Chunk& chunk) {
+    const std::string_view text = is_utf8(raw) ? raw : recode(raw);
+    if (row_.cells.size() > CsvRow::most_cells) {
+      refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::most_cells) + " cells");
+    } else if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
+               raw != "\"\"") {
+      ++state_.next;
+    } else if (text.empty()) {
+      refuse(chunk, raw, "the text is not UTF-8; if it has another encoding, set the source's `encoding`");
+    } else if (!columns_) {
+      columns_.emplace(framing_, row_, delimiter_);
+      state_.header = text;
+      ++state_.next;
+    } else if (row_.cells.size() != width()) {
+      refuse(chunk, raw,
+             "the header has " + std::to_string(width()) + " cells, but this row has " +
+                 std::to_string(row_.cells.size()));
+    } else {
+      const std::size_t begin = chunk.bytes.size();
+      if (const std::string fault = columns_->append(row_, chunk.bytes); !fault.empty())
+        return refuse(chunk, raw, fault);
+      chunk.frames.push_back({{state_.next++}, chunk.bytes.since(begin), {}});
+    }
+  }
+
+  /// Excel on Windows saves CSV as Windows-1252 without saying so. Returns nothing if the row cannot be that.
+  std::string_view recode(std::string_view raw) {
+    if (!framing_.source.text.encoding.empty() || has_utf8_letter(raw)) return {};
+    if (!windows_) {
+      windows_.emplace("WINDOWS-1252");
+      warn("line " + std::to_string(state_.next) +
+           " is not UTF-8, so such lines are read as Windows-1252; if that is wrong, set the source's "
+           "`encoding`");
+    }
+    recoded_.clear();
+    windows_->convert(raw, recoded_);
+    if (!is_utf8(recoded_.view())) return {};
+    const std::size_t end = row_.end;
+    row_.split(recoded_.view(), delimiter_, width(), true);
+    row_.end = end;
+    return recoded_.view();
+  }
+
+  void refuse(Chunk& chunk, std::string_view raw, const std::string& reason) {
+    if (!columns_) fail(reason);
+    reject(chunk, raw, reason);
+  }
+
+  [[noreturn]] void fail(const std::string& reason) const {
+    throw Failure(framing_.name + ": cannot use the CSV header: " + reason);
+  }
+
+  char delimiter_ = ',';
+  std::optional<CsvColumns> columns_;  ///< Once the header is read.
+  std::optional<Recoder> windows_;
+  Bytes recoded_;
+  bool warned_of_header_ = false;
+  CsvRow row_;
+};
+
+}  // namespace
+
+std::unique_ptr<Framer> make_csv_framer(const Framing& framing, FramerState state) {
+  return std::make_unique<CsvFramer>(framing, std::move(state));
+}
+
+}  // namespace tidegate

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "messages/chunk.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// All that a framer remembers of the bytes it has used. Cursors store it, so the numbers are fixed.
+struct FramerState {
+  enum class Place : std::uint8_t {
+    top = 0,        ///< Before the first byte.
+    between = 1,    ///< Before a record.
+    skipping = 2,   ///< Inside a record that was rejected as too long.
+    unended = 3,    ///< After a last line that had no line break.
+    searching = 4,  ///< After damage, where no record is known to start.
+  };
+
+  std::int64_t next = 1;  ///< The next record's position.
+  Place place = Place::top;
+  std::string header;  ///< CSV's header; the field names of msgpack's first record; Debezium's table;
+                       ///< whether JSON is a document.
+  std::uint64_t values_left = 0;  ///< Of the msgpack record that is being skipped.
+  std::uint64_t bytes_left = 0;   ///< Of that record's current value.
+};
+
+struct Framing {
+  Format format = Format::jsonl;
+  std::string name;  ///< The input, for messages.
+  std::size_t record_bytes = Limits{}.record_bytes;
+  SourcePlan source;  ///< For its fields, its keys and how it is saved.
+  std::function<void(const std::string&)> warn;
+};
+
+/// Cuts one file or stream into records. It does no I/O, and one thread uses it. However the bytes are split
+/// between calls, the frames are the same.
+class Framer {
+ public:
+  virtual ~Framer() = default;
+
+  /// Takes the whole records off the front of `input`. What it leaves there, at most about `record_bytes`,
+  /// must start the next call's input. With `last` no more is expected, and it leaves nothing.
+  /// Throws a Failure if no record of this input can be read, as with a broken CSV header.
+  virtual Chunk frame(Bytes& input, bool last) = 0;
+
+  const FramerState& state() const { return state_; }
+
+ protected:
+  Framer(Framing framing, FramerState state);
+
+  /// Adds a rejected record at the next position. `raw` must not be a part of the chunk.
+  void reject(Chunk& chunk, std::string_view raw, std::string_view reason);
+  std::string too_long() const;
+  /// The start of a record that is too long to report whole.
+  std::string_view excerpt(std::string_view record) const;
+  static void drop_front(Bytes& input, std::size_t count);
+
+  Framing framing_;
+  FramerState state_;
+};
+
+std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state = {});
+
+bool is_compressed_name(std::string_view path);
+/// The format that a file's extension stands for, or the one before that of its compression; JSONL if it is
+/// unknown.
+Format format_by_extension(std::string_view path);
+
+}  // namespace tidegate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+
+// A published key of one field is a JSON string, and one of several is an array of strings.
+namespace tidegate {
+
+/// `key` has no slice in front.
+void append_published_key(Bytes& out, std::string_view key);
+/// The inverse. `json` must be valid.
+std::string key_of_published(std::string_view json);
+
+}  // namespace tidegate

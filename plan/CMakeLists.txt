@@ -1,0 +1,1 @@
+tidegate_library(plan tidegate_base)

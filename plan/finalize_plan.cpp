@@ -1,0 +1,96 @@
+#include "plan/finalize_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "messages/outputs.hpp"
+#include "plan/destinations.hpp"
+
+namespace tidegate {
+
+std::optional<EventTime> FinalizeRules::believe(EventTime time, EventTime written) const {
+  if (!written.finite()) return time;
+  // Clocks that agree differ a little too.
+  constexpr Duration skew = std::chrono::minutes{1};
+  if (time > written + max_ahead.value_or(skew)) return std::nullopt;
+  return std::min(time, limit_for(written));
+}
+
+std::string& destination_of(Plan& plan, std::size_t output) {
+  if (output == output::decisions) return plan.outputs.decisions;
+  if (output == output::diverted) return plan.outputs.diverted;
+  std::optional<Publication>& publication = plan.features.at(output - output::first_feature).publish;
+  if (!publication) publication.emplace();
+  return publication->path;
+}
+
+std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output) {
+  if (output >= output::first_feature) return {plan.features[output - output::first_feature].source};
+  std::vector<std::size_t> sources;
+  for (const TriggerPlan& trigger : plan.triggers) {
+    if (output == output::diverted && !trigger.divert_degraded) continue;
+    if (std::ranges::find(sources, trigger.source) == sources.end()) sources.push_back(trigger.source);
+  }
+  return sources;
+}
+
+std::optional<Duration> tumble_of(const Plan& plan, std::size_t output) {
+  if (output < output::first_feature) return std::nullopt;
+  return plan.features[output - output::first_feature].tumble;
+}
+
+bool is_partitioned(const Plan& plan, std::size_t output) {
+  return std::ranges::any_of(plan.finalize, [&](const auto& table) {
+    return table->output == output && destinations_of(plan)[output].path == table->folder;
+  });
+}
+
+void redirect_finalized(Plan& plan, const std::string& root) {
+  const auto under_root = [&](const std::string& name) -> std::string {
+    return root.empty() ? name : (std::filesystem::absolute(root) / name).lexically_normal().string();
+  };
+  for (auto& shared : plan.finalize) {
+    FinalizePlan table = *shared;
+    if (table.output) {
+      table.folder = under_root(destinations_of(plan)[*table.output].name);
+      destination_of(plan, *table.output) = table.folder;
+    } else if (table.source) {
+      table.folder = under_root("finalize-" + table.name);
+    }
+    table.late = under_root(fmt::format("finalize-{}-late.jsonl", table.name));
+    shared = std::make_shared<const FinalizePlan>(std::move(table));
+  }
+}
+
+void spare_catalogs(Plan& plan) {
+  std::erase_if(plan.finalize, [](const auto& table) { return table->folder.empty(); });
+  for (auto& shared : plan.finalize) {
+    FinalizePlan table = *shared;
+    table.iceberg.reset();
+    shared = std::make_shared<const FinalizePlan>(std::move(table));
+  }
+}
+
+void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings) {
+  for (const auto& table : plan.finalize) {
+    if (table->rules.strategy == Strategy::statistics || !table->output) continue;
+    if (!table->column.empty() && table->rules.margin == Duration{0}) {
+      warnings.push_back(fmt::format(
+          "`{}` is partitioned by `{}`, of which the source's watermark says nothing; set `margin` to how "
+          "far that column can be behind, or use strategy = \"statistics\"",
+          table->name, table->column));
+    }
+    for (const std::size_t index : sources_behind(plan, *table->output)) {
+      const SourcePlan& source = plan.sources[index];
+      if (source.out_of_order || !source.follow) continue;
+      warnings.push_back(
+          fmt::format("`{}` is finalized by the watermark of source `{}`, which cannot move in a live run "
+                      "unless its producers send watermark records; if they do not, set `out_of_order`",
+                      table->name, source.name));
+    }
+  }
+}
+
+}  // namespace tidegate

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/iceberg_address.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+enum class Strategy : std::uint8_t { watermark, statistics };
+
+/// How commits become a finalization watermark.
+struct FinalizeRules {
+  Strategy strategy = Strategy::watermark;
+  std::size_t commits = 5;
+  Duration margin{0};
+  std::optional<Duration> max_ahead;
+  std::vector<std::string> slices;  ///< Key texts. If there are any, only these count.
+
+  /// How far the watermark may go on the word of something that was written at `written`.
+  EventTime limit_for(EventTime written) const { return written + max_ahead.value_or(Duration{0}); }
+  /// What a time counts as towards the watermark; nothing if it is too far after `written` to be believed.
+  std::optional<EventTime> believe(EventTime time, EventTime written) const;
+};
+
+/// A `[finalize.NAME]` table. Its commits are the checkpoints of an `output`, the notifications of a
+/// `source`, or else the snapshots of its `iceberg` table.
+struct FinalizePlan {
+  std::string name;
+  FinalizeRules rules;
+  Duration partition{0};  ///< An hour or a day. Zero leaves it to an Iceberg table's partition spec.
+  std::string column;     ///< Empty: a line's `time`, or what the Iceberg table is partitioned by.
+  std::string folder;     ///< Of the partitions and their markers. Empty for none.
+  std::string late;       ///< The file for reports of late data. Empty for none.
+
+  std::optional<std::size_t> output;  ///< Its destination is `folder`.
+
+  std::optional<std::size_t> source;
+  std::string min_time = "min_time";
+  std::string max_time = "max_time";
+
+  std::optional<iceberg::TableAddress> iceberg;
+  iceberg::S3Settings s3;
+  Duration poll = std::chrono::seconds{1};
+  std::optional<Duration> time_unit;                 ///< Of a `long` column.
+  std::string slice;                                 ///< A column.
+  std::string watermark_key = "tidegate.watermark";  ///< In a snapshot's summary.
+  bool empty_is_heartbeat = false;
+
+  bool reads_snapshots() const { return !output && !source; }
+};
+
+/// Gives each table that has a folder or a report file new ones under `root`, as `--out` does, and sends
+/// the partitioned outputs there. With an empty root the paths are relative.
+void redirect_finalized(Plan& plan, const std::string& root);
+
+/// Cuts the tables off from their catalogs. Those that have nothing else go.
+void spare_catalogs(Plan& plan);
+
+/// The setting that holds an output's destination, for those that can be partitioned.
+std::string& destination_of(Plan& plan, std::size_t output);
+
+/// The sources whose records become an output's lines.
+std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output);
+
+/// The length of an output's windows, if it is a published `tumble`.
+std::optional<Duration> tumble_of(const Plan& plan, std::size_t output);
+
+/// Whether a table is kept for this output, which is then a folder and not a file.
+bool is_partitioned(const Plan& plan, std::size_t output);
+
+/// What will hurt, for `check`.
+void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings);
+
+}  // namespace tidegate

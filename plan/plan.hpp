@@ -1,0 +1,229 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.hpp"
+
+// A validated pipeline. Defaults are filled in and names are resolved to indexes. Field names are
+// dotted paths as the user wrote them; an empty one means that the setting is absent.
+namespace tidegate {
+
+enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium };
+enum class Changelog : std::uint8_t { append, upsert, retract };
+enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
+enum class Fold : std::uint8_t { count, sum, min, max, avg, distinct };
+
+/// As a pipeline spells them.
+inline constexpr std::array<std::string_view, 4> format_names{"jsonl", "csv", "msgpack", "debezium"};
+inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
+inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
+                                                             "none"};
+inline constexpr std::array<std::string_view, 6> fold_names{"count", "sum", "min", "max", "avg", "distinct"};
+
+struct TimeRules {
+  std::optional<Duration> unit;
+  std::string format;
+  std::string zone;
+};
+
+/// One clause of a `where`.
+struct Condition {
+  std::string field;
+  std::vector<std::string> any_of;  ///< Key texts: see `append_key_text`.
+};
+
+/// The settings that only a `debezium` source has.
+struct DebeziumRules {
+  std::vector<std::string> tables;  ///< Names or wildcard patterns. Empty: the input holds one table.
+  std::string heartbeat_table;
+  std::map<std::string, std::int32_t, std::less<>> decimals;  ///< Scales by column, where no schema is sent.
+};
+
+/// How a source's files were saved. What is not set is told from the files.
+struct TextRules {
+  std::string encoding;  ///< In lower case.
+  char delimiter = 0;
+  char decimal = 0;
+  bool guesses_header = false;  ///< For reading a CSV file that no pipeline describes yet.
+};
+
+/// A field that the pipeline reads.
+struct NamedField {
+  /// If it has several, the last of these counts.
+  enum class Use : std::uint8_t { value, number, key };
+
+  std::string name;
+  Use use = Use::value;
+};
+
+/// How a source without a trigger's `dedup` knows a record that was sent again.
+struct SourceDedup {
+  std::string id;
+  Duration within{0};
+};
+
+struct SourcePlan {
+  std::string name;
+  std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
+  std::string kafka;               ///< A topic, instead of `paths`.
+  std::optional<Format> format;    ///< Absent: each file's extension decides.
+  std::string time;                ///< Empty only for `debezium`: the commit time.
+  TimeRules time_rules;
+  std::optional<Duration> out_of_order;
+  Duration max_ahead = std::chrono::minutes{1};
+  Duration idle_after = forever;
+  std::string slice;
+  std::map<std::string, std::vector<std::size_t>> slices;  ///< By key text.
+  std::string revision;
+  Changelog changelog = Changelog::append;
+  std::string op = "op";
+  std::vector<std::string> primary_key;
+  std::string arrival;
+  EventTime complete_from = EventTime::min();
+  bool accepts_start =
+      false;  ///< `complete_from = "start"`: what the log has lost makes no answer `partial`.
+  EventTime complete_until = EventTime::max();
+  std::optional<SourceDedup> dedup;
+  bool follow = true;
+  DebeziumRules debezium;
+  TextRules text;
+  std::vector<NamedField> fields;
+};
+
+struct Aggregate {
+  std::string name;
+  Fold fold = Fold::count;
+  std::string field;  ///< Empty for `count()`.
+};
+
+enum class StoreLayout : std::uint8_t { hash, json, feast };
+
+/// Where in Redis a feature's values live.
+struct StorePlan {
+  std::string host;
+  std::uint16_t port = 0;
+  std::string user;
+  std::string password;
+  std::int64_t database = 0;
+  StoreLayout layout = StoreLayout::hash;
+  /// The Redis key's fixed texts, between which go the parts of the feature's key that `key_parts` names.
+  std::vector<std::string> key_texts;
+  std::vector<std::size_t> key_parts;  ///< A slice counts as the first part.
+  std::string time = "$time";          ///< The stored field with the value's event time.
+  Duration precision{1};               ///< Of that field.
+  std::string project;                 ///< With the next two, for Feast.
+  std::string view;
+  std::vector<std::string> entity_types;  ///< For each key field.
+  /// Set by `sim` and `tune`, which study timing: a notification without values stands for a value that is
+  /// found.
+  bool is_assumed = false;
+};
+
+struct Publication {
+  std::string path;  ///< As an output's. With `store`, where its notifications go.
+  std::optional<StorePlan> store;
+  Changelog changelog = Changelog::upsert;
+};
+
+struct FeaturePlan {
+  std::string name;
+  std::size_t source = 0;
+  std::vector<std::string> key;
+  std::optional<std::vector<std::string>> values;  ///< Absent: all fields, unless there are aggregates.
+  std::vector<Aggregate> aggregates;               ///< In the order written.
+  std::vector<Condition> where;
+  std::optional<Duration> window;
+  std::optional<Duration> tumble;
+  std::optional<Duration> ttl;
+  std::optional<StorePlan> store;
+  std::optional<Publication> publish;
+};
+
+/// Pairs each of a record's fields with the trigger's field that it must equal. Sorted by `record_fields`.
+struct Match {
+  std::vector<std::string> record_fields;
+  std::vector<std::string> trigger_fields;
+};
+
+struct NeedPlan {
+  std::string name;
+  std::size_t feature = 0;
+  std::vector<std::string> key;  ///< As many fields as the feature's key.
+  std::string slice;             ///< Set exactly when the feature's source has slices.
+  Duration shift{0};
+  Until until = Until::complete;
+  Duration tolerance{0};
+  Match match;
+  std::optional<Duration> max_age;
+  std::optional<Duration> max_lag;
+  bool default_on_timeout = false;
+  std::string default_json = "null";  ///< On one line.
+};
+
+struct TriggerPlan {
+  std::string name;
+  std::size_t source = 0;
+  std::vector<Condition> where;
+  std::string id;                ///< Empty: PARTITION:POSITION.
+  std::vector<std::string> key;  ///< Empty: the id.
+  Duration timeout = std::chrono::seconds{10};
+  bool count_backlog = false;
+  bool divert_degraded = false;
+  Duration expire_after = forever;
+  std::optional<Duration> dedup;
+  std::vector<NeedPlan> needs;  ///< In the order written.
+};
+
+inline constexpr std::string_view topic_prefix = "kafka:";
+
+/// The `[kafka]` table.
+struct KafkaPlan {
+  std::map<std::string, std::string> settings;  ///< Under librdkafka's names.
+  bool at_least_once = false;
+};
+
+/// Each is an absolute path, `-` for standard output, `topic_prefix` and a topic, or empty for nowhere.
+struct OutputsPlan {
+  std::string decisions = "-";
+  std::string diverted;
+  std::string late;
+  std::string rejects;
+  std::string corrections;
+  std::string alerts;
+};
+
+/// The `[limits]` table.
+struct Limits {
+  static constexpr std::size_t key_bytes = std::size_t{64} << 10U;  ///< Of one field of a key, or an id.
+
+  std::size_t held_triggers = 2'000'000;        ///< From here on, triggers are read only to release others.
+  std::size_t held_triggers_hard = 16'000'000;  ///< At this many the run fails.
+  std::size_t slices = 10'000;                  ///< In one partition.
+  std::size_t record_bytes = std::size_t{16} << 20U;
+};
+
+// Few units need these sections, so each is declared beside its rules.
+struct AlertsPlan;
+struct FinalizePlan;
+
+struct Plan {
+  std::string file;  ///< As the user named it, for messages.
+  std::vector<SourcePlan> sources;
+  std::vector<FeaturePlan> features;
+  std::vector<TriggerPlan> triggers;
+  OutputsPlan outputs;
+  KafkaPlan kafka;
+  Limits limits;
+  std::shared_ptr<const AlertsPlan> alerts;  ///< Null for none.
+  std::vector<std::shared_ptr<const FinalizePlan>> finalize;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,88 @@
+#include "plan/topology.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+namespace {
+
+bool includes(const std::vector<std::string>& all, const std::vector<std::string>& some) {
+  return std::all_of(some.begin(), some.end(), [&](const auto& field) {
+    return std::find(all.begin(), all.end(), field) != all.end();
+  });
+}
+
+}  // namespace
+
+Duration Need::reach() const {
+  return involves_notification(plan->until) ? std::min(plan->shift, -plan->tolerance) : plan->shift;
+}
+
+FeatureLayout lay_out(const Plan& plan, std::size_t feature) {
+  const FeaturePlan& definition = plan.features[feature];
+  const SourcePlan& source = plan.sources[definition.source];
+  const bool folds = !definition.aggregates.empty();
+  FeatureLayout layout{.sliced = !source.slice.empty()};
+  if (source.changelog == Changelog::append) {
+    layout.shape = folds ? Shape::window : Shape::latest;
+  } else if (source.primary_key.empty()) {
+    layout.shape = Shape::multiset;
+  } else {
+    layout.has_table_stage = !includes(source.primary_key, definition.key);
+    const bool one_row = !layout.has_table_stage && includes(definition.key, source.primary_key);
+    layout.shape = one_row && !folds ? Shape::latest : Shape::table;
+  }
+
+  for (const TriggerPlan& trigger : plan.triggers) {
+    for (const NeedPlan& need : trigger.needs) {
+      if (need.feature != feature || !involves_notification(need.until)) continue;
+      if (need.match.record_fields.empty()) {
+        layout.notifies = true;
+      } else {
+        layout.matches.push_back(need.match.record_fields);
+      }
+    }
+  }
+  std::sort(layout.matches.begin(), layout.matches.end());
+  layout.matches.erase(std::unique(layout.matches.begin(), layout.matches.end()), layout.matches.end());
+  return layout;
+}
+
+Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated)), options(how) {
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    features.push_back(lay_out(plan, feature));
+  }
+  for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
+    const TriggerPlan& owner = plan.triggers[trigger];
+    first_need.push_back(needs.size());
+    for (const NeedPlan& need : owner.needs) {
+      const auto& matches = features[need.feature].matches;
+      const std::size_t source = plan.features[need.feature].source;
+      needs.push_back({
+          .plan = &need,
+          .trigger = trigger,
+          .source = source,
+          .until = options.backfill ? Until::complete : need.until,
+          .max_lag = options.backfill ? std::nullopt : need.max_lag,
+          .waits_out_backlog = options.backfill || !owner.count_backlog,
+          .reads_store = options.reads_stores && has_stored_values(plan.features[need.feature]),
+          .own_stream = source == owner.source,
+          .match = static_cast<std::size_t>(
+              std::find(matches.begin(), matches.end(), need.match.record_fields) - matches.begin()),
+      });
+    }
+  }
+}
+
+Duration corrected_for(const Topology& topology, const FeaturePlan& feature) {
+  Duration longest{0};
+  if (topology.plan.outputs.corrections.empty()) return longest;
+  for (const Need& need : topology.needs) {
+    if (&topology.plan.features[need.plan->feature] != &feature) continue;
+    const Duration expire_after = topology.plan.triggers[need.trigger].expire_after;
+    const Duration early = std::min(need.plan->shift, Duration{0});
+    longest = std::max(longest, expire_after == forever ? forever : expire_after - early);
+  }
+  return longest;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <vector>
+
+#include "actors/board.hpp"
+#include "connectors/output/disk.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+
+/// Makes snapshots durable, one at a time, while the node goes on. One thread drives it.
+class Checkpointer {
+ public:
+  struct Checkpoint {
+    std::uint64_t number = 0;
+    std::chrono::steady_clock::time_point started;
+    Snapshot snapshot;
+  };
+
+  /// Makes a snapshot durable, together with whatever has to be committed with it.
+  using Save = std::function<void(Snapshot&)>;
+
+  /// The outputs and the board must outlive it. A commit that fails is posted to the board.
+  Checkpointer(Save save, std::vector<OutputFile*> outputs, Board& board)
+      : save_(std::move(save)), outputs_(std::move(outputs)), board_(board) {}
+
+  bool busy() const {
+    return running_.valid() && running_.wait_for(std::chrono::seconds{0}) != std::future_status::ready;
+  }
+  void wait() {
+    if (running_.valid()) running_.get();
+  }
+
+  void commit(Checkpoint checkpoint);
+  void commit_in_background(Checkpoint checkpoint);
+
+ private:
+  Save save_;
+  std::vector<OutputFile*> outputs_;
+  Board& board_;
+  std::future<void> running_;
+};
+
+}  // namespace tidegate

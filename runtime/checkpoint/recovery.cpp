@@ -1,0 +1,108 @@
+#include "runtime/checkpoint/recovery.hpp"
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "messages/released.hpp"
+
+namespace tidegate {
+
+std::vector<PartitionState> read_partitions(const SavedState& saved, const Manifest& manifest,
+                                            const std::string& source) {
+  const auto known = manifest.sources.find(source);
+  std::vector<PartitionState> partitions(known == manifest.sources.end() ? 0 : known->second.cursors.size());
+  for (std::size_t number = 0; number < partitions.size(); ++number) {
+    saved.read(stream::name(stream::partition, number, source), [&](std::string_view block) {
+      Unpacker in(block);
+      partitions[number] = PartitionState::unpack(in);
+    });
+  }
+  return partitions;
+}
+
+Recovery::Recovery(const Topology& topology, const SnapshotStore& store, Manifest saved, bool allow_loss,
+                   const Redeployment::CanRewind& can_rewind, const SavedRepairs& repairs)
+    : topology_(topology),
+      store_(store),
+      saved_(std::move(saved)),
+      wanted_(Manifest::describe(topology.plan, topology.options)),
+      redeployment_(saved_, wanted_, can_rewind, repairs) {
+  if (const std::string refusal = redeployment_.refusal(); !refusal.empty() && !allow_loss) {
+    throw Failure(store.directory().string() + ": " + refusal);
+  }
+  for (const Redeployment::Item& item : redeployment_.items()) {
+    if (item.fate == Redeployment::Fate::kept) continue;
+    write_log(item.loses ? LogLevel::warning : LogLevel::info, describe(item));
+  }
+}
+
+void Recovery::read(const std::string& stream, const std::function<void(std::string_view)>& visit) const {
+  if (redeployment_.keeps_stream(stream)) store_.read(stream, visit);
+}
+
+void Recovery::read_positions(GateStart& start) const {
+  const Plan& plan = topology_.plan;
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    start.partitions[source] = read_partitions(*this, saved_, plan.sources[source].name);
+    if (!redeployment_.rewinds(plan.sources[source].name)) continue;
+    for (PartitionState& partition : start.partitions[source]) partition.rewind();
+  }
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    read(stream::name(stream::published, 0, plan.features[feature].name), [&](std::string_view block) {
+      Unpacker in(block);
+      start.published[feature] = PublishedMarks::unpack(in);
+    });
+  }
+}
+
+std::vector<Resume> Recovery::resume(std::size_t source, const GateStart& start) const {
+  const std::string& name = topology_.plan.sources[source].name;
+  std::vector<Resume> partitions;
+  for (const PartitionState& state : start.partitions[source]) {
+    partitions.push_back(
+        {saved_.sources.at(name).cursors[partitions.size()], redeployment_.rewinds(name), state.reported()});
+  }
+  return partitions;
+}
+
+void Recovery::forget_redefined(GateStart& start) const {
+  for (std::size_t feature = 0; feature < start.published.size(); ++feature) {
+    const std::string name = stream::name(stream::published, 0, topology_.plan.features[feature].name);
+    if (!redeployment_.keeps_stream(name)) start.published[feature] = {};
+  }
+}
+
+void Recovery::read_held_triggers(GateStart& start) const {
+  for (const TriggerPlan& trigger : topology_.plan.triggers) {
+    // Recorded traffic goes on as if it had never stopped. Anywhere else, held triggers simply ask again.
+    const auto before = saved_.triggers.find(trigger.name);
+    const bool keeps_answers = saved_.recorded && wanted_.recorded && before != saved_.triggers.end() &&
+                               before->second.needs == wanted_.triggers.at(trigger.name).needs;
+    auto& shards = start.held.emplace_back();
+    for (std::size_t shard = 0; shard < topology_.options.shards; ++shard) {
+      shards.push_back(read_held(*this, stream::name(stream::held, shard, trigger.name)));
+      for (SavedBatch& batch : shards.back()) {
+        std::vector<PartitionState>& partitions = start.partitions[trigger.source];
+        if (batch.partition >= partitions.size())
+          throw Failure("the state is damaged: a held trigger has an unknown partition");
+        const std::vector<Position>& released = partitions[batch.partition].released[trigger.name];
+        std::erase_if(batch.triggers, [&](const SavedTrigger& held) {
+          return std::binary_search(released.begin(), released.end(), held.position);
+        });
+        if (keeps_answers) continue;
+        for (SavedTrigger& held : batch.triggers) held.answers = {};
+      }
+    }
+  }
+}
+
+Snapshot Recovery::removals() const {
+  Snapshot writes;
+  for (const auto& [name, size] : store_.streams()) {
+    const bool is_unused =
+        stream::split(name).kind == stream::answers && topology_.plan.outputs.corrections.empty();
+    if (is_unused || !redeployment_.keeps_stream(name)) writes.push_back({name, true});
+  }
+  return writes;
+}
+
+}  // namespace tidegate

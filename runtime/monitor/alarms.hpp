@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/monitor/alert_book.hpp"
+#include "runtime/monitor/survey.hpp"
+
+namespace tidegate {
+
+/// Holds a survey against the pipeline's alerts, and says who holds a trigger back.
+class Alarms {
+ public:
+  /// The references must outlive it.
+  Alarms(const Topology& topology, const Survey& survey) : topology_(topology), survey_(survey) {}
+
+  /// How often `check` is to be called: `forever` if the pipeline has no alerts.
+  static Duration interval(const Plan& plan);
+
+  void check(EventTime now);
+  AlertBook& book() { return book_; }
+  const AlertBook& book() const { return book_; }
+
+  void add_slices(std::size_t feature, std::vector<SliceFacts>& rows) const;
+  /// Fills in what holds an open need, and whom to page.
+  void explain(HeldNeed& need) const;
+
+ private:
+  /// The first that watches the feature, or else its source; null if none does.
+  const AlertRule* rule_of(std::size_t feature) const;
+  std::set<std::string> slices_of(std::size_t source, const AlertRule* rule) const;
+
+  const Topology& topology_;
+  const Survey& survey_;
+  AlertBook book_;
+};
+
+}  // namespace tidegate

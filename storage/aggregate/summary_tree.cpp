@@ -1,0 +1,217 @@
+#include "storage/aggregate/summary_tree.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/prefetch.hpp"
+#include "base/words.hpp"
+
+namespace tidegate {
+namespace {
+
+using Mark = RowBlock::Mark;
+
+constexpr std::size_t most_rows = 32;
+constexpr std::size_t most_children = 10;
+/// In a tagged tree, a row starts with its tag and its own time.
+constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(EventTime);
+
+EventTime own_time(std::string_view tagged_row) {
+  return load<EventTime>(tagged_row.data() + sizeof(std::uint64_t));
+}
+
+}  // namespace
+
+std::size_t SummaryTree::child_for(const Node& node, Place place) {
+  std::size_t index = node.children.size() - 1;
+  while (index > 0 && place < node.children[index].least) --index;
+  return index;
+}
+
+void SummaryTree::set_bounds(Node& branch) {
+  branch.least = branch.children.front().least;
+  branch.newest = branch.children.back().newest;
+}
+
+SummaryTree::Place SummaryTree::place_of(const RowBlock& rows, const Mark& mark) const {
+  return {mark.time, tagged_ ? load<std::uint64_t>(rows.bytes(mark).data()) : 0};
+}
+
+std::size_t SummaryTree::count_up_to(const RowBlock& rows, Place place) const {
+  std::size_t count = rows.count_up_to(place.time);
+  while (tagged_ && count > 0 && place < place_of(rows, rows.marks()[count - 1])) --count;
+  return count;
+}
+
+SummaryTree::Node SummaryTree::leaf_of(const RowBlock& rows, std::span<const Mark> marks,
+                                       std::size_t room) const {
+  std::size_t bytes = 0;
+  for (const Mark& mark : marks) bytes += mark.size;
+  Node leaf{
+      place_of(rows, marks.front()), marks.back().time, {}, RowBlock({}, bytes / marks.size() + 1, room)};
+  for (const Mark& mark : marks)
+    copy_text(leaf.rows.insert(leaf.rows.marks().size(), mark.time, mark.size), rows.bytes(mark));
+  return leaf;
+}
+
+void SummaryTree::add(Place place, EventTime time, std::string_view cells) {
+  ++size_;
+  if (!add_below(root_, place, time, cells)) return;
+  Node later = split(root_, place);
+  Node earlier = std::exchange(root_, {});
+  root_.children.push_back(std::move(earlier));
+  root_.children.push_back(std::move(later));
+  set_bounds(root_);
+}
+
+bool SummaryTree::add_below(Node& node, Place place, EventTime time, std::string_view cells) {
+  node.least = std::min(node.least, place);
+  node.newest = std::max(node.newest, place.time);
+  node.summary.reset();
+  if (!node.children.empty()) {
+    const auto child = node.children.begin() + static_cast<std::ptrdiff_t>(child_for(node, place));
+    if (add_below(*child, place, time, cells)) node.children.insert(child + 1, split(*child, place));
+    return node.children.size() > most_children;
+  }
+  const std::size_t size = cells.size() + (tagged_ ? prefix_size : 0);
+  if (!node.rows) node.rows = RowBlock({}, size, 2);
+  if (!node.rows.has_room(size)) node.rows.make_room(size);
+  char* out = node.rows.insert(count_up_to(node.rows, place), place.time, size);
+  if (tagged_) out = store(store(out, place.tag), time);
+  copy_text(out, cells);
+  return node.rows.marks().size() > most_rows;
+}
+
+SummaryTree::Node SummaryTree::split(Node& node, Place added) const {
+  // Where rows come in order, the earlier part will get no more, so it is left nearly full.
+  const auto cut = [](std::size_t size, bool in_order) { return in_order ? size - size / 4 : size / 2; };
+  if (node.children.empty()) {
+    const RowBlock rows = std::move(node.rows);
+    const auto marks = rows.marks();
+    const std::size_t kept = cut(marks.size(), added.time >= marks[marks.size() / 2].time);
+    node = leaf_of(rows, marks.first(kept), kept + 1);
+    return leaf_of(rows, marks.subspan(kept), most_rows + 1);
+  }
+  const std::size_t kept = cut(node.children.size(), added >= node.children[node.children.size() / 2].least);
+  const auto middle = node.children.begin() + static_cast<std::ptrdiff_t>(kept);
+  Node later;
+  later.children.assign(std::make_move_iterator(middle), std::make_move_iterator(node.children.end()));
+  node.children.erase(middle, node.children.end());
+  node.children.shrink_to_fit();
+  set_bounds(node);
+  set_bounds(later);
+  return later;
+}
+
+void SummaryTree::erase(Place place) {
+  erase_below(root_, place);
+  --size_;
+  lower_root();
+}
+
+void SummaryTree::erase_below(Node& node, Place place) {
+  node.summary.reset();
+  if (node.children.empty()) {
+    const std::size_t count = node.rows ? count_up_to(node.rows, place) : 0;
+    ensure(count > 0 && place_of(node.rows, node.rows.marks()[count - 1]) == place,
+           "an indexed row is missing");
+    node.rows.drop(count - 1, 1);
+    if (node.rows.marks().empty()) node.rows = {};
+    return;
+  }
+  const auto child = node.children.begin() + static_cast<std::ptrdiff_t>(child_for(node, place));
+  erase_below(*child, place);
+  if (!child->rows && child->children.empty()) node.children.erase(child);
+}
+
+std::size_t SummaryTree::drop_up_to(EventTime time, const Visitor& visit) {
+  if (empty() || time < root_.least.time) return 0;
+  const std::size_t count = drop_below(root_, time, visit);
+  size_ -= count;
+  lower_root();
+  return count;
+}
+
+std::size_t SummaryTree::drop_below(Node& node, EventTime time, const Visitor& visit) {
+  node.summary.reset();
+  if (node.children.empty()) {
+    const std::size_t count = node.rows.count_up_to(time);
+    for (const Mark& mark : node.rows.marks().first(visit ? count : 0))
+      visit(mark.time, node.rows.bytes(mark));
+    node.rows.drop(0, count);
+    if (node.rows.marks().empty()) {
+      node.rows = {};
+    } else {
+      node.least = place_of(node.rows, node.rows.marks().front());
+    }
+    return count;
+  }
+  std::size_t count = 0;
+  while (!node.children.empty() && node.children.front().least.time <= time) {
+    Node& child = node.children.front();
+    count += drop_below(child, time, visit);
+    if (child.rows || !child.children.empty()) break;
+    node.children.erase(node.children.begin());
+  }
+  if (!node.children.empty()) set_bounds(node);
+  return count;
+}
+
+void SummaryTree::lower_root() {
+  while (root_.children.size() == 1) {
+    Node only = std::move(root_.children.front());
+    root_ = std::move(only);
+  }
+  if (empty()) root_ = {};
+}
+
+void SummaryTree::visit_all(const Node& node, const Visitor& visit) const {
+  for (const Node& child : node.children) visit_all(child, visit);
+  if (!node.rows) return;
+  for (const Mark& mark : node.rows.marks()) visit(mark.time, node.rows.bytes(mark));
+}
+
+const Summary& SummaryTree::summary_of(Node& node, const std::vector<Column>& columns) {
+  if (node.summary) return *node.summary;
+  Summary& summary = node.summary.emplace(columns.size());
+  for (Node& child : node.children) summary.merge(summary_of(child, columns));
+  if (!node.rows) return summary;
+  if (!tagged_) {
+    summary.add(node.rows, node.rows.marks(), columns);
+    return summary;
+  }
+  for (const Mark& mark : node.rows.marks()) {
+    const std::string_view row = node.rows.bytes(mark);
+    summary.add(own_time(row), row.substr(prefix_size), columns);
+  }
+  return summary;
+}
+
+void SummaryTree::fold(EventTime first, EventTime last, Aggregator& aggregator) {
+  if (!empty()) fold_below(root_, first, last, aggregator);
+}
+
+void SummaryTree::fold_below(Node& node, EventTime first, EventTime last, Aggregator& aggregator) {
+  if (node.rows && !tagged_) return aggregator.add(node.rows, first, last);
+  if (node.rows) {
+    for (const Mark& mark : node.rows.between(first, last)) {
+      const std::string_view row = node.rows.bytes(mark);
+      aggregator.add(own_time(row), row.substr(prefix_size));
+    }
+    return;
+  }
+  prefetch_all(std::span<const Node>(node.children));
+  for (Node& child : node.children) {
+    if (child.least.time > last) break;
+    if (child.newest < first) continue;
+    if (first <= child.least.time && child.newest <= last && !aggregator.needs_rows()) {
+      aggregator.add(child.summary ? *child.summary : summary_of(child, aggregator.columns()));
+    } else {
+      fold_below(child, first, last, aggregator);
+    }
+  }
+}
+
+}  // namespace tidegate

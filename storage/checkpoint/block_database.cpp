@@ -1,0 +1,149 @@
+#include "storage/checkpoint/block_database.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/failure.hpp"
+#include "base/keys.hpp"
+#include "base/pack.hpp"
+#include "base/words.hpp"
+
+namespace tidegate::blocks {
+namespace {
+
+constexpr std::string_view format_key = "!format";
+constexpr std::string_view totals_key = "!totals";
+constexpr std::size_t checksum_size = sizeof(std::uint64_t);
+/// A zero byte and the block's number.
+constexpr std::size_t key_suffix_size = 1 + sizeof(std::uint64_t);
+
+/// Tells of a block that has gone missing, or is back from the past, which its own checksum cannot.
+struct Totals {
+  std::uint64_t next_number = 0;
+  std::uint64_t checksums = 0;
+};
+
+std::uint64_t checksum_of(std::string_view key, std::string_view body) {
+  return XXH3_64bits_withSeed(body.data(), body.size(), hash_text(key));
+}
+
+std::uint64_t stored_checksum(std::string_view value) {
+  return load<std::uint64_t>(value.data());
+}
+
+std::uint64_t number_of(std::string_view key) {
+  return __builtin_bswap64(load<std::uint64_t>(key.data() + key.size() - sizeof(std::uint64_t)));
+}
+
+/// A look at a stored block maps the pages round it too, and they would count as this process's memory for
+/// good. `value` must be as the file has it, not one that the transaction has put.
+void unmap_pages(std::string_view value) {
+  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  // A smaller one may share a page that LMDB has copied to the heap.
+  if (value.size() < 2 * page) return;
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(value.data()) % page;
+  ::madvise(const_cast<char*>(value.data()) - lead, lead + value.size(), MADV_DONTNEED);
+}
+
+std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::string_view body) {
+  const std::uint64_t checksum = checksum_of(key, body);
+  copy_text(store(transaction.reserve(key, checksum_size + body.size()), checksum), body);
+  return checksum;
+}
+
+std::string_view checked_body(std::string_view key, std::optional<std::string_view> value) {
+  if (!value || value->size() < checksum_size ||
+      stored_checksum(*value) != checksum_of(key, value->substr(checksum_size))) {
+    throw Failure(
+        fmt::format("is damaged: {:?} is missing or fails its checksum", key.substr(0, key.find('\0'))));
+  }
+  return value->substr(checksum_size);
+}
+
+Totals read_totals(const lmdb::Transaction& transaction) {
+  Unpacker in(checked_body(totals_key, transaction.get(totals_key)));
+  return {in.count(), in.count()};
+}
+
+void write_totals(lmdb::Transaction& transaction, Totals totals) {
+  Bytes body;
+  Packer(body).count(totals.next_number).count(totals.checksums);
+  put(transaction, totals_key, body.view());
+}
+
+}  // namespace
+
+void initialise(lmdb::Transaction& transaction) {
+  Bytes body;
+  Packer(body).count(format);
+  put(transaction, format_key, body.view());
+  write_totals(transaction, {});
+}
+
+void verify(const lmdb::Transaction& transaction) {
+  const std::uint64_t written = Unpacker(checked_body(format_key, transaction.get(format_key))).count();
+  if (written > format) {
+    throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}",
+                              written, format));
+  }
+  std::uint64_t checksums = 0;
+  transaction.scan({}, [&](std::string_view key, std::string_view value) {
+    checked_body(key, value);
+    if (!key.starts_with('!')) checksums += stored_checksum(value);
+  });
+  if (checksums != read_totals(transaction).checksums) throw Failure("is damaged: blocks are missing");
+  // Each list is a count and that many page numbers, or room for more.
+  transaction.scan_free_pages([](std::string_view key, std::string_view list) {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    if (key.size() != word || list.size() < word || load<std::uint64_t>(list.data()) >= list.size() / word) {
+      throw Failure("is damaged: a list of free pages is not valid");
+    }
+  });
+}
+
+std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction) {
+  std::map<std::string, StreamSize> streams;
+  transaction.scan({}, [&](std::string_view key, std::string_view value) {
+    if (key.starts_with('!')) return;
+    StreamSize& size = streams[std::string(key.substr(0, key.size() - key_suffix_size))];
+    ++size.blocks;
+    size.bytes += value.size();
+  });
+  return streams;
+}
+
+void read(const lmdb::Transaction& transaction, const std::string& stream,
+          const std::function<void(std::string_view)>& visit) {
+  transaction.scan(stream + '\0', [&](std::string_view /*key*/, std::string_view value) {
+    visit(value.substr(checksum_size));
+  });
+}
+
+void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
+  Totals totals = read_totals(transaction);
+  const std::uint64_t first_new = totals.next_number;
+  for (const StreamWrite& change : snapshot) {
+    const std::string prefix = change.stream + '\0';
+    if (change.replace) {
+      std::vector<std::string> keys;
+      std::vector<std::string_view> mapped;
+      transaction.scan(prefix, [&](std::string_view key, std::string_view value) {
+        keys.emplace_back(key);
+        if (number_of(key) < first_new) mapped.push_back(value);
+        totals.checksums -= stored_checksum(value);
+      });
+      for (const std::string& key : keys) transaction.erase(key);
+      for (const std::string_view value : mapped) unmap_pages(value);
+    }
+    for (const Bytes& block : change.blocks) {
+      const std::uint64_t big_endian = __builtin_bswap64(totals.next_number++);
+      const std::string key =
+          prefix + std::string(reinterpret_cast<const char*>(&big_endian), sizeof big_endian);
+      totals.checksums += put(transaction, key, block.view());
+    }
+  }
+  write_totals(transaction, totals);
+}
+
+}  // namespace tidegate::blocks

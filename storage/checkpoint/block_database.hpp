@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "messages/snapshot.hpp"
+#include "storage/checkpoint/lmdb.hpp"
+
+// How streams of blocks are laid out as LMDB entries; docs/state-format.md describes it.
+namespace tidegate::blocks {
+
+inline constexpr std::uint64_t format = 1;
+
+struct StreamSize {
+  std::uint64_t blocks = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// Makes an empty database a state without streams.
+void initialise(lmdb::Transaction& transaction);
+/// Throws a Failure, whose message goes on from "the state in DIR", if anything is not as it was written.
+void verify(const lmdb::Transaction& transaction);
+
+std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction);
+void read(const lmdb::Transaction& transaction, const std::string& stream,
+          const std::function<void(std::string_view)>& visit);
+void write(lmdb::Transaction& transaction, const Snapshot& snapshot);
+
+}  // namespace tidegate::blocks

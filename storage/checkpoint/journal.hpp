@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include "base/pack.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+
+/// The entries that one stream of the state has gained since the last checkpoint. Appending them makes a
+/// checkpoint cost what changed; rewriting the stream once it is mostly dead keeps its size near that of
+/// what is live, at a cost that the dead entries have paid for.
+class Journal {
+ public:
+  /// The shards of a feature grow alike, and would all be rewritten by one checkpoint, which then takes long
+  /// and much memory. So each bears its own share of dead entries.
+  explicit Journal(std::string stream, std::size_t shard = 0)
+      : pending_{std::move(stream)}, most_thirds_(5 + (shard + 1) % 4) {}
+
+  /// Starts an entry, which counts as `weight` live things.
+  Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
+  /// The same, for an entry that its caller packs and appends.
+  Bytes& add_bytes(std::size_t weight = 1) {
+    // With its last entry, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
+    constexpr std::size_t block_bytes = std::size_t{250} << 10U;
+    if (pending_.blocks.empty() || pending_.blocks.back().size() >= block_bytes) {
+      // A journal that fills one block will fill the next.
+      const bool busy = !pending_.blocks.empty();
+      pending_.blocks.emplace_back().room(busy ? block_bytes + block_bytes / 64 : 0);
+    }
+    stored_ += weight;
+    return pending_.blocks.back();
+  }
+
+  /// Calls `take_entry(Unpacker&)` for each entry of the saved stream.
+  template <class TakeEntry>
+  void restore(const SavedState& saved, TakeEntry take_entry) {
+    saved.read(pending_.stream, [&](std::string_view block) {
+      for (Unpacker in(block); !in.done(); ++stored_) take_entry(in);
+    });
+  }
+
+  /// The next checkpoint rewrites the stream, whatever it holds.
+  void invalidate() {
+    pending_.replace = true;
+    pending_.blocks.clear();
+  }
+  /// Invalidates a stream that is mostly dead.
+  void review(std::size_t live) {
+    constexpr std::size_t slack = 64;
+    if (stored_ > most_thirds_ * live / 3 + slack) invalidate();
+  }
+  /// If so, entries need not be added until then.
+  bool awaits_rewrite() const { return pending_.replace; }
+
+  /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls
+  /// `add_all`, which must add an entry for each of the `live` things.
+  template <class AddAll>
+  void flush(Snapshot& snapshot, std::size_t live, AddAll add_all) {
+    review(live);
+    if (pending_.replace) {
+      pending_ = {std::move(pending_.stream), true};
+      stored_ = 0;
+      add_all();
+    }
+    if (!pending_.replace && pending_.blocks.empty()) return;
+    snapshot.push_back(std::exchange(pending_, {pending_.stream}));
+  }
+
+ private:
+  StreamWrite pending_;
+  std::size_t most_thirds_;  ///< Of an entry, for each live thing.
+  std::size_t stored_ = 0;
+};
+
+}  // namespace tidegate

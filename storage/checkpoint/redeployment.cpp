@@ -1,0 +1,167 @@
+#include "storage/checkpoint/redeployment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "messages/released.hpp"
+#include "messages/snapshot.hpp"
+
+namespace tidegate {
+namespace {
+
+using Fate = Redeployment::Fate;
+
+constexpr const char* removed = "the pipeline no longer has it";
+
+/// Why saved rows cannot serve the feature; empty if they can.
+std::string_view change_of(const Manifest::Feature& saved, const Manifest::Feature& wanted) {
+  if (saved.definition != wanted.definition) return "its definition changed";
+  if (!wanted.matches.empty() && saved.matches != wanted.matches) return "a need's `match` changed";
+  if (wanted.published && !saved.published) return "it is now published";
+  return {};
+}
+
+}  // namespace
+
+Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind,
+                           const SavedRepairs& repairs) {
+  for (const auto& [name, source] : wanted.sources) {
+    const bool known = saved.sources.contains(name);
+    items_.push_back(
+        {known ? Fate::kept : Fate::added, "source", name, known ? "" : "it is read from its start"});
+    keep({stream::partition, stream::source_dedup, stream::log_order, repair_stream, export_stream}, name);
+  }
+  for (const auto& [name, source] : saved.sources) {
+    if (!wanted.sources.contains(name)) items_.push_back({Fate::dropped, "source", name, removed, true});
+  }
+  compare_features(saved, wanted, can_rewind);
+  compare_triggers(saved, wanted);
+  compare_repairs(repairs);
+  if (wanted.from < saved.from || wanted.to > saved.to) {
+    items_.push_back({Fate::dropped, "range", "--from/--to",
+                      "triggers that the earlier range passed over will not be decided", true});
+  }
+}
+
+void Redeployment::compare_features(const Manifest& saved, const Manifest& wanted,
+                                    const CanRewind& can_rewind) {
+  for (const auto& [name, feature] : wanted.features) {
+    const auto before = saved.features.find(name);
+    const bool known = before != saved.features.end();
+    // What was published stays published, unless it now means something else.
+    if (known && feature.published && before->second.definition == feature.definition)
+      keep({stream::published}, name);
+    const std::string_view change = known ? change_of(before->second, feature) : "it is new";
+    if (change.empty()) {
+      items_.push_back({Fate::kept, "feature", name});
+      keep({stream::rows, stream::progress, stream::table, stream::answers}, name);
+      if (feature.published) keep({stream::feed}, name);
+      continue;
+    }
+    const auto source = saved.sources.find(feature.source);
+    const bool whole = source == saved.sources.end() ||
+                       std::all_of(source->second.cursors.begin(), source->second.cursors.end(), can_rewind);
+    rewound_.insert(feature.source);
+    const std::string reason =
+        whole ? fmt::format("{}, so `{}` is read from its start while its triggers wait", change,
+                            feature.source)
+              : fmt::format("{}, and the start of `{}` can no longer be read, so it would lack rows", change,
+                            feature.source);
+    items_.push_back({Fate::rebuilt, "feature", name, reason, !whole});
+  }
+  for (const auto& [name, feature] : saved.features) {
+    if (!wanted.features.contains(name)) items_.push_back({Fate::dropped, "feature", name, removed, true});
+  }
+}
+
+void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wanted) {
+  const auto held_text = [](std::uint64_t held) {
+    return fmt::format("{} held trigger{}", held, held == 1 ? "" : "s");
+  };
+  for (const auto& [name, trigger] : wanted.triggers) {
+    const auto before = saved.triggers.find(name);
+    if (before == saved.triggers.end() || before->second.source != trigger.source) {
+      items_.push_back({Fate::added, "trigger", name, "it starts where its source stands"});
+    } else {
+      items_.push_back({Fate::kept, "trigger", name, held_text(before->second.held)});
+      keep({stream::held, stream::dedup, stream::rebuild_dedup}, name);
+    }
+  }
+  for (const auto& [name, trigger] : saved.triggers) {
+    const auto now = wanted.triggers.find(name);
+    if (now != wanted.triggers.end() && now->second.source == trigger.source) continue;
+    const std::string reason = now == wanted.triggers.end() ? removed : "its source changed";
+    items_.push_back({Fate::dropped, "trigger", name,
+                      trigger.held == 0
+                          ? reason
+                          : fmt::format("{}, and {} would get no decision", reason, held_text(trigger.held)),
+                      trigger.held > 0});
+  }
+}
+
+void Redeployment::compare_repairs(const SavedRepairs& repairs) {
+  if (!repairs.later_repair.empty()) {
+    items_.push_back(
+        {Fate::dropped, "repair", repairs.later_repair,
+         "this state is older than the repair which that file tells of, so it would serve the old "
+         "values while readers have the new ones. Restore a later backup, or go ahead and repair again",
+         true});
+  }
+  for (const SavedRepairs::Slice& slice : repairs.slices) {
+    const bool is_rebuilt = rewinds(slice.source);
+    for (const std::string& files : slice.exports) {
+      items_.push_back({Fate::kept, "export", files,
+                        fmt::format("the state holds its records for `{}`{}", slice.name,
+                                    is_rebuilt ? ", and the rebuild applies them again" : "")});
+    }
+    if (slice.has_unkept_export && is_rebuilt) {
+      items_.push_back(
+          {Fate::dropped, "repair", slice.name,
+           "an earlier version of tidegate swapped it in and kept no export, so a rebuilt feature "
+           "would lack what an export gave the slice. After the rebuild, repair it again",
+           true});
+    }
+    if (slice.loses_staging) {
+      items_.push_back({Fate::dropped, "repair", slice.name,
+                        "it was not swapped in, and the source's features changed; start it again"});
+    }
+    if (slice.loses_rollback) {
+      items_.push_back({Fate::dropped, "old view", slice.name,
+                        "the source's features changed, so the repair can no longer be rolled back"});
+    }
+  }
+}
+
+void Redeployment::keep(std::initializer_list<std::string_view> kinds, const std::string& owner) {
+  for (const std::string_view kind : kinds) kept_.emplace(kind, owner);
+}
+
+bool Redeployment::keeps_stream(std::string_view name) const {
+  const auto [kind, owner] = stream::split(name);
+  return kind == Manifest::stream || kind == repair_epoch_stream ||
+         kept_.contains({std::string(kind), std::string(owner)});
+}
+
+std::string Redeployment::refusal() const {
+  std::string losses;
+  for (const Item& item : items_) {
+    if (item.loses) losses += "\n  " + describe(item);
+  }
+  if (losses.empty()) return {};
+  return fmt::format("this change would lose state:{}\nUndo the change, or pass {} to go ahead.", losses,
+                     loss_flag);
+}
+
+std::string_view name_of(Redeployment::Fate fate) {
+  constexpr std::array<std::string_view, 4> names{"kept", "added", "rebuilt", "dropped"};
+  return names[static_cast<std::size_t>(fate)];
+}
+
+std::string describe(const Redeployment::Item& item) {
+  return fmt::format("{} {} `{}`{}{}", name_of(item.fate), item.kind, item.name,
+                     item.reason.empty() ? "" : ": ", item.reason);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "storage/checkpoint/manifest.hpp"
+
+namespace tidegate {
+
+inline constexpr const char* loss_flag = "--allow-state-loss";
+
+/// A kind of stream whose owner is a source, for the exports that its repairs keep.
+inline constexpr std::string_view export_stream = "export";
+inline constexpr const char* repair_epoch_stream = "repair_epoch";
+
+/// What a state holds of repairs, which a rebuild from the log alone would undo.
+struct SavedRepairs {
+  struct Slice {
+    std::string source;
+    std::string name;                  ///< With its source's, for messages.
+    std::vector<std::string> exports;  ///< The files of those that are kept.
+    bool has_unkept_export = false;    ///< An earlier version may have swapped one in.
+    bool loses_staging = false;        ///< This and the next, since the source's features have changed.
+    bool loses_rollback = false;
+  };
+  std::vector<Slice> slices;
+  std::string later_repair;  ///< The file that tells of a repair which the state lacks, if there is one.
+};
+
+/// What becomes of saved state under a pipeline that may have changed. State is matched by name.
+class Redeployment {
+ public:
+  enum class Fate : std::uint8_t { kept, added, rebuilt, dropped };
+  struct Item {
+    Fate fate;
+    std::string_view kind;
+    std::string name;
+    std::string reason;  ///< May be empty if it is kept.
+    bool loses = false;  ///< It happens only with `loss_flag`.
+  };
+  /// Whether a partition can be read again from its first record.
+  using CanRewind = std::function<bool(const std::string& cursor)>;
+
+  Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind,
+               const SavedRepairs& repairs = {});
+
+  const std::vector<Item>& items() const { return items_; }
+  /// Empty if nothing would be lost.
+  std::string refusal() const;
+
+  bool keeps_stream(std::string_view name) const;
+  /// Whether the source is read from its start again, for a feature's sake.
+  bool rewinds(const std::string& source) const { return rewound_.contains(source); }
+
+ private:
+  void compare_features(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind);
+  void compare_triggers(const Manifest& saved, const Manifest& wanted);
+  void compare_repairs(const SavedRepairs& repairs);
+  void keep(std::initializer_list<std::string_view> kinds, const std::string& owner);
+
+  std::vector<Item> items_;
+  std::set<std::string> rewound_;
+  std::set<std::pair<std::string, std::string>> kept_;  ///< Kinds of stream, and their owners.
+};
+
+std::string_view name_of(Redeployment::Fate fate);
+/// Such as "rebuilt feature `risk`: its definition changed".
+std::string describe(const Redeployment::Item& item);
+
+}  // namespace tidegate

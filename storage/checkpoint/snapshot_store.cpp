@@ -1,0 +1,222 @@
+#include "storage/checkpoint/snapshot_store.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <vector>
+
+#include "base/failure.hpp"
+#include "storage/checkpoint/private_files.hpp"
+
+namespace tidegate {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* data_file = SnapshotStore::data_file;
+/// The data file appears whole or not at all, so one that is empty or cut short has been damaged.
+constexpr const char* unfinished_file = "data.mdb.new";
+constexpr const char* writer_lock_file = "writer.lock";
+
+/// Returns the directories whose entries have to be synced for the new one, and its files, to last.
+std::vector<fs::path> make_state_directory(const fs::path& directory) {
+  std::vector<fs::path> changed{directory, directory / ".."};
+  for (fs::path above = directory.parent_path(); !above.empty() && !fs::exists(above);
+       above = above.parent_path()) {
+    changed.push_back(above.parent_path());
+  }
+  make_private_directory(directory, {data_file, unfinished_file, writer_lock_file, "lock.mdb"});
+  return changed;
+}
+
+/// What is wrong with the state, or nothing.
+std::string find_fault(const fs::path& directory) {
+  try {
+    if (fs::file_size(directory / data_file) == 0) return "is damaged: data.mdb is empty";
+    const lmdb::Environment environment(directory, MDB_RDONLY);
+    blocks::verify(lmdb::Transaction(environment, false));
+    return {};
+  } catch (const lmdb::Error& error) {
+    return (error.code() < 0 ? "is damaged: " : "cannot be read: ") + std::string(error.what());
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+void sync_directory(const fs::path& directory) {
+  const Descriptor opened(
+      ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (opened && ::fsync(opened.get()) == 0) return;
+  // Nothing can be done for a directory that may not be listed, or on a file system that cannot sync one.
+  if (errno == (opened ? EINVAL : EACCES)) return;
+  throw Failure(fmt::format("cannot sync the folder {}: {}", directory.empty() ? "." : directory.string(),
+                            std::strerror(errno)));
+}
+
+bool SnapshotStore::exists(const fs::path& directory) {
+  std::error_code absent;
+  return fs::exists(directory / data_file, absent);
+}
+
+SnapshotStore::SnapshotStore(fs::path directory, Access access)
+    : directory_(std::move(directory)), access_(access) {
+  try {
+    std::vector<fs::path> unsynced;
+    if (access != Access::read) {
+      unsynced = make_state_directory(directory_);
+      lock();
+    }
+    if (exists(directory_)) {
+      if (access != Access::simulate) verify_in_child();
+    } else if (access == Access::read) {
+      throw Failure(fmt::format("{} holds no tidegate state", directory_.string()));
+    } else {
+      create();
+    }
+    // At every start, since an earlier one may have made the file and then failed to sync its name.
+    if (access == Access::write) std::ranges::for_each(unsynced, sync_directory);
+    const unsigned flags = access == Access::read ? MDB_RDONLY : access == Access::simulate ? MDB_NOSYNC : 0;
+    environment_.emplace(directory_, flags);
+  } catch (const lmdb::Error& error) {
+    fail("open", error.what());
+  } catch (const fs::filesystem_error& error) {
+    fail("open", error.code().message());
+  }
+}
+
+void SnapshotStore::fail(std::string_view what, std::string_view cause) const {
+  throw Failure(fmt::format("cannot {} the state in {}: {}", what, directory_.string(), cause));
+}
+
+void SnapshotStore::lock() {
+  lock_ = Descriptor(
+      ::open((directory_ / writer_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
+  if (!lock_) fail("lock", std::strerror(errno));
+  if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno != EWOULDBLOCK) fail("lock", std::strerror(errno));
+  throw Failure(fmt::format("the state in {} is in use by another tidegate process", directory_.string()));
+}
+
+void SnapshotStore::create() const {
+  fs::remove(directory_ / unfinished_file);
+  {
+    const lmdb::Environment environment(
+        directory_ / unfinished_file,
+        MDB_NOSUBDIR | MDB_NOLOCK | (access_ == Access::simulate ? MDB_NOSYNC : 0));
+    lmdb::Transaction transaction(environment, true);
+    blocks::initialise(transaction);
+    transaction.commit();
+  }
+  fs::rename(directory_ / unfinished_file, directory_ / data_file);
+}
+
+void SnapshotStore::verify_in_child() const {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("check", std::strerror(errno));
+  const Descriptor from_child(ends[0]);
+  Descriptor to_parent(ends[1]);
+  const pid_t child = ::fork();
+  if (child < 0) fail("check", std::strerror(errno));
+  if (child == 0) {
+    // Other threads may have held locks at the fork, so the child touches only LMDB and its own thread's
+    // heap. If the parent is killed, it must not keep the next process from the state, nor from a port.
+    ::close(lock_.get());
+    ::close(STDERR_FILENO);
+    const auto kept = static_cast<unsigned>(to_parent.get());
+    ::close_range(STDERR_FILENO, kept - 1, 0);
+    ::close_range(kept + 1, ~0U, 0);
+    const rlimit no_core{0, 0};
+    ::setrlimit(RLIMIT_CORE, &no_core);
+    // Dying of damaged pages is its job, and no crash for a handler to report.
+    for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGSEGV}) std::signal(signal, SIG_DFL);
+    const std::string fault = find_fault(directory_);
+    ::_exit(::write(to_parent.get(), fault.data(), fault.size()) < 0 ? 1 : 0);
+  }
+  to_parent = Descriptor();
+  std::array<char, 1024> buffer{};
+  ssize_t size = 0;
+  while ((size = ::read(from_child.get(), buffer.data(), buffer.size())) < 0 && errno == EINTR) {
+  }
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  std::string fault(buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  if (fault.empty() && status != 0) fault = "is damaged: the pages of data.mdb do not form a database";
+  if (fault.empty()) return;
+  const bool damaged = fault.starts_with("is damaged");
+  throw Failure(fmt::format("the state in {} {}{}", directory_.string(), fault,
+                            damaged ? ". Restore a backup, or start over with a new directory" : ""));
+}
+
+const lmdb::Transaction& SnapshotStore::reading() const {
+  if (!reading_) reading_.emplace(*environment_, false);
+  return *reading_;
+}
+
+std::map<std::string, blocks::StreamSize> SnapshotStore::streams() const {
+  return blocks::list(reading());
+}
+
+void SnapshotStore::read(const std::string& stream,
+                         const std::function<void(std::string_view)>& visit) const {
+  try {
+    blocks::read(reading(), stream, visit);
+  } catch (const std::runtime_error& error) {
+    fail("read", fmt::format("{}: {}", stream, error.what()));
+  }
+}
+
+void SnapshotStore::commit(const Snapshot& snapshot) {
+  reading_.reset();
+  for (bool was_full = false;; was_full = true) {
+    try {
+      if (was_full) environment_->grow();
+      lmdb::Transaction transaction(*environment_, true);
+      blocks::write(transaction, snapshot);
+      return transaction.commit();
+    } catch (const lmdb::Error& error) {
+      // LMDB reports a write that was cut short as an I/O error.
+      if (error.code() == EIO) fail("save", fmt::format("{}; is the disk full?", error.what()));
+      if (error.code() != MDB_MAP_FULL) fail("save", error.what());
+    }
+  }
+}
+
+void SnapshotStore::copy_to(const fs::path& target) {
+  const std::string what = "copy to " + target.string();
+  if (exists(target)) fail(what, "that directory already holds a state");
+  try {
+    const std::vector<fs::path> unsynced = make_state_directory(target);
+    // What an earlier attempt left may be open to others.
+    fs::remove(target / unfinished_file);
+    const Descriptor copy(::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 private_file_mode));
+    if (!copy) fail(what, std::strerror(errno));
+    reading_.reset();
+    environment_->copy_to(copy.get());
+    if (::fsync(copy.get()) != 0) fail(what, std::strerror(errno));
+    fs::rename(target / unfinished_file, target / data_file);
+    try {
+      std::ranges::for_each(unsynced, sync_directory);
+    } catch (const Failure&) {
+      // A copy that may not last must not pass for a backup, nor stand in the way of the next attempt.
+      fs::remove(target / data_file);
+      throw;
+    }
+  } catch (const lmdb::Error& error) {
+    fail(what, error.what());
+  } catch (const fs::filesystem_error& error) {
+    fail(what, error.code().message());
+  }
+}
+
+}  // namespace tidegate

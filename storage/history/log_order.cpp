@@ -1,0 +1,151 @@
+#include "storage/history/log_order.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/failure.hpp"
+
+namespace tidegate {
+namespace {
+
+/// A deleted row is remembered until the watermark is this far past it. A change that is redelivered after
+/// that keeps its own time, and so still loses to the delete.
+constexpr Duration deletes_kept = std::chrono::hours{24};
+
+}  // namespace
+
+std::optional<std::string> LogOrder::slice_of_delete(std::string_view key,
+                                                     std::optional<std::string_view> named) const {
+  const auto found = keys_.find(key);
+  if (found == keys_.end() || found->second.empty()) return std::nullopt;
+  const Rows& rows = found->second;
+  const bool is_filler = named.value_or("").empty() || named == "0";
+  // A delete that is redelivered finds its row gone, and must not take another slice's.
+  if (std::ranges::any_of(rows,
+                          [&](const Row& row) { return row.slice == named && (row.exists || !is_filler); }))
+    return std::nullopt;
+  return is_filler || rows.back().exists ? std::optional(rows.back().slice) : std::nullopt;
+}
+
+void LogOrder::keep_only_slices() {
+  truncation_ = {};
+  for (auto& [key, rows] : keys_) {
+    for (Row& row : rows) row = {.slice = row.slice, .exists = row.exists};
+  }
+  journal_.invalidate();
+}
+
+void LogOrder::advance(Row& row, Revision revision, Stamp& stamp) {
+  if (revision != Revision::absent) row.revision = stamp.revision;
+  if (stamp.time <= row.time) {
+    stamp.time = row.time;
+    stamp.revision = std::max(stamp.revision, row.rank);
+  }
+  row.time = stamp.time;
+  row.rank = stamp.revision;
+  row.exists = stamp.op == Op::put;
+}
+
+LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, Revision revision,
+                                  EventTime watermark, Stamp& stamp) {
+  if (stamp.op == Op::truncate) return truncate(revision, stamp);
+  const EventTime oldest = watermark - deletes_kept;
+  if (keys_.size() >= forget_at_) forget_deleted(oldest);
+  Rows& rows = keys_[key];
+  auto* known = std::ranges::find(rows, slice, &Row::slice);
+  // Whether or not a pass has come to it yet.
+  const bool is_remembered = known != rows.end() && (known->exists || known->time >= oldest);
+  Row row = is_remembered ? *known : truncation_;
+  row.slice = slice;
+  if (revision != Revision::absent && row.revision && stamp.revision < *row.revision) {
+    const bool is_later = stamp.time > row.time;
+    if (row.exists && is_later) return Verdict::revision_fell;
+    const bool is_inserted_anew =
+        !row.exists && (is_later || (revision == Revision::of_row && stamp.time == row.time));
+    if (!is_inserted_anew) return Verdict::redelivered;
+  }
+  advance(row, revision, stamp);
+  if (row.exists) {
+    if (known != rows.end()) rows.erase(known);
+    rows.push_back(std::move(row));
+  } else if (known != rows.end()) {
+    *known = std::move(row);
+  } else {
+    rows.insert(rows.begin(), std::move(row));
+  }
+  if (durable_) journal_key(key, rows);
+  return Verdict::apply;
+}
+
+LogOrder::Verdict LogOrder::truncate(Revision revision, Stamp& stamp) {
+  // A second truncation would take the rows that came since, whose own redeliveries are dropped.
+  if (revision != Revision::absent && truncation_.revision && stamp.revision <= *truncation_.revision &&
+      stamp.time <= truncation_.time) {
+    return Verdict::redelivered;
+  }
+  for (const auto& [key, rows] : keys_) {
+    for (const Row& row : rows) {
+      if (std::tie(row.time, row.rank) <= std::tie(truncation_.time, truncation_.rank)) continue;
+      truncation_.time = row.time;
+      truncation_.rank = row.rank;
+    }
+  }
+  advance(truncation_, revision, stamp);
+  keys_.clear();
+  journal_.invalidate();
+  return Verdict::apply;
+}
+
+void LogOrder::forget_deleted(EventTime before) {
+  absl::erase_if(keys_, [&](const auto& entry) {
+    return std::ranges::all_of(entry.second,
+                               [&](const Row& row) { return !row.exists && row.time < before; });
+  });
+  constexpr std::size_t slack = 4096;
+  forget_at_ = 2 * keys_.size() + slack;
+}
+
+void LogOrder::pack(Packer& out, const Row& row) {
+  out.text(row.slice).time(row.time).number(row.rank).flag(row.exists).flag(row.revision.has_value());
+  // The two are equal but for a change without a revision.
+  if (row.revision) out.flag(*row.revision == row.rank);
+  if (row.revision && *row.revision != row.rank) out.number(*row.revision);
+}
+
+LogOrder::Row LogOrder::unpack(Unpacker& in) {
+  Row row{.slice = std::string(in.text()), .time = in.event_time(), .rank = in.number(), .exists = in.flag()};
+  if (in.flag()) row.revision = in.flag() ? row.rank : in.number();
+  if (std::isnan(row.rank.nearest) || row.time == EventTime::max())
+    throw Failure("the state is damaged: a change has a time or a revision that cannot be");
+  return row;
+}
+
+void LogOrder::journal_key(std::string_view key, const Rows& rows) {
+  Packer out = journal_.add();
+  out.count(rows.size()).text(key);
+  for (const Row& row : rows) pack(out, row);
+}
+
+void LogOrder::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, keys_.size(), [&] {
+    Packer out = journal_.add();
+    pack(out.count(0), truncation_);
+    for (const auto& [key, rows] : keys_) {
+      if (!rows.empty()) journal_key(key, rows);
+    }
+  });
+}
+
+void LogOrder::restore(const SavedState& saved) {
+  journal_.restore(saved, [&](Unpacker& in) {
+    auto left = in.count();
+    if (left == 0) {
+      truncation_ = unpack(in);
+      return;
+    }
+    Rows& rows = keys_[in.text()];
+    for (rows.clear(); left > 0; --left) rows.push_back(unpack(in));
+  });
+}
+
+}  // namespace tidegate

@@ -1,0 +1,178 @@
+#include "storage/history/row_table.hpp"
+
+#include "storage/history/row_check.hpp"
+#include "storage/history/row_codec.hpp"
+#include "storage/history/unchanged.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string_view owner_of(const Version& version) {
+  return version.payload.view().substr(0, version.payload.view().find(match_separator));
+}
+
+std::string_view values_of(const Version& version) {
+  return version.payload.view().substr(owner_of(version).size() + 1);
+}
+
+void add_owner(absl::InlinedVector<SmallBytes<24>, 1>& owners, const Version& version) {
+  const std::string_view key = owner_of(version);
+  const auto is_key = [&](const auto& owner) { return owner.view() == key; };
+  if (is_standing(version.stamp) && std::none_of(owners.begin(), owners.end(), is_key))
+    owners.emplace_back(key);
+}
+
+void send(const RowView& row, std::vector<RowBatch>& shards) {
+  shards[shard_of(row.hash, shards.size())].add(row);
+}
+
+void send_foreign(Stamp stamp, std::string_view identity, std::string_view key,
+                  std::vector<RowBatch>& shards) {
+  stamp.foreign = true;
+  stamp.unfilled = false;
+  send({stamp, hash_text(key), key, {}, identity}, shards);
+}
+
+}  // namespace
+
+RowTable::RowTable(const Topology& topology, std::size_t feature)
+    : topology_(topology),
+      feature_(topology.plan.features[feature]),
+      keeps_values_(topology.plan.sources[feature_.source].format == Format::debezium),
+      progress_(topology.plan.sources[feature_.source]),
+      journal_(stream::name(stream::table, 0, feature_.name)) {}
+
+std::vector<RowBatch> RowTable::route(const RowBatch& batch) {
+  std::vector<RowBatch> shards(topology_.options.shards);
+  for (const Row& row : batch.rows) route_row(batch.view(row), shards);
+  for (RowBatch& shard : shards) {
+    shard.progress = batch.progress;
+    shard.horizon = batch.horizon;
+    shard.credit = batch.credit;
+  }
+  progress_.advance(*batch.progress);
+  if (sweeps_.due(batch.horizon, table_.size())) prune(batch.horizon);
+  return shards;
+}
+
+const Version* RowTable::remember(const RowView& row, TrackedRow& tracked) {
+  const Version* added = tracked.versions.add(row.stamp, row.payload);
+  if (added == nullptr) return nullptr;
+  ++versions_;
+  sweeps_.count_row(row.stamp.visible);
+  add_owner(tracked.owners, *added);
+  return added;
+}
+
+void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
+  if (row.stamp.op == Op::truncate) {
+    for (RowBatch& shard : shards) shard.add(row);
+    return;
+  }
+  TrackedRow& tracked = table_.find_or_add(hash_text(row.identity), row.identity);
+  std::string filled;
+  if (row.stamp.unfilled) {
+    const auto all = tracked.versions.all();
+    const auto earlier = std::find_if(all.rbegin(), all.rend(), [&](const Version& version) {
+      return VersionOrder::logged_before(version.stamp, row.stamp);
+    });
+    filled = fill_unchanged(row.payload, earlier == all.rend() ? "" : values_of(*earlier),
+                            !feature_.aggregates.empty());
+    row.payload = filled;
+    row.stamp.unfilled = false;
+  }
+  stored_.assign(row.key).append(1, match_separator).append(keeps_values_ ? row.payload : "");
+  const RowView stored{row.stamp, 0, row.identity, stored_};
+  if (remember(stored, tracked) == nullptr) return;
+  if (topology_.options.durable) pack_row(journal_.add(), stored);
+
+  const bool owned = is_standing(row.stamp);
+  for (const auto& owner : tracked.owners) {
+    if (!owned || owner.view() != row.key) send_foreign(row.stamp, row.identity, owner.view(), shards);
+  }
+  if (!owned) return;
+  send(row, shards);
+  // The key may never have heard of the versions that rival this one, or have dropped them.
+  const auto all = tracked.versions.all();
+  for (auto rival = all.rbegin(); rival != all.rend() && rival->stamp.time >= row.stamp.time; ++rival) {
+    if (!is_standing(rival->stamp) || owner_of(*rival) != row.key) {
+      send_foreign(rival->stamp, row.identity, row.key, shards);
+    }
+  }
+}
+
+void RowTable::prune(EventTime horizon) {
+  const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
+  const Duration corrected = corrected_for(topology_, feature_);
+  table_.erase_if([&](std::string_view identity, TrackedRow& tracked) {
+    // A published feature is read at every change, so what the watermark has not passed must stay too.
+    const EventTime watermark = progress_.watermark(slice_of(identity, sliced));
+    View view = view_at(feature_, std::min(horizon, watermark - corrected - Duration{1}));
+    // A placeholder may still ask for the values of a row that has expired.
+    if (keeps_values_) view.first = EventTime::min();
+    if (const std::size_t dropped = tracked.versions.prune(view); dropped > 0) {
+      versions_ -= dropped;
+      tracked.versions.shrink();
+      tracked.owners.clear();
+      for (const Version& version : tracked.versions.all()) add_owner(tracked.owners, version);
+    }
+    return tracked.versions.all().empty();
+  });
+}
+
+void RowTable::forget(TrackedRow& tracked) {
+  versions_ -= tracked.versions.all().size();
+  tracked = TrackedRow();
+}
+
+void RowTable::adopt(const RowTable& other) {
+  const bool durable = topology_.options.durable;
+  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+    TrackedRow& tracked = table_.find_or_add(hash_text(identity), identity);
+    forget(tracked);
+    if (durable) pack_row(journal_.add(), {{.op = Op::horizon}, 0, identity});
+    for (const Version& version : theirs.versions.all()) {
+      const RowView stored{version.stamp, 0, identity, version.payload.view()};
+      remember(stored, tracked);
+      if (durable) pack_row(journal_.add(), stored);
+    }
+  });
+}
+
+void RowTable::for_each_later_delete(const RowTable& other,
+                                     const std::function<void(const RowView&)>& visit) const {
+  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+    const TrackedRow* tracked = table_.find(hash_text(identity), identity);
+    if (tracked == nullptr || theirs.versions.all().empty()) return;
+    const Stamp known = theirs.versions.all().back().stamp;
+    for (const Version& version : tracked->versions.all()) {
+      const Stamp stamp = version.stamp;
+      if (is_standing(stamp) || VersionOrder::tied(known, stamp) || VersionOrder::logged_before(stamp, known))
+        continue;
+      visit({stamp, hash_text(owner_of(version)), owner_of(version), values_of(version), identity});
+    }
+  });
+}
+
+void RowTable::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, versions_, [&] {
+    table_.for_each([&](std::string_view identity, const TrackedRow& tracked) {
+      for (const Version& version : tracked.versions.all()) {
+        pack_row(journal_.add(), {version.stamp, 0, identity, version.payload.view()});
+      }
+    });
+  });
+}
+
+void RowTable::restore(const SavedState& saved) {
+  RowCheck check(topology_.plan.sources[feature_.source], feature_);
+  journal_.restore(saved, [&](Unpacker& in) {
+    const RowView row = unpack_row(in);
+    TrackedRow& tracked = table_.find_or_add(row.hash, row.key);
+    if (row.stamp.op == Op::horizon) return forget(tracked);
+    check.check_tracked(row);
+    remember(row, tracked);
+  });
+}
+
+}  // namespace tidegate

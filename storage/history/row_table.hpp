@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "plan/topology.hpp"
+#include "storage/checkpoint/journal.hpp"
+#include "storage/history/key_table.hpp"
+#include "storage/history/sweep_schedule.hpp"
+#include "storage/history/versions.hpp"
+
+namespace tidegate {
+
+/// The table stage: for a changelog whose rows can move between a feature's keys, it tracks each row by
+/// its primary key and tells every key that the row has belonged to of each version that may replace it.
+class RowTable {
+ public:
+  RowTable(const Topology& topology, std::size_t feature);
+
+  /// Returns a batch for each shard of the feature.
+  std::vector<RowBatch> route(const RowBatch& batch);
+
+  void start_partition(const Progress& start) { progress_.advance(start); }
+  /// Prunes now, and makes the next `save` write only what is left.
+  void compact(EventTime horizon) {
+    prune(horizon);
+    journal_.invalidate();
+  }
+  /// For each row that `other` knows, takes its versions instead of its own.
+  void adopt(const RowTable& other);
+  /// Visits the deletes that it has of rows that `other` knows only in older versions. A row that fails
+  /// `where` counts as deleted.
+  void for_each_later_delete(const RowTable& other, const std::function<void(const RowView&)>& visit) const;
+
+  void save(Snapshot& snapshot);
+  void restore(const SavedState& saved);
+
+ private:
+  struct TrackedRow {
+    Versions versions;  ///< A payload is the owning key, a separator, and the values if they may be needed.
+    absl::InlinedVector<SmallBytes<24>, 1> owners;
+  };
+
+  const Version* remember(const RowView& row, TrackedRow& tracked);
+  void forget(TrackedRow& tracked);
+  void route_row(RowView row, std::vector<RowBatch>& shards);
+  void prune(EventTime horizon);
+
+  const Topology& topology_;
+  const FeaturePlan& feature_;
+  bool keeps_values_;
+  SourceProgress progress_;
+  KeyTable<TrackedRow> table_;
+  std::size_t versions_ = 0;
+  SweepSchedule sweeps_;
+  Journal journal_;
+  std::string stored_;
+};
+
+}  // namespace tidegate

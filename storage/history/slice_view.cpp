@@ -1,0 +1,77 @@
+#include "storage/history/slice_view.hpp"
+
+namespace tidegate {
+
+SliceView::SliceView(const Topology& live, const Topology& detached, std::size_t feature)
+    : plan_(&live.plan.features[feature]), shards_(live.options.shards) {
+  for (auto& shard : shards_)
+    shard = make_history(live.plan.sources[plan_->source], *plan_, live.features[feature]);
+  if (live.features[feature].has_table_stage) table_ = std::make_unique<RowTable>(detached, feature);
+}
+
+void SliceView::add(const RowView& row) {
+  if (row.stamp.op == Op::truncate) {
+    // Every shard has a copy to pass on.
+    if (!truncations_.emplace(row.stamp.partition, row.stamp.position).second) return;
+    for (const auto& shard : shards_) shard->add(row, view_at(*plan_, horizon_));
+  } else if (table_) {
+    unrouted_.add(row);
+    constexpr std::size_t most_unrouted = 4096;
+    if (unrouted_.rows.size() == most_unrouted) finish_adding();
+  } else {
+    add_to_history(row);
+  }
+}
+
+void SliceView::add_to_history(const RowView& row) {
+  shards_[shard_of(row.hash, shards_.size())]->add(row, view_at(*plan_, horizon_));
+  ++unswept_rows_;
+}
+
+void SliceView::finish_adding() {
+  if (!unrouted_.rows.empty()) {
+    Progress progress;
+    progress.watermarks.advance_all(horizon_);
+    unrouted_.progress = std::make_shared<const Progress>(std::move(progress));
+    unrouted_.horizon = horizon_;
+    for (const RowBatch& batch : table_->route(std::exchange(unrouted_, {}))) {
+      for (const Row& row : batch.rows) add_to_history(batch.view(row));
+    }
+  }
+  std::size_t rows = 0;
+  for (const auto& shard : shards_) {
+    shard->finish_adding();
+    rows += shard->rows();
+  }
+  // The new rows pay for the pass.
+  if (2 * unswept_rows_ <= rows || horizon_ == EventTime::min()) return;
+  unswept_rows_ = 0;
+  for (const auto& shard : shards_) shard->prune({view_at(*plan_, horizon_)});
+}
+
+void SliceView::add_all(const PackedRows& rows) {
+  rows.for_each([&](const RowView& row) { add(row); });
+  finish_adding();
+}
+
+void SliceView::add_saved(const PackedRows& rows) {
+  if (!table_) return add_all(rows);
+  // A version is saved for every key that its row has had. The table must hear it from its owner first.
+  rows.for_each([&](const RowView& row) {
+    if (is_standing(row.stamp)) add(row);
+  });
+  rows.for_each([&](const RowView& row) {
+    if (is_standing(row.stamp)) return;
+    if (row.stamp.op != Op::truncate) add_to_history(row);
+    add(row);
+  });
+  finish_adding();
+}
+
+PackedRows SliceView::save() const {
+  PackedRows rows;
+  for (const auto& shard : shards_) shard->save([&](const RowView& row) { rows.add(row); });
+  return rows;
+}
+
+}  // namespace tidegate

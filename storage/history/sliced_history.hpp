@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/text_map.hpp"
+#include "storage/history/history.hpp"
+
+namespace tidegate {
+
+/// Keeps a history for each slice that has rows, so that one slice can be visited or replaced without
+/// touching the keys of the others.
+class SlicedHistory final : public History {
+ public:
+  using Make = std::function<std::unique_ptr<History>()>;
+
+  explicit SlicedHistory(Make make) : make_(std::move(make)), vacant_(make_()) {}
+
+  const History& slice(std::string_view name) const;
+  /// `with` must hold every truncation. Null empties the slice.
+  void replace(std::string_view name, std::unique_ptr<History> with);
+
+  void prefetch(std::span<const std::uint64_t> hashes) const override;
+  void add(const RowView& row, const View& horizon) override;
+  void finish_adding() override;
+  void prune(const Horizon& horizon) override { prune_each(&History::prune, horizon); }
+  void prune_all(const Horizon& horizon) override { prune_each(&History::prune_all, horizon); }
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
+  Stamp newest(std::uint64_t hash, std::string_view key) const override;
+  void save(const RowVisitor& visit) const override;
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    slice(slice_of(key, true)).visit_key(hash, key, visit);
+  }
+  std::size_t keys() const override { return keys_; }
+
+ private:
+  struct Slice {
+    std::unique_ptr<History> history;
+    bool unfinished = false;
+  };
+
+  /// Carries what `change` does to a slice's counts over to the totals.
+  template <class Change>
+  void counting(const History& history, Change change);
+  void prune_each(void (History::*pass)(const Horizon&), const Horizon& horizon);
+  void count_rows(std::size_t before, std::size_t after);
+
+  Make make_;
+  std::unique_ptr<History> vacant_;  ///< Stands for every slice without rows, and holds the truncations.
+  TextMap<Slice> slices_;
+  std::vector<std::string> unfinished_;
+  std::size_t keys_ = 0;
+};
+
+}  // namespace tidegate

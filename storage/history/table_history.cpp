@@ -1,0 +1,228 @@
+#include <array>
+#include <bitset>
+
+#include "storage/aggregate/span_index.hpp"
+#include "storage/aggregate/summary.hpp"
+#include "storage/history/history.hpp"
+#include "storage/history/key_table.hpp"
+#include "storage/history/lazy_indexes.hpp"
+#include "storage/history/unchanged.hpp"
+#include "storage/history/versions.hpp"
+
+namespace tidegate {
+namespace {
+
+/// For changelogs in which a key has many rows, each with versions of its own. A row is known by its
+/// primary key or, without one, by its digest. A read visits all of the key's rows, or for aggregates of
+/// many, an index.
+class TableHistory final : public History {
+ public:
+  TableHistory(const SourcePlan& source, const FeaturePlan& feature, bool can_move)
+      : feature_(feature),
+        order_(source),
+        aggregator_(feature),
+        folds_(!feature.aggregates.empty()),
+        keyless_(source.primary_key.empty()),
+        can_move_(can_move) {}
+
+  void prefetch(std::span<const std::uint64_t> hashes) const override {
+    table_.prefetch(hashes, [](const Key& /*key*/) {});
+  }
+
+  void add(const RowView& row, const View& /*horizon*/) override {
+    if (row.stamp.op == Op::truncate) {
+      truncations_.add(row.stamp);
+      table_.for_each([](std::string_view /*key*/, Key& known) { known.indexes = {}; });
+      return count_added();
+    }
+    Key& known = table_.find_or_add(row.hash, row.key);
+    Row& changed = known.rows[row.identity];
+    if (changed.number == 0) changed.number = ++rows_numbered_;
+    known.indexes.for_each([&](Index& index, Sight sight) {
+      for_each_span(changed, sight,
+                    [&](const SpanIndex::Reads& reads, const Version&) { index.spans.erase(reads); });
+    });
+    if (Version* added = changed.versions.add(row.stamp, row.payload)) {
+      count_added();
+      if (row.stamp.unfilled) fill_unchanged(*added, changed.versions.all(), folds_);
+    }
+    known.indexes.for_each(
+        [&](Index& index, Sight sight) { add_to_index(index, sight, row.identity, changed); });
+  }
+
+  void prune(const Horizon& horizons) override {
+    table_.erase_if([&](std::string_view key, Key& known) {
+      const View horizon = horizons.of(key);
+      const std::size_t dropped_before = dropped();
+      Rows& rows = known.rows;
+      for (auto next = rows.begin(); next != rows.end();) {
+        const auto row = next++;
+        Versions& versions = row->second.versions;
+        count_dropped(keyless_ ? versions.cancel_pairs(horizon) : versions.prune(horizon));
+        versions.shrink();
+        if (!versions.all().empty() && !has_left(versions, horizon)) continue;
+        count_dropped(versions.all().size());
+        rows.erase(row);
+      }
+      if (dropped() != dropped_before) known.indexes = {};
+      return rows.empty();
+    });
+  }
+
+  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+    Key* known = table_.find(hash, key);
+    if (folds_) {
+      aggregator_.start(nullptr);
+      if (known != nullptr) fold(*known, view);
+      return {aggregator_.finish(out).newest, aggregator_.is_partial()};
+    }
+    const Version* newest = nullptr;
+    if (known == nullptr) return {};
+    for (const auto& [identity, row] : known->rows) {
+      for_each_standing(row, view, [&](const Version& version) {
+        if (newest == nullptr || order_.newer(version.stamp, newest->stamp)) newest = &version;
+      });
+    }
+    if (newest == nullptr) return {};
+    out.append(newest->payload.view());
+    return {newest->stamp.time};
+  }
+
+  Stamp newest(std::uint64_t hash, std::string_view key) const override {
+    Stamp greatest;
+    if (const Key* known = table_.find(hash, key)) {
+      for (const auto& row : known->rows)
+        greatest.time = std::max(greatest.time, row.second.versions.all().back().stamp.time);
+    }
+    return greatest;
+  }
+
+  void save(const RowVisitor& visit) const override {
+    for (const Stamp& truncation : truncations_.all()) visit({truncation});
+    table_.for_each([&](std::string_view key, const Key& known) { visit_rows(key, known, visit); });
+  }
+
+  void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
+    if (const Key* known = table_.find(hash, key)) visit_rows(key, *known, visit);
+  }
+
+  std::size_t keys() const override { return table_.size(); }
+
+ private:
+  struct Row {
+    Versions versions;
+    std::uint64_t number = 0;
+  };
+  using Rows = TextMap<Row>;
+  struct Index {
+    SpanIndex spans;
+    /// Rows that are read by themselves, since each change would file all their versions anew.
+    TextSet busy;
+  };
+  struct Key {
+    Rows rows;
+    LazyIndexes<Index> indexes;
+  };
+  static constexpr std::size_t most_indexed_versions = 32;
+
+  static void visit_rows(std::string_view key, const Key& known, const RowVisitor& visit) {
+    for (const auto& [identity, row] : known.rows) {
+      for (const Version& version : row.versions.all()) {
+        visit({version.stamp, 0, key, version.payload.view(), identity});
+      }
+    }
+  }
+
+  /// Whether the row is gone from this key for good. Should an older version turn up, the table stage
+  /// sends the newer ones with it; without that stage, the delete itself has to stay.
+  bool has_left(const Versions& versions, const View& horizon) const {
+    return can_move_ &&
+           std::all_of(versions.all().begin(), versions.all().end(), [&](const Version& version) {
+             return version.stamp.foreign && horizon.sees(version.stamp);
+           });
+  }
+
+  template <class Visit>
+  void for_each_standing(const Row& row, const View& view, Visit visit) const {
+    const auto visit_if_standing = [&](const Version& version) {
+      if (truncations_.stands(&version, view)) visit(version);
+    };
+    if (keyless_) {
+      row.versions.for_each_standing(view, visit_if_standing);
+    } else if (const Version* newest = row.versions.newest(view, order_)) {
+      visit_if_standing(*newest);
+    }
+  }
+
+  /// Calls `visit(reads, version)` for each span of reads during which a version stands.
+  template <class Visit>
+  void for_each_span(const Row& row, Sight sight, Visit visit) const {
+    const auto all = row.versions.all();
+    if (all.size() > most_indexed_versions) return;
+    absl::InlinedVector<EventTime, most_indexed_versions> moments{EventTime::max()};
+    for (const Version& version : all) moments.push_back(first_seen(version.stamp, sight));
+    for (const Stamp& truncation : truncations_.all()) moments.push_back(first_seen(truncation, sight));
+    std::sort(moments.begin(), moments.end());
+    std::array<EventTime, most_indexed_versions> since;
+    std::bitset<most_indexed_versions> stood;
+    for (const EventTime moment : moments) {
+      std::bitset<most_indexed_versions> stands;
+      const View view{EventTime::min(), moment, sight == Sight::visible ? moment : EventTime::max()};
+      if (moment.finite())
+        for_each_standing(row, view, [&](const Version& version) {
+          stands.set(static_cast<std::size_t>(&version - all.data()));
+        });
+      for (std::size_t at = 0; at < all.size(); ++at) {
+        if (stands[at] && !stood[at]) since[at] = moment;
+        if (stands[at] || !stood[at]) continue;
+        const EventTime last = std::min(moment - Duration{1}, last_counted(feature_, all[at].stamp.time));
+        visit(SpanIndex::Reads{since[at], last, row.number * most_indexed_versions + at}, all[at]);
+      }
+      stood = stands;
+    }
+  }
+
+  void add_to_index(Index& index, Sight sight, std::string_view identity, const Row& row) const {
+    if (row.versions.all().size() > most_indexed_versions) index.busy.emplace(identity);
+    for_each_span(row, sight, [&](const SpanIndex::Reads& reads, const Version& version) {
+      index.spans.add(reads, version.stamp.time, version.payload.view());
+    });
+  }
+
+  void fold(Key& known, const View& view) {
+    const auto add_version = [&](const Version& version) {
+      aggregator_.add(version.stamp.time, version.payload.view());
+    };
+    const auto fill = [&](Index& index, Sight sight) {
+      for (const auto& [identity, row] : known.rows) add_to_index(index, sight, identity, row);
+    };
+    const bool visits_rows = aggregator_.needs_rows() || view.has_own_log();
+    Index* index = known.indexes.for_read(feature_, view, visits_rows ? 0 : known.rows.size(), fill);
+    if (index == nullptr) {
+      for (const auto& [identity, row] : known.rows) for_each_standing(row, view, add_version);
+      return;
+    }
+    index->spans.fold(view.last, aggregator_);
+    for (const std::string& identity : index->busy)
+      for_each_standing(known.rows.find(identity)->second, view, add_version);
+  }
+
+  const FeaturePlan& feature_;
+  VersionOrder order_;
+  Aggregator aggregator_;
+  bool folds_;
+  bool keyless_;
+  bool can_move_;
+  KeyTable<Key> table_;
+  std::uint64_t rows_numbered_ = 0;
+  Truncations truncations_;
+};
+
+}  // namespace
+
+std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature,
+                                            bool can_move) {
+  return std::make_unique<TableHistory>(source, feature, can_move);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "messages/rows.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// The rows that a read sees.
+struct View {
+  EventTime first;       ///< Older rows have left the window, or outlived their `ttl`.
+  EventTime last;        ///< The table is read as it stood at this time.
+  EventTime visible_by;  ///< Infinite for a read that takes all records read so far.
+  /// For a correction: in each partition, the rows up to this position count however late they were.
+  std::span<const Position> late_through;
+  /// A trigger has come after the rows up to this position in its own partition, so it sees the late ones
+  /// too.
+  std::uint32_t own_partition = 0;
+  Position own_position;
+
+  bool has_own_log() const { return own_position != Position{}; }
+  bool sees(const Stamp& stamp) const {
+    return stamp.time <= last &&
+           (stamp.visible <= visible_by ||
+            (has_own_log() && stamp.partition == own_partition && stamp.position <= own_position) ||
+            (stamp.partition < late_through.size() && stamp.position <= late_through[stamp.partition]));
+  }
+};
+
+/// The oldest view that will still be read.
+struct Horizon {
+  View common;
+  /// Set where a key may be read at an older view than the common one.
+  std::function<View(std::string_view key)> by_key;
+
+  View of(std::string_view key) const { return by_key ? by_key(key) : common; }
+};
+
+/// The start of the tumbling window that holds `time`.
+inline EventTime window_start(EventTime time, Duration size) {
+  if (!time.finite()) return time;
+  const std::int64_t into = time.nanos % size.count();
+  return time - Duration{into < 0 ? into + size.count() : into};
+}
+
+/// The view of a `complete` read. It is final once the watermark is past its `last`.
+inline View view_at(const FeaturePlan& feature, EventTime read_time) {
+  constexpr Duration tick{1};
+  View view{EventTime::min(), read_time, read_time};
+  if (feature.tumble) {
+    const EventTime end = window_start(read_time, *feature.tumble);
+    view = {end - *feature.tumble, end - tick, end - tick};
+  } else if (feature.window) {
+    view.first = read_time - *feature.window + tick;
+  }
+  if (feature.ttl) view.first = std::max(view.first, read_time - *feature.ttl);
+  return view;
+}
+
+/// Whether a feature's rows stop counting as time passes.
+inline bool forgets(const FeaturePlan& feature) {
+  return feature.window || feature.tumble || feature.ttl;
+}
+
+}  // namespace tidegate
