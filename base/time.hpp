@@ -4,6 +4,8 @@
 #include <compare>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <string>
 
 namespace tidegate {
 
@@ -49,6 +51,13 @@ using ArrivalTime = Instant<struct ArrivalTimeTag>;
 struct Position {
   std::int64_t value = -1;  ///< The default comes before every record.
   friend constexpr auto operator<=>(const Position&, const Position&) = default;
+};
+
+/// How a source spells its times. What is not set is told from each time's text.
+struct TimeRules {
+  std::optional<Duration> unit;
+  std::string format;
+  std::string zone;
 };
 
 }  // namespace tidegate

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "base/time.hpp"
-#include "plan/plan.hpp"
 
 namespace tidegate {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 namespace tidegate {
@@ -15,6 +16,13 @@ namespace tidegate {
   while (!text.empty() && goes(text.back())) text.remove_suffix(1);
   while (!text.empty() && goes(text.front())) text.remove_prefix(1);
   return text;
+}
+
+/// Takes the first line off `lines`, and returns it with its line end.
+inline std::string_view take_line(std::string_view& lines) {
+  const std::string_view line = lines.substr(0, std::min(lines.find('\n'), lines.size() - 1) + 1);
+  lines.remove_prefix(line.size());
+  return line;
 }
 
 }  // namespace tidegate

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/answers.hpp"
+#include "base/time.hpp"
 
 // The engine's values as findings give them.
 namespace tidegate {
@@ -24,8 +24,5 @@ std::string time_words(EventTime time);
 std::string time_json(EventTime time);
 /// Rounded for reading: `1.2s`, `1h22m3s`.
 std::string duration_words(Duration span);
-
-/// The answer object of a decision. `values` is the need's default if the answer has none.
-std::string answer_json(const Answer& answer, std::string_view values);
 
 }  // namespace tidegate

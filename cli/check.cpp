@@ -12,6 +12,7 @@
 #include "cluster/member/home.hpp"
 #include "cluster/member/join.hpp"
 #include "config/load.hpp"
+#include "config/redirect.hpp"
 #include "config/warnings.hpp"
 #include "connectors/kafka/admission.hpp"
 #include "connectors/kafka/client.hpp"

@@ -13,6 +13,7 @@
 #include "base/time_text.hpp"
 #include "cluster/member/home.hpp"
 #include "config/load.hpp"
+#include "config/redirect.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/node/summary.hpp"

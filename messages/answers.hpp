@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -77,5 +78,8 @@ struct AnswerBatch {
     answers.push_back(answer);
   }
 };
+
+/// The answer object of a decision. `values` is the need's default if the answer has none.
+std::string answer_json(const Answer& answer, std::string_view values);
 
 }  // namespace tidegate

@@ -8,19 +8,9 @@
 #include "base/number.hpp"
 #include "messages/credit.hpp"
 #include "messages/progress.hpp"
+#include "plan/destinations.hpp"
 
 namespace tidegate {
-
-/// Outputs are numbered: these six, then one for each feature, used if it is published.
-namespace output {
-inline constexpr std::size_t decisions = 0;
-inline constexpr std::size_t diverted = 1;
-inline constexpr std::size_t late = 2;
-inline constexpr std::size_t rejects = 3;
-inline constexpr std::size_t corrections = 4;
-inline constexpr std::size_t alerts = 5;
-inline constexpr std::size_t first_feature = 6;
-}  // namespace output
 
 /// Whole lines for one output.
 struct Lines {

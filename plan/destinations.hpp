@@ -8,6 +8,17 @@
 
 namespace tidegate {
 
+/// Outputs are numbered: these six, then one for each feature, used if it is published.
+namespace output {
+inline constexpr std::size_t decisions = 0;
+inline constexpr std::size_t diverted = 1;
+inline constexpr std::size_t late = 2;
+inline constexpr std::size_t rejects = 3;
+inline constexpr std::size_t corrections = 4;
+inline constexpr std::size_t alerts = 5;
+inline constexpr std::size_t first_feature = 6;
+}  // namespace output
+
 struct Destination {
   std::string name;  ///< As in `[outputs]`, or `feature-NAME`.
   std::string path;  ///< Empty for nowhere.
@@ -22,8 +33,5 @@ std::string describe_destination(const std::string& path);
 /// Gives every output the path that `path_of` makes of its name.
 void name_outputs(Plan& plan,
                   const std::function<std::string(const std::string&)>& path_of = std::identity{});
-
-/// Sends every output to a file in `folder`, as `--out` does. Throws a UsageError if a source would read one.
-void redirect_outputs(Plan& plan, const std::string& folder);
 
 }  // namespace tidegate

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
 
 namespace tidegate {

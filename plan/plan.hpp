@@ -28,12 +28,6 @@ inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingest
                                                              "none"};
 inline constexpr std::array<std::string_view, 6> fold_names{"count", "sum", "min", "max", "avg", "distinct"};
 
-struct TimeRules {
-  std::optional<Duration> unit;
-  std::string format;
-  std::string zone;
-};
-
 /// One clause of a `where`.
 struct Condition {
   std::string field;

@@ -10,6 +10,7 @@
 
 #include "connectors/http/address.hpp"
 #include "connectors/http/exchange.hpp"
+#include "connectors/http/token.hpp"
 
 namespace tidegate::http {
 namespace {

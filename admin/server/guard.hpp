@@ -4,9 +4,6 @@
 
 namespace tidegate::http {
 
-/// A browser sends this to another site only if that site agrees beforehand, and a node never does.
-inline constexpr const char* command_header = "X-Tidegate-Command";
-
 /// What a request's headers say of who sent it.
 struct Caller {
   std::string host;

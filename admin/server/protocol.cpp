@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "base/log.hpp"
+#include "connectors/http/token.hpp"
 
 namespace tidegate::http {
 namespace {

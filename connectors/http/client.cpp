@@ -5,7 +5,6 @@
 
 #include <memory>
 
-#include "admin/server/guard.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 

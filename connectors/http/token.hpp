@@ -5,6 +5,9 @@
 
 namespace tidegate::http {
 
+/// A browser sends this to another site only if that site agrees beforehand, and a node never does.
+inline constexpr const char* command_header = "X-Tidegate-Command";
+
 /// Ends a message about a token that is missing or wrong.
 inline constexpr std::string_view token_advice = "give --token-file or --token, or set TIDEGATE_TOKEN";
 

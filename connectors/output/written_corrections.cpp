@@ -2,17 +2,9 @@
 
 #include <algorithm>
 
+#include "base/trim.hpp"
+
 namespace tidegate {
-namespace {
-
-/// With its line end.
-std::string_view take_first_line(std::string_view& lines) {
-  const std::string_view line = lines.substr(0, std::min(lines.find('\n'), lines.size() - 1) + 1);
-  lines.remove_prefix(line.size());
-  return line;
-}
-
-}  // namespace
 
 std::string WrittenCorrections::read(std::string_view line) {
   line_.clear();
@@ -25,7 +17,7 @@ std::string WrittenCorrections::read(std::string_view line) {
 
 void WrittenCorrections::learn(std::string_view lines) {
   while (!lines.empty()) {
-    const std::string_view line = take_first_line(lines);
+    const std::string_view line = take_line(lines);
     if (const std::string answer = read(line); !answer.empty())
       answers_[answer].push_back({std::string(fields_[now_]), std::string(line)});
   }
@@ -41,7 +33,7 @@ Bytes WrittenCorrections::lines() const {
 
 void WrittenCorrections::filter(std::string_view lines, Bytes& out) {
   while (!lines.empty() && !answers_.empty()) {
-    const std::string_view line = take_first_line(lines);
+    const std::string_view line = take_line(lines);
     const auto known = answers_.find(read(line));
     if (known == answers_.end()) {
       out.append(line);

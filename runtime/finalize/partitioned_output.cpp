@@ -5,18 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/trim.hpp"
 #include "messages/outputs.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {
 namespace {
-
-/// With its end, if it has one.
-std::string_view take_line(std::string_view& lines) {
-  const std::string_view line = lines.substr(0, std::min(lines.find('\n'), lines.size() - 1) + 1);
-  lines.remove_prefix(line.size());
-  return line;
-}
 
 /// Visits the whole lines from an offset on, each with its end.
 void for_each_line_of(const OutputFile& file, std::uint64_t from,
