@@ -11,6 +11,7 @@
 #include "admin/server/remote_inspector.hpp"
 #include "base/json_text.hpp"
 #include "base/log.hpp"
+#include "base/time_text.hpp"
 #include "config/load.hpp"
 #include "connectors/iceberg/catalog.hpp"
 #include "plan/finalize_plan.hpp"
