@@ -6,11 +6,12 @@
 
 namespace tidegate {
 
-Board::Board(std::size_t routers, std::function<void()> wake, std::shared_ptr<Lookout> lookout)
-    : wake_(std::move(wake)), lookout_(std::move(lookout)), routers_(routers) {}
+SharedStatus::SharedStatus(std::size_t routers, std::function<void()> wake,
+                           std::shared_ptr<RecentOutput> recent_output)
+    : wake_(std::move(wake)), recent_output_(std::move(recent_output)), routers_(routers) {}
 
-std::shared_ptr<Receipt> Board::issue_receipt(std::size_t source, std::uint64_t sequence) {
-  return {new Receipt{source, sequence}, [this](Receipt* receipt) {
+std::shared_ptr<ChunkReceipt> SharedStatus::issue_receipt(std::size_t source, std::uint64_t sequence) {
+  return {new ChunkReceipt{source, sequence}, [this](ChunkReceipt* receipt) {
             {
               const std::lock_guard lock(mutex_);
               receipts_.emplace_back(receipt);
@@ -20,13 +21,13 @@ std::shared_ptr<Receipt> Board::issue_receipt(std::size_t source, std::uint64_t 
           }};
 }
 
-void Board::take_receipts(std::vector<std::unique_ptr<Receipt>>& into) {
+void SharedStatus::take_receipts(std::vector<std::unique_ptr<ChunkReceipt>>& into) {
   into.clear();
   const std::lock_guard lock(mutex_);
   receipts_.swap(into);
 }
 
-void Board::wake_on_receipts(bool wanted) {
+void SharedStatus::wake_on_receipts(bool wanted) {
   {
     const std::lock_guard lock(mutex_);
     if (std::exchange(wakes_on_receipts_, wanted) || !wanted || receipts_.empty()) return;
@@ -34,7 +35,7 @@ void Board::wake_on_receipts(bool wanted) {
   wake_();
 }
 
-void Board::post_status(std::size_t router, const RouterStatus& status) {
+void SharedStatus::post_status(std::size_t router, const RouterStatus& status) {
   bool is_news = false;
   {
     const std::lock_guard lock(mutex_);
@@ -48,7 +49,7 @@ void Board::post_status(std::size_t router, const RouterStatus& status) {
   if (is_news) wake_();
 }
 
-void Board::read_status(RouterStatus& total) const {
+void SharedStatus::read_status(RouterStatus& total) const {
   total.held = 0;
   total.decided = 0;
   total.next_deadline = ArrivalTime::max();
@@ -71,7 +72,7 @@ void Board::read_status(RouterStatus& total) const {
   }
 }
 
-std::vector<std::size_t> Board::take_overdue(ArrivalTime now) {
+std::vector<std::size_t> SharedStatus::take_overdue(ArrivalTime now) {
   std::vector<std::size_t> overdue;
   const std::lock_guard lock(mutex_);
   for (std::size_t router = 0; router < routers_.size(); ++router) {
@@ -82,43 +83,43 @@ std::vector<std::size_t> Board::take_overdue(ArrivalTime now) {
   return overdue;
 }
 
-void Board::postpone_triggers(std::set<std::size_t> triggers) {
+void SharedStatus::postpone_triggers(std::set<std::size_t> triggers) {
   const std::lock_guard lock(mutex_);
   postponed_triggers_ = std::move(triggers);
 }
 
-std::set<std::size_t> Board::postponed_triggers() const {
+std::set<std::size_t> SharedStatus::postponed_triggers() const {
   const std::lock_guard lock(mutex_);
   return postponed_triggers_;
 }
 
-void Board::remove_unwritten(std::size_t bytes) {
+void SharedStatus::remove_unwritten(std::size_t bytes) {
   written_ += bytes;
   const std::size_t before = unwritten_.fetch_sub(bytes);
-  if (before >= most_unwritten && before - bytes < most_unwritten) wake_();
+  if (before >= max_unwritten && before - bytes < max_unwritten) wake_();
 }
 
-void Board::post_snapshot(Snapshot part) {
+void SharedStatus::post_snapshot(Snapshot part) {
   const std::lock_guard lock(mutex_);
   std::move(part.begin(), part.end(), std::back_inserter(snapshot_));
 }
 
-Snapshot Board::take_snapshot() {
+Snapshot SharedStatus::take_snapshot() {
   const std::lock_guard lock(mutex_);
   return std::exchange(snapshot_, {});
 }
 
-void Board::post_tally(const Tally& part) {
+void SharedStatus::post_counters(const Counters& part) {
   const std::lock_guard lock(mutex_);
-  tally_ += part;
+  counters_ += part;
 }
 
-Tally Board::take_tally() {
+Counters SharedStatus::take_counters() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(tally_, {});
+  return std::exchange(counters_, {});
 }
 
-void Board::fail(std::string message) {
+void SharedStatus::fail(std::string message) {
   {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::move(message);
@@ -126,7 +127,7 @@ void Board::fail(std::string message) {
   wake_();
 }
 
-void Board::throw_if_failed() const {
+void SharedStatus::throw_if_failed() const {
   const std::lock_guard lock(mutex_);
   if (failure_) throw Failure(*failure_);
 }

@@ -15,20 +15,21 @@
 
 namespace tidegate {
 
-class Lookout;
+class RecentOutput;
 
 /// Where actors post what the thread that feeds them needs to know. Any thread may use it.
-class Board {
+class SharedStatus {
  public:
   /// `wake` is called, on any thread, when the feeding thread should look again.
-  Board(std::size_t routers, std::function<void()> wake, std::shared_ptr<Lookout> lookout = nullptr);
+  SharedStatus(std::size_t routers, std::function<void()> wake,
+               std::shared_ptr<RecentOutput> recent_output = nullptr);
 
   /// Null unless someone listens.
-  Lookout* lookout() const { return lookout_.get(); }
+  RecentOutput* recent_output() const { return recent_output_.get(); }
 
   /// A receipt that comes back through `take_receipts` when its last copy is gone.
-  std::shared_ptr<Receipt> issue_receipt(std::size_t source, std::uint64_t sequence);
-  void take_receipts(std::vector<std::unique_ptr<Receipt>>& into);
+  std::shared_ptr<ChunkReceipt> issue_receipt(std::size_t source, std::uint64_t sequence);
+  void take_receipts(std::vector<std::unique_ptr<ChunkReceipt>>& into);
 
   /// A feeder that has nothing to read needs no credit, and counts receipts when it next looks.
   void wake_on_receipts(bool wanted);
@@ -47,30 +48,30 @@ class Board {
   /// Lines count from when they are sent to the sink until they are written.
   void add_unwritten(std::size_t bytes) { unwritten_ += bytes; }
   void remove_unwritten(std::size_t bytes);
-  bool sink_is_behind() const { return unwritten_ >= most_unwritten; }
+  bool sink_is_behind() const { return unwritten_ >= max_unwritten; }
   std::size_t unwritten() const { return unwritten_; }
   std::uint64_t written() const { return written_; }
 
   void post_snapshot(Snapshot part);
   Snapshot take_snapshot();
-  void post_tally(const Tally& part);
-  Tally take_tally();
+  void post_counters(const Counters& part);
+  Counters take_counters();
 
   /// Only the first failure is kept.
   void fail(std::string message);
   void throw_if_failed() const;
 
  private:
-  static constexpr std::size_t most_unwritten = std::size_t{16} << 20U;
+  static constexpr std::size_t max_unwritten = std::size_t{16} << 20U;
 
   std::function<void()> wake_;
-  std::shared_ptr<Lookout> lookout_;
+  std::shared_ptr<RecentOutput> recent_output_;
   mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<Receipt>> receipts_;
+  std::vector<std::unique_ptr<ChunkReceipt>> receipts_;
   std::vector<RouterStatus> routers_;
   std::set<std::size_t> postponed_triggers_;
   Snapshot snapshot_;
-  Tally tally_;
+  Counters counters_;
   std::optional<std::string> failure_;
   std::atomic<std::size_t> unwritten_ = 0;
   std::atomic<std::uint64_t> written_ = 0;

@@ -16,8 +16,8 @@
 
 namespace tidegate {
 
-struct Crossing;
-class Elsewhere;
+struct RemoteMessage;
+class RemoteTransport;
 struct Probe;
 struct GateParts;
 
@@ -39,9 +39,9 @@ struct UnsavedPartition {
 
 /// What a gate starts from.
 struct GateStart {
-  StoreReads* stores = nullptr;       ///< Must outlive the gate. Null if no need reads a store.
-  Elsewhere* elsewhere = nullptr;     ///< Likewise. Null outside a cluster.
-  const SavedState* saved = nullptr;  ///< Null for none.
+  StoreReads* stores = nullptr;          ///< Must outlive the gate. Null if no need reads a store.
+  RemoteTransport* transport = nullptr;  ///< Likewise. Null outside a cluster.
+  const SavedState* saved = nullptr;     ///< Null for none.
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
@@ -56,19 +56,19 @@ struct GateStart {
 class Gate {
  public:
   /// The references and the writers must outlive it. `outputs` is by output number, and null drops lines.
-  Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
-       Scheduling scheduling, GateStart start);
+  Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_status,
+       std::vector<LineWriter*> outputs, Scheduling scheduling, GateStart start);
   Gate(const Gate&) = delete;
   Gate& operator=(const Gate&) = delete;
   ~Gate();
 
   /// Its first delivery must be drained before any other partition of the source gets another.
   void add_partition(std::size_t source, PartitionState state);
-  void deliver(std::size_t source, std::size_t partition, Delivery delivery);
+  void deliver(std::size_t source, std::size_t partition, ChunkDelivery delivery);
   /// Hands a router the answers that stores gave.
   void answer(std::size_t router, AnswerBatch answers);
   /// Hands on what another task sent. `horizon` is for its rows.
-  void receive(Crossing crossing, EventTime horizon);
+  void receive(RemoteMessage remote, EventTime horizon);
   /// Makes a router look at its deadlines, and send the asks of restored triggers.
   void tick(std::size_t router);
   /// Offers `fill` a probe with the name of each actor but the trigger keys, and sends it if that returns
@@ -81,7 +81,7 @@ class Gate {
   void drain();
   /// What changed since the last one. Call after `drain`.
   Snapshot snapshot(const std::vector<EventTime>& horizons, bool compact = false);
-  Tally tally();
+  Counters counters();
   GateParts& parts();
 
  private:

@@ -58,7 +58,7 @@ class Pipeline::Parts {
       return std::make_unique<PushedSource>(source, options.record_bytes, partitions_[source.name]);
     };
     const NodeOptions options{
-        .gate = {.shards = 1, .publish_watermarks = true}, .feeding = {.paced = false}, .follow = true};
+        .gate = {.shards = 1, .publish_watermarks = true}, .feeder = {.paced = false}, .follow = true};
     node_.emplace(std::move(plan), options, std::move(environment));
   }
 

@@ -51,8 +51,8 @@ class Bytes {
     size_ += text.size();
     return since(begin);
   }
-  void append(char letter) {
-    *room(1) = letter;
+  void append(char byte) {
+    *room(1) = byte;
     ++size_;
   }
   /// The stream interface of msgpack's packer.

@@ -36,7 +36,7 @@ struct PatternFields : Fields {
   std::optional<std::int64_t> epoch_seconds;
 };
 
-std::optional<ClockReading> reading_of(const Fields& fields) {
+std::optional<CivilTime> reading_of(const Fields& fields) {
   const std::chrono::year_month_day date{std::chrono::year{fields.year},
                                          std::chrono::month{static_cast<unsigned>(fields.month)},
                                          std::chrono::day{static_cast<unsigned>(fields.day)}};
@@ -46,8 +46,8 @@ std::optional<ClockReading> reading_of(const Fields& fields) {
   }
   const std::int64_t days = std::chrono::sys_days{date}.time_since_epoch().count();
   // All of a leap second reads as the instant at which it ends, which keeps records in order.
-  return ClockReading{((days * 24 + fields.hour) * 60 + fields.minute) * 60 + fields.second,
-                      fields.second == 60 ? 0 : fields.nanos, fields.offset};
+  return CivilTime{((days * 24 + fields.hour) * 60 + fields.minute) * 60 + fields.second,
+                   fields.second == 60 ? 0 : fields.nanos, fields.offset};
 }
 
 bool take_fraction(TextCursor& in, int& nanos) {
@@ -176,8 +176,8 @@ std::string spell_out(char directive) {
                                                                                     {'Z', "%z"},
                                                                                     {'n', " "},
                                                                                     {'t', " "}}};
-  for (const auto& [letter, meaning] : shorthands) {
-    if (letter == directive) return std::string(meaning);
+  for (const auto& [byte, meaning] : shorthands) {
+    if (byte == directive) return std::string(meaning);
   }
   std::string itself = {'%', directive};
   if (std::string_view("YymbdjaHIpMSfsz%").find(directive) != std::string_view::npos) return itself;
@@ -186,7 +186,7 @@ std::string spell_out(char directive) {
 
 }  // namespace
 
-std::optional<ClockReading> read_iso_time(std::string_view text) {
+std::optional<CivilTime> read_iso_time(std::string_view text) {
   TextCursor in(text);
   Fields fields;
   if (!take_iso_date(in, fields)) return std::nullopt;
@@ -225,10 +225,10 @@ TimePattern::TimePattern(std::string_view format) {
   if (has("I") != has("p")) throw std::invalid_argument("`%I` and `%p` go together; `%H` counts 24 hours");
 }
 
-std::optional<ClockReading> TimePattern::read(std::string_view text) const {
+std::optional<CivilTime> TimePattern::read(std::string_view text) const {
   PatternFields fields;
   if (!take_pattern(steps_, text, fields)) return std::nullopt;
-  if (fields.epoch_seconds) return ClockReading{*fields.epoch_seconds, fields.nanos, 0};
+  if (fields.epoch_seconds) return CivilTime{*fields.epoch_seconds, fields.nanos, 0};
   if (fields.half_day_hour == 0 || fields.half_day_hour > 12) return std::nullopt;
   if (fields.half_day_hour > 0) fields.hour = fields.half_day_hour % 12 + (fields.afternoon ? 12 : 0);
   if (fields.day_of_year >= 0) {

@@ -9,14 +9,14 @@
 namespace tidegate {
 
 /// What a calendar and a clock showed, before any time zone is applied.
-struct ClockReading {
+struct CivilTime {
   std::int64_t seconds = 0;   ///< From 1970-01-01 00:00 on that clock.
   int nanos = 0;              ///< Digits beyond the ninth are dropped.
   std::optional<int> offset;  ///< Seconds east of UTC, if the text says.
 };
 
 /// Reads an ISO 8601 or RFC 3339 calendar date, with or without a time of day.
-std::optional<ClockReading> read_iso_time(std::string_view text);
+std::optional<CivilTime> read_iso_time(std::string_view text);
 
 /// Reads `Z`, `UTC`, `+02`, `+0200`, `+02:00` or `UTC+02:00`, as seconds east of UTC.
 std::optional<int> read_utc_offset(std::string_view text);
@@ -28,7 +28,7 @@ class TimePattern {
   /// Throws std::invalid_argument if it has an unknown directive, or does not give a whole date.
   explicit TimePattern(std::string_view format);
 
-  std::optional<ClockReading> read(std::string_view text) const;
+  std::optional<CivilTime> read(std::string_view text) const;
 
   /// Whether the text has the form of the pattern, even if its date does not exist.
   bool fits(std::string_view text) const;

@@ -27,32 +27,33 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string folded(std::string_view word) {
+std::string normalized_word(std::string_view word) {
   std::string out;
-  for (const char letter : word) {
-    if (letter != '_' && letter != '-' && letter != ' ')
-      out += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (const char byte : word) {
+    if (byte != '_' && byte != '-' && byte != ' ')
+      out += static_cast<char>(std::tolower(static_cast<unsigned char>(byte)));
   }
   return out;
 }
 
-std::string_view closest_word(std::string_view word, const std::vector<std::string_view>& known) {
-  if (const std::string_view slip = nearest_word(word, known); !slip.empty() || known.empty()) return slip;
-  const std::string given = folded(word);
+std::string_view most_similar_word(std::string_view word, const std::vector<std::string_view>& known) {
+  if (const std::string_view slip = likely_intended_word(word, known); !slip.empty() || known.empty())
+    return slip;
+  const std::string given = normalized_word(word);
   return *std::ranges::min_element(known, {}, [&](std::string_view candidate) {
-    const std::string other = folded(candidate);
+    const std::string other = normalized_word(candidate);
     const bool share = other.find(given) != std::string::npos ||
                        (other.size() > 2 && given.find(other) != std::string::npos);
     return std::pair(!share, edit_distance(given, other));
   });
 }
 
-std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& known) {
-  const std::string given = folded(word);
+std::string_view likely_intended_word(std::string_view word, const std::vector<std::string_view>& known) {
+  const std::string given = normalized_word(word);
   std::string_view nearest;
   std::size_t least = std::max<std::size_t>(given.size() / 3, 1) + 1;
   for (const std::string_view candidate : known) {
-    const std::string other = folded(candidate);
+    const std::string other = normalized_word(candidate);
     // The distance is at least the difference in length, and costs much to work out for a long word.
     if (given.size() >= other.size() + least) continue;
     if (const std::size_t distance = edit_distance(given, other); distance < least) {
@@ -65,7 +66,7 @@ std::string_view nearest_word(std::string_view word, const std::vector<std::stri
 
 std::string did_you_mean(std::string_view word, const std::vector<std::string_view>& known) {
   std::string hint;
-  if (const std::string_view nearest = nearest_word(word, known); !nearest.empty()) {
+  if (const std::string_view nearest = likely_intended_word(word, known); !nearest.empty()) {
     return hint.append("did you mean `").append(nearest).append("`?");
   }
   for (std::size_t at = 0; at < known.size(); ++at) {

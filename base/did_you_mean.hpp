@@ -7,13 +7,13 @@
 namespace tidegate {
 
 /// Drops case and separators, so that `outOfOrder` and `Out of order` are `out_of_order`.
-std::string folded(std::string_view word);
+std::string normalized_word(std::string_view word);
 
 /// The known word that is most like `word`, however little.
-std::string_view closest_word(std::string_view word, const std::vector<std::string_view>& known);
+std::string_view most_similar_word(std::string_view word, const std::vector<std::string_view>& known);
 
 /// The known word that `word` is most likely a slip for, or an empty view if none is near.
-std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& known);
+std::string_view likely_intended_word(std::string_view word, const std::vector<std::string_view>& known);
 
 /// A hint for an unknown word: "did you mean `x`?", or else "expected `x`, `y` or `z`".
 /// Empty if nothing is known.

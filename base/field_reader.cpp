@@ -23,12 +23,12 @@ constexpr const char* malformed = "not valid JSON";
 }  // namespace
 
 /// Visits every value, since simdjson checks only what is visited and records are copied to outputs.
-class FieldReader::Walk {
+class FieldReader::Parser {
  public:
   std::vector<std::string> paths{""};
   std::vector<std::string> ignored_by_digest;
   bool has_dotted_paths = false;
-  std::size_t deepest = max_depth;
+  std::size_t depth_limit = max_depth;
   bool digests = false;
   std::uint64_t digest = 0;
 
@@ -38,7 +38,7 @@ class FieldReader::Walk {
   bool has_escapes() const { return has_escapes_; }
 
   /// Parses a record that fits no known layout, and may learn its own.
-  [[gnu::noinline]] const char* learn(std::string_view json, std::string_view* values) {
+  [[gnu::noinline]] const char* parse_and_learn(std::string_view json, std::string_view* values) {
     // Where records all differ, learning each would only add to the cost.
     constexpr std::size_t most_layouts = 4;
     constexpr std::size_t misses_per_lesson = 64;
@@ -60,7 +60,7 @@ class FieldReader::Walk {
     prefix_.clear();
     ondemand::document document;
     if (const auto error =
-            parser_.iterate(json.data(), json.size(), json.size() + Bytes::padding).get(document)) {
+            simdjson_.iterate(json.data(), json.size(), json.size() + Bytes::padding).get(document)) {
       return error == simdjson::UTF8_ERROR ? "not valid UTF-8" : malformed;
     }
     ondemand::object root;
@@ -113,7 +113,7 @@ class FieldReader::Walk {
   /// `prefix_` holds the value's path.
   [[gnu::noinline]] const char* composite(ondemand::value& value, std::string_view token, std::size_t depth,
                                           bool addressable) {
-    if (depth >= deepest) return "nested more than 128 deep";
+    if (depth >= depth_limit) return "nested more than 128 deep";
     if (token.front() == '{') {
       ondemand::object object;
       if (value.get_object().get(object) != simdjson::SUCCESS) return malformed;
@@ -171,7 +171,7 @@ class FieldReader::Walk {
     digest += hash_text(leaf_.view());
   }
 
-  ondemand::parser parser_;
+  ondemand::parser simdjson_;
   std::string_view* values_ = nullptr;
   const char* end_ = nullptr;
   bool has_escapes_ = false;
@@ -182,21 +182,21 @@ class FieldReader::Walk {
   std::vector<RecordLayout::Scalar> scalars_;
 };
 
-FieldReader::FieldReader(Origin origin) : walk_(std::make_unique<Walk>()), values_(1) {
-  if (origin == Origin::own) walk_->deepest *= 2;
+FieldReader::FieldReader(Origin origin) : parser_(std::make_unique<Parser>()), values_(1) {
+  if (origin == Origin::own) parser_->depth_limit *= 2;
 }
 FieldReader::FieldReader(FieldReader&&) noexcept = default;
 FieldReader& FieldReader::operator=(FieldReader&&) noexcept = default;
 FieldReader::~FieldReader() = default;
 
 FieldId FieldReader::want(std::string_view path) {
-  auto& paths = walk_->paths;
+  auto& paths = parser_->paths;
   const auto index = std::find(paths.begin(), paths.end(), path) - paths.begin();
   if (static_cast<std::size_t>(index) == paths.size()) {
     paths.emplace_back(path);
     values_.emplace_back();
-    walk_->layouts.clear();
-    if (path.find('.') != std::string_view::npos) walk_->has_dotted_paths = true;
+    parser_->layouts.clear();
+    if (path.find('.') != std::string_view::npos) parser_->has_dotted_paths = true;
   }
   return static_cast<FieldId>(index);
 }
@@ -209,50 +209,51 @@ std::vector<FieldId> FieldReader::want_all(const std::vector<std::string>& paths
 }
 
 void FieldReader::want_digest(std::vector<std::string> ignored) {
-  walk_->digests = true;
-  walk_->layouts.clear();
-  walk_->ignored_by_digest = std::move(ignored);
+  parser_->digests = true;
+  parser_->layouts.clear();
+  parser_->ignored_by_digest = std::move(ignored);
 }
 
 const char* FieldReader::read(std::string_view json) {
   const auto clear = [&] { std::fill(values_.begin(), values_.end(), std::string_view{}); };
-  std::vector<RecordLayout>& layouts = walk_->layouts;
+  std::vector<RecordLayout>& layouts = parser_->layouts;
   has_escapes_ = false;
   // The layout that the last record had sets the same fields again, so the others are still null.
-  if (std::exchange(walk_->fitted, false) && !layouts.empty() && layouts.front().read(json, values_.data())) {
-    walk_->fitted = true;
+  if (std::exchange(parser_->fitted, false) && !layouts.empty() &&
+      layouts.front().read(json, values_.data())) {
+    parser_->fitted = true;
     return nullptr;
   }
   for (auto layout = layouts.begin(); layout != layouts.end(); ++layout) {
     clear();
     if (!layout->read(json, values_.data())) continue;
     std::rotate(layouts.begin(), layout, layout + 1);
-    walk_->fitted = true;
+    parser_->fitted = true;
     return nullptr;
   }
   clear();
-  const char* fault = json.empty() ? malformed : walk_->learn(json, values_.data());
-  has_escapes_ = walk_->has_escapes();
+  const char* fault = json.empty() ? malformed : parser_->parse_and_learn(json, values_.data());
+  has_escapes_ = parser_->has_escapes();
   if (fault != nullptr) clear();
   return fault;
 }
 
 std::uint64_t FieldReader::digest() const {
-  return walk_->digest;
+  return parser_->digest;
 }
 
 std::size_t value_length(std::string_view json) {
   std::size_t depth = 0;
   for (std::size_t at = 0; at < json.size(); ++at) {
-    const char letter = json[at];
-    if (letter == '"') {
+    const char byte = json[at];
+    if (byte == '"') {
       for (++at; json[at] != '"'; ++at) at += json[at] == '\\' ? 1 : 0;
       if (depth == 0) return at + 1;
-    } else if (letter == '{' || letter == '[') {
+    } else if (byte == '{' || byte == '[') {
       ++depth;
-    } else if (depth == 0 && (letter == ',' || letter == '}' || letter == ']' || letter <= ' ')) {
+    } else if (depth == 0 && (byte == ',' || byte == '}' || byte == ']' || byte <= ' ')) {
       return at;
-    } else if ((letter == '}' || letter == ']') && --depth == 0) {
+    } else if ((byte == '}' || byte == ']') && --depth == 0) {
       return at + 1;
     }
   }

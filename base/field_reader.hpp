@@ -42,8 +42,8 @@ class FieldReader {
   std::uint64_t digest() const;
 
  private:
-  class Walk;
-  std::unique_ptr<Walk> walk_;
+  class Parser;
+  std::unique_ptr<Parser> parser_;
   std::vector<std::string_view> values_;
   bool has_escapes_ = false;
 };

@@ -10,32 +10,32 @@
 namespace tidegate {
 namespace {
 
-void append_escape(Bytes& out, unsigned char letter) {
+void append_escape(Bytes& out, unsigned char byte) {
   constexpr std::string_view named = "\"\\\n\r\t";
   constexpr std::string_view hex = "0123456789abcdef";
   out.append('\\');
-  if (const auto at = named.find(static_cast<char>(letter)); at != std::string_view::npos) {
+  if (const auto at = named.find(static_cast<char>(byte)); at != std::string_view::npos) {
     out.append("\"\\nrt"[at]);
     return;
   }
   out.append("u00");
-  out.append(hex[letter / 16]);
-  out.append(hex[letter % 16]);
+  out.append(hex[byte / 16]);
+  out.append(hex[byte % 16]);
 }
 
 void append_escaped(Bytes& out, std::string_view text) {
   std::size_t plain = 0;
   for (std::size_t at = 0; at < text.size();) {
-    const auto letter = static_cast<unsigned char>(text[at]);
-    const bool needs_escape = letter < 0x20 || letter == '"' || letter == '\\';
-    const std::size_t length = needs_escape ? 0 : letter < 0x80 ? 1 : character_length(text.substr(at));
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const bool needs_escape = byte < 0x20 || byte == '"' || byte == '\\';
+    const std::size_t length = needs_escape ? 0 : byte < 0x80 ? 1 : character_length(text.substr(at));
     if (length > 0) {
       at += length;
       continue;
     }
     out.append(text.substr(plain, at - plain));
     if (needs_escape) {
-      append_escape(out, letter);
+      append_escape(out, byte);
     } else {
       out.append("\xEF\xBF\xBD");
     }
@@ -75,11 +75,11 @@ void append_number_text(Bytes& out, std::string_view json) {
   std::int64_t exponent = written_exponent;
   std::string digits;
   bool in_fraction = false;
-  for (const char letter : json.substr(0, mark)) {
-    in_fraction = in_fraction || letter == '.';
-    if (!is_digit(letter)) continue;
+  for (const char byte : json.substr(0, mark)) {
+    in_fraction = in_fraction || byte == '.';
+    if (!is_digit(byte)) continue;
     if (in_fraction) --exponent;
-    if (letter != '0' || !digits.empty()) digits += letter;
+    if (byte != '0' || !digits.empty()) digits += byte;
   }
   if (digits.empty()) return out.append('0');
   for (; digits.back() == '0'; ++exponent) digits.pop_back();
@@ -131,7 +131,7 @@ std::size_t character_length(std::string_view text) {
 bool is_json_number(std::string_view text) {
   const char* at = text.data();
   const char* const end = at + text.size();
-  const auto take = [&](char letter) { return at != end && *at == letter && (++at, true); };
+  const auto take = [&](char byte) { return at != end && *at == byte && (++at, true); };
   const auto take_digits = [&] {
     const char* const begin = at;
     while (at != end && is_digit(*at)) ++at;
@@ -160,7 +160,7 @@ std::string json_string(std::string_view text) {
 }
 
 void append_integer(Bytes& out, std::int64_t number) {
-  out.commit(write_integer(out.room(longest_integer), number));
+  out.commit(write_integer(out.room(max_integer_length), number));
 }
 
 void append_double(Bytes& out, double number) {

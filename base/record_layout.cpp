@@ -12,16 +12,14 @@ namespace {
 const char* skip_string(const char* at, const char* end) {
   for (++at; at < end;) {
     const Word word = load<Word>(at);
-    const auto equal = [&](unsigned char letter) {
-      return (word ^ in_every_byte(letter)) - in_every_byte(1);
-    };
+    const auto equal = [&](unsigned char byte) { return (word ^ in_every_byte(byte)) - in_every_byte(1); };
     const Word special =
         (equal('"') | equal('\\') | (word - in_every_byte(' ')) | word) & in_every_byte(0x80);
     if (special == 0) {
       at += sizeof word;
       continue;
     }
-    at += letters_before(special);
+    at += bytes_before(special);
     if (*at == '"') return at + 1;
     const std::size_t length = at < end ? character_length({at, end}) : 0;
     if (length == 0) return nullptr;
@@ -38,7 +36,7 @@ const char* skip_string(const char* at, const char* end) {
     if (at >= end) return nullptr;
     others = non_digits(load<Word>(at));
   }
-  return at + letters_before(others);
+  return at + bytes_before(others);
 }
 
 const char* skip_number(const char* at, const char* end) {

@@ -12,9 +12,9 @@ struct Span {
 
   /// Batches whose size does not follow from a chunk's are cut at this many bytes, far below what a span
   /// reaches.
-  static constexpr std::size_t full_batch = std::size_t{32} << 20U;
+  static constexpr std::size_t full_batch_bytes = std::size_t{32} << 20U;
   /// A batch of this size can still take any one record.
-  static constexpr std::size_t most_bytes = std::size_t{3} << 30U;
+  static constexpr std::size_t max_bytes = std::size_t{3} << 30U;
 
   static Span between(std::size_t begin, std::size_t end) {
     return {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end - begin)};

@@ -11,9 +11,9 @@ namespace tidegate {
 /// reader that has stalled would keep the process from saying so, and from stopping.
 inline bool standard_error_has_room() {
   static std::atomic<bool> is_stalled = false;
-  constexpr int patience_ms = 1000;
+  constexpr int timeout_ms = 1000;
   pollfd room{STDERR_FILENO, POLLOUT, 0};
-  const bool has_room = ::poll(&room, 1, is_stalled ? 0 : patience_ms) != 0;
+  const bool has_room = ::poll(&room, 1, is_stalled ? 0 : timeout_ms) != 0;
   is_stalled = !has_room;
   return has_room;
 }

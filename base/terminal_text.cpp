@@ -54,12 +54,12 @@ std::string printable_json(std::string json) {
   return printable(json);
 }
 
-void Table::add(std::vector<std::string> row) {
+void TextTable::add(std::vector<std::string> row) {
   for (std::string& cell : row) cell = printable(cell);
   rows_.push_back(std::move(row));
 }
 
-std::string Table::text() const {
+std::string TextTable::text() const {
   // One long key should not push every other row's cells off the screen.
   constexpr std::size_t widest = 48;
   if (rows_.size() == 1) return {};

@@ -14,9 +14,9 @@ std::string printable(std::string_view text);
 std::string printable_json(std::string json);
 
 /// Lines up rows under a heading, makes each cell printable, and leaves out columns with nothing in them.
-class Table {
+class TextTable {
  public:
-  explicit Table(std::vector<std::string> heading) : rows_{std::move(heading)} {}
+  explicit TextTable(std::vector<std::string> heading) : rows_{std::move(heading)} {}
   void add(std::vector<std::string> row);
   /// Empty if no row was added.
   std::string text() const;

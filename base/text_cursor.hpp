@@ -5,8 +5,8 @@
 
 namespace tidegate {
 
-constexpr bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
+constexpr bool is_digit(char byte) {
+  return byte >= '0' && byte <= '9';
 }
 
 /// Reads borrowed text from left to right. A `take` that does not match moves nothing.
@@ -17,8 +17,8 @@ class TextCursor {
   bool done() const { return rest_.empty(); }
   bool at_digit() const { return !done() && is_digit(rest_.front()); }
 
-  bool take(char letter) {
-    if (done() || rest_.front() != letter) return false;
+  bool take(char byte) {
+    if (done() || rest_.front() != byte) return false;
     rest_.remove_prefix(1);
     return true;
   }
@@ -27,8 +27,8 @@ class TextCursor {
   bool take_word(std::string_view word) {
     if (rest_.size() < word.size()) return false;
     for (std::size_t at = 0; at < word.size(); ++at) {
-      const char letter = rest_[at];
-      if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != word[at]) return false;
+      const char byte = rest_[at];
+      if ((byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte) != word[at]) return false;
     }
     rest_.remove_prefix(word.size());
     return true;

@@ -36,7 +36,7 @@ std::vector<Spelling> plain_spellings() {
 
 }  // namespace
 
-std::optional<ClockReading> read_spelled_time(std::string_view text) {
+std::optional<CivilTime> read_common_time_format(std::string_view text) {
   static const std::vector<Spelling> spellings = plain_spellings();
   // A file keeps to one spelling. Only one can give a given text a meaning, so this changes no result.
   static thread_local std::size_t last = 0;
@@ -51,7 +51,7 @@ std::optional<ClockReading> read_spelled_time(std::string_view text) {
   if (runs_together()) return std::nullopt;
   for (std::size_t tried = 0; tried < spellings.size(); ++tried) {
     const std::size_t index = (last + tried) % spellings.size();
-    const std::optional<ClockReading> reading = spellings[index].pattern.read(text);
+    const std::optional<CivilTime> reading = spellings[index].pattern.read(text);
     if (!reading) continue;
     last = index;
     return reading;
@@ -59,7 +59,7 @@ std::optional<ClockReading> read_spelled_time(std::string_view text) {
   return std::nullopt;
 }
 
-std::vector<std::string> formats_that_read(std::string_view text) {
+std::vector<std::string> ambiguous_date_formats(std::string_view text) {
   static const std::vector<Spelling> spellings =
       with_clocks({"%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y",
                    "%m/%d/%y", "%d.%m.%y", "%m.%d.%y"});

@@ -11,9 +11,9 @@
 namespace tidegate {
 
 /// Reads those that leave no doubt: the year comes first, or the month has a name.
-std::optional<ClockReading> read_spelled_time(std::string_view text);
+std::optional<CivilTime> read_common_time_format(std::string_view text);
 
 /// For a date whose day and month are both numbers before the year: each `time_format` that reads it.
-std::vector<std::string> formats_that_read(std::string_view text);
+std::vector<std::string> ambiguous_date_formats(std::string_view text);
 
 }  // namespace tidegate

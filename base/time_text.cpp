@@ -43,8 +43,8 @@ bool read_plain_count(std::string_view text, std::uint64_t& count) {
     if (non_digits(word) != 0) return false;
     count = count * 100'000'000 + value_of_digits(word);
   }
-  for (const char letter : text) {
-    const auto digit = static_cast<unsigned>(letter - '0');
+  for (const char byte : text) {
+    const auto digit = static_cast<unsigned>(byte - '0');
     if (digit > 9) return false;
     count = count * 10 + digit;
   }
@@ -146,7 +146,7 @@ struct TimeReader::Calendar {
     }
   }
 
-  EventTime time_of(const ClockReading& reading) const {
+  EventTime time_of(const CivilTime& reading) const {
     __int128 seconds = reading.seconds;
     if (reading.offset) {
       seconds -= *reading.offset;
@@ -178,7 +178,7 @@ EventTime TimeReader::read_or_min(std::string_view text) const {
     if (const auto reading = read_iso_time(text)) return calendar_->time_of(*reading);
   }
   if (const auto number = read_decimal(text)) return time_of_decimal(*number, rules_.unit);
-  const auto spelled = calendar_->pattern ? std::nullopt : read_spelled_time(text);
+  const auto spelled = calendar_->pattern ? std::nullopt : read_common_time_format(text);
   return spelled ? calendar_->time_of(*spelled) : no_time;
 }
 
@@ -197,8 +197,8 @@ std::string TimeReader::explain(std::string_view text) const {
   }
   if (read_iso_time(text)) return shown + out_of_range;
   if (calendar_->pattern) return shown + " does not follow `time_format` (" + rules_.format + ") or ISO 8601";
-  if (read_spelled_time(text)) return shown + out_of_range;
-  if (const std::vector<std::string> formats = formats_that_read(text); !formats.empty()) {
+  if (read_common_time_format(text)) return shown + out_of_range;
+  if (const std::vector<std::string> formats = ambiguous_date_formats(text); !formats.empty()) {
     return shown + " may have the day or the month first, which is never guessed; set `time_format` to \"" +
            formats.front() + (formats.size() > 1 ? "\" or \"" + formats.back() : "") + '"';
   }

@@ -7,10 +7,10 @@ namespace tidegate {
 
 /// `text` without any of `letters` at either end. Every JSONL line passes here, and `find_first_not_of` would
 /// call memchr for each letter that it tests.
-[[gnu::always_inline]] inline std::string_view trimmed(std::string_view text, std::string_view letters) {
-  const auto goes = [letters](char letter) {
+[[gnu::always_inline]] inline std::string_view trimmed(std::string_view text, std::string_view bytes) {
+  const auto goes = [bytes](char byte) {
     bool found = false;
-    for (const char one : letters) found = found || one == letter;
+    for (const char one : bytes) found = found || one == byte;
     return found;
   };
   while (!text.empty() && goes(text.back())) text.remove_suffix(1);

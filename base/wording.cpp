@@ -10,7 +10,7 @@
 
 namespace tidegate {
 
-std::string plain_text(std::string_view key) {
+std::string display_key(std::string_view key) {
   std::string text(key);
   std::replace(text.begin(), text.end(), key_separator, '/');
   return text.find('\\') == std::string::npos ? text : unquote('"' + text + '"');
@@ -30,11 +30,11 @@ std::string key_text_of(std::string_view plain) {
   return key_text(json_string(plain));
 }
 
-std::string_view entity_of(std::string_view key, bool sliced) {
+std::string_view key_without_slice(std::string_view key, bool sliced) {
   return sliced ? key.substr(std::min(key.size(), slice_of(key, true).size() + 1)) : key;
 }
 
-std::string time_words(EventTime time) {
+std::string display_time(EventTime time) {
   if (time.finite()) return format_time(time);
   return time == EventTime::min() ? "none" : "ended";
 }
@@ -43,7 +43,7 @@ std::string time_json(EventTime time) {
   return time.finite() ? json_string(format_time(time)) : "null";
 }
 
-std::string duration_words(Duration span) {
+std::string display_duration(Duration span) {
   using namespace std::chrono_literals;
   const Duration size = std::chrono::abs(span);
   if (size >= 1s && size < 1min) return fmt::format("{}s", static_cast<double>(span / 100ms) / 10);

@@ -31,12 +31,12 @@ char* store(char* to, Value value) {
   return to + sizeof value;
 }
 
-constexpr Word in_every_byte(unsigned char letter) {
-  return Word{0x0101010101010101} * letter;
+constexpr Word in_every_byte(unsigned char byte) {
+  return Word{0x0101010101010101} * byte;
 }
 
 /// How many letters come before the first with a bit in `marks`.
-constexpr std::size_t letters_before(Word marks) {
+constexpr std::size_t bytes_before(Word marks) {
   return static_cast<std::size_t>(std::countr_zero(marks)) / 8;
 }
 
@@ -63,14 +63,14 @@ constexpr Word digits_of(std::uint32_t number) {
   return (tens | (pairs - 10 * tens) << 8U) | in_every_byte('0');
 }
 
-inline constexpr std::size_t longest_integer = 20;
+inline constexpr std::size_t max_integer_length = 20;
 
-/// May write beyond the end that it returns, but within `longest_integer`.
+/// May write beyond the end that it returns, but within `max_integer_length`.
 [[gnu::always_inline]] inline char* write_integer(char* out, std::int64_t number) {
-  if (number < 0 || number >= 100'000'000) return std::to_chars(out, out + longest_integer, number).ptr;
+  if (number < 0 || number >= 100'000'000) return std::to_chars(out, out + max_integer_length, number).ptr;
   const Word digits = digits_of(static_cast<std::uint32_t>(number));
   constexpr Word last_digit = Word{1} << 56U;
-  const std::size_t zeros = letters_before((digits ^ in_every_byte('0')) | last_digit);
+  const std::size_t zeros = bytes_before((digits ^ in_every_byte('0')) | last_digit);
   return store(out, digits >> (8 * zeros)) - zeros;
 }
 

@@ -45,7 +45,7 @@ std::string text_report(const Plan& plan, const CheckResult& result) {
                   counted(plan.features.size(), "feature"), counted(plan.triggers.size(), "trigger"),
                   counted(result.warnings.size(), "warning"));
   for (const Redeployment::Item& item : result.fates) report += "\n" + describe(item);
-  if (result.loses_state()) report += fmt::format("\nthe start would be refused without {}", loss_flag);
+  if (result.loses_state()) report += fmt::format("\nthe start would be refused without {}", state_loss_flag);
   return report;
 }
 
@@ -53,7 +53,7 @@ std::string json_report(const Plan& plan, const CheckResult& result) {
   std::vector<std::string> state(result.fates.size());
   std::ranges::transform(result.fates, state.begin(), [](const Redeployment::Item& item) {
     return fmt::format(R"({{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
-                       name_of(item.fate), item.kind, json_string(item.name), json_string(item.reason),
+                       name_of(item.outcome), item.kind, json_string(item.name), json_string(item.reason),
                        item.loses);
   });
   std::vector<std::string> quoted(result.warnings.size());
@@ -77,11 +77,12 @@ std::string last_out_folder(const Plan& plan, const Manifest& saved) {
 void rehearse_topics(const Plan& plan, const std::string& state, std::optional<SnapshotStore>& store,
                      CheckResult& result) {
   const auto progress = [&] {
-    return std::pair(Manifest::read(*store).value_or(Manifest{}).number, kafka::Prepared::exists(*store));
+    return std::pair(Manifest::read(*store).value_or(Manifest{}).number,
+                     kafka::PreparedCheckpoint::exists(*store));
   };
   try {
     kafka::check_admission(plan, store ? &*store : nullptr, state);
-  } catch (const kafka::Setback& setback) {
+  } catch (const kafka::RetriableError& setback) {
     result.warnings.push_back(fmt::format("the output topics were not checked: {}", setback.what()));
   } catch (const Failure&) {
     if (!store) throw;
@@ -105,7 +106,7 @@ void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result)
   const std::string out = options.out.empty() && saved ? last_out_folder(plan, *saved) : options.out;
   if (out != options.out) log_info("as at the last start, the outputs are taken to go to --out {}", out);
   if (!out.empty()) redirect_outputs(plan, out);
-  check_diverted(plan);
+  check_diverted_output(plan);
   RealDisk disk(false);
   check_start(plan, how, disk, store ? &*store : nullptr);
   if (saved) {
@@ -113,7 +114,7 @@ void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result)
     how.gate.from = saved->from;
     how.gate.to = saved->to;
     const Redeployment redeployment = plan_redeployment(plan, how, *store, *saved, can_rewind_fully);
-    try_saved_inputs(plan, *saved, redeployment);
+    check_saved_inputs(plan, *saved, redeployment);
     if (std::string refusal = redeployment.refusal(); !refusal.empty())
       result.warnings.push_back(std::move(refusal));
     result.fates = redeployment.items();
@@ -129,10 +130,11 @@ void check(const CheckOptions& options) {
   CheckResult result{missing_input_warnings(plan)};
   for (std::string& warning : pipeline_warnings(redirected)) result.warnings.push_back(std::move(warning));
   try {
-    if (!options.cluster.empty() || (!options.state.empty() && cluster::Home::exists(options.state))) {
+    if (!options.cluster.empty() ||
+        (!options.state.empty() && cluster::NodeDirectory::exists(options.state))) {
       if (options.cluster.empty())
         log_info("{} is the folder of a cluster's node, so this checks `run --cluster`", options.state);
-      check_diverted(plan);
+      check_diverted_output(plan);
       cluster::check_join(plan, options.state, options.cluster);
     } else if (!options.state.empty()) {
       rehearse_start(plan, options, result);

@@ -45,14 +45,14 @@ void add_up(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   up->add_option("--checkpoint-every", flags->up.checkpoint_every,
                  "How often tasks commit (default: as before, or 1s)")
       ->type_name("DURATION");
-  up->add_flag(loss_flag, flags->up.allow_state_loss,
+  up->add_flag(state_loss_flag, flags->up.allow_state_loss,
                "Make a new cluster though it repeats earlier output, or its topics are at risk");
   add_json_flag(*up, flags->json);
   up->footer("Example:\n  tidegate cluster up pipeline.toml --nodes 3 --dir cluster");
   up->callback([flags] {
     if (!flags->up.checkpoint_every.empty()) parse_checkpoint_interval(flags->up.checkpoint_every);
     flags->up.folder = flags->folder;
-    flags->report(cluster::bring_up(load_pipeline(flags->pipeline), flags->up));
+    flags->report(cluster::start_local_cluster(load_pipeline(flags->pipeline), flags->up));
   });
 }
 
@@ -67,7 +67,7 @@ void add_status(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   status->callback([flags] {
     if (flags->folder.empty() && flags->http.address.empty())
       throw UsageError("cluster status needs --dir or --connect");
-    flags->report(flags->folder.empty() ? cluster::ask_for_status(flags->http.client())
+    flags->report(flags->folder.empty() ? cluster::request_status(flags->http.client())
                                         : cluster::local_status(flags->folder));
   });
 }
@@ -77,7 +77,7 @@ void add_down(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   add_folder(*down, *flags)->required();
   down->footer("Example:\n  tidegate cluster down --dir cluster");
   down->callback([flags] {
-    const std::size_t stopped = cluster::bring_down(flags->folder);
+    const std::size_t stopped = cluster::stop_local_cluster(flags->folder);
     log_info("stopped {}", counted(stopped, "node"));
   });
 }

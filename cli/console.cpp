@@ -25,8 +25,8 @@ std::unique_ptr<Inspector> open_inspector(const ConsoleFlags& flags) {
   if (flags.http.address.empty())
     throw UsageError(
         "console: give --connect HOST:PORT for a running node, or --state DIR for a stopped one");
-  http::Client client = flags.http.client();
-  client.gives_up = console::Session::is_interrupted;
+  http::NodeClient client = flags.http.client();
+  client.should_abort = console::Session::is_interrupted;
   return std::make_unique<http::RemoteInspector>(std::move(client));
 }
 
@@ -38,7 +38,7 @@ int run_console(const ConsoleFlags& flags) {
       if (!session.run(line)) break;
     }
   } else if (::isatty(STDIN_FILENO) != 0) {
-    session.converse();
+    session.run_interactive();
   } else {
     for (std::string line; std::getline(std::cin, line) && session.run(line);) {
     }

@@ -18,7 +18,7 @@ struct ExplainOptions {
 
 void explain(const ExplainOptions& options) {
   const Plan plan = load_pipeline(options.pipeline);
-  std::vector<CostedStep> steps = steps_of(plan);
+  std::vector<PlanStep> steps = steps_of(plan);
   if (options.measure) measure(plan, steps);
   if (options.json) return print_report(steps_as_json(plan.file, steps));
   print_report(options.dot ? steps_as_dot(steps) : steps_as_text(steps));

@@ -32,7 +32,7 @@ std::unique_ptr<http::Server> HttpFlags::listen() const {
                                         http::find_token(token, token_file));
 }
 
-http::Client HttpFlags::client() const {
+http::NodeClient HttpFlags::client() const {
   return {http::parse_address(address, "--connect"), http::find_token(token, token_file)};
 }
 

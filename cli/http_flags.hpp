@@ -21,7 +21,7 @@ struct HttpFlags {
 
   /// Null without --listen.
   std::unique_ptr<http::Server> listen() const;
-  http::Client client() const;
+  http::NodeClient client() const;
 };
 
 }  // namespace tidegate::cli

@@ -11,7 +11,7 @@ namespace tidegate::cli {
 
 CLI::Option* add_tasks_flag(CLI::App& command, std::optional<std::size_t>& tasks) {
   return command.add_option("--tasks", tasks, "How many parts a new cluster has, for good (default 12)")
-      ->check(CLI::Range(std::size_t{1}, cluster::most_tasks));
+      ->check(CLI::Range(std::size_t{1}, cluster::max_tasks));
 }
 
 void JoinFlags::add_to(CLI::App& command) {

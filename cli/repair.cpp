@@ -34,18 +34,18 @@ RepairRequest make_request(const RepairFlags& flags, RepairStep step) {
 
 void take_step(const RepairFlags& flags, RepairStep step) {
   RepairRequest request = make_request(flags, step);
-  http::Client node = flags.http.client();
+  http::NodeClient node = flags.http.client();
   // A swap takes as long as its slice is large, and giving up would not stop it.
   node.timeout = {};
-  RepairReport report = ask_for_repair(node, request);
-  if (report.misused) throw UsageError(report.refusal);
+  RepairReport report = send_repair_request(node, request);
+  if (report.is_usage_error) throw UsageError(report.refusal);
   const bool only_looks = step == RepairStep::status || step == RepairStep::compare;
   request.step = RepairStep::status;
   for (std::chrono::milliseconds pause{2};
        (only_looks ? flags.wait : !flags.no_wait) && report.refusal.empty() && report.is_busy();
        pause = std::min(2 * pause, std::chrono::milliseconds{50})) {
     std::this_thread::sleep_for(pause);
-    report = ask_for_repair(node, request);
+    report = send_repair_request(node, request);
   }
   const bool is_news =
       report.refusal.empty() || (step == RepairStep::swap && report.state == RepairState::refused);

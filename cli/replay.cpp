@@ -121,7 +121,7 @@ void replay_command(ReplayFlags& flags) {
     log_info(
         "without --write-live nothing goes to a topic: decisions go to standard output instead, and the "
         "other outputs nowhere (--out keeps them all)");
-    kafka::spare_topics(plan);
+    kafka::redirect_topic_outputs(plan);
   }
   flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
   flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
@@ -130,7 +130,7 @@ void replay_command(ReplayFlags& flags) {
   const bool has_state = !flags.options.state.empty();
   if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) spare_plain_files(plan);
   note_ignored_settings(plan);
-  const Serving serving(flags);
+  const AdminEndpoint serving(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
   conclude(plan, flags.options, result);
   if (result.interrupted) {

@@ -43,7 +43,7 @@ void add_run(CLI::App& app) {
     for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
     if (joining->cluster) return joining->join(plan, *flags);
     refuse_cluster_state(flags->options.state);
-    const Serving serving(*flags);
+    const AdminEndpoint serving(*flags);
     const RunResult result = run(plan, flags->options);
     conclude(plan, flags->options, result);
     if (result.held > 0 && flags->options.state.empty()) report_dropped_triggers(plan);

@@ -58,7 +58,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_option("--chunks-in-flight", options.chunks_in_flight)->group("");
 }
 
-Serving::Serving(RunFlags& flags) : server_(flags.http.listen()) {
+AdminEndpoint::AdminEndpoint(RunFlags& flags) : server_(flags.http.listen()) {
   if (!server_) return;
   http::Routes& routes = routes_.emplace(*server_);
   flags.options.inspector = &inspector_;
@@ -72,12 +72,12 @@ Plan load_for_run(RunFlags& flags) {
   Plan plan = load_pipeline(flags.pipeline);
   flags.options.named_outputs = destinations_of(plan);
   if (!flags.out.empty()) redirect_outputs(plan, flags.out);
-  check_diverted(plan);
+  check_diverted_output(plan);
   return plan;
 }
 
 void refuse_cluster_state(const std::string& state) {
-  if (state.empty() || !cluster::Home::exists(state)) return;
+  if (state.empty() || !cluster::NodeDirectory::exists(state)) return;
   throw Failure(
       fmt::format("{} is the folder of a cluster's node, and a single node would decide every trigger again. "
                   "Start it with "

@@ -21,14 +21,14 @@ struct RunFlags {
 };
 
 /// Serves --listen, if it was given. Make it before the node, so that `/ready` answers during recovery.
-class Serving {
+class AdminEndpoint {
  public:
   /// Sets the options that lead the node here.
-  explicit Serving(RunFlags& flags);
+  explicit AdminEndpoint(RunFlags& flags);
 
  private:
   LiveInspector inspector_;
-  RepairDesk repair_desk_;
+  RepairRequestQueue repair_desk_;
   std::unique_ptr<http::Server> server_;
   std::optional<http::Routes> routes_;
 };

@@ -28,12 +28,12 @@ void for_each_command(const CLI::App& app, const std::string& words,
 
 std::string roff(std::string_view text) {
   std::string out = "\\&";
-  for (const char letter : text) {
-    out += letter == '\\'   ? "\\e"
-           : letter == '-'  ? "\\-"
-           : letter == '\'' ? "\\(aq"
-           : letter == '\n' ? "\n\\&"
-                            : std::string(1, letter);
+  for (const char byte : text) {
+    out += byte == '\\'   ? "\\e"
+           : byte == '-'  ? "\\-"
+           : byte == '\'' ? "\\(aq"
+           : byte == '\n' ? "\n\\&"
+                          : std::string(1, byte);
   }
   return out;
 }

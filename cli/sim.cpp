@@ -31,28 +31,28 @@ std::uint64_t read_number(std::string_view flag, std::string_view text, std::uin
 }
 
 void sim(const SimFlags& flags) {
-  const TrialOptions options{.seed = read_number("--seed", flags.seed, 0),
-                             .seeds = flags.seeds.empty() ? 0 : read_number("--seeds", flags.seeds, 1),
-                             .traced = !flags.report.empty(),
-                             .out = flags.out};
+  const ScenarioOptions options{.seed = read_number("--seed", flags.seed, 0),
+                                .seeds = flags.seeds.empty() ? 0 : read_number("--seeds", flags.seeds, 1),
+                                .traced = !flags.report.empty(),
+                                .out = flags.out};
   if (!flags.out.empty() && flags.files.size() > 1) throw UsageError("--out takes one scenario at a time");
   std::vector<Scenario> scenarios;
   std::ranges::transform(flags.files, std::back_inserter(scenarios), load_scenario);
   // What the simulated processes log is part of the story, not a problem of this one.
   if (!flags.verbose) set_log_level(LogLevel::off);
 
-  std::vector<Trial> trials;
+  std::vector<ScenarioResult> trials;
   for (const Scenario& scenario : scenarios) {
-    trials.push_back(try_scenario(scenario, options));
+    trials.push_back(run_scenario(scenario, options));
     if (!flags.json) print_report(text_result(trials.back()));
   }
   if (flags.json) print_report(json_results(trials));
   if (!flags.junit.empty()) write_file(flags.junit, junit_results(trials));
-  const auto failed = std::ranges::count(trials, false, &Trial::passed);
+  const auto failed = std::ranges::count(trials, false, &ScenarioResult::passed);
   if (!flags.report.empty()) {
     std::vector<Trace> traces;
     traces.reserve(trials.size());
-    for (Trial& trial : trials) traces.push_back(std::move(trial.trace));
+    for (ScenarioResult& trial : trials) traces.push_back(std::move(trial.trace));
     write_file(flags.report, render_report(traces));
   }
   if (failed > 0) throw Failure(fmt::format("{} of {} scenarios failed", failed, trials.size()));

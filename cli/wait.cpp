@@ -30,12 +30,12 @@ Duration read_duration(std::string_view flag, const std::string& text, Duration 
   throw UsageError(fmt::format("{}: `{}` is not a duration, such as 30s or 2h", flag, text));
 }
 
-Sensor choose_sensor(const WaitFlags& flags, const GivesUp& gives_up) {
+WatermarkSensor choose_sensor(const WaitFlags& flags, const ShouldCancel& should_abort) {
   const int places = (flags.target.empty() ? 0 : 1) + (flags.table.catalog.empty() ? 0 : 1) +
                      (flags.http.address.empty() ? 0 : 1);
   if (places != 1)
     throw UsageError("wait for one of: a folder, a pipeline file, --catalog with --table, or --connect");
-  if (!flags.http.address.empty()) return node_sensor(flags.http.client(), flags.name, gives_up);
+  if (!flags.http.address.empty()) return node_sensor(flags.http.client(), flags.name, should_abort);
   if (flags.target.empty()) {
     iceberg::TableAddress table = flags.table;
     // A node's token, which the environment may hold too, must not go to a catalog.
@@ -43,9 +43,9 @@ Sensor choose_sensor(const WaitFlags& flags, const GivesUp& gives_up) {
     if (set != nullptr) table.token = set;
     if (!flags.http.token.empty() || !flags.http.token_file.empty())
       table.token = http::find_token(flags.http.token, flags.http.token_file);
-    return table_sensor(std::move(table), gives_up);
+    return table_sensor(std::move(table), should_abort);
   }
-  return path_sensor(flags.target, flags.name.table, gives_up);
+  return path_sensor(flags.target, flags.name.table, should_abort);
 }
 
 void wait_command(const WaitFlags& flags) {
@@ -57,8 +57,9 @@ void wait_command(const WaitFlags& flags) {
   const Duration poll = read_duration("--poll", flags.poll, usual_poll);
   if (poll == Duration{0}) throw UsageError("--poll must be more than zero");
 
-  const Waiting waiting(*until, timeout, poll);
-  const Waiting::Result result = waiting.watch(choose_sensor(flags, [&] { return waiting.is_overdue(); }));
+  const WatermarkWait waiting(*until, timeout, poll);
+  const WatermarkWait::Result result =
+      waiting.watch(choose_sensor(flags, [&] { return waiting.is_overdue(); }));
   const bool ended = result.watermark == EventTime::max();
   const std::string watermark = result.watermark.finite() ? format_time(result.watermark) : "";
   if (flags.json) {
@@ -70,7 +71,7 @@ void wait_command(const WaitFlags& flags) {
     print_report(ended ? "ended" : watermark);
   }
   if (result.reached) return;
-  if (result.is_lacking) {
+  if (result.is_incomplete) {
     throw Failure(
         fmt::format("the partition that ends at {} is not whole: {}. Write it with `tidegate replay --from "
                     "TIME --to TIME "

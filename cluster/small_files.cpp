@@ -19,7 +19,8 @@ namespace tidegate::cluster {
 
 void replace_file(const std::filesystem::path& path, const std::string& text) {
   const std::filesystem::path draft = path.string() + ".new";
-  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, private_file_mode));
+  const FileDescriptor file(
+      ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, private_file_mode));
   if (!file || std::cmp_not_equal(::write(file.get(), text.data(), text.size()), text.size()) ||
       ::fsync(file.get()) != 0 || std::rename(draft.c_str(), path.c_str()) != 0)
     throw Failure(fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));

@@ -25,15 +25,16 @@ NodeOptions for_task(NodeOptions options) {
 }
 
 /// What the node has counted since it started. Its actors must have nothing left to do.
-Counters count_work(Node& node, ArrivalTime now) {
-  const auto inquest = std::make_shared<Inquest>(Inquiry{.topic = Inquiry::Topic::status}, now);
+TaskCounters count_work(Node& node, ArrivalTime now) {
+  const auto inquest =
+      std::make_shared<PendingRequest>(AdminRequest{.kind = AdminRequest::Kind::status}, now);
   inquest->started = now;
   node.gate().probe([&](Probe& probe) {
-    probe.inquest = inquest;
+    probe.pending = inquest;
     return probe.name.starts_with("trigger_router/");
   });
   node.gate().drain();
-  Findings found = merge(inquest->inquiry, inquest->take());
+  AdminResponse found = merge(inquest->request, inquest->take());
   const std::vector<SourcePlan>& sources = node.topology().plan.sources;
   for (std::size_t source = 0; source < sources.size(); ++source) {
     const RecordCounts& counts = node.feeder().sources()[source].counts;
@@ -41,14 +42,14 @@ Counters count_work(Node& node, ArrivalTime now) {
         {sources[source].name, counts.used, counts.late, counts.rejected, counts.duplicates});
   }
   found.finalized = node.finalizer().status();
-  return Counters::of(std::move(found));
+  return TaskCounters::of(std::move(found));
 }
 
 }  // namespace
 
-struct Task::Parts final : Elsewhere {
-  Parts(const Plan& plan, const NodeOptions& options, const Environment& environment, TaskLog& task_log,
-        Post poster)
+struct Task::Impl final : RemoteTransport {
+  Impl(const Plan& plan, const NodeOptions& options, const Environment& environment, TaskLog& task_log,
+       SendToTask poster)
       : topology(plan, options.gate),
         own(options.gate.task.value_or(0)),
         clock(environment.clock),
@@ -56,46 +57,47 @@ struct Task::Parts final : Elsewhere {
         // The brokers take a moment to say how much a partition holds, and the parcels should say so too.
         commit_delay(environment.simulated ? Duration{0} : std::chrono::milliseconds{10}),
         // A scenario's state is tiny, and it should still meet bases and trimming.
-        replica_sizes(environment.simulated ? ReplicaSizes{.slack = 1024, .batch = 512} : ReplicaSizes{}),
+        replica_sizes(environment.simulated ? ChangeLogSizes{.slack = 1024, .batch = 512} : ChangeLogSizes{}),
         log(task_log),
         post(std::move(poster)),
         horizons(options.gate.shards, std::vector<EventTime>(plan.features.size())) {}
 
-  void send(Crossing crossing) override {
-    if (parcels.add(crossing)) return;
-    Peer& peer = peers[crossing.task];
-    peer.send(std::move(crossing));
+  void send(RemoteMessage remote) override {
+    if (parcels.add(remote)) return;
+    PeerTask& peer = peers[remote.task];
+    peer.send(std::move(remote));
   }
 
   std::unique_ptr<Committer> open_committer(SnapshotStore& copy) {
     replica.emplace(log, copy, replica_sizes);
     inbox_offset = replica->inbox_offset();
     log.open_inbox(inbox_offset);
-    auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replica, parcels, Counters::read(copy),
-                                                [this] { return take_cut(); });
+    auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replica, parcels,
+                                                TaskCounters::read(copy), [this] { return take_cut(); });
     committer = made.get();
     return made;
   }
 
   TaskCommitter::Cut take_cut() {
     // The first cut is taken while the node is being made.
-    Bulletin bulletin{.horizons = horizons[own]};
+    TaskProgress task_progress{.horizons = horizons[own]};
     if (node) {
       const Feeder& feeder = node->feeder();
-      bulletin.horizons = feeder.pacer().read_horizons(feeder.lanes(), feeder.status());
-      for (const Lane& lane : feeder.lanes()) {
-        bulletin.partitions.emplace_back(lane.source,
-                                         feeder.sources()[lane.source].progress.partitions()[lane.number]);
+      task_progress.horizons = feeder.pacer().read_horizons(feeder.partitions(), feeder.status());
+      for (const InputPartition& partition : feeder.partitions()) {
+        task_progress.partitions.emplace_back(
+            partition.source, feeder.sources()[partition.source].progress.partitions()[partition.number]);
       }
     }
     commit_at = ArrivalTime::max();
     parcel_bytes += parcels.bytes();
-    return {parcels.finish(bulletin), inbox_offset, node ? count_work(*node, clock.now()) : Counters{}};
+    return {parcels.finish(task_progress), inbox_offset,
+            node ? count_work(*node, clock.now()) : TaskCounters{}};
   }
 
-  Parcel read_parcel(const TaskLog::Entry& entry) const {
+  ShuffleBatch read_parcel(const TaskLog::Entry& entry) const {
     try {
-      return Parcel::read(wire, entry.bytes, started);
+      return ShuffleBatch::read(wire, entry.bytes, started);
     } catch (const Failure& fault) {
       // The checks are shared with restored rows, and word their faults for those.
       throw Failure(fmt::format("the entry before offset {} of its inbox is not as tidegate wrote it: {}",
@@ -105,17 +107,17 @@ struct Task::Parts final : Elsewhere {
   }
 
   /// Returns whether the inbox is empty now.
-  bool read_inbox(std::vector<Crossing>& arrived) {
+  bool read_inbox(std::vector<RemoteMessage>& arrived) {
     constexpr std::size_t most_bytes = std::size_t{4} << 20U;
     for (std::size_t bytes = 0; bytes < most_bytes;) {
       const std::optional<TaskLog::Entry> entry = log.receive();
       if (!entry) return true;
-      Parcel parcel = read_parcel(*entry);
-      peers[parcel.sender].note_parcel(clock.now());
-      for (const auto& [source, progress] : parcel.bulletin.partitions)
-        node->feeder().hear_of(source, progress);
-      horizons[parcel.sender] = std::move(parcel.bulletin.horizons);
-      std::ranges::move(parcel.crossings, std::back_inserter(arrived));
+      ShuffleBatch parcel = read_parcel(*entry);
+      peers[parcel.sender].record_shuffle_batch(clock.now());
+      for (const auto& [source, progress] : parcel.progress.partitions)
+        node->feeder().advance_remote_partition(source, progress);
+      horizons[parcel.sender] = std::move(parcel.progress.horizons);
+      std::ranges::move(parcel.messages, std::back_inserter(arrived));
       inbox_offset = entry->next;
       bytes += entry->bytes.size();
     }
@@ -134,10 +136,10 @@ struct Task::Parts final : Elsewhere {
       const SourceTotals& source = node->feeder().sources()[topology.plan.features[feature].source];
       least[feature] = source.progress.watermarks().leading() - Pacer::unread_history;
     }
-    node->feeder().hold_back(std::move(least));
+    node->feeder().set_remote_horizons(std::move(least));
   }
 
-  void read_packets(std::vector<Crossing>& arrived) {
+  void read_packets(std::vector<RemoteMessage>& arrived) {
     std::unique_lock lock(mutex);
     const std::vector<std::string> messages = std::exchange(posted, {});
     lock.unlock();
@@ -147,12 +149,12 @@ struct Task::Parts final : Elsewhere {
     }
   }
 
-  void hand_to_actors(std::vector<Crossing> arrived) const {
+  void hand_to_actors(std::vector<RemoteMessage> arrived) const {
     if (arrived.empty()) return;
     const std::vector<EventTime> limits = node->feeder().horizons();
-    for (Crossing& crossing : arrived) {
-      const EventTime horizon = limits[crossing.feature];
-      node->gate().receive(std::move(crossing), horizon);
+    for (RemoteMessage& remote : arrived) {
+      const EventTime horizon = limits[remote.feature];
+      node->gate().receive(std::move(remote), horizon);
     }
   }
 
@@ -161,8 +163,8 @@ struct Task::Parts final : Elsewhere {
   bool has_started_up() const {
     const Feeder& feeder = node->feeder();
     for (std::size_t index = 0; index < ends_at_start.size(); ++index) {
-      const Lane& lane = feeder.lanes()[index];
-      if (!lane.state.ended && lane.reader->consumed() < ends_at_start[index]) return false;
+      const InputPartition& partition = feeder.partitions()[index];
+      if (!partition.state.ended && partition.reader->consumed() < ends_at_start[index]) return false;
     }
     return std::ranges::all_of(topology.plan.features, [&](const FeaturePlan& feature) {
       return feeder.sources()[feature.source].progress.read_through() >= started;
@@ -181,12 +183,12 @@ struct Task::Parts final : Elsewhere {
   const Clock& clock;
   std::function<void()> wake;
   Duration commit_delay;
-  ReplicaSizes replica_sizes;
+  ChangeLogSizes replica_sizes;
   TaskLog& log;
-  Post post;
-  Wire wire{topology, clock};
-  ParcelPacker parcels{wire};
-  std::deque<Peer> peers;
+  SendToTask post;
+  WireCodec wire{topology, clock};
+  ShuffleWriter parcels{wire};
+  std::deque<PeerTask> peers;
   std::vector<std::vector<EventTime>> horizons;  ///< For each task and feature.
   std::int64_t inbox_offset = 0;
   ArrivalTime started = clock.now();
@@ -197,56 +199,58 @@ struct Task::Parts final : Elsewhere {
   std::uint64_t parcel_bytes = 0;
   std::mutex mutex;
   std::vector<std::string> posted;
-  std::optional<Replica> replica;
+  std::optional<ReplicatedState> replica;
   const TaskCommitter* committer = nullptr;  ///< The node owns it.
   std::unique_ptr<Node> node;
 };
 
-Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, Post post)
-    : parts_(std::make_unique<Parts>(plan, options, environment, log, std::move(post))) {
-  Parts& parts = *parts_;
-  environment.elsewhere = &parts;
+Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask post)
+    : impl_(std::make_unique<Impl>(plan, options, environment, log, std::move(post))) {
+  Impl& parts = *impl_;
+  environment.transport = &parts;
   environment.open_committer = [&parts](SnapshotStore& copy) { return parts.open_committer(copy); };
   parts.node = std::make_unique<Node>(std::move(plan), for_task(std::move(options)), std::move(environment));
   // The node has committed once, so no earlier owner has had this offset.
   const auto start = static_cast<std::uint64_t>(parts.replica ? parts.replica->change_offset() : 0);
   while (parts.peers.size() < parts.horizons.size()) parts.peers.emplace_back(parts.wire, parts.own, start);
-  for (const Lane& lane : parts.node->feeder().lanes())
-    parts.ends_at_start.push_back(lane.reader->available());
+  for (const InputPartition& partition : parts.node->feeder().partitions())
+    parts.ends_at_start.push_back(partition.reader->available());
 }
 
 Task::~Task() = default;
 
 Node& Task::node() {
-  return *parts_->node;
+  return *impl_->node;
 }
 
 void Task::receive(std::string message) {
   {
-    const std::lock_guard lock(parts_->mutex);
-    parts_->posted.push_back(std::move(message));
+    const std::lock_guard lock(impl_->mutex);
+    impl_->posted.push_back(std::move(message));
   }
-  parts_->wake();
+  impl_->wake();
 }
 
 void Task::step() {
-  Parts& parts = *parts_;
+  Impl& parts = *impl_;
   const ArrivalTime now = parts.clock.now();
-  std::vector<Crossing> arrived;
+  std::vector<RemoteMessage> arrived;
   // The other tasks' changes wait in the inbox while a store's queue has no room for them.
   const bool has_room = !parts.node->stores().is_full();
   const bool emptied_inbox = has_room && parts.read_inbox(arrived);
   if (!arrived.empty() || parts.commit_at <= now) parts.hold_back_history();
   parts.read_packets(arrived);
-  for (Peer& peer : parts.peers) peer.give_up(now, parts.started_up_at, arrived);
+  for (PeerTask& peer : parts.peers) peer.expire_asks(now, parts.started_up_at, arrived);
   parts.hand_to_actors(std::move(arrived));
   parts.node->step();
   parts.post_packets();
   if (!parts.started_up_at.finite() && parts.has_started_up()) parts.started_up_at = parts.clock.now();
 
-  const auto has_no_more = [](const Lane& lane) { return lane.dry || lane.state.ended; };
+  const auto has_no_more = [](const InputPartition& partition) {
+    return partition.is_exhausted || partition.state.ended;
+  };
   if (has_room && !emptied_inbox) parts.wake();
-  if (emptied_inbox && std::ranges::all_of(parts.node->feeder().lanes(), has_no_more))
+  if (emptied_inbox && std::ranges::all_of(parts.node->feeder().partitions(), has_no_more))
     parts.caught_up_at = now;
   if (parts.commit_at > now) return;
   // Tried again if the last one is still under way.
@@ -255,36 +259,36 @@ void Task::step() {
 }
 
 ArrivalTime Task::next_step() const {
-  ArrivalTime next = std::min(parts_->node->next_step(), parts_->commit_at);
-  for (const Peer& peer : parts_->peers) next = std::min(next, peer.next_step());
+  ArrivalTime next = std::min(impl_->node->next_step(), impl_->commit_at);
+  for (const PeerTask& peer : impl_->peers) next = std::min(next, peer.next_step());
   return next;
 }
 
 void Task::checkpoint() {
-  parts_->node->feeder().report_anew();
-  parts_->commit_at = std::min(parts_->commit_at, parts_->clock.now() + parts_->commit_delay);
+  impl_->node->feeder().resend_all_progress();
+  impl_->commit_at = std::min(impl_->commit_at, impl_->clock.now() + impl_->commit_delay);
   step();
 }
 
 void Task::stop() {
-  parts_->node->stop();
+  impl_->node->stop();
 }
 
-Counters Task::counters() const {
-  return parts_->committer->counters();
+TaskCounters Task::counters() const {
+  return impl_->committer->counters();
 }
 
-Task::Load Task::load() const {
-  const Parts& parts = *parts_;
-  Load load{.parcel_bytes = parts.parcel_bytes,
-            .change_bytes = parts.replica ? parts.replica->bytes_written() : 0,
-            .held = parts.node->feeder().status().held,
-            .lag = parts.clock.now() - parts.caught_up_at};
+Task::Stats Task::stats() const {
+  const Impl& parts = *impl_;
+  Stats load{.shuffle_bytes = parts.parcel_bytes,
+             .change_bytes = parts.replica ? parts.replica->bytes_written() : 0,
+             .held = parts.node->feeder().status().held,
+             .lag = parts.clock.now() - parts.caught_up_at};
   for (const SourceTotals& source : parts.node->feeder().sources()) {
     load.records += source.counts.used + source.counts.rejected;
   }
   for (std::size_t task = 0; task < parts.peers.size(); ++task) {
-    if (parts.peers[task].is_missed()) load.unreachable.push_back(task);
+    if (parts.peers[task].is_unreachable()) load.unreachable.push_back(task);
   }
   return load;
 }

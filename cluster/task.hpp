@@ -13,7 +13,7 @@
 namespace tidegate::cluster {
 
 /// Hands a message to whichever node owns a task. It may be lost, late, repeated or out of order.
-using Post = std::function<void(std::size_t task, std::string message)>;
+using SendToTask = std::function<void(std::size_t task, std::string message)>;
 
 /// Changes when nodes of two versions could no longer read each other's messages, parcels or changes.
 /// A node reads all that earlier formats left in the cluster's topics, but does not run beside their nodes.
@@ -27,7 +27,7 @@ class Task {
   /// `options.gate.task` and `options.gate.shards` say which of how many it is. `options.state` is the
   /// directory of its local copy, which may be absent or behind, and is brought up to date from the log.
   /// The log must outlive it.
-  Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, Post post);
+  Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask post);
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
   ~Task();
@@ -46,20 +46,20 @@ class Task {
 
   Node& node();
 
-  struct Load {
-    std::uint64_t records = 0;                         ///< Read from its source partitions since it started.
-    std::uint64_t parcel_bytes = 0, change_bytes = 0;  ///< Sent since it started.
+  struct Stats {
+    std::uint64_t records = 0;                          ///< Read from its source partitions since it started.
+    std::uint64_t shuffle_bytes = 0, change_bytes = 0;  ///< Sent since it started.
     std::size_t held = 0;
     Duration lag{0};  ///< How long ago it had last read all that its inbox and its partitions held.
     std::vector<std::size_t> unreachable;  ///< The tasks that it waits for and does not hear from.
   };
-  Load load() const;
+  Stats stats() const;
   /// What it has committed since the cluster was made. Any thread may ask.
-  Counters counters() const;
+  TaskCounters counters() const;
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace tidegate::cluster

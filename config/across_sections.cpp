@@ -8,35 +8,35 @@ namespace tidegate {
 namespace {
 
 /// The place of a setting, or of as much of its path as is written.
-FilePlace place_of(const Setting& root, std::initializer_list<std::string_view> path) {
+FileLocation place_of(const Setting& root, std::initializer_list<std::string_view> path) {
   const Setting* at = &root;
   for (const std::string_view name : path) {
     const Setting* next = at->find(name);
     if (next == nullptr) break;
     at = next;
   }
-  return at->name_place;
+  return at->name_location;
 }
 
-void check_arrivals(const Setting& root, const Plan& plan, FileFaults& faults) {
+void check_arrivals(const Setting& root, const Plan& plan, FileErrors& errors) {
   const auto recorded =
       std::ranges::find_if(plan.sources, [](const auto& source) { return !source.arrival.empty(); });
   if (recorded == plan.sources.end()) return;
   for (const SourcePlan& source : plan.sources) {
     if (!source.arrival.empty()) continue;
-    faults.add(place_of(root, {"sources", source.name}),
+    errors.add(place_of(root, {"sources", source.name}),
                fmt::format("source `{}` has no `arrival`, but source `{}` has", source.name, recorded->name),
                "set it on every source to re-run recorded traffic, or on none");
   }
 }
 
-void check_standard_input(const Setting& root, const Plan& plan, FileFaults& faults) {
+void check_standard_input(const Setting& root, const Plan& plan, FileErrors& errors) {
   const SourcePlan* reader = nullptr;
   for (const SourcePlan& source : plan.sources) {
     for (const std::string& path : source.paths) {
       if (path != "-" && path != "/dev/stdin") continue;
       if (reader != nullptr) {
-        faults.add(place_of(root, {"sources", source.name, "path"}),
+        errors.add(place_of(root, {"sources", source.name, "path"}),
                    fmt::format("source `{}` already reads standard input", reader->name),
                    "use one source, and pick its records with `where`");
       }
@@ -46,15 +46,15 @@ void check_standard_input(const Setting& root, const Plan& plan, FileFaults& fau
 }
 
 /// A field that the pipeline reaches into is an object, and so cannot be a key.
-void check_keys(const Setting& root, const Plan& plan, FileFaults& faults) {
-  const auto check = [&](std::size_t source, const std::vector<std::string>& key, FilePlace place) {
+void check_keys(const Setting& root, const Plan& plan, FileErrors& errors) {
+  const auto check = [&](std::size_t source, const std::vector<std::string>& key, FileLocation location) {
     for (const std::string& name : key) {
       const std::vector<NamedField>& fields = plan.sources[source].fields;
       const auto inner = std::ranges::find_if(
           fields, [&](const NamedField& field) { return field.name.starts_with(name + '.'); });
       if (inner == fields.end()) continue;
-      faults.add(
-          place,
+      errors.add(
+          location,
           fmt::format("the key `{}` is an object, since the pipeline also reads `{}`", name, inner->name),
           "name a field that has one value");
     }
@@ -70,7 +70,7 @@ void check_keys(const Setting& root, const Plan& plan, FileFaults& faults) {
 struct Output {
   std::string title;
   std::string path;
-  FilePlace place;
+  FileLocation place;
 };
 
 std::vector<Output> output_files(const Setting& root, const Plan& plan) {
@@ -97,20 +97,20 @@ std::vector<Output> output_files(const Setting& root, const Plan& plan) {
   return outputs;
 }
 
-void check_outputs(const Setting& root, const Plan& plan, FileFaults& faults) {
+void check_outputs(const Setting& root, const Plan& plan, FileErrors& errors) {
   const std::vector<Output> outputs = output_files(root, plan);
   for (const Output& output : outputs) {
     if (output.path.starts_with(topic_prefix)) {
       for (const SourcePlan& source : plan.sources) {
         if (output.path.substr(topic_prefix.size()) != source.kafka) continue;
-        faults.add(output.place,
+        errors.add(output.place,
                    fmt::format("{} goes to the topic that source `{}` reads", output.title, source.name),
                    "give it a topic of its own");
       }
       continue;
     }
     const auto clash = [&](std::string_view user) {
-      faults.add(output.place, fmt::format("{} goes to {}, which is {}", output.title, output.path, user),
+      errors.add(output.place, fmt::format("{} goes to {}, which is {}", output.title, output.path, user),
                  "give it a file of its own");
     };
     if (is_same_file(output.path, plan.file)) clash("the pipeline itself");
@@ -129,11 +129,11 @@ void check_outputs(const Setting& root, const Plan& plan, FileFaults& faults) {
 
 }  // namespace
 
-void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults) {
-  check_arrivals(root, plan, faults);
-  check_standard_input(root, plan, faults);
-  check_keys(root, plan, faults);
-  check_outputs(root, plan, faults);
+void check_across_sections(const Setting& root, const Plan& plan, FileErrors& errors) {
+  check_arrivals(root, plan, errors);
+  check_standard_input(root, plan, errors);
+  check_keys(root, plan, errors);
+  check_outputs(root, plan, errors);
 }
 
 }  // namespace tidegate

@@ -8,17 +8,17 @@
 
 namespace tidegate {
 
-void FileFaults::add(FilePlace place, std::string_view cause, std::string_view hint) {
-  const auto next = std::ranges::lower_bound(faults_, place, {}, &Fault::place);
-  if (next != faults_.end() && next->place == place) return;
-  faults_.insert(next, {place, fmt::format("{}:{}:{}: {}{}{}", file_, place.line, place.column, cause,
-                                           hint.empty() ? "" : "; ", hint)});
+void FileErrors::add(FileLocation location, std::string_view cause, std::string_view hint) {
+  const auto next = std::ranges::lower_bound(errors_, location, {}, &Error::location);
+  if (next != errors_.end() && next->location == location) return;
+  errors_.insert(next, {location, fmt::format("{}:{}:{}: {}{}{}", file_, location.line, location.column,
+                                              cause, hint.empty() ? "" : "; ", hint)});
 }
 
-void FileFaults::throw_if_any() const {
-  if (faults_.empty()) return;
+void FileErrors::throw_if_any() const {
+  if (errors_.empty()) return;
   std::string message;
-  for (const Fault& fault : faults_) message.append(message.empty() ? "" : "\n").append(fault.text);
+  for (const Error& fault : errors_) message.append(message.empty() ? "" : "\n").append(fault.text);
   throw UsageError(message);
 }
 

@@ -10,33 +10,33 @@
 namespace tidegate {
 
 /// Where something is written in a file, counted from 1.
-struct FilePlace {
+struct FileLocation {
   std::uint32_t line = 1;
   std::uint32_t column = 1;
-  friend constexpr auto operator<=>(const FilePlace&, const FilePlace&) = default;
+  friend constexpr auto operator<=>(const FileLocation&, const FileLocation&) = default;
 };
 
 /// Gathers what is wrong with one file, so that the user can mend it all in one go.
-class FileFaults {
+class FileErrors {
  public:
-  explicit FileFaults(std::string file) : file_(std::move(file)) {}
+  explicit FileErrors(std::string file) : file_(std::move(file)) {}
 
   /// Only the first fault at a place is kept: any others follow from it.
-  void add(FilePlace place, std::string_view cause, std::string_view hint = {});
+  void add(FileLocation location, std::string_view cause, std::string_view hint = {});
 
-  bool empty() const { return faults_.empty(); }
+  bool empty() const { return errors_.empty(); }
 
   /// Throws a UsageError with a line `FILE:LINE:COLUMN: cause; hint` for each fault, in the file's order.
   void throw_if_any() const;
 
  private:
-  struct Fault {
-    FilePlace place;
+  struct Error {
+    FileLocation location;
     std::string text;
   };
 
   std::string file_;
-  std::vector<Fault> faults_;  ///< Sorted by place.
+  std::vector<Error> errors_;  ///< Sorted by place.
 };
 
 }  // namespace tidegate

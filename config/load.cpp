@@ -22,13 +22,13 @@ namespace {
 const std::vector<Setting>& named_tables(const TableReader& root, std::string_view section) {
   const auto& tables = root.entries(section, fmt::format("[{}.NAME] above each one", section));
   for (const Setting& table : tables) {
-    const auto unfit = [](unsigned char letter) { return letter < ' ' || letter == '/'; };
+    const auto unfit = [](unsigned char byte) { return byte < ' ' || byte == '/'; };
     if (table.name.empty() || std::ranges::any_of(table.name, unfit)) {
-      root.faults().add(table.name_place, fmt::format("{} cannot be a name", json_string(table.name)),
+      root.errors().add(table.name_location, fmt::format("{} cannot be a name", json_string(table.name)),
                         "use letters, digits, `_` and `-`");
     }
     if (table.kind != Setting::Kind::table) {
-      root.faults().add(table.place, fmt::format("`{}` is not a table of settings", table.name),
+      root.errors().add(table.location, fmt::format("`{}` is not a table of settings", table.name),
                         fmt::format("write [{}.NAME] above each one's settings", section));
     }
   }
@@ -38,7 +38,7 @@ const std::vector<Setting>& named_tables(const TableReader& root, std::string_vi
 OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) {
   const TableReader table(root.find("outputs"), "[outputs]",
                           {"decisions", "diverted", "late", "rejects", "corrections", "alerts"},
-                          root.faults());
+                          root.errors());
   const auto read = [&](std::string_view name, std::string& path) {
     const Setting* value = table.find(name);
     if (value == nullptr) return;
@@ -46,7 +46,7 @@ OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) 
       path = folder.output(table.text(name));
       return;
     }
-    const TableReader target(value, fmt::format("the `{}` output", name), {"path", "kafka"}, root.faults());
+    const TableReader target(value, fmt::format("the `{}` output", name), {"path", "kafka"}, root.errors());
     path = read_destination(target, folder, R"(give a file, "-" for standard output, or a topic as `kafka`)");
   };
   OutputsPlan outputs;
@@ -61,7 +61,7 @@ OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) 
 
 Limits read_limits(const TableReader& root) {
   const TableReader table(root.find("limits"), "[limits]",
-                          {"held_triggers", "held_triggers_hard", "slices", "record_bytes"}, root.faults());
+                          {"held_triggers", "held_triggers_hard", "slices", "record_bytes"}, root.errors());
   const auto soft = table.positive_integer("held_triggers");
   const auto hard = table.positive_integer("held_triggers_hard");
   Limits limits;
@@ -69,7 +69,7 @@ Limits read_limits(const TableReader& root) {
   limits.held_triggers_hard = hard.value_or(std::max(limits.held_triggers_hard, soft.value_or(0)));
   limits.held_triggers = soft.value_or(std::min(limits.held_triggers, limits.held_triggers_hard));
   if (limits.held_triggers > limits.held_triggers_hard) {
-    table.refuse("held_triggers_hard", "`held_triggers_hard` is less than `held_triggers`", "raise it");
+    table.add_error("held_triggers_hard", "`held_triggers_hard` is less than `held_triggers`", "raise it");
   }
   limits.slices = table.positive_integer("slices").value_or(limits.slices);
   limits.record_bytes = table.positive_integer("record_bytes").value_or(limits.record_bytes);
@@ -81,34 +81,34 @@ Limits read_limits(const TableReader& root) {
 Plan parse_pipeline(std::string_view text, const std::string& file) {
   const Setting document = parse_settings(text, file);
   const PipelineFolder folder(file);
-  FileFaults faults(file);
+  FileErrors errors(file);
   const TableReader root(
       &document, "the pipeline",
-      {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts", "finalize"}, faults);
+      {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts", "finalize"}, errors);
 
   Plan plan{.file = file};
   for (const Setting& table : named_tables(root, "sources"))
-    plan.sources.push_back(read_source(table, folder, faults));
+    plan.sources.push_back(read_source(table, folder, errors));
   const std::vector<Setting>& finalized = named_tables(root, "finalize");
   if (plan.sources.empty() && finalized.empty()) {
     // Nothing else can be checked without a source.
-    if (faults.empty()) faults.add({}, "the pipeline has no source", "add a [sources.NAME] table");
-    faults.throw_if_any();
+    if (errors.empty()) errors.add({}, "the pipeline has no source", "add a [sources.NAME] table");
+    errors.throw_if_any();
   }
   for (const Setting& table : named_tables(root, "features")) {
-    plan.features.push_back(read_feature(table, plan, folder, faults));
+    plan.features.push_back(read_feature(table, plan, folder, errors));
   }
   for (const Setting& table : named_tables(root, "triggers"))
-    plan.triggers.push_back(read_trigger(table, plan, faults));
-  plan.alerts = read_alerts(named_tables(root, "alerts"), plan, faults);
+    plan.triggers.push_back(read_trigger(table, plan, errors));
+  plan.alerts = read_alerts(named_tables(root, "alerts"), plan, errors);
   plan.outputs = read_outputs(root, folder);
-  for (const Setting& table : finalized) read_finalize(table, document, folder, plan, faults);
+  for (const Setting& table : finalized) read_finalize(table, document, folder, plan, errors);
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
-  faults.throw_if_any();
+  errors.throw_if_any();
   list_named_fields(plan);
-  check_across_sections(document, plan, faults);
-  faults.throw_if_any();
+  check_across_sections(document, plan, errors);
+  errors.throw_if_any();
   return plan;
 }
 

@@ -18,6 +18,6 @@ Plan load_pipeline(const std::string& file);
 Plan parse_pipeline(std::string_view text, const std::string& file);
 
 /// The `expire_after` of a trigger on this source that sets none.
-Duration usual_expiry(const SourcePlan& source);
+Duration default_expiry(const SourcePlan& source);
 
 }  // namespace tidegate

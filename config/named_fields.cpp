@@ -41,7 +41,9 @@ void list_named_fields(Plan& plan) {
     if (feature.values && !feature.store) note(source, *feature.values, Use::value);
     for (const Aggregate& aggregate : feature.aggregates) {
       note(source, aggregate.field,
-           aggregate.fold == Fold::count || aggregate.fold == Fold::distinct ? Use::value : Use::number);
+           aggregate.function == AggregateFunction::count || aggregate.function == AggregateFunction::distinct
+               ? Use::value
+               : Use::number);
     }
   }
   for (const TriggerPlan& trigger : plan.triggers) {

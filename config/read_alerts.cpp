@@ -17,7 +17,7 @@ Freshness read_freshness(const TableReader& table, Freshness limits, bool silenc
   const auto read = [&](std::string_view name) {
     const auto span = table.duration(name, DurationRange::from_zero_or_never);
     if (span == Duration{0})
-      table.refuse(name, "nothing is ever this fresh", "write a duration such as \"5m\"");
+      table.add_error(name, "nothing is ever this fresh", "write a duration such as \"5m\"");
     return span;
   };
   limits.max_lag = read("max_lag").value_or(limits.max_lag);
@@ -36,10 +36,10 @@ void read_subject(const TableReader& table, const Plan& plan, AlertRule& rule) {
   rule.source = rule.feature ? plan.features[*rule.feature].source
                              : find("source", names_of(plan.sources)).value_or(unresolved);
   if (table.has("feature") && table.has("source")) {
-    table.refuse("source", "an alert watches a feature or a source, not both", "remove one");
+    table.add_error("source", "an alert watches a feature or a source, not both", "remove one");
   } else if (!rule.feature && rule.source == unresolved && !table.has("feature") && !table.has("source")) {
-    table.refuse("feature", fmt::format("no feature or source is called `{}`", rule.name),
-                 "name the alert after one, or set `feature` or `source`");
+    table.add_error("feature", fmt::format("no feature or source is called `{}`", rule.name),
+                    "name the alert after one, or set `feature` or `source`");
   }
 }
 
@@ -47,19 +47,19 @@ void read_slices(const TableReader& table, AlertRule& rule) {
   if (table.find("slices")->kind != Setting::Kind::table) {
     for (const Setting* name : table.find("slices")->one_or_many()) {
       const bool is_integer = name->kind == Setting::Kind::integer;
-      rule.slices[key_text_of(is_integer ? name->text : table.text_of(*name))] = rule.usual;
+      rule.slices[key_text_of(is_integer ? name->text : table.text_of(*name))] = rule.defaults;
     }
     return;
   }
   for (const Setting& slice : table.find("slices")->items) {
     if (slice.kind != Setting::Kind::table) {
-      table.faults().add(slice.place, fmt::format("the slice `{}` takes a table", slice.name),
+      table.errors().add(slice.location, fmt::format("the slice `{}` takes a table", slice.name),
                          R"(write { max_lag = "5m" }, or {} for the alert's own limits)");
       continue;
     }
     const TableReader own(&slice, fmt::format("slice `{}` of {}", slice.name, table.title()),
-                          {"max_lag", "max_silence"}, table.faults());
-    rule.slices[key_text_of(slice.name)] = read_freshness(own, rule.usual, table.has("max_silence"));
+                          {"max_lag", "max_silence"}, table.errors());
+    rule.slices[key_text_of(slice.name)] = read_freshness(own, rule.defaults, table.has("max_silence"));
   }
 }
 
@@ -67,18 +67,18 @@ void read_contacts(const TableReader& table, AlertRule& rule) {
   const Setting* page = table.find("page");
   if (page == nullptr || page->kind != Setting::Kind::table) return rule.contacts.fill(table.text("page"));
   const TableReader owners(page, fmt::format("`page` of {}", table.title()),
-                           {owner_names.begin(), owner_names.end()}, table.faults());
+                           {owner_names.begin(), owner_names.end()}, table.errors());
   for (std::size_t owner = 0; owner < owner_names.size(); ++owner)
     rule.contacts[owner] = owners.text(owner_names[owner]);
 }
 
-AlertRule read_rule(const Setting& setting, const Plan& plan, FileFaults& faults) {
+AlertRule read_rule(const Setting& setting, const Plan& plan, FileErrors& errors) {
   const TableReader table(&setting, fmt::format("alert `{}`", setting.name),
                           {"feature", "source", "max_lag", "max_silence", "slices", "upstream", "page"},
-                          faults);
+                          errors);
   AlertRule rule{setting.name};
   read_subject(table, plan, rule);
-  rule.usual = read_freshness(table, {}, false);
+  rule.defaults = read_freshness(table, {}, false);
   rule.upstream = table.one_of("upstream", names_of(plan.sources));
   read_contacts(table, rule);
   if (table.has("slices")) read_slices(table, rule);
@@ -90,21 +90,21 @@ AlertRule read_rule(const Setting& setting, const Plan& plan, FileFaults& faults
   if (rule.source == unresolved) return rule;
   const SourcePlan& source = plan.sources[rule.source];
   if (table.has("slices") && source.slice.empty())
-    table.refuse("slices", fmt::format("the source `{}` has no slices", source.name),
-                 "give it a `slice` field");
+    table.add_error("slices", fmt::format("the source `{}` has no slices", source.name),
+                    "give it a `slice` field");
   if (rule.upstream == rule.source)
-    table.refuse("upstream", "this is the source that the alert watches",
-                 "name the one that its publisher reads");
+    table.add_error("upstream", "this is the source that the alert watches",
+                    "name the one that its publisher reads");
   return rule;
 }
 
 }  // namespace
 
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
-                                              FileFaults& faults) {
+                                              FileErrors& errors) {
   AlertsPlan alerts;
   for (const Setting& table : tables) {
-    if (table.kind == Setting::Kind::table) alerts.rules.push_back(read_rule(table, plan, faults));
+    if (table.kind == Setting::Kind::table) alerts.rules.push_back(read_rule(table, plan, errors));
   }
   return alerts.rules.empty() ? nullptr : std::make_shared<const AlertsPlan>(std::move(alerts));
 }

@@ -7,6 +7,6 @@ namespace tidegate {
 
 /// The `[alerts.NAME]` tables; null if there are none. It goes after the features.
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
-                                              FileFaults& faults);
+                                              FileErrors& errors);
 
 }  // namespace tidegate

@@ -26,7 +26,7 @@ bool is_one_call(std::string_view text) {
 Aggregate read_aggregate(const TableReader& table, const Setting& entry) {
   Aggregate aggregate{.name = entry.name};
   const auto refuse = [&](std::string_view cause, std::string_view hint) {
-    table.faults().add(entry.place, cause, hint);
+    table.errors().add(entry.location, cause, hint);
     return aggregate;
   };
   const std::string written = table.text_of(entry);
@@ -39,15 +39,16 @@ Aggregate read_aggregate(const TableReader& table, const Setting& entry) {
   const std::string_view function = trimmed(call.substr(0, open), " ");
   const std::string_view field = trimmed(call.substr(open + 1, call.size() - open - 2), " ");
 
-  const std::vector<std::string_view> functions(fold_names.begin(), fold_names.end());
+  const std::vector<std::string_view> functions(aggregate_function_names.begin(),
+                                                aggregate_function_names.end());
   const auto found = std::ranges::find(functions, function);
   if (found == functions.end()) {
     return refuse(fmt::format("unknown aggregate function `{}`", function),
                   did_you_mean(function == "mean" || function == "average" ? "avg" : function, functions));
   }
-  aggregate.fold = static_cast<Fold>(found - functions.begin());
+  aggregate.function = static_cast<AggregateFunction>(found - functions.begin());
   if (field != "*") aggregate.field = field;
-  if (aggregate.field.empty() && aggregate.fold != Fold::count) {
+  if (aggregate.field.empty() && aggregate.function != AggregateFunction::count) {
     return refuse(fmt::format("`{}` needs a field", function), fmt::format("write \"{}(amount)\"", function));
   }
   if (constexpr std::string_view sql = "distinct ";
@@ -71,35 +72,36 @@ void read_answer(const TableReader& table, FeaturePlan& feature) {
     table.require("aggregates", fmt::format("`{}` needs them: add {}, or limit a row's age with `ttl`",
                                             feature.window ? "window" : "tumble", aggregates_example));
   } else if (feature.aggregates.empty()) {
-    table.refuse("aggregates", "`aggregates` is empty", fmt::format("write {}", aggregates_example));
+    table.add_error("aggregates", "`aggregates` is empty", fmt::format("write {}", aggregates_example));
   } else if (table.has("values")) {
-    table.refuse("values", "a feature has `values` or `aggregates`, not both", "make it two features");
+    table.add_error("values", "a feature has `values` or `aggregates`, not both", "make it two features");
   }
   if (feature.window && feature.tumble) {
-    table.refuse("tumble", "a feature has a `window` or a `tumble`, not both", "make it two features");
+    table.add_error("tumble", "a feature has a `window` or a `tumble`, not both", "make it two features");
   }
 }
 
-Publication read_publication(const TableReader& feature, const FeaturePlan& plan, const std::string& slice,
+PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan, const std::string& slice,
                              const PipelineFolder& folder) {
   const TableReader table(feature.find("publish"), fmt::format("`publish` of {}", feature.title()),
-                          {"path", "kafka", "store", "changelog"}, feature.faults());
+                          {"path", "kafka", "store", "changelog"}, feature.errors());
   // A store's notifications need not go anywhere.
   const bool has_destination = !table.has("store") || table.has("path") || table.has("kafka");
   const std::string path =
       has_destination ? read_destination(table, folder, R"(write publish = { path = "changes.jsonl" })") : "";
   if (table.has("store")) {
     if (table.has("changelog"))
-      table.refuse("changelog", "a store keeps each key's newest value, so it has no `changelog`",
-                   "remove it");
+      table.add_error("changelog", "a store keeps each key's newest value, so it has no `changelog`",
+                      "remove it");
     return {.path = path, .store = read_store(table, plan, slice, StoreUse::write)};
   }
   const Changelog changelog =
       table.choice<Changelog>("changelog", changelog_names).value_or(Changelog::upsert);
   if (changelog == Changelog::append && !feature.has("tumble")) {
-    table.refuse("changelog",
-                 fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),
-                 "publish it as `upsert` or `retract`, or give it a `tumble`, whose windows never change");
+    table.add_error(
+        "changelog",
+        fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),
+        "publish it as `upsert` or `retract`, or give it a `tumble`, whose windows never change");
   }
   return {.path = path, .changelog = changelog};
 }
@@ -108,21 +110,21 @@ void check_source_can_feed(const TableReader& table, const SourcePlan& source) {
   if (source.changelog != Changelog::retract || !source.primary_key.empty()) return;
   const bool windowed = table.has("window") || table.has("tumble");
   if (table.has("aggregates") && !windowed) return;
-  table.refuse("source",
-               fmt::format("source `{}` is `retract` with no `primary_key`, so it cannot tell {} {}",
-                           source.name, table.title(),
-                           windowed ? "which window a retracted row was in" : "which row is the newest"),
-               "give the source a `primary_key`, or use `aggregates` with no window");
+  table.add_error("source",
+                  fmt::format("source `{}` is `retract` with no `primary_key`, so it cannot tell {} {}",
+                              source.name, table.title(),
+                              windowed ? "which window a retracted row was in" : "which row is the newest"),
+                  "give the source a `primary_key`, or use `aggregates` with no window");
 }
 
 }  // namespace
 
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
-                         FileFaults& faults) {
+                         FileErrors& errors) {
   const TableReader table(
       &setting, fmt::format("feature `{}`", setting.name),
       {"source", "key", "values", "aggregates", "where", "window", "tumble", "ttl", "store", "publish"},
-      faults);
+      errors);
   FeaturePlan feature{.name = setting.name};
   table.require("source", "name the source of its rows");
   table.require("key", "name the field, or the list of fields, that tells its entities apart");
@@ -138,9 +140,9 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
     feature.store = read_store(table, feature, slice, StoreUse::read);
     for (const char* setting : {"aggregates", "publish"}) {
       if (!table.has(setting)) continue;
-      table.refuse(setting,
-                   fmt::format("another job writes the values of a `store`, so it cannot have `{}`", setting),
-                   "to write to a store, put `store` inside `publish`");
+      table.add_error(
+          setting, fmt::format("another job writes the values of a `store`, so it cannot have `{}`", setting),
+          "to write to a store, put `store` inside `publish`");
     }
   }
   if (feature.source != unresolved) check_source_can_feed(table, plan.sources[feature.source]);

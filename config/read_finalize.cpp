@@ -22,7 +22,7 @@ bool is_same_path(const std::string& one, const std::string& other) {
 void refuse_all(const TableReader& table, std::initializer_list<std::string_view> names,
                 std::string_view why) {
   for (const std::string_view name : names) {
-    if (table.has(name)) table.refuse(name, fmt::format("`{}` {}", name, why), "remove it");
+    if (table.has(name)) table.add_error(name, fmt::format("`{}` {}", name, why), "remove it");
   }
 }
 
@@ -31,7 +31,7 @@ std::string checked_text(const TableReader& table, std::string_view name,
                          std::string (*check)(const std::string&), std::string_view hint) {
   std::string text = table.text(name);
   if (const std::string fault = text.empty() ? "" : check(text); !fault.empty())
-    table.refuse(name, fmt::format("`{}` {}", name, fault), hint);
+    table.add_error(name, fmt::format("`{}` {}", name, fault), hint);
   return text;
 }
 
@@ -43,7 +43,7 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
                                                                                    : Strategy::watermark);
   constexpr std::size_t most_commits = 1000;
   rules.commits = table.positive_integer("commits").value_or(rules.commits);
-  if (rules.commits > most_commits) table.refuse("commits", "`commits` is too large", "give at most 1000");
+  if (rules.commits > most_commits) table.add_error("commits", "`commits` is too large", "give at most 1000");
   if (rules.strategy == Strategy::watermark) refuse_all(table, {"commits"}, "is only for `statistics`");
   rules.margin = table.duration("margin", DurationRange::from_zero).value_or(rules.margin);
   rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never);
@@ -81,7 +81,7 @@ void read_snapshot_settings(const TableReader& table, FinalizePlan& finalize) {
 
   const TableReader s3(table.find("s3"), fmt::format("`s3` of {}", table.title()),
                        {"endpoint", "region", "access_key_id", "secret_access_key", "session_token"},
-                       table.faults());
+                       table.errors());
   finalize.s3 = {checked_text(s3, "endpoint", iceberg::check_url, "write it as http://localhost:9000"),
                  s3.text("region"),
                  checked_text(s3, "access_key_id", iceberg::check_header_value, "remove that"),
@@ -110,12 +110,12 @@ std::optional<std::size_t> find_output(const TableReader& table, const Plan& pla
   if (!index) return std::nullopt;
   const std::size_t output = *index < 2 ? *index : output::first_feature + (*index - 2) / 2;
   if (sources_behind(plan, output).empty()) {
-    table.refuse("output", fmt::format("no trigger writes to `{}`", own[*index]), "name another output");
+    table.add_error("output", fmt::format("no trigger writes to `{}`", own[*index]), "name another output");
     return std::nullopt;
   }
   if (std::ranges::any_of(plan.finalize, [&](const auto& other) { return other->output == output; })) {
-    table.refuse("output", fmt::format("`{}` is already partitioned by another table", own[*index]),
-                 "an output has one destination");
+    table.add_error("output", fmt::format("`{}` is already partitioned by another table", own[*index]),
+                    "an output has one destination");
     return std::nullopt;
   }
   return output;
@@ -145,19 +145,19 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
     const FeaturePlan& feature = plan.features[output - output::first_feature];
     has_destination = feature.publish.has_value();
     if (table.has("column") && table.text("column") != "time")
-      table.refuse("column", "a published feature is partitioned by the time of its changes",
-                   "remove `column`");
+      table.add_error("column", "a published feature is partitioned by the time of its changes",
+                      "remove `column`");
     if (feature.store || (feature.publish && feature.publish->store))
-      table.refuse("output", fmt::format("feature `{}` lives in a store", feature.name),
-                   "name another output");
+      table.add_error("output", fmt::format("feature `{}` lives in a store", feature.name),
+                      "name another output");
   }
   std::string& destination = destination_of(plan, output);
   if (!has_destination) {
     table.require("path", "give the folder of the partitions");
   } else if (destination == "-" || destination.starts_with(topic_prefix) ||
              (table.has("path") && !is_same_path(destination, finalize.folder))) {
-    table.refuse("output", "this output already has another destination",
-                 "its lines go to the partitions instead, so remove that one");
+    table.add_error("output", "this output already has another destination",
+                    "its lines go to the partitions instead, so remove that one");
   } else {
     finalize.folder = destination;
   }
@@ -168,8 +168,8 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
 void refuse_shared(const TableReader& table, const Plan& plan, const FinalizePlan& finalize) {
   for (const auto& other : plan.finalize) {
     const auto clash = [&](std::string_view name) {
-      table.refuse(name, fmt::format("[finalize.{}] already has this `{}`", other->name, name),
-                   "give each one its own");
+      table.add_error(name, fmt::format("[finalize.{}] already has this `{}`", other->name, name),
+                      "give each one its own");
     };
     if (is_same_path(finalize.folder, other->folder)) clash("path");
     if (finalize.late != "-" && is_same_path(finalize.late, other->late)) clash("late");
@@ -188,25 +188,25 @@ void refuse_shared(const TableReader& table, const Plan& plan, const FinalizePla
   if (finalize.late.empty() || finalize.late == "-") return;
   if (is_taken(plan.file) || std::ranges::any_of(destinations_of(plan), is_taken, &Destination::path) ||
       std::ranges::any_of(plan.sources, is_read)) {
-    table.refuse("late", "this file is already an input or an output", "give it a file of its own");
+    table.add_error("late", "this file is already an input or an output", "give it a file of its own");
   }
 }
 
 }  // namespace
 
 void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,
-                   FileFaults& faults) {
+                   FileErrors& errors) {
   const TableReader table(&setting, fmt::format("[finalize.{}]", setting.name),
                           {"output",   "source",    "path",      "partition",     "column",
                            "strategy", "commits",   "margin",    "max_ahead",     "late",
                            "slice",    "slices",    "min_time",  "max_time",      "catalog",
                            "table",    "warehouse", "prefix",    "token",         "property",
                            "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat"},
-                          faults);
+                          errors);
   FinalizePlan finalize{.name = setting.name};
   read_rules(table, finalize);
   if (const std::string path = table.text("path"); path == "-") {
-    table.refuse("path", "`path` is a folder", "give its name");
+    table.add_error("path", "`path` is a folder", "give its name");
   } else if (!path.empty()) {
     finalize.folder = iceberg::without_end_slash(folder.output(path));
   }

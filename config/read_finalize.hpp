@@ -6,6 +6,6 @@ namespace tidegate {
 
 /// Adds a `[finalize.NAME]` table to the plan. It goes after `[outputs]`, whose destinations it may set.
 void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,
-                   FileFaults& faults);
+                   FileErrors& errors);
 
 }  // namespace tidegate

@@ -11,12 +11,12 @@ namespace tidegate {
 namespace {
 
 /// librdkafka takes a list as text with commas.
-std::string text_of(const Setting& entry, FileFaults& faults) {
+std::string text_of(const Setting& entry, FileErrors& errors) {
   std::string text;
   for (const Setting* item : entry.one_or_many()) {
     if (item->kind == Setting::Kind::table || item->kind == Setting::Kind::list ||
         item->text.find('\0') != std::string::npos) {
-      faults.add(item->place, fmt::format("`{}` cannot have such a value", entry.name),
+      errors.add(item->location, fmt::format("`{}` cannot have such a value", entry.name),
                  "give text, a number, true or false");
     }
     text.append(text.empty() ? "" : ",").append(item->text);
@@ -24,23 +24,23 @@ std::string text_of(const Setting& entry, FileFaults& faults) {
   return text;
 }
 
-void read_setting(const Setting& entry, KafkaPlan& plan, FileFaults& faults) {
-  const std::string value = text_of(entry, faults);
+void read_setting(const Setting& entry, KafkaPlan& plan, FileErrors& errors) {
+  const std::string value = text_of(entry, errors);
   if (entry.name == "delivery") {
     plan.at_least_once = value == "at_least_once";
     if (plan.at_least_once || value == "exactly_once") return;
-    faults.add(entry.place, fmt::format("unknown delivery `{}` in [kafka]", value),
+    errors.add(entry.location, fmt::format("unknown delivery `{}` in [kafka]", value),
                did_you_mean(value, {"exactly_once", "at_least_once"}));
   } else if (!kafka::is_known_setting(entry.name)) {
-    const std::string_view near = nearest_word(entry.name, kafka::usual_settings());
-    faults.add(entry.name_place, fmt::format("unknown setting `{}` in [kafka]", entry.name),
+    const std::string_view near = likely_intended_word(entry.name, kafka::common_settings());
+    errors.add(entry.name_location, fmt::format("unknown setting `{}` in [kafka]", entry.name),
                near.empty() ? "settings have librdkafka's names" : fmt::format("did you mean `{}`?", near));
-  } else if (const std::string fault = kafka::fault_of_setting(entry.name, value); !fault.empty()) {
-    faults.add(entry.place, fmt::format("`{}` cannot be used: {}", entry.name, fault));
+  } else if (const std::string fault = kafka::setting_error(entry.name, value); !fault.empty()) {
+    errors.add(entry.location, fmt::format("`{}` cannot be used: {}", entry.name, fault));
   } else if (value.empty()) {
-    faults.add(entry.place, fmt::format("`{}` is empty", entry.name), "give it a value, or leave it out");
+    errors.add(entry.location, fmt::format("`{}` is empty", entry.name), "give it a value, or leave it out");
   } else if (!plan.settings.emplace(entry.name, value).second) {
-    faults.add(entry.name_place, fmt::format("`{}` is set twice", entry.name), "remove one");
+    errors.add(entry.name_location, fmt::format("`{}` is set twice", entry.name), "remove one");
   }
 }
 
@@ -48,20 +48,20 @@ void read_setting(const Setting& entry, KafkaPlan& plan, FileFaults& faults) {
 
 KafkaPlan read_kafka(const TableReader& root, const Plan& plan) {
   KafkaPlan settings;
-  FileFaults& faults = root.faults();
+  FileErrors& errors = root.errors();
   constexpr std::string_view example = R"([kafka] with bootstrap.servers = "HOST:9092")";
-  std::map<std::string, FilePlace> places;
+  std::map<std::string, FileLocation> locations;
   for (const Setting& entry : root.field_entries("kafka", example)) {
-    read_setting(entry, settings, faults);
-    places[entry.name] = entry.place;
+    read_setting(entry, settings, errors);
+    locations[entry.name] = entry.location;
   }
-  if (faults.empty() && !kafka::has_brokers(settings) &&
+  if (errors.empty() && !kafka::has_brokers(settings) &&
       (kafka::reads_topics(plan) || kafka::writes_topics(plan))) {
-    faults.add(root.has("kafka") ? root.find("kafka")->name_place : FilePlace{},
+    errors.add(root.has("kafka") ? root.find("kafka")->name_location : FileLocation{},
                "the pipeline names a topic, but no brokers", fmt::format("write {}", example));
   }
-  if (const auto conflict = faults.empty() ? kafka::find_conflict(plan, settings) : std::nullopt) {
-    faults.add(places[conflict->setting],
+  if (const auto conflict = errors.empty() ? kafka::find_conflict(plan, settings) : std::nullopt) {
+    errors.add(locations[conflict->setting],
                fmt::format("`{}` cannot be used: {}", conflict->setting, conflict->cause), conflict->hint);
   }
   return settings;
@@ -69,12 +69,12 @@ KafkaPlan read_kafka(const TableReader& root, const Plan& plan) {
 
 std::string read_topic(const TableReader& table) {
   if (table.has("path") && table.has("kafka")) {
-    table.refuse("kafka", fmt::format("{} has both `path` and `kafka`", table.title()), "keep one");
+    table.add_error("kafka", fmt::format("{} has both `path` and `kafka`", table.title()), "keep one");
   }
   std::string topic = table.text("kafka");
   if (!topic.empty() && !kafka::is_topic_name(topic)) {
-    table.refuse("kafka", fmt::format("{} cannot be the name of a topic", json_string(topic)),
-                 "use up to 249 letters, digits, `.`, `_` and `-`");
+    table.add_error("kafka", fmt::format("{} cannot be the name of a topic", json_string(topic)),
+                    "use up to 249 letters, digits, `.`, `_` and `-`");
   }
   return topic;
 }
@@ -87,11 +87,12 @@ std::string read_destination(const TableReader& table, const PipelineFolder& fol
 
 void check_topic_source(const TableReader& table, const SourcePlan& source) {
   if (table.has("kafka") && source.format == Format::csv) {
-    table.refuse("format", "a topic has no header line, so it cannot be `csv`",
-                 "use `jsonl`, `msgpack` or `debezium`");
+    table.add_error("format", "a topic has no header line, so it cannot be `csv`",
+                    "use `jsonl`, `msgpack` or `debezium`");
   }
   if (!table.has("kafka") && source.arrival == kafka::timestamp_field) {
-    table.refuse("arrival", "only a source with `kafka` has Kafka's timestamp", "name a field of the record");
+    table.add_error("arrival", "only a source with `kafka` has Kafka's timestamp",
+                    "name a field of the record");
   }
 }
 

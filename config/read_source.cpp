@@ -21,8 +21,8 @@ bool usable(const TimeRules& rules, const TableReader& table, std::string_view n
     const TimeReader reader(rules);
     return true;
   } catch (const std::invalid_argument& error) {
-    table.refuse(name, fmt::format("`{}` cannot be used: {}", name, error.what()),
-                 fmt::format("write it like {}", example));
+    table.add_error(name, fmt::format("`{}` cannot be used: {}", name, error.what()),
+                    fmt::format("write it like {}", example));
     return false;
   }
 }
@@ -34,8 +34,8 @@ void read_bound(const TableReader& table, std::string_view name, const TimeRules
   if (const auto time = reader.read(setting->text)) {
     bound = *time;
   } else {
-    table.refuse(name, fmt::format("`{}` is not a time", name),
-                 reader.explain(setting->text.empty() ? setting->json() : setting->text));
+    table.add_error(name, fmt::format("`{}` is not a time", name),
+                    reader.explain(setting->text.empty() ? setting->json() : setting->text));
   }
 }
 
@@ -61,7 +61,7 @@ void read_times(const TableReader& table, SourcePlan& source) {
   if (!source.accepts_start) read_bound(table, "complete_from", rules, source.complete_from);
   read_bound(table, "complete_until", rules, source.complete_until);
   if (source.complete_until < source.complete_from)
-    table.refuse("complete_until", "`complete_until` is before `complete_from`", "swap them");
+    table.add_error("complete_until", "`complete_until` is before `complete_from`", "swap them");
 }
 
 void read_dedup(const TableReader& table, SourcePlan& source) {
@@ -69,13 +69,13 @@ void read_dedup(const TableReader& table, SourcePlan& source) {
   if (setting == nullptr) return;
   constexpr std::string_view example = R"(write dedup = { id = "event_id", within = "1h" })";
   if (setting->kind != Setting::Kind::table)
-    return table.refuse("dedup", "a source's `dedup` names an id and a duration", example);
+    return table.add_error("dedup", "a source's `dedup` names an id and a duration", example);
   if (source.changelog != Changelog::append) {
-    return table.refuse("dedup", "`dedup` is only for an `append` source",
-                        "remove it: a changelog's `revision` tells a change that was sent again");
+    return table.add_error("dedup", "`dedup` is only for an `append` source",
+                           "remove it: a changelog's `revision` tells a change that was sent again");
   }
   const TableReader dedup(setting, fmt::format("`dedup` of {}", table.title()), {"id", "within"},
-                          table.faults());
+                          table.errors());
   dedup.require("id", example);
   dedup.require("within", example);
   source.dedup = {dedup.text("id"), dedup.duration("within", DurationRange::positive).value_or(Duration{0})};
@@ -84,8 +84,8 @@ void read_dedup(const TableReader& table, SourcePlan& source) {
 void read_slices(const TableReader& table, SourcePlan& source) {
   source.slice = table.text("slice");
   if (table.has("slices") && !table.has("slice")) {
-    table.refuse("slices", "`slices` needs a `slice`",
-                 R"(name the field that holds it, as in slice = "region")");
+    table.add_error("slices", "`slices` needs a `slice`",
+                    R"(name the field that holds it, as in slice = "region")");
   }
   const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcards);
   for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
@@ -93,13 +93,13 @@ void read_slices(const TableReader& table, SourcePlan& source) {
     for (const Setting* item : entry.one_or_many()) {
       const std::size_t partition = table.integer_of(*item, 0).value_or(0);
       if (counted && partition >= source.paths.size()) {
-        table.faults().add(item->place, fmt::format("{} has no partition {}", table.title(), partition),
+        table.errors().add(item->location, fmt::format("{} has no partition {}", table.title(), partition),
                            fmt::format("its files are numbered from 0 to {}", source.paths.size() - 1));
       }
       if (std::ranges::find(partitions, partition) == partitions.end()) partitions.push_back(partition);
     }
     if (partitions.empty()) {
-      table.faults().add(entry.place, fmt::format("slice `{}` has no partitions", entry.name),
+      table.errors().add(entry.location, fmt::format("slice `{}` has no partitions", entry.name),
                          "list their numbers");
     }
   }
@@ -115,15 +115,15 @@ void read_changelog(const TableReader& table, SourcePlan& source) {
   if ((table.has("changelog") && !written) || (table.has("format") && !source.format)) return;
 
   if (debezium && source.changelog != Changelog::upsert) {
-    table.refuse("changelog", "a `debezium` source is always `upsert`", "remove `changelog`");
+    table.add_error("changelog", "a `debezium` source is always `upsert`", "remove `changelog`");
   } else if (debezium && source.op != "op") {
-    table.refuse("op", "`debezium` records carry their own operation", "remove `op`");
+    table.add_error("op", "`debezium` records carry their own operation", "remove `op`");
   } else if (source.changelog == Changelog::upsert) {
     table.require("primary_key", "an `upsert` source needs one, to know which row a change replaces");
   } else if (source.changelog == Changelog::append) {
     for (const std::string_view name : {"primary_key", "op"}) {
       if (!table.has(name)) continue;
-      table.refuse(
+      table.add_error(
           name, fmt::format("`{}` does nothing in an `append` source, where each record is a new row", name),
           R"(add changelog = "upsert" or "retract", or remove it)");
     }
@@ -135,8 +135,8 @@ void read_debezium(const TableReader& table, SourcePlan& source) {
     if (table.has("format") && !source.format) return;
     for (const std::string_view name : {"table", "heartbeat_table", "decimals"}) {
       if (!table.has(name)) continue;
-      table.refuse(name, fmt::format("`{}` is only for Debezium's messages", name),
-                   R"(add format = "debezium", or remove it)");
+      table.add_error(name, fmt::format("`{}` is only for Debezium's messages", name),
+                      R"(add format = "debezium", or remove it)");
     }
     return;
   }
@@ -144,14 +144,15 @@ void read_debezium(const TableReader& table, SourcePlan& source) {
   rules.tables = table.texts("table");
   rules.heartbeat_table = table.text("heartbeat_table");
   if (std::ranges::find(rules.tables, rules.heartbeat_table) != rules.tables.end()) {
-    table.refuse("heartbeat_table", "the `heartbeat_table` is also in `table`, but heartbeats are not rows",
-                 "name another table; the source's own rows move the watermark through `out_of_order`");
+    table.add_error("heartbeat_table",
+                    "the `heartbeat_table` is also in `table`, but heartbeats are not rows",
+                    "name another table; the source's own rows move the watermark through `out_of_order`");
   }
   constexpr std::size_t greatest_scale = 16'383;
   for (const Setting& entry : table.entries("decimals", "decimals = { price = 2 }")) {
     const std::size_t scale = table.integer_of(entry, 0).value_or(0);
     if (scale > greatest_scale) {
-      table.faults().add(entry.place, fmt::format("the scale of `{}` is too large", entry.name),
+      table.errors().add(entry.location, fmt::format("the scale of `{}` is too large", entry.name),
                          "give the number of digits after the point");
     }
     rules.decimals[entry.name] = static_cast<std::int32_t>(scale);
@@ -163,26 +164,26 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
   rules.encoding = absl::AsciiStrToLower(table.text("encoding"));
   if (rules.encoding == "utf8") rules.encoding = "utf-8";
   if (!rules.encoding.empty() && !Recoder::knows(rules.encoding)) {
-    table.refuse("encoding", "`encoding` is not known",
-                 R"(write it like "windows-1252" or "utf-16le"; `iconv -l` lists all)");
+    table.add_error("encoding", "`encoding` is not known",
+                    R"(write it like "windows-1252" or "utf-16le"; `iconv -l` lists all)");
   }
   const std::string delimiter = table.text("delimiter");
   if (delimiter.size() == 1 && delimiter.find_first_of("\"\r\n ") == std::string::npos) {
     rules.delimiter = delimiter.front();
   } else if (!delimiter.empty()) {
-    table.refuse("delimiter", "`delimiter` is not one character that can part cells",
-                 R"(write it like ";" or "\t")");
+    table.add_error("delimiter", "`delimiter` is not one character that can part cells",
+                    R"(write it like ";" or "\t")");
   }
   if (const auto mark = table.one_of("decimal", {".", ","})) rules.decimal = *mark == 0 ? '.' : ',';
   for (const std::string_view name : {"encoding", "delimiter", "decimal"}) {
     if (table.has(name) && table.has("kafka"))
-      table.refuse(name, fmt::format("`{}` is only for files", name), "remove it");
+      table.add_error(name, fmt::format("`{}` is only for files", name), "remove it");
   }
 }
 
 }  // namespace
 
-SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults) {
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileErrors& errors) {
   const TableReader table(&setting, fmt::format("source `{}`", setting.name),
                           {"path",      "format",        "time",      "time_unit",  "time_format",
                            "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
@@ -190,7 +191,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
                            "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",         "encoding",  "delimiter",  "decimal",
                            "dedup",     "complete_until"},
-                          faults);
+                          errors);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);
   if (!table.has("kafka")) {

@@ -36,8 +36,8 @@ void read_address(const TableReader& table, StorePlan& store) {
   if (written.empty()) return;
   std::string_view rest = written;
   if (rest.starts_with("rediss://"))
-    return table.refuse("redis", "this version cannot speak TLS to Redis",
-                        "use redis://, through a TLS tunnel");
+    return table.add_error("redis", "this version cannot speak TLS to Redis",
+                           "use redis://, through a TLS tunnel");
   if (constexpr std::string_view scheme = "redis://"; rest.starts_with(scheme))
     rest.remove_prefix(scheme.size());
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
@@ -59,7 +59,7 @@ void read_address(const TableReader& table, StorePlan& store) {
   }
   store.host = rest.starts_with('[') && rest.ends_with(']') ? rest.substr(1, rest.size() - 2) : rest;
   if (!valid || store.host.empty())
-    table.refuse("redis", "`redis` is not the address of a Redis server", address_example);
+    table.add_error("redis", "`redis` is not the address of a Redis server", address_example);
   if (table.has("user")) store.user = table.text("user");
   if (table.has("password")) store.password = table.text("password");
 }
@@ -69,7 +69,7 @@ void read_template(const TableReader& table, const std::vector<std::string>& fie
                    const std::string& feature, StorePlan& store) {
   std::string text = table.text("key");
   if (text.empty()) {
-    for (const char letter : feature) text.append(letter == '{' || letter == '}' ? 2 : 1, letter);
+    for (const char byte : feature) text.append(byte == '{' || byte == '}' ? 2 : 1, byte);
     for (const std::string& field : fields) text += ":{" + field + "}";
   }
   store.key_texts = {""};
@@ -83,12 +83,12 @@ void read_template(const TableReader& table, const std::vector<std::string>& fie
     }
     const std::size_t end = text.find('}', at);
     if (end == std::string::npos)
-      return table.refuse("key", "`key` has a `{` that is not closed", "write `{{` for a brace");
+      return table.add_error("key", "`key` has a `{` that is not closed", "write `{{` for a brace");
     const std::string name = text.substr(at + 1, end - at - 1);
     const auto field = std::find(fields.begin(), fields.end(), name);
     if (field == fields.end()) {
-      return table.refuse("key", fmt::format("`{}` is not a part of the feature's key", name),
-                          did_you_mean(name, {fields.begin(), fields.end()}));
+      return table.add_error("key", fmt::format("`{}` is not a part of the feature's key", name),
+                             did_you_mean(name, {fields.begin(), fields.end()}));
     }
     store.key_parts.push_back(static_cast<std::size_t>(field - fields.begin()));
     store.key_texts.emplace_back();
@@ -107,7 +107,7 @@ void read_feast(const TableReader& table, const FeaturePlan& feature, std::size_
   for (const Setting& entity : table.entries("entities", R"(entities = { seller_id = "int64" })")) {
     const std::string type = table.text_of(entity);
     if (std::find(types.begin(), types.end(), type) == types.end()) {
-      table.faults().add(entity.place, fmt::format("unknown type `{}` for a join key", type),
+      table.errors().add(entity.location, fmt::format("unknown type `{}` for a join key", type),
                          did_you_mean(type, types));
     }
     // By name if the feature's key has it, or else in the order written.
@@ -119,14 +119,14 @@ void read_feast(const TableReader& table, const FeaturePlan& feature, std::size_
     store.entity_types.push_back(type);
   }
   if (table.has("entities") && store.key_parts.size() != feature.key.size()) {
-    table.refuse("entities",
-                 fmt::format("`entities` has {} join keys, but the feature's key has {}",
-                             store.key_parts.size(), feature.key.size()),
-                 "give one for each");
+    table.add_error("entities",
+                    fmt::format("`entities` has {} join keys, but the feature's key has {}",
+                                store.key_parts.size(), feature.key.size()),
+                    "give one for each");
   }
   if (!feature.values)
-    table.refuse("format", "Feast stores no names of features, so they cannot all be read",
-                 "list them in the feature's `values`");
+    table.add_error("format", "Feast stores no names of features, so they cannot all be read",
+                    "list them in the feature's `values`");
 }
 
 }  // namespace
@@ -144,7 +144,7 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
     if (use == StoreUse::read) known.insert(known.end(), {"time", "precision"});
   }
   const TableReader table(setting, fmt::format("the store of feature `{}`", feature.name), known,
-                          owner.faults());
+                          owner.errors());
 
   StorePlan store;
   read_address(table, store);
@@ -162,12 +162,12 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
   std::vector<std::string> fields = feature.key;
   if (!slice.empty()) fields.insert(fields.begin(), slice);
   read_template(table, fields, feature.name, store);
-  for (std::size_t part = 0; part < fields.size() && table.faults().empty(); ++part) {
+  for (std::size_t part = 0; part < fields.size() && table.errors().empty(); ++part) {
     // A reader may well find all slices under one key, but a writer would mix them.
     const bool may_lack = part == 0 && !slice.empty() && use == StoreUse::read;
     if (may_lack || std::find(store.key_parts.begin(), store.key_parts.end(), part) != store.key_parts.end())
       continue;
-    table.refuse(
+    table.add_error(
         "key",
         fmt::format("`key` leaves out `{}`, so different entities would share one value", fields[part]),
         fmt::format("add {{{}}}", fields[part]));
@@ -177,7 +177,7 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
 
 void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
                         const std::vector<FeaturePlan>& others) {
-  if (!feature.publish || !feature.publish->store || !table.faults().empty()) return;
+  if (!feature.publish || !feature.publish->store || !table.errors().empty()) return;
   const auto keys_of = [](const StorePlan& store) {
     return std::tie(store.host, store.port, store.database, store.key_texts);
   };
@@ -185,7 +185,7 @@ void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
     if (!other.publish || !other.publish->store ||
         keys_of(*other.publish->store) != keys_of(*feature.publish->store))
       continue;
-    return table.refuse(
+    return table.add_error(
         "publish",
         fmt::format("`{}` is published under the same Redis keys, and each write replaces a whole "
                     "key",

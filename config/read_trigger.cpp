@@ -16,10 +16,10 @@ std::size_t find_feature(const TableReader& table, const std::string& need, cons
   const auto names = names_of(plan.features);
   if (table.has("feature")) return table.one_of("feature", names).value_or(unresolved);
   if (const auto found = std::ranges::find(names, need); found != names.end()) return found - names.begin();
-  table.refuse("feature", fmt::format("unknown feature `{}`", need),
-               nearest_word(need, names).empty()
-                   ? fmt::format("add [features.{}], or say which feature it reads with `feature`", need)
-                   : did_you_mean(need, names));
+  table.add_error("feature", fmt::format("unknown feature `{}`", need),
+                  likely_intended_word(need, names).empty()
+                      ? fmt::format("add [features.{}], or say which feature it reads with `feature`", need)
+                      : did_you_mean(need, names));
   return unresolved;
 }
 
@@ -27,7 +27,7 @@ Match read_match(const TableReader& table) {
   std::map<std::string, std::string> sorted;
   for (const Setting& entry : table.field_entries("match", R"(match = { record_field = "trigger_field" })")) {
     if (!sorted.emplace(entry.name, table.text_of(entry)).second) {
-      table.faults().add(entry.place, fmt::format("`match` has `{}` twice", entry.name), "remove one");
+      table.errors().add(entry.location, fmt::format("`match` has `{}` twice", entry.name), "remove one");
     }
   }
   Match match;
@@ -47,8 +47,8 @@ void read_wait(const TableReader& table, NeedPlan& need) {
   need.max_lag = table.time_limit("max_lag");
   if (involves_notification(need.until) || (!until && table.has("until"))) return;
   const auto refuse = [&](std::string_view name) {
-    table.refuse(name, fmt::format("`{}` applies only to a need that waits for an ingested record", name),
-                 R"(set until = "ingested" or "either", or remove it)");
+    table.add_error(name, fmt::format("`{}` applies only to a need that waits for an ingested record", name),
+                    R"(set until = "ingested" or "either", or remove it)");
   };
   if (need.tolerance != Duration::zero()) refuse("tolerance");
   if (!need.match.record_fields.empty()) refuse("match");
@@ -59,23 +59,23 @@ void fit_to_feature(const TableReader& table, const Plan& plan, NeedPlan& need) 
   const FeaturePlan& feature = plan.features[need.feature];
   if (need.key.empty()) need.key = feature.key;
   if (!feature.key.empty() && need.key.size() != feature.key.size()) {
-    table.refuse("key",
-                 fmt::format("the key of feature `{}` has {} field{}, but this one has {}", feature.name,
-                             feature.key.size(), feature.key.size() == 1 ? "" : "s", need.key.size()),
-                 "name one of the trigger's fields for each, in the same order");
+    table.add_error("key",
+                    fmt::format("the key of feature `{}` has {} field{}, but this one has {}", feature.name,
+                                feature.key.size(), feature.key.size() == 1 ? "" : "s", need.key.size()),
+                    "name one of the trigger's fields for each, in the same order");
   }
   if (need.max_age && !feature.aggregates.empty()) {
-    table.refuse("max_age",
-                 fmt::format("`max_age` does not apply to the aggregates of feature `{}`", feature.name),
-                 "give the feature a `window`, or use `max_lag` to notice a stalled feed");
+    table.add_error("max_age",
+                    fmt::format("`max_age` does not apply to the aggregates of feature `{}`", feature.name),
+                    "give the feature a `window`, or use `max_lag` to notice a stalled feed");
   }
   if (feature.source == unresolved) return;
   const SourcePlan& source = plan.sources[feature.source];
   if (need.slice.empty()) {
     need.slice = source.slice;
   } else if (source.slice.empty()) {
-    table.refuse("slice", fmt::format("source `{}` has no slices", source.name),
-                 "give it a `slice`, or remove this one");
+    table.add_error("slice", fmt::format("source `{}` has no slices", source.name),
+                    "give it a `slice`, or remove this one");
   }
 }
 
@@ -83,7 +83,7 @@ NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Pla
   const TableReader table(&setting, fmt::format("need `{}` of {}", setting.name, trigger.title()),
                           {"feature", "key", "slice", "shift", "until", "tolerance", "match", "max_age",
                            "max_lag", "on_timeout", "default"},
-                          trigger.faults());
+                          trigger.errors());
   NeedPlan need{.name = setting.name, .feature = find_feature(table, setting.name, plan)};
   need.key = table.texts("key");
   need.slice = table.text("slice");
@@ -97,17 +97,17 @@ NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Pla
 
 }  // namespace
 
-Duration usual_expiry(const SourcePlan& source) {
+Duration default_expiry(const SourcePlan& source) {
   constexpr Duration grace = std::chrono::hours{1};
   return source.out_of_order && *source.out_of_order < forever - grace ? *source.out_of_order + grace
                                                                        : forever;
 }
 
-TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults) {
+TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors) {
   const TableReader table(&setting, fmt::format("trigger `{}`", setting.name),
                           {"source", "where", "id", "key", "timeout", "on_backlog", "on_degraded",
                            "expire_after", "dedup", "needs"},
-                          faults);
+                          errors);
   TriggerPlan trigger{.name = setting.name};
   table.require("source", "name the source of its records");
   trigger.source = table.one_of("source", names_of(plan.sources)).value_or(unresolved);
@@ -119,12 +119,12 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& f
   trigger.divert_degraded = table.one_of("on_degraded", {"emit", "divert"}) == 1U;
   trigger.expire_after =
       table.duration("expire_after", DurationRange::from_zero_or_never)
-          .value_or(trigger.source == unresolved ? forever : usual_expiry(plan.sources[trigger.source]));
+          .value_or(trigger.source == unresolved ? forever : default_expiry(plan.sources[trigger.source]));
   if (const Setting* dedup = table.find("dedup"); dedup != nullptr && dedup->text != "off") {
     trigger.dedup = table.duration("dedup", DurationRange::from_zero);
     if (trigger.dedup && !table.has("id"))
-      table.refuse("dedup", "`dedup` finds no repeats without an `id`",
-                   "name the field that identifies a trigger");
+      table.add_error("dedup", "`dedup` finds no repeats without an `id`",
+                      "name the field that identifies a trigger");
   }
   for (const Setting& need : table.entries("needs", "needs.NAME = {} for each feature")) {
     trigger.needs.push_back(read_need(need, table, plan));

@@ -14,10 +14,10 @@ class TableReader;
 /// Stands for a source or a feature whose name is wrong.
 inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
 
-SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileFaults& faults);
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileErrors& errors);
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
-                         FileFaults& faults);
-TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileFaults& faults);
+                         FileErrors& errors);
+TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
 
 /// `[kafka]`. It goes after every section that can name a topic.
 KafkaPlan read_kafka(const TableReader& root, const Plan& plan);
@@ -32,6 +32,6 @@ void list_named_fields(Plan& plan);
 
 /// Finds what is wrong between sections that are each right: shared files, and `arrival` on only some
 /// sources.
-void check_across_sections(const Setting& root, const Plan& plan, FileFaults& faults);
+void check_across_sections(const Setting& root, const Plan& plan, FileErrors& errors);
 
 }  // namespace tidegate

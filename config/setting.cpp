@@ -13,11 +13,11 @@
 namespace tidegate {
 namespace {
 
-FilePlace place_of(const toml::source_region& region) {
+FileLocation place_of(const toml::source_region& region) {
   return {std::max(region.begin.line, 1U), std::max(region.begin.column, 1U)};
 }
 
-std::string with_environment(std::string_view text, FilePlace place, FileFaults& faults) {
+std::string with_environment(std::string_view text, FileLocation location, FileErrors& errors) {
   std::string out;
   for (std::size_t open = text.find("${"); open != std::string_view::npos; open = text.find("${")) {
     const bool escaped = open > 0 && text[open - 1] == '$';
@@ -29,7 +29,7 @@ std::string with_environment(std::string_view text, FilePlace place, FileFaults&
     }
     const std::size_t close = text.find('}');
     if (close == std::string_view::npos) {
-      faults.add(place, "`${` has no closing `}`", "write `$${` for the characters themselves");
+      errors.add(location, "`${` has no closing `}`", "write `$${` for the characters themselves");
       break;
     }
     const std::string name(text.substr(0, close));
@@ -37,7 +37,7 @@ std::string with_environment(std::string_view text, FilePlace place, FileFaults&
     if (const char* value = std::getenv(name.c_str())) {
       out += value;
     } else {
-      faults.add(place, fmt::format("the environment variable `{}` is not set", name),
+      errors.add(location, fmt::format("the environment variable `{}` is not set", name),
                  "set it, or write `$${` for the characters themselves");
     }
   }
@@ -57,28 +57,30 @@ std::string date_text(const toml::node& node) {
   return text.str();
 }
 
-Setting convert(const toml::node& node, std::string_view name, FilePlace name_place, FileFaults& faults) {
-  Setting setting{.name = std::string(name), .name_place = name_place, .place = place_of(node.source())};
+Setting convert(const toml::node& node, std::string_view name, FileLocation name_location,
+                FileErrors& errors) {
+  Setting setting{
+      .name = std::string(name), .name_location = name_location, .location = place_of(node.source())};
   const auto become = [&](Setting::Kind kind, std::string text) {
     setting.kind = kind;
     setting.text = std::move(text);
   };
   if (const auto* table = node.as_table()) {
     for (const auto& [key, item] : *table) {
-      setting.items.push_back(convert(item, key.str(), place_of(key.source()), faults));
+      setting.items.push_back(convert(item, key.str(), place_of(key.source()), errors));
     }
     // toml++ keeps a table sorted by name.
-    std::ranges::sort(setting.items, {}, &Setting::name_place);
+    std::ranges::sort(setting.items, {}, &Setting::name_location);
   } else if (const auto* list = node.as_array()) {
     setting.kind = Setting::Kind::list;
-    for (const toml::node& item : *list) setting.items.push_back(convert(item, name, name_place, faults));
+    for (const toml::node& item : *list) setting.items.push_back(convert(item, name, name_location, errors));
   } else if (const auto* text = node.as_string()) {
-    become(Setting::Kind::text, with_environment(text->get(), setting.place, faults));
+    become(Setting::Kind::text, with_environment(text->get(), setting.location, errors));
   } else if (const auto* integer = node.as_integer()) {
     become(Setting::Kind::integer, std::to_string(integer->get()));
   } else if (const auto* decimal = node.as_floating_point()) {
     if (!std::isfinite(decimal->get()))
-      faults.add(setting.place, "JSON has no `inf` or `nan`", "use a finite number");
+      errors.add(setting.location, "JSON has no `inf` or `nan`", "use a finite number");
     become(Setting::Kind::decimal, decimal_text(decimal->get()));
   } else if (const auto* boolean = node.as_boolean()) {
     become(Setting::Kind::boolean, boolean->get() ? "true" : "false");
@@ -89,30 +91,30 @@ Setting convert(const toml::node& node, std::string_view name, FilePlace name_pl
 }
 
 /// toml++ limits how deep brackets nest, but not dotted names, which could overflow its stack.
-void refuse_deep_names(std::string_view text, FileFaults& faults) {
+void refuse_deep_names(std::string_view text, FileErrors& errors) {
   constexpr std::size_t most_parts = 128;
-  FilePlace place{1, 1};
+  FileLocation location{1, 1};
   std::size_t dots = 0;
   char quote = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (letter == '\n') {
-      ++place.line;
+    const char byte = text[at];
+    if (byte == '\n') {
+      ++location.line;
       dots = 0;
       quote = 0;
     } else if (quote != 0) {
-      if (letter == '\\' && quote == '"' && !text.substr(at + 1).starts_with('\n')) ++at;
-      if (letter == quote && quote != '#') quote = 0;
-    } else if (letter == '"' || letter == '\'' || letter == '#') {
-      quote = letter;
-    } else if (letter == ',') {
+      if (byte == '\\' && quote == '"' && !text.substr(at + 1).starts_with('\n')) ++at;
+      if (byte == quote && quote != '#') quote = 0;
+    } else if (byte == '"' || byte == '\'' || byte == '#') {
+      quote = byte;
+    } else if (byte == ',') {
       dots = 0;
-    } else if (letter == '.' && ++dots == most_parts) {
-      faults.add(place, fmt::format("a name has more than {} dotted parts", most_parts),
+    } else if (byte == '.' && ++dots == most_parts) {
+      errors.add(location, fmt::format("a name has more than {} dotted parts", most_parts),
                  "nest it less deeply");
     }
   }
-  faults.throw_if_any();
+  errors.throw_if_any();
 }
 
 std::string_view syntax_hint(std::string_view description) {
@@ -151,15 +153,15 @@ std::string Setting::json() const {
 }
 
 Setting parse_settings(std::string_view text, const std::string& file) {
-  FileFaults faults(file);
-  refuse_deep_names(text, faults);
+  FileErrors errors(file);
+  refuse_deep_names(text, errors);
   Setting root;
   try {
-    root = convert(toml::parse(text), "", {}, faults);
+    root = convert(toml::parse(text), "", {}, errors);
   } catch (const toml::parse_error& error) {
-    faults.add(place_of(error.source()), error.description(), syntax_hint(error.description()));
+    errors.add(place_of(error.source()), error.description(), syntax_hint(error.description()));
   }
-  faults.throw_if_any();
+  errors.throw_if_any();
   return root;
 }
 

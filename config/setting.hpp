@@ -14,8 +14,8 @@ struct Setting {
   enum class Kind : std::uint8_t { text, integer, decimal, boolean, date, list, table };
 
   std::string name;  ///< The items of a list have the list's name.
-  FilePlace name_place;
-  FilePlace place;
+  FileLocation name_location;
+  FileLocation location;
   Kind kind = Kind::table;
   std::string text;  ///< Numbers and booleans as JSON, dates as RFC 3339.
   std::vector<Setting> items;

@@ -45,39 +45,39 @@ bool is_comparison(std::string_view text) {
 }  // namespace
 
 TableReader::TableReader(const Setting* table, std::string title, const std::vector<std::string_view>& known,
-                         FileFaults& faults)
-    : table_(table), title_(std::move(title)), faults_(faults) {
+                         FileErrors& errors)
+    : table_(table), title_(std::move(title)), errors_(errors) {
   if (table_ == nullptr) return;
   if (table_->kind != Kind::table) {
-    faults_.add(table_->place, fmt::format("{} must be a table, not {}", title_, described(table_->kind)),
+    errors_.add(table_->location, fmt::format("{} must be a table, not {}", title_, described(table_->kind)),
                 fmt::format("write {} = {{ ... }}", table_->name));
     table_ = nullptr;
     return;
   }
   for (const Setting& item : table_->items) {
     if (std::ranges::find(known, item.name) != known.end()) continue;
-    faults_.add(item.name_place, fmt::format("unknown setting `{}` in {}", item.name, title_),
+    errors_.add(item.name_location, fmt::format("unknown setting `{}` in {}", item.name, title_),
                 did_you_mean(item.name, known));
     // A topic stands in for a path.
-    const std::string_view meant = nearest_word(item.name, known);
-    excused_.emplace_back(meant == "kafka" ? "path" : meant);
+    const std::string_view meant = likely_intended_word(item.name, known);
+    misspelled_.emplace_back(meant == "kafka" ? "path" : meant);
   }
 }
 
-void TableReader::refuse(std::string_view name, std::string_view cause, std::string_view hint) const {
+void TableReader::add_error(std::string_view name, std::string_view cause, std::string_view hint) const {
   if (table_ == nullptr) return;
   const Setting* value = find(name);
-  faults_.add(value != nullptr ? value->place : table_->name_place, cause, hint);
+  errors_.add(value != nullptr ? value->location : table_->name_location, cause, hint);
 }
 
 void TableReader::require(std::string_view name, std::string_view hint) const {
-  if (has(name) || std::ranges::find(excused_, name) != excused_.end()) return;
-  refuse(name, fmt::format("{} has no `{}`", title_, name), hint);
+  if (has(name) || std::ranges::find(misspelled_, name) != misspelled_.end()) return;
+  add_error(name, fmt::format("{} has no `{}`", title_, name), hint);
 }
 
 bool TableReader::expect(const Setting& value, Kind kind, std::string_view hint) const {
   if (value.kind == kind) return true;
-  faults_.add(value.place,
+  errors_.add(value.location,
               fmt::format("`{}` must be {}, not {}", value.name, described(kind), described(value.kind)),
               hint);
   return false;
@@ -86,7 +86,7 @@ bool TableReader::expect(const Setting& value, Kind kind, std::string_view hint)
 std::string TableReader::text_of(const Setting& value) const {
   if (!expect(value, Kind::text, "write one value, in quotes")) return {};
   if (value.text.empty() || value.text.find('\0') != std::string::npos) {
-    faults_.add(value.place, fmt::format("`{}` is empty or holds a NUL character", value.name),
+    errors_.add(value.location, fmt::format("`{}` is empty or holds a NUL character", value.name),
                 "give it a value");
     return {};
   }
@@ -96,7 +96,7 @@ std::string TableReader::text_of(const Setting& value) const {
 std::optional<std::size_t> TableReader::integer_of(const Setting& value, std::size_t least) const {
   if (!expect(value, Kind::integer, "write digits, without quotes")) return std::nullopt;
   if (!value.text.starts_with('-') && std::stoull(value.text) >= least) return std::stoull(value.text);
-  faults_.add(value.place, fmt::format("`{}` cannot be {}", value.name, value.text),
+  errors_.add(value.location, fmt::format("`{}` cannot be {}", value.name, value.text),
               fmt::format("the least is {}", least));
   return std::nullopt;
 }
@@ -113,12 +113,12 @@ std::vector<std::string> TableReader::texts(std::string_view name, bool may_be_e
   for (const Setting* item : value->one_or_many()) {
     std::string one = text_of(*item);
     if (std::ranges::find(all, one) != all.end()) {
-      faults_.add(item->place, fmt::format("`{}` lists `{}` twice", name, one), "remove one");
+      errors_.add(item->location, fmt::format("`{}` lists `{}` twice", name, one), "remove one");
     }
     all.push_back(std::move(one));
   }
   if (all.empty() && !may_be_empty)
-    refuse(name, fmt::format("`{}` is an empty list", name), "name at least one");
+    add_error(name, fmt::format("`{}` is an empty list", name), "name at least one");
   return all;
 }
 
@@ -140,17 +140,17 @@ std::optional<Duration> TableReader::duration(std::string_view name, DurationRan
   if (endless && value->text == "never") return forever;
   const auto span = parse_duration(value->text);
   if (!span) {
-    refuse(
+    add_error(
         name, fmt::format("`{}` must be a duration, not {}", name, value->json()),
         fmt::format(R"(write it like "250ms", "1.5s", "1h30m" or "7d"{})", endless ? R"(, or "never")" : ""));
     return std::nullopt;
   }
   if (range != DurationRange::any && *span < Duration::zero()) {
-    refuse(name, fmt::format("`{}` cannot be negative", name), "remove the minus sign");
+    add_error(name, fmt::format("`{}` cannot be negative", name), "remove the minus sign");
     return std::nullopt;
   }
   if (range == DurationRange::positive && *span == Duration::zero()) {
-    refuse(name, fmt::format("`{}` cannot be zero", name), "give it a length, or leave it out");
+    add_error(name, fmt::format("`{}` cannot be zero", name), "give it a length, or leave it out");
     return std::nullopt;
   }
   return span;
@@ -172,8 +172,8 @@ std::optional<std::size_t> TableReader::one_of(std::string_view name,
   const std::string word = text(name);
   if (word.empty()) return std::nullopt;
   if (const auto found = std::ranges::find(words, word); found != words.end()) return found - words.begin();
-  refuse(name, fmt::format("unknown {} `{}` in {}", name, word, title_),
-         words.empty() ? "the pipeline has none" : did_you_mean(word, words));
+  add_error(name, fmt::format("unknown {} `{}` in {}", name, word, title_),
+            words.empty() ? "the pipeline has none" : did_you_mean(word, words));
   return std::nullopt;
 }
 
@@ -189,7 +189,7 @@ std::vector<Setting> TableReader::field_entries(std::string_view name, std::stri
   flatten(entries(name, example), "", fields);
   for (const Setting& field : fields) {
     if (field.name.empty())
-      faults_.add(field.name_place, "a field's name is empty", fmt::format("write {}", example));
+      errors_.add(field.name_location, "a field's name is empty", fmt::format("write {}", example));
   }
   return fields;
 }
@@ -201,20 +201,20 @@ std::vector<Condition> TableReader::where() const {
     Condition condition{.field = entry.name};
     for (const Setting* value : entry.one_or_many()) {
       if (value->kind == Kind::list || value->kind == Kind::table) {
-        faults_.add(value->place,
+        errors_.add(value->location,
                     fmt::format("`{}` cannot be compared with {}", entry.name, described(value->kind)), hint);
       }
       const bool is_escaped = value->text.starts_with('\\') && is_comparison(value->text.substr(1));
       if (value->kind == Kind::text && is_comparison(value->text)) {
-        faults_.add(
-            value->place,
+        errors_.add(
+            value->location,
             fmt::format("`where` tests only for equality, so `{}` would have to be the text \"{}\"",
                         entry.name, value->text),
             fmt::format("list the values that pass; if that text is meant, write '\\{}'", value->text));
       }
       condition.any_of.push_back(key_text(is_escaped ? json_string(value->text.substr(1)) : value->json()));
     }
-    if (condition.any_of.empty()) faults_.add(entry.place, "an empty list matches no record", hint);
+    if (condition.any_of.empty()) errors_.add(entry.location, "an empty list matches no record", hint);
     conditions.push_back(std::move(condition));
   }
   return conditions;

@@ -22,17 +22,17 @@ class TableReader {
   /// Adds a fault for each setting that is not `known`. A null table reads as an empty one.
   /// `title` names the table in messages, as in "source `payments`".
   TableReader(const Setting* table, std::string title, const std::vector<std::string_view>& known,
-              FileFaults& faults);
+              FileErrors& errors);
 
   const std::string& title() const { return title_; }
-  FileFaults& faults() const { return faults_; }
+  FileErrors& errors() const { return errors_; }
   const Setting* find(std::string_view name) const {
     return table_ != nullptr ? table_->find(name) : nullptr;
   }
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
   /// Adds a fault at a setting's value, or at the table if the setting is absent.
-  void refuse(std::string_view name, std::string_view cause, std::string_view hint) const;
+  void add_error(std::string_view name, std::string_view cause, std::string_view hint) const;
   /// Adds a fault if a setting is absent, unless a setting that was already refused stands in for it.
   void require(std::string_view name, std::string_view hint) const;
 
@@ -77,8 +77,8 @@ class TableReader {
 
   const Setting* table_;
   std::string title_;
-  FileFaults& faults_;
-  std::vector<std::string> excused_;
+  FileErrors& errors_;
+  std::vector<std::string> misspelled_;
 };
 
 /// The names of a plan's sources, features or triggers.

@@ -29,7 +29,9 @@ class PartitionReader {
   /// How far `read` has got. A half-written record that it holds back counts as consumed.
   virtual std::uint64_t consumed() const = 0;
   /// Whether it is known to hold nothing unread. With `dry`, `read` has just found nothing.
-  virtual bool is_drained(bool dry) { return dry || available() <= consumed(); }
+  virtual bool is_drained(bool last_read_was_empty) {
+    return last_read_was_empty || available() <= consumed();
+  }
   virtual bool is_reachable() const { return true; }
 
   /// What the partition had lost when it was opened, as far as its reader can tell.

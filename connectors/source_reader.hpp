@@ -12,7 +12,7 @@
 namespace tidegate {
 
 /// Where a partition goes on from after a restart.
-struct Resume {
+struct ResumePoint {
   std::string cursor;   ///< From `PartitionReader::cursor`.
   bool rewind = false;  ///< Start at the earliest record that is still there, under the same position.
   Position reported;    ///< The greatest position that any output has named. A pipe numbers on from it.
@@ -22,7 +22,7 @@ struct ReadOptions {
   bool follow = false;   ///< The end of a file is not the end of its partition.
   bool durable = false;  ///< State is kept, so input that went missing is a Failure, not a warning.
   std::size_t record_bytes = Limits{}.record_bytes;  ///< A longer record is rejected without being held.
-  std::vector<Resume> resume;                        ///< For the partitions of an earlier run, by number.
+  std::vector<ResumePoint> resume;                   ///< For the partitions of an earlier run, by number.
   KafkaPlan kafka;
   bool skip_gaps = false;  ///< Go on although a topic no longer has what comes after its cursors.
   /// In a cluster, `discover` gives null for the partitions that other tasks read.

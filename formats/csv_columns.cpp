@@ -24,7 +24,9 @@ void respell(std::vector<std::string>& names, const std::vector<NamedField>& fie
     return std::ranges::find(fields, name, &NamedField::name) != fields.end();
   };
   for (const NamedField& field : fields) {
-    const auto is_alike = [&](const std::string& name) { return folded(name) == folded(field.name); };
+    const auto is_alike = [&](const std::string& name) {
+      return normalized_word(name) == normalized_word(field.name);
+    };
     const auto found = std::ranges::find_if(names, is_alike);
     if (std::ranges::count_if(names, is_alike) == 1 && !is_field(*found)) *found = field.name;
   }

@@ -124,8 +124,8 @@ class CsvFramer final : public LineFramer {
 
   void take_row(std::string_view raw, Chunk& chunk) {
     const std::string_view text = is_utf8(raw) ? raw : recode(raw);
-    if (row_.cells.size() > CsvRow::most_cells) {
-      refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::most_cells) + " cells");
+    if (row_.cells.size() > CsvRow::max_cells) {
+      refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::max_cells) + " cells");
     } else if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
                raw != "\"\"") {
       ++state_.next;
@@ -149,7 +149,7 @@ class CsvFramer final : public LineFramer {
 
   /// Excel on Windows saves CSV as Windows-1252 without saying so. Returns nothing if the row cannot be that.
   std::string_view recode(std::string_view raw) {
-    if (!framing_.source.text.encoding.empty() || has_utf8_letter(raw)) return {};
+    if (!framing_.source.text.encoding.empty() || has_utf8_sequence(raw)) return {};
     if (!windows_) {
       windows_.emplace("WINDOWS-1252");
       warn("line " + std::to_string(state_.next) +

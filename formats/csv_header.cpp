@@ -26,12 +26,12 @@ Line look_at(std::string_view text, std::size_t offset, const SourcePlan& source
   row.skips_spaces = true;
   row.split(text, delimiter, 0, true);
   for (const CsvRow::Cell& cell : row.cells) {
-    const std::string name = folded(column_name(cell));
+    const std::string name = normalized_word(column_name(cell));
     if (name.empty()) continue;
-    const auto is_it = [&](const NamedField& field) { return folded(field.name) == name; };
+    const auto is_it = [&](const NamedField& field) { return normalized_word(field.name) == name; };
     ++line.filled;
     line.named += std::ranges::any_of(source.fields, is_it) ? 1 : 0;
-    line.has_time |= name == folded(source.time);
+    line.has_time |= name == normalized_word(source.time);
     line.has_data |= name.front() >= '0' && name.front() <= '9';
   }
   return line;

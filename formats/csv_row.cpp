@@ -14,9 +14,9 @@ bool runs_over_rows(std::string_view quoted, char delimiter, std::size_t columns
   if (columns < 2) return false;
   std::size_t rows = 0;
   std::size_t cells = 1;
-  for (const char letter : quoted) {
-    if (letter == delimiter) ++cells;
-    if (letter != '\n') continue;
+  for (const char byte : quoted) {
+    if (byte == delimiter) ++cells;
+    if (byte != '\n') continue;
     rows = cells == columns ? rows + 1 : 0;
     if (rows == convincing_rows) return true;
     cells = 1;
@@ -47,7 +47,7 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
   cells.clear();
   line_breaks = 0;
   const auto add = [&](Cell cell) {
-    if (cells.size() <= most_cells) cells.push_back(cell);
+    if (cells.size() <= max_cells) cells.push_back(cell);
   };
   for (std::size_t at = 0;; ++at) {
     const auto skip_spaces = [&] {
@@ -88,14 +88,14 @@ char detect_delimiter(std::string_view text) {
   std::size_t semicolons = 0;
   std::size_t bars = 0;
   bool quoted = false;
-  for (const char letter : text) {
-    if (letter == '"') quoted = !quoted;
+  for (const char byte : text) {
+    if (byte == '"') quoted = !quoted;
     if (quoted) continue;
-    if (letter == '\n') break;
-    if (letter == '\t') return '\t';
-    if (letter == ',') ++commas;
-    if (letter == ';') ++semicolons;
-    if (letter == '|') ++bars;
+    if (byte == '\n') break;
+    if (byte == '\t') return '\t';
+    if (byte == ',') ++commas;
+    if (byte == ';') ++semicolons;
+    if (byte == '|') ++bars;
   }
   if (bars > std::max(commas, semicolons)) return '|';
   return semicolons > commas ? ';' : ',';

@@ -13,7 +13,7 @@ struct CsvRow {
   enum class Outcome : std::uint8_t { whole, unfinished, stray_quote, unclosed_quote };
 
   /// A cell takes many times the room of its delimiter, so a wider row keeps only one cell more than this.
-  static constexpr std::size_t most_cells = 100'000;
+  static constexpr std::size_t max_cells = 100'000;
 
   struct Cell {
     std::string_view text;  ///< Without the quotes around it.

@@ -48,7 +48,7 @@ class DebeziumFramer final : public Framer {
 
  private:
   void convert(const Frame& line) {
-    if (line.reason.size != 0) return chunk_.frames.push_back(line);
+    if (line.reject_reason.size != 0) return chunk_.frames.push_back(line);
     const std::string_view text = chunk_.bytes[line.text];
     // kcat prints a tombstone in capitals.
     if (text == "null" || text == "NULL") return;
@@ -65,7 +65,7 @@ class DebeziumFramer final : public Framer {
       // A snapshot reads table by table, so the others' rows may be still to come.
       if (message.kind != Message::Kind::put || message.from_snapshot) return;
       write_row(message);
-      emit(frame, Change::heartbeat, row_.view());
+      emit(frame, ChangeKind::heartbeat, row_.view());
     } else if (is_chosen(message.table)) {
       if (!frame.time.finite()) frame.time = message.captured;
       write_row(message);
@@ -91,15 +91,15 @@ class DebeziumFramer final : public Framer {
   }
 
   void emit_change(const Frame& frame, const Message& message) {
-    if (message.kind == Message::Kind::truncate) return emit(frame, Change::truncate, row_.view());
-    if (message.kind == Message::Kind::erase) return emit(frame, Change::erase, row_.view());
+    if (message.kind == Message::Kind::truncate) return emit(frame, ChangeKind::truncate, row_.view());
+    if (message.kind == Message::Kind::erase) return emit(frame, ChangeKind::erase, row_.view());
     if (message.before.starts_with('{')) {
       before_.clear();
       rows_.append(before_, message.before);
       const std::string old_row = keys_.old_row(before_.view(), row_.view());
-      if (!old_row.empty()) emit(frame, Change::erase_old_key, old_row);
+      if (!old_row.empty()) emit(frame, ChangeKind::erase_old_key, old_row);
     }
-    emit(frame, message.from_snapshot ? Change::snapshot_put : Change::put, row_.view());
+    emit(frame, message.from_snapshot ? ChangeKind::snapshot_put : ChangeKind::put, row_.view());
   }
 
   bool is_chosen(const debezium::TableName& table) {
@@ -136,7 +136,7 @@ class DebeziumFramer final : public Framer {
                     framing_.name, framing_.source.name, passed_over_));
   }
 
-  void emit(Frame frame, Change change, std::string_view row) {
+  void emit(Frame frame, ChangeKind change, std::string_view row) {
     frame.change = change;
     frame.text = add(row);
     chunk_.frames.push_back(frame);

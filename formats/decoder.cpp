@@ -18,11 +18,11 @@ std::string wide_encoding(std::string_view start) {
   if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
   if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  const auto has_letters_at = [&](std::size_t at) {
+  const auto has_ascii_at = [&](std::size_t at) {
     return start.size() >= longest_mark && start[at] != 0 && start[at + 2] != 0 && start[1 - at] == 0 &&
            start[3 - at] == 0;
   };
-  return has_letters_at(0) ? "UTF-16LE" : has_letters_at(1) ? "UTF-16BE" : "";
+  return has_ascii_at(0) ? "UTF-16LE" : has_ascii_at(1) ? "UTF-16BE" : "";
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ bool Decoder::is_needed(const Framing& framing, std::string_view start) {
   if (trial.is_text_ && !trial.encoding_.empty()) return true;
   Bytes text;
   trial.input().append(start);
-  trial.decode(telling_bytes, start.size() >= Decompressor::magic_bytes, text);
+  trial.decode(detection_bytes, start.size() >= Decompressor::magic_bytes, text);
   return trial.recoder_ || trial.bare_returns_;
 }
 
@@ -49,8 +49,8 @@ Decoder::Decoder(const Framing& framing)
 void Decoder::decode(std::size_t most, bool last, Bytes& out) {
   unpack(most, last);
   if (!knows_packing_) return;
-  recode(last && hungry_);
-  if (knows_encoding_) end_lines(last && hungry_, out);
+  recode(last && needs_input_);
+  if (knows_encoding_) end_lines(last && needs_input_, out);
 }
 
 void Decoder::unpack(std::size_t most, bool last) {
@@ -63,13 +63,13 @@ void Decoder::unpack(std::size_t most, bool last) {
   if (decompressor_) {
     const std::size_t before = unpacked_.size();
     decompressor_->unpack(rest, most, unpacked_);
-    hungry_ = unpacked_.size() - before < most;
+    needs_input_ = unpacked_.size() - before < most;
   } else {
     unpacked_.append(rest);
   }
-  packed_used_ = hungry_ ? 0 : packed_.size() - rest.size();
-  if (hungry_) packed_.clear();
-  if (hungry_ && last && decompressor_ && !decompressor_->is_whole()) {
+  packed_used_ = needs_input_ ? 0 : packed_.size() - rest.size();
+  if (needs_input_) packed_.clear();
+  if (needs_input_ && last && decompressor_ && !decompressor_->is_whole()) {
     throw Failure(name_ + ": the compressed data is cut off, so records are missing");
   }
 }
@@ -97,17 +97,17 @@ void Decoder::recode(bool last) {
 void Decoder::end_lines(bool last, Bytes& out) {
   const std::string_view text = text_.view();
   if (!knows_lines_) {
-    const std::string_view start = text.substr(0, telling_bytes);
+    const std::string_view start = text.substr(0, detection_bytes);
     const bool has_feed = !is_text_ || start.find('\n') != std::string_view::npos;
-    if (!has_feed && !last && text.size() < telling_bytes) return;
+    if (!has_feed && !last && text.size() < detection_bytes) return;
     knows_lines_ = true;
     bare_returns_ =
         !has_feed && start.substr(0, start.find_last_not_of('\r') + 1).find('\r') != std::string_view::npos;
   }
   if (bare_returns_) {
-    for (const char letter : text) {
-      if (letter != '\n' || !after_return_) out.append(letter == '\r' ? '\n' : letter);
-      after_return_ = letter == '\r';
+    for (const char byte : text) {
+      if (byte != '\n' || !after_return_) out.append(byte == '\r' ? '\n' : byte);
+      after_return_ = byte == '\r';
     }
   } else {
     out.append(text);

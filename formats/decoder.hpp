@@ -15,7 +15,7 @@ namespace tidegate {
 class Decoder {
  public:
   /// How much of an input it may have to see.
-  static constexpr std::size_t telling_bytes = std::size_t{64} << 10U;
+  static constexpr std::size_t detection_bytes = std::size_t{64} << 10U;
 
   /// Whether a file that starts like this has anything to undo. If it is still empty, its name decides.
   static bool is_needed(const Framing& framing, std::string_view start);
@@ -25,7 +25,7 @@ class Decoder {
   /// Whether it has turned out that there is nothing to undo, so that input may bypass it.
   bool is_plain() const { return knows_lines_ && !decompressor_ && !recoder_ && !bare_returns_; }
   /// Whether it has given all that it can of its input.
-  bool is_hungry() const { return hungry_; }
+  bool needs_input() const { return needs_input_; }
   /// Append to it only while it is hungry.
   Bytes& input() { return packed_; }
 
@@ -41,7 +41,7 @@ class Decoder {
   std::string encoding_;
   Bytes packed_, unpacked_, text_;
   std::size_t packed_used_ = 0;
-  bool hungry_ = true;
+  bool needs_input_ = true;
   bool knows_packing_ = false;
   bool knows_encoding_;
   bool knows_lines_ = false;

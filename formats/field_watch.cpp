@@ -29,11 +29,11 @@ void for_each_path(std::string_view object,
   });
 }
 
-FieldWatch::FieldWatch(const SourcePlan& source) : source_(source) {
+MissingFieldDetector::MissingFieldDetector(const SourcePlan& source) : source_(source) {
   for (const NamedField& field : source.fields) missing_.push_back(field.name);
 }
 
-std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
+std::vector<std::string> MissingFieldDetector::look(const Chunk& chunk) {
   std::vector<std::string> warnings;
   const auto is_worth_reading = [&](std::string_view text) {
     return records_ < first_records ||
@@ -41,7 +41,7 @@ std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
   };
   if (!is_worth_reading(chunk.bytes.view())) return warnings;
   for (const Frame& frame : chunk.frames) {
-    if (frame.reason.size != 0) continue;
+    if (frame.reject_reason.size != 0) continue;
     for (const std::string_view json : {chunk.bytes[frame.text], chunk.bytes[frame.envelope]}) {
       if (!json.empty() && is_worth_reading(json)) look_at(json);
     }
@@ -55,7 +55,7 @@ std::vector<std::string> FieldWatch::look(const Chunk& chunk) {
   return warnings;
 }
 
-void FieldWatch::look_at(std::string_view json) {
+void MissingFieldDetector::look_at(std::string_view json) {
   if (fields_.read(json) != nullptr || !fields_[watermark_].empty() || json == "{}") return;
   ++records_;
   for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
@@ -66,13 +66,13 @@ void FieldWatch::look_at(std::string_view json) {
   });
 }
 
-std::string FieldWatch::describe_missing(const std::string& name) const {
-  const std::string_view nearest = closest_word(name, {real_names_.begin(), real_names_.end()});
+std::string MissingFieldDetector::describe_missing(const std::string& name) const {
+  const std::string_view nearest = most_similar_word(name, {real_names_.begin(), real_names_.end()});
   return fmt::format("source `{}`: no record so far has the field `{}`; the nearest name is `{}`",
                      source_.name, name, scalar_text(json_string(nearest)));
 }
 
-std::vector<std::string> FieldWatch::report_missing() {
+std::vector<std::string> MissingFieldDetector::report_missing() {
   std::vector<std::string> warnings;
   if (records_ == 0) return warnings;
   for (const std::string& name : std::exchange(missing_, {})) warnings.push_back(describe_missing(name));

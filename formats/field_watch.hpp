@@ -14,10 +14,10 @@ namespace tidegate {
 
 /// Finds the fields that the pipeline names and a source's records lack. It reads the first records, and
 /// later only those that mention a name that is still missing.
-class FieldWatch {
+class MissingFieldDetector {
  public:
   /// `source` must outlive it.
-  explicit FieldWatch(const SourcePlan& source);
+  explicit MissingFieldDetector(const SourcePlan& source);
 
   /// Returns warnings, each once.
   std::vector<std::string> look(const Chunk& chunk);

@@ -16,8 +16,8 @@ constexpr std::string_view spaces = " \t\r\n";
 /// In `FramerState::header`. `values_left` then counts the arrays that are open.
 constexpr std::string_view document_mark = "document";
 
-bool is_space(char letter) {
-  return spaces.find(letter) != none;
+bool is_space(char byte) {
+  return spaces.find(byte) != none;
 }
 
 /// Whether the text is an array of objects or has objects over several lines. Nothing if it is too soon to
@@ -48,26 +48,26 @@ std::size_t take_object(std::string_view text, Bytes& out) {
   bool in_string = false;
   char previous = ':';
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
+    const char byte = text[at];
     if (in_string) {
       // A tab is as wrong in a string as the line break was.
-      out.append(letter == '\n' || letter == '\r' ? '\t' : letter);
-      if (letter == '\\' && at + 1 < text.size() && !is_space(text[at + 1])) out.append(text[++at]);
-      in_string = letter != '"' && letter != '\n';
+      out.append(byte == '\n' || byte == '\r' ? '\t' : byte);
+      if (byte == '\\' && at + 1 < text.size() && !is_space(text[at + 1])) out.append(text[++at]);
+      in_string = byte != '"' && byte != '\n';
       continue;
     }
-    if (is_space(letter)) continue;
-    if (letter == '{' && depth == 1 && previous != ':') return at;
+    if (is_space(byte)) continue;
+    if (byte == '{' && depth == 1 && previous != ':') return at;
     constexpr std::string_view punctuation = "{}[]:,\"";
     // Two words must not become one.
-    if (at > 0 && is_space(text[at - 1]) && punctuation.find(letter) == none &&
+    if (at > 0 && is_space(text[at - 1]) && punctuation.find(byte) == none &&
         punctuation.find(previous) == none) {
       out.append(' ');
     }
-    out.append(previous = letter);
-    in_string = letter == '"';
-    depth += letter == '{' || letter == '[' ? 1 : 0;
-    if ((letter == '}' || letter == ']') && --depth == 0) return at + 1;
+    out.append(previous = byte);
+    in_string = byte == '"';
+    depth += byte == '{' || byte == '[' ? 1 : 0;
+    if ((byte == '}' || byte == ']') && --depth == 0) return at + 1;
   }
   return none;
 }

@@ -48,7 +48,7 @@ class JsonlFramer final : public LineFramer {
     chunk.bytes = std::exchange(input, Bytes(text.substr(at)));
     chunk.bytes.truncate(at);
     const Span reason = overlong.empty() ? Span{} : chunk.bytes.append(too_long());
-    for (const std::size_t index : overlong) chunk.frames[index].reason = reason;
+    for (const std::size_t index : overlong) chunk.frames[index].reject_reason = reason;
     return chunk;
   }
 

@@ -95,8 +95,8 @@ class JsonWriter : public msgpack::null_visitor {
   void insufficient_bytes(std::size_t /*parsed*/, std::size_t /*error*/) { outcome_ = Outcome::unfinished; }
 
  private:
-  bool put(char letter) {
-    out_.append(letter);
+  bool put(char byte) {
+    out_.append(byte);
     return true;
   }
   bool text(std::string_view value) {

@@ -9,11 +9,11 @@ namespace tidegate {
 void append_published_key(Bytes& out, std::string_view key) {
   const bool composite = key.find(key_separator) != std::string_view::npos;
   out.append(composite ? "[\"" : "\"");
-  for (const char letter : key) {
-    if (letter == key_separator) {
+  for (const char byte : key) {
+    if (byte == key_separator) {
       out.append(R"(",")");
     } else {
-      out.append(letter);
+      out.append(byte);
     }
   }
   out.append(composite ? "\"]" : "\"");

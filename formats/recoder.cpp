@@ -24,7 +24,7 @@ bool Recoder::knows(const std::string& encoding) {
 
 Recoder::Recoder(const std::string& encoding) : converter_(open_converter(encoding)) {
   if (!converter_) throw Failure("this system cannot read the encoding " + encoding);
-  const std::string name = folded(encoding);
+  const std::string name = normalized_word(encoding);
   if (name.starts_with("utf16") || name.starts_with("ucs2")) unit_bytes_ = 2;
   if (name.starts_with("utf32") || name.starts_with("ucs4")) unit_bytes_ = 4;
 }

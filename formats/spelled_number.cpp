@@ -45,7 +45,7 @@ std::optional<std::string> read_spelled_number(std::string_view text, char decim
 }
 
 bool looks_like_typeset_number(std::string_view text) {
-  if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return false;
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return false;
   const bool has_digit = text.find_first_of("0123456789") != std::string_view::npos;
   do {
     text.remove_prefix(std::min(text.find_first_not_of("0123456789.,' +-eE"), text.size()));

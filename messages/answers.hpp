@@ -73,7 +73,7 @@ struct AnswerBatch {
   Credit credit;
 
   void add(Answer answer, const Bytes& from) {
-    ensure(bytes.size() < Span::most_bytes, "a batch of answers has outgrown its offsets");
+    ensure(bytes.size() < Span::max_bytes, "a batch of answers has outgrown its offsets");
     answer.values = bytes.append(from[answer.values]);
     answers.push_back(answer);
   }

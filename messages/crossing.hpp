@@ -12,12 +12,12 @@
 namespace tidegate {
 
 /// The task that reads a source's partition, and holds the triggers in it.
-inline std::size_t task_of(std::size_t source, std::size_t partition, std::size_t tasks) {
+inline std::size_t task_of_partition(std::size_t source, std::size_t partition, std::size_t tasks) {
   return (source + partition) % tasks;
 }
 
 /// The task that runs a feature's table stage and its publisher.
-inline std::size_t home_of(std::size_t feature, std::size_t tasks) {
+inline std::size_t task_of_feature(std::size_t feature, std::size_t tasks) {
   return tasks - 1 - feature % tasks;
 }
 
@@ -25,18 +25,19 @@ inline std::size_t home_of(std::size_t feature, std::size_t tasks) {
 struct TableRows : RowBatch {};
 
 /// A message for an actor that another task runs.
-struct Crossing {
+struct RemoteMessage {
   std::size_t task = 0;
   std::size_t feature = 0;  ///< Unless it is for a router or a trigger key.
-  std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, Overdue, AnswerBatch, Wakening>
+  std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, TimedOutWatches, AnswerBatch,
+               Wakeup>
       message;
 };
 
 /// Stands for the other tasks. It must not keep a message's credit.
-class Elsewhere {
+class RemoteTransport {
  public:
-  virtual ~Elsewhere() = default;
-  virtual void send(Crossing crossing) = 0;
+  virtual ~RemoteTransport() = default;
+  virtual void send(RemoteMessage message) = 0;
 };
 
 }  // namespace tidegate

@@ -42,8 +42,8 @@ struct Reject {
 
 /// What a watermark source made of a chunk. It is the chunk's Credit, so its reader sees it only when
 /// every row and trigger has arrived where it belongs.
-struct Receipt {
-  static constexpr std::size_t most_rejects = 5;
+struct ChunkReceipt {
+  static constexpr std::size_t max_rejects = 5;
 
   std::size_t source = 0;
   std::uint64_t sequence = 0;  ///< Among its partition's chunks.
@@ -55,13 +55,13 @@ struct Receipt {
 };
 
 /// A chunk on its way to its watermark source. Without records it still carries the reader's news.
-struct Delivery {
+struct ChunkDelivery {
   Chunk chunk;
   ReaderState reader;
   ArrivalTime read_at;
   ArrivalTime date;                 ///< For `max_ahead`, where records have no arrival.
   std::vector<EventTime> horizons;  ///< For each feature of the pipeline.
-  std::shared_ptr<Receipt> receipt;
+  std::shared_ptr<ChunkReceipt> receipt;
 };
 
 }  // namespace tidegate

@@ -10,9 +10,9 @@
 #include "base/fields.hpp"
 #include "base/time.hpp"
 
-// What a node answers to an Inquiry. Ids, keys and slices are users' plain characters, which may be control
-// characters; a key of several fields is joined by `/`. Members that end in `_json` hold JSON. A time at
-// minus infinity is "nowhere yet", one at plus infinity "ended". Counts start again with each run.
+// What a node answers to an AdminRequest. Ids, keys and slices are users' plain characters, which may be
+// control characters; a key of several fields is joined by `/`. Members that end in `_json` hold JSON. A time
+// at minus infinity is "nowhere yet", one at plus infinity "ended". Counts start again with each run.
 namespace tidegate {
 
 /// Which of a cluster's tasks, or none.
@@ -35,7 +35,7 @@ struct Health {
                   unwritten_bytes, chunks_under_way, state_bytes, checkpoints, checkpoint_time)
 };
 
-struct SourceFacts {
+struct SourceInfo {
   std::string source;
   std::uint64_t records = 0, late = 0, rejected = 0, duplicates = 0;
   double per_second = 0;  ///< Over the last few seconds, as every rate here.
@@ -43,7 +43,7 @@ struct SourceFacts {
   TIDEGATE_FIELDS(source, records, late, rejected, duplicates, per_second, paused)
 };
 
-struct PartitionFacts {
+struct PartitionInfo {
   std::string source;
   std::uint64_t partition = 0;
   std::string name;   ///< Its file or topic.
@@ -56,7 +56,7 @@ struct PartitionFacts {
 };
 
 /// The three kinds of progress. Each lag is how far that time is behind the clock; absent if it is nowhere.
-struct SliceFacts {
+struct SliceInfo {
   std::string feature, source, slice;  ///< `slice` is empty in a source without slices.
   EventTime seen, complete, published;
   std::optional<Duration> seen_lag, complete_lag, published_lag;
@@ -67,7 +67,7 @@ struct SliceFacts {
                   max_lag, held_by, alert_owner)
 };
 
-struct TriggerFacts {
+struct TriggerInfo {
   std::string trigger;
   Duration timeout{0};  ///< May be `forever`.
   std::uint64_t held = 0, decisions = 0, degraded = 0;
@@ -80,7 +80,7 @@ struct TriggerFacts {
 inline constexpr std::array<std::int64_t, 16> wait_bounds_ms{
     1, 5, 10, 25, 50, 100, 250, 500, 1000, 2000, 3000, 5000, 10000, 30000, 60000, 300000};
 
-struct NeedFacts {
+struct NeedInfo {
   std::string trigger, need, feature;
   Duration timeout{0};
   std::uint64_t open = 0;               ///< Held triggers that lack this answer.
@@ -97,7 +97,7 @@ struct Detail {
 };
 
 /// Actors come in the order of their tree: each parent before its children.
-struct ActorFacts {
+struct ActorInfo {
   std::string name;    ///< KIND/OWNER/NUMBER, KIND/NUMBER, `sink`, or trigger_key/TRIGGER/KEY.
   std::string kind;    ///< watermark_source, table_stage, feature_partition, publisher, trigger_router,
                        ///< trigger_key or sink.
@@ -152,7 +152,7 @@ struct RecentDecision {
   TIDEGATE_FIELDS(trigger, id, waited, need, released_by, reason, decision_json)
 };
 
-struct VersionFacts {
+struct VersionInfo {
   EventTime time, visible_from;
   std::string op;  ///< `put`, `retract`, `delete`, or `folded` for rows kept only as their aggregate.
   std::string revision_json;
@@ -162,17 +162,17 @@ struct VersionFacts {
   TIDEGATE_FIELDS(time, visible_from, op, revision_json, partition, position, values_json)
 };
 
-struct ValueFacts {
+struct ValueInfo {
   std::string feature, key, slice;
   EventTime at, watermark;
-  std::string answer_json;             ///< As in a decision.
-  std::vector<VersionFacts> versions;  ///< The newest first, at most `limit`. Later ones than `at` too.
+  std::string answer_json;            ///< As in a decision.
+  std::vector<VersionInfo> versions;  ///< The newest first, at most `limit`. Later ones than `at` too.
   std::uint64_t version_count = 0;
   TIDEGATE_FIELDS(feature, key, slice, at, watermark, answer_json, versions, version_count)
 };
 
 /// The newest first.
-struct CheckpointFacts {
+struct CheckpointInfo {
   std::uint64_t number = 0;
   ArrivalTime taken_at;
   Duration took{0};
@@ -182,7 +182,7 @@ struct CheckpointFacts {
 };
 
 /// The open ones first, then the last that closed.
-struct AlertFacts {
+struct AlertInfo {
   std::string alert, feature, source, slice;
   std::string owner, contact, reason;
   bool open = true;
@@ -201,7 +201,7 @@ struct TimeSpan {
   bool operator==(const TimeSpan&) const = default;
 };
 
-struct FinalizeFacts {
+struct FinalizeInfo {
   std::string table;
   EventTime watermark;  ///< As its readers can see it.
   std::uint64_t late_commits = 0;
@@ -211,9 +211,9 @@ struct FinalizeFacts {
   TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking)
 };
 
-struct Tapped {
+struct TapPage {
   std::vector<std::string> lines;      ///< JSON, without newlines.
-  std::vector<std::uint64_t> cursors;  ///< For the next Inquiry. Each task has its own.
+  std::vector<std::uint64_t> cursors;  ///< For the next AdminRequest. Each task has its own.
   std::uint64_t missed_bytes = 0;      ///< Of lines that came and went since the cursor.
   TIDEGATE_FIELDS(lines, cursors, missed_bytes)
 };
@@ -225,7 +225,7 @@ struct HotKey {
   TIDEGATE_FIELDS(trigger, key, per_second, held)
 };
 
-struct NodeFacts {
+struct NodeInfo {
   std::string node;  ///< Its address.
   bool reachable = true;
   std::vector<std::uint64_t> tasks;
@@ -233,7 +233,7 @@ struct NodeFacts {
   TIDEGATE_FIELDS(node, reachable, tasks, details)
 };
 
-struct Findings {
+struct AdminResponse {
   enum class Fault : std::uint8_t {
     none,
     not_found,    ///< No such id, actor, feature, source or output.
@@ -248,23 +248,23 @@ struct Findings {
   std::uint64_t total = 0;  ///< Rows on all pages.
 
   Health health;
-  std::vector<SourceFacts> sources;
-  std::vector<PartitionFacts> partitions;
-  std::vector<SliceFacts> slices;
-  std::vector<TriggerFacts> triggers;
-  std::vector<NeedFacts> needs;
-  std::vector<ActorFacts> actors;
+  std::vector<SourceInfo> sources;
+  std::vector<PartitionInfo> partitions;
+  std::vector<SliceInfo> slices;
+  std::vector<TriggerInfo> triggers;
+  std::vector<NeedInfo> needs;
+  std::vector<ActorInfo> actors;
   std::vector<HeldTrigger> held;
   std::vector<RecentDecision> decided;
-  std::optional<ValueFacts> value;
-  std::vector<CheckpointFacts> checkpoints;
-  std::vector<AlertFacts> alerts;
-  std::vector<FinalizeFacts> finalized;  ///< For `status`, and for `watermarks` without a name.
-  Tapped tapped;
+  std::optional<ValueInfo> value;
+  std::vector<CheckpointInfo> checkpoints;
+  std::vector<AlertInfo> alerts;
+  std::vector<FinalizeInfo> finalized;  ///< For `status`, and for `watermarks` without a name.
+  TapPage tapped;
   std::vector<HotKey> hot_keys;
-  std::vector<NodeFacts> nodes;  ///< Only in a cluster.
+  std::vector<NodeInfo> nodes;  ///< Only in a cluster.
 
-  static Findings failed(Fault fault, std::string error) {
+  static AdminResponse failed(Fault fault, std::string error) {
     return {.fault = fault, .error = std::move(error)};
   }
 

@@ -10,9 +10,10 @@
 
 namespace tidegate {
 
-/// A question to a node. Each topic names the members that it reads, and those of `Findings` that it fills.
-struct Inquiry {
-  enum class Topic : std::uint8_t {
+/// A question to a node. Each topic names the members that it reads, and those of `AdminResponse` that it
+/// fills.
+struct AdminRequest {
+  enum class Kind : std::uint8_t {
     ready,    ///< `health`
     status,   ///< `health`, `sources`, `partitions`, `slices`, `triggers`, `needs`, `checkpoints`, `alerts`
     actors,   ///< `name` (a kind; empty for all), page: `actors`, `total`
@@ -30,9 +31,9 @@ struct Inquiry {
     resume,       ///< As `pause`.
   };
   /// A page ends here at the latest.
-  static constexpr std::uint64_t most_rows = 50'000;
+  static constexpr std::uint64_t max_rows = 50'000;
 
-  Topic topic = Topic::status;
+  Kind kind = Kind::status;
   std::string name;
   /// The slice first, if there is one, then each key field: plain characters, not JSON. With too few parts,
   /// a single one is split at `/`, or else at `,`.
@@ -45,9 +46,9 @@ struct Inquiry {
   /// `Tapped::cursors` of the answer before, to get what followed. Empty: the last `limit` lines.
   std::vector<std::uint64_t> cursors;
 
-  bool changes_things() const { return topic == Topic::pause || topic == Topic::resume; }
+  bool is_mutating() const { return kind == Kind::pause || kind == Kind::resume; }
 
-  TIDEGATE_FIELDS(topic, name, key, at, wait, max_age, offset, limit, cursors)
+  TIDEGATE_FIELDS(kind, name, key, at, wait, max_age, offset, limit, cursors)
 };
 
 }  // namespace tidegate

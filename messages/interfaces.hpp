@@ -25,13 +25,13 @@ struct Barrier {
 /// The clock has reached a deadline.
 struct Tick {};
 /// Rows have come in, so waiting needs are worth a look. A feature partition sends it to itself.
-struct Wake {};
+struct Recheck {};
 /// Answers have come in, so there is something to send. A router sends it to itself.
 struct Flush {};
 /// The sink has written a full batch of a router's decisions, so the router may write more.
-struct Written {};
+struct DecisionsWritten {};
 /// Asks a router to post its tally.
-struct TallyRequest {};
+struct CountersRequest {};
 
 /// Every actor can be probed.
 template <class... Messages>
@@ -49,7 +49,7 @@ struct Watches {
 };
 
 /// One for each partition of a source.
-using WatermarkSourceActor = Accepts<Delivery,  // from the partition's reader
+using WatermarkSourceActor = Accepts<ChunkDelivery,  // from the partition's reader
                                      Barrier>;
 
 /// One for each feature whose rows can move between keys.
@@ -60,18 +60,18 @@ using TableStageActor = Accepts<RowBatch,  // from a watermark source
 using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark source or the table stage
                                       AskBatch,         // from a router, as are the next three
                                       Watches,          //
-                                      Overdue,          //
+                                      TimedOutWatches,  //
                                       ReleasedAnswers,  //
-                                      Wake,             //
+                                      Recheck,          //
                                       Barrier>;
 
 /// One for each shard.
-using TriggerRouterActor = Accepts<TriggerBatch,  // from a watermark source
-                                   AnswerBatch,   // from a feature partition or a trigger key
-                                   Flush,         //
-                                   Written,       //
-                                   Tick,          //
-                                   TallyRequest,  //
+using TriggerRouterActor = Accepts<TriggerBatch,      // from a watermark source
+                                   AnswerBatch,       // from a feature partition or a trigger key
+                                   Flush,             //
+                                   DecisionsWritten,  //
+                                   Tick,              //
+                                   CountersRequest,   //
                                    Barrier>;
 
 /// One for each published feature.
@@ -87,20 +87,20 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::AnswerBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::AskBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Barrier)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ChangeBatch)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Delivery)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ChunkDelivery)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Flush)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Lines)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Overdue)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TimedOutWatches)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Probe)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ReleasedAnswers)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::RowBatch)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TallyRequest)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::CountersRequest)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Tick)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TimeoutEvent)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TriggerBatch)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Wake)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Recheck)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Watches)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::WatermarkEvent)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Written)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::DecisionsWritten)

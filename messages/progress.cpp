@@ -33,7 +33,7 @@ void SourceProgress::advance(const Progress& update) {
   totals_.reset();
 }
 
-const SourceProgress::Totals& SourceProgress::sum_up() const {
+const SourceProgress::Totals& SourceProgress::compute_totals() const {
   Totals totals{ArrivalTime::max(), ArrivalTime::max(), true};
   for (const Progress& partition : partitions_) {
     const EventTime complete_from = std::max(totals.extent.complete_from, partition.extent.complete_from);
@@ -48,7 +48,7 @@ const SourceProgress::Totals& SourceProgress::sum_up() const {
   return totals_.emplace(totals);
 }
 
-EventTime SourceProgress::least(std::string_view slice, bool skip_idle) const {
+EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) const {
   if (ended()) return EventTime::max();
   if (partitions_.empty()) return EventTime::min();
   EventTime least = EventTime::max();

@@ -39,9 +39,9 @@ class SourceProgress {
   void advance(const Progress& update);
 
   /// The least watermark among the slice's partitions.
-  EventTime watermark(std::string_view slice) const { return least(slice, false); }
+  EventTime watermark(std::string_view slice) const { return min_watermark(slice, false); }
   /// The same among those that are not idle.
-  EventTime active_watermark(std::string_view slice) const { return least(slice, true); }
+  EventTime active_watermark(std::string_view slice) const { return min_watermark(slice, true); }
   /// Where a partition that appears now starts.
   Watermarks watermarks() const;
 
@@ -65,9 +65,9 @@ class SourceProgress {
     LogExtent extent;
   };
 
-  const Totals& totals() const { return totals_ ? *totals_ : sum_up(); }
-  const Totals& sum_up() const;
-  EventTime least(std::string_view slice, bool skip_idle) const;
+  const Totals& totals() const { return totals_ ? *totals_ : compute_totals(); }
+  const Totals& compute_totals() const;
+  EventTime min_watermark(std::string_view slice, bool skip_idle) const;
 
   const SourcePlan* source_;
   bool keeps_seen_;

@@ -9,12 +9,12 @@
 namespace tidegate {
 
 /// The part of an answer that rows decide.
-struct Reading {
+struct AnswerValue {
   Status status = Status::missing;
   EventTime as_of;
   std::string values;  ///< Empty for the need's default.
 
-  friend bool operator==(const Reading&, const Reading&) = default;
+  friend bool operator==(const AnswerValue&, const AnswerValue&) = default;
 };
 
 /// One answer of a decision that has been written.
@@ -27,7 +27,7 @@ struct ReleasedAnswer {
   std::string key;  ///< What the need looked up.
   Wait wait = Wait::none;
   EventTime watermark;
-  Reading reading;
+  AnswerValue value;
 };
 
 /// From a router to the feature partition that gave them, if the pipeline names `corrections`.

@@ -30,14 +30,14 @@ struct RouterStatus {
 };
 
 /// A count for each feature, or for each trigger.
-class Counters {
+class CountsByIndex {
  public:
   std::uint64_t of(std::size_t index) const { return index < counts_.size() ? counts_[index] : 0; }
   void add(std::size_t index, std::uint64_t count) {
     if (index >= counts_.size()) counts_.resize(index + 1);
     counts_[index] += count;
   }
-  Counters& operator+=(const Counters& more) {
+  CountsByIndex& operator+=(const CountsByIndex& more) {
     for (std::size_t index = 0; index < more.counts_.size(); ++index) add(index, more.counts_[index]);
     return *this;
   }
@@ -47,7 +47,7 @@ class Counters {
 };
 
 /// The past, for the summary.
-struct Tally {
+struct Counters {
   struct Outcomes {
     std::array<std::uint64_t, status_names.size()> statuses{};
     std::array<std::uint64_t, wait_names.size()> waits{};
@@ -60,9 +60,9 @@ struct Tally {
   std::uint64_t diverted = 0;
   std::vector<Outcomes> needs;
   /// Posted at barriers, so these three are counted only with state.
-  Counters table_rows, feature_rows, duplicates;
+  CountsByIndex table_rows, feature_rows, duplicates;
 
-  Tally& operator+=(const Tally& more) {
+  Counters& operator+=(const Counters& more) {
     decisions += more.decisions;
     degraded += more.degraded;
     diverted += more.diverted;

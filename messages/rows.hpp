@@ -15,13 +15,13 @@ namespace tidegate {
 
 /// The numbers are part of the state format.
 enum class Op : std::uint8_t {
-  put = 0,       ///< `+I`, `+U`, or any record of an append source.
-  retract = 1,   ///< `-U`
-  erase = 2,     ///< `-D`
-  truncate = 3,  ///< Deletes every older row of the source.
-  folded = 4,    ///< In a snapshot only: the aggregate of a key's rows that are no longer kept.
-  notice = 5,    ///< In a snapshot only: a notification, whose row may be gone.
-  horizon = 6,   ///< In a snapshot only: history before this time has been dropped.
+  put = 0,           ///< `+I`, `+U`, or any record of an append source.
+  retract = 1,       ///< `-U`
+  erase = 2,         ///< `-D`
+  truncate = 3,      ///< Deletes every older row of the source.
+  folded = 4,        ///< In a snapshot only: the aggregate of a key's rows that are no longer kept.
+  notification = 5,  ///< In a snapshot only: a notification, whose row may be gone.
+  horizon = 6,       ///< In a snapshot only: history before this time has been dropped.
 };
 
 /// Everything about a version of a row but its text.
@@ -68,7 +68,7 @@ struct RowBatch {
     return {row.stamp, row.hash, bytes[row.key], bytes[row.payload], bytes[row.identity], bytes[row.matches]};
   }
   void add(const RowView& row) {
-    ensure(bytes.size() < Span::most_bytes, "a batch of rows has outgrown its offsets");
+    ensure(bytes.size() < Span::max_bytes, "a batch of rows has outgrown its offsets");
     rows.push_back({row.stamp, row.hash, bytes.append(row.key), bytes.append(row.payload),
                     bytes.append(row.identity), bytes.append(row.matches)});
   }

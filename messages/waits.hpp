@@ -33,22 +33,22 @@ struct Hold {
 };
 
 /// The watches whose triggers have reached their deadline.
-struct Overdue {
+struct TimedOutWatches {
   std::vector<NeedId> needs;
 };
 
 /// A watch's answer.
-struct Wakening {
+struct Wakeup {
   Answer answer;
   Bytes bytes;
   std::uint32_t watcher = 0;  ///< The watch's.
 };
 
 /// The record that a need waited for has been read.
-struct IngestionEvent : Wakening {};
+struct IngestionEvent : Wakeup {};
 /// The source has come far enough: its watermark passed, or it caught up, fell idle or ended.
-struct WatermarkEvent : Wakening {};
+struct WatermarkEvent : Wakeup {};
 /// The deadline came first.
-struct TimeoutEvent : Wakening {};
+struct TimeoutEvent : Wakeup {};
 
 }  // namespace tidegate

@@ -27,13 +27,13 @@ struct AlertRule {
   std::size_t source = 0;
   std::optional<std::size_t> feature;
   std::optional<std::size_t> upstream;  ///< The source that the feature's publisher reads.
-  Freshness usual;
+  Freshness defaults;
   std::map<std::string, Freshness, std::less<>> slices;  ///< By key text. These are expected, seen or not.
   std::array<std::string, owner_names.size()> contacts;
 
   const Freshness& of(std::string_view slice) const {
     const auto own = slices.find(slice);
-    return own == slices.end() ? usual : own->second;
+    return own == slices.end() ? defaults : own->second;
   }
 };
 

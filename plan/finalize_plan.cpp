@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-std::optional<EventTime> FinalizeRules::believe(EventTime time, EventTime written) const {
+std::optional<EventTime> FinalizeRules::plausible_time(EventTime time, EventTime written) const {
   if (!written.finite()) return time;
   // Clocks that agree differ a little too.
   constexpr Duration skew = std::chrono::minutes{1};
@@ -20,7 +20,7 @@ std::optional<EventTime> FinalizeRules::believe(EventTime time, EventTime writte
 std::string& destination_of(Plan& plan, std::size_t output) {
   if (output == output::decisions) return plan.outputs.decisions;
   if (output == output::diverted) return plan.outputs.diverted;
-  std::optional<Publication>& publication = plan.features.at(output - output::first_feature).publish;
+  std::optional<PublishPlan>& publication = plan.features.at(output - output::first_feature).publish;
   if (!publication) publication.emplace();
   return publication->path;
 }
@@ -63,7 +63,7 @@ void redirect_finalized(Plan& plan, const std::string& root) {
   }
 }
 
-void spare_catalogs(Plan& plan) {
+void detach_catalogs(Plan& plan) {
   std::erase_if(plan.finalize, [](const auto& table) { return table->folder.empty(); });
   for (auto& shared : plan.finalize) {
     FinalizePlan table = *shared;

@@ -24,7 +24,7 @@ struct FinalizeRules {
   /// How far the watermark may go on the word of something that was written at `written`.
   EventTime limit_for(EventTime written) const { return written + max_ahead.value_or(Duration{0}); }
   /// What a time counts as towards the watermark; nothing if it is too far after `written` to be believed.
-  std::optional<EventTime> believe(EventTime time, EventTime written) const;
+  std::optional<EventTime> plausible_time(EventTime time, EventTime written) const;
 };
 
 /// A `[finalize.NAME]` table. Its commits are the checkpoints of an `output`, the notifications of a
@@ -59,7 +59,7 @@ struct FinalizePlan {
 void redirect_finalized(Plan& plan, const std::string& root);
 
 /// Cuts the tables off from their catalogs. Those that have nothing else go.
-void spare_catalogs(Plan& plan);
+void detach_catalogs(Plan& plan);
 
 /// The setting that holds an output's destination, for those that can be partitioned.
 std::string& destination_of(Plan& plan, std::size_t output);

@@ -19,14 +19,15 @@ namespace tidegate {
 enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium };
 enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
-enum class Fold : std::uint8_t { count, sum, min, max, avg, distinct };
+enum class AggregateFunction : std::uint8_t { count, sum, min, max, avg, distinct };
 
 /// As a pipeline spells them.
 inline constexpr std::array<std::string_view, 4> format_names{"jsonl", "csv", "msgpack", "debezium"};
 inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
 inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
                                                              "none"};
-inline constexpr std::array<std::string_view, 6> fold_names{"count", "sum", "min", "max", "avg", "distinct"};
+inline constexpr std::array<std::string_view, 6> aggregate_function_names{"count", "sum", "min",
+                                                                          "max",   "avg", "distinct"};
 
 /// One clause of a `where`.
 struct Condition {
@@ -94,7 +95,7 @@ struct SourcePlan {
 
 struct Aggregate {
   std::string name;
-  Fold fold = Fold::count;
+  AggregateFunction function = AggregateFunction::count;
   std::string field;  ///< Empty for `count()`.
 };
 
@@ -118,10 +119,10 @@ struct StorePlan {
   std::vector<std::string> entity_types;  ///< For each key field.
   /// Set by `sim` and `tune`, which study timing: a notification without values stands for a value that is
   /// found.
-  bool is_assumed = false;
+  bool assumes_found = false;
 };
 
-struct Publication {
+struct PublishPlan {
   std::string path;  ///< As an output's. With `store`, where its notifications go.
   std::optional<StorePlan> store;
   Changelog changelog = Changelog::upsert;
@@ -138,7 +139,7 @@ struct FeaturePlan {
   std::optional<Duration> tumble;
   std::optional<Duration> ttl;
   std::optional<StorePlan> store;
-  std::optional<Publication> publish;
+  std::optional<PublishPlan> publish;
 };
 
 /// Pairs each of a record's fields with the trigger's field that it must equal. Sorted by `record_fields`.

@@ -13,23 +13,23 @@ bool includes(const std::vector<std::string>& all, const std::vector<std::string
 
 }  // namespace
 
-Duration Need::reach() const {
+Duration Need::oldest_read_offset() const {
   return involves_notification(plan->until) ? std::min(plan->shift, -plan->tolerance) : plan->shift;
 }
 
-FeatureLayout lay_out(const Plan& plan, std::size_t feature) {
+FeatureLayout feature_layout(const Plan& plan, std::size_t feature) {
   const FeaturePlan& definition = plan.features[feature];
   const SourcePlan& source = plan.sources[definition.source];
   const bool folds = !definition.aggregates.empty();
   FeatureLayout layout{.sliced = !source.slice.empty()};
   if (source.changelog == Changelog::append) {
-    layout.shape = folds ? Shape::window : Shape::latest;
+    layout.shape = folds ? HistoryShape::window : HistoryShape::latest;
   } else if (source.primary_key.empty()) {
-    layout.shape = Shape::multiset;
+    layout.shape = HistoryShape::multiset;
   } else {
     layout.has_table_stage = !includes(source.primary_key, definition.key);
     const bool one_row = !layout.has_table_stage && includes(definition.key, source.primary_key);
-    layout.shape = one_row && !folds ? Shape::latest : Shape::table;
+    layout.shape = one_row && !folds ? HistoryShape::latest : HistoryShape::table;
   }
 
   for (const TriggerPlan& trigger : plan.triggers) {
@@ -49,7 +49,7 @@ FeatureLayout lay_out(const Plan& plan, std::size_t feature) {
 
 Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated)), options(how) {
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
-    features.push_back(lay_out(plan, feature));
+    features.push_back(feature_layout(plan, feature));
   }
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     const TriggerPlan& owner = plan.triggers[trigger];
@@ -73,7 +73,7 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
   }
 }
 
-Duration corrected_for(const Topology& topology, const FeaturePlan& feature) {
+Duration correction_window(const Topology& topology, const FeaturePlan& feature) {
   Duration longest{0};
   if (topology.plan.outputs.corrections.empty()) return longest;
   for (const Need& need : topology.needs) {

@@ -42,11 +42,11 @@ struct Need {
 
   bool awaits_notification() const { return involves_notification(until); }
   /// How far from the trigger's time its oldest read lies.
-  Duration reach() const;
+  Duration oldest_read_offset() const;
 };
 
 /// What a feature's history is made of. Each keeps no more than its changelog mode calls for.
-enum class Shape : std::uint8_t {
+enum class HistoryShape : std::uint8_t {
   latest,    ///< The versions of one row for each key.
   window,    ///< Rows that are never changed, to aggregate.
   table,     ///< For each key, the versions of each primary key.
@@ -54,7 +54,7 @@ enum class Shape : std::uint8_t {
 };
 
 struct FeatureLayout {
-  Shape shape = Shape::latest;
+  HistoryShape shape = HistoryShape::latest;
   bool sliced = false;
   bool has_table_stage = false;  ///< A row can move between keys, so it is first tracked by primary key.
   bool notifies = false;         ///< A need without `match` waits for its notifications.
@@ -66,7 +66,7 @@ inline bool has_stored_values(const FeaturePlan& feature) {
   return feature.store && !(feature.values && feature.values->empty());
 }
 
-FeatureLayout lay_out(const Plan& plan, std::size_t feature);
+FeatureLayout feature_layout(const Plan& plan, std::size_t feature);
 
 /// A plan and what follows from it. Immutable; it outlives every actor.
 struct Topology {
@@ -88,6 +88,6 @@ struct Topology {
 };
 
 /// A released answer of the feature is read again for records that are visible up to this much later.
-Duration corrected_for(const Topology& topology, const FeaturePlan& feature);
+Duration correction_window(const Topology& topology, const FeaturePlan& feature);
 
 }  // namespace tidegate

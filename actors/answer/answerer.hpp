@@ -9,7 +9,7 @@
 namespace tidegate {
 
 /// One need of one trigger, as a feature partition sees it.
-struct Question {
+struct NeedQuery {
   NeedId id;
   std::uint64_t hash = 0;
   EventTime time;
@@ -28,33 +28,33 @@ class Answerer {
   Answerer(const Topology& topology, std::size_t feature, FeatureStore& store,
            const SourceProgress& progress);
 
-  const Need& need(const Question& question) const { return topology_.needs[question.id.need]; }
-  std::string_view slice(const Question& question) const { return slice_of(question.key, sliced_); }
-  EventTime read_time(const Question& question) const { return question.time + need(question).plan->shift; }
+  const Need& need(const NeedQuery& query) const { return topology_.needs[query.id.need]; }
+  std::string_view slice(const NeedQuery& query) const { return slice_of(query.key, sliced_); }
+  EventTime read_time(const NeedQuery& query) const { return query.time + need(query).plan->shift; }
   /// The question is complete once the watermark is past this.
-  EventTime last_time(const Question& question) const { return view_at(feature_, read_time(question)).last; }
+  EventTime last_time(const NeedQuery& query) const { return view_at(feature_, read_time(query)).last; }
   /// The rows of its `complete` answer.
-  View complete_view(const Question& question) const;
+  View complete_view(const NeedQuery& query) const;
 
   /// How the wait ends, if it ends now. `watermark` is that of the question's slice.
-  std::optional<Wait> met(const Question& question, EventTime watermark);
-  bool is_lagging(const Question& question, EventTime watermark) const;
+  std::optional<Wait> met(const NeedQuery& query, EventTime watermark);
+  bool is_lagging(const NeedQuery& query, EventTime watermark) const;
 
   /// Its values go into `bytes`.
-  Answer answer(const Question& question, Wait wait, EventTime watermark, Bytes& bytes);
+  Answer answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes);
   /// Sets the status, `as_of` and values that the rows of this view give.
-  void read(const Question& question, const View& view, Answer& answer, Bytes& bytes);
+  void read(const NeedQuery& query, const View& view, Answer& answer, Bytes& bytes);
 
  private:
-  bool was_ingested(const Question& question);
-  bool is_past_the_data(const Question& question) const;
-  bool may_have_lost_records(const Question& question, const View& view, const ReadResult& result) const;
+  bool was_ingested(const NeedQuery& query);
+  bool is_past_the_data(const NeedQuery& query) const;
+  bool may_have_lost_records(const NeedQuery& query, const View& view, const ReadResult& result) const;
 
   const Topology& topology_;
   const FeaturePlan& feature_;
   const SourcePlan& source_;
   bool sliced_;
-  Shape shape_;
+  HistoryShape shape_;
   FeatureStore& store_;
   const SourceProgress& progress_;
   std::string name_;

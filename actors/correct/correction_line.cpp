@@ -8,7 +8,7 @@
 namespace tidegate {
 namespace {
 
-std::string reading_json(const ReleasedAnswer& released, const Reading& reading, const NeedPlan& need) {
+std::string reading_json(const ReleasedAnswer& released, const AnswerValue& reading, const NeedPlan& need) {
   const Answer answer{.as_of = reading.as_of,
                       .watermark = released.watermark,
                       .status = reading.status,
@@ -18,13 +18,14 @@ std::string reading_json(const ReleasedAnswer& released, const Reading& reading,
 
 }  // namespace
 
-void write_correction(const Topology& topology, const ReleasedAnswer& was, const Reading& now, Bytes& out) {
+void write_correction(const Topology& topology, const ReleasedAnswer& was, const AnswerValue& now,
+                      Bytes& out) {
   const Need& need = topology.needs[was.need];
   out.append(
       fmt::format(R"({{"trigger":{},"id":"{}","partition":{},"position":{},"need":{},"was":{},"now":{}}})",
                   json_string(topology.plan.triggers[need.trigger].name), was.id, was.partition,
-                  was.position.value, json_string(need.plan->name),
-                  reading_json(was, was.reading, *need.plan), reading_json(was, now, *need.plan)));
+                  was.position.value, json_string(need.plan->name), reading_json(was, was.value, *need.plan),
+                  reading_json(was, now, *need.plan)));
   out.append('\n');
 }
 

@@ -6,6 +6,7 @@
 namespace tidegate {
 
 /// Appends the line that says that an answer would `now` read otherwise.
-void write_correction(const Topology& topology, const ReleasedAnswer& was, const Reading& now, Bytes& out);
+void write_correction(const Topology& topology, const ReleasedAnswer& was, const AnswerValue& now,
+                      Bytes& out);
 
 }  // namespace tidegate

@@ -16,7 +16,7 @@ Corrector::Corrector(const Topology& topology, std::size_t feature, std::size_t 
       kept_(topology, feature, shard),
       late_(topology.features[feature].sliced) {}
 
-Question Corrector::question_of(const KeptAnswer& answer) const {
+NeedQuery Corrector::question_of(const KeptAnswer& answer) const {
   return {.id = {.need = answer.need},
           .hash = hash_text(answer.key),
           .time = answer.time,
@@ -37,30 +37,30 @@ bool Corrector::comes_in_time(const KeptAnswer& answer, EventTime visible) const
 }
 
 bool Corrector::is_done(const KeptAnswer& answer) const {
-  const Question question = question_of(answer);
+  const NeedQuery query = question_of(answer);
   if (answer.is_ahead) return !comes_in_time(answer, EventTime::min());
-  if (!progress_.ended()) return !comes_in_time(answer, progress_.watermark(rules_.slice(question)));
+  if (!progress_.ended()) return !comes_in_time(answer, progress_.watermark(rules_.slice(query)));
   // With state, a later run may find that the source has grown.
-  return !topology_.options.durable || rules_.read_time(question) < horizon_;
+  return !topology_.options.durable || rules_.read_time(query) < horizon_;
 }
 
-Reading Corrector::read(const KeptAnswer& answer) {
-  const Question question = question_of(answer);
-  View view = rules_.complete_view(question);
+AnswerValue Corrector::read(const KeptAnswer& answer) {
+  const NeedQuery query = question_of(answer);
+  View view = rules_.complete_view(query);
   if (sees_all(answer)) view.visible_by = EventTime::max();
   view.late_through = answer.late_through;
   values_.clear();
   history_.finish_adding();
   Answer fresh;
-  rules_.read(question, view, fresh, values_);
+  rules_.read(query, view, fresh, values_);
   return {fresh.status, fresh.as_of, std::string(values_[fresh.values])};
 }
 
 bool Corrector::look_again(KeptAnswer& answer) {
-  Reading now = read(answer);
-  if (now == (answer.ignored ? *answer.ignored : answer.reading)) return false;
-  if (now != answer.reading) write_correction(topology_, answer, now, lines_);
-  answer.reading = std::move(now);
+  AnswerValue now = read(answer);
+  if (now == (answer.ignored ? *answer.ignored : answer.value)) return false;
+  if (now != answer.value) write_correction(topology_, answer, now, lines_);
+  answer.value = std::move(now);
   answer.ignored.reset();
   return true;
 }
@@ -84,12 +84,12 @@ void Corrector::catch_up(KeptAnswer& answer) {
 
 bool Corrector::wake_if_level(KeptAnswer& answer) {
   if (!answer.is_ahead) return false;
-  const Question question = question_of(answer);
+  const NeedQuery query = question_of(answer);
   // A line does not say how far its source had been read. At the latest, that was the end found at start-up.
   const bool has_read_backlog = !topology_.options.recorded && progress_.read_through() > ArrivalTime::min();
   const bool is_level = answer.wait == Wait::complete
-                            ? progress_.watermark(rules_.slice(question)) > rules_.last_time(question)
-                            : progress_.ended() || has_read_backlog || read(answer) == answer.reading;
+                            ? progress_.watermark(rules_.slice(query)) > rules_.last_time(query)
+                            : progress_.ended() || has_read_backlog || read(answer) == answer.value;
   if (!is_level) return false;
   answer.is_ahead = false;
   catch_up(answer);
@@ -107,7 +107,7 @@ void Corrector::add(KeptAnswer answer) {
   }
   if (answer.is_ahead) {
     keys_ahead_.insert(answer.key);
-    if (answer.wait != Wait::complete && read(answer) == answer.reading) answer.is_ahead = false;
+    if (answer.wait != Wait::complete && read(answer) == answer.value) answer.is_ahead = false;
   } else {
     catch_up(answer);
   }

@@ -39,11 +39,11 @@ class Corrector {
   void restore(const SavedState& saved, ReleasedAnswers unsaved);
 
  private:
-  Question question_of(const KeptAnswer& answer) const;
+  NeedQuery question_of(const KeptAnswer& answer) const;
   bool sees_all(const KeptAnswer& answer) const;
   bool comes_in_time(const KeptAnswer& answer, EventTime visible) const;
   bool is_done(const KeptAnswer& answer) const;
-  Reading read(const KeptAnswer& answer);
+  AnswerValue read(const KeptAnswer& answer);
 
   void add(KeptAnswer answer);
   void catch_up(KeptAnswer& answer);

@@ -7,11 +7,11 @@
 namespace tidegate {
 namespace {
 
-void pack_reading(Packer& out, const Reading& reading) {
+void pack_reading(Packer& out, const AnswerValue& reading) {
   out.count(static_cast<std::uint64_t>(reading.status)).time(reading.as_of).text(reading.values);
 }
 
-Reading unpack_reading(Unpacker& in) {
+AnswerValue unpack_reading(Unpacker& in) {
   return {unpack_status(in, /*may_be_unmet=*/false), in.event_time(), std::string(in.text())};
 }
 
@@ -57,7 +57,7 @@ void KeptAnswers::journal(const KeptAnswer& answer) {
       .integer(need.plan->shift.count());
   out.text(answer.id).count(answer.partition).position(answer.position).time(answer.time).text(answer.key);
   out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.watermark);
-  pack_reading(out, answer.reading);
+  pack_reading(out, answer.value);
   out.time(answer.released_at).flag(answer.is_ahead).count(answer.late_through.size());
   for (const Position position : answer.late_through) out.position(position);
   out.flag(answer.ignored.has_value());

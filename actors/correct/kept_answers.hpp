@@ -19,7 +19,7 @@ struct KeptAnswer : ReleasedAnswer {
   /// For each partition, the last late record that it has taken in.
   std::vector<Position> late_through;
   /// What the rows gave, while the answer is a `stale` that did not look at them.
-  std::optional<Reading> ignored;
+  std::optional<AnswerValue> ignored;
   /// It is known from its decision's line, and rows that it saw may not have been read again yet.
   bool is_ahead = false;
   std::uint64_t serial = 0;
@@ -74,7 +74,7 @@ class KeptAnswers {
   TextMap<std::multimap<EventTime, KeptAnswer>> by_key_;
   std::size_t size_ = 0;
   std::uint64_t next_serial_ = 0;
-  Journal journal_;
+  StateJournal journal_;
 };
 
 }  // namespace tidegate

@@ -86,7 +86,7 @@ void FeatureShard::note_change(const RowView& row) {
   feed_->note(row, store_.history());
 }
 
-void FeatureShard::warn_of_lone_retraction() {
+void FeatureShard::warn_of_unpaired_retraction() {
   const std::optional<Stamp> lone = retractions_->find(progress_, store_.history());
   if (!lone) return;
   outbox_.warning = fmt::format(
@@ -125,7 +125,7 @@ bool FeatureShard::apply(const RowBatch& batch) {
     changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
   if (!isolated_.empty()) drop_isolated(changes);
   progress_.advance(*batch.progress);
-  if (retractions_) warn_of_lone_retraction();
+  if (retractions_) warn_of_unpaired_retraction();
   if (corrector_) corrector_->finish_batch(batch.horizon);
   if (feed_) changes = feed_->collect(progress_, history);
   if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
@@ -135,16 +135,16 @@ bool FeatureShard::apply(const RowBatch& batch) {
         std::make_shared<const Progress>(Progress{shard_, {}, progress_.watermarks()});
   }
   store_.prune_if_due();
-  return !overtakers_.empty() || (has_news && !(watches_.empty() && backlog_.empty()));
+  return !early_asks_.empty() || (has_news && !(watches_.empty() && backlog_.empty()));
 }
 
 void FeatureShard::wake() {
-  for (const Backlog::Part& part : std::exchange(put_off_asks_, {})) reply_or_keep(part);
-  for (const auto& [id, otherwise] : std::exchange(put_off_watches_, {})) {
+  for (const Backlog::Part& part : std::exchange(deferred_asks_, {})) reply_or_keep(part);
+  for (const auto& [id, otherwise] : std::exchange(deferred_watches_, {})) {
     const Watch* watch = watches_.find(id);
     if (watch != nullptr && wake_if_met(*watch, otherwise)) watches_.remove(id);
   }
-  for (AskBatch& batch : std::exchange(overtakers_, {})) ask(std::move(batch));
+  for (AskBatch& batch : std::exchange(early_asks_, {})) ask(std::move(batch));
   if (!backlog_.empty()) {
     for (const Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(part);
   }
@@ -167,7 +167,7 @@ void FeatureShard::ask(AskBatch batch) {
   const auto& known = progress_.partitions();
   if (topology_.needs[batch.need].own_stream &&
       (batch.partition >= known.size() || known[batch.partition].position < batch.position)) {
-    overtakers_.push_back(std::move(batch));
+    early_asks_.push_back(std::move(batch));
     return;
   }
   Backlog::Part all{nullptr, std::vector<std::uint32_t>(batch.asks.size())};
@@ -181,14 +181,14 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
   const bool sliced = topology_.features[feature_].sliced;
   const auto question_at = [&](std::uint32_t index) {
     const Ask& ask = batch.asks[index];
-    return Question{{ask.ticket, batch.need, batch.router},
-                    ask.hash,
-                    ask.time,
-                    batch.read_at,
-                    batch.bytes[ask.key],
-                    batch.bytes[ask.match],
-                    static_cast<std::uint32_t>(batch.partition),
-                    ask.own_position};
+    return NeedQuery{{ask.ticket, batch.need, batch.router},
+                     ask.hash,
+                     ask.time,
+                     batch.read_at,
+                     batch.bytes[ask.key],
+                     batch.bytes[ask.match],
+                     static_cast<std::uint32_t>(batch.partition),
+                     ask.own_position};
   };
   EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
   hashes_.clear();
@@ -214,54 +214,53 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
   }
   for (auto next = part.asks.begin(); next != part.asks.end(); ++next) {
     if (is_full()) {
-      put_off_asks_.push_back({part.batch, {next, part.asks.end()}});
+      deferred_asks_.push_back({part.batch, {next, part.asks.end()}});
       break;
     }
     const std::uint32_t index = *next;
-    const Question question = question_at(index);
-    if (sliced) watermark = progress_.watermark(rules_.slice(question));
-    if (reply(question, watermark)) continue;
-    Kept& slice = kept[rules_.slice(question)];
+    const NeedQuery query = question_at(index);
+    if (sliced) watermark = progress_.watermark(rules_.slice(query));
+    if (reply(query, watermark)) continue;
+    Kept& slice = kept[rules_.slice(query)];
     slice.asks.push_back(index);
     // One that the watermark has passed in vain can only wait for the backlog to end.
-    const EventTime last_time = rules_.last_time(question);
+    const EventTime last_time = rules_.last_time(query);
     if (last_time >= watermark) slice.last_time = std::min(slice.last_time, last_time);
   }
   for (auto& [slice, left] : kept) backlog_.add(slice, left.last_time, {part.batch, std::move(left.asks)});
 }
 
-bool FeatureShard::reply(const Question& question, EventTime watermark) {
-  const bool behind =
-      rules_.need(question).waits_out_backlog && progress_.backlog_through() < question.read_at;
+bool FeatureShard::reply(const NeedQuery& query, EventTime watermark) {
+  const bool behind = rules_.need(query).waits_out_backlog && progress_.backlog_through() < query.read_at;
   const bool starting_up = behind && progress_.backlog_through() == ArrivalTime::min();
-  if (starting_up && watermark <= rules_.last_time(question)) return false;
-  std::optional<Wait> wait = rules_.met(question, watermark);
+  if (starting_up && watermark <= rules_.last_time(query)) return false;
+  std::optional<Wait> wait = rules_.met(query, watermark);
   if (!wait && behind) return false;
-  if (!wait && rules_.is_lagging(question, watermark)) {
+  if (!wait && rules_.is_lagging(query, watermark)) {
     wait = Wait::lagging;
   } else if (topology_.options.always_hold) {
     wait.reset();
   }
-  AnswerBatch& out = outbox_.answers[question.id.router];
-  out.answers.push_back(wait ? rules_.answer(question, *wait, watermark, out.bytes) : Answer{question.id});
+  AnswerBatch& out = outbox_.answers[query.id.router];
+  out.answers.push_back(wait ? rules_.answer(query, *wait, watermark, out.bytes) : Answer{query.id});
   outbox_.value_bytes += out.answers.back().values.size;
   return true;
 }
 
 bool FeatureShard::wake_if_met(const Watch& watch, std::optional<Wait> otherwise) {
-  const Question question = question_of(watch);
-  const EventTime watermark = progress_.watermark(rules_.slice(question));
-  std::optional<Wait> wait = rules_.met(question, watermark);
+  const NeedQuery query = query_of(watch);
+  const EventTime watermark = progress_.watermark(rules_.slice(query));
+  std::optional<Wait> wait = rules_.met(query, watermark);
   if (!wait) wait = otherwise;
   if (!wait) return false;
   if (is_full()) {
-    put_off_watches_.emplace_back(watch.id, otherwise);
+    deferred_watches_.emplace_back(watch.id, otherwise);
     return false;
   }
-  Wakening& wakening = outbox_.wakenings.emplace_back();
-  wakening.watcher = watch.watcher;
-  wakening.answer = rules_.answer(question, *wait, watermark, wakening.bytes);
-  outbox_.value_bytes += wakening.bytes.size();
+  Wakeup& wakeup = outbox_.wakeups.emplace_back();
+  wakeup.watcher = watch.watcher;
+  wakeup.answer = rules_.answer(query, *wait, watermark, wakeup.bytes);
+  outbox_.value_bytes += wakeup.bytes.size();
   return true;
 }
 

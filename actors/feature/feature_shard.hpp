@@ -15,7 +15,7 @@ namespace tidegate {
 /// What a feature shard has to send. Its owner empties it after every call.
 struct FeatureOutbox {
   std::vector<AnswerBatch> answers;  ///< For each router.
-  std::vector<Wakening> wakenings;   ///< For trigger keys.
+  std::vector<Wakeup> wakeups;       ///< For trigger keys.
   std::optional<ChangeBatch> changes;
   std::size_t value_bytes = 0;  ///< In the answers and wakenings.
   std::string warning;
@@ -44,7 +44,7 @@ class FeatureShard {
   bool apply(const RowBatch& batch);
   void wake();
   /// Whether it has put needs off because the outbox was full. `wake` goes on with them.
-  bool has_put_off() const { return !put_off_asks_.empty() || !put_off_watches_.empty(); }
+  bool has_deferred() const { return !deferred_asks_.empty() || !deferred_watches_.empty(); }
 
   /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.
   void ask(AskBatch batch);
@@ -67,10 +67,10 @@ class FeatureShard {
   EventTime oldest_read(std::string_view key) const;
   void drop_isolated(std::vector<ValueChange>& changes) const;
   void note_change(const RowView& row);
-  void warn_of_lone_retraction();
-  bool is_full() const { return outbox_.value_bytes >= Span::full_batch; }
+  void warn_of_unpaired_retraction();
+  bool is_full() const { return outbox_.value_bytes >= Span::full_batch_bytes; }
   void reply_or_keep(const Backlog::Part& part);
-  bool reply(const Question& question, EventTime watermark);
+  bool reply(const NeedQuery& query, EventTime watermark);
   bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
 
   const Topology& topology_;
@@ -84,10 +84,10 @@ class FeatureShard {
   Backlog backlog_;
   /// Watches whose timeout came while the source had a backlog again, by when their triggers were read.
   std::multimap<ArrivalTime, NeedId> overdue_;
-  std::vector<Backlog::Part> put_off_asks_;
-  std::vector<std::pair<NeedId, std::optional<Wait>>> put_off_watches_;
-  std::optional<LoneRetractions> retractions_;
-  std::vector<AskBatch> overtakers_;  ///< Asks that came before their own trigger's row.
+  std::vector<Backlog::Part> deferred_asks_;
+  std::vector<std::pair<NeedId, std::optional<Wait>>> deferred_watches_;
+  std::optional<UnpairedRetractions> retractions_;
+  std::vector<AskBatch> early_asks_;  ///< Asks that came before their own trigger's row.
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;
   TextSet isolated_;

@@ -13,9 +13,9 @@ namespace tidegate {
 
 /// Finds a `-U` that has the time of the version that it names, and that no `+U` follows. It leaves its row
 /// in place, though its producer most likely meant to take the row out. One such find is enough to say so.
-class LoneRetractions {
+class UnpairedRetractions {
  public:
-  explicit LoneRetractions(bool sliced) : sliced_(sliced) {}
+  explicit UnpairedRetractions(bool sliced) : sliced_(sliced) {}
 
   void note(const RowView& row) {
     if (has_found_ || (row.stamp.op != Op::retract && waiting_.empty())) return;

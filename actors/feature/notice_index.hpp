@@ -11,7 +11,7 @@ namespace tidegate {
 
 /// The needs that wait for a notification, by the hash of its name and their trigger's time. Most names have
 /// one, which a hash table finds at a fraction of a tree's cost; a hot key's others are in the tree.
-class NoticeIndex {
+class NotificationIndex {
  public:
   bool empty() const { return firsts_.empty() && others_.empty(); }
 

@@ -21,10 +21,9 @@ void erase_from(Queues& queues, std::string_view name, const Entry& entry) {
 void WatchList::add(Watch added) {
   Watch& watch = watches_[added.id];
   watch = std::move(added);
-  const Question question = question_of(watch);
-  const Need& need = rules_.need(question);
-  if (awaits_watermark(need))
-    by_watermark_[rules_.slice(question)].emplace(rules_.last_time(question), watch.id);
+  const NeedQuery query = query_of(watch);
+  const Need& need = rules_.need(query);
+  if (awaits_watermark(need)) by_watermark_[rules_.slice(query)].emplace(rules_.last_time(query), watch.id);
   if (need.awaits_notification()) {
     by_notification_.add(hash_text(watch.name), watch);
     widest_shift_ = std::max(widest_shift_, need.plan->shift);
@@ -41,10 +40,10 @@ const Watch* WatchList::find(NeedId id) const {
 void WatchList::remove(NeedId id) {
   const auto found = watches_.find(id);
   const Watch& watch = found->second;
-  const Question question = question_of(watch);
-  const Need& need = rules_.need(question);
+  const NeedQuery query = query_of(watch);
+  const Need& need = rules_.need(query);
   if (awaits_watermark(need)) {
-    erase_from(by_watermark_, rules_.slice(question), std::pair(rules_.last_time(question), id));
+    erase_from(by_watermark_, rules_.slice(query), std::pair(rules_.last_time(query), id));
   }
   if (need.awaits_notification()) by_notification_.remove(hash_text(watch.name), watch);
   if (need.until == Until::caught_up) by_read_at_.erase({watch.read_at, id});

@@ -16,7 +16,7 @@ Hash AbslHashValue(Hash state, const NeedId& id) {
   return Hash::combine(std::move(state), id.ticket, id.need, id.router);
 }
 
-inline Question question_of(const Watch& watch) {
+inline NeedQuery query_of(const Watch& watch) {
   const std::string_view key = watch.key();
   return {watch.id,
           watch.hash,
@@ -61,7 +61,7 @@ class WatchList {
   const Answerer& rules_;
   absl::node_hash_map<NeedId, Watch> watches_;  ///< A watch is too large for a table's vacant slots.
   TextMap<Queue<EventTime>> by_watermark_;      ///< For each slice, by the time that has to be passed.
-  NoticeIndex by_notification_;                 ///< A collision of hashes only adds a candidate.
+  NotificationIndex by_notification_;           ///< A collision of hashes only adds a candidate.
   Queue<ArrivalTime> by_read_at_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};

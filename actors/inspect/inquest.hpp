@@ -14,33 +14,33 @@ namespace tidegate {
 
 /// A read of one key, which no trigger asked for.
 struct KeyRead {
-  const Topology* rules = nullptr;  ///< It has one plain need for each feature, in their order.
+  const Topology* topology = nullptr;  ///< It has one plain need for each feature, in their order.
   std::string key;
   EventTime at;
-  Wait otherwise = Wait::none;  ///< If the watermark has not passed.
+  Wait wait_if_unmet = Wait::none;  ///< If the watermark has not passed.
 };
 
 /// One inquiry while actors answer it. Any thread may post to it.
-class Inquest {
+class PendingRequest {
  public:
-  Inquest(Inquiry asked, ArrivalTime at) : inquiry(std::move(asked)), now(at) {}
+  PendingRequest(AdminRequest asked, ArrivalTime at) : request(std::move(asked)), now(at) {}
 
-  void post(Findings part) {
+  void post(AdminResponse part) {
     const std::lock_guard lock(mutex_);
     parts_.push_back(std::move(part));
   }
-  void post(ActorFacts actor) {
+  void post(ActorInfo actor) {
     const std::lock_guard lock(mutex_);
     actors_.push_back(std::move(actor));
   }
   /// What has been posted so far. The last part holds the actors.
-  std::vector<Findings> take() {
+  std::vector<AdminResponse> take() {
     const std::lock_guard lock(mutex_);
     parts_.push_back({.actors = std::exchange(actors_, {})});
     return std::exchange(parts_, {});
   }
 
-  const Inquiry inquiry;
+  const AdminRequest request;
   const ArrivalTime now;
   ArrivalTime started;   ///< With the next two, set before any actor sees it.
   bool stopped = false;  ///< The actors were restored to be looked at, and never run.
@@ -50,8 +50,8 @@ class Inquest {
 
  private:
   std::mutex mutex_;
-  std::vector<Findings> parts_;
-  std::vector<ActorFacts> actors_;
+  std::vector<AdminResponse> parts_;
+  std::vector<ActorInfo> actors_;
 };
 
 }  // namespace tidegate

@@ -19,7 +19,7 @@ std::size_t line_start(std::string_view lines, std::size_t offset) {
 }
 
 /// A line for a topic has its key in front.
-std::string record_of(std::string_view line, std::size_t output) {
+std::string export_record_index(std::string_view line, std::size_t output) {
   constexpr std::string_view after_key = "\t{\"trigger\":";
   const std::size_t tab = line.find('\t');
   const bool has_key = output <= output::diverted && tab != std::string_view::npos &&
@@ -29,7 +29,7 @@ std::string record_of(std::string_view line, std::size_t output) {
 
 }  // namespace
 
-void Lookout::keep(std::size_t output, Bytes lines) {
+void RecentOutput::append(std::size_t output, Bytes lines) {
   constexpr std::size_t most_weight = std::size_t{16} << 20U;
   auto block = std::make_shared<const Bytes>(std::move(lines));
   const std::lock_guard lock(mutex_);
@@ -41,13 +41,13 @@ void Lookout::keep(std::size_t output, Bytes lines) {
     kept.weight -= weight_of(*kept.blocks.front().lines);
 }
 
-Lookout::Output Lookout::copy_of(std::size_t output) const {
+RecentOutput::Output RecentOutput::copy_of(std::size_t output) const {
   const std::lock_guard lock(mutex_);
   const auto found = outputs_.find(output);
   return found == outputs_.end() ? Output{} : found->second;
 }
 
-Lookout::Page Lookout::read(std::size_t output, std::uint64_t cursor, std::size_t limit) const {
+RecentOutput::Page RecentOutput::read(std::size_t output, std::uint64_t cursor, std::size_t limit) const {
   const Output kept = copy_of(output);
   // A cursor past the end is from an earlier run.
   Page page{.cursor = cursor > kept.end ? 1 : cursor};
@@ -67,14 +67,15 @@ Lookout::Page Lookout::read(std::size_t output, std::uint64_t cursor, std::size_
     while (page.lines.size() < limit && page.cursor < block.start + block.lines->size()) {
       const std::string_view rest = block.lines->view().substr(page.cursor - block.start);
       const std::string_view line = rest.substr(0, rest.find('\n'));
-      page.lines.push_back(record_of(line, output));
+      page.lines.push_back(export_record_index(line, output));
       page.cursor += line.size() + 1;
     }
   }
   return page;
 }
 
-std::vector<std::string> Lookout::find(std::size_t output, std::string_view text, std::size_t limit) const {
+std::vector<std::string> RecentOutput::find(std::size_t output, std::string_view text,
+                                            std::size_t limit) const {
   std::deque<std::string> found;
   for (const Block& block : copy_of(output).blocks) {
     std::string_view rest = block.lines->view();
@@ -82,7 +83,7 @@ std::vector<std::string> Lookout::find(std::size_t output, std::string_view text
       rest.remove_prefix(
           line_start(rest, static_cast<std::size_t>(static_cast<const char*>(hit) - rest.data())));
       const std::string_view line = rest.substr(0, rest.find('\n'));
-      found.push_front(record_of(line, output));
+      found.push_front(export_record_index(line, output));
       if (found.size() > limit) found.pop_back();
       rest.remove_prefix(line.size());
     }
@@ -90,7 +91,8 @@ std::vector<std::string> Lookout::find(std::size_t output, std::string_view text
   return {found.begin(), found.end()};
 }
 
-void Lookout::note_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes) {
+void RecentOutput::record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took,
+                                     std::size_t bytes) {
   constexpr std::size_t most_kept = 20;
   const std::lock_guard lock(mutex_);
   checkpoints_.push_front({number, taken_at, took, bytes});
@@ -99,12 +101,12 @@ void Lookout::note_checkpoint(std::uint64_t number, ArrivalTime taken_at, Durati
   checkpoint_time_ += took;
 }
 
-void Lookout::add_checkpoints(Findings& findings) const {
+void RecentOutput::add_checkpoints(AdminResponse& response) const {
   const std::lock_guard lock(mutex_);
-  findings.health.checkpoints = checkpoint_count_;
-  findings.health.checkpoint_time = checkpoint_time_;
+  response.health.checkpoints = checkpoint_count_;
+  response.health.checkpoint_time = checkpoint_time_;
   for (const Checkpoint& one : checkpoints_)
-    findings.checkpoints.push_back({one.number, one.taken_at, one.took, one.bytes});
+    response.checkpoints.push_back({one.number, one.taken_at, one.took, one.bytes});
 }
 
 }  // namespace tidegate

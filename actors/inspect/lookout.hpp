@@ -13,15 +13,15 @@
 
 namespace tidegate {
 
-struct Findings;
+struct AdminResponse;
 
 /// The last lines of each output, and the last checkpoints, in bounded memory. A node has one only while
 /// someone listens. Any thread may use it.
-class Lookout {
+class RecentOutput {
  public:
   /// Takes the buffer itself, so that listening copies nothing.
-  void keep(std::size_t output, Bytes lines);
-  void note_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
+  void append(std::size_t output, Bytes lines);
+  void record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
 
   struct Page {
     std::vector<std::string> lines;
@@ -32,7 +32,7 @@ class Lookout {
   Page read(std::size_t output, std::uint64_t cursor, std::size_t limit) const;
   /// The last lines that hold this text, the newest first.
   std::vector<std::string> find(std::size_t output, std::string_view text, std::size_t limit) const;
-  void add_checkpoints(Findings& findings) const;
+  void add_checkpoints(AdminResponse& response) const;
 
  private:
   struct Block {

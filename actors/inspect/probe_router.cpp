@@ -13,7 +13,7 @@
 namespace tidegate {
 namespace {
 
-using Topic = Inquiry::Topic;
+using Topic = AdminRequest::Kind;
 
 /// Sorts the least `count` to the front, and drops the rest.
 template <class Item, class Less>
@@ -34,20 +34,20 @@ class RouterReport {
  public:
   RouterReport(const Probe& probe, const Router& router, const Topology& topology)
       : probe_(probe),
-        inquest_(*probe.inquest),
-        inquiry_(inquest_.inquiry),
+        pending_(*probe.pending),
+        request_(pending_.request),
         router_(router),
         topology_(topology),
         triggers_(topology.plan.triggers) {}
 
   std::vector<KeyProbe> post() {
-    const Topic topic = inquiry_.topic;
+    const Topic topic = request_.kind;
     if (topic == Topic::actors || topic == Topic::inspect) list_keys();
     if (topic == Topic::status || topic == Topic::top || topic == Topic::pending) add_counts();
     if (topic == Topic::top) add_hot_keys();
     if (topic == Topic::pending) add_oldest();
     if (topic == Topic::why) find_id();
-    inquest_.post(std::move(found_));
+    pending_.post(std::move(response_));
     return std::move(key_probes_);
   }
 
@@ -72,23 +72,23 @@ class RouterReport {
   }
 
   void list_keys() {
-    const bool lists = inquiry_.topic == Topic::actors;
-    if (lists && !inquiry_.name.empty() && inquiry_.name != "trigger_key") return;
+    const bool lists = request_.kind == Topic::actors;
+    if (lists && !request_.name.empty() && request_.name != "trigger_key") return;
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       const std::string prefix = "trigger_key/" + triggers_[trigger].name + "/";
-      if (!lists && !inquiry_.name.starts_with(prefix)) continue;
+      if (!lists && !request_.name.starts_with(prefix)) continue;
       std::vector<KeyProbe> keys;
       for (const auto& [key, held] : keys_of(trigger)) {
-        std::string name = plain_text(key);
-        if (!lists && inquiry_.name.compare(prefix.size(), std::string::npos, name) != 0) continue;
+        std::string name = display_key(key);
+        if (!lists && request_.name.compare(prefix.size(), std::string::npos, name) != 0) continue;
         keys.push_back({trigger, std::string(key), {.name = std::move(name), .held = held}});
       }
-      found_.total += keys.size();
-      keep_least(keys, inquiry_.limit, [](const KeyProbe& one, const KeyProbe& other) {
+      response_.total += keys.size();
+      keep_least(keys, request_.limit, [](const KeyProbe& one, const KeyProbe& other) {
         return one.probe.name < other.probe.name;
       });
       for (KeyProbe& key : keys) {
-        key.probe = {probe_.inquest, prefix + key.probe.name, probe_.order + 1, probe_.name, key.probe.held};
+        key.probe = {probe_.pending, prefix + key.probe.name, probe_.order + 1, probe_.name, key.probe.held};
         key_probes_.push_back(std::move(key));
       }
     }
@@ -97,51 +97,51 @@ class RouterReport {
   void add_counts() {
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       const Ledger& ledger = router_.ledger(trigger);
-      TriggerFacts facts{triggers_[trigger].name, topology_.timeout(trigger), ledger.held()};
+      TriggerInfo info{triggers_[trigger].name, topology_.timeout(trigger), ledger.held()};
       if (ledger.held() > 0)
-        facts.oldest_held =
-            std::max(Duration{0}, inquest_.now - ledger.batches().begin()->second->batch().read_at);
-      if (const RouterNotes* notes = router_.notes()) {
-        facts.decisions = notes->decisions[trigger].count;
-        facts.degraded = notes->decisions[trigger].degraded;
-        facts.per_second = notes->decisions[trigger].rate.per_second(inquest_.now, inquest_.started);
+        info.oldest_held =
+            std::max(Duration{0}, pending_.now - ledger.batches().begin()->second->batch().read_at);
+      if (const RouterMetrics* notes = router_.metrics()) {
+        info.decisions = notes->decisions[trigger].count;
+        info.degraded = notes->decisions[trigger].degraded;
+        info.per_second = notes->decisions[trigger].rate.per_second(pending_.now, pending_.started);
       }
-      found_.triggers.push_back(std::move(facts));
+      response_.triggers.push_back(std::move(info));
     }
-    for (std::size_t need = 0; need < topology_.needs.size(); ++need) found_.needs.push_back(count(need));
+    for (std::size_t need = 0; need < topology_.needs.size(); ++need) response_.needs.push_back(count(need));
   }
 
-  NeedFacts count(std::size_t number) const {
+  NeedInfo count(std::size_t number) const {
     const Need& need = topology_.needs[number];
-    const Tally::Outcomes& outcomes = router_.tally().needs[number];
-    NeedFacts facts{triggers_[need.trigger].name,
-                    need.plan->name,
-                    topology_.plan.features[need.plan->feature].name,
-                    topology_.timeout(need.trigger),
-                    static_cast<std::uint64_t>(router_.status().needs[number].open),
-                    {outcomes.statuses.begin(), outcomes.statuses.end()},
-                    {outcomes.waits.begin(), outcomes.waits.end()}};
-    if (const RouterNotes* notes = router_.notes()) {
-      facts.buckets = notes->waits[number].buckets;
-      facts.waited_seconds = notes->waits[number].seconds;
+    const Counters::Outcomes& outcomes = router_.counters().needs[number];
+    NeedInfo info{triggers_[need.trigger].name,
+                  need.plan->name,
+                  topology_.plan.features[need.plan->feature].name,
+                  topology_.timeout(need.trigger),
+                  static_cast<std::uint64_t>(router_.status().needs[number].open),
+                  {outcomes.statuses.begin(), outcomes.statuses.end()},
+                  {outcomes.waits.begin(), outcomes.waits.end()}};
+    if (const RouterMetrics* notes = router_.metrics()) {
+      info.buckets = notes->waits[number].buckets;
+      info.waited_seconds = notes->waits[number].seconds;
     }
-    if (!inquest_.stopped) return facts;
+    if (!pending_.stopped) return info;
     // Restored triggers have not asked yet, so the router has not counted them.
     for_each_held(need.trigger, [&](const HeldBatch& held, std::size_t index) {
-      facts.open += held.answers(index)[number - topology_.first_need[need.trigger]].status == Status::unmet;
+      info.open += held.answers(index)[number - topology_.first_need[need.trigger]].status == Status::unmet;
     });
-    return facts;
+    return info;
   }
 
   void add_hot_keys() {
-    const RouterNotes* notes = router_.notes();
+    const RouterMetrics* notes = router_.metrics();
     if (notes == nullptr) return;
-    ArrivalTime since = std::max(inquest_.started, inquest_.now - std::chrono::seconds{10});
-    if (notes->sampled >= RouterNotes::most_samples)
-      since = std::max(since, notes->samples[notes->sampled % RouterNotes::most_samples].at);
-    const double seconds = std::max(std::chrono::duration<double>(inquest_.now - since).count(), 0.001);
+    ArrivalTime since = std::max(pending_.started, pending_.now - std::chrono::seconds{10});
+    if (notes->sampled >= RouterMetrics::max_samples)
+      since = std::max(since, notes->samples[notes->sampled % RouterMetrics::max_samples].at);
+    const double seconds = std::max(std::chrono::duration<double>(pending_.now - since).count(), 0.001);
     std::map<std::pair<std::size_t, std::string_view>, HotKey> keys;
-    for (const RouterNotes::Sample& sample : notes->samples) {
+    for (const RouterMetrics::Sample& sample : notes->samples) {
       if (sample.at >= since) keys[{sample.trigger, sample.key}].per_second += sample.weight / seconds;
     }
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
@@ -149,13 +149,13 @@ class RouterReport {
       for (const auto& [key, held] : waiting) {
         if (const auto hot = keys.find({trigger, key}); hot != keys.end()) hot->second.held = held;
       }
-      keep_least(waiting, inquiry_.limit,
+      keep_least(waiting, request_.limit,
                  [](const auto& one, const auto& other) { return one.second > other.second; });
       for (const auto& [key, held] : waiting) keys[{trigger, key}].held = held;
     }
     for (const auto& [name, hot] : keys)
-      found_.hot_keys.push_back(
-          {triggers_[name.first].name, plain_text(name.second), hot.per_second, hot.held});
+      response_.hot_keys.push_back(
+          {triggers_[name.first].name, display_key(name.second), hot.per_second, hot.held});
   }
 
   void add_oldest() {
@@ -164,8 +164,8 @@ class RouterReport {
       const HeldBatch* held;
     };
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-      if (!inquiry_.name.empty() && inquiry_.name != triggers_[trigger].name) continue;
-      found_.total += router_.ledger(trigger).held();
+      if (!request_.name.empty() && request_.name != triggers_[trigger].name) continue;
+      response_.total += router_.ledger(trigger).held();
       std::vector<Place> places;
       places.reserve(router_.ledger(trigger).batches().size());
       for (const auto& entry : router_.ledger(trigger).batches()) {
@@ -173,60 +173,60 @@ class RouterReport {
         places.push_back(
             {{batch.read_at, batch.partition, batch.triggers.front().position}, entry.second.get()});
       }
-      keep_least(places, inquiry_.limit,
+      keep_least(places, request_.limit,
                  [](const Place& one, const Place& other) { return one.order < other.order; });
-      const std::size_t most = found_.held.size() + inquiry_.limit;
+      const std::size_t most = response_.held.size() + request_.limit;
       for (const Place& place : places) {
-        for (std::size_t index = 0; index < place.held->size() && found_.held.size() < most; ++index) {
-          if (!place.held->slot(index).released) found_.held.push_back(describe(*place.held, index));
+        for (std::size_t index = 0; index < place.held->size() && response_.held.size() < most; ++index) {
+          if (!place.held->slot(index).released) response_.held.push_back(describe(*place.held, index));
         }
       }
     }
   }
 
   void find_id() {
-    const std::string id = key_text_of(inquiry_.name);
+    const std::string id = key_text_of(request_.name);
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       for (const auto& entry : router_.ledger(trigger).batches()) {
         const HeldBatch& held = *entry.second;
         const TriggerBatch& batch = held.batch();
-        for (std::size_t index = 0; index < held.size() && found_.held.size() < inquiry_.limit; ++index) {
+        for (std::size_t index = 0; index < held.size() && response_.held.size() < request_.limit; ++index) {
           if (batch.bytes[batch.triggers[index].id] == id && !held.slot(index).released)
-            found_.held.push_back(describe(held, index));
+            response_.held.push_back(describe(held, index));
         }
       }
     }
-    const RouterNotes* notes = router_.notes();
+    const RouterMetrics* notes = router_.metrics();
     if (notes == nullptr) return;
     const std::uint64_t hash = hash_text(id);
-    for (std::size_t back = 1; back <= std::min(notes->releases, RouterNotes::most_last_answers); ++back) {
-      const auto& last = notes->last_answers[(notes->releases - back) % RouterNotes::most_last_answers];
+    for (std::size_t back = 1; back <= std::min(notes->releases, RouterMetrics::max_last_answers); ++back) {
+      const auto& last = notes->last_answers[(notes->releases - back) % RouterMetrics::max_last_answers];
       if (last.id_hash != hash) continue;
       const Need& need = topology_.needs[last.need];
-      found_.decided.push_back({.trigger = triggers_[need.trigger].name, .need = need.plan->name});
+      response_.decided.push_back({.trigger = triggers_[need.trigger].name, .need = need.plan->name});
     }
   }
 
   HeldTrigger describe(const HeldBatch& held, std::size_t index) const {
     const TriggerBatch& batch = held.batch();
     const Trigger& trigger = batch.triggers[index];
-    HeldTrigger facts{triggers_[batch.trigger].name,
-                      plain_text(batch.bytes[trigger.id]),
-                      plain_text(batch.bytes[trigger.key]),
-                      batch.partition,
-                      trigger.position.value,
-                      trigger.time,
-                      batch.read_at,
-                      std::max(Duration{0}, inquest_.now - batch.read_at),
-                      topology_.timeout(batch.trigger)};
+    HeldTrigger info{triggers_[batch.trigger].name,
+                     display_key(batch.bytes[trigger.id]),
+                     display_key(batch.bytes[trigger.key]),
+                     batch.partition,
+                     trigger.position.value,
+                     trigger.time,
+                     batch.read_at,
+                     std::max(Duration{0}, pending_.now - batch.read_at),
+                     topology_.timeout(batch.trigger)};
     const HeldBatch::Slot& slot = held.slot(index);
     if (slot.keyed && slot.deadline.finite())
-      facts.time_left = std::max(Duration{0}, slot.deadline - inquest_.now);
-    facts.task = topology_.options.task;
-    facts.needs.reserve(held.answers(index).size());
+      info.time_left = std::max(Duration{0}, slot.deadline - pending_.now);
+    info.task = topology_.options.task;
+    info.needs.reserve(held.answers(index).size());
     for (std::size_t need = 0; need < held.answers(index).size(); ++need)
-      facts.needs.push_back(describe(held, index, need));
-    return facts;
+      info.needs.push_back(describe(held, index, need));
+    return info;
   }
 
   HeldNeed describe(const HeldBatch& held, std::size_t index, std::size_t number) const {
@@ -234,31 +234,31 @@ class RouterReport {
     const Need& need = topology_.needs[topology_.first_need[batch.trigger] + number];
     const bool sliced = topology_.features[need.plan->feature].sliced;
     const Lookup& lookup = held.lookup(index, number);
-    HeldNeed facts{need.plan->name,
-                   topology_.plan.features[need.plan->feature].name,
-                   topology_.plan.sources[need.source].name,
-                   plain_text(entity_of(batch.bytes[lookup.key], sliced)),
-                   plain_text(slice_of(batch.bytes[lookup.key], sliced)),
-                   std::string(until_names[static_cast<std::size_t>(need.until)]),
-                   batch.triggers[index].time + need.plan->shift};
-    if (topology_.options.task) facts.task = shard_of(lookup.hash, topology_.options.shards);
+    HeldNeed info{need.plan->name,
+                  topology_.plan.features[need.plan->feature].name,
+                  topology_.plan.sources[need.source].name,
+                  display_key(key_without_slice(batch.bytes[lookup.key], sliced)),
+                  display_key(slice_of(batch.bytes[lookup.key], sliced)),
+                  std::string(until_names[static_cast<std::size_t>(need.until)]),
+                  batch.triggers[index].time + need.plan->shift};
+    if (topology_.options.task) info.task = shard_of(lookup.hash, topology_.options.shards);
     const Answer& answer = held.answers(index)[number];
     if (answer.status == Status::unmet) {
-      facts.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || inquest_.stopped);
+      info.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || pending_.stopped);
     } else {
-      facts.answer_json =
+      info.answer_json =
           answer_json(answer, answer.values.size == 0 ? need.plan->default_json : held.values(answer));
     }
-    return facts;
+    return info;
   }
 
   const Probe& probe_;
-  Inquest& inquest_;
-  const Inquiry& inquiry_;
+  PendingRequest& pending_;
+  const AdminRequest& request_;
   const Router& router_;
   const Topology& topology_;
   const std::vector<TriggerPlan>& triggers_;
-  Findings found_;
+  AdminResponse response_;
   std::vector<KeyProbe> key_probes_;
 };
 
@@ -272,7 +272,7 @@ std::vector<KeyProbe> answer_probe(const Probe& probe, std::size_t mailbox, cons
                {{"held", std::to_string(status.held)},
                 {"decided", std::to_string(status.decided)},
                 {"next_deadline_in",
-                 has_deadline ? duration_words(status.next_deadline - probe.inquest->now) : "none"}});
+                 has_deadline ? display_duration(status.next_deadline - probe.pending->now) : "none"}});
   return RouterReport(probe, router, topology).post();
 }
 

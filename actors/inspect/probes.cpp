@@ -12,7 +12,7 @@
 namespace tidegate {
 namespace {
 
-using Topic = Inquiry::Topic;
+using Topic = AdminRequest::Kind;
 
 std::string number_json(Number number) {
   Bytes text;
@@ -42,94 +42,93 @@ std::string cells_json(const std::vector<Column>& columns, std::string_view payl
   return json + "}";
 }
 
-VersionFacts describe(const RowView& row, const FeaturePlan& feature, const SourcePlan& source) {
+VersionInfo describe(const RowView& row, const FeaturePlan& feature, const SourcePlan& source) {
   constexpr std::array<std::string_view, 5> ops{"put", "retract", "delete", "delete", "folded"};
   const Stamp& stamp = row.stamp;
-  VersionFacts version{stamp.time,
-                       stamp.visible,
-                       std::string(stamp.foreign ? "delete" : ops.at(static_cast<std::size_t>(stamp.op))),
-                       source.revision.empty() ? "null" : number_json(stamp.revision),
-                       stamp.partition,
-                       stamp.position.value,
-                       "null"};
+  VersionInfo version{stamp.time,
+                      stamp.visible,
+                      std::string(stamp.foreign ? "delete" : ops.at(static_cast<std::size_t>(stamp.op))),
+                      source.revision.empty() ? "null" : number_json(stamp.revision),
+                      stamp.partition,
+                      stamp.position.value,
+                      "null"};
   if (!is_standing(stamp)) return version;
   version.values_json =
       feature.aggregates.empty() ? std::string(row.payload) : cells_json(columns_of(feature), row.payload);
   return version;
 }
 
-void add_versions(const Inquest& inquest, FeatureShard& shard, ValueFacts& value) {
-  const KeyRead& read = inquest.read;
+void add_versions(const PendingRequest& pending, FeatureShard& shard, ValueInfo& value) {
+  const KeyRead& read = pending.read;
   std::vector<RowView> rows;
   shard.store().history().visit_key(hash_text(read.key), read.key,
                                     [&](const RowView& row) { rows.push_back(row); });
   value.version_count = rows.size();
-  const auto last = rows.begin() + static_cast<std::ptrdiff_t>(std::min(inquest.inquiry.limit, rows.size()));
+  const auto last = rows.begin() + static_cast<std::ptrdiff_t>(std::min(pending.request.limit, rows.size()));
   std::partial_sort(rows.begin(), last, rows.end(), [](const RowView& one, const RowView& other) {
     const auto age = [](const Stamp& stamp) {
       return std::tuple(stamp.time, stamp.revision, stamp.partition, stamp.position);
     };
     return age(one.stamp) > age(other.stamp);
   });
-  const Plan& plan = read.rules->plan;
+  const Plan& plan = read.topology->plan;
   const FeaturePlan& feature = plan.features[shard.feature()];
   std::transform(rows.begin(), last, std::back_inserter(value.versions),
                  [&](const RowView& row) { return describe(row, feature, plan.sources[feature.source]); });
 }
 
-void read_key(Inquest& inquest, FeatureShard& shard) {
-  const KeyRead& read = inquest.read;
-  Answerer rules(*read.rules, shard.feature(), shard.store(), shard.progress());
-  Question question{.id = {.need = static_cast<std::uint32_t>(shard.feature())},
-                    .hash = hash_text(read.key),
-                    .time = read.at,
-                    .key = read.key};
+void read_key(PendingRequest& pending, FeatureShard& shard) {
+  const KeyRead& read = pending.read;
+  Answerer rules(*read.topology, shard.feature(), shard.store(), shard.progress());
+  NeedQuery query{.id = {.need = static_cast<std::uint32_t>(shard.feature())},
+                  .hash = hash_text(read.key),
+                  .time = read.at,
+                  .key = read.key};
   // The present is never out of reach, even where triggers have run ahead of the clock or of the rows.
   const EventTime kept_from = shard.store().dropped_before();
-  if (!inquest.inquiry.at && kept_from.finite()) question.time = std::max(question.time, kept_from);
-  const EventTime watermark = shard.progress().watermark(rules.slice(question));
-  const Wait wait = rules.met(question, watermark).value_or(read.otherwise);
-  inquest.answer.answers.push_back(rules.answer(question, wait, watermark, inquest.answer.bytes));
-  ValueFacts value{.at = question.time, .watermark = watermark};
-  if (inquest.inquiry.topic == Topic::get) add_versions(inquest, shard, value);
-  inquest.post(Findings{.value = std::move(value)});
+  if (!pending.request.at && kept_from.finite()) query.time = std::max(query.time, kept_from);
+  const EventTime watermark = shard.progress().watermark(rules.slice(query));
+  const Wait wait = rules.met(query, watermark).value_or(read.wait_if_unmet);
+  pending.answer.answers.push_back(rules.answer(query, wait, watermark, pending.answer.bytes));
+  ValueInfo value{.at = query.time, .watermark = watermark};
+  if (pending.request.kind == Topic::get) add_versions(pending, shard, value);
+  pending.post(AdminResponse{.value = std::move(value)});
 }
 
 }  // namespace
 
 void answer_probe(const Probe& probe, std::size_t mailbox, Details details) {
-  const Inquiry& inquiry = probe.inquest->inquiry;
-  ActorFacts actor{probe.name, probe.name.substr(0, probe.name.find('/')), probe.parent, probe.order,
-                   mailbox};
-  if (inquiry.topic == Topic::inspect && inquiry.name == actor.name) {
+  const AdminRequest& request = probe.pending->request;
+  ActorInfo actor{probe.name, probe.name.substr(0, probe.name.find('/')), probe.parent, probe.order, mailbox};
+  if (request.kind == Topic::inspect && request.name == actor.name) {
     if (probe.held > 0) details.emplace_back("held", std::to_string(probe.held));
     for (auto& [name, value] : details) actor.details.push_back({std::move(name), std::move(value)});
-  } else if (inquiry.topic != Topic::actors || !(inquiry.name.empty() || inquiry.name == actor.kind)) {
+  } else if (request.kind != Topic::actors || !(request.name.empty() || request.name == actor.kind)) {
     return;
   }
-  probe.inquest->post(std::move(actor));
+  probe.pending->post(std::move(actor));
 }
 
 void answer_probe(const Probe& probe, std::size_t mailbox, const SourcePartition& partition) {
   const PartitionState& state = partition.state();
-  Details details{{"position", std::to_string(state.position.value)}, {"seen", time_words(state.greatest)}};
+  Details details{{"position", std::to_string(state.position.value)}, {"seen", display_time(state.greatest)}};
   const auto& slices = state.watermarks.slices();
   details.emplace_back(slices.empty() ? "watermark" : "leading_watermark",
-                       time_words(state.watermarks.leading()));
+                       display_time(state.watermarks.leading()));
   if (!slices.empty()) details.emplace_back("slices", std::to_string(slices.size()));
   answer_probe(probe, mailbox, std::move(details));
 }
 
 void answer_probe(const Probe& probe, std::size_t mailbox, FeatureShard& shard) {
-  const Topic topic = probe.inquest->inquiry.topic;
-  if (topic == Topic::get || topic == Topic::look_up) return read_key(*probe.inquest, shard);
+  const Topic topic = probe.pending->request.kind;
+  if (topic == Topic::get || topic == Topic::look_up) return read_key(*probe.pending, shard);
   const History& history = shard.store().history();
   answer_probe(probe, mailbox,
                {{"keys", std::to_string(history.keys())},
                 {"rows", std::to_string(history.rows())},
                 {"waiting_needs", std::to_string(shard.watches())},
-                {"watermark", time_words(shard.progress().watermark({}))},
-                {"dropped_before", time_words(shard.store().dropped_before())}});
+                {"watermark", display_time(shard.progress().watermark({}))},
+                {"dropped_before", display_time(shard.store().dropped_before())}});
 }
 
 }  // namespace tidegate

@@ -53,8 +53,8 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
     queue.emplace(std::pair(change.time, std::move(change.key)),
                   std::pair(std::move(change.before), std::move(change.after)));
   }
-  if (!topology_.options.task && ++heard_[batch.progress] < topology_.options.shards) return out;
-  heard_.erase(batch.progress);
+  if (!topology_.options.task && ++shards_reported_[batch.progress] < topology_.options.shards) return out;
+  shards_reported_.erase(batch.progress);
   progress_.advance(*batch.progress);
 
   for (auto slice = slices_.begin(); slice != slices_.end();) {

@@ -48,8 +48,8 @@ class ChangeMerger {
   const FeaturePlan& plan_;
   bool sliced_;
   SourcePlan shards_as_source_;
-  SourceProgress progress_;                                       ///< What every shard has applied.
-  std::map<std::shared_ptr<const Progress>, std::size_t> heard_;  ///< From how many shards.
+  SourceProgress progress_;                                                 ///< What every shard has applied.
+  std::map<std::shared_ptr<const Progress>, std::size_t> shards_reported_;  ///< From how many shards.
   std::map<std::string, Queue, std::less<>> slices_;
   /// In a store's notifications, what goes before each part of the key.
   std::vector<std::string> key_labels_;

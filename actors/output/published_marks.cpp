@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-bool PublishedMarks::learn(const Bytes& line) {
+bool PublishedMarks::recover_line(const Bytes& line) {
   static thread_local FieldReader fields;
   static const TimeReader times({});
   const FieldId op = fields.want("op"), key = fields.want("key"), slice = fields.want("slice");

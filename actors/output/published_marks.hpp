@@ -22,7 +22,7 @@ class PublishedMarks {
   /// The time of the last line of any slice.
   EventTime latest() const;
   /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
-  bool learn(const Bytes& line);
+  bool recover_line(const Bytes& line);
 
   void pack(Packer& out) const;
   static PublishedMarks unpack(Unpacker& in);

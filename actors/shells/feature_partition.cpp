@@ -31,7 +31,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               shard_->watch(std::move(batch.watches));
               flush(nullptr);
             },
-            [this](const Overdue& overdue) {
+            [this](const TimedOutWatches& overdue) {
               for (const NeedId id : overdue.needs) shard_->expire(id);
               flush(nullptr);
             },
@@ -42,14 +42,14 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               emit(output::corrections, corrector.lines());
             },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *shard_); },
-            [this](Wake) {
+            [this](Recheck) {
               shard_->wake();
-              flush(std::exchange(wake_credit_, nullptr));
+              flush(std::exchange(recheck_credit_, nullptr));
             },
             [this](const Barrier& barrier) {
               if (barrier.compact) shard_->compact(barrier.horizons[shard_->feature()]);
               post_snapshot(*shard_, barrier.horizons[shard_->feature()]);
-              wiring().board.post_tally(std::exchange(tally_, {}));
+              wiring().shared_status.post_counters(std::exchange(counters_, {}));
             }};
   }
 
@@ -57,7 +57,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
 
  private:
   void apply(const RowBatch& batch) {
-    tally_.feature_rows.add(shard_->feature(), batch.rows.size());
+    counters_.feature_rows.add(shard_->feature(), batch.rows.size());
     Corrector* corrector = shard_->corrector();
     if (corrector != nullptr) corrector->set_clock(wiring().clock.now());
     const bool may_wake = shard_->apply(batch);
@@ -66,23 +66,23 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     if (corrector != nullptr) emit(output::corrections, corrector->lines());
     if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
       const std::size_t feature = shard_->feature();
-      tell(wiring().publishers[feature], home_of(feature, wiring().routers.size()), feature,
-           std::move(*changes));
+      send_to(wiring().publishers[feature], task_of_feature(feature, wiring().routers.size()), feature,
+              std::move(*changes));
     }
-    if (wake_credit_ || !may_wake) return;
+    if (recheck_credit_ || !may_wake) return;
     // It queues behind the rows that are already here, so one look serves them all.
-    wake_credit_ = batch.credit;
-    tell(caf::actor_cast<FeaturePartitionActor>(this), Wake{});
+    recheck_credit_ = batch.credit;
+    send_to(caf::actor_cast<FeaturePartitionActor>(this), Recheck{});
   }
 
   void flush(Credit credit) {
     FeatureOutbox& outbox = shard_->outbox();
     outbox.value_bytes = 0;
-    if (shard_->has_put_off())
-      credit = send_when_done(caf::actor_cast<FeaturePartitionActor>(this), Wake{}, credit);
+    if (shard_->has_deferred())
+      credit = send_when_done(caf::actor_cast<FeaturePartitionActor>(this), Recheck{}, credit);
     send_answers(credit);
     auto& scheduler = static_cast<Scheduler&>(system().scheduler());
-    for (std::span<Wakening> rest = outbox.wakenings; !rest.empty();) {
+    for (std::span<Wakeup> rest = outbox.wakeups; !rest.empty();) {
       // The routers can start on these while the next are woken.
       constexpr std::size_t most_at_once = 1024;
       const auto some = rest.first(std::min(rest.size(), most_at_once));
@@ -90,7 +90,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
       send_answers(credit);
       rest = rest.subspan(some.size());
     }
-    outbox.wakenings.clear();
+    outbox.wakeups.clear();
   }
 
   void send_answers(const Credit& credit) {
@@ -98,27 +98,28 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     for (std::size_t router = 0; router < batches.size(); ++router) {
       if (batches[router].answers.empty()) continue;
       batches[router].credit = credit;
-      tell(wiring().routers[router], router, 0, std::exchange(batches[router], {}));
+      send_to(wiring().routers[router], router, 0, std::exchange(batches[router], {}));
     }
   }
 
-  void wake_keys(std::span<Wakening> wakenings) {
-    for (std::size_t at = 0; at < wakenings.size(); ++at) {
-      if (at + actors_ahead < wakenings.size()) prefetch_actor(keys_[wakenings[at + actors_ahead].watcher]);
-      Wakening& wakening = wakenings[at];
-      const std::size_t task = wakening.answer.id.router;
-      if (const TriggerKeyActor key = keys_.take(wakening.watcher)) {
-        wake_key(key, std::move(wakening));
+  void wake_keys(std::span<Wakeup> wakeups) {
+    for (std::size_t at = 0; at < wakeups.size(); ++at) {
+      if (at + actor_prefetch_distance < wakeups.size())
+        prefetch_actor(keys_[wakeups[at + actor_prefetch_distance].watcher]);
+      Wakeup& wakeup = wakeups[at];
+      const std::size_t task = wakeup.answer.id.router;
+      if (const TriggerKeyActor key = keys_.take(wakeup.watcher)) {
+        wake_key(key, std::move(wakeup));
       } else {
-        wiring().elsewhere->send({task, 0, std::move(wakening)});
+        wiring().transport->send({task, 0, std::move(wakeup)});
       }
     }
   }
 
   std::unique_ptr<FeatureShard> shard_;
   Slots<TriggerKeyActor> keys_;  ///< By `Watch::watcher`.
-  Credit wake_credit_;           ///< Set while a Wake is under way.
-  Tally tally_;
+  Credit recheck_credit_;        ///< Set while a Recheck is under way.
+  Counters counters_;
 };
 
 class TableStage final : public Shell<TableStageActor> {
@@ -131,35 +132,35 @@ class TableStage final : public Shell<TableStageActor> {
 
   Behavior make_behavior() override {
     return {[this](const RowBatch& batch) {
-              tally_.table_rows.add(feature_, batch.rows.size());
+              counters_.table_rows.add(feature_, batch.rows.size());
               std::vector<RowBatch> shards = table_->route(batch);
               for (std::size_t shard = 0; shard < shards.size(); ++shard) {
-                tell_shard(feature_, shard, std::move(shards[shard]));
+                send_to_shard(feature_, shard, std::move(shards[shard]));
               }
             },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const Barrier& barrier) {
               if (barrier.compact) table_->compact(barrier.horizons[feature_]);
               post_snapshot(*table_);
-              wiring().board.post_tally(std::exchange(tally_, {}));
+              wiring().shared_status.post_counters(std::exchange(counters_, {}));
             }};
   }
 
  private:
   std::size_t feature_;
   std::unique_ptr<RowTable> table_;
-  Tally tally_;
+  Counters counters_;
 };
 
 }  // namespace
 
-void wake_key(const TriggerKeyActor& key, Wakening wakening) {
-  if (wakening.answer.wait == Wait::ingested) {
-    caf::anon_send(key, IngestionEvent{std::move(wakening)});
-  } else if (wakening.answer.wait == Wait::timeout) {
-    caf::anon_send(key, TimeoutEvent{std::move(wakening)});
+void wake_key(const TriggerKeyActor& key, Wakeup wakeup) {
+  if (wakeup.answer.wait == Wait::ingested) {
+    caf::anon_send(key, IngestionEvent{std::move(wakeup)});
+  } else if (wakeup.answer.wait == Wait::timeout) {
+    caf::anon_send(key, TimeoutEvent{std::move(wakeup)});
   } else {
-    caf::anon_send(key, WatermarkEvent{std::move(wakening)});
+    caf::anon_send(key, WatermarkEvent{std::move(wakeup)});
   }
 }
 

@@ -64,11 +64,11 @@ struct Arrival {
     std::vector<TriggerKeyActor> keys(watches.size());
     to_shard(Watches{std::move(watches), std::move(keys)});
   }
-  void operator()(Overdue overdue) const { to_shard(std::move(overdue)); }
+  void operator()(TimedOutWatches overdue) const { to_shard(std::move(overdue)); }
   void operator()(AnswerBatch answers) const { caf::anon_send(wiring.routers[task], std::move(answers)); }
-  void operator()(Wakening wakening) const {
-    const auto watcher = wiring.far_watchers.extract(wakening.answer.id);
-    wake_key(watcher.mapped(), std::move(wakening));
+  void operator()(Wakeup wakeup) const {
+    const auto watcher = wiring.remote_watchers.extract(wakeup.answer.id);
+    wake_key(watcher.mapped(), std::move(wakeup));
   }
 };
 
@@ -86,7 +86,7 @@ struct Gate::Actors {
   ~Actors() {
     scheduler().drain();
     sources.clear();
-    wiring.far_watchers.clear();
+    wiring.remote_watchers.clear();
     wiring.features.clear();
     wiring.tables.clear();
     wiring.publishers.clear();
@@ -97,7 +97,7 @@ struct Gate::Actors {
   Scheduler& scheduler() { return static_cast<Scheduler&>(system.scheduler()); }
 
   template <class Handle>
-  Handle staged(Handle actor, Stage stage) {
+  Handle staged(Handle actor, SchedulingStage stage) {
     scheduler().set_stage(dynamic_cast<caf::resumable*>(caf::actor_cast<caf::abstract_actor*>(actor)), stage);
     return actor;
   }
@@ -120,22 +120,24 @@ struct Gate::Actors {
         corrector->restore(*start.saved, std::move(unsaved[{feature, shard}]));
       }
       part.shards.push_back(state.get());
-      shards[shard] = staged(spawn_feature_partition(system, wiring, std::move(state)), Stage::feature);
+      shards[shard] =
+          staged(spawn_feature_partition(system, wiring, std::move(state)), SchedulingStage::feature);
     }
     wiring.tables.emplace_back();
     wiring.publishers.emplace_back();
-    if (!topology.runs_shard(home_of(feature, shards.size()))) return;
+    if (!topology.runs_shard(task_of_feature(feature, shards.size()))) return;
     if (topology.features[feature].has_table_stage) {
       auto table = restored(std::make_unique<RowTable>(topology, feature));
       part.table = table.get();
       wiring.tables.back() =
-          staged(spawn_table_stage(system, wiring, feature, std::move(table)), Stage::table);
+          staged(spawn_table_stage(system, wiring, feature, std::move(table)), SchedulingStage::table);
     }
     if (topology.plan.features[feature].publish) {
       auto merger =
           restored(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
       part.publisher = merger.get();
-      wiring.publishers.back() = staged(spawn_publisher(system, wiring, std::move(merger)), Stage::output);
+      wiring.publishers.back() =
+          staged(spawn_publisher(system, wiring, std::move(merger)), SchedulingStage::output);
     }
   }
 
@@ -143,13 +145,13 @@ struct Gate::Actors {
                     const SavedState* saved) {
     const std::size_t number = sources[source].size();
     sources[source].emplace_back();
-    if (!wiring.topology.runs_shard(task_of(source, number, wiring.routers.size()))) return;
+    if (!wiring.topology.runs_shard(task_of_partition(source, number, wiring.routers.size()))) return;
     auto partition = std::make_unique<SourcePartition>(wiring.topology, source, number, std::move(state),
                                                        std::move(feature_positions));
     if (saved != nullptr) partition->restore(*saved);
     parts.partitions[source].push_back(partition.get());
     sources[source].back() =
-        staged(spawn_watermark_source(system, wiring, std::move(partition)), Stage::source);
+        staged(spawn_watermark_source(system, wiring, std::move(partition)), SchedulingStage::source);
   }
 
   GateParts parts;
@@ -159,14 +161,14 @@ struct Gate::Actors {
   std::vector<std::vector<WatermarkSourceActor>> sources;
 };
 
-Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vector<LineWriter*> outputs,
-           Scheduling scheduling, GateStart start)
-    : actors_(std::make_unique<Actors>(Wiring{topology, clock, board, start.stores, start.elsewhere},
+Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_status,
+           std::vector<LineWriter*> outputs, Scheduling scheduling, GateStart start)
+    : actors_(std::make_unique<Actors>(Wiring{topology, clock, shared_status, start.stores, start.transport},
                                        scheduling)) {
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
   actors.wiring.sink =
-      actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), Stage::output);
+      actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), SchedulingStage::output);
 
   Releases unsaved = releases_of_lines(topology, start.unsaved_decisions);
   std::vector<std::vector<Progress>> progress;
@@ -181,8 +183,9 @@ Gate::Gate(const Topology& topology, const Clock& clock, Board& board, std::vect
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
     }
-    actors.wiring.routers.back() = actors.staged(
-        spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)), Stage::router);
+    actors.wiring.routers.back() =
+        actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)),
+                      SchedulingStage::router);
   }
   actors.sources.resize(plan.sources.size());
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
@@ -205,7 +208,7 @@ void Gate::add_partition(std::size_t source, PartitionState state) {
                         nullptr);
 }
 
-void Gate::deliver(std::size_t source, std::size_t partition, Delivery delivery) {
+void Gate::deliver(std::size_t source, std::size_t partition, ChunkDelivery delivery) {
   caf::anon_send(actors_->sources[source][partition], std::move(delivery));
 }
 
@@ -213,8 +216,8 @@ void Gate::answer(std::size_t router, AnswerBatch answers) {
   caf::anon_send(actors_->wiring.routers[router], std::move(answers));
 }
 
-void Gate::receive(Crossing crossing, EventTime horizon) {
-  std::visit(Arrival{actors_->wiring, crossing.task, crossing.feature, horizon}, std::move(crossing.message));
+void Gate::receive(RemoteMessage remote, EventTime horizon) {
+  std::visit(Arrival{actors_->wiring, remote.task, remote.feature, horizon}, std::move(remote.message));
 }
 
 void Gate::tick(std::size_t router) {
@@ -247,7 +250,7 @@ void Gate::probe(const std::function<bool(Probe&)>& fill) {
 }
 
 void Gate::write(std::size_t output, Bytes lines) {
-  actors_->wiring.board.add_unwritten(lines.size());
+  actors_->wiring.shared_status.add_unwritten(lines.size());
   caf::anon_send(actors_->wiring.sink, Lines{output, std::move(lines)});
 }
 
@@ -268,19 +271,19 @@ Snapshot Gate::snapshot(const std::vector<EventTime>& horizons, bool compact) {
   send_barriers(wiring.routers);
   send_barriers(wiring.publishers);
   drain();
-  return wiring.board.take_snapshot();
+  return wiring.shared_status.take_snapshot();
 }
 
 GateParts& Gate::parts() {
   return actors_->parts;
 }
 
-Tally Gate::tally() {
+Counters Gate::counters() {
   for (const auto& router : actors_->wiring.routers) {
-    if (router) caf::anon_send(router, TallyRequest{});
+    if (router) caf::anon_send(router, CountersRequest{});
   }
   drain();
-  return actors_->wiring.board.take_tally();
+  return actors_->wiring.shared_status.take_counters();
 }
 
 }  // namespace tidegate

@@ -200,13 +200,14 @@ class SeededScheduler final : public BasicScheduler {
   void start() override {}
   void stop() override { drain(); }
 
-  void set_stage(caf::resumable* actor, Stage stage) override {
+  void set_stage(caf::resumable* actor, SchedulingStage stage) override {
     if (!any_order_) stages_[actor] = stage;
   }
 
   void enqueue(caf::resumable* job) override {
     const auto known = stages_.find(job);
-    queues_[static_cast<std::size_t>(known == stages_.end() ? Stage::key : known->second)].push_back(job);
+    queues_[static_cast<std::size_t>(known == stages_.end() ? SchedulingStage::key : known->second)]
+        .push_back(job);
   }
 
   void drain() override {
@@ -227,8 +228,8 @@ class SeededScheduler final : public BasicScheduler {
  private:
   bool any_order_;
   std::mt19937_64 random_;
-  absl::flat_hash_map<caf::resumable*, Stage> stages_;
-  std::array<std::vector<caf::resumable*>, static_cast<std::size_t>(Stage::output) + 1> queues_;
+  absl::flat_hash_map<caf::resumable*, SchedulingStage> stages_;
+  std::array<std::vector<caf::resumable*>, static_cast<std::size_t>(SchedulingStage::output) + 1> queues_;
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace tidegate {
 
 /// The order in which actors run when there are no threads.
-enum class Stage : std::uint8_t { source, table, feature, key, router, output };
+enum class SchedulingStage : std::uint8_t { source, table, feature, key, router, output };
 
 /// Replaces CAF's schedulers: their work stealing collapses on long run queues, every actor that ends
 /// goes through their clock thread, and they cannot tell when all work is done.
@@ -22,7 +22,7 @@ class Scheduler : public caf::scheduler::abstract_coordinator {
   static void install(caf::actor_system_config& config, Scheduling scheduling);
 
   /// An actor without a stage counts as a trigger key.
-  virtual void set_stage(caf::resumable* /*actor*/, Stage /*stage*/) {}
+  virtual void set_stage(caf::resumable* /*actor*/, SchedulingStage /*stage*/) {}
   /// Calls `send`. An actor that its messages make ready may run at once on this thread, which spares a brief
   /// one the trip to another processor's cache.
   virtual void run_receivers_here(const std::function<void()>& send) { send(); }

@@ -27,9 +27,9 @@ class RowTap;
 struct Wiring {
   const Topology& topology;
   const Clock& clock;
-  Board& board;
+  SharedStatus& shared_status;
   StoreReads* stores;
-  Elsewhere* elsewhere;
+  RemoteTransport* transport;
   std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
   std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
   std::vector<PublisherActor> publishers;                    ///< Likewise.
@@ -37,7 +37,7 @@ struct Wiring {
   SinkActor sink;
   RowTap* tap = nullptr;
   /// The keys that other tasks will wake. A task has one thread, so its actors may share this.
-  mutable std::map<NeedId, TriggerKeyActor> far_watchers;
+  mutable std::map<NeedId, TriggerKeyActor> remote_watchers;
 };
 
 /// Actors find the wiring through their system, since a trigger key has no room for a pointer.
@@ -54,7 +54,7 @@ class Shell : public Interface::base {
       try {
         std::rethrow_exception(thrown);
       } catch (const std::exception& error) {
-        wiring->board.fail(error.what());
+        wiring->shared_status.fail(error.what());
       }
       return caf::make_error(caf::sec::runtime_error);
     });
@@ -69,34 +69,34 @@ class Shell : public Interface::base {
 
   /// Without a sender, so that CAF neither counts a reference to this actor nor sends it empty replies.
   template <class Receiver, class Message>
-  void tell(const Receiver& receiver, Message message) {
+  void send_to(const Receiver& receiver, Message message) {
     this->anon_send(receiver, std::move(message));
   }
 
   /// To the receiver if this gate runs it, and else to the task that does.
   template <class Receiver, class Message>
-  void tell(const Receiver& receiver, std::size_t task, std::size_t feature, Message message) {
-    if (receiver) return tell(receiver, std::move(message));
-    wiring().elsewhere->send({task, feature, std::move(message)});
+  void send_to(const Receiver& receiver, std::size_t task, std::size_t feature, Message message) {
+    if (receiver) return send_to(receiver, std::move(message));
+    wiring().transport->send({task, feature, std::move(message)});
   }
 
   template <class Message>
-  void tell_shard(std::size_t feature, std::size_t shard, Message message) {
-    tell(wiring().features[feature][shard], shard, feature, std::move(message));
+  void send_to_shard(std::size_t feature, std::size_t shard, Message message) {
+    send_to(wiring().features[feature][shard], shard, feature, std::move(message));
   }
 
   /// Sends the lines to the sink, and leaves `lines` empty.
   void emit(std::size_t output, Bytes& lines, Credit credit = nullptr) {
     if (lines.empty()) return;
-    wiring().board.add_unwritten(lines.size());
-    tell(wiring().sink, Lines{output, std::exchange(lines, {}), std::move(credit)});
+    wiring().shared_status.add_unwritten(lines.size());
+    send_to(wiring().sink, Lines{output, std::exchange(lines, {}), std::move(credit)});
   }
 
   template <class State, class... Arguments>
   void post_snapshot(State& state, Arguments... arguments) {
     Snapshot part;
     state.save(part, arguments...);
-    wiring().board.post_snapshot(std::move(part));
+    wiring().shared_status.post_snapshot(std::move(part));
   }
 };
 
@@ -110,7 +110,7 @@ Credit send_when_done(Receiver receiver, Message message, Credit inner = nullptr
 }
 
 /// How many keys a loop over them fetches ahead of itself.
-inline constexpr std::size_t actors_ahead = 3;
+inline constexpr std::size_t actor_prefetch_distance = 3;
 
 /// A key that has waited has left the processor's caches, and a message touches most of it.
 inline void prefetch_actor(const TriggerKeyActor& key) {
@@ -119,7 +119,7 @@ inline void prefetch_actor(const TriggerKeyActor& key) {
 }
 
 /// Sends a trigger key the event that says why its need was answered.
-void wake_key(const TriggerKeyActor& key, Wakening wakening);
+void wake_key(const TriggerKeyActor& key, Wakeup wakeup);
 
 /// Calls `wake`. The keys that it runs on this thread add their answers to the routers' `batches`, for the
 /// caller to send: a message from each would cost as much as waking it.

@@ -39,16 +39,16 @@ class Sink final : public Shell<SinkActor> {
     if (gathered_.bytes.empty()) return;
     Lines lines = std::exchange(gathered_, {});
     const std::size_t size = lines.bytes.size();
-    Lookout* lookout = wiring().board.lookout();
+    RecentOutput* recent_output = wiring().shared_status.recent_output();
     if (LineWriter* writer = outputs_[lines.output]) {
-      if (lookout == nullptr) {
+      if (recent_output == nullptr) {
         writer->take(lines.bytes);
       } else {
         writer->write(lines.bytes.view());
       }
     }
-    wiring().board.remove_unwritten(size);
-    if (lookout != nullptr) lookout->keep(lines.output, std::move(lines.bytes));
+    wiring().shared_status.remove_unwritten(size);
+    if (recent_output != nullptr) recent_output->append(lines.output, std::move(lines.bytes));
   }
 
   std::vector<LineWriter*> outputs_;

@@ -21,7 +21,8 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
   const char* name() const override { return "trigger_key"; }
 
   Behavior make_behavior() override {
-    auto owned = std::make_shared<Gatherer>(wiring().topology, wiring().board.lookout() != nullptr);
+    auto owned =
+        std::make_shared<Gatherer>(wiring().topology, wiring().shared_status.recent_output() != nullptr);
     Gatherer* const gatherer = owned.get();
     return {[this, gatherer](const IngestionEvent& event) { gather(*gatherer, event); },
             [this, gatherer](const WatermarkEvent& event) { gather(*gatherer, event); },
@@ -31,12 +32,12 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
   }
 
  private:
-  void gather(Gatherer& gatherer, const Wakening& wakening) {
-    const std::size_t router = wakening.answer.id.router;
-    if (answer_pool != nullptr) return gatherer.take(wakening, (*answer_pool)[router]);
+  void gather(Gatherer& gatherer, const Wakeup& wakeup) {
+    const std::size_t router = wakeup.answer.id.router;
+    if (answer_pool != nullptr) return gatherer.take(wakeup, (*answer_pool)[router]);
     AnswerBatch batch;
-    gatherer.take(wakening, batch);
-    if (!batch.answers.empty()) tell(wiring().routers[router], std::move(batch));
+    gatherer.take(wakeup, batch);
+    if (!batch.answers.empty()) send_to(wiring().routers[router], std::move(batch));
   }
 };
 
@@ -46,7 +47,7 @@ TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wirin
   TriggerKeyActor key = system.spawn<TriggerKey, shell_options>(&wiring);
   // Spawning gives this thread CAF's logger, which then takes a lock twice for each actor that runs here.
   caf::logger::set_current_actor_system(nullptr);
-  if (Gatherer::needs_telling(first)) caf::anon_send(key, first);
+  if (Gatherer::needs_hold_message(first)) caf::anon_send(key, first);
   return key;
 }
 

@@ -17,8 +17,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
         shard_(shard),
         router_(std::move(router)),
         keys_(wiring->topology.plan.triggers.size()) {
-    if (wiring->board.lookout() != nullptr) router_->take_notes();
-    wiring->board.post_status(shard_, router_->status());
+    if (wiring->shared_status.recent_output() != nullptr) router_->enable_metrics();
+    wiring->shared_status.post_status(shard_, router_->status());
   }
 
   const char* name() const override { return "trigger_router"; }
@@ -34,22 +34,23 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               router_->answer(batch, wiring().clock.now());
               // Keys may answer one by one. A Flush behind them lets one write serve them all.
               if (batch.credit) return flush();
-              if (!std::exchange(flushing_, true)) tell(caf::actor_cast<TriggerRouterActor>(this), Flush{});
+              if (!std::exchange(flushing_, true))
+                send_to(caf::actor_cast<TriggerRouterActor>(this), Flush{});
             },
             [this](Flush) {
               flushing_ = false;
               flush();
             },
-            [this](Written) {
+            [this](DecisionsWritten) {
               awaits_sink_ = false;
               router_->resume(wiring().clock.now());
               flush();
             },
             [this](Tick) {
-              router_->tick(wiring().clock.now(), wiring().board.postponed_triggers());
+              router_->tick(wiring().clock.now(), wiring().shared_status.postponed_triggers());
               flush();
             },
-            [this](TallyRequest) { wiring().board.post_tally(router_->tally()); },
+            [this](CountersRequest) { wiring().shared_status.post_counters(router_->counters()); },
             [this](const Probe& probe) {
               router_->settle();
               for (KeyProbe& key : answer_probe(probe, mailbox().size(), *router_, wiring().topology)) {
@@ -81,7 +82,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     RouterOutbox& outbox = router_->outbox();
     for (auto& [shard, batch] : outbox.asks) {
       const std::size_t feature = feature_of(batch.need);
-      tell_shard(feature, shard, std::move(batch));
+      send_to_shard(feature, shard, std::move(batch));
     }
     outbox.asks.clear();
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
@@ -98,15 +99,15 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     if (!outbox.store_reads.empty()) wiring().stores->submit(std::exchange(outbox.store_reads, {}));
     Credit written;
     if (router_->is_paused() && !std::exchange(awaits_sink_, true))
-      written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), Written{});
+      written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), DecisionsWritten{});
     emit(output::decisions, outbox.decisions, written);
     emit(output::diverted, outbox.diverted, written);
     // After the decisions, and before the status that lets their history be pruned.
     for (auto& [target, released] : outbox.releases)
-      tell(wiring().features[target.first][target.second], std::move(released));
+      send_to(wiring().features[target.first][target.second], std::move(released));
     outbox.releases.clear();
     router_->settle();
-    wiring().board.post_status(shard_, router_->status());
+    wiring().shared_status.post_status(shard_, router_->status());
   }
 
   void hand_to_keys(std::vector<RouterOutbox::NewHold>& holds) {
@@ -120,13 +121,14 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
       } else {
         if (!key.actor) {
           // Only its count of references is touched.
-          if (spares_.size() > actors_ahead)
+          if (spares_.size() > actor_prefetch_distance)
             __builtin_prefetch(
-                caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actors_ahead - 1)), 1);
+                caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actor_prefetch_distance - 1)),
+                1);
           key.actor = std::move(spares_.back());
           spares_.pop_back();
         }
-        if (Gatherer::needs_telling(fresh.hold)) tell(key.actor, fresh.hold);
+        if (Gatherer::needs_hold_message(fresh.hold)) send_to(key.actor, fresh.hold);
       }
       for (Watch& watch : fresh.watches) {
         const Target target{feature_of(watch.id.need), shard_of(watch.hash, wiring().routers.size())};
@@ -141,17 +143,17 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   }
 
   void send_watches(std::size_t feature, std::size_t shard, Watches batch) {
-    if (const auto& receiver = wiring().features[feature][shard]) return tell(receiver, std::move(batch));
+    if (const auto& receiver = wiring().features[feature][shard]) return send_to(receiver, std::move(batch));
     for (std::size_t at = 0; at < batch.watches.size(); ++at)
-      wiring().far_watchers.emplace(batch.watches[at].id, std::move(batch.keys[at]));
-    wiring().elsewhere->send({shard, feature, std::move(batch.watches)});
+      wiring().remote_watchers.emplace(batch.watches[at].id, std::move(batch.keys[at]));
+    wiring().transport->send({shard, feature, std::move(batch.watches)});
   }
 
   void expire(std::vector<RouterOutbox::Expiry>& expiries) {
-    absl::btree_map<Target, Overdue> batches;
+    absl::btree_map<Target, TimedOutWatches> batches;
     for (const auto& [shard, id] : expiries) batches[{feature_of(id.need), shard}].needs.push_back(id);
     expiries.clear();
-    for (auto& [target, batch] : batches) tell_shard(target.first, target.second, std::move(batch));
+    for (auto& [target, batch] : batches) send_to_shard(target.first, target.second, std::move(batch));
   }
 
   std::size_t shard_;

@@ -16,39 +16,39 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   const char* name() const override { return "watermark_source"; }
 
   Behavior make_behavior() override {
-    return {[this](const Delivery& delivery) { route(delivery); },
+    return {[this](const ChunkDelivery& delivery) { route(delivery); },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *partition_); },
             [this](const Barrier&) {
               post_snapshot(*partition_);
-              wiring().board.post_tally(partition_->take_tally());
+              wiring().shared_status.post_counters(partition_->take_counters());
             }};
   }
 
  private:
-  void route(const Delivery& delivery) {
-    Routed routed = partition_->process(delivery);
-    const Receipt& receipt = *delivery.receipt;
+  void route(const ChunkDelivery& delivery) {
+    RoutedChunk routed = partition_->process(delivery);
+    const ChunkReceipt& receipt = *delivery.receipt;
     wiring().tap->pass(receipt.source, receipt.progress->partition, delivery.chunk, routed.rows);
     for (auto& [feature, batches] : routed.rows) {
       if (wiring().tables[feature]) {
-        tell(wiring().tables[feature], std::move(batches.front()));
+        send_to(wiring().tables[feature], std::move(batches.front()));
       } else if (wiring().topology.features[feature].has_table_stage) {
-        const std::size_t home = home_of(feature, wiring().routers.size());
-        wiring().elsewhere->send({home, feature, TableRows{std::move(batches.front())}});
+        const std::size_t task = task_of_feature(feature, wiring().routers.size());
+        wiring().transport->send({task, feature, TableRows{std::move(batches.front())}});
       } else {
         for (std::size_t shard = 0; shard < batches.size(); ++shard) {
-          tell_shard(feature, shard, std::move(batches[shard]));
+          send_to_shard(feature, shard, std::move(batches[shard]));
         }
       }
     }
-    for (auto& [shard, batch] : routed.triggers) tell(wiring().routers[shard], std::move(batch));
+    for (auto& [shard, batch] : routed.triggers) send_to(wiring().routers[shard], std::move(batch));
     emit(output::late, routed.late);
     emit(output::rejects, routed.rejects);
     if (routed.left_out > 0) report_left_out(receipt, routed);
   }
 
   /// They do not go to `rejects`, which may have had them before. Each power of ten is worth a line.
-  void report_left_out(const Receipt& receipt, const Routed& routed) {
+  void report_left_out(const ChunkReceipt& receipt, const RoutedChunk& routed) {
     left_out_ += routed.left_out;
     if (left_out_ < next_report_) return;
     while (next_report_ <= left_out_) next_report_ *= 10;

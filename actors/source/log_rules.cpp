@@ -28,7 +28,7 @@ bool LogRules::is_resent(EventTime watermark, const Record& record) {
 LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark, Record& record) {
   key_.clear();
   reader_.append_primary_key(key_);
-  if (frame.change == Change::erase && !source_.slice.empty()) {
+  if (frame.change == ChangeKind::erase && !source_.slice.empty()) {
     const auto named = record.has_slice ? std::optional(record.slice) : std::nullopt;
     if (const auto slice = order_->slice_of_delete(key_.view(), named)) reader_.move_to_slice(*slice, record);
   }
@@ -45,7 +45,8 @@ LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark
         source_.revision);
     return Verdict::reject;
   }
-  if (frame.change != Change::erase || source_.slice.empty() || !record.slice.empty()) return Verdict::use;
+  if (frame.change != ChangeKind::erase || source_.slice.empty() || !record.slice.empty())
+    return Verdict::use;
   fault_ = fmt::format(
       "no slice: the delete has no `{}` in `before`, and its partition holds no such row; set REPLICA "
       "IDENTITY "

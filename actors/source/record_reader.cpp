@@ -48,7 +48,7 @@ bool RecordReader::refuse(std::string reason) {
 
 bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
   arrival_ = arrives_by_timestamp_ ? frame.appended : ArrivalTime::min();
-  if (frame.reason.size != 0) return refuse(std::string(bytes[frame.reason]));
+  if (frame.reject_reason.size != 0) return refuse(std::string(bytes[frame.reject_reason]));
   json_ = bytes[frame.text];
   if (const char* fault = fields_.read(json_)) return refuse(fault);
   if (json_.size() > Limits::key_bytes && !check_key_lengths()) return false;
@@ -100,10 +100,10 @@ bool RecordReader::read_odd_time(std::string_view name, std::string_view json, E
 bool RecordReader::read_event_time(const Frame& frame, EventTime& time) {
   if (const std::string_view watermark = fields_[watermark_field_]; !watermark.empty())
     return read_time("$watermark", watermark, time);
-  const bool has_no_row = frame.change == Change::heartbeat || frame.change == Change::truncate;
+  const bool has_no_row = frame.change == ChangeKind::heartbeat || frame.change == ChangeKind::truncate;
   // A delete's `before` has the time of the row's last update, or a filler.
   const bool by_commit = source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
-                         (frame.change == Change::erase && frame.time.finite());
+                         (frame.change == ChangeKind::erase && frame.time.finite());
   if (!by_commit) return read_time(source_.time, value(time_field_), time);
   time = frame.time;
   return time.finite() ||
@@ -113,17 +113,17 @@ bool RecordReader::read_event_time(const Frame& frame, EventTime& time) {
 EventTime RecordReader::watermark_of(const Frame& frame, EventTime time, ArrivalTime arrival) const {
   if (!fields_[watermark_field_].empty()) return time;
   // A snapshot row has the connector's clock, which is ahead of the changes that follow it.
-  if (frame.change == Change::snapshot_put) return EventTime::min();
+  if (frame.change == ChangeKind::snapshot_put) return EventTime::min();
   // One fast clock must not make the records of all other producers late.
   const ArrivalTime known_at = arrival.finite() ? arrival : frame.timestamp;
   if (known_at.finite()) time = std::min(time, EventTime{known_at.nanos});
-  return time - source_.out_of_order.value_or(frame.change == Change::heartbeat ? Duration{0} : forever);
+  return time - source_.out_of_order.value_or(frame.change == ChangeKind::heartbeat ? Duration{0} : forever);
 }
 
 bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Record& record) {
   record = {.json = json_, .stamp = {.position = frame.position, .partition = partition_}};
   Stamp& stamp = record.stamp;
-  record.is_watermark = !fields_[watermark_field_].empty() || frame.change == Change::heartbeat;
+  record.is_watermark = !fields_[watermark_field_].empty() || frame.change == ChangeKind::heartbeat;
   if (!read_event_time(frame, stamp.time)) return false;
   record.watermark = watermark_of(frame, stamp.time, by_arrival ? now : ArrivalTime::min());
   const bool by_broker = !by_arrival && frame.appended.finite();
@@ -136,7 +136,7 @@ bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Re
   if (record.is_watermark) stamp.time = record.watermark;
   // The slice of a delete can be found by its key.
   const bool needs_slice =
-      !record.is_watermark && frame.change != Change::truncate && frame.change != Change::erase;
+      !record.is_watermark && frame.change != ChangeKind::truncate && frame.change != ChangeKind::erase;
   if (!source_.slice.empty() && !read_slice(record, needs_slice)) return false;
   if (record.is_watermark) return true;
   if (source_.changelog != Changelog::append && !read_change(frame, record)) return false;
@@ -177,7 +177,7 @@ bool RecordReader::read_slice(Record& record, bool required) {
 
 bool RecordReader::read_change(const Frame& frame, Record& record) {
   Stamp& stamp = record.stamp;
-  if (frame.change == Change::unstated) {
+  if (frame.change == ChangeKind::unstated) {
     const std::string_view op = fields_[op_field_];
     if (op == R"("-U")") {
       stamp.op = Op::retract;
@@ -186,12 +186,12 @@ bool RecordReader::read_change(const Frame& frame, Record& record) {
     } else if (!op.empty() && op != R"("+I")" && op != R"("+U")") {
       return refuse(fmt::format("`{}` is {}, which is none of +I, -U, +U and -D", source_.op, excerpt(op)));
     }
-  } else if (frame.change == Change::truncate) {
+  } else if (frame.change == ChangeKind::truncate) {
     stamp.op = Op::truncate;
-  } else if (frame.change == Change::erase || frame.change == Change::erase_old_key) {
+  } else if (frame.change == ChangeKind::erase || frame.change == ChangeKind::erase_old_key) {
     stamp.op = Op::erase;
   }
-  record.can_trigger = stamp.op == Op::put && frame.change != Change::snapshot_put;
+  record.can_trigger = stamp.op == Op::put && frame.change != ChangeKind::snapshot_put;
   if (stamp.op == Op::truncate) return true;
   // Zero means that a row has no digest.
   if (source_.changelog == Changelog::retract) stamp.digest = fields_.digest() | 1U;
@@ -205,13 +205,13 @@ bool RecordReader::read_change(const Frame& frame, Record& record) {
 bool RecordReader::read_revision(const Frame& frame, Record& record) {
   const std::string_view json = value(revision_field_);
   record.revision_in_row = !fields_[revision_field_.in_record].empty();
-  const bool deletes = frame.change == Change::truncate || frame.change == Change::erase;
+  const bool deletes = frame.change == ChangeKind::truncate || frame.change == ChangeKind::erase;
   if (deletes && (json.empty() || record.revision_in_row)) {
     record.stamp.revision = {std::numeric_limits<double>::max()};
     return true;
   }
   if (json.empty()) {
-    return frame.change == Change::snapshot_put ||
+    return frame.change == ChangeKind::snapshot_put ||
            refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
   }
   const std::string_view digits = decimal_text(json);

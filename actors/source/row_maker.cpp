@@ -22,7 +22,8 @@ RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& f
       primary_key_shape_(source_.primary_key, source_.primary_key, fields),
       columns_(columns_of(plan_)),
       times_(std::make_unique<TimeReader>(source_.time_rules)) {
-  if (layout_.shape == Shape::table) primary_key_ = want_key(fields, source_.slice, source_.primary_key);
+  if (layout_.shape == HistoryShape::table)
+    primary_key_ = want_key(fields, source_.slice, source_.primary_key);
   for (Column& column : columns_) {
     values_.push_back(fields.want(column.field));
     column.times = times_.get();
@@ -78,7 +79,7 @@ void RowMaker::add(const Record& record, const FieldReader& fields) {
   row.payload = out.since(begin);
 
   begin = out.size();
-  if (layout_.shape == Shape::multiset) {
+  if (layout_.shape == HistoryShape::multiset) {
     out.write(reinterpret_cast<const char*>(&stamp.digest), sizeof stamp.digest);
   } else if (!primary_key_.empty()) {
     append_key(out, fields, primary_key_);

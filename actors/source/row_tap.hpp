@@ -16,7 +16,7 @@ namespace tidegate {
 class RowFilter {
  public:
   virtual ~RowFilter() = default;
-  virtual void apply(std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) = 0;
+  virtual void apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) = 0;
 };
 
 /// Where repairs see rows as sources make them. It copies those of chosen slices, for views that are kept
@@ -44,7 +44,8 @@ class RowTap {
     if (filter) filters_[source].emplace(slice, std::move(filter));
   }
 
-  void pass(std::size_t source, std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) {
+  void pass(std::size_t source, std::size_t partition, const Chunk& chunk,
+            std::vector<RoutedChunk::Rows>& rows) {
     for (const auto& [feature, batches] : rows) copy(feature, batches);
     const auto filters = filters_.find(source);
     if (filters == filters_.end()) return;

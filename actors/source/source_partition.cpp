@@ -27,15 +27,15 @@ SourcePartition::SourcePartition(const Topology& topology, std::size_t source, s
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     if (plan.triggers[trigger].source != source) continue;
     triggers_.push_back({trigger, TriggerMaker(topology, trigger, reader_.fields())});
-    TriggerLane& lane = triggers_.back();
+    TriggerState& trigger_state = triggers_.back();
     if (plan.triggers[trigger].dedup)
-      lane.dedup = std::make_unique<TriggerDedup>(topology, trigger, partition, state_);
+      trigger_state.dedup = std::make_unique<TriggerDedup>(topology, trigger, partition, state_);
     const auto released = state_.released.find(plan.triggers[trigger].name);
-    if (released != state_.released.end()) lane.released = &released->second;
+    if (released != state_.released.end()) trigger_state.released = &released->second;
   }
 }
 
-Routed SourcePartition::process(const Delivery& delivery) {
+RoutedChunk SourcePartition::process(const ChunkDelivery& delivery) {
   Work work{delivery, {}, {.partition = partition_, .reader = delivery.reader}};
   const std::vector<Frame>& frames = delivery.chunk.frames;
   for (RowMaker& feature : features_) feature.start_chunk(frames.size());
@@ -78,7 +78,7 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
 
   RecordCounts& counts = work.delivery.receipt->counts;
   const std::uint64_t count =
-      frame.position > settled_before_ && frame.change != Change::erase_old_key ? 1 : 0;
+      frame.position > settled_before_ && frame.change != ChangeKind::erase_old_key ? 1 : 0;
   state_.has_used_records = true;
   counts.used += count;
   if (verdict == LogRules::Verdict::drop) {
@@ -97,10 +97,11 @@ std::string SourcePartition::check_limits_and_ids(const Record& record) {
       !state_.watermarks.slices().contains(record.slice)) {
     return fmt::format("the partition already has {} slices (`limits.slices`)", most_slices);
   }
-  for (TriggerLane& lane : triggers_) {
-    lane.matches = !record.is_watermark && record.can_trigger && lane.maker.matches(reader_.fields());
-    if (lane.matches && lane.maker.lacks_id(reader_.fields())) {
-      const TriggerPlan& trigger = topology_.plan.triggers[lane.trigger];
+  for (TriggerState& trigger_state : triggers_) {
+    trigger_state.matches =
+        !record.is_watermark && record.can_trigger && trigger_state.maker.matches(reader_.fields());
+    if (trigger_state.matches && trigger_state.maker.lacks_id(reader_.fields())) {
+      const TriggerPlan& trigger = topology_.plan.triggers[trigger_state.trigger];
       return fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id);
     }
   }
@@ -116,7 +117,7 @@ bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
       std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
   if (stamp.visible > stamp.time) {
     late_until_ = std::max(late_until_, stamp.visible);
-    if (is_new && frame.change != Change::erase_old_key) report_late(record, work);
+    if (is_new && frame.change != ChangeKind::erase_old_key) report_late(record, work);
   }
   const bool is_row = !is_resent(record, is_new);
   for (RowMaker& feature : features_) {
@@ -125,8 +126,8 @@ bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
     if (!feature.flaw().empty()) flaw_ = std::exchange(feature.flaw(), {});
   }
   if (is_new) {
-    for (TriggerLane& lane : triggers_) {
-      if (lane.matches) add_trigger(lane, record, work);
+    for (TriggerState& trigger_state : triggers_) {
+      if (trigger_state.matches) add_trigger(trigger_state, record, work);
     }
     state_.greatest = std::max(state_.greatest, stamp.time);
     if (record.has_slice) work.progress.seen.advance(record.slice, stamp.time);
@@ -140,11 +141,12 @@ bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
 
 bool SourcePartition::is_resent(const Record& record, bool is_new) {
   bool resent = false;
-  for (TriggerLane& lane : triggers_) {
-    if (!lane.matches || !lane.dedup) continue;
-    lane.repeat = lane.dedup->add(lane.maker.id(reader_.fields(), partition_, record.stamp.position),
-                                  record.stamp.time, is_new ? state_.greatest : state_.greatest_read, is_new);
-    resent |= lane.repeat == DedupMemory::Repeat::same_time;
+  for (TriggerState& trigger_state : triggers_) {
+    if (!trigger_state.matches || !trigger_state.dedup) continue;
+    trigger_state.repeat =
+        trigger_state.dedup->add(trigger_state.maker.id(reader_.fields(), partition_, record.stamp.position),
+                                 record.stamp.time, is_new ? state_.greatest : state_.greatest_read, is_new);
+    resent |= trigger_state.repeat == DedupMemory::Repeat::same_time;
   }
   return resent && source_.changelog == Changelog::append;
 }
@@ -169,14 +171,14 @@ void SourcePartition::advance(const Record& record, Work& work) {
 }
 
 bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work, bool is_used) {
-  if (frame.change == Change::erase_old_key) return false;
+  if (frame.change == ChangeKind::erase_old_key) return false;
   if (frame.position <= settled_before_) {
     if (work.routed.left_out++ == 0) work.routed.first_left_out = {frame.position, reason};
     return false;
   }
-  Receipt& receipt = *work.delivery.receipt;
+  ChunkReceipt& receipt = *work.delivery.receipt;
   ++receipt.counts.rejected;
-  if (receipt.first_rejects.size() < Receipt::most_rejects)
+  if (receipt.first_rejects.size() < ChunkReceipt::max_rejects)
     receipt.first_rejects.push_back({frame.position, reason});
   if (frame.position <= state_.rejects_through) return false;
   Bytes& out = work.routed.rejects;
@@ -211,28 +213,29 @@ void SourcePartition::report_late(const Record& record, Work& work) {
   out.append("}\n");
 }
 
-void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work& work) {
+void SourcePartition::add_trigger(TriggerState& trigger_state, const Record& record, Work& work) {
   const Stamp& stamp = record.stamp;
   const FieldReader& fields = reader_.fields();
   const GateOptions& options = topology_.options;
   if (stamp.time < options.from || stamp.time >= options.to) return;
-  if (lane.repeat != DedupMemory::Repeat::none) {
+  if (trigger_state.repeat != DedupMemory::Repeat::none) {
     ++work.delivery.receipt->counts.duplicates;
-    tally_.duplicates.add(lane.trigger, 1);
+    counters_.duplicates.add(trigger_state.trigger, 1);
     return;
   }
-  if (lane.released != nullptr &&
-      std::binary_search(lane.released->begin(), lane.released->end(), stamp.position)) {
+  if (trigger_state.released != nullptr &&
+      std::binary_search(trigger_state.released->begin(), trigger_state.released->end(), stamp.position)) {
     return;
   }
 
-  const TriggerPlan& plan = topology_.plan.triggers[lane.trigger];
-  const std::string_view id = lane.maker.id(fields, partition_, stamp.position);
-  const std::string_view key = lane.maker.key(fields, id);
-  if (lane.batches.empty()) lane.batches.resize(options.shards);
+  const TriggerPlan& plan = topology_.plan.triggers[trigger_state.trigger];
+  const std::string_view id = trigger_state.maker.id(fields, partition_, stamp.position);
+  const std::string_view key = trigger_state.maker.key(fields, id);
+  if (trigger_state.batches.empty()) trigger_state.batches.resize(options.shards);
   // In a cluster, a trigger is held by the task that read it.
   TriggerBatch& batch =
-      lane.batches[options.task ? *options.task : shard_of(lane.maker.key_hash(), options.shards)];
+      trigger_state
+          .batches[options.task ? *options.task : shard_of(trigger_state.maker.key_hash(), options.shards)];
   if (batch.triggers.empty()) {
     const std::size_t share = work.delivery.chunk.frames.size() * 9 / 8 / options.shards;
     reserve_share(batch.triggers, batch.bytes, share, record.json.size());
@@ -244,8 +247,8 @@ void SourcePartition::add_trigger(TriggerLane& lane, const Record& record, Work&
   const Trigger trigger{.time = stamp.time,
                         .position = stamp.position,
                         .expired = stamp.time < state_.greatest - plan.expire_after};
-  if (const std::string* name =
-          lane.maker.append(trigger, id, key, unfilled ? filled : record.json, fields, batch, late_until_)) {
+  if (const std::string* name = trigger_state.maker.append(trigger, id, key, unfilled ? filled : record.json,
+                                                           fields, batch, late_until_)) {
     flaw_ = KeyShape::describe(*name);
   }
 }
@@ -255,14 +258,14 @@ void SourcePartition::note_matched_filters(RecordCounts& counts) const {
   for (const RowMaker& feature : features_) {
     if (is_resumed_ || feature.where().has_matched()) counts.matched_filters.insert(feature.feature());
   }
-  for (const TriggerLane& lane : triggers_) {
-    if (is_resumed_ || lane.maker.where().has_matched())
-      counts.matched_filters.insert(topology_.plan.features.size() + lane.trigger);
+  for (const TriggerState& trigger_state : triggers_) {
+    if (is_resumed_ || trigger_state.maker.where().has_matched())
+      counts.matched_filters.insert(topology_.plan.features.size() + trigger_state.trigger);
   }
 }
 
 void SourcePartition::finish(Work& work) {
-  Receipt& receipt = *work.delivery.receipt;
+  ChunkReceipt& receipt = *work.delivery.receipt;
   work.progress.position = state_.position;
   work.progress.watermarks.advance_all(state_.watermarks.common());
   state_.greatest_by_slice.advance(work.progress.seen);
@@ -285,11 +288,11 @@ void SourcePartition::finish(Work& work) {
       batch.credit = work.delivery.receipt;
     }
   }
-  for (TriggerLane& lane : triggers_) {
-    for (std::size_t shard = 0; shard < lane.batches.size(); ++shard) {
-      TriggerBatch& batch = lane.batches[shard];
+  for (TriggerState& trigger_state : triggers_) {
+    for (std::size_t shard = 0; shard < trigger_state.batches.size(); ++shard) {
+      TriggerBatch& batch = trigger_state.batches[shard];
       if (batch.triggers.empty()) continue;
-      batch.trigger = lane.trigger;
+      batch.trigger = trigger_state.trigger;
       batch.partition = partition_;
       batch.read_at = work.delivery.read_at;
       batch.credit = work.delivery.receipt;
@@ -300,8 +303,8 @@ void SourcePartition::finish(Work& work) {
 
 void SourcePartition::save(Snapshot& snapshot) {
   rules_.save(snapshot);
-  for (TriggerLane& lane : triggers_) {
-    if (lane.dedup) lane.dedup->save(snapshot, state_.position < state_.settled);
+  for (TriggerState& trigger_state : triggers_) {
+    if (trigger_state.dedup) trigger_state.dedup->save(snapshot, state_.position < state_.settled);
   }
   if (!std::exchange(unsaved_, false)) return;
   Bytes block;
@@ -313,8 +316,8 @@ void SourcePartition::save(Snapshot& snapshot) {
 
 void SourcePartition::restore(const SavedState& saved) {
   rules_.restore(saved, state_.position == Position{}, state_.gap != LogGap::none);
-  for (TriggerLane& lane : triggers_) {
-    if (lane.dedup) lane.dedup->restore(saved);
+  for (TriggerState& trigger_state : triggers_) {
+    if (trigger_state.dedup) trigger_state.dedup->restore(saved);
   }
 }
 

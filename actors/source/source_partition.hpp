@@ -14,7 +14,7 @@
 namespace tidegate {
 
 /// What a chunk turned into. Rows are to be sent before triggers.
-struct Routed {
+struct RoutedChunk {
   struct Rows {
     std::size_t feature;
     std::vector<RowBatch> batches;
@@ -39,10 +39,10 @@ class SourcePartition {
                   std::vector<Position> feature_positions);
 
   /// Also fills in the delivery's receipt.
-  Routed process(const Delivery& delivery);
+  RoutedChunk process(const ChunkDelivery& delivery);
 
   const PartitionState& state() const { return state_; }
-  Tally take_tally() { return std::exchange(tally_, {}); }
+  Counters take_counters() { return std::exchange(counters_, {}); }
 
   /// For watermarks that a second reading of the log has found. The next delivery announces them.
   void raise_watermarks(const Watermarks& found) {
@@ -54,7 +54,7 @@ class SourcePartition {
   void restore(const SavedState& saved);
 
  private:
-  struct TriggerLane {
+  struct TriggerState {
     std::size_t trigger;
     TriggerMaker maker;
     std::unique_ptr<TriggerDedup> dedup;
@@ -65,8 +65,8 @@ class SourcePartition {
   };
   /// The chunk in hand.
   struct Work {
-    const Delivery& delivery;
-    Routed routed;
+    const ChunkDelivery& delivery;
+    RoutedChunk routed;
     Progress progress;
   };
 
@@ -82,7 +82,7 @@ class SourcePartition {
   void report_late(const Record& record, Work& work);
   /// Whether a trigger's `dedup` finds that the record was sent again.
   bool is_resent(const Record& record, bool is_new);
-  void add_trigger(TriggerLane& lane, const Record& record, Work& work);
+  void add_trigger(TriggerState& trigger_state, const Record& record, Work& work);
   void note_matched_filters(RecordCounts& counts) const;
   void finish(Work& work);
 
@@ -94,9 +94,9 @@ class SourcePartition {
   RecordReader reader_;
   LogRules rules_;
   std::vector<RowMaker> features_;
-  std::vector<TriggerLane> triggers_;
+  std::vector<TriggerState> triggers_;
   std::string line_start_;
-  Tally tally_;
+  Counters counters_;
   Position settled_before_;  ///< A position can have two frames, so `state_.settled` cannot tell what is new.
   EventTime late_until_;     ///< The late rows so far are all visible by then.
   std::string flaw_;         ///< Of the record in hand, which is used all the same.

@@ -10,18 +10,18 @@ namespace tidegate {
 namespace {
 
 /// Writes into room that was made beforehand: this is the innermost loop of a backfill.
-struct Pen {
+struct UncheckedWriter {
   char* at;
 
-  [[gnu::always_inline]] Pen& operator<<(std::string_view text) {
+  [[gnu::always_inline]] UncheckedWriter& operator<<(std::string_view text) {
     at = copy_text(at, text);
     return *this;
   }
-  [[gnu::always_inline]] Pen& operator<<(std::int64_t number) {
+  [[gnu::always_inline]] UncheckedWriter& operator<<(std::int64_t number) {
     at = write_integer(at, number);
     return *this;
   }
-  [[gnu::always_inline]] Pen& operator<<(EventTime time) {
+  [[gnu::always_inline]] UncheckedWriter& operator<<(EventTime time) {
     if (!time.finite()) return *this << "null";
     *at++ = '"';
     at = write_time(at, time);
@@ -56,31 +56,31 @@ void DecisionWriter::write(const HeldBatch& held, std::size_t index, bool degrad
   std::size_t most = fixed_bytes_ + trigger.id.size + trigger.event.size;
   for (const Answer& answer : answers) most += answer.values.size;
 
-  Pen pen{out.room(most)};
-  pen << start_ << batch.bytes[trigger.id] << R"(","partition":)"
-      << static_cast<std::int64_t>(batch.partition) << R"(,"position":)" << trigger.position.value
-      << R"(,"time":)" << trigger.time;
+  UncheckedWriter writer{out.room(most)};
+  writer << start_ << batch.bytes[trigger.id] << R"(","partition":)"
+         << static_cast<std::int64_t>(batch.partition) << R"(,"position":)" << trigger.position.value
+         << R"(,"time":)" << trigger.time;
   if (degraded) {
-    pen << R"(,"degraded":true,"waited_ms":)";
+    writer << R"(,"degraded":true,"waited_ms":)";
   } else {
-    pen << R"(,"degraded":false,"waited_ms":)";
+    writer << R"(,"degraded":false,"waited_ms":)";
   }
-  pen << std::chrono::floor<std::chrono::milliseconds>(waited).count() << R"(,"event":)"
-      << batch.bytes[trigger.event] << R"(,"features":{)";
+  writer << std::chrono::floor<std::chrono::milliseconds>(waited).count() << R"(,"event":)"
+         << batch.bytes[trigger.event] << R"(,"features":{)";
   for (std::size_t need = 0; need < answers.size(); ++need) {
     const Answer& answer = answers[need];
     const std::size_t kind = need * status_names.size() + static_cast<std::size_t>(answer.status);
-    pen << answer_starts_[kind * wait_names.size() + static_cast<std::size_t>(answer.wait)] << answer.as_of
-        << R"(,"values":)"
-        << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json)
-                                    : held.values(answer));
+    writer << answer_starts_[kind * wait_names.size() + static_cast<std::size_t>(answer.wait)] << answer.as_of
+           << R"(,"values":)"
+           << (answer.values.size == 0 ? std::string_view(trigger_->needs[need].default_json)
+                                       : held.values(answer));
     if (answer.wait == Wait::timeout || answer.wait == Wait::lagging || answer.wait == Wait::idle) {
-      pen << R"(,"watermark":)" << answer.watermark;
+      writer << R"(,"watermark":)" << answer.watermark;
     }
-    pen << "}";
+    writer << "}";
   }
-  pen << "}}\n";
-  out.commit(pen.at);
+  writer << "}}\n";
+  out.commit(writer.at);
 }
 
 }  // namespace tidegate

@@ -14,18 +14,18 @@ class Gatherer {
   explicit Gatherer(const Topology& topology, bool eager = false) : topology_(topology), eager_(eager) {}
 
   /// A trigger with one open need has nothing to gather, so its key need not hear of it beforehand.
-  static bool needs_telling(Hold hold) { return hold.open_needs > 1; }
+  static bool needs_hold_message(Hold hold) { return hold.open_needs > 1; }
   void hold(Hold hold) {
-    if (needs_telling(hold)) waiting_[hold.ticket].open = hold.open_needs;
+    if (needs_hold_message(hold)) waiting_[hold.ticket].open = hold.open_needs;
   }
 
   /// Adds the answers that it is time to hand to the router to `out`.
-  void take(const Wakening& wakening, AnswerBatch& out) {
-    const Answer& answer = wakening.answer;
+  void take(const Wakeup& wakeup, AnswerBatch& out) {
+    const Answer& answer = wakeup.answer;
     const auto found = waiting_.find(answer.id.ticket);
-    if (found == waiting_.end()) return out.add(answer, wakening.bytes);
+    if (found == waiting_.end()) return out.add(answer, wakeup.bytes);
     Waiting& trigger = found->second;
-    trigger.gathered.add(answer, wakening.bytes);
+    trigger.gathered.add(answer, wakeup.bytes);
     --trigger.open;
     // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
     // One that a store has to complete goes too.

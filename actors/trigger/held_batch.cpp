@@ -39,7 +39,7 @@ std::size_t HeldBatch::index_of(std::uint64_t ticket) const {
 
 Span HeldBatch::keep(std::string_view values) {
   if (values.size() < large_from) {
-    ensure(values_.size() < Span::most_bytes, "a batch of held triggers has outgrown its offsets");
+    ensure(values_.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
     return append_short(values_, values);
   }
   if (!large_) large_ = std::make_unique<LargeValues>();

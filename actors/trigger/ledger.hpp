@@ -51,7 +51,7 @@ class Ledger {
   HeldBatch* last_touched_ = nullptr;
   absl::btree_set<std::uint64_t> unsaved_;
   std::uint64_t saved_before_ = 0;
-  Journal journal_;
+  StateJournal journal_;
 };
 
 /// A held trigger as a snapshot has it.

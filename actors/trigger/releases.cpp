@@ -20,10 +20,10 @@ void add(const Topology& topology, const TriggerBatch& batch, std::size_t index,
   answer.need = static_cast<std::uint32_t>(topology.first_need[batch.trigger] + need);
   const Need& wanted = topology.needs[answer.need];
   // A store has no past in which to look again.
-  if (lookup.null_key || answer.reading.status == Status::expired || wanted.reads_store) return;
+  if (lookup.null_key || answer.value.status == Status::expired || wanted.reads_store) return;
   // Without a row, the values in a decision's line are the need's default.
-  if (topology.plan.features[wanted.plan->feature].aggregates.empty() && !answer.reading.as_of.finite())
-    answer.reading.values.clear();
+  if (topology.plan.features[wanted.plan->feature].aggregates.empty() && !answer.value.as_of.finite())
+    answer.value.values.clear();
   const Trigger& trigger = batch.triggers[index];
   answer.id = batch.bytes[trigger.id];
   answer.partition = batch.partition;
@@ -70,7 +70,7 @@ class DecisionParser {
   /// Nothing if its status or its wait is unknown.
   std::optional<ReleasedAnswer> answer_of(std::string_view json) const {
     ReleasedAnswer answer;
-    Reading& reading = answer.reading;
+    AnswerValue& reading = answer.value;
     for_each_member(json, [&](std::string_view name, std::string_view value) {
       const auto number_in = [&](const auto& names) {
         return std::ranges::find(names, scalar_text(value)) - names.begin();
@@ -109,7 +109,7 @@ void add_releases(const Topology& topology, const HeldBatch& held, std::size_t i
     add(topology, held.batch(), index, need,
         {.wait = answer.wait,
          .watermark = answer.watermark,
-         .reading = {answer.status, answer.as_of, std::string(held.values(answer))}},
+         .value = {answer.status, answer.as_of, std::string(held.values(answer))}},
         releases);
   }
 }

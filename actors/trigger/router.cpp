@@ -8,17 +8,17 @@ namespace tidegate {
 Router::Router(const Topology& topology, std::size_t shard)
     : topology_(topology), shard_(static_cast<std::uint32_t>(shard)) {
   for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
-    lanes_.push_back({Ledger(topology, trigger, shard), DecisionWriter(topology.plan.triggers[trigger])});
+    triggers_.push_back({Ledger(topology, trigger, shard), DecisionWriter(topology.plan.triggers[trigger])});
   }
-  status_.triggers.resize(lanes_.size());
+  status_.triggers.resize(triggers_.size());
   status_.needs.resize(topology.needs.size());
-  tally_.needs.resize(topology.needs.size());
+  counters_.needs.resize(topology.needs.size());
 }
 
 void Router::add(TriggerBatch batch, ArrivalTime now) {
-  if (notes_) notes_->read(batch);
+  if (metrics_) metrics_->read(batch);
   const Credit credit = batch.credit;
-  Ledger& ledger = lanes_[batch.trigger].ledger;
+  Ledger& ledger = triggers_[batch.trigger].ledger;
   start(ledger.add(std::move(batch)), credit, now);
 }
 
@@ -42,7 +42,7 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
     const Lookup& lookup = held.lookup(index, need);
     if (held.answers(index)[need].status != Status::unmet) continue;
     if (trigger.expired || lookup.null_key) {
-      if (notes_) notes_->answered(need_index, {});
+      if (metrics_) metrics_->answered(need_index, {});
       const Status keyless = lookup.unusable_key ? Status::partial : Status::missing;
       held.set_answer(index, need, {.status = trigger.expired ? Status::expired : keyless}, {});
       continue;
@@ -72,7 +72,7 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
   constexpr std::size_t most_room = std::size_t{4} << 20U;
   for (const Answer& answer : batch.answers) {
     const std::size_t trigger = topology_.needs[answer.id.need].trigger;
-    const Ledger::Entry entry = lanes_[trigger].ledger.find(answer.id.ticket, true);
+    const Ledger::Entry entry = triggers_[trigger].ledger.find(answer.id.ticket, true);
     ensure(entry.batch != nullptr, "an answer came for a trigger that is not held");
     HeldBatch::Slot& slot = entry.batch->slot(entry.index);
     if (!answer.fetched) {
@@ -105,8 +105,8 @@ void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view va
   // An answer that rests on no row by the need's own settings would be no better for a read.
   const bool rests_on_rows = answer.status == Status::missing || answer.as_of.finite();
   if (!need.reads_store || answer.fetched || !rests_on_rows) {
-    if (values == "{}" && !answer.fetched) ++tally_.needs[answer.id.need].only_gated;
-    if (notes_) notes_->answered(answer.id.need, now - entry.batch->batch().read_at);
+    if (values == "{}" && !answer.fetched) ++counters_.needs[answer.id.need].only_gated;
+    if (metrics_) metrics_->answered(answer.id.need, now - entry.batch->batch().read_at);
     return entry.batch->set_answer(entry.index, index, answer, values);
   }
   const TriggerBatch& batch = entry.batch->batch();
@@ -153,7 +153,7 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
   }
   slot.deadline = deadline_from(batch, now);
   if (slot.deadline != ArrivalTime::max())
-    lanes_[batch.trigger].deadlines.emplace(slot.deadline, slot.ticket);
+    triggers_[batch.trigger].deadlines.emplace(slot.deadline, slot.ticket);
 }
 
 void Router::decide(Ledger::Entry entry, ArrivalTime now) {
@@ -163,19 +163,19 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
     return;
   }
   bool degraded = false;
-  Tally::Outcomes* outcomes = tally_.needs.data() + topology_.first_need[batch.trigger];
+  Counters::Outcomes* outcomes = counters_.needs.data() + topology_.first_need[batch.trigger];
   for (const Answer& answer : entry.batch->answers(entry.index)) {
     degraded |= answer.degraded();
     ++outcomes->statuses[static_cast<std::size_t>(answer.status)];
     ++outcomes++->waits[static_cast<std::size_t>(answer.wait)];
   }
   const bool diverts = degraded && topology_.plan.triggers[batch.trigger].divert_degraded;
-  ++tally_.decisions;
-  if (notes_) notes_->decided(batch.trigger, degraded, now);
-  tally_.degraded += degraded ? 1 : 0;
-  tally_.diverted += diverts ? 1 : 0;
+  ++counters_.decisions;
+  if (metrics_) metrics_->decided(batch.trigger, degraded, now);
+  counters_.degraded += degraded ? 1 : 0;
+  counters_.diverted += diverts ? 1 : 0;
 
-  Lane& lane = lanes_[batch.trigger];
+  TriggerState& trigger_state = triggers_[batch.trigger];
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
   Bytes& out = diverts ? outbox_.diverted : outbox_.decisions;
   if ((diverts ? topology_.plan.outputs.diverted : topology_.plan.outputs.decisions)
@@ -184,38 +184,39 @@ void Router::decide(Ledger::Entry entry, ArrivalTime now) {
     out.append(batch.bytes[batch.triggers[entry.index].key]);
     out.append('\t');
   }
-  lane.writer.write(*entry.batch, entry.index, degraded, waited, out);
+  trigger_state.writer.write(*entry.batch, entry.index, degraded, waited, out);
   if (!topology_.plan.outputs.corrections.empty())
     add_releases(topology_, *entry.batch, entry.index, outbox_.releases);
   if (entry.batch->slot(entry.index).keyed) {
-    if (notes_) notes_->released(batch.bytes[batch.triggers[entry.index].id]);
+    if (metrics_) metrics_->released(batch.bytes[batch.triggers[entry.index].id]);
     outbox_.unholds.push_back({batch.trigger, hash_text(batch.bytes[batch.triggers[entry.index].key])});
   }
-  lane.ledger.release(entry);
-  paused_ = out.size() >= Span::full_batch;
+  trigger_state.ledger.release(entry);
+  paused_ = out.size() >= Span::full_batch_bytes;
 }
 
 void Router::resume(ArrivalTime now) {
   for (paused_ = false; !paused_ && !ready_.empty(); ready_.pop_front()) {
     const auto [trigger, ticket] = ready_.front();
-    decide(lanes_[trigger].ledger.find(ticket, true), now);
+    decide(triggers_[trigger].ledger.find(ticket, true), now);
   }
 }
 
 void Router::tick(ArrivalTime now, const std::set<std::size_t>& postponed) {
   for (HeldBatch* held : std::exchange(restored_, {})) {
-    lanes_[held->batch().trigger].ledger.find(held->slot(0).ticket, true);
+    triggers_[held->batch().trigger].ledger.find(held->slot(0).ticket, true);
     start(*held, nullptr, now);
   }
-  for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
-    Lane& lane = lanes_[trigger];
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    TriggerState& trigger_state = triggers_[trigger];
     if (postponed.contains(trigger)) {
-      lane.postponed_until = now + std::chrono::milliseconds{100};
+      trigger_state.postponed_until = now + std::chrono::milliseconds{100};
       continue;
     }
-    for (; !lane.deadlines.empty() && lane.deadlines.top().first <= now; lane.deadlines.pop()) {
-      const std::uint64_t ticket = lane.deadlines.top().second;
-      const Ledger::Entry entry = lane.ledger.find(ticket, false);
+    for (; !trigger_state.deadlines.empty() && trigger_state.deadlines.top().first <= now;
+         trigger_state.deadlines.pop()) {
+      const std::uint64_t ticket = trigger_state.deadlines.top().second;
+      const Ledger::Entry entry = trigger_state.ledger.find(ticket, false);
       if (entry.batch == nullptr) continue;
       const auto answers = entry.batch->answers(entry.index);
       for (std::size_t need = 0; need < answers.size(); ++need) {
@@ -230,25 +231,26 @@ void Router::tick(ArrivalTime now, const std::set<std::size_t>& postponed) {
 
 void Router::settle() {
   status_.held = 0;
-  status_.decided = tally_.decisions;
+  status_.decided = counters_.decisions;
   status_.next_deadline = ArrivalTime::max();
-  for (std::size_t trigger = 0; trigger < lanes_.size(); ++trigger) {
-    Lane& lane = lanes_[trigger];
-    lane.ledger.tidy();
-    while (!lane.deadlines.empty() && lane.ledger.find(lane.deadlines.top().second, false).batch == nullptr) {
-      lane.deadlines.pop();
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    TriggerState& trigger_state = triggers_[trigger];
+    trigger_state.ledger.tidy();
+    while (!trigger_state.deadlines.empty() &&
+           trigger_state.ledger.find(trigger_state.deadlines.top().second, false).batch == nullptr) {
+      trigger_state.deadlines.pop();
     }
-    if (!lane.deadlines.empty()) {
-      status_.next_deadline =
-          std::min(status_.next_deadline, std::max(lane.deadlines.top().first, lane.postponed_until));
+    if (!trigger_state.deadlines.empty()) {
+      status_.next_deadline = std::min(status_.next_deadline, std::max(trigger_state.deadlines.top().first,
+                                                                       trigger_state.postponed_until));
     }
-    status_.held += lane.ledger.held();
-    status_.triggers[trigger] = {lane.ledger.held(), lane.ledger.oldest()};
+    status_.held += trigger_state.ledger.held();
+    status_.triggers[trigger] = {trigger_state.ledger.held(), trigger_state.ledger.oldest()};
   }
 }
 
 void Router::save(Snapshot& snapshot) {
-  for (Lane& lane : lanes_) lane.ledger.save(snapshot);
+  for (TriggerState& trigger_state : triggers_) trigger_state.ledger.save(snapshot);
 }
 
 void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now) {
@@ -266,7 +268,7 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
       maker.append({.time = one.time, .position = one.position, .expired = one.expired}, one.id,
                    maker.key(fields, one.id), one.event.view(), fields, batch);
     }
-    HeldBatch& held = lanes_[trigger].ledger.add(std::move(batch));
+    HeldBatch& held = triggers_[trigger].ledger.add(std::move(batch));
     for (std::size_t index = 0; index < held.size(); ++index) {
       const AnswerBatch& known = saved.triggers[index].answers;
       for (std::size_t need = 0; need < known.answers.size(); ++need) {

@@ -55,11 +55,11 @@ class Router {
 
   RouterOutbox& outbox() { return outbox_; }
   const RouterStatus& status() const { return status_; }
-  const Tally& tally() const { return tally_; }
-  const Ledger& ledger(std::size_t trigger) const { return lanes_[trigger].ledger; }
-  /// Null until `take_notes`.
-  const RouterNotes* notes() const { return notes_.get(); }
-  void take_notes() { notes_ = std::make_unique<RouterNotes>(topology_); }
+  const Counters& counters() const { return counters_; }
+  const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].ledger; }
+  /// Null until `enable_metrics`.
+  const RouterMetrics* metrics() const { return metrics_.get(); }
+  void enable_metrics() { metrics_ = std::make_unique<RouterMetrics>(topology_); }
 
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes first replies from feature partitions, and gathered answers from trigger keys.
@@ -79,7 +79,7 @@ class Router {
 
  private:
   using Deadline = std::pair<ArrivalTime, std::uint64_t>;
-  struct Lane {
+  struct TriggerState {
     Ledger ledger;
     DecisionWriter writer;
     std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
@@ -95,15 +95,15 @@ class Router {
 
   const Topology& topology_;
   std::uint32_t shard_;
-  std::vector<Lane> lanes_;
+  std::vector<TriggerState> triggers_;
   std::vector<HeldBatch*> restored_;
   bool paused_ = false;
   /// The triggers, by lane and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;
   RouterStatus status_;
-  Tally tally_;
-  std::unique_ptr<RouterNotes> notes_;
+  Counters counters_;
+  std::unique_ptr<RouterMetrics> metrics_;
 };
 
 }  // namespace tidegate

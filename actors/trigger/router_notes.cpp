@@ -5,18 +5,18 @@
 
 namespace tidegate {
 
-RouterNotes::RouterNotes(const Topology& topology)
+RouterMetrics::RouterMetrics(const Topology& topology)
     : waits(topology.needs.size(), {std::vector<std::uint64_t>(wait_bounds_ms.size() + 1)}),
       decisions(topology.plan.triggers.size()),
-      samples(most_samples),
-      last_answers(most_last_answers) {}
+      samples(max_samples),
+      last_answers(max_last_answers) {}
 
-void RouterNotes::read(const TriggerBatch& batch) {
+void RouterMetrics::read(const TriggerBatch& batch) {
   constexpr std::size_t most_from_a_batch = 16;
   const std::size_t size = batch.triggers.size();
   const std::size_t count = std::min(size, most_from_a_batch);
   for (std::size_t taken = 0; taken < count; ++taken) {
-    Sample& sample = samples[sampled++ % most_samples];
+    Sample& sample = samples[sampled++ % max_samples];
     sample.trigger = batch.trigger;
     // At even steps, keys that take turns would always give the same one.
     constexpr std::size_t scatter = 2654435761;
@@ -27,11 +27,11 @@ void RouterNotes::read(const TriggerBatch& batch) {
   }
 }
 
-void RouterNotes::released(std::string_view id) {
-  last_answers[releases++ % most_last_answers] = {hash_text(id), last_need_};
+void RouterMetrics::released(std::string_view id) {
+  last_answers[releases++ % max_last_answers] = {hash_text(id), last_need_};
 }
 
-void RouterNotes::find_bucket(Duration waited) {
+void RouterMetrics::find_bucket(Duration waited) {
   last_wait_ = waited;
   last_seconds_ = std::chrono::duration<double>(waited).count();
   const std::int64_t millis = std::chrono::ceil<std::chrono::milliseconds>(waited).count();

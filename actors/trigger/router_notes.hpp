@@ -10,7 +10,7 @@
 namespace tidegate {
 
 /// What a router notes for those who watch it, in bounded memory. A router that nobody watches has none.
-struct RouterNotes {
+struct RouterMetrics {
   struct Waits {
     std::vector<std::uint64_t> buckets;
     double seconds = 0;
@@ -31,10 +31,10 @@ struct RouterNotes {
     std::uint64_t id_hash = 0;
     std::size_t need = 0;
   };
-  static constexpr std::size_t most_samples = 512;
-  static constexpr std::size_t most_last_answers = 4096;
+  static constexpr std::size_t max_samples = 512;
+  static constexpr std::size_t max_last_answers = 4096;
 
-  explicit RouterNotes(const Topology& topology);
+  explicit RouterMetrics(const Topology& topology);
 
   void read(const TriggerBatch& batch);
   void answered(std::size_t need, Duration waited) {

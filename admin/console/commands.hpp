@@ -16,30 +16,30 @@
 namespace tidegate::console {
 
 /// What a command's first argument names.
-enum class Names : std::uint8_t { nothing, kind, actor, feature, trigger, id, output, source };
+enum class ArgumentKind : std::uint8_t { nothing, kind, actor, feature, trigger, id, output, source };
 
-struct CommandForm {
+struct CommandSpec {
   std::string_view name;
-  Inquiry::Topic topic;
-  Names argument;
+  AdminRequest::Kind topic;
+  ArgumentKind argument;
   std::vector<std::string_view> options;
-  std::vector<std::string_view> members;  ///< Those of `Findings` that its JSON has.
+  std::vector<std::string_view> members;  ///< Those of `AdminResponse` that its JSON has.
   std::string_view usage, purpose, example;
 };
 
-std::span<const CommandForm> command_forms();
-const CommandForm& form_named(std::string_view name);
+std::span<const CommandSpec> command_specs();
+const CommandSpec& spec_named(std::string_view name);
 
 struct Command {
-  const CommandForm* form = nullptr;
-  Inquiry inquiry;
-  std::optional<Duration> lasts;  ///< How long `tap` or `top` goes on.
+  const CommandSpec* spec = nullptr;
+  AdminRequest request;
+  std::optional<Duration> duration;  ///< How long `tap` or `top` goes on.
 };
 
 using Options = std::map<std::string, std::string, std::less<>>;
 
 /// An option with no value counts as absent.
-Command make_command(const CommandForm& form, std::vector<std::string> arguments, const Options& options);
+Command make_command(const CommandSpec& spec, std::vector<std::string> arguments, const Options& options);
 /// An option is written `limit 5`, `--limit 5` or `limit=5`. There must be a word.
 Command read_command(const std::vector<Word>& words);
 

@@ -7,28 +7,28 @@
 namespace tidegate::console {
 namespace {
 
-std::set<std::string> names_of(Names argument, Inspector& inspector) {
-  using Topic = Inquiry::Topic;
+std::set<std::string> names_of(ArgumentKind argument, Inspector& inspector) {
+  using Topic = AdminRequest::Kind;
   constexpr std::uint64_t most = 500;
-  const Topic topic = argument == Names::id                                 ? Topic::pending
-                      : argument == Names::actor || argument == Names::kind ? Topic::actors
-                                                                            : Topic::status;
-  const Findings found = inspector.ask({.topic = topic, .limit = most}, std::chrono::seconds{1});
+  const Topic topic = argument == ArgumentKind::id                                        ? Topic::pending
+                      : argument == ArgumentKind::actor || argument == ArgumentKind::kind ? Topic::actors
+                                                                                          : Topic::status;
+  const AdminResponse response = inspector.ask({.kind = topic, .limit = most}, std::chrono::seconds{1});
   std::set<std::string> names;
-  if (argument == Names::output)
+  if (argument == ArgumentKind::output)
     names = {"decisions", "diverted", "late", "rejects", "corrections", "alerts"};
-  if (argument == Names::kind) names = {"trigger_key"};
-  const auto add = [&](Names kind, const auto& rows, auto name) {
+  if (argument == ArgumentKind::kind) names = {"trigger_key"};
+  const auto add = [&](ArgumentKind kind, const auto& rows, auto name) {
     if (kind != argument) return;
     for (const auto& row : rows) names.insert(as_word(row.*name));
   };
-  add(Names::id, found.held, &HeldTrigger::id);
-  add(Names::actor, found.actors, &ActorFacts::name);
-  add(Names::kind, found.actors, &ActorFacts::kind);
-  add(Names::feature, found.slices, &SliceFacts::feature);
-  add(Names::feature, found.needs, &NeedFacts::feature);
-  add(Names::trigger, found.triggers, &TriggerFacts::trigger);
-  add(Names::source, found.sources, &SourceFacts::source);
+  add(ArgumentKind::id, response.held, &HeldTrigger::id);
+  add(ArgumentKind::actor, response.actors, &ActorInfo::name);
+  add(ArgumentKind::kind, response.actors, &ActorInfo::kind);
+  add(ArgumentKind::feature, response.slices, &SliceInfo::feature);
+  add(ArgumentKind::feature, response.needs, &NeedInfo::feature);
+  add(ArgumentKind::trigger, response.triggers, &TriggerInfo::trigger);
+  add(ArgumentKind::source, response.sources, &SourceInfo::source);
   return names;
 }
 
@@ -43,15 +43,15 @@ std::vector<std::string> completions(Inspector& inspector, std::string_view line
 
   std::set<std::string> words;
   if (wants_command) words = {"help", "quit"};
-  for (const CommandForm& form : command_forms()) {
+  for (const CommandSpec& spec : command_specs()) {
     if (wants_command) {
-      words.emplace(form.name);
-    } else if (form.name != command) {
+      words.emplace(spec.name);
+    } else if (spec.name != command) {
       continue;
-    } else if (form.argument != Names::nothing && second_word + begun.size() == line.size()) {
-      words = names_of(form.argument, inspector);
+    } else if (spec.argument != ArgumentKind::nothing && second_word + begun.size() == line.size()) {
+      words = names_of(spec.argument, inspector);
     } else {
-      for (const std::string_view option : form.options) words.emplace(option);
+      for (const std::string_view option : spec.options) words.emplace(option);
     }
   }
   std::erase_if(words, [&](const std::string& word) { return !word.starts_with(begun); });

@@ -109,10 +109,10 @@ class Writer {
 
 }  // namespace
 
-std::string findings_json(const Findings& found, const std::vector<std::string_view>& members) {
+std::string response_json(const AdminResponse& response, const std::vector<std::string_view>& members) {
   Writer writer;
   writer.object([&] {
-    for_each_field(found, [&](std::string_view name, const auto& part) {
+    for_each_field(response, [&](std::string_view name, const auto& part) {
       if (name == "now" || name == "notes" ||
           std::find(members.begin(), members.end(), name) != members.end())
         writer.member(name, part);

@@ -10,6 +10,6 @@ namespace tidegate::console {
 
 /// One object with `now`, `notes` and these members. A duration gets `_ms` after its name. What is absent,
 /// never or nowhere yet is null, and a time at plus infinity is "ended".
-std::string findings_json(const Findings& found, const std::vector<std::string_view>& members);
+std::string response_json(const AdminResponse& response, const std::vector<std::string_view>& members);
 
 }  // namespace tidegate::console

@@ -25,7 +25,7 @@ std::string named_counts(const std::vector<std::uint64_t>& counts, std::span<con
 
 std::string headline(const Health& health) {
   const std::string state = health.stopped ? "as of its last checkpoint"
-                            : health.ready ? "ready, up " + duration_words(health.uptime)
+                            : health.ready ? "ready, up " + display_duration(health.uptime)
                                            : fmt::format("not ready ({})", health.why_not);
   std::string text =
       printable(fmt::format("{}: {}, {} held", health.pipeline, state, with_commas(health.held)));
@@ -34,50 +34,50 @@ std::string headline(const Health& health) {
   return text + '\n';
 }
 
-std::string section(const Table& table) {
+std::string section(const TextTable& table) {
   const std::string text = table.text();
   return text.empty() ? "" : '\n' + text;
 }
 
-std::string traffic(const Findings& found) {
+std::string traffic(const AdminResponse& response) {
   // Counts are not saved, and zeros would mislead.
-  if (found.health.stopped) return {};
-  Table sources({"SOURCE", "RECORDS", "PER SECOND", "LATE", "REJECTED", "STATE"});
-  for (const SourceFacts& row : found.sources) {
+  if (response.health.stopped) return {};
+  TextTable sources({"SOURCE", "RECORDS", "PER SECOND", "LATE", "REJECTED", "STATE"});
+  for (const SourceInfo& row : response.sources) {
     sources.add({row.source, with_commas(row.records), rate(row.per_second), with_commas(row.late),
                  with_commas(row.rejected), row.paused ? "paused" : ""});
   }
-  Table triggers({"TRIGGER", "DECISIONS", "PER SECOND", "DEGRADED", "HELD", "OLDEST", "TIMEOUT"});
-  for (const TriggerFacts& row : found.triggers) {
+  TextTable triggers({"TRIGGER", "DECISIONS", "PER SECOND", "DEGRADED", "HELD", "OLDEST", "TIMEOUT"});
+  for (const TriggerInfo& row : response.triggers) {
     triggers.add({row.trigger, with_commas(row.decisions), rate(row.per_second), with_commas(row.degraded),
-                  with_commas(row.held), row.held == 0 ? "" : duration_words(row.oldest_held),
-                  duration_words(row.timeout)});
+                  with_commas(row.held), row.held == 0 ? "" : display_duration(row.oldest_held),
+                  display_duration(row.timeout)});
   }
   return section(sources) + section(triggers);
 }
 
 }  // namespace
 
-std::string alerts_text(const Findings& found, bool only_open) {
+std::string alerts_text(const AdminResponse& response, bool only_open) {
   std::string text;
-  for (const AlertFacts& alert : found.alerts) {
+  for (const AlertInfo& alert : response.alerts) {
     if (only_open && !alert.open) continue;
     const std::string state =
-        alert.open ? "OPEN for " + duration_words(found.now - alert.opened_at)
-                   : fmt::format("closed {} ago, after {}", duration_words(found.now - alert.closed_at),
-                                 duration_words(alert.closed_at - alert.opened_at));
+        alert.open ? "OPEN for " + display_duration(response.now - alert.opened_at)
+                   : fmt::format("closed {} ago, after {}", display_duration(response.now - alert.closed_at),
+                                 display_duration(alert.closed_at - alert.opened_at));
     text += fmt::format(
         "{}: {}{}; owner: {}{}\n    {}\n", state,
         printable(alert.feature.empty() ? "source " + alert.source : "feature " + alert.feature),
         alert.slice.empty() ? "" : ", slice " + as_word(alert.slice), printable(alert.owner),
         alert.contact.empty() ? "" : fmt::format(" ({})", printable(alert.contact)), printable(alert.reason));
   }
-  return found.alerts.empty() || !found.alerts.front().open ? "No alert is open.\n" + text : text;
+  return response.alerts.empty() || !response.alerts.front().open ? "No alert is open.\n" + text : text;
 }
 
-std::string nodes_text(const Findings& found) {
-  Table table({"NODE", "STATE", "TASKS", "DETAILS"});
-  for (const NodeFacts& row : found.nodes) {
+std::string nodes_text(const AdminResponse& response) {
+  TextTable table({"NODE", "STATE", "TASKS", "DETAILS"});
+  for (const NodeInfo& row : response.nodes) {
     std::vector<std::string> details;
     details.reserve(row.details.size());
     for (const Detail& detail : row.details)
@@ -85,24 +85,24 @@ std::string nodes_text(const Findings& found) {
     table.add({row.node, row.reachable ? "up" : "unreachable", fmt::format("{}", fmt::join(row.tasks, " ")),
                fmt::format("{}", fmt::join(details, ", "))});
   }
-  return found.nodes.empty() ? "This node is not part of a cluster.\n" : table.text();
+  return response.nodes.empty() ? "This node is not part of a cluster.\n" : table.text();
 }
 
-std::string status_text(const Findings& found) {
-  return headline(found.health) + alerts_text(found, true) + traffic(found) +
-         (found.nodes.empty() ? "" : '\n' + nodes_text(found));
+std::string status_text(const AdminResponse& response) {
+  return headline(response.health) + alerts_text(response, true) + traffic(response) +
+         (response.nodes.empty() ? "" : '\n' + nodes_text(response));
 }
 
-std::string top_text(const Findings& found) {
-  Table needs({"TRIGGER", "NEED", "OPEN", "WAITS", "ANSWERS"});
-  for (const NeedFacts& row : found.needs) {
+std::string top_text(const AdminResponse& response) {
+  TextTable needs({"TRIGGER", "NEED", "OPEN", "WAITS", "ANSWERS"});
+  for (const NeedInfo& row : response.needs) {
     needs.add({row.trigger, row.need, with_commas(row.open), named_counts(row.waits, wait_names),
                named_counts(row.statuses, status_names)});
   }
-  Table keys({"TRIGGER", "BUSIEST KEY", "PER SECOND", "HELD"});
-  for (const HotKey& row : found.hot_keys)
+  TextTable keys({"TRIGGER", "BUSIEST KEY", "PER SECOND", "HELD"});
+  for (const HotKey& row : response.hot_keys)
     keys.add({row.trigger, as_word(row.key), rate(row.per_second), with_commas(row.held)});
-  return headline(found.health) + traffic(found) + section(needs) + section(keys);
+  return headline(response.health) + traffic(response) + section(needs) + section(keys);
 }
 
 }  // namespace tidegate::console

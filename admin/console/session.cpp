@@ -40,16 +40,16 @@ void print(std::string_view text) {
 
 std::string help_text(const std::vector<Word>& words, bool json) {
   const bool about_one = words.size() > 1 && words[1].text != "help" && words[1].text != "quit";
-  const auto forms = about_one ? std::span(&form_named(words[1].text), 1) : command_forms();
+  const auto specs = about_one ? std::span(&spec_named(words[1].text), 1) : command_specs();
   if (about_one && !json)
-    return fmt::format("{}\n    {}.\n    Example: {}\n", forms[0].usage, forms[0].purpose, forms[0].example);
-  Table table({"COMMAND", "WHAT IT SHOWS OR DOES"});
+    return fmt::format("{}\n    {}.\n    Example: {}\n", specs[0].usage, specs[0].purpose, specs[0].example);
+  TextTable table({"COMMAND", "WHAT IT SHOWS OR DOES"});
   std::vector<std::string> objects;
-  objects.reserve(forms.size());
-  for (const CommandForm& form : forms) {
-    table.add({std::string(form.usage), std::string(form.purpose)});
+  objects.reserve(specs.size());
+  for (const CommandSpec& spec : specs) {
+    table.add({std::string(spec.usage), std::string(spec.purpose)});
     objects.push_back(
-        fmt::format(R"({{"name":"{}","usage":"{}","purpose":"{}"}})", form.name, form.usage, form.purpose));
+        fmt::format(R"({{"name":"{}","usage":"{}","purpose":"{}"}})", spec.name, spec.usage, spec.purpose));
   }
   if (json) return fmt::format("{{\"commands\":[{}]}}\n", fmt::join(objects, ","));
   table.add({"help [COMMAND]", "This list, or an example"});
@@ -75,7 +75,7 @@ Session::~Session() {
 }
 
 int Session::exit_status() const {
-  return conversing_ ? 0 : std::max(exit_status_, interrupted ? 1 : 0);
+  return interactive_ ? 0 : std::max(exit_status_, interrupted ? 1 : 0);
 }
 
 bool Session::is_interrupted() {
@@ -90,21 +90,22 @@ bool Session::run(std::string_view line) {
     if (words.front().text == "quit" || words.front().text == "exit") return false;
     dispatch(words);
   } catch (const UsageError& error) {
-    complain(error.what(), 2);
+    report_error(error.what(), 2);
   } catch (const Failure& error) {
-    complain(error.what(), 1);
+    report_error(error.what(), 1);
   }
-  return std::cout && (conversing_ || !interrupted);
+  return std::cout && (interactive_ || !interrupted);
 }
 
-void Session::converse() {
-  conversing_ = true;
-  const Findings found = inspector_.ask({.topic = Inquiry::Topic::status}, patience);
+void Session::run_interactive() {
+  interactive_ = true;
+  const AdminResponse response = inspector_.ask({.kind = AdminRequest::Kind::status}, patience);
   // A node that is still recovering is worth staying for. One that has not said what time it is did not
   // answer.
-  if (found.fault != Findings::Fault::none && !found.now.finite()) throw Failure(printable(found.error));
+  if (response.fault != AdminResponse::Fault::none && !response.now.finite())
+    throw Failure(printable(response.error));
   if (!json_) {
-    print(found.error.empty() ? status_text(found) : printable(found.error) + '\n');
+    print(response.error.empty() ? status_text(response) : printable(response.error) + '\n');
     print("\nType `help` for the commands.\n");
   }
   LineEditor editor([this](std::string_view line) {
@@ -120,52 +121,52 @@ void Session::converse() {
 void Session::dispatch(const std::vector<Word>& words) {
   if (words.front().text == "help" || words.front().text == "?") return print(help_text(words, json_));
   const Command command = read_command(words);
-  const Inquiry::Topic topic = command.inquiry.topic;
-  if (topic == Inquiry::Topic::tap || topic == Inquiry::Topic::top) return watch(command);
-  show(command, ask(command.inquiry));
+  const AdminRequest::Kind topic = command.request.kind;
+  if (topic == AdminRequest::Kind::tap || topic == AdminRequest::Kind::top) return watch(command);
+  show(command, ask(command.request));
 }
 
-Findings Session::ask(const Inquiry& inquiry) {
-  Findings found = inspector_.ask(inquiry, patience);
-  if (found.fault == Findings::Fault::invalid) throw UsageError(found.error);
-  if (found.fault != Findings::Fault::none) throw Failure(found.error);
-  return found;
+AdminResponse Session::ask(const AdminRequest& request) {
+  AdminResponse response = inspector_.ask(request, patience);
+  if (response.fault == AdminResponse::Fault::invalid) throw UsageError(response.error);
+  if (response.fault != AdminResponse::Fault::none) throw Failure(response.error);
+  return response;
 }
 
-void Session::show(const Command& command, const Findings& found) const {
-  if (command.inquiry.topic == Inquiry::Topic::tap) {
-    if (found.tapped.missed_bytes > 0)
-      std::cerr << fmt::format("note: {} bytes of lines went by unseen\n", found.tapped.missed_bytes);
-    for (const std::string& line : found.tapped.lines) print(printable_json(line) + '\n');
+void Session::show(const Command& command, const AdminResponse& response) const {
+  if (command.request.kind == AdminRequest::Kind::tap) {
+    if (response.tapped.missed_bytes > 0)
+      std::cerr << fmt::format("note: {} bytes of lines went by unseen\n", response.tapped.missed_bytes);
+    for (const std::string& line : response.tapped.lines) print(printable_json(line) + '\n');
   } else if (json_) {
-    print(printable_json(findings_json(found, command.form->members)) + '\n');
+    print(printable_json(response_json(response, command.spec->members)) + '\n');
   } else {
-    print(findings_text(command, found));
+    print(response_text(command, response));
   }
-  for (const std::string& note : found.notes) std::cerr << "note: " << printable(note) << '\n';
+  for (const std::string& note : response.notes) std::cerr << "note: " << printable(note) << '\n';
 }
 
 void Session::watch(Command command) {
   constexpr std::uint64_t lines_at_a_time = 1000;
-  const bool taps = command.inquiry.topic == Inquiry::Topic::tap;
+  const bool taps = command.request.kind == AdminRequest::Kind::tap;
   const WallClock clock;
-  const ArrivalTime end = clock.now() + command.lasts.value_or(conversing_ ? forever : 0s);
+  const ArrivalTime end = clock.now() + command.duration.value_or(interactive_ ? forever : 0s);
   const bool redraws = !taps && !json_ && end > clock.now() && ::isatty(STDOUT_FILENO) != 0;
   for (bool first = true;; first = false) {
-    const Findings found = ask(command.inquiry);
+    const AdminResponse response = ask(command.request);
     if (redraws) print("\x1b[H\x1b[J");
-    if (conversing_ && (first || redraws)) std::cerr << "Enter or Ctrl-C stops.\n";
-    show(command, found);
+    if (interactive_ && (first || redraws)) std::cerr << "Enter or Ctrl-C stops.\n";
+    show(command, response);
     if (taps) {
-      command.inquiry.cursors = found.tapped.cursors;
-      command.inquiry.limit = lines_at_a_time;
+      command.request.cursors = response.tapped.cursors;
+      command.request.limit = lines_at_a_time;
     }
     const Duration left = end - clock.now();
-    if (left <= 0s || !rest(std::min<Duration>(left, taps ? 200ms : 1s), conversing_)) return;
+    if (left <= 0s || !rest(std::min<Duration>(left, taps ? 200ms : 1s), interactive_)) return;
   }
 }
 
-void Session::complain(std::string_view message, int status) {
+void Session::report_error(std::string_view message, int status) {
   exit_status_ = std::max(exit_status_, status);
   std::cerr << "error: " << printable(message) << '\n';
   // A script can then count on one line for each command.

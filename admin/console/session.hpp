@@ -19,7 +19,7 @@ class Session {
   /// Reports what goes wrong instead of throwing it. Returns false if no further line should be run.
   bool run(std::string_view line);
   /// Reads commands from the terminal until the user leaves. Throws a Failure if the node cannot be asked.
-  void converse();
+  void run_interactive();
 
   /// A script's worst so far: 1 if a command failed or was interrupted, 2 if one was wrong.
   int exit_status() const;
@@ -27,14 +27,14 @@ class Session {
 
  private:
   void dispatch(const std::vector<Word>& words);
-  Findings ask(const Inquiry& inquiry);
-  void show(const Command& command, const Findings& found) const;
+  AdminResponse ask(const AdminRequest& request);
+  void show(const Command& command, const AdminResponse& response) const;
   void watch(Command command);
-  void complain(std::string_view message, int status);
+  void report_error(std::string_view message, int status);
 
   Inspector& inspector_;
   bool json_;
-  bool conversing_ = false;
+  bool interactive_ = false;
   int exit_status_ = 0;
 };
 

@@ -8,15 +8,15 @@
 // Findings in words. Every text here is printable, and ends its last line.
 namespace tidegate::console {
 
-std::string findings_text(const Command& command, const Findings& found);
+std::string response_text(const Command& command, const AdminResponse& response);
 
-std::string why_text(const Findings& found);
-std::string status_text(const Findings& found);
-std::string top_text(const Findings& found);
-std::string nodes_text(const Findings& found);
-std::string alerts_text(const Findings& found, bool only_open);
+std::string why_text(const AdminResponse& response);
+std::string status_text(const AdminResponse& response);
+std::string top_text(const AdminResponse& response);
+std::string nodes_text(const AdminResponse& response);
+std::string alerts_text(const AdminResponse& response, bool only_open);
 
 /// Also "nowhere yet" and "ended".
-std::string moment(EventTime time);
+std::string time_label(EventTime time);
 
 }  // namespace tidegate::console

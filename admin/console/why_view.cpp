@@ -14,16 +14,16 @@ std::string line(std::string_view label, std::string_view text) {
 
 std::string outlook(const HeldTrigger& held, bool stopped) {
   if (held.timeout == forever) return "It has no timeout, so it waits until its needs are met.";
-  if (held.time_left) return fmt::format("It times out in {}.", duration_words(*held.time_left));
-  return fmt::format("Its timeout of {} starts once {}.", duration_words(held.timeout),
+  if (held.time_left) return fmt::format("It times out in {}.", display_duration(*held.time_left));
+  return fmt::format("Its timeout of {} starts once {}.", display_duration(held.timeout),
                      stopped ? "the node runs again" : "the backlog has been read");
 }
 
 std::string watermark_place(const HeldNeed& need) {
   if (need.watermark == EventTime::min()) return "nowhere yet";
-  if (!need.short_by) return moment(need.watermark);
-  if (need.short_by->count() == 0) return moment(need.watermark) + ", which it has to pass";
-  return fmt::format("{}, {} short", moment(need.watermark), duration_words(*need.short_by));
+  if (!need.short_by) return time_label(need.watermark);
+  if (need.short_by->count() == 0) return time_label(need.watermark) + ", which it has to pass";
+  return fmt::format("{}, {} short", time_label(need.watermark), display_duration(*need.short_by));
 }
 
 std::string open_need(const HeldNeed& need) {
@@ -33,7 +33,7 @@ std::string open_need(const HeldNeed& need) {
   text += line("cause", need.reason);
   text += line("reads", fmt::format("feature {}, {}key {}, at {} (until {})", need.feature,
                                     need.slice.empty() ? "" : fmt::format("slice {}, ", as_word(need.slice)),
-                                    as_word(need.key), moment(need.read_time), need.until));
+                                    as_word(need.key), time_label(need.read_time), need.until));
   text += line("watermark", watermark_place(need));
   if (need.partition) {
     text += line("held by", fmt::format("source {}, partition {}{}", need.source, *need.partition,
@@ -50,8 +50,8 @@ std::string open_need(const HeldNeed& need) {
 std::string held_text(const HeldTrigger& held, bool stopped) {
   std::string text = fmt::format(
       "{} is held{}. {}\n  Trigger {}, key {}, time {}, partition {}, position {}.\n", as_word(held.id),
-      stopped ? "" : ", and has waited " + duration_words(held.waited), outlook(held, stopped),
-      printable(held.trigger), as_word(held.key), moment(held.time), held.partition, held.position);
+      stopped ? "" : ", and has waited " + display_duration(held.waited), outlook(held, stopped),
+      printable(held.trigger), as_word(held.key), time_label(held.time), held.partition, held.position);
   for (const HeldNeed& need : held.needs) {
     if (need.answer_json.empty()) text += open_need(need);
   }
@@ -65,7 +65,7 @@ std::string held_text(const HeldTrigger& held, bool stopped) {
 
 std::string decided_text(const RecentDecision& decided) {
   std::string text =
-      fmt::format("{} was released after {}.\n", as_word(decided.id), duration_words(decided.waited));
+      fmt::format("{} was released after {}.\n", as_word(decided.id), display_duration(decided.waited));
   if (!decided.need.empty())
     text += line("by", fmt::format("{}, on the need {}", decided.released_by, as_word(decided.need)));
   return text + line("cause", decided.reason) + line("decision", printable_json(decided.decision_json));
@@ -73,15 +73,15 @@ std::string decided_text(const RecentDecision& decided) {
 
 }  // namespace
 
-std::string moment(EventTime time) {
+std::string time_label(EventTime time) {
   if (time.finite()) return format_time(time);
   return time == EventTime::max() ? "ended" : "nowhere yet";
 }
 
-std::string why_text(const Findings& found) {
+std::string why_text(const AdminResponse& response) {
   std::string text;
-  for (const HeldTrigger& held : found.held) text += held_text(held, found.health.stopped);
-  for (const RecentDecision& decided : found.decided) text += decided_text(decided);
+  for (const HeldTrigger& held : response.held) text += held_text(held, response.health.stopped);
+  for (const RecentDecision& decided : response.decided) text += decided_text(decided);
   return text;
 }
 

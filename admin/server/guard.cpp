@@ -41,25 +41,26 @@ std::string_view without_port(std::string_view host) {
 
 }  // namespace
 
-void Guard::admit_read(const Caller& caller) const {
+void AccessPolicy::check_read(const Caller& caller) const {
   if (!token.empty()) {
     if (is_same_secret(offered_token(caller.authorization), token)) return;
-    throw Refusal(401, caller.authorization.empty() ? "this node needs a token" : "the token is wrong");
+    throw HttpError(401, caller.authorization.empty() ? "this node needs a token" : "the token is wrong");
   }
   // A site can point its own name at 127.0.0.1, and its pages may then read what answers there.
   const std::string_view name = without_port(caller.host);
   if (!name.empty() && !is_loopback(name) && name != host)
-    throw Refusal(403, fmt::format("without a token this node answers only as localhost, not as `{}`", name));
+    throw HttpError(403,
+                    fmt::format("without a token this node answers only as localhost, not as `{}`", name));
   if (!caller.origin.empty() && caller.origin != "http://" + caller.host)
-    throw Refusal(403, "the pages of other sites may not ask this node");
+    throw HttpError(403, "the pages of other sites may not ask this node");
 }
 
-void Guard::admit_change(const Caller& caller) const {
-  admit_read(caller);
-  if (!caller.origin.empty()) throw Refusal(403, "a web page may not change anything");
+void AccessPolicy::check_change(const Caller& caller) const {
+  check_read(caller);
+  if (!caller.origin.empty()) throw HttpError(403, "a web page may not change anything");
   if (!caller.has_command_header)
-    throw Refusal(403,
-                  fmt::format("a request that changes something needs the header {}: 1", command_header));
+    throw HttpError(403,
+                    fmt::format("a request that changes something needs the header {}: 1", command_header));
 }
 
 }  // namespace tidegate::http

@@ -12,13 +12,13 @@ struct Caller {
   bool has_command_header = false;
 };
 
-/// Decides who may ask. Both functions throw a Refusal.
-struct Guard {
+/// Decides who may ask. Both functions throw a HttpError.
+struct AccessPolicy {
   std::string token;  ///< May be empty on loopback.
   std::string host;   ///< As the node was told to listen.
 
-  void admit_read(const Caller& caller) const;
-  void admit_change(const Caller& caller) const;
+  void check_read(const Caller& caller) const;
+  void check_change(const Caller& caller) const;
 };
 
 }  // namespace tidegate::http

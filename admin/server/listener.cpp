@@ -21,7 +21,7 @@ namespace {
 
 constexpr int on = 1;
 
-Address in_figures(const sockaddr* address, socklen_t size) {
+Address numeric_address(const sockaddr* address, socklen_t size) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
   ::getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
@@ -29,7 +29,7 @@ Address in_figures(const sockaddr* address, socklen_t size) {
   return {host.data(), static_cast<std::uint16_t>(std::stoi(port.data()))};
 }
 
-Descriptor listen_on(const Address& address, bool loopback_only) {
+FileDescriptor listen_on(const Address& address, bool loopback_only) {
   const auto fail = [&](std::string_view cause) {
     return Failure(fmt::format("cannot listen on {}: {}", address.text(), cause));
   };
@@ -44,11 +44,11 @@ Descriptor listen_on(const Address& address, bool loopback_only) {
   while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
   if (chosen == nullptr) chosen = found;
 
-  if (loopback_only && !is_loopback(in_figures(chosen->ai_addr, chosen->ai_addrlen).host)) {
+  if (loopback_only && !is_loopback(numeric_address(chosen->ai_addr, chosen->ai_addrlen).host)) {
     throw UsageError(
         fmt::format("--listen {}: an address off loopback needs a token; {}", address.text(), token_advice));
   }
-  Descriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  FileDescriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
       ::bind(socket.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0) {
@@ -69,7 +69,7 @@ Listener::Listener(Address address, bool loopback_only, Serve serve)
   sockaddr_storage bound{};
   socklen_t size = sizeof bound;
   ::getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  address_.port = in_figures(reinterpret_cast<sockaddr*>(&bound), size).port;
+  address_.port = numeric_address(reinterpret_cast<sockaddr*>(&bound), size).port;
 }
 
 void Listener::start() {
@@ -84,7 +84,7 @@ void Listener::accept_until_stopped() {
   constexpr int pause_ms = 100;
   std::array<pollfd, 2> watched{{{stop_.get(), POLLIN, 0}, {socket_.get(), POLLIN, 0}}};
   while (watched[0].revents == 0) {
-    Descriptor socket(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    FileDescriptor socket(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     // Out of descriptors, the listening socket stays readable and would keep this thread spinning.
     const bool starved = !socket && errno != EAGAIN;
     if (socket) admit(std::move(socket));
@@ -92,7 +92,7 @@ void Listener::accept_until_stopped() {
   }
 }
 
-void Listener::admit(Descriptor socket) {
+void Listener::admit(FileDescriptor socket) {
   connections_.remove_if([](const Connection& connection) { return connection.done.load(); });
   if (connections_.size() >= max_connections) {
     constexpr std::string_view busy =

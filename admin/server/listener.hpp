@@ -35,12 +35,12 @@ class Listener {
   };
 
   void accept_until_stopped();
-  void admit(Descriptor socket);
+  void admit(FileDescriptor socket);
 
   Address address_;
   Serve serve_;
-  Descriptor socket_;
-  Descriptor stop_;
+  FileDescriptor socket_;
+  FileDescriptor stop_;
   std::list<Connection> connections_;
   std::jthread acceptor_;
 };

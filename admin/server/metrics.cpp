@@ -70,8 +70,8 @@ class Exposition {
   std::set<std::pair<std::string_view, Labels>> written_;
 };
 
-void add_health(Exposition& out, const Findings& found) {
-  const Health& health = found.health;
+void add_health(Exposition& out, const AdminResponse& response) {
+  const Health& health = response.health;
   out.add("uptime_seconds", "Time since the node started.", {}, seconds(health.uptime));
   out.add("held_triggers_limit", "Held triggers from which reading slows down.", {}, health.held_limit);
   constexpr std::string_view pressure = "1 while reading is slowed down for this cause.";
@@ -82,20 +82,20 @@ void add_health(Exposition& out, const Findings& found) {
   out.add("state_bytes", "Size of the state on disk.", {}, health.state_bytes);
   out.add("checkpoints_total", "Checkpoints committed.", {}, health.checkpoints);
   out.add("checkpoint_seconds_total", "Time spent on checkpoints.", {}, seconds(health.checkpoint_time));
-  if (!found.checkpoints.empty()) {
-    const CheckpointFacts& last = found.checkpoints.front();
+  if (!response.checkpoints.empty()) {
+    const CheckpointInfo& last = response.checkpoints.front();
     out.add("checkpoint_duration_seconds", "How long the last checkpoint took.", {}, seconds(last.took));
     out.add("checkpoint_age_seconds", "Time since the last checkpoint.", {},
-            seconds(found.now - last.taken_at));
+            seconds(response.now - last.taken_at));
   }
-  for (const NodeFacts& node : found.nodes) {
+  for (const NodeInfo& node : response.nodes) {
     out.add("node_up", "1 if this node of the cluster answers.", {{"node", node.node}}, node.reachable);
     out.add("node_tasks", "Tasks that this node of the cluster runs.", {{"node", node.node}},
             node.tasks.size());
   }
 }
 
-void add_source(Exposition& out, const SourceFacts& row, const std::vector<PartitionFacts>& partitions) {
+void add_source(Exposition& out, const SourceInfo& row, const std::vector<PartitionInfo>& partitions) {
   const Labels labels{{"source", row.source}};
   out.add("records_total", "Usable records read.", labels, row.records);
   out.add("late_records_total", "Records that came behind their watermark.", labels, row.late);
@@ -105,13 +105,13 @@ void add_source(Exposition& out, const SourceFacts& row, const std::vector<Parti
   // A glob may match ever more files, so partitions are counted and not named.
   for (const char* state : {"current", "behind", "paused", "idle", "unreachable", "ended"}) {
     out.add("partitions", "Partitions in this state.", with(labels, "state", state),
-            std::count_if(partitions.begin(), partitions.end(), [&](const PartitionFacts& partition) {
+            std::count_if(partitions.begin(), partitions.end(), [&](const PartitionInfo& partition) {
               return partition.source == row.source && partition.state == state;
             }));
   }
 }
 
-void add_slice(Exposition& out, const SliceFacts& row) {
+void add_slice(Exposition& out, const SliceInfo& row) {
   const Labels labels{{"feature", row.feature}, {"slice", row.slice}};
   // What has got nowhere yet is infinitely behind. An absent series would trip no rule.
   const auto lag = [](EventTime time, std::optional<Duration> behind) {
@@ -127,10 +127,10 @@ void add_slice(Exposition& out, const SliceFacts& row) {
     out.add("allowed_lag_seconds", "The lag that opens an alert.", labels, seconds(*row.max_lag));
 }
 
-void add_alerts(Exposition& out, const std::vector<AlertFacts>& alerts) {
+void add_alerts(Exposition& out, const std::vector<AlertInfo>& alerts) {
   std::map<std::string, std::size_t> open;
   for (const std::string_view owner : owner_names) open.emplace(owner, 0);
-  for (const AlertFacts& row : alerts) {
+  for (const AlertInfo& row : alerts) {
     if (!row.open) continue;
     ++open[row.owner];
     out.add("alert_open", "Is there, with the value 1, while this freshness alert is open.",
@@ -145,7 +145,7 @@ void add_alerts(Exposition& out, const std::vector<AlertFacts>& alerts) {
     out.add("open_alerts", "Open freshness alerts that name this owner.", {{"owner", owner}}, alert_count);
 }
 
-void add_table(Exposition& out, const FinalizeFacts& row) {
+void add_table(Exposition& out, const FinalizeInfo& row) {
   const Labels labels{{"table", row.table}};
   out.add("finalization_watermark_seconds", "The time, from 1970, up to which the table is final.", labels,
           row.watermark == EventTime::min() ? -infinity : seconds(Duration{row.watermark.nanos}));
@@ -154,7 +154,7 @@ void add_table(Exposition& out, const FinalizeFacts& row) {
   out.add("finalization_failing", "1 while the table's catalog cannot be used.", labels, !row.fault.empty());
 }
 
-void add_trigger(Exposition& out, const TriggerFacts& row) {
+void add_trigger(Exposition& out, const TriggerInfo& row) {
   const Labels labels{{"trigger", row.trigger}};
   out.add("decisions_total", "Decisions released.", labels, row.decisions);
   out.add("degraded_decisions_total", "Decisions that were degraded.", labels, row.degraded);
@@ -164,7 +164,7 @@ void add_trigger(Exposition& out, const TriggerFacts& row) {
   out.add("timeout_seconds", "The trigger's timeout.", labels, seconds(row.timeout));
 }
 
-void add_need(Exposition& out, const NeedFacts& row) {
+void add_need(Exposition& out, const NeedInfo& row) {
   const Labels labels{{"trigger", row.trigger}, {"need", row.need}};
   const auto count = [](const std::vector<std::uint64_t>& counts, std::size_t index) {
     return index < counts.size() ? counts[index] : 0;
@@ -191,17 +191,17 @@ void add_need(Exposition& out, const NeedFacts& row) {
 
 }  // namespace
 
-std::string metrics_text(const Findings& found) {
-  Exposition out(std::ranges::find(found.notes, incomplete_counters) == found.notes.end());
-  out.add("ready", "1 once the node has recovered and caught up.", {}, found.health.ready);
-  if (found.fault != Findings::Fault::none) return out.text();
-  add_health(out, found);
-  add_alerts(out, found.alerts);
-  for (const SourceFacts& row : found.sources) add_source(out, row, found.partitions);
-  for (const SliceFacts& row : found.slices) add_slice(out, row);
-  for (const TriggerFacts& row : found.triggers) add_trigger(out, row);
-  for (const NeedFacts& row : found.needs) add_need(out, row);
-  for (const FinalizeFacts& row : found.finalized) add_table(out, row);
+std::string metrics_text(const AdminResponse& response) {
+  Exposition out(std::ranges::find(response.notes, incomplete_counters) == response.notes.end());
+  out.add("ready", "1 once the node has recovered and caught up.", {}, response.health.ready);
+  if (response.fault != AdminResponse::Fault::none) return out.text();
+  add_health(out, response);
+  add_alerts(out, response.alerts);
+  for (const SourceInfo& row : response.sources) add_source(out, row, response.partitions);
+  for (const SliceInfo& row : response.slices) add_slice(out, row);
+  for (const TriggerInfo& row : response.triggers) add_trigger(out, row);
+  for (const NeedInfo& row : response.needs) add_need(out, row);
+  for (const FinalizeInfo& row : response.finalized) add_table(out, row);
   return out.text();
 }
 

@@ -13,6 +13,6 @@ inline constexpr std::string_view incomplete_counters =
 
 /// The findings of `status` in Prometheus's text format. Of a node that did not answer, only that it is not
 /// ready.
-std::string metrics_text(const Findings& found);
+std::string metrics_text(const AdminResponse& response);
 
 }  // namespace tidegate::http

@@ -20,83 +20,83 @@
 namespace tidegate::http {
 namespace {
 
-using Topic = Inquiry::Topic;
+using Topic = AdminRequest::Kind;
 
 constexpr Duration patience = std::chrono::seconds{8};
 constexpr Duration longest_wait = std::chrono::minutes{5};
 
-Findings ask(Inspector& inspector, const Inquiry& inquiry) {
+AdminResponse ask(Inspector& inspector, const AdminRequest& inquiry) {
   if (inquiry.wait < Duration{0} || inquiry.wait > longest_wait)
-    throw Refusal(400, fmt::format("wait: the longest is {}", format_duration(longest_wait)));
+    throw HttpError(400, fmt::format("wait: the longest is {}", format_duration(longest_wait)));
   return inspector.ask(inquiry, patience);
 }
 
-Findings unless_failed(Findings found) {
-  using Fault = Findings::Fault;
-  if (found.fault == Fault::none) return found;
-  throw Refusal(found.fault == Fault::not_found ? 404
-                : found.fault == Fault::invalid ? 400
-                                                : 503,
-                found.error);
+AdminResponse unless_failed(AdminResponse response) {
+  using Fault = AdminResponse::Fault;
+  if (response.fault == Fault::none) return response;
+  throw HttpError(response.fault == Fault::not_found ? 404
+                  : response.fault == Fault::invalid ? 400
+                                                     : 503,
+                  response.error);
 }
 
 void add_look_up(Routes& routes, Inspector& inspector) {
   // Look-ups that wait must leave connections for the operator and for Prometheus.
   const auto places = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
   routes.get("/v1/features/*", [&inspector, places](const Request& request) {
-    static const console::CommandForm form{
+    static const console::CommandSpec spec{
         .topic = Topic::look_up,
-        .argument = console::Names::feature,
+        .argument = console::ArgumentKind::feature,
         .options = {"at", "wait", "max_age", "slice"},
         .usage = "/v1/features/NAME/KEY?at=TIME&wait=DURATION&max_age=DURATION"};
-    const Inquiry inquiry = console::make_command(form, request.rest, request.query).inquiry;
+    const AdminRequest inquiry = console::make_command(spec, request.rest, request.query).request;
     const bool waits = inquiry.wait.count() > 0;
-    if (waits && !places->try_acquire()) throw Refusal(429, "too many look-ups are waiting");
+    if (waits && !places->try_acquire()) throw HttpError(429, "too many look-ups are waiting");
     const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> place(
         waits ? places.get() : nullptr, [](std::counting_semaphore<>* taken) { taken->release(); });
-    const Findings found = unless_failed(ask(inspector, inquiry));
-    if (!found.value) throw Refusal(503, "the node with this key did not answer");
-    return Response{found.value->answer_json + '\n'};
+    const AdminResponse response = unless_failed(ask(inspector, inquiry));
+    if (!response.value) throw HttpError(503, "the node with this key did not answer");
+    return Response{response.value->answer_json + '\n'};
   });
 }
 
 void add_commands(Routes& routes, Inspector& inspector) {
-  for (const console::CommandForm& form : console::command_forms()) {
+  for (const console::CommandSpec& spec : console::command_specs()) {
     // It is not one answer, but a stream.
-    if (form.topic == Topic::tap) continue;
-    const auto handler = [&inspector, &form](const Request& request) {
+    if (spec.topic == Topic::tap) continue;
+    const auto handler = [&inspector, &spec](const Request& request) {
       std::vector<std::string> arguments = request.rest;
-      if (form.topic != Topic::get && arguments.size() > 1)
+      if (spec.topic != Topic::get && arguments.size() > 1)
         arguments = {fmt::format("{}", fmt::join(request.rest, "/"))};
-      const Inquiry inquiry = console::make_command(form, std::move(arguments), request.query).inquiry;
-      return Response{console::findings_json(unless_failed(ask(inspector, inquiry)), form.members) + '\n'};
+      const AdminRequest inquiry = console::make_command(spec, std::move(arguments), request.query).request;
+      return Response{console::response_json(unless_failed(ask(inspector, inquiry)), spec.members) + '\n'};
     };
-    const std::string path = fmt::format("/v1/{}/*", form.name);
-    if (Inquiry{.topic = form.topic}.changes_things()) {
+    const std::string path = fmt::format("/v1/{}/*", spec.name);
+    if (AdminRequest{.kind = spec.topic}.is_mutating()) {
       routes.post(path, handler);
     } else {
       routes.get(path, handler);
     }
   }
-  routes.post(inquiry_path, [&inspector](const Request& request) {
-    Inquiry inquiry;
+  routes.post(admin_request_path, [&inspector](const Request& request) {
+    AdminRequest inquiry;
     try {
-      inquiry = unpack_inquiry(request.body);
+      inquiry = unpack_admin_request(request.body);
     } catch (const Failure&) {
-      throw Refusal(400, "this is not an inquiry of this version of tidegate");
+      throw HttpError(400, "this is not an inquiry of this version of tidegate");
     }
-    Findings found = ask(inspector, inquiry);
-    if (!found.now.finite()) found.now = WallClock::system_date();
-    return Response{pack(found), 200, "application/octet-stream"};
+    AdminResponse response = ask(inspector, inquiry);
+    if (!response.now.finite()) response.now = WallClock::system_date();
+    return Response{pack(response), 200, "application/octet-stream"};
   });
 }
 
 /// The page comes with its first figures, so that it is never seen empty.
-std::string page_with(const Findings& status) {
-  if (status.fault != Findings::Fault::none) return std::string(dashboard_html);
+std::string page_with(const AdminResponse& status) {
+  if (status.fault != AdminResponse::Fault::none) return std::string(dashboard_html);
   // Without `<`, nothing that users wrote can end the element that holds it.
   const std::string json = absl::StrReplaceAll(
-      console::findings_json(status, console::form_named("status").members), {{"<", "\\u003c"}});
+      console::response_json(status, console::spec_named("status").members), {{"<", "\\u003c"}});
   return absl::StrReplaceAll({dashboard_html.data(), dashboard_html.size()}, {{"\"FIRST STATUS\"", json}});
 }
 
@@ -107,7 +107,7 @@ void add_dashboard(Routes& routes, Inspector& inspector) {
     });
   };
   routes.get("/", [&inspector](const Request& /*request*/) {
-    return Response{page_with(inspector.ask({.topic = Topic::status}, std::chrono::seconds{2})), 200,
+    return Response{page_with(inspector.ask({.kind = Topic::status}, std::chrono::seconds{2})), 200,
                     "text/html; charset=utf-8"};
   });
   add_file("/dashboard.css", dashboard_css, "text/css");
@@ -121,12 +121,12 @@ void add_dashboard(Routes& routes, Inspector& inspector) {
 
 void add_node_routes(Routes& routes, Inspector& inspector) {
   routes.get("/ready", [&](const Request& /*request*/) {
-    const Findings found = ask(inspector, {.topic = Topic::ready});
-    if (found.health.ready) return Response{"{\"ready\":true}\n"};
-    return error_response(503, found.error.empty() ? found.health.why_not : found.error);
+    const AdminResponse response = ask(inspector, {.kind = Topic::ready});
+    if (response.health.ready) return Response{"{\"ready\":true}\n"};
+    return error_response(503, response.error.empty() ? response.health.why_not : response.error);
   });
   routes.get("/metrics", [&](const Request& /*request*/) {
-    return Response{metrics_text(ask(inspector, {.topic = Topic::status})), 200,
+    return Response{metrics_text(ask(inspector, {.kind = Topic::status})), 200,
                     "text/plain; version=0.0.4; charset=utf-8"};
   });
   add_look_up(routes, inspector);

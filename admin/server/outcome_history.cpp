@@ -13,14 +13,14 @@ namespace {
 constexpr std::chrono::seconds interval{5};
 constexpr std::size_t samples_kept = std::chrono::minutes{30} / interval;
 
-std::string sample_of(const Findings& found) {
+std::string sample_of(const AdminResponse& response) {
   std::array<std::string, wait_names.size()> members;
   for (std::size_t wait = 0; wait < wait_names.size(); ++wait) {
     std::uint64_t count = 0;
-    for (const NeedFacts& need : found.needs) count += wait < need.waits.size() ? need.waits[wait] : 0;
+    for (const NeedInfo& need : response.needs) count += wait < need.waits.size() ? need.waits[wait] : 0;
     members[wait] = fmt::format(R"("{}":{})", wait_names[wait], count);
   }
-  return fmt::format(R"({{"now":"{}","waits":{{{}}}}})", format_time({found.now.nanos}),
+  return fmt::format(R"({{"now":"{}","waits":{{{}}}}})", format_time({response.now.nanos}),
                      fmt::join(members, ","));
 }
 
@@ -39,9 +39,11 @@ void OutcomeHistory::sample_until(const std::stop_token& stop, Inspector& inspec
   std::unique_lock lock(mutex_);
   while (!sleep.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
     lock.unlock();
-    const Findings found = inspector.ask({.topic = Inquiry::Topic::status}, std::chrono::seconds{2});
+    const AdminResponse response =
+        inspector.ask({.kind = AdminRequest::Kind::status}, std::chrono::seconds{2});
     lock.lock();
-    if (found.fault == Findings::Fault::none && found.now.finite()) samples_.push_back(sample_of(found));
+    if (response.fault == AdminResponse::Fault::none && response.now.finite())
+      samples_.push_back(sample_of(response));
     if (samples_.size() > samples_kept) samples_.pop_front();
   }
 }

@@ -94,9 +94,9 @@ void fill(httplib::Response& out, Response response) {
   if (response.status == 401) out.set_header("WWW-Authenticate", R"(Basic realm="tidegate")");
 }
 
-class Conversation final : httplib::Server {
+class HttpConnection final : httplib::Server {
  public:
-  Conversation(int socket, int stop, const std::function<Response(Incoming)>& answer)
+  HttpConnection(int socket, int stop, const std::function<Response(RawRequest)>& answer)
       : stream_(socket, stop) {
     set_payload_max_length(max_body_bytes);
     set_default_headers({{"Content-Security-Policy",
@@ -113,8 +113,8 @@ class Conversation final : httplib::Server {
                          in.get_header_value("Authorization"), in.has_header(command_header)}}));
       stream_.restart_clock();
       // A body that was not read must never be taken for the next request.
-      goes_on_ = in.method == "GET" && in.get_header_value("Content-Length") == "0" &&
-                 !in.has_header("Transfer-Encoding");
+      keep_alive_ = in.method == "GET" && in.get_header_value("Content-Length") == "0" &&
+                    !in.has_header("Transfer-Encoding");
     };
     Post("[^]*", respond);
     set_pre_routing_handler([respond](const httplib::Request& in, httplib::Response& out) {
@@ -128,7 +128,7 @@ class Conversation final : httplib::Server {
     }));
     set_post_routing_handler([this](const httplib::Request& /*in*/, httplib::Response& out) {
       out.headers.erase("Keep-Alive");
-      if (!goes_on_ && !out.has_header("Connection")) out.set_header("Connection", "close");
+      if (!keep_alive_ && !out.has_header("Connection")) out.set_header("Connection", "close");
     });
   }
 
@@ -142,21 +142,22 @@ class Conversation final : httplib::Server {
     };
     while (stream_.next_request()) {
       bool closed = false;
-      goes_on_ = false;
-      if (!process_request(stream_, false, closed, simplify) || closed || !goes_on_) return stream_.drain();
+      keep_alive_ = false;
+      if (!process_request(stream_, false, closed, simplify) || closed || !keep_alive_)
+        return stream_.drain();
     }
   }
 
  private:
   BoundedStream stream_;
-  bool goes_on_ = false;
+  bool keep_alive_ = false;
 };
 
 }  // namespace
 
-void converse(int socket, int stop, const std::function<Response(Incoming)>& answer) noexcept {
+void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer) noexcept {
   try {
-    Conversation(socket, stop, answer).run();
+    HttpConnection(socket, stop, answer).run();
   } catch (const std::exception& error) {
     write_log(LogLevel::debug, error.what());
   }

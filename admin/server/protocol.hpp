@@ -11,7 +11,7 @@ namespace tidegate::http {
 
 inline constexpr std::size_t max_body_bytes = 1 << 20;
 
-struct Incoming {
+struct RawRequest {
   std::string method;
   std::string target;
   std::string body;
@@ -19,6 +19,6 @@ struct Incoming {
 };
 
 /// Answers a connection's requests until it ends, stays quiet, or `stop` becomes readable.
-void converse(int socket, int stop, const std::function<Response(Incoming)>& answer) noexcept;
+void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer) noexcept;
 
 }  // namespace tidegate::http

@@ -6,23 +6,23 @@
 
 namespace tidegate::http {
 
-Findings ask_node(Client client, const Inquiry& inquiry, Duration patience) {
-  client.timeout = std::chrono::ceil<std::chrono::milliseconds>(patience + inquiry.wait);
-  Response response = client.post(inquiry_path, pack(inquiry));
+AdminResponse ask_node(NodeClient client, const AdminRequest& request, Duration timeout) {
+  client.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout + request.wait);
+  Response response = client.post(admin_request_path, pack(request));
   const bool is_understood = response.status != 400 && response.status != 404;
   const std::string body = is_understood ? client.body_of(std::move(response)) : "";
   try {
-    return unpack_findings(body);
+    return unpack_admin_response(body);
   } catch (const std::exception&) {
     throw Failure(fmt::format("what answers at {} is not a tidegate of this version", client.address.text()));
   }
 }
 
-Findings RemoteInspector::ask(const Inquiry& inquiry, Duration patience) {
+AdminResponse RemoteInspector::ask(const AdminRequest& request, Duration timeout) {
   try {
-    return ask_node(client_, inquiry, patience);
+    return ask_node(client_, request, timeout);
   } catch (const std::exception& error) {
-    return Findings::failed(Findings::Fault::unavailable, error.what());
+    return AdminResponse::failed(AdminResponse::Fault::unavailable, error.what());
   }
 }
 

@@ -7,20 +7,20 @@
 
 namespace tidegate::http {
 
-/// Takes a packed Inquiry by POST, and gives packed Findings.
-inline constexpr const char* inquiry_path = "/v1/inquiry";
+/// Takes a packed AdminRequest by POST, and gives packed AdminResponse.
+inline constexpr const char* admin_request_path = "/v1/inquiry";
 
 /// Asks whatever listens at the client's address. Throws TokenRefused, or a Failure if no findings come.
-Findings ask_node(Client client, const Inquiry& inquiry, Duration patience);
+AdminResponse ask_node(NodeClient client, const AdminRequest& request, Duration timeout);
 
 /// Where `ask_node` would throw, the findings are `unavailable`, and have no `now`.
 class RemoteInspector final : public Inspector {
  public:
-  explicit RemoteInspector(Client client) : client_(std::move(client)) {}
-  Findings ask(const Inquiry& inquiry, Duration patience) override;
+  explicit RemoteInspector(NodeClient client) : client_(std::move(client)) {}
+  AdminResponse ask(const AdminRequest& request, Duration timeout) override;
 
  private:
-  Client client_;
+  NodeClient client_;
 };
 
 }  // namespace tidegate::http

@@ -26,16 +26,16 @@ http::Response respond(const RepairReport& report) {
 
 }  // namespace
 
-void add_repair_route(http::Routes& routes, RepairDesk& desk) {
-  routes.post(path, [&desk](const http::Request& request) {
-    std::future<RepairReport> reply = desk.submit(read_request(request));
+void add_repair_route(http::Routes& routes, RepairRequestQueue& requests) {
+  routes.post(path, [&requests](const http::Request& request) {
+    std::future<RepairReport> reply = requests.submit(read_request(request));
     while (reply.wait_for(std::chrono::milliseconds{100}) != std::future_status::ready) {
-      if (request.is_cancelled()) throw http::Refusal(unavailable, "the node is stopping");
+      if (request.is_cancelled()) throw http::HttpError(unavailable, "the node is stopping");
     }
     try {
       return respond(reply.get());
     } catch (const std::future_error&) {
-      throw http::Refusal(unavailable, "the node is starting or stopping");
+      throw http::HttpError(unavailable, "the node is starting or stopping");
     }
   });
 }
@@ -47,7 +47,7 @@ void add_repair_refusal(http::Routes& routes) {
   });
 }
 
-RepairReport ask_for_repair(const http::Client& node, const RepairRequest& request) {
+RepairReport send_repair_request(const http::NodeClient& node, const RepairRequest& request) {
   return unpacked<RepairReport>(node.body_of(node.post(path, std::string(packed(request).view()))));
 }
 

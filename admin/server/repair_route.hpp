@@ -8,11 +8,11 @@
 namespace tidegate {
 
 /// The desk must outlive the routes.
-void add_repair_route(http::Routes& routes, RepairDesk& desk);
+void add_repair_route(http::Routes& routes, RepairRequestQueue& requests);
 /// For a node of a cluster, which refuses every step.
 void add_repair_refusal(http::Routes& routes);
 
 /// Throws a Failure if the node gives no report.
-RepairReport ask_for_repair(const http::Client& node, const RepairRequest& request);
+RepairReport send_repair_request(const http::NodeClient& node, const RepairRequest& request);
 
 }  // namespace tidegate

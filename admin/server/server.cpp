@@ -15,7 +15,7 @@ template <class Work>
 Response attempt(const Work& work) {
   try {
     return work();
-  } catch (const Refusal& refusal) {
+  } catch (const HttpError& refusal) {
     return error_response(refusal.status(), refusal.what());
   } catch (const UsageError& error) {
     return error_response(400, error.what());
@@ -26,10 +26,11 @@ Response attempt(const Work& work) {
 
 }  // namespace
 
-Server::Server(const Address& address, std::string token) : guard_{std::move(token), address.host} {
-  listener_ = std::make_unique<Listener>(address, guard_.token.empty(), [this](int socket, int stop) {
-    converse(socket, stop,
-             [this](Incoming incoming) { return attempt([&] { return answer(std::move(incoming)); }); });
+Server::Server(const Address& address, std::string token) : access_{std::move(token), address.host} {
+  listener_ = std::make_unique<Listener>(address, access_.token.empty(), [this](int socket, int stop) {
+    serve_connection(socket, stop, [this](RawRequest incoming) {
+      return attempt([&] { return handle(std::move(incoming)); });
+    });
   });
 }
 
@@ -44,15 +45,15 @@ const Address& Server::address() const {
   return listener_->address();
 }
 
-Response Server::answer(Incoming incoming) {
+Response Server::handle(RawRequest incoming) {
   const bool changes = incoming.method == "POST";
   if (!changes && incoming.method != "GET" && incoming.method != "HEAD")
-    throw Refusal(405, "only GET and POST are served");
+    throw HttpError(405, "only GET and POST are served");
   Request request = parse_target(incoming.target);
   if (changes) {
-    guard_.admit_change(incoming.caller);
+    access_.check_change(incoming.caller);
   } else if (request.rest != std::vector<std::string>{"ready"}) {
-    guard_.admit_read(incoming.caller);
+    access_.check_read(incoming.caller);
   }
 
   Route route = claim_route(request, changes);
@@ -81,8 +82,8 @@ Server::Route Server::claim_route(Request& request, bool changes) {
     ++route.owner->running_;
     return route;
   }
-  if (has_other_method) throw Refusal(405, changes ? "this path takes GET" : "this path takes POST");
-  throw Refusal(404, "there is nothing at this path");
+  if (has_other_method) throw HttpError(405, changes ? "this path takes GET" : "this path takes POST");
+  throw HttpError(404, "there is nothing at this path");
 }
 
 void Routes::add(bool changes, std::string_view path, Handler handler) {

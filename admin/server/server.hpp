@@ -16,9 +16,9 @@ namespace tidegate::http {
 
 class Listener;
 class Routes;
-struct Incoming;
+struct RawRequest;
 
-/// Runs on the connection's thread, so several run at once. It may block, and may throw (see Refusal).
+/// Runs on the connection's thread, so several run at once. It may block, and may throw (see HttpError).
 using Handler = std::function<Response(const Request&)>;
 
 /// Serves the routes that others give it, and guards them all but `/ready`. Any thread may add routes.
@@ -44,10 +44,10 @@ class Server {
     Handler handler;
   };
 
-  Response answer(Incoming incoming);
+  Response handle(RawRequest incoming);
   Route claim_route(Request& request, bool changes);
 
-  const Guard guard_;
+  const AccessPolicy access_;
   std::mutex mutex_;
   std::condition_variable handler_ended_;
   std::vector<Route> routes_;

@@ -70,8 +70,8 @@ Cost window_cost(const FeaturePlan& feature) {
             feature.tumble ? "a window is folded from its rows once the watermark closes it"
                            : "rows stop counting one by one as time passes"};
   }
-  const bool distinct =
-      std::ranges::find(feature.aggregates, Fold::distinct, &Aggregate::fold) != feature.aggregates.end();
+  const bool distinct = std::ranges::find(feature.aggregates, AggregateFunction::distinct,
+                                          &Aggregate::function) != feature.aggregates.end();
   return {fmt::format("a running total{} for each {}, and the recent rows",
                       distinct ? " and every distinct value" : "", fields(feature.key)),
           "appended rows never change, so old ones are folded and dropped"};
@@ -128,22 +128,22 @@ Cost table_cost(const Plan& plan, std::size_t feature) {
 Cost history_cost(const Plan& plan, std::size_t feature) {
   const FeaturePlan& definition = plan.features[feature];
   const SourcePlan& source = plan.sources[definition.source];
-  const FeatureLayout layout = lay_out(plan, feature);
+  const FeatureLayout layout = feature_layout(plan, feature);
   std::string limit = lifetime(definition);
   std::string growth = "it grows with the keys";
   Cost cost;
   switch (layout.shape) {
-    case Shape::latest:
+    case HistoryShape::latest:
       cost = latest_cost(source, definition);
       break;
-    case Shape::window:
+    case HistoryShape::window:
       cost = window_cost(definition);
       break;
-    case Shape::table:
+    case HistoryShape::table:
       cost = table_history_cost(source, definition);
       growth = "it grows with the primary keys";
       break;
-    case Shape::multiset:
+    case HistoryShape::multiset:
       cost = {fmt::format("the aggregated fields of every row that is not retracted, by {}",
                           fields(definition.key)),
               "without a primary key, a retraction has to find an equal row"};
@@ -158,13 +158,13 @@ Cost history_cost(const Plan& plan, std::size_t feature) {
     suggest(cost, "remove it: no trigger needs it and it is not published");
   if (!definition.values && definition.aggregates.empty())
     suggest(cost, "list the `values` to keep, not whole rows");
-  if (limit.empty() && layout.shape != Shape::multiset)
+  if (limit.empty() && layout.shape != HistoryShape::multiset)
     suggest(cost, "set a `ttl` if old rows may be forgotten");
   set_bound(cost, reader, limit, growth);
   return cost;
 }
 
-Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const Publication& publication) {
+Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const PublishPlan& publication) {
   Cost cost{
       "nothing for each row: only the changes that wait for the watermark, and the last one written",
       "old and new values are both read from the feature's history", true,

@@ -8,7 +8,7 @@ namespace tidegate {
 Cost source_cost(const SourcePlan& source);
 Cost table_cost(const Plan& plan, std::size_t feature);
 Cost history_cost(const Plan& plan, std::size_t feature);
-Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const Publication& publication);
+Cost publisher_cost(const SourcePlan& source, const FeaturePlan& feature, const PublishPlan& publication);
 Cost dedup_cost(const TriggerPlan& trigger);
 Cost trigger_cost(const Plan& plan, const TriggerPlan& trigger);
 

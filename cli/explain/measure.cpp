@@ -83,16 +83,16 @@ struct Traffic {
     return count;
   }
 
-  Measurement of(const CostedStep& step) const {
+  Measurement of(const PlanStep& step) const {
     const std::size_t owner = step.owner;
-    const Tally& tally = result.tally;
+    const Counters& counters = result.counters;
     switch (step.kind) {
       case StepKind::source:
         return {result.sources[owner].used + result.sources[owner].rejected, 0, result.sources[owner].used};
       case StepKind::table:
-        return {tally.table_rows.of(owner), 0, tally.feature_rows.of(owner)};
+        return {counters.table_rows.of(owner), 0, counters.feature_rows.of(owner)};
       case StepKind::feature:
-        return {tally.feature_rows.of(owner), 0, answers(owner) + changes(owner)};
+        return {counters.feature_rows.of(owner), 0, answers(owner) + changes(owner)};
       case StepKind::publisher:
         return {changes(owner), 0, published(owner)};
       case StepKind::dedup:
@@ -101,13 +101,13 @@ struct Traffic {
     }
     // A backfill decides every trigger that is not dropped.
     const std::uint64_t kept = decided(plan.triggers[owner]);
-    return {kept + (step.kind == StepKind::dedup ? tally.duplicates.of(owner) : 0), 0, kept};
+    return {kept + (step.kind == StepKind::dedup ? counters.duplicates.of(owner) : 0), 0, kept};
   }
 };
 
 }  // namespace
 
-void measure(const Plan& plan, std::vector<CostedStep>& steps) {
+void measure(const Plan& plan, std::vector<PlanStep>& steps) {
   const TemporaryFolder folder;
   CountingDisk outputs;
   // Only the last checkpoint is measured. The others keep a long run's journals out of memory.
@@ -121,7 +121,7 @@ void measure(const Plan& plan, std::vector<CostedStep>& steps) {
 
   const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
   const Traffic traffic{plan, result, outputs};
-  for (CostedStep& step : steps) {
+  for (PlanStep& step : steps) {
     Measurement measured = traffic.of(step);
     for (const auto& [name, size] : streams) {
       const stream::Parts parts = stream::split(name);

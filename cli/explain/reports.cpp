@@ -18,21 +18,21 @@ std::string_view name_of(StepKind kind) {
   return step_kind_names[static_cast<std::size_t>(kind)];
 }
 
-std::string id_of(const CostedStep& step) {
+std::string id_of(const PlanStep& step) {
   return fmt::format("{}:{}", name_of(step.kind), step.name);
 }
 
-std::string title_of(const CostedStep& step) {
+std::string title_of(const PlanStep& step) {
   return fmt::format("{} `{}`", name_of(step.kind), step.name);
 }
 
 /// In a label, Graphviz reads both backslash escapes and HTML entities.
 std::string dot_line(std::string_view text) {
   std::string out;
-  for (const char letter : printable(text)) {
-    if (letter == '"' || letter == '\\') out += '\\';
-    out += letter;
-    if (letter == '&') out += "amp;";
+  for (const char byte : printable(text)) {
+    if (byte == '"' || byte == '\\') out += '\\';
+    out += byte;
+    if (byte == '&') out += "amp;";
   }
   return out + "\\l";
 }
@@ -51,7 +51,7 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
 }
 
 /// The labelled facts under a step's title.
-std::vector<std::pair<std::string_view, std::string>> facts_of(const CostedStep& step) {
+std::vector<std::pair<std::string_view, std::string>> facts_of(const PlanStep& step) {
   const Cost& cost = step.cost;
   std::vector<std::pair<std::string_view, std::string>> facts{
       {"keeps", cost.state}, {"why", cost.why}, {"bounded", (cost.bounded ? "yes, " : "no: ") + cost.bound}};
@@ -63,13 +63,13 @@ std::vector<std::pair<std::string_view, std::string>> facts_of(const CostedStep&
   return facts;
 }
 
-std::string heading_of(const CostedStep& step) {
+std::string heading_of(const PlanStep& step) {
   return fmt::format("{}: {} -> {}", title_of(step), name_of(step.takes), name_of(step.gives));
 }
 
 }  // namespace
 
-std::string steps_as_text(const std::vector<CostedStep>& steps) {
+std::string steps_as_text(const std::vector<PlanStep>& steps) {
   constexpr std::size_t width = 88;
   std::string out;
   const auto add_fact = [&](std::string_view label, std::string_view fact) {
@@ -77,7 +77,7 @@ std::string steps_as_text(const std::vector<CostedStep>& steps) {
       out += fmt::format("\n  {:<10}{}", std::exchange(label, {}), line);
     }
   };
-  for (const CostedStep& step : steps) {
+  for (const PlanStep& step : steps) {
     out += fmt::format("{}{}", out.empty() ? "" : "\n\n", printable(heading_of(step)));
     std::vector<std::string> inputs;
     inputs.reserve(step.inputs.size());
@@ -88,9 +88,9 @@ std::string steps_as_text(const std::vector<CostedStep>& steps) {
   return out;
 }
 
-std::string steps_as_json(std::string_view pipeline, const std::vector<CostedStep>& steps) {
+std::string steps_as_json(std::string_view pipeline, const std::vector<PlanStep>& steps) {
   std::string out = fmt::format(R"({{"pipeline":{},"steps":[)", json_string(pipeline));
-  for (const CostedStep& step : steps) {
+  for (const PlanStep& step : steps) {
     std::vector<std::string> inputs;
     inputs.reserve(step.inputs.size());
     for (const std::size_t input : step.inputs) inputs.push_back(json_string(id_of(steps[input])));
@@ -111,11 +111,11 @@ std::string steps_as_json(std::string_view pipeline, const std::vector<CostedSte
   return out + "]}";
 }
 
-std::string steps_as_dot(const std::vector<CostedStep>& steps) {
+std::string steps_as_dot(const std::vector<PlanStep>& steps) {
   constexpr std::size_t width = 56;
   std::string out = "digraph tidegate {\n  node [shape=box];\n";
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const CostedStep& step = steps[index];
+    const PlanStep& step = steps[index];
     std::string label = dot_line(heading_of(step));
     for (const auto& [name, fact] : facts_of(step)) {
       for (const std::string& line : wrapped(fmt::format("{}: {}", name, fact), width))

@@ -7,8 +7,8 @@
 
 namespace tidegate {
 
-std::vector<CostedStep> steps_of(const Plan& plan) {
-  std::vector<CostedStep> steps;
+std::vector<PlanStep> steps_of(const Plan& plan) {
+  std::vector<PlanStep> steps;
   // A source's step has the source's own index.
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     const SourcePlan& source = plan.sources[index];
@@ -25,7 +25,7 @@ std::vector<CostedStep> steps_of(const Plan& plan) {
   for (std::size_t index = 0; index < plan.features.size(); ++index) {
     const FeaturePlan& feature = plan.features[index];
     std::size_t input = feature.source;
-    if (lay_out(plan, index).has_table_stage) {
+    if (feature_layout(plan, index).has_table_stage) {
       input = add(StepKind::table, index, feature.name, input, steps[input].gives, table_cost(plan, index));
     }
     const Changelog gives = feature.tumble ? Changelog::append : Changelog::upsert;

@@ -31,7 +31,7 @@ struct Measurement {
 };
 
 /// One stage that records pass through.
-struct CostedStep {
+struct PlanStep {
   StepKind kind = StepKind::source;
   std::size_t owner = 0;            ///< Its source, feature or trigger in the plan.
   std::string name;                 ///< The owner's.
@@ -43,6 +43,6 @@ struct CostedStep {
 };
 
 /// A valid plan's steps, each after its inputs.
-std::vector<CostedStep> steps_of(const Plan& plan);
+std::vector<PlanStep> steps_of(const Plan& plan);
 
 }  // namespace tidegate

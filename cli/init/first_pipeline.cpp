@@ -21,9 +21,9 @@ namespace fs = std::filesystem;
 /// A TOML string that reads back as this text, and never as a variable.
 std::string toml_string(std::string_view text) {
   std::string escaped;
-  for (const char letter : json_string(text)) {
-    if (letter == '{' && escaped.ends_with('$')) escaped += '$';
-    escaped += letter == '\x7F' ? std::string_view("\\u007F") : std::string_view(&letter, 1);
+  for (const char byte : json_string(text)) {
+    if (byte == '{' && escaped.ends_with('$')) escaped += '$';
+    escaped += byte == '\x7F' ? std::string_view("\\u007F") : std::string_view(&byte, 1);
   }
   return escaped;
 }
@@ -108,7 +108,7 @@ class Writer {
     std::string stem = fs::path(path).filename().string();
     stem = stem.substr(0, stem.find('.', 1));
     std::ranges::replace_if(
-        stem, [](unsigned char letter) { return letter > 0x7F || std::isalnum(letter) == 0; }, '_');
+        stem, [](unsigned char byte) { return byte > 0x7F || std::isalnum(byte) == 0; }, '_');
     std::string name = stem;
     for (int count = 2; !names_.insert(name).second; ++count) name = fmt::format("{}_{}", stem, count);
     return name;

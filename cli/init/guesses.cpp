@@ -23,13 +23,13 @@ bool has_any(const std::string& name, std::initializer_list<std::string_view> pa
 }
 
 bool is_named_like_id(const Field& field) {
-  const std::string name = folded(field.name);
+  const std::string name = normalized_word(field.name);
   return name.ends_with("id") || name.ends_with("key") || name.ends_with("number");
 }
 
 /// How much a name sounds like the time at which something happened.
 int rank_as_time(const Field& field) {
-  const std::string name = folded(field.name);
+  const std::string name = normalized_word(field.name);
   if (has_any(name, {"arriv", "ingest", "receiv", "load", "seen", "birth", "expir"})) return 1;
   if (name == "t" || name == "ts" || name == "time" || name == "timestamp" || name.starts_with("event"))
     return 4;
@@ -56,7 +56,7 @@ std::vector<TimeRules> rules_for(const Sample& sample, const Field& field, const
   if (!hints.time_format.empty()) {
     candidates.push_back({.format = hints.time_format});
   } else {
-    for (std::string& format : formats_that_read(scalar_text(field.values.front())))
+    for (std::string& format : ambiguous_date_formats(scalar_text(field.values.front())))
       candidates.push_back({.format = std::move(format)});
   }
   if (is_hinted || rank_as_time(field) == 4) candidates.push_back({.unit = std::chrono::seconds{1}});
@@ -165,10 +165,10 @@ KeyGuess guess_key(const Sample& triggers, const TimeGuess& trigger_time, const 
       if (!may_be_key(in_trigger, trigger_time)) continue;
       const KeyGuess pair = compare(in_feature, in_trigger);
       // Small numbers overlap by chance, and each file's `id` is its own.
-      const bool same_name =
-          folded(in_feature.name) == folded(in_trigger.name) && folded(in_trigger.name) != "id";
-      const bool like_ids =
-          is_named_like_id(in_feature) && is_named_like_id(in_trigger) && folded(in_trigger.name) != "id";
+      const bool same_name = normalized_word(in_feature.name) == normalized_word(in_trigger.name) &&
+                             normalized_word(in_trigger.name) != "id";
+      const bool like_ids = is_named_like_id(in_feature) && is_named_like_id(in_trigger) &&
+                            normalized_word(in_trigger.name) != "id";
       const int by_values = pair.found == 0 ? 0 : in_trigger.is_whole_numbers() ? 1 : 3;
       const std::tuple score(by_values + (same_name ? 2 : 0) + (like_ids ? 2 : 0), pair.found);
       if (std::get<0>(score) < 3 || (best && score <= best_score)) continue;

@@ -44,15 +44,15 @@ Sample read_as(const std::string& path, std::optional<Format> format) {
   while (!readers.front()->ended() && !sample.is_cut_short) {
     const Chunk chunk = readers.front()->read(std::size_t{256} << 10U);
     for (const Frame& frame : chunk.frames) {
-      const char* invalid = frame.reason.size == 0 ? fields.read(chunk.bytes[frame.text]) : nullptr;
-      if (invalid != nullptr || frame.reason.size != 0) {
+      const char* invalid = frame.reject_reason.size == 0 ? fields.read(chunk.bytes[frame.text]) : nullptr;
+      if (invalid != nullptr || frame.reject_reason.size != 0) {
         if (fault.empty())
-          fault = ": " + std::string(invalid != nullptr ? invalid : chunk.bytes[frame.reason]);
+          fault = ": " + std::string(invalid != nullptr ? invalid : chunk.bytes[frame.reject_reason]);
       } else if (!fields[watermark].empty()) {
         sample.has_watermarks = true;
       } else if (sample.records == most_records) {
         sample.is_cut_short = true;
-      } else if (frame.change != Change::heartbeat) {
+      } else if (frame.change != ChangeKind::heartbeat) {
         add_record(sample, chunk.bytes[frame.text]);
       }
     }

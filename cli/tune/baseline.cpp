@@ -15,7 +15,7 @@ Baseline::Baseline(const Plan& plan) : triggers_(plan.triggers.size()) {
   learn_waits(plan);
 }
 
-std::size_t Baseline::Trigger::find(const SeenDecision& decision) const {
+std::size_t Baseline::Trigger::find(const ObservedDecision& decision) const {
   const auto found = decisions.find(decision.origin);
   if (found == decisions.end()) throw Failure(input_changed);
   return found->second;
@@ -35,7 +35,7 @@ void Baseline::learn_answers(Plan plan) {
     }
     triggers_[trigger].needs.resize(slice_fields[trigger].size());
   }
-  probe(std::move(plan), [&](const SeenDecision& decision) {
+  probe(std::move(plan), [&](const ObservedDecision& decision) {
     Trigger& trigger = triggers_[decision.trigger];
     const bool is_new = trigger.decisions.emplace(decision.origin, trigger.decisions.size()).second;
     ensure(is_new, "a trigger was decided twice");
@@ -72,7 +72,7 @@ void Baseline::learn_waits(Plan plan) {
       origins.emplace_back(trigger, need);
     }
   }
-  probe(std::move(plan), [&](const SeenDecision& decision) {
+  probe(std::move(plan), [&](const ObservedDecision& decision) {
     if (decision.answers.empty()) return;
     Trigger& trigger = triggers_[origins[decision.trigger].first];
     trigger.needs[origins[decision.trigger].second].answers[trigger.find(decision)].wait =
@@ -87,18 +87,18 @@ std::vector<Tuning::Need> Baseline::needs(std::size_t trigger) const {
     for (const Answer& answer : need.answers) waits[*answer.slice].push_back(answer.wait);
     all.emplace_back();
     for (const auto& [name, number] : need.slices)
-      all.back().slices.push_back({name, Spread(std::move(waits[number]))});
+      all.back().slices.push_back({name, DurationDistribution(std::move(waits[number]))});
   }
   return all;
 }
 
-Spread Baseline::waits(std::size_t trigger) const {
+DurationDistribution Baseline::waits(std::size_t trigger) const {
   std::vector<Duration> slowest(triggers_[trigger].decisions.size());
   for (const Need& need : triggers_[trigger].needs) {
     for (std::size_t at = 0; at < slowest.size(); ++at)
       slowest[at] = std::max(slowest[at], need.answers[at].wait);
   }
-  return Spread(std::move(slowest));
+  return DurationDistribution(std::move(slowest));
 }
 
 std::pair<std::vector<Baseline::Trial>, RunResult> Baseline::compare(const Plan& plan) const {
@@ -114,20 +114,20 @@ std::pair<std::vector<Baseline::Trial>, RunResult> Baseline::compare(const Plan&
     effects.differ += more.differ > 0 ? 1 : 0;
     effects.degraded += more.degraded > 0 ? 1 : 0;
   };
-  RunResult result = probe(plan, [&](const SeenDecision& decision) {
+  RunResult result = probe(plan, [&](const ObservedDecision& decision) {
     const Trigger& trigger = triggers_[decision.trigger];
     const std::size_t index = trigger.find(decision);
     Effects all;
     for (std::size_t need = 0; need < trigger.needs.size(); ++need) {
       const Answer& complete = trigger.needs[need].answers[index];
-      const SeenDecision::Answer& seen = decision.answers[need];
+      const ObservedDecision::Answer& seen = decision.answers[need];
       const Effects one{seen.timed_out, seen.values != complete.values, seen.degraded};
       count(trials[decision.trigger].answers[need][*complete.slice], one);
       count(all, one);
     }
     count(trials[decision.trigger].decisions, all);
   });
-  if (result.tally.decisions != expected) throw Failure(input_changed);
+  if (result.counters.decisions != expected) throw Failure(input_changed);
   return {std::move(trials), std::move(result)};
 }
 

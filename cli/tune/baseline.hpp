@@ -29,7 +29,7 @@ class Baseline {
   /// Without trials. A slice's number is its place.
   std::vector<Tuning::Need> needs(std::size_t trigger) const;
   /// For each decision, the wait of its slowest need.
-  Spread waits(std::size_t trigger) const;
+  DurationDistribution waits(std::size_t trigger) const;
 
   /// Replays `plan`, and compares. Gives a Trial for each trigger, and the replay's own counts.
   std::pair<std::vector<Trial>, RunResult> compare(const Plan& plan) const;
@@ -48,7 +48,7 @@ class Baseline {
     absl::flat_hash_map<std::pair<std::int64_t, std::int64_t>, std::size_t> decisions;
     std::vector<Need> needs;
 
-    std::size_t find(const SeenDecision& decision) const;
+    std::size_t find(const ObservedDecision& decision) const;
   };
 
   void learn_answers(Plan plan);

@@ -31,7 +31,7 @@ class Meter {
       ++source.watermark_records;
       return;
     }
-    if (frame.change == Change::erase_old_key || (record.can_trigger && lacks_id())) return;
+    if (frame.change == ChangeKind::erase_old_key || (record.can_trigger && lacks_id())) return;
     if (newest_.size() >= most_slices_ && !newest_.contains(record.slice)) return;
     EventTime& newest = newest_[record.slice];
     newest = std::max(newest, record.stamp.time);
@@ -73,7 +73,7 @@ Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
     }
   }
   measured.records = disorder.size();
-  measured.disorder = Spread(std::move(disorder));
+  measured.disorder = DurationDistribution(std::move(disorder));
   return measured;
 }
 

@@ -14,7 +14,7 @@
 namespace tidegate {
 namespace {
 
-using See = std::function<void(const SeenDecision&)>;
+using See = std::function<void(const ObservedDecision&)>;
 
 std::int64_t integer(std::string_view json) {
   std::int64_t number = 0;
@@ -49,7 +49,7 @@ class DecisionReader {
 
  private:
   void read_answer(std::string_view json) {
-    SeenDecision::Answer& answer = decision_.answers.emplace_back();
+    ObservedDecision::Answer& answer = decision_.answers.emplace_back();
     for_each_member(json, [&](std::string_view name, std::string_view value) {
       if (name == R"("status")") answer.degraded = value != R"("found")" && value != R"("missing")";
       if (name == R"("wait")") answer.timed_out = value == R"("timeout")";
@@ -64,7 +64,7 @@ class DecisionReader {
   TextMap<std::size_t> triggers_;
   FieldReader values_;
   Bytes line_;
-  SeenDecision decision_;
+  ObservedDecision decision_;
 };
 
 /// Acts as a pipe to the reader.
@@ -105,7 +105,7 @@ RunResult probe(Plan plan, const See& see) {
   for (FeaturePlan& feature : plan.features) {
     feature.publish.reset();
     // A replay reads no store, which says nothing of how long to wait for it.
-    if (feature.store) feature.store->is_assumed = true;
+    if (feature.store) feature.store->assumes_found = true;
   }
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
   TapDisk disk(plan, see);

@@ -11,7 +11,7 @@
 namespace tidegate {
 
 /// A decision as a replay wrote it. Its texts last for one call.
-struct SeenDecision {
+struct ObservedDecision {
   struct Answer {
     bool timed_out = false;
     bool degraded = false;
@@ -27,6 +27,6 @@ struct SeenDecision {
 
 /// Replays recorded traffic with no output but `see`. Throws a Failure if it fails or is interrupted, or
 /// if a source has no usable record.
-RunResult probe(Plan plan, const std::function<void(const SeenDecision&)>& see);
+RunResult probe(Plan plan, const std::function<void(const ObservedDecision&)>& see);
 
 }  // namespace tidegate

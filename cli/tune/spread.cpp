@@ -19,26 +19,26 @@ std::size_t allowance(std::size_t count, double share) {
   return static_cast<std::size_t>(static_cast<double>(count) * (share + rounding_error));
 }
 
-Spread::Spread(std::vector<Duration> spans) : spans_(std::move(spans)) {
+DurationDistribution::DurationDistribution(std::vector<Duration> spans) : spans_(std::move(spans)) {
   std::ranges::sort(spans_);
 }
 
-std::size_t Spread::endless() const {
+std::size_t DurationDistribution::endless() const {
   return std::ranges::equal_range(spans_, forever).size();
 }
 
-Duration Spread::covering(double allowed) const {
+Duration DurationDistribution::covering(double allowed) const {
   return cover(spans_, allowed);
 }
 
-Duration Spread::covering_measurable(double allowed) const {
+Duration DurationDistribution::covering_measurable(double allowed) const {
   return cover(
       {std::ranges::upper_bound(spans_, Duration::zero()), std::ranges::lower_bound(spans_, forever)},
       allowed);
 }
 
-Spread Spread::without_endless() const {
-  return Spread({spans_.begin(), std::ranges::lower_bound(spans_, forever)});
+DurationDistribution DurationDistribution::without_endless() const {
+  return DurationDistribution({spans_.begin(), std::ranges::lower_bound(spans_, forever)});
 }
 
 }  // namespace tidegate

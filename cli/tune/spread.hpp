@@ -8,10 +8,10 @@
 namespace tidegate {
 
 /// Durations in ascending order. `forever` is a wait that never ended.
-class Spread {
+class DurationDistribution {
  public:
-  Spread() = default;
-  explicit Spread(std::vector<Duration> spans);
+  DurationDistribution() = default;
+  explicit DurationDistribution(std::vector<Duration> spans);
 
   std::size_t size() const { return spans_.size(); }
   std::size_t endless() const;
@@ -19,7 +19,7 @@ class Spread {
   Duration covering(double allowed) const;
   /// The same without the endless and the zero ones.
   Duration covering_measurable(double allowed) const;
-  Spread without_endless() const;
+  DurationDistribution without_endless() const;
 
  private:
   std::vector<Duration> spans_;

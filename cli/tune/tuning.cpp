@@ -59,7 +59,7 @@ Plan with_recommended_delays(const Tuning& tuning) {
     const Setting* table = tables == nullptr ? nullptr : tables->find(trigger.name);
     if (table == nullptr) throw Failure(plan.file + " could not be read a second time, or has changed");
     if (table->find("expire_after") == nullptr)
-      trigger.expire_after = usual_expiry(plan.sources[trigger.source]);
+      trigger.expire_after = default_expiry(plan.sources[trigger.source]);
   }
   return plan;
 }
@@ -69,7 +69,7 @@ void measure_sources(Tuning& tuning) {
   Plan plan = tuning.plan;
   plan.features.clear();
   for (TriggerPlan& trigger : plan.triggers) trigger.needs.clear();
-  const RunResult result = probe(plan, [](const SeenDecision& /*decision*/) {});
+  const RunResult result = probe(plan, [](const ObservedDecision& /*decision*/) {});
   ++tuning.replays;
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     if (const std::uint64_t rejected = result.sources[index].rejected; rejected > 0)
@@ -111,7 +111,7 @@ std::vector<std::size_t> choose_timeouts(Plan& plan, const Baseline& baseline, T
   std::vector<std::size_t> limits;
   for (std::size_t index = 0; index < plan.triggers.size(); ++index) {
     Tuning::Trigger& trigger = tuning.triggers[index];
-    Spread waits = baseline.waits(index);
+    DurationDistribution waits = baseline.waits(index);
     trigger.decisions = waits.size();
     trigger.never_met = waits.endless();
     trigger.meets_target = trigger.never_met <= allowance(waits.size(), tuning.allowed);

@@ -30,7 +30,7 @@ struct Effects {
 struct Tuning {
   struct Slice {
     std::optional<std::string> name;  ///< Key text. Absent without slices, and for a null one.
-    Spread waits;
+    DurationDistribution waits;
     std::vector<Effects> trials;  ///< For each of `candidates`.
     Effects recommended;
   };
@@ -51,7 +51,8 @@ struct Tuning {
   struct Source {
     std::size_t records = 0;  ///< Usable ones, without watermark records.
     std::size_t watermark_records = 0;
-    Spread disorder;  ///< How far each record is behind the newest before it in its partition and slice.
+    DurationDistribution
+        disorder;  ///< How far each record is behind the newest before it in its partition and slice.
     std::uint64_t late_now = 0;
     std::optional<Duration> out_of_order;  ///< Recommended; absent to leave it unset.
     std::uint64_t late = 0;                ///< With that.

@@ -19,7 +19,7 @@ std::string duration_json(std::optional<Duration> span) {
   return span ? json_string(format_duration(*span)) : "null";
 }
 
-std::string percentiles_json(const Spread& spread) {
+std::string percentiles_json(const DurationDistribution& spread) {
   const auto at = [&](double allowed) {
     const Duration span = spread.covering(allowed);
     return span == forever || spread.size() == 0 ? "null"

@@ -36,7 +36,7 @@ std::size_t choose_table(const std::vector<std::string>& names, const std::strin
   throw UsageError(fmt::format("--finalize must name one of the tables of {}: {}", owner, listed));
 }
 
-Sensor folder_sensor(const fs::path& folder) {
+WatermarkSensor folder_sensor(const fs::path& folder) {
   return [folder] {
     const std::string path = (folder / MarkerFolder::watermark_file).string();
     std::ifstream file(path);
@@ -48,14 +48,14 @@ Sensor folder_sensor(const fs::path& folder) {
     if (std::error_code absent; !fs::exists(coverage, absent)) return reading;
     if (std::ifstream spans(coverage); !std::getline(spans, text, '\0'))
       throw Failure(fmt::format("cannot read {}", coverage));
-    reading.lacking = FolderCoverage::parse(text, coverage).lacking();
+    reading.missing_spans = FolderCoverage::parse(text, coverage).missing_spans();
     return reading;
   };
 }
 
 /// Why the partition that ends at `until` will not be whole; empty if it may be.
 std::string why_lacking(const SensorReading& reading, EventTime until) {
-  for (const TimeSpan& span : reading.lacking) {
+  for (const TimeSpan& span : reading.missing_spans) {
     if (!span.contains(until - Duration{1})) continue;
     const std::string end = span.to.finite() ? format_time(span.to) : "its end";
     if (!span.from.finite()) return "the table begins at " + end;
@@ -66,15 +66,15 @@ std::string why_lacking(const SensorReading& reading, EventTime until) {
   return {};
 }
 
-EventTime least_watermark(const Findings& findings, const WatermarkName& name) {
+EventTime least_watermark(const AdminResponse& response, const WatermarkName& name) {
   std::optional<EventTime> least;
   const auto include = [&](EventTime watermark) { least = std::min(least.value_or(watermark), watermark); };
   if (name.feature.empty() && name.slice.empty()) {
-    for (const PartitionFacts& partition : findings.partitions) {
+    for (const PartitionInfo& partition : response.partitions) {
       if (partition.source == name.source) include(partition.watermark);
     }
   }
-  for (const SliceFacts& slice : findings.slices) {
+  for (const SliceInfo& slice : response.slices) {
     const bool is_named = slice.feature == name.feature || slice.source == name.source;
     if (is_named && (name.slice.empty() || slice.slice == name.slice)) include(slice.complete);
   }
@@ -84,7 +84,8 @@ EventTime least_watermark(const Findings& findings, const WatermarkName& name) {
 
 }  // namespace
 
-Sensor path_sensor(const std::string& path, const std::string& table, const GivesUp& gives_up) {
+WatermarkSensor path_sensor(const std::string& path, const std::string& table,
+                            const ShouldCancel& should_cancel) {
   if (fs::path(path).filename() == MarkerFolder::watermark_file)
     return folder_sensor(fs::path(path).parent_path());
   if (path.find("://") != std::string::npos)
@@ -98,10 +99,10 @@ Sensor path_sensor(const std::string& path, const std::string& table, const Give
   std::vector<std::string> names;
   std::ranges::transform(plan.finalize, std::back_inserter(names), &FinalizePlan::name);
   const FinalizePlan& chosen = *plan.finalize[choose_table(names, table, path)];
-  return chosen.iceberg ? table_sensor(*chosen.iceberg, gives_up) : folder_sensor(chosen.folder);
+  return chosen.iceberg ? table_sensor(*chosen.iceberg, should_cancel) : folder_sensor(chosen.folder);
 }
 
-Sensor table_sensor(iceberg::TableAddress address, const GivesUp& gives_up) {
+WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& should_cancel) {
   const auto check = [](std::string_view what, const std::string& fault) {
     if (!fault.empty()) throw UsageError(fmt::format("{} {}", what, fault));
   };
@@ -109,53 +110,53 @@ Sensor table_sensor(iceberg::TableAddress address, const GivesUp& gives_up) {
   check("--table", iceberg::check_table_name(address.name));
   check("the token", iceberg::check_header_value(address.token));
   struct Connection {
-    Connection(iceberg::TableAddress table, const GivesUp& is_late)
+    Connection(iceberg::TableAddress table, const ShouldCancel& is_late)
         : address(std::move(table)), http(is_late) {}
 
     iceberg::TableAddress address;
-    iceberg::Http http;
+    iceberg::HttpClient http;
     iceberg::Catalog catalog{address, http};
   };
-  return [connection = std::make_shared<Connection>(std::move(address), gives_up)] {
+  return [connection = std::make_shared<Connection>(std::move(address), should_cancel)] {
     return SensorReading{iceberg::watermark_of(connection->catalog.load(), connection->address), {}};
   };
 }
 
-Sensor node_sensor(http::Client client, WatermarkName name, const GivesUp& gives_up) {
+WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const ShouldCancel& should_cancel) {
   const bool wants_table = name.feature.empty() && name.source.empty();
   if (wants_table && !name.slice.empty()) throw UsageError("--slice goes with --feature or --source");
-  client.gives_up = gives_up;
+  client.should_abort = should_cancel;
   return [client = std::move(client), name = std::move(name), wants_table] {
-    Findings findings;
+    AdminResponse response;
     try {
-      findings =
-          http::ask_node(client, {.topic = Inquiry::Topic::watermarks, .name = name.feature + name.source},
+      response =
+          http::ask_node(client, {.kind = AdminRequest::Kind::watermarks, .name = name.feature + name.source},
                          std::chrono::seconds{10});
     } catch (const http::TokenRefused&) {
       // Waiting does not cure a wrong token.
       throw UsageError(fmt::format("{} needs another token; {}", client.address.text(), http::token_advice));
     }
-    if (findings.fault == Findings::Fault::unavailable) throw Failure(findings.error);
-    if (findings.fault != Findings::Fault::none) throw UsageError(findings.error);
+    if (response.fault == AdminResponse::Fault::unavailable) throw Failure(response.error);
+    if (response.fault != AdminResponse::Fault::none) throw UsageError(response.error);
     // A part of a cluster that did not answer may be the one that is behind.
-    if (!findings.notes.empty()) throw Failure(findings.notes.front());
-    if (!wants_table) return SensorReading{least_watermark(findings, name), {}};
+    if (!response.notes.empty()) throw Failure(response.notes.front());
+    if (!wants_table) return SensorReading{least_watermark(response, name), {}};
     std::vector<std::string> names;
-    std::ranges::transform(findings.finalized, std::back_inserter(names), &FinalizeFacts::table);
-    const FinalizeFacts& table = findings.finalized[choose_table(names, name.table, "the node")];
+    std::ranges::transform(response.finalized, std::back_inserter(names), &FinalizeInfo::table);
+    const FinalizeInfo& table = response.finalized[choose_table(names, name.table, "the node")];
     return SensorReading{table.watermark, table.lacking};
   };
 }
 
-Waiting::Waiting(EventTime until, Duration timeout, Duration poll)
+WatermarkWait::WatermarkWait(EventTime until, Duration timeout, Duration poll)
     : until_(until), deadline_(clock_.now() + timeout), poll_(poll) {}
 
-bool Waiting::is_overdue() const {
+bool WatermarkWait::is_overdue() const {
   // The look at the deadline needs time too.
   return clock_.now() > deadline_ + std::chrono::seconds{3};
 }
 
-Waiting::Result Waiting::watch(const Sensor& sensor) const {
+WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) const {
   Result result;
   for (;;) {
     const bool is_last = clock_.now() >= deadline_;
@@ -163,9 +164,9 @@ Waiting::Result Waiting::watch(const Sensor& sensor) const {
       const SensorReading reading = sensor();
       result.watermark = reading.watermark;
       result.fault = why_lacking(reading, until_);
-      result.is_lacking = !result.fault.empty();
-      if (result.is_lacking) return result;
-    } catch (const iceberg::Misfit&) {
+      result.is_incomplete = !result.fault.empty();
+      if (result.is_incomplete) return result;
+    } catch (const iceberg::ConfigError&) {
       throw;
     } catch (const Failure& failure) {
       if (result.fault != failure.what() && !is_last) log_info("{}; waiting", failure.what());

@@ -12,15 +12,15 @@
 namespace tidegate {
 
 struct SensorReading {
-  EventTime watermark;            ///< Minus infinity if there is none yet.
-  std::vector<TimeSpan> lacking;  ///< As `FolderCoverage::lacking`.
+  EventTime watermark;                  ///< Minus infinity if there is none yet.
+  std::vector<TimeSpan> missing_spans;  ///< As `FolderCoverage::lacking`.
 };
 
-/// Looks once. It throws a UsageError or an `iceberg::Misfit` if there will never be a watermark, and another
-/// Failure for a fault that may pass.
-using Sensor = std::function<SensorReading()>;
+/// Looks once. It throws a UsageError or an `iceberg::ConfigError` if there will never be a watermark, and
+/// another Failure for a fault that may pass.
+using WatermarkSensor = std::function<SensorReading()>;
 /// Asked during a request, which is broken off if it returns true.
-using GivesUp = std::function<bool()>;
+using ShouldCancel = std::function<bool()>;
 
 /// One of the first three. With none, it is the only `[finalize]` table.
 struct WatermarkName {
@@ -28,23 +28,24 @@ struct WatermarkName {
 };
 
 /// A folder, which need not exist yet, its watermark file, or a pipeline file that has the table.
-Sensor path_sensor(const std::string& path, const std::string& table, const GivesUp& gives_up);
-Sensor table_sensor(iceberg::TableAddress address, const GivesUp& gives_up);
-Sensor node_sensor(http::Client client, WatermarkName name, const GivesUp& gives_up);
+WatermarkSensor path_sensor(const std::string& path, const std::string& table,
+                            const ShouldCancel& should_cancel);
+WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& should_cancel);
+WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const ShouldCancel& should_cancel);
 
 /// One wait on the wall clock, which starts when this is made.
-class Waiting {
+class WatermarkWait {
  public:
   struct Result {
     bool reached = false;
     EventTime watermark;
-    std::string fault;        ///< Of the last look.
-    bool is_lacking = false;  ///< The table does not have the partition, as `fault` says.
+    std::string fault;           ///< Of the last look.
+    bool is_incomplete = false;  ///< The table does not have the partition, as `fault` says.
   };
 
-  Waiting(EventTime until, Duration timeout, Duration poll);
+  WatermarkWait(EventTime until, Duration timeout, Duration poll);
 
-  Result watch(const Sensor& sensor) const;
+  Result watch(const WatermarkSensor& sensor) const;
   /// Whether a look that is under way should be given up.
   bool is_overdue() const;
 

@@ -130,7 +130,7 @@ void describe_feature(const Section& table, const FeaturePlan& feature, const Pl
   table.add("source", plan.sources[feature.source].name).add("key", feature.key);
   if (feature.values) table.add_in_brackets("values", *feature.values);
   table.add_each("aggregates", feature.aggregates, [](const Section& inner, const Aggregate& aggregate) {
-    inner.choose("function", aggregate.fold, fold_names).add("field", aggregate.field);
+    inner.choose("function", aggregate.function, aggregate_function_names).add("field", aggregate.field);
   });
   table.add_where(feature.where);
   table.add("window", feature.window).add("tumble", feature.tumble).add("ttl", feature.ttl);

@@ -47,7 +47,7 @@ std::string random_id() {
   return fmt::format("{:016x}", std::uniform_int_distribution<std::uint64_t>()(device));
 }
 
-Definition Definition::of(const Plan& plan, std::size_t tasks) {
+Definition Definition::for_new_cluster(const Plan& plan, std::size_t tasks) {
   Definition definition{random_id(), cluster::wire_format, tasks};
   describe_plan(plan, definition);
   return definition;
@@ -61,7 +61,7 @@ Definition Definition::parse(std::string_view json) {
   Definition found{std::string(scalar_text(fields[ids[0]])), number_in(fields[ids[1]]),
                    number_in(fields[ids[2]])};
   // The id becomes a part of paths.
-  if (!kafka::is_topic_name(found.id) || found.tasks == 0 || found.tasks > most_tasks ||
+  if (!kafka::is_topic_name(found.id) || found.tasks == 0 || found.tasks > max_tasks ||
       !fields[ids[3]].starts_with('{'))
     throw Failure("it lacks an id, the number of tasks, or the settings");
   found.settings = settings_in(fields[ids[3]]);
@@ -100,7 +100,7 @@ std::string Definition::differences(const Definition& node) const {
   return lines;
 }
 
-void check_fit_for_cluster(const Plan& plan) {
+void check_can_run_in_cluster(const Plan& plan) {
   std::string reasons;
   for (const SourcePlan& source : plan.sources) {
     if (source.kafka.empty())

@@ -9,15 +9,15 @@
 
 namespace tidegate::cluster {
 
-inline constexpr std::size_t usual_tasks = 12;
-inline constexpr std::size_t most_tasks = 1024;
+inline constexpr std::size_t default_tasks = 12;
+inline constexpr std::size_t max_tasks = 1024;
 
 std::string random_id();
 
 /// What all nodes of a cluster must agree on. The first node writes it, as JSON that any version can read.
 struct Definition {
   /// Of a new cluster, with a new id.
-  static Definition of(const Plan& plan, std::size_t tasks);
+  static Definition for_new_cluster(const Plan& plan, std::size_t tasks);
   /// Throws a Failure if it is no definition.
   static Definition parse(std::string_view json);
   std::string json() const;
@@ -36,7 +36,7 @@ struct Definition {
 };
 
 /// Throws a UsageError with each reason why a cluster cannot run this pipeline.
-void check_fit_for_cluster(const Plan& plan);
+void check_can_run_in_cluster(const Plan& plan);
 
 /// Sets the `settings` and the `details` of a definition.
 void describe_plan(const Plan& plan, Definition& definition);

@@ -8,15 +8,15 @@
 namespace tidegate::cluster {
 namespace {
 
-bool claims(const Announcement& node, std::uint64_t task) {
+bool claims(const NodeAnnouncement& node, std::uint64_t task) {
   return std::ranges::find(node.tasks, task) != node.tasks.end();
 }
 
 }  // namespace
 
-Announcement Announcement::read(std::string_view bytes) {
+NodeAnnouncement NodeAnnouncement::read(std::string_view bytes) {
   Unpacker in(bytes);
-  Announcement node;
+  NodeAnnouncement node;
   unpack_value(in, node);
   if (!in.done()) node.wire_format = in.count();
   if (!in.done())
@@ -24,45 +24,45 @@ Announcement Announcement::read(std::string_view bytes) {
   return node;
 }
 
-Bytes Announcement::write() const {
+Bytes NodeAnnouncement::write() const {
   Bytes bytes = packed(*this);
   Packer(bytes).count(wire_format);
   return bytes;
 }
 
-void Roster::add(Announcement announcement) {
-  remove(announcement.run);
-  for (Announcement& earlier : announcements_)
+void NodeRegistry::add(NodeAnnouncement announcement) {
+  remove(announcement.instance_id);
+  for (NodeAnnouncement& earlier : announcements_)
     std::erase_if(earlier.tasks, [&](std::uint64_t task) { return claims(announcement, task); });
   announcements_.push_back(std::move(announcement));
 }
 
-void Roster::remove(const std::string& run) {
-  std::erase_if(announcements_, [&](const Announcement& node) { return node.run == run; });
+void NodeRegistry::remove(const std::string& run) {
+  std::erase_if(announcements_, [&](const NodeAnnouncement& node) { return node.instance_id == run; });
 }
 
-const Announcement* Roster::owner(std::size_t task) const {
+const NodeAnnouncement* NodeRegistry::owner(std::size_t task) const {
   const auto found =
-      std::ranges::find_if(announcements_, [&](const Announcement& node) { return claims(node, task); });
+      std::ranges::find_if(announcements_, [&](const NodeAnnouncement& node) { return claims(node, task); });
   return found == announcements_.end() ? nullptr : &*found;
 }
 
-const Announcement* Roster::find(const std::string& run) const {
-  const auto found = std::ranges::find(announcements_, run, &Announcement::run);
+const NodeAnnouncement* NodeRegistry::find(const std::string& run) const {
+  const auto found = std::ranges::find(announcements_, run, &NodeAnnouncement::instance_id);
   return found == announcements_.end() ? nullptr : &*found;
 }
 
-std::vector<Announcement> Roster::nodes() const {
-  std::vector<Announcement> nodes;
+std::vector<NodeAnnouncement> NodeRegistry::nodes() const {
+  std::vector<NodeAnnouncement> nodes;
   for (auto node = announcements_.begin(); node != announcements_.end(); ++node) {
-    const bool is_replaced = std::any_of(node + 1, announcements_.end(), [&](const Announcement& later) {
-      return later.name == node->name || later.link == node->link;
+    const bool is_replaced = std::any_of(node + 1, announcements_.end(), [&](const NodeAnnouncement& later) {
+      return later.name == node->name || later.link_address == node->link_address;
     });
     if (!is_replaced || !node->tasks.empty()) nodes.push_back(*node);
   }
   // So that node-10 comes after node-9.
-  std::ranges::stable_sort(nodes, {},
-                           [](const Announcement& node) { return std::pair(node.name.size(), node.name); });
+  std::ranges::stable_sort(
+      nodes, {}, [](const NodeAnnouncement& node) { return std::pair(node.name.size(), node.name); });
   return nodes;
 }
 

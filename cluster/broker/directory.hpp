@@ -10,36 +10,36 @@
 namespace tidegate::cluster {
 
 /// The compacted topic that holds a cluster's definition and its nodes' announcements. One thread uses it.
-class Directory {
+class MetadataTopic {
  public:
   struct Options {
     std::optional<std::size_t> tasks;  ///< Absent: any number fits.
     bool allow_state_loss = false;
-    bool only_checks = false;  ///< Nothing is made or written, and the object is of no further use.
+    bool check_only = false;  ///< Nothing is made or written, and the object is of no further use.
   };
 
   /// Makes the cluster and its topics, unless they exist. Throws a UsageError with the differences if this
   /// node does not fit it, and a Failure if it would repeat decisions or its topics could lose its state.
-  Directory(const Plan& plan, const Names& names, const Options& options,
-            kafka::StopRequested stop_requested);
+  MetadataTopic(const Plan& plan, const KafkaNames& names, const Options& options,
+                kafka::StopRequested stop_requested);
 
   const Definition& definition() const { return *definition_; }
-  const Roster& roster() const { return roster_; }
+  const NodeRegistry& registry() const { return registry_; }
 
   /// Takes in what has been written since, and returns whether there was anything. It does not block.
   bool poll();
   /// These two do not wait, and may be lost: `roster` shows what arrived.
-  void announce(const Announcement& node);
-  void forget(const std::string& run);
+  void announce(const NodeAnnouncement& node);
+  void unregister(const std::string& run);
   /// Waits a moment for them to be sent.
   void flush();
 
  private:
   void catch_up();
-  void take(const rd_kafka_message_t& message);
+  void apply(const rd_kafka_message_t& message);
   /// Unless there is no definition yet. Takes the cluster's number of tasks if `options` has none.
-  void check_fit(const Plan& plan, const Options& options, Definition& wanted) const;
-  void refuse_repeats(const Plan& plan) const;
+  void check_compatible(const Plan& plan, const Options& options, Definition& wanted) const;
+  void refuse_duplicate_output(const Plan& plan) const;
   /// With `refuses`, it throws the first risk to the cluster's topics; else it warns of them all.
   void report_risks(bool refuses) const;
   /// Writes this definition, and reads on until the cluster has one with details.
@@ -47,15 +47,15 @@ class Directory {
   void write(const std::string& key, std::string_view value);
 
   KafkaPlan kafka_;
-  Names names_;
+  KafkaNames names_;
   kafka::StopRequested stop_requested_;
-  kafka::Client reader_;
-  kafka::Client writer_;
-  OwnTopics topics_{reader_, kafka_, names_};
-  std::optional<PartitionTail> tail_;
-  std::int64_t next_ = RD_KAFKA_OFFSET_BEGINNING;
+  kafka::KafkaClient reader_;
+  kafka::KafkaClient writer_;
+  InternalTopics topics_{reader_, kafka_, names_};
+  std::optional<InternalTopicReader> partition_;
+  std::int64_t next_offset_ = RD_KAFKA_OFFSET_BEGINNING;
   std::optional<Definition> definition_;
-  Roster roster_;
+  NodeRegistry registry_;
 };
 
 }  // namespace tidegate::cluster

@@ -11,28 +11,28 @@ namespace tidegate::cluster {
 
 /// The two clients through which all tasks of a node read their logs. Any thread may use them.
 struct LogReaders {
-  LogReaders(const KafkaPlan& plan, const Names& names);
+  LogReaders(const KafkaPlan& plan, const KafkaNames& names);
   /// Drops the events that would pile up.
   void poll() const;
 
-  kafka::Client inbox;
-  kafka::Client changes;
+  kafka::KafkaClient inbox;
+  kafka::KafkaClient changes;
 };
 
 /// A task's log at the brokers. What a new log may cure is thrown as a kafka::Setback.
-class KafkaLog final : public TaskLog {
+class KafkaTaskLog final : public TaskLog {
  public:
   struct Shared {
     const Plan& plan;
-    const Names& names;
-    const Membership& membership;
+    const KafkaNames& names;
+    const GroupMembership& membership;
     LogReaders& readers;
   };
 
   /// Returns when the earlier owner is shut out and its last transaction has ended one way or the other.
   /// `timeout` replaces the pipeline's `transaction.timeout.ms`.
-  KafkaLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
-           std::optional<std::chrono::milliseconds> timeout);
+  KafkaTaskLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
+               std::optional<std::chrono::milliseconds> timeout);
 
   std::int64_t first_change() override { return changes_.first; }
   void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) override;
@@ -42,8 +42,8 @@ class KafkaLog final : public TaskLog {
   std::int64_t commit(const Transaction& transaction) override;
   void trim(std::int64_t inbox, std::int64_t changes) override;
 
-  /// Whether a commit has met a Setback, which the node passes on only as text.
-  bool was_set_back() const { return was_set_back_; }
+  /// Whether a commit has met a RetriableError, which the node passes on only as text.
+  bool had_retriable_error() const { return had_retriable_error_; }
   /// If a large transaction ran out of time, as it does under a quota: a timeout for the next log to try.
   std::optional<std::chrono::milliseconds> longer_timeout() const { return longer_timeout_; }
 
@@ -52,14 +52,14 @@ class KafkaLog final : public TaskLog {
 
   void commit_while_owner(const Transaction& transaction);
   /// False if the group has moved on from the ticket's generation.
-  bool attempt(const Transaction& transaction, const Membership::Ticket& ticket);
-  void note_failed_commit(const Transaction& transaction, kafka::Steady::duration took);
+  bool try_commit(const Transaction& transaction, const GroupMembership::Generation& generation);
+  void suggest_longer_timeout(const Transaction& transaction, kafka::Steady::duration took);
   void report_trims();
   void send_entry(const std::string& topic, std::size_t task, std::string_view entry);
   kafka::PartitionList offsets_of(const Transaction& transaction) const;
   /// Calls a step again while librdkafka says that it may be.
-  Error repeat(const std::function<rd_kafka_error_t*(rd_kafka_t*)>& step);
-  void check(std::string_view what, const Error& error);
+  Error retry_step(const std::function<rd_kafka_error_t*(rd_kafka_t*)>& step);
+  void throw_if_error(std::string_view what, const Error& error);
 
   Shared shared_;
   std::size_t task_;
@@ -72,10 +72,10 @@ class KafkaLog final : public TaskLog {
   int failed_trims_ = 0;  ///< In a row.
   std::optional<std::chrono::milliseconds> longer_timeout_;
   OffsetRange changes_;
-  std::optional<PartitionTail> inbox_;
-  PieceJoiner parcels_;
+  std::optional<InternalTopicReader> inbox_;
+  PieceJoiner inbox_pieces_;
   bool has_failed_ = false;
-  std::atomic<bool> was_set_back_ = false;
+  std::atomic<bool> had_retriable_error_ = false;
 };
 
 }  // namespace tidegate::cluster

@@ -12,11 +12,12 @@ using kafka::Steady;
 
 constexpr auto renew_every = 500ms;
 
-kafka::Client::Role member_role(const KafkaPlan& plan, const Names& names, const std::string& node_name) {
-  kafka::Client::Role role = kafka::reader_role();
+kafka::KafkaClient::Config member_role(const KafkaPlan& plan, const KafkaNames& names,
+                                       const std::string& node_name) {
+  kafka::KafkaClient::Config role = kafka::consumer_config();
   const auto client = plan.settings.find("client.id");
   role.defaults.insert({{"session.timeout.ms", "10000"}, {"heartbeat.interval.ms", "200"}});
-  role.fixed.insert(
+  role.overrides.insert(
       {{"group.id", names.group},
        {"partition.assignment.strategy", "range"},
        {"client.id",
@@ -27,46 +28,46 @@ kafka::Client::Role member_role(const KafkaPlan& plan, const Names& names, const
 
 }  // namespace
 
-Membership::Membership(const KafkaPlan& plan, const Names& names, const std::string& node_name)
+GroupMembership::GroupMembership(const KafkaPlan& plan, const KafkaNames& names, const std::string& node_name)
     : names_(names),
       client_(plan, member_role(plan, names, node_name)),
       events_(rd_kafka_queue_get_consumer(client_.get())),
       renewals_(rd_kafka_queue_new(client_.get())),
       // The rest allows for clocks that run at different rates.
-      lease_(client_.duration("session.timeout.ms") * 4 / 5) {
+      lease_(client_.duration_setting("session.timeout.ms") * 4 / 5) {
   rd_kafka_poll_set_consumer(client_.get());
-  client_.await_topic(names_.tasks);
+  client_.await_topic(names_.tasks_topic);
   const kafka::PartitionList topics(rd_kafka_topic_partition_list_new(1));
-  rd_kafka_topic_partition_list_add(topics.get(), names_.tasks.c_str(), RD_KAFKA_PARTITION_UA);
-  client_.insist("join the group `" + names_.group + "`",
-                 [&] { return rd_kafka_subscribe(client_.get(), topics.get()); });
+  rd_kafka_topic_partition_list_add(topics.get(), names_.tasks_topic.c_str(), RD_KAFKA_PARTITION_UA);
+  client_.retry("join the group `" + names_.group + "`",
+                [&] { return rd_kafka_subscribe(client_.get(), topics.get()); });
 }
 
-Membership::~Membership() {
+GroupMembership::~GroupMembership() {
   const kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy> fault(
       rd_kafka_consumer_close_queue(client_.get(), events_.get()));
   // By then the group has dropped this node anyway.
-  const auto deadline = Steady::now() + client_.duration("session.timeout.ms");
+  const auto deadline = Steady::now() + client_.duration_setting("session.timeout.ms");
   while (!fault && rd_kafka_consumer_closed(client_.get()) == 0 && Steady::now() < deadline) {
     const kafka::Event event(rd_kafka_queue_poll(events_.get(), 10));
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) rd_kafka_assign(client_.get(), nullptr);
   }
 }
 
-void Membership::poll(std::chrono::milliseconds wait) {
+void GroupMembership::poll(std::chrono::milliseconds wait) {
   // The client looks whether a heartbeat is due only when something wakes its thread, as this does.
   if (auto* unused = rd_kafka_consumer_group_metadata(client_.get()))
     rd_kafka_consumer_group_metadata_destroy(unused);
   for (; const kafka::Event event{rd_kafka_queue_poll(events_.get(), static_cast<int>(wait.count()))};
        wait = 0ms) {
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) rebalance(*event);
-    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_ERROR) report(*event);
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_ERROR) handle_error(*event);
   }
   renew_lease();
 }
 
-void Membership::report(rd_kafka_event_t& error) {
-  const kafka::Code code = rd_kafka_event_error(&error);
+void GroupMembership::handle_error(rd_kafka_event_t& error) {
+  const kafka::ErrorCode code = rd_kafka_event_error(&error);
   const std::string text = client_.without_secrets(fmt::format(
       "cannot be a member of the group `{}`: {}", names_.group, rd_kafka_event_error_string(&error)));
   if (code == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT)
@@ -79,19 +80,19 @@ void Membership::report(rd_kafka_event_t& error) {
   log_debug("{}", text);
 }
 
-void Membership::rebalance(rd_kafka_event_t& event) {
+void GroupMembership::rebalance(rd_kafka_event_t& event) {
   is_rebalancing_ = rd_kafka_event_error(&event) != RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-  dealt_at_ = Steady::now();
+  rebalanced_at_ = Steady::now();
   {
     const std::scoped_lock lock(mutex_);
     confirmed_at_.reset();
     if (!is_rebalancing_) {
       // Taken before the client may go on to another generation, so that it belongs to these tasks.
-      ticket_ =
-          Ticket(rd_kafka_consumer_group_metadata(client_.get()), rd_kafka_consumer_group_metadata_destroy);
-      const auto* dealt = rd_kafka_event_topic_partition_list(&event);
+      generation_ = Generation(rd_kafka_consumer_group_metadata(client_.get()),
+                               rd_kafka_consumer_group_metadata_destroy);
+      const auto* assigned = rd_kafka_event_topic_partition_list(&event);
       tasks_.emplace();
-      for (const auto& partition : std::span(dealt->elems, static_cast<std::size_t>(dealt->cnt)))
+      for (const auto& partition : std::span(assigned->elems, static_cast<std::size_t>(assigned->cnt)))
         tasks_->insert(static_cast<std::size_t>(partition.partition));
     } else if (rd_kafka_assignment_lost(client_.get()) != 0) {
       log_warning("the group `{}` has dropped this node, so it gives up its tasks and joins again",
@@ -106,46 +107,46 @@ void Membership::rebalance(rd_kafka_event_t& event) {
 }
 
 /// The client does not tell of its heartbeats. A commit is one too, and has a reply.
-void Membership::renew_lease() {
-  if (const kafka::Event reply{is_asking_ ? rd_kafka_queue_poll(renewals_.get(), 0) : nullptr}) {
-    is_asking_ = false;
+void GroupMembership::renew_lease() {
+  if (const kafka::Event reply{is_renewing_ ? rd_kafka_queue_poll(renewals_.get(), 0) : nullptr}) {
+    is_renewing_ = false;
     const std::scoped_lock lock(mutex_);
-    if (rd_kafka_event_error(reply.get()) == RD_KAFKA_RESP_ERR_NO_ERROR && asked_at_ > dealt_at_)
-      confirmed_at_ = asked_at_;
+    if (rd_kafka_event_error(reply.get()) == RD_KAFKA_RESP_ERR_NO_ERROR && renewal_sent_at_ > rebalanced_at_)
+      confirmed_at_ = renewal_sent_at_;
   }
-  const bool is_due = asked_at_ < dealt_at_ || Steady::now() >= asked_at_ + renew_every;
-  if (is_asking_ || is_rebalancing_ || !is_due || !tasks_ || tasks_->empty()) return;
+  const bool is_due = renewal_sent_at_ < rebalanced_at_ || Steady::now() >= renewal_sent_at_ + renew_every;
+  if (is_renewing_ || is_rebalancing_ || !is_due || !tasks_ || tasks_->empty()) return;
   const kafka::PartitionList list(rd_kafka_topic_partition_list_new(1));
-  rd_kafka_topic_partition_list_add(list.get(), names_.tasks.c_str(),
+  rd_kafka_topic_partition_list_add(list.get(), names_.tasks_topic.c_str(),
                                     static_cast<std::int32_t>(*tasks_->begin()))
       ->offset = 0;
-  asked_at_ = Steady::now();
-  is_asking_ = rd_kafka_commit_queue(client_.get(), list.get(), renewals_.get(), nullptr, nullptr) ==
-               RD_KAFKA_RESP_ERR_NO_ERROR;
+  renewal_sent_at_ = Steady::now();
+  is_renewing_ = rd_kafka_commit_queue(client_.get(), list.get(), renewals_.get(), nullptr, nullptr) ==
+                 RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-std::optional<std::set<std::size_t>> Membership::tasks() const {
+std::optional<std::set<std::size_t>> GroupMembership::tasks() const {
   const std::scoped_lock lock(mutex_);
   return tasks_;
 }
 
-bool Membership::has(std::size_t task) const {
+bool GroupMembership::is_assigned(std::size_t task) const {
   const std::scoped_lock lock(mutex_);
   return tasks_ && tasks_->contains(task);
 }
 
-bool Membership::surely_has(std::size_t task, Steady::time_point since) const {
+bool GroupMembership::holds_lease(std::size_t task, Steady::time_point since) const {
   const std::scoped_lock lock(mutex_);
   return tasks_ && tasks_->contains(task) && confirmed_at_ && *confirmed_at_ >= since &&
          Steady::now() < *confirmed_at_ + lease_;
 }
 
-Membership::Ticket Membership::await_ticket(std::size_t task, const Ticket& stale,
-                                            std::chrono::milliseconds longest) const {
+GroupMembership::Generation GroupMembership::await_generation(std::size_t task, const Generation& stale,
+                                                              std::chrono::milliseconds longest) const {
   std::unique_lock lock(mutex_);
   const auto is_ours = [&] { return tasks_ && tasks_->contains(task); };
-  changed_.wait_for(lock, longest, [&] { return !is_ours() || ticket_ != stale; });
-  return is_ours() && ticket_ != stale ? ticket_ : nullptr;
+  changed_.wait_for(lock, longest, [&] { return !is_ours() || generation_ != stale; });
+  return is_ours() && generation_ != stale ? generation_ : nullptr;
 }
 
 }  // namespace tidegate::cluster

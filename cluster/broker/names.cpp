@@ -8,15 +8,15 @@
 
 namespace tidegate::cluster {
 
-Names::Names(const std::string& name, const KafkaPlan& kafka)
+KafkaNames::KafkaNames(const std::string& name, const KafkaPlan& kafka)
     : cluster(name),
-      nodes(name + "-nodes"),
-      tasks(name + "-tasks"),
-      inbox(name + "-inbox"),
-      changes(name + "-changes"),
+      nodes_topic(name + "-nodes"),
+      tasks_topic(name + "-tasks"),
+      inbox_topic(name + "-inbox"),
+      changes_topic(name + "-changes"),
       group(name),
       producer_prefix(name + "-task-") {
-  if (name.empty() || !kafka::is_topic_name(changes)) {
+  if (name.empty() || !kafka::is_topic_name(changes_topic)) {
     throw UsageError(fmt::format(
         "--cluster: {} cannot start the name of a topic; use up to 241 letters, digits, `.`, `_` and `-`",
         json_string(name)));

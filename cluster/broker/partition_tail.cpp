@@ -7,11 +7,11 @@ namespace tidegate::cluster {
 
 using namespace std::chrono_literals;
 using kafka::Message;
-using kafka::Setback;
+using kafka::RetriableError;
 using kafka::Steady;
 
-PartitionTail::PartitionTail(kafka::Client& client, std::string topic, std::size_t partition,
-                             std::int64_t offset)
+InternalTopicReader::InternalTopicReader(kafka::KafkaClient& client, std::string topic, std::size_t partition,
+                                         std::int64_t offset)
     : client_(client),
       topic_(std::move(topic)),
       partition_(static_cast<std::int32_t>(partition)),
@@ -22,19 +22,19 @@ PartitionTail::PartitionTail(kafka::Client& client, std::string topic, std::size
   const std::uint64_t signal = 1;
   rd_kafka_queue_io_event_enable(queue_.get(), event_.get(), &signal, sizeof signal);
   if (rd_kafka_consume_start_queue(client_.topic(topic_), partition_, offset, queue_.get()) != 0)
-    throw Setback(fmt::format("cannot read {}: {}", name(), rd_kafka_err2str(rd_kafka_last_error())));
+    throw RetriableError(fmt::format("cannot read {}: {}", name(), rd_kafka_err2str(rd_kafka_last_error())));
 }
 
-PartitionTail::~PartitionTail() {
+InternalTopicReader::~InternalTopicReader() {
   rd_kafka_consume_stop(client_.topic(topic_), partition_);
   rd_kafka_queue_io_event_enable(queue_.get(), -1, nullptr, 0);
 }
 
-std::string PartitionTail::name() const {
+std::string InternalTopicReader::name() const {
   return fmt::format("{}[{}]", topic_, partition_);
 }
 
-Message PartitionTail::next_record(int milliseconds) {
+Message InternalTopicReader::next_record(int milliseconds) {
   for (; Message message{rd_kafka_consume_queue(queue_.get(), milliseconds)}; milliseconds = 0) {
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       next_ = std::max(next_, message->offset);
@@ -43,7 +43,7 @@ Message PartitionTail::next_record(int milliseconds) {
           "cannot read {} at offset {}: {}", name(), next_, rd_kafka_message_errstr(message.get())));
       if (kafka::is_permanent(message->err)) throw Failure(text);
       // An offset is also out of range for an owner that was frozen while the next one trimmed.
-      throw Setback(text);
+      throw RetriableError(text);
     } else if (message->offset >= next_) {
       next_ = message->offset + 1;
       return message;
@@ -52,20 +52,21 @@ Message PartitionTail::next_record(int milliseconds) {
   return nullptr;
 }
 
-Message PartitionTail::poll() {
+Message InternalTopicReader::poll() {
   if (Message message = next_record(0)) return message;
   eventfd_t signals = 0;
   // A record may have come just before the signal was taken away.
   return ::eventfd_read(event_.get(), &signals) == 0 ? next_record(0) : nullptr;
 }
 
-void PartitionTail::read_to(std::int64_t end, const std::function<void(const rd_kafka_message_t&)>& visit,
-                            const std::function<bool()>& gives_up) {
+void InternalTopicReader::read_to(std::int64_t end,
+                                  const std::function<void(const rd_kafka_message_t&)>& visit,
+                                  const std::function<bool()>& gives_up) {
   constexpr int wait_ms = 50;
   constexpr auto longest_silence = 30s;
   for (auto heard = Steady::now(); next_ < end;) {
     if (gives_up() || Steady::now() > heard + longest_silence)
-      throw Setback(fmt::format("gave up reading {} at offset {} of {}", name(), next_, end));
+      throw RetriableError(fmt::format("gave up reading {} at offset {} of {}", name(), next_, end));
     if (const Message message = next_record(wait_ms)) {
       visit(*message);
       heard = Steady::now();
@@ -73,10 +74,10 @@ void PartitionTail::read_to(std::int64_t end, const std::function<void(const rd_
   }
 }
 
-OffsetRange find_offsets(const kafka::Client& client, const std::string& topic, std::size_t partition) {
+OffsetRange find_offsets(const kafka::KafkaClient& client, const std::string& topic, std::size_t partition) {
   constexpr int wait_ms = 3000;
   OffsetRange range;
-  client.insist(fmt::format("list the offsets of {}[{}]", topic, partition), [&] {
+  client.retry(fmt::format("list the offsets of {}[{}]", topic, partition), [&] {
     return rd_kafka_query_watermark_offsets(client.get(), topic.c_str(), static_cast<std::int32_t>(partition),
                                             &range.first, &range.end, wait_ms);
   });

@@ -7,12 +7,13 @@ namespace tidegate::cluster {
 
 /// Reads the committed records of one partition of the cluster's own topics. A client can have one for each
 /// partition at a time, and must outlive it. One thread uses it. Faults are Failures, or Setbacks.
-class PartitionTail {
+class InternalTopicReader {
  public:
-  PartitionTail(kafka::Client& client, std::string topic, std::size_t partition, std::int64_t offset);
-  PartitionTail(const PartitionTail&) = delete;
-  PartitionTail& operator=(const PartitionTail&) = delete;
-  ~PartitionTail();
+  InternalTopicReader(kafka::KafkaClient& client, std::string topic, std::size_t partition,
+                      std::int64_t offset);
+  InternalTopicReader(const InternalTopicReader&) = delete;
+  InternalTopicReader& operator=(const InternalTopicReader&) = delete;
+  ~InternalTopicReader();
 
   /// Null if no record has come. It does not block.
   kafka::Message poll();
@@ -27,11 +28,11 @@ class PartitionTail {
  private:
   kafka::Message next_record(int milliseconds);
 
-  kafka::Client& client_;
+  kafka::KafkaClient& client_;
   std::string topic_;
   std::int32_t partition_;
   std::int64_t next_;
-  Descriptor event_;
+  FileDescriptor event_;
   kafka::Queue queue_;
 };
 
@@ -39,6 +40,6 @@ struct OffsetRange {
   std::int64_t first = 0, end = 0;
 };
 /// The end stops at an open transaction if the client is `read_committed`.
-OffsetRange find_offsets(const kafka::Client& client, const std::string& topic, std::size_t partition);
+OffsetRange find_offsets(const kafka::KafkaClient& client, const std::string& topic, std::size_t partition);
 
 }  // namespace tidegate::cluster

@@ -5,7 +5,8 @@
 
 namespace tidegate::cluster {
 
-void split_entry(std::string_view entry, std::size_t sender, std::size_t piece_bytes, const TakePiece& take) {
+void split_entry(std::string_view entry, std::size_t sender, std::size_t piece_bytes,
+                 const PieceHandler& take) {
   const std::size_t pieces = (entry.size() + piece_bytes - 1) / piece_bytes;
   Bytes key;
   for (std::size_t index = 0; index < pieces; ++index) {
@@ -22,20 +23,20 @@ void PieceJoiner::add(std::int64_t offset, std::string_view key, std::string_vie
   const std::uint64_t pieces = in.count();
   if (!in.done() || index >= pieces) throw Failure("its key names no piece");
   end_ = offset + 1;
-  Started*& entry = unfinished_[sender];
+  PartialEntry*& entry = unfinished_[sender];
   // The rest of an entry that was given out before the reading resumed.
   if (entry == nullptr && index > 0) return;
-  if (entry == nullptr) entry = &started_.emplace_back(Started{offset, pieces, {}});
+  if (entry == nullptr) entry = &entries_.emplace_back(PartialEntry{offset, pieces, {}});
   if (entry->pieces_left != pieces - index) throw Failure("a piece before it is missing");
   entry->bytes.append(value);
   if (--entry->pieces_left == 0) entry = nullptr;
 }
 
 std::optional<TaskLog::Entry> PieceJoiner::take() {
-  if (started_.empty() || started_.front().pieces_left > 0) return std::nullopt;
-  std::string bytes = std::move(started_.front().bytes);
-  started_.pop_front();
-  return TaskLog::Entry{started_.empty() ? end_ : started_.front().first, std::move(bytes)};
+  if (entries_.empty() || entries_.front().pieces_left > 0) return std::nullopt;
+  std::string bytes = std::move(entries_.front().bytes);
+  entries_.pop_front();
+  return TaskLog::Entry{entries_.empty() ? end_ : entries_.front().first, std::move(bytes)};
 }
 
 }  // namespace tidegate::cluster

@@ -7,7 +7,7 @@
 
 namespace tidegate::cluster {
 
-void request_trim(const kafka::Client& client, std::size_t partition,
+void request_trim(const kafka::KafkaClient& client, std::size_t partition,
                   const std::map<std::string, std::int64_t>& offsets, rd_kafka_queue_t* replies) {
   const kafka::PartitionList list(rd_kafka_topic_partition_list_new(2));
   for (const auto& [topic, offset] : offsets) {
@@ -21,8 +21,8 @@ void request_trim(const kafka::Client& client, std::size_t partition,
   rd_kafka_DeleteRecords(client.get(), &requests, 1, nullptr, replies);
 }
 
-TrimFault trim_fault_in(rd_kafka_event_t& reply) {
-  if (const kafka::Code code = rd_kafka_event_error(&reply))
+TrimError trim_error_in(rd_kafka_event_t& reply) {
+  if (const kafka::ErrorCode code = rd_kafka_event_error(&reply))
     return {code, fmt::format("cannot trim the cluster's topics: {}", rd_kafka_err2str(code))};
   const auto* list = rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(&reply));
   for (const auto& partition : std::span(list->elems, static_cast<std::size_t>(list->cnt))) {

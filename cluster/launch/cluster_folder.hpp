@@ -25,7 +25,7 @@ class ClusterFolder {
   /// The numbers of the nodes that it has had, rising.
   std::vector<std::size_t> nodes() const;
   static std::string name_of(std::size_t node) { return "node-" + std::to_string(node); }
-  std::filesystem::path home_of(std::size_t node) const { return folder_ / name_of(node); }
+  std::filesystem::path directory_of(std::size_t node) const { return folder_ / name_of(node); }
   std::filesystem::path log_of(std::size_t node) const { return folder_ / (name_of(node) + ".log"); }
 
  private:

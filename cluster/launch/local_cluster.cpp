@@ -32,7 +32,7 @@ struct Started {
 std::vector<pid_t> residents(const ClusterFolder& folder) {
   std::vector<pid_t> processes;
   for (const std::size_t node : folder.nodes()) {
-    if (const std::uint64_t pid = Home::resident(folder.home_of(node)))
+    if (const std::uint64_t pid = NodeDirectory::lock_holder(folder.directory_of(node)))
       processes.push_back(static_cast<pid_t>(pid));
   }
   return processes;
@@ -54,7 +54,7 @@ ClusterFolder::Settings choose_settings(const Plan& plan, const UpOptions& optio
   }
   if (!options.name.empty()) settings.name = options.name;
   if (!options.checkpoint_every.empty()) settings.checkpoint_every = options.checkpoint_every;
-  const Names checked(settings.name, plan.kafka);
+  const KafkaNames checked(settings.name, plan.kafka);
   return settings;
 }
 
@@ -66,13 +66,13 @@ Started start(std::size_t node, const Plan& plan, const UpOptions& options, cons
                                      "--name",
                                      ClusterFolder::name_of(node),
                                      "--state",
-                                     folder.home_of(node),
+                                     folder.directory_of(node),
                                      "--listen",
                                      "127.0.0.1:0",
                                      "--checkpoint-every",
                                      settings.checkpoint_every};
   if (options.tasks) arguments.insert(arguments.end(), {"--tasks", std::to_string(*options.tasks)});
-  if (options.allow_state_loss) arguments.emplace_back(loss_flag);
+  if (options.allow_state_loss) arguments.emplace_back(state_loss_flag);
   const std::size_t log_start = read_file(folder.log_of(node)).size();
   return {node, start_detached(std::move(arguments), folder.log_of(node)), log_start};
 }
@@ -122,10 +122,10 @@ ClusterStatus await_up(const UpOptions& options, const ClusterFolder& folder,
 
 std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {
   for (const std::size_t node : folder.nodes()) {
-    const auto card = Home::read_card(folder.home_of(node));
-    if (!card || card->pid != Home::resident(folder.home_of(node))) continue;
+    const auto card = NodeDirectory::read_process_info(folder.directory_of(node));
+    if (!card || card->pid != NodeDirectory::lock_holder(folder.directory_of(node))) continue;
     try {
-      return ask_for_status(
+      return request_status(
           {http::parse_address(card->address, "a node's address"), http::find_token("", ""), 4s});
     } catch (const Failure& fault) {
       log_debug("{}", fault.what());
@@ -136,9 +136,9 @@ std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {
 
 }  // namespace
 
-ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
+ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options) {
   constexpr std::size_t usual_nodes = 3;
-  check_fit_for_cluster(plan);
+  check_can_run_in_cluster(plan);
   const ClusterFolder folder(options.folder);
   const std::optional<ClusterFolder::Settings> before = folder.settings();
   const ClusterFolder::Settings settings = choose_settings(plan, options, folder);
@@ -148,7 +148,7 @@ ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
   std::vector<Started> started;
   try {
     for (std::size_t node = 1; node <= count; ++node) {
-      if (Home::resident(folder.home_of(node)) == 0)
+      if (NodeDirectory::lock_holder(folder.directory_of(node)) == 0)
         started.push_back(start(node, plan, options, folder, settings));
     }
     return await_up(options, folder, started);
@@ -162,7 +162,7 @@ ClusterStatus bring_up(const Plan& plan, const UpOptions& options) {
   }
 }
 
-std::size_t bring_down(const std::filesystem::path& path) {
+std::size_t stop_local_cluster(const std::filesystem::path& path) {
   const ClusterFolder folder(path);
   folder.require_settings();
   const std::vector<pid_t> processes = residents(folder);
@@ -170,7 +170,7 @@ std::size_t bring_down(const std::filesystem::path& path) {
   return processes.size();
 }
 
-ClusterStatus ask_for_status(const http::Client& node) {
+ClusterStatus request_status(const http::NodeClient& node) {
   http::Response response = node.get(packed_status_path);
   if (response.status == 404)
     throw Failure(fmt::format("the node at {} is not in a cluster", node.address.text()));
@@ -183,9 +183,9 @@ ClusterStatus local_status(const std::filesystem::path& path) {
   ClusterStatus status = ask_any_node(folder).value_or(ClusterStatus{name});
   // What only this machine knows: which of the silent nodes are dead, and those that have not joined.
   for (const std::size_t number : folder.nodes()) {
-    const std::filesystem::path home = folder.home_of(number);
-    const std::uint64_t resident = Home::resident(home);
-    const auto card = Home::read_card(home);
+    const std::filesystem::path home = folder.directory_of(number);
+    const std::uint64_t resident = NodeDirectory::lock_holder(home);
+    const auto card = NodeDirectory::read_process_info(home);
     const std::string node_name = ClusterFolder::name_of(number);
     bool is_listed = false;
     for (NodeStatus& node : status.nodes) {
@@ -195,8 +195,9 @@ ClusterStatus local_status(const std::filesystem::path& path) {
       is_listed = is_listed || resident == 0 || node.pid == resident;
     }
     if (is_listed || (resident == 0 && !card)) continue;
-    const Home::Card own =
-        resident == 0 || (card && card->pid == resident) ? card.value_or(Home::Card{}) : Home::Card{resident};
+    const NodeDirectory::ProcessInfo own = resident == 0 || (card && card->pid == resident)
+                                               ? card.value_or(NodeDirectory::ProcessInfo{})
+                                               : NodeDirectory::ProcessInfo{resident};
     status.nodes.push_back({.name = node_name,
                             .pid = own.pid,
                             .address = own.address,

@@ -22,11 +22,11 @@ struct UpOptions {
 
 /// Starts the nodes that do not run, and returns when all are ready. If one fails, it stops those that it has
 /// started and throws what that one said.
-ClusterStatus bring_up(const Plan& plan, const UpOptions& options);
+ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options);
 /// Returns how many nodes it stopped.
-std::size_t bring_down(const std::filesystem::path& folder);
+std::size_t stop_local_cluster(const std::filesystem::path& folder);
 
 ClusterStatus local_status(const std::filesystem::path& folder);
-ClusterStatus ask_for_status(const http::Client& node);
+ClusterStatus request_status(const http::NodeClient& node);
 
 }  // namespace tidegate::cluster

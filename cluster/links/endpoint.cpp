@@ -52,12 +52,12 @@ struct Config : caf::actor_system_config {
 };
 
 template <class Reply, class... Parts>
-std::optional<Reply> request(caf::actor_system& system, const NodeActor& node, Duration patience,
-                             Parts... parts) {
+std::optional<Reply> call_node(caf::actor_system& system, const NodeActor& node, Duration timeout,
+                               Parts... parts) {
   std::optional<Reply> result;
   // A new one each time, so that a late reply finds no mailbox to lie in.
   const caf::scoped_actor self{system, true};
-  self->request(node, patience, std::move(parts)...)
+  self->request(node, timeout, std::move(parts)...)
       .receive([&](Reply& reply) { result = std::move(reply); }, [](const caf::error&) {});
   return result;
 }
@@ -66,11 +66,11 @@ class RemoteNode final : public Endpoint::Remote {
  public:
   RemoteNode(caf::actor_system& system, NodeActor node) : system_(system), node_(std::move(node)) {}
 
-  bool deliver(std::string batch, Duration patience) const override {
-    return request<bool>(system_, node_, patience, std::move(batch)).has_value();
+  bool deliver(std::string batch, Duration timeout) const override {
+    return call_node<bool>(system_, node_, timeout, std::move(batch)).has_value();
   }
-  std::optional<std::string> ask(std::string question, Duration patience) const override {
-    return request<std::string>(system_, node_, patience + time_under_way, std::move(question), patience);
+  std::optional<std::string> request(std::string question, Duration timeout) const override {
+    return call_node<std::string>(system_, node_, timeout + time_under_way, std::move(question), timeout);
   }
 
  private:
@@ -130,21 +130,21 @@ struct Endpoint::System {
     self->set_error_handler([](const caf::error&) {});
     return {[this](const std::string& batch) {
               try {
-                handlers.take(batch);
+                handlers.on_batch(batch);
               } catch (const Failure& fault) {
                 log_warning("cannot read what another node sent: {}", fault.what());
               }
               return true;
             },
-            [this, self](std::string& question, caf::timespan patience) -> caf::result<std::string> {
+            [this, self](std::string& question, caf::timespan timeout) -> caf::result<std::string> {
               constexpr int most_at_once = 256;
               if (answering >= most_at_once) return caf::sec::invalid_argument;
               ++answering;
               auto reply = self->make_response_promise<std::string>();
               self->spawn<caf::detached>(
-                  [this, reply, patience](const std::string& text) mutable {
+                  [this, reply, timeout](const std::string& text) mutable {
                     try {
-                      reply.deliver(handlers.answer(text, patience));
+                      reply.deliver(handlers.on_request(text, timeout));
                     } catch (const Failure&) {
                       reply.deliver(caf::make_error(caf::sec::invalid_argument));
                     }
@@ -175,7 +175,7 @@ Endpoint::Endpoint(const http::Address& bind, const TlsFiles& tls, const std::st
   // For a function without arguments, CAF dereferences a null pointer to them.
   system.node =
       system.actors.spawn([](NodeActor::pointer self, System* owner) { return owner->serve(self); }, &system);
-  if (system.uses_tls) system.actors.middleman().backend().dispatch(forget_errors_of_ended_sessions);
+  if (system.uses_tls) system.actors.middleman().backend().dispatch(clear_errors_when_sessions_end);
   const char* host = bind.host.c_str();
   const auto port = system.uses_tls ? caf::openssl::publish(system.node, bind.port, host, true)
                                     : system.actors.middleman().publish(system.node, bind.port, host, true);
@@ -196,7 +196,7 @@ std::uint16_t Endpoint::port() const {
 std::shared_ptr<const Endpoint::Remote> Endpoint::connect(const http::Address& address) const {
   if (!system_->uses_tls && !http::is_loopback(address.host))
     throw Failure("it is not on loopback, and this node has no TLS");
-  const std::optional<std::string> host = reach(address);
+  const std::optional<std::string> host = find_reachable_host(address);
   if (!host) throw Failure("it takes no connections");
   caf::actor_system& actors = system_->actors;
   const std::shared_lock lock(system_->connecting);

@@ -23,17 +23,17 @@ class HandshakeFailure : public Failure {
 class Endpoint {
  public:
   struct Handlers {
-    std::function<void(std::string_view batch)> take;  ///< It must not block.
+    std::function<void(std::string_view batch)> on_batch;  ///< It must not block.
     /// It runs on a thread of its own.
-    std::function<std::string(std::string_view question, Duration patience)> answer;
+    std::function<std::string(std::string_view question, Duration timeout)> on_request;
   };
 
   /// Another node's actor. It must not outlive the endpoint. Both calls block, and fail if the time is up.
   class Remote {
    public:
     virtual ~Remote() = default;
-    virtual bool deliver(std::string batch, Duration patience) const = 0;
-    virtual std::optional<std::string> ask(std::string question, Duration patience) const = 0;
+    virtual bool deliver(std::string batch, Duration timeout) const = 0;
+    virtual std::optional<std::string> request(std::string question, Duration timeout) const = 0;
   };
 
   /// Only nodes with the same `identity` connect. New connections use the TLS files as they last were when

@@ -16,34 +16,35 @@ constexpr auto probe_every = 500ms;
 
 }  // namespace
 
-Link::Link(const Endpoint& endpoint, http::Address address)
+NodeLink::NodeLink(const Endpoint& endpoint, http::Address address)
     : endpoint_(endpoint),
       address_(std::move(address)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void Link::post(std::size_t task, std::string_view message) {
+void NodeLink::send(std::size_t task, std::string_view message) {
   const std::scoped_lock lock(mutex_);
-  if (waiting_.size() >= most_waiting_bytes) return;
-  if (waiting_.empty()) changed_.notify_all();
-  Packer(waiting_).count(task).text(message);
+  if (queued_.size() >= most_waiting_bytes) return;
+  if (queued_.empty()) changed_.notify_all();
+  Packer(queued_).count(task).text(message);
 }
 
-void Link::unpack(std::string_view batch, const std::function<void(std::size_t, std::string_view)>& visit) {
+void NodeLink::unpack(std::string_view batch,
+                      const std::function<void(std::size_t, std::string_view)>& visit) {
   for (Unpacker in(batch); !in.done();) {
     const std::size_t task = in.count();
     visit(task, in.text());
   }
 }
 
-std::optional<std::string> Link::ask(std::string question, Duration patience) const {
+std::optional<std::string> NodeLink::request(std::string question, Duration timeout) const {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, 1s, [this] { return has_tried_; });
   const auto remote = remote_;
   lock.unlock();
-  return remote ? remote->ask(std::move(question), patience) : std::nullopt;
+  return remote ? remote->request(std::move(question), timeout) : std::nullopt;
 }
 
-void Link::run(const std::stop_token& stop) {
+void NodeLink::run(const std::stop_token& stop) {
   // One failure is usual when two nodes connect to each other at once, or when one leaves.
   constexpr int failures_to_report = 5;
   for (int failures = 0; !stop.stop_requested();) {
@@ -65,18 +66,18 @@ void Link::run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     remote_.reset();
     has_tried_ = true;
-    waiting_ = {};
+    queued_ = {};
     changed_.notify_all();
     changed_.wait_for(lock, stop, retry_every, [] { return false; });
   }
   closed_ = true;
 }
 
-void Link::send_until_broken(const Endpoint::Remote& remote, const std::stop_token& stop) {
+void NodeLink::send_until_broken(const Endpoint::Remote& remote, const std::stop_token& stop) {
   while (true) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, stop, probe_every, [this] { return !waiting_.empty(); });
-    const Bytes batch = std::exchange(waiting_, {});
+    changed_.wait_for(lock, stop, probe_every, [this] { return !queued_.empty(); });
+    const Bytes batch = std::exchange(queued_, {});
     lock.unlock();
     if (stop.stop_requested() || !remote.deliver(std::string(batch.view()), longest_delivery)) return;
   }

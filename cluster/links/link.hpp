@@ -12,15 +12,15 @@ namespace tidegate::cluster {
 
 /// The link to one other node. Its thread connects, connects again, and keeps one batch under way, so neither
 /// a mailbox nor a socket's buffer can grow. Any thread may use it.
-class Link {
+class NodeLink {
  public:
   /// The endpoint must outlive it.
-  Link(const Endpoint& endpoint, http::Address address);
+  NodeLink(const Endpoint& endpoint, http::Address address);
 
   /// Does not block. The message is dropped if too many wait, or if the link is down.
-  void post(std::size_t task, std::string_view message);
+  void send(std::size_t task, std::string_view message);
   /// Nothing if the link is down, or if the time is up.
-  std::optional<std::string> ask(std::string question, Duration patience) const;
+  std::optional<std::string> request(std::string question, Duration timeout) const;
 
   /// Its thread ends within a few seconds of this, and the destructor then does not block.
   void close() { thread_.request_stop(); }
@@ -38,7 +38,7 @@ class Link {
   http::Address address_;
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;
-  Bytes waiting_;
+  Bytes queued_;
   std::shared_ptr<const Endpoint::Remote> remote_;
   bool has_tried_ = false;
   std::atomic<bool> closed_ = false;

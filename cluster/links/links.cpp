@@ -29,50 +29,52 @@ bool fails_handshakes(const Endpoint& endpoint, const http::Address& address) {
 
 }  // namespace
 
-Links::Links(const LinkOptions& options, const std::string& cluster_id, Receive receive, Answer answer)
+NodeLinks::NodeLinks(const LinkOptions& options, const std::string& cluster_id, MessageHandler receive,
+                     RequestHandler answer)
     : endpoint_(options.bind, options.tls, fmt::format("tidegate/{}/{}", wire_format, cluster_id),
-                {[receive = std::move(receive)](std::string_view batch) { Link::unpack(batch, receive); },
+                {[receive = std::move(receive)](std::string_view batch) { NodeLink::unpack(batch, receive); },
                  std::move(answer)}),
       address_(http::Address{options.advertise.host,
                              options.advertise.port == 0 ? endpoint_.port() : options.advertise.port}
                    .text()),
-      trust_(options.tls.trust()) {}
+      authority_hash_(options.tls.authority_hash()) {}
 
-Links::~Links() {
+NodeLinks::~NodeLinks() {
   for (const auto& [address, link] : by_address_) link->close();
 }
 
-void Links::check_peers(const Roster& roster) const {
-  for (const Announcement& node : roster.all()) {
-    if (node.link == address_) continue;
-    const http::Address address = address_in(node.link);
+void NodeLinks::check_peers(const NodeRegistry& registry) const {
+  for (const NodeAnnouncement& node : registry.all()) {
+    if (node.link_address == address_) continue;
+    const http::Address address = address_in(node.link_address);
     if (node.wire_format != wire_format && fails_handshakes(endpoint_, address)) {
       throw UsageError(fmt::format(
           "the node {} at {} runs a version with wire format {}, and this one has {}. Stop all nodes of the "
           "cluster, and then start them with the later version: they go on from where they were.",
-          node.name, node.link, node.wire_format, wire_format));
+          node.name, node.link_address, node.wire_format, wire_format));
     }
-    if (node.trust == trust_ || node.tasks.empty()) continue;
-    const bool is_out_of_bounds = trust_.empty() && !http::is_loopback(address.host);
+    if (node.authority_hash == authority_hash_ || node.tasks.empty()) continue;
+    const bool is_out_of_bounds = authority_hash_.empty() && !http::is_loopback(address.host);
     if (!is_out_of_bounds && !fails_handshakes(endpoint_, address)) continue;
     throw UsageError(fmt::format(
-        "this node cannot link with the node {} at {}: {}", node.name, node.link,
-        trust_.empty()       ? "that one uses mutual TLS, so give --tls-ca, --tls-cert and --tls-key"
-        : node.trust.empty() ? "that one does not use TLS"
-                             : "their --tls-ca differ, and one does not trust the other's certificate"));
+        "this node cannot link with the node {} at {}: {}", node.name, node.link_address,
+        authority_hash_.empty() ? "that one uses mutual TLS, so give --tls-ca, --tls-cert and --tls-key"
+        : node.authority_hash.empty()
+            ? "that one does not use TLS"
+            : "their --tls-ca differ, and one does not trust the other's certificate"));
   }
 }
 
-void Links::follow(const Roster& roster) {
+void NodeLinks::update(const NodeRegistry& registry) {
   std::erase_if(closing_, [](const auto& link) { return link->is_closed(); });
   const std::scoped_lock lock(mutex_);
   auto before = std::exchange(by_address_, {});
   by_task_.clear();
-  for (const Announcement& node : roster.all()) {
-    if (node.tasks.empty() || node.link == address_) continue;
-    by_address_.insert(before.extract(node.link));
-    std::shared_ptr<Link>& link = by_address_[node.link];
-    if (!link) link = std::make_shared<Link>(endpoint_, address_in(node.link));
+  for (const NodeAnnouncement& node : registry.all()) {
+    if (node.tasks.empty() || node.link_address == address_) continue;
+    by_address_.insert(before.extract(node.link_address));
+    std::shared_ptr<NodeLink>& link = by_address_[node.link_address];
+    if (!link) link = std::make_shared<NodeLink>(endpoint_, address_in(node.link_address));
     for (const std::uint64_t task : node.tasks) by_task_[task] = link;
   }
   for (auto& [address, link] : before) {
@@ -81,23 +83,23 @@ void Links::follow(const Roster& roster) {
   }
 }
 
-bool Links::post(std::size_t task, std::string_view message) {
+bool NodeLinks::send(std::size_t task, std::string_view message) {
   const std::scoped_lock lock(mutex_);
   const auto found = by_task_.find(task);
   if (found == by_task_.end()) return false;
-  found->second->post(task, message);
+  found->second->send(task, message);
   return true;
 }
 
-std::optional<std::string> Links::ask(const std::string& address, std::string question,
-                                      Duration patience) const {
+std::optional<std::string> NodeLinks::request(const std::string& address, std::string question,
+                                              Duration timeout) const {
   std::unique_lock lock(mutex_);
   const auto found = by_address_.find(address);
-  const std::shared_ptr<Link> link = found == by_address_.end() ? nullptr : found->second;
+  const std::shared_ptr<NodeLink> link = found == by_address_.end() ? nullptr : found->second;
   lock.unlock();
-  if (link) return link->ask(std::move(question), patience);
+  if (link) return link->request(std::move(question), timeout);
   try {
-    return endpoint_.connect(address_in(address))->ask(std::move(question), patience);
+    return endpoint_.connect(address_in(address))->request(std::move(question), timeout);
   } catch (const Failure&) {
     return std::nullopt;
   }

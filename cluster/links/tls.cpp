@@ -69,7 +69,7 @@ std::array<std::string, 3> TlsFiles::contents() const {
 TlsCopies::TlsCopies(const TlsFiles& named, const std::array<std::string, 3>& contents) {
   for (std::size_t index = 0; index < files_.size(); ++index) {
     const std::string& text = contents.at(index);
-    const Descriptor& file = files_.at(index) = Descriptor(::memfd_create("tls", MFD_CLOEXEC));
+    const FileDescriptor& file = files_.at(index) = FileDescriptor(::memfd_create("tls", MFD_CLOEXEC));
     if (!file || std::cmp_not_equal(::write(file.get(), text.data(), text.size()), text.size()))
       throw Failure(fmt::format("cannot copy the TLS files into memory: {}", std::strerror(errno)));
   }
@@ -77,7 +77,7 @@ TlsCopies::TlsCopies(const TlsFiles& named, const std::array<std::string, 3>& co
 }
 
 TlsFiles TlsCopies::paths() const {
-  const auto path_of = [](const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); };
+  const auto path_of = [](const FileDescriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); };
   return {path_of(files_[0]), path_of(files_[1]), path_of(files_[2])};
 }
 
@@ -86,7 +86,7 @@ void TlsCopies::take_contents_of(const TlsCopies& other) const {
     ::dup3(other.files_.at(index).get(), files_.at(index).get(), O_CLOEXEC);
 }
 
-void forget_errors_of_ended_sessions() {
+void clear_errors_when_sessions_end() {
   static thread_local bool is_wanted = false;
   is_wanted = true;
   const auto on_free = [](void*, void*, CRYPTO_EX_DATA*, int, long, void*) {
@@ -95,7 +95,7 @@ void forget_errors_of_ended_sessions() {
   [[maybe_unused]] static const int registered = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, on_free);
 }
 
-std::string TlsFiles::trust() const {
+std::string TlsFiles::authority_hash() const {
   if (!is_used()) return {};
   return fmt::format("{:016x}", hash_text(read_file(authority)));
 }

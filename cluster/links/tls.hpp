@@ -17,7 +17,7 @@ struct TlsFiles {
   /// Empty for a file that cannot be read.
   std::array<std::string, 3> contents() const;
   /// Equal for nodes that trust the same authorities; empty without TLS.
-  std::string trust() const;
+  std::string authority_hash() const;
 
   std::string authority;
   std::string certificate;
@@ -37,11 +37,11 @@ class TlsCopies {
   void take_contents_of(const TlsCopies& other) const;
 
  private:
-  std::array<Descriptor, 3> files_;
+  std::array<FileDescriptor, 3> files_;
 };
 
 /// CAF leaves a failed session's errors on its thread, where OpenSSL then lays them to the next session that
 /// has to wait. So one stranger's connection would break every link. Call it on that thread.
-void forget_errors_of_ended_sessions();
+void clear_errors_when_sessions_end();
 
 }  // namespace tidegate::cluster

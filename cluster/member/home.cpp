@@ -38,8 +38,8 @@ std::vector<fs::path> copies_in(const fs::path& directory) {
 }  // namespace
 
 // A record lock, unlike `flock`, tells who holds it, so a process id that was used again misleads nobody.
-std::uint64_t Home::resident(const fs::path& directory) {
-  const Descriptor file(::open((directory / lock_file).c_str(), O_RDONLY | O_CLOEXEC));
+std::uint64_t NodeDirectory::lock_holder(const fs::path& directory) {
+  const FileDescriptor file(::open((directory / lock_file).c_str(), O_RDONLY | O_CLOEXEC));
   struct flock lock {
     .l_type = F_WRLCK
   };
@@ -47,11 +47,11 @@ std::uint64_t Home::resident(const fs::path& directory) {
   return is_held && lock.l_pid > 0 ? static_cast<std::uint64_t>(lock.l_pid) : 0;
 }
 
-std::optional<Home::Card> Home::read_card(const fs::path& directory) {
+std::optional<NodeDirectory::ProcessInfo> NodeDirectory::read_process_info(const fs::path& directory) {
   FieldReader fields;
   const auto ids = fields.want_all({"pid", "address"});
   const Bytes json(read_file(directory / card_file));
-  Card card;
+  ProcessInfo card;
   if (json.empty() || fields.read(json.view()) != nullptr ||
       !absl::SimpleAtoi(std::string(fields[ids[0]]), &card.pid))
     return std::nullopt;
@@ -59,12 +59,12 @@ std::optional<Home::Card> Home::read_card(const fs::path& directory) {
   return card;
 }
 
-bool Home::exists(const fs::path& directory) {
+bool NodeDirectory::exists(const fs::path& directory) {
   std::error_code absent;
   return fs::is_directory(directory / copies_folder, absent) && fs::exists(directory / lock_file, absent);
 }
 
-void Home::check(const fs::path& directory) {
+void NodeDirectory::check(const fs::path& directory) {
   if (!SnapshotStore::exists(directory)) return;
   throw UsageError(
       fmt::format("{} holds the state of a single node, which a cluster cannot take over; give --state a new "
@@ -72,15 +72,16 @@ void Home::check(const fs::path& directory) {
                   directory.string()));
 }
 
-std::string Home::read_cluster_name(const fs::path& directory) {
+std::string NodeDirectory::read_cluster_name(const fs::path& directory) {
   return read_file(directory / name_file);
 }
 
-void Home::write_cluster_name(const std::string& name) const {
+void NodeDirectory::write_cluster_name(const std::string& name) const {
   replace_file(directory_ / name_file, name);
 }
 
-Home::Home(const fs::path& directory) : directory_(fs::absolute(directory).lexically_normal()) {
+NodeDirectory::NodeDirectory(const fs::path& directory)
+    : directory_(fs::absolute(directory).lexically_normal()) {
   check(directory);
   try {
     make_private_directory(directory_, {lock_file, card_file, boot_file, name_file, copies_folder});
@@ -88,8 +89,8 @@ Home::Home(const fs::path& directory) : directory_(fs::absolute(directory).lexic
   } catch (const fs::filesystem_error& fault) {
     throw Failure(fmt::format("cannot open the state in {}: {}", directory.string(), fault.code().message()));
   }
-  lock_ =
-      Descriptor(::open((directory_ / lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
+  lock_ = FileDescriptor(
+      ::open((directory_ / lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
   struct flock lock {
     .l_type = F_WRLCK
   };
@@ -102,13 +103,13 @@ Home::Home(const fs::path& directory) : directory_(fs::absolute(directory).lexic
   drop_untrusted_copies();
 }
 
-Home::~Home() {
+NodeDirectory::~NodeDirectory() {
   // A node that fails is to be seen as dead.
   std::error_code ignored;
   if (std::uncaught_exceptions() == 0) fs::remove(directory_ / card_file, ignored);
 }
 
-void Home::drop_untrusted_copies() const {
+void NodeDirectory::drop_untrusted_copies() const {
   // Copies are never synced, so after a power loss one may hold sound pages of different checkpoints.
   const std::string boot = read_file("/proc/sys/kernel/random/boot_id");
   const bool has_rebooted = read_file(directory_ / boot_file) != boot;
@@ -131,16 +132,16 @@ void Home::drop_untrusted_copies() const {
   replace_file(directory_ / boot_file, boot);
 }
 
-void Home::write_card(const std::string& address) const {
+void NodeDirectory::write_process_info(const std::string& address) const {
   replace_file(directory_ / card_file,
                fmt::format("{{\"pid\":{},\"address\":{}}}\n", ::getpid(), json_string(address)));
 }
 
-fs::path Home::copy_of(const std::string& cluster_id, std::size_t task) const {
+fs::path NodeDirectory::copy_of(const std::string& cluster_id, std::size_t task) const {
   return directory_ / copies_folder / fmt::format("{}-task-{}", cluster_id, task);
 }
 
-void Home::sweep(const std::function<bool(const fs::path&)>& is_in_use) {
+void NodeDirectory::delete_unused_copies(const std::function<bool(const fs::path&)>& is_in_use) {
   // Long enough for a rolling restart to bring a task back.
   constexpr std::chrono::minutes kept_for{10};
   const auto now = std::chrono::steady_clock::now();

@@ -21,7 +21,7 @@ void allow_more_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void add_cluster_routes(http::Routes& routes, Survey& survey) {
+void add_cluster_routes(http::Routes& routes, ClusterInspector& survey) {
   http::add_node_routes(routes, survey);
   add_repair_refusal(routes);
   routes.get(status_path,
@@ -36,10 +36,10 @@ void add_cluster_routes(http::Routes& routes, Survey& survey) {
 
 void join(const Plan& plan, const JoinOptions& options,
           const std::function<std::unique_ptr<http::Server>()>& listen) {
-  check_fit_for_cluster(plan);
-  const Names checked(options.cluster, plan.kafka);
+  check_can_run_in_cluster(plan);
+  const KafkaNames checked(options.cluster, plan.kafka);
   allow_more_descriptors();
-  Home home(options.run.state);
+  NodeDirectory home(options.run.state);
   const Waker signals;
   const std::jthread deadline = enforce_stop_deadline();
   const std::unique_ptr<http::Server> server = listen();
@@ -58,11 +58,11 @@ void join(const Plan& plan, const JoinOptions& options,
   std::optional<Member> member;
   try {
     member.emplace(plan, options, home, address);
-  } catch (const kafka::Setback&) {
+  } catch (const kafka::RetriableError&) {
     if (is_stop_requested()) return;
     throw;
   }
-  Survey survey(*member);
+  ClusterInspector survey(*member);
   std::optional<http::Routes> routes;
   if (server) add_cluster_routes(routes.emplace(*server), survey);
   meanwhile.reset();
@@ -72,15 +72,16 @@ void join(const Plan& plan, const JoinOptions& options,
 
 void check_join(const Plan& plan, const std::string& state, const std::string& cluster,
                 bool allow_state_loss) {
-  check_fit_for_cluster(plan);
-  if (!state.empty()) Home::check(state);
-  const std::string name = cluster.empty() && !state.empty() ? Home::read_cluster_name(state) : cluster;
+  check_can_run_in_cluster(plan);
+  if (!state.empty()) NodeDirectory::check(state);
+  const std::string name =
+      cluster.empty() && !state.empty() ? NodeDirectory::read_cluster_name(state) : cluster;
   if (name.empty()) {
     throw Failure(fmt::format(
         "{} is the folder of a cluster's node, and does not say which cluster: pass --cluster NAME", state));
   }
-  const Directory checked(plan, Names(name, plan.kafka),
-                          {.allow_state_loss = allow_state_loss, .only_checks = true}, is_stop_requested);
+  const MetadataTopic checked(plan, KafkaNames(name, plan.kafka),
+                              {.allow_state_loss = allow_state_loss, .check_only = true}, is_stop_requested);
 }
 
 }  // namespace tidegate::cluster

@@ -12,15 +12,15 @@ namespace tidegate::cluster {
 using namespace std::chrono_literals;
 using kafka::Steady;
 
-Member::Member(const Plan& plan, const JoinOptions& options, Home& home, const std::string& address)
-    : home_(home),
+Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home, const std::string& address)
+    : node_directory_(home),
       names_(options.cluster, plan.kafka),
-      directory_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
+      metadata_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
       readers_(plan.kafka, names_),
-      roster_(directory_.roster()) {
-  const Definition& definition = directory_.definition();
+      registry_(metadata_.registry()) {
+  const Definition& definition = metadata_.definition();
   while (runners_.size() < definition.tasks)
-    runners_.emplace_back(runners_.size(), home_.copy_of(definition.id, runners_.size()));
+    runners_.emplace_back(runners_.size(), node_directory_.copy_of(definition.id, runners_.size()));
   {
     // Questions wait until the node knows who it is.
     const std::scoped_lock lock(mutex_);
@@ -29,56 +29,58 @@ Member::Member(const Plan& plan, const JoinOptions& options, Home& home, const s
         [this](std::size_t task, std::string_view message) {
           if (task < runners_.size()) runners_[task].receive(std::string(message));
         },
-        [this](std::string_view question, Duration patience) {
-          return std::string(packed(answer(unpacked<Question>(question), patience)).view());
+        [this](std::string_view question, Duration timeout) {
+          return std::string(packed(respond(unpacked<NodeRequest>(question), timeout)).view());
         });
     const std::string& link = links_->address();
     self_ = {random_id(), options.name.empty() ? link : options.name, static_cast<std::uint64_t>(::getpid()),
-             link,        address.empty() ? link : address,           options.links.tls.trust()};
+             link,        address.empty() ? link : address,           options.links.tls.authority_hash()};
     self_.wire_format = wire_format;
   }
-  links_->check_peers(roster_);
-  links_->follow(roster_);
-  home_.write_cluster_name(names_.cluster);
-  home_.write_card(self_.address);
-  log_info("joining the cluster `{}` as {}, with links at {}", names_.cluster, self_.name, self_.link);
-  membership_ = std::make_unique<Membership>(plan.kafka, names_, self_.name);
+  links_->check_peers(registry_);
+  links_->update(registry_);
+  node_directory_.write_cluster_name(names_.cluster);
+  node_directory_.write_process_info(self_.address);
+  log_info("joining the cluster `{}` as {}, with links at {}", names_.cluster, self_.name,
+           self_.link_address);
+  membership_ = std::make_unique<GroupMembership>(plan.kafka, names_, self_.name);
   const auto fail = [this](std::string fault) {
     const std::scoped_lock lock(mutex_);
-    if (fault_.empty()) fault_ = std::move(fault);
+    if (fatal_error_.empty()) fatal_error_ = std::move(fault);
     is_stopping_ = true;
   };
   shared_.emplace(
       TaskRunner::Shared{{plan, names_, *membership_, readers_},
                          options.run,
                          definition.tasks,
-                         [this](std::size_t task, std::string message) { post(task, std::move(message)); },
+                         [this](std::size_t task, std::string message) { send(task, std::move(message)); },
                          [this] { return is_stopping_.load(); },
                          fail});
 }
 
 Member::~Member() {
   stop_tasks();
-  directory_.forget(self_.run);
+  metadata_.unregister(self_.instance_id);
   membership_.reset();
-  directory_.flush();
+  metadata_.flush();
 }
 
 void Member::run() {
-  Every chores(10s);
+  IntervalTimer chores(10s);
   while (!is_stopping_ && !is_stop_requested()) {
-    tend();
+    poll();
     for (const std::uint64_t task : self_.tasks) runners_[task].start(*shared_);
     if (!chores.due()) continue;
-    forget_the_departed();
-    links_->follow(directory_.roster());
-    home_.sweep([this](const std::filesystem::path& copy) {
-      return std::ranges::any_of(
-          runners_, [&](const TaskRunner& runner) { return runner.is_active() && runner.copy() == copy; });
+    unregister_departed_nodes();
+    links_->update(metadata_.registry());
+    node_directory_.delete_unused_copies([this](const std::filesystem::path& copy) {
+      return std::ranges::any_of(runners_, [&](const TaskRunner& runner) {
+        return runner.is_active() && runner.copy_path() == copy;
+      });
     });
   }
   stop_tasks();
-  if (!fault_.empty()) throw Failure(fault_);
+  if (!fatal_error_.empty()) throw Failure(fatal_error_);
 }
 
 void Member::stop_tasks() {
@@ -92,105 +94,108 @@ void Member::stop_tasks() {
   for (TaskRunner& runner : runners_) runner.join();
 }
 
-void Member::tend() {
+void Member::poll() {
   membership_->poll(50ms);
   readers_.poll();
-  if (directory_.poll()) {
-    links_->follow(directory_.roster());
+  if (metadata_.poll()) {
+    links_->update(metadata_.registry());
     const std::scoped_lock lock(mutex_);
-    roster_ = directory_.roster();
+    registry_ = metadata_.registry();
   }
   announce();
 }
 
 void Member::announce() {
-  const auto dealt = membership_->tasks();
+  const auto assigned = membership_->tasks();
   std::vector<std::uint64_t> tasks;
-  if (dealt) tasks.assign(dealt->begin(), dealt->end());
+  if (assigned) tasks.assign(assigned->begin(), assigned->end());
   if (!tasks.empty() && tasks.back() >= runners_.size())
     throw Failure(fmt::format("the topic `{}` has gained partitions, but a cluster keeps its {} tasks",
-                              names_.tasks, runners_.size()));
-  const bool has_changed = tasks != self_.tasks || dealt.has_value() != is_in_group_;
-  if (has_changed && dealt) log_info("this node's tasks: {}", list_tasks(tasks));
+                              names_.tasks_topic, runners_.size()));
+  const bool has_changed = tasks != self_.tasks || assigned.has_value() != is_in_group_;
+  if (has_changed && assigned) log_info("this node's tasks: {}", list_tasks(tasks));
   if (has_changed) {
     const std::scoped_lock lock(mutex_);
     self_.tasks = std::move(tasks);
-    is_in_group_ = dealt.has_value();
+    is_in_group_ = assigned.has_value();
   }
   // An announcement may be lost, or be overruled by a node that was frozen.
-  const Announcement* known = directory_.roster().find(self_.run);
-  const bool is_sure = self_.tasks.empty() || membership_->surely_has(self_.tasks.front());
+  const NodeAnnouncement* known = metadata_.registry().find(self_.instance_id);
+  const bool is_sure = self_.tasks.empty() || membership_->holds_lease(self_.tasks.front());
   const bool is_misknown =
       (known == nullptr || *known != self_) && is_sure && Steady::now() > announced_at_ + 1s;
   if (!has_changed && !is_misknown) return;
-  directory_.announce(self_);
+  metadata_.announce(self_);
   announced_at_ = Steady::now();
 }
 
 /// A node that is alive without tasks only announces itself again.
-void Member::forget_the_departed() {
+void Member::unregister_departed_nodes() {
   constexpr auto shown_for = 10min;
   const auto before = std::exchange(idle_since_, {});
-  for (const Announcement& node : directory_.roster().all()) {
-    if (!node.tasks.empty() || node.run == self_.run) continue;
-    const auto known = before.find(node.run);
+  for (const NodeAnnouncement& node : metadata_.registry().all()) {
+    if (!node.tasks.empty() || node.instance_id == self_.instance_id) continue;
+    const auto known = before.find(node.instance_id);
     const auto since = known == before.end() ? Steady::now() : known->second;
     if (Steady::now() < since + shown_for) {
-      idle_since_[node.run] = since;
+      idle_since_[node.instance_id] = since;
     } else {
-      directory_.forget(node.run);
+      metadata_.unregister(node.instance_id);
     }
   }
 }
 
-void Member::post(std::size_t task, std::string message) {
-  if (membership_->has(task)) return runners_[task].receive(std::move(message));
-  if (links_->post(task, message)) link_bytes_ += message.size();
+void Member::send(std::size_t task, std::string message) {
+  if (membership_->is_assigned(task)) return runners_[task].receive(std::move(message));
+  if (links_->send(task, message)) link_bytes_ += message.size();
 }
 
-Surveyed::Outlook Member::outlook() const {
+ClusterView::Assignment Member::assignment() const {
   const std::scoped_lock lock(mutex_);
-  Roster roster = roster_;
-  if (const Announcement* known = roster.find(self_.run); known == nullptr || *known != self_)
-    roster.add(self_);
-  return {names_.cluster, runners_.size(), roster.nodes()};
+  NodeRegistry registry = registry_;
+  if (const NodeAnnouncement* known = registry.find(self_.instance_id); known == nullptr || *known != self_)
+    registry.add(self_);
+  return {names_.cluster, runners_.size(), registry.nodes()};
 }
 
 NodeStatus Member::own_status() const {
   const std::scoped_lock lock(mutex_);
-  NodeStatus status{self_.name, self_.pid, self_.address, self_.link, home_.directory()};
+  NodeStatus status{self_.name, self_.pid, self_.address, self_.link_address, node_directory_.directory()};
   bool all_are_owned = true;
   for (std::size_t task = 0; task < runners_.size(); ++task) {
-    runners_[task].report(status, std::ranges::binary_search(self_.tasks, task));
-    all_are_owned = all_are_owned && roster_.owner(task) != nullptr;
+    runners_[task].add_to_status(status, std::ranges::binary_search(self_.tasks, task));
+    all_are_owned = all_are_owned && registry_.owner(task) != nullptr;
   }
-  std::ranges::sort(status.missed);
-  status.missed.erase(std::unique(status.missed.begin(), status.missed.end()), status.missed.end());
-  status.work.link_bytes = link_bytes_;
+  std::ranges::sort(status.unreachable_tasks);
+  status.unreachable_tasks.erase(
+      std::unique(status.unreachable_tasks.begin(), status.unreachable_tasks.end()),
+      status.unreachable_tasks.end());
+  status.totals.link_bytes = link_bytes_;
   const bool is_ready = is_in_group_ && all_are_owned && status.starting.empty() && !is_stopping_;
   status.state = is_ready ? NodeStatus::State::ready : NodeStatus::State::starting;
   return status;
 }
 
-std::optional<Reply> Member::ask(const Announcement& node, const Question& question, Duration patience) {
-  if (node.run == self_.run) return answer(question, patience);
+std::optional<NodeResponse> Member::request(const NodeAnnouncement& node, const NodeRequest& question,
+                                            Duration timeout) {
+  if (node.instance_id == self_.instance_id) return respond(question, timeout);
   // An earlier process at this address is gone.
-  if (node.link == self_.link) return std::nullopt;
-  const auto bytes = links_->ask(node.link, std::string(packed(question).view()), patience);
+  if (node.link_address == self_.link_address) return std::nullopt;
+  const auto bytes = links_->request(node.link_address, std::string(packed(question).view()), timeout);
   if (!bytes) return std::nullopt;
-  auto reply = unpacked<Reply>(*bytes);
+  auto reply = unpacked<NodeResponse>(*bytes);
   return reply.status.pid == node.pid ? std::optional(std::move(reply)) : std::nullopt;
 }
 
-Reply Member::answer(const Question& question, Duration patience) {
+NodeResponse Member::respond(const NodeRequest& question, Duration timeout) {
   std::vector<LiveInspector*> inspectors;
   for (const std::uint64_t task : question.tasks) {
     if (task >= runners_.size()) throw Failure("a question names a task that the cluster does not have");
     inspectors.push_back(&runners_[task].inspector());
   }
-  std::vector<Findings> findings = ask_each(inspectors, question.inquiry, patience);
+  std::vector<AdminResponse> findings = ask_each(inspectors, question.request, timeout);
   for (std::size_t index = 0; index < findings.size(); ++index) {
-    if (shows_counters(question.inquiry) && findings[index].fault == Findings::Fault::none)
+    if (shows_counters(question.request) && findings[index].fault == AdminResponse::Fault::none)
       runners_[question.tasks[index]].fill_counters(findings[index]);
   }
   return {own_status(), std::move(findings)};

@@ -12,34 +12,35 @@
 namespace tidegate::cluster {
 
 /// A process as one node of a cluster: it runs the tasks that the group gives it, and says so to the others.
-class Member final : public Surveyed {
+class Member final : public ClusterView {
  public:
   /// Joins the group, unless the node is refused. `address` is empty without --listen. The references must
   /// outlive it.
-  Member(const Plan& plan, const JoinOptions& options, Home& home, const std::string& address);
+  Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home, const std::string& address);
   /// Its tasks commit, and then it leaves the group.
   ~Member() override;
 
   /// Until the process is asked to stop. Throws a Failure if a task meets a fault that would only come again.
   void run();
 
-  Outlook outlook() const override;
+  Assignment assignment() const override;
   NodeStatus own_status() const override;
-  std::optional<Reply> ask(const Announcement& node, const Question& question, Duration patience) override;
+  std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& question,
+                                      Duration timeout) override;
 
  private:
-  void tend();
+  void poll();
   void announce();
-  void forget_the_departed();
+  void unregister_departed_nodes();
   void stop_tasks();
-  void post(std::size_t task, std::string message);
-  Reply answer(const Question& question, Duration patience);
+  void send(std::size_t task, std::string message);
+  NodeResponse respond(const NodeRequest& question, Duration timeout);
 
-  Home& home_;
-  const Names names_;
+  NodeDirectory& node_directory_;
+  const KafkaNames names_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<std::uint64_t> link_bytes_ = 0;  ///< Here, since questions are answered while `links_` goes.
-  Directory directory_;
+  MetadataTopic metadata_;
   LogReaders readers_;
   std::deque<TaskRunner> runners_;
   std::optional<TaskRunner::Shared> shared_;
@@ -47,14 +48,14 @@ class Member final : public Surveyed {
   std::map<std::string, kafka::Steady::time_point> idle_since_;  ///< By run.
 
   mutable std::mutex mutex_;
-  Announcement self_;
-  Roster roster_;
+  NodeAnnouncement self_;
+  NodeRegistry registry_;
   bool is_in_group_ = false;
-  std::string fault_;
+  std::string fatal_error_;
 
-  std::unique_ptr<Membership> membership_;
+  std::unique_ptr<GroupMembership> membership_;
   /// Last, since its threads call the rest.
-  std::optional<Links> links_;
+  std::optional<NodeLinks> links_;
 };
 
 }  // namespace tidegate::cluster

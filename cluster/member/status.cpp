@@ -25,9 +25,9 @@ std::string json_of(const NodeStatus& node) {
       R"("inbox_bytes":{},"change_bytes":{},"link_bytes":{}}})",
       json_string(node.name), node.pid, json_string(node.address), json_string(node.link),
       name_of(node.state), node.has_answered(), absl::StrJoin(node.tasks, ","),
-      absl::StrJoin(node.starting, ","), absl::StrJoin(node.missed, ","), lag, node.held,
-      json_string(node.state_directory), node.state_bytes, node.work.records, node.work.inbox_bytes,
-      node.work.change_bytes, node.work.link_bytes);
+      absl::StrJoin(node.starting, ","), absl::StrJoin(node.unreachable_tasks, ","), lag, node.held,
+      json_string(node.state_directory), node.state_bytes, node.totals.records, node.totals.inbox_bytes,
+      node.totals.change_bytes, node.totals.link_bytes);
 }
 
 }  // namespace
@@ -65,15 +65,15 @@ std::string ClusterStatus::json() const {
 
 std::string ClusterStatus::text() const {
   if (nodes.empty()) return fmt::format("cluster {}: no node is running", name);
-  Table table({"NODE", "PID", "ADDRESS", "STATUS", "LAG", "HELD", "TASKS", "STARTING", "CANNOT REACH"});
+  TextTable table({"NODE", "PID", "ADDRESS", "STATUS", "LAG", "HELD", "TASKS", "STARTING", "CANNOT REACH"});
   const auto unless_none = [](const std::vector<std::uint64_t>& some) {
     return some.empty() ? "" : list_tasks(some);
   };
   for (const NodeStatus& node : nodes) {
     table.add({node.name, std::to_string(node.pid), node.address, std::string(name_of(node.state)),
-               node.has_answered() ? duration_words(node.lag) : "",
+               node.has_answered() ? display_duration(node.lag) : "",
                node.has_answered() ? std::to_string(node.held) : "", list_tasks(node.tasks),
-               unless_none(node.starting), unless_none(node.missed)});
+               unless_none(node.starting), unless_none(node.unreachable_tasks)});
   }
   std::string text =
       fmt::format("cluster {}: {}\n{}", printable(name), is_ready() ? "ready" : "not ready", table.text());

@@ -10,7 +10,7 @@
 namespace tidegate::cluster {
 
 /// Counts since a process started.
-struct Work {
+struct NodeTotals {
   std::uint64_t records = 0;                        ///< Read from sources.
   std::uint64_t inbox_bytes = 0, change_bytes = 0;  ///< Written to the cluster's topics.
   std::uint64_t link_bytes = 0;                     ///< Sent to other nodes.
@@ -27,13 +27,13 @@ struct NodeStatus {
   std::string address, link, state_directory;
   State state = State::unreachable;
   std::vector<std::uint64_t> tasks;
-  std::vector<std::uint64_t> starting;  ///< Those of its tasks that do not run yet.
-  std::vector<std::uint64_t> missed;    ///< Tasks that its own wait for, and do not hear from.
-  Duration lag{0};                      ///< The greatest of its tasks'.
+  std::vector<std::uint64_t> starting;           ///< Those of its tasks that do not run yet.
+  std::vector<std::uint64_t> unreachable_tasks;  ///< Tasks that its own wait for, and do not hear from.
+  Duration lag{0};                               ///< The greatest of its tasks'.
   std::uint64_t held = 0, state_bytes = 0;
-  Work work;
-  TIDEGATE_FIELDS(name, pid, address, link, state_directory, state, tasks, starting, missed, lag, held,
-                  state_bytes, work)
+  NodeTotals totals;
+  TIDEGATE_FIELDS(name, pid, address, link, state_directory, state, tasks, starting, unreachable_tasks, lag,
+                  held, state_bytes, totals)
 };
 
 struct ClusterStatus {

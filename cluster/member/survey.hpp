@@ -13,63 +13,64 @@
 namespace tidegate::cluster {
 
 /// An inquiry for some of a node's tasks; with none, only the node's status is wanted.
-struct Question {
+struct NodeRequest {
   std::vector<std::uint64_t> tasks;
-  Inquiry inquiry;
-  TIDEGATE_FIELDS(tasks, inquiry)
+  AdminRequest request;
+  TIDEGATE_FIELDS(tasks, request)
 };
 
-struct Reply {
+struct NodeResponse {
   NodeStatus status;
-  std::vector<Findings> findings;  ///< For each task of the question.
-  TIDEGATE_FIELDS(status, findings)
+  std::vector<AdminResponse> responses;  ///< For each task of the question.
+  TIDEGATE_FIELDS(status, responses)
 };
 
 /// A cluster as one of its nodes knows it. Any thread may use it.
-class Surveyed {
+class ClusterView {
  public:
-  struct Outlook {
+  struct Assignment {
     std::string cluster;
     std::size_t tasks = 0;
-    std::vector<Announcement> nodes;
+    std::vector<NodeAnnouncement> nodes;
   };
 
-  virtual ~Surveyed() = default;
-  virtual Outlook outlook() const = 0;
+  virtual ~ClusterView() = default;
+  virtual Assignment assignment() const = 0;
   virtual NodeStatus own_status() const = 0;
   /// Nothing if the node does not answer in time.
-  virtual std::optional<Reply> ask(const Announcement& node, const Question& question, Duration patience) = 0;
+  virtual std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& question,
+                                              Duration timeout) = 0;
 };
 
-inline bool shows_counters(const Inquiry& inquiry) {
-  return inquiry.topic == Inquiry::Topic::status || inquiry.topic == Inquiry::Topic::top;
+inline bool shows_counters(const AdminRequest& inquiry) {
+  return inquiry.kind == AdminRequest::Kind::status || inquiry.kind == AdminRequest::Kind::top;
 }
 
 /// Asks them all at once. One that takes longer than `patience` is `unavailable`.
-std::vector<Findings> ask_each(const std::vector<LiveInspector*>& inspectors, const Inquiry& inquiry,
-                               Duration patience);
+std::vector<AdminResponse> ask_each(const std::vector<LiveInspector*>& inspectors,
+                                    const AdminRequest& inquiry, Duration timeout);
 
 /// Puts each inquiry to every task, and names the nodes that did not answer. Only `ready` is this node's
 /// alone.
-class Survey final : public Inspector {
+class ClusterInspector final : public Inspector {
  public:
   /// The cluster must outlive it.
-  explicit Survey(Surveyed& cluster) : cluster_(cluster) {}
+  explicit ClusterInspector(ClusterView& cluster) : cluster_(cluster) {}
 
-  Findings ask(const Inquiry& inquiry, Duration patience) override;
+  AdminResponse ask(const AdminRequest& inquiry, Duration timeout) override;
   ClusterStatus status();
 
  private:
   /// For each node. Without an inquiry, their tasks are left alone.
-  std::vector<Reply> ask_nodes(const std::vector<Announcement>& nodes, const std::optional<Inquiry>& inquiry,
-                               Duration patience);
-  void remember_counters(const Announcement& node, const Reply& reply);
+  std::vector<NodeResponse> ask_nodes(const std::vector<NodeAnnouncement>& nodes,
+                                      const std::optional<AdminRequest>& inquiry, Duration timeout);
+  void remember_counters(const NodeAnnouncement& node, const NodeResponse& reply);
   /// Counts each task as it last answered, so that no total falls while one is silent.
-  void fill_totals(std::size_t tasks, Findings& all);
+  void fill_totals(std::size_t tasks, AdminResponse& all);
 
-  Surveyed& cluster_;
+  ClusterView& cluster_;
   std::mutex mutex_;
-  std::map<std::uint64_t, Counters> counters_;  ///< By task.
+  std::map<std::uint64_t, TaskCounters> counters_;  ///< By task.
 };
 
 }  // namespace tidegate::cluster

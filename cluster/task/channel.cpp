@@ -31,58 +31,59 @@ std::string Packet::encode() const {
   return std::string(bytes.view());
 }
 
-Channel::Channel(std::size_t task, std::uint64_t start) : task_(task), own_(start << session_bits) {}
+ReliableChannel::ReliableChannel(std::size_t task, std::uint64_t start)
+    : task_(task), own_incarnation_(start << session_bits) {}
 
-void Channel::end_session() {
+void ReliableChannel::end_session() {
   in_session_ = false;
   queue_.clear();
-  first_queued_ = taken_ = 0;
-  queued_bytes_ = under_way_ = bytes_under_way_ = 0;
+  first_queued_ = delivered_ = 0;
+  queued_bytes_ = in_flight_ = bytes_in_flight_ = 0;
 }
 
-void Channel::send(std::string payload) {
+void ReliableChannel::send(std::string payload) {
   if (!in_session_) return;
   queued_bytes_ += payload.size();
   queue_.push_back({std::move(payload)});
   if (queued_bytes_ < most_bytes_for_the_silent || silent_since() == ArrivalTime::max()) return;
   // Most of it has been given up on by now, and a new session asks only for the rest.
-  ++own_;
+  ++own_incarnation_;
   end_session();
 }
 
-Channel::News Channel::receive(const Packet& packet) {
-  if (packet.sender < peer_) return {};
-  if (packet.sender > peer_) {
-    peer_ = packet.sender;
-    heard_ = 0;
+ReliableChannel::Received ReliableChannel::receive(const Packet& packet) {
+  if (packet.sender < peer_incarnation_) return {};
+  if (packet.sender > peer_incarnation_) {
+    peer_incarnation_ = packet.sender;
+    peer_serial_ = 0;
     end_session();
   }
-  heard_ = std::max(heard_, packet.serial);
+  peer_serial_ = std::max(peer_serial_, packet.serial);
   owes_reply_ |= packet.wants_reply;
-  if (packet.receiver != own_) return {};
+  if (packet.receiver != own_incarnation_) return {};
 
-  News news{.new_session = !std::exchange(in_session_, true)};
+  Received news{.new_session = !std::exchange(in_session_, true)};
   take_acknowledgement(packet);
-  if (!packet.payload.empty() && packet.sequence == taken_) {
-    ++taken_;
+  if (!packet.payload.empty() && packet.sequence == delivered_) {
+    ++delivered_;
     news.payload = packet.payload;
   }
   return news;
 }
 
-void Channel::take_acknowledgement(const Packet& packet) {
-  if (packet.echo >= awaited_) awaited_ = vain_probes_ = 0;
+void ReliableChannel::take_acknowledgement(const Packet& packet) {
+  if (packet.echo >= awaited_) awaited_ = unanswered_probes_ = 0;
   for (; first_queued_ < packet.acknowledged && !queue_.empty(); ++first_queued_, queue_.pop_front()) {
     queued_bytes_ -= queue_.front().payload.size();
-    if (under_way_ == 0) continue;
-    --under_way_;
-    bytes_under_way_ -= queue_.front().payload.size();
+    if (in_flight_ == 0) continue;
+    --in_flight_;
+    bytes_in_flight_ -= queue_.front().payload.size();
   }
   // The peer has heard a later packet and still lacks this one, so it and all after it go again.
-  if (under_way_ > 0 && packet.echo >= queue_.front().serial) under_way_ = bytes_under_way_ = 0;
+  if (in_flight_ > 0 && packet.echo >= queue_.front().serial) in_flight_ = bytes_in_flight_ = 0;
 }
 
-std::string Channel::make_packet(ArrivalTime now, bool wants_reply, std::string_view payload) {
+std::string ReliableChannel::make_packet(ArrivalTime now, bool wants_reply, std::string_view payload) {
   ++serial_;
   owes_reply_ = false;
   if (wants_reply && awaited_ == 0) {
@@ -90,22 +91,24 @@ std::string Channel::make_packet(ArrivalTime now, bool wants_reply, std::string_
     awaited_since_ = now;
     next_probe_ = now + probe_interval;
   }
-  return Packet{task_, own_, peer_, serial_, heard_, first_queued_ + under_way_, taken_, wants_reply, payload}
+  return Packet{task_,      own_incarnation_, peer_incarnation_,
+                serial_,    peer_serial_,     first_queued_ + in_flight_,
+                delivered_, wants_reply,      payload}
       .encode();
 }
 
-std::vector<std::string> Channel::flush(ArrivalTime now, bool expecting) {
+std::vector<std::string> ReliableChannel::flush(ArrivalTime now, bool expecting) {
   std::vector<std::string> packets;
-  for (; under_way_ < queue_.size() && bytes_under_way_ < window_bytes; ++under_way_) {
-    Unacknowledged& next = queue_[under_way_];
+  for (; in_flight_ < queue_.size() && bytes_in_flight_ < window_bytes; ++in_flight_) {
+    Unacknowledged& next = queue_[in_flight_];
     packets.push_back(make_packet(now, true, next.payload));
     next.serial = serial_;
-    bytes_under_way_ += next.payload.size();
+    bytes_in_flight_ += next.payload.size();
   }
   if (!expecting && queue_.empty()) {
     next_probe_ = ArrivalTime::max();
   } else if (next_probe_ <= now || next_probe_ == ArrivalTime::max()) {
-    vain_probes_ += awaited_ == 0 ? 0 : 1;
+    unanswered_probes_ += awaited_ == 0 ? 0 : 1;
     packets.push_back(make_packet(now, true, {}));
     next_probe_ = now + probe_interval;
   }
@@ -113,8 +116,8 @@ std::vector<std::string> Channel::flush(ArrivalTime now, bool expecting) {
   return packets;
 }
 
-ArrivalTime Channel::silent_since() const {
-  return vain_probes_ >= probes_until_silent ? awaited_since_ : ArrivalTime::max();
+ArrivalTime ReliableChannel::silent_since() const {
+  return unanswered_probes_ >= probes_until_silent ? awaited_since_ : ArrivalTime::max();
 }
 
 }  // namespace tidegate::cluster

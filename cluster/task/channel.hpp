@@ -29,19 +29,19 @@ struct Packet {
 
 /// Carries payloads between two tasks, once each and in order, over packets that may be lost, late or
 /// repeated. That holds within a session, which ends when either task starts again. No I/O and no clock.
-class Channel {
+class ReliableChannel {
  public:
-  struct News {
+  struct Received {
     bool new_session = false;  ///< What was sent before may not have arrived, and the peer has forgotten it.
     std::string_view payload;
   };
 
   /// `start` is greater each time that the task starts, on whichever node.
-  Channel(std::size_t task, std::uint64_t start);
+  ReliableChannel(std::size_t task, std::uint64_t start);
 
   /// Dropped while there is no session.
   void send(std::string payload);
-  News receive(const Packet& packet);
+  Received receive(const Packet& packet);
 
   /// The packets that are due. With `expecting`, it checks that the peer is there even with nothing to send.
   std::vector<std::string> flush(ArrivalTime now, bool expecting);
@@ -61,23 +61,23 @@ class Channel {
   std::string make_packet(ArrivalTime now, bool wants_reply, std::string_view payload);
 
   std::size_t task_;
-  std::uint64_t own_;
-  std::uint64_t peer_ = 0;
+  std::uint64_t own_incarnation_;
+  std::uint64_t peer_incarnation_ = 0;
   bool in_session_ = false;
 
   std::deque<Unacknowledged> queue_;
   std::uint64_t first_queued_ = 0;
   std::size_t queued_bytes_ = 0;
-  std::size_t under_way_ = 0;  ///< How many at the queue's front have been sent.
-  std::size_t bytes_under_way_ = 0;
-  std::uint64_t taken_ = 0;
+  std::size_t in_flight_ = 0;  ///< How many at the queue's front have been sent.
+  std::size_t bytes_in_flight_ = 0;
+  std::uint64_t delivered_ = 0;
 
   std::uint64_t serial_ = 0;
-  std::uint64_t heard_ = 0;
+  std::uint64_t peer_serial_ = 0;
   bool owes_reply_ = false;
   std::uint64_t awaited_ = 0;  ///< The first serial that wants a reply and has had none.
   ArrivalTime awaited_since_;
-  std::size_t vain_probes_ = 0;
+  std::size_t unanswered_probes_ = 0;
   ArrivalTime next_probe_ = ArrivalTime::max();
 };
 

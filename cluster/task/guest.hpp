@@ -12,7 +12,7 @@ namespace tidegate::cluster {
 
 /// Another task's router, as this task's shards know it. Its tickets start again when it does, so they are
 /// marked with the session on the way in, and replies to an earlier session are dropped on the way out.
-class Guest {
+class PeerSession {
  public:
   /// Returns the watches of the last session, which are to be ended.
   std::set<NeedId> start_session() {
@@ -29,7 +29,7 @@ class Guest {
       watches_.insert(watch.id);
     }
   }
-  void mark(Overdue& overdue) const {
+  void mark(TimedOutWatches& overdue) const {
     for (NeedId& id : overdue.needs) id.ticket ^= session_mark();
   }
 
@@ -38,9 +38,9 @@ class Guest {
     std::erase_if(batch.answers, [](const Answer& answer) { return answer.id.ticket >> ticket_bits != 0; });
   }
   /// Returns false if it is to be dropped.
-  bool unmark(Wakening& wakening) {
-    const bool is_current = watches_.erase(wakening.answer.id) > 0;
-    wakening.answer.id.ticket ^= session_mark();
+  bool unmark(Wakeup& wakeup) {
+    const bool is_current = watches_.erase(wakeup.answer.id) > 0;
+    wakeup.answer.id.ticket ^= session_mark();
     return is_current;
   }
 

@@ -11,26 +11,26 @@ Answer unavailable(NeedId id) {
 
 }  // namespace
 
-void OpenAsks::note(AskBatch batch) {
+void PendingAsks::track(AskBatch batch) {
   batch.credit = nullptr;
   const std::size_t count = batch.asks.size();
   const std::pair key(batch.need, batch.asks.front().ticket);
   asks_.emplace(key, Asked{std::move(batch), std::vector<bool>(count), count});
 }
 
-void OpenAsks::note(const std::vector<Watch>& watches) {
+void PendingAsks::track(const std::vector<Watch>& watches) {
   for (const Watch& watch : watches) watches_.emplace(watch.id, Watched{watch});
 }
 
-void OpenAsks::note(const Overdue& overdue) {
+void PendingAsks::track(const TimedOutWatches& overdue) {
   for (const NeedId id : overdue.needs) {
     const auto found = watches_.find(id);
     if (found != watches_.end()) found->second.overdue = true;
   }
-  overdue_since_last_look_ += overdue.needs.size();
+  newly_overdue_ += overdue.needs.size();
 }
 
-bool OpenAsks::admit(NeedId id) {
+bool PendingAsks::accept(NeedId id) {
   auto found = asks_.upper_bound({id.need, id.ticket});
   if (found == asks_.begin() || (--found)->first.first != id.need) return false;
   Asked& asked = found->second;
@@ -42,12 +42,12 @@ bool OpenAsks::admit(NeedId id) {
   return true;
 }
 
-void OpenAsks::admit(AnswerBatch& replies) {
-  std::erase_if(replies.answers, [&](const Answer& answer) { return !admit(answer.id); });
+void PendingAsks::accept(AnswerBatch& replies) {
+  std::erase_if(replies.answers, [&](const Answer& answer) { return !accept(answer.id); });
 }
 
-std::vector<Crossing> OpenAsks::repeat() const {
-  std::vector<Crossing> again;
+std::vector<RemoteMessage> PendingAsks::to_resend() const {
+  std::vector<RemoteMessage> again;
   for (const auto& [key, asked] : asks_) {
     AskBatch rest = asked.batch;
     rest.asks.clear();
@@ -58,13 +58,13 @@ std::vector<Crossing> OpenAsks::repeat() const {
   }
   for (const auto& [id, watched] : watches_) {
     again.push_back({.feature = feature_of(id.need), .message = std::vector{watched.watch}});
-    if (watched.overdue) again.push_back({.feature = feature_of(id.need), .message = Overdue{{id}}});
+    if (watched.overdue) again.push_back({.feature = feature_of(id.need), .message = TimedOutWatches{{id}}});
   }
   return again;
 }
 
-ArrivalTime OpenAsks::give_up(ArrivalTime since, ArrivalTime backlog_end, ArrivalTime now,
-                              std::vector<Crossing>& replies) {
+ArrivalTime PendingAsks::expire(ArrivalTime since, ArrivalTime backlog_end, ArrivalTime now,
+                                std::vector<RemoteMessage>& replies) {
   const auto is_in_backlog = [&](std::uint32_t need, ArrivalTime read_at) {
     return topology_.needs[need].waits_out_backlog && read_at <= backlog_end;
   };
@@ -89,11 +89,11 @@ ArrivalTime OpenAsks::give_up(ArrivalTime since, ArrivalTime backlog_end, Arriva
     return true;
   });
   const bool has_backlog_changed = std::exchange(last_backlog_end_, backlog_end) != backlog_end;
-  if (std::exchange(overdue_since_last_look_, 0) == 0 && !has_backlog_changed) return next;
+  if (std::exchange(newly_overdue_, 0) == 0 && !has_backlog_changed) return next;
   std::erase_if(watches_, [&](const auto& entry) {
     const auto& [id, watched] = entry;
     if (!watched.overdue || is_in_backlog(id.need, watched.watch.read_at)) return false;
-    replies.push_back({.message = Wakening{unavailable(id)}});
+    replies.push_back({.message = Wakeup{unavailable(id)}});
     return true;
   });
   return next;

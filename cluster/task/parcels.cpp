@@ -20,7 +20,7 @@ constexpr std::uint64_t with_extent = kinds;
 /// Whether this task runs the actor that such a bundle is for.
 bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
   if (kind == shard_rows) return true;
-  return topology.runs_shard(home_of(feature, topology.options.shards)) &&
+  return topology.runs_shard(task_of_feature(feature, topology.options.shards)) &&
          (kind == table_rows ? topology.features[feature].has_table_stage
                              : topology.plan.features[feature].publish.has_value());
 }
@@ -39,104 +39,104 @@ void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBa
   }
 }
 
-Crossing read_bundle(const Wire& wire, Unpacker& in, ArrivalTime started) {
-  Crossing crossing{.task = wire.topology().options.task.value_or(0),
-                    .feature = Wire::unpack_index(in, wire.topology().features.size())};
-  const std::size_t code = Wire::unpack_index(in, kinds + with_extent);
+RemoteMessage read_bundle(const WireCodec& codec, Unpacker& in, ArrivalTime started) {
+  RemoteMessage remote{.task = codec.topology().options.task.value_or(0),
+                       .feature = WireCodec::unpack_index(in, codec.topology().features.size())};
+  const std::size_t code = WireCodec::unpack_index(in, kinds + with_extent);
   const std::size_t kind = code % kinds;
-  if (!has_receiver(wire.topology(), crossing.feature, kind))
+  if (!has_receiver(codec.topology(), remote.feature, kind))
     throw Failure("it is for a stage that this task does not run");
-  const auto progress = std::make_shared<Progress>(wire.unpack_progress(in));
+  const auto progress = std::make_shared<Progress>(codec.unpack_progress(in));
   if (code >= with_extent) progress->extent = LogExtent::unpack(in);
   if (progress->reader.read_through < started) progress->reader.read_through = ArrivalTime::min();
   if (kind == value_changes) {
-    auto& batch = crossing.message.emplace<ChangeBatch>();
+    auto& batch = remote.message.emplace<ChangeBatch>();
     batch.progress = progress;
-    for (auto left = in.count(); left > 0; --left) batch.changes.push_back(Wire::unpack_change(in));
-    return crossing;
+    for (auto left = in.count(); left > 0; --left) batch.changes.push_back(WireCodec::unpack_change(in));
+    return remote;
   }
   RowBatch& batch =
-      kind == table_rows ? crossing.message.emplace<TableRows>() : crossing.message.emplace<RowBatch>();
+      kind == table_rows ? remote.message.emplace<TableRows>() : remote.message.emplace<RowBatch>();
   batch.progress = progress;
-  const Plan& plan = wire.topology().plan;
-  read_rows(plan, plan.features[crossing.feature], in, batch);
-  return crossing;
+  const Plan& plan = codec.topology().plan;
+  read_rows(plan, plan.features[remote.feature], in, batch);
+  return remote;
 }
 
 }  // namespace
 
-Parcel Parcel::read(const Wire& wire, std::string_view bytes, ArrivalTime started) {
-  const Topology& topology = wire.topology();
+ShuffleBatch ShuffleBatch::read(const WireCodec& codec, std::string_view bytes, ArrivalTime started) {
+  const Topology& topology = codec.topology();
   Unpacker in(bytes);
-  Parcel parcel{.sender = Wire::unpack_index(in, topology.options.shards)};
-  parcel.bulletin.horizons.resize(topology.features.size());
-  for (EventTime& horizon : parcel.bulletin.horizons) horizon = in.event_time();
+  ShuffleBatch parcel{.sender = WireCodec::unpack_index(in, topology.options.shards)};
+  parcel.progress.horizons.resize(topology.features.size());
+  for (EventTime& horizon : parcel.progress.horizons) horizon = in.event_time();
   for (auto left = in.count(); left > 0; --left) {
-    const std::size_t source = Wire::unpack_index(in, topology.plan.sources.size());
-    parcel.bulletin.partitions.emplace_back(source, wire.unpack_progress(in));
+    const std::size_t source = WireCodec::unpack_index(in, topology.plan.sources.size());
+    parcel.progress.partitions.emplace_back(source, codec.unpack_progress(in));
   }
-  while (!in.done()) parcel.crossings.push_back(read_bundle(wire, in, started));
+  while (!in.done()) parcel.messages.push_back(read_bundle(codec, in, started));
   return parcel;
 }
 
-ParcelPacker::Bundle& ParcelPacker::bundle_for(const Crossing& crossing, std::uint64_t kind,
-                                               const Progress& progress) {
-  Bundle& bundle = bundles_[{crossing.task, crossing.feature, kind, progress.partition}];
-  bundle.progress.partition = progress.partition;
-  bundle.progress.position = progress.position;
-  bundle.progress.watermarks.advance(progress.watermarks);
-  bundle.progress.reader = progress.reader;
-  bundle.progress.extent.advance(progress.extent);
-  return bundle;
+ShuffleWriter::Section& ShuffleWriter::section_for(const RemoteMessage& remote, std::uint64_t kind,
+                                                   const Progress& progress) {
+  Section& section = sections_[{remote.task, remote.feature, kind, progress.partition}];
+  section.progress.partition = progress.partition;
+  section.progress.position = progress.position;
+  section.progress.watermarks.advance(progress.watermarks);
+  section.progress.reader = progress.reader;
+  section.progress.extent.advance(progress.extent);
+  return section;
 }
 
-void ParcelPacker::add_rows(const Crossing& crossing, std::uint64_t kind, const RowBatch& batch) {
-  Bundle& bundle = bundle_for(crossing, kind, *batch.progress);
-  const std::size_t before = bundle.items.size();
-  for (const Row& row : batch.rows) pack_row(Packer(bundle.items), batch.view(row));
-  bundle.count += batch.rows.size();
-  bytes_ += bundle.items.size() - before;
+void ShuffleWriter::add_rows(const RemoteMessage& remote, std::uint64_t kind, const RowBatch& batch) {
+  Section& section = section_for(remote, kind, *batch.progress);
+  const std::size_t before = section.items.size();
+  for (const Row& row : batch.rows) pack_row(Packer(section.items), batch.view(row));
+  section.count += batch.rows.size();
+  bytes_ += section.items.size() - before;
 }
 
-bool ParcelPacker::add(const Crossing& crossing) {
-  if (const auto* rows = std::get_if<RowBatch>(&crossing.message)) {
-    add_rows(crossing, shard_rows, *rows);
-  } else if (const auto* unrouted = std::get_if<TableRows>(&crossing.message)) {
-    add_rows(crossing, table_rows, *unrouted);
-  } else if (const auto* batch = std::get_if<ChangeBatch>(&crossing.message)) {
-    Bundle& bundle = bundle_for(crossing, value_changes, *batch->progress);
-    const std::size_t before = bundle.items.size();
-    Packer out(bundle.items);
-    for (const ValueChange& change : batch->changes) Wire::pack(out, change);
-    bundle.count += batch->changes.size();
-    bytes_ += bundle.items.size() - before;
+bool ShuffleWriter::add(const RemoteMessage& remote) {
+  if (const auto* rows = std::get_if<RowBatch>(&remote.message)) {
+    add_rows(remote, shard_rows, *rows);
+  } else if (const auto* unrouted = std::get_if<TableRows>(&remote.message)) {
+    add_rows(remote, table_rows, *unrouted);
+  } else if (const auto* batch = std::get_if<ChangeBatch>(&remote.message)) {
+    Section& section = section_for(remote, value_changes, *batch->progress);
+    const std::size_t before = section.items.size();
+    Packer out(section.items);
+    for (const ValueChange& change : batch->changes) WireCodec::pack(out, change);
+    section.count += batch->changes.size();
+    bytes_ += section.items.size() - before;
   } else {
     return false;
   }
   return true;
 }
 
-std::vector<std::vector<Bytes>> ParcelPacker::finish(const Bulletin& bulletin) {
-  const GateOptions& options = wire_.topology().options;
+std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_progress) {
+  const GateOptions& options = codec_.topology().options;
   Bytes head;
   Packer out(head);
   out.count(options.task.value_or(0));
-  for (const EventTime horizon : bulletin.horizons) out.time(horizon);
-  out.count(bulletin.partitions.size());
-  for (const auto& [source, progress] : bulletin.partitions) wire_.pack(out.count(source), progress);
+  for (const EventTime horizon : task_progress.horizons) out.time(horizon);
+  out.count(task_progress.partitions.size());
+  for (const auto& [source, progress] : task_progress.partitions) codec_.pack(out.count(source), progress);
 
   std::vector<std::vector<Bytes>> parcels(options.shards);
   for (std::size_t task = 0; task < parcels.size(); ++task) {
     if (task != options.task) parcels[task].push_back(head);
   }
-  for (const auto& [place, bundle] : std::exchange(bundles_, {})) {
+  for (const auto& [place, section] : std::exchange(sections_, {})) {
     const auto [task, feature, kind, partition] = place;
     Bytes& parcel = parcels[task].front();
     Packer tail(parcel);
-    wire_.pack(tail.count(feature).count(kind + with_extent), bundle.progress);
-    bundle.progress.extent.pack(tail);
-    tail.count(bundle.count);
-    parcel.append(bundle.items.view());
+    codec_.pack(tail.count(feature).count(kind + with_extent), section.progress);
+    section.progress.extent.pack(tail);
+    tail.count(section.count);
+    parcel.append(section.items.view());
   }
   bytes_ = 0;
   return parcels;

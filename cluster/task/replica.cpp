@@ -31,27 +31,27 @@ void unpack_writes(Unpacker& in, Snapshot& writes) {
 
 }  // namespace
 
-Replica::Replica(TaskLog& log, SnapshotStore& copy, ReplicaSizes sizes)
-    : log_(log), copy_(copy), sizes_(sizes), base_(log.first_change()) {
+ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes)
+    : log_(log), copy_(copy), sizes_(sizes), base_offset_(log.first_change()) {
   copy_.read(copy_stream, [&](std::string_view block) {
     Unpacker in(block);
-    next_ = in.integer();
+    change_offset_ = in.integer();
     bytes_since_base_ = in.count();
   });
   catch_up();
-  copy_.read(inbox_stream, [&](std::string_view block) { inbox_ = Unpacker(block).integer(); });
+  copy_.read(inbox_stream, [&](std::string_view block) { inbox_offset_ = Unpacker(block).integer(); });
 }
 
-void Replica::catch_up() {
+void ReplicatedState::catch_up() {
   Snapshot writes;
   // A log that has been trimmed starts with a base. Any other base says nothing new.
-  bool needs_base = next_ < base_;
-  if (needs_base || next_ == 0) {
+  bool needs_base = change_offset_ < base_offset_;
+  if (needs_base || change_offset_ == 0) {
     for (const auto& [name, size] : copy_.streams()) writes.push_back({name, true});
-    next_ = base_;
+    change_offset_ = base_offset_;
   }
   std::size_t gathered = 0, entries = 0;
-  log_.read_changes(next_, [&](const TaskLog::Entry& entry) {
+  log_.read_changes(change_offset_, [&](const TaskLog::Entry& entry) {
     Unpacker in(entry.bytes);
     const std::uint64_t kind = in.count();
     if (kind == checkpoint && needs_base) refuse_lost_beginning();
@@ -62,7 +62,7 @@ void Replica::catch_up() {
       refuse_lost_beginning();
     needs_base = needs_base && kind != base_end;
     bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + entry.bytes.size() : 0;
-    next_ = entry.next;
+    change_offset_ = entry.next;
     gathered += entry.bytes.size();
     if (gathered < sizes_.batch) return;
     // Half a base is not a place to go on from.
@@ -75,45 +75,46 @@ void Replica::catch_up() {
   update_copy(writes);
 }
 
-void Replica::update_copy(Snapshot& writes) {
+void ReplicatedState::update_copy(Snapshot& writes) {
   Bytes block;
-  Packer(block).integer(next_).count(bytes_since_base_);
+  Packer(block).integer(change_offset_).count(bytes_since_base_);
   writes.push_back(replace_stream(copy_stream, std::move(block)));
   copy_.commit(writes);
 }
 
-void Replica::write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes) {
+void ReplicatedState::write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes) {
   Packer out(transaction.change);
   out.count(kind);
   for (const StreamWrite& write : writes) {
     out.text(write.stream).flag(write.replace).count(write.blocks.size());
     for (const Bytes& block : write.blocks) out.text(block.view());
   }
-  next_ = log_.commit(transaction);
+  change_offset_ = log_.commit(transaction);
   bytes_written_ += transaction.change.size();
   bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + transaction.change.size() : 0;
 }
 
-void Replica::commit(TaskLog::Transaction transaction, Snapshot& snapshot, std::int64_t inbox_offset) {
+void ReplicatedState::commit(TaskLog::Transaction transaction, Snapshot& snapshot,
+                             std::int64_t inbox_offset) {
   Bytes block;
   Packer(block).integer(inbox_offset);
   snapshot.push_back(replace_stream(inbox_stream, std::move(block)));
   write(transaction, checkpoint, snapshot);
-  inbox_ = inbox_offset;
+  inbox_offset_ = inbox_offset;
   update_copy(snapshot);
   write_base_if_due();
   constexpr std::uint64_t commits_between_trims = 32;
-  if (++commits_ % commits_between_trims == 0) log_.trim(inbox_, base_);
+  if (++commits_ % commits_between_trims == 0) log_.trim(inbox_offset_, base_offset_);
 }
 
-void Replica::write_base_if_due() {
-  if (bytes_since_base_ < std::max(sizes_.slack, look_again_at_)) return;
+void ReplicatedState::write_base_if_due() {
+  if (bytes_since_base_ < std::max(sizes_.slack, base_due_at_bytes_)) return;
   const auto streams = copy_.streams();
-  look_again_at_ = sizes_.slack;
-  for (const auto& [name, size] : streams) look_again_at_ += 2 * size.bytes;
-  if (bytes_since_base_ < look_again_at_) return;
+  base_due_at_bytes_ = sizes_.slack;
+  for (const auto& [name, size] : streams) base_due_at_bytes_ += 2 * size.bytes;
+  if (bytes_since_base_ < base_due_at_bytes_) return;
 
-  const std::int64_t start = next_;
+  const std::int64_t start = change_offset_;
   Snapshot part;
   std::size_t gathered = 0, parts = 1;
   const auto send = [&](std::uint64_t kind) {
@@ -135,8 +136,8 @@ void Replica::write_base_if_due() {
   part.push_back({std::string(parts_prefix) + std::to_string(parts), true});
   send(base_end);
   update_copy(part);
-  base_ = start;
-  log_.trim(inbox_, base_);
+  base_offset_ = start;
+  log_.trim(inbox_offset_, base_offset_);
 }
 
 }  // namespace tidegate::cluster

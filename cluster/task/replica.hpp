@@ -8,7 +8,7 @@
 
 namespace tidegate::cluster {
 
-struct ReplicaSizes {
+struct ChangeLogSizes {
   std::uint64_t slack = std::uint64_t{256} << 10U;  ///< The log may always grow by this much.
   std::size_t batch = std::size_t{8} << 20U;        ///< Of a base, or of what the copy takes in at once.
 };
@@ -16,15 +16,15 @@ struct ReplicaSizes {
 /// A task's state: the changes in its log, and the local copy that they add up to. Once the log is much
 /// larger than the state, a base of the whole state is written to it, and what came before is trimmed.
 /// One thread uses it at a time.
-class Replica {
+class ReplicatedState {
  public:
   /// Brings the copy up to date. The references must outlive it.
-  Replica(TaskLog& log, SnapshotStore& copy, ReplicaSizes sizes = {});
+  ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes = {});
 
   /// Where the state stands in the task's inbox.
-  std::int64_t inbox_offset() const { return inbox_; }
+  std::int64_t inbox_offset() const { return inbox_offset_; }
   /// Grows with every commit, whoever makes it.
-  std::int64_t change_offset() const { return next_; }
+  std::int64_t change_offset() const { return change_offset_; }
   /// Any thread may ask.
   std::uint64_t bytes_written() const { return bytes_written_; }
 
@@ -38,12 +38,12 @@ class Replica {
 
   TaskLog& log_;
   SnapshotStore& copy_;
-  ReplicaSizes sizes_;
-  std::int64_t next_ = 0;
-  std::int64_t inbox_ = 0;
-  std::int64_t base_ = 0;
+  ChangeLogSizes sizes_;
+  std::int64_t change_offset_ = 0;
+  std::int64_t inbox_offset_ = 0;
+  std::int64_t base_offset_ = 0;
   std::uint64_t bytes_since_base_ = 0;
-  std::uint64_t look_again_at_ = 0;
+  std::uint64_t base_due_at_bytes_ = 0;
   std::uint64_t commits_ = 0;
   std::atomic<std::uint64_t> bytes_written_ = 0;
 };

@@ -18,11 +18,11 @@ class TaskCommitter::Writer final : public LineWriter {
   std::size_t output_;
 };
 
-TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, Replica& replica,
-                             const ParcelPacker& parcels, Counters saved, std::function<Cut()> take_cut)
+TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& replica,
+                             const ShuffleWriter& parcels, TaskCounters saved, std::function<Cut()> take_cut)
     : clock_(clock),
-      replica_(replica),
-      parcels_(parcels),
+      state_(replica),
+      shuffle_(parcels),
       take_cut_(std::move(take_cut)),
       earlier_(std::move(saved)) {
   for (const Destination& to : destinations_of(plan)) {
@@ -32,13 +32,14 @@ TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, Replica& repl
 
 bool TaskCommitter::is_full() const {
   constexpr std::size_t most_bytes = std::size_t{16} << 20U;
-  return open_bytes_ + parcels_.bytes() > most_bytes;
+  return open_bytes_ + shuffle_.bytes() > most_bytes;
 }
 
 void TaskCommitter::cut(std::vector<std::string> cursors) {
   Cut cut = take_cut_();
-  cut_ = {
-      .lines = std::exchange(open_, {}), .parcels = std::move(cut.parcels), .cursors = std::move(cursors)};
+  cut_ = {.lines = std::exchange(open_, {}),
+          .shuffle_batches = std::move(cut.shuffle_batches),
+          .cursors = std::move(cursors)};
   open_bytes_ = 0;
   inbox_offset_ = cut.inbox_offset;
   cut_counters_ = std::move(cut.counters);
@@ -46,17 +47,17 @@ void TaskCommitter::cut(std::vector<std::string> cursors) {
 
 void TaskCommitter::commit(Snapshot& snapshot) {
   const ArrivalTime began = clock_.now();
-  earlier_.add(Counters::of({.health = {.checkpoints = 1}}));
-  Counters totals = std::exchange(cut_counters_, {});
+  earlier_.add(TaskCounters::of({.health = {.checkpoints = 1}}));
+  TaskCounters totals = std::exchange(cut_counters_, {});
   totals.add(earlier_);
   snapshot.push_back(totals.write());
-  replica_.commit(std::exchange(cut_, {}), snapshot, inbox_offset_);
-  earlier_.add(Counters::of({.health = {.checkpoint_time = clock_.now() - began}}));
+  state_.commit(std::exchange(cut_, {}), snapshot, inbox_offset_);
+  earlier_.add(TaskCounters::of({.health = {.checkpoint_time = clock_.now() - began}}));
   const std::scoped_lock lock(mutex_);
   committed_ = std::move(totals);
 }
 
-Counters TaskCommitter::counters() const {
+TaskCounters TaskCommitter::counters() const {
   const std::scoped_lock lock(mutex_);
   return committed_;
 }

@@ -17,19 +17,19 @@ class TaskCommitter final : public Committer {
  public:
   /// What the task adds to a cut.
   struct Cut {
-    std::vector<std::vector<Bytes>> parcels;
+    std::vector<std::vector<Bytes>> shuffle_batches;
     std::int64_t inbox_offset = 0;
-    Counters counters;  ///< Since the task started here.
+    TaskCounters counters;  ///< Since the task started here.
   };
 
   /// The references must outlive it. `saved` are the counters in the task's state.
-  TaskCommitter(const Plan& plan, const Clock& clock, Replica& replica, const ParcelPacker& parcels,
-                Counters saved, std::function<Cut()> take_cut);
+  TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& replica, const ShuffleWriter& parcels,
+                TaskCounters saved, std::function<Cut()> take_cut);
 
   /// As of the last commit. Any thread may ask.
-  Counters counters() const;
+  TaskCounters counters() const;
 
-  bool is_used() const override { return true; }
+  bool needs_checkpoints() const override { return true; }
   LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
   bool is_full() const override;
   void cut(std::vector<std::string> cursors) override;
@@ -39,18 +39,18 @@ class TaskCommitter final : public Committer {
   class Writer;
 
   const Clock& clock_;
-  Replica& replica_;
-  const ParcelPacker& parcels_;
+  ReplicatedState& state_;
+  const ShuffleWriter& shuffle_;
   std::function<Cut()> take_cut_;
   std::vector<std::unique_ptr<LineWriter>> writers_;
   std::vector<Lines> open_;
   std::size_t open_bytes_ = 0;
   TaskLog::Transaction cut_;
   std::int64_t inbox_offset_ = 0;
-  Counters earlier_;  ///< Of the task's earlier runs, and of this run's commits themselves.
-  Counters cut_counters_;
+  TaskCounters earlier_;  ///< Of the task's earlier runs, and of this run's commits themselves.
+  TaskCounters cut_counters_;
   mutable std::mutex mutex_;
-  Counters committed_;
+  TaskCounters committed_;
 };
 
 }  // namespace tidegate::cluster

@@ -25,7 +25,7 @@ class TaskLog {
   };
   struct Transaction {
     std::vector<Lines> lines;
-    std::vector<std::vector<Bytes>> parcels;  ///< For each task's inbox, this one's too.
+    std::vector<std::vector<Bytes>> shuffle_batches;  ///< For each task's inbox, this one's too.
     Bytes change;
     std::vector<std::string> cursors;  ///< Of the source partitions, for lag tools.
   };

@@ -13,7 +13,7 @@ constexpr std::size_t most_partitions = std::size_t{1} << 20U;
 
 }  // namespace
 
-struct Wire::Writer {
+struct WireCodec::Writer {
   Packer& out;
   Duration to_date;
 
@@ -43,7 +43,7 @@ struct Wire::Writer {
       out.count(watch.partition).position(watch.own_position);
     }
   }
-  void operator()(const Overdue& overdue) const {
+  void operator()(const TimedOutWatches& overdue) const {
     start(Kind::overdue).count(overdue.needs.size());
     for (const NeedId id : overdue.needs) write(id);
   }
@@ -51,21 +51,21 @@ struct Wire::Writer {
     start(Kind::answers).count(batch.answers.size());
     for (const Answer& answer : batch.answers) write(answer, batch.bytes);
   }
-  void operator()(const Wakening& wakening) const {
+  void operator()(const Wakeup& wakeup) const {
     start(Kind::wakening);
-    write(wakening.answer, wakening.bytes);
+    write(wakeup.answer, wakeup.bytes);
   }
   void operator()(const RowBatch& /*rows*/) const { ensure(false, "rows travel in parcels"); }
   void operator()(const ChangeBatch& /*changes*/) const { ensure(false, "changes travel in parcels"); }
 };
 
-std::size_t Wire::unpack_index(Unpacker& in, std::size_t limit) {
+std::size_t WireCodec::unpack_index(Unpacker& in, std::size_t limit) {
   const std::uint64_t index = in.count();
   if (index >= limit) throw Failure("another task sent a message that does not fit this pipeline");
   return index;
 }
 
-void Wire::pack(Packer& out, const Progress& progress) const {
+void WireCodec::pack(Packer& out, const Progress& progress) const {
   const ReaderState& reader = progress.reader;
   out.count(progress.partition).position(progress.position);
   progress.watermarks.pack(out);
@@ -73,7 +73,7 @@ void Wire::pack(Packer& out, const Progress& progress) const {
   progress.seen.pack(out);
 }
 
-Progress Wire::unpack_progress(Unpacker& in) const {
+Progress WireCodec::unpack_progress(Unpacker& in) const {
   Progress progress{.partition = unpack_index(in, most_partitions), .position = in.position()};
   progress.watermarks = Watermarks::unpack(in);
   progress.reader = {in.arrival_time() - date_offset(), in.flag(), in.flag(), in.flag()};
@@ -81,26 +81,26 @@ Progress Wire::unpack_progress(Unpacker& in) const {
   return progress;
 }
 
-void Wire::pack(Packer& out, const ValueChange& change) {
+void WireCodec::pack(Packer& out, const ValueChange& change) {
   out.time(change.time).text(change.key).text(change.before).text(change.after).number(change.revision);
 }
 
-ValueChange Wire::unpack_change(Unpacker& in) {
+ValueChange WireCodec::unpack_change(Unpacker& in) {
   return {in.event_time(), std::string(in.text()), std::string(in.text()), std::string(in.text()),
           in.number()};
 }
 
-void Wire::pack(Packer& out, const Crossing& crossing) const {
-  out.count(crossing.feature);
-  std::visit(Writer{out, date_offset()}, crossing.message);
+void WireCodec::pack(Packer& out, const RemoteMessage& remote) const {
+  out.count(remote.feature);
+  std::visit(Writer{out, date_offset()}, remote.message);
 }
 
-NeedId Wire::unpack_id(Unpacker& in, std::size_t router) const {
+NeedId WireCodec::unpack_id(Unpacker& in, std::size_t router) const {
   return {in.count(), static_cast<std::uint32_t>(unpack_index(in, topology_.needs.size())),
           static_cast<std::uint32_t>(router)};
 }
 
-Answer Wire::unpack_answer(Unpacker& in, Bytes& values) const {
+Answer WireCodec::unpack_answer(Unpacker& in, Bytes& values) const {
   Answer answer{.id = unpack_id(in, topology_.options.task.value_or(0))};
   answer.status = static_cast<Status>(unpack_index(in, status_names.size() + 1));
   if (answer.status == Status::unmet) return answer;
@@ -111,7 +111,7 @@ Answer Wire::unpack_answer(Unpacker& in, Bytes& values) const {
   return answer;
 }
 
-AskBatch Wire::unpack_asks(Unpacker& in, std::size_t sender) const {
+AskBatch WireCodec::unpack_asks(Unpacker& in, std::size_t sender) const {
   AskBatch batch{.need = static_cast<std::uint32_t>(unpack_index(in, topology_.needs.size())),
                  .router = static_cast<std::uint32_t>(sender),
                  .read_at = in.arrival_time() - date_offset(),
@@ -127,7 +127,7 @@ AskBatch Wire::unpack_asks(Unpacker& in, std::size_t sender) const {
   return batch;
 }
 
-std::vector<Watch> Wire::unpack_watches(Unpacker& in, std::size_t sender) const {
+std::vector<Watch> WireCodec::unpack_watches(Unpacker& in, std::size_t sender) const {
   const Duration offset = date_offset();
   std::vector<Watch> watches;
   for (auto left = in.count(); left > 0; --left) {
@@ -142,25 +142,25 @@ std::vector<Watch> Wire::unpack_watches(Unpacker& in, std::size_t sender) const 
   return watches;
 }
 
-Crossing Wire::unpack_crossing(Unpacker& in, std::size_t sender) const {
-  Crossing crossing{.task = topology_.options.task.value_or(0),
-                    .feature = unpack_index(in, topology_.features.size())};
+RemoteMessage WireCodec::unpack_message(Unpacker& in, std::size_t sender) const {
+  RemoteMessage remote{.task = topology_.options.task.value_or(0),
+                       .feature = unpack_index(in, topology_.features.size())};
   const auto kind = static_cast<Kind>(unpack_index(in, static_cast<std::size_t>(Kind::count)));
   if (kind == Kind::asks) {
-    crossing.message = unpack_asks(in, sender);
+    remote.message = unpack_asks(in, sender);
   } else if (kind == Kind::watches) {
-    crossing.message = unpack_watches(in, sender);
+    remote.message = unpack_watches(in, sender);
   } else if (kind == Kind::overdue) {
-    auto& overdue = crossing.message.emplace<Overdue>();
+    auto& overdue = remote.message.emplace<TimedOutWatches>();
     for (auto left = in.count(); left > 0; --left) overdue.needs.push_back(unpack_id(in, sender));
   } else if (kind == Kind::answers) {
-    auto& batch = crossing.message.emplace<AnswerBatch>();
+    auto& batch = remote.message.emplace<AnswerBatch>();
     for (auto left = in.count(); left > 0; --left) batch.answers.push_back(unpack_answer(in, batch.bytes));
   } else {
-    auto& wakening = crossing.message.emplace<Wakening>();
-    wakening.answer = unpack_answer(in, wakening.bytes);
+    auto& wakeup = remote.message.emplace<Wakeup>();
+    wakeup.answer = unpack_answer(in, wakeup.bytes);
   }
-  return crossing;
+  return remote;
 }
 
 }  // namespace tidegate::cluster

@@ -8,10 +8,10 @@ namespace tidegate::cluster {
 
 /// Writes and reads what passes between tasks. Each node has a clock of its own, so arrival times travel as
 /// dates. Reading throws a Failure on anything that does not fit the pipeline.
-class Wire {
+class WireCodec {
  public:
   /// The references must outlive it.
-  Wire(const Topology& topology, const Clock& clock) : topology_(topology), clock_(clock) {}
+  WireCodec(const Topology& topology, const Clock& clock) : topology_(topology), clock_(clock) {}
 
   const Topology& topology() const { return topology_; }
 
@@ -22,9 +22,9 @@ class Wire {
   static ValueChange unpack_change(Unpacker& in);
 
   /// Asks, watches, overdue needs, answers and wakenings.
-  void pack(Packer& out, const Crossing& crossing) const;
+  void pack(Packer& out, const RemoteMessage& remote) const;
   /// `sender` is the task that it comes from.
-  Crossing unpack_crossing(Unpacker& in, std::size_t sender) const;
+  RemoteMessage unpack_message(Unpacker& in, std::size_t sender) const;
 
   /// A number that must be less than `limit`.
   static std::size_t unpack_index(Unpacker& in, std::size_t limit);

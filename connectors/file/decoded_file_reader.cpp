@@ -33,7 +33,7 @@ class DecodedFileReader final : public PartitionReader {
       cursor_.framer.next = std::max(cursor_.framer.next, framer_->next_position());
       if (!chunk.frames.empty() || (!had_frames && !framer_->ended())) return chunk;
       if (!framer_->ended() || !successor_) continue;
-      claims_.finish(cursor_.finished.emplace_back(cursor_.mark));
+      claims_.add_finished(cursor_.finished.emplace_back(cursor_.mark));
       claims_.release(file_.status());
       base_ += framer_->pulled();
       file_ = std::move(*successor_);
@@ -76,7 +76,7 @@ class DecodedFileReader final : public PartitionReader {
     const std::uint64_t before = offset;
     Chunk chunk = framer_->read(bytes, [&](std::size_t count, Bytes& into) {
       const std::size_t got = file_.read_at(offset, count, into);
-      if (got > 0 && !cursor_.mark.fits(file_)) fail_as_rewritten();
+      if (got > 0 && !cursor_.mark.matches(file_)) fail_as_rewritten();
       offset += got;
       return got == count || (follow_ && !successor_);
     });

@@ -23,7 +23,7 @@ class DecodingFramer {
       const std::size_t wanted = std::max({bytes, held, std::size_t{1}});
       const bool plain = decoder_.is_plain();
       std::size_t got = wanted;
-      if (decoder_.is_hungry()) {
+      if (decoder_.needs_input()) {
         Bytes& into = plain ? held_ : decoder_.input();
         const std::size_t before = into.size();
         at_end_ = !pull(wanted, into);
@@ -32,8 +32,8 @@ class DecodingFramer {
       }
       if (got == 0 && !at_end_) break;
       if (!plain) decoder_.decode(wanted, at_end_, held_);
-      if (decoder_.is_hungry()) consumed_ = pulled_;
-      ended_ = at_end_ && decoder_.is_hungry();
+      if (decoder_.needs_input()) consumed_ = pulled_;
+      ended_ = at_end_ && decoder_.needs_input();
       const std::size_t offered = held_.size();
       Chunk chunk = framer_->frame(held_, ended_);
       if (!chunk.frames.empty() || (plain && (held_.size() < offered || got < wanted))) return chunk;

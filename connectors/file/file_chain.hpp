@@ -15,19 +15,19 @@ class FileChain {
  public:
   FileChain(std::string path, FileClaims& claims) : path_(std::move(path)), claims_(&claims) {}
 
-  bool empty() const { return links_.empty(); }
-  std::size_t size() const { return links_.size(); }
-  const InputFile& current() const { return links_.front().file; }
-  const InputFile& newest() const { return links_.back().file; }
+  bool empty() const { return entries_.empty(); }
+  std::size_t size() const { return entries_.size(); }
+  const InputFile& current() const { return entries_.front().file; }
+  const InputFile& newest() const { return entries_.back().file; }
   /// The current file's, as of the last `measure`.
-  const FileStatus& status() const { return links_.front().status; }
-  bool has_successor() const { return links_.size() > 1; }
+  const FileStatus& status() const { return entries_.front().status; }
+  bool has_successor() const { return entries_.size() > 1; }
   /// Whether the writer has moved on to a later file, as of the last `measure`.
   bool is_superseded() const;
 
   void append(InputFile file);
   /// Takes the files' sizes. With `follow_path`, it first opens what has newly come to the path.
-  void measure(bool follow_path);
+  void refresh(bool follow_path);
   /// Opens the files that were rotated away between two looks at the path. It may list the folder.
   void open_missed();
   /// Reads on in a copy of the current file, which was truncated and comes next.
@@ -37,26 +37,26 @@ class FileChain {
   /// Counts the current file anew, after a truncation.
   void start_over();
   /// Makes room on the scale for a change that did not make the file longer.
-  void lengthen_scale() { ++base_; }
+  void bump_progress() { ++base_; }
 
   /// The scale's value at the end of the last file, and at an offset of the current one.
-  std::uint64_t total() const;
-  std::uint64_t scale(std::uint64_t offset) const;
+  std::uint64_t progress_at_end() const;
+  std::uint64_t progress_at(std::uint64_t offset) const;
 
  private:
-  struct Link {
+  struct Entry {
     InputFile file;
     FileStatus status;
     std::uint64_t extent = 0;  ///< Its share of the scale, which never shrinks.
   };
 
-  Link link(InputFile file);
+  Entry make_entry(InputFile file);
   void open_successor();
   void open_missed_before_newest();
 
   std::string path_;
   FileClaims* claims_;
-  std::deque<Link> links_;
+  std::deque<Entry> entries_;
   std::uint64_t base_ = 0;  ///< The scale's value at the top of the current file.
 };
 

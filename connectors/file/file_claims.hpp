@@ -19,7 +19,7 @@ class FileClaims {
   bool holds(const FileStatus& file) const { return held_.contains(file.identity()); }
 
   /// Once it is closed, only its content does.
-  void finish(const FileMark& end) {
+  void add_finished(const FileMark& end) {
     constexpr std::size_t most = 65'536;
     if (finished_.size() == most) finished_.pop_front();
     finished_.push_back(end);
@@ -32,10 +32,10 @@ class FileClaims {
   }
 
   /// Whether this file was finished under another name. Equal content alone does not show that.
-  bool finished_itself(const InputFile& file) const {
+  bool was_finished(const InputFile& file) const {
     const FileStatus status = file.status();
     return std::any_of(finished_.begin(), finished_.end(), [&](const FileMark& end) {
-      return end.inode == status.inode && end.offset > 0 && end.offset == status.size && end.fits(file);
+      return end.inode == status.inode && end.offset > 0 && end.offset == status.size && end.matches(file);
     });
   }
 

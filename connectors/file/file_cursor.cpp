@@ -42,7 +42,7 @@ std::string FileCursor::encode() const {
 }
 
 FileCursor FileCursor::decode(const std::string& bytes) {
-  if (kafka::Cursor::is_one(bytes))
+  if (kafka::TopicCursor::is_topic_cursor(bytes))
     throw Failure("the state of a source with `path` is of a topic; give the source a new name");
   FileCursor cursor;
   std::vector<std::uint64_t> marks;
@@ -71,13 +71,13 @@ FileCursor FileCursor::decode(const std::string& bytes) {
 }
 
 bool can_rewind_fully(const std::string& cursor) {
-  if (kafka::Cursor::is_one(cursor)) return !kafka::Cursor::decode(cursor).trimmed;
+  if (kafka::TopicCursor::is_topic_cursor(cursor)) return !kafka::TopicCursor::decode(cursor).trimmed;
   const FileCursor saved = FileCursor::decode(cursor);
   return saved.framer.next == 1 || (saved.kind == FileCursor::Kind::file && saved.first_position == 1);
 }
 
 std::string describe_cursor(const std::string& cursor) {
-  if (kafka::Cursor::is_one(cursor)) return kafka::Cursor::decode(cursor).describe();
+  if (kafka::TopicCursor::is_topic_cursor(cursor)) return kafka::TopicCursor::decode(cursor).describe();
   const FileCursor saved = FileCursor::decode(cursor);
   std::string text = saved.path == "-" ? "standard input" : saved.path;
   if (saved.framer.next == 1) return text + ", at its start";

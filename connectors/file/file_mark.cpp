@@ -18,19 +18,19 @@ std::optional<FileMark> FileMark::at(const InputFile& file, std::uint64_t offset
   return FileMark{offset, head, XXH3_64bits(bytes.data(), count), inode};
 }
 
-bool FileMark::fits(const InputFile& file) const {
+bool FileMark::matches(const InputFile& file) const {
   const auto found = at(file, offset, inode);
   return found && found->head == head && found->tail == tail;
 }
 
 bool FileMark::is_end_of(const InputFile& file, const FileStatus& status) const {
   if (offset == 0) return status.inode == inode && status.size == 0;
-  return (status.inode == inode || status.size == offset) && fits(file);
+  return (status.inode == inode || status.size == offset) && matches(file);
 }
 
 bool starts_with_file(const InputFile& file, const InputFile& part) {
   const auto end = FileMark::at(part, part.status().size, 0);
-  return end && end->fits(file);
+  return end && end->matches(file);
 }
 
 }  // namespace tidegate

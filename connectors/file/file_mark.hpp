@@ -21,7 +21,7 @@ struct FileMark {
   static std::optional<FileMark> at(const InputFile& file, std::uint64_t offset, std::uint64_t inode);
 
   /// Whether the file starts with the bytes that were marked. Every file fits offset 0.
-  bool fits(const InputFile& file) const;
+  bool matches(const InputFile& file) const;
   /// Whether this is the very file that was finished at this mark, or a copy of it.
   bool is_end_of(const InputFile& file, const FileStatus& status) const;
 };

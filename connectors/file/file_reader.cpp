@@ -35,17 +35,17 @@ FileReader::FileReader(std::optional<InputFile> file, FileCursor cursor, Options
   head_ = head_of(chain_.current());
   cursor_.mark.inode = chain_.status().inode;
   cursor_.at_end = reached_ == chain_.status().size;
-  consumed_ = chain_.scale(reached_);
+  consumed_ = chain_.progress_at(reached_);
 }
 
 Chunk FileReader::read(std::size_t bytes) {
   if (ended()) return {};
   const FileStatus before = chain_.status();
-  chain_.measure(options_.follow);
+  chain_.refresh(options_.follow);
   if (!is_being_appended_to(before)) {
     check_if_changed();
   } else if (cursor_.at_end && chain_.status().size == reached_) {
-    consumed_ = std::max(consumed_, chain_.scale(reached_));
+    consumed_ = std::max(consumed_, chain_.progress_at(reached_));
     return {};
   }
   while (!ended()) {
@@ -55,16 +55,16 @@ Chunk FileReader::read(std::size_t bytes) {
     std::optional<Chunk> chunk = read_current(bytes, last);
     if (!chunk) {
       checked_.reset();
-      look(options_.follow);
+      refresh(options_.follow);
       continue;
     }
     // A cursor at the top of the next file could not tell it again, so the step waits for the next read.
     const bool finished = last && cursor_.at_end && (chunk->frames.empty() || !chain_.has_successor());
     if (finished) finish_file();
-    consumed_ = std::max(consumed_, chain_.scale(reached_));
+    consumed_ = std::max(consumed_, chain_.progress_at(reached_));
     if (!finished || !chunk->frames.empty()) return std::move(*chunk);
   }
-  consumed_ = std::max(consumed_, chain_.scale(reached_));
+  consumed_ = std::max(consumed_, chain_.progress_at(reached_));
   return {};
 }
 
@@ -87,7 +87,7 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
   // The old mark is checked last: if it still fits, all the reads before saw the same content.
   const auto mark = FileMark::at(file, offset + offered - input.size(), chain_.status().inode);
   const bool head_changed = offset < head_.size() && !head_of(file).view().starts_with(head_.view());
-  if (!mark || head_changed || !cursor_.mark.fits(file)) {
+  if (!mark || head_changed || !cursor_.mark.matches(file)) {
     framer_ = make_framer(options_.framing, cursor_.framer);
     return std::nullopt;
   }
@@ -100,18 +100,18 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
 }
 
 std::uint64_t FileReader::available() {
-  look(options_.follow);
+  refresh(options_.follow);
   // A half-written record was taken back, and what has replaced it is no longer.
-  if (!ended() && chain_.total() <= consumed_ && chain_.status() != last_read_ &&
+  if (!ended() && chain_.progress_at_end() <= consumed_ && chain_.status() != last_read_ &&
       cursor_.mark.offset < chain_.status().size) {
-    chain_.lengthen_scale();
+    chain_.bump_progress();
   }
-  return chain_.total();
+  return chain_.progress_at_end();
 }
 
-void FileReader::look_for_rotation() {
+void FileReader::check_for_rotation() {
   if (ended()) return;
-  look(true);
+  refresh(true);
   chain_.open_missed();
 }
 
@@ -119,9 +119,9 @@ bool FileReader::is_being_copied_to(const InputFile& file) const {
   return !ended() && is_rotated_name(cursor_.path, file.path()) && starts_with_file(chain_.newest(), file);
 }
 
-void FileReader::look(bool follow_path) {
+void FileReader::refresh(bool follow_path) {
   if (ended()) return;
-  chain_.measure(follow_path);
+  chain_.refresh(follow_path);
   check_if_changed();
 }
 
@@ -148,7 +148,7 @@ void FileReader::check_if_changed() {
 
 void FileReader::check_content() {
   Bytes head = head_of(chain_.current());
-  const bool fits = cursor_.mark.fits(chain_.current());
+  const bool fits = cursor_.mark.matches(chain_.current());
   if (fits && head.view().starts_with(head_.view())) {
     head_ = std::move(head);
     return;
@@ -190,7 +190,7 @@ void FileReader::finish_file() {
   // The newest file may be copied and truncated at any moment, and only bytes seen before that will show it.
   Bytes head = head_of(chain_.newest());
   chain_.open_missed();
-  chain_.measure(false);
+  chain_.refresh(false);
   const bool newest_is_next = chain_.size() == 2;
   if (newest_is_next && head.empty() && options_.follow) return;
   FileMark end = cursor_.mark;
@@ -207,7 +207,7 @@ void FileReader::remember_finished(const FileMark& end) {
   constexpr std::size_t most = 400;  // More than a year of daily rotations.
   if (cursor_.finished.size() >= most) cursor_.finished.erase(cursor_.finished.begin());
   cursor_.finished.push_back(end);
-  claims_->finish(end);
+  claims_->add_finished(end);
 }
 
 void FileReader::begin_file(Bytes head) {

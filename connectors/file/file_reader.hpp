@@ -32,7 +32,7 @@ class FileReader final : public PartitionReader {
   std::string cursor() const override { return cursor_.encode(); }
 
   /// Notices rotation and truncation, and opens the files involved before they can go.
-  void look_for_rotation();
+  void check_for_rotation();
   /// Whether `file` may be a copy that rotation is making.
   bool is_being_copied_to(const InputFile& file) const;
 
@@ -40,7 +40,7 @@ class FileReader final : public PartitionReader {
   std::weak_ptr<FileReader*> handle() const { return handle_; }
 
  private:
-  void look(bool follow_path);
+  void refresh(bool follow_path);
   bool is_being_appended_to(const FileStatus& before) const;
   void check_if_changed();
   void check_content();

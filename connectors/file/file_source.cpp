@@ -38,11 +38,11 @@ class FileSource final : public SourceReader {
     const std::vector<std::string> matches = list_matches();
     Readers found = started_ ? Readers{} : resume(matches);
     // Partitions take their rotated files first, or those would look new.
-    look_for_rotations();
+    check_for_rotations();
     if (!started_) require_matches();
-    const bool has_past = started_ || !found.empty();
+    const bool has_partitions = started_ || !found.empty();
     for (const std::string& path : matches) {
-      if (auto reader = open_if_new(path, has_past)) found.push_back(std::move(reader));
+      if (auto reader = open_if_new(path, has_partitions)) found.push_back(std::move(reader));
     }
     if (!started_ && found.empty()) fail("it has no file to read");
     started_ = true;
@@ -53,7 +53,7 @@ class FileSource final : public SourceReader {
 
   bool drain_events() override {
     if (!watch_ || !watch_->drain()) return false;
-    look_for_rotations();
+    check_for_rotations();
     return true;
   }
 
@@ -94,19 +94,19 @@ class FileSource final : public SourceReader {
     }
   }
 
-  void look_for_rotations() {
+  void check_for_rotations() {
     for (const auto& handle : readers_) {
-      if (const auto reader = handle.lock()) (*reader)->look_for_rotation();
+      if (const auto reader = handle.lock()) (*reader)->check_for_rotation();
     }
   }
 
   Readers resume(const std::vector<std::string>& matches) {
     std::vector<FileCursor> cursors;
     cursors.reserve(options_.resume.size());
-    for (const Resume& saved : options_.resume) cursors.push_back(FileCursor::decode(saved.cursor));
+    for (const ResumePoint& saved : options_.resume) cursors.push_back(FileCursor::decode(saved.cursor));
     Readers found;
     for (SavedFile& saved : find_saved_files(source_, matches, std::move(cursors), claims_)) {
-      const Resume& how = options_.resume[found.size()];
+      const ResumePoint& how = options_.resume[found.size()];
       resumed_paths_.push_back(saved.cursor.path);
       if (saved.cursor.kind == FileCursor::Kind::stream) {
         found.push_back(
@@ -119,21 +119,21 @@ class FileSource final : public SourceReader {
     return found;
   }
 
-  std::unique_ptr<PartitionReader> open_if_new(const std::string& path, bool has_past) {
+  std::unique_ptr<PartitionReader> open_if_new(const std::string& path, bool has_partitions) {
     if (paths_.contains(path)) return nullptr;
     if (path == "-") return read_stream(path, 1);
     const auto status = status_of(path);
     if (!status || claims_.holds(*status)) return nullptr;
     if (status->kind == FileStatus::Kind::stream) return read_stream(path, 1);
     if (status->kind == FileStatus::Kind::directory) {
-      if (has_past) return nullptr;
+      if (has_partitions) return nullptr;
       fail(path + " is a directory; name its files, as in " + path + "/*.jsonl");
     }
     if (const auto known = finished_.find(path); known != finished_.end() && known->second == *status) {
       return nullptr;
     }
     auto file = InputFile::open(path);
-    if (!file || (has_past && is_rotated(*file))) return nullptr;
+    if (!file || (has_partitions && is_rotated(*file))) return nullptr;
     return read_file(std::move(file), {.path = path});
   }
 
@@ -150,7 +150,7 @@ class FileSource final : public SourceReader {
       }
       if (options_.follow && (*reader)->is_being_copied_to(file)) return true;
       // The rotation may have come after the last look.
-      (*reader)->look_for_rotation();
+      (*reader)->check_for_rotation();
     }
     if (!claims_.covers(file)) return false;
     finished_[file.path()] = file.status();
@@ -177,7 +177,7 @@ class FileSource final : public SourceReader {
     }
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
     if (file) {
-      const Bytes start = file->head(Decoder::telling_bytes);
+      const Bytes start = file->head(Decoder::detection_bytes);
       // Such a cursor keeps no place in the text, so it stays with the reader that made it.
       const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
       if (was_decoded || Decoder::is_needed(options.framing, start.view())) {

@@ -87,11 +87,11 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& o
     if (got > 0) done += static_cast<std::size_t>(got);
   }
   out.commit(room + done);
-  if (done >= large_read) fetch_ahead(offset + done);
+  if (done >= large_read) read_ahead(offset + done);
   return done;
 }
 
-void InputFile::fetch_ahead(std::uint64_t offset) const {
+void InputFile::read_ahead(std::uint64_t offset) const {
   constexpr std::uint64_t most_ahead = std::uint64_t{8} << 20U;
   // Linux cuts one request down to what the disk takes at once.
   constexpr std::uint64_t step = std::uint64_t{512} << 10U;

@@ -58,7 +58,7 @@ class InputFile {
 
   /// The system's own read-ahead is too short for a disk that is also writing decisions, and while the feeder
   /// waits for it, so does every actor.
-  void fetch_ahead(std::uint64_t offset) const;
+  void read_ahead(std::uint64_t offset) const;
 
   int descriptor_;
   std::string path_;

@@ -35,9 +35,9 @@ bool has_wildcards(const std::string& pattern) {
 
 std::string escape_pattern(const std::string& path) {
   std::string escaped;
-  for (const char letter : path) {
-    if (std::string_view("\\*?[]").find(letter) != std::string_view::npos) escaped += '\\';
-    escaped += letter;
+  for (const char byte : path) {
+    if (std::string_view("\\*?[]").find(byte) != std::string_view::npos) escaped += '\\';
+    escaped += byte;
   }
   return escaped;
 }

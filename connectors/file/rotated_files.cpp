@@ -44,10 +44,10 @@ struct Suffix {
 
   Suffix(const std::string& path, const std::string& other) {
     const std::string name = fs::path(other).filename().string();
-    for (const char letter : name.substr(fs::path(path).stem().string().size())) {
-      const bool is_digit = letter >= '0' && letter <= '9';
-      if (is_digit) digits += letter;
-      if (!is_digit || !shape.ends_with('0')) shape += is_digit ? '0' : letter;
+    for (const char byte : name.substr(fs::path(path).stem().string().size())) {
+      const bool is_digit = byte >= '0' && byte <= '9';
+      if (is_digit) digits += byte;
+      if (!is_digit || !shape.ends_with('0')) shape += is_digit ? '0' : byte;
     }
   }
 
@@ -71,7 +71,7 @@ std::optional<InputFile> best_fit(const std::vector<Sibling>& siblings, const st
     const int score = (same_inode ? 2 : 0) + (named ? 1 : 0);
     if (score <= best_score || sibling.status.size < mark.offset || claims.holds(sibling.status)) continue;
     auto file = InputFile::open(sibling.path);
-    if (!file || !mark.fits(*file) || file->head(head.size()).view() != head) continue;
+    if (!file || !mark.matches(*file) || file->head(head.size()).view() != head) continue;
     if (!same_inode && claims.covers(*file)) continue;
     best = std::move(file);
     best_score = score;

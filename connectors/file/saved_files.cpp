@@ -27,9 +27,9 @@ bool is_stream(const std::string& path) {
   return path == "-" || (status && status->kind == FileStatus::Kind::stream);
 }
 
-class Finder {
+class SavedFileFinder {
  public:
-  Finder(const SourcePlan& source, const std::vector<std::string>& matches, FileClaims& claims)
+  SavedFileFinder(const SourcePlan& source, const std::vector<std::string>& matches, FileClaims& claims)
       : source_(source), matches_(matches), claims_(claims) {}
 
   /// Each step is done for all before the next, so that no guess takes a file that is plainly another's.
@@ -38,7 +38,8 @@ class Finder {
       if (is_named(saved.cursor.path)) taken_.insert(saved.cursor.path);
     }
     for (SavedFile& saved : all) follow_move(saved.cursor);
-    for (const auto step : {&Finder::find_at_path, &Finder::find_in_folder, &Finder::find_among_matches}) {
+    for (const auto step : {&SavedFileFinder::find_at_path, &SavedFileFinder::find_in_folder,
+                            &SavedFileFinder::find_among_matches}) {
       for (SavedFile& saved : all) {
         if (saved.file || saved.cursor.kind == Kind::stream) continue;
         saved.file = (this->*step)(saved.cursor);
@@ -48,7 +49,7 @@ class Finder {
       }
     }
     for (SavedFile& saved : all) {
-      if (!saved.file) settle_without_file(saved.cursor);
+      if (!saved.file) handle_missing_file(saved.cursor);
     }
   }
 
@@ -81,17 +82,17 @@ class Finder {
     taken_.insert(cursor.path);
   }
 
-  std::optional<InputFile> open_if_fitting(const std::string& path, const FileMark& mark) const {
+  std::optional<InputFile> open_if_matching(const std::string& path, const FileMark& mark) const {
     const auto status = status_of(path);
     if (!status || status->kind != FileStatus::Kind::regular || claims_.holds(*status)) return std::nullopt;
     auto file = InputFile::open(path);
-    if (file && !mark.fits(*file)) file.reset();
+    if (file && !mark.matches(*file)) file.reset();
     return file;
   }
 
   std::optional<InputFile> find_at_path(FileCursor& cursor) {
     if (!is_named(cursor.path)) return std::nullopt;
-    auto file = open_if_fitting(cursor.path, cursor.mark);
+    auto file = open_if_matching(cursor.path, cursor.mark);
     // A new file fits too if little was read: nothing, or only a header.
     if (file && file->status().inode != cursor.mark.inode &&
         cursor.mark.offset <= FileMark::fingerprint_bytes) {
@@ -112,7 +113,7 @@ class Finder {
     if (cursor.mark.offset == 0 && is_named(cursor.path)) return std::nullopt;
     for (const std::string& path : matches_) {
       if (path == "-" || taken_.contains(path)) continue;
-      if (auto file = open_if_fitting(path, cursor.mark)) {
+      if (auto file = open_if_matching(path, cursor.mark)) {
         cursor.path = path;
         return file;
       }
@@ -120,7 +121,7 @@ class Finder {
     return std::nullopt;
   }
 
-  void settle_without_file(FileCursor& cursor) const {
+  void handle_missing_file(FileCursor& cursor) const {
     const bool named = is_named(cursor.path);
     const auto status = status_of(cursor.path);
     if (cursor.kind == Kind::deleted) return;
@@ -166,12 +167,12 @@ std::vector<SavedFile> find_saved_files(const SourcePlan& source, const std::vec
                                         std::vector<FileCursor> cursors, FileClaims& claims) {
   std::vector<SavedFile> all;
   for (FileCursor& cursor : cursors) {
-    for (const FileMark& end : cursor.finished) claims.finish(end);
+    for (const FileMark& end : cursor.finished) claims.add_finished(end);
     all.push_back({std::move(cursor), std::nullopt});
   }
-  Finder(source, matches, claims).find(all);
+  SavedFileFinder(source, matches, claims).find(all);
   for (const SavedFile& saved : all) {
-    if (saved.cursor.kind == Kind::deleted) claims.finish(saved.cursor.mark);
+    if (saved.cursor.kind == Kind::deleted) claims.add_finished(saved.cursor.mark);
   }
   return all;
 }

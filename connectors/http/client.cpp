@@ -18,12 +18,12 @@ std::size_t collect(char* data, std::size_t /*one*/, std::size_t size, void* bod
 
 int check_patience(void* client, curl_off_t /*due*/, curl_off_t /*got*/, curl_off_t /*owed*/,
                    curl_off_t /*sent*/) {
-  const auto& gives_up = static_cast<const Client*>(client)->gives_up;
-  return gives_up && gives_up() ? 1 : 0;
+  const auto& should_abort = static_cast<const NodeClient*>(client)->should_abort;
+  return should_abort && should_abort() ? 1 : 0;
 }
 
 /// With a body it is a POST.
-Response send(const Client& client, std::string_view path, const std::string* body) {
+Response send(const NodeClient& client, std::string_view path, const std::string* body) {
   constexpr long connect_seconds = 5;
   const std::string url = fmt::format("http://{}{}", client.address.text(), path);
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
@@ -74,15 +74,15 @@ std::string message_of(const Response& response) {
 
 }  // namespace
 
-Response Client::get(std::string_view path) const {
+Response NodeClient::get(std::string_view path) const {
   return send(*this, path, nullptr);
 }
 
-Response Client::post(std::string_view path, const std::string& body) const {
+Response NodeClient::post(std::string_view path, const std::string& body) const {
   return send(*this, path, &body);
 }
 
-std::string Client::body_of(Response response) const {
+std::string NodeClient::body_of(Response response) const {
   if (response.status / 100 == 2) return std::move(response.body);
   const std::string message = message_of(response);
   if (response.status == 400) throw UsageError(message);

@@ -19,12 +19,12 @@ class TokenRefused : public Failure {
 };
 
 /// Asks one node, through no proxy. Each request has its own connection, so threads may share a client.
-struct Client {
+struct NodeClient {
   Address address;
   std::string token;
   std::chrono::milliseconds timeout = std::chrono::seconds{30};  ///< For a whole request; 0 for none.
   /// If it is set, it is asked about once a second, and true makes the request fail.
-  std::function<bool()> gives_up;
+  std::function<bool()> should_abort;
 
   /// Any status is returned. They throw a Failure if no answer comes.
   Response get(std::string_view path) const;

@@ -18,7 +18,7 @@ std::string percent_decode(std::string_view text) {
     if (byte == '%') {
       const std::string_view digits = text.substr(at + 1, 2);
       if (std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr - digits.data() != 2)
-        throw Refusal(400, fmt::format("`{}` is not percent-encoded; a percent sign is written %25", text));
+        throw HttpError(400, fmt::format("`{}` is not percent-encoded; a percent sign is written %25", text));
       at += 2;
     }
     decoded += static_cast<char>(byte);
@@ -38,8 +38,8 @@ std::string_view take_until(std::string_view& text, char mark) {
 void Request::allow_only(std::initializer_list<std::string_view> names) const {
   for (const auto& entry : query) {
     if (std::find(names.begin(), names.end(), entry.first) != names.end()) continue;
-    throw Refusal(400, fmt::format("unknown parameter `{}`; this takes {}{}", entry.first,
-                                   names.size() == 0 ? "none" : "", fmt::join(names, ", ")));
+    throw HttpError(400, fmt::format("unknown parameter `{}`; this takes {}{}", entry.first,
+                                     names.size() == 0 ? "none" : "", fmt::join(names, ", ")));
   }
 }
 
@@ -61,7 +61,7 @@ Request parse_target(std::string_view target) {
     std::string_view pair = value;
     const std::string name = percent_decode(take_until(pair, '='));
     if (!request.query.emplace(name, percent_decode(pair)).second)
-      throw Refusal(400, fmt::format("the parameter `{}` is given twice", name));
+      throw HttpError(400, fmt::format("the parameter `{}` is given twice", name));
   }
   return request;
 }

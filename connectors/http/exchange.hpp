@@ -14,9 +14,9 @@ namespace tidegate::http {
 using Query = std::map<std::string, std::string, std::less<>>;
 
 /// Ends a request with this status and `{"error": MESSAGE}`. A UsageError gives 400, anything else 500.
-class Refusal : public std::runtime_error {
+class HttpError : public std::runtime_error {
  public:
-  Refusal(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  HttpError(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
   int status() const { return status_; }
 
  private:
@@ -43,7 +43,7 @@ struct Response {
 Response error_response(int status, std::string_view message);
 
 /// Splits a request's target into `rest` and `query`, and only then decodes it, so that a key may hold a
-/// slash. Throws a Refusal.
+/// slash. Throws a HttpError.
 Request parse_target(std::string_view target);
 
 }  // namespace tidegate::http

@@ -16,15 +16,15 @@ constexpr long first_server_error = 500;
 
 }  // namespace
 
-Response Catalog::send(const std::string& url, std::string body, const std::string& etag) {
-  Request request{url, {"Accept: application/json"}, std::move(body)};
+HttpResponse Catalog::send(const std::string& url, std::string body, const std::string& etag) {
+  HttpRequest request{url, {"Accept: application/json"}, std::move(body)};
   if (!request.body.empty()) request.headers.emplace_back("Content-Type: application/json");
   if (!token_.empty()) request.headers.push_back("Authorization: Bearer " + token_);
   if (!etag.empty()) request.headers.push_back("If-None-Match: " + etag);
   return http_.send(request);
 }
 
-std::string Catalog::describe(std::string_view action, const Response& response) const {
+std::string Catalog::describe(std::string_view action, const HttpResponse& response) const {
   const std::string start = fmt::format("cannot {} {} at {}", action, address_.name, address_.catalog);
   if (response.status == 0) return fmt::format("{}: {}", start, response.body);
   const Bytes body(response.body);
@@ -37,7 +37,7 @@ std::string Catalog::describe(std::string_view action, const Response& response)
 
 const std::string& Catalog::table_url() {
   if (!table_url_.empty()) return table_url_;
-  const Response response =
+  const HttpResponse response =
       send(without_end_slash(address_.catalog) + "/v1/config" +
            (address_.warehouse.empty() ? "" : "?warehouse=" + url_encode(address_.warehouse)));
   if (response.status != ok) throw Failure(describe("read the catalog's configuration for", response));
@@ -53,7 +53,8 @@ const std::string& Catalog::table_url() {
   if (!address_.token.empty()) settings.emplace("token", address_.token);
   settings.insert(config_.defaults.begin(), config_.defaults.end());
   const auto check = [&](std::string_view name, std::string_view fault) {
-    if (!fault.empty()) throw Misfit(fmt::format("the `{}` that {} gives {}", name, address_.catalog, fault));
+    if (!fault.empty())
+      throw ConfigError(fmt::format("the `{}` that {} gives {}", name, address_.catalog, fault));
   };
   check("uri", check_url(settings["uri"]));
   if (address_.catalog.starts_with("https:") && !settings["uri"].starts_with("https:"))
@@ -73,12 +74,12 @@ const std::string& Catalog::table_url() {
   return table_url_;
 }
 
-const Table& Catalog::load() {
-  const Response response = send(table_url(), {}, etag_);
+const TableMetadata& Catalog::load() {
+  const HttpResponse response = send(table_url(), {}, etag_);
   if (response.status == not_modified && !etag_.empty()) return table_;
   if (response.status != ok) throw Failure(describe("load", response));
   const Bytes body(response.body);
-  table_ = Table::read(JsonView::of(body));
+  table_ = TableMetadata::read(JsonView::of(body));
   etag_ = check_header_value(response.etag).empty() ? response.etag : "";
   // What the catalog says of this table goes before what it says of all.
   ClientConfig config = config_;
@@ -88,26 +89,27 @@ const Table& Catalog::load() {
   return table_;
 }
 
-std::string Catalog::set_properties(const Table& table, const Properties& updates, bool guards_snapshot) {
+std::string Catalog::set_properties(const TableMetadata& table, const Properties& updates,
+                                    bool require_same_snapshot) {
   std::string requirements;
   if (!table.uuid.empty())
     requirements = fmt::format(R"({{"type":"assert-table-uuid","uuid":{}}})", json_string(table.uuid));
-  if (guards_snapshot && table.current_id) {
+  if (require_same_snapshot && table.current_id) {
     requirements += fmt::format(R"({}{{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":{}}})",
                                 requirements.empty() ? "" : ",", *table.current_id);
   }
   std::string members;
   for (const auto& [name, value] : updates)
     members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
-  const Response response = send(
+  const HttpResponse response = send(
       table_url(),
       fmt::format(R"({{"requirements":[{}],"updates":[{{"action":"set-properties","updates":{{{}}}}}]}})",
                   requirements, members));
   if (response.status == ok) return {};
   std::string fault = describe("set the watermark of", response);
-  const bool may_pass = response.status == 0 || response.status == conflict ||
-                        response.status == too_many_requests || response.status >= first_server_error;
-  if (!may_pass) throw Failure(fault);
+  const bool is_retriable = response.status == 0 || response.status == conflict ||
+                            response.status == too_many_requests || response.status >= first_server_error;
+  if (!is_retriable) throw Failure(fault);
   return fault;
 }
 

@@ -11,27 +11,29 @@ namespace tidegate::iceberg {
 class Catalog {
  public:
   /// The references must outlive it.
-  Catalog(const TableAddress& address, Http& http) : address_(address), http_(http), token_(address.token) {}
+  Catalog(const TableAddress& address, HttpClient& http)
+      : address_(address), http_(http), token_(address.token) {}
 
   /// The result lasts until the next load. Throws a Failure that names the catalog.
-  const Table& load();
+  const TableMetadata& load();
 
   /// Sets properties if it is still the same table and, with `guards_snapshot`, has no newer snapshot.
   /// Returns an empty text if they are set, and else a fault after which the table must be read again: a
   /// conflict, or one that leaves the result unknown. Throws a Failure if the catalog refuses.
-  std::string set_properties(const Table& table, const Properties& updates, bool guards_snapshot);
+  std::string set_properties(const TableMetadata& table, const Properties& updates,
+                             bool require_same_snapshot);
 
  private:
   const std::string& table_url();
-  Response send(const std::string& url, std::string body = {}, const std::string& etag = {});
-  std::string describe(std::string_view action, const Response& response) const;
+  HttpResponse send(const std::string& url, std::string body = {}, const std::string& etag = {});
+  std::string describe(std::string_view action, const HttpResponse& response) const;
 
   const TableAddress& address_;
-  Http& http_;
+  HttpClient& http_;
   std::string token_;
   ClientConfig config_;
   std::string table_url_;
-  Table table_;
+  TableMetadata table_;
   std::string etag_;  ///< Of `table_`, if the catalog gave one.
 };
 

@@ -29,25 +29,26 @@ std::size_t take_bytes(char* bytes, std::size_t /*one*/, std::size_t count, void
   return count;
 }
 
-int ask_to_go_on(void* gives_up, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
+int ask_to_go_on(void* should_abort, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
                  curl_off_t /*unused*/) {
-  return (*static_cast<std::function<bool()>*>(gives_up))() ? 1 : 0;
+  return (*static_cast<std::function<bool()>*>(should_abort))() ? 1 : 0;
 }
 
 }  // namespace
 
-Http::Http(std::function<bool()> gives_up) : gives_up_(std::move(gives_up)), handle_(make_handle()) {}
+HttpClient::HttpClient(std::function<bool()> should_abort)
+    : should_abort_(std::move(should_abort)), handle_(make_handle()) {}
 
-Http::~Http() {
+HttpClient::~HttpClient() {
   curl_easy_cleanup(handle_);
 }
 
-Response Http::send(const Request& request) {
+HttpResponse HttpClient::send(const HttpRequest& request) {
   curl_slist* list = nullptr;
   for (const std::string& header : request.headers) list = curl_slist_append(list, header.c_str());
   const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(list, curl_slist_free_all);
 
-  Response response;
+  HttpResponse response;
   curl_easy_reset(handle_);
   curl_easy_setopt(handle_, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(handle_, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -62,7 +63,7 @@ Response Http::send(const Request& request) {
   curl_easy_setopt(handle_, CURLOPT_WRITEDATA, &response.body);
   curl_easy_setopt(handle_, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(handle_, CURLOPT_XFERINFOFUNCTION, ask_to_go_on);
-  curl_easy_setopt(handle_, CURLOPT_XFERINFODATA, &gives_up_);
+  curl_easy_setopt(handle_, CURLOPT_XFERINFODATA, &should_abort_);
   if (!request.body.empty()) {
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, request.body.c_str());
     // On a kept connection that breaks, libcurl would send it again without a read in between.

@@ -7,7 +7,7 @@
 
 namespace tidegate::iceberg {
 
-struct Request {
+struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;
   std::string body;    ///< With one it is a POST.
@@ -16,25 +16,25 @@ struct Request {
   std::string secret_access_key;
 };
 
-struct Response {
+struct HttpResponse {
   long status = 0;   ///< Zero if none came.
   std::string body;  ///< Without a status, why not.
   std::string etag;
 };
 
 /// An HTTP client that keeps its connections and follows no redirect. One thread uses it at a time.
-class Http {
+class HttpClient {
  public:
   /// A request is broken off soon after `gives_up` returns true.
-  explicit Http(std::function<bool()> gives_up);
-  Http(const Http&) = delete;
-  Http& operator=(const Http&) = delete;
-  ~Http();
+  explicit HttpClient(std::function<bool()> should_abort);
+  HttpClient(const HttpClient&) = delete;
+  HttpClient& operator=(const HttpClient&) = delete;
+  ~HttpClient();
 
-  Response send(const Request& request);
+  HttpResponse send(const HttpRequest& request);
 
  private:
-  std::function<bool()> gives_up_;
+  std::function<bool()> should_abort_;
   void* handle_;
 };
 

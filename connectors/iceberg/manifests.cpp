@@ -41,19 +41,20 @@ EventTime time_of(std::optional<std::int64_t> value, std::optional<Duration> uni
 }
 
 /// For a writer that keeps no column bounds: a file's rows lie within its partition.
-void bound_by_partition(AvroValue partition, const Spec& spec, const Columns& columns, AddedFile& file) {
+void bound_by_partition(AvroValue partition, const Spec& spec, const TrackedColumns& columns,
+                        DataFileStats& file) {
   for (std::size_t index = 0; index < spec.size(); ++index) {
     if (spec[index].source_id != columns.time) continue;
     const std::string& transform = spec[index].transform;
     const auto value = partition.at(index).integer();
-    if (transform == "hour") file.least = std::max(file.least, time_of(value, std::chrono::hours{1}));
-    if (transform == "day") file.least = std::max(file.least, time_of(value, std::chrono::days{1}));
-    if (transform == "identity") file.least = std::max(file.least, time_of(value, columns.unit));
+    if (transform == "hour") file.min_time = std::max(file.min_time, time_of(value, std::chrono::hours{1}));
+    if (transform == "day") file.min_time = std::max(file.min_time, time_of(value, std::chrono::days{1}));
+    if (transform == "identity") file.min_time = std::max(file.min_time, time_of(value, columns.unit));
   }
 }
 
 /// Manifests and Parquet's statistics encode these types alike.
-std::string slice_in(std::string_view bound, const Field& column) {
+std::string slice_in(std::string_view bound, const SchemaField& column) {
   if (column.type == "string") return key_text(json_string(bound));
   return std::to_string(integer_in(bound).value_or(0));
 }
@@ -69,12 +70,12 @@ bool may_be_truncated(std::string_view lower, std::string_view upper) {
 }
 
 struct DataFile {
-  AddedFile added;
+  DataFileStats added;
   std::string footer_in;  ///< Its location, if only its footer can tell its slice.
   std::size_t size = 0;
 };
 
-void find_slice(AvroValue file, const Spec& spec, const Field& column, DataFile& found) {
+void find_slice(AvroValue file, const Spec& spec, const SchemaField& column, DataFile& found) {
   for (std::size_t index = 0; index < spec.size(); ++index) {
     if (spec[index].source_id != column.id || spec[index].transform != "identity") continue;
     const AvroValue value = file["partition"].at(index);
@@ -94,17 +95,17 @@ void find_slice(AvroValue file, const Spec& spec, const Field& column, DataFile&
   }
 }
 
-std::optional<std::string> slice_in_footer(Storage& storage, const Table& table, const DataFile& file,
-                                           const Field& column) {
+std::optional<std::string> slice_in_footer(FileIO& storage, const TableMetadata& table, const DataFile& file,
+                                           const SchemaField& column) {
   constexpr std::size_t usual_footer = std::size_t{64} << 10U;
   std::string tail = storage.read(file.footer_in, table.config, std::min(usual_footer, file.size));
   if (const std::size_t size = parquet_footer_size(tail); size > tail.size() && size <= file.size)
     tail = storage.read(file.footer_in, table.config, size);
-  const std::optional<std::string> value = only_value_in(tail, column.id);
+  const std::optional<std::string> value = constant_column_value(tail, column.id);
   return value ? std::optional(slice_in(*value, column)) : std::nullopt;
 }
 
-std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const Columns& columns) {
+std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const TrackedColumns& columns) {
   const std::int64_t rows = file["record_count"].integer().value_or(-1);
   if (rows == 0 || file["null_value_counts"].of_column(columns.time).integer() == rows) return std::nullopt;
   const auto bound = [&](const char* name) {
@@ -115,13 +116,14 @@ std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const Column
   };
   DataFile found{{bound("lower_bounds"), bound("upper_bounds"),
                   static_cast<std::uint64_t>(std::max<std::int64_t>(rows, 0)), std::nullopt}};
-  if (!found.added.least.finite()) bound_by_partition(file["partition"], spec, columns, found.added);
+  if (!found.added.min_time.finite()) bound_by_partition(file["partition"], spec, columns, found.added);
   if (columns.slice) find_slice(file, spec, *columns.slice, found);
   return found;
 }
 
-void for_each_file(Storage& storage, const Table& table, const Snapshot& snapshot, const Columns& columns,
-                   bool only_added, const std::function<void(const AddedFile&)>& visit) {
+void for_each_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
+                   const TrackedColumns& columns, bool only_added,
+                   const std::function<void(const DataFileStats&)>& visit) {
   if (snapshot.manifest_list.empty())
     throw Failure(fmt::format("snapshot {} has no manifest list", snapshot.id));
   std::vector<std::pair<std::string, Spec>> manifests;
@@ -157,13 +159,15 @@ void for_each_file(Storage& storage, const Table& table, const Snapshot& snapsho
 
 }  // namespace
 
-void for_each_added_file(Storage& storage, const Table& table, const Snapshot& snapshot,
-                         const Columns& columns, const std::function<void(const AddedFile&)>& visit) {
+void for_each_added_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
+                         const TrackedColumns& columns,
+                         const std::function<void(const DataFileStats&)>& visit) {
   for_each_file(storage, table, snapshot, columns, true, visit);
 }
 
-void for_each_live_file(Storage& storage, const Table& table, const Snapshot& snapshot,
-                        const Columns& columns, const std::function<void(const AddedFile&)>& visit) {
+void for_each_live_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
+                        const TrackedColumns& columns,
+                        const std::function<void(const DataFileStats&)>& visit) {
   for_each_file(storage, table, snapshot, columns, false, visit);
 }
 

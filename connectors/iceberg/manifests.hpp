@@ -10,9 +10,9 @@
 
 namespace tidegate::iceberg {
 
-struct AddedFile {
-  EventTime least;  ///< Minus infinity if the manifest does not say, as for the next.
-  EventTime greatest;
+struct DataFileStats {
+  EventTime min_time;  ///< Minus infinity if the manifest does not say, as for the next.
+  EventTime max_time;
   std::uint64_t rows = 0;
   std::optional<std::string> slice;  ///< Key text, if all its rows are known to be of one.
 };
@@ -20,10 +20,12 @@ struct AddedFile {
 /// Visits the data files that a snapshot added, but for those in which the time column is always null.
 /// It reads the manifest list and only the manifests that the snapshot wrote, and a file's footer where those
 /// leave its slice open. Throws a Failure.
-void for_each_added_file(Storage& storage, const Table& table, const Snapshot& snapshot,
-                         const Columns& columns, const std::function<void(const AddedFile&)>& visit);
+void for_each_added_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
+                         const TrackedColumns& columns,
+                         const std::function<void(const DataFileStats&)>& visit);
 /// The same for all data files that the table has at the snapshot.
-void for_each_live_file(Storage& storage, const Table& table, const Snapshot& snapshot,
-                        const Columns& columns, const std::function<void(const AddedFile&)>& visit);
+void for_each_live_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
+                        const TrackedColumns& columns,
+                        const std::function<void(const DataFileStats&)>& visit);
 
 }  // namespace tidegate::iceberg

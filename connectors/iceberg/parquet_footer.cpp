@@ -133,7 +133,7 @@ std::size_t parquet_footer_size(std::string_view tail) {
   return size + trailer_bytes;
 }
 
-std::optional<std::string> only_value_in(std::string_view tail, std::int64_t field_id) {
+std::optional<std::string> constant_column_value(std::string_view tail, std::int64_t field_id) {
   constexpr std::int64_t row_groups = 4, columns = 1;
   const std::size_t size = parquet_footer_size(tail);
   if (size == 0 || size > tail.size()) return std::nullopt;

@@ -16,6 +16,6 @@ std::size_t parquet_footer_size(std::string_view tail);
 
 /// The value that every row group has as both bounds of the column with this field id, in Parquet's plain
 /// encoding. Nothing if there is none, or `tail` does not end with a whole footer.
-std::optional<std::string> only_value_in(std::string_view tail, std::int64_t field_id);
+std::optional<std::string> constant_column_value(std::string_view tail, std::int64_t field_id);
 
 }  // namespace tidegate::iceberg

@@ -61,7 +61,7 @@ std::string error_code(const std::string& xml) {
 
 }  // namespace
 
-Storage::Storage(S3Settings settings, Http& http) : settings_(std::move(settings)), http_(http) {
+FileIO::FileIO(S3Settings settings, HttpClient& http) : settings_(std::move(settings)), http_(http) {
   fill_from("AWS_ENDPOINT_URL_S3", settings_.endpoint);
   fill_from("AWS_ENDPOINT_URL", settings_.endpoint);
   fill_from("AWS_REGION", settings_.region);
@@ -72,15 +72,16 @@ Storage::Storage(S3Settings settings, Http& http) : settings_(std::move(settings
   fill_from("AWS_SESSION_TOKEN", settings_.session_token);
 }
 
-std::string Storage::read(const std::string& location, const ClientConfig& config, std::size_t last) {
+std::string FileIO::read(const std::string& location, const ClientConfig& config, std::size_t last) {
   if (location.starts_with('/') || location.starts_with("file:/")) return read_local(location, last);
   if (location.starts_with("s3://") || location.starts_with("s3a://") || location.starts_with("s3n://"))
     return read_s3(location, config, last);
-  throw Misfit(fmt::format("cannot read {}: only local files and S3 are; send commit notifications instead",
-                           json_string(location)));
+  throw ConfigError(
+      fmt::format("cannot read {}: only local files and S3 are; send commit notifications instead",
+                  json_string(location)));
 }
 
-std::string Storage::read_s3(const std::string& location, const ClientConfig& config, std::size_t last) {
+std::string FileIO::read_s3(const std::string& location, const ClientConfig& config, std::size_t last) {
   const S3Settings settings =
       merged(merged(s3_settings_in(config.overrides), settings_), s3_settings_in(config.defaults));
   const std::string path = location.substr(location.find("//") + 2);
@@ -90,24 +91,24 @@ std::string Storage::read_s3(const std::string& location, const ClientConfig& co
   if (region.empty()) region = "us-east-1";
   std::string endpoint = without_end_slash(settings.endpoint);
   if (const std::string fault = endpoint.empty() ? "" : check_url(endpoint); !fault.empty())
-    throw Misfit("the S3 endpoint " + fault);
+    throw ConfigError("the S3 endpoint " + fault);
   if (!check_header_value(settings.session_token + settings.access_key_id).empty())
-    throw Misfit("the S3 credentials hold a line break or another control character");
+    throw ConfigError("the S3 credentials hold a line break or another control character");
   // A bucket with dots in its name does not fit the certificate of a host that is named after it.
   const bool names_host = endpoint.empty() && bucket.find('.') == std::string::npos;
   if (endpoint.empty())
     endpoint = fmt::format("https://{}s3.{}.amazonaws.com", names_host ? bucket + '.' : "", region);
 
-  Request request{fmt::format("{}/{}{}", endpoint, names_host ? "" : bucket + '/', key),
-                  {"x-amz-content-sha256: UNSIGNED-PAYLOAD"},
-                  {},
-                  region,
-                  settings.access_key_id,
-                  settings.secret_access_key};
+  HttpRequest request{fmt::format("{}/{}{}", endpoint, names_host ? "" : bucket + '/', key),
+                      {"x-amz-content-sha256: UNSIGNED-PAYLOAD"},
+                      {},
+                      region,
+                      settings.access_key_id,
+                      settings.secret_access_key};
   if (!settings.session_token.empty())
     request.headers.push_back("x-amz-security-token: " + settings.session_token);
   if (last > 0) request.headers.push_back(fmt::format("Range: bytes=-{}", last));
-  Response response = http_.send(request);
+  HttpResponse response = http_.send(request);
   constexpr long ok = 200, partial_content = 206;
   if (response.status == ok || (last > 0 && response.status == partial_content))
     return std::move(response.body);

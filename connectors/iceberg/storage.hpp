@@ -11,10 +11,10 @@ namespace tidegate::iceberg {
 /// Reads a table's files, from this machine or from S3. Credentials come from the settings, the usual
 /// variables or the catalog's configuration; without any, requests are not signed. One thread uses it at a
 /// time.
-class Storage {
+class FileIO {
  public:
   /// `http` must outlive it.
-  Storage(S3Settings settings, Http& http);
+  FileIO(S3Settings settings, HttpClient& http);
 
   /// All of a file, or at least its `last` bytes. Throws a Failure.
   std::string read(const std::string& location, const ClientConfig& config, std::size_t last = 0);
@@ -23,7 +23,7 @@ class Storage {
   std::string read_s3(const std::string& location, const ClientConfig& config, std::size_t last);
 
   S3Settings settings_;
-  Http& http_;
+  HttpClient& http_;
 };
 
 }  // namespace tidegate::iceberg

@@ -10,7 +10,7 @@
 namespace tidegate::iceberg {
 namespace {
 
-void read_fields(JsonView type, const std::string& prefix, std::vector<Field>& into) {
+void read_fields(JsonView type, const std::string& prefix, std::vector<SchemaField>& into) {
   for (const JsonView field : type["fields"].items()) {
     const std::string name = prefix + field["name"].text();
     const JsonView inner = field["type"];
@@ -39,17 +39,17 @@ Snapshot read_snapshot(JsonView json, bool has_sequence) {
       json["summary"].texts()};
 }
 
-const Field& field_named(const Table& table, const std::string& name) {
-  const auto found = std::ranges::find(table.fields, name, &Field::name);
+const SchemaField& field_named(const TableMetadata& table, const std::string& name) {
+  const auto found = std::ranges::find(table.fields, name, &SchemaField::name);
   if (found != table.fields.end()) return *found;
   std::string names;
-  for (const Field& field : table.fields)
+  for (const SchemaField& field : table.fields)
     names.append(names.empty() ? "" : ", ").append(json_string(field.name));
-  throw Misfit(fmt::format("the table has no column `{}`; it has {}", name, names));
+  throw ConfigError(fmt::format("the table has no column `{}`; it has {}", name, names));
 }
 
 /// Zero unless the table is partitioned by the hours or days of this column.
-Duration partition_by(const Table& table, const Field& column) {
+Duration partition_by(const TableMetadata& table, const SchemaField& column) {
   const auto spec = table.specs.find(table.default_spec);
   Duration length{0};
   if (spec == table.specs.end()) return length;
@@ -62,10 +62,11 @@ Duration partition_by(const Table& table, const Field& column) {
   return length;
 }
 
-const Field& partition_column(const Table& table) {
-  const auto is_timed = [&](const Field& field) { return partition_by(table, field) != Duration{0}; };
+const SchemaField& partition_column(const TableMetadata& table) {
+  const auto is_timed = [&](const SchemaField& field) { return partition_by(table, field) != Duration{0}; };
   if (std::ranges::count_if(table.fields, is_timed) != 1)
-    throw Misfit("the table is not partitioned by the hour or the day of one column; name it as `column`");
+    throw ConfigError(
+        "the table is not partitioned by the hour or the day of one column; name it as `column`");
   return *std::ranges::find_if(table.fields, is_timed);
 }
 
@@ -76,17 +77,17 @@ std::string_view Snapshot::summary_of(std::string_view key) const {
   return found == summary.end() ? std::string_view() : found->second;
 }
 
-Table Table::read(JsonView answer) {
+TableMetadata TableMetadata::read(JsonView answer) {
   const JsonView metadata = answer["metadata"];
   const auto version = metadata["format-version"].integer();
   if (!version) throw Failure("the catalog's answer holds no table metadata");
   constexpr std::int64_t newest_version = 3;
   if (*version < 1 || *version > newest_version) {
-    throw Misfit(
+    throw ConfigError(
         fmt::format("the table has format-version {}, and only 1 to {} are known; use a newer tidegate",
                     *version, newest_version));
   }
-  Table table;
+  TableMetadata table;
   table.uuid = metadata["table-uuid"].text();
   table.properties = metadata["properties"].texts();
   // A table's credentials and token run out, and are not used.
@@ -119,23 +120,23 @@ Table Table::read(JsonView answer) {
   return table;
 }
 
-const Snapshot* Table::find(std::optional<std::int64_t> id) const {
+const Snapshot* TableMetadata::find(std::optional<std::int64_t> id) const {
   const auto found = id ? snapshots.find(*id) : snapshots.end();
   return found == snapshots.end() ? nullptr : &found->second;
 }
 
-EventTime watermark_of(const Table& table, const TableAddress& address) {
+EventTime watermark_of(const TableMetadata& table, const TableAddress& address) {
   const auto found = table.properties.find(address.property);
   if (found == table.properties.end()) return EventTime::min();
   if (const auto time = TimeReader({}).read(found->second)) return *time;
-  throw Misfit(fmt::format("the property {} of {} is {}, which is not a time", address.property, address.name,
-                           json_string(found->second)));
+  throw ConfigError(fmt::format("the property {} of {} is {}, which is not a time", address.property,
+                                address.name, json_string(found->second)));
 }
 
-Columns find_columns(const Table& table, const std::string& time, const std::string& slice,
-                     std::optional<Duration> unit) {
-  const Field& column = time.empty() ? partition_column(table) : field_named(table, time);
-  Columns columns{column.id, column.name, unit, partition_by(table, column), std::nullopt};
+TrackedColumns find_columns(const TableMetadata& table, const std::string& time, const std::string& slice,
+                            std::optional<Duration> unit) {
+  const SchemaField& column = time.empty() ? partition_column(table) : field_named(table, time);
+  TrackedColumns columns{column.id, column.name, unit, partition_by(table, column), std::nullopt};
   if (column.type == "timestamp" || column.type == "timestamptz") {
     columns.unit = std::chrono::microseconds{1};
   } else if (column.type == "timestamp_ns" || column.type == "timestamptz_ns") {
@@ -143,16 +144,16 @@ Columns find_columns(const Table& table, const std::string& time, const std::str
   } else if (column.type == "date") {
     columns.unit = std::chrono::days{1};
   } else if (column.type != "long") {
-    throw Misfit(
+    throw ConfigError(
         fmt::format("the column `{}` is of type {}; it must be a timestamp, timestamptz, date or long",
                     column.name, json_string(column.type)));
   }
   columns.is_timestamp = column.type.starts_with("timestamp");
   if (slice.empty()) return columns;
-  const Field& sliced = field_named(table, slice);
+  const SchemaField& sliced = field_named(table, slice);
   if (sliced.type != "string" && sliced.type != "int" && sliced.type != "long") {
-    throw Misfit(fmt::format("the slice column `{}` is of type {}; it must be a string, int or long", slice,
-                             json_string(sliced.type)));
+    throw ConfigError(fmt::format("the slice column `{}` is of type {}; it must be a string, int or long",
+                                  slice, json_string(sliced.type)));
   }
   columns.slice = sliced;
   return columns;

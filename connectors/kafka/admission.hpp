@@ -7,8 +7,8 @@ namespace tidegate::kafka {
 
 /// The right of a state to write to its pipeline's topics.
 struct Admission {
-  Journal journal;    ///< It has been saved, if state is kept.
-  std::uint64_t run;  ///< For the markers of this process.
+  TransactionState transaction_state;  ///< It has been saved, if state is kept.
+  std::uint64_t run_id;                ///< For the markers of this process.
   /// The newest marker is not `journal.last`, which has to be written before any record.
   bool needs_marker;
 };

@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 constexpr int request_ms = 3000;
 
 /// Every handle notices the same outage, again and again.
-bool may_complain() {
+bool may_log_warning() {
   static std::atomic<Steady::time_point> next{};
   Steady::time_point due = next;
   return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
@@ -41,7 +41,7 @@ rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<c
 }
 
 /// 0 for a topic's setting, as long as none of those has been set.
-std::int64_t number_in(const rd_kafka_conf_t* conf, const char* setting) {
+std::int64_t numeric_setting(const rd_kafka_conf_t* conf, const char* setting) {
   std::array<char, 32> text{};
   std::size_t size = text.size();
   return rd_kafka_conf_get(conf, setting, text.data(), &size) == RD_KAFKA_CONF_OK ? std::stoll(text.data())
@@ -50,28 +50,29 @@ std::int64_t number_in(const rd_kafka_conf_t* conf, const char* setting) {
 
 /// One table of settings serves all clients, but librdkafka refuses a limit that is too generous for the kind
 /// of client, or that does not fit a default which the user never chose.
-void reconcile_limits(rd_kafka_conf_t* conf, const Client::Role& role, const Settings& given) {
+void reconcile_limits(rd_kafka_conf_t* conf, const KafkaClient::Config& config, const Settings& given) {
   const auto set = [&](const char* name, std::int64_t value) {
     rd_kafka_conf_set(conf, name, std::to_string(value).c_str(), nullptr, 0);
   };
   const auto cap = [&](const char* name, std::int64_t most) {
-    if (number_in(conf, name) > most) set(name, most);
+    if (numeric_setting(conf, name) > most) set(name, most);
   };
   if (!given.contains("reconnect.backoff.max.ms"))
-    set("reconnect.backoff.max.ms", std::max<std::int64_t>(1000, number_in(conf, "reconnect.backoff.ms")));
+    set("reconnect.backoff.max.ms",
+        std::max<std::int64_t>(1000, numeric_setting(conf, "reconnect.backoff.ms")));
   if (!given.contains("session.timeout.ms"))
-    cap("session.timeout.ms", number_in(conf, "max.poll.interval.ms"));
+    cap("session.timeout.ms", numeric_setting(conf, "max.poll.interval.ms"));
   constexpr std::int64_t most_idempotent_requests = 5;
-  if (role.type == RD_KAFKA_PRODUCER) cap("max.in.flight", most_idempotent_requests);
-  if (!role.fixed.contains("transactional.id")) return;
-  const std::int64_t transaction_ms = number_in(conf, "transaction.timeout.ms");
+  if (config.type == RD_KAFKA_PRODUCER) cap("max.in.flight", most_idempotent_requests);
+  if (!config.overrides.contains("transactional.id")) return;
+  const std::int64_t transaction_ms = numeric_setting(conf, "transaction.timeout.ms");
   cap("socket.timeout.ms", transaction_ms - 100);
   cap("message.timeout.ms", transaction_ms);
 }
 
 }  // namespace
 
-bool is_permanent(Code code) {
+bool is_permanent(ErrorCode code) {
   switch (code) {
     case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
@@ -99,23 +100,23 @@ void warn(const std::string& text) {
   log_warning("{}", text);
 }
 
-Client::Role reader_role() {
+KafkaClient::Config consumer_config() {
   return {.defaults = {{"check.crcs", "true"},
                        // A partition that is read again after a pause waits this long for the others' fetch.
                        {"fetch.wait.max.ms", "100"},
                        {"fetch.error.backoff.ms", "100"},
                        {"queued.min.messages", "20000"},
                        {"queued.max.messages.kbytes", "16384"}},
-          .fixed = {{"isolation.level", "read_committed"},
-                    {"auto.offset.reset", "error"},
-                    {"enable.partition.eof", "true"},
-                    {"enable.auto.commit", "false"},
-                    {"auto.commit.enable", "false"},
-                    {"enable.auto.offset.store", "false"},
-                    {"allow.auto.create.topics", "false"}}};
+          .overrides = {{"isolation.level", "read_committed"},
+                        {"auto.offset.reset", "error"},
+                        {"enable.partition.eof", "true"},
+                        {"enable.auto.commit", "false"},
+                        {"auto.commit.enable", "false"},
+                        {"enable.auto.offset.store", "false"},
+                        {"allow.auto.create.topics", "false"}}};
 }
 
-Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::move(role)) {
+KafkaClient::KafkaClient(KafkaPlan plan, Config config) : plan_(std::move(plan)), config_(std::move(config)) {
   std::array<char, 512> fault{};
   const auto refuse = [&] { return Failure(without_secrets(fmt::format("[kafka]: {}", fault.data()))); };
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
@@ -125,7 +126,7 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
   given.erase("group.id");
   given.erase("transactional.id");
   for (const Settings* layer :
-       std::array<const Settings*, 4>{&common, &role_.defaults, &given, &role_.fixed}) {
+       std::array<const Settings*, 4>{&common, &config_.defaults, &given, &config_.overrides}) {
     for (const auto& [name, value] : *layer) {
       if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), fault.data(), fault.size()) !=
           RD_KAFKA_CONF_OK) {
@@ -133,31 +134,31 @@ Client::Client(KafkaPlan plan, Role role) : plan_(std::move(plan)), role_(std::m
       }
     }
   }
-  reconcile_limits(conf.get(), role_, given);
+  reconcile_limits(conf.get(), config_, given);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(),
                            [](const rd_kafka_t* from, int level, const char* facility, const char* text) {
                              if (from != nullptr)
-                               static_cast<Client*>(rd_kafka_opaque(from))->log(level, facility, text);
+                               static_cast<KafkaClient*>(rd_kafka_opaque(from))->log(level, facility, text);
                            });
-  rd_kafka_conf_set_events(conf.get(), role_.events);
-  if (role_.on_delivery) {
+  rd_kafka_conf_set_events(conf.get(), config_.events);
+  if (config_.on_delivery) {
     rd_kafka_conf_set_dr_msg_cb(conf.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
-      static_cast<Client*>(self)->role_.on_delivery(*message);
+      static_cast<KafkaClient*>(self)->config_.on_delivery(*message);
     });
   }
-  handle_.reset(make_handle(role_.type, conf.get(), fault));
+  handle_.reset(make_handle(config_.type, conf.get(), fault));
   if (!handle_) throw refuse();
   // The handle owns it now.
   [[maybe_unused]] const rd_kafka_conf_t* taken = conf.release();
 }
 
-void Client::destroy(rd_kafka_t* handle) {
+void KafkaClient::destroy(rd_kafka_t* handle) {
   // Closing would wait for a commit, which is tried again for as long as the brokers are away.
   rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
-void Client::log(int level, std::string_view facility, const char* text) {
+void KafkaClient::log(int level, std::string_view facility, const char* text) {
   const std::string line = without_secrets(text);
   // Consumers and producers share one table of settings, and each remarks on the other's. After a crash,
   // the brokers take a moment to abort the open transaction.
@@ -165,20 +166,20 @@ void Client::log(int level, std::string_view facility, const char* text) {
   const bool is_routine = facility == "CONFWARN" ||
                           line.find("generation id is not valid") != std::string::npos ||
                           line.find("another concurrent operation") != std::string::npos;
-  const bool complains = level <= LOG_WARNING && !is_routine;
-  if (complains && facility == "FAIL") {
-    const std::scoped_lock lock(complaint_mutex_);
-    complaint_ = line.substr(line.starts_with("[thrd:") ? line.find("]: ") + 3 : 0);
+  const bool is_warning = level <= LOG_WARNING && !is_routine;
+  if (is_warning && facility == "FAIL") {
+    const std::scoped_lock lock(connection_error_mutex_);
+    last_connection_error_ = line.substr(line.starts_with("[thrd:") ? line.find("]: ") + 3 : 0);
   }
   const auto quiet = level == LOG_DEBUG ? LogLevel::info : LogLevel::debug;
-  write_log(complains && may_complain() ? LogLevel::warning : quiet, "Kafka: " + line);
+  write_log(is_warning && may_log_warning() ? LogLevel::warning : quiet, "Kafka: " + line);
 }
 
-std::string Client::without_secrets(std::string text) const {
+std::string KafkaClient::without_secrets(std::string text) const {
   return hide_secrets(plan_, std::move(text));
 }
 
-rd_kafka_topic_t* Client::topic(const std::string& name) {
+rd_kafka_topic_t* KafkaClient::topic(const std::string& name) {
   const std::scoped_lock lock(topics_mutex_);
   auto& known = topics_[name];
   if (!known) known.reset(rd_kafka_topic_new(get(), name.c_str(), nullptr));
@@ -187,13 +188,13 @@ rd_kafka_topic_t* Client::topic(const std::string& name) {
                             rd_kafka_err2str(rd_kafka_last_error())));
 }
 
-std::chrono::milliseconds Client::duration(const char* setting) const {
-  return std::chrono::milliseconds{number_in(rd_kafka_conf(get()), setting)};
+std::chrono::milliseconds KafkaClient::duration_setting(const char* setting) const {
+  return std::chrono::milliseconds{numeric_setting(rd_kafka_conf(get()), setting)};
 }
 
-Code Client::count_partitions(const std::string& name, std::int32_t& count) {
+ErrorCode KafkaClient::count_partitions(const std::string& name, std::int32_t& count) {
   const rd_kafka_metadata_t* reply = nullptr;
-  if (const Code code = rd_kafka_metadata(get(), 0, topic(name), &reply, request_ms)) return code;
+  if (const ErrorCode code = rd_kafka_metadata(get(), 0, topic(name), &reply, request_ms)) return code;
   const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> owned(reply);
   if (reply->topic_cnt != 1) return RD_KAFKA_RESP_ERR__BAD_MSG;
   if (reply->topics->err != RD_KAFKA_RESP_ERR_NO_ERROR) return reply->topics->err;
@@ -202,13 +203,13 @@ Code Client::count_partitions(const std::string& name, std::int32_t& count) {
   return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-Code Client::list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
-                          std::vector<std::int64_t>& offsets) const {
+ErrorCode KafkaClient::list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
+                                    std::vector<std::int64_t>& offsets) const {
   const PartitionList list(rd_kafka_topic_partition_list_new(count));
   for (std::int32_t number = 0; number < count; ++number) {
     rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), number)->offset = which;
   }
-  if (const Code code = rd_kafka_offsets_for_times(get(), list.get(), request_ms)) return code;
+  if (const ErrorCode code = rd_kafka_offsets_for_times(get(), list.get(), request_ms)) return code;
   std::vector<std::int64_t> found;
   for (const auto& partition : std::span(list->elems, static_cast<std::size_t>(count))) {
     if (partition.err != RD_KAFKA_RESP_ERR_NO_ERROR) return partition.err;
@@ -219,7 +220,7 @@ Code Client::list_offsets(const std::string& topic, std::int32_t count, std::int
   return RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-std::optional<Settings> Client::topic_config(const std::string& topic) const {
+std::optional<Settings> KafkaClient::topic_config(const std::string& topic) const {
   const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> wanted(
       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
   const Queue replies(rd_kafka_queue_new(get()));
@@ -240,33 +241,34 @@ std::optional<Settings> Client::topic_config(const std::string& topic) const {
   return config;
 }
 
-bool Client::may_be_compacted(const std::string& topic) const {
+bool KafkaClient::may_be_compacted(const std::string& topic) const {
   Settings config = topic_config(topic).value_or(Settings{});
   return config.try_emplace("cleanup.policy", "compact").first->second.find("compact") != std::string::npos;
 }
 
-std::chrono::milliseconds Client::timeout() const {
-  return plan_.settings.contains("socket.timeout.ms") ? duration("socket.timeout.ms") : 30s;
+std::chrono::milliseconds KafkaClient::timeout() const {
+  return plan_.settings.contains("socket.timeout.ms") ? duration_setting("socket.timeout.ms") : 30s;
 }
 
-void Client::insist(const std::string& what, const std::function<Code()>& attempt) const {
+void KafkaClient::retry(const std::string& what, const std::function<ErrorCode()>& attempt) const {
   const StopRequested stop_requested = is_stop_requested;
   Patience patience(stop_requested, timeout());
-  while (const Code code = attempt()) {
+  while (const ErrorCode code = attempt()) {
     if (!is_permanent(code) && !patience.is_over()) {
       std::this_thread::sleep_for(20ms);
       continue;
     }
     const std::string message = fmt::format("cannot {}: {}", what, rd_kafka_err2str(code));
     if (is_permanent(code)) throw Failure(message);
-    const std::scoped_lock lock(complaint_mutex_);
-    throw Setback(complaint_.empty() ? message : fmt::format("{} ({})", message, complaint_));
+    const std::scoped_lock lock(connection_error_mutex_);
+    throw RetriableError(
+        last_connection_error_.empty() ? message : fmt::format("{} ({})", message, last_connection_error_));
   }
 }
 
-std::int32_t Client::await_topic(const std::string& name) {
+std::int32_t KafkaClient::await_topic(const std::string& name) {
   std::int32_t count = 0;
-  insist(fmt::format("find the topic `{}`", name), [&] { return count_partitions(name, count); });
+  retry(fmt::format("find the topic `{}`", name), [&] { return count_partitions(name, count); });
   return count;
 }
 

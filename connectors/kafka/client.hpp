@@ -19,10 +19,10 @@ namespace tidegate::kafka {
 
 using Steady = std::chrono::steady_clock;
 using Settings = std::map<std::string, std::string>;
-using Code = rd_kafka_resp_err_t;
+using ErrorCode = rd_kafka_resp_err_t;
 
 /// How long work that cannot go on without the brokers waits for them.
-inline constexpr std::chrono::minutes longest_outage{5};
+inline constexpr std::chrono::minutes max_outage{5};
 
 template <auto Destroy>
 struct Destroyer {
@@ -43,42 +43,42 @@ inline std::string_view key_of(const rd_kafka_message_t& message) {
 }
 
 /// A failure that trying again may cure.
-class Setback : public Failure {
+class RetriableError : public Failure {
  public:
   using Failure::Failure;
 };
 
 /// Whether only a change of settings or rights can cure this error.
-bool is_permanent(Code code);
+bool is_permanent(ErrorCode code);
 
 void inform(const std::string& text);
 void warn(const std::string& text);
 
 /// One librdkafka handle, whose log goes to tidegate's without secrets. Any thread may use it.
 /// Queues and messages taken from it must be destroyed first.
-class Client {
+class KafkaClient {
  public:
-  struct Role {
+  struct Config {
     rd_kafka_type_t type = RD_KAFKA_CONSUMER;
-    Settings defaults;  ///< The pipeline's settings override these,
-    Settings fixed;     ///< and these override the pipeline's.
+    Settings defaults;   ///< The pipeline's settings override these,
+    Settings overrides;  ///< and these override the pipeline's.
     std::function<void(const rd_kafka_message_t&)> on_delivery;
     int events = 0;  ///< The kinds that it takes from its queues itself.
   };
 
-  Client(KafkaPlan plan, Role role);
+  KafkaClient(KafkaPlan plan, Config config);
 
   rd_kafka_t* get() const { return handle_.get(); }
   rd_kafka_topic_t* topic(const std::string& name);
   /// The value in force of a setting that counts milliseconds.
-  std::chrono::milliseconds duration(const char* setting) const;
+  std::chrono::milliseconds duration_setting(const char* setting) const;
   std::string without_secrets(std::string text) const;
 
   /// These two wait for the brokers for a few seconds at most, and leave the result alone if they fail.
-  Code count_partitions(const std::string& topic, std::int32_t& count);
+  ErrorCode count_partitions(const std::string& topic, std::int32_t& count);
   /// `which` is RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. The end stops at an open transaction.
-  Code list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
-                    std::vector<std::int64_t>& offsets) const;
+  ErrorCode list_offsets(const std::string& topic, std::int32_t count, std::int64_t which,
+                         std::vector<std::int64_t>& offsets) const;
 
   /// The topic's settings in force. Nothing if the brokers do not tell within a few seconds, or may not.
   std::optional<Settings> topic_config(const std::string& topic) const;
@@ -88,8 +88,8 @@ class Client {
   /// `socket.timeout.ms`, by default 30 seconds.
   std::chrono::milliseconds timeout() const;
   /// Repeats `attempt` until it succeeds. Throws "cannot `what`" as a Failure if the error is permanent,
-  /// and as a Setback after `timeout`, or sooner if the process is to stop.
-  void insist(const std::string& what, const std::function<Code()>& attempt) const;
+  /// and as a RetriableError after `timeout`, or sooner if the process is to stop.
+  void retry(const std::string& what, const std::function<ErrorCode()>& attempt) const;
   /// The number of partitions, once a broker that makes topics on demand has had time to.
   std::int32_t await_topic(const std::string& topic);
 
@@ -98,15 +98,15 @@ class Client {
   void log(int level, std::string_view facility, const char* text);
 
   KafkaPlan plan_;
-  Role role_;
-  mutable std::mutex complaint_mutex_;
-  std::string complaint_;
+  Config config_;
+  mutable std::mutex connection_error_mutex_;
+  std::string last_connection_error_;
   Owned<rd_kafka_t, destroy> handle_;
   std::mutex topics_mutex_;
   std::map<std::string, Owned<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics_;
 };
 
 /// A consumer that joins no group, sees only committed records, and never skips any by itself.
-Client::Role reader_role();
+KafkaClient::Config consumer_config();
 
 }  // namespace tidegate::kafka

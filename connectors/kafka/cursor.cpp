@@ -12,11 +12,11 @@ constexpr std::string_view tag = "kafka1";
 
 }  // namespace
 
-bool Cursor::is_one(std::string_view bytes) {
+bool TopicCursor::is_topic_cursor(std::string_view bytes) {
   return bytes.starts_with(tag);
 }
 
-Cursor Cursor::decode(std::string_view bytes) {
+TopicCursor TopicCursor::decode(std::string_view bytes) {
   Unpacker in(bytes.substr(tag.size()));
   return {std::string(in.text()), static_cast<std::int32_t>(in.integer()),
           in.integer(),           in.integer(),
@@ -25,7 +25,7 @@ Cursor Cursor::decode(std::string_view bytes) {
           std::string(in.text()), in.done() ? 0 : in.integer()};
 }
 
-std::string Cursor::encode() const {
+std::string TopicCursor::encode() const {
   Bytes bytes(tag);
   Packer out(bytes);
   out.text(topic).integer(partition).integer(first).integer(next).integer(last).count(last_hash);
@@ -34,7 +34,7 @@ std::string Cursor::encode() const {
   return std::string(bytes.view());
 }
 
-std::string Cursor::describe() const {
+std::string TopicCursor::describe() const {
   return fmt::format("topic {}, at offset {}", topic, next);
 }
 

@@ -7,10 +7,10 @@
 namespace tidegate::kafka {
 
 /// Where the reading of one partition stands.
-struct Cursor {
-  static bool is_one(std::string_view bytes);
+struct TopicCursor {
+  static bool is_topic_cursor(std::string_view bytes);
   /// Throws a Failure if the bytes are damaged.
-  static Cursor decode(std::string_view bytes);
+  static TopicCursor decode(std::string_view bytes);
   std::string encode() const;
   std::string describe() const;
 

@@ -12,8 +12,8 @@ std::vector<std::string> topics_of_outputs(const Plan& plan);
 /// Visits the pipeline's newest records in the topic of one output, some of them more than once. A cluster's
 /// records, and those of earlier releases, have no stamp. It gives up on a topic whose partitions end in
 /// many thousands of other records.
-void visit_earlier_output(TopicTails& tails, const Plan& plan, std::size_t output,
-                          const std::function<void(const std::optional<Stamp>&, bool is_open)>& visit);
+void visit_earlier_output(TailReader& tail_reader, const Plan& plan, std::size_t output,
+                          const std::function<void(const std::optional<OriginHeader>&, bool is_open)>& visit);
 
 /// An output topic that holds records of the pipeline, committed or about to be; empty if there is none.
 std::string find_earlier_output(const Plan& plan);

@@ -8,59 +8,60 @@ namespace {
 
 /// Lines wait in memory for their checkpoint. So a transaction is open only while it is sent, whatever the
 /// interval, and one that fails can be sent again.
-class ExactlyOnce final : public TopicOutputs {
+class ExactlyOnceOutputs final : public TopicOutputs {
  public:
-  ExactlyOnce(const Plan& plan, const OutputOptions& options, Admission admission)
+  ExactlyOnceOutputs(const Plan& plan, const OutputOptions& options, Admission admission)
       : store_(options.store),
-        run_(admission.run),
-        journal_(std::move(admission.journal)),
+        run_id_(admission.run_id),
+        transaction_state_(std::move(admission.transaction_state)),
         topics_(topics_of_outputs(plan)),
-        transactions_(plan, topics_, journal_.transactional_id, journal_.key, options.stop_requested) {
+        transactions_(plan, topics_, transaction_state_.transactional_id, transaction_state_.marker_key,
+                      options.stop_requested) {
     if (admission.needs_marker) {
-      transactions_.commit({}, {}, journal_.last);
+      transactions_.commit({}, {}, transaction_state_.last_marker);
     } else {
       // The producer that has just been fenced may have committed since the admission.
-      transactions_.fail_if_overtaken(journal_.last);
+      transactions_.fail_if_overtaken(transaction_state_.last_marker);
     }
   }
 
   void write(std::size_t output, std::string_view lines) override {
     const std::scoped_lock lock(mutex_);
-    if (open_.empty() || open_.back().output != output ||
-        open_.back().bytes.size() + lines.size() > small_part) {
-      open_.push_back({output, {}});
+    if (buffered_.empty() || buffered_.back().output != output ||
+        buffered_.back().bytes.size() + lines.size() > small_part) {
+      buffered_.push_back({output, {}});
     }
-    open_.back().bytes.append(lines);
-    open_bytes_ += lines.size();
+    buffered_.back().bytes.append(lines);
+    buffered_bytes_ += lines.size();
   }
 
   void take(std::size_t output, Bytes& lines) override {
     if (lines.size() <= small_part) return write(output, lines.view());
     const std::scoped_lock lock(mutex_);
-    open_bytes_ += lines.size();
-    open_.push_back({output, std::move(lines)});
+    buffered_bytes_ += lines.size();
+    buffered_.push_back({output, std::move(lines)});
   }
 
-  bool is_full() const override { return open_bytes_ > std::size_t{32} << 20U; }
+  bool is_full() const override { return buffered_bytes_ > std::size_t{32} << 20U; }
 
   void cut() override {
     const std::scoped_lock lock(mutex_);
     ensure(cut_.empty(), "lines were cut before the last ones were committed");
-    cut_.swap(open_);
-    open_bytes_ = 0;
+    cut_.swap(buffered_);
+    buffered_bytes_ = 0;
   }
 
   void commit(Snapshot& snapshot) override {
-    const Marker previous = journal_.last;
-    if (!cut_.empty()) journal_.last = {previous.number + 1, run_};
-    snapshot.push_back(journal_.write());
+    const CheckpointMarker previous = transaction_state_.last_marker;
+    if (!cut_.empty()) transaction_state_.last_marker = {previous.number + 1, run_id_};
+    snapshot.push_back(transaction_state_.write());
     if (!cut_.empty()) {
-      if (store_ != nullptr) save(Prepared::write(journal_.last, snapshot));
-      transactions_.commit(cut_, previous, journal_.last, [&] {
-        if (store_ != nullptr) save(Prepared::append_lines(topics_, cut_));
+      if (store_ != nullptr) save(PreparedCheckpoint::write(transaction_state_.last_marker, snapshot));
+      transactions_.commit(cut_, previous, transaction_state_.last_marker, [&] {
+        if (store_ != nullptr) save(PreparedCheckpoint::append_lines(topics_, cut_));
       });
       cut_.clear();
-      snapshot.push_back(Prepared::removal());
+      snapshot.push_back(PreparedCheckpoint::removal());
     }
     if (store_ != nullptr) store_->commit(snapshot);
   }
@@ -76,13 +77,13 @@ class ExactlyOnce final : public TopicOutputs {
   }
 
   SnapshotStore* store_;
-  std::uint64_t run_;
-  Journal journal_;
+  std::uint64_t run_id_;
+  TransactionState transaction_state_;
   std::vector<std::string> topics_;
-  Transactions transactions_;
+  TransactionalWriter transactions_;
   std::mutex mutex_;
-  std::vector<Lines> open_;
-  std::atomic<std::size_t> open_bytes_ = 0;
+  std::vector<Lines> buffered_;
+  std::atomic<std::size_t> buffered_bytes_ = 0;
   std::vector<Lines> cut_;
 };
 
@@ -90,7 +91,7 @@ class ExactlyOnce final : public TopicOutputs {
 
 std::unique_ptr<TopicOutputs> open_exactly_once(const Plan& plan, const OutputOptions& options,
                                                 Admission admission) {
-  return std::make_unique<ExactlyOnce>(plan, options, std::move(admission));
+  return std::make_unique<ExactlyOnceOutputs>(plan, options, std::move(admission));
 }
 
 }  // namespace tidegate::kafka

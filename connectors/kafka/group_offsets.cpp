@@ -18,10 +18,10 @@ using PartitionOffsets = std::map<std::pair<std::string, std::int32_t>, std::int
 /// The metadata of tidegate's offsets, which tells them from a consumer's.
 constexpr const char* own_metadata = "tidegate";
 
-Client::Role member_of(const std::string& group) {
-  Client::Role role = reader_role();
-  role.fixed["group.id"] = group;
-  return role;
+KafkaClient::Config group_consumer_config(const std::string& group) {
+  KafkaClient::Config config = consumer_config();
+  config.overrides["group.id"] = group;
+  return config;
 }
 
 PartitionList list_of(const PartitionOffsets& offsets) {
@@ -45,7 +45,7 @@ class GroupOffsets::Worker {
   Worker(const KafkaPlan& plan, std::string group)
       : group_(std::move(group)),
         may_be_shared_(plan.settings.contains("group.id")),
-        client_(plan, member_of(group_)) {
+        client_(plan, group_consumer_config(group_)) {
     rd_kafka_poll_set_consumer(client_.get());
   }
 
@@ -77,7 +77,7 @@ class GroupOffsets::Worker {
     }
   }
 
-  void want(PartitionOffsets offsets) {
+  void submit(PartitionOffsets offsets) {
     const std::scoped_lock lock(mutex_);
     if (!std::exchange(has_started_, true)) resumed_from_ = offsets;
     take_events();
@@ -125,18 +125,19 @@ class GroupOffsets::Worker {
 
   /// Returns why it could not; empty if it could.
   std::string send(const PartitionOffsets& offsets) {
-    if (std::string fault = may_be_shared_ ? look_for_consumers(offsets) : ""; !fault.empty()) return fault;
-    const Code code = rd_kafka_commit(client_.get(), list_of(offsets).get(), 0);
+    if (std::string fault = may_be_shared_ ? check_for_other_consumers(offsets) : ""; !fault.empty())
+      return fault;
+    const ErrorCode code = rd_kafka_commit(client_.get(), list_of(offsets).get(), 0);
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? "" : rd_kafka_err2str(code);
   }
 
   /// The brokers protect a group's offsets only while it has members. A consumer that is stopped for a moment
   /// would resume from tidegate's, and skip records.
-  std::string look_for_consumers(const PartitionOffsets& offsets) {
+  std::string check_for_other_consumers(const PartitionOffsets& offsets) {
     const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
     for (const auto& [place, offset] : offsets)
       rd_kafka_topic_partition_list_add(list.get(), place.first.c_str(), place.second);
-    if (const Code code =
+    if (const ErrorCode code =
             rd_kafka_committed(client_.get(), list.get(), static_cast<int>(client_.timeout().count())))
       return rd_kafka_err2str(code);
     for (const auto& found : std::span(list->elems, static_cast<std::size_t>(list->cnt))) {
@@ -156,7 +157,7 @@ class GroupOffsets::Worker {
 
   std::string group_;
   bool may_be_shared_;
-  Client client_;
+  KafkaClient client_;
   std::mutex mutex_;
   std::condition_variable changed_;
   PartitionOffsets wanted_;
@@ -184,13 +185,13 @@ GroupOffsets::~GroupOffsets() {
 void GroupOffsets::commit(const std::vector<std::string>& cursors) {
   PartitionOffsets offsets;
   for (const std::string& bytes : cursors) {
-    if (!Cursor::is_one(bytes)) continue;
-    const Cursor cursor = Cursor::decode(bytes);
+    if (!TopicCursor::is_topic_cursor(bytes)) continue;
+    const TopicCursor cursor = TopicCursor::decode(bytes);
     // Two sources may read one topic.
     std::int64_t& offset = offsets.try_emplace({cursor.topic, cursor.partition}, cursor.next).first->second;
     offset = std::min(offset, cursor.next);
   }
-  worker_->want(std::move(offsets));
+  worker_->submit(std::move(offsets));
 }
 
 void GroupOffsets::flush() {

@@ -5,16 +5,16 @@
 
 namespace tidegate::kafka {
 
-Inbox::Inbox(const Client& fetcher, int event) : queue_(rd_kafka_queue_new(fetcher.get())) {
+FetchQueue::FetchQueue(const KafkaClient& fetcher, int event) : queue_(rd_kafka_queue_new(fetcher.get())) {
   const std::uint64_t signal = 1;
   rd_kafka_queue_io_event_enable(queue_.get(), event, &signal, sizeof signal);
 }
 
-Inbox::~Inbox() {
+FetchQueue::~FetchQueue() {
   while (next_ < count_) rd_kafka_message_destroy(messages_[next_++]);
 }
 
-void Inbox::refill(int milliseconds) {
+void FetchQueue::refill(int milliseconds) {
   // The client would wait for a full batch.
   const std::size_t wanted = milliseconds > 0 ? 1 : messages_.size();
   const ssize_t taken = rd_kafka_consume_batch_queue(queue_.get(), milliseconds, messages_.data(), wanted);

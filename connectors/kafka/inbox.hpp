@@ -9,13 +9,13 @@ namespace tidegate::kafka {
 /// The messages fetched for one partition, taken from the client many at a time, since each call reads the
 /// clock twice. One thread uses it. librdkafka 2.0.2 loses messages of a batch to a seek or a pause, so a
 /// partition that starts again must make a new inbox.
-class Inbox {
+class FetchQueue {
  public:
   /// `event` is an eventfd, signalled when a message arrives after `take` has found none.
-  Inbox(const Client& fetcher, int event);
-  Inbox(const Inbox&) = delete;
-  Inbox& operator=(const Inbox&) = delete;
-  ~Inbox();
+  FetchQueue(const KafkaClient& fetcher, int event);
+  FetchQueue(const FetchQueue&) = delete;
+  FetchQueue& operator=(const FetchQueue&) = delete;
+  ~FetchQueue();
 
   rd_kafka_queue_t* queue() const { return queue_.get(); }
 

@@ -6,17 +6,17 @@
 namespace tidegate::kafka {
 namespace {
 
-constexpr const char* journal_stream = "transactions";
+constexpr const char* transaction_state_stream = "transactions";
 /// A block that lists the writes, then their blocks; then perhaps a block of topics, and blocks of lines.
 constexpr const char* prepared_stream = "prepared";
 
 }  // namespace
 
-std::optional<Journal> Journal::read(const SavedState& saved) {
-  std::optional<Journal> found;
-  saved.read(journal_stream, [&](std::string_view block) {
+std::optional<TransactionState> TransactionState::read(const SavedState& saved) {
+  std::optional<TransactionState> found;
+  saved.read(transaction_state_stream, [&](std::string_view block) {
     Unpacker in(block);
-    found = Journal{std::string(in.text()), std::string(in.text()), {in.count(), in.count()}};
+    found = TransactionState{std::string(in.text()), std::string(in.text()), {in.count(), in.count()}};
     if (in.done()) return;
     found->topics.emplace();
     for (auto left = in.count(); left > 0; --left) found->topics->emplace(in.text());
@@ -24,29 +24,29 @@ std::optional<Journal> Journal::read(const SavedState& saved) {
   return found;
 }
 
-StreamWrite Journal::write() const {
+StreamWrite TransactionState::write() const {
   Bytes block;
   Packer out(block);
-  out.text(transactional_id).text(key).count(last.number).count(last.run);
+  out.text(transactional_id).text(marker_key).count(last_marker.number).count(last_marker.run_id);
   if (topics) {
     out.count(topics->size());
     for (const std::string& topic : *topics) out.text(topic);
   }
-  return replace_stream(journal_stream, std::move(block));
+  return replace_stream(transaction_state_stream, std::move(block));
 }
 
-bool Prepared::exists(const SavedState& saved) {
+bool PreparedCheckpoint::exists(const SavedState& saved) {
   bool found = false;
   saved.read(prepared_stream, [&](std::string_view) { found = true; });
   return found;
 }
 
-std::optional<Prepared> Prepared::read(const SavedState& saved) {
+std::optional<PreparedCheckpoint> PreparedCheckpoint::read(const SavedState& saved) {
   std::vector<Bytes> blocks;
   saved.read(prepared_stream, [&](std::string_view block) { blocks.emplace_back(block); });
   if (blocks.empty()) return std::nullopt;
   Unpacker in(blocks.front().view());
-  Prepared prepared{{in.count(), in.count()}, {}};
+  PreparedCheckpoint prepared{{in.count(), in.count()}, {}};
   auto next = blocks.begin() + 1;
   while (!in.done()) {
     StreamWrite write{std::string(in.text()), in.flag(), {}};
@@ -70,10 +70,10 @@ std::optional<Prepared> Prepared::read(const SavedState& saved) {
   return prepared;
 }
 
-StreamWrite Prepared::write(const Marker& marker, const Snapshot& snapshot) {
+StreamWrite PreparedCheckpoint::write(const CheckpointMarker& marker, const Snapshot& snapshot) {
   Bytes list;
   Packer out(list);
-  out.count(marker.number).count(marker.run);
+  out.count(marker.number).count(marker.run_id);
   for (const StreamWrite& write : snapshot)
     out.text(write.stream).flag(write.replace).count(write.blocks.size());
   StreamWrite all = replace_stream(prepared_stream, std::move(list));
@@ -82,7 +82,8 @@ StreamWrite Prepared::write(const Marker& marker, const Snapshot& snapshot) {
   return all;
 }
 
-StreamWrite Prepared::append_lines(const std::vector<std::string>& topics, const std::vector<Lines>& lines) {
+StreamWrite PreparedCheckpoint::append_lines(const std::vector<std::string>& topics,
+                                             const std::vector<Lines>& lines) {
   StreamWrite more{prepared_stream, false, {}};
   more.blocks.emplace_back();
   for (const std::string& topic : topics) Packer(more.blocks.back()).text(topic);
@@ -92,7 +93,7 @@ StreamWrite Prepared::append_lines(const std::vector<std::string>& topics, const
   return more;
 }
 
-StreamWrite Prepared::removal() {
+StreamWrite PreparedCheckpoint::removal() {
   return {prepared_stream, true, {}};
 }
 

@@ -21,9 +21,9 @@ class TopicWriter final : public LineWriter {
 
 }  // namespace
 
-Link::Link(const Plan& plan, const OutputOptions& options, bool live)
+KafkaCommitter::KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live)
     : store_(options.store),
-      claim_(claim_locally(plan, options)),
+      host_lock_(lock_topics_on_host(plan, options)),
       outputs_(open_topic_outputs(plan, options)) {
   for (const Destination& to : destinations_of(plan)) {
     writers_.push_back(topic_of(to.path).empty() ? nullptr
@@ -35,14 +35,14 @@ Link::Link(const Plan& plan, const OutputOptions& options, bool live)
   offsets_ = std::make_unique<GroupOffsets>(plan.kafka, group);
 }
 
-Link::~Link() = default;
+KafkaCommitter::~KafkaCommitter() = default;
 
-void Link::cut(std::vector<std::string> cursors) {
+void KafkaCommitter::cut(std::vector<std::string> cursors) {
   cursors_ = std::move(cursors);
   if (outputs_) outputs_->cut();
 }
 
-void Link::commit(Snapshot& snapshot) {
+void KafkaCommitter::commit(Snapshot& snapshot) {
   if (outputs_) {
     outputs_->commit(snapshot);
   } else if (store_ != nullptr) {
@@ -51,11 +51,11 @@ void Link::commit(Snapshot& snapshot) {
   if (offsets_) offsets_->commit(cursors_);
 }
 
-void Link::pass_markers(const std::vector<std::string>& cursors) {
+void KafkaCommitter::commit_offsets(const std::vector<std::string>& cursors) {
   if (offsets_) offsets_->commit(cursors);
 }
 
-void Link::finish() {
+void KafkaCommitter::finish() {
   if (outputs_) outputs_->finish();
   if (offsets_) offsets_->flush();
 }

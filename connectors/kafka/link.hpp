@@ -13,25 +13,25 @@ namespace tidegate::kafka {
 class GroupOffsets;
 
 /// All that a single node writes to Kafka: its topics' records and its group's offsets.
-class Link final : public Committer {
+class KafkaCommitter final : public Committer {
  public:
   /// Unless `live`, the plan must name no topic as an output, and no offsets are committed.
   /// Call it before the state is read: see `open_topic_outputs`.
-  Link(const Plan& plan, const OutputOptions& options, bool live);
-  ~Link() override;
+  KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live);
+  ~KafkaCommitter() override;
 
-  bool is_used() const override { return outputs_ || offsets_; }
+  bool needs_checkpoints() const override { return outputs_ || offsets_; }
   LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
   bool is_full() const override { return outputs_ && outputs_->is_full(); }
 
   void cut(std::vector<std::string> cursors) override;
   void commit(Snapshot& snapshot) override;
-  void pass_markers(const std::vector<std::string>& cursors) override;
+  void commit_offsets(const std::vector<std::string>& cursors) override;
   void finish() override;
 
  private:
   SnapshotStore* store_;
-  Descriptor claim_;
+  FileDescriptor host_lock_;
   std::unique_ptr<TopicOutputs> outputs_;
   std::unique_ptr<GroupOffsets> offsets_;
   std::vector<std::unique_ptr<LineWriter>> writers_;

@@ -15,19 +15,20 @@
 
 namespace tidegate::kafka {
 
-Descriptor claim_locally(const Plan& plan, const OutputOptions& options) {
-  if (!writes_topics(plan)) return Descriptor();
+FileDescriptor lock_topics_on_host(const Plan& plan, const OutputOptions& options) {
+  if (!writes_topics(plan)) return FileDescriptor();
   const std::string id = name_or_default(plan, "transactional.id");
   const auto brokers = plan.kafka.settings.find("bootstrap.servers");
   // An abstract address needs no file, and is free again however its process ends. Nothing listens on it.
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format_to(std::next(std::begin(address.sun_path)), "tidegate-{:016x}",
                  hash_text(id + ' ' + (brokers == plan.kafka.settings.end() ? "" : brokers->second)));
-  Descriptor claim(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  FileDescriptor claim(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (::bind(claim.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
       errno != EADDRINUSE)
     return claim;
-  if (options.allow_state_loss || (options.store != nullptr && Journal::read(*options.store))) return claim;
+  if (options.allow_state_loss || (options.store != nullptr && TransactionState::read(*options.store)))
+    return claim;
   // What the brokers know makes the better message.
   check_admission(plan, options.store, options.store != nullptr ? options.store->directory().string() : "");
   throw Failure(
@@ -36,7 +37,7 @@ Descriptor claim_locally(const Plan& plan, const OutputOptions& options) {
                   "its --state (or, if it is another pipeline, give this one its own `transactional.id` in "
                   "[kafka]), or pass {} "
                   "to go on and risk repeats.",
-                  id, loss_flag));
+                  id, state_loss_flag));
 }
 
 }  // namespace tidegate::kafka

@@ -12,7 +12,7 @@ constexpr int admin_ms = 3000;
 constexpr int brokers_default = -1;
 
 /// Brokers default to one replica, however many of them there are.
-int usual_replicas(Client& client, const std::string& topic) {
+int choose_replication_factor(KafkaClient& client, const std::string& topic) {
   const rd_kafka_metadata_t* reply = nullptr;
   if (rd_kafka_metadata(client.get(), 0, client.topic(topic), &reply, admin_ms) != RD_KAFKA_RESP_ERR_NO_ERROR)
     return brokers_default;
@@ -20,8 +20,8 @@ int usual_replicas(Client& client, const std::string& topic) {
   return reply->broker_cnt > 1 ? std::min(reply->broker_cnt, 3) : brokers_default;
 }
 
-Code create(const Client& client, const std::string& topic, std::int32_t partitions, int replicas,
-            const Settings& config) {
+ErrorCode create(const KafkaClient& client, const std::string& topic, std::int32_t partitions, int replicas,
+                 const Settings& config) {
   std::array<char, 256> fault{};
   const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> wanted(
       rd_kafka_NewTopic_new(topic.c_str(), partitions, replicas, fault.data(), fault.size()));
@@ -32,26 +32,26 @@ Code create(const Client& client, const std::string& topic, std::int32_t partiti
   rd_kafka_CreateTopics(client.get(), &list, 1, nullptr, replies.get());
   const Event reply(rd_kafka_queue_poll(replies.get(), admin_ms));
   if (!reply) return RD_KAFKA_RESP_ERR__TIMED_OUT;
-  if (const Code code = rd_kafka_event_error(reply.get())) return code;
+  if (const ErrorCode code = rd_kafka_event_error(reply.get())) return code;
   std::size_t count = 0;
   const auto** results =
       rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply.get()), &count);
-  const Code code = count == 1 ? rd_kafka_topic_result_error(*results) : RD_KAFKA_RESP_ERR__BAD_MSG;
+  const ErrorCode code = count == 1 ? rd_kafka_topic_result_error(*results) : RD_KAFKA_RESP_ERR__BAD_MSG;
   return code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
 }  // namespace
 
-std::int32_t make_topic(Client& client, const std::string& topic, std::int32_t partitions,
+std::int32_t make_topic(KafkaClient& client, const std::string& topic, std::int32_t partitions,
                         const Settings& config) {
   std::string what =
       fmt::format("make the topic `{}`, with {} partition{}", topic, partitions, partitions == 1 ? "" : "s");
   for (const auto& [name, value] : config) what += fmt::format(", {}={}", name, value);
-  client.insist(what, [&] {
+  client.retry(what, [&] {
     std::int32_t count = 0;
-    Code code = client.count_partitions(topic, count);
+    ErrorCode code = client.count_partitions(topic, count);
     if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return code;
-    code = create(client, topic, partitions, usual_replicas(client, topic), config);
+    code = create(client, topic, partitions, choose_replication_factor(client, topic), config);
     // A managed service may insist on its own number.
     const bool is_refused =
         code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR;

@@ -10,7 +10,7 @@ namespace {
 
 void reject(std::string_view raw, std::string_view reason, Frame frame, Chunk& chunk) {
   frame.text = chunk.bytes.append(raw);
-  frame.reason = chunk.bytes.append(reason);
+  frame.reject_reason = chunk.bytes.append(reason);
   chunk.frames.push_back(frame);
 }
 
@@ -21,23 +21,23 @@ MessageFramer::MessageFramer(Framing framing, std::string header) : framing_(std
   changes_ = make_framer(framing_, {.place = FramerState::Place::between, .header = std::move(header)});
 }
 
-void MessageFramer::add(std::string_view value, const Frame& stamp, Chunk& chunk) {
+void MessageFramer::add(std::string_view value, const Frame& metadata, Chunk& chunk) {
   if (value.size() > framing_.record_bytes) {
     constexpr std::size_t shown = 200;
     return reject(
         value.substr(0, shown),
-        fmt::format("the record is longer than {} bytes (limits.record_bytes)", framing_.record_bytes), stamp,
-        chunk);
+        fmt::format("the record is longer than {} bytes (limits.record_bytes)", framing_.record_bytes),
+        metadata, chunk);
   }
   if (framing_.format != Format::msgpack) value = trimmed(value, " \t\r\n");
   if (value.empty()) return;
-  if (framing_.format == Format::msgpack) return add_msgpack(value, stamp, chunk);
+  if (framing_.format == Format::msgpack) return add_msgpack(value, metadata, chunk);
   if (value.find('\n') != std::string_view::npos || value.find('\r') != std::string_view::npos) {
-    if (const char* fault = flatten(value)) return reject(value, fault, stamp, chunk);
+    if (const char* fault = flatten(value)) return reject(value, fault, metadata, chunk);
     value = line_.view();
   }
-  if (changes_) return add_changes(value, stamp, chunk);
-  chunk.frames.emplace_back(stamp).text = chunk.bytes.append(value);
+  if (changes_) return add_changes(value, metadata, chunk);
+  chunk.frames.emplace_back(metadata).text = chunk.bytes.append(value);
 }
 
 const char* MessageFramer::flatten(std::string_view json) {
@@ -47,8 +47,7 @@ const char* MessageFramer::flatten(std::string_view json) {
   // Only in valid JSON is every line break outside a string.
   if (const char* fault = validator_->read(line_.view())) return fault;
   std::replace_if(
-      line_.data(), line_.data() + line_.size(), [](char letter) { return letter == '\n' || letter == '\r'; },
-      ' ');
+      line_.data(), line_.data() + line_.size(), [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
   return nullptr;
 }
 
@@ -67,19 +66,19 @@ void MessageFramer::add_msgpack(std::string_view value, Frame frame, Chunk& chun
   chunk.frames.push_back(frame);
 }
 
-void MessageFramer::add_changes(std::string_view line, const Frame& stamp, Chunk& chunk) {
+void MessageFramer::add_changes(std::string_view line, const Frame& metadata, Chunk& chunk) {
   Bytes input(line);
   input.append('\n');
   const Chunk changes = changes_->frame(input, false);
   for (Frame frame : changes.frames) {
-    for (Span* span : {&frame.text, &frame.reason, &frame.envelope}) {
+    for (Span* span : {&frame.text, &frame.reject_reason, &frame.envelope}) {
       *span = chunk.bytes.append(changes.bytes[*span]);
     }
-    frame.position = stamp.position;
-    frame.compacted = stamp.compacted;
-    frame.appended = stamp.appended;
-    frame.timestamp = stamp.timestamp;
-    if (!frame.time.finite()) frame.time = stamp.time;
+    frame.position = metadata.position;
+    frame.compacted = metadata.compacted;
+    frame.appended = metadata.appended;
+    frame.timestamp = metadata.timestamp;
+    if (!frame.time.finite()) frame.time = metadata.time;
     chunk.frames.push_back(frame);
   }
 }

@@ -16,13 +16,13 @@ class MessageFramer {
   MessageFramer(Framing framing, std::string header);
 
   /// Appends the frames of one value, each with the position and times of `stamp`. A blank value has none.
-  void add(std::string_view value, const Frame& stamp, Chunk& chunk);
+  void add(std::string_view value, const Frame& metadata, Chunk& chunk);
 
   std::string header() const { return changes_ ? changes_->state().header : std::string(); }
 
  private:
   void add_msgpack(std::string_view value, Frame frame, Chunk& chunk) const;
-  void add_changes(std::string_view line, const Frame& stamp, Chunk& chunk);
+  void add_changes(std::string_view line, const Frame& metadata, Chunk& chunk);
   /// Puts valid JSON on one line, in `line_`. Otherwise returns what is wrong with it.
   const char* flatten(std::string_view json);
 

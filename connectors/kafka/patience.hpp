@@ -12,7 +12,7 @@ using StopRequested = std::function<bool()>;
 /// How long one piece of work waits for the brokers: `longest`, or seconds once the process is asked to stop.
 class Patience {
  public:
-  explicit Patience(const StopRequested& stop_requested, Steady::duration longest = longest_outage)
+  explicit Patience(const StopRequested& stop_requested, Steady::duration longest = max_outage)
       : stop_requested_(stop_requested), deadline_(Steady::now() + longest) {}
 
   bool is_over() {

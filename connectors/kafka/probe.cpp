@@ -21,11 +21,11 @@ KafkaPlan offline(KafkaPlan plan, bool with_tls_files) {
 }
 
 /// Why librdkafka refuses one of the clients; empty if it makes them all.
-std::string fault_of_clients(KafkaPlan plan, bool writes) {
+std::string client_creation_error(KafkaPlan plan, bool writes) {
   if (plan.settings.empty()) return {};
   plan.settings["sasl.kerberos.min.time.before.relogin"] = "0";
   try {
-    const Client reader(plan, reader_role());
+    const KafkaClient reader(plan, consumer_config());
     if (writes && plan.at_least_once) const Producer producer(plan, {}, {}, {}, nullptr);
     if (writes && !plan.at_least_once) make_transactional_producer(plan, {}, "probe", nullptr);
   } catch (const Failure& fault) {
@@ -35,7 +35,7 @@ std::string fault_of_clients(KafkaPlan plan, bool writes) {
 }
 
 /// librdkafka would wait for ever for a token, which only a program's own callback could give it.
-std::optional<Conflict> find_oauth_conflict(const Settings& settings) {
+std::optional<SettingConflict> find_oauth_conflict(const Settings& settings) {
   const auto is = [&](const char* name, const char* value) {
     const auto given = settings.find(name);
     return given != settings.end() && absl::EqualsIgnoreCase(given->second, value);
@@ -45,36 +45,37 @@ std::optional<Conflict> find_oauth_conflict(const Settings& settings) {
   if (!uses_sasl || !is(mechanism, "OAUTHBEARER")) return std::nullopt;
   if (!is("sasl.oauthbearer.method", "oidc")) {
     if (is("enable.sasl.oauthbearer.unsecure.jwt", "true")) return std::nullopt;
-    return Conflict{mechanism, "OAUTHBEARER has no way to get a token",
-                    R"(set `sasl.oauthbearer.method = "oidc"`, or choose another mechanism)"};
+    return SettingConflict{mechanism, "OAUTHBEARER has no way to get a token",
+                           R"(set `sasl.oauthbearer.method = "oidc"`, or choose another mechanism)"};
   }
   for (const char* name : {"sasl.oauthbearer.client.id", "sasl.oauthbearer.client.secret",
                            "sasl.oauthbearer.token.endpoint.url"}) {
     if (!settings.contains(name))
-      return Conflict{"sasl.oauthbearer.method", fmt::format("`oidc` needs `{}`", name), "add it to [kafka]"};
+      return SettingConflict{"sasl.oauthbearer.method", fmt::format("`oidc` needs `{}`", name),
+                             "add it to [kafka]"};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Conflict> find_conflict(const Plan& plan, const KafkaPlan& kafka) {
+std::optional<SettingConflict> find_conflict(const Plan& plan, const KafkaPlan& kafka) {
   const bool writes = writes_topics(plan);
   if (!writes && !reads_topics(plan)) return std::nullopt;
   if (auto conflict = find_oauth_conflict(kafka.settings)) return conflict;
   const KafkaPlan probed = offline(kafka, false);
-  const std::string cause = fault_of_clients(probed, writes);
+  const std::string cause = client_creation_error(probed, writes);
   if (cause.empty()) return std::nullopt;
   const bool is_of_idempotence = cause.find("enable.idempotence") != std::string::npos;
-  Conflict conflict{probed.settings.begin()->first, cause,
-                    is_of_idempotence
-                        ? "leave it out: tidegate needs idempotence, so that no record is lost or reordered"
+  SettingConflict conflict{
+      probed.settings.begin()->first, cause,
+      is_of_idempotence ? "leave it out: tidegate needs idempotence, so that no record is lost or reordered"
                         : "change it, or leave it out"};
   // The message may name a setting by an alias, or not at all. The one at fault is one that it depends on.
   for (const auto& [name, value] : probed.settings) {
     KafkaPlan without = probed;
     without.settings.erase(name);
-    if (fault_of_clients(without, writes) == cause) continue;
+    if (client_creation_error(without, writes) == cause) continue;
     conflict.setting = name;
     break;
   }
@@ -83,7 +84,7 @@ std::optional<Conflict> find_conflict(const Plan& plan, const KafkaPlan& kafka) 
 
 void check_tls_files(const Plan& plan) {
   if (!writes_topics(plan) && !reads_topics(plan)) return;
-  const std::string cause = fault_of_clients(offline(plan.kafka, true), false);
+  const std::string cause = client_creation_error(offline(plan.kafka, true), false);
   if (!cause.empty()) throw UsageError(fmt::format("{}: [kafka]: {}", plan.file, cause));
 }
 

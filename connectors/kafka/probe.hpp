@@ -9,7 +9,7 @@
 // brokers, so nothing here touches the network.
 namespace tidegate::kafka {
 
-struct Conflict {
+struct SettingConflict {
   std::string setting;  ///< One of those that the pipeline gives.
   std::string cause;
   std::string hint;
@@ -17,7 +17,7 @@ struct Conflict {
 
 /// Settings that are each valid, but do not work together or for the clients that the plan needs. It opens
 /// no certificate and no key, since many commands read a pipeline and never connect.
-std::optional<Conflict> find_conflict(const Plan& plan, const KafkaPlan& kafka);
+std::optional<SettingConflict> find_conflict(const Plan& plan, const KafkaPlan& kafka);
 
 /// Throws a UsageError if a certificate or a key cannot be loaded.
 void check_tls_files(const Plan& plan);

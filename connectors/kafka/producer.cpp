@@ -11,7 +11,7 @@ namespace {
 
 constexpr int poll_ms = 5;
 
-std::string describe(Code code, const rd_kafka_topic_t* topic, std::string_view value) {
+std::string describe(ErrorCode code, const rd_kafka_topic_t* topic, std::string_view value) {
   const std::string start = fmt::format("cannot write to the topic `{}`", rd_kafka_topic_name(topic));
   if (code != RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE && code != RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE) {
     return fmt::format("{}: {}", start, rd_kafka_err2str(code));
@@ -23,26 +23,26 @@ std::string describe(Code code, const rd_kafka_topic_t* topic, std::string_view 
       start, value.size(), value);
 }
 
-[[noreturn]] void raise(Code code, const std::string& text) {
+[[noreturn]] void raise(ErrorCode code, const std::string& text) {
   if (is_permanent(code)) throw Failure(text);
-  throw Setback(text);
+  throw RetriableError(text);
 }
 
-Client::Role producer_role(Settings defaults, Settings fixed,
-                           std::function<void(const rd_kafka_message_t&)> report) {
+KafkaClient::Config producer_config(Settings defaults, Settings overrides,
+                                    std::function<void(const rd_kafka_message_t&)> report) {
   // Java's partitioner, so that other jobs find a key where they would have put it.
   defaults.insert({{"partitioner", "murmur2_random"}, {"queue.buffering.max.kbytes", "65536"}});
-  fixed.emplace("enable.idempotence", "true");
-  return {RD_KAFKA_PRODUCER, std::move(defaults), std::move(fixed), std::move(report)};
+  overrides.emplace("enable.idempotence", "true");
+  return {RD_KAFKA_PRODUCER, std::move(defaults), std::move(overrides), std::move(report)};
 }
 
 }  // namespace
 
 Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics, Settings defaults,
-                   Settings fixed, StopRequested stop_requested)
+                   Settings overrides, StopRequested stop_requested)
     : stop_requested_(std::move(stop_requested)),
-      client_(plan, producer_role(std::move(defaults), std::move(fixed),
-                                  [this](const rd_kafka_message_t& message) { note_delivery(message); })) {
+      client_(plan, producer_config(std::move(defaults), std::move(overrides),
+                                    [this](const rd_kafka_message_t& message) { on_delivery(message); })) {
   for (const std::string& name : topics) {
     Route& route = routes_.emplace_back();
     if (name.empty()) continue;
@@ -52,14 +52,16 @@ Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics
   }
 }
 
-void Producer::send_lines(std::size_t output, std::string_view lines, Text text, std::string_view stamp) {
+void Producer::send_lines(std::size_t output, std::string_view lines, Payload text,
+                          std::string_view origin_header) {
   const Route& route = routes_[output];
   for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
        lines.remove_prefix(end + 1)) {
-    Record record = records_.make(output, lines.substr(0, end));
-    record.stamp = stamp;
+    ProducerRecord record = records_.encode(output, lines.substr(0, end));
+    record.origin_header = origin_header;
     // A value that had to be rewritten is not a part of the line.
-    const Text value = record.value.data() + record.value.size() == lines.data() + end ? text : Text::copied;
+    const Payload value =
+        record.value.data() + record.value.size() == lines.data() + end ? text : Payload::copied;
     if (!record.to_every_partition) {
       send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
       continue;
@@ -71,11 +73,11 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Text text,
   throw_if_undelivered();
 }
 
-void Producer::send_in_waves(const std::vector<LinesView>& parts, std::string_view stamp) {
+void Producer::send_in_batches(const std::vector<LinesView>& parts, std::string_view origin_header) {
   // Less than a batch's megabyte, since keys do not spread evenly.
   constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
   constexpr std::int32_t most_partitions = 16;
-  constexpr int wave_ms = 1000;
+  constexpr int flush_ms = 1000;
   std::size_t room = partition_bytes;
   bool brokers_answer = true;
   for (const LinesView& part : parts) {
@@ -83,19 +85,21 @@ void Producer::send_in_waves(const std::vector<LinesView>& parts, std::string_vi
         static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
     for (std::string_view rest = part.text; !rest.empty();) {
       const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
-      send_lines(part.output, rest.substr(0, size), Text::lent, stamp);
+      send_lines(part.output, rest.substr(0, size), Payload::borrowed, origin_header);
       rest.remove_prefix(size);
       room -= std::min(room, size / partitions);
       if (room > 0) continue;
       room = partition_bytes;
-      brokers_answer = brokers_answer && rd_kafka_flush(client_.get(), wave_ms) == RD_KAFKA_RESP_ERR_NO_ERROR;
+      brokers_answer =
+          brokers_answer && rd_kafka_flush(client_.get(), flush_ms) == RD_KAFKA_RESP_ERR_NO_ERROR;
     }
   }
 }
 
-void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Record& record, Text value) {
-  const int flags = value == Text::copied ? RD_KAFKA_MSG_F_COPY : 0;
-  std::atomic<std::int64_t>& count = unacknowledged_[half_];
+void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const ProducerRecord& record,
+                    Payload value) {
+  const int flags = value == Payload::copied ? RD_KAFKA_MSG_F_COPY : 0;
+  std::atomic<std::int64_t>& count = unacknowledged_[current_side_];
   ++count;
   const auto produce = [&](auto... header) {
     return rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic, RD_KAFKA_VTYPE_PARTITION, partition,
@@ -106,17 +110,19 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Recor
   };
   std::optional<Patience> patience;
   std::uint64_t acknowledged = 0;
-  while (const Code code = record.stamp.empty() ? produce()
-                                                : produce(RD_KAFKA_VTYPE_HEADER, stamp_header,
-                                                          record.stamp.data(), std::ssize(record.stamp))) {
-    if (poll_patiently(patience, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
+  while (const ErrorCode code =
+             record.origin_header.empty()
+                 ? produce()
+                 : produce(RD_KAFKA_VTYPE_HEADER, origin_header_name, record.origin_header.data(),
+                           std::ssize(record.origin_header))) {
+    if (poll_acknowledgements(patience, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
     --count;
     throw_if_undelivered();
     raise(code, describe(code, topic, record.value));
   }
 }
 
-bool Producer::poll_patiently(std::optional<Patience>& patience, std::uint64_t& acknowledged) {
+bool Producer::poll_acknowledgements(std::optional<Patience>& patience, std::uint64_t& acknowledged) {
   rd_kafka_poll(client_.get(), poll_ms);
   // Under a quota a full queue can take longer than an outage may, but that must not hold up a stop.
   const std::uint64_t before = std::exchange(acknowledged, acknowledged_);
@@ -124,12 +130,13 @@ bool Producer::poll_patiently(std::optional<Patience>& patience, std::uint64_t& 
   return !patience->is_over();
 }
 
-void Producer::note_delivery(const rd_kafka_message_t& message) {
+void Producer::on_delivery(const rd_kafka_message_t& message) {
   if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
     const std::scoped_lock lock(mutex_);
-    if (fault_ == RD_KAFKA_RESP_ERR_NO_ERROR || (is_permanent(message.err) && !is_permanent(fault_))) {
-      fault_ = message.err;
-      fault_text_ = describe(message.err, message.rkt, value_of(message));
+    if (delivery_error_ == RD_KAFKA_RESP_ERR_NO_ERROR ||
+        (is_permanent(message.err) && !is_permanent(delivery_error_))) {
+      delivery_error_ = message.err;
+      delivery_error_text_ = describe(message.err, message.rkt, value_of(message));
     }
   } else {
     ++acknowledged_;
@@ -140,21 +147,21 @@ void Producer::note_delivery(const rd_kafka_message_t& message) {
 
 void Producer::throw_if_undelivered() {
   const std::scoped_lock lock(mutex_);
-  if (fault_ != RD_KAFKA_RESP_ERR_NO_ERROR) raise(fault_, fault_text_);
+  if (delivery_error_ != RD_KAFKA_RESP_ERR_NO_ERROR) raise(delivery_error_, delivery_error_text_);
 }
 
 void Producer::await_cut() {
-  const std::atomic<std::int64_t>& count = unacknowledged_[1 - half_];
+  const std::atomic<std::int64_t>& count = unacknowledged_[1 - current_side_];
   std::optional<Patience> patience;
   for (std::uint64_t acknowledged = 0; count > 0;) {
     throw_if_undelivered();
-    if (poll_patiently(patience, acknowledged) || count == 0) continue;
+    if (poll_acknowledgements(patience, acknowledged) || count == 0) continue;
     throw Failure(fmt::format("gave up waiting for the brokers to acknowledge {} records", count.load()));
   }
   throw_if_undelivered();
 }
 
-void Producer::count_partitions() {
+void Producer::refresh_partition_counts() {
   constexpr std::chrono::seconds interval{2};
   if (Steady::now() < counted_at_ + interval) return;
   for (std::size_t output = output::first_feature; output < routes_.size(); ++output) {

@@ -10,21 +10,21 @@
 
 namespace tidegate::kafka {
 
-Record RecordMaker::make(std::size_t output, std::string_view line) {
+ProducerRecord RecordEncoder::encode(std::size_t output, std::string_view line) {
   if (output == output::decisions || output == output::diverted) return of_decision(line);
   if (output == output::rejects) return of_reject(line);
   if (output == output::corrections) return of_correction(line);
   if (output == output::alerts) return of_alert(line);
-  return output < output::first_feature ? Record{hash_key(line), line} : of_change(line);
+  return output < output::first_feature ? ProducerRecord{hash_key(line), line} : of_change(line);
 }
 
 /// No later record replaces this one, so compaction must find no other with its key.
-std::string_view RecordMaker::hash_key(std::string_view line) {
+std::string_view RecordEncoder::hash_key(std::string_view line) {
   hash_ = fmt::format("{:016x}", hash_text(line));
   return hash_;
 }
 
-Record RecordMaker::of_decision(std::string_view line) {
+ProducerRecord RecordEncoder::of_decision(std::string_view line) {
   const std::size_t tab = line.find('\t');
   ensure(tab != std::string_view::npos, "a decision for a topic has no key");
   const std::string_view key = line.substr(0, tab);
@@ -40,7 +40,7 @@ Record RecordMaker::of_decision(std::string_view line) {
   return {text_, value};
 }
 
-Record RecordMaker::of_change(std::string_view line) {
+ProducerRecord RecordEncoder::of_change(std::string_view line) {
   ensure(fields_.read(line) == nullptr, "a published record is not JSON");
   constexpr std::string_view watermark_key = "$watermark";
   const std::string_view slice = fields_[slice_];
@@ -63,7 +63,7 @@ Record RecordMaker::of_change(std::string_view line) {
 }
 
 /// The changes of one alert stay in order, and compaction leaves its last.
-Record RecordMaker::of_alert(std::string_view line) {
+ProducerRecord RecordEncoder::of_alert(std::string_view line) {
   ensure(fields_.read(line) == nullptr, "an alert is not JSON");
   text_.clear();
   for (const FieldId field : alert_)
@@ -72,14 +72,14 @@ Record RecordMaker::of_alert(std::string_view line) {
 }
 
 /// Keyed by id, so that an answer's corrections stay in order.
-Record RecordMaker::of_correction(std::string_view line) {
+ProducerRecord RecordEncoder::of_correction(std::string_view line) {
   ensure(fields_.read(line) == nullptr, "a correction is not JSON");
   text_ = unquote(fields_[id_]);
   return {text_, line};
 }
 
 /// One bad record must not end the run by making a reject that no topic takes.
-Record RecordMaker::of_reject(std::string_view line) {
+ProducerRecord RecordEncoder::of_reject(std::string_view line) {
   constexpr std::size_t longest_line = std::size_t{256} << 10U;
   constexpr std::size_t kept_bytes = std::size_t{32} << 10U;
   constexpr std::string_view label = R"(,"raw":)";

@@ -9,25 +9,25 @@
 namespace tidegate::kafka {
 
 /// Its texts last until the next record is made, and no longer than the line.
-struct Record {
+struct ProducerRecord {
   std::string_view key;  ///< Every record has one, since a compacted topic takes no other.
   std::string_view value;
   bool to_every_partition = false;
-  std::string_view stamp;  ///< The text of its header, if it has one.
+  std::string_view origin_header;  ///< The text of its header, if it has one.
 };
 
 /// Turns the lines of outputs into Kafka records. It does no I/O, and one thread uses it at a time.
-class RecordMaker {
+class RecordEncoder {
  public:
   /// `line` has no line break, and is followed by `Bytes::padding`. A decision comes after its key and a tab.
-  Record make(std::size_t output, std::string_view line);
+  ProducerRecord encode(std::size_t output, std::string_view line);
 
  private:
-  Record of_decision(std::string_view line);
-  Record of_change(std::string_view line);
-  Record of_correction(std::string_view line);
-  Record of_reject(std::string_view line);
-  Record of_alert(std::string_view line);
+  ProducerRecord of_decision(std::string_view line);
+  ProducerRecord of_change(std::string_view line);
+  ProducerRecord of_correction(std::string_view line);
+  ProducerRecord of_reject(std::string_view line);
+  ProducerRecord of_alert(std::string_view line);
   std::string_view hash_key(std::string_view line);
 
   FieldReader fields_;

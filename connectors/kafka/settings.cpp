@@ -50,8 +50,8 @@ rd_kafka_conf_res_t try_setting(const std::string& name, const std::string& valu
 
 bool is_topic_name(std::string_view name) {
   constexpr std::size_t longest = 249;
-  const auto fits = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+  const auto fits = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || byte == '.' || byte == '_' || byte == '-';
   };
   return !name.empty() && name.size() <= longest && name != "." && name != ".." &&
          std::ranges::all_of(name, fits);
@@ -70,16 +70,16 @@ bool has_brokers(const KafkaPlan& plan) {
   return plan.settings.contains("bootstrap.servers") || plan.settings.contains("metadata.broker.list");
 }
 
-void spare_topics(Plan& plan) {
-  const auto spare = [](std::string& path, const char* instead) {
+void redirect_topic_outputs(Plan& plan) {
+  const auto redirect = [](std::string& path, const char* instead) {
     if (!topic_of(path).empty()) path = instead;
   };
-  spare(plan.outputs.decisions, "-");
+  redirect(plan.outputs.decisions, "-");
   for (std::string* path : {&plan.outputs.diverted, &plan.outputs.late, &plan.outputs.rejects,
                             &plan.outputs.corrections, &plan.outputs.alerts})
-    spare(*path, "");
+    redirect(*path, "");
   for (FeaturePlan& feature : plan.features) {
-    if (feature.publish) spare(feature.publish->path, "");
+    if (feature.publish) redirect(feature.publish->path, "");
   }
 }
 
@@ -94,7 +94,7 @@ bool is_known_setting(const std::string& name) {
   return try_setting(name, "", ignored) != RD_KAFKA_CONF_UNKNOWN;
 }
 
-const std::vector<std::string_view>& usual_settings() {
+const std::vector<std::string_view>& common_settings() {
   static const std::vector<std::string_view> names{
       "delivery",          "bootstrap.servers", "group.id",          "client.id",
       "transactional.id",  "security.protocol", "sasl.mechanism",    "sasl.username",
@@ -104,7 +104,7 @@ const std::vector<std::string_view>& usual_settings() {
   return names;
 }
 
-std::string fault_of_setting(const std::string& name, const std::string& value) {
+std::string setting_error(const std::string& name, const std::string& value) {
   for (const Reserved& rule : reserved) {
     if ((name != rule.name && name != fmt::format("topic.{}", rule.name)) || value == rule.allowed) continue;
     return fmt::format("it can only be `{}`, since {}", rule.allowed, rule.reason);

@@ -23,16 +23,16 @@ bool writes_topics(const Plan& plan);
 bool has_brokers(const KafkaPlan& plan);
 
 /// Sends decisions that were meant for a topic to standard output, and other such outputs nowhere.
-void spare_topics(Plan& plan);
+void redirect_topic_outputs(Plan& plan);
 
 /// The setting if it is given, or else a name that is the same in every run of this pipeline.
 std::string name_or_default(const Plan& plan, const std::string& setting);
 
 bool is_known_setting(const std::string& name);
 /// The common ones, for hints.
-const std::vector<std::string_view>& usual_settings();
+const std::vector<std::string_view>& common_settings();
 /// Why a known setting cannot have this value; empty if it can. Never shows a secret.
-std::string fault_of_setting(const std::string& name, const std::string& value);
+std::string setting_error(const std::string& name, const std::string& value);
 
 /// `text` without the values of passwords, keys and the like.
 std::string hide_secrets(const KafkaPlan& plan, std::string text);

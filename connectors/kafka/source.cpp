@@ -19,16 +19,16 @@ class TopicSource final : public SourceReader {
       : source_(std::move(source)),
         options_(std::move(options)),
         event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
-        asker_(options_.kafka, reader_role()),
-        fetcher_(options_.kafka, reader_role()) {
+        metadata_client_(options_.kafka, consumer_config()),
+        fetcher_(options_.kafka, consumer_config()) {
     if (!event_) fail("cannot make an event descriptor: too many open files");
   }
 
   Readers discover() override {
-    Readers found = watch_ ? Readers{} : open_first();
-    for (; options_.follow && known_ < watch_->partitions(); ++known_) {
-      const bool owned = options_.owns(static_cast<std::size_t>(known_));
-      found.push_back(owned ? open({.topic = source_.kafka, .partition = known_}) : nullptr);
+    Readers found = poller_ ? Readers{} : open_first();
+    for (; options_.follow && known_partitions_ < poller_->partitions(); ++known_partitions_) {
+      const bool owned = options_.owns(static_cast<std::size_t>(known_partitions_));
+      found.push_back(owned ? open({.topic = source_.kafka, .partition = known_partitions_}) : nullptr);
     }
     return found;
   }
@@ -38,7 +38,7 @@ class TopicSource final : public SourceReader {
   bool drain_events() override {
     eventfd_t signals = 0;
     ::eventfd_read(event_.get(), &signals);
-    return options_.follow && known_ < watch_->partitions();
+    return options_.follow && known_partitions_ < poller_->partitions();
   }
 
  private:
@@ -54,8 +54,8 @@ class TopicSource final : public SourceReader {
 
   std::int32_t count_partitions() {
     std::int32_t count = 0;
-    asker_.insist(fmt::format("reach the brokers of the topic `{}`", source_.kafka), [&] {
-      const Code code = asker_.count_partitions(source_.kafka, count);
+    metadata_client_.retry(fmt::format("reach the brokers of the topic `{}`", source_.kafka), [&] {
+      const ErrorCode code = metadata_client_.count_partitions(source_.kafka, count);
       return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
     });
     if (count > 0) return count;
@@ -67,24 +67,24 @@ class TopicSource final : public SourceReader {
     // A live run may start before the job that feeds it.
     warn(fmt::format("source {}: there is no topic `{}` yet, so the brokers are asked to make it",
                      source_.name, source_.kafka));
-    Client::Role role = reader_role();
-    role.fixed["allow.auto.create.topics"] = "true";
-    Client(options_.kafka, role).await_topic(source_.kafka);
-    return asker_.await_topic(source_.kafka);
+    KafkaClient::Config config = consumer_config();
+    config.overrides["allow.auto.create.topics"] = "true";
+    KafkaClient(options_.kafka, config).await_topic(source_.kafka);
+    return metadata_client_.await_topic(source_.kafka);
   }
 
-  Offsets list_offsets(const Client& client, std::int64_t which) const {
+  Offsets list_offsets(const KafkaClient& client, std::int64_t which) const {
     Offsets offsets;
-    client.insist(fmt::format("list the offsets of the topic `{}`", source_.kafka),
-                  [&] { return client.list_offsets(source_.kafka, known_, which, offsets); });
+    client.retry(fmt::format("list the offsets of the topic `{}`", source_.kafka),
+                 [&] { return client.list_offsets(source_.kafka, known_partitions_, which, offsets); });
     return offsets;
   }
 
   /// The ends with open transactions included.
-  Offsets list_written() const {
-    Client::Role role = reader_role();
-    role.fixed["isolation.level"] = "read_uncommitted";
-    Client client(options_.kafka, role);
+  Offsets list_high_watermarks() const {
+    KafkaClient::Config config = consumer_config();
+    config.overrides["isolation.level"] = "read_uncommitted";
+    KafkaClient client(options_.kafka, config);
     client.await_topic(source_.kafka);
     return list_offsets(client, RD_KAFKA_OFFSET_END);
   }
@@ -92,7 +92,7 @@ class TopicSource final : public SourceReader {
   /// Without the right to read it, a changelog is taken for compacted, as most are, and any topic for
   /// trimmed.
   void read_cleanup_policy() {
-    std::optional<Settings> config = asker_.topic_config(source_.kafka);
+    std::optional<Settings> config = metadata_client_.topic_config(source_.kafka);
     const std::string policy = config ? (*config)["cleanup.policy"] : "";
     may_be_compacted_ =
         config ? policy.find("compact") != std::string::npos : source_.changelog != Changelog::append;
@@ -100,17 +100,17 @@ class TopicSource final : public SourceReader {
   }
 
   Readers open_first() {
-    known_ = count_partitions();
-    if (std::cmp_less(known_, options_.resume.size())) {
+    known_partitions_ = count_partitions();
+    if (std::cmp_less(known_partitions_, options_.resume.size())) {
       fail(
           fmt::format("the topic `{}` has {} partitions, but the state knows {}, so it was re-created. Add "
                       "partitions and pass {}, or give the source a new name.",
-                      source_.kafka, known_, options_.resume.size(), gaps_flag));
+                      source_.kafka, known_partitions_, options_.resume.size(), gaps_flag));
     }
     fetcher_.await_topic(source_.kafka);
-    const Offsets written = options_.follow ? Offsets{} : list_written();
-    starts_ = list_offsets(asker_, RD_KAFKA_OFFSET_BEGINNING);
-    ends_ = list_offsets(asker_, RD_KAFKA_OFFSET_END);
+    const Offsets written = options_.follow ? Offsets{} : list_high_watermarks();
+    starts_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_BEGINNING);
+    ends_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_END);
     for (std::size_t number = 0; number < written.size(); ++number) {
       if (written[number] <= ends_[number]) continue;
       warn(fmt::format(
@@ -119,10 +119,11 @@ class TopicSource final : public SourceReader {
     }
     read_cleanup_policy();
     gaps_.resize(starts_.size());
-    watch_.emplace(asker_, fetcher_, source_.kafka, known_, [this] { ::eventfd_write(event_.get(), 1); });
+    poller_.emplace(metadata_client_, fetcher_, source_.kafka, known_partitions_,
+                    [this] { ::eventfd_write(event_.get(), 1); });
 
-    std::vector<Cursor> cursors(starts_.size());
-    std::vector<std::unique_ptr<Partition>> partitions(starts_.size());
+    std::vector<TopicCursor> cursors(starts_.size());
+    std::vector<std::unique_ptr<TopicPartitionReader>> partitions(starts_.size());
     for (std::size_t number = 0; number < starts_.size(); ++number) {
       if (!options_.owns(number)) continue;
       cursors[number] = number < options_.resume.size() ? resumed(number) : at_start(number);
@@ -133,7 +134,7 @@ class TopicSource final : public SourceReader {
       if (!partitions[number]) continue;
       const bool same = partitions[number]->is_same_log();
       if (same && !options_.resume[number].rewind) continue;
-      const Cursor& saved = cursors[number];
+      const TopicCursor& saved = cursors[number];
       partitions[number].reset();
       partitions[number] =
           open(same ? rewound(saved)
@@ -143,14 +144,14 @@ class TopicSource final : public SourceReader {
     return {std::make_move_iterator(partitions.begin()), std::make_move_iterator(partitions.end())};
   }
 
-  Cursor at_start(std::size_t number) {
-    Cursor cursor{source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
-    note_start(cursor);
+  TopicCursor at_start(std::size_t number) {
+    TopicCursor cursor{source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
+    account_for_log_start(cursor);
     return cursor;
   }
 
   /// For a partition that is read from its earliest record.
-  void note_start(Cursor& cursor) {
+  void account_for_log_start(TopicCursor& cursor) {
     const auto number = static_cast<std::size_t>(cursor.partition);
     if (starts_[number] == 0 || gaps_[number] != LogGap::none) return;
     if (is_only_compacted_) {
@@ -160,10 +161,11 @@ class TopicSource final : public SourceReader {
     }
   }
 
-  Cursor resumed(std::size_t number) {
+  TopicCursor resumed(std::size_t number) {
     const std::string& bytes = options_.resume[number].cursor;
-    if (!Cursor::is_one(bytes)) fail("the state is of files, not of a topic; give the source a new name");
-    Cursor saved = Cursor::decode(bytes);
+    if (!TopicCursor::is_topic_cursor(bytes))
+      fail("the state is of files, not of a topic; give the source a new name");
+    TopicCursor saved = TopicCursor::decode(bytes);
     if (saved.topic != source_.kafka)
       return replaced(saved, fmt::format("the state is of the topic `{}`", saved.topic));
     if (saved.next > ends_[number]) {
@@ -182,21 +184,21 @@ class TopicSource final : public SourceReader {
     return saved;
   }
 
-  Cursor replaced(const Cursor& saved, const std::string& sign) {
+  TopicCursor replaced(const TopicCursor& saved, const std::string& sign) {
     const auto number = static_cast<std::size_t>(saved.partition);
     report_gap(
         fmt::format("{}[{}] was re-created or replaced, and what came after offset {} of the old one is "
                     "lost: {}",
                     source_.kafka, number, saved.next - 1, sign),
         "read it from its start");
-    Cursor fresh = at_start(number);
+    TopicCursor fresh = at_start(number);
     fresh.base = std::max(saved.base + saved.next, options_.resume[number].reported.value + 1);
     fresh.trimmed = true;
     gaps_[number] = LogGap::unread;
     return fresh;
   }
 
-  Cursor rewound(Cursor saved) {
+  TopicCursor rewound(TopicCursor saved) {
     const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
     // A loss that the cursor knows of has been agreed to with the redeployment.
     if (start > saved.first && !std::exchange(saved.trimmed, true)) {
@@ -206,29 +208,29 @@ class TopicSource final : public SourceReader {
     }
     saved.next = start;
     saved.last = -1;
-    note_start(saved);
+    account_for_log_start(saved);
     return saved;
   }
 
-  std::unique_ptr<Partition> open(Cursor cursor) {
-    Partition::Opening opening;
+  std::unique_ptr<TopicPartitionReader> open(TopicCursor cursor) {
+    TopicPartitionReader::OpenInfo open_info;
     // One that has appeared since the start is new, and has lost nothing.
     if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
-      opening = {options_.follow ? Partition::endless : ends_[number], gaps_[number],
-                 may_be_compacted_ ? ends_[number] : 0};
+      open_info = {options_.follow ? TopicPartitionReader::endless : ends_[number], gaps_[number],
+                   may_be_compacted_ ? ends_[number] : 0};
     }
-    return std::make_unique<Partition>(
-        Partition::Topic{source_, fetcher_, *watch_, event_.get(), options_.record_bytes}, std::move(cursor),
-        opening);
+    return std::make_unique<TopicPartitionReader>(
+        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes},
+        std::move(cursor), open_info);
   }
 
   SourcePlan source_;
   ReadOptions options_;
-  Descriptor event_;
-  Client asker_;
-  Client fetcher_;
-  std::optional<TopicWatch> watch_;
-  std::int32_t known_ = 0;
+  FileDescriptor event_;
+  KafkaClient metadata_client_;
+  KafkaClient fetcher_;
+  std::optional<EndOffsetPoller> poller_;
+  std::int32_t known_partitions_ = 0;
   Offsets starts_, ends_;  ///< At the first `discover`.
   std::vector<LogGap> gaps_;
   bool may_be_compacted_ = false;

@@ -9,17 +9,17 @@
 
 namespace tidegate::kafka {
 
-std::optional<Stamp> Stamp::parse(std::string_view text) {
+std::optional<OriginHeader> OriginHeader::parse(std::string_view text) {
   std::vector<std::uint64_t> numbers;
   for (const char *next = text.data(), *end = next + text.size();; ++next) {
     const auto [stop, fault] = std::from_chars(next, end, numbers.emplace_back());
     if (fault != std::errc{} || (stop != end && *stop != ',')) return std::nullopt;
-    if (stop == end) return Stamp{numbers.front(), {numbers.begin() + 1, numbers.end()}};
+    if (stop == end) return OriginHeader{numbers.front(), {numbers.begin() + 1, numbers.end()}};
     next = stop;
   }
 }
 
-std::string Stamp::text() const {
+std::string OriginHeader::text() const {
   std::string text = std::to_string(transaction);
   for (const std::uint64_t hash : trigger_topics) text.append(",").append(std::to_string(hash));
   return text;
@@ -37,9 +37,10 @@ std::vector<std::uint64_t> trigger_topics(const Plan& plan) {
   return hashes;
 }
 
-bool OwnRecords::include(std::size_t output, std::string_view value, const std::optional<Stamp>& stamp) {
-  if (stamp && !stamp->trigger_topics.empty() && !trigger_topics_.empty() &&
-      std::ranges::find_first_of(stamp->trigger_topics, trigger_topics_) == stamp->trigger_topics.end()) {
+bool OwnRecordFilter::matches(std::size_t output, std::string_view value,
+                              const std::optional<OriginHeader>& header) {
+  if (header && !header->trigger_topics.empty() && !trigger_topics_.empty() &&
+      std::ranges::find_first_of(header->trigger_topics, trigger_topics_) == header->trigger_topics.end()) {
     return false;
   }
   const Bytes padded(value);

@@ -12,14 +12,14 @@
 // How a pipeline knows its own records in a topic. Nothing here does I/O.
 namespace tidegate::kafka {
 
-inline constexpr const char* stamp_header = "tidegate";
+inline constexpr const char* origin_header_name = "tidegate";
 
 /// The header on each record that a single node writes, as `NUMBER,HASH,HASH`.
-struct Stamp {
+struct OriginHeader {
   /// Nothing if the text is not a stamp.
-  static std::optional<Stamp> parse(std::string_view text);
+  static std::optional<OriginHeader> parse(std::string_view text);
   std::string text() const;
-  friend bool operator==(const Stamp&, const Stamp&) = default;
+  friend bool operator==(const OriginHeader&, const OriginHeader&) = default;
 
   std::uint64_t transaction = 0;  ///< A state that has not reached this number did not write the record.
   std::vector<std::uint64_t> trigger_topics;
@@ -30,13 +30,13 @@ struct Stamp {
 std::vector<std::uint64_t> trigger_topics(const Plan& plan);
 
 /// Tells a pipeline's records from those of other pipelines and programs that share its output topics.
-class OwnRecords {
+class OwnRecordFilter {
  public:
   /// The plan must outlive it.
-  explicit OwnRecords(const Plan& plan) : plan_(plan), trigger_topics_(trigger_topics(plan)) {}
+  explicit OwnRecordFilter(const Plan& plan) : plan_(plan), trigger_topics_(trigger_topics(plan)) {}
 
   /// Whether the pipeline could have written this value to the output. If in doubt, it could.
-  bool include(std::size_t output, std::string_view value, const std::optional<Stamp>& stamp);
+  bool matches(std::size_t output, std::string_view value, const std::optional<OriginHeader>& header);
 
  private:
   const Plan& plan_;

@@ -9,15 +9,15 @@ namespace tidegate::kafka {
 namespace {
 
 /// Sends records at once. A marker follows each checkpoint that had some, so that an older state is refused.
-class AtLeastOnce final : public TopicOutputs {
+class AtLeastOnceOutputs final : public TopicOutputs {
  public:
-  AtLeastOnce(const Plan& plan, const OutputOptions& options, Admission admission)
+  AtLeastOnceOutputs(const Plan& plan, const OutputOptions& options, Admission admission)
       : store_(options.store),
-        journal_(std::move(admission.journal)),
-        run_(admission.run),
-        saved_number_(journal_.last.number),
+        transaction_state_(std::move(admission.transaction_state)),
+        run_id_(admission.run_id),
+        saved_number_(transaction_state_.last_marker.number),
         trigger_topics_(trigger_topics(plan)),
-        marker_topic_(marker_topic(journal_.transactional_id)),
+        marker_topic_(marker_topic(transaction_state_.transactional_id)),
         // Under a quota a record may wait in the queue for long. The producer itself notices an outage.
         producer_(plan.kafka, topics_of_outputs(plan), {{"linger.ms", "1"}, {"message.timeout.ms", "0"}}, {},
                   options.stop_requested) {
@@ -30,7 +30,8 @@ class AtLeastOnce final : public TopicOutputs {
 
   void write(std::size_t output, std::string_view lines) override {
     has_written_ = true;
-    producer_.send_lines(output, lines, Producer::Text::copied, Stamp{saved_number_, trigger_topics_}.text());
+    producer_.send_lines(output, lines, Producer::Payload::copied,
+                         OriginHeader{saved_number_, trigger_topics_}.text());
   }
 
   void cut() override {
@@ -41,13 +42,13 @@ class AtLeastOnce final : public TopicOutputs {
   void commit(Snapshot& snapshot) override {
     producer_.await_cut();
     if (cut_has_records_) {
-      journal_.last = {journal_.last.number + 1, run_};
-      snapshot.push_back(journal_.write());
+      transaction_state_.last_marker = {transaction_state_.last_marker.number + 1, run_id_};
+      snapshot.push_back(transaction_state_.write());
     }
     if (store_ != nullptr) store_->commit(snapshot);
-    saved_number_ = journal_.last.number;
+    saved_number_ = transaction_state_.last_marker.number;
     if (cut_has_records_) send_marker();
-    producer_.count_partitions();
+    producer_.refresh_partition_counts();
   }
 
   void finish() override {
@@ -57,12 +58,13 @@ class AtLeastOnce final : public TopicOutputs {
 
  private:
   void send_marker() {
-    producer_.send(producer_.client().topic(marker_topic_), 0, {journal_.key, journal_.last.json()});
+    producer_.send(producer_.client().topic(marker_topic_), 0,
+                   {transaction_state_.marker_key, transaction_state_.last_marker.json()});
   }
 
   SnapshotStore* store_;
-  Journal journal_;
-  std::uint64_t run_;
+  TransactionState transaction_state_;
+  std::uint64_t run_id_;
   std::atomic<std::uint64_t> saved_number_;
   std::vector<std::uint64_t> trigger_topics_;
   std::string marker_topic_;
@@ -76,10 +78,11 @@ class AtLeastOnce final : public TopicOutputs {
 std::unique_ptr<TopicOutputs> open_topic_outputs(const Plan& plan, const OutputOptions& options) {
   if (writes_topics(plan)) {
     Admission admission = admit(plan, options);
-    if (plan.kafka.at_least_once) return std::make_unique<AtLeastOnce>(plan, options, std::move(admission));
+    if (plan.kafka.at_least_once)
+      return std::make_unique<AtLeastOnceOutputs>(plan, options, std::move(admission));
     return open_exactly_once(plan, options, std::move(admission));
   }
-  if (options.store == nullptr || !Prepared::exists(*options.store)) return nullptr;
+  if (options.store == nullptr || !PreparedCheckpoint::exists(*options.store)) return nullptr;
   if (!has_brokers(plan.kafka)) {
     throw Failure(
         options.store->directory().string() +

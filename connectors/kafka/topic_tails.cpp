@@ -9,33 +9,33 @@ namespace {
 
 using OffsetList = std::vector<std::int64_t>;
 
-Client::Role tail_reader(const char* isolation) {
-  Client::Role role = reader_role();
-  role.fixed["fetch.wait.max.ms"] = "10";
-  role.fixed["isolation.level"] = isolation;
-  return role;
+KafkaClient::Config tail_consumer_config(const char* isolation) {
+  KafkaClient::Config config = consumer_config();
+  config.overrides["fetch.wait.max.ms"] = "10";
+  config.overrides["isolation.level"] = isolation;
+  return config;
 }
 
-OffsetList await_offsets(const Client& client, const std::string& topic, std::int32_t partitions,
+OffsetList await_offsets(const KafkaClient& client, const std::string& topic, std::int32_t partitions,
                          std::int64_t which) {
   OffsetList offsets;
-  client.insist(fmt::format("list the offsets of the topic `{}`", topic),
-                [&] { return client.list_offsets(topic, partitions, which, offsets); });
+  client.retry(fmt::format("list the offsets of the topic `{}`", topic),
+               [&] { return client.list_offsets(topic, partitions, which, offsets); });
   return offsets;
 }
 
 /// Visits the records from `from` to before `end`.
-void read_range(Client& client, const std::string& topic, std::int32_t partition, std::int64_t from,
+void read_range(KafkaClient& client, const std::string& topic, std::int32_t partition, std::int64_t from,
                 std::int64_t end, const std::function<void(const rd_kafka_message_t&)>& visit) {
   constexpr int reply_ms = 3000;
   if (from >= end) return;
   if (rd_kafka_consume_start(client.topic(topic), partition, from) != 0) {
-    throw Setback(
+    throw RetriableError(
         fmt::format("cannot read the topic `{}`: {}", topic, rd_kafka_err2str(rd_kafka_last_error())));
   }
   const auto stop = [partition](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, partition); };
   const std::unique_ptr<rd_kafka_topic_t, decltype(stop)> consuming(client.topic(topic), stop);
-  client.insist(fmt::format("read the topic `{}`", topic), [&] {
+  client.retry(fmt::format("read the topic `{}`", topic), [&] {
     while (const Message message{rd_kafka_consume(consuming.get(), partition, reply_ms)}) {
       const bool is_record = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
       if (!is_record && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) return message->err;
@@ -48,27 +48,28 @@ void read_range(Client& client, const std::string& topic, std::int32_t partition
 
 }  // namespace
 
-TopicTails::TopicTails(const KafkaPlan& plan)
-    : committed_(plan, tail_reader("read_committed")), uncommitted_(plan, tail_reader("read_uncommitted")) {}
+TailReader::TailReader(const KafkaPlan& plan)
+    : committed_(plan, tail_consumer_config("read_committed")),
+      uncommitted_(plan, tail_consumer_config("read_uncommitted")) {}
 
-std::int32_t TopicTails::count_partitions(const std::string& topic) {
+std::int32_t TailReader::count_partitions(const std::string& topic) {
   std::int32_t count = 0;
-  committed_.insist(fmt::format("reach the brokers of the topic `{}`", topic), [&] {
-    const Code code = committed_.count_partitions(topic, count);
+  committed_.retry(fmt::format("reach the brokers of the topic `{}`", topic), [&] {
+    const ErrorCode code = committed_.count_partitions(topic, count);
     return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
   });
   return count;
 }
 
-bool TopicTails::read(const std::string& topic, std::int32_t partitions, std::int64_t span,
+bool TailReader::read(const std::string& topic, std::int32_t partitions, std::int64_t span,
                       const Visit& visit) {
-  for (Client* client : {&committed_, &uncommitted_}) client->await_topic(topic);
+  for (KafkaClient* client : {&committed_, &uncommitted_}) client->await_topic(topic);
   const OffsetList starts = await_offsets(committed_, topic, partitions, RD_KAFKA_OFFSET_BEGINNING);
   const OffsetList stable = await_offsets(committed_, topic, partitions, RD_KAFKA_OFFSET_END);
   const OffsetList ends = await_offsets(uncommitted_, topic, partitions, RD_KAFKA_OFFSET_END);
   bool has_older = false;
   for (std::size_t number = 0; number < starts.size(); ++number) {
-    const auto read_last = [&](Client& client, std::int64_t first, std::int64_t end, bool is_open) {
+    const auto read_last = [&](KafkaClient& client, std::int64_t first, std::int64_t end, bool is_open) {
       has_older = has_older || end - first > span;
       read_range(client, topic, static_cast<std::int32_t>(number), std::max(first, end - span), end,
                  [&](const rd_kafka_message_t& record) { visit(record, is_open); });

@@ -13,59 +13,59 @@ namespace tidegate::kafka {
 
 /// Asks the brokers, on a thread of its own, where a topic's partitions end and how many there are, so that
 /// the thread that reads never waits for them. Each time it asks is a numbered **look**.
-class TopicWatch {
+class EndOffsetPoller {
  public:
   /// Both clients must outlive it. `asker` must not fetch, since a waiting fetch holds up its connection.
   /// `wake` is called, on the watch's thread, after a look that was asked for and when partitions appear.
-  TopicWatch(Client& asker, Client& fetcher, std::string topic, std::int32_t partitions,
-             std::function<void()> wake);
+  EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher, std::string topic,
+                  std::int32_t partitions, std::function<void()> wake);
 
   std::int32_t partitions() const { return partitions_; }
 
   /// The number of a look that starts after this call.
-  std::uint64_t ask_for_look();
+  std::uint64_t request_poll();
   /// The last look that found the partition to end at or before `offset`. Offsets must not go back.
-  std::uint64_t last_look_within(std::int32_t partition, std::int64_t offset);
+  std::uint64_t last_poll_reached(std::int32_t partition, std::int64_t offset);
   /// Where the partition ended a moment ago; nothing if the brokers have not answered lately.
   std::optional<std::int64_t> fresh_end(std::int32_t partition) const;
 
   /// Rises each time the brokers stop answering.
   std::uint64_t outages() const { return outages_; }
-  Steady::duration silence() const;
+  Steady::duration unreachable_for() const;
 
   /// librdkafka looks only once a second whether a queue that was full has room, unless it is disturbed.
-  void rouse_fetcher(std::int32_t partition);
+  void wake_fetcher(std::int32_t partition);
 
  private:
-  struct Look {
+  struct PollResult {
     std::uint64_t number = 0;
     std::int64_t end = 0;
   };
-  struct Looks {
-    std::deque<Look> ahead;
+  struct PartitionPolls {
+    std::deque<PollResult> ahead;
     std::uint64_t reached = 0;
     std::optional<std::int64_t> end;
   };
 
   void run(const std::stop_token& stop);
   void count_partitions();
-  bool look(std::uint64_t number);
+  bool poll_end_offsets(std::uint64_t number);
 
-  Client& asker_;
-  Client& fetcher_;
+  KafkaClient& metadata_client_;
+  KafkaClient& fetcher_;
   std::string topic_;
   std::function<void()> wake_;
   std::atomic<std::int32_t> partitions_;
   std::atomic<std::uint64_t> outages_ = 0;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any asked_;
-  std::uint64_t started_ = 0;
-  bool wanted_ = false;
+  std::condition_variable_any requested_;
+  std::uint64_t polls_started_ = 0;
+  bool is_poll_requested_ = false;
   bool failing_ = false;
   Steady::time_point answered_at_ = Steady::now();
-  std::set<std::int32_t> to_rouse_;
-  std::map<std::int32_t, Looks> looks_;
+  std::set<std::int32_t> partitions_to_wake_;
+  std::map<std::int32_t, PartitionPolls> polls_;
   std::jthread thread_;
 };
 

@@ -15,8 +15,8 @@ StreamWrite replace_or_remove(const char* stream, const Bytes& lines) {
 
 CommittedLines::CommittedLines(OutputFile& file, const SavedState& saved, std::string_view unsaved)
     : file_(file) {
-  saved.read(ahead_stream, [&](std::string_view lines) { ahead_.learn(lines); });
-  ahead_.learn(unsaved);
+  saved.read(ahead_stream, [&](std::string_view lines) { ahead_.add_written(lines); });
+  ahead_.add_written(unsaved);
   is_ahead_unsaved_ = !ahead_.empty();
 }
 
@@ -26,13 +26,13 @@ void CommittedLines::write(std::string_view lines) {
   ahead_.filter(lines, open_);
 }
 
-bool CommittedLines::has_news() const {
+bool CommittedLines::has_changed() const {
   const std::scoped_lock lock(mutex_);
   return !open_.empty() || !cut_.empty() || is_ahead_unsaved_;
 }
 
 void CommittedLines::cut(Snapshot& snapshot) {
-  if (!has_news()) return;
+  if (!has_changed()) return;
   const std::scoped_lock lock(mutex_);
   cut_ = std::exchange(open_, {});
   snapshot.push_back(replace_or_remove(stream, cut_));

@@ -20,7 +20,7 @@ class CommittedLines final : public LineWriter {
 
   void write(std::string_view lines) override;
   /// Whether the next checkpoint would differ from the last.
-  bool has_news() const;
+  bool has_changed() const;
 
   /// Call at a checkpoint's cut, when the file's size is taken.
   void cut(Snapshot& snapshot);

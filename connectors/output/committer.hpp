@@ -15,7 +15,7 @@ class Committer {
   virtual ~Committer() = default;
 
   /// Whether it has anything to commit, so that checkpoints are needed even without state.
-  virtual bool is_used() const = 0;
+  virtual bool needs_checkpoints() const = 0;
   /// Null for an output that it does not take.
   virtual LineWriter* writer(std::size_t output) const = 0;
   /// So much waits for the next cut that no more should be read before it.
@@ -26,7 +26,7 @@ class Committer {
   /// Commits the last cut, with its snapshot if state is kept.
   virtual void commit(Snapshot& snapshot) = 0;
   /// No record has been read since the last commit, but commit markers may have been.
-  virtual void pass_markers(const std::vector<std::string>& /*cursors*/) {}
+  virtual void commit_offsets(const std::vector<std::string>& /*cursors*/) {}
   /// After the last commit.
   virtual void finish() {}
 };

@@ -42,7 +42,7 @@ bool is_stored_file(const std::string& path) {
 
 class RealFile final : public OutputFile {
  public:
-  RealFile(std::string name, Descriptor file, bool stored, bool durable = false)
+  RealFile(std::string name, FileDescriptor file, bool stored, bool durable = false)
       : name_(std::move(name)), file_(std::move(file)), stored_(stored) {
     if (!file_) fail("open");
     if (stored_) size_ = static_cast<std::uint64_t>(::lseek(file_.get(), 0, SEEK_END));
@@ -116,9 +116,9 @@ class RealFile final : public OutputFile {
   }
 
   std::size_t write_some(std::string_view lines) override {
-    constexpr int patience_ms = 100;
+    constexpr int timeout_ms = 100;
     pollfd writable{file_.get(), POLLOUT, 0};
-    if (::poll(&writable, 1, patience_ms) <= 0) return 0;
+    if (::poll(&writable, 1, timeout_ms) <= 0) return 0;
     // The descriptor is shared with other processes, so it has to stay a blocking one. A pipe with room takes
     // this much at once and whole, which also keeps a stop from tearing a line that fits.
     std::string_view part = lines.substr(0, PIPE_BUF);
@@ -168,7 +168,7 @@ class RealFile final : public OutputFile {
   }
 
   std::string name_;
-  Descriptor file_;
+  FileDescriptor file_;
   bool stored_;
   std::optional<WriteBehind> write_behind_;
   mutable std::mutex writing_;
@@ -187,7 +187,7 @@ bool RealDisk::exists(const std::string& path) const {
 std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   if (path == "-") {
     return std::make_unique<RealFile>("standard output",
-                                      Descriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
+                                      FileDescriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
   }
   const fs::path folder = fs::path(path).parent_path();
   std::error_code error;
@@ -199,7 +199,7 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   const bool stored = is_new || is_stored_file(path);
   constexpr mode_t anyone_may_write = 0666;
   const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
-  auto file = std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), flags, anyone_may_write)),
+  auto file = std::make_unique<RealFile>(path, FileDescriptor(::open(path.c_str(), flags, anyone_may_write)),
                                          stored, durable_);
   if (!is_new || !durable_) return file;
   for (fs::path changed = folder; changed != first_old; changed = changed.parent_path())
@@ -210,7 +210,7 @@ std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
 
 std::unique_ptr<OutputFile> RealDisk::open_to_read(const std::string& path) {
   if (!is_stored_file(path)) return nullptr;
-  return std::make_unique<RealFile>(path, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), true);
+  return std::make_unique<RealFile>(path, FileDescriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), true);
 }
 
 std::string RealDisk::label(const std::string& path) const {
@@ -222,7 +222,7 @@ std::string RealDisk::label(const std::string& path) const {
 }
 
 void RealDisk::set_label(const std::string& path, const std::string& text) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (::fsetxattr(file.get(), label_attribute, text.data(), text.size(), 0) != 0) {
     ::fremovexattr(file.get(), label_attribute);
     return replace(label_file_of(path), text + '\n');

@@ -15,7 +15,7 @@ std::string WrittenCorrections::read(std::string_view line) {
   return answer;
 }
 
-void WrittenCorrections::learn(std::string_view lines) {
+void WrittenCorrections::add_written(std::string_view lines) {
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
     if (const std::string answer = read(line); !answer.empty())

@@ -16,7 +16,7 @@ class WrittenCorrections {
  public:
   bool empty() const { return answers_.empty(); }
   /// Takes whole lines, in the order of the file.
-  void learn(std::string_view lines);
+  void add_written(std::string_view lines);
   /// What `learn` needs to come to this point.
   Bytes lines() const;
 

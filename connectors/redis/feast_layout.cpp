@@ -153,19 +153,21 @@ std::string FeastLayout::setting_that_differs(std::string_view redis_key) const 
   return fmt::format("the project {:?}, but `project` says `{}`", rest, store_.project);
 }
 
-void FeastLayout::learn(std::string_view redis_key, const RedisReply& fields) {
+void FeastLayout::inspect_hash(std::string_view redis_key, const RedisReply& fields) {
   const auto has = [&](const std::string& field) { return std::ranges::count(fields.values, field) > 0; };
   const std::string difference = setting_that_differs(redis_key);
   if (has(command_[2])) {
     is_confirmed_ |= difference.empty();
-    if (!difference.empty()) doubt_ = fmt::format("it has the view `{}` under {}", store_.view, difference);
+    if (!difference.empty())
+      suspected_mismatch_ = fmt::format("it has the view `{}` under {}", store_.view, difference);
     return;
   }
   for (const std::optional<std::string>& field : fields.values) {
     if (!difference.empty() || !field || !field->starts_with(time_field_prefix)) continue;
     const std::string view = field->substr(time_field_prefix.size());
     if (std::ranges::all_of(names_, [&](const std::string& name) { return has(field_name(view, name)); }))
-      doubt_ = fmt::format("it has these features in the view {:?}, but `view` says `{}`", view, store_.view);
+      suspected_mismatch_ =
+          fmt::format("it has these features in the view {:?}, but `view` says `{}`", view, store_.view);
   }
 }
 

@@ -21,9 +21,9 @@ class FeastLayout final : public ValueLayout {
   /// The Redis keys that the entity would have under each type of its join keys.
   std::vector<std::string> keys_of_any_type(std::string_view key) const;
   /// Takes note of the field names of one hash in the store.
-  void learn(std::string_view redis_key, const RedisReply& fields);
+  void inspect_hash(std::string_view redis_key, const RedisReply& fields);
   /// Why an entity may be absent only because of a wrong setting; empty if nothing suggests so.
-  std::string doubt() const { return is_confirmed_ ? "" : doubt_; }
+  std::string suspected_mismatch() const { return is_confirmed_ ? "" : suspected_mismatch_; }
 
  private:
   /// Empty if the pipeline's settings could give this Redis key.
@@ -35,7 +35,7 @@ class FeastLayout final : public ValueLayout {
   std::string key_prefix_;
   RedisCommand command_;
   bool is_confirmed_ = false;
-  std::string doubt_;
+  std::string suspected_mismatch_;
 };
 
 }  // namespace tidegate

@@ -56,7 +56,7 @@ class PlainLayout final : public ValueLayout {
       // A decision is one line. Valid JSON has line breaks only between its tokens.
       std::replace_if(
           object_.data(), object_.data() + object_.size(),
-          [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+          [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
       return;
     }
     for (std::size_t index = 0; index + 1 < reply.values.size(); index += 2) {

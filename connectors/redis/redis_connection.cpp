@@ -58,7 +58,7 @@ void RedisConnection::cancel() {
   if (context_ && context_->fd >= 0) ::shutdown(context_->fd, SHUT_RDWR);
 }
 
-void RedisConnection::give_up() {
+void RedisConnection::fail_as_unreachable() {
   timed_out_ = context_ && context_->err == REDIS_ERR_IO && errno == EAGAIN;
   const std::string cause = timed_out_ ? "no answer in time" : context_ ? context_->errstr : "out of memory";
   if (timed_out_) {
@@ -70,8 +70,8 @@ void RedisConnection::give_up() {
   throw RedisUnreachable(fmt::format("cannot reach {}: {}", name(), cause));
 }
 
-void RedisConnection::connect(Duration patience) {
-  decltype(context_) opened(redisConnectWithTimeout(store_.host.c_str(), store_.port, timeval_of(patience)),
+void RedisConnection::connect(Duration timeout) {
+  decltype(context_) opened(redisConnectWithTimeout(store_.host.c_str(), store_.port, timeval_of(timeout)),
                             redisFree);
   {
     const std::lock_guard lock(mutex_);
@@ -79,23 +79,23 @@ void RedisConnection::connect(Duration patience) {
     context_ = std::move(opened);
   }
   // Keep-alive packets stop a firewall from forgetting an idle connection without a word.
-  if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK ||
+  if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeval_of(timeout)) != REDIS_OK ||
       redisEnableKeepAlive(context_.get()) != REDIS_OK)
-    give_up();
-  greet();
+    fail_as_unreachable();
+  handshake();
 }
 
-void RedisConnection::greet() {
-  std::vector<RedisCommand> greeting;
+void RedisConnection::handshake() {
+  std::vector<RedisCommand> commands;
   if (!store_.user.empty()) {
-    greeting.push_back({"AUTH", store_.user, store_.password});
+    commands.push_back({"AUTH", store_.user, store_.password});
   } else if (!store_.password.empty()) {
-    greeting.push_back({"AUTH", store_.password});
+    commands.push_back({"AUTH", store_.password});
   }
-  if (store_.database != 0) greeting.push_back({"SELECT", std::to_string(store_.database)});
-  greeting.push_back({"PING"});
+  if (store_.database != 0) commands.push_back({"SELECT", std::to_string(store_.database)});
+  commands.push_back({"PING"});
   // A server that turns a client away says why in its first reply, and then closes the connection.
-  for (const RedisCommand& command : greeting) {
+  for (const RedisCommand& command : commands) {
     const std::string error = exchange({command}).front().error;
     if (error.empty()) continue;
     // A user who may not ping may still read, and so may anyone while the server cannot save.
@@ -126,12 +126,12 @@ std::vector<RedisReply> RedisConnection::exchange(const std::vector<RedisCommand
     }
     if (redisAppendCommandArgv(context_.get(), static_cast<int>(words.size()), words.data(), sizes.data()) !=
         REDIS_OK)
-      give_up();
+      fail_as_unreachable();
   }
   std::vector<RedisReply> replies(commands.size());
   for (RedisReply& reply : replies) {
     void* received = nullptr;
-    if (redisGetReply(context_.get(), &received) != REDIS_OK) give_up();
+    if (redisGetReply(context_.get(), &received) != REDIS_OK) fail_as_unreachable();
     const std::unique_ptr<redisReply, void (*)(void*)> raw(static_cast<redisReply*>(received),
                                                            freeReplyObject);
     if (raw->type == REDIS_REPLY_ERROR) {
@@ -143,17 +143,17 @@ std::vector<RedisReply> RedisConnection::exchange(const std::vector<RedisCommand
   return replies;
 }
 
-std::vector<RedisReply> RedisConnection::run(const std::vector<RedisCommand>& commands, Duration patience) {
+std::vector<RedisReply> RedisConnection::run(const std::vector<RedisCommand>& commands, Duration timeout) {
   if (context_) {
     try {
-      if (redisSetTimeout(context_.get(), timeval_of(patience)) != REDIS_OK) give_up();
+      if (redisSetTimeout(context_.get(), timeval_of(timeout)) != REDIS_OK) fail_as_unreachable();
       return exchange(commands);
     } catch (const RedisUnreachable&) {
       // Redis and its proxies close idle connections, which shows only at the next use.
       if (timed_out_) throw;
     }
   }
-  connect(patience);
+  connect(timeout);
   return exchange(commands);
 }
 

@@ -43,17 +43,17 @@ class RedisConnection {
   /// Sends all the commands before it reads the first reply. `patience` bounds each wait for the server.
   /// The commands may be sent twice. Throws RedisUnreachable, or a Failure if the user, password or database
   /// is refused.
-  std::vector<RedisReply> run(const std::vector<RedisCommand>& commands, Duration patience);
+  std::vector<RedisReply> run(const std::vector<RedisCommand>& commands, Duration timeout);
   /// The next `run` looks the host's name up again, and so follows a failover.
   void disconnect();
   /// Makes this and every later `run` fail without waiting for a reply. Any thread may call it.
   void cancel();
 
  private:
-  void connect(Duration patience);
-  void greet();
+  void connect(Duration timeout);
+  void handshake();
   std::vector<RedisReply> exchange(const std::vector<RedisCommand>& commands);
-  [[noreturn]] void give_up();
+  [[noreturn]] void fail_as_unreachable();
 
   const StorePlan& store_;
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;

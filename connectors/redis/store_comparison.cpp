@@ -20,7 +20,7 @@ if string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"')
 if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
 return redis.call('SETRANGE', KEYS[1], 13, string.rep('0', #ARGV[1])))lua";
 
-StoreWriter::Held compare_hash(const GuardedWrite& write, const RedisReply& reply) {
+StoreWriter::ComparedValue compare_hash(const GuardedWrite& write, const RedisReply& reply) {
   std::map<std::string, std::string> stored;
   for (std::size_t at = 0; at + 1 < reply.values.size(); at += 2)
     stored[reply.values[at].value_or("")] = reply.values[at + 1].value_or("");
@@ -31,7 +31,7 @@ StoreWriter::Held compare_hash(const GuardedWrite& write, const RedisReply& repl
   return {version == stored.end() ? "" : version->second, stored.empty(), stored == wanted};
 }
 
-StoreWriter::Held compare_json(const GuardedWrite& write, const RedisReply& reply) {
+StoreWriter::ComparedValue compare_json(const GuardedWrite& write, const RedisReply& reply) {
   const std::string stored = reply.values.empty() ? "" : reply.values.front().value_or("");
   const std::string start = fmt::format(R"({{"{}":")", version_member);
   const std::size_t end =
@@ -42,26 +42,26 @@ StoreWriter::Held compare_json(const GuardedWrite& write, const RedisReply& repl
 
 }  // namespace
 
-std::vector<RedisReply> StoreWriter::ask(const std::vector<RedisCommand>& commands) {
+std::vector<RedisReply> StoreWriter::run_after_writes(const std::vector<RedisCommand>& commands) {
   // What is in the queue was made earlier, so the store has to have it first.
-  if (!wait_for_writes()) throw RedisUnreachable(stall());
+  if (!wait_for_writes()) throw RedisUnreachable(stall_reason());
   std::vector<RedisReply> replies;
   try {
-    replies = direct_.run(commands, std::chrono::seconds{2});
+    replies = repair_connection_.run(commands, std::chrono::seconds{2});
   } catch (const RedisUnreachable& error) {
     // The caller may be the node's thread, so the writer's own finds out when the store is back.
-    note_failure(error.what());
+    record_outage(error.what());
     throw;
   }
   for (const RedisReply& reply : replies) {
     if (reply.error.empty() || reply.error.starts_with("WRONGTYPE")) continue;
-    direct_.disconnect();
-    throw RedisUnreachable(fmt::format("{}: {}", direct_.name(), reply.error));
+    repair_connection_.disconnect();
+    throw RedisUnreachable(fmt::format("{}: {}", repair_connection_.name(), reply.error));
   }
   return replies;
 }
 
-std::vector<StoreWriter::Held> StoreWriter::compare(const std::vector<Bytes>& lines) {
+std::vector<StoreWriter::ComparedValue> StoreWriter::compare(const std::vector<Bytes>& lines) {
   const bool as_hash = store_.layout == StoreLayout::hash;
   std::vector<GuardedWrite> writes;
   std::vector<RedisCommand> reads;
@@ -70,11 +70,11 @@ std::vector<StoreWriter::Held> StoreWriter::compare(const std::vector<Bytes>& li
   WriteEncoder encoder(store_);
   for (const Bytes& line : lines)
     reads.push_back({as_hash ? "HGETALL" : "GET", writes.emplace_back(encoder.encode(line)).key});
-  std::vector<Held> held;
+  std::vector<ComparedValue> held;
   held.reserve(lines.size());
-  for (const RedisReply& reply : ask(reads)) {
+  for (const RedisReply& reply : run_after_writes(reads)) {
     held.push_back(reply.error.empty() ? (as_hash ? compare_hash : compare_json)(writes[held.size()], reply)
-                                       : Held{.is_foreign = true});
+                                       : ComparedValue{.is_wrong_type = true});
   }
   return held;
 }
@@ -87,7 +87,7 @@ void StoreWriter::withdraw(const std::vector<Withdrawal>& values) {
                         redis_key(store_, split_key(value.key)), value.version,
                         value.deletes ? "delete" : "keep"});
   }
-  if (!commands.empty()) ask(commands);
+  if (!commands.empty()) run_after_writes(commands);
 }
 
 }  // namespace tidegate

@@ -109,11 +109,11 @@ void StoreReader::attempt(std::vector<Attempt> batch) {
       answers.answers.push_back(
           answer_from(stored, read, feature_, *topology_.needs[read.answer.id.need].plan, answers.bytes));
     } else if (!stored.mismatch.empty() && (is_current || !stored.time.finite())) {
-      warn(place_of(read) + stored.mismatch);
+      warn(error_prefix(read) + stored.mismatch);
       answers.answers.push_back(unavailable(read));
     } else {
       const std::string cause =
-          place_of(read) + (stored.fault.empty() ? behind_text(stored, read, store_) : stored.fault);
+          error_prefix(read) + (stored.fault.empty() ? behind_text(stored, read, store_) : stored.fault);
       retry_or_give_up(std::move(batch[index]), cause, answers);
     }
   }
@@ -123,15 +123,15 @@ void StoreReader::attempt(std::vector<Attempt> batch) {
 std::vector<StoredValue> StoreReader::fetch(const std::vector<Attempt>& batch) {
   std::vector<RedisCommand> commands;
   std::vector<std::size_t> places;
-  Duration patience = most_patience;
+  Duration timeout = most_patience;
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    patience = std::clamp(batch[index].read.deadline - clock_.now(), least_patience, patience);
+    timeout = std::clamp(batch[index].read.deadline - clock_.now(), least_patience, timeout);
     RedisCommand command = layout_->read_command(batch[index].read.key);
     if (command.empty()) continue;
     commands.push_back(std::move(command));
     places.push_back(index);
   }
-  const std::vector<RedisReply> replies = redis_.run(commands, patience);
+  const std::vector<RedisReply> replies = redis_.run(commands, timeout);
   std::vector<StoredValue> values(batch.size());
   for (std::size_t index = 0; index < replies.size(); ++index) {
     const RedisReply& reply = replies[index];
@@ -155,18 +155,18 @@ std::vector<StoredValue> StoreReader::fetch(const std::vector<Attempt>& batch) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     if (is_absent(values[index])) absent.push_back(batch[index].read.key);
   }
-  check_feast_settings(absent, patience);
+  check_feast_settings(absent, timeout);
   for (StoredValue& stored : values) {
-    if (is_absent(stored)) stored.mismatch = feast_->doubt();
+    if (is_absent(stored)) stored.mismatch = feast_->suspected_mismatch();
   }
   return values;
 }
 
 /// Under a wrong setting every entity is absent. So until one has been found, this looks for the absent ones
 /// under other types of key, and at a sample of what Feast has written.
-void StoreReader::check_feast_settings(const std::vector<std::string_view>& absent, Duration patience) {
+void StoreReader::check_feast_settings(const std::vector<std::string_view>& absent, Duration timeout) {
   const auto ask = [&](const std::vector<RedisCommand>& commands) {
-    std::vector<RedisReply> replies = redis_.run(commands, patience);
+    std::vector<RedisReply> replies = redis_.run(commands, timeout);
     for (const RedisReply& reply : replies) {
       if (is_retriable(reply.error)) throw RedisUnreachable(redis_.name() + ": " + reply.error);
     }
@@ -188,12 +188,12 @@ void StoreReader::check_feast_settings(const std::vector<std::string_view>& abse
   }
   const std::vector<RedisReply> replies = ask(commands);
   for (std::size_t index = 0; index < replies.size(); ++index)
-    feast_->learn(commands[index][1], replies[index]);
+    feast_->inspect_hash(commands[index][1], replies[index]);
   if (scans) next_scan_ = clock_.now() + 1s;
 }
 
-std::string StoreReader::place_of(const StoreRead& read) const {
-  const std::string key = feast_ != nullptr ? plain_text(read.key) : layout_->read_command(read.key)[1];
+std::string StoreReader::error_prefix(const StoreRead& read) const {
+  const std::string key = feast_ != nullptr ? display_key(read.key) : layout_->read_command(read.key)[1];
   return fmt::format("key {:?} in {}: ", key, redis_.name());
 }
 

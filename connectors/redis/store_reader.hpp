@@ -41,8 +41,8 @@ class StoreReader {
   std::vector<Attempt> take_due();
   void attempt(std::vector<Attempt> batch);
   std::vector<StoredValue> fetch(const std::vector<Attempt>& batch);
-  void check_feast_settings(const std::vector<std::string_view>& absent, Duration patience);
-  std::string place_of(const StoreRead& read) const;
+  void check_feast_settings(const std::vector<std::string_view>& absent, Duration timeout);
+  std::string error_prefix(const StoreRead& read) const;
   void retry_or_give_up(Attempt attempt, const std::string& cause, AnswerBatch& answers);
   void give_up_overdue(AnswerBatch& answers);
   void warn(const std::string& cause);

@@ -30,7 +30,7 @@ StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, std
       store_(store),
       wake_(std::move(wake)),
       redis_(store),
-      direct_(store),
+      repair_connection_(store),
       queue_(feature.name) {
   try {
     if (wake_) read_eviction();
@@ -84,7 +84,7 @@ void StoreWriter::write(std::string_view lines) {
 
 Bytes StoreWriter::take_notifications() {
   const std::lock_guard lock(mutex_);
-  if (!refusal_.empty()) throw Failure(refusal_);
+  if (!fatal_error_.empty()) throw Failure(fatal_error_);
   return queue_.take_acknowledged();
 }
 
@@ -97,7 +97,7 @@ bool StoreWriter::is_stalled() const {
   return !outage_.empty() || without_progress() >= stalled_after;
 }
 
-std::string StoreWriter::stall() const {
+std::string StoreWriter::stall_reason() const {
   const std::lock_guard lock(mutex_);
   if (!is_stalled()) return {};
   return outage_.empty() ? redis_.name() + " does not answer" : outage_;
@@ -110,7 +110,7 @@ bool StoreWriter::wait_for_writes(Duration longest) {
   return !has_work();
 }
 
-void StoreWriter::note_failure(std::string cause) {
+void StoreWriter::record_outage(std::string cause) {
   if (!wake_) return;
   {
     const std::lock_guard lock(mutex_);
@@ -144,10 +144,10 @@ void StoreWriter::work() {
       lock.unlock();
       changed_.notify_all();
     } catch (const RedisUnreachable& error) {
-      note_failure(error.what());
+      record_outage(error.what());
     } catch (const std::exception& error) {
       lock.lock();
-      outage_ = refusal_ = fmt::format("cannot publish `{}`: {}", feature_.name, error.what());
+      outage_ = fatal_error_ = fmt::format("cannot publish `{}`: {}", feature_.name, error.what());
       is_refused = true;
     }
   }

@@ -49,7 +49,7 @@ class StoreWriter {
   };
   Backlog backlog() const;
   /// Why writes do not get through; empty if they do.
-  std::string stall() const;
+  std::string stall_reason() const;
 
   // The rest is for a repair.
 
@@ -59,11 +59,11 @@ class StoreWriter {
   void notify(std::string_view lines) { enqueue({.lines = Bytes(lines), .is_stored = true}); }
 
   /// What the store has under a record's key.
-  struct Held {
+  struct ComparedValue {
     std::string version;
     bool is_absent = false;
     bool is_same = false;
-    bool is_foreign = false;  ///< Of another type, so that the guard cannot read it.
+    bool is_wrong_type = false;  ///< Of another type, so that the guard cannot read it.
   };
   /// A value that rests on rows which a repair has taken out.
   struct Withdrawal {
@@ -72,7 +72,7 @@ class StoreWriter {
     bool deletes = false;  ///< Otherwise it stays, but no longer keeps an older one out.
   };
   /// These two follow the queued writes, try once, and throw RedisUnreachable.
-  std::vector<Held> compare(const std::vector<Bytes>& lines);
+  std::vector<ComparedValue> compare(const std::vector<Bytes>& lines);
   void withdraw(const std::vector<Withdrawal>& values);
 
  private:
@@ -80,8 +80,8 @@ class StoreWriter {
   void work();
   void send(const std::vector<GuardedWrite>& writes);
   std::vector<RedisReply> run_checked(const std::vector<RedisCommand>& commands);
-  void note_failure(std::string cause);
-  std::vector<RedisReply> ask(const std::vector<RedisCommand>& commands);
+  void record_outage(std::string cause);
+  std::vector<RedisReply> run_after_writes(const std::vector<RedisCommand>& commands);
 
   // These three need the lock.
   bool has_work() const { return queue_.has_unacknowledged() || !outage_.empty(); }
@@ -93,16 +93,16 @@ class StoreWriter {
   std::function<void()> wake_;
   WallClock clock_;
   Eviction eviction_;
-  RedisConnection redis_;   ///< The writer's thread uses this one.
-  RedisConnection direct_;  ///< A repair uses this one.
-  std::string script_;      ///< The guard's hash, once Redis knows it.
+  RedisConnection redis_;              ///< The writer's thread uses this one.
+  RedisConnection repair_connection_;  ///< A repair uses this one.
+  std::string script_;                 ///< The guard's hash, once Redis knows it.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   WriteQueue queue_;
   ArrivalTime progress_at_;
-  std::string outage_;   ///< Why the last attempt failed; empty if it did not.
-  std::string refusal_;  ///< Why the thread has given up; empty if it has not.
+  std::string outage_;       ///< Why the last attempt failed; empty if it did not.
+  std::string fatal_error_;  ///< Why the thread has given up; empty if it has not.
   bool stopping_ = false;
   std::thread thread_;
 };

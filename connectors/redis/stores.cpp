@@ -94,25 +94,26 @@ void Stores::write(std::size_t feature, Bytes lines) {
   if (!lines.empty()) writer(feature)->enqueue({.lines = std::move(lines), .queued_at = clock_.now()});
 }
 
-void Stores::pass_on(Gate& gate, bool may_give_up) {
+void Stores::forward_acknowledged(Gate& gate, bool may_give_up) {
   for (Published& one : published_) {
     const std::string& name = topology_.plan.features[one.feature].name;
     if (Bytes lines = one.writer->take_notifications(); !lines.empty()) {
       gate.write(output::first_feature + one.feature, std::move(lines));
       is_unsaved_ = true;
     }
-    const std::string before = std::exchange(one.stall, one.writer->stall());
-    if (before.empty() && !one.stall.empty()) log_warning("`{}` waits to be published: {}", name, one.stall);
-    if (!before.empty() && one.stall.empty()) log_info("`{}` is published again", name);
+    const std::string before = std::exchange(one.stall_reason, one.writer->stall_reason());
+    if (before.empty() && !one.stall_reason.empty())
+      log_warning("`{}` waits to be published: {}", name, one.stall_reason);
+    if (!before.empty() && one.stall_reason.empty()) log_info("`{}` is published again", name);
     const StoreWriter::Backlog backlog = one.writer->backlog();
     const bool was_full = std::exchange(one.is_full, backlog.bytes >= most_queued_bytes);
-    if (one.is_full && !one.stall.empty() && (!was_full || before.empty()))
+    if (one.is_full && !one.stall_reason.empty() && (!was_full || before.empty()))
       log_warning("the queue of writes for `{}` is full, so its source is not read until Redis takes them",
                   name);
     if (was_full && !one.is_full) wake_();
     if (may_give_up && backlog.bytes > 0 && backlog.without_progress > 1min) {
       throw Failure(fmt::format("cannot publish `{}` for a minute now: {}. Run again once it is back.", name,
-                                one.stall));
+                                one.stall_reason));
     }
   }
 }
@@ -128,11 +129,11 @@ void Stores::step(Gate& gate, bool sources_have_ended) {
   const GateOptions& options = topology_.options;
   const bool is_live = options.reads_stores;
   // A cluster's task goes on taking changes from the others after its own partitions have ended.
-  pass_on(gate, !is_live || (sources_have_ended && !options.task));
+  forward_acknowledged(gate, !is_live || (sources_have_ended && !options.task));
   // On a virtual clock, a write takes no time.
   while (!is_live && (options.recorded ? has_backlog() : is_full()) && !stop_requested_()) {
     wait_briefly();
-    pass_on(gate, true);
+    forward_acknowledged(gate, true);
   }
   if (options.recorded) gate.drain();
 }
@@ -146,7 +147,8 @@ bool Stores::needs_backpressure(std::size_t source) const {
     const auto waits_for_it = [&](const Need& need) {
       return need.source == blocked && plan.triggers[need.trigger].source == source;
     };
-    return source == blocked || (one.stall.empty() && std::ranges::any_of(topology_.needs, waits_for_it));
+    return source == blocked ||
+           (one.stall_reason.empty() && std::ranges::any_of(topology_.needs, waits_for_it));
   });
 }
 
@@ -160,11 +162,11 @@ ArrivalTime Stores::waiting_since() const {
   return oldest;
 }
 
-std::string Stores::stall() const {
+std::string Stores::stall_reason() const {
   for (const Published& one : published_) {
-    if (!one.stall.empty())
+    if (!one.stall_reason.empty())
       return fmt::format("`{}` waits to be published: {}", topology_.plan.features[one.feature].name,
-                         one.stall);
+                         one.stall_reason);
   }
   return {};
 }
@@ -184,11 +186,11 @@ void Stores::finish(Gate& gate) {
     if (backlog.bytes == 0 || !stop_requested_()) return backlog.bytes > 0;
     return backlog.without_progress < 2s && (!is_durable || clock.now() < started + 2s);
   };
-  for (pass_on(gate, false); std::ranges::any_of(published_, is_worth_waiting);
-       pass_on(gate, !stop_requested_()))
+  for (forward_acknowledged(gate, false); std::ranges::any_of(published_, is_worth_waiting);
+       forward_acknowledged(gate, !stop_requested_()))
     wait_briefly();
   for (const Published& one : published_) one.writer->stop();
-  pass_on(gate, false);
+  forward_acknowledged(gate, false);
   for (const Published& one : published_) {
     if (one.writer->backlog().bytes == 0) continue;
     log_warning("some changes of `{}` have not been written to its store, nor notified; {}",

@@ -54,7 +54,7 @@ class Stores final : public StoreReads {
   ArrivalTime waiting_since() const;
   bool has_backlog() const { return waiting_since() != ArrivalTime::max(); }
   /// Which store takes no writes, and why; empty if all do.
-  std::string stall() const;
+  std::string stall_reason() const;
 
   /// Whether notifications have been passed on since the last cut.
   bool is_unsaved() const { return is_unsaved_; }
@@ -69,11 +69,11 @@ class Stores final : public StoreReads {
     std::size_t feature = 0;
     std::unique_ptr<StoreWriter> writer;
     bool is_full = false;
-    std::string stall;
+    std::string stall_reason;
   };
 
   void post(const AnswerBatch& batch);
-  void pass_on(Gate& gate, bool may_give_up);
+  void forward_acknowledged(Gate& gate, bool may_give_up);
   void wait_briefly();
 
   const Topology& topology_;

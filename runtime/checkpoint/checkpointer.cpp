@@ -14,7 +14,7 @@ void Checkpointer::commit(Checkpoint checkpoint) {
     }
     save_(checkpoint.snapshot);
   } catch (const std::exception& error) {
-    return board_.fail(error.what());
+    return shared_status_.fail(error.what());
   }
   std::size_t bytes = 0;
   for (const StreamWrite& write : checkpoint.snapshot) {
@@ -23,9 +23,9 @@ void Checkpointer::commit(Checkpoint checkpoint) {
   const std::chrono::duration<double, std::milli> took =
       std::chrono::steady_clock::now() - checkpoint.started;
   log_debug("checkpoint {}: {} bytes in {:.3f} ms", checkpoint.number, bytes, took.count());
-  if (Lookout* lookout = board_.lookout())
-    lookout->note_checkpoint(checkpoint.number, WallClock::system_date(), std::chrono::round<Duration>(took),
-                             bytes);
+  if (RecentOutput* lookout = shared_status_.recent_output())
+    lookout->record_checkpoint(checkpoint.number, WallClock::system_date(),
+                               std::chrono::round<Duration>(took), bytes);
 }
 
 void Checkpointer::commit_in_background(Checkpoint checkpoint) {

@@ -24,8 +24,8 @@ class Checkpointer {
   using Save = std::function<void(Snapshot&)>;
 
   /// The outputs and the board must outlive it. A commit that fails is posted to the board.
-  Checkpointer(Save save, std::vector<OutputFile*> outputs, Board& board)
-      : save_(std::move(save)), outputs_(std::move(outputs)), board_(board) {}
+  Checkpointer(Save save, std::vector<OutputFile*> outputs, SharedStatus& shared_status)
+      : save_(std::move(save)), outputs_(std::move(outputs)), shared_status_(shared_status) {}
 
   bool busy() const {
     return running_.valid() && running_.wait_for(std::chrono::seconds{0}) != std::future_status::ready;
@@ -40,7 +40,7 @@ class Checkpointer {
  private:
   Save save_;
   std::vector<OutputFile*> outputs_;
-  Board& board_;
+  SharedStatus& shared_status_;
   std::future<void> running_;
 };
 

@@ -113,7 +113,7 @@ class OutputAudit {
         "Put "
         "the file back, or pass {} to go on and risk repeats.",
         saved_->path, start_.saved->stopped ? "since this state was saved" : "under a node or after a crash",
-        loss_flag));
+        state_loss_flag));
   }
 
   [[noreturn]] void refuse_lines() const {

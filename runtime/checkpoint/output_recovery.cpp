@@ -49,7 +49,7 @@ void recover_old_file(const OutputStart& start, std::size_t output, const Manife
   const auto file = start.disk.open(mark.path);
   const std::string committed = committed_lines(output, state);
   const LinesRead lines = check_lines(start.plan, output, *file, mark.size, file->size());
-  learn_lines(start.plan, output, *file, mark.size + committed.size(), lines.end, gate);
+  recover_released_lines(start.plan, output, *file, mark.size + committed.size(), lines.end, gate);
   // The file is left as it is if something else has taken it over.
   if (lines.is_foreign || !file->try_lock()) return;
   cut_torn_end(*file, mark.path, lines.end);
@@ -103,7 +103,7 @@ OutputFiles open_outputs(const OutputStart& start, GateStart& gate, const SavedS
     if (!account.unsaved_from) continue;
     const std::uint64_t from = write_committed(*file, *account.unsaved_from,
                                                account.continues ? committed_lines(output, *state) : "");
-    learn_lines(start.plan, output, *file, from, file->size(), gate);
+    recover_released_lines(start.plan, output, *file, from, file->size(), gate);
     file->sync();
   }
   const auto sort_released = [](PartitionState& partition) {
@@ -128,7 +128,7 @@ void close_outputs(const OutputStart& start, const OutputFiles& files, std::uint
 
 void recover_lines(const Plan& plan, std::size_t output, OutputFile& file, const std::string& path,
                    std::uint64_t from, GateStart& start) {
-  cut_torn_end(file, path, learn_lines(plan, output, file, from, file.size(), start).end);
+  cut_torn_end(file, path, recover_released_lines(plan, output, file, from, file.size(), start).end);
   file.sync();
 }
 

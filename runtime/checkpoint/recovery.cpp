@@ -30,7 +30,7 @@ Recovery::Recovery(const Topology& topology, const SnapshotStore& store, Manifes
     throw Failure(store.directory().string() + ": " + refusal);
   }
   for (const Redeployment::Item& item : redeployment_.items()) {
-    if (item.fate == Redeployment::Fate::kept) continue;
+    if (item.outcome == Redeployment::Outcome::kept) continue;
     write_log(item.loses ? LogLevel::warning : LogLevel::info, describe(item));
   }
 }
@@ -54,9 +54,9 @@ void Recovery::read_positions(GateStart& start) const {
   }
 }
 
-std::vector<Resume> Recovery::resume(std::size_t source, const GateStart& start) const {
+std::vector<ResumePoint> Recovery::resume(std::size_t source, const GateStart& start) const {
   const std::string& name = topology_.plan.sources[source].name;
-  std::vector<Resume> partitions;
+  std::vector<ResumePoint> partitions;
   for (const PartitionState& state : start.partitions[source]) {
     partitions.push_back(
         {saved_.sources.at(name).cursors[partitions.size()], redeployment_.rewinds(name), state.reported()});

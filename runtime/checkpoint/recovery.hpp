@@ -21,7 +21,7 @@ class Recovery final : public SavedState {
 
   /// Fills in the partitions and the published marks.
   void read_positions(GateStart& start) const;
-  std::vector<Resume> resume(std::size_t source, const GateStart& start) const;
+  std::vector<ResumePoint> resume(std::size_t source, const GateStart& start) const;
   /// Lines that a feature published under another definition must not stand in for the new ones.
   void forget_redefined(GateStart& start) const;
   /// Fills in the held triggers, but for those that the partitions know to be released.

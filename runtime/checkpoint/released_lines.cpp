@@ -25,7 +25,7 @@ class ReleasedLines {
       std::string_view rest = block.view();
       for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
            rest.remove_prefix(end + 1)) {
-        if (!learn(rest.substr(0, end))) return {offset, !has_hole(rest.substr(0, end))};
+        if (!recover_line(rest.substr(0, end))) return {offset, !has_hole(rest.substr(0, end))};
         offset += end + 1;
       }
       if (rest.size() < block.size()) continue;
@@ -38,11 +38,11 @@ class ReleasedLines {
 
  private:
   /// Returns false if the line is not one that tidegate writes to this output.
-  bool learn(std::string_view line) {
+  bool recover_line(std::string_view line) {
     if (output_ >= output::first_feature) {
       PublishedMarks unused;
       return (start_ != nullptr ? start_->published[output_ - output::first_feature] : unused)
-          .learn(Bytes(line));
+          .recover_line(Bytes(line));
     }
     if (fields_.read(line) != nullptr) return false;
     if (output_ == output::alerts) {
@@ -61,7 +61,7 @@ class ReleasedLines {
     if (output_ == output::corrections) {
       append_line(start_->unsaved_corrections, line);
     } else if (is_decision) {
-      learn_decision(unquote(owner), partition, position, line);
+      recover_decision(unquote(owner), partition, position, line);
     } else if (const auto source = std::ranges::find(plan_.sources, unquote(owner), &SourcePlan::name);
                source != plan_.sources.end()) {
       PartitionState& state =
@@ -72,8 +72,8 @@ class ReleasedLines {
     return true;
   }
 
-  void learn_decision(const std::string& name, std::size_t partition, Position position,
-                      std::string_view line) {
+  void recover_decision(const std::string& name, std::size_t partition, Position position,
+                        std::string_view line) {
     const auto trigger = std::ranges::find(plan_.triggers, name, &TriggerPlan::name);
     if (trigger == plan_.triggers.end()) return;
     state_of(trigger->source, partition, position).released[name].push_back(position);
@@ -114,8 +114,8 @@ class ReleasedLines {
 
 }  // namespace
 
-LinesRead learn_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
-                      std::uint64_t to, GateStart& start) {
+LinesRead recover_released_lines(const Plan& plan, std::size_t output, const OutputFile& file,
+                                 std::uint64_t from, std::uint64_t to, GateStart& start) {
   return ReleasedLines(plan, output, &start).read(file, from, to);
 }
 

@@ -14,8 +14,8 @@ struct LinesRead {
 
 /// Tells `start` of the lines in `[from, to)`, which an earlier run wrote after its last checkpoint, so that
 /// they are not released again. It stops at the first that it does not know.
-LinesRead learn_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
-                      std::uint64_t to, GateStart& start);
+LinesRead recover_released_lines(const Plan& plan, std::size_t output, const OutputFile& file,
+                                 std::uint64_t from, std::uint64_t to, GateStart& start);
 /// The same, only to see how far they go.
 LinesRead check_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
                       std::uint64_t to);

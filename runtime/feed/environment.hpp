@@ -10,7 +10,7 @@
 namespace tidegate {
 
 class Committer;
-class Elsewhere;
+class RemoteTransport;
 class SnapshotStore;
 
 /// The outside world, as a node sees it. The simulator passes in its own.
@@ -29,7 +29,7 @@ struct Environment {
   bool simulated = false;
 
   /// Set for a cluster's task, as is the next.
-  Elsewhere* elsewhere = nullptr;
+  RemoteTransport* transport = nullptr;
   /// Brings the local copy of the state up to date. The result takes every output.
   std::function<std::unique_ptr<Committer>(SnapshotStore&)> open_committer;
   /// Asked, on any thread, just before a write that nothing fences.

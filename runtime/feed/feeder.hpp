@@ -12,14 +12,14 @@
 
 namespace tidegate {
 
-struct Feeding {
+struct FeederOptions {
   std::size_t chunk_bytes = std::size_t{1} << 20U;
   std::size_t chunks_in_flight = 8;
   /// On a virtual clock all that has arrived is read at once, so there is never a backlog.
   bool paced = true;
 };
 
-struct LaneStart {
+struct PartitionStart {
   Position position;
   EventTime greatest;
   ArrivalTime quiet_since;
@@ -42,22 +42,24 @@ struct SourceTotals {
 class Feeder {
  public:
   /// The references must outlive it.
-  Feeder(const Topology& topology, const Clock& clock, Gate& gate, Board& board, Feeding feeding);
+  Feeder(const Topology& topology, const Clock& clock, Gate& gate, SharedStatus& shared_status,
+         FeederOptions options);
 
   /// Partitions of a source must be added in the order of their numbers. One that another task reads has no
   /// reader.
-  void add_lane(std::size_t source, std::unique_ptr<PartitionReader> reader, const LaneStart& start);
+  void add_partition(std::size_t source, std::unique_ptr<PartitionReader> reader,
+                     const PartitionStart& start);
 
   /// Counts the receipts that are back and reads the routers' status. Throws what an actor failed with.
   void collect();
   /// Reads and delivers what the credits and the pacer allow.
   void feed();
   /// Delivers only the news of lanes that were just added.
-  void announce();
+  void deliver_progress();
   /// Makes the source's partitions repeat their progress, so that its features look at what waits.
   void repeat_progress(std::size_t source) {
-    for (Lane& lane : lanes_) lane.has_news |= lane.source == source;
-    announce();
+    for (InputPartition& partition : partitions_) partition.has_changed |= partition.source == source;
+    deliver_progress();
   }
   /// Ends every partition, whatever its reader says.
   void end_all();
@@ -68,35 +70,39 @@ class Feeder {
   void set_backpressure(std::size_t source, bool is_on) { sources_[source].has_backpressure = is_on; }
   /// The same for every source.
   void set_backpressure(bool is_on) { has_backpressure_ = is_on; }
-  bool has_backpressure() const { return std::ranges::any_of(lanes_, &Lane::throttled); }
+  bool has_backpressure() const { return std::ranges::any_of(partitions_, &InputPartition::throttled); }
   /// Call when this thread was held up, so that input may have come unseen.
-  void note_pause();
+  void on_thread_stall();
   /// Those that need a source which was held up, and has not yet been read to the end that it had afterwards.
   std::set<std::size_t> postponed_triggers() const;
   /// The date for `max_ahead`, which never goes back.
   ArrivalTime date() const { return date_.read(); }
   void advance_date(ArrivalTime date) { date_.advance_to(date); }
-  bool is_paced() const { return feeding_.paced; }
+  bool is_paced() const { return options_.paced; }
   /// Features that no trigger reads keep some history, for look-ups.
   void keep_history() { pacer_.keep_history(); }
-  std::size_t chunks_under_way() const { return chunks_under_way_; }
+  std::size_t chunks_in_flight() const { return chunks_in_flight_; }
 
   /// In a cluster: has every lane say again how far it is, and how much it holds now.
-  void report_anew();
+  void resend_all_progress();
   /// In a cluster: how far a partition is that another task reads.
-  void hear_of(std::size_t source, const Progress& progress) { sources_[source].progress.advance(progress); }
+  void advance_remote_partition(std::size_t source, const Progress& progress) {
+    sources_[source].progress.advance(progress);
+  }
   /// In a cluster: for each feature, the oldest time at which other tasks may read it.
-  void hold_back(std::vector<EventTime> horizons) { pacer_.hold_back(std::move(horizons)); }
+  void set_remote_horizons(std::vector<EventTime> horizons) {
+    pacer_.set_remote_horizons(std::move(horizons));
+  }
 
-  std::size_t partitions(std::size_t source) const { return by_source_[source].size(); }
+  std::size_t partition_count(std::size_t source) const { return by_source_[source].size(); }
   /// If it is set, it sees each chunk before the gate does.
-  std::function<void(const Lane&, const Chunk&)> on_chunk;
+  std::function<void(const InputPartition&, const Chunk&)> on_chunk;
 
-  const std::deque<Lane>& lanes() const { return lanes_; }
+  const std::deque<InputPartition>& partitions() const { return partitions_; }
   const std::vector<SourceTotals>& sources() const { return sources_; }
   const RouterStatus& status() const { return status_; }
   const Pacer& pacer() const { return pacer_; }
-  std::vector<EventTime> horizons() const { return pacer_.horizons(lanes_, status_); }
+  std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, status_); }
   std::uint64_t chunks_delivered() const { return chunks_delivered_; }
   bool all_ended() const;
   /// When the next quiet partition falls idle.
@@ -105,32 +111,33 @@ class Feeder {
  private:
   bool has_credit() const;
   void apply_backpressure();
-  bool is_catching_up(const Lane& lane) const;
-  void read(Lane& lane);
-  void watch_fields(const Lane& lane, const Chunk& chunk);
-  void note_backlog(Lane& lane, ArrivalTime now, bool take_sample);
-  void report_if_quiet(Lane& lane, ArrivalTime now) const;
-  void note_idleness(Lane& lane, ArrivalTime now);
+  bool is_catching_up(const InputPartition& partition) const;
+  void read(InputPartition& partition);
+  void watch_fields(const InputPartition& partition, const Chunk& chunk);
+  void track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample);
+  void report_if_quiet(InputPartition& partition, ArrivalTime now) const;
+  void track_idleness(InputPartition& partition, ArrivalTime now);
   void deliver_all(ArrivalTime now);
-  void deliver(Lane& lane, Chunk chunk, ArrivalTime now, const std::vector<EventTime>& horizons);
-  void count(Lane& lane, const Lane::Sent& sent);
-  void report_rejects(const Lane& lane, const Receipt& receipt);
+  void deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
+               const std::vector<EventTime>& horizons);
+  void apply_receipt(InputPartition& partition, const InputPartition::InFlight& sent);
+  void report_rejects(const InputPartition& partition, const ChunkReceipt& receipt);
 
   const Topology& topology_;
   const Clock& clock_;
   Gate& gate_;
-  Board& board_;
-  Feeding feeding_;
+  SharedStatus& shared_status_;
+  FeederOptions options_;
   MonotonicDate date_;
   Pacer pacer_;
-  std::deque<Lane> lanes_;
-  std::vector<std::vector<Lane*>> by_source_;
+  std::deque<InputPartition> partitions_;
+  std::vector<std::vector<InputPartition*>> by_source_;
   std::vector<SourceTotals> sources_;
-  std::deque<FieldWatch> field_watches_;  ///< For each source.
+  std::deque<MissingFieldDetector> field_watches_;  ///< For each source.
   RouterStatus status_;
-  std::vector<std::pair<Lane*, Chunk>> round_;  ///< Read, and not yet delivered.
-  std::vector<std::unique_ptr<Receipt>> receipts_;
-  std::size_t chunks_under_way_ = 0;
+  std::vector<std::pair<InputPartition*, Chunk>> round_;  ///< Read, and not yet delivered.
+  std::vector<std::unique_ptr<ChunkReceipt>> receipts_;
+  std::size_t chunks_in_flight_ = 0;
   std::uint64_t chunks_delivered_ = 0;
   bool has_backlogs_;
   bool has_backpressure_ = false;

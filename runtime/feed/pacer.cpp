@@ -5,7 +5,9 @@
 namespace tidegate {
 
 Pacer::Pacer(const Topology& topology)
-    : topology_(topology), sources_(topology.plan.sources.size()), elsewhere_(topology.plan.features.size()) {
+    : topology_(topology),
+      sources_(topology.plan.sources.size()),
+      remote_horizons_(topology.plan.features.size()) {
   for (const FeaturePlan& feature : topology.plan.features) sources_[feature.source].has_features = true;
   for (const TriggerPlan& trigger : topology.plan.triggers) {
     Source& source = sources_[trigger.source];
@@ -29,9 +31,10 @@ void Pacer::update(const RouterStatus& status) {
   }
 }
 
-bool Pacer::may_read(const Lane& lane) const {
-  const Source& source = sources_[lane.source];
-  if (lane.dry || lane.paused || lane.throttled || lane.state.ended) return false;
+bool Pacer::may_read(const InputPartition& partition) const {
+  const Source& source = sources_[partition.source];
+  if (partition.is_exhausted || partition.paused || partition.throttled || partition.state.ended)
+    return false;
   if (!source.has_triggers) return true;
   if (held_ >= topology_.plan.limits.held_triggers_hard) return false;
   // At the limit, more triggers are read only as the price of releasing others.
@@ -43,67 +46,70 @@ std::optional<std::size_t> Pacer::stuck_need() const {
   return has_triggers(topology_.needs[most_open_].source) ? std::optional(most_open_) : std::nullopt;
 }
 
-EventTime Pacer::front(const Lane& lane) const {
-  const Source& source = sources_[lane.source];
-  if (source.has_triggers) return lane.greatest + source.lead;
-  return source.has_features ? lane.watermark : lane.greatest;
+EventTime Pacer::merge_time(const InputPartition& partition) const {
+  const Source& source = sources_[partition.source];
+  if (source.has_triggers) return partition.greatest + source.lead;
+  return source.has_features ? partition.watermark : partition.greatest;
 }
 
-Lane* Pacer::next(std::deque<Lane>& lanes) const {
-  Lane* behind = nullptr;
+InputPartition* Pacer::next(std::deque<InputPartition>& partitions) const {
+  InputPartition* behind = nullptr;
   std::pair<EventTime, std::size_t> least;
-  for (Lane& lane : lanes) {
-    if (!may_read(lane)) continue;
+  for (InputPartition& partition : partitions) {
+    if (!may_read(partition)) continue;
     constexpr double far = 1e18;
-    const double under_way = std::min(far, lane.pace * static_cast<double>(lane.bytes_under_way));
-    const std::pair expected{front(lane) + Duration{static_cast<std::int64_t>(under_way)},
-                             lane.bytes_under_way};
+    const double under_way =
+        std::min(far, partition.time_per_byte * static_cast<double>(partition.bytes_in_flight));
+    const std::pair expected{merge_time(partition) + Duration{static_cast<std::int64_t>(under_way)},
+                             partition.bytes_in_flight};
     if (behind != nullptr && expected >= least) continue;
-    behind = &lane;
+    behind = &partition;
     least = expected;
   }
   // Until its first chunk is back, nobody knows how far a lane goes with each.
-  return behind != nullptr && !behind->measured && behind->bytes_under_way > 0 ? nullptr : behind;
+  return behind != nullptr && !behind->measured && behind->bytes_in_flight > 0 ? nullptr : behind;
 }
 
-EventTime Pacer::oldest_unread(const std::deque<Lane>& lanes, std::size_t trigger) const {
+EventTime Pacer::oldest_unread(const std::deque<InputPartition>& partitions, std::size_t trigger) const {
   const TriggerPlan& plan = topology_.plan.triggers[trigger];
   EventTime least = EventTime::max();
   EventTime greatest = EventTime::min();
   bool has_lanes = false;
-  for (const Lane& lane : lanes) {
-    if (lane.source != plan.source) continue;
+  for (const InputPartition& partition : partitions) {
+    if (partition.source != plan.source) continue;
     has_lanes = true;
-    greatest = std::max(greatest, lane.greatest);
-    if (!lane.done) least = std::min(least, lane.greatest);
+    greatest = std::max(greatest, partition.greatest);
+    if (!partition.done) least = std::min(least, partition.greatest);
   }
   if (least == EventTime::max() && !(topology_.options.durable && has_lanes)) return least;
   // With state, a later run may find that the source has grown.
   return std::max(std::min(least, greatest) - plan.expire_after, topology_.options.from);
 }
 
-std::vector<EventTime> Pacer::read_horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
+std::vector<EventTime> Pacer::read_horizons(const std::deque<InputPartition>& partitions,
+                                            const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons(plan.features.size(), EventTime::max());
   for (const Need& need : topology_.needs) {
     const EventTime oldest =
-        std::min(oldest_unread(lanes, need.trigger), status.triggers[need.trigger].oldest);
-    horizons[need.plan->feature] = std::min(horizons[need.plan->feature], oldest + need.reach());
+        std::min(oldest_unread(partitions, need.trigger), status.triggers[need.trigger].oldest);
+    horizons[need.plan->feature] = std::min(horizons[need.plan->feature], oldest + need.oldest_read_offset());
   }
   return horizons;
 }
 
-std::vector<EventTime> Pacer::horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const {
+std::vector<EventTime> Pacer::horizons(const std::deque<InputPartition>& partitions,
+                                       const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
-  std::vector<EventTime> horizons = read_horizons(lanes, status);
+  std::vector<EventTime> horizons = read_horizons(partitions, status);
   if (!topology_.options.durable && !keeps_history_) return horizons;
   for (std::size_t feature = 0; feature < horizons.size(); ++feature) {
-    if (topology_.options.task) horizons[feature] = std::min(horizons[feature], elsewhere_[feature]);
+    if (topology_.options.task) horizons[feature] = std::min(horizons[feature], remote_horizons_[feature]);
     if (horizons[feature] != EventTime::max()) continue;
     horizons[feature] = EventTime::min();
-    for (const Lane& lane : lanes) {
-      if (lane.source != plan.features[feature].source) continue;
-      horizons[feature] = std::max(horizons[feature], lane.greatest - unread_history);
+    for (const InputPartition& partition : partitions) {
+      if (partition.source != plan.features[feature].source) continue;
+      horizons[feature] = std::max(horizons[feature], partition.greatest - unread_history);
     }
   }
   return horizons;

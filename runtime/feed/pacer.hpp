@@ -23,21 +23,25 @@ class Pacer {
   bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers; }
 
   /// How far in event time the lane has come, for the merge.
-  EventTime front(const Lane& lane) const;
+  EventTime merge_time(const InputPartition& partition) const;
   /// Whether a trigger's timeout is running for want of this lane.
-  bool is_urgent(const Lane& lane) const { return sources_[lane.source].watched > 0 && may_read(lane); }
+  bool is_urgent(const InputPartition& partition) const {
+    return sources_[partition.source].watched > 0 && may_read(partition);
+  }
   /// The lane that is furthest behind, or null if nothing should be read until a receipt is back.
-  Lane* next(std::deque<Lane>& lanes) const;
+  InputPartition* next(std::deque<InputPartition>& partitions) const;
 
   /// At the hard limit: the need that only reading more triggers could meet, if there is one.
   std::optional<std::size_t> stuck_need() const;
   std::size_t most_open_need() const { return most_open_; }
 
   /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
-  std::vector<EventTime> read_horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
+  std::vector<EventTime> read_horizons(const std::deque<InputPartition>& partitions,
+                                       const RouterStatus& status) const;
   /// For each feature, the time before which history may go.
-  std::vector<EventTime> horizons(const std::deque<Lane>& lanes, const RouterStatus& status) const;
-  void hold_back(std::vector<EventTime> horizons) { elsewhere_ = std::move(horizons); }
+  std::vector<EventTime> horizons(const std::deque<InputPartition>& partitions,
+                                  const RouterStatus& status) const;
+  void set_remote_horizons(std::vector<EventTime> horizons) { remote_horizons_ = std::move(horizons); }
   void keep_history() { keeps_history_ = true; }
 
   /// What a feature that nothing reads keeps, for a trigger that a redeployment may add.
@@ -52,12 +56,12 @@ class Pacer {
     std::int64_t watched = 0;
   };
 
-  bool may_read(const Lane& lane) const;
-  EventTime oldest_unread(const std::deque<Lane>& lanes, std::size_t trigger) const;
+  bool may_read(const InputPartition& partition) const;
+  EventTime oldest_unread(const std::deque<InputPartition>& partitions, std::size_t trigger) const;
 
   const Topology& topology_;
   std::vector<Source> sources_;
-  std::vector<EventTime> elsewhere_;  ///< The horizons of the other tasks.
+  std::vector<EventTime> remote_horizons_;  ///< The horizons of the other tasks.
   bool keeps_history_ = false;
   std::size_t held_ = 0;
   std::size_t most_open_ = 0;

@@ -28,11 +28,11 @@ void Backfill::clear(PartitionedOutput& output) {
   });
 }
 
-void Backfill::finish(TimeSpan input, bool has_lost, const std::set<EventTime>& used) {
+void Backfill::finish(TimeSpan input, bool has_lost, const std::set<EventTime>& with_data) {
   std::vector<TimeSpan> written = std::exchange(reopened_, {});
   if (has_lost) written.clear();
   written.push_back({std::max(range_.from, input.from), std::min(range_.to, input.to)});
-  markers_.fill(written, used);
+  markers_.fill(written, with_data);
   if (input.from <= range_.from && input.to >= std::min(range_.to, markers_.watermark())) return;
   log_warning("`{}`: the input does not span the whole range, so the partitions beyond it have no markers",
               table_.name);

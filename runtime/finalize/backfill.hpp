@@ -22,7 +22,7 @@ class Backfill {
   void clear(PartitionedOutput& output);
   /// Once all its lines are on the disk. Its input speaks only of the time in `input`. With
   /// `has_lost`, it has removed lines that its input no longer holds.
-  void finish(TimeSpan input, bool has_lost, const std::set<EventTime>& used);
+  void finish(TimeSpan input, bool has_lost, const std::set<EventTime>& with_data);
 
  private:
   const FinalizePlan& table_;

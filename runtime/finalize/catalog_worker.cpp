@@ -10,7 +10,7 @@
 
 namespace tidegate {
 
-CatalogWorker::CatalogWorker(const FinalizePlan& plan, TableReport& report, const Environment& environment)
+CatalogWorker::CatalogWorker(const FinalizePlan& plan, TableReporter& report, const Environment& environment)
     : plan_(plan),
       address_(plan.iceberg.value_or(iceberg::TableAddress{})),
       report_(report),
@@ -50,9 +50,9 @@ void CatalogWorker::run(const std::function<void(std::string)>& fail) {
   while (!stopping_) {
     std::string fault;
     try {
-      round();
-    } catch (const iceberg::Misfit& misfit) {
-      if (!has_fitted_) return fail(fmt::format("[finalize.{}]: {}", plan_.name, misfit.what()));
+      publish_with_retries();
+    } catch (const iceberg::ConfigError& misfit) {
+      if (!settings_have_matched_) return fail(fmt::format("[finalize.{}]: {}", plan_.name, misfit.what()));
       fault = misfit.what();
     } catch (const std::exception& error) {
       fault = error.what();
@@ -65,13 +65,13 @@ void CatalogWorker::run(const std::function<void(std::string)>& fail) {
 
 void CatalogWorker::run_once() {
   try {
-    round();
+    publish_with_retries();
   } catch (const Failure& failure) {
     throw Failure(fmt::format("[finalize.{}]: {}", plan_.name, failure.what()));
   }
 }
 
-void CatalogWorker::round() {
+void CatalogWorker::publish_with_retries() {
   // A write that must find the snapshot it was worked out from could lose to a busy writer for ever.
   constexpr int guarded_attempts = 5;
   constexpr int attempts = 10;
@@ -92,7 +92,7 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
     wanted = offered_;
     has_new_offer_ = false;
   }
-  const iceberg::Table& table = catalog_.load();
+  const iceberg::TableMetadata& table = catalog_.load();
   if (!table_id_.empty() && table_id_ != table.uuid) {
     log_warning("`{}`: {} is now another table of the same name", plan_.name, address_.name);
     follower_.reset();
@@ -108,7 +108,7 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
     if (!follower_) follower_ = std::make_unique<SnapshotFollower>(plan_, address_.property, report_, http_);
     wanted = follower_->catch_up(table, highest_);
   }
-  has_fitted_ = true;
+  settings_have_matched_ = true;
   // This also mends a property that someone else has lowered.
   wanted = std::max(wanted, highest_);
   if (wanted > published) updates[address_.property] = format_time(wanted);

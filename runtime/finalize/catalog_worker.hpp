@@ -21,7 +21,7 @@ struct Environment;
 class CatalogWorker {
  public:
   /// The references must outlive it.
-  CatalogWorker(const FinalizePlan& plan, TableReport& report, const Environment& environment);
+  CatalogWorker(const FinalizePlan& plan, TableReporter& report, const Environment& environment);
   CatalogWorker(const CatalogWorker&) = delete;
   CatalogWorker& operator=(const CatalogWorker&) = delete;
   ~CatalogWorker() { stop(); }
@@ -39,7 +39,7 @@ class CatalogWorker {
 
  private:
   void run(const std::function<void(std::string)>& fail);
-  void round();
+  void publish_with_retries();
   /// Returns why the table may not be up to date; empty if it is.
   std::string try_to_publish(bool guards_snapshot);
   /// Returns early for a stop, and with `for_offers` for a new offer.
@@ -47,15 +47,15 @@ class CatalogWorker {
 
   const FinalizePlan& plan_;
   iceberg::TableAddress address_;
-  TableReport& report_;
+  TableReporter& report_;
   const Environment& environment_;
   std::atomic<bool> stopping_ = false;
-  iceberg::Http http_;
+  iceberg::HttpClient http_;
   iceberg::Catalog catalog_;
   std::unique_ptr<SnapshotFollower> follower_;
   std::string table_id_;
   EventTime highest_;  ///< That this table's readers can have seen.
-  bool has_fitted_ = false;
+  bool settings_have_matched_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -15,7 +15,7 @@
 namespace tidegate {
 
 CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk,
-                                     TableReport& report, Settled settled, const FinalizerStart& start,
+                                     TableReporter& report, Settled settled, const FinalizerStart& start,
                                      const SavedTable* saved)
     : topology_(topology),
       plan_(plan),
@@ -40,20 +40,21 @@ bool CheckpointedTable::is_feature() const {
   return plan_.output >= output::first_feature;
 }
 
-void CheckpointedTable::recover(const PartitionFiles::Mark& mark, GateStart& gate) {
+void CheckpointedTable::recover(const PartitionFiles::SavedSizes& mark, GateStart& gate) {
   folder_->recover(mark, rule_.watermark(), gate);
 }
 
 void CheckpointedTable::take_over(EventTime whole_from, std::uint64_t new_id) {
   if (folder_) {
-    used_.merge(folder_->take_over(whole_from, new_id));
+    with_data_.merge(folder_->take_over(whole_from, new_id));
     if (folder_->backfill() == nullptr) rule_.raise(markers_->watermark());
     if (folder_->backfill() != nullptr) oldest_erased_ = folder_->oldest_erased();
   }
   report_markers();
 }
 
-void CheckpointedTable::see(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date) {
+void CheckpointedTable::observe_chunk(std::size_t source, std::size_t partition, const Chunk& chunk,
+                                      ArrivalTime date) {
   if (std::ranges::find(sources_, source) == sources_.end()) return;
   if (notifications_) return notifications_->read(partition, chunk, date);
   if (!oldest_erased_.finite() || input_start_.record <= oldest_erased_) return;
@@ -68,40 +69,40 @@ void CheckpointedTable::see(std::size_t source, std::size_t partition, const Chu
   }
 }
 
-void CheckpointedTable::add(Commit commit) {
-  FinalizationRule::Verdict verdict = rule_.add(commit);
+void CheckpointedTable::add(TableCommit commit) {
+  FinalizationRule::CommitIssues issues = rule_.add(commit);
   for (const auto& [key, bounds] : commit.parts()) {
-    if (key.second.finite()) used_.insert(key.second);
+    if (key.second.finite()) with_data_.insert(key.second);
   }
-  if (!verdict.late.empty() || verdict.lacks_bounds || verdict.is_ahead)
-    untold_.emplace_back(std::move(commit), std::move(verdict));
+  if (!issues.late.empty() || issues.lacks_bounds || issues.is_ahead)
+    unreported_.emplace_back(std::move(commit), std::move(issues));
 }
 
-bool CheckpointedTable::take_promises(const Feeder& feeder, EventTime now) {
+bool CheckpointedTable::take_source_watermarks(const Feeder& feeder, EventTime now) {
   const Plan& plan = topology_.plan;
   const bool all_ended = std::ranges::all_of(
       sources_, [&](std::size_t source) { return feeder.sources()[source].progress.ended(); });
   const bool by_statistics = plan_.rules.strategy == Strategy::statistics;
   EventTime common = EventTime::max();
   for (const std::size_t source : sources_) {
-    SourcePromises promises(feeder, plan.sources[source], source);
-    const bool steps_aside = promises.ended && !all_ended;
+    SourceWatermarks watermarks(feeder, plan.sources[source], source);
+    const bool steps_aside = watermarks.ended && !all_ended;
     const auto trusted = [&](EventTime watermark) {
       if (steps_aside) return now;
-      if (by_statistics) watermark = promises.heartbeat(watermark);
-      return notifications_ ? notifications_->believe(watermark, now) : watermark;
+      if (by_statistics) watermark = watermarks.heartbeat(watermark);
+      return notifications_ ? notifications_->plausible_watermark(watermark, now) : watermark;
     };
     if (plan_.output && !by_statistics) {
-      if (!steps_aside) common = std::min(common, promises.least());
+      if (!steps_aside) common = std::min(common, watermarks.least());
       continue;
     }
-    common = std::min(common, trusted(promises.common));
-    if (plan.sources[source].slice.empty()) promises.slices[""] = promises.common;
-    for (const auto& [slice, watermark] : promises.slices)
-      rule_.promise(plan_.output ? slice_behind(plan, *plan_.output, source, slice) : slice,
-                    trusted(watermark));
+    common = std::min(common, trusted(watermarks.common));
+    if (plan.sources[source].slice.empty()) watermarks.slices[""] = watermarks.common;
+    for (const auto& [slice, watermark] : watermarks.slices)
+      rule_.declare_watermark(plan_.output ? slice_behind(plan, *plan_.output, source, slice) : slice,
+                              trusted(watermark));
   }
-  if (common.finite()) rule_.promise(std::nullopt, common);
+  if (common.finite()) rule_.declare_watermark(std::nullopt, common);
   return all_ended;
 }
 
@@ -126,8 +127,9 @@ EventTime CheckpointedTable::oldest_held(const Feeder& feeder) const {
 
 EventTime CheckpointedTable::newest_record(const Feeder& feeder) const {
   EventTime newest;
-  for (const Lane& lane : feeder.lanes()) {
-    if (std::ranges::find(sources_, lane.source) != sources_.end()) newest = std::max(newest, lane.greatest);
+  for (const InputPartition& partition : feeder.partitions()) {
+    if (std::ranges::find(sources_, partition.source) != sources_.end())
+      newest = std::max(newest, partition.greatest);
   }
   return newest;
 }
@@ -149,9 +151,10 @@ EventTime CheckpointedTable::trimmed_before(const Feeder& feeder) const {
 
 EventTime CheckpointedTable::end_of_lines(const Feeder& feeder) const {
   // A `column` that is ahead of every record says nothing of the time before it.
-  const auto past =
-      plan_.column.empty() ? used_.end() : used_.upper_bound(plan_.rules.limit_for(newest_record(feeder)));
-  if (past == used_.begin()) return EventTime::min();
+  const auto past = plan_.column.empty()
+                        ? with_data_.end()
+                        : with_data_.upper_bound(plan_.rules.limit_for(newest_record(feeder)));
+  if (past == with_data_.begin()) return EventTime::min();
   EventTime last = *std::prev(past) + (plan_.partition - Duration{1});
   if (const auto tumble = tumble_of(topology_.plan, *plan_.output))
     last = window_start(last, *tumble) + (*tumble - Duration{1});
@@ -172,8 +175,8 @@ EventTime CheckpointedTable::allowed_for_output(const Feeder& feeder, bool close
   return std::min(allowed, closed_by(plan_.rules.limit_for(wall_clock)));
 }
 
-WrittenThrough CheckpointedTable::written_through(const Feeder& feeder) const {
-  WrittenThrough written{oldest_held(feeder), {}};
+WrittenPositions CheckpointedTable::written_positions(const Feeder& feeder) const {
+  WrittenPositions written{oldest_held(feeder), {}};
   for (const std::size_t source : sources_) {
     std::vector<Position>& last = written.positions[topology_.plan.sources[source].name] = settled_[source];
     for (const Progress& at : feeder.sources()[source].progress.partitions()) {
@@ -184,47 +187,48 @@ WrittenThrough CheckpointedTable::written_through(const Feeder& feeder) const {
   return written;
 }
 
-void CheckpointedTable::cut_output(const Feeder& feeder, const Moment& moment) {
+void CheckpointedTable::cut_output(const Feeder& feeder, const CutContext& context) {
   PartitionedOutput& output = folder_->output();
-  Commit commit = output.take_commit();
-  commit.id = std::to_string(moment.checkpoint);
-  commit.at = moment.now;
+  TableCommit commit = output.take_commit();
+  commit.id = std::to_string(context.checkpoint);
+  commit.at = context.now;
   add(std::move(commit));
   files_cut_ = output.files().cut();
   trimmed_before_ = trimmed_before(feeder);
   // What a repair held back is published only after the checkpoint that ends the isolation.
-  const bool withheld = std::exchange(was_isolated_, moment.is_isolated) || moment.is_isolated;
-  const bool sources_ended = !(withheld && is_feature()) && take_promises(feeder, moment.now);
+  const bool withheld = std::exchange(was_isolated_, context.is_isolated) || context.is_isolated;
+  const bool sources_ended = !(withheld && is_feature()) && take_source_watermarks(feeder, context.now);
 
   if (folder_->backfill() != nullptr) {
-    input_start_.line = std::min(input_start_.line, output.oldest_given());
+    input_start_.line = std::min(input_start_.line, output.oldest_line_time());
     if (!sources_ended || oldest_held(feeder) != EventTime::max() || std::exchange(has_ended_, true)) return;
     EventTime input_end = std::max(partition_start(newest_record(feeder), plan_.partition) + plan_.partition,
                                    end_of_lines(feeder));
     for (const std::size_t source : sources_)
-      input_end = std::max(input_end, SourcePromises(feeder, topology_.plan.sources[source], source).least());
+      input_end =
+          std::max(input_end, SourceWatermarks(feeder, topology_.plan.sources[source], source).least());
     backfill_end_ = {input_start_, input_end,
-                     allowed_for_output(feeder, !folder_->has_node(), moment.wall_clock)};
+                     allowed_for_output(feeder, !folder_->belongs_to_node(), context.wall_clock)};
     return;
   }
   if (withheld && is_feature()) return;
-  rule_.raise(allowed_for_output(feeder, sources_ended, moment.wall_clock));
+  rule_.raise(allowed_for_output(feeder, sources_ended, context.wall_clock));
   const EventTime final_before = partition_start(rule_.watermark(), plan_.partition);
   output.files().set_final_before(final_before);
   if (rule_.watermark() > markers_->watermark()) output.note_caught_up();
   const bool changes_final =
-      final_before > markers_->final_before() || (!used_.empty() && *used_.begin() < final_before);
-  if (changes_final && topology_.options.durable && !is_feature()) unrecorded_ = written_through(feeder);
+      final_before > markers_->final_before() || (!with_data_.empty() && *with_data_.begin() < final_before);
+  if (changes_final && topology_.options.durable && !is_feature()) unrecorded_ = written_positions(feeder);
 }
 
-SavedTable CheckpointedTable::cut(const Feeder& feeder, const Moment& moment) {
+SavedTable CheckpointedTable::cut(const Feeder& feeder, const CutContext& context) {
   if (folder_) {
-    cut_output(feeder, moment);
-    return {plan_.name,      pack(),        destinations_of(topology_.plan)[*plan_.output].name,
-            files_cut_.mark, folder_->id(), folder_->backfill() != nullptr};
+    cut_output(feeder, context);
+    return {plan_.name,       pack(),        destinations_of(topology_.plan)[*plan_.output].name,
+            files_cut_.saved, folder_->id(), folder_->backfill() != nullptr};
   }
-  for (Commit& commit : notifications_->take_commits()) add(std::move(commit));
-  take_promises(feeder, moment.now);
+  for (TableCommit& commit : notifications_->take_commits()) add(std::move(commit));
+  take_source_watermarks(feeder, context.now);
   rule_.raise(rule_.allowed());
   return {plan_.name, pack()};
 }
@@ -234,7 +238,7 @@ void CheckpointedTable::prepare() {
     folder_->output().files().make_durable(files_cut_);
     for (const EventTime partition : files_cut_.deleted)
       markers_->add_gap({partition, partition + plan_.partition});
-    if (folder_->backfill() == nullptr) folder_->lacks_before(trimmed_before_);
+    if (folder_->backfill() == nullptr) folder_->add_gap_before(trimmed_before_);
     // The next start could not tell those lines from the ones that were written after the checkpoint.
     for (const EventTime partition : files_cut_.grown)
       markers_->add_gap({partition, partition + plan_.partition});
@@ -248,32 +252,34 @@ void CheckpointedTable::prepare() {
                       format_time(partition + plan_.partition)));
     }
   }
-  for (const auto& [commit, verdict] : std::exchange(untold_, {})) report_.tell(commit, verdict);
+  for (const auto& [commit, issues] : std::exchange(unreported_, {})) report_.report_commit(commit, issues);
 }
 
 void CheckpointedTable::finish_backfill(const BackfillEnd& end) {
-  const EventTime from = folder_->finish_backfill({trimmed_before_, end.input_end}, end.input_start, used_);
+  const EventTime from =
+      folder_->finish_backfill({trimmed_before_, end.input_end}, end.input_start, with_data_);
   // A node that goes on here will still write what lies between its watermark and the range.
   const EventTime watermark = std::min(end.watermark, folder_->backfill()->range().to);
   if (watermark <= std::max(from, markers_->watermark())) return;
-  if (folder_->has_node() && from > markers_->watermark()) return;
-  folder_->lacks_before(from);
-  markers_->publish(watermark, used_);
+  if (folder_->belongs_to_node() && from > markers_->watermark()) return;
+  folder_->add_gap_before(from);
+  markers_->publish(watermark, with_data_);
 }
 
 void CheckpointedTable::report_markers() {
   if (!markers_ || plan_.iceberg) return;
-  report_.set_lacking(markers_->coverage().lacking());
+  report_.set_missing_spans(markers_->coverage().missing_spans());
   report_.set_watermark(markers_->watermark());
 }
 
 EventTime CheckpointedTable::publish() {
   const EventTime watermark = rule_.watermark();
-  if (auto written = std::exchange(unrecorded_, std::nullopt)) folder_->record(std::move(*written));
+  if (auto written = std::exchange(unrecorded_, std::nullopt))
+    folder_->save_written_positions(std::move(*written));
   if (const auto end = std::exchange(backfill_end_, std::nullopt)) finish_backfill(*end);
-  if (markers_ && watermark.finite()) markers_->publish(watermark, used_);
+  if (markers_ && watermark.finite()) markers_->publish(watermark, with_data_);
   report_markers();
-  used_.erase(used_.begin(), used_.lower_bound(partition_start(watermark, plan_.partition)));
+  with_data_.erase(with_data_.begin(), with_data_.lower_bound(partition_start(watermark, plan_.partition)));
   report_.set_slowest_slice(rule_.slowest_slice());
   return watermark;
 }
@@ -282,8 +288,8 @@ std::string CheckpointedTable::pack() const {
   Bytes bytes;
   Packer out(bytes);
   rule_.pack(out);
-  out.count(used_.size());
-  for (const EventTime partition : used_) out.time(partition);
+  out.count(with_data_.size());
+  for (const EventTime partition : with_data_) out.time(partition);
   if (folder_ && folder_->backfill() != nullptr) out.time(input_start_.record).time(input_start_.line);
   return std::string(bytes.view());
 }
@@ -292,7 +298,7 @@ void CheckpointedTable::unpack(std::string_view bytes) {
   Unpacker in(bytes);
   rule_.unpack(in);
   for (auto left = in.count(); left > 0; --left)
-    used_.insert(partition_start(in.event_time(), plan_.partition));
+    with_data_.insert(partition_start(in.event_time(), plan_.partition));
   if (!in.done()) input_start_ = {in.event_time(), in.event_time()};
 }
 

@@ -23,7 +23,7 @@ class CheckpointedTable {
   using Settled = std::vector<std::vector<Position>>;
 
   /// It only reads, and throws what `claim_folder` does. `saved` may be null. The first four must outlive it.
-  CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReport& report,
+  CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReporter& report,
                     Settled settled, const FinalizerStart& start, const SavedTable* saved);
 
   std::size_t first_source() const { return sources_.front(); }
@@ -31,13 +31,13 @@ class CheckpointedTable {
   OutputFolder* folder() { return folder_.get(); }
 
   /// As `OutputFolder`'s.
-  void recover(const PartitionFiles::Mark& mark, GateStart& gate);
+  void recover(const PartitionFiles::SavedSizes& mark, GateStart& gate);
   void take_over(EventTime whole_from, std::uint64_t new_id);
 
   /// Takes each chunk that is delivered.
-  void see(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date);
+  void observe_chunk(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date);
 
-  struct Moment {
+  struct CutContext {
     std::uint64_t checkpoint = 0;
     EventTime now;
     /// By default, an output's watermark does not pass this.
@@ -45,7 +45,7 @@ class CheckpointedTable {
     bool is_isolated = false;  ///< A repair holds back changes of the first source.
   };
   /// With no message under way.
-  SavedTable cut(const Feeder& feeder, const Moment& moment);
+  SavedTable cut(const Feeder& feeder, const CutContext& context);
   /// Before the checkpoint is committed: syncs the lines that it speaks of, and reports the late ones.
   void prepare();
   /// After it: writes the markers. Returns the watermark.
@@ -59,10 +59,10 @@ class CheckpointedTable {
     EventTime watermark;
   };
 
-  void add(Commit commit);
+  void add(TableCommit commit);
   /// Returns whether every source has ended.
-  bool take_promises(const Feeder& feeder, EventTime now);
-  void cut_output(const Feeder& feeder, const Moment& moment);
+  bool take_source_watermarks(const Feeder& feeder, EventTime now);
+  void cut_output(const Feeder& feeder, const CutContext& context);
   bool is_rebuilding(const Feeder& feeder) const;
   EventTime oldest_held(const Feeder& feeder) const;
   EventTime newest_record(const Feeder& feeder) const;
@@ -71,7 +71,7 @@ class CheckpointedTable {
   /// The end of the last partition that has lines.
   EventTime end_of_lines(const Feeder& feeder) const;
   EventTime allowed_for_output(const Feeder& feeder, bool closes_last, EventTime wall_clock) const;
-  WrittenThrough written_through(const Feeder& feeder) const;
+  WrittenPositions written_positions(const Feeder& feeder) const;
   void finish_backfill(const BackfillEnd& end);
   void report_markers();
   bool is_feature() const;
@@ -81,7 +81,7 @@ class CheckpointedTable {
 
   const Topology& topology_;
   const FinalizePlan& plan_;
-  TableReport& report_;
+  TableReporter& report_;
   Settled settled_;
   std::vector<std::size_t> sources_;
   FinalizationRule rule_;
@@ -89,16 +89,16 @@ class CheckpointedTable {
   std::optional<MarkerFolder> markers_;
   std::unique_ptr<OutputFolder> folder_;
   std::unique_ptr<Notifications> notifications_;
-  std::set<EventTime> used_;  ///< The partitions that have data and may have no marker yet.
+  std::set<EventTime> with_data_;  ///< The partitions that have data and may have no marker yet.
   bool has_ended_ = false;
   InputStart input_start_;
   EventTime oldest_erased_ = EventTime::max();  ///< Input that reaches back to here needs no further look.
 
   // What a cut leaves for `prepare` and `publish`.
   PartitionFiles::Cut files_cut_;
-  std::vector<std::pair<Commit, FinalizationRule::Verdict>> untold_;
+  std::vector<std::pair<TableCommit, FinalizationRule::CommitIssues>> unreported_;
   EventTime trimmed_before_;
-  std::optional<WrittenThrough> unrecorded_;
+  std::optional<WrittenPositions> unrecorded_;
   std::optional<BackfillEnd> backfill_end_;
 };
 

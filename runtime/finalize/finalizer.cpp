@@ -29,7 +29,7 @@ bool runs_here(const Topology& topology, std::size_t index) {
         table.name));
   }
   const std::size_t shards = topology.options.shards;
-  return topology.runs_shard(table.source ? task_of(*table.source, 0, shards) : index % shards);
+  return topology.runs_shard(table.source ? task_of_partition(*table.source, 0, shards) : index % shards);
 }
 
 CheckpointedTable::Settled settled_positions(const GateStart& gate) {
@@ -102,7 +102,7 @@ struct Finalizer::Table {
 
   const FinalizePlan& plan;
   std::unique_ptr<OutputFile> lock;
-  TableReport report;
+  TableReporter report;
   std::unique_ptr<CheckpointedTable> checkpointed;
   std::unique_ptr<CatalogWorker> catalog;
   EventTime whole_from;  ///< Earlier lines may have gone elsewhere, or nowhere.
@@ -165,16 +165,16 @@ void Finalizer::recover(const Start& start, const std::vector<SavedTable>& saved
     if (!output) continue;
     const Table* table = table_of(*output);
     if (table != nullptr && table->folder()->claim().resumes()) {
-      table->checkpointed->recover(old.mark, gate);
+      table->checkpointed->recover(old.files, gate);
     } else if (auto files = find_former_folder(disk, start, old)) {
-      files->recover(old.mark, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
+      files->recover(old.files, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
         recover_lines(plan, *output, file, path, from, gate);
         EventTime& latest = latest_since[*output];
         if (table != nullptr) latest = std::max(latest, table->folder()->output().latest_in(file, from));
       });
     } else {
       log_warning("{} no longer holds the output of earlier runs; those lines are not written again",
-                  old.mark.folder);
+                  old.files.folder);
     }
   }
   for (const auto& table : tables_) {
@@ -243,24 +243,25 @@ void Finalizer::start(const std::function<void(std::string)>& fail) {
 
 void Finalizer::see(std::size_t source, std::size_t partition, const Chunk& chunk) {
   for (const auto& table : tables_) {
-    if (table->checkpointed) table->checkpointed->see(source, partition, chunk, environment_.clock.date());
+    if (table->checkpointed)
+      table->checkpointed->observe_chunk(source, partition, chunk, environment_.clock.date());
   }
 }
 
 void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint,
                     Snapshot& snapshot) {
-  CheckpointedTable::Moment moment{checkpoint, {environment_.clock.date().nanos}};
-  if (!environment_.simulated) moment.wall_clock = {WallClock::system_date().nanos};
+  CheckpointedTable::CutContext context{checkpoint, {environment_.clock.date().nanos}};
+  if (!environment_.simulated) context.wall_clock = {WallClock::system_date().nanos};
   std::vector<SavedTable> tables;
   for (const auto& table : tables_) {
     if (!table->checkpointed) continue;
-    if (topology_.options.task && table->plan.source && feeder.partitions(*table->plan.source) > 1) {
+    if (topology_.options.task && table->plan.source && feeder.partition_count(*table->plan.source) > 1) {
       throw UsageError(
           fmt::format("in a cluster, the notifications of [finalize.{}] need a topic of one partition",
                       table->plan.name));
     }
-    moment.is_isolated = repairs.isolates(table->checkpointed->first_source());
-    tables.push_back(table->checkpointed->cut(feeder, moment));
+    context.is_isolated = repairs.isolates(table->checkpointed->first_source());
+    tables.push_back(table->checkpointed->cut(feeder, context));
   }
   if (tables.empty()) return;
   // A start drops the streams with the others that a redeployment does not know, so the first cut writes
@@ -296,8 +297,8 @@ void Finalizer::finish() {
   }
 }
 
-std::vector<FinalizeFacts> Finalizer::status() const {
-  std::vector<FinalizeFacts> all;
+std::vector<FinalizeInfo> Finalizer::status() const {
+  std::vector<FinalizeInfo> all;
   all.reserve(tables_.size());
   for (const auto& table : tables_) all.push_back(table->report.status());
   return all;

@@ -52,7 +52,7 @@ class Finalizer {
   /// After the last commit. Unless a stop was requested, it brings each catalog up to date, or throws.
   void finish();
 
-  std::vector<FinalizeFacts> status() const;
+  std::vector<FinalizeInfo> status() const;
 
  private:
   struct Table;

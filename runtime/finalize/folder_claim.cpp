@@ -17,8 +17,8 @@ constexpr const char* folders_stream = "folders";
 
 /// A folder is known by its journal and its id, so that it can be moved or copied with its state.
 bool is_saved_folder(const SavedTable& saved, const PartitionFiles& files,
-                     const std::optional<FolderWriter>& writer) {
-  return files.continues(saved.mark) && (!writer || writer->id == 0 || writer->id == saved.folder_id);
+                     const std::optional<WriterFile>& writer) {
+  return files.continues(saved.files) && (!writer || writer->id == 0 || writer->id == saved.folder_id);
 }
 
 bool holds_anything(const FinalizePlan& table, Disk& disk, const PartitionFiles& files,
@@ -39,7 +39,7 @@ std::vector<SavedTable> read_saved_tables(const SavedState* state) {
       SavedTable& table = tables.emplace_back(SavedTable{std::string(in.text()), std::string(in.text())});
       if (!in.flag()) continue;
       table.output = in.text();
-      table.mark = PartitionFiles::Mark::unpack(in);
+      table.files = PartitionFiles::SavedSizes::unpack(in);
     }
   });
   state->read(folders_stream, [&](std::string_view block) {
@@ -60,7 +60,7 @@ Snapshot write_saved_tables(const std::vector<SavedTable>& tables) {
     Packer(folders).count(table.folder_id).flag(table.is_backfill);
     if (table.output.empty()) continue;
     out.text(table.output);
-    table.mark.pack(out);
+    table.files.pack(out);
   }
   Snapshot streams;
   streams.push_back(replace_stream(tables_stream, std::move(block)));
@@ -74,25 +74,25 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
   const MarkerFolder markers(disk, table.folder, table.partition);
   PartitionFiles files(disk, table.folder, table.partition, options.durable);
   files.set_final_before(markers.final_before());
-  FolderClaim claim{Action::create, FolderWriter::read(disk, table.folder), {}, {}};
+  FolderClaim claim{Action::create, WriterFile::read(disk, table.folder), {}, {}};
 
   if (saved != nullptr && is_saved_folder(*saved, files, claim.writer) &&
       !(saved->is_backfill && start.follow)) {
     claim.action = saved->is_backfill ? Action::resume_backfill : Action::resume;
-    claim.lost = files.find_lost(saved->mark);
+    claim.lost = files.find_lost(saved->files);
     const auto would_be_marked = [&](EventTime partition) {
       return saved->is_backfill || markers.coverage().is_whole(partition);
     };
     // The first release did not enter every run's writes in the journal.
-    if (start.manifest->stopped && saved->folder_id != 0) claim.grown = files.find_grown(saved->mark);
+    if (start.manifest->stopped && saved->folder_id != 0) claim.grown = files.find_grown(saved->files);
     if (const auto grown = std::ranges::find_if(claim.grown, would_be_marked);
         grown != claim.grown.end() && !start.allow_loss) {
       throw Failure(fmt::format(
           "{} holds lines that something else has written, from byte {} on. Take them out, or write it again "
           "with `replay --from {} --to {} --overwrite`, or pass {} to go on and give that partition no "
           "marker.",
-          files.path_of(*grown), saved->mark.sizes.at(*grown), format_time(*grown),
-          format_time(*grown + table.partition), loss_flag));
+          files.path_of(*grown), saved->files.sizes.at(*grown), format_time(*grown),
+          format_time(*grown + table.partition), state_loss_flag));
     }
     const auto first = std::ranges::find_if(claim.lost, would_be_marked);
     if (first == claim.lost.end() || start.allow_loss) return claim;
@@ -100,13 +100,13 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
         "{} was deleted or cut short, so it is unknown what was already released. Put it back, or write it "
         "again with `replay --from {} --to {} --overwrite`, or pass {} to go on without those lines and give "
         "that partition no marker.",
-        files.path_of(*first), format_time(*first), format_time(*first + table.partition), loss_flag));
+        files.path_of(*first), format_time(*first), format_time(*first + table.partition), state_loss_flag));
   }
   if (!holds_anything(table, disk, files, markers)) return claim;
 
   const bool has_range = options.from.finite() || options.to.finite();
   const bool is_plain_replay = !start.follow && !options.durable;
-  const bool is_from_replays = claim.writer && claim.writer->kind == FolderWriter::Kind::replay;
+  const bool is_from_replays = claim.writer && claim.writer->kind == WriterFile::Kind::replay;
   if (has_range && start.state != nullptr) {
     throw Failure(fmt::format(
         "{} holds partitions that this state did not write. To replace a range of them, use no --state or a "
@@ -118,7 +118,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
         "{} holds partitions that {}. Give the --state of the run that wrote them, choose another folder, or "
         "pass --overwrite to replace {}; {} does not do that.",
         table.folder, options.durable ? "this state did not write" : "an earlier run wrote",
-        has_range ? "the lines from --from to --to" : "all of them", loss_flag));
+        has_range ? "the lines from --from to --to" : "all of them", state_loss_flag));
   }
   // A replay that has no state leaves the folder to the one that has.
   claim.action = has_range || (is_plain_replay && !is_from_replays) ? Action::backfill : Action::start_over;
@@ -127,11 +127,11 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
 
 std::optional<PartitionFiles> find_former_folder(Disk& disk, const FinalizerStart& start,
                                                  const SavedTable& saved) {
-  const PartitionFiles::Mark& mark = saved.mark;
+  const PartitionFiles::SavedSizes& mark = saved.files;
   std::optional<PartitionFiles> files(std::in_place, disk, mark.folder, mark.partition, true);
   files->set_final_before(MarkerFolder(disk, mark.folder, mark.partition).final_before());
   std::string lost = mark.folder;
-  if (!is_saved_folder(saved, *files, FolderWriter::read(disk, mark.folder))) {
+  if (!is_saved_folder(saved, *files, WriterFile::read(disk, mark.folder))) {
     files.reset();
   } else if (const std::vector<EventTime> partitions = files->find_lost(mark); partitions.empty()) {
     return files;
@@ -142,7 +142,7 @@ std::optional<PartitionFiles> find_former_folder(Disk& disk, const FinalizerStar
   throw Failure(fmt::format(
       "the output {} was removed, truncated or replaced after a crash, so it is unknown what was already "
       "released. Put it back, or pass {} to go on and risk repeats.",
-      lost, loss_flag));
+      lost, state_loss_flag));
 }
 
 }  // namespace tidegate

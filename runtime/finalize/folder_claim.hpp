@@ -31,7 +31,7 @@ struct SavedTable {
   std::string name;
   std::string progress;  ///< As `CheckpointedTable` packs it.
   std::string output;    ///< The name of its destination. If it is empty, the rest means nothing.
-  PartitionFiles::Mark mark;
+  PartitionFiles::SavedSizes files;
   std::uint64_t folder_id = 0;
   bool is_backfill = false;  ///< It replaces a range in a folder that is another writer's.
 };
@@ -50,7 +50,7 @@ struct FolderClaim {
   };
 
   Action action = Action::create;
-  std::optional<FolderWriter> writer;
+  std::optional<WriterFile> writer;
   std::vector<EventTime> lost;   ///< Partitions that have lost lines, which the user has accepted.
   std::vector<EventTime> grown;  ///< The same for those that something else has added to.
 

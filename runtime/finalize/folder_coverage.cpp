@@ -45,7 +45,7 @@ EventTime FolderCoverage::round_up(EventTime time) const {
   return partition_start(time + (partition_ - Duration{1}), partition_);
 }
 
-void FolderCoverage::begin_by(EventTime partition) {
+void FolderCoverage::begin_no_later_than(EventTime partition) {
   for (const TimeSpan& gap : gaps_) {
     if (gap.overlaps({partition, partition + partition_})) partition = round_up(gap.to);
   }
@@ -76,7 +76,7 @@ bool FolderCoverage::is_whole(EventTime partition) const {
   });
 }
 
-std::vector<TimeSpan> FolderCoverage::lacking() const {
+std::vector<TimeSpan> FolderCoverage::missing_spans() const {
   FolderCoverage rounded(partition_);
   rounded.add_gap({EventTime::min(), begin_});
   for (const TimeSpan& gap : gaps_)

@@ -22,13 +22,13 @@ class FolderCoverage {
   /// The start of the first whole partition; minus infinity until there is a watermark.
   EventTime begin() const { return begin_; }
   /// Makes the table begin no later than the first whole partition from this one on.
-  void begin_by(EventTime partition);
+  void begin_no_later_than(EventTime partition);
 
   void add_gap(TimeSpan span);
   void fill(TimeSpan span);
   bool is_whole(EventTime partition) const;
   /// The stretches of partitions that are not whole or come before the beginning, in order.
-  std::vector<TimeSpan> lacking() const;
+  std::vector<TimeSpan> missing_spans() const;
 
   bool operator==(const FolderCoverage&) const = default;
 

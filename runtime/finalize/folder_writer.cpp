@@ -10,12 +10,12 @@
 
 namespace tidegate {
 
-bool WrittenThrough::includes(const std::string& source, std::size_t partition, Position position) const {
+bool WrittenPositions::includes(const std::string& source, std::size_t partition, Position position) const {
   const auto known = positions.find(source);
   return known != positions.end() && partition < known->second.size() && position <= known->second[partition];
 }
 
-bool WrittenThrough::is_behind(const WrittenThrough& other) const {
+bool WrittenPositions::is_behind(const WrittenPositions& other) const {
   return std::ranges::any_of(other.positions, [&](const auto& entry) {
     const auto& [source, last] = entry;
     for (std::size_t partition = 0; partition < last.size() && positions.contains(source); ++partition) {
@@ -25,14 +25,14 @@ bool WrittenThrough::is_behind(const WrittenThrough& other) const {
   });
 }
 
-std::optional<FolderWriter> FolderWriter::read(Disk& disk, const std::string& folder) {
+std::optional<WriterFile> WriterFile::read(Disk& disk, const std::string& folder) {
   const std::string path = folder + "/_WRITER";
   if (!disk.exists(path)) return std::nullopt;
   const Bytes bytes = read_whole(disk, path);
   try {
     Unpacker in(bytes.view());
     const auto kind = static_cast<Kind>(std::min(in.count(), static_cast<std::uint64_t>(Kind::node)));
-    FolderWriter writer{kind, in.count(), {in.event_time(), {}}, {}};
+    WriterFile writer{kind, in.count(), {in.event_time(), {}}, {}};
     for (auto sources = in.count(); sources > 0; --sources) {
       std::vector<Position>& last = writer.written.positions[std::string(in.text())];
       for (auto left = in.count(); left > 0; --left) last.push_back(in.position());
@@ -44,7 +44,7 @@ std::optional<FolderWriter> FolderWriter::read(Disk& disk, const std::string& fo
   }
 }
 
-void FolderWriter::write(Disk& disk, const std::string& folder) const {
+void WriterFile::write(Disk& disk, const std::string& folder) const {
   Bytes bytes;
   Packer out(bytes);
   out.count(static_cast<std::uint64_t>(kind)).count(id).time(written.before).count(written.positions.size());

@@ -88,7 +88,7 @@ std::uint64_t LineTimes::identity(std::string_view line) {
   return hash_text(parts);
 }
 
-bool LineTimes::is_among(std::string_view line, const WrittenThrough& written) {
+bool LineTimes::is_among(std::string_view line, const WrittenPositions& written) {
   if (fields_.read(line) != nullptr) return false;
   const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
   const auto parse = [&](FieldId field, auto& number) {

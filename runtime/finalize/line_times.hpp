@@ -32,7 +32,7 @@ class LineTimes {
   /// Equal for the lines that two runs write for one trigger, or for one change of a feature.
   std::uint64_t identity(std::string_view line);
   /// Whether the decision's trigger is at or before these positions.
-  bool is_among(std::string_view line, const WrittenThrough& written);
+  bool is_among(std::string_view line, const WrittenPositions& written);
 
  private:
   /// A trigger, or the published feature.

@@ -36,7 +36,7 @@ MarkerFolder::MarkerFolder(Disk& disk, std::string folder, Duration partition)
     // The first release kept no such file, so its markers tell where the table begins.
     const std::set<EventTime> listed = list_partitions(disk_, folder_, partition_);
     const auto first = std::ranges::find_if(listed, [&](EventTime start) { return is_marked(start); });
-    coverage_.begin_by(first == listed.end() ? final_before() : *first);
+    coverage_.begin_no_later_than(first == listed.end() ? final_before() : *first);
   }
 }
 
@@ -54,11 +54,11 @@ void MarkerFolder::save_coverage() {
   saved_coverage_ = coverage_;
 }
 
-void MarkerFolder::begin_by(EventTime partition, const std::set<EventTime>& used) {
-  for (auto start = used.rbegin(); start != used.rend(); ++start) {
-    if (*start < partition && partition - *start < filler_distance) partition = *start;
+void MarkerFolder::begin_no_later_than(EventTime partition, const std::set<EventTime>& with_data) {
+  for (auto start = with_data.rbegin(); start != with_data.rend(); ++start) {
+    if (*start < partition && partition - *start < placeholder_time_distance) partition = *start;
   }
-  coverage_.begin_by(partition);
+  coverage_.begin_no_later_than(partition);
 }
 
 void MarkerFolder::mark(EventTime partition) {
@@ -73,8 +73,8 @@ void MarkerFolder::mark_empty(EventTime first, EventTime end) {
   }
 }
 
-void MarkerFolder::mark_all(EventTime first, EventTime end, const std::set<EventTime>& used) {
-  for (auto start = used.lower_bound(first); start != used.end() && *start < end; ++start) {
+void MarkerFolder::mark_all(EventTime first, EventTime end, const std::set<EventTime>& with_data) {
+  for (auto start = with_data.lower_bound(first); start != with_data.end() && *start < end; ++start) {
     mark_empty(first, *start);
     mark(*start);
     first = *start + partition_;
@@ -82,23 +82,26 @@ void MarkerFolder::mark_all(EventTime first, EventTime end, const std::set<Event
   mark_empty(first, end);
 }
 
-void MarkerFolder::mark_used(const std::set<EventTime>& used, EventTime end) {
-  for (auto start = used.begin(); start != used.end() && *start < end; ++start) {
+void MarkerFolder::mark_with_data(const std::set<EventTime>& with_data, EventTime end) {
+  for (auto start = with_data.begin(); start != with_data.end() && *start < end; ++start) {
     // A partition that was final and has been deleted must not come back as an empty one.
     if (disk_.exists(path_in_partition(folder_, *start, partition_, partition_data_file))) mark(*start);
   }
 }
 
-void MarkerFolder::publish(EventTime watermark, const std::set<EventTime>& used) {
+void MarkerFolder::publish(EventTime watermark, const std::set<EventTime>& with_data) {
   const EventTime end = partition_start(std::max(watermark, watermark_), partition_);
   if (!end.finite()) return;
   const bool is_first = !watermark_.finite();
   const EventTime began = is_first ? end : coverage_.begin();
   // A table that has only a watermark yet begins with the partition that leads up to it.
-  begin_by(is_first && used.empty() ? partition_start(watermark - Duration{1}, partition_) : began, used);
-  if (!used.empty() && coverage_.begin().finite()) mark_all(coverage_.begin(), std::min(began, end), used);
-  if (!is_first) mark_all(final_before(), end, used);
-  mark_used(used, end);
+  begin_no_later_than(
+      is_first && with_data.empty() ? partition_start(watermark - Duration{1}, partition_) : began,
+      with_data);
+  if (!with_data.empty() && coverage_.begin().finite())
+    mark_all(coverage_.begin(), std::min(began, end), with_data);
+  if (!is_first) mark_all(final_before(), end, with_data);
+  mark_with_data(with_data, end);
   save_coverage();
   if (watermark <= watermark_) return;
   disk_.replace(fmt::format("{}/{}", folder_, watermark_file), format_time(watermark) + '\n');
@@ -110,22 +113,22 @@ void MarkerFolder::add_gap(TimeSpan span) {
   save_coverage();
 }
 
-void MarkerFolder::fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& used) {
+void MarkerFolder::fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& with_data) {
   // What lacked nothing has its markers, or has been deleted since it got them.
-  const std::vector<TimeSpan> lacked = coverage_.lacking();
+  const std::vector<TimeSpan> lacked = coverage_.missing_spans();
   for (const TimeSpan& span : spans) coverage_.fill(span);
   if (coverage_.begin().finite()) {
-    begin_by(coverage_.begin(), used);
+    begin_no_later_than(coverage_.begin(), with_data);
     for (const auto& [from, to] : spans) {
       const EventTime first = partition_start(from + (partition_ - Duration{1}), partition_);
       const EventTime end = std::min(partition_start(to, partition_), final_before());
       for (const TimeSpan& gap : lacked)
-        mark_all(std::max({first, gap.from, coverage_.begin()}), std::min(end, gap.to), used);
+        mark_all(std::max({first, gap.from, coverage_.begin()}), std::min(end, gap.to), with_data);
       // A partition that the span cuts may have been given its other part earlier.
-      if (first.finite()) mark_used({first - partition_}, final_before());
-      if (end.finite()) mark_used({end}, final_before());
+      if (first.finite()) mark_with_data({first - partition_}, final_before());
+      if (end.finite()) mark_with_data({end}, final_before());
     }
-    mark_used(used, final_before());
+    mark_with_data(with_data, final_before());
     for (const EventTime partition : std::exchange(unmarked_, {})) mark(partition);
   }
   save_coverage();
@@ -137,7 +140,7 @@ void MarkerFolder::unmark(EventTime partition) {
   unmarked_.insert(partition);
 }
 
-void MarkerFolder::withdraw() {
+void MarkerFolder::remove_all() {
   disk_.remove(fmt::format("{}/{}", folder_, watermark_file));
   watermark_ = {};
   for (const EventTime partition : list_partitions(disk_, folder_, partition_)) unmark(partition);

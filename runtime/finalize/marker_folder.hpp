@@ -27,24 +27,24 @@ class MarkerFolder {
 
   /// Marks the partitions that `watermark` makes final, and then writes it, unless it is lower than the
   /// file's. `used` are the partitions that have data and may lack a marker.
-  void publish(EventTime watermark, const std::set<EventTime>& used);
+  void publish(EventTime watermark, const std::set<EventTime>& with_data);
 
   /// No partition that touches the span gets a marker from now on. It is on the disk when this returns.
   void add_gap(TimeSpan span);
   /// Undoes that for spans that a backfill has written, and marks what is then final and whole.
-  void fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& used);
+  void fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& with_data);
   void unmark(EventTime partition);
   /// Takes back the watermark, and then everything else.
-  void withdraw();
+  void remove_all();
 
  private:
   std::string marker_of(EventTime partition) const;
-  void begin_by(EventTime partition, const std::set<EventTime>& used);
+  void begin_no_later_than(EventTime partition, const std::set<EventTime>& with_data);
   void save_coverage();
   void mark(EventTime partition);
   void mark_empty(EventTime first, EventTime end);
-  void mark_used(const std::set<EventTime>& used, EventTime end);
-  void mark_all(EventTime first, EventTime end, const std::set<EventTime>& used);
+  void mark_with_data(const std::set<EventTime>& with_data, EventTime end);
+  void mark_all(EventTime first, EventTime end, const std::set<EventTime>& with_data);
 
   Disk& disk_;
   std::string folder_;

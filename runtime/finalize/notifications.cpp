@@ -28,8 +28,8 @@ EventTime Notifications::time_in(std::string_view json) const {
   return times_.read(text).value_or(EventTime::min());
 }
 
-EventTime Notifications::believe(EventTime watermark, EventTime now) const {
-  return table_.rules.believe(std::min(watermark, vouched_for_), now).value_or(EventTime::min());
+EventTime Notifications::plausible_watermark(EventTime watermark, EventTime now) const {
+  return table_.rules.plausible_time(std::min(watermark, max_plausible_), now).value_or(EventTime::min());
 }
 
 void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime date) {
@@ -45,9 +45,9 @@ void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime 
     const EventTime time = record.stamp.time;
     if (!record.is_watermark) {
       if (table_.rules.strategy == Strategy::watermark)
-        vouched_for_ = std::max(vouched_for_, time - source_.out_of_order.value_or(forever));
-    } else if (const auto believed = table_.rules.believe(time, time_in(fields[reader.committed]))) {
-      vouched_for_ = std::max(vouched_for_, *believed);
+        max_plausible_ = std::max(max_plausible_, time - source_.out_of_order.value_or(forever));
+    } else if (const auto believed = table_.rules.plausible_time(time, time_in(fields[reader.committed]))) {
+      max_plausible_ = std::max(max_plausible_, *believed);
     } else if (is_worth_logging(ahead_)) {
       log_warning("`{}`: the heartbeat for {} is more than `max_ahead` after its `{}`, and does not count",
                   table_.name, format_time(time), source_.time);
@@ -57,9 +57,9 @@ void Notifications::read(std::size_t partition, const Chunk& chunk, ArrivalTime 
         record.stamp.op == Op::put && rows != "0" && fields[reader.operation] != R"("replace")";
     if (record.is_watermark || !adds_rows) continue;
 
-    Commit::Bounds bounds{time_in(fields[reader.least]), time_in(fields[reader.greatest])};
+    TableCommit::Bounds bounds{time_in(fields[reader.least]), time_in(fields[reader.greatest])};
     std::from_chars(rows.data(), rows.data() + rows.size(), bounds.rows);
-    Commit& commit = commits_.emplace_back(table_.partition);
+    TableCommit& commit = commits_.emplace_back(table_.partition);
     commit.id = fmt::format("{}:{}", partition, frame.position.value);
     commit.at = date.finite() ? std::min(time, table_.rules.limit_for({date.nanos})) : time;
     commit.add(std::string(record.slice), bounds);

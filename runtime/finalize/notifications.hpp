@@ -16,10 +16,10 @@ class Notifications {
 
   /// Passes over watermark records, and those that the source rejects and reports.
   void read(std::size_t partition, const Chunk& chunk, ArrivalTime date);
-  std::vector<Commit> take_commits() { return std::exchange(commits_, {}); }
+  std::vector<TableCommit> take_commits() { return std::exchange(commits_, {}); }
   /// What a watermark of the source counts as; no more than the records' commit times allow, and minus
   /// infinity if it is ahead of the clock.
-  EventTime believe(EventTime watermark, EventTime now) const;
+  EventTime plausible_watermark(EventTime watermark, EventTime now) const;
 
  private:
   struct Reader {
@@ -37,8 +37,8 @@ class Notifications {
   TimeReader times_;
   std::vector<Position> settled_;
   std::map<std::size_t, Reader> readers_;
-  std::vector<Commit> commits_;
-  EventTime vouched_for_;  ///< The greatest time that a record of this run can be believed for.
+  std::vector<TableCommit> commits_;
+  EventTime max_plausible_;  ///< The greatest time that a record of this run can be believed for.
   std::uint64_t ahead_ = 0;
 };
 

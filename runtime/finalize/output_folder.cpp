@@ -17,12 +17,12 @@ OutputFolder::OutputFolder(const Topology& topology, const FinalizePlan& table, 
       markers_(markers),
       claim_(claim_folder(table, disk, topology.options, start, saved)),
       output_(topology.plan, table, *table.output, disk, topology.options.durable) {
-  using Kind = FolderWriter::Kind;
+  using Kind = WriterFile::Kind;
   const GateOptions& options = topology.options;
   const Kind own_kind = !start.follow && !options.durable ? Kind::replay
                         : options.to.finite()             ? Kind::bounded
                                                           : Kind::node;
-  if (claim_.resumes() || claim_.is_backfill()) writer_ = claim_.writer.value_or(FolderWriter{});
+  if (claim_.resumes() || claim_.is_backfill()) writer_ = claim_.writer.value_or(WriterFile{});
   if (!claim_.is_backfill()) {
     writer_.kind = own_kind;
     return;
@@ -30,19 +30,20 @@ OutputFolder::OutputFolder(const Topology& topology, const FinalizePlan& table, 
   if (options.durable) writer_.kind = std::max(writer_.kind, Kind::bounded);
   TimeSpan range{options.from, options.to};
   // A replay publishes open windows at its end, which the node would then publish again with other values.
-  if (has_node() && table.output >= output::first_feature) range.to = std::min(range.to, markers.watermark());
+  if (belongs_to_node() && table.output >= output::first_feature)
+    range.to = std::min(range.to, markers.watermark());
   backfill_.emplace(table, disk, markers, range);
 }
 
-void OutputFolder::recover(const PartitionFiles::Mark& mark, EventTime watermark, GateStart& gate) {
+void OutputFolder::recover(const PartitionFiles::SavedSizes& mark, EventTime watermark, GateStart& gate) {
   if (backfill_) return;
   // Without positions, a watermark that is ahead of the state's tells of a restore.
   const bool goes_by_watermark = writer_.written.positions.empty() && markers_.watermark() > watermark;
-  output_.set_written(goes_by_watermark ? WrittenThrough{markers_.final_before(), {}} : writer_.written);
+  output_.set_written(goes_by_watermark ? WrittenPositions{markers_.final_before(), {}} : writer_.written);
   output_.files().set_final_before(markers_.final_before());
   output_.files().recover(mark, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
     recover_lines(topology_.plan, *table_.output, file, path, from, gate);
-    output_.adopt(file, from);
+    output_.add_recovered_lines(file, from);
   });
 }
 
@@ -53,7 +54,7 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     writer_.id = new_id;
     // The state that wrote here must not take what follows for its own lines.
     writer_.write(disk_, table_.folder);
-    markers_.withdraw();
+    markers_.remove_all();
     output_.files().remove_all();
   }
   const auto give_up = [&](EventTime partition, std::string_view fault) {
@@ -64,29 +65,29 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
   };
   for (const EventTime partition : claim_.lost) give_up(partition, "has lost lines");
   for (const EventTime partition : claim_.grown) give_up(partition, "has lines of another writer");
-  std::set<EventTime> used;
+  std::set<EventTime> with_data;
   if (const auto tumble = tumble_of(topology_.plan, *table_.output); tumble && !is_new && !claim_.writer) {
     log_info("`{}`: filing the windows in {} by their start", table_.name, table_.folder);
-    used = output_.refile_windows();
-    for (const EventTime partition : used) {
+    with_data = output_.repartition_windows();
+    for (const EventTime partition : with_data) {
       if (output_.files().is_deleted(partition)) markers_.add_gap({partition, partition + table_.partition});
     }
-    markers_.publish(markers_.watermark(), used);
+    markers_.publish(markers_.watermark(), with_data);
     // A window that is longer than a partition is still open in one that was marked as empty.
     markers_.unmark(partition_start(window_start(markers_.watermark(), *tumble), table_.partition));
   }
   if (!is_new) writer_.write(disk_, table_.folder);
   if (!backfill_) {
-    lacks_before(whole_from);
-    return used;
+    add_gap_before(whole_from);
+    return with_data;
   }
   output_.start_backfill(backfill_->range());
-  if (claim_.action != Action::backfill) return used;
+  if (claim_.action != Action::backfill) return with_data;
   // A later backfill must know of these lines too, since it will not find them.
   writer_.erased.merge(output_.oldest_in_range());
   writer_.write(disk_, table_.folder);
   backfill_->clear(output_);
-  return used;
+  return with_data;
 }
 
 EventTime OutputFolder::oldest_erased() const {
@@ -95,7 +96,8 @@ EventTime OutputFolder::oldest_erased() const {
   return oldest != writer_.erased.end() && *oldest < range.to ? *oldest : EventTime::max();
 }
 
-EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start, const std::set<EventTime>& used) {
+EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start,
+                                        const std::set<EventTime>& with_data) {
   const TimeSpan range = backfill_->range();
   const bool has_lost = oldest_erased() < std::min(start.record, start.line);
   if (has_lost) {
@@ -108,18 +110,18 @@ EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start, const 
     const EventTime last_erased = *std::prev(writer_.erased.lower_bound(range.to));
     input.from = std::max(input.from, first.finite() ? first : last_erased + table_.partition);
   }
-  backfill_->finish(input, has_lost, used);
+  backfill_->finish(input, has_lost, with_data);
   const auto is_replaced = [&](EventTime time) { return range.contains(time) && input.contains(time); };
   if (std::erase_if(writer_.erased, is_replaced) > 0) writer_.write(disk_, table_.folder);
   return std::max(range.from, input.from);
 }
 
-void OutputFolder::lacks_before(EventTime time) {
+void OutputFolder::add_gap_before(EventTime time) {
   const Duration ahead = table_.column.empty() ? Duration{0} : table_.rules.max_ahead.value_or(Duration{0});
   markers_.add_gap({markers_.watermark(), ahead == forever ? time : time + ahead});
 }
 
-void OutputFolder::record(WrittenThrough written) {
+void OutputFolder::save_written_positions(WrittenPositions written) {
   if (written.is_behind(writer_.written)) return;
   writer_.written = std::move(written);
   writer_.write(disk_, table_.folder);

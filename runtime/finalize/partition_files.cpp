@@ -30,13 +30,13 @@ std::string header_of(Duration partition) {
 
 }  // namespace
 
-void PartitionFiles::Mark::pack(Packer& out) const {
+void PartitionFiles::SavedSizes::pack(Packer& out) const {
   out.text(folder).integer(partition.count()).count(journal_size).count(sizes.size());
   for (const auto& [start, size] : sizes) out.time(start).count(size);
 }
 
-PartitionFiles::Mark PartitionFiles::Mark::unpack(Unpacker& in) {
-  Mark mark{std::string(in.text()), Duration{in.integer()}, in.count(), {}};
+PartitionFiles::SavedSizes PartitionFiles::SavedSizes::unpack(Unpacker& in) {
+  SavedSizes mark{std::string(in.text()), Duration{in.integer()}, in.count(), {}};
   for (auto left = in.count(); left > 0; --left) {
     const EventTime start = in.event_time();
     mark.sizes[start] = in.count();
@@ -51,7 +51,7 @@ PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partitio
       partition_(partition),
       durable_(durable) {
   Entries entries = read_journal({});
-  entered_ = std::move(entries.entered);
+  journaled_ = std::move(entries.journaled);
   deleted_ = std::move(entries.deleted);
   rewritten_ = std::move(entries.rewritten);
 }
@@ -72,17 +72,17 @@ OutputFile& PartitionFiles::journal() {
   return *journal_;
 }
 
-void PartitionFiles::enter(EventTime partition, std::uint64_t size, std::string_view remark) {
+void PartitionFiles::append_to_journal(EventTime partition, std::uint64_t size, std::string_view remark) {
   journal().write(fmt::format("{} {}{}\n", format_time(partition), size, remark));
   if (durable_ || !remark.empty()) journal_->sync();
-  entered_.insert(partition);
+  journaled_.insert(partition);
   if (remark == rewritten_remark) rewritten_.insert(partition);
   if (remark != deleted_remark) return;
   deleted_.insert(partition);
   newly_deleted_.push_back(partition);
 }
 
-PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
+PartitionFiles::Entries PartitionFiles::read_journal(const SavedSizes& mark) const {
   Entries entries{mark.sizes, {}, {}, {}, {}};
   const Bytes text = read_whole(disk_, journal_path_);
   std::string_view rest = whole_lines(text.view());
@@ -110,35 +110,36 @@ PartitionFiles::Entries PartitionFiles::read_journal(const Mark& mark) const {
       entries.unrepaired.erase(*start);
       entries.sizes.erase(*start);
     }
-    entries.entered.insert(*start);
+    entries.journaled.insert(*start);
     entries.sizes.try_emplace(*start, size);
   }
   return entries;
 }
 
-bool PartitionFiles::holds(const std::string& path, std::uint64_t size) const {
+bool PartitionFiles::has_at_least(const std::string& path, std::uint64_t size) const {
   return disk_.exists(path) && disk_.open(path)->size() >= size;
 }
 
 bool PartitionFiles::exceeds(EventTime partition, std::uint64_t size) const {
-  return partition >= final_before_ && holds(path_of(partition), size + 1);
+  return partition >= final_before_ && has_at_least(path_of(partition), size + 1);
 }
 
-bool PartitionFiles::continues(const Mark& mark) const {
-  return mark.partition == partition_ && holds(journal_path_, mark.journal_size);
+bool PartitionFiles::continues(const SavedSizes& mark) const {
+  return mark.partition == partition_ && has_at_least(journal_path_, mark.journal_size);
 }
 
-std::vector<EventTime> PartitionFiles::find_lost(const Mark& mark) const {
+std::vector<EventTime> PartitionFiles::find_lost(const SavedSizes& mark) const {
   std::vector<EventTime> lost;
   for (const auto& [partition, size] : read_journal(mark).sizes) {
     const std::string path = path_of(partition);
-    if (!holds(path, size) && (partition >= final_before_ || disk_.exists(path))) lost.push_back(partition);
+    if (!has_at_least(path, size) && (partition >= final_before_ || disk_.exists(path)))
+      lost.push_back(partition);
   }
   return lost;
 }
 
-std::vector<EventTime> PartitionFiles::find_grown(const Mark& mark) const {
-  const std::set<EventTime> entered = read_journal(mark).entered;
+std::vector<EventTime> PartitionFiles::find_grown(const SavedSizes& mark) const {
+  const std::set<EventTime> entered = read_journal(mark).journaled;
   std::vector<EventTime> grown;
   for (const auto& [partition, size] : mark.sizes) {
     if (!entered.contains(partition) && exceeds(partition, size)) grown.push_back(partition);
@@ -146,12 +147,12 @@ std::vector<EventTime> PartitionFiles::find_grown(const Mark& mark) const {
   return grown;
 }
 
-void PartitionFiles::recover(const Mark& mark, const Recover& visit) {
+void PartitionFiles::recover(const SavedSizes& mark, const RecoveryVisitor& visit) {
   const Entries entries = read_journal(mark);
   newly_deleted_.assign(entries.unrepaired.begin(), entries.unrepaired.end());
   for (const auto& [partition, size] : entries.sizes) {
     const std::string path = path_of(partition);
-    if (!holds(path, size)) continue;
+    if (!has_at_least(path, size)) continue;
     const auto file = disk_.open(path);
     if (entries.rewritten.contains(partition)) {
       drop_torn_line(*file);
@@ -165,13 +166,13 @@ void PartitionFiles::recover(const Mark& mark, const Recover& visit) {
 
 std::set<EventTime> PartitionFiles::all() const {
   std::set<EventTime> partitions = list_partitions(disk_, folder_, partition_);
-  partitions.insert(entered_.begin(), entered_.end());
+  partitions.insert(journaled_.begin(), journaled_.end());
   std::erase_if(partitions, [&](EventTime partition) { return !disk_.exists(path_of(partition)); });
   return partitions;
 }
 
 std::vector<EventTime> PartitionFiles::missing() const {
-  std::vector<EventTime> partitions(entered_.begin(), entered_.end());
+  std::vector<EventTime> partitions(journaled_.begin(), journaled_.end());
   std::erase_if(partitions, [&](EventTime partition) { return disk_.exists(path_of(partition)); });
   return partitions;
 }
@@ -180,12 +181,13 @@ void PartitionFiles::remove_all() {
   for (const EventTime partition : all()) disk_.remove(path_of(partition));
   journal_.reset();
   disk_.remove(journal_path_);
-  entered_ = deleted_ = rewritten_ = {};
+  journaled_ = deleted_ = rewritten_ = {};
   final_before_ = {};
 }
 
 bool PartitionFiles::is_deleted(EventTime partition) const {
-  return deleted_.contains(partition) || (entered_.contains(partition) && !disk_.exists(path_of(partition)));
+  return deleted_.contains(partition) ||
+         (journaled_.contains(partition) && !disk_.exists(path_of(partition)));
 }
 
 void PartitionFiles::fail_for_loss(const std::string& path) const {
@@ -203,8 +205,9 @@ void PartitionFiles::close(EventTime partition) {
 
 void PartitionFiles::rewrite(EventTime partition, std::string_view lines) {
   close(partition);
-  if (entered_.contains(partition) && !disk_.exists(path_of(partition))) enter(partition, 0, deleted_remark);
-  enter(partition, 0, rewritten_remark);
+  if (journaled_.contains(partition) && !disk_.exists(path_of(partition)))
+    append_to_journal(partition, 0, deleted_remark);
+  append_to_journal(partition, 0, rewritten_remark);
   disk_.replace(path_of(partition), lines);
   if (partition >= final_before_) in_use_[partition].size = lines.size();
 }
@@ -214,12 +217,12 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
     InUse& use = known->second;
     use.last_use = ++uses_;
     if (use.file && is_intact(*use.file)) return use;
-    if (use.file || !holds(path_of(partition), use.size)) {
+    if (use.file || !has_at_least(path_of(partition), use.size)) {
       if (partition >= final_before_) fail_for_loss(path_of(partition));
       close(partition);
     }
   }
-  if (open_.size() == most_open) {
+  if (open_.size() == max_open_files) {
     const auto oldest =
         std::ranges::min_element(open_, {}, [&](EventTime start) { return in_use_.at(start).last_use; });
     in_use_.at(*oldest).file.reset();
@@ -228,7 +231,8 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
   const auto [entry, is_new] = in_use_.try_emplace(partition);
   const std::string path = path_of(partition);
   // This goes before the file is made, which would hide the loss from the next start.
-  if (is_new && entered_.contains(partition) && !disk_.exists(path)) enter(partition, 0, deleted_remark);
+  if (is_new && journaled_.contains(partition) && !disk_.exists(path))
+    append_to_journal(partition, 0, deleted_remark);
   InUse& use = entry->second;
   use.last_use = ++uses_;
   use.file = disk_.open(path);
@@ -238,8 +242,8 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
   // An open partition keeps the size that this run gave it, so that `cut` finds what others have added.
   if (is_new || partition < final_before_) use.size = use.file->size();
   // The entry also tells a state from a backup that what follows its checkpoint was written by a later run.
-  if (!std::exchange(use.is_entered, true))
-    enter(partition, use.size, is_new && is_backfill_ ? rewritten_remark : "");
+  if (!std::exchange(use.is_journaled, true))
+    append_to_journal(partition, use.size, is_new && is_backfill_ ? rewritten_remark : "");
   return use;
 }
 
@@ -264,7 +268,7 @@ PartitionFiles::Cut PartitionFiles::cut() {
   Cut cut{
       {folder_, partition_, journal().size(), {}}, {}, std::exchange(newly_deleted_, {}), final_before_, {}};
   for (auto& [partition, use] : in_use_) {
-    cut.mark.sizes[partition] = use.size;
+    cut.saved.sizes[partition] = use.size;
     if (exceeds(partition, use.size)) cut.grown.push_back(partition);
     if (std::exchange(use.written, false) && use.size > 0) cut.unsynced.push_back(path_of(partition));
   }
@@ -276,10 +280,10 @@ void PartitionFiles::make_durable(const Cut& cut) const {
   for (const std::string& path : cut.unsynced) {
     if (disk_.exists(path)) disk_.open(path)->sync();
   }
-  for (auto open = cut.mark.sizes.lower_bound(cut.final_before); open != cut.mark.sizes.end(); ++open) {
-    if (!holds(path_of(open->first), open->second)) fail_for_loss(path_of(open->first));
+  for (auto open = cut.saved.sizes.lower_bound(cut.final_before); open != cut.saved.sizes.end(); ++open) {
+    if (!has_at_least(path_of(open->first), open->second)) fail_for_loss(path_of(open->first));
   }
-  if (!holds(journal_path_, cut.mark.journal_size)) {
+  if (!has_at_least(journal_path_, cut.saved.journal_size)) {
     throw Failure(fmt::format("{} was deleted, moved or cut short while it was being written. Put it back.",
                               journal_path_));
   }

@@ -22,19 +22,19 @@ namespace tidegate {
 class PartitionFiles {
  public:
   /// Where the files stood at a checkpoint.
-  struct Mark {
+  struct SavedSizes {
     std::string folder;
     Duration partition{0};
     std::uint64_t journal_size = 0;
     std::map<EventTime, std::uint64_t> sizes;
 
     void pack(Packer& out) const;
-    static Mark unpack(Unpacker& in);
+    static SavedSizes unpack(Unpacker& in);
   };
   /// Takes the lines of a file from an offset on, and cuts off what is not whole.
-  using Recover = std::function<void(OutputFile& file, const std::string& path, std::uint64_t from)>;
+  using RecoveryVisitor = std::function<void(OutputFile& file, const std::string& path, std::uint64_t from)>;
 
-  static constexpr std::size_t most_open = 32;
+  static constexpr std::size_t max_open_files = 32;
 
   /// It only reads. The disk must outlive it. Without `durable`, nothing is synced for the sake of recovery.
   PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable);
@@ -45,14 +45,14 @@ class PartitionFiles {
   EventTime final_before() const { return final_before_; }
 
   /// Whether the journal is the one that `mark` was taken of, here or elsewhere.
-  bool continues(const Mark& mark) const;
+  bool continues(const SavedSizes& mark) const;
   /// The partitions that have lost lines since `mark`, but for final ones that were deleted whole.
-  std::vector<EventTime> find_lost(const Mark& mark) const;
+  std::vector<EventTime> find_lost(const SavedSizes& mark) const;
   /// The open partitions that have grown since `mark` although no later run has written to them. `mark` must
   /// be that of a clean stop.
-  std::vector<EventTime> find_grown(const Mark& mark) const;
+  std::vector<EventTime> find_grown(const SavedSizes& mark) const;
   /// Visits the other files that may have grown since `mark`, oldest partition first, and keeps them in use.
-  void recover(const Mark& mark, const Recover& visit);
+  void recover(const SavedSizes& mark, const RecoveryVisitor& visit);
 
   /// The partitions that have a data file.
   std::set<EventTime> all() const;
@@ -74,7 +74,7 @@ class PartitionFiles {
   void sync(EventTime partition);
 
   struct Cut {
-    Mark mark;
+    SavedSizes saved;
     std::vector<std::string> unsynced;  ///< Paths.
     std::vector<EventTime> deleted;     ///< Partitions that were written to again after they were deleted.
     EventTime final_before;
@@ -90,7 +90,7 @@ class PartitionFiles {
   struct InUse {
     std::uint64_t size = 0;
     bool written = true;
-    bool is_entered = false;  ///< This run has entered it in the journal.
+    bool is_journaled = false;  ///< This run has entered it in the journal.
     std::uint64_t last_use = 0;
     std::unique_ptr<OutputFile> file;
   };
@@ -99,15 +99,15 @@ class PartitionFiles {
     std::map<EventTime, std::uint64_t> sizes;  ///< From where on each file has grown.
     std::set<EventTime> deleted;
     std::set<EventTime> rewritten;
-    std::set<EventTime> entered;
+    std::set<EventTime> journaled;
     std::set<EventTime> unrepaired;  ///< Deleted, and not rewritten since. A backfill notes its own gaps.
   };
 
   OutputFile& journal();
-  void enter(EventTime partition, std::uint64_t size, std::string_view remark);
+  void append_to_journal(EventTime partition, std::uint64_t size, std::string_view remark);
   /// Goes on from the sizes of the mark, with the entries that follow it.
-  Entries read_journal(const Mark& mark) const;
-  bool holds(const std::string& path, std::uint64_t size) const;
+  Entries read_journal(const SavedSizes& mark) const;
+  bool has_at_least(const std::string& path, std::uint64_t size) const;
   bool exceeds(EventTime partition, std::uint64_t size) const;
   [[noreturn]] void fail_for_loss(const std::string& path) const;
   void close(EventTime partition);
@@ -121,7 +121,7 @@ class PartitionFiles {
   bool is_backfill_ = false;
   EventTime final_before_;
   std::unique_ptr<OutputFile> journal_;
-  std::set<EventTime> entered_;
+  std::set<EventTime> journaled_;
   std::set<EventTime> deleted_;
   std::set<EventTime> rewritten_;
   std::vector<EventTime> newly_deleted_;

@@ -38,7 +38,7 @@ PartitionedOutput::PartitionedOutput(const Plan& plan, const FinalizePlan& table
       files_(disk, table.folder, table.partition, durable),
       commit_(table.partition) {}
 
-void PartitionedOutput::note(LineTimes::Place place) {
+void PartitionedOutput::add_to_commit(LineTimes::Place place) {
   commit_.add(std::move(place.slice), {place.time, place.time, 1, place.own_time});
 }
 
@@ -66,13 +66,13 @@ void PartitionedOutput::write(std::string_view lines) {
     const std::string_view line = take_line(lines);
     LineTimes::Place place = times_.read(line);
     if (!place.time.finite()) continue;
-    oldest_given_ = std::min(oldest_given_, place.own_time);
+    oldest_line_time_ = std::min(oldest_line_time_, place.own_time);
     if (!range_.contains(place.own_time)) continue;
     const EventTime partition = partition_start(place.time, partition_);
     const bool is_final = partition < files_.final_before();
     if (is_final && was_written(line, place) && files_.is_deleted(partition)) continue;
     const bool is_there = was_backfilled(line, partition);
-    if (!is_there || !is_final) note(std::move(place));
+    if (!is_there || !is_final) add_to_commit(std::move(place));
     if (is_there) continue;
     if (keeps_order_ && partition != last_partition_) {
       flush();
@@ -87,12 +87,12 @@ void PartitionedOutput::flush() {
   for (const auto& [partition, lines] : std::exchange(unwritten_, {})) files_.write(partition, lines.view());
 }
 
-void PartitionedOutput::adopt(const OutputFile& file, std::uint64_t from) {
+void PartitionedOutput::add_recovered_lines(const OutputFile& file, std::uint64_t from) {
   for_each_line_of(file, from, [&](std::string_view line) {
     LineTimes::Place place = times_.read(line);
     // After a restore, a final partition has lines that came in time, or that have been reported.
     if (place.time.finite() && (place.time >= files_.final_before() || !was_written(line, place)))
-      note(std::move(place));
+      add_to_commit(std::move(place));
   });
 }
 
@@ -149,9 +149,9 @@ void PartitionedOutput::erase_range(const std::function<void(EventTime, EventTim
   }
 }
 
-std::set<EventTime> PartitionedOutput::refile_windows() {
+std::set<EventTime> PartitionedOutput::repartition_windows() {
   constexpr std::string_view time_label = R"(,"time":")", start_label = R"(,"window_start":)";
-  std::set<EventTime> used;
+  std::set<EventTime> with_data;
   for (const EventTime partition : files_.all()) {
     std::map<EventTime, Bytes> lines_of{{partition, {}}};
     bool has_changed = false;
@@ -169,17 +169,17 @@ std::set<EventTime> PartitionedOutput::refile_windows() {
     });
     // A window starts before it ends, so its own partition is written last, and a crash loses nothing.
     for (const auto& [target, lines] : lines_of) {
-      if (!lines.empty()) used.insert(target);
+      if (!lines.empty()) with_data.insert(target);
       Bytes all = target == partition ? Bytes() : read_whole(disk_, files_.path_of(target));
       if (!all.view().ends_with(lines.view())) all.append(lines.view());
       if (has_changed) files_.rewrite(target, all.view());
     }
   }
-  return used;
+  return with_data;
 }
 
-Commit PartitionedOutput::take_commit() {
-  return std::exchange(commit_, Commit(partition_));
+TableCommit PartitionedOutput::take_commit() {
+  return std::exchange(commit_, TableCommit(partition_));
 }
 
 }  // namespace tidegate

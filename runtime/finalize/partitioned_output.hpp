@@ -25,14 +25,14 @@ class PartitionedOutput final : public LineWriter {
   /// Leaves out the lines that a backfill has written already, and repeats of deleted ones.
   void write(std::string_view lines) override;
   /// Says which lines earlier runs wrote.
-  void set_written(WrittenThrough written) { written_ = std::move(written); }
+  void set_written(WrittenPositions written) { written_ = std::move(written); }
   /// The run has come further than any before it, so what it writes from now on is new.
   void note_caught_up() {
     if (written_.positions.empty()) written_ = {};
   }
 
   /// Counts lines that an earlier run wrote after its last checkpoint towards the next commit.
-  void adopt(const OutputFile& file, std::uint64_t from);
+  void add_recovered_lines(const OutputFile& file, std::uint64_t from);
   /// The greatest own time among a file's lines from an offset on.
   EventTime latest_in(const OutputFile& file, std::uint64_t from);
 
@@ -44,17 +44,17 @@ class PartitionedOutput final : public LineWriter {
   void erase_range(const std::function<void(EventTime partition, EventTime end)>& warn);
   /// Moves the tumbling windows that the first release filed by their end, and gives their lines their start.
   /// Returns the partitions that they are in now.
-  std::set<EventTime> refile_windows();
+  std::set<EventTime> repartition_windows();
 
   /// The least own time among the lines that this run was given; infinite if there were none.
-  EventTime oldest_given() const { return oldest_given_; }
+  EventTime oldest_line_time() const { return oldest_line_time_; }
   /// What was written since the last call.
-  Commit take_commit();
+  TableCommit take_commit();
   PartitionFiles& files() { return files_; }
   const PartitionFiles& files() const { return files_; }
 
  private:
-  void note(LineTimes::Place place);
+  void add_to_commit(LineTimes::Place place);
   bool was_written(std::string_view line, const LineTimes::Place& place);
   bool was_backfilled(std::string_view line, EventTime partition);
   void flush();
@@ -66,14 +66,14 @@ class PartitionedOutput final : public LineWriter {
   bool keeps_order_;
   LineTimes times_;
   PartitionFiles files_;
-  Commit commit_;
+  TableCommit commit_;
   TimeSpan range_{EventTime::min(), EventTime::max()};
-  WrittenThrough written_;
+  WrittenPositions written_;
   /// The sorted identities of the lines that a rewritten partition had when this run first came to it.
   std::map<EventTime, std::vector<std::uint64_t>> backfilled_;
   std::map<EventTime, Bytes> unwritten_;
   EventTime last_partition_;
-  EventTime oldest_given_ = EventTime::max();
+  EventTime oldest_line_time_ = EventTime::max();
 };
 
 }  // namespace tidegate

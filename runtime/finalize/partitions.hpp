@@ -13,7 +13,7 @@ namespace tidegate {
 inline constexpr const char* partition_data_file = "part-0.jsonl";
 
 /// A time that lies further than this before the rest of a table is a filler, such as 1970 or 1677.
-inline constexpr Duration filler_distance = std::chrono::years{10};
+inline constexpr Duration placeholder_time_distance = std::chrono::years{10};
 
 /// The infinities stay as they are.
 inline EventTime partition_start(EventTime time, Duration length) {

@@ -13,7 +13,7 @@
 namespace tidegate {
 
 /// The event times that one commit added to a table, by the partition column.
-class Commit {
+class TableCommit {
  public:
   /// Without a slice, the rows may be of any. A table that has no slices uses the empty name.
   using Slice = std::optional<std::string>;
@@ -26,7 +26,7 @@ class Commit {
   /// By slice, and by the partition of the least time.
   using Parts = std::map<std::pair<Slice, EventTime>, Bounds>;
 
-  explicit Commit(Duration partition) : partition_(partition) {}
+  explicit TableCommit(Duration partition) : partition_(partition) {}
 
   void add(const Slice& slice, const Bounds& bounds);
   const Parts& parts() const { return parts_; }
@@ -43,9 +43,9 @@ class Commit {
 /// Rows that a commit added to a partition that was final.
 struct LateData {
   std::string commit;
-  Commit::Slice slice;
+  TableCommit::Slice slice;
   EventTime partition;
-  Commit::Bounds bounds;
+  TableCommit::Bounds bounds;
   EventTime watermark;
 };
 
@@ -53,7 +53,7 @@ struct LateData {
 /// is complete. It is told only of what is committed, and W never goes back.
 class FinalizationRule {
  public:
-  struct Verdict {
+  struct CommitIssues {
     std::vector<LateData> late;
     bool lacks_bounds = false;  ///< So it holds the statistics back for as long as it is among them.
     bool is_ahead = false;      ///< Of `max_ahead`, so some of it does not count.
@@ -62,12 +62,12 @@ class FinalizationRule {
 
   explicit FinalizationRule(FinalizeRules rules);
 
-  Verdict add(const Commit& commit);
+  CommitIssues add(const TableCommit& commit);
   /// The writer's watermark, or for statistics a heartbeat: all before `time` is committed.
   /// Without a slice it speaks for all.
-  void promise(const Commit::Slice& slice, EventTime time);
+  void declare_watermark(const TableCommit::Slice& slice, EventTime time);
   /// Makes a slice count that has no commit yet.
-  void expect(const std::string& slice) { find(slice); }
+  void expect_slice(const std::string& slice) { find(slice); }
   /// Some commits are unknown or were undone, so statistics start anew.
   void forget_commits();
 
@@ -84,23 +84,23 @@ class FinalizationRule {
   void unpack(Unpacker& in);
 
  private:
-  struct Recent {
+  struct RecentCommit {
     EventTime at;
     EventTime least;
   };
   struct SliceState {
-    EventTime promised;
-    std::vector<Recent> recent;  ///< In the order of `at`.
+    EventTime declared;
+    std::vector<RecentCommit> recent;  ///< In the order of `at`.
   };
 
   /// Null for a slice that does not count.
   SliceState* find(const std::string& slice);
-  void remember(SliceState& slice, Recent commit) const;
-  EventTime reach(const SliceState& slice) const;
+  void add_recent(SliceState& slice, RecentCommit commit) const;
+  EventTime watermark_of(const SliceState& slice) const;
 
   FinalizeRules rules_;
   EventTime watermark_;
-  EventTime promised_;
+  EventTime declared_;
   std::map<std::string, SliceState> slices_;
 };
 

@@ -25,15 +25,15 @@ bool may_add_rows(const iceberg::Snapshot& snapshot) {
 
 }  // namespace
 
-SnapshotFollower::SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReport& report,
-                                   iceberg::Http& http)
+SnapshotFollower::SnapshotFollower(const FinalizePlan& plan, const std::string& property,
+                                   TableReporter& report, iceberg::HttpClient& http)
     : plan_(plan),
       progress_property_(property + ".progress"),
       report_(report),
       storage_(plan.s3, http),
       rule_(plan.rules) {}
 
-void SnapshotFollower::restore(const iceberg::Table& table) {
+void SnapshotFollower::restore(const iceberg::TableMetadata& table) {
   const auto found = table.properties.find(progress_property_);
   if (found == table.properties.end()) return;
   try {
@@ -41,7 +41,7 @@ void SnapshotFollower::restore(const iceberg::Table& table) {
     if (!absl::Base64Unescape(found->second, &bytes)) throw Failure("not base64");
     Unpacker in(bytes);
     if (in.count() != progress_format || in.text() != plan_.column || in.text() != plan_.slice) return;
-    const Place place{in.integer(), in.integer()};
+    const SnapshotRef place{in.integer(), in.integer()};
     last_commit_at_ = in.event_time();
     rule_.unpack(in);
     // The first release wrote no flag, and overlooked slices with long names, so its history is read again.
@@ -56,7 +56,7 @@ void SnapshotFollower::restore(const iceberg::Table& table) {
   }
 }
 
-void SnapshotFollower::add_progress(const iceberg::Table& table, iceberg::Properties& updates) {
+void SnapshotFollower::add_progress(const iceberg::TableMetadata& table, iceberg::Properties& updates) {
   const auto found = table.properties.find(progress_property_);
   if (found != table.properties.end() && found->second == last_written_) has_unsaved_reports_ = false;
   if (!seen_ || (updates.empty() && !has_unsaved_reports_)) return;
@@ -70,11 +70,12 @@ void SnapshotFollower::add_progress(const iceberg::Table& table, iceberg::Proper
   updates[progress_property_] = last_written_;
 }
 
-EventTime SnapshotFollower::catch_up(const iceberg::Table& table, EventTime published) {
-  const iceberg::Columns columns = iceberg::find_columns(table, plan_.column, plan_.slice, plan_.time_unit);
+EventTime SnapshotFollower::catch_up(const iceberg::TableMetadata& table, EventTime published) {
+  const iceberg::TrackedColumns columns =
+      iceberg::find_columns(table, plan_.column, plan_.slice, plan_.time_unit);
   if (plan_.partition == Duration{0} && columns.partition == Duration{0}) {
-    throw iceberg::Misfit("the table is not partitioned by the hour or the day of `" + columns.time_name +
-                          R"(`; set partition = "hourly" or "daily")");
+    throw iceberg::ConfigError("the table is not partitioned by the hour or the day of `" +
+                               columns.time_name + R"(`; set partition = "hourly" or "daily")");
   }
   if (!has_started_) {
     restore(table);
@@ -83,14 +84,14 @@ EventTime SnapshotFollower::catch_up(const iceberg::Table& table, EventTime publ
   }
   rule_.raise(published);
   for (const iceberg::Snapshot* snapshot : find_unseen(table))
-    take(*snapshot, read_commit(table, *snapshot, columns), true);
+    add_snapshot(*snapshot, read_commit(table, *snapshot, columns), true);
   if (has_missed_snapshots_) expect_live_slices(table, columns);
   has_missed_snapshots_ = false;
   report_.set_slowest_slice(rule_.slowest_slice());
   return rule_.allowed();
 }
 
-SnapshotFollower::Snapshots SnapshotFollower::find_unseen(const iceberg::Table& table) {
+SnapshotFollower::Snapshots SnapshotFollower::find_unseen(const iceberg::TableMetadata& table) {
   Snapshots unseen;
   const iceberg::Snapshot* next = table.current();
   for (; next != nullptr && (!seen_ || next->id != seen_->id); next = table.parent_of(*next))
@@ -101,22 +102,23 @@ SnapshotFollower::Snapshots SnapshotFollower::find_unseen(const iceberg::Table& 
   const iceberg::Snapshot& oldest = *unseen.front();
   if (!seen_) {
     // Some writers drop the link to a parent that expires.
-    has_missed_snapshots_ |= oldest.parent.has_value() || oldest.order > 1;
+    has_missed_snapshots_ |= oldest.parent.has_value() || oldest.sequence > 1;
     return unseen;
   }
   const iceberg::Snapshot* last_seen = table.find(seen_->id);
-  if (oldest.parent == seen_->id || (last_seen == nullptr && oldest.order == seen_->order + 1)) return unseen;
+  if (oldest.parent == seen_->id || (last_seen == nullptr && oldest.sequence == seen_->order + 1))
+    return unseen;
 
   std::set<std::int64_t> earlier;
   for (; last_seen != nullptr && earlier.insert(last_seen->id).second;)
     last_seen = table.parent_of(*last_seen);
   const auto shared = std::find_if(unseen.rbegin(), unseen.rend(), [&](const iceberg::Snapshot* snapshot) {
-    return earlier.empty() ? snapshot->order < seen_->order : earlier.contains(snapshot->id);
+    return earlier.empty() ? snapshot->sequence < seen_->order : earlier.contains(snapshot->id);
   });
   if (shared != unseen.rend()) {
     log_warning("`{}`: the table was rolled back past snapshot {}; the watermark stays where it is",
                 plan_.name, seen_->id);
-    seen_ = {(*shared)->id, (*shared)->order};
+    seen_ = {(*shared)->id, (*shared)->sequence};
     unseen.erase(unseen.begin(), shared.base());
   } else {
     log_warning(
@@ -130,11 +132,12 @@ SnapshotFollower::Snapshots SnapshotFollower::find_unseen(const iceberg::Table& 
   return unseen;
 }
 
-void SnapshotFollower::expect_live_slices(const iceberg::Table& table, const iceberg::Columns& columns) {
+void SnapshotFollower::expect_live_slices(const iceberg::TableMetadata& table,
+                                          const iceberg::TrackedColumns& columns) {
   if (!columns.slice || !plan_.rules.slices.empty() || table.current() == nullptr) return;
   iceberg::for_each_live_file(storage_, table, *table.current(), columns,
-                              [&](const iceberg::AddedFile& file) {
-                                if (file.slice) rule_.expect(*file.slice);
+                              [&](const iceberg::DataFileStats& file) {
+                                if (file.slice) rule_.expect_slice(*file.slice);
                               });
 }
 
@@ -144,9 +147,10 @@ EventTime SnapshotFollower::advance_clock(const iceberg::Snapshot& snapshot) {
 }
 
 /// Nobody knew a watermark when these were committed, so none is late, and only the last few are read.
-void SnapshotFollower::read_history(const iceberg::Table& table, const iceberg::Columns& columns) {
+void SnapshotFollower::read_history(const iceberg::TableMetadata& table,
+                                    const iceberg::TrackedColumns& columns) {
   const Snapshots all = find_unseen(table);
-  std::vector<Commit> newest_first;
+  std::vector<TableCommit> newest_first;
   const std::size_t wanted = plan_.rules.strategy == Strategy::statistics ? plan_.rules.commits : 0;
   // A slice that has stalled shows only further back.
   for (std::size_t with_rows = 0;
@@ -157,54 +161,55 @@ void SnapshotFollower::read_history(const iceberg::Table& table, const iceberg::
   for (std::size_t index = 0; index < all.size(); ++index) {
     const iceberg::Snapshot& snapshot = *all[index];
     if (const std::size_t back = all.size() - 1 - index; back < newest_first.size()) {
-      take(snapshot, std::move(newest_first[back]), false);
+      add_snapshot(snapshot, std::move(newest_first[back]), false);
     } else {
       advance_clock(snapshot);
-      take_promise(snapshot, false);
-      seen_ = {snapshot.id, snapshot.order};
+      take_declared_watermark(snapshot, false);
+      seen_ = {snapshot.id, snapshot.sequence};
     }
   }
 }
 
-Commit SnapshotFollower::read_commit(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
-                                     const iceberg::Columns& columns) {
-  Commit commit(plan_.partition == Duration{0} ? columns.partition : plan_.partition);
+TableCommit SnapshotFollower::read_commit(const iceberg::TableMetadata& table,
+                                          const iceberg::Snapshot& snapshot,
+                                          const iceberg::TrackedColumns& columns) {
+  TableCommit commit(plan_.partition == Duration{0} ? columns.partition : plan_.partition);
   commit.id = std::to_string(snapshot.id);
   if (!may_add_rows(snapshot)) return commit;
-  iceberg::for_each_added_file(storage_, table, snapshot, columns, [&](const iceberg::AddedFile& file) {
-    commit.add(columns.slice ? file.slice : "", {file.least, file.greatest, file.rows});
+  iceberg::for_each_added_file(storage_, table, snapshot, columns, [&](const iceberg::DataFileStats& file) {
+    commit.add(columns.slice ? file.slice : "", {file.min_time, file.max_time, file.rows});
   });
   return commit;
 }
 
-void SnapshotFollower::take(const iceberg::Snapshot& snapshot, Commit commit, bool reports) {
+void SnapshotFollower::add_snapshot(const iceberg::Snapshot& snapshot, TableCommit commit, bool reports) {
   commit.at = advance_clock(snapshot);
-  FinalizationRule::Verdict verdict = rule_.add(commit);
-  if (!reports) verdict.late.clear();
-  take_promise(snapshot, commit.parts().empty());
-  seen_ = {snapshot.id, snapshot.order};
-  if (!verdict.late.empty()) {
+  FinalizationRule::CommitIssues issues = rule_.add(commit);
+  if (!reports) issues.late.clear();
+  take_declared_watermark(snapshot, commit.parts().empty());
+  seen_ = {snapshot.id, snapshot.sequence};
+  if (!issues.late.empty()) {
     has_unsaved_reports_ = true;
     last_written_.clear();
   }
-  report_.tell(commit, verdict);
+  report_.report_commit(commit, issues);
 }
 
-void SnapshotFollower::take_promise(const iceberg::Snapshot& snapshot, bool is_empty) {
+void SnapshotFollower::take_declared_watermark(const iceberg::Snapshot& snapshot, bool is_empty) {
   if (snapshot.summary_of("operation") == "replace") return;
   if (plan_.rules.strategy == Strategy::statistics && !is_empty) return;
   const std::string_view slice = plan_.slice.empty() ? "" : snapshot.summary_of("tidegate.slice");
-  const Commit::Slice whose = slice.empty() ? Commit::Slice() : key_text_of(slice);
+  const TableCommit::Slice whose = slice.empty() ? TableCommit::Slice() : key_text_of(slice);
   const std::string_view text = snapshot.summary_of(plan_.watermark_key);
   if (text.empty()) {
     if (plan_.empty_is_heartbeat && is_empty && snapshot.summary_of("operation") == "append")
-      rule_.promise(whose, std::min(snapshot.committed, last_commit_at_));
+      rule_.declare_watermark(whose, std::min(snapshot.committed, last_commit_at_));
     return;
   }
   const auto time = TimeReader({plan_.time_unit, {}, {}}).read(text);
-  if (const auto believed = time ? plan_.rules.believe(*time, last_commit_at_) : std::nullopt)
-    return rule_.promise(whose, *believed);
-  if (!is_worth_logging(bad_promises_)) return;
+  if (const auto believed = time ? plan_.rules.plausible_time(*time, last_commit_at_) : std::nullopt)
+    return rule_.declare_watermark(whose, *believed);
+  if (!is_worth_logging(bad_watermarks_)) return;
   log_warning("`{}`: the `{}` of snapshot {}, {}, {}", plan_.name, plan_.watermark_key, snapshot.id,
               json_string(text),
               time ? "is after its commit, and does not count; mend the writer's clock or time zone, or set "

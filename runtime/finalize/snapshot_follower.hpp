@@ -14,48 +14,48 @@ namespace tidegate {
 class SnapshotFollower {
  public:
   /// The references must outlive it. `property` is the watermark's.
-  SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReport& report,
-                   iceberg::Http& http);
+  SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReporter& report,
+                   iceberg::HttpClient& http);
 
   /// Reads the snapshots that are new, and returns the watermark that they allow. `published` is the one that
   /// readers knew when they were committed. After a Failure, the next call goes on where this one stopped.
-  EventTime catch_up(const iceberg::Table& table, EventTime published);
+  EventTime catch_up(const iceberg::TableMetadata& table, EventTime published);
 
   /// Adds what it has seen to a write, or asks for one if late data would otherwise be reported twice.
-  void add_progress(const iceberg::Table& table, iceberg::Properties& updates);
+  void add_progress(const iceberg::TableMetadata& table, iceberg::Properties& updates);
 
  private:
-  struct Place {
+  struct SnapshotRef {
     std::int64_t id = 0;
     std::int64_t order = 0;
   };
   using Snapshots = std::vector<const iceberg::Snapshot*>;
 
-  void restore(const iceberg::Table& table);
+  void restore(const iceberg::TableMetadata& table);
   /// Oldest first.
-  Snapshots find_unseen(const iceberg::Table& table);
-  void read_history(const iceberg::Table& table, const iceberg::Columns& columns);
-  Commit read_commit(const iceberg::Table& table, const iceberg::Snapshot& snapshot,
-                     const iceberg::Columns& columns);
+  Snapshots find_unseen(const iceberg::TableMetadata& table);
+  void read_history(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);
+  TableCommit read_commit(const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot,
+                          const iceberg::TrackedColumns& columns);
   /// Makes the slices count that have rows in the table, though no snapshot that is left added them.
-  void expect_live_slices(const iceberg::Table& table, const iceberg::Columns& columns);
+  void expect_live_slices(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);
   /// The time of a commit, which a writer's clock may have put before its parent's, or in the future.
   EventTime advance_clock(const iceberg::Snapshot& snapshot);
-  void take(const iceberg::Snapshot& snapshot, Commit commit, bool reports);
-  void take_promise(const iceberg::Snapshot& snapshot, bool is_empty);
+  void add_snapshot(const iceberg::Snapshot& snapshot, TableCommit commit, bool reports);
+  void take_declared_watermark(const iceberg::Snapshot& snapshot, bool is_empty);
 
   const FinalizePlan& plan_;
   std::string progress_property_;
-  TableReport& report_;
-  iceberg::Storage storage_;
+  TableReporter& report_;
+  iceberg::FileIO storage_;
   FinalizationRule rule_;
   bool has_started_ = false;
   bool has_missed_snapshots_ = false;
-  std::optional<Place> seen_;
+  std::optional<SnapshotRef> seen_;
   EventTime last_commit_at_;
   bool has_unsaved_reports_ = false;
   std::string last_written_;
-  std::uint64_t bad_promises_ = 0;
+  std::uint64_t bad_watermarks_ = 0;
 };
 
 }  // namespace tidegate

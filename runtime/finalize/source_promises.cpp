@@ -6,7 +6,7 @@
 
 namespace tidegate {
 
-SourcePromises::SourcePromises(const Feeder& feeder, const SourcePlan& plan, std::size_t source) {
+SourceWatermarks::SourceWatermarks(const Feeder& feeder, const SourcePlan& plan, std::size_t source) {
   const SourceProgress& known = feeder.sources()[source].progress;
   ended = known.ended();
   SourceProgress progress(plan);
@@ -19,13 +19,13 @@ SourcePromises::SourcePromises(const Feeder& feeder, const SourcePlan& plan, std
   for (const auto& [slice, watermark] : watermarks.slices()) {
     if (watermark != EventTime::max()) slices[slice] = watermarks.of(slice);
   }
-  for (const Lane& lane : feeder.lanes()) {
-    if (lane.source == source)
-      by_rows = std::max(by_rows, lane.greatest - plan.out_of_order.value_or(forever));
+  for (const InputPartition& input : feeder.partitions()) {
+    if (input.source == source)
+      by_rows = std::max(by_rows, input.greatest - plan.out_of_order.value_or(forever));
   }
 }
 
-EventTime SourcePromises::least() const {
+EventTime SourceWatermarks::least() const {
   EventTime lowest = slices.empty() ? common : EventTime::max();
   for (const auto& [slice, watermark] : slices) lowest = std::min(lowest, watermark);
   return lowest;

@@ -13,9 +13,9 @@ struct SourcePlan;
 
 /// What one source's watermarks say at a checkpoint. None is plus infinity: whether the end of a source
 /// makes a table complete is for the table to say.
-struct SourcePromises {
+struct SourceWatermarks {
   /// `feeder` must have no chunk under way.
-  SourcePromises(const Feeder& feeder, const SourcePlan& plan, std::size_t source);
+  SourceWatermarks(const Feeder& feeder, const SourcePlan& plan, std::size_t source);
 
   /// The least among the slices that are listed or have been seen, or else the common one.
   EventTime least() const;

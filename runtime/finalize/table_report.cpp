@@ -28,71 +28,71 @@ std::string late_line(const std::string& table, const LateData& late, Duration p
 
 }  // namespace
 
-void TableReport::open(Disk& disk, bool keeps_earlier) {
+void TableReporter::open(Disk& disk, bool keeps_earlier) {
   if (!plan_.late.empty()) late_ = disk.open(plan_.late);
   if (!late_ || !late_->is_stored()) return;
   if (!keeps_earlier) late_->truncate(0);
   drop_torn_line(*late_);
 }
 
-void TableReport::tell(const Commit& commit, const FinalizationRule::Verdict& verdict) {
-  if (verdict.lacks_bounds && is_worth_logging(unbounded_)) {
+void TableReporter::report_commit(const TableCommit& commit, const FinalizationRule::CommitIssues& issues) {
+  if (issues.lacks_bounds && is_worth_logging(unbounded_)) {
     log_warning("`{}`: commit {} does not say which event times it holds, so {}", plan_.name, commit.id,
                 plan_.rules.strategy == Strategy::statistics ? "it holds the watermark back"
                                                              : "late data in it goes unreported");
   }
-  if (verdict.is_ahead && plan_.rules.strategy == Strategy::statistics && is_worth_logging(ahead_)) {
+  if (issues.is_ahead && plan_.rules.strategy == Strategy::statistics && is_worth_logging(ahead_)) {
     log_warning(
         "`{}`: commit {} has times in its own future, which do not count; if they are right, set "
         "`max_ahead` to how far ahead they can be",
         plan_.name, commit.id);
   }
-  if (verdict.mixes_slices && is_worth_logging(mixed_)) {
+  if (issues.mixes_slices && is_worth_logging(mixed_)) {
     log_warning(
         "`{}`: commit {} has files that hold several slices, or do not say which, and these cannot "
         "move the watermark. Partition the table by `{}`, or write one file for each slice, and list the "
         "slices as `slices`; or send heartbeats; or remove `slice` to finalize the table as a whole",
         plan_.name, commit.id, plan_.slice);
   }
-  if (verdict.late.empty()) return;
+  if (issues.late.empty()) return;
   std::string lines;
-  for (const LateData& late : verdict.late) lines += late_line(plan_.name, late, commit.partition());
+  for (const LateData& late : issues.late) lines += late_line(plan_.name, late, commit.partition());
   if (late_) {
     late_->write(lines);
     late_->sync();
   }
   const std::lock_guard lock(mutex_);
   if (!is_worth_logging(status_.late_commits)) return;
-  const LateData& first = verdict.late.front();
+  const LateData& first = issues.late.front();
   log_warning("`{}`: late data: commit {} added rows from {} to the final partition {}{} ({} so far)",
               plan_.name, commit.id, format_time(first.bounds.least),
-              partition_name(first.partition, commit.partition()), verdict.late.size() > 1 ? " and more" : "",
+              partition_name(first.partition, commit.partition()), issues.late.size() > 1 ? " and more" : "",
               status_.late_commits);
 }
 
-void TableReport::set_watermark(EventTime watermark) {
+void TableReporter::set_watermark(EventTime watermark) {
   const std::lock_guard lock(mutex_);
   status_.watermark = std::max(status_.watermark, watermark);
 }
 
-void TableReport::set_lacking(std::vector<TimeSpan> spans) {
+void TableReporter::set_missing_spans(std::vector<TimeSpan> spans) {
   const std::lock_guard lock(mutex_);
   status_.lacking = std::move(spans);
 }
 
-void TableReport::set_slowest_slice(std::string slice) {
+void TableReporter::set_slowest_slice(std::string slice) {
   const std::lock_guard lock(mutex_);
   status_.slowest_slice = std::move(slice);
 }
 
-void TableReport::set_fault(const std::string& fault) {
+void TableReporter::set_fault(const std::string& fault) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(status_.fault, fault) == fault) return;
   if (fault.empty()) return log_info("`{}`: the table can be used again", plan_.name);
   log_warning("`{}`: {}; trying again", plan_.name, fault);
 }
 
-FinalizeFacts TableReport::status() const {
+FinalizeInfo TableReporter::status() const {
   const std::lock_guard lock(mutex_);
   return status_;
 }

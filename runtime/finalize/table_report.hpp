@@ -13,22 +13,22 @@ namespace tidegate {
 
 /// Tells people about one table: in the log, in its file of late data, and as a status.
 /// Any thread may use it, but only one at a time may call `tell`.
-class TableReport {
+class TableReporter {
  public:
   /// The plan must outlive it.
-  explicit TableReport(const FinalizePlan& plan) : plan_(plan), status_{plan.name} {}
+  explicit TableReporter(const FinalizePlan& plan) : plan_(plan), status_{plan.name} {}
 
   /// Opens the file, before the first `tell`. Without `keeps_earlier`, it starts empty.
   void open(Disk& disk, bool keeps_earlier);
   /// What it writes is on the disk when it returns.
-  void tell(const Commit& commit, const FinalizationRule::Verdict& verdict);
+  void report_commit(const TableCommit& commit, const FinalizationRule::CommitIssues& issues);
   void set_watermark(EventTime watermark);
-  void set_lacking(std::vector<TimeSpan> spans);
+  void set_missing_spans(std::vector<TimeSpan> spans);
   void set_slowest_slice(std::string slice);
   /// Logs a fault when it is a new one, and its end.
   void set_fault(const std::string& fault);
 
-  FinalizeFacts status() const;
+  FinalizeInfo status() const;
 
  private:
   const FinalizePlan& plan_;
@@ -37,7 +37,7 @@ class TableReport {
   std::uint64_t ahead_ = 0;
   std::uint64_t mixed_ = 0;
   mutable std::mutex mutex_;
-  FinalizeFacts status_;
+  FinalizeInfo status_;
 };
 
 }  // namespace tidegate

@@ -7,17 +7,17 @@
 
 namespace tidegate {
 
-Duration Alarms::interval(const Plan& plan) {
+Duration AlertEvaluator::interval(const Plan& plan) {
   if (!plan.alerts) return forever;
   Duration least = forever;
   for (const AlertRule& rule : plan.alerts->rules) {
-    least = std::min({least, rule.usual.max_lag, rule.usual.max_silence});
+    least = std::min({least, rule.defaults.max_lag, rule.defaults.max_silence});
     for (const auto& [slice, own] : rule.slices) least = std::min({least, own.max_lag, own.max_silence});
   }
   return std::clamp<Duration>(least / 60, std::chrono::milliseconds{100}, std::chrono::minutes{1});
 }
 
-std::set<std::string> Alarms::slices_of(std::size_t source, const AlertRule* rule) const {
+std::set<std::string> AlertEvaluator::slices_of(std::size_t source, const AlertRule* rule) const {
   std::set<std::string> slices = survey_.slices_of(source);
   if (rule == nullptr || rule->slices.empty()) return slices;
   slices.erase("");
@@ -25,28 +25,28 @@ std::set<std::string> Alarms::slices_of(std::size_t source, const AlertRule* rul
   return slices;
 }
 
-void Alarms::check(EventTime now) {
+void AlertEvaluator::check(EventTime now) {
   const Plan& plan = topology_.plan;
   if (!topology_.runs_shard(0)) return;
   for (std::size_t number = 0; plan.alerts && number < plan.alerts->rules.size(); ++number) {
     const AlertRule& rule = plan.alerts->rules[number];
     for (const std::string& slice : slices_of(rule.source, &rule)) {
-      const SliceStanding view = survey_.view(rule.source, rule.feature, slice, &rule);
-      const AlertFacts alert{rule.name, rule.feature ? plan.features[*rule.feature].name : "",
-                             plan.sources[rule.source].name, plain_text(slice)};
+      const SliceProgress view = survey_.view(rule.source, rule.feature, slice, &rule);
+      const AlertInfo alert{rule.name, rule.feature ? plan.features[*rule.feature].name : "",
+                            plan.sources[rule.source].name, display_key(slice)};
       // The limit on how long a slice may stay unseen starts again with each run, but its alert does not.
-      SliceStanding judged = view;
-      if (book_.find({alert.alert, alert.slice}) != nullptr) judged.started = EventTime{0};
+      SliceProgress judged = view;
+      if (log_.find({alert.alert, alert.slice}) != nullptr) judged.started = EventTime{0};
       const bool by_clock = !topology_.options.backfill;
-      auto blame = judge_freshness(view, rule.of(slice), by_clock);
-      if (!blame) blame = judge_freshness(judged, rule.of(slice), by_clock);
-      book_.update(alert, view, blame, rule.contacts);
+      auto diagnosis = check_freshness(view, rule.of(slice), by_clock);
+      if (!diagnosis) diagnosis = check_freshness(judged, rule.of(slice), by_clock);
+      log_.update(alert, view, diagnosis, rule.contacts);
     }
   }
-  book_.close_unwatched(now);
+  log_.close_unwatched(now);
 }
 
-const AlertRule* Alarms::rule_of(std::size_t feature) const {
+const AlertRule* AlertEvaluator::rule_of(std::size_t feature) const {
   if (!topology_.plan.alerts) return nullptr;
   const AlertRule* of_source = nullptr;
   for (const AlertRule& rule : topology_.plan.alerts->rules) {
@@ -57,62 +57,62 @@ const AlertRule* Alarms::rule_of(std::size_t feature) const {
   return of_source;
 }
 
-void Alarms::add_slices(std::size_t feature, std::vector<SliceFacts>& rows) const {
+void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& rows) const {
   const FeaturePlan& plan = topology_.plan.features[feature];
   const AlertRule* rule = rule_of(feature);
   for (const std::string& slice : slices_of(plan.source, rule)) {
-    const SliceStanding view = survey_.view(plan.source, feature, slice, rule);
+    const SliceProgress view = survey_.view(plan.source, feature, slice, rule);
     // What reaches tidegate from a publisher is already published: what that has seen lies upstream.
     const EventTime seen = std::max(view.seen, view.upstream_seen.value_or(view.seen));
-    SliceFacts row{plan.name,
-                   topology_.plan.sources[plan.source].name,
-                   plain_text(slice),
-                   seen,
-                   view.complete,
-                   view.published,
-                   view.lag_of(seen),
-                   view.lag_of(view.complete),
-                   view.lag_of(view.published)};
-    row.held_by = view.holder;
+    SliceInfo row{plan.name,
+                  topology_.plan.sources[plan.source].name,
+                  display_key(slice),
+                  seen,
+                  view.complete,
+                  view.published,
+                  view.lag_of(seen),
+                  view.lag_of(view.complete),
+                  view.lag_of(view.published)};
+    row.held_by = view.slowest_partition;
     if (rule != nullptr) {
       if (rule->of(slice).max_lag != forever) row.max_lag = rule->of(slice).max_lag;
-      if (const AlertFacts* open = book_.find({rule->name, row.slice})) row.alert_owner = open->owner;
+      if (const AlertInfo* open = log_.find({rule->name, row.slice})) row.alert_owner = open->owner;
     }
     rows.push_back(std::move(row));
   }
 }
 
-void Alarms::explain(HeldNeed& need) const {
+void AlertEvaluator::explain(HeldNeed& need) const {
   if (!need.answer_json.empty()) return;
   const auto& features = topology_.plan.features;
   const auto plan = std::ranges::find(features, need.feature, &FeaturePlan::name);
   const auto feature = static_cast<std::size_t>(plan - features.begin());
   const AlertRule* rule = rule_of(feature);
-  SliceStanding view = survey_.view(plan->source, feature, key_text_of(need.slice), rule);
+  SliceProgress view = survey_.view(plan->source, feature, key_text_of(need.slice), rule);
   need.watermark = view.complete;
-  need.partition = view.holder;
-  need.partition_name = view.holder_name;
+  need.partition = view.slowest_partition;
+  need.partition_name = view.slowest_name;
   const EventTime last = view_at(*plan, need.read_time).last;
   const bool needs_watermark = need.until == "complete" || need.until == "either";
   if (needs_watermark && view.complete.finite() && view.complete <= last)
     need.short_by = last + Duration{plan->tumble ? 1 : 0} - view.complete;
 
   view.awaits_watermark = needs_watermark;
-  Blame blame = blame_for_lag(view);
-  const bool is_read = view.not_reading.empty() && !view.unreachable;
+  Diagnosis diagnosis = diagnose_lag(view);
+  const bool is_read = view.unread_reason.empty() && !view.unreachable;
   if (need.waits_for == "store") {
-    blame = {Owner::publisher, "the wait is over, but the store has not yet given the value"};
+    diagnosis = {Owner::publisher, "the wait is over, but the store has not yet given the value"};
   } else if (needs_watermark && view.complete > last) {
     need.waits_for = "answer";
-    blame = {Owner::tidegate, "the watermark has passed, and the answer is on its way"};
+    diagnosis = {Owner::tidegate, "the watermark has passed, and the answer is on its way"};
   } else if (need.waits_for == "backlog" && is_read) {
-    blame = {Owner::tidegate, "tidegate is reading what the source held when the trigger came"};
+    diagnosis = {Owner::tidegate, "tidegate is reading what the source held when the trigger came"};
   } else if (need.waits_for == "notification" && is_read && view.seen > need.read_time) {
-    blame = {Owner::publisher, "later records have arrived, but none for this key"};
+    diagnosis = {Owner::publisher, "later records have arrived, but none for this key"};
   }
-  need.owner = owner_names[static_cast<std::size_t>(blame.owner)];
-  if (rule != nullptr) need.contact = rule->contacts[static_cast<std::size_t>(blame.owner)];
-  need.reason = std::move(blame.reason);
+  need.owner = owner_names[static_cast<std::size_t>(diagnosis.owner)];
+  if (rule != nullptr) need.contact = rule->contacts[static_cast<std::size_t>(diagnosis.owner)];
+  need.reason = std::move(diagnosis.reason);
 }
 
 }  // namespace tidegate

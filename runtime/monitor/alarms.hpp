@@ -6,19 +6,20 @@
 namespace tidegate {
 
 /// Holds a survey against the pipeline's alerts, and says who holds a trigger back.
-class Alarms {
+class AlertEvaluator {
  public:
   /// The references must outlive it.
-  Alarms(const Topology& topology, const Survey& survey) : topology_(topology), survey_(survey) {}
+  AlertEvaluator(const Topology& topology, const ProgressTracker& survey)
+      : topology_(topology), survey_(survey) {}
 
   /// How often `check` is to be called: `forever` if the pipeline has no alerts.
   static Duration interval(const Plan& plan);
 
   void check(EventTime now);
-  AlertBook& book() { return book_; }
-  const AlertBook& book() const { return book_; }
+  AlertLog& log() { return log_; }
+  const AlertLog& log() const { return log_; }
 
-  void add_slices(std::size_t feature, std::vector<SliceFacts>& rows) const;
+  void add_slices(std::size_t feature, std::vector<SliceInfo>& rows) const;
   /// Fills in what holds an open need, and whom to page.
   void explain(HeldNeed& need) const;
 
@@ -28,8 +29,8 @@ class Alarms {
   std::set<std::string> slices_of(std::size_t source, const AlertRule* rule) const;
 
   const Topology& topology_;
-  const Survey& survey_;
-  AlertBook book_;
+  const ProgressTracker& survey_;
+  AlertLog log_;
 };
 
 }  // namespace tidegate

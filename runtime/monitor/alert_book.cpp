@@ -21,44 +21,45 @@ std::string text_or_null(const std::string& text) {
 
 }  // namespace
 
-void AlertBook::update(AlertFacts alert, const SliceStanding& slice, const std::optional<Blame>& blame,
-                       const std::array<std::string, owner_names.size()>& contacts) {
+void AlertLog::update(AlertInfo alert, const SliceProgress& slice, const std::optional<Diagnosis>& diagnosis,
+                      const std::array<std::string, owner_names.size()>& contacts) {
   const auto known = open_.find({alert.alert, alert.slice});
-  if (!blame) {
+  if (!diagnosis) {
     const bool has_ended = slice.complete == EventTime::max();
     if (known != open_.end()) close(known, slice, has_ended ? "the source has ended" : "it is fresh again");
     return;
   }
-  alert.owner = owner_names[static_cast<std::size_t>(blame->owner)];
-  alert.contact = contacts[static_cast<std::size_t>(blame->owner)];
-  alert.reason = blame->reason;
+  alert.owner = owner_names[static_cast<std::size_t>(diagnosis->owner)];
+  alert.contact = contacts[static_cast<std::size_t>(diagnosis->owner)];
+  alert.reason = diagnosis->reason;
   if (known == open_.end()) {
     alert.opened_at = {slice.now.nanos};
     write(alert, "open", slice);
     open_[{alert.alert, alert.slice}] = {alert, true, slice.now};
     return;
   }
-  Open& open = known->second;
+  OpenAlert& open = known->second;
   open.watched = true;
   if (!open.owner_confirmed_at.finite()) open.owner_confirmed_at = slice.now;
-  const bool has_new_owner = alert.owner != open.facts.owner;
+  const bool has_new_owner = alert.owner != open.info.owner;
   if (has_new_owner && slice.now - open.owner_confirmed_at < owner_must_last) return;
-  alert.opened_at = open.facts.opened_at;
+  alert.opened_at = open.info.opened_at;
   open = {std::move(alert), true, slice.now};
-  if (has_new_owner) write(open.facts, "reassigned", slice);
+  if (has_new_owner) write(open.info, "reassigned", slice);
 }
 
-void AlertBook::close_unwatched(EventTime now) {
+void AlertLog::close_unwatched(EventTime now) {
   for (auto next = open_.begin(); next != open_.end();) {
     const auto open = next++;
     if (!std::exchange(open->second.watched, false)) close(open, {.now = now}, "this is no longer watched");
   }
 }
 
-void AlertBook::close(std::map<Name, Open>::iterator open, const SliceStanding& slice, std::string reason) {
+void AlertLog::close(std::map<Name, OpenAlert>::iterator open, const SliceProgress& slice,
+                     std::string reason) {
   constexpr std::size_t most_closed = 50;
-  closed_.push_front(std::move(open_.extract(open).mapped().facts));
-  AlertFacts& alert = closed_.front();
+  closed_.push_front(std::move(open_.extract(open).mapped().info));
+  AlertInfo& alert = closed_.front();
   alert.open = false;
   alert.closed_at = {slice.now.nanos};
   alert.reason = std::move(reason);
@@ -66,7 +67,7 @@ void AlertBook::close(std::map<Name, Open>::iterator open, const SliceStanding& 
   if (closed_.size() > most_closed) closed_.pop_back();
 }
 
-void AlertBook::write(const AlertFacts& alert, std::string_view state, const SliceStanding& slice) {
+void AlertLog::write(const AlertInfo& alert, std::string_view state, const SliceProgress& slice) {
   unsaved_ = true;
   lines_.append(fmt::format(
       R"({{"alert":{},"state":"{}","time":{},"feature":{},"source":{},"slice":{},"owner":"{}","page":{},"reason":{},)"
@@ -79,33 +80,33 @@ void AlertBook::write(const AlertFacts& alert, std::string_view state, const Sli
   const std::string subject = fmt::format(
       "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : fmt::format(" for slice {:?}", alert.slice));
   if (!alert.open) {
-    return log_info("{} closed after {}: {}", subject, duration_words(alert.closed_at - alert.opened_at),
+    return log_info("{} closed after {}: {}", subject, display_duration(alert.closed_at - alert.opened_at),
                     alert.reason);
   }
   log_warning("{} is {}, owner {}{}: {}", subject, state, alert.owner,
               alert.contact.empty() ? "" : " (" + alert.contact + ")", alert.reason);
 }
 
-const AlertFacts* AlertBook::find(const Name& name) const {
+const AlertInfo* AlertLog::find(const Name& name) const {
   const auto found = open_.find(name);
-  return found == open_.end() ? nullptr : &found->second.facts;
+  return found == open_.end() ? nullptr : &found->second.info;
 }
 
-std::vector<AlertFacts> AlertBook::list() const {
-  std::vector<AlertFacts> all;
+std::vector<AlertInfo> AlertLog::list() const {
+  std::vector<AlertInfo> all;
   all.reserve(open_.size() + closed_.size());
-  for (const auto& entry : open_) all.push_back(entry.second.facts);
+  for (const auto& entry : open_) all.push_back(entry.second.info);
   all.insert(all.end(), closed_.begin(), closed_.end());
   return all;
 }
 
-Bytes AlertBook::save() {
+Bytes AlertLog::save() {
   unsaved_ = false;
   return packed(list());
 }
 
-void AlertBook::restore(std::string_view block) {
-  for (const AlertFacts& alert : unpacked<std::vector<AlertFacts>>(block)) {
+void AlertLog::restore(std::string_view block) {
+  for (const AlertInfo& alert : unpacked<std::vector<AlertInfo>>(block)) {
     if (alert.open) {
       open_[{alert.alert, alert.slice}] = {alert};
     } else {
@@ -114,7 +115,7 @@ void AlertBook::restore(std::string_view block) {
   }
 }
 
-void AlertBook::learn(const std::string& line) {
+void AlertLog::replay(const std::string& line) {
   FieldReader fields;
   const auto ids = fields.want_all(
       {"alert", "feature", "source", "slice", "owner", "page", "reason", "state", "opened_at"});
@@ -123,7 +124,7 @@ void AlertBook::learn(const std::string& line) {
   const auto text = [&](std::size_t field) {
     return fields[ids[field]].starts_with('"') ? unquote(fields[ids[field]]) : std::string();
   };
-  AlertFacts alert{text(0), text(1), text(2), text(3), text(4), text(5), text(6)};
+  AlertInfo alert{text(0), text(1), text(2), text(3), text(4), text(5), text(6)};
   alert.opened_at = {TimeReader({}).read(text(8)).value_or(EventTime{}).nanos};
   if (text(7) == "closed") {
     open_.erase({alert.alert, alert.slice});

@@ -48,7 +48,7 @@ void add(Health& all, const Health& more) {
   all.checkpoint_time += more.checkpoint_time;
 }
 
-void add(SourceFacts& all, const SourceFacts& more) {
+void add(SourceInfo& all, const SourceInfo& more) {
   all.records += more.records;
   all.late += more.late;
   all.rejected += more.rejected;
@@ -57,7 +57,7 @@ void add(SourceFacts& all, const SourceFacts& more) {
   all.paused |= more.paused;
 }
 
-void add(TriggerFacts& all, const TriggerFacts& more) {
+void add(TriggerInfo& all, const TriggerInfo& more) {
   all.held += more.held;
   all.decisions += more.decisions;
   all.degraded += more.degraded;
@@ -65,7 +65,7 @@ void add(TriggerFacts& all, const TriggerFacts& more) {
   all.per_second += more.per_second;
 }
 
-void add(NeedFacts& all, const NeedFacts& more) {
+void add(NeedInfo& all, const NeedInfo& more) {
   all.open += more.open;
   add_counts(all.statuses, more.statuses);
   add_counts(all.waits, more.waits);
@@ -79,12 +79,12 @@ void add(HotKey& all, const HotKey& more) {
 }
 
 /// Every task has a view of every slice. The one that has come least far is what holds triggers.
-void add(SliceFacts& all, SliceFacts& more) {
+void add(SliceInfo& all, SliceInfo& more) {
   if (more.complete < all.complete) std::swap(all, more);
   if (all.alert_owner.empty()) all.alert_owner = more.alert_owner;
 }
 
-void add(Tapped& all, Tapped& more) {
+void add(TapPage& all, TapPage& more) {
   append(all.lines, more.lines);
   all.missed_bytes += more.missed_bytes;
   all.cursors.resize(std::max(all.cursors.size(), more.cursors.size()));
@@ -92,7 +92,7 @@ void add(Tapped& all, Tapped& more) {
     all.cursors[task] = std::max(all.cursors[task], more.cursors[task]);
 }
 
-void add(Findings& all, Findings& more) {
+void add(AdminResponse& all, AdminResponse& more) {
   const auto sum = [](auto& known, auto& row) { add(known, row); };
   all.now = std::max(all.now, more.now);
   all.total += more.total;
@@ -132,50 +132,50 @@ void keep_page(std::vector<Row>& rows, std::uint64_t offset, std::uint64_t limit
   rows.resize(std::min(limit, rows.size()));
 }
 
-void put_in_order(Findings& all, const Inquiry& inquiry) {
+void put_in_order(AdminResponse& all, const AdminRequest& request) {
   sort_by(all.partitions, [](const auto& row) { return std::tie(row.source, row.partition); });
   sort_by(all.actors, [](const auto& row) { return std::tie(row.task, row.order, row.name); });
   sort_by(all.held,
           [](const auto& row) { return std::tie(row.read_at, row.trigger, row.partition, row.position); });
   sort_by(all.checkpoints, [](const auto& row) { return ArrivalTime{0} - row.taken_at; });
   sort_by(all.hot_keys, [](const auto& row) { return std::tuple(-row.per_second, ~row.held, row.key); });
-  keep_page(all.hot_keys, 0, inquiry.limit);
-  if (inquiry.topic == Inquiry::Topic::actors) keep_page(all.actors, inquiry.offset, inquiry.limit);
-  if (inquiry.topic == Inquiry::Topic::pending) keep_page(all.held, inquiry.offset, inquiry.limit);
+  keep_page(all.hot_keys, 0, request.limit);
+  if (request.kind == AdminRequest::Kind::actors) keep_page(all.actors, request.offset, request.limit);
+  if (request.kind == AdminRequest::Kind::pending) keep_page(all.held, request.offset, request.limit);
 }
 
 }  // namespace
 
-std::string pack(const Inquiry& inquiry) {
-  return std::string(packed(inquiry).view());
+std::string pack(const AdminRequest& request) {
+  return std::string(packed(request).view());
 }
 
-std::string pack(const Findings& findings) {
-  return std::string(packed(findings).view());
+std::string pack(const AdminResponse& response) {
+  return std::string(packed(response).view());
 }
 
-Inquiry unpack_inquiry(std::string_view bytes) {
-  auto inquiry = unpacked<Inquiry>(bytes);
-  if (inquiry.topic > Inquiry::Topic::resume) throw Failure("the inquiry has an unknown topic");
-  return inquiry;
+AdminRequest unpack_admin_request(std::string_view bytes) {
+  auto request = unpacked<AdminRequest>(bytes);
+  if (request.kind > AdminRequest::Kind::resume) throw Failure("the inquiry has an unknown topic");
+  return request;
 }
 
-Findings unpack_findings(std::string_view bytes) {
-  return unpacked<Findings>(bytes);
+AdminResponse unpack_admin_response(std::string_view bytes) {
+  return unpacked<AdminResponse>(bytes);
 }
 
-Inquiry for_each_part(Inquiry inquiry) {
-  constexpr std::uint64_t too_many = Inquiry::most_rows + 1;
-  inquiry.limit = std::min(inquiry.limit, too_many) + std::min(std::exchange(inquiry.offset, 0), too_many);
-  return inquiry;
+AdminRequest request_for_parts(AdminRequest request) {
+  constexpr std::uint64_t too_many = AdminRequest::max_rows + 1;
+  request.limit = std::min(request.limit, too_many) + std::min(std::exchange(request.offset, 0), too_many);
+  return request;
 }
 
-Findings merge(const Inquiry& inquiry, std::vector<Findings> parts) {
-  using Fault = Findings::Fault;
-  std::optional<Findings> all;
-  Findings worst;
+AdminResponse merge(const AdminRequest& request, std::vector<AdminResponse> parts) {
+  using Fault = AdminResponse::Fault;
+  std::optional<AdminResponse> all;
+  AdminResponse worst;
   std::vector<std::string> gaps;
-  for (Findings& part : parts) {
+  for (AdminResponse& part : parts) {
     if (part.fault == Fault::unavailable) gaps.push_back(part.error);
     if (part.fault != Fault::none) {
       if (part.fault > worst.fault) worst = std::move(part);
@@ -192,12 +192,12 @@ Findings merge(const Inquiry& inquiry, std::vector<Findings> parts) {
     append(all->notes, gaps);
   }
   // A task that did not answer goes on from where it was.
-  Tapped before{.cursors = inquiry.cursors};
+  TapPage before{.cursors = request.cursors};
   for (std::size_t task = 0; task < std::min(before.cursors.size(), all->tapped.cursors.size()); ++task) {
     if (all->tapped.cursors[task] != 0) before.cursors[task] = 0;
   }
   add(all->tapped, before);
-  put_in_order(*all, inquiry);
+  put_in_order(*all, request);
   return std::move(*all);
 }
 

@@ -11,7 +11,7 @@ class Inspector {
   virtual ~Inspector() = default;
   /// Any thread may call it. It blocks for at most `patience` plus the inquiry's `wait`, and never throws:
   /// what goes wrong is the findings' `fault`.
-  virtual Findings ask(const Inquiry& inquiry, Duration patience) = 0;
+  virtual AdminResponse ask(const AdminRequest& request, Duration timeout) = 0;
 };
 
 }  // namespace tidegate

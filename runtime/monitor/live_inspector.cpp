@@ -9,26 +9,26 @@
 namespace tidegate {
 namespace {
 
-Findings unavailable(std::string why) {
-  Findings findings = Findings::failed(Findings::Fault::unavailable, why);
-  findings.health.why_not = std::move(why);
-  return findings;
+AdminResponse unavailable(std::string why) {
+  AdminResponse response = AdminResponse::failed(AdminResponse::Fault::unavailable, why);
+  response.health.why_not = std::move(why);
+  return response;
 }
 
 }  // namespace
 
-Findings LiveInspector::ask(const Inquiry& inquiry, Duration patience) {
-  const auto promise = std::make_shared<std::promise<Findings>>();
-  std::future<Findings> findings = promise->get_future();
-  submit(inquiry, [promise](Findings found) { promise->set_value(std::move(found)); });
+AdminResponse LiveInspector::ask(const AdminRequest& inquiry, Duration timeout) {
+  const auto promise = std::make_shared<std::promise<AdminResponse>>();
+  std::future<AdminResponse> response = promise->get_future();
+  submit(inquiry, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
   constexpr Duration longest = std::chrono::hours{24};
-  const Duration limit = std::min(patience, longest) + std::clamp(inquiry.wait, Duration{0}, longest);
-  if (findings.wait_for(limit) == std::future_status::ready) return findings.get();
+  const Duration limit = std::min(timeout, longest) + std::clamp(inquiry.wait, Duration{0}, longest);
+  if (response.wait_for(limit) == std::future_status::ready) return response.get();
   return unavailable("the node did not answer within " + format_duration(limit) +
                      ": a checkpoint may be waiting for an output that takes no lines");
 }
 
-void LiveInspector::submit(Inquiry inquiry, Reply reply) {
+void LiveInspector::submit(AdminRequest inquiry, Reply reply) {
   constexpr std::size_t most_requests = 4096;
   std::unique_lock lock(mutex_);
   if (!wake_ || requests_.size() >= most_requests) {
@@ -49,10 +49,10 @@ void LiveInspector::attach(std::function<void()> wake) {
 
 void LiveInspector::detach() {
   attach(nullptr);
-  for (const Request& request : take()) request.reply(unavailable("the node is stopping"));
+  for (const Call& request : take()) request.reply(unavailable("the node is stopping"));
 }
 
-std::vector<LiveInspector::Request> LiveInspector::take() {
+std::vector<LiveInspector::Call> LiveInspector::take() {
   if (!has_requests_) return {};
   const std::lock_guard lock(mutex_);
   has_requests_ = false;

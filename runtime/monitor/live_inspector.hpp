@@ -14,25 +14,25 @@ namespace tidegate {
 /// attached, every inquiry is `unavailable` at once.
 class LiveInspector final : public Inspector {
  public:
-  using Reply = std::function<void(Findings)>;
-  struct Request {
-    Inquiry inquiry;
+  using Reply = std::function<void(AdminResponse)>;
+  struct Call {
+    AdminRequest request;
     Reply reply;
   };
 
-  Findings ask(const Inquiry& inquiry, Duration patience) override;
+  AdminResponse ask(const AdminRequest& inquiry, Duration timeout) override;
   /// Does not block. `reply` is called once, on this thread or on the node's.
-  void submit(Inquiry inquiry, Reply reply);
+  void submit(AdminRequest inquiry, Reply reply);
 
   /// These three are for the node.
   void attach(std::function<void()> wake);
   void detach();
-  std::vector<Request> take();
+  std::vector<Call> take();
 
  private:
   std::mutex mutex_;
   std::function<void()> wake_;
-  std::vector<Request> requests_;
+  std::vector<Call> requests_;
   std::atomic<bool> has_requests_ = false;
 };
 

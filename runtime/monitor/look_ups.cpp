@@ -42,8 +42,8 @@ std::string key_of(std::vector<std::string> parts, const FeaturePlan& feature, c
 
 }  // namespace
 
-LookUps::LookUps(const Topology& topology, const Clock& clock, const Feeder& feeder, const Survey& survey,
-                 Send send, const std::function<void()>& wake)
+KeyLookups::KeyLookups(const Topology& topology, const Clock& clock, const Feeder& feeder,
+                       const ProgressTracker& survey, Send send, const std::function<void()>& wake)
     : topology_(topology),
       clock_(clock),
       feeder_(feeder),
@@ -64,40 +64,40 @@ LookUps::LookUps(const Topology& topology, const Clock& clock, const Feeder& fee
   }
 }
 
-LookUps::~LookUps() {
+KeyLookups::~KeyLookups() {
   for (const LookUp& look_up : open_)
-    look_up.reply(Findings::failed(Findings::Fault::unavailable, "the node is stopping"));
+    look_up.reply(AdminResponse::failed(AdminResponse::Fault::unavailable, "the node is stopping"));
 }
 
-void LookUps::start(const LiveInspector::Request& request, std::size_t feature) {
-  const Inquiry& inquiry = request.inquiry;
+void KeyLookups::start(const LiveInspector::Call& request, std::size_t feature) {
+  const AdminRequest& inquiry = request.request;
   const FeaturePlan& plan = topology_.plan.features[feature];
   if (inquiry.max_age && !plan.aggregates.empty())
     throw UsageError(fmt::format("`max_age` is not for aggregates, and `{}` has them", plan.name));
   if (inquiry.wait < Duration{0} || inquiry.max_age.value_or(Duration{0}) < Duration{0})
     throw UsageError("`wait` and `max_age` cannot be negative");
-  const auto inquest = std::make_shared<Inquest>(inquiry, clock_.now());
-  KeyRead& read = inquest->read;
+  const auto pending = std::make_shared<PendingRequest>(inquiry, clock_.now());
+  KeyRead& read = pending->read;
   read = {&rules_, key_of(inquiry.key, plan, topology_.plan.sources[plan.source]),
           inquiry.at.value_or(EventTime{clock_.date().nanos}),
           inquiry.wait > Duration{0} ? Wait::timeout : Wait::none};
   if (!topology_.runs_shard(shard_of(hash_text(read.key), topology_.options.shards)))
-    return request.reply(Findings::failed(Findings::Fault::not_found, "another task has this key"));
-  if (!inquiry.at && inquiry.topic == Inquiry::Topic::get) {
+    return request.reply(AdminResponse::failed(AdminResponse::Fault::not_found, "another task has this key"));
+  if (!inquiry.at && inquiry.kind == AdminRequest::Kind::get) {
     const std::string slice(slice_of(read.key, topology_.features[feature].sliced));
-    const SliceStanding view = survey_.view(plan.source, feature, slice, nullptr);
+    const SliceProgress view = survey_.view(plan.source, feature, slice, nullptr);
     const EventTime newest =
         std::max(view.seen, view.complete.finite() ? view.complete - Duration{1} : view.seen);
     if (newest.finite()) read.at = newest;
   }
-  open_.push_back({request.reply, inquest, feature, next_ticket_++});
+  open_.push_back({request.reply, pending, feature, next_ticket_++});
 }
 
-void LookUps::step() {
+void KeyLookups::step() {
   open_.remove_if([&](LookUp& look_up) { return advance(look_up); });
 }
 
-ArrivalTime LookUps::next_step() const {
+ArrivalTime KeyLookups::next_step() const {
   ArrivalTime next = ArrivalTime::max();
   for (const LookUp& look_up : open_) {
     if (look_up.stage == Stage::watermark) next = std::min(next, look_up.deadline());
@@ -105,10 +105,10 @@ ArrivalTime LookUps::next_step() const {
   return next;
 }
 
-bool LookUps::advance(LookUp& look_up) {
+bool KeyLookups::advance(LookUp& look_up) {
   const FeaturePlan& plan = topology_.plan.features[look_up.feature];
-  Inquest& inquest = *look_up.inquest;
-  const KeyRead& read = inquest.read;
+  PendingRequest& pending = *look_up.inquest;
+  const KeyRead& read = pending.read;
   if (look_up.stage == Stage::watermark) {
     const EventTime watermark = feeder_.sources()[plan.source].progress.active_watermark(
         slice_of(read.key, topology_.features[look_up.feature].sliced));
@@ -117,14 +117,14 @@ bool LookUps::advance(LookUp& look_up) {
     send_(look_up.inquest, look_up.feature, shard_of(hash_text(read.key), topology_.options.shards));
   }
   if (look_up.stage == Stage::shard) {
-    if (!inquest.done) return false;
+    if (!pending.done) return false;
     // Only a shard that has failed leaves no answer, and the node is about to say so.
-    if (inquest.answer.answers.empty()) return false;
-    look_up.value = inquest.take().front().value.value_or(ValueFacts{});
-    Answer answer = inquest.answer.answers.front();
+    if (pending.answer.answers.empty()) return false;
+    look_up.value = pending.take().front().value.value_or(ValueInfo{});
+    Answer answer = pending.answer.answers.front();
     const auto store = stores_.find(look_up.feature);
     if (store == stores_.end() || answer.status == Status::expired) {
-      finish(look_up, answer, inquest.answer.bytes[answer.values]);
+      finish(look_up, answer, pending.answer.bytes[answer.values]);
       return true;
     }
     look_up.stage = Stage::store;
@@ -140,10 +140,10 @@ bool LookUps::advance(LookUp& look_up) {
   return true;
 }
 
-void LookUps::finish(LookUp& look_up, Answer answer, std::string_view values) const {
-  const Inquest& inquest = *look_up.inquest;
-  ValueFacts& value = look_up.value;
-  const std::optional<Duration> max_age = inquest.inquiry.max_age;
+void KeyLookups::finish(LookUp& look_up, Answer answer, std::string_view values) const {
+  const PendingRequest& pending = *look_up.inquest;
+  ValueInfo& value = look_up.value;
+  const std::optional<Duration> max_age = pending.request.max_age;
   if (answer.status == Status::found && max_age && answer.as_of.finite() &&
       answer.as_of < value.at - *max_age) {
     answer.status = Status::stale;
@@ -151,8 +151,8 @@ void LookUps::finish(LookUp& look_up, Answer answer, std::string_view values) co
   }
   const bool sliced = topology_.features[look_up.feature].sliced;
   value.feature = topology_.plan.features[look_up.feature].name;
-  value.key = plain_text(entity_of(inquest.read.key, sliced));
-  value.slice = plain_text(slice_of(inquest.read.key, sliced));
+  value.key = display_key(key_without_slice(pending.read.key, sliced));
+  value.slice = display_key(slice_of(pending.read.key, sliced));
   value.answer_json = answer_json(answer, values);
   look_up.reply({.now = clock_.date(), .value = std::move(value)});
 }

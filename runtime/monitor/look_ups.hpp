@@ -15,20 +15,21 @@ class StoreReader;
 
 /// Reads of one key on request: each waits for its watermark, asks the key's shard, and then the feature's
 /// store if it has one. The node's driving thread uses it.
-class LookUps {
+class KeyLookups {
  public:
   /// Sends a probe to one shard of a feature.
-  using Send = std::function<void(const std::shared_ptr<Inquest>&, std::size_t feature, std::size_t shard)>;
+  using Send =
+      std::function<void(const std::shared_ptr<PendingRequest>&, std::size_t feature, std::size_t shard)>;
 
   /// The references must outlive it.
-  LookUps(const Topology& topology, const Clock& clock, const Feeder& feeder, const Survey& survey, Send send,
-          const std::function<void()>& wake);
-  LookUps(const LookUps&) = delete;
-  LookUps& operator=(const LookUps&) = delete;
-  ~LookUps();
+  KeyLookups(const Topology& topology, const Clock& clock, const Feeder& feeder,
+             const ProgressTracker& survey, Send send, const std::function<void()>& wake);
+  KeyLookups(const KeyLookups&) = delete;
+  KeyLookups& operator=(const KeyLookups&) = delete;
+  ~KeyLookups();
 
   /// Throws a UsageError if the inquiry makes no sense.
-  void start(const LiveInspector::Request& request, std::size_t feature);
+  void start(const LiveInspector::Call& request, std::size_t feature);
   void step();
   ArrivalTime next_step() const;
 
@@ -36,13 +37,13 @@ class LookUps {
   enum class Stage : std::uint8_t { watermark, shard, store };
   struct LookUp {
     LiveInspector::Reply reply;
-    std::shared_ptr<Inquest> inquest;
+    std::shared_ptr<PendingRequest> inquest;
     std::size_t feature = 0;
     std::uint64_t ticket = 0;
     Stage stage = Stage::watermark;
-    ValueFacts value;
+    ValueInfo value;
 
-    ArrivalTime deadline() const { return inquest->now + inquest->inquiry.wait; }
+    ArrivalTime deadline() const { return inquest->now + inquest->request.wait; }
   };
 
   /// Returns whether it has been answered.
@@ -52,7 +53,7 @@ class LookUps {
   const Topology& topology_;
   const Clock& clock_;
   const Feeder& feeder_;
-  const Survey& survey_;
+  const ProgressTracker& survey_;
   Send send_;
   const Topology rules_;
   std::list<LookUp> open_;

@@ -16,7 +16,7 @@ constexpr const char* alerts_stream = "alerts";
 
 Duration interval_of(const Monitor::Parts& parts) {
   if (parts.stopped) return forever;
-  const Duration alerts = Alarms::interval(parts.topology.plan);
+  const Duration alerts = AlertEvaluator::interval(parts.topology.plan);
   // Looking more often would change when the alerts of recorded traffic open, and its speed.
   if (parts.topology.options.recorded) return alerts == forever ? Duration{24h} : alerts;
   return parts.inspector != nullptr ? std::min<Duration>(alerts, 1s) : alerts;
@@ -29,30 +29,31 @@ Monitor::Monitor(Parts parts, const SavedState* saved, const std::vector<std::st
       interval_(interval_of(parts_)),
       started_(parts_.clock.now()),
       next_look_(started_ + interval_),
-      survey_(parts_.topology, parts_.clock, parts_.feeder, parts_.board, parts_.stores, parts_.pipes,
+      survey_(parts_.topology, parts_.clock, parts_.feeder, parts_.shared_status, parts_.stores, parts_.pipes,
               interval_),
       alarms_(parts_.topology, survey_) {
   if (saved != nullptr)
-    saved->read(alerts_stream, [&](std::string_view block) { alarms_.book().restore(block); });
-  for (const std::string& line : alert_lines) alarms_.book().learn(line);
+    saved->read(alerts_stream, [&](std::string_view block) { alarms_.log().restore(block); });
+  for (const std::string& line : alert_lines) alarms_.log().replay(line);
   // No look will come to close what a pipeline with alerts left open.
   if (!parts_.stopped && !parts_.topology.plan.alerts) check_alerts();
   if (interval_ != forever) survey_.look();
   if (parts_.inspector == nullptr) return;
-  const auto send = [this](const std::shared_ptr<Inquest>& inquest, std::size_t feature, std::size_t shard) {
+  const auto send = [this](const std::shared_ptr<PendingRequest>& pending, std::size_t feature,
+                           std::size_t shard) {
     const std::string name =
         "feature_partition/" + parts_.topology.plan.features[feature].name + "/" + std::to_string(shard);
-    probe(inquest, [&](std::string_view actor) { return actor == name; });
+    probe(pending, [&](std::string_view actor) { return actor == name; });
   };
   look_ups_ =
-      std::make_unique<LookUps>(parts_.topology, parts_.clock, parts_.feeder, survey_, send, parts_.wake);
+      std::make_unique<KeyLookups>(parts_.topology, parts_.clock, parts_.feeder, survey_, send, parts_.wake);
   parts_.inspector->attach(parts_.wake);
 }
 
 Monitor::~Monitor() {
   if (parts_.inspector != nullptr) parts_.inspector->detach();
   for (const Open& open : open_)
-    open.request.reply(Findings::failed(Findings::Fault::unavailable, "the node is stopping"));
+    open.request.reply(AdminResponse::failed(AdminResponse::Fault::unavailable, "the node is stopping"));
   // A probe that is still under way refers to the look-ups' rules.
   if (look_ups_) parts_.gate.drain();
 }
@@ -67,7 +68,7 @@ void Monitor::step() {
   }
   if (!look_ups_) return;
   survey_.count_records();
-  for (const LiveInspector::Request& request : parts_.inspector->take()) start(request);
+  for (const LiveInspector::Call& request : parts_.inspector->take()) start(request);
   look_ups_->step();
   open_.remove_if([&](Open& open) {
     if (!open.inquest->done && now < open.give_up_at) return false;
@@ -93,26 +94,27 @@ void Monitor::finish() {
 
 void Monitor::check_alerts() {
   alarms_.check({parts_.clock.date().nanos});
-  Bytes lines = alarms_.book().take_lines();
+  Bytes lines = alarms_.log().take_lines();
   if (lines.empty()) return;
   parts_.gate.write(output::alerts, std::move(lines));
   if (parts_.runs_actors) parts_.gate.drain();
 }
 
-std::vector<ActorFacts> Monitor::probe(const std::shared_ptr<Inquest>& inquest,
-                                       const std::function<bool(std::string_view)>& choose) {
-  inquest->started = started_;
-  inquest->stopped = parts_.stopped;
+std::vector<ActorInfo> Monitor::probe(const std::shared_ptr<PendingRequest>& pending,
+                                      const std::function<bool(std::string_view)>& choose) {
+  pending->started = started_;
+  pending->stopped = parts_.stopped;
   // The actors share a count of their own, so the inquest is done when the last of them lets go.
-  std::shared_ptr<Inquest> shared(inquest.get(), [inquest, wake = parts_.wake](Inquest* /*same*/) {
-    inquest->done = true;
-    wake();
-  });
-  std::vector<ActorFacts> asked;
+  std::shared_ptr<PendingRequest> shared(pending.get(),
+                                         [pending, wake = parts_.wake](PendingRequest* /*same*/) {
+                                           pending->done = true;
+                                           wake();
+                                         });
+  std::vector<ActorInfo> asked;
   parts_.gate.probe([&](Probe& probe) {
     if (!choose(probe.name)) return false;
     asked.push_back({probe.name, probe.name.substr(0, probe.name.find('/')), {}, probe.order});
-    probe.inquest = shared;
+    probe.pending = shared;
     return true;
   });
   shared.reset();
@@ -120,12 +122,12 @@ std::vector<ActorFacts> Monitor::probe(const std::shared_ptr<Inquest>& inquest,
   return asked;
 }
 
-bool Monitor::should_put_off_checkpoint() {
+bool Monitor::should_defer_checkpoint() {
   if (interval_ == forever || parts_.runs_actors) return false;
-  const Board& board = parts_.board;
+  const SharedStatus& shared_status = parts_.shared_status;
   const ArrivalTime now = parts_.clock.now();
-  const std::uint64_t written = board.written();
-  const auto is_stuck = [&] { return board.unwritten() > 0 && board.written() == written; };
+  const std::uint64_t written = shared_status.written();
+  const auto is_stuck = [&] { return shared_status.unwritten() > 0 && shared_status.written() == written; };
   const Duration patience = put_off_since_ == ArrivalTime::max() ? 250ms : 10ms;
   while (is_stuck() && parts_.clock.now() < now + patience) std::this_thread::sleep_for(100us);
   // An output that is only slow must not keep the state from being saved for good.
@@ -138,7 +140,7 @@ void Monitor::save(Snapshot& snapshot) {
   const bool is_first = !std::exchange(has_saved_, true);
   if (is_first) snapshot.push_back(save_plan(parts_.topology));
   if (is_unsaved() || (is_first && parts_.topology.plan.alerts))
-    snapshot.push_back(replace_stream(alerts_stream, alarms_.book().save()));
+    snapshot.push_back(replace_stream(alerts_stream, alarms_.log().save()));
 }
 
 }  // namespace tidegate

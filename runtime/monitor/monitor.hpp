@@ -11,8 +11,8 @@
 namespace tidegate {
 
 class Finalizer;
-class Inquest;
-class LookUps;
+class PendingRequest;
+class KeyLookups;
 
 /// A node's watch on itself: it raises the alerts and answers inquiries. The node's driving thread uses it.
 /// With neither alerts nor an inspector it does next to nothing.
@@ -23,7 +23,7 @@ class Monitor {
     const Topology& topology;
     const Clock& clock;
     Gate& gate;
-    Board& board;
+    SharedStatus& shared_status;
     Feeder& feeder;
     LiveInspector* inspector = nullptr;
     std::function<void()> wake = [] {};
@@ -47,39 +47,39 @@ class Monitor {
   void finish();
 
   /// Whether an output has taken nothing for a while. A checkpoint would wait for it, and blind the monitor.
-  bool should_put_off_checkpoint();
-  bool is_unsaved() const { return alarms_.book().is_unsaved(); }
+  bool should_defer_checkpoint();
+  bool is_unsaved() const { return alarms_.log().is_unsaved(); }
   void save(Snapshot& snapshot);
 
  private:
   /// An inquiry that waits for actors.
   struct Open {
-    LiveInspector::Request request;
-    std::shared_ptr<Inquest> inquest;
-    std::vector<ActorFacts> asked;
+    LiveInspector::Call request;
+    std::shared_ptr<PendingRequest> inquest;
+    std::vector<ActorInfo> asked;
     ArrivalTime give_up_at = ArrivalTime::max();
   };
 
   void check_alerts();
-  void start(const LiveInspector::Request& request);
-  void ask_actors(const LiveInspector::Request& request);
+  void start(const LiveInspector::Call& request);
+  void ask_actors(const LiveInspector::Call& request);
   /// `choose` is given each actor's name.
-  std::vector<ActorFacts> probe(const std::shared_ptr<Inquest>& inquest,
-                                const std::function<bool(std::string_view)>& choose);
-  Findings gather(Open& open);
+  std::vector<ActorInfo> probe(const std::shared_ptr<PendingRequest>& pending,
+                               const std::function<bool(std::string_view)>& choose);
+  AdminResponse gather(Open& open);
   /// Adds what takes no actor to know.
-  void add_own(const Inquiry& inquiry, Findings& findings);
-  void add_health(Findings& findings) const;
-  void set_paused(const Inquiry& inquiry);
+  void add_own(const AdminRequest& inquiry, AdminResponse& response);
+  void add_health(AdminResponse& response) const;
+  void set_paused(const AdminRequest& inquiry);
 
   Parts parts_;
   Duration interval_;
   ArrivalTime started_;
   ArrivalTime next_look_;
   ArrivalTime put_off_since_ = ArrivalTime::max();
-  Survey survey_;
-  Alarms alarms_;
-  std::unique_ptr<LookUps> look_ups_;
+  ProgressTracker survey_;
+  AlertEvaluator alarms_;
+  std::unique_ptr<KeyLookups> look_ups_;
   std::list<Open> open_;
   bool has_saved_ = false;
 };

@@ -17,8 +17,8 @@
 namespace tidegate {
 namespace {
 
-using Topic = Inquiry::Topic;
-using Fault = Findings::Fault;
+using Topic = AdminRequest::Kind;
+using Fault = AdminResponse::Fault;
 
 struct NotFound : std::runtime_error {
   using runtime_error::runtime_error;
@@ -45,13 +45,13 @@ bool is_for_routers(Topic topic) {
 
 }  // namespace
 
-void Monitor::start(const LiveInspector::Request& request) {
-  const Inquiry& inquiry = request.inquiry;
-  const Topic topic = inquiry.topic;
+void Monitor::start(const LiveInspector::Call& request) {
+  const AdminRequest& inquiry = request.request;
+  const Topic topic = inquiry.kind;
   const Plan& plan = parts_.topology.plan;
   try {
-    if (for_each_part(inquiry).limit > Inquiry::most_rows)
-      throw UsageError(fmt::format("a page must end within the first {} rows", Inquiry::most_rows));
+    if (request_for_parts(inquiry).limit > AdminRequest::max_rows)
+      throw UsageError(fmt::format("a page must end within the first {} rows", AdminRequest::max_rows));
     if (topic == Topic::get || topic == Topic::look_up)
       return look_ups_->start(request, index_of(inquiry.name, plan.features, "feature"));
     if (topic == Topic::pending && !inquiry.name.empty()) index_of(inquiry.name, plan.triggers, "trigger");
@@ -62,23 +62,23 @@ void Monitor::start(const LiveInspector::Request& request) {
     }
     if (is_for_routers(topic) || topic == Topic::actors || topic == Topic::inspect)
       return ask_actors(request);
-    if (inquiry.changes_things()) set_paused(inquiry);
-    Findings findings;
-    add_own(inquiry, findings);
-    request.reply(std::move(findings));
+    if (inquiry.is_mutating()) set_paused(inquiry);
+    AdminResponse response;
+    add_own(inquiry, response);
+    request.reply(std::move(response));
   } catch (const NotFound& error) {
-    request.reply(Findings::failed(Fault::not_found, error.what()));
+    request.reply(AdminResponse::failed(Fault::not_found, error.what()));
   } catch (const UsageError& error) {
-    request.reply(Findings::failed(Fault::invalid, error.what()));
+    request.reply(AdminResponse::failed(Fault::invalid, error.what()));
   }
 }
 
-void Monitor::ask_actors(const LiveInspector::Request& request) {
-  const Inquiry& inquiry = request.inquiry;
+void Monitor::ask_actors(const LiveInspector::Call& request) {
+  const AdminRequest& inquiry = request.request;
   const ArrivalTime now = parts_.clock.now();
-  const bool lists = inquiry.topic == Topic::actors;
-  const bool needs_routers = is_for_routers(inquiry.topic) || inquiry.name.starts_with("trigger_key");
-  Open open{request, std::make_shared<Inquest>(for_each_part(inquiry), now)};
+  const bool lists = inquiry.kind == Topic::actors;
+  const bool needs_routers = is_for_routers(inquiry.kind) || inquiry.name.starts_with("trigger_key");
+  Open open{request, std::make_shared<PendingRequest>(request_for_parts(inquiry), now)};
   open.asked = probe(open.inquest, [&](std::string_view actor) {
     if (needs_routers) return actor.starts_with("trigger_router/");
     return lists ? actor.starts_with(inquiry.name) : actor == inquiry.name;
@@ -89,77 +89,77 @@ void Monitor::ask_actors(const LiveInspector::Request& request) {
   open_.push_back(std::move(open));
 }
 
-Findings Monitor::gather(Open& open) {
-  const Inquiry& inquiry = open.request.inquiry;
-  std::vector<Findings> parts = open.inquest->take();
-  std::vector<ActorFacts>& actors = parts.back().actors;
+AdminResponse Monitor::gather(Open& open) {
+  const AdminRequest& inquiry = open.request.request;
+  std::vector<AdminResponse> parts = open.inquest->take();
+  std::vector<ActorInfo>& actors = parts.back().actors;
   std::set<std::uint64_t> answered;
-  for (const ActorFacts& actor : actors) answered.insert(actor.order);
-  for (const ActorFacts& actor : open.asked) {
+  for (const ActorInfo& actor : actors) answered.insert(actor.order);
+  for (const ActorInfo& actor : open.asked) {
     if (answered.contains(actor.order)) continue;
     actors.push_back(actor);
     parts.back().notes.push_back(actor.name + " is too busy to answer");
   }
   parts.back().total = open.asked.size();
-  for (ActorFacts& actor : actors) actor.task = parts_.topology.options.task;
+  for (ActorInfo& actor : actors) actor.task = parts_.topology.options.task;
 
-  Findings findings = merge(inquiry, std::move(parts));
-  add_own(inquiry, findings);
-  if (inquiry.topic == Topic::inspect && findings.actors.empty())
-    return Findings::failed(Fault::not_found,
-                            fmt::format("there is no actor `{}`; `actors` lists them", inquiry.name));
-  if (inquiry.topic == Topic::why && findings.held.empty() && findings.decided.empty()) {
-    return Findings::failed(Fault::not_found,
-                            fmt::format("no trigger with the id `{}` is held{}", inquiry.name,
-                                        parts_.stopped ? "" : " or among the recent decisions"));
+  AdminResponse response = merge(inquiry, std::move(parts));
+  add_own(inquiry, response);
+  if (inquiry.kind == Topic::inspect && response.actors.empty())
+    return AdminResponse::failed(Fault::not_found,
+                                 fmt::format("there is no actor `{}`; `actors` lists them", inquiry.name));
+  if (inquiry.kind == Topic::why && response.held.empty() && response.decided.empty()) {
+    return AdminResponse::failed(Fault::not_found,
+                                 fmt::format("no trigger with the id `{}` is held{}", inquiry.name,
+                                             parts_.stopped ? "" : " or among the recent decisions"));
   }
-  return findings;
+  return response;
 }
 
-void Monitor::add_own(const Inquiry& inquiry, Findings& findings) {
+void Monitor::add_own(const AdminRequest& inquiry, AdminResponse& response) {
   const Plan& plan = parts_.topology.plan;
-  const Topic topic = inquiry.topic;
+  const Topic topic = inquiry.kind;
   const bool is_status = topic == Topic::status;
-  const Lookout* lookout = parts_.board.lookout();
-  findings.now = parts_.clock.date();
+  const RecentOutput* recent = parts_.shared_status.recent_output();
+  response.now = parts_.clock.date();
   survey_.look();
-  add_health(findings);
-  if (is_status || topic == Topic::top || inquiry.changes_things()) findings.sources = survey_.sources();
-  if (is_status || topic == Topic::alerts) findings.alerts = alarms_.book().list();
-  if (lookout != nullptr && (is_status || topic == Topic::checkpoints)) lookout->add_checkpoints(findings);
-  for (CheckpointFacts& checkpoint : findings.checkpoints) checkpoint.task = parts_.topology.options.task;
+  add_health(response);
+  if (is_status || topic == Topic::top || inquiry.is_mutating()) response.sources = survey_.sources();
+  if (is_status || topic == Topic::alerts) response.alerts = alarms_.log().list();
+  if (recent != nullptr && (is_status || topic == Topic::checkpoints)) recent->add_checkpoints(response);
+  for (CheckpointInfo& checkpoint : response.checkpoints) checkpoint.task = parts_.topology.options.task;
   if (topic == Topic::checkpoints && parts_.state.empty())
-    findings.notes.emplace_back("the node runs without --state");
+    response.notes.emplace_back("the node runs without --state");
   if (is_status || topic == Topic::watermarks) {
     const bool shows_all = is_status || inquiry.name.empty();
-    if (shows_all && parts_.finalizer != nullptr) findings.finalized = parts_.finalizer->status();
+    if (shows_all && parts_.finalizer != nullptr) response.finalized = parts_.finalizer->status();
     for (std::size_t source = 0; source < plan.sources.size(); ++source) {
       const bool is_named = shows_all || plan.sources[source].name == inquiry.name;
-      const std::size_t before = findings.slices.size();
+      const std::size_t before = response.slices.size();
       for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
         if (plan.features[feature].source == source &&
             (is_named || plan.features[feature].name == inquiry.name))
-          alarms_.add_slices(feature, findings.slices);
+          alarms_.add_slices(feature, response.slices);
       }
-      if (is_named || findings.slices.size() > before) survey_.add_partitions(source, findings.partitions);
+      if (is_named || response.slices.size() > before) survey_.add_partitions(source, response.partitions);
     }
-    if (!shows_all && findings.slices.empty()) index_of(inquiry.name, plan.sources, "feature or source");
+    if (!shows_all && response.slices.empty()) index_of(inquiry.name, plan.sources, "feature or source");
   }
-  for (HeldTrigger& held : findings.held) {
+  for (HeldTrigger& held : response.held) {
     for (HeldNeed& need : held.needs) alarms_.explain(need);
   }
-  if (topic == Topic::why && lookout != nullptr)
-    findings.decided = find_decisions(*lookout, inquiry.name, std::move(findings.decided));
+  if (topic == Topic::why && recent != nullptr)
+    response.decided = find_decisions(*recent, inquiry.name, std::move(response.decided));
   if (topic != Topic::tap) return;
-  if (lookout == nullptr) throw UsageError("a stopped node writes nothing: read its output files");
+  if (recent == nullptr) throw UsageError("a stopped node writes nothing: read its output files");
   const bool is_feature = std::ranges::count(plan.features, inquiry.name, &FeaturePlan::name) > 0;
   const std::string name = inquiry.name.empty() ? "decisions" : (is_feature ? "feature-" : "") + inquiry.name;
-  findings.tapped = tap(*lookout, index_of(name, destinations_of(plan), "output"), inquiry,
+  response.tapped = tap(*recent, index_of(name, destinations_of(plan), "output"), inquiry,
                         parts_.topology.options.task.value_or(0));
 }
 
-void Monitor::add_health(Findings& findings) const {
-  Health& health = findings.health;
+void Monitor::add_health(AdminResponse& response) const {
+  Health& health = response.health;
   health.why_not = survey_.why_not_ready();
   health.ready = health.why_not.empty();
   health.stopped = parts_.stopped;
@@ -168,10 +168,10 @@ void Monitor::add_health(Findings& findings) const {
   health.held = parts_.feeder.status().held;
   health.held_limit = parts_.topology.plan.limits.held_triggers;
   health.at_held_limit = parts_.feeder.pacer().is_at_limit();
-  health.sink_is_behind = parts_.board.sink_is_behind() || parts_.feeder.has_backpressure();
+  health.sink_is_behind = parts_.shared_status.sink_is_behind() || parts_.feeder.has_backpressure();
   health.unwritten_bytes =
-      parts_.board.unwritten() + (parts_.pipes != nullptr ? parts_.pipes->queued_bytes() : 0);
-  health.chunks_under_way = parts_.feeder.chunks_under_way();
+      parts_.shared_status.unwritten() + (parts_.pipes != nullptr ? parts_.pipes->queued_bytes() : 0);
+  health.chunks_under_way = parts_.feeder.chunks_in_flight();
   if (parts_.state.empty()) return;
   std::error_code error;
   const std::uintmax_t size =
@@ -179,12 +179,12 @@ void Monitor::add_health(Findings& findings) const {
   health.state_bytes = error ? 0 : size;
 }
 
-void Monitor::set_paused(const Inquiry& inquiry) {
+void Monitor::set_paused(const AdminRequest& inquiry) {
   if (!parts_.feeder.is_paced())
     throw UsageError(parts_.stopped ? "the node is not running" : "recorded traffic cannot be paused");
   const std::vector<SourcePlan>& sources = parts_.topology.plan.sources;
   if (!inquiry.name.empty()) index_of(inquiry.name, sources, "source");
-  const bool pauses = inquiry.topic == Topic::pause;
+  const bool pauses = inquiry.kind == Topic::pause;
   for (std::size_t source = 0; source < sources.size(); ++source) {
     if ((!inquiry.name.empty() && inquiry.name != sources[source].name) ||
         parts_.feeder.is_paused(source) == pauses)

@@ -54,14 +54,14 @@ void name_release(RecentDecision& decision) {
 
 }  // namespace
 
-std::vector<RecentDecision> find_decisions(const Lookout& lookout, const std::string& id,
+std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std::string& id,
                                            std::vector<RecentDecision> hints) {
   constexpr std::size_t most = 20;
   const std::string id_json = '"' + key_text_of(id) + '"';
   const std::string text = R"(,"id":)" + id_json + R"(,"partition":)";
   std::vector<RecentDecision> decisions;
   for (const std::size_t output : {output::decisions, output::diverted}) {
-    for (std::string& line : lookout.find(output, text, most)) {
+    for (std::string& line : recent.find(output, text, most)) {
       // The text may be a part of some other trigger's event.
       if (member(line, R"("id")") != id_json) continue;
       RecentDecision decision{
@@ -80,10 +80,10 @@ std::vector<RecentDecision> find_decisions(const Lookout& lookout, const std::st
   return decisions;
 }
 
-Tapped tap(const Lookout& lookout, std::size_t output, const Inquiry& inquiry, std::size_t task) {
-  Lookout::Page page =
-      lookout.read(output, task < inquiry.cursors.size() ? inquiry.cursors[task] : 0, inquiry.limit);
-  Tapped tapped{std::move(page.lines), std::vector<std::uint64_t>(task + 1), page.missed_bytes};
+TapPage tap(const RecentOutput& recent, std::size_t output, const AdminRequest& inquiry, std::size_t task) {
+  RecentOutput::Page page =
+      recent.read(output, task < inquiry.cursors.size() ? inquiry.cursors[task] : 0, inquiry.limit);
+  TapPage tapped{std::move(page.lines), std::vector<std::uint64_t>(task + 1), page.missed_bytes};
   tapped.cursors[task] = page.cursor;
   return tapped;
 }

@@ -10,9 +10,9 @@ namespace tidegate {
 
 /// `hints` are the routers', the newest first: a trigger that had to wait, and the need that was answered
 /// last.
-std::vector<RecentDecision> find_decisions(const Lookout& lookout, const std::string& id,
+std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std::string& id,
                                            std::vector<RecentDecision> hints);
 
-Tapped tap(const Lookout& lookout, std::size_t output, const Inquiry& inquiry, std::size_t task);
+TapPage tap(const RecentOutput& recent, std::size_t output, const AdminRequest& inquiry, std::size_t task);
 
 }  // namespace tidegate

@@ -66,7 +66,7 @@ void walk(Io& io, SavedPlan& saved) {
     io(feature.name, feature.source, feature.key, feature.values, feature.window, feature.tumble,
        feature.ttl);
     each(io, feature.aggregates,
-         [&](Aggregate& aggregate) { io(aggregate.name, aggregate.fold, aggregate.field); });
+         [&](Aggregate& aggregate) { io(aggregate.name, aggregate.function, aggregate.field); });
     presence(io, feature.store);
     presence(io, feature.publish);
     if (feature.publish) presence(io, feature.publish->store);
@@ -80,7 +80,7 @@ void walk(Io& io, SavedPlan& saved) {
   });
   AlertsPlan alerts = plan.alerts ? *plan.alerts : AlertsPlan{};
   each(io, alerts.rules, [&](AlertRule& rule) {
-    io(rule.name, rule.source, rule.feature, rule.upstream, rule.usual.max_lag, rule.usual.max_silence);
+    io(rule.name, rule.source, rule.feature, rule.upstream, rule.defaults.max_lag, rule.defaults.max_silence);
     each_named(io, rule.slices, [&](Freshness& own) { io(own.max_lag, own.max_silence); });
     for (std::string& contact : rule.contacts) io(contact);
   });

@@ -17,7 +17,7 @@ class StateInspector final : public Inspector {
       : manifest_(std::move(manifest)),
         // As in recorded traffic, held triggers keep the time at which they were read.
         topology_(std::move(saved.plan), {.shards = manifest_.shards, .recorded = true, .task = saved.task}),
-        board_(manifest_.shards, [] {}) {
+        shared_status_(manifest_.shards, [] {}) {
     clock_.advance_to(manifest_.clock);
     for (const auto& [name, size] : store.streams()) bytes_ += size.bytes;
     const Plan& plan = topology_.plan;
@@ -31,13 +31,14 @@ class StateInspector final : public Inspector {
         shards[shard] = read_held(store, stream::name(stream::held, shard, trigger.name));
     }
     const auto partitions = start.partitions;
-    gate_ = std::make_unique<Gate>(topology_, clock_, board_, std::vector<LineWriter*>(), Scheduling{},
-                                   std::move(start));
-    feeder_ = std::make_unique<Feeder>(topology_, clock_, *gate_, board_, Feeding{.paced = false});
+    gate_ = std::make_unique<Gate>(topology_, clock_, shared_status_, std::vector<LineWriter*>(),
+                                   Scheduling{}, std::move(start));
+    feeder_ =
+        std::make_unique<Feeder>(topology_, clock_, *gate_, shared_status_, FeederOptions{.paced = false});
     for (std::size_t source = 0; source < partitions.size(); ++source) {
       for (std::size_t number = 0; number < partitions[source].size(); ++number) {
         const PartitionState& state = partitions[source][number];
-        feeder_->hear_of(
+        feeder_->advance_remote_partition(
             source,
             {number, state.position, state.reached(), {}, state.seen(plan.sources[source].slice.empty())});
       }
@@ -46,7 +47,7 @@ class StateInspector final : public Inspector {
     monitor_ = std::make_unique<Monitor>(Monitor::Parts{.topology = topology_,
                                                         .clock = clock_,
                                                         .gate = *gate_,
-                                                        .board = board_,
+                                                        .shared_status = shared_status_,
                                                         .feeder = *feeder_,
                                                         .inspector = &door_,
                                                         .state = store.directory().string(),
@@ -54,23 +55,23 @@ class StateInspector final : public Inspector {
                                          &store, std::vector<std::string>());
   }
 
-  Findings ask(const Inquiry& inquiry, Duration /*patience*/) override {
+  AdminResponse ask(const AdminRequest& inquiry, Duration /*patience*/) override {
     const std::lock_guard lock(mutex_);
-    Inquiry at_once = inquiry;
+    AdminRequest at_once = inquiry;
     at_once.wait = {};
-    const auto findings = std::make_shared<Findings>(
-        Findings::failed(Findings::Fault::unavailable, "the state cannot be read"));
-    door_.submit(std::move(at_once), [findings](Findings found) { *findings = std::move(found); });
+    const auto response = std::make_shared<AdminResponse>(
+        AdminResponse::failed(AdminResponse::Fault::unavailable, "the state cannot be read"));
+    door_.submit(std::move(at_once), [response](AdminResponse found) { *response = std::move(found); });
     monitor_->step();
-    if (findings->fault != Findings::Fault::none) return *findings;
-    if (inquiry.topic == Inquiry::Topic::checkpoints || inquiry.topic == Inquiry::Topic::status)
-      findings->checkpoints.push_back(
+    if (response->fault != AdminResponse::Fault::none) return *response;
+    if (inquiry.kind == AdminRequest::Kind::checkpoints || inquiry.kind == AdminRequest::Kind::status)
+      response->checkpoints.push_back(
           {manifest_.number, manifest_.taken_at, {}, bytes_, topology_.options.task});
-    if (!manifest_.stopped) findings->notes.emplace_back("the node was still running at this checkpoint");
-    if (findings->value &&
+    if (!manifest_.stopped) response->notes.emplace_back("the node was still running at this checkpoint");
+    if (response->value &&
         std::ranges::find(topology_.plan.features, inquiry.name, &FeaturePlan::name)->store)
-      findings->notes.emplace_back("the store is not read: this is what its notifications say");
-    return *findings;
+      response->notes.emplace_back("the store is not read: this is what its notifications say");
+    return *response;
   }
 
  private:
@@ -78,7 +79,7 @@ class StateInspector final : public Inspector {
   Topology topology_;
   std::uint64_t bytes_ = 0;
   VirtualClock clock_;
-  Board board_;
+  SharedStatus shared_status_;
   LiveInspector door_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;

@@ -8,42 +8,43 @@
 
 namespace tidegate {
 
-Survey::Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-               const Stores* stores, const PipeOutputs* pipes, Duration interval)
+ProgressTracker::ProgressTracker(const Topology& topology, const Clock& clock, const Feeder& feeder,
+                                 const SharedStatus& shared_status, const Stores* stores,
+                                 const PipeOutputs* pipes, Duration interval)
     : topology_(topology),
       clock_(clock),
       feeder_(feeder),
-      board_(board),
+      shared_status_(shared_status),
       stores_(stores),
       pipes_(pipes),
       interval_(interval),
       started_(clock.now()),
       records_(topology.plan.sources.size()) {}
 
-void Survey::look() {
+void ProgressTracker::look() {
   const ArrivalTime now = clock_.now();
-  for (const Lane& lane : feeder_.lanes()) look_at(lane, now);
+  for (const InputPartition& partition : feeder_.partitions()) look_at(partition, now);
   note_published(now);
 }
 
-void Survey::look_at(const Lane& lane, ArrivalTime now) {
-  Reading& reading = readings_[{lane.source, lane.number}];
-  reading.lane = &lane;
-  const std::uint64_t consumed = lane.reader->consumed();
+void ProgressTracker::look_at(const InputPartition& partition, ArrivalTime now) {
+  Reading& reading = readings_[{partition.source, partition.number}];
+  reading.lane = &partition;
+  const std::uint64_t consumed = partition.reader->consumed();
   // On a virtual clock, all that has arrived has been read.
-  const bool has_read_all = lane.state.ended || !feeder_.is_paced();
-  const std::uint64_t available = has_read_all ? consumed : std::max(consumed, lane.reader->available());
+  const bool has_read_all = partition.state.ended || !feeder_.is_paced();
+  const std::uint64_t available = has_read_all ? consumed : std::max(consumed, partition.reader->available());
   reading.unread = available - consumed;
   if (reading.unread == 0) reading.sample = {now, available};
   if (consumed < reading.sample.available) return;
   reading.read_through = std::exchange(reading.sample, {now, available}).at;
-  if (!reading.first_backlog_end && reading.read_through.finite() && lane.reader->is_reachable())
-    reading.first_backlog_end = lane.first_sent + lane.sent.size();
+  if (!reading.first_backlog_end && reading.read_through.finite() && partition.reader->is_reachable())
+    reading.first_backlog_end = partition.first_in_flight + partition.in_flight.size();
 }
 
-void Survey::note_published(ArrivalTime now) {
+void ProgressTracker::note_published(ArrivalTime now) {
   const auto take_offer = [&] {
-    if (!offered_at_ || (board_.unwritten() > 0 && board_.written() < offered_bytes_)) return;
+    if (!offered_at_ || (shared_status_.unwritten() > 0 && shared_status_.written() < offered_bytes_)) return;
     if (stores_ != nullptr && stores_->waiting_since() <= *offered_at_) return;
     if (pipes_ != nullptr && !pipes_->stall().empty()) return;
     published_ = std::exchange(offered_, {});
@@ -59,12 +60,12 @@ void Survey::note_published(ArrivalTime now) {
   }
   offered_at_ = now;
   // In this order, bytes that are written in between count twice, and never not at all.
-  offered_bytes_ = board_.unwritten();
-  offered_bytes_ += board_.written();
+  offered_bytes_ = shared_status_.unwritten();
+  offered_bytes_ += shared_status_.written();
   take_offer();
 }
 
-void Survey::count_records() {
+void ProgressTracker::count_records() {
   const ArrivalTime now = clock_.now();
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const std::uint64_t used = feeder_.sources()[source].counts.used;
@@ -72,7 +73,7 @@ void Survey::count_records() {
   }
 }
 
-std::set<std::string> Survey::slices_of(std::size_t source) const {
+std::set<std::string> ProgressTracker::slices_of(std::size_t source) const {
   std::set<std::string> slices;
   for (const auto& listed : topology_.plan.sources[source].slices) slices.insert(listed.first);
   for (const Progress& partition : progress(source).partitions()) {
@@ -85,7 +86,7 @@ std::set<std::string> Survey::slices_of(std::size_t source) const {
   return slices;
 }
 
-bool Survey::awaits_watermark(std::size_t feature, EventTime complete) const {
+bool ProgressTracker::awaits_watermark(std::size_t feature, EventTime complete) const {
   const FeaturePlan& plan = topology_.plan.features[feature];
   if (plan.publish && !publishes_at_once(plan)) return true;
   bool is_needed = false;
@@ -97,14 +98,14 @@ bool Survey::awaits_watermark(std::size_t feature, EventTime complete) const {
   return !is_needed && complete != EventTime::min();
 }
 
-EventTime Survey::seen(std::size_t source, std::string_view slice) const {
+EventTime ProgressTracker::seen(std::size_t source, std::string_view slice) const {
   EventTime newest;
   for (const Progress& partition : progress(source).partitions())
     newest = std::max(newest, slice.empty() ? partition.seen.leading() : partition.seen.of(slice));
   return newest;
 }
 
-EventTime Survey::publishable(std::size_t feature, const std::string& slice) const {
+EventTime ProgressTracker::publishable(std::size_t feature, const std::string& slice) const {
   const FeaturePlan& plan = topology_.plan.features[feature];
   const EventTime newest = seen(plan.source, slice);
   const EventTime complete = progress(plan.source).watermark(slice);
@@ -115,10 +116,10 @@ EventTime Survey::publishable(std::size_t feature, const std::string& slice) con
   return awaits_watermark(feature, complete) ? std::min(newest, complete) : newest;
 }
 
-SliceStanding Survey::view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
-                           const AlertRule* rule) const {
+SliceProgress ProgressTracker::view(std::size_t source, std::optional<std::size_t> feature,
+                                    const std::string& slice, const AlertRule* rule) const {
   const ArrivalTime now = clock_.now();
-  SliceStanding view{.now = {clock_.date().nanos},
+  SliceProgress view{.now = {clock_.date().nanos},
                      .seen = seen(source, slice),
                      .complete = progress(source).watermark(slice)};
   view.is_whole_source = slice.empty();
@@ -144,7 +145,7 @@ SliceStanding Survey::view(std::size_t source, std::optional<std::size_t> featur
   return view;
 }
 
-void Survey::find_holder(std::size_t source, const std::string& slice, SliceStanding& view) const {
+void ProgressTracker::find_holder(std::size_t source, const std::string& slice, SliceProgress& view) const {
   const SourcePlan& plan = topology_.plan.sources[source];
   const auto listed = plan.slices.find(slice);
   const std::vector<Progress>& partitions = progress(source).partitions();
@@ -160,29 +161,30 @@ void Survey::find_holder(std::size_t source, const std::string& slice, SliceStan
     if (carries(partition) && (holder == nullptr || rank(partition) < rank(*holder))) holder = &partition;
   }
   if (holder == nullptr) return;
-  view.holder = holder->partition;
-  view.holder_seen = holder->seen.of(slice);
+  view.slowest_partition = holder->partition;
+  view.slowest_seen = holder->seen.of(slice);
   view.follows_records = plan.out_of_order.has_value();
-  if (const Reading* own = reading(source, holder->partition)) view.holder_name = own->lane->reader->name();
+  if (const Reading* own = reading(source, holder->partition)) view.slowest_name = own->lane->reader->name();
   const std::string_view state = state_of(source, *holder);
   view.unreachable = state == "unreachable";
-  if (state == "paused") view.not_reading = fmt::format("the source `{}` is paused: `resume` it", plan.name);
-  if (state == "stopped") view.not_reading = "the node is not running";
+  if (state == "paused")
+    view.unread_reason = fmt::format("the source `{}` is paused: `resume` it", plan.name);
+  if (state == "stopped") view.unread_reason = "the node is not running";
   if (state != "behind") return;
-  const char* cause = board_.sink_is_behind() || feeder_.has_backpressure()
+  const char* cause = shared_status_.sink_is_behind() || feeder_.has_backpressure()
                           ? ", since an output takes its lines too slowly"
                       : feeder_.pacer().is_at_limit() ? ", since `limits.held_triggers` is reached"
                                                       : "";
-  view.not_reading =
+  view.unread_reason =
       fmt::format("tidegate has not yet read what partition {} holds{}", holder->partition, cause);
 }
 
-const Survey::Reading* Survey::reading(std::size_t source, std::size_t partition) const {
+const ProgressTracker::Reading* ProgressTracker::reading(std::size_t source, std::size_t partition) const {
   const auto found = readings_.find({source, partition});
   return found == readings_.end() ? nullptr : &found->second;
 }
 
-std::string_view Survey::state_of(std::size_t source, const Progress& partition) const {
+std::string_view ProgressTracker::state_of(std::size_t source, const Progress& partition) const {
   if (partition.reader.ended) return "ended";
   if (interval_ == forever) return "stopped";
   const Reading* own = reading(source, partition.partition);
@@ -196,9 +198,9 @@ std::string_view Survey::state_of(std::size_t source, const Progress& partition)
   return partition.reader.idle ? "idle" : "current";
 }
 
-std::string Survey::why_not_ready() const {
+std::string ProgressTracker::why_not_ready() const {
   if (interval_ == forever) return "the node is not running";
-  if (std::string stall = stores_ != nullptr ? stores_->stall() : ""; !stall.empty()) return stall;
+  if (std::string stall = stores_ != nullptr ? stores_->stall_reason() : ""; !stall.empty()) return stall;
   if (pipes_ != nullptr && !pipes_->stall().empty()) return pipes_->stall();
   for (const auto& [place, own] : readings_) {
     if (!own.is_starting()) continue;
@@ -209,8 +211,8 @@ std::string Survey::why_not_ready() const {
   return {};
 }
 
-std::vector<SourceFacts> Survey::sources() const {
-  std::vector<SourceFacts> rows;
+std::vector<SourceInfo> ProgressTracker::sources() const {
+  std::vector<SourceInfo> rows;
   rows.reserve(records_.size());
   for (std::size_t source = 0; source < records_.size(); ++source) {
     const RecordCounts& counts = feeder_.sources()[source].counts;
@@ -221,7 +223,7 @@ std::vector<SourceFacts> Survey::sources() const {
   return rows;
 }
 
-void Survey::add_partitions(std::size_t source, std::vector<PartitionFacts>& rows) const {
+void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const {
   for (const Progress& partition : progress(source).partitions()) {
     const Reading* own = reading(source, partition.partition);
     // Each task speaks for the partitions that it reads.

@@ -17,12 +17,13 @@ class PipeOutputs;
 class Stores;
 
 /// How far each partition and slice has come, from what the node's driving thread already knows.
-class Survey {
+class ProgressTracker {
  public:
   /// The references must outlive it. `look` must be called at least once an `interval`, which is
   /// `forever` for a node that has stopped. Such a node has no `stores` and no `pipes`.
-  Survey(const Topology& topology, const Clock& clock, const Feeder& feeder, const Board& board,
-         const Stores* stores, const PipeOutputs* pipes, Duration interval);
+  ProgressTracker(const Topology& topology, const Clock& clock, const Feeder& feeder,
+                  const SharedStatus& shared_status, const Stores* stores, const PipeOutputs* pipes,
+                  Duration interval);
 
   /// Asks the readers how much they hold, and notes what has been published since.
   void look();
@@ -31,23 +32,23 @@ class Survey {
 
   /// Key texts, at most `limits.slices`. A source that has shown none has the empty one.
   std::set<std::string> slices_of(std::size_t source) const;
-  SliceStanding view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
+  SliceProgress view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
                      const AlertRule* rule) const;
 
   /// Empty once the backlog found at start-up has been read, unless an output has stalled.
   std::string why_not_ready() const;
-  std::vector<SourceFacts> sources() const;
-  void add_partitions(std::size_t source, std::vector<PartitionFacts>& rows) const;
+  std::vector<SourceInfo> sources() const;
+  void add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const;
 
  private:
   struct Reading {
-    const Lane* lane = nullptr;
+    const InputPartition* lane = nullptr;
     std::uint64_t unread = 0;
-    Lane::Sample sample;                             ///< The oldest that has not been read.
+    InputPartition::EndOffsetSample sample;          ///< The oldest that has not been read.
     ArrivalTime read_through;                        ///< All that it held then has been read.
     std::optional<std::uint64_t> first_backlog_end;  ///< In deliveries.
 
-    bool is_starting() const { return !first_backlog_end || lane->first_sent < *first_backlog_end; }
+    bool is_starting() const { return !first_backlog_end || lane->first_in_flight < *first_backlog_end; }
   };
   struct RecordsRead {
     std::uint64_t count = 0;
@@ -64,14 +65,14 @@ class Survey {
   /// it has one.
   bool awaits_watermark(std::size_t feature, EventTime complete) const;
   EventTime publishable(std::size_t feature, const std::string& slice) const;
-  void look_at(const Lane& lane, ArrivalTime now);
+  void look_at(const InputPartition& partition, ArrivalTime now);
   void note_published(ArrivalTime now);
-  void find_holder(std::size_t source, const std::string& slice, SliceStanding& view) const;
+  void find_holder(std::size_t source, const std::string& slice, SliceProgress& view) const;
 
   const Topology& topology_;
   const Clock& clock_;
   const Feeder& feeder_;
-  const Board& board_;
+  const SharedStatus& shared_status_;
   const Stores* stores_;
   const PipeOutputs* pipes_;
   Duration interval_;

@@ -37,8 +37,8 @@ NodeOptions node_options(const RunOptions& options) {
   constexpr std::size_t fewest_shards = 4;
   constexpr std::size_t most_shards = 64;
   node.gate.shards = std::clamp(2 * node.scheduling.threads, fewest_shards, most_shards);
-  if (options.chunk_bytes > 0) node.feeding.chunk_bytes = options.chunk_bytes;
-  node.feeding.chunks_in_flight =
+  if (options.chunk_bytes > 0) node.feeder.chunk_bytes = options.chunk_bytes;
+  node.feeder.chunks_in_flight =
       options.chunks_in_flight > 0 ? options.chunks_in_flight : 2 + 2 * node.scheduling.threads;
   return node;
 }
@@ -64,7 +64,7 @@ std::string describe_lateness(const Node& node) {
 }
 
 RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
-  RunResult result{.tally = node->stop(),
+  RunResult result{.counters = node->stop(),
                    .held = node->feeder().status().held,
                    .interrupted = !node->has_ended(),
                    .read_stores = node->topology().options.reads_stores,
@@ -94,7 +94,8 @@ class UnsavedInput {
   bool is_plenty(const Node& node) {
     constexpr std::uint64_t plenty = std::uint64_t{64} << 20U;
     consumed_ = 0;
-    for (const Lane& lane : node.feeder().lanes()) consumed_ += lane.reader->consumed();
+    for (const InputPartition& partition : node.feeder().partitions())
+      consumed_ += partition.reader->consumed();
     if (!saved_) saved_ = consumed_;
     return consumed_ >= *saved_ + plenty;
   }
@@ -105,28 +106,28 @@ class UnsavedInput {
   std::optional<std::uint64_t> saved_;
 };
 
-RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& how) {
+RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& node_settings) {
   const WallClock clock;
   const Waker waker;
   RealDisk disk(!options.state.empty());
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
   environment.wake = [&] { waker.wake(); };
   environment.stop_requested = is_stop_requested;
-  auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment));
+  auto node = std::make_unique<Node>(std::move(plan), node_settings, std::move(environment));
 
-  Every checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
+  IntervalTimer checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
   UnsavedInput unsaved;
-  Every glance(glance_interval);
+  IntervalTimer discovery(discovery_interval);
   for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {
     const bool is_early = !options.state.empty() && unsaved.is_plenty(*node);
     if ((checkpoint.due() || is_early) && node->checkpoint()) unsaved.clear();
-    if (glance.due()) {
+    if (discovery.due()) {
       if (options.on_progress) options.on_progress(*node);
-      for (std::size_t source = 0; how.follow && source < node->sources().size(); ++source)
+      for (std::size_t source = 0; node_settings.follow && source < node->sources().size(); ++source)
         node->discover(source);
     }
     wait_for_work(*node, waker,
-                  std::min({glance.left(), checkpoint.left(), node->next_step() - clock.now()}));
+                  std::min({discovery.left(), checkpoint.left(), node->next_step() - clock.now()}));
   }
   return finish(std::move(node), options);
 }
@@ -141,14 +142,15 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   environment.open_source = [&](const SourcePlan& source, ReadOptions reading) {
     return recording.open(source, std::move(reading));
   };
-  NodeOptions how = node_options(options);
-  how.gate.recorded = true;
+  NodeOptions node_settings = node_options(options);
+  node_settings.gate.recorded = true;
   // Every instant reaches every shard, and one thread gains nothing from many. With state they stay, so
   // that `run` can take it over.
-  if (options.state.empty()) how.gate.shards = 1;
-  how.scheduling = {};
-  how.feeding.paced = false;
-  auto node = std::make_unique<Node>(std::move(plan), how, std::move(environment), [&](ArrivalTime saved) {
+  if (options.state.empty()) node_settings.gate.shards = 1;
+  node_settings.scheduling = {};
+  node_settings.feeder.paced = false;
+  auto node = std::make_unique<
+      Node>(std::move(plan), node_settings, std::move(environment), [&](ArrivalTime saved) {
     const ArrivalTime start = saved.finite() ? saved : recording.first_arrival();
     if (!start.finite() && recording.next_arrival() != ArrivalTime::max()) {
       log_warning(
@@ -157,8 +159,8 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
     clock.advance_to(start.finite() ? start : WallClock::system_date());
   });
 
-  Every checkpoint(options.checkpoint_every);
-  Every glance(glance_interval);
+  IntervalTimer checkpoint(options.checkpoint_every);
+  IntervalTimer discovery(discovery_interval);
   for (node->step(); !is_stop_requested(); node->step()) {
     while (node->wait_for_pipes() && !is_stop_requested()) {
     }
@@ -168,7 +170,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
       break;
     }
     if (node->takes_checkpoints() && checkpoint.due()) node->checkpoint();
-    if (options.on_progress && glance.due()) options.on_progress(*node);
+    if (options.on_progress && discovery.due()) options.on_progress(*node);
     clock.advance_to(std::min(next_arrival, node->next_step()));
   }
   return finish(std::move(node), options);
@@ -189,18 +191,18 @@ void fail_if_unusable(const Plan& plan, const RunResult& result) {
 
 RunResult replay(Plan plan, const RunOptions& options) {
   if (is_recorded(plan) && !options.measures) return drive_recording(std::move(plan), options);
-  NodeOptions how = node_options(options);
-  how.gate.backfill = true;
-  how.compact_at_stop = options.measures;
-  return drive_on_wall_clock(std::move(plan), options, how);
+  NodeOptions node_settings = node_options(options);
+  node_settings.gate.backfill = true;
+  node_settings.compact_at_stop = options.measures;
+  return drive_on_wall_clock(std::move(plan), options, node_settings);
 }
 
 RunResult run(Plan plan, const RunOptions& options) {
-  NodeOptions how = node_options(options);
-  how.follow = true;
-  how.gate.publish_watermarks = true;
-  how.gate.reads_stores = true;
-  return drive_on_wall_clock(std::move(plan), options, how);
+  NodeOptions node_settings = node_options(options);
+  node_settings.follow = true;
+  node_settings.gate.publish_watermarks = true;
+  node_settings.gate.reads_stores = true;
+  return drive_on_wall_clock(std::move(plan), options, node_settings);
 }
 
 }  // namespace tidegate

@@ -15,7 +15,7 @@ namespace tidegate {
 class Disk;
 class LiveInspector;
 class Node;
-class RepairDesk;
+class RepairRequestQueue;
 
 struct RunOptions {
   std::string state;  ///< Empty to keep nothing.
@@ -35,7 +35,7 @@ struct RunOptions {
   std::size_t chunk_bytes = 0;
   std::size_t chunks_in_flight = 0;
 
-  RepairDesk* repair_desk = nullptr;
+  RepairRequestQueue* repair_desk = nullptr;
   Disk* disk = nullptr;                ///< Takes the outputs instead of the real disk.
   LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the run.
   /// Called several times a second.
@@ -47,7 +47,7 @@ struct RunOptions {
 };
 
 struct RunResult {
-  Tally tally;
+  Counters counters;
   std::vector<RecordCounts> sources;
   std::vector<bool> unusable;  ///< For each source: it had rejects, and never a usable record.
   std::size_t held = 0;

@@ -7,9 +7,10 @@ namespace tidegate {
 void wait_for_work(Node& node, const Waker& waker, Duration longest, int other) {
   std::vector<int> descriptors;
   for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
-  for (const Lane& lane : node.feeder().lanes()) {
+  for (const InputPartition& partition : node.feeder().partitions()) {
     // A paused pipe stays readable, and would keep this thread spinning.
-    if (lane.dry && !lane.state.ended) descriptors.push_back(lane.reader->descriptor());
+    if (partition.is_exhausted && !partition.state.ended)
+      descriptors.push_back(partition.reader->descriptor());
   }
   descriptors.push_back(other);
   const std::vector<bool> readable = waker.wait(descriptors, longest);

@@ -9,9 +9,9 @@ namespace tidegate {
 class Node;
 
 /// Says when an interval of wall time has passed.
-class Every {
+class IntervalTimer {
  public:
-  explicit Every(Duration interval) : interval_(interval), next_(clock_.now() + interval) {}
+  explicit IntervalTimer(Duration interval) : interval_(interval), next_(clock_.now() + interval) {}
 
   Duration left() const { return next_ - clock_.now(); }
   bool due() {
@@ -28,7 +28,7 @@ class Every {
 };
 
 /// Also how often files are looked at when no event says that they changed.
-constexpr Duration glance_interval = std::chrono::milliseconds{200};
+constexpr Duration discovery_interval = std::chrono::milliseconds{200};
 
 /// Sleeps until there is something to do or `other` is readable, and takes in the partitions that have
 /// appeared.

@@ -18,7 +18,7 @@ namespace tidegate {
 
 Node::~Node() = default;
 
-void Node::settle() {
+void Node::drain() {
   gate_->drain();
   feeder_->collect();
 }
@@ -37,14 +37,14 @@ void Node::step() {
   feeder_->collect();
   for (std::uint64_t before = feeder_->chunks_delivered();; before = feeder_->chunks_delivered()) {
     feeder_->feed();
-    if (runs_actors) settle();
+    if (runs_actors) drain();
     if (std::exchange(has_unasked_, false)) {
       // Restored triggers ask after the rows of the first instant, as any other trigger would.
       for (std::size_t router = 0; router < topology_->options.shards; ++router) gate_->tick(router);
-      if (runs_actors) settle();
+      if (runs_actors) drain();
     }
     // A task has its inbox to look after.
-    if (!runs_actors || !options_.feeding.paced || options_.gate.task) break;
+    if (!runs_actors || !options_.feeder.paced || options_.gate.task) break;
     if (feeder_->chunks_delivered() == before) break;
   }
   repairs_->step();
@@ -52,15 +52,15 @@ void Node::step() {
   const auto moment = std::chrono::steady_clock::now();
   if (moment - std::exchange(stepped_at_, moment) > std::chrono::seconds{1} && feeder_->is_paced() &&
       !environment_.simulated)
-    feeder_->note_pause();
+    feeder_->on_thread_stall();
   // Rows, then triggers, then deadlines.
   if (const ArrivalTime now = environment_.clock.now(); feeder_->status().next_deadline <= now) {
-    board_->postpone_triggers(feeder_->postponed_triggers());
-    for (const std::size_t router : board_->take_overdue(now)) gate_->tick(router);
+    shared_status_->postpone_triggers(feeder_->postponed_triggers());
+    for (const std::size_t router : shared_status_->take_overdue(now)) gate_->tick(router);
     if (runs_actors) gate_->drain();
     feeder_->collect();
   }
-  if (feeder_->all_ended()) settle();
+  if (feeder_->all_ended()) drain();
   if (feeder_->status().held >= topology_->plan.limits.held_triggers_hard) check_limit();
   stores_->step(*gate_, feeder_->all_ended());
   for (std::size_t source = 0; source < sources_.size(); ++source)
@@ -110,14 +110,13 @@ ArrivalTime Node::next_step() const {
 }
 
 void Node::check_limit() {
-  settle();
+  drain();
   const RouterStatus& status = feeder_->status();
   const std::size_t limit = topology_->plan.limits.held_triggers_hard;
   // What a task waits for, another may yet read.
   if (status.held < limit || options_.gate.task) return;
   // Unless the clock is virtual, pausing helps as long as a deadline or another source can release some.
-  if (options_.feeding.paced &&
-      (status.next_deadline != ArrivalTime::max() || !feeder_->pacer().stuck_need()))
+  if (options_.feeder.paced && (status.next_deadline != ArrivalTime::max() || !feeder_->pacer().stuck_need()))
     return;
   const Plan& plan = topology_->plan;
   const Need& need = topology_->needs[feeder_->pacer().most_open_need()];
@@ -131,23 +130,23 @@ void Node::check_limit() {
 void Node::discover(std::size_t source) {
   auto readers = sources_[source]->discover();
   if (readers.empty()) return;
-  settle();
+  drain();
   const SourceProgress& progress = feeder_->sources()[source].progress;
   // A source that has ended has promised that nothing more will come.
   if (progress.ended()) return;
   const Watermarks start = progress.watermarks();
-  std::size_t number = feeder_->partitions(source);
+  std::size_t number = feeder_->partition_count(source);
   for (auto& reader : readers) {
     if (reader)
       log_info("{} is the new partition {} of `{}`", reader->name(), number,
                topology_->plan.sources[source].name);
     ++number;
     gate_->add_partition(source, {.watermarks = start, .start = start});
-    feeder_->add_lane(source, std::move(reader),
-                      {.quiet_since = environment_.clock.now(), .watermarks = start});
+    feeder_->add_partition(source, std::move(reader),
+                           {.quiet_since = environment_.clock.now(), .watermarks = start});
     // One by one, since a partition that is known only by its gap would pull the watermark back.
-    feeder_->announce();
-    settle();
+    feeder_->deliver_progress();
+    drain();
   }
   if (store_) checkpoint_now();
 }
@@ -159,26 +158,26 @@ bool Node::has_ended() const {
 
 void Node::end_sources() {
   feeder_->end_all();
-  settle();
+  drain();
 }
 
 std::vector<std::string> Node::cursors() const {
   std::vector<std::string> all;
-  for (const Lane& lane : feeder_->lanes()) all.push_back(lane.reader->cursor());
+  for (const InputPartition& partition : feeder_->partitions()) all.push_back(partition.reader->cursor());
   return all;
 }
 
 Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   Checkpointer::Checkpoint checkpoint{++manifest_.number, std::chrono::steady_clock::now(), std::move(first)};
   // With no message under way, every actor, reader and output belongs to one cut.
-  settle();
+  drain();
   saved_activity_ = {feeder_->chunks_delivered(), feeder_->status().decided};
-  if (committer_->is_used()) committer_->cut(cursors());
+  if (committer_->needs_checkpoints()) committer_->cut(cursors());
   finalizer_->cut(*feeder_, *repairs_, checkpoint.number, checkpoint.snapshot);
   stores_->cut(checkpoint.snapshot);
   if (!store_) return checkpoint;
   Snapshot changes = gate_->snapshot(feeder_->horizons(), manifest_.stopped && options_.compact_at_stop);
-  board_->throw_if_failed();
+  shared_status_->throw_if_failed();
   std::move(changes.begin(), changes.end(), std::back_inserter(checkpoint.snapshot));
   repairs_->save(checkpoint.snapshot);
 
@@ -191,10 +190,11 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
   }
   manifest_.lateness = lateness();
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
-    manifest_.sources[plan.sources[source].name].cursors.resize(feeder_->partitions(source));
+    manifest_.sources[plan.sources[source].name].cursors.resize(feeder_->partition_count(source));
   }
-  for (const Lane& lane : feeder_->lanes()) {
-    manifest_.sources[plan.sources[lane.source].name].cursors[lane.number] = lane.reader->cursor();
+  for (const InputPartition& partition : feeder_->partitions()) {
+    manifest_.sources[plan.sources[partition.source].name].cursors[partition.number] =
+        partition.reader->cursor();
   }
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     manifest_.triggers[plan.triggers[trigger].name].held = feeder_->status().triggers[trigger].held;
@@ -215,7 +215,7 @@ Checkpointer::Checkpoint Node::take_checkpoint(Snapshot first) {
 void Node::checkpoint_now(Snapshot first) {
   checkpointer_->wait();
   checkpointer_->commit(take_checkpoint(std::move(first)));
-  board_->throw_if_failed();
+  shared_status_->throw_if_failed();
 }
 
 bool Node::checkpoint() {
@@ -223,12 +223,12 @@ bool Node::checkpoint() {
   feeder_->collect();
   // A task's state also changes by what the others send.
   if (!options_.gate.task && !(store_ && monitor_->is_unsaved()) && !stores_->is_unsaved() &&
-      !(corrections_ && corrections_->has_news()) && !pipes_->is_unsaved() &&
+      !(corrections_ && corrections_->has_changed()) && !pipes_->is_unsaved() &&
       saved_activity_ == std::pair(feeder_->chunks_delivered(), feeder_->status().decided)) {
-    if (committer_->is_used()) committer_->pass_markers(cursors());
+    if (committer_->needs_checkpoints()) committer_->commit_offsets(cursors());
     return true;
   }
-  if (monitor_->should_put_off_checkpoint()) return false;
+  if (monitor_->should_defer_checkpoint()) return false;
   start_checkpoint();
   return true;
 }
@@ -240,21 +240,21 @@ void Node::start_checkpoint() {
   environment_.wake();
 }
 
-Tally Node::stop() {
+Counters Node::stop() {
   repairs_->stop(!store_ || has_ended());
-  settle();
+  drain();
   stores_->finish(*gate_);
   monitor_->finish();
-  settle();
+  drain();
   pipes_->finish(store_ != nullptr, environment_.stop_requested);
   manifest_.stopped = true;
   if (checkpointer_) checkpoint_now();
   // The last corrections are written after that checkpoint, and synced by this one.
-  if (corrections_ && corrections_->has_news()) checkpoint_now();
+  if (corrections_ && corrections_->has_changed()) checkpoint_now();
   close_outputs(output_start(nullptr), outputs_, manifest_.number);
   committer_->finish();
   finalizer_->finish();
-  return gate_->tally();
+  return gate_->counters();
 }
 
 }  // namespace tidegate

@@ -22,13 +22,13 @@ class LiveInspector;
 class Monitor;
 struct OutputStart;
 class PipeOutputs;
-class RepairDesk;
+class RepairRequestQueue;
 class Repairs;
 
 struct NodeOptions {
   GateOptions gate;  ///< `durable` follows from `state`, and a saved state keeps its `shards`.
   Scheduling scheduling;
-  Feeding feeding;
+  FeederOptions feeder;
   bool follow = false;
   std::string state;  ///< The directory; empty to keep nothing.
   bool allow_state_loss = false;
@@ -36,8 +36,8 @@ struct NodeOptions {
   bool skip_gaps = false;
   bool write_live = false;  ///< Without it nothing goes to a topic or a store.
   bool compact_at_stop = false;
-  LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the node.
-  RepairDesk* repair_desk = nullptr;   ///< Must outlive the node.
+  LiveInspector* inspector = nullptr;         ///< Set if someone listens. It must outlive the node.
+  RepairRequestQueue* repair_desk = nullptr;  ///< Must outlive the node.
   /// As the pipeline's file has them, if the command line may have changed that.
   std::vector<Destination> named_outputs;
 };
@@ -73,7 +73,7 @@ class Node {
   bool checkpoint();
   bool takes_checkpoints() const { return checkpointer_ != nullptr; }
   /// Lets the actors finish what they have, and saves it.
-  Tally stop();
+  Counters stop();
   /// Waits a moment if a pipe's queue is full, and returns whether it was. It is for an unpaced feeder.
   bool wait_for_pipes();
   /// After `stop`: how many lines a stalled pipe has not taken. A state keeps them for the next start.
@@ -103,7 +103,7 @@ class Node {
   void resume_date(const Manifest& saved);
   void start_gate(Startup& startup);
   void start_repairs(const Startup& startup);
-  void settle();
+  void drain();
   void check_limit();
   void watch_outputs();
   std::vector<std::string> cursors() const;
@@ -123,7 +123,7 @@ class Node {
   std::unique_ptr<CommittedLines> corrections_;  ///< With state, in front of their file.
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::unique_ptr<Stores> stores_;
-  std::unique_ptr<Board> board_;
+  std::unique_ptr<SharedStatus> shared_status_;
   std::unique_ptr<Finalizer> finalizer_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;

@@ -87,7 +87,7 @@ void Node::open_state(Plan plan, Startup& startup) {
   std::optional<Manifest> saved;
   options_.gate.durable = !options_.state.empty();
   if (!options_.write_live) {
-    kafka::spare_topics(plan);
+    kafka::redirect_topic_outputs(plan);
     for (FeaturePlan& feature : plan.features) {
       if (feature.publish) feature.publish->store.reset();
     }
@@ -99,7 +99,7 @@ void Node::open_state(Plan plan, Startup& startup) {
     const kafka::OutputOptions outputs{store_.get(), options_.allow_state_loss, environment_.stop_requested};
     committer_ = environment_.open_committer
                      ? environment_.open_committer(*store_)
-                     : std::make_unique<kafka::Link>(plan, outputs, options_.write_live);
+                     : std::make_unique<kafka::KafkaCommitter>(plan, outputs, options_.write_live);
   } catch (const Failure&) {
     // The topics may refuse a new state too, and a mistyped name must not come to look like a real one.
     if (makes_directory) std::filesystem::remove_all(options_.state, ignored);
@@ -151,10 +151,10 @@ void Node::open_sources(Startup& startup) {
     reading.kafka = plan.kafka;
     reading.skip_gaps = options_.skip_gaps;
     reading.owns = [this, index](std::size_t partition) {
-      return topology_->runs_shard(task_of(index, partition, topology_->options.shards));
+      return topology_->runs_shard(task_of_partition(index, partition, topology_->options.shards));
     };
     if (startup.recovery) reading.resume = startup.recovery->resume(index, startup.gate);
-    const std::vector<Resume>& resumed = reading.resume;
+    const std::vector<ResumePoint>& resumed = reading.resume;
     sources_.push_back(environment_.open_source(source, reading));
     auto& readers = startup.readers.emplace_back(sources_.back()->discover());
 
@@ -219,16 +219,16 @@ void Node::resume_date(const Manifest& saved) {
       "this machine's clock is {} behind the date that the state has reached, which `max_ahead` goes on "
       "from; if "
       "the clock is right, start once with {}",
-      duration_words(lead), loss_flag);
+      display_duration(lead), state_loss_flag);
 }
 
 void Node::start_gate(Startup& startup) {
   if (startup.recovery) startup.recovery->read_held_triggers(startup.gate);
   std::vector<LineWriter*> writers = open_writers(startup);
   // The gate takes the states, and the feeder needs a little of each.
-  std::vector<std::vector<LaneStart>> lanes;
+  std::vector<std::vector<PartitionStart>> partitions;
   for (const auto& source : startup.gate.partitions) {
-    auto& known = lanes.emplace_back();
+    auto& known = partitions.emplace_back();
     for (const PartitionState& state : source) {
       const ArrivalTime last_arrival = manifest_.recorded ? state.last_arrival : ArrivalTime::min();
       known.push_back(
@@ -238,19 +238,21 @@ void Node::start_gate(Startup& startup) {
 
   stores_->start(startup.gate.saved, environment_.stop_requested);
   startup.gate.stores = stores_.get();
-  startup.gate.elsewhere = environment_.elsewhere;
-  board_ = std::make_unique<Board>(topology_->options.shards, environment_.wake,
-                                   options_.inspector != nullptr ? std::make_shared<Lookout>() : nullptr);
+  startup.gate.transport = environment_.transport;
+  shared_status_ = std::make_unique<SharedStatus>(
+      topology_->options.shards, environment_.wake,
+      options_.inspector != nullptr ? std::make_shared<RecentOutput>() : nullptr);
   const std::vector<std::string> alert_lines = std::exchange(startup.gate.unsaved_alerts, {});
-  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *board_, std::move(writers),
+  gate_ = std::make_unique<Gate>(*topology_, environment_.clock, *shared_status_, std::move(writers),
                                  options_.scheduling, std::move(startup.gate));
-  feeder_ = std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *board_, options_.feeding);
+  feeder_ =
+      std::make_unique<Feeder>(*topology_, environment_.clock, *gate_, *shared_status_, options_.feeder);
   if (startup.recovery) resume_date(startup.recovery->manifest());
-  feeder_->on_chunk = [this](const Lane& lane, const Chunk& chunk) {
-    finalizer_->see(lane.source, lane.number, chunk);
+  feeder_->on_chunk = [this](const InputPartition& partition, const Chunk& chunk) {
+    finalizer_->see(partition.source, partition.number, chunk);
   };
-  finalizer_->start([this](std::string fault) { board_->fail(std::move(fault)); });
-  if (store_ || committer_->is_used() || finalizer_->needs_checkpoints()) {
+  finalizer_->start([this](std::string fault) { shared_status_->fail(std::move(fault)); });
+  if (store_ || committer_->needs_checkpoints() || finalizer_->needs_checkpoints()) {
     std::vector<OutputFile*> files;
     if (store_)
       std::ranges::transform(outputs_, std::back_inserter(files),
@@ -262,19 +264,19 @@ void Node::start_gate(Startup& startup) {
           finalizer_->publish();
           if (corrections_) corrections_->flush();
         },
-        std::move(files), *board_);
+        std::move(files), *shared_status_);
   }
-  for (std::size_t source = 0; source < lanes.size(); ++source) {
-    for (std::size_t number = 0; number < lanes[source].size(); ++number) {
-      feeder_->add_lane(source, std::move(startup.readers[source][number]), lanes[source][number]);
+  for (std::size_t source = 0; source < partitions.size(); ++source) {
+    for (std::size_t number = 0; number < partitions[source].size(); ++number) {
+      feeder_->add_partition(source, std::move(startup.readers[source][number]), partitions[source][number]);
     }
   }
   feeder_->collect();
   start_repairs(startup);
-  feeder_->announce();
+  feeder_->deliver_progress();
   if (options_.inspector != nullptr) feeder_->keep_history();
   monitor_ = std::make_unique<Monitor>(
-      Monitor::Parts{*topology_, environment_.clock, *gate_, *board_, *feeder_, options_.inspector,
+      Monitor::Parts{*topology_, environment_.clock, *gate_, *shared_status_, *feeder_, options_.inspector,
                      environment_.wake, options_.state, options_.scheduling.threads == 0, false,
                      finalizer_.get(), stores_.get(), pipes_.get()},
       store_.get(), alert_lines);
@@ -289,7 +291,7 @@ void Node::start_repairs(const Startup& startup) {
                   options_.follow && !options_.gate.backfill,
                   options_.scheduling.threads > 0,
                   [this] {
-                    settle();
+                    drain();
                     // The receipts that this took would have woken the driver.
                     environment_.wake();
                   },

@@ -27,7 +27,7 @@ class Recording::Partition final : public PartitionReader {
       Frame frame = ahead_.frames[next_];
       const bool shares_position = !due.frames.empty() && due.frames.back().position == frame.position;
       if (!due.frames.empty() && due.bytes.size() >= bytes && !shares_position) break;
-      for (Span* span : {&frame.text, &frame.reason, &frame.envelope})
+      for (Span* span : {&frame.text, &frame.reject_reason, &frame.envelope})
         *span = due.bytes.append(ahead_.bytes[*span]);
       due.frames.push_back(frame);
       ++next_;

@@ -64,7 +64,7 @@ class SavedStateCheck {
     for (const SourcePlan& source : plan_.sources) {
       const auto known = saved_.sources.find(source.name);
       if (known == saved_.sources.end() || known->second.cursors.empty()) continue;
-      const bool was_topic = kafka::Cursor::is_one(known->second.cursors.front());
+      const bool was_topic = kafka::TopicCursor::is_topic_cursor(known->second.cursors.front());
       if (was_topic == !source.kafka.empty()) continue;
       refuse(fmt::format("cannot go on with the source `{}`: the state is of {}; give the source a new name",
                          source.name, was_topic ? "a topic, not of files" : "files, not of a topic"));
@@ -93,7 +93,7 @@ class SavedStateCheck {
                     before.starts_with(topic_prefix) && !options_.write_live ? "Pass --write-live"
                     : is_overridden                                          ? "Leave out --out"
                                     : "Give the same --out as before",
-                    loss_flag));
+                    state_loss_flag));
   }
 
   /// Whether decisions leave a file by what looks like a slip: a forgotten `--out`, or a backfill that is
@@ -110,7 +110,7 @@ class SavedStateCheck {
       refuse(fmt::format(
           "holds lines that {} has not taken yet, and no output goes there now. Start once more with that "
           "output, or pass {} to drop them.",
-          describe_destination(path), loss_flag));
+          describe_destination(path), state_loss_flag));
     }
   }
 
@@ -120,7 +120,7 @@ class SavedStateCheck {
     refuse(fmt::format(
         "decides every trigger, and those outside --from/--to would never get a decision. Backfill without "
         "--state or with a new one, or pass {} to pass them over for good.",
-        loss_flag));
+        state_loss_flag));
   }
 
   const Plan& plan_;
@@ -159,7 +159,7 @@ Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, con
   return {saved, Manifest::describe(plan, options.gate), can_rewind, saved_repairs(store, plan)};
 }
 
-void try_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment) {
+void check_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment) {
   for (const SourcePlan& source : plan.sources) {
     const auto known = saved.sources.find(source.name);
     if (known == saved.sources.end() || known->second.cursors.empty() || reads_pipe(source)) continue;
@@ -172,7 +172,7 @@ void try_saved_inputs(const Plan& plan, const Manifest& saved, const Redeploymen
   }
 }
 
-void check_diverted(const Plan& plan) {
+void check_diverted_output(const Plan& plan) {
   const auto trigger = std::ranges::find_if(plan.triggers, &TriggerPlan::divert_degraded);
   if (trigger == plan.triggers.end() || !plan.outputs.diverted.empty()) return;
   throw Failure(
@@ -183,7 +183,7 @@ void check_diverted(const Plan& plan) {
 }
 
 bool has_written_live(const Manifest& saved, const SavedState& state) {
-  return saved.has_written_live || saved.writes_stores() || kafka::Journal::read(state).has_value();
+  return saved.has_written_live || saved.writes_stores() || kafka::TransactionState::read(state).has_value();
 }
 
 std::string output_writer(const NodeOptions& options, std::string_view id) {

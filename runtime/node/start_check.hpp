@@ -16,10 +16,10 @@ Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, con
 
 /// Opens each input that the state has read, as a `run` would, and throws what that throws. It leaves out
 /// pipes, whose writers would notice.
-void try_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment);
+void check_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment);
 
 /// Throws a Failure if degraded decisions would be diverted to nowhere.
-void check_diverted(const Plan& plan);
+void check_diverted_output(const Plan& plan);
 
 /// Whether a state has written to a topic or a store, as far as it can tell.
 bool has_written_live(const Manifest& saved, const SavedState& state);

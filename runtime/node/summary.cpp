@@ -24,14 +24,14 @@ std::string list_counts(const std::array<std::uint64_t, Size>& counts,
 }  // namespace
 
 std::string summarize(const Plan& plan, const RunResult& result) {
-  const Tally& tally = result.tally;
-  std::string text = fmt::format("{}, {} degraded", counted_with_commas(tally.decisions, "decision"),
-                                 with_commas(tally.degraded));
-  if (tally.diverted > 0) text += fmt::format(", {} diverted", with_commas(tally.diverted));
+  const Counters& counters = result.counters;
+  std::string text = fmt::format("{}, {} degraded", counted_with_commas(counters.decisions, "decision"),
+                                 with_commas(counters.degraded));
+  if (counters.diverted > 0) text += fmt::format(", {} diverted", with_commas(counters.diverted));
   if (result.held > 0) text += fmt::format("; {} still held", counted_with_commas(result.held, "trigger"));
   text += '\n';
 
-  const Tally::Outcomes* outcomes = tally.needs.data();
+  const Counters::Outcomes* outcomes = counters.needs.data();
   for (const TriggerPlan& trigger : plan.triggers) {
     for (const NeedPlan& need : trigger.needs) {
       if (const std::string statuses = list_counts(outcomes->statuses, status_names); !statuses.empty()) {
@@ -68,11 +68,12 @@ std::string describe_progress(const Node& node) {
   std::uint64_t available = 0;
   bool size_is_known = !node.topology().options.recorded;
   EventTime reached = EventTime::max();
-  for (const Lane& lane : feeder.lanes()) {
-    consumed += lane.reader->consumed();
-    available += lane.reader->available();
-    size_is_known &= lane.reader->descriptor() < 0 && node.topology().plan.sources[lane.source].kafka.empty();
-    if (!lane.done && lane.greatest.finite()) reached = std::min(reached, lane.greatest);
+  for (const InputPartition& partition : feeder.partitions()) {
+    consumed += partition.reader->consumed();
+    available += partition.reader->available();
+    size_is_known &=
+        partition.reader->descriptor() < 0 && node.topology().plan.sources[partition.source].kafka.empty();
+    if (!partition.done && partition.greatest.finite()) reached = std::min(reached, partition.greatest);
   }
   std::string text = size_is_known && available > 0 ? fmt::format("{}%  ", 100 * consumed / available) : "";
   text += fmt::format("{}, {}", counted_with_commas(records, "record"),

@@ -24,7 +24,7 @@ class Waker {
   std::vector<bool> wait(const std::vector<int>& descriptors, Duration longest) const;
 
  private:
-  Descriptor event_;
+  FileDescriptor event_;
   bool takes_signals_;
 };
 

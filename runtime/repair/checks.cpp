@@ -9,7 +9,7 @@
 namespace tidegate {
 
 std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t rejects,
-                                       const std::vector<Miscounts>& miscounts,
+                                       const std::vector<AggregateHazards>& hazards,
                                        const RepairAllowance& allow) {
   std::vector<std::string> failed;
   if (rejects > allow.rejects)
@@ -17,7 +17,7 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
         fmt::format("rejects: {0} of the export's records cannot be used (--allow-rejects {0})", rejects));
   for (std::size_t index = 0; index < report.features.size(); ++index) {
     const FeatureReport& feature = report.features[index];
-    const auto& [ahead, incomplete, unmergeable, bystanders] = miscounts[index];
+    const auto& [ahead, incomplete, unmergeable, bystanders] = hazards[index];
     if (ahead > 0) {
       failed.push_back(fmt::format(
           "ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that could then "
@@ -59,7 +59,7 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
   return failed;
 }
 
-bool can_help(const RepairReport& report) {
+bool swap_changes_anything(const RepairReport& report) {
   return report.raises_watermark || std::ranges::any_of(report.features, [](const FeatureReport& feature) {
            return feature.differing + feature.store_differing.value_or(0) > 0;
          });

@@ -6,7 +6,8 @@
 
 namespace tidegate {
 
-EventTime Comparison::read(History& history, std::string_view key, EventTime at, std::string& values) const {
+EventTime HistoryComparison::read(History& history, std::string_view key, EventTime at,
+                                  std::string& values) const {
   View view = view_at(feature_, at);
   view.visible_by = EventTime::max();
   Bytes out;
@@ -15,7 +16,7 @@ EventTime Comparison::read(History& history, std::string_view key, EventTime at,
   return as_of;
 }
 
-KeyComparison Comparison::of_key(std::string_view key, History& live, History& other) const {
+KeyComparison HistoryComparison::of_key(std::string_view key, History& live, History& other) const {
   const std::uint64_t hash = hash_text(key);
   EventTime newest = std::max(live.newest(hash, key).time, other.newest(hash, key).time);
   if (feature_.tumble) newest = window_start(newest, *feature_.tumble) + *feature_.tumble;
@@ -31,14 +32,15 @@ KeyComparison Comparison::of_key(std::string_view key, History& live, History& o
   return both;
 }
 
-bool Comparison::goes_back(const Stamp& live, const Stamp& staged) const {
+bool HistoryComparison::goes_back(const Stamp& live, const Stamp& staged) const {
   // Where a key has many rows, its time falls when one of them turns out to belong elsewhere.
-  if (layout_.shape != Shape::latest && layout_.shape != Shape::window) return false;
+  if (layout_.shape != HistoryShape::latest && layout_.shape != HistoryShape::window) return false;
   if (live.time < view_at(feature_, horizon_).first) return false;
   return staged.time < live.time || (staged.time == live.time && staged.revision < live.revision);
 }
 
-void Comparison::add_shard(History& live, const History& live_slice, History& staged, FeatureReport& report) {
+void HistoryComparison::add_shard(History& live, const History& live_slice, History& staged,
+                                  FeatureReport& report) {
   TextMap<std::uint64_t> balances = key_digests(topology_, number_, live_slice, horizon_);
   for (const auto& [key, digest] : key_digests(topology_, number_, staged, horizon_)) balances[key] -= digest;
 

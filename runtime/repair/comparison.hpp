@@ -6,10 +6,10 @@
 namespace tidegate {
 
 /// Compares two histories of one feature by what a read from `horizon` on can see.
-class Comparison {
+class HistoryComparison {
  public:
   /// The topology must outlive it.
-  Comparison(const Topology& topology, std::size_t feature, EventTime horizon)
+  HistoryComparison(const Topology& topology, std::size_t feature, EventTime horizon)
       : topology_(topology),
         number_(feature),
         feature_(topology.plan.features[feature]),

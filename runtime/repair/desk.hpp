@@ -12,20 +12,20 @@
 namespace tidegate {
 
 /// Where other threads leave requests for a node's driving thread. It must outlive the node.
-class RepairDesk {
+class RepairRequestQueue {
  public:
-  struct Ticket {
+  struct QueuedRequest {
     RepairRequest request;
     std::promise<RepairReport> reply;
   };
 
   /// The promise is broken if no node is there, or it ends before it has answered.
   std::future<RepairReport> submit(RepairRequest request) {
-    Ticket ticket{std::move(request)};
-    std::future<RepairReport> reply = ticket.reply.get_future();
+    QueuedRequest queued{std::move(request)};
+    std::future<RepairReport> reply = queued.reply.get_future();
     const std::lock_guard lock(mutex_);
     if (!wake_) return reply;
-    tickets_.push_back(std::move(ticket));
+    queued_.push_back(std::move(queued));
     wake_();
     return reply;
   }
@@ -34,17 +34,17 @@ class RepairDesk {
   void attach(std::function<void()> wake) {
     const std::lock_guard lock(mutex_);
     wake_ = std::move(wake);
-    tickets_.clear();
+    queued_.clear();
   }
-  std::vector<Ticket> take() {
+  std::vector<QueuedRequest> take() {
     const std::lock_guard lock(mutex_);
-    return std::exchange(tickets_, {});
+    return std::exchange(queued_, {});
   }
 
  private:
   std::mutex mutex_;
   std::function<void()> wake_;
-  std::vector<Ticket> tickets_;
+  std::vector<QueuedRequest> queued_;
 };
 
 }  // namespace tidegate

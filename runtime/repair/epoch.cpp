@@ -60,7 +60,7 @@ RepairEpoch::Copy RepairEpoch::newest_copy(const Plan& plan, const SavedState& s
   return newest;
 }
 
-void RepairEpoch::leave_copies(const Plan& plan) const {
+void RepairEpoch::write_copies(const Plan& plan) const {
   const std::string content = fmt::format("{} {}\n", state_id, epoch);
   RealDisk disk(true);
   const std::vector<std::string> outputs = repaired_outputs(plan);

@@ -27,7 +27,7 @@ struct RepairEpoch {
   /// The greatest that this state or a copy of it has left, for today's outputs or for those of `saved`.
   Copy newest_copy(const Plan& plan, const SavedState& saved) const;
   /// Call once a checkpoint holds it. Throws a Failure if an output's folder cannot be written.
-  void leave_copies(const Plan& plan) const;
+  void write_copies(const Plan& plan) const;
 };
 
 }  // namespace tidegate

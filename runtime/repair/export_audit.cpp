@@ -26,8 +26,8 @@ struct Folded {
 
 }  // namespace
 
-Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Coverage& coverage,
-                             EventTime horizon, EventTime watermark) {
+AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, const Coverage& coverage,
+                                    EventTime horizon, EventTime watermark) {
   const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[index]];
   RowCounts equal;
   RowCounts simultaneous;
@@ -63,18 +63,19 @@ Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Co
     if (is_partial_) moments.insert(moment_of(row));
     if (take_one(equal, row_digest(row))) {
       take_one(simultaneous, moment_of(row));
-      return note(record_of(row), Evidence::delivered);
+      return note(export_record_index(row), Evidence::delivered);
     }
     const auto old = folded.find(row.key);
     const bool is_old = old != folded.end() && row.stamp.time <= old->second.newest;
-    unmatched.push_back({record_of(row), moment_of(row), row.stamp.time, is_old ? &old->second : nullptr});
+    unmatched.push_back(
+        {export_record_index(row), moment_of(row), row.stamp.time, is_old ? &old->second : nullptr});
     if (is_old) --old->second.surplus;
   };
   for_each_chunk(records_, [&](const Chunk& chunk) {
     for_each_row(*scope_.detached, scope_.source, {&scope_.features[index], 1}, chunk, match);
   });
 
-  Miscounts findings;
+  AggregateHazards hazards;
   const bool keeps_every_row = counts_repeats(scope_.topology.features[scope_.features[index]]);
   // Without a watermark, the log is taken to have come as far as its newest row.
   const EventTime open_from = watermark == EventTime::min() ? newest : watermark;
@@ -83,19 +84,20 @@ Miscounts ExportAudit::check(std::size_t index, const PackedRows& live, const Co
       note(row.record, Evidence::delivered);
     } else if (keeps_every_row && row.among == nullptr && row.time >= view_at(feature, horizon).first) {
       note(row.record, Evidence::lacking);
-      findings.ahead += row.time >= open_from ? 1 : 0;
+      hazards.rows_ahead_of_log += row.time >= open_from ? 1 : 0;
     }
   }
-  for (const auto& [key, rows] : folded) findings.incomplete += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
+  for (const auto& [key, rows] : folded)
+    hazards.incomplete_keys += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
   // Whoever corrects a user's record does not think of the other users' that have its shop and its time.
   const auto has_another_key = [&](std::size_t other) {
     return scope_.topology.plan.features[other].key != feature.key;
   };
   if (keeps_every_row && std::ranges::any_of(scope_.features, has_another_key)) {
     for (const std::uint64_t moment : moments)
-      findings.bystanders += static_cast<std::uint64_t>(std::max<std::int64_t>(simultaneous[moment], 0));
+      hazards.collateral_rows += static_cast<std::uint64_t>(std::max<std::int64_t>(simultaneous[moment], 0));
   }
-  return findings;
+  return hazards;
 }
 
 void ExportAudit::mark_undelivered() {

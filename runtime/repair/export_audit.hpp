@@ -16,8 +16,8 @@ class ExportAudit {
       : scope_(scope), records_(records), is_partial_(is_partial), evidence_(records.size()) {}
 
   /// `coverage` has noted the export. `live` is whole from `horizon` on.
-  Miscounts check(std::size_t index, const PackedRows& live, const Coverage& coverage, EventTime horizon,
-                  EventTime watermark);
+  AggregateHazards check(std::size_t index, const PackedRows& live, const Coverage& coverage,
+                         EventTime horizon, EventTime watermark);
   /// After every feature's `check`.
   void mark_undelivered();
 

@@ -12,11 +12,11 @@ namespace tidegate {
 namespace {
 
 bool is_superseded(const KeptExport& kept, const RowView& row) {
-  return std::ranges::binary_search(kept.superseded, record_of(row));
+  return std::ranges::binary_search(kept.superseded, export_record_index(row));
 }
 
 bool can_replace(const KeptExport& kept, std::size_t partition, Position position) {
-  return partition < kept.through.size() && position.value <= kept.through[partition];
+  return partition < kept.last_replaceable.size() && position.value <= kept.last_replaceable[partition];
 }
 
 /// The source with one feature for each rule, which takes every record.
@@ -105,7 +105,7 @@ std::vector<ExportFilter::Undelivered> ExportFilter::find_undelivered(const Kept
   if (std::ranges::none_of(*kept.records, &ExportRecord::undelivered)) return found;
   scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
     if (counts_repeats(scope_.topology.features[scope_.features[index]]) &&
-        (*kept.records)[record_of(row)].undelivered && !is_superseded(kept, row))
+        (*kept.records)[export_record_index(row)].undelivered && !is_superseded(kept, row))
       ++found[index][row_digest(row)];
   });
   for (std::size_t index = 0; index < found.size(); ++index) {
@@ -118,34 +118,35 @@ std::vector<ExportFilter::Undelivered> ExportFilter::find_undelivered(const Kept
 }
 
 bool ExportFilter::is_repeat(std::size_t index, const RowView& row) {
-  for (std::size_t place = 0; place < undelivered_.size(); ++place) {
-    Undelivered& undelivered = undelivered_[place][index];
-    KeptExport& kept = exports_.exports[place];
+  for (std::size_t export_index = 0; export_index < undelivered_.size(); ++export_index) {
+    Undelivered& undelivered = undelivered_[export_index][index];
+    KeptExport& kept = exports_.exports[export_index];
     if (undelivered.empty() || can_replace(kept, row.stamp.partition, row.stamp.position)) continue;
     const auto found = undelivered.find(row_digest(row));
     if (found == undelivered.end()) continue;
     kept.repeated.push_back(
         {feature(index).name, found->first, row.stamp.partition, row.stamp.position.value});
     if (--found->second == 0) undelivered.erase(found);
-    has_news_ = true;
+    has_changed_ = true;
     return true;
   }
   return false;
 }
 
-ExportFilter::Replacements& ExportFilter::replacements(std::size_t place) {
-  if (!replacements_[place])
-    replacements_[place] = std::make_unique<Replacements>(scope_, exports_.exports[place]);
-  return *replacements_[place];
+ExportFilter::Replacements& ExportFilter::replacements(std::size_t export_index) {
+  if (!replacements_[export_index])
+    replacements_[export_index] = std::make_unique<Replacements>(scope_, exports_.exports[export_index]);
+  return *replacements_[export_index];
 }
 
-void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) {
+void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) {
   const std::lock_guard lock(mutex_);
   std::vector<std::size_t> replacing;
-  for (std::size_t place = 0; !chunk.frames.empty() && place < exports_.exports.size(); ++place) {
-    if (!can_replace(exports_.exports[place], partition, chunk.frames.front().position)) continue;
-    replacements(place).read(chunk);
-    replacing.push_back(place);
+  for (std::size_t export_index = 0; !chunk.frames.empty() && export_index < exports_.exports.size();
+       ++export_index) {
+    if (!can_replace(exports_.exports[export_index], partition, chunk.frames.front().position)) continue;
+    replacements(export_index).read(chunk);
+    replacing.push_back(export_index);
   }
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const auto expects_none = [&](const auto& by_feature) { return by_feature[index].empty(); };
@@ -153,9 +154,9 @@ void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<
     for (RowBatch& batch : rows[index].batches) {
       std::erase_if(batch.rows, [&](const Row& given) {
         const RowView row = batch.view(given);
-        return is_repeat(index, row) || std::ranges::any_of(replacing, [&](std::size_t place) {
-                 return can_replace(exports_.exports[place], partition, row.stamp.position) &&
-                        replacements(place).replaces(feature(index), row);
+        return is_repeat(index, row) || std::ranges::any_of(replacing, [&](std::size_t export_index) {
+                 return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
+                        replacements(export_index).replaces(feature(index), row);
                });
       });
     }
@@ -163,14 +164,14 @@ void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<
   if (!rebuilt_.empty()) add_exported_rows(rows);
 }
 
-void ExportFilter::add_exported_rows(std::vector<Routed::Rows>& rows) {
+void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
   const std::vector<std::size_t> rebuilt = std::exchange(rebuilt_, {});
   const std::size_t count = exports_.exports.size();
-  for (std::size_t place = 0; place < count; ++place) {
-    const KeptExport& kept = exports_.exports[place];
+  for (std::size_t export_index = 0; export_index < count; ++export_index) {
+    const KeptExport& kept = exports_.exports[export_index];
     const auto add = [&](std::size_t index, const RowView& row) {
       if (std::ranges::count(rebuilt, index) == 0 || is_superseded(kept, row)) return;
-      for (std::size_t later = place + 1; later < count; ++later) {
+      for (std::size_t later = export_index + 1; later < count; ++later) {
         if (replacements(later).replaces(feature(index), row)) return;
       }
       std::vector<RowBatch>& batches = rows[index].batches;
@@ -178,7 +179,7 @@ void ExportFilter::add_exported_rows(std::vector<Routed::Rows>& rows) {
     };
     std::size_t rejected = 0;
     for_each_chunk(*kept.records, [&](const Chunk& chunk) {
-      for (std::size_t later = place + 1; later < count; ++later) replacements(later).read(chunk);
+      for (std::size_t later = export_index + 1; later < count; ++later) replacements(later).read(chunk);
       rejected += for_each_row(*scope_.detached, scope_.source, scope_.features, chunk, add);
     });
     if (rejected > 0) {

@@ -23,13 +23,13 @@ class ExportFilter final : public RowFilter {
   ExportFilter& operator=(const ExportFilter&) = delete;
   ~ExportFilter() override;
 
-  void apply(std::size_t partition, const Chunk& chunk, std::vector<Routed::Rows>& rows) override;
+  void apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) override;
   /// For rows of the feature at this place in the scope, all of them later than the exports.
   PackedRows without_repeats(std::size_t index, PackedRows rows);
 
   const SliceExports& exports() const { return exports_; }
   /// Whether `exports` has changed since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
+  bool take_changed() { return std::exchange(has_changed_, false); }
 
  private:
   class Replacements;
@@ -41,15 +41,15 @@ class ExportFilter final : public RowFilter {
   }
   std::vector<Undelivered> find_undelivered(const KeptExport& kept) const;
   bool is_repeat(std::size_t index, const RowView& row);
-  Replacements& replacements(std::size_t place);
-  void add_exported_rows(std::vector<Routed::Rows>& rows);
+  Replacements& replacements(std::size_t export_index);
+  void add_exported_rows(std::vector<RoutedChunk::Rows>& rows);
 
   const RepairScope scope_;
   SliceExports exports_;
   std::vector<std::size_t> rebuilt_;
   std::vector<std::vector<Undelivered>> undelivered_;        ///< For each export and feature.
   std::vector<std::unique_ptr<Replacements>> replacements_;  ///< For each export, once a rebuild needs them.
-  bool has_news_ = false;
+  bool has_changed_ = false;
   std::mutex mutex_;
 };
 

@@ -21,7 +21,7 @@ struct RepairHost {
   bool is_live = false;
   bool has_threads = false;
   /// Returns when no actor runs and every receipt is counted.
-  std::function<void()> settle;
+  std::function<void()> drain;
   /// Returns when the present cut is on the disk, if state is kept.
   std::function<void()> checkpoint;
 };
@@ -33,7 +33,7 @@ class RepairRefused : public std::runtime_error {
 };
 
 /// The same, where the request itself is at fault.
-class RepairMisused : public RepairRefused {
+class RepairUsageError : public RepairRefused {
  public:
   using RepairRefused::RepairRefused;
 };

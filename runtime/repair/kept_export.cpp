@@ -19,7 +19,7 @@ std::string export_stream_name(const std::string& source, std::size_t slice, boo
 template <class Saved>
 auto all_exports(Saved& saved) {
   std::vector<decltype(saved.live.exports.data())> all;
-  for (auto* view : {&saved.live, &saved.beside}) {
+  for (auto* view : {&saved.live, &saved.standby}) {
     for (auto& one : view->exports) all.push_back(&one);
   }
   return all;
@@ -43,15 +43,16 @@ StreamWrite SavedExports::write(const std::string& source, std::size_t slice) co
 // since the two views share most of theirs. Only that first one's blocks hold them.
 StreamWrite SavedExports::write_records(const std::string& source, std::size_t slice) const {
   StreamWrite write{export_stream_name(source, slice, true), true};
-  absl::flat_hash_map<const void*, std::size_t> first_places;
+  absl::flat_hash_map<const void*, std::size_t> first_indexes;
   const auto all = all_exports(*this);
-  for (std::size_t place = 0; place < all.size(); ++place) {
-    const std::size_t first = first_places.try_emplace(all[place]->records.get(), place).first->second;
-    Packer(write.blocks.emplace_back()).count(place).count(first);
-    if (first != place) continue;
-    for (const ExportRecord& record : *all[place]->records) {
+  for (std::size_t export_index = 0; export_index < all.size(); ++export_index) {
+    const std::size_t first =
+        first_indexes.try_emplace(all[export_index]->records.get(), export_index).first->second;
+    Packer(write.blocks.emplace_back()).count(export_index).count(first);
+    if (first != export_index) continue;
+    for (const ExportRecord& record : *all[export_index]->records) {
       if (write.blocks.back().size() >= export_block_bytes)
-        Packer(write.blocks.emplace_back()).count(place).count(first);
+        Packer(write.blocks.emplace_back()).count(export_index).count(first);
       Packer out(write.blocks.back());
       pack_value(out, record);
     }
@@ -65,15 +66,15 @@ void SavedExports::read_records(const SavedState& saved, const std::string& sour
   std::vector<std::shared_ptr<std::vector<ExportRecord>>> records(all.size());
   saved.read(export_stream_name(source, slice, true), [&](std::string_view block) {
     Unpacker in(block);
-    const std::size_t place = in.count();
+    const std::size_t export_index = in.count();
     const std::size_t first = in.count();
-    if (place >= all.size() || first > place) throw Failure(damaged);
+    if (export_index >= all.size() || first > export_index) throw Failure(damaged);
     if (!records[first]) records[first] = std::make_shared<std::vector<ExportRecord>>();
-    all[place]->records = records[first];
+    all[export_index]->records = records[first];
     while (!in.done()) {
       ExportRecord& record = records[first]->emplace_back();
       unpack_value(in, record);
-      if (record.change > Change::erase_old_key) throw Failure(damaged);
+      if (record.change > ChangeKind::erase_old_key) throw Failure(damaged);
     }
   });
   const auto has_no_key = [](const EntityRule& rule) { return rule.key.empty(); };
@@ -118,7 +119,7 @@ std::size_t for_each_row(const Topology& topology, std::size_t source, std::span
 void for_each_chunk(const std::vector<ExportRecord>& records,
                     const std::function<void(const Chunk&)>& visit) {
   Chunk chunk;
-  std::int64_t position = first_exported;
+  std::int64_t position = first_export_position;
   for (const ExportRecord& record : records) {
     chunk.frames.push_back({.position = {position++},
                             .text = chunk.bytes.append(record.text),

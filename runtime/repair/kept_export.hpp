@@ -19,13 +19,13 @@ namespace tidegate {
 
 /// An export's records count as logged before all others, so that a tie with a later record ends as it
 /// would in the log.
-inline constexpr std::int64_t first_exported = std::numeric_limits<std::int64_t>::min() / 2;
+inline constexpr std::int64_t first_export_position = std::numeric_limits<std::int64_t>::min() / 2;
 
 /// The members are those of the record's `Frame`.
 struct ExportRecord {
   std::string text;
   std::string envelope;
-  Change change = Change::unstated;
+  ChangeKind change = ChangeKind::unstated;
   EventTime time;
   bool undelivered = false;  ///< The log had not been seen to hold it when the repair began.
   TIDEGATE_FIELDS(text, envelope, change, time, undelivered)
@@ -55,10 +55,10 @@ struct KeptExport {
   bool partial = false;
   std::vector<EntityRule> rules;  ///< Of the features that it was swapped into.
   /// For each partition, the last position of the records that it can replace.
-  std::vector<std::int64_t> through;
+  std::vector<std::int64_t> last_replaceable;
   std::vector<std::uint64_t> superseded;  ///< In order, the records that a later replay of the log replaced.
   std::vector<RepeatedRow> repeated;
-  TIDEGATE_FIELDS(files, partial, rules, through, superseded, repeated)
+  TIDEGATE_FIELDS(files, partial, rules, last_replaceable, superseded, repeated)
 
   std::shared_ptr<const std::vector<ExportRecord>> records;  ///< Saved in a stream of their own.
 };
@@ -66,15 +66,16 @@ struct KeptExport {
 /// The exports that one view of a slice rests on, oldest first.
 struct SliceExports {
   std::vector<KeptExport> exports;
-  bool has_unkept = false;  ///< It may also rest on one that an earlier version of tidegate did not keep.
-  TIDEGATE_FIELDS(exports, has_unkept)
+  bool has_unkept_export =
+      false;  ///< It may also rest on one that an earlier version of tidegate did not keep.
+  TIDEGATE_FIELDS(exports, has_unkept_export)
 };
 
 /// Those of the live view, and of the one that a rollback would bring back or has put aside.
 struct SavedExports {
   SliceExports live;
-  SliceExports beside;
-  TIDEGATE_FIELDS(live, beside)
+  SliceExports standby;
+  TIDEGATE_FIELDS(live, standby)
 
   /// `slice` is its place among the source's repairs. Nothing if an earlier version wrote the state. The
   /// exports have no records yet. This and the next throw a Failure if the state is damaged.
@@ -87,7 +88,7 @@ struct SavedExports {
 
 /// Whether a row that comes twice counts twice.
 inline bool counts_repeats(const FeatureLayout& layout) {
-  return layout.shape == Shape::window || layout.shape == Shape::multiset;
+  return layout.shape == HistoryShape::window || layout.shape == HistoryShape::multiset;
 }
 
 /// Equal for rows that a feature cannot tell apart.
@@ -103,8 +104,8 @@ std::size_t for_each_row(const Topology& topology, std::size_t source, std::span
 
 /// Visits the records a chunk at a time. `record_of` tells a row's record from its position.
 void for_each_chunk(const std::vector<ExportRecord>& records, const std::function<void(const Chunk&)>& visit);
-inline std::size_t record_of(const RowView& row) {
-  return static_cast<std::size_t>(row.stamp.position.value - first_exported);
+inline std::size_t export_record_index(const RowView& row) {
+  return static_cast<std::size_t>(row.stamp.position.value - first_export_position);
 }
 
 }  // namespace tidegate

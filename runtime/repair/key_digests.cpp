@@ -56,14 +56,14 @@ std::uint64_t digest_copies(const Versions& row, EventTime after) {
 
 TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature, const History& history,
                                    EventTime horizon) {
-  const Shape shape = topology.features[feature].shape;
+  const HistoryShape shape = topology.features[feature].shape;
   TextMap<std::uint64_t> digests;
   absl::flat_hash_map<std::pair<std::string, std::string>, Versions> rows;  // By key and identity.
   Truncations truncations;
   history.save([&](const RowView& row) {
     if (row.stamp.op == Op::truncate) {
       truncations.add(row.stamp);
-    } else if (shape == Shape::window) {
+    } else if (shape == HistoryShape::window) {
       const bool counts = row.stamp.op == Op::put && row.stamp.time > horizon;
       digests[row.key] += counts ? digest_of(row.payload, row.stamp.time) : 0;
     } else {
@@ -75,7 +75,7 @@ TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature
   const VersionOrder order(topology.plan.sources[plan.source]);
   const EventTime first = view_at(plan, horizon).first;
   for (const auto& [name, row] : rows) {
-    digests[name.first] += shape == Shape::multiset
+    digests[name.first] += shape == HistoryShape::multiset
                                ? digest_copies(row, horizon)
                                : digest_versions(row, order, truncations, first, horizon);
   }

@@ -19,7 +19,9 @@ class LiveSlice {
   LiveSlice(const RepairHost& host, const RepairScope& scope)
       : host_(host), scope_(scope), parts_(host.gate.parts()) {}
 
-  const GateParts::Feature& part(std::size_t index) const { return parts_.features[scope_.features[index]]; }
+  const GateParts::Feature& feature_parts(std::size_t index) const {
+    return parts_.features[scope_.features[index]];
+  }
   History& history_of(std::size_t index, std::string_view key) const;
   PackedRows rows(std::size_t index) const;
 
@@ -32,18 +34,18 @@ class LiveSlice {
   /// The same, or earlier where released answers may be read again for `corrections`.
   EventTime kept_from(std::size_t index, EventTime published) const;
   /// For each partition.
-  std::vector<LogMark> marks() const;
+  std::vector<SliceLogPosition> log_positions() const;
   const PartitionState& partition(std::size_t number) const;
 
   void isolate(bool isolated) const;
   void hold_watermark_records(bool held) const;
-  /// While it is on, the rows that the slice gains are copied, for `take_rows`.
-  void tap(bool on) const;
-  PackedRows take_rows(std::size_t index) const {
+  /// While it is on, the rows that the slice gains are copied, for `take_tapped_rows`.
+  void set_tap(bool on) const;
+  PackedRows take_tapped_rows(std::size_t index) const {
     return parts_.tap.take(scope_.features[index], scope_.slice);
   }
   /// Passes the source's rows through the filter, after they are copied. Null for none.
-  void filter(std::shared_ptr<RowFilter> filter) const {
+  void set_filter(std::shared_ptr<RowFilter> filter) const {
     parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));
   }
 

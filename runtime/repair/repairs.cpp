@@ -21,13 +21,14 @@ std::string slice_text(const RepairRequest& request) {
 
 }  // namespace
 
-Repairs::Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved)
-    : host_(std::move(host)), desk_(desk), by_source_(host_.topology.plan.sources.size()) {
+Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState* saved)
+    : host_(std::move(host)), requests_(requests), by_source_(host_.topology.plan.sources.size()) {
   for (std::size_t source = 0; saved != nullptr && source < by_source_.size(); ++source) {
     const std::string& name = host_.topology.plan.sources[source].name;
-    SourceRecords records = SourceRecords::read(*saved, name);
+    SourceRepairs records = SourceRepairs::read(*saved, name);
     if (records.slices.empty()) continue;
-    const bool keeps_views = records.definitions == SourceRecords::define(host_.topology.plan, source);
+    const bool keeps_views =
+        records.definitions == SourceRepairs::describe_features(host_.topology.plan, source);
     auto& repairs = by_source_[source];
     for (RepairRecord& record : records.slices) {
       repairs.push_back(
@@ -37,7 +38,7 @@ Repairs::Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved)
   }
   if (host_.topology.options.durable && !host_.topology.options.task && !host_.environment.simulated)
     start_epoch(saved);
-  if (desk_ != nullptr) desk_->attach(host_.environment.wake);
+  if (requests_ != nullptr) requests_->attach(host_.environment.wake);
 }
 
 void Repairs::start_epoch(const SavedState* saved) {
@@ -50,17 +51,17 @@ void Repairs::start_epoch(const SavedState* saved) {
     epoch.state_id = std::uniform_int_distribution<std::uint64_t>(1)(device);
   }
   // A crash may have come between a swap's checkpoint and these copies, or the outputs may have moved.
-  if (epoch.epoch > 0) epoch.leave_copies(plan);
+  if (epoch.epoch > 0) epoch.write_copies(plan);
   // A step's checkpoint comes before anything of it is published, and so must the copies.
   host_.checkpoint = [this, checkpoint = std::move(host_.checkpoint)] {
     const std::uint64_t before = epoch_->epoch;
     checkpoint();
-    if (epoch_->epoch != before) epoch_->leave_copies(host_.topology.plan);
+    if (epoch_->epoch != before) epoch_->write_copies(host_.topology.plan);
   };
 }
 
 Repairs::~Repairs() {
-  if (desk_ != nullptr) desk_->attach(nullptr);
+  if (requests_ != nullptr) requests_->attach(nullptr);
 }
 
 std::size_t Repairs::source_of(const RepairRequest& request) const {
@@ -72,14 +73,14 @@ std::size_t Repairs::source_of(const RepairRequest& request) const {
   if (std::ranges::count(plan.features, number, &FeaturePlan::source) == 0) {
     std::set<std::string_view> names;
     for (const FeaturePlan& feature : plan.features) names.insert(plan.sources[feature.source].name);
-    throw RepairMisused(fmt::format("no feature has the source {}; those that can be repaired are: {}",
-                                    json_string(request.source), fmt::join(names, ", ")));
+    throw RepairUsageError(fmt::format("no feature has the source {}; those that can be repaired are: {}",
+                                       json_string(request.source), fmt::join(names, ", ")));
   }
   if (source->slice.empty() && request.slice)
-    throw RepairMisused(
+    throw RepairUsageError(
         fmt::format("`{}` has no slices; leave out --slice to repair all of it", source->name));
   if (!source->slice.empty() && !request.slice)
-    throw RepairMisused(
+    throw RepairUsageError(
         fmt::format("`{}` has a slice for each `{}`; name one with --slice", source->name, source->slice));
   return number;
 }
@@ -107,7 +108,7 @@ RepairReport Repairs::handle(const RepairRequest& request) {
   } catch (const RepairRefused& refusal) {
     if (repair != nullptr) report = repair->report();
     report.refusal = refusal.what();
-    report.misused = dynamic_cast<const RepairMisused*>(&refusal) != nullptr;
+    report.is_usage_error = dynamic_cast<const RepairUsageError*>(&refusal) != nullptr;
   }
   if (added_to != nullptr && report.state == RepairState::none) added_to->pop_back();
   report.source = request.source;
@@ -125,8 +126,9 @@ std::vector<KeyComparison> Repairs::take_step(SliceRepair& repair, const RepairR
 }
 
 void Repairs::step() {
-  if (desk_ != nullptr) {
-    for (RepairDesk::Ticket& ticket : desk_->take()) ticket.reply.set_value(handle(ticket.request));
+  if (requests_ != nullptr) {
+    for (RepairRequestQueue::QueuedRequest& queued : requests_->take())
+      queued.reply.set_value(handle(queued.request));
   }
   for (const auto& repairs : by_source_) {
     for (const auto& repair : repairs) repair->step();
@@ -142,7 +144,7 @@ ArrivalTime Repairs::next_step() const {
 }
 
 void Repairs::stop(bool for_good) {
-  if (desk_ != nullptr) desk_->attach(nullptr);
+  if (requests_ != nullptr) requests_->attach(nullptr);
   for (const auto& repairs : by_source_) {
     for (const auto& repair : repairs) repair->stop(for_good);
   }
@@ -162,7 +164,7 @@ void Repairs::save(Snapshot& snapshot) {
       epoch_unsaved_ = true;
     }
     if (!has_changed) continue;
-    SourceRecords records{SourceRecords::define(host_.topology.plan, source)};
+    SourceRepairs records{SourceRepairs::describe_features(host_.topology.plan, source)};
     for (const auto& repair : by_source_[source]) records.slices.push_back(repair->record());
     snapshot.push_back(records.write(host_.topology.plan.sources[source].name));
   }

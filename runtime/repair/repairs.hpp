@@ -12,7 +12,7 @@
 
 namespace tidegate {
 
-class RepairDesk;
+class RepairRequestQueue;
 class SliceRepair;
 
 inline constexpr const char* no_repair_in_cluster =
@@ -23,7 +23,7 @@ inline constexpr const char* no_repair_in_cluster =
 class Repairs {
  public:
   /// Make it before the gate gets its first message. `desk` and `saved` may be null.
-  Repairs(RepairHost host, RepairDesk* desk, const SavedState* saved);
+  Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState* saved);
   Repairs(const Repairs&) = delete;
   Repairs& operator=(const Repairs&) = delete;
   ~Repairs();
@@ -47,7 +47,7 @@ class Repairs {
   void start_epoch(const SavedState* saved);
 
   RepairHost host_;
-  RepairDesk* desk_;
+  RepairRequestQueue* requests_;
   std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
   std::optional<RepairEpoch> epoch_;  ///< Set if the state can be backed up.
   bool epoch_unsaved_ = true;

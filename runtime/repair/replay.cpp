@@ -14,16 +14,16 @@ namespace {
 
 std::string as_pattern(const std::string& path) {
   std::string pattern;
-  for (const char letter : path) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern.push_back('\\');
-    pattern.push_back(letter);
+  for (const char byte : path) {
+    if (std::string_view("*?[\\").find(byte) != std::string_view::npos) pattern.push_back('\\');
+    pattern.push_back(byte);
   }
   return pattern;
 }
 
 }  // namespace
 
-Replay::Replay(const RepairScope& scope, const Environment& environment, Job job, bool threaded)
+SliceReplay::SliceReplay(const RepairScope& scope, const Environment& environment, Job job, bool threaded)
     : scope_(scope), environment_(environment), job_(std::move(job)), threaded_(threaded) {
   if (!threaded) return;
   thread_ = std::jthread([this](const std::stop_token& stop) {
@@ -34,16 +34,16 @@ Replay::Replay(const RepairScope& scope, const Environment& environment, Job job
   });
 }
 
-void Replay::advance() {
+void SliceReplay::advance() {
   if (!threaded_ && !done_) step();
 }
 
-SliceReader::Counts Replay::counts() const {
+SliceReader::Counts SliceReplay::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
 }
 
-bool Replay::step() {
+bool SliceReplay::step() {
   try {
     if (coverages_.empty()) {
       open();
@@ -51,8 +51,8 @@ bool Replay::step() {
       return read_some();
     } else if (!merged_) {
       merge();
-    } else if (checked_ < scope_.features.size()) {
-      check_some();
+    } else if (features_compared_ < scope_.features.size()) {
+      compare_store_batch();
     } else {
       done_ = true;
     }
@@ -63,7 +63,7 @@ bool Replay::step() {
   return true;
 }
 
-void Replay::open() {
+void SliceReplay::open() {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     Coverage& coverage = coverages_.emplace_back(scope_.topology, scope_.features[index], job_.extent);
     SliceView& view = result_.features.emplace_back(Staged{scope_.blank_view(scope_.features[index])}).view;
@@ -91,21 +91,21 @@ void Replay::open() {
     readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(reader), std::nullopt, job_.date));
 }
 
-void Replay::open_log(ReadOptions options) {
+void SliceReplay::open_log(ReadOptions options) {
   options.resume = job_.resume;
   options.kafka = scope_.topology.plan.kafka;
   options.skip_gaps = job_.extent == Coverage::Extent::partial;
   auto partitions =
       sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
   SliceExports exports = job_.exports;
-  for (const SliceReader::Stretch& stretch : job_.stretches) {
-    readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(partitions.at(stretch.partition)),
-                                                     stretch, job_.date));
+  for (const SliceReader::PartitionRange& range : job_.ranges) {
+    readers_.push_back(
+        std::make_unique<SliceReader>(scope_, std::move(partitions.at(range.partition)), range, job_.date));
     // The repeats in this stretch will be found again.
     for (KeptExport& kept : exports.exports) {
       std::erase_if(kept.repeated, [&](const RepeatedRow& row) {
-        return row.partition == stretch.partition && row.position > stretch.after.position &&
-               row.position >= stretch.first;
+        return row.partition == range.partition && row.position > range.after.position &&
+               row.position >= range.first;
       });
     }
   }
@@ -115,7 +115,7 @@ void Replay::open_log(ReadOptions options) {
   filter_ = std::make_unique<ExportFilter>(scope_, std::move(exports), std::move(rebuilt));
 }
 
-bool Replay::read_some() {
+bool SliceReplay::read_some() {
   constexpr std::size_t chunk_bytes = std::size_t{64} << 10U;
   SliceReader& reader = *readers_.front();
   SliceReader::Counts now = counts();
@@ -128,8 +128,8 @@ bool Replay::read_some() {
   const bool got_some = reader.done() || reader.read(chunk_bytes, now, filter_.get(), take);
   for (Staged& staged : result_.features) staged.view.finish_adding();
   if (reader.done()) {
-    if (const auto& stretch = reader.stretch())
-      result_.watermarks.emplace_back(stretch->partition, reader.watermark());
+    if (const auto& range = reader.range())
+      result_.watermarks.emplace_back(range->partition, reader.watermark());
     std::ranges::move(reader.take_exported(), std::back_inserter(exported_));
     readers_.pop_front();
   }
@@ -138,19 +138,19 @@ bool Replay::read_some() {
   return got_some;
 }
 
-void Replay::merge() {
+void SliceReplay::merge() {
   merged_ = true;
   sources_.clear();
   filter_.reset();
   result_.exports = std::move(job_.exports);
   if (!job_.files.empty()) {
-    note_unfiltered();
+    cover_filtered_out_records();
     keep_export();
   } else if (!job_.keeps_exports) {
     supersede_exports();
   }
   // The whole log replaces what an export gave, unless that export is at hand.
-  if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept = false;
+  if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept_export = false;
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     Staged& staged = result_.features[index];
     const Coverage coverage = std::move(coverages_[index]);
@@ -162,12 +162,12 @@ void Replay::merge() {
                      .kept_live = outcome.kept_live,
                      .replayed_newest = coverage.newest()};
     for (const auto& [entity, key] : coverage.duplicates()) staged.duplicate_keys.push_back(key);
-    staged.miscounts.unmergeable = outcome.unmergeable;
+    staged.hazards.unmergeable_keys = outcome.unmergeable;
   }
 }
 
 /// A record that was corrected so that it fails a feature's `where` makes no row, but replaces the old one.
-void Replay::note_unfiltered() {
+void SliceReplay::cover_filtered_out_records() {
   Plan plan = scope_.detached->plan;
   for (FeaturePlan& feature : plan.features) feature.where.clear();
   const Topology unfiltered(std::move(plan), {.shards = 1});
@@ -183,13 +183,13 @@ void Replay::note_unfiltered() {
   }
 }
 
-void Replay::keep_export() {
+void SliceReplay::keep_export() {
   KeptExport kept{.files = fmt::format("{}", fmt::join(job_.files, ", ")),
                   .partial = job_.extent == Coverage::Extent::partial,
-                  .through = job_.positions};
+                  .last_replaceable = job_.positions};
   ExportAudit audit(scope_, exported_, kept.partial);
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
-    result_.features[index].miscounts =
+    result_.features[index].hazards =
         audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
     EntityRule rule = EntityRule::of(scope_.topology.plan.features[scope_.features[index]]);
     if (std::ranges::count(kept.rules, rule) == 0) kept.rules.push_back(std::move(rule));
@@ -200,14 +200,14 @@ void Replay::keep_export() {
 }
 
 /// The stretches that were read are the truth again, so a rebuild must not bring back what they replaced.
-void Replay::supersede_exports() {
+void SliceReplay::supersede_exports() {
   const bool is_whole_log = job_.extent == Coverage::Extent::log;
   for (KeptExport& kept : result_.exports.exports) {
     std::vector<bool> has_row(kept.records->size());
     std::vector<bool> is_replaced(kept.records->size());
     scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
-      has_row[record_of(row)] = true;
-      if (coverages_[index].replaces(row)) is_replaced[record_of(row)] = true;
+      has_row[export_record_index(row)] = true;
+      if (coverages_[index].replaces(row)) is_replaced[export_record_index(row)] = true;
     });
     const std::vector<std::uint64_t> before = std::exchange(kept.superseded, {});
     for (std::size_t record = 0; record < has_row.size(); ++record) {
@@ -215,37 +215,39 @@ void Replay::supersede_exports() {
           std::ranges::binary_search(before, record))
         kept.superseded.push_back(record);
     }
-    if (is_whole_log) kept.through.clear();
-    for (const SliceReader::Stretch& stretch : job_.stretches) {
-      if (stretch.partition < kept.through.size())
-        kept.through[stretch.partition] = std::min(kept.through[stretch.partition], stretch.first - 1);
+    if (is_whole_log) kept.last_replaceable.clear();
+    for (const SliceReader::PartitionRange& range : job_.ranges) {
+      if (range.partition < kept.last_replaceable.size())
+        kept.last_replaceable[range.partition] =
+            std::min(kept.last_replaceable[range.partition], range.first - 1);
     }
   }
   std::erase_if(result_.exports.exports, [](const KeptExport& kept) {
-    return kept.through.empty() && kept.superseded.size() == kept.records->size();
+    return kept.last_replaceable.empty() && kept.superseded.size() == kept.records->size();
   });
 }
 
 /// The publisher is isolated, so the store still holds the slice as of the cut that the view was built for.
-void Replay::check_some() {
-  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[checked_]];
-  Staged& staged = result_.features[checked_];
+void SliceReplay::compare_store_batch() {
+  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[features_compared_]];
+  Staged& staged = result_.features[features_compared_];
   if (!feature.publish || !feature.publish->store) {
-    ++checked_;
+    ++features_compared_;
     return;
   }
   if (!sync_) {
     store_ = std::make_unique<StoreWriter>(feature, *feature.publish->store, nullptr);
-    sync_ = std::make_unique<StoreSync>(scope_.topology, scope_.features[checked_]);
+    sync_ = std::make_unique<StoreSync>(scope_.topology, scope_.features[features_compared_]);
     for (const auto& shard : staged.view.shards()) sync_->add_keys(*shard);
   }
-  const StoreSync::Truth truth{[&](std::string_view key) -> History& { return staged.view.history_of(key); },
-                               job_.horizons[checked_], job_.watermark};
+  const StoreSync::CurrentSlice current{
+      [&](std::string_view key) -> History& { return staged.view.history_of(key); },
+      job_.horizons[features_compared_], job_.watermark};
   staged.report.store_differing =
-      staged.report.store_differing.value_or(0) + sync_->count_some(*store_, truth).differing;
+      staged.report.store_differing.value_or(0) + sync_->count_some(*store_, current).differing;
   if (!sync_->done()) return;
   sync_.reset();
-  ++checked_;
+  ++features_compared_;
 }
 
 }  // namespace tidegate

@@ -17,14 +17,14 @@ namespace tidegate {
 /// Builds a slice's staging view: it reads the log or an export, adds the live rows that stay, and holds
 /// the stores against the result. It shares nothing that changes with the running gate. A fault ends it
 /// with a `failure`, and never ends the node.
-class Replay {
+class SliceReplay {
  public:
   /// All that it needs of the node, taken at one cut. Vectors of rows and times are by the scope's features.
   struct Job {
     Coverage::Extent extent = Coverage::Extent::log;
-    std::vector<std::string> files;  ///< Instead of the next two.
-    std::vector<Resume> resume;      ///< For every partition.
-    std::vector<SliceReader::Stretch> stretches;
+    std::vector<std::string> files;   ///< Instead of the next two.
+    std::vector<ResumePoint> resume;  ///< For every partition.
+    std::vector<SliceReader::PartitionRange> ranges;
     /// The slice where the stretches begin, or null.
     std::shared_ptr<const std::vector<PackedRows>> verified;
     bool keeps_exports = false;           ///< They stand in for the log's records that they replaced.
@@ -39,7 +39,7 @@ class Replay {
     SliceView view;
     FeatureReport report;
     std::vector<std::string> duplicate_keys;
-    Miscounts miscounts;
+    AggregateHazards hazards;
   };
   struct Result {
     std::vector<Staged> features;
@@ -49,7 +49,7 @@ class Replay {
   };
 
   /// The references must outlive it. With `threaded` it runs by itself, and wakes the node when it is done.
-  Replay(const RepairScope& scope, const Environment& environment, Job job, bool threaded);
+  SliceReplay(const RepairScope& scope, const Environment& environment, Job job, bool threaded);
 
   /// Does a bounded amount of work, unless it has a thread.
   void advance();
@@ -65,10 +65,10 @@ class Replay {
   bool read_some();
   void open_log(ReadOptions options);
   void merge();
-  void note_unfiltered();
+  void cover_filtered_out_records();
   void keep_export();
   void supersede_exports();
-  void check_some();
+  void compare_store_batch();
 
   const RepairScope& scope_;
   const Environment& environment_;
@@ -80,7 +80,7 @@ class Replay {
   std::unique_ptr<ExportFilter> filter_;  ///< For the log, if the job keeps exports.
   std::vector<ExportRecord> exported_;
   bool merged_ = false;
-  std::size_t checked_ = 0;  ///< Features whose store has been looked at.
+  std::size_t features_compared_ = 0;  ///< Features whose store has been looked at.
   std::unique_ptr<StoreWriter> store_;
   std::unique_ptr<StoreSync> sync_;
   Result result_;

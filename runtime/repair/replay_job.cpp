@@ -10,14 +10,14 @@ namespace {
 void check_request(const RepairRequest& request, std::size_t partitions) {
   const bool has_start = request.from_start || !request.from.empty();
   if (has_start && !request.files.empty())
-    throw RepairMisused("--from is for the log; an export is read whole");
+    throw RepairUsageError("--from is for the log; an export is read whole");
   if (request.from_start && !request.from.empty())
-    throw RepairMisused("give --from either `start` or positions");
+    throw RepairUsageError("give --from either `start` or positions");
   if (request.partial && request.files.empty())
-    throw RepairMisused("--partial describes an export, so it needs --file");
+    throw RepairUsageError("--partial describes an export, so it needs --file");
   for (const ReplayStart& start : request.from) {
     if (start.partition.value_or(0) < partitions) continue;
-    throw RepairMisused(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
+    throw RepairUsageError(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
   }
 }
 
@@ -42,21 +42,21 @@ bool depends_on_earlier_records(const RepairScope& scope) {
 
 }  // namespace
 
-Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
-                        const Verified& verified, std::string& words) {
+SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+                             const VerifiedSlice& verified, std::string& description) {
   const LiveSlice live(host, scope);
-  const std::vector<LogMark> now = live.marks();
+  const std::vector<SliceLogPosition> now = live.log_positions();
   check_request(request, now.size());
   for (std::size_t number = 0; number < now.size(); ++number) {
     if (live.partition(number).position >= live.partition(number).settled) continue;
     throw RepairRefused(fmt::format("`{}` is being read again to rebuild a feature; wait until that is done",
                                     request.source));
   }
-  Replay::Job job{.files = request.files};
-  for (const LogMark& mark : now) job.positions.push_back(mark.position);
+  SliceReplay::Job job{.files = request.files};
+  for (const SliceLogPosition& mark : now) job.positions.push_back(mark.position);
   if (!request.files.empty()) {
     job.extent = request.partial ? Coverage::Extent::partial : Coverage::Extent::period;
-    words = fmt::format("{}", fmt::join(request.files, ", "));
+    description = fmt::format("{}", fmt::join(request.files, ", "));
     return job;
   }
 
@@ -71,40 +71,40 @@ Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, co
         FileCursor::decode(cursor).kind == FileCursor::Kind::stream)
       throw RepairRefused(fmt::format(
           "`{}` reads a pipe, which cannot be read again; give an export with --file", request.source));
-    Resume& resume = job.resume.emplace_back(Resume{cursor});
+    ResumePoint& resume = job.resume.emplace_back(ResumePoint{cursor});
     const std::optional<std::int64_t> first = first_position(request, number);
     if (!scope.reads(number) || (by_flag && !first)) continue;
 
-    SliceReader::Stretch stretch{number,
-                                 {.watermark = live.partition(number).start.of(scope.slice)},
-                                 first.value_or(0),
-                                 now[number].position};
-    const bool is_verified = job.verified && number < verified.marks.size();
+    SliceReader::PartitionRange range{number,
+                                      {.watermark = live.partition(number).start.of(scope.slice)},
+                                      first.value_or(0),
+                                      now[number].position};
+    const bool is_verified = job.verified && number < verified.positions.size();
     const bool skips_start =
         is_verified && !(depends_on_earlier_records(scope) && host.environment.can_rewind(cursor));
     if (skips_start) {
-      stretch.after = verified.marks[number];
+      range.after = verified.positions[number];
     } else if (is_verified) {
-      stretch.first = verified.marks[number].position + 1;
+      range.first = verified.positions[number].position + 1;
     }
-    resume = {skips_start ? stretch.after.cursor : cursor, !skips_start};
+    resume = {skips_start ? range.after.cursor : cursor, !skips_start};
     if (!is_verified && !by_flag && !host.environment.can_rewind(cursor)) {
       throw RepairRefused(
           fmt::format("the start of partition {} of `{}` can no longer be read. Pass --from 0 to replay what "
                       "is left and keep the other live rows, or give an export with --file",
                       number, request.source));
     }
-    parts.push_back(fmt::format("partition {} {} to {}", number,
-                                is_verified
-                                    ? fmt::format("after the verified position {}",
-                                                  std::max<std::int64_t>(verified.marks[number].position, 0))
-                                : by_flag ? fmt::format("from {}", stretch.first)
-                                          : "from its start",
-                                std::max<std::int64_t>(stretch.last, 0)));
-    job.stretches.push_back(std::move(stretch));
+    parts.push_back(
+        fmt::format("partition {} {} to {}", number,
+                    is_verified ? fmt::format("after the verified position {}",
+                                              std::max<std::int64_t>(verified.positions[number].position, 0))
+                    : by_flag   ? fmt::format("from {}", range.first)
+                                : "from its start",
+                    std::max<std::int64_t>(range.last, 0)));
+    job.ranges.push_back(std::move(range));
   }
-  if (parts.empty()) throw RepairMisused("none of these partitions holds the slice");
-  words = fmt::format("the log, {}", fmt::join(parts, ", "));
+  if (parts.empty()) throw RepairUsageError("none of these partitions holds the slice");
+  description = fmt::format("the log, {}", fmt::join(parts, ", "));
   return job;
 }
 

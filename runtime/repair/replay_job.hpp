@@ -7,14 +7,14 @@
 namespace tidegate {
 
 /// The slice as the last swap left it, and where the log stood then.
-struct Verified {
-  std::vector<LogMark> marks;
+struct VerifiedSlice {
+  std::vector<SliceLogPosition> positions;
   std::shared_ptr<const std::vector<PackedRows>> rows;  ///< Null if there has been no swap that still stands.
 };
 
 /// Works out what to read, and says so in `words`. It leaves the live rows, the exports and the times to its
 /// caller. Throws RepairRefused.
-Replay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
-                        const Verified& verified, std::string& words);
+SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+                             const VerifiedSlice& verified, std::string& description);
 
 }  // namespace tidegate

@@ -63,10 +63,10 @@ struct RepairReport {
   std::string source;
   std::optional<std::string> slice;
   RepairState state = RepairState::none;
-  std::string refusal;   ///< Why the step that was asked for was not taken.
-  bool misused = false;  ///< The request itself was at fault.
-  std::string failure;   ///< Why the replay failed.
-  std::string replayed;  ///< What was read, in words.
+  std::string refusal;          ///< Why the step that was asked for was not taken.
+  bool is_usage_error = false;  ///< The request itself was at fault.
+  std::string failure;          ///< Why the replay failed.
+  std::string replayed;         ///< What was read, in words.
   std::uint64_t records_read = 0;
   std::uint64_t records_used = 0;
   std::uint64_t rejects = 0;
@@ -79,9 +79,9 @@ struct RepairReport {
   std::uint64_t store_written = 0;
   std::uint64_t store_kept = 0;  ///< The store holds a newer value, or one of another type.
   std::vector<KeyComparison> keys;
-  TIDEGATE_FIELDS(source, slice, state, refusal, misused, failure, replayed, records_read, records_used,
-                  rejects, first_reject, watermark, raises_watermark, features, failed_checks, writing_store,
-                  store_written, store_kept, keys)
+  TIDEGATE_FIELDS(source, slice, state, refusal, is_usage_error, failure, replayed, records_read,
+                  records_used, rejects, first_reject, watermark, raises_watermark, features, failed_checks,
+                  writing_store, store_written, store_kept, keys)
 
   bool is_busy() const { return state == RepairState::replaying || writing_store; }
 };

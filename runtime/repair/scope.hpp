@@ -32,7 +32,7 @@ struct RepairScope {
 };
 
 /// Where a partition stood, as far as the slice goes.
-struct LogMark {
+struct SliceLogPosition {
   std::string cursor;
   std::int64_t position = Position{}.value;
   EventTime watermark;

@@ -15,15 +15,15 @@ SourcePlan reading_plan(SourcePlan source, bool is_export) {
 }  // namespace
 
 SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
-                         std::optional<Stretch> stretch, ArrivalTime date)
+                         std::optional<PartitionRange> range, ArrivalTime date)
     : scope_(scope),
       reader_(std::move(reader)),
-      stretch_(std::move(stretch)),
+      range_(std::move(range)),
       date_(date),
-      source_(reading_plan(scope.plan(), !stretch_)),
-      records_(source_, stretch_ ? stretch_->partition : 0),
+      source_(reading_plan(scope.plan(), !range_)),
+      records_(source_, range_ ? range_->partition : 0),
       rules_(source_, 0, records_, false),
-      reached_(stretch_ ? stretch_->after : LogMark{}) {
+      reached_(range_ ? range_->after : SliceLogPosition{}) {
   makers_.reserve(scope.features.size());
   for (const std::size_t feature : scope.features)
     makers_.emplace_back(scope.topology, feature, records_.fields());
@@ -37,30 +37,29 @@ SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionRead
   }
 }
 
-bool SliceReader::read(std::size_t bytes, Counts& counts, RowFilter* filter, const Take& take) {
+bool SliceReader::read(std::size_t bytes, Counts& counts, RowFilter* filter, const RowCallback& take) {
   const Chunk chunk = reader_->read(bytes);
   for (RowMaker& maker : makers_) maker.start_chunk(chunk.frames.size());
   const std::size_t first_number = counts.used - exported_.size();
   for (const Frame& frame : chunk.frames) {
     reached_.position = std::max(reached_.position, frame.position.value);
-    if (stretch_ &&
-        (frame.position.value <= stretch_->after.position || frame.position.value > stretch_->last))
+    if (range_ && (frame.position.value <= range_->after.position || frame.position.value > range_->last))
       continue;
     ++counts.read;
     const std::string_view fault = accept(frame, chunk.bytes, counts);
-    if (fault.empty() || (stretch_ && frame.position.value < stretch_->first) || counts.rejects++ > 0)
-      continue;
+    if (fault.empty() || (range_ && frame.position.value < range_->first) || counts.rejects++ > 0) continue;
     counts.first_reject = fmt::format("{}:{}: {}", reader_->name(), frame.position.value, fault);
   }
-  std::vector<Routed::Rows> rows;
+  std::vector<RoutedChunk::Rows> rows;
   rows.reserve(makers_.size());
   for (RowMaker& maker : makers_) rows.push_back({maker.feature(), maker.finish_chunk()});
-  if (filter != nullptr && stretch_) filter->apply(stretch_->partition, chunk, rows);
+  if (filter != nullptr && range_) filter->apply(range_->partition, chunk, rows);
   for (std::size_t index = 0; index < rows.size(); ++index) {
     for (const RowBatch& batch : rows[index].batches) {
       for (const Row& row : batch.rows)
         take(index, batch.view(row),
-             stretch_ ? std::string_view() : exported_[record_of(batch.view(row)) - first_number].text);
+             range_ ? std::string_view()
+                    : exported_[export_record_index(batch.view(row)) - first_number].text);
     }
   }
   return !chunk.frames.empty();
@@ -78,19 +77,20 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Cou
   const std::optional<std::string_view> passed_over =
       record.is_watermark ? std::nullopt : apply_rules(frame, record);
   const bool moves_watermark = record.is_watermark || record.has_slice || !scope_.sliced();
-  if (stretch_ && !passed_over && moves_watermark) leading_ = std::max(leading_, record.watermark);
+  if (range_ && !passed_over && moves_watermark)
+    leading_watermark_ = std::max(leading_watermark_, record.watermark);
   if (record.has_slice && record.slice != scope_.slice) return {};
   if (passed_over) return *passed_over;
   // An export is in no order, so none of its rows is late.
-  stamp.visible = stretch_ ? std::max(stamp.time, reached_.watermark) : stamp.time;
+  stamp.visible = range_ ? std::max(stamp.time, reached_.watermark) : stamp.time;
   if (moves_watermark) reached_.watermark = std::max(reached_.watermark, record.watermark);
   if (record.is_watermark) return {};
   // The live view has the log's truncations.
   if (stamp.op == Op::truncate)
-    return stretch_ ? "" : "a truncation is of every slice, so an export cannot hold one";
-  if (stretch_ && frame.position.value < stretch_->first) return {};
-  if (!stretch_) {
-    stamp.position = {first_exported + static_cast<std::int64_t>(counts.used)};
+    return range_ ? "" : "a truncation is of every slice, so an export cannot hold one";
+  if (range_ && frame.position.value < range_->first) return {};
+  if (!range_) {
+    stamp.position = {first_export_position + static_cast<std::int64_t>(counts.used)};
     exported_.push_back(
         {std::string(record.json), std::string(bytes[frame.envelope]), frame.change, frame.time});
   }
@@ -104,11 +104,11 @@ std::optional<std::string_view> SliceReader::apply_rules(const Frame& frame, Rec
   for (Trigger& trigger : triggers_) {
     trigger.matches = record.can_trigger && trigger.maker.matches(fields);
     if (!trigger.matches || !trigger.maker.lacks_id(fields)) continue;
-    if (stretch_) return "it is a trigger without its id";
+    if (range_) return "it is a trigger without its id";
     trigger.matches = false;
   }
-  if (stretch_ || source_.format != Format::debezium) {
-    const LogRules::Verdict verdict = rules_.apply(frame, leading_, record);
+  if (range_ || source_.format != Format::debezium) {
+    const LogRules::Verdict verdict = rules_.apply(frame, leading_watermark_, record);
     if (verdict == LogRules::Verdict::reject) return rules_.fault();
     if (verdict == LogRules::Verdict::drop) return "";
   } else if (scope_.sliced() && !record.has_slice && record.stamp.op == Op::erase) {
@@ -118,9 +118,10 @@ std::optional<std::string_view> SliceReader::apply_rules(const Frame& frame, Rec
   for (Trigger& trigger : triggers_) {
     if (!trigger.matches || !trigger.dedup) continue;
     const std::string_view id = trigger.maker.id(fields, record.stamp.partition, frame.position);
-    is_resent |= trigger.dedup->add(id, record.stamp.time, greatest_, true) == DedupMemory::Repeat::same_time;
+    is_resent |=
+        trigger.dedup->add(id, record.stamp.time, greatest_time_, true) == DedupMemory::Repeat::same_time;
   }
-  if (stretch_) greatest_ = std::max(greatest_, record.stamp.time);
+  if (range_) greatest_time_ = std::max(greatest_time_, record.stamp.time);
   if (is_resent) return "";
   return std::nullopt;
 }

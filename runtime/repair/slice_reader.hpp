@@ -18,9 +18,9 @@ namespace tidegate {
 class SliceReader {
  public:
   /// What to read of a partition.
-  struct Stretch {
+  struct PartitionRange {
     std::size_t partition = 0;
-    LogMark after;           ///< Where the reader starts.
+    SliceLogPosition after;  ///< Where the reader starts.
     std::int64_t first = 0;  ///< Records before this position only move the watermark, and are remembered.
     std::int64_t last = 0;
   };
@@ -31,17 +31,17 @@ class SliceReader {
     std::string first_reject;
   };
   /// Takes the feature's place in the scope, a row, and for an export the record's text.
-  using Take = std::function<void(std::size_t, const RowView&, std::string_view)>;
+  using RowCallback = std::function<void(std::size_t, const RowView&, std::string_view)>;
 
   /// Without a stretch, it reads an export to its end. The scope must outlive it.
   SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
-              std::optional<Stretch> stretch, ArrivalTime date);
+              std::optional<PartitionRange> range, ArrivalTime date);
 
   /// Reads one chunk. Returns false if there was none yet. The log's rows go through `filter`, unless it is
   /// null.
-  bool read(std::size_t bytes, Counts& counts, RowFilter* filter, const Take& take);
-  bool done() const { return reader_->ended() || (stretch_ && reached_.position >= stretch_->last); }
-  const std::optional<Stretch>& stretch() const { return stretch_; }
+  bool read(std::size_t bytes, Counts& counts, RowFilter* filter, const RowCallback& take);
+  bool done() const { return reader_->ended() || (range_ && reached_.position >= range_->last); }
+  const std::optional<PartitionRange>& range() const { return range_; }
   EventTime watermark() const { return reached_.watermark; }
   /// The slice's records in an export, once it is done.
   std::vector<ExportRecord> take_exported() { return std::move(exported_); }
@@ -60,17 +60,17 @@ class SliceReader {
 
   const RepairScope& scope_;
   std::unique_ptr<PartitionReader> reader_;
-  std::optional<Stretch> stretch_;
+  std::optional<PartitionRange> range_;
   ArrivalTime date_;
   SourcePlan source_;
   RecordReader records_;
   LogRules rules_;
   std::vector<RowMaker> makers_;
   std::vector<Trigger> triggers_;
-  LogMark reached_;
-  EventTime
-      leading_;  ///< The greatest watermark of any slice. An export leaves this and the next as they are.
-  EventTime greatest_;  ///< Of the records' times.
+  SliceLogPosition reached_;
+  EventTime leading_watermark_;  ///< The greatest watermark of any slice. An export leaves this and the next
+                                 ///< as they are.
+  EventTime greatest_time_;      ///< Of the records' times.
   std::vector<ExportRecord> exported_;
 };
 

@@ -50,11 +50,11 @@ void SliceRepair::start(const RepairRequest& request) {
     throw RepairRefused(
         fmt::format("the slice has a repair whose state is `{}`; `discard` it first", name_of(state())));
   if (record_.report.writing_store) throw RepairRefused("the last repair is still writing to its store");
-  host_.settle();
+  host_.drain();
   require_open_feeds();
   RepairReport report{.source = request.source, .slice = request.slice, .state = RepairState::replaying};
-  Replay::Job job = plan_replay(request, host_, scope_, verified_, report.replayed);
-  record_ = {request, std::move(report), live_.watermark(), verified_.marks};
+  SliceReplay::Job job = plan_replay(request, host_, scope_, verified_, report.replayed);
+  record_ = {request, std::move(report), live_.watermark(), verified_.positions};
   drop_views();
   live_.isolate(true);
   live_.hold_watermark_records(true);
@@ -62,7 +62,7 @@ void SliceRepair::start(const RepairRequest& request) {
   commit();
 }
 
-void SliceRepair::launch(Replay::Job job) {
+void SliceRepair::launch(SliceReplay::Job job) {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     job.live.push_back(live_.rows(index));
     job.horizons.push_back(live_.kept_from(index, published()));
@@ -70,13 +70,13 @@ void SliceRepair::launch(Replay::Job job) {
   job.exports = live_exports_->exports();
   job.watermark = published();
   job.date = host_.feeder.date();
-  marks_at_start_ = live_.marks();
-  live_.tap(true);
-  replay_ = std::make_unique<Replay>(scope_, host_.environment, std::move(job), host_.has_threads);
+  marks_at_start_ = live_.log_positions();
+  live_.set_tap(true);
+  replay_ = std::make_unique<SliceReplay>(scope_, host_.environment, std::move(job), host_.has_threads);
 }
 
 void SliceRepair::resume_replay() {
-  host_.settle();
+  host_.drain();
   try {
     launch(plan_replay(record_.request, host_, scope_, verified_, record_.report.replayed));
   } catch (const RepairRefused& refusal) {
@@ -85,22 +85,22 @@ void SliceRepair::resume_replay() {
 }
 
 void SliceRepair::take_result() {
-  host_.settle();
+  host_.drain();
   record_.report = report();
-  Replay::Result result = std::exchange(replay_, nullptr)->take_result();
+  SliceReplay::Result result = std::exchange(replay_, nullptr)->take_result();
   if (!result.failure.empty()) return fail(std::move(result.failure));
   raised_ = std::move(result.watermarks);
   std::erase_if(raised_,
                 [&](const auto& found) { return found.second <= marks_at_start_[found.first].watermark; });
   record_.report.raises_watermark = !raised_.empty();
   duplicate_keys_.clear();
-  miscounts_.clear();
+  hazards_.clear();
   beside_exports_ = std::make_shared<ExportFilter>(scope_, std::move(result.exports));
-  for (Replay::Staged& staged : result.features) {
+  for (SliceReplay::Staged& staged : result.features) {
     beside_.push_back(std::move(staged.view));
     record_.report.features.push_back(std::move(staged.report));
     duplicate_keys_.push_back(std::move(staged.duplicate_keys));
-    miscounts_.push_back(staged.miscounts);
+    hazards_.push_back(staged.hazards);
   }
   follow();
   // Only the table stage remembers a row that was deleted long ago, and an old export must not bring it back.
@@ -108,17 +108,19 @@ void SliceRepair::take_result() {
     const RowTable* staged = beside_[index].table();
     if (staged == nullptr) continue;
     PackedRows deletes;
-    live_.part(index).table->for_each_later_delete(*staged, [&](const RowView& row) { deletes.add(row); });
+    live_.feature_parts(index).table->for_each_later_delete(*staged,
+                                                            [&](const RowView& row) { deletes.add(row); });
     beside_[index].add_all(deletes);
   }
   reconcile(record_.request.allow);
-  if (state() == RepairState::ready && !can_help(record_.report)) return conclude(RepairState::nothing_newer);
+  if (state() == RepairState::ready && !swap_changes_anything(record_.report))
+    return conclude(RepairState::nothing_newer);
   commit();
 }
 
 void SliceRepair::follow() {
   for (std::size_t index = 0; index < beside_.size(); ++index) {
-    PackedRows rows = live_.take_rows(index);
+    PackedRows rows = live_.take_tapped_rows(index);
     if (is_isolated()) note_held_back(index, rows);
     rows = beside_exports_->without_repeats(index, std::move(rows));
     beside_[index].set_horizon(live_.kept_from(index, published()));
@@ -144,8 +146,9 @@ void SliceRepair::reconcile(const RepairAllowance& allow) {
                .kept_live = feature.kept_live,
                .replayed_newest = feature.replayed_newest,
                .store_differing = feature.store_differing};
-    Comparison comparison(host_.topology, scope_.features[index], live_.horizon(index, live_.watermark()));
-    const std::vector<FeatureShard*>& shards = live_.part(index).shards;
+    HistoryComparison comparison(host_.topology, scope_.features[index],
+                                 live_.horizon(index, live_.watermark()));
+    const std::vector<FeatureShard*>& shards = live_.feature_parts(index).shards;
     for (std::size_t shard = 0; shard < shards.size(); ++shard) {
       comparison.add_shard(shards[shard]->history(), shards[shard]->slice(scope_.slice),
                            *beside_[index].shards()[shard], feature);
@@ -157,14 +160,14 @@ void SliceRepair::reconcile(const RepairAllowance& allow) {
       return is_export || comparison.differing().contains(key);
     });
   }
-  report.failed_checks = failed_checks(report, is_export ? report.rejects : 0, miscounts_, allow);
+  report.failed_checks = failed_checks(report, is_export ? report.rejects : 0, hazards_, allow);
   report.state = report.failed_checks.empty() ? RepairState::ready : RepairState::refused;
   record_unsaved_ = true;
 }
 
 std::vector<KeyComparison> SliceRepair::compare(const std::vector<std::string>& parts) {
   require(!beside_.empty(), "compare");
-  host_.settle();
+  host_.drain();
   follow();
   std::string key = scope_.slice;
   for (const std::string& part : parts) {
@@ -174,12 +177,12 @@ std::vector<KeyComparison> SliceRepair::compare(const std::vector<std::string>& 
   std::vector<KeyComparison> found;
   for (std::size_t index = 0; index < beside_.size(); ++index) {
     if (host_.topology.plan.features[scope_.features[index]].key.size() != parts.size()) continue;
-    const Comparison comparison(host_.topology, scope_.features[index],
-                                live_.horizon(index, live_.watermark()));
+    const HistoryComparison comparison(host_.topology, scope_.features[index],
+                                       live_.horizon(index, live_.watermark()));
     found.push_back(comparison.of_key(key, live_.history_of(index, key), beside_[index].history_of(key)));
   }
   if (found.empty())
-    throw RepairMisused(
+    throw RepairUsageError(
         fmt::format("no feature of `{}` has a key of {} fields", scope_.plan().name, parts.size()));
   return found;
 }
@@ -196,12 +199,12 @@ void SliceRepair::exchange() {
 
 void SliceRepair::set_live_exports(std::shared_ptr<ExportFilter> exports) {
   live_exports_ = std::move(exports);
-  live_.filter(live_exports_->exports().exports.empty() ? nullptr : live_exports_);
+  live_.set_filter(live_exports_->exports().exports.empty() ? nullptr : live_exports_);
 }
 
 void SliceRepair::swap(const RepairAllowance& allow) {
   require(state() == RepairState::ready || state() == RepairState::refused, "swap");
-  host_.settle();
+  host_.drain();
   follow();
   const RepairAllowance& before = record_.request.allow;
   reconcile({std::max(allow.missing, before.missing), std::max(allow.duplicates, before.duplicates),
@@ -214,13 +217,13 @@ void SliceRepair::swap(const RepairAllowance& allow) {
   for (const SliceView& view : beside_) rows->push_back(view.save());
   exchange();
   for (const auto& [partition, watermark] : raised_) live_.raise_watermark(partition, watermark);
-  verified_ = {live_.marks(), std::move(rows)};
+  verified_ = {live_.log_positions(), std::move(rows)};
   conclude(RepairState::swapped);
 }
 
 void SliceRepair::rollback() {
   require(state() == RepairState::swapped, "roll back");
-  host_.settle();
+  host_.drain();
   require_open_feeds();
   follow();
   exchange();
@@ -232,7 +235,7 @@ void SliceRepair::discard() {
   require(is_isolated() || !beside_.empty(), "discard");
   // The view that was replaced says which of the store's values may be taken back.
   if (record_.report.writing_store) throw RepairRefused("the repair is still writing to its store");
-  host_.settle();
+  host_.drain();
   if (is_isolated()) return conclude(RepairState::discarded);
   record_.report.state = RepairState::discarded;
   drop_views();
@@ -243,7 +246,7 @@ void SliceRepair::drop_views() {
   beside_.clear();
   beside_unsaved_ = true;
   if (std::exchange(beside_exports_, nullptr)) exports_unsaved_ = export_records_unsaved_ = true;
-  live_.tap(false);
+  live_.set_tap(false);
 }
 
 void SliceRepair::fail(std::string why) {
@@ -255,7 +258,7 @@ void SliceRepair::conclude(RepairState outcome) {
   replay_.reset();
   if (outcome != RepairState::swapped && outcome != RepairState::rolled_back) {
     for (std::size_t index = 0; !lost_track_ && index < held_back_.size(); ++index)
-      note_held_back(index, live_.take_rows(index));
+      note_held_back(index, live_.take_tapped_rows(index));
     drop_views();
   }
   record_.report.state = outcome;
@@ -267,7 +270,7 @@ void SliceRepair::conclude(RepairState outcome) {
 }
 
 void SliceRepair::commit() {
-  record_.verified = verified_.marks;
+  record_.verified = verified_.positions;
   record_unsaved_ = true;
   host_.checkpoint();
   log_info("the repair of `{}`{}{}: {}", scope_.plan().name, scope_.sliced() ? ", slice " : "", scope_.slice,

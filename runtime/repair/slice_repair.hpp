@@ -45,7 +45,7 @@ class SliceRepair {
   void require(bool holds, std::string_view step) const;
   void require_open_feeds() const;
 
-  void launch(Replay::Job job);
+  void launch(SliceReplay::Job job);
   void resume_replay();
   void take_result();
   /// Gives the views beside the live one the rows that have come since.
@@ -68,13 +68,13 @@ class SliceRepair {
   LiveSlice live_;
   std::size_t number_;
   RepairRecord record_;
-  Verified verified_;
-  std::unique_ptr<Replay> replay_;
+  VerifiedSlice verified_;
+  std::unique_ptr<SliceReplay> replay_;
   /// Partitions in which the replay found a greater watermark.
   std::vector<std::pair<std::size_t, EventTime>> raised_;
-  std::vector<LogMark> marks_at_start_;
+  std::vector<SliceLogPosition> marks_at_start_;
   std::vector<std::vector<std::string>> duplicate_keys_;
-  std::vector<Miscounts> miscounts_;
+  std::vector<AggregateHazards> hazards_;
   /// The staging view, or the one that was replaced; empty if there is none.
   std::vector<SliceView> beside_;
   std::shared_ptr<ExportFilter> live_exports_;

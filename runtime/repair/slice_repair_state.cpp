@@ -76,8 +76,8 @@ bool SliceRepair::save(Snapshot& snapshot) {
 
 void SliceRepair::save_exports(Snapshot& snapshot) {
   const bool keeps_beside = beside_exports_ && !is_isolated();
-  exports_unsaved_ |= live_exports_->take_news();
-  exports_unsaved_ |= keeps_beside && beside_exports_->take_news();
+  exports_unsaved_ |= live_exports_->take_changed();
+  exports_unsaved_ |= keeps_beside && beside_exports_->take_changed();
   if (!std::exchange(exports_unsaved_, false)) return;
   const SavedExports exports{live_exports_->exports(),
                              keeps_beside ? beside_exports_->exports() : SliceExports{}};
@@ -97,9 +97,9 @@ void SliceRepair::restore_exports(const SavedState& saved, bool keeps_beside) {
                [&](std::string_view /*block*/) { has_progress = true; });
     if (!has_progress) rebuilt.push_back(index);
   }
-  if (rebuilt.size() == scope_.features.size()) exports.live.has_unkept = false;
-  export_records_unsaved_ = !keeps_beside && !exports.beside.exports.empty();
-  if (keeps_beside) beside_exports_ = std::make_shared<ExportFilter>(scope_, std::move(exports.beside));
+  if (rebuilt.size() == scope_.features.size()) exports.live.has_unkept_export = false;
+  export_records_unsaved_ = !keeps_beside && !exports.standby.exports.empty();
+  if (keeps_beside) beside_exports_ = std::make_shared<ExportFilter>(scope_, std::move(exports.standby));
   set_live_exports(std::make_shared<ExportFilter>(scope_, std::move(exports.live), std::move(rebuilt)));
 }
 
@@ -124,7 +124,7 @@ void SliceRepair::restore(RepairRecord record, const SavedState& saved, bool kee
       beside_.back().add_saved(view.saved[index]);
       beside_.back().add_all(view.since[index]);
     }
-    live_.tap(true);
+    live_.set_tap(true);
   }
   if (!record_.verified.empty()) {
     StoredView view = read_view(saved, view_stream(scope_, number_, true), scope_);

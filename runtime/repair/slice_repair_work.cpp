@@ -24,7 +24,7 @@ void SliceRepair::step() {
   // Checkpoints do the same, but there may be none.
   if (beside_.empty() || now < follow_due_) return;
   follow_due_ = now + 1s;
-  host_.settle();
+  host_.drain();
   follow();
 }
 
@@ -41,11 +41,12 @@ void SliceRepair::start_store_writes() {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     if (host_.stores.writer(scope_.features[index]) == nullptr) continue;
     StoreSync& sync = syncs_.emplace_back(index, StoreSync(host_.topology, scope_.features[index])).second;
-    for (const FeatureShard* shard : live_.part(index).shards) sync.add_keys(shard->slice(scope_.slice));
+    for (const FeatureShard* shard : live_.feature_parts(index).shards)
+      sync.add_keys(shard->slice(scope_.slice));
     for (std::size_t shard = 0; !beside_.empty() && shard < beside_[index].shards().size(); ++shard)
       sync.add_keys(*beside_[index].shards()[shard]);
-    sync.distrust(std::exchange(held_back_[index], {}));
-    if (lost_track_) sync.distrust_all();
+    sync.mark_stale(std::exchange(held_back_[index], {}));
+    if (lost_track_) sync.mark_all_stale();
   }
   lost_track_ = false;
   store_due_ = host_.environment.clock.now();
@@ -56,15 +57,16 @@ void SliceRepair::start_store_writes() {
 
 /// With the gate at rest, since a value read earlier could overwrite a later one of the same version.
 void SliceRepair::write_store() {
-  host_.settle();
+  host_.drain();
   follow();
   const std::size_t index = syncs_.front().first;
   StoreSync& sync = syncs_.front().second;
-  const StoreSync::Truth truth{[&](std::string_view key) -> History& { return live_.history_of(index, key); },
-                               live_.horizon(index, live_.watermark()), live_.watermark(),
-                               beside_.empty() ? nullptr : &beside_[index]};
+  const StoreSync::CurrentSlice current{
+      [&](std::string_view key) -> History& { return live_.history_of(index, key); },
+      live_.horizon(index, live_.watermark()), live_.watermark(),
+      beside_.empty() ? nullptr : &beside_[index]};
   try {
-    const StoreSync::Counts counts = sync.write_some(*host_.stores.writer(scope_.features[index]), truth);
+    const StoreSync::Counts counts = sync.write_some(*host_.stores.writer(scope_.features[index]), current);
     record_.report.store_written += counts.differing;
     record_.report.store_kept += counts.kept;
     store_is_down_ = false;

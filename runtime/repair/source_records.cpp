@@ -5,7 +5,7 @@
 
 namespace tidegate {
 
-std::string SourceRecords::define(const Plan& plan, std::size_t source) {
+std::string SourceRepairs::describe_features(const Plan& plan, std::size_t source) {
   const Manifest manifest = Manifest::describe(plan, {});
   Bytes all;
   for (const FeaturePlan& feature : plan.features) {
@@ -20,14 +20,14 @@ std::string SourceRecords::define(const Plan& plan, std::size_t source) {
   return std::string(all.view());
 }
 
-SourceRecords SourceRecords::read(const SavedState& saved, const std::string& source) {
-  SourceRecords records;
+SourceRepairs SourceRepairs::read(const SavedState& saved, const std::string& source) {
+  SourceRepairs records;
   saved.read(stream::name(repair_stream, 0, source),
-             [&](std::string_view block) { records = unpacked<SourceRecords>(block); });
+             [&](std::string_view block) { records = unpacked<SourceRepairs>(block); });
   return records;
 }
 
-StreamWrite SourceRecords::write(const std::string& source) const {
+StreamWrite SourceRepairs::write(const std::string& source) const {
   return replace_stream(stream::name(repair_stream, 0, source), packed(*this));
 }
 
@@ -39,7 +39,7 @@ SavedExports read_exports(const SavedState& saved, const std::string& source, st
   const RepairRequest& request = record.request;
   const bool is_of_log_alone = request.files.empty() && request.from.empty() && !request.from_start &&
                                record.report.replayed.find("verified") == std::string::npos;
-  return {.live = {.has_unkept = !record.verified.empty() && !is_of_log_alone}};
+  return {.live = {.has_unkept_export = !record.verified.empty() && !is_of_log_alone}};
 }
 
 }  // namespace tidegate

@@ -12,19 +12,19 @@ struct RepairRecord {
   RepairRequest request;  ///< The one that started it.
   RepairReport report;
   EventTime isolated_at;  ///< The slice's watermark then.
-  std::vector<LogMark> verified;
+  std::vector<SliceLogPosition> verified;
   TIDEGATE_FIELDS(request, report, isolated_at, verified)
 };
 
 /// The first of a source's repair streams.
-struct SourceRecords {
+struct SourceRepairs {
   std::string definitions;
   std::vector<RepairRecord> slices;
   TIDEGATE_FIELDS(definitions, slices)
 
   /// All that a kept view's rows depend on, in the order in which views are kept.
-  static std::string define(const Plan& plan, std::size_t source);
-  static SourceRecords read(const SavedState& saved, const std::string& source);
+  static std::string describe_features(const Plan& plan, std::size_t source);
+  static SourceRepairs read(const SavedState& saved, const std::string& source);
   StreamWrite write(const std::string& source) const;
 };
 

@@ -18,21 +18,22 @@ void StoreSync::add_keys(const History& history) {
 }
 
 /// As `changes_for_store` gives it for the key's newest row, or the feed for its last closed window.
-StoreSync::Wanted StoreSync::wanted(const std::string& key, History& history, const Truth& truth) const {
+StoreSync::ExpectedValue StoreSync::expected_value(const std::string& key, History& history,
+                                                   const CurrentSlice& current) const {
   const std::uint64_t hash = hash_text(key);
   const Stamp newest = history.newest(hash, key);
-  Wanted wanted{{.key = key}};
+  ExpectedValue wanted{{.key = key}};
   if (!newest.time.finite()) return wanted;
   EventTime time = std::max(newest.time, truncated_);
-  View view = view_at(feature_, shape_ == Shape::latest ? time : std::max(time, truth.horizon));
+  View view = view_at(feature_, shape_ == HistoryShape::latest ? time : std::max(time, current.horizon));
   view.visible_by = EventTime::max();
   if (feature_.tumble) {
     time = std::min(window_start(newest.time, *feature_.tumble) + *feature_.tumble,
-                    window_start(truth.watermark, *feature_.tumble));
+                    window_start(current.watermark, *feature_.tumble));
     view = view_at(feature_, time);
   }
   // What has expired may be gone from one view and not yet from another.
-  if ((feature_.tumble ? view.first : time) < view_at(feature_, truth.horizon).first) return wanted;
+  if ((feature_.tumble ? view.first : time) < view_at(feature_, current.horizon).first) return wanted;
   Bytes values;
   const bool has_rows = history.read(hash, key, view, values).finite();
   if (feature_.tumble && !has_rows) return wanted;
@@ -41,19 +42,21 @@ StoreSync::Wanted StoreSync::wanted(const std::string& key, History& history, co
                   {},
                   std::string(has_rows ? values.view() : ""),
                   newest.time == time ? newest.revision : Number{}};
-  wanted.exact = shape_ == Shape::latest || feature_.tumble || !forgets(feature_) || time >= truth.horizon;
+  wanted.exact =
+      shape_ == HistoryShape::latest || feature_.tumble || !forgets(feature_) || time >= current.horizon;
   return wanted;
 }
 
-StoreSync::Counts StoreSync::step(StoreWriter& store, const Truth& truth, bool writes) {
+StoreSync::Counts StoreSync::step(StoreWriter& store, const CurrentSlice& current, bool writes) {
   constexpr std::size_t keys_at_once = 256;
   const std::size_t left = keys_.size() - std::min(keys_.size(), keys_at_once);
-  std::vector<std::pair<Wanted, Wanted>> values;  // Now, and in the replaced view.
+  std::vector<std::pair<ExpectedValue, ExpectedValue>> values;  // Now, and in the replaced view.
   std::vector<Bytes> lines;
   for (std::size_t index = left; index < keys_.size(); ++index) {
     const std::string& key = keys_[index];
-    Wanted now = wanted(key, truth.history(key), truth);
-    Wanted before = truth.replaced != nullptr ? wanted(key, truth.replaced->history_of(key), truth) : now;
+    ExpectedValue now = expected_value(key, current.history(key), current);
+    ExpectedValue before =
+        current.replaced != nullptr ? expected_value(key, current.replaced->history_of(key), current) : now;
     if (!now.value.time.finite() && !before.value.time.finite()) continue;
     const ValueChange removal{before.value.time, key, {}, {}, before.value.revision};
     records_.write_for_store(now.value.time.finite() ? now.value : removal, lines.emplace_back());
@@ -64,21 +67,21 @@ StoreSync::Counts StoreSync::step(StoreWriter& store, const Truth& truth, bool w
   Bytes to_write;
   Bytes to_notify;
   std::vector<StoreWriter::Withdrawal> withdrawals;
-  const std::vector<StoreWriter::Held> stored =
-      lines.empty() ? std::vector<StoreWriter::Held>() : store.compare(lines);
+  const std::vector<StoreWriter::ComparedValue> stored =
+      lines.empty() ? std::vector<StoreWriter::ComparedValue>() : store.compare(lines);
   for (std::size_t index = 0; index < stored.size(); ++index) {
-    const StoreWriter::Held& held = stored[index];
+    const StoreWriter::ComparedValue& held = stored[index];
     const auto& [now, before] = values[index];
     const std::string version = version_text(now.value.time, now.value.revision);
     const bool is_gone = !now.value.time.finite();
     const bool is_trusted = !now.exact && held.version == version && now.value.after == before.value.after &&
-                            !distrusts_all_ && !distrusted_.contains(now.value.key);
+                            !all_stale_ && !stale_keys_.contains(now.value.key);
     if (held.is_absent ? now.value.after.empty() : (held.is_same && !is_gone) || is_trusted) {
-      if (distrusts_all_ && held.is_same) to_notify.append(lines[index].view());
+      if (all_stale_ && held.is_same) to_notify.append(lines[index].view());
       continue;
     }
     const bool is_guarded = is_gone || held.version > version;
-    if (held.is_foreign ||
+    if (held.is_wrong_type ||
         (is_guarded && held.version != version_text(before.value.time, before.value.revision))) {
       ++counts.kept;
       continue;

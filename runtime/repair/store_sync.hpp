@@ -16,7 +16,7 @@ namespace tidegate {
 class StoreSync {
  public:
   /// The slice as it is at this step.
-  struct Truth {
+  struct CurrentSlice {
     std::function<History&(std::string_view key)> history;
     EventTime horizon;
     EventTime watermark;
@@ -32,30 +32,30 @@ class StoreSync {
 
   void add_keys(const History& history);
   /// These keys had rows that the store never heard of.
-  void distrust(TextSet keys) { distrusted_ = std::move(keys); }
+  void mark_stale(TextSet keys) { stale_keys_ = std::move(keys); }
   /// After a crash: any key may have had such rows, or a write whose notification was lost.
-  void distrust_all() { distrusts_all_ = true; }
+  void mark_all_stale() { all_stale_ = true; }
 
   bool done() const { return keys_.empty(); }
-  Counts count_some(StoreWriter& store, const Truth& truth) { return step(store, truth, false); }
-  Counts write_some(StoreWriter& store, const Truth& truth) { return step(store, truth, true); }
+  Counts count_some(StoreWriter& store, const CurrentSlice& current) { return step(store, current, false); }
+  Counts write_some(StoreWriter& store, const CurrentSlice& current) { return step(store, current, true); }
 
  private:
-  struct Wanted {
+  struct ExpectedValue {
     ValueChange value;  ///< Its time is minus infinity if the view has nothing to say of the key.
     bool exact = true;  ///< Otherwise rows have left its window since the store was given it.
   };
 
-  Wanted wanted(const std::string& key, History& history, const Truth& truth) const;
-  Counts step(StoreWriter& store, const Truth& truth, bool writes);
+  ExpectedValue expected_value(const std::string& key, History& history, const CurrentSlice& current) const;
+  Counts step(StoreWriter& store, const CurrentSlice& current, bool writes);
 
   const FeaturePlan& feature_;
-  Shape shape_;
+  HistoryShape shape_;
   ChangeMerger records_;
   std::vector<std::string> keys_;
   TextSet known_;
-  TextSet distrusted_;
-  bool distrusts_all_ = false;
+  TextSet stale_keys_;
+  bool all_stale_ = false;
   EventTime truncated_;
 };
 

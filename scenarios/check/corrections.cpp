@@ -12,15 +12,15 @@ namespace tidegate {
 namespace {
 
 /// The answers of a run, each as its last correction left it.
-class LastTold {
+class FinalAnswers {
  public:
-  explicit LastTold(const StoredFiles& files) {
-    for_each_decision(files, [&](std::string_view line, Origin origin) {
+  explicit FinalAnswers(const StoredFiles& files) {
+    for_each_decision(files, [&](std::string_view line, WriteOrigin origin) {
       read(line, origin);
       for_each_member(fields_[features_],
                       [&](std::string_view need, std::string_view answer) { answers[name(need)] = answer; });
     });
-    for_each_line(files, "corrections", [&](std::string_view line, Origin origin) {
+    for_each_line(files, "corrections", [&](std::string_view line, WriteOrigin origin) {
       read(line, origin);
       std::string_view& answer = answers[name(fields_[need_])];
       if (!breach && (answer != fields_[was_] || answer == fields_[now_]))
@@ -35,7 +35,7 @@ class LastTold {
   ArrivalTime first_written = ArrivalTime::max();
 
  private:
-  void read(std::string_view line, Origin origin) {
+  void read(std::string_view line, WriteOrigin origin) {
     ensure(fields_.read(line) == nullptr, "an output's line is not JSON");
     first_written = std::min(first_written, origin.at);
   }
@@ -56,9 +56,9 @@ class LastTold {
 
 std::optional<std::string> compare_corrections(const Plan& plan, const StoredFiles& written,
                                                const StoredFiles& backfill) {
-  const LastTold live(written);
+  const FinalAnswers live(written);
   if (live.breach) return live.breach;
-  const LastTold reference(backfill);
+  const FinalAnswers reference(backfill);
   // The backfill ran when the run had ended. It has no clock that would stop it correcting.
   const Duration length = reference.first_written - live.first_written;
   if (std::ranges::any_of(plan.triggers, [&](const TriggerPlan& one) { return one.expire_after < length; }))

@@ -8,19 +8,19 @@
 namespace tidegate {
 namespace {
 
-bool is_during(const Disturbance& stall, ArrivalTime at) {
+bool is_during(const InputFault& stall, ArrivalTime at) {
   return at >= stall.from && at < stall.to;
 }
 
-bool is_of_slice(const Disturbance& stall, std::string_view json) {
+bool is_of_slice(const InputFault& stall, std::string_view json) {
   return !stall.target.slice || (!json.empty() && key_text(json) == *stall.target.slice);
 }
 
-void find_alert(const Disturbance& stall, const std::string& source, const StoredFiles& files,
+void find_alert(const InputFault& stall, const std::string& source, const StoredFiles& files,
                 Incident& incident) {
   FieldReader fields;
   const auto ids = fields.want_all({"state", "source", "slice", "owner"});
-  for_each_line(files, "alerts", [&](std::string_view line, Origin origin) {
+  for_each_line(files, "alerts", [&](std::string_view line, WriteOrigin origin) {
     if (incident.to_detect || !is_during(stall, origin.at) || fields.read(line) != nullptr) return;
     if (fields[ids[0]] != R"("open")" || unquote(fields[ids[1]]) != source ||
         !is_of_slice(stall, fields[ids[2]]))
@@ -30,7 +30,7 @@ void find_alert(const Disturbance& stall, const std::string& source, const Store
   });
 }
 
-std::optional<Duration> time_to_safe_scoring(const Scenario& scenario, const Disturbance& stall,
+std::optional<Duration> time_to_safe_scoring(const Scenario& scenario, const InputFault& stall,
                                              const std::string& source, const StoredFiles& files) {
   FieldReader fields;
   std::vector<std::vector<FieldId>> needs;
@@ -46,7 +46,7 @@ std::optional<Duration> time_to_safe_scoring(const Scenario& scenario, const Dis
   std::optional<ArrivalTime> last_unsafe, last_fallback;
   // A diverted decision is not scored.
   for (const std::string_view output : {"decisions", "diverted"}) {
-    for_each_line(files, output, [&](std::string_view line, Origin origin) {
+    for_each_line(files, output, [&](std::string_view line, WriteOrigin origin) {
       if (!is_during(stall, origin.at) || fields.read(line) != nullptr) return;
       for (const std::vector<FieldId>& need : needs) {
         if (!is_of_slice(stall, fields[need[2]])) continue;
@@ -70,8 +70,8 @@ std::vector<Incident> find_incidents(const Scenario& scenario, const StoredFiles
   std::vector<Incident> incidents;
   if (std::ranges::none_of(scenario.plans, [](const Plan& plan) { return plan.alerts != nullptr; }))
     return incidents;
-  for (const Disturbance& stall : scenario.disturbances) {
-    if (stall.kind != Disturbance::Kind::stall) continue;
+  for (const InputFault& stall : scenario.input_faults) {
+    if (stall.kind != InputFault::Kind::stall) continue;
     const std::string& source = scenario.inputs[stall.target.input].source.name;
     Incident& incident = incidents.emplace_back(Incident{stall.label, stall.from});
     find_alert(stall, source, files, incident);

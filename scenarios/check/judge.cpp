@@ -45,7 +45,7 @@ Miss judge_repair(const Expectation& expected, const Scenario& scenario, const N
   LineCheck check(expected, fields, scenario.start);
   const Bytes json(as_json(report));
   ensure(fields.read(json.view()) == nullptr, "a repair's report is not JSON");
-  check.see(expected.at);
+  check.observe(expected.at);
   return check.conclude();
 }
 
@@ -53,7 +53,7 @@ Miss judge_state(const Expectation& expected, const Scenario& scenario, const Sc
                  const SimulatedRun& simulation) {
   using Kind = Expectation::Kind;
   if (expected.kind == Kind::promise)
-    return find_breach(scenario, schedule.logs, simulation.files(), simulation.now());
+    return find_violation(scenario, schedule.logs, simulation.files(), simulation.now());
   if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());
   if (expected.kind == Kind::markers)
     return judge_count(expected, count_markers(simulation.files(), expected.folder));
@@ -73,8 +73,9 @@ Miss judge_state(const Expectation& expected, const Scenario& scenario, const Sc
 
 }  // namespace
 
-std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations, const Scenario& scenario,
-                                      const Schedule& schedule, const SimulatedRun& simulation) {
+std::vector<Trace::Expectation> evaluate_expectations(std::span<const Expectation> expectations,
+                                                      const Scenario& scenario, const Schedule& schedule,
+                                                      const SimulatedRun& simulation) {
   FieldReader fields;
   std::vector<LineCheck> checks;
   checks.reserve(expectations.size());
@@ -84,9 +85,9 @@ std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations,
     for (const std::string& output : expected.outputs) by_output[output].push_back(&check);
   }
   for (const auto& output : by_output) {
-    for_each_line(simulation.files(), output.first, [&](std::string_view line, Origin origin) {
+    for_each_line(simulation.files(), output.first, [&](std::string_view line, WriteOrigin origin) {
       ensure(fields.read(line) == nullptr, "an output's line is not JSON");
-      for (LineCheck* check : output.second) check->see(origin.at);
+      for (LineCheck* check : output.second) check->observe(origin.at);
     });
   }
 

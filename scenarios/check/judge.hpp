@@ -10,7 +10,8 @@
 namespace tidegate {
 
 /// Holds expectations against the simulation as it stands now. Reads each output once for all of them.
-std::vector<Trace::Expectation> judge(std::span<const Expectation> expectations, const Scenario& scenario,
-                                      const Schedule& schedule, const SimulatedRun& simulation);
+std::vector<Trace::Expectation> evaluate_expectations(std::span<const Expectation> expectations,
+                                                      const Scenario& scenario, const Schedule& schedule,
+                                                      const SimulatedRun& simulation);
 
 }  // namespace tidegate

@@ -45,15 +45,15 @@ LineCheck::LineCheck(const Expectation& expectation, FieldReader& fields, Arriva
       start_(start),
       waited_(fields.want("waited_ms")),
       name_(fields.want("id")) {
-  for (const Test& test : expectation.where) where_.push_back({&test, fields.want(test.path)});
-  for (const Test& test : expectation.has) has_.push_back({&test, fields.want(test.path)});
+  for (const FieldTest& test : expectation.where) where_.push_back({&test, fields.want(test.path)});
+  for (const FieldTest& test : expectation.has) has_.push_back({&test, fields.want(test.path)});
 }
 
-bool LineCheck::passes(const Probe& probe, ArrivalTime written) {
-  const Test& test = *probe.test;
+bool LineCheck::passes(const BoundTest& probe, ArrivalTime written) {
+  const FieldTest& test = *probe.test;
   const std::string_view json = fields_[probe.field];
   if (test.time) {
-    const auto actual = test.path == Test::written ? EventTime{written.nanos} : time_in(json);
+    const auto actual = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
     return compare(actual, test.relation, *test.time);
   }
   if (test.number && test.relation > Relation::unequal)
@@ -64,20 +64,20 @@ bool LineCheck::passes(const Probe& probe, ArrivalTime written) {
   return equal == (test.relation == Relation::equal);
 }
 
-std::string LineCheck::describe(const Probe& probe, ArrivalTime written) const {
-  const Test& test = *probe.test;
+std::string LineCheck::describe(const BoundTest& probe, ArrivalTime written) const {
+  const FieldTest& test = *probe.test;
   const std::string_view json = fields_[probe.field];
-  const auto time = test.path == Test::written ? EventTime{written.nanos} : time_in(json);
+  const auto time = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
   if (test.time && time) return fmt::format("{}={}", test.name, describe_time(*time, start_));
   return fmt::format("{}={}", test.name, json.empty() ? "null" : json);
 }
 
-void LineCheck::see(ArrivalTime written) {
+void LineCheck::observe(ArrivalTime written) {
   ++seen_;
   for (auto* probes : {&where_, &has_}) {
-    for (Probe& probe : *probes) probe.has_occurred |= !fields_[probe.field].empty();
+    for (BoundTest& probe : *probes) probe.has_occurred |= !fields_[probe.field].empty();
   }
-  const auto is_passed = [&](const Probe& probe) { return passes(probe, written); };
+  const auto is_passed = [&](const BoundTest& probe) { return passes(probe, written); };
   if (!std::ranges::all_of(where_, is_passed)) return;
   ++selected_;
   if (expected_.kind == Kind::wait) waits_.push_back(number_in(fields_[waited_]).value_or(0));
@@ -86,7 +86,7 @@ void LineCheck::see(ArrivalTime written) {
   } else if (first_miss_.empty()) {
     const bool is_named = expected_.kind == Kind::all && !fields_[name_].empty();
     if (is_named) first_miss_ = fmt::format("{}, with", fields_[name_]);
-    for (const Probe& probe : has_) {
+    for (const BoundTest& probe : has_) {
       if (!is_passed(probe)) first_miss_ += (first_miss_.empty() ? "" : " ") + describe(probe, written);
     }
   }
@@ -95,7 +95,7 @@ void LineCheck::see(ArrivalTime written) {
 /// A slip in the name of a record's field would let "none of them" pass.
 std::optional<std::string> LineCheck::find_absent_field() const {
   for (const auto* probes : {&where_, &has_}) {
-    for (const Probe& probe : *probes) {
+    for (const BoundTest& probe : *probes) {
       if (seen_ > 0 && !probe.has_occurred && !probe.test->is_null && probe.test->path.starts_with("event."))
         return fmt::format("no line has the field `{}`", probe.test->name);
     }

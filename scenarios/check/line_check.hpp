@@ -17,27 +17,27 @@ class LineCheck {
   LineCheck(const Expectation& expectation, FieldReader& fields, ArrivalTime start);
 
   /// Looks at the line that `fields` has just read.
-  void see(ArrivalTime written);
+  void observe(ArrivalTime written);
   /// What was found instead, if the expectation does not hold.
   std::optional<std::string> conclude();
 
  private:
-  struct Probe {
-    const Test* test;
+  struct BoundTest {
+    const FieldTest* test;
     FieldId field;
     bool has_occurred = false;
   };
 
-  bool passes(const Probe& probe, ArrivalTime written);
-  std::string describe(const Probe& probe, ArrivalTime written) const;
+  bool passes(const BoundTest& probe, ArrivalTime written);
+  std::string describe(const BoundTest& probe, ArrivalTime written) const;
   std::optional<std::string> find_absent_field() const;
   std::optional<std::string> conclude_wait();
 
   const Expectation& expected_;
   const FieldReader& fields_;
   ArrivalTime start_;
-  std::vector<Probe> where_;
-  std::vector<Probe> has_;
+  std::vector<BoundTest> where_;
+  std::vector<BoundTest> has_;
   FieldId waited_;
   FieldId name_;
   std::size_t seen_ = 0;

@@ -22,7 +22,7 @@ bool is_whole(const StoredFiles& files, const FinalizePlan& table, const std::st
     return path_in_partition(table.folder, time, table.partition, partition_data_file);
   };
   // These paths sort as their times do.
-  return std::ranges::none_of(FolderCoverage::parse(found->second.bytes.view(), found->first).lacking(),
+  return std::ranges::none_of(FolderCoverage::parse(found->second.bytes.view(), found->first).missing_spans(),
                               [&](const TimeSpan& span) {
                                 return (!span.from.finite() || path_of(span.from) <= name) &&
                                        (!span.to.finite() || name < path_of(span.to));
@@ -52,7 +52,7 @@ std::optional<std::string> find_early_marker(const Plan& plan, const StoredFiles
   };
   std::set<std::array<std::string_view, 3>> late;
   for_each_line(files, "late",
-                [&](std::string_view line, Origin /*origin*/) { late.insert(record_of(line)); });
+                [&](std::string_view line, WriteOrigin /*origin*/) { late.insert(record_of(line)); });
 
   std::optional<std::string> breach;
   for (const auto& table : plan.finalize) {
@@ -63,7 +63,7 @@ std::optional<std::string> find_early_marker(const Plan& plan, const StoredFiles
       const auto marker = files.find(name.substr(0, name.rfind('/') + 1).append(MarkerFolder::success_file));
       if (marker == files.end() && !is_whole(files, *table, name)) continue;
       if (marker == files.end()) return fmt::format("{} was never declared final", name);
-      entry.second.for_each_line([&](std::string_view line, Origin origin) {
+      entry.second.for_each_line([&](std::string_view line, WriteOrigin origin) {
         if (origin.at > marker->second.writes.front().origin.at && !late.contains(record_of(line)))
           breach = fmt::format("{} was declared final before it got {}", name, line);
       });

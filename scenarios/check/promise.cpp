@@ -53,7 +53,7 @@ class DecisionReader {
   }
 
   /// Holds the last line read against the one that `backfill` read last.
-  Breach compare(const DecisionReader& backfill, bool was_redeployed, const Repaired& repaired) const {
+  Breach compare(const DecisionReader& backfill, bool was_redeployed, const RepairedScope& repaired) const {
     const auto differs = [&](std::string_view what, FieldId field) -> Breach {
       if (fields_[field] == backfill.fields_[field]) return std::nullopt;
       return fmt::format("has `{}` {} where the backfill has {}", what, fields_[field],
@@ -98,7 +98,7 @@ class DecisionReader {
 };
 
 Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
-                         const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
+                         const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   struct Expected {
     LineViews by_plan;
     bool decided = false;
@@ -107,7 +107,7 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
   DecisionReader reference(plans);
   absl::btree_map<TriggerName, Expected> expected;
   for (std::size_t plan = 0; plan < backfills.size(); ++plan) {
-    for_each_decision(backfills[plan], [&](std::string_view line, Origin /*origin*/) {
+    for_each_decision(backfills[plan], [&](std::string_view line, WriteOrigin /*origin*/) {
       LineViews& lines = expected[reference.read(line)].by_plan;
       lines.resize(backfills.size());
       lines[plan] = line;
@@ -115,7 +115,7 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
   }
 
   Breach breach;
-  for_each_decision(written, [&](std::string_view line, Origin origin) {
+  for_each_decision(written, [&](std::string_view line, WriteOrigin origin) {
     if (breach) return;
     const TriggerName name = live.read(line);
     const auto found = expected.find(name);
@@ -140,13 +140,13 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
 
 /// Order is promised within a slice of a published feature, and within a partition elsewhere.
 LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std::string& output,
-                           const Repaired& repaired) {
+                           const RepairedScope& repaired) {
   const auto published = std::ranges::find_if(
       plan.features, [&](const FeaturePlan& feature) { return "feature-" + feature.name == output; });
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition"});
   std::map<std::array<std::string_view, 3>, LineViews> groups;
-  for_each_line(files, output, [&](std::string_view line, Origin /*origin*/) {
+  for_each_line(files, output, [&](std::string_view line, WriteOrigin /*origin*/) {
     ensure(fields.read(line) == nullptr, "an output's line is not JSON");
     const bool is_repaired = published != plan.features.end()
                                  ? repaired.covers(plan.sources[published->source].name, fields[ids[1]])
@@ -160,7 +160,7 @@ LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std
 }
 
 Breach compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
-                     const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
+                     const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   const LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
   // Where a redeployment changes an output, neither backfill says what it should hold.
   for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
@@ -177,7 +177,7 @@ Breach compare_lines(const std::vector<Plan>& plans, const std::string& output, 
 }  // namespace
 
 Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
-                       const std::vector<StoredFiles>& backfills, const Repaired& repaired) {
+                       const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   for (const auto& [name, file] : written) {
     if (file.was_rewritten)
       return fmt::format("a line that was written to `{}` was removed or changed", name);
@@ -200,11 +200,12 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
   return std::nullopt;
 }
 
-Breach find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles& written, ArrivalTime now) {
-  Repaired repaired;
+Breach find_violation(const Scenario& scenario, const Logs& logs, const StoredFiles& written,
+                      ArrivalTime now) {
+  RepairedScope repaired;
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"source", "reason"});
-  for_each_line(written, "rejects", [&](std::string_view line, Origin /*origin*/) {
+  for_each_line(written, "rejects", [&](std::string_view line, WriteOrigin /*origin*/) {
     if (fields.read(line) == nullptr && fields[ids[1]].find(") ahead of the clock") != std::string_view::npos)
       repaired.ahead_of_clock.emplace(scalar_text(fields[ids[0]]));
   });
@@ -215,7 +216,7 @@ Breach find_breach(const Scenario& scenario, const Logs& logs, const StoredFiles
   // Whether a record is too far ahead depends on when it is read, so such a run is outside the promise,
   // unless the scenario is about mending just that.
   for (const std::string& source : repaired.ahead_of_clock) {
-    if (std::ranges::count(repaired.slices, source, &Repaired::Slice::source) == 0)
+    if (std::ranges::count(repaired.slices, source, &RepairedScope::Slice::source) == 0)
       return "nothing is promised, since the clock rejected a record under `max_ahead`";
   }
   std::vector<StoredFiles> backfills;

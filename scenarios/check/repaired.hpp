@@ -12,7 +12,7 @@
 namespace tidegate {
 
 /// Where a repair may have left rows that a backfill of the logs does not have, or not from the same time on.
-struct Repaired {
+struct RepairedScope {
   struct Slice {
     std::string source;
     std::optional<std::string> name;  ///< Absent for a source without slices.
@@ -25,7 +25,7 @@ struct Repaired {
   bool covers(std::string_view source, std::string_view slice_json) const {
     for (const Slice& slice : slices) {
       if (slice.source == source &&
-          (!slice.name || (!slice_json.empty() && plain_text(key_text(slice_json)) == *slice.name)))
+          (!slice.name || (!slice_json.empty() && display_key(key_text(slice_json)) == *slice.name)))
         return true;
     }
     return false;

@@ -40,7 +40,7 @@ std::string json_incident(const Incident& incident) {
                      millis(incident.to_detect), millis(incident.to_safe_scoring));
 }
 
-std::string json_result(const Trial& trial) {
+std::string json_result(const ScenarioResult& trial) {
   std::vector<std::string> expectations;
   expectations.reserve(trial.trace.expectations.size());
   for (const Trace::Expectation& one : trial.trace.expectations) {
@@ -59,7 +59,7 @@ std::string json_result(const Trial& trial) {
 
 }  // namespace
 
-std::string text_result(const Trial& trial) {
+std::string text_result(const ScenarioResult& trial) {
   const Trace& trace = trial.trace;
   std::string text = fmt::format("{} {}: ", trial.passed() ? "ok    " : "FAILED", trace.title);
   if (trial.seeds > 0) {
@@ -81,16 +81,16 @@ std::string text_result(const Trial& trial) {
   return text + "\n  to run it again: " + trial.command;
 }
 
-std::string json_results(std::span<const Trial> trials) {
+std::string json_results(std::span<const ScenarioResult> trials) {
   std::vector<std::string> results;
   std::ranges::transform(trials, std::back_inserter(results), json_result);
-  return fmt::format(R"({{"passed":{},"scenarios":[{}]}})", std::ranges::all_of(trials, &Trial::passed),
-                     fmt::join(results, ","));
+  return fmt::format(R"({{"passed":{},"scenarios":[{}]}})",
+                     std::ranges::all_of(trials, &ScenarioResult::passed), fmt::join(results, ","));
 }
 
-std::string junit_results(std::span<const Trial> trials) {
+std::string junit_results(std::span<const ScenarioResult> trials) {
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
-  for (const Trial& trial : trials) {
+  for (const ScenarioResult& trial : trials) {
     const Trace& trace = trial.trace;
     const std::string title = report::escape(trace.title);
     xml += fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\">\n", title,

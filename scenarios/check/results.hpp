@@ -9,9 +9,9 @@
 namespace tidegate {
 
 /// One line if it passed; else also each failed expectation, and how to run it again.
-std::string text_result(const Trial& trial);
-std::string json_results(std::span<const Trial> trials);
+std::string text_result(const ScenarioResult& trial);
+std::string json_results(std::span<const ScenarioResult> trials);
 /// A test suite for each scenario, with a test case for each expectation.
-std::string junit_results(std::span<const Trial> trials);
+std::string junit_results(std::span<const ScenarioResult> trials);
 
 }  // namespace tidegate

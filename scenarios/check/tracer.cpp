@@ -82,7 +82,7 @@ void Tracer::add_triggers(const Scenario& scenario, const Logs& logs, const Stor
   }
 
   const auto number = [&](FieldId field) { return std::stoull(std::string(fields[field])); };
-  for_each_decision(files, [&](std::string_view line, Origin origin) {
+  for_each_decision(files, [&](std::string_view line, WriteOrigin origin) {
     ensure(fields.read(line) == nullptr, "a decision is not JSON");
     Trace::Trigger& trigger = trace_.triggers.emplace_back();
     trigger = {.name = unquote(fields[name]),

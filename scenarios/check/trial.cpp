@@ -18,12 +18,12 @@ namespace tidegate {
 namespace {
 
 std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::strchr("_-./", letter) != nullptr;
+  const auto is_plain = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || std::strchr("_-./", byte) != nullptr;
   };
   if (std::ranges::all_of(text, is_plain)) return (text.starts_with('-') ? "./" : "") + std::string(text);
   std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  for (const char byte : text) word += byte == '\'' ? std::string(R"('\'')") : std::string(1, byte);
   return word + "'";
 }
 
@@ -37,7 +37,7 @@ void write_run(const std::string& folder, const Scenario& scenario, const Logs& 
   for (std::size_t input = 0; input < logs.size(); ++input) {
     for (std::size_t partition = 0; partition < logs[input].size(); ++partition) {
       std::string lines;
-      for (const Entry& entry : logs[input][partition]) lines.append(entry.line).push_back('\n');
+      for (const LogEntry& entry : logs[input][partition]) lines.append(entry.line).push_back('\n');
       write(fmt::format("input-{}-{}", scenario.inputs[input].source.name, partition), lines);
     }
   }
@@ -47,7 +47,7 @@ void run_and_judge(std::span<const Expectation> left, const Scenario& scenario, 
                    SimulatedRun& simulation, Trace& trace) {
   const auto judge_next = [&] {
     const auto later = std::ranges::upper_bound(left, left.front().at, {}, &Expectation::at);
-    std::ranges::move(judge({left.begin(), later}, scenario, schedule, simulation),
+    std::ranges::move(evaluate_expectations({left.begin(), later}, scenario, schedule, simulation),
                       std::back_inserter(trace.expectations));
     left = {later, left.end()};
   };
@@ -71,12 +71,12 @@ std::unique_ptr<SimulatedRun> start_run(const Scenario& scenario, const Schedule
   return std::make_unique<Simulation>(scenario, schedule);
 }
 
-Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
+ScenarioResult run_seed(const Scenario& scenario, const ScenarioOptions& options) {
   const bool chaotic = options.seeds > 0;
   const Schedule schedule = (chaotic ? chaotic_schedule : scripted_schedule)(scenario, options.seed);
-  Trial trial{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
-              .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file), options.seed,
-                                     chaotic ? " --seeds 1" : "")};
+  ScenarioResult trial{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
+                       .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file),
+                                              options.seed, chaotic ? " --seeds 1" : "")};
   const std::unique_ptr<SimulatedRun> run = start_run(scenario, schedule);
   SimulatedRun& simulation = *run;
   Tracer tracer(trial.trace);
@@ -101,7 +101,7 @@ Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
   // One process marks its exits as well.
   if (scenario.cluster.nodes == 0) trial.faults -= simulation.failures();
   for_each_decision(simulation.files(),
-                    [&](std::string_view /*line*/, Origin /*origin*/) { ++trial.decisions; });
+                    [&](std::string_view /*line*/, WriteOrigin /*origin*/) { ++trial.decisions; });
   if (options.traced) tracer.add_triggers(scenario, schedule.logs, simulation.files());
   if (!options.out.empty()) write_run(options.out, scenario, schedule.logs, simulation.files());
   return trial;
@@ -109,20 +109,20 @@ Trial try_seed(const Scenario& scenario, const TrialOptions& options) {
 
 }  // namespace
 
-bool Trial::passed() const {
+bool ScenarioResult::passed() const {
   return std::ranges::all_of(trace.expectations, &Trace::Expectation::passed);
 }
 
-Trial try_scenario(const Scenario& scenario, const TrialOptions& options) {
-  if (options.seeds == 0) return try_seed(scenario, options);
-  Trial total;
+ScenarioResult run_scenario(const Scenario& scenario, const ScenarioOptions& options) {
+  if (options.seeds == 0) return run_seed(scenario, options);
+  ScenarioResult total;
   while (total.seeds < options.seeds && total.passed()) {
-    Trial trial = try_seed(scenario, {options.seed + total.seeds, 1});
+    ScenarioResult trial = run_seed(scenario, {options.seed + total.seeds, 1});
     total = {std::move(trial.trace), total.seeds + 1, total.decisions + trial.decisions,
              total.faults + trial.faults, std::move(trial.command)};
   }
   if (options.traced || !options.out.empty())
-    total.trace = try_seed(scenario, {total.trace.seed, 1, options.traced, options.out}).trace;
+    total.trace = run_seed(scenario, {total.trace.seed, 1, options.traced, options.out}).trace;
   return total;
 }
 

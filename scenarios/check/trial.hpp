@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-struct TrialOptions {
+struct ScenarioOptions {
   std::uint64_t seed = 1;
   /// With 0, the script is run as written and its expectations are judged. Otherwise this many seeds add
   /// random faults to it, and the promise is judged.
@@ -18,7 +18,7 @@ struct TrialOptions {
 };
 
 /// What came of one scenario. Of a search, the trace is that of the seed that failed, or else of the last.
-struct Trial {
+struct ScenarioResult {
   Trace trace;
   std::uint64_t seeds = 0;  ///< How many were searched.
   std::uint64_t decisions = 0;
@@ -30,7 +30,7 @@ struct Trial {
 };
 
 /// A run that fails is a failed expectation. Throws a Failure only if its own files cannot be written.
-Trial try_scenario(const Scenario& scenario, const TrialOptions& options);
+ScenarioResult run_scenario(const Scenario& scenario, const ScenarioOptions& options);
 
 /// Writes a file whole, making its folder, or throws a Failure.
 void write_file(const std::string& path, std::string_view content);

@@ -15,8 +15,8 @@ ClusterSimulation::ClusterSimulation(const Scenario& scenario, const Schedule& s
     : world_(scenario, schedule), arrivals_(arrivals_of(schedule.logs)) {
   std::ranges::stable_sort(arrivals_);
   arrivals_.push_back(ArrivalTime::max());
-  for (const Disturbance& disturbance : schedule.disturbances)
-    marks_.push_back({disturbance.label, disturbance.from, disturbance.to, true});
+  for (const InputFault& input_fault : schedule.input_faults)
+    marks_.push_back({input_fault.label, input_fault.from, input_fault.to, true});
   std::size_t nodes = schedule.cluster.nodes;
   for (const ClusterStep& step : schedule.cluster.steps) nodes = std::max(nodes, step.node.value_or(0) + 1);
   for (std::size_t node = 0; node < nodes; ++node) {
@@ -92,7 +92,7 @@ bool ClusterSimulation::run_until(Condition condition, ArrivalTime limit) {
   for (ArrivalTime since = now(); now() < since + lasting;) {
     run_through(now() + world_.schedule.checkpoint_every);
     const std::vector<const Node*> all = nodes();
-    const bool is_steady = !all.empty() && std::ranges::none_of(hosts_, &SimulatedNode::is_out_of_touch);
+    const bool is_steady = !all.empty() && std::ranges::none_of(hosts_, &SimulatedNode::is_disconnected);
     if (is_steady && std::ranges::all_of(all, condition)) continue;
     if (now() > limit) return false;
     since = now();
@@ -106,19 +106,19 @@ void ClusterSimulation::finish() {
   for (const ClusterStep& step : cluster.steps) last = std::max({last, step.at, step.end});
   run_through(last);
 
-  Duration patience =
+  Duration time_limit =
       cluster.session_timeout * 2 + world_.schedule.checkpoint_every * 20 + std::chrono::seconds{30};
   for (const TriggerPlan& trigger : world_.scenario.plans.front().triggers) {
-    if (trigger.timeout != forever) patience += trigger.timeout;
+    if (trigger.timeout != forever) time_limit += trigger.timeout;
   }
   const auto has_no_deadline = [](const Node* node) {
     return !node->feeder().status().next_deadline.finite();
   };
-  if (!run_until(has_no_deadline, now() + patience)) throw Failure("the cluster does not come to rest");
+  if (!run_until(has_no_deadline, now() + time_limit)) throw Failure("the cluster does not come to rest");
   world_.closed = true;
   std::ranges::for_each(hosts_, &SimulatedNode::wake_all);
   run_instant(now());
-  if (!run_until([](const Node* node) { return node->has_ended(); }, now() + patience))
+  if (!run_until([](const Node* node) { return node->has_ended(); }, now() + time_limit))
     throw Failure("triggers are held after every source has ended");
 }
 

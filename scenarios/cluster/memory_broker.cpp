@@ -28,27 +28,27 @@ void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction&
   for (const Lines& lines : transaction.lines) {
     if (outputs_[lines.output] && !lines.bytes.empty()) outputs_[lines.output]->write(lines.bytes.view());
   }
-  for (std::size_t receiver = 0; receiver < transaction.parcels.size(); ++receiver) {
+  for (std::size_t receiver = 0; receiver < transaction.shuffle_batches.size(); ++receiver) {
     std::deque<Stored>& inbox = tasks_[receiver].inbox.entries;
-    for (const Bytes& parcel : transaction.parcels[receiver]) {
-      ensure(!parcel.empty(), "a parcel is empty");
-      ArrivalTime shows_at = clock_.now();
+    for (const Bytes& batch : transaction.shuffle_batches[receiver]) {
+      ensure(!batch.empty(), "a parcel is empty");
+      ArrivalTime visible_at = clock_.now();
       if (chaos_ && chaos_->chance(0.2))
-        shows_at = shows_at + std::chrono::milliseconds{chaos_->pick({50, 300})};
-      if (!inbox.empty()) shows_at = std::max(shows_at, inbox.back().shows_at);
-      inbox.push_back({std::string(parcel.view()), shows_at});
+        visible_at = visible_at + std::chrono::milliseconds{chaos_->pick({50, 300})};
+      if (!inbox.empty()) visible_at = std::max(visible_at, inbox.back().visible_at);
+      inbox.push_back({std::string(batch.view()), visible_at});
     }
   }
   if (!transaction.change.empty())
     tasks_[task].changes.entries.push_back({std::string(transaction.change.view()), clock_.now()});
 }
 
-MemoryBroker::Log::Log(MemoryBroker& broker, std::size_t task, std::function<Fate()> next_fate)
+MemoryBroker::Log::Log(MemoryBroker& broker, std::size_t task, std::function<CommitOutcome()> next_outcome)
     : broker_(broker),
       task_(task),
       own_(broker.tasks_[task]),
       epoch_(++own_.epoch),
-      next_fate_(std::move(next_fate)) {}
+      next_outcome_(std::move(next_outcome)) {}
 
 void MemoryBroker::Log::fail(const char* cause) {
   has_failed_ = true;
@@ -62,17 +62,18 @@ void MemoryBroker::Log::read_changes(std::int64_t offset, const std::function<vo
 
 std::optional<cluster::TaskLog::Entry> MemoryBroker::Log::receive() {
   if (read_ < own_.inbox.first && is_fenced()) fail("the task's new owner has trimmed its inbox");
-  if (read_ >= own_.inbox.end() || own_.inbox.at(read_).shows_at > broker_.clock_.now()) return std::nullopt;
+  if (read_ >= own_.inbox.end() || own_.inbox.at(read_).visible_at > broker_.clock_.now())
+    return std::nullopt;
   const Stored& stored = own_.inbox.at(read_++);
   return Entry{read_, stored.bytes};
 }
 
 std::int64_t MemoryBroker::Log::commit(const Transaction& transaction) {
   if (has_failed_ || is_fenced()) fail("the task has another owner");
-  const Fate fate = next_fate_();
-  if (fate == Fate::is_refused) fail("a commit was refused");
+  const CommitOutcome outcome = next_outcome_();
+  if (outcome == CommitOutcome::is_refused) fail("a commit was refused");
   broker_.append(task_, transaction);
-  if (fate == Fate::loses_its_reply) fail("the reply to a commit was lost");
+  if (outcome == CommitOutcome::loses_its_reply) fail("the reply to a commit was lost");
   return own_.changes.end();
 }
 
@@ -82,15 +83,15 @@ void MemoryBroker::Log::trim(std::int64_t inbox, std::int64_t changes) {
   own_.changes.trim(changes);
 }
 
-ArrivalTime MemoryBroker::Log::next_news() const {
-  const std::int64_t next = std::max(announced_, own_.inbox.first);
-  return next < own_.inbox.end() ? own_.inbox.at(next).shows_at : ArrivalTime::max();
+ArrivalTime MemoryBroker::Log::next_arrival() const {
+  const std::int64_t next = std::max(noticed_, own_.inbox.first);
+  return next < own_.inbox.end() ? own_.inbox.at(next).visible_at : ArrivalTime::max();
 }
 
-bool MemoryBroker::Log::take_news() {
-  const std::int64_t before = announced_;
-  while (next_news() <= broker_.clock_.now()) announced_ = std::max(announced_, own_.inbox.first) + 1;
-  return announced_ != before;
+bool MemoryBroker::Log::take_arrivals() {
+  const std::int64_t before = noticed_;
+  while (next_arrival() <= broker_.clock_.now()) noticed_ = std::max(noticed_, own_.inbox.first) + 1;
+  return noticed_ != before;
 }
 
 }  // namespace tidegate

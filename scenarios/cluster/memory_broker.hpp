@@ -24,7 +24,7 @@ class MemoryBroker {
  private:
   struct Stored {
     std::string bytes;
-    ArrivalTime shows_at;
+    ArrivalTime visible_at;
   };
   struct Partition {
     std::int64_t first = 0;
@@ -53,14 +53,14 @@ class MemoryBroker {
 /// One owner's hold on a task. Making it fences the one before.
 class MemoryBroker::Log final : public cluster::TaskLog {
  public:
-  enum class Fate : std::uint8_t { succeeds, is_refused, loses_its_reply };
+  enum class CommitOutcome : std::uint8_t { succeeds, is_refused, loses_its_reply };
 
   /// `next_fate` is asked at each commit. The broker must outlive it.
-  Log(MemoryBroker& broker, std::size_t task, std::function<Fate()> next_fate);
+  Log(MemoryBroker& broker, std::size_t task, std::function<CommitOutcome()> next_outcome);
 
   std::int64_t first_change() override { return own_.changes.first; }
   void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) override;
-  void open_inbox(std::int64_t offset) override { read_ = announced_ = offset; }
+  void open_inbox(std::int64_t offset) override { read_ = noticed_ = offset; }
   std::optional<Entry> receive() override;
   std::int64_t commit(const Transaction& transaction) override;
   void trim(std::int64_t inbox, std::int64_t changes) override;
@@ -68,8 +68,8 @@ class MemoryBroker::Log final : public cluster::TaskLog {
   /// Whether it has thrown a Failure that its task is not to blame for.
   bool has_failed() const { return has_failed_; }
   /// When the next entry shows that `take_news` has not told of.
-  ArrivalTime next_news() const;
-  bool take_news();
+  ArrivalTime next_arrival() const;
+  bool take_arrivals();
 
  private:
   bool is_fenced() const { return epoch_ != own_.epoch; }
@@ -79,9 +79,9 @@ class MemoryBroker::Log final : public cluster::TaskLog {
   std::size_t task_;
   TaskPartitions& own_;
   std::uint64_t epoch_;
-  std::function<Fate()> next_fate_;
+  std::function<CommitOutcome()> next_outcome_;
   std::int64_t read_ = 0;
-  std::int64_t announced_ = 0;
+  std::int64_t noticed_ = 0;
   bool has_failed_ = false;
 };
 

@@ -15,7 +15,7 @@ void SimulatedGroup::leave(std::size_t node) {
   rebalance();
 }
 
-void SimulatedGroup::fall_silent(std::size_t node, ArrivalTime now) {
+void SimulatedGroup::stop_heartbeats(std::size_t node, ArrivalTime now) {
   if (has(node)) expiries_[node] = std::min(expiries_[node], now + session_timeout_);
 }
 

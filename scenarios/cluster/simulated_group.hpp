@@ -22,7 +22,7 @@ class SimulatedGroup {
   /// For a member, ends its silence.
   void join(std::size_t node);
   void leave(std::size_t node);
-  void fall_silent(std::size_t node, ArrivalTime now);
+  void stop_heartbeats(std::size_t node, ArrivalTime now);
 
   ArrivalTime next_expiry() const;
   void expire(ArrivalTime now);

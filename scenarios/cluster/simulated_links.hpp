@@ -27,7 +27,7 @@ class SimulatedLinks {
     using Kind = ClusterStep::Kind;
     std::vector<ArrivalTime> arrivals{now};
     for (const ClusterStep& step : steps_) {
-      if (!step.lasts_at(now) || !strikes(step, sender, message.node)) continue;
+      if (!step.lasts_at(now) || !affects(step, sender, message.node)) continue;
       if (step.kind == Kind::cut || (step.kind == Kind::lose && random_.chance(step.share))) return;
       if (step.kind == Kind::repeat && random_.chance(step.share))
         arrivals.push_back(arrivals.back() + std::chrono::milliseconds{random_.pick({0, 100, 1000})});
@@ -35,21 +35,21 @@ class SimulatedLinks {
       for (ArrivalTime& at : arrivals)
         at = at + std::chrono::ceil<std::chrono::milliseconds>(draw_delay(step.delay, random_));
     }
-    for (const ArrivalTime at : arrivals) under_way_.emplace(at, message);
+    for (const ArrivalTime at : arrivals) in_flight_.emplace(at, message);
   }
 
   ArrivalTime next_arrival() const {
-    return under_way_.empty() ? ArrivalTime::max() : under_way_.begin()->first;
+    return in_flight_.empty() ? ArrivalTime::max() : in_flight_.begin()->first;
   }
 
   std::optional<Message> take(ArrivalTime now) {
     if (next_arrival() > now) return std::nullopt;
-    return std::move(under_way_.extract(under_way_.begin()).mapped());
+    return std::move(in_flight_.extract(in_flight_.begin()).mapped());
   }
 
  private:
   /// A node's tasks reach each other without a link.
-  static bool strikes(const ClusterStep& step, std::size_t one, std::size_t other) {
+  static bool affects(const ClusterStep& step, std::size_t one, std::size_t other) {
     const auto joins = [&](std::size_t near, std::size_t far) {
       return step.node.value_or(near) == near && step.peer.value_or(far) == far;
     };
@@ -58,7 +58,7 @@ class SimulatedLinks {
 
   const std::vector<ClusterStep>& steps_;
   Random random_;
-  std::multimap<ArrivalTime, Message> under_way_;
+  std::multimap<ArrivalTime, Message> in_flight_;
 };
 
 }  // namespace tidegate

@@ -24,8 +24,9 @@ ClusterWorld::ClusterWorld(const Scenario& script, const Schedule& drawn)
 }
 
 struct SimulatedNode::Running {
-  Running(MemoryBroker& broker, std::size_t number, std::function<MemoryBroker::Log::Fate()> next_fate)
-      : log(broker, number, std::move(next_fate)) {}
+  Running(MemoryBroker& broker, std::size_t number,
+          std::function<MemoryBroker::Log::CommitOutcome()> next_outcome)
+      : log(broker, number, std::move(next_outcome)) {}
 
   MemoryBroker::Log log;
   bool woken = true;
@@ -64,11 +65,11 @@ void SimulatedNode::apply(const ClusterStep& step) {
     if (!std::exchange(is_up_, true)) world_.group.join(number_);
     return;
   }
-  if (step.kind == Kind::stop && is_up_ && !is_out_of_touch()) {
+  if (step.kind == Kind::stop && is_up_ && !is_disconnected()) {
     for (std::size_t task = 0; task < tasks_.size(); ++task) stop(task);
     world_.group.leave(number_);
   }
-  world_.group.fall_silent(number_, world_.clock.now());
+  world_.group.stop_heartbeats(number_, world_.clock.now());
   if (step.kind == Kind::freeze) {
     if (is_up_) thaws_at_ = thaws_at_.finite() ? std::max(thaws_at_, step.end) : step.end;
     return;
@@ -93,7 +94,7 @@ void SimulatedNode::start(std::size_t task) {
   const Schedule& schedule = world_.schedule;
   log_info("at {}: node {} starts task {}", format_duration(world_.clock.now() - world_.scenario.start),
            number_ + 1, task);
-  tasks_[task] = std::make_unique<Running>(world_.broker, task, [this] { return next_fate(); });
+  tasks_[task] = std::make_unique<Running>(world_.broker, task, [this] { return next_commit_outcome(); });
   Running& running = *tasks_[task];
   running.checkpoint_at = world_.clock.now() + schedule.checkpoint_every;
   NodeOptions options = schedule.node;
@@ -109,11 +110,11 @@ void SimulatedNode::start(std::size_t task) {
   supervise(task, [&] {
     running.task = std::make_unique<cluster::Task>(
         std::move(plan), std::move(options), std::move(environment), running.log,
-        [this](std::size_t receiver, std::string message) { post(receiver, std::move(message)); });
+        [this](std::size_t receiver, std::string message) { send(receiver, std::move(message)); });
   });
 }
 
-void SimulatedNode::post(std::size_t task, std::string message) {
+void SimulatedNode::send(std::size_t task, std::string message) {
   const SimulatedGroup& group = world_.group;
   // News of a move takes a while to get round.
   const bool is_misled =
@@ -122,8 +123,8 @@ void SimulatedNode::post(std::size_t task, std::string message) {
   if (node) world_.links.send(number_, {*node, task, std::move(message)}, world_.clock.now());
 }
 
-MemoryBroker::Log::Fate SimulatedNode::next_fate() {
-  using Fate = MemoryBroker::Log::Fate;
+MemoryBroker::Log::CommitOutcome SimulatedNode::next_commit_outcome() {
+  using Fate = MemoryBroker::Log::CommitOutcome;
   for (const ClusterStep& step : world_.schedule.cluster.steps) {
     if (step.kind == ClusterStep::Kind::bad_commits && step.lasts_at(world_.clock.now()) &&
         step.node.value_or(number_) == number_ && world_.random.chance(step.share)) {
@@ -155,7 +156,7 @@ void SimulatedNode::follow_group() {
     kill();
     world_.group.join(number_);
   }
-  if (is_out_of_touch()) return;
+  if (is_disconnected()) return;
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (!owns(task)) stop(task);
   }
@@ -174,7 +175,7 @@ bool SimulatedNode::work() {
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (!tasks_[task]) continue;
     Running& running = *tasks_[task];
-    running.woken |= running.log.take_news() || running.task->next_step() <= now;
+    running.woken |= running.log.take_arrivals() || running.task->next_step() <= now;
     if (!running.woken && running.checkpoint_at > now) continue;
     has_worked = true;
     supervise(task, [&] {
@@ -191,7 +192,8 @@ ArrivalTime SimulatedNode::next_instant() const {
   ArrivalTime next = rejoins_at_;
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (const Running* running = tasks_[task].get()) {
-      next = std::min({next, running->checkpoint_at, running->task->next_step(), running->log.next_news()});
+      next =
+          std::min({next, running->checkpoint_at, running->task->next_step(), running->log.next_arrival()});
     } else if (owns(task)) {
       next = std::min(next, restarts_at_[task]);
     }

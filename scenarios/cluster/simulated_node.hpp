@@ -53,7 +53,7 @@ class SimulatedNode {
   /// Null unless it owns the task, and runs it.
   const Node* node_of(std::size_t task) const;
   /// Whether it is frozen, or has yet to learn that the group has dropped it.
-  bool is_out_of_touch() const { return thaws_at_.finite() || rejoins_at_.finite(); }
+  bool is_disconnected() const { return thaws_at_.finite() || rejoins_at_.finite(); }
 
  private:
   struct Running;
@@ -62,8 +62,8 @@ class SimulatedNode {
   void start(std::size_t task);
   void stop(std::size_t task);
   void kill();
-  void post(std::size_t task, std::string message);
-  MemoryBroker::Log::Fate next_fate();
+  void send(std::size_t task, std::string message);
+  MemoryBroker::Log::CommitOutcome next_commit_outcome();
   template <class Action>
   void supervise(std::size_t task, Action action);
 

@@ -10,11 +10,11 @@ namespace tidegate::report {
 std::string escape(std::string_view text) {
   std::string out;
   // The way through JSON replaces the bytes that are not UTF-8.
-  for (const char letter : unquote(json_string(text))) {
-    if (std::string_view("&<>\"'\n\t").find(letter) != std::string_view::npos) {
-      out += fmt::format("&#{};", static_cast<int>(letter));
+  for (const char byte : unquote(json_string(text))) {
+    if (std::string_view("&<>\"'\n\t").find(byte) != std::string_view::npos) {
+      out += fmt::format("&#{};", static_cast<int>(byte));
     } else {
-      out += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+      out += static_cast<unsigned char>(byte) < ' ' ? ' ' : byte;
     }
   }
   return out;

@@ -11,7 +11,7 @@ namespace tidegate {
 namespace {
 
 std::size_t read_node(Statement& in) {
-  return static_cast<std::size_t>(in.integer(in.take("a node's number"), 1, ClusterScript::most_nodes)) - 1;
+  return static_cast<std::size_t>(in.integer(in.take("a node's number"), 1, ClusterScript::max_nodes)) - 1;
 }
 
 void read_links(Statement& in, ClusterStep& step) {

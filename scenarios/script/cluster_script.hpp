@@ -25,7 +25,7 @@ struct ClusterStep {
 };
 
 struct ClusterScript {
-  static constexpr std::size_t most_nodes = 16;
+  static constexpr std::size_t max_nodes = 16;
 
   std::size_t nodes = 0;  ///< At the start. With none, the scenario is about one process.
   std::size_t tasks = 4;

@@ -30,7 +30,7 @@ bool holds(const Value& left, Relation relation, const Value& right) {
 }
 
 /// A claim about one field of an output's line.
-struct Test {
+struct FieldTest {
   /// Stands for the virtual time at which the line was written.
   static constexpr std::string_view written = "written";
 
@@ -65,8 +65,8 @@ struct Expectation {
   std::string text;
 
   std::vector<std::string> outputs;
-  std::vector<Test> where;
-  std::vector<Test> has;
+  std::vector<FieldTest> where;
+  std::vector<FieldTest> has;
   double percentile = 1;
   Target target;
   std::string folder;  ///< Of a `[finalize]` table.

@@ -43,7 +43,7 @@ struct Field {
 };
 
 /// A statement that makes records.
-struct Supply {
+struct GeneratorSpec {
   enum class Kind : std::uint8_t { record, raw, watermarks, traffic, echo };
 
   Kind kind = Kind::record;
@@ -63,7 +63,7 @@ struct Supply {
 };
 
 /// A statement that changes how the records of a period arrive.
-struct Disturbance {
+struct InputFault {
   enum class Kind : std::uint8_t { stall, duplicate, reorder };
   enum class Only : std::uint8_t { all, records, watermarks };
 

@@ -167,7 +167,7 @@ class ExpectationReader {
       }
       fields_.insert(fields_.end(), needs_.begin(), needs_.end());
     }
-    fields_.push_back(Test::written);
+    fields_.push_back(FieldTest::written);
   }
 
   void use_published() {
@@ -192,7 +192,7 @@ class ExpectationReader {
     read_tests(expected_.has);
   }
 
-  void read_tests(std::vector<Test>& tests) {
+  void read_tests(std::vector<FieldTest>& tests) {
     const auto ends_list = [](std::string_view word) {
       return word.empty() || word == "has" || word == "have" || word.find_first_of("=!<>") == 0;
     };
@@ -200,18 +200,18 @@ class ExpectationReader {
     while (!ends_list(in_.peek().text)) tests.push_back(read_test(in_.take("a test")));
   }
 
-  Test read_test(Word word) const {
+  FieldTest read_test(Word word) const {
     const std::size_t sign = word.text.find_first_of("=!<>");
     if (sign == 0 || sign == std::string_view::npos)
       in_.fail(word, fmt::format("`{}` is not a test", word.text), "write FIELD=VALUE, with no spaces");
     const std::size_t size = word.text.substr(sign + 1).starts_with('=') ? 2 : 1;
     const Word value = word.part(sign + size);
     const std::string json = read_json(in_, value, scenario_);
-    Test test{std::string(word.text.substr(0, sign)), read_path(word.part(0, sign), value),
-              relation_of(word.part(sign, size)), key_text(json), json == "null"};
+    FieldTest test{std::string(word.text.substr(0, sign)), read_path(word.part(0, sign), value),
+                   relation_of(word.part(sign, size)), key_text(json), json == "null"};
     if (value.text.starts_with('@')) test.time = read_event_time(in_, value, scenario_);
     if (is_json_number(json)) test.number = std::strtod(json.c_str(), nullptr);
-    if (test.path == Test::written && !test.time) read_event_time(in_, value, scenario_);
+    if (test.path == FieldTest::written && !test.time) read_event_time(in_, value, scenario_);
     if (test.relation > Relation::unequal && !test.time && !test.number)
       in_.fail(value, "only numbers and times have an order", "write a time as @5s");
     return test;

@@ -19,15 +19,15 @@ double read_rate(Statement& in) {
   return count / seconds[in.one_of(word.part(slash + 1), "unit", {"s", "m", "h"})];
 }
 
-void read_options(Statement& in, const Scenario& scenario, Supply& supply) {
-  const bool echoes = supply.kind == Supply::Kind::echo;
+void read_options(Statement& in, const Scenario& scenario, GeneratorSpec& spec) {
+  const bool echoes = spec.kind == GeneratorSpec::Kind::echo;
   while (!in.done()) {
     const std::string_view option = in.choose({echoes ? "share" : "poisson", "delay", "grid", "with"});
-    if (option == "poisson") supply.poisson = true;
-    if (option == "share") supply.share = in.share(in.take("a share, such as 90%"));
-    if (option == "delay") supply.delay = read_delay(in);
-    if (option == "grid") supply.grid = in.positive_duration(in.take("a duration"));
-    if (option == "with") supply.fields = read_fields(in, scenario, echoes);
+    if (option == "poisson") spec.poisson = true;
+    if (option == "share") spec.share = in.share(in.take("a share, such as 90%"));
+    if (option == "delay") spec.delay = read_delay(in);
+    if (option == "grid") spec.grid = in.positive_duration(in.take("a duration"));
+    if (option == "with") spec.fields = read_fields(in, scenario, echoes);
   }
 }
 
@@ -40,72 +40,72 @@ void check_count(const Statement& in, Word place, double per_second, Period when
           "shorten the period or slow it down");
 }
 
-void read_raw(Statement& in, const Scenario& scenario, Supply& supply) {
+void read_raw(Statement& in, const Scenario& scenario, GeneratorSpec& spec) {
   const Word word = in.take("a JSON object, or a line in quotes");
-  supply.kind = Supply::Kind::raw;
-  supply.raw = read_text(in, word, scenario);
-  if (supply.raw.find('\n') != std::string::npos)
+  spec.kind = GeneratorSpec::Kind::raw;
+  spec.raw = read_text(in, word, scenario);
+  if (spec.raw.find('\n') != std::string::npos)
     in.fail(word, "a record cannot hold a line break", "send each line by itself");
 }
 
 }  // namespace
 
-Supply read_supply(Statement& in, std::string_view verb, Period when, const Scenario& scenario) {
-  Supply supply{.from = when.from, .to = when.to};
+GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period when,
+                                  const Scenario& scenario) {
+  GeneratorSpec spec{.from = when.from, .to = when.to};
   if (verb == "echo") {
     const Word name = in.peek();
     const Target echoed = read_target(in, scenario);
     if (echoed.partition || echoed.slice) in.fail(name, "only a whole source can be echoed");
-    supply.echoed = echoed.input;
+    spec.echoed = echoed.input;
     in.choose({"into"});
   }
   const Word name = in.peek();
-  supply.target = read_target(in, scenario);
+  spec.target = read_target(in, scenario);
   const Word first = in.peek();
   if (verb == "send" && in.accept("raw")) {
-    read_raw(in, scenario, supply);
-    return supply;
+    read_raw(in, scenario, spec);
+    return spec;
   }
-  if (scenario.inputs[supply.target.input].source.format == Format::debezium)
+  if (scenario.inputs[spec.target.input].source.format == Format::debezium)
     in.fail(name, "a `debezium` source takes whole messages", "write `send SOURCE raw {...}`");
   if (verb == "send") {
-    supply.fields = read_fields(in, scenario, false);
+    spec.fields = read_fields(in, scenario, false);
   } else if (verb == "watermark") {
-    supply.kind = Supply::Kind::watermarks;
-    supply.to = when.from + Duration{1};
-    if (!in.done())
-      supply.lag = EventTime{when.from.nanos} - read_event_time(in, in.take("a time"), scenario);
+    spec.kind = GeneratorSpec::Kind::watermarks;
+    spec.to = when.from + Duration{1};
+    if (!in.done()) spec.lag = EventTime{when.from.nanos} - read_event_time(in, in.take("a time"), scenario);
   } else if (verb == "heartbeat") {
-    supply.kind = Supply::Kind::watermarks;
+    spec.kind = GeneratorSpec::Kind::watermarks;
     in.choose({"every"});
-    supply.every = in.positive_duration(in.take("a duration"));
-    check_count(in, first, 1 / std::chrono::duration<double>(supply.every).count(), when);
-    if (!in.done() && !in.choose({"lag"}).empty()) supply.lag = in.duration(in.take("a duration"));
+    spec.every = in.positive_duration(in.take("a duration"));
+    check_count(in, first, 1 / std::chrono::duration<double>(spec.every).count(), when);
+    if (!in.done() && !in.choose({"lag"}).empty()) spec.lag = in.duration(in.take("a duration"));
   } else {
-    supply.kind = verb == "echo" ? Supply::Kind::echo : Supply::Kind::traffic;
-    if (verb == "traffic") supply.per_second = read_rate(in);
-    check_count(in, first, supply.per_second, when);
-    read_options(in, scenario, supply);
+    spec.kind = verb == "echo" ? GeneratorSpec::Kind::echo : GeneratorSpec::Kind::traffic;
+    if (verb == "traffic") spec.per_second = read_rate(in);
+    check_count(in, first, spec.per_second, when);
+    read_options(in, scenario, spec);
   }
-  return supply;
+  return spec;
 }
 
-Disturbance read_disturbance(Statement& in, std::string_view verb, Period when, const Scenario& scenario) {
-  Disturbance disturbance{.from = when.from, .to = when.to, .label = fmt::format("{} {}", verb, in.rest())};
-  disturbance.target = read_target(in, scenario);
+InputFault read_input_fault(Statement& in, std::string_view verb, Period when, const Scenario& scenario) {
+  InputFault input_fault{.from = when.from, .to = when.to, .label = fmt::format("{} {}", verb, in.rest())};
+  input_fault.target = read_target(in, scenario);
   if (verb == "duplicate") {
-    disturbance.kind = Disturbance::Kind::duplicate;
-    disturbance.share = in.share(in.take("a share, such as 5%"));
-    if (!in.done() && !in.choose({"delay"}).empty()) disturbance.delay = read_delay(in);
+    input_fault.kind = InputFault::Kind::duplicate;
+    input_fault.share = in.share(in.take("a share, such as 5%"));
+    if (!in.done() && !in.choose({"delay"}).empty()) input_fault.delay = read_delay(in);
   } else if (verb == "reorder") {
-    disturbance.kind = Disturbance::Kind::reorder;
+    input_fault.kind = InputFault::Kind::reorder;
     in.choose({"by"});
-    disturbance.delay.second = in.positive_duration(in.take("a duration"));
+    input_fault.delay.second = in.positive_duration(in.take("a duration"));
   } else if (in.accept("only")) {
-    using Only = Disturbance::Only;
-    disturbance.only = in.choose({"records", "watermarks"}) == "records" ? Only::records : Only::watermarks;
+    using Only = InputFault::Only;
+    input_fault.only = in.choose({"records", "watermarks"}) == "records" ? Only::records : Only::watermarks;
   }
-  return disturbance;
+  return input_fault;
 }
 
 }  // namespace tidegate

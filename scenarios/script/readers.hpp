@@ -14,8 +14,9 @@ struct Period {
   ArrivalTime to;
 };
 
-Supply read_supply(Statement& in, std::string_view verb, Period when, const Scenario& scenario);
-Disturbance read_disturbance(Statement& in, std::string_view verb, Period when, const Scenario& scenario);
+GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period when,
+                                  const Scenario& scenario);
+InputFault read_input_fault(Statement& in, std::string_view verb, Period when, const Scenario& scenario);
 Expectation read_expectation(Statement& in, ArrivalTime at, const Scenario& scenario);
 
 }  // namespace tidegate

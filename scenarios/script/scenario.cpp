@@ -30,10 +30,10 @@ void isolate(Plan& plan) {
   plan.kafka = {};
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->store.reset();
-    if (feature.store) feature.store->is_assumed = true;
+    if (feature.store) feature.store->assumes_found = true;
   }
   redirect_finalized(plan, "");
-  spare_catalogs(plan);
+  detach_catalogs(plan);
   for (SourcePlan& source : plan.sources) {
     source.kafka.clear();
     source.arrival.clear();
@@ -92,13 +92,13 @@ class ScriptReader {
     const Placed* last = nullptr;
     for (const Placed& placed : steps_) {
       scenario_.steps.push_back(placed.step);
-      const Step::Kind kind = placed.step.kind;
-      if (kind == Step::Kind::bad_writes || kind == Step::Kind::bad_syncs) continue;
-      const bool starts = kind == Step::Kind::start || kind == Step::Kind::backfill;
+      const ProcessStep::Kind kind = placed.step.kind;
+      if (kind == ProcessStep::Kind::bad_writes || kind == ProcessStep::Kind::bad_syncs) continue;
+      const bool starts = kind == ProcessStep::Kind::start || kind == ProcessStep::Kind::backfill;
       if (last == nullptr) scenario_.starts_running = !starts;
-      if (last != nullptr && last->step.kind == Step::Kind::backfill)
+      if (last != nullptr && last->step.kind == ProcessStep::Kind::backfill)
         placed.fail("a backfill runs to the end, so nothing can follow it");
-      if (last != nullptr && kind != Step::Kind::redeploy && starts != ends_process(last->step.kind)) {
+      if (last != nullptr && kind != ProcessStep::Kind::redeploy && starts != ends_process(last->step.kind)) {
         placed.fail(fmt::format("tidegate is {} running, after line {}", starts ? "already" : "not",
                                 last->word.line));
       }
@@ -110,7 +110,7 @@ class ScriptReader {
 
  private:
   struct Placed {
-    Step step;
+    ProcessStep step;
     const Statement* statement;
     Word word;
 
@@ -119,8 +119,9 @@ class ScriptReader {
     }
   };
 
-  static bool ends_process(Step::Kind kind) {
-    return kind == Step::Kind::stop || kind == Step::Kind::crash || kind == Step::Kind::power_loss;
+  static bool ends_process(ProcessStep::Kind kind) {
+    return kind == ProcessStep::Kind::stop || kind == ProcessStep::Kind::crash ||
+           kind == ProcessStep::Kind::power_loss;
   }
 
   std::size_t add_plan(Statement& in) {
@@ -158,17 +159,17 @@ class ScriptReader {
   void read_instant(Statement& in) {
     const ArrivalTime at = read_time(in);
     const Word word = in.peek();
-    Step step{.at = at, .label = in.rest()};
+    ProcessStep step{.at = at, .label = in.rest()};
     const std::string_view verb = in.choose({"send", "watermark", "expect", "repair", "start", "backfill",
                                              "redeploy", "stop", "crash", "power-loss", "node"});
     if (verb == "node") return cluster_.read_step(in, word, {at, at});
     if (verb == "send" || verb == "watermark")
-      return scenario_.supplies.push_back(read_supply(in, verb, {at, at}, scenario_));
+      return scenario_.generators.push_back(read_generator_spec(in, verb, {at, at}, scenario_));
     if (verb == "expect") return scenario_.expectations.push_back(read_expectation(in, at, scenario_));
     if (verb == "repair") return scenario_.repairs.push_back(read_repair(in, at, scenario_));
-    step.kind = static_cast<Step::Kind>(
+    step.kind = static_cast<ProcessStep::Kind>(
         in.one_of(word, "step", {"start", "backfill", "redeploy", "stop", "crash", "power-loss"}));
-    if (step.kind == Step::Kind::redeploy) {
+    if (step.kind == ProcessStep::Kind::redeploy) {
       step.plan = add_plan(in);
       step.allow_state_loss = !in.done() && !in.choose({"allow-state-loss"}).empty();
     }
@@ -187,11 +188,11 @@ class ScriptReader {
                                              "disk", "node", "links", "commits"});
     if (verb == "node" || verb == "links" || verb == "commits") return cluster_.read_step(in, word, when);
     if (verb == "traffic" || verb == "echo" || verb == "heartbeat")
-      return scenario_.supplies.push_back(read_supply(in, verb, when, scenario_));
-    if (verb != "disk") return scenario_.disturbances.push_back(read_disturbance(in, verb, when, scenario_));
+      return scenario_.generators.push_back(read_generator_spec(in, verb, when, scenario_));
+    if (verb != "disk") return scenario_.input_faults.push_back(read_input_fault(in, verb, when, scenario_));
     in.choose({"fails"});
-    const Step::Kind kind =
-        in.choose({"writes", "syncs"}) == "writes" ? Step::Kind::bad_writes : Step::Kind::bad_syncs;
+    const ProcessStep::Kind kind = in.choose({"writes", "syncs"}) == "writes" ? ProcessStep::Kind::bad_writes
+                                                                              : ProcessStep::Kind::bad_syncs;
     steps_.push_back({{.kind = kind, .at = when.from, .end = when.to, .label = label}, &in, word});
   }
 

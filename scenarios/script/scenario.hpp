@@ -12,7 +12,7 @@
 namespace tidegate {
 
 /// Something that happens to the process or its disk.
-struct Step {
+struct ProcessStep {
   enum class Kind : std::uint8_t {
     start,
     backfill,
@@ -40,9 +40,9 @@ struct Scenario {
   Duration checkpoint_every = std::chrono::seconds{1};
   bool starts_running = true;
   std::vector<Input> inputs;  ///< The sources of all the plans.
-  std::vector<Supply> supplies;
-  std::vector<Disturbance> disturbances;
-  std::vector<Step> steps;                ///< In clock order.
+  std::vector<GeneratorSpec> generators;
+  std::vector<InputFault> input_faults;
+  std::vector<ProcessStep> steps;         ///< In clock order.
   std::vector<Expectation> expectations;  ///< Likewise.
   std::vector<ScriptedRepair> repairs;    ///< Likewise.
   ClusterScript cluster;

@@ -45,14 +45,14 @@ std::size_t Statement::measure(Word rest, std::string_view delimiters) const {
   std::vector<std::size_t> open;
   std::size_t at = 0;
   for (; at < rest.text.size(); ++at) {
-    const char letter = rest.text[at];
-    if (open.empty() && delimiters.find(letter) != std::string_view::npos) break;
+    const char byte = rest.text[at];
+    if (open.empty() && delimiters.find(byte) != std::string_view::npos) break;
     const std::size_t inside = open.empty() ? openers.size() : openers.find(rest.text[open.back()]);
-    if (inside < openers.size() && letter == "\")]}"[inside]) {
+    if (inside < openers.size() && byte == "\")]}"[inside]) {
       open.pop_back();
     } else if (inside == 0) {
-      at += letter == '\\' ? 1 : 0;
-    } else if (openers.find(letter) != std::string_view::npos) {
+      at += byte == '\\' ? 1 : 0;
+    } else if (openers.find(byte) != std::string_view::npos) {
       open.push_back(at);
     }
   }

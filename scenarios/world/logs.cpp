@@ -10,11 +10,11 @@ namespace tidegate {
 namespace {
 
 void sort_by_arrival(Log& log) {
-  if (std::ranges::is_sorted(log, {}, &Entry::arrival)) return;
+  if (std::ranges::is_sorted(log, {}, &LogEntry::arrival)) return;
   // Entries are costly to move, so each moves once.
-  std::vector<std::pair<ArrivalTime, Entry*>> order;
+  std::vector<std::pair<ArrivalTime, LogEntry*>> order;
   order.reserve(log.size());
-  for (Entry& entry : log) order.emplace_back(entry.arrival, &entry);
+  for (LogEntry& entry : log) order.emplace_back(entry.arrival, &entry);
   std::ranges::stable_sort(order);
   Log sorted;
   sorted.reserve(log.size());
@@ -22,19 +22,19 @@ void sort_by_arrival(Log& log) {
   log = std::move(sorted);
 }
 
-void disturb_log(Log& log, const Disturbance& disturbance, Random& random) {
+void apply_to_log(Log& log, const InputFault& input_fault, Random& random) {
   Log copies;
-  for (Entry& entry : log) {
-    if (entry.arrival < disturbance.from || entry.arrival >= disturbance.to) continue;
-    if (disturbance.target.slice && entry.slice != *disturbance.target.slice) continue;
-    if (disturbance.kind == Disturbance::Kind::stall) {
-      using Only = Disturbance::Only;
-      if (disturbance.only != (entry.is_watermark ? Only::records : Only::watermarks))
-        entry.arrival = disturbance.to;
-    } else if (!entry.is_watermark && random.chance(disturbance.share)) {
-      Entry& moved = disturbance.kind == Disturbance::Kind::duplicate ? copies.emplace_back(entry) : entry;
+  for (LogEntry& entry : log) {
+    if (entry.arrival < input_fault.from || entry.arrival >= input_fault.to) continue;
+    if (input_fault.target.slice && entry.slice != *input_fault.target.slice) continue;
+    if (input_fault.kind == InputFault::Kind::stall) {
+      using Only = InputFault::Only;
+      if (input_fault.only != (entry.is_watermark ? Only::records : Only::watermarks))
+        entry.arrival = input_fault.to;
+    } else if (!entry.is_watermark && random.chance(input_fault.share)) {
+      LogEntry& moved = input_fault.kind == InputFault::Kind::duplicate ? copies.emplace_back(entry) : entry;
       moved.arrival = moved.arrival +
-                      std::chrono::floor<std::chrono::milliseconds>(draw_delay(disturbance.delay, random));
+                      std::chrono::floor<std::chrono::milliseconds>(draw_delay(input_fault.delay, random));
     }
   }
   std::ranges::move(copies, std::back_inserter(log));
@@ -56,11 +56,11 @@ Duration draw_delay(const Delay& delay, Random& random) {
   return Duration{static_cast<std::int64_t>(std::min(first * factor, ten_years))};
 }
 
-void disturb(Logs& logs, const Disturbance& disturbance, Random& random) {
-  std::vector<Log>& partitions = logs[disturbance.target.input];
+void apply_input_fault(Logs& logs, const InputFault& input_fault, Random& random) {
+  std::vector<Log>& partitions = logs[input_fault.target.input];
   for (std::size_t number = 0; number < partitions.size(); ++number) {
-    if (disturbance.target.partition.value_or(number) == number)
-      disturb_log(partitions[number], disturbance, random);
+    if (input_fault.target.partition.value_or(number) == number)
+      apply_to_log(partitions[number], input_fault, random);
   }
 }
 
@@ -68,13 +68,13 @@ Logs make_logs(const Scenario& scenario, std::uint64_t seed) {
   Logs logs;
   for (const Input& input : scenario.inputs) logs.emplace_back(input.partitions);
   Serials serials;
-  for (std::size_t index = 0; index < scenario.supplies.size(); ++index) {
-    supply_records(scenario, scenario.supplies[index], Random(seed, "supply", index), serials, logs);
+  for (std::size_t index = 0; index < scenario.generators.size(); ++index) {
+    generate_records(scenario, scenario.generators[index], Random(seed, "supply", index), serials, logs);
   }
   for (std::vector<Log>& partitions : logs) std::ranges::for_each(partitions, sort_by_arrival);
-  for (std::size_t index = 0; index < scenario.disturbances.size(); ++index) {
+  for (std::size_t index = 0; index < scenario.input_faults.size(); ++index) {
     Random random(seed, "disturbance", index);
-    disturb(logs, scenario.disturbances[index], random);
+    apply_input_fault(logs, scenario.input_faults[index], random);
   }
   return logs;
 }

@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-struct Entry {
+struct LogEntry {
   ArrivalTime arrival;
   EventTime time;  ///< Minus infinity for a watermark record, and for a raw line.
   std::string slice;
@@ -17,13 +17,13 @@ struct Entry {
 };
 
 /// One partition, in the order of arrival. An entry's position is its index plus one.
-using Log = std::vector<Entry>;
+using Log = std::vector<LogEntry>;
 /// For each of a scenario's inputs, and each partition.
 using Logs = std::vector<std::vector<Log>>;
 
 /// All that the scenario's sources will ever hold. One seed gives one result.
 Logs make_logs(const Scenario& scenario, std::uint64_t seed);
-void disturb(Logs& logs, const Disturbance& disturbance, Random& random);
+void apply_input_fault(Logs& logs, const InputFault& input_fault, Random& random);
 
 Duration draw_delay(const Delay& delay, Random& random);
 std::size_t input_named(const Scenario& scenario, std::string_view name);

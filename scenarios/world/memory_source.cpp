@@ -9,7 +9,7 @@
 namespace tidegate {
 namespace {
 
-struct Reading {
+struct AnswerValue {
   const SourcePlan& source;
   ReadOptions options;
   const Clock& clock;
@@ -18,10 +18,10 @@ struct Reading {
 
 class LogReader final : public PartitionReader {
  public:
-  LogReader(const Reading& reading, const Log& log, std::size_t number)
+  LogReader(const AnswerValue& reading, const Log& log, std::size_t number)
       : reading_(reading), log_(log), name_(fmt::format("{}[{}]", reading.source.name, number)) {
     FramerState state;
-    const std::vector<Resume>& resume = reading.options.resume;
+    const std::vector<ResumePoint>& resume = reading.options.resume;
     if (number < resume.size() && !resume[number].rewind) {
       const std::string& cursor = resume[number].cursor;
       next_ = arrived_ = std::stoull(cursor);
@@ -60,7 +60,7 @@ class LogReader final : public PartitionReader {
   std::string cursor() const override { return fmt::format("{} {}", next_, framer_->state().header); }
 
  private:
-  const Reading& reading_;
+  const AnswerValue& reading_;
   const Log& log_;
   std::string name_;
   std::unique_ptr<Framer> framer_;
@@ -71,7 +71,7 @@ class LogReader final : public PartitionReader {
 
 class LogSource final : public SourceReader {
  public:
-  LogSource(Reading reading, const std::vector<Log>& logs) : reading_(std::move(reading)), logs_(logs) {}
+  LogSource(AnswerValue reading, const std::vector<Log>& logs) : reading_(std::move(reading)), logs_(logs) {}
 
   std::vector<std::unique_ptr<PartitionReader>> discover() override {
     std::vector<std::unique_ptr<PartitionReader>> readers;
@@ -84,7 +84,7 @@ class LogSource final : public SourceReader {
   }
 
  private:
-  Reading reading_;
+  AnswerValue reading_;
   const std::vector<Log>& logs_;
   std::size_t found_ = 0;
 };
@@ -95,7 +95,7 @@ Environment simulated_environment(const Scenario& scenario, const Logs& logs, co
                                   const bool& closed) {
   Environment environment{clock, disk};
   environment.open_source = [&](const SourcePlan& source, ReadOptions options) {
-    return std::make_unique<LogSource>(Reading{source, std::move(options), clock, closed},
+    return std::make_unique<LogSource>(AnswerValue{source, std::move(options), clock, closed},
                                        logs[input_named(scenario, source.name)]);
   };
   environment.can_rewind = [](const std::string& /*cursor*/) { return true; };
@@ -107,7 +107,7 @@ std::vector<ArrivalTime> arrivals_of(const Logs& logs) {
   std::vector<ArrivalTime> arrivals;
   for (const std::vector<Log>& partitions : logs) {
     for (const Log& log : partitions) {
-      for (const Entry& entry : log) arrivals.push_back(entry.arrival);
+      for (const LogEntry& entry : log) arrivals.push_back(entry.arrival);
     }
   }
   return arrivals;

@@ -12,9 +12,9 @@ namespace tidegate {
 namespace {
 
 /// Picks the moments of faults.
-class Moments {
+class FaultTimes {
  public:
-  Moments(const Scenario& scenario, const Logs& logs, Random& random)
+  FaultTimes(const Scenario& scenario, const Logs& logs, Random& random)
       : random_(random), arrivals_(arrivals_of(logs)) {
     if (arrivals_.empty()) arrivals_.push_back(scenario.start);
     const auto [first, last] = std::ranges::minmax(arrivals_);
@@ -40,14 +40,14 @@ void vary_settings(Schedule& schedule, Random& random) {
   node.scheduling.any_order = random.chance(0.75);
   node.gate.shards = random.pick<std::size_t>({1, 1, 2, 3});
   node.gate.always_hold = random.chance(0.2);
-  node.feeding = {.chunk_bytes = random.pick<std::size_t>({1, 200, 1000, 100'000}),
-                  .chunks_in_flight = random.pick<std::size_t>({1, 2, 8}),
-                  .paced = random.chance(0.5)};
-  if (node.feeding.paced && random.chance(0.25)) schedule.held_triggers = 1 + random.below(8);
+  node.feeder = {.chunk_bytes = random.pick<std::size_t>({1, 200, 1000, 100'000}),
+                 .chunks_in_flight = random.pick<std::size_t>({1, 2, 8}),
+                 .paced = random.chance(0.5)};
+  if (node.feeder.paced && random.chance(0.25)) schedule.held_triggers = 1 + random.below(8);
 }
 
-Step draw_fault(Moments& moments, Random& random) {
-  using Kind = Step::Kind;
+ProcessStep draw_fault(FaultTimes& moments, Random& random) {
+  using Kind = ProcessStep::Kind;
   constexpr std::array<std::pair<Kind, std::string_view>, 6> faults{{{Kind::crash, "crash"},
                                                                      {Kind::power_loss, "power-loss"},
                                                                      {Kind::power_loss, "power-loss"},
@@ -59,7 +59,7 @@ Step draw_fault(Moments& moments, Random& random) {
   return {.kind = kind, .at = at, .end = at + moments.span(), .label = std::string(label)};
 }
 
-void add_cluster_fault(ClusterScript& cluster, Moments& moments, Random& random) {
+void add_cluster_fault(ClusterScript& cluster, FaultTimes& moments, Random& random) {
   using Kind = ClusterStep::Kind;
   constexpr std::array<std::string_view, 10> verbs{"start", "stop",  "crash", "wipe",   "freeze",
                                                    "cut",   "delay", "lose",  "repeat", "fail"};
@@ -90,9 +90,9 @@ void add_cluster_fault(ClusterScript& cluster, Moments& moments, Random& random)
     cluster.steps.push_back({.at = end, .node = node, .label = fmt::format("node {} start", node + 1)});
 }
 
-void vary_cluster(Schedule& schedule, Moments& moments, Random& random) {
+void vary_cluster(Schedule& schedule, FaultTimes& moments, Random& random) {
   ClusterScript& cluster = schedule.cluster;
-  schedule.node.feeding.paced = true;
+  schedule.node.feeder.paced = true;
   // Every task commits at every interval, so a short one makes a run slow.
   schedule.checkpoint_every = std::chrono::milliseconds{random.pick({100, 250, 700})};
   cluster.tasks = random.pick<std::size_t>({2, 3, cluster.tasks});
@@ -101,7 +101,7 @@ void vary_cluster(Schedule& schedule, Moments& moments, Random& random) {
   std::ranges::stable_sort(cluster.steps, {}, &ClusterStep::at);
 }
 
-Disturbance draw_stall(const Scenario& scenario, Moments& moments, Random& random) {
+InputFault draw_stall(const Scenario& scenario, FaultTimes& moments, Random& random) {
   const std::size_t input = random.below(scenario.inputs.size());
   const std::size_t partition = random.below(scenario.inputs[input].partitions);
   const ArrivalTime from = moments.instant();
@@ -116,12 +116,12 @@ Disturbance draw_stall(const Scenario& scenario, Moments& moments, Random& rando
 Schedule scripted_schedule(const Scenario& scenario, std::uint64_t seed) {
   Schedule schedule{.seed = seed,
                     .logs = make_logs(scenario, seed),
-                    .disturbances = scenario.disturbances,
+                    .input_faults = scenario.input_faults,
                     .cluster = scenario.cluster,
                     .checkpoint_every = scenario.checkpoint_every};
   schedule.node.gate = {.shards = 1, .publish_watermarks = true};
   schedule.node.scheduling.seed = seed;
-  schedule.node.feeding.paced = scenario.cluster.nodes > 0;
+  schedule.node.feeder.paced = scenario.cluster.nodes > 0;
   schedule.node.follow = true;
   return schedule;
 }
@@ -131,10 +131,11 @@ Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed) {
   schedule.chaotic = true;
   Random random(seed, "chaos");
   vary_settings(schedule, random);
-  Moments moments(scenario, schedule.logs, random);
+  FaultTimes moments(scenario, schedule.logs, random);
   if (random.chance(0.5)) schedule.checkpoint_every = moments.span() + std::chrono::milliseconds{1};
   for (auto left = random.below(4); left > 0; --left) {
-    disturb(schedule.logs, schedule.disturbances.emplace_back(draw_stall(scenario, moments, random)), random);
+    apply_input_fault(schedule.logs,
+                      schedule.input_faults.emplace_back(draw_stall(scenario, moments, random)), random);
   }
   if (scenario.cluster.nodes > 0) {
     vary_cluster(schedule, moments, random);
@@ -142,7 +143,7 @@ Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed) {
   }
   for (auto left = 1 + random.below(5); left > 0; --left)
     schedule.faults.push_back(draw_fault(moments, random));
-  std::ranges::stable_sort(schedule.faults, {}, &Step::at);
+  std::ranges::stable_sort(schedule.faults, {}, &ProcessStep::at);
   return schedule;
 }
 

@@ -12,9 +12,9 @@ struct Schedule {
   std::uint64_t seed = 0;
   bool chaotic = false;
   Logs logs;
-  std::vector<Disturbance> disturbances;  ///< Already applied to the logs.
-  std::vector<Step> faults;               ///< Beyond the script's; after each, tidegate starts at its `end`.
-  ClusterScript cluster;                  ///< The script's, with any random faults among its steps.
+  std::vector<InputFault> input_faults;  ///< Already applied to the logs.
+  std::vector<ProcessStep> faults;       ///< Beyond the script's; after each, tidegate starts at its `end`.
+  ClusterScript cluster;                 ///< The script's, with any random faults among its steps.
   NodeOptions node;
   Duration checkpoint_every = forever;
   std::optional<std::size_t> held_triggers;  ///< Instead of the pipeline's limit.

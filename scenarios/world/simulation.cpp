@@ -28,8 +28,8 @@ Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
   clock_.advance_to(scenario.start);
   std::ranges::stable_sort(arrivals_);
   arrivals_.push_back(ArrivalTime::max());
-  for (const Disturbance& disturbance : schedule.disturbances) {
-    marks_.push_back({disturbance.label, disturbance.from, disturbance.to, true});
+  for (const InputFault& input_fault : schedule.input_faults) {
+    marks_.push_back({input_fault.label, input_fault.from, input_fault.to, true});
   }
 }
 
@@ -91,8 +91,8 @@ void Simulation::run_instant(ArrivalTime now) {
   });
 }
 
-void Simulation::apply(const Step& step, bool scripted) {
-  using Kind = Step::Kind;
+void Simulation::apply(const ProcessStep& step, bool scripted) {
+  using Kind = ProcessStep::Kind;
   log_info("at {}: {}", format_duration(now() - scenario_.start), step.label);
   marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
                     step.kind > Kind::stop});
@@ -127,12 +127,12 @@ void Simulation::step() {
   do {
     woken_ = false;
     node_->step();
-  } while (woken_ && schedule_.node.feeding.paced);
+  } while (woken_ && schedule_.node.feeder.paced);
 }
 
 void Simulation::repair(const ScriptedRepair& asked) {
   const RepairReport report = node_->repairs().handle(asked.request);
-  if (report.misused) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
+  if (report.is_usage_error) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
   marks_.push_back(
       {asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now(), std::nullopt, false});
   log_info("at {}: {}", format_duration(now() - scenario_.start), marks_.back().label);
@@ -174,7 +174,7 @@ StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& log
   options.gate = {.shards = 1, .backfill = true};
   // Read in one go, it never prunes and never sees a watermark short of the end: it shares little with
   // the run that it judges.
-  options.feeding.paced = false;
+  options.feeder.paced = false;
   Node node(plan, options, simulated_environment(scenario, logs, clock, disk, closed));
   node.step();
   node.stop();

@@ -35,7 +35,7 @@ class Simulation final : public SimulatedRun {
   ArrivalTime next_event() const;
   ArrivalTime next_instant() const;
   void run_instant(ArrivalTime now);
-  void apply(const Step& step, bool scripted);
+  void apply(const ProcessStep& step, bool scripted);
   void start();
   void step();
   void repair(const ScriptedRepair& asked);
@@ -55,7 +55,7 @@ class Simulation final : public SimulatedRun {
   std::size_t next_fault_ = 0;
   std::size_t next_repair_ = 0;
 
-  Step deployment_;
+  ProcessStep deployment_;
   bool wanted_;  ///< By the script, tidegate should be running.
   bool backfills_ = false;
   bool closed_ = false;  ///< The sources have ended.

@@ -11,7 +11,7 @@
 namespace tidegate {
 
 /// When a line was written, and under which of a scenario's plans.
-struct Origin {
+struct WriteOrigin {
   ArrivalTime at;
   std::size_t plan = 0;
 };
@@ -20,7 +20,7 @@ struct Origin {
 struct StoredFile {
   struct Write {
     std::size_t offset = 0;
-    Origin origin;
+    WriteOrigin origin;
   };
 
   Bytes bytes;

@@ -12,86 +12,86 @@
 namespace tidegate {
 namespace {
 
-class Supplier {
+class RecordGenerator {
  public:
-  Supplier(const Scenario& scenario, const Supply& supply, Random random, Serials& serials, Logs& logs)
-      : supply_(supply),
-        source_(scenario.inputs[supply.target.input].source),
+  RecordGenerator(const Scenario& scenario, const GeneratorSpec& spec, Random random, Serials& serials,
+                  Logs& logs)
+      : spec_(spec),
+        source_(scenario.inputs[spec.target.input].source),
         random_(random),
         serials_(serials),
         logs_(logs),
-        all_partitions_(logs[supply.target.input].size()) {
+        all_partitions_(logs[spec.target.input].size()) {
     std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
-    for (const Field& field : supply.fields) {
+    for (const Field& field : spec.fields) {
       copied_.push_back(field.kind == Field::Kind::copy ? original_.want(field.text) : FieldId::none);
     }
   }
 
   void run() {
-    switch (supply_.kind) {
-      case Supply::Kind::record:
-        return add_record({supply_.from.nanos});
-      case Supply::Kind::raw:
-        return add(
-            {.arrival = supply_.from, .slice = supply_.target.slice.value_or(""), .line = supply_.raw});
-      case Supply::Kind::watermarks:
+    switch (spec_.kind) {
+      case GeneratorSpec::Kind::record:
+        return add_record({spec_.from.nanos});
+      case GeneratorSpec::Kind::raw:
+        return add({.arrival = spec_.from, .slice = spec_.target.slice.value_or(""), .line = spec_.raw});
+      case GeneratorSpec::Kind::watermarks:
         return add_watermarks();
-      case Supply::Kind::traffic:
+      case GeneratorSpec::Kind::traffic:
         return add_traffic();
-      case Supply::Kind::echo:
+      case GeneratorSpec::Kind::echo:
         return add_echoes();
     }
   }
 
  private:
   void add_traffic() {
-    const auto length = static_cast<double>((supply_.to - supply_.from).count());
-    for (double made = 0;; made += supply_.poisson ? -std::log(random_.fraction()) : 1) {
-      const double offset = std::round(made * 1e9 / supply_.per_second);
+    const auto length = static_cast<double>((spec_.to - spec_.from).count());
+    for (double made = 0;; made += spec_.poisson ? -std::log(random_.fraction()) : 1) {
+      const double offset = std::round(made * 1e9 / spec_.per_second);
       if (offset >= length) return;
-      add_record(EventTime{supply_.from.nanos} + on_grid(Duration{static_cast<std::int64_t>(offset)}));
+      add_record(EventTime{spec_.from.nanos} + on_grid(Duration{static_cast<std::int64_t>(offset)}));
     }
   }
 
   void add_echoes() {
     Log originals;
-    for (const Log& log : logs_[supply_.echoed]) {
-      std::ranges::copy_if(log, std::back_inserter(originals), [&](const Entry& entry) {
-        return entry.time.nanos >= supply_.from.nanos && entry.time.nanos < supply_.to.nanos;
+    for (const Log& log : logs_[spec_.echoed]) {
+      std::ranges::copy_if(log, std::back_inserter(originals), [&](const LogEntry& entry) {
+        return entry.time.nanos >= spec_.from.nanos && entry.time.nanos < spec_.to.nanos;
       });
     }
-    std::ranges::stable_sort(originals, {}, &Entry::time);
-    for (const Entry& entry : originals) {
+    std::ranges::stable_sort(originals, {}, &LogEntry::time);
+    for (const LogEntry& entry : originals) {
       const Bytes line(entry.line);
-      if (random_.chance(supply_.share) && original_.read(line.view()) == nullptr) add_record(entry.time);
+      if (random_.chance(spec_.share) && original_.read(line.view()) == nullptr) add_record(entry.time);
     }
   }
 
   void add_watermarks() {
-    const std::string slice = supply_.target.slice.value_or("");
+    const std::string slice = spec_.target.slice.value_or("");
     const auto partitions = partitions_for(slice);
-    for (ArrivalTime at = supply_.from; at < supply_.to; at = at + supply_.every) {
+    for (ArrivalTime at = spec_.from; at < spec_.to; at = at + spec_.every) {
       line_.clear();
-      add_time("$watermark", EventTime{at.nanos} - supply_.lag);
-      if (supply_.target.slice) add_slice(slice);
+      add_time("$watermark", EventTime{at.nanos} - spec_.lag);
+      if (spec_.target.slice) add_slice(slice);
       line_.append('}');
       for (const std::size_t number : partitions) {
-        logs_[supply_.target.input][number].push_back({at, {}, slice, std::string(line_.view()), true});
+        logs_[spec_.target.input][number].push_back({at, {}, slice, std::string(line_.view()), true});
       }
     }
   }
 
   void add_record(EventTime time) {
-    Entry entry{ArrivalTime{time.nanos} + on_grid(draw_delay(supply_.delay, random_)), time,
-                supply_.target.slice.value_or("")};
+    LogEntry entry{ArrivalTime{time.nanos} + on_grid(draw_delay(spec_.delay, random_)), time,
+                   spec_.target.slice.value_or("")};
     const auto is_given = [&](const std::string& name) {
-      return std::ranges::find(supply_.fields, name, &Field::name) != supply_.fields.end();
+      return std::ranges::find(spec_.fields, name, &Field::name) != spec_.fields.end();
     };
     line_.clear();
     if (!is_given(source_.time)) add_time(source_.time, time);
-    if (supply_.target.slice && !is_given(source_.slice)) add_slice(entry.slice);
-    for (std::size_t index = 0; index < supply_.fields.size(); ++index) {
-      const std::string& name = supply_.fields[index].name;
+    if (spec_.target.slice && !is_given(source_.slice)) add_slice(entry.slice);
+    for (std::size_t index = 0; index < spec_.fields.size(); ++index) {
+      const std::string& name = spec_.fields[index].name;
       add_name(name);
       const std::size_t begin = line_.size();
       add_value(index);
@@ -105,20 +105,21 @@ class Supplier {
     add(std::move(entry));
   }
 
-  void add(Entry entry) {
+  void add(LogEntry entry) {
     const auto partitions = partitions_for(entry.slice);
-    const bool spreads = supply_.kind == Supply::Kind::traffic || supply_.kind == Supply::Kind::echo;
+    const bool spreads =
+        spec_.kind == GeneratorSpec::Kind::traffic || spec_.kind == GeneratorSpec::Kind::echo;
     const std::size_t number = partitions[spreads ? random_.below(partitions.size()) : 0];
-    logs_[supply_.target.input][number].push_back(std::move(entry));
+    logs_[spec_.target.input][number].push_back(std::move(entry));
   }
 
   std::span<const std::size_t> partitions_for(const std::string& slice) const {
-    if (supply_.target.partition) return {&*supply_.target.partition, 1};
+    if (spec_.target.partition) return {&*spec_.target.partition, 1};
     if (const auto listed = source_.slices.find(slice); listed != source_.slices.end()) return listed->second;
     return all_partitions_;
   }
 
-  Duration on_grid(Duration span) const { return span - span % supply_.grid; }
+  Duration on_grid(Duration span) const { return span - span % spec_.grid; }
 
   void add_name(std::string_view name) {
     line_.append(line_.empty() ? '{' : ',');
@@ -139,7 +140,7 @@ class Supplier {
   }
 
   void add_value(std::size_t index) {
-    const Field& field = supply_.fields[index];
+    const Field& field = spec_.fields[index];
     if (field.kind == Field::Kind::pick) {
       line_.append(field.choices[random_.below(field.choices.size())]);
     } else if (field.kind == Field::Kind::copy) {
@@ -161,7 +162,7 @@ class Supplier {
     return 1 + (std::ranges::lower_bound(field.cumulative, drawn) - field.cumulative.begin());
   }
 
-  const Supply& supply_;
+  const GeneratorSpec& spec_;
   const SourcePlan& source_;
   Random random_;
   Serials& serials_;
@@ -174,9 +175,9 @@ class Supplier {
 
 }  // namespace
 
-void supply_records(const Scenario& scenario, const Supply& supply, Random random, Serials& serials,
-                    Logs& logs) {
-  Supplier(scenario, supply, random, serials, logs).run();
+void generate_records(const Scenario& scenario, const GeneratorSpec& spec, Random random, Serials& serials,
+                      Logs& logs) {
+  RecordGenerator(scenario, spec, random, serials, logs).run();
 }
 
 }  // namespace tidegate

@@ -11,7 +11,7 @@ namespace tidegate {
 using Serials = std::map<std::string, std::int64_t>;
 
 /// Appends one statement's records to their logs, in the order in which they are made.
-void supply_records(const Scenario& scenario, const Supply& supply, Random random, Serials& serials,
-                    Logs& logs);
+void generate_records(const Scenario& scenario, const GeneratorSpec& spec, Random random, Serials& serials,
+                      Logs& logs);
 
 }  // namespace tidegate

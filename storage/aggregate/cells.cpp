@@ -68,9 +68,11 @@ std::vector<Column> columns_of(const FeaturePlan& feature) {
     auto column = std::find_if(columns.begin(), columns.end(),
                                [&](const Column& known) { return known.field == aggregate.field; });
     if (column == columns.end()) column = columns.insert(column, {aggregate.field});
-    column->sums |= aggregate.fold == Fold::sum || aggregate.fold == Fold::avg;
-    column->orders |= aggregate.fold == Fold::min || aggregate.fold == Fold::max;
-    column->distinct |= aggregate.fold == Fold::distinct;
+    column->sums |=
+        aggregate.function == AggregateFunction::sum || aggregate.function == AggregateFunction::avg;
+    column->orders |=
+        aggregate.function == AggregateFunction::min || aggregate.function == AggregateFunction::max;
+    column->distinct |= aggregate.function == AggregateFunction::distinct;
   }
   return columns;
 }

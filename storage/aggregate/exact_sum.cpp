@@ -30,7 +30,7 @@ Expansion ExactSum::whole() const {
 
 void ExactSum::append_to(Bytes& out) const {
   double total = head_.high;
-  const double lost = add_and_tell_loss(total, head_.low);
+  const double lost = two_sum(total, head_.low);
   if (rest_ || std::abs(total) >= 0x1p53) return whole().append_to(out);
   const auto integer = static_cast<std::int64_t>(total);
   if (lost == 0 && static_cast<double>(integer) == total) return append_integer(out, integer);

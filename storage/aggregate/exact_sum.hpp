@@ -47,8 +47,8 @@ class ExactSum {
 
  private:
   [[gnu::always_inline]] void add_term(Head& head, double term) {
-    const double lost = add_and_tell_loss(head.high, term);
-    if (const double lost_again = add_and_tell_loss(head.low, lost); lost_again != 0) spill({lost_again});
+    const double lost = two_sum(head.high, term);
+    if (const double lost_again = two_sum(head.low, lost); lost_again != 0) spill({lost_again});
   }
   [[gnu::cold]] void spill(Number number);
   [[gnu::cold]] void spill(const Expansion& more);

@@ -16,7 +16,7 @@ constexpr double huge_scale = 0x1p200;
 void Expansion::grow(Parts& parts, double term) {
   std::size_t kept = 0;
   for (const double part : parts) {
-    if (const double lost = add_and_tell_loss(term, part); lost != 0) parts[kept++] = lost;
+    if (const double lost = two_sum(term, part); lost != 0) parts[kept++] = lost;
   }
   parts.resize(kept);
   if (term != 0) parts.push_back(term);

@@ -8,7 +8,7 @@
 namespace tidegate {
 
 /// Adds `term` to `sum`, and returns exactly what rounding took (Knuth's two-sum).
-inline double add_and_tell_loss(double& sum, double term) {
+inline double two_sum(double& sum, double term) {
   const double before = sum;
   sum += term;
   const double term_share = sum - before;

@@ -26,7 +26,7 @@ class RowBlock {
   struct Notes {
     std::uint32_t unsorted : 31 = 0;  ///< How many marks at the end are not in their places yet.
     bool listed : 1 = false;
-    std::uint32_t annex = 0;  ///< The number of what is kept elsewhere for this key.
+    std::uint32_t overflow = 0;  ///< The number of what is kept elsewhere for this key.
   };
 
   RowBlock() = default;

@@ -226,9 +226,9 @@ Aggregator::Aggregator(const FeaturePlan& feature)
   for (const Aggregate& aggregate : feature.aggregates) {
     const auto column = std::find_if(columns_.begin(), columns_.end(),
                                      [&](const Column& known) { return known.field == aggregate.field; });
-    outputs_.push_back({(outputs_.empty() ? "{" : ",") + json_string(aggregate.name) + ":", aggregate.fold,
-                        static_cast<std::size_t>(column - columns_.begin())});
-    needs_rows_ |= aggregate.fold == Fold::distinct;
+    outputs_.push_back({(outputs_.empty() ? "{" : ",") + json_string(aggregate.name) + ":",
+                        aggregate.function, static_cast<std::size_t>(column - columns_.begin())});
+    needs_rows_ |= aggregate.function == AggregateFunction::distinct;
   }
 }
 
@@ -278,13 +278,14 @@ bool Aggregator::is_partial() const {
 void Aggregator::append_value(Bytes& out, const Output& output) const {
   if (output.column == columns_.size()) return append_integer(out, total_.rows);
   const Summary::Totals& totals = total_.columns[output.column];
-  if (output.fold == Fold::count) return append_integer(out, totals.present);
-  if (output.fold == Fold::sum) return totals.sum.append_to(out);
-  if (output.fold == Fold::distinct) {
+  if (output.function == AggregateFunction::count) return append_integer(out, totals.present);
+  if (output.function == AggregateFunction::sum) return totals.sum.append_to(out);
+  if (output.function == AggregateFunction::distinct) {
     const std::size_t folded = folded_ == nullptr ? 0 : folded_->distinct[output.column].size();
     return append_integer(out, static_cast<std::int64_t>(folded + distinct_[output.column].size()));
   }
-  if (output.fold != Fold::avg) return append_bound(out, totals, output.fold == Fold::min);
+  if (output.function != AggregateFunction::avg)
+    return append_bound(out, totals, output.function == AggregateFunction::min);
   if (totals.all_numbers() == 0) {
     out.append("null");
   } else {

@@ -80,7 +80,7 @@ class Aggregator {
  private:
   struct Output {
     std::string label;
-    Fold fold;
+    AggregateFunction function;
     std::size_t column;  ///< Past the last for `count()`.
   };
   void append_value(Bytes& out, const Output& output) const;

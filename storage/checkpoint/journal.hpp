@@ -11,11 +11,11 @@ namespace tidegate {
 /// The entries that one stream of the state has gained since the last checkpoint. Appending them makes a
 /// checkpoint cost what changed; rewriting the stream once it is mostly dead keeps its size near that of
 /// what is live, at a cost that the dead entries have paid for.
-class Journal {
+class StateJournal {
  public:
   /// The shards of a feature grow alike, and would all be rewritten by one checkpoint, which then takes long
   /// and much memory. So each bears its own share of dead entries.
-  explicit Journal(std::string stream, std::size_t shard = 0)
+  explicit StateJournal(std::string stream, std::size_t shard = 0)
       : pending_{std::move(stream)}, most_thirds_(5 + (shard + 1) % 4) {}
 
   /// Starts an entry, which counts as `weight` live things.

@@ -52,7 +52,7 @@ std::string define(const FeaturePlan& feature, const SourcePlan& source) {
   all.add("key", feature.key).choose("all_fields", !feature.values);
   all.add("values", feature.values.value_or(std::vector<std::string>{}));
   for (const Aggregate& aggregate : feature.aggregates) {
-    all.add("aggregate", aggregate.name).choose("fold", aggregate.fold).add("field", aggregate.field);
+    all.add("aggregate", aggregate.name).choose("fold", aggregate.function).add("field", aggregate.field);
   }
   std::vector<Condition> where = feature.where;
   std::sort(where.begin(), where.end(), [](const auto& a, const auto& b) { return a.field < b.field; });
@@ -98,7 +98,7 @@ Manifest Manifest::describe(const Plan& plan, const GateOptions& options) {
   for (std::size_t index = 0; index < plan.features.size(); ++index) {
     const FeaturePlan& feature = plan.features[index];
     const SourcePlan& source = plan.sources[feature.source];
-    const FeatureLayout layout = lay_out(plan, index);
+    const FeatureLayout layout = feature_layout(plan, index);
     Definition matches;
     for (const auto& fields : layout.matches) matches.add("match", "of").add("field", fields);
     manifest.features[feature.name] = {source.name, define(feature, source), matches.text(),

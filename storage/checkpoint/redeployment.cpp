@@ -11,7 +11,7 @@
 namespace tidegate {
 namespace {
 
-using Fate = Redeployment::Fate;
+using Fate = Redeployment::Outcome;
 
 constexpr const char* removed = "the pipeline no longer has it";
 
@@ -30,17 +30,17 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
   for (const auto& [name, source] : wanted.sources) {
     const bool known = saved.sources.contains(name);
     items_.push_back(
-        {known ? Fate::kept : Fate::added, "source", name, known ? "" : "it is read from its start"});
+        {known ? Outcome::kept : Outcome::added, "source", name, known ? "" : "it is read from its start"});
     keep({stream::partition, stream::source_dedup, stream::log_order, repair_stream, export_stream}, name);
   }
   for (const auto& [name, source] : saved.sources) {
-    if (!wanted.sources.contains(name)) items_.push_back({Fate::dropped, "source", name, removed, true});
+    if (!wanted.sources.contains(name)) items_.push_back({Outcome::dropped, "source", name, removed, true});
   }
   compare_features(saved, wanted, can_rewind);
   compare_triggers(saved, wanted);
   compare_repairs(repairs);
   if (wanted.from < saved.from || wanted.to > saved.to) {
-    items_.push_back({Fate::dropped, "range", "--from/--to",
+    items_.push_back({Outcome::dropped, "range", "--from/--to",
                       "triggers that the earlier range passed over will not be decided", true});
   }
 }
@@ -55,7 +55,7 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
       keep({stream::published}, name);
     const std::string_view change = known ? change_of(before->second, feature) : "it is new";
     if (change.empty()) {
-      items_.push_back({Fate::kept, "feature", name});
+      items_.push_back({Outcome::kept, "feature", name});
       keep({stream::rows, stream::progress, stream::table, stream::answers}, name);
       if (feature.published) keep({stream::feed}, name);
       continue;
@@ -69,10 +69,10 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
                             feature.source)
               : fmt::format("{}, and the start of `{}` can no longer be read, so it would lack rows", change,
                             feature.source);
-    items_.push_back({Fate::rebuilt, "feature", name, reason, !whole});
+    items_.push_back({Outcome::rebuilt, "feature", name, reason, !whole});
   }
   for (const auto& [name, feature] : saved.features) {
-    if (!wanted.features.contains(name)) items_.push_back({Fate::dropped, "feature", name, removed, true});
+    if (!wanted.features.contains(name)) items_.push_back({Outcome::dropped, "feature", name, removed, true});
   }
 }
 
@@ -83,9 +83,9 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
   for (const auto& [name, trigger] : wanted.triggers) {
     const auto before = saved.triggers.find(name);
     if (before == saved.triggers.end() || before->second.source != trigger.source) {
-      items_.push_back({Fate::added, "trigger", name, "it starts where its source stands"});
+      items_.push_back({Outcome::added, "trigger", name, "it starts where its source stands"});
     } else {
-      items_.push_back({Fate::kept, "trigger", name, held_text(before->second.held)});
+      items_.push_back({Outcome::kept, "trigger", name, held_text(before->second.held)});
       keep({stream::held, stream::dedup, stream::rebuild_dedup}, name);
     }
   }
@@ -93,7 +93,7 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
     const auto now = wanted.triggers.find(name);
     if (now != wanted.triggers.end() && now->second.source == trigger.source) continue;
     const std::string reason = now == wanted.triggers.end() ? removed : "its source changed";
-    items_.push_back({Fate::dropped, "trigger", name,
+    items_.push_back({Outcome::dropped, "trigger", name,
                       trigger.held == 0
                           ? reason
                           : fmt::format("{}, and {} would get no decision", reason, held_text(trigger.held)),
@@ -104,7 +104,7 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
 void Redeployment::compare_repairs(const SavedRepairs& repairs) {
   if (!repairs.later_repair.empty()) {
     items_.push_back(
-        {Fate::dropped, "repair", repairs.later_repair,
+        {Outcome::dropped, "repair", repairs.later_repair,
          "this state is older than the repair which that file tells of, so it would serve the old "
          "values while readers have the new ones. Restore a later backup, or go ahead and repair again",
          true});
@@ -112,23 +112,23 @@ void Redeployment::compare_repairs(const SavedRepairs& repairs) {
   for (const SavedRepairs::Slice& slice : repairs.slices) {
     const bool is_rebuilt = rewinds(slice.source);
     for (const std::string& files : slice.exports) {
-      items_.push_back({Fate::kept, "export", files,
+      items_.push_back({Outcome::kept, "export", files,
                         fmt::format("the state holds its records for `{}`{}", slice.name,
                                     is_rebuilt ? ", and the rebuild applies them again" : "")});
     }
     if (slice.has_unkept_export && is_rebuilt) {
       items_.push_back(
-          {Fate::dropped, "repair", slice.name,
+          {Outcome::dropped, "repair", slice.name,
            "an earlier version of tidegate swapped it in and kept no export, so a rebuilt feature "
            "would lack what an export gave the slice. After the rebuild, repair it again",
            true});
     }
     if (slice.loses_staging) {
-      items_.push_back({Fate::dropped, "repair", slice.name,
+      items_.push_back({Outcome::dropped, "repair", slice.name,
                         "it was not swapped in, and the source's features changed; start it again"});
     }
     if (slice.loses_rollback) {
-      items_.push_back({Fate::dropped, "old view", slice.name,
+      items_.push_back({Outcome::dropped, "old view", slice.name,
                         "the source's features changed, so the repair can no longer be rolled back"});
     }
   }
@@ -151,16 +151,16 @@ std::string Redeployment::refusal() const {
   }
   if (losses.empty()) return {};
   return fmt::format("this change would lose state:{}\nUndo the change, or pass {} to go ahead.", losses,
-                     loss_flag);
+                     state_loss_flag);
 }
 
-std::string_view name_of(Redeployment::Fate fate) {
+std::string_view name_of(Redeployment::Outcome outcome) {
   constexpr std::array<std::string_view, 4> names{"kept", "added", "rebuilt", "dropped"};
-  return names[static_cast<std::size_t>(fate)];
+  return names[static_cast<std::size_t>(outcome)];
 }
 
 std::string describe(const Redeployment::Item& item) {
-  return fmt::format("{} {} `{}`{}{}", name_of(item.fate), item.kind, item.name,
+  return fmt::format("{} {} `{}`{}{}", name_of(item.outcome), item.kind, item.name,
                      item.reason.empty() ? "" : ": ", item.reason);
 }
 

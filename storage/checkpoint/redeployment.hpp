@@ -10,7 +10,7 @@
 
 namespace tidegate {
 
-inline constexpr const char* loss_flag = "--allow-state-loss";
+inline constexpr const char* state_loss_flag = "--allow-state-loss";
 
 /// A kind of stream whose owner is a source, for the exports that its repairs keep.
 inline constexpr std::string_view export_stream = "export";
@@ -33,13 +33,13 @@ struct SavedRepairs {
 /// What becomes of saved state under a pipeline that may have changed. State is matched by name.
 class Redeployment {
  public:
-  enum class Fate : std::uint8_t { kept, added, rebuilt, dropped };
+  enum class Outcome : std::uint8_t { kept, added, rebuilt, dropped };
   struct Item {
-    Fate fate;
+    Outcome outcome;
     std::string_view kind;
     std::string name;
     std::string reason;  ///< May be empty if it is kept.
-    bool loses = false;  ///< It happens only with `loss_flag`.
+    bool loses = false;  ///< It happens only with `state_loss_flag`.
   };
   /// Whether a partition can be read again from its first record.
   using CanRewind = std::function<bool(const std::string& cursor)>;
@@ -66,7 +66,7 @@ class Redeployment {
   std::set<std::pair<std::string, std::string>> kept_;  ///< Kinds of stream, and their owners.
 };
 
-std::string_view name_of(Redeployment::Fate fate);
+std::string_view name_of(Redeployment::Outcome outcome);
 /// Such as "rebuilt feature `risk`: its definition changed".
 std::string describe(const Redeployment::Item& item);
 

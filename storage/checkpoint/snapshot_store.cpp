@@ -53,7 +53,7 @@ std::string find_fault(const fs::path& directory) {
 }  // namespace
 
 void sync_directory(const fs::path& directory) {
-  const Descriptor opened(
+  const FileDescriptor opened(
       ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (opened && ::fsync(opened.get()) == 0) return;
   // Nothing can be done for a directory that may not be listed, or on a file system that cannot sync one.
@@ -98,7 +98,7 @@ void SnapshotStore::fail(std::string_view what, std::string_view cause) const {
 }
 
 void SnapshotStore::lock() {
-  lock_ = Descriptor(
+  lock_ = FileDescriptor(
       ::open((directory_ / writer_lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, private_file_mode));
   if (!lock_) fail("lock", std::strerror(errno));
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
@@ -122,8 +122,8 @@ void SnapshotStore::create() const {
 void SnapshotStore::verify_in_child() const {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("check", std::strerror(errno));
-  const Descriptor from_child(ends[0]);
-  Descriptor to_parent(ends[1]);
+  const FileDescriptor from_child(ends[0]);
+  FileDescriptor to_parent(ends[1]);
   const pid_t child = ::fork();
   if (child < 0) fail("check", std::strerror(errno));
   if (child == 0) {
@@ -141,7 +141,7 @@ void SnapshotStore::verify_in_child() const {
     const std::string fault = find_fault(directory_);
     ::_exit(::write(to_parent.get(), fault.data(), fault.size()) < 0 ? 1 : 0);
   }
-  to_parent = Descriptor();
+  to_parent = FileDescriptor();
   std::array<char, 1024> buffer{};
   ssize_t size = 0;
   while ((size = ::read(from_child.get(), buffer.data(), buffer.size())) < 0 && errno == EINTR) {
@@ -198,8 +198,8 @@ void SnapshotStore::copy_to(const fs::path& target) {
     const std::vector<fs::path> unsynced = make_state_directory(target);
     // What an earlier attempt left may be open to others.
     fs::remove(target / unfinished_file);
-    const Descriptor copy(::open((target / unfinished_file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                 private_file_mode));
+    const FileDescriptor copy(::open((target / unfinished_file).c_str(),
+                                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file_mode));
     if (!copy) fail(what, std::strerror(errno));
     reading_.reset();
     environment_->copy_to(copy.get());

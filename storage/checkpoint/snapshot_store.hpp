@@ -46,7 +46,7 @@ class SnapshotStore final : public SavedState {
 
   std::filesystem::path directory_;
   Access access_;
-  Descriptor lock_;
+  FileDescriptor lock_;
   std::optional<lmdb::Environment> environment_;
   mutable std::optional<lmdb::Transaction> reading_;
 };

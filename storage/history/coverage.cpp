@@ -30,7 +30,7 @@ void Coverage::note(const RowView& row, std::string_view record) {
     entity.values.reset();
     if (has_versions()) duplicates_.erase(name);
   }
-  if (shape_ == Shape::window && !record.empty() && !records_.insert(hash_text(record)).second)
+  if (shape_ == HistoryShape::window && !record.empty() && !records_.insert(hash_text(record)).second)
     duplicates_[name] = row.key;
   // In a retract changelog, versions of one time replace each other on purpose.
   if (!has_versions() || age != entity.newest || !is_standing(row.stamp) || row.stamp.digest != 0) return;

@@ -49,16 +49,16 @@ class Coverage {
   };
 
   std::string_view entity_of(const RowView& row) const {
-    return shape_ == Shape::table ? row.identity : row.key;
+    return shape_ == HistoryShape::table ? row.identity : row.key;
   }
-  bool has_versions() const { return shape_ == Shape::latest || shape_ == Shape::table; }
+  bool has_versions() const { return shape_ == HistoryShape::latest || shape_ == HistoryShape::table; }
   Age age_of(const RowView& row) const;
   bool replaces(const Entity& entity, const RowView& live) const;
   TextSet find_unmergeable(const PackedRows& live) const;
   std::uint64_t count_missing(const PackedRows& live, EventTime horizon) const;
 
   const FeaturePlan& feature_;
-  Shape shape_;
+  HistoryShape shape_;
   Extent extent_;
   TextMap<Entity> entities_;
   /// The greatest revision, by the entity's hash and the time.

@@ -38,7 +38,7 @@ class DedupMemory {
   std::uint64_t until_forgetting_;
   EventTime forgotten_before_;
   bool unsaved_ = false;
-  Journal journal_;
+  StateJournal journal_;
 };
 
 }  // namespace tidegate

@@ -48,10 +48,10 @@ void FeatureStore::keep_for_publishing(std::function<EventTime(std::string_view 
 void FeatureStore::prune_if_due() {
   journal_.review(history_->rows() + notifications_.size());
   // Old versions can go before their row does, but rows that are only folded have to leave the window.
-  const bool waits_for_expiry = forgets(feature_) && layout_.shape == Shape::window;
+  const bool waits_for_expiry = forgets(feature_) && layout_.shape == HistoryShape::window;
   // Where a key has many rows, a pass may visit them all.
   const std::size_t pass_cost =
-      std::max(history_->keys(), layout_.shape == Shape::latest ? 0 : history_->rows() / 2);
+      std::max(history_->keys(), layout_.shape == HistoryShape::latest ? 0 : history_->rows() / 2);
   const bool versions_settled =
       sweeps_.due(waits_for_expiry ? views_.common.first - Duration{1} : views_.common.last, pass_cost);
   const bool rows_expired = forgets(feature_) && views_.common.first > swept_through_;
@@ -114,7 +114,7 @@ void FeatureStore::save(Snapshot& snapshot) {
     pack_row(journal_.add(), {{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});
     history_->save([&](const RowView& row) { pack_row(journal_.add_bytes(), row); });
     notifications_.for_each([&](std::string_view name, EventTime time) {
-      pack_row(journal_.add(), {{.time = time, .visible = time, .op = Op::notice}, 0, name});
+      pack_row(journal_.add(), {{.time = time, .visible = time, .op = Op::notification}, 0, name});
     });
   });
 }
@@ -126,7 +126,7 @@ void FeatureStore::restore(const SavedState& saved, const RowVisitor& visit) {
     if (row.stamp.op == Op::horizon) {
       dropped_before_ = row.stamp.time;
       if (!row.key.empty()) empty_slice(slice_of(row.key, true));
-    } else if (row.stamp.op == Op::notice) {
+    } else if (row.stamp.op == Op::notification) {
       notifications_.add(row.key, row.stamp.time);
     } else {
       check.check_row(row);

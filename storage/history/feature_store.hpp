@@ -77,7 +77,7 @@ class FeatureStore {
   SweepSchedule sweeps_;
   /// Once this has expired, so has all that the last pass kept.
   EventTime swept_through_ = EventTime::max();
-  Journal journal_;
+  StateJournal journal_;
 };
 
 }  // namespace tidegate

@@ -87,8 +87,9 @@ std::unique_ptr<History> make_table_history(const SourcePlan& source, const Feat
 
 inline std::unique_ptr<History> make_history(const SourcePlan& source, const FeaturePlan& feature,
                                              const FeatureLayout& layout) {
-  if (layout.shape == Shape::latest) return make_latest_history(source, span_of_skipped_writes(feature));
-  if (layout.shape == Shape::window) return make_window_history(feature);
+  if (layout.shape == HistoryShape::latest)
+    return make_latest_history(source, span_of_skipped_writes(feature));
+  if (layout.shape == HistoryShape::window) return make_window_history(feature);
   // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
   const bool feeds_store = feature.publish && feature.publish->store;
   return make_table_history(source, feature, layout.has_table_stage && !feeds_store);

@@ -9,12 +9,12 @@
 namespace tidegate {
 
 /// Which rows a read takes: those visible by its time, or all that have been read.
-enum class Sight : std::uint8_t { visible, all };
-inline constexpr std::array sights{Sight::visible, Sight::all};
+enum class ReadScope : std::uint8_t { visible, all };
+inline constexpr std::array read_scopes{ReadScope::visible, ReadScope::all};
 
 /// When a read of that kind starts to see the version.
-inline EventTime first_seen(const Stamp& stamp, Sight sight) {
-  return sight == Sight::visible ? stamp.visible : stamp.time;
+inline EventTime first_seen(const Stamp& stamp, ReadScope scope) {
+  return scope == ReadScope::visible ? stamp.visible : stamp.time;
 }
 
 /// The `View::last` of the last read whose window and `ttl` hold a row of this time.
@@ -40,22 +40,22 @@ class LazyIndexes {
     const bool is_usual = (view.visible_by == view.last || view.visible_by == EventTime::max()) &&
                           view.first == view_at(feature, view.last + Duration{feature.tumble ? 1 : 0}).first;
     if (!is_usual || !view.late_through.empty() || !view.last.finite() || rows <= few_rows) return nullptr;
-    const Sight sight = view.visible_by == view.last ? Sight::visible : Sight::all;
-    std::unique_ptr<Index>& index = indexes_[static_cast<std::size_t>(sight)];
-    if (!index && ++reads_ > reads_worth_it) fill(*(index = std::make_unique<Index>()), sight);
+    const ReadScope scope = view.visible_by == view.last ? ReadScope::visible : ReadScope::all;
+    std::unique_ptr<Index>& index = indexes_[static_cast<std::size_t>(scope)];
+    if (!index && ++reads_ > reads_worth_it) fill(*(index = std::make_unique<Index>()), scope);
     return index.get();
   }
 
   /// Calls `visit(index, sight)` for those that exist.
   template <class Visit>
   void for_each(Visit visit) {
-    for (const Sight sight : sights) {
-      if (const auto& index = indexes_[static_cast<std::size_t>(sight)]) visit(*index, sight);
+    for (const ReadScope scope : read_scopes) {
+      if (const auto& index = indexes_[static_cast<std::size_t>(scope)]) visit(*index, scope);
     }
   }
 
  private:
-  std::array<std::unique_ptr<Index>, sights.size()> indexes_;
+  std::array<std::unique_ptr<Index>, read_scopes.size()> indexes_;
   std::size_t reads_ = 0;
 };
 

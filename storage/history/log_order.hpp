@@ -67,7 +67,7 @@ class LogOrder {
   TextMap<Rows> keys_;
   Row truncation_;  ///< The last one, which is every row's earlier change.
   std::size_t forget_at_ = 0;
-  Journal journal_;
+  StateJournal journal_;
 };
 
 }  // namespace tidegate

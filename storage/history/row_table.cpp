@@ -103,7 +103,7 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
 
 void RowTable::prune(EventTime horizon) {
   const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
-  const Duration corrected = corrected_for(topology_, feature_);
+  const Duration corrected = correction_window(topology_, feature_);
   table_.erase_if([&](std::string_view identity, TrackedRow& tracked) {
     // A published feature is read at every change, so what the watermark has not passed must stay too.
     const EventTime watermark = progress_.watermark(slice_of(identity, sliced));

@@ -54,7 +54,7 @@ class RowTable {
   KeyTable<TrackedRow> table_;
   std::size_t versions_ = 0;
   SweepSchedule sweeps_;
-  Journal journal_;
+  StateJournal journal_;
   std::string stored_;
 };
 

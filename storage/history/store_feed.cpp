@@ -30,7 +30,7 @@ std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeatureP
     const std::uint64_t hash = hash_text(key);
     // For a late row, what a window held at its time may be gone.
     const EventTime kept_from = progress.watermark(slice_of(key, layout.sliced)) - Duration{1};
-    View view = view_at(feature, layout.shape == Shape::latest ? time : std::max(time, kept_from));
+    View view = view_at(feature, layout.shape == HistoryShape::latest ? time : std::max(time, kept_from));
     view.visible_by = EventTime::max();
     value.clear();
     const bool has_rows = history.read(hash, key, view, value).finite();

@@ -38,8 +38,8 @@ class TableHistory final : public History {
     Key& known = table_.find_or_add(row.hash, row.key);
     Row& changed = known.rows[row.identity];
     if (changed.number == 0) changed.number = ++rows_numbered_;
-    known.indexes.for_each([&](Index& index, Sight sight) {
-      for_each_span(changed, sight,
+    known.indexes.for_each([&](Index& index, ReadScope scope) {
+      for_each_span(changed, scope,
                     [&](const SpanIndex::Reads& reads, const Version&) { index.spans.erase(reads); });
     });
     if (Version* added = changed.versions.add(row.stamp, row.payload)) {
@@ -47,7 +47,7 @@ class TableHistory final : public History {
       if (row.stamp.unfilled) fill_unchanged(*added, changed.versions.all(), folds_);
     }
     known.indexes.for_each(
-        [&](Index& index, Sight sight) { add_to_index(index, sight, row.identity, changed); });
+        [&](Index& index, ReadScope scope) { add_to_index(index, scope, row.identity, changed); });
   }
 
   void prune(const Horizon& horizons) override {
@@ -156,18 +156,18 @@ class TableHistory final : public History {
 
   /// Calls `visit(reads, version)` for each span of reads during which a version stands.
   template <class Visit>
-  void for_each_span(const Row& row, Sight sight, Visit visit) const {
+  void for_each_span(const Row& row, ReadScope scope, Visit visit) const {
     const auto all = row.versions.all();
     if (all.size() > most_indexed_versions) return;
     absl::InlinedVector<EventTime, most_indexed_versions> moments{EventTime::max()};
-    for (const Version& version : all) moments.push_back(first_seen(version.stamp, sight));
-    for (const Stamp& truncation : truncations_.all()) moments.push_back(first_seen(truncation, sight));
+    for (const Version& version : all) moments.push_back(first_seen(version.stamp, scope));
+    for (const Stamp& truncation : truncations_.all()) moments.push_back(first_seen(truncation, scope));
     std::sort(moments.begin(), moments.end());
     std::array<EventTime, most_indexed_versions> since;
     std::bitset<most_indexed_versions> stood;
     for (const EventTime moment : moments) {
       std::bitset<most_indexed_versions> stands;
-      const View view{EventTime::min(), moment, sight == Sight::visible ? moment : EventTime::max()};
+      const View view{EventTime::min(), moment, scope == ReadScope::visible ? moment : EventTime::max()};
       if (moment.finite())
         for_each_standing(row, view, [&](const Version& version) {
           stands.set(static_cast<std::size_t>(&version - all.data()));
@@ -182,9 +182,9 @@ class TableHistory final : public History {
     }
   }
 
-  void add_to_index(Index& index, Sight sight, std::string_view identity, const Row& row) const {
+  void add_to_index(Index& index, ReadScope scope, std::string_view identity, const Row& row) const {
     if (row.versions.all().size() > most_indexed_versions) index.busy.emplace(identity);
-    for_each_span(row, sight, [&](const SpanIndex::Reads& reads, const Version& version) {
+    for_each_span(row, scope, [&](const SpanIndex::Reads& reads, const Version& version) {
       index.spans.add(reads, version.stamp.time, version.payload.view());
     });
   }
@@ -193,8 +193,8 @@ class TableHistory final : public History {
     const auto add_version = [&](const Version& version) {
       aggregator_.add(version.stamp.time, version.payload.view());
     };
-    const auto fill = [&](Index& index, Sight sight) {
-      for (const auto& [identity, row] : known.rows) add_to_index(index, sight, identity, row);
+    const auto fill = [&](Index& index, ReadScope scope) {
+      for (const auto& [identity, row] : known.rows) add_to_index(index, scope, identity, row);
     };
     const bool visits_rows = aggregator_.needs_rows() || view.has_own_log();
     Index* index = known.indexes.for_read(feature_, view, visits_rows ? 0 : known.rows.size(), fill);

@@ -14,8 +14,8 @@ namespace tidegate {
 namespace {
 
 using namespace std::chrono_literals;
-using Topic = Inquiry::Topic;
-using Fault = Findings::Fault;
+using Topic = AdminRequest::Kind;
+using Fault = AdminResponse::Fault;
 
 constexpr const char* pipeline = R"toml(
 sources.orders = { path = "orders.jsonl", time = "t", time_unit = "s" }
@@ -69,14 +69,14 @@ class Watched {
     node->step();
   }
   /// Both ways go through bytes, as in a cluster.
-  void submit(const Inquiry& inquiry) {
+  void submit(const AdminRequest& request) {
     found.reset();
-    door_.submit(unpack_inquiry(pack(inquiry)),
-                 [this](const Findings& findings) { found = unpack_findings(pack(findings)); });
+    door_.submit(unpack_admin_request(pack(request)),
+                 [this](const AdminResponse& response) { found = unpack_admin_response(pack(response)); });
     node->step();
   }
-  Findings ask(const Inquiry& inquiry) {
-    submit(inquiry);
+  AdminResponse ask(const AdminRequest& request) {
+    submit(request);
     return found.value();
   }
   std::string answer() const { return found.value().value.value().answer_json; }
@@ -88,7 +88,7 @@ class Watched {
   LiveInspector door_;
 
  public:
-  std::optional<Findings> found;
+  std::optional<AdminResponse> found;
   std::unique_ptr<Node> node;
 };
 
@@ -124,9 +124,9 @@ TEST_CASE("why names the need, slice and partition that hold a trigger, and late
 
 TEST_CASE("seen, complete and published are kept apart for each slice") {
   Watched gate;
-  const Findings found = gate.ask({Topic::watermarks, "risk"});
+  const AdminResponse found = gate.ask({Topic::watermarks, "risk"});
   REQUIRE(found.slices.size() == 2);
-  const auto progress = [](const SliceFacts& row) {
+  const auto progress = [](const SliceInfo& row) {
     return std::tuple(row.slice, row.seen, row.complete, row.published);
   };
   CHECK((progress(found.slices[0]) == std::tuple("eu", second(80), second(90), second(80))));
@@ -143,25 +143,25 @@ TEST_CASE("pending and actors come in pages, and waits are counted for each need
     gate.order(fmt::format("o-{}", number), fmt::format("u-{}", number % 7));
     gate.pass(1s);
   }
-  const Findings page = gate.ask({.topic = Topic::pending, .offset = 4, .limit = 3});
+  const AdminResponse page = gate.ask({.kind = Topic::pending, .offset = 4, .limit = 3});
   CHECK(page.total == 10);
   REQUIRE(page.held.size() == 3);
   CHECK(std::tuple(page.held[0].id, page.held[2].id) == std::tuple("o-4", "o-6"));
   CHECK(std::tuple(page.needs.at(0).open, page.needs.at(1).open) == std::tuple(0, 10));
   CHECK(page.triggers.at(0).oldest_held == 10s);
 
-  const Findings all = gate.ask({Topic::actors});
+  const AdminResponse all = gate.ask({Topic::actors});
   CHECK(all.total == 3 + 2 * 4 + 1 + 4 + 7 + 1);
   REQUIRE(all.actors.size() == all.total);
   for (std::uint64_t offset = 0; offset < all.total; ++offset)
-    CHECK(gate.ask({.topic = Topic::actors, .offset = offset, .limit = 1}).actors.at(0).name ==
+    CHECK(gate.ask({.kind = Topic::actors, .offset = offset, .limit = 1}).actors.at(0).name ==
           all.actors[offset].name);
   CHECK(gate.ask({Topic::actors, "trigger_key"}).total == 7);
   CHECK(gate.ask({Topic::inspect, "trigger_key/review/u-1"}).actors.at(0).details.at(0).value == "2");
   CHECK(gate.ask({Topic::top}).hot_keys.at(0).held == 2);
 
   gate.pass(21s);
-  const NeedFacts risk = gate.ask({Topic::status}).needs.at(1);
+  const NeedInfo risk = gate.ask({Topic::status}).needs.at(1);
   CHECK(risk.waits.at(static_cast<std::size_t>(Wait::timeout)) == 2);
   CHECK(std::tuple(risk.buckets.at(13), risk.buckets.at(14), risk.waited_seconds) == std::tuple(1, 1, 61));
   CHECK(gate.found->needs.at(0).buckets.at(0) == 10);
@@ -170,7 +170,7 @@ TEST_CASE("pending and actors come in pages, and waits are counted for each need
 TEST_CASE("a look-up waits for its watermark, and is answered as a need would be") {
   Watched gate;
   const std::vector<std::string> key{"eu/a\"nn"};
-  const ValueFacts value = gate.ask({Topic::get, "risk", key, second(75)}).value.value();
+  const ValueInfo value = gate.ask({Topic::get, "risk", key, second(75)}).value.value();
   CHECK(value.answer_json ==
         R"({"status":"found","wait":"complete","as_of":"1970-01-01T00:01:10Z","values":{"score":1}})");
   REQUIRE(value.versions.size() == 2);
@@ -178,7 +178,7 @@ TEST_CASE("a look-up waits for its watermark, and is answered as a need would be
   CHECK(gate.ask({Topic::get, "total", key}).value.value().versions.at(1).values_json == R"({"score":1})");
   CHECK_THAT(gate.answer(), Catch::Contains(R"({"sum":3})"));
 
-  gate.ask({.topic = Topic::look_up, .name = "risk", .key = key, .max_age = 19s});
+  gate.ask({.kind = Topic::look_up, .name = "risk", .key = key, .max_age = 19s});
   CHECK(gate.answer() == R"({"status":"stale","wait":"none","as_of":"1970-01-01T00:01:20Z","values":null})");
   gate.submit({Topic::look_up, "risk", key, second(95), 2s});
   gate.pass(1s);
@@ -196,14 +196,14 @@ TEST_CASE("tap gives the last lines, and then each new one once") {
   Watched gate;
   gate.add("risks-1", R"({"$watermark":96})");
   for (const char* id : {"a", "b", "c"}) gate.order(id);
-  Tapped tapped = gate.ask({.topic = Topic::tap, .limit = 2}).tapped;
+  TapPage tapped = gate.ask({.kind = Topic::tap, .limit = 2}).tapped;
   REQUIRE(tapped.lines.size() == 2);
   CHECK_THAT(tapped.lines[0], Catch::StartsWith(R"({"trigger":"review","id":"b")"));
   gate.order("d");
-  tapped = gate.ask({.topic = Topic::tap, .name = "decisions", .cursors = tapped.cursors}).tapped;
+  tapped = gate.ask({.kind = Topic::tap, .name = "decisions", .cursors = tapped.cursors}).tapped;
   REQUIRE(tapped.lines.size() == 1);
   CHECK_THAT(tapped.lines[0], Catch::Contains(R"("id":"d")"));
-  CHECK(gate.ask({.topic = Topic::tap, .cursors = tapped.cursors}).tapped.lines.empty());
+  CHECK(gate.ask({.kind = Topic::tap, .cursors = tapped.cursors}).tapped.lines.empty());
 }
 
 TEST_CASE("a stopped node's state tells its held triggers, values, progress and alerts") {
@@ -225,14 +225,15 @@ TEST_CASE("a stopped node's state tells its held triggers, values, progress and 
 }
 
 TEST_CASE("the findings of several tasks add up, and one that is missing is noted") {
-  const Findings one{.health = {.ready = true, .held = 1},
-                     .needs = {{.need = "risk", .open = 2, .buckets = {1, 2}}}};
-  const Findings all = merge({}, {one, Findings::failed(Fault::unavailable, "task 1 is away"), one});
+  const AdminResponse one{.health = {.ready = true, .held = 1},
+                          .needs = {{.need = "risk", .open = 2, .buckets = {1, 2}}}};
+  const AdminResponse all =
+      merge({}, {one, AdminResponse::failed(Fault::unavailable, "task 1 is away"), one});
   CHECK(all.health.held == 2);
   CHECK(all.needs.at(0).buckets == std::vector<std::uint64_t>{2, 4});
   CHECK(!all.health.ready);
   CHECK(all.notes == std::vector<std::string>{"task 1 is away"});
-  CHECK_THROWS_AS(unpack_findings(pack(one).substr(0, 9)), Failure);
+  CHECK_THROWS_AS(unpack_admin_response(pack(one).substr(0, 9)), Failure);
 }
 
 }  // namespace

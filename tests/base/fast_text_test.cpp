@@ -51,8 +51,8 @@ TEST_CASE("a reader that knows layouts reads every record as a new reader does")
   for (int record = 0; record < 4000; ++record) {
     if (random() % 100 == 0) layout = any(layouts);
     std::string json;
-    for (const char letter : random() % 10 == 0 ? any(layouts) : layout)
-      json += letter == '#' ? any(random() % 12 == 0 ? odd_values : values) : std::string(1, letter);
+    for (const char byte : random() % 10 == 0 ? any(layouts) : layout)
+      json += byte == '#' ? any(random() % 12 == 0 ? odd_values : values) : std::string(1, byte);
     if (random() % 8 == 0) json[random() % json.size()] = static_cast<char>(random());
     if (random() % 16 == 0) json.resize(random() % json.size());
     if (random() % 16 == 0) json += any({" ", "}", "1"});
@@ -97,7 +97,7 @@ TEST_CASE("integers and times are written and read as the libraries do it") {
 
 TEST_CASE("short texts of every length are copied and compared whole") {
   std::string text;
-  for (char letter = '0'; text.size() < 70; text += letter++) {
+  for (char byte = '0'; text.size() < 70; text += byte++) {
     std::string copy(text.size() + 2, '-');
     copy_text(copy.data() + 1, text);
     REQUIRE(copy == fmt::format("-{}-", text));

@@ -79,16 +79,16 @@ TEST_CASE("a missing piece and a foreign record are faults") {
 }
 
 TEST_CASE("the last node to claim a task has it, and one that has started again is listed once") {
-  Roster roster;
-  roster.add({.run = "1", .name = "a", .link = "x:1", .tasks = {0, 1}});
-  roster.add({.run = "2", .name = "b", .link = "x:2", .tasks = {1, 2}});
+  NodeRegistry roster;
+  roster.add({.instance_id = "1", .name = "a", .link_address = "x:1", .tasks = {0, 1}});
+  roster.add({.instance_id = "2", .name = "b", .link_address = "x:2", .tasks = {1, 2}});
   CHECK(roster.owner(1)->name == "b");
   CHECK(roster.owner(3) == nullptr);
-  roster.add({.run = "3", .name = "a", .link = "x:3"});
+  roster.add({.instance_id = "3", .name = "a", .link_address = "x:3"});
   CHECK(roster.nodes().size() == 3);
-  roster.add({.run = "3", .name = "a", .link = "x:3", .tasks = {0}});
+  roster.add({.instance_id = "3", .name = "a", .link_address = "x:3", .tasks = {0}});
   REQUIRE(roster.nodes().size() == 2);
-  CHECK(roster.nodes()[0].run == "3");
+  CHECK(roster.nodes()[0].instance_id == "3");
   roster.remove("2");
   CHECK(roster.owner(1) == nullptr);
   CHECK(list_tasks({0, 1, 2, 5, 7, 8}) == "0-2, 5, 7-8");
@@ -98,15 +98,15 @@ TEST_CASE("a definition holds no secret, and tells each difference") {
   Plan plan{.sources = {{.name = "a", .kafka = "one"}, {.name = "b", .kafka = "two"}},
             .features = {{.name = "risk", .key = {"us\"er"}, .store = StorePlan{.password = "hunter2"}}}};
   plan.kafka.settings["sasl.password"] = "hunter2";
-  const std::string json = Definition::of(plan, 4).json();
+  const std::string json = Definition::for_new_cluster(plan, 4).json();
   CHECK(json.find("hunter2") == std::string::npos);
   const Definition cluster = Definition::parse(json);
-  CHECK(cluster.differences(Definition::of(plan, 4)).empty());
+  CHECK(cluster.differences(Definition::for_new_cluster(plan, 4)).empty());
 
   std::swap(plan.sources[0], plan.sources[1]);
   plan.features[0].source = 1;
   plan.features[0].ttl = std::chrono::hours{1};
-  Definition node = Definition::of(plan, 5);
+  Definition node = Definition::for_new_cluster(plan, 5);
   CHECK(cluster.differences(node) ==
         "\n  --tasks: 5 here, 4 in the cluster"
         "\n  features.risk.ttl: \"1h\" here, not set in the cluster"

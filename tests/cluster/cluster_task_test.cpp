@@ -30,7 +30,7 @@ struct Pair {
     for (const std::string& packet : std::exchange(flying[side], {})) {
       if (loss < 1 && mishap(random)) flying[side].push_back(packet);
       if (mishap(random)) continue;
-      const Channel::News news = ends[side].receive(Packet::decode(packet));
+      const ReliableChannel::Received news = ends[side].receive(Packet::decode(packet));
       sessions[side] += news.new_session ? 1 : 0;
       if (!news.payload.empty()) taken[side].emplace_back(news.payload);
     }
@@ -38,7 +38,7 @@ struct Pair {
 
   std::mt19937_64 random;
   ArrivalTime now{0};
-  std::array<Channel, 2> ends{Channel(0, 1), Channel(1, 1)};
+  std::array<ReliableChannel, 2> ends{ReliableChannel(0, 1), ReliableChannel(1, 1)};
   std::array<std::vector<std::string>, 2> flying, taken;
   std::array<int, 2> sessions{};
 };
@@ -78,7 +78,7 @@ TEST_CASE("a channel carries each payload once and in order over packets that ar
     pair.run(100ms, 0);
     std::vector<std::string> sent;
     for (int count = 0; count < 100; ++count) {
-      for (Channel& end : pair.ends) end.send(std::to_string(count));
+      for (ReliableChannel& end : pair.ends) end.send(std::to_string(count));
       sent.push_back(std::to_string(count));
       pair.run(20ms, 0.3);
     }
@@ -92,7 +92,7 @@ TEST_CASE("a channel carries each payload once and in order over packets that ar
 TEST_CASE("a task's next owner starts a new session, and its last owner is no longer heard") {
   Pair pair(1);
   pair.run(100ms, 0);
-  Channel frozen = std::exchange(pair.ends[1], Channel(1, 2));
+  ReliableChannel frozen = std::exchange(pair.ends[1], ReliableChannel(1, 2));
   pair.run(1s, 0);
   CHECK(pair.sessions == std::array{2, 2});
 
@@ -124,15 +124,15 @@ TEST_CASE("a task's state comes back from a trimmed log, whether its copy is abs
   std::string replaced;
   const auto commit_some = [&](const std::string& name, int count) {
     SnapshotStore copy(folder.path() / name, SnapshotStore::Access::simulate);
-    Replica replica(log, copy);
+    ReplicatedState replica(log, copy);
     CHECK(content(copy, "appended") == appended);
     CHECK(content(copy, "replaced") == replaced);
     CHECK(replica.inbox_offset() == static_cast<std::int64_t>(appended.size()));
     for (int step = 0; step < count; ++step) {
-      const auto letter = static_cast<char>('a' + appended.size() % 26);
-      appended += letter;
-      replaced.assign(50'000, letter);
-      Snapshot snapshot{{"appended", false, {Bytes({&letter, 1})}},
+      const auto byte = static_cast<char>('a' + appended.size() % 26);
+      appended += byte;
+      replaced.assign(50'000, byte);
+      Snapshot snapshot{{"appended", false, {Bytes({&byte, 1})}},
                         replace_stream("replaced", Bytes(replaced))};
       replica.commit({}, snapshot, static_cast<std::int64_t>(appended.size()));
     }
@@ -148,14 +148,14 @@ TEST_CASE("a task's state comes back from a trimmed log, whether its copy is abs
 
   ++log.first;
   SnapshotStore copy(folder.path() / "fourth", SnapshotStore::Access::simulate);
-  CHECK_THROWS_WITH(Replica(log, copy), Catch::Contains("must keep records for ever"));
+  CHECK_THROWS_WITH(ReplicatedState(log, copy), Catch::Contains("must keep records for ever"));
 }
 
 TEST_CASE("a log that has lost the first part of its base is refused") {
   const testing::ScratchDirectory folder;
   ChangeLog log;
   SnapshotStore written(folder.path() / "written", SnapshotStore::Access::simulate);
-  Replica replica(log, written, {.slack = 1, .batch = 100});
+  ReplicatedState replica(log, written, {.slack = 1, .batch = 100});
   const Bytes block(std::string(100, 'x'));
   while (log.first == 0) {
     Snapshot snapshot{replace_stream("one", block), replace_stream("two", block)};
@@ -164,5 +164,5 @@ TEST_CASE("a log that has lost the first part of its base is refused") {
 
   ++log.first;
   SnapshotStore copy(folder.path() / "read", SnapshotStore::Access::simulate);
-  CHECK_THROWS_WITH(Replica(log, copy), Catch::Contains("has lost its beginning"));
+  CHECK_THROWS_WITH(ReplicatedState(log, copy), Catch::Contains("has lost its beginning"));
 }

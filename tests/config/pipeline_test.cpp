@@ -141,14 +141,16 @@ TEST_CASE("Every setting of a feature reaches the plan, in the order written") {
   const FeaturePlan& feature = plan.features.at(0);
   REQUIRE(feature.aggregates.size() == 3);
   CHECK((feature.aggregates[0].name == "z" && feature.aggregates[0].field.empty()));
-  CHECK((feature.aggregates[1].fold == Fold::avg && feature.aggregates[1].field == "price (usd)"));
-  CHECK((feature.aggregates[2].fold == Fold::distinct && feature.aggregates[2].field == "user.id"));
+  CHECK((feature.aggregates[1].function == AggregateFunction::avg &&
+         feature.aggregates[1].field == "price (usd)"));
+  CHECK((feature.aggregates[2].function == AggregateFunction::distinct &&
+         feature.aggregates[2].field == "user.id"));
   CHECK(feature.where.at(0).any_of == Texts{"ok", "42", "true"});
   CHECK(feature.where.at(1).field == "user.country");
   CHECK(feature.tumble == 1min);
   CHECK(feature.ttl == 24h);
-  CHECK(feature.publish.value_or(Publication{}).path == "/srv/out/f.jsonl");
-  CHECK(feature.publish.value_or(Publication{}).changelog == Changelog::append);
+  CHECK(feature.publish.value_or(PublishPlan{}).path == "/srv/out/f.jsonl");
+  CHECK(feature.publish.value_or(PublishPlan{}).changelog == Changelog::append);
   CHECK(plan.features.at(1).values == Texts{});
 }
 

@@ -32,9 +32,9 @@ struct Capture {
       for (const Frame& frame : chunk.frames) {
         const std::string text(chunk.bytes[frame.text]);
         std::string line = std::to_string(frame.position.value);
-        if (frame.reason.size != 0) {
+        if (frame.reject_reason.size != 0) {
           CHECK(text == message);
-          line.append("! ").append(chunk.bytes[frame.reason]);
+          line.append("! ").append(chunk.bytes[frame.reject_reason]);
         } else {
           line.append(" ").append(changes[static_cast<std::size_t>(frame.change)]).append(" ").append(text);
         }
@@ -168,8 +168,8 @@ TEST_CASE("a placeholder takes its value from `before`, or goes on in its plain 
     CHECK(capture.one(change("u", before, plain)) == "1 put " + plain);
   }
   std::string numbers;
-  for (const char letter : std::string("__debezium_unavailable_value")) {
-    numbers.append(numbers.empty() ? "[" : ", ").append(std::to_string(letter));
+  for (const char byte : std::string("__debezium_unavailable_value")) {
+    numbers.append(numbers.empty() ? "[" : ", ").append(std::to_string(byte));
   }
   CHECK(capture.one(change("u", "null", R"({"v":)" + numbers + "]}")) == "1 put " + plain);
 }

@@ -24,10 +24,10 @@ struct Feeder {
     held.append(bytes);
     const Chunk chunk = framer->frame(held, last);
     for (const Frame& frame : chunk.frames) {
-      const bool rejected = frame.reason.size > 0;
+      const bool rejected = frame.reject_reason.size > 0;
       lines.push_back(std::to_string(frame.position.value) + (rejected ? "! " : " ") +
                       std::string(chunk.bytes[frame.text]));
-      if (rejected) reasons.emplace_back(chunk.bytes[frame.reason]);
+      if (rejected) reasons.emplace_back(chunk.bytes[frame.reject_reason]);
     }
     return *this;
   }
@@ -124,8 +124,8 @@ TEST_CASE("a JSON document gives the same records however its bytes are split") 
                      "7! "};
   CHECK(framed(Format::jsonl, text) == wanted);
   Feeder split(Format::jsonl);
-  for (const char& letter : text) {
-    split.feed({&letter, 1}, false);
+  for (const char& byte : text) {
+    split.feed({&byte, 1}, false);
     split.framer = make_framer(split.framing, split.framer->state());
   }
   CHECK(split.feed("", true).lines == wanted);

@@ -25,7 +25,7 @@ void fuzz_exports(std::string_view input) {
     require(accepts([&] { again.read_records(SavedStream(saved.write_records(name, 0)), name, 0); }),
             "what is written reads back");
 
-    std::vector<Routed::Rows> rows;
+    std::vector<RoutedChunk::Rows> rows;
     rows.reserve(scope.features.size());
     for (const std::size_t feature : scope.features) rows.push_back({feature, std::vector<RowBatch>(1)});
     ExportFilter(scope, std::move(saved.live), {0}).apply(0, {}, rows);

@@ -61,7 +61,7 @@ Framing framing_of(Format format) {
 
 void describe_frames(const Chunk& chunk, std::string& out) {
   for (const Frame& frame : chunk.frames) {
-    for (const Span span : {frame.text, frame.reason, frame.envelope}) {
+    for (const Span span : {frame.text, frame.reject_reason, frame.envelope}) {
       require(span.offset + span.size <= chunk.bytes.size(), "a frame lies in its chunk");
       out.append(chunk.bytes[span]).append("|");
     }
@@ -75,7 +75,7 @@ void require_objects(const Chunk& chunk, Format format) {
   // JSON itself is validated later.
   if (format == Format::jsonl) return;
   for (const Frame& frame : chunk.frames) {
-    if (frame.reason.size == 0) require_object(chunk.bytes[frame.text]);
+    if (frame.reject_reason.size == 0) require_object(chunk.bytes[frame.text]);
   }
 }
 
@@ -148,7 +148,7 @@ std::optional<std::string> decoded(const Framing& framing, std::string_view inpu
       input.remove_prefix(std::min(piece, input.size()));
       do {
         decoder.decode(step, last, text);
-      } while (!decoder.is_hungry() && text.size() < most);
+      } while (!decoder.needs_input() && text.size() < most);
     }
   });
   return accepted && text.size() < most ? std::optional(std::string(text.view())) : std::nullopt;
@@ -228,10 +228,11 @@ void fuzz_feast(std::string_view input) {
   FeastLayout layout(store, {});
   const std::string key = layout.keys_of_any_type("1").front();
   const RedisReply fields{.values = {"_ts:v"}};
-  layout.learn(input, fields);
+  layout.inspect_hash(input, fields);
   // What follows the names of the join keys is parsed only if those fit.
-  layout.learn(key.substr(0, key.find('a') + 1).append(input), fields);
-  require(layout.is_confirmed() == layout.doubt().empty(), "a key of the view either fits or raises a doubt");
+  layout.inspect_hash(key.substr(0, key.find('a') + 1).append(input), fields);
+  require(layout.is_confirmed() == layout.suspected_mismatch().empty(),
+          "a key of the view either fits or raises a doubt");
 }
 
 void fuzz_write_queue(std::string_view input) {

@@ -22,15 +22,15 @@ std::shared_ptr<const Progress> end_of_source() {
   return std::make_shared<const Progress>(Progress{.reader = {.ended = true}});
 }
 
-Routed deliver(std::size_t source, PartitionState state, Chunk chunk) {
+RoutedChunk deliver(std::size_t source, PartitionState state, Chunk chunk) {
   const Topology& topology = sample_topology();
   const std::size_t features = topology.plan.features.size();
   SourcePartition partition(topology, source, 0, std::move(state), std::vector<Position>(features));
-  Routed routed = partition.process({.chunk = std::move(chunk),
-                                     .read_at = today,
-                                     .date = today,
-                                     .horizons = std::vector<EventTime>(features),
-                                     .receipt = std::make_shared<Receipt>()});
+  RoutedChunk routed = partition.process({.chunk = std::move(chunk),
+                                          .read_at = today,
+                                          .date = today,
+                                          .horizons = std::vector<EventTime>(features),
+                                          .receipt = std::make_shared<ChunkReceipt>()});
   Snapshot snapshot;
   partition.save(snapshot);
   Unpacker in(snapshot.back().blocks.at(0).view());
@@ -51,12 +51,12 @@ void fuzz_records(std::string_view input) {
   Chunk chunk;
   if (!accepts([&] { chunk = make_framer(framing)->frame(file, true); })) return;
 
-  FieldWatch watch(source);
+  MissingFieldDetector watch(source);
   watch.look(chunk);
   watch.report_missing();
   const FinalizePlan table{.partition = std::chrono::hours{1}};
   Notifications(source, table, {}).read(0, chunk, today);
-  const Routed routed = deliver(number, {}, std::move(chunk));
+  const RoutedChunk routed = deliver(number, {}, std::move(chunk));
   FieldReader reader;
   for (std::string_view lines : {routed.late.view(), routed.rejects.view()}) {
     while (!lines.empty())
@@ -153,7 +153,7 @@ void restore_shard(std::size_t feature, const SavedState& saved) {
 void restore_answers(std::size_t feature, const SavedState& saved) {
   Bytes lines;
   for (const KeptAnswer& answer : KeptAnswers(sample_topology(), feature, 0).restore(saved))
-    write_correction(sample_topology(), answer, answer.reading, lines);
+    write_correction(sample_topology(), answer, answer.value, lines);
   restore_shard(feature, saved);
 }
 

@@ -7,14 +7,14 @@ namespace {
 
 /// A record of an output topic: its header on the first line, and then its value.
 void fuzz_earlier_output(std::string_view input) {
-  const auto stamp = kafka::Stamp::parse(take_part(input));
-  if (stamp) require(kafka::Stamp::parse(stamp->text()) == stamp, "what is written reads back");
+  const auto stamp = kafka::OriginHeader::parse(take_part(input));
+  if (stamp) require(kafka::OriginHeader::parse(stamp->text()) == stamp, "what is written reads back");
   Plan plan;
   plan.sources.emplace_back().name = "orders";
   plan.sources.back().kafka = "orders";
   plan.triggers.emplace_back().name = "review";
-  kafka::OwnRecords own(plan);
-  for (std::size_t number = 0; number <= output::first_feature; ++number) own.include(number, input, stamp);
+  kafka::OwnRecordFilter own(plan);
+  for (std::size_t number = 0; number <= output::first_feature; ++number) own.matches(number, input, stamp);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ MemoryDisk empty_disk() {
 
 void fuzz_alerts(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) {
-    AlertBook book;
+    AlertLog book;
     book.restore(bytes);
     std::string saved(book.save().view());
     book.close_unwatched(EventTime{0});
@@ -68,14 +68,14 @@ void fuzz_finalize_folder(std::string_view input) {
   accepts([&] { const MarkerFolder markers(disk, "folder", std::chrono::hours{1}); });
   check_rewriting(blocks[3], [](std::string_view text) {
     const FolderCoverage coverage = FolderCoverage::parse(text, "");
-    coverage.lacking();
+    coverage.missing_spans();
     return coverage.text();
   });
   disk.open("folder/_WRITER")->write(blocks[4]);
-  accepts([&] { FolderWriter::read(disk, "folder"); });
+  accepts([&] { WriterFile::read(disk, "folder"); });
   accepts([&] {
     Unpacker in(blocks[0]);
-    const auto mark = PartitionFiles::Mark::unpack(in);
+    const auto mark = PartitionFiles::SavedSizes::unpack(in);
     PartitionFiles files(disk, "folder", mark.partition, true);
     files.find_lost(mark);
     if (files.continues(mark)) files.recover(mark, [](const auto&... /*file*/) {});
@@ -84,7 +84,7 @@ void fuzz_finalize_folder(std::string_view input) {
 }
 
 void fuzz_parquet_footer(std::string_view input) {
-  iceberg::only_value_in(input, 2);
+  iceberg::constant_column_value(input, 2);
 }
 
 void fuzz_avro_header(std::string_view input) {
@@ -105,12 +105,12 @@ void fuzz_output_lines(std::string_view input) {
     recover_lines(plan, number, *file, "lines", 0, start);
   }
 
-  AlertBook book;
-  for (const std::string& line : start.unsaved_alerts) book.learn(line);
+  AlertLog book;
+  for (const std::string& line : start.unsaved_alerts) book.replay(line);
   Bytes corrections;
   for (const auto& [shard, released] : releases_of_lines(topology, start.unsaved_decisions)) {
     for (const ReleasedAnswer& answer : released.answers)
-      write_correction(topology, answer, answer.reading, corrections);
+      write_correction(topology, answer, answer.value, corrections);
   }
   const FinalizePlan table{.rules = {.strategy = Strategy::statistics}, .column = "event.t"};
   LineTimes times(plan, table, output::decisions);
@@ -119,8 +119,8 @@ void fuzz_output_lines(std::string_view input) {
   check_rewriting(input, [](std::string_view text) { return OutputLabel::parse(std::string(text)).text(); });
   accepts([&] { PipeOutputs::read_unwritten(SavedStream("unwritten", blocks_of(input))); });
   WrittenCorrections written;
-  written.learn(input);
-  written.learn(corrections.view());
+  written.add_written(input);
+  written.add_written(corrections.view());
   Bytes fresh;
   written.filter(corrections.view(), fresh);
   written.filter(input, fresh);
@@ -157,19 +157,19 @@ void fuzz_repair_view(std::string_view input) {
 }
 
 void fuzz_marker(std::string_view input) {
-  if (const auto marker = kafka::Marker::parse(input))
-    require(kafka::Marker::parse(marker->json()) == marker, "what is written reads back");
+  if (const auto marker = kafka::CheckpointMarker::parse(input))
+    require(kafka::CheckpointMarker::parse(marker->json()) == marker, "what is written reads back");
 }
 
 void fuzz_card(std::string_view input) {
   static const testing::ScratchDirectory scratch;
   scratch.write("node.json", input);
-  cluster::Home::read_card(scratch.path());
+  cluster::NodeDirectory::read_process_info(scratch.path());
 }
 
 void fuzz_transactions(std::string_view input) {
-  accepts([&] { kafka::Journal::read(SavedStream("transactions", blocks_of(input))); });
-  accepts([&] { kafka::Prepared::read(SavedStream("prepared", blocks_of(input))); });
+  accepts([&] { kafka::TransactionState::read(SavedStream("transactions", blocks_of(input))); });
+  accepts([&] { kafka::PreparedCheckpoint::read(SavedStream("prepared", blocks_of(input))); });
 }
 
 /// A task's log that has these changes from offset `first` on, and takes no more.
@@ -197,7 +197,7 @@ void fuzz_changes(std::string_view input) {
   const testing::ScratchDirectory scratch;
   SnapshotStore copy(scratch / "copy", SnapshotStore::Access::simulate);
   GivenChanges log(input.starts_with('\0') ? 0 : 1, blocks_of(input));
-  accepts([&] { const cluster::Replica replica(log, copy, {.batch = 256}); });
+  accepts([&] { const cluster::ReplicatedState replica(log, copy, {.batch = 256}); });
 }
 
 }  // namespace

@@ -35,8 +35,8 @@ void fuzz_cursor(std::string_view input) {
     const std::string cursor(bytes);
     describe_cursor(cursor);
     can_rewind_fully(cursor);
-    return kafka::Cursor::is_one(cursor) ? kafka::Cursor::decode(cursor).encode()
-                                         : FileCursor::decode(cursor).encode();
+    return kafka::TopicCursor::is_topic_cursor(cursor) ? kafka::TopicCursor::decode(cursor).encode()
+                                                       : FileCursor::decode(cursor).encode();
   });
 }
 
@@ -70,33 +70,34 @@ void fuzz_rows(std::string_view input) {
 }
 
 void fuzz_inquiry(std::string_view input) {
-  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_inquiry(bytes)); });
+  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_admin_request(bytes)); });
   check_rewriting(input, repacked<RepairRequest>);
 }
 
 void fuzz_findings(std::string_view input) {
-  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_findings(bytes)); });
+  check_rewriting(input, [](std::string_view bytes) { return pack(unpack_admin_response(bytes)); });
   check_rewriting(input, repacked<RepairReport>);
   check_rewriting(input, repacked<cluster::ClusterStatus>);
 }
 
 void fuzz_peers(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) {
-    return std::string(cluster::Announcement::read(bytes).write().view());
+    return std::string(cluster::NodeAnnouncement::read(bytes).write().view());
   });
-  check_rewriting(input, repacked<cluster::Question>);
-  check_rewriting(input, repacked<cluster::Reply>);
-  accepts([&] { cluster::Link::unpack(input, [](std::size_t /*task*/, std::string_view /*message*/) {}); });
+  check_rewriting(input, repacked<cluster::NodeRequest>);
+  check_rewriting(input, repacked<cluster::NodeResponse>);
+  accepts(
+      [&] { cluster::NodeLink::unpack(input, [](std::size_t /*task*/, std::string_view /*message*/) {}); });
 }
 
-const cluster::Wire& two_tasks() {
+const cluster::WireCodec& two_tasks() {
   static const Topology topology(
       {.sources = {SourcePlan{.name = "s"}},
        .features = {FeaturePlan{.name = "f", .key = {"k"}}},
        .triggers = {TriggerPlan{.name = "t", .needs = {NeedPlan{.name = "f", .key = {"k"}}}}}},
       {.shards = 2, .task = 0});
   static const VirtualClock clock;
-  static const cluster::Wire wire(topology, clock);
+  static const cluster::WireCodec wire(topology, clock);
   return wire;
 }
 
@@ -105,18 +106,18 @@ void fuzz_wire(std::string_view input) {
     Unpacker in(bytes);
     Bytes again;
     Packer out(again);
-    two_tasks().pack(out, two_tasks().unpack_crossing(in, 1));
+    two_tasks().pack(out, two_tasks().unpack_message(in, 1));
     return std::string(again.view());
   });
 }
 
 void fuzz_parcel(std::string_view input) {
-  accepts([&] { cluster::Parcel::read(two_tasks(), input, ArrivalTime{0}); });
+  accepts([&] { cluster::ShuffleBatch::read(two_tasks(), input, ArrivalTime{0}); });
 }
 
 /// Each line is a packet, and also the key of a piece.
 void fuzz_packets(std::string_view input) {
-  cluster::Channel channel(0, 1);
+  cluster::ReliableChannel channel(0, 1);
   cluster::PieceJoiner joiner;
   for (std::int64_t offset = 0; !input.empty(); ++offset) {
     const std::string_view line = take_part(input);
@@ -132,8 +133,8 @@ void fuzz_packets(std::string_view input) {
 
 void fuzz_counters(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) {
-    const auto counters = cluster::Counters::read(SavedStream("counters", {std::string(bytes)}));
-    Findings found{.sources = {{"s"}}};
+    const auto counters = cluster::TaskCounters::read(SavedStream("counters", {std::string(bytes)}));
+    AdminResponse found{.sources = {{"s"}}};
     counters.fill(found);
     return std::string(counters.write().blocks.front().view());
   });
@@ -146,7 +147,7 @@ void fuzz_definition(std::string_view input) {
 void fuzz_iceberg_table(std::string_view input) {
   const Bytes answer(input);
   accepts([&] {
-    const auto table = iceberg::Table::read(iceberg::JsonView::of(answer));
+    const auto table = iceberg::TableMetadata::read(iceberg::JsonView::of(answer));
     accepts([&] { iceberg::watermark_of(table, {}); });
     accepts([&] { iceberg::find_columns(table, "", "", std::nullopt); });
     iceberg::find_columns(table, "ts", "region", std::nullopt);
@@ -184,7 +185,7 @@ constexpr std::string_view manifest_fields = R"([{"name":"status","type":"long"}
 /// They go into a well-formed file: its encoding is libavro's to read, and its paths are not the input's.
 void fuzz_iceberg_manifest(std::string_view input) {
   static const testing::ScratchDirectory scratch;
-  iceberg::Table table;
+  iceberg::TableMetadata table;
   table.specs[0] = {{1, std::string(take_part(input))}};
   std::string record = avro_long(1);
   for (int numbers = 0; numbers < 2; ++numbers) {
@@ -202,15 +203,15 @@ void fuzz_iceberg_manifest(std::string_view input) {
   scratch.write("list", avro_file(R"([{"name":"manifest_path","type":"string"}])",
                                   avro_bytes((scratch / "manifest").string())));
 
-  iceberg::Http unused([] { return true; });
-  iceberg::Storage storage({}, unused);
+  iceberg::HttpClient unused([] { return true; });
+  iceberg::FileIO storage({}, unused);
   const iceberg::Snapshot snapshot{.manifest_list = std::filesystem::absolute(scratch / "list")};
-  for (const iceberg::Columns& columns :
-       {iceberg::Columns{.time = 1, .slice = iceberg::Field{2, "region", "string"}},
-        iceberg::Columns{
-            .time = 1, .unit = std::chrono::days{1}, .slice = iceberg::Field{2, "shop", "long"}}}) {
+  for (const iceberg::TrackedColumns& columns :
+       {iceberg::TrackedColumns{.time = 1, .slice = iceberg::SchemaField{2, "region", "string"}},
+        iceberg::TrackedColumns{
+            .time = 1, .unit = std::chrono::days{1}, .slice = iceberg::SchemaField{2, "shop", "long"}}}) {
     iceberg::for_each_added_file(storage, table, snapshot, columns,
-                                 [](const iceberg::AddedFile& /*file*/) {});
+                                 [](const iceberg::DataFileStats& /*file*/) {});
   }
 }
 

@@ -37,7 +37,7 @@ void fuzz_time(std::string_view input) {
   static const std::array readers{TimeReader({}), TimeReader({.unit = std::chrono::seconds{1}}),
                                   TimeReader({.unit = Duration{1}, .zone = "Europe/Berlin"})};
   for (const TimeReader& reader : readers) check_time(reader, input);
-  for (const std::string& format : formats_that_read(input))
+  for (const std::string& format : ambiguous_date_formats(input))
     check_time(TimeReader({.format = format}), input);
   read_utc_offset(input);
 }
@@ -97,7 +97,7 @@ finalize.hours = { output = "decisions", path = "hours", partition = "hourly" }
 
 /// Whether it names a file in another folder, or so many keys that their weights take long to work out.
 bool is_unfit(Statement statement) {
-  const auto is_digit = [](char letter, int /*unused*/) { return letter >= '0' && letter <= '9'; };
+  const auto is_digit = [](char byte, int /*unused*/) { return byte >= '0' && byte <= '9'; };
   constexpr int many_digits = 6;
   for (std::string_view before; !statement.done();) {
     const std::string_view word = statement.take("a word").text;
@@ -169,8 +169,8 @@ void fuzz_request(std::string_view input) {
     http::parse_target(take_part(input));
     const http::Caller caller{std::string(take_part(input)), std::string(take_part(input)),
                               std::string(input), true};
-    for (const char* token : {"", "token"}) http::Guard{token, "localhost"}.admit_change(caller);
-  } catch (const http::Refusal& refusal) {
+    for (const char* token : {"", "token"}) http::AccessPolicy{token, "localhost"}.check_change(caller);
+  } catch (const http::HttpError& refusal) {
     http::error_response(refusal.status(), refusal.what());
   }
 }

@@ -16,8 +16,8 @@ EventTime minute(std::int64_t count) {
   return EventTime{0} + std::chrono::minutes{count};
 }
 
-Commit commit_of(std::int64_t least, const Commit::Slice& slice = "", std::int64_t at = 0) {
-  Commit commit(hour);
+TableCommit commit_of(std::int64_t least, const TableCommit::Slice& slice = "", std::int64_t at = 0) {
+  TableCommit commit(hour);
   commit.at = minute(at);
   commit.add(slice, {minute(least), minute(least), 1});
   return commit;
@@ -36,7 +36,7 @@ TEST_CASE("partitions before 1970 start before their times") {
 
 TEST_CASE("data is late only in a partition that a raised watermark has made final") {
   FinalizationRule rule({});
-  rule.promise(std::nullopt, minute(90));
+  rule.declare_watermark(std::nullopt, minute(90));
   CHECK(rule.add(commit_of(10)).late.empty());
   rule.raise(rule.allowed());
   CHECK(rule.add(commit_of(60)).late.empty());
@@ -45,7 +45,7 @@ TEST_CASE("data is late only in a partition that a raised watermark has made fin
 
 TEST_CASE("unwritten rows and the margin hold a promise back") {
   FinalizationRule rule({.margin = std::chrono::minutes{5}});
-  rule.promise(std::nullopt, minute(90));
+  rule.declare_watermark(std::nullopt, minute(90));
   CHECK(rule.allowed() == minute(85));
   CHECK(rule.allowed(minute(30)) == minute(25));
 }
@@ -78,7 +78,7 @@ TEST_CASE("unless the slices are listed, rows of no known slice hold all until a
   CHECK(rule.add(commit_of(50, std::nullopt)).mixes_slices);
   rule.add(commit_of(100, "eu"));
   CHECK(rule.allowed() == EventTime::min());
-  rule.promise(std::nullopt, minute(70));
+  rule.declare_watermark(std::nullopt, minute(70));
   CHECK(rule.allowed() == minute(70));
 }
 
@@ -86,8 +86,8 @@ TEST_CASE("a partition is whole once the gaps that touch it are filled") {
   FolderCoverage coverage(hour);
   coverage.add_gap({EventTime::min(), minute(20)});
   coverage.add_gap({minute(150), minute(180)});
-  coverage.begin_by(minute(0));
-  CHECK(coverage.lacking() ==
+  coverage.begin_no_later_than(minute(0));
+  CHECK(coverage.missing_spans() ==
         std::vector<TimeSpan>{{EventTime::min(), minute(60)}, {minute(120), minute(180)}});
   CHECK(FolderCoverage::parse(coverage.text(), "").text() == coverage.text());
   coverage.fill({minute(160), minute(200)});
@@ -101,7 +101,7 @@ TEST_CASE("a commit without bounds holds the statistics, and one from the future
   rule.add(commit_of(100));
   CHECK(rule.add(commit_of(100'000)).is_ahead);
   CHECK(rule.allowed() == minute(100));
-  Commit unknown(hour);
+  TableCommit unknown(hour);
   unknown.at = minute(1);
   unknown.add("", {});
   CHECK(rule.add(unknown).lacks_bounds);

@@ -21,8 +21,8 @@ TEST_CASE("a script's lines may end in LF, CRLF or CR alone") {
   const std::string script = "# A comment\npipeline p.toml\n\nat 1s crash  # Another\nat 2s\n  start\n";
   const Scenario scenario = load(script);
   REQUIRE(scenario.steps.size() == 2);
-  CHECK(scenario.steps[0].kind == Step::Kind::crash);
-  CHECK(scenario.steps[1].kind == Step::Kind::start);
+  CHECK(scenario.steps[0].kind == ProcessStep::Kind::crash);
+  CHECK(scenario.steps[1].kind == ProcessStep::Kind::start);
   CHECK(scenario.steps[1].at - scenario.start == 2s);
   CHECK_THROWS_WITH(load(script + "at soon stop\n"), Catch::Contains("a.scenario:7:4: `soon`"));
 }

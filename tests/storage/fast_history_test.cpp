@@ -52,26 +52,26 @@ class Dice {
   std::mt19937_64 bits_;
 };
 
-using Reading = std::pair<std::int64_t, std::string>;
+using AnswerValue = std::pair<std::int64_t, std::string>;
 
-Reading read(History& history, std::string_view key, const View& view) {
+AnswerValue read(History& history, std::string_view key, const View& view) {
   Bytes out;
   const ReadResult result = history.look_up(hash_text(key), key, view, out);
   return {result.newest.nanos, std::string(out.view()).append(result.partial ? " partial" : "")};
 }
 
-Reading finish(const Aggregator& aggregator) {
+AnswerValue finish(const Aggregator& aggregator) {
   Bytes out;
   const EventTime time = aggregator.finish(out).newest;
   return {time.nanos, std::string(out.view()).append(aggregator.is_partial() ? " partial" : "")};
 }
 
 FeaturePlan aggregates(int kind) {
-  FeaturePlan feature{.aggregates = {{"n", Fold::count},
-                                     {"s", Fold::sum, "v"},
-                                     {"lo", Fold::min, "v"},
-                                     {"hi", Fold::max, "w"},
-                                     {"ws", Fold::count, "w"}}};
+  FeaturePlan feature{.aggregates = {{"n", AggregateFunction::count},
+                                     {"s", AggregateFunction::sum, "v"},
+                                     {"lo", AggregateFunction::min, "v"},
+                                     {"hi", AggregateFunction::max, "w"},
+                                     {"ws", AggregateFunction::count, "w"}}};
   if (kind == 1) feature.window = Duration{700};
   if (kind == 2) feature.tumble = Duration{600};
   if (kind == 3) feature.ttl = Duration{800};
@@ -104,9 +104,10 @@ TEST_CASE("a key's newest row is the one that its whole list of versions gives")
       const std::string asked = any_key();
       const View view = dice.view(feature, now);
       const Version* newest = lists[asked].newest(view, VersionOrder(source));
-      REQUIRE(read(*history, asked, view) == (Truncations().stands(newest, view)
-                                                  ? Reading(newest->stamp.time.nanos, newest->payload.view())
-                                                  : Reading(EventTime::min().nanos, "")));
+      REQUIRE(read(*history, asked, view) ==
+              (Truncations().stands(newest, view)
+                   ? AnswerValue(newest->stamp.time.nanos, newest->payload.view())
+                   : AnswerValue(EventTime::min().nanos, "")));
     }
   }
 }

@@ -91,7 +91,8 @@ TEST_CASE("a window's sum is exact on both sides of where plain addition stops b
        {{"-9007199254740993", "2", "0"}, "-9007199254740991"},
        {{"3", "0.1", "-3"}, "0.1"},
        {{"1", "", "2"}, "3"}}));
-  const FeaturePlan feature{.aggregates = {{.name = "sum", .fold = Fold::sum, .field = "n"}}};
+  const FeaturePlan feature{
+      .aggregates = {{.name = "sum", .function = AggregateFunction::sum, .field = "n"}}};
   const auto history = make_window_history(feature);
   for (const std::string& json : cells) {
     Bytes payload;
@@ -128,7 +129,9 @@ TEST_CASE("a visit of one key of a table shows only that key's versions") {
 }
 
 TEST_CASE("long windows agree with a scan, with rows and reads out of order") {
-  const FeaturePlan feature{.aggregates = {{"n", Fold::count}, {"s", Fold::sum, "v"}, {"hi", Fold::max, "v"}},
+  const FeaturePlan feature{.aggregates = {{"n", AggregateFunction::count},
+                                           {"s", AggregateFunction::sum, "v"},
+                                           {"hi", AggregateFunction::max, "v"}},
                             .window = Duration{1500}};
   const auto history = make_window_history(feature);
   std::mt19937 random(GENERATE(1U, 2U, 3U));

@@ -27,7 +27,7 @@ struct Folder : ScratchDirectory {
 inline Lines lines_of(const Chunk& chunk) {
   Lines lines;
   for (const Frame& frame : chunk.frames) {
-    lines.push_back(std::to_string(frame.position.value) + (frame.reason.size > 0 ? "! " : " ") +
+    lines.push_back(std::to_string(frame.position.value) + (frame.reject_reason.size > 0 ? "! " : " ") +
                     std::string(chunk.bytes[frame.text]));
   }
   return lines;
