@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "actors/board.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/output/line_writer.hpp"
+#include "actors/shared_status.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "base/clock.hpp"

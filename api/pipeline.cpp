@@ -5,7 +5,7 @@
 #include <map>
 
 #include "api/pushed_source.hpp"
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/did_you_mean.hpp"
 #include "base/failure.hpp"
 #include "config/load.hpp"

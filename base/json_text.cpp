@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/fast_text.hpp"
 #include "base/text_cursor.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/failure.hpp"
-#include "base/fields.hpp"
 #include "base/pack.hpp"
+#include "base/struct_fields.hpp"
 
 // Packs numbers, texts, times, structs that list their fields, and optionals and vectors of those.
 namespace tidegate {

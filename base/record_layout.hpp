@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/words.hpp"
+#include "base/fast_text.hpp"
 
 namespace tidegate {
 

@@ -8,10 +8,10 @@
 #include <stdexcept>
 
 #include "base/calendar_text.hpp"
+#include "base/fast_text.hpp"
 #include "base/text_cursor.hpp"
-#include "base/time_spellings.hpp"
+#include "base/time_formats.hpp"
 #include "base/trim.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,19 +4,19 @@
 #include <filesystem>
 #include <memory>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/json_text.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "cluster/member/home.hpp"
 #include "cluster/member/join.hpp"
+#include "cluster/member/node_directory.hpp"
 #include "config/load.hpp"
 #include "config/redirect.hpp"
 #include "config/warnings.hpp"
 #include "connectors/kafka/admission.hpp"
 #include "connectors/kafka/client.hpp"
-#include "connectors/kafka/probe.hpp"
+#include "connectors/kafka/settings_check.hpp"
 #include "runtime/node/start_check.hpp"
 
 namespace tidegate::cli {

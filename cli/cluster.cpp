@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "admin/server/server.hpp"
-#include "connectors/http/client.hpp"
+#include "connectors/http/node_client.hpp"
 
 namespace tidegate::cli {
 

@@ -3,8 +3,8 @@
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/log.hpp"
-#include "cluster/agreement/definition.hpp"
 #include "cluster/member/join.hpp"
+#include "cluster/metadata/definition.hpp"
 #include "connectors/kafka/settings.hpp"
 
 namespace tidegate::cli {

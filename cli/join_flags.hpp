@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/run_flags.hpp"
-#include "cluster/links/tls.hpp"
+#include "cluster/network/tls.hpp"
 
 namespace tidegate::cli {
 

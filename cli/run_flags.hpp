@@ -8,7 +8,7 @@
 #include "cli/http_flags.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 #include "runtime/node/drive.hpp"
-#include "runtime/repair/desk.hpp"
+#include "runtime/repair/request_queue.hpp"
 
 // What `run` and `replay` share.
 namespace tidegate::cli {

@@ -5,7 +5,7 @@
 #include "base/json_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
-#include "runtime/checkpoint/inspection.hpp"
+#include "runtime/checkpoint/state_report.hpp"
 
 namespace tidegate::cli {
 namespace {

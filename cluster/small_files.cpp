@@ -10,8 +10,8 @@
 #include <sstream>
 #include <utility>
 
-#include "base/descriptor.hpp"
 #include "base/failure.hpp"
+#include "base/file_descriptor.hpp"
 #include "storage/checkpoint/private_files.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 

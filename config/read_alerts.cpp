@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/wording.hpp"
+#include "base/display_text.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 #include "plan/alerts_plan.hpp"

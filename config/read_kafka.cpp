@@ -4,8 +4,8 @@
 #include "base/json_text.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
-#include "connectors/kafka/probe.hpp"
 #include "connectors/kafka/settings.hpp"
+#include "connectors/kafka/settings_check.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/faults.hpp"
+#include "config/file_errors.hpp"
 #include "config/setting.hpp"
 #include "connectors/file/paths.hpp"
 #include "plan/plan.hpp"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/faults.hpp"
+#include "config/file_errors.hpp"
 
 namespace tidegate {
 

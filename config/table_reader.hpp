@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/faults.hpp"
+#include "config/file_errors.hpp"
 #include "config/setting.hpp"
 #include "plan/plan.hpp"
 

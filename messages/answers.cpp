@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/wording.hpp"
+#include "base/display_text.hpp"
 
 namespace tidegate {
 

@@ -8,10 +8,10 @@
 #include "messages/delivery.hpp"
 #include "messages/outputs.hpp"
 #include "messages/probe.hpp"
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 #include "messages/rows.hpp"
 #include "messages/triggers.hpp"
-#include "messages/waits.hpp"
+#include "messages/watches.hpp"
 
 // Every actor's typed interface. No message has a reply: results travel as messages of their own.
 namespace tidegate {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

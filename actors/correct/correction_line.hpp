@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/text_map.hpp"
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 #include "plan/topology.hpp"
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 
 namespace tidegate {
 

@@ -6,7 +6,7 @@
 
 #include "actors/correct/corrector.hpp"
 #include "actors/feature/backlog.hpp"
-#include "actors/feature/lone_retractions.hpp"
+#include "actors/feature/unpaired_retractions.hpp"
 #include "actors/feature/watch_list.hpp"
 #include "storage/history/change_feed.hpp"
 

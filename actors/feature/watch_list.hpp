@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "actors/answer/answerer.hpp"
-#include "actors/feature/notice_index.hpp"
-#include "messages/waits.hpp"
+#include "actors/feature/notification_index.hpp"
+#include "messages/watches.hpp"
 
 namespace tidegate {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "actors/inspect/inquest.hpp"
+#include "actors/inspect/pending_request.hpp"
 #include "actors/inspect/probes.hpp"
 #include "actors/trigger/router.hpp"
-#include "actors/trigger/router_notes.hpp"
+#include "actors/trigger/router_metrics.hpp"
+#include "base/display_text.hpp"
 #include "base/keys.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

@@ -1,10 +1,10 @@
 #include "actors/inspect/probes.hpp"
 
 #include "actors/feature/feature_shard.hpp"
-#include "actors/inspect/inquest.hpp"
+#include "actors/inspect/pending_request.hpp"
 #include "actors/source/source_partition.hpp"
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 #include "storage/aggregate/cells.hpp"
 #include "storage/aggregate/sortable.hpp"
 #include "storage/history/versions.hpp"

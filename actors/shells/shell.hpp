@@ -9,12 +9,12 @@
 #include <memory>
 #include <vector>
 
-#include "actors/board.hpp"
 #include "actors/output/line_writer.hpp"
+#include "actors/shared_status.hpp"
 #include "base/clock.hpp"
 #include "base/prefetch.hpp"
-#include "messages/crossing.hpp"
 #include "messages/interfaces.hpp"
+#include "messages/remote_message.hpp"
 #include "messages/store_reads.hpp"
 #include "plan/topology.hpp"
 

@@ -1,5 +1,5 @@
-#include "actors/inspect/lookout.hpp"
 #include "actors/inspect/probes.hpp"
+#include "actors/inspect/recent_output.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/shells/shell.hpp"
 

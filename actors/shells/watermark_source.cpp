@@ -2,7 +2,7 @@
 #include "actors/shells/shell.hpp"
 #include "actors/source/row_tap.hpp"
 #include "actors/source/source_partition.hpp"
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/log.hpp"
 
 namespace tidegate {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/fast_text.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
-#include "base/words.hpp"
 #include "plan/plan.hpp"
 
 // Small pieces that both rows and triggers take from a record.

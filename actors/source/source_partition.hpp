@@ -9,7 +9,7 @@
 #include "actors/source/trigger_dedup.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "messages/delivery.hpp"
-#include "messages/reports.hpp"
+#include "messages/router_status.hpp"
 
 namespace tidegate {
 

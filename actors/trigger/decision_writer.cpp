@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/fast_text.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

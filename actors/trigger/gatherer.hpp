@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "messages/waits.hpp"
+#include "messages/watches.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {

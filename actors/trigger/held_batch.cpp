@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/words.hpp"
+#include "base/fast_text.hpp"
 
 namespace tidegate {
 

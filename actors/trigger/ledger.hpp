@@ -8,7 +8,7 @@
 
 #include "actors/trigger/held_batch.hpp"
 #include "plan/topology.hpp"
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 
 namespace tidegate {
 

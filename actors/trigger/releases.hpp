@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "actors/trigger/held_batch.hpp"
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {

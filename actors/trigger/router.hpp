@@ -9,10 +9,10 @@
 #include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "actors/trigger/releases.hpp"
-#include "actors/trigger/router_notes.hpp"
-#include "messages/reports.hpp"
+#include "actors/trigger/router_metrics.hpp"
+#include "messages/router_status.hpp"
 #include "messages/store_reads.hpp"
-#include "messages/waits.hpp"
+#include "messages/watches.hpp"
 
 namespace tidegate {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "admin/console/words.hpp"
-#include "messages/inquiry.hpp"
+#include "messages/admin_request.hpp"
 
 // The commands that put a question to a node, at the console or as `/v1/COMMAND`. Whatever is wrong with one
 // is a UsageError.

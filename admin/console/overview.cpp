@@ -3,9 +3,9 @@
 #include <span>
 
 #include "admin/console/views.hpp"
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
+#include "base/display_text.hpp"
 #include "base/terminal_text.hpp"
-#include "base/wording.hpp"
 #include "messages/answers.hpp"
 
 namespace tidegate::console {

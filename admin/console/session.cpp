@@ -10,8 +10,8 @@
 #include <iostream>
 
 #include "admin/console/completion.hpp"
-#include "admin/console/findings_json.hpp"
 #include "admin/console/line_editor.hpp"
+#include "admin/console/response_json.hpp"
 #include "admin/console/views.hpp"
 #include "base/clock.hpp"
 #include "base/failure.hpp"

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
+#include "base/display_text.hpp"
 #include "base/terminal_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate::console {
 namespace {

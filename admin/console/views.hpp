@@ -3,7 +3,7 @@
 #include <string>
 
 #include "admin/console/commands.hpp"
-#include "messages/findings.hpp"
+#include "messages/admin_response.hpp"
 
 // Findings in words. Every text here is printable, and ends its last line.
 namespace tidegate::console {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "admin/console/views.hpp"
+#include "base/display_text.hpp"
 #include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate::console {
 namespace {

@@ -5,7 +5,7 @@
 #include <list>
 #include <thread>
 
-#include "base/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "connectors/http/address.hpp"
 
 namespace tidegate::http {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/findings.hpp"
+#include "messages/admin_response.hpp"
 
 namespace tidegate::http {
 

@@ -7,7 +7,7 @@
 #include <semaphore>
 
 #include "admin/console/commands.hpp"
-#include "admin/console/findings_json.hpp"
+#include "admin/console/response_json.hpp"
 #include "admin/dashboard/dashboard_files.hpp"
 #include "admin/server/listener.hpp"
 #include "admin/server/metrics.hpp"
@@ -15,7 +15,7 @@
 #include "admin/server/remote_inspector.hpp"
 #include "base/clock.hpp"
 #include "base/time_text.hpp"
-#include "runtime/monitor/inquiries.hpp"
+#include "runtime/monitor/admin_merge.hpp"
 
 namespace tidegate::http {
 namespace {

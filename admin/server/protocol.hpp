@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "admin/server/guard.hpp"
+#include "admin/server/access_policy.hpp"
 #include "connectors/http/exchange.hpp"
 
 // HTTP itself. cpp-httplib stays behind this header, since it is slow to compile.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/monitor/inquiries.hpp"
+#include "runtime/monitor/admin_merge.hpp"
 
 namespace tidegate::http {
 

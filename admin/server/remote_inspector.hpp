@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "connectors/http/client.hpp"
+#include "connectors/http/node_client.hpp"
 #include "runtime/monitor/inspector.hpp"
 
 namespace tidegate::http {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "admin/server/server.hpp"
-#include "connectors/http/client.hpp"
-#include "runtime/repair/desk.hpp"
+#include "connectors/http/node_client.hpp"
+#include "runtime/repair/request_queue.hpp"
 
 // How `tidegate repair` reaches a node. Both bodies are packed, so only the same version understands them.
 namespace tidegate {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "admin/server/guard.hpp"
+#include "admin/server/access_policy.hpp"
 #include "connectors/http/address.hpp"
 #include "connectors/http/exchange.hpp"
 

@@ -9,7 +9,7 @@
 #include "base/did_you_mean.hpp"
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
-#include "base/time_spellings.hpp"
+#include "base/time_formats.hpp"
 #include "base/time_text.hpp"
 
 namespace tidegate {

@@ -6,7 +6,7 @@
 #include "base/json_text.hpp"
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
-#include "formats/field_watch.hpp"
+#include "formats/missing_field_detector.hpp"
 #include "runtime/feed/open_source.hpp"
 
 namespace tidegate {

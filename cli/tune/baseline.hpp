@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "cli/tune/probe.hpp"
+#include "cli/tune/observed_replay.hpp"
 #include "cli/tune/tuning.hpp"
 
 namespace tidegate {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/tune/spread.hpp"
+#include "cli/tune/duration_distribution.hpp"
 #include "plan/plan.hpp"
 
 // What `tidegate tune` finds. Every figure on triggers and late records is counted in a replay.

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/clock.hpp"
-#include "connectors/http/client.hpp"
-#include "messages/findings.hpp"
+#include "connectors/http/node_client.hpp"
+#include "messages/admin_response.hpp"
 #include "plan/iceberg_address.hpp"
 
 // What `wait` looks at.

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cluster/member/status.hpp"
-#include "connectors/http/client.hpp"
+#include "connectors/http/node_client.hpp"
 #include "plan/plan.hpp"
 
 // A cluster on this machine. Its folder holds `cluster.json`, and for each node `node-N/` and `node-N.log`.

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "admin/server/server.hpp"
-#include "cluster/links/link_options.hpp"
+#include "cluster/network/link_options.hpp"
 #include "runtime/node/drive.hpp"
 
 namespace tidegate::cluster {

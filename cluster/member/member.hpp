@@ -2,12 +2,12 @@
 
 #include <deque>
 
-#include "cluster/broker/directory.hpp"
-#include "cluster/links/links.hpp"
-#include "cluster/member/home.hpp"
+#include "cluster/kafka/metadata_topic.hpp"
+#include "cluster/member/cluster_inspector.hpp"
 #include "cluster/member/join.hpp"
-#include "cluster/member/survey.hpp"
+#include "cluster/member/node_directory.hpp"
 #include "cluster/member/task_runner.hpp"
+#include "cluster/network/node_links.hpp"
 
 namespace tidegate::cluster {
 

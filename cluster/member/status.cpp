@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/terminal_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate::cluster {
 namespace {

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <thread>
 
-#include "cluster/broker/kafka_log.hpp"
+#include "cluster/kafka/kafka_task_log.hpp"
 #include "cluster/member/status.hpp"
-#include "cluster/task.hpp"
+#include "cluster/task/task.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 #include "runtime/node/drive.hpp"
 #include "runtime/node/waker.hpp"

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <vector>
 
-#include "cluster/task/counters.hpp"
-#include "cluster/task/parcels.hpp"
-#include "cluster/task/replica.hpp"
+#include "cluster/task/replicated_state.hpp"
+#include "cluster/task/shuffle.hpp"
+#include "cluster/task/task_counters.hpp"
 #include "connectors/output/committer.hpp"
 
 namespace tidegate::cluster {

@@ -3,7 +3,7 @@
 #include <msgpack.hpp>
 
 #include "base/failure.hpp"
-#include "connectors/kafka/cursor.hpp"
+#include "connectors/kafka/topic_cursor.hpp"
 #include "connectors/source_reader.hpp"
 
 MSGPACK_ADD_ENUM(tidegate::FileCursor::Kind)

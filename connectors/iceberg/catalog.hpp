@@ -3,7 +3,7 @@
 #include <string>
 
 #include "connectors/iceberg/http.hpp"
-#include "connectors/iceberg/table.hpp"
+#include "connectors/iceberg/table_metadata.hpp"
 
 namespace tidegate::iceberg {
 

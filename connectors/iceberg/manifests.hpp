@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "connectors/iceberg/storage.hpp"
-#include "connectors/iceberg/table.hpp"
+#include "connectors/iceberg/file_io.hpp"
+#include "connectors/iceberg/table_metadata.hpp"
 
 namespace tidegate::iceberg {
 

@@ -9,7 +9,7 @@
 #include "connectors/kafka/earlier_output.hpp"
 #include "connectors/kafka/make_topic.hpp"
 #include "connectors/kafka/settings.hpp"
-#include "connectors/kafka/transactions.hpp"
+#include "connectors/kafka/transactional_writer.hpp"
 #include "storage/checkpoint/manifest.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 

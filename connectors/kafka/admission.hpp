@@ -1,7 +1,7 @@
 #pragma once
 
-#include "connectors/kafka/journal.hpp"
 #include "connectors/kafka/topic_outputs.hpp"
+#include "connectors/kafka/transaction_state.hpp"
 
 namespace tidegate::kafka {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "connectors/kafka/stamp.hpp"
-#include "connectors/kafka/topic_tails.hpp"
+#include "connectors/kafka/origin_header.hpp"
+#include "connectors/kafka/tail_reader.hpp"
 
 // Looks for what a pipeline has written to its output topics. Nothing here writes, or fences a producer.
 namespace tidegate::kafka {

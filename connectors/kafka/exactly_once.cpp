@@ -1,7 +1,7 @@
 #include "connectors/kafka/exactly_once.hpp"
 
 #include "connectors/kafka/earlier_output.hpp"
-#include "connectors/kafka/transactions.hpp"
+#include "connectors/kafka/transactional_writer.hpp"
 
 namespace tidegate::kafka {
 namespace {

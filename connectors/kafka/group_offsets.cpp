@@ -7,8 +7,8 @@
 #include <span>
 
 #include "base/stop_request.hpp"
-#include "connectors/kafka/cursor.hpp"
 #include "connectors/kafka/patience.hpp"
+#include "connectors/kafka/topic_cursor.hpp"
 
 namespace tidegate::kafka {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "connectors/kafka/topic_outputs.hpp"
 
 namespace tidegate::kafka {

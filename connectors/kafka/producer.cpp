@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "connectors/kafka/stamp.hpp"
+#include "connectors/kafka/origin_header.hpp"
 
 namespace tidegate::kafka {
 namespace {

@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "connectors/kafka/patience.hpp"
-#include "connectors/kafka/records.hpp"
+#include "connectors/kafka/record_encoder.hpp"
 #include "messages/outputs.hpp"
 
 namespace tidegate::kafka {

@@ -17,8 +17,8 @@
 #include <optional>
 #include <thread>
 
-#include "base/descriptor.hpp"
 #include "base/failure.hpp"
+#include "base/file_descriptor.hpp"
 #include "connectors/output/write_behind.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 #include "connectors/redis/feast_values.hpp"
 
 namespace tidegate {

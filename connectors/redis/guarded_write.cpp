@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 #include "connectors/redis/store_layout.hpp"
 #include "formats/published_key.hpp"
 

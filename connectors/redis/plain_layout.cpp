@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "base/display_text.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
-#include "base/wording.hpp"
 #include "connectors/redis/store_layout.hpp"
 
 namespace tidegate {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "base/wording.hpp"
+#include "base/display_text.hpp"
 #include "connectors/redis/store_layout.hpp"
 #include "connectors/redis/store_writer.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/display_text.hpp"
 #include "base/log.hpp"
 #include "base/time_text.hpp"
-#include "base/wording.hpp"
 #include "connectors/redis/store_rules.hpp"
 
 namespace tidegate {

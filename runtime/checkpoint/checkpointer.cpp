@@ -1,6 +1,6 @@
 #include "runtime/checkpoint/checkpointer.hpp"
 
-#include "actors/inspect/lookout.hpp"
+#include "actors/inspect/recent_output.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
 

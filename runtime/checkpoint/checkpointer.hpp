@@ -5,7 +5,7 @@
 #include <future>
 #include <vector>
 
-#include "actors/board.hpp"
+#include "actors/shared_status.hpp"
 #include "connectors/output/disk.hpp"
 #include "messages/snapshot.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 
 namespace tidegate {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "actors/gate.hpp"
-#include "formats/field_watch.hpp"
+#include "formats/missing_field_detector.hpp"
 #include "runtime/feed/monotonic_date.hpp"
 #include "runtime/feed/pacer.hpp"
 

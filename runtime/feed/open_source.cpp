@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "connectors/file/file_source.hpp"
-#include "connectors/kafka/source.hpp"
+#include "connectors/kafka/topic_source.hpp"
 
 namespace tidegate {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "messages/reports.hpp"
+#include "messages/router_status.hpp"
 #include "plan/topology.hpp"
-#include "runtime/feed/lane.hpp"
+#include "runtime/feed/input_partition.hpp"
 
 namespace tidegate {
 

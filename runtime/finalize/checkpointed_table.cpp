@@ -10,7 +10,7 @@
 #include "plan/destinations.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "runtime/finalize/source_promises.hpp"
+#include "runtime/finalize/source_watermarks.hpp"
 
 namespace tidegate {
 

@@ -8,7 +8,7 @@
 #include "plan/topology.hpp"
 #include "runtime/finalize/notifications.hpp"
 #include "runtime/finalize/output_folder.hpp"
-#include "runtime/finalize/table_report.hpp"
+#include "runtime/finalize/table_reporter.hpp"
 
 namespace tidegate {
 

@@ -6,7 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "messages/crossing.hpp"
+#include "messages/remote_message.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/feed/environment.hpp"

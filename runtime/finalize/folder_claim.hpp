@@ -7,9 +7,9 @@
 #include "messages/snapshot.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/topology.hpp"
-#include "runtime/finalize/folder_writer.hpp"
 #include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/partition_files.hpp"
+#include "runtime/finalize/writer_file.hpp"
 
 // What a start may do with the folder of an output. Nothing here writes.
 namespace tidegate {

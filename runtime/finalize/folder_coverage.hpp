@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/findings.hpp"
+#include "messages/admin_response.hpp"
 
 namespace tidegate {
 

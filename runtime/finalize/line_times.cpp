@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
 #include "base/log.hpp"
-#include "base/wording.hpp"
 #include "messages/outputs.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 

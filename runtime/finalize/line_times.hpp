@@ -8,7 +8,7 @@
 #include "base/field_reader.hpp"
 #include "base/time_text.hpp"
 #include "plan/finalize_plan.hpp"
-#include "runtime/finalize/folder_writer.hpp"
+#include "runtime/finalize/writer_file.hpp"
 
 namespace tidegate {
 

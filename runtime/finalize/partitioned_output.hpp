@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "actors/output/line_writer.hpp"
-#include "messages/findings.hpp"
-#include "runtime/finalize/folder_writer.hpp"
+#include "messages/admin_response.hpp"
 #include "runtime/finalize/line_times.hpp"
 #include "runtime/finalize/partition_files.hpp"
 #include "runtime/finalize/rule.hpp"
+#include "runtime/finalize/writer_file.hpp"
 
 namespace tidegate {
 

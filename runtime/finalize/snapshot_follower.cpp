@@ -6,10 +6,10 @@
 #include <set>
 
 #include "base/clock.hpp"
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/log.hpp"
 #include "base/time_text.hpp"
-#include "base/wording.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {

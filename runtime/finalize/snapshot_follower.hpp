@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "connectors/iceberg/manifests.hpp"
-#include "runtime/finalize/table_report.hpp"
+#include "runtime/finalize/table_reporter.hpp"
 
 namespace tidegate {
 

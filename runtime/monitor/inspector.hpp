@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/findings.hpp"
-#include "messages/inquiry.hpp"
+#include "messages/admin_request.hpp"
+#include "messages/admin_response.hpp"
 
 namespace tidegate {
 

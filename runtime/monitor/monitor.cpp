@@ -4,7 +4,7 @@
 
 #include "messages/outputs.hpp"
 #include "messages/probe.hpp"
-#include "runtime/monitor/look_ups.hpp"
+#include "runtime/monitor/key_lookups.hpp"
 #include "runtime/monitor/saved_plan.hpp"
 
 namespace tidegate {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/monitor/alarms.hpp"
+#include "runtime/monitor/alert_evaluator.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 
 namespace tidegate {

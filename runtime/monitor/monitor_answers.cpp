@@ -2,16 +2,16 @@
 
 #include <filesystem>
 
-#include "actors/inspect/lookout.hpp"
+#include "actors/inspect/recent_output.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "connectors/output/pipe_outputs.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/finalize/finalizer.hpp"
-#include "runtime/monitor/inquiries.hpp"
-#include "runtime/monitor/look_ups.hpp"
+#include "runtime/monitor/admin_merge.hpp"
+#include "runtime/monitor/key_lookups.hpp"
 #include "runtime/monitor/monitor.hpp"
-#include "runtime/monitor/recent.hpp"
+#include "runtime/monitor/recent_decisions.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate {

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/stop_request.hpp"

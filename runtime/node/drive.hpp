@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "messages/delivery.hpp"
-#include "messages/reports.hpp"
+#include "messages/router_status.hpp"
 #include "plan/destinations.hpp"
 #include "plan/topology.hpp"
 

@@ -1,15 +1,15 @@
 #include <filesystem>
 #include <random>
 
-#include "actors/inspect/lookout.hpp"
+#include "actors/inspect/recent_output.hpp"
+#include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "base/wording.hpp"
-#include "connectors/kafka/link.hpp"
+#include "connectors/kafka/kafka_committer.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "connectors/output/committed_lines.hpp"
 #include "connectors/output/pipe_outputs.hpp"
-#include "messages/crossing.hpp"
+#include "messages/remote_message.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/checkpoint/recovery.hpp"
 #include "runtime/finalize/finalizer.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/time_text.hpp"
 #include "runtime/node/node.hpp"
 #include "storage/history/view.hpp"

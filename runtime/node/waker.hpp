@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/time.hpp"
 
 namespace tidegate {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 
 namespace tidegate {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/struct_fields.hpp"
 #include "messages/snapshot.hpp"
 #include "plan/plan.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/log.hpp"
 #include "storage/history/coverage.hpp"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/struct_fields.hpp"
 #include "messages/chunk.hpp"
 #include "messages/rows.hpp"
 #include "messages/snapshot.hpp"

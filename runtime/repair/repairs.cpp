@@ -6,10 +6,10 @@
 #include <random>
 #include <set>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 #include "messages/snapshot.hpp"
-#include "runtime/repair/desk.hpp"
+#include "runtime/repair/request_queue.hpp"
 #include "runtime/repair/slice_repair.hpp"
 
 namespace tidegate {

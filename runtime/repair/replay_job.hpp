@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/repair/live_slice.hpp"
-#include "runtime/repair/replay.hpp"
 #include "runtime/repair/request.hpp"
+#include "runtime/repair/slice_replay.hpp"
 
 namespace tidegate {
 

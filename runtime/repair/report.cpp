@@ -5,11 +5,11 @@
 
 #include <array>
 
+#include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate {
 namespace {

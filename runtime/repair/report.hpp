@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/struct_fields.hpp"
 #include "base/time.hpp"
 
 namespace tidegate {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/struct_fields.hpp"
 
 namespace tidegate {
 

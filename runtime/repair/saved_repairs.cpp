@@ -1,7 +1,7 @@
 #include "runtime/repair/saved_repairs.hpp"
 
 #include "runtime/repair/epoch.hpp"
-#include "runtime/repair/source_records.hpp"
+#include "runtime/repair/repair_record.hpp"
 
 namespace tidegate {
 

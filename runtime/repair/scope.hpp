@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.hpp"
+#include "base/struct_fields.hpp"
 #include "runtime/repair/kept_export.hpp"
 #include "storage/history/slice_view.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/display_text.hpp"
 #include "base/log.hpp"
-#include "base/wording.hpp"
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/comparison.hpp"
 #include "storage/history/store_feed.hpp"

@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "runtime/repair/repair_record.hpp"
 #include "runtime/repair/replay_job.hpp"
-#include "runtime/repair/source_records.hpp"
 
 namespace tidegate {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
-#include "base/wording.hpp"
 
 namespace tidegate {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/counted.hpp"
+#include "base/count_text.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 #include "scenarios/report/markup.hpp"

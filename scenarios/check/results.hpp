@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "scenarios/check/trial.hpp"
+#include "scenarios/check/run_scenario.hpp"
 
 // Trials in words. None of it depends on the wall clock, so one seed gives the same bytes.
 namespace tidegate {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cluster/task.hpp"
+#include "cluster/task/task.hpp"
 #include "scenarios/cluster/memory_broker.hpp"
 #include "scenarios/cluster/simulated_group.hpp"
 #include "scenarios/cluster/simulated_links.hpp"

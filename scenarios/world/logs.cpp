@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "scenarios/world/supplier.hpp"
+#include "scenarios/world/record_generator.hpp"
 
 namespace tidegate {
 namespace {

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
+#include "base/fast_text.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
-#include "base/words.hpp"
 #include "storage/aggregate/decimal.hpp"
 #include "storage/aggregate/sortable.hpp"
 

@@ -6,7 +6,7 @@
 #include <new>
 
 #include "base/failure.hpp"
-#include "base/words.hpp"
+#include "base/fast_text.hpp"
 
 namespace tidegate {
 namespace {

@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "base/failure.hpp"
+#include "base/fast_text.hpp"
 #include "base/json_text.hpp"
 #include "base/prefetch.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

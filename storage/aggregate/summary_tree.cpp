@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/failure.hpp"
+#include "base/fast_text.hpp"
 #include "base/prefetch.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/failure.hpp"
+#include "base/fast_text.hpp"
 #include "base/keys.hpp"
 #include "base/pack.hpp"
-#include "base/words.hpp"
 
 namespace tidegate::blocks {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "messages/released.hpp"
+#include "messages/released_answers.hpp"
 #include "messages/snapshot.hpp"
 
 namespace tidegate {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "base/descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "storage/checkpoint/block_database.hpp"
 
 namespace tidegate {

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/fast_text.hpp"
 #include "base/prefetch.hpp"
-#include "base/words.hpp"
 #include "storage/aggregate/row_block.hpp"
 
 namespace tidegate {

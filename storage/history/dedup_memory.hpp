@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 #include "storage/history/time_sets.hpp"
 
 namespace tidegate {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/sweep_schedule.hpp"
 #include "storage/history/time_sets.hpp"

@@ -7,7 +7,7 @@
 
 #include "base/text_map.hpp"
 #include "messages/rows.hpp"
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 
 namespace tidegate {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/words.hpp"
+#include "base/fast_text.hpp"
 #include "messages/rows.hpp"
 
 namespace tidegate {

@@ -1,7 +1,7 @@
 #include "storage/history/row_codec.hpp"
 
+#include "base/fast_text.hpp"
 #include "base/keys.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plan/topology.hpp"
-#include "storage/checkpoint/journal.hpp"
+#include "storage/checkpoint/state_journal.hpp"
 #include "storage/history/key_table.hpp"
 #include "storage/history/sweep_schedule.hpp"
 #include "storage/history/versions.hpp"

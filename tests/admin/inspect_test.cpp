@@ -4,7 +4,7 @@
 
 #include "base/failure.hpp"
 #include "config/load.hpp"
-#include "runtime/monitor/inquiries.hpp"
+#include "runtime/monitor/admin_merge.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 #include "runtime/monitor/state_inspector.hpp"
 #include "runtime/node/node.hpp"

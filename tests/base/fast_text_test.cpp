@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/fast_text.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 #include "base/record_layout.hpp"
 #include "base/time_text.hpp"
-#include "base/words.hpp"
 
 namespace tidegate {
 namespace {

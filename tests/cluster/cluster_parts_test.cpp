@@ -2,10 +2,10 @@
 #include <random>
 
 #include "base/failure.hpp"
-#include "cluster/agreement/definition.hpp"
-#include "cluster/agreement/roster.hpp"
-#include "cluster/broker/pieces.hpp"
+#include "cluster/kafka/pieces.hpp"
 #include "cluster/member/status.hpp"
+#include "cluster/metadata/definition.hpp"
+#include "cluster/metadata/node_registry.hpp"
 
 using namespace tidegate;
 using namespace tidegate::cluster;

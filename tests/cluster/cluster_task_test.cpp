@@ -2,8 +2,8 @@
 #include <optional>
 #include <random>
 
-#include "cluster/task/channel.hpp"
-#include "cluster/task/replica.hpp"
+#include "cluster/task/reliable_channel.hpp"
+#include "cluster/task/replicated_state.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 using namespace tidegate;

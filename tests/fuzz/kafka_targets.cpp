@@ -1,4 +1,4 @@
-#include "connectors/kafka/stamp.hpp"
+#include "connectors/kafka/origin_header.hpp"
 #include "messages/outputs.hpp"
 #include "tests/fuzz/targets.hpp"
 

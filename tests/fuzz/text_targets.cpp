@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "admin/console/commands.hpp"
-#include "admin/server/guard.hpp"
-#include "base/time_spellings.hpp"
+#include "admin/server/access_policy.hpp"
+#include "base/time_formats.hpp"
 #include "base/time_text.hpp"
 #include "base/utf8.hpp"
 #include "cli/init/first_pipeline.hpp"

@@ -1,0 +1,112 @@
+#include "actors/inspect/recent_output.hpp"
+
+#include <cstring>
+
+#include "messages/admin_response.hpp"
+#include "messages/outputs.hpp"
+
+namespace tidegate {
+namespace {
+
+/// About the memory that a buffer takes: it has room to spare, and a small one costs more than its lines.
+std::size_t weight_of(const Bytes& lines) {
+  return 2 * lines.size() + 256;
+}
+
+/// The start of the line that holds the byte at `offset`, if that is no newline, or else that it ends.
+std::size_t line_start(std::string_view lines, std::size_t offset) {
+  return offset == 0 ? 0 : lines.rfind('\n', offset - 1) + 1;
+}
+
+/// A line for a topic has its key in front.
+std::string export_record_index(std::string_view line, std::size_t output) {
+  constexpr std::string_view after_key = "\t{\"trigger\":";
+  const std::size_t tab = line.find('\t');
+  const bool has_key = output <= output::diverted && tab != std::string_view::npos &&
+                       line.substr(tab).starts_with(after_key) && !line.starts_with(after_key.substr(1));
+  return std::string(has_key ? line.substr(tab + 1) : line);
+}
+
+}  // namespace
+
+void RecentOutput::append(std::size_t output, Bytes lines) {
+  constexpr std::size_t most_weight = std::size_t{16} << 20U;
+  auto block = std::make_shared<const Bytes>(std::move(lines));
+  const std::lock_guard lock(mutex_);
+  Output& kept = outputs_[output];
+  kept.weight += weight_of(*block);
+  kept.end += block->size();
+  kept.blocks.push_back({kept.end - block->size(), std::move(block)});
+  for (; kept.weight > most_weight && kept.blocks.size() > 1; kept.blocks.pop_front())
+    kept.weight -= weight_of(*kept.blocks.front().lines);
+}
+
+RecentOutput::Output RecentOutput::copy_of(std::size_t output) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = outputs_.find(output);
+  return found == outputs_.end() ? Output{} : found->second;
+}
+
+RecentOutput::Page RecentOutput::read(std::size_t output, std::uint64_t cursor, std::size_t limit) const {
+  const Output kept = copy_of(output);
+  // A cursor past the end is from an earlier run.
+  Page page{.cursor = cursor > kept.end ? 1 : cursor};
+  if (cursor == 0) {
+    page.cursor = kept.end;
+    std::size_t left = limit;
+    for (auto block = kept.blocks.rbegin(); block != kept.blocks.rend(); ++block) {
+      for (; left > 0 && page.cursor > block->start; --left)
+        page.cursor = block->start + line_start(block->lines->view(), page.cursor - block->start - 1);
+    }
+  }
+  if (!kept.blocks.empty() && page.cursor < kept.blocks.front().start) {
+    page.missed_bytes = kept.blocks.front().start - page.cursor;
+    page.cursor += page.missed_bytes;
+  }
+  for (const Block& block : kept.blocks) {
+    while (page.lines.size() < limit && page.cursor < block.start + block.lines->size()) {
+      const std::string_view rest = block.lines->view().substr(page.cursor - block.start);
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      page.lines.push_back(export_record_index(line, output));
+      page.cursor += line.size() + 1;
+    }
+  }
+  return page;
+}
+
+std::vector<std::string> RecentOutput::find(std::size_t output, std::string_view text,
+                                            std::size_t limit) const {
+  std::deque<std::string> found;
+  for (const Block& block : copy_of(output).blocks) {
+    std::string_view rest = block.lines->view();
+    while (const void* hit = ::memmem(rest.data(), rest.size(), text.data(), text.size())) {
+      rest.remove_prefix(
+          line_start(rest, static_cast<std::size_t>(static_cast<const char*>(hit) - rest.data())));
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      found.push_front(export_record_index(line, output));
+      if (found.size() > limit) found.pop_back();
+      rest.remove_prefix(line.size());
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+void RecentOutput::record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took,
+                                     std::size_t bytes) {
+  constexpr std::size_t most_kept = 20;
+  const std::lock_guard lock(mutex_);
+  checkpoints_.push_front({number, taken_at, took, bytes});
+  if (checkpoints_.size() > most_kept) checkpoints_.pop_back();
+  ++checkpoint_count_;
+  checkpoint_time_ += took;
+}
+
+void RecentOutput::add_checkpoints(AdminResponse& response) const {
+  const std::lock_guard lock(mutex_);
+  response.health.checkpoints = checkpoint_count_;
+  response.health.checkpoint_time = checkpoint_time_;
+  for (const Checkpoint& one : checkpoints_)
+    response.checkpoints.push_back({one.number, one.taken_at, one.took, one.bytes});
+}
+
+}  // namespace tidegate

@@ -1,0 +1,42 @@
+#include "actors/trigger/router_metrics.hpp"
+
+#include "base/keys.hpp"
+#include "messages/admin_response.hpp"
+
+namespace tidegate {
+
+RouterMetrics::RouterMetrics(const Topology& topology)
+    : waits(topology.needs.size(), {std::vector<std::uint64_t>(wait_bounds_ms.size() + 1)}),
+      decisions(topology.plan.triggers.size()),
+      samples(max_samples),
+      last_answers(max_last_answers) {}
+
+void RouterMetrics::read(const TriggerBatch& batch) {
+  constexpr std::size_t most_from_a_batch = 16;
+  const std::size_t size = batch.triggers.size();
+  const std::size_t count = std::min(size, most_from_a_batch);
+  for (std::size_t taken = 0; taken < count; ++taken) {
+    Sample& sample = samples[sampled++ % max_samples];
+    sample.trigger = batch.trigger;
+    // At even steps, keys that take turns would always give the same one.
+    constexpr std::size_t scatter = 2654435761;
+    const std::size_t index = size == count ? taken : sampled * scatter % size;
+    sample.key = batch.bytes[batch.triggers[index].key];
+    sample.weight = static_cast<double>(size) / static_cast<double>(count);
+    sample.at = batch.read_at;
+  }
+}
+
+void RouterMetrics::released(std::string_view id) {
+  last_answers[releases++ % max_last_answers] = {hash_text(id), last_need_};
+}
+
+void RouterMetrics::find_bucket(Duration waited) {
+  last_wait_ = waited;
+  last_seconds_ = std::chrono::duration<double>(waited).count();
+  const std::int64_t millis = std::chrono::ceil<std::chrono::milliseconds>(waited).count();
+  last_bucket_ = static_cast<std::size_t>(
+      std::lower_bound(wait_bounds_ms.begin(), wait_bounds_ms.end(), millis) - wait_bounds_ms.begin());
+}
+
+}  // namespace tidegate

@@ -1,0 +1,143 @@
+#include "cluster/task/replicated_state.hpp"
+
+#include "base/failure.hpp"
+#include "base/pack.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+// The kinds of change, which are part of the wire format.
+constexpr std::uint64_t checkpoint = 0;
+constexpr std::uint64_t base_part = 1;
+constexpr std::uint64_t base_end = 2;
+
+constexpr const char* inbox_stream = "inbox";
+/// Only in the copy: how far it has followed the log.
+constexpr const char* copy_stream = "copy";
+
+/// A base's last part removes a stream of this name, which never exists, to say how many parts there were.
+constexpr std::string_view parts_prefix = "parts/";
+
+[[noreturn]] void refuse_lost_beginning() {
+  throw Failure("the log of a task's changes has lost its beginning; its topic must keep records for ever");
+}
+
+void unpack_writes(Unpacker& in, Snapshot& writes) {
+  while (!in.done()) {
+    StreamWrite& write = writes.emplace_back(StreamWrite{std::string(in.text()), in.flag(), {}});
+    for (auto left = in.count(); left > 0; --left) write.blocks.emplace_back(in.text());
+  }
+}
+
+}  // namespace
+
+ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes)
+    : log_(log), copy_(copy), sizes_(sizes), base_offset_(log.first_change()) {
+  copy_.read(copy_stream, [&](std::string_view block) {
+    Unpacker in(block);
+    change_offset_ = in.integer();
+    bytes_since_base_ = in.count();
+  });
+  catch_up();
+  copy_.read(inbox_stream, [&](std::string_view block) { inbox_offset_ = Unpacker(block).integer(); });
+}
+
+void ReplicatedState::catch_up() {
+  Snapshot writes;
+  // A log that has been trimmed starts with a base. Any other base says nothing new.
+  bool needs_base = change_offset_ < base_offset_;
+  if (needs_base || change_offset_ == 0) {
+    for (const auto& [name, size] : copy_.streams()) writes.push_back({name, true});
+    change_offset_ = base_offset_;
+  }
+  std::size_t gathered = 0, entries = 0;
+  log_.read_changes(change_offset_, [&](const TaskLog::Entry& entry) {
+    Unpacker in(entry.bytes);
+    const std::uint64_t kind = in.count();
+    if (kind == checkpoint && needs_base) refuse_lost_beginning();
+    if (kind == checkpoint || needs_base) unpack_writes(in, writes);
+    ++entries;
+    if (kind == base_end && needs_base && !writes.empty() && writes.back().stream.starts_with(parts_prefix) &&
+        writes.back().stream.substr(parts_prefix.size()) != std::to_string(entries))
+      refuse_lost_beginning();
+    needs_base = needs_base && kind != base_end;
+    bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + entry.bytes.size() : 0;
+    change_offset_ = entry.next;
+    gathered += entry.bytes.size();
+    if (gathered < sizes_.batch) return;
+    // Half a base is not a place to go on from.
+    needs_base ? copy_.commit(writes) : update_copy(writes);
+    writes.clear();
+    gathered = 0;
+  });
+  if (needs_base)
+    throw Failure("the log of a task's changes has been emptied; its topic must keep records for ever");
+  update_copy(writes);
+}
+
+void ReplicatedState::update_copy(Snapshot& writes) {
+  Bytes block;
+  Packer(block).integer(change_offset_).count(bytes_since_base_);
+  writes.push_back(replace_stream(copy_stream, std::move(block)));
+  copy_.commit(writes);
+}
+
+void ReplicatedState::write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes) {
+  Packer out(transaction.change);
+  out.count(kind);
+  for (const StreamWrite& write : writes) {
+    out.text(write.stream).flag(write.replace).count(write.blocks.size());
+    for (const Bytes& block : write.blocks) out.text(block.view());
+  }
+  change_offset_ = log_.commit(transaction);
+  bytes_written_ += transaction.change.size();
+  bytes_since_base_ = kind == checkpoint ? bytes_since_base_ + transaction.change.size() : 0;
+}
+
+void ReplicatedState::commit(TaskLog::Transaction transaction, Snapshot& snapshot,
+                             std::int64_t inbox_offset) {
+  Bytes block;
+  Packer(block).integer(inbox_offset);
+  snapshot.push_back(replace_stream(inbox_stream, std::move(block)));
+  write(transaction, checkpoint, snapshot);
+  inbox_offset_ = inbox_offset;
+  update_copy(snapshot);
+  write_base_if_due();
+  constexpr std::uint64_t commits_between_trims = 32;
+  if (++commits_ % commits_between_trims == 0) log_.trim(inbox_offset_, base_offset_);
+}
+
+void ReplicatedState::write_base_if_due() {
+  if (bytes_since_base_ < std::max(sizes_.slack, base_due_at_bytes_)) return;
+  const auto streams = copy_.streams();
+  base_due_at_bytes_ = sizes_.slack;
+  for (const auto& [name, size] : streams) base_due_at_bytes_ += 2 * size.bytes;
+  if (bytes_since_base_ < base_due_at_bytes_) return;
+
+  const std::int64_t start = change_offset_;
+  Snapshot part;
+  std::size_t gathered = 0, parts = 1;
+  const auto send = [&](std::uint64_t kind) {
+    TaskLog::Transaction transaction;
+    write(transaction, kind, std::exchange(part, {}));
+    gathered = 0;
+    ++parts;
+  };
+  for (const auto& stream : streams) {
+    const std::string& name = stream.first;
+    if (name == copy_stream) continue;
+    copy_.read(name, [&](std::string_view block) {
+      if (part.empty() || part.back().stream != name) part.push_back({name});
+      part.back().blocks.emplace_back(block);
+      gathered += block.size();
+      if (gathered >= sizes_.batch) send(base_part);
+    });
+  }
+  part.push_back({std::string(parts_prefix) + std::to_string(parts), true});
+  send(base_end);
+  update_copy(part);
+  base_offset_ = start;
+  log_.trim(inbox_offset_, base_offset_);
+}
+
+}  // namespace tidegate::cluster

@@ -1,0 +1,145 @@
+#include "cluster/task/shuffle.hpp"
+
+#include <fmt/core.h>
+
+#include "base/failure.hpp"
+#include "storage/history/row_check.hpp"
+#include "storage/history/row_codec.hpp"
+
+namespace tidegate::cluster {
+namespace {
+
+// The kinds of bundle, which are part of the wire format.
+constexpr std::uint64_t shard_rows = 0;
+constexpr std::uint64_t table_rows = 1;
+constexpr std::uint64_t value_changes = 2;
+constexpr std::size_t kinds = 3;
+/// Added to a kind whose progress is followed by its log's extent. Wire format 1 had none.
+constexpr std::uint64_t with_extent = kinds;
+
+/// Whether this task runs the actor that such a bundle is for.
+bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
+  if (kind == shard_rows) return true;
+  return topology.runs_shard(task_of_feature(feature, topology.options.shards)) &&
+         (kind == table_rows ? topology.features[feature].has_table_stage
+                             : topology.plan.features[feature].publish.has_value());
+}
+
+/// Histories trust the rows that they are given, and anyone who can write to the inbox may have made these.
+void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBatch& batch) {
+  auto left = in.count();
+  if (left == 0) return;
+  for (RowCheck check(plan.sources[feature.source], feature); left > 0; --left) {
+    const RowView row = unpack_row(in);
+    // Only a snapshot holds the other kinds.
+    if (row.stamp.op > Op::truncate)
+      throw Failure(fmt::format("a row of `{}` is of an unknown kind", feature.name));
+    check.check_row(row);
+    batch.add(row);
+  }
+}
+
+RemoteMessage read_bundle(const WireCodec& codec, Unpacker& in, ArrivalTime started) {
+  RemoteMessage remote{.task = codec.topology().options.task.value_or(0),
+                       .feature = WireCodec::unpack_index(in, codec.topology().features.size())};
+  const std::size_t code = WireCodec::unpack_index(in, kinds + with_extent);
+  const std::size_t kind = code % kinds;
+  if (!has_receiver(codec.topology(), remote.feature, kind))
+    throw Failure("it is for a stage that this task does not run");
+  const auto progress = std::make_shared<Progress>(codec.unpack_progress(in));
+  if (code >= with_extent) progress->extent = LogExtent::unpack(in);
+  if (progress->reader.read_through < started) progress->reader.read_through = ArrivalTime::min();
+  if (kind == value_changes) {
+    auto& batch = remote.message.emplace<ChangeBatch>();
+    batch.progress = progress;
+    for (auto left = in.count(); left > 0; --left) batch.changes.push_back(WireCodec::unpack_change(in));
+    return remote;
+  }
+  RowBatch& batch =
+      kind == table_rows ? remote.message.emplace<TableRows>() : remote.message.emplace<RowBatch>();
+  batch.progress = progress;
+  const Plan& plan = codec.topology().plan;
+  read_rows(plan, plan.features[remote.feature], in, batch);
+  return remote;
+}
+
+}  // namespace
+
+ShuffleBatch ShuffleBatch::read(const WireCodec& codec, std::string_view bytes, ArrivalTime started) {
+  const Topology& topology = codec.topology();
+  Unpacker in(bytes);
+  ShuffleBatch parcel{.sender = WireCodec::unpack_index(in, topology.options.shards)};
+  parcel.progress.horizons.resize(topology.features.size());
+  for (EventTime& horizon : parcel.progress.horizons) horizon = in.event_time();
+  for (auto left = in.count(); left > 0; --left) {
+    const std::size_t source = WireCodec::unpack_index(in, topology.plan.sources.size());
+    parcel.progress.partitions.emplace_back(source, codec.unpack_progress(in));
+  }
+  while (!in.done()) parcel.messages.push_back(read_bundle(codec, in, started));
+  return parcel;
+}
+
+ShuffleWriter::Section& ShuffleWriter::section_for(const RemoteMessage& remote, std::uint64_t kind,
+                                                   const Progress& progress) {
+  Section& section = sections_[{remote.task, remote.feature, kind, progress.partition}];
+  section.progress.partition = progress.partition;
+  section.progress.position = progress.position;
+  section.progress.watermarks.advance(progress.watermarks);
+  section.progress.reader = progress.reader;
+  section.progress.extent.advance(progress.extent);
+  return section;
+}
+
+void ShuffleWriter::add_rows(const RemoteMessage& remote, std::uint64_t kind, const RowBatch& batch) {
+  Section& section = section_for(remote, kind, *batch.progress);
+  const std::size_t before = section.items.size();
+  for (const Row& row : batch.rows) pack_row(Packer(section.items), batch.view(row));
+  section.count += batch.rows.size();
+  bytes_ += section.items.size() - before;
+}
+
+bool ShuffleWriter::add(const RemoteMessage& remote) {
+  if (const auto* rows = std::get_if<RowBatch>(&remote.message)) {
+    add_rows(remote, shard_rows, *rows);
+  } else if (const auto* unrouted = std::get_if<TableRows>(&remote.message)) {
+    add_rows(remote, table_rows, *unrouted);
+  } else if (const auto* batch = std::get_if<ChangeBatch>(&remote.message)) {
+    Section& section = section_for(remote, value_changes, *batch->progress);
+    const std::size_t before = section.items.size();
+    Packer out(section.items);
+    for (const ValueChange& change : batch->changes) WireCodec::pack(out, change);
+    section.count += batch->changes.size();
+    bytes_ += section.items.size() - before;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_progress) {
+  const GateOptions& options = codec_.topology().options;
+  Bytes head;
+  Packer out(head);
+  out.count(options.task.value_or(0));
+  for (const EventTime horizon : task_progress.horizons) out.time(horizon);
+  out.count(task_progress.partitions.size());
+  for (const auto& [source, progress] : task_progress.partitions) codec_.pack(out.count(source), progress);
+
+  std::vector<std::vector<Bytes>> parcels(options.shards);
+  for (std::size_t task = 0; task < parcels.size(); ++task) {
+    if (task != options.task) parcels[task].push_back(head);
+  }
+  for (const auto& [place, section] : std::exchange(sections_, {})) {
+    const auto [task, feature, kind, partition] = place;
+    Bytes& parcel = parcels[task].front();
+    Packer tail(parcel);
+    codec_.pack(tail.count(feature).count(kind + with_extent), section.progress);
+    section.progress.extent.pack(tail);
+    tail.count(section.count);
+    parcel.append(section.items.view());
+  }
+  bytes_ = 0;
+  return parcels;
+}
+
+}  // namespace tidegate::cluster

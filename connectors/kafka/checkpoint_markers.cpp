@@ -1,0 +1,83 @@
+#include "connectors/kafka/checkpoint_markers.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/field_reader.hpp"
+#include "base/keys.hpp"
+#include "connectors/kafka/make_topic.hpp"
+#include "connectors/kafka/settings.hpp"
+#include "connectors/kafka/tail_reader.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+/// Reads ever further back from the end, until `has_found`.
+void search_markers(TailReader& tail_reader, const std::string& topic, const TailReader::Visit& visit,
+                    const std::function<bool()>& has_found) {
+  constexpr std::int64_t growth = 64;
+  for (std::int64_t span = growth; tail_reader.read(topic, 1, span, visit) && !has_found();) span *= growth;
+}
+
+}  // namespace
+
+std::optional<CheckpointMarker> CheckpointMarker::parse(std::string_view text) {
+  FieldReader fields;
+  const auto ids = fields.want_all({"transaction", "run", "bytes_left"});
+  const auto take = [&](FieldId id, std::uint64_t& value) {
+    const std::string_view digits = scalar_text(fields[id]);
+    return std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{};
+  };
+  const Bytes padded(text);
+  CheckpointMarker marker;
+  if (padded.empty() || fields.read(padded.view()) != nullptr || !take(ids[0], marker.number) ||
+      !take(ids[1], marker.run_id) || (!fields[ids[2]].empty() && !take(ids[2], marker.bytes_left))) {
+    return std::nullopt;
+  }
+  return marker;
+}
+
+std::string CheckpointMarker::json() const {
+  return fmt::format(R"({{"transaction":{},"run":"{}"{}}})", number, run_id,
+                     bytes_left > 0 ? fmt::format(R"(,"bytes_left":{})", bytes_left) : "");
+}
+
+std::string marker_topic(const std::string& transactional_id) {
+  const std::string name = transactional_id + "-checkpoints";
+  return is_topic_name(name) ? name
+                             : fmt::format("tidegate-{:016x}-checkpoints", hash_text(transactional_id));
+}
+
+void make_marker_topic(const KafkaPlan& plan, const std::string& topic) {
+  KafkaClient client(plan, consumer_config());
+  make_topic(client, topic, 1, {{"cleanup.policy", "compact"}});
+}
+
+CheckpointMarker read_marker(TailReader& tail_reader, const std::string& topic, const std::string& key) {
+  std::optional<CheckpointMarker> last;
+  const auto take = [&](const rd_kafka_message_t& record, bool is_open) {
+    if (is_open || key_of(record) != key) return;
+    last = CheckpointMarker::parse(value_of(record));
+    if (last || record.len == 0) return;
+    throw Failure(
+        fmt::format("offset {} of the topic `{}` was not written by tidegate", record.offset, topic));
+  };
+  search_markers(tail_reader, topic, take, [&] { return last.has_value(); });
+  return last.value_or(CheckpointMarker{});
+}
+
+std::optional<KeyedMarker> read_newest_marker(TailReader& tail_reader, const std::string& topic) {
+  std::optional<KeyedMarker> last;
+  const auto take = [&](const rd_kafka_message_t& record, bool /*is_open*/) {
+    if (const auto marker = CheckpointMarker::parse(value_of(record)))
+      last = {std::string(key_of(record)), *marker};
+  };
+  if (tail_reader.count_partitions(topic) > 0)
+    search_markers(tail_reader, topic, take, [&] { return last.has_value(); });
+  return last;
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,63 @@
+#include "connectors/kafka/kafka_committer.hpp"
+
+#include "connectors/kafka/group_offsets.hpp"
+#include "connectors/kafka/local_claim.hpp"
+#include "connectors/kafka/settings.hpp"
+#include "plan/destinations.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+class TopicWriter final : public LineWriter {
+ public:
+  TopicWriter(TopicOutputs& outputs, std::size_t output) : outputs_(outputs), output_(output) {}
+  void write(std::string_view lines) override { outputs_.write(output_, lines); }
+  void take(Bytes& lines) override { outputs_.take(output_, lines); }
+
+ private:
+  TopicOutputs& outputs_;
+  std::size_t output_;
+};
+
+}  // namespace
+
+KafkaCommitter::KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live)
+    : store_(options.store),
+      host_lock_(lock_topics_on_host(plan, options)),
+      outputs_(open_topic_outputs(plan, options)) {
+  for (const Destination& to : destinations_of(plan)) {
+    writers_.push_back(topic_of(to.path).empty() ? nullptr
+                                                 : std::make_unique<TopicWriter>(*outputs_, writers_.size()));
+  }
+  if (!live || !reads_topics(plan)) return;
+  const std::string group = name_or_default(plan, "group.id");
+  if (!plan.kafka.settings.contains("group.id")) inform("offsets are committed to the group `" + group + "`");
+  offsets_ = std::make_unique<GroupOffsets>(plan.kafka, group);
+}
+
+KafkaCommitter::~KafkaCommitter() = default;
+
+void KafkaCommitter::cut(std::vector<std::string> cursors) {
+  cursors_ = std::move(cursors);
+  if (outputs_) outputs_->cut();
+}
+
+void KafkaCommitter::commit(Snapshot& snapshot) {
+  if (outputs_) {
+    outputs_->commit(snapshot);
+  } else if (store_ != nullptr) {
+    store_->commit(snapshot);
+  }
+  if (offsets_) offsets_->commit(cursors_);
+}
+
+void KafkaCommitter::commit_offsets(const std::vector<std::string>& cursors) {
+  if (offsets_) offsets_->commit(cursors);
+}
+
+void KafkaCommitter::finish() {
+  if (outputs_) outputs_->finish();
+  if (offsets_) offsets_->flush();
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/file_descriptor.hpp"
+#include "connectors/kafka/topic_outputs.hpp"
+#include "connectors/output/committer.hpp"
+
+namespace tidegate::kafka {
+
+class GroupOffsets;
+
+/// All that a single node writes to Kafka: its topics' records and its group's offsets.
+class KafkaCommitter final : public Committer {
+ public:
+  /// Unless `live`, the plan must name no topic as an output, and no offsets are committed.
+  /// Call it before the state is read: see `open_topic_outputs`.
+  KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live);
+  ~KafkaCommitter() override;
+
+  bool needs_checkpoints() const override { return outputs_ || offsets_; }
+  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  bool is_full() const override { return outputs_ && outputs_->is_full(); }
+
+  void cut(std::vector<std::string> cursors) override;
+  void commit(Snapshot& snapshot) override;
+  void commit_offsets(const std::vector<std::string>& cursors) override;
+  void finish() override;
+
+ private:
+  SnapshotStore* store_;
+  FileDescriptor host_lock_;
+  std::unique_ptr<TopicOutputs> outputs_;
+  std::unique_ptr<GroupOffsets> offsets_;
+  std::vector<std::unique_ptr<LineWriter>> writers_;
+  std::vector<std::string> cursors_;
+};
+
+}  // namespace tidegate::kafka

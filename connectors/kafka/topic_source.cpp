@@ -1,0 +1,246 @@
+#include "connectors/kafka/topic_source.hpp"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+
+#include "base/file_descriptor.hpp"
+#include "connectors/kafka/settings.hpp"
+#include "connectors/kafka/topic_partition_reader.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+using Readers = std::vector<std::unique_ptr<PartitionReader>>;
+using Offsets = std::vector<std::int64_t>;
+
+class TopicSource final : public SourceReader {
+ public:
+  TopicSource(SourcePlan source, ReadOptions options)
+      : source_(std::move(source)),
+        options_(std::move(options)),
+        event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+        metadata_client_(options_.kafka, consumer_config()),
+        fetcher_(options_.kafka, consumer_config()) {
+    if (!event_) fail("cannot make an event descriptor: too many open files");
+  }
+
+  Readers discover() override {
+    Readers found = poller_ ? Readers{} : open_first();
+    for (; options_.follow && known_partitions_ < poller_->partitions(); ++known_partitions_) {
+      const bool owned = options_.owns(static_cast<std::size_t>(known_partitions_));
+      found.push_back(owned ? open({.topic = source_.kafka, .partition = known_partitions_}) : nullptr);
+    }
+    return found;
+  }
+
+  int descriptor() const override { return event_.get(); }
+
+  bool drain_events() override {
+    eventfd_t signals = 0;
+    ::eventfd_read(event_.get(), &signals);
+    return options_.follow && known_partitions_ < poller_->partitions();
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw Failure(fmt::format("source {}: {}", source_.name, cause));
+  }
+
+  /// Returns only if the user has agreed to go on.
+  void report_gap(const std::string& gap, std::string_view remedy) const {
+    if (!options_.skip_gaps) fail(fmt::format("{}. Pass {} to {}.", gap, gaps_flag, remedy));
+    warn(fmt::format("source {}: {}; {} says to {}", source_.name, gap, gaps_flag, remedy));
+  }
+
+  std::int32_t count_partitions() {
+    std::int32_t count = 0;
+    metadata_client_.retry(fmt::format("reach the brokers of the topic `{}`", source_.kafka), [&] {
+      const ErrorCode code = metadata_client_.count_partitions(source_.kafka, count);
+      return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+    });
+    if (count > 0) return count;
+    const auto may_create = options_.kafka.settings.find("allow.auto.create.topics");
+    if (!options_.follow || !options_.resume.empty() ||
+        (may_create != options_.kafka.settings.end() && may_create->second == "false")) {
+      fail(fmt::format("there is no topic `{}`", source_.kafka));
+    }
+    // A live run may start before the job that feeds it.
+    warn(fmt::format("source {}: there is no topic `{}` yet, so the brokers are asked to make it",
+                     source_.name, source_.kafka));
+    KafkaClient::Config config = consumer_config();
+    config.overrides["allow.auto.create.topics"] = "true";
+    KafkaClient(options_.kafka, config).await_topic(source_.kafka);
+    return metadata_client_.await_topic(source_.kafka);
+  }
+
+  Offsets list_offsets(const KafkaClient& client, std::int64_t which) const {
+    Offsets offsets;
+    client.retry(fmt::format("list the offsets of the topic `{}`", source_.kafka),
+                 [&] { return client.list_offsets(source_.kafka, known_partitions_, which, offsets); });
+    return offsets;
+  }
+
+  /// The ends with open transactions included.
+  Offsets list_high_watermarks() const {
+    KafkaClient::Config config = consumer_config();
+    config.overrides["isolation.level"] = "read_uncommitted";
+    KafkaClient client(options_.kafka, config);
+    client.await_topic(source_.kafka);
+    return list_offsets(client, RD_KAFKA_OFFSET_END);
+  }
+
+  /// Without the right to read it, a changelog is taken for compacted, as most are, and any topic for
+  /// trimmed.
+  void read_cleanup_policy() {
+    std::optional<Settings> config = metadata_client_.topic_config(source_.kafka);
+    const std::string policy = config ? (*config)["cleanup.policy"] : "";
+    may_be_compacted_ =
+        config ? policy.find("compact") != std::string::npos : source_.changelog != Changelog::append;
+    is_only_compacted_ = policy == "compact";
+  }
+
+  Readers open_first() {
+    known_partitions_ = count_partitions();
+    if (std::cmp_less(known_partitions_, options_.resume.size())) {
+      fail(
+          fmt::format("the topic `{}` has {} partitions, but the state knows {}, so it was re-created. Add "
+                      "partitions and pass {}, or give the source a new name.",
+                      source_.kafka, known_partitions_, options_.resume.size(), gaps_flag));
+    }
+    fetcher_.await_topic(source_.kafka);
+    const Offsets written = options_.follow ? Offsets{} : list_high_watermarks();
+    starts_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_BEGINNING);
+    ends_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_END);
+    for (std::size_t number = 0; number < written.size(); ++number) {
+      if (written[number] <= ends_[number]) continue;
+      warn(fmt::format(
+          "{}[{}] has an open transaction at offset {}, so it is read only up to there, not to {}",
+          source_.kafka, number, ends_[number], written[number]));
+    }
+    read_cleanup_policy();
+    gaps_.resize(starts_.size());
+    poller_.emplace(metadata_client_, fetcher_, source_.kafka, known_partitions_,
+                    [this] { ::eventfd_write(event_.get(), 1); });
+
+    std::vector<TopicCursor> cursors(starts_.size());
+    std::vector<std::unique_ptr<TopicPartitionReader>> partitions(starts_.size());
+    for (std::size_t number = 0; number < starts_.size(); ++number) {
+      if (!options_.owns(number)) continue;
+      cursors[number] = number < options_.resume.size() ? resumed(number) : at_start(number);
+      partitions[number] = open(cursors[number]);
+    }
+    // Only now, so that they all fetch at once.
+    for (std::size_t number = 0; number < options_.resume.size(); ++number) {
+      if (!partitions[number]) continue;
+      const bool same = partitions[number]->is_same_log();
+      if (same && !options_.resume[number].rewind) continue;
+      const TopicCursor& saved = cursors[number];
+      partitions[number].reset();
+      partitions[number] =
+          open(same ? rewound(saved)
+                    : replaced(saved, fmt::format("its record at offset {} is not the one that was read",
+                                                  saved.last)));
+    }
+    return {std::make_move_iterator(partitions.begin()), std::make_move_iterator(partitions.end())};
+  }
+
+  TopicCursor at_start(std::size_t number) {
+    TopicCursor cursor{source_.kafka, static_cast<std::int32_t>(number), starts_[number], starts_[number]};
+    account_for_log_start(cursor);
+    return cursor;
+  }
+
+  /// For a partition that is read from its earliest record.
+  void account_for_log_start(TopicCursor& cursor) {
+    const auto number = static_cast<std::size_t>(cursor.partition);
+    if (starts_[number] == 0 || gaps_[number] != LogGap::none) return;
+    if (is_only_compacted_) {
+      cursor.compacted_before = ends_[number];
+    } else {
+      gaps_[number] = LogGap::start;
+    }
+  }
+
+  TopicCursor resumed(std::size_t number) {
+    const std::string& bytes = options_.resume[number].cursor;
+    if (!TopicCursor::is_topic_cursor(bytes))
+      fail("the state is of files, not of a topic; give the source a new name");
+    TopicCursor saved = TopicCursor::decode(bytes);
+    if (saved.topic != source_.kafka)
+      return replaced(saved, fmt::format("the state is of the topic `{}`", saved.topic));
+    if (saved.next > ends_[number]) {
+      return replaced(saved,
+                      fmt::format("it ends at offset {}, but was read up to {}", ends_[number], saved.next));
+    }
+    if (saved.next < starts_[number]) {
+      report_gap(fmt::format("offsets {} to {} of {}[{}] were deleted before they were read", saved.next,
+                             starts_[number] - 1, saved.topic, number),
+                 "go on without them");
+      saved.next = starts_[number];
+      saved.trimmed = true;
+      gaps_[number] = LogGap::unread;
+    }
+    if (saved.last < starts_[number]) saved.last = -1;
+    return saved;
+  }
+
+  TopicCursor replaced(const TopicCursor& saved, const std::string& sign) {
+    const auto number = static_cast<std::size_t>(saved.partition);
+    report_gap(
+        fmt::format("{}[{}] was re-created or replaced, and what came after offset {} of the old one is "
+                    "lost: {}",
+                    source_.kafka, number, saved.next - 1, sign),
+        "read it from its start");
+    TopicCursor fresh = at_start(number);
+    fresh.base = std::max(saved.base + saved.next, options_.resume[number].reported.value + 1);
+    fresh.trimmed = true;
+    gaps_[number] = LogGap::unread;
+    return fresh;
+  }
+
+  TopicCursor rewound(TopicCursor saved) {
+    const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
+    // A loss that the cursor knows of has been agreed to with the redeployment.
+    if (start > saved.first && !std::exchange(saved.trimmed, true)) {
+      report_gap(fmt::format("a feature is to be rebuilt, but offsets {} to {} of {}[{}] have been deleted",
+                             saved.first, start - 1, saved.topic, saved.partition),
+                 "rebuild it without them");
+    }
+    saved.next = start;
+    saved.last = -1;
+    account_for_log_start(saved);
+    return saved;
+  }
+
+  std::unique_ptr<TopicPartitionReader> open(TopicCursor cursor) {
+    TopicPartitionReader::OpenInfo open_info;
+    // One that has appeared since the start is new, and has lost nothing.
+    if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
+      open_info = {options_.follow ? TopicPartitionReader::endless : ends_[number], gaps_[number],
+                   may_be_compacted_ ? ends_[number] : 0};
+    }
+    return std::make_unique<TopicPartitionReader>(
+        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes},
+        std::move(cursor), open_info);
+  }
+
+  SourcePlan source_;
+  ReadOptions options_;
+  FileDescriptor event_;
+  KafkaClient metadata_client_;
+  KafkaClient fetcher_;
+  std::optional<EndOffsetPoller> poller_;
+  std::int32_t known_partitions_ = 0;
+  Offsets starts_, ends_;  ///< At the first `discover`.
+  std::vector<LogGap> gaps_;
+  bool may_be_compacted_ = false;
+  bool is_only_compacted_ = false;  ///< Retention does not trim it.
+};
+
+}  // namespace
+
+std::unique_ptr<SourceReader> open_topic(const SourcePlan& source, ReadOptions options) {
+  return std::make_unique<TopicSource>(source, std::move(options));
+}
+
+}  // namespace tidegate::kafka

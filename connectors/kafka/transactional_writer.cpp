@@ -1,0 +1,191 @@
+#include "connectors/kafka/transactional_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "connectors/kafka/origin_header.hpp"
+#include "connectors/kafka/tail_reader.hpp"
+
+namespace tidegate::kafka {
+namespace {
+
+using Error = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+
+constexpr int step_ms = 1000;
+
+/// The lines of one transaction.
+struct Part {
+  std::vector<LinesView> lines;
+  std::size_t bytes = 0;
+};
+
+/// Takes lines from the offset `skipped` on, until they reach `most_bytes`.
+Part take_part(const std::vector<Lines>& all, std::size_t skipped, std::size_t most_bytes) {
+  Part part;
+  for (const Lines& lines : all) {
+    const std::string_view rest = lines.bytes.view().substr(std::min(skipped, lines.bytes.size()));
+    skipped -= lines.bytes.size() - rest.size();
+    if (rest.empty() || part.bytes >= most_bytes) continue;
+    const std::size_t size = std::min(rest.find('\n', most_bytes - part.bytes - 1), rest.size() - 1) + 1;
+    part.lines.push_back({lines.output, rest.substr(0, size)});
+    part.bytes += size;
+  }
+  return part;
+}
+
+}  // namespace
+
+std::unique_ptr<Producer> make_transactional_producer(const KafkaPlan& plan,
+                                                      const std::vector<std::string>& topics,
+                                                      const std::string& id, StopRequested stop_requested) {
+  // The brokers turn a transaction away until they have finished the last, which takes milliseconds.
+  // A wave must not start to go out before it is whole; its end, or the commit, sends it at once.
+  return std::make_unique<Producer>(plan, topics, Settings{{"retry.backoff.ms", "20"}, {"linger.ms", "100"}},
+                                    Settings{{"transactional.id", id}}, std::move(stop_requested));
+}
+
+TransactionalWriter::TransactionalWriter(const Plan& plan, std::vector<std::string> topics, std::string id,
+                                         std::string key, StopRequested stop_requested)
+    : plan_(plan.kafka),
+      trigger_topics_(trigger_topics(plan)),
+      topics_(std::move(topics)),
+      transactional_id_(std::move(id)),
+      marker_key_(std::move(key)),
+      marker_topic_(marker_topic(transactional_id_)),
+      stop_requested_(std::move(stop_requested)) {
+  make_marker_topic(plan_, marker_topic_);
+  Patience patience(stop_requested_);
+  connect(patience);
+}
+
+CheckpointMarker TransactionalWriter::last_marker() const {
+  TailReader tail_reader(plan_);
+  return read_marker(tail_reader, marker_topic_, marker_key_);
+}
+
+void TransactionalWriter::fail_if_overtaken(const CheckpointMarker& own) const {
+  TailReader tail_reader(plan_);
+  const std::optional<KeyedMarker> newest = read_newest_marker(tail_reader, marker_topic_);
+  if (newest && newest->is_beyond(marker_key_, own)) fail_as_replaced();
+}
+
+void TransactionalWriter::connect(Patience& patience) {
+  producer_ = make_transactional_producer(plan_, topics_, transactional_id_, stop_requested_);
+  timeout_ = producer_->client().duration_setting("transaction.timeout.ms");
+  producer_->client().await_topic(marker_topic_);
+  run_step("start transactions", rd_kafka_init_transactions, patience);
+}
+
+void TransactionalWriter::run_step(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int),
+                                   Patience& patience) {
+  const KafkaClient& client = producer_->client();
+  const auto deadline = Steady::now() + timeout_;
+  while (const Error error{step(client.get(), step_ms)}) {
+    if (rd_kafka_error_is_retriable(error.get()) != 0 && Steady::now() < deadline && !patience.is_over())
+      continue;
+    rd_kafka_poll(client.get(), 0);
+    producer_->throw_if_undelivered();
+    const std::string message = client.without_secrets(
+        fmt::format("cannot {} as `{}`: {}", what, transactional_id_, rd_kafka_error_string(error.get())));
+    if (is_permanent(rd_kafka_error_code(error.get()))) throw Failure(message);
+    throw RetriableError(message);
+  }
+}
+
+void TransactionalWriter::run_transaction(const std::vector<LinesView>& lines, const CheckpointMarker& marker,
+                                          Patience& patience) {
+  run_step(
+      "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
+      patience);
+  // The marker goes first, so that another start sees the open transaction and leaves it alone.
+  producer_->send(producer_->client().topic(marker_topic_), 0, {marker_key_, marker.json()});
+  producer_->send_in_batches(lines, OriginHeader{marker.number, trigger_topics_}.text());
+  run_step("commit a transaction", rd_kafka_commit_transaction, patience);
+}
+
+bool TransactionalWriter::is_fenced() const {
+  std::array<char, 1> ignored{};
+  const ErrorCode code = rd_kafka_fatal_error(producer_->client().get(), ignored.data(), ignored.size());
+  return code == RD_KAFKA_RESP_ERR__FENCED || code == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
+         code == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH;
+}
+
+void TransactionalWriter::fail_as_replaced() const {
+  throw Failure(fmt::format(
+      "another process has taken over the transactional id `{}`, so this one stops. If they are different "
+      "pipelines, give each its own `transactional.id` in [kafka].",
+      transactional_id_));
+}
+
+void TransactionalWriter::commit(const std::vector<Lines>& lines, CheckpointMarker previous,
+                                 const CheckpointMarker& next, std::function<void()> before_split) {
+  try {
+    do {
+      previous = commit_part(lines, previous, next, before_split);
+    } while (previous.bytes_left > 0);
+  } catch (...) {
+    // It may still point into the lines.
+    producer_.reset();
+    throw;
+  }
+}
+
+CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& lines,
+                                                  const CheckpointMarker& previous,
+                                                  const CheckpointMarker& next,
+                                                  std::function<void()>& before_split) {
+  constexpr std::size_t least_bytes = 4096;
+  constexpr std::size_t shrinkage = 8;
+  // A quota lets a burst through, so one quick part proves nothing.
+  constexpr std::size_t quick_parts_to_grow = 4;
+  std::size_t total = 0;
+  for (const Lines& some : lines) total += some.bytes.size();
+  const std::size_t left = previous.is_of_checkpoint(next) ? previous.bytes_left : total;
+  if (left > total) throw Failure("the state is damaged: a prepared checkpoint lacks some of its lines");
+  for (Patience patience(stop_requested_);;) {
+    auto began = Steady::now();
+    Part part;
+    try {
+      if (!producer_) {
+        // Connecting would fence a process that has taken over. A marker with no lines is itself a takeover.
+        if (total > 0) fail_if_overtaken(next);
+        connect(patience);
+        const CheckpointMarker found = last_marker();
+        if (found.is_of_checkpoint(next) && found != previous) {
+          inform(fmt::format("transaction {} had been committed", next.number));
+          return found;
+        }
+        if (total > 0 && found.number > previous.number) fail_as_replaced();
+      }
+      producer_->refresh_partition_counts();
+      part = take_part(lines, total - left, max_part_bytes_);
+      const CheckpointMarker marker{next.number, next.run_id, left - part.bytes};
+      if (marker.bytes_left > 0 && before_split) std::exchange(before_split, nullptr)();
+      began = Steady::now();
+      run_transaction(part.lines, marker, patience);
+      quick_parts_ =
+          marker.bytes_left > 0 && Steady::now() < began + timeout_ / shrinkage ? quick_parts_ + 1 : 0;
+      if (quick_parts_ > 0 && quick_parts_ % quick_parts_to_grow == 0) max_part_bytes_ *= 2;
+      return marker;
+    } catch (const RetriableError& error) {
+      // The brokers also fence a producer whose transaction has timed out. Only that one may come back.
+      if (producer_ && is_fenced() && Steady::now() < began + timeout_) fail_as_replaced();
+      if (patience.is_over()) throw;
+      // Under a quota, as many bytes would time out again.
+      const bool shrinks = part.bytes > least_bytes && Steady::now() > began + timeout_ / 2;
+      if (shrinks) max_part_bytes_ = std::max(part.bytes / shrinkage, least_bytes);
+      warn(fmt::format("{}; transaction {} is sent again unless it was committed{}", error.what(),
+                       next.number, shrinks ? fmt::format(", in parts of {} bytes", max_part_bytes_) : ""));
+      producer_.reset();
+      std::this_thread::sleep_for(std::chrono::milliseconds{200});
+    } catch (const Failure&) {
+      // Readers would otherwise wait for its timeout.
+      if (producer_) const Error ignored{rd_kafka_abort_transaction(producer_->client().get(), 3 * step_ms)};
+      throw;
+    }
+  }
+}
+
+}  // namespace tidegate::kafka

@@ -1,0 +1,82 @@
+#include "formats/missing_field_detector.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/did_you_mean.hpp"
+#include "base/json_members.hpp"
+#include "base/json_text.hpp"
+
+namespace tidegate {
+namespace {
+
+bool mentions(std::string_view text, const std::string& path) {
+  const std::string name = json_string(path.substr(path.rfind('.') + 1)).substr(1);
+  return !text.empty() && ::memmem(text.data(), text.size(), name.data(), name.size()) != nullptr;
+}
+
+}  // namespace
+
+void for_each_path(std::string_view object,
+                   const std::function<void(const std::string&, std::string_view)>& visit,
+                   const std::string& prefix) {
+  for_each_member(object, [&](std::string_view name, std::string_view value) {
+    const std::string path = prefix + unquote(name);
+    visit(path, value);
+    if (value.starts_with('{')) for_each_path(value, visit, path + '.');
+  });
+}
+
+MissingFieldDetector::MissingFieldDetector(const SourcePlan& source) : source_(source) {
+  for (const NamedField& field : source.fields) missing_.push_back(field.name);
+}
+
+std::vector<std::string> MissingFieldDetector::look(const Chunk& chunk) {
+  std::vector<std::string> warnings;
+  const auto is_worth_reading = [&](std::string_view text) {
+    return records_ < first_records ||
+           std::ranges::any_of(missing_, [&](const std::string& path) { return mentions(text, path); });
+  };
+  if (!is_worth_reading(chunk.bytes.view())) return warnings;
+  for (const Frame& frame : chunk.frames) {
+    if (frame.reject_reason.size != 0) continue;
+    for (const std::string_view json : {chunk.bytes[frame.text], chunk.bytes[frame.envelope]}) {
+      if (!json.empty() && is_worth_reading(json)) look_at(json);
+    }
+  }
+  // A name that is mentioned in every record, but at another place, must not cost a second parse for ever.
+  constexpr std::uint64_t most_records = 100'000;
+  if (records_ > most_records) std::ranges::move(report_missing(), std::back_inserter(warnings));
+  // Without its time every record is rejected, so that cannot wait.
+  if (records_ > 0 && std::erase(missing_, source_.time) > 0)
+    warnings.push_back(describe_missing(source_.time));
+  return warnings;
+}
+
+void MissingFieldDetector::look_at(std::string_view json) {
+  if (fields_.read(json) != nullptr || !fields_[watermark_].empty() || json == "{}") return;
+  ++records_;
+  for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
+    constexpr std::size_t most_names = 500;
+    constexpr std::size_t longest_name = 200;
+    std::erase(missing_, path);
+    if (real_names_.size() < most_names && path.size() <= longest_name) real_names_.insert(path);
+  });
+}
+
+std::string MissingFieldDetector::describe_missing(const std::string& name) const {
+  const std::string_view nearest = most_similar_word(name, {real_names_.begin(), real_names_.end()});
+  return fmt::format("source `{}`: no record so far has the field `{}`; the nearest name is `{}`",
+                     source_.name, name, scalar_text(json_string(nearest)));
+}
+
+std::vector<std::string> MissingFieldDetector::report_missing() {
+  std::vector<std::string> warnings;
+  if (records_ == 0) return warnings;
+  for (const std::string& name : std::exchange(missing_, {})) warnings.push_back(describe_missing(name));
+  return warnings;
+}
+
+}  // namespace tidegate

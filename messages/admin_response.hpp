@@ -1,0 +1,275 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/struct_fields.hpp"
+#include "base/time.hpp"
+
+// What a node answers to an AdminRequest. Ids, keys and slices are users' plain characters, which may be
+// control characters; a key of several fields is joined by `/`. Members that end in `_json` hold JSON. A time
+// at minus infinity is "nowhere yet", one at plus infinity "ended". Counts start again with each run.
+namespace tidegate {
+
+/// Which of a cluster's tasks, or none.
+using TaskNumber = std::optional<std::uint64_t>;
+
+struct Health {
+  bool ready = false;    ///< It has recovered, and read the backlog that it found at start-up.
+  std::string why_not;   ///< If it is not ready.
+  bool stopped = false;  ///< These findings come from a state directory.
+  std::string pipeline;  ///< Its file.
+  Duration uptime{0};
+  std::uint64_t held = 0, held_limit = 0;
+  bool at_held_limit = false;  ///< With the next three, back-pressure.
+  bool sink_is_behind = false;
+  std::uint64_t unwritten_bytes = 0, chunks_under_way = 0;
+  std::uint64_t state_bytes = 0;  ///< On disk.
+  std::uint64_t checkpoints = 0;
+  Duration checkpoint_time{0};  ///< Of them all.
+  TIDEGATE_FIELDS(ready, why_not, stopped, pipeline, uptime, held, held_limit, at_held_limit, sink_is_behind,
+                  unwritten_bytes, chunks_under_way, state_bytes, checkpoints, checkpoint_time)
+};
+
+struct SourceInfo {
+  std::string source;
+  std::uint64_t records = 0, late = 0, rejected = 0, duplicates = 0;
+  double per_second = 0;  ///< Over the last few seconds, as every rate here.
+  bool paused = false;
+  TIDEGATE_FIELDS(source, records, late, rejected, duplicates, per_second, paused)
+};
+
+struct PartitionInfo {
+  std::string source;
+  std::uint64_t partition = 0;
+  std::string name;   ///< Its file or topic.
+  std::string state;  ///< `current`, `behind`, `paused`, `idle`, `unreachable`, `ended` or `stopped`.
+  std::int64_t position = -1;
+  EventTime seen, watermark;  ///< Of its least slice, for the watermark.
+  std::uint64_t unread = 0;   ///< Bytes of a file; 0 for a topic.
+  TaskNumber task;
+  TIDEGATE_FIELDS(source, partition, name, state, position, seen, watermark, unread, task)
+};
+
+/// The three kinds of progress. Each lag is how far that time is behind the clock; absent if it is nowhere.
+struct SliceInfo {
+  std::string feature, source, slice;  ///< `slice` is empty in a source without slices.
+  EventTime seen, complete, published;
+  std::optional<Duration> seen_lag, complete_lag, published_lag;
+  std::optional<Duration> max_lag;       ///< What its alert allows.
+  std::optional<std::uint64_t> held_by;  ///< The partition with the least watermark.
+  std::string alert_owner;               ///< Empty unless an alert is open.
+  TIDEGATE_FIELDS(feature, source, slice, seen, complete, published, seen_lag, complete_lag, published_lag,
+                  max_lag, held_by, alert_owner)
+};
+
+struct TriggerInfo {
+  std::string trigger;
+  Duration timeout{0};  ///< May be `forever`.
+  std::uint64_t held = 0, decisions = 0, degraded = 0;
+  Duration oldest_held{0};  ///< How long ago it was read.
+  double per_second = 0;
+  TIDEGATE_FIELDS(trigger, timeout, held, decisions, degraded, oldest_held, per_second)
+};
+
+/// The upper bounds of a wait histogram's buckets, in milliseconds. One more takes the rest.
+inline constexpr std::array<std::int64_t, 16> wait_bounds_ms{
+    1, 5, 10, 25, 50, 100, 250, 500, 1000, 2000, 3000, 5000, 10000, 30000, 60000, 300000};
+
+struct NeedInfo {
+  std::string trigger, need, feature;
+  Duration timeout{0};
+  std::uint64_t open = 0;               ///< Held triggers that lack this answer.
+  std::vector<std::uint64_t> statuses;  ///< Of decisions' answers, by `status_names`.
+  std::vector<std::uint64_t> waits;     ///< Likewise, by `wait_names`: timeouts are among them.
+  std::vector<std::uint64_t> buckets;   ///< From a trigger's reading to this answer. Not cumulative.
+  double waited_seconds = 0;            ///< The sum of those.
+  TIDEGATE_FIELDS(trigger, need, feature, timeout, open, statuses, waits, buckets, waited_seconds)
+};
+
+struct Detail {
+  std::string name, value;
+  TIDEGATE_FIELDS(name, value)
+};
+
+/// Actors come in the order of their tree: each parent before its children.
+struct ActorInfo {
+  std::string name;    ///< KIND/OWNER/NUMBER, KIND/NUMBER, `sink`, or trigger_key/TRIGGER/KEY.
+  std::string kind;    ///< watermark_source, table_stage, feature_partition, publisher, trigger_router,
+                       ///< trigger_key or sink.
+  std::string parent;  ///< A trigger key's router; else empty.
+  std::uint64_t order = 0;
+  std::optional<std::uint64_t> mailbox;  ///< Absent if it was too busy to say.
+  std::vector<Detail> details;
+  TaskNumber task;
+  TIDEGATE_FIELDS(name, kind, parent, order, mailbox, details, task)
+};
+
+/// One need of a held trigger. The members from `waits_for` on are set by `why`, while it has no answer.
+struct HeldNeed {
+  std::string need, feature, source, key, slice, until;
+  EventTime read_time;
+  std::string answer_json;  ///< Empty while it is open.
+  std::string waits_for;  ///< `watermark`, `notification`, `backlog`, `store` or `answer` (it is under way).
+  EventTime watermark;
+  std::optional<Duration> short_by;  ///< Absent if the watermark is nowhere yet, or does not matter.
+  std::optional<std::uint64_t> partition;
+  std::string partition_name;
+  std::string owner;    ///< Whom to page: `source`, `publisher` or `tidegate`.
+  std::string contact;  ///< The pipeline's words for that owner, if any.
+  std::string reason;   ///< One sentence.
+  TaskNumber task;      ///< Of the key's shard.
+  TIDEGATE_FIELDS(need, feature, source, key, slice, until, read_time, answer_json, waits_for, watermark,
+                  short_by, partition, partition_name, owner, contact, reason, task)
+};
+
+struct HeldTrigger {
+  std::string trigger, id, key;
+  std::uint64_t partition = 0;
+  std::int64_t position = 0;
+  EventTime time;
+  ArrivalTime read_at;
+  Duration waited{0};
+  Duration timeout{0};
+  std::optional<Duration> time_left;  ///< Absent with no timeout, or while a backlog keeps it from running.
+  std::vector<HeldNeed> needs;
+  TaskNumber task;
+  TIDEGATE_FIELDS(trigger, id, key, partition, position, time, read_at, waited, timeout, time_left, needs,
+                  task)
+};
+
+struct RecentDecision {
+  std::string trigger, id;
+  Duration waited{0};
+  std::string need;         ///< The one that was answered last; empty if it has none.
+  std::string released_by;  ///< That need's `wait`.
+  std::string reason;       ///< One sentence.
+  std::string decision_json;
+  TIDEGATE_FIELDS(trigger, id, waited, need, released_by, reason, decision_json)
+};
+
+struct VersionInfo {
+  EventTime time, visible_from;
+  std::string op;  ///< `put`, `retract`, `delete`, or `folded` for rows kept only as their aggregate.
+  std::string revision_json;
+  std::uint64_t partition = 0;
+  std::int64_t position = 0;
+  std::string values_json;
+  TIDEGATE_FIELDS(time, visible_from, op, revision_json, partition, position, values_json)
+};
+
+struct ValueInfo {
+  std::string feature, key, slice;
+  EventTime at, watermark;
+  std::string answer_json;            ///< As in a decision.
+  std::vector<VersionInfo> versions;  ///< The newest first, at most `limit`. Later ones than `at` too.
+  std::uint64_t version_count = 0;
+  TIDEGATE_FIELDS(feature, key, slice, at, watermark, answer_json, versions, version_count)
+};
+
+/// The newest first.
+struct CheckpointInfo {
+  std::uint64_t number = 0;
+  ArrivalTime taken_at;
+  Duration took{0};
+  std::uint64_t bytes = 0;
+  TaskNumber task;
+  TIDEGATE_FIELDS(number, taken_at, took, bytes, task)
+};
+
+/// The open ones first, then the last that closed.
+struct AlertInfo {
+  std::string alert, feature, source, slice;
+  std::string owner, contact, reason;
+  bool open = true;
+  ArrivalTime opened_at, closed_at;
+  TIDEGATE_FIELDS(alert, feature, source, slice, owner, contact, reason, open, opened_at, closed_at)
+};
+
+/// A `[finalize]` table.
+/// The times from `from` to before `to`.
+struct TimeSpan {
+  EventTime from, to;
+  TIDEGATE_FIELDS(from, to)
+
+  bool contains(EventTime time) const { return from <= time && time < to; }
+  bool overlaps(const TimeSpan& other) const { return std::max(from, other.from) < std::min(to, other.to); }
+  bool operator==(const TimeSpan&) const = default;
+};
+
+struct FinalizeInfo {
+  std::string table;
+  EventTime watermark;  ///< As its readers can see it.
+  std::uint64_t late_commits = 0;
+  std::string slowest_slice;
+  std::string fault;              ///< Why its catalog could not be used the last time; empty if it could.
+  std::vector<TimeSpan> lacking;  ///< Partitions before its folder begins, and those that are not whole.
+  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking)
+};
+
+struct TapPage {
+  std::vector<std::string> lines;      ///< JSON, without newlines.
+  std::vector<std::uint64_t> cursors;  ///< For the next AdminRequest. Each task has its own.
+  std::uint64_t missed_bytes = 0;      ///< Of lines that came and went since the cursor.
+  TIDEGATE_FIELDS(lines, cursors, missed_bytes)
+};
+
+struct HotKey {
+  std::string trigger, key;
+  double per_second = 0;  ///< Estimated from a sample.
+  std::uint64_t held = 0;
+  TIDEGATE_FIELDS(trigger, key, per_second, held)
+};
+
+struct NodeInfo {
+  std::string node;  ///< Its address.
+  bool reachable = true;
+  std::vector<std::uint64_t> tasks;
+  std::vector<Detail> details;
+  TIDEGATE_FIELDS(node, reachable, tasks, details)
+};
+
+struct AdminResponse {
+  enum class Fault : std::uint8_t {
+    none,
+    not_found,    ///< No such id, actor, feature, source or output.
+    invalid,      ///< The inquiry makes no sense here.
+    unavailable,  ///< The node is starting or stopping, or did not answer in time.
+  };
+
+  Fault fault = Fault::none;
+  std::string error;               ///< With a fault, a sentence for the user.
+  std::vector<std::string> notes;  ///< What is missing from these findings, and why.
+  ArrivalTime now;
+  std::uint64_t total = 0;  ///< Rows on all pages.
+
+  Health health;
+  std::vector<SourceInfo> sources;
+  std::vector<PartitionInfo> partitions;
+  std::vector<SliceInfo> slices;
+  std::vector<TriggerInfo> triggers;
+  std::vector<NeedInfo> needs;
+  std::vector<ActorInfo> actors;
+  std::vector<HeldTrigger> held;
+  std::vector<RecentDecision> decided;
+  std::optional<ValueInfo> value;
+  std::vector<CheckpointInfo> checkpoints;
+  std::vector<AlertInfo> alerts;
+  std::vector<FinalizeInfo> finalized;  ///< For `status`, and for `watermarks` without a name.
+  TapPage tapped;
+  std::vector<HotKey> hot_keys;
+  std::vector<NodeInfo> nodes;  ///< Only in a cluster.
+
+  static AdminResponse failed(Fault fault, std::string error) {
+    return {.fault = fault, .error = std::move(error)};
+  }
+
+  TIDEGATE_FIELDS(fault, error, notes, now, total, health, sources, partitions, slices, triggers, needs,
+                  actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes)
+};
+
+}  // namespace tidegate

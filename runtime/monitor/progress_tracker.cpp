@@ -1,0 +1,245 @@
+#include "runtime/monitor/progress_tracker.hpp"
+
+#include <fmt/core.h>
+
+#include "connectors/output/pipe_outputs.hpp"
+#include "connectors/redis/stores.hpp"
+#include "storage/history/store_feed.hpp"
+
+namespace tidegate {
+
+ProgressTracker::ProgressTracker(const Topology& topology, const Clock& clock, const Feeder& feeder,
+                                 const SharedStatus& shared_status, const Stores* stores,
+                                 const PipeOutputs* pipes, Duration interval)
+    : topology_(topology),
+      clock_(clock),
+      feeder_(feeder),
+      shared_status_(shared_status),
+      stores_(stores),
+      pipes_(pipes),
+      interval_(interval),
+      started_(clock.now()),
+      records_(topology.plan.sources.size()) {}
+
+void ProgressTracker::look() {
+  const ArrivalTime now = clock_.now();
+  for (const InputPartition& partition : feeder_.partitions()) look_at(partition, now);
+  note_published(now);
+}
+
+void ProgressTracker::look_at(const InputPartition& partition, ArrivalTime now) {
+  Reading& reading = readings_[{partition.source, partition.number}];
+  reading.lane = &partition;
+  const std::uint64_t consumed = partition.reader->consumed();
+  // On a virtual clock, all that has arrived has been read.
+  const bool has_read_all = partition.state.ended || !feeder_.is_paced();
+  const std::uint64_t available = has_read_all ? consumed : std::max(consumed, partition.reader->available());
+  reading.unread = available - consumed;
+  if (reading.unread == 0) reading.sample = {now, available};
+  if (consumed < reading.sample.available) return;
+  reading.read_through = std::exchange(reading.sample, {now, available}).at;
+  if (!reading.first_backlog_end && reading.read_through.finite() && partition.reader->is_reachable())
+    reading.first_backlog_end = partition.first_in_flight + partition.in_flight.size();
+}
+
+void ProgressTracker::note_published(ArrivalTime now) {
+  const auto take_offer = [&] {
+    if (!offered_at_ || (shared_status_.unwritten() > 0 && shared_status_.written() < offered_bytes_)) return;
+    if (stores_ != nullptr && stores_->waiting_since() <= *offered_at_) return;
+    if (pipes_ != nullptr && !pipes_->stall().empty()) return;
+    published_ = std::exchange(offered_, {});
+    offered_at_.reset();
+  };
+  take_offer();
+  if (offered_at_) return;
+  // A receipt is counted only after its changes have been sent to the sink.
+  for (std::size_t feature = 0; feature < topology_.plan.features.size(); ++feature) {
+    if (!topology_.plan.features[feature].publish) continue;
+    for (const std::string& slice : slices_of(topology_.plan.features[feature].source))
+      offered_[feature][slice] = publishable(feature, slice);
+  }
+  offered_at_ = now;
+  // In this order, bytes that are written in between count twice, and never not at all.
+  offered_bytes_ = shared_status_.unwritten();
+  offered_bytes_ += shared_status_.written();
+  take_offer();
+}
+
+void ProgressTracker::count_records() {
+  const ArrivalTime now = clock_.now();
+  for (std::size_t source = 0; source < records_.size(); ++source) {
+    const std::uint64_t used = feeder_.sources()[source].counts.used;
+    records_[source].rate.add(now, used - std::exchange(records_[source].count, used));
+  }
+}
+
+std::set<std::string> ProgressTracker::slices_of(std::size_t source) const {
+  std::set<std::string> slices;
+  for (const auto& listed : topology_.plan.sources[source].slices) slices.insert(listed.first);
+  for (const Progress& partition : progress(source).partitions()) {
+    for (const Watermarks* known : {&partition.watermarks, &partition.seen}) {
+      for (const auto& slice : known->slices()) slices.insert(slice.first);
+    }
+  }
+  while (slices.size() > topology_.plan.limits.slices) slices.erase(std::prev(slices.end()));
+  if (slices.empty()) slices.emplace();
+  return slices;
+}
+
+bool ProgressTracker::awaits_watermark(std::size_t feature, EventTime complete) const {
+  const FeaturePlan& plan = topology_.plan.features[feature];
+  if (plan.publish && !publishes_at_once(plan)) return true;
+  bool is_needed = false;
+  for (const Need& need : topology_.needs) {
+    if (need.plan->feature != feature) continue;
+    if (need.until == Until::complete || need.until == Until::either) return true;
+    is_needed = true;
+  }
+  return !is_needed && complete != EventTime::min();
+}
+
+EventTime ProgressTracker::seen(std::size_t source, std::string_view slice) const {
+  EventTime newest;
+  for (const Progress& partition : progress(source).partitions())
+    newest = std::max(newest, slice.empty() ? partition.seen.leading() : partition.seen.of(slice));
+  return newest;
+}
+
+EventTime ProgressTracker::publishable(std::size_t feature, const std::string& slice) const {
+  const FeaturePlan& plan = topology_.plan.features[feature];
+  const EventTime newest = seen(plan.source, slice);
+  const EventTime complete = progress(plan.source).watermark(slice);
+  if (plan.tumble)
+    return std::min(window_start(newest, *plan.tumble) + *plan.tumble, window_start(complete, *plan.tumble));
+  // A store's notification is sent after its write.
+  if (plan.store || publishes_at_once(plan)) return newest;
+  return awaits_watermark(feature, complete) ? std::min(newest, complete) : newest;
+}
+
+SliceProgress ProgressTracker::view(std::size_t source, std::optional<std::size_t> feature,
+                                    const std::string& slice, const AlertRule* rule) const {
+  const ArrivalTime now = clock_.now();
+  SliceProgress view{.now = {clock_.date().nanos},
+                     .seen = seen(source, slice),
+                     .complete = progress(source).watermark(slice)};
+  view.is_whole_source = slice.empty();
+  view.started = view.now - (now - started_);
+  view.awaits_watermark = view.complete != EventTime::min();
+  view.published = view.awaits_watermark ? std::min(view.seen, view.complete) : view.seen;
+  if (feature) {
+    view.awaits_watermark = awaits_watermark(*feature, view.complete);
+    view.published = publishable(*feature, slice);
+    if (topology_.plan.features[*feature].publish) {
+      const auto known = published_.find(*feature);
+      const bool is_known = known != published_.end() && known->second.contains(slice);
+      view.published = is_known ? known->second.at(slice) : EventTime::min();
+      if (offered_at_) view.unwritten_for = now - *offered_at_;
+    }
+  }
+  view.reliable = view.awaits_watermark ? progress(source).active_watermark(slice) : view.seen;
+  if (rule != nullptr && rule->upstream) {
+    const bool is_sliced = !topology_.plan.sources[*rule->upstream].slice.empty();
+    view.upstream_seen = seen(*rule->upstream, is_sliced ? std::string_view(slice) : "");
+  }
+  find_holder(source, slice, view);
+  return view;
+}
+
+void ProgressTracker::find_holder(std::size_t source, const std::string& slice, SliceProgress& view) const {
+  const SourcePlan& plan = topology_.plan.sources[source];
+  const auto listed = plan.slices.find(slice);
+  const std::vector<Progress>& partitions = progress(source).partitions();
+  const auto carries = [&](const Progress& partition) {
+    return !partition.reader.ended &&
+           (listed == plan.slices.end() || std::ranges::count(listed->second, partition.partition) > 0);
+  };
+  const auto rank = [&](const Progress& partition) {
+    return std::tuple(partition.reader.idle, partition.watermarks.of(slice), partition.seen.of(slice));
+  };
+  const Progress* holder = nullptr;
+  for (const Progress& partition : partitions) {
+    if (carries(partition) && (holder == nullptr || rank(partition) < rank(*holder))) holder = &partition;
+  }
+  if (holder == nullptr) return;
+  view.slowest_partition = holder->partition;
+  view.slowest_seen = holder->seen.of(slice);
+  view.follows_records = plan.out_of_order.has_value();
+  if (const Reading* own = reading(source, holder->partition)) view.slowest_name = own->lane->reader->name();
+  const std::string_view state = state_of(source, *holder);
+  view.unreachable = state == "unreachable";
+  if (state == "paused")
+    view.unread_reason = fmt::format("the source `{}` is paused: `resume` it", plan.name);
+  if (state == "stopped") view.unread_reason = "the node is not running";
+  if (state != "behind") return;
+  const char* cause = shared_status_.sink_is_behind() || feeder_.has_backpressure()
+                          ? ", since an output takes its lines too slowly"
+                      : feeder_.pacer().is_at_limit() ? ", since `limits.held_triggers` is reached"
+                                                      : "";
+  view.unread_reason =
+      fmt::format("tidegate has not yet read what partition {} holds{}", holder->partition, cause);
+}
+
+const ProgressTracker::Reading* ProgressTracker::reading(std::size_t source, std::size_t partition) const {
+  const auto found = readings_.find({source, partition});
+  return found == readings_.end() ? nullptr : &found->second;
+}
+
+std::string_view ProgressTracker::state_of(std::size_t source, const Progress& partition) const {
+  if (partition.reader.ended) return "ended";
+  if (interval_ == forever) return "stopped";
+  const Reading* own = reading(source, partition.partition);
+  if (own != nullptr && own->lane->paused) return "paused";
+  if (own != nullptr ? !own->lane->reader->is_reachable() : partition.reader.unreachable)
+    return "unreachable";
+  // A busy partition nearly always has something unread.
+  const Duration grace = 2 * interval_ + std::chrono::milliseconds{100};
+  if (own != nullptr && (own->is_starting() || (own->unread > 0 && own->read_through + grace < clock_.now())))
+    return "behind";
+  return partition.reader.idle ? "idle" : "current";
+}
+
+std::string ProgressTracker::why_not_ready() const {
+  if (interval_ == forever) return "the node is not running";
+  if (std::string stall = stores_ != nullptr ? stores_->stall_reason() : ""; !stall.empty()) return stall;
+  if (pipes_ != nullptr && !pipes_->stall().empty()) return pipes_->stall();
+  for (const auto& [place, own] : readings_) {
+    if (!own.is_starting()) continue;
+    return fmt::format(
+        "partition {} of `{}` {}", place.second, topology_.plan.sources[place.first].name,
+        own.lane->reader->is_reachable() ? "has not been read to its end yet" : "cannot be reached");
+  }
+  return {};
+}
+
+std::vector<SourceInfo> ProgressTracker::sources() const {
+  std::vector<SourceInfo> rows;
+  rows.reserve(records_.size());
+  for (std::size_t source = 0; source < records_.size(); ++source) {
+    const RecordCounts& counts = feeder_.sources()[source].counts;
+    rows.push_back({topology_.plan.sources[source].name, counts.used, counts.late, counts.rejected,
+                    counts.duplicates, records_[source].rate.per_second(clock_.now(), started_),
+                    feeder_.is_paused(source)});
+  }
+  return rows;
+}
+
+void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const {
+  for (const Progress& partition : progress(source).partitions()) {
+    const Reading* own = reading(source, partition.partition);
+    // Each task speaks for the partitions that it reads.
+    if (own == nullptr && interval_ != forever) continue;
+    EventTime least =
+        partition.watermarks.slices().empty() ? partition.watermarks.common() : EventTime::max();
+    for (const auto& slice : partition.watermarks.slices())
+      least = std::min(least, partition.watermarks.of(slice.first));
+    // A topic's reader counts its looks at the brokers, which says nothing of size.
+    const bool counts_bytes = own != nullptr && topology_.plan.sources[source].kafka.empty();
+    rows.push_back({topology_.plan.sources[source].name, partition.partition,
+                    own != nullptr ? own->lane->reader->name() : "", std::string(state_of(source, partition)),
+                    partition.position.value, partition.seen.leading(),
+                    partition.reader.ended ? EventTime::max() : least, counts_bytes ? own->unread : 0,
+                    topology_.options.task});
+  }
+}
+
+}  // namespace tidegate

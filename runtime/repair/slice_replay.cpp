@@ -1,0 +1,253 @@
+#include "runtime/repair/slice_replay.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <numeric>
+
+#include "base/failure.hpp"
+#include "runtime/feed/open_source.hpp"
+#include "runtime/repair/export_audit.hpp"
+
+namespace tidegate {
+namespace {
+
+std::string as_pattern(const std::string& path) {
+  std::string pattern;
+  for (const char byte : path) {
+    if (std::string_view("*?[\\").find(byte) != std::string_view::npos) pattern.push_back('\\');
+    pattern.push_back(byte);
+  }
+  return pattern;
+}
+
+}  // namespace
+
+SliceReplay::SliceReplay(const RepairScope& scope, const Environment& environment, Job job, bool threaded)
+    : scope_(scope), environment_(environment), job_(std::move(job)), threaded_(threaded) {
+  if (!threaded) return;
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    while (!done_ && !stop.stop_requested()) {
+      if (!step()) std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    }
+    environment_.wake();
+  });
+}
+
+void SliceReplay::advance() {
+  if (!threaded_ && !done_) step();
+}
+
+SliceReader::Counts SliceReplay::counts() const {
+  const std::lock_guard lock(mutex_);
+  return counts_;
+}
+
+bool SliceReplay::step() {
+  try {
+    if (coverages_.empty()) {
+      open();
+    } else if (!readers_.empty()) {
+      return read_some();
+    } else if (!merged_) {
+      merge();
+    } else if (features_compared_ < scope_.features.size()) {
+      compare_store_batch();
+    } else {
+      done_ = true;
+    }
+  } catch (const std::exception& error) {
+    result_.failure = error.what();
+    done_ = true;
+  }
+  return true;
+}
+
+void SliceReplay::open() {
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    Coverage& coverage = coverages_.emplace_back(scope_.topology, scope_.features[index], job_.extent);
+    SliceView& view = result_.features.emplace_back(Staged{scope_.blank_view(scope_.features[index])}).view;
+    // Anything less than the log must stay in single rows until the live ones are merged in.
+    if (job_.extent == Coverage::Extent::log) view.set_horizon(job_.horizons[index]);
+    if (!job_.verified) continue;
+    view.add_saved((*job_.verified)[index]);
+    (*job_.verified)[index].for_each([&](const RowView& row) { coverage.note(row); });
+  }
+
+  const Plan& plan = scope_.topology.plan;
+  ReadOptions options{.durable = true, .record_bytes = plan.limits.record_bytes};
+  if (job_.files.empty()) return open_log(std::move(options));
+  SourcePlan source = scope_.plan();
+  source.kafka.clear();
+  source.paths.clear();
+  for (const std::string& file : job_.files) {
+    // A pipe would block, and could not be read again after a crash.
+    std::error_code absent;
+    if (!std::filesystem::is_regular_file(file, absent))
+      throw Failure("the node finds no regular file " + file);
+    source.paths.push_back(as_pattern(file));
+  }
+  for (auto& reader : sources_.emplace_back(open_source(source, std::move(options)))->discover())
+    readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(reader), std::nullopt, job_.date));
+}
+
+void SliceReplay::open_log(ReadOptions options) {
+  options.resume = job_.resume;
+  options.kafka = scope_.topology.plan.kafka;
+  options.skip_gaps = job_.extent == Coverage::Extent::partial;
+  auto partitions =
+      sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
+  SliceExports exports = job_.exports;
+  for (const SliceReader::PartitionRange& range : job_.ranges) {
+    readers_.push_back(
+        std::make_unique<SliceReader>(scope_, std::move(partitions.at(range.partition)), range, job_.date));
+    // The repeats in this stretch will be found again.
+    for (KeptExport& kept : exports.exports) {
+      std::erase_if(kept.repeated, [&](const RepeatedRow& row) {
+        return row.partition == range.partition && row.position > range.after.position &&
+               row.position >= range.first;
+      });
+    }
+  }
+  if (!job_.keeps_exports) return;
+  std::vector<std::size_t> rebuilt(job_.verified ? 0 : scope_.features.size());
+  std::iota(rebuilt.begin(), rebuilt.end(), 0);
+  filter_ = std::make_unique<ExportFilter>(scope_, std::move(exports), std::move(rebuilt));
+}
+
+bool SliceReplay::read_some() {
+  constexpr std::size_t chunk_bytes = std::size_t{64} << 10U;
+  SliceReader& reader = *readers_.front();
+  SliceReader::Counts now = counts();
+  const auto take = [&](std::size_t index, const RowView& row, std::string_view record) {
+    // A kept export may be older than the source's present `slice`.
+    if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
+    coverages_[index].note(row, record);
+    result_.features[index].view.add(row);
+  };
+  const bool got_some = reader.done() || reader.read(chunk_bytes, now, filter_.get(), take);
+  for (Staged& staged : result_.features) staged.view.finish_adding();
+  if (reader.done()) {
+    if (const auto& range = reader.range())
+      result_.watermarks.emplace_back(range->partition, reader.watermark());
+    std::ranges::move(reader.take_exported(), std::back_inserter(exported_));
+    readers_.pop_front();
+  }
+  const std::lock_guard lock(mutex_);
+  counts_ = std::move(now);
+  return got_some;
+}
+
+void SliceReplay::merge() {
+  merged_ = true;
+  sources_.clear();
+  filter_.reset();
+  result_.exports = std::move(job_.exports);
+  if (!job_.files.empty()) {
+    cover_filtered_out_records();
+    keep_export();
+  } else if (!job_.keeps_exports) {
+    supersede_exports();
+  }
+  // The whole log replaces what an export gave, unless that export is at hand.
+  if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept_export = false;
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    Staged& staged = result_.features[index];
+    const Coverage coverage = std::move(coverages_[index]);
+    const Coverage::Outcome outcome =
+        coverage.merge(std::exchange(job_.live[index], {}), job_.horizons[index], staged.view,
+                       scope_.blank_view(scope_.features[index]));
+    staged.report = {.name = scope_.topology.plan.features[scope_.features[index]].name,
+                     .missing = outcome.missing,
+                     .kept_live = outcome.kept_live,
+                     .replayed_newest = coverage.newest()};
+    for (const auto& [entity, key] : coverage.duplicates()) staged.duplicate_keys.push_back(key);
+    staged.hazards.unmergeable_keys = outcome.unmergeable;
+  }
+}
+
+/// A record that was corrected so that it fails a feature's `where` makes no row, but replaces the old one.
+void SliceReplay::cover_filtered_out_records() {
+  Plan plan = scope_.detached->plan;
+  for (FeaturePlan& feature : plan.features) feature.where.clear();
+  const Topology unfiltered(std::move(plan), {.shards = 1});
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    if (scope_.topology.plan.features[scope_.features[index]].where.empty()) continue;
+    for_each_chunk(exported_, [&](const Chunk& chunk) {
+      for_each_row(unfiltered, scope_.source, {&scope_.features[index], 1}, chunk,
+                   [&](std::size_t /*index*/, RowView row) {
+                     row.stamp.foreign = true;
+                     coverages_[index].note(row);
+                   });
+    });
+  }
+}
+
+void SliceReplay::keep_export() {
+  KeptExport kept{.files = fmt::format("{}", fmt::join(job_.files, ", ")),
+                  .partial = job_.extent == Coverage::Extent::partial,
+                  .last_replaceable = job_.positions};
+  ExportAudit audit(scope_, exported_, kept.partial);
+  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    result_.features[index].hazards =
+        audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
+    EntityRule rule = EntityRule::of(scope_.topology.plan.features[scope_.features[index]]);
+    if (std::ranges::count(kept.rules, rule) == 0) kept.rules.push_back(std::move(rule));
+  }
+  audit.mark_undelivered();
+  kept.records = std::make_shared<const std::vector<ExportRecord>>(std::move(exported_));
+  result_.exports.exports.push_back(std::move(kept));
+}
+
+/// The stretches that were read are the truth again, so a rebuild must not bring back what they replaced.
+void SliceReplay::supersede_exports() {
+  const bool is_whole_log = job_.extent == Coverage::Extent::log;
+  for (KeptExport& kept : result_.exports.exports) {
+    std::vector<bool> has_row(kept.records->size());
+    std::vector<bool> is_replaced(kept.records->size());
+    scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
+      has_row[export_record_index(row)] = true;
+      if (coverages_[index].replaces(row)) is_replaced[export_record_index(row)] = true;
+    });
+    const std::vector<std::uint64_t> before = std::exchange(kept.superseded, {});
+    for (std::size_t record = 0; record < has_row.size(); ++record) {
+      if (is_replaced[record] || (is_whole_log && !has_row[record]) ||
+          std::ranges::binary_search(before, record))
+        kept.superseded.push_back(record);
+    }
+    if (is_whole_log) kept.last_replaceable.clear();
+    for (const SliceReader::PartitionRange& range : job_.ranges) {
+      if (range.partition < kept.last_replaceable.size())
+        kept.last_replaceable[range.partition] =
+            std::min(kept.last_replaceable[range.partition], range.first - 1);
+    }
+  }
+  std::erase_if(result_.exports.exports, [](const KeptExport& kept) {
+    return kept.last_replaceable.empty() && kept.superseded.size() == kept.records->size();
+  });
+}
+
+/// The publisher is isolated, so the store still holds the slice as of the cut that the view was built for.
+void SliceReplay::compare_store_batch() {
+  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[features_compared_]];
+  Staged& staged = result_.features[features_compared_];
+  if (!feature.publish || !feature.publish->store) {
+    ++features_compared_;
+    return;
+  }
+  if (!sync_) {
+    store_ = std::make_unique<StoreWriter>(feature, *feature.publish->store, nullptr);
+    sync_ = std::make_unique<StoreSync>(scope_.topology, scope_.features[features_compared_]);
+    for (const auto& shard : staged.view.shards()) sync_->add_keys(*shard);
+  }
+  const StoreSync::CurrentSlice current{
+      [&](std::string_view key) -> History& { return staged.view.history_of(key); },
+      job_.horizons[features_compared_], job_.watermark};
+  staged.report.store_differing =
+      staged.report.store_differing.value_or(0) + sync_->count_some(*store_, current).differing;
+  if (!sync_->done()) return;
+  sync_.reset();
+  ++features_compared_;
+}
+
+}  // namespace tidegate
