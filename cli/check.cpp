@@ -82,7 +82,7 @@ void rehearse_topics(const Plan& plan, const std::string& state, std::optional<S
   };
   try {
     kafka::check_admission(plan, store ? &*store : nullptr, state);
-  } catch (const kafka::RetriableError& setback) {
+  } catch (const RetriableError& setback) {
     result.warnings.push_back(fmt::format("the output topics were not checked: {}", setback.what()));
   } catch (const Failure&) {
     if (!store) throw;

@@ -7,7 +7,6 @@ namespace tidegate::cluster {
 
 using namespace std::chrono_literals;
 using kafka::Message;
-using kafka::RetriableError;
 using kafka::Steady;
 
 InternalTopicReader::InternalTopicReader(kafka::KafkaClient& client, std::string topic, std::size_t partition,

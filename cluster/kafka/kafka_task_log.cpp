@@ -10,7 +10,6 @@ namespace tidegate::cluster {
 namespace {
 
 using namespace std::chrono_literals;
-using kafka::RetriableError;
 using kafka::Steady;
 
 constexpr int step_ms = 1000;

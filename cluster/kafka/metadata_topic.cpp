@@ -144,7 +144,7 @@ bool MetadataTopic::poll() {
   try {
     if (!partition_) partition_.emplace(reader_, names_.nodes_topic, 0, next_offset_);
     while (const kafka::Message message = partition_->poll()) apply(*message);
-  } catch (const kafka::RetriableError& setback) {
+  } catch (const RetriableError& setback) {
     log_debug("{}", setback.what());
     partition_.reset();
   }

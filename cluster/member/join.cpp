@@ -58,7 +58,7 @@ void join(const Plan& plan, const JoinOptions& options,
   std::optional<Member> member;
   try {
     member.emplace(plan, options, home, address);
-  } catch (const kafka::RetriableError&) {
+  } catch (const RetriableError&) {
     if (is_stop_requested()) return;
     throw;
   }

@@ -98,7 +98,7 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
     drive(task, shared, *log, waker);
     return {};
   } catch (const Failure& fault) {
-    const bool is_setback = dynamic_cast<const kafka::RetriableError*>(&fault) != nullptr;
+    const bool is_setback = dynamic_cast<const RetriableError*>(&fault) != nullptr;
     // The brokers may allow no timeout as long as this task asked for.
     if (!log && !is_setback && std::exchange(transaction_timeout_, std::nullopt)) return fault.what();
     if (log && log->had_retriable_error() && log->longer_timeout()) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/failure.hpp"
+#include "base/retry.hpp"
 #include "plan/plan.hpp"
 
 namespace tidegate::kafka {
@@ -41,12 +42,6 @@ inline std::string_view value_of(const rd_kafka_message_t& message) {
 inline std::string_view key_of(const rd_kafka_message_t& message) {
   return {static_cast<const char*>(message.key), message.key_len};
 }
-
-/// A failure that trying again may cure.
-class RetriableError : public Failure {
- public:
-  using Failure::Failure;
-};
 
 /// Whether only a change of settings or rights can cure this error.
 bool is_permanent(ErrorCode code);
