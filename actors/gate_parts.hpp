@@ -11,8 +11,9 @@ class FeatureShard;
 class RowTable;
 class SourcePartition;
 
-/// The states that a gate's actors own, for work that spans several of them. Only the driving thread may
-/// use them, between a `drain` that found no failure and the next message. A cluster's task has only its own.
+/// Direct access to the state that a gate's actors own, for work that spans several of them. Only the driving
+/// thread may use it, between a `drain` that found no failure and the next message. In a cluster, it holds
+/// only the task's own actors.
 struct GateParts {
   struct Feature {
     std::vector<FeatureShard*> shards;

@@ -17,35 +17,41 @@ namespace tidegate {
 
 class RecentOutput;
 
-/// Where actors post what the thread that feeds them needs to know. Any thread may use it.
+/// The actors' way back to the thread that drives the gate: receipts, the routers' status, the sink's
+/// backlog, snapshots and the first failure. Any thread may use it. It must outlive the gate.
 class SharedStatus {
  public:
-  /// `wake` is called, on any thread, when the feeding thread should look again.
+  /// `wake` is called, on any thread, when there is something new for the driving thread.
   SharedStatus(std::size_t routers, std::function<void()> wake,
                std::shared_ptr<RecentOutput> recent_output = nullptr);
 
-  /// Null unless someone listens.
+  /// Null unless the node can be inspected.
   RecentOutput* recent_output() const { return recent_output_.get(); }
 
   /// A receipt that comes back through `take_receipts` when its last copy is gone.
   std::shared_ptr<ChunkReceipt> issue_receipt(std::size_t source, std::uint64_t sequence);
   void take_receipts(std::vector<std::unique_ptr<ChunkReceipt>>& into);
 
-  /// A feeder that has nothing to read needs no credit, and counts receipts when it next looks.
+  /// Whether a returned receipt calls `wake`. A feeder with nothing to read needs no credit, and can take the
+  /// receipts at its next step.
   void wake_on_receipts(bool wanted);
 
   void post_status(std::size_t router, const RouterStatus& status);
-  /// All routers as one. It covers every trigger of the receipts taken before.
+  /// Combines the status of all routers into `total`. It includes every trigger of the chunks whose receipts
+  /// were taken before.
   void read_status(RouterStatus& total) const;
-  /// The routers with a deadline at or before `now`. Each is named once, until it posts again.
+  /// The routers with a deadline at or before `now`. A router is not returned again until it has posted a new
+  /// status.
   std::vector<std::size_t> take_overdue(ArrivalTime now);
-  /// The triggers that must not time out for now, since what they wait for may be there and is not read yet.
+  /// Sets the triggers that must not time out for now, since the records that they wait for may have arrived
+  /// and not been read yet.
   void postpone_triggers(std::set<std::size_t> triggers);
   std::set<std::size_t> postponed_triggers() const;
-  /// While set, every released trigger is news.
+  /// While this is set, every status that a router posts calls `wake`, so the feeder learns at once of
+  /// released triggers.
   void wake_on_release(bool wanted) { wakes_on_release_ = wanted; }
 
-  /// Lines count from when they are sent to the sink until they are written.
+  /// Counts the bytes that have been sent to the sink and not written yet.
   void add_unwritten(std::size_t bytes) { unwritten_ += bytes; }
   void remove_unwritten(std::size_t bytes);
   bool sink_is_behind() const { return unwritten_ >= max_unwritten; }

@@ -17,7 +17,8 @@
 namespace tidegate {
 namespace {
 
-/// Keeps each line, with its output's name, until the actors have stopped and a callback may run.
+/// Takes the place of the disk. It queues each line with its output's name, until the actors are idle and a
+/// callback may run.
 class Outbox final : public Disk {
  public:
   bool exists(const std::string& /*path*/) const override { return false; }
@@ -108,14 +109,15 @@ class Pipeline::Parts {
       if (node_) failure_ = failure.what();
       partitions_.clear();
       node_.reset();
-      // What was decided before the fault still stands.
+      // Decisions made before the failure are still delivered.
       call_back();
       throw;
     }
     call_back();
   }
 
-  /// A line leaves the outbox before its callback runs, since that may push records, which calls back again.
+  /// A line leaves the outbox before its callback runs, since the callback may push records and so re-enter
+  /// this function.
   void call_back() {
     while (!outbox_.lines.empty()) {
       auto entry = std::move(outbox_.lines.front());

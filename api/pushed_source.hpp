@@ -34,9 +34,10 @@ class PushedPartition final : public PartitionReader {
   std::int64_t pushed_ = 0;
 };
 
+/// A source with one PushedPartition for each entry of its `path`, or else one.
 class PushedSource final : public SourceReader {
  public:
-  /// Adds its partitions to `partitions`. They last as long as the node that reads them.
+  /// Adds pointers to its partitions to `partitions`. They stay valid as long as the node that reads them.
   PushedSource(const SourcePlan& source, std::size_t record_bytes,
                std::vector<PushedPartition*>& partitions) {
     const Format format = source.format == Format::debezium ? Format::debezium : Format::jsonl;

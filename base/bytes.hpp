@@ -12,8 +12,8 @@
 
 namespace tidegate {
 
-/// A growing buffer. Unlike std::string it appends inline, does not clear the room it makes, and keeps
-/// `padding` readable bytes past its end, which simdjson needs.
+/// A growable byte buffer. Unlike std::string it appends inline, does not zero the space that it reserves,
+/// and keeps `padding` readable bytes past its end, which simdjson needs.
 class Bytes {
  public:
   static constexpr std::size_t padding = 64;
@@ -34,17 +34,18 @@ class Bytes {
   bool empty() const { return size_ == 0; }
   std::string_view view() const { return {data_, size_}; }
   std::string_view operator[](Span span) const { return {data_ + span.offset, span.size}; }
-  /// What was appended since the size was `begin`.
+  /// The span of what was appended since the size was `begin`.
   Span since(std::size_t begin) const { return Span::between(begin, size_); }
 
-  /// Returns room for `count` bytes at the end. `commit` keeps what was written there.
+  /// Reserves `count` bytes at the end, and returns where to write them. Call `commit` to keep what was
+  /// written.
   char* room(std::size_t count) {
     if (size_ + count >= capacity_) grow(size_ + count + 1);
     return data_ + size_;
   }
   void commit(const char* end) { size_ = static_cast<std::size_t>(end - data_); }
 
-  /// `text` must not be a part of this buffer.
+  /// `text` must not point into this buffer, which may move.
   Span append(std::string_view text) {
     const std::size_t begin = size_;
     if (!text.empty()) std::memcpy(room(text.size()), text.data(), text.size());

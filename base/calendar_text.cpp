@@ -159,7 +159,7 @@ bool take_pattern(std::string_view steps, std::string_view text, PatternFields& 
   return in.done();
 }
 
-/// A directive in terms of those that `take_directive` knows.
+/// Expands a directive into those that `take_directive` knows.
 std::string spell_out(char directive) {
   static constexpr std::array<std::pair<char, std::string_view>, 15> shorthands = {{{'F', "%Y-%m-%d"},
                                                                                     {'T', "%H:%M:%S"},

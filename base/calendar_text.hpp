@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
-// Dates and times of day as text. Reading allocates nothing, and refuses dates that do not exist.
+// Parsing of dates and times of day. It allocates nothing, and rejects dates that do not exist.
 namespace tidegate {
 
-/// What a calendar and a clock showed, before any time zone is applied.
+/// A date and time of day as they were written, before any time zone is applied.
 struct CivilTime {
-  std::int64_t seconds = 0;   ///< From 1970-01-01 00:00 on that clock.
+  std::int64_t seconds = 0;   ///< Since 1970-01-01 00:00 in the same local time.
   int nanos = 0;              ///< Digits beyond the ninth are dropped.
   std::optional<int> offset;  ///< Seconds east of UTC, if the text says.
 };
@@ -21,8 +21,8 @@ std::optional<CivilTime> read_iso_time(std::string_view text);
 /// Reads `Z`, `UTC`, `+02`, `+0200`, `+02:00` or `UTC+02:00`, as seconds east of UTC.
 std::optional<int> read_utc_offset(std::string_view text);
 
-/// A strftime pattern, for reading. Abseil's ParseTime would allocate for each record, and skips `%j`
-/// and `%Z` without a word.
+/// A strftime pattern, for parsing. Abseil's ParseTime would allocate for each record, and silently ignores
+/// `%j` and `%Z`.
 class TimePattern {
  public:
   /// Throws std::invalid_argument if it has an unknown directive, or does not give a whole date.

@@ -7,16 +7,19 @@
 
 namespace tidegate {
 
-/// Any thread may read a clock.
+/// The source of processing time, passed in so that tests and the simulator can control it. Any thread may
+/// read it.
 class Clock {
  public:
   virtual ~Clock() = default;
-  /// Never goes back.
+  /// Monotonic: it never goes back.
   virtual ArrivalTime now() const = 0;
-  /// The date, for `max_ahead`. It may jump.
+  /// The calendar time, which `max_ahead` compares event times with. It may jump either way.
   virtual ArrivalTime date() const { return now(); }
 };
 
+/// The real clock. `now` starts at the system time and then follows the steady clock, so setting the system
+/// time moves no deadline.
 class WallClock : public Clock {
  public:
   ArrivalTime now() const override { return started_ + (std::chrono::steady_clock::now() - started_steady_); }
@@ -31,7 +34,7 @@ class WallClock : public Clock {
   std::chrono::steady_clock::time_point started_steady_ = std::chrono::steady_clock::now();
 };
 
-/// Stands still until it is set. For one thread only.
+/// A clock that moves only when it is advanced. For one thread only.
 class VirtualClock : public Clock {
  public:
   ArrivalTime now() const override { return now_; }

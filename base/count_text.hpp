@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// Counts, for people to read.
+// Counts, formatted for messages to users.
 namespace tidegate {
 
 /// Such as 1,234,567.

@@ -6,7 +6,7 @@
 namespace tidegate {
 namespace {
 
-/// How many letters must be added, dropped, changed or swapped with a neighbour.
+/// How many bytes must be inserted, deleted, replaced or swapped with a neighbour to turn `from` into `to`.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector cost(from.size() + 1, std::vector<std::size_t>(to.size() + 1));
   for (std::size_t i = 0; i <= from.size(); ++i) {

@@ -5,7 +5,7 @@
 
 namespace tidegate {
 
-/// Ends a command with exit status 1. The message names the place and the cause.
+/// A fatal error, which ends a command with exit status 1. Its message says where and why.
 class Failure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -9,11 +9,11 @@
 
 #include "base/bytes.hpp"
 
-// Text, eight letters at a time. A loop over letters ends at a branch that the processor cannot foresee,
-// and a call of memcpy costs more than copying a key does.
+// Text processing on eight bytes at a time (SWAR), for hot paths. A loop over single bytes ends in a branch
+// that the processor cannot predict, and a call of memcpy costs more than copying a short key does.
 namespace tidegate {
 
-static_assert(std::endian::native == std::endian::little, "a word's first letter is its lowest byte");
+static_assert(std::endian::native == std::endian::little, "the first byte of text must be a word's lowest");
 
 using Word = std::uint64_t;
 
@@ -24,7 +24,7 @@ Value load(const char* from) {
   return value;
 }
 
-/// Returns the end.
+/// Writes `value` without regard to alignment, and returns the end of what it wrote.
 template <class Value>
 char* store(char* to, Value value) {
   std::memcpy(to, &value, sizeof value);
@@ -35,12 +35,12 @@ constexpr Word in_every_byte(unsigned char byte) {
   return Word{0x0101010101010101} * byte;
 }
 
-/// How many letters come before the first with a bit in `marks`.
+/// How many bytes come before the first one that has a bit set in `marks`.
 constexpr std::size_t bytes_before(Word marks) {
   return static_cast<std::size_t>(std::countr_zero(marks)) / 8;
 }
 
-/// Marks the first letter that is no digit, and perhaps later ones.
+/// Sets the high bit of the first byte that is not a digit, and perhaps of later bytes.
 constexpr Word non_digits(Word word) {
   const Word values = word ^ in_every_byte('0');
   return ((values + in_every_byte(0x80 - 10)) | values) & in_every_byte(0x80);
@@ -65,7 +65,8 @@ constexpr Word digits_of(std::uint32_t number) {
 
 inline constexpr std::size_t max_integer_length = 20;
 
-/// May write beyond the end that it returns, but within `max_integer_length`.
+/// Writes a number in decimal, and returns its end. It may write past that end, but stays within
+/// `max_integer_length` bytes.
 [[gnu::always_inline]] inline char* write_integer(char* out, std::int64_t number) {
   if (number < 0 || number >= 100'000'000) return std::to_chars(out, out + max_integer_length, number).ptr;
   const Word digits = digits_of(static_cast<std::uint32_t>(number));
@@ -102,7 +103,7 @@ template <std::size_t Part>
   return to + size;
 }
 
-/// As `Bytes::append`.
+/// Like `Bytes::append`, but faster for short text.
 [[gnu::always_inline]] inline Span append_short(Bytes& out, std::string_view text) {
   const std::size_t begin = out.size();
   out.commit(copy_text(out.room(text.size()), text));

@@ -32,12 +32,12 @@ class FieldReader::Parser {
   bool digests = false;
   std::uint64_t digest = 0;
 
-  std::vector<RecordLayout> layouts;  ///< Of recent records, the latest to fit first.
-  bool fitted = false;                ///< The last record had the first of them.
+  std::vector<RecordLayout> layouts;  ///< The layouts of recent records, the one that matched last first.
+  bool fitted = false;                ///< The last record matched `layouts.front()`.
 
   bool has_escapes() const { return has_escapes_; }
 
-  /// Parses a record that fits no known layout, and may learn its own.
+  /// Parses a record that matches no known layout, and may remember its layout.
   [[gnu::noinline]] const char* parse_and_learn(std::string_view json, std::string_view* values) {
     // Where records all differ, learning each would only add to the cost.
     constexpr std::size_t most_layouts = 4;
@@ -96,7 +96,7 @@ class FieldReader::Parser {
         if (depth == 1) prefix_ = name;
         if (const char* fault = composite(field.value(), text, depth, addressable)) return fault;
         if (wanted != 0) text = whole(text);
-        // A layout gives only scalars.
+        // A layout can extract only scalars.
         learning_ = learning_ && wanted == 0;
       } else {
         if (!scalar(field.value(), text)) return malformed;

@@ -15,7 +15,7 @@ enum class FieldId : std::uint32_t { none };
 /// Validates JSON objects and picks out the fields that were asked for. One thread uses it at a time.
 class FieldReader {
  public:
-  /// tidegate's own lines wrap what it was given, so they may nest a little deeper than input.
+  /// Who wrote the JSON. tidegate's own output wraps input records, so it may nest deeper than they do.
   enum class Origin : std::uint8_t { outside, own };
   static constexpr std::size_t max_depth = 128;
 
@@ -25,10 +25,11 @@ class FieldReader {
   FieldReader& operator=(FieldReader&&) noexcept;
   ~FieldReader();
 
-  /// Asks for a dotted path, which also finds a name with dots in it. The empty path is always null.
+  /// Registers a field to pick out. A dotted path matches nested objects, and also a member with dots in its
+  /// name. The empty path always reads as null.
   FieldId want(std::string_view path);
   std::vector<FieldId> want_all(const std::vector<std::string>& paths);
-  /// Asks for `digest`, which leaves out these paths.
+  /// Makes `read` compute `digest`, leaving out the `ignored` paths.
   void want_digest(std::vector<std::string> ignored);
 
   /// Returns why `json` is not a valid object, or null. `Bytes::padding` bytes past it must be readable.
@@ -36,9 +37,10 @@ class FieldReader {
 
   /// The field's JSON text in the last record read; empty if it is absent or null.
   std::string_view operator[](FieldId field) const { return values_[static_cast<std::size_t>(field)]; }
-  /// If not, a string's contents are its key text as they stand.
+  /// Whether the last record has a backslash escape. If it has none, a string's contents are already its key
+  /// text.
   bool has_escapes() const { return has_escapes_; }
-  /// Equal for records with equal fields, in whatever order and spelling.
+  /// A hash of the last record. It is equal for records with equal fields, in whatever order and spelling.
   std::uint64_t digest() const;
 
  private:

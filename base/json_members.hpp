@@ -4,10 +4,12 @@
 
 #include "base/field_reader.hpp"
 
-// Walks JSON text that a FieldReader has found valid. Values are views of that text, digit for digit.
+// Iterates over JSON that a FieldReader has validated. Values are views of that text, so numbers keep every
+// digit.
 namespace tidegate {
 
-/// Takes the next name or value off the inside of an object or array. Empty at its end.
+/// Removes the next name or value from `rest`, which is the inside of an object or array, and returns it.
+/// Returns an empty view at the end.
 inline std::string_view take_value(std::string_view& rest) {
   while (!rest.empty() &&
          (rest.front() == ',' || rest.front() == ':' || static_cast<unsigned char>(rest.front()) <= ' ')) {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
-// A key is the key texts of its fields, joined by a control character that no key text holds. In a source
-// with slices, the slice is its first part.
+// A key is the key texts of its fields (see `append_key_text`), joined by a control character that no key
+// text holds. In a source with slices, the slice is the key's first part.
 namespace tidegate {
 
 inline constexpr char key_separator = '\x1f';

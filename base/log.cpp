@@ -14,11 +14,11 @@
 namespace tidegate {
 namespace {
 
-/// By LogLevel.
+/// Indexed by LogLevel.
 constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
                             spdlog::level::err, spdlog::level::off};
 
-/// Not spdlog's default, which belongs to the program that uses the library.
+/// tidegate's own logger. spdlog's default one belongs to the program that uses the library.
 const std::shared_ptr<spdlog::logger>& logger() {
   // Never destroyed, since threads may log while the process exits.
   static const auto* const made = [] {

@@ -14,7 +14,7 @@ enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 void write_log(LogLevel level, std::string_view text);
 LogLevel log_level();
 void set_log_level(LogLevel least);
-/// Once, before anything is logged. `SPDLOG_LEVEL` sets the level.
+/// Call once, before anything is logged. The environment variable `SPDLOG_LEVEL` sets the level.
 void start_log();
 
 template <class... Parts>

@@ -22,7 +22,7 @@ std::optional<Number> Number::parse(std::string_view json) {
     return Number{negative ? -nearest : nearest, static_cast<std::int16_t>(negative ? -rest : rest)};
   }
   double value = 0;
-  // from_chars does not tell too small from too large.
+  // from_chars reports underflow and overflow alike, and only overflow is an error here.
   if (std::from_chars(json.data(), end, value).ec != std::errc{}) {
     value = std::strtod(std::string(json).c_str(), nullptr);
   }

@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-/// Any finite double, or any 64-bit integer exactly: the nearest double and what that leaves over.
+/// Holds any finite double, or any 64-bit integer exactly, as the nearest double plus a remainder.
 struct [[gnu::packed]] Number {
   double nearest = 0;
   std::int16_t rest = 0;

@@ -14,6 +14,7 @@
 // Stored data is a flat sequence of msgpack integers and binaries, read back in the same order.
 namespace tidegate {
 
+/// Appends values to a buffer, which must outlive it.
 class Packer {
  public:
   explicit Packer(Bytes& out) : packer_(out) {}
@@ -29,7 +30,7 @@ class Packer {
   Packer& time(Instant<Tag> value) {
     return integer(value.nanos);
   }
-  /// By its bits: msgpack's own packer rewrites some doubles as integers.
+  /// Packs the bit pattern, since msgpack's own packer rewrites some doubles as integers.
   Packer& real(double value) { return integer(std::bit_cast<std::int64_t>(value)); }
   Packer& number(Number value) { return real(value.nearest).integer(value.rest); }
   Packer& text(std::string_view value) {

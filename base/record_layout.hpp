@@ -11,16 +11,17 @@
 
 namespace tidegate {
 
-/// A valid JSON record with its scalars cut out. One producer's records nearly all share a layout, and text
-/// that has valid scalars in the same holes is valid and has the same fields, so it needs no parsing.
+/// A valid JSON record with its scalar values cut out, as a template for later records. One producer's
+/// records nearly all share a layout. Text that has valid scalars in the same holes is valid too and has the
+/// same fields, so it needs no full parse.
 class RecordLayout {
  public:
   struct Scalar {
-    std::string_view text;  ///< A part of the record.
-    std::size_t field = 0;  ///< Where `read` puts what it finds there.
+    std::string_view text;  ///< Points into the record.
+    std::size_t field = 0;  ///< The index in `fields` at which `read` stores this value; 0 for none.
   };
 
-  /// `scalars` are all of the record's, in order.
+  /// `scalars` must list every scalar of the record, in order.
   RecordLayout(std::string_view json, std::span<const Scalar> scalars);
 
   /// Whether `json` has this layout, and no escape in a value. If not, `fields` may be partly filled.

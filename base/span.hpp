@@ -5,15 +5,16 @@
 
 namespace tidegate {
 
-/// A piece of a batch's bytes. Batches keep all their text in one buffer, so a record allocates nothing.
+/// An offset and a length in a batch's bytes. A batch keeps all its text in one buffer, so that a record
+/// costs no allocation.
 struct Span {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
 
-  /// Batches whose size does not follow from a chunk's are cut at this many bytes, far below what a span
-  /// reaches.
+  /// A batch whose size is not bounded by a chunk's is cut at this many bytes, far below what 32-bit offsets
+  /// can address.
   static constexpr std::size_t full_batch_bytes = std::size_t{32} << 20U;
-  /// A batch of this size can still take any one record.
+  /// A batch below this size can take any one more record without overflowing an offset.
   static constexpr std::size_t max_bytes = std::size_t{3} << 30U;
 
   static Span between(std::size_t begin, std::size_t end) {

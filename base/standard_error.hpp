@@ -7,8 +7,9 @@
 
 namespace tidegate {
 
-/// Whether standard error can take a line. After `2>&1` it is the pipe of the decisions, and waiting for a
-/// reader that has stalled would keep the process from saying so, and from stopping.
+/// Whether a line can be written to standard error without blocking. After `2>&1` it shares the pipe of the
+/// decisions, and blocking on a stalled reader would keep the process from reporting the stall, and from
+/// stopping.
 inline bool standard_error_has_room() {
   static std::atomic<bool> is_stalled = false;
   constexpr int timeout_ms = 1000;

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <tuple>
 
-/// Lists a plain struct's members once, so that packing and printing need not.
+/// Lists a plain struct's members once, so that generic code can pack and print them.
 #define TIDEGATE_FIELDS(...)                                    \
   static constexpr std::string_view field_names = #__VA_ARGS__; \
   auto fields() {                                               \

@@ -4,13 +4,13 @@
 #include <string_view>
 #include <vector>
 
-// Text for people to read.
+// Text that is safe to print to a terminal.
 namespace tidegate {
 
-/// Spells as `\uXXXX` whatever a terminal would obey instead of show: control characters, and those that
-/// turn the direction of writing.
+/// Escapes as `\uXXXX` whatever a terminal would act on instead of showing: control characters, and those
+/// that change the direction of writing.
 std::string printable(std::string_view text);
-/// The same for JSON, which keeps its meaning.
+/// Like `printable`, for JSON. The result is JSON with the same meaning.
 std::string printable_json(std::string json);
 
 /// Lines up rows under a heading, makes each cell printable, and leaves out columns with nothing in them.

@@ -9,7 +9,7 @@ constexpr bool is_digit(char byte) {
   return byte >= '0' && byte <= '9';
 }
 
-/// Reads borrowed text from left to right. A `take` that does not match moves nothing.
+/// Scans text, which it does not own, from left to right. A `take` that does not match consumes nothing.
 class TextCursor {
  public:
   explicit TextCursor(std::string_view text) : rest_(text) {}
@@ -23,7 +23,7 @@ class TextCursor {
     return true;
   }
 
-  /// Takes a word, given in lower case, however the text capitalises it.
+  /// Takes `word`, which must be in lower case, ignoring the case of the text.
   bool take_word(std::string_view word) {
     if (rest_.size() < word.size()) return false;
     for (std::size_t at = 0; at < word.size(); ++at) {

@@ -8,7 +8,8 @@
 
 #include "base/keys.hpp"
 
-// Hash tables keyed by text and searched by std::string_view, which Debian's Abseil does not accept.
+// Hash tables with string keys that can be searched by std::string_view, which Debian's Abseil does not allow
+// by default.
 namespace tidegate {
 
 struct TextHash {

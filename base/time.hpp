@@ -14,7 +14,8 @@ using Duration = std::chrono::nanoseconds;
 /// The duration that a pipeline writes as `never`.
 inline constexpr Duration forever = Duration::max();
 
-/// Nanoseconds from 1970. The extremes are infinities: they stay put, and arithmetic saturates at them.
+/// A point in time, in nanoseconds since 1970. `min` and `max` stand for minus and plus infinity: adding to
+/// them changes nothing, and arithmetic saturates at them. The default is minus infinity.
 template <class Tag>
 struct Instant {
   std::int64_t nanos = std::numeric_limits<std::int64_t>::min();
@@ -42,9 +43,9 @@ struct Instant {
   }
 };
 
-/// When something happened, by its record.
+/// Event time: when something happened, according to its record.
 using EventTime = Instant<struct EventTimeTag>;
-/// When something reached tidegate, by the wall clock or a virtual one.
+/// Processing time: when something reached tidegate, by the wall clock or a virtual one.
 using ArrivalTime = Instant<struct ArrivalTimeTag>;
 
 /// A record's place in its partition: a line number from 1, or an offset.
@@ -53,7 +54,7 @@ struct Position {
   friend constexpr auto operator<=>(const Position&, const Position&) = default;
 };
 
-/// How a source spells its times. What is not set is told from each time's text.
+/// A source's `time_unit`, `time_format` and `time_zone`. What is not set is inferred from each time's text.
 struct TimeRules {
   std::optional<Duration> unit;
   std::string format;

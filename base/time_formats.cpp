@@ -38,9 +38,10 @@ std::vector<Spelling> plain_spellings() {
 
 std::optional<CivilTime> read_common_time_format(std::string_view text) {
   static const std::vector<Spelling> spellings = plain_spellings();
-  // A file keeps to one spelling. Only one can give a given text a meaning, so this changes no result.
+  // A file keeps to one format, so the last match is tried first. No text has two meanings among these
+  // formats, so the order changes no result.
   static thread_local std::size_t last = 0;
-  // A pattern's space also matches none, by which `2026/1/110:00` would pass.
+  // A space in a pattern also matches no space at all, which would let `2026/1/110:00` pass.
   const auto runs_together = [&] {
     const std::size_t colon = text.find(':');
     const std::size_t before =

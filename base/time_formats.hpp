@@ -7,13 +7,14 @@
 
 #include "base/calendar_text.hpp"
 
-// The common ways to write a time that are not ISO 8601.
+// Common time formats other than ISO 8601.
 namespace tidegate {
 
-/// Reads those that leave no doubt: the year comes first, or the month has a name.
+/// Reads a time in one of the unambiguous formats, in which the year comes first or the month is a name.
 std::optional<CivilTime> read_common_time_format(std::string_view text);
 
-/// For a date whose day and month are both numbers before the year: each `time_format` that reads it.
+/// For a date that has day and month as numbers before the year, the values of `time_format` that can read
+/// it: one for each order.
 std::vector<std::string> ambiguous_date_formats(std::string_view text);
 
 }  // namespace tidegate

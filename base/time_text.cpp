@@ -34,7 +34,7 @@ EventTime if_inferable(EventTime time) {
   return time.nanos >= earliest_inferred && time.nanos < end_of_inferred ? time : no_time;
 }
 
-/// The usual number: up to 19 digits, and nothing else.
+/// The fast path: up to 19 digits, and nothing else.
 bool read_plain_count(std::string_view text, std::uint64_t& count) {
   if (text.empty() || text.size() > 19 || text.front() == '0') return false;
   count = 0;
@@ -110,7 +110,7 @@ EventTime time_of_decimal(const Decimal& number, const std::optional<Duration>& 
   return no_time;
 }
 
-/// A day as `2026-01-01T`. Times that are written one after another mostly share it.
+/// Caches the text of a day, such as `2026-01-01T`, since consecutive times mostly share it.
 struct DateText {
   std::int64_t day = std::numeric_limits<std::int64_t>::min();
   std::array<char, 11> text{};
@@ -153,7 +153,7 @@ struct TimeReader::Calendar {
     } else if (fixed_offset) {
       seconds -= *fixed_offset;
     } else {
-      // An hour that the clocks repeat or skip is read by the offset from before the change.
+      // An hour that daylight saving time repeats or skips is read with the offset from before the change.
       seconds = absl::ToUnixSeconds(zone.At(absl::CivilSecond() + reading.seconds).pre);
     }
     return checked(seconds * billion + reading.nanos);

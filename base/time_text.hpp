@@ -10,7 +10,7 @@
 
 namespace tidegate {
 
-/// Reads a source's times. Immutable, so threads may share one.
+/// Parses a source's times by its settings. Immutable, so threads may share one.
 class TimeReader {
  public:
   /// Throws std::invalid_argument if the zone is unknown or the format cannot be used.
@@ -22,7 +22,7 @@ class TimeReader {
     return time == EventTime::min() ? std::nullopt : std::optional(time);
   }
 
-  /// Why `read` refused this text, naming the setting that would help.
+  /// Says why `read` rejected this text, and names the setting that would help.
   std::string explain(std::string_view text) const;
 
  private:

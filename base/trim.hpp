@@ -5,8 +5,8 @@
 
 namespace tidegate {
 
-/// `text` without any of `letters` at either end. Every JSONL line passes here, and `find_first_not_of` would
-/// call memchr for each letter that it tests.
+/// `text` without any of `bytes` at either end. Every JSONL line passes here, and `find_first_not_of` would
+/// call memchr for each byte that it tests.
 [[gnu::always_inline]] inline std::string_view trimmed(std::string_view text, std::string_view bytes) {
   const auto goes = [bytes](char byte) {
     bool found = false;

@@ -7,7 +7,7 @@
 namespace tidegate {
 namespace {
 
-/// The place of a setting, or of as much of its path as is written.
+/// The location of a setting, or of the deepest table on its path that exists.
 FileLocation place_of(const Setting& root, std::initializer_list<std::string_view> path) {
   const Setting* at = &root;
   for (const std::string_view name : path) {
@@ -45,7 +45,7 @@ void check_standard_input(const Setting& root, const Plan& plan, FileErrors& err
   }
 }
 
-/// A field that the pipeline reaches into is an object, and so cannot be a key.
+/// A field whose members the pipeline reads is an object, and so cannot be a key.
 void check_keys(const Setting& root, const Plan& plan, FileErrors& errors) {
   const auto check = [&](std::size_t source, const std::vector<std::string>& key, FileLocation location) {
     for (const std::string& name : key) {

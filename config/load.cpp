@@ -65,7 +65,7 @@ Limits read_limits(const TableReader& root) {
   const auto soft = table.positive_integer("held_triggers");
   const auto hard = table.positive_integer("held_triggers_hard");
   Limits limits;
-  // A default gives way to the limit that is written.
+  // If only one limit is set, the other's default is adjusted to fit it.
   limits.held_triggers_hard = hard.value_or(std::max(limits.held_triggers_hard, soft.value_or(0)));
   limits.held_triggers = soft.value_or(std::min(limits.held_triggers, limits.held_triggers_hard));
   if (limits.held_triggers > limits.held_triggers_hard) {

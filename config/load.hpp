@@ -7,14 +7,16 @@
 
 namespace tidegate {
 
-/// A file that people write, such as a "pipeline". Throws a UsageError if it is unreadable or huge.
+/// Reads a hand-written file whole. `kind`, such as "pipeline", names it in messages. Throws a UsageError if
+/// it is unreadable or over 16 MiB.
 std::string read_small_file(const std::string& file, std::string_view kind);
 
-/// Reads and validates a pipeline file. Touches no input file. Throws a UsageError that gives each fault
+/// Reads and validates a pipeline file, without opening any input. Throws a UsageError that gives each error
 /// as `FILE:LINE:COLUMN: cause`, with a hint.
 Plan load_pipeline(const std::string& file);
 
-/// The same for a pipeline's text. `file` names it in messages, and paths are relative to its folder.
+/// Like `load_pipeline`, for a pipeline's text. `file` names it in messages, and paths are relative to that
+/// file's folder.
 Plan parse_pipeline(std::string_view text, const std::string& file);
 
 /// The `expire_after` of a trigger on this source that sets none.

@@ -12,7 +12,8 @@
 namespace tidegate {
 namespace {
 
-/// `max_silence` follows the nearest `max_lag`, unless it is written itself.
+/// `max_silence` defaults to the most specific `max_lag`, unless it is set here or, as `silence_is_set` says,
+/// for the whole alert.
 Freshness read_freshness(const TableReader& table, Freshness limits, bool silence_is_set) {
   const auto read = [&](std::string_view name) {
     const auto span = table.duration(name, DurationRange::from_zero_or_never);

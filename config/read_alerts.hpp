@@ -5,7 +5,7 @@
 
 namespace tidegate {
 
-/// The `[alerts.NAME]` tables; null if there are none. It goes after the features.
+/// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
                                               FileErrors& errors);
 

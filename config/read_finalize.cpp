@@ -26,7 +26,7 @@ void refuse_all(const TableReader& table, std::initializer_list<std::string_view
   }
 }
 
-/// `check` says what is wrong with a text.
+/// Reads a string setting. `check` returns what is wrong with it, or the empty string.
 std::string checked_text(const TableReader& table, std::string_view name,
                          std::string (*check)(const std::string&), std::string_view hint) {
   std::string text = table.text(name);
@@ -121,7 +121,7 @@ std::optional<std::size_t> find_output(const TableReader& table, const Plan& pla
   return output;
 }
 
-/// As a path in a decision; empty if it is the decision's own time.
+/// The partitioning column as a path in a decision; empty if it is the decision's own time.
 std::string column_in_decision(const std::string& column, const Plan& plan) {
   if (column.empty() || column == "time") return {};
   std::string path =
@@ -164,7 +164,7 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
   destination = finalize.folder;
 }
 
-/// Two finalizers would each take the other's watermark for their own.
+/// Tables must not share a destination: each would take the other's watermark for its own.
 void refuse_shared(const TableReader& table, const Plan& plan, const FinalizePlan& finalize) {
   for (const auto& other : plan.finalize) {
     const auto clash = [&](std::string_view name) {

@@ -4,7 +4,8 @@
 
 namespace tidegate {
 
-/// Adds a `[finalize.NAME]` table to the plan. It goes after `[outputs]`, whose destinations it may set.
+/// Adds a `[finalize.NAME]` table to the plan. Call it after `[outputs]` has been read, since it may set
+/// those destinations.
 void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,
                    FileErrors& errors);
 

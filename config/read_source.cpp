@@ -14,7 +14,7 @@
 namespace tidegate {
 namespace {
 
-/// Adds a fault at the setting `name` if times cannot be read by these rules.
+/// Adds an error at the setting `name` if times cannot be read by these rules.
 bool usable(const TimeRules& rules, const TableReader& table, std::string_view name,
             std::string_view example) {
   try {

@@ -29,7 +29,7 @@ std::string percent_decoded(std::string_view text) {
   return plain;
 }
 
-/// No fault repeats the address, which may hold a password.
+/// No error quotes the address, which may hold a password.
 void read_address(const TableReader& table, StorePlan& store) {
   table.require("redis", address_example);
   const std::string written = table.text("redis");
@@ -64,7 +64,7 @@ void read_address(const TableReader& table, StorePlan& store) {
   if (table.has("password")) store.password = table.text("password");
 }
 
-/// `{{` and `}}` stand for one brace each.
+/// Reads the template of the Redis key. `{{` and `}}` stand for one brace each.
 void read_template(const TableReader& table, const std::vector<std::string>& fields,
                    const std::string& feature, StorePlan& store) {
   std::string text = table.text("key");
@@ -110,7 +110,8 @@ void read_feast(const TableReader& table, const FeaturePlan& feature, std::size_
       table.errors().add(entity.location, fmt::format("unknown type `{}` for a join key", type),
                          did_you_mean(type, types));
     }
-    // By name if the feature's key has it, or else in the order written.
+    // An entity is matched to a key field by name if the feature's key has it, and otherwise by the order
+    // written.
     const auto named = std::find(feature.key.begin(), feature.key.end(), entity.name);
     store.key_parts.push_back(first_part + (named == feature.key.end()
                                                 ? store.key_parts.size()
@@ -152,7 +153,7 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
   if (use == StoreUse::read) formats.emplace_back("feast");
   store.layout = table.choice<StoreLayout>("format", formats).value_or(StoreLayout::hash);
   if (table.has("time")) store.time = table.text("time");
-  // Python's times end at the microsecond.
+  // Feast is written in Python, whose times have microsecond precision.
   store.precision = table.duration("precision", DurationRange::positive)
                         .value_or(is_feast ? Duration{1000} : store.precision);
   if (is_feast) {

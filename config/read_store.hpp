@@ -12,7 +12,7 @@ enum class StoreUse : std::uint8_t { read, write };
 StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
                      StoreUse use);
 
-/// Refuses a feature that is published under the same Redis keys as one of the `others`.
+/// Adds an error if the feature is published under the same Redis keys as one of the `others`.
 void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
                         const std::vector<FeaturePlan>& others);
 

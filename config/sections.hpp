@@ -5,13 +5,14 @@
 #include "connectors/file/paths.hpp"
 #include "plan/plan.hpp"
 
-// The loader's steps. Each adds what is wrong to `faults`, and then its result is good only for finding
-// further faults. `plan` holds the sections read so far: sources, then features, then triggers.
+// The readers of a pipeline's sections. Each adds what is wrong to `errors`, and after an error its result is
+// good only for finding further errors. `plan` holds the sections read so far: sources, then features, then
+// triggers.
 namespace tidegate {
 
 class TableReader;
 
-/// Stands for a source or a feature whose name is wrong.
+/// The index of a source or a feature whose name is unknown.
 inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileErrors& errors);
@@ -19,18 +20,19 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
                          FileErrors& errors);
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
 
-/// `[kafka]`. It goes after every section that can name a topic.
+/// Reads `[kafka]`. Call it after every section that can name a topic.
 KafkaPlan read_kafka(const TableReader& root, const Plan& plan);
 /// A table's `kafka`; empty if it has none.
 std::string read_topic(const TableReader& table);
-/// A table's `path` or `kafka`, as an output's path. `hint` is for a table that has neither.
+/// Reads a table's `path` or `kafka` as a destination in OutputsPlan's form. `hint` goes with the error for a
+/// table that has neither.
 std::string read_destination(const TableReader& table, const PipelineFolder& folder, std::string_view hint);
 void check_topic_source(const TableReader& table, const SourcePlan& source);
 
 /// Fills in each source's `fields`.
 void list_named_fields(Plan& plan);
 
-/// Finds what is wrong between sections that are each right: shared files, and `arrival` on only some
+/// Finds conflicts between sections that are each valid, such as shared files, or `arrival` on only some
 /// sources.
 void check_across_sections(const Setting& root, const Plan& plan, FileErrors& errors);
 

@@ -90,7 +90,7 @@ Setting convert(const toml::node& node, std::string_view name, FileLocation name
   return setting;
 }
 
-/// toml++ limits how deep brackets nest, but not dotted names, which could overflow its stack.
+/// toml++ limits the nesting of brackets, but not of dotted names, which could overflow its stack.
 void refuse_deep_names(std::string_view text, FileErrors& errors) {
   constexpr std::size_t most_parts = 128;
   FileLocation location{1, 1};

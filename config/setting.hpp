@@ -17,7 +17,7 @@ struct Setting {
   FileLocation name_location;
   FileLocation location;
   Kind kind = Kind::table;
-  std::string text;  ///< Numbers and booleans as JSON, dates as RFC 3339.
+  std::string text;  ///< A scalar's value: numbers and booleans as JSON, dates as RFC 3339.
   std::vector<Setting> items;
 
   /// A table's item, or null.
@@ -26,7 +26,7 @@ struct Setting {
   /// A list's items, or else the value itself: one value can stand for a list of one.
   std::vector<const Setting*> one_or_many() const;
 
-  /// The value on one line.
+  /// The value as JSON, on one line.
   std::string json() const;
 };
 

@@ -58,7 +58,7 @@ TableReader::TableReader(const Setting* table, std::string title, const std::vec
     if (std::ranges::find(known, item.name) != known.end()) continue;
     errors_.add(item.name_location, fmt::format("unknown setting `{}` in {}", item.name, title_),
                 did_you_mean(item.name, known));
-    // A topic stands in for a path.
+    // A misspelt `kafka` also explains why `path` is missing.
     const std::string_view meant = likely_intended_word(item.name, known);
     misspelled_.emplace_back(meant == "kafka" ? "path" : meant);
   }

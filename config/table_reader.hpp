@@ -15,12 +15,12 @@ namespace tidegate {
 
 enum class DurationRange : std::uint8_t { any, from_zero, positive, from_zero_or_never };
 
-/// Reads one table's settings by type. A wrong setting adds a fault and reads as absent, so that loading
-/// goes on to find the others. Borrows the table and the faults.
+/// Reads one TOML table's settings by type. An invalid setting adds an error and reads as absent, so that
+/// loading goes on and finds the other errors. The table and the FileErrors must outlive it.
 class TableReader {
  public:
-  /// Adds a fault for each setting that is not `known`. A null table reads as an empty one.
-  /// `title` names the table in messages, as in "source `payments`".
+  /// Adds an error for each setting that is not `known`. A null table reads as an empty one. `title` names
+  /// the table in messages, as in "source `payments`".
   TableReader(const Setting* table, std::string title, const std::vector<std::string_view>& known,
               FileErrors& errors);
 
@@ -31,19 +31,19 @@ class TableReader {
   }
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
-  /// Adds a fault at a setting's value, or at the table if the setting is absent.
+  /// Adds an error at a setting's value, or at the table if the setting is absent.
   void add_error(std::string_view name, std::string_view cause, std::string_view hint) const;
-  /// Adds a fault if a setting is absent, unless a setting that was already refused stands in for it.
+  /// Adds an error if a setting is absent, unless a misspelling of it has been reported already.
   void require(std::string_view name, std::string_view hint) const;
 
-  /// Empty only if absent or wrong.
+  /// Empty only if the setting is absent or invalid.
   std::string text(std::string_view name) const;
-  /// One text or a list of different ones.
+  /// Reads one string, or a list of strings without duplicates.
   std::vector<std::string> texts(std::string_view name, bool may_be_empty = false) const;
   std::optional<bool> flag(std::string_view name) const;
   std::optional<std::size_t> positive_integer(std::string_view name) const;
   std::optional<Duration> duration(std::string_view name, DurationRange range) const;
-  /// A duration for which `never` is the same as none.
+  /// Reads a duration for which `never` means the same as leaving it out.
   std::optional<Duration> time_limit(std::string_view name) const;
 
   /// The table's `time_unit`.
@@ -64,11 +64,12 @@ class TableReader {
 
   /// The items of a table whose names are the user's own.
   const std::vector<Setting>& entries(std::string_view name, std::string_view example) const;
-  /// The same where the names are fields: `a.b = 1`, a nested table to TOML, gives one entry named `a.b`.
+  /// Like `entries`, for a table whose names are field paths: `a.b = 1`, which TOML takes for a nested table,
+  /// gives one entry named `a.b`.
   std::vector<Setting> field_entries(std::string_view name, std::string_view example) const;
   std::vector<Condition> where() const;
 
-  /// These read any value, such as an entry, and add a fault if it is of another kind.
+  /// These two read any value, such as an entry, and add an error if it has another type.
   std::string text_of(const Setting& value) const;
   std::optional<std::size_t> integer_of(const Setting& value, std::size_t least) const;
 

@@ -15,7 +15,7 @@ void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& 
   const SourcePlan& source = plan.sources[plan.features[need.feature].source];
   if (need.until != Until::complete && need.until != Until::either) return;
   const std::string title = fmt::format("need `{}` of trigger `{}`", need.name, trigger.name);
-  // Through an instant, whose sums saturate.
+  // Added to an EventTime, whose arithmetic saturates instead of overflowing.
   const Duration wait = EventTime{0} + source.out_of_order.value_or(Duration{0}) + need.shift - EventTime{0};
   if (trigger.timeout < wait) {
     warnings.push_back(fmt::format(

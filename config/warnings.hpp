@@ -7,10 +7,11 @@
 
 namespace tidegate {
 
-/// What will hurt in a valid pipeline: one line each, with the remedy. Reads no file.
+/// Warns of settings that are valid but likely to cause trouble: one line each, with the remedy. Reads no
+/// file.
 std::vector<std::string> pipeline_warnings(const Plan& plan);
 
-/// The inputs that match no file now.
+/// Warns of each input path that matches no file at present.
 std::vector<std::string> missing_input_warnings(const Plan& plan);
 
 }  // namespace tidegate

@@ -26,7 +26,7 @@ class Decoder {
   bool is_plain() const { return knows_lines_ && !decompressor_ && !recoder_ && !bare_returns_; }
   /// Whether it has given all that it can of its input.
   bool needs_input() const { return needs_input_; }
-  /// Append to it only while it is hungry.
+  /// Append to it only while `needs_input` is true.
   Bytes& input() { return packed_; }
 
   /// Appends about `most` bytes or fewer. With `last`, no more input will come. Damage is a Failure.

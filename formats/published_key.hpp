@@ -8,9 +8,9 @@
 // A published key of one field is a JSON string, and one of several is an array of strings.
 namespace tidegate {
 
-/// `key` has no slice in front.
+/// Appends a key as JSON. `key` must not start with its slice.
 void append_published_key(Bytes& out, std::string_view key);
-/// The inverse. `json` must be valid.
+/// The inverse of `append_published_key`. `json` must be valid.
 std::string key_of_published(std::string_view json);
 
 }  // namespace tidegate

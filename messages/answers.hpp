@@ -13,8 +13,10 @@
 
 namespace tidegate {
 
-/// The numbers of both are part of the state format. `unmet` is no answer yet: the need has to wait.
+/// The `status` of an answer. `unmet` means that there is no answer yet, so the need has to wait. The numbers
+/// are part of the state format.
 enum class Status : std::uint8_t { found, missing, stale, expired, partial, unavailable, unmet };
+/// Why a need stopped waiting: the `wait` of an answer. The numbers are part of the state format.
 enum class Wait : std::uint8_t { complete, ingested, caught_up, idle, timeout, lagging, none };
 
 inline constexpr std::array<std::string_view, 6> status_names{"found",   "missing", "stale",
@@ -35,10 +37,12 @@ struct NeedId {
 struct Ask {
   std::uint64_t ticket = 0;
   std::uint64_t hash = 0;
-  EventTime time;  ///< The trigger's.
+  EventTime time;  ///< The trigger's event time.
   Span key;
   Span match;
-  Position own_position;  ///< The trigger's, if late rows up to there in its own partition can matter.
+  /// The trigger's position. Set only if late rows up to there in the trigger's own partition can change the
+  /// answer.
+  Position own_position;
 };
 
 /// Asks of one need, from one router to one feature partition.
@@ -46,27 +50,32 @@ struct AskBatch {
   std::uint32_t need = 0;
   std::uint32_t router = 0;
   ArrivalTime read_at;
-  std::size_t partition = 0;  ///< With `position`, the last trigger: an ask must not overtake its own row.
+  /// The partition and position of the batch's last trigger. An ask must not overtake the row that its own
+  /// record made.
+  std::size_t partition = 0;
   Position position;
   std::vector<Ask> asks;
   Bytes bytes;
   Credit credit;
 };
 
+/// The reply to an Ask. Its values are in the bytes of the message that carries it.
 struct Answer {
   NeedId id;
   EventTime as_of;      ///< Minus infinity for null.
-  EventTime watermark;  ///< For the waits that show it.
-  Span values;          ///< Empty for the need's default.
+  EventTime watermark;  ///< Shown in the decision after the waits `timeout`, `lagging` and `idle`.
+  Span values;          ///< Empty if the need's default applies.
   Status status = Status::unmet;
   Wait wait = Wait::none;
-  bool fetched = false;  ///< It comes from an outside store or, while `unmet`, is being read there.
+  /// The values come from an external store or, while `unmet`, are being read from it.
+  bool fetched = false;
 
   bool degraded() const {
     return wait == Wait::timeout || (status != Status::found && status != Status::missing);
   }
 };
 
+/// Answers on their way to one router.
 struct AnswerBatch {
   std::vector<Answer> answers;
   Bytes bytes;

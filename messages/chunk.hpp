@@ -9,11 +9,11 @@
 
 namespace tidegate {
 
-/// What a format that carries its own operations says about a record.
+/// The kind of change that a record is, in a format that states it, such as Debezium.
 enum class ChangeKind : std::uint8_t {
   unstated,      ///< The source's settings decide.
   put,           ///< An insert or an update.
-  snapshot_put,  ///< A row that was already there: never a trigger.
+  snapshot_put,  ///< A row of the database's initial snapshot. It is never a trigger.
   erase,
   erase_old_key,  ///< The first half of a changed primary key. Its `put` follows at the same position.
   truncate,       ///< Every row is deleted. `text` is `{}`.
@@ -24,13 +24,13 @@ enum class ChangeKind : std::uint8_t {
 struct Frame {
   Position position;
   Span text;           ///< One line of JSON, not yet validated; with `reason`, the raw record, in any bytes.
-  Span reject_reason;  ///< Not empty if the reader could not make JSON of the record.
+  Span reject_reason;  ///< Why the reader could not turn the record into JSON; empty if it could.
   Span envelope;       ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
   ChangeKind change = ChangeKind::unstated;
-  bool compacted = false;  ///< Compaction may have removed records before it, in favour of this one.
-  ArrivalTime appended;    ///< When a broker took the record, if it says so.
+  bool compacted = false;  ///< Log compaction may have removed earlier records that this one replaces.
+  ArrivalTime appended;    ///< The broker's log-append time, if it gives one.
   EventTime time;          ///< The format's own time, for a source that names no time field.
-  ArrivalTime timestamp;   ///< A Kafka message's, whether its producer or the broker set it.
+  ArrivalTime timestamp;   ///< The Kafka message's timestamp, whether its producer or the broker set it.
 };
 
 /// Consecutive whole records of one partition.

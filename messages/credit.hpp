@@ -4,8 +4,9 @@
 
 namespace tidegate {
 
-/// Travels with a chunk and with every message made from it. When the last copy is gone, the work is done
-/// and the reader may send another. State never keeps one, so held triggers block no queue.
+/// The token of backpressure. It travels with a chunk and with every message made from that chunk. When the
+/// last copy is destroyed, the chunk has been processed and its reader may send another. State never keeps a
+/// credit, so held triggers block no queue.
 using Credit = std::shared_ptr<void>;
 
 }  // namespace tidegate

@@ -12,15 +12,16 @@
 
 namespace tidegate {
 
+/// What became of a source's records.
 struct RecordCounts {
   std::uint64_t used = 0;
   std::uint64_t late = 0;
   std::uint64_t rejected = 0;
   std::uint64_t duplicates = 0;
   std::uint64_t resent = 0;  ///< Dropped by the source's `dedup`, or as a redelivered change.
-  /// The most by which a late record trailed the greatest time before it in its partition and slice.
+  /// The furthest that a late record was behind the greatest time before it in its partition and slice.
   Duration greatest_disorder{0};
-  /// The features, and after them the triggers, whose `where` a record has passed, by their numbers.
+  /// The `where` filters that some record has passed, by index: first the features', then the triggers'.
   std::set<std::size_t> matched_filters;
 
   RecordCounts& operator+=(const RecordCounts& more) {
@@ -35,32 +36,34 @@ struct RecordCounts {
   }
 };
 
+/// A record that could not be used.
 struct Reject {
   Position position;
   std::string reason;
 };
 
-/// What a watermark source made of a chunk. It is the chunk's Credit, so its reader sees it only when
-/// every row and trigger has arrived where it belongs.
+/// A watermark source's report on one chunk. It doubles as the chunk's Credit, so the reader gets it only
+/// once every row and trigger of the chunk has reached its actor.
 struct ChunkReceipt {
   static constexpr std::size_t max_rejects = 5;
 
   std::size_t source = 0;
-  std::uint64_t sequence = 0;  ///< Among its partition's chunks.
+  std::uint64_t sequence = 0;  ///< The chunk's number within its partition.
   std::shared_ptr<const Progress> progress;
   EventTime greatest;             ///< The greatest record time that the partition has had.
-  bool has_used_records = false;  ///< In this run or an earlier one.
+  bool has_used_records = false;  ///< The partition has had a usable record, in this run or an earlier one.
   RecordCounts counts;
   std::vector<Reject> first_rejects;
 };
 
-/// A chunk on its way to its watermark source. Without records it still carries the reader's news.
+/// A chunk on its way to its watermark source. One without records still carries the reader's state.
 struct ChunkDelivery {
   Chunk chunk;
   ReaderState reader;
   ArrivalTime read_at;
-  ArrivalTime date;                 ///< For `max_ahead`, where records have no arrival.
-  std::vector<EventTime> horizons;  ///< For each feature of the pipeline.
+  ArrivalTime date;  ///< The calendar time that `max_ahead` compares with, for records without an `arrival`.
+  /// For each feature of the pipeline, the oldest time at which it can still be read.
+  std::vector<EventTime> horizons;
   std::shared_ptr<ChunkReceipt> receipt;
 };
 

@@ -16,73 +16,77 @@
 // Every actor's typed interface. No message has a reply: results travel as messages of their own.
 namespace tidegate {
 
-/// Asks an actor to post what changed since the last one. It is sent only while no other message is
-/// under way, so all parts belong to one cut.
+/// A checkpoint barrier: asks an actor to post what has changed since the last one. It is sent only while no
+/// other message is in flight, so the actors' parts form one consistent snapshot.
 struct Barrier {
-  std::vector<EventTime> horizons;  ///< For each feature.
+  std::vector<EventTime> horizons;  ///< For each feature, the oldest time at which it can still be read.
   bool compact = false;             ///< Histories are pruned and rewritten, whether or not that is due.
 };
-/// The clock has reached a deadline.
+/// Tells a router that the clock has reached one of its deadlines.
 struct Tick {};
-/// Rows have come in, so waiting needs are worth a look. A feature partition sends it to itself.
+/// A feature partition sends this to itself after new rows, to check the waiting needs again.
 struct Recheck {};
-/// Answers have come in, so there is something to send. A router sends it to itself.
+/// A router sends this to itself after new answers, to send out what they have led to.
 struct Flush {};
 /// The sink has written a full batch of a router's decisions, so the router may write more.
 struct DecisionsWritten {};
-/// Asks a router to post its tally.
+/// Asks a router to post its counters.
 struct CountersRequest {};
 
-/// Every actor can be probed.
+/// The interface of an actor that takes these messages. Every actor also takes a Probe.
 template <class... Messages>
 using Accepts = caf::typed_actor<caf::reacts_to<Messages>..., caf::reacts_to<Probe>>;
 
-/// One for each key with a trigger that waits. It ends when nobody holds its address any more.
-using TriggerKeyActor = Accepts<Hold,            // from its router: one more trigger
-                                IngestionEvent,  // from a feature partition, as are the next two
-                                WatermarkEvent,  //
-                                TimeoutEvent>;
+/// Gathers the answers of waiting triggers. There is one for each key with such a trigger, and it ends when
+/// its last handle is dropped.
+using TriggerKeyActor = Accepts<Hold,            // from its router: one more trigger waits
+                                IngestionEvent,  // from a feature partition
+                                WatermarkEvent,  // from a feature partition
+                                TimeoutEvent>;   // from a feature partition
 
+/// New watches for one feature partition.
 struct Watches {
   std::vector<Watch> watches;
   std::vector<TriggerKeyActor> keys;  ///< The actor to wake for each. Null if another task runs it.
 };
 
-/// One for each partition of a source.
+/// Parses chunks, keeps the watermarks, and routes rows and triggers. There is one for each partition of a
+/// source.
 using WatermarkSourceActor = Accepts<ChunkDelivery,  // from the partition's reader
                                      Barrier>;
 
-/// One for each feature whose rows can move between keys.
+/// Tracks rows by primary key. There is one for each feature whose rows can move between keys.
 using TableStageActor = Accepts<RowBatch,  // from a watermark source
                                 Barrier>;
 
-/// One for each feature and shard.
+/// Owns the history of its keys, and answers asks. There is one for each feature and shard.
 using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark source or the table stage
-                                      AskBatch,         // from a router, as are the next three
-                                      Watches,          //
-                                      TimedOutWatches,  //
-                                      ReleasedAnswers,  //
-                                      Recheck,          //
+                                      AskBatch,         // from a router: look these up
+                                      Watches,          // from a router: answer these once they are met
+                                      TimedOutWatches,  // from a router: answer these now
+                                      ReleasedAnswers,  // from a router: keep these for corrections
+                                      Recheck,          // from itself
                                       Barrier>;
 
-/// One for each shard.
+/// Holds triggers, keeps their deadlines, and writes their decisions. There is one for each shard.
 using TriggerRouterActor = Accepts<TriggerBatch,      // from a watermark source
                                    AnswerBatch,       // from a feature partition or a trigger key
-                                   Flush,             //
-                                   DecisionsWritten,  //
-                                   Tick,              //
-                                   CountersRequest,   //
+                                   Flush,             // from itself
+                                   DecisionsWritten,  // from the credit that went to the sink
+                                   Tick,              // from the driving thread
+                                   CountersRequest,   // from the driving thread
                                    Barrier>;
 
-/// One for each published feature.
+/// Merges the shards' changes into order. There is one for each published feature.
 using PublisherActor = Accepts<ChangeBatch,  // from each of the feature's partitions
                                Barrier>;
 
+/// Writes the lines of all outputs. There is one for each gate.
 using SinkActor = Accepts<Lines>;
 
 }  // namespace tidegate
 
-// These never leave the process.
+// CAF never has to serialize these: what goes to another task is encoded by the cluster's own codec.
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::AnswerBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::AskBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Barrier)

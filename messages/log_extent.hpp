@@ -8,24 +8,27 @@
 
 namespace tidegate {
 
-/// Which records a partition had lost when a reader opened it. The numbers are part of the state format.
+/// Which records a partition had lost, as by retention, when a reader opened it. The numbers are part of the
+/// state format.
 enum class LogGap : std::uint8_t {
   none = 0,
-  start = 1,   ///< Its first ones. A feature that has read them before lacks nothing.
-  unread = 2,  ///< Some that nobody had read.
+  start = 1,   ///< Its first records. A feature that read them earlier lacks nothing.
+  unread = 2,  ///< Records that had not been read yet.
 };
 
-/// The times for which one partition's log is known to hold every record, or is known not to.
+/// The event times for which one partition's log is complete, and those that retention or compaction may have
+/// affected.
 struct LogExtent {
   LogGap gap = LogGap::none;
   /// Records before this time may be gone. It is infinite until a record has followed the gap.
   EventTime complete_from;
-  /// Compaction may have removed versions that a read from the first time to before the second would see.
+  /// A read at a time in [`compacted_from`, `compacted_until`) may miss a version that compaction has
+  /// removed.
   EventTime compacted_from = EventTime::max();
   EventTime compacted_until;
-  EventTime greatest;  ///< Of the times of its records and watermarks.
+  EventTime greatest;  ///< The greatest time of any record or watermark in the partition.
 
-  /// Takes in a later report on the same partition, from the same reader.
+  /// Merges a later report on the same partition, from the same reader.
   void advance(const LogExtent& later) {
     gap = later.gap;
     complete_from = later.complete_from;

@@ -19,16 +19,17 @@ struct Lines {
   Credit credit;  ///< Set if the sender waits for them to be written.
 };
 
-/// A key's value before and after a moment. Each is JSON, or empty if the key had none.
+/// A change of a published key at one event time. `before` and `after` are JSON, or empty if the key had no
+/// value.
 struct ValueChange {
   EventTime time;
   std::string key;
   std::string before;
   std::string after;
-  Number revision;  ///< For a store's guard.
+  Number revision;  ///< With `time`, keeps a write to a store from replacing a newer value.
 };
 
-/// The changes of one shard of a published feature that are final after these progress updates.
+/// The changes of one shard of a published feature that `progress` has made final.
 struct ChangeBatch {
   std::size_t shard = 0;
   std::vector<ValueChange> changes;

@@ -5,8 +5,8 @@
 namespace tidegate {
 namespace {
 
-/// A partition that is read again for one feature tells all features what its log has lost since. Those that
-/// have the rows from the first reading are not concerned.
+/// A partition that is read again to rebuild one feature reports to all features what its log has lost since
+/// the first reading. The features that still have the rows from that reading ignore the loss.
 void advance_extent(Progress& known, const Progress& update) {
   LogExtent extent = update.extent;
   const bool lacks_records = known.position == Position{} || extent.gap == LogGap::unread ||

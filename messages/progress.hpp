@@ -19,20 +19,23 @@ struct ReaderState {
   bool ended = false;
 };
 
-/// How far one partition has come. It travels behind the rows that it speaks of.
+/// How far one partition has been read. It travels behind the rows that it covers, so no actor sees a
+/// watermark before the rows below it.
 struct Progress {
   std::size_t partition = 0;
-  Position position;      ///< Of the last record read.
+  Position position;      ///< The position of the last record read.
   Watermarks watermarks;  ///< In a message, only the slices that moved.
   ReaderState reader;
-  Watermarks seen;  ///< The greatest record time of each slice, as `watermarks`. It is only for monitoring.
+  /// The greatest record time of each slice, sent in the same way as `watermarks`. Only monitoring uses it.
+  Watermarks seen;
   LogExtent extent;
 };
 
-/// The progress of all of a source's partitions, as far as one actor has heard.
+/// One actor's view of the progress of all of a source's partitions, built from the updates that it has
+/// received.
 class SourceProgress {
  public:
-  /// `source` must outlive this. Only one that `keeps_seen` pays for `Progress::seen`.
+  /// `source` must outlive this. `Progress::seen` is tracked only with `keeps_seen`, since that has a cost.
   explicit SourceProgress(const SourcePlan& source, bool keeps_seen = false)
       : source_(&source), keeps_seen_(keeps_seen) {}
 
@@ -40,20 +43,21 @@ class SourceProgress {
 
   /// The least watermark among the slice's partitions.
   EventTime watermark(std::string_view slice) const { return min_watermark(slice, false); }
-  /// The same among those that are not idle.
+  /// The least watermark among those of the slice's partitions that are not idle.
   EventTime active_watermark(std::string_view slice) const { return min_watermark(slice, true); }
-  /// Where a partition that appears now starts.
+  /// The source's watermarks, from which a newly discovered partition starts.
   Watermarks watermarks() const;
 
   ArrivalTime read_through() const { return totals().read_through; }
-  /// The same among the partitions that can be reached: waiting for the others is not working off a backlog.
+  /// Like `read_through`, but without unreachable partitions: waiting for those is not working off a backlog.
   ArrivalTime backlog_through() const { return totals().backlog_through; }
   bool ended() const { return totals().ended; }
-  /// Over all partitions, for the rows that this actor has been given.
+  /// The extent of all partitions together, as it applies to the rows that this actor has received.
   const LogExtent& extent() const { return totals().extent; }
   const std::vector<Progress>& partitions() const { return partitions_; }
 
-  /// Keeps positions, watermarks and extents. What the readers knew, the end too, holds for one run only.
+  /// Saves positions, watermarks and extents. The readers' states, `ended` included, hold for one run only
+  /// and are not saved.
   void pack(Packer& out) const;
   static std::vector<Progress> unpack(Unpacker& in);
 
@@ -72,7 +76,7 @@ class SourceProgress {
   const SourcePlan* source_;
   bool keeps_seen_;
   std::vector<Progress> partitions_;
-  /// Summed up when asked for, since many updates come in a row.
+  /// Computed on demand, since many updates come in a row.
   mutable std::optional<Totals> totals_ = Totals{};
 };
 

@@ -8,11 +8,11 @@
 
 namespace tidegate {
 
-/// The part of an answer that rows decide.
+/// The part of an answer that depends on the feature's rows, and so can be corrected.
 struct AnswerValue {
   Status status = Status::missing;
   EventTime as_of;
-  std::string values;  ///< Empty for the need's default.
+  std::string values;  ///< Empty if the need's default applies.
 
   friend bool operator==(const AnswerValue&, const AnswerValue&) = default;
 };
@@ -20,17 +20,18 @@ struct AnswerValue {
 /// One answer of a decision that has been written.
 struct ReleasedAnswer {
   std::uint32_t need = 0;  ///< An index into `Topology::needs`.
-  std::string id;          ///< The trigger's, as are the next three.
+  std::string id;          ///< The trigger's id. `partition`, `position` and `time` are also the trigger's.
   std::size_t partition = 0;
   Position position;
   EventTime time;
-  std::string key;  ///< What the need looked up.
+  std::string key;  ///< The key that the need looked up.
   Wait wait = Wait::none;
   EventTime watermark;
   AnswerValue value;
 };
 
-/// From a router to the feature partition that gave them, if the pipeline names `corrections`.
+/// Sent by a router to the feature partition that gave these answers, if the pipeline has a `corrections`
+/// output.
 struct ReleasedAnswers {
   std::vector<ReleasedAnswer> answers;
 };

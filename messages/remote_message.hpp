@@ -8,7 +8,7 @@
 #include "messages/rows.hpp"
 #include "messages/watches.hpp"
 
-// How a cluster's tasks share the actors, and what passes between them.
+// Which of a cluster's tasks runs which actor, and the messages that pass between tasks.
 namespace tidegate {
 
 /// The task that reads a source's partition, and holds the triggers in it.
@@ -27,13 +27,14 @@ struct TableRows : RowBatch {};
 /// A message for an actor that another task runs.
 struct RemoteMessage {
   std::size_t task = 0;
-  std::size_t feature = 0;  ///< Unless it is for a router or a trigger key.
+  std::size_t feature = 0;  ///< Unused in a message for a router or a trigger key.
   std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, TimedOutWatches, AnswerBatch,
                Wakeup>
       message;
 };
 
-/// Stands for the other tasks. It must not keep a message's credit.
+/// Carries messages to the actors that other tasks run. It must not keep a message's credit, or the chunk's
+/// reader would wait for the other task.
 class RemoteTransport {
  public:
   virtual ~RemoteTransport() = default;

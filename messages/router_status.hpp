@@ -7,20 +7,23 @@
 
 #include "messages/answers.hpp"
 
-// What routers tell the node about their triggers.
+// What actors report to the node: the routers' current status, and the totals of a run.
 namespace tidegate {
 
+/// The held triggers of one `[triggers.NAME]` table.
 struct TriggerLoad {
   std::size_t held = 0;
   EventTime oldest = EventTime::max();  ///< The least time of a held trigger that may still read a feature.
 };
 
+/// The held triggers that wait for one need.
 struct NeedLoad {
   std::int64_t open = 0;     ///< Held triggers that lack this answer.
   std::int64_t watched = 0;  ///< Those of them that wait in a key's actor.
 };
 
-/// The present, for pacing the readers and for the clock.
+/// A router's current load. The feeder paces its readers by it, and learns from it when the next deadline is
+/// due.
 struct RouterStatus {
   std::size_t held = 0;
   std::uint64_t decided = 0;
@@ -29,7 +32,7 @@ struct RouterStatus {
   std::vector<NeedLoad> needs;
 };
 
-/// A count for each feature, or for each trigger.
+/// A count for each feature, or for each trigger, by its index in the plan.
 class CountsByIndex {
  public:
   std::uint64_t of(std::size_t index) const { return index < counts_.size() ? counts_[index] : 0; }
@@ -46,12 +49,12 @@ class CountsByIndex {
   std::vector<std::uint64_t> counts_;
 };
 
-/// The past, for the summary.
+/// Totals since the start of the run, for the summary at its end and for `explain`.
 struct Counters {
   struct Outcomes {
     std::array<std::uint64_t, status_names.size()> statuses{};
     std::array<std::uint64_t, wait_names.size()> waits{};
-    /// Found, but with neither a store to read nor values in the notification.
+    /// Answers that were `found` without values: no store was read, and the notification carried none.
     std::uint64_t only_gated = 0;
   };
 
@@ -59,7 +62,7 @@ struct Counters {
   std::uint64_t degraded = 0;
   std::uint64_t diverted = 0;
   std::vector<Outcomes> needs;
-  /// Posted at barriers, so these three are counted only with state.
+  /// Actors post these three at barriers, so they are counted only in a run with state.
   CountsByIndex table_rows, feature_rows, duplicates;
 
   Counters& operator+=(const Counters& more) {

@@ -13,7 +13,7 @@
 
 namespace tidegate {
 
-/// The numbers are part of the state format.
+/// What a row does to its feature. The numbers are part of the state format.
 enum class Op : std::uint8_t {
   put = 0,           ///< `+I`, `+U`, or any record of an append source.
   retract = 1,       ///< `-U`
@@ -40,13 +40,14 @@ struct Stamp {
 /// A row whose text lives elsewhere.
 struct RowView {
   Stamp stamp;
-  std::uint64_t hash = 0;  ///< Of the key.
+  std::uint64_t hash = 0;  ///< The hash of `key`.
   std::string_view key;
   std::string_view payload;   ///< The answer's JSON for `values`; cells for aggregates.
   std::string_view identity;  ///< The primary key, where an entity can have several rows.
   std::string_view matches;   ///< A suffix for each `match` that it can satisfy.
 };
 
+/// A row whose text is in its RowBatch's bytes. The members are those of RowView.
 struct Row {
   Stamp stamp;
   std::uint64_t hash = 0;
@@ -56,7 +57,8 @@ struct Row {
   Span matches;
 };
 
-/// What one chunk holds for one shard of one feature. Every shard gets one, rows or none.
+/// The rows that one chunk has for one shard of one feature. Every shard gets a batch, even an empty one,
+/// since it also carries the progress.
 struct RowBatch {
   std::vector<Row> rows;
   Bytes bytes;

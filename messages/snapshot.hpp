@@ -9,30 +9,37 @@
 
 namespace tidegate {
 
-/// The state is a set of named streams, each a sequence of blocks. This is one stream's change.
+/// The state is a set of named streams, each a sequence of blocks. This is what one checkpoint changes in one
+/// stream.
 struct StreamWrite {
   std::string stream;
   bool replace = false;  ///< The blocks that the stream had are dropped first.
   std::vector<Bytes> blocks;
 };
 
+/// All that one checkpoint changes in the state.
 using Snapshot = std::vector<StreamWrite>;
 
-/// The kinds of stream. A stream is named KIND/NUMBER/OWNER, where the owner is named in the pipeline.
+/// The kinds of stream. A stream is named KIND/NUMBER/OWNER: the owner is a source, feature or trigger of the
+/// pipeline, and the number is a partition or a shard.
 namespace stream {
-inline constexpr std::string_view partition = "partition";  ///< Of a source.
-inline constexpr std::string_view rows = "rows";            ///< Of a feature's shard.
-inline constexpr std::string_view answers = "answers";      ///< Released by a feature's shard.
-inline constexpr std::string_view progress = "progress";    ///< Of a feature.
-inline constexpr std::string_view table = "table";          ///< Of a feature's table stage.
-inline constexpr std::string_view feed = "feed";            ///< Of a published feature's shard.
-inline constexpr std::string_view published = "published";  ///< Of a published feature.
-inline constexpr std::string_view held = "held";            ///< Of a trigger's shard.
-inline constexpr std::string_view dedup = "dedup";          ///< Of a trigger's partition.
-/// Of a trigger's partition, while that is read again to rebuild a feature.
+inline constexpr std::string_view partition = "partition";  ///< A source partition's position and watermarks.
+inline constexpr std::string_view rows = "rows";            ///< The history of a feature's shard.
+/// The answers that a feature's shard may still have to correct.
+inline constexpr std::string_view answers = "answers";
+inline constexpr std::string_view progress = "progress";  ///< How far a feature has read its source.
+inline constexpr std::string_view table = "table";        ///< The rows that a feature's table stage tracks.
+inline constexpr std::string_view feed = "feed";          ///< How far a shard's changes have been collected.
+inline constexpr std::string_view published = "published";  ///< How far a feature has been published.
+inline constexpr std::string_view held = "held";            ///< The held triggers of one shard.
+/// The ids that a trigger's `dedup` has seen in one partition.
+inline constexpr std::string_view dedup = "dedup";
+/// Like `dedup`, while the partition is read again to rebuild a feature.
 inline constexpr std::string_view rebuild_dedup = "rebuild_dedup";
-inline constexpr std::string_view source_dedup = "source_dedup";  ///< Of a source's partition.
-inline constexpr std::string_view log_order = "log_order";        ///< Of a Debezium source's partition.
+/// The ids that a source's own `dedup` has seen in one partition.
+inline constexpr std::string_view source_dedup = "source_dedup";
+/// The newest change of each row in a Debezium source's partition.
+inline constexpr std::string_view log_order = "log_order";
 
 inline std::string name(std::string_view kind, std::size_t number, std::string_view owner) {
   return std::string(kind).append("/").append(std::to_string(number)).append("/").append(owner);
@@ -53,11 +60,12 @@ inline Parts split(std::string_view name) {
 /// The kind of stream that repairs keep; its owner is a source.
 inline constexpr std::string_view repair_stream = "repair";
 
-/// Gives state back to the classes that saved it.
+/// Read access to a checkpoint, from which classes restore what they saved.
 class SavedState {
  public:
   virtual ~SavedState() = default;
-  /// Visits the stream's blocks in order; none if there is no such stream. A block lasts for the call.
+  /// Visits the stream's blocks in order, or none if there is no such stream. A block is valid only during
+  /// its visit.
   virtual void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const = 0;
 };
 

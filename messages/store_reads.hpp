@@ -7,15 +7,15 @@
 
 namespace tidegate {
 
-/// A need whose wait is over, and whose values are in an outside store.
+/// A need whose wait is over, and whose values must now be read from an external store.
 struct StoreRead {
-  Answer answer;  ///< As the notifications have it: `as_of` is the newest one's time.
+  Answer answer;  ///< The answer by the notifications alone: `as_of` is the time of the newest one.
   std::string key;
   EventTime read_time;
   ArrivalTime deadline;
 };
 
-/// Takes the work with outside stores off the actors' threads. Any thread may call it, and no call blocks.
+/// Does the I/O with external stores, off the actors' threads. Any thread may call it, and no call blocks.
 class StoreReads {
  public:
   virtual ~StoreReads() = default;

@@ -15,10 +15,11 @@ struct Lookup {
   Span key;
   Span match;  ///< The suffix of the notification that it waits for.
   bool null_key = false;
-  bool unusable_key = false;   ///< A part of it is an object or a list. `null_key` is then set too.
+  bool unusable_key = false;   ///< A part of the key is an object or a list. `null_key` is then set too.
   bool reads_own_log = false;  ///< Late rows before the trigger in its own partition can matter.
 };
 
+/// One record that asks for a decision. Its texts are in its TriggerBatch's bytes.
 struct Trigger {
   EventTime time;
   Position position;
@@ -28,7 +29,7 @@ struct Trigger {
   bool expired = false;
 };
 
-/// What one chunk holds for one shard of one of the pipeline's triggers.
+/// The triggers that one chunk has for one shard of one `[triggers.NAME]` table.
 struct TriggerBatch {
   std::size_t trigger = 0;
   std::size_t partition = 0;

@@ -10,7 +10,8 @@
 
 namespace tidegate {
 
-/// One partition's watermarks. None ever goes back. A source without slices uses the empty slice name.
+/// One partition's watermarks, one for each slice. None ever goes back. A source without slices uses the
+/// empty slice name.
 class Watermarks {
  public:
   EventTime of(std::string_view slice) const {
@@ -20,7 +21,7 @@ class Watermarks {
   }
   /// The watermark of a slice that has not been seen.
   EventTime common() const { return common_; }
-  /// The greatest of any slice.
+  /// The greatest watermark of any slice.
   EventTime leading() const { return leading_; }
   const TextMap<EventTime>& slices() const { return slices_; }
 

@@ -8,7 +8,8 @@
 
 namespace tidegate {
 
-/// Outputs are numbered: these six, then one for each feature, used if it is published.
+/// Outputs are addressed by number: first these six, then one for each feature, which is used if the feature
+/// is published.
 namespace output {
 inline constexpr std::size_t decisions = 0;
 inline constexpr std::size_t diverted = 1;
@@ -19,12 +20,13 @@ inline constexpr std::size_t alerts = 5;
 inline constexpr std::size_t first_feature = 6;
 }  // namespace output
 
+/// Where one output goes.
 struct Destination {
   std::string name;  ///< As in `[outputs]`, or `feature-NAME`.
-  std::string path;  ///< Empty for nowhere.
+  std::string path;  ///< As in OutputsPlan; empty if the output is discarded.
 };
 
-/// By output number.
+/// The destinations of all outputs, indexed by output number.
 std::vector<Destination> destinations_of(const Plan& plan);
 
 /// Such as "standard output" or "the topic `decisions`", for messages.

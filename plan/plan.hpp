@@ -21,7 +21,7 @@ enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
 enum class AggregateFunction : std::uint8_t { count, sum, min, max, avg, distinct };
 
-/// As a pipeline spells them.
+/// The names of those enumerators in a pipeline file, in the same order.
 inline constexpr std::array<std::string_view, 4> format_names{"jsonl", "csv", "msgpack", "debezium"};
 inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
 inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
@@ -39,10 +39,11 @@ struct Condition {
 struct DebeziumRules {
   std::vector<std::string> tables;  ///< Names or wildcard patterns. Empty: the input holds one table.
   std::string heartbeat_table;
-  std::map<std::string, std::int32_t, std::less<>> decimals;  ///< Scales by column, where no schema is sent.
+  /// The scale of each decimal column, for messages without a schema.
+  std::map<std::string, std::int32_t, std::less<>> decimals;
 };
 
-/// How a source's files were saved. What is not set is told from the files.
+/// The encoding and CSV dialect of a source's files. What is not set is detected from the files.
 struct TextRules {
   std::string encoding;  ///< In lower case.
   char delimiter = 0;
@@ -52,19 +53,20 @@ struct TextRules {
 
 /// A field that the pipeline reads.
 struct NamedField {
-  /// If it has several, the last of these counts.
+  /// A field that is used in several ways counts as the last of them in this list.
   enum class Use : std::uint8_t { value, number, key };
 
   std::string name;
   Use use = Use::value;
 };
 
-/// How a source without a trigger's `dedup` knows a record that was sent again.
+/// A source's own `dedup`, by which it recognises a resent record without a trigger's `dedup`.
 struct SourceDedup {
   std::string id;
   Duration within{0};
 };
 
+/// A `[sources.NAME]` table.
 struct SourcePlan {
   std::string name;
   std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
@@ -76,7 +78,8 @@ struct SourcePlan {
   Duration max_ahead = std::chrono::minutes{1};
   Duration idle_after = forever;
   std::string slice;
-  std::map<std::string, std::vector<std::size_t>> slices;  ///< By key text.
+  /// The partitions of each slice, by the slice's key text.
+  std::map<std::string, std::vector<std::size_t>> slices;
   std::string revision;
   Changelog changelog = Changelog::append;
   std::string op = "op";
@@ -93,6 +96,7 @@ struct SourcePlan {
   std::vector<NamedField> fields;
 };
 
+/// One entry of a feature's `aggregates`.
 struct Aggregate {
   std::string name;
   AggregateFunction function = AggregateFunction::count;
@@ -109,25 +113,29 @@ struct StorePlan {
   std::string password;
   std::int64_t database = 0;
   StoreLayout layout = StoreLayout::hash;
-  /// The Redis key's fixed texts, between which go the parts of the feature's key that `key_parts` names.
+  /// The template of the Redis key: literal texts, between which go the parts of the feature's key that
+  /// `key_parts` lists.
   std::vector<std::string> key_texts;
-  std::vector<std::size_t> key_parts;  ///< A slice counts as the first part.
-  std::string time = "$time";          ///< The stored field with the value's event time.
-  Duration precision{1};               ///< Of that field.
-  std::string project;                 ///< With the next two, for Feast.
+  /// Indexes into the feature's key, of which a slice is the first part.
+  std::vector<std::size_t> key_parts;
+  std::string time = "$time";  ///< The stored field with the value's event time.
+  Duration precision{1};       ///< The precision of the stored time.
+  std::string project;         ///< Only for Feast, as are `view` and `entity_types`.
   std::string view;
   std::vector<std::string> entity_types;  ///< For each key field.
-  /// Set by `sim` and `tune`, which study timing: a notification without values stands for a value that is
-  /// found.
+  /// A notification without values counts as a value that was found. Set by `sim` and `tune`, which study
+  /// timing and read no store.
   bool assumes_found = false;
 };
 
+/// A feature's `publish`.
 struct PublishPlan {
-  std::string path;  ///< As an output's. With `store`, where its notifications go.
+  std::string path;  ///< A destination as in OutputsPlan. With `store`, it receives the notifications.
   std::optional<StorePlan> store;
   Changelog changelog = Changelog::upsert;
 };
 
+/// A `[features.NAME]` table.
 struct FeaturePlan {
   std::string name;
   std::size_t source = 0;
@@ -148,6 +156,7 @@ struct Match {
   std::vector<std::string> trigger_fields;
 };
 
+/// One entry of a trigger's `needs`.
 struct NeedPlan {
   std::string name;
   std::size_t feature = 0;
@@ -160,15 +169,16 @@ struct NeedPlan {
   std::optional<Duration> max_age;
   std::optional<Duration> max_lag;
   bool default_on_timeout = false;
-  std::string default_json = "null";  ///< On one line.
+  std::string default_json = "null";  ///< JSON on one line.
 };
 
+/// A `[triggers.NAME]` table.
 struct TriggerPlan {
   std::string name;
   std::size_t source = 0;
   std::vector<Condition> where;
-  std::string id;                ///< Empty: PARTITION:POSITION.
-  std::vector<std::string> key;  ///< Empty: the id.
+  std::string id;                ///< If empty, a trigger's id is PARTITION:POSITION.
+  std::vector<std::string> key;  ///< If empty, a trigger's key is its id.
   Duration timeout = std::chrono::seconds{10};
   bool count_backlog = false;
   bool divert_degraded = false;
@@ -185,7 +195,8 @@ struct KafkaPlan {
   bool at_least_once = false;
 };
 
-/// Each is an absolute path, `-` for standard output, `topic_prefix` and a topic, or empty for nowhere.
+/// The `[outputs]` table. Each destination is an absolute path, `-` for standard output, `topic_prefix` and a
+/// topic, or empty to discard the output.
 struct OutputsPlan {
   std::string decisions = "-";
   std::string diverted;
@@ -197,18 +208,21 @@ struct OutputsPlan {
 
 /// The `[limits]` table.
 struct Limits {
-  static constexpr std::size_t key_bytes = std::size_t{64} << 10U;  ///< Of one field of a key, or an id.
+  /// The most that one field of a key, or an id, may hold.
+  static constexpr std::size_t key_bytes = std::size_t{64} << 10U;
 
-  std::size_t held_triggers = 2'000'000;        ///< From here on, triggers are read only to release others.
+  /// With this many held, more triggers are read only if that can release others.
+  std::size_t held_triggers = 2'000'000;
   std::size_t held_triggers_hard = 16'000'000;  ///< At this many the run fails.
   std::size_t slices = 10'000;                  ///< In one partition.
   std::size_t record_bytes = std::size_t{16} << 20U;
 };
 
-// Few units need these sections, so each is declared beside its rules.
+// Few units need these sections, so each has a header of its own.
 struct AlertsPlan;
 struct FinalizePlan;
 
+/// A whole pipeline file.
 struct Plan {
   std::string file;  ///< As the user named it, for messages.
   std::vector<SourcePlan> sources;

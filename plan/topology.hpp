@@ -8,15 +8,18 @@
 
 namespace tidegate {
 
-/// How a pipeline is run. Only `from` and `to` can change a `complete` answer, by leaving it out.
+/// How a pipeline is run. No option changes a `complete` answer, though `from` and `to` can leave one out.
 struct GateOptions {
-  std::size_t shards = 16;    ///< A run chooses by its threads, and a state keeps its own.
-  bool backfill = false;      ///< Every need waits as `complete`, without deadline or `max_lag`.
-  bool recorded = false;      ///< Recorded traffic: there is never a backlog, and a restart stops the clock.
-  bool durable = false;       ///< Changes are journalled for snapshots.
-  bool strict = false;        ///< A partition stops at its first reject.
-  bool always_hold = false;   ///< For tests: every trigger goes through its key's actor.
-  bool reads_stores = false;  ///< A store has no past, so a replay does without it.
+  /// A new run chooses this by its thread count; a state keeps the number that it began with.
+  std::size_t shards = 16;
+  bool backfill = false;  ///< Every need waits as `complete`, without deadline or `max_lag`.
+  /// Recorded traffic is replayed: there is never a backlog, and a restart stops the clock.
+  bool recorded = false;
+  bool durable = false;      ///< Changes of state are journalled for checkpoints.
+  bool strict = false;       ///< A partition stops at its first reject.
+  bool always_hold = false;  ///< For tests: every trigger goes through its key's actor.
+  /// Values are read from stores. A store has no history, so a replay does not read it.
+  bool reads_stores = false;
   bool publish_watermarks = false;  ///< Published features carry watermark records.
   /// In a cluster, the one shard that this gate runs. Other tasks run the rest.
   std::optional<std::size_t> task;
@@ -28,11 +31,11 @@ inline bool involves_notification(Until until) {
   return until == Until::ingested || until == Until::either;
 }
 
-/// A need as it runs, numbered across all triggers.
+/// A need with the GateOptions applied. Needs are numbered across all triggers.
 struct Need {
   const NeedPlan* plan = nullptr;
   std::size_t trigger = 0;
-  std::size_t source = 0;  ///< Its feature's.
+  std::size_t source = 0;  ///< The source of the need's feature.
   Until until = Until::complete;
   std::optional<Duration> max_lag;
   bool waits_out_backlog = true;
@@ -41,18 +44,19 @@ struct Need {
   std::size_t match = 0;    ///< An index into its feature's `matches`, if it has a `match`.
 
   bool awaits_notification() const { return involves_notification(until); }
-  /// How far from the trigger's time its oldest read lies.
+  /// The earliest time that the need reads, relative to the trigger's time.
   Duration oldest_read_offset() const;
 };
 
-/// What a feature's history is made of. Each keeps no more than its changelog mode calls for.
+/// The structure of a feature's history. Each keeps no more than its changelog mode calls for.
 enum class HistoryShape : std::uint8_t {
   latest,    ///< The versions of one row for each key.
-  window,    ///< Rows that are never changed, to aggregate.
+  window,    ///< Append-only rows, to aggregate.
   table,     ///< For each key, the versions of each primary key.
   multiset,  ///< For each key, the additions and removals of each distinct row.
 };
 
+/// How a feature is stored and routed, which follows from its plan and from the needs that read it.
 struct FeatureLayout {
   HistoryShape shape = HistoryShape::latest;
   bool sliced = false;
@@ -61,14 +65,15 @@ struct FeatureLayout {
   std::vector<std::vector<std::string>> matches;  ///< The record fields of each distinct `match`, sorted.
 };
 
-/// Whether a feature's values live in a store. With `values = []` it only gates.
+/// Whether a feature's values live in a store. With `values = []` there are none, and the feature only holds
+/// triggers back.
 inline bool has_stored_values(const FeaturePlan& feature) {
   return feature.store && !(feature.values && feature.values->empty());
 }
 
 FeatureLayout feature_layout(const Plan& plan, std::size_t feature);
 
-/// A plan and what follows from it. Immutable; it outlives every actor.
+/// A plan, the options of the run, and what is derived from both. Immutable; it outlives every actor.
 struct Topology {
   Topology(Plan validated, GateOptions how);
   Topology(const Topology&) = delete;
@@ -83,11 +88,12 @@ struct Topology {
   Plan plan;
   GateOptions options;
   std::vector<Need> needs;
-  std::vector<std::size_t> first_need;  ///< For each trigger.
+  std::vector<std::size_t> first_need;  ///< For each trigger, the index of its first need in `needs`.
   std::vector<FeatureLayout> features;
 };
 
-/// A released answer of the feature is read again for records that are visible up to this much later.
+/// How long after its read time a released answer of the feature can be corrected: it is read again for
+/// records that become visible within this span. Zero without a `corrections` output.
 Duration correction_window(const Topology& topology, const FeaturePlan& feature);
 
 }  // namespace tidegate

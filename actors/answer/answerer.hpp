@@ -31,12 +31,12 @@ class Answerer {
   const Need& need(const NeedQuery& query) const { return topology_.needs[query.id.need]; }
   std::string_view slice(const NeedQuery& query) const { return slice_of(query.key, sliced_); }
   EventTime read_time(const NeedQuery& query) const { return query.time + need(query).plan->shift; }
-  /// The question is complete once the watermark is past this.
+  /// The query's answer is complete once the watermark is past this.
   EventTime last_time(const NeedQuery& query) const { return view_at(feature_, read_time(query)).last; }
   /// The rows of its `complete` answer.
   View complete_view(const NeedQuery& query) const;
 
-  /// How the wait ends, if it ends now. `watermark` is that of the question's slice.
+  /// How the wait ends, if it ends now. `watermark` is that of the query's slice.
   std::optional<Wait> met(const NeedQuery& query, EventTime watermark);
   bool is_lagging(const NeedQuery& query, EventTime watermark) const;
 

@@ -17,7 +17,7 @@ struct FeatureOutbox {
   std::vector<AnswerBatch> answers;  ///< For each router.
   std::vector<Wakeup> wakeups;       ///< For trigger keys.
   std::optional<ChangeBatch> changes;
-  std::size_t value_bytes = 0;  ///< In the answers and wakenings.
+  std::size_t value_bytes = 0;  ///< In the answers and wakeups.
   std::string warning;
 };
 

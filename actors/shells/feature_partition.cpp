@@ -11,6 +11,7 @@
 namespace tidegate {
 namespace {
 
+/// The actor around a FeatureShard.
 class FeaturePartition final : public Shell<FeaturePartitionActor> {
  public:
   FeaturePartition(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<FeatureShard> shard)
@@ -70,7 +71,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
               std::move(*changes));
     }
     if (recheck_credit_ || !may_wake) return;
-    // It queues behind the rows that are already here, so one look serves them all.
+    // The Recheck queues behind the rows that are already in the mailbox, so one check serves them all.
     recheck_credit_ = batch.credit;
     send_to(caf::actor_cast<FeaturePartitionActor>(this), Recheck{});
   }
@@ -117,11 +118,12 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
   }
 
   std::unique_ptr<FeatureShard> shard_;
-  Slots<TriggerKeyActor> keys_;  ///< By `Watch::watcher`.
-  Credit recheck_credit_;        ///< Set while a Recheck is under way.
+  Slots<TriggerKeyActor> keys_;  ///< Indexed by `Watch::watcher`.
+  Credit recheck_credit_;        ///< Set while a Recheck is in flight.
   Counters counters_;
 };
 
+/// The actor around a RowTable.
 class TableStage final : public Shell<TableStageActor> {
  public:
   TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t feature,

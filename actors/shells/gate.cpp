@@ -20,7 +20,7 @@ struct Config : WiredConfig {
   }
 };
 
-/// Where a feature stands in each partition: as it was saved, or else at the partition's start.
+/// A feature's progress in each partition: as it was saved, or else the partition's start.
 std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateStart& start) {
   std::vector<Progress> progress;
   if (start.saved != nullptr) {
@@ -36,7 +36,7 @@ std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateSt
   return progress;
 }
 
-/// Takes a message from another task to its actor.
+/// Sends a message from another task to the local actor that it is for.
 struct Arrival {
   const Wiring& wiring;
   std::size_t task;
@@ -82,7 +82,7 @@ struct Gate::Actors {
   }
   Actors(const Actors&) = delete;
   Actors& operator=(const Actors&) = delete;
-  /// An actor ends when its last address is dropped, which has to be before the system goes.
+  /// An actor ends when its last handle is dropped, which must happen before the actor system is destroyed.
   ~Actors() {
     scheduler().drain();
     sources.clear();
@@ -229,7 +229,7 @@ void Gate::probe(const std::function<bool(Probe&)>& fill) {
   const Plan& plan = wiring.topology.plan;
   std::uint64_t order = 0;
   const auto offer = [&](const auto& actor, std::string name) {
-    // The odd numbers are for a router's keys.
+    // The odd numbers are left for a router's trigger keys.
     Probe probe{nullptr, std::move(name), order += 2};
     if (actor && fill(probe)) caf::anon_send<caf::message_priority::high>(actor, std::move(probe));
   };

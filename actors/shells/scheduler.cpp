@@ -64,8 +64,9 @@ class BasicScheduler : public Scheduler {
   NoTimers timers_;
 };
 
-/// A worker gathers the actors that its own make ready, and hands them over under one lock. It wakes another
-/// worker only once it has been busy for a while, since that costs more than a live run's usual step.
+/// A thread pool with one run queue. A worker collects the actors that become ready while it runs, and queues
+/// them all under one lock. It wakes another worker only once it has been busy for a while, since that costs
+/// more than a live run's usual step.
 class ThreadScheduler final : public BasicScheduler {
  public:
   ThreadScheduler(caf::actor_system& system, std::size_t threads) : BasicScheduler(system), count_(threads) {}
@@ -123,7 +124,7 @@ class ThreadScheduler final : public BasicScheduler {
     bool runs_receivers = false;
   };
   static constexpr std::size_t most_at_once = 64;
-  /// A router must take in one turn what a batch of notifications woke, or the answers pile up.
+  /// A router must handle in one turn all the answers that a batch of notifications causes, or they pile up.
   static constexpr std::size_t messages_per_turn = 65536;
   static inline thread_local Worker* current = nullptr;
 
@@ -187,11 +188,13 @@ class ThreadScheduler final : public BasicScheduler {
   std::condition_variable is_idle_;
   std::deque<caf::resumable*> queue_;
   std::size_t running_ = 0;
-  std::atomic<std::size_t> sleepers_ = 0;  ///< Those that nobody has woken yet.
+  std::atomic<std::size_t> sleepers_ = 0;  ///< Sleeping workers that have not been signalled yet.
   std::size_t wakes_ = 0;
   bool stopping_ = false;
 };
 
+/// Runs actors on the thread that calls `drain`, stage by stage, and within a stage in an order drawn from
+/// the seed.
 class SeededScheduler final : public BasicScheduler {
  public:
   SeededScheduler(caf::actor_system& system, Scheduling scheduling)

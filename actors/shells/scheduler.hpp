@@ -23,8 +23,8 @@ class Scheduler : public caf::scheduler::abstract_coordinator {
 
   /// An actor without a stage counts as a trigger key.
   virtual void set_stage(caf::resumable* /*actor*/, SchedulingStage /*stage*/) {}
-  /// Calls `send`. An actor that its messages make ready may run at once on this thread, which spares a brief
-  /// one the trip to another processor's cache.
+  /// Calls `send`. An actor that those messages make ready may run at once on this thread. For an actor with
+  /// little to do, that is cheaper than moving its memory to another core's cache.
   virtual void run_receivers_here(const std::function<void()>& send) { send(); }
   virtual void drain() = 0;
 };

@@ -22,8 +22,8 @@ namespace tidegate {
 
 class RowTap;
 
-/// What every actor knows. The addresses are complete before the first message is sent, and never change.
-/// In a cluster, those of the actors that other tasks run are null.
+/// The services and actor handles that all actors share. The handles are set before the first message is
+/// sent, and never change. In a cluster, those of the actors that other tasks run are null.
 struct Wiring {
   const Topology& topology;
   const Clock& clock;
@@ -32,11 +32,12 @@ struct Wiring {
   RemoteTransport* transport;
   std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
   std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
-  std::vector<PublisherActor> publishers;                    ///< Likewise.
+  std::vector<PublisherActor> publishers;  ///< For each feature; null if it is not published.
   std::vector<TriggerRouterActor> routers;
   SinkActor sink;
   RowTap* tap = nullptr;
-  /// The keys that other tasks will wake. A task has one thread, so its actors may share this.
+  /// The trigger keys that wait for an answer from another task. A task has one thread, so its actors share
+  /// this without a lock.
   mutable std::map<NeedId, TriggerKeyActor> remote_watchers;
 };
 
@@ -45,7 +46,9 @@ struct WiredConfig : caf::actor_system_config {
   const Wiring* wiring = nullptr;
 };
 
-/// The base of every actor. CAF's calls that change between its versions are kept here.
+/// The base of every actor. A shell does the messaging for a plain class that holds the rules. An exception
+/// in a handler ends the actor, and is reported through `SharedStatus::fail`. The CAF calls that differ
+/// between its versions are kept here.
 template <class Interface>
 class Shell : public Interface::base {
  public:
@@ -67,13 +70,13 @@ class Shell : public Interface::base {
     return *static_cast<const WiredConfig&>(this->home_system().config()).wiring;
   }
 
-  /// Without a sender, so that CAF neither counts a reference to this actor nor sends it empty replies.
+  /// Sends anonymously, so that CAF neither counts a reference to this actor nor sends it empty replies.
   template <class Receiver, class Message>
   void send_to(const Receiver& receiver, Message message) {
     this->anon_send(receiver, std::move(message));
   }
 
-  /// To the receiver if this gate runs it, and else to the task that does.
+  /// Sends to `receiver` if this gate runs it, and otherwise to `task`, which does.
   template <class Receiver, class Message>
   void send_to(const Receiver& receiver, std::size_t task, std::size_t feature, Message message) {
     if (receiver) return send_to(receiver, std::move(message));
@@ -100,7 +103,8 @@ class Shell : public Interface::base {
   }
 };
 
-/// A credit that keeps `inner`, and sends the message once all that it travels with has been handled.
+/// Makes a credit that holds `inner`, and sends `message` once every message that carries the credit has been
+/// handled.
 template <class Receiver, class Message>
 Credit send_when_done(Receiver receiver, Message message, Credit inner = nullptr) {
   return {new Credit(std::move(inner)), [receiver = std::move(receiver), message](const Credit* kept) {
@@ -109,10 +113,11 @@ Credit send_when_done(Receiver receiver, Message message, Credit inner = nullptr
           }};
 }
 
-/// How many keys a loop over them fetches ahead of itself.
+/// How many iterations ahead a loop over trigger keys prefetches their actors.
 inline constexpr std::size_t actor_prefetch_distance = 3;
 
-/// A key that has waited has left the processor's caches, and a message touches most of it.
+/// A trigger key that has waited is no longer in the processor's caches, and a message touches most of its
+/// memory.
 inline void prefetch_actor(const TriggerKeyActor& key) {
   const auto* block = reinterpret_cast<const char*>(caf::actor_cast<caf::actor_control_block*>(key));
   if (block != nullptr) prefetch_all(std::span(block, CAF_CACHE_LINE_SIZE + sizeof(TriggerKeyActor::base)));
@@ -121,8 +126,8 @@ inline void prefetch_actor(const TriggerKeyActor& key) {
 /// Sends a trigger key the event that says why its need was answered.
 void wake_key(const TriggerKeyActor& key, Wakeup wakeup);
 
-/// Calls `wake`. The keys that it runs on this thread add their answers to the routers' `batches`, for the
-/// caller to send: a message from each would cost as much as waking it.
+/// Calls `wake`. The trigger keys that it runs on this thread add their answers to `batches`, one for each
+/// router, which the caller then sends. A message from each key would cost as much as waking it.
 void pool_answers(std::vector<AnswerBatch>& batches, const std::function<void()>& wake);
 
 class ChangeMerger;

@@ -6,7 +6,7 @@
 namespace tidegate {
 namespace {
 
-/// A failed write ends it, so nothing is written after a gap.
+/// Writes lines to their outputs. A failed write ends the actor, so that nothing is written after a gap.
 class Sink final : public Shell<SinkActor> {
  public:
   Sink(caf::actor_config& config, const Wiring* wiring, std::vector<LineWriter*> outputs)
@@ -23,7 +23,7 @@ class Sink final : public Shell<SinkActor> {
   }
 
  private:
-  /// A few lines share their write with those that are already in the mailbox.
+  /// Combines a small batch with those that follow it in the mailbox, to save writes.
   void gather(Lines lines) {
     constexpr std::size_t plenty = std::size_t{32} << 10U;
     if (lines.output != gathered_.output || lines.bytes.size() >= plenty) flush();
@@ -55,6 +55,7 @@ class Sink final : public Shell<SinkActor> {
   Lines gathered_;
 };
 
+/// The actor around a ChangeMerger.
 class Publisher final : public Shell<PublisherActor> {
  public:
   Publisher(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<ChangeMerger> merger)

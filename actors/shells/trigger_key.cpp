@@ -11,9 +11,11 @@
 namespace tidegate {
 namespace {
 
+/// Set during `pool_answers`.
 thread_local std::vector<AnswerBatch>* answer_pool = nullptr;
 
-/// Has no members: CAF's part is just 1 KiB, and one more byte would cost each waiting key 256.
+/// The actor around a Gatherer. It has no data members: CAF's base class takes exactly 1 KiB, and one more
+/// byte would cost each waiting key 256.
 class TriggerKey final : public Shell<TriggerKeyActor> {
  public:
   TriggerKey(caf::actor_config& config, const Wiring* wiring) : Shell(config, wiring) {}
@@ -45,7 +47,8 @@ class TriggerKey final : public Shell<TriggerKeyActor> {
 
 TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first) {
   TriggerKeyActor key = system.spawn<TriggerKey, shell_options>(&wiring);
-  // Spawning gives this thread CAF's logger, which then takes a lock twice for each actor that runs here.
+  // Spawning attaches CAF's logger to this thread, which would then take a lock twice for each actor that
+  // runs here.
   caf::logger::set_current_actor_system(nullptr);
   if (Gatherer::needs_hold_message(first)) caf::anon_send(key, first);
   return key;

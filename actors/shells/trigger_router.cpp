@@ -9,6 +9,7 @@
 namespace tidegate {
 namespace {
 
+/// The actor around a Router. It also spawns and reuses the shard's trigger keys.
 class TriggerRouter final : public Shell<TriggerRouterActor> {
  public:
   TriggerRouter(caf::actor_config& config, const Wiring* wiring, std::size_t shard,
@@ -32,7 +33,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
             },
             [this](const AnswerBatch& batch) {
               router_->answer(batch, wiring().clock.now());
-              // Keys may answer one by one. A Flush behind them lets one write serve them all.
+              // Keys may answer one by one. A Flush queued behind their answers lets one write serve them
+              // all.
               if (batch.credit) return flush();
               if (!std::exchange(flushing_, true))
                 send_to(caf::actor_cast<TriggerRouterActor>(this), Flush{});
@@ -102,7 +104,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
       written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), DecisionsWritten{});
     emit(output::decisions, outbox.decisions, written);
     emit(output::diverted, outbox.diverted, written);
-    // After the decisions, and before the status that lets their history be pruned.
+    // Released answers are sent after their decisions, and before the status that lets their history be
+    // pruned.
     for (auto& [target, released] : outbox.releases)
       send_to(wiring().features[target.first][target.second], std::move(released));
     outbox.releases.clear();
@@ -120,7 +123,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
         key.actor = spawn_trigger_key(system(), wiring(), fresh.hold);
       } else {
         if (!key.actor) {
-          // Only its count of references is touched.
+          // Only the actor's reference count will be touched.
           if (spares_.size() > actor_prefetch_distance)
             __builtin_prefetch(
                 caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actor_prefetch_distance - 1)),
@@ -159,8 +162,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   std::size_t shard_;
   std::unique_ptr<Router> router_;
   std::vector<absl::flat_hash_map<std::uint64_t, Key>> keys_;  ///< For each trigger, by the hash of the key.
-  /// Actors that hold nothing any more. Giving one to a new key costs far less than ending it and spawning
-  /// another.
+  /// Idle trigger keys. Reusing one for a new key costs far less than ending it and spawning another.
   std::vector<TriggerKeyActor> spares_;
   bool flushing_ = false;
   bool awaits_sink_ = false;

@@ -8,6 +8,7 @@
 namespace tidegate {
 namespace {
 
+/// The actor around a SourcePartition.
 class WatermarkSource final : public Shell<WatermarkSourceActor> {
  public:
   WatermarkSource(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<SourcePartition> partition)
@@ -47,7 +48,8 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
     if (routed.left_out > 0) report_left_out(receipt, routed);
   }
 
-  /// They do not go to `rejects`, which may have had them before. Each power of ten is worth a line.
+  /// Logs the records that a rebuild rejects, whenever their count reaches a power of ten. They do not go to
+  /// `rejects`, which may have them from the first reading.
   void report_left_out(const ChunkReceipt& receipt, const RoutedChunk& routed) {
     left_out_ += routed.left_out;
     if (left_out_ < next_report_) return;

@@ -98,7 +98,7 @@ class Router {
   std::vector<TriggerState> triggers_;
   std::vector<HeldBatch*> restored_;
   bool paused_ = false;
-  /// The triggers, by lane and ticket, whose last answer came during the pause.
+  /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;
   RouterStatus status_;

@@ -11,7 +11,7 @@
 namespace tidegate {
 namespace {
 
-/// The answers of a run, each as its last correction left it.
+/// The answers of a run, each with all its corrections applied.
 class FinalAnswers {
  public:
   explicit FinalAnswers(const StoredFiles& files) {
@@ -59,7 +59,8 @@ std::optional<std::string> compare_corrections(const Plan& plan, const StoredFil
   const FinalAnswers live(written);
   if (live.breach) return live.breach;
   const FinalAnswers reference(backfill);
-  // The backfill ran when the run had ended. It has no clock that would stop it correcting.
+  // The backfill ran after the run had ended, and has no clock that would stop its corrections. So the two
+  // are comparable only if `expire_after` covers the whole run.
   const Duration length = reference.first_written - live.first_written;
   if (std::ranges::any_of(plan.triggers, [&](const TriggerPlan& one) { return one.expire_after < length; }))
     return std::nullopt;

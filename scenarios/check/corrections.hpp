@@ -8,7 +8,8 @@
 
 namespace tidegate {
 
-/// Says how a finished run has lost or repeated a correction, if it has.
+/// Compares a finished run's corrections with a backfill's, and describes the first that was lost or
+/// repeated, if any.
 std::optional<std::string> compare_corrections(const Plan& plan, const StoredFiles& written,
                                                const StoredFiles& backfill);
 

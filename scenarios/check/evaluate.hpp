@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-/// Holds expectations against the simulation as it stands now. Reads each output once for all of them.
+/// Evaluates expectations against the simulation's current state. Reads each output once for all of them.
 std::vector<Trace::Expectation> evaluate_expectations(std::span<const Expectation> expectations,
                                                       const Scenario& scenario, const Schedule& schedule,
                                                       const SimulatedRun& simulation);

@@ -9,17 +9,19 @@
 
 namespace tidegate {
 
-/// How the pipeline coped with one scripted stall. Times count from its start.
+/// How the pipeline coped with one scripted stall. Durations count from the start of the stall.
 struct Incident {
   std::string label;
   ArrivalTime from;
-  std::optional<Duration> to_detect;  ///< Until an alert opened; absent if none did while it lasted.
-  std::string owner;                  ///< By that alert.
-  /// Until the last decision that took the stalled input's old values; absent if no fallback took over.
+  /// The time until an alert opened; absent if none did during the stall.
+  std::optional<Duration> to_detect;
+  std::string owner;  ///< The owner that this alert named.
+  /// The time until the last decision that used the stalled input's old values; absent if no fallback took
+  /// over.
   std::optional<Duration> to_safe_scoring;
 };
 
-/// One for each stall. None if the pipeline has no alerts.
+/// Returns an incident for each stall, or none if the pipeline has no alerts.
 std::vector<Incident> find_incidents(const Scenario& scenario, const StoredFiles& files);
 
 }  // namespace tidegate

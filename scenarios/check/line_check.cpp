@@ -92,7 +92,7 @@ void LineCheck::observe(ArrivalTime written) {
   }
 }
 
-/// A slip in the name of a record's field would let "none of them" pass.
+/// Reports a field that no line has, since a typo in its name would let "none of them" pass.
 std::optional<std::string> LineCheck::find_absent_field() const {
   for (const auto* probes : {&where_, &has_}) {
     for (const BoundTest& probe : *probes) {

@@ -10,7 +10,7 @@
 
 namespace tidegate {
 
-/// Gathers what one expectation needs to know about the lines of its outputs.
+/// Evaluates one expectation over the lines of its outputs, which it is shown one at a time.
 class LineCheck {
  public:
   /// The references must outlive it. Times are shown as counted from `start`.
@@ -18,7 +18,7 @@ class LineCheck {
 
   /// Looks at the line that `fields` has just read.
   void observe(ArrivalTime written);
-  /// What was found instead, if the expectation does not hold.
+  /// Call after the last line. Returns what was found instead, if the expectation does not hold.
   std::optional<std::string> conclude();
 
  private:
@@ -48,7 +48,7 @@ class LineCheck {
   Bytes key_;
 };
 
-/// As a script writes it: `@5s`, or `none`.
+/// A time as a script writes it: `@5s`, or `none`.
 std::string describe_time(EventTime time, ArrivalTime start);
 
 }  // namespace tidegate

@@ -52,14 +52,14 @@ class DecisionReader {
     return {fields_[name_[0]], fields_[name_[1]], fields_[name_[2]]};
   }
 
-  /// Holds the last line read against the one that `backfill` read last.
+  /// Compares the last line read with the one that `backfill` read last.
   Breach compare(const DecisionReader& backfill, bool was_redeployed, const RepairedScope& repaired) const {
     const auto differs = [&](std::string_view what, FieldId field) -> Breach {
       if (fields_[field] == backfill.fields_[field]) return std::nullopt;
       return fmt::format("has `{}` {} where the backfill has {}", what, fields_[field],
                          backfill.fields_[field]);
     };
-    // A held trigger keeps its id, and history that is dropped stays so, whatever a new pipeline says.
+    // A held trigger keeps its id, and pruned history stays pruned, whatever a new pipeline says.
     if (auto breach = was_redeployed ? std::nullopt : differs("id", id_)) return breach;
     if (auto breach = differs("event", event_)) return breach;
     for (const Need& need : needs_) {
@@ -76,7 +76,7 @@ class DecisionReader {
   }
 
  private:
-  /// Where one trigger's need of this name reads.
+  /// The source and slice that one trigger's need of this name reads.
   struct Lookup {
     std::string trigger;  ///< As JSON.
     std::string source;
@@ -131,7 +131,8 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
   });
   if (breach) return breach;
   for (const auto& [name, trigger] : expected) {
-    // One that a redeployment adds or removes may have been read while it was no trigger.
+    // If a redeployment adds or removes a trigger, its record may have been read under the plan in which it
+    // is none.
     if (!trigger.decided && std::ranges::none_of(trigger.by_plan, &std::string_view::empty))
       return describe(name) + " was never decided";
   }
@@ -193,7 +194,7 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
     if (!path.starts_with("finalize-")) outputs.insert(path.substr(0, path.find('/')));
   }
   for (const std::string& name : outputs) {
-    // Alerts tell of when records arrived, which a backfill does not see.
+    // Alerts depend on when records arrived, which a backfill does not see.
     if (name == "decisions" || name == "diverted" || name == "corrections" || name == "alerts") continue;
     if (Breach breach = compare_lines(plans, name, written, backfills, repaired)) return breach;
   }
@@ -214,7 +215,7 @@ Breach find_violation(const Scenario& scenario, const Logs& logs, const StoredFi
       repaired.slices.push_back({repair.request.source, repair.request.slice});
   }
   // Whether a record is too far ahead depends on when it is read, so such a run is outside the promise,
-  // unless the scenario is about mending just that.
+  // unless the scenario repairs that source.
   for (const std::string& source : repaired.ahead_of_clock) {
     if (std::ranges::count(repaired.slices, source, &RepairedScope::Slice::source) == 0)
       return "nothing is promised, since the clock rejected a record under `max_ahead`";

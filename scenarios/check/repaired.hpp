@@ -11,7 +11,8 @@
 
 namespace tidegate {
 
-/// Where a repair may have left rows that a backfill of the logs does not have, or not from the same time on.
+/// What the comparison with a backfill leaves out: where a repair may have left rows that the backfill lacks,
+/// or has only from another time on.
 struct RepairedScope {
   struct Slice {
     std::string source;

@@ -5,10 +5,12 @@
 
 #include "scenarios/check/run_scenario.hpp"
 
-// Trials in words. None of it depends on the wall clock, so one seed gives the same bytes.
+// Scenario results as text, JSON and JUnit XML. None of it depends on the wall clock, so one seed always
+// gives the same bytes.
 namespace tidegate {
 
-/// One line if it passed; else also each failed expectation, and how to run it again.
+/// One line if the scenario passed; otherwise also each failed expectation, and the command that reproduces
+/// it.
 std::string text_result(const ScenarioResult& trial);
 std::string json_results(std::span<const ScenarioResult> trials);
 /// A test suite for each scenario, with a test case for each expectation.

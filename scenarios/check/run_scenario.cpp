@@ -98,7 +98,7 @@ ScenarioResult run_seed(const Scenario& scenario, const ScenarioOptions& options
   }
   std::ranges::stable_sort(trial.trace.marks, {}, &Trace::Mark::at);
   trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault);
-  // One process marks its exits as well.
+  // A single process also marks its exits, which are results of faults and not faults themselves.
   if (scenario.cluster.nodes == 0) trial.faults -= simulation.failures();
   for_each_decision(simulation.files(),
                     [&](std::string_view /*line*/, WriteOrigin /*origin*/) { ++trial.decisions; });

@@ -10,26 +10,28 @@ namespace tidegate {
 
 struct ScenarioOptions {
   std::uint64_t seed = 1;
-  /// With 0, the script is run as written and its expectations are judged. Otherwise this many seeds add
-  /// random faults to it, and the promise is judged.
+  /// With 0, the script runs as written and its expectations are evaluated. Otherwise it runs once for each
+  /// of this many seeds, with random faults, and only the promise is checked.
   std::uint64_t seeds = 0;
-  bool traced = false;  ///< Keep what the page needs.
+  bool traced = false;  ///< Keeps what the HTML report needs.
   std::string out;      ///< A folder for the inputs and outputs; empty for none.
 };
 
-/// What came of one scenario. Of a search, the trace is that of the seed that failed, or else of the last.
+/// The result of one scenario. After a search over seeds, the trace is that of the seed that failed, or else
+/// of the last one.
 struct ScenarioResult {
   Trace trace;
-  std::uint64_t seeds = 0;  ///< How many were searched.
+  std::uint64_t seeds = 0;  ///< How many seeds were tried.
   std::uint64_t decisions = 0;
   std::uint64_t faults = 0;
-  std::string command;  ///< Runs it again.
+  std::string command;  ///< The command line that reproduces the run.
   std::vector<Incident> incidents;
 
   bool passed() const;
 };
 
-/// A run that fails is a failed expectation. Throws a Failure only if its own files cannot be written.
+/// Runs and evaluates a scenario. If the simulated tidegate fails, that counts as a failed expectation.
+/// Throws a Failure only if the simulator's own files cannot be written.
 ScenarioResult run_scenario(const Scenario& scenario, const ScenarioOptions& options);
 
 /// Writes a file whole, making its folder, or throws a Failure.

@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-/// Adds to a trace what only the page needs: watermarks and triggers.
+/// Adds to a trace what only the HTML report needs: watermarks and triggers.
 class Tracer {
  public:
   /// `trace` must outlive it.
@@ -21,7 +21,8 @@ class Tracer {
   void sample(const std::string& source, const std::string& slice, Trace::Sample sample);
 
   Trace& trace_;
-  std::map<std::pair<std::string, std::string>, std::size_t> places_;  ///< By source and slice.
+  /// Indexes into `Trace::watermarks`, by source and slice.
+  std::map<std::pair<std::string, std::string>, std::size_t> places_;
 };
 
 }  // namespace tidegate

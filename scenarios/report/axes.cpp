@@ -50,7 +50,7 @@ std::string ClockAxis::label(ArrivalTime at) const {
 }
 
 std::string ClockAxis::frame(double bottom) const {
-  // By column, so that any number of faults takes the same room.
+  // Faults are drawn by pixel column, so that the page does not grow with their number.
   std::bitset<static_cast<std::size_t>(width)> during;
   std::bitset<static_cast<std::size_t>(width)> begins;
   for (const Trace::Mark& mark : trace_.marks) {

@@ -8,13 +8,13 @@
 
 namespace tidegate::report {
 
-/// The clock, from left to right. All of a run's charts share one, so that they line up.
+/// The horizontal time axis. All of a run's charts share one, so that they line up.
 class ClockAxis {
  public:
   static constexpr double width = 1000;
   static constexpr double left = 200;
   static constexpr double right = 976;
-  /// What `frame` needs below the rows.
+  /// The height that `frame` needs below the rows.
   static constexpr double footer = 24;
 
   /// The trace must outlive it.
@@ -27,7 +27,7 @@ class ClockAxis {
   /// The time since the start, in full.
   std::string label(ArrivalTime at) const;
 
-  /// What goes behind rows that end at `bottom`: the faults, a grid, and the axis below them.
+  /// The background of rows that end at `bottom`: the faults, a grid, and the axis below them.
   std::string frame(double bottom) const;
 
  private:
@@ -36,12 +36,13 @@ class ClockAxis {
   Duration length_;
 };
 
-/// Durations from zero upwards: logarithmic if a linear scale would flatten the usual ones.
+/// A vertical axis of durations from zero. It is logarithmic if a linear scale would flatten the usual
+/// values.
 class DurationAxis {
  public:
   DurationAxis(Duration usual, Duration longest);
 
-  /// From 0 at the bottom to 1 at the top.
+  /// Where `span` lies on the axis, from 0 at the bottom to 1 at the top.
   double share(Duration span) const;
   bool logarithmic() const { return knee_ > Duration::zero(); }
   /// The labelled grid lines of one row.
@@ -52,7 +53,7 @@ class DurationAxis {
   Duration top_;
 };
 
-/// Durations that people count in, from 1 ms upwards.
+/// Round durations for ticks and bins, from 1 ms upwards.
 std::span<const Duration> round_durations();
 
 /// A row's name, and a smaller line under it, in the left margin.

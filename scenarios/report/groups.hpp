@@ -12,7 +12,8 @@
 
 namespace tidegate::report {
 
-/// What became of a trigger. Where several share a spot, the later one in this list shows.
+/// How a trigger was decided. Where several share a spot in a chart, the one that is latest in this list is
+/// shown.
 enum class Outcome : std::uint8_t { complete, early, idle, lagging, timed_out, degraded };
 
 struct OutcomeLook {
@@ -58,7 +59,8 @@ struct Group {
   }
 };
 
-/// A page's worth of groups. If there are more, the least degraded share the last one.
+/// Groups the triggers by name and slice. If there are more groups than fit a page, the least degraded are
+/// merged into the last one.
 std::vector<Group> group_triggers(const Trace& trace);
 
 }  // namespace tidegate::report

@@ -14,7 +14,7 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
   constexpr double letter_width = 6.4;
   if (trace.marks.empty()) return {};
 
-  // Faults choose their places first.
+  // Faults are placed first, so that they get a label if room runs out.
   std::vector<const Trace::Mark*> marks;
   marks.reserve(trace.marks.size());
   for (const Trace::Mark& mark : trace.marks) marks.push_back(&mark);

@@ -9,7 +9,7 @@ namespace tidegate::report {
 
 std::string escape(std::string_view text) {
   std::string out;
-  // The way through JSON replaces the bytes that are not UTF-8.
+  // The round trip through JSON replaces the bytes that are not UTF-8.
   for (const char byte : unquote(json_string(text))) {
     if (std::string_view("&<>\"'\n\t").find(byte) != std::string_view::npos) {
       out += fmt::format("&#{};", static_cast<int>(byte));

@@ -6,17 +6,17 @@
 
 #include "base/time.hpp"
 
-// Text for the page. Whatever a user named goes through `escape` or `clipped`.
+// HTML and SVG for the report. Any text from a user must go through `escape` or `clipped`.
 namespace tidegate::report {
 
-/// Valid UTF-8 that is only text, in an element or in a quoted attribute.
+/// Makes `text` valid UTF-8 that cannot be taken for markup, in an element or in a quoted attribute.
 std::string escape(std::string_view text);
-/// The same, cut to `most` characters with an ellipsis.
+/// Like `escape`, but cuts the text to `most` characters with an ellipsis.
 std::string clipped(std::string_view text, std::size_t most);
 
 /// A duration to about three digits: `240ms`, `1.25s`, `1h22m`.
 std::string brief(Duration span);
-/// With separators between thousands.
+/// A count with separators between thousands.
 std::string grouped(std::size_t count);
 /// Never `0%` or `100%` unless it is exactly that.
 std::string percent(std::size_t part, std::size_t whole);
@@ -24,7 +24,7 @@ std::string percent(std::size_t part, std::size_t whole);
 /// An SVG text of the CSS class `style`. `markup` has been escaped.
 std::string text_at(double x, double y, std::string_view style, std::string_view markup);
 std::string line(double x1, double y1, double x2, double y2, std::string_view style);
-/// With `tip`, which has been escaped, for the pointer.
+/// An SVG rectangle. `tip` is its tooltip, and has been escaped.
 std::string box(double x, double y, double width, double height, std::string_view style,
                 std::string_view tip = {});
 std::string svg(double width, double height, std::string_view description, std::string_view content);

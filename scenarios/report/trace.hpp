@@ -11,11 +11,13 @@
 
 namespace tidegate {
 
-/// What happened in one simulated run. Plain data, in any order unless said. All text is shown as text.
+/// What happened in one simulated run, as plain data for the report. Lists are in any order unless noted. The
+/// report escapes all text.
 struct Trace {
   struct Sample {
     ArrivalTime at;
-    EventTime watermark;  ///< May be infinite: nowhere yet, or ended.
+    /// Minus infinity before the first watermark, and plus infinity once the source has ended.
+    EventTime watermark;
   };
 
   /// The watermark of a source, or of one of its slices. Each sample holds until the next.
@@ -51,7 +53,7 @@ struct Trace {
 
   struct Expectation {
     std::string text;
-    int line = 0;  ///< In the script; 0 for none.
+    int line = 0;  ///< Its line in the script; 0 for none.
     bool passed = true;
     std::string actual;  ///< What was found instead, if it failed.
   };

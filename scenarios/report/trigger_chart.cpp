@@ -35,7 +35,7 @@ std::string draw_each(const std::vector<Group>& groups, const ClockAxis& clock) 
     content += box(from, top + 1, to - from, row_height - 6, look_of(outcome).style,
                    fmt::format("{} arrived at {} and waited {}. {}", clipped(trigger->id, 200),
                                clock.label(trigger->arrival), brief(wait), answers));
-    // As much as fits: after the bar, before it, or else on it.
+    // Shows as much of the note as fits: after the bar, before it, or else on it.
     const double after = ClockAxis::width - to;
     const double before = from - ClockAxis::left;
     std::string note = brief(wait) + (answers.empty() ? "" : " · " + answers);

@@ -118,7 +118,7 @@ std::string draw_watermarks(const Trace& trace, const ClockAxis& clock) {
   for (const Trace::Watermark& watermark : trace.watermarks) all.push_back(measure(watermark, clock));
   std::string note;
   if (all.size() > most_rows) {
-    // One that never moved is the furthest behind of all.
+    // A watermark that never moved is the furthest behind of all.
     std::ranges::stable_sort(all, std::greater(),
                              [](const Lags& lags) { return lags.peak == nowhere ? forever : lags.peak; });
     note = fmt::format("; the {} slowest of {}", most_rows, grouped(all.size()));

@@ -6,16 +6,16 @@
 
 namespace tidegate {
 
-/// Reads the statements about a cluster. Those that it is given must last until `finish`.
+/// Reads the statements about a cluster. The statements must stay valid until `finish`.
 class ClusterReader {
  public:
   explicit ClusterReader(Scenario& scenario) : scenario_(scenario), cluster_(scenario.cluster) {}
 
-  /// What follows `nodes`.
+  /// Reads the rest of a `nodes` statement.
   void read_size(Statement& in, Word first);
-  /// What follows `node`, `links` or `commits`, which is `subject`.
+  /// Reads the rest of a statement whose `subject` is `node`, `links` or `commits`.
   void read_step(Statement& in, Word subject, Period when);
-  /// Puts the steps in order, and refuses those that make no sense there.
+  /// Sorts the steps by time, and rejects impossible ones, such as stopping a node that is not running.
   void finish();
 
  private:

@@ -29,12 +29,12 @@ bool holds(const Value& left, Relation relation, const Value& right) {
   return false;
 }
 
-/// A claim about one field of an output's line.
+/// A comparison on one field of an output's line, such as `degraded=true`.
 struct FieldTest {
-  /// Stands for the virtual time at which the line was written.
+  /// A pseudo-field: the virtual time at which the line was written.
   static constexpr std::string_view written = "written";
 
-  std::string name;  ///< As the script has it.
+  std::string name;  ///< The field as the script names it.
   std::string path;
   Relation relation = Relation::equal;
   std::string key;  ///< The value's key text; empty with `is_null`.
@@ -43,6 +43,7 @@ struct FieldTest {
   std::optional<EventTime> time;
 };
 
+/// An `expect` statement.
 struct Expectation {
   enum class Kind : std::uint8_t {
     one,
@@ -69,7 +70,7 @@ struct Expectation {
   std::vector<FieldTest> has;
   double percentile = 1;
   Target target;
-  std::string folder;  ///< Of a `[finalize]` table.
+  std::string folder;  ///< The folder of a `[finalize]` table.
 
   Relation relation = Relation::equal;
   double figure = 0;  ///< A count, a share from 0 to 1, or milliseconds.

@@ -9,18 +9,20 @@
 // What a script says about the records of its sources.
 namespace tidegate {
 
+/// A simulated source.
 struct Input {
   SourcePlan source;
   std::size_t partitions = 1;
 };
 
-/// A source, or a part of it.
+/// What a statement applies to: a source, or one partition or slice of it.
 struct Target {
   std::size_t input = 0;
   std::optional<std::size_t> partition;
   std::optional<std::string> slice;  ///< Key text.
 };
 
+/// A distribution of delays.
 struct Delay {
   enum class Kind : std::uint8_t { uniform, exponential, lognormal };
 
@@ -29,7 +31,7 @@ struct Delay {
   Duration second{0};  ///< The greatest, or the 99th percentile.
 };
 
-/// Where a field's values come from.
+/// How the values of one field are generated.
 struct Field {
   enum class Kind : std::uint8_t { pick, serial, key, integer, copy };
 
@@ -39,10 +41,11 @@ struct Field {
   std::string text;                  ///< A prefix, or the field to copy.
   std::int64_t least = 1;
   std::int64_t greatest = 1;
-  std::vector<double> cumulative;  ///< Of skewed keys' weights; empty if they are equally likely.
+  /// The cumulative weights of skewed keys; empty if all keys are equally likely.
+  std::vector<double> cumulative;
 };
 
-/// A statement that makes records.
+/// A statement that generates records or watermarks.
 struct GeneratorSpec {
   enum class Kind : std::uint8_t { record, raw, watermarks, traffic, echo };
 
@@ -52,13 +55,13 @@ struct GeneratorSpec {
   ArrivalTime to;
   std::vector<Field> fields;
   std::string raw;
-  Duration every = forever;  ///< Between watermarks.
-  Duration lag{0};           ///< Of watermarks behind the clock.
+  Duration every = forever;  ///< The interval between watermarks.
+  Duration lag{0};           ///< How far watermarks are behind the clock.
   double per_second = 0;
   bool poisson = false;
   Duration grid = std::chrono::milliseconds{1};  ///< Event times and delays are multiples of it.
   Delay delay;
-  std::size_t echoed = 0;  ///< The input with a record for each of these.
+  std::size_t echoed = 0;  ///< For `echo`: the input whose records are echoed.
   double share = 1;
 };
 

@@ -217,7 +217,8 @@ class ExpectationReader {
     return test;
   }
 
-  /// Names are checked as far as they are known: a slip would select nothing, and a count of 0 would pass.
+  /// Field names are checked as far as they are known: a typo would select nothing, and an expected count of
+  /// 0 would pass.
   std::string read_path(Word path, Word value) const {
     const std::size_t dot = std::min(path.text.find('.'), path.text.size());
     const Word head = path.part(0, dot);

@@ -31,7 +31,7 @@ void read_options(Statement& in, const Scenario& scenario, GeneratorSpec& spec) 
   }
 }
 
-/// All records are held in memory, so a slip in a rate must not fill it.
+/// All records are held in memory, so a typo in a rate must not exhaust it.
 void check_count(const Statement& in, Word place, double per_second, Period when) {
   constexpr double most = 20e6;
   const double count = per_second * std::chrono::duration<double>(when.to - when.from).count();

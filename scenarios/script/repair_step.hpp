@@ -11,7 +11,7 @@ class Statement;
 struct Scenario;
 struct Target;
 
-/// A step of `tidegate repair`, asked for after the records of its instant.
+/// A step of `tidegate repair`. It is requested after the records of its instant have arrived.
 struct ScriptedRepair {
   ArrivalTime at;
   RepairRequest request;
@@ -20,7 +20,7 @@ struct ScriptedRepair {
 
 /// Reads what follows `at TIME repair`.
 ScriptedRepair read_repair(Statement& in, ArrivalTime at, const Scenario& scenario);
-/// Asks for the status of a source's or a slice's repair.
+/// The request for the status of a source's or a slice's repair.
 RepairRequest repair_of(const Target& target, const Scenario& scenario);
 
 }  // namespace tidegate

@@ -79,7 +79,7 @@ class ScriptReader {
     in.finish();
   }
 
-  /// Puts the steps in order, and refuses those that make no sense there.
+  /// Sorts the steps by time, and rejects impossible ones, such as starting a process that is running.
   void finish() {
     std::ranges::stable_sort(scenario_.expectations, {}, &Expectation::at);
     std::ranges::stable_sort(scenario_.repairs, {}, &ScriptedRepair::at);

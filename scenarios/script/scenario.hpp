@@ -26,7 +26,7 @@ struct ProcessStep {
 
   Kind kind = Kind::start;
   ArrivalTime at;
-  ArrivalTime end;       ///< Of a disk fault.
+  ArrivalTime end;       ///< When a disk fault ends.
   std::size_t plan = 0;  ///< For `redeploy`: an index into `Scenario::plans`.
   bool allow_state_loss = false;
   std::string label;
@@ -35,7 +35,8 @@ struct ProcessStep {
 /// A validated script. Immutable once parsed, so that many runs can share it.
 struct Scenario {
   std::string file;
-  std::vector<Plan> plans;  ///< The first pipeline, then those redeployed. Outputs are named, not paths.
+  /// The first pipeline, then those that are redeployed. Their outputs have names instead of paths.
+  std::vector<Plan> plans;
   ArrivalTime start;
   Duration checkpoint_every = std::chrono::seconds{1};
   bool starts_running = true;

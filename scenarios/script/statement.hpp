@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-/// A piece of a script and its place. It points into the script's text.
+/// A word of a script and its location. It points into the script's text.
 struct Word {
   std::string_view text;
   int line = 0;
@@ -19,33 +19,34 @@ struct Word {
   }
 };
 
-/// `name(first, second)`.
+/// A token of the form `name(first, second)`.
 struct Call {
   Word name;
   std::vector<Word> arguments;
 };
 
-/// The words of one statement, read from the front. Every fault is a UsageError that names its place.
+/// The words of one statement, consumed from the front. Every error is a UsageError that gives its location.
 class Statement {
  public:
-  /// `file` and `text` must outlive the result. An indented line goes on with the statement above it.
+  /// Splits a script into statements. An indented line continues the statement above it. `file` and `text`
+  /// must outlive the result.
   static std::vector<Statement> split(const std::string& file, std::string_view text);
 
   bool done() const { return next_ == words_.size(); }
-  /// At the end, an empty word just past the last.
+  /// The next word. At the end, an empty word located just past the last one.
   Word peek() const;
-  /// `what` says what is missing if there is none.
+  /// Takes the next word. `what` describes it for the error if there is none.
   Word take(std::string_view what);
   bool accept(std::string_view keyword);
   /// Takes one of the keywords.
   std::string_view choose(const std::vector<std::string_view>& keywords);
-  /// Refuses what is left.
+  /// Throws if any words are left.
   void finish() const;
 
-  /// The words from the next on, in one line.
+  /// The remaining words, on one line.
   std::string rest() const;
 
-  /// Each reads a word, which need not be one of this statement's own.
+  /// Each of these parses a word, which need not be one of this statement's own.
   std::size_t one_of(Word word, std::string_view what, const std::vector<std::string_view>& known) const;
   Duration duration(Word word) const;
   Duration positive_duration(Word word) const;

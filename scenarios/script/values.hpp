@@ -5,12 +5,13 @@
 #include "scenarios/script/scenario.hpp"
 #include "scenarios/script/statement.hpp"
 
-// The parts that several kinds of statement share. Faults are reported through the statement.
+// Readers of the values that several kinds of statement share. Errors are thrown through `Statement::fail`.
 namespace tidegate {
 
 /// `@5s`, counted from the start of the clock, or `@` and a date.
 EventTime read_event_time(const Statement& in, Word word, const Scenario& scenario);
-/// JSON as it is, an `@` time as RFC 3339, and any other word as a string.
+/// Converts a word to JSON: JSON stays as it is, an `@` time becomes RFC 3339, and any other word becomes a
+/// string.
 std::string read_json(const Statement& in, Word word, const Scenario& scenario);
 /// A word as it stands, or the characters of one in quotes.
 std::string read_text(const Statement& in, Word word, const Scenario& scenario);

@@ -8,6 +8,7 @@
 
 namespace tidegate {
 
+/// One line of a simulated partition.
 struct LogEntry {
   ArrivalTime arrival;
   EventTime time;  ///< Minus infinity for a watermark record, and for a raw line.
@@ -21,7 +22,7 @@ using Log = std::vector<LogEntry>;
 /// For each of a scenario's inputs, and each partition.
 using Logs = std::vector<std::vector<Log>>;
 
-/// All that the scenario's sources will ever hold. One seed gives one result.
+/// Generates every record that the scenario's sources will ever hold. The seed determines the result.
 Logs make_logs(const Scenario& scenario, std::uint64_t seed);
 void apply_input_fault(Logs& logs, const InputFault& input_fault, Random& random);
 

@@ -10,11 +10,11 @@
 
 namespace tidegate {
 
-/// A disk that fails when it is told to. One thread uses it, and it outlives the files that it opens.
+/// A disk in memory, with injected faults. One thread uses it, and it must outlive the files that it opens.
 class MemoryDisk final : public Disk {
  public:
-  /// With `chaos`, a fault may spare a few operations and does random damage. Without, it strikes at once,
-  /// a failed write stops half way, and a power loss takes all that was not synced.
+  /// With `chaos`, a fault may let a few operations succeed first, and does random damage. Without, it takes
+  /// effect at once, a failed write stops half way, and a power loss drops all that was not synced.
   MemoryDisk(const Clock& clock, std::optional<Random> chaos) : clock_(clock), chaos_(chaos) {}
 
   bool exists(const std::string& path) const override { return files_.contains(path); }

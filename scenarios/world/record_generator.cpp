@@ -168,8 +168,8 @@ class RecordGenerator {
   Serials& serials_;
   Logs& logs_;
   std::vector<std::size_t> all_partitions_;
-  FieldReader original_;         ///< Of the record that is being echoed.
-  std::vector<FieldId> copied_;  ///< For each field.
+  FieldReader original_;         ///< Reads the record that is being echoed.
+  std::vector<FieldId> copied_;  ///< For each field, the one of `original_` that it copies, if any.
   Bytes line_;
 };
 

@@ -11,7 +11,7 @@
 namespace tidegate {
 namespace {
 
-/// Picks the moments of faults.
+/// Picks when faults happen and how long they last.
 class FaultTimes {
  public:
   FaultTimes(const Scenario& scenario, const Logs& logs, Random& random)
@@ -65,7 +65,7 @@ void add_cluster_fault(ClusterScript& cluster, FaultTimes& moments, Random& rand
                                                    "cut",   "delay", "lose",  "repeat", "fail"};
   const std::size_t kind = random.below(verbs.size());
   ClusterStep step{.kind = static_cast<Kind>(kind), .at = moments.instant()};
-  // Often for longer than the group waits.
+  // Half of the faults outlast the group's session timeout.
   step.end = step.at + moments.span() + (random.chance(0.5) ? cluster.session_timeout : Duration{0});
   const std::size_t node = step.kind == Kind::start ? cluster.nodes : random.below(cluster.nodes);
   if (step.kind <= Kind::freeze) {

@@ -13,11 +13,12 @@ struct Schedule {
   bool chaotic = false;
   Logs logs;
   std::vector<InputFault> input_faults;  ///< Already applied to the logs.
-  std::vector<ProcessStep> faults;       ///< Beyond the script's; after each, tidegate starts at its `end`.
-  ClusterScript cluster;                 ///< The script's, with any random faults among its steps.
+  /// Random faults beyond the script's steps. After each, tidegate starts again at its `end`.
+  std::vector<ProcessStep> faults;
+  ClusterScript cluster;  ///< The script's cluster, with any random faults among its steps.
   NodeOptions node;
   Duration checkpoint_every = forever;
-  std::optional<std::size_t> held_triggers;  ///< Instead of the pipeline's limit.
+  std::optional<std::size_t> held_triggers;  ///< Overrides the pipeline's limit.
 };
 
 /// The script as it is written: at each instant rows, then triggers, then deadlines.

@@ -10,7 +10,7 @@
 namespace tidegate {
 
 /// A schedule as it runs on a virtual clock, in one process or in a cluster. One thread uses it. A Failure
-/// that no simulated fault explains is thrown on, and ends the run.
+/// that no simulated fault explains is rethrown, and ends the run.
 class SimulatedRun {
  public:
   virtual ~SimulatedRun() = default;
@@ -24,10 +24,10 @@ class SimulatedRun {
   std::function<void(const Node&)> on_instant;
 
   virtual ArrivalTime now() const = 0;
-  /// The process's one, or one for each task. None while any is down.
+  /// The single process's node, or one for each task. Empty while any of them is down.
   virtual std::vector<const Node*> nodes() const = 0;
   virtual const StoredFiles& files() const = 0;
-  /// How often tidegate gave up because of the disk, or a task because of its log.
+  /// How often tidegate exited on a disk error, or a task failed on its log.
   virtual std::size_t failures() const = 0;
   virtual const std::vector<Trace::Mark>& marks() const = 0;
 };

@@ -172,8 +172,8 @@ StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& log
   const bool closed = true;
   NodeOptions options;
   options.gate = {.shards = 1, .backfill = true};
-  // Read in one go, it never prunes and never sees a watermark short of the end: it shares little with
-  // the run that it judges.
+  // Read in one go, the backfill never prunes and sees no watermark before the end, so it shares little code
+  // with the run that it checks.
   options.feeder.paced = false;
   Node node(plan, options, simulated_environment(scenario, logs, clock, disk, closed));
   node.step();

@@ -31,7 +31,7 @@ class Simulation final : public SimulatedRun {
   const std::vector<Trace::Mark>& marks() const override { return marks_; }
 
  private:
-  /// Of what has to happen before the run can end.
+  /// The time of the next event that has to happen before the run can end.
   ArrivalTime next_event() const;
   ArrivalTime next_instant() const;
   void run_instant(ArrivalTime now);
@@ -56,7 +56,7 @@ class Simulation final : public SimulatedRun {
   std::size_t next_repair_ = 0;
 
   ProcessStep deployment_;
-  bool wanted_;  ///< By the script, tidegate should be running.
+  bool wanted_;  ///< The script wants tidegate to be running.
   bool backfills_ = false;
   bool closed_ = false;  ///< The sources have ended.
   bool woken_ = false;

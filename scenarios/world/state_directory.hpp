@@ -4,7 +4,8 @@
 
 namespace tidegate {
 
-/// A new directory for one run's state, in memory where the system offers that. It goes with this object.
+/// A temporary directory for one run's state, in memory where the system offers that. The destructor removes
+/// it.
 class StateDirectory {
  public:
   /// Throws a Failure if none can be made.

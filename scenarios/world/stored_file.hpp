@@ -24,7 +24,7 @@ struct StoredFile {
   };
 
   Bytes bytes;
-  std::size_t whole = 0;  ///< Up to here it is whole, undamaged lines.
+  std::size_t whole = 0;  ///< The length of the prefix that consists of whole, undamaged lines.
   std::size_t synced = 0;
   std::vector<Write> writes;
   /// A whole line was cut off, or one was written behind a broken one.
@@ -50,7 +50,8 @@ inline bool is_partition_of(std::string_view file, std::string_view output) {
   return file.starts_with(output) && file.substr(output.size()).starts_with('/') && file.ends_with(".jsonl");
 }
 
-/// The same for an output that may never have been opened, or is a folder of partitions.
+/// Like `StoredFile::for_each_line`, for an output that may never have been opened, or is a folder of
+/// partitions.
 template <class Visit>
 void for_each_line(const StoredFiles& files, std::string_view name, Visit visit) {
   for (auto file = files.lower_bound(name); file != files.end() && file->first.starts_with(name); ++file) {
@@ -58,7 +59,7 @@ void for_each_line(const StoredFiles& files, std::string_view name, Visit visit)
   }
 }
 
-/// Diverted ones too.
+/// Visits the lines of both `decisions` and `diverted`.
 template <class Visit>
 void for_each_decision(const StoredFiles& files, Visit visit) {
   for_each_line(files, "decisions", visit);

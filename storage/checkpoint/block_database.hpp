@@ -18,9 +18,9 @@ struct StreamSize {
   std::uint64_t bytes = 0;
 };
 
-/// Makes an empty database a state without streams.
+/// Turns an empty database into a state without streams.
 void initialise(lmdb::Transaction& transaction);
-/// Throws a Failure, whose message goes on from "the state in DIR", if anything is not as it was written.
+/// Throws a Failure if anything is not as it was written. Its message is meant to follow "the state in DIR".
 void verify(const lmdb::Transaction& transaction);
 
 std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction);

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-// The little of LMDB that the snapshot store uses, with ownership and exceptions.
+// Wrappers with ownership and exceptions for the parts of LMDB that the snapshot store uses.
 namespace tidegate::lmdb {
 
 class Error : public std::runtime_error {
@@ -26,7 +26,7 @@ class Environment {
   Environment(const std::string& path, unsigned flags);
 
   MDB_env* get() const { return environment_.get(); }
-  /// No transaction may be open.
+  /// Enlarges the memory map. No transaction may be open.
   void grow();
   /// Writes a compacted copy to an open file.
   void copy_to(int descriptor) const;
@@ -35,7 +35,8 @@ class Environment {
   std::unique_ptr<MDB_env, decltype(&mdb_env_close)> environment_{nullptr, mdb_env_close};
 };
 
-/// Aborts unless it was committed. One that writes must end on the thread that began it.
+/// A transaction, which aborts on destruction unless it was committed. One that writes must end on the thread
+/// that began it.
 class Transaction {
  public:
   using Visitor = std::function<void(std::string_view key, std::string_view value)>;
@@ -48,7 +49,7 @@ class Transaction {
   /// Visits LMDB's own lists of free pages.
   void scan_free_pages(const Visitor& visit) const;
 
-  /// Returns room for the value, to fill before the next change.
+  /// Stores a value of `size` bytes under `key`, and returns its memory. Fill that before the next change.
   char* reserve(std::string_view key, std::size_t size);
   void erase(std::string_view key);
   void commit();

@@ -11,7 +11,8 @@
 
 namespace tidegate {
 
-/// A state directory. One thread uses it at a time. Every fault is a Failure that names the directory.
+/// The checkpoints in a state directory, kept in LMDB. One thread uses it at a time. Every error is a Failure
+/// that names the directory.
 class SnapshotStore final : public SavedState {
  public:
   static constexpr const char* data_file = "data.mdb";
@@ -19,20 +20,20 @@ class SnapshotStore final : public SavedState {
   enum class Access : std::uint8_t {
     read,      ///< Sees one checkpoint, even while a node writes later ones.
     write,     ///< Makes the directory if need be, for its owner alone, and keeps other writers out.
-    simulate,  ///< As `write`, but trusts the file and never waits for the disk.
+    simulate,  ///< Like `write`, but neither verifies the file nor syncs it.
   };
 
   static bool exists(const std::filesystem::path& directory);
 
-  /// Checks every block. It does so in a child process, since LMDB follows damaged pages into a crash,
-  /// so call it before starting threads.
+  /// Verifies every block. It does so in a forked child process, since damaged pages can crash LMDB, so
+  /// construct it before starting threads.
   SnapshotStore(std::filesystem::path directory, Access access);
 
   const std::filesystem::path& directory() const { return directory_; }
   std::map<std::string, blocks::StreamSize> streams() const;
   void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override;
 
-  /// All of it or none. Returns when it is on the disk.
+  /// Commits a checkpoint atomically, and returns once it is on the disk.
   void commit(const Snapshot& snapshot);
   /// Writes a compacted copy into a directory that holds no state yet.
   void copy_to(const std::filesystem::path& target);
@@ -51,7 +52,8 @@ class SnapshotStore final : public SavedState {
   mutable std::optional<lmdb::Transaction> reading_;
 };
 
-/// Makes a new file's name last through a power loss. Throws a Failure if the device fails.
+/// Syncs a directory, so that the names of new files in it survive a power loss. Throws a Failure if the
+/// device fails.
 void sync_directory(const std::filesystem::path& directory);
 
 }  // namespace tidegate

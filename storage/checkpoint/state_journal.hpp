@@ -8,19 +8,19 @@
 
 namespace tidegate {
 
-/// The entries that one stream of the state has gained since the last checkpoint. Appending them makes a
-/// checkpoint cost what changed; rewriting the stream once it is mostly dead keeps its size near that of
-/// what is live, at a cost that the dead entries have paid for.
+/// Buffers the entries that one stream of the state has gained since the last checkpoint. Appending them
+/// makes a checkpoint cost only what changed. Once the stream is mostly obsolete entries it is rewritten,
+/// which keeps its size near that of the live state, at a cost amortised over those entries.
 class StateJournal {
  public:
-  /// The shards of a feature grow alike, and would all be rewritten by one checkpoint, which then takes long
-  /// and much memory. So each bears its own share of dead entries.
+  /// The shards of a feature grow at the same rate, and one checkpoint that rewrote them all would take long
+  /// and much memory. So the share of obsolete entries at which a stream is rewritten depends on `shard`.
   explicit StateJournal(std::string stream, std::size_t shard = 0)
       : pending_{std::move(stream)}, most_thirds_(5 + (shard + 1) % 4) {}
 
-  /// Starts an entry, which counts as `weight` live things.
+  /// Starts an entry, which counts as `weight` items.
   Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
-  /// The same, for an entry that its caller packs and appends.
+  /// Like `add`, for an entry that the caller packs and appends itself.
   Bytes& add_bytes(std::size_t weight = 1) {
     // With its last entry, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
     constexpr std::size_t block_bytes = std::size_t{250} << 10U;
@@ -46,16 +46,16 @@ class StateJournal {
     pending_.replace = true;
     pending_.blocks.clear();
   }
-  /// Invalidates a stream that is mostly dead.
+  /// Invalidates the stream if it is mostly obsolete, given that `live` items remain.
   void review(std::size_t live) {
     constexpr std::size_t slack = 64;
     if (stored_ > most_thirds_ * live / 3 + slack) invalidate();
   }
-  /// If so, entries need not be added until then.
+  /// Whether the next checkpoint rewrites the stream. If so, entries need not be added until then.
   bool awaits_rewrite() const { return pending_.replace; }
 
-  /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls
-  /// `add_all`, which must add an entry for each of the `live` things.
+  /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls `add_all`,
+  /// which must add an entry for each of the `live` items.
   template <class AddAll>
   void flush(Snapshot& snapshot, std::size_t live, AddAll add_all) {
     review(live);
@@ -70,7 +70,7 @@ class StateJournal {
 
  private:
   StreamWrite pending_;
-  std::size_t most_thirds_;  ///< Of an entry, for each live thing.
+  std::size_t most_thirds_;  ///< The limit on stored entries for each live item, in thirds.
   std::size_t stored_ = 0;
 };
 

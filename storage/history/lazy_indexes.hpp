@@ -32,7 +32,7 @@ inline EventTime last_counted(const FeaturePlan& feature, EventTime time) {
 template <class Index>
 class LazyIndexes {
  public:
-  /// Null if this read has to visit the rows. Calls `fill(index, sight)` for a new index.
+  /// Null if this read has to visit the rows. Calls `fill(index, scope)` for a new index.
   template <class Fill>
   Index* for_read(const FeaturePlan& feature, const View& view, std::size_t rows, Fill fill) {
     constexpr std::size_t few_rows = 64;
@@ -46,7 +46,7 @@ class LazyIndexes {
     return index.get();
   }
 
-  /// Calls `visit(index, sight)` for those that exist.
+  /// Calls `visit(index, scope)` for those that exist.
   template <class Visit>
   void for_each(Visit visit) {
     for (const ReadScope scope : read_scopes) {

@@ -225,7 +225,7 @@ class WindowHistory final : public History {
   Aggregator aggregator_;
   bool forgets_;
   BlockTable table_;
-  Slots<std::unique_ptr<Overflow>> overflows_;  ///< A block notes its annex's number plus 1, or 0 for none.
+  Slots<std::unique_ptr<Overflow>> overflows_;  ///< A block notes its overflow's number plus 1; 0 is none.
 };
 
 }  // namespace

@@ -8,17 +8,18 @@
 
 namespace tidegate {
 
-/// Runs a pipeline file inside your program, on the calling thread. You push every source's records, and
-/// get every output's: the pipeline's files and topics are not used, and no store is read or written.
-/// Nothing is kept when it is destroyed.
+/// Runs a pipeline file inside your program, on the calling thread. You push every source's records, and get
+/// every output's: the pipeline's files and topics are not used, and no store is read or written. Nothing is
+/// kept when it is destroyed.
 ///
-/// One thread uses it at a time. Faults are thrown as std::runtime_error, with the place and the cause.
+/// One thread uses it at a time. Errors are thrown as std::runtime_error, whose message says where and why.
 class __attribute__((visibility("default"))) Pipeline {
  public:
-  /// Each is one JSON object, which lasts for the call. A callback may push more records.
+  /// A callback gets one JSON object, which is valid only during the call. It may push more records.
   ///
   /// If a callback throws, the exception leaves the call that ran it, and the next `push`, `poll` or `finish`
-  /// offers the same object first. A record whose `push` ended so was taken: do not push it again.
+  /// offers the same object first. If that call was a `push`, its record has been taken: do not push it
+  /// again.
   using OnDecision = std::function<void(std::string_view decision)>;
   /// `output` is `diverted`, `late`, `rejects`, `corrections`, `alerts` or `feature-NAME`.
   using OnOther = std::function<void(std::string_view output, std::string_view record)>;
@@ -36,7 +37,7 @@ class __attribute__((visibility("default"))) Pipeline {
   /// Ends every source, which releases every trigger. Call it again if a callback has thrown.
   void finish();
 
-  /// How many triggers wait.
+  /// The number of triggers that are waiting.
   std::size_t held() const;
 
  private:
