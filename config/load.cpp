@@ -10,8 +10,6 @@
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
-#include "config/read_alerts.hpp"
-#include "config/read_finalize.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 

@@ -1,4 +1,3 @@
-#include "config/read_alerts.hpp"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,6 @@
 
 #include "base/did_you_mean.hpp"
 #include "base/trim.hpp"
-#include "config/read_store.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 

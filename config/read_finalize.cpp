@@ -1,4 +1,4 @@
-#include "config/read_finalize.hpp"
+#include "config/sections.hpp"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,8 @@
 #include <tuple>
 
 #include "base/did_you_mean.hpp"
-#include "config/read_store.hpp"
+#include "config/sections.hpp"
+#include "config/table_reader.hpp"
 
 namespace tidegate {
 namespace {

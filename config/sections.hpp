@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "config/file_errors.hpp"
 #include "config/setting.hpp"
 #include "connectors/file/paths.hpp"
@@ -19,6 +21,25 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
                          FileErrors& errors);
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
+
+/// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
+std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
+                                              FileErrors& errors);
+
+/// Adds a `[finalize.NAME]` table to the plan. Call it after `[outputs]` has been read, since it may set
+/// those destinations.
+void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,
+                   FileErrors& errors);
+
+enum class StoreUse : std::uint8_t { read, write };
+
+/// Reads the `store` of a feature, or of its `publish`. `slice` is its source's slice field.
+StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
+                     StoreUse use);
+
+/// Adds an error if the feature is published under the same Redis keys as one of the `others`.
+void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
+                        const std::vector<FeaturePlan>& others);
 
 /// Reads `[kafka]`. Call it after every section that can name a topic.
 KafkaPlan read_kafka(const TableReader& root, const Plan& plan);

@@ -9,7 +9,7 @@
 #include "base/bytes.hpp"
 #include "base/failure.hpp"
 #include "base/time.hpp"
-#include "messages/credit.hpp"
+#include "messages/chunk.hpp"
 
 namespace tidegate {
 

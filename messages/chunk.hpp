@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/span.hpp"
 #include "base/time.hpp"
 
 namespace tidegate {
@@ -38,5 +38,10 @@ struct Chunk {
   Bytes bytes;
   std::vector<Frame> frames;
 };
+
+/// The token of backpressure. It travels with a chunk and with every message made from that chunk. When the
+/// last copy is destroyed, the chunk has been processed and its reader may send another. State never keeps a
+/// credit, so held triggers block no queue.
+using Credit = std::shared_ptr<void>;
 
 }  // namespace tidegate

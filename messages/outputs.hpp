@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/number.hpp"
-#include "messages/credit.hpp"
+#include "messages/chunk.hpp"
 #include "messages/progress.hpp"
 #include "plan/destinations.hpp"
 

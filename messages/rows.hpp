@@ -8,7 +8,7 @@
 #include "base/bytes.hpp"
 #include "base/failure.hpp"
 #include "base/number.hpp"
-#include "messages/credit.hpp"
+#include "messages/chunk.hpp"
 #include "messages/progress.hpp"
 
 namespace tidegate {

@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/time.hpp"
-#include "messages/credit.hpp"
+#include "messages/chunk.hpp"
 
 namespace tidegate {
 

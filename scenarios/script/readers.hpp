@@ -18,5 +18,6 @@ GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period w
                                   const Scenario& scenario);
 InputFault read_input_fault(Statement& in, std::string_view verb, Period when, const Scenario& scenario);
 Expectation read_expectation(Statement& in, ArrivalTime at, const Scenario& scenario);
+ScriptedRepair read_repair(Statement& in, ArrivalTime at, const Scenario& scenario);
 
 }  // namespace tidegate

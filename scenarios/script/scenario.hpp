@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "runtime/repair/request.hpp"
 #include "scenarios/script/cluster_script.hpp"
 #include "scenarios/script/expectation.hpp"
 #include "scenarios/script/inputs.hpp"
-#include "scenarios/script/repair_step.hpp"
 
 namespace tidegate {
 
@@ -32,6 +32,13 @@ struct ProcessStep {
   std::string label;
 };
 
+/// A step of `tidegate repair`. It is requested after the records of its instant have arrived.
+struct ScriptedRepair {
+  ArrivalTime at;
+  RepairRequest request;
+  std::string label;
+};
+
 /// A validated script. Immutable once parsed, so that many runs can share it.
 struct Scenario {
   std::string file;
@@ -51,5 +58,8 @@ struct Scenario {
 
 /// Reads a script and its pipelines. Throws a UsageError as `FILE:LINE:COLUMN: cause; hint`.
 Scenario load_scenario(const std::string& file);
+
+/// The request for the status of a source's or a slice's repair.
+RepairRequest repair_of(const Target& target, const Scenario& scenario);
 
 }  // namespace tidegate

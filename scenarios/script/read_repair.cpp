@@ -1,9 +1,8 @@
-#include "scenarios/script/repair_step.hpp"
-
 #include <filesystem>
 #include <limits>
 
 #include "base/json_text.hpp"
+#include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 
 namespace tidegate {
