@@ -36,7 +36,7 @@ struct PatternFields : Fields {
   std::optional<std::int64_t> epoch_seconds;
 };
 
-std::optional<CivilTime> reading_of(const Fields& fields) {
+std::optional<CivilTime> civil_time_of(const Fields& fields) {
   const std::chrono::year_month_day date{std::chrono::year{fields.year},
                                          std::chrono::month{static_cast<unsigned>(fields.month)},
                                          std::chrono::day{static_cast<unsigned>(fields.day)}};
@@ -176,8 +176,8 @@ std::string spell_out(char directive) {
                                                                                     {'Z', "%z"},
                                                                                     {'n', " "},
                                                                                     {'t', " "}}};
-  for (const auto& [byte, meaning] : shorthands) {
-    if (byte == directive) return std::string(meaning);
+  for (const auto& [shorthand, meaning] : shorthands) {
+    if (shorthand == directive) return std::string(meaning);
   }
   std::string itself = {'%', directive};
   if (std::string_view("YymbdjaHIpMSfsz%").find(directive) != std::string_view::npos) return itself;
@@ -190,11 +190,11 @@ std::optional<CivilTime> read_iso_time(std::string_view text) {
   TextCursor in(text);
   Fields fields;
   if (!take_iso_date(in, fields)) return std::nullopt;
-  if (in.done()) return reading_of(fields);
+  if (in.done()) return civil_time_of(fields);
   if (!(in.take('T') || in.take(' ') || in.take('t')) || !take_iso_clock(in, fields)) return std::nullopt;
-  if (in.done()) return reading_of(fields);
+  if (in.done()) return civil_time_of(fields);
   in.take(' ');
-  return take_offset(in, fields.offset) && in.done() ? reading_of(fields) : std::nullopt;
+  return take_offset(in, fields.offset) && in.done() ? civil_time_of(fields) : std::nullopt;
 }
 
 std::optional<int> read_utc_offset(std::string_view text) {
@@ -239,7 +239,7 @@ std::optional<CivilTime> TimePattern::read(std::string_view text) const {
     fields.month = static_cast<int>(static_cast<unsigned>(date.month()));
     fields.day = static_cast<int>(static_cast<unsigned>(date.day()));
   }
-  return reading_of(fields);
+  return civil_time_of(fields);
 }
 
 bool TimePattern::fits(std::string_view text) const {

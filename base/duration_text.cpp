@@ -22,12 +22,12 @@ constexpr std::array<Unit, 7> units = {{{"d", std::chrono::days{1}},
 
 /// Takes one term such as `1.5s` from the front of `text`. It must be a whole number of nanoseconds.
 std::optional<__int128> take_term(std::string_view& text) {
-  constexpr std::size_t most_digits = 23;  // Times the longest unit, these still fit in 128 bits.
+  constexpr std::size_t max_digits = 23;  // Times the longest unit, these still fit in 128 bits.
   TextCursor in(text);
   const std::string_view whole = in.take_digits();
   const bool point = in.take('.');
   const std::string_view fraction = in.take_digits();
-  if (whole.empty() || (point && fraction.empty()) || whole.size() + fraction.size() > most_digits) {
+  if (whole.empty() || (point && fraction.empty()) || whole.size() + fraction.size() > max_digits) {
     return std::nullopt;
   }
   text.remove_prefix(whole.size() + (point ? 1 : 0) + fraction.size());

@@ -40,13 +40,13 @@ class FieldReader::Parser {
   /// Parses a record that matches no known layout, and may remember its layout.
   [[gnu::noinline]] const char* parse_and_learn(std::string_view json, std::string_view* values) {
     // Where records all differ, learning each would only add to the cost.
-    constexpr std::size_t most_layouts = 4;
+    constexpr std::size_t max_layouts = 4;
     constexpr std::size_t misses_per_lesson = 64;
-    learning_ = !digests && (layouts.size() < most_layouts || ++misses_ % misses_per_lesson == 0);
+    learning_ = !digests && (layouts.size() < max_layouts || ++misses_ % misses_per_lesson == 0);
     scalars_.clear();
     const char* fault = record(json, values);
     if (fault != nullptr || !learning_ || has_escapes_) return fault;
-    if (layouts.size() == most_layouts) layouts.pop_back();
+    if (layouts.size() == max_layouts) layouts.pop_back();
     layouts.emplace(layouts.begin(), json, scalars_);
     return nullptr;
   }

@@ -84,9 +84,9 @@ void append_number_text(Bytes& out, std::string_view json) {
   if (digits.empty()) return out.append('0');
   for (; digits.back() == '0'; ++exponent) digits.pop_back();
 
-  constexpr std::int64_t most_zeros = 64;
+  constexpr std::int64_t max_zeros = 64;
   const std::int64_t point = static_cast<std::int64_t>(digits.size()) + exponent;
-  if (exponent > most_zeros || point < -most_zeros) {
+  if (exponent > max_zeros || point < -max_zeros) {
     digits += "e" + std::to_string(exponent);
   } else if (exponent >= 0) {
     digits.append(static_cast<std::size_t>(exponent), '0');

@@ -52,10 +52,10 @@ std::optional<CivilTime> read_common_time_format(std::string_view text) {
   if (runs_together()) return std::nullopt;
   for (std::size_t tried = 0; tried < spellings.size(); ++tried) {
     const std::size_t index = (last + tried) % spellings.size();
-    const std::optional<CivilTime> reading = spellings[index].pattern.read(text);
-    if (!reading) continue;
+    const std::optional<CivilTime> civil = spellings[index].pattern.read(text);
+    if (!civil) continue;
     last = index;
-    return reading;
+    return civil;
   }
   return std::nullopt;
 }

@@ -146,17 +146,17 @@ struct TimeReader::Calendar {
     }
   }
 
-  EventTime time_of(const CivilTime& reading) const {
-    __int128 seconds = reading.seconds;
-    if (reading.offset) {
-      seconds -= *reading.offset;
+  EventTime time_of(const CivilTime& civil) const {
+    __int128 seconds = civil.seconds;
+    if (civil.offset) {
+      seconds -= *civil.offset;
     } else if (fixed_offset) {
       seconds -= *fixed_offset;
     } else {
       // An hour that daylight saving time repeats or skips is read with the offset from before the change.
-      seconds = absl::ToUnixSeconds(zone.At(absl::CivilSecond() + reading.seconds).pre);
+      seconds = absl::ToUnixSeconds(zone.At(absl::CivilSecond() + civil.seconds).pre);
     }
-    return checked(seconds * billion + reading.nanos);
+    return checked(seconds * billion + civil.nanos);
   }
 };
 
@@ -166,7 +166,7 @@ TimeReader::TimeReader(TimeRules rules)
 EventTime TimeReader::read_or_min(std::string_view text) const {
   text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern) {
-    if (const auto reading = pattern->read(text)) return calendar_->time_of(*reading);
+    if (const auto civil = pattern->read(text)) return calendar_->time_of(*civil);
     // 2026134510 under `%Y%m%d%H` is a wrong date, not a count of seconds.
     if (pattern->fits(text)) return no_time;
   }
@@ -175,7 +175,7 @@ EventTime TimeReader::read_or_min(std::string_view text) const {
   }
   // Eight digits are a count, even if they could be a date.
   if (text.size() > 8) {
-    if (const auto reading = read_iso_time(text)) return calendar_->time_of(*reading);
+    if (const auto civil = read_iso_time(text)) return calendar_->time_of(*civil);
   }
   if (const auto number = read_decimal(text)) return time_of_decimal(*number, rules_.unit);
   const auto spelled = calendar_->pattern ? std::nullopt : read_common_time_format(text);
@@ -183,10 +183,10 @@ EventTime TimeReader::read_or_min(std::string_view text) const {
 }
 
 std::string TimeReader::explain(std::string_view text) const {
-  constexpr std::size_t most_shown = 64;
+  constexpr std::size_t max_shown = 64;
   constexpr const char* out_of_range = " is outside the times that can be kept, from 1677 to 2262";
   const std::string shown =
-      "`" + std::string(text.substr(0, most_shown)) + (text.size() > most_shown ? "...`" : "`");
+      "`" + std::string(text.substr(0, max_shown)) + (text.size() > max_shown ? "...`" : "`");
   text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern; pattern && pattern->fits(text)) {
     return shown + (pattern->read(text) ? out_of_range : " is no real date and time by `time_format`");

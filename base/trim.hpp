@@ -8,13 +8,13 @@ namespace tidegate {
 /// `text` without any of `bytes` at either end. Every JSONL line passes here, and `find_first_not_of` would
 /// call memchr for each byte that it tests.
 [[gnu::always_inline]] inline std::string_view trimmed(std::string_view text, std::string_view bytes) {
-  const auto goes = [bytes](char byte) {
+  const auto is_trimmed = [bytes](char byte) {
     bool found = false;
     for (const char one : bytes) found = found || one == byte;
     return found;
   };
-  while (!text.empty() && goes(text.back())) text.remove_suffix(1);
-  while (!text.empty() && goes(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_trimmed(text.back())) text.remove_suffix(1);
+  while (!text.empty() && is_trimmed(text.front())) text.remove_prefix(1);
   return text;
 }
 

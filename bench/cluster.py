@@ -18,7 +18,7 @@ from confluent_kafka import Consumer, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions
 from kafka import SERVERS, START_MS, broker, reader, topic
-from measure import PATIENCE_SECONDS, TIDEGATE
+from measure import TIDEGATE, TIME_LIMIT_SECONDS
 
 TASKS = 12
 SESSION_SECONDS = 10
@@ -78,7 +78,7 @@ class Cluster:
         self._producer.flush()
 
     def await_decisions(self) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIME_LIMIT_SECONDS
         while self.decided < self.sent:
             if time.monotonic() > deadline:
                 sys.exit(f"bench: only {self.decided:,} of {self.sent:,} decisions came")

@@ -16,7 +16,7 @@ from commands import Commands, positive
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-from measure import PATIENCE_SECONDS, ROOT, TIDEGATE, Command, Process
+from measure import ROOT, TIDEGATE, TIME_LIMIT_SECONDS, Command, Process
 
 HOST, PORT = "127.0.0.1", 19092
 SERVERS = f"{HOST}:{PORT}"
@@ -127,7 +127,7 @@ def delays(payments: str, cards: str, decisions: str, seconds: int) -> list[floa
         start, tick = time.perf_counter(), 0
         while len(took) < total:
             now = time.perf_counter()
-            if now > start + PATIENCE_SECONDS:
+            if now > start + TIME_LIMIT_SECONDS:
                 sys.exit(f"bench: only {len(took)} of {total} decisions came")
             if tick < total + lead and now >= start + tick / NOTIFICATIONS_PER_SECOND:
                 if tick >= lead:

@@ -14,7 +14,7 @@ from typing import Self
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ["TIDEGATE_CACHE"])
 TIDEGATE = Path(os.environ.get("TIDEGATE") or ROOT / "build/tidegate").resolve()
-PATIENCE_SECONDS = 600
+TIME_LIMIT_SECONDS = 600
 
 Command = Sequence[str | Path]
 
@@ -48,7 +48,7 @@ class Process:
         self._child.wait()
 
     def until(self, condition: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIME_LIMIT_SECONDS
         while not condition():
             if self._child.poll() is not None or time.monotonic() > deadline:
                 sys.exit(f"bench: the process ended or hung:\n{self.log.read_text()}")

@@ -8,7 +8,7 @@ namespace tidegate {
 namespace {
 
 /// The location of a setting, or of the deepest table on its path that exists.
-FileLocation place_of(const Setting& root, std::initializer_list<std::string_view> path) {
+FileLocation location_of(const Setting& root, std::initializer_list<std::string_view> path) {
   const Setting* at = &root;
   for (const std::string_view name : path) {
     const Setting* next = at->find(name);
@@ -24,7 +24,7 @@ void check_arrivals(const Setting& root, const Plan& plan, FileErrors& errors) {
   if (recorded == plan.sources.end()) return;
   for (const SourcePlan& source : plan.sources) {
     if (!source.arrival.empty()) continue;
-    errors.add(place_of(root, {"sources", source.name}),
+    errors.add(location_of(root, {"sources", source.name}),
                fmt::format("source `{}` has no `arrival`, but source `{}` has", source.name, recorded->name),
                "set it on every source to re-run recorded traffic, or on none");
   }
@@ -36,7 +36,7 @@ void check_standard_input(const Setting& root, const Plan& plan, FileErrors& err
     for (const std::string& path : source.paths) {
       if (path != "-" && path != "/dev/stdin") continue;
       if (reader != nullptr) {
-        errors.add(place_of(root, {"sources", source.name, "path"}),
+        errors.add(location_of(root, {"sources", source.name, "path"}),
                    fmt::format("source `{}` already reads standard input", reader->name),
                    "use one source, and pick its records with `where`");
       }
@@ -60,10 +60,11 @@ void check_keys(const Setting& root, const Plan& plan, FileErrors& errors) {
     }
   };
   for (const FeaturePlan& feature : plan.features)
-    check(feature.source, feature.key, place_of(root, {"features", feature.name, "key"}));
+    check(feature.source, feature.key, location_of(root, {"features", feature.name, "key"}));
   for (const TriggerPlan& trigger : plan.triggers) {
     for (const NeedPlan& need : trigger.needs)
-      check(trigger.source, need.key, place_of(root, {"triggers", trigger.name, "needs", need.name, "key"}));
+      check(trigger.source, need.key,
+            location_of(root, {"triggers", trigger.name, "needs", need.name, "key"}));
   }
 }
 
@@ -76,7 +77,7 @@ struct Output {
 std::vector<Output> output_files(const Setting& root, const Plan& plan) {
   std::vector<Output> outputs;
   const auto add = [&](std::string_view name, const std::string& path) {
-    outputs.push_back({fmt::format("the `{}` output", name), path, place_of(root, {"outputs", name})});
+    outputs.push_back({fmt::format("the `{}` output", name), path, location_of(root, {"outputs", name})});
   };
   add("decisions", plan.outputs.decisions);
   add("diverted", plan.outputs.diverted);
@@ -87,7 +88,7 @@ std::vector<Output> output_files(const Setting& root, const Plan& plan) {
   for (const FeaturePlan& feature : plan.features) {
     if (!feature.publish) continue;
     outputs.push_back({fmt::format("published feature `{}`", feature.name), feature.publish->path,
-                       place_of(root, {"features", feature.name, "publish"})});
+                       location_of(root, {"features", feature.name, "publish"})});
   }
   std::erase_if(outputs, [](const Output& output) {
     std::error_code missing;

@@ -112,15 +112,15 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
 
 std::string read_small_file(const std::string& file, std::string_view kind) {
   // Stops early on a data file that was named by mistake.
-  constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+  constexpr std::size_t max_bytes = std::size_t{16} << 20U;
   std::ifstream in(file, std::ios::binary);
   std::string text;
   std::array<char, 4096> block{};
-  while (in && text.size() <= most_bytes) {
+  while (in && text.size() <= max_bytes) {
     in.read(block.data(), block.size());
     text.append(block.data(), static_cast<std::size_t>(in.gcount()));
   }
-  if (text.size() > most_bytes)
+  if (text.size() > max_bytes)
     throw UsageError(fmt::format("{}: over 16 MiB is too large for a {}", file, kind));
   if (!in.eof()) {
     throw UsageError(

@@ -41,9 +41,9 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
   rules.strategy = table.choice<Strategy>("strategy", {"watermark", "statistics"})
                        .value_or(expects_statistics && !table.has("watermark_key") ? Strategy::statistics
                                                                                    : Strategy::watermark);
-  constexpr std::size_t most_commits = 1000;
+  constexpr std::size_t max_commits = 1000;
   rules.commits = table.positive_integer("commits").value_or(rules.commits);
-  if (rules.commits > most_commits) table.add_error("commits", "`commits` is too large", "give at most 1000");
+  if (rules.commits > max_commits) table.add_error("commits", "`commits` is too large", "give at most 1000");
   if (rules.strategy == Strategy::watermark) refuse_all(table, {"commits"}, "is only for `statistics`");
   rules.margin = table.duration("margin", DurationRange::from_zero).value_or(rules.margin);
   rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never);

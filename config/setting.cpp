@@ -13,7 +13,7 @@
 namespace tidegate {
 namespace {
 
-FileLocation place_of(const toml::source_region& region) {
+FileLocation location_of(const toml::source_region& region) {
   return {std::max(region.begin.line, 1U), std::max(region.begin.column, 1U)};
 }
 
@@ -60,14 +60,14 @@ std::string date_text(const toml::node& node) {
 Setting convert(const toml::node& node, std::string_view name, FileLocation name_location,
                 FileErrors& errors) {
   Setting setting{
-      .name = std::string(name), .name_location = name_location, .location = place_of(node.source())};
+      .name = std::string(name), .name_location = name_location, .location = location_of(node.source())};
   const auto become = [&](Setting::Kind kind, std::string text) {
     setting.kind = kind;
     setting.text = std::move(text);
   };
   if (const auto* table = node.as_table()) {
     for (const auto& [key, item] : *table) {
-      setting.items.push_back(convert(item, key.str(), place_of(key.source()), errors));
+      setting.items.push_back(convert(item, key.str(), location_of(key.source()), errors));
     }
     // toml++ keeps a table sorted by name.
     std::ranges::sort(setting.items, {}, &Setting::name_location);
@@ -92,7 +92,7 @@ Setting convert(const toml::node& node, std::string_view name, FileLocation name
 
 /// toml++ limits the nesting of brackets, but not of dotted names, which could overflow its stack.
 void refuse_deep_names(std::string_view text, FileErrors& errors) {
-  constexpr std::size_t most_parts = 128;
+  constexpr std::size_t max_parts = 128;
   FileLocation location{1, 1};
   std::size_t dots = 0;
   char quote = 0;
@@ -109,8 +109,8 @@ void refuse_deep_names(std::string_view text, FileErrors& errors) {
       quote = byte;
     } else if (byte == ',') {
       dots = 0;
-    } else if (byte == '.' && ++dots == most_parts) {
-      errors.add(location, fmt::format("a name has more than {} dotted parts", most_parts),
+    } else if (byte == '.' && ++dots == max_parts) {
+      errors.add(location, fmt::format("a name has more than {} dotted parts", max_parts),
                  "nest it less deeply");
     }
   }
@@ -159,7 +159,7 @@ Setting parse_settings(std::string_view text, const std::string& file) {
   try {
     root = convert(toml::parse(text), "", {}, errors);
   } catch (const toml::parse_error& error) {
-    errors.add(place_of(error.source()), error.description(), syntax_hint(error.description()));
+    errors.add(location_of(error.source()), error.description(), syntax_hint(error.description()));
   }
   errors.throw_if_any();
   return root;

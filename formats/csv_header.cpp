@@ -9,7 +9,7 @@
 namespace tidegate {
 namespace {
 
-constexpr std::size_t most_lines = 50;
+constexpr std::size_t max_lines = 50;
 
 struct Line {
   std::size_t offset = 0;
@@ -51,7 +51,7 @@ std::size_t guess(const std::vector<Line>& lines) {
 std::optional<std::size_t> find_csv_header(std::string_view text, const SourcePlan& source, bool last) {
   if (source.fields.empty() && !source.text.guesses_header) return 0;
   std::vector<Line> lines;
-  for (std::size_t at = 0; lines.size() < most_lines;) {
+  for (std::size_t at = 0; lines.size() < max_lines;) {
     const std::size_t end = text.find('\n', at);
     if (end == std::string_view::npos && !last) return std::nullopt;
     const Line line = lines.emplace_back(look_at(text.substr(at, end - at), at, source));

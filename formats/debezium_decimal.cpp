@@ -10,9 +10,9 @@ namespace tidegate::debezium {
 namespace {
 
 /// The work grows with the square of the width. PostgreSQL's widest number takes 61,240 bytes.
-constexpr std::size_t most_bytes = std::size_t{64} << 10U;
+constexpr std::size_t max_bytes = std::size_t{64} << 10U;
 /// Beyond this an exponent is written, so that a short input cannot make a huge output.
-constexpr std::int64_t most_zeros = 64;
+constexpr std::int64_t max_zeros = 64;
 
 void negate(std::string& bytes) {
   unsigned carry = 1;
@@ -46,7 +46,7 @@ std::string digits_of(std::string_view magnitude) {
 
 void place_point(std::string& digits, std::int64_t scale) {
   const std::int64_t whole_digits = static_cast<std::int64_t>(digits.size()) - scale;
-  if (-scale > most_zeros || -whole_digits > most_zeros) {
+  if (-scale > max_zeros || -whole_digits > max_zeros) {
     digits.append("e").append(std::to_string(-scale));
   } else if (scale > 0) {
     digits.insert(0, static_cast<std::size_t>(std::max<std::int64_t>(0, 1 - whole_digits)), '0');
@@ -63,7 +63,7 @@ bool append_decimal(Bytes& out, std::string_view base64, std::int32_t scale) {
   // Abseil also takes a dot for padding and needs none, which would let some plain numbers through.
   if (base64.size() % 4 != 0 || base64.find('.') != std::string_view::npos) return false;
   if (!absl::Base64Unescape({base64.data(), base64.size()}, &bytes)) return false;
-  if (bytes.empty() || bytes.size() > most_bytes) return false;
+  if (bytes.empty() || bytes.size() > max_bytes) return false;
   if (static_cast<unsigned char>(bytes.front()) >= 0x80U) {
     negate(bytes);
     out.append('-');

@@ -47,8 +47,8 @@ std::vector<std::string> MissingFieldDetector::look(const Chunk& chunk) {
     }
   }
   // A name that is mentioned in every record, but at another place, must not cost a second parse for ever.
-  constexpr std::uint64_t most_records = 100'000;
-  if (records_ > most_records) std::ranges::move(report_missing(), std::back_inserter(warnings));
+  constexpr std::uint64_t max_records = 100'000;
+  if (records_ > max_records) std::ranges::move(report_missing(), std::back_inserter(warnings));
   // Without its time every record is rejected, so that cannot wait.
   if (records_ > 0 && std::erase(missing_, source_.time) > 0)
     warnings.push_back(describe_missing(source_.time));
@@ -59,10 +59,10 @@ void MissingFieldDetector::look_at(std::string_view json) {
   if (fields_.read(json) != nullptr || !fields_[watermark_].empty() || json == "{}") return;
   ++records_;
   for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
-    constexpr std::size_t most_names = 500;
+    constexpr std::size_t max_names = 500;
     constexpr std::size_t longest_name = 200;
     std::erase(missing_, path);
-    if (real_names_.size() < most_names && path.size() <= longest_name) real_names_.insert(path);
+    if (real_names_.size() < max_names && path.size() <= longest_name) real_names_.insert(path);
   });
 }
 

@@ -8,12 +8,10 @@
 namespace tidegate {
 namespace {
 
-std::string reading_json(const ReleasedAnswer& released, const AnswerValue& reading, const NeedPlan& need) {
-  const Answer answer{.as_of = reading.as_of,
-                      .watermark = released.watermark,
-                      .status = reading.status,
-                      .wait = released.wait};
-  return answer_json(answer, reading.values.empty() ? need.default_json : reading.values);
+std::string value_json(const ReleasedAnswer& released, const AnswerValue& value, const NeedPlan& need) {
+  const Answer answer{
+      .as_of = value.as_of, .watermark = released.watermark, .status = value.status, .wait = released.wait};
+  return answer_json(answer, value.values.empty() ? need.default_json : value.values);
 }
 
 }  // namespace
@@ -24,8 +22,8 @@ void write_correction(const Topology& topology, const ReleasedAnswer& was, const
   out.append(
       fmt::format(R"({{"trigger":{},"id":"{}","partition":{},"position":{},"need":{},"was":{},"now":{}}})",
                   json_string(topology.plan.triggers[need.trigger].name), was.id, was.partition,
-                  was.position.value, json_string(need.plan->name), reading_json(was, was.value, *need.plan),
-                  reading_json(was, now, *need.plan)));
+                  was.position.value, json_string(need.plan->name), value_json(was, was.value, *need.plan),
+                  value_json(was, now, *need.plan)));
   out.append('\n');
 }
 

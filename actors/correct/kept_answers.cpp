@@ -7,11 +7,11 @@
 namespace tidegate {
 namespace {
 
-void pack_reading(Packer& out, const AnswerValue& reading) {
-  out.count(static_cast<std::uint64_t>(reading.status)).time(reading.as_of).text(reading.values);
+void pack_answer_value(Packer& out, const AnswerValue& value) {
+  out.count(static_cast<std::uint64_t>(value.status)).time(value.as_of).text(value.values);
 }
 
-AnswerValue unpack_reading(Unpacker& in) {
+AnswerValue unpack_answer_value(Unpacker& in) {
   return {unpack_status(in, /*may_be_unmet=*/false), in.event_time(), std::string(in.text())};
 }
 
@@ -57,11 +57,11 @@ void KeptAnswers::journal(const KeptAnswer& answer) {
       .integer(need.plan->shift.count());
   out.text(answer.id).count(answer.partition).position(answer.position).time(answer.time).text(answer.key);
   out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.watermark);
-  pack_reading(out, answer.value);
+  pack_answer_value(out, answer.value);
   out.time(answer.released_at).flag(answer.is_ahead).count(answer.late_through.size());
   for (const Position position : answer.late_through) out.position(position);
   out.flag(answer.ignored.has_value());
-  if (answer.ignored) pack_reading(out, *answer.ignored);
+  if (answer.ignored) pack_answer_value(out, *answer.ignored);
 }
 
 std::optional<KeptAnswer> KeptAnswers::unpack(Unpacker& in) const {
@@ -74,11 +74,11 @@ std::optional<KeptAnswer> KeptAnswers::unpack(Unpacker& in) const {
   });
   KeptAnswer answer{{static_cast<std::uint32_t>(need - topology_.needs.begin()), std::string(in.text()),
                      in.count(), in.position(), in.event_time(), std::string(in.text()), unpack_wait(in),
-                     in.event_time(), unpack_reading(in)},
+                     in.event_time(), unpack_answer_value(in)},
                     in.arrival_time()};
   answer.is_ahead = in.flag();
   for (auto left = in.count(); left > 0; --left) answer.late_through.push_back(in.position());
-  if (in.flag()) answer.ignored = unpack_reading(in);
+  if (in.flag()) answer.ignored = unpack_answer_value(in);
   if (need == topology_.needs.end()) return std::nullopt;
   return answer;
 }

@@ -13,7 +13,7 @@
 
 namespace tidegate {
 
-/// A released answer, with its reading as it was last told.
+/// A released answer, with its value as it was last written.
 struct KeptAnswer : ReleasedAnswer {
   ArrivalTime released_at;
   /// For each partition, the last late record that it has taken in.

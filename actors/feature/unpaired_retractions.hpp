@@ -21,10 +21,10 @@ class UnpairedRetractions {
     if (has_found_ || (row.stamp.op != Op::retract && waiting_.empty())) return;
     name_.assign(row.key).append(1, match_separator).append(row.identity);
     // Looking at one costs as much as its key has rows, so only a sample waits.
-    constexpr std::size_t most_waiting = 64;
+    constexpr std::size_t max_waiting = 64;
     if (row.stamp.op != Op::retract) {
       waiting_.erase(name_);
-    } else if (waiting_.size() < most_waiting) {
+    } else if (waiting_.size() < max_waiting) {
       waiting_[name_] = {row.stamp};
     }
   }

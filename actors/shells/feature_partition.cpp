@@ -85,8 +85,8 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     auto& scheduler = static_cast<Scheduler&>(system().scheduler());
     for (std::span<Wakeup> rest = outbox.wakeups; !rest.empty();) {
       // The routers can start on these while the next are woken.
-      constexpr std::size_t most_at_once = 1024;
-      const auto some = rest.first(std::min(rest.size(), most_at_once));
+      constexpr std::size_t max_at_once = 1024;
+      const auto some = rest.first(std::min(rest.size(), max_at_once));
       pool_answers(outbox.answers, [&] { scheduler.run_receivers_here([&] { wake_keys(some); }); });
       send_answers(credit);
       rest = rest.subspan(some.size());

@@ -93,7 +93,7 @@ class ThreadScheduler final : public BasicScheduler {
         return;
       }
       current->readied.push_back(job);
-      if (current->readied.size() < most_at_once && !wants_help(*current)) return;
+      if (current->readied.size() < max_at_once && !wants_help(*current)) return;
       const std::lock_guard lock(mutex_);
       hand_over(*current);
       if (wants_help(*current)) wake_one();
@@ -123,7 +123,7 @@ class ThreadScheduler final : public BasicScheduler {
     std::vector<caf::resumable*> readied;
     bool runs_receivers = false;
   };
-  static constexpr std::size_t most_at_once = 64;
+  static constexpr std::size_t max_at_once = 64;
   /// A router must handle in one turn all the answers that a batch of notifications causes, or they pile up.
   static constexpr std::size_t messages_per_turn = 65536;
   static inline thread_local Worker* current = nullptr;
@@ -166,7 +166,7 @@ class ThreadScheduler final : public BasicScheduler {
         continue;
       }
       // Only key actors make the queue long, and each of those has little to do.
-      const std::size_t share = std::clamp<std::size_t>(queue_.size() / most_at_once, 1, most_at_once);
+      const std::size_t share = std::clamp<std::size_t>(queue_.size() / max_at_once, 1, max_at_once);
       const auto end = queue_.begin() + static_cast<std::ptrdiff_t>(share);
       taken.assign(queue_.begin(), end);
       queue_.erase(queue_.begin(), end);

@@ -88,12 +88,12 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     }
     outbox.asks.clear();
     if (!outbox.holds.empty()) hand_to_keys(outbox.holds);
-    const std::size_t most_spares = spares_in_all / wiring().routers.size();
+    const std::size_t max_spares = spares_in_all / wiring().routers.size();
     for (const auto& [trigger, hash] : outbox.unholds) keys_[trigger].prefetch(hash);
     for (const auto& [trigger, hash] : outbox.unholds) {
       const auto key = keys_[trigger].find(hash);
       if (--key->second.held > 0) continue;
-      if (spares_.size() < most_spares) spares_.push_back(std::move(key->second.actor));
+      if (spares_.size() < max_spares) spares_.push_back(std::move(key->second.actor));
       keys_[trigger].erase(key);
     }
     outbox.unholds.clear();

@@ -121,9 +121,9 @@ class Filter {
 /// Gives a new batch its likely share of a chunk, so that it seldom has to grow.
 template <class Item>
 void reserve_share(std::vector<Item>& items, Bytes& bytes, std::size_t share, std::size_t bytes_each) {
-  constexpr std::size_t most_bytes_each = 512;
+  constexpr std::size_t max_bytes_each = 512;
   items.reserve(share);
-  bytes.room(share * std::min(bytes_each, most_bytes_each));
+  bytes.room(share * std::min(bytes_each, max_bytes_each));
 }
 
 }  // namespace tidegate

@@ -92,10 +92,10 @@ bool SourcePartition::accept(const Frame& frame, Work& work) {
 }
 
 std::string SourcePartition::check_limits_and_ids(const Record& record) {
-  const std::size_t most_slices = topology_.plan.limits.slices;
-  if (record.has_slice && state_.watermarks.slices().size() >= most_slices &&
+  const std::size_t max_slices = topology_.plan.limits.slices;
+  if (record.has_slice && state_.watermarks.slices().size() >= max_slices &&
       !state_.watermarks.slices().contains(record.slice)) {
-    return fmt::format("the partition already has {} slices (`limits.slices`)", most_slices);
+    return fmt::format("the partition already has {} slices (`limits.slices`)", max_slices);
   }
   for (TriggerState& trigger_state : triggers_) {
     trigger_state.matches =

@@ -53,9 +53,9 @@ Span HeldBatch::keep(std::string_view values) {
 
 void HeldBatch::set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values) {
   // Growing would copy them, and the others' values are likely to be as long.
-  constexpr std::size_t most_each = 256;
+  constexpr std::size_t max_each = 256;
   if (values_.empty() && !values.empty())
-    values_.room(answers_.size() * std::min(values.size() + 8, most_each));
+    values_.room(answers_.size() * std::min(values.size() + 8, max_each));
   answer.values = keep(values);
   answers_[index * needs_ + need] = answer;
   --slots_[index].open;

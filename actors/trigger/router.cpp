@@ -69,7 +69,7 @@ void Router::ask_for(HeldBatch& held, std::size_t need, const Credit& credit) {
 }
 
 void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
-  constexpr std::size_t most_room = std::size_t{4} << 20U;
+  constexpr std::size_t max_room = std::size_t{4} << 20U;
   for (const Answer& answer : batch.answers) {
     const std::size_t trigger = topology_.needs[answer.id.need].trigger;
     const Ledger::Entry entry = triggers_[trigger].ledger.find(answer.id.ticket, true);
@@ -92,7 +92,7 @@ void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
       if (!had_none || decisions.empty()) continue;
       // The batch's other answers are likely to end their triggers too.
       const auto left = static_cast<std::size_t>(&batch.answers.back() - &answer);
-      decisions.room(std::min(left * decisions.size() * 9 / 8, most_room));
+      decisions.room(std::min(left * decisions.size() * 9 / 8, max_room));
     } else if (!slot.keyed && slot.unreplied == 0) {
       hold(entry, now);
     }

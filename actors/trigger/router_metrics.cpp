@@ -12,9 +12,9 @@ RouterMetrics::RouterMetrics(const Topology& topology)
       last_answers(max_last_answers) {}
 
 void RouterMetrics::read(const TriggerBatch& batch) {
-  constexpr std::size_t most_from_a_batch = 16;
+  constexpr std::size_t max_from_a_batch = 16;
   const std::size_t size = batch.triggers.size();
-  const std::size_t count = std::min(size, most_from_a_batch);
+  const std::size_t count = std::min(size, max_from_a_batch);
   for (std::size_t taken = 0; taken < count; ++taken) {
     Sample& sample = samples[sampled++ % max_samples];
     sample.trigger = batch.trigger;

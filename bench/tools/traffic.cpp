@@ -32,7 +32,7 @@ using Clock = std::chrono::steady_clock;
 using Number = std::int64_t;
 
 constexpr Number start_micros = 1'780'000'000'000'000;
-constexpr auto patience = 120s;
+constexpr auto time_limit = 120s;
 
 void require(bool holds, std::string_view otherwise) {
   if (!holds) throw std::runtime_error(std::string(otherwise));
@@ -104,7 +104,7 @@ class Files {
   }
 
   void await(Number decisions) {
-    for (const auto deadline = Clock::now() + patience; decided_ < decisions; read(deadline)) {
+    for (const auto deadline = Clock::now() + time_limit; decided_ < decisions; read(deadline)) {
       require(Clock::now() < deadline, "the decisions have stopped coming");
     }
     require(decided_ == decisions, "a trigger was decided before its notification");
@@ -208,7 +208,7 @@ void run_schedule(Files& files, Records records, Number triggers, Number rate,
   std::vector<Clock::time_point> seen(static_cast<std::size_t>(probes + ticks * each));
   const auto start = Clock::now();
   const auto due = [&](Number number) { return start + number * period; };
-  const auto deadline = due(ticks + lead) + patience;
+  const auto deadline = due(ticks + lead) + time_limit;
   for (Number next = 0; files.decided() < std::ssize(seen);) {
     const Number before = files.decided();
     files.read(next < ticks + lead ? due(next) : deadline);

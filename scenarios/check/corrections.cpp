@@ -23,15 +23,15 @@ class FinalAnswers {
     for_each_line(files, "corrections", [&](std::string_view line, WriteOrigin origin) {
       read(line, origin);
       std::string_view& answer = answers[name(fields_[need_])];
-      if (!breach && (answer != fields_[was_] || answer == fields_[now_]))
-        breach = fmt::format("the correction {} does not follow from {}", line,
-                             answer.empty() ? "any decision" : answer);
+      if (!violation && (answer != fields_[was_] || answer == fields_[now_]))
+        violation = fmt::format("the correction {} does not follow from {}", line,
+                                answer.empty() ? "any decision" : answer);
       answer = fields_[now_];
     });
   }
 
   std::map<std::string, std::string_view> answers;
-  std::optional<std::string> breach;
+  std::optional<std::string> violation;
   ArrivalTime first_written = ArrivalTime::max();
 
  private:
@@ -57,7 +57,7 @@ class FinalAnswers {
 std::optional<std::string> compare_corrections(const Plan& plan, const StoredFiles& written,
                                                const StoredFiles& backfill) {
   const FinalAnswers live(written);
-  if (live.breach) return live.breach;
+  if (live.violation) return live.violation;
   const FinalAnswers reference(backfill);
   // The backfill ran after the run had ended, and has no clock that would stop its corrections. So the two
   // are comparable only if `expire_after` covers the whole run.

@@ -15,12 +15,12 @@ namespace {
 
 using Miss = std::optional<std::string>;
 
-Miss judge_count(const Expectation& expected, std::size_t count) {
+Miss evaluate_count(const Expectation& expected, std::size_t count) {
   if (holds(static_cast<double>(count), expected.relation, expected.figure)) return std::nullopt;
   return std::to_string(count);
 }
 
-Miss judge_watermark(const Expectation& expected, const Scenario& scenario, const Node& node) {
+Miss evaluate_watermark(const Expectation& expected, const Scenario& scenario, const Node& node) {
   const Target& target = expected.target;
   const std::string& name = scenario.inputs[target.input].source.name;
   const std::vector<SourcePlan>& sources = node.topology().plan.sources;
@@ -38,7 +38,7 @@ Miss judge_watermark(const Expectation& expected, const Scenario& scenario, cons
   return describe_time(watermark, scenario.start);
 }
 
-Miss judge_repair(const Expectation& expected, const Scenario& scenario, const Node& node) {
+Miss evaluate_repair(const Expectation& expected, const Scenario& scenario, const Node& node) {
   const RepairReport report = node.repairs().handle(repair_of(expected.target, scenario));
   if (!report.refusal.empty()) return report.refusal;
   FieldReader fields;
@@ -49,14 +49,14 @@ Miss judge_repair(const Expectation& expected, const Scenario& scenario, const N
   return check.conclude();
 }
 
-Miss judge_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
-                 const SimulatedRun& simulation) {
+Miss evaluate_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
+                    const SimulatedRun& simulation) {
   using Kind = Expectation::Kind;
   if (expected.kind == Kind::promise)
     return find_violation(scenario, schedule.logs, simulation.files(), simulation.now());
-  if (expected.kind == Kind::failures) return judge_count(expected, simulation.failures());
+  if (expected.kind == Kind::failures) return evaluate_count(expected, simulation.failures());
   if (expected.kind == Kind::markers)
-    return judge_count(expected, count_markers(simulation.files(), expected.folder));
+    return evaluate_count(expected, count_markers(simulation.files(), expected.folder));
   if (expected.kind == Kind::finalized) {
     const EventTime watermark = finalized_through(simulation.files(), expected.folder);
     return holds(watermark, expected.relation, expected.watermark) ? Miss()
@@ -64,11 +64,11 @@ Miss judge_state(const Expectation& expected, const Scenario& scenario, const Sc
   }
   const std::vector<const Node*> nodes = simulation.nodes();
   if (nodes.empty()) return scenario.cluster.nodes > 0 ? "a task is not running" : "tidegate is not running";
-  if (expected.kind == Kind::repair) return judge_repair(expected, scenario, *nodes.front());
-  if (expected.kind != Kind::held) return judge_watermark(expected, scenario, *nodes.front());
+  if (expected.kind == Kind::repair) return evaluate_repair(expected, scenario, *nodes.front());
+  if (expected.kind != Kind::held) return evaluate_watermark(expected, scenario, *nodes.front());
   std::size_t held = 0;
   for (const Node* node : nodes) held += node->feeder().status().held;
-  return judge_count(expected, held);
+  return evaluate_count(expected, held);
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ std::vector<Trace::Expectation> evaluate_expectations(std::span<const Expectatio
   std::vector<Trace::Expectation> verdicts;
   for (std::size_t index = 0; index < expectations.size(); ++index) {
     const Expectation& expected = expectations[index];
-    const Miss miss = expected.outputs.empty() ? judge_state(expected, scenario, schedule, simulation)
+    const Miss miss = expected.outputs.empty() ? evaluate_state(expected, scenario, schedule, simulation)
                                                : checks[index].conclude();
     verdicts.push_back({expected.text, expected.line, !miss, miss.value_or("")});
   }

@@ -49,9 +49,9 @@ LineCheck::LineCheck(const Expectation& expectation, FieldReader& fields, Arriva
   for (const FieldTest& test : expectation.has) has_.push_back({&test, fields.want(test.path)});
 }
 
-bool LineCheck::passes(const BoundTest& probe, ArrivalTime written) {
-  const FieldTest& test = *probe.test;
-  const std::string_view json = fields_[probe.field];
+bool LineCheck::passes(const BoundTest& bound, ArrivalTime written) {
+  const FieldTest& test = *bound.test;
+  const std::string_view json = fields_[bound.field];
   if (test.time) {
     const auto actual = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
     return compare(actual, test.relation, *test.time);
@@ -64,9 +64,9 @@ bool LineCheck::passes(const BoundTest& probe, ArrivalTime written) {
   return equal == (test.relation == Relation::equal);
 }
 
-std::string LineCheck::describe(const BoundTest& probe, ArrivalTime written) const {
-  const FieldTest& test = *probe.test;
-  const std::string_view json = fields_[probe.field];
+std::string LineCheck::describe(const BoundTest& bound, ArrivalTime written) const {
+  const FieldTest& test = *bound.test;
+  const std::string_view json = fields_[bound.field];
   const auto time = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
   if (test.time && time) return fmt::format("{}={}", test.name, describe_time(*time, start_));
   return fmt::format("{}={}", test.name, json.empty() ? "null" : json);
@@ -74,10 +74,10 @@ std::string LineCheck::describe(const BoundTest& probe, ArrivalTime written) con
 
 void LineCheck::observe(ArrivalTime written) {
   ++seen_;
-  for (auto* probes : {&where_, &has_}) {
-    for (BoundTest& probe : *probes) probe.has_occurred |= !fields_[probe.field].empty();
+  for (auto* tests : {&where_, &has_}) {
+    for (BoundTest& bound : *tests) bound.has_occurred |= !fields_[bound.field].empty();
   }
-  const auto is_passed = [&](const BoundTest& probe) { return passes(probe, written); };
+  const auto is_passed = [&](const BoundTest& bound) { return passes(bound, written); };
   if (!std::ranges::all_of(where_, is_passed)) return;
   ++selected_;
   if (expected_.kind == Kind::wait) waits_.push_back(number_in(fields_[waited_]).value_or(0));
@@ -86,18 +86,18 @@ void LineCheck::observe(ArrivalTime written) {
   } else if (first_miss_.empty()) {
     const bool is_named = expected_.kind == Kind::all && !fields_[name_].empty();
     if (is_named) first_miss_ = fmt::format("{}, with", fields_[name_]);
-    for (const BoundTest& probe : has_) {
-      if (!is_passed(probe)) first_miss_ += (first_miss_.empty() ? "" : " ") + describe(probe, written);
+    for (const BoundTest& bound : has_) {
+      if (!is_passed(bound)) first_miss_ += (first_miss_.empty() ? "" : " ") + describe(bound, written);
     }
   }
 }
 
 /// Reports a field that no line has, since a typo in its name would let "none of them" pass.
 std::optional<std::string> LineCheck::find_absent_field() const {
-  for (const auto* probes : {&where_, &has_}) {
-    for (const BoundTest& probe : *probes) {
-      if (seen_ > 0 && !probe.has_occurred && !probe.test->is_null && probe.test->path.starts_with("event."))
-        return fmt::format("no line has the field `{}`", probe.test->name);
+  for (const auto* tests : {&where_, &has_}) {
+    for (const BoundTest& bound : *tests) {
+      if (seen_ > 0 && !bound.has_occurred && !bound.test->is_null && bound.test->path.starts_with("event."))
+        return fmt::format("no line has the field `{}`", bound.test->name);
     }
   }
   return std::nullopt;

@@ -28,8 +28,8 @@ class LineCheck {
     bool has_occurred = false;
   };
 
-  bool passes(const BoundTest& probe, ArrivalTime written);
-  std::string describe(const BoundTest& probe, ArrivalTime written) const;
+  bool passes(const BoundTest& bound, ArrivalTime written);
+  std::string describe(const BoundTest& bound, ArrivalTime written) const;
   std::optional<std::string> find_absent_field() const;
   std::optional<std::string> conclude_wait();
 

@@ -54,7 +54,7 @@ std::optional<std::string> find_early_marker(const Plan& plan, const StoredFiles
   for_each_line(files, "late",
                 [&](std::string_view line, WriteOrigin /*origin*/) { late.insert(record_of(line)); });
 
-  std::optional<std::string> breach;
+  std::optional<std::string> violation;
   for (const auto& table : plan.finalize) {
     if (!table->output || table->rules.strategy != Strategy::watermark || !table->column.empty()) continue;
     for (const auto& entry : files) {
@@ -65,11 +65,11 @@ std::optional<std::string> find_early_marker(const Plan& plan, const StoredFiles
       if (marker == files.end()) return fmt::format("{} was never declared final", name);
       entry.second.for_each_line([&](std::string_view line, WriteOrigin origin) {
         if (origin.at > marker->second.writes.front().origin.at && !late.contains(record_of(line)))
-          breach = fmt::format("{} was declared final before it got {}", name, line);
+          violation = fmt::format("{} was declared final before it got {}", name, line);
       });
     }
   }
-  return breach;
+  return violation;
 }
 
 }  // namespace tidegate

@@ -16,7 +16,7 @@
 namespace tidegate {
 namespace {
 
-using Breach = std::optional<std::string>;
+using Violation = std::optional<std::string>;
 using LineViews = std::vector<std::string_view>;
 
 /// The trigger, partition and position, as JSON.
@@ -53,15 +53,16 @@ class DecisionReader {
   }
 
   /// Compares the last line read with the one that `backfill` read last.
-  Breach compare(const DecisionReader& backfill, bool was_redeployed, const RepairedScope& repaired) const {
-    const auto differs = [&](std::string_view what, FieldId field) -> Breach {
+  Violation compare(const DecisionReader& backfill, bool was_redeployed,
+                    const RepairedScope& repaired) const {
+    const auto differs = [&](std::string_view what, FieldId field) -> Violation {
       if (fields_[field] == backfill.fields_[field]) return std::nullopt;
       return fmt::format("has `{}` {} where the backfill has {}", what, fields_[field],
                          backfill.fields_[field]);
     };
     // A held trigger keeps its id, and pruned history stays pruned, whatever a new pipeline says.
-    if (auto breach = was_redeployed ? std::nullopt : differs("id", id_)) return breach;
-    if (auto breach = differs("event", event_)) return breach;
+    if (auto violation = was_redeployed ? std::nullopt : differs("id", id_)) return violation;
+    if (auto violation = differs("event", event_)) return violation;
     for (const Need& need : needs_) {
       const bool is_expired = fields_[need.status] == R"("expired")";
       if (is_expired && was_redeployed) continue;
@@ -70,7 +71,7 @@ class DecisionReader {
       };
       if (std::ranges::any_of(need.lookups, is_repaired)) continue;
       if (fields_[need.wait] != R"("complete")" && backfill.fields_[need.wait] != R"("none")") continue;
-      if (auto breach = differs(need.name, need.answer)) return breach;
+      if (auto violation = differs(need.name, need.answer)) return violation;
     }
     return std::nullopt;
   }
@@ -97,8 +98,8 @@ class DecisionReader {
   std::vector<Need> needs_;
 };
 
-Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
-                         const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
+Violation compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
+                            const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   struct Expected {
     LineViews by_plan;
     bool decided = false;
@@ -114,22 +115,22 @@ Breach compare_decisions(const std::vector<Plan>& plans, const StoredFiles& writ
     });
   }
 
-  Breach breach;
+  Violation violation;
   for_each_decision(written, [&](std::string_view line, WriteOrigin origin) {
-    if (breach) return;
+    if (violation) return;
     const TriggerName name = live.read(line);
     const auto found = expected.find(name);
     if (found == expected.end()) {
-      breach = "was decided, and the backfill has no such trigger";
+      violation = "was decided, and the backfill has no such trigger";
     } else if (std::exchange(found->second.decided, true)) {
-      breach = "was decided twice";
+      violation = "was decided twice";
     } else if (const std::string_view wanted = found->second.by_plan[origin.plan]; !wanted.empty()) {
       reference.read(wanted);
-      breach = live.compare(reference, origin.plan > 0, repaired);
+      violation = live.compare(reference, origin.plan > 0, repaired);
     }
-    if (breach) breach = describe(name) + ' ' + *breach;
+    if (violation) violation = describe(name) + ' ' + *violation;
   });
-  if (breach) return breach;
+  if (violation) return violation;
   for (const auto& [name, trigger] : expected) {
     // If a redeployment adds or removes a trigger, its record may have been read under the plan in which it
     // is none.
@@ -160,8 +161,8 @@ LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std
   return all;
 }
 
-Breach compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
-                     const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
+Violation compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
+                        const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   const LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
   // Where a redeployment changes an output, neither backfill says what it should hold.
   for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
@@ -177,17 +178,19 @@ Breach compare_lines(const std::vector<Plan>& plans, const std::string& output, 
 
 }  // namespace
 
-Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
-                       const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
+Violation compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
+                          const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   for (const auto& [name, file] : written) {
     if (file.was_rewritten)
       return fmt::format("a line that was written to `{}` was removed or changed", name);
   }
-  if (Breach breach = compare_decisions(plans, written, backfills, repaired)) return breach;
+  if (Violation violation = compare_decisions(plans, written, backfills, repaired)) return violation;
   if (plans.size() == 1 && repaired.slices.empty() && !plans.front().outputs.corrections.empty()) {
-    if (Breach breach = compare_corrections(plans.front(), written, backfills.front())) return breach;
+    if (Violation violation = compare_corrections(plans.front(), written, backfills.front()))
+      return violation;
   }
-  if (Breach breach = plans.size() == 1 ? find_early_marker(plans.front(), written) : Breach()) return breach;
+  if (Violation violation = plans.size() == 1 ? find_early_marker(plans.front(), written) : Violation())
+    return violation;
   std::set<std::string> outputs;
   for (const auto& [path, file] : backfills.front()) {
     // What a table reports depends on when its commits fall.
@@ -196,13 +199,13 @@ Breach compare_outputs(const std::vector<Plan>& plans, const StoredFiles& writte
   for (const std::string& name : outputs) {
     // Alerts depend on when records arrived, which a backfill does not see.
     if (name == "decisions" || name == "diverted" || name == "corrections" || name == "alerts") continue;
-    if (Breach breach = compare_lines(plans, name, written, backfills, repaired)) return breach;
+    if (Violation violation = compare_lines(plans, name, written, backfills, repaired)) return violation;
   }
   return std::nullopt;
 }
 
-Breach find_violation(const Scenario& scenario, const Logs& logs, const StoredFiles& written,
-                      ArrivalTime now) {
+Violation find_violation(const Scenario& scenario, const Logs& logs, const StoredFiles& written,
+                         ArrivalTime now) {
   RepairedScope repaired;
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"source", "reason"});

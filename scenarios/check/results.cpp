@@ -40,58 +40,58 @@ std::string json_incident(const Incident& incident) {
                      millis(incident.to_detect), millis(incident.to_safe_scoring));
 }
 
-std::string json_result(const ScenarioResult& trial) {
+std::string json_result(const ScenarioResult& result) {
   std::vector<std::string> expectations;
-  expectations.reserve(trial.trace.expectations.size());
-  for (const Trace::Expectation& one : trial.trace.expectations) {
+  expectations.reserve(result.trace.expectations.size());
+  for (const Trace::Expectation& one : result.trace.expectations) {
     expectations.push_back(fmt::format(R"({{"line":{},"expected":{},"passed":{},"actual":{}}})",
                                        one.line > 0 ? std::to_string(one.line) : "null",
                                        json_string(one.text), one.passed,
                                        one.passed ? "null" : json_string(one.actual)));
   }
   std::vector<std::string> incidents;
-  std::ranges::transform(trial.incidents, std::back_inserter(incidents), json_incident);
+  std::ranges::transform(result.incidents, std::back_inserter(incidents), json_incident);
   return fmt::format(
       R"({{"scenario":{},"passed":{},"seed":{},"seeds":{},"decisions":{},"faults":{},"command":{},"expectations":[{}],"incidents":[{}]}})",
-      json_string(trial.trace.title), trial.passed(), trial.trace.seed, trial.seeds, trial.decisions,
-      trial.faults, json_string(trial.command), fmt::join(expectations, ","), fmt::join(incidents, ","));
+      json_string(result.trace.title), result.passed(), result.trace.seed, result.seeds, result.decisions,
+      result.faults, json_string(result.command), fmt::join(expectations, ","), fmt::join(incidents, ","));
 }
 
 }  // namespace
 
-std::string text_result(const ScenarioResult& trial) {
-  const Trace& trace = trial.trace;
-  std::string text = fmt::format("{} {}: ", trial.passed() ? "ok    " : "FAILED", trace.title);
-  if (trial.seeds > 0) {
-    text += fmt::format("{}, {}, {}", counted(trial.seeds, "seed"), counted(trial.faults, "fault"),
-                        counted(trial.decisions, "decision"));
+std::string text_result(const ScenarioResult& result) {
+  const Trace& trace = result.trace;
+  std::string text = fmt::format("{} {}: ", result.passed() ? "ok    " : "FAILED", trace.title);
+  if (result.seeds > 0) {
+    text += fmt::format("{}, {}, {}", counted(result.seeds, "seed"), counted(result.faults, "fault"),
+                        counted(result.decisions, "decision"));
   } else {
     text += fmt::format("{}, {} in {}", counted(trace.expectations.size(), "expectation"),
-                        counted(trial.decisions, "decision"), format_duration(trace.end - trace.start));
+                        counted(result.decisions, "decision"), format_duration(trace.end - trace.start));
   }
-  for (const Incident& incident : trial.incidents) text += "\n  " + describe_incident(incident);
-  if (trial.passed()) return text;
+  for (const Incident& incident : result.incidents) text += "\n  " + describe_incident(incident);
+  if (result.passed()) return text;
   for (const Trace::Expectation& expectation : trace.expectations) {
     if (!expectation.passed) text += '\n' + describe_miss(trace, expectation);
   }
-  if (trial.seeds > 0) {
+  if (result.seeds > 0) {
     text += fmt::format("\n  with seed {}:", trace.seed);
     for (const Trace::Mark& mark : trace.marks) text += "\n    " + describe_mark(trace, mark);
   }
-  return text + "\n  to run it again: " + trial.command;
+  return text + "\n  to run it again: " + result.command;
 }
 
-std::string json_results(std::span<const ScenarioResult> trials) {
-  std::vector<std::string> results;
-  std::ranges::transform(trials, std::back_inserter(results), json_result);
+std::string json_results(std::span<const ScenarioResult> results) {
+  std::vector<std::string> objects;
+  std::ranges::transform(results, std::back_inserter(objects), json_result);
   return fmt::format(R"({{"passed":{},"scenarios":[{}]}})",
-                     std::ranges::all_of(trials, &ScenarioResult::passed), fmt::join(results, ","));
+                     std::ranges::all_of(results, &ScenarioResult::passed), fmt::join(objects, ","));
 }
 
-std::string junit_results(std::span<const ScenarioResult> trials) {
+std::string junit_results(std::span<const ScenarioResult> results) {
   std::string xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n";
-  for (const ScenarioResult& trial : trials) {
-    const Trace& trace = trial.trace;
+  for (const ScenarioResult& result : results) {
+    const Trace& trace = result.trace;
     const std::string title = report::escape(trace.title);
     xml += fmt::format("  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\">\n", title,
                        trace.expectations.size(),
@@ -104,7 +104,7 @@ std::string junit_results(std::span<const ScenarioResult> trials) {
                  : fmt::format(
                        ">\n      <failure message=\"{}\">{}</failure>\n    </testcase>\n",
                        report::escape(one.actual),
-                       report::escape(describe_miss(trace, one) + "\n  to run it again: " + trial.command));
+                       report::escape(describe_miss(trace, one) + "\n  to run it again: " + result.command));
     }
     xml += "  </testsuite>\n";
   }

@@ -11,9 +11,9 @@ namespace tidegate {
 
 /// One line if the scenario passed; otherwise also each failed expectation, and the command that reproduces
 /// it.
-std::string text_result(const ScenarioResult& trial);
-std::string json_results(std::span<const ScenarioResult> trials);
+std::string text_result(const ScenarioResult& result);
+std::string json_results(std::span<const ScenarioResult> results);
 /// A test suite for each scenario, with a test case for each expectation.
-std::string junit_results(std::span<const ScenarioResult> trials);
+std::string junit_results(std::span<const ScenarioResult> results);
 
 }  // namespace tidegate

@@ -43,9 +43,9 @@ void write_run(const std::string& folder, const Scenario& scenario, const Logs& 
   }
 }
 
-void run_and_judge(std::span<const Expectation> left, const Scenario& scenario, const Schedule& schedule,
-                   SimulatedRun& simulation, Trace& trace) {
-  const auto judge_next = [&] {
+void run_and_evaluate(std::span<const Expectation> left, const Scenario& scenario, const Schedule& schedule,
+                      SimulatedRun& simulation, Trace& trace) {
+  const auto evaluate_next = [&] {
     const auto later = std::ranges::upper_bound(left, left.front().at, {}, &Expectation::at);
     std::ranges::move(evaluate_expectations({left.begin(), later}, scenario, schedule, simulation),
                       std::back_inserter(trace.expectations));
@@ -54,10 +54,10 @@ void run_and_judge(std::span<const Expectation> left, const Scenario& scenario, 
   try {
     while (!left.empty() && left.front().at.finite()) {
       simulation.run_through(left.front().at);
-      judge_next();
+      evaluate_next();
     }
     simulation.finish();
-    if (!left.empty()) judge_next();
+    if (!left.empty()) evaluate_next();
   } catch (const std::exception& error) {
     trace.expectations.push_back(
         {"tidegate runs to the end", 0, false,
@@ -74,37 +74,37 @@ std::unique_ptr<SimulatedRun> start_run(const Scenario& scenario, const Schedule
 ScenarioResult run_seed(const Scenario& scenario, const ScenarioOptions& options) {
   const bool chaotic = options.seeds > 0;
   const Schedule schedule = (chaotic ? chaotic_schedule : scripted_schedule)(scenario, options.seed);
-  ScenarioResult trial{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
-                       .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file),
-                                              options.seed, chaotic ? " --seeds 1" : "")};
+  ScenarioResult result{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
+                        .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file),
+                                               options.seed, chaotic ? " --seeds 1" : "")};
   const std::unique_ptr<SimulatedRun> run = start_run(scenario, schedule);
   SimulatedRun& simulation = *run;
-  Tracer tracer(trial.trace);
+  Tracer tracer(result.trace);
   if (options.traced)
     simulation.on_instant = [&](const Node& node) { tracer.sample_watermarks(node, simulation.now()); };
   const std::vector<Expectation> promise{{.kind = Expectation::Kind::promise, .text = "promise kept"}};
-  run_and_judge(chaotic ? promise : scenario.expectations, scenario, schedule, simulation, trial.trace);
+  run_and_evaluate(chaotic ? promise : scenario.expectations, scenario, schedule, simulation, result.trace);
 
-  trial.trace.end = simulation.now();
-  trial.trace.marks = simulation.marks();
-  if (!chaotic) trial.incidents = find_incidents(scenario, simulation.files());
-  for (const Incident& incident : trial.incidents) {
+  result.trace.end = simulation.now();
+  result.trace.marks = simulation.marks();
+  if (!chaotic) result.incidents = find_incidents(scenario, simulation.files());
+  for (const Incident& incident : result.incidents) {
     const auto mark = [&](const std::string& what, std::optional<Duration> after) {
       if (after)
-        trial.trace.marks.push_back({what + " after " + format_duration(*after), incident.from + *after});
+        result.trace.marks.push_back({what + " after " + format_duration(*after), incident.from + *after});
     };
     mark("alert for the " + incident.owner, incident.to_detect);
     mark("safe scoring", incident.to_safe_scoring);
   }
-  std::ranges::stable_sort(trial.trace.marks, {}, &Trace::Mark::at);
-  trial.faults = std::ranges::count_if(trial.trace.marks, &Trace::Mark::fault);
+  std::ranges::stable_sort(result.trace.marks, {}, &Trace::Mark::at);
+  result.faults = std::ranges::count_if(result.trace.marks, &Trace::Mark::fault);
   // A single process also marks its exits, which are results of faults and not faults themselves.
-  if (scenario.cluster.nodes == 0) trial.faults -= simulation.failures();
+  if (scenario.cluster.nodes == 0) result.faults -= simulation.failures();
   for_each_decision(simulation.files(),
-                    [&](std::string_view /*line*/, WriteOrigin /*origin*/) { ++trial.decisions; });
+                    [&](std::string_view /*line*/, WriteOrigin /*origin*/) { ++result.decisions; });
   if (options.traced) tracer.add_triggers(scenario, schedule.logs, simulation.files());
   if (!options.out.empty()) write_run(options.out, scenario, schedule.logs, simulation.files());
-  return trial;
+  return result;
 }
 
 }  // namespace
@@ -117,9 +117,9 @@ ScenarioResult run_scenario(const Scenario& scenario, const ScenarioOptions& opt
   if (options.seeds == 0) return run_seed(scenario, options);
   ScenarioResult total;
   while (total.seeds < options.seeds && total.passed()) {
-    ScenarioResult trial = run_seed(scenario, {options.seed + total.seeds, 1});
-    total = {std::move(trial.trace), total.seeds + 1, total.decisions + trial.decisions,
-             total.faults + trial.faults, std::move(trial.command)};
+    ScenarioResult result = run_seed(scenario, {options.seed + total.seeds, 1});
+    total = {std::move(result.trace), total.seeds + 1, total.decisions + result.decisions,
+             total.faults + result.faults, std::move(result.command)};
   }
   if (options.traced || !options.out.empty())
     total.trace = run_seed(scenario, {total.trace.seed, 1, options.traced, options.out}).trace;

@@ -71,8 +71,8 @@ std::string ClockAxis::frame(double bottom) const {
     since = column + 1;
   }
 
-  constexpr int most_ticks = 10;
-  const Duration step = round_up(length_ / most_ticks);
+  constexpr int max_ticks = 10;
+  const Duration step = round_up(length_ / max_ticks);
   for (std::int64_t tick = 0; tick <= length_ / step; ++tick) {
     const double at = x(start_ + step * tick);
     out += line(at, 0, at, bottom + 4, "grid") +

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/count_text.hpp"
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate::report {
@@ -58,7 +59,7 @@ std::vector<Group> group_triggers(const Trace& trace) {
   constexpr std::size_t most = 9;
   if (groups.size() > most) {
     std::ranges::stable_sort(groups, std::greater(), &Group::degraded);
-    Group rest{.name = fmt::format("{} others", grouped(groups.size() - most + 1))};
+    Group rest{.name = fmt::format("{} others", with_commas(groups.size() - most + 1))};
     for (; groups.size() >= most; groups.pop_back()) {
       rest.members.insert(rest.members.end(), groups.back().members.begin(), groups.back().members.end());
       rest.degraded += groups.back().degraded;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/count_text.hpp"
 #include "scenarios/report/charts.hpp"
 #include "scenarios/report/markup.hpp"
 
@@ -17,7 +18,7 @@ std::size_t total(const Bin& bin) {
 
 /// The bins' upper ends, which all groups share. The first bin is for no wait at all.
 std::vector<Duration> choose_edges(const std::vector<Group>& groups) {
-  constexpr std::ptrdiff_t most_bins = 7;
+  constexpr std::ptrdiff_t max_bins = 7;
   Duration longest{0};
   Duration short_wait = forever;
   for (const Group& group : groups) {
@@ -32,7 +33,7 @@ std::vector<Duration> choose_edges(const std::vector<Group>& groups) {
   };
   const std::ptrdiff_t last = std::max<std::ptrdiff_t>(index_of(longest), 3);
   const std::ptrdiff_t first = std::min(index_of(short_wait), last - 3);
-  const std::ptrdiff_t stride = (last - first) / most_bins + 1;
+  const std::ptrdiff_t stride = (last - first) / max_bins + 1;
   std::vector<Duration> edges;
   for (std::ptrdiff_t at = last; at >= first; at -= stride)
     edges.push_back(steps[static_cast<std::size_t>(at)]);
@@ -70,7 +71,7 @@ std::string draw_histogram(const Group& group, const std::vector<Duration>& edge
       const double height = std::max(least_height, tallest * static_cast<double>(count) / most);
       top -= height;
       content += box(left + 2, top, step - 4, height, outcome_looks[outcome].style,
-                     fmt::format("{} {}", grouped(count), outcome_looks[outcome].meaning));
+                     fmt::format("{} {}", with_commas(count), outcome_looks[outcome].meaning));
     }
     if (top < base) content += text_at(left + step / 2, top - 3, "mid small", short_count(total(bins[bin])));
     content += text_at(left + step / 2, base + 13, "mid dim small", brief(edges[bin]));
@@ -80,7 +81,7 @@ std::string draw_histogram(const Group& group, const std::vector<Duration>& edge
       "<figure><figcaption><b>{}{}</b><br>{} in all, {} degraded<br>median {}, p99 {}, longest "
       "{}</figcaption>{}</figure>",
       clipped(group.name, 40), group.slice.empty() ? "" : " / " + clipped(group.slice, 40),
-      grouped(group.members.size()), grouped(group.degraded), brief(group.percentile(50)),
+      with_commas(group.members.size()), with_commas(group.degraded), brief(group.percentile(50)),
       brief(group.percentile(99)), brief(group.members.back().wait),
       svg(width, base + 32, "The number of triggers by their wait", content));
 }

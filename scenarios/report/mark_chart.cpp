@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include "base/count_text.hpp"
 #include "scenarios/report/charts.hpp"
 #include "scenarios/report/markup.hpp"
 
 namespace tidegate::report {
 
 std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
-  constexpr std::size_t most_rows = 8;
-  constexpr std::size_t most_letters = 56;
+  constexpr std::size_t max_rows = 8;
+  constexpr std::size_t max_characters = 56;
   constexpr double row_height = 22;
-  constexpr double letter_width = 6.4;
+  constexpr double character_width = 6.4;
   if (trace.marks.empty()) return {};
 
   // Faults are placed first, so that they get a label if room runs out.
@@ -28,7 +29,8 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
   for (const Trace::Mark* mark : marks) {
     const double from = clock.x(mark->at);
     const double to = std::max(from + 4, clock.x(mark->end.value_or(mark->at)));
-    const double length = letter_width * static_cast<double>(std::min(mark->label.size(), most_letters)) + 12;
+    const double length =
+        character_width * static_cast<double>(std::min(mark->label.size(), max_characters)) + 12;
     double label = to;
     if (to + length > ClockAxis::width) label = std::max(0.0, from - length);
     const bool inside = length <= to - from || (label < from && label + length > from + 1);
@@ -39,7 +41,7 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
     };
     auto row =
         std::ranges::find_if(rows, [&](const auto& used) { return std::ranges::all_of(used, is_clear); });
-    if (row == rows.end() && rows.size() == most_rows) {
+    if (row == rows.end() && rows.size() == max_rows) {
       ++left_out;
       continue;
     }
@@ -50,14 +52,14 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
         fmt::format("{}{}: {}", clock.label(mark->at), mark->end ? " to " + clock.label(*mark->end) : "",
                     clipped(mark->label, 200));
     content += box(from, top, to - from, row_height - 5, mark->fault ? "fault" : "step", tip);
-    const std::string text = clipped(mark->label, most_letters);
+    const std::string text = clipped(mark->label, max_characters);
     content +=
         label < from ? text_at(from - 5, top + 13, "end", text) : text_at(label + 5, top + 13, "", text);
   }
   const double bottom = row_height * static_cast<double>(rows.size()) + 2;
   return fmt::format(
              "<h3>Faults and steps <small>faults are shaded in every chart{}</small></h3>",
-             left_out == 0 ? "" : fmt::format("; {} more have no room for a label", grouped(left_out))) +
+             left_out == 0 ? "" : fmt::format("; {} more have no room for a label", with_commas(left_out))) +
          svg(ClockAxis::width, bottom + ClockAxis::footer, "Faults and steps against the clock",
              clock.frame(bottom) + content);
 }

@@ -42,10 +42,6 @@ std::string brief(Duration span) {
   return format_duration(span);
 }
 
-std::string grouped(std::size_t count) {
-  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", grouped(count / 1000), count % 1000);
-}
-
 std::string percent(std::size_t part, std::size_t whole) {
   if (part == 0) return "0%";
   if (part == whole) return "100%";

@@ -16,8 +16,6 @@ std::string clipped(std::string_view text, std::size_t most);
 
 /// A duration to about three digits: `240ms`, `1.25s`, `1h22m`.
 std::string brief(Duration span);
-/// A count with separators between thousands.
-std::string grouped(std::size_t count);
 /// Never `0%` or `100%` unless it is exactly that.
 std::string percent(std::size_t part, std::size_t whole);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/count_text.hpp"
 #include "base/time_text.hpp"
 #include "scenarios/report/charts.hpp"
 #include "scenarios/report/markup.hpp"
@@ -52,8 +53,8 @@ std::string facts(const Trace& trace, const ClockAxis& clock) {
   if (trace.start.finite()) out += " from " + format_time({trace.start.nanos});
   const auto degraded =
       static_cast<std::size_t>(std::ranges::count(trace.triggers, true, &Trace::Trigger::degraded));
-  out += fmt::format(" · {} trigger{}, {} degraded ({})", grouped(trace.triggers.size()),
-                     trace.triggers.size() == 1 ? "" : "s", grouped(degraded),
+  out += fmt::format(" · {} trigger{}, {} degraded ({})", with_commas(trace.triggers.size()),
+                     trace.triggers.size() == 1 ? "" : "s", with_commas(degraded),
                      percent(degraded, trace.triggers.size()));
   for (const Trace::Timeout& limit : trace.timeouts)
     out += fmt::format(" · timeout of {}: {}", clipped(limit.trigger, 40), brief(limit.timeout));
@@ -69,7 +70,7 @@ std::string legend(const std::vector<Group>& groups) {
   for (std::size_t outcome = 0; outcome < counts.size(); ++outcome) {
     if (counts[outcome] == 0) continue;
     out += fmt::format(R"(<span><i class="{}"></i><b>{}</b> {}</span>)", outcome_looks[outcome].style,
-                       grouped(counts[outcome]), outcome_looks[outcome].meaning);
+                       with_commas(counts[outcome]), outcome_looks[outcome].meaning);
   }
   return fmt::format(R"(<p class="legend">{}</p>)", out);
 }
@@ -105,7 +106,7 @@ std::string first_degraded(const Trace& trace, const ClockAxis& clock) {
   return fmt::format(
       "<details><summary>Degraded decisions{}</summary><table><tr><th>arrived</th><th>trigger</th><th>id</th>"
       "<th>slice</th><th>waited</th><th>answers</th></tr>{}</table></details>",
-      found.size() > most ? fmt::format(": the first {} of {}", most, grouped(found.size())) : "", rows);
+      found.size() > most ? fmt::format(": the first {} of {}", most, with_commas(found.size())) : "", rows);
 }
 
 std::string section(const Trace& trace, std::size_t number) {

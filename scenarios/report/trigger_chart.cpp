@@ -17,7 +17,7 @@ std::string chart(std::string_view note, const ClockAxis& clock, double bottom, 
 
 std::string draw_each(const std::vector<Group>& groups, const ClockAxis& clock) {
   constexpr double row_height = 20;
-  constexpr double letter_width = 6;
+  constexpr double character_width = 6;
   std::vector<Group::Member> members;
   for (const Group& group : groups) members.insert(members.end(), group.members.begin(), group.members.end());
   std::ranges::sort(members, {},
@@ -39,7 +39,9 @@ std::string draw_each(const std::vector<Group>& groups, const ClockAxis& clock) 
     const double after = ClockAxis::width - to;
     const double before = from - ClockAxis::left;
     std::string note = brief(wait) + (answers.empty() ? "" : " · " + answers);
-    const auto fits = [&](double room) { return letter_width * static_cast<double>(note.size()) + 6 < room; };
+    const auto fits = [&](double room) {
+      return character_width * static_cast<double>(note.size()) + 6 < room;
+    };
     if (!fits(std::max({after, before, to - from}))) note = brief(wait);
     if (fits(after)) {
       content += text_at(to + 5, top + 12, "small", note);
@@ -121,11 +123,11 @@ std::string draw_binned(const std::vector<Group>& groups, const ClockAxis& clock
 }  // namespace
 
 std::string draw_triggers(const std::vector<Group>& groups, const ClockAxis& clock) {
-  constexpr std::size_t most_bars = 40;
+  constexpr std::size_t max_bars = 40;
   std::size_t count = 0;
   for (const Group& group : groups) count += group.members.size();
   if (count == 0) return {};
-  return count <= most_bars ? draw_each(groups, clock) : draw_binned(groups, clock);
+  return count <= max_bars ? draw_each(groups, clock) : draw_binned(groups, clock);
 }
 
 }  // namespace tidegate::report

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/count_text.hpp"
 #include "scenarios/report/charts.hpp"
 #include "scenarios/report/markup.hpp"
 
@@ -109,7 +110,7 @@ std::string draw_row(const Lags& lags, const DurationAxis& axis, double top, dou
 }  // namespace
 
 std::string draw_watermarks(const Trace& trace, const ClockAxis& clock) {
-  constexpr std::size_t most_rows = 10;
+  constexpr std::size_t max_rows = 10;
   constexpr double height = 50;
   constexpr double gap = 16;
   if (trace.watermarks.empty()) return {};
@@ -117,12 +118,12 @@ std::string draw_watermarks(const Trace& trace, const ClockAxis& clock) {
   all.reserve(trace.watermarks.size());
   for (const Trace::Watermark& watermark : trace.watermarks) all.push_back(measure(watermark, clock));
   std::string note;
-  if (all.size() > most_rows) {
+  if (all.size() > max_rows) {
     // A watermark that never moved is the furthest behind of all.
     std::ranges::stable_sort(all, std::greater(),
                              [](const Lags& lags) { return lags.peak == nowhere ? forever : lags.peak; });
-    note = fmt::format("; the {} slowest of {}", most_rows, grouped(all.size()));
-    all.resize(most_rows);
+    note = fmt::format("; the {} slowest of {}", max_rows, with_commas(all.size()));
+    all.resize(max_rows);
   }
   const DurationAxis axis = fit_axis(all);
   std::string content;

@@ -33,8 +33,8 @@ void read_links(Statement& in, ClusterStep& step) {
 
 }  // namespace
 
-void ClusterReader::read_size(Statement& in, Word first) {
-  constexpr std::int64_t most_tasks = 64;
+void ClusterReader::read_size(Statement& in, Token first) {
+  constexpr std::int64_t max_tasks = 64;
   if (cluster_.nodes > 0) in.fail(first, "a scenario has one `nodes` statement");
   if (!scenario_.plans.front().outputs.corrections.empty())
     in.fail(first, "a cluster cannot write the pipeline's `corrections` output");
@@ -42,14 +42,14 @@ void ClusterReader::read_size(Statement& in, Word first) {
   cluster_.tasks = std::max(cluster_.tasks, cluster_.nodes);
   while (!in.done()) {
     if (in.choose({"tasks", "session-timeout"}) == "tasks") {
-      cluster_.tasks = static_cast<std::size_t>(in.integer(in.take("a count"), 1, most_tasks));
+      cluster_.tasks = static_cast<std::size_t>(in.integer(in.take("a count"), 1, max_tasks));
     } else {
       cluster_.session_timeout = in.positive_duration(in.take("a duration"));
     }
   }
 }
 
-void ClusterReader::read_step(Statement& in, Word subject, Period when) {
+void ClusterReader::read_step(Statement& in, Token subject, Period when) {
   if (cluster_.nodes == 0) in.fail(subject, "this is about a cluster", "add `nodes 3` above it");
   const bool lasts = when.to > when.from;
   ClusterStep step{.at = when.from,

@@ -12,9 +12,9 @@ class ClusterReader {
   explicit ClusterReader(Scenario& scenario) : scenario_(scenario), cluster_(scenario.cluster) {}
 
   /// Reads the rest of a `nodes` statement.
-  void read_size(Statement& in, Word first);
+  void read_size(Statement& in, Token first);
   /// Reads the rest of a statement whose `subject` is `node`, `links` or `commits`.
-  void read_step(Statement& in, Word subject, Period when);
+  void read_step(Statement& in, Token subject, Period when);
   /// Sorts the steps by time, and rejects impossible ones, such as stopping a node that is not running.
   void finish();
 
@@ -22,7 +22,7 @@ class ClusterReader {
   struct Placed {
     ClusterStep step;
     const Statement* statement;
-    Word word;
+    Token word;
   };
 
   Scenario& scenario_;

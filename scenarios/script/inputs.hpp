@@ -32,7 +32,7 @@ struct Delay {
 };
 
 /// How the values of one field are generated.
-struct Field {
+struct FieldGenerator {
   enum class Kind : std::uint8_t { pick, serial, key, integer, copy };
 
   std::string name;
@@ -53,7 +53,7 @@ struct GeneratorSpec {
   Target target;
   ArrivalTime from;
   ArrivalTime to;
-  std::vector<Field> fields;
+  std::vector<FieldGenerator> fields;
   std::string raw;
   Duration every = forever;  ///< The interval between watermarks.
   Duration lag{0};           ///< How far watermarks are behind the clock.

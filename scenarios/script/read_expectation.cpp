@@ -26,7 +26,7 @@ class ExpectationReader {
       : in_(in), scenario_(scenario), expected_(into) {}
 
   void read() {
-    const Word first = in_.peek();
+    const Token first = in_.peek();
     const std::string_view word = in_.choose({"decision", "all", "count", "share", "wait", "held", "failures",
                                               "watermark", "finalized", "markers", "repair", "promise"});
     if (word == "decision") return read_decision();
@@ -48,7 +48,7 @@ class ExpectationReader {
  private:
   void read_decision() {
     use_output("decisions");
-    const Word id = in_.take("a trigger's id");
+    const Token id = in_.take("a trigger's id");
     expected_.where.push_back({"id", "id", Relation::equal, key_text(read_json(in_, id, scenario_))});
     read_where();
     read_has();
@@ -71,7 +71,7 @@ class ExpectationReader {
 
   void read_wait() {
     expected_.kind = Kind::wait;
-    const Word word = in_.take("a percentile, such as p99, or `max`");
+    const Token word = in_.take("a percentile, such as p99, or `max`");
     if (word.text != "max") {
       const bool is_percentile = word.text.starts_with('p') && is_json_number(word.text.substr(1));
       expected_.percentile = is_percentile ? in_.number(word.part(1)) / 100 : 2;
@@ -87,7 +87,7 @@ class ExpectationReader {
 
   void read_watermark() {
     expected_.kind = Kind::watermark;
-    const Word name = in_.peek();
+    const Token name = in_.peek();
     expected_.target = read_target(in_, scenario_);
     if (!expected_.at.finite())
       in_.fail(name, "at the end every source has ended", "say when: `at 5s expect watermark ...`");
@@ -126,7 +126,7 @@ class ExpectationReader {
   }
 
   void read_relation() { expected_.relation = relation_of(in_.take("a comparison, such as `= 3`")); }
-  Relation relation_of(Word word) const {
+  Relation relation_of(Token word) const {
     return static_cast<Relation>(in_.one_of(word, "comparison", relations()));
   }
 
@@ -200,12 +200,12 @@ class ExpectationReader {
     while (!ends_list(in_.peek().text)) tests.push_back(read_test(in_.take("a test")));
   }
 
-  FieldTest read_test(Word word) const {
+  FieldTest read_test(Token word) const {
     const std::size_t sign = word.text.find_first_of("=!<>");
     if (sign == 0 || sign == std::string_view::npos)
       in_.fail(word, fmt::format("`{}` is not a test", word.text), "write FIELD=VALUE, with no spaces");
     const std::size_t size = word.text.substr(sign + 1).starts_with('=') ? 2 : 1;
-    const Word value = word.part(sign + size);
+    const Token value = word.part(sign + size);
     const std::string json = read_json(in_, value, scenario_);
     FieldTest test{std::string(word.text.substr(0, sign)), read_path(word.part(0, sign), value),
                    relation_of(word.part(sign, size)), key_text(json), json == "null"};
@@ -217,18 +217,18 @@ class ExpectationReader {
     return test;
   }
 
-  /// Field names are checked as far as they are known: a typo would select nothing, and an expected count of
-  /// 0 would pass.
-  std::string read_path(Word path, Word value) const {
+  /// Field names are checked as far as they are known: a typo would select nothing, and an expected
+  /// count of 0 would pass.
+  std::string read_path(Token path, Token value) const {
     const std::size_t dot = std::min(path.text.find('.'), path.text.size());
-    const Word head = path.part(0, dot);
+    const Token head = path.part(0, dot);
     in_.one_of(head, "field", fields_);
     const bool is_need = std::ranges::find(needs_, head.text) != needs_.end();
     if (dot == path.text.size() && std::ranges::count(fields_, head.text) == 1 && is_need)
       in_.fail(path, "a need is tested by its parts", fmt::format("write {}.status=found", head.text));
     if (!is_need || dot == path.text.size()) return std::string(path.text);
-    const Word rest = path.part(dot + 1);
-    const Word part = rest.part(0, rest.text.find('.'));
+    const Token rest = path.part(dot + 1);
+    const Token part = rest.part(0, rest.text.find('.'));
     in_.one_of(part, "field", {"status", "wait", "as_of", "values", "watermark"});
     if (value.text != "null") {
       if (part.text == "status") in_.one_of(value, "status", {status_names.begin(), status_names.end()});

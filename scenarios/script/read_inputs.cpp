@@ -9,7 +9,7 @@ namespace tidegate {
 namespace {
 
 double read_rate(Statement& in) {
-  const Word word = in.take("a rate, such as 100/s");
+  const Token word = in.take("a rate, such as 100/s");
   const std::size_t slash = word.text.find('/');
   if (slash == std::string_view::npos)
     in.fail(word, fmt::format("`{}` is not a rate", word.text), "write 100/s, 5/m or 1/h");
@@ -32,7 +32,7 @@ void read_options(Statement& in, const Scenario& scenario, GeneratorSpec& spec) 
 }
 
 /// All records are held in memory, so a typo in a rate must not exhaust it.
-void check_count(const Statement& in, Word place, double per_second, Period when) {
+void check_count(const Statement& in, Token place, double per_second, Period when) {
   constexpr double most = 20e6;
   const double count = per_second * std::chrono::duration<double>(when.to - when.from).count();
   if (count <= most) return;
@@ -41,7 +41,7 @@ void check_count(const Statement& in, Word place, double per_second, Period when
 }
 
 void read_raw(Statement& in, const Scenario& scenario, GeneratorSpec& spec) {
-  const Word word = in.take("a JSON object, or a line in quotes");
+  const Token word = in.take("a JSON object, or a line in quotes");
   spec.kind = GeneratorSpec::Kind::raw;
   spec.raw = read_text(in, word, scenario);
   if (spec.raw.find('\n') != std::string::npos)
@@ -54,15 +54,15 @@ GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period w
                                   const Scenario& scenario) {
   GeneratorSpec spec{.from = when.from, .to = when.to};
   if (verb == "echo") {
-    const Word name = in.peek();
+    const Token name = in.peek();
     const Target echoed = read_target(in, scenario);
     if (echoed.partition || echoed.slice) in.fail(name, "only a whole source can be echoed");
     spec.echoed = echoed.input;
     in.choose({"into"});
   }
-  const Word name = in.peek();
+  const Token name = in.peek();
   spec.target = read_target(in, scenario);
-  const Word first = in.peek();
+  const Token first = in.peek();
   if (verb == "send" && in.accept("raw")) {
     read_raw(in, scenario, spec);
     return spec;

@@ -22,7 +22,7 @@ void read_option(Statement& in, const Scenario& scenario, RepairRequest& request
     request.files.push_back(std::filesystem::absolute(read_file_name(in, "a file", scenario)).string());
   if (option == "partial") request.partial = true;
   if (option != "from") return;
-  const Word word = in.take("`start` or a position");
+  const Token word = in.take("`start` or a position");
   if (!read_replay_start(word.text, request))
     in.fail(word, "this is no position", "write `start`, 120 or 0:120");
 }
@@ -37,9 +37,9 @@ RepairRequest repair_of(const Target& target, const Scenario& scenario) {
 
 ScriptedRepair read_repair(Statement& in, ArrivalTime at, const Scenario& scenario) {
   const std::string label = "repair " + in.rest();
-  const Word verb = in.peek();
+  const Token verb = in.peek();
   in.choose({"start", "swap", "rollback", "discard"});
-  const Word name = in.peek();
+  const Token name = in.peek();
   const Target target = read_target(in, scenario);
   if (target.partition) in.fail(name, "a repair is of a slice, not of a partition");
   if (!target.slice && !scenario.inputs[target.input].source.slice.empty())

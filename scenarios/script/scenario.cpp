@@ -58,7 +58,7 @@ class ScriptReader {
   explicit ScriptReader(Scenario& scenario) : scenario_(scenario), cluster_(scenario) {}
 
   void read(Statement& in) {
-    const Word first = in.peek();
+    const Token first = in.peek();
     const std::string_view word =
         in.choose({"pipeline", "clock", "partitions", "checkpoint", "nodes", "at", "from", "expect"});
     if (scenario_.plans.empty() != (word == "pipeline"))
@@ -112,7 +112,7 @@ class ScriptReader {
   struct Placed {
     ProcessStep step;
     const Statement* statement;
-    Word word;
+    Token word;
 
     [[noreturn]] void fail(std::string_view cause, std::string_view hint = {}) const {
       statement->fail(word, cause, hint);
@@ -136,9 +136,9 @@ class ScriptReader {
     return scenario_.plans.size() - 1;
   }
 
-  void read_clock(Statement& in, Word first) {
+  void read_clock(Statement& in, Token first) {
     if (has_used_clock_) in.fail(first, "the clock is set too late", "move this line above the first step");
-    const Word word = in.take("a date, such as 2026-01-01T10:00:00Z");
+    const Token word = in.take("a date, such as 2026-01-01T10:00:00Z");
     const TimeReader times({});
     const auto time = times.read(word.text);
     if (!time) in.fail(word, times.explain(word.text));
@@ -158,7 +158,7 @@ class ScriptReader {
 
   void read_instant(Statement& in) {
     const ArrivalTime at = read_time(in);
-    const Word word = in.peek();
+    const Token word = in.peek();
     ProcessStep step{.at = at, .label = in.rest()};
     const std::string_view verb = in.choose({"send", "watermark", "expect", "repair", "start", "backfill",
                                              "redeploy", "stop", "crash", "power-loss", "node"});
@@ -179,10 +179,10 @@ class ScriptReader {
   void read_period(Statement& in) {
     const ArrivalTime from = read_time(in);
     in.choose({"to"});
-    const Word end = in.peek();
+    const Token end = in.peek();
     const Period when{from, read_time(in)};
     if (when.to <= when.from) in.fail(end, "the period must end after it starts");
-    const Word word = in.peek();
+    const Token word = in.peek();
     const std::string label = in.rest();
     const std::string_view verb = in.choose({"traffic", "echo", "heartbeat", "stall", "duplicate", "reorder",
                                              "disk", "node", "links", "commits"});

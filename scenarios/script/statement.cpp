@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view blanks = " \t\r";
 
-Word without_leading_blanks(Word word) {
+Token without_leading_blanks(Token word) {
   return word.part(std::min(word.text.find_first_not_of(blanks), word.text.size()));
 }
 
@@ -28,7 +28,7 @@ std::vector<Statement> Statement::split(const std::string& file, std::string_vie
   std::vector<Statement> statements;
   for (int line = 1; !text.empty(); ++line) {
     const std::size_t length = std::min(text.find(line_end), text.size());
-    Word rest = without_leading_blanks({text.substr(0, length), line, 1});
+    Token rest = without_leading_blanks({text.substr(0, length), line, 1});
     text.remove_prefix(std::min(length + 1, text.size()));
     while (!rest.text.empty() && rest.text.front() != '#') {
       if (rest.column == 1 || statements.empty()) statements.push_back(Statement(file));
@@ -40,7 +40,7 @@ std::vector<Statement> Statement::split(const std::string& file, std::string_vie
   return statements;
 }
 
-std::size_t Statement::measure(Word rest, std::string_view delimiters) const {
+std::size_t Statement::measure(Token rest, std::string_view delimiters) const {
   constexpr std::string_view openers = "\"([{";
   std::vector<std::size_t> open;
   std::size_t at = 0;
@@ -60,11 +60,11 @@ std::size_t Statement::measure(Word rest, std::string_view delimiters) const {
   fail(rest.part(open.back()), fmt::format("this `{}` is not closed on its line", rest.text[open.back()]));
 }
 
-Word Statement::peek() const {
+Token Statement::peek() const {
   return done() ? words_.back().part(words_.back().text.size()) : words_[next_];
 }
 
-Word Statement::take(std::string_view what) {
+Token Statement::take(std::string_view what) {
   if (done()) fail(peek(), fmt::format("expected {}", what));
   return words_[next_++];
 }
@@ -95,7 +95,7 @@ std::string Statement::rest() const {
   return text;
 }
 
-std::size_t Statement::one_of(Word word, std::string_view what,
+std::size_t Statement::one_of(Token word, std::string_view what,
                               const std::vector<std::string_view>& known) const {
   const auto found = std::find(known.begin(), known.end(), word.text);
   if (found == known.end())
@@ -103,7 +103,7 @@ std::size_t Statement::one_of(Word word, std::string_view what,
   return static_cast<std::size_t>(found - known.begin());
 }
 
-Duration Statement::duration(Word word) const {
+Duration Statement::duration(Token word) const {
   const auto span = parse_duration(word.text);
   if (!span) fail(word, fmt::format("`{}` is not a duration", word.text), "write 250ms, 1.5s, 1h30m or 7d");
   if (*span < Duration{0}) fail(word, fmt::format("`{}` is negative", word.text));
@@ -111,20 +111,20 @@ Duration Statement::duration(Word word) const {
   return *span;
 }
 
-Duration Statement::positive_duration(Word word) const {
+Duration Statement::positive_duration(Token word) const {
   const Duration span = duration(word);
   if (span == Duration{0}) fail(word, "this must be more than zero");
   return span;
 }
 
-double Statement::number(Word word) const {
+double Statement::number(Token word) const {
   double value = -1;
   if (is_json_number(word.text)) std::from_chars(word.text.begin(), word.text.end(), value);
   if (value < 0) fail(word, fmt::format("`{}` is not a number from 0 up", word.text));
   return value;
 }
 
-std::int64_t Statement::integer(Word word, std::int64_t least, std::int64_t greatest) const {
+std::int64_t Statement::integer(Token word, std::int64_t least, std::int64_t greatest) const {
   std::int64_t value = 0;
   const auto [end, error] = std::from_chars(word.text.begin(), word.text.end(), value);
   if (error != std::errc{} || end != word.text.end() || value < least || value > greatest)
@@ -132,7 +132,7 @@ std::int64_t Statement::integer(Word word, std::int64_t least, std::int64_t grea
   return value;
 }
 
-double Statement::share(Word word) const {
+double Statement::share(Token word) const {
   if (!word.text.ends_with('%'))
     fail(word, fmt::format("`{}` is not a share", word.text), "write 5% or 0.1%");
   const double value = number(word.part(0, word.text.size() - 1)) / 100;
@@ -140,14 +140,14 @@ double Statement::share(Word word) const {
   return value;
 }
 
-bool Statement::is_call(Word word) {
+bool Statement::is_call(Token word) {
   return word.text.ends_with(')') && word.text.find('(') != std::string_view::npos;
 }
 
-Call Statement::call(Word word) const {
+Call Statement::call(Token word) const {
   const std::size_t open = word.text.find('(');
   Call call{word.part(0, open)};
-  Word rest = without_leading_blanks(word.part(open + 1, word.text.size() - open - 2));
+  Token rest = without_leading_blanks(word.part(open + 1, word.text.size() - open - 2));
   while (!rest.text.empty()) {
     const std::size_t size = measure(rest, ",");
     const std::size_t last = rest.text.substr(0, size).find_last_not_of(blanks);
@@ -158,7 +158,7 @@ Call Statement::call(Word word) const {
   return call;
 }
 
-void Statement::fail(Word word, std::string_view cause, std::string_view hint) const {
+void Statement::fail(Token word, std::string_view cause, std::string_view hint) const {
   throw UsageError(
       fmt::format("{}:{}:{}: {}{}{}", *file_, word.line, word.column, cause, hint.empty() ? "" : "; ", hint));
 }

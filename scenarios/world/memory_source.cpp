@@ -9,7 +9,7 @@
 namespace tidegate {
 namespace {
 
-struct AnswerValue {
+struct ReaderContext {
   const SourcePlan& source;
   ReadOptions options;
   const Clock& clock;
@@ -18,10 +18,10 @@ struct AnswerValue {
 
 class LogReader final : public PartitionReader {
  public:
-  LogReader(const AnswerValue& reading, const Log& log, std::size_t number)
-      : reading_(reading), log_(log), name_(fmt::format("{}[{}]", reading.source.name, number)) {
+  LogReader(const ReaderContext& context, const Log& log, std::size_t number)
+      : context_(context), log_(log), name_(fmt::format("{}[{}]", context.source.name, number)) {
     FramerState state;
-    const std::vector<ResumePoint>& resume = reading.options.resume;
+    const std::vector<ResumePoint>& resume = context.options.resume;
     if (number < resume.size() && !resume[number].rewind) {
       const std::string& cursor = resume[number].cursor;
       next_ = arrived_ = std::stoull(cursor);
@@ -31,7 +31,7 @@ class LogReader final : public PartitionReader {
       }
     }
     framer_ = make_framer(
-        {reading.source.format.value_or(Format::jsonl), name_, reading.options.record_bytes, reading.source},
+        {context.source.format.value_or(Format::jsonl), name_, context.options.record_bytes, context.source},
         std::move(state));
   }
 
@@ -47,11 +47,11 @@ class LogReader final : public PartitionReader {
   }
 
   bool ended() const override {
-    return next_ == log_.size() && (reading_.closed || !reading_.options.follow);
+    return next_ == log_.size() && (context_.closed || !context_.options.follow);
   }
 
   std::uint64_t available() override {
-    const ArrivalTime now = reading_.closed ? ArrivalTime::max() : reading_.clock.now();
+    const ArrivalTime now = context_.closed ? ArrivalTime::max() : context_.clock.now();
     while (arrived_ < log_.size() && log_[arrived_].arrival <= now) ++arrived_;
     return arrived_;
   }
@@ -60,7 +60,7 @@ class LogReader final : public PartitionReader {
   std::string cursor() const override { return fmt::format("{} {}", next_, framer_->state().header); }
 
  private:
-  const AnswerValue& reading_;
+  const ReaderContext& context_;
   const Log& log_;
   std::string name_;
   std::unique_ptr<Framer> framer_;
@@ -71,20 +71,21 @@ class LogReader final : public PartitionReader {
 
 class LogSource final : public SourceReader {
  public:
-  LogSource(AnswerValue reading, const std::vector<Log>& logs) : reading_(std::move(reading)), logs_(logs) {}
+  LogSource(ReaderContext context, const std::vector<Log>& logs)
+      : context_(std::move(context)), logs_(logs) {}
 
   std::vector<std::unique_ptr<PartitionReader>> discover() override {
     std::vector<std::unique_ptr<PartitionReader>> readers;
     for (; found_ < logs_.size(); ++found_) {
-      readers.push_back(reading_.options.owns(found_)
-                            ? std::make_unique<LogReader>(reading_, logs_[found_], found_)
+      readers.push_back(context_.options.owns(found_)
+                            ? std::make_unique<LogReader>(context_, logs_[found_], found_)
                             : nullptr);
     }
     return readers;
   }
 
  private:
-  AnswerValue reading_;
+  ReaderContext context_;
   const std::vector<Log>& logs_;
   std::size_t found_ = 0;
 };
@@ -95,7 +96,7 @@ Environment simulated_environment(const Scenario& scenario, const Logs& logs, co
                                   const bool& closed) {
   Environment environment{clock, disk};
   environment.open_source = [&](const SourcePlan& source, ReadOptions options) {
-    return std::make_unique<LogSource>(AnswerValue{source, std::move(options), clock, closed},
+    return std::make_unique<LogSource>(ReaderContext{source, std::move(options), clock, closed},
                                        logs[input_named(scenario, source.name)]);
   };
   environment.can_rewind = [](const std::string& /*cursor*/) { return true; };

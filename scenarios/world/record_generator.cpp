@@ -23,8 +23,9 @@ class RecordGenerator {
         logs_(logs),
         all_partitions_(logs[spec.target.input].size()) {
     std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
-    for (const Field& field : spec.fields) {
-      copied_.push_back(field.kind == Field::Kind::copy ? original_.want(field.text) : FieldId::none);
+    for (const FieldGenerator& field : spec.fields) {
+      copied_.push_back(field.kind == FieldGenerator::Kind::copy ? original_.want(field.text)
+                                                                 : FieldId::none);
     }
   }
 
@@ -85,7 +86,7 @@ class RecordGenerator {
     LogEntry entry{ArrivalTime{time.nanos} + on_grid(draw_delay(spec_.delay, random_)), time,
                    spec_.target.slice.value_or("")};
     const auto is_given = [&](const std::string& name) {
-      return std::ranges::find(spec_.fields, name, &Field::name) != spec_.fields.end();
+      return std::ranges::find(spec_.fields, name, &FieldGenerator::name) != spec_.fields.end();
     };
     line_.clear();
     if (!is_given(source_.time)) add_time(source_.time, time);
@@ -140,22 +141,22 @@ class RecordGenerator {
   }
 
   void add_value(std::size_t index) {
-    const Field& field = spec_.fields[index];
-    if (field.kind == Field::Kind::pick) {
+    const FieldGenerator& field = spec_.fields[index];
+    if (field.kind == FieldGenerator::Kind::pick) {
       line_.append(field.choices[random_.below(field.choices.size())]);
-    } else if (field.kind == Field::Kind::copy) {
+    } else if (field.kind == FieldGenerator::Kind::copy) {
       const std::string_view json = original_[copied_[index]];
       line_.append(json.empty() ? "null" : json);
-    } else if (field.kind == Field::Kind::integer) {
+    } else if (field.kind == FieldGenerator::Kind::integer) {
       append_integer(line_, draw_integer(field));
     } else {
       const std::int64_t number =
-          field.kind == Field::Kind::key ? draw_integer(field) : ++serials_[field.text];
+          field.kind == FieldGenerator::Kind::key ? draw_integer(field) : ++serials_[field.text];
       append_json_string(line_, field.text + '-' + std::to_string(number));
     }
   }
 
-  std::int64_t draw_integer(const Field& field) {
+  std::int64_t draw_integer(const FieldGenerator& field) {
     if (field.cumulative.empty())
       return field.least + static_cast<std::int64_t>(random_.below(field.greatest - field.least + 1));
     const double drawn = random_.fraction() * field.cumulative.back();

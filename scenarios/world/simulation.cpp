@@ -64,9 +64,9 @@ void Simulation::finish() {
 }
 
 void Simulation::run_instant(ArrivalTime now) {
-  constexpr std::size_t most_on_the_spot = 10'000;
-  instants_on_the_spot_ = now > clock_.now() ? 0 : instants_on_the_spot_ + 1;
-  ensure(instants_on_the_spot_ < most_on_the_spot, "a deadline is due, and nothing comes of it");
+  constexpr std::size_t max_repeats = 10'000;
+  repeats_of_instant_ = now > clock_.now() ? 0 : repeats_of_instant_ + 1;
+  ensure(repeats_of_instant_ < max_repeats, "a deadline is due, and nothing comes of it");
   clock_.advance_to(now);
   while (arrivals_[next_arrival_] <= now) ++next_arrival_;
   while (time_of(scenario_.steps, next_step_) <= now) apply(scenario_.steps[next_step_++], true);

@@ -64,7 +64,7 @@ class Simulation final : public SimulatedRun {
   ArrivalTime checkpoint_at_ = ArrivalTime::max();
   std::size_t starts_ = 0;
   std::size_t failures_ = 0;
-  std::size_t instants_on_the_spot_ = 0;
+  std::size_t repeats_of_instant_ = 0;
   std::vector<Trace::Mark> marks_;
   std::unique_ptr<Node> node_;
 };

@@ -40,12 +40,12 @@ std::string_view decimal_text(std::string_view json) {
 }
 
 std::optional<WideInteger> parse_wide_integer(std::string_view digits) {
-  constexpr std::size_t most_digits = 38;
+  constexpr std::size_t max_digits = 38;
   const bool negative = skip_one_of(digits, "-");
   digits.remove_prefix(std::min(digits.size(), digits.find_first_not_of('0')));
   const std::string_view whole = take_digits(digits);
   const bool has_point = skip_one_of(digits, ".");
-  if (whole.size() > most_digits || digits.find_first_not_of('0') != std::string_view::npos)
+  if (whole.size() > max_digits || digits.find_first_not_of('0') != std::string_view::npos)
     return std::nullopt;
   WideInteger magnitude = 0;
   for (const char digit : whole) magnitude = magnitude * 10 + (digit - '0');

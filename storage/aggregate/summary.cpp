@@ -89,7 +89,7 @@ void add_column(Summary::Totals& totals, std::span<const char*> cursors, bool su
 /// having added nothing, if these rows are otherwise.
 bool add_small_integers(Summary::Totals& totals, const RowBlock& block, std::span<const RowBlock::Mark> marks,
                         bool sums) {
-  constexpr std::size_t most_rows = std::size_t{1} << 12U;
+  constexpr std::size_t max_rows = std::size_t{1} << 12U;
   constexpr double small = 0x1p40;
   // Adding this leaves no bits for a small number's fraction.
   constexpr double rounder = 0x1.8p52;
@@ -105,7 +105,7 @@ bool add_small_integers(Summary::Totals& totals, const RowBlock& block, std::spa
     least = std::min(least, number);
     greatest = std::max(greatest, number);
   }
-  if (marks.size() > most_rows || least <= -small || greatest >= small) return false;
+  if (marks.size() > max_rows || least <= -small || greatest >= small) return false;
   totals.present += std::ssize(marks);
   widen(totals, std::ssize(marks), {least}, {greatest});
   if (sums) totals.sum.add({sum});
@@ -199,8 +199,8 @@ void FoldedRows::unpack(Unpacker& in) {
     return count;
   };
   // This leaves room to count on.
-  constexpr std::int64_t most_rows = std::int64_t{1} << 62U;
-  summary.rows = take_count(most_rows);
+  constexpr std::int64_t max_rows = std::int64_t{1} << 62U;
+  summary.rows = take_count(max_rows);
   summary.newest = in.event_time();
   for (std::size_t column = 0; column < distinct.size(); ++column) {
     Summary::Totals& totals = summary.columns[column];

@@ -13,8 +13,8 @@ namespace {
 
 using Mark = RowBlock::Mark;
 
-constexpr std::size_t most_rows = 32;
-constexpr std::size_t most_children = 10;
+constexpr std::size_t max_rows = 32;
+constexpr std::size_t max_children = 10;
 /// In a tagged tree, a row starts with its tag and its own time.
 constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(EventTime);
 
@@ -73,7 +73,7 @@ bool SummaryTree::add_below(Node& node, Place place, EventTime time, std::string
   if (!node.children.empty()) {
     const auto child = node.children.begin() + static_cast<std::ptrdiff_t>(child_for(node, place));
     if (add_below(*child, place, time, cells)) node.children.insert(child + 1, split(*child, place));
-    return node.children.size() > most_children;
+    return node.children.size() > max_children;
   }
   const std::size_t size = cells.size() + (tagged_ ? prefix_size : 0);
   if (!node.rows) node.rows = RowBlock({}, size, 2);
@@ -81,7 +81,7 @@ bool SummaryTree::add_below(Node& node, Place place, EventTime time, std::string
   char* out = node.rows.insert(count_up_to(node.rows, place), place.time, size);
   if (tagged_) out = store(store(out, place.tag), time);
   copy_text(out, cells);
-  return node.rows.marks().size() > most_rows;
+  return node.rows.marks().size() > max_rows;
 }
 
 SummaryTree::Node SummaryTree::split(Node& node, Place added) const {
@@ -92,7 +92,7 @@ SummaryTree::Node SummaryTree::split(Node& node, Place added) const {
     const auto marks = rows.marks();
     const std::size_t kept = cut(marks.size(), added.time >= marks[marks.size() / 2].time);
     node = leaf_of(rows, marks.first(kept), kept + 1);
-    return leaf_of(rows, marks.subspan(kept), most_rows + 1);
+    return leaf_of(rows, marks.subspan(kept), max_rows + 1);
   }
   const std::size_t kept = cut(node.children.size(), added >= node.children[node.children.size() / 2].least);
   const auto middle = node.children.begin() + static_cast<std::ptrdiff_t>(kept);

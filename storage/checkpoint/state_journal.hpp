@@ -16,7 +16,7 @@ class StateJournal {
   /// The shards of a feature grow at the same rate, and one checkpoint that rewrote them all would take long
   /// and much memory. So the share of obsolete entries at which a stream is rewritten depends on `shard`.
   explicit StateJournal(std::string stream, std::size_t shard = 0)
-      : pending_{std::move(stream)}, most_thirds_(5 + (shard + 1) % 4) {}
+      : pending_{std::move(stream)}, max_thirds_(5 + (shard + 1) % 4) {}
 
   /// Starts an entry, which counts as `weight` items.
   Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
@@ -49,7 +49,7 @@ class StateJournal {
   /// Invalidates the stream if it is mostly obsolete, given that `live` items remain.
   void review(std::size_t live) {
     constexpr std::size_t slack = 64;
-    if (stored_ > most_thirds_ * live / 3 + slack) invalidate();
+    if (stored_ > max_thirds_ * live / 3 + slack) invalidate();
   }
   /// Whether the next checkpoint rewrites the stream. If so, entries need not be added until then.
   bool awaits_rewrite() const { return pending_.replace; }
@@ -70,7 +70,7 @@ class StateJournal {
 
  private:
   StreamWrite pending_;
-  std::size_t most_thirds_;  ///< The limit on stored entries for each live item, in thirds.
+  std::size_t max_thirds_;  ///< The limit on stored entries for each live item, in thirds.
   std::size_t stored_ = 0;
 };
 

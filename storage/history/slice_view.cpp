@@ -16,8 +16,8 @@ void SliceView::add(const RowView& row) {
     for (const auto& shard : shards_) shard->add(row, view_at(*plan_, horizon_));
   } else if (table_) {
     unrouted_.add(row);
-    constexpr std::size_t most_unrouted = 4096;
-    if (unrouted_.rows.size() == most_unrouted) finish_adding();
+    constexpr std::size_t max_unrouted = 4096;
+    if (unrouted_.rows.size() == max_unrouted) finish_adding();
   } else {
     add_to_history(row);
   }

@@ -123,7 +123,7 @@ class TableHistory final : public History {
     Rows rows;
     LazyIndexes<Index> indexes;
   };
-  static constexpr std::size_t most_indexed_versions = 32;
+  static constexpr std::size_t max_indexed_versions = 32;
 
   static void visit_rows(std::string_view key, const Key& known, const RowVisitor& visit) {
     for (const auto& [identity, row] : known.rows) {
@@ -158,15 +158,15 @@ class TableHistory final : public History {
   template <class Visit>
   void for_each_span(const Row& row, ReadScope scope, Visit visit) const {
     const auto all = row.versions.all();
-    if (all.size() > most_indexed_versions) return;
-    absl::InlinedVector<EventTime, most_indexed_versions> moments{EventTime::max()};
+    if (all.size() > max_indexed_versions) return;
+    absl::InlinedVector<EventTime, max_indexed_versions> moments{EventTime::max()};
     for (const Version& version : all) moments.push_back(first_seen(version.stamp, scope));
     for (const Stamp& truncation : truncations_.all()) moments.push_back(first_seen(truncation, scope));
     std::sort(moments.begin(), moments.end());
-    std::array<EventTime, most_indexed_versions> since;
-    std::bitset<most_indexed_versions> stood;
+    std::array<EventTime, max_indexed_versions> since;
+    std::bitset<max_indexed_versions> stood;
     for (const EventTime moment : moments) {
-      std::bitset<most_indexed_versions> stands;
+      std::bitset<max_indexed_versions> stands;
       const View view{EventTime::min(), moment, scope == ReadScope::visible ? moment : EventTime::max()};
       if (moment.finite())
         for_each_standing(row, view, [&](const Version& version) {
@@ -176,14 +176,14 @@ class TableHistory final : public History {
         if (stands[at] && !stood[at]) since[at] = moment;
         if (stands[at] || !stood[at]) continue;
         const EventTime last = std::min(moment - Duration{1}, last_counted(feature_, all[at].stamp.time));
-        visit(SpanIndex::Reads{since[at], last, row.number * most_indexed_versions + at}, all[at]);
+        visit(SpanIndex::Reads{since[at], last, row.number * max_indexed_versions + at}, all[at]);
       }
       stood = stands;
     }
   }
 
   void add_to_index(Index& index, ReadScope scope, std::string_view identity, const Row& row) const {
-    if (row.versions.all().size() > most_indexed_versions) index.busy.emplace(identity);
+    if (row.versions.all().size() > max_indexed_versions) index.busy.emplace(identity);
     for_each_span(row, scope, [&](const SpanIndex::Reads& reads, const Version& version) {
       index.spans.add(reads, version.stamp.time, version.payload.view());
     });

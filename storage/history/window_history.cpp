@@ -137,18 +137,18 @@ class WindowHistory final : public History {
   }
 
   void add_on_time(RowBlock& block, EventTime time, std::string_view cells, const View& horizon) {
-    constexpr std::size_t most_in_block = 64;
+    constexpr std::size_t max_in_block = 64;
     constexpr std::size_t rows_between_drops = 16;
     if (Overflow* overflow = find_overflow(block); overflow != nullptr && !overflow->many.empty()) {
       overflow->many.add({time}, time, cells);
       if (overflow->many.size() % rows_between_drops == 0) drop_old(block, horizon);
       return;
     }
-    if (!block.has_room(cells.size()) || block.marks().size() == most_in_block) drop_old(block, horizon);
-    if (block.marks().size() == most_in_block) {
+    if (!block.has_room(cells.size()) || block.marks().size() == max_in_block) drop_old(block, horizon);
+    if (block.marks().size() == max_in_block) {
       SummaryTree& many = overflow_of(block).many;
       for (const RowBlock::Mark& mark : block.marks()) many.add({mark.time}, mark.time, block.bytes(mark));
-      block.drop(0, most_in_block);
+      block.drop(0, max_in_block);
       block.shrink();
       return many.add({time}, time, cells);
     }

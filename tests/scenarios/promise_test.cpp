@@ -27,14 +27,14 @@ StoredFiles files_of(const Outputs& outputs) {
   return disk.files();
 }
 
-std::string breach(const StoredFiles& written, const Outputs& backfill) {
+std::string violation(const StoredFiles& written, const Outputs& backfill) {
   const Plan plan{
       .sources = {{}}, .features = {{}}, .triggers = {{.name = "t", .needs = {{.name = "risk"}}}}};
   return compare_outputs({plan}, written, {files_of(backfill)}).value_or("none");
 }
 
-std::string breach(const Outputs& written, const Outputs& backfill) {
-  return breach(files_of(written), backfill);
+std::string violation(const Outputs& written, const Outputs& backfill) {
+  return violation(files_of(written), backfill);
 }
 
 TEST_CASE("each trigger must be decided once, and a complete answer must be the backfill's") {
@@ -42,7 +42,7 @@ TEST_CASE("each trigger must be decided once, and a complete answer must be the 
   const std::string second = decision(2, "complete", 20);
   const Outputs backfill{{"decisions", first + second}};
   const auto with = [&](const std::string& decisions, const std::string& diverted = "") {
-    return breach(Outputs{{"decisions", decisions}, {"diverted", diverted}}, backfill);
+    return violation(Outputs{{"decisions", decisions}, {"diverted", diverted}}, backfill);
   };
   CHECK(with(second + first) == "none");
   CHECK(with(first, decision(2, "timeout", 0)) == "none");
@@ -57,7 +57,7 @@ TEST_CASE("published changes must be the backfill's, in order within each slice"
   const std::string eu_2 = "{\"slice\":\"eu\",\"values\":2}\n";
   const std::string us = "{\"slice\":\"us\",\"values\":3}\n";
   const auto with = [&](const std::string& lines) {
-    return breach(Outputs{{"feature-f", lines}}, {{"feature-f", eu_1 + eu_2 + us}});
+    return violation(Outputs{{"feature-f", lines}}, {{"feature-f", eu_1 + eu_2 + us}});
   };
   CHECK(with(eu_1 + us + "{\"$watermark\":1}\n" + eu_2) == "none");
   CHECK_THAT(with(eu_2 + eu_1 + us), Contains("`feature-f` has"));
@@ -78,16 +78,16 @@ TEST_CASE("a torn line may be cut off, but neither a whole one cut nor a torn on
 
   SECTION("the torn line is cut") {
     file->truncate(3);
-    CHECK(breach(disk.files(), {{"late", "{}\n"}}) == "none");
+    CHECK(violation(disk.files(), {{"late", "{}\n"}}) == "none");
   }
   SECTION("the whole line is cut and written again") {
     file->truncate(0);
     file->write("{}\n");
-    CHECK_THAT(breach(disk.files(), {{"late", "{}\n"}}), Contains("removed or changed"));
+    CHECK_THAT(violation(disk.files(), {{"late", "{}\n"}}), Contains("removed or changed"));
   }
   SECTION("the torn line stays") {
     file->write("{}\n");
-    CHECK_THAT(breach(disk.files(), {{"late", "{}\n{}\n"}}), Contains("removed or changed"));
+    CHECK_THAT(violation(disk.files(), {{"late", "{}\n{}\n"}}), Contains("removed or changed"));
   }
 }
 

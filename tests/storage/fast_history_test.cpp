@@ -52,15 +52,15 @@ class Dice {
   std::mt19937_64 bits_;
 };
 
-using AnswerValue = std::pair<std::int64_t, std::string>;
+using TimeAndValues = std::pair<std::int64_t, std::string>;
 
-AnswerValue read(History& history, std::string_view key, const View& view) {
+TimeAndValues read(History& history, std::string_view key, const View& view) {
   Bytes out;
   const ReadResult result = history.look_up(hash_text(key), key, view, out);
   return {result.newest.nanos, std::string(out.view()).append(result.partial ? " partial" : "")};
 }
 
-AnswerValue finish(const Aggregator& aggregator) {
+TimeAndValues finish(const Aggregator& aggregator) {
   Bytes out;
   const EventTime time = aggregator.finish(out).newest;
   return {time.nanos, std::string(out.view()).append(aggregator.is_partial() ? " partial" : "")};
@@ -106,8 +106,8 @@ TEST_CASE("a key's newest row is the one that its whole list of versions gives")
       const Version* newest = lists[asked].newest(view, VersionOrder(source));
       REQUIRE(read(*history, asked, view) ==
               (Truncations().stands(newest, view)
-                   ? AnswerValue(newest->stamp.time.nanos, newest->payload.view())
-                   : AnswerValue(EventTime::min().nanos, "")));
+                   ? TimeAndValues(newest->stamp.time.nanos, newest->payload.view())
+                   : TimeAndValues(EventTime::min().nanos, "")));
     }
   }
 }
