@@ -24,7 +24,8 @@ struct Barrier {
 };
 /// Tells a router that the clock has reached one of its deadlines.
 struct Tick {};
-/// A feature partition sends this to itself after new rows, to check the waiting needs again.
+/// A feature partition sends this to itself to check the waiting needs again: after new rows, and once a full
+/// batch of its answers has been handled.
 struct Recheck {};
 /// A router sends this to itself after new answers, to send out what they have led to.
 struct Flush {};

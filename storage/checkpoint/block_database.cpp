@@ -15,10 +15,11 @@ namespace {
 constexpr std::string_view format_key = "!format";
 constexpr std::string_view totals_key = "!totals";
 constexpr std::size_t checksum_size = sizeof(std::uint64_t);
-/// A zero byte and the block's number.
+/// A block's key is its stream's name and this suffix: a zero byte and the block's number.
 constexpr std::size_t key_suffix_size = 1 + sizeof(std::uint64_t);
 
-/// Tells of a block that has gone missing, or is back from the past, which its own checksum cannot.
+/// Totals over all blocks. They reveal a block that is missing, or an old one that has come back, which a
+/// block's own checksum cannot.
 struct Totals {
   std::uint64_t next_number = 0;
   std::uint64_t checksums = 0;
@@ -36,11 +37,11 @@ std::uint64_t number_of(std::string_view key) {
   return __builtin_bswap64(load<std::uint64_t>(key.data() + key.size() - sizeof(std::uint64_t)));
 }
 
-/// A look at a stored block maps the pages round it too, and they would count as this process's memory for
-/// good. `value` must be as the file has it, not one that the transaction has put.
+/// Reading a stored block maps the pages around it too, which would stay in this process's resident memory.
+/// This drops them. `value` must be one from the file, not one that the transaction has put.
 void unmap_pages(std::string_view value) {
   static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  // A smaller one may share a page that LMDB has copied to the heap.
+  // A small value may share a page that LMDB has copied to the heap.
   if (value.size() < 2 * page) return;
   const std::size_t lead = reinterpret_cast<std::uintptr_t>(value.data()) % page;
   ::madvise(const_cast<char*>(value.data()) - lead, lead + value.size(), MADV_DONTNEED);

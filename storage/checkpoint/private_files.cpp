@@ -35,7 +35,7 @@ void make_private_directory(const fs::path& directory, std::initializer_list<std
     }
   }
   if (holds_other_files) return;
-  // An empty directory got its mode before it was meant for a state.
+  // An empty directory got its mode before it was meant for a state, so its group loses access too.
   close_to_others(directory, fs::is_empty(directory) ? fs::perms::all : fs::perms::others_all);
 }
 

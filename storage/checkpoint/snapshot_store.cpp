@@ -36,7 +36,7 @@ std::vector<fs::path> make_state_directory(const fs::path& directory) {
   return changed;
 }
 
-/// What is wrong with the state, or nothing.
+/// Describes what is wrong with the state; empty if nothing is.
 std::string find_fault(const fs::path& directory) {
   try {
     if (fs::file_size(directory / data_file) == 0) return "is damaged: data.mdb is empty";
@@ -82,7 +82,7 @@ SnapshotStore::SnapshotStore(fs::path directory, Access access)
     } else {
       create();
     }
-    // At every start, since an earlier one may have made the file and then failed to sync its name.
+    // Synced at every start, since an earlier start may have made the file and then failed to sync its name.
     if (access == Access::write) std::ranges::for_each(unsynced, sync_directory);
     const unsigned flags = access == Access::read ? MDB_RDONLY : access == Access::simulate ? MDB_NOSYNC : 0;
     environment_.emplace(directory_, flags);
@@ -128,7 +128,8 @@ void SnapshotStore::verify_in_child() const {
   if (child < 0) fail("check", std::strerror(errno));
   if (child == 0) {
     // Other threads may have held locks at the fork, so the child touches only LMDB and its own thread's
-    // heap. If the parent is killed, it must not keep the next process from the state, nor from a port.
+    // heap. It closes the inherited descriptors, so that if the parent is killed it holds neither the state's
+    // lock nor a port that the next process needs.
     ::close(lock_.get());
     ::close(STDERR_FILENO);
     const auto kept = static_cast<unsigned>(to_parent.get());
@@ -136,7 +137,7 @@ void SnapshotStore::verify_in_child() const {
     ::close_range(kept + 1, ~0U, 0);
     const rlimit no_core{0, 0};
     ::setrlimit(RLIMIT_CORE, &no_core);
-    // Dying of damaged pages is its job, and no crash for a handler to report.
+    // The child is expected to crash on damaged pages, so no crash handler should report that.
     for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGSEGV}) std::signal(signal, SIG_DFL);
     const std::string fault = find_fault(directory_);
     ::_exit(::write(to_parent.get(), fault.data(), fault.size()) < 0 ? 1 : 0);
@@ -196,7 +197,7 @@ void SnapshotStore::copy_to(const fs::path& target) {
   if (exists(target)) fail(what, "that directory already holds a state");
   try {
     const std::vector<fs::path> unsynced = make_state_directory(target);
-    // What an earlier attempt left may be open to others.
+    // A file that an earlier attempt left may be readable by other users.
     fs::remove(target / unfinished_file);
     const FileDescriptor copy(::open((target / unfinished_file).c_str(),
                                      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_file_mode));
@@ -208,7 +209,7 @@ void SnapshotStore::copy_to(const fs::path& target) {
     try {
       std::ranges::for_each(unsynced, sync_directory);
     } catch (const Failure&) {
-      // A copy that may not last must not pass for a backup, nor stand in the way of the next attempt.
+      // A copy that may not be durable must not pass for a backup, nor block the next attempt.
       fs::remove(target / data_file);
       throw;
     }
