@@ -18,7 +18,7 @@ Duration AlertEvaluator::interval(const Plan& plan) {
 }
 
 std::set<std::string> AlertEvaluator::slices_of(std::size_t source, const AlertRule* rule) const {
-  std::set<std::string> slices = survey_.slices_of(source);
+  std::set<std::string> slices = progress_.slices_of(source);
   if (rule == nullptr || rule->slices.empty()) return slices;
   slices.erase("");
   for (const auto& expected : rule->slices) slices.insert(expected.first);
@@ -31,15 +31,15 @@ void AlertEvaluator::check(EventTime now) {
   for (std::size_t number = 0; plan.alerts && number < plan.alerts->rules.size(); ++number) {
     const AlertRule& rule = plan.alerts->rules[number];
     for (const std::string& slice : slices_of(rule.source, &rule)) {
-      const SliceProgress view = survey_.view(rule.source, rule.feature, slice, &rule);
+      const SliceProgress view = progress_.of_slice(rule.source, rule.feature, slice, &rule);
       const AlertInfo alert{rule.name, rule.feature ? plan.features[*rule.feature].name : "",
                             plan.sources[rule.source].name, display_key(slice)};
       // The limit on how long a slice may stay unseen starts again with each run, but its alert does not.
-      SliceProgress judged = view;
-      if (log_.find({alert.alert, alert.slice}) != nullptr) judged.started = EventTime{0};
+      SliceProgress since_ever = view;
+      if (log_.find({alert.alert, alert.slice}) != nullptr) since_ever.started = EventTime{0};
       const bool by_clock = !topology_.options.backfill;
       auto diagnosis = check_freshness(view, rule.of(slice), by_clock);
-      if (!diagnosis) diagnosis = check_freshness(judged, rule.of(slice), by_clock);
+      if (!diagnosis) diagnosis = check_freshness(since_ever, rule.of(slice), by_clock);
       log_.update(alert, view, diagnosis, rule.contacts);
     }
   }
@@ -61,7 +61,7 @@ void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& row
   const FeaturePlan& plan = topology_.plan.features[feature];
   const AlertRule* rule = rule_of(feature);
   for (const std::string& slice : slices_of(plan.source, rule)) {
-    const SliceProgress view = survey_.view(plan.source, feature, slice, rule);
+    const SliceProgress view = progress_.of_slice(plan.source, feature, slice, rule);
     // What reaches tidegate from a publisher is already published: what that has seen lies upstream.
     const EventTime seen = std::max(view.seen, view.upstream_seen.value_or(view.seen));
     SliceInfo row{plan.name,
@@ -88,7 +88,7 @@ void AlertEvaluator::explain(HeldNeed& need) const {
   const auto plan = std::ranges::find(features, need.feature, &FeaturePlan::name);
   const auto feature = static_cast<std::size_t>(plan - features.begin());
   const AlertRule* rule = rule_of(feature);
-  SliceProgress view = survey_.view(plan->source, feature, key_text_of(need.slice), rule);
+  SliceProgress view = progress_.of_slice(plan->source, feature, key_text_of(need.slice), rule);
   need.watermark = view.complete;
   need.partition = view.slowest_partition;
   need.partition_name = view.slowest_name;

@@ -9,8 +9,8 @@ namespace tidegate {
 class AlertEvaluator {
  public:
   /// The references must outlive it.
-  AlertEvaluator(const Topology& topology, const ProgressTracker& survey)
-      : topology_(topology), survey_(survey) {}
+  AlertEvaluator(const Topology& topology, const ProgressTracker& progress)
+      : topology_(topology), progress_(progress) {}
 
   /// How often `check` is to be called: `forever` if the pipeline has no alerts.
   static Duration interval(const Plan& plan);
@@ -29,7 +29,7 @@ class AlertEvaluator {
   std::set<std::string> slices_of(std::size_t source, const AlertRule* rule) const;
 
   const Topology& topology_;
-  const ProgressTracker& survey_;
+  const ProgressTracker& progress_;
   AlertLog log_;
 };
 

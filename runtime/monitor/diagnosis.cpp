@@ -19,7 +19,7 @@ std::string newest_words(EventTime seen, const SliceProgress& slice) {
                      display_duration(std::max(age_of(seen, slice), Duration{0})));
 }
 
-std::string holder_words(const SliceProgress& slice) {
+std::string slowest_words(const SliceProgress& slice) {
   if (!slice.slowest_partition) return "the source";
   return fmt::format("partition {}{}", *slice.slowest_partition,
                      slice.slowest_name.empty() ? "" : " (" + slice.slowest_name + ")");
@@ -33,7 +33,7 @@ bool outran(EventTime seen, EventTime stuck_at, const SliceProgress& slice, Dura
 
 /// What goes before any question of records and watermarks.
 std::optional<Diagnosis> diagnose_reading(const SliceProgress& slice) {
-  if (slice.unreachable) return Diagnosis{Owner::source, holder_words(slice) + " cannot be reached"};
+  if (slice.unreachable) return Diagnosis{Owner::source, slowest_words(slice) + " cannot be reached"};
   if (!slice.unread_reason.empty()) return Diagnosis{Owner::tidegate, slice.unread_reason};
   return std::nullopt;
 }
@@ -62,10 +62,10 @@ Diagnosis diagnose_lag(const SliceProgress& slice, Duration max_age) {
   const bool arrives = outran(slice.slowest_seen, slice.complete, slice, max_age) ||
                        (never_moved && age_of(slice.slowest_seen, slice) <= max_age);
   if (slice.follows_records || !arrives)
-    return diagnose_silence(slice, slice.slowest_seen, holder_words(slice), max_age);
+    return diagnose_silence(slice, slice.slowest_seen, slowest_words(slice), max_age);
   return {
       Owner::publisher,
-      fmt::format("records arrive in {}, but no watermark publishes them: {}", holder_words(slice),
+      fmt::format("records arrive in {}, but no watermark publishes them: {}", slowest_words(slice),
                   never_moved ? "there has been none"
                               : "the last is " + display_duration(age_of(slice.complete, slice)) + " old")};
 }

@@ -1,12 +1,9 @@
 #include "runtime/monitor/key_lookups.hpp"
 
-#include <absl/strings/str_split.h>
-#include <fmt/format.h>
-
 #include "base/display_text.hpp"
-#include "base/failure.hpp"
 #include "base/keys.hpp"
 #include "connectors/redis/store_reader.hpp"
+#include "runtime/monitor/request_rules.hpp"
 #include "storage/history/view.hpp"
 
 namespace tidegate {
@@ -20,101 +17,77 @@ Plan with_plain_needs(Plan plan) {
   return plan;
 }
 
-std::string key_of(std::vector<std::string> parts, const FeaturePlan& feature, const SourcePlan& source) {
-  std::vector<std::string> fields = feature.key;
-  if (!source.slice.empty()) fields.insert(fields.begin(), source.slice);
-  for (const char separator : {'/', ','}) {
-    if (parts.size() != 1 || fields.size() <= 1) break;
-    std::vector<std::string> pieces = absl::StrSplit(parts.front(), separator);
-    parts = std::move(pieces);
-  }
-  if (parts.size() < fields.size()) {
-    throw UsageError(fmt::format("a key of `{}` is written {}", feature.name, fmt::join(fields, "/")));
-  }
-  std::string key;
-  for (std::size_t part = 0; part < parts.size(); ++part) {
-    // What is left over belongs to the last field, whose text had slashes in it.
-    if (part > 0) key.push_back(part < fields.size() ? key_separator : '/');
-    key += key_text_of(parts[part]);
-  }
-  return key;
-}
-
 }  // namespace
 
-KeyLookups::KeyLookups(const Topology& topology, const Clock& clock, const Feeder& feeder,
-                       const ProgressTracker& survey, Send send, const std::function<void()>& wake)
-    : topology_(topology),
-      clock_(clock),
-      feeder_(feeder),
-      survey_(survey),
-      send_(std::move(send)),
-      rules_(with_plain_needs(topology.plan), {.reads_stores = topology.options.reads_stores}) {
-  const auto deliver = [this, wake](const AnswerBatch& batch) {
+KeyLookups::KeyLookups(const MonitoredNode& node, const ProgressTracker& progress, const ActorProber& prober)
+    : topology_(node.topology),
+      clock_(node.clock),
+      feeder_(node.feeder),
+      progress_(progress),
+      prober_(prober),
+      lookup_topology_(with_plain_needs(topology_.plan), {.reads_stores = topology_.options.reads_stores}) {
+  const auto deliver = [this, wake = node.wake](const AnswerBatch& batch) {
     {
       const std::lock_guard lock(mutex_);
       for (const Answer& answer : batch.answers) fetched_[answer.id.ticket].add(answer, batch.bytes);
     }
     wake();
   };
-  for (std::size_t feature = 0; feature < rules_.needs.size(); ++feature) {
-    const FeaturePlan& plan = rules_.plan.features[feature];
-    if (rules_.needs[feature].reads_store && plan.store)
-      stores_[feature] = std::make_unique<StoreReader>(rules_, plan, *plan.store, clock, deliver);
+  for (std::size_t feature = 0; feature < lookup_topology_.needs.size(); ++feature) {
+    const FeaturePlan& plan = lookup_topology_.plan.features[feature];
+    if (lookup_topology_.needs[feature].reads_store && plan.store)
+      stores_[feature] = std::make_unique<StoreReader>(lookup_topology_, plan, *plan.store, clock_, deliver);
   }
 }
 
 KeyLookups::~KeyLookups() {
-  for (const LookUp& look_up : open_)
+  for (const OpenLookup& look_up : open_)
     look_up.reply(AdminResponse::failed(AdminResponse::Fault::unavailable, "the node is stopping"));
 }
 
-void KeyLookups::start(const LiveInspector::Call& request, std::size_t feature) {
-  const AdminRequest& inquiry = request.request;
+void KeyLookups::start(const LiveInspector::Call& call, std::size_t feature) {
+  const AdminRequest& request = call.request;
   const FeaturePlan& plan = topology_.plan.features[feature];
-  if (inquiry.max_age && !plan.aggregates.empty())
-    throw UsageError(fmt::format("`max_age` is not for aggregates, and `{}` has them", plan.name));
-  if (inquiry.wait < Duration{0} || inquiry.max_age.value_or(Duration{0}) < Duration{0})
-    throw UsageError("`wait` and `max_age` cannot be negative");
-  const auto pending = std::make_shared<PendingRequest>(inquiry, clock_.now());
+  const auto pending = std::make_shared<PendingRequest>(request, clock_.now());
   KeyRead& read = pending->read;
-  read = {&rules_, key_of(inquiry.key, plan, topology_.plan.sources[plan.source]),
-          inquiry.at.value_or(EventTime{clock_.date().nanos}),
-          inquiry.wait > Duration{0} ? Wait::timeout : Wait::none};
+  read = {&lookup_topology_, lookup_key(request, plan, topology_.plan.sources[plan.source]),
+          request.at.value_or(EventTime{clock_.date().nanos}),
+          request.wait > Duration{0} ? Wait::timeout : Wait::none};
   if (!topology_.runs_shard(shard_of(hash_text(read.key), topology_.options.shards)))
-    return request.reply(AdminResponse::failed(AdminResponse::Fault::not_found, "another task has this key"));
-  if (!inquiry.at && inquiry.kind == AdminRequest::Kind::get) {
+    return call.reply(AdminResponse::failed(AdminResponse::Fault::not_found, "another task has this key"));
+  if (!request.at && request.kind == AdminRequest::Kind::get) {
     const std::string slice(slice_of(read.key, topology_.features[feature].sliced));
-    const SliceProgress view = survey_.view(plan.source, feature, slice, nullptr);
+    const SliceProgress view = progress_.of_slice(plan.source, feature, slice, nullptr);
     const EventTime newest =
         std::max(view.seen, view.complete.finite() ? view.complete - Duration{1} : view.seen);
     if (newest.finite()) read.at = newest;
   }
-  open_.push_back({request.reply, pending, feature, next_ticket_++});
+  open_.push_back({call.reply, pending, feature, next_ticket_++});
 }
 
 void KeyLookups::step() {
-  open_.remove_if([&](LookUp& look_up) { return advance(look_up); });
+  open_.remove_if([&](OpenLookup& look_up) { return advance(look_up); });
 }
 
 ArrivalTime KeyLookups::next_step() const {
   ArrivalTime next = ArrivalTime::max();
-  for (const LookUp& look_up : open_) {
+  for (const OpenLookup& look_up : open_) {
     if (look_up.stage == Stage::watermark) next = std::min(next, look_up.deadline());
   }
   return next;
 }
 
-bool KeyLookups::advance(LookUp& look_up) {
+bool KeyLookups::advance(OpenLookup& look_up) {
   const FeaturePlan& plan = topology_.plan.features[look_up.feature];
-  PendingRequest& pending = *look_up.inquest;
+  PendingRequest& pending = *look_up.pending;
   const KeyRead& read = pending.read;
   if (look_up.stage == Stage::watermark) {
     const EventTime watermark = feeder_.sources()[plan.source].progress.active_watermark(
         slice_of(read.key, topology_.features[look_up.feature].sliced));
     if (watermark <= view_at(plan, read.at).last && clock_.now() < look_up.deadline()) return false;
     look_up.stage = Stage::shard;
-    send_(look_up.inquest, look_up.feature, shard_of(hash_text(read.key), topology_.options.shards));
+    prober_.send_to_shard(look_up.pending, look_up.feature,
+                          shard_of(hash_text(read.key), topology_.options.shards));
   }
   if (look_up.stage == Stage::shard) {
     if (!pending.done) return false;
@@ -140,8 +113,8 @@ bool KeyLookups::advance(LookUp& look_up) {
   return true;
 }
 
-void KeyLookups::finish(LookUp& look_up, Answer answer, std::string_view values) const {
-  const PendingRequest& pending = *look_up.inquest;
+void KeyLookups::finish(OpenLookup& look_up, Answer answer, std::string_view values) const {
+  const PendingRequest& pending = *look_up.pending;
   ValueInfo& value = look_up.value;
   const std::optional<Duration> max_age = pending.request.max_age;
   if (answer.status == Status::found && max_age && answer.as_of.finite() &&

@@ -19,26 +19,26 @@ AdminResponse unavailable(std::string why) {
 
 AdminResponse LiveInspector::ask(const AdminRequest& inquiry, Duration timeout) {
   const auto promise = std::make_shared<std::promise<AdminResponse>>();
-  std::future<AdminResponse> response = promise->get_future();
+  std::future<AdminResponse> future = promise->get_future();
   submit(inquiry, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
   constexpr Duration longest = std::chrono::hours{24};
   const Duration limit = std::min(timeout, longest) + std::clamp(inquiry.wait, Duration{0}, longest);
-  if (response.wait_for(limit) == std::future_status::ready) return response.get();
+  if (future.wait_for(limit) == std::future_status::ready) return future.get();
   return unavailable("the node did not answer within " + format_duration(limit) +
                      ": a checkpoint may be waiting for an output that takes no lines");
 }
 
 void LiveInspector::submit(AdminRequest inquiry, Reply reply) {
-  constexpr std::size_t most_requests = 4096;
+  constexpr std::size_t max_queued = 4096;
   std::unique_lock lock(mutex_);
-  if (!wake_ || requests_.size() >= most_requests) {
+  if (!wake_ || calls_.size() >= max_queued) {
     const bool is_attached = wake_ != nullptr;
     lock.unlock();
     return reply(
         unavailable(is_attached ? "too many inquiries are waiting" : "the node is starting or stopping"));
   }
-  requests_.push_back({std::move(inquiry), std::move(reply)});
-  has_requests_ = true;
+  calls_.push_back({std::move(inquiry), std::move(reply)});
+  has_calls_ = true;
   wake_();
 }
 
@@ -49,14 +49,14 @@ void LiveInspector::attach(std::function<void()> wake) {
 
 void LiveInspector::detach() {
   attach(nullptr);
-  for (const Call& request : take()) request.reply(unavailable("the node is stopping"));
+  for (const Call& call : take()) call.reply(unavailable("the node is stopping"));
 }
 
 std::vector<LiveInspector::Call> LiveInspector::take() {
-  if (!has_requests_) return {};
+  if (!has_calls_) return {};
   const std::lock_guard lock(mutex_);
-  has_requests_ = false;
-  return std::exchange(requests_, {});
+  has_calls_ = false;
+  return std::exchange(calls_, {});
 }
 
 }  // namespace tidegate

@@ -32,8 +32,8 @@ class LiveInspector final : public Inspector {
  private:
   std::mutex mutex_;
   std::function<void()> wake_;
-  std::vector<Call> requests_;
-  std::atomic<bool> has_requests_ = false;
+  std::vector<Call> calls_;
+  std::atomic<bool> has_calls_ = false;
 };
 
 }  // namespace tidegate

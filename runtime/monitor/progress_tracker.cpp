@@ -21,48 +21,50 @@ ProgressTracker::ProgressTracker(const Topology& topology, const Clock& clock, c
       started_(clock.now()),
       records_(topology.plan.sources.size()) {}
 
-void ProgressTracker::look() {
+void ProgressTracker::sample() {
   const ArrivalTime now = clock_.now();
-  for (const InputPartition& partition : feeder_.partitions()) look_at(partition, now);
-  note_published(now);
+  for (const InputPartition& partition : feeder_.partitions()) sample_reader(partition, now);
+  sample_published(now);
 }
 
-void ProgressTracker::look_at(const InputPartition& partition, ArrivalTime now) {
-  Reading& reading = readings_[{partition.source, partition.number}];
-  reading.lane = &partition;
+void ProgressTracker::sample_reader(const InputPartition& partition, ArrivalTime now) {
+  ReaderLag& lag = lags_[{partition.source, partition.number}];
+  lag.input = &partition;
   const std::uint64_t consumed = partition.reader->consumed();
   // On a virtual clock, all that has arrived has been read.
   const bool has_read_all = partition.state.ended || !feeder_.is_paced();
   const std::uint64_t available = has_read_all ? consumed : std::max(consumed, partition.reader->available());
-  reading.unread = available - consumed;
-  if (reading.unread == 0) reading.sample = {now, available};
-  if (consumed < reading.sample.available) return;
-  reading.read_through = std::exchange(reading.sample, {now, available}).at;
-  if (!reading.first_backlog_end && reading.read_through.finite() && partition.reader->is_reachable())
-    reading.first_backlog_end = partition.first_in_flight + partition.in_flight.size();
+  lag.unread = available - consumed;
+  if (lag.unread == 0) lag.end = {now, available};
+  if (consumed < lag.end.available) return;
+  lag.read_through = std::exchange(lag.end, {now, available}).at;
+  if (!lag.first_backlog_end && lag.read_through.finite() && partition.reader->is_reachable())
+    lag.first_backlog_end = partition.first_in_flight + partition.in_flight.size();
 }
 
-void ProgressTracker::note_published(ArrivalTime now) {
-  const auto take_offer = [&] {
-    if (!offered_at_ || (shared_status_.unwritten() > 0 && shared_status_.written() < offered_bytes_)) return;
-    if (stores_ != nullptr && stores_->waiting_since() <= *offered_at_) return;
+void ProgressTracker::sample_published(ArrivalTime now) {
+  const auto confirm_if_written = [&] {
+    if (!unconfirmed_since_ ||
+        (shared_status_.unwritten() > 0 && shared_status_.written() < bytes_to_confirm_))
+      return;
+    if (stores_ != nullptr && stores_->waiting_since() <= *unconfirmed_since_) return;
     if (pipes_ != nullptr && !pipes_->stall().empty()) return;
-    published_ = std::exchange(offered_, {});
-    offered_at_.reset();
+    published_ = std::exchange(unconfirmed_, {});
+    unconfirmed_since_.reset();
   };
-  take_offer();
-  if (offered_at_) return;
+  confirm_if_written();
+  if (unconfirmed_since_) return;
   // A receipt is counted only after its changes have been sent to the sink.
   for (std::size_t feature = 0; feature < topology_.plan.features.size(); ++feature) {
     if (!topology_.plan.features[feature].publish) continue;
     for (const std::string& slice : slices_of(topology_.plan.features[feature].source))
-      offered_[feature][slice] = publishable(feature, slice);
+      unconfirmed_[feature][slice] = publishable(feature, slice);
   }
-  offered_at_ = now;
+  unconfirmed_since_ = now;
   // In this order, bytes that are written in between count twice, and never not at all.
-  offered_bytes_ = shared_status_.unwritten();
-  offered_bytes_ += shared_status_.written();
-  take_offer();
+  bytes_to_confirm_ = shared_status_.unwritten();
+  bytes_to_confirm_ += shared_status_.written();
+  confirm_if_written();
 }
 
 void ProgressTracker::count_records() {
@@ -116,8 +118,8 @@ EventTime ProgressTracker::publishable(std::size_t feature, const std::string& s
   return awaits_watermark(feature, complete) ? std::min(newest, complete) : newest;
 }
 
-SliceProgress ProgressTracker::view(std::size_t source, std::optional<std::size_t> feature,
-                                    const std::string& slice, const AlertRule* rule) const {
+SliceProgress ProgressTracker::of_slice(std::size_t source, std::optional<std::size_t> feature,
+                                        const std::string& slice, const AlertRule* rule) const {
   const ArrivalTime now = clock_.now();
   SliceProgress view{.now = {clock_.date().nanos},
                      .seen = seen(source, slice),
@@ -133,7 +135,7 @@ SliceProgress ProgressTracker::view(std::size_t source, std::optional<std::size_
       const auto known = published_.find(*feature);
       const bool is_known = known != published_.end() && known->second.contains(slice);
       view.published = is_known ? known->second.at(slice) : EventTime::min();
-      if (offered_at_) view.unwritten_for = now - *offered_at_;
+      if (unconfirmed_since_) view.unwritten_for = now - *unconfirmed_since_;
     }
   }
   view.reliable = view.awaits_watermark ? progress(source).active_watermark(slice) : view.seen;
@@ -141,11 +143,11 @@ SliceProgress ProgressTracker::view(std::size_t source, std::optional<std::size_
     const bool is_sliced = !topology_.plan.sources[*rule->upstream].slice.empty();
     view.upstream_seen = seen(*rule->upstream, is_sliced ? std::string_view(slice) : "");
   }
-  find_holder(source, slice, view);
+  find_slowest(source, slice, view);
   return view;
 }
 
-void ProgressTracker::find_holder(std::size_t source, const std::string& slice, SliceProgress& view) const {
+void ProgressTracker::find_slowest(std::size_t source, const std::string& slice, SliceProgress& view) const {
   const SourcePlan& plan = topology_.plan.sources[source];
   const auto listed = plan.slices.find(slice);
   const std::vector<Progress>& partitions = progress(source).partitions();
@@ -156,16 +158,17 @@ void ProgressTracker::find_holder(std::size_t source, const std::string& slice, 
   const auto rank = [&](const Progress& partition) {
     return std::tuple(partition.reader.idle, partition.watermarks.of(slice), partition.seen.of(slice));
   };
-  const Progress* holder = nullptr;
+  const Progress* slowest = nullptr;
   for (const Progress& partition : partitions) {
-    if (carries(partition) && (holder == nullptr || rank(partition) < rank(*holder))) holder = &partition;
+    if (carries(partition) && (slowest == nullptr || rank(partition) < rank(*slowest))) slowest = &partition;
   }
-  if (holder == nullptr) return;
-  view.slowest_partition = holder->partition;
-  view.slowest_seen = holder->seen.of(slice);
+  if (slowest == nullptr) return;
+  view.slowest_partition = slowest->partition;
+  view.slowest_seen = slowest->seen.of(slice);
   view.follows_records = plan.out_of_order.has_value();
-  if (const Reading* own = reading(source, holder->partition)) view.slowest_name = own->lane->reader->name();
-  const std::string_view state = state_of(source, *holder);
+  if (const ReaderLag* lag = lag_of(source, slowest->partition))
+    view.slowest_name = lag->input->reader->name();
+  const std::string_view state = state_of(source, *slowest);
   view.unreachable = state == "unreachable";
   if (state == "paused")
     view.unread_reason = fmt::format("the source `{}` is paused: `resume` it", plan.name);
@@ -176,24 +179,24 @@ void ProgressTracker::find_holder(std::size_t source, const std::string& slice, 
                       : feeder_.pacer().is_at_limit() ? ", since `limits.held_triggers` is reached"
                                                       : "";
   view.unread_reason =
-      fmt::format("tidegate has not yet read what partition {} holds{}", holder->partition, cause);
+      fmt::format("tidegate has not yet read what partition {} holds{}", slowest->partition, cause);
 }
 
-const ProgressTracker::Reading* ProgressTracker::reading(std::size_t source, std::size_t partition) const {
-  const auto found = readings_.find({source, partition});
-  return found == readings_.end() ? nullptr : &found->second;
+const ProgressTracker::ReaderLag* ProgressTracker::lag_of(std::size_t source, std::size_t partition) const {
+  const auto found = lags_.find({source, partition});
+  return found == lags_.end() ? nullptr : &found->second;
 }
 
 std::string_view ProgressTracker::state_of(std::size_t source, const Progress& partition) const {
   if (partition.reader.ended) return "ended";
   if (interval_ == forever) return "stopped";
-  const Reading* own = reading(source, partition.partition);
-  if (own != nullptr && own->lane->paused) return "paused";
-  if (own != nullptr ? !own->lane->reader->is_reachable() : partition.reader.unreachable)
+  const ReaderLag* lag = lag_of(source, partition.partition);
+  if (lag != nullptr && lag->input->paused) return "paused";
+  if (lag != nullptr ? !lag->input->reader->is_reachable() : partition.reader.unreachable)
     return "unreachable";
   // A busy partition nearly always has something unread.
   const Duration grace = 2 * interval_ + std::chrono::milliseconds{100};
-  if (own != nullptr && (own->is_starting() || (own->unread > 0 && own->read_through + grace < clock_.now())))
+  if (lag != nullptr && (lag->is_starting() || (lag->unread > 0 && lag->read_through + grace < clock_.now())))
     return "behind";
   return partition.reader.idle ? "idle" : "current";
 }
@@ -202,11 +205,11 @@ std::string ProgressTracker::why_not_ready() const {
   if (interval_ == forever) return "the node is not running";
   if (std::string stall = stores_ != nullptr ? stores_->stall_reason() : ""; !stall.empty()) return stall;
   if (pipes_ != nullptr && !pipes_->stall().empty()) return pipes_->stall();
-  for (const auto& [place, own] : readings_) {
-    if (!own.is_starting()) continue;
+  for (const auto& [place, lag] : lags_) {
+    if (!lag.is_starting()) continue;
     return fmt::format(
         "partition {} of `{}` {}", place.second, topology_.plan.sources[place.first].name,
-        own.lane->reader->is_reachable() ? "has not been read to its end yet" : "cannot be reached");
+        lag.input->reader->is_reachable() ? "has not been read to its end yet" : "cannot be reached");
   }
   return {};
 }
@@ -225,20 +228,20 @@ std::vector<SourceInfo> ProgressTracker::sources() const {
 
 void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const {
   for (const Progress& partition : progress(source).partitions()) {
-    const Reading* own = reading(source, partition.partition);
+    const ReaderLag* lag = lag_of(source, partition.partition);
     // Each task speaks for the partitions that it reads.
-    if (own == nullptr && interval_ != forever) continue;
+    if (lag == nullptr && interval_ != forever) continue;
     EventTime least =
         partition.watermarks.slices().empty() ? partition.watermarks.common() : EventTime::max();
     for (const auto& slice : partition.watermarks.slices())
       least = std::min(least, partition.watermarks.of(slice.first));
     // A topic's reader counts its looks at the brokers, which says nothing of size.
-    const bool counts_bytes = own != nullptr && topology_.plan.sources[source].kafka.empty();
+    const bool counts_bytes = lag != nullptr && topology_.plan.sources[source].kafka.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
-                    own != nullptr ? own->lane->reader->name() : "", std::string(state_of(source, partition)),
-                    partition.position.value, partition.seen.leading(),
-                    partition.reader.ended ? EventTime::max() : least, counts_bytes ? own->unread : 0,
-                    topology_.options.task});
+                    lag != nullptr ? lag->input->reader->name() : "",
+                    std::string(state_of(source, partition)), partition.position.value,
+                    partition.seen.leading(), partition.reader.ended ? EventTime::max() : least,
+                    counts_bytes ? lag->unread : 0, topology_.options.task});
   }
 }
 

@@ -26,14 +26,14 @@ class ProgressTracker {
                   Duration interval);
 
   /// Asks the readers how much they hold, and notes what has been published since.
-  void look();
+  void sample();
   /// Notes the records read since the last call, for the rates.
   void count_records();
 
   /// Key texts, at most `limits.slices`. A source that has shown none has the empty one.
   std::set<std::string> slices_of(std::size_t source) const;
-  SliceProgress view(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
-                     const AlertRule* rule) const;
+  SliceProgress of_slice(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
+                         const AlertRule* rule) const;
 
   /// Empty once the backlog found at start-up has been read, unless an output has stalled.
   std::string why_not_ready() const;
@@ -41,14 +41,14 @@ class ProgressTracker {
   void add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const;
 
  private:
-  struct Reading {
-    const InputPartition* lane = nullptr;
+  struct ReaderLag {
+    const InputPartition* input = nullptr;
     std::uint64_t unread = 0;
-    InputPartition::EndOffsetSample sample;          ///< The oldest that has not been read.
+    InputPartition::EndOffsetSample end;             ///< The oldest that has not been read.
     ArrivalTime read_through;                        ///< All that it held then has been read.
     std::optional<std::uint64_t> first_backlog_end;  ///< In deliveries.
 
-    bool is_starting() const { return !first_backlog_end || lane->first_in_flight < *first_backlog_end; }
+    bool is_starting() const { return !first_backlog_end || input->first_in_flight < *first_backlog_end; }
   };
   struct RecordsRead {
     std::uint64_t count = 0;
@@ -58,16 +58,16 @@ class ProgressTracker {
   using Published = std::map<std::size_t, std::map<std::string, EventTime>>;
 
   const SourceProgress& progress(std::size_t source) const { return feeder_.sources()[source].progress; }
-  const Reading* reading(std::size_t source, std::size_t partition) const;
+  const ReaderLag* lag_of(std::size_t source, std::size_t partition) const;
   std::string_view state_of(std::size_t source, const Progress& partition) const;
   EventTime seen(std::size_t source, std::string_view slice) const;
   /// Whether a need on the feature, or its publisher, waits for the watermark. If nothing reads it: whether
   /// it has one.
   bool awaits_watermark(std::size_t feature, EventTime complete) const;
   EventTime publishable(std::size_t feature, const std::string& slice) const;
-  void look_at(const InputPartition& partition, ArrivalTime now);
-  void note_published(ArrivalTime now);
-  void find_holder(std::size_t source, const std::string& slice, SliceProgress& view) const;
+  void sample_reader(const InputPartition& partition, ArrivalTime now);
+  void sample_published(ArrivalTime now);
+  void find_slowest(std::size_t source, const std::string& slice, SliceProgress& view) const;
 
   const Topology& topology_;
   const Clock& clock_;
@@ -77,12 +77,12 @@ class ProgressTracker {
   const PipeOutputs* pipes_;
   Duration interval_;
   ArrivalTime started_;
-  std::map<std::pair<std::size_t, std::size_t>, Reading> readings_;
+  std::map<std::pair<std::size_t, std::size_t>, ReaderLag> lags_;
   std::vector<RecordsRead> records_;  ///< For each source.
   /// `offered_` becomes `published_` once the sink has written all that it had been sent by then.
-  Published published_, offered_;
-  std::optional<ArrivalTime> offered_at_;
-  std::uint64_t offered_bytes_ = 0;
+  Published published_, unconfirmed_;
+  std::optional<ArrivalTime> unconfirmed_since_;
+  std::uint64_t bytes_to_confirm_ = 0;
 };
 
 }  // namespace tidegate

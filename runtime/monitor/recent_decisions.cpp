@@ -80,12 +80,4 @@ std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std
   return decisions;
 }
 
-TapPage tap(const RecentOutput& recent, std::size_t output, const AdminRequest& inquiry, std::size_t task) {
-  RecentOutput::Page page =
-      recent.read(output, task < inquiry.cursors.size() ? inquiry.cursors[task] : 0, inquiry.limit);
-  TapPage tapped{std::move(page.lines), std::vector<std::uint64_t>(task + 1), page.missed_bytes};
-  tapped.cursors[task] = page.cursor;
-  return tapped;
-}
-
 }  // namespace tidegate

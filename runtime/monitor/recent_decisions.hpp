@@ -1,9 +1,7 @@
 #pragma once
 
 #include "actors/inspect/recent_output.hpp"
-#include "messages/admin_request.hpp"
 #include "messages/admin_response.hpp"
-#include "plan/topology.hpp"
 
 // Answers from the lines that were written last.
 namespace tidegate {
@@ -12,7 +10,5 @@ namespace tidegate {
 /// last.
 std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std::string& id,
                                            std::vector<RecentDecision> hints);
-
-TapPage tap(const RecentOutput& recent, std::size_t output, const AdminRequest& inquiry, std::size_t task);
 
 }  // namespace tidegate

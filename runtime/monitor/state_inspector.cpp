@@ -44,32 +44,32 @@ class StateInspector final : public Inspector {
       }
     }
     feeder_->collect();
-    monitor_ = std::make_unique<Monitor>(Monitor::Parts{.topology = topology_,
-                                                        .clock = clock_,
-                                                        .gate = *gate_,
-                                                        .shared_status = shared_status_,
-                                                        .feeder = *feeder_,
-                                                        .inspector = &door_,
-                                                        .state = store.directory().string(),
-                                                        .stopped = true},
+    monitor_ = std::make_unique<Monitor>(MonitoredNode{.topology = topology_,
+                                                       .clock = clock_,
+                                                       .gate = *gate_,
+                                                       .shared_status = shared_status_,
+                                                       .feeder = *feeder_,
+                                                       .inspector = &live_,
+                                                       .state = store.directory().string(),
+                                                       .stopped = true},
                                          &store, std::vector<std::string>());
   }
 
-  AdminResponse ask(const AdminRequest& inquiry, Duration /*patience*/) override {
+  AdminResponse ask(const AdminRequest& request, Duration /*timeout*/) override {
     const std::lock_guard lock(mutex_);
-    AdminRequest at_once = inquiry;
+    AdminRequest at_once = request;
     at_once.wait = {};
     const auto response = std::make_shared<AdminResponse>(
         AdminResponse::failed(AdminResponse::Fault::unavailable, "the state cannot be read"));
-    door_.submit(std::move(at_once), [response](AdminResponse found) { *response = std::move(found); });
+    live_.submit(std::move(at_once), [response](AdminResponse found) { *response = std::move(found); });
     monitor_->step();
     if (response->fault != AdminResponse::Fault::none) return *response;
-    if (inquiry.kind == AdminRequest::Kind::checkpoints || inquiry.kind == AdminRequest::Kind::status)
+    if (request.kind == AdminRequest::Kind::checkpoints || request.kind == AdminRequest::Kind::status)
       response->checkpoints.push_back(
           {manifest_.number, manifest_.taken_at, {}, bytes_, topology_.options.task});
     if (!manifest_.stopped) response->notes.emplace_back("the node was still running at this checkpoint");
     if (response->value &&
-        std::ranges::find(topology_.plan.features, inquiry.name, &FeaturePlan::name)->store)
+        std::ranges::find(topology_.plan.features, request.name, &FeaturePlan::name)->store)
       response->notes.emplace_back("the store is not read: this is what its notifications say");
     return *response;
   }
@@ -80,7 +80,7 @@ class StateInspector final : public Inspector {
   std::uint64_t bytes_ = 0;
   VirtualClock clock_;
   SharedStatus shared_status_;
-  LiveInspector door_;
+  LiveInspector live_;
   std::unique_ptr<Gate> gate_;
   std::unique_ptr<Feeder> feeder_;
   std::unique_ptr<Monitor> monitor_;

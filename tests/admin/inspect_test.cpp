@@ -14,7 +14,7 @@ namespace tidegate {
 namespace {
 
 using namespace std::chrono_literals;
-using Topic = AdminRequest::Kind;
+using Kind = AdminRequest::Kind;
 using Fault = AdminResponse::Fault;
 
 constexpr const char* pipeline = R"toml(
@@ -38,9 +38,9 @@ EventTime second(std::int64_t number) {
 }
 
 /// A node without threads on files, whose clock starts at second 100. Its `eu` is complete to second 90.
-class Watched {
+class InspectedNode {
  public:
-  Watched() {
+  InspectedNode() {
     clock_.advance_to({second(100).nanos});
     add("orders", "");
     add("risks-0", R"({"t":70,"region":"eu","user":"a\"nn","score":1}
@@ -49,7 +49,7 @@ class Watched {
 {"$watermark":99})");
     add("risks-1", R"({"$watermark":90,"region":"eu"}
 {"$watermark":98,"region":"us"})");
-    NodeOptions options{.follow = true, .state = state(), .inspector = &door_};
+    NodeOptions options{.follow = true, .state = state(), .inspector = &inspector_};
     options.gate.shards = 4;
     node = std::make_unique<Node>(parse_pipeline(pipeline, folder_ / "pipeline.toml"), options,
                                   Environment{.clock = clock_, .disk = disk_, .simulated = true});
@@ -71,8 +71,9 @@ class Watched {
   /// Both ways go through bytes, as in a cluster.
   void submit(const AdminRequest& request) {
     found.reset();
-    door_.submit(unpack_admin_request(pack(request)),
-                 [this](const AdminResponse& response) { found = unpack_admin_response(pack(response)); });
+    inspector_.submit(unpack_admin_request(pack(request)), [this](const AdminResponse& response) {
+      found = unpack_admin_response(pack(response));
+    });
     node->step();
   }
   AdminResponse ask(const AdminRequest& request) {
@@ -85,7 +86,7 @@ class Watched {
   testing::ScratchDirectory folder_;
   VirtualClock clock_;
   RealDisk disk_{false};
-  LiveInspector door_;
+  LiveInspector inspector_;
 
  public:
   std::optional<AdminResponse> found;
@@ -93,10 +94,10 @@ class Watched {
 };
 
 TEST_CASE("why names the need, slice and partition that hold a trigger, and later what released it") {
-  Watched gate;
+  InspectedNode gate;
   gate.order("o-1");
   gate.pass(4s);
-  const HeldTrigger held = gate.ask({Topic::why, "o-1"}).held.at(0);
+  const HeldTrigger held = gate.ask({Kind::why, "o-1"}).held.at(0);
   CHECK(held.waited == 4s);
   CHECK(held.time_left == 26s);
   CHECK(held.needs.at(0).answer_json ==
@@ -109,22 +110,22 @@ TEST_CASE("why names the need, slice and partition that hold a trigger, and late
   CHECK(std::tuple(need.owner, need.contact) == std::tuple("source", "ingest"));
 
   gate.add("risks-1", R"({"t":104,"region":"eu","user":"eve","score":4})");
-  CHECK(gate.ask({Topic::why, "o-1"}).held.at(0).needs.at(1).owner == "publisher");
-  gate.ask({Topic::pause, "risks"});
+  CHECK(gate.ask({Kind::why, "o-1"}).held.at(0).needs.at(1).owner == "publisher");
+  gate.ask({Kind::pause, "risks"});
   gate.add("risks-1", R"({"$watermark":96})");
-  CHECK(gate.ask({Topic::why, "o-1"}).held.at(0).needs.at(1).owner == "tidegate");
+  CHECK(gate.ask({Kind::why, "o-1"}).held.at(0).needs.at(1).owner == "tidegate");
 
-  gate.ask({Topic::resume});
+  gate.ask({Kind::resume});
   gate.pass(0s);
-  const RecentDecision decided = gate.ask({Topic::why, "o-1"}).decided.at(0);
+  const RecentDecision decided = gate.ask({Kind::why, "o-1"}).decided.at(0);
   CHECK(std::tuple(decided.need, decided.released_by) == std::tuple("risk", "complete"));
   CHECK(decided.waited == 4s);
-  CHECK(gate.ask({Topic::why, "o-2"}).fault == Fault::not_found);
+  CHECK(gate.ask({Kind::why, "o-2"}).fault == Fault::not_found);
 }
 
 TEST_CASE("seen, complete and published are kept apart for each slice") {
-  Watched gate;
-  const AdminResponse found = gate.ask({Topic::watermarks, "risk"});
+  InspectedNode gate;
+  const AdminResponse found = gate.ask({Kind::watermarks, "risk"});
   REQUIRE(found.slices.size() == 2);
   const auto progress = [](const SliceInfo& row) {
     return std::tuple(row.slice, row.seen, row.complete, row.published);
@@ -134,94 +135,94 @@ TEST_CASE("seen, complete and published are kept apart for each slice") {
   CHECK(found.slices[0].complete_lag == 10s);
   CHECK(found.partitions.size() == 2);
   CHECK(found.health.ready);
-  CHECK(gate.ask({Topic::watermarks, "riks"}).fault == Fault::not_found);
+  CHECK(gate.ask({Kind::watermarks, "riks"}).fault == Fault::not_found);
 }
 
 TEST_CASE("pending and actors come in pages, and waits are counted for each need") {
-  Watched gate;
+  InspectedNode gate;
   for (int number = 0; number < 10; ++number) {
     gate.order(fmt::format("o-{}", number), fmt::format("u-{}", number % 7));
     gate.pass(1s);
   }
-  const AdminResponse page = gate.ask({.kind = Topic::pending, .offset = 4, .limit = 3});
+  const AdminResponse page = gate.ask({.kind = Kind::pending, .offset = 4, .limit = 3});
   CHECK(page.total == 10);
   REQUIRE(page.held.size() == 3);
   CHECK(std::tuple(page.held[0].id, page.held[2].id) == std::tuple("o-4", "o-6"));
   CHECK(std::tuple(page.needs.at(0).open, page.needs.at(1).open) == std::tuple(0, 10));
   CHECK(page.triggers.at(0).oldest_held == 10s);
 
-  const AdminResponse all = gate.ask({Topic::actors});
+  const AdminResponse all = gate.ask({Kind::actors});
   CHECK(all.total == 3 + 2 * 4 + 1 + 4 + 7 + 1);
   REQUIRE(all.actors.size() == all.total);
   for (std::uint64_t offset = 0; offset < all.total; ++offset)
-    CHECK(gate.ask({.kind = Topic::actors, .offset = offset, .limit = 1}).actors.at(0).name ==
+    CHECK(gate.ask({.kind = Kind::actors, .offset = offset, .limit = 1}).actors.at(0).name ==
           all.actors[offset].name);
-  CHECK(gate.ask({Topic::actors, "trigger_key"}).total == 7);
-  CHECK(gate.ask({Topic::inspect, "trigger_key/review/u-1"}).actors.at(0).details.at(0).value == "2");
-  CHECK(gate.ask({Topic::top}).hot_keys.at(0).held == 2);
+  CHECK(gate.ask({Kind::actors, "trigger_key"}).total == 7);
+  CHECK(gate.ask({Kind::inspect, "trigger_key/review/u-1"}).actors.at(0).details.at(0).value == "2");
+  CHECK(gate.ask({Kind::top}).hot_keys.at(0).held == 2);
 
   gate.pass(21s);
-  const NeedInfo risk = gate.ask({Topic::status}).needs.at(1);
+  const NeedInfo risk = gate.ask({Kind::status}).needs.at(1);
   CHECK(risk.waits.at(static_cast<std::size_t>(Wait::timeout)) == 2);
   CHECK(std::tuple(risk.buckets.at(13), risk.buckets.at(14), risk.waited_seconds) == std::tuple(1, 1, 61));
   CHECK(gate.found->needs.at(0).buckets.at(0) == 10);
 }
 
 TEST_CASE("a look-up waits for its watermark, and is answered as a need would be") {
-  Watched gate;
+  InspectedNode gate;
   const std::vector<std::string> key{"eu/a\"nn"};
-  const ValueInfo value = gate.ask({Topic::get, "risk", key, second(75)}).value.value();
+  const ValueInfo value = gate.ask({Kind::get, "risk", key, second(75)}).value.value();
   CHECK(value.answer_json ==
         R"({"status":"found","wait":"complete","as_of":"1970-01-01T00:01:10Z","values":{"score":1}})");
   REQUIRE(value.versions.size() == 2);
   CHECK(value.versions[0].values_json == R"({"score":2})");
-  CHECK(gate.ask({Topic::get, "total", key}).value.value().versions.at(1).values_json == R"({"score":1})");
+  CHECK(gate.ask({Kind::get, "total", key}).value.value().versions.at(1).values_json == R"({"score":1})");
   CHECK_THAT(gate.answer(), Catch::Contains(R"({"sum":3})"));
 
-  gate.ask({.kind = Topic::look_up, .name = "risk", .key = key, .max_age = 19s});
+  gate.ask({.kind = Kind::look_up, .name = "risk", .key = key, .max_age = 19s});
   CHECK(gate.answer() == R"({"status":"stale","wait":"none","as_of":"1970-01-01T00:01:20Z","values":null})");
-  gate.submit({Topic::look_up, "risk", key, second(95), 2s});
+  gate.submit({Kind::look_up, "risk", key, second(95), 2s});
   gate.pass(1s);
   CHECK(!gate.found);
   gate.pass(1s);
   CHECK_THAT(gate.answer(),
              Catch::Contains(R"("timeout")") && Catch::Contains(R"("watermark":"1970-01-01T00:01:30Z")"));
-  gate.submit({Topic::look_up, "risk", key, second(95), 2s});
+  gate.submit({Kind::look_up, "risk", key, second(95), 2s});
   gate.add("risks-1", R"({"$watermark":96})");
   CHECK_THAT(gate.answer(), Catch::Contains(R"("complete")"));
-  CHECK(gate.ask({Topic::get, "risk", {"ann"}}).error == "a key of `risk` is written region/user");
+  CHECK(gate.ask({Kind::get, "risk", {"ann"}}).error == "a key of `risk` is written region/user");
 }
 
 TEST_CASE("tap gives the last lines, and then each new one once") {
-  Watched gate;
+  InspectedNode gate;
   gate.add("risks-1", R"({"$watermark":96})");
   for (const char* id : {"a", "b", "c"}) gate.order(id);
-  TapPage tapped = gate.ask({.kind = Topic::tap, .limit = 2}).tapped;
+  TapPage tapped = gate.ask({.kind = Kind::tap, .limit = 2}).tapped;
   REQUIRE(tapped.lines.size() == 2);
   CHECK_THAT(tapped.lines[0], Catch::StartsWith(R"({"trigger":"review","id":"b")"));
   gate.order("d");
-  tapped = gate.ask({.kind = Topic::tap, .name = "decisions", .cursors = tapped.cursors}).tapped;
+  tapped = gate.ask({.kind = Kind::tap, .name = "decisions", .cursors = tapped.cursors}).tapped;
   REQUIRE(tapped.lines.size() == 1);
   CHECK_THAT(tapped.lines[0], Catch::Contains(R"("id":"d")"));
-  CHECK(gate.ask({.kind = Topic::tap, .cursors = tapped.cursors}).tapped.lines.empty());
+  CHECK(gate.ask({.kind = Kind::tap, .cursors = tapped.cursors}).tapped.lines.empty());
 }
 
 TEST_CASE("a stopped node's state tells its held triggers, values, progress and alerts") {
-  Watched gate;
+  InspectedNode gate;
   gate.pass(45s);
   gate.order("o-1");
   gate.pass(1s);
   gate.node->stop();
   gate.node.reset();
   const auto state = inspect_state(gate.state());
-  const HeldTrigger held = state->ask({Topic::why, "o-1"}, 1s).held.at(0);
+  const HeldTrigger held = state->ask({Kind::why, "o-1"}, 1s).held.at(0);
   CHECK(held.waited == 1s);
   CHECK(held.needs.at(1).short_by == 5s);
-  CHECK(state->ask({Topic::pending}, 1s).needs.at(1).open == 1);
-  CHECK(state->ask({Topic::get, "risk", {"us", "bob"}}, 1s).value.value().versions.size() == 1);
-  CHECK((state->ask({Topic::watermarks}, 1s).slices.at(0).seen == second(80)));
-  CHECK(state->ask({Topic::alerts}, 1s).alerts.at(0).slice == "eu");
-  CHECK(state->ask({Topic::pause}, 1s).fault == Fault::invalid);
+  CHECK(state->ask({Kind::pending}, 1s).needs.at(1).open == 1);
+  CHECK(state->ask({Kind::get, "risk", {"us", "bob"}}, 1s).value.value().versions.size() == 1);
+  CHECK((state->ask({Kind::watermarks}, 1s).slices.at(0).seen == second(80)));
+  CHECK(state->ask({Kind::alerts}, 1s).alerts.at(0).slice == "eu");
+  CHECK(state->ask({Kind::pause}, 1s).fault == Fault::invalid);
 }
 
 TEST_CASE("the findings of several tasks add up, and one that is missing is noted") {
