@@ -13,7 +13,7 @@
 namespace tidegate {
 namespace {
 
-using Topic = AdminRequest::Kind;
+using Kind = AdminRequest::Kind;
 
 /// Sorts the least `count` to the front, and drops the rest.
 template <class Item, class Less>
@@ -41,12 +41,12 @@ class RouterReport {
         triggers_(topology.plan.triggers) {}
 
   std::vector<KeyProbe> post() {
-    const Topic topic = request_.kind;
-    if (topic == Topic::actors || topic == Topic::inspect) list_keys();
-    if (topic == Topic::status || topic == Topic::top || topic == Topic::pending) add_counts();
-    if (topic == Topic::top) add_hot_keys();
-    if (topic == Topic::pending) add_oldest();
-    if (topic == Topic::why) find_id();
+    const Kind kind = request_.kind;
+    if (kind == Kind::actors || kind == Kind::inspect) list_keys();
+    if (kind == Kind::status || kind == Kind::top || kind == Kind::pending) add_counts();
+    if (kind == Kind::top) add_hot_keys();
+    if (kind == Kind::pending) add_oldest();
+    if (kind == Kind::why) find_id();
     pending_.post(std::move(response_));
     return std::move(key_probes_);
   }
@@ -72,7 +72,7 @@ class RouterReport {
   }
 
   void list_keys() {
-    const bool lists = request_.kind == Topic::actors;
+    const bool lists = request_.kind == Kind::actors;
     if (lists && !request_.name.empty() && request_.name != "trigger_key") return;
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       const std::string prefix = "trigger_key/" + triggers_[trigger].name + "/";

@@ -4,7 +4,7 @@
 #include "actors/inspect/pending_request.hpp"
 #include "actors/source/source_partition.hpp"
 #include "base/display_text.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "storage/aggregate/cells.hpp"
 #include "storage/aggregate/sortable.hpp"
 #include "storage/history/versions.hpp"
@@ -12,7 +12,7 @@
 namespace tidegate {
 namespace {
 
-using Topic = AdminRequest::Kind;
+using Kind = AdminRequest::Kind;
 
 std::string number_json(Number number) {
   Bytes text;
@@ -20,26 +20,26 @@ std::string number_json(Number number) {
   return std::string(text.view());
 }
 
-/// A row that is aggregated keeps only what the aggregates read.
+Json cell_json(const Cell& cell) {
+  if (cell.is(Cell::has_number)) return Json::raw(number_json(cell.number));
+  if (cell.is(Cell::has_sortable)) {
+    Bytes value;
+    append_sortable(value, cell.sortable);
+    return Json::raw(value.view());
+  }
+  // A cell's text is escaped already.
+  if (cell.is(Cell::has_text)) return Json::raw('"' + std::string(cell.text) + '"');
+  return cell.is(Cell::present) ? Json(true) : Json();
+}
+
+/// The values of an aggregated row, which keeps only the fields that the aggregates read.
 std::string cells_json(const std::vector<Column>& columns, std::string_view payload) {
-  std::string json = "{";
+  Json cells = Json::object();
   for (const Column& column : columns) {
     if (payload.empty()) break;
-    const Cell cell = Cell::take(payload);
-    json.append(json.size() > 1 ? "," : "").append(json_string(column.field)).append(":");
-    if (cell.is(Cell::has_number)) {
-      json += number_json(cell.number);
-    } else if (cell.is(Cell::has_sortable)) {
-      Bytes value;
-      append_sortable(value, cell.sortable);
-      json += value.view();
-    } else if (cell.is(Cell::has_text)) {
-      json.append("\"").append(cell.text).append("\"");
-    } else {
-      json += cell.is(Cell::present) ? "true" : "null";
-    }
+    cells.add(column.field, cell_json(Cell::take(payload)));
   }
-  return json + "}";
+  return cells.dump();
 }
 
 VersionInfo describe(const RowView& row, const FeaturePlan& feature, const SourcePlan& source) {
@@ -91,7 +91,7 @@ void read_key(PendingRequest& pending, FeatureShard& shard) {
   const Wait wait = rules.met(query, watermark).value_or(read.wait_if_unmet);
   pending.answer.answers.push_back(rules.answer(query, wait, watermark, pending.answer.bytes));
   ValueInfo value{.at = query.time, .watermark = watermark};
-  if (pending.request.kind == Topic::get) add_versions(pending, shard, value);
+  if (pending.request.kind == Kind::get) add_versions(pending, shard, value);
   pending.post(AdminResponse{.value = std::move(value)});
 }
 
@@ -100,10 +100,10 @@ void read_key(PendingRequest& pending, FeatureShard& shard) {
 void answer_probe(const Probe& probe, std::size_t mailbox, Details details) {
   const AdminRequest& request = probe.pending->request;
   ActorInfo actor{probe.name, probe.name.substr(0, probe.name.find('/')), probe.parent, probe.order, mailbox};
-  if (request.kind == Topic::inspect && request.name == actor.name) {
+  if (request.kind == Kind::inspect && request.name == actor.name) {
     if (probe.held > 0) details.emplace_back("held", std::to_string(probe.held));
     for (auto& [name, value] : details) actor.details.push_back({std::move(name), std::move(value)});
-  } else if (request.kind != Topic::actors || !(request.name.empty() || request.name == actor.kind)) {
+  } else if (request.kind != Kind::actors || !(request.name.empty() || request.name == actor.kind)) {
     return;
   }
   probe.pending->post(std::move(actor));
@@ -120,8 +120,8 @@ void answer_probe(const Probe& probe, std::size_t mailbox, const SourcePartition
 }
 
 void answer_probe(const Probe& probe, std::size_t mailbox, FeatureShard& shard) {
-  const Topic topic = probe.pending->request.kind;
-  if (topic == Topic::get || topic == Topic::look_up) return read_key(*probe.pending, shard);
+  const Kind kind = probe.pending->request.kind;
+  if (kind == Kind::get || kind == Kind::look_up) return read_key(*probe.pending, shard);
   const History& history = shard.store().history();
   answer_probe(probe, mailbox,
                {{"keys", std::to_string(history.keys())},

@@ -12,7 +12,7 @@
 namespace tidegate::console {
 namespace {
 
-using Topic = AdminRequest::Kind;
+using Kind = AdminRequest::Kind;
 
 bool takes(const CommandSpec& spec, std::string_view option) {
   return std::find(spec.options.begin(), spec.options.end(), option) != spec.options.end();
@@ -79,6 +79,43 @@ std::size_t required_arguments(const CommandSpec& spec) {
 
 }  // namespace
 
+std::span<const CommandSpec> command_specs() {
+  // clang-format off
+  static const std::vector<CommandSpec> specs{
+      {"status", Kind::status, ArgumentKind::nothing, {},
+       {"health", "sources", "partitions", "slices", "triggers", "needs", "checkpoints", "alerts", "nodes",
+        "finalized"},
+       "status", "Whether it is ready, what it holds, and its open alerts", "status"},
+      {"why", Kind::why, ArgumentKind::id, {}, {"held", "decided"},
+       "why ID", "What holds a trigger and whom to page, or what released it", "why p-17"},
+      {"pending", Kind::pending, ArgumentKind::trigger, {"page", "limit", "offset"}, {"total", "held"},
+       "pending [TRIGGER] [page N] [limit N]", "The held triggers, oldest first", "pending score page 2"},
+      {"watermarks", Kind::watermarks, ArgumentKind::feature, {}, {"slices", "partitions", "finalized"},
+       "watermarks [FEATURE|SOURCE]", "Seen, complete and published, by slice and partition", "watermarks merchant"},
+      {"alerts", Kind::alerts, ArgumentKind::nothing, {}, {"alerts"},
+       "alerts", "Open freshness alerts, and the last that closed", "alerts"},
+      {"get", Kind::get, ArgumentKind::feature, {"at", "slice", "limit"}, {"value"},
+       "get FEATURE [SLICE] KEY... [at TIME]", "A key's value and its versions", "get merchant m-9 at 2026-01-01T10:00:05Z"},
+      {"actors", Kind::actors, ArgumentKind::kind, {"page", "limit", "offset"}, {"total", "actors"},
+       "actors [KIND] [page N] [limit N]", "The tree of actors, with mailbox depths", "actors trigger_key"},
+      {"inspect", Kind::inspect, ArgumentKind::actor, {}, {"actors"},
+       "inspect ACTOR", "One actor's state", "inspect watermark_source/merchants/0"},
+      {"checkpoints", Kind::checkpoints, ArgumentKind::nothing, {}, {"checkpoints"},
+       "checkpoints", "The last checkpoints: when, how long, how large", "checkpoints"},
+      {"tap", Kind::tap, ArgumentKind::output, {"limit", "for"}, {"tapped"},
+       "tap [OUTPUT] [limit N] [for DURATION]", "An output's last lines, and those that follow", "tap late for 30s"},
+      {"top", Kind::top, ArgumentKind::nothing, {"limit", "for"}, {"health", "sources", "triggers", "needs", "hot_keys"},
+       "top [limit N] [for DURATION]", "Rates, outcomes and the busiest keys", "top limit 20"},
+      {"nodes", Kind::status, ArgumentKind::nothing, {}, {"nodes"},
+       "nodes", "A cluster's nodes and their tasks", "nodes"},
+      {"pause", Kind::pause, ArgumentKind::source, {}, {"sources"},
+       "pause [SOURCE]", "Stop reading one source, or all", "pause payments"},
+      {"resume", Kind::resume, ArgumentKind::source, {}, {"sources"},
+       "resume [SOURCE]", "Read on", "resume payments"}};
+  // clang-format on
+  return specs;
+}
+
 const CommandSpec& spec_named(std::string_view name) {
   std::vector<std::string_view> known{"help", "quit"};
   for (const CommandSpec& spec : command_specs()) {
@@ -97,9 +134,9 @@ Command make_command(const CommandSpec& spec, std::vector<std::string> arguments
                                                                     : 1;
   if (arguments.size() < required_arguments(spec) || arguments.size() > most)
     throw UsageError(fmt::format("usage: {}", spec.usage));
-  Command command{&spec, {.kind = spec.topic}};
+  Command command{&spec, {.kind = spec.kind}};
   if (takes(spec, "for")) command.request.limit = short_list;
-  if (spec.topic == Topic::tap) command.request.name = "decisions";
+  if (spec.kind == Kind::tap) command.request.name = "decisions";
   if (!arguments.empty()) {
     command.request.name = std::move(arguments.front());
     command.request.key.assign(arguments.begin() + 1, arguments.end());

@@ -20,7 +20,7 @@ enum class ArgumentKind : std::uint8_t { nothing, kind, actor, feature, trigger,
 
 struct CommandSpec {
   std::string_view name;
-  AdminRequest::Kind topic;
+  AdminRequest::Kind kind;
   ArgumentKind argument;
   std::vector<std::string_view> options;
   std::vector<std::string_view> members;  ///< Those of `AdminResponse` that its JSON has.

@@ -8,12 +8,14 @@ namespace tidegate::console {
 namespace {
 
 std::set<std::string> names_of(ArgumentKind argument, Inspector& inspector) {
-  using Topic = AdminRequest::Kind;
+  using Kind = AdminRequest::Kind;
   constexpr std::uint64_t most = 500;
-  const Topic topic = argument == ArgumentKind::id                                        ? Topic::pending
-                      : argument == ArgumentKind::actor || argument == ArgumentKind::kind ? Topic::actors
-                                                                                          : Topic::status;
-  const AdminResponse response = inspector.ask({.kind = topic, .limit = most}, std::chrono::seconds{1});
+  const Kind request_kind = argument == ArgumentKind::id ? Kind::pending
+                            : argument == ArgumentKind::actor || argument == ArgumentKind::kind
+                                ? Kind::actors
+                                : Kind::status;
+  const AdminResponse response =
+      inspector.ask({.kind = request_kind, .limit = most}, std::chrono::seconds{1});
   std::set<std::string> names;
   if (argument == ArgumentKind::output)
     names = {"decisions", "diverted", "late", "rejects", "corrections", "alerts"};

@@ -4,121 +4,79 @@
 #include <span>
 #include <type_traits>
 
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "messages/answers.hpp"
 
 namespace tidegate::console {
 namespace {
 
-class Writer {
- public:
-  std::string text() const { return std::string(out_.view()); }
+template <class T>
+void add_field(Json& object, std::string_view name, const T& field);
 
-  template <class Members>
-  void object(const Members& write_members) {
-    out_.append('{');
-    write_members();
-    out_.append('}');
+template <class T>
+Json to_json(const T& value) {
+  if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, bool> || std::is_same_v<T, double>) {
+    return value;
+  } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    return static_cast<std::int64_t>(value);
+  } else if constexpr (std::is_same_v<T, Duration>) {
+    return value == forever ? Json() : Json(std::chrono::floor<std::chrono::milliseconds>(value).count());
+  } else if constexpr (std::is_same_v<T, std::vector<Detail>>) {
+    return Json::object_of(value);
+  } else if constexpr (HasFields<T>) {
+    Json object = Json::object();
+    for_each_field(value, [&](std::string_view name, const auto& field) { add_field(object, name, field); });
+    // A page may have 50,000 rows, and a row takes several times more memory as a tree than as text.
+    return Json::raw(object.dump());
+  } else if constexpr (requires { value.nanos; }) {
+    if (value.finite()) return format_time({value.nanos});
+    return value == T::max() ? Json("ended") : Json();
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? to_json(*value) : Json();
+  } else {
+    return Json::array(value, [](const auto& item) { return to_json(item); });
   }
+}
 
-  template <class T>
-  void member(std::string_view name, const T& content) {
-    if constexpr (std::is_same_v<T, std::string>) {
-      if (constexpr std::string_view raw = "_json"; name.ends_with(raw)) {
-        label(name.substr(0, name.size() - raw.size()));
-        out_.append(content.empty() ? "null" : std::string_view(content));
-        return;
-      }
-      // An empty key or id is a real one.
-      if (content.empty() && name != "key" && name != "id") return member(name, std::optional<bool>{});
-    } else if constexpr (std::is_same_v<T, std::vector<std::uint64_t>>) {
-      if (name == "statuses") return counts(name, status_names, content);
-      if (name == "waits") return counts(name, wait_names, content);
-      if (name == "buckets") member("bucket_bounds_ms", wait_bounds_ms);
-    }
-    constexpr bool is_span = std::is_same_v<T, Duration> || std::is_same_v<T, std::optional<Duration>>;
-    label(is_span ? std::string(name) + "_ms" : std::string(name));
-    value(content);
-  }
+Json counts_by_name(std::span<const std::string_view> names, const std::vector<std::uint64_t>& counts) {
+  Json object = Json::object();
+  for (std::size_t index = 0; index < std::min(names.size(), counts.size()); ++index)
+    object.add(names[index], to_json(counts[index]));
+  return object;
+}
 
- private:
-  void separate() {
-    if (const char last = out_.view().back(); last != '{' && last != '[') out_.append(',');
-  }
-
-  void label(std::string_view name) {
-    separate();
-    append_json_string(out_, name);
-    out_.append(':');
-  }
-
-  void counts(std::string_view name, std::span<const std::string_view> names,
-              const std::vector<std::uint64_t>& numbers) {
-    label(name);
-    object([&] {
-      for (std::size_t index = 0; index < std::min(names.size(), numbers.size()); ++index) {
-        label(names[index]);
-        value(numbers[index]);
-      }
-    });
-  }
-
-  void value(const std::string& text) { append_json_string(out_, text); }
-  void value(bool flag) { out_.append(flag ? "true" : "false"); }
-  void value(double number) { append_double(out_, number); }
-  void value(Duration span) {
-    if (span == forever) return value(std::optional<bool>{});
-    append_integer(out_, std::chrono::floor<std::chrono::milliseconds>(span).count());
-  }
-  void value(const std::vector<Detail>& details) {
-    object([&] {
-      for (const Detail& detail : details) {
-        label(detail.name);
-        value(detail.value);
-      }
-    });
-  }
-
-  template <class T>
-  void value(const T& content) {
-    if constexpr (HasFields<T>) {
-      object([&] {
-        for_each_field(content, [&](std::string_view name, const auto& part) { member(name, part); });
-      });
-    } else if constexpr (requires { content.nanos; }) {
-      if (content.finite()) return value(format_time({content.nanos}));
-      out_.append(content == T::max() ? R"("ended")" : "null");
-    } else if constexpr (requires { content.has_value(); }) {
-      if (content) return value(*content);
-      out_.append("null");
-    } else if constexpr (requires { content.size(); }) {
-      out_.append('[');
-      for (const auto& element : content) {
-        separate();
-        value(element);
-      }
-      out_.append(']');
+/// The field's C++ name and type decide the member's name and form.
+template <class T>
+void add_field(Json& object, std::string_view name, const T& field) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    if (constexpr std::string_view suffix = "_json"; name.ends_with(suffix)) {
+      object.add(name.substr(0, name.size() - suffix.size()), Json::raw(field));
     } else {
-      append_integer(out_, static_cast<std::int64_t>(content));
+      // An empty key or id is a real value. Any other empty text means that there is none.
+      object.add(name, name == "key" || name == "id" ? Json(field) : Json::string_or_null(field));
     }
+  } else if constexpr (std::is_same_v<T, std::vector<std::uint64_t>>) {
+    if (name == "buckets") object.add("bucket_bounds_ms", to_json(wait_bounds_ms));
+    object.add(name, name == "statuses" ? counts_by_name(status_names, field)
+                     : name == "waits"  ? counts_by_name(wait_names, field)
+                                        : to_json(field));
+  } else if constexpr (std::is_same_v<T, Duration> || std::is_same_v<T, std::optional<Duration>>) {
+    object.add(std::string(name) + "_ms", to_json(field));
+  } else {
+    object.add(name, to_json(field));
   }
-
-  Bytes out_;
-};
+}
 
 }  // namespace
 
 std::string response_json(const AdminResponse& response, const std::vector<std::string_view>& members) {
-  Writer writer;
-  writer.object([&] {
-    for_each_field(response, [&](std::string_view name, const auto& part) {
-      if (name == "now" || name == "notes" ||
-          std::find(members.begin(), members.end(), name) != members.end())
-        writer.member(name, part);
-    });
+  Json object = Json::object();
+  for_each_field(response, [&](std::string_view name, const auto& field) {
+    if (name == "now" || name == "notes" || std::ranges::count(members, name) > 0)
+      add_field(object, name, field);
   });
-  return writer.text();
+  return object.dump();
 }
 
 }  // namespace tidegate::console

@@ -15,7 +15,7 @@
 #include "admin/console/views.hpp"
 #include "base/clock.hpp"
 #include "base/failure.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/terminal_text.hpp"
 
 namespace tidegate::console {
@@ -23,7 +23,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration patience = 10s;
+constexpr Duration response_timeout = 10s;
 
 std::atomic<bool> interrupted = false;
 
@@ -41,24 +41,23 @@ void print(std::string_view text) {
 std::string help_text(const std::vector<Word>& words, bool json) {
   const bool about_one = words.size() > 1 && words[1].text != "help" && words[1].text != "quit";
   const auto specs = about_one ? std::span(&spec_named(words[1].text), 1) : command_specs();
-  if (about_one && !json)
+  if (json) {
+    const auto describe = [](const CommandSpec& spec) {
+      return Json::object({{"name", spec.name}, {"usage", spec.usage}, {"purpose", spec.purpose}});
+    };
+    return Json::object({{"commands", Json::array(specs, describe)}}).dump() + '\n';
+  }
+  if (about_one)
     return fmt::format("{}\n    {}.\n    Example: {}\n", specs[0].usage, specs[0].purpose, specs[0].example);
   TextTable table({"COMMAND", "WHAT IT SHOWS OR DOES"});
-  std::vector<std::string> objects;
-  objects.reserve(specs.size());
-  for (const CommandSpec& spec : specs) {
-    table.add({std::string(spec.usage), std::string(spec.purpose)});
-    objects.push_back(
-        fmt::format(R"({{"name":"{}","usage":"{}","purpose":"{}"}})", spec.name, spec.usage, spec.purpose));
-  }
-  if (json) return fmt::format("{{\"commands\":[{}]}}\n", fmt::join(objects, ","));
+  for (const CommandSpec& spec : specs) table.add({std::string(spec.usage), std::string(spec.purpose)});
   table.add({"help [COMMAND]", "This list, or an example"});
   table.add({"quit", "Leave; so does Ctrl-D"});
   return table.text() + "Tab completes commands and names. Put quotes round a name that has spaces.\n";
 }
 
 /// Sleeps, and says whether nobody has asked for an end. What was typed is left for the prompt.
-bool rest(Duration span, bool ends_at_enter) {
+bool sleep_unless_stopped(Duration span, bool ends_at_enter) {
   pollfd keyboard{ends_at_enter ? STDIN_FILENO : -1, POLLIN, 0};
   const auto milliseconds = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(span).count());
   return !interrupted && ::poll(&keyboard, 1, milliseconds) <= 0 && !interrupted;
@@ -99,7 +98,7 @@ bool Session::run(std::string_view line) {
 
 void Session::run_interactive() {
   interactive_ = true;
-  const AdminResponse response = inspector_.ask({.kind = AdminRequest::Kind::status}, patience);
+  const AdminResponse response = inspector_.ask({.kind = AdminRequest::Kind::status}, response_timeout);
   // A node that is still recovering is worth staying for. One that has not said what time it is did not
   // answer.
   if (response.fault != AdminResponse::Fault::none && !response.now.finite())
@@ -121,13 +120,13 @@ void Session::run_interactive() {
 void Session::dispatch(const std::vector<Word>& words) {
   if (words.front().text == "help" || words.front().text == "?") return print(help_text(words, json_));
   const Command command = read_command(words);
-  const AdminRequest::Kind topic = command.request.kind;
-  if (topic == AdminRequest::Kind::tap || topic == AdminRequest::Kind::top) return watch(command);
+  const AdminRequest::Kind kind = command.request.kind;
+  if (kind == AdminRequest::Kind::tap || kind == AdminRequest::Kind::top) return watch(command);
   show(command, ask(command.request));
 }
 
 AdminResponse Session::ask(const AdminRequest& request) {
-  AdminResponse response = inspector_.ask(request, patience);
+  AdminResponse response = inspector_.ask(request, response_timeout);
   if (response.fault == AdminResponse::Fault::invalid) throw UsageError(response.error);
   if (response.fault != AdminResponse::Fault::none) throw Failure(response.error);
   return response;
@@ -162,7 +161,8 @@ void Session::watch(Command command) {
       command.request.limit = lines_at_a_time;
     }
     const Duration left = end - clock.now();
-    if (left <= 0s || !rest(std::min<Duration>(left, taps ? 200ms : 1s), interactive_)) return;
+    if (left <= 0s || !sleep_unless_stopped(std::min<Duration>(left, taps ? 200ms : 1s), interactive_))
+      return;
   }
 }
 
@@ -170,7 +170,7 @@ void Session::report_error(std::string_view message, int status) {
   exit_status_ = std::max(exit_status_, status);
   std::cerr << "error: " << printable(message) << '\n';
   // A script can then count on one line for each command.
-  if (json_) std::cout << printable(fmt::format(R"({{"error":{}}})", json_string(message))) << std::endl;
+  if (json_) std::cout << printable(Json::object({{"error", message}}).dump()) << std::endl;
 }
 
 }  // namespace tidegate::console

@@ -5,6 +5,7 @@
 #include "base/count_text.hpp"
 #include "base/display_text.hpp"
 #include "base/terminal_text.hpp"
+#include "base/time_text.hpp"
 
 namespace tidegate::console {
 namespace {
@@ -130,29 +131,34 @@ std::string reading_text(const AdminResponse& response) {
 
 }  // namespace
 
+std::string time_label(EventTime time) {
+  if (time.finite()) return format_time(time);
+  return time == EventTime::max() ? "ended" : "nowhere yet";
+}
+
 std::string response_text(const Command& command, const AdminResponse& response) {
-  using Topic = AdminRequest::Kind;
+  using Kind = AdminRequest::Kind;
   switch (command.request.kind) {
-    case Topic::why:
+    case Kind::why:
       return why_text(response);
-    case Topic::pending:
+    case Kind::pending:
       return pending_text(command, response);
-    case Topic::watermarks:
+    case Kind::watermarks:
       return watermarks_text(response);
-    case Topic::alerts:
+    case Kind::alerts:
       return alerts_text(response, false);
-    case Topic::get:
+    case Kind::get:
       return response.value ? value_text(*response.value) : "";
-    case Topic::actors:
+    case Kind::actors:
       return actors_text(command, response);
-    case Topic::inspect:
+    case Kind::inspect:
       return inspect_text(response);
-    case Topic::checkpoints:
+    case Kind::checkpoints:
       return checkpoints_text(response);
-    case Topic::top:
+    case Kind::top:
       return top_text(response);
-    case Topic::pause:
-    case Topic::resume:
+    case Kind::pause:
+    case Kind::resume:
       return reading_text(response);
     default:
       return command.spec->name == "nodes" ? nodes_text(response) : status_text(response);

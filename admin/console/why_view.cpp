@@ -3,7 +3,6 @@
 #include "admin/console/views.hpp"
 #include "base/display_text.hpp"
 #include "base/terminal_text.hpp"
-#include "base/time_text.hpp"
 
 namespace tidegate::console {
 namespace {
@@ -72,11 +71,6 @@ std::string decided_text(const RecentDecision& decided) {
 }
 
 }  // namespace
-
-std::string time_label(EventTime time) {
-  if (time.finite()) return format_time(time);
-  return time == EventTime::max() ? "ended" : "nowhere yet";
-}
 
 std::string why_text(const AdminResponse& response) {
   std::string text;

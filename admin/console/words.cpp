@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/field_reader.hpp"
+#include "base/json.hpp"
 #include "base/json_text.hpp"
 #include "base/terminal_text.hpp"
 
@@ -26,10 +26,10 @@ std::size_t quoted_length(std::string_view line) {
 std::string without_quotes(std::string_view word) {
   const std::string_view inside = word.substr(1, word.size() - 2);
   if (word.front() == '\'' || inside.find('\\') == std::string_view::npos) return std::string(inside);
-  const Bytes record(fmt::format(R"({{"word":{}}})", word));
-  if (FieldReader().read(record.view()) != nullptr)
+  const std::optional<Json> json = Json::parse(word);
+  if (!json)
     throw UsageError(fmt::format("{} is not a JSON string; in single quotes a backslash is itself", word));
-  return unquote(word);
+  return json->string();
 }
 
 }  // namespace

@@ -14,21 +14,22 @@
 #include "admin/server/outcome_history.hpp"
 #include "admin/server/remote_inspector.hpp"
 #include "base/clock.hpp"
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "runtime/monitor/admin_merge.hpp"
 
 namespace tidegate::http {
 namespace {
 
-using Topic = AdminRequest::Kind;
+using Kind = AdminRequest::Kind;
 
-constexpr Duration patience = std::chrono::seconds{8};
+constexpr Duration response_timeout = std::chrono::seconds{8};
 constexpr Duration longest_wait = std::chrono::minutes{5};
 
-AdminResponse ask(Inspector& inspector, const AdminRequest& inquiry) {
-  if (inquiry.wait < Duration{0} || inquiry.wait > longest_wait)
+AdminResponse ask(Inspector& inspector, const AdminRequest& admin_request) {
+  if (admin_request.wait < Duration{0} || admin_request.wait > longest_wait)
     throw HttpError(400, fmt::format("wait: the longest is {}", format_duration(longest_wait)));
-  return inspector.ask(inquiry, patience);
+  return inspector.ask(admin_request, response_timeout);
 }
 
 AdminResponse unless_failed(AdminResponse response) {
@@ -42,19 +43,19 @@ AdminResponse unless_failed(AdminResponse response) {
 
 void add_look_up(Routes& routes, Inspector& inspector) {
   // Look-ups that wait must leave connections for the operator and for Prometheus.
-  const auto places = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
-  routes.get("/v1/features/*", [&inspector, places](const Request& request) {
+  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
+  routes.get("/v1/features/*", [&inspector, slots](const Request& request) {
     static const console::CommandSpec spec{
-        .topic = Topic::look_up,
+        .kind = Kind::look_up,
         .argument = console::ArgumentKind::feature,
         .options = {"at", "wait", "max_age", "slice"},
         .usage = "/v1/features/NAME/KEY?at=TIME&wait=DURATION&max_age=DURATION"};
-    const AdminRequest inquiry = console::make_command(spec, request.rest, request.query).request;
-    const bool waits = inquiry.wait.count() > 0;
-    if (waits && !places->try_acquire()) throw HttpError(429, "too many look-ups are waiting");
-    const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> place(
-        waits ? places.get() : nullptr, [](std::counting_semaphore<>* taken) { taken->release(); });
-    const AdminResponse response = unless_failed(ask(inspector, inquiry));
+    const AdminRequest admin_request = console::make_command(spec, request.rest, request.query).request;
+    const bool waits = admin_request.wait.count() > 0;
+    if (waits && !slots->try_acquire()) throw HttpError(429, "too many look-ups are waiting");
+    const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> slot(
+        waits ? slots.get() : nullptr, [](std::counting_semaphore<>* taken) { taken->release(); });
+    const AdminResponse response = unless_failed(ask(inspector, admin_request));
     if (!response.value) throw HttpError(503, "the node with this key did not answer");
     return Response{response.value->answer_json + '\n'};
   });
@@ -63,29 +64,31 @@ void add_look_up(Routes& routes, Inspector& inspector) {
 void add_commands(Routes& routes, Inspector& inspector) {
   for (const console::CommandSpec& spec : console::command_specs()) {
     // It is not one answer, but a stream.
-    if (spec.topic == Topic::tap) continue;
+    if (spec.kind == Kind::tap) continue;
     const auto handler = [&inspector, &spec](const Request& request) {
       std::vector<std::string> arguments = request.rest;
-      if (spec.topic != Topic::get && arguments.size() > 1)
+      if (spec.kind != Kind::get && arguments.size() > 1)
         arguments = {fmt::format("{}", fmt::join(request.rest, "/"))};
-      const AdminRequest inquiry = console::make_command(spec, std::move(arguments), request.query).request;
-      return Response{console::response_json(unless_failed(ask(inspector, inquiry)), spec.members) + '\n'};
+      const AdminRequest admin_request =
+          console::make_command(spec, std::move(arguments), request.query).request;
+      return Response{console::response_json(unless_failed(ask(inspector, admin_request)), spec.members) +
+                      '\n'};
     };
     const std::string path = fmt::format("/v1/{}/*", spec.name);
-    if (AdminRequest{.kind = spec.topic}.is_mutating()) {
+    if (AdminRequest{.kind = spec.kind}.is_mutating()) {
       routes.post(path, handler);
     } else {
       routes.get(path, handler);
     }
   }
   routes.post(admin_request_path, [&inspector](const Request& request) {
-    AdminRequest inquiry;
+    AdminRequest admin_request;
     try {
-      inquiry = unpack_admin_request(request.body);
+      admin_request = unpack_admin_request(request.body);
     } catch (const Failure&) {
       throw HttpError(400, "this is not an inquiry of this version of tidegate");
     }
-    AdminResponse response = ask(inspector, inquiry);
+    AdminResponse response = ask(inspector, admin_request);
     if (!response.now.finite()) response.now = WallClock::system_date();
     return Response{pack(response), 200, "application/octet-stream"};
   });
@@ -107,7 +110,7 @@ void add_dashboard(Routes& routes, Inspector& inspector) {
     });
   };
   routes.get("/", [&inspector](const Request& /*request*/) {
-    return Response{page_with(inspector.ask({.kind = Topic::status}, std::chrono::seconds{2})), 200,
+    return Response{page_with(inspector.ask({.kind = Kind::status}, std::chrono::seconds{2})), 200,
                     "text/html; charset=utf-8"};
   });
   add_file("/dashboard.css", dashboard_css, "text/css");
@@ -121,12 +124,12 @@ void add_dashboard(Routes& routes, Inspector& inspector) {
 
 void add_node_routes(Routes& routes, Inspector& inspector) {
   routes.get("/ready", [&](const Request& /*request*/) {
-    const AdminResponse response = ask(inspector, {.kind = Topic::ready});
-    if (response.health.ready) return Response{"{\"ready\":true}\n"};
+    const AdminResponse response = ask(inspector, {.kind = Kind::ready});
+    if (response.health.ready) return Response{Json::object({{"ready", true}}).dump() + '\n'};
     return error_response(503, response.error.empty() ? response.health.why_not : response.error);
   });
   routes.get("/metrics", [&](const Request& /*request*/) {
-    return Response{metrics_text(ask(inspector, {.kind = Topic::status})), 200,
+    return Response{metrics_text(ask(inspector, {.kind = Kind::status})), 200,
                     "text/plain; version=0.0.4; charset=utf-8"};
   });
   add_look_up(routes, inspector);

@@ -1,9 +1,8 @@
 #include "admin/server/outcome_history.hpp"
 
-#include <fmt/format.h>
-
 #include <condition_variable>
 
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "messages/answers.hpp"
 
@@ -14,14 +13,13 @@ constexpr std::chrono::seconds interval{5};
 constexpr std::size_t samples_kept = std::chrono::minutes{30} / interval;
 
 std::string sample_of(const AdminResponse& response) {
-  std::array<std::string, wait_names.size()> members;
+  Json waits = Json::object();
   for (std::size_t wait = 0; wait < wait_names.size(); ++wait) {
     std::uint64_t count = 0;
     for (const NeedInfo& need : response.needs) count += wait < need.waits.size() ? need.waits[wait] : 0;
-    members[wait] = fmt::format(R"("{}":{})", wait_names[wait], count);
+    waits.add(wait_names[wait], count);
   }
-  return fmt::format(R"({{"now":"{}","waits":{{{}}}}})", format_time({response.now.nanos}),
-                     fmt::join(members, ","));
+  return Json::object({{"now", format_time({response.now.nanos})}, {"waits", std::move(waits)}}).dump();
 }
 
 }  // namespace
@@ -31,7 +29,7 @@ OutcomeHistory::OutcomeHistory(Inspector& inspector)
 
 std::string OutcomeHistory::json() {
   const std::lock_guard lock(mutex_);
-  return fmt::format("{{\"samples\":[{}]}}\n", fmt::join(samples_, ","));
+  return Json::object({{"samples", Json::array(samples_, Json::raw)}}).dump() + '\n';
 }
 
 void OutcomeHistory::sample_until(const std::stop_token& stop, Inspector& inspector) {

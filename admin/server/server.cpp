@@ -46,17 +46,17 @@ const Address& Server::address() const {
 }
 
 Response Server::handle(RawRequest incoming) {
-  const bool changes = incoming.method == "POST";
-  if (!changes && incoming.method != "GET" && incoming.method != "HEAD")
+  const bool is_post = incoming.method == "POST";
+  if (!is_post && incoming.method != "GET" && incoming.method != "HEAD")
     throw HttpError(405, "only GET and POST are served");
   Request request = parse_target(incoming.target);
-  if (changes) {
+  if (is_post) {
     access_.check_change(incoming.caller);
   } else if (request.rest != std::vector<std::string>{"ready"}) {
     access_.check_read(incoming.caller);
   }
 
-  Route route = claim_route(request, changes);
+  Route route = claim_route(request, is_post);
   request.body = std::move(incoming.body);
   request.is_cancelled = [&] { return route.owner->closing_.load(); };
   Response response = attempt([&] { return route.handler(request); });
@@ -68,7 +68,7 @@ Response Server::handle(RawRequest incoming) {
   return response;
 }
 
-Server::Route Server::claim_route(Request& request, bool changes) {
+Server::Route Server::claim_route(Request& request, bool is_post) {
   std::vector<std::string>& path = request.rest;
   bool has_other_method = false;
   const std::lock_guard lock(mutex_);
@@ -76,20 +76,20 @@ Server::Route Server::claim_route(Request& request, bool changes) {
     const auto [unmatched, rest] = std::mismatch(
         route.path.begin(), route.path.end() - (route.path.back() == "*" ? 1 : 0), path.begin(), path.end());
     if (unmatched == route.path.end() ? rest != path.end() : *unmatched != "*") continue;
-    has_other_method = route.changes != changes;
+    has_other_method = route.is_post != is_post;
     if (has_other_method) continue;
     path.erase(path.begin(), rest);
     ++route.owner->running_;
     return route;
   }
-  if (has_other_method) throw HttpError(405, changes ? "this path takes GET" : "this path takes POST");
+  if (has_other_method) throw HttpError(405, is_post ? "this path takes GET" : "this path takes POST");
   throw HttpError(404, "there is nothing at this path");
 }
 
-void Routes::add(bool changes, std::string_view path, Handler handler) {
+void Routes::add(bool is_post, std::string_view path, Handler handler) {
   const std::lock_guard lock(server_.mutex_);
   server_.routes_.insert(server_.routes_.begin(),
-                         {this, changes, parse_target(path).rest, std::move(handler)});
+                         {this, is_post, parse_target(path).rest, std::move(handler)});
 }
 
 Routes::~Routes() {

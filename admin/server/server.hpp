@@ -39,13 +39,13 @@ class Server {
   friend Routes;
   struct Route {
     Routes* owner;
-    bool changes;
+    bool is_post;
     std::vector<std::string> path;
     Handler handler;
   };
 
   Response handle(RawRequest incoming);
-  Route claim_route(Request& request, bool changes);
+  Route claim_route(Request& request, bool is_post);
 
   const AccessPolicy access_;
   std::mutex mutex_;
@@ -70,7 +70,7 @@ class Routes {
 
  private:
   friend Server;
-  void add(bool changes, std::string_view path, Handler handler);
+  void add(bool is_post, std::string_view path, Handler handler);
 
   Server& server_;
   std::atomic<bool> closing_ = false;

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/display_text.hpp"
-#include "base/field_reader.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
 #include "base/time_text.hpp"
@@ -13,11 +12,7 @@ namespace tidegate {
 namespace {
 
 /// A restart or a burst makes tidegate look behind for a moment, which should page nobody new.
-constexpr Duration owner_must_last = std::chrono::seconds{3};
-
-std::string text_or_null(const std::string& text) {
-  return text.empty() ? "null" : json_string(text);
-}
+constexpr Duration min_time_to_reassign = std::chrono::seconds{3};
 
 }  // namespace
 
@@ -42,7 +37,7 @@ void AlertLog::update(AlertInfo alert, const SliceProgress& slice, const std::op
   open.watched = true;
   if (!open.owner_confirmed_at.finite()) open.owner_confirmed_at = slice.now;
   const bool has_new_owner = alert.owner != open.info.owner;
-  if (has_new_owner && slice.now - open.owner_confirmed_at < owner_must_last) return;
+  if (has_new_owner && slice.now - open.owner_confirmed_at < min_time_to_reassign) return;
   alert.opened_at = open.info.opened_at;
   open = {std::move(alert), true, slice.now};
   if (has_new_owner) write(open.info, "reassigned", slice);
@@ -69,14 +64,20 @@ void AlertLog::close(std::map<Name, OpenAlert>::iterator open, const SliceProgre
 
 void AlertLog::write(const AlertInfo& alert, std::string_view state, const SliceProgress& slice) {
   unsaved_ = true;
-  lines_.append(fmt::format(
-      R"({{"alert":{},"state":"{}","time":{},"feature":{},"source":{},"slice":{},"owner":"{}","page":{},"reason":{},)"
-      R"("opened_at":{},"seen":{},"complete":{},"published":{}}})"
-      "\n",
-      json_string(alert.alert), state, time_json({slice.now.nanos}), text_or_null(alert.feature),
-      json_string(alert.source), text_or_null(alert.slice), alert.owner, text_or_null(alert.contact),
-      json_string(alert.reason), time_json({alert.opened_at.nanos}), time_json(slice.seen),
-      time_json(slice.complete), time_json(slice.published)));
+  const Json line = Json::object({{"alert", alert.alert},
+                                  {"state", state},
+                                  {"time", Json::raw(time_json(slice.now))},
+                                  {"feature", Json::string_or_null(alert.feature)},
+                                  {"source", alert.source},
+                                  {"slice", Json::string_or_null(alert.slice)},
+                                  {"owner", alert.owner},
+                                  {"page", Json::string_or_null(alert.contact)},
+                                  {"reason", alert.reason},
+                                  {"opened_at", Json::raw(time_json({alert.opened_at.nanos}))},
+                                  {"seen", Json::raw(time_json(slice.seen))},
+                                  {"complete", Json::raw(time_json(slice.complete))},
+                                  {"published", Json::raw(time_json(slice.published))}});
+  lines_.append(line.dump() + '\n');
   const std::string subject = fmt::format(
       "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : fmt::format(" for slice {:?}", alert.slice));
   if (!alert.open) {
@@ -116,17 +117,13 @@ void AlertLog::restore(std::string_view block) {
 }
 
 void AlertLog::replay(const std::string& line) {
-  FieldReader fields;
-  const auto ids = fields.want_all(
-      {"alert", "feature", "source", "slice", "owner", "page", "reason", "state", "opened_at"});
-  const Bytes padded(line);
-  if (fields.read(padded.view()) != nullptr) return;
-  const auto text = [&](std::size_t field) {
-    return fields[ids[field]].starts_with('"') ? unquote(fields[ids[field]]) : std::string();
-  };
-  AlertInfo alert{text(0), text(1), text(2), text(3), text(4), text(5), text(6)};
-  alert.opened_at = {TimeReader({}).read(text(8)).value_or(EventTime{}).nanos};
-  if (text(7) == "closed") {
+  const std::optional<Json> json = Json::parse(line);
+  if (!json || !json->is_object()) return;
+  const auto text = [&](std::string_view name) { return (*json)[name].string(); };
+  AlertInfo alert{text("alert"), text("feature"), text("source"), text("slice"),
+                  text("owner"), text("page"),    text("reason")};
+  alert.opened_at = {TimeReader({}).read(text("opened_at")).value_or(EventTime{}).nanos};
+  if (text("state") == "closed") {
     open_.erase({alert.alert, alert.slice});
   } else {
     open_[{alert.alert, alert.slice}] = {alert};
