@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 TEST_CASE("a response's JSON has the chosen members, in the order of their declaration") {
   const AdminResponse response{.notes = {"a\"b"}, .total = 2, .hot_keys = {{"", "", 0.5, 3}}};
   CHECK(response_json(response, {"hot_keys", "total"}) ==
-        R"({"now":null,"notes":["a\"b"],"total":2,)"
+        R"({"notes":["a\"b"],"now":null,"total":2,)"
         R"("hot_keys":[{"trigger":null,"key":"","per_second":0.5,"held":3}]})");
 }
 
