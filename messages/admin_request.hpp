@@ -10,8 +10,9 @@
 
 namespace tidegate {
 
-/// A question to a node. Each topic names the members that it reads, and those of `AdminResponse` that it
-/// fills.
+/// A request from the console, the HTTP server or another node of the cluster. The comment on each kind lists
+/// the members of the request that it reads and, after the colon, the members of `AdminResponse` that it
+/// fills. "Page" stands for `offset` and `limit`.
 struct AdminRequest {
   enum class Kind : std::uint8_t {
     ready,    ///< `health`
@@ -30,20 +31,21 @@ struct AdminRequest {
     pause,        ///< `name` (a source; empty for all): `sources`
     resume,       ///< As `pause`.
   };
-  /// A page ends here at the latest.
+  /// `offset + limit` may not exceed this.
   static constexpr std::uint64_t max_rows = 50'000;
 
   Kind kind = Kind::status;
   std::string name;
-  /// The slice first, if there is one, then each key field: plain characters, not JSON. With too few parts,
-  /// a single one is split at `/`, or else at `,`.
+  /// The slice, if the source has slices, and then each key field, as plain text and not JSON. If the key has
+  /// several fields and only one part is given, that part is split at `/`, or else at `,`.
   std::vector<std::string> key;
   std::optional<EventTime> at;
   Duration wait{0};
   std::optional<Duration> max_age;
-  std::uint64_t offset = 0;  ///< With `limit`, the page.
+  std::uint64_t offset = 0;  ///< How many rows come before the page.
   std::uint64_t limit = 50;
-  /// `Tapped::cursors` of the answer before, to get what followed. Empty: the last `limit` lines.
+  /// For `tap`: the previous response's `TapPage::cursors`, to get the lines written since. If it is empty,
+  /// the response has the last `limit` lines.
   std::vector<std::uint64_t> cursors;
 
   bool is_mutating() const { return kind == Kind::pause || kind == Kind::resume; }

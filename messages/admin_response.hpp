@@ -10,27 +10,30 @@
 #include "base/struct_fields.hpp"
 #include "base/time.hpp"
 
-// What a node answers to an AdminRequest. Ids, keys and slices are users' plain characters, which may be
-// control characters; a key of several fields is joined by `/`. Members that end in `_json` hold JSON. A time
-// at minus infinity is "nowhere yet", one at plus infinity "ended". Counts start again with each run.
+// The response to an AdminRequest, and its rows. The names in TIDEGATE_FIELDS become the members of the HTTP
+// API's JSON, so renaming one changes that API.
+//
+// Ids, keys and slices are users' plain text, which may hold control characters; a key of several fields is
+// joined by `/`. Members that end in `_json` hold JSON. A time at minus infinity means "nowhere yet", and one
+// at plus infinity "ended". Counts start from zero with each run.
 namespace tidegate {
 
-/// Which of a cluster's tasks, or none.
+/// The number of a cluster's task; absent outside a cluster.
 using TaskNumber = std::optional<std::uint64_t>;
 
 struct Health {
-  bool ready = false;    ///< It has recovered, and read the backlog that it found at start-up.
-  std::string why_not;   ///< If it is not ready.
-  bool stopped = false;  ///< These findings come from a state directory.
-  std::string pipeline;  ///< Its file.
+  bool ready = false;    ///< The node has recovered, and has read the backlog that it found at start-up.
+  std::string why_not;   ///< Why the node is not ready; empty if it is.
+  bool stopped = false;  ///< The response comes from a state directory, not a running node.
+  std::string pipeline;  ///< The path of the pipeline's file.
   Duration uptime{0};
   std::uint64_t held = 0, held_limit = 0;
-  bool at_held_limit = false;  ///< With the next three, back-pressure.
+  bool at_held_limit = false;  ///< This and the next three members describe back-pressure.
   bool sink_is_behind = false;
   std::uint64_t unwritten_bytes = 0, chunks_under_way = 0;
-  std::uint64_t state_bytes = 0;  ///< On disk.
+  std::uint64_t state_bytes = 0;  ///< The size of the state on disk.
   std::uint64_t checkpoints = 0;
-  Duration checkpoint_time{0};  ///< Of them all.
+  Duration checkpoint_time{0};  ///< The total time that checkpoints have taken.
   TIDEGATE_FIELDS(ready, why_not, stopped, pipeline, uptime, held, held_limit, at_held_limit, sink_is_behind,
                   unwritten_bytes, chunks_under_way, state_bytes, checkpoints, checkpoint_time)
 };
@@ -38,7 +41,7 @@ struct Health {
 struct SourceInfo {
   std::string source;
   std::uint64_t records = 0, late = 0, rejected = 0, duplicates = 0;
-  double per_second = 0;  ///< Over the last few seconds, as every rate here.
+  double per_second = 0;  ///< Averaged over the last few seconds, as every rate here is.
   bool paused = false;
   TIDEGATE_FIELDS(source, records, late, rejected, duplicates, per_second, paused)
 };
@@ -46,21 +49,22 @@ struct SourceInfo {
 struct PartitionInfo {
   std::string source;
   std::uint64_t partition = 0;
-  std::string name;   ///< Its file or topic.
+  std::string name;   ///< The file or topic that the partition belongs to.
   std::string state;  ///< `current`, `behind`, `paused`, `idle`, `unreachable`, `ended` or `stopped`.
   std::int64_t position = -1;
-  EventTime seen, watermark;  ///< Of its least slice, for the watermark.
+  EventTime seen, watermark;  ///< `watermark` is that of the partition's slowest slice.
   std::uint64_t unread = 0;   ///< Bytes of a file; 0 for a topic.
   TaskNumber task;
   TIDEGATE_FIELDS(source, partition, name, state, position, seen, watermark, unread, task)
 };
 
-/// The three kinds of progress. Each lag is how far that time is behind the clock; absent if it is nowhere.
+/// The progress of one slice of a feature: the newest event time seen, the watermark, and the newest time
+/// published. Each lag is how far that time is behind the clock, and is absent if the time is infinite.
 struct SliceInfo {
   std::string feature, source, slice;  ///< `slice` is empty in a source without slices.
   EventTime seen, complete, published;
   std::optional<Duration> seen_lag, complete_lag, published_lag;
-  std::optional<Duration> max_lag;       ///< What its alert allows.
+  std::optional<Duration> max_lag;       ///< The lag at which the slice's alert opens.
   std::optional<std::uint64_t> held_by;  ///< The partition with the least watermark.
   std::string alert_owner;               ///< Empty unless an alert is open.
   TIDEGATE_FIELDS(feature, source, slice, seen, complete, published, seen_lag, complete_lag, published_lag,
@@ -71,12 +75,12 @@ struct TriggerInfo {
   std::string trigger;
   Duration timeout{0};  ///< May be `forever`.
   std::uint64_t held = 0, decisions = 0, degraded = 0;
-  Duration oldest_held{0};  ///< How long ago it was read.
+  Duration oldest_held{0};  ///< How long ago the oldest held trigger was read.
   double per_second = 0;
   TIDEGATE_FIELDS(trigger, timeout, held, decisions, degraded, oldest_held, per_second)
 };
 
-/// The upper bounds of a wait histogram's buckets, in milliseconds. One more takes the rest.
+/// The upper bounds of a wait histogram's buckets, in milliseconds. One more bucket counts longer waits.
 inline constexpr std::array<std::int64_t, 16> wait_bounds_ms{
     1, 5, 10, 25, 50, 100, 250, 500, 1000, 2000, 3000, 5000, 10000, 30000, 60000, 300000};
 
@@ -84,10 +88,12 @@ struct NeedInfo {
   std::string trigger, need, feature;
   Duration timeout{0};
   std::uint64_t open = 0;               ///< Held triggers that lack this answer.
-  std::vector<std::uint64_t> statuses;  ///< Of decisions' answers, by `status_names`.
-  std::vector<std::uint64_t> waits;     ///< Likewise, by `wait_names`: timeouts are among them.
-  std::vector<std::uint64_t> buckets;   ///< From a trigger's reading to this answer. Not cumulative.
-  double waited_seconds = 0;            ///< The sum of those.
+  std::vector<std::uint64_t> statuses;  ///< Counts of released answers, indexed like `status_names`.
+  /// The same answers, indexed like `wait_names`, which includes timeouts.
+  std::vector<std::uint64_t> waits;
+  /// A histogram of the time from reading a trigger to this need's answer. It is not cumulative.
+  std::vector<std::uint64_t> buckets;
+  double waited_seconds = 0;  ///< The sum of the times in `buckets`.
   TIDEGATE_FIELDS(trigger, need, feature, timeout, open, statuses, waits, buckets, waited_seconds)
 };
 
@@ -96,33 +102,33 @@ struct Detail {
   TIDEGATE_FIELDS(name, value)
 };
 
-/// Actors come in the order of their tree: each parent before its children.
+/// One actor. A response lists them by `order`, which puts each parent before its children.
 struct ActorInfo {
   std::string name;    ///< KIND/OWNER/NUMBER, KIND/NUMBER, `sink`, or trigger_key/TRIGGER/KEY.
   std::string kind;    ///< watermark_source, table_stage, feature_partition, publisher, trigger_router,
                        ///< trigger_key or sink.
   std::string parent;  ///< A trigger key's router; else empty.
   std::uint64_t order = 0;
-  std::optional<std::uint64_t> mailbox;  ///< Absent if it was too busy to say.
+  std::optional<std::uint64_t> mailbox;  ///< Messages waiting; absent if the actor did not reply in time.
   std::vector<Detail> details;
   TaskNumber task;
   TIDEGATE_FIELDS(name, kind, parent, order, mailbox, details, task)
 };
 
-/// One need of a held trigger. The members from `waits_for` on are set by `why`, while it has no answer.
+/// One need of a held trigger. The members from `waits_for` to `reason` are set only while it has no answer.
 struct HeldNeed {
   std::string need, feature, source, key, slice, until;
   EventTime read_time;
-  std::string answer_json;  ///< Empty while it is open.
+  std::string answer_json;  ///< Empty while the need has no answer.
   std::string waits_for;  ///< `watermark`, `notification`, `backlog`, `store` or `answer` (it is under way).
   EventTime watermark;
   std::optional<Duration> short_by;  ///< Absent if the watermark is nowhere yet, or does not matter.
   std::optional<std::uint64_t> partition;
   std::string partition_name;
   std::string owner;    ///< Whom to page: `source`, `publisher` or `tidegate`.
-  std::string contact;  ///< The pipeline's words for that owner, if any.
+  std::string contact;  ///< The pipeline's `page` entry for that owner, if any.
   std::string reason;   ///< One sentence.
-  TaskNumber task;      ///< Of the key's shard.
+  TaskNumber task;      ///< The task that runs the key's shard.
   TIDEGATE_FIELDS(need, feature, source, key, slice, until, read_time, answer_json, waits_for, watermark,
                   short_by, partition, partition_name, owner, contact, reason, task)
 };
@@ -145,7 +151,7 @@ struct HeldTrigger {
 struct RecentDecision {
   std::string trigger, id;
   Duration waited{0};
-  std::string need;         ///< The one that was answered last; empty if it has none.
+  std::string need;         ///< The need that was answered last; empty if the trigger has none.
   std::string released_by;  ///< That need's `wait`.
   std::string reason;       ///< One sentence.
   std::string decision_json;
@@ -165,13 +171,13 @@ struct VersionInfo {
 struct ValueInfo {
   std::string feature, key, slice;
   EventTime at, watermark;
-  std::string answer_json;            ///< As in a decision.
-  std::vector<VersionInfo> versions;  ///< The newest first, at most `limit`. Later ones than `at` too.
+  std::string answer_json;            ///< The answer object, as a decision would have it.
+  std::vector<VersionInfo> versions;  ///< At most `limit`, the newest first, including those after `at`.
   std::uint64_t version_count = 0;
   TIDEGATE_FIELDS(feature, key, slice, at, watermark, answer_json, versions, version_count)
 };
 
-/// The newest first.
+/// One checkpoint. A response lists the newest first.
 struct CheckpointInfo {
   std::uint64_t number = 0;
   ArrivalTime taken_at;
@@ -181,7 +187,8 @@ struct CheckpointInfo {
   TIDEGATE_FIELDS(number, taken_at, took, bytes, task)
 };
 
-/// The open ones first, then the last that closed.
+/// One alert. A response lists the open ones first, and then those that closed most recently. Checkpoints
+/// store this struct too, so its fields are part of the state format.
 struct AlertInfo {
   std::string alert, feature, source, slice;
   std::string owner, contact, reason;
@@ -201,20 +208,23 @@ struct TimeSpan {
   bool operator==(const TimeSpan&) const = default;
 };
 
+/// The progress of one `[finalize]` table.
 struct FinalizeInfo {
   std::string table;
-  EventTime watermark;  ///< As its readers can see it.
+  EventTime watermark;  ///< The watermark that the table's readers can see.
   std::uint64_t late_commits = 0;
   std::string slowest_slice;
-  std::string fault;              ///< Why its catalog could not be used the last time; empty if it could.
-  std::vector<TimeSpan> lacking;  ///< Partitions before its folder begins, and those that are not whole.
+  std::string fault;  ///< Why the last use of the catalog failed; empty if it succeeded.
+  /// The time partitions before the output folder begins, and those that are incomplete.
+  std::vector<TimeSpan> lacking;
   TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking)
 };
 
+/// Recent lines of one output.
 struct TapPage {
   std::vector<std::string> lines;      ///< JSON, without newlines.
-  std::vector<std::uint64_t> cursors;  ///< For the next AdminRequest. Each task has its own.
-  std::uint64_t missed_bytes = 0;      ///< Of lines that came and went since the cursor.
+  std::vector<std::uint64_t> cursors;  ///< One for each task, to pass in the next request.
+  std::uint64_t missed_bytes = 0;      ///< The size of the lines since the cursor that are no longer kept.
   TIDEGATE_FIELDS(lines, cursors, missed_bytes)
 };
 
@@ -226,26 +236,27 @@ struct HotKey {
 };
 
 struct NodeInfo {
-  std::string node;  ///< Its address.
+  std::string node;  ///< The node's address.
   bool reachable = true;
   std::vector<std::uint64_t> tasks;
   std::vector<Detail> details;
   TIDEGATE_FIELDS(node, reachable, tasks, details)
 };
 
+/// Which members are filled depends on the request's kind; see `AdminRequest::Kind`.
 struct AdminResponse {
   enum class Fault : std::uint8_t {
     none,
     not_found,    ///< No such id, actor, feature, source or output.
-    invalid,      ///< The inquiry makes no sense here.
+    invalid,      ///< The request is malformed, or does not apply to this node.
     unavailable,  ///< The node is starting or stopping, or did not answer in time.
   };
 
   Fault fault = Fault::none;
   std::string error;               ///< With a fault, a sentence for the user.
-  std::vector<std::string> notes;  ///< What is missing from these findings, and why.
+  std::vector<std::string> notes;  ///< What is missing from this response, and why.
   ArrivalTime now;
-  std::uint64_t total = 0;  ///< Rows on all pages.
+  std::uint64_t total = 0;  ///< The number of rows on all pages together.
 
   Health health;
   std::vector<SourceInfo> sources;

@@ -8,13 +8,14 @@ namespace tidegate {
 
 class PendingRequest;
 
-/// Asks an actor to post what it knows of an inquiry. It overtakes the mailbox, and changes nothing.
+/// Asks an actor to post its part of the response to an admin request. A probe overtakes the other messages
+/// in the mailbox, and changes no state.
 struct Probe {
-  std::shared_ptr<PendingRequest> pending;  ///< It is done when the last probe is gone.
-  std::string name;                         ///< The receiver's, which starts with its kind.
-  std::uint64_t order = 0;                  ///< Its place in the tree.
+  std::shared_ptr<PendingRequest> pending;  ///< Becomes `done` when its last probe is destroyed.
+  std::string name;                         ///< The receiving actor's name, which starts with its kind.
+  std::uint64_t order = 0;                  ///< That actor's position in the listing of actors.
   std::string parent;
-  std::size_t held = 0;  ///< For a trigger key: how many triggers its router has with it.
+  std::size_t held = 0;  ///< For a trigger key: how many held triggers wait in it, by its router's count.
 };
 
 }  // namespace tidegate

@@ -12,23 +12,25 @@
 
 namespace tidegate {
 
-/// Who has to act.
+/// Who has to act on an alert.
 enum class Owner : std::uint8_t { source, publisher, tidegate };
 inline constexpr std::array<std::string_view, 3> owner_names{"source", "publisher", "tidegate"};
 
-/// What a slice is expected to deliver.
+/// The limits beyond which a slice's alert opens.
 struct Freshness {
-  Duration max_lag = forever;      ///< Of what can be relied on, behind the clock.
-  Duration max_silence = forever;  ///< Of the newest record.
+  Duration max_lag = forever;      ///< How far `SliceProgress::reliable` may be behind the clock.
+  Duration max_silence = forever;  ///< How old the newest record may be.
 };
 
+/// One `[alerts.NAME]` table, which watches each slice of a feature or of a source.
 struct AlertRule {
   std::string name;
   std::size_t source = 0;
   std::optional<std::size_t> feature;
   std::optional<std::size_t> upstream;  ///< The source that the feature's publisher reads.
   Freshness defaults;
-  std::map<std::string, Freshness, std::less<>> slices;  ///< By key text. These are expected, seen or not.
+  /// The limits of single slices, by key text. These slices are watched even before they have had a record.
+  std::map<std::string, Freshness, std::less<>> slices;
   std::array<std::string, owner_names.size()> contacts;
 
   const Freshness& of(std::string_view slice) const {

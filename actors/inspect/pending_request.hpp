@@ -12,15 +12,17 @@
 
 namespace tidegate {
 
-/// A read of one key, which no trigger asked for.
+/// A read of one key for a `get` or `look_up` request, and not for a trigger.
 struct KeyRead {
-  const Topology* topology = nullptr;  ///< It has one plain need for each feature, in their order.
+  /// Has one need with default settings for each feature, in the features' order.
+  const Topology* topology = nullptr;
   std::string key;
   EventTime at;
-  Wait wait_if_unmet = Wait::none;  ///< If the watermark has not passed.
+  Wait wait_if_unmet = Wait::none;  ///< The answer's `wait` if the watermark has not passed `at`.
 };
 
-/// One inquiry while actors answer it. Any thread may post to it.
+/// Collects the actors' replies to one admin request. The driving thread and the probes share it, and any
+/// thread may post to it.
 class PendingRequest {
  public:
   PendingRequest(AdminRequest asked, ArrivalTime at) : request(std::move(asked)), now(at) {}
@@ -33,7 +35,7 @@ class PendingRequest {
     const std::lock_guard lock(mutex_);
     actors_.push_back(std::move(actor));
   }
-  /// What has been posted so far. The last part holds the actors.
+  /// Removes and returns the replies so far. The last part lists the actors.
   std::vector<AdminResponse> take() {
     const std::lock_guard lock(mutex_);
     parts_.push_back({.actors = std::exchange(actors_, {})});
@@ -42,10 +44,10 @@ class PendingRequest {
 
   const AdminRequest request;
   const ArrivalTime now;
-  ArrivalTime started;   ///< With the next two, set before any actor sees it.
-  bool stopped = false;  ///< The actors were restored to be looked at, and never run.
+  ArrivalTime started;   ///< When this run began. It and the next two are set before any probe is sent.
+  bool stopped = false;  ///< The actors were restored from a checkpoint only to be inspected.
   KeyRead read;
-  AnswerBatch answer;              ///< To `read`. Look at it once `done`.
+  AnswerBatch answer;              ///< The answer to `read`. Do not access it before `done` is set.
   std::atomic<bool> done = false;  ///< Every probe has been handled.
 
  private:

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = AdminRequest::Kind;
 
-/// Sorts the least `count` to the front, and drops the rest.
+/// Keeps only the `count` least items, in order.
 template <class Item, class Less>
 void keep_least(std::vector<Item>& items, std::uint64_t count, Less less) {
   const auto last = items.begin() + static_cast<std::ptrdiff_t>(std::min(count, items.size()));
@@ -29,7 +29,7 @@ std::string_view what_it_waits_for(const Need& need, const Answer& answer, bool 
   return need.until == Until::ingested ? "notification" : "watermark";
 }
 
-/// One router's part of an answer.
+/// Builds one router's part of the response to an admin request.
 class RouterReport {
  public:
   RouterReport(const Probe& probe, const Router& router, const Topology& topology)

@@ -84,7 +84,8 @@ void read_key(PendingRequest& pending, FeatureShard& shard) {
                   .hash = hash_text(read.key),
                   .time = read.at,
                   .key = read.key};
-  // The present is never out of reach, even where triggers have run ahead of the clock or of the rows.
+  // A read with no time must not come back `expired`, even if triggers have run ahead of the clock or of the
+  // rows and history has been pruned past its default time.
   const EventTime kept_from = shard.store().dropped_before();
   if (!pending.request.at && kept_from.finite()) query.time = std::max(query.time, kept_from);
   const EventTime watermark = shard.progress().watermark(rules.slice(query));

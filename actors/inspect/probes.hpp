@@ -6,7 +6,8 @@
 
 #include "messages/probe.hpp"
 
-// How each kind of actor answers a probe, on its own turn. `mailbox` is how many messages wait for it.
+// How each kind of actor replies to a probe. An actor calls these from its own message handler, so they may
+// read its state. `mailbox` is the number of messages that wait for it.
 namespace tidegate {
 
 class FeatureShard;
@@ -14,7 +15,7 @@ class Router;
 class SourcePartition;
 struct Topology;
 
-/// A probe that a router is to hand on to one of its keys.
+/// A probe that a router must forward to one of its trigger keys.
 struct KeyProbe {
   std::size_t trigger;
   std::string key;
@@ -23,7 +24,7 @@ struct KeyProbe {
 
 using Details = std::vector<std::pair<std::string, std::string>>;
 
-/// Lists the actor, if the inquiry is about it.
+/// Posts the actor's row, if the request lists or inspects this actor.
 void answer_probe(const Probe& probe, std::size_t mailbox, Details details = {});
 void answer_probe(const Probe& probe, std::size_t mailbox, const SourcePartition& partition);
 void answer_probe(const Probe& probe, std::size_t mailbox, FeatureShard& shard);

@@ -8,17 +8,17 @@
 namespace tidegate {
 namespace {
 
-/// About the memory that a buffer takes: it has room to spare, and a small one costs more than its lines.
+/// Estimates a buffer's memory: it has spare capacity, and a small one costs more than its lines.
 std::size_t weight_of(const Bytes& lines) {
   return 2 * lines.size() + 256;
 }
 
-/// The start of the line that holds the byte at `offset`, if that is no newline, or else that it ends.
+/// The start of the line that the byte at `offset` belongs to. A newline belongs to the line that it ends.
 std::size_t line_start(std::string_view lines, std::size_t offset) {
   return offset == 0 ? 0 : lines.rfind('\n', offset - 1) + 1;
 }
 
-/// A line for a topic has its key in front.
+/// Removes the Kafka key that precedes a decision on its way to a topic.
 std::string export_record_index(std::string_view line, std::size_t output) {
   constexpr std::string_view after_key = "\t{\"trigger\":";
   const std::size_t tab = line.find('\t');

@@ -15,28 +15,28 @@ namespace tidegate {
 
 struct AdminResponse;
 
-/// The last lines of each output, and the last checkpoints, in bounded memory. A node has one only while
-/// someone listens. Any thread may use it.
+/// Keeps the last lines of each output, for `tap` and `why`, and the last checkpoints, in bounded memory. A
+/// node has one only if it serves admin requests. Any thread may use it.
 class RecentOutput {
  public:
-  /// Takes the buffer itself, so that listening copies nothing.
+  /// Takes over the sink's buffer, so that keeping the lines copies nothing.
   void append(std::size_t output, Bytes lines);
   void record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
 
   struct Page {
     std::vector<std::string> lines;
-    std::uint64_t cursor = 0;  ///< Never 0.
+    std::uint64_t cursor = 0;  ///< Where the next page starts; never 0.
     std::uint64_t missed_bytes = 0;
   };
-  /// At most `limit` lines from a cursor on; with the cursor 0, the last ones.
+  /// Returns at most `limit` lines from `cursor` on, or the last lines if `cursor` is 0.
   Page read(std::size_t output, std::uint64_t cursor, std::size_t limit) const;
-  /// The last lines that hold this text, the newest first.
+  /// Returns the last `limit` lines that contain `text`, the newest first.
   std::vector<std::string> find(std::size_t output, std::string_view text, std::size_t limit) const;
   void add_checkpoints(AdminResponse& response) const;
 
  private:
   struct Block {
-    std::uint64_t start;  ///< As a cursor.
+    std::uint64_t start;  ///< The cursor of the block's first byte.
     std::shared_ptr<const Bytes> lines;
   };
   struct Output {
@@ -51,7 +51,7 @@ class RecentOutput {
     std::size_t bytes;
   };
 
-  /// So that the sink need not wait for a search.
+  /// Readers work on a copy of the list of blocks, so that the sink never waits for a search.
   Output copy_of(std::size_t output) const;
 
   mutable std::mutex mutex_;

@@ -160,7 +160,7 @@ Command read_command(const std::vector<Word>& words) {
     } else if (may_be_option && is_count(text) && (takes(spec, "page") || takes(spec, "for"))) {
       options[takes(spec, "page") ? "page" : "limit"] = text;
     } else if (const auto at = options.find("at"); at != options.end() && may_be_option) {
-      // A date and its time of day.
+      // A time was given as two words: the date, and then the time of day.
       at->second.append(" ").append(text);
     } else {
       arguments.push_back(word->text);

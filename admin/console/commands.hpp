@@ -11,19 +11,20 @@
 #include "admin/console/words.hpp"
 #include "messages/admin_request.hpp"
 
-// The commands that put a question to a node, at the console or as `/v1/COMMAND`. Whatever is wrong with one
-// is a UsageError.
+// The commands that send an admin request, from the console or as `/v1/COMMAND`. These functions throw a
+// UsageError for an unknown or malformed command.
 namespace tidegate::console {
 
 /// What a command's first argument names.
 enum class ArgumentKind : std::uint8_t { nothing, kind, actor, feature, trigger, id, output, source };
 
+/// One command's syntax, help text and request.
 struct CommandSpec {
   std::string_view name;
   AdminRequest::Kind kind;
   ArgumentKind argument;
   std::vector<std::string_view> options;
-  std::vector<std::string_view> members;  ///< Those of `AdminResponse` that its JSON has.
+  std::vector<std::string_view> members;  ///< The members of `AdminResponse` that its JSON shows.
   std::string_view usage, purpose, example;
 };
 
@@ -38,9 +39,11 @@ struct Command {
 
 using Options = std::map<std::string, std::string, std::less<>>;
 
-/// An option with no value counts as absent.
+/// Builds a command from arguments and options that are already separated, as in a URL. An option with an
+/// empty value counts as absent.
 Command make_command(const CommandSpec& spec, std::vector<std::string> arguments, const Options& options);
-/// An option is written `limit 5`, `--limit 5` or `limit=5`. There must be a word.
+/// Parses a console line, which must have at least one word. An option is written `limit 5`, `--limit 5` or
+/// `limit=5`.
 Command read_command(const std::vector<Word>& words);
 
 }  // namespace tidegate::console

@@ -8,7 +8,8 @@
 
 namespace tidegate::console {
 
-/// The words that the last one of `line` may grow into, in order. Names come from the node, if it answers.
+/// The completions of the last word of `line`, sorted. Names come from the node, if it responds within a
+/// second.
 std::vector<std::string> completions(Inspector& inspector, std::string_view line);
 
 }  // namespace tidegate::console

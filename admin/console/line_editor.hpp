@@ -12,18 +12,18 @@ struct history;
 
 namespace tidegate::console {
 
-/// Reads lines from the terminal with libedit. The history is kept in the user's state directory, if it can
-/// be.
+/// Reads lines from the terminal with libedit. It keeps the history in the user's state directory, if that is
+/// writable.
 class LineEditor {
  public:
-  /// Gives the words, in order, that the last one of a line may grow into.
+  /// Returns the completions of the last word of `line`, sorted.
   using Complete = std::function<std::vector<std::string>(std::string_view line)>;
 
   explicit LineEditor(Complete complete);
   LineEditor(const LineEditor&) = delete;
   LineEditor& operator=(const LineEditor&) = delete;
 
-  /// Empty after an interrupt, and nothing at the end of input.
+  /// Returns an empty line after an interrupt, and nothing at the end of input.
   std::optional<std::string> read();
 
  private:

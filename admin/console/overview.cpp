@@ -40,7 +40,7 @@ std::string section(const TextTable& table) {
 }
 
 std::string traffic(const AdminResponse& response) {
-  // Counts are not saved, and zeros would mislead.
+  // Checkpoints do not hold these counts, and zeros would mislead.
   if (response.health.stopped) return {};
   TextTable sources({"SOURCE", "RECORDS", "PER SECOND", "LATE", "REJECTED", "STATE"});
   for (const SourceInfo& row : response.sources) {

@@ -8,8 +8,9 @@
 
 namespace tidegate::console {
 
-/// One object with `now`, `notes` and these members. A duration gets `_ms` after its name. What is absent,
-/// never or nowhere yet is null, and a time at plus infinity is "ended".
+/// Returns one JSON object with `now`, `notes` and the listed members. A duration is in milliseconds, and
+/// gets `_ms` after its name. An absent value, an infinite duration and a time at minus infinity are null; a
+/// time at plus infinity is "ended".
 std::string response_json(const AdminResponse& response, const std::vector<std::string_view>& members);
 
 }  // namespace tidegate::console

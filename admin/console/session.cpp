@@ -27,7 +27,7 @@ constexpr Duration response_timeout = 10s;
 
 std::atomic<bool> interrupted = false;
 
-/// Without SA_RESTART, so that it also ends a wait for input.
+/// Sets the SIGINT handler without SA_RESTART, so that the signal also ends a wait for input.
 void on_interrupt(void (*handler)(int)) {
   struct sigaction action {};
   action.sa_handler = handler;
@@ -56,7 +56,8 @@ std::string help_text(const std::vector<Word>& words, bool json) {
   return table.text() + "Tab completes commands and names. Put quotes round a name that has spaces.\n";
 }
 
-/// Sleeps, and says whether nobody has asked for an end. What was typed is left for the prompt.
+/// Returns false if Ctrl-C, or Enter with `ends_at_enter`, cut the sleep short. What was typed is left for
+/// the prompt to read.
 bool sleep_unless_stopped(Duration span, bool ends_at_enter) {
   pollfd keyboard{ends_at_enter ? STDIN_FILENO : -1, POLLIN, 0};
   const auto milliseconds = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(span).count());
@@ -99,8 +100,8 @@ bool Session::run(std::string_view line) {
 void Session::run_interactive() {
   interactive_ = true;
   const AdminResponse response = inspector_.ask({.kind = AdminRequest::Kind::status}, response_timeout);
-  // A node that is still recovering is worth staying for. One that has not said what time it is did not
-  // answer.
+  // A node that is still recovering fails the request too, but the session should go on. Its response has a
+  // time, whereas one made up for a node that did not respond has none.
   if (response.fault != AdminResponse::Fault::none && !response.now.finite())
     throw Failure(printable(response.error));
   if (!json_) {

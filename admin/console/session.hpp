@@ -7,8 +7,8 @@
 
 namespace tidegate::console {
 
-/// Runs the console's commands on standard output. While one exists, SIGINT ends a command and not the
-/// process.
+/// Runs console commands against an inspector, and prints the results on standard output. While a session
+/// exists, SIGINT ends the running command and not the process.
 class Session {
  public:
   Session(Inspector& inspector, bool json);
@@ -16,12 +16,14 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// Reports what goes wrong instead of throwing it. Returns false if no further line should be run.
+  /// Runs one line, and prints an error instead of throwing it. Returns false if no further line should be
+  /// run.
   bool run(std::string_view line);
   /// Reads commands from the terminal until the user leaves. Throws a Failure if the node cannot be asked.
   void run_interactive();
 
-  /// A script's worst so far: 1 if a command failed or was interrupted, 2 if one was wrong.
+  /// The worst outcome of a script so far: 1 if a command failed or was interrupted, 2 if one was malformed.
+  /// It is always 0 for an interactive session.
   int exit_status() const;
   static bool is_interrupted();
 

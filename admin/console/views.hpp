@@ -5,7 +5,8 @@
 #include "admin/console/commands.hpp"
 #include "messages/admin_response.hpp"
 
-// Findings in words. Every text here is printable, and ends its last line.
+// Formats admin responses for a terminal. Each view has its control characters escaped, and ends with a
+// newline.
 namespace tidegate::console {
 
 std::string response_text(const Command& command, const AdminResponse& response);
@@ -16,7 +17,7 @@ std::string top_text(const AdminResponse& response);
 std::string nodes_text(const AdminResponse& response);
 std::string alerts_text(const AdminResponse& response, bool only_open);
 
-/// Also "nowhere yet" and "ended".
+/// Formats a time, with "nowhere yet" and "ended" for the infinities.
 std::string time_label(EventTime time);
 
 }  // namespace tidegate::console

@@ -46,7 +46,8 @@ void AccessPolicy::check_read(const Caller& caller) const {
     if (is_same_secret(offered_token(caller.authorization), token)) return;
     throw HttpError(401, caller.authorization.empty() ? "this node needs a token" : "the token is wrong");
   }
-  // A site can point its own name at 127.0.0.1, and its pages may then read what answers there.
+  // This guards against DNS rebinding: a site can point its own name at 127.0.0.1, and its pages may then
+  // read what answers there.
   const std::string_view name = without_port(caller.host);
   if (!name.empty() && !is_loopback(name) && name != host)
     throw HttpError(403,

@@ -12,10 +12,10 @@ struct Caller {
   bool has_command_header = false;
 };
 
-/// Decides who may ask. Both functions throw a HttpError.
+/// Decides who may read from a node and who may change it. Both functions throw an HttpError to refuse.
 struct AccessPolicy {
   std::string token;  ///< May be empty on loopback.
-  std::string host;   ///< As the node was told to listen.
+  std::string host;   ///< The host given to `--listen`.
 
   void check_read(const Caller& caller) const;
   void check_change(const Caller& caller) const;

@@ -39,7 +39,7 @@ FileDescriptor listen_on(const Address& address, bool loopback_only) {
           ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found))
     throw fail(::gai_strerror(error));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
-  // Not every client of `localhost` tries both families, and all try this one.
+  // Prefer IPv4: not every client of `localhost` tries both families, but all try this one.
   const addrinfo* chosen = found;
   while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
   if (chosen == nullptr) chosen = found;
@@ -85,7 +85,8 @@ void Listener::accept_until_stopped() {
   std::array<pollfd, 2> watched{{{stop_.get(), POLLIN, 0}, {socket_.get(), POLLIN, 0}}};
   while (watched[0].revents == 0) {
     FileDescriptor socket(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    // Out of descriptors, the listening socket stays readable and would keep this thread spinning.
+    // When the process is out of file descriptors, the listening socket stays readable and would keep this
+    // thread spinning.
     const bool starved = !socket && errno != EAGAIN;
     if (socket) admit(std::move(socket));
     ::poll(watched.data(), starved ? 1 : 2, starved ? pause_ms : -1);

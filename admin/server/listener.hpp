@@ -17,11 +17,12 @@ class Listener {
   using Serve = std::function<void(int socket, int stop)>;
   static constexpr std::size_t max_connections = 128;
 
-  /// Throws a UsageError if it must be on loopback and is not, and a Failure if the address cannot be had.
+  /// Binds the address. Throws a UsageError if `loopback_only` is set and the address is not on loopback, and
+  /// a Failure if it cannot be bound.
   Listener(Address address, bool loopback_only, Serve serve);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
-  /// Waits for the threads.
+  /// Tells the connections to stop, and waits for their threads.
   ~Listener();
 
   void start();

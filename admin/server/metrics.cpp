@@ -39,6 +39,7 @@ std::string label_text(std::string_view value) {
   return text + printable(value);
 }
 
+/// Collects samples into metric families, in the order in which they are first added.
 class Exposition {
  public:
   explicit Exposition(bool has_counters) : has_counters_(has_counters) {}
@@ -54,7 +55,7 @@ class Exposition {
   void put(std::string_view name, std::string_view help, MetricType type, prometheus::ClientMetric sample) {
     if (type != MetricType::Gauge && !has_counters_) return;
     for (auto& label : sample.label) label.value = label_text(label.value);
-    // Two slices may be spelt alike by now, and one series twice would spoil the whole scrape.
+    // After escaping, two slices may have the same label, and a repeated series would fail the whole scrape.
     if (!written_.emplace(name, sample.label).second) return;
     const auto [place, is_new] = places_.emplace(name, families_.size());
     if (is_new) families_.push_back({std::string("tidegate_").append(name), std::string(help), type});
@@ -113,7 +114,8 @@ void add_source(Exposition& out, const SourceInfo& row, const std::vector<Partit
 
 void add_slice(Exposition& out, const SliceInfo& row) {
   const Labels labels{{"feature", row.feature}, {"slice", row.slice}};
-  // What has got nowhere yet is infinitely behind. An absent series would trip no rule.
+  // A time that is still at minus infinity lags infinitely. Leaving its series out would fire no alerting
+  // rule.
   const auto lag = [](EventTime time, std::optional<Duration> behind) {
     return time == EventTime::max() ? 0.0 : seconds(behind.value_or(forever));
   };

@@ -63,7 +63,7 @@ void add_look_up(Routes& routes, Inspector& inspector) {
 
 void add_commands(Routes& routes, Inspector& inspector) {
   for (const console::CommandSpec& spec : console::command_specs()) {
-    // It is not one answer, but a stream.
+    // `tap` has no route, since it is a stream and not one response.
     if (spec.kind == Kind::tap) continue;
     const auto handler = [&inspector, &spec](const Request& request) {
       std::vector<std::string> arguments = request.rest;
@@ -94,10 +94,10 @@ void add_commands(Routes& routes, Inspector& inspector) {
   });
 }
 
-/// The page comes with its first figures, so that it is never seen empty.
+/// The dashboard's page with the first status embedded, so that it never shows empty.
 std::string page_with(const AdminResponse& status) {
   if (status.fault != AdminResponse::Fault::none) return std::string(dashboard_html);
-  // Without `<`, nothing that users wrote can end the element that holds it.
+  // With `<` escaped, no text from users can close the element that holds the JSON.
   const std::string json = absl::StrReplaceAll(
       console::response_json(status, console::spec_named("status").members), {{"<", "\\u003c"}});
   return absl::StrReplaceAll({dashboard_html.data(), dashboard_html.size()}, {{"\"FIRST STATUS\"", json}});

@@ -5,8 +5,8 @@
 
 namespace tidegate::http {
 
-/// Everything that only needs an inspector, which must outlive `routes`: `/ready`, `/metrics`, look-ups, the
-/// console's commands and the dashboard.
+/// Adds the routes that need only an inspector: `/ready`, `/metrics`, look-ups, the console's commands and
+/// the dashboard. The inspector must outlive `routes`.
 void add_node_routes(Routes& routes, Inspector& inspector);
 
 }  // namespace tidegate::http

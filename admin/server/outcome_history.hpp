@@ -16,7 +16,8 @@ class OutcomeHistory {
  public:
   explicit OutcomeHistory(Inspector& inspector);
 
-  /// `{"samples":[{"now":TIME,"waits":{"complete":N,...}},...]}`: running totals, the oldest first.
+  /// Returns `{"samples":[{"now":TIME,"waits":{"complete":N,...}},...]}`: running totals, the oldest first.
+  /// Any thread may call it.
   std::string json();
 
  private:

@@ -14,13 +14,13 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
-/// The library's own stream bounds neither headers nor chunked bodies, and holds up a stop for as long as a
-/// browser keeps its connection.
+/// A socket stream with limits on size and time. cpp-httplib's own bounds neither headers nor chunked bodies,
+/// and delays a stop for as long as a browser keeps its connection open.
 class BoundedStream final : public httplib::Stream {
  public:
   BoundedStream(int socket, int stop) : socket_(socket), stop_(stop) {}
 
-  /// Whether another request comes.
+  /// Resets the limits, waits for the next request, and returns whether one has come.
   bool next_request() {
     constexpr std::size_t max_header_bytes = 64 << 10;
     allowance_ = max_header_bytes;
@@ -64,7 +64,7 @@ class BoundedStream final : public httplib::Stream {
 
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
-  /// The library wants it only to refuse a descriptor that is too high for `select`.
+  /// cpp-httplib uses this only to refuse a descriptor that is too high for `select`.
   socket_t socket() const override { return 0; }
 
  private:
@@ -74,7 +74,7 @@ class BoundedStream final : public httplib::Stream {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Steady::now()).count();
       if (left <= 0) return false;
       if (::poll(watched.data(), watched.size(), static_cast<int>(left)) < 0) continue;
-      // An answer that is ready at a stop still goes out.
+      // A response that is ready when the server stops is still sent.
       return watched[0].revents != 0 && (event == POLLOUT || watched[1].revents == 0);
     }
   }
@@ -134,7 +134,8 @@ class HttpConnection final : httplib::Server {
 
   void run() {
     const auto simplify = [this](httplib::Request& in) {
-      // Compression would take the gate's cores, and a packed body has no bound. A body is never a form.
+      // Compressing would take CPU from the gate, and a compressed body can expand without bound. Without its
+      // content type, a body is never parsed as a form.
       for (const char* name : {"Accept-Encoding", "Content-Encoding", "Content-Type"}) in.headers.erase(name);
       in.ranges.clear();
       if (!in.has_header("Content-Length")) in.set_header("Content-Length", "0");

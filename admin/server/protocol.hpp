@@ -6,7 +6,8 @@
 #include "admin/server/access_policy.hpp"
 #include "connectors/http/exchange.hpp"
 
-// HTTP itself. cpp-httplib stays behind this header, since it is slow to compile.
+// Reads HTTP requests from a socket and writes the responses. cpp-httplib stays behind this header, since it
+// is slow to compile.
 namespace tidegate::http {
 
 inline constexpr std::size_t max_body_bytes = 1 << 20;

@@ -7,13 +7,15 @@
 
 namespace tidegate::http {
 
-/// Takes a packed AdminRequest by POST, and gives packed AdminResponse.
+/// The route that takes a packed AdminRequest by POST, and returns a packed AdminResponse.
 inline constexpr const char* admin_request_path = "/v1/inquiry";
 
-/// Asks whatever listens at the client's address. Throws TokenRefused, or a Failure if no findings come.
+/// Sends the request to the node at the client's address. Throws TokenRefused, or a Failure if no valid
+/// response comes.
 AdminResponse ask_node(NodeClient client, const AdminRequest& request, Duration timeout);
 
-/// Where `ask_node` would throw, the findings are `unavailable`, and have no `now`.
+/// An inspector for a node that is reached over HTTP. Where `ask_node` would throw, its response is
+/// `unavailable` and has no `now`.
 class RemoteInspector final : public Inspector {
  public:
   explicit RemoteInspector(NodeClient client) : client_(std::move(client)) {}

@@ -10,7 +10,7 @@
 namespace tidegate::http {
 namespace {
 
-/// Turns whatever is thrown into an answer.
+/// Runs `work`, and turns any exception into an error response.
 template <class Work>
 Response attempt(const Work& work) {
   try {
@@ -60,7 +60,7 @@ Response Server::handle(RawRequest incoming) {
   request.body = std::move(incoming.body);
   request.is_cancelled = [&] { return route.owner->closing_.load(); };
   Response response = attempt([&] { return route.handler(request); });
-  // What the handler holds must not outlive its owner.
+  // Destroy this copy of the handler now, since what it captures must not outlive its `Routes`.
   route.handler = nullptr;
   const std::lock_guard lock(mutex_);
   --route.owner->running_;

@@ -21,18 +21,20 @@ struct RawRequest;
 /// Runs on the connection's thread, so several run at once. It may block, and may throw (see HttpError).
 using Handler = std::function<Response(const Request&)>;
 
-/// Serves the routes that others give it, and guards them all but `/ready`. Any thread may add routes.
+/// The admin HTTP server. It serves the routes that are added through `Routes`, and applies the access policy
+/// to all but `/ready`. Any thread may add routes.
 class Server {
  public:
-  /// Takes the address. Throws a UsageError if the address is off loopback and there is no token, and a
-  /// Failure if the address cannot be had.
+  /// Binds the address. Throws a UsageError if it is off loopback and there is no token, and a Failure if it
+  /// cannot be bound.
   Server(const Address& address, std::string token);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
 
   const Address& address() const;
-  /// Once, when the routes are there: connections wait until then. Logs the address.
+  /// Starts accepting connections, and logs the address. Call it once, after adding the routes; clients wait
+  /// until then.
   void start();
 
  private:
@@ -54,9 +56,9 @@ class Server {
   std::unique_ptr<Listener> listener_;
 };
 
-/// Some of a server's routes. Declare it after whatever its handlers use: its destructor takes the routes
-/// away, cancels their requests and waits for them. A last segment may be `*`. The newest route that fits
-/// wins.
+/// A group of routes that are served for as long as this object lives. Declare it after whatever its handlers
+/// use: its destructor removes the routes, cancels their requests and waits for them. A path's last segment
+/// may be `*`. If several routes match, the newest wins.
 class Routes {
  public:
   explicit Routes(Server& server) : server_(server) {}
@@ -65,7 +67,7 @@ class Routes {
   ~Routes();
 
   void get(std::string_view path, Handler handler) { add(false, path, std::move(handler)); }
-  /// For whatever changes something. No web page can set it off.
+  /// For requests that change something. The access policy keeps web pages from sending them.
   void post(std::string_view path, Handler handler) { add(true, path, std::move(handler)); }
 
  private:
@@ -74,7 +76,7 @@ class Routes {
 
   Server& server_;
   std::atomic<bool> closing_ = false;
-  std::size_t running_ = 0;  ///< Under the server's mutex.
+  std::size_t running_ = 0;  ///< Handlers that are running. The server's mutex guards it.
 };
 
 }  // namespace tidegate::http

@@ -78,7 +78,7 @@ void add(HotKey& all, const HotKey& more) {
   all.held += more.held;
 }
 
-/// Every task has a view of every slice. The one that has come least far is what holds triggers.
+/// Every task reports every slice. The report with the least watermark wins, since that one holds triggers.
 void add(SliceInfo& all, SliceInfo& more) {
   if (more.complete < all.complete) std::swap(all, more);
   if (all.alert_owner.empty()) all.alert_owner = more.alert_owner;
@@ -191,7 +191,7 @@ AdminResponse merge(const AdminRequest& request, std::vector<AdminResponse> part
     all->health.why_not = gaps.front();
     append(all->notes, gaps);
   }
-  // A task that did not answer goes on from where it was.
+  // A task that did not respond keeps the cursor that it had in the request.
   TapPage before{.cursors = request.cursors};
   for (std::size_t task = 0; task < std::min(before.cursors.size(), all->tapped.cursors.size()); ++task) {
     if (all->tapped.cursors[task] != 0) before.cursors[task] = 0;

@@ -7,7 +7,8 @@
 #include "messages/admin_request.hpp"
 #include "messages/admin_response.hpp"
 
-// Inquiries between processes, and one inquiry put to several parts: a node's actors, or a cluster's tasks.
+// Packs admin requests and responses for other processes, and merges the responses of several parts (a node's
+// actors, or a cluster's tasks) into one.
 namespace tidegate {
 
 std::string pack(const AdminRequest& request);
@@ -16,10 +17,12 @@ std::string pack(const AdminResponse& response);
 AdminRequest unpack_admin_request(std::string_view bytes);
 AdminResponse unpack_admin_response(std::string_view bytes);
 
-/// What to ask each part: any of them may hold the rows that come before the page.
+/// The request to send to each part. It asks for all rows up to the end of the page, since any part may hold
+/// those that come before it.
 AdminRequest request_for_parts(AdminRequest request);
-/// Makes one answer to `inquiry` of what the parts found for `for_each_part(inquiry)`. It fails only if all
-/// did; a part that was unavailable leaves a note, and makes it not ready.
+/// Merges the parts' responses to `request_for_parts(request)` into the response to `request`. The result is
+/// a failure only if every part failed. A part that was unavailable adds a note, and makes the result not
+/// ready.
 AdminResponse merge(const AdminRequest& request, std::vector<AdminResponse> parts);
 
 }  // namespace tidegate

@@ -34,7 +34,8 @@ void AlertEvaluator::check(EventTime now) {
       const SliceProgress view = progress_.of_slice(rule.source, rule.feature, slice, &rule);
       const AlertInfo alert{rule.name, rule.feature ? plan.features[*rule.feature].name : "",
                             plan.sources[rule.source].name, display_key(slice)};
-      // The limit on how long a slice may stay unseen starts again with each run, but its alert does not.
+      // The time that a slice may go without a first record counts from the start of each run. A restart must
+      // not close an open alert for that reason, so such a slice is also checked as if the run began in 1970.
       SliceProgress since_ever = view;
       if (log_.find({alert.alert, alert.slice}) != nullptr) since_ever.started = EventTime{0};
       const bool by_clock = !topology_.options.backfill;
@@ -62,7 +63,8 @@ void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& row
   const AlertRule* rule = rule_of(feature);
   for (const std::string& slice : slices_of(plan.source, rule)) {
     const SliceProgress view = progress_.of_slice(plan.source, feature, slice, rule);
-    // What reaches tidegate from a publisher is already published: what that has seen lies upstream.
+    // Records from a publisher are published already, so the newest time that it has seen is in its upstream
+    // source.
     const EventTime seen = std::max(view.seen, view.upstream_seen.value_or(view.seen));
     SliceInfo row{plan.name,
                   topology_.plan.sources[plan.source].name,

@@ -5,7 +5,8 @@
 
 namespace tidegate {
 
-/// Holds a survey against the pipeline's alerts, and says who holds a trigger back.
+/// Applies the pipeline's alert rules to the tracked progress: it opens and closes alerts, and explains what
+/// holds a trigger back. The monitor owns it, and only the driving thread calls it.
 class AlertEvaluator {
  public:
   /// The references must outlive it.
@@ -15,16 +16,19 @@ class AlertEvaluator {
   /// How often `check` is to be called: `forever` if the pipeline has no alerts.
   static Duration interval(const Plan& plan);
 
+  /// Updates the log for every watched slice. In a cluster it does so only in task 0.
   void check(EventTime now);
   AlertLog& log() { return log_; }
   const AlertLog& log() const { return log_; }
 
+  /// Appends a row for each slice of the feature.
   void add_slices(std::size_t feature, std::vector<SliceInfo>& rows) const;
-  /// Fills in what holds an open need, and whom to page.
+  /// If the need has no answer, fills in what it waits for and whom to page.
   void explain(HeldNeed& need) const;
 
  private:
-  /// The first that watches the feature, or else its source; null if none does.
+  /// The first rule that watches the feature, or else the first that watches its source; null if there is
+  /// none.
   const AlertRule* rule_of(std::size_t feature) const;
   std::set<std::string> slices_of(std::size_t source, const AlertRule* rule) const;
 

@@ -11,7 +11,8 @@
 namespace tidegate {
 namespace {
 
-/// A restart or a burst makes tidegate look behind for a moment, which should page nobody new.
+/// An alert moves to another owner only once its present one has gone this long without being at fault. A
+/// restart or a burst puts tidegate behind for a moment, which should page nobody new.
 constexpr Duration min_time_to_reassign = std::chrono::seconds{3};
 
 }  // namespace

@@ -12,18 +12,21 @@
 
 namespace tidegate {
 
-/// Which alerts are open. Each change is logged, and becomes one line for the `alerts` output.
+/// Keeps the open alerts and the last closed ones. Each change is logged, and becomes one line for the
+/// `alerts` output, which the caller takes and writes.
 class AlertLog {
  public:
-  /// An alert's name, and a slice in the user's characters.
+  /// An alert's name, and a slice in plain text.
   using Name = std::pair<std::string, std::string>;
 
-  /// Opens, reassigns or closes. `alert` gives the names; `contacts` are by owner.
+  /// Opens the alert or reassigns it to the diagnosis's owner, or closes it if there is no diagnosis. The
+  /// caller fills in only the names in `alert`. `contacts` is indexed by Owner.
   void update(AlertInfo alert, const SliceProgress& slice, const std::optional<Diagnosis>& diagnosis,
               const std::array<std::string, owner_names.size()>& contacts);
-  /// Closes those that `update` has not been told of since the last call.
+  /// Closes the alerts that `update` has not been called for since the last call of this function.
   void close_unwatched(EventTime now);
 
+  /// Null unless this alert is open.
   const AlertInfo* find(const Name& name) const;
   std::vector<AlertInfo> list() const;
   Bytes take_lines() { return std::exchange(lines_, {}); }
@@ -31,7 +34,8 @@ class AlertLog {
   bool is_unsaved() const { return unsaved_; }
   Bytes save();
   void restore(std::string_view block);
-  /// Takes note of a line that an earlier run wrote after its last checkpoint.
+  /// Applies a line that an earlier run wrote after its last checkpoint. A line that is not a JSON object is
+  /// ignored.
   void replay(const std::string& line);
 
  private:

@@ -25,13 +25,15 @@ std::string slowest_words(const SliceProgress& slice) {
                      slice.slowest_name.empty() ? "" : " (" + slice.slowest_name + ")");
 }
 
-/// Whether records have kept coming for longer than they have since been away.
+/// Whether records are still arriving although progress is stuck at `stuck_at`: the newest is recent, and is
+/// nearer to now than to `stuck_at`.
 bool outran(EventTime seen, EventTime stuck_at, const SliceProgress& slice, Duration max_age) {
   const Duration age = age_of(seen, slice);
   return seen.finite() && age <= max_age && age < age_of(stuck_at, slice) / 2;
 }
 
-/// What goes before any question of records and watermarks.
+/// Finds trouble with reading the partition, which takes precedence over any cause in its records or
+/// watermarks.
 std::optional<Diagnosis> diagnose_reading(const SliceProgress& slice) {
   if (slice.unreachable) return Diagnosis{Owner::source, slowest_words(slice) + " cannot be reached"};
   if (!slice.unread_reason.empty()) return Diagnosis{Owner::tidegate, slice.unread_reason};
@@ -57,7 +59,8 @@ std::optional<Duration> SliceProgress::lag_of(EventTime time) const {
 Diagnosis diagnose_lag(const SliceProgress& slice, Duration max_age) {
   if (auto diagnosis = diagnose_reading(slice)) return *diagnosis;
   if (!slice.awaits_watermark) return diagnose_silence(slice, slice.seen, "the source", max_age);
-  // A watermark that is nowhere may have had no time to fall behind.
+  // The age of a watermark that has never moved counts from the start of the run, which may be too recent for
+  // `outran` to see it fall behind.
   const bool never_moved = slice.complete == EventTime::min() && slice.slowest_seen.finite();
   const bool arrives = outran(slice.slowest_seen, slice.complete, slice, max_age) ||
                        (never_moved && age_of(slice.slowest_seen, slice) <= max_age);

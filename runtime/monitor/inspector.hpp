@@ -5,12 +5,13 @@
 
 namespace tidegate {
 
-/// Answers questions about a node, a cluster or a state directory.
+/// Answers admin requests for a node, a cluster or a state directory. The HTTP server and the console know
+/// only this interface.
 class Inspector {
  public:
   virtual ~Inspector() = default;
-  /// Any thread may call it. It blocks for at most `patience` plus the inquiry's `wait`, and never throws:
-  /// what goes wrong is the findings' `fault`.
+  /// Any thread may call it. It blocks for at most `timeout` plus the request's `wait`, and never throws: a
+  /// failure is reported in the response's `fault`.
   virtual AdminResponse ask(const AdminRequest& request, Duration timeout) = 0;
 };
 

@@ -91,7 +91,7 @@ bool KeyLookups::advance(OpenLookup& look_up) {
   }
   if (look_up.stage == Stage::shard) {
     if (!pending.done) return false;
-    // Only a shard that has failed leaves no answer, and the node is about to say so.
+    // Only a shard that has failed leaves no answer, and the node is about to stop with that failure.
     if (pending.answer.answers.empty()) return false;
     look_up.value = pending.take().front().value.value_or(ValueInfo{});
     Answer answer = pending.answer.answers.front();

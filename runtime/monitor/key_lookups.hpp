@@ -14,8 +14,9 @@ namespace tidegate {
 
 class StoreReader;
 
-/// Reads of one key on request: each waits for its watermark, asks the key's shard, and then the feature's
-/// store if it has one. The node's driving thread uses it.
+/// Serves `get` and `look_up` requests. Each waits for the watermark for as long as it allows, then asks the
+/// key's shard, and then the feature's store if there is one. Only the driving thread calls it. The
+/// destructor fails the requests that are still open.
 class KeyLookups {
  public:
   /// The references must outlive it.
@@ -24,7 +25,7 @@ class KeyLookups {
   KeyLookups& operator=(const KeyLookups&) = delete;
   ~KeyLookups();
 
-  /// Throws a UsageError if the inquiry makes no sense.
+  /// Throws a UsageError if the key or the options do not suit the feature.
   void start(const LiveInspector::Call& call, std::size_t feature);
   void step();
   ArrivalTime next_step() const;
@@ -42,7 +43,7 @@ class KeyLookups {
     ArrivalTime deadline() const { return pending->now + pending->request.wait; }
   };
 
-  /// Returns whether it has been answered.
+  /// Takes the look-up through as many stages as it can, and returns whether it has been answered.
   bool advance(OpenLookup& look_up);
   void finish(OpenLookup& look_up, Answer answer, std::string_view values) const;
 
@@ -51,11 +52,13 @@ class KeyLookups {
   const Feeder& feeder_;
   const ProgressTracker& progress_;
   const ActorProber& prober_;
+  /// The node's plan, with one default need for each feature in place of its triggers.
   const Topology lookup_topology_;
   std::list<OpenLookup> open_;
   std::uint64_t next_ticket_ = 0;
   std::mutex mutex_;
-  std::map<std::uint64_t, AnswerBatch> fetched_;                ///< By ticket.
+  /// The stores' answers, by ticket. Their threads add to it under `mutex_`.
+  std::map<std::uint64_t, AnswerBatch> fetched_;
   std::map<std::size_t, std::unique_ptr<StoreReader>> stores_;  ///< By feature.
 };
 

@@ -17,18 +17,18 @@ AdminResponse unavailable(std::string why) {
 
 }  // namespace
 
-AdminResponse LiveInspector::ask(const AdminRequest& inquiry, Duration timeout) {
+AdminResponse LiveInspector::ask(const AdminRequest& request, Duration timeout) {
   const auto promise = std::make_shared<std::promise<AdminResponse>>();
   std::future<AdminResponse> future = promise->get_future();
-  submit(inquiry, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
+  submit(request, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
   constexpr Duration longest = std::chrono::hours{24};
-  const Duration limit = std::min(timeout, longest) + std::clamp(inquiry.wait, Duration{0}, longest);
+  const Duration limit = std::min(timeout, longest) + std::clamp(request.wait, Duration{0}, longest);
   if (future.wait_for(limit) == std::future_status::ready) return future.get();
   return unavailable("the node did not answer within " + format_duration(limit) +
                      ": a checkpoint may be waiting for an output that takes no lines");
 }
 
-void LiveInspector::submit(AdminRequest inquiry, Reply reply) {
+void LiveInspector::submit(AdminRequest request, Reply reply) {
   constexpr std::size_t max_queued = 4096;
   std::unique_lock lock(mutex_);
   if (!wake_ || calls_.size() >= max_queued) {
@@ -37,7 +37,7 @@ void LiveInspector::submit(AdminRequest inquiry, Reply reply) {
     return reply(
         unavailable(is_attached ? "too many inquiries are waiting" : "the node is starting or stopping"));
   }
-  calls_.push_back({std::move(inquiry), std::move(reply)});
+  calls_.push_back({std::move(request), std::move(reply)});
   has_calls_ = true;
   wake_();
 }

@@ -9,9 +9,9 @@
 
 namespace tidegate {
 
-/// The door to one running node: other threads leave inquiries here, and its driving thread takes them in
-/// `Node::step`. Make it first and give it to the node as `NodeOptions::inspector`. While no node is
-/// attached, every inquiry is `unavailable` at once.
+/// The queue of admin requests for one running node. Other threads add requests, and the node's driving
+/// thread takes them in `Monitor::step`. Create it before the node, and pass it as `NodeOptions::inspector`.
+/// While no node is attached, every request fails at once as `unavailable`.
 class LiveInspector final : public Inspector {
  public:
   using Reply = std::function<void(AdminResponse)>;
@@ -20,11 +20,12 @@ class LiveInspector final : public Inspector {
     Reply reply;
   };
 
-  AdminResponse ask(const AdminRequest& inquiry, Duration timeout) override;
+  AdminResponse ask(const AdminRequest& request, Duration timeout) override;
   /// Does not block. `reply` is called once, on this thread or on the node's.
-  void submit(AdminRequest inquiry, Reply reply);
+  void submit(AdminRequest request, Reply reply);
 
-  /// These three are for the node.
+  /// Only the node's monitor calls these three. `wake` is called for each new request, and `detach` fails
+  /// those that are still queued.
   void attach(std::function<void()> wake);
   void detach();
   std::vector<Call> take();

@@ -54,14 +54,16 @@ void ProgressTracker::sample_published(ArrivalTime now) {
   };
   confirm_if_written();
   if (unconfirmed_since_) return;
-  // A receipt is counted only after its changes have been sent to the sink.
+  // The feeder counts a receipt only after its changes have been sent to the sink, so the sink already has
+  // everything up to the progress that is read here.
   for (std::size_t feature = 0; feature < topology_.plan.features.size(); ++feature) {
     if (!topology_.plan.features[feature].publish) continue;
     for (const std::string& slice : slices_of(topology_.plan.features[feature].source))
       unconfirmed_[feature][slice] = publishable(feature, slice);
   }
   unconfirmed_since_ = now;
-  // In this order, bytes that are written in between count twice, and never not at all.
+  // Read in this order, bytes that are written between the two reads count twice. The other order would miss
+  // them.
   bytes_to_confirm_ = shared_status_.unwritten();
   bytes_to_confirm_ += shared_status_.written();
   confirm_if_written();
@@ -229,13 +231,13 @@ std::vector<SourceInfo> ProgressTracker::sources() const {
 void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const {
   for (const Progress& partition : progress(source).partitions()) {
     const ReaderLag* lag = lag_of(source, partition.partition);
-    // Each task speaks for the partitions that it reads.
+    // In a cluster, each task reports only the partitions that it reads.
     if (lag == nullptr && interval_ != forever) continue;
     EventTime least =
         partition.watermarks.slices().empty() ? partition.watermarks.common() : EventTime::max();
     for (const auto& slice : partition.watermarks.slices())
       least = std::min(least, partition.watermarks.of(slice.first));
-    // A topic's reader counts its looks at the brokers, which says nothing of size.
+    // A topic's reader measures what is unread in polls of the brokers, not in bytes.
     const bool counts_bytes = lag != nullptr && topology_.plan.sources[source].kafka.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
                     lag != nullptr ? lag->input->reader->name() : "",

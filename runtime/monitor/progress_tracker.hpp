@@ -16,22 +16,25 @@ namespace tidegate {
 class PipeOutputs;
 class Stores;
 
-/// How far each partition and slice has come, from what the node's driving thread already knows.
+/// Tracks how far each partition and slice has come, from what the driving thread already knows and without
+/// asking an actor. The monitor owns it, and only that thread calls it.
 class ProgressTracker {
  public:
-  /// The references must outlive it. `look` must be called at least once an `interval`, which is
-  /// `forever` for a node that has stopped. Such a node has no `stores` and no `pipes`.
+  /// The references must outlive it. `sample` must be called at least once in each `interval`. For a node
+  /// that was restored only to be inspected, `interval` is `forever`, and `stores` and `pipes` are null.
   ProgressTracker(const Topology& topology, const Clock& clock, const Feeder& feeder,
                   const SharedStatus& shared_status, const Stores* stores, const PipeOutputs* pipes,
                   Duration interval);
 
-  /// Asks the readers how much they hold, and notes what has been published since.
+  /// Asks each reader how much is unread, and updates how far each feature has been published.
   void sample();
-  /// Notes the records read since the last call, for the rates.
+  /// Adds the records read since the last call to the sources' rates.
   void count_records();
 
-  /// Key texts, at most `limits.slices`. A source that has shown none has the empty one.
+  /// The source's slices as key texts, at most `limits.slices` of them. If none is known, the result holds
+  /// just the empty text.
   std::set<std::string> slices_of(std::size_t source) const;
+  /// Without a `feature` it describes the source itself. `rule` may be null; it names the upstream source.
   SliceProgress of_slice(std::size_t source, std::optional<std::size_t> feature, const std::string& slice,
                          const AlertRule* rule) const;
 
@@ -41,12 +44,16 @@ class ProgressTracker {
   void add_partitions(std::size_t source, std::vector<PartitionInfo>& rows) const;
 
  private:
+  /// How far the reader of one of this node's partitions is behind the partition's end.
   struct ReaderLag {
     const InputPartition* input = nullptr;
     std::uint64_t unread = 0;
-    InputPartition::EndOffsetSample end;             ///< The oldest that has not been read.
-    ArrivalTime read_through;                        ///< All that it held then has been read.
-    std::optional<std::uint64_t> first_backlog_end;  ///< In deliveries.
+    /// The oldest sampled end that the reader has not reached.
+    InputPartition::EndOffsetSample end;
+    /// All that the partition held at this time has been read.
+    ArrivalTime read_through;
+    /// How many deliveries it took to cover the backlog found at start-up.
+    std::optional<std::uint64_t> first_backlog_end;
 
     bool is_starting() const { return !first_backlog_end || input->first_in_flight < *first_backlog_end; }
   };
@@ -54,16 +61,17 @@ class ProgressTracker {
     std::uint64_t count = 0;
     Rate rate;
   };
-  /// For each published feature, by slice.
+  /// How far each feature has been published, by feature and slice.
   using Published = std::map<std::size_t, std::map<std::string, EventTime>>;
 
   const SourceProgress& progress(std::size_t source) const { return feeder_.sources()[source].progress; }
   const ReaderLag* lag_of(std::size_t source, std::size_t partition) const;
   std::string_view state_of(std::size_t source, const Progress& partition) const;
   EventTime seen(std::size_t source, std::string_view slice) const;
-  /// Whether a need on the feature, or its publisher, waits for the watermark. If nothing reads it: whether
-  /// it has one.
+  /// Whether a need on the feature, or its publisher, waits for the watermark. For a feature that no trigger
+  /// needs, whether its source has a watermark at all.
   bool awaits_watermark(std::size_t feature, EventTime complete) const;
+  /// How far the slice is published once the outputs have written all that they have been sent.
   EventTime publishable(std::size_t feature, const std::string& slice) const;
   void sample_reader(const InputPartition& partition, ArrivalTime now);
   void sample_published(ArrivalTime now);
@@ -79,7 +87,8 @@ class ProgressTracker {
   ArrivalTime started_;
   std::map<std::pair<std::size_t, std::size_t>, ReaderLag> lags_;
   std::vector<RecordsRead> records_;  ///< For each source.
-  /// `offered_` becomes `published_` once the sink has written all that it had been sent by then.
+  /// `unconfirmed_` becomes `published_` once the outputs have written all that they had been sent at
+  /// `unconfirmed_since_`.
   Published published_, unconfirmed_;
   std::optional<ArrivalTime> unconfirmed_since_;
   std::uint64_t bytes_to_confirm_ = 0;

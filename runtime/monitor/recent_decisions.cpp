@@ -30,7 +30,8 @@ std::string_view words_for(std::string_view wait) {
   return "it does not wait";
 }
 
-/// Without a hint, the answer that says most is named.
+/// Names the need that released the decision: the hinted one, or else the one whose `wait` is the most
+/// informative.
 void name_release(RecentDecision& decision) {
   constexpr std::array<std::string_view, 7> telling{"none", "complete", "caught_up", "ingested",
                                                     "idle", "lagging",  "timeout"};
@@ -62,7 +63,7 @@ std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std
   std::vector<RecentDecision> decisions;
   for (const std::size_t output : {output::decisions, output::diverted}) {
     for (std::string& line : recent.find(output, text, most)) {
-      // The text may be a part of some other trigger's event.
+      // The text may have matched inside another trigger's event.
       if (member(line, R"("id")") != id_json) continue;
       RecentDecision decision{
           unquote(member(line, R"("trigger")")), id,

@@ -7,8 +7,8 @@
 
 namespace tidegate {
 
-/// Reads the last checkpoint in a state directory, and changes nothing there. Throws a Failure if it cannot.
-/// Call it before starting threads.
+/// Returns an inspector for the last checkpoint in a state directory, which it does not change. Throws a
+/// Failure if the state cannot be read. Call it before starting threads.
 std::unique_ptr<Inspector> inspect_state(const std::string& directory);
 
 }  // namespace tidegate

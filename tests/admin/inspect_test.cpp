@@ -225,7 +225,7 @@ TEST_CASE("a stopped node's state tells its held triggers, values, progress and 
   CHECK(state->ask({Kind::pause}, 1s).fault == Fault::invalid);
 }
 
-TEST_CASE("the findings of several tasks add up, and one that is missing is noted") {
+TEST_CASE("the responses of several tasks add up, and one that is missing is noted") {
   const AdminResponse one{.health = {.ready = true, .held = 1},
                           .needs = {{.need = "risk", .open = 2, .buckets = {1, 2}}}};
   const AdminResponse all =
