@@ -1,7 +1,7 @@
 #include "connectors/kafka/kafka_committer.hpp"
 
 #include "connectors/kafka/group_offsets.hpp"
-#include "connectors/kafka/local_claim.hpp"
+#include "connectors/kafka/host_lock.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "plan/destinations.hpp"
 

@@ -1,4 +1,4 @@
-#include "connectors/kafka/local_claim.hpp"
+#include "connectors/kafka/host_lock.hpp"
 
 #include <fmt/core.h>
 #include <sys/socket.h>

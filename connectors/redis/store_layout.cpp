@@ -1,10 +1,11 @@
+#include "connectors/redis/store_layout.hpp"
+
 #include <algorithm>
 
 #include "base/display_text.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
-#include "connectors/redis/store_layout.hpp"
 
 namespace tidegate {
 namespace {
