@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <random>
 
-#include "connectors/kafka/default_names.hpp"
 #include "connectors/kafka/earlier_output.hpp"
 #include "connectors/kafka/make_topic.hpp"
 #include "connectors/kafka/settings.hpp"

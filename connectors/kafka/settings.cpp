@@ -5,8 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
-#include "connectors/kafka/default_names.hpp"
+#include "base/keys.hpp"
 #include "plan/destinations.hpp"
 
 namespace tidegate::kafka {
@@ -46,6 +47,25 @@ rd_kafka_conf_res_t try_setting(const std::string& name, const std::string& valu
   return result;
 }
 
+std::string name_from(std::string identity, const Plan& plan) {
+  const auto& settings = plan.kafka.settings;
+  // In containers, different pipelines often have the same path.
+  if (const auto group = settings.find("group.id"); group != settings.end()) identity += "\n" + group->second;
+  for (const SourcePlan& source : plan.sources) identity += "\n" + source.kafka;
+  for (const Destination& to : destinations_of(plan)) identity += topic_of(to.path);
+  return fmt::format("tidegate-{:016x}", hash_text(identity));
+}
+
+/// The default transactional id. A copy of the pipeline file has the same one, wherever it lies.
+std::string name_from_triggers(const Plan& plan) {
+  std::string identity;
+  for (const TriggerPlan& trigger : plan.triggers) identity += trigger.name + "\n";
+  for (const SourcePlan& source : plan.sources) {
+    for (const std::string& path : source.paths) identity += std::filesystem::path(path).filename();
+  }
+  return name_from(std::move(identity), plan);
+}
+
 }  // namespace
 
 bool is_topic_name(std::string_view name) {
@@ -81,6 +101,10 @@ void redirect_topic_outputs(Plan& plan) {
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) redirect(feature.publish->path, "");
   }
+}
+
+std::string name_from_path(const Plan& plan) {
+  return name_from(std::filesystem::absolute(plan.file).lexically_normal(), plan);
 }
 
 std::string name_or_default(const Plan& plan, const std::string& setting) {

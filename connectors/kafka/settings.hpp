@@ -25,6 +25,9 @@ bool has_brokers(const KafkaPlan& plan);
 /// Sends decisions that were meant for a topic to standard output, and other such outputs nowhere.
 void redirect_topic_outputs(Plan& plan);
 
+/// The default `group.id`, which earlier releases also took as the default `transactional.id`. Like every
+/// default name it is `tidegate-HASH`, and the hash covers the topics and the group of the pipeline.
+std::string name_from_path(const Plan& plan);
 /// The setting if it is given, or else a name that is the same in every run of this pipeline.
 std::string name_or_default(const Plan& plan, const std::string& setting);
 
