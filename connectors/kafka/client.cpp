@@ -8,11 +8,9 @@
 #include <array>
 #include <atomic>
 #include <span>
-#include <thread>
 
 #include "base/log.hpp"
 #include "base/stop_request.hpp"
-#include "connectors/kafka/patience.hpp"
 #include "connectors/kafka/settings.hpp"
 
 namespace tidegate::kafka {
@@ -251,19 +249,17 @@ std::chrono::milliseconds KafkaClient::timeout() const {
 }
 
 void KafkaClient::retry(const std::string& what, const std::function<ErrorCode()>& attempt) const {
-  const StopRequested stop_requested = is_stop_requested;
-  Patience patience(stop_requested, timeout());
-  while (const ErrorCode code = attempt()) {
-    if (!is_permanent(code) && !patience.is_over()) {
-      std::this_thread::sleep_for(20ms);
-      continue;
-    }
-    const std::string message = fmt::format("cannot {}: {}", what, rd_kafka_err2str(code));
-    if (is_permanent(code)) throw Failure(message);
-    const std::scoped_lock lock(connection_error_mutex_);
-    throw RetriableError(
-        last_connection_error_.empty() ? message : fmt::format("{} ({})", message, last_connection_error_));
-  }
+  ErrorCode code = RD_KAFKA_RESP_ERR_NO_ERROR;
+  const auto message = [&] { return fmt::format("cannot {}: {}", what, rd_kafka_err2str(code)); };
+  const bool succeeded = tidegate::retry(Deadline(timeout(), is_stop_requested), Backoff(20ms, 100ms), [&] {
+    code = attempt();
+    if (is_permanent(code)) throw Failure(message());
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR;
+  });
+  if (succeeded) return;
+  const std::scoped_lock lock(connection_error_mutex_);
+  throw RetriableError(
+      last_connection_error_.empty() ? message() : fmt::format("{} ({})", message(), last_connection_error_));
 }
 
 std::int32_t KafkaClient::await_topic(const std::string& name) {

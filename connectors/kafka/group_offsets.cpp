@@ -7,7 +7,6 @@
 #include <span>
 
 #include "base/stop_request.hpp"
-#include "connectors/kafka/patience.hpp"
 #include "connectors/kafka/topic_cursor.hpp"
 
 namespace tidegate::kafka {
@@ -87,10 +86,9 @@ class GroupOffsets::Worker {
   }
 
   void await_idle() {
-    const StopRequested stop_requested = is_stop_requested;
-    Patience patience(stop_requested, client_.timeout());
+    Deadline deadline(client_.timeout(), is_stop_requested);
     std::unique_lock lock(mutex_);
-    for (; (is_due_ || is_busy_) && !is_denied_ && !patience.is_over(); take_events())
+    for (; (is_due_ || is_busy_) && !is_denied_ && !deadline.has_passed(); take_events())
       changed_.wait_for(lock, std::chrono::milliseconds{100});
   }
 

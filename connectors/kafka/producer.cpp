@@ -108,26 +108,27 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Produ
                              record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, header...,
                              RD_KAFKA_VTYPE_END);
   };
-  std::optional<Patience> patience;
+  std::optional<Deadline> deadline;
   std::uint64_t acknowledged = 0;
   while (const ErrorCode code =
              record.origin_header.empty()
                  ? produce()
                  : produce(RD_KAFKA_VTYPE_HEADER, origin_header_name, record.origin_header.data(),
                            std::ssize(record.origin_header))) {
-    if (poll_acknowledgements(patience, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
+    if (poll_acknowledgements(deadline, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
     --count;
     throw_if_undelivered();
     raise(code, describe(code, topic, record.value));
   }
 }
 
-bool Producer::poll_acknowledgements(std::optional<Patience>& patience, std::uint64_t& acknowledged) {
+bool Producer::poll_acknowledgements(std::optional<Deadline>& deadline, std::uint64_t& acknowledged) {
   rd_kafka_poll(client_.get(), poll_ms);
   // Under a quota a full queue can take longer than an outage may, but that must not hold up a stop.
   const std::uint64_t before = std::exchange(acknowledged, acknowledged_);
-  if (!patience || (acknowledged != before && !stop_requested_())) patience.emplace(stop_requested_);
-  return !patience->is_over();
+  if (!deadline || (acknowledged != before && !stop_requested_()))
+    deadline.emplace(max_outage, stop_requested_);
+  return !deadline->has_passed();
 }
 
 void Producer::on_delivery(const rd_kafka_message_t& message) {
@@ -152,10 +153,10 @@ void Producer::throw_if_undelivered() {
 
 void Producer::await_cut() {
   const std::atomic<std::int64_t>& count = unacknowledged_[1 - current_side_];
-  std::optional<Patience> patience;
+  std::optional<Deadline> deadline;
   for (std::uint64_t acknowledged = 0; count > 0;) {
     throw_if_undelivered();
-    if (poll_acknowledgements(patience, acknowledged) || count == 0) continue;
+    if (poll_acknowledgements(deadline, acknowledged) || count == 0) continue;
     throw Failure(fmt::format("gave up waiting for the brokers to acknowledge {} records", count.load()));
   }
   throw_if_undelivered();

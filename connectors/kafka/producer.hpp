@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 
+#include "connectors/kafka/client.hpp"
 #include "connectors/kafka/patience.hpp"
 #include "connectors/kafka/record_encoder.hpp"
 #include "messages/outputs.hpp"
@@ -61,7 +62,7 @@ class Producer {
   };
 
   /// Waits a moment for acknowledgements. Returns false if none has come for too long.
-  bool poll_acknowledgements(std::optional<Patience>& patience, std::uint64_t& acknowledged);
+  bool poll_acknowledgements(std::optional<Deadline>& deadline, std::uint64_t& acknowledged);
   void on_delivery(const rd_kafka_message_t& message);
 
   StopRequested stop_requested_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "connectors/kafka/origin_header.hpp"
 #include "connectors/kafka/tail_reader.hpp"
@@ -56,8 +55,8 @@ TransactionalWriter::TransactionalWriter(const Plan& plan, std::vector<std::stri
       marker_topic_(marker_topic(transactional_id_)),
       stop_requested_(std::move(stop_requested)) {
   make_marker_topic(plan_, marker_topic_);
-  Patience patience(stop_requested_);
-  connect(patience);
+  Deadline deadline(max_outage, stop_requested_);
+  connect(deadline);
 }
 
 CheckpointMarker TransactionalWriter::last_marker() const {
@@ -71,19 +70,20 @@ void TransactionalWriter::fail_if_overtaken(const CheckpointMarker& own) const {
   if (newest && newest->is_beyond(marker_key_, own)) fail_as_replaced();
 }
 
-void TransactionalWriter::connect(Patience& patience) {
+void TransactionalWriter::connect(Deadline& deadline) {
   producer_ = make_transactional_producer(plan_, topics_, transactional_id_, stop_requested_);
   timeout_ = producer_->client().duration_setting("transaction.timeout.ms");
   producer_->client().await_topic(marker_topic_);
-  run_step("start transactions", rd_kafka_init_transactions, patience);
+  run_step("start transactions", rd_kafka_init_transactions, deadline);
 }
 
 void TransactionalWriter::run_step(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int),
-                                   Patience& patience) {
+                                   Deadline& deadline) {
   const KafkaClient& client = producer_->client();
-  const auto deadline = Steady::now() + timeout_;
+  Deadline step_deadline(timeout_);
   while (const Error error{step(client.get(), step_ms)}) {
-    if (rd_kafka_error_is_retriable(error.get()) != 0 && Steady::now() < deadline && !patience.is_over())
+    if (rd_kafka_error_is_retriable(error.get()) != 0 && !step_deadline.has_passed() &&
+        !deadline.has_passed())
       continue;
     rd_kafka_poll(client.get(), 0);
     producer_->throw_if_undelivered();
@@ -95,14 +95,14 @@ void TransactionalWriter::run_step(std::string_view what, rd_kafka_error_t* (*st
 }
 
 void TransactionalWriter::run_transaction(const std::vector<LinesView>& lines, const CheckpointMarker& marker,
-                                          Patience& patience) {
+                                          Deadline& deadline) {
   run_step(
       "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
-      patience);
+      deadline);
   // The marker goes first, so that another start sees the open transaction and leaves it alone.
   producer_->send(producer_->client().topic(marker_topic_), 0, {marker_key_, marker.json()});
   producer_->send_in_batches(lines, OriginHeader{marker.number, trigger_topics_}.text());
-  run_step("commit a transaction", rd_kafka_commit_transaction, patience);
+  run_step("commit a transaction", rd_kafka_commit_transaction, deadline);
 }
 
 bool TransactionalWriter::is_fenced() const {
@@ -144,14 +144,16 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
   for (const Lines& some : lines) total += some.bytes.size();
   const std::size_t left = previous.is_of_checkpoint(next) ? previous.bytes_left : total;
   if (left > total) throw Failure("the state is damaged: a prepared checkpoint lacks some of its lines");
-  for (Patience patience(stop_requested_);;) {
+  Deadline deadline(max_outage, stop_requested_);
+  Backoff backoff(std::chrono::milliseconds{200}, std::chrono::milliseconds{800});
+  while (true) {
     auto began = Steady::now();
     Part part;
     try {
       if (!producer_) {
         // Connecting would fence a process that has taken over. A marker with no lines is itself a takeover.
         if (total > 0) fail_if_overtaken(next);
-        connect(patience);
+        connect(deadline);
         const CheckpointMarker found = last_marker();
         if (found.is_of_checkpoint(next) && found != previous) {
           inform(fmt::format("transaction {} had been committed", next.number));
@@ -164,7 +166,7 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
       const CheckpointMarker marker{next.number, next.run_id, left - part.bytes};
       if (marker.bytes_left > 0 && before_split) std::exchange(before_split, nullptr)();
       began = Steady::now();
-      run_transaction(part.lines, marker, patience);
+      run_transaction(part.lines, marker, deadline);
       quick_parts_ =
           marker.bytes_left > 0 && Steady::now() < began + timeout_ / shrinkage ? quick_parts_ + 1 : 0;
       if (quick_parts_ > 0 && quick_parts_ % quick_parts_to_grow == 0) max_part_bytes_ *= 2;
@@ -172,14 +174,14 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
     } catch (const RetriableError& error) {
       // The brokers also fence a producer whose transaction has timed out. Only that one may come back.
       if (producer_ && is_fenced() && Steady::now() < began + timeout_) fail_as_replaced();
-      if (patience.is_over()) throw;
+      if (deadline.has_passed()) throw;
       // Under a quota, as many bytes would time out again.
       const bool shrinks = part.bytes > least_bytes && Steady::now() > began + timeout_ / 2;
       if (shrinks) max_part_bytes_ = std::max(part.bytes / shrinkage, least_bytes);
       warn(fmt::format("{}; transaction {} is sent again unless it was committed{}", error.what(),
                        next.number, shrinks ? fmt::format(", in parts of {} bytes", max_part_bytes_) : ""));
       producer_.reset();
-      std::this_thread::sleep_for(std::chrono::milliseconds{200});
+      deadline.sleep(backoff.next());
     } catch (const Failure&) {
       // Readers would otherwise wait for its timeout.
       if (producer_) const Error ignored{rd_kafka_abort_transaction(producer_->client().get(), 3 * step_ms)};

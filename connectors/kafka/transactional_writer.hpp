@@ -34,14 +34,14 @@ class TransactionalWriter {
               std::function<void()> before_split = nullptr);
 
  private:
-  void connect(Patience& patience);
+  void connect(Deadline& deadline);
   /// Commits the next of the lines, and returns their marker.
   CheckpointMarker commit_part(const std::vector<Lines>& lines, const CheckpointMarker& previous,
                                const CheckpointMarker& next, std::function<void()>& before_split);
   void run_transaction(const std::vector<LinesView>& lines, const CheckpointMarker& marker,
-                       Patience& patience);
+                       Deadline& deadline);
   /// Calls a step again while librdkafka says that it may be, for at most a transaction's timeout.
-  void run_step(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int), Patience& patience);
+  void run_step(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int), Deadline& deadline);
   bool is_fenced() const;
   [[noreturn]] void fail_as_replaced() const;
 

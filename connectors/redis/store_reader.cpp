@@ -14,8 +14,8 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t batch_size = 512;
 /// A need that timed out still gets one read, so even past its deadline the store has this long.
-constexpr Duration least_patience = 250ms;
-constexpr Duration most_patience = 2s;
+constexpr Duration min_read_timeout = 250ms;
+constexpr Duration max_read_timeout = 2s;
 constexpr Duration longest_pause = 100ms;
 
 std::string behind_text(const StoredValue& stored, const StoreRead& read, const StorePlan& store) {
@@ -44,7 +44,7 @@ StoreReader::StoreReader(const Topology& topology, const FeaturePlan& feature, c
                   : make_plain_layout(store, feature, topology.plan.sources[feature.source])),
       feast_(dynamic_cast<FeastLayout*>(layout_.get())) {
   try {
-    redis_.run({}, most_patience);
+    redis_.run({}, max_read_timeout);
   } catch (const RedisUnreachable& error) {
     warn(error.what());
   }
@@ -64,7 +64,7 @@ StoreReader::~StoreReader() {
 void StoreReader::submit(StoreRead read) {
   {
     const std::lock_guard lock(mutex_);
-    queue_.emplace(clock_.now(), Attempt{std::move(read), clock_.now()});
+    queue_.emplace(clock_.now(), Attempt{std::move(read), clock_.now(), Backoff(1ms, longest_pause)});
   }
   changed_.notify_one();
 }
@@ -123,9 +123,9 @@ void StoreReader::attempt(std::vector<Attempt> batch) {
 std::vector<StoredValue> StoreReader::fetch(const std::vector<Attempt>& batch) {
   std::vector<RedisCommand> commands;
   std::vector<std::size_t> places;
-  Duration timeout = most_patience;
+  Duration timeout = max_read_timeout;
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    timeout = std::clamp(batch[index].read.deadline - clock_.now(), least_patience, timeout);
+    timeout = std::clamp(batch[index].read.deadline - clock_.now(), min_read_timeout, timeout);
     RedisCommand command = layout_->read_command(batch[index].read.key);
     if (command.empty()) continue;
     commands.push_back(std::move(command));
@@ -205,8 +205,7 @@ void StoreReader::retry_or_give_up(Attempt attempt, const std::string& cause, An
     answers.answers.push_back(unavailable(attempt.read));
     return;
   }
-  const ArrivalTime due = std::min(now + attempt.pause, attempt.read.deadline);
-  attempt.pause = std::min(2 * attempt.pause, longest_pause);
+  const ArrivalTime due = std::min(now + attempt.backoff.next(), attempt.read.deadline);
   const std::lock_guard lock(mutex_);
   queue_.emplace(due, std::move(attempt));
 }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/retry.hpp"
 #include "connectors/redis/feast_layout.hpp"
 #include "messages/store_reads.hpp"
 #include "plan/topology.hpp"
@@ -34,7 +35,7 @@ class StoreReader {
   struct Attempt {
     StoreRead read;
     ArrivalTime submitted;
-    Duration pause = std::chrono::milliseconds{1};
+    Backoff backoff;
   };
 
   void work();

@@ -7,6 +7,7 @@
 #include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "base/retry.hpp"
 #include "connectors/redis/store_layout.hpp"
 
 namespace tidegate {
@@ -15,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration write_timeout = 5s;
-constexpr Duration retry_backoff = 100ms;
+constexpr Duration stall_check_interval = 100ms;
 constexpr Duration stalled_after = 2s;
 
 /// The value of one `name:value` line of INFO's reply.
@@ -138,9 +139,9 @@ std::string StoreWriter::stall_reason() const {
 }
 
 bool StoreWriter::wait_for_writes(Duration longest) {
-  const ArrivalTime deadline = clock_.now() + longest;
+  Deadline deadline(longest);
   std::unique_lock lock(mutex_);
-  while (has_work() && !is_stalled() && clock_.now() < deadline) changed_.wait_for(lock, retry_backoff);
+  while (has_work() && !is_stalled() && !deadline.has_passed()) changed_.wait_for(lock, stall_check_interval);
   return !has_work();
 }
 
@@ -157,9 +158,10 @@ void StoreWriter::record_outage(std::string cause) {
 
 void StoreWriter::work() {
   WriteEncoder encoder(store_);
+  Backoff backoff(100ms, 200ms);
   for (bool is_refused = false; !is_refused; wake_()) {
     std::unique_lock lock(mutex_);
-    if (!outage_.empty()) changed_.wait_for(lock, retry_backoff, [&] { return stopping_; });
+    if (!outage_.empty()) changed_.wait_for(lock, backoff.next(), [&] { return stopping_; });
     changed_.wait(lock, [&] { return stopping_ || has_work(); });
     if (stopping_) return;
     // After an outage, loading the script shows whether Redis is back, even with nothing to write.
@@ -175,6 +177,7 @@ void StoreWriter::work() {
       queue_.acknowledge(batch);
       progress_at_ = clock_.now();
       outage_.clear();
+      backoff.reset();
       lock.unlock();
       changed_.notify_all();
     } catch (const RedisUnreachable& error) {
