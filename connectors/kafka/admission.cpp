@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <random>
 
+#include "base/random_id.hpp"
 #include "connectors/kafka/earlier_output.hpp"
 #include "connectors/kafka/make_topic.hpp"
 #include "connectors/kafka/settings.hpp"
@@ -16,17 +16,6 @@ namespace tidegate::kafka {
 namespace {
 
 constexpr const char* stateless_key = "no-state";
-
-std::uint64_t random_number() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>()(device);
-}
-
-void commit_one(SnapshotStore& store, StreamWrite write) {
-  Snapshot snapshot;
-  snapshot.push_back(std::move(write));
-  store.commit(snapshot);
-}
 
 /// A topic that may not be seen counts as absent.
 bool has_marker_topic(TailReader& tail_reader, const std::string& id) {
@@ -43,9 +32,8 @@ TransactionState read_or_create_transaction_state(const Plan& plan, TailReader& 
                                                   const SavedState* saved, bool keeps_state) {
   if (auto transaction_state = saved != nullptr ? TransactionState::read(*saved) : std::nullopt)
     return *transaction_state;
-  TransactionState transaction_state{
-      name_or_default(plan, "transactional.id"),
-      keeps_state ? fmt::format("state-{:016x}", random_number()) : stateless_key};
+  TransactionState transaction_state{name_or_default(plan, "transactional.id"),
+                                     keeps_state ? fmt::format("state-{:016x}", random_id()) : stateless_key};
   // Earlier releases kept no journal under `at_least_once`, so such a state may well have written.
   const auto manifest = saved != nullptr && plan.kafka.at_least_once ? Manifest::read(*saved) : std::nullopt;
   if (!manifest) transaction_state.topics.emplace();
@@ -179,21 +167,18 @@ class CommitAudit {
 
   void check_records(std::size_t output, const std::string& topic, bool is_known) {
     bool lacks_some = false;
+    const auto visit = [&](const std::optional<OriginHeader>& header, bool is_open) {
+      // An earlier release's state that has committed nothing has lived beside these records so far.
+      if (!header && !transaction_state_.topics && transaction_state_.last_marker.number == 0 && !in_doubt_) {
+        adopts_records_ = true;
+        return;
+      }
+      lacks_some = lacks_some || !is_known || !accounts_for(header, is_open);
+      has_seen_header_ = has_seen_header_ || header;
+      if (header) highest_transaction_ = std::max(highest_transaction_, header->transaction);
+    };
     try {
-      visit_earlier_output(tail_reader_, plan_, output,
-                           [&](const std::optional<OriginHeader>& header, bool is_open) {
-                             // An earlier release's state that has committed nothing has lived beside these
-                             // records so far.
-                             if (!header && !transaction_state_.topics &&
-                                 transaction_state_.last_marker.number == 0 && !in_doubt_) {
-                               adopts_records_ = true;
-                               return;
-                             }
-                             lacks_some = lacks_some || !is_known || !accounts_for(header, is_open);
-                             has_seen_header_ = has_seen_header_ || header;
-                             if (header)
-                               highest_transaction_ = std::max(highest_transaction_, header->transaction);
-                           });
+      visit_earlier_output(tail_reader_, plan_, output, visit);
     } catch (const RetriableError&) {
       throw;
     } catch (const Failure& fault) {
@@ -214,8 +199,8 @@ class CommitAudit {
       return warnings_.push_back(
           fmt::format("there is no topic `{}` yet, so the brokers are asked to make it", topic));
     if (output != output::decisions && output != output::diverted && output != output::corrections) return;
-    Settings config = tail_reader_.client().topic_config(topic).value_or(Settings{});
-    if (config["cleanup.policy"].find("compact") != std::string::npos)
+    const CleanupPolicy policy = tail_reader_.client().cleanup_policy(topic);
+    if (policy == CleanupPolicy::compact_only || policy == CleanupPolicy::compact_and_delete)
       warnings_.push_back(
           fmt::format("the topic `{}` is compacted, so in time it keeps only each key's last record", topic));
   }
@@ -300,7 +285,7 @@ Admission admit(const Plan& plan, const OutputOptions& options) {
   const bool keeps_state = options.store != nullptr;
   TailReader tail_reader(plan.kafka);
   Admission admission{read_or_create_transaction_state(plan, tail_reader, options.store, keeps_state),
-                      random_number(), false};
+                      random_id(), false};
   TransactionState& transaction_state = admission.transaction_state;
   std::optional<PreparedCheckpoint> prepared =
       keeps_state ? PreparedCheckpoint::read(*options.store) : std::nullopt;

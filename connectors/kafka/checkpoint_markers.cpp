@@ -5,8 +5,7 @@
 #include <charconv>
 #include <optional>
 
-#include "base/bytes.hpp"
-#include "base/field_reader.hpp"
+#include "base/json.hpp"
 #include "base/keys.hpp"
 #include "connectors/kafka/make_topic.hpp"
 #include "connectors/kafka/settings.hpp"
@@ -25,24 +24,22 @@ void search_markers(TailReader& tail_reader, const std::string& topic, const Tai
 }  // namespace
 
 std::optional<CheckpointMarker> CheckpointMarker::parse(std::string_view text) {
-  FieldReader fields;
-  const auto ids = fields.want_all({"transaction", "run", "bytes_left"});
-  const auto take = [&](FieldId id, std::uint64_t& value) {
-    const std::string_view digits = scalar_text(fields[id]);
+  const Json object = Json::parse(text).value_or(Json());
+  const auto take = [&](std::string_view name, std::uint64_t& value) {
+    const Json& member = object[name];
+    const std::string digits = member.is_string() ? member.string() : member.dump();
     return std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{};
   };
-  const Bytes padded(text);
   CheckpointMarker marker;
-  if (padded.empty() || fields.read(padded.view()) != nullptr || !take(ids[0], marker.number) ||
-      !take(ids[1], marker.run_id) || (!fields[ids[2]].empty() && !take(ids[2], marker.bytes_left))) {
-    return std::nullopt;
-  }
+  if (!take("transaction", marker.number) || !take("run", marker.run_id)) return std::nullopt;
+  if (!object["bytes_left"].is_null() && !take("bytes_left", marker.bytes_left)) return std::nullopt;
   return marker;
 }
 
 std::string CheckpointMarker::json() const {
-  return fmt::format(R"({{"transaction":{},"run":"{}"{}}})", number, run_id,
-                     bytes_left > 0 ? fmt::format(R"(,"bytes_left":{})", bytes_left) : "");
+  Json object = Json::object({{"transaction", number}, {"run", std::to_string(run_id)}});
+  if (bytes_left > 0) object.add("bytes_left", bytes_left);
+  return object.dump();
 }
 
 std::string marker_topic(const std::string& transactional_id) {

@@ -239,9 +239,12 @@ std::optional<Settings> KafkaClient::topic_config(const std::string& topic) cons
   return config;
 }
 
-bool KafkaClient::may_be_compacted(const std::string& topic) const {
-  Settings config = topic_config(topic).value_or(Settings{});
-  return config.try_emplace("cleanup.policy", "compact").first->second.find("compact") != std::string::npos;
+CleanupPolicy KafkaClient::cleanup_policy(const std::string& topic) const {
+  const Settings config = topic_config(topic).value_or(Settings{});
+  const auto policy = config.find("cleanup.policy");
+  if (policy == config.end()) return CleanupPolicy::unknown;
+  if (policy->second.find("compact") == std::string::npos) return CleanupPolicy::not_compacted;
+  return policy->second == "compact" ? CleanupPolicy::compact_only : CleanupPolicy::compact_and_delete;
 }
 
 std::chrono::milliseconds KafkaClient::timeout() const {
@@ -266,6 +269,23 @@ std::int32_t KafkaClient::await_topic(const std::string& name) {
   std::int32_t count = 0;
   retry(fmt::format("find the topic `{}`", name), [&] { return count_partitions(name, count); });
   return count;
+}
+
+std::int32_t KafkaClient::await_partition_count(const std::string& topic) {
+  std::int32_t count = 0;
+  retry(fmt::format("reach the brokers of the topic `{}`", topic), [&] {
+    const ErrorCode code = count_partitions(topic, count);
+    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+  });
+  return count;
+}
+
+std::vector<std::int64_t> KafkaClient::await_offsets(const std::string& topic, std::int32_t count,
+                                                     std::int64_t which) const {
+  std::vector<std::int64_t> offsets;
+  retry(fmt::format("list the offsets of the topic `{}`", topic),
+        [&] { return list_offsets(topic, count, which, offsets); });
+  return offsets;
 }
 
 }  // namespace tidegate::kafka

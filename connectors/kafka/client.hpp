@@ -49,6 +49,9 @@ bool is_permanent(ErrorCode code);
 void inform(const std::string& text);
 void warn(const std::string& text);
 
+/// A topic's `cleanup.policy`. It is `unknown` if the brokers did not report it.
+enum class CleanupPolicy : std::uint8_t { unknown, not_compacted, compact_only, compact_and_delete };
+
 /// One librdkafka handle, whose log goes to tidegate's without secrets. Any thread may use it.
 /// Queues and messages taken from it must be destroyed first.
 class KafkaClient {
@@ -77,8 +80,8 @@ class KafkaClient {
 
   /// The topic's settings in force. Nothing if the brokers do not tell within a few seconds, or may not.
   std::optional<Settings> topic_config(const std::string& topic) const;
-  /// False only if the brokers say, within a few seconds, that it is not.
-  bool may_be_compacted(const std::string& topic) const;
+  /// Asks the brokers each time, since a re-created topic may have another policy.
+  CleanupPolicy cleanup_policy(const std::string& topic) const;
 
   /// `socket.timeout.ms`, by default 30 seconds.
   std::chrono::milliseconds timeout() const;
@@ -87,6 +90,11 @@ class KafkaClient {
   void retry(const std::string& what, const std::function<ErrorCode()>& attempt) const;
   /// The number of partitions, once a broker that makes topics on demand has had time to.
   std::int32_t await_topic(const std::string& topic);
+  /// `count_partitions` under `retry`, but a topic that does not exist gives 0 at once.
+  std::int32_t await_partition_count(const std::string& topic);
+  /// `list_offsets` under `retry`.
+  std::vector<std::int64_t> await_offsets(const std::string& topic, std::int32_t count,
+                                          std::int64_t which) const;
 
  private:
   static void destroy(rd_kafka_t* handle);

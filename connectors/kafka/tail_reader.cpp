@@ -16,14 +16,6 @@ KafkaClient::Config tail_consumer_config(const char* isolation) {
   return config;
 }
 
-OffsetList await_offsets(const KafkaClient& client, const std::string& topic, std::int32_t partitions,
-                         std::int64_t which) {
-  OffsetList offsets;
-  client.retry(fmt::format("list the offsets of the topic `{}`", topic),
-               [&] { return client.list_offsets(topic, partitions, which, offsets); });
-  return offsets;
-}
-
 /// Visits the records from `from` to before `end`.
 void read_range(KafkaClient& client, const std::string& topic, std::int32_t partition, std::int64_t from,
                 std::int64_t end, const std::function<void(const rd_kafka_message_t&)>& visit) {
@@ -52,21 +44,12 @@ TailReader::TailReader(const KafkaPlan& plan)
     : committed_(plan, tail_consumer_config("read_committed")),
       uncommitted_(plan, tail_consumer_config("read_uncommitted")) {}
 
-std::int32_t TailReader::count_partitions(const std::string& topic) {
-  std::int32_t count = 0;
-  committed_.retry(fmt::format("reach the brokers of the topic `{}`", topic), [&] {
-    const ErrorCode code = committed_.count_partitions(topic, count);
-    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
-  });
-  return count;
-}
-
 bool TailReader::read(const std::string& topic, std::int32_t partitions, std::int64_t span,
                       const Visit& visit) {
   for (KafkaClient* client : {&committed_, &uncommitted_}) client->await_topic(topic);
-  const OffsetList starts = await_offsets(committed_, topic, partitions, RD_KAFKA_OFFSET_BEGINNING);
-  const OffsetList stable = await_offsets(committed_, topic, partitions, RD_KAFKA_OFFSET_END);
-  const OffsetList ends = await_offsets(uncommitted_, topic, partitions, RD_KAFKA_OFFSET_END);
+  const OffsetList starts = committed_.await_offsets(topic, partitions, RD_KAFKA_OFFSET_BEGINNING);
+  const OffsetList stable = committed_.await_offsets(topic, partitions, RD_KAFKA_OFFSET_END);
+  const OffsetList ends = uncommitted_.await_offsets(topic, partitions, RD_KAFKA_OFFSET_END);
   bool has_older = false;
   for (std::size_t number = 0; number < starts.size(); ++number) {
     const auto read_last = [&](KafkaClient& client, std::int64_t first, std::int64_t end, bool is_open) {

@@ -15,7 +15,7 @@ class TailReader {
 
   KafkaClient& client() { return committed_; }
   /// 0 if there is no such topic.
-  std::int32_t count_partitions(const std::string& topic);
+  std::int32_t count_partitions(const std::string& topic) { return committed_.await_partition_count(topic); }
   /// Visits what is committed among the last `span` offsets of the first `partitions`, and then as many that
   /// are open. Each partition's come in order. Returns whether older ones are left.
   bool read(const std::string& topic, std::int32_t partitions, std::int64_t span, const Visit& visit);

@@ -58,9 +58,10 @@ class ExactlyOnceOutputs final : public TopicOutputs {
     if (!cut_.empty()) transaction_state_.last_marker = {previous.number + 1, run_id_};
     snapshot.push_back(transaction_state_.write());
     if (!cut_.empty()) {
-      if (store_ != nullptr) save(PreparedCheckpoint::write(transaction_state_.last_marker, snapshot));
+      if (store_ != nullptr)
+        commit_one(*store_, PreparedCheckpoint::write(transaction_state_.last_marker, snapshot));
       transactions_.commit(cut_, previous, transaction_state_.last_marker, [&] {
-        if (store_ != nullptr) save(PreparedCheckpoint::append_lines(topics_, cut_));
+        if (store_ != nullptr) commit_one(*store_, PreparedCheckpoint::append_lines(topics_, cut_));
       });
       cut_.clear();
       snapshot.push_back(PreparedCheckpoint::removal());
@@ -71,12 +72,6 @@ class ExactlyOnceOutputs final : public TopicOutputs {
  private:
   /// Only a small part may grow, since growing copies it.
   static constexpr std::size_t small_part = std::size_t{16} << 10U;
-
-  void save(StreamWrite write) {
-    Snapshot snapshot;
-    snapshot.push_back(std::move(write));
-    store_->commit(snapshot);
-  }
 
   SnapshotStore* store_;
   std::uint64_t run_id_;

@@ -45,16 +45,17 @@ std::string name_of(const TopicCursor& cursor) {
 
 }  // namespace
 
-TopicPartitionReader::TopicPartitionReader(const Shared& topic, TopicCursor cursor, const OpenInfo& open_info)
-    : shared_(topic),
+TopicPartitionReader::TopicPartitionReader(const Shared& shared, TopicCursor cursor,
+                                           const OpenInfo& open_info)
+    : shared_(shared),
       cursor_(std::move(cursor)),
       open_info_(open_info),
       end_(open_info.end),
       single_gaps_are_commit_markers_(cursor_.last >= 0),
-      framer_({topic.source.format.value_or(Format::jsonl), name_of(cursor_), topic.record_bytes,
-               topic.source, warn},
+      framer_({shared.source.format.value_or(Format::jsonl), name_of(cursor_), shared.record_bytes,
+               shared.source, warn},
               cursor_.header),
-      outages_(topic.poller.outages()) {
+      outages_(shared.poller.outages()) {
   start();
 }
 
@@ -119,7 +120,7 @@ bool TopicPartitionReader::verify_first_message(Message message) {
   // Only compaction takes a record out of the middle of a log.
   fetch_queue_->put_back(std::move(message));
   single_gaps_are_commit_markers_ = false;
-  return shared_.fetcher.may_be_compacted(cursor_.topic);
+  return shared_.fetcher.cleanup_policy(cursor_.topic) != CleanupPolicy::not_compacted;
 }
 
 Chunk TopicPartitionReader::read(std::size_t bytes) {
@@ -228,7 +229,7 @@ std::uint64_t TopicPartitionReader::consumed() const {
   return shared_.poller.last_poll_reached(cursor_.partition, cursor_.next);
 }
 
-bool TopicPartitionReader::is_drained(bool /*dry*/) {
+bool TopicPartitionReader::is_drained(bool /*last_read_was_empty*/) {
   const auto end = shared_.poller.fresh_end(cursor_.partition);
   const std::int64_t written = fetched_range().second;
   // Records of an open transaction, and those behind it, are unread too.

@@ -35,7 +35,7 @@ class TopicPartitionReader final : public PartitionReader {
   };
 
   /// Starts to fetch.
-  TopicPartitionReader(const Shared& topic, TopicCursor cursor, const OpenInfo& open_info);
+  TopicPartitionReader(const Shared& shared, TopicCursor cursor, const OpenInfo& open_info);
   TopicPartitionReader(const TopicPartitionReader&) = delete;
   TopicPartitionReader& operator=(const TopicPartitionReader&) = delete;
   ~TopicPartitionReader() override;
@@ -49,7 +49,7 @@ class TopicPartitionReader final : public PartitionReader {
   bool ended() const override { return cursor_.next >= end_; }
   std::uint64_t available() override { return shared_.poller.request_poll(); }
   std::uint64_t consumed() const override;
-  bool is_drained(bool dry) override;
+  bool is_drained(bool last_read_was_empty) override;
   bool is_reachable() const override { return shared_.poller.unreachable_for() == Steady::duration::zero(); }
   LogGap gap() const override { return open_info_.gap; }
   std::string cursor() const override;

@@ -53,11 +53,7 @@ class TopicSource final : public SourceReader {
   }
 
   std::int32_t count_partitions() {
-    std::int32_t count = 0;
-    metadata_client_.retry(fmt::format("reach the brokers of the topic `{}`", source_.kafka), [&] {
-      const ErrorCode code = metadata_client_.count_partitions(source_.kafka, count);
-      return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
-    });
+    const std::int32_t count = metadata_client_.await_partition_count(source_.kafka);
     if (count > 0) return count;
     const auto may_create = options_.kafka.settings.find("allow.auto.create.topics");
     if (!options_.follow || !options_.resume.empty() ||
@@ -74,10 +70,7 @@ class TopicSource final : public SourceReader {
   }
 
   Offsets list_offsets(const KafkaClient& client, std::int64_t which) const {
-    Offsets offsets;
-    client.retry(fmt::format("list the offsets of the topic `{}`", source_.kafka),
-                 [&] { return client.list_offsets(source_.kafka, known_partitions_, which, offsets); });
-    return offsets;
+    return client.await_offsets(source_.kafka, known_partitions_, which);
   }
 
   /// The ends with open transactions included.
@@ -92,11 +85,10 @@ class TopicSource final : public SourceReader {
   /// Without the right to read it, a changelog is taken for compacted, as most are, and any topic for
   /// trimmed.
   void read_cleanup_policy() {
-    std::optional<Settings> config = metadata_client_.topic_config(source_.kafka);
-    const std::string policy = config ? (*config)["cleanup.policy"] : "";
-    may_be_compacted_ =
-        config ? policy.find("compact") != std::string::npos : source_.changelog != Changelog::append;
-    is_only_compacted_ = policy == "compact";
+    const CleanupPolicy policy = metadata_client_.cleanup_policy(source_.kafka);
+    may_be_compacted_ = policy == CleanupPolicy::unknown ? source_.changelog != Changelog::append
+                                                         : policy != CleanupPolicy::not_compacted;
+    is_only_compacted_ = policy == CleanupPolicy::compact_only;
   }
 
   Readers open_first() {
@@ -184,12 +176,12 @@ class TopicSource final : public SourceReader {
     return saved;
   }
 
-  TopicCursor replaced(const TopicCursor& saved, const std::string& sign) {
+  TopicCursor replaced(const TopicCursor& saved, const std::string& evidence) {
     const auto number = static_cast<std::size_t>(saved.partition);
     report_gap(
         fmt::format("{}[{}] was re-created or replaced, and what came after offset {} of the old one is "
                     "lost: {}",
-                    source_.kafka, number, saved.next - 1, sign),
+                    source_.kafka, number, saved.next - 1, evidence),
         "read it from its start");
     TopicCursor fresh = at_start(number);
     fresh.base = std::max(saved.base + saved.next, options_.resume[number].reported.value + 1);

@@ -97,4 +97,10 @@ StreamWrite PreparedCheckpoint::removal() {
   return {prepared_stream, true, {}};
 }
 
+void commit_one(SnapshotStore& store, StreamWrite write) {
+  Snapshot snapshot;
+  snapshot.push_back(std::move(write));
+  store.commit(snapshot);
+}
+
 }  // namespace tidegate::kafka

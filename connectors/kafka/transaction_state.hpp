@@ -7,7 +7,7 @@
 
 #include "connectors/kafka/checkpoint_markers.hpp"
 #include "messages/outputs.hpp"
-#include "messages/snapshot.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
 // What the state holds about transactions.
 namespace tidegate::kafka {
@@ -38,5 +38,8 @@ struct PreparedCheckpoint {
   std::vector<std::string> topics;  ///< By output number. With `lines`, empty unless they were added.
   std::vector<Lines> lines;
 };
+
+/// Commits one write to the state by itself, outside any checkpoint.
+void commit_one(SnapshotStore& store, StreamWrite write);
 
 }  // namespace tidegate::kafka
