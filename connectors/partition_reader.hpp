@@ -9,12 +9,13 @@
 
 namespace tidegate {
 
-/// One partition of a source. One thread uses it. Nothing here blocks; an I/O error throws a Failure.
+/// Reads one partition of a source. One thread uses it. No function blocks, and an I/O error throws a
+/// Failure.
 class PartitionReader {
  public:
   virtual ~PartitionReader() = default;
 
-  /// The file or topic, for messages.
+  /// The name of the file or topic, for messages.
   virtual std::string name() const = 0;
 
   /// The next whole records: about `bytes` of input, more if one record is longer. May be empty.
@@ -23,12 +24,13 @@ class PartitionReader {
   /// Whether `read` has returned the last record there will ever be.
   virtual bool ended() const = 0;
 
-  /// Looks how much the partition holds now, on a scale that never goes back, across rotations too.
-  /// Once `consumed` reaches the result, every record that was whole at this moment has been returned.
+  /// Measures how much the partition holds now, as a progress value that never decreases, even across
+  /// rotations. Once `consumed` reaches the result, every record that was whole at this moment has been
+  /// returned.
   virtual std::uint64_t available() = 0;
-  /// How far `read` has got. A half-written record that it holds back counts as consumed.
+  /// The progress value that `read` has reached. A half-written record that it holds back counts as consumed.
   virtual std::uint64_t consumed() const = 0;
-  /// Whether it is known to hold nothing unread. With `dry`, `read` has just found nothing.
+  /// Whether the partition is known to hold nothing unread.
   virtual bool is_drained(bool last_read_was_empty) {
     return last_read_was_empty || available() <= consumed();
   }

@@ -11,11 +11,12 @@
 
 namespace tidegate {
 
-/// Where a partition goes on from after a restart.
+/// Where a partition resumes after a restart.
 struct ResumePoint {
   std::string cursor;   ///< From `PartitionReader::cursor`.
   bool rewind = false;  ///< Start at the earliest record that is still there, under the same position.
-  Position reported;    ///< The greatest position that any output has named. A pipe numbers on from it.
+  /// The greatest position that any output has named. A pipe's records are numbered on from it.
+  Position reported;
 };
 
 struct ReadOptions {
@@ -24,12 +25,13 @@ struct ReadOptions {
   std::size_t record_bytes = Limits{}.record_bytes;  ///< A longer record is rejected without being held.
   std::vector<ResumePoint> resume;                   ///< For the partitions of an earlier run, by number.
   KafkaPlan kafka;
-  bool skip_gaps = false;  ///< Go on although a topic no longer has what comes after its cursors.
+  bool skip_gaps = false;  ///< Go on although a topic has lost the records that follow its cursors.
   /// In a cluster, `discover` gives null for the partitions that other tasks read.
   std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
 };
 
-/// Finds a source's partitions. One thread uses it, and it outlives its readers.
+/// Finds a source's partitions and opens a reader for each. One thread uses it, and it must outlive its
+/// readers.
 class SourceReader {
  public:
   virtual ~SourceReader() = default;
@@ -46,7 +48,7 @@ class SourceReader {
 
 /// Whether rewinding this cursor would reach the partition's very first record.
 bool can_rewind_fully(const std::string& cursor);
-/// The input that a cursor points into and how far, for people.
+/// Describes for the user which input a cursor points into, and how far.
 std::string describe_cursor(const std::string& cursor);
 
 }  // namespace tidegate

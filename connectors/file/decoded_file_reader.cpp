@@ -24,7 +24,8 @@ class DecodedFileReader final : public PartitionReader {
 
   Chunk read(std::size_t bytes) override {
     while (!ended()) {
-      // Looked for before the read, so that the read sees all that the old file got.
+      // The successor is looked for before the read, so that the read sees all that was written to the old
+      // file.
       if (!successor_) successor_ = open_successor();
       Chunk chunk = read_current(bytes);
       const bool had_frames = !chunk.frames.empty();

@@ -8,8 +8,9 @@
 
 namespace tidegate {
 
-/// Reads a file that needs a Decoder. Such a file cannot be entered in the middle, so it resumes by reading
-/// from the top and passing over what the cursor has. `file` fits the cursor's mark; the claims outlive it.
+/// Reads a file that needs a Decoder, because it is compressed or not UTF-8. Such a file cannot be read from
+/// the middle, so the reader resumes by reading from the start and skipping the records before the cursor.
+/// `file` must match the cursor's mark, and `claims` must outlive the reader.
 std::unique_ptr<PartitionReader> make_decoded_file_reader(InputFile file, FileCursor cursor,
                                                           const Framing& framing, bool follow,
                                                           FileClaims& claims);

@@ -14,12 +14,13 @@ class DecodingFramer {
   DecodingFramer(const Framing& framing, std::int64_t first_position)
       : decoder_(framing), framer_(make_framer(framing, {.next = first_position})) {}
 
-  /// The next whole records. `pull(count, into)` appends what can be had now, and returns false at the end.
+  /// Returns the next whole records. `pull(count, into)` appends the input that is ready, and returns false
+  /// at its end.
   template <class Pull>
   Chunk read(std::size_t bytes, Pull pull) {
     while (!ended_) {
       const std::size_t held = held_.size();
-      // A long record is framed again on each turn, so the turns grow with it.
+      // A long record is framed again on each pass, so the amount that a pass reads grows with it.
       const std::size_t wanted = std::max({bytes, held, std::size_t{1}});
       const bool plain = decoder_.is_plain();
       std::size_t got = wanted;
@@ -42,7 +43,8 @@ class DecodingFramer {
   }
 
   bool ended() const { return ended_; }
-  /// Of the input's own bytes: those taken from it, and those whose whole records have been returned.
+  /// Both count bytes before decoding: those taken from the input, and those whose whole records have been
+  /// returned.
   std::uint64_t pulled() const { return pulled_; }
   std::uint64_t consumed() const { return consumed_; }
   std::int64_t next_position() const { return framer_->state().next; }

@@ -27,7 +27,8 @@ void FileChain::refresh(bool follow_path) {
   bool later_counts = false;
   for (auto each = entries_.rbegin(); each != entries_.rend(); ++each) {
     each->status = at_path && at_path->identity() == each->status.identity() ? *at_path : each->file.status();
-    // Growing now would move the later files along the scale, past values that were already given out.
+    // Once a later file has data, this one's share is fixed: growing it would shift progress values that were
+    // already given out.
     if (!later_counts) each->extent = std::max(each->extent, each->status.size);
     later_counts = later_counts || each->extent > 0;
   }
@@ -70,7 +71,8 @@ void FileChain::open_missed_before_newest() {
   if (!has_successor()) return;
   for (InputFile& missed :
        find_rotated_between(path_, entries_.end()[-2].status, entries_.back().status, *claims_)) {
-    // Until the truncation that follows a copy, its records are still to be read from the original.
+    // A copy is skipped until the original has been truncated, since its records are still read from the
+    // original.
     if (!starts_with_file(newest(), missed))
       entries_.insert(entries_.end() - 1, make_entry(std::move(missed)));
   }
@@ -99,7 +101,8 @@ std::uint64_t FileChain::progress_at(std::uint64_t offset) const {
   if (entries_.empty()) return base_;
   const Entry& first = entries_.front();
   if (offset >= first.status.size) return base_ + first.extent;
-  // Unread bytes keep it short of the file's share, even those that came after the share was fixed.
+  // While bytes are unread the value stays below the end of the file's share, even if they came after the
+  // share was fixed.
   return base_ + std::min(offset, std::max<std::uint64_t>(first.extent, 1) - 1);
 }
 

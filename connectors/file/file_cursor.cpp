@@ -15,7 +15,8 @@ namespace {
 constexpr int current_version = 1;
 constexpr std::size_t numbers_per_mark = 4;
 
-/// The stored fields in their order, for both directions. `marks` holds the current one, then the finished.
+/// The stored fields in their order, for packing and unpacking. `marks` holds the current mark, and then
+/// those of the finished files.
 template <class Cursor>
 auto layout(int& version, Cursor& cursor, std::vector<std::uint64_t>& marks) {
   return msgpack::type::make_define_array(

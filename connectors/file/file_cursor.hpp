@@ -13,19 +13,20 @@ namespace tidegate {
 struct FileCursor {
   enum class Kind : std::uint8_t {
     file = 0,
-    stream = 1,   ///< It cannot be read again, so only the path and the next position count.
+    stream = 1,   ///< A pipe cannot be read again, so only the path and the next position count.
     deleted = 2,  ///< A file that was read to its end and has gone.
   };
 
   Kind kind = Kind::file;
   std::string path;  ///< The partition's name. After a rotation, `mark` is in a file of another name.
-  FileMark mark;     ///< After the last whole record.
+  FileMark mark;     ///< The place after the last whole record.
   bool at_end = false;
-  std::int64_t first_position = 1;  ///< Of the marked file's first line.
+  std::int64_t first_position = 1;  ///< The position of the marked file's first line.
   FramerState framer;
-  std::vector<FileMark> finished;  ///< The ends of the latest rotated files, lest a glob take them for new.
+  /// The ends of the latest rotated files, so that a glob does not take them for new ones.
+  std::vector<FileMark> finished;
 
-  /// Goes to the top of the marked file.
+  /// Goes back to the start of the marked file.
   void rewind();
 
   /// A msgpack array that starts with its version.

@@ -11,7 +11,8 @@
 namespace tidegate {
 namespace {
 
-/// File times are coarse: a file that was written just now can change again and keep its time.
+/// Whether the modification time can be trusted. File times are coarse, so a file that was written just now
+/// can change again and keep its time.
 bool has_settled(const FileStatus& status) {
   constexpr Duration tick = std::chrono::milliseconds{20};
   return Duration{status.modified} + tick < std::chrono::system_clock::now().time_since_epoch();
@@ -49,7 +50,8 @@ Chunk FileReader::read(std::size_t bytes) {
     return {};
   }
   while (!ended()) {
-    // Decided before the read, so that the read sees all that the old file got before the new one had data.
+    // This is decided before the read, so that the read sees all that the old file got before the new one had
+    // data.
     const bool last = !options_.follow || chain_.is_superseded();
     if (!last && checked_ && reached_ == chain_.status().size) break;
     std::optional<Chunk> chunk = read_current(bytes, last);
@@ -58,7 +60,8 @@ Chunk FileReader::read(std::size_t bytes) {
       refresh(options_.follow);
       continue;
     }
-    // A cursor at the top of the next file could not tell it again, so the step waits for the next read.
+    // A cursor at the start of the next file has no fingerprint to recognize it by, so after a read with
+    // records the move to that file waits for the next read.
     const bool finished = last && cursor_.at_end && (chunk->frames.empty() || !chain_.has_successor());
     if (finished) finish_file();
     consumed_ = std::max(consumed_, chain_.progress_at(reached_));
@@ -76,7 +79,8 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
   Chunk chunk;
   std::size_t offered = 0;
   bool at_end = false;
-  // One byte more than is left finds the end in the same turn. A long record doubles the turns.
+  // Asking for one byte more than is left finds the end in the same pass. For a long record, each pass
+  // doubles the input.
   for (std::size_t wanted = std::clamp<std::uint64_t>(bytes, 1, left + 1); !at_end && input.size() == offered;
        wanted = offered) {
     at_end = file.read_at(offset + offered, wanted, input) < wanted;
@@ -84,7 +88,7 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
     chunk = framer_->frame(input, last && at_end);
   }
 
-  // The old mark is checked last: if it still fits, all the reads before saw the same content.
+  // The old mark is checked last: if it still matches, all the reads before saw the same content.
   const auto mark = FileMark::at(file, offset + offered - input.size(), chain_.status().inode);
   const bool head_changed = offset < head_.size() && !head_of(file).view().starts_with(head_.view());
   if (!mark || head_changed || !cursor_.mark.matches(file)) {
@@ -101,7 +105,8 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
 
 std::uint64_t FileReader::available() {
   refresh(options_.follow);
-  // A half-written record was taken back, and what has replaced it is no longer.
+  // A half-written record was taken back and replaced by one that is not longer, so the size shows no
+  // progress.
   if (!ended() && chain_.progress_at_end() <= consumed_ && chain_.status() != last_read_ &&
       cursor_.mark.offset < chain_.status().size) {
     chain_.bump_progress();
@@ -125,8 +130,9 @@ void FileReader::refresh(bool follow_path) {
   check_if_changed();
 }
 
-/// Checking a busy file's content at every look would cost more than its records do. A read checks the
-/// fingerprints anyway, and a file that falls quiet is checked in full.
+/// Whether the content check can be skipped. Checking a busy file at every refresh would cost more than
+/// reading its records does. A read checks the fingerprints anyway, and a file that falls quiet is checked in
+/// full.
 bool FileReader::is_being_appended_to(const FileStatus& before) const {
   const FileStatus& now = chain_.status();
   const std::uint64_t offset = cursor_.mark.offset;
@@ -153,7 +159,7 @@ void FileReader::check_content() {
     head_ = std::move(head);
     return;
   }
-  // If only unread bytes changed, a copy is one that has them as they were.
+  // If only unread bytes changed, a file counts as a copy only if it has those bytes as they were.
   const std::string_view copied = fits ? head_.view() : head_.view().substr(0, cursor_.mark.offset);
   if (auto copy = find_rotated(cursor_.path, cursor_.mark, copied, *claims_)) {
     chain_.switch_to_copy(std::move(*copy));
@@ -187,14 +193,16 @@ void FileReader::recover_from_truncation() {
 
 void FileReader::finish_file() {
   if (!chain_.has_successor()) return chain_.advance();
-  // The newest file may be copied and truncated at any moment, and only bytes seen before that will show it.
+  // The newest file may be copied and truncated at any moment, and only bytes that were read before that can
+  // reveal it.
   Bytes head = head_of(chain_.newest());
   chain_.open_missed();
   chain_.refresh(false);
   const bool newest_is_next = chain_.size() == 2;
   if (newest_is_next && head.empty() && options_.follow) return;
   FileMark end = cursor_.mark;
-  // A later file may get the same inode, and starts with the same header.
+  // A file with only a header must not be known by its inode: a later file may reuse that, and has the same
+  // header.
   const bool only_header = options_.framing.format == Format::csv && end.offset > 0 &&
                            cursor_.framer.next <= cursor_.first_position + 1;
   if (only_header) end.inode = 0;

@@ -11,8 +11,9 @@
 
 namespace tidegate {
 
-/// Reads the regular files that one path names over time. A half-written record stays in the file and is read
-/// again, so its writer may take it back. It shares its thread with its source, whose claims outlive it.
+/// Reads the regular files that one path names over time, through rotation and truncation. A half-written
+/// record is left in the file and read again later, so its writer may take it back. The reader runs on its
+/// source's thread, and the source's claims must outlive it.
 class FileReader final : public PartitionReader {
  public:
   struct Options {
@@ -21,7 +22,7 @@ class FileReader final : public PartitionReader {
     bool durable = false;
   };
 
-  /// `file` fits the cursor's mark. Without one, the partition has ended.
+  /// `file` must match the cursor's mark. Without a file, the partition has ended.
   FileReader(std::optional<InputFile> file, FileCursor cursor, Options options, FileClaims& claims);
 
   std::string name() const override { return cursor_.path; }
@@ -31,12 +32,12 @@ class FileReader final : public PartitionReader {
   std::uint64_t consumed() const override { return consumed_; }
   std::string cursor() const override { return cursor_.encode(); }
 
-  /// Notices rotation and truncation, and opens the files involved before they can go.
+  /// Detects rotation and truncation, and opens the files involved before they can be deleted.
   void check_for_rotation();
   /// Whether `file` may be a copy that rotation is making.
   bool is_being_copied_to(const InputFile& file) const;
 
-  /// Expires with the reader, so that its source can refer to it.
+  /// A handle that expires with the reader, for the source, which does not own its readers.
   std::weak_ptr<FileReader*> handle() const { return handle_; }
 
  private:
@@ -45,7 +46,7 @@ class FileReader final : public PartitionReader {
   void check_if_changed();
   void check_content();
   void recover_from_truncation();
-  /// Nothing if the file changed under the read.
+  /// Returns nothing if the file's content changed during the read.
   std::optional<Chunk> read_current(std::size_t bytes, bool last);
   void finish_file();
   void remember_finished(const FileMark& end);
@@ -59,7 +60,7 @@ class FileReader final : public PartitionReader {
   Bytes head_;                         ///< The first bytes of the current file, read or not.
   std::optional<FileStatus> checked_;  ///< While the file's status is this, its content needs no check.
   FileStatus last_read_;
-  std::uint64_t reached_ = 0;  ///< In the current file, a half-written record included.
+  std::uint64_t reached_ = 0;  ///< The offset read to in the current file, a half-written record included.
   std::uint64_t consumed_ = 0;
   std::shared_ptr<FileReader*> handle_ = std::make_shared<FileReader*>(this);
 };

@@ -22,7 +22,8 @@ namespace {
 
 using Readers = std::vector<std::unique_ptr<PartitionReader>>;
 
-/// A source with `path`. It and its readers share one thread.
+/// Makes a partition of each file that matches the source's paths, except those that rotation made of another
+/// partition's file. The source and its readers share one thread.
 class FileSource final : public SourceReader {
  public:
   FileSource(SourcePlan source, ReadOptions options)
@@ -37,7 +38,7 @@ class FileSource final : public SourceReader {
     watch_folders();
     const std::vector<std::string> matches = list_matches();
     Readers found = started_ ? Readers{} : resume(matches);
-    // Partitions take their rotated files first, or those would look new.
+    // Existing partitions claim their rotated files first, or those would look like new partitions.
     check_for_rotations();
     if (!started_) require_matches();
     const bool has_partitions = started_ || !found.empty();
@@ -69,7 +70,8 @@ class FileSource final : public SourceReader {
     }
   }
 
-  /// A symbolic link's target changes without a sign in the link's folder.
+  /// Watches the folder of a symbolic link's target, since a change there causes no event in the link's own
+  /// folder.
   void watch_target(const std::string& path) const {
     if (!watch_) return;
     std::error_code ignored;
@@ -141,7 +143,7 @@ class FileSource final : public SourceReader {
     for (const auto& handle : readers_) {
       const auto reader = handle.lock();
       if (!reader || !is_rotated_name((*reader)->name(), file.path())) continue;
-      // Rotation compresses what has been read, which then cannot be told by its content.
+      // Rotation compresses files that have been read, and their fingerprints then no longer match.
       if (is_compressed_name(file.path()) && !is_compressed_name((*reader)->name())) {
         log_warning("source {}: {} is named like a rotated copy of {}, so it is not read", source_.name,
                     file.path(), (*reader)->name());
@@ -149,7 +151,7 @@ class FileSource final : public SourceReader {
         return true;
       }
       if (options_.follow && (*reader)->is_being_copied_to(file)) return true;
-      // The rotation may have come after the last look.
+      // The rotation may have come after the last check.
       (*reader)->check_for_rotation();
     }
     if (!claims_.covers(file)) return false;
@@ -178,7 +180,8 @@ class FileSource final : public SourceReader {
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
     if (file) {
       const Bytes start = file->head(Decoder::detection_bytes);
-      // Such a cursor keeps no place in the text, so it stays with the reader that made it.
+      // A decoded file's cursor has no offset in the decoded text, so only the same kind of reader can resume
+      // it.
       const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
       if (was_decoded || Decoder::is_needed(options.framing, start.view())) {
         return make_decoded_file_reader(std::move(*file), std::move(cursor), options.framing, options_.follow,
@@ -196,9 +199,10 @@ class FileSource final : public SourceReader {
   bool started_ = false;
   std::optional<FolderWatch> watch_;
   FileClaims claims_;
-  std::set<std::string> paths_;  ///< What comes to one of these belongs to its partition.
+  std::set<std::string> paths_;  ///< A new file at one of these paths belongs to that path's partition.
   std::vector<std::string> resumed_paths_;
-  /// Matches that need no second look while they stay as they are.
+  /// Matching files that were found to be rotated, and need no second check while their status stays the
+  /// same.
   std::map<std::string, FileStatus> finished_;
   std::vector<std::weak_ptr<FileReader*>> readers_;
 };

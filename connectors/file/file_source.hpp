@@ -4,7 +4,7 @@
 
 namespace tidegate {
 
-/// A source with `path`.
+/// Opens a source that reads files, pipes or standard input.
 std::unique_ptr<SourceReader> open_files(const SourcePlan& source, ReadOptions options);
 
 }  // namespace tidegate

@@ -21,7 +21,8 @@ void FolderWatch::add(const std::string& folder) const {
 bool FolderWatch::drain() const {
   bool appeared = false;
   std::array<char, 16'384> events;
-  // A read that is far from full has emptied the queue. Reading on could chase a busy writer for ever.
+  // A read that leaves the buffer half empty has drained the queue. Reading until nothing is left might never
+  // end beside a busy writer.
   for (bool full = true; full;) {
     const ssize_t got = ::read(descriptor_, events.data(), events.size());
     if (got <= 0) break;

@@ -4,8 +4,8 @@
 
 namespace tidegate {
 
-/// Tells of changes in folders, through inotify. It only shortens the wait until the next poll, so where the
-/// system refuses a watch it stays silent. One thread uses it.
+/// Reports changes in folders, through inotify. It only shortens the wait until the next poll, so a watch
+/// that the system refuses is not an error. One thread uses it.
 class FolderWatch {
  public:
   FolderWatch();

@@ -20,18 +20,18 @@ struct FileStatus {
   Kind kind = Kind::regular;
   bool deleted = false;
 
-  /// What stays the same when the file is renamed. A new file may reuse that of a closed, deleted one.
+  /// The device and inode, which a rename keeps. A new file may reuse those of a closed, deleted one.
   std::pair<std::uint64_t, std::uint64_t> identity() const { return {device, inode}; }
   friend bool operator==(const FileStatus&, const FileStatus&) = default;
 };
 
-/// Nothing if there is no such file, or it cannot be reached.
+/// Returns nothing if there is no such file, or it cannot be reached.
 std::optional<FileStatus> status_of(const std::string& path);
 
 /// Owns a descriptor that is open for reading. An I/O error throws a Failure that names the file.
 class InputFile {
  public:
-  /// Nothing if there is no such file. It does not wait for a FIFO's writer.
+  /// Returns nothing if there is no such file. It does not wait for a FIFO's writer.
   static std::optional<InputFile> open(const std::string& path);
   static InputFile standard_input();
 
@@ -39,7 +39,7 @@ class InputFile {
   InputFile& operator=(InputFile&& other) noexcept;
   ~InputFile();
 
-  /// As it was when the file was opened.
+  /// The path under which the file was opened.
   const std::string& path() const { return path_; }
   int descriptor() const { return descriptor_; }
   FileStatus status() const;
@@ -56,13 +56,13 @@ class InputFile {
  private:
   InputFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
 
-  /// The system's own read-ahead is too short for a disk that is also writing decisions, and while the feeder
-  /// waits for it, so does every actor.
+  /// Asks the kernel to prefetch what follows `offset`. Its own read-ahead is too short for a disk that is
+  /// also writing decisions, and while the feeder waits for the disk, so does every actor.
   void read_ahead(std::uint64_t offset) const;
 
   int descriptor_;
   std::string path_;
-  mutable std::uint64_t fetched_to_ = 0;  ///< A wrong value costs only time.
+  mutable std::uint64_t fetched_to_ = 0;  ///< The end of what was prefetched. A wrong value costs only time.
 };
 
 /// Lets the process open as many files as the system allows it.

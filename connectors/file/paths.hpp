@@ -6,13 +6,14 @@
 // A pipeline's paths. An input is a glob(3) pattern, an output is a plain path, and `-` stays `-`.
 namespace tidegate {
 
+/// Resolves paths against the folder of the pipeline file.
 class PipelineFolder {
  public:
   explicit PipelineFolder(const std::string& pipeline_file);
 
-  /// Absolute, with the folder's own glob characters escaped.
+  /// Returns an absolute pattern, with the folder's own glob characters escaped.
   std::string input(const std::string& pattern) const;
-  /// Absolute.
+  /// Returns an absolute path.
   std::string output(const std::string& path) const;
 
  private:

@@ -66,7 +66,7 @@ std::optional<InputFile> best_fit(const std::vector<Sibling>& siblings, const st
   for (const Sibling& sibling : siblings) {
     const bool same_inode = sibling.status.inode == mark.inode;
     const bool named = is_rotated_name(path, sibling.path);
-    // Every file fits offset 0, so there it takes other evidence.
+    // Every file matches a mark at offset 0, so there the name and the inode or the head must match too.
     if (mark.offset == 0 && !(named && (same_inode || !head.empty()))) continue;
     const int score = (same_inode ? 2 : 0) + (named ? 1 : 0);
     if (score <= best_score || sibling.status.size < mark.offset || claims.holds(sibling.status)) continue;
@@ -109,7 +109,8 @@ std::vector<InputFile> open_between(std::vector<Sibling> siblings, const std::st
   return later;
 }
 
-/// Rotation renames one file after another, and a search that overlaps it can miss any of them.
+/// Repeats a search until the folder stays the same during it. Rotation renames one file after another, and a
+/// search that overlaps it can miss any of them.
 template <class Search>
 auto search_settled(const std::string& path, const Search& search) {
   constexpr int most_tries = 50;

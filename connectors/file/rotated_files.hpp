@@ -7,8 +7,8 @@
 
 #include "connectors/file/file_claims.hpp"
 
-// Looks in the folder of a partition's `path` for the files that rotation made of it. Files that the source
-// already has, and those that cannot be opened, are passed over.
+// Searches the folder of a partition's `path` for the files that rotation made of it. Files that the source
+// has claimed, and those that cannot be opened, are skipped.
 namespace tidegate {
 
 /// Whether `other` is named as rotation names `path`: `a.jsonl.1` or `a-2026-01-01.jsonl` for `a.jsonl`.

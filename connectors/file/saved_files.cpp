@@ -32,7 +32,8 @@ class SavedFileFinder {
   SavedFileFinder(const SourcePlan& source, const std::vector<std::string>& matches, FileClaims& claims)
       : source_(source), matches_(matches), claims_(claims) {}
 
-  /// Each step is done for all before the next, so that no guess takes a file that is plainly another's.
+  /// Each way of searching is tried for all cursors before the next, less certain one, so that no guess takes
+  /// a file that plainly belongs to another cursor.
   void find(std::vector<SavedFile>& all) {
     for (SavedFile& saved : all) {
       if (is_named(saved.cursor.path)) taken_.insert(saved.cursor.path);
@@ -59,7 +60,8 @@ class SavedFileFinder {
                        [&](const std::string& pattern) { return matches_pattern(pattern, path); });
   }
 
-  /// If the project has moved, takes the path with the same file name, whether or not a file is there.
+  /// If the pipeline's folder has moved, gives the cursor the new path with the same file name, whether or
+  /// not a file is there.
   void follow_move(FileCursor& cursor) {
     if (is_named(cursor.path)) return;
     std::vector<std::string> candidates;
@@ -93,7 +95,7 @@ class SavedFileFinder {
   std::optional<InputFile> find_at_path(FileCursor& cursor) {
     if (!is_named(cursor.path)) return std::nullopt;
     auto file = open_if_matching(cursor.path, cursor.mark);
-    // A new file fits too if little was read: nothing, or only a header.
+    // A new file matches too if little was read: nothing, or only a header.
     if (file && file->status().inode != cursor.mark.inode &&
         cursor.mark.offset <= FileMark::fingerprint_bytes) {
       auto renamed = find_rotated(cursor.path, cursor.mark, {}, claims_);

@@ -10,14 +10,14 @@
 
 namespace tidegate {
 
-/// A partition of an earlier run, as it is today.
+/// A partition of an earlier run, with the file that it continues in.
 struct SavedFile {
-  FileCursor cursor;              ///< With today's path.
-  std::optional<InputFile> file;  ///< Absent if it is a stream, or was deleted after it was read.
+  FileCursor cursor;              ///< Its path is updated if the file has moved.
+  std::optional<InputFile> file;  ///< Absent for a stream, or a file that was deleted after it was read.
 };
 
-/// Finds the file of each cursor by its content, and claims it. `matches` are the source's paths today.
-/// Throws a Failure that says what to do if one is missing, truncated or replaced.
+/// Finds the file of each cursor by its content, and claims it. `matches` are the paths that the source's
+/// patterns match now. Throws a Failure that says what to do if a file is missing, truncated or replaced.
 std::vector<SavedFile> find_saved_files(const SourcePlan& source, const std::vector<std::string>& matches,
                                         std::vector<FileCursor> cursors, FileClaims& claims);
 

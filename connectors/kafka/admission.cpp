@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* stateless_key = "no-state";
 
-/// A topic that may not be seen counts as absent.
+/// A topic that this client is not authorized to describe counts as absent.
 bool has_marker_topic(TailReader& tail_reader, const std::string& id) {
   try {
     return tail_reader.count_partitions(marker_topic(id)) > 0;
@@ -34,26 +34,30 @@ TransactionState read_or_create_transaction_state(const Plan& plan, TailReader& 
     return *transaction_state;
   TransactionState transaction_state{name_or_default(plan, "transactional.id"),
                                      keeps_state ? fmt::format("state-{:016x}", random_id()) : stateless_key};
-  // Earlier releases kept no journal under `at_least_once`, so such a state may well have written.
+  // Earlier releases saved no transaction state under `at_least_once`. Such a state may still have written
+  // records, so its list of topics stays unknown.
   const auto manifest = saved != nullptr && plan.kafka.at_least_once ? Manifest::read(*saved) : std::nullopt;
   if (!manifest) transaction_state.topics.emplace();
   if (plan.kafka.settings.contains("transactional.id")) return transaction_state;
-  // Their states go by the pipeline's path, which tells them apart, and a new state must meet their markers.
+  // Earlier releases derived the default id from the pipeline's path. A state of theirs, known by a manifest
+  // without destinations, keeps that id. A new state takes it too if its marker topic exists, so that it sees
+  // their markers.
   const std::string earlier_id = name_from_path(plan);
   if ((manifest && manifest->destinations.empty()) || has_marker_topic(tail_reader, earlier_id))
     transaction_state.transactional_id = earlier_id;
   return transaction_state;
 }
 
-/// A default id stays with the state, however the pipeline changes.
+/// The transactional id to use from now on. A default id stays with the state, however the pipeline changes.
 std::string next_transactional_id(const Plan& plan, const TransactionState& transaction_state) {
   const auto named = plan.kafka.settings.find("transactional.id");
   return named != plan.kafka.settings.end() && writes_topics(plan) ? named->second
                                                                    : transaction_state.transactional_id;
 }
 
-/// Compares a state with what the brokers hold: first with the markers, and where those say nothing about a
-/// topic, with its newest records.
+/// Checks that a state includes all that its pipeline has committed to Kafka, and writes nothing. It compares
+/// the state with the newest marker first. Where the markers say nothing about an output topic, it reads that
+/// topic's newest records.
 class CommitAudit {
  public:
   /// `directory` is empty if no state is kept.
@@ -77,11 +81,13 @@ class CommitAudit {
       if (topics[output].empty()) continue;
       const bool is_known = !transaction_state_.topics || transaction_state_.topics->contains(topics[output]);
       keeps_a_topic_ = keeps_a_topic_ || is_known;
-      // Under `at_least_once`, records come before the first marker.
+      // Under `at_least_once` records are sent before the first marker, so a state without a marker may own
+      // some.
       if (is_known &&
           (is_confirmed || (plan_.kafka.at_least_once && transaction_state_.last_marker.number == 0)))
         continue;
-      // Such records name only a source, which other pipelines may read too. Decisions tell more.
+      // Late records, rejects and alerts name only a source, which other pipelines may read too. Decisions
+      // name a trigger, so their topic is the better evidence.
       const bool is_left_to_decisions =
           (output == output::late || output == output::rejects || output == output::alerts) &&
           !plan_.triggers.empty() && !topics[output::decisions].empty() &&
@@ -93,12 +99,13 @@ class CommitAudit {
   }
 
   const std::vector<std::string>& warnings() const { return warnings_; }
-  /// Whether the state answers from now on for records that it may not have written.
+  /// Whether the state is responsible from now on for records that it may not have written.
   bool takes_over() const { return is_loss_accepted_ || adopts_records_; }
-  /// Whether the state goes on with its topics under a new id, where its older copies would not look.
+  /// Whether the state keeps an output topic but changes its transactional id. Older copies of the state
+  /// would not look at the new id's markers.
   bool abandons_marker_topic() const { return changes_id_ && owns_markers_ && keeps_a_topic_; }
   bool needs_marker() const { return needs_marker_ || takes_over(); }
-  /// The greatest number of a transaction that was met.
+  /// The highest transaction number seen in the state, a marker or a record's header.
   std::uint64_t highest_transaction() const { return highest_transaction_; }
 
  private:
@@ -147,7 +154,7 @@ class CommitAudit {
                                         state_name_, transaction_state_.last_marker.number, found.number),
                             "Give the newer --state");
     }
-    // Under `at_least_once` a marker follows its checkpoint, so a crash can leave it behind.
+    // Under `at_least_once` a marker is sent after its checkpoint, so after a crash it may lag the state.
     return !needs_marker_ || is_loss_accepted_ || plan_.kafka.at_least_once;
   }
 
@@ -159,6 +166,7 @@ class CommitAudit {
     needs_marker_ = highest_transaction_ > 0;
   }
 
+  /// Whether the state, or its checkpoint in doubt, includes the record with this header.
   bool accounts_for(const std::optional<OriginHeader>& header, bool is_open) const {
     if (is_open && in_doubt_ && (!header || header->transaction == in_doubt_->number)) return true;
     return header ? header->transaction <= transaction_state_.last_marker.number
@@ -168,7 +176,8 @@ class CommitAudit {
   void check_records(std::size_t output, const std::string& topic, bool is_known) {
     bool lacks_some = false;
     const auto visit = [&](const std::optional<OriginHeader>& header, bool is_open) {
-      // An earlier release's state that has committed nothing has lived beside these records so far.
+      // A state from an earlier release that has committed nothing has run beside these records so far, so it
+      // is not refused for them now.
       if (!header && !transaction_state_.topics && transaction_state_.last_marker.number == 0 && !in_doubt_) {
         adopts_records_ = true;
         return;
@@ -217,8 +226,9 @@ class CommitAudit {
 
   const Plan& plan_;
   const TransactionState& transaction_state_;
+  /// The marker of a prepared checkpoint, whose transaction may or may not have been committed.
   std::optional<CheckpointMarker> in_doubt_;
-  std::string state_name_;  ///< Its name in messages.
+  std::string state_name_;  ///< How messages name the state.
   bool allow_loss_;
   TailReader& tail_reader_;
   std::vector<std::string> warnings_;
@@ -255,10 +265,12 @@ void resolve_prepared_checkpoint(const Plan& plan, const OutputOptions& options,
   transaction_state.last_marker = prepared.marker;
 }
 
-/// Writes `journal.last` under the id that the state is about to leave, which shuts out its older copies.
+/// Writes the state's last marker under the transactional id that it is about to leave, so that older copies
+/// of the state are refused.
 void write_final_marker(const Plan& plan, const OutputOptions& options,
                         const TransactionState& transaction_state) {
-  // After a crash, a marker that is ahead of the state would shut out the state itself.
+  // The state is saved first: after a crash, a marker that is ahead of the state would get the state itself
+  // refused.
   commit_one(*options.store, transaction_state.write());
   const std::string topic = marker_topic(transaction_state.transactional_id);
   Producer producer(plan.kafka, {}, {}, {}, options.stop_requested);
@@ -302,7 +314,8 @@ Admission admit(const Plan& plan, const OutputOptions& options) {
                                     transaction_state.marker_key, options.stop_requested);
   }
   if (!writes_topics(plan)) return admission;
-  // From here on this state is the latest, and the one that it has replaced is refused.
+  // A marker above all others makes this state the latest, so the state that it replaces is refused from now
+  // on.
   if (audit.takes_over() || audit.abandons_marker_topic())
     transaction_state.last_marker = {audit.highest_transaction() + 1, admission.run_id};
   if (audit.abandons_marker_topic()) write_final_marker(plan, options, transaction_state);
@@ -312,7 +325,8 @@ Admission admit(const Plan& plan, const OutputOptions& options) {
     if (!topic.empty()) transaction_state.topics->insert(topic);
   }
   admission.needs_marker = audit.needs_marker() && transaction_state.last_marker.number > 0;
-  // Recovery must know where to look before there is anything to look for.
+  // The id and the topics are saved before anything is written under them, so that recovery knows where to
+  // look.
   if (keeps_state) commit_one(*options.store, transaction_state.write());
   return admission;
 }

@@ -14,7 +14,7 @@
 namespace tidegate::kafka {
 namespace {
 
-/// Reads ever further back from the end, until `has_found`.
+/// Reads an ever longer tail of the topic, until `has_found` or until all of it has been read.
 void search_markers(TailReader& tail_reader, const std::string& topic, const TailReader::Visit& visit,
                     const std::function<bool()>& has_found) {
   constexpr std::int64_t growth = 64;

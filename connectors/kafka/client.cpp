@@ -20,15 +20,17 @@ using namespace std::chrono_literals;
 
 constexpr int request_ms = 3000;
 
-/// Every handle notices the same outage, again and again.
+/// Allows one warning in ten seconds for the whole process, since every client reports the same outage again
+/// and again.
 bool may_log_warning() {
   static std::atomic<Steady::time_point> next{};
   Steady::time_point due = next;
   return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
 }
 
-/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. Its
-/// threads inherit this slack, and so sleep past the timer. A producer keeps exact timers, for `linger.ms`.
+/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. A
+/// consumer's threads therefore inherit a timer slack that makes them sleep past the timer. A producer keeps
+/// exact timers, for `linger.ms`.
 rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<char> fault) {
   constexpr unsigned long slack_nanos = 1'000'000;
   const auto own_slack = static_cast<unsigned long>(::prctl(PR_GET_TIMERSLACK));
@@ -38,7 +40,7 @@ rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<c
   return handle;
 }
 
-/// 0 for a topic's setting, as long as none of those has been set.
+/// Returns 0 for a topic-level setting as long as no topic-level setting has been set.
 std::int64_t numeric_setting(const rd_kafka_conf_t* conf, const char* setting) {
   std::array<char, 32> text{};
   std::size_t size = text.size();
@@ -46,8 +48,8 @@ std::int64_t numeric_setting(const rd_kafka_conf_t* conf, const char* setting) {
                                                                                   : 0;
 }
 
-/// One table of settings serves all clients, but librdkafka refuses a limit that is too generous for the kind
-/// of client, or that does not fit a default which the user never chose.
+/// Adjusts limits so that one [kafka] table can serve all clients. librdkafka refuses a limit that is too
+/// high for the kind of client, or that conflicts with a default which the user never chose.
 void reconcile_limits(rd_kafka_conf_t* conf, const KafkaClient::Config& config, const Settings& given) {
   const auto set = [&](const char* name, std::int64_t value) {
     rd_kafka_conf_set(conf, name, std::to_string(value).c_str(), nullptr, 0);
@@ -120,7 +122,7 @@ KafkaClient::KafkaClient(KafkaPlan plan, Config config) : plan_(std::move(plan))
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
   const Settings common{{"client.id", "tidegate"}, {"socket.nagle.disable", "true"}};
   Settings given = plan_.settings;
-  // These change what kind of client it is, so only a role sets them.
+  // These two change what kind of client this is, so only the caller's Config may set them.
   given.erase("group.id");
   given.erase("transactional.id");
   for (const Settings* layer :
@@ -152,15 +154,16 @@ KafkaClient::KafkaClient(KafkaPlan plan, Config config) : plan_(std::move(plan))
 }
 
 void KafkaClient::destroy(rd_kafka_t* handle) {
-  // Closing would wait for a commit, which is tried again for as long as the brokers are away.
+  // Closing the consumer would wait for an offset commit, which is retried for as long as the brokers are
+  // down.
   rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
 void KafkaClient::log(int level, std::string_view facility, const char* text) {
   const std::string line = without_secrets(text);
-  // Consumers and producers share one table of settings, and each remarks on the other's. After a crash,
-  // the brokers take a moment to abort the open transaction.
-  // A transaction that meets a rebalance is sent again.
+  // These messages need no attention. Consumers and producers share one table of settings, and each warns of
+  // the other's. A transaction that meets a rebalance is sent again. After a crash, the brokers take a moment
+  // to abort the open transaction.
   const bool is_routine = facility == "CONFWARN" ||
                           line.find("generation id is not valid") != std::string::npos ||
                           line.find("another concurrent operation") != std::string::npos;

@@ -63,7 +63,8 @@ void EndOffsetPoller::run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     requested_.wait_for(lock, stop, poll_period,
                         [&] { return is_poll_requested_ || !partitions_to_wake_.empty(); });
-    // Sources close one by one, and each would wait out a request to brokers that are away.
+    // At a stop during an outage, polling ends at once: sources close one by one, and each would wait for its
+    // request to time out.
     if (stop.stop_requested() || (failing_ && is_stop_requested())) return;
     const std::uint64_t number = ++polls_started_;
     const bool was_wanted = std::exchange(is_poll_requested_, false);
@@ -81,7 +82,7 @@ void EndOffsetPoller::run(const std::stop_token& stop) {
       count_partitions();
       next_count = Steady::now() + partition_count_period;
     }
-    // Events that nobody takes would pile up.
+    // Events would pile up in the clients' main queues if nobody polled them.
     for (const KafkaClient* client : {&metadata_client_, &fetcher_}) rd_kafka_poll(client->get(), 0);
     std::this_thread::sleep_for(answered ? least_pause : poll_period);
   }
@@ -111,7 +112,7 @@ bool EndOffsetPoller::poll_end_offsets(std::uint64_t number) {
   if (was_failing) inform(fmt::format("the topic `{}` can be reached again", topic_));
   answered_at_ = Steady::now();
   for (std::size_t partition = 0; partition < ends.size(); ++partition) {
-    // Dropping a look only makes those who wait for it wait for the next.
+    // Dropping a poll is safe: a reader that waits for it waits for the next one instead.
     constexpr std::size_t max_polls = 4096;
     PartitionPolls& polls = polls_[static_cast<std::int32_t>(partition)];
     if (!polls.ahead.empty() &&

@@ -11,29 +11,33 @@
 
 namespace tidegate::kafka {
 
-/// Asks the brokers, on a thread of its own, where a topic's partitions end and how many there are, so that
-/// the thread that reads never waits for them. Each time it asks is a numbered **look**.
+/// Polls the brokers for a topic's end offsets and its number of partitions. It has a thread of its own, so
+/// that the reading thread never waits for the brokers. Polls are numbered from 1: a reader that has reached
+/// the end found by a poll has read all that was committed before that poll began.
 class EndOffsetPoller {
  public:
-  /// Both clients must outlive it. `asker` must not fetch, since a waiting fetch holds up its connection.
-  /// `wake` is called, on the watch's thread, after a look that was asked for and when partitions appear.
+  /// Both clients must outlive the poller. `metadata_client` must not fetch, since a waiting fetch blocks its
+  /// connection. `wake` is called on the poller's thread after a requested poll, and when partitions appear.
   EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher, std::string topic,
                   std::int32_t partitions, std::function<void()> wake);
 
   std::int32_t partitions() const { return partitions_; }
 
-  /// The number of a look that starts after this call.
+  /// Requests a poll, and returns the number of one that starts after this call.
   std::uint64_t request_poll();
-  /// The last look that found the partition to end at or before `offset`. Offsets must not go back.
+  /// The number of the last poll that found the partition to end at or before `offset`. From call to call, a
+  /// partition's `offset` must not decrease.
   std::uint64_t last_poll_reached(std::int32_t partition, std::int64_t offset);
-  /// Where the partition ended a moment ago; nothing if the brokers have not answered lately.
+  /// The partition's end offset at the last poll; nothing if the brokers have not answered lately.
   std::optional<std::int64_t> fresh_end(std::int32_t partition) const;
 
-  /// Rises each time the brokers stop answering.
+  /// Counts the times that the brokers have stopped answering.
   std::uint64_t outages() const { return outages_; }
+  /// The time since the brokers last answered; zero unless the last poll failed.
   Steady::duration unreachable_for() const;
 
-  /// librdkafka looks only once a second whether a queue that was full has room, unless it is disturbed.
+  /// Makes the fetcher resume a partition whose queue was full. Unless a request wakes it, librdkafka checks
+  /// for room only once a second.
   void wake_fetcher(std::int32_t partition);
 
  private:
@@ -42,6 +46,7 @@ class EndOffsetPoller {
     std::int64_t end = 0;
   };
   struct PartitionPolls {
+    /// The polls whose end offset the reader has not reached yet, oldest first.
     std::deque<PollResult> ahead;
     std::uint64_t reached = 0;
     std::optional<std::int64_t> end;

@@ -15,7 +15,7 @@ FetchQueue::~FetchQueue() {
 }
 
 void FetchQueue::refill(int milliseconds) {
-  // The client would wait for a full batch.
+  // A call that waits asks for one message, since librdkafka would wait for the batch to fill.
   const std::size_t wanted = milliseconds > 0 ? 1 : messages_.size();
   const ssize_t taken = rd_kafka_consume_batch_queue(queue_.get(), milliseconds, messages_.data(), wanted);
   next_ = 0;

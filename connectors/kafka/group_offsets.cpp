@@ -14,7 +14,7 @@ namespace {
 
 using PartitionOffsets = std::map<std::pair<std::string, std::int32_t>, std::int64_t>;
 
-/// The metadata of tidegate's offsets, which tells them from a consumer's.
+/// tidegate commits its offsets with this metadata, to tell them from another consumer's.
 constexpr const char* own_metadata = "tidegate";
 
 KafkaClient::Config group_consumer_config(const std::string& group) {
@@ -28,7 +28,7 @@ PartitionList list_of(const PartitionOffsets& offsets) {
   for (const auto& [place, offset] : offsets) {
     auto* entry = rd_kafka_topic_partition_list_add(list.get(), place.first.c_str(), place.second);
     entry->offset = offset;
-    // The list frees it.
+    // The list frees the copy.
     entry->metadata = ::strdup(own_metadata);
     entry->metadata_size = std::strlen(own_metadata);
   }
@@ -37,8 +37,8 @@ PartitionList list_of(const PartitionOffsets& offsets) {
 
 }  // namespace
 
-/// Talks to the brokers on a thread of its own. librdkafka cannot cancel a commit, nor close a client that
-/// has one under way, so a stop leaves the worker behind to end by itself.
+/// Commits offsets on a thread of its own. librdkafka can neither cancel a commit nor close a client that has
+/// one under way, so at a stop a busy worker is detached and ends by itself.
 class GroupOffsets::Worker {
  public:
   Worker(const KafkaPlan& plan, std::string group)
@@ -71,7 +71,7 @@ class GroupOffsets::Worker {
       } else {
         sent.clear();
       }
-      // A denial also shows as a timeout.
+      // An authorization failure has been reported already, and also causes a timeout.
       if (!is_closed_ && (fault.empty() || !is_denied_)) report(fault);
     }
   }
@@ -92,27 +92,28 @@ class GroupOffsets::Worker {
       changed_.wait_for(lock, std::chrono::milliseconds{100});
   }
 
-  /// Returns whether `run` ends at once.
+  /// Tells `run` to end. Returns false if it is still blocked in a commit.
   bool close() {
     std::unique_lock lock(mutex_);
     is_closed_ = true;
     changed_.notify_all();
-    // Brokers that answer at all do so by then.
+    // Brokers that are up answer within this time.
     changed_.wait_for(lock, std::chrono::milliseconds{500}, [&] { return !is_busy_; });
-    // The log may be gone before the client is.
+    // A detached client may outlive tidegate's log, so it is silenced.
     if (is_busy_) rd_kafka_set_log_level(client_.get(), 0);
     return !is_busy_;
   }
 
  private:
-  /// Warns of a fault unless it is the last one again. The mutex must be held, as for the next function.
+  /// Warns of an error unless it repeats the last one. The caller holds the mutex.
   void report(const std::string& fault) {
     if (std::exchange(last_fault_, fault) == fault || fault.empty()) return;
     warn(
         fmt::format("cannot commit offsets to the group `{}`, so its lag is out of date: {}", group_, fault));
   }
 
-  /// Events that nobody takes would pile up. Only they tell that the right to the group is missing.
+  /// Drains the consumer's events, which would otherwise pile up. Only an event shows that the client is not
+  /// authorized for the group. The caller holds the mutex.
   void take_events() {
     while (const Message event{rd_kafka_consumer_poll(client_.get(), 0)}) {
       if (event->err != RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) continue;
@@ -121,7 +122,7 @@ class GroupOffsets::Worker {
     }
   }
 
-  /// Returns why it could not; empty if it could.
+  /// Commits the offsets. Returns the error; empty on success.
   std::string send(const PartitionOffsets& offsets) {
     if (std::string fault = may_be_shared_ ? check_for_other_consumers(offsets) : ""; !fault.empty())
       return fault;
@@ -129,8 +130,9 @@ class GroupOffsets::Worker {
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? "" : rd_kafka_err2str(code);
   }
 
-  /// The brokers protect a group's offsets only while it has members. A consumer that is stopped for a moment
-  /// would resume from tidegate's, and skip records.
+  /// Returns an error if another consumer has committed offsets for these partitions. The brokers protect a
+  /// group's offsets only while it has members, so a consumer that is stopped for a moment would resume from
+  /// tidegate's offsets, and skip records.
   std::string check_for_other_consumers(const PartitionOffsets& offsets) {
     const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
     for (const auto& [place, offset] : offsets)
@@ -141,7 +143,8 @@ class GroupOffsets::Worker {
     for (const auto& found : std::span(list->elems, static_cast<std::size_t>(list->cnt))) {
       const std::string_view metadata(static_cast<const char*>(found.metadata), found.metadata_size);
       if (found.offset < 0 || metadata == own_metadata) continue;
-      // Earlier releases gave no metadata, but left the offsets where the state resumes.
+      // Earlier releases committed no metadata. Their offsets are known by being those that the state resumes
+      // from.
       const auto resumed = resumed_from_.find({found.topic, found.partition});
       if (resumed != resumed_from_.end() && resumed->second == found.offset) continue;
       return fmt::format(
@@ -159,7 +162,8 @@ class GroupOffsets::Worker {
   std::mutex mutex_;
   std::condition_variable changed_;
   PartitionOffsets wanted_;
-  PartitionOffsets resumed_from_;  ///< Only `run` uses it once it is set, until a commit has succeeded.
+  /// The first offsets submitted, kept until a commit succeeds. Once they are set, only `run` uses them.
+  PartitionOffsets resumed_from_;
   std::string last_fault_;
   bool has_started_ = false;
   bool is_denied_ = false;
@@ -185,7 +189,7 @@ void GroupOffsets::commit(const std::vector<std::string>& cursors) {
   for (const std::string& bytes : cursors) {
     if (!TopicCursor::is_topic_cursor(bytes)) continue;
     const TopicCursor cursor = TopicCursor::decode(bytes);
-    // Two sources may read one topic.
+    // Two sources may read one topic, and then the lower offset counts.
     std::int64_t& offset = offsets.try_emplace({cursor.topic, cursor.partition}, cursor.next).first->second;
     offset = std::min(offset, cursor.next);
   }

@@ -6,8 +6,8 @@
 
 namespace tidegate::kafka {
 
-/// Tells a consumer group how far topics have been read, for tools that show lag. tidegate never resumes from
-/// these offsets, so a commit that fails is only a warning. One thread uses it at a time.
+/// Commits the sources' offsets to a consumer group, for tools that show lag. tidegate never resumes from
+/// these offsets, so a failed commit is only a warning. One thread uses it at a time.
 class GroupOffsets {
  public:
   GroupOffsets(const KafkaPlan& plan, std::string group);
@@ -16,10 +16,10 @@ class GroupOffsets {
   /// Waits only a moment for a commit that is under way.
   ~GroupOffsets();
 
-  /// Does not wait. Cursors that are not Kafka's are passed over.
+  /// Starts to commit the cursors' offsets, and does not wait. Cursors of files are skipped.
   void commit(const std::vector<std::string>& cursors);
-  /// Waits until the last offsets have been committed: for `socket.timeout.ms` at most, and for seconds if
-  /// the process is to stop.
+  /// Waits until the last offsets have been committed: at most for `socket.timeout.ms`, and only for a few
+  /// seconds once the process has been asked to stop.
   void flush();
 
  private:

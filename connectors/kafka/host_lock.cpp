@@ -19,7 +19,8 @@ FileDescriptor lock_topics_on_host(const Plan& plan, const OutputOptions& option
   if (!writes_topics(plan)) return FileDescriptor();
   const std::string id = name_or_default(plan, "transactional.id");
   const auto brokers = plan.kafka.settings.find("bootstrap.servers");
-  // An abstract address needs no file, and is free again however its process ends. Nothing listens on it.
+  // The lock is an abstract socket address, which needs no file and is released however its process ends.
+  // Nothing listens on it.
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format_to(std::next(std::begin(address.sun_path)), "tidegate-{:016x}",
                  hash_text(id + ' ' + (brokers == plan.kafka.settings.end() ? "" : brokers->second)));
@@ -29,7 +30,7 @@ FileDescriptor lock_topics_on_host(const Plan& plan, const OutputOptions& option
     return claim;
   if (options.allow_state_loss || (options.store != nullptr && TransactionState::read(*options.store)))
     return claim;
-  // What the brokers know makes the better message.
+  // If the brokers also have a reason to refuse the state, theirs makes the more useful message.
   check_admission(plan, options.store, options.store != nullptr ? options.store->directory().string() : "");
   throw Failure(
       fmt::format("another tidegate on this machine writes to the pipeline's topics as `{}`, with another "

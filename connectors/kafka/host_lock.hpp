@@ -5,9 +5,9 @@
 
 namespace tidegate::kafka {
 
-/// Tells the other processes of this machine that the pipeline's topics are being written, for as long as the
-/// result is kept. The brokers cannot, until there is a first record. Throws a Failure if the state is new
-/// and another process has the claim.
+/// Takes a lock that tells other processes on this machine that the pipeline's topics have a writer, which
+/// the brokers cannot show until the first record is written. The lock is held while the result is open.
+/// Throws a Failure if the state is new and another process holds the lock.
 FileDescriptor lock_topics_on_host(const Plan& plan, const OutputOptions& options);
 
 }  // namespace tidegate::kafka

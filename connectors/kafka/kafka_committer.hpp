@@ -12,11 +12,12 @@ namespace tidegate::kafka {
 
 class GroupOffsets;
 
-/// All that a single node writes to Kafka: its topics' records and its group's offsets.
+/// Commits all that a single node writes to Kafka: the records of its output topics, and its group's offsets.
+/// `Committer` says which thread calls what.
 class KafkaCommitter final : public Committer {
  public:
-  /// Unless `live`, the plan must name no topic as an output, and no offsets are committed.
-  /// Call it before the state is read: see `open_topic_outputs`.
+  /// Unless `live`, the plan must have no topic as an output, and no offsets are committed. Construct it
+  /// before the state is read: see `open_topic_outputs`.
   KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live);
   ~KafkaCommitter() override;
 

@@ -52,7 +52,7 @@ std::int32_t make_topic(KafkaClient& client, const std::string& topic, std::int3
     ErrorCode code = client.count_partitions(topic, count);
     if (code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return code;
     code = create(client, topic, partitions, choose_replication_factor(client, topic), config);
-    // A managed service may insist on its own number.
+    // A managed service may allow only its own replication factor.
     const bool is_refused =
         code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR;
     return is_refused ? create(client, topic, partitions, brokers_default, config) : code;

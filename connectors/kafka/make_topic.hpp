@@ -4,9 +4,9 @@
 
 namespace tidegate::kafka {
 
-/// Makes the topic unless it exists, and returns how many partitions it has. A new topic has three replicas
-/// if there are as many brokers. The client must be a reader, since a producer that asks about a topic gets
-/// it made with the brokers' defaults.
+/// Creates the topic unless it exists, and returns its number of partitions. A new topic has a replica for
+/// each broker, up to three. `client` must be a consumer, since a producer's metadata request auto-creates
+/// the topic with the brokers' defaults.
 std::int32_t make_topic(KafkaClient& client, const std::string& topic, std::int32_t partitions,
                         const Settings& config);
 

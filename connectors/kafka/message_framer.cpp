@@ -44,7 +44,7 @@ const char* MessageFramer::flatten(std::string_view json) {
   line_.clear();
   line_.append(json);
   if (!validator_) validator_.emplace();
-  // Only in valid JSON is every line break outside a string.
+  // The text is validated first, since only in valid JSON is every line break outside a string.
   if (const char* fault = validator_->read(line_.view())) return fault;
   std::replace_if(
       line_.data(), line_.data() + line_.size(), [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');

@@ -15,7 +15,8 @@ class MessageFramer {
   /// `header` is what `header()` returned in an earlier run.
   MessageFramer(Framing framing, std::string header);
 
-  /// Appends the frames of one value, each with the position and times of `stamp`. A blank value has none.
+  /// Appends the frames of one value, each with the position and times of `metadata`. A blank value gives no
+  /// frame.
   void add(std::string_view value, const Frame& metadata, Chunk& chunk);
 
   std::string header() const { return changes_ ? changes_->state().header : std::string(); }
@@ -23,7 +24,7 @@ class MessageFramer {
  private:
   void add_msgpack(std::string_view value, Frame frame, Chunk& chunk) const;
   void add_changes(std::string_view line, const Frame& metadata, Chunk& chunk);
-  /// Puts valid JSON on one line, in `line_`. Otherwise returns what is wrong with it.
+  /// Copies `json` to `line_` without its line breaks, and returns null. If it is invalid, returns the error.
   const char* flatten(std::string_view json);
 
   Framing framing_;

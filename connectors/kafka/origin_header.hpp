@@ -9,14 +9,15 @@
 #include "base/field_reader.hpp"
 #include "plan/plan.hpp"
 
-// How a pipeline knows its own records in a topic. Nothing here does I/O.
+// How a pipeline recognizes its own records in a topic. Nothing here does I/O.
 namespace tidegate::kafka {
 
 inline constexpr const char* origin_header_name = "tidegate";
 
-/// The header on each record that a single node writes, as `NUMBER,HASH,HASH`.
+/// The Kafka header on each record that a single node writes. Its text is the transaction's number and then
+/// the hashes of `trigger_topics`, as `NUMBER,HASH,HASH`.
 struct OriginHeader {
-  /// Nothing if the text is not a stamp.
+  /// Returns nothing if the text is not such a header.
   static std::optional<OriginHeader> parse(std::string_view text);
   std::string text() const;
   friend bool operator==(const OriginHeader&, const OriginHeader&) = default;
@@ -32,10 +33,10 @@ std::vector<std::uint64_t> trigger_topics(const Plan& plan);
 /// Tells a pipeline's records from those of other pipelines and programs that share its output topics.
 class OwnRecordFilter {
  public:
-  /// The plan must outlive it.
+  /// The plan must outlive the filter.
   explicit OwnRecordFilter(const Plan& plan) : plan_(plan), trigger_topics_(trigger_topics(plan)) {}
 
-  /// Whether the pipeline could have written this value to the output. If in doubt, it could.
+  /// Whether the pipeline could have written this value to the output. In doubt the answer is yes.
   bool matches(std::size_t output, std::string_view value, const std::optional<OriginHeader>& header);
 
  private:

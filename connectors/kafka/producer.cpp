@@ -30,7 +30,7 @@ std::string describe(ErrorCode code, const rd_kafka_topic_t* topic, std::string_
 
 KafkaClient::Config producer_config(Settings defaults, Settings overrides,
                                     std::function<void(const rd_kafka_message_t&)> report) {
-  // Java's partitioner, so that other jobs find a key where they would have put it.
+  // This is the Java client's partitioner, so that other jobs find a key where they would have put it.
   defaults.insert({{"partitioner", "murmur2_random"}, {"queue.buffering.max.kbytes", "65536"}});
   overrides.emplace("enable.idempotence", "true");
   return {RD_KAFKA_PRODUCER, std::move(defaults), std::move(overrides), std::move(report)};
@@ -59,7 +59,7 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Payload te
        lines.remove_prefix(end + 1)) {
     ProducerRecord record = records_.encode(output, lines.substr(0, end));
     record.origin_header = origin_header;
-    // A value that had to be rewritten is not a part of the line.
+    // A value that the encoder rewrote lies in the encoder's buffer, so it must be copied.
     const Payload value =
         record.value.data() + record.value.size() == lines.data() + end ? text : Payload::copied;
     if (!record.to_every_partition) {
@@ -74,7 +74,7 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Payload te
 }
 
 void Producer::send_in_batches(const std::vector<LinesView>& parts, std::string_view origin_header) {
-  // Less than a batch's megabyte, since keys do not spread evenly.
+  // This stays below a batch's megabyte, since keys do not spread evenly over partitions.
   constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
   constexpr std::int32_t most_partitions = 16;
   constexpr int flush_ms = 1000;
@@ -124,7 +124,8 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Produ
 
 bool Producer::poll_acknowledgements(std::optional<Deadline>& deadline, std::uint64_t& acknowledged) {
   rd_kafka_poll(client_.get(), poll_ms);
-  // Under a quota a full queue can take longer than an outage may, but that must not hold up a stop.
+  // Each acknowledgement renews the deadline, since under a quota a full queue can take longer than
+  // `max_outage` to drain. After a request to stop, it is no longer renewed.
   const std::uint64_t before = std::exchange(acknowledged, acknowledged_);
   if (!deadline || (acknowledged != before && !stop_requested_()))
     deadline.emplace(max_outage, stop_requested_);

@@ -11,47 +11,51 @@
 
 namespace tidegate::kafka {
 
-/// Whole lines for one output, which somebody else owns.
+/// A view of whole lines for one output.
 struct LinesView {
   std::size_t output = 0;
   std::string_view text;
 };
 
-/// Sends lines to the topics of their outputs, and keeps count of what is not yet acknowledged. One thread
-/// sends at a time, and another may wait beside it. Faults are Failures, and Setbacks if a new producer may
-/// do better.
+/// Sends lines to the topics of their outputs, and counts the records that are not yet acknowledged. One
+/// thread sends lines at a time, and another may be in `await_cut` meanwhile. An error throws a Failure,
+/// which is a RetriableError if a new producer may succeed.
 class Producer {
  public:
-  /// `topics` is by output number, and empty for outputs that go elsewhere. Waits until they all exist.
+  /// `topics` is by output number, and empty for outputs that are not topics. Waits until all the topics
+  /// exist.
   Producer(const KafkaPlan& plan, const std::vector<std::string>& topics, Settings defaults,
            Settings overrides, StopRequested stop_requested);
 
   KafkaClient& client() { return client_; }
 
-  /// Text that is `lent` must last until it is acknowledged, or this producer is destroyed.
+  /// `borrowed` text is not copied, so it must last until it is acknowledged or the producer is destroyed.
   enum class Payload { copied, borrowed };
 
-  /// Blocks only while the client's queue is full.
+  /// Sends a record for each line. Blocks only while librdkafka's queue is full.
   void send_lines(std::size_t output, std::string_view lines, Payload text = Payload::copied,
                   std::string_view origin_header = {});
-  /// Lends a batch for each partition at a time, and waits for the brokers in between. While a partition has
-  /// a request under way and a batch that is due, librdkafka 2.0.2 spins.
+  /// Sends the lines as borrowed text, about one batch for each partition at a time, and waits for the
+  /// brokers in between. librdkafka 2.0.2 spins while a partition has both a request under way and a batch
+  /// that is due.
   void send_in_batches(const std::vector<LinesView>& parts, std::string_view origin_header);
-  /// Any thread may call it, but not beside `cut`.
+  /// Sends one record. Any thread may call it, but not at the same time as `cut`.
   void send(rd_kafka_topic_t* topic, std::int32_t partition, const ProducerRecord& record,
             Payload value = Payload::copied);
 
-  /// Marks what has been sent so far. Nobody may be sending, and the last cut must have been awaited.
+  /// Marks the records sent so far as those that `await_cut` waits for. No thread may be sending, and the
+  /// previous cut must have been awaited.
   void cut() { current_side_ = 1 - current_side_; }
   void await_cut();
   void throw_if_undelivered();
 
-  /// Keeps count of where a topic's acknowledged records end. Call it before anything is sent.
+  /// Tracks the end offset of one topic's acknowledged records. Call it before anything is sent.
   void watch_end_of(const rd_kafka_topic_t* topic) { watched_ = topic; }
-  /// The offset after the last of them.
+  /// The offset after the watched topic's last acknowledged record.
   std::int64_t watched_end() const { return watched_end_; }
 
-  /// Looks now and then for new partitions, which need watermark records too.
+  /// Checks the topics of published features for new partitions, which need watermark records too. It asks
+  /// the brokers at most every two seconds.
   void refresh_partition_counts();
 
  private:
@@ -67,7 +71,8 @@ class Producer {
 
   StopRequested stop_requested_;
   std::atomic<std::uint64_t> acknowledged_ = 0;
-  std::array<std::atomic<std::int64_t>, 2> unacknowledged_{};  ///< On either side of the cut.
+  /// The counts of records before and after the cut. `current_side_` indexes the one after.
+  std::array<std::atomic<std::int64_t>, 2> unacknowledged_{};
   std::atomic<std::size_t> current_side_ = 0;
   const rd_kafka_topic_t* watched_ = nullptr;
   std::atomic<std::int64_t> watched_end_ = 0;

@@ -18,7 +18,8 @@ ProducerRecord RecordEncoder::encode(std::size_t output, std::string_view line) 
   return output < output::first_feature ? ProducerRecord{hash_key(line), line} : of_change(line);
 }
 
-/// No later record replaces this one, so compaction must find no other with its key.
+/// The key of a record that no later one replaces. It is a hash of the line, so that compaction keeps the
+/// record.
 std::string_view RecordEncoder::hash_key(std::string_view line) {
   hash_ = fmt::format("{:016x}", hash_text(line));
   return hash_;
@@ -55,14 +56,15 @@ ProducerRecord RecordEncoder::of_change(std::string_view line) {
     return {text_, line};
   }
   text_ = key.starts_with('"') ? unquote(key) : std::string(key);
-  // Compaction would otherwise let a watermark replace the row that has its key.
+  // A row whose key looks like a watermark's gets one more `$`, or compaction would let a watermark replace
+  // the row.
   if (text_.ends_with(watermark_key) &&
       text_.find_first_not_of('$') == text_.size() - watermark_key.size() + 1)
     text_.insert(0, 1, '$');
   return {text_, line};
 }
 
-/// The changes of one alert stay in order, and compaction leaves its last.
+/// The key identifies the alert, so that its changes stay in order and compaction keeps the last.
 ProducerRecord RecordEncoder::of_alert(std::string_view line) {
   ensure(fields_.read(line) == nullptr, "an alert is not JSON");
   text_.clear();
@@ -71,14 +73,14 @@ ProducerRecord RecordEncoder::of_alert(std::string_view line) {
   return {text_.append("]"), line};
 }
 
-/// Keyed by id, so that an answer's corrections stay in order.
+/// The key is the id, so that an answer's corrections stay in order.
 ProducerRecord RecordEncoder::of_correction(std::string_view line) {
   ensure(fields_.read(line) == nullptr, "a correction is not JSON");
   text_ = unquote(fields_[id_]);
   return {text_, line};
 }
 
-/// One bad record must not end the run by making a reject that no topic takes.
+/// Shortens a very long reject: one bad input record must not end the run by being too large for the topic.
 ProducerRecord RecordEncoder::of_reject(std::string_view line) {
   constexpr std::size_t longest_line = std::size_t{256} << 10U;
   constexpr std::size_t kept_bytes = std::size_t{32} << 10U;

@@ -8,18 +8,19 @@
 
 namespace tidegate::kafka {
 
-/// Its texts last until the next record is made, and no longer than the line.
+/// A record to send. Its views are valid until the encoder makes the next one, and no longer than the line.
 struct ProducerRecord {
   std::string_view key;  ///< Every record has one, since a compacted topic takes no other.
   std::string_view value;
   bool to_every_partition = false;
-  std::string_view origin_header;  ///< The text of its header, if it has one.
+  std::string_view origin_header;  ///< Empty for a record without the header.
 };
 
 /// Turns the lines of outputs into Kafka records. It does no I/O, and one thread uses it at a time.
 class RecordEncoder {
  public:
-  /// `line` has no line break, and is followed by `Bytes::padding`. A decision comes after its key and a tab.
+  /// `line` has no line break, and is followed by `Bytes::padding`. The line of a decision starts with its
+  /// key and a tab.
   ProducerRecord encode(std::size_t output, std::string_view line);
 
  private:

@@ -13,6 +13,7 @@
 namespace tidegate::kafka {
 namespace {
 
+/// A librdkafka setting that tidegate depends on, so that a pipeline may give it only one value.
 struct Reserved {
   std::string_view name;
   std::string_view allowed;

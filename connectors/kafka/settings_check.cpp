@@ -10,7 +10,7 @@
 namespace tidegate::kafka {
 namespace {
 
-/// Leaves out all that would make a client connect, log, or run a program.
+/// Removes every setting that would make a client connect, log, or run a program.
 KafkaPlan offline(KafkaPlan plan, bool with_tls_files) {
   for (const char* name : {"bootstrap.servers", "metadata.broker.list", "group.id", "transactional.id",
                            "debug", "sasl.oauthbearer.method", "sasl.kerberos.min.time.before.relogin"})
@@ -71,7 +71,8 @@ std::optional<SettingConflict> find_conflict(const Plan& plan, const KafkaPlan& 
       probed.settings.begin()->first, cause,
       is_of_idempotence ? "leave it out: tidegate needs idempotence, so that no record is lost or reordered"
                         : "change it, or leave it out"};
-  // The message may name a setting by an alias, or not at all. The one at fault is one that it depends on.
+  // librdkafka's message may name a setting by an alias, or not at all. So the setting to blame is the first
+  // whose removal changes the message.
   for (const auto& [name, value] : probed.settings) {
     KafkaPlan without = probed;
     without.settings.erase(name);

@@ -10,13 +10,13 @@
 namespace tidegate::kafka {
 
 struct SettingConflict {
-  std::string setting;  ///< One of those that the pipeline gives.
+  std::string setting;  ///< The pipeline's setting to point the error at.
   std::string cause;
   std::string hint;
 };
 
-/// Settings that are each valid, but do not work together or for the clients that the plan needs. It opens
-/// no certificate and no key, since many commands read a pipeline and never connect.
+/// Finds settings that are each valid, but do not work together or for the clients that the plan needs. It
+/// opens no certificate and no key, since many commands read a pipeline and never connect.
 std::optional<SettingConflict> find_conflict(const Plan& plan, const KafkaPlan& kafka);
 
 /// Throws a UsageError if a certificate or a key cannot be loaded.

@@ -6,7 +6,7 @@
 
 namespace tidegate::kafka {
 
-/// Where the reading of one partition stands.
+/// The saved read position in one partition of a topic.
 struct TopicCursor {
   static bool is_topic_cursor(std::string_view bytes);
   /// Throws a Failure if the bytes are damaged.
@@ -18,14 +18,15 @@ struct TopicCursor {
   std::int32_t partition = 0;
   std::int64_t first = 0;  ///< The offset at which reading began.
   std::int64_t next = 0;
-  /// The last record's offset and hash, to know the log again: this client cannot ask for a topic's id.
+  /// The offset and hash of the last record read. They show whether the topic has been re-created, since this
+  /// librdkafka cannot ask for a topic's id.
   std::int64_t last = -1;
   std::uint64_t last_hash = 0;
   /// Added to offsets, so that positions go on rising after a re-created topic was accepted.
   std::int64_t base = 0;
-  bool trimmed = false;  ///< Records from `first` on are known to be gone.
-  std::string header;    ///< What the format remembers.
-  /// Compaction has left a hole, in favour of records before this offset.
+  bool trimmed = false;  ///< Some records from `first` on are known to be deleted.
+  std::string header;    ///< The format's state: see `MessageFramer::header`.
+  /// If positive, compaction has removed records in favour of later ones that lie before this offset.
   std::int64_t compacted_before = 0;
 };
 

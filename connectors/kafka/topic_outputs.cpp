@@ -8,8 +8,8 @@
 namespace tidegate::kafka {
 namespace {
 
-/// Lines wait in memory for their checkpoint. So a transaction is open only while it is sent, whatever the
-/// interval, and one that fails can be sent again.
+/// Buffers lines in memory, and commits them in a transaction with their checkpoint. So a transaction is open
+/// only while it is sent, whatever the checkpoint interval, and one that fails can be sent again.
 class ExactlyOnceOutputs final : public TopicOutputs {
  public:
   ExactlyOnceOutputs(const Plan& plan, const OutputOptions& options, Admission admission)
@@ -70,7 +70,7 @@ class ExactlyOnceOutputs final : public TopicOutputs {
   }
 
  private:
-  /// Only a small part may grow, since growing copies it.
+  /// Lines are appended to a buffer only up to this size, since growing a buffer copies it.
   static constexpr std::size_t small_part = std::size_t{16} << 10U;
 
   SnapshotStore* store_;
@@ -84,7 +84,8 @@ class ExactlyOnceOutputs final : public TopicOutputs {
   std::vector<Lines> cut_;
 };
 
-/// Sends records at once. A marker follows each checkpoint that had some, so that an older state is refused.
+/// Sends records at once. A marker follows each checkpoint that had records, so that an older state is
+/// refused.
 class AtLeastOnceOutputs final : public TopicOutputs {
  public:
   AtLeastOnceOutputs(const Plan& plan, const OutputOptions& options, Admission admission)
@@ -94,7 +95,8 @@ class AtLeastOnceOutputs final : public TopicOutputs {
         saved_number_(transaction_state_.last_marker.number),
         trigger_topics_(trigger_topics(plan)),
         marker_topic_(marker_topic(transaction_state_.transactional_id)),
-        // Under a quota a record may wait in the queue for long. The producer itself notices an outage.
+        // Messages never time out, since under a quota they may be queued for long. Producer notices an
+        // outage itself.
         producer_(plan.kafka, topics_of_outputs(plan), {{"linger.ms", "1"}, {"message.timeout.ms", "0"}}, {},
                   options.stop_requested) {
     make_marker_topic(plan.kafka, marker_topic_);

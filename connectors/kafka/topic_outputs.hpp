@@ -11,21 +11,21 @@
 
 namespace tidegate::kafka {
 
-/// The outputs that go to topics. The sink writes, the node's thread cuts while nothing is written, and any
-/// one thread then commits that cut while writing goes on. Every fault is a Failure.
+/// The outputs that go to topics. The sink actor writes lines. The node's thread calls `cut` while nothing is
+/// written, and any one thread then commits that cut while writing goes on. Every error throws a Failure.
 class TopicOutputs {
  public:
   virtual ~TopicOutputs() = default;
 
   virtual void write(std::size_t output, std::string_view lines) = 0;
-  /// The same, but it may move the lines away.
+  /// Like `write`, but it may move from `lines`.
   virtual void take(std::size_t output, Bytes& lines) { write(output, lines.view()); }
-  /// So much waits for the next cut that no more should be read before it.
+  /// Whether so many lines wait for the next cut that no more input should be read before it.
   virtual bool is_full() const { return false; }
   virtual void cut() = 0;
   /// Makes the lines before the cut durable and, if state is kept, the snapshot that was taken at it.
   virtual void commit(Snapshot& snapshot) = 0;
-  /// After the last commit.
+  /// Called once, after the last commit.
   virtual void finish() {}
 };
 
@@ -36,8 +36,8 @@ struct OutputOptions {
 };
 
 /// Refuses a state that lacks what the pipeline has written to its topics, before anything is fenced or
-/// written. Settles a checkpoint that a crash left in doubt, so call it before the state is read, even if the
-/// plan no longer writes to a topic. Null in that case.
+/// written. It also resolves a checkpoint that a crash left in doubt, so call it before the state is read,
+/// even if the plan no longer writes to a topic. Returns null in that case.
 std::unique_ptr<TopicOutputs> open_topic_outputs(const Plan& plan, const OutputOptions& options);
 
 }  // namespace tidegate::kafka

@@ -13,7 +13,7 @@ std::uint64_t hash_of(const rd_kafka_message_t& message) {
   return hash_text(value_of(message)) ^ timestamp;
 }
 
-/// After any other error the client may have passed over records.
+/// Whether fetching can go on after this error. After any other, the client may have skipped records.
 bool is_transient(ErrorCode code) {
   switch (code) {
     case RD_KAFKA_RESP_ERR__TRANSPORT:
@@ -31,7 +31,7 @@ bool is_transient(ErrorCode code) {
   }
 }
 
-/// Spares a chunk that is likely to fill up the copies of growing.
+/// Reserves room in a chunk that is likely to fill up, so that it is not copied as it grows.
 void reserve_chunk(std::size_t bytes, std::size_t record_bytes, Chunk& chunk) {
   constexpr std::size_t short_record = 64;
   const std::size_t ample = bytes + bytes / 16;
@@ -73,7 +73,7 @@ void TopicPartitionReader::fail(const std::string& cause) const {
 
 void TopicPartitionReader::start() {
   stop();
-  // A queue for each partition, so that one that is not read holds up only its own fetches.
+  // Each partition has its own queue, so that one that is not being read holds up only its own fetches.
   fetch_queue_.emplace(shared_.fetcher, shared_.event);
   is_verifying_ = cursor_.last >= 0;
   if (rd_kafka_consume_start_queue(shared_.fetcher.topic(cursor_.topic), cursor_.partition,
@@ -102,7 +102,7 @@ bool TopicPartitionReader::is_same_log() {
 
 bool TopicPartitionReader::verify_first_message(Message message) {
   if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
-    // The last record may have aged out with none missed after it.
+    // Retention may have deleted the last record that was read, and none after it.
     message.reset();
     cursor_.last = -1;
     start();
@@ -117,7 +117,7 @@ bool TopicPartitionReader::verify_first_message(Message message) {
     return message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->offset == cursor_.last &&
            hash_of(*message) == cursor_.last_hash;
   }
-  // Only compaction takes a record out of the middle of a log.
+  // The last record that was read is missing from the middle of the log, which only compaction explains.
   fetch_queue_->put_back(std::move(message));
   single_gaps_are_commit_markers_ = false;
   return shared_.fetcher.cleanup_policy(cursor_.topic) != CleanupPolicy::not_compacted;
@@ -126,7 +126,7 @@ bool TopicPartitionReader::verify_first_message(Message message) {
 Chunk TopicPartitionReader::read(std::size_t bytes) {
   Chunk chunk;
   if (ended()) return chunk;
-  // While it could not be reached, the topic may have been replaced.
+  // The topic may have been re-created during an outage, so the fetch restarts and verifies the last record.
   if (const std::uint64_t outages = shared_.poller.outages(); std::exchange(outages_, outages) != outages)
     start();
   Message last;
@@ -162,7 +162,8 @@ Chunk TopicPartitionReader::read(std::size_t bytes) {
   return chunk;
 }
 
-/// A consumer cannot tell a record that compaction took from a commit marker or an aborted record.
+/// Marks the cursor if the backlog may have been compacted. A consumer cannot tell a gap that compaction left
+/// from one that a commit marker or an aborted record left.
 void TopicPartitionReader::on_offset_gap(std::int64_t offset) {
   if (offset >= open_info_.backlog_end || (single_gaps_are_commit_markers_ && offset == cursor_.next + 1))
     return;
@@ -211,7 +212,8 @@ void TopicPartitionReader::on_empty_queue() {
   constexpr std::size_t plenty = std::size_t{256} << 10U;
   if (std::exchange(bytes_since_empty_, 0) > plenty) shared_.poller.wake_fetcher(cursor_.partition);
   if (is_verifying_ || cursor_.next >= fetched_range().second) return;
-  // Commit markers and aborted records take up offsets, but are never handed out.
+  // Commit markers and aborted records take up offsets but are never delivered, so only the client's position
+  // shows that they were passed.
   const PartitionList list(rd_kafka_topic_partition_list_new(1));
   const auto* entry = rd_kafka_topic_partition_list_add(list.get(), cursor_.topic.c_str(), cursor_.partition);
   rd_kafka_position(shared_.fetcher.get(), list.get());

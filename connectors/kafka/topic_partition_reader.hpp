@@ -11,13 +11,13 @@
 
 namespace tidegate::kafka {
 
-/// One partition of a topic. Where it ends is known only after a round trip, so `available` and `consumed`
-/// count the watch's looks, not offsets.
+/// Reads one partition of a topic. Its end is known only after a round trip to the brokers, so `available`
+/// and `consumed` return the numbers of the EndOffsetPoller's polls, not offsets.
 class TopicPartitionReader final : public PartitionReader {
  public:
   static constexpr std::int64_t endless = std::numeric_limits<std::int64_t>::max();
 
-  /// What the partitions of a source share. It all outlives them.
+  /// What the readers of one source share. The source owns it, and outlives them.
   struct Shared {
     const SourcePlan& source;
     KafkaClient& fetcher;
@@ -28,9 +28,10 @@ class TopicPartitionReader final : public PartitionReader {
 
   /// What was found when the partition was opened.
   struct OpenInfo {
-    std::int64_t end = endless;  ///< It ends before this offset.
+    std::int64_t end = endless;  ///< Reading stops before this offset.
     LogGap gap = LogGap::none;
-    /// In a compacted topic, the end of the log then. Nothing later can have been compacted unseen.
+    /// In a compacted topic, the end offset at that time; otherwise 0. No later record can have been
+    /// compacted away unread.
     std::int64_t backlog_end = 0;
   };
 
@@ -40,8 +41,8 @@ class TopicPartitionReader final : public PartitionReader {
   TopicPartitionReader& operator=(const TopicPartitionReader&) = delete;
   ~TopicPartitionReader() override;
 
-  /// Waits for the broker, and says whether it still has the record that the cursor was taken after, or has
-  /// none to compare. Only before the first `read`.
+  /// Waits for the broker, and returns false if the cursor's last record shows that the topic was re-created.
+  /// With no record to compare, it returns true. Call it only before the first `read`.
   bool is_same_log();
 
   std::string name() const override;
@@ -57,14 +58,15 @@ class TopicPartitionReader final : public PartitionReader {
  private:
   void start();
   void stop();
-  /// Deals with the first message after a start. Returns false if it shows another log.
+  /// Compares the first message after a `start` with the cursor's last record. Returns false if it shows that
+  /// the log is another one.
   bool verify_first_message(Message message);
   void append_record(const rd_kafka_message_t& message, Chunk& chunk);
   void on_offset_gap(std::int64_t offset);
   void handle_event(const rd_kafka_message_t& message);
   void on_empty_queue();
   void advance(std::int64_t offset) { cursor_.next = std::max(cursor_.next, std::min(offset, end_)); }
-  /// The log's first offset and its end, open transactions included, as of the last fetch; else negative.
+  /// The log's start offset and high watermark as of the last fetch; negative before the first.
   std::pair<std::int64_t, std::int64_t> fetched_range() const;
   [[noreturn]] void fail(const std::string& cause) const;
 
@@ -72,8 +74,9 @@ class TopicPartitionReader final : public PartitionReader {
   TopicCursor cursor_;
   OpenInfo open_info_;
   std::int64_t end_;
-  bool single_gaps_are_commit_markers_;  ///< As commit markers, since all before them was read without
-                                         ///< compaction in the way.
+  /// Whether a gap of one offset is taken for a transaction's commit marker and not for compaction. That
+  /// holds if everything before it was read with no sign of compaction.
+  bool single_gaps_are_commit_markers_;
   MessageFramer framer_;
   std::optional<FetchQueue> fetch_queue_;
   bool is_fetching_ = false;

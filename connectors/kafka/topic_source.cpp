@@ -13,6 +13,8 @@ namespace {
 using Readers = std::vector<std::unique_ptr<PartitionReader>>;
 using Offsets = std::vector<std::int64_t>;
 
+/// Finds a topic's partitions, and checks each saved cursor against what the brokers still hold. It owns the
+/// clients and the poller that its readers share.
 class TopicSource final : public SourceReader {
  public:
   TopicSource(SourcePlan source, ReadOptions options)
@@ -46,7 +48,7 @@ class TopicSource final : public SourceReader {
     throw Failure(fmt::format("source {}: {}", source_.name, cause));
   }
 
-  /// Returns only if the user has agreed to go on.
+  /// Throws a Failure about lost records, or only warns if the user has passed --skip-gaps.
   void report_gap(const std::string& gap, std::string_view remedy) const {
     if (!options_.skip_gaps) fail(fmt::format("{}. Pass {} to {}.", gap, gaps_flag, remedy));
     warn(fmt::format("source {}: {}; {} says to {}", source_.name, gap, gaps_flag, remedy));
@@ -73,7 +75,7 @@ class TopicSource final : public SourceReader {
     return client.await_offsets(source_.kafka, known_partitions_, which);
   }
 
-  /// The ends with open transactions included.
+  /// The end offsets with open transactions included.
   Offsets list_high_watermarks() const {
     KafkaClient::Config config = consumer_config();
     config.overrides["isolation.level"] = "read_uncommitted";
@@ -82,8 +84,8 @@ class TopicSource final : public SourceReader {
     return list_offsets(client, RD_KAFKA_OFFSET_END);
   }
 
-  /// Without the right to read it, a changelog is taken for compacted, as most are, and any topic for
-  /// trimmed.
+  /// If the policy cannot be read, a changelog is assumed to be compacted, as most are, and any topic is
+  /// assumed to be subject to retention.
   void read_cleanup_policy() {
     const CleanupPolicy policy = metadata_client_.cleanup_policy(source_.kafka);
     may_be_compacted_ = policy == CleanupPolicy::unknown ? source_.changelog != Changelog::append
@@ -121,7 +123,7 @@ class TopicSource final : public SourceReader {
       cursors[number] = number < options_.resume.size() ? resumed(number) : at_start(number);
       partitions[number] = open(cursors[number]);
     }
-    // Only now, so that they all fetch at once.
+    // The logs are verified only after all readers are open, so that their fetches overlap.
     for (std::size_t number = 0; number < options_.resume.size(); ++number) {
       if (!partitions[number]) continue;
       const bool same = partitions[number]->is_same_log();
@@ -142,7 +144,8 @@ class TopicSource final : public SourceReader {
     return cursor;
   }
 
-  /// For a partition that is read from its earliest record.
+  /// For a partition that is read from its earliest record: if the log no longer starts at offset 0, puts
+  /// that down to compaction or to retention.
   void account_for_log_start(TopicCursor& cursor) {
     const auto number = static_cast<std::size_t>(cursor.partition);
     if (starts_[number] == 0 || gaps_[number] != LogGap::none) return;
@@ -192,7 +195,7 @@ class TopicSource final : public SourceReader {
 
   TopicCursor rewound(TopicCursor saved) {
     const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
-    // A loss that the cursor knows of has been agreed to with the redeployment.
+    // If the cursor already knew of the loss, the user has accepted it with the redeployment.
     if (start > saved.first && !std::exchange(saved.trimmed, true)) {
       report_gap(fmt::format("a feature is to be rebuilt, but offsets {} to {} of {}[{}] have been deleted",
                              saved.first, start - 1, saved.topic, saved.partition),
@@ -206,7 +209,7 @@ class TopicSource final : public SourceReader {
 
   std::unique_ptr<TopicPartitionReader> open(TopicCursor cursor) {
     TopicPartitionReader::OpenInfo open_info;
-    // One that has appeared since the start is new, and has lost nothing.
+    // A partition that has appeared since the start is new, and has lost nothing.
     if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
       open_info = {options_.follow ? TopicPartitionReader::endless : ends_[number], gaps_[number],
                    may_be_compacted_ ? ends_[number] : 0};
@@ -223,10 +226,10 @@ class TopicSource final : public SourceReader {
   KafkaClient fetcher_;
   std::optional<EndOffsetPoller> poller_;
   std::int32_t known_partitions_ = 0;
-  Offsets starts_, ends_;  ///< At the first `discover`.
+  Offsets starts_, ends_;  ///< Each partition's offsets at the first `discover`.
   std::vector<LogGap> gaps_;
   bool may_be_compacted_ = false;
-  bool is_only_compacted_ = false;  ///< Retention does not trim it.
+  bool is_only_compacted_ = false;  ///< Retention deletes nothing from the topic.
 };
 
 }  // namespace

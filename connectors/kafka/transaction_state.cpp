@@ -7,7 +7,8 @@ namespace tidegate::kafka {
 namespace {
 
 constexpr const char* transaction_state_stream = "transactions";
-/// A block that lists the writes, then their blocks; then perhaps a block of topics, and blocks of lines.
+/// This stream holds a block that lists the snapshot's writes, and then their blocks. `append_lines` adds a
+/// block of topics, and blocks of lines.
 constexpr const char* prepared_stream = "prepared";
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Part {
   std::size_t bytes = 0;
 };
 
-/// Takes lines from the offset `skipped` on, until they reach `most_bytes`.
+/// Skips the first `skipped` bytes, and takes whole lines until they reach `most_bytes`.
 Part take_part(const std::vector<Lines>& all, std::size_t skipped, std::size_t most_bytes) {
   Part part;
   for (const Lines& lines : all) {
@@ -39,8 +39,9 @@ Part take_part(const std::vector<Lines>& all, std::size_t skipped, std::size_t m
 std::unique_ptr<Producer> make_transactional_producer(const KafkaPlan& plan,
                                                       const std::vector<std::string>& topics,
                                                       const std::string& id, StopRequested stop_requested) {
-  // The brokers turn a transaction away until they have finished the last, which takes milliseconds.
-  // A wave must not start to go out before it is whole; its end, or the commit, sends it at once.
+  // The retry backoff is short, since the brokers reject a transaction only for the milliseconds in which
+  // they finish the previous one. The linger is long, so that a round of `send_in_batches` is whole before it
+  // goes out; the flush at its end, or the commit, sends it at once.
   return std::make_unique<Producer>(plan, topics, Settings{{"retry.backoff.ms", "20"}, {"linger.ms", "100"}},
                                     Settings{{"transactional.id", id}}, std::move(stop_requested));
 }
@@ -99,7 +100,8 @@ void TransactionalWriter::run_transaction(const std::vector<LinesView>& lines, c
   run_step(
       "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
       deadline);
-  // The marker goes first, so that another start sees the open transaction and leaves it alone.
+  // The marker goes first, so that a process that starts meanwhile sees the open transaction and does not
+  // fence it.
   producer_->send(producer_->client().topic(marker_topic_), 0, {marker_key_, marker.json()});
   producer_->send_in_batches(lines, OriginHeader{marker.number, trigger_topics_}.text());
   run_step("commit a transaction", rd_kafka_commit_transaction, deadline);
@@ -126,7 +128,7 @@ void TransactionalWriter::commit(const std::vector<Lines>& lines, CheckpointMark
       previous = commit_part(lines, previous, next, before_split);
     } while (previous.bytes_left > 0);
   } catch (...) {
-    // It may still point into the lines.
+    // The producer's queue may still point into the borrowed lines.
     producer_.reset();
     throw;
   }
@@ -151,7 +153,8 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
     Part part;
     try {
       if (!producer_) {
-        // Connecting would fence a process that has taken over. A marker with no lines is itself a takeover.
+        // Connecting would fence a process that has taken over, so that is checked first. A marker without
+        // lines is this process's own takeover, and needs no check.
         if (total > 0) fail_if_overtaken(next);
         connect(deadline);
         const CheckpointMarker found = last_marker();
@@ -172,10 +175,11 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
       if (quick_parts_ > 0 && quick_parts_ % quick_parts_to_grow == 0) max_part_bytes_ *= 2;
       return marker;
     } catch (const RetriableError& error) {
-      // The brokers also fence a producer whose transaction has timed out. Only that one may come back.
+      // The brokers also fence a producer whose transaction has timed out. Only then may this one reconnect:
+      // fenced before the timeout, it has been replaced.
       if (producer_ && is_fenced() && Steady::now() < began + timeout_) fail_as_replaced();
       if (deadline.has_passed()) throw;
-      // Under a quota, as many bytes would time out again.
+      // Under a quota, a transaction of the same size would time out again.
       const bool shrinks = part.bytes > least_bytes && Steady::now() > began + timeout_ / 2;
       if (shrinks) max_part_bytes_ = std::max(part.bytes / shrinkage, least_bytes);
       warn(fmt::format("{}; transaction {} is sent again unless it was committed{}", error.what(),
@@ -183,7 +187,7 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
       producer_.reset();
       deadline.sleep(backoff.next());
     } catch (const Failure&) {
-      // Readers would otherwise wait for its timeout.
+      // Without an abort, consumers would be blocked until the transaction times out.
       if (producer_) const Error ignored{rd_kafka_abort_transaction(producer_->client().get(), 3 * step_ms)};
       throw;
     }

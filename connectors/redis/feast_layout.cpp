@@ -46,7 +46,8 @@ std::string typed(KeyType type, const std::string& bytes) {
          little_endian(static_cast<std::uint32_t>(bytes.size())) + bytes;
 }
 
-/// Empty unless the text is such a number, written the usual way.
+/// Serializes an integer key. Returns an empty string unless the text is the canonical form of such an
+/// integer.
 template <class Integer>
 std::string typed_integer(KeyType type, const std::string& text) {
   Integer value = 0;
@@ -56,7 +57,7 @@ std::string typed_integer(KeyType type, const std::string& text) {
 
 constexpr std::array<std::string_view, 3> key_types{"string", "int32", "int64"};
 
-/// Empty if no value of the type has this text.
+/// Serializes a join key's value. Returns an empty string if no value of the type has this text.
 std::string typed_value(std::string_view type, const std::string& text) {
   if (type == "string") return typed(KeyType::string, text);
   return type == "int32" ? typed_integer<std::int32_t>(KeyType::int32, text)

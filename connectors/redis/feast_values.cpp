@@ -65,7 +65,8 @@ std::vector<Field> fields_of(std::string_view message, std::optional<Wire> packe
 
 enum class Kind : std::uint8_t { bytes, text, int32, int64, float64, float32, flag, time, json, map, value };
 
-/// Which kind each field of a Value holds, and whether it holds a list of them.
+/// A range of field numbers in `feast.types.Value`, with the kind that they hold and whether they hold a list
+/// of it.
 struct Holder {
   std::uint32_t first;
   std::uint32_t last;
@@ -135,7 +136,7 @@ std::string item_json(Kind kind, const Field& field, int depth) {
     case Kind::flag:
       return field.bits != 0 ? "true" : "false";
     case Kind::time: {
-      // A missing time is the least integer, which is out of range like any other nonsense.
+      // Feast writes a missing time as the least integer, which overflows here and gives null.
       EventTime time;
       return __builtin_mul_overflow(integer, std::nano::den, &time.nanos) ? "null"
                                                                           : json_string(format_time(time));

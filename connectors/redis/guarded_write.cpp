@@ -28,8 +28,8 @@ local function is_newer(stored, offered)
   return false
 end)lua";
 
-// Each takes the version and then the value. Redis holds only a script's first write against `maxmemory`, and
-// never a DEL, so an HSET has to come first.
+// Each script takes the version and then the value. Redis checks only a script's first write against
+// `maxmemory`, and never a DEL, so an HSET has to come first.
 constexpr std::string_view guarded_hash = R"lua(
 if is_newer(redis.call('HGET', KEYS[1], '$version'), ARGV[1]) then return 0 end
 redis.call('HSET', KEYS[1], '$version', ARGV[1])
@@ -72,7 +72,7 @@ GuardedWrite WriteEncoder::encode(const Bytes& line) {
   const Number revision =
       fields_[revision_].empty() ? Number{} : Number::parse(fields_[revision_]).value_or(Number{});
   GuardedWrite write{redis_key(store_, parts), version_text(time, revision)};
-  // A delete leaves its version behind, or an older write could bring the key back.
+  // A delete leaves a tombstone with its version, or an older write could bring the key back.
   const std::string values = fields_[values_].empty() ? fmt::format(R"({{"{}":true}})", deleted_member)
                                                       : std::string(fields_[values_]);
 

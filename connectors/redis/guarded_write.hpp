@@ -8,12 +8,13 @@
 // How a published record becomes a write that cannot replace a newer value. Nothing here does I/O.
 namespace tidegate {
 
+/// A write that Redis applies only if the stored version is not newer.
 struct GuardedWrite {
   std::string key;
   std::string version;
   std::vector<std::string> value;  ///< A hash's names and cells in turn, or the one JSON object.
 
-  /// `script` is the hash of `guard_script`.
+  /// `script` is the SHA-1 under which Redis has loaded `guard_script`.
   RedisCommand command(const std::string& script) const;
 };
 
@@ -23,15 +24,16 @@ std::string guard_script(StoreLayout layout);
 /// Hexadecimal text whose bytes sort as (time, revision) does.
 std::string version_text(EventTime time, Number revision);
 
+/// Turns the lines of a published feature into guarded writes. One thread uses it.
 class WriteEncoder {
  public:
-  /// `store` must outlive it.
+  /// `store` must outlive the encoder.
   explicit WriteEncoder(const StorePlan& store) : store_(store) {}
 
-  /// The version is empty for a watermark record.
+  /// For a watermark record, which is not stored, the result has an empty version.
   GuardedWrite encode(const Bytes& line);
-  /// One write for each key, that of its newest record. If Redis has evicted the key along with its version,
-  /// an older record would pass the guard.
+  /// Returns one write for each key, that of its newest record. If Redis has evicted the key along with its
+  /// version, an older record would pass the guard.
   std::vector<GuardedWrite> encode_newest(std::string_view lines);
 
  private:

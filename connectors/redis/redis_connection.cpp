@@ -78,7 +78,7 @@ void RedisConnection::connect(Duration timeout) {
     if (is_cancelled_) throw RedisUnreachable(fmt::format("the connection to {} is closed", name()));
     context_ = std::move(opened);
   }
-  // Keep-alive packets stop a firewall from forgetting an idle connection without a word.
+  // Keep-alive packets stop a firewall from silently dropping an idle connection.
   if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), timeval_of(timeout)) != REDIS_OK ||
       redisEnableKeepAlive(context_.get()) != REDIS_OK)
     fail_as_unreachable();
@@ -98,7 +98,8 @@ void RedisConnection::handshake() {
   for (const RedisCommand& command : commands) {
     const std::string error = exchange({command}).front().error;
     if (error.empty()) continue;
-    // A user who may not ping may still read, and so may anyone while the server cannot save.
+    // A failed PING is harmless if the user only lacks the right to it, or the server only cannot save: reads
+    // still work.
     if (command.front() == "PING" && (error.starts_with("NOPERM") || error.starts_with("MISCONF"))) continue;
     disconnect();
     if (is_retriable(error)) throw RedisUnreachable(fmt::format("{} is not ready: {}", name(), error));
@@ -108,7 +109,8 @@ void RedisConnection::handshake() {
                                     ? "Add `+select` to the user's ACL: `+@read` and `+@write` leave it out."
                                     : "Name a database that the server has in the store's `redis`."));
     }
-    // A server that does not know a command repeats its arguments.
+    // The error is cut short because a server that does not know a command repeats its arguments, here the
+    // password.
     throw Failure(fmt::format("{} refused the connection: {}. Check the store's `user` and `password`.",
                               name(), error.substr(0, error.find(", with args"))));
   }

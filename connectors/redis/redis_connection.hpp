@@ -18,7 +18,7 @@ using RedisCommand = std::vector<std::string>;
 
 struct RedisReply {
   std::string error;  ///< Not empty if Redis refused the command.
-  /// An array's elements, with those of arrays in it, or else the one value. Nothing stands for nil.
+  /// The elements of an array, with nested arrays flattened, or else the one value. A nil is nullopt.
   std::vector<std::optional<std::string>> values;
 };
 
@@ -28,21 +28,21 @@ class RedisUnreachable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Whether an error reply tells of a state of the server that passes, such as a failover or a full disk.
+/// Whether an error reply reports a temporary state of the server, such as a failover or a full disk.
 bool is_retriable(std::string_view error);
 
-/// A blocking connection that connects whenever it has to. One thread uses it at a time.
+/// A blocking connection to Redis that connects and reconnects on demand. One thread uses it at a time.
 class RedisConnection {
  public:
-  /// `store` must outlive it.
+  /// `store` must outlive the connection.
   explicit RedisConnection(const StorePlan& store);
 
-  /// Such as "Redis at HOST:PORT".
+  /// The server's name in messages: "Redis at HOST:PORT".
   std::string name() const;
 
-  /// Sends all the commands before it reads the first reply. `patience` bounds each wait for the server.
-  /// The commands may be sent twice. Throws RedisUnreachable, or a Failure if the user, password or database
-  /// is refused.
+  /// Pipelines the commands, and returns their replies. `timeout` bounds each wait for the server. The
+  /// commands may be sent twice. Throws RedisUnreachable, or a Failure if the user, password or database is
+  /// refused.
   std::vector<RedisReply> run(const std::vector<RedisCommand>& commands, Duration timeout);
   /// The next `run` looks the host's name up again, and so follows a failover.
   void disconnect();
@@ -57,7 +57,7 @@ class RedisConnection {
 
   const StorePlan& store_;
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
-  bool timed_out_ = false;  ///< Whether that is how the last connection failed.
+  bool timed_out_ = false;  ///< Whether the last connection failed by a timeout.
   std::mutex mutex_;        ///< Keeps `context_` in place while `cancel` uses it.
   bool is_cancelled_ = false;
 };

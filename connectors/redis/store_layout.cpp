@@ -10,7 +10,7 @@
 namespace tidegate {
 namespace {
 
-/// A hash, or a string that holds a JSON object.
+/// The layout of a value that is a Redis hash, or a string that holds a JSON object.
 class PlainLayout final : public ValueLayout {
  public:
   PlainLayout(const StorePlan& store, const FeaturePlan& feature, const SourcePlan& source)
@@ -42,7 +42,8 @@ class PlainLayout final : public ValueLayout {
     stored.key = fields_[key_];
     if (!fields_[deleted_].empty()) return stored;
     stored.values = pick_values();
-    // Redis has no null, so an absent field stands for one, but only once the names are known to fit.
+    // Redis has no null, so an absent field stands for one, but only after some value has shown one of the
+    // listed names.
     names_fit_ |=
         values_.empty() || std::ranges::any_of(values_, [&](FieldId id) { return !fields_[id].empty(); });
     if (!names_fit_) stored.mismatch = "it has none of the fields that `values` lists; check their spelling";
@@ -54,7 +55,7 @@ class PlainLayout final : public ValueLayout {
     object_.clear();
     if (store_.layout == StoreLayout::json) {
       object_.append(reply.values.front().value_or(""));
-      // A decision is one line. Valid JSON has line breaks only between its tokens.
+      // Line breaks become spaces, since a decision is one line. Valid JSON has them only between its tokens.
       std::replace_if(
           object_.data(), object_.data() + object_.size(),
           [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');

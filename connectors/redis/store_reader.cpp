@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t batch_size = 512;
-/// A need that timed out still gets one read, so even past its deadline the store has this long.
+/// A need that timed out still gets one read, so even past its deadline the store has this long to answer.
 constexpr Duration min_read_timeout = 250ms;
 constexpr Duration max_read_timeout = 2s;
 constexpr Duration longest_pause = 100ms;
@@ -162,8 +162,8 @@ std::vector<StoredValue> StoreReader::fetch(const std::vector<Attempt>& batch) {
   return values;
 }
 
-/// Under a wrong setting every entity is absent. So until one has been found, this looks for the absent ones
-/// under other types of key, and at a sample of what Feast has written.
+/// Under a wrong setting every entity is absent. So until an entity has been found, this looks for the absent
+/// ones under other key types, and inspects a sample of what Feast has written.
 void StoreReader::check_feast_settings(const std::vector<std::string_view>& absent, Duration timeout) {
   const auto ask = [&](const std::vector<RedisCommand>& commands) {
     std::vector<RedisReply> replies = redis_.run(commands, timeout);
@@ -199,7 +199,7 @@ std::string StoreReader::error_prefix(const StoreRead& read) const {
 
 void StoreReader::retry_or_give_up(Attempt attempt, const std::string& cause, AnswerBatch& answers) {
   const ArrivalTime now = clock_.now();
-  // A trigger that never times out would otherwise wait in silence.
+  // After five seconds this warns anyway, or a trigger that never times out would wait in silence.
   if (now >= std::min(attempt.read.deadline, attempt.submitted + 5s)) warn(cause);
   if (now >= attempt.read.deadline) {
     answers.answers.push_back(unavailable(attempt.read));
@@ -210,11 +210,12 @@ void StoreReader::retry_or_give_up(Attempt attempt, const std::string& cause, An
   queue_.emplace(due, std::move(attempt));
 }
 
-/// While the store is down, reads must not queue up for a failure each.
+/// Answers the queued reads whose deadline has passed, so that while the store is down they do not wait for a
+/// failure each.
 void StoreReader::give_up_overdue(AnswerBatch& answers) {
   const ArrivalTime now = clock_.now();
   const std::lock_guard lock(mutex_);
-  // Once a pause will do: the queue may be long, and a refused connection fails at once.
+  // The queue is swept at most once for each pause: it may be long, and a refused connection fails at once.
   if (now < next_sweep_) return;
   next_sweep_ = now + longest_pause;
   std::erase_if(queue_, [&](const auto& entry) {

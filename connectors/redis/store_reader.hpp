@@ -55,7 +55,7 @@ class StoreReader {
   Deliver deliver_;
   RedisConnection redis_;
   std::unique_ptr<ValueLayout> layout_;
-  FeastLayout* feast_;  ///< The layout, if it is Feast's.
+  FeastLayout* feast_;  ///< Points to `layout_` if that is Feast's; otherwise null.
   std::string scan_cursor_ = "0";
   ArrivalTime next_scan_;
   ArrivalTime quiet_until_;
@@ -63,7 +63,7 @@ class StoreReader {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::multimap<ArrivalTime, Attempt> queue_;  ///< By when each is due.
+  std::multimap<ArrivalTime, Attempt> queue_;  ///< Ordered by when each attempt is due.
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -10,12 +10,13 @@ namespace tidegate {
 /// Whether the write that was notified has not reached the store, or not the replica that was asked.
 inline bool is_behind(const StoredValue& stored, EventTime notified, const StorePlan& store) {
   if (!stored.time.finite()) return stored.values.empty() && notified.finite();
-  // Python's times end at the microsecond. `time_in_store` has allowed for a coarser precision of Feast's.
+  // Feast's times end at the microsecond, as Python's do. `time_in_store` has already allowed for a coarser
+  // precision.
   const bool is_feast = store.layout == StoreLayout::feast;
   return stored.time < window_start(notified, is_feast ? std::chrono::microseconds{1} : store.precision);
 }
 
-/// For a value that is not behind. Appends the answer's values to `bytes`.
+/// Makes the answer from a value that is not behind, and appends the answer's values to `bytes`.
 inline Answer answer_from(const StoredValue& stored, const StoreRead& read, const FeaturePlan& feature,
                           const NeedPlan& need, Bytes& bytes) {
   Answer answer{.id = read.answer.id,

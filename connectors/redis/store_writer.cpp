@@ -28,7 +28,7 @@ std::string info_field(const RedisReply& reply, const std::string& name) {
   return text.substr(start, text.find('\r', start) - start);
 }
 
-// Each takes a version, and whether to delete. Only a value of exactly that version loses its guard.
+// Each script takes a version, and whether to delete. Only a value of exactly that version is withdrawn.
 constexpr const char* withdraw_hash = R"lua(
 if redis.call('HGET', KEYS[1], '$version') ~= ARGV[1] then return 0 end
 if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
@@ -201,7 +201,8 @@ void StoreWriter::send(const std::vector<GuardedWrite>& writes) {
       commands.push_back(writes[index].command(script_));
     run_checked(commands);
     const std::lock_guard lock(mutex_);
-    // A store that takes the start of a batch again and again, and never its end, makes no progress.
+    // During an outage this is no progress: a store may take the start of a batch again and again, and never
+    // its end.
     if (outage_.empty()) progress_at_ = clock_.now();
   }
 }
@@ -226,13 +227,14 @@ std::vector<RedisReply> StoreWriter::run_checked(const std::vector<RedisCommand>
 }
 
 std::vector<RedisReply> StoreWriter::run_after_writes(const std::vector<RedisCommand>& commands) {
-  // What is in the queue was made earlier, so the store has to have it first.
+  // The queued writes were made earlier, so the store must get them first.
   if (!wait_for_writes()) throw RedisUnreachable(stall_reason());
   std::vector<RedisReply> replies;
   try {
     replies = repair_connection_.run(commands, std::chrono::seconds{2});
   } catch (const RedisUnreachable& error) {
-    // The caller may be the node's thread, so the writer's own finds out when the store is back.
+    // The caller may be the node's thread, which must not wait, so the writer's thread finds out when the
+    // store is back.
     record_outage(error.what());
     throw;
   }

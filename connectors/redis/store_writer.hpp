@@ -11,8 +11,8 @@
 
 namespace tidegate {
 
-/// Writes a published feature's records to Redis, in order and on a thread of its own, and tries again for as
-/// long as Redis is away. Any thread may use it, but only one at a time may compare or withdraw.
+/// Writes a published feature's records to Redis, in order and on a thread of its own, and retries for as
+/// long as Redis is unreachable. Any thread may use it, but only one at a time may compare or withdraw.
 class StoreWriter {
  public:
   /// The plans must outlive it. `wake` is called on the writer's thread when there are notifications to take,
@@ -29,14 +29,15 @@ class StoreWriter {
   };
   const Eviction& eviction() const { return eviction_; }
 
-  /// Takes up the writes that an earlier run left, unless `saved` is null, and starts the thread.
+  /// Restores the writes that an earlier run left queued, unless `saved` is null, and starts the thread.
   void start(const SavedState* saved);
   /// Ends the thread. What is not acknowledged stays in the queue.
   void stop();
   void save(Snapshot& snapshot);
 
   void enqueue(WriteQueue::Entry entry);
-  /// Returns whether all that is queued is acknowledged. It does not wait for a store that has stalled.
+  /// Waits until the store has acknowledged all that is queued, and returns whether it has. It does not wait
+  /// for a store that has stalled.
   bool wait_for_writes(Duration longest = forever);
   /// The records that the store has acknowledged since the last call. Throws a Failure if it has refused one
   /// for good.
@@ -44,34 +45,35 @@ class StoreWriter {
 
   struct Backlog {
     std::size_t bytes = 0;
-    ArrivalTime since = ArrivalTime::max();  ///< When the oldest record that is not taken was queued.
-    Duration without_progress{0};            ///< How long the store has acknowledged nothing that waits.
+    ArrivalTime since = ArrivalTime::max();  ///< When the oldest record that is still in the queue was added.
+    Duration without_progress{0};            ///< How long writes have waited without any acknowledgement.
   };
   Backlog backlog() const;
   /// Why writes do not get through; empty if they do.
   std::string stall_reason() const;
 
-  // The rest is for a repair.
+  // Only a repair uses the public members below.
 
   /// Queues the records, and waits for their acknowledgement unless the store stalls.
   void write(std::string_view lines);
-  /// For records that the store holds already.
+  /// Queues records that the store holds already, so that they are notified without being written.
   void notify(std::string_view lines) { enqueue({.lines = Bytes(lines), .is_stored = true}); }
 
-  /// What the store has under a record's key.
+  /// How the value that the store has under a record's key compares with the record.
   struct ComparedValue {
     std::string version;
     bool is_absent = false;
     bool is_same = false;
-    bool is_wrong_type = false;  ///< Of another type, so that the guard cannot read it.
+    bool is_wrong_type = false;  ///< The key holds another Redis type, so the guard cannot read it.
   };
-  /// A value that rests on rows which a repair has taken out.
+  /// A stored value that was computed from rows which a repair has removed.
   struct Withdrawal {
     std::string key;
     std::string version;
-    bool deletes = false;  ///< Otherwise it stays, but no longer keeps an older one out.
+    /// If false, the value stays but loses its version, so that an older one may replace it.
+    bool deletes = false;
   };
-  /// These two follow the queued writes, try once, and throw RedisUnreachable.
+  /// These two first wait for the queued writes. They try once, and throw RedisUnreachable if that fails.
   std::vector<ComparedValue> compare(const std::vector<Bytes>& lines);
   void withdraw(const std::vector<Withdrawal>& values);
 
@@ -83,7 +85,7 @@ class StoreWriter {
   void record_outage(std::string cause);
   std::vector<RedisReply> run_after_writes(const std::vector<RedisCommand>& commands);
 
-  // These three need the lock.
+  // The caller of these three holds the mutex.
   bool has_work() const { return queue_.has_unacknowledged() || !outage_.empty(); }
   Duration without_progress() const { return has_work() ? clock_.now() - progress_at_ : Duration{0}; }
   bool is_stalled() const;
@@ -93,9 +95,9 @@ class StoreWriter {
   std::function<void()> wake_;
   WallClock clock_;
   Eviction eviction_;
-  RedisConnection redis_;              ///< The writer's thread uses this one.
-  RedisConnection repair_connection_;  ///< A repair uses this one.
-  std::string script_;                 ///< The guard's hash, once Redis knows it.
+  RedisConnection redis_;              ///< Used by the writer's thread.
+  RedisConnection repair_connection_;  ///< Used by `compare` and `withdraw`.
+  std::string script_;                 ///< The guard script's SHA-1, once Redis has loaded it.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

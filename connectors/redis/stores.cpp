@@ -143,7 +143,8 @@ bool Stores::needs_backpressure(std::size_t source) const {
   return std::ranges::any_of(published_, [&](const Published& one) {
     if (!one.is_full) return false;
     const std::size_t blocked = plan.features[one.feature].source;
-    // Behind a store that is only slow, the triggers that need that source keep pace rather than pile up.
+    // If the store is only slow, the sources of triggers that need the blocked source are paused too, so that
+    // held triggers do not pile up.
     const auto waits_for_it = [&](const Need& need) {
       return need.source == blocked && plan.triggers[need.trigger].source == source;
     };

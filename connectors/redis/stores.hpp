@@ -17,9 +17,9 @@ class Gate;
 class StoreReader;
 class StoreWriter;
 
-/// A node's connections to outside stores. Answers and notifications wait here for the node's thread, since
-/// actors may get messages from nowhere else while a checkpoint is cut. Only that thread may call what is not
-/// inherited.
+/// A node's readers and writers of outside stores. Answers and notifications are queued here for the node's
+/// thread, since while a checkpoint is cut actors may get messages from nowhere else. Any thread may call the
+/// functions of StoreReads; only the node's thread may call the others.
 class Stores final : public StoreReads {
  public:
   /// The references must outlive it. `wake` is called, on any thread, when there is something to take.
@@ -29,22 +29,23 @@ class Stores final : public StoreReads {
   Stores& operator=(const Stores&) = delete;
   ~Stores() override;
 
-  /// Throws a Failure if a store has evicted keys. It is for a backfill, which may not know their newest
-  /// values.
+  /// Throws a Failure if a store has evicted keys. A backfill calls it, since it may not know the newest
+  /// values of those keys.
   void refuse_evicted() const;
   /// `saved` is null at a first start. `stop_requested` ends a wait for a store.
   void start(const SavedState* saved, std::function<bool()> stop_requested);
-  /// Null unless the feature is published to a store. Its publisher uses it too, so drain the gate first.
+  /// Returns null unless the feature is published to a store. The feature's publisher uses the writer too, so
+  /// drain the gate first.
   StoreWriter* writer(std::size_t feature) const;
 
   void submit(std::vector<StoreRead> reads) override;
-  /// For each router; empty if there are none at all.
+  /// Takes the answers that have arrived, as a batch for each router; empty if there are none at all.
   std::vector<AnswerBatch> take_answers();
 
   void write(std::size_t feature, Bytes lines) override;
   /// Passes acknowledged records on to their outputs, and logs outages. A replay waits here while a queue is
   /// full. Throws a Failure if a write is refused for good, or if nothing else is left to do and a store
-  /// stays away.
+  /// stays unreachable.
   void step(Gate& gate, bool sources_have_ended);
   /// Whether the source should not be read for now, since a store's queue is full.
   bool needs_backpressure(std::size_t source) const;
@@ -60,8 +61,8 @@ class Stores final : public StoreReads {
   bool is_unsaved() const { return is_unsaved_; }
   /// Call at a checkpoint's cut. With state, it saves the records that have not been passed on.
   void cut(Snapshot& snapshot);
-  /// Call with the gate at rest, before the last checkpoint. It waits for the stores, but after a request to
-  /// stop not for long.
+  /// Call with the gate drained, before the last checkpoint. It waits for the queued writes, but not for long
+  /// after a request to stop.
   void finish(Gate& gate);
 
  private:

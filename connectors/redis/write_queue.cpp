@@ -48,7 +48,7 @@ Bytes WriteQueue::take_acknowledged() {
 
 void WriteQueue::save(Snapshot& snapshot) {
   if (saved_ == entries_.size() && newly_taken_ == 0) return;
-  // A long queue is only added to, until more of the stream has been taken than is left.
+  // The saved stream is only appended to, and is rewritten once more of it has been taken than is left.
   const bool rewrites = saved_ == 0 || taken_bytes_ > bytes_;
   if (rewrites) saved_ = newly_taken_ = taken_bytes_ = 0;
   StreamWrite& write = snapshot.emplace_back(StreamWrite{stream_, rewrites});

@@ -8,8 +8,8 @@
 
 namespace tidegate {
 
-/// A published feature's records, from when they are made until they are passed on as notifications. A
-/// checkpoint holds what is still here, so it need not wait for the store. It does no I/O and has no lock.
+/// Holds a published feature's records from when they are made until they are passed on as notifications. A
+/// checkpoint saves what is still queued, so it need not wait for the store. It does no I/O and has no lock.
 class WriteQueue {
  public:
   struct Entry {
@@ -20,7 +20,7 @@ class WriteQueue {
   /// The oldest entries that the store has not acknowledged.
   struct Batch {
     std::size_t entries = 0;
-    std::string lines;  ///< Those that have to be written.
+    std::string lines;  ///< The lines of those entries that are not stored yet.
   };
 
   explicit WriteQueue(const std::string& feature) : stream_(stream::name(stream::published, 2, feature)) {}
@@ -33,7 +33,7 @@ class WriteQueue {
 
   bool empty() const { return entries_.empty(); }
   bool has_unacknowledged() const { return acknowledged_ < entries_.size(); }
-  /// About the memory that it takes.
+  /// Roughly the memory that the queue takes.
   std::size_t bytes() const { return bytes_; }
   /// When the oldest entry was queued; infinite if there is none.
   ArrivalTime waiting_since() const { return empty() ? ArrivalTime::max() : entries_.front().queued_at; }
@@ -47,9 +47,9 @@ class WriteQueue {
 
   std::string stream_;
   std::deque<Entry> entries_;
-  std::size_t acknowledged_ = 0;  ///< How many of the first entries are.
+  std::size_t acknowledged_ = 0;  ///< How many of the first entries the store has acknowledged.
   std::size_t bytes_ = 0;
-  std::size_t saved_ = 0;        ///< How many of the first entries are in the stream.
+  std::size_t saved_ = 0;        ///< How many of the first entries are in the saved stream.
   std::size_t newly_taken_ = 0;  ///< How many entries of the stream have been taken since the last `save`.
   std::size_t taken_bytes_ = 0;  ///< The size of all entries of the stream that have been taken.
 };
