@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/count_text.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
@@ -32,10 +32,10 @@ struct CheckOptions {
 
 struct CheckResult {
   std::vector<std::string> warnings;
-  std::vector<Redeployment::Item> fates;
+  std::vector<Redeployment::Item> state_items;
   std::string refusal;  ///< What the start would fail with, but for a loss of state, which `fates` tell of.
 
-  bool loses_state() const { return std::ranges::any_of(fates, &Redeployment::Item::loses); }
+  bool loses_state() const { return std::ranges::any_of(state_items, &Redeployment::Item::loses); }
 };
 
 std::string text_report(const Plan& plan, const CheckResult& result) {
@@ -44,25 +44,28 @@ std::string text_report(const Plan& plan, const CheckResult& result) {
       fmt::format("{} is valid: {}, {}, {}; {}", plan.file, counted(plan.sources.size(), "source"),
                   counted(plan.features.size(), "feature"), counted(plan.triggers.size(), "trigger"),
                   counted(result.warnings.size(), "warning"));
-  for (const Redeployment::Item& item : result.fates) report += "\n" + describe(item);
+  for (const Redeployment::Item& item : result.state_items) report += "\n" + describe(item);
   if (result.loses_state()) report += fmt::format("\nthe start would be refused without {}", state_loss_flag);
   return report;
 }
 
 std::string json_report(const Plan& plan, const CheckResult& result) {
-  std::vector<std::string> state(result.fates.size());
-  std::ranges::transform(result.fates, state.begin(), [](const Redeployment::Item& item) {
-    return fmt::format(R"({{"fate":"{}","kind":"{}","name":{},"reason":{},"loses_state":{}}})",
-                       name_of(item.outcome), item.kind, json_string(item.name), json_string(item.reason),
-                       item.loses);
-  });
-  std::vector<std::string> quoted(result.warnings.size());
-  std::ranges::transform(result.warnings, quoted.begin(), json_string);
-  return fmt::format(
-      R"({{"pipeline":{},"valid":{},"sources":{},"features":{},"triggers":{},"warnings":[{}],"state":[{}],"refusal":{}}})",
-      json_string(plan.file), result.refusal.empty(), plan.sources.size(), plan.features.size(),
-      plan.triggers.size(), fmt::join(quoted, ","), fmt::join(state, ","),
-      result.refusal.empty() ? "null" : json_string(result.refusal));
+  const auto item_json = [](const Redeployment::Item& item) {
+    return Json::object({{"fate", name_of(item.outcome)},
+                         {"kind", item.kind},
+                         {"name", item.name},
+                         {"reason", item.reason},
+                         {"loses_state", item.loses}});
+  };
+  return Json::object({{"pipeline", plan.file},
+                       {"valid", result.refusal.empty()},
+                       {"sources", plan.sources.size()},
+                       {"features", plan.features.size()},
+                       {"triggers", plan.triggers.size()},
+                       {"warnings", Json::array(result.warnings)},
+                       {"state", Json::array(result.state_items, item_json)},
+                       {"refusal", Json::string_or_null(result.refusal)}})
+      .dump();
 }
 
 /// The `--out` of the state's last start, if the pipeline still counts on one; or else nothing.
@@ -117,7 +120,7 @@ void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result)
     check_saved_inputs(plan, *saved, redeployment);
     if (std::string refusal = redeployment.refusal(); !refusal.empty())
       result.warnings.push_back(std::move(refusal));
-    result.fates = redeployment.items();
+    result.state_items = redeployment.items();
   }
   rehearse_topics(plan, options.state, store, result);
 }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "admin/server/repair_route.hpp"
+#include "base/retry.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
 #include "cli/report.hpp"
@@ -39,17 +40,18 @@ void take_step(const RepairFlags& flags, RepairStep step) {
   node.timeout = {};
   RepairReport report = send_repair_request(node, request);
   if (report.is_usage_error) throw UsageError(report.refusal);
-  const bool only_looks = step == RepairStep::status || step == RepairStep::compare;
+  const bool is_read_only = step == RepairStep::status || step == RepairStep::compare;
   request.step = RepairStep::status;
-  for (std::chrono::milliseconds pause{2};
-       (only_looks ? flags.wait : !flags.no_wait) && report.refusal.empty() && report.is_busy();
-       pause = std::min(2 * pause, std::chrono::milliseconds{50})) {
-    std::this_thread::sleep_for(pause);
+  const bool waits = is_read_only ? flags.wait : !flags.no_wait;
+  Backoff backoff(std::chrono::milliseconds{2}, std::chrono::milliseconds{50});
+  while (waits && report.refusal.empty() && report.is_busy()) {
+    std::this_thread::sleep_for(backoff.next());
     report = send_repair_request(node, request);
   }
-  const bool is_news =
+  // Of the refusals, only that of a swap comes with figures: those of the checks that failed.
+  const bool has_result =
       report.refusal.empty() || (step == RepairStep::swap && report.state == RepairState::refused);
-  if (flags.json || is_news) print_report(flags.json ? as_json(report) : as_text(report));
+  if (flags.json || has_result) print_report(flags.json ? as_json(report) : as_text(report));
   if (!report.refusal.empty()) throw Failure(report.refusal);
   if (step != RepairStep::start && !flags.wait) return;
   if (report.state == RepairState::nothing_newer) throw Failure("a repair cannot help");

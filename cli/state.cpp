@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
 #include "runtime/checkpoint/state_report.hpp"
@@ -21,16 +21,19 @@ SnapshotStore open_to_read(const std::string& directory) {
 }
 
 /// Opening a state checks all of it, so what is left is to say how much that was.
-void report_sound(const std::string& directory, bool json) {
+void verify_and_report(const std::string& directory, bool json) {
   blocks::StreamSize total;
   for (const auto& [name, size] : open_to_read(directory).streams()) {
     total.blocks += size.blocks;
     total.bytes += size.bytes;
   }
-  print_report(json ? fmt::format(R"({{"directory":{},"sound":true,"blocks":{},"bytes":{}}})",
-                                  json_string(directory), total.blocks, total.bytes)
-                    : fmt::format("{} is sound: {} blocks, {} bytes, every checksum ok", directory,
-                                  total.blocks, total.bytes));
+  if (json) {
+    const Json report = Json::object(
+        {{"directory", directory}, {"sound", true}, {"blocks", total.blocks}, {"bytes", total.bytes}});
+    return print_report(report.dump());
+  }
+  print_report(fmt::format("{} is sound: {} blocks, {} bytes, every checksum ok", directory, total.blocks,
+                           total.bytes));
 }
 
 }  // namespace
@@ -52,14 +55,14 @@ void add_state(CLI::App& app) {
     print_report(inspect_state(open_to_read(flags->directory), flags->json));
   });
   add("verify", "Check every block", "state")->callback([flags] {
-    report_sound(flags->directory, flags->json);
+    verify_and_report(flags->directory, flags->json);
   });
   CLI::App* backup =
       add("backup", "Copy the last checkpoint, compacted, and verify the copy", "state backups/monday");
   backup->add_option("TARGET", flags->target, "A directory that holds no state yet")->required();
   backup->callback([flags] {
     open_to_read(flags->directory).copy_to(flags->target);
-    report_sound(flags->target, flags->json);
+    verify_and_report(flags->target, flags->json);
   });
 }
 

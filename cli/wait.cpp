@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/failure.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
@@ -57,16 +57,18 @@ void wait_command(const WaitFlags& flags) {
   const Duration poll = read_duration("--poll", flags.poll, usual_poll);
   if (poll == Duration{0}) throw UsageError("--poll must be more than zero");
 
-  const WatermarkWait waiting(*until, timeout, poll);
+  WatermarkWait waiting(*until, timeout, poll);
   const WatermarkWait::Result result =
       waiting.watch(choose_sensor(flags, [&] { return waiting.is_overdue(); }));
   const bool ended = result.watermark == EventTime::max();
   const std::string watermark = result.watermark.finite() ? format_time(result.watermark) : "";
   if (flags.json) {
-    print_report(fmt::format(R"({{"reached":{},"until":"{}","watermark":{},"ended":{},"fault":{}}})",
-                             result.reached, format_time(*until),
-                             watermark.empty() ? "null" : json_string(watermark), ended,
-                             result.fault.empty() ? "null" : json_string(result.fault)));
+    const Json report = Json::object({{"reached", result.reached},
+                                      {"until", format_time(*until)},
+                                      {"watermark", Json::string_or_null(watermark)},
+                                      {"ended", ended},
+                                      {"fault", Json::string_or_null(result.fault)}});
+    print_report(report.dump());
   } else if (result.reached) {
     print_report(ended ? "ended" : watermark);
   }

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/terminal_text.hpp"
 
 namespace tidegate {
@@ -89,26 +89,27 @@ std::string steps_as_text(const std::vector<PlanStep>& steps) {
 }
 
 std::string steps_as_json(std::string_view pipeline, const std::vector<PlanStep>& steps) {
-  std::string out = fmt::format(R"({{"pipeline":{},"steps":[)", json_string(pipeline));
-  for (const PlanStep& step : steps) {
-    std::vector<std::string> inputs;
-    inputs.reserve(step.inputs.size());
-    for (const std::size_t input : step.inputs) inputs.push_back(json_string(id_of(steps[input])));
-    const Cost& cost = step.cost;
-    out +=
-        fmt::format(R"({}{{"id":{},"kind":"{}","name":{},"inputs":[{}],"takes":"{}","gives":"{}",)",
-                    &step == steps.data() ? "" : ",", json_string(id_of(step)), name_of(step.kind),
-                    json_string(step.name), fmt::join(inputs, ","), name_of(step.takes), name_of(step.gives));
-    out += fmt::format(R"("state":{},"why":{},"bounded":{},"bound":{},"cheaper":{})", json_string(cost.state),
-                       json_string(cost.why), cost.bounded, json_string(cost.bound),
-                       cost.cheaper.empty() ? "null" : json_string(cost.cheaper));
-    if (const auto& seen = step.measured) {
-      out += fmt::format(R"(,"rows_in":{},"state_bytes":{},"records_out":{})", seen->rows_in,
-                         seen->state_bytes, seen->records_out);
+  const auto input_id = [&](std::size_t input) { return id_of(steps[input]); };
+  const auto step_json = [&](const PlanStep& step) {
+    Json json = Json::object({{"id", id_of(step)},
+                              {"kind", name_of(step.kind)},
+                              {"name", step.name},
+                              {"inputs", Json::array(step.inputs, input_id)},
+                              {"takes", name_of(step.takes)},
+                              {"gives", name_of(step.gives)},
+                              {"state", step.cost.state},
+                              {"why", step.cost.why},
+                              {"bounded", step.cost.bounded},
+                              {"bound", step.cost.bound},
+                              {"cheaper", Json::string_or_null(step.cost.cheaper)}});
+    if (const auto& measured = step.measured) {
+      json.add("rows_in", measured->rows_in);
+      json.add("state_bytes", measured->state_bytes);
+      json.add("records_out", measured->records_out);
     }
-    out += '}';
-  }
-  return out + "]}";
+    return json;
+  };
+  return Json::object({{"pipeline", pipeline}, {"steps", Json::array(steps, step_json)}}).dump();
 }
 
 std::string steps_as_dot(const std::vector<PlanStep>& steps) {

@@ -1,83 +1,98 @@
 #include <fmt/core.h>
 
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "cli/tune/tuning.hpp"
 
 namespace tidegate {
 namespace {
 
-/// Joins `item(0)` to `item(count - 1)` as a JSON array.
-template <class Item>
-std::string array_of(std::size_t count, const Item& item) {
-  std::string out = "[";
-  for (std::size_t index = 0; index < count; ++index) out.append(index == 0 ? "" : ",").append(item(index));
-  return out + "]";
+/// An array of `convert(planned[i], found[i])`, for two lists in the same order.
+template <class Planned, class Found, class Convert>
+Json array_of_pairs(const std::vector<Planned>& planned, const std::vector<Found>& found,
+                    const Convert& convert) {
+  Json array = Json::array();
+  for (std::size_t index = 0; index < found.size(); ++index)
+    array.push_back(convert(planned[index], found[index]));
+  return array;
 }
 
-std::string duration_json(std::optional<Duration> span) {
-  return span ? json_string(format_duration(*span)) : "null";
+Json duration_json(std::optional<Duration> span) {
+  return span ? Json(format_duration(*span)) : Json();
 }
 
-std::string percentiles_json(const DurationDistribution& spread) {
-  const auto at = [&](double allowed) {
-    const Duration span = spread.covering(allowed);
-    return span == forever || spread.size() == 0 ? "null"
-                                                 : fmt::format("{}", static_cast<double>(span.count()) / 1e6);
+Json percentiles_json(const DurationDistribution& durations) {
+  const auto millis = [&](double allowed) {
+    const Duration span = durations.covering(allowed);
+    if (span == forever || durations.size() == 0) return Json();
+    // The shortest form would write a million as 1e+06.
+    return Json::raw(fmt::format("{}", static_cast<double>(span.count()) / 1e6));
   };
-  return fmt::format(R"({{"p50":{},"p90":{},"p99":{},"p99.9":{},"max":{}}})", at(0.5), at(0.1), at(0.01),
-                     at(0.001), at(0));
+  return Json::object({{"p50", millis(0.5)},
+                       {"p90", millis(0.1)},
+                       {"p99", millis(0.01)},
+                       {"p99.9", millis(0.001)},
+                       {"max", millis(0)}});
 }
 
-std::string effects_members(const Effects& effects) {
-  return fmt::format(R"("timed_out":{},"differ":{},"degraded":{})", effects.timed_out, effects.differ,
-                     effects.degraded);
+Json with_effects(Json object, const Effects& effects) {
+  object.add("timed_out", effects.timed_out).add("differ", effects.differ).add("degraded", effects.degraded);
+  return object;
 }
 
-std::string slice_json(const Tuning& tuning, const Tuning::Slice& slice) {
-  const std::string trials = array_of(slice.trials.size(), [&](std::size_t at) {
-    return fmt::format(R"({{"timeout":{},{}}})", duration_json(tuning.candidates[at]),
-                       effects_members(slice.trials[at]));
-  });
-  return fmt::format(
-      R"({{"slice":{},"triggers":{},"never_met":{},"wait_ms":{},"candidates":{},"recommended":{{{}}}}})",
-      slice.name ? '"' + *slice.name + '"' : "null", slice.waits.size(), slice.waits.endless(),
-      percentiles_json(slice.waits), trials, effects_members(slice.recommended));
+Json timeout_json(std::optional<Duration> timeout, const Effects& effects) {
+  return with_effects(Json::object({{"timeout", duration_json(timeout)}}), effects);
 }
 
-std::string trigger_json(const Tuning& tuning, const TriggerPlan& plan, const Tuning::Trigger& trigger) {
-  const std::string needs = array_of(plan.needs.size(), [&](std::size_t need) {
-    const auto& slices = trigger.needs[need].slices;
-    return fmt::format(
-        R"({{"name":{},"slices":{}}})", json_string(plan.needs[need].name),
-        array_of(slices.size(), [&](std::size_t at) { return slice_json(tuning, slices[at]); }));
-  });
-  return fmt::format(
-      R"({{"name":{},"decisions":{},"timeout":{},"recommended":{{"timeout":{},{},"never_met":{},"meets_target":{}}},"needs":{}}})",
-      json_string(plan.name), trigger.decisions, duration_json(plan.timeout), duration_json(trigger.timeout),
-      effects_members(trigger.effects), trigger.never_met, trigger.meets_target, needs);
+Json slice_json(const Tuning& tuning, const Tuning::Slice& slice) {
+  return Json::object({{"slice", slice.name ? Json::raw('"' + *slice.name + '"') : Json()},
+                       {"triggers", slice.waits.size()},
+                       {"never_met", slice.waits.endless()},
+                       {"wait_ms", percentiles_json(slice.waits)},
+                       {"candidates", array_of_pairs(tuning.candidates, slice.trials, timeout_json)},
+                       {"recommended", with_effects(Json::object(), slice.recommended)}});
 }
 
-std::string source_json(const SourcePlan& plan, const Tuning::Source& source) {
-  return fmt::format(
-      R"({{"name":{},"records":{},"watermark_records":{},"disorder_ms":{},"out_of_order":{},"late":{},)"
-      R"("recommended":{{"out_of_order":{},"late":{},"meets_target":{}}}}})",
-      json_string(plan.name), source.records, source.watermark_records, percentiles_json(source.disorder),
-      duration_json(plan.out_of_order), source.late_now, duration_json(source.out_of_order), source.late,
-      source.meets_target);
+Json trigger_json(const Tuning& tuning, const TriggerPlan& plan, const Tuning::Trigger& trigger) {
+  const auto need_json = [&](const NeedPlan& need, const Tuning::Need& found) {
+    const auto convert = [&](const Tuning::Slice& slice) { return slice_json(tuning, slice); };
+    return Json::object({{"name", need.name}, {"slices", Json::array(found.slices, convert)}});
+  };
+  Json recommended = timeout_json(trigger.timeout, trigger.effects);
+  recommended.add("never_met", trigger.never_met).add("meets_target", trigger.meets_target);
+  return Json::object({{"name", plan.name},
+                       {"decisions", trigger.decisions},
+                       {"timeout", duration_json(plan.timeout)},
+                       {"recommended", std::move(recommended)},
+                       {"needs", array_of_pairs(plan.needs, trigger.needs, need_json)}});
+}
+
+Json source_json(const SourcePlan& plan, const Tuning::Source& source) {
+  return Json::object({{"name", plan.name},
+                       {"records", source.records},
+                       {"watermark_records", source.watermark_records},
+                       {"disorder_ms", percentiles_json(source.disorder)},
+                       {"out_of_order", duration_json(plan.out_of_order)},
+                       {"late", source.late_now},
+                       {"recommended", Json::object({{"out_of_order", duration_json(source.out_of_order)},
+                                                     {"late", source.late},
+                                                     {"meets_target", source.meets_target}})}});
 }
 
 }  // namespace
 
 std::string tuning_json(const Tuning& tuning) {
   const Plan& plan = tuning.plan;
-  return fmt::format(
-      R"({{"pipeline":{},"target":{:.12g},"replays":{},"sources":{},"triggers":{}}})", json_string(plan.file),
-      1 - tuning.allowed, tuning.replays,
-      array_of(plan.sources.size(),
-               [&](std::size_t at) { return source_json(plan.sources[at], tuning.sources[at]); }),
-      array_of(plan.triggers.size(),
-               [&](std::size_t at) { return trigger_json(tuning, plan.triggers[at], tuning.triggers[at]); }));
+  const auto convert_trigger = [&](const TriggerPlan& trigger, const Tuning::Trigger& found) {
+    return trigger_json(tuning, trigger, found);
+  };
+  // Twelve digits hide the rounding error of the subtraction.
+  return Json::object({{"pipeline", plan.file},
+                       {"target", Json::raw(fmt::format("{:.12g}", 1 - tuning.allowed))},
+                       {"replays", tuning.replays},
+                       {"sources", array_of_pairs(plan.sources, tuning.sources, source_json)},
+                       {"triggers", array_of_pairs(plan.triggers, tuning.triggers, convert_trigger)}})
+      .dump();
 }
 
 }  // namespace tidegate

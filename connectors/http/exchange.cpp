@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 
 namespace tidegate::http {
 namespace {
@@ -44,7 +44,7 @@ void Request::allow_only(std::initializer_list<std::string_view> names) const {
 }
 
 Response error_response(int status, std::string_view message) {
-  return {fmt::format("{{\"error\":{}}}\n", json_string(message)), status};
+  return {Json::object({{"error", message}}).dump() + '\n', status};
 }
 
 Request parse_target(std::string_view target) {
