@@ -33,7 +33,8 @@ struct CheckOptions {
 struct CheckResult {
   std::vector<std::string> warnings;
   std::vector<Redeployment::Item> state_items;
-  std::string refusal;  ///< What the start would fail with, but for a loss of state, which `fates` tell of.
+  std::string
+      refusal;  ///< The error that a start would fail with. A loss of state is in `state_items` instead.
 
   bool loses_state() const { return std::ranges::any_of(state_items, &Redeployment::Item::loses); }
 };
@@ -68,7 +69,8 @@ std::string json_report(const Plan& plan, const CheckResult& result) {
       .dump();
 }
 
-/// The `--out` of the state's last start, if the pipeline still counts on one; or else nothing.
+/// The `--out` folder of the state's last start, told from where its rejects went. Empty if there was none,
+/// or if the pipeline names its own place for decisions.
 std::string last_out_folder(const Plan& plan, const Manifest& saved) {
   if (plan.outputs.decisions != "-" || !saved.outputs.contains("rejects")) return {};
   const std::filesystem::path rejects = saved.outputs.at("rejects").path;
@@ -76,9 +78,10 @@ std::string last_out_folder(const Plan& plan, const Manifest& saved) {
                                                                                   : "";
 }
 
-/// The topics are ahead of any checkpoint that was read while a node runs, which is no fault.
-void rehearse_topics(const Plan& plan, const std::string& state, std::optional<SnapshotStore>& store,
-                     CheckResult& result) {
+/// Checks the output topics against the state. While a node runs, its topics get ahead of any checkpoint that
+/// was read earlier, so a mismatch counts only if the state has not moved on meanwhile.
+void check_output_topics(const Plan& plan, const std::string& state, std::optional<SnapshotStore>& store,
+                         CheckResult& result) {
   const auto progress = [&] {
     return std::pair(Manifest::read(*store).value_or(Manifest{}).number,
                      kafka::PreparedCheckpoint::exists(*store));
@@ -95,8 +98,8 @@ void rehearse_topics(const Plan& plan, const std::string& state, std::optional<S
   }
 }
 
-/// Takes the steps of a `run`'s start that change nothing, and throws what they throw.
-void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result) {
+/// A dry run of the start of `run`: it takes the steps that only read, and throws what they throw.
+void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) {
   std::optional<SnapshotStore> store;
   if (SnapshotStore::exists(options.state)) store.emplace(options.state, SnapshotStore::Access::read);
   const std::optional<Manifest> saved = store ? Manifest::read(*store) : std::nullopt;
@@ -122,7 +125,7 @@ void rehearse_start(Plan plan, const CheckOptions& options, CheckResult& result)
       result.warnings.push_back(std::move(refusal));
     result.state_items = redeployment.items();
   }
-  rehearse_topics(plan, options.state, store, result);
+  check_output_topics(plan, options.state, store, result);
 }
 
 void check(const CheckOptions& options) {
@@ -140,7 +143,7 @@ void check(const CheckOptions& options) {
       check_diverted_output(plan);
       cluster::check_join(plan, options.state, options.cluster);
     } else if (!options.state.empty()) {
-      rehearse_start(plan, options, result);
+      dry_run_start(plan, options, result);
     }
   } catch (const Failure& failure) {
     result.refusal = failure.what();

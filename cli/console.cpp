@@ -65,7 +65,7 @@ void add_console(CLI::App& app) {
       "  tidegate console --connect 127.0.0.1:9464 -c 'why p-17'\n\n"
       "Without -c, commands come from the terminal or a pipe. `help` lists them.");
   command->callback([flags] {
-    // Each failure has been reported by now.
+    // The session has printed each error already, so only the exit status is left.
     if (const int status = run_console(*flags); status != 0) std::exit(status);
   });
 }

@@ -9,17 +9,18 @@
 
 namespace tidegate::cli {
 
-/// Where to listen or to connect, and with which token. It must outlive the command that it is added to.
+/// The flags that say where to listen or to connect, and with which token. The parser writes into this
+/// object, so it must outlive the command that it is added to.
 struct HttpFlags {
   std::string address;
   std::string token;
   std::string token_file;
 
-  /// Each returns the address's option.
+  /// Each adds the token's flags too, and returns the option of the address.
   CLI::Option* add_listen(CLI::App& command);
   CLI::Option* add_connect(CLI::App& command);
 
-  /// Null without --listen.
+  /// Makes the server for --listen. Returns null if the flag was not given.
   std::unique_ptr<http::Server> listen() const;
   http::NodeClient client() const;
 };

@@ -9,10 +9,11 @@
 
 namespace tidegate::cli {
 
-/// What makes `run` a node of a cluster. It must outlive the command that it is added to.
+/// The flags that make `run` a node of a cluster. The parser writes into this object, so it must outlive the
+/// command that it is added to.
 struct JoinFlags {
   void add_to(CLI::App& command);
-  /// Until the node is stopped.
+  /// Joins the cluster, and returns when the node is stopped.
   void join(const Plan& plan, const RunFlags& run) const;
 
   std::optional<std::string> cluster;

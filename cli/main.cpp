@@ -54,9 +54,10 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 #ifdef TIDEGATE_MIMALLOC
-  // Huge pages spare a large state most of its misses in the address cache.
+  // Huge pages save a large state most of its TLB misses.
   mi_option_enable(mi_option_large_os_pages);
-  // Chunks and checkpoints free memory in waves. Handed back at once, it is faulted in again for the next.
+  // Chunks and checkpoints free memory in waves. If it went back to the kernel at once, the next wave would
+  // have to fault it in again.
   constexpr long keep_ms = 10'000;
   mi_option_set(mi_option_decommit_delay, keep_ms);
 #endif

@@ -36,7 +36,7 @@ RepairRequest make_request(const RepairFlags& flags, RepairStep step) {
 void take_step(const RepairFlags& flags, RepairStep step) {
   RepairRequest request = make_request(flags, step);
   http::NodeClient node = flags.http.client();
-  // A swap takes as long as its slice is large, and giving up would not stop it.
+  // There is no time limit: a swap's time grows with its slice, and giving up here would not stop it.
   node.timeout = {};
   RepairReport report = send_repair_request(node, request);
   if (report.is_usage_error) throw UsageError(report.refusal);

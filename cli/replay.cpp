@@ -45,7 +45,7 @@ class ProgressLine {
   bool drawn_ = false;
 };
 
-/// Reads a bound as the first trigger's source would, or else as RFC 3339.
+/// Reads --from or --to by the time rules of the first trigger's source, or else as RFC 3339.
 EventTime read_bound(const Plan& plan, std::string_view flag, const std::string& text, EventTime absent) {
   if (text.empty()) return absent;
   const TimeReader plain({});
@@ -69,8 +69,9 @@ void note_ignored_settings(const Plan& plan) {
       "`max_lag`");
 }
 
-/// A notification must follow a write, so without the store it goes nowhere either.
-void spare_stores(Plan& plan, bool has_out) {
+/// Logs which stores are not written without --write-live. A notification may only follow a write to its
+/// store, so such a feature is not published at all, unless --out takes its output.
+void skip_live_stores(Plan& plan, bool has_out) {
   for (FeaturePlan& feature : plan.features) {
     if (!feature.publish || !feature.publish->store) continue;
     log_info("without --write-live, `{}` is not written to its store", feature.name);
@@ -78,35 +79,36 @@ void spare_stores(Plan& plan, bool has_out) {
   }
 }
 
-/// A backfill replaces a range of a folder, but could replace a plain file only whole.
-void spare_plain_files(Plan& plan) {
+/// Turns off the outputs that would overwrite a node's plain files. A backfill replaces only its time range
+/// in a partitioned folder, but it could replace a plain file only as a whole.
+void skip_plain_files(Plan& plan) {
   const auto has_folder = [&](const auto& table) {
     return table->output && is_partitioned(plan, *table->output);
   };
   if (std::ranges::none_of(plan.finalize, has_folder)) return;
   RealDisk disk(false);
-  std::string spared;
-  const auto spare = [&](std::string& path, const char* instead) {
+  std::string skipped;
+  const auto skip = [&](std::string& path, const char* instead) {
     if (path.empty() || path == "-" || !disk.open_to_read(path)) return;
     if (OutputLabel::parse(disk.label(path)).writer == OutputLabel::stateless_replay) return;
-    spared += (spared.empty() ? "" : ", ") + std::exchange(path, instead);
+    skipped += (skipped.empty() ? "" : ", ") + std::exchange(path, instead);
   };
   OutputsPlan& outputs = plan.outputs;
-  spare(outputs.decisions, "/dev/null");
+  skip(outputs.decisions, "/dev/null");
   for (std::string* path :
        {&outputs.diverted, &outputs.late, &outputs.rejects, &outputs.corrections, &outputs.alerts})
-    spare(*path, "");
+    skip(*path, "");
   for (FeaturePlan& feature : plan.features) {
-    if (feature.publish) spare(feature.publish->path, "");
+    if (feature.publish) skip(feature.publish->path, "");
   }
-  if (spared.empty()) return;
+  if (skipped.empty()) return;
   log_info("a backfill leaves a node's plain files alone, so nothing goes to {} (--out keeps every output)",
-           spared);
+           skipped);
 }
 
 RunResult replay_with_progress(const Plan& plan, RunOptions options) {
   ProgressLine line;
-  // Decisions on the same terminal show progress enough.
+  // Decisions that are printed on the terminal already show that the replay is moving.
   const bool shares_terminal = plan.outputs.decisions == "-" && ::isatty(STDOUT_FILENO) != 0;
   if (::isatty(STDERR_FILENO) != 0 && !shares_terminal) {
     options.on_progress = [&](const Node& node) { line.draw(describe_progress(node)); };
@@ -126,13 +128,13 @@ void replay_command(ReplayFlags& flags) {
   flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
   flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
   if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
-  if (!flags.options.write_live) spare_stores(plan, !flags.out.empty());
+  if (!flags.options.write_live) skip_live_stores(plan, !flags.out.empty());
   const bool has_state = !flags.options.state.empty();
-  if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) spare_plain_files(plan);
+  if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) skip_plain_files(plan);
   note_ignored_settings(plan);
-  const AdminEndpoint serving(flags);
+  const AdminEndpoint endpoint(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
-  conclude(plan, flags.options, result);
+  report_run_result(plan, flags.options, result);
   if (result.interrupted) {
     throw Failure(has_state ? "the replay was interrupted; the same command goes on from here"
                             : "the replay was interrupted");

@@ -11,7 +11,8 @@
 namespace tidegate::cli {
 namespace {
 
-/// The next run reads files and topics again, but not standard input.
+/// Reports that held triggers are dropped. That is a warning for files and topics, which the next run reads
+/// again, and a failure for standard input.
 void report_dropped_triggers(const Plan& plan) {
   const auto reads_standard_input = [&](const TriggerPlan& trigger) {
     return std::ranges::count(plan.sources[trigger.source].paths, "-") > 0;
@@ -43,9 +44,9 @@ void add_run(CLI::App& app) {
     for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
     if (joining->cluster) return joining->join(plan, *flags);
     refuse_cluster_state(flags->options.state);
-    const AdminEndpoint serving(*flags);
+    const AdminEndpoint endpoint(*flags);
     const RunResult result = run(plan, flags->options);
-    conclude(plan, flags->options, result);
+    report_run_result(plan, flags->options, result);
     if (result.held > 0 && flags->options.state.empty()) report_dropped_triggers(plan);
   });
 }

@@ -85,7 +85,7 @@ void refuse_cluster_state(const std::string& state) {
                   state));
 }
 
-void conclude(const Plan& plan, const RunOptions& options, const RunResult& result) {
+void report_run_result(const Plan& plan, const RunOptions& options, const RunResult& result) {
   if (standard_error_has_room()) std::cerr << summarize(plan, result);
   if (result.unwritten_lines > 0) {
     const std::string lines = counted_with_commas(result.unwritten_lines, "line");

@@ -23,7 +23,7 @@ struct RunFlags {
 /// Serves --listen, if it was given. Make it before the node, so that `/ready` answers during recovery.
 class AdminEndpoint {
  public:
-  /// Sets the options that lead the node here.
+  /// Points `flags.options` at this object's queues, so it must outlive the run.
   explicit AdminEndpoint(RunFlags& flags);
 
  private:
@@ -33,7 +33,7 @@ class AdminEndpoint {
   std::optional<http::Routes> routes_;
 };
 
-/// Throws a UsageError.
+/// Reads --checkpoint-every. Throws a UsageError unless it is a positive duration.
 Duration parse_checkpoint_interval(const std::string& text);
 
 /// `flags` must outlive the command.
@@ -46,6 +46,6 @@ Plan load_for_run(RunFlags& flags);
 void refuse_cluster_state(const std::string& state);
 
 /// Prints the summary. Throws a Failure if a source had rejects and no usable record, or if lines are lost.
-void conclude(const Plan& plan, const RunOptions& options, const RunResult& result);
+void report_run_result(const Plan& plan, const RunOptions& options, const RunResult& result);
 
 }  // namespace tidegate::cli

@@ -18,7 +18,7 @@ std::vector<const CLI::Option*> options_of(const CLI::App& app) {
   return app.get_options([](const CLI::Option* option) { return !option->get_group().empty(); });
 }
 
-/// Visits the program and every command under it, each with its words.
+/// Visits the program and every command under it, each with its full name, such as `tidegate state verify`.
 void for_each_command(const CLI::App& app, const std::string& words,
                       const std::function<void(const CLI::App&, const std::string&)>& visit) {
   visit(app, words);
@@ -70,7 +70,7 @@ std::string completion(const CLI::App& program) {
     for (const CLI::Option* option : options_of(command)) {
       for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
     }
-    // The longest words must come first.
+    // The shell takes the first pattern that matches, so a subcommand must come before its parent.
     cases.insert(0, fmt::format("    '{} '*) commands='{}' flags='{}' ;;\n", words, fmt::join(names, " "),
                                 fmt::join(flags, " ")));
   });

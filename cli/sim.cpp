@@ -38,7 +38,7 @@ void sim(const SimFlags& flags) {
   if (!flags.out.empty() && flags.files.size() > 1) throw UsageError("--out takes one scenario at a time");
   std::vector<Scenario> scenarios;
   std::ranges::transform(flags.files, std::back_inserter(scenarios), load_scenario);
-  // What the simulated processes log is part of the story, not a problem of this one.
+  // The simulated processes log the faults that a scenario injects, which are no problem of this process.
   if (!flags.verbose) set_log_level(LogLevel::off);
 
   std::vector<ScenarioResult> trials;

@@ -20,7 +20,7 @@ SnapshotStore open_to_read(const std::string& directory) {
   return {directory, SnapshotStore::Access::read};
 }
 
-/// Opening a state checks all of it, so what is left is to say how much that was.
+/// Opening a state verifies every block, so all that is left to do is to report its size.
 void verify_and_report(const std::string& directory, bool json) {
   blocks::StreamSize total;
   for (const auto& [name, size] : open_to_read(directory).streams()) {

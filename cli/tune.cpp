@@ -20,7 +20,8 @@ struct TuneFlags {
   bool json = false;
 };
 
-/// Nobody aims for most triggers to time out, so 99% and 1% can only mean the same.
+/// Reads --target as the share that may time out. Nobody aims for most triggers to time out, so 99% and 1%
+/// both give 0.01.
 double read_allowed_share(const std::string& target) {
   const bool is_percent = target.ends_with('%');
   const char* end = target.data() + target.size() - (is_percent ? 1 : 0);

@@ -30,12 +30,12 @@ Duration read_duration(std::string_view flag, const std::string& text, Duration 
   throw UsageError(fmt::format("{}: `{}` is not a duration, such as 30s or 2h", flag, text));
 }
 
-WatermarkSensor choose_sensor(const WaitFlags& flags, const ShouldCancel& should_abort) {
+WatermarkSensor choose_sensor(const WaitFlags& flags, const ShouldCancel& should_cancel) {
   const int places = (flags.target.empty() ? 0 : 1) + (flags.table.catalog.empty() ? 0 : 1) +
                      (flags.http.address.empty() ? 0 : 1);
   if (places != 1)
     throw UsageError("wait for one of: a folder, a pipeline file, --catalog with --table, or --connect");
-  if (!flags.http.address.empty()) return node_sensor(flags.http.client(), flags.name, should_abort);
+  if (!flags.http.address.empty()) return node_sensor(flags.http.client(), flags.name, should_cancel);
   if (flags.target.empty()) {
     iceberg::TableAddress table = flags.table;
     // A node's token, which the environment may hold too, must not go to a catalog.
@@ -43,9 +43,9 @@ WatermarkSensor choose_sensor(const WaitFlags& flags, const ShouldCancel& should
     if (set != nullptr) table.token = set;
     if (!flags.http.token.empty() || !flags.http.token_file.empty())
       table.token = http::find_token(flags.http.token, flags.http.token_file);
-    return table_sensor(std::move(table), should_abort);
+    return table_sensor(std::move(table), should_cancel);
   }
-  return path_sensor(flags.target, flags.name.table, should_abort);
+  return path_sensor(flags.target, flags.name.table, should_cancel);
 }
 
 void wait_command(const WaitFlags& flags) {

@@ -14,16 +14,17 @@ struct TableAddress {
   std::string property = "tidegate.finalization-watermark";
 };
 
-/// What is empty comes from the usual `AWS_` variables.
+/// How to reach S3. A setting that is empty comes from the usual `AWS_` variables.
 struct S3Settings {
   std::string endpoint;
   std::string region;
   std::string access_key_id;
-  std::string secret_access_key;  ///< A secret, as is the next.
+  std::string secret_access_key;  ///< A secret, like `session_token`.
   std::string session_token;
 };
 
-/// Each returns what is wrong with the text, without quoting it, or an empty one.
+/// Each returns what is wrong with the text, or an empty string if it is valid. The text is not quoted, since
+/// it may hold a secret.
 std::string check_url(const std::string& url);
 std::string check_table_name(const std::string& name);
 std::string check_header_value(const std::string& value);

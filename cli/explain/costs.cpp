@@ -22,7 +22,7 @@ void suggest(Cost& cost, std::string_view way) {
   cost.cheaper.append(cost.cheaper.empty() ? "" : "; ").append(way);
 }
 
-/// The setting after which a feature's rows no longer count, or nothing.
+/// Names the setting that limits how long a feature's rows count. Empty if they count for ever.
 std::string lifetime(const FeaturePlan& feature) {
   const Duration ttl = feature.ttl.value_or(forever);
   if (feature.window && *feature.window <= ttl) return setting("window", *feature.window);
@@ -40,7 +40,8 @@ const TriggerPlan* slowest_reader(const Plan& plan, std::size_t feature) {
   return slowest;
 }
 
-/// Rows go when `limit` has passed (if empty, `growth` stays), and no trigger can ask for them any more.
+/// Says what bounds the state. Rows are dropped once the setting named by `limit` has passed and `reader` can
+/// no longer ask for them. Without a `limit` the state is unbounded, and `growth` says how it grows.
 void set_bound(Cost& cost, const TriggerPlan* reader, const std::string& limit, const std::string& growth) {
   cost.bounded = !limit.empty();
   cost.bound = cost.bounded ? "by " + limit : growth;

@@ -2,7 +2,8 @@
 
 #include "cli/explain/steps.hpp"
 
-// What each kind of step keeps. These describe the classes in storage/, and change with them.
+// The state that each kind of step keeps, in words for `tidegate explain`. The texts describe the classes in
+// storage/, and must change with them.
 namespace tidegate {
 
 Cost source_cost(const SourcePlan& source);

@@ -9,8 +9,8 @@
 
 namespace tidegate {
 
-/// Keeps no output, but counts its lines by their first field's value: a decision's trigger, or a change's
-/// `op`. It outlives its files, and is read once they are closed.
+/// A Disk that stores nothing, and counts each file's lines by the value of their first field: a decision's
+/// trigger, or a change's `op`. It must outlive its files. Read the counts only after they are closed.
 class CountingDisk final : public Disk {
  public:
   using Counts = std::map<std::string, std::uint64_t, std::less<>>;
@@ -18,7 +18,7 @@ class CountingDisk final : public Disk {
   bool exists(const std::string& /*path*/) const override { return false; }
   std::unique_ptr<OutputFile> open(const std::string& path) override;
 
-  /// Those whose first value is this JSON text; without one, all.
+  /// The number of the file's lines whose first value is this JSON text, or of all if it is empty.
   std::uint64_t lines(const std::string& path, std::string_view first_value = {}) const;
 
  private:

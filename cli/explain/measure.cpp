@@ -59,8 +59,8 @@ StepKind step_of_stream(std::string_view kind) {
   return kind == stream::held ? StepKind::trigger : StepKind::source;
 }
 
-/// What a finished backfill says of each step.
-struct Traffic {
+/// Works out each step's rows in and records out from the counters of a finished backfill.
+struct StepTraffic {
   const Plan& plan;
   const RunResult& result;
   const CountingDisk& outputs;
@@ -120,7 +120,7 @@ void measure(const Plan& plan, std::vector<PlanStep>& steps) {
   fail_if_unusable(plan, result);
 
   const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
-  const Traffic traffic{plan, result, outputs};
+  const StepTraffic traffic{plan, result, outputs};
   for (PlanStep& step : steps) {
     Measurement measured = traffic.of(step);
     for (const auto& [name, size] : streams) {

@@ -5,7 +5,8 @@
 
 #include "cli/explain/steps.hpp"
 
-// Names from the pipeline stay text in every report.
+// The reports of `tidegate explain`. Each escapes the pipeline's names, so none can act as markup or as a
+// terminal's control codes.
 namespace tidegate {
 
 std::string steps_as_text(const std::vector<PlanStep>& steps);

@@ -34,9 +34,9 @@ std::string quoted_list(const std::vector<std::string>& texts) {
   return fmt::format("{}", fmt::join(all, ", "));
 }
 
-class Writer {
+class PipelineWriter {
  public:
-  explicit Writer(std::string folder) : folder_(std::move(folder)) {}
+  explicit PipelineWriter(std::string folder) : folder_(std::move(folder)) {}
 
   std::string text() && { return std::move(text_); }
 
@@ -47,9 +47,9 @@ class Writer {
     line(fmt::format("{} = {}", name, toml_string(value)), comment);
   }
 
-  /// Returns its name.
+  /// Writes a `[sources.NAME]` table, and returns the name.
   std::string source(const Sample& sample, const TimeGuess& time) {
-    std::string name = fresh_name(sample.path);
+    std::string name = unique_source_name(sample.path);
     line(fmt::format("\n[sources.{}]", name));
     const fs::path whole = fs::absolute(sample.path).lexically_normal();
     set("path", escape_pattern(folder_.empty()
@@ -64,13 +64,13 @@ class Writer {
     if (!time.rules.format.empty())
       set("time_format", time.rules.format, "read as UTC, unless you add `time_zone`");
     if (time.rules.unit) set("time_unit", "s", "a guess, since the numbers are small: s, ms, us or ns");
-    set("out_of_order", format_duration(allowance(time)), describe_disorder(sample, time));
+    set("out_of_order", format_duration(out_of_order_bound(time)), describe_disorder(sample, time));
     if (time.newest.nanos > WallClock::system_date().nanos)
       set("max_ahead", "never", "the sample has times in the future");
     return name;
   }
 
-  /// Returns the fields that only say how rows change.
+  /// Writes a source's changelog settings. Returns the fields that they use, which are no feature values.
   std::vector<std::string> changelog(const Sample& sample, const KeyGuess& key) {
     std::vector<std::string> used;
     const Sample::Field* op = sample.find("op");
@@ -88,8 +88,8 @@ class Writer {
     return used;
   }
 
-  static Duration allowance(const TimeGuess& time) {
-    // Times that stand for "always" and "never" can be further apart than a duration reaches.
+  static Duration out_of_order_bound(const TimeGuess& time) {
+    // Placeholder times for "always" and "never" can be further apart than a Duration can hold.
     constexpr Duration century = std::chrono::days{36'500};
     return time.disorder.count() == 0 ? time.disorder : round_up(std::min(time.disorder, century));
   }
@@ -104,7 +104,7 @@ class Writer {
                        format_duration(time.disorder));
   }
 
-  std::string fresh_name(const std::string& path) {
+  std::string unique_source_name(const std::string& path) {
     std::string stem = fs::path(path).filename().string();
     stem = stem.substr(0, stem.find('.', 1));
     std::ranges::replace_if(
@@ -122,10 +122,10 @@ class Writer {
 struct WrittenFeature {
   std::string name;
   KeyGuess key;
-  Duration allowance;
+  Duration out_of_order_bound;
 };
 
-void write_feature(Writer& out, const Sample& rows, const WrittenFeature& feature,
+void write_feature(PipelineWriter& out, const Sample& rows, const WrittenFeature& feature,
                    const std::vector<std::string>& used) {
   std::vector<std::string> values;
   for (const Sample::Field& field : rows.fields) {
@@ -145,7 +145,7 @@ void write_feature(Writer& out, const Sample& rows, const WrittenFeature& featur
 
 std::string write_first_pipeline(const Sample& triggers, const std::vector<Sample>& features,
                                  const InitHints& hints, const std::string& folder) {
-  Writer out(folder);
+  PipelineWriter out(folder);
   out.line(
       "# Guessed from sample files, so read it through. Try it with `tidegate replay` and `tidegate check`.");
   const TimeGuess trigger_time = guess_time(triggers, hints);
@@ -159,7 +159,7 @@ std::string write_first_pipeline(const Sample& triggers, const std::vector<Sampl
   for (const Sample& rows : features) {
     const TimeGuess time = guess_time(rows, hints);
     const KeyGuess key = guess_key(triggers, trigger_time, rows, time, hints);
-    written.push_back({out.source(rows, time), key, Writer::allowance(time)});
+    written.push_back({out.source(rows, time), key, PipelineWriter::out_of_order_bound(time)});
     std::vector<std::string> used = out.changelog(rows, key);
     used.push_back(time.field);
     if (!rows.has_watermarks)
@@ -167,7 +167,7 @@ std::string write_first_pipeline(const Sample& triggers, const std::vector<Sampl
           "# Live, only newer rows move its watermark. If it can be quiet, send {\"$watermark\": TIME} "
           "records.");
     write_feature(out, rows, written.back(), used);
-    longest_wait = std::max(longest_wait, written.back().allowance);
+    longest_wait = std::max(longest_wait, written.back().out_of_order_bound);
   }
 
   out.line(fmt::format("\n[triggers.{}]", trigger_source));

@@ -27,7 +27,7 @@ bool is_named_like_id(const Field& field) {
   return name.ends_with("id") || name.ends_with("key") || name.ends_with("number");
 }
 
-/// How much a name sounds like the time at which something happened.
+/// Ranks a field by how much its name suggests an event time, from 0 (not at all) to 4.
 int rank_as_time(const Field& field) {
   const std::string name = normalized_word(field.name);
   if (has_any(name, {"arriv", "ingest", "receiv", "load", "seen", "birth", "expir"})) return 1;
@@ -37,7 +37,7 @@ int rank_as_time(const Field& field) {
   return has_any(name, {"time", "date"}) || name.ends_with("at") || name.ends_with("ts") ? 2 : 0;
 }
 
-/// A few bad records do not make a field something else.
+/// Four fifths are enough, so that a few bad records do not change the guess.
 bool is_most(std::size_t some, std::size_t all) {
   return 10 * some >= 8 * all;
 }
@@ -48,7 +48,8 @@ std::size_t count_times(const Field& field, const TimeRules& rules) {
       field.values, [&](const std::string& value) { return reader.read(scalar_text(value)).has_value(); }));
 }
 
-/// The ways to read the field as times that fit the most of its values: none, one, or two that disagree.
+/// The time rules that read the most of the field's values. There are none if it holds no times, and two if
+/// the order of day and month is ambiguous.
 std::vector<TimeRules> rules_for(const Sample& sample, const Field& field, const InitHints& hints,
                                  bool is_hinted) {
   if (field.values.empty()) return {};
@@ -111,7 +112,7 @@ TimeGuess guess_time(const Sample& sample, const InitHints& hints) {
   if (sample.is_debezium && !has_hint) return {};
   std::vector<std::pair<const Field*, std::vector<TimeRules>>> found;
   for (const Field& field : sample.fields) {
-    // Many ids and phone numbers would pass for counts of seconds.
+    // Many ids and phone numbers would pass for seconds since the epoch.
     const bool only_counts = field.is_whole_numbers() && rank_as_time(field) == 0 && is_named_like_id(field);
     if (has_hint ? !is_hinted(field) : only_counts) continue;
     if (auto rules = rules_for(sample, field, hints, has_hint); !rules.empty())

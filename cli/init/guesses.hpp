@@ -5,10 +5,11 @@
 
 #include "cli/init/sample.hpp"
 
-// What samples suggest about a pipeline. Where they do not tell, a UsageError names the flag that does.
+// Guesses a pipeline's time, id and key fields from samples. Where the samples leave a choice open, a
+// UsageError names the flag that settles it.
 namespace tidegate {
 
-/// What the user has said.
+/// The flags of `tidegate init` that override guesses.
 struct InitHints {
   std::vector<std::string> times;
   std::vector<std::string> keys;  ///< Each `FIELD`, or `FEATURE_FIELD=TRIGGER_FIELD`.
@@ -16,7 +17,7 @@ struct InitHints {
 };
 
 struct TimeGuess {
-  std::string field;  ///< Empty for a change's commit time.
+  std::string field;  ///< Empty to use the commit time of a Debezium change.
   TimeRules rules;
   Duration disorder{0};  ///< The furthest that a record is behind an earlier one.
   std::size_t out_of_order = 0;
@@ -27,12 +28,12 @@ struct TimeGuess {
 struct KeyGuess {
   std::string in_feature;
   std::string in_trigger;
-  std::size_t found = 0;  ///< How many of the trigger's different values the feature has.
+  std::size_t found = 0;  ///< How many of the triggers' `sought` distinct values the feature has.
   std::size_t sought = 0;
 };
 
 TimeGuess guess_time(const Sample& sample, const InitHints& hints);
-/// Empty if no field names each record.
+/// The field that identifies a trigger. Empty if no field that is named like an id is unique.
 std::string guess_id(const Sample& triggers, const TimeGuess& time);
 KeyGuess guess_key(const Sample& triggers, const TimeGuess& trigger_time, const Sample& rows,
                    const TimeGuess& row_time, const InitHints& hints);

@@ -25,7 +25,7 @@ void add_record(Sample& sample, std::string_view json) {
     auto field = std::ranges::find(sample.fields, path, &Sample::Field::name);
     if (field == sample.fields.end() && sample.fields.size() == most_fields) return;
     if (field == sample.fields.end()) field = sample.fields.insert(field, {path});
-    // Nothing this long is a time or a good key.
+    // Neither a long value nor an array is a time or a good key.
     if (value.size() > longest_value || value.starts_with('[')) return;
     field->values.emplace_back(value);
     field->keys.insert(key_text(value));

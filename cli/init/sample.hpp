@@ -14,7 +14,7 @@ struct Sample {
   struct Field {
     std::string name;
     std::vector<std::string> values;  ///< As JSON, in order, without the nulls.
-    std::set<std::string> keys;       ///< The same as key texts.
+    std::set<std::string> keys;       ///< The distinct values, as key texts.
 
     bool is_whole_numbers() const;
     bool has_fractions() const;
@@ -22,7 +22,7 @@ struct Sample {
 
   /// Throws a Failure if the file cannot be read or has no record.
   static Sample read(const std::string& path);
-  /// Null if no record has it.
+  /// Returns null if no record has the field.
   const Field* find(std::string_view name) const;
 
   std::string path;

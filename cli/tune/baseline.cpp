@@ -21,7 +21,8 @@ std::size_t Baseline::Trigger::find(const ObservedDecision& decision) const {
   return found->second;
 }
 
-// A backfill's answers, but with `arrival` kept, so that `max_ahead` rejects the same records.
+// Waits for complete answers as a backfill does, but keeps `arrival`, so that `max_ahead` rejects the same
+// records as in the other replays.
 void Baseline::learn_answers(Plan plan) {
   FieldReader event;
   std::vector<std::vector<FieldId>> slice_fields(triggers_.size());
@@ -35,7 +36,7 @@ void Baseline::learn_answers(Plan plan) {
     }
     triggers_[trigger].needs.resize(slice_fields[trigger].size());
   }
-  probe(std::move(plan), [&](const ObservedDecision& decision) {
+  replay_and_observe(std::move(plan), [&](const ObservedDecision& decision) {
     Trigger& trigger = triggers_[decision.trigger];
     const bool is_new = trigger.decisions.emplace(decision.origin, trigger.decisions.size()).second;
     ensure(is_new, "a trigger was decided twice");
@@ -55,15 +56,15 @@ void Baseline::learn_answers(Plan plan) {
   }
 }
 
-// A decision shows only its slowest need's wait, so each need gets a copy of its trigger. The deadline is
-// far, not absent: without one the recording's end would meet every open need.
+// A decision shows only its slowest need's wait, so each need gets a copy of its trigger. Its timeout is long
+// but finite: without one, the end of the recording would meet every open need.
 void Baseline::learn_waits(Plan plan) {
   constexpr Duration far = std::chrono::years{20};
   std::vector<std::pair<std::size_t, std::size_t>> origins;
   const std::vector<TriggerPlan> originals = std::exchange(plan.triggers, {});
   for (std::size_t trigger = 0; trigger < originals.size(); ++trigger) {
     const std::vector<NeedPlan>& needs = originals[trigger].needs;
-    // One without needs stays too, since it rejects the records that lack its id.
+    // A trigger without needs is copied too, since it rejects the records that lack its id.
     for (std::size_t need = 0; need < std::max<std::size_t>(needs.size(), 1); ++need) {
       TriggerPlan& copy = plan.triggers.emplace_back(originals[trigger]);
       copy.name += fmt::format(" (need {})", need + 1);
@@ -72,7 +73,7 @@ void Baseline::learn_waits(Plan plan) {
       origins.emplace_back(trigger, need);
     }
   }
-  probe(std::move(plan), [&](const ObservedDecision& decision) {
+  replay_and_observe(std::move(plan), [&](const ObservedDecision& decision) {
     if (decision.answers.empty()) return;
     Trigger& trigger = triggers_[origins[decision.trigger].first];
     trigger.needs[origins[decision.trigger].second].answers[trigger.find(decision)].wait =
@@ -114,7 +115,7 @@ std::pair<std::vector<Baseline::Trial>, RunResult> Baseline::compare(const Plan&
     effects.differ += more.differ > 0 ? 1 : 0;
     effects.degraded += more.degraded > 0 ? 1 : 0;
   };
-  RunResult result = probe(plan, [&](const ObservedDecision& decision) {
+  RunResult result = replay_and_observe(plan, [&](const ObservedDecision& decision) {
     const Trigger& trigger = triggers_[decision.trigger];
     const std::size_t index = trigger.find(decision);
     Effects all;

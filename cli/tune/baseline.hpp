@@ -12,13 +12,14 @@ namespace tidegate {
 inline constexpr const char* input_changed =
     "an input changed between two replays; tune a copy that stays as it is";
 
-/// Each trigger's complete answers, and how long each need waits when nothing cuts it short. It takes two
-/// replays, and holds for every plan that differs only in how its triggers wait.
+/// What `tune` compares each candidate with: every trigger's complete answers, and how long each need waits
+/// when no timeout cuts it short. Making one takes two replays. It is valid for every plan that differs only
+/// in how its triggers wait.
 class Baseline {
  public:
   static constexpr std::size_t replays = 2;
 
-  /// What one replay did to one trigger's decisions.
+  /// How one trigger's decisions in one replay differ from the baseline.
   struct Trial {
     Effects decisions;
     std::vector<std::vector<Effects>> answers;  ///< By need, then by the slice's number.
@@ -26,12 +27,13 @@ class Baseline {
 
   explicit Baseline(const Plan& plan);
 
-  /// Without trials. A slice's number is its place.
+  /// The trigger's needs with their waits, and no trials yet. A slice's number is its index here.
   std::vector<Tuning::Need> needs(std::size_t trigger) const;
   /// For each decision, the wait of its slowest need.
   DurationDistribution waits(std::size_t trigger) const;
 
-  /// Replays `plan`, and compares. Gives a Trial for each trigger, and the replay's own counts.
+  /// Replays `plan`, and compares its decisions with the baseline. Returns a Trial for each trigger, and the
+  /// replay's own counters. Throws a Failure if the input has changed.
   std::pair<std::vector<Trial>, RunResult> compare(const Plan& plan) const;
 
  private:
@@ -41,8 +43,8 @@ class Baseline {
     const std::size_t* slice = nullptr;
   };
   struct Need {
-    std::map<std::optional<std::string>, std::size_t> slices;  ///< Numbered in their order.
-    std::vector<Answer> answers;                               ///< For each decision.
+    std::map<std::optional<std::string>, std::size_t> slices;  ///< Numbered in order of name.
+    std::vector<Answer> answers;                               ///< One for each decision.
   };
   struct Trigger {
     absl::flat_hash_map<std::pair<std::int64_t, std::int64_t>, std::size_t> decisions;

@@ -10,10 +10,11 @@
 namespace tidegate {
 namespace {
 
-/// Follows one partition. Records that a run rejects move nothing here either.
-class Meter {
+/// Measures how far each record of one partition is behind the newest before it in its slice. It skips the
+/// records that a run would reject, since those move no watermark.
+class DisorderMeter {
  public:
-  Meter(const Plan& plan, std::size_t source, std::size_t partition)
+  DisorderMeter(const Plan& plan, std::size_t source, std::size_t partition)
       : records_(plan.sources[source], partition), most_slices_(plan.limits.slices) {
     for (const TriggerPlan& trigger : plan.triggers) {
       if (trigger.source != source || trigger.id.empty()) continue;
@@ -56,7 +57,7 @@ class Meter {
 
 Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
   constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
-  constexpr int patience_ms = 100;
+  constexpr int poll_timeout_ms = 100;
   Tuning::Source measured;
   std::vector<Duration> disorder;
   const auto input =
@@ -64,12 +65,12 @@ Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
   const auto partitions = input->discover();
   for (std::size_t partition = 0; partition < partitions.size(); ++partition) {
     PartitionReader& reader = *partitions[partition];
-    Meter meter(plan, source, partition);
+    DisorderMeter meter(plan, source, partition);
     while (!reader.ended()) {
       const Chunk chunk = reader.read(chunk_bytes);
       for (const Frame& frame : chunk.frames) meter.add(frame, chunk.bytes, measured, disorder);
       pollfd readable{reader.descriptor(), POLLIN, 0};
-      if (chunk.frames.empty() && !reader.ended() && readable.fd >= 0) ::poll(&readable, 1, patience_ms);
+      if (chunk.frames.empty() && !reader.ended() && readable.fd >= 0) ::poll(&readable, 1, poll_timeout_ms);
     }
   }
   measured.records = disorder.size();

@@ -14,7 +14,7 @@ Duration cover(std::span<const Duration> spans, double allowed) {
 }  // namespace
 
 std::size_t allowance(std::size_t count, double share) {
-  // 1 - 0.9 is a hair under 0.1, and must still allow one in ten.
+  // In floating point 1 - 0.9 is slightly less than 0.1, and must still allow one in ten.
   constexpr double rounding_error = 1e-14;
   return static_cast<std::size_t>(static_cast<double>(count) * (share + rounding_error));
 }

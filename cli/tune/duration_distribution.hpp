@@ -7,7 +7,7 @@
 
 namespace tidegate {
 
-/// Durations in ascending order. `forever` is a wait that never ended.
+/// Measured durations, kept sorted for their percentiles. `forever` stands for a wait that never ended.
 class DurationDistribution {
  public:
   DurationDistribution() = default;
@@ -15,9 +15,10 @@ class DurationDistribution {
 
   std::size_t size() const { return spans_.size(); }
   std::size_t endless() const;
-  /// The least duration that all but this share of them stay within. Zero if there are none.
+  /// The least duration that at most the share `allowed` exceeds, so 0.01 gives the 99th percentile. Zero if
+  /// there are no durations.
   Duration covering(double allowed) const;
-  /// The same without the endless and the zero ones.
+  /// As `covering`, but over only the durations that are neither zero nor endless.
   Duration covering_measurable(double allowed) const;
   DurationDistribution without_endless() const;
 
@@ -25,7 +26,7 @@ class DurationDistribution {
   std::vector<Duration> spans_;
 };
 
-/// How many of `count` are within a share, rounded down.
+/// The given share of `count`, rounded down.
 std::size_t allowance(std::size_t count, double share);
 
 }  // namespace tidegate

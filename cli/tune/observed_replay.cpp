@@ -14,7 +14,7 @@
 namespace tidegate {
 namespace {
 
-using See = std::function<void(const ObservedDecision&)>;
+using Observer = std::function<void(const ObservedDecision&)>;
 
 std::int64_t integer(std::string_view json) {
   std::int64_t number = 0;
@@ -24,7 +24,7 @@ std::int64_t integer(std::string_view json) {
 
 class DecisionReader {
  public:
-  DecisionReader(const Plan& plan, const See& see) : see_(see) {
+  DecisionReader(const Plan& plan, const Observer& observe) : observe_(observe) {
     for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger)
       triggers_[json_string(plan.triggers[trigger].name)] = trigger;
     values_.want_digest({});
@@ -44,7 +44,7 @@ class DecisionReader {
         for_each_member(value,
                         [&](std::string_view /*need*/, std::string_view answer) { read_answer(answer); });
     });
-    see_(decision_);
+    observe_(decision_);
   }
 
  private:
@@ -60,17 +60,17 @@ class DecisionReader {
     answer.degraded |= answer.timed_out;
   }
 
-  const See& see_;
+  const Observer& observe_;
   TextMap<std::size_t> triggers_;
   FieldReader values_;
   Bytes line_;
   ObservedDecision decision_;
 };
 
-/// Acts as a pipe to the reader.
-class Tap final : public UnstoredOutput {
+/// An output that passes each line to a DecisionReader, and stores nothing.
+class ObservedOutput final : public UnstoredOutput {
  public:
-  explicit Tap(DecisionReader& reader) : reader_(reader) {}
+  explicit ObservedOutput(DecisionReader& reader) : reader_(reader) {}
 
   void write(std::string_view lines) override {
     for (std::size_t end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
@@ -83,13 +83,13 @@ class Tap final : public UnstoredOutput {
   DecisionReader& reader_;
 };
 
-class TapDisk final : public Disk {
+class ObservedDisk final : public Disk {
  public:
-  TapDisk(const Plan& plan, const See& see) : reader_(plan, see) {}
+  ObservedDisk(const Plan& plan, const Observer& observe) : reader_(plan, observe) {}
 
   bool exists(const std::string& /*path*/) const override { return false; }
   std::unique_ptr<OutputFile> open(const std::string& /*path*/) override {
-    return std::make_unique<Tap>(reader_);
+    return std::make_unique<ObservedOutput>(reader_);
   }
 
  private:
@@ -98,17 +98,17 @@ class TapDisk final : public Disk {
 
 }  // namespace
 
-RunResult probe(Plan plan, const See& see) {
+RunResult replay_and_observe(Plan plan, const Observer& observe) {
   plan.outputs = {};
   plan.finalize.clear();
   plan.alerts.reset();
   for (FeaturePlan& feature : plan.features) {
     feature.publish.reset();
-    // A replay reads no store, which says nothing of how long to wait for it.
+    // A replay reads no store. That must not affect the measured waits, so the store is assumed to agree.
     if (feature.store) feature.store->assumes_found = true;
   }
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
-  TapDisk disk(plan, see);
+  ObservedDisk disk(plan, observe);
   RunResult result = replay(plan, {.disk = &disk});
   if (result.interrupted) throw Failure("tuning was interrupted");
   fail_if_unusable(plan, result);

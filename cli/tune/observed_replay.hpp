@@ -10,12 +10,12 @@
 
 namespace tidegate {
 
-/// A decision as a replay wrote it. Its texts last for one call.
+/// The parts of a replay's decision that `tune` compares. `event` is valid only during the callback.
 struct ObservedDecision {
   struct Answer {
     bool timed_out = false;
     bool degraded = false;
-    std::uint64_t values = 0;  ///< A digest that ignores order and spelling.
+    std::uint64_t values = 0;  ///< A hash of the values, whatever their order and spelling.
   };
 
   std::size_t trigger = 0;                       ///< An index into the replayed plan.
@@ -25,8 +25,8 @@ struct ObservedDecision {
   std::vector<Answer> answers;
 };
 
-/// Replays recorded traffic with no output but `see`. Throws a Failure if it fails or is interrupted, or
-/// if a source has no usable record.
-RunResult probe(Plan plan, const std::function<void(const ObservedDecision&)>& see);
+/// Replays recorded traffic, writes nothing, and passes each decision to `observe`. Throws a Failure if it
+/// fails or is interrupted, or if a source has no usable record.
+RunResult replay_and_observe(Plan plan, const std::function<void(const ObservedDecision&)>& observe);
 
 }  // namespace tidegate

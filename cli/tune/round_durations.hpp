@@ -10,7 +10,7 @@ namespace tidegate {
 /// Rounds up by at most a tenth, and to whole milliseconds.
 Duration round_up(Duration span);
 
-/// A few timeouts that span the measured waits, and the ones that the pipeline has.
+/// The timeouts to try: a few round ones that span the measured waits, and the pipeline's own.
 std::vector<Duration> choose_candidates(const Tuning& tuning);
 
 }  // namespace tidegate

@@ -19,12 +19,12 @@ namespace tidegate {
 namespace {
 
 /// Keeps later replays from repeating the warnings of the first.
-class Hush {
+class QuietLog {
  public:
-  Hush() : level_(log_level()) { set_log_level(std::max(level_, LogLevel::error)); }
-  Hush(const Hush&) = delete;
-  Hush& operator=(const Hush&) = delete;
-  ~Hush() { set_log_level(level_); }
+  QuietLog() : level_(log_level()) { set_log_level(std::max(level_, LogLevel::error)); }
+  QuietLog(const QuietLog&) = delete;
+  QuietLog& operator=(const QuietLog&) = delete;
+  ~QuietLog() { set_log_level(level_); }
 
  private:
   LogLevel level_;
@@ -48,7 +48,8 @@ void require_recording(const Plan& plan) {
   }
 }
 
-/// The pipeline as it would load with the recommended `out_of_order`, from which `expire_after` follows.
+/// The plan as it would load with the recommended `out_of_order`, which also changes the default of
+/// `expire_after`.
 Plan with_recommended_delays(const Tuning& tuning) {
   Plan plan = tuning.plan;
   for (std::size_t source = 0; source < plan.sources.size(); ++source)
@@ -64,12 +65,12 @@ Plan with_recommended_delays(const Tuning& tuning) {
   return plan;
 }
 
-/// Counts late records, and shows the input's warnings once.
+/// Measures each source's disorder and late records. Only this replay logs the input's warnings.
 void measure_sources(Tuning& tuning) {
   Plan plan = tuning.plan;
   plan.features.clear();
   for (TriggerPlan& trigger : plan.triggers) trigger.needs.clear();
-  const RunResult result = probe(plan, [](const ObservedDecision& /*decision*/) {});
+  const RunResult result = replay_and_observe(plan, [](const ObservedDecision& /*decision*/) {});
   ++tuning.replays;
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     if (const std::uint64_t rejected = result.sources[index].rejected; rejected > 0)
@@ -167,8 +168,9 @@ Tuning tune(const std::string& pipeline, const TuneOptions& options) {
   Tuning tuning{.plan = load_pipeline(pipeline), .allowed = options.allowed};
   require_recording(tuning.plan);
   measure_sources(tuning);
-  const Hush hush;
-  // Measuring holds triggers for longer than the pipeline would. The last replay has its own limit.
+  const QuietLog quiet;
+  // Measuring holds triggers for longer than the pipeline would, so it lifts the limit on them. The replay
+  // that checks the recommendation keeps the pipeline's limit.
   const auto unlimited = [](Plan plan) {
     plan.limits.held_triggers_hard = std::numeric_limits<std::size_t>::max();
     return plan;

@@ -15,34 +15,35 @@ namespace tidegate {
 
 struct TuneOptions {
   double allowed = 0.01;  ///< The share of triggers that may time out, and of records that may be late.
-  std::vector<Duration> timeouts;  ///< Empty: chosen from the waits.
-  /// Told what is about to be done.
+  std::vector<Duration> timeouts;  ///< Those to try. If empty, they are chosen from the waits.
+  /// Called before each long step, with a line of progress for the user.
   std::function<void(const std::string&)> on_step = [](const std::string& /*step*/) {};
 };
 
-/// Of answers, or of decisions with at least one such answer.
+/// The harm that a timeout does: counts of answers, or of decisions with at least one such answer.
 struct Effects {
   std::size_t timed_out = 0;
-  std::size_t differ = 0;  ///< In their values, from the complete answer.
+  std::size_t differ = 0;  ///< Their values differ from the complete answer's.
   std::size_t degraded = 0;
 };
 
+/// The measurements and recommendations for one pipeline, from which both reports are written.
 struct Tuning {
   struct Slice {
     std::optional<std::string> name;  ///< Key text. Absent without slices, and for a null one.
     DurationDistribution waits;
-    std::vector<Effects> trials;  ///< For each of `candidates`.
+    std::vector<Effects> trials;  ///< One for each of `candidates`.
     Effects recommended;
   };
 
   struct Need {
-    std::vector<Slice> slices;  ///< By name.
+    std::vector<Slice> slices;  ///< Sorted by name.
   };
 
   struct Trigger {
     std::vector<Need> needs;
     std::size_t decisions = 0;
-    Duration timeout{0};        ///< With the rest, under the recommended settings.
+    Duration timeout{0};        ///< The recommended one. The fields below are measured with it.
     std::size_t never_met = 0;  ///< These time out whatever the timeout.
     Effects effects;
     bool meets_target = true;
@@ -55,13 +56,13 @@ struct Tuning {
         disorder;  ///< How far each record is behind the newest before it in its partition and slice.
     std::uint64_t late_now = 0;
     std::optional<Duration> out_of_order;  ///< Recommended; absent to leave it unset.
-    std::uint64_t late = 0;                ///< With that.
+    std::uint64_t late = 0;                ///< Late records with the recommended `out_of_order`.
     bool meets_target = true;
   };
 
-  Plan plan;  ///< As written. Sources, triggers and needs are in its order.
+  Plan plan;  ///< The pipeline as written. Sources, triggers and needs here are in its order.
   double allowed = 0;
-  /// The first is absent: no waiting at all. The others are timeouts, in ascending order.
+  /// The timeouts that were tried, in ascending order, after a first empty one for not waiting at all.
   std::vector<std::optional<Duration>> candidates;
   std::vector<Source> sources;
   std::vector<Trigger> triggers;

@@ -23,8 +23,8 @@ std::string share(std::size_t part, std::size_t whole) {
   return percent < 0.01 ? fmt::format("{} (<0.01%)", part) : fmt::format("{} ({:.2f}%)", part, percent);
 }
 
-std::string percentiles(const DurationDistribution& spread) {
-  const auto at = [&](double allowed) { return format_duration(spread.covering(allowed)); };
+std::string percentiles(const DurationDistribution& durations) {
+  const auto at = [&](double allowed) { return format_duration(durations.covering(allowed)); };
   return fmt::format("p50 {}, p90 {}, p99 {}, p99.9 {}, max {}", at(0.5), at(0.1), at(0.01), at(0.001),
                      at(0));
 }

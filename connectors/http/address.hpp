@@ -6,6 +6,7 @@
 
 namespace tidegate::http {
 
+/// A host and a TCP port, to listen on or to connect to.
 struct Address {
   std::string host;  ///< Without brackets.
   std::uint16_t port = 0;
@@ -17,7 +18,7 @@ struct Address {
 /// UsageError that starts with `flag`.
 Address parse_address(std::string_view text, std::string_view flag);
 
-/// Whether this is `localhost` or a loopback address in figures. It asks no name server.
+/// Whether `host` is `localhost` or a numeric loopback address. It makes no DNS query.
 bool is_loopback(std::string_view host);
 
 }  // namespace tidegate::http

@@ -8,12 +8,13 @@
 #include <string_view>
 #include <vector>
 
-// What a route is given, and what it gives back.
+// The request that a route of the admin server is given, and the response that it returns.
 namespace tidegate::http {
 
 using Query = std::map<std::string, std::string, std::less<>>;
 
-/// Ends a request with this status and `{"error": MESSAGE}`. A UsageError gives 400, anything else 500.
+/// A route throws this to end its request with this status and `{"error": MESSAGE}`. A UsageError gives 400,
+/// anything else 500.
 class HttpError : public std::runtime_error {
  public:
   HttpError(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
@@ -27,10 +28,10 @@ struct Request {
   std::vector<std::string> rest;  ///< The decoded segments that a route's `*` stands for.
   Query query;
   std::string body;
-  /// Whether the route is being taken away. A handler that waits must look several times a second.
+  /// Whether the route is being removed. A handler that waits must call it several times a second.
   std::function<bool()> is_cancelled;
 
-  /// Refuses any other parameter, so that a misspelt one is not ignored.
+  /// Throws an HttpError for any other query parameter, so that a misspelt one is not ignored.
   void allow_only(std::initializer_list<std::string_view> names) const;
 };
 
@@ -43,7 +44,7 @@ struct Response {
 Response error_response(int status, std::string_view message);
 
 /// Splits a request's target into `rest` and `query`, and only then decodes it, so that a key may hold a
-/// slash. Throws a HttpError.
+/// slash. Throws an HttpError.
 Request parse_target(std::string_view target);
 
 }  // namespace tidegate::http

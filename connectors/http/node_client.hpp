@@ -12,21 +12,22 @@
 
 namespace tidegate::http {
 
-/// The node wants a token, or another one. Asking again will not help.
+/// The node answered 401: the token is missing or wrong, so a retry will not help.
 class TokenRefused : public Failure {
  public:
   using Failure::Failure;
 };
 
-/// Asks one node, through no proxy. Each request has its own connection, so threads may share a client.
+/// Sends requests to one node's admin server, with its token and through no proxy. Each request has its own
+/// HttpClient and connection, so it is sent at most once, and threads may share this object.
 struct NodeClient {
   Address address;
   std::string token;
   std::chrono::milliseconds timeout = std::chrono::seconds{30};  ///< For a whole request; 0 for none.
-  /// If it is set, it is asked about once a second, and true makes the request fail.
+  /// If set, it is called about once a second during a request, and true makes the request fail.
   std::function<bool()> should_abort;
 
-  /// Any status is returned. They throw a Failure if no answer comes.
+  /// Both return the response whatever its status, and throw a Failure if none comes.
   Response get(std::string_view path) const;
   Response post(std::string_view path, const std::string& body = {}) const;
 

@@ -8,7 +8,7 @@ namespace tidegate::http {
 /// A browser sends this to another site only if that site agrees beforehand, and a node never does.
 inline constexpr const char* command_header = "X-Tidegate-Command";
 
-/// Ends a message about a token that is missing or wrong.
+/// The advice at the end of a message about a missing or wrong token.
 inline constexpr std::string_view token_advice = "give --token-file or --token, or set TIDEGATE_TOKEN";
 
 /// The token given, else the first line of `file`, else `TIDEGATE_TOKEN`, else none. Throws a UsageError.

@@ -15,8 +15,9 @@ namespace {
 
 constexpr std::size_t marker_bytes = 16;
 
-/// The header and each block end with one marker, so a whole file ends with it too. libavro would take a file
-/// that is cut short for a shorter one. Returns how often the last bytes occur, counting up to 2.
+/// Detects a truncated file, which libavro would read as a shorter one. The header and each block end with
+/// the same sync marker, so the last bytes of a whole file with records also occur earlier in it. Returns how
+/// often they occur, counting up to 2.
 int count_end_markers(std::string_view content) {
   if (content.size() <= marker_bytes) return 0;
   const std::size_t last = content.size() - marker_bytes;
@@ -87,12 +88,12 @@ std::optional<std::string_view> AvroValue::bytes() const {
 }
 
 std::string with_ascii_names(std::string content) {
-  // The header is four bytes and a map of texts, in blocks.
+  // The header is four magic bytes and a map of strings, which is written in blocks.
   std::string_view rest = content;
   const auto take_text = [&] { return take_bytes_of(rest, static_cast<std::uint64_t>(take_zigzag(rest))); };
   take_bytes_of(rest, 4);
   for (std::int64_t left = 0; (left = take_zigzag(rest)) != 0;) {
-    // A negative count is followed by the block's size, which libavro does not go by.
+    // A negative count is followed by the block's size, which libavro ignores, so it need not be updated.
     if (left < 0) take_zigzag(rest);
     for (; left != 0; left += left < 0 ? 1 : -1) {
       const bool is_schema = take_text() == "avro.schema";
@@ -113,7 +114,7 @@ std::string with_ascii_names(std::string content) {
 
 void for_each_record(std::string content, const std::string& name,
                      const std::function<void(AvroValue)>& visit) {
-  // libavro has one buffer for its error messages.
+  // libavro has one global buffer for its error messages, so only one thread may use it at a time.
   static std::mutex library;
   const std::lock_guard lock(library);
   const auto fail = [&](std::string_view cause) {

@@ -10,8 +10,8 @@
 
 namespace tidegate::iceberg {
 
-/// A value in an Avro record, with unions resolved. It lasts until the next record is read. What is absent,
-/// null or of another kind reads as empty.
+/// A value in an Avro record, with unions resolved. It is valid until the next record is read. A value that
+/// is absent, null or of another type reads as empty.
 class AvroValue {
  public:
   AvroValue() = default;
@@ -24,7 +24,7 @@ class AvroValue {
   AvroValue of_column(std::int64_t id) const;
 
   std::optional<std::int64_t> integer() const;
-  /// Of a string too.
+  /// The contents of a `bytes` or a `string` value.
   std::optional<std::string_view> bytes() const;
 
  private:
@@ -33,13 +33,13 @@ class AvroValue {
   avro_value_t value_{};
 };
 
-/// A container file with only ASCII in its schema. Iceberg names a partition's fields after its columns, in
-/// any alphabet, and libavro refuses those. They are read by their place, so any other name will do. Throws a
-/// Failure if the header is damaged.
+/// Rewrites a container file so that its schema holds only ASCII. Iceberg names a partition's fields after
+/// its columns, in any alphabet, and libavro refuses those. tidegate reads these fields by position, so any
+/// other name will do. Throws a Failure if the header is damaged.
 std::string with_ascii_names(std::string content);
 
-/// Visits the records of a container file. Throws a Failure that has `name` if it cannot be read to its end.
-/// Any thread may call it, but not from `visit`.
+/// Visits the records of a container file. Throws a Failure that quotes `name` if the file cannot be read to
+/// its end. Any thread may call it, but not from `visit`.
 void for_each_record(std::string content, const std::string& name,
                      const std::function<void(AvroValue)>& visit);
 

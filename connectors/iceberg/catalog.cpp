@@ -45,7 +45,7 @@ const std::string& Catalog::table_url() {
   const JsonView config = JsonView::of(body);
   if (config.empty()) throw Failure(fmt::format("{} is not an Iceberg REST catalog", address_.catalog));
 
-  // The catalog's overrides go before a client's settings, and those before its defaults.
+  // The catalog's overrides take precedence over the pipeline's settings, and those over its defaults.
   config_ = {config["defaults"].texts(), config["overrides"].texts()};
   Properties settings = config_.overrides;
   settings.emplace("uri", address_.catalog);
@@ -63,7 +63,7 @@ const std::string& Catalog::table_url() {
   token_ = settings["token"];
   const std::string root = without_end_slash(settings["uri"]) + "/v1";
   settings.emplace("namespace-separator", "%1F");
-  // Both come encoded.
+  // The prefix and the separator are percent-encoded already, so their `%` is kept.
   constexpr std::string_view in_path = "%/:@!$&'()*+,;=";
   const std::string prefix = without_end_slash(url_encode(settings["prefix"], in_path));
   const std::size_t dot = address_.name.rfind('.');
@@ -81,7 +81,7 @@ const TableMetadata& Catalog::load() {
   const Bytes body(response.body);
   table_ = TableMetadata::read(JsonView::of(body));
   etag_ = check_header_value(response.etag).empty() ? response.etag : "";
-  // What the catalog says of this table goes before what it says of all.
+  // The catalog's settings for this table take precedence over those for all tables.
   ClientConfig config = config_;
   for (const auto& [name, value] : table_.config.defaults)
     (config.overrides.contains(name) ? config.overrides : config.defaults)[name] = value;

@@ -7,19 +7,21 @@
 
 namespace tidegate::iceberg {
 
-/// One table of a REST catalog. One thread uses it at a time. No message holds the token.
+/// Loads one table from an Iceberg REST catalog, and sets its properties. One thread uses it at a time. No
+/// error message holds the token.
 class Catalog {
  public:
-  /// The references must outlive it.
+  /// `address` and `http` must outlive the catalog.
   Catalog(const TableAddress& address, HttpClient& http)
       : address_(address), http_(http), token_(address.token) {}
 
-  /// The result lasts until the next load. Throws a Failure that names the catalog.
+  /// The result is valid until the next load. Throws a Failure that names the catalog.
   const TableMetadata& load();
 
-  /// Sets properties if it is still the same table and, with `guards_snapshot`, has no newer snapshot.
-  /// Returns an empty text if they are set, and else a fault after which the table must be read again: a
-  /// conflict, or one that leaves the result unknown. Throws a Failure if the catalog refuses.
+  /// Sets properties, provided that the table still has the same UUID and, with `require_same_snapshot`, no
+  /// newer snapshot. Returns an empty text on success. Otherwise it returns a retriable error, after which
+  /// the table must be loaded again: a conflict, or an error that leaves the outcome unknown. Throws a
+  /// Failure if the catalog refuses.
   std::string set_properties(const TableMetadata& table, const Properties& updates,
                              bool require_same_snapshot);
 
@@ -34,7 +36,7 @@ class Catalog {
   ClientConfig config_;
   std::string table_url_;
   TableMetadata table_;
-  std::string etag_;  ///< Of `table_`, if the catalog gave one.
+  std::string etag_;  ///< The ETag of `table_`, if the catalog gave one.
 };
 
 }  // namespace tidegate::iceberg

@@ -27,7 +27,7 @@ S3Settings s3_settings_in(const Properties& properties) {
           value("s3.access-key-id"), value("s3.secret-access-key"), value("s3.session-token")};
 }
 
-/// Takes what `first` lacks from `second`. Credentials go together.
+/// Takes what `first` lacks from `second`. The credentials all come from one of the two.
 S3Settings merged(S3Settings first, const S3Settings& second) {
   if (first.endpoint.empty()) first.endpoint = second.endpoint;
   if (first.region.empty()) first.region = second.region;
@@ -36,7 +36,7 @@ S3Settings merged(S3Settings first, const S3Settings& second) {
 }
 
 std::string read_local(const std::string& location, std::size_t last) {
-  // `file:/a` and `file:///a` are both written.
+  // Writers use both `file:/a` and `file:///a`.
   const std::string path = location.substr(location.starts_with("file://") ? 7 : location.find('/'));
   std::ifstream file(path, std::ios::binary);
   if (!file)
@@ -50,7 +50,7 @@ std::string read_local(const std::string& location, std::size_t last) {
   return content.str();
 }
 
-/// Only the code: the rest of an error may repeat the request's credentials.
+/// The code in an S3 error. The rest is left out, since it may repeat the request's credentials.
 std::string error_code(const std::string& xml) {
   constexpr std::string_view tag = "<Code>";
   const std::size_t start = xml.find(tag);
@@ -94,7 +94,7 @@ std::string FileIO::read_s3(const std::string& location, const ClientConfig& con
     throw ConfigError("the S3 endpoint " + fault);
   if (!check_header_value(settings.session_token + settings.access_key_id).empty())
     throw ConfigError("the S3 credentials hold a line break or another control character");
-  // A bucket with dots in its name does not fit the certificate of a host that is named after it.
+  // A bucket with dots in its name goes in the path: as a host name it would not match AWS's certificate.
   const bool names_host = endpoint.empty() && bucket.find('.') == std::string::npos;
   if (endpoint.empty())
     endpoint = fmt::format("https://{}s3.{}.amazonaws.com", names_host ? bucket + '.' : "", region);

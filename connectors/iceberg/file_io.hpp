@@ -8,7 +8,7 @@
 
 namespace tidegate::iceberg {
 
-/// Reads a table's files, from this machine or from S3. Credentials come from the settings, the usual
+/// Reads a table's files, from this machine or from S3. Credentials come from the settings, the usual `AWS_`
 /// variables or the catalog's configuration; without any, requests are not signed. One thread uses it at a
 /// time.
 class FileIO {
@@ -16,7 +16,8 @@ class FileIO {
   /// `http` must outlive it.
   FileIO(S3Settings settings, HttpClient& http);
 
-  /// All of a file, or at least its `last` bytes. Throws a Failure.
+  /// Reads a whole file, or with `last` at least that many bytes at its end. Throws a ConfigError for a
+  /// location or settings that cannot work, and a Failure if the read fails.
   std::string read(const std::string& location, const ClientConfig& config, std::size_t last = 0);
 
  private:

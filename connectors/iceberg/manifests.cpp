@@ -21,7 +21,8 @@ constexpr std::int64_t content_data = 0;
 
 using Spec = std::vector<PartitionField>;
 
-/// A bound of 4 or 8 bytes, little-endian. A `long` column has the short ones from when it was an `int`.
+/// Reads a little-endian bound of 4 or 8 bytes. A `long` column has 4-byte bounds in the files that were
+/// written while it was an `int`.
 std::optional<std::int64_t> integer_in(std::optional<std::string_view> bound) {
   if (!bound || (bound->size() != 4 && bound->size() != 8)) return std::nullopt;
   std::uint64_t bits = 0;
@@ -35,12 +36,12 @@ EventTime time_of(std::optional<std::int64_t> value, std::optional<Duration> uni
   if (!unit) return TimeReader({}).read(std::to_string(*value)).value_or(EventTime::min());
   std::int64_t nanos = 0;
   if (!__builtin_mul_overflow(*value, unit->count(), &nanos)) return {nanos};
-  // Such as the year 9999, which often stands for "never".
+  // Clamp a time that is out of range, such as the year 9999, which often stands for "never".
   constexpr std::int64_t furthest = 9'000'000'000'000'000'000;
   return {*value < 0 ? -furthest : furthest};
 }
 
-/// For a writer that keeps no column bounds: a file's rows lie within its partition.
+/// Takes a file's least time from the start of its partition, for writers that keep no column bounds.
 void bound_by_partition(AvroValue partition, const Spec& spec, const TrackedColumns& columns,
                         DataFileStats& file) {
   for (std::size_t index = 0; index < spec.size(); ++index) {
@@ -53,14 +54,14 @@ void bound_by_partition(AvroValue partition, const Spec& spec, const TrackedColu
   }
 }
 
-/// Manifests and Parquet's statistics encode these types alike.
+/// The key text of a bound from a manifest or from Parquet's statistics, which encode these types alike.
 std::string slice_in(std::string_view bound, const SchemaField& column) {
   if (column.type == "string") return key_text(json_string(bound));
   return std::to_string(integer_in(bound).value_or(0));
 }
 
-/// Whether one long text can have these bounds: writers cut it short, and raise the upper one's last
-/// character.
+/// Whether these could both be bounds of a single long string. Writers truncate bounds, and increment the
+/// last character of the upper one.
 bool may_be_truncated(std::string_view lower, std::string_view upper) {
   const auto continues_character = [](char byte) {
     return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80;
@@ -71,7 +72,7 @@ bool may_be_truncated(std::string_view lower, std::string_view upper) {
 
 struct DataFile {
   DataFileStats added;
-  std::string footer_in;  ///< Its location, if only its footer can tell its slice.
+  std::string footer_in;  ///< The file's location, if only its footer can tell its slice.
   std::size_t size = 0;
 };
 
@@ -110,7 +111,8 @@ std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const Tracke
   if (rows == 0 || file["null_value_counts"].of_column(columns.time).integer() == rows) return std::nullopt;
   const auto bound = [&](const char* name) {
     const auto bytes = file[name].of_column(columns.time).bytes();
-    // A promotion leaves the bounds of older files as they are, and only their length tells their type.
+    // Promoting a `date` column to a timestamp leaves the bounds of older files as they are, so only their
+    // length tells their type.
     const bool is_date = columns.is_timestamp && bytes && bytes->size() == 4;
     return time_of(integer_in(bytes), is_date ? std::optional<Duration>(std::chrono::days{1}) : columns.unit);
   };

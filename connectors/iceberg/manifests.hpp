@@ -10,16 +10,17 @@
 
 namespace tidegate::iceberg {
 
+/// What a table's metadata says of the rows in one data file.
 struct DataFileStats {
-  EventTime min_time;  ///< Minus infinity if the manifest does not say, as for the next.
+  EventTime min_time;  ///< Like `max_time`, minus infinity if the manifest does not give it.
   EventTime max_time;
   std::uint64_t rows = 0;
-  std::optional<std::string> slice;  ///< Key text, if all its rows are known to be of one.
+  std::optional<std::string> slice;  ///< Key text, if all its rows are known to be of one slice.
 };
 
-/// Visits the data files that a snapshot added, but for those in which the time column is always null.
-/// It reads the manifest list and only the manifests that the snapshot wrote, and a file's footer where those
-/// leave its slice open. Throws a Failure.
+/// Visits the data files that a snapshot added, except those in which the time column is always null.
+/// It reads the manifest list and only the manifests that the snapshot wrote, and a file's footer where the
+/// manifest does not tell its slice. Throws a Failure.
 void for_each_added_file(FileIO& storage, const TableMetadata& table, const Snapshot& snapshot,
                          const TrackedColumns& columns,
                          const std::function<void(const DataFileStats&)>& visit);

@@ -87,7 +87,7 @@ class ThriftReader {
 
 using Thrift = ThriftReader::Type;
 
-/// The column's place among the schema's leaves, which is also its place in each row group.
+/// The column's index among the schema's leaves, which is also its index in each row group.
 std::optional<std::size_t> find_leaf(ThriftReader in, std::int64_t field_id) {
   constexpr std::int64_t schema = 2, physical_type = 1, iceberg_id = 9;
   std::optional<std::size_t> found;
@@ -107,7 +107,7 @@ std::optional<std::size_t> find_leaf(ThriftReader in, std::int64_t field_id) {
   return found;
 }
 
-/// Reads a column chunk.
+/// Reads a column chunk's metadata, and returns its value if its two bounds are equal.
 std::optional<std::string_view> only_value_of_chunk(ThriftReader& in) {
   constexpr std::int64_t meta_data = 3, statistics = 12, max_value = 5, min_value = 6;
   std::optional<std::string_view> least, greatest;
@@ -118,7 +118,7 @@ std::optional<std::string_view> only_value_of_chunk(ThriftReader& in) {
   };
   in.field(meta_data, Thrift::structure,
            [&] { in.field(statistics, Thrift::structure, [&] { in.fields(read_bound); }); });
-  // Bounds that are cut short here too are still bounds, so equal ones are the value.
+  // Parquet may truncate bounds too, but they still enclose every value, so equal ones are exact.
   return least == greatest ? least : std::nullopt;
 }
 

@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-// The little of a Parquet file's footer that tells whether a column has one value. A manifest cannot, since
-// it cuts texts short.
+// Reads just enough of a Parquet file's footer to tell whether a column has a single value. A manifest cannot
+// tell that, since it truncates the bounds of strings.
 namespace tidegate::iceberg {
 
-/// How many bytes at the end of a file the footer takes, by the last of them. Zero unless it is plain
-/// Parquet.
+/// The size of the footer with its trailer, read from the file's last bytes. Zero unless the file is
+/// unencrypted Parquet.
 std::size_t parquet_footer_size(std::string_view tail);
 
 /// The value that every row group has as both bounds of the column with this field id, in Parquet's plain

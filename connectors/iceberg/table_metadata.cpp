@@ -48,7 +48,7 @@ const SchemaField& field_named(const TableMetadata& table, const std::string& na
   throw ConfigError(fmt::format("the table has no column `{}`; it has {}", name, names));
 }
 
-/// Zero unless the table is partitioned by the hours or days of this column.
+/// An hour or a day if the table is partitioned by the hours or days of this column; otherwise zero.
 Duration partition_by(const TableMetadata& table, const SchemaField& column) {
   const auto spec = table.specs.find(table.default_spec);
   Duration length{0};
@@ -90,7 +90,7 @@ TableMetadata TableMetadata::read(JsonView answer) {
   TableMetadata table;
   table.uuid = metadata["table-uuid"].text();
   table.properties = metadata["properties"].texts();
-  // A table's credentials and token run out, and are not used.
+  // The credentials and the token that come with a table expire, so they are not taken.
   for (const char* name : {"s3.endpoint", "s3.region", "client.region"}) {
     if (std::string value = answer["config"][name].text(); !value.empty())
       table.config.defaults[name] = std::move(value);

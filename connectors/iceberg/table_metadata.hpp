@@ -24,13 +24,13 @@ class ConfigError : public Failure {
 struct Snapshot {
   std::int64_t id = 0;
   std::optional<std::int64_t> parent;
-  std::int64_t sequence =
-      0;  ///< Its sequence number, or in format version 1 its timestamp, which may be skewed.
+  /// Its sequence number, or in format version 1 its timestamp, which may be skewed.
+  std::int64_t sequence = 0;
   EventTime committed;
   std::string manifest_list;
   Properties summary;
 
-  /// Empty if it is absent.
+  /// An entry of `summary`; empty if it is absent.
   std::string_view summary_of(std::string_view key) const;
 };
 
@@ -45,17 +45,19 @@ struct PartitionField {
   std::string transform;
 };
 
-/// A catalog's settings for its clients, whose own go between the two.
+/// A catalog's settings for its clients. A client's own take precedence over `defaults`, not `overrides`.
 struct ClientConfig {
   Properties defaults;
   Properties overrides;
 };
 
 struct TableMetadata {
-  /// From the answer to a load. Throws a Failure if it is not one, and a ConfigError for an unknown format.
+  /// Reads the catalog's answer to a load of the table. Throws a Failure if it holds no valid metadata, and a
+  /// ConfigError for an unknown format version.
   static TableMetadata read(JsonView answer);
 
-  /// The current one is that of the main branch. Each is null if there is none, or it has expired.
+  /// Each returns null if there is no such snapshot, or it has expired. The current snapshot is that of the
+  /// main branch.
   const Snapshot* find(std::optional<std::int64_t> id) const;
   const Snapshot* current() const { return find(current_id); }
   const Snapshot* parent_of(const Snapshot& snapshot) const { return find(snapshot.parent); }
@@ -70,20 +72,23 @@ struct TableMetadata {
   std::optional<std::int64_t> current_id;
 };
 
-/// Minus infinity if the property is not set. Throws a ConfigError if it is not a time.
+/// The watermark in the table's property; minus infinity if that is not set. Throws a ConfigError if it is
+/// not a time.
 EventTime watermark_of(const TableMetadata& table, const TableAddress& address);
 
-/// The columns whose bounds are read.
+/// The time column and the slice column, whose bounds are read from each data file's statistics.
 struct TrackedColumns {
   std::int64_t time = 0;
   std::string time_name;
-  std::optional<Duration> unit;  ///< Of its values. Without one, it is told from their size.
-  Duration partition{0};         ///< An hour or a day, if the table is partitioned so by this column.
+  std::optional<Duration>
+      unit;               ///< The unit of the time column. Without one, it is guessed from each value's size.
+  Duration partition{0};  ///< An hour or a day, if the table is partitioned so by this column.
   std::optional<SchemaField> slice;
-  bool is_timestamp = false;  ///< It may have been a `date`, whose bounds are shorter.
+  bool is_timestamp = false;  ///< If so, it may once have been a `date`, whose bounds are shorter.
 };
 
-/// Without a name for `time`, it is the column that the table is partitioned by. Throws a ConfigError.
+/// Finds the columns by name. An empty `time` means the column that the table is partitioned by. Throws a
+/// ConfigError if a column is missing or of the wrong type.
 TrackedColumns find_columns(const TableMetadata& table, const std::string& time, const std::string& slice,
                             std::optional<Duration> unit);
 
