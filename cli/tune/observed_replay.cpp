@@ -104,7 +104,8 @@ RunResult replay_and_observe(Plan plan, const Observer& observe) {
   plan.alerts.reset();
   for (FeaturePlan& feature : plan.features) {
     feature.publish.reset();
-    // A replay reads no store. That must not affect the measured waits, so the store is assumed to agree.
+    // A replay reads no store. That must not affect the measured waits, so a notification without values
+    // counts as a value that was found.
     if (feature.store) feature.store->assumes_found = true;
   }
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
