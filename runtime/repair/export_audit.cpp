@@ -6,7 +6,7 @@ namespace tidegate {
 namespace {
 
 /// A key and a time, by which a corrected row is known.
-std::uint64_t moment_of(const RowView& row) {
+std::uint64_t key_and_time_of(const RowView& row) {
   return row_digest({.stamp = row.stamp, .key = row.key});
 }
 
@@ -28,7 +28,7 @@ struct Folded {
 
 AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, const Coverage& coverage,
                                     EventTime horizon, EventTime watermark) {
-  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[index]];
+  const FeaturePlan& feature = scope_.feature(index);
   RowCounts equal;
   RowCounts simultaneous;
   TextMap<Folded> folded;
@@ -37,7 +37,7 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
     newest = std::max(newest, row.stamp.time);
     if (row.stamp.op != Op::folded) {
       ++equal[row_digest(row)];
-      ++simultaneous[moment_of(row)];
+      ++simultaneous[key_and_time_of(row)];
       return;
     }
     FoldedRows rows(columns_of(feature).size());
@@ -60,15 +60,15 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
   std::vector<Unmatched> unmatched;
   absl::flat_hash_set<std::uint64_t> moments;
   const auto match = [&](std::size_t /*index*/, const RowView& row) {
-    if (is_partial_) moments.insert(moment_of(row));
+    if (is_partial_) moments.insert(key_and_time_of(row));
     if (take_one(equal, row_digest(row))) {
-      take_one(simultaneous, moment_of(row));
+      take_one(simultaneous, key_and_time_of(row));
       return note(export_record_index(row), Evidence::delivered);
     }
     const auto old = folded.find(row.key);
     const bool is_old = old != folded.end() && row.stamp.time <= old->second.newest;
     unmatched.push_back(
-        {export_record_index(row), moment_of(row), row.stamp.time, is_old ? &old->second : nullptr});
+        {export_record_index(row), key_and_time_of(row), row.stamp.time, is_old ? &old->second : nullptr});
     if (is_old) --old->second.surplus;
   };
   for_each_chunk(records_, [&](const Chunk& chunk) {

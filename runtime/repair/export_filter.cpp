@@ -93,7 +93,7 @@ ExportFilter::ExportFilter(RepairScope scope, SliceExports exports, std::vector<
   for (KeptExport& kept : exports_.exports) {
     for (const std::size_t index : rebuilt_)
       std::erase_if(kept.repeated,
-                    [&](const RepeatedRow& row) { return row.feature == feature(index).name; });
+                    [&](const RepeatedRow& row) { return row.feature == scope_.feature(index).name; });
     undelivered_.push_back(find_undelivered(kept));
   }
 }
@@ -110,7 +110,7 @@ std::vector<ExportFilter::Undelivered> ExportFilter::find_undelivered(const Kept
   });
   for (std::size_t index = 0; index < found.size(); ++index) {
     for (const RepeatedRow& row : kept.repeated) {
-      if (row.feature == feature(index).name && --found[index][row.digest] <= 0)
+      if (row.feature == scope_.feature(index).name && --found[index][row.digest] <= 0)
         found[index].erase(row.digest);
     }
   }
@@ -125,7 +125,7 @@ bool ExportFilter::is_repeat(std::size_t index, const RowView& row) {
     const auto found = undelivered.find(row_digest(row));
     if (found == undelivered.end()) continue;
     kept.repeated.push_back(
-        {feature(index).name, found->first, row.stamp.partition, row.stamp.position.value});
+        {scope_.feature(index).name, found->first, row.stamp.partition, row.stamp.position.value});
     if (--found->second == 0) undelivered.erase(found);
     has_changed_ = true;
     return true;
@@ -156,7 +156,7 @@ void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<
         const RowView row = batch.view(given);
         return is_repeat(index, row) || std::ranges::any_of(replacing, [&](std::size_t export_index) {
                  return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
-                        replacements(export_index).replaces(feature(index), row);
+                        replacements(export_index).replaces(scope_.feature(index), row);
                });
       });
     }
@@ -172,7 +172,7 @@ void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
     const auto add = [&](std::size_t index, const RowView& row) {
       if (std::ranges::count(rebuilt, index) == 0 || is_superseded(kept, row)) return;
       for (std::size_t later = export_index + 1; later < count; ++later) {
-        if (replacements(later).replaces(feature(index), row)) return;
+        if (replacements(later).replaces(scope_.feature(index), row)) return;
       }
       std::vector<RowBatch>& batches = rows[index].batches;
       batches[shard_of(row.hash, batches.size())].add(row);

@@ -36,9 +36,6 @@ class ExportFilter final : public RowFilter {
   /// By digest, how often the log may yet repeat a row.
   using Undelivered = absl::flat_hash_map<std::uint64_t, std::int64_t>;
 
-  const FeaturePlan& feature(std::size_t index) const {
-    return scope_.topology.plan.features[scope_.features[index]];
-  }
   std::vector<Undelivered> find_undelivered(const KeptExport& kept) const;
   bool is_repeat(std::size_t index, const RowView& row);
   Replacements& replacements(std::size_t export_index);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
-#include <stdexcept>
+
+#include "base/time.hpp"
 
 namespace tidegate {
 
@@ -26,16 +28,8 @@ struct RepairHost {
   std::function<void()> checkpoint;
 };
 
-/// A step that cannot be taken. Nothing has changed, and the node goes on.
-class RepairRefused : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// The same, where the request itself is at fault.
-class RepairUsageError : public RepairRefused {
- public:
-  using RepairRefused::RepairRefused;
-};
+/// The pause between two batches of a repair's work on the driving thread, in which the node does its own
+/// work.
+inline constexpr Duration repair_work_interval = std::chrono::milliseconds{1};
 
 }  // namespace tidegate

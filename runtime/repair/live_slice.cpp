@@ -23,8 +23,7 @@ EventTime LiveSlice::horizon(std::size_t index, EventTime published) const {
 }
 
 EventTime LiveSlice::kept_from(std::size_t index, EventTime published) const {
-  const Duration corrected =
-      correction_window(host_.topology, host_.topology.plan.features[scope_.features[index]]);
+  const Duration corrected = correction_window(host_.topology, scope_.feature(index));
   return std::min(horizon(index, published),
                   corrected > Duration{0} ? published - corrected - Duration{1} : EventTime::max());
 }

@@ -19,6 +19,7 @@ class LiveSlice {
   LiveSlice(const RepairHost& host, const RepairScope& scope)
       : host_(host), scope_(scope), parts_(host.gate.parts()) {}
 
+  const RepairScope& scope() const { return scope_; }
   const GateParts::Feature& feature_parts(std::size_t index) const {
     return parts_.features[scope_.features[index]];
   }

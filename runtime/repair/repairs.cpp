@@ -27,13 +27,13 @@ Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState
     const std::string& name = host_.topology.plan.sources[source].name;
     SourceRepairs records = SourceRepairs::read(*saved, name);
     if (records.slices.empty()) continue;
-    const bool keeps_views =
+    const bool same_features =
         records.definitions == SourceRepairs::describe_features(host_.topology.plan, source);
     auto& repairs = by_source_[source];
-    for (RepairRecord& record : records.slices) {
+    for (const RepairRecord& record : records.slices) {
       repairs.push_back(
           std::make_unique<SliceRepair>(host_, source, slice_text(record.request), repairs.size()));
-      repairs.back()->restore(std::move(record), *saved, keeps_views);
+      repairs.back()->restore(record, *saved, same_features);
     }
   }
   if (host_.topology.options.durable && !host_.topology.options.task && !host_.environment.simulated)

@@ -28,6 +28,19 @@ inline bool isolates(RepairState state) {
   return state >= RepairState::replaying && state <= RepairState::refused;
 }
 
+/// Whether the view that a swap or a rollback replaced is still kept in this state.
+inline bool keeps_replaced_view(RepairState state) {
+  return state == RepairState::swapped || state == RepairState::rolled_back;
+}
+
+/// How many records a replay has read so far.
+struct ReplayCounts {
+  std::uint64_t read = 0;
+  std::uint64_t used = 0;  ///< Those that belong to the slice and were accepted.
+  std::uint64_t rejects = 0;
+  std::string first_reject;
+};
+
 /// One key in the live view and in the one beside it. Values are JSON, and empty if there are none.
 struct KeyComparison {
   std::string feature;
@@ -84,6 +97,12 @@ struct RepairReport {
                   writing_store, store_written, store_kept, keys)
 
   bool is_busy() const { return state == RepairState::replaying || writing_store; }
+  void set_counts(const ReplayCounts& counts) {
+    records_read = counts.read;
+    records_used = counts.used;
+    rejects = counts.rejects;
+    first_reject = counts.first_reject;
+  }
 };
 
 std::string_view name_of(RepairState state);

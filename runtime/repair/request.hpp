@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,18 @@ struct RepairRequest {
   RepairAllowance allow;
   std::vector<std::string> key;  ///< For `compare`.
   TIDEGATE_FIELDS(step, source, slice, files, partial, from_start, from, allow, key)
+};
+
+/// Thrown for a step that cannot be taken. The views are as they were, and the node keeps running.
+class RepairRefused : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A refusal that the request itself is to blame for, such as the name of an unknown source.
+class RepairUsageError : public RepairRefused {
+ public:
+  using RepairRefused::RepairRefused;
 };
 
 /// Takes `start`, `POSITION` or `PARTITION:POSITION` into the request. Returns false for anything else.

@@ -17,6 +17,8 @@ struct RepairScope {
   RepairScope(const Topology& live, std::size_t source_number, std::string name);
 
   const SourcePlan& plan() const { return topology.plan.sources[source]; }
+  /// The feature at this index of `features`.
+  const FeaturePlan& feature(std::size_t index) const { return topology.plan.features[features[index]]; }
   bool sliced() const { return !plan().slice.empty(); }
   /// Whether the partition can hold records of the slice.
   bool reads(std::size_t partition) const;

@@ -37,7 +37,7 @@ SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionRead
   }
 }
 
-bool SliceReader::read(std::size_t bytes, Counts& counts, RowFilter* filter, const RowCallback& take) {
+bool SliceReader::read(std::size_t bytes, ReplayCounts& counts, RowFilter* filter, const RowCallback& take) {
   const Chunk chunk = reader_->read(bytes);
   for (RowMaker& maker : makers_) maker.start_chunk(chunk.frames.size());
   const std::size_t first_number = counts.used - exported_.size();
@@ -65,7 +65,7 @@ bool SliceReader::read(std::size_t bytes, Counts& counts, RowFilter* filter, con
   return !chunk.frames.empty();
 }
 
-std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Counts& counts) {
+std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, ReplayCounts& counts) {
   const bool opened = records_.open(frame, bytes);
   reached_.last_arrival = std::max(reached_.last_arrival, records_.arrival());
   const bool by_arrival = reached_.last_arrival.finite();

@@ -9,6 +9,7 @@
 #include "actors/source/trigger_dedup.hpp"
 #include "actors/source/trigger_maker.hpp"
 #include "connectors/partition_reader.hpp"
+#include "runtime/repair/report.hpp"
 #include "runtime/repair/scope.hpp"
 
 namespace tidegate {
@@ -24,12 +25,6 @@ class SliceReader {
     std::int64_t first = 0;  ///< Records before this position only move the watermark, and are remembered.
     std::int64_t last = 0;
   };
-  struct Counts {
-    std::uint64_t read = 0;
-    std::uint64_t used = 0;
-    std::uint64_t rejects = 0;
-    std::string first_reject;
-  };
   /// Takes the feature's place in the scope, a row, and for an export the record's text.
   using RowCallback = std::function<void(std::size_t, const RowView&, std::string_view)>;
 
@@ -39,7 +34,7 @@ class SliceReader {
 
   /// Reads one chunk. Returns false if there was none yet. The log's rows go through `filter`, unless it is
   /// null.
-  bool read(std::size_t bytes, Counts& counts, RowFilter* filter, const RowCallback& take);
+  bool read(std::size_t bytes, ReplayCounts& counts, RowFilter* filter, const RowCallback& take);
   bool done() const { return reader_->ended() || (range_ && reached_.position >= range_->last); }
   const std::optional<PartitionRange>& range() const { return range_; }
   EventTime watermark() const { return reached_.watermark; }
@@ -56,7 +51,7 @@ class SliceReader {
   /// Nothing if the record makes rows. Otherwise why it is rejected, or an empty text if it is a repeat.
   std::optional<std::string_view> apply_rules(const Frame& frame, Record& record);
   /// Returns why the record is rejected, or nothing.
-  std::string_view accept(const Frame& frame, const Bytes& bytes, Counts& counts);
+  std::string_view accept(const Frame& frame, const Bytes& bytes, ReplayCounts& counts);
 
   const RepairScope& scope_;
   std::unique_ptr<PartitionReader> reader_;
@@ -68,9 +63,9 @@ class SliceReader {
   std::vector<RowMaker> makers_;
   std::vector<Trigger> triggers_;
   SliceLogPosition reached_;
-  EventTime leading_watermark_;  ///< The greatest watermark of any slice. An export leaves this and the next
-                                 ///< as they are.
-  EventTime greatest_time_;      ///< Of the records' times.
+  // These two advance only when the log is read, because an export is in no order.
+  EventTime leading_watermark_;  ///< The greatest watermark of any slice.
+  EventTime greatest_time_;      ///< The greatest time of any record.
   std::vector<ExportRecord> exported_;
 };
 

@@ -38,7 +38,7 @@ void SliceReplay::advance() {
   if (!threaded_ && !done_) step();
 }
 
-SliceReader::Counts SliceReplay::counts() const {
+ReplayCounts SliceReplay::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_;
 }
@@ -118,7 +118,7 @@ void SliceReplay::open_log(ReadOptions options) {
 bool SliceReplay::read_some() {
   constexpr std::size_t chunk_bytes = std::size_t{64} << 10U;
   SliceReader& reader = *readers_.front();
-  SliceReader::Counts now = counts();
+  ReplayCounts now = counts();
   const auto take = [&](std::size_t index, const RowView& row, std::string_view record) {
     // A kept export may be older than the source's present `slice`.
     if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
@@ -157,7 +157,7 @@ void SliceReplay::merge() {
     const Coverage::Outcome outcome =
         coverage.merge(std::exchange(job_.live[index], {}), job_.horizons[index], staged.view,
                        scope_.blank_view(scope_.features[index]));
-    staged.report = {.name = scope_.topology.plan.features[scope_.features[index]].name,
+    staged.report = {.name = scope_.feature(index).name,
                      .missing = outcome.missing,
                      .kept_live = outcome.kept_live,
                      .replayed_newest = coverage.newest()};
@@ -172,7 +172,7 @@ void SliceReplay::cover_filtered_out_records() {
   for (FeaturePlan& feature : plan.features) feature.where.clear();
   const Topology unfiltered(std::move(plan), {.shards = 1});
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
-    if (scope_.topology.plan.features[scope_.features[index]].where.empty()) continue;
+    if (scope_.feature(index).where.empty()) continue;
     for_each_chunk(exported_, [&](const Chunk& chunk) {
       for_each_row(unfiltered, scope_.source, {&scope_.features[index], 1}, chunk,
                    [&](std::size_t /*index*/, RowView row) {
@@ -191,7 +191,7 @@ void SliceReplay::keep_export() {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     result_.features[index].hazards =
         audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
-    EntityRule rule = EntityRule::of(scope_.topology.plan.features[scope_.features[index]]);
+    EntityRule rule = EntityRule::of(scope_.feature(index));
     if (std::ranges::count(kept.rules, rule) == 0) kept.rules.push_back(std::move(rule));
   }
   audit.mark_undelivered();
@@ -229,7 +229,7 @@ void SliceReplay::supersede_exports() {
 
 /// The publisher is isolated, so the store still holds the slice as of the cut that the view was built for.
 void SliceReplay::compare_store_batch() {
-  const FeaturePlan& feature = scope_.topology.plan.features[scope_.features[features_compared_]];
+  const FeaturePlan& feature = scope_.feature(features_compared_);
   Staged& staged = result_.features[features_compared_];
   if (!feature.publish || !feature.publish->store) {
     ++features_compared_;

@@ -54,7 +54,7 @@ class SliceReplay {
   /// Does a bounded amount of work, unless it has a thread.
   void advance();
   bool done() const { return done_; }
-  SliceReader::Counts counts() const;
+  ReplayCounts counts() const;
   /// Once it is done.
   Result take_result() { return std::move(result_); }
 
@@ -85,7 +85,7 @@ class SliceReplay {
   std::unique_ptr<StoreSync> sync_;
   Result result_;
   mutable std::mutex mutex_;
-  SliceReader::Counts counts_;  ///< Under the mutex.
+  ReplayCounts counts_;  ///< Under the mutex.
   std::atomic<bool> done_ = false;
   std::jthread thread_;
 };

@@ -1,0 +1,64 @@
+#include "runtime/repair/view_comparison.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/display_text.hpp"
+#include "runtime/repair/comparison.hpp"
+#include "runtime/repair/request.hpp"
+
+namespace tidegate {
+namespace {
+
+HistoryComparison comparison_for(const LiveSlice& live, std::size_t index) {
+  return {live.scope().topology, live.scope().features[index], live.horizon(index, live.watermark())};
+}
+
+}  // namespace
+
+FeatureReport compare_feature(const LiveSlice& live, const std::vector<SliceView>& standby, std::size_t index,
+                              const FeatureReport& replayed, const std::vector<std::string>& duplicate_keys,
+                              bool is_export) {
+  FeatureReport report{.name = replayed.name,
+                       .missing = replayed.missing,
+                       .kept_live = replayed.kept_live,
+                       .replayed_newest = replayed.replayed_newest,
+                       .store_differing = replayed.store_differing};
+  HistoryComparison comparison = comparison_for(live, index);
+  const std::vector<FeatureShard*>& shards = live.feature_parts(index).shards;
+  for (std::size_t shard = 0; shard < shards.size(); ++shard) {
+    comparison.add_shard(shards[shard]->history(), shards[shard]->slice(live.scope().slice),
+                         *standby[index].shards()[shard], report);
+  }
+  // When the correction of a key's newest row fails `where`, the key is meant to go back in time.
+  if (is_export && !live.scope().feature(index).where.empty()) report.older = 0;
+  // In the log, a duplicate is harmless if the log's order resolves it as it did for the live view.
+  report.duplicates = std::ranges::count_if(duplicate_keys, [&](const std::string& key) {
+    return is_export || comparison.differing().contains(key);
+  });
+  return report;
+}
+
+std::vector<KeyComparison> compare_key(const LiveSlice& live, const std::vector<SliceView>& standby,
+                                       const std::vector<std::string>& fields) {
+  const RepairScope& scope = live.scope();
+  std::string key = scope.slice;
+  for (const std::string& field : fields) {
+    if (scope.sliced() || &field != fields.data()) key.push_back(key_separator);
+    key.append(key_text_of(field));
+  }
+  std::vector<KeyComparison> found;
+  for (std::size_t index = 0; index < standby.size(); ++index) {
+    if (scope.feature(index).key.size() != fields.size()) continue;
+    found.push_back(
+        comparison_for(live, index).of_key(key, live.history_of(index, key), standby[index].history_of(key)));
+  }
+  if (found.empty()) {
+    throw RepairUsageError(
+        fmt::format("no feature of `{}` has a key of {} fields", scope.plan().name, fields.size()));
+  }
+  return found;
+}
+
+}  // namespace tidegate

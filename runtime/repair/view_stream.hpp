@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "messages/snapshot.hpp"
+#include "runtime/repair/scope.hpp"
+
+// How a checkpoint stores a view of a slice. docs/state-format.md describes the blocks.
+namespace tidegate {
+
+/// Saves a view that keeps gaining rows. A checkpoint appends the new rows to the stream. Once the appended
+/// bytes exceed the size of the last full copy by 64 KiB, it writes a full copy again, so the stream stays
+/// within about twice the view's size.
+class ViewStream {
+ public:
+  explicit ViewStream(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  /// Queues rows that the view has gained. `index` is their feature's index in the scope.
+  void append(std::size_t index, const PackedRows& rows);
+  /// Makes the next `save` write a full copy, because the view was replaced or dropped.
+  void invalidate() { is_invalid_ = true; }
+  /// Adds the stream's change, if it has one. `view` has one element for each feature, or none to save no
+  /// view.
+  void save(std::span<const SliceView> view, Snapshot& snapshot);
+
+ private:
+  std::string name_;
+  std::vector<Bytes> unsaved_blocks_;
+  bool is_invalid_ = false;
+  std::size_t appendable_bytes_ = 0;  ///< How much may still be appended before the next full copy.
+};
+
+/// Replaces a stream with a view that is already packed: the saved rows of each feature.
+StreamWrite write_view(std::string stream, std::span<const PackedRows> features);
+
+/// The contents of a view's stream. Both vectors have one element for each feature of the scope.
+struct StoredView {
+  std::vector<PackedRows> saved;  ///< The last full copy, as histories save their rows.
+  std::vector<PackedRows> since;  ///< The rows appended after it, as a source makes them.
+};
+
+/// Throws a Failure if the stream is damaged.
+StoredView read_view(const SavedState& saved, const std::string& stream, const RepairScope& scope);
+
+}  // namespace tidegate
