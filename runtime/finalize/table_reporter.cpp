@@ -1,11 +1,9 @@
 #include "runtime/finalize/table_reporter.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/display_text.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/sparse_log.hpp"
@@ -15,15 +13,17 @@ namespace tidegate {
 namespace {
 
 std::string late_line(const std::string& table, const LateData& late, Duration partition) {
+  // A slice's name is a key text, which is escaped already.
   const bool has_slice = late.slice && !late.slice->empty();
-  return fmt::format(
-      R"({{"table":{},"commit":{},"partition":"{}","slice":{},"rows":{},"min_time":{},"max_time":{},)"
-      R"("watermark":{}}})"
-      "\n",
-      json_string(table), json_string(late.commit), partition_name(late.partition, partition),
-      has_slice ? fmt::format("\"{}\"", *late.slice) : "null",
-      late.bounds.rows > 0 ? std::to_string(late.bounds.rows) : "null", time_json(late.bounds.least),
-      time_json(late.bounds.greatest), time_json(late.watermark));
+  const Json line = Json::object({{"table", table},
+                                  {"commit", late.commit},
+                                  {"partition", partition_name(late.partition, partition)},
+                                  {"slice", has_slice ? Json::raw('"' + *late.slice + '"') : Json()},
+                                  {"rows", late.bounds.rows > 0 ? Json(late.bounds.rows) : Json()},
+                                  {"min_time", Json::raw(time_json(late.bounds.least))},
+                                  {"max_time", Json::raw(time_json(late.bounds.greatest))},
+                                  {"watermark", Json::raw(time_json(late.watermark))}});
+  return line.dump() + '\n';
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "base/display_text.hpp"
 #include "base/failure.hpp"
+#include "base/json.hpp"
 #include "base/json_text.hpp"
 #include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
@@ -18,38 +19,39 @@ std::string time_or(EventTime time, std::string_view otherwise) {
   return time.finite() ? format_time(time) : std::string(otherwise);
 }
 
-std::string text_json(const std::string& text) {
-  return text.empty() ? "null" : json_string(text);
-}
-
-template <class Item, class Write>
-std::string joined(const std::vector<Item>& items, Write write) {
-  return absl::StrJoin(items, ",", [&](std::string* out, const Item& item) { *out += write(item); });
-}
-
 /// What the view beside the live one is called.
 std::string_view other_view(RepairState state) {
   return state == RepairState::swapped ? "old" : "staged";
 }
 
-std::string key_json(const KeyComparison& key, std::string_view other) {
+Json key_json(const KeyComparison& key, std::string_view other) {
   const auto side = [](const std::string& values, EventTime time) {
-    return fmt::format(R"({{"as_of":{},"values":{}}})", time_json(time), values.empty() ? "null" : values);
+    return Json::object({{"as_of", Json::raw(time_json(time))}, {"values", Json::raw(values)}});
   };
-  return fmt::format(R"({{"feature":{},"key":[{}],"differs":{},"live":{},"{}":{}}})",
-                     json_string(key.feature), joined(key.key, json_string), key.differs,
-                     side(key.live, key.live_time), other, side(key.other, key.other_time));
+  return Json::object({{"feature", key.feature},
+                       {"key", Json::array(key.key)},
+                       {"differs", key.differs},
+                       {"live", side(key.live, key.live_time)},
+                       {other, side(key.other, key.other_time)}});
 }
 
-std::string feature_json(const FeatureReport& feature) {
-  return fmt::format(
-      R"({}:{{"live_entities":{},"staged_entities":{},"missing":{},"kept_live":{},"duplicates":{},"older":{},)"
-      R"("differing":{},"live_newest":{},"replayed_newest":{},"staged_newest":{},"store_differing":{},"examples":[{}]}})",
-      json_string(feature.name), feature.live_entities, feature.staged_entities, feature.missing,
-      feature.kept_live, feature.duplicates, feature.older, feature.differing, time_json(feature.live_newest),
-      time_json(feature.replayed_newest), time_json(feature.staged_newest),
-      feature.store_differing ? std::to_string(*feature.store_differing) : "null",
-      joined(feature.examples, [](const KeyComparison& key) { return key_json(key, "staged"); }));
+Json keys_json(const std::vector<KeyComparison>& keys, std::string_view other) {
+  return Json::array(keys, [&](const KeyComparison& key) { return key_json(key, other); });
+}
+
+Json feature_json(const FeatureReport& feature) {
+  return Json::object({{"live_entities", feature.live_entities},
+                       {"staged_entities", feature.staged_entities},
+                       {"missing", feature.missing},
+                       {"kept_live", feature.kept_live},
+                       {"duplicates", feature.duplicates},
+                       {"older", feature.older},
+                       {"differing", feature.differing},
+                       {"live_newest", Json::raw(time_json(feature.live_newest))},
+                       {"replayed_newest", Json::raw(time_json(feature.replayed_newest))},
+                       {"staged_newest", Json::raw(time_json(feature.staged_newest))},
+                       {"store_differing", feature.store_differing},
+                       {"examples", keys_json(feature.examples, "staged")}});
 }
 
 std::string verdict(const RepairReport& report) {
@@ -86,8 +88,9 @@ std::string key_line(const KeyComparison& key, std::string_view other) {
     return values.empty() ? "nothing" : fmt::format("{} as of {}", values, time_or(time, "no row"));
   };
   const bool looks_same = key.live == key.other && key.live_time == key.other_time;
-  return fmt::format("{}: live {}, {} {}{}", joined(key.key, json_string), side(key.live, key.live_time),
-                     other, side(key.other, key.other_time),
+  const auto quote = [](std::string* out, const std::string& field) { *out += json_string(field); };
+  return fmt::format("{}: live {}, {} {}{}", absl::StrJoin(key.key, ",", quote),
+                     side(key.live, key.live_time), other, side(key.other, key.other_time),
                      key.differs && looks_same ? "; earlier values differ" : "");
 }
 
@@ -118,17 +121,27 @@ std::string_view name_of(RepairState state) {
 }
 
 std::string as_json(const RepairReport& report) {
-  return fmt::format(
-      R"({{"source":{},"slice":{},"state":"{}","message":{},"refusal":{},"replayed":{},"records_read":{},)"
-      R"("records_used":{},"rejects":{},"first_reject":{},"watermark":{},"raises_watermark":{},"features":{{{}}},)"
-      R"("failed_checks":[{}],"writing_store":{},"store_written":{},"store_kept":{},"keys":[{}]}})",
-      json_string(report.source), report.slice ? json_string(*report.slice) : "null", name_of(report.state),
-      json_string(verdict(report)), text_json(report.refusal), text_json(report.replayed),
-      report.records_read, report.records_used, report.rejects, text_json(report.first_reject),
-      time_json(report.watermark), report.raises_watermark, joined(report.features, feature_json),
-      joined(report.failed_checks, json_string), report.writing_store, report.store_written,
-      report.store_kept,
-      joined(report.keys, [&](const KeyComparison& key) { return key_json(key, other_view(report.state)); }));
+  Json features = Json::object();
+  for (const FeatureReport& feature : report.features) features.add(feature.name, feature_json(feature));
+  return Json::object({{"source", report.source},
+                       {"slice", report.slice},
+                       {"state", name_of(report.state)},
+                       {"message", verdict(report)},
+                       {"refusal", Json::string_or_null(report.refusal)},
+                       {"replayed", Json::string_or_null(report.replayed)},
+                       {"records_read", report.records_read},
+                       {"records_used", report.records_used},
+                       {"rejects", report.rejects},
+                       {"first_reject", Json::string_or_null(report.first_reject)},
+                       {"watermark", Json::raw(time_json(report.watermark))},
+                       {"raises_watermark", report.raises_watermark},
+                       {"features", std::move(features)},
+                       {"failed_checks", Json::array(report.failed_checks)},
+                       {"writing_store", report.writing_store},
+                       {"store_written", report.store_written},
+                       {"store_kept", report.store_kept},
+                       {"keys", keys_json(report.keys, other_view(report.state))}})
+      .dump();
 }
 
 std::string as_text(const RepairReport& report) {
