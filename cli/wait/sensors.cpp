@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
-#include <thread>
 
 #include "admin/server/remote_inspector.hpp"
 #include "base/json_text.hpp"
@@ -21,6 +20,9 @@ namespace tidegate {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// How long the last reading may take, which begins when the timeout ends.
+constexpr Duration last_reading_grace = std::chrono::seconds{3};
 
 /// The index of `wanted` among the names, or of the only one if it is empty.
 std::size_t choose_table(const std::vector<std::string>& names, const std::string& wanted,
@@ -54,7 +56,7 @@ WatermarkSensor folder_sensor(const fs::path& folder) {
 }
 
 /// Why the partition that ends at `until` will not be whole; empty if it may be.
-std::string why_lacking(const SensorReading& reading, EventTime until) {
+std::string why_incomplete(const SensorReading& reading, EventTime until) {
   for (const TimeSpan& span : reading.missing_spans) {
     if (!span.contains(until - Duration{1})) continue;
     const std::string end = span.to.finite() ? format_time(span.to) : "its end";
@@ -149,21 +151,19 @@ WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const S
 }
 
 WatermarkWait::WatermarkWait(EventTime until, Duration timeout, Duration poll)
-    : until_(until), deadline_(clock_.now() + timeout), poll_(poll) {}
-
-bool WatermarkWait::is_overdue() const {
-  // The look at the deadline needs time too.
-  return clock_.now() > deadline_ + std::chrono::seconds{3};
-}
+    : until_(until),
+      poll_(poll),
+      deadline_(timeout),
+      last_reading_deadline_(timeout + std::min(last_reading_grace, forever - timeout)) {}
 
 WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) const {
   Result result;
   for (;;) {
-    const bool is_last = clock_.now() >= deadline_;
+    const bool is_last = deadline_.has_passed();
     try {
       const SensorReading reading = sensor();
       result.watermark = reading.watermark;
-      result.fault = why_lacking(reading, until_);
+      result.fault = why_incomplete(reading, until_);
       result.is_incomplete = !result.fault.empty();
       if (result.is_incomplete) return result;
     } catch (const iceberg::ConfigError&) {
@@ -174,7 +174,7 @@ WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) const 
     }
     result.reached = result.watermark >= until_;
     if (result.reached || is_last || is_overdue()) return result;
-    std::this_thread::sleep_for(std::min(poll_, deadline_ - clock_.now()));
+    deadline_.sleep(poll_);
   }
 }
 

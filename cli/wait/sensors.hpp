@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "base/clock.hpp"
+#include "base/retry.hpp"
 #include "connectors/http/node_client.hpp"
 #include "messages/admin_response.hpp"
 #include "plan/iceberg_address.hpp"
@@ -47,13 +47,14 @@ class WatermarkWait {
 
   Result watch(const WatermarkSensor& sensor) const;
   /// Whether a look that is under way should be given up.
-  bool is_overdue() const;
+  bool is_overdue() const { return last_reading_deadline_.has_passed(); }
 
  private:
-  WallClock clock_;
   EventTime until_;
-  ArrivalTime deadline_;
   Duration poll_;
+  // A Deadline changes only when it sees a request to stop, and these two watch for none.
+  mutable Deadline deadline_;
+  mutable Deadline last_reading_deadline_;
 };
 
 }  // namespace tidegate

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/retry.hpp"
 #include "base/time_text.hpp"
 #include "runtime/feed/environment.hpp"
 
@@ -51,9 +52,9 @@ void CatalogWorker::run(const std::function<void(std::string)>& fail) {
     std::string fault;
     try {
       publish_with_retries();
-    } catch (const iceberg::ConfigError& misfit) {
-      if (!settings_have_matched_) return fail(fmt::format("[finalize.{}]: {}", plan_.name, misfit.what()));
-      fault = misfit.what();
+    } catch (const iceberg::ConfigError& mismatch) {
+      if (!settings_have_matched_) return fail(fmt::format("[finalize.{}]: {}", plan_.name, mismatch.what()));
+      fault = mismatch.what();
     } catch (const std::exception& error) {
       fault = error.what();
     }
@@ -75,13 +76,13 @@ void CatalogWorker::publish_with_retries() {
   // A write that must find the snapshot it was worked out from could lose to a busy writer for ever.
   constexpr int guarded_attempts = 5;
   constexpr int attempts = 10;
-  constexpr Duration step = std::chrono::milliseconds{20};
+  Backoff backoff(std::chrono::milliseconds{5}, std::chrono::milliseconds{160});
   for (int attempt = 1; !stopping_; ++attempt) {
     const std::string fault = try_to_publish(attempt <= guarded_attempts);
     if (fault.empty()) return;
     if (attempt == attempts) throw Failure(fault);
     log_debug("`{}`: {}; reading the table again", plan_.name, fault);
-    pause((attempt - 1) * step, false);
+    pause(backoff.next(), false);
   }
 }
 

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 #include <set>
 
 #include "base/display_text.hpp"
 #include "base/json_text.hpp"
+#include "base/random_id.hpp"
 #include "messages/snapshot.hpp"
 #include "runtime/repair/request_queue.hpp"
 #include "runtime/repair/slice_repair.hpp"
@@ -46,10 +46,7 @@ void Repairs::start_epoch(const SavedState* saved) {
   const Plan& plan = host_.topology.plan;
   // A state that lacks a repair has got this far only by being told to go on without it.
   if (saved != nullptr) epoch.epoch = std::max(epoch.epoch, epoch.newest_copy(plan, *saved).epoch);
-  if (epoch.state_id == 0) {
-    std::random_device device;
-    epoch.state_id = std::uniform_int_distribution<std::uint64_t>(1)(device);
-  }
+  if (epoch.state_id == 0) epoch.state_id = random_id();
   // A crash may have come between a swap's checkpoint and these copies, or the outputs may have moved.
   if (epoch.epoch > 0) epoch.write_copies(plan);
   // A step's checkpoint comes before anything of it is published, and so must the copies.
