@@ -11,7 +11,7 @@ namespace tidegate {
 
 std::optional<EventTime> FinalizeRules::plausible_time(EventTime time, EventTime written) const {
   if (!written.finite()) return time;
-  // Clocks that agree differ a little too.
+  // Even synchronized clocks differ a little.
   constexpr Duration skew = std::chrono::minutes{1};
   if (time > written + max_ahead.value_or(skew)) return std::nullopt;
   return std::min(time, limit_for(written));

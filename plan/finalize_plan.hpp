@@ -21,9 +21,10 @@ struct FinalizeRules {
   std::optional<Duration> max_ahead;
   std::vector<std::string> slices;  ///< Key texts. If there are any, only these count.
 
-  /// How far the watermark may go on the word of something that was written at `written`.
+  /// The greatest watermark that a record or a commit written at `written` may justify.
   EventTime limit_for(EventTime written) const { return written + max_ahead.value_or(Duration{0}); }
-  /// What a time counts as towards the watermark; nothing if it is too far after `written` to be believed.
+  /// Limits a time to `limit_for(written)`. Returns nothing if it is so far after `written` that it must be
+  /// wrong.
   std::optional<EventTime> plausible_time(EventTime time, EventTime written) const;
 };
 
@@ -33,9 +34,10 @@ struct FinalizePlan {
   std::string name;
   FinalizeRules rules;
   Duration partition{0};  ///< An hour or a day. Zero leaves it to an Iceberg table's partition spec.
-  std::string column;     ///< Empty: a line's `time`, or what the Iceberg table is partitioned by.
-  std::string folder;     ///< Of the partitions and their markers. Empty for none.
-  std::string late;       ///< The file for reports of late data. Empty for none.
+  /// If it is empty, a line's `time` is used, or the column that the Iceberg table is partitioned by.
+  std::string column;
+  std::string folder;  ///< Holds the partitions and their markers. Empty for none.
+  std::string late;    ///< The file for reports of late data. Empty for none.
 
   std::optional<std::size_t> output;  ///< Its destination is `folder`.
 
@@ -46,9 +48,10 @@ struct FinalizePlan {
   std::optional<iceberg::TableAddress> iceberg;
   iceberg::S3Settings s3;
   Duration poll = std::chrono::seconds{1};
-  std::optional<Duration> time_unit;                 ///< Of a `long` column.
-  std::string slice;                                 ///< A column.
-  std::string watermark_key = "tidegate.watermark";  ///< In a snapshot's summary.
+  std::optional<Duration> time_unit;  ///< The unit of a `long` time column.
+  std::string slice;                  ///< The column that names a row's slice.
+  /// The key of the writer's watermark in a snapshot's summary.
+  std::string watermark_key = "tidegate.watermark";
   bool empty_is_heartbeat = false;
 
   bool reads_snapshots() const { return !output && !source; }
@@ -58,7 +61,7 @@ struct FinalizePlan {
 /// the partitioned outputs there. With an empty root the paths are relative.
 void redirect_finalized(Plan& plan, const std::string& root);
 
-/// Cuts the tables off from their catalogs. Those that have nothing else go.
+/// Removes each table's Iceberg address, and the tables that have no folder either.
 void detach_catalogs(Plan& plan);
 
 /// The setting that holds an output's destination, for those that can be partitioned.
@@ -70,10 +73,10 @@ std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output);
 /// The length of an output's windows, if it is a published `tumble`.
 std::optional<Duration> tumble_of(const Plan& plan, std::size_t output);
 
-/// Whether a table is kept for this output, which is then a folder and not a file.
+/// Whether the output has a `[finalize]` table, and so is a folder and not a file.
 bool is_partitioned(const Plan& plan, std::size_t output);
 
-/// What will hurt, for `check`.
+/// Adds the warnings of `check` about settings that would make a table final too early, or never.
 void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings);
 
 }  // namespace tidegate

@@ -7,9 +7,9 @@
 // How `tidegate repair` reaches a node. Both bodies are packed, so only the same version understands them.
 namespace tidegate {
 
-/// The desk must outlive the routes.
+/// The queue must outlive the routes.
 void add_repair_route(http::Routes& routes, RepairRequestQueue& requests);
-/// For a node of a cluster, which refuses every step.
+/// Adds the route to a node of a cluster, where it refuses every step.
 void add_repair_refusal(http::Routes& routes);
 
 /// Throws a Failure if the node gives no report.

@@ -45,7 +45,8 @@ WatermarkSensor folder_sensor(const fs::path& folder) {
     std::string text;
     if (!std::getline(file, text)) throw Failure(fmt::format("cannot read {}", path));
     SensorReading reading{parse_watermark_file(text, path), {}};
-    // This is written before the watermark, and so read after it. The first release wrote none.
+    // The coverage is written before the watermark, so it is read after it. The first release wrote no such
+    // file.
     const std::string coverage = (folder / FolderCoverage::file).string();
     if (std::error_code absent; !fs::exists(coverage, absent)) return reading;
     if (std::ifstream spans(coverage); !std::getline(spans, text, '\0'))
@@ -61,7 +62,7 @@ std::string why_incomplete(const SensorReading& reading, EventTime until) {
     if (!span.contains(until - Duration{1})) continue;
     const std::string end = span.to.finite() ? format_time(span.to) : "its end";
     if (!span.from.finite()) return "the table begins at " + end;
-    // A backfill may be through with an open partition by the time that it is final.
+    // A backfill may have closed the gap in an open partition by the time that the partition is final.
     if (reading.watermark < until) break;
     return fmt::format("the table lacks lines from {} to {}", format_time(span.from), end);
   }

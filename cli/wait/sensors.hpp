@@ -8,45 +8,47 @@
 #include "messages/admin_response.hpp"
 #include "plan/iceberg_address.hpp"
 
-// What `wait` looks at.
+// The places where `tidegate wait` can read a watermark, and the loop that polls them.
 namespace tidegate {
 
 struct SensorReading {
   EventTime watermark;                  ///< Minus infinity if there is none yet.
-  std::vector<TimeSpan> missing_spans;  ///< As `FolderCoverage::lacking`.
+  std::vector<TimeSpan> missing_spans;  ///< As `FolderCoverage::missing_spans` returns them.
 };
 
-/// Looks once. It throws a UsageError or an `iceberg::ConfigError` if there will never be a watermark, and
-/// another Failure for a fault that may pass.
+/// Reads the watermark once. It throws a UsageError or an `iceberg::ConfigError` if there will never be a
+/// watermark, and another Failure for a fault that may pass.
 using WatermarkSensor = std::function<SensorReading()>;
-/// Asked during a request, which is broken off if it returns true.
+/// Is polled during a request, which is cancelled if it returns true.
 using ShouldCancel = std::function<bool()>;
 
-/// One of the first three. With none, it is the only `[finalize]` table.
+/// Names one of a node's watermarks by table, feature or source. If all three are empty, it means the only
+/// `[finalize]` table.
 struct WatermarkName {
   std::string table, feature, source, slice;
 };
 
-/// A folder, which need not exist yet, its watermark file, or a pipeline file that has the table.
+/// `path` is a folder, which need not exist yet, or its watermark file, or a pipeline file that has the
+/// table.
 WatermarkSensor path_sensor(const std::string& path, const std::string& table,
                             const ShouldCancel& should_cancel);
 WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& should_cancel);
 WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const ShouldCancel& should_cancel);
 
-/// One wait on the wall clock, which starts when this is made.
+/// Polls a sensor until its watermark reaches a time. The timeout counts from construction.
 class WatermarkWait {
  public:
   struct Result {
     bool reached = false;
     EventTime watermark;
-    std::string fault;           ///< Of the last look.
+    std::string fault;           ///< The fault of the last reading, if it had one.
     bool is_incomplete = false;  ///< The table does not have the partition, as `fault` says.
   };
 
   WatermarkWait(EventTime until, Duration timeout, Duration poll);
 
   Result watch(const WatermarkSensor& sensor) const;
-  /// Whether a look that is under way should be given up.
+  /// Whether a running request should be cancelled, because the timeout is long past.
   bool is_overdue() const { return last_reading_deadline_.has_passed(); }
 
  private:

@@ -9,7 +9,8 @@ namespace tidegate {
 
 void Backfill::clear(PartitionedOutput& output) {
   const FolderCoverage before = markers_.coverage();
-  // Older input may move the table's beginning back, and says nothing of the time between the two.
+  // Older input may move the table's beginning back, but proves nothing about the time between that input and
+  // the old beginning.
   if (before.is_whole(before.begin() - table_.partition))
     markers_.add_gap({EventTime::min(), before.begin()});
   const TimeSpan final_part{range_.from, std::min(range_.to, markers_.watermark())};

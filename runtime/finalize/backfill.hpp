@@ -8,20 +8,20 @@
 
 namespace tidegate {
 
-/// A replay that replaces a range of time in a folder that holds other lines too. The range is a gap in the
-/// folder's coverage until the replay has ended, so one that is interrupted leaves no marker over missing
-/// lines.
+/// Manages the markers of a replay that replaces a range of time in a folder that holds other lines too. The
+/// range is a gap in the folder's coverage until the replay has ended, so an interrupted replay leaves no
+/// marker over missing lines.
 class Backfill {
  public:
-  /// The references must outlive it.
+  /// The references must outlive this object.
   Backfill(const FinalizePlan& table, Disk& disk, MarkerFolder& markers, TimeSpan range)
       : table_(table), disk_(disk), markers_(markers), range_(range) {}
 
   TimeSpan range() const { return range_; }
-  /// Takes back the range's markers, and removes its lines.
+  /// Removes the range's markers, and then its lines.
   void clear(PartitionedOutput& output);
-  /// Once all its lines are on the disk. Its input speaks only of the time in `input`. With
-  /// `has_lost`, it has removed lines that its input no longer holds.
+  /// Closes the gap for the span that the input covered. Call it once all lines are on the disk. `has_lost`
+  /// says that the backfill removed lines which its input no longer holds.
   void finish(TimeSpan input, bool has_lost, const std::set<EventTime>& with_data);
 
  private:
@@ -29,7 +29,8 @@ class Backfill {
   Disk& disk_;
   MarkerFolder& markers_;
   TimeSpan range_;
-  /// Partitions outside the range that were whole, and have lines of it by their `column`.
+  /// Spans before the range whose partitions were whole, but hold lines of the range because the table has a
+  /// `column`.
   std::vector<TimeSpan> reopened_;
 };
 

@@ -73,7 +73,8 @@ void CatalogWorker::run_once() {
 }
 
 void CatalogWorker::publish_with_retries() {
-  // A write that must find the snapshot it was worked out from could lose to a busy writer for ever.
+  // A write that requires an unchanged snapshot could lose to a busy writer for ever, so the later attempts
+  // do not require it.
   constexpr int guarded_attempts = 5;
   constexpr int attempts = 10;
   Backoff backoff(std::chrono::milliseconds{5}, std::chrono::milliseconds{160});
@@ -110,7 +111,7 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
     wanted = follower_->catch_up(table, highest_);
   }
   settings_have_matched_ = true;
-  // This also mends a property that someone else has lowered.
+  // This also restores a property that someone else has lowered.
   wanted = std::max(wanted, highest_);
   if (wanted > published) updates[address_.property] = format_time(wanted);
   if (follower_) follower_->add_progress(table, updates);

@@ -15,34 +15,37 @@ namespace tidegate {
 
 struct Environment;
 
-/// Keeps the watermark property of one Iceberg table, on a thread of its own. A catalog cannot compare a
-/// property, so each round reads the table first and writes only what is higher. A write whose result is
-/// unknown is settled by the next read.
+/// Keeps the watermark property of one Iceberg table up to date, on its own thread. A catalog has no
+/// compare-and-set for properties, so each round reads the table first and writes only a higher watermark. If
+/// the result of a write is unknown, the next read shows it.
 class CatalogWorker {
  public:
-  /// The references must outlive it.
+  /// The references must outlive this object.
   CatalogWorker(const FinalizePlan& plan, TableReporter& report, const Environment& environment);
   CatalogWorker(const CatalogWorker&) = delete;
   CatalogWorker& operator=(const CatalogWorker&) = delete;
   ~CatalogWorker() { stop(); }
 
-  /// Faults are reported and tried again, but for settings that have never fitted the table: those `fail`.
+  /// Starts the thread. It reports errors and tries again, with one exception: if the settings have never
+  /// matched the table, it calls `fail` and ends.
   void start(std::function<void(std::string)> fail);
-  /// Breaks off a request that is under way.
+  /// Cancels a running request, and joins the thread.
   void stop();
-  /// One round on this thread, while its own is stopped. Throws a Failure if the table stays behind.
+  /// Publishes once on the calling thread, while the worker's own thread is stopped. Throws a Failure if the
+  /// table could not be brought up to date.
   void run_once();
 
-  /// A watermark that is committed elsewhere, for a table whose snapshots are not read.
-  /// Any thread may call it.
+  /// Hands over a watermark that a checkpoint has committed, for a table whose snapshots are not read. Any
+  /// thread may call it.
   void offer(EventTime watermark);
 
  private:
   void run(const std::function<void(std::string)>& fail);
   void publish_with_retries();
-  /// Returns why the table may not be up to date; empty if it is.
+  /// Returns why the table may not be up to date, or an empty string if it is. With `guards_snapshot`, the
+  /// write fails if the table has a newer snapshot than the one that was read.
   std::string try_to_publish(bool guards_snapshot);
-  /// Returns early for a stop, and with `for_offers` for a new offer.
+  /// Sleeps, but wakes early for `stop` and, with `for_offers`, for a new offer.
   void pause(Duration length, bool for_offers);
 
   const FinalizePlan& plan_;
@@ -54,7 +57,7 @@ class CatalogWorker {
   iceberg::Catalog catalog_;
   std::unique_ptr<SnapshotFollower> follower_;
   std::string table_id_;
-  EventTime highest_;  ///< That this table's readers can have seen.
+  EventTime highest_;  ///< The highest watermark that the table's readers may have seen.
   bool settings_have_matched_ = false;
 
   std::mutex mutex_;

@@ -32,7 +32,7 @@ CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePla
     notifications_ =
         std::make_unique<Notifications>(topology.plan.sources[*plan.source], plan, settled_[*plan.source]);
   }
-  // A watermark speaks of one folder's lines, so it does not follow an output to another.
+  // A watermark describes one folder's lines, so it is not restored if the output now goes to another folder.
   if (saved != nullptr && (!folder_ || folder_->claim().resumes())) unpack(saved->progress);
 }
 
@@ -40,8 +40,8 @@ bool CheckpointedTable::is_feature() const {
   return plan_.output >= output::first_feature;
 }
 
-void CheckpointedTable::recover(const PartitionFiles::SavedSizes& mark, GateStart& gate) {
-  folder_->recover(mark, rule_.watermark(), gate);
+void CheckpointedTable::recover(const PartitionFiles::SavedSizes& saved, GateStart& gate) {
+  folder_->recover(saved, rule_.watermark(), gate);
 }
 
 void CheckpointedTable::take_over(EventTime whole_from, std::uint64_t new_id) {
@@ -106,7 +106,8 @@ bool CheckpointedTable::take_source_watermarks(const Feeder& feeder, EventTime n
   return all_ended;
 }
 
-/// A source that is read again for a new feature has its old watermarks, long before the feature has.
+/// A source that is read again for a new feature keeps its old watermarks, although the feature is still far
+/// behind them.
 bool CheckpointedTable::is_rebuilding(const Feeder& feeder) const {
   const std::vector<Position>& settled = settled_[sources_.front()];
   return std::ranges::any_of(
@@ -141,7 +142,7 @@ EventTime CheckpointedTable::trimmed_before(const Feeder& feeder) const {
     time = std::max(time, settings.complete_from);
     if (settings.accepts_start || settings.complete_from.finite()) continue;
     for (const Progress& at : feeder.sources()[source].progress.partitions()) {
-      // A run that has a watermark was given the start of the log before that was trimmed.
+      // If the table has a watermark, the start of the log was read before it was trimmed.
       const bool matters = at.extent.gap == LogGap::unread || !rule_.watermark().finite();
       if (matters && at.extent.complete_from.finite()) time = std::max(time, at.extent.complete_from);
     }
@@ -150,7 +151,7 @@ EventTime CheckpointedTable::trimmed_before(const Feeder& feeder) const {
 }
 
 EventTime CheckpointedTable::end_of_lines(const Feeder& feeder) const {
-  // A `column` that is ahead of every record says nothing of the time before it.
+  // A line whose `column` is ahead of every record does not show that the partitions before it are complete.
   const auto past = plan_.column.empty()
                         ? with_data_.end()
                         : with_data_.upper_bound(plan_.rules.limit_for(newest_record(feeder)));
@@ -167,7 +168,7 @@ EventTime CheckpointedTable::allowed_for_output(const Feeder& feeder, bool close
   const EventTime unwritten =
       is_feature() ? EventTime::max() : std::min(topology_.options.to, oldest_held(feeder));
   const auto tumble = tumble_of(topology_.plan, *plan_.output);
-  // A window is filed by its start and written at its end.
+  // A window belongs to the partition of its start, but is written only at its end.
   const auto closed_by = [&](EventTime time) { return tumble ? window_start(time, *tumble) : time; };
   EventTime allowed = closed_by(rule_.allowed(unwritten));
   if (closes_last)
@@ -239,7 +240,8 @@ void CheckpointedTable::prepare() {
     for (const EventTime partition : files_cut_.deleted)
       markers_->add_gap({partition, partition + plan_.partition});
     if (folder_->backfill() == nullptr) folder_->add_gap_before(trimmed_before_);
-    // The next start could not tell those lines from the ones that were written after the checkpoint.
+    // Another writer's lines get a gap now, because the next start could not tell them from lines that this
+    // run wrote after the checkpoint.
     for (const EventTime partition : files_cut_.grown)
       markers_->add_gap({partition, partition + plan_.partition});
     if (!files_cut_.grown.empty()) {
@@ -258,7 +260,7 @@ void CheckpointedTable::prepare() {
 void CheckpointedTable::finish_backfill(const BackfillEnd& end) {
   const EventTime from =
       folder_->finish_backfill({trimmed_before_, end.input_end}, end.input_start, with_data_);
-  // A node that goes on here will still write what lies between its watermark and the range.
+  // A node that resumes in this folder has yet to write the lines between its watermark and the range.
   const EventTime watermark = std::min(end.watermark, folder_->backfill()->range().to);
   if (watermark <= std::max(from, markers_->watermark())) return;
   if (folder_->belongs_to_node() && from > markers_->watermark()) return;

@@ -14,41 +14,43 @@ namespace tidegate {
 
 class Feeder;
 
-/// A table whose watermark moves with the node's checkpoints: a partitioned output, or one that a source
-/// sends notifications of. `cut` runs on the node's thread. `prepare` and `publish` follow it, on any thread,
-/// and end before the next.
+/// A table whose watermark advances with the node's checkpoints: either a partitioned output, or an outside
+/// table whose commits a source reports as notifications. `cut` runs on the driving thread. `prepare` and
+/// `publish` follow on any thread, and must end before the next `cut`.
 class CheckpointedTable {
  public:
   /// For each source and partition, the last record that earlier runs had read.
   using Settled = std::vector<std::vector<Position>>;
 
-  /// It only reads, and throws what `claim_folder` does. `saved` may be null. The first four must outlive it.
+  /// Writes nothing, and throws what `claim_folder` throws. `saved` may be null. The first four arguments
+  /// must outlive this object.
   CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReporter& report,
                     Settled settled, const FinalizerStart& start, const SavedTable* saved);
 
   std::size_t first_source() const { return sources_.front(); }
-  /// Null unless it is that kind.
+  /// Null unless the table is a partitioned output.
   OutputFolder* folder() { return folder_.get(); }
 
-  /// As `OutputFolder`'s.
-  void recover(const PartitionFiles::SavedSizes& mark, GateStart& gate);
+  /// These two call the `OutputFolder` methods of the same names.
+  void recover(const PartitionFiles::SavedSizes& saved, GateStart& gate);
   void take_over(EventTime whole_from, std::uint64_t new_id);
 
-  /// Takes each chunk that is delivered.
+  /// Call this with each chunk that the feeder delivers.
   void observe_chunk(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date);
 
   struct CutContext {
     std::uint64_t checkpoint = 0;
     EventTime now;
-    /// By default, an output's watermark does not pass this.
+    /// An output's watermark may pass this only by `max_ahead`.
     EventTime wall_clock = EventTime::max();
     bool is_isolated = false;  ///< A repair holds back changes of the first source.
   };
-  /// With no message under way.
+  /// Advances the watermark, and returns what the checkpoint must save. Call it with the gate drained.
   SavedTable cut(const Feeder& feeder, const CutContext& context);
-  /// Before the checkpoint is committed: syncs the lines that it speaks of, and reports the late ones.
+  /// Call before the checkpoint is committed. It syncs the lines that the checkpoint covers, and reports the
+  /// late ones.
   void prepare();
-  /// After it: writes the markers. Returns the watermark.
+  /// Call after the checkpoint is committed. It writes the markers, and returns the watermark.
   EventTime publish();
 
  private:
@@ -60,7 +62,7 @@ class CheckpointedTable {
   };
 
   void add(TableCommit commit);
-  /// Returns whether every source has ended.
+  /// Passes the sources' watermarks to the rule. Returns whether every source has ended.
   bool take_source_watermarks(const Feeder& feeder, EventTime now);
   void cut_output(const Feeder& feeder, const CutContext& context);
   bool is_rebuilding(const Feeder& feeder) const;
@@ -85,14 +87,17 @@ class CheckpointedTable {
   Settled settled_;
   std::vector<std::size_t> sources_;
   FinalizationRule rule_;
-  bool was_isolated_;  ///< At the last cut, or perhaps in an earlier run.
+  /// Whether a repair isolated the source at the last cut, or may have done so in an earlier run.
+  bool was_isolated_;
   std::optional<MarkerFolder> markers_;
   std::unique_ptr<OutputFolder> folder_;
   std::unique_ptr<Notifications> notifications_;
   std::set<EventTime> with_data_;  ///< The partitions that have data and may have no marker yet.
   bool has_ended_ = false;
   InputStart input_start_;
-  EventTime oldest_erased_ = EventTime::max();  ///< Input that reaches back to here needs no further look.
+  /// The oldest line that backfills removed. Once the input reaches back to it, `observe_chunk` can stop
+  /// parsing.
+  EventTime oldest_erased_ = EventTime::max();
 
   // What a cut leaves for `prepare` and `publish`.
   PartitionFiles::Cut files_cut_;

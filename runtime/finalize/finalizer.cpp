@@ -54,7 +54,8 @@ std::unique_ptr<OutputFile> take_lock(Disk& disk, const std::string& folder) {
                   folder));
 }
 
-/// An output is known by its destination, whatever its table is called. Null if nothing is saved.
+/// An output's saved table is found by its destination, so the table may be renamed. Returns null if none is
+/// saved.
 const SavedTable* find_saved(const std::vector<SavedTable>& saved, const Plan& plan,
                              const FinalizePlan& table) {
   const std::string output = table.output ? destinations_of(plan)[*table.output].name : "";
@@ -64,7 +65,7 @@ const SavedTable* find_saved(const std::vector<SavedTable>& saved, const Plan& p
   return found == saved.end() ? nullptr : &*found;
 }
 
-/// Nothing for a table of notifications, or for an output that the pipeline no longer has.
+/// Returns nothing for a table of notifications, or for an output that the pipeline no longer has.
 std::optional<std::size_t> output_of(const Plan& plan, const SavedTable& saved) {
   const std::vector<Destination> destinations = destinations_of(plan);
   const auto found = std::ranges::find(destinations, saved.output, &Destination::name);
@@ -72,7 +73,8 @@ std::optional<std::size_t> output_of(const Plan& plan, const SavedTable& saved) 
   return static_cast<std::size_t>(found - destinations.begin());
 }
 
-/// The greatest own time that a line can have had up to the checkpoint; nothing if all are written anew.
+/// The greatest time that a line written before the checkpoint can have, whatever its `column` says. Returns
+/// nothing if all lines will be written again.
 std::optional<EventTime> latest_at_checkpoint(const Plan& plan, std::size_t output, const GateStart& gate) {
   EventTime latest;
   if (output < output::first_feature) {
@@ -105,7 +107,7 @@ struct Finalizer::Table {
   TableReporter report;
   std::unique_ptr<CheckpointedTable> checkpointed;
   std::unique_ptr<CatalogWorker> catalog;
-  EventTime whole_from;  ///< Earlier lines may have gone elsewhere, or nowhere.
+  EventTime whole_from;  ///< Lines before this time may have gone to another destination, or to none.
 };
 
 void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
@@ -201,11 +203,12 @@ void Finalizer::recover(const Start& start, const std::vector<SavedTable>& saved
 void Finalizer::take_over() {
   if (std::exchange(has_taken_over_, true)) return;
   for (const auto& table : tables_) table->lock_folder(environment_.disk);
-  // No two runs take one folder at the same instant, and a simulation must be repeatable.
+  // The time serves as the folder's id: no two runs take one folder at the same instant, and a simulation
+  // must be repeatable.
   const ArrivalTime now = environment_.simulated ? environment_.clock.now() : WallClock::system_date();
   for (const auto& table : tables_) {
     const OutputFolder* folder = table->folder();
-    // The reports on an output go when its data does.
+    // The reports of late data are dropped when the output's data is.
     table->report.open(environment_.disk,
                        folder == nullptr || folder->claim().action != FolderClaim::Action::start_over);
     if (table->checkpointed)
@@ -264,8 +267,8 @@ void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t 
     tables.push_back(table->checkpointed->cut(feeder, context));
   }
   if (tables.empty()) return;
-  // A start drops the streams with the others that a redeployment does not know, so the first cut writes
-  // them.
+  // A start drops these streams, along with all others that redeployment does not know, so the first cut
+  // always writes them.
   Snapshot streams = write_saved_tables(tables);
   const std::string_view block = streams.front().blocks.front().view();
   if (block == saved_) return;

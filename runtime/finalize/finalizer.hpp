@@ -18,15 +18,16 @@ class Repairs;
 struct Environment;
 struct GateStart;
 
-/// A node's `[finalize]` tables. The node's thread drives it. `prepare` and `publish` may run on another,
-/// between one `cut` and the next, and `status` on any. Each catalog has a thread of its own.
+/// Runs a node's `[finalize]` tables, which tell readers when a partition is complete. The driving thread
+/// calls it, with two exceptions: `prepare` and `publish` may run on another thread between one `cut` and the
+/// next, and any thread may call `status`. Each Iceberg table has a thread of its own.
 class Finalizer {
  public:
   using Start = FinalizerStart;
 
   /// Tells `gate` which lines the partitioned outputs already hold, as `open_outputs` does for files, and
-  /// must go before that. Without saved state, it changes nothing on the disk until `start`. The first two
-  /// must outlive it.
+  /// must run before that function. Without saved state, it writes nothing until `start`. The topology and
+  /// the environment must outlive this object.
   Finalizer(const Topology& topology, const Environment& environment, const Start& start, GateStart& gate);
   Finalizer(const Finalizer&) = delete;
   Finalizer& operator=(const Finalizer&) = delete;
@@ -35,21 +36,26 @@ class Finalizer {
   /// Null for an output that is not partitioned.
   LineWriter* writer(std::size_t output) const;
   bool needs_checkpoints() const;
-  /// Whether it follows a table's snapshots, which never end.
+  /// Whether a table's snapshots are followed. They never end, so the node must keep running after its
+  /// sources have ended.
   bool keeps_going() const;
 
-  /// Takes the folders over, and starts the catalogs' threads. They call `fail` for a table that does not fit
+  /// Takes the folders over, and starts the catalogs' threads. Those call `fail` if a table does not match
   /// its settings.
   void start(const std::function<void(std::string)>& fail);
-  /// Takes each chunk that is delivered.
+  /// Call this with each chunk that the feeder delivers.
   void see(std::size_t source, std::size_t partition, const Chunk& chunk);
 
-  /// With no message under way. Adds its state, if that has changed.
+  /// Advances the tables' watermarks, and adds their state to the checkpoint if it has changed. Call it with
+  /// the gate drained.
   void cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint, Snapshot& snapshot);
-  /// Before the cut is committed, and after.
+  /// Call before the checkpoint is committed. It syncs the lines that the checkpoint covers.
   void prepare();
+  /// Call after the checkpoint is committed. It writes the markers, and hands the watermarks to the catalogs'
+  /// threads.
   void publish();
-  /// After the last commit. Unless a stop was requested, it brings each catalog up to date, or throws.
+  /// Call after the last checkpoint. Unless a stop was requested, it brings each catalog up to date or throws
+  /// a Failure.
   void finish();
 
   std::vector<FinalizeInfo> status() const;
@@ -68,10 +74,11 @@ class Finalizer {
   bool follows_;
   std::vector<std::unique_ptr<Table>> tables_;
   bool has_taken_over_ = false;
+  /// The tables' state as it was last added to a checkpoint.
   std::string saved_;
 };
 
-/// Throws the Failure with which a Finalizer would refuse the folders. It changes nothing.
+/// Throws the Failure with which a Finalizer would refuse the folders. It only reads.
 void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const Finalizer::Start& start);
 
 }  // namespace tidegate

@@ -15,7 +15,8 @@ namespace {
 constexpr const char* tables_stream = "finalize";
 constexpr const char* folders_stream = "folders";
 
-/// A folder is known by its journal and its id, so that it can be moved or copied with its state.
+/// A folder is recognized by its journal and its id, not its path, so that it can be moved or copied with its
+/// state.
 bool is_saved_folder(const SavedTable& saved, const PartitionFiles& files,
                      const std::optional<WriterFile>& writer) {
   return files.continues(saved.files) && (!writer || writer->id == 0 || writer->id == saved.folder_id);
@@ -83,7 +84,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
     const auto would_be_marked = [&](EventTime partition) {
       return saved->is_backfill || markers.coverage().is_whole(partition);
     };
-    // The first release did not enter every run's writes in the journal.
+    // The first release did not record every run's writes in the journal.
     if (start.manifest->stopped && saved->folder_id != 0) claim.grown = files.find_grown(saved->files);
     if (const auto grown = std::ranges::find_if(claim.grown, would_be_marked);
         grown != claim.grown.end() && !start.allow_loss) {
@@ -120,7 +121,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
         table.folder, options.durable ? "this state did not write" : "an earlier run wrote",
         has_range ? "the lines from --from to --to" : "all of them", state_loss_flag));
   }
-  // A replay that has no state leaves the folder to the one that has.
+  // A replay without state does not take over a folder that a run with state wrote. It backfills it.
   claim.action = has_range || (is_plain_replay && !is_from_replays) ? Action::backfill : Action::start_over;
   return claim;
 }

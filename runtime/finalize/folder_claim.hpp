@@ -11,14 +11,14 @@
 #include "runtime/finalize/partition_files.hpp"
 #include "runtime/finalize/writer_file.hpp"
 
-// What a start may do with the folder of an output. Nothing here writes.
+// Decides what a starting run may do with the folder of a partitioned output. Nothing here writes.
 namespace tidegate {
 
 struct Manifest;
 
-/// How a node is started.
+/// The state and the flags that a node is started with.
 struct FinalizerStart {
-  const SavedState* state = nullptr;  ///< Null on a first run, as is the next.
+  const SavedState* state = nullptr;  ///< Null on a first run, as is `manifest`.
   const Manifest* manifest = nullptr;
   bool allow_loss = false;
   bool follow = false;
@@ -30,19 +30,21 @@ struct FinalizerStart {
 struct SavedTable {
   std::string name;
   std::string progress;  ///< As `CheckpointedTable` packs it.
-  std::string output;    ///< The name of its destination. If it is empty, the rest means nothing.
+  /// The name of the output's destination. If it is empty, the members below are unused.
+  std::string output;
   PartitionFiles::SavedSizes files;
   std::uint64_t folder_id = 0;
-  bool is_backfill = false;  ///< It replaces a range in a folder that is another writer's.
+  bool is_backfill = false;  ///< The run replaces a range in another writer's folder.
 };
 
 std::vector<SavedTable> read_saved_tables(const SavedState* state);
-/// Streams that `read_saved_tables` reads.
+/// Returns the streams that `read_saved_tables` reads.
 Snapshot write_saved_tables(const std::vector<SavedTable>& tables);
 
+/// What a run will do with a folder, and what it found there.
 struct FolderClaim {
   enum class Action : std::uint8_t {
-    create,  ///< It holds nothing.
+    create,  ///< The folder holds nothing yet.
     resume,
     start_over,
     backfill,
@@ -52,7 +54,7 @@ struct FolderClaim {
   Action action = Action::create;
   std::optional<WriterFile> writer;
   std::vector<EventTime> lost;   ///< Partitions that have lost lines, which the user has accepted.
-  std::vector<EventTime> grown;  ///< The same for those that something else has added to.
+  std::vector<EventTime> grown;  ///< Partitions that another writer has added to, also accepted.
 
   bool resumes() const { return action == Action::resume || action == Action::resume_backfill; }
   bool is_backfill() const { return action == Action::backfill || action == Action::resume_backfill; }
@@ -62,8 +64,8 @@ struct FolderClaim {
 FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOptions& options,
                          const FinalizerStart& start, const SavedTable* saved);
 
-/// For a folder that the output no longer goes to: its files, or nothing if they are gone. Throws a Failure
-/// if it is then unknown which lines were written.
+/// Returns the files of a folder that the output no longer goes to, or nothing if they are gone. Throws a
+/// Failure if their loss leaves it unknown which lines were written.
 std::optional<PartitionFiles> find_former_folder(Disk& disk, const FinalizerStart& start,
                                                  const SavedTable& saved);
 

@@ -8,26 +8,29 @@
 
 namespace tidegate {
 
-/// Which partitions of a folder are whole. A watermark says only how far a table has come. This says where
-/// it begins, and in which spans of time lines were written elsewhere, were deleted, or are being replaced.
+/// The contents of a folder's `_COVERAGE` file, which says which partitions are whole. A watermark says only
+/// how far a table has come. The coverage adds where the table begins, and its gaps: the spans of time whose
+/// lines were written elsewhere, were deleted, or are being replaced.
 class FolderCoverage {
  public:
   static constexpr const char* file = "_COVERAGE";
 
   explicit FolderCoverage(Duration partition) : partition_(partition) {}
-  /// Throws a Failure that names `path` unless the text is one that `text` gave.
+  /// Reads what `text()` wrote. For anything else it throws a Failure that names `path`.
   static FolderCoverage parse(std::string_view text, const std::string& path);
   std::string text() const;
 
   /// The start of the first whole partition; minus infinity until there is a watermark.
   EventTime begin() const { return begin_; }
-  /// Makes the table begin no later than the first whole partition from this one on.
+  /// Moves the beginning back to the first whole partition at or after this one, unless it is already
+  /// earlier.
   void begin_no_later_than(EventTime partition);
 
   void add_gap(TimeSpan span);
+  /// Removes the span from the gaps.
   void fill(TimeSpan span);
   bool is_whole(EventTime partition) const;
-  /// The stretches of partitions that are not whole or come before the beginning, in order.
+  /// The spans of partitions that are not whole or come before the beginning, in order.
   std::vector<TimeSpan> missing_spans() const;
 
   bool operator==(const FolderCoverage&) const = default;

@@ -10,8 +10,8 @@
 namespace tidegate {
 namespace {
 
-/// Of a stretch of empty partitions, so many at each end are marked: one stray time must not make a
-/// folder for every hour of years.
+/// In a run of empty partitions, only this many at each end are marked. Otherwise one stray time would create
+/// a folder for every hour of several years.
 constexpr int empty_reach = 200;
 
 }  // namespace
@@ -114,7 +114,8 @@ void MarkerFolder::add_gap(TimeSpan span) {
 }
 
 void MarkerFolder::fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& with_data) {
-  // What lacked nothing has its markers, or has been deleted since it got them.
+  // Only former gaps are marked. The other partitions have their markers, or were deleted after they got
+  // them.
   const std::vector<TimeSpan> lacked = coverage_.missing_spans();
   for (const TimeSpan& span : spans) coverage_.fill(span);
   if (coverage_.begin().finite()) {

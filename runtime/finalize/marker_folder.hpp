@@ -8,33 +8,34 @@
 
 namespace tidegate {
 
-/// What a folder tells its readers: `_SUCCESS` in each partition that is final and whole, `_COVERAGE` and
-/// `_WATERMARK`. One thread uses it at a time. Faults of the disk are thrown as Failures.
+/// Writes the files that a folder's readers wait for: `_SUCCESS` in each partition that is final and whole,
+/// `_COVERAGE` and `_WATERMARK`. One thread may use it at a time. Disk errors are thrown as Failures.
 class MarkerFolder {
  public:
   static constexpr const char* success_file = "_SUCCESS";
   static constexpr const char* watermark_file = "_WATERMARK";
 
-  /// It only reads. The disk must outlive it.
+  /// Reads the folder, and writes nothing. The disk must outlive this object.
   MarkerFolder(Disk& disk, std::string folder, Duration partition);
 
-  /// As the file has it; minus infinity without one.
+  /// The watermark in `_WATERMARK`; minus infinity if there is no such file.
   EventTime watermark() const { return watermark_; }
   /// The start of the first partition that is not final.
   EventTime final_before() const;
   const FolderCoverage& coverage() const { return coverage_; }
   bool is_marked(EventTime partition) const { return disk_.exists(marker_of(partition)); }
 
-  /// Marks the partitions that `watermark` makes final, and then writes it, unless it is lower than the
-  /// file's. `used` are the partitions that have data and may lack a marker.
+  /// Marks the partitions that `watermark` makes final, and then writes the watermark if it is higher than
+  /// the file's. `with_data` lists the partitions that have data and may lack a marker.
   void publish(EventTime watermark, const std::set<EventTime>& with_data);
 
-  /// No partition that touches the span gets a marker from now on. It is on the disk when this returns.
+  /// From now on, no partition that touches the span gets a marker. The gap is on the disk when this returns.
   void add_gap(TimeSpan span);
-  /// Undoes that for spans that a backfill has written, and marks what is then final and whole.
+  /// Closes the gaps in spans that a backfill has written, and marks the partitions that are then final and
+  /// whole.
   void fill(const std::vector<TimeSpan>& spans, const std::set<EventTime>& with_data);
   void unmark(EventTime partition);
-  /// Takes back the watermark, and then everything else.
+  /// Removes the watermark first, and then the markers and the coverage.
   void remove_all();
 
  private:
@@ -52,7 +53,7 @@ class MarkerFolder {
   EventTime watermark_;
   FolderCoverage coverage_;
   FolderCoverage saved_coverage_;
-  std::set<EventTime> unmarked_;  ///< By this run, and `fill` marks them again.
+  std::set<EventTime> unmarked_;  ///< Partitions that this run unmarked. `fill` marks them again.
 };
 
 /// The time in a watermark file's text. Throws a Failure that names `path` if there is none.

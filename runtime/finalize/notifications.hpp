@@ -8,17 +8,20 @@
 
 namespace tidegate {
 
-/// Reads a source's records as notifications, each of one commit to a table. One thread uses it.
+/// Reads a source's records as notifications, each of which describes one commit to an outside table. Only
+/// one thread may use it.
 class Notifications {
  public:
-  /// The references must outlive it. `settled` has, for each partition, the last record of earlier runs.
+  /// The references must outlive this object. `settled` has, for each partition, the last record that earlier
+  /// runs read.
   Notifications(const SourcePlan& source, const FinalizePlan& table, std::vector<Position> settled);
 
-  /// Passes over watermark records, and those that the source rejects and reports.
+  /// Adds a commit for each record that adds rows. It skips the records that the source rejects, since the
+  /// source reports those.
   void read(std::size_t partition, const Chunk& chunk, ArrivalTime date);
   std::vector<TableCommit> take_commits() { return std::exchange(commits_, {}); }
-  /// What a watermark of the source counts as; no more than the records' commit times allow, and minus
-  /// infinity if it is ahead of the clock.
+  /// Limits a watermark of the source to what the records' commit times allow. Returns minus infinity if it
+  /// is too far ahead of `now`.
   EventTime plausible_watermark(EventTime watermark, EventTime now) const;
 
  private:
@@ -38,7 +41,7 @@ class Notifications {
   std::vector<Position> settled_;
   std::map<std::size_t, Reader> readers_;
   std::vector<TableCommit> commits_;
-  EventTime max_plausible_;  ///< The greatest time that a record of this run can be believed for.
+  EventTime max_plausible_;  ///< The greatest watermark that this run's records support.
   std::uint64_t ahead_ = 0;
 };
 

@@ -35,13 +35,14 @@ OutputFolder::OutputFolder(const Topology& topology, const FinalizePlan& table, 
   backfill_.emplace(table, disk, markers, range);
 }
 
-void OutputFolder::recover(const PartitionFiles::SavedSizes& mark, EventTime watermark, GateStart& gate) {
+void OutputFolder::recover(const PartitionFiles::SavedSizes& saved, EventTime watermark, GateStart& gate) {
   if (backfill_) return;
-  // Without positions, a watermark that is ahead of the state's tells of a restore.
+  // Without positions, a folder whose watermark is ahead of the state's shows that the state is a restored
+  // backup.
   const bool goes_by_watermark = writer_.written.positions.empty() && markers_.watermark() > watermark;
   output_.set_written(goes_by_watermark ? WrittenPositions{markers_.final_before(), {}} : writer_.written);
   output_.files().set_final_before(markers_.final_before());
-  output_.files().recover(mark, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
+  output_.files().recover(saved, [&](OutputFile& file, const std::string& path, std::uint64_t from) {
     recover_lines(topology_.plan, *table_.output, file, path, from, gate);
     output_.add_recovered_lines(file, from);
   });
@@ -52,7 +53,8 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
   const bool is_new = claim_.action == Action::create || claim_.action == Action::start_over;
   if (is_new) {
     writer_.id = new_id;
-    // The state that wrote here must not take what follows for its own lines.
+    // The new id is written first, so that the state that wrote here before cannot mistake the new lines for
+    // its own.
     writer_.write(disk_, table_.folder);
     markers_.remove_all();
     output_.files().remove_all();
@@ -83,7 +85,7 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
   }
   output_.start_backfill(backfill_->range());
   if (claim_.action != Action::backfill) return with_data;
-  // A later backfill must know of these lines too, since it will not find them.
+  // The removed lines are recorded, because a later backfill must know of them and will not find them.
   writer_.erased.merge(output_.oldest_in_range());
   writer_.write(disk_, table_.folder);
   backfill_->clear(output_);

@@ -36,12 +36,12 @@ void PartitionFiles::SavedSizes::pack(Packer& out) const {
 }
 
 PartitionFiles::SavedSizes PartitionFiles::SavedSizes::unpack(Unpacker& in) {
-  SavedSizes mark{std::string(in.text()), Duration{in.integer()}, in.count(), {}};
+  SavedSizes saved{std::string(in.text()), Duration{in.integer()}, in.count(), {}};
   for (auto left = in.count(); left > 0; --left) {
     const EventTime start = in.event_time();
-    mark.sizes[start] = in.count();
+    saved.sizes[start] = in.count();
   }
-  return mark;
+  return saved;
 }
 
 PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable)
@@ -82,8 +82,8 @@ void PartitionFiles::append_to_journal(EventTime partition, std::uint64_t size, 
   newly_deleted_.push_back(partition);
 }
 
-PartitionFiles::Entries PartitionFiles::read_journal(const SavedSizes& mark) const {
-  Entries entries{mark.sizes, {}, {}, {}, {}};
+PartitionFiles::Entries PartitionFiles::read_journal(const SavedSizes& saved) const {
+  Entries entries{saved.sizes, {}, {}, {}, {}};
   const Bytes text = read_whole(disk_, journal_path_);
   std::string_view rest = whole_lines(text.view());
   const std::string header = header_of(partition_);
@@ -91,7 +91,7 @@ PartitionFiles::Entries PartitionFiles::read_journal(const SavedSizes& mark) con
     throw Failure(fmt::format("{} holds partitions of another length than {}; choose another folder", folder_,
                               format_duration(partition_)));
   }
-  rest.remove_prefix(std::min(rest.size(), std::max<std::size_t>(mark.journal_size, header.size())));
+  rest.remove_prefix(std::min(rest.size(), std::max<std::size_t>(saved.journal_size, header.size())));
   const TimeReader times({});
   while (!rest.empty()) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -124,13 +124,13 @@ bool PartitionFiles::exceeds(EventTime partition, std::uint64_t size) const {
   return partition >= final_before_ && has_at_least(path_of(partition), size + 1);
 }
 
-bool PartitionFiles::continues(const SavedSizes& mark) const {
-  return mark.partition == partition_ && has_at_least(journal_path_, mark.journal_size);
+bool PartitionFiles::continues(const SavedSizes& saved) const {
+  return saved.partition == partition_ && has_at_least(journal_path_, saved.journal_size);
 }
 
-std::vector<EventTime> PartitionFiles::find_lost(const SavedSizes& mark) const {
+std::vector<EventTime> PartitionFiles::find_lost(const SavedSizes& saved) const {
   std::vector<EventTime> lost;
-  for (const auto& [partition, size] : read_journal(mark).sizes) {
+  for (const auto& [partition, size] : read_journal(saved).sizes) {
     const std::string path = path_of(partition);
     if (!has_at_least(path, size) && (partition >= final_before_ || disk_.exists(path)))
       lost.push_back(partition);
@@ -138,17 +138,17 @@ std::vector<EventTime> PartitionFiles::find_lost(const SavedSizes& mark) const {
   return lost;
 }
 
-std::vector<EventTime> PartitionFiles::find_grown(const SavedSizes& mark) const {
-  const std::set<EventTime> entered = read_journal(mark).journaled;
+std::vector<EventTime> PartitionFiles::find_grown(const SavedSizes& saved) const {
+  const std::set<EventTime> entered = read_journal(saved).journaled;
   std::vector<EventTime> grown;
-  for (const auto& [partition, size] : mark.sizes) {
+  for (const auto& [partition, size] : saved.sizes) {
     if (!entered.contains(partition) && exceeds(partition, size)) grown.push_back(partition);
   }
   return grown;
 }
 
-void PartitionFiles::recover(const SavedSizes& mark, const RecoveryVisitor& visit) {
-  const Entries entries = read_journal(mark);
+void PartitionFiles::recover(const SavedSizes& saved, const RecoveryVisitor& visit) {
+  const Entries entries = read_journal(saved);
   newly_deleted_.assign(entries.unrepaired.begin(), entries.unrepaired.end());
   for (const auto& [partition, size] : entries.sizes) {
     const std::string path = path_of(partition);
@@ -230,7 +230,7 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
   }
   const auto [entry, is_new] = in_use_.try_emplace(partition);
   const std::string path = path_of(partition);
-  // This goes before the file is made, which would hide the loss from the next start.
+  // The deletion is recorded before the file is created again, which would hide the loss from the next start.
   if (is_new && journaled_.contains(partition) && !disk_.exists(path))
     append_to_journal(partition, 0, deleted_remark);
   InUse& use = entry->second;
@@ -241,7 +241,7 @@ PartitionFiles::InUse& PartitionFiles::open(EventTime partition) {
   if (is_rewritten(partition)) drop_torn_line(*use.file);
   // An open partition keeps the size that this run gave it, so that `cut` finds what others have added.
   if (is_new || partition < final_before_) use.size = use.file->size();
-  // The entry also tells a state from a backup that what follows its checkpoint was written by a later run.
+  // The entry also shows a state from a backup that a later run wrote the lines after its checkpoint.
   if (!std::exchange(use.is_journaled, true))
     append_to_journal(partition, use.size, is_new && is_backfill_ ? rewritten_remark : "");
   return use;
@@ -276,7 +276,7 @@ PartitionFiles::Cut PartitionFiles::cut() {
 }
 
 void PartitionFiles::make_durable(const Cut& cut) const {
-  // Each is opened anew, since the sink may close its own at any time.
+  // Each file is opened again, because the sink's thread may close its own handle at any time.
   for (const std::string& path : cut.unsynced) {
     if (disk_.exists(path)) disk_.open(path)->sync();
   }

@@ -14,14 +14,14 @@
 
 namespace tidegate {
 
-/// The data files of a partitioned output, one in each partition, of which only a few are open.
+/// The data files of a partitioned output, one in each partition. Only a few are open at a time.
 ///
 /// Recovery must find every line written after a checkpoint without looking into every partition. So a
-/// checkpoint holds the sizes of the partitions in use, and any other is entered in the folder's journal,
-/// with its size, before it is written to. One thread uses it at a time.
+/// checkpoint holds the sizes of the partitions in use, and any other partition is recorded in the folder's
+/// `_JOURNAL`, with its size, before it is written to. One thread may use this class at a time.
 class PartitionFiles {
  public:
-  /// Where the files stood at a checkpoint.
+  /// The sizes of the journal and of the data files in use, at a checkpoint.
   struct SavedSizes {
     std::string folder;
     Duration partition{0};
@@ -31,12 +31,13 @@ class PartitionFiles {
     void pack(Packer& out) const;
     static SavedSizes unpack(Unpacker& in);
   };
-  /// Takes the lines of a file from an offset on, and cuts off what is not whole.
+  /// Must read a file's lines from an offset on, and cut off a torn last line.
   using RecoveryVisitor = std::function<void(OutputFile& file, const std::string& path, std::uint64_t from)>;
 
   static constexpr std::size_t max_open_files = 32;
 
-  /// It only reads. The disk must outlive it. Without `durable`, nothing is synced for the sake of recovery.
+  /// Reads the journal, and writes nothing. The disk must outlive this object. Without `durable`, nothing is
+  /// synced just for the sake of recovery.
   PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable);
 
   std::string path_of(EventTime partition) const;
@@ -44,15 +45,16 @@ class PartitionFiles {
   void set_final_before(EventTime partition) { final_before_ = partition; }
   EventTime final_before() const { return final_before_; }
 
-  /// Whether the journal is the one that `mark` was taken of, here or elsewhere.
-  bool continues(const SavedSizes& mark) const;
-  /// The partitions that have lost lines since `mark`, but for final ones that were deleted whole.
-  std::vector<EventTime> find_lost(const SavedSizes& mark) const;
-  /// The open partitions that have grown since `mark` although no later run has written to them. `mark` must
-  /// be that of a clean stop.
-  std::vector<EventTime> find_grown(const SavedSizes& mark) const;
-  /// Visits the other files that may have grown since `mark`, oldest partition first, and keeps them in use.
-  void recover(const SavedSizes& mark, const RecoveryVisitor& visit);
+  /// Whether this folder's journal is the one that `saved` describes, even if the folder has been moved.
+  bool continues(const SavedSizes& saved) const;
+  /// The partitions that have lost lines since `saved`, except final ones that were deleted entirely.
+  std::vector<EventTime> find_lost(const SavedSizes& saved) const;
+  /// The open partitions that have grown since `saved` although no later run has written to them. `saved`
+  /// must come from a clean stop.
+  std::vector<EventTime> find_grown(const SavedSizes& saved) const;
+  /// Visits the files that may have grown since `saved`, oldest partition first, and keeps them in use. It
+  /// does not visit files that were lost or rewritten.
+  void recover(const SavedSizes& saved, const RecoveryVisitor& visit);
 
   /// The partitions that have a data file.
   std::set<EventTime> all() const;
@@ -60,9 +62,9 @@ class PartitionFiles {
   std::vector<EventTime> missing() const;
   /// Removes the data files, and then the journal.
   void remove_all();
-  /// Whether it had lines that have been deleted.
+  /// Whether the partition had lines that have been deleted.
   bool is_deleted(EventTime partition) const;
-  /// Whether it has lines that no checkpoint's sizes speak of, since a backfill wrote them.
+  /// Whether a backfill has written to the partition, so that no checkpoint's size describes its lines.
   bool is_rewritten(EventTime partition) const { return rewritten_.contains(partition); }
 
   /// From now on, each partition that is written to counts as rewritten.
@@ -73,9 +75,10 @@ class PartitionFiles {
   void write(EventTime partition, std::string_view lines);
   void sync(EventTime partition);
 
+  /// The state of the files at a checkpoint's cut, which `make_durable` and the markers then work from.
   struct Cut {
     SavedSizes saved;
-    std::vector<std::string> unsynced;  ///< Paths.
+    std::vector<std::string> unsynced;  ///< The paths of the files that were written since the last cut.
     std::vector<EventTime> deleted;     ///< Partitions that were written to again after they were deleted.
     EventTime final_before;
     std::vector<EventTime> grown;  ///< Open partitions that something else has added to.
@@ -90,23 +93,23 @@ class PartitionFiles {
   struct InUse {
     std::uint64_t size = 0;
     bool written = true;
-    bool is_journaled = false;  ///< This run has entered it in the journal.
+    bool is_journaled = false;  ///< This run has recorded the partition in the journal.
     std::uint64_t last_use = 0;
     std::unique_ptr<OutputFile> file;
   };
-  /// What a stretch of the journal says.
+  /// What the journal's entries say.
   struct Entries {
-    std::map<EventTime, std::uint64_t> sizes;  ///< From where on each file has grown.
+    std::map<EventTime, std::uint64_t> sizes;  ///< The offset from which each file may have grown.
     std::set<EventTime> deleted;
     std::set<EventTime> rewritten;
     std::set<EventTime> journaled;
-    std::set<EventTime> unrepaired;  ///< Deleted, and not rewritten since. A backfill notes its own gaps.
+    std::set<EventTime> unrepaired;  ///< Deleted, and not rewritten since. A backfill records its own gaps.
   };
 
   OutputFile& journal();
   void append_to_journal(EventTime partition, std::uint64_t size, std::string_view remark);
-  /// Goes on from the sizes of the mark, with the entries that follow it.
-  Entries read_journal(const SavedSizes& mark) const;
+  /// Starts from the sizes in `saved`, and applies the entries that were written after it.
+  Entries read_journal(const SavedSizes& saved) const;
   bool has_at_least(const std::string& path, std::uint64_t size) const;
   bool exceeds(EventTime partition, std::uint64_t size) const;
   [[noreturn]] void fail_for_loss(const std::string& path) const;

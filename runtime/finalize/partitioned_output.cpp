@@ -12,7 +12,7 @@
 namespace tidegate {
 namespace {
 
-/// Visits the whole lines from an offset on, each with its end.
+/// Visits the whole lines from an offset on, each with its newline.
 void for_each_line_of(const OutputFile& file, std::uint64_t from,
                       const std::function<void(std::string_view)>& visit) {
   constexpr std::size_t block = std::size_t{1} << 20U;
@@ -90,7 +90,8 @@ void PartitionedOutput::flush() {
 void PartitionedOutput::add_recovered_lines(const OutputFile& file, std::uint64_t from) {
   for_each_line_of(file, from, [&](std::string_view line) {
     LineTimes::Place place = times_.read(line);
-    // After a restore, a final partition has lines that came in time, or that have been reported.
+    // After a restore from a backup, a final partition has lines that came in time or were already reported
+    // as late. Those do not count again.
     if (place.time.finite() && (place.time >= files_.final_before() || !was_written(line, place)))
       add_to_commit(std::move(place));
   });

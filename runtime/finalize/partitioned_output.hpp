@@ -14,19 +14,21 @@
 
 namespace tidegate {
 
-/// An output that is a folder of partitions. The sink writes to it, and the node's thread uses it only
-/// while no message is under way.
+/// An output that sorts its lines into a folder of partitions. The sink actor writes to it, and the driving
+/// thread uses it only while the gate is drained. A line's *own time* is its `time` member, or the start of
+/// its tumbling window. The table's `column` may put the line in the partition of another time.
 class PartitionedOutput final : public LineWriter {
  public:
-  /// It only reads. The references must outlive it.
+  /// Writes nothing. The references must outlive this object.
   PartitionedOutput(const Plan& plan, const FinalizePlan& table, std::size_t output, Disk& disk,
                     bool durable);
 
-  /// Leaves out the lines that a backfill has written already, and repeats of deleted ones.
+  /// Skips the lines that a backfill has already written, and repeats of lines whose partition was deleted.
   void write(std::string_view lines) override;
   /// Says which lines earlier runs wrote.
   void set_written(WrittenPositions written) { written_ = std::move(written); }
-  /// The run has come further than any before it, so what it writes from now on is new.
+  /// Says that this run has come further than any earlier one, so the lines that it writes from now on are
+  /// new.
   void note_caught_up() {
     if (written_.positions.empty()) written_ = {};
   }
@@ -36,19 +38,22 @@ class PartitionedOutput final : public LineWriter {
   /// The greatest own time among a file's lines from an offset on.
   EventTime latest_in(const OutputFile& file, std::uint64_t from);
 
-  /// From now on it takes only the lines whose own time is in the range.
+  /// From now on, `write` takes only the lines whose own time is in the range.
   void start_backfill(TimeSpan range);
-  /// The oldest time of such lines in each partition. A deleted partition counts with its last instant.
+  /// For each partition, the oldest own time among its lines in the backfill's range. A deleted partition
+  /// counts with its last instant.
   std::set<EventTime> oldest_in_range();
-  /// Removes such lines. Before a partition changes, `warn` gets it and a time that is after all that go.
+  /// Removes the lines in the backfill's range. Before a partition changes, `warn` is called with it and with
+  /// a time that is after all the lines that it will lose.
   void erase_range(const std::function<void(EventTime partition, EventTime end)>& warn);
-  /// Moves the tumbling windows that the first release filed by their end, and gives their lines their start.
-  /// Returns the partitions that they are in now.
+  /// Migrates a folder of the first release, which partitioned tumbling windows by their end: it moves each
+  /// line to the partition of the window's start, and adds `window_start` to it. Returns the partitions that
+  /// now have lines.
   std::set<EventTime> repartition_windows();
 
   /// The least own time among the lines that this run was given; infinite if there were none.
   EventTime oldest_line_time() const { return oldest_line_time_; }
-  /// What was written since the last call.
+  /// Describes the lines written since the last call, as one commit.
   TableCommit take_commit();
   PartitionFiles& files() { return files_; }
   const PartitionFiles& files() const { return files_; }
@@ -62,7 +67,8 @@ class PartitionedOutput final : public LineWriter {
   Disk& disk_;
   Duration partition_;
   bool has_column_;
-  /// Recovery goes on from the last line of a published feature, so none may outlive an earlier one.
+  /// Recovery resumes from the last line of a published feature, so no line may survive a crash that an
+  /// earlier line does not.
   bool keeps_order_;
   LineTimes times_;
   PartitionFiles files_;

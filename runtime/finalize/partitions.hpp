@@ -7,12 +7,13 @@
 #include "connectors/output/disk.hpp"
 #include "storage/history/view.hpp"
 
-// A table's partitions are the hours or the days of UTC. Each is known by its start.
+// A table's partitions are the hours or the days of UTC. Each is identified by its start.
 namespace tidegate {
 
 inline constexpr const char* partition_data_file = "part-0.jsonl";
 
-/// A time that lies further than this before the rest of a table is a filler, such as 1970 or 1677.
+/// A time that lies further than this before the rest of a table is taken for a placeholder, such as 1970 or
+/// 1677.
 inline constexpr Duration placeholder_time_distance = std::chrono::years{10};
 
 /// The infinities stay as they are.
@@ -20,16 +21,16 @@ inline EventTime partition_start(EventTime time, Duration length) {
   return window_start(time, length);
 }
 
-/// `date=2026-01-01`, and for an hour `/hour=10` behind it.
+/// Returns a name such as `date=2026-01-01` for a day, or `date=2026-01-01/hour=10` for an hour.
 std::string partition_name(EventTime start, Duration length);
 
 /// The path of a file in a partition's folder.
 std::string path_in_partition(const std::string& folder, EventTime start, Duration length, const char* file);
 
-/// The partitions that have a folder. A disk that is not the machine's has none.
+/// The partitions that have a folder. It lists the real file system, so it finds none on a simulated disk.
 std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder, Duration length);
 
-/// All that a file holds; nothing if it is absent.
+/// Returns a file's contents, which are empty if the file is absent.
 Bytes read_whole(Disk& disk, const std::string& path);
 
 }  // namespace tidegate

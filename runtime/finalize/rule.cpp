@@ -8,7 +8,8 @@
 namespace tidegate {
 namespace {
 
-/// It stands for the slices that files may hide. No key text has a control character.
+/// The name of a slice that stands for those hidden in files of mixed rows. It cannot clash, because no key
+/// text has a control character.
 constexpr const char* unknown_slice = "\x1f";
 
 }  // namespace
@@ -39,7 +40,7 @@ FinalizationRule::CommitIssues FinalizationRule::add(const TableCommit& commit) 
     } else if (partition < partition_start(watermark_, commit.partition())) {
       issues.late.push_back({commit.id, slice, partition, bounds, watermark_});
     }
-    // Rows of no known slice may be the only sign of one that has stalled since.
+    // Rows of no known slice may be the only trace of a slice that has since stalled.
     expect_slice(slice.value_or(unknown_slice));
     issues.mixes_slices |=
         !slice && (rules_.strategy == Strategy::statistics || (rules_.slices.empty() && !declared_.finite()));
@@ -57,7 +58,7 @@ FinalizationRule::CommitIssues FinalizationRule::add(const TableCommit& commit) 
   for (const auto& [slice, time] : least) {
     if (SliceState* state = slice ? find(*slice) : nullptr) add_recent(*state, {commit.at, time});
   }
-  // Rows of no known slice can hold each one back, but are no sign of life from any.
+  // Rows of no known slice can hold back every slice, but do not count as a commit of any.
   if (const auto mixed = least.find(std::nullopt); mixed != least.end()) {
     for (auto& [name, state] : slices_) {
       if (!state.recent.empty())
@@ -117,7 +118,8 @@ void FinalizationRule::pack(Packer& out) const {
 
 void FinalizationRule::unpack(Unpacker& in) {
   raise(in.event_time());
-  // Another strategy knows its slices by other names, so only the watermark carries over.
+  // Another strategy names its slices differently, so after a change of strategy only the watermark carries
+  // over.
   const bool fits = in.count() == static_cast<std::uint64_t>(rules_.strategy);
   if (const EventTime declared = in.event_time(); fits) declare_watermark(std::nullopt, declared);
   for (auto slices = in.count(); slices > 0; --slices) {

@@ -12,7 +12,7 @@
 
 namespace tidegate {
 
-/// The event times that one commit added to a table, by the partition column.
+/// The event times that one commit added to a table, as its partition column gives them.
 class TableCommit {
  public:
   /// Without a slice, the rows may be of any. A table that has no slices uses the empty name.
@@ -21,9 +21,9 @@ class TableCommit {
     EventTime least;  ///< Minus infinity if it is not known.
     EventTime greatest;
     std::uint64_t rows = 0;  ///< Zero if it is not known.
-    EventTime own_time;      ///< For an output: the greatest time that the lines have apart from the column.
+    EventTime own_time;  ///< For an output, the greatest of the lines' own times, whatever the column says.
   };
-  /// By slice, and by the partition of the least time.
+  /// The bounds, by slice and by the partition of their least time.
   using Parts = std::map<std::pair<Slice, EventTime>, Bounds>;
 
   explicit TableCommit(Duration partition) : partition_(partition) {}
@@ -49,32 +49,35 @@ struct LateData {
   EventTime watermark;
 };
 
-/// Keeps one table's finalization watermark W, which says that every partition that ends at or before W
-/// is complete. It is told only of what is committed, and W never goes back.
+/// Computes one table's finalization watermark W, which says that every partition that ends at or before W is
+/// complete. Give it only what has been committed. W never goes back. It does no I/O.
 class FinalizationRule {
  public:
+  /// What was wrong with a commit, for `TableReporter`.
   struct CommitIssues {
     std::vector<LateData> late;
-    bool lacks_bounds = false;  ///< So it holds the statistics back for as long as it is among them.
-    bool is_ahead = false;      ///< Of `max_ahead`, so some of it does not count.
+    /// The commit's times are unknown, so it holds the statistics back for as long as it is among the recent
+    /// commits.
+    bool lacks_bounds = false;
+    bool is_ahead = false;      ///< Some times are beyond `max_ahead`, and do not count.
     bool mixes_slices = false;  ///< Some rows are of no known slice, and that holds the watermark back.
   };
 
   explicit FinalizationRule(FinalizeRules rules);
 
   CommitIssues add(const TableCommit& commit);
-  /// The writer's watermark, or for statistics a heartbeat: all before `time` is committed.
-  /// Without a slice it speaks for all.
+  /// Takes the writer's watermark or, for statistics, a heartbeat. Either declares that all rows before
+  /// `time` are committed. Without a slice, it applies to all slices.
   void declare_watermark(const TableCommit::Slice& slice, EventTime time);
-  /// Makes a slice count that has no commit yet.
+  /// Makes a slice hold the watermark back, even though it has no commit yet.
   void expect_slice(const std::string& slice) { find(slice); }
-  /// Some commits are unknown or were undone, so statistics start anew.
+  /// Starts the statistics again, because some commits are unknown or were undone.
   void forget_commits();
 
-  /// What the commits and promises so far allow, if rows from `unwritten` on may still be on their way.
-  /// It is at least the watermark.
+  /// The watermark that the commits and the declared watermarks allow, if rows from `unwritten` on may still
+  /// be on their way. It is never below `watermark()`.
   EventTime allowed(EventTime unwritten = EventTime::max()) const;
-  /// Call when readers may hear of this watermark: from then on, what lands before it is late.
+  /// Call when readers may see this watermark. From then on, rows that land before it are late.
   void raise(EventTime to) { watermark_ = std::max(watermark_, to); }
   EventTime watermark() const { return watermark_; }
   /// The slice that is furthest behind; empty if the table has none.

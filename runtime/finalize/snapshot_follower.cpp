@@ -146,13 +146,14 @@ EventTime SnapshotFollower::advance_clock(const iceberg::Snapshot& snapshot) {
   return last_commit_at_ = std::min(std::max(last_commit_at_, snapshot.committed), now);
 }
 
-/// Nobody knew a watermark when these were committed, so none is late, and only the last few are read.
+/// Reads the snapshots from before the first start. No watermark was published when they were committed, so
+/// none is late, and only the last few are read in full.
 void SnapshotFollower::read_history(const iceberg::TableMetadata& table,
                                     const iceberg::TrackedColumns& columns) {
   const Snapshots all = find_unseen(table);
   std::vector<TableCommit> newest_first;
   const std::size_t wanted = plan_.rules.strategy == Strategy::statistics ? plan_.rules.commits : 0;
-  // A slice that has stalled shows only further back.
+  // With slices, all are read, because a slice that has stalled shows only further back.
   for (std::size_t with_rows = 0;
        newest_first.size() < all.size() && (with_rows < wanted || columns.slice);) {
     newest_first.push_back(read_commit(table, *all[all.size() - 1 - newest_first.size()], columns));

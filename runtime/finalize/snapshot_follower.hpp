@@ -9,19 +9,21 @@
 
 namespace tidegate {
 
-/// Turns the snapshots of an Iceberg table's main branch into commits for the rule. What it has seen is
-/// kept in a property beside the watermark, so it needs no state directory. One thread uses it.
+/// Turns the snapshots of an Iceberg table's main branch into commits for a `FinalizationRule`. It keeps its
+/// progress in a table property beside the watermark, so it needs no state directory. Only one thread may use
+/// it.
 class SnapshotFollower {
  public:
-  /// The references must outlive it. `property` is the watermark's.
+  /// The references must outlive this object. `property` names the watermark's property.
   SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReporter& report,
                    iceberg::HttpClient& http);
 
-  /// Reads the snapshots that are new, and returns the watermark that they allow. `published` is the one that
-  /// readers knew when they were committed. After a Failure, the next call goes on where this one stopped.
+  /// Reads the new snapshots, and returns the watermark that they allow. `published` is the watermark that
+  /// readers knew when they were committed. After a Failure, the next call resumes where this one stopped.
   EventTime catch_up(const iceberg::TableMetadata& table, EventTime published);
 
-  /// Adds what it has seen to a write, or asks for one if late data would otherwise be reported twice.
+  /// Adds the progress property to `updates` if they will be written anyway, or if late data would otherwise
+  /// be reported twice.
   void add_progress(const iceberg::TableMetadata& table, iceberg::Properties& updates);
 
  private:
@@ -32,14 +34,15 @@ class SnapshotFollower {
   using Snapshots = std::vector<const iceberg::Snapshot*>;
 
   void restore(const iceberg::TableMetadata& table);
-  /// Oldest first.
+  /// Returns the snapshots after the last one seen, oldest first.
   Snapshots find_unseen(const iceberg::TableMetadata& table);
   void read_history(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);
   TableCommit read_commit(const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot,
                           const iceberg::TrackedColumns& columns);
-  /// Makes the slices count that have rows in the table, though no snapshot that is left added them.
+  /// Makes the rule expect every slice that has rows in the table, even if the snapshots that added them have
+  /// expired.
   void expect_live_slices(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);
-  /// The time of a commit, which a writer's clock may have put before its parent's, or in the future.
+  /// Returns a commit's time, corrected if the writer's clock put it before its parent's or in the future.
   EventTime advance_clock(const iceberg::Snapshot& snapshot);
   void add_snapshot(const iceberg::Snapshot& snapshot, TableCommit commit, bool reports);
   void take_declared_watermark(const iceberg::Snapshot& snapshot, bool is_empty);

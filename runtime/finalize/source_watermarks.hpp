@@ -11,22 +11,23 @@ namespace tidegate {
 class Feeder;
 struct SourcePlan;
 
-/// What one source's watermarks say at a checkpoint. None is plus infinity: whether the end of a source
-/// makes a table complete is for the table to say.
+/// One source's watermarks at a checkpoint. None is plus infinity, because it is for the table to decide
+/// whether the end of a source makes it complete.
 struct SourceWatermarks {
   /// `feeder` must have no chunk under way.
   SourceWatermarks(const Feeder& feeder, const SourcePlan& plan, std::size_t source);
 
-  /// The least among the slices that are listed or have been seen, or else the common one.
+  /// The least watermark among the slices that are listed or have been seen, or else the common one.
   EventTime least() const;
-  /// The watermark if a watermark record put it there, and minus infinity if rows could have.
+  /// Returns the watermark if only a watermark record can have put it there, and minus infinity if rows could
+  /// have.
   EventTime heartbeat(EventTime watermark) const {
     return watermark > by_rows ? watermark : EventTime::min();
   }
 
   EventTime common;
   std::map<std::string, EventTime> slices;
-  EventTime by_rows;  ///< As far as `out_of_order` can have moved any.
+  EventTime by_rows;  ///< The furthest that rows and `out_of_order` can have moved any watermark.
   bool ended = false;
 };
 

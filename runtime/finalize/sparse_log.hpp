@@ -4,7 +4,8 @@
 
 namespace tidegate {
 
-/// Counts one more, and says whether to log it: the first few are, and then each power of ten.
+/// Counts one more event, and returns whether to log it. The first ten are logged, and then each power of
+/// ten.
 inline bool is_worth_logging(std::uint64_t& count) {
   constexpr std::uint64_t first_few = 10;
   std::uint64_t rest = ++count;

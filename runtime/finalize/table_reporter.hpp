@@ -11,21 +11,22 @@
 
 namespace tidegate {
 
-/// Tells people about one table: in the log, in its file of late data, and as a status.
-/// Any thread may use it, but only one at a time may call `tell`.
+/// Reports on one table: in the log, in its file of late data, and as a status. Any thread may use it, but
+/// only one at a time may call `report_commit`.
 class TableReporter {
  public:
-  /// The plan must outlive it.
+  /// The plan must outlive this object.
   explicit TableReporter(const FinalizePlan& plan) : plan_(plan), status_{plan.name} {}
 
-  /// Opens the file, before the first `tell`. Without `keeps_earlier`, it starts empty.
+  /// Opens the file of late data, before the first `report_commit`. Without `keeps_earlier`, the file is
+  /// emptied.
   void open(Disk& disk, bool keeps_earlier);
-  /// What it writes is on the disk when it returns.
+  /// Logs a commit's issues. Its late data is on the disk when this returns.
   void report_commit(const TableCommit& commit, const FinalizationRule::CommitIssues& issues);
   void set_watermark(EventTime watermark);
   void set_missing_spans(std::vector<TimeSpan> spans);
   void set_slowest_slice(std::string slice);
-  /// Logs a fault when it is a new one, and its end.
+  /// Logs the fault if it differs from the last one. An empty string says that the fault is over.
   void set_fault(const std::string& fault);
 
   FinalizeInfo status() const;

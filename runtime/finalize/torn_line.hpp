@@ -6,8 +6,8 @@
 
 namespace tidegate {
 
-/// The text up to the end of its last whole line. A power loss can leave a hole, and what follows one does
-/// not count.
+/// Returns the text up to the end of its last whole line. A power loss can leave a hole of zero bytes, and
+/// what follows a hole does not count.
 inline std::string_view whole_lines(std::string_view text) {
   return text.substr(0, text.substr(0, text.find('\0')).rfind('\n') + 1);
 }

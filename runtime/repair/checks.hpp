@@ -5,23 +5,26 @@
 
 namespace tidegate {
 
-/// What would leave one feature's aggregates wrong after a swap.
+/// Counts what a swap would get wrong in one feature's aggregates. Folded rows are a key's old rows, of which
+/// the feature keeps only the totals.
 struct AggregateHazards {
   std::uint64_t rows_ahead_of_log =
-      0;                              ///< An export's rows that the log lacks, and can still deliver on time.
-  std::uint64_t incomplete_keys = 0;  ///< Keys whose folded rows an export would replace with fewer.
+      /// Rows of the export that the log lacks but can still deliver on time, so that they could count twice.
+      0;
+  std::uint64_t incomplete_keys = 0;  ///< Keys whose folded rows the export would replace with fewer rows.
   std::uint64_t unmergeable_keys =
-      0;  ///< Keys that stay as they are, since the replay has a part of those rows.
-  std::uint64_t collateral_rows = 0;  ///< Rows that a partial export would take out, and may not be about.
+      0;  ///< Keys that stay uncorrected, because the replay has only some of their folded rows.
+  /// Rows that a partial export would remove only because they share a key and a time with a corrected row.
+  std::uint64_t collateral_rows = 0;
 };
 
-/// What stands against a swap; empty if nothing does. `rejects` counts those of an export, and
-/// `miscounts` is for each feature.
+/// Returns a message for each check that forbids the swap. `rejects` counts the rejected records of an
+/// export, and `hazards` has one element for each feature of the report.
 std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t rejects,
                                        const std::vector<AggregateHazards>& hazards,
                                        const RepairAllowance& allow);
 
-/// Whether a swap would change anything.
+/// Whether a swap would change a value, a store or the watermark.
 bool swap_changes_anything(const RepairReport& report);
 
 }  // namespace tidegate

@@ -21,7 +21,7 @@ KeyComparison HistoryComparison::of_key(std::string_view key, History& live, His
   EventTime newest = std::max(live.newest(hash, key).time, other.newest(hash, key).time);
   if (feature_.tumble) newest = window_start(newest, *feature_.tumble) + *feature_.tumble;
   KeyComparison both{feature_.name};
-  // The first reading finds what only a trigger that is still to come for an earlier time would see.
+  // The read at the horizon finds differences that only a future trigger with an early time would see.
   for (const EventTime at : {horizon_, forgets(feature_) ? std::max(newest, horizon_) : EventTime::max()}) {
     both.live_time = read(live, key, at, both.live);
     both.other_time = read(other, key, at, both.other);
@@ -33,7 +33,7 @@ KeyComparison HistoryComparison::of_key(std::string_view key, History& live, His
 }
 
 bool HistoryComparison::goes_back(const Stamp& live, const Stamp& staged) const {
-  // Where a key has many rows, its time falls when one of them turns out to belong elsewhere.
+  // Where a key has many rows, its time rightly falls when one of them turns out to belong to another key.
   if (layout_.shape != HistoryShape::latest && layout_.shape != HistoryShape::window) return false;
   if (live.time < view_at(feature_, horizon_).first) return false;
   return staged.time < live.time || (staged.time == live.time && staged.revision < live.revision);
@@ -57,7 +57,7 @@ void HistoryComparison::add_shard(History& live, const History& live_slice, Hist
     if (!both.differs) continue;
     ++report.differing;
     differing_.insert(key);
-    // The least keys, so that a report does not depend on the order of a hash table.
+    // The examples are the smallest keys, so that a report does not depend on the order of a hash table.
     constexpr std::size_t most_examples = 10;
     std::vector<KeyComparison>& examples = report.examples;
     const auto place = std::ranges::lower_bound(examples, both.key, {}, &KeyComparison::key);

@@ -5,10 +5,10 @@
 
 namespace tidegate {
 
-/// Compares two histories of one feature by what a read from `horizon` on can see.
+/// Compares two histories of one feature, taking only what a read at `horizon` or later can see.
 class HistoryComparison {
  public:
-  /// The topology must outlive it.
+  /// The topology must outlive this object.
   HistoryComparison(const Topology& topology, std::size_t feature, EventTime horizon)
       : topology_(topology),
         number_(feature),
@@ -16,11 +16,12 @@ class HistoryComparison {
         layout_(topology.features[feature]),
         horizon_(horizon) {}
 
-  /// The key's present values.
+  /// Returns the key's present values in both histories.
   KeyComparison of_key(std::string_view key, History& live, History& other) const;
 
-  /// Counts one shard into the report. `live_slice` is the part of `live` that the slice has.
+  /// Compares one shard, and adds the result to `report`. `live_slice` is the slice's part of `live`.
   void add_shard(History& live, const History& live_slice, History& staged, FeatureReport& report);
+  /// The keys in which `add_shard` has found a difference.
   const TextSet& differing() const { return differing_; }
 
  private:
@@ -28,7 +29,7 @@ class HistoryComparison {
   bool goes_back(const Stamp& live, const Stamp& staged) const;
 
   const Topology& topology_;
-  std::size_t number_;  ///< The feature's.
+  std::size_t number_;  ///< The feature's index in the plan.
   const FeaturePlan& feature_;
   const FeatureLayout& layout_;
   EventTime horizon_;

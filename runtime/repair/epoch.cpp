@@ -13,7 +13,7 @@
 namespace tidegate {
 namespace {
 
-/// Hidden, so that a glob over the outputs does not take it for one.
+/// The file is hidden, so that a glob over the outputs does not match it.
 std::string epoch_file_beside(const std::filesystem::path& file) {
   return file.parent_path() / ("." + file.filename().string() + ".repairs");
 }

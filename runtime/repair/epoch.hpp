@@ -10,10 +10,13 @@
 
 namespace tidegate {
 
-/// Counts a state's swaps and rollbacks. The log cannot bring one back, so the count is also left beside the
-/// outputs, where a backup that was taken before it finds out what it lacks.
+/// Counts a state's swaps and rollbacks. Reading the log again cannot redo them, so a backup from before one
+/// would serve old values. The count is therefore also copied to files beside the outputs, where a node that
+/// starts from such a backup finds a greater count than its own.
 struct RepairEpoch {
-  std::uint64_t state_id = 0;  ///< Shared by a state and its copies. Zero if an earlier version wrote it.
+  /// A random id that a state shares with its backups. It is zero if an earlier version of tidegate wrote the
+  /// state.
+  std::uint64_t state_id = 0;
   std::uint64_t epoch = 0;
   TIDEGATE_FIELDS(state_id, epoch)
 
@@ -24,9 +27,10 @@ struct RepairEpoch {
     std::string file;
     std::uint64_t epoch = 0;
   };
-  /// The greatest that this state or a copy of it has left, for today's outputs or for those of `saved`.
+  /// Finds the copy with the greatest epoch that this state or a backup of it has written. It looks beside
+  /// the plan's outputs, beside the outputs that `saved` names, and beside the pipeline file.
   Copy newest_copy(const Plan& plan, const SavedState& saved) const;
-  /// Call once a checkpoint holds it. Throws a Failure if an output's folder cannot be written.
+  /// Call once a checkpoint holds this epoch. Throws a Failure if an output's folder cannot be written.
   void write_copies(const Plan& plan) const;
 };
 

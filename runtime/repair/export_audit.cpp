@@ -5,7 +5,7 @@
 namespace tidegate {
 namespace {
 
-/// A key and a time, by which a corrected row is known.
+/// A corrected row is matched with the row that it replaces by key and time.
 std::uint64_t key_and_time_of(const RowView& row) {
   return row_digest({.stamp = row.stamp, .key = row.key});
 }
@@ -20,7 +20,7 @@ bool take_one(RowCounts& counts, std::uint64_t digest) {
 /// A key's rows that are kept only as their totals.
 struct Folded {
   EventTime newest;
-  std::int64_t surplus = 0;  ///< How many more they are than the export has up to that time.
+  std::int64_t surplus = 0;  ///< How many more rows are folded than the export has up to `newest`.
   bool is_replaced = false;
 };
 
@@ -56,7 +56,8 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
   const auto note = [&](std::size_t record, Evidence found) {
     evidence_[record] = std::max(evidence_[record], found);
   };
-  // Equal rows pair off first, so that what is left of an instant is what the export changes or adds.
+  // Equal rows are paired first, so that the rows left at each key and time are those that the export changes
+  // or adds.
   std::vector<Unmatched> unmatched;
   absl::flat_hash_set<std::uint64_t> moments;
   const auto match = [&](std::size_t /*index*/, const RowView& row) {
@@ -89,7 +90,8 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
   }
   for (const auto& [key, rows] : folded)
     hazards.incomplete_keys += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
-  // Whoever corrects a user's record does not think of the other users' that have its shop and its time.
+  // Features with different keys make a partial export risky: someone who corrects one user's record will not
+  // think of other users' records that have the same shop and time.
   const auto has_another_key = [&](std::size_t other) {
     return scope_.topology.plan.features[other].key != feature.key;
   };

@@ -7,22 +7,24 @@
 
 namespace tidegate {
 
-/// Holds an export's records against the live rows of each feature, to find those that the log has not
-/// delivered. One thread uses it.
+/// Matches an export's records with the live rows of each feature. That shows which records the log has not
+/// delivered, and what a swap would get wrong in the aggregates. Only one thread may use it.
 class ExportAudit {
  public:
-  /// The references must outlive it.
+  /// The references must outlive this object.
   ExportAudit(const RepairScope& scope, std::vector<ExportRecord>& records, bool is_partial)
       : scope_(scope), records_(records), is_partial_(is_partial), evidence_(records.size()) {}
 
-  /// `coverage` has noted the export. `live` is whole from `horizon` on.
+  /// Audits the feature at `index` in the scope. `coverage` must already have the export's rows, and `live`
+  /// must have every row from `horizon` on.
   AggregateHazards check(std::size_t index, const PackedRows& live, const Coverage& coverage,
                          EventTime horizon, EventTime watermark);
-  /// After every feature's `check`.
+  /// Sets `undelivered` in each record. Call it after every feature's `check`.
   void mark_undelivered();
 
  private:
-  /// The greatest counts. Only aggregates keep every row, so what other features lack says nothing.
+  /// Whether the log has delivered a record. Where features disagree, the greatest value wins. Only
+  /// aggregates keep every row, so a row that another kind of feature lacks proves nothing.
   enum class Evidence : std::uint8_t { none, delivered, lacking };
 
   const RepairScope& scope_;

@@ -19,7 +19,7 @@ bool can_replace(const KeptExport& kept, std::size_t partition, Position positio
   return partition < kept.last_replaceable.size() && position.value <= kept.last_replaceable[partition];
 }
 
-/// The source with one feature for each rule, which takes every record.
+/// Returns a plan that has only the scope's source, and for each rule one feature that takes every record.
 Plan plan_of_rules(const RepairScope& scope, const std::vector<EntityRule>& rules) {
   Plan plan{.sources = {scope.detached->plan.sources[scope.source]}};
   for (const EntityRule& rule : rules) {
@@ -35,8 +35,8 @@ Plan plan_of_rules(const RepairScope& scope, const std::vector<EntityRule>& rule
 
 }  // namespace
 
-/// Tells which records one export replaces. It goes by the keys of the features that the export was swapped
-/// into, and not by today's: under a new key, a record and its correction may have nothing in common.
+/// Decides which of the log's records one export replaces. It uses the keys that the features had at the
+/// swap, and not today's, because under a new key a record and its correction may have nothing in common.
 class ExportFilter::Replacements {
  public:
   Replacements(const RepairScope& scope, const KeptExport& kept)
@@ -54,7 +54,7 @@ class ExportFilter::Replacements {
     });
   }
 
-  /// Call before `replaces` is asked of the chunk's rows.
+  /// Call this for a chunk before calling `replaces` for the chunk's rows.
   void read(const Chunk& chunk) {
     for (auto& records : replaced_) records.clear();
     for_each_row(topology_, 0, features_, chunk, [&](std::size_t rule, const RowView& row) {
@@ -62,8 +62,8 @@ class ExportFilter::Replacements {
     });
   }
 
-  /// A feature with a rule of its own loses the records that it lost then. Any other loses those that all
-  /// did.
+  /// A feature that matches one of the rules loses the records that it lost at the swap. Any other feature
+  /// loses only the records that every rule replaces.
   bool replaces(const FeaturePlan& feature, const RowView& row) const {
     const auto holds_it = [&](const Records& records) { return records.contains(name_of(row)); };
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
@@ -74,7 +74,8 @@ class ExportFilter::Replacements {
   }
 
  private:
-  /// A changed primary key is a delete and a put at one position.
+  /// A record is identified by position and operation, because a change of primary key is a delete and a put
+  /// at one position.
   using Records = absl::flat_hash_set<std::pair<std::int64_t, Op>>;
   static Records::value_type name_of(const RowView& row) { return {row.stamp.position.value, row.stamp.op}; }
 

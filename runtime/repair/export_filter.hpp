@@ -11,20 +11,24 @@
 
 namespace tidegate {
 
-/// Holds the log's rows to a view's exports. Where the log is read again, it drops the rows that an export
-/// replaced. Further on, it drops a row that an export has already given, once for each that it gave.
-/// Any thread may `apply`; the rest is for the thread that made it, while none does.
+/// Keeps the log from undoing or repeating the exports that a view was built from. Where the log is read
+/// again, it drops the rows that an export replaced. Later in the log, it drops a row that an export has
+/// already given, as many times as the export gave it.
+///
+/// Any thread may call `apply`. The other methods are for the thread that created the filter, while no
+/// `apply` is running. An `index` is a feature's index in the scope.
 class ExportFilter final : public RowFilter {
  public:
-  /// The scope's topology must outlive it. The features at the places `rebuilt` in the scope start without
-  /// rows, and get those of the exports with the first chunk.
+  /// The scope's topology must outlive this object. `rebuilt` lists the indexes of the features that start
+  /// without rows. They get the exports' rows with the first chunk.
   ExportFilter(RepairScope scope, SliceExports exports, std::vector<std::size_t> rebuilt = {});
   ExportFilter(const ExportFilter&) = delete;
   ExportFilter& operator=(const ExportFilter&) = delete;
   ~ExportFilter() override;
 
   void apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) override;
-  /// For rows of the feature at this place in the scope, all of them later than the exports.
+  /// Returns `rows` without those that an export has already given. All of them must be later in the log than
+  /// the exports.
   PackedRows without_repeats(std::size_t index, PackedRows rows);
 
   const SliceExports& exports() const { return exports_; }
@@ -33,7 +37,7 @@ class ExportFilter final : public RowFilter {
 
  private:
   class Replacements;
-  /// By digest, how often the log may yet repeat a row.
+  /// How many more times the log may repeat a row, by the row's digest.
   using Undelivered = absl::flat_hash_map<std::uint64_t, std::int64_t>;
 
   std::vector<Undelivered> find_undelivered(const KeptExport& kept) const;
@@ -44,8 +48,9 @@ class ExportFilter final : public RowFilter {
   const RepairScope scope_;
   SliceExports exports_;
   std::vector<std::size_t> rebuilt_;
-  std::vector<std::vector<Undelivered>> undelivered_;        ///< For each export and feature.
-  std::vector<std::unique_ptr<Replacements>> replacements_;  ///< For each export, once a rebuild needs them.
+  std::vector<std::vector<Undelivered>> undelivered_;  ///< For each export and feature.
+  /// For each export; null until a rebuild needs it.
+  std::vector<std::unique_ptr<Replacements>> replacements_;
   bool has_changed_ = false;
   std::mutex mutex_;
 };

@@ -13,7 +13,7 @@ class Gate;
 class Stores;
 struct Topology;
 
-/// The node, as its repairs see it. Only its driving thread uses this.
+/// The parts of a node that its repairs use. Only the node's driving thread may use them.
 struct RepairHost {
   const Topology& topology;
   const Environment& environment;
@@ -22,9 +22,9 @@ struct RepairHost {
   Stores& stores;
   bool is_live = false;
   bool has_threads = false;
-  /// Returns when no actor runs and every receipt is counted.
+  /// Blocks until no actor is running and the feeder has counted every receipt.
   std::function<void()> drain;
-  /// Returns when the present cut is on the disk, if state is kept.
+  /// Takes a checkpoint, and blocks until it is on the disk. It does nothing if the node keeps no state.
   std::function<void()> checkpoint;
 };
 

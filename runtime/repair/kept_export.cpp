@@ -15,7 +15,7 @@ std::string export_stream_name(const std::string& source, std::size_t slice, boo
   return stream::name(export_stream, 2 * slice + (of_records ? 1 : 0), source);
 }
 
-/// The live view's, and then those of the view beside it.
+/// Lists the live view's exports, and then the standby view's.
 template <class Saved>
 auto all_exports(Saved& saved) {
   std::vector<decltype(saved.live.exports.data())> all;
@@ -39,8 +39,9 @@ StreamWrite SavedExports::write(const std::string& source, std::size_t slice) co
   return replace_stream(export_stream_name(source, slice, false), packed(*this));
 }
 
-// A block names an export by its place, and then the place of the first export that has the same records,
-// since the two views share most of theirs. Only that first one's blocks hold them.
+// The two views share most of their exports, so shared records are saved once. Each block begins with its
+// export's index, and then the index of the first export that has the same records. Only the blocks of that
+// first export hold records.
 StreamWrite SavedExports::write_records(const std::string& source, std::size_t slice) const {
   StreamWrite write{export_stream_name(source, slice, true), true};
   absl::flat_hash_map<const void*, std::size_t> first_indexes;

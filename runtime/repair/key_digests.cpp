@@ -8,12 +8,13 @@
 namespace tidegate {
 namespace {
 
-/// Added when a row takes these values, and subtracted when it leaves its key.
+/// The digest is added to a key's sum when a row takes these values, and subtracted when the row leaves the
+/// key.
 std::uint64_t digest_of(std::string_view values, EventTime time) {
   return XXH3_64bits_withSeed(values.data(), values.size(), static_cast<std::uint64_t>(time.nanos));
 }
 
-/// For a row that has one version at a time. Versions before `first` have expired.
+/// Sums the changes of a row that has one version at a time. Versions before `first` have expired.
 std::uint64_t digest_versions(const Versions& row, VersionOrder order, const Truncations& truncations,
                               EventTime first, EventTime after) {
   const auto standing_at = [&](EventTime time) -> const Version* {
@@ -34,7 +35,7 @@ std::uint64_t digest_versions(const Versions& row, VersionOrder order, const Tru
   return sum;
 }
 
-/// For equal rows without a primary key, whose removals carry no values.
+/// Sums the changes of identical rows without a primary key, whose removals carry no values.
 std::uint64_t digest_copies(const Versions& row, EventTime after) {
   std::uint64_t sum = 0;
   std::int64_t copies = 0;

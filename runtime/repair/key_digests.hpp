@@ -7,9 +7,9 @@
 
 namespace tidegate {
 
-/// For each key of the history, a sum over the changes to its rows after `horizon`, which pruning cannot have
-/// touched. A version that no read can see adds nothing. Reading the key at each time would tell as much, but
-/// cost the square of its rows.
+/// Returns a checksum for each key, over the changes to its rows after `horizon`, which pruning cannot have
+/// touched. A version that no read can see adds nothing. Reading the key at each of its times would find the
+/// same differences, but cost the square of its rows.
 TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature, const History& history,
                                    EventTime horizon);
 

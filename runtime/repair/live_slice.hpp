@@ -11,11 +11,11 @@
 
 namespace tidegate {
 
-/// A slice as the running gate has it. Call `RepairHost::settle` before anything here, and send the actors
-/// nothing meanwhile. An `index` is a feature's place in the scope.
+/// Reads and changes one slice directly in the running gate's actors. Call `RepairHost::drain` first, and
+/// send the actors nothing meanwhile. An `index` is a feature's index in the scope.
 class LiveSlice {
  public:
-  /// The references must outlive it.
+  /// The references must outlive this object.
   LiveSlice(const RepairHost& host, const RepairScope& scope)
       : host_(host), scope_(scope), parts_(host.gate.parts()) {}
 
@@ -26,30 +26,34 @@ class LiveSlice {
   History& history_of(std::size_t index, std::string_view key) const;
   PackedRows rows(std::size_t index) const;
 
-  /// Needs no `settle`.
+  /// The slice's watermark. This method alone needs no `drain`.
   EventTime watermark() const {
     return host_.feeder.sources()[scope_.source].progress.watermark(scope_.slice);
   }
-  /// The oldest time at which the feature is still read, if its changes are published up to `published`.
+  /// The oldest time at which the feature can still be read, if its changes are published up to `published`.
   EventTime horizon(std::size_t index, EventTime published) const;
-  /// The same, or earlier where released answers may be read again for `corrections`.
+  /// The oldest time that the feature's history must keep. It is before `horizon` if released answers may be
+  /// read again for `corrections`.
   EventTime kept_from(std::size_t index, EventTime published) const;
-  /// For each partition.
+  /// Where the reading of each partition stands.
   std::vector<SliceLogPosition> log_positions() const;
   const PartitionState& partition(std::size_t number) const;
 
+  /// While the slice is isolated, its changes are held back from the publishers.
   void isolate(bool isolated) const;
+  /// While they are held, no published watermark record speaks for the slice.
   void hold_watermark_records(bool held) const;
-  /// While it is on, the rows that the slice gains are copied, for `take_tapped_rows`.
+  /// While the tap is on, the slice's new rows are copied for `take_tapped_rows`.
   void set_tap(bool on) const;
   PackedRows take_tapped_rows(std::size_t index) const {
     return parts_.tap.take(scope_.features[index], scope_.slice);
   }
-  /// Passes the source's rows through the filter, after they are copied. Null for none.
+  /// Passes the source's rows through the filter, after the tap has copied them. Null removes the filter.
   void set_filter(std::shared_ptr<RowFilter> filter) const {
     parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));
   }
 
+  /// Makes `with` the feature's live view of the slice.
   void replace(std::size_t index, SliceView with, EventTime published) const;
   void raise_watermark(std::size_t partition, EventTime to) const;
 

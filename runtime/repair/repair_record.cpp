@@ -34,8 +34,8 @@ StreamWrite SourceRepairs::write(const std::string& source) const {
 SavedExports read_exports(const SavedState& saved, const std::string& source, std::size_t slice,
                           const RepairRecord& record) {
   if (std::optional<SavedExports> kept = SavedExports::read(saved, source, slice)) return std::move(*kept);
-  // An earlier version wrote it, which kept only the last request. A swap that still stands may have been of
-  // an export, unless that request found no verified position and read the whole log.
+  // An earlier version of tidegate wrote the state, and kept only the last request. A swap that still stands
+  // may have used an export, unless that request found no verified position and read the whole log.
   const RepairRequest& request = record.request;
   const bool is_of_log_alone = request.files.empty() && request.from.empty() && !request.from_start &&
                                record.report.replayed.find("verified") == std::string::npos;

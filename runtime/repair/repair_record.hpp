@@ -7,28 +7,31 @@
 
 namespace tidegate {
 
-/// What a checkpoint keeps of a slice's repair, beside its views and exports.
+/// What a checkpoint keeps of a slice's repair, apart from its views and exports.
 struct RepairRecord {
-  RepairRequest request;  ///< The one that started it.
+  RepairRequest request;  ///< The request that started the repair.
   RepairReport report;
-  EventTime isolated_at;  ///< The slice's watermark then.
+  EventTime isolated_at;  ///< The slice's watermark when its publisher was isolated.
+  /// Where each partition stood at the last swap. Empty unless there has been a swap that still stands.
   std::vector<SliceLogPosition> verified;
   TIDEGATE_FIELDS(request, report, isolated_at, verified)
 };
 
-/// The first of a source's repair streams.
+/// The records of all repaired slices of one source. They are saved together, in the source's repair stream
+/// 0.
 struct SourceRepairs {
   std::string definitions;
   std::vector<RepairRecord> slices;
   TIDEGATE_FIELDS(definitions, slices)
 
-  /// All that a kept view's rows depend on, in the order in which views are kept.
+  /// Describes everything that a saved view's rows depend on, feature by feature. Saved views are usable only
+  /// while the result equals the saved `definitions`.
   static std::string describe_features(const Plan& plan, std::size_t source);
   static SourceRepairs read(const SavedState& saved, const std::string& source);
   StreamWrite write(const std::string& source) const;
 };
 
-/// The exports of the source's slice at this place, without their records.
+/// Reads a slice's exports without their records. `slice` is its index among the source's repairs.
 SavedExports read_exports(const SavedState& saved, const std::string& source, std::size_t slice,
                           const RepairRecord& record);
 

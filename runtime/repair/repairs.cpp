@@ -44,12 +44,13 @@ Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState
 void Repairs::start_epoch(const SavedState* saved) {
   RepairEpoch& epoch = epoch_.emplace(saved != nullptr ? RepairEpoch::read(*saved) : RepairEpoch{});
   const Plan& plan = host_.topology.plan;
-  // A state that lacks a repair has got this far only by being told to go on without it.
+  // A backup from before a repair gets this far only if the user accepted the loss, so it adopts the greater
+  // count.
   if (saved != nullptr) epoch.epoch = std::max(epoch.epoch, epoch.newest_copy(plan, *saved).epoch);
   if (epoch.state_id == 0) epoch.state_id = random_id();
   // A crash may have come between a swap's checkpoint and these copies, or the outputs may have moved.
   if (epoch.epoch > 0) epoch.write_copies(plan);
-  // A step's checkpoint comes before anything of it is published, and so must the copies.
+  // The copies must be written before anything of a swap or a rollback is published, as its checkpoint is.
   host_.checkpoint = [this, checkpoint = std::move(host_.checkpoint)] {
     const std::uint64_t before = epoch_->epoch;
     checkpoint();

@@ -18,27 +18,29 @@ class SliceRepair;
 inline constexpr const char* no_repair_in_cluster =
     "this node is part of a cluster, and a repair needs the whole slice on one node; it cannot be done here";
 
-/// A node's repairs, at most one for each slice. Only its driving thread uses this. A Failure from here is
-/// the node's own, such as a checkpoint that cannot be written.
+/// A node's repairs, at most one for each slice. It routes requests to them, and saves their records and the
+/// repair epoch. Only the node's driving thread uses it. A Failure that it throws is a failure of the node,
+/// such as a checkpoint that cannot be written.
 class Repairs {
  public:
-  /// Make it before the gate gets its first message. `desk` and `saved` may be null.
+  /// Create it before the gate gets its first message. `requests` and `saved` may be null.
   Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState* saved);
   Repairs(const Repairs&) = delete;
   Repairs& operator=(const Repairs&) = delete;
   ~Repairs();
 
-  /// A step that is not taken gives a report with a `refusal`.
+  /// Takes the requested step. If that is refused, the report's `refusal` says why.
   RepairReport handle(const RepairRequest& request);
 
-  /// Answers the desk, and goes on with replays and stores.
+  /// Answers the queued requests, and does a bounded amount of each repair's replay and store writes.
   void step();
+  /// When `step` must be called next.
   ArrivalTime next_step() const;
-  /// Before the last checkpoint. With `for_good`, no later run will publish what was held back.
+  /// Call before the last checkpoint. `for_good` says that no later run will publish what was held back.
   void stop(bool for_good);
   /// Whether changes of one of the source's slices are being held back.
   bool isolates(std::size_t source) const;
-  /// At a cut.
+  /// Adds what has changed to a checkpoint. Call it with the gate drained.
   void save(Snapshot& snapshot);
 
  private:
@@ -49,7 +51,7 @@ class Repairs {
   RepairHost host_;
   RepairRequestQueue* requests_;
   std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
-  std::optional<RepairEpoch> epoch_;  ///< Set if the state can be backed up.
+  std::optional<RepairEpoch> epoch_;  ///< Set only for a state that can be backed up.
   bool epoch_unsaved_ = true;
 };
 

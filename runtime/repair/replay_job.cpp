@@ -21,7 +21,7 @@ void check_request(const RepairRequest& request, std::size_t partitions) {
   }
 }
 
-/// The last flag that speaks of the partition counts.
+/// If several `--from` flags apply to the partition, the last one wins.
 std::optional<std::int64_t> first_position(const RepairRequest& request, std::size_t partition) {
   std::optional<std::int64_t> first;
   for (const ReplayStart& start : request.from) {

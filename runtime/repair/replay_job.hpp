@@ -6,14 +6,14 @@
 
 namespace tidegate {
 
-/// The slice as the last swap left it, and where the log stood then.
+/// The slice as the last swap left it, and where each partition of the log stood then.
 struct VerifiedSlice {
   std::vector<SliceLogPosition> positions;
   std::shared_ptr<const std::vector<PackedRows>> rows;  ///< Null if there has been no swap that still stands.
 };
 
-/// Works out what to read, and says so in `words`. It leaves the live rows, the exports and the times to its
-/// caller. Throws RepairRefused.
+/// Works out what a request's replay must read, and sets `description` to that in words for the report. The
+/// caller fills in the job's live rows, exports and times. Throws RepairRefused if the replay is impossible.
 SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
                              const VerifiedSlice& verified, std::string& description);
 

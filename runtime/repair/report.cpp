@@ -19,7 +19,7 @@ std::string time_or(EventTime time, std::string_view otherwise) {
   return time.finite() ? format_time(time) : std::string(otherwise);
 }
 
-/// What the view beside the live one is called.
+/// What the report calls the standby view.
 std::string_view other_view(RepairState state) {
   return state == RepairState::swapped ? "old" : "staged";
 }

@@ -10,12 +10,12 @@
 
 namespace tidegate {
 
-/// The numbers are part of the state format.
+/// `RepairLifecycle` has the transitions. The numbers are part of the state format.
 enum class RepairState : std::uint8_t {
   none,
   replaying,
-  ready,    ///< Staged, and the checks pass.
-  refused,  ///< Staged, and they do not.
+  ready,    ///< The staging view is built, and the checks pass.
+  refused,  ///< The staging view is built, and a check fails.
   swapped,
   rolled_back,
   discarded,
@@ -41,7 +41,8 @@ struct ReplayCounts {
   std::string first_reject;
 };
 
-/// One key in the live view and in the one beside it. Values are JSON, and empty if there are none.
+/// One key's values in the live view and in the standby view (`other`). Values are JSON, or empty if there
+/// are none.
 struct KeyComparison {
   std::string feature;
   std::vector<std::string> key;
@@ -49,17 +50,17 @@ struct KeyComparison {
   EventTime live_time;
   std::string other;
   EventTime other_time;
-  bool differs = false;  ///< Also if only earlier values do.
+  bool differs = false;  ///< Also true if only earlier values differ.
   TIDEGATE_FIELDS(feature, key, live, live_time, other, other_time, differs)
 };
 
-/// How one feature's staging view stood against the live one, when they were last compared.
+/// The result of the last comparison of one feature's staging view with its live view.
 struct FeatureReport {
   std::string name;
   std::uint64_t live_entities = 0;
   std::uint64_t staged_entities = 0;
-  std::uint64_t missing = 0;    ///< Live, and not in a replay that should hold them.
-  std::uint64_t kept_live = 0;  ///< The live view had something newer, which the staging view took over.
+  std::uint64_t missing = 0;    ///< Live entities that the replay should have and lacks.
+  std::uint64_t kept_live = 0;  ///< Entities whose newer live value the staging view took over.
   std::uint64_t duplicates = 0;
   std::uint64_t older = 0;  ///< Keys that a swap would take back in time.
   std::uint64_t differing = 0;
@@ -72,25 +73,27 @@ struct FeatureReport {
                   live_newest, replayed_newest, staged_newest, store_differing, examples)
 };
 
+/// The answer to every repair request. A checkpoint saves it too.
 struct RepairReport {
   std::string source;
   std::optional<std::string> slice;
   RepairState state = RepairState::none;
   std::string refusal;          ///< Why the step that was asked for was not taken.
-  bool is_usage_error = false;  ///< The request itself was at fault.
+  bool is_usage_error = false;  ///< The refusal is a RepairUsageError.
   std::string failure;          ///< Why the replay failed.
   std::string replayed;         ///< What was read, in words.
   std::uint64_t records_read = 0;
   std::uint64_t records_used = 0;
   std::uint64_t rejects = 0;
   std::string first_reject;
-  EventTime watermark;  ///< The slice's, now.
+  EventTime watermark;  ///< The slice's present watermark.
   bool raises_watermark = false;
   std::vector<FeatureReport> features;
   std::vector<std::string> failed_checks;
   bool writing_store = false;
   std::uint64_t store_written = 0;
-  std::uint64_t store_kept = 0;  ///< The store holds a newer value, or one of another type.
+  /// Keys that were not written, because the store holds a newer value or one of another type.
+  std::uint64_t store_kept = 0;
   std::vector<KeyComparison> keys;
   TIDEGATE_FIELDS(source, slice, state, refusal, is_usage_error, failure, replayed, records_read,
                   records_used, rejects, first_reject, watermark, raises_watermark, features, failed_checks,

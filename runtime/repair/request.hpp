@@ -16,7 +16,7 @@ enum class RepairStep : std::uint8_t { start, status, compare, swap, rollback, d
 inline constexpr std::array<std::string_view, 6> repair_step_names{"start", "status",   "compare",
                                                                    "swap",  "rollback", "discard"};
 
-/// How much each check lets pass.
+/// The `--allow-*` flags: how many violations each check tolerates.
 struct RepairAllowance {
   std::uint64_t missing = 0;
   std::uint64_t duplicates = 0;
@@ -26,12 +26,12 @@ struct RepairAllowance {
 
 /// Where in the log a replay begins.
 struct ReplayStart {
-  std::optional<std::uint64_t> partition;  ///< Absent for all.
-  std::int64_t position = 0;               ///< Of the first record that is taken.
+  std::optional<std::uint64_t> partition;  ///< Absent for all partitions.
+  std::int64_t position = 0;               ///< The position of the first record to replay.
   TIDEGATE_FIELDS(partition, position)
 };
 
-/// What a user asks. Texts are the user's own characters.
+/// One `tidegate repair` command. Its strings are as the user typed them, not escaped as key texts.
 struct RepairRequest {
   RepairStep step = RepairStep::status;
   std::string source;
@@ -41,7 +41,7 @@ struct RepairRequest {
   bool from_start = false;
   std::vector<ReplayStart> from;
   RepairAllowance allow;
-  std::vector<std::string> key;  ///< For `compare`.
+  std::vector<std::string> key;  ///< The fields of the key that `compare` looks up.
   TIDEGATE_FIELDS(step, source, slice, files, partial, from_start, from, allow, key)
 };
 
@@ -57,7 +57,8 @@ class RepairUsageError : public RepairRefused {
   using RepairRefused::RepairRefused;
 };
 
-/// Takes `start`, `POSITION` or `PARTITION:POSITION` into the request. Returns false for anything else.
+/// Parses a `--from` value, which is `start`, `POSITION` or `PARTITION:POSITION`, into the request. Returns
+/// false for anything else.
 bool read_replay_start(std::string_view text, RepairRequest& request);
 
 }  // namespace tidegate

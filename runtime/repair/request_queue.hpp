@@ -11,7 +11,8 @@
 
 namespace tidegate {
 
-/// Where other threads leave requests for a node's driving thread. It must outlive the node.
+/// Carries repair requests from other threads, such as the HTTP server's, to a node's driving thread. Any
+/// thread may use it. It must outlive the node.
 class RepairRequestQueue {
  public:
   struct QueuedRequest {
@@ -19,7 +20,8 @@ class RepairRequestQueue {
     std::promise<RepairReport> reply;
   };
 
-  /// The promise is broken if no node is there, or it ends before it has answered.
+  /// The future throws `std::future_error` if no node is attached, or if the node ends before it has
+  /// answered.
   std::future<RepairReport> submit(RepairRequest request) {
     QueuedRequest queued{std::move(request)};
     std::future<RepairReport> reply = queued.reply.get_future();
@@ -30,12 +32,14 @@ class RepairRequestQueue {
     return reply;
   }
 
-  /// These two are for the node. Null says that it is gone.
+  /// The node passes the function that wakes its driving thread, or null when it stops. Queued requests are
+  /// dropped.
   void attach(std::function<void()> wake) {
     const std::lock_guard lock(mutex_);
     wake_ = std::move(wake);
     queued_.clear();
   }
+  /// The node calls this, and must answer each request.
   std::vector<QueuedRequest> take() {
     const std::lock_guard lock(mutex_);
     return std::exchange(queued_, {});

@@ -4,7 +4,7 @@
 
 namespace tidegate {
 
-/// What a state holds of repairs, as far as a start with this plan must know. Changes nothing.
+/// Summarizes a state's repairs for the checks before a start with this plan. It only reads.
 SavedRepairs saved_repairs(const SavedState& saved, const Plan& plan);
 
 }  // namespace tidegate

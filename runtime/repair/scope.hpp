@@ -10,10 +10,10 @@
 
 namespace tidegate {
 
-/// What a repair is about: one slice of a source, in every feature of that source. Immutable, so threads
-/// may share it.
+/// What a repair applies to: one slice of a source, in every feature of that source. It is immutable, so
+/// threads may share it.
 struct RepairScope {
-  /// `live` must outlive it. `name` is key text, and empty for a source without slices.
+  /// `live` must outlive this object. `name` is the slice's key text, or empty for a source without slices.
   RepairScope(const Topology& live, std::size_t source_number, std::string name);
 
   const SourcePlan& plan() const { return topology.plan.sources[source]; }
@@ -29,11 +29,12 @@ struct RepairScope {
   const Topology& topology;
   std::size_t source;
   std::string slice;
-  std::vector<std::size_t> features;  ///< Views, rows and reports come in this order.
+  std::vector<std::size_t> features;  ///< Indexes into the plan. Views, rows and reports come in this order.
+  /// A copy of the topology without journals and without the source's `slices`, for work outside the gate.
   std::shared_ptr<const Topology> detached;
 };
 
-/// Where a partition stood, as far as the slice goes.
+/// How far one partition had been read, with the slice's watermark at that point.
 struct SliceLogPosition {
   std::string cursor;
   std::int64_t position = Position{}.value;

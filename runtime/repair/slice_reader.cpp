@@ -73,7 +73,7 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Rep
   if (!opened || !records_.read(frame, by_arrival ? reached_.last_arrival : date_, by_arrival, record))
     return records_.fault();
   Stamp& stamp = record.stamp;
-  // The other slices' records go through the rules too, since what those remember is the partition's.
+  // Other slices' records go through the rules too, because the rules' memory covers the whole partition.
   const std::optional<std::string_view> passed_over =
       record.is_watermark ? std::nullopt : apply_rules(frame, record);
   const bool moves_watermark = record.is_watermark || record.has_slice || !scope_.sliced();
@@ -85,7 +85,7 @@ std::string_view SliceReader::accept(const Frame& frame, const Bytes& bytes, Rep
   stamp.visible = range_ ? std::max(stamp.time, reached_.watermark) : stamp.time;
   if (moves_watermark) reached_.watermark = std::max(reached_.watermark, record.watermark);
   if (record.is_watermark) return {};
-  // The live view has the log's truncations.
+  // A truncation in the log is skipped, because the live view already has it.
   if (stamp.op == Op::truncate)
     return range_ ? "" : "a truncation is of every slice, so an export cannot hold one";
   if (range_ && frame.position.value < range_->first) return {};

@@ -14,43 +14,46 @@
 
 namespace tidegate {
 
-/// Reads one slice's rows from one partition of the log, or from one file of an export, by the rules of the
-/// live reading. One thread uses it.
+/// Reads one slice's rows from one partition of the log, or from one file of an export. It applies the same
+/// rules as the live reading. Only one thread may use it.
 class SliceReader {
  public:
   /// What to read of a partition.
   struct PartitionRange {
     std::size_t partition = 0;
     SliceLogPosition after;  ///< Where the reader starts.
-    std::int64_t first = 0;  ///< Records before this position only move the watermark, and are remembered.
+    /// Records before this position make no rows. They only advance the watermark and the memory of earlier
+    /// records.
+    std::int64_t first = 0;
     std::int64_t last = 0;
   };
-  /// Takes the feature's place in the scope, a row, and for an export the record's text.
+  /// Receives a feature's index in the scope, a row of that feature and, for an export, the record's text.
   using RowCallback = std::function<void(std::size_t, const RowView&, std::string_view)>;
 
-  /// Without a stretch, it reads an export to its end. The scope must outlive it.
+  /// Without a range, it reads a file of an export to its end. The scope must outlive this object.
   SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
               std::optional<PartitionRange> range, ArrivalTime date);
 
-  /// Reads one chunk. Returns false if there was none yet. The log's rows go through `filter`, unless it is
-  /// null.
+  /// Reads one chunk. Returns false if none was available yet. Rows of the log pass through `filter`, unless
+  /// that is null.
   bool read(std::size_t bytes, ReplayCounts& counts, RowFilter* filter, const RowCallback& take);
   bool done() const { return reader_->ended() || (range_ && reached_.position >= range_->last); }
   const std::optional<PartitionRange>& range() const { return range_; }
   EventTime watermark() const { return reached_.watermark; }
-  /// The slice's records in an export, once it is done.
+  /// Returns the slice's records from an export's file. Call it when `done` is true.
   std::vector<ExportRecord> take_exported() { return std::move(exported_); }
 
  private:
   struct Trigger {
     TriggerMaker maker;
     std::unique_ptr<TriggerDedup> dedup;  ///< Null unless it keeps resent records out of the features.
-    bool matches = false;                 ///< The record in hand.
+    bool matches = false;                 ///< Whether the current record is such a trigger.
   };
 
-  /// Nothing if the record makes rows. Otherwise why it is rejected, or an empty text if it is a repeat.
+  /// Returns nothing if the record makes rows. Otherwise it returns why the record is rejected, or an empty
+  /// string for a repeat.
   std::optional<std::string_view> apply_rules(const Frame& frame, Record& record);
-  /// Returns why the record is rejected, or nothing.
+  /// Turns a record into rows. Returns why the record is rejected, or an empty string if it is not.
   std::string_view accept(const Frame& frame, const Bytes& bytes, ReplayCounts& counts);
 
   const RepairScope& scope_;

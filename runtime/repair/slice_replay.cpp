@@ -67,7 +67,7 @@ void SliceReplay::open() {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     Coverage& coverage = coverages_.emplace_back(scope_.topology, scope_.features[index], job_.extent);
     SliceView& view = result_.features.emplace_back(Staged{scope_.blank_view(scope_.features[index])}).view;
-    // Anything less than the log must stay in single rows until the live ones are merged in.
+    // Unless the whole log is replayed, no rows may be pruned or folded before the live ones are merged in.
     if (job_.extent == Coverage::Extent::log) view.set_horizon(job_.horizons[index]);
     if (!job_.verified) continue;
     view.add_saved((*job_.verified)[index]);
@@ -101,7 +101,7 @@ void SliceReplay::open_log(ReadOptions options) {
   for (const SliceReader::PartitionRange& range : job_.ranges) {
     readers_.push_back(
         std::make_unique<SliceReader>(scope_, std::move(partitions.at(range.partition)), range, job_.date));
-    // The repeats in this stretch will be found again.
+    // The repeated rows in this range will be found again.
     for (KeptExport& kept : exports.exports) {
       std::erase_if(kept.repeated, [&](const RepeatedRow& row) {
         return row.partition == range.partition && row.position > range.after.position &&
@@ -149,7 +149,7 @@ void SliceReplay::merge() {
   } else if (!job_.keeps_exports) {
     supersede_exports();
   }
-  // The whole log replaces what an export gave, unless that export is at hand.
+  // A replay of the whole log leaves nothing of an export that was not kept.
   if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept_export = false;
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     Staged& staged = result_.features[index];
@@ -166,7 +166,7 @@ void SliceReplay::merge() {
   }
 }
 
-/// A record that was corrected so that it fails a feature's `where` makes no row, but replaces the old one.
+/// A corrected record that fails a feature's `where` makes no row, but must still replace the old row.
 void SliceReplay::cover_filtered_out_records() {
   Plan plan = scope_.detached->plan;
   for (FeaturePlan& feature : plan.features) feature.where.clear();
@@ -199,7 +199,8 @@ void SliceReplay::keep_export() {
   result_.exports.exports.push_back(std::move(kept));
 }
 
-/// The stretches that were read are the truth again, so a rebuild must not bring back what they replaced.
+/// The ranges of the log that were read now override the earlier exports, so a rebuild must not bring back
+/// the exported records that they replaced.
 void SliceReplay::supersede_exports() {
   const bool is_whole_log = job_.extent == Coverage::Extent::log;
   for (KeptExport& kept : result_.exports.exports) {
@@ -227,7 +228,7 @@ void SliceReplay::supersede_exports() {
   });
 }
 
-/// The publisher is isolated, so the store still holds the slice as of the cut that the view was built for.
+/// The publisher is isolated, so the store still holds the slice as it was when the job was taken.
 void SliceReplay::compare_store_batch() {
   const FeaturePlan& feature = scope_.feature(features_compared_);
   Staged& staged = result_.features[features_compared_];

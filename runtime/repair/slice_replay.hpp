@@ -14,27 +14,31 @@
 
 namespace tidegate {
 
-/// Builds a slice's staging view: it reads the log or an export, adds the live rows that stay, and holds
-/// the stores against the result. It shares nothing that changes with the running gate. A fault ends it
-/// with a `failure`, and never ends the node.
+/// Builds a slice's staging view. It reads the log or an export, merges in the live rows that stay, and
+/// counts the keys in which each store differs from the result. It shares no mutable data with the running
+/// gate, so it can run on its own thread. An error ends the replay with `Result::failure`, and never ends the
+/// node.
 class SliceReplay {
  public:
-  /// All that it needs of the node, taken at one cut. Vectors of rows and times are by the scope's features.
+  /// Everything that a replay needs from the node, taken at one instant with the gate drained. `verified`,
+  /// `live` and `horizons` have one element for each feature of the scope.
   struct Job {
     Coverage::Extent extent = Coverage::Extent::log;
-    std::vector<std::string> files;   ///< Instead of the next two.
-    std::vector<ResumePoint> resume;  ///< For every partition.
+    std::vector<std::string> files;   ///< An export's files. If there are none, the log is read.
+    std::vector<ResumePoint> resume;  ///< Where to open each partition of the log.
     std::vector<SliceReader::PartitionRange> ranges;
-    /// The slice where the stretches begin, or null.
+    /// The slice's rows at the point where the ranges begin; null if the view is built from no rows.
     std::shared_ptr<const std::vector<PackedRows>> verified;
-    bool keeps_exports = false;           ///< They stand in for the log's records that they replaced.
-    SliceExports exports;                 ///< The live view's.
+    /// The earlier exports still replace the log's records that they replaced at their swaps.
+    bool keeps_exports = false;
+    SliceExports exports;                 ///< The exports that the live view was built from.
     std::vector<std::int64_t> positions;  ///< Where each partition stands.
     std::vector<PackedRows> live;
     std::vector<EventTime> horizons;
     EventTime watermark;
     ArrivalTime date;
   };
+  /// The result for one feature.
   struct Staged {
     SliceView view;
     FeatureReport report;
@@ -43,19 +47,21 @@ class SliceReplay {
   };
   struct Result {
     std::vector<Staged> features;
-    std::vector<std::pair<std::size_t, EventTime>> watermarks;  ///< For each partition that was read.
-    SliceExports exports;                                       ///< Those that the staging view rests on.
+    /// The watermark reached in each partition that was read.
+    std::vector<std::pair<std::size_t, EventTime>> watermarks;
+    SliceExports exports;  ///< The exports that the staging view was built from.
     std::string failure;
   };
 
-  /// The references must outlive it. With `threaded` it runs by itself, and wakes the node when it is done.
+  /// The references must outlive this object. With `threaded`, it runs on its own thread and wakes the node
+  /// when it is done.
   SliceReplay(const RepairScope& scope, const Environment& environment, Job job, bool threaded);
 
-  /// Does a bounded amount of work, unless it has a thread.
+  /// Does a bounded amount of work, unless the replay has its own thread.
   void advance();
   bool done() const { return done_; }
   ReplayCounts counts() const;
-  /// Once it is done.
+  /// Call only when `done` is true.
   Result take_result() { return std::move(result_); }
 
  private:
@@ -77,15 +83,15 @@ class SliceReplay {
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::deque<std::unique_ptr<SliceReader>> readers_;
   std::vector<Coverage> coverages_;
-  std::unique_ptr<ExportFilter> filter_;  ///< For the log, if the job keeps exports.
+  std::unique_ptr<ExportFilter> filter_;  ///< Null unless the log is read and the job keeps exports.
   std::vector<ExportRecord> exported_;
   bool merged_ = false;
-  std::size_t features_compared_ = 0;  ///< Features whose store has been looked at.
+  std::size_t features_compared_ = 0;  ///< How many features have been compared with their stores.
   std::unique_ptr<StoreWriter> store_;
   std::unique_ptr<StoreSync> sync_;
   Result result_;
   mutable std::mutex mutex_;
-  ReplayCounts counts_;  ///< Under the mutex.
+  ReplayCounts counts_;  ///< Guarded by `mutex_`.
   std::atomic<bool> done_ = false;
   std::jthread thread_;
 };

@@ -17,7 +17,8 @@ void StoreSync::add_keys(const History& history) {
   });
 }
 
-/// As `changes_for_store` gives it for the key's newest row, or the feed for its last closed window.
+/// The value that `changes_for_store` gives for the key's newest row, or that the change feed gives for its
+/// last closed window.
 StoreSync::ExpectedValue StoreSync::expected_value(const std::string& key, History& history,
                                                    const CurrentSlice& current) const {
   const std::uint64_t hash = hash_text(key);
@@ -32,7 +33,7 @@ StoreSync::ExpectedValue StoreSync::expected_value(const std::string& key, Histo
                     window_start(current.watermark, *feature_.tumble));
     view = view_at(feature_, time);
   }
-  // What has expired may be gone from one view and not yet from another.
+  // An expired value is not compared, because one view may have pruned it and the other not yet.
   if ((feature_.tumble ? view.first : time) < view_at(feature_, current.horizon).first) return wanted;
   Bytes values;
   const bool has_rows = history.read(hash, key, view, values).finite();

@@ -10,12 +10,13 @@
 
 namespace tidegate {
 
-/// Holds a store against one slice of a published feature, some keys at a time. It keeps nothing that a
-/// crash could lose: the store itself says what is left to do. Its steps throw RedisUnreachable, and may
-/// then be tried again. One thread uses it at a time.
+/// Compares a store with one slice of a published feature, a batch of keys at a time, and can write what
+/// differs. It keeps nothing that a crash could lose, because the store itself shows what is left to do.
+/// `count_some` and `write_some` throw RedisUnreachable, and can then be called again. One thread may use it
+/// at a time.
 class StoreSync {
  public:
-  /// The slice as it is at this step.
+  /// The slice that the store should match, as it is when a batch is handled.
   struct CurrentSlice {
     std::function<History&(std::string_view key)> history;
     EventTime horizon;
@@ -27,13 +28,15 @@ class StoreSync {
     std::uint64_t kept = 0;
   };
 
-  /// The topology must outlive it.
+  /// The topology must outlive this object.
   StoreSync(const Topology& topology, std::size_t feature);
 
+  /// Adds the history's keys to those that will be compared.
   void add_keys(const History& history);
-  /// These keys had rows that the store never heard of.
+  /// These keys had rows that never reached the store, so a stored value of the right version may still be
+  /// wrong.
   void mark_stale(TextSet keys) { stale_keys_ = std::move(keys); }
-  /// After a crash: any key may have had such rows, or a write whose notification was lost.
+  /// After a crash, any key may have had such rows, or a write whose notification was lost.
   void mark_all_stale() { all_stale_ = true; }
 
   bool done() const { return keys_.empty(); }
@@ -43,7 +46,7 @@ class StoreSync {
  private:
   struct ExpectedValue {
     ValueChange value;  ///< Its time is minus infinity if the view has nothing to say of the key.
-    bool exact = true;  ///< Otherwise rows have left its window since the store was given it.
+    bool exact = true;  ///< False if rows have left the window since the value was first stored.
   };
 
   ExpectedValue expected_value(const std::string& key, History& history, const CurrentSlice& current) const;
