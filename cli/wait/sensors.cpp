@@ -157,7 +157,7 @@ WatermarkWait::WatermarkWait(EventTime until, Duration timeout, Duration poll)
       deadline_(timeout),
       last_reading_deadline_(timeout + std::min(last_reading_grace, forever - timeout)) {}
 
-WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) const {
+WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) {
   Result result;
   for (;;) {
     const bool is_last = deadline_.has_passed();

@@ -47,16 +47,15 @@ class WatermarkWait {
 
   WatermarkWait(EventTime until, Duration timeout, Duration poll);
 
-  Result watch(const WatermarkSensor& sensor) const;
+  Result watch(const WatermarkSensor& sensor);
   /// Whether a running request should be cancelled, because the timeout is long past.
-  bool is_overdue() const { return last_reading_deadline_.has_passed(); }
+  bool is_overdue() { return last_reading_deadline_.has_passed(); }
 
  private:
   EventTime until_;
   Duration poll_;
-  // A Deadline changes only when it sees a request to stop, and these two watch for none.
-  mutable Deadline deadline_;
-  mutable Deadline last_reading_deadline_;
+  Deadline deadline_;
+  Deadline last_reading_deadline_;
 };
 
 }  // namespace tidegate
