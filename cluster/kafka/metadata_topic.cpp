@@ -1,7 +1,6 @@
 #include "cluster/kafka/metadata_topic.hpp"
 
 #include "base/log.hpp"
-#include "cluster/task/task.hpp"
 #include "connectors/kafka/earlier_output.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 

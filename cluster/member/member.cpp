@@ -33,8 +33,12 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home
           return std::string(packed(respond(unpacked<NodeRequest>(question), timeout)).view());
         });
     const std::string& link = links_->address();
-    self_ = {random_id(), options.name.empty() ? link : options.name, static_cast<std::uint64_t>(::getpid()),
-             link,        address.empty() ? link : address,           options.links.tls.authority_hash()};
+    self_ = {random_hex_id(),
+             options.name.empty() ? link : options.name,
+             static_cast<std::uint64_t>(::getpid()),
+             link,
+             address.empty() ? link : address,
+             options.links.tls.authority_hash()};
     self_.wire_format = wire_format;
   }
   links_->check_peers(registry_);

@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-#include <random>
+#include <algorithm>
 #include <set>
 
 #include "base/failure.hpp"
-#include "base/json_members.hpp"
+#include "base/json.hpp"
 #include "base/json_text.hpp"
-#include "cluster/task/task.hpp"
+#include "base/random_id.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
@@ -17,61 +16,48 @@
 namespace tidegate::cluster {
 namespace {
 
-std::uint64_t number_in(std::string_view json) {
-  std::uint64_t number = 0;
-  std::from_chars(json.data(), json.data() + json.size(), number);
-  return number;
+/// Returns 0 for anything but a whole number that is not negative.
+std::uint64_t count_in(const Json& number) {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(number.integer().value_or(0), 0));
 }
 
-using SettingsByName = std::map<std::string, std::string>;
-
-SettingsByName settings_in(std::string_view object) {
+SettingsByName settings_in(const Json& object) {
   SettingsByName settings;
-  for_each_member(object, [&](std::string_view name, std::string_view value) {
-    settings[unquote(name)] = value.starts_with('"') ? unquote(value) : std::string(value);
-  });
+  for (const auto& [name, value] : object.members())
+    settings[name] = value.is_string() ? value.string() : value.dump();
   return settings;
-}
-
-std::string settings_json(const SettingsByName& settings) {
-  std::string members;
-  for (const auto& [name, value] : settings)
-    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
-  return fmt::format("{{{}}}", members);
 }
 
 }  // namespace
 
-std::string random_id() {
-  std::random_device device;
-  return fmt::format("{:016x}", std::uniform_int_distribution<std::uint64_t>()(device));
+std::string random_hex_id() {
+  return fmt::format("{:016x}", random_id());
 }
 
 Definition Definition::for_new_cluster(const Plan& plan, std::size_t tasks) {
-  Definition definition{random_id(), cluster::wire_format, tasks};
-  describe_plan(plan, definition);
-  return definition;
+  AgreedSettings agreed = agreed_settings_of(plan);
+  return {random_hex_id(), cluster::wire_format, tasks, std::move(agreed.settings),
+          std::move(agreed.details)};
 }
 
-Definition Definition::parse(std::string_view json) {
-  FieldReader fields;
-  const auto ids = fields.want_all({"id", "wire_format", "tasks", "settings", "details"});
-  const Bytes padded(json);
-  if (json.empty() || fields.read(padded.view()) != nullptr) throw Failure("it is not a JSON object");
-  Definition found{std::string(scalar_text(fields[ids[0]])), number_in(fields[ids[1]]),
-                   number_in(fields[ids[2]])};
+Definition Definition::parse(std::string_view text) {
+  const Json json = Json::parse(text).value_or(Json());
+  if (!json.is_object()) throw Failure("it is not a JSON object");
+  Definition found{json["id"].string(), count_in(json["wire_format"]), count_in(json["tasks"]),
+                   settings_in(json["settings"])};
   // The id becomes a part of paths.
   if (!kafka::is_topic_name(found.id) || found.tasks == 0 || found.tasks > max_tasks ||
-      !fields[ids[3]].starts_with('{'))
+      !json["settings"].is_object())
     throw Failure("it lacks an id, the number of tasks, or the settings");
-  found.settings = settings_in(fields[ids[3]]);
-  if (fields[ids[4]].starts_with('{')) found.details = settings_in(fields[ids[4]]);
+  if (json["details"].is_object()) found.details = settings_in(json["details"]);
   return found;
 }
 
 std::string Definition::json() const {
-  return fmt::format(R"({{"id":"{}","wire_format":{},"tasks":{},"settings":{}{}}})", id, wire_format, tasks,
-                     settings_json(settings), details ? R"(,"details":)" + settings_json(*details) : "");
+  Json json = Json::object(
+      {{"id", id}, {"wire_format", wire_format}, {"tasks", tasks}, {"settings", Json::object_of(settings)}});
+  if (details) json.add("details", Json::object_of(*details));
+  return json.dump();
 }
 
 std::string Definition::differences(const Definition& node) const {

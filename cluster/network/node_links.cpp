@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cluster/task/task.hpp"
+#include "cluster/metadata/definition.hpp"
 
 namespace tidegate::cluster {
 namespace {

@@ -15,10 +15,6 @@ namespace tidegate::cluster {
 /// Hands a message to whichever node owns a task. It may be lost, late, repeated or out of order.
 using SendToTask = std::function<void(std::size_t task, std::string message)>;
 
-/// Changes when nodes of two versions could no longer read each other's messages, parcels or changes.
-/// A node reads all that earlier formats left in the cluster's topics, but does not run beside their nodes.
-inline constexpr int wire_format = 2;
-
 /// One of a cluster's fixed number of parts, and the unit that moves between nodes: some source partitions,
 /// their triggers, and one shard of every feature. One thread drives it, and runs its actors.
 /// After a Failure it may only be destroyed.

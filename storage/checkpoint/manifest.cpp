@@ -3,77 +3,10 @@
 #include <algorithm>
 
 #include "base/pack.hpp"
+#include "plan/fingerprint.hpp"
 
 namespace tidegate {
 namespace {
-
-/// Collects settings as `name=value` pairs. Absent ones leave no trace, so a later version can add
-/// settings without making every stored feature look changed.
-class Definition {
- public:
-  Definition& add(std::string_view name, std::string_view value) {
-    if (!value.empty()) Packer(bytes_).text(name).text(value);
-    return *this;
-  }
-  Definition& add(std::string_view name, const std::vector<std::string>& values) {
-    for (const std::string& value : values) Packer(bytes_).text(name).text(value);
-    return *this;
-  }
-  Definition& add(std::string_view name, std::optional<Duration> span) {
-    return span ? add(name, std::to_string(span->count())) : *this;
-  }
-  template <class Choice>
-  Definition& choose(std::string_view name, Choice choice) {
-    return add(name, std::to_string(static_cast<int>(choice)));
-  }
-  std::string text() const { return std::string(bytes_.view()); }
-
- private:
-  Bytes bytes_;
-};
-
-std::string define(const FeaturePlan& feature, const SourcePlan& source) {
-  Definition all;
-  all.add("source", source.name).choose("debezium", source.format == Format::debezium);
-  all.add("time", source.time).add("time_unit", source.time_rules.unit);
-  all.add("time_format", source.time_rules.format).add("time_zone", source.time_rules.zone);
-  all.add("slice", source.slice).add("revision", source.revision).choose("changelog", source.changelog);
-  all.add("encoding", source.text.encoding);
-  if (source.text.decimal != 0) all.choose("decimal mark", source.text.decimal);
-  if (source.text.delimiter != 0) all.choose("delimiter", source.text.delimiter);
-  all.add("op", source.op).add("primary_key", source.primary_key);
-  all.add("table", source.debezium.tables).add("heartbeat_table", source.debezium.heartbeat_table);
-  for (const auto& [column, scale] : source.debezium.decimals)
-    all.add("decimal", column).choose("scale", scale);
-  if (source.dedup) all.add("dedup", source.dedup->id).add("within", std::optional(source.dedup->within));
-
-  if (feature.store) all.add("store", "read");
-  if (feature.publish && feature.publish->store) all.add("store", "written");
-  all.add("key", feature.key).choose("all_fields", !feature.values);
-  all.add("values", feature.values.value_or(std::vector<std::string>{}));
-  for (const Aggregate& aggregate : feature.aggregates) {
-    all.add("aggregate", aggregate.name).choose("fold", aggregate.function).add("field", aggregate.field);
-  }
-  std::vector<Condition> where = feature.where;
-  std::sort(where.begin(), where.end(), [](const auto& a, const auto& b) { return a.field < b.field; });
-  for (Condition& condition : where) {
-    std::sort(condition.any_of.begin(), condition.any_of.end());
-    all.add("where", condition.field).add("equals", condition.any_of);
-  }
-  return all.add("window", feature.window).add("tumble", feature.tumble).add("ttl", feature.ttl).text();
-}
-
-std::string define_needs(const Plan& plan, const TriggerPlan& trigger) {
-  Definition all;
-  for (const NeedPlan& need : trigger.needs) {
-    const FeaturePlan& feature = plan.features[need.feature];
-    all.add("need", need.name).add("feature", define(feature, plan.sources[feature.source]));
-    all.add("key", need.key).add("slice", need.slice).add("shift", need.shift).choose("until", need.until);
-    all.add("tolerance", need.tolerance).add("max_age", need.max_age).add("max_lag", need.max_lag);
-    all.add("match", need.match.record_fields).add("to", need.match.trigger_fields);
-  }
-  return all.text();
-}
 
 template <class Value, class Pack>
 void pack_map(Packer& out, const std::map<std::string, Value>& entries, Pack pack) {
@@ -95,17 +28,16 @@ Manifest Manifest::describe(const Plan& plan, const GateOptions& options) {
   Manifest manifest{
       .shards = options.shards, .from = options.from, .to = options.to, .recorded = options.recorded};
   for (const SourcePlan& source : plan.sources) manifest.sources[source.name];
+  const PlanFingerprints fingerprints = fingerprints_of(plan);
   for (std::size_t index = 0; index < plan.features.size(); ++index) {
     const FeaturePlan& feature = plan.features[index];
-    const SourcePlan& source = plan.sources[feature.source];
-    const FeatureLayout layout = feature_layout(plan, index);
-    Definition matches;
-    for (const auto& fields : layout.matches) matches.add("match", "of").add("field", fields);
-    manifest.features[feature.name] = {source.name, define(feature, source), matches.text(),
+    manifest.features[feature.name] = {plan.sources[feature.source].name, fingerprints.features[index],
+                                       fingerprint_of_matches(feature_layout(plan, index).matches),
                                        feature.publish.has_value()};
   }
-  for (const TriggerPlan& trigger : plan.triggers) {
-    manifest.triggers[trigger.name] = {plan.sources[trigger.source].name, define_needs(plan, trigger)};
+  for (std::size_t index = 0; index < plan.triggers.size(); ++index) {
+    const TriggerPlan& trigger = plan.triggers[index];
+    manifest.triggers[trigger.name] = {plan.sources[trigger.source].name, fingerprints.needs[index]};
   }
   return manifest;
 }
@@ -136,10 +68,8 @@ StreamWrite Manifest::write() const {
 }
 
 bool Manifest::writes_stores() const {
-  const std::string setting = Definition().add("store", "written").text();
-  return std::ranges::any_of(features, [&](const auto& feature) {
-    return feature.second.definition.find(setting) != std::string::npos;
-  });
+  return std::ranges::any_of(
+      features, [](const auto& feature) { return is_published_to_store(feature.second.definition); });
 }
 
 std::optional<Manifest> Manifest::read(const SavedState& saved) {

@@ -11,26 +11,26 @@
 
 namespace tidegate {
 
-/// What a checkpoint says about itself: the pipeline that it belongs to, and where inputs and outputs stood.
+/// A checkpoint's metadata: the pipeline that it belongs to, and the positions of its inputs and outputs.
 struct Manifest {
   struct Source {
     std::vector<std::string> cursors;  ///< For each partition.
   };
   struct Feature {
     std::string source;
-    std::string definition;  ///< All that decides which rows it holds and what they mean.
-    std::string matches;     ///< The fields that its notifications are known by.
+    std::string definition;  ///< The fingerprint of all that decides its rows and their meaning.
+    std::string matches;     ///< The fingerprint of the fields by which needs `match` it.
     bool published = false;
   };
   struct Trigger {
     std::string source;
-    std::string needs;  ///< All that decides their answers.
+    std::string needs;  ///< The fingerprint of all that decides the answers to its needs.
     std::uint64_t held = 0;
   };
   struct Output {
     std::string path;
     std::uint64_t size = 0;
-    std::uint64_t tail_hash = 0;  ///< Of the bytes before `size`, to know the file again.
+    std::uint64_t tail_hash = 0;  ///< A hash of the last bytes before `size`, to recognise the file.
   };
 
   /// A reading of the machine's steady clock.
@@ -38,7 +38,7 @@ struct Manifest {
     std::uint64_t boot = 0;  ///< Differs from one boot to the next; 0 if it is unknown.
     Duration elapsed{0};
   };
-  /// How orderly a source has been, over all the runs of a backfill.
+  /// How late and out of order a source's records have been, over all the runs of a backfill.
   struct Lateness {
     std::uint64_t records = 0;
     std::uint64_t late = 0;
@@ -47,7 +47,7 @@ struct Manifest {
 
   static constexpr const char* stream = "manifest";
 
-  /// With no cursors, outputs or held triggers yet.
+  /// Describes a pipeline. The result has no cursors, outputs or held triggers yet.
   static Manifest describe(const Plan& plan, const GateOptions& options);
   static std::optional<Manifest> read(const SavedState& saved);
   StreamWrite write() const;
@@ -61,20 +61,20 @@ struct Manifest {
   EventTime from;
   EventTime to;
   bool recorded = false;
-  ArrivalTime clock_start;  ///< With `clock`, the virtual clock of recorded traffic.
-  ArrivalTime clock;
+  ArrivalTime clock_start;  ///< Where the virtual clock of recorded traffic began.
+  ArrivalTime clock;        ///< Where that clock stood at this checkpoint.
   std::map<std::string, Source> sources;
   std::map<std::string, Feature> features;
   std::map<std::string, Trigger> triggers;
   std::map<std::string, Output> outputs;
 
-  // The first version saved none of the rest.
+  // The first version of tidegate saved none of the members below.
   std::string id;             ///< The same in all copies of a state. It stays empty in one of that version.
-  bool has_run_live = false;  ///< `run` has used it.
-  bool has_written_live = false;  ///< To a topic or a store.
-  ArrivalTime date;               ///< The one for `max_ahead`, at `uptime`.
+  bool has_run_live = false;  ///< `run` has used this state.
+  bool has_written_live = false;  ///< This state has written to a topic or a store.
+  ArrivalTime date;               ///< The date by which `max_ahead` judged records at `uptime`.
   Uptime uptime;
-  std::map<std::string, std::string> destinations;  ///< Of the outputs that go anywhere.
+  std::map<std::string, std::string> destinations;  ///< By name, for the outputs that have one.
   std::map<std::string, Lateness> lateness;         ///< By source.
 };
 

@@ -1,0 +1,137 @@
+#include "plan/fingerprint.hpp"
+
+#include <algorithm>
+
+#include "base/pack.hpp"
+#include "plan/settings_table.hpp"
+
+namespace tidegate::settings_table {
+namespace {
+
+/// Packs settings as pairs of a name and a text. An absent setting adds nothing.
+class Fingerprint {
+ public:
+  void add(std::string_view name, std::string_view value) {
+    if (!value.empty()) Packer(bytes_).text(name).text(value);
+  }
+  void add(std::string_view name, const std::vector<std::string>& values) {
+    for (const std::string& value : values) Packer(bytes_).text(name).text(value);
+  }
+  void add_number(std::string_view name, std::int64_t number) { add(name, std::to_string(number)); }
+
+  std::string bytes() const { return std::string(bytes_.view()); }
+
+ private:
+  Bytes bytes_;
+};
+
+/// Spells each type of setting for a fingerprint.
+class FingerprintWriter {
+ public:
+  template <class Section>
+  static std::string fingerprint_of(Section& section, Plan& plan) {
+    FingerprintWriter writer(plan);
+    writer.add_section(section);
+    return writer.out_.bytes();
+  }
+
+ private:
+  explicit FingerprintWriter(Plan& plan) : plan_(plan) {}
+
+  template <class Section>
+  void add_section(Section& section) {
+    for_each_setting<Fingerprinted>(section, [this](std::string_view name, auto& value, Fingerprinted use) {
+      this->add(use.name.empty() ? name : use.name, value);
+    });
+  }
+
+  void add(std::string_view name, const std::string& text) { out_.add(name, text); }
+  void add(std::string_view name, const std::vector<std::string>& texts) { out_.add(name, texts); }
+  void add(std::string_view name, std::optional<Duration> span) {
+    if (span) out_.add_number(name, span->count());
+  }
+  void add(std::string_view name, std::same_as<char> auto character) {
+    if (character != 0) out_.add_number(name, character);
+  }
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void add(std::string_view name, Enum choice) {
+    out_.add_number(name, static_cast<int>(choice));
+  }
+  /// The same records give the same rows in every format but Debezium's.
+  void add(std::string_view name, std::optional<Format> format) {
+    out_.add_number(name, format == Format::debezium ? 1 : 0);
+  }
+  template <class Section>
+  void add(std::string_view name, Presence<Section> presence) {
+    if (presence.section) out_.add(name, presence.word);
+  }
+  void add(std::string_view name, const std::optional<std::vector<std::string>>& values) {
+    out_.add_number("all_fields", values ? 0 : 1);
+    if (values) out_.add(name, *values);
+  }
+  void add(std::string_view name, const decltype(DebeziumRules::decimals)& decimals) {
+    for (const auto& [column, scale] : decimals) {
+      out_.add(name, column);
+      out_.add_number("scale", scale);
+    }
+  }
+  /// The conditions and their values are sorted, since their order means nothing.
+  void add(std::string_view name, std::vector<Condition> where) {
+    std::ranges::sort(where, {}, &Condition::field);
+    for (Condition& condition : where) {
+      std::ranges::sort(condition.any_of);
+      out_.add(name, condition.field);
+      out_.add("equals", condition.any_of);
+    }
+  }
+  void add(std::string_view name, const Match& match) {
+    out_.add(name, match.record_fields);
+    out_.add("to", match.trigger_fields);
+  }
+  void add(std::string_view /*name*/, SourceIndex source) { add_section(plan_.sources[source.index]); }
+  void add(std::string_view name, FeatureIndex feature) {
+    out_.add(name, fingerprint_of(plan_.features[feature.index], plan_));
+  }
+  template <NamedSection Section>
+  void add(std::string_view /*name*/, std::vector<Section>& sections) {
+    for (Section& section : sections) add_section(section);
+  }
+
+  Plan& plan_;
+  Fingerprint out_;
+};
+
+}  // namespace
+}  // namespace tidegate::settings_table
+
+namespace tidegate {
+
+PlanFingerprints fingerprints_of(Plan plan) {
+  using settings_table::FingerprintWriter;
+  PlanFingerprints all;
+  all.features.reserve(plan.features.size());
+  for (FeaturePlan& feature : plan.features)
+    all.features.push_back(FingerprintWriter::fingerprint_of(feature, plan));
+  all.needs.reserve(plan.triggers.size());
+  for (TriggerPlan& trigger : plan.triggers)
+    all.needs.push_back(FingerprintWriter::fingerprint_of(trigger, plan));
+  return all;
+}
+
+std::string fingerprint_of_matches(const std::vector<std::vector<std::string>>& matches) {
+  settings_table::Fingerprint fingerprint;
+  for (const std::vector<std::string>& fields : matches) {
+    fingerprint.add("match", "of");
+    fingerprint.add("field", fields);
+  }
+  return fingerprint.bytes();
+}
+
+bool is_published_to_store(std::string_view feature_fingerprint) {
+  settings_table::Fingerprint setting;
+  setting.add("store", "written");
+  return feature_fingerprint.find(setting.bytes()) != std::string_view::npos;
+}
+
+}  // namespace tidegate

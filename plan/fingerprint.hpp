@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+// A fingerprint is a byte string of the settings that some saved data depends on. A checkpoint's manifest
+// stores it, and the next start keeps that data only if its own pipeline gives the same bytes. So they must
+// never change for a pipeline that has not changed. settings_table.hpp says which settings go in.
+namespace tidegate {
+
+struct PlanFingerprints {
+  std::vector<std::string> features;  ///< For each feature: all that decides its rows and their meaning.
+  std::vector<std::string> needs;     ///< For each trigger: all that decides the answers that it holds.
+};
+
+PlanFingerprints fingerprints_of(Plan plan);
+
+/// The fingerprint of the sets of record fields by which needs `match` a feature's notifications.
+std::string fingerprint_of_matches(const std::vector<std::vector<std::string>>& matches);
+
+/// Whether the feature with this fingerprint is published to a store.
+bool is_published_to_store(std::string_view feature_fingerprint);
+
+}  // namespace tidegate
