@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/log.hpp"
+#include "base/retry.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -47,8 +48,8 @@ GroupMembership::~GroupMembership() {
   const kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy> fault(
       rd_kafka_consumer_close_queue(client_.get(), events_.get()));
   // By then the group has dropped this node anyway.
-  const auto deadline = Steady::now() + client_.duration_setting("session.timeout.ms");
-  while (!fault && rd_kafka_consumer_closed(client_.get()) == 0 && Steady::now() < deadline) {
+  Deadline deadline(client_.duration_setting("session.timeout.ms"));
+  while (!fault && rd_kafka_consumer_closed(client_.get()) == 0 && !deadline.has_passed()) {
     const kafka::Event event(rd_kafka_queue_poll(events_.get(), 10));
     if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) rd_kafka_assign(client_.get(), nullptr);
   }

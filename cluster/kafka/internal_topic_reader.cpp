@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 #include <sys/eventfd.h>
 
+#include "base/retry.hpp"
+
 namespace tidegate::cluster {
 
 using namespace std::chrono_literals;
 using kafka::Message;
-using kafka::Steady;
 
 InternalTopicReader::InternalTopicReader(kafka::KafkaClient& client, std::string topic, std::size_t partition,
                                          std::int64_t offset)
@@ -63,12 +64,12 @@ void InternalTopicReader::read_to(std::int64_t end,
                                   const std::function<bool()>& gives_up) {
   constexpr int wait_ms = 50;
   constexpr auto longest_silence = 30s;
-  for (auto heard = Steady::now(); next_ < end;) {
-    if (gives_up() || Steady::now() > heard + longest_silence)
+  for (Deadline deadline(longest_silence); next_ < end;) {
+    if (gives_up() || deadline.has_passed())
       throw RetriableError(fmt::format("gave up reading {} at offset {} of {}", name(), next_, end));
     if (const Message message = next_record(wait_ms)) {
       visit(*message);
-      heard = Steady::now();
+      deadline = Deadline(longest_silence);
     }
   }
 }

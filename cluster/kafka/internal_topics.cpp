@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <span>
-#include <thread>
 
+#include "base/retry.hpp"
 #include "cluster/kafka/trimming.hpp"
 #include "connectors/kafka/make_topic.hpp"
 
@@ -66,10 +66,12 @@ void InternalTopics::check_settings(std::size_t tasks) const {
 void InternalTopics::check_retention(const std::string& topic) const {
   std::optional<kafka::Settings> config;
   // A broker may not have heard yet of a topic that another node has just made.
-  for (int tries = 0; !config && tries < 5; ++tries) {
-    if (tries > 0) std::this_thread::sleep_for(std::chrono::milliseconds{200});
+  constexpr std::chrono::milliseconds pause{200};
+  int attempts_left = 5;
+  retry(Deadline(forever), Backoff(pause, pause), [&] {
     config = reader_.topic_config(topic);
-  }
+    return config || --attempts_left == 0;
+  });
   if (!config) {
     throw Failure(
         fmt::format("cannot read the settings of the topic `{}`, so it is unknown whether it keeps its "

@@ -75,7 +75,7 @@ void LogReaders::poll() const {
   for (const kafka::KafkaClient* client : {&inbox, &changes}) rd_kafka_poll(client->get(), 0);
 }
 
-KafkaTaskLog::KafkaTaskLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
+KafkaTaskLog::KafkaTaskLog(const Shared& shared, std::size_t task, StopRequested stop_requested,
                            std::optional<std::chrono::milliseconds> timeout)
     : shared_(shared),
       task_(task),
@@ -164,8 +164,8 @@ void KafkaTaskLog::suggest_longer_timeout(const Transaction& transaction, Steady
 void KafkaTaskLog::commit_while_owner(const Transaction& transaction) {
   producer_.refresh_partition_counts();
   GroupMembership::Generation refused;
-  for (kafka::Patience timeout(stop_requested_);
-       shared_.membership.is_assigned(task_) && !timeout.is_over();) {
+  Deadline deadline(kafka::max_outage, stop_requested_);
+  while (shared_.membership.is_assigned(task_) && !deadline.has_passed()) {
     GroupMembership::Generation generation = shared_.membership.await_generation(task_, refused, 100ms);
     if (!generation) continue;
     if (try_commit(transaction, generation)) return;
@@ -228,12 +228,11 @@ kafka::PartitionList KafkaTaskLog::offsets_of(const Transaction& transaction) co
 }
 
 KafkaTaskLog::Error KafkaTaskLog::retry_step(const std::function<rd_kafka_error_t*(rd_kafka_t*)>& step) {
-  const auto deadline = Steady::now() + producer_.client().duration_setting("transaction.timeout.ms");
-  for (kafka::Patience timeout(stop_requested_);;) {
+  const Duration timeout = producer_.client().duration_setting("transaction.timeout.ms");
+  Deadline deadline(std::min<Duration>(timeout, kafka::max_outage), stop_requested_);
+  while (true) {
     Error error{step(producer_.client().get())};
-    if (!error || rd_kafka_error_is_retriable(error.get()) == 0 || Steady::now() > deadline ||
-        timeout.is_over())
-      return error;
+    if (!error || rd_kafka_error_is_retriable(error.get()) == 0 || deadline.has_passed()) return error;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/retry.hpp"
 #include "cluster/kafka/group_membership.hpp"
 #include "cluster/kafka/internal_topic_reader.hpp"
 #include "cluster/kafka/pieces.hpp"
@@ -31,7 +32,7 @@ class KafkaTaskLog final : public TaskLog {
 
   /// Returns when the earlier owner is shut out and its last transaction has ended one way or the other.
   /// `timeout` replaces the pipeline's `transaction.timeout.ms`.
-  KafkaTaskLog(const Shared& shared, std::size_t task, kafka::StopRequested stop_requested,
+  KafkaTaskLog(const Shared& shared, std::size_t task, StopRequested stop_requested,
                std::optional<std::chrono::milliseconds> timeout);
 
   std::int64_t first_change() override { return changes_.first; }
@@ -63,7 +64,7 @@ class KafkaTaskLog final : public TaskLog {
 
   Shared shared_;
   std::size_t task_;
-  kafka::StopRequested stop_requested_;
+  StopRequested stop_requested_;
   kafka::Producer producer_;
   std::string stamp_;  ///< Tells these outputs from those of another pipeline with the same names.
   std::size_t piece_bytes_;

@@ -24,7 +24,7 @@ kafka::KafkaClient::Config writer_role() {
 }  // namespace
 
 MetadataTopic::MetadataTopic(const Plan& plan, const KafkaNames& names, const Options& options,
-                             kafka::StopRequested stop_requested)
+                             StopRequested stop_requested)
     : kafka_(plan.kafka),
       names_(names),
       stop_requested_(std::move(stop_requested)),

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/retry.hpp"
 #include "cluster/kafka/internal_topic_reader.hpp"
 #include "cluster/kafka/internal_topics.hpp"
 #include "cluster/kafka/kafka_names.hpp"
 #include "cluster/metadata/definition.hpp"
 #include "cluster/metadata/node_registry.hpp"
-#include "connectors/kafka/patience.hpp"
 
 namespace tidegate::cluster {
 
@@ -21,7 +21,7 @@ class MetadataTopic {
   /// Makes the cluster and its topics, unless they exist. Throws a UsageError with the differences if this
   /// node does not fit it, and a Failure if it would repeat decisions or its topics could lose its state.
   MetadataTopic(const Plan& plan, const KafkaNames& names, const Options& options,
-                kafka::StopRequested stop_requested);
+                StopRequested stop_requested);
 
   const Definition& definition() const { return *definition_; }
   const NodeRegistry& registry() const { return registry_; }
@@ -48,7 +48,7 @@ class MetadataTopic {
 
   KafkaPlan kafka_;
   KafkaNames names_;
-  kafka::StopRequested stop_requested_;
+  StopRequested stop_requested_;
   kafka::KafkaClient reader_;
   kafka::KafkaClient writer_;
   InternalTopics topics_{reader_, kafka_, names_};

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "base/failure.hpp"
-#include "base/field_reader.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "cluster/small_files.hpp"
 #include "storage/checkpoint/private_files.hpp"
 
@@ -23,11 +22,9 @@ constexpr const char* settings_file = "cluster.json";
 ClusterFolder::ClusterFolder(const fs::path& folder) : folder_(fs::absolute(folder).lexically_normal()) {}
 
 std::optional<ClusterFolder::Settings> ClusterFolder::settings() const {
-  FieldReader fields;
-  const auto ids = fields.want_all({"cluster", "checkpoint_every"});
-  const Bytes json(read_file(folder_ / settings_file));
-  if (json.empty() || fields.read(json.view()) != nullptr) return std::nullopt;
-  return Settings{std::string(scalar_text(fields[ids[0]])), std::string(scalar_text(fields[ids[1]]))};
+  const Json json = Json::parse(read_file(folder_ / settings_file)).value_or(Json());
+  if (!json.is_object()) return std::nullopt;
+  return Settings{json["cluster"].string(), json["checkpoint_every"].string()};
 }
 
 ClusterFolder::Settings ClusterFolder::require_settings() const {
@@ -42,9 +39,9 @@ void ClusterFolder::save(const Settings& settings) const {
   } catch (const fs::filesystem_error& fault) {
     throw Failure(fmt::format("cannot make {}: {}", folder_.string(), fault.code().message()));
   }
-  replace_file(folder_ / settings_file,
-               fmt::format("{{\"cluster\":{},\"checkpoint_every\":{}}}\n", json_string(settings.name),
-                           json_string(settings.checkpoint_every)));
+  const Json json =
+      Json::object({{"cluster", settings.name}, {"checkpoint_every", settings.checkpoint_every}});
+  replace_file(folder_ / settings_file, json.dump() + '\n');
 }
 
 std::vector<std::size_t> ClusterFolder::nodes() const {

@@ -3,11 +3,11 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "base/keys.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
+#include "base/retry.hpp"
 #include "cluster/kafka/kafka_names.hpp"
 #include "cluster/launch/cluster_folder.hpp"
 #include "cluster/launch/processes.hpp"
@@ -109,15 +109,15 @@ bool is_up(const ClusterStatus& status, const std::vector<Started>& started) {
 ClusterStatus await_up(const UpOptions& options, const ClusterFolder& folder,
                        const std::vector<Started>& started) {
   constexpr auto longest = 10min;
-  for (const auto deadline = std::chrono::steady_clock::now() + longest;;
-       std::this_thread::sleep_for(100ms)) {
+  ClusterStatus status;
+  const bool is_ready = retry(Deadline(longest), Backoff(100ms, 100ms), [&] {
     for (const Started& one : started) throw_if_ended(one, folder);
-    ClusterStatus status = local_status(options.folder);
-    if (is_up(status, started)) return status;
-    if (std::chrono::steady_clock::now() < deadline) continue;
-    throw Failure(fmt::format("the cluster is not ready after {} minutes; see the logs in {}\n{}",
-                              longest.count(), options.folder.string(), status.text()));
-  }
+    status = local_status(options.folder);
+    return is_up(status, started);
+  });
+  if (is_ready) return status;
+  throw Failure(fmt::format("the cluster is not ready after {} minutes; see the logs in {}\n{}",
+                            longest.count(), options.folder.string(), status.text()));
 }
 
 std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {

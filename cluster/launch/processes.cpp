@@ -8,10 +8,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <thread>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "base/retry.hpp"
 #include "cluster/small_files.hpp"
 #include "storage/checkpoint/private_files.hpp"
 
@@ -69,16 +69,15 @@ void stop_processes(std::vector<pid_t> processes) {
       throw Failure(fmt::format("cannot stop the process {}: {}", process, std::strerror(errno)));
     ::kill(process, SIGCONT);
   }
-  auto deadline = std::chrono::steady_clock::now() + 30s;
-  for (; !processes.empty(); std::erase_if(processes, has_ended)) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      for (const pid_t process : processes) {
-        log_warning("the process {} did not stop, so it is killed", process);
-        ::kill(process, SIGKILL);
-      }
-      deadline += 30s;
+  const auto have_all_ended = [&] {
+    std::erase_if(processes, has_ended);
+    return processes.empty();
+  };
+  while (!retry(Deadline(30s), Backoff(20ms, 20ms), have_all_ended)) {
+    for (const pid_t process : processes) {
+      log_warning("the process {} did not stop, so it is killed", process);
+      ::kill(process, SIGKILL);
     }
-    std::this_thread::sleep_for(20ms);
   }
 }
 

@@ -1,6 +1,5 @@
 #include "cluster/member/node_directory.hpp"
 
-#include <absl/strings/numbers.h>
 #include <fcntl.h>
 
 #include <cerrno>
@@ -8,8 +7,7 @@
 #include <vector>
 
 #include "base/failure.hpp"
-#include "base/field_reader.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "cluster/small_files.hpp"
 #include "storage/checkpoint/private_files.hpp"
@@ -48,15 +46,10 @@ std::uint64_t NodeDirectory::lock_holder(const fs::path& directory) {
 }
 
 std::optional<NodeDirectory::ProcessInfo> NodeDirectory::read_process_info(const fs::path& directory) {
-  FieldReader fields;
-  const auto ids = fields.want_all({"pid", "address"});
-  const Bytes json(read_file(directory / card_file));
-  ProcessInfo card;
-  if (json.empty() || fields.read(json.view()) != nullptr ||
-      !absl::SimpleAtoi(std::string(fields[ids[0]]), &card.pid))
-    return std::nullopt;
-  card.address = scalar_text(fields[ids[1]]);
-  return card;
+  const Json json = Json::parse(read_file(directory / card_file)).value_or(Json());
+  const std::int64_t pid = json["pid"].integer().value_or(-1);
+  if (pid < 0) return std::nullopt;
+  return ProcessInfo{static_cast<std::uint64_t>(pid), json["address"].string()};
 }
 
 bool NodeDirectory::exists(const fs::path& directory) {
@@ -134,7 +127,7 @@ void NodeDirectory::drop_untrusted_copies() const {
 
 void NodeDirectory::write_process_info(const std::string& address) const {
   replace_file(directory_ / card_file,
-               fmt::format("{{\"pid\":{},\"address\":{}}}\n", ::getpid(), json_string(address)));
+               Json::object({{"pid", ::getpid()}, {"address", address}}).dump() + '\n');
 }
 
 fs::path NodeDirectory::copy_of(const std::string& cluster_id, std::size_t task) const {

@@ -1,13 +1,12 @@
 #include "cluster/member/status.hpp"
 
-#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/display_text.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/terminal_text.hpp"
 
 namespace tidegate::cluster {
@@ -17,17 +16,24 @@ double seconds(Duration span) {
   return std::chrono::duration<double>(span).count();
 }
 
-std::string json_of(const NodeStatus& node) {
-  const std::string lag = node.has_answered() ? fmt::format("{:.3f}", seconds(node.lag)) : "null";
-  return fmt::format(
-      R"({{"name":{},"pid":{},"address":{},"link":{},"status":"{}","alive":{},"tasks":[{}],"starting":[{}],)"
-      R"("unreachable_tasks":[{}],"lag":{},"held":{},"state_dir":{},"state_bytes":{},"records":{},)"
-      R"("inbox_bytes":{},"change_bytes":{},"link_bytes":{}}})",
-      json_string(node.name), node.pid, json_string(node.address), json_string(node.link),
-      name_of(node.state), node.has_answered(), absl::StrJoin(node.tasks, ","),
-      absl::StrJoin(node.starting, ","), absl::StrJoin(node.unreachable_tasks, ","), lag, node.held,
-      json_string(node.state_directory), node.state_bytes, node.totals.records, node.totals.inbox_bytes,
-      node.totals.change_bytes, node.totals.link_bytes);
+Json json_of(const NodeStatus& node) {
+  return Json::object({{"name", node.name},
+                       {"pid", node.pid},
+                       {"address", node.address},
+                       {"link", node.link},
+                       {"status", name_of(node.state)},
+                       {"alive", node.has_answered()},
+                       {"tasks", Json::array(node.tasks)},
+                       {"starting", Json::array(node.starting)},
+                       {"unreachable_tasks", Json::array(node.unreachable_tasks)},
+                       {"lag", node.has_answered() ? Json::fixed(seconds(node.lag), 3) : Json()},
+                       {"held", node.held},
+                       {"state_dir", node.state_directory},
+                       {"state_bytes", node.state_bytes},
+                       {"records", node.totals.records},
+                       {"inbox_bytes", node.totals.inbox_bytes},
+                       {"change_bytes", node.totals.change_bytes},
+                       {"link_bytes", node.totals.link_bytes}});
 }
 
 }  // namespace
@@ -58,9 +64,9 @@ bool ClusterStatus::is_ready() const {
 }
 
 std::string ClusterStatus::json() const {
-  const auto add = [](std::string* out, const NodeStatus& node) { *out += json_of(node); };
-  return fmt::format(R"({{"cluster":{},"ready":{},"tasks":{},"nodes":[{}]}})", json_string(name), is_ready(),
-                     tasks, absl::StrJoin(nodes, ",", add));
+  const Json json = Json::object(
+      {{"cluster", name}, {"ready", is_ready()}, {"tasks", tasks}, {"nodes", Json::array(nodes, json_of)}});
+  return json.dump();
 }
 
 std::string ClusterStatus::text() const {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/log.hpp"
+#include "base/retry.hpp"
 #include "runtime/node/loop.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -52,11 +53,10 @@ void TaskRunner::join() {
 }
 
 void TaskRunner::run(const Shared& shared) {
-  constexpr std::chrono::milliseconds shortest_pause = 100ms, longest_pause = 5s;
   const GroupMembership& membership = shared.log.membership;
   const Waker waker(false);
   const auto is_wanted = [&] { return membership.is_assigned(number_) && !shared.is_stopping(); };
-  auto pause = shortest_pause;
+  Backoff backoff(100ms, 5s);
   for (Steady::time_point not_before{}; is_wanted();) {
     // Starting shuts out whoever has the task, so the brokers must have said anew that this node does.
     if (!membership.holds_lease(number_, not_before)) {
@@ -65,8 +65,8 @@ void TaskRunner::run(const Shared& shared) {
     }
     const auto began = Steady::now();
     const std::string setback = run_once(shared, waker);
-    pause = Steady::now() > began + 1min ? shortest_pause : std::min(2 * pause, longest_pause);
-    not_before = Steady::now() + pause;
+    if (Steady::now() > began + 1min) backoff.reset();
+    not_before = Steady::now() + backoff.next();
     if (!setback.empty() && is_wanted())
       log_warning("task {} starts again if it is still this node's: {}", number_, setback);
   }

@@ -115,3 +115,26 @@ TEST_CASE("a definition holds no secret, and tells each difference") {
   CHECK_THAT(cluster.differences(node), Catch::StartsWith("\n  the wire format: 1 here, "));
   CHECK_THROWS_AS(Definition::parse(R"({"id":"../x","tasks":1,"settings":{}})"), Failure);
 }
+
+TEST_CASE("a definition and a status are written as the JSON that earlier versions wrote") {
+  for (const char* json : {R"({"id":"00ff","wire_format":1,"tasks":3,"settings":{"a":"x\"y","b.é":"2"}})",
+                           R"({"id":"00ff","wire_format":2,"tasks":3,"settings":{},"details":{"c":"\t"}})"})
+    CHECK(Definition::parse(json).json() == json);
+
+  const NodeStatus ready{"a",         7,
+                         "h:1",       "h:2",
+                         "/s",        NodeStatus::State::ready,
+                         {0, 1},      {1},
+                         {2},         std::chrono::milliseconds{1500},
+                         3,           4,
+                         {5, 6, 8, 9}};
+  const ClusterStatus status{"c", 2, {ready, {.name = "b"}}};
+  CHECK(status.json() ==
+        R"({"cluster":"c","ready":true,"tasks":2,"nodes":[)"
+        R"({"name":"a","pid":7,"address":"h:1","link":"h:2","status":"ready","alive":true,"tasks":[0,1],)"
+        R"("starting":[1],"unreachable_tasks":[2],"lag":1.500,"held":3,"state_dir":"/s","state_bytes":4,)"
+        R"("records":5,"inbox_bytes":6,"change_bytes":8,"link_bytes":9},)"
+        R"({"name":"b","pid":0,"address":"","link":"","status":"unreachable","alive":false,"tasks":[],)"
+        R"("starting":[],"unreachable_tasks":[],"lag":null,"held":0,"state_dir":"","state_bytes":0,)"
+        R"("records":0,"inbox_bytes":0,"change_bytes":0,"link_bytes":0}]})");
+}
