@@ -5,9 +5,9 @@
 
 namespace tidegate::cluster {
 
-/// Replaces a small file whole and durably, for its owner alone. Throws a Failure.
+/// Replaces a small file atomically and durably. Only its owner can read it. Throws a Failure if it cannot.
 void replace_file(const std::filesystem::path& path, const std::string& text);
-/// Empty if it cannot be read.
+/// Returns the file's contents, or an empty text if it cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
 }  // namespace tidegate::cluster

@@ -13,28 +13,28 @@ using kafka::Steady;
 
 constexpr auto renew_every = 500ms;
 
-kafka::KafkaClient::Config member_role(const KafkaPlan& plan, const KafkaNames& names,
-                                       const std::string& node_name) {
-  kafka::KafkaClient::Config role = kafka::consumer_config();
+kafka::KafkaClient::Config member_config(const KafkaPlan& plan, const KafkaNames& names,
+                                         const std::string& node_name) {
+  kafka::KafkaClient::Config config = kafka::consumer_config();
   const auto client = plan.settings.find("client.id");
-  role.defaults.insert({{"session.timeout.ms", "10000"}, {"heartbeat.interval.ms", "200"}});
-  role.overrides.insert(
+  config.defaults.insert({{"session.timeout.ms", "10000"}, {"heartbeat.interval.ms", "200"}});
+  config.overrides.insert(
       {{"group.id", names.group},
        {"partition.assignment.strategy", "range"},
        {"client.id",
         fmt::format("{}-{}", client == plan.settings.end() ? "tidegate" : client->second, node_name)}});
-  role.events = RD_KAFKA_EVENT_REBALANCE;
-  return role;
+  config.events = RD_KAFKA_EVENT_REBALANCE;
+  return config;
 }
 
 }  // namespace
 
 GroupMembership::GroupMembership(const KafkaPlan& plan, const KafkaNames& names, const std::string& node_name)
     : names_(names),
-      client_(plan, member_role(plan, names, node_name)),
+      client_(plan, member_config(plan, names, node_name)),
       events_(rd_kafka_queue_get_consumer(client_.get())),
       renewals_(rd_kafka_queue_new(client_.get())),
-      // The rest allows for clocks that run at different rates.
+      // The last fifth is a margin for clocks that run at different rates.
       lease_(client_.duration_setting("session.timeout.ms") * 4 / 5) {
   rd_kafka_poll_set_consumer(client_.get());
   client_.await_topic(names_.tasks_topic);
@@ -47,7 +47,7 @@ GroupMembership::GroupMembership(const KafkaPlan& plan, const KafkaNames& names,
 GroupMembership::~GroupMembership() {
   const kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy> fault(
       rd_kafka_consumer_close_queue(client_.get(), events_.get()));
-  // By then the group has dropped this node anyway.
+  // After the session timeout the group has dropped this node anyway.
   Deadline deadline(client_.duration_setting("session.timeout.ms"));
   while (!fault && rd_kafka_consumer_closed(client_.get()) == 0 && !deadline.has_passed()) {
     const kafka::Event event(rd_kafka_queue_poll(events_.get(), 10));
@@ -56,7 +56,7 @@ GroupMembership::~GroupMembership() {
 }
 
 void GroupMembership::poll(std::chrono::milliseconds wait) {
-  // The client looks whether a heartbeat is due only when something wakes its thread, as this does.
+  // librdkafka checks whether a heartbeat is due only when something wakes its thread, as this call does.
   if (auto* unused = rd_kafka_consumer_group_metadata(client_.get()))
     rd_kafka_consumer_group_metadata_destroy(unused);
   for (; const kafka::Event event{rd_kafka_queue_poll(events_.get(), static_cast<int>(wait.count()))};
@@ -88,7 +88,8 @@ void GroupMembership::rebalance(rd_kafka_event_t& event) {
     const std::scoped_lock lock(mutex_);
     confirmed_at_.reset();
     if (!is_rebalancing_) {
-      // Taken before the client may go on to another generation, so that it belongs to these tasks.
+      // Take the metadata before the client can move on to another generation, so that it matches this
+      // assignment.
       generation_ = Generation(rd_kafka_consumer_group_metadata(client_.get()),
                                rd_kafka_consumer_group_metadata_destroy);
       const auto* assigned = rd_kafka_event_topic_partition_list(&event);
@@ -102,12 +103,13 @@ void GroupMembership::rebalance(rd_kafka_event_t& event) {
     }
   }
   changed_.notify_all();
-  // The partitions hold nothing, so none is fetched.
+  // The tasks topic is empty, so the client is given no partition to fetch.
   const kafka::PartitionList none(rd_kafka_topic_partition_list_new(0));
   rd_kafka_assign(client_.get(), is_rebalancing_ ? nullptr : none.get());
 }
 
-/// The client does not tell of its heartbeats. A commit is one too, and has a reply.
+/// librdkafka does not report the results of heartbeats. An offset commit also counts as a heartbeat, and its
+/// reply is reported.
 void GroupMembership::renew_lease() {
   if (const kafka::Event reply{is_renewing_ ? rd_kafka_queue_poll(renewals_.get(), 0) : nullptr}) {
     is_renewing_ = false;

@@ -9,30 +9,35 @@
 
 namespace tidegate::cluster {
 
-/// A node's place in the consumer group that deals out the tasks. One thread calls `poll`, and any
-/// may call the rest.
+/// A node's membership of the consumer group that assigns the tasks: partition N of the tasks topic stands
+/// for task N. One thread calls `poll`, and any thread may call the rest.
 class GroupMembership {
  public:
-  /// Names one generation of the group. The brokers take it in a transaction only while that one lasts.
+  /// The metadata of one generation of the group. The brokers refuse a transaction that carries an earlier
+  /// one.
   using Generation = std::shared_ptr<const rd_kafka_consumer_group_metadata_t>;
 
-  /// Joins. Tasks are dealt in the order of the nodes' names, so a node that comes back finds its own copies.
+  /// Joins the group. Tasks are assigned in the order of the nodes' names, so a node that comes back gets the
+  /// tasks that it has local copies of.
   GroupMembership(const KafkaPlan& plan, const KafkaNames& names, const std::string& node_name);
   GroupMembership(const GroupMembership&) = delete;
   GroupMembership& operator=(const GroupMembership&) = delete;
   /// Leaves the group, so that the others need not wait for the session to time out.
   ~GroupMembership();
 
-  /// Call it several times a second. Throws a Failure if the node can never be a member.
+  /// Handles rebalances and renews the lease; call it several times a second. Throws a Failure if the node
+  /// can never be a member.
   void poll(std::chrono::milliseconds wait);
 
-  /// As last dealt, also during a rebalance; none before the first, or once the group has dropped this node.
+  /// The tasks of the last assignment, which stands during a rebalance. Returns nothing before the first
+  /// assignment, and after the group has dropped this node.
   std::optional<std::set<std::size_t>> tasks() const;
   bool is_assigned(std::size_t task) const;
-  /// True only while no other node can have been given the task, by a word from the brokers that was asked
-  /// for after `since`.
+  /// True only while no other node can have been assigned the task. The brokers must have confirmed that
+  /// within the lease, in reply to a request that was sent at `since` or later.
   bool holds_lease(std::size_t task, kafka::Steady::time_point since = {}) const;
-  /// Waits for a ticket other than `stale`. Null if the task is not this node's, or if the time is up.
+  /// Waits for a generation other than `stale`. Returns null if the task is not assigned to this node, or if
+  /// the time is up.
   Generation await_generation(std::size_t task, const Generation& stale,
                               std::chrono::milliseconds longest) const;
 
@@ -55,6 +60,7 @@ class GroupMembership {
   mutable std::condition_variable changed_;
   std::optional<std::set<std::size_t>> tasks_;
   Generation generation_;
+  /// When the last successful renewal was sent. The lease runs from then.
   std::optional<kafka::Steady::time_point> confirmed_at_;
 };
 

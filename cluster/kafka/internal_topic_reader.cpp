@@ -42,7 +42,8 @@ Message InternalTopicReader::next_record(int milliseconds) {
       const std::string text = client_.without_secrets(fmt::format(
           "cannot read {} at offset {}: {}", name(), next_, rd_kafka_message_errstr(message.get())));
       if (kafka::is_permanent(message->err)) throw Failure(text);
-      // An offset is also out of range for an owner that was frozen while the next one trimmed.
+      // Even an offset out of range is retriable: this node may have been frozen while the task's next owner
+      // trimmed the topic.
       throw RetriableError(text);
     } else if (message->offset >= next_) {
       next_ = message->offset + 1;
@@ -55,17 +56,17 @@ Message InternalTopicReader::next_record(int milliseconds) {
 Message InternalTopicReader::poll() {
   if (Message message = next_record(0)) return message;
   eventfd_t signals = 0;
-  // A record may have come just before the signal was taken away.
+  // Look once more, since a record may have arrived just before the descriptor was reset.
   return ::eventfd_read(event_.get(), &signals) == 0 ? next_record(0) : nullptr;
 }
 
 void InternalTopicReader::read_to(std::int64_t end,
                                   const std::function<void(const rd_kafka_message_t&)>& visit,
-                                  const std::function<bool()>& gives_up) {
+                                  const std::function<bool()>& should_stop) {
   constexpr int wait_ms = 50;
   constexpr auto longest_silence = 30s;
   for (Deadline deadline(longest_silence); next_ < end;) {
-    if (gives_up() || deadline.has_passed())
+    if (should_stop() || deadline.has_passed())
       throw RetriableError(fmt::format("gave up reading {} at offset {} of {}", name(), next_, end));
     if (const Message message = next_record(wait_ms)) {
       visit(*message);

@@ -5,8 +5,9 @@
 
 namespace tidegate::cluster {
 
-/// Reads the committed records of one partition of the cluster's own topics. A client can have one for each
-/// partition at a time, and must outlive it. One thread uses it. Faults are Failures, or Setbacks.
+/// Reads the committed records of one partition of an internal topic. Only one thread may use it. The client
+/// must outlive it, and can serve only one reader for each partition at a time. Errors are thrown as a
+/// RetriableError or a Failure.
 class InternalTopicReader {
  public:
   InternalTopicReader(kafka::KafkaClient& client, std::string topic, std::size_t partition,
@@ -15,13 +16,14 @@ class InternalTopicReader {
   InternalTopicReader& operator=(const InternalTopicReader&) = delete;
   ~InternalTopicReader();
 
-  /// Null if no record has come. It does not block.
+  /// Returns the next record, or null if none has arrived. It does not block.
   kafka::Message poll();
-  /// Polls readable when `poll` may have more.
+  /// A file descriptor that becomes readable when `poll` may have more.
   int descriptor() const { return event_.get(); }
-  /// Visits records until all before `end` have been. Asks `gives_up` now and then.
+  /// Visits every record before the offset `end`. Throws a RetriableError once `should_stop` returns true, or
+  /// if no record arrives for 30 seconds.
   void read_to(std::int64_t end, const std::function<void(const rd_kafka_message_t&)>& visit,
-               const std::function<bool()>& gives_up);
+               const std::function<bool()>& should_stop);
 
   std::string name() const;
 
@@ -39,7 +41,8 @@ class InternalTopicReader {
 struct OffsetRange {
   std::int64_t first = 0, end = 0;
 };
-/// The end stops at an open transaction if the client is `read_committed`.
+/// Asks the brokers for a partition's first and end offsets. For a `read_committed` client, the end stops at
+/// an open transaction.
 OffsetRange find_offsets(const kafka::KafkaClient& client, const std::string& topic, std::size_t partition);
 
 }  // namespace tidegate::cluster

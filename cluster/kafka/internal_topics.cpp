@@ -16,7 +16,7 @@ using Metadata = kafka::Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destr
 
 constexpr int admin_request_ms = 3000;
 
-/// Of the brokers, and of one topic unless it is null.
+/// Fetches the metadata of the brokers, and of `topic` unless it is null.
 Metadata metadata_of(const kafka::KafkaClient& client, rd_kafka_topic_t* topic) {
   const rd_kafka_metadata_t* reply = nullptr;
   client.retry("ask the brokers about the cluster's topics",
@@ -78,18 +78,19 @@ void InternalTopics::check_retention(const std::string& topic) const {
                     "records. Give this client the right DescribeConfigs on it.",
                     topic));
   }
-  const bool is_directory = topic == names_.nodes_topic;
+  const bool is_metadata = topic == names_.nodes_topic;
   std::string fault = kafka::retention_limit(*config);
   const std::string& policy = (*config)["cleanup.policy"];
-  // The pieces in a log share their keys, and the brokers do not trim a compacted topic.
-  if (!is_directory && policy.find("compact") != std::string::npos) fault = "cleanup.policy=" + policy;
+  // Compaction would drop pieces, since different entries use the same keys. Nor do the brokers trim a
+  // compacted topic.
+  if (!is_metadata && policy.find("compact") != std::string::npos) fault = "cleanup.policy=" + policy;
   if (fault.empty()) return;
   throw Failure(fmt::format(
       "the topic `{}` has {}, so the brokers would delete {}. If the topic is this cluster's, run:\n"
       "  kafka-configs.sh --bootstrap-server BROKER --alter --topic {} --add-config {}\n"
       "If it is another job's, give the cluster another name.",
-      topic, fault, is_directory ? "the cluster's definition" : "a part of the cluster's state", topic,
-      is_directory ? "cleanup.policy=compact" : "cleanup.policy=delete,retention.ms=-1,retention.bytes=-1"));
+      topic, fault, is_metadata ? "the cluster's definition" : "a part of the cluster's state", topic,
+      is_metadata ? "cleanup.policy=compact" : "cleanup.policy=delete,retention.ms=-1,retention.bytes=-1"));
 }
 
 std::size_t InternalTopics::count_brokers() const {
@@ -118,7 +119,7 @@ std::string InternalTopics::find_trim_error() const {
     const kafka::Queue replies(rd_kafka_queue_new(reader_.get()));
     request_trim(reader_, 0, {{*topic, 0}}, replies.get());
     const kafka::Event reply(rd_kafka_queue_poll(replies.get(), admin_request_ms));
-    // Any other fault may pass, and the tasks tell of one that does not.
+    // Other errors may be temporary. If one lasts, the tasks warn of it when they trim.
     if (const TrimError fault = reply ? trim_error_in(*reply) : TrimError{}; kafka::is_permanent(fault.code))
       return fault.text;
   }

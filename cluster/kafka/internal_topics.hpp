@@ -5,11 +5,12 @@
 
 namespace tidegate::cluster {
 
-/// The four topics of a cluster: it makes them, and checks that they will keep what the cluster puts there.
-/// Every call waits for the brokers, and throws a Failure that says what to do, or a RetriableError.
+/// Creates a cluster's four topics, and checks that they will keep what the cluster writes to them. Every
+/// call waits for the brokers, and throws either a RetriableError or a Failure that says what to do.
 class InternalTopics {
  public:
-  /// The references must outlive it. The client must be a reader, which makes no topic by asking about it.
+  /// The references must outlive this object. The client must be a consumer, since a producer may create a
+  /// topic just by asking about it.
   InternalTopics(kafka::KafkaClient& reader, const KafkaPlan& plan, const KafkaNames& names)
       : reader_(reader), plan_(plan), names_(names) {}
 
@@ -17,22 +18,22 @@ class InternalTopics {
   /// Whether any task has ever committed.
   bool hold_state() const;
 
-  /// Refuses the topics that exist and could lose records, or that do not fit the number of tasks. It changes
-  /// nothing.
+  /// Throws a Failure if an existing topic could lose records, or has the wrong number of partitions for
+  /// `tasks`. It changes nothing.
   void check_settings(std::size_t tasks) const;
-  /// For each topic that exists with a single replica, though there are more brokers, a sentence that says
-  /// so.
+  /// Returns a message for each existing topic that has a single replica although there are more brokers.
   std::vector<std::string> find_unreplicated() const;
-  /// Why the tasks will not be able to trim the logs that exist; empty if they will. It deletes no record.
+  /// Returns why the tasks will not be able to trim the existing topics, or nothing if they will. It deletes
+  /// no record.
   std::string find_trim_error() const;
   std::size_t count_brokers() const;
 
-  /// These two leave the topics alone that exist.
+  /// Both leave an existing topic as it is.
   void create_metadata_topic() const;
   void create_task_topics(std::size_t tasks) const;
 
  private:
-  /// 0 if there is no such topic.
+  /// Returns 0 if there is no such topic.
   std::int32_t partitions_of(const std::string& topic) const;
   void check_retention(const std::string& topic) const;
 

@@ -14,14 +14,15 @@ using kafka::Steady;
 
 constexpr int step_ms = 1000;
 
-kafka::KafkaClient::Config log_reader(const char* fetch_wait_ms, const char* queue_kbytes) {
-  kafka::KafkaClient::Config role = kafka::consumer_config();
-  // A partition that starts waits for the others' fetch, and one whose queue fills may pause for a second.
-  role.overrides.insert({{"fetch.wait.max.ms", fetch_wait_ms},
-                         {"queued.max.messages.kbytes", queue_kbytes},
-                         {"queued.min.messages", "100000"},
-                         {"max.partition.fetch.bytes", "4194304"}});
-  return role;
+kafka::KafkaClient::Config log_reader_config(const char* fetch_wait_ms, const char* queue_kbytes) {
+  kafka::KafkaClient::Config config = kafka::consumer_config();
+  // The fetch wait is short because a newly added partition has to wait for the fetch in flight. The queue is
+  // large because a partition whose queue fills may pause for a second.
+  config.overrides.insert({{"fetch.wait.max.ms", fetch_wait_ms},
+                           {"queued.max.messages.kbytes", queue_kbytes},
+                           {"queued.min.messages", "100000"},
+                           {"max.partition.fetch.bytes", "4194304"}});
+  return config;
 }
 
 std::size_t piece_bytes(const KafkaPlan& plan) {
@@ -30,12 +31,12 @@ std::size_t piece_bytes(const KafkaPlan& plan) {
   return limit == plan.settings.end() ? usual : std::min(usual, std::stoul(limit->second, nullptr, 0) / 2);
 }
 
-void add_piece(PieceJoiner& joiner, const InternalTopicReader& tail, const rd_kafka_message_t& message) {
+void add_piece(PieceJoiner& joiner, const InternalTopicReader& reader, const rd_kafka_message_t& message) {
   try {
     joiner.add(message.offset, kafka::key_of(message), kafka::value_of(message));
   } catch (const Failure& fault) {
-    throw Failure(fmt::format("offset {} of {} is not as tidegate wrote it: {}", message.offset, tail.name(),
-                              fault.what()));
+    throw Failure(fmt::format("offset {} of {} is not as tidegate wrote it: {}", message.offset,
+                              reader.name(), fault.what()));
   }
 }
 
@@ -50,7 +51,8 @@ void require_offset(const std::string& topic, std::size_t task, const OffsetRang
 
 kafka::Settings transaction_settings(const std::string& id,
                                      std::optional<std::chrono::milliseconds> timeout) {
-  // It lists offsets past open transactions, so that the end of the changes is the true one.
+  // With `read_uncommitted` the client lists offsets past open transactions, so it finds the true end of the
+  // changes.
   kafka::Settings settings{{"transactional.id", id}, {"isolation.level", "read_uncommitted"}};
   if (!timeout) return settings;
   for (const char* name : {"transaction.timeout.ms", "message.timeout.ms"})
@@ -66,7 +68,7 @@ bool is_from_rebalance(kafka::ErrorCode code) {
 }  // namespace
 
 LogReaders::LogReaders(const KafkaPlan& plan, const KafkaNames& names)
-    : inbox(plan, log_reader("100", "32768")), changes(plan, log_reader("10", "262144")) {
+    : inbox(plan, log_reader_config("100", "32768")), changes(plan, log_reader_config("10", "262144")) {
   inbox.await_topic(names.inbox_topic);
   changes.await_topic(names.changes_topic);
 }
@@ -82,7 +84,7 @@ KafkaTaskLog::KafkaTaskLog(const Shared& shared, std::size_t task, StopRequested
       stop_requested_(std::move(stop_requested)),
       producer_(shared.plan.kafka, kafka::topics_of_outputs(shared.plan), {{"retry.backoff.ms", "20"}},
                 transaction_settings(shared.names.transactional_id(task), timeout), stop_requested_),
-      stamp_(kafka::OriginHeader{0, kafka::trigger_topics(shared.plan)}.text()),
+      origin_header_(kafka::OriginHeader{0, kafka::trigger_topics(shared.plan)}.text()),
       piece_bytes_(piece_bytes(shared.plan.kafka)),
       trim_replies_(rd_kafka_queue_new(producer_.client().get())) {
   kafka::KafkaClient& client = producer_.client();
@@ -98,18 +100,18 @@ void KafkaTaskLog::read_changes(std::int64_t offset, const std::function<void(co
   if (offset == 0) offset = changes_.first;
   require_offset(shared_.names.changes_topic, task_, changes_, offset);
   if (offset == changes_.end) return;
-  InternalTopicReader tail(shared_.readers.changes, shared_.names.changes_topic, task_, offset);
+  InternalTopicReader reader(shared_.readers.changes, shared_.names.changes_topic, task_, offset);
   PieceJoiner joiner;
-  tail.read_to(
+  reader.read_to(
       changes_.end,
       [&](const rd_kafka_message_t& message) {
-        // Only a later owner can have written it.
+        // The end was read after fencing, so only a later owner can have written past it.
         if (message.offset >= changes_.end) throw RetriableError("another node has taken over");
-        add_piece(joiner, tail, message);
+        add_piece(joiner, reader, message);
         if (const auto entry = joiner.take()) visit(*entry);
       },
       stop_requested_);
-  if (!joiner.is_empty()) throw Failure(tail.name() + " ends within a change");
+  if (!joiner.is_empty()) throw Failure(reader.name() + " ends within a change");
 }
 
 void KafkaTaskLog::open_inbox(std::int64_t offset) {
@@ -138,7 +140,7 @@ std::int64_t KafkaTaskLog::commit(const Transaction& transaction) {
     has_failed_ = true;
     had_retriable_error_ = dynamic_cast<const RetriableError*>(&fault) != nullptr;
     suggest_longer_timeout(transaction, Steady::now() - began);
-    // Readers would otherwise wait for the next owner.
+    // An open transaction would block `read_committed` consumers until the next owner fences this one.
     const Error ignored{rd_kafka_abort_transaction(producer_.client().get(), step_ms)};
     throw;
   }
@@ -147,14 +149,14 @@ std::int64_t KafkaTaskLog::commit(const Transaction& transaction) {
 }
 
 void KafkaTaskLog::suggest_longer_timeout(const Transaction& transaction, Steady::duration took) {
-  // A small one that took so long met an outage.
+  // If a small transaction ran out of time, the cause was an outage, which a longer timeout does not cure.
   constexpr std::size_t large = std::size_t{64} << 10U;
-  // The most that brokers allow by default.
+  // This is the brokers' default for `transaction.max.timeout.ms`.
   constexpr std::chrono::milliseconds longest = 15min;
   std::size_t bytes = transaction.change.size();
   for (const Lines& part : transaction.lines) bytes += part.bytes.size();
-  for (const std::vector<Bytes>& parcels : transaction.shuffle_batches) {
-    for (const Bytes& parcel : parcels) bytes += parcel.size();
+  for (const std::vector<Bytes>& batches : transaction.shuffle_batches) {
+    for (const Bytes& batch : batches) bytes += batch.size();
   }
   const auto timeout = producer_.client().duration_setting("transaction.timeout.ms");
   if (bytes >= large && took > timeout / 2 && timeout < longest)
@@ -177,19 +179,19 @@ void KafkaTaskLog::commit_while_owner(const Transaction& transaction) {
 bool KafkaTaskLog::try_commit(const Transaction& transaction, const GroupMembership::Generation& generation) {
   throw_if_error("begin a transaction", Error{rd_kafka_begin_transaction(producer_.client().get())});
   for (const Lines& part : transaction.lines)
-    producer_.send_lines(part.output, part.bytes.view(), kafka::Producer::Payload::copied, stamp_);
+    producer_.send_lines(part.output, part.bytes.view(), kafka::Producer::Payload::copied, origin_header_);
   for (std::size_t task = 0; task < transaction.shuffle_batches.size(); ++task) {
-    for (const Bytes& parcel : transaction.shuffle_batches[task])
-      send_entry(shared_.names.inbox_topic, task, parcel.view());
+    for (const Bytes& batch : transaction.shuffle_batches[task])
+      send_entry(shared_.names.inbox_topic, task, batch.view());
   }
   send_entry(shared_.names.changes_topic, task_, transaction.change.view());
-  // An abort would report what is still unsent as undelivered.
+  // Flush first, because an abort below would report unsent records as undelivered.
   rd_kafka_flush(producer_.client().get(), step_ms);
   producer_.throw_if_undelivered();
 
   const kafka::PartitionList offsets = offsets_of(transaction);
   const Error refusal = retry_step([&](rd_kafka_t* handle) {
-    // This step cannot be taken up again after a timeout, so it gets all the time at once.
+    // This step cannot be resumed after a timeout, so it gets a long one.
     return rd_kafka_send_offsets_to_transaction(handle, offsets.get(), generation.get(), 10 * step_ms);
   });
   if (refusal && is_from_rebalance(rd_kafka_error_code(refusal.get()))) {
@@ -213,7 +215,8 @@ void KafkaTaskLog::send_entry(const std::string& topic, std::size_t task, std::s
 
 kafka::PartitionList KafkaTaskLog::offsets_of(const Transaction& transaction) const {
   kafka::PartitionList list(rd_kafka_topic_partition_list_new(1));
-  // A task without source partitions must show its ticket too.
+  // The brokers check the group's generation only when offsets are committed. So every transaction commits
+  // one for the tasks topic, even if the task has no source partitions.
   rd_kafka_topic_partition_list_add(list.get(), shared_.names.tasks_topic.c_str(),
                                     static_cast<std::int32_t>(task_))
       ->offset = 0;
@@ -249,15 +252,16 @@ void KafkaTaskLog::throw_if_error(std::string_view what, const Error& error) {
 }
 
 void KafkaTaskLog::report_trims() {
-  // A leader that moves fails a few. After that, a warning comes about every five minutes.
-  constexpr int passing_failures = 3, failures_between_warnings = 60;
+  // A change of leader fails a few trims, which is not worth a warning. If they keep failing, a warning comes
+  // about every five minutes.
+  constexpr int failures_before_warning = 3, failures_between_warnings = 60;
   while (const kafka::Event reply{rd_kafka_queue_poll(trim_replies_.get(), 0)}) {
     const TrimError fault = trim_error_in(*reply);
     if (fault.code == RD_KAFKA_RESP_ERR_NO_ERROR) {
       failed_trims_ = 0;
       continue;
     }
-    const int first_warning = kafka::is_permanent(fault.code) ? 0 : passing_failures;
+    const int first_warning = kafka::is_permanent(fault.code) ? 0 : failures_before_warning;
     if (failed_trims_++ % failures_between_warnings == first_warning)
       log_warning("task {} {}", task_, fault.text);
   }

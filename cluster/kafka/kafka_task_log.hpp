@@ -10,19 +10,25 @@
 
 namespace tidegate::cluster {
 
-/// The two clients through which all tasks of a node read their logs. Any thread may use them.
+/// The two consumers through which all tasks of a node read their inboxes and their changes. Any thread may
+/// use them.
 struct LogReaders {
   LogReaders(const KafkaPlan& plan, const KafkaNames& names);
-  /// Drops the events that would pile up.
+  /// Drains the clients' event queues, which would otherwise grow without limit.
   void poll() const;
 
   kafka::KafkaClient inbox;
   kafka::KafkaClient changes;
 };
 
-/// A task's log at the brokers. What a new log may cure is thrown as a kafka::Setback.
+/// The TaskLog of a real cluster: the task's partitions of the inbox and changes topics, and a transactional
+/// producer.
+///
+/// A failure that starting the task again with a new log may cure is thrown as a RetriableError, and any
+/// other as a Failure.
 class KafkaTaskLog final : public TaskLog {
  public:
+  /// What the logs of one node have in common. It must outlive them.
   struct Shared {
     const Plan& plan;
     const KafkaNames& names;
@@ -30,8 +36,8 @@ class KafkaTaskLog final : public TaskLog {
     LogReaders& readers;
   };
 
-  /// Returns when the earlier owner is shut out and its last transaction has ended one way or the other.
-  /// `timeout` replaces the pipeline's `transaction.timeout.ms`.
+  /// Fences the task's previous owner, and returns once that owner's last transaction has been committed or
+  /// aborted. If given, `timeout` replaces the pipeline's `transaction.timeout.ms`.
   KafkaTaskLog(const Shared& shared, std::size_t task, StopRequested stop_requested,
                std::optional<std::chrono::milliseconds> timeout);
 
@@ -43,22 +49,26 @@ class KafkaTaskLog final : public TaskLog {
   std::int64_t commit(const Transaction& transaction) override;
   void trim(std::int64_t inbox, std::int64_t changes) override;
 
-  /// Whether a commit has met a RetriableError, which the node passes on only as text.
+  /// Whether a commit threw a RetriableError. The caller needs to ask, since the node passes on only the text
+  /// of a commit's failure.
   bool had_retriable_error() const { return had_retriable_error_; }
-  /// If a large transaction ran out of time, as it does under a quota: a timeout for the next log to try.
+  /// A longer transaction timeout for the task's next log, if a large transaction ran out of time, as it does
+  /// under a quota.
   std::optional<std::chrono::milliseconds> longer_timeout() const { return longer_timeout_; }
 
  private:
   using Error = kafka::Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
 
   void commit_while_owner(const Transaction& transaction);
-  /// False if the group has moved on from the ticket's generation.
+  /// Runs the transaction once. Returns false, having aborted it, if the group has moved on to a later
+  /// generation.
   bool try_commit(const Transaction& transaction, const GroupMembership::Generation& generation);
   void suggest_longer_timeout(const Transaction& transaction, kafka::Steady::duration took);
   void report_trims();
   void send_entry(const std::string& topic, std::size_t task, std::string_view entry);
   kafka::PartitionList offsets_of(const Transaction& transaction) const;
-  /// Calls a step again while librdkafka says that it may be.
+  /// Calls a step of a transaction again for as long as librdkafka calls its error retriable, within the
+  /// transaction's timeout.
   Error retry_step(const std::function<rd_kafka_error_t*(rd_kafka_t*)>& step);
   void throw_if_error(std::string_view what, const Error& error);
 
@@ -66,11 +76,12 @@ class KafkaTaskLog final : public TaskLog {
   std::size_t task_;
   StopRequested stop_requested_;
   kafka::Producer producer_;
-  std::string stamp_;  ///< Tells these outputs from those of another pipeline with the same names.
+  /// The header that tells this pipeline's output records from those of another with the same names.
+  std::string origin_header_;
   std::size_t piece_bytes_;
   kafka::Queue trim_replies_;
   kafka::Steady::time_point trimmed_at_;
-  int failed_trims_ = 0;  ///< In a row.
+  int failed_trims_ = 0;  ///< How many trims in a row have failed.
   std::optional<std::chrono::milliseconds> longer_timeout_;
   OffsetRange changes_;
   std::optional<InternalTopicReader> inbox_;

@@ -7,13 +7,13 @@
 namespace tidegate::cluster {
 namespace {
 
-/// Each proposal has its own key, so that compaction keeps the first, which is the one that counts.
-/// If that one has no details, the first later one with the same settings supplies them.
+/// Each proposed definition has its own key, so that compaction keeps the first one, which is the one that
+/// counts. If it has no details, they come from the first later proposal with the same settings.
 constexpr std::string_view definition_prefix = "definition/";
 constexpr std::string_view node_prefix = "node/";
 constexpr int flush_ms = 3000;
 
-kafka::KafkaClient::Config writer_role() {
+kafka::KafkaClient::Config writer_config() {
   return {.type = RD_KAFKA_PRODUCER,
           .overrides = {{"enable.idempotence", "true"},
                         {"linger.ms", "0"},
@@ -29,8 +29,9 @@ MetadataTopic::MetadataTopic(const Plan& plan, const KafkaNames& names, const Op
       names_(names),
       stop_requested_(std::move(stop_requested)),
       reader_(kafka_, kafka::consumer_config()),
-      writer_(kafka_, writer_role()) {
-  // Another node writes the definition before any state, so they are looked for in the other order.
+      writer_(kafka_, writer_config()) {
+  // A node that is creating the cluster right now writes the definition before any state. Looking for the
+  // state first means that state without a definition is never just a race.
   const bool is_new = !topics_.hold_state();
   if (topics_.has_metadata_topic()) catch_up();
   if (!is_new && !definition_) {
@@ -42,7 +43,8 @@ MetadataTopic::MetadataTopic(const Plan& plan, const KafkaNames& names, const Op
   Definition wanted = Definition::for_new_cluster(plan, options.tasks.value_or(default_tasks));
   check_compatible(plan, options, wanted);
   topics_.check_settings(wanted.tasks);
-  // A cluster that has run is not stopped for a risk that it has had all along.
+  // Only a new cluster is refused for a risk. One that has run has had the risk all along, and gets a
+  // warning.
   const bool refuses = is_new && !options.allow_state_loss;
   if (refuses) refuse_duplicate_output(plan);
   report_risks(refuses);
@@ -106,7 +108,7 @@ void MetadataTopic::report_risks(bool refuses) const {
 void MetadataTopic::propose(const Definition& wanted) {
   catch_up();
   writer_.retry(fmt::format("write the cluster's definition to the topic `{}`", names_.nodes_topic), [&] {
-    // Details are added only to a definition that this node fits.
+    // This node adds its details only to a definition whose settings equal its own.
     const auto is_settled = [&] {
       return definition_ && (definition_->details || definition_->settings != wanted.settings);
     };
@@ -143,8 +145,8 @@ bool MetadataTopic::poll() {
   try {
     if (!partition_) partition_.emplace(reader_, names_.nodes_topic, 0, next_offset_);
     while (const kafka::Message message = partition_->poll()) apply(*message);
-  } catch (const RetriableError& setback) {
-    log_debug("{}", setback.what());
+  } catch (const RetriableError& error) {
+    log_debug("{}", error.what());
     partition_.reset();
   }
   return next_offset_ != before;

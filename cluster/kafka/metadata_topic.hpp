@@ -9,40 +9,48 @@
 
 namespace tidegate::cluster {
 
-/// The compacted topic that holds a cluster's definition and its nodes' announcements. One thread uses it.
+/// Reads and writes `NAME-nodes`, the compacted topic that holds a cluster's definition and its nodes'
+/// announcements. Only one thread may use it.
 class MetadataTopic {
  public:
   struct Options {
-    std::optional<std::size_t> tasks;  ///< Absent: any number fits.
+    std::optional<std::size_t> tasks;  ///< If absent, the node accepts the cluster's number.
     bool allow_state_loss = false;
-    bool check_only = false;  ///< Nothing is made or written, and the object is of no further use.
+    /// Only run the checks: create and write nothing. The object is then of no further use.
+    bool check_only = false;
   };
 
-  /// Makes the cluster and its topics, unless they exist. Throws a UsageError with the differences if this
-  /// node does not fit it, and a Failure if it would repeat decisions or its topics could lose its state.
+  /// Creates the cluster and its topics, unless they exist. Throws a UsageError with the differences if this
+  /// node's pipeline does not match the cluster's. Throws a Failure if a new cluster would repeat decisions,
+  /// or if its topics could lose its state.
   MetadataTopic(const Plan& plan, const KafkaNames& names, const Options& options,
                 StopRequested stop_requested);
 
   const Definition& definition() const { return *definition_; }
   const NodeRegistry& registry() const { return registry_; }
 
-  /// Takes in what has been written since, and returns whether there was anything. It does not block.
+  /// Applies the records that have arrived since the last call, and returns whether there were any. It does
+  /// not block.
   bool poll();
-  /// These two do not wait, and may be lost: `roster` shows what arrived.
+  /// `announce` and `unregister` do not wait for the brokers, and their records may be lost. `registry` shows
+  /// what has arrived.
   void announce(const NodeAnnouncement& node);
   void unregister(const std::string& run);
-  /// Waits a moment for them to be sent.
+  /// Waits up to a few seconds for the records to be sent.
   void flush();
 
  private:
   void catch_up();
   void apply(const rd_kafka_message_t& message);
-  /// Unless there is no definition yet. Takes the cluster's number of tasks if `options` has none.
+  /// Throws a UsageError if the cluster has a definition and `wanted` differs from it. If `options` gives no
+  /// number of tasks, `wanted` first takes the cluster's.
   void check_compatible(const Plan& plan, const Options& options, Definition& wanted) const;
   void refuse_duplicate_output(const Plan& plan) const;
-  /// With `refuses`, it throws the first risk to the cluster's topics; else it warns of them all.
+  /// Looks for ways in which the cluster's topics could lose state or grow without limit. With `refuses` it
+  /// throws the first one, and otherwise it warns of each.
   void report_risks(bool refuses) const;
-  /// Writes this definition, and reads on until the cluster has one with details.
+  /// Writes this definition, and reads the topic until the cluster has one with details. Another node's may
+  /// win.
   void propose(const Definition& wanted);
   void write(const std::string& key, std::string_view value);
 

@@ -24,7 +24,7 @@ void PieceJoiner::add(std::int64_t offset, std::string_view key, std::string_vie
   if (!in.done() || index >= pieces) throw Failure("its key names no piece");
   end_ = offset + 1;
   PartialEntry*& entry = unfinished_[sender];
-  // The rest of an entry that was given out before the reading resumed.
+  // This piece belongs to an entry that was returned before the offset at which reading resumed.
   if (entry == nullptr && index > 0) return;
   if (entry == nullptr) entry = &entries_.emplace_back(PartialEntry{offset, pieces, {}});
   if (entry->pieces_left != pieces - index) throw Failure("a piece before it is missing");

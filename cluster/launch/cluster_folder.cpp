@@ -34,7 +34,7 @@ ClusterFolder::Settings ClusterFolder::require_settings() const {
 
 void ClusterFolder::save(const Settings& settings) const {
   try {
-    // The nodes' logs quote records.
+    // The folder is private because the nodes' logs quote records.
     make_private_directory(folder_, {});
   } catch (const fs::filesystem_error& fault) {
     throw Failure(fmt::format("cannot make {}: {}", folder_.string(), fault.code().message()));

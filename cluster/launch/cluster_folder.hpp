@@ -7,9 +7,11 @@
 
 namespace tidegate::cluster {
 
-/// The files of a cluster that was launched on this machine.
+/// The folder of a cluster that `cluster up` has launched on this machine: `cluster.json`, and each node's
+/// state directory and log.
 class ClusterFolder {
  public:
+  /// The flags that `cluster up` remembers for the next time.
   struct Settings {
     std::string name;
     std::string checkpoint_every;
@@ -17,12 +19,13 @@ class ClusterFolder {
 
   explicit ClusterFolder(const std::filesystem::path& folder);
 
+  /// Returns nothing if `cluster.json` is missing or unreadable.
   std::optional<Settings> settings() const;
   /// Throws a UsageError if no cluster was launched here.
   Settings require_settings() const;
   void save(const Settings& settings) const;
 
-  /// The numbers of the nodes that it has had, rising.
+  /// The numbers of all nodes that have a directory or a log here, in rising order.
   std::vector<std::size_t> nodes() const;
   static std::string name_of(std::size_t node) { return "node-" + std::to_string(node); }
   std::filesystem::path directory_of(std::size_t node) const { return folder_ / name_of(node); }

@@ -23,13 +23,13 @@ namespace {
 using namespace std::chrono_literals;
 using State = NodeStatus::State;
 
-struct Started {
+struct StartedNode {
   std::size_t node = 0;
   pid_t pid = 0;
   std::size_t log_start = 0;
 };
 
-std::vector<pid_t> residents(const ClusterFolder& folder) {
+std::vector<pid_t> running_processes(const ClusterFolder& folder) {
   std::vector<pid_t> processes;
   for (const std::size_t node : folder.nodes()) {
     if (const std::uint64_t pid = NodeDirectory::lock_holder(folder.directory_of(node)))
@@ -38,7 +38,8 @@ std::vector<pid_t> residents(const ClusterFolder& folder) {
   return processes;
 }
 
-/// The same for one pipeline file wherever it is launched from, so that a new folder decides nothing twice.
+/// A pipeline file gets the same name wherever it is launched from. So a launch in a new folder resumes the
+/// cluster, and decides no trigger twice.
 std::string default_name(const Plan& plan) {
   const std::string name = kafka::name_or_default(plan, "group.id");
   return kafka::is_topic_name(name + "-changes") ? name : fmt::format("tidegate-{:016x}", hash_text(name));
@@ -48,7 +49,7 @@ ClusterFolder::Settings choose_settings(const Plan& plan, const UpOptions& optio
                                         const ClusterFolder& folder) {
   ClusterFolder::Settings settings =
       folder.settings().value_or(ClusterFolder::Settings{default_name(plan), "1s"});
-  if (!options.name.empty() && options.name != settings.name && !residents(folder).empty()) {
+  if (!options.name.empty() && options.name != settings.name && !running_processes(folder).empty()) {
     throw UsageError(fmt::format("the cluster `{}` is running in {}; stop it, or give --dir another folder",
                                  settings.name, options.folder.string()));
   }
@@ -58,8 +59,8 @@ ClusterFolder::Settings choose_settings(const Plan& plan, const UpOptions& optio
   return settings;
 }
 
-Started start(std::size_t node, const Plan& plan, const UpOptions& options, const ClusterFolder& folder,
-              const ClusterFolder::Settings& settings) {
+StartedNode start(std::size_t node, const Plan& plan, const UpOptions& options, const ClusterFolder& folder,
+                  const ClusterFolder::Settings& settings) {
   std::vector<std::string> arguments{"run",
                                      std::filesystem::absolute(plan.file),
                                      "--cluster=" + settings.name,
@@ -77,20 +78,20 @@ Started start(std::size_t node, const Plan& plan, const UpOptions& options, cons
   return {node, start_detached(std::move(arguments), folder.log_of(node)), log_start};
 }
 
-void throw_if_ended(const Started& one, const ClusterFolder& folder) {
+void throw_if_ended(const StartedNode& one, const ClusterFolder& folder) {
   const std::optional<int> status = exit_status(one.pid);
   if (!status) return;
-  std::string said = read_file(folder.log_of(one.node));
-  said.erase(0, one.log_start);
-  absl::StripAsciiWhitespace(&said);
+  std::string log_text = read_file(folder.log_of(one.node));
+  log_text.erase(0, one.log_start);
+  absl::StripAsciiWhitespace(&log_text);
   const std::string text =
-      fmt::format("{} ended with status {}:\n{}", ClusterFolder::name_of(one.node), *status, said);
+      fmt::format("{} ended with status {}:\n{}", ClusterFolder::name_of(one.node), *status, log_text);
   if (*status == 2) throw UsageError(text);
   throw Failure(text);
 }
 
-/// The group deals evenly, so until it has, some node has not been taken in yet.
-bool is_up(const ClusterStatus& status, const std::vector<Started>& started) {
+/// The group assigns tasks evenly, so an uneven assignment means that some node has yet to join.
+bool is_up(const ClusterStatus& status, const std::vector<StartedNode>& started) {
   std::size_t fewest = status.tasks, most = 0;
   for (const NodeStatus& node : status.nodes) {
     if (node.state == State::starting) return false;
@@ -98,7 +99,7 @@ bool is_up(const ClusterStatus& status, const std::vector<Started>& started) {
     fewest = std::min(fewest, node.tasks.size());
     most = std::max(most, node.tasks.size());
   }
-  const auto is_ready = [&](const Started& one) {
+  const auto is_ready = [&](const StartedNode& one) {
     return std::ranges::any_of(status.nodes, [&](const NodeStatus& node) {
       return std::cmp_equal(node.pid, one.pid) && node.state == State::ready;
     });
@@ -107,11 +108,11 @@ bool is_up(const ClusterStatus& status, const std::vector<Started>& started) {
 }
 
 ClusterStatus await_up(const UpOptions& options, const ClusterFolder& folder,
-                       const std::vector<Started>& started) {
+                       const std::vector<StartedNode>& started) {
   constexpr auto longest = 10min;
   ClusterStatus status;
   const bool is_ready = retry(Deadline(longest), Backoff(100ms, 100ms), [&] {
-    for (const Started& one : started) throw_if_ended(one, folder);
+    for (const StartedNode& one : started) throw_if_ended(one, folder);
     status = local_status(options.folder);
     return is_up(status, started);
   });
@@ -122,11 +123,11 @@ ClusterStatus await_up(const UpOptions& options, const ClusterFolder& folder,
 
 std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {
   for (const std::size_t node : folder.nodes()) {
-    const auto card = NodeDirectory::read_process_info(folder.directory_of(node));
-    if (!card || card->pid != NodeDirectory::lock_holder(folder.directory_of(node))) continue;
+    const auto info = NodeDirectory::read_process_info(folder.directory_of(node));
+    if (!info || info->pid != NodeDirectory::lock_holder(folder.directory_of(node))) continue;
     try {
       return request_status(
-          {http::parse_address(card->address, "a node's address"), http::find_token("", ""), 4s});
+          {http::parse_address(info->address, "a node's address"), http::find_token("", ""), 4s});
     } catch (const Failure& fault) {
       log_debug("{}", fault.what());
     }
@@ -137,15 +138,15 @@ std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {
 }  // namespace
 
 ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options) {
-  constexpr std::size_t usual_nodes = 3;
+  constexpr std::size_t default_nodes = 3;
   check_can_run_in_cluster(plan);
   const ClusterFolder folder(options.folder);
   const std::optional<ClusterFolder::Settings> before = folder.settings();
   const ClusterFolder::Settings settings = choose_settings(plan, options, folder);
   folder.save(settings);
   const std::vector<std::size_t> known = folder.nodes();
-  const std::size_t count = options.nodes.value_or(known.empty() ? usual_nodes : known.back());
-  std::vector<Started> started;
+  const std::size_t count = options.nodes.value_or(known.empty() ? default_nodes : known.back());
+  std::vector<StartedNode> started;
   try {
     for (std::size_t node = 1; node <= count; ++node) {
       if (NodeDirectory::lock_holder(folder.directory_of(node)) == 0)
@@ -154,9 +155,9 @@ ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options) {
     return await_up(options, folder, started);
   } catch (const std::exception&) {
     std::vector<pid_t> processes(started.size());
-    std::ranges::transform(started, processes.begin(), &Started::pid);
+    std::ranges::transform(started, processes.begin(), &StartedNode::pid);
     stop_processes(std::move(processes));
-    // A mistyped name must not become the one that the next `up` takes.
+    // Restore the settings, so that the next `up` does not inherit a mistyped name.
     if (before) folder.save(*before);
     throw;
   }
@@ -165,7 +166,7 @@ ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options) {
 std::size_t stop_local_cluster(const std::filesystem::path& path) {
   const ClusterFolder folder(path);
   folder.require_settings();
-  const std::vector<pid_t> processes = residents(folder);
+  const std::vector<pid_t> processes = running_processes(folder);
   stop_processes(processes);
   return processes.size();
 }
@@ -181,28 +182,28 @@ ClusterStatus local_status(const std::filesystem::path& path) {
   const ClusterFolder folder(path);
   const std::string name = folder.require_settings().name;
   ClusterStatus status = ask_any_node(folder).value_or(ClusterStatus{name});
-  // What only this machine knows: which of the silent nodes are dead, and those that have not joined.
+  // Only this machine can tell which unreachable nodes are dead, and which nodes have not joined yet.
   for (const std::size_t number : folder.nodes()) {
-    const std::filesystem::path home = folder.directory_of(number);
-    const std::uint64_t resident = NodeDirectory::lock_holder(home);
-    const auto card = NodeDirectory::read_process_info(home);
+    const std::filesystem::path directory = folder.directory_of(number);
+    const std::uint64_t holder = NodeDirectory::lock_holder(directory);
+    const auto info = NodeDirectory::read_process_info(directory);
     const std::string node_name = ClusterFolder::name_of(number);
     bool is_listed = false;
     for (NodeStatus& node : status.nodes) {
-      if (node.name != node_name || (node.has_answered() && node.pid != resident)) continue;
-      node.state_directory = home;
-      if (node.pid != resident) node.state = State::dead;
-      is_listed = is_listed || resident == 0 || node.pid == resident;
+      if (node.name != node_name || (node.has_answered() && node.pid != holder)) continue;
+      node.state_directory = directory;
+      if (node.pid != holder) node.state = State::dead;
+      is_listed = is_listed || holder == 0 || node.pid == holder;
     }
-    if (is_listed || (resident == 0 && !card)) continue;
-    const NodeDirectory::ProcessInfo own = resident == 0 || (card && card->pid == resident)
-                                               ? card.value_or(NodeDirectory::ProcessInfo{})
-                                               : NodeDirectory::ProcessInfo{resident};
+    if (is_listed || (holder == 0 && !info)) continue;
+    const NodeDirectory::ProcessInfo own = holder == 0 || (info && info->pid == holder)
+                                               ? info.value_or(NodeDirectory::ProcessInfo{})
+                                               : NodeDirectory::ProcessInfo{holder};
     status.nodes.push_back({.name = node_name,
                             .pid = own.pid,
                             .address = own.address,
-                            .state_directory = home,
-                            .state = resident == 0 ? State::dead : State::unreachable});
+                            .state_directory = directory,
+                            .state = holder == 0 ? State::dead : State::unreachable});
   }
   return status;
 }

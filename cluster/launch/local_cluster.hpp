@@ -8,24 +8,26 @@
 #include "connectors/http/node_client.hpp"
 #include "plan/plan.hpp"
 
-// A cluster on this machine. Its folder holds `cluster.json`, and for each node `node-N/` and `node-N.log`.
+// What `cluster up`, `cluster down` and `cluster status` do. Each node is a detached `tidegate run`.
 namespace tidegate::cluster {
 
 struct UpOptions {
   std::filesystem::path folder;
-  std::optional<std::size_t> nodes;  ///< Absent: as many as the folder has had, or three.
+  std::optional<std::size_t> nodes;  ///< If absent, as many as the folder has had, or else three.
   std::optional<std::size_t> tasks;
-  std::string name;  ///< With the next, empty for what the folder has had, or the default.
+  std::string name;  ///< If empty, the name that the folder remembers, or else the default.
+  /// If empty, the interval that the folder remembers, or else the default.
   std::string checkpoint_every;
   bool allow_state_loss = false;
 };
 
-/// Starts the nodes that do not run, and returns when all are ready. If one fails, it stops those that it has
-/// started and throws what that one said.
+/// Starts the nodes that are not running, and returns when all are ready. If one fails, it stops those that
+/// it has started, and throws with that node's log.
 ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options);
-/// Returns how many nodes it stopped.
+/// Stops every running node of the folder, and returns how many there were.
 std::size_t stop_local_cluster(const std::filesystem::path& folder);
 
+/// Asks any running node for the status, and adds what only the folder shows.
 ClusterStatus local_status(const std::filesystem::path& folder);
 ClusterStatus request_status(const http::NodeClient& node);
 

@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Also one that its parent has not collected yet.
+/// A zombie counts as ended.
 bool has_ended(pid_t process) {
   const std::string facts = read_file(fmt::format("/proc/{}/stat", process));
   return facts.empty() || facts.substr(facts.rfind(')')).starts_with(") Z");
@@ -40,7 +40,8 @@ pid_t start_detached(std::vector<std::string> arguments, const std::filesystem::
   ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND,
                                      private_file_mode);
   ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  // Whoever waits for the end of this command's output must not wait for the node's.
+  // The node must inherit no pipe, or whoever reads this command's output to its end would wait for the node
+  // too.
   ::posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
@@ -56,7 +57,7 @@ pid_t start_detached(std::vector<std::string> arguments, const std::filesystem::
 
 std::optional<int> exit_status(pid_t child) {
   constexpr int signalled = 128;
-  // It is left uncollected, so that its id cannot go to another process.
+  // The child is not reaped, so that its id cannot be given to another process.
   siginfo_t end{};
   if (::waitid(P_PID, static_cast<id_t>(child), &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid == 0)
     return std::nullopt;

@@ -9,11 +9,13 @@
 
 namespace tidegate::cluster {
 
-/// Runs this program again in a session of its own, with what it prints appended to `log`. Throws a Failure.
+/// Starts this program with `arguments` in a new session, and appends its output to `log`. Throws a Failure
+/// if it cannot.
 pid_t start_detached(std::vector<std::string> arguments, const std::filesystem::path& log);
-/// Of a child that has ended; 128 and its number for a signal.
+/// Returns nothing while the child runs. If a signal ended it, the status is 128 plus the signal's number.
 std::optional<int> exit_status(pid_t child);
-/// Asks them all to stop, kills those that have not after half a minute, and returns when all have ended.
+/// Sends SIGTERM to the processes, kills those that still run after 30 seconds, and returns when all have
+/// ended.
 void stop_processes(std::vector<pid_t> processes);
 
 }  // namespace tidegate::cluster

@@ -26,31 +26,32 @@ std::string title_of(const NodeStatus& node) {
 }
 
 AdminResponse readiness(const NodeStatus& node) {
-  AdminResponse found;
-  found.health.ready = node.state == NodeStatus::State::ready;
-  if (found.health.ready) return found;
-  found.health.why_not = node.starting.empty() ? "the group is dealing out the tasks"
-                                               : "these tasks are starting: " + list_tasks(node.starting);
-  return found;
+  AdminResponse response;
+  response.health.ready = node.state == NodeStatus::State::ready;
+  if (response.health.ready) return response;
+  response.health.why_not = node.starting.empty() ? "the group is dealing out the tasks"
+                                                  : "these tasks are starting: " + list_tasks(node.starting);
+  return response;
 }
 
-NodeInfo facts_of(const NodeStatus& node) {
-  NodeInfo facts{
+NodeInfo info_of(const NodeStatus& node) {
+  NodeInfo info{
       node.address,
       node.has_answered(),
       node.tasks,
       {{"name", node.name}, {"pid", std::to_string(node.pid)}, {"status", std::string(name_of(node.state))}}};
-  if (!node.has_answered()) return facts;
-  facts.details.push_back({"lag", format_duration(std::chrono::floor<std::chrono::milliseconds>(node.lag))});
-  facts.details.push_back({"held", std::to_string(node.held)});
+  if (!node.has_answered()) return info;
+  info.details.push_back({"lag", format_duration(std::chrono::floor<std::chrono::milliseconds>(node.lag))});
+  info.details.push_back({"held", std::to_string(node.held)});
   if (!node.unreachable_tasks.empty())
-    facts.details.push_back({"cannot reach", list_tasks(node.unreachable_tasks)});
-  return facts;
+    info.details.push_back({"cannot reach", list_tasks(node.unreachable_tasks)});
+  return info;
 }
 
-/// One part for each task that answered, and one for each reason why others did not.
+/// Adds the response of each task that gave one, and one `unavailable` response for all of the node's tasks
+/// that did not.
 void add_parts(const NodeAnnouncement& node, NodeResponse& reply, std::vector<AdminResponse>& parts) {
-  std::vector<std::uint64_t> silent;
+  std::vector<std::uint64_t> unresponsive;
   std::string why = "it does not answer";
   for (std::size_t index = 0; index < node.tasks.size(); ++index) {
     const bool has_replied = index < reply.responses.size();
@@ -59,12 +60,12 @@ void add_parts(const NodeAnnouncement& node, NodeResponse& reply, std::vector<Ad
       continue;
     }
     if (has_replied) why = reply.responses[index].error;
-    silent.push_back(node.tasks[index]);
+    unresponsive.push_back(node.tasks[index]);
   }
-  if (silent.empty()) return;
+  if (unresponsive.empty()) return;
   parts.push_back(
-      unavailable(fmt::format("nothing came from task{} {} on {}: {}", silent.size() == 1 ? "" : "s",
-                              list_tasks(silent), title_of(reply.status), why)));
+      unavailable(fmt::format("nothing came from task{} {} on {}: {}", unresponsive.size() == 1 ? "" : "s",
+                              list_tasks(unresponsive), title_of(reply.status), why)));
 }
 
 void name_nodes(std::vector<HeldTrigger>& held, const std::vector<NodeResponse>& replies) {
@@ -89,18 +90,19 @@ void name_nodes(std::vector<HeldTrigger>& held, const std::vector<NodeResponse>&
 }  // namespace
 
 std::vector<AdminResponse> ask_each(const std::vector<LiveInspector*>& inspectors,
-                                    const AdminRequest& inquiry, Duration timeout) {
+                                    const AdminRequest& request, Duration timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
-  std::vector<std::future<AdminResponse>> coming;
-  coming.reserve(inspectors.size());
+  std::vector<std::future<AdminResponse>> futures;
+  futures.reserve(inspectors.size());
   for (LiveInspector* inspector : inspectors) {
     const auto promise = std::make_shared<std::promise<AdminResponse>>();
-    coming.push_back(promise->get_future());
-    inspector->submit(inquiry, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
+    futures.push_back(promise->get_future());
+    inspector->submit(request,
+                      [promise](AdminResponse response) { promise->set_value(std::move(response)); });
   }
   std::vector<AdminResponse> all;
-  all.reserve(coming.size());
-  for (std::future<AdminResponse>& one : coming)
+  all.reserve(futures.size());
+  for (std::future<AdminResponse>& one : futures)
     all.push_back(one.wait_until(deadline) == std::future_status::ready
                       ? one.get()
                       : unavailable("it is too busy to answer"));
@@ -108,12 +110,12 @@ std::vector<AdminResponse> ask_each(const std::vector<LiveInspector*>& inspector
 }
 
 std::vector<NodeResponse> ClusterInspector::ask_nodes(const std::vector<NodeAnnouncement>& nodes,
-                                                      const std::optional<AdminRequest>& inquiry,
+                                                      const std::optional<AdminRequest>& request,
                                                       Duration timeout) {
   const auto ask_one = [&](const NodeAnnouncement& node) {
     try {
-      const NodeRequest question = inquiry ? NodeRequest{node.tasks, *inquiry} : NodeRequest{};
-      if (auto reply = cluster_.request(node, question, timeout)) return std::move(*reply);
+      const NodeRequest node_request = request ? NodeRequest{node.tasks, *request} : NodeRequest{};
+      if (auto reply = cluster_.request(node, node_request, timeout)) return std::move(*reply);
     } catch (const std::exception& fault) {
       log_warning("cannot ask the node {}: {}", node.name, fault.what());
     }
@@ -123,20 +125,21 @@ std::vector<NodeResponse> ClusterInspector::ask_nodes(const std::vector<NodeAnno
                          .link = node.link_address,
                          .tasks = node.tasks}};
   };
-  std::vector<std::future<NodeResponse>> coming;
-  coming.reserve(nodes.size());
+  std::vector<std::future<NodeResponse>> futures;
+  futures.reserve(nodes.size());
   for (const NodeAnnouncement& node : nodes)
-    coming.push_back(std::async(std::launch::async, ask_one, std::cref(node)));
+    futures.push_back(std::async(std::launch::async, ask_one, std::cref(node)));
   std::vector<NodeResponse> replies;
-  replies.reserve(coming.size());
-  for (std::future<NodeResponse>& one : coming) replies.push_back(one.get());
+  replies.reserve(futures.size());
+  for (std::future<NodeResponse>& one : futures) replies.push_back(one.get());
   return replies;
 }
 
 void ClusterInspector::remember_counters(const NodeAnnouncement& node, const NodeResponse& reply) {
   const std::scoped_lock lock(mutex_);
   for (std::size_t index = 0; index < std::min(node.tasks.size(), reply.responses.size()); ++index) {
-    // Replies can overtake each other, and a node that was frozen answers for tasks that have moved on.
+    // Keep the greater values: responses can overtake each other, and a node that was frozen responds for
+    // tasks that have since moved.
     if (reply.responses[index].fault == AdminResponse::Fault::none)
       counters_[node.tasks[index]].raise_to(TaskCounters::of(reply.responses[index]));
   }
@@ -150,39 +153,40 @@ void ClusterInspector::fill_totals(std::size_t tasks, AdminResponse& all) {
   if (counters_.size() < tasks) all.notes.emplace_back(http::incomplete_counters);
 }
 
-AdminResponse ClusterInspector::ask(const AdminRequest& inquiry, Duration timeout) {
-  if (inquiry.kind == AdminRequest::Kind::ready) return readiness(cluster_.own_status());
-  ClusterView::Assignment outlook = cluster_.assignment();
-  // A node that is gone, and whose tasks have moved, must not slow every answer down.
-  if (inquiry.kind != AdminRequest::Kind::status)
-    std::erase_if(outlook.nodes, [](const NodeAnnouncement& node) { return node.tasks.empty(); });
+AdminResponse ClusterInspector::ask(const AdminRequest& request, Duration timeout) {
+  if (request.kind == AdminRequest::Kind::ready) return readiness(cluster_.own_status());
+  ClusterView::Assignment assignment = cluster_.assignment();
+  // Skip the nodes without tasks. One may be dead, and waiting for it would slow every response down.
+  if (request.kind != AdminRequest::Kind::status)
+    std::erase_if(assignment.nodes, [](const NodeAnnouncement& node) { return node.tasks.empty(); });
   constexpr Duration longest = 24h;
   std::vector<NodeResponse> replies =
-      ask_nodes(outlook.nodes, request_for_parts(inquiry),
-                std::min(timeout, longest) + std::clamp(inquiry.wait, Duration{0}, longest));
+      ask_nodes(assignment.nodes, request_for_parts(request),
+                std::min(timeout, longest) + std::clamp(request.wait, Duration{0}, longest));
   std::vector<AdminResponse> parts;
-  std::vector<std::uint64_t> unowned(outlook.tasks);
+  std::vector<std::uint64_t> unowned(assignment.tasks);
   std::iota(unowned.begin(), unowned.end(), 0);
   for (std::size_t index = 0; index < replies.size(); ++index) {
-    if (inquiry.kind == AdminRequest::Kind::status) remember_counters(outlook.nodes[index], replies[index]);
-    add_parts(outlook.nodes[index], replies[index], parts);
-    for (const std::uint64_t task : outlook.nodes[index].tasks) std::erase(unowned, task);
+    if (request.kind == AdminRequest::Kind::status)
+      remember_counters(assignment.nodes[index], replies[index]);
+    add_parts(assignment.nodes[index], replies[index], parts);
+    for (const std::uint64_t task : assignment.nodes[index].tasks) std::erase(unowned, task);
   }
   if (!unowned.empty()) parts.push_back(unavailable("no node has these tasks now: " + list_tasks(unowned)));
-  AdminResponse all = merge(inquiry, std::move(parts));
-  if (inquiry.kind == AdminRequest::Kind::status && all.fault == AdminResponse::Fault::none)
-    fill_totals(outlook.tasks, all);
-  if (inquiry.kind == AdminRequest::Kind::why) name_nodes(all.held, replies);
+  AdminResponse all = merge(request, std::move(parts));
+  if (request.kind == AdminRequest::Kind::status && all.fault == AdminResponse::Fault::none)
+    fill_totals(assignment.tasks, all);
+  if (request.kind == AdminRequest::Kind::why) name_nodes(all.held, replies);
   all.nodes.reserve(replies.size());
-  for (const NodeResponse& reply : replies) all.nodes.push_back(facts_of(reply.status));
+  for (const NodeResponse& reply : replies) all.nodes.push_back(info_of(reply.status));
   return all;
 }
 
 ClusterStatus ClusterInspector::status() {
-  const ClusterView::Assignment outlook = cluster_.assignment();
-  ClusterStatus status{outlook.cluster, outlook.tasks};
-  status.nodes.reserve(outlook.nodes.size());
-  for (NodeResponse& reply : ask_nodes(outlook.nodes, std::nullopt, 1s))
+  const ClusterView::Assignment assignment = cluster_.assignment();
+  ClusterStatus status{assignment.cluster, assignment.tasks};
+  status.nodes.reserve(assignment.nodes.size());
+  for (NodeResponse& reply : ask_nodes(assignment.nodes, std::nullopt, 1s))
     status.nodes.push_back(std::move(reply.status));
   return status;
 }

@@ -9,10 +9,10 @@
 #include "cluster/task/task_counters.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 
-// How one node comes to show the whole cluster.
+// Any node can show the whole cluster: it forwards an admin request to every task, and merges the responses.
 namespace tidegate::cluster {
 
-/// An inquiry for some of a node's tasks; with none, only the node's status is wanted.
+/// An admin request for some of a node's tasks. With no tasks, it asks only for the node's status.
 struct NodeRequest {
   std::vector<std::uint64_t> tasks;
   AdminRequest request;
@@ -21,11 +21,12 @@ struct NodeRequest {
 
 struct NodeResponse {
   NodeStatus status;
-  std::vector<AdminResponse> responses;  ///< For each task of the question.
+  std::vector<AdminResponse> responses;  ///< One for each task of the request.
   TIDEGATE_FIELDS(status, responses)
 };
 
-/// A cluster as one of its nodes knows it. Any thread may use it.
+/// What a ClusterInspector needs of its node: who runs which tasks, and a way to reach them. Any thread may
+/// use it.
 class ClusterView {
  public:
   struct Assignment {
@@ -37,35 +38,37 @@ class ClusterView {
   virtual ~ClusterView() = default;
   virtual Assignment assignment() const = 0;
   virtual NodeStatus own_status() const = 0;
-  /// Nothing if the node does not answer in time.
-  virtual std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& question,
+  /// Returns nothing if the node does not respond in time.
+  virtual std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& node_request,
                                               Duration timeout) = 0;
 };
 
-inline bool shows_counters(const AdminRequest& inquiry) {
-  return inquiry.kind == AdminRequest::Kind::status || inquiry.kind == AdminRequest::Kind::top;
+inline bool shows_counters(const AdminRequest& request) {
+  return request.kind == AdminRequest::Kind::status || request.kind == AdminRequest::Kind::top;
 }
 
-/// Asks them all at once. One that takes longer than `patience` is `unavailable`.
+/// Submits the request to all inspectors at once. One that takes longer than `timeout` gives an `unavailable`
+/// response.
 std::vector<AdminResponse> ask_each(const std::vector<LiveInspector*>& inspectors,
-                                    const AdminRequest& inquiry, Duration timeout);
+                                    const AdminRequest& request, Duration timeout);
 
-/// Puts each inquiry to every task, and names the nodes that did not answer. Only `ready` is this node's
-/// alone.
+/// The Inspector of a whole cluster. It sends each request to every task, merges the responses, and names the
+/// nodes that did not respond. Only `ready` is answered by this node alone. Any thread may use it.
 class ClusterInspector final : public Inspector {
  public:
   /// The cluster must outlive it.
   explicit ClusterInspector(ClusterView& cluster) : cluster_(cluster) {}
 
-  AdminResponse ask(const AdminRequest& inquiry, Duration timeout) override;
+  AdminResponse ask(const AdminRequest& request, Duration timeout) override;
   ClusterStatus status();
 
  private:
-  /// For each node. Without an inquiry, their tasks are left alone.
+  /// Returns a response for each node. Without a request, the nodes give only their status, and do not
+  /// disturb their tasks.
   std::vector<NodeResponse> ask_nodes(const std::vector<NodeAnnouncement>& nodes,
-                                      const std::optional<AdminRequest>& inquiry, Duration timeout);
+                                      const std::optional<AdminRequest>& request, Duration timeout);
   void remember_counters(const NodeAnnouncement& node, const NodeResponse& reply);
-  /// Counts each task as it last answered, so that no total falls while one is silent.
+  /// Sums the last known counters of each task, so that no total falls while a task is unreachable.
   void fill_totals(std::size_t tasks, AdminResponse& all);
 
   ClusterView& cluster_;

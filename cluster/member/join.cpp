@@ -2,18 +2,22 @@
 
 #include <sys/resource.h>
 
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+
 #include "admin/server/node_routes.hpp"
 #include "admin/server/repair_route.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
 #include "base/stop_request.hpp"
 #include "cluster/member/member.hpp"
-#include "cluster/member/stop_deadline.hpp"
 
 namespace tidegate::cluster {
 namespace {
 
-/// Each task has its own clients, and each client some descriptors for every broker.
+/// Each task has its own Kafka clients, and each client needs several descriptors for every broker.
 void allow_more_descriptors() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -21,13 +25,38 @@ void allow_more_descriptors() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void add_cluster_routes(http::Routes& routes, ClusterInspector& survey) {
-  http::add_node_routes(routes, survey);
+/// While the returned thread lives, a process that takes too long to stop after a signal is ended, with
+/// status 0. Some of librdkafka's calls cannot be interrupted, and wait minutes for brokers that are down.
+/// Nothing is lost, since a node may be killed at any moment.
+[[nodiscard]] std::jthread enforce_stop_deadline() {
+  return std::jthread([](const std::stop_token& cancelled) {
+    // This stays within the 30 seconds that Kubernetes and `cluster down` allow.
+    constexpr std::chrono::seconds allowed{20};
+    std::mutex mutex;
+    std::condition_variable_any idle;
+    std::unique_lock lock(mutex);
+    const auto outlasts = [&](std::chrono::milliseconds time) {
+      return !idle.wait_for(lock, cancelled, time, [&] { return cancelled.stop_requested(); });
+    };
+    while (!is_stop_requested()) {
+      if (!outlasts(std::chrono::milliseconds{500})) return;
+    }
+    if (!outlasts(allowed)) return;
+    log_warning(
+        "stopping has taken {} s, so this node ends as it is. The next owners of its tasks go on from their "
+        "last commits.",
+        allowed.count());
+    std::_Exit(EXIT_SUCCESS);
+  });
+}
+
+void add_cluster_routes(http::Routes& routes, ClusterInspector& inspector) {
+  http::add_node_routes(routes, inspector);
   add_repair_refusal(routes);
   routes.get(status_path,
-             [&](const http::Request&) { return http::Response{survey.status().json() + "\n"}; });
+             [&](const http::Request&) { return http::Response{inspector.status().json() + "\n"}; });
   routes.get(packed_status_path, [&](const http::Request&) {
-    return http::Response{.body = std::string(packed(survey.status()).view()),
+    return http::Response{.body = std::string(packed(inspector.status()).view()),
                           .type = "application/octet-stream"};
   });
 }
@@ -39,14 +68,14 @@ void join(const Plan& plan, const JoinOptions& options,
   check_can_run_in_cluster(plan);
   const KafkaNames checked(options.cluster, plan.kafka);
   allow_more_descriptors();
-  NodeDirectory home(options.run.state);
+  NodeDirectory directory(options.run.state);
   const Waker signals;
   const std::jthread deadline = enforce_stop_deadline();
   const std::unique_ptr<http::Server> server = listen();
   std::string address;
-  std::optional<http::Routes> meanwhile;
+  std::optional<http::Routes> joining_routes;
   if (server) {
-    meanwhile.emplace(*server).get("/*", [](const http::Request&) {
+    joining_routes.emplace(*server).get("/*", [](const http::Request&) {
       return http::error_response(503, "the node is joining its cluster");
     });
     server->start();
@@ -57,15 +86,15 @@ void join(const Plan& plan, const JoinOptions& options,
 
   std::optional<Member> member;
   try {
-    member.emplace(plan, options, home, address);
+    member.emplace(plan, options, directory, address);
   } catch (const RetriableError&) {
     if (is_stop_requested()) return;
     throw;
   }
-  ClusterInspector survey(*member);
+  ClusterInspector inspector(*member);
   std::optional<http::Routes> routes;
-  if (server) add_cluster_routes(routes.emplace(*server), survey);
-  meanwhile.reset();
+  if (server) add_cluster_routes(routes.emplace(*server), inspector);
+  joining_routes.reset();
   member->run();
   log_info("leaving the cluster `{}`", options.cluster);
 }

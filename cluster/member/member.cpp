@@ -12,8 +12,9 @@ namespace tidegate::cluster {
 using namespace std::chrono_literals;
 using kafka::Steady;
 
-Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home, const std::string& address)
-    : node_directory_(home),
+Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& directory,
+               const std::string& address)
+    : node_directory_(directory),
       names_(options.cluster, plan.kafka),
       metadata_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
       readers_(plan.kafka, names_),
@@ -22,15 +23,15 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home
   while (runners_.size() < definition.tasks)
     runners_.emplace_back(runners_.size(), node_directory_.copy_of(definition.id, runners_.size()));
   {
-    // Questions wait until the node knows who it is.
+    // The lock holds back other nodes' requests until `self_` is set.
     const std::scoped_lock lock(mutex_);
     links_.emplace(
         options.links, definition.id,
         [this](std::size_t task, std::string_view message) {
           if (task < runners_.size()) runners_[task].receive(std::string(message));
         },
-        [this](std::string_view question, Duration timeout) {
-          return std::string(packed(respond(unpacked<NodeRequest>(question), timeout)).view());
+        [this](std::string_view node_request, Duration timeout) {
+          return std::string(packed(respond(unpacked<NodeRequest>(node_request), timeout)).view());
         });
     const std::string& link = links_->address();
     self_ = {random_hex_id(),
@@ -70,11 +71,11 @@ Member::~Member() {
 }
 
 void Member::run() {
-  IntervalTimer chores(10s);
+  IntervalTimer housekeeping(10s);
   while (!is_stopping_ && !is_stop_requested()) {
     poll();
     for (const std::uint64_t task : self_.tasks) runners_[task].start(*shared_);
-    if (!chores.due()) continue;
+    if (!housekeeping.due()) continue;
     unregister_departed_nodes();
     links_->update(metadata_.registry());
     node_directory_.delete_unused_copies([this](const std::filesystem::path& copy) {
@@ -90,7 +91,7 @@ void Member::run() {
 void Member::stop_tasks() {
   is_stopping_ = true;
   try {
-    // A last commit may need the group's next generation.
+    // Keep polling the group, since a task's last commit may need the next generation.
     while (std::ranges::any_of(runners_, &TaskRunner::is_active)) membership_->poll(10ms);
   } catch (const Failure& fault) {
     log_warning("{}", fault.what());
@@ -123,17 +124,19 @@ void Member::announce() {
     self_.tasks = std::move(tasks);
     is_in_group_ = assigned.has_value();
   }
-  // An announcement may be lost, or be overruled by a node that was frozen.
+  // Announce again if the registry disagrees: an announcement may be lost, or be overridden by a node that
+  // was frozen.
   const NodeAnnouncement* known = metadata_.registry().find(self_.instance_id);
-  const bool is_sure = self_.tasks.empty() || membership_->holds_lease(self_.tasks.front());
-  const bool is_misknown =
-      (known == nullptr || *known != self_) && is_sure && Steady::now() > announced_at_ + 1s;
-  if (!has_changed && !is_misknown) return;
+  const bool may_claim_tasks = self_.tasks.empty() || membership_->holds_lease(self_.tasks.front());
+  const bool is_stale_in_registry =
+      (known == nullptr || *known != self_) && may_claim_tasks && Steady::now() > announced_at_ + 1s;
+  if (!has_changed && !is_stale_in_registry) return;
   metadata_.announce(self_);
   announced_at_ = Steady::now();
 }
 
-/// A node that is alive without tasks only announces itself again.
+/// Removes the nodes that have had no tasks for ten minutes. One that is still alive simply announces itself
+/// again.
 void Member::unregister_departed_nodes() {
   constexpr auto shown_for = 10min;
   const auto before = std::exchange(idle_since_, {});
@@ -180,29 +183,29 @@ NodeStatus Member::own_status() const {
   return status;
 }
 
-std::optional<NodeResponse> Member::request(const NodeAnnouncement& node, const NodeRequest& question,
+std::optional<NodeResponse> Member::request(const NodeAnnouncement& node, const NodeRequest& node_request,
                                             Duration timeout) {
-  if (node.instance_id == self_.instance_id) return respond(question, timeout);
-  // An earlier process at this address is gone.
+  if (node.instance_id == self_.instance_id) return respond(node_request, timeout);
+  // The announcement is from an earlier process at this node's address, so that process is gone.
   if (node.link_address == self_.link_address) return std::nullopt;
-  const auto bytes = links_->request(node.link_address, std::string(packed(question).view()), timeout);
+  const auto bytes = links_->request(node.link_address, std::string(packed(node_request).view()), timeout);
   if (!bytes) return std::nullopt;
   auto reply = unpacked<NodeResponse>(*bytes);
   return reply.status.pid == node.pid ? std::optional(std::move(reply)) : std::nullopt;
 }
 
-NodeResponse Member::respond(const NodeRequest& question, Duration timeout) {
+NodeResponse Member::respond(const NodeRequest& node_request, Duration timeout) {
   std::vector<LiveInspector*> inspectors;
-  for (const std::uint64_t task : question.tasks) {
+  for (const std::uint64_t task : node_request.tasks) {
     if (task >= runners_.size()) throw Failure("a question names a task that the cluster does not have");
     inspectors.push_back(&runners_[task].inspector());
   }
-  std::vector<AdminResponse> findings = ask_each(inspectors, question.request, timeout);
-  for (std::size_t index = 0; index < findings.size(); ++index) {
-    if (shows_counters(question.request) && findings[index].fault == AdminResponse::Fault::none)
-      runners_[question.tasks[index]].fill_counters(findings[index]);
+  std::vector<AdminResponse> responses = ask_each(inspectors, node_request.request, timeout);
+  for (std::size_t index = 0; index < responses.size(); ++index) {
+    if (shows_counters(node_request.request) && responses[index].fault == AdminResponse::Fault::none)
+      runners_[node_request.tasks[index]].fill_counters(responses[index]);
   }
-  return {own_status(), std::move(findings)};
+  return {own_status(), std::move(responses)};
 }
 
 }  // namespace tidegate::cluster

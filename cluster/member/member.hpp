@@ -11,21 +11,24 @@
 
 namespace tidegate::cluster {
 
-/// A process as one node of a cluster: it runs the tasks that the group gives it, and says so to the others.
+/// This process as a node of a cluster. It runs the tasks that the consumer group assigns to it, announces
+/// them to the other nodes, and routes messages between tasks. One thread calls `run`; any thread may use it
+/// as a ClusterView.
 class Member final : public ClusterView {
  public:
-  /// Joins the group, unless the node is refused. `address` is empty without --listen. The references must
-  /// outlive it.
-  Member(const Plan& plan, const JoinOptions& options, NodeDirectory& home, const std::string& address);
-  /// Its tasks commit, and then it leaves the group.
+  /// Joins the group, or throws if the node is refused. `address` is the `--listen` address, or empty. The
+  /// references must outlive this object.
+  Member(const Plan& plan, const JoinOptions& options, NodeDirectory& directory, const std::string& address);
+  /// Lets the tasks commit, and then leaves the group.
   ~Member() override;
 
-  /// Until the process is asked to stop. Throws a Failure if a task meets a fault that would only come again.
+  /// Runs until the process is asked to stop. Throws a Failure if a task meets an error that a restart would
+  /// only repeat.
   void run();
 
   Assignment assignment() const override;
   NodeStatus own_status() const override;
-  std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& question,
+  std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& node_request,
                                       Duration timeout) override;
 
  private:
@@ -34,19 +37,22 @@ class Member final : public ClusterView {
   void unregister_departed_nodes();
   void stop_tasks();
   void send(std::size_t task, std::string message);
-  NodeResponse respond(const NodeRequest& question, Duration timeout);
+  NodeResponse respond(const NodeRequest& node_request, Duration timeout);
 
   NodeDirectory& node_directory_;
   const KafkaNames names_;
   std::atomic<bool> is_stopping_ = false;
-  std::atomic<std::uint64_t> link_bytes_ = 0;  ///< Here, since questions are answered while `links_` goes.
+  /// Not a member of `links_`, since requests read it while `links_` is being destroyed.
+  std::atomic<std::uint64_t> link_bytes_ = 0;
   MetadataTopic metadata_;
   LogReaders readers_;
   std::deque<TaskRunner> runners_;
   std::optional<TaskRunner::Shared> shared_;
   kafka::Steady::time_point announced_at_;
-  std::map<std::string, kafka::Steady::time_point> idle_since_;  ///< By run.
+  /// By instance id: since when each other node has had no tasks.
+  std::map<std::string, kafka::Steady::time_point> idle_since_;
 
+  /// Guards the four members below, which other threads read to answer requests.
   mutable std::mutex mutex_;
   NodeAnnouncement self_;
   NodeRegistry registry_;
@@ -54,7 +60,7 @@ class Member final : public ClusterView {
   std::string fatal_error_;
 
   std::unique_ptr<GroupMembership> membership_;
-  /// Last, since its threads call the rest.
+  /// Declared last, since its threads use the other members.
   std::optional<NodeLinks> links_;
 };
 

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* lock_file = "node.lock";
-constexpr const char* card_file = "node.json";
+constexpr const char* process_file = "node.json";
 constexpr const char* boot_file = "boot";
 constexpr const char* name_file = "cluster";
 constexpr const char* copies_folder = "copies";
@@ -35,7 +35,8 @@ std::vector<fs::path> copies_in(const fs::path& directory) {
 
 }  // namespace
 
-// A record lock, unlike `flock`, tells who holds it, so a process id that was used again misleads nobody.
+// Unlike `flock`, a record lock tells who holds it. A process id in a file could have been reused by another
+// process.
 std::uint64_t NodeDirectory::lock_holder(const fs::path& directory) {
   const FileDescriptor file(::open((directory / lock_file).c_str(), O_RDONLY | O_CLOEXEC));
   struct flock lock {
@@ -46,7 +47,7 @@ std::uint64_t NodeDirectory::lock_holder(const fs::path& directory) {
 }
 
 std::optional<NodeDirectory::ProcessInfo> NodeDirectory::read_process_info(const fs::path& directory) {
-  const Json json = Json::parse(read_file(directory / card_file)).value_or(Json());
+  const Json json = Json::parse(read_file(directory / process_file)).value_or(Json());
   const std::int64_t pid = json["pid"].integer().value_or(-1);
   if (pid < 0) return std::nullopt;
   return ProcessInfo{static_cast<std::uint64_t>(pid), json["address"].string()};
@@ -77,7 +78,7 @@ NodeDirectory::NodeDirectory(const fs::path& directory)
     : directory_(fs::absolute(directory).lexically_normal()) {
   check(directory);
   try {
-    make_private_directory(directory_, {lock_file, card_file, boot_file, name_file, copies_folder});
+    make_private_directory(directory_, {lock_file, process_file, boot_file, name_file, copies_folder});
     make_private_directory(directory_ / copies_folder, {});
   } catch (const fs::filesystem_error& fault) {
     throw Failure(fmt::format("cannot open the state in {}: {}", directory.string(), fault.code().message()));
@@ -97,13 +98,13 @@ NodeDirectory::NodeDirectory(const fs::path& directory)
 }
 
 NodeDirectory::~NodeDirectory() {
-  // A node that fails is to be seen as dead.
+  // A node that fails leaves the file behind, so that `cluster status` shows it as dead.
   std::error_code ignored;
-  if (std::uncaught_exceptions() == 0) fs::remove(directory_ / card_file, ignored);
+  if (std::uncaught_exceptions() == 0) fs::remove(directory_ / process_file, ignored);
 }
 
 void NodeDirectory::drop_untrusted_copies() const {
-  // Copies are never synced, so after a power loss one may hold sound pages of different checkpoints.
+  // Copies are never synced, so after a power loss one may mix valid pages of different checkpoints.
   const std::string boot = read_file("/proc/sys/kernel/random/boot_id");
   const bool has_rebooted = read_file(directory_ / boot_file) != boot;
   for (const fs::path& copy : copies_in(directory_)) {
@@ -126,7 +127,7 @@ void NodeDirectory::drop_untrusted_copies() const {
 }
 
 void NodeDirectory::write_process_info(const std::string& address) const {
-  replace_file(directory_ / card_file,
+  replace_file(directory_ / process_file,
                Json::object({{"pid", ::getpid()}, {"address", address}}).dump() + '\n');
 }
 
@@ -135,7 +136,7 @@ fs::path NodeDirectory::copy_of(const std::string& cluster_id, std::size_t task)
 }
 
 void NodeDirectory::delete_unused_copies(const std::function<bool(const fs::path&)>& is_in_use) {
-  // Long enough for a rolling restart to bring a task back.
+  // This is long enough for a rolling restart to bring a task back.
   constexpr std::chrono::minutes kept_for{10};
   const auto now = std::chrono::steady_clock::now();
   const auto before = std::exchange(unused_since_, {});

@@ -9,7 +9,7 @@
 
 namespace tidegate::cluster {
 
-/// Counts since a process started.
+/// What a node has read and sent since its process started.
 struct NodeTotals {
   std::uint64_t records = 0;                        ///< Read from sources.
   std::uint64_t inbox_bytes = 0, change_bytes = 0;  ///< Written to the cluster's topics.
@@ -17,6 +17,7 @@ struct NodeTotals {
   TIDEGATE_FIELDS(records, inbox_bytes, change_bytes, link_bytes)
 };
 
+/// One node's entry in `cluster status`.
 struct NodeStatus {
   enum class State : std::uint8_t { ready, starting, unreachable, dead };
 
@@ -27,9 +28,10 @@ struct NodeStatus {
   std::string address, link, state_directory;
   State state = State::unreachable;
   std::vector<std::uint64_t> tasks;
-  std::vector<std::uint64_t> starting;           ///< Those of its tasks that do not run yet.
-  std::vector<std::uint64_t> unreachable_tasks;  ///< Tasks that its own wait for, and do not hear from.
-  Duration lag{0};                               ///< The greatest of its tasks'.
+  std::vector<std::uint64_t> starting;  ///< The assigned tasks that are not running yet.
+  /// Other tasks that this node's tasks have sent asks to, and get no reply from.
+  std::vector<std::uint64_t> unreachable_tasks;
+  Duration lag{0};  ///< The greatest lag among the node's tasks.
   std::uint64_t held = 0, state_bytes = 0;
   NodeTotals totals;
   TIDEGATE_FIELDS(name, pid, address, link, state_directory, state, tasks, starting, unreachable_tasks, lag,
@@ -53,7 +55,7 @@ inline constexpr const char* status_path = "/v1/cluster";
 inline constexpr const char* packed_status_path = "/v1/cluster/packed";
 
 std::string_view name_of(NodeStatus::State state);
-/// Such as `0-3, 7`, or `none`.
+/// Formats sorted task numbers, such as `0-3, 7`, or `none`.
 std::string list_tasks(const std::vector<std::uint64_t>& tasks);
 
 }  // namespace tidegate::cluster

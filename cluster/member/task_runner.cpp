@@ -28,10 +28,10 @@ NodeOptions node_options(const TaskRunner::Shared& shared, std::size_t task, con
   return node;
 }
 
-void add(NodeTotals& work, const Task::Stats& load) {
-  work.records += load.records;
-  work.inbox_bytes += load.shuffle_bytes;
-  work.change_bytes += load.change_bytes;
+void add(NodeTotals& totals, const Task::Stats& stats) {
+  totals.records += stats.records;
+  totals.inbox_bytes += stats.shuffle_bytes;
+  totals.change_bytes += stats.change_bytes;
 }
 
 }  // namespace
@@ -58,17 +58,18 @@ void TaskRunner::run(const Shared& shared) {
   const auto is_wanted = [&] { return membership.is_assigned(number_) && !shared.is_stopping(); };
   Backoff backoff(100ms, 5s);
   for (Steady::time_point not_before{}; is_wanted();) {
-    // Starting shuts out whoever has the task, so the brokers must have said anew that this node does.
+    // Starting fences whoever runs the task, so the brokers must first confirm again that it belongs to this
+    // node.
     if (!membership.holds_lease(number_, not_before)) {
       waker.wait({}, 10ms);
       continue;
     }
     const auto began = Steady::now();
-    const std::string setback = run_once(shared, waker);
+    const std::string error = run_once(shared, waker);
     if (Steady::now() > began + 1min) backoff.reset();
     not_before = Steady::now() + backoff.next();
-    if (!setback.empty() && is_wanted())
-      log_warning("task {} starts again if it is still this node's: {}", number_, setback);
+    if (!error.empty() && is_wanted())
+      log_warning("task {} starts again if it is still this node's: {}", number_, error);
   }
 }
 
@@ -93,21 +94,21 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
     };
     log_info("task {} runs, after {:.2f} s ({:.2f} s to restore it)", number_, seconds_since(began),
              seconds_since(fenced));
-    const auto hide = [](TaskRunner* runner) { runner->publish(nullptr); };
-    const std::unique_ptr<TaskRunner, decltype(hide)> shown(this);
+    const auto withdraw = [](TaskRunner* runner) { runner->publish(nullptr); };
+    const std::unique_ptr<TaskRunner, decltype(withdraw)> published(this);
     drive(task, shared, *log, waker);
     return {};
   } catch (const Failure& fault) {
-    const bool is_setback = dynamic_cast<const RetriableError*>(&fault) != nullptr;
-    // The brokers may allow no timeout as long as this task asked for.
-    if (!log && !is_setback && std::exchange(transaction_timeout_, std::nullopt)) return fault.what();
+    const bool is_retriable = dynamic_cast<const RetriableError*>(&fault) != nullptr;
+    // The brokers may have refused the longer timeout, so try again with the pipeline's own.
+    if (!log && !is_retriable && std::exchange(transaction_timeout_, std::nullopt)) return fault.what();
     if (log && log->had_retriable_error() && log->longer_timeout()) {
       transaction_timeout_ = log->longer_timeout();
       return fmt::format("{}; its transactions get {} ms from now on", fault.what(),
                          transaction_timeout_->count());
     }
-    // Whatever an owner meets after its time may come from the next owner's work.
-    if (is_setback || (log && log->had_retriable_error()) || !membership.holds_lease(number_))
+    // Once the lease has run out, any error may be caused by the next owner's work, so it is not fatal.
+    if (is_retriable || (log && log->had_retriable_error()) || !membership.holds_lease(number_))
       return fault.what();
     throw;
   }
@@ -116,14 +117,14 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
 void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, const Waker& waker) {
   const WallClock clock;
   IntervalTimer checkpoint(shared.options.checkpoint_every);
-  IntervalTimer glance(discovery_interval);
+  IntervalTimer discovery(discovery_interval);
   // Other tasks have been waiting for this one's rows, so its first commits come sooner.
   int early_commits = 5;
   publish(&task);
   for (task.checkpoint(); shared.log.membership.is_assigned(number_); task.step()) {
     if (shared.is_stopping()) return task.stop();
     if (checkpoint.due()) task.checkpoint();
-    if (glance.due()) {
+    if (discovery.due()) {
       if (early_commits > 0) task.checkpoint();
       early_commits = std::max(early_commits - 1, 0);
       for (std::size_t source = 0; source < task.node().sources().size(); ++source)
@@ -131,17 +132,17 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
       publish(&task);
     }
     wait_for_work(task.node(), waker,
-                  std::min({glance.left(), checkpoint.left(), task.next_step() - clock.now()}),
+                  std::min({discovery.left(), checkpoint.left(), task.next_step() - clock.now()}),
                   task.node().stores().is_full() ? -1 : log.descriptor());
   }
 }
 
 void TaskRunner::publish(Task* task) {
-  Task::Stats load = task != nullptr ? task->stats() : Task::Stats{};
+  Task::Stats stats = task != nullptr ? task->stats() : Task::Stats{};
   const std::scoped_lock lock(mutex_);
   if (task == nullptr) add(earlier_totals_, stats_);
   task_ = task;
-  stats_ = std::move(load);
+  stats_ = std::move(stats);
   published_at_ = Steady::now();
 }
 
@@ -150,10 +151,10 @@ void TaskRunner::receive(std::string message) {
   if (task_ != nullptr) task_->receive(std::move(message));
 }
 
-void TaskRunner::fill_counters(AdminResponse& found) const {
+void TaskRunner::fill_counters(AdminResponse& response) const {
   const std::scoped_lock lock(mutex_);
-  if (task_ != nullptr) return task_->counters().fill(found);
-  found = AdminResponse::failed(AdminResponse::Fault::unavailable, "it is starting or stopping");
+  if (task_ != nullptr) return task_->counters().fill(response);
+  response = AdminResponse::failed(AdminResponse::Fault::unavailable, "it is starting or stopping");
 }
 
 void TaskRunner::add_to_status(NodeStatus& status, bool is_owned) const {
@@ -170,7 +171,7 @@ void TaskRunner::add_to_status(NodeStatus& status, bool is_owned) const {
   status.tasks.push_back(number_);
   if (task_ == nullptr) return status.starting.push_back(number_);
   status.held += stats_.held;
-  // A task that is too busy to say is behind too.
+  // A task that is too busy to publish its stats counts as lagging too.
   status.lag = std::max({status.lag, stats_.lag, Steady::now() - published_at_ - 2 * discovery_interval});
   status.unreachable_tasks.insert(status.unreachable_tasks.end(), stats_.unreachable.begin(),
                                   stats_.unreachable.end());

@@ -12,8 +12,9 @@
 
 namespace tidegate::cluster {
 
-/// One task's place on a node. While the group gives the node that task, a thread drives it, and starts it
-/// again after a setback. One thread calls `start` and `join`, and any may call the rest.
+/// Runs one task on this node. While the group assigns the task here, a thread drives it, and restarts it
+/// after a retriable error. A node has a runner for every task of the cluster. One thread calls `start` and
+/// `join`, and any thread may call the rest.
 class TaskRunner {
  public:
   /// What a node's tasks share. It must outlive their threads.
@@ -22,31 +23,34 @@ class TaskRunner {
     const RunOptions& options;
     std::size_t tasks;
     SendToTask send;
-    std::function<bool()> is_stopping;      ///< Then each task commits, and its thread ends.
-    std::function<void(std::string)> fail;  ///< Takes a fault that starting again would not cure.
+    std::function<bool()> is_stopping;      ///< Once it returns true, each task commits and its thread ends.
+    std::function<void(std::string)> fail;  ///< Reports an error that restarting the task would not cure.
   };
 
   TaskRunner(std::size_t number, std::string copy) : number_(number), copy_path_(std::move(copy)) {}
 
-  /// Unless its thread is active.
+  /// Starts the thread, unless it is still active.
   void start(const Shared& shared);
   void join();
   bool is_active() const { return is_active_; }
   const std::string& copy_path() const { return copy_path_; }
 
-  /// Dropped unless the task runs.
+  /// Passes another task's message on to the task, or drops it if the task is not running.
   void receive(std::string message);
   LiveInspector& inspector() { return inspector_; }
-  /// Puts the task's committed counters into its findings, which are `unavailable` if it no longer runs.
-  void fill_counters(AdminResponse& found) const;
-  /// Adds its counts and, if the node has it, the task itself.
+  /// Puts the task's committed counters into its response. The response becomes `unavailable` if the task is
+  /// no longer running.
+  void fill_counters(AdminResponse& response) const;
+  /// Adds the task's totals to the node's status, and with `is_owned` also lists the task there.
   void add_to_status(NodeStatus& status, bool is_owned) const;
 
  private:
   void run(const Shared& shared);
-  /// Returns why it is to be started again, if it is.
+  /// Restores the task and drives it until it stops. Returns the text of the error that calls for a restart,
+  /// if there was one.
   std::string run_once(const Shared& shared, const Waker& waker);
   void drive(Task& task, const Shared& shared, const TaskLog& log, const Waker& waker);
+  /// Makes the task and its current stats visible to other threads. Null withdraws them.
   void publish(Task* task);
 
   std::size_t number_;
@@ -57,8 +61,9 @@ class TaskRunner {
   Task* task_ = nullptr;
   Task::Stats stats_;
   kafka::Steady::time_point published_at_;
-  NodeTotals earlier_totals_;                                     ///< Of its runs that have ended.
-  std::optional<std::chrono::milliseconds> transaction_timeout_;  ///< Where the pipeline's was too short.
+  NodeTotals earlier_totals_;  ///< The totals of the task's earlier runs in this process.
+  /// Set once the pipeline's timeout has proved too short.
+  std::optional<std::chrono::milliseconds> transaction_timeout_;
   std::jthread thread_;
 };
 

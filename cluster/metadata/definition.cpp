@@ -45,7 +45,7 @@ Definition Definition::parse(std::string_view text) {
   if (!json.is_object()) throw Failure("it is not a JSON object");
   Definition found{json["id"].string(), count_in(json["wire_format"]), count_in(json["tasks"]),
                    settings_in(json["settings"])};
-  // The id becomes a part of paths.
+  // The id becomes part of file names, so it must not hold a slash.
   if (!kafka::is_topic_name(found.id) || found.tasks == 0 || found.tasks > max_tasks ||
       !json["settings"].is_object())
     throw Failure("it lacks an id, the number of tasks, or the settings");
@@ -67,7 +67,7 @@ std::string Definition::differences(const Definition& node) const {
   };
   if (wire_format == 0 || wire_format > node.wire_format)
     compare("the wire format", node.wire_format, wire_format);
-  // Another version may list the settings in another way.
+  // Another wire format may spell the settings differently, so comparing them would only mislead.
   if (!lines.empty()) return lines;
   compare("--tasks", node.tasks, tasks);
   const auto value_in = [](const SettingsByName& side, const std::string& name) {

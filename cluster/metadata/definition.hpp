@@ -18,28 +18,30 @@ inline constexpr int wire_format = 2;
 /// A random id for a cluster or for a node's process, as 16 hexadecimal digits.
 std::string random_hex_id();
 
-/// What all nodes of a cluster must agree on. The first node writes it, as JSON that any version can read.
+/// What all nodes of a cluster must agree on. The first node writes it to the metadata topic, as JSON that
+/// any version can read, and every later node is compared with it.
 struct Definition {
-  /// Of a new cluster, with a new id.
+  /// Makes the definition that this plan would give a new cluster, with a random id.
   static Definition for_new_cluster(const Plan& plan, std::size_t tasks);
-  /// Throws a Failure if it is no definition.
+  /// Throws a Failure if the text is not a valid definition.
   static Definition parse(std::string_view text);
   std::string json() const;
 
-  /// A line for each way in which a node's differs from this one; empty if the node fits.
+  /// Returns a line for each difference between this definition and a joining node's, or nothing if the node
+  /// may join.
   std::string differences(const Definition& node) const;
 
   std::string id;
   std::uint64_t wire_format = 0;
   std::size_t tasks = 0;
-  /// All that decides an answer or where it goes, by the names in the pipeline file. No secrets.
+  /// The plan's `AgreedSettings::settings`.
   SettingsByName settings;
-  /// More of the same, which wire format 1 left out. Absent in a cluster that was made with that format,
-  /// until a later node adds its own.
+  /// The plan's `AgreedSettings::details`. A cluster that was made with wire format 1 has none, until a node
+  /// of a later version adds its own.
   std::optional<SettingsByName> details;
 };
 
-/// Throws a UsageError with each reason why a cluster cannot run this pipeline.
+/// Throws a UsageError that lists every reason why this pipeline cannot run in a cluster.
 void check_can_run_in_cluster(const Plan& plan);
 
 }  // namespace tidegate::cluster

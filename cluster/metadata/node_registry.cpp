@@ -60,7 +60,7 @@ std::vector<NodeAnnouncement> NodeRegistry::nodes() const {
     });
     if (!is_replaced || !node->tasks.empty()) nodes.push_back(*node);
   }
-  // So that node-10 comes after node-9.
+  // Shorter names come first, so that node-10 follows node-9.
   std::ranges::stable_sort(
       nodes, {}, [](const NodeAnnouncement& node) { return std::pair(node.name.size(), node.name); });
   return nodes;

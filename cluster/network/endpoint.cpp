@@ -1,5 +1,10 @@
 #include "cluster/network/endpoint.hpp"
 
+#include <netdb.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+#include <array>
 #include <atomic>
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
@@ -17,20 +22,20 @@
 #include <thread>
 
 #include "base/failure.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/log.hpp"
-#include "cluster/network/reach.hpp"
 
 namespace tidegate::cluster {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// A batch of messages for tasks, whose reply says that it was taken; and a question, with how long it may
-/// take.
+/// The actor takes two messages: a batch for tasks, whose reply acknowledges it; and a request with its
+/// timeout.
 using NodeActor = caf::typed_actor<caf::replies_to<std::string>::with<bool>,
                                    caf::replies_to<std::string, caf::timespan>::with<std::string>>;
 
-constexpr Duration time_under_way = 500ms;
+constexpr Duration round_trip_allowance = 500ms;
 
 struct Config : caf::actor_system_config {
   Config(const TlsFiles& tls, const std::string& identity) {
@@ -43,7 +48,8 @@ struct Config : caf::actor_system_config {
     set("scheduler.max-threads", 1);
     set("middleman.workers", 0);
     set("middleman.app-identifiers", std::vector<std::string>{identity});
-    // A frozen peer is noticed only with both. Each heartbeat also ends any handshake that has had no reply.
+    // CAF notices a frozen peer only if both of these are set. Each heartbeat also ends any handshake that
+    // has had no reply.
     set("middleman.heartbeat-interval", caf::timespan{2s});
     set("middleman.connection-timeout", caf::timespan{6s});
     set("logger.file-verbosity", caf::atom("quiet"));
@@ -51,11 +57,32 @@ struct Config : caf::actor_system_config {
   }
 };
 
+/// Returns the numeric form of a host at which the address accepts a connection within a second. CAF makes
+/// every connection on one thread, which would otherwise wait minutes for a machine that is gone.
+std::optional<std::string> find_reachable_host(const http::Address& address) {
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found) != 0)
+    return std::nullopt;
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owned(found, ::freeaddrinfo);
+  for (const addrinfo* one = found; one != nullptr; one = one->ai_next) {
+    const FileDescriptor trial(::socket(one->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const timeval limit{1, 0};
+    ::setsockopt(trial.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    std::array<char, NI_MAXHOST> host{};
+    if (::connect(trial.get(), one->ai_addr, one->ai_addrlen) == 0 &&
+        ::getnameinfo(one->ai_addr, one->ai_addrlen, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) ==
+            0)
+      return host.data();
+  }
+  return std::nullopt;
+}
+
 template <class Reply, class... Parts>
 std::optional<Reply> call_node(caf::actor_system& system, const NodeActor& node, Duration timeout,
                                Parts... parts) {
   std::optional<Reply> result;
-  // A new one each time, so that a late reply finds no mailbox to lie in.
+  // Each request gets a new actor, so that a late reply is dropped and does not stay in a mailbox.
   const caf::scoped_actor self{system, true};
   self->request(node, timeout, std::move(parts)...)
       .receive([&](Reply& reply) { result = std::move(reply); }, [](const caf::error&) {});
@@ -69,8 +96,9 @@ class RemoteNode final : public Endpoint::Remote {
   bool deliver(std::string batch, Duration timeout) const override {
     return call_node<bool>(system_, node_, timeout, std::move(batch)).has_value();
   }
-  std::optional<std::string> request(std::string question, Duration timeout) const override {
-    return call_node<std::string>(system_, node_, timeout + time_under_way, std::move(question), timeout);
+  std::optional<std::string> request(std::string request_bytes, Duration timeout) const override {
+    return call_node<std::string>(system_, node_, timeout + round_trip_allowance, std::move(request_bytes),
+                                  timeout);
   }
 
  private:
@@ -94,8 +122,8 @@ struct Endpoint::System {
   ~System() { caf::anon_send_exit(node, caf::exit_reason::user_shutdown); }
 
   void follow_files(const TlsFiles& files, const std::stop_token& stop) {
-    // Files are replaced one by one, so they may not fit together for a moment.
-    constexpr int looks_until_warning = 4, looks_between_warnings = 1200;
+    // The files are replaced one by one, so they may not match each other for a moment.
+    constexpr int checks_until_warning = 4, checks_between_warnings = 1200;
     std::mutex unshared;
     std::unique_lock lock(unshared);
     std::condition_variable_any sleep;
@@ -108,13 +136,14 @@ struct Endpoint::System {
         }
         failures = 0;
       } catch (const std::exception& fault) {
-        if (++failures % looks_between_warnings == looks_until_warning)
+        if (++failures % checks_between_warnings == checks_until_warning)
           log_warning("{}; links go on with the TLS files as they were", fault.what());
       }
     }
   }
 
-  /// CAF reads the copies while a caller connects, and on its network thread when it accepts.
+  /// CAF reads the copies on a caller's thread when it connects, and on its network thread when it accepts.
+  /// So the swap takes the callers' lock, and runs on the network thread.
   void renew(const TlsCopies& renewed) {
     const std::scoped_lock lock(connecting);
     const auto done = std::make_shared<std::promise<void>>();
@@ -136,7 +165,7 @@ struct Endpoint::System {
               }
               return true;
             },
-            [this, self](std::string& question, caf::timespan timeout) -> caf::result<std::string> {
+            [this, self](std::string& request_bytes, caf::timespan timeout) -> caf::result<std::string> {
               constexpr int most_at_once = 256;
               if (answering >= most_at_once) return caf::sec::invalid_argument;
               ++answering;
@@ -150,7 +179,7 @@ struct Endpoint::System {
                     }
                     --answering;
                   },
-                  std::move(question));
+                  std::move(request_bytes));
               return reply;
             }};
   }
@@ -165,14 +194,15 @@ struct Endpoint::System {
   Config config;
   caf::actor_system actors;
   NodeActor node;
-  std::jthread renewer;  ///< Last, since it uses the rest.
+  std::jthread renewer;  ///< Declared last, since its thread uses the other members.
 };
 
 Endpoint::Endpoint(const http::Address& bind, const TlsFiles& tls, const std::string& identity,
                    Handlers handlers)
     : system_(std::make_unique<System>(tls, identity, std::move(handlers))) {
   System& system = *system_;
-  // For a function without arguments, CAF dereferences a null pointer to them.
+  // The owner is passed as an argument because CAF dereferences a null pointer if a spawned function has
+  // none.
   system.node =
       system.actors.spawn([](NodeActor::pointer self, System* owner) { return owner->serve(self); }, &system);
   if (system.uses_tls) system.actors.middleman().backend().dispatch(clear_errors_when_sessions_end);

@@ -12,37 +12,41 @@
 
 namespace tidegate::cluster {
 
-/// Something took the connection, and the handshake failed.
+/// The connection was accepted, but the handshake failed: the other side has other TLS settings, or another
+/// identity.
 class HandshakeFailure : public Failure {
  public:
   using Failure::Failure;
 };
 
-/// A node's one published actor, and the way to other nodes'. It is an actor system of its own, and CAF's
-/// network stays behind this header. Any thread may use it.
+/// A node's network endpoint: it publishes one CAF actor for other nodes to send to, and connects to theirs.
+/// It runs an actor system of its own, and keeps CAF's networking out of every other file. Any thread may use
+/// it.
 class Endpoint {
  public:
   struct Handlers {
-    std::function<void(std::string_view batch)> on_batch;  ///< It must not block.
-    /// It runs on a thread of its own.
-    std::function<std::string(std::string_view question, Duration timeout)> on_request;
+    /// Takes a batch of messages for tasks. It must not block.
+    std::function<void(std::string_view batch)> on_batch;
+    /// Answers a request. Each call runs on a thread of its own.
+    std::function<std::string(std::string_view request_bytes, Duration timeout)> on_request;
   };
 
-  /// Another node's actor. It must not outlive the endpoint. Both calls block, and fail if the time is up.
+  /// A connection to another node's actor. It must not outlive the endpoint. Both calls block, and return
+  /// false or nothing if the timeout passes.
   class Remote {
    public:
     virtual ~Remote() = default;
     virtual bool deliver(std::string batch, Duration timeout) const = 0;
-    virtual std::optional<std::string> request(std::string question, Duration timeout) const = 0;
+    virtual std::optional<std::string> request(std::string request_bytes, Duration timeout) const = 0;
   };
 
-  /// Only nodes with the same `identity` connect. New connections use the TLS files as they last were when
-  /// they fitted together. Throws a Failure if the address cannot be had.
+  /// Listens on `bind`, and throws a Failure if it cannot. Only endpoints with the same `identity` can
+  /// connect to each other. The TLS files are watched, and new connections use their last valid contents.
   Endpoint(const http::Address& bind, const TlsFiles& tls, const std::string& identity, Handlers handlers);
   ~Endpoint();
 
   std::uint16_t port() const;
-  /// Blocks for a few seconds at most. Throws a Failure with the reason.
+  /// Blocks for a few seconds at most. Throws a Failure with the reason if there is no connection.
   std::shared_ptr<const Remote> connect(const http::Address& address) const;
 
  private:

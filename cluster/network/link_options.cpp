@@ -7,7 +7,7 @@
 namespace tidegate::cluster {
 namespace {
 
-/// A host alone takes any free port.
+/// A host without a port gets port 0, which means any free one.
 http::Address parse_flag(const std::string& text, std::string_view flag) {
   const bool is_host = text.ends_with(']') || (text.find(':') == std::string::npos &&
                                                text.find_first_not_of("0123456789") != std::string::npos);

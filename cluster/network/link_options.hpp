@@ -5,9 +5,10 @@
 
 namespace tidegate::cluster {
 
-/// Where a node listens for its peers, where they reach it, and how both prove who they are.
+/// Where a node listens for other nodes, the address that it gives them, and its files for mutual TLS.
 struct LinkOptions {
-  /// Either text may be empty. Throws a UsageError, also if an address is off loopback and there is no TLS.
+  /// `advertise` and `bind` may be empty. Throws a UsageError if a flag is invalid, or if an address is not
+  /// on loopback and there is no TLS.
   static LinkOptions from_flags(const std::string& advertise, const std::string& bind, TlsFiles tls);
 
   http::Address advertise;  ///< Port 0 stands for the port that is bound.

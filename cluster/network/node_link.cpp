@@ -8,10 +8,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_waiting_bytes = std::size_t{32} << 20U;
+constexpr std::size_t max_queued_bytes = std::size_t{32} << 20U;
 constexpr auto longest_delivery = 5s;
 constexpr auto retry_every = 200ms;
-/// An empty batch finds a broken link before a message has to.
+/// An idle link sends empty batches, so that a break is found before a message is lost to it.
 constexpr auto probe_every = 500ms;
 
 }  // namespace
@@ -23,7 +23,7 @@ NodeLink::NodeLink(const Endpoint& endpoint, http::Address address)
 
 void NodeLink::send(std::size_t task, std::string_view message) {
   const std::scoped_lock lock(mutex_);
-  if (queued_.size() >= most_waiting_bytes) return;
+  if (queued_.size() >= max_queued_bytes) return;
   if (queued_.empty()) changed_.notify_all();
   Packer(queued_).count(task).text(message);
 }
@@ -36,16 +36,16 @@ void NodeLink::unpack(std::string_view batch,
   }
 }
 
-std::optional<std::string> NodeLink::request(std::string question, Duration timeout) const {
+std::optional<std::string> NodeLink::request(std::string request_bytes, Duration timeout) const {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, 1s, [this] { return has_tried_; });
   const auto remote = remote_;
   lock.unlock();
-  return remote ? remote->request(std::move(question), timeout) : std::nullopt;
+  return remote ? remote->request(std::move(request_bytes), timeout) : std::nullopt;
 }
 
 void NodeLink::run(const std::stop_token& stop) {
-  // One failure is usual when two nodes connect to each other at once, or when one leaves.
+  // A single failure is normal when two nodes connect to each other at once, or when one leaves.
   constexpr int failures_to_report = 5;
   for (int failures = 0; !stop.stop_requested();) {
     try {

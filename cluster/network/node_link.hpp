@@ -10,19 +10,21 @@
 
 namespace tidegate::cluster {
 
-/// The link to one other node. Its thread connects, connects again, and keeps one batch under way, so neither
-/// a mailbox nor a socket's buffer can grow. Any thread may use it.
+/// The link to one other node. Its thread connects, and reconnects after a failure. It keeps only one batch
+/// in flight, so neither the receiver's mailbox nor a socket's buffer can grow. Any thread may use it.
 class NodeLink {
  public:
   /// The endpoint must outlive it.
   NodeLink(const Endpoint& endpoint, http::Address address);
 
-  /// Does not block. The message is dropped if too many wait, or if the link is down.
+  /// Queues a message for a task of that node, without blocking. The message is dropped if the queue is full
+  /// or the link is down.
   void send(std::size_t task, std::string_view message);
-  /// Nothing if the link is down, or if the time is up.
-  std::optional<std::string> request(std::string question, Duration timeout) const;
+  /// Waits for the node's response. Returns nothing if the link is down, or if the timeout passes.
+  std::optional<std::string> request(std::string request_bytes, Duration timeout) const;
 
-  /// Its thread ends within a few seconds of this, and the destructor then does not block.
+  /// Asks the thread to end, which takes a few seconds at most. Once `is_closed`, the destructor does not
+  /// block.
   void close() { thread_.request_stop(); }
   bool is_closed() const { return closed_; }
 
@@ -40,6 +42,7 @@ class NodeLink {
   mutable std::condition_variable_any changed_;
   Bytes queued_;
   std::shared_ptr<const Endpoint::Remote> remote_;
+  /// Whether the first attempt to connect has ended. A request waits a second for that.
   bool has_tried_ = false;
   std::atomic<bool> closed_ = false;
   std::jthread thread_;

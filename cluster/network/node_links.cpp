@@ -11,7 +11,7 @@ http::Address address_in(const std::string& announced) {
   return http::parse_address(announced, "a node's address");
 }
 
-/// Two nodes that connect to each other at once may fail too, but not every time.
+/// Tries three times, since a handshake also fails now and then when two nodes connect to each other at once.
 bool fails_handshakes(const Endpoint& endpoint, const http::Address& address) {
   int failures = 0;
   for (int attempt = 0; attempt < 3; ++attempt) {
@@ -54,8 +54,8 @@ void NodeLinks::check_peers(const NodeRegistry& registry) const {
           node.name, node.link_address, node.wire_format, wire_format));
     }
     if (node.authority_hash == authority_hash_ || node.tasks.empty()) continue;
-    const bool is_out_of_bounds = authority_hash_.empty() && !http::is_loopback(address.host);
-    if (!is_out_of_bounds && !fails_handshakes(endpoint_, address)) continue;
+    const bool needs_tls = authority_hash_.empty() && !http::is_loopback(address.host);
+    if (!needs_tls && !fails_handshakes(endpoint_, address)) continue;
     throw UsageError(fmt::format(
         "this node cannot link with the node {} at {}: {}", node.name, node.link_address,
         authority_hash_.empty() ? "that one uses mutual TLS, so give --tls-ca, --tls-cert and --tls-key"
@@ -91,15 +91,15 @@ bool NodeLinks::send(std::size_t task, std::string_view message) {
   return true;
 }
 
-std::optional<std::string> NodeLinks::request(const std::string& address, std::string question,
+std::optional<std::string> NodeLinks::request(const std::string& address, std::string request_bytes,
                                               Duration timeout) const {
   std::unique_lock lock(mutex_);
   const auto found = by_address_.find(address);
   const std::shared_ptr<NodeLink> link = found == by_address_.end() ? nullptr : found->second;
   lock.unlock();
-  if (link) return link->request(std::move(question), timeout);
+  if (link) return link->request(std::move(request_bytes), timeout);
   try {
-    return endpoint_.connect(address_in(address))->request(std::move(question), timeout);
+    return endpoint_.connect(address_in(address))->request(std::move(request_bytes), timeout);
   } catch (const Failure&) {
     return std::nullopt;
   }

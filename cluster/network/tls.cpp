@@ -29,7 +29,7 @@ void require(int result, std::string_view flag, const std::string& file, std::st
 
 }  // namespace
 
-// CAF would find these faults only at a connection, and end the process or say nothing.
+// CAF would find these errors only on a connection, and would then abort the process or say nothing.
 void TlsFiles::check_as(const TlsFiles& named) const {
   if (!is_used()) return;
   if (authority.empty() || certificate.empty() || key.empty())

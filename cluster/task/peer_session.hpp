@@ -10,11 +10,12 @@
 
 namespace tidegate::cluster {
 
-/// Another task's router, as this task's shards know it. Its tickets start again when it does, so they are
-/// marked with the session on the way in, and replies to an earlier session are dropped on the way out.
+/// Keeps apart the asks that another task's router sent in different sessions. A router's tickets start over
+/// when its task restarts. So incoming tickets are marked with the session's number, and outgoing replies to
+/// an earlier session are dropped.
 class PeerSession {
  public:
-  /// Returns the watches of the last session, which are to be ended.
+  /// Returns the previous session's open watches, which the caller must end.
   std::set<NeedId> start_session() {
     ++session_;
     return std::exchange(watches_, {});
@@ -37,7 +38,7 @@ class PeerSession {
     for (Answer& answer : batch.answers) answer.id.ticket ^= session_mark();
     std::erase_if(batch.answers, [](const Answer& answer) { return answer.id.ticket >> ticket_bits != 0; });
   }
-  /// Returns false if it is to be dropped.
+  /// Returns false if the wake-up belongs to an earlier session, and must be dropped.
   bool unmark(Wakeup& wakeup) {
     const bool is_current = watches_.erase(wakeup.answer.id) > 0;
     wakeup.answer.id.ticket ^= session_mark();

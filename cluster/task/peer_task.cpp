@@ -46,19 +46,20 @@ bool PeerTask::accept(RemoteMessage& remote) {
 }
 
 void PeerTask::receive(const Packet& packet, ArrivalTime now, std::vector<RemoteMessage>& arrived) {
-  const ReliableChannel::Received news = channel_.receive(packet);
-  if (news.new_session) {
+  const ReliableChannel::Received received = channel_.receive(packet);
+  if (received.new_session) {
     first_session_at_ = std::min(first_session_at_, now);
     start_session(arrived);
   }
-  for (Unpacker in(news.payload); !in.done();) {
+  for (Unpacker in(received.payload); !in.done();) {
     RemoteMessage remote = codec_.unpack_message(in, packet.task);
     if (accept(remote)) arrived.push_back(std::move(remote));
   }
 }
 
 void PeerTask::record_shuffle_batch(ArrivalTime now) {
-  // A task runs before its node has been announced and linked with, and a handshake may have to time out.
+  // A silent task may have only just started: its node has yet to be announced and linked with, and a
+  // handshake may have to time out first.
   constexpr Duration time_to_link = std::chrono::seconds{10};
   const bool is_silent = channel_.silent_since() != ArrivalTime::max();
   commits_unreachable_since_ = is_silent ? std::min(commits_unreachable_since_, now) : ArrivalTime::max();

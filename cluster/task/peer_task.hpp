@@ -10,27 +10,29 @@
 
 namespace tidegate::cluster {
 
-/// The asks and answers between this task and one other, in both directions. No I/O and no clock.
+/// This task's side of the exchange of asks and answers with one other task, in both directions. It does no
+/// I/O and reads no clock.
 class PeerTask {
  public:
-  /// `wire` must outlive it. `start` is as for a ReliableChannel.
+  /// `codec` must outlive this object. `task` and `start` describe the local task, as for a ReliableChannel.
   PeerTask(const WireCodec& codec, std::size_t task, std::uint64_t start);
 
-  /// Takes a message from this task's actors.
+  /// Queues a message from this task's actors for the peer.
   void send(RemoteMessage remote);
-  /// Adds to `arrived` what the packet brings for them.
+  /// Adds the packet's messages for this task's actors to `arrived`.
   void receive(const Packet& packet, ArrivalTime now, std::vector<RemoteMessage>& arrived);
-  /// Call for each of the peer's parcels. They show that it runs, whatever becomes of the link.
+  /// Call this for each shuffle batch from the peer. They show that it is running, even if the link is down.
   void record_shuffle_batch(ArrivalTime now);
-  /// Adds to `arrived` the answers that stand in for those of a silent peer. While a cluster starts, tasks
-  /// are silent because they are being dealt out and restored, which is a part of the backlog. So triggers
-  /// that were read up to `start_up_end`, or before the peer first answered, wait on unless only the link is
-  /// at fault.
+  /// If the peer is unreachable, adds `unavailable` answers to `arrived` for the asks that have timed out.
+  ///
+  /// While a cluster starts, tasks are silent because they are being assigned and restored, which counts as
+  /// backlog. So triggers that were read by `start_up_end`, or before the peer first replied, keep waiting,
+  /// unless the peer is known to run and only the link is down.
   void expire_asks(ArrivalTime now, ArrivalTime start_up_end, std::vector<RemoteMessage>& arrived);
 
-  /// The packets to post.
+  /// Returns the packets to send.
   std::vector<std::string> flush(ArrivalTime now);
-  /// When `give_up` or `flush` is due.
+  /// When `expire_asks` or `flush` is next due.
   ArrivalTime next_step() const { return std::min(next_deadline_, channel_.next_flush()); }
   bool is_unreachable() const { return !asks_.empty() && channel_.silent_since() != ArrivalTime::max(); }
 
@@ -48,6 +50,7 @@ class PeerTask {
   Bytes payload_;
   ArrivalTime next_deadline_ = ArrivalTime::max();
   ArrivalTime first_session_at_ = ArrivalTime::max();
+  /// When the first shuffle batch arrived since the peer fell silent; infinite if there is none.
   ArrivalTime commits_unreachable_since_ = ArrivalTime::max();
   bool is_link_cut_ = false;
 };

@@ -74,7 +74,7 @@ ArrivalTime PendingAsks::expire(ArrivalTime since, ArrivalTime backlog_end, Arri
     const AskBatch& batch = asked.batch;
     if (is_in_backlog(batch.need, batch.read_at)) return false;
     const Need& need = topology_.needs[batch.need];
-    // Until the shard fell silent, it was working off a backlog.
+    // The timeout starts only when the task fell silent, since until then it was working off a backlog.
     const ArrivalTime start = need.waits_out_backlog ? std::max(batch.read_at, since) : batch.read_at;
     if (const ArrivalTime deadline = start + topology_.timeout(need.trigger); deadline > now) {
       next = std::min(next, deadline);

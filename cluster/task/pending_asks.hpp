@@ -9,8 +9,8 @@
 
 namespace tidegate::cluster {
 
-/// What a task's router has asked of one other task's shards, and has no answer to. It sees to it that the
-/// router gets exactly one reply to each ask and each watch, whatever becomes of that task.
+/// The asks and watches that this task's router has sent to one other task, and has no answer to yet. It
+/// ensures that the router gets exactly one reply to each, even if the other task restarts or never responds.
 class PendingAsks {
  public:
   /// `topology` must outlive it.
@@ -22,16 +22,16 @@ class PendingAsks {
   void track(const std::vector<Watch>& watches);
   void track(const TimedOutWatches& overdue);
 
-  /// Takes out the replies that are not awaited.
+  /// Removes the replies that are not pending, and marks the rest as answered.
   void accept(AnswerBatch& replies);
   bool accept(const Wakeup& reply) { return watches_.erase(reply.answer.id) > 0; }
 
-  /// All of it again, for a new session.
+  /// Returns every pending ask and watch, to be sent again in a new session.
   std::vector<RemoteMessage> to_resend() const;
 
-  /// For a shard that has been silent since `since`: answers `unavailable` where the deadline has come.
-  /// Triggers that were read up to `backlog_end` have no deadline, if they wait out backlogs. Returns the
-  /// next deadline.
+  /// Call this while the other task has been silent since `since`. It adds an `unavailable` answer to
+  /// `replies` for each ask whose deadline has passed and each overdue watch, and returns the next deadline.
+  /// Triggers that wait out backlogs have no deadline if they were read by `backlog_end`.
   ArrivalTime expire(ArrivalTime since, ArrivalTime backlog_end, ArrivalTime now,
                      std::vector<RemoteMessage>& replies);
 

@@ -8,11 +8,11 @@ namespace tidegate::cluster {
 namespace {
 
 constexpr Duration probe_interval = std::chrono::milliseconds{250};
-/// Counted, not timed, so that a task that was frozen does not blame its peers.
+/// Silence is counted in probes and not in time, so that a task that was frozen does not blame its peers.
 constexpr std::size_t probes_until_silent = 4;
 constexpr std::size_t window_bytes = std::size_t{2} << 20U;
-constexpr std::size_t most_bytes_for_the_silent = std::size_t{16} << 20U;
-/// The low bits of an incarnation count the sessions that it has ended itself.
+constexpr std::size_t max_queued_for_silent_peer = std::size_t{16} << 20U;
+/// The low bits of an incarnation count the sessions that this side has ended without a restart.
 constexpr unsigned session_bits = 20;
 
 }  // namespace
@@ -45,8 +45,9 @@ void ReliableChannel::send(std::string payload) {
   if (!in_session_) return;
   queued_bytes_ += payload.size();
   queue_.push_back({std::move(payload)});
-  if (queued_bytes_ < most_bytes_for_the_silent || silent_since() == ArrivalTime::max()) return;
-  // Most of it has been given up on by now, and a new session asks only for the rest.
+  if (queued_bytes_ < max_queued_for_silent_peer || silent_since() == ArrivalTime::max()) return;
+  // The peer is silent, so most of the queued asks have timed out by now. Drop the queue: a new session
+  // repeats only those that are still open.
   ++own_incarnation_;
   end_session();
 }
@@ -62,13 +63,13 @@ ReliableChannel::Received ReliableChannel::receive(const Packet& packet) {
   owes_reply_ |= packet.wants_reply;
   if (packet.receiver != own_incarnation_) return {};
 
-  Received news{.new_session = !std::exchange(in_session_, true)};
+  Received received{.new_session = !std::exchange(in_session_, true)};
   take_acknowledgement(packet);
   if (!packet.payload.empty() && packet.sequence == delivered_) {
     ++delivered_;
-    news.payload = packet.payload;
+    received.payload = packet.payload;
   }
-  return news;
+  return received;
 }
 
 void ReliableChannel::take_acknowledgement(const Packet& packet) {
@@ -79,7 +80,8 @@ void ReliableChannel::take_acknowledgement(const Packet& packet) {
     --in_flight_;
     bytes_in_flight_ -= queue_.front().payload.size();
   }
-  // The peer has heard a later packet and still lacks this one, so it and all after it go again.
+  // The peer has received a later packet but still lacks the first payload in flight. So that payload was
+  // lost: resend it and all after it.
   if (in_flight_ > 0 && packet.echo >= queue_.front().serial) in_flight_ = bytes_in_flight_ = 0;
 }
 

@@ -12,10 +12,10 @@ constexpr std::uint64_t base_part = 1;
 constexpr std::uint64_t base_end = 2;
 
 constexpr const char* inbox_stream = "inbox";
-/// Only in the copy: how far it has followed the log.
+/// This stream exists only in the copy, and says how far the copy has followed the log.
 constexpr const char* copy_stream = "copy";
 
-/// A base's last part removes a stream of this name, which never exists, to say how many parts there were.
+/// A base's last part records the number of parts, by removing a stream `parts/N` that never exists.
 constexpr std::string_view parts_prefix = "parts/";
 
 [[noreturn]] void refuse_lost_beginning() {
@@ -44,7 +44,8 @@ ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSiz
 
 void ReplicatedState::catch_up() {
   Snapshot writes;
-  // A log that has been trimmed starts with a base. Any other base says nothing new.
+  // A trimmed log starts with a base, which a copy that is further behind needs. Any other base repeats what
+  // the changes said, and is skipped.
   bool needs_base = change_offset_ < base_offset_;
   if (needs_base || change_offset_ == 0) {
     for (const auto& [name, size] : copy_.streams()) writes.push_back({name, true});
@@ -65,7 +66,8 @@ void ReplicatedState::catch_up() {
     change_offset_ = entry.next;
     gathered += entry.bytes.size();
     if (gathered < sizes_.batch) return;
-    // Half a base is not a place to go on from.
+    // A restart cannot resume in the middle of a base, so the copy's offset is saved only once the base is
+    // whole.
     needs_base ? copy_.commit(writes) : update_copy(writes);
     writes.clear();
     gathered = 0;

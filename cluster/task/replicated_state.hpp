@@ -8,26 +8,30 @@
 
 namespace tidegate::cluster {
 
+/// In bytes.
 struct ChangeLogSizes {
-  std::uint64_t slack = std::uint64_t{256} << 10U;  ///< The log may always grow by this much.
-  std::size_t batch = std::size_t{8} << 20U;        ///< Of a base, or of what the copy takes in at once.
+  /// The log may grow by this much before a base is considered.
+  std::uint64_t slack = std::uint64_t{256} << 10U;
+  /// The size of a base's parts, and of the copy's commits while it catches up.
+  std::size_t batch = std::size_t{8} << 20U;
 };
 
-/// A task's state: the changes in its log, and the local copy that they add up to. Once the log is much
-/// larger than the state, a base of the whole state is written to it, and what came before is trimmed.
-/// One thread uses it at a time.
+/// A task's state, kept twice: as changes in its log, which is the truth, and as a local copy that they add
+/// up to. Once the log is much larger than the state, a base (a full snapshot) is written to the log, and all
+/// before it is trimmed. Only one thread may use it at a time.
 class ReplicatedState {
  public:
   /// Brings the copy up to date. The references must outlive it.
   ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes = {});
 
-  /// Where the state stands in the task's inbox.
+  /// The offset in the task's inbox up to which the state includes the shuffle batches.
   std::int64_t inbox_offset() const { return inbox_offset_; }
-  /// Grows with every commit, whoever makes it.
+  /// The end of the log of changes. It grows with every commit, whichever node makes it.
   std::int64_t change_offset() const { return change_offset_; }
-  /// Any thread may ask.
+  /// The bytes of changes that this object has written. Any thread may call it.
   std::uint64_t bytes_written() const { return bytes_written_; }
 
+  /// Adds the snapshot to the transaction, commits that to the log, and then updates the copy.
   void commit(TaskLog::Transaction transaction, Snapshot& snapshot, std::int64_t inbox_offset);
 
  private:

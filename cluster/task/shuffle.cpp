@@ -9,15 +9,15 @@
 namespace tidegate::cluster {
 namespace {
 
-// The kinds of bundle, which are part of the wire format.
+// The kinds of section. The numbers are part of the wire format.
 constexpr std::uint64_t shard_rows = 0;
 constexpr std::uint64_t table_rows = 1;
 constexpr std::uint64_t value_changes = 2;
 constexpr std::size_t kinds = 3;
-/// Added to a kind whose progress is followed by its log's extent. Wire format 1 had none.
+/// This is added to the kind if a LogExtent follows the section's progress. Wire format 1 had no extents.
 constexpr std::uint64_t with_extent = kinds;
 
-/// Whether this task runs the actor that such a bundle is for.
+/// Whether this task runs the actor that a section of this kind is for.
 bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
   if (kind == shard_rows) return true;
   return topology.runs_shard(task_of_feature(feature, topology.options.shards)) &&
@@ -25,7 +25,8 @@ bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kin
                              : topology.plan.features[feature].publish.has_value());
 }
 
-/// Histories trust the rows that they are given, and anyone who can write to the inbox may have made these.
+/// Rows are checked because histories trust what they are given, and anyone who can write to the inbox may
+/// have made these.
 void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBatch& batch) {
   auto left = in.count();
   if (left == 0) return;
@@ -39,7 +40,7 @@ void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBa
   }
 }
 
-RemoteMessage read_bundle(const WireCodec& codec, Unpacker& in, ArrivalTime started) {
+RemoteMessage read_section(const WireCodec& codec, Unpacker& in, ArrivalTime started) {
   RemoteMessage remote{.task = codec.topology().options.task.value_or(0),
                        .feature = WireCodec::unpack_index(in, codec.topology().features.size())};
   const std::size_t code = WireCodec::unpack_index(in, kinds + with_extent);
@@ -68,15 +69,15 @@ RemoteMessage read_bundle(const WireCodec& codec, Unpacker& in, ArrivalTime star
 ShuffleBatch ShuffleBatch::read(const WireCodec& codec, std::string_view bytes, ArrivalTime started) {
   const Topology& topology = codec.topology();
   Unpacker in(bytes);
-  ShuffleBatch parcel{.sender = WireCodec::unpack_index(in, topology.options.shards)};
-  parcel.progress.horizons.resize(topology.features.size());
-  for (EventTime& horizon : parcel.progress.horizons) horizon = in.event_time();
+  ShuffleBatch batch{.sender = WireCodec::unpack_index(in, topology.options.shards)};
+  batch.progress.horizons.resize(topology.features.size());
+  for (EventTime& horizon : batch.progress.horizons) horizon = in.event_time();
   for (auto left = in.count(); left > 0; --left) {
     const std::size_t source = WireCodec::unpack_index(in, topology.plan.sources.size());
-    parcel.progress.partitions.emplace_back(source, codec.unpack_progress(in));
+    batch.progress.partitions.emplace_back(source, codec.unpack_progress(in));
   }
-  while (!in.done()) parcel.messages.push_back(read_bundle(codec, in, started));
-  return parcel;
+  while (!in.done()) batch.messages.push_back(read_section(codec, in, started));
+  return batch;
 }
 
 ShuffleWriter::Section& ShuffleWriter::section_for(const RemoteMessage& remote, std::uint64_t kind,
@@ -125,21 +126,21 @@ std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_p
   out.count(task_progress.partitions.size());
   for (const auto& [source, progress] : task_progress.partitions) codec_.pack(out.count(source), progress);
 
-  std::vector<std::vector<Bytes>> parcels(options.shards);
-  for (std::size_t task = 0; task < parcels.size(); ++task) {
-    if (task != options.task) parcels[task].push_back(head);
+  std::vector<std::vector<Bytes>> batches(options.shards);
+  for (std::size_t task = 0; task < batches.size(); ++task) {
+    if (task != options.task) batches[task].push_back(head);
   }
   for (const auto& [place, section] : std::exchange(sections_, {})) {
     const auto [task, feature, kind, partition] = place;
-    Bytes& parcel = parcels[task].front();
-    Packer tail(parcel);
+    Bytes& batch = batches[task].front();
+    Packer tail(batch);
     codec_.pack(tail.count(feature).count(kind + with_extent), section.progress);
     section.progress.extent.pack(tail);
     tail.count(section.count);
-    parcel.append(section.items.view());
+    batch.append(section.items.view());
   }
   bytes_ = 0;
-  return parcels;
+  return batches;
 }
 
 }  // namespace tidegate::cluster

@@ -6,17 +6,22 @@
 
 #include "cluster/task/wire_codec.hpp"
 
-// A parcel is what one task puts into another's inbox at a checkpoint.
+// The shuffle moves rows to the tasks that own their keys. At each checkpoint, a task writes one shuffle
+// batch to every other task's inbox, in the checkpoint's transaction.
 namespace tidegate::cluster {
 
-/// What a task tells all others of itself. Each parcel repeats it, so nobody has to save it.
+/// How far a task has got. Every shuffle batch repeats it in full, so the receivers need not save it.
 struct TaskProgress {
-  std::vector<std::pair<std::size_t, Progress>> partitions;  ///< With their sources.
-  std::vector<EventTime> horizons;                           ///< For each feature.
+  /// The index of a source, and the progress of one of its partitions.
+  std::vector<std::pair<std::size_t, Progress>> partitions;
+  /// For each feature, the oldest time that the task's triggers can still read.
+  std::vector<EventTime> horizons;
 };
 
+/// What one task sent to another at one checkpoint.
 struct ShuffleBatch {
-  /// A reader that had caught up only before `started` counts as not having caught up yet.
+  /// Throws a Failure if the bytes are damaged. `started` is when the receiving task started: a partition
+  /// that last caught up before then counts as not having caught up yet.
   static ShuffleBatch read(const WireCodec& codec, std::string_view bytes, ArrivalTime started);
 
   std::size_t sender = 0;
@@ -24,21 +29,21 @@ struct ShuffleBatch {
   std::vector<RemoteMessage> messages;
 };
 
-/// Gathers rows and changes for each task until the next checkpoint.
+/// Buffers rows and published changes for each other task until the next checkpoint.
 class ShuffleWriter {
  public:
   /// `wire` must outlive it.
   explicit ShuffleWriter(const WireCodec& codec) : codec_(codec) {}
 
-  /// Returns false if it is not something that travels in parcels.
+  /// Returns false if this kind of message does not travel in shuffle batches.
   bool add(const RemoteMessage& remote);
   std::size_t bytes() const { return bytes_; }
 
-  /// For each task.
+  /// Empties the buffer, and returns the packed batches for each task's inbox.
   std::vector<std::vector<Bytes>> finish(const TaskProgress& task_progress);
 
  private:
-  /// All that one partition has for one actor, with its progress behind it.
+  /// All rows or changes from one source partition for one actor, and the progress that follows them.
   struct Section {
     Progress progress;
     std::size_t count = 0;

@@ -24,63 +24,65 @@ NodeOptions for_task(NodeOptions options) {
   return options;
 }
 
-/// What the node has counted since it started. Its actors must have nothing left to do.
-TaskCounters count_work(Node& node, ArrivalTime now) {
-  const auto inquest =
+/// Returns what the node has counted since it started. Its actors' mailboxes must be empty.
+TaskCounters counters_of(Node& node, ArrivalTime now) {
+  const auto pending =
       std::make_shared<PendingRequest>(AdminRequest{.kind = AdminRequest::Kind::status}, now);
-  inquest->started = now;
+  pending->started = now;
   node.gate().probe([&](Probe& probe) {
-    probe.pending = inquest;
+    probe.pending = pending;
     return probe.name.starts_with("trigger_router/");
   });
   node.gate().drain();
-  AdminResponse found = merge(inquest->request, inquest->take());
+  AdminResponse response = merge(pending->request, pending->take());
   const std::vector<SourcePlan>& sources = node.topology().plan.sources;
   for (std::size_t source = 0; source < sources.size(); ++source) {
     const RecordCounts& counts = node.feeder().sources()[source].counts;
-    found.sources.push_back(
+    response.sources.push_back(
         {sources[source].name, counts.used, counts.late, counts.rejected, counts.duplicates});
   }
-  found.finalized = node.finalizer().status();
-  return TaskCounters::of(std::move(found));
+  response.finalized = node.finalizer().status();
+  return TaskCounters::of(std::move(response));
 }
 
 }  // namespace
 
 struct Task::Impl final : RemoteTransport {
   Impl(const Plan& plan, const NodeOptions& options, const Environment& environment, TaskLog& task_log,
-       SendToTask poster)
+       SendToTask sender)
       : topology(plan, options.gate),
-        own(options.gate.task.value_or(0)),
+        own_task(options.gate.task.value_or(0)),
         clock(environment.clock),
         wake(environment.wake),
-        // The brokers take a moment to say how much a partition holds, and the parcels should say so too.
+        // A commit waits briefly for the brokers to report the partitions' end offsets, so that its shuffle
+        // batches can say whether the task has caught up.
         commit_delay(environment.simulated ? Duration{0} : std::chrono::milliseconds{10}),
-        // A scenario's state is tiny, and it should still meet bases and trimming.
-        replica_sizes(environment.simulated ? ChangeLogSizes{.slack = 1024, .batch = 512} : ChangeLogSizes{}),
+        // A scenario's state is tiny, so small sizes are needed for it to exercise bases and trimming.
+        change_log_sizes(environment.simulated ? ChangeLogSizes{.slack = 1024, .batch = 512}
+                                               : ChangeLogSizes{}),
         log(task_log),
-        post(std::move(poster)),
+        send_to_task(std::move(sender)),
         horizons(options.gate.shards, std::vector<EventTime>(plan.features.size())) {}
 
   void send(RemoteMessage remote) override {
-    if (parcels.add(remote)) return;
+    if (shuffle.add(remote)) return;
     PeerTask& peer = peers[remote.task];
     peer.send(std::move(remote));
   }
 
   std::unique_ptr<Committer> open_committer(SnapshotStore& copy) {
-    replica.emplace(log, copy, replica_sizes);
-    inbox_offset = replica->inbox_offset();
+    replicated.emplace(log, copy, change_log_sizes);
+    inbox_offset = replicated->inbox_offset();
     log.open_inbox(inbox_offset);
-    auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replica, parcels,
+    auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replicated, shuffle,
                                                 TaskCounters::read(copy), [this] { return take_cut(); });
     committer = made.get();
     return made;
   }
 
   TaskCommitter::Cut take_cut() {
-    // The first cut is taken while the node is being made.
-    TaskProgress task_progress{.horizons = horizons[own]};
+    // There is no node yet at the first cut, which the node's constructor takes.
+    TaskProgress task_progress{.horizons = horizons[own_task]};
     if (node) {
       const Feeder& feeder = node->feeder();
       task_progress.horizons = feeder.pacer().read_horizons(feeder.partitions(), feeder.status());
@@ -90,46 +92,47 @@ struct Task::Impl final : RemoteTransport {
       }
     }
     commit_at = ArrivalTime::max();
-    parcel_bytes += parcels.bytes();
-    return {parcels.finish(task_progress), inbox_offset,
-            node ? count_work(*node, clock.now()) : TaskCounters{}};
+    shuffle_bytes += shuffle.bytes();
+    return {shuffle.finish(task_progress), inbox_offset,
+            node ? counters_of(*node, clock.now()) : TaskCounters{}};
   }
 
-  ShuffleBatch read_parcel(const TaskLog::Entry& entry) const {
+  ShuffleBatch read_shuffle_batch(const TaskLog::Entry& entry) const {
     try {
-      return ShuffleBatch::read(wire, entry.bytes, started);
+      return ShuffleBatch::read(codec, entry.bytes, started);
     } catch (const Failure& fault) {
-      // The checks are shared with restored rows, and word their faults for those.
+      // The row checks also serve restored state, so their messages begin by blaming the state.
       throw Failure(fmt::format("the entry before offset {} of its inbox is not as tidegate wrote it: {}",
                                 entry.next,
                                 std::string(absl::StripPrefix(fault.what(), "the state is damaged: "))));
     }
   }
 
-  /// Returns whether the inbox is empty now.
+  /// Reads a bounded number of shuffle batches into `arrived`. Returns whether the inbox is empty now.
   bool read_inbox(std::vector<RemoteMessage>& arrived) {
     constexpr std::size_t most_bytes = std::size_t{4} << 20U;
     for (std::size_t bytes = 0; bytes < most_bytes;) {
       const std::optional<TaskLog::Entry> entry = log.receive();
       if (!entry) return true;
-      ShuffleBatch parcel = read_parcel(*entry);
-      peers[parcel.sender].record_shuffle_batch(clock.now());
-      for (const auto& [source, progress] : parcel.progress.partitions)
+      ShuffleBatch batch = read_shuffle_batch(*entry);
+      peers[batch.sender].record_shuffle_batch(clock.now());
+      for (const auto& [source, progress] : batch.progress.partitions)
         node->feeder().advance_remote_partition(source, progress);
-      horizons[parcel.sender] = std::move(parcel.progress.horizons);
-      std::ranges::move(parcel.messages, std::back_inserter(arrived));
+      horizons[batch.sender] = std::move(batch.progress.horizons);
+      std::ranges::move(batch.messages, std::back_inserter(arrived));
       inbox_offset = entry->next;
       bytes += entry->bytes.size();
     }
     return false;
   }
 
-  /// History is kept for the triggers that other tasks have committed to, since they may have to ask again.
+  /// Keeps history from being pruned past the horizons that other tasks have committed, since after a restart
+  /// their held triggers ask again.
   void hold_back_history() {
     std::vector<EventTime> least(topology.features.size(), EventTime::max());
     for (std::size_t feature = 0; feature < least.size(); ++feature) {
       for (std::size_t task = 0; task < horizons.size(); ++task) {
-        if (task != own) least[feature] = std::min(least[feature], horizons[task][feature]);
+        if (task != own_task) least[feature] = std::min(least[feature], horizons[task][feature]);
       }
       const auto reads_it = [&](const Need& need) { return need.plan->feature == feature; };
       if (std::ranges::any_of(topology.needs, reads_it)) continue;
@@ -141,7 +144,7 @@ struct Task::Impl final : RemoteTransport {
 
   void read_packets(std::vector<RemoteMessage>& arrived) {
     std::unique_lock lock(mutex);
-    const std::vector<std::string> messages = std::exchange(posted, {});
+    const std::vector<std::string> messages = std::exchange(received, {});
     lock.unlock();
     for (const std::string& message : messages) {
       const Packet packet = Packet::decode(message);
@@ -158,8 +161,8 @@ struct Task::Impl final : RemoteTransport {
     }
   }
 
-  /// Whether this task has read what its partitions held when it started, and has heard that every partition
-  /// of a feature has been read as far as it went then.
+  /// Whether the start-up backlog is over: this task has read what its own partitions held when it started,
+  /// and every partition of a feature's source is known to have been read as far as it went then.
   bool has_started_up() const {
     const Feeder& feeder = node->feeder();
     for (std::size_t index = 0; index < ends_at_start.size(); ++index) {
@@ -171,50 +174,52 @@ struct Task::Impl final : RemoteTransport {
     });
   }
 
-  void post_packets() {
+  void send_packets() {
     const ArrivalTime now = clock.now();
     for (std::size_t task = 0; task < peers.size(); ++task) {
-      for (std::string& packet : peers[task].flush(now)) post(task, std::move(packet));
+      for (std::string& packet : peers[task].flush(now)) send_to_task(task, std::move(packet));
     }
   }
 
   const Topology topology;
-  std::size_t own;
+  std::size_t own_task;
   const Clock& clock;
   std::function<void()> wake;
   Duration commit_delay;
-  ChangeLogSizes replica_sizes;
+  ChangeLogSizes change_log_sizes;
   TaskLog& log;
-  SendToTask post;
-  WireCodec wire{topology, clock};
-  ShuffleWriter parcels{wire};
+  SendToTask send_to_task;
+  WireCodec codec{topology, clock};
+  ShuffleWriter shuffle{codec};
   std::deque<PeerTask> peers;
-  std::vector<std::vector<EventTime>> horizons;  ///< For each task and feature.
+  std::vector<std::vector<EventTime>> horizons;  ///< The last committed horizon, for each task and feature.
   std::int64_t inbox_offset = 0;
   ArrivalTime started = clock.now();
   ArrivalTime caught_up_at = started;
   ArrivalTime started_up_at = ArrivalTime::max();
-  std::vector<std::uint64_t> ends_at_start;  ///< For each lane.
+  /// For each of the feeder's partitions, its end when the task started.
+  std::vector<std::uint64_t> ends_at_start;
   ArrivalTime commit_at = ArrivalTime::max();
-  std::uint64_t parcel_bytes = 0;
+  std::uint64_t shuffle_bytes = 0;
   std::mutex mutex;
-  std::vector<std::string> posted;
-  std::optional<ReplicatedState> replica;
+  std::vector<std::string> received;
+  std::optional<ReplicatedState> replicated;
   const TaskCommitter* committer = nullptr;  ///< The node owns it.
   std::unique_ptr<Node> node;
 };
 
-Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask post)
-    : impl_(std::make_unique<Impl>(plan, options, environment, log, std::move(post))) {
-  Impl& parts = *impl_;
-  environment.transport = &parts;
-  environment.open_committer = [&parts](SnapshotStore& copy) { return parts.open_committer(copy); };
-  parts.node = std::make_unique<Node>(std::move(plan), for_task(std::move(options)), std::move(environment));
-  // The node has committed once, so no earlier owner has had this offset.
-  const auto start = static_cast<std::uint64_t>(parts.replica ? parts.replica->change_offset() : 0);
-  while (parts.peers.size() < parts.horizons.size()) parts.peers.emplace_back(parts.wire, parts.own, start);
-  for (const InputPartition& partition : parts.node->feeder().partitions())
-    parts.ends_at_start.push_back(partition.reader->available());
+Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask send_to_task)
+    : impl_(std::make_unique<Impl>(plan, options, environment, log, std::move(send_to_task))) {
+  Impl& impl = *impl_;
+  environment.transport = &impl;
+  environment.open_committer = [&impl](SnapshotStore& copy) { return impl.open_committer(copy); };
+  impl.node = std::make_unique<Node>(std::move(plan), for_task(std::move(options)), std::move(environment));
+  // The node's constructor has committed once, so this offset is greater than any earlier owner's, as an
+  // incarnation must be.
+  const auto start = static_cast<std::uint64_t>(impl.replicated ? impl.replicated->change_offset() : 0);
+  while (impl.peers.size() < impl.horizons.size()) impl.peers.emplace_back(impl.codec, impl.own_task, start);
+  for (const InputPartition& partition : impl.node->feeder().partitions())
+    impl.ends_at_start.push_back(partition.reader->available());
 }
 
 Task::~Task() = default;
@@ -226,36 +231,37 @@ Node& Task::node() {
 void Task::receive(std::string message) {
   {
     const std::lock_guard lock(impl_->mutex);
-    impl_->posted.push_back(std::move(message));
+    impl_->received.push_back(std::move(message));
   }
   impl_->wake();
 }
 
 void Task::step() {
-  Impl& parts = *impl_;
-  const ArrivalTime now = parts.clock.now();
+  Impl& impl = *impl_;
+  const ArrivalTime now = impl.clock.now();
   std::vector<RemoteMessage> arrived;
   // The other tasks' changes wait in the inbox while a store's queue has no room for them.
-  const bool has_room = !parts.node->stores().is_full();
-  const bool emptied_inbox = has_room && parts.read_inbox(arrived);
-  if (!arrived.empty() || parts.commit_at <= now) parts.hold_back_history();
-  parts.read_packets(arrived);
-  for (PeerTask& peer : parts.peers) peer.expire_asks(now, parts.started_up_at, arrived);
-  parts.hand_to_actors(std::move(arrived));
-  parts.node->step();
-  parts.post_packets();
-  if (!parts.started_up_at.finite() && parts.has_started_up()) parts.started_up_at = parts.clock.now();
+  const bool has_room = !impl.node->stores().is_full();
+  const bool emptied_inbox = has_room && impl.read_inbox(arrived);
+  if (!arrived.empty() || impl.commit_at <= now) impl.hold_back_history();
+  impl.read_packets(arrived);
+  for (PeerTask& peer : impl.peers) peer.expire_asks(now, impl.started_up_at, arrived);
+  impl.hand_to_actors(std::move(arrived));
+  impl.node->step();
+  impl.send_packets();
+  if (!impl.started_up_at.finite() && impl.has_started_up()) impl.started_up_at = impl.clock.now();
 
   const auto has_no_more = [](const InputPartition& partition) {
     return partition.is_exhausted || partition.state.ended;
   };
-  if (has_room && !emptied_inbox) parts.wake();
-  if (emptied_inbox && std::ranges::all_of(parts.node->feeder().partitions(), has_no_more))
-    parts.caught_up_at = now;
-  if (parts.commit_at > now) return;
-  // Tried again if the last one is still under way.
-  parts.commit_at = now + parts.commit_delay;
-  parts.node->checkpoint();
+  if (has_room && !emptied_inbox) impl.wake();
+  if (emptied_inbox && std::ranges::all_of(impl.node->feeder().partitions(), has_no_more))
+    impl.caught_up_at = now;
+  if (impl.commit_at > now) return;
+  // If the previous checkpoint is still being committed, the node skips this one, and it is tried again after
+  // the delay.
+  impl.commit_at = now + impl.commit_delay;
+  impl.node->checkpoint();
 }
 
 ArrivalTime Task::next_step() const {
@@ -279,18 +285,18 @@ TaskCounters Task::counters() const {
 }
 
 Task::Stats Task::stats() const {
-  const Impl& parts = *impl_;
-  Stats load{.shuffle_bytes = parts.parcel_bytes,
-             .change_bytes = parts.replica ? parts.replica->bytes_written() : 0,
-             .held = parts.node->feeder().status().held,
-             .lag = parts.clock.now() - parts.caught_up_at};
-  for (const SourceTotals& source : parts.node->feeder().sources()) {
-    load.records += source.counts.used + source.counts.rejected;
+  const Impl& impl = *impl_;
+  Stats stats{.shuffle_bytes = impl.shuffle_bytes,
+              .change_bytes = impl.replicated ? impl.replicated->bytes_written() : 0,
+              .held = impl.node->feeder().status().held,
+              .lag = impl.clock.now() - impl.caught_up_at};
+  for (const SourceTotals& source : impl.node->feeder().sources()) {
+    stats.records += source.counts.used + source.counts.rejected;
   }
-  for (std::size_t task = 0; task < parts.peers.size(); ++task) {
-    if (parts.peers[task].is_unreachable()) load.unreachable.push_back(task);
+  for (std::size_t task = 0; task < impl.peers.size(); ++task) {
+    if (impl.peers[task].is_unreachable()) stats.unreachable.push_back(task);
   }
-  return load;
+  return stats;
 }
 
 }  // namespace tidegate::cluster

@@ -12,45 +12,50 @@
 
 namespace tidegate::cluster {
 
-/// Hands a message to whichever node owns a task. It may be lost, late, repeated or out of order.
+/// Sends a message to a task, on whichever node owns it. The message may be lost, late, repeated or out of
+/// order.
 using SendToTask = std::function<void(std::size_t task, std::string message)>;
 
-/// One of a cluster's fixed number of parts, and the unit that moves between nodes: some source partitions,
-/// their triggers, and one shard of every feature. One thread drives it, and runs its actors.
-/// After a Failure it may only be destroyed.
+/// One of a cluster's fixed number of parts, and the unit that moves between nodes. It wraps a Node that runs
+/// some source partitions, their triggers, and one shard of every feature.
+///
+/// Rows reach other tasks in shuffle batches, through the TaskLog. Asks and answers go directly, through
+/// SendToTask. One thread drives the task and runs its actors. After a Failure it may only be destroyed.
 class Task {
  public:
-  /// `options.gate.task` and `options.gate.shards` say which of how many it is. `options.state` is the
-  /// directory of its local copy, which may be absent or behind, and is brought up to date from the log.
-  /// The log must outlive it.
-  Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask post);
+  /// `options.gate.task` is the task's number, and `options.gate.shards` the number of tasks. `options.state`
+  /// is the directory of its local copy, which may be absent or behind, and is brought up to date from the
+  /// log. The log must outlive the task.
+  Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log, SendToTask send_to_task);
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
   ~Task();
 
-  /// Takes what another task posted. Any thread may call it; it wakes the driving thread.
+  /// Queues a message from another task, and wakes the driving thread. Any thread may call it.
   void receive(std::string message);
 
   /// Does a bounded amount of work, and wakes the driving thread if more is left.
   void step();
   /// When `step` is due even if nothing arrives.
   ArrivalTime next_step() const;
-  /// Call at every interval. Rows reach their shards, and decisions their topics, only by it.
+  /// Call this at every checkpoint interval. Rows reach other tasks, and decisions their topics, only when a
+  /// checkpoint commits.
   void checkpoint();
-  /// Commits what it has, so that the next owner need not do it again.
+  /// Commits the work so far, so that the next owner need not repeat it.
   void stop();
 
   Node& node();
 
   struct Stats {
-    std::uint64_t records = 0;                          ///< Read from its source partitions since it started.
-    std::uint64_t shuffle_bytes = 0, change_bytes = 0;  ///< Sent since it started.
+    std::uint64_t records = 0;  ///< Read from the task's source partitions since it started.
+    std::uint64_t shuffle_bytes = 0, change_bytes = 0;  ///< Written since the task started.
     std::size_t held = 0;
-    Duration lag{0};  ///< How long ago it had last read all that its inbox and its partitions held.
-    std::vector<std::size_t> unreachable;  ///< The tasks that it waits for and does not hear from.
+    Duration lag{0};  ///< The time since the task last had nothing to read in its inbox or partitions.
+    /// The tasks that this one has sent asks to, and gets no reply from.
+    std::vector<std::size_t> unreachable;
   };
   Stats stats() const;
-  /// What it has committed since the cluster was made. Any thread may ask.
+  /// The counters that the task has committed since the cluster was made. Any thread may call it.
   TaskCounters counters() const;
 
  private:

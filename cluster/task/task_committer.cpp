@@ -18,11 +18,11 @@ class TaskCommitter::Writer final : public LineWriter {
   std::size_t output_;
 };
 
-TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& replica,
-                             const ShuffleWriter& parcels, TaskCounters saved, std::function<Cut()> take_cut)
+TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& state,
+                             const ShuffleWriter& shuffle, TaskCounters saved, std::function<Cut()> take_cut)
     : clock_(clock),
-      state_(replica),
-      shuffle_(parcels),
+      state_(state),
+      shuffle_(shuffle),
       take_cut_(std::move(take_cut)),
       earlier_(std::move(saved)) {
   for (const Destination& to : destinations_of(plan)) {

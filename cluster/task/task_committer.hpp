@@ -12,21 +12,22 @@
 
 namespace tidegate::cluster {
 
-/// Makes each of a task's checkpoints one transaction: its lines, its parcels and its change of state.
+/// Commits each of a task's checkpoints as one transaction, which holds its output lines, its shuffle batches
+/// and its change of state.
 class TaskCommitter final : public Committer {
  public:
-  /// What the task adds to a cut.
+  /// What the task adds to a checkpoint, beside the node's own snapshot.
   struct Cut {
     std::vector<std::vector<Bytes>> shuffle_batches;
     std::int64_t inbox_offset = 0;
-    TaskCounters counters;  ///< Since the task started here.
+    TaskCounters counters;  ///< Counted since the task started on this node.
   };
 
   /// The references must outlive it. `saved` are the counters in the task's state.
-  TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& replica, const ShuffleWriter& parcels,
+  TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& state, const ShuffleWriter& shuffle,
                 TaskCounters saved, std::function<Cut()> take_cut);
 
-  /// As of the last commit. Any thread may ask.
+  /// The counters as of the last commit. Any thread may call it.
   TaskCounters counters() const;
 
   bool needs_checkpoints() const override { return true; }
@@ -47,7 +48,8 @@ class TaskCommitter final : public Committer {
   std::size_t open_bytes_ = 0;
   TaskLog::Transaction cut_;
   std::int64_t inbox_offset_ = 0;
-  TaskCounters earlier_;  ///< Of the task's earlier runs, and of this run's commits themselves.
+  /// The counters of the task's earlier runs, plus the number and time of this run's commits.
+  TaskCounters earlier_;
   TaskCounters cut_counters_;
   mutable std::mutex mutex_;
   TaskCounters committed_;

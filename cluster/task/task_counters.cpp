@@ -12,26 +12,27 @@ namespace {
 
 constexpr const char* counters_stream = "counters";
 
-/// The names are part of the state format. `visit` is given each name, and its number to read or change.
+/// Calls `visit` with each counter's name and a reference to its value. The names are part of the state
+/// format.
 template <class Visit>
-void for_each_counter(AdminResponse& found, Visit visit) {
-  visit("checkpoints", found.health.checkpoints);
-  double seconds = std::chrono::duration<double>(found.health.checkpoint_time).count();
+void for_each_counter(AdminResponse& response, Visit visit) {
+  visit("checkpoints", response.health.checkpoints);
+  double seconds = std::chrono::duration<double>(response.health.checkpoint_time).count();
   visit("checkpoint_seconds", seconds);
   constexpr double most_seconds = 9e9;
-  found.health.checkpoint_time =
+  response.health.checkpoint_time =
       std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(seconds, most_seconds)));
-  for (SourceInfo& row : found.sources) {
+  for (SourceInfo& row : response.sources) {
     visit("records/" + row.source, row.records);
     visit("late/" + row.source, row.late);
     visit("rejected/" + row.source, row.rejected);
     visit("duplicates/" + row.source, row.duplicates);
   }
-  for (TriggerInfo& row : found.triggers) {
+  for (TriggerInfo& row : response.triggers) {
     visit("decisions/" + row.trigger, row.decisions);
     visit("degraded/" + row.trigger, row.degraded);
   }
-  for (NeedInfo& row : found.needs) {
+  for (NeedInfo& row : response.needs) {
     const auto visit_all = [&](std::string_view kind, std::vector<std::uint64_t>& counts) {
       for (std::size_t index = 0; index < counts.size(); ++index)
         visit(fmt::format("{}/{}/{}/{}", kind, index, row.trigger, row.need), counts[index]);
@@ -41,14 +42,14 @@ void for_each_counter(AdminResponse& found, Visit visit) {
     visit_all("bucket", row.buckets);
     visit(fmt::format("waited/{}/{}", row.trigger, row.need), row.waited_seconds);
   }
-  for (FinalizeInfo& row : found.finalized) visit("late_commits/" + row.table, row.late_commits);
+  for (FinalizeInfo& row : response.finalized) visit("late_commits/" + row.table, row.late_commits);
 }
 
 }  // namespace
 
-TaskCounters TaskCounters::of(AdminResponse found) {
+TaskCounters TaskCounters::of(AdminResponse response) {
   TaskCounters counters;
-  for_each_counter(found, [&](const std::string& name, auto number) {
+  for_each_counter(response, [&](const std::string& name, auto number) {
     if (number > 0) counters.values_[name] = static_cast<double>(number);
   });
   return counters;
@@ -83,8 +84,8 @@ void TaskCounters::raise_to(const TaskCounters& other) {
   for (const auto& [name, value] : other.values_) values_[name] = std::max(values_[name], value);
 }
 
-void TaskCounters::fill(AdminResponse& found) const {
-  for_each_counter(found, [&]<class Number>(const std::string& name, Number& number) {
+void TaskCounters::fill(AdminResponse& response) const {
+  for_each_counter(response, [&]<class Number>(const std::string& name, Number& number) {
     const auto known = values_.find(name);
     number = known == values_.end() ? Number{0} : static_cast<Number>(known->second);
   });

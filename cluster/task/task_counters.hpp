@@ -8,23 +8,23 @@
 
 namespace tidegate::cluster {
 
-/// All the counts in a task's findings that only ever rise, by name. They are part of the task's state, so
-/// that they go on from where they were when it moves or starts again.
+/// The monotonic counters in a task's admin response, by name. They are saved with the task's state, so that
+/// they do not fall back to 0 when it moves or restarts.
 class TaskCounters {
  public:
-  static TaskCounters of(AdminResponse found);
-  /// All are 0 in a state that has none. Throws a Failure if they are damaged.
+  static TaskCounters of(AdminResponse response);
+  /// All counters are 0 if the state has none. Throws a Failure if they are damaged.
   static TaskCounters read(const SavedState& saved);
   StreamWrite write() const;
 
   void add(const TaskCounters& more);
-  /// Keeps the greater of each.
+  /// Keeps the greater value of each counter.
   void raise_to(const TaskCounters& other);
-  /// Replaces the counts in the rows that `found` has.
-  void fill(AdminResponse& found) const;
+  /// Overwrites the counters in the rows that the response already has.
+  void fill(AdminResponse& response) const;
 
  private:
-  /// Without those that are 0. A double is exact up to 2^53, and Prometheus keeps no more.
+  /// Counters that are 0 are left out. A double is exact up to 2^53, which is also all that Prometheus keeps.
   std::map<std::string, double> values_;
 };
 

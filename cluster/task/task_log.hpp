@@ -11,42 +11,46 @@
 
 namespace tidegate::cluster {
 
-/// All that one task keeps outside its node: the log of its changes of state, its inbox, and what it has
-/// written to outputs. Kafka holds them, or the simulator. Making one shuts out the task's earlier owner.
+/// Everything durable about one task: the log of its changes of state, its inbox, and its writes to the
+/// outputs. Kafka implements it, and so does the simulator. Constructing one fences the task's previous
+/// owner.
 ///
-/// Entries have any size and are never empty. An entry comes with the offset at which to read on after it;
-/// offset 0 is the beginning. Only committed entries are seen. After any Failure the task is started again
-/// with a new log, so a commit whose result is unknown may simply throw.
+/// Entries can have any size but are never empty, and only committed ones are seen. Offset 0 is the
+/// beginning. After any Failure the task is restarted with a new log, so a commit whose result is unknown may
+/// simply throw.
 class TaskLog {
  public:
   struct Entry {
+    /// The offset at which to resume reading after this entry.
     std::int64_t next = 0;
     std::string bytes;
   };
   struct Transaction {
     std::vector<Lines> lines;
-    std::vector<std::vector<Bytes>> shuffle_batches;  ///< For each task's inbox, this one's too.
+    std::vector<std::vector<Bytes>> shuffle_batches;  ///< For each task's inbox, including this task's.
     Bytes change;
-    std::vector<std::string> cursors;  ///< Of the source partitions, for lag tools.
+    /// The source partitions' positions, committed only for tools that show lag.
+    std::vector<std::string> cursors;
   };
 
   virtual ~TaskLog() = default;
 
   /// The offset before which changes have been trimmed away.
   virtual std::int64_t first_change() = 0;
-  /// Visits every change from `offset` to the end. Only before the first commit.
+  /// Visits every change from `offset` to the end. Call it only before the first commit.
   virtual void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) = 0;
 
   virtual void open_inbox(std::int64_t offset) = 0;
-  /// Does not block. One sender's entries come in the order that it wrote them.
+  /// Returns the next entry of the inbox, if any, without blocking. One sender's entries come in the order
+  /// that it wrote them.
   virtual std::optional<Entry> receive() = 0;
-  /// Polls readable when `receive` may have more; -1 if there is no such thing. `receive` resets it.
+  /// A file descriptor that becomes readable when `receive` may have more, or -1. `receive` resets it.
   virtual int descriptor() const { return -1; }
 
-  /// All or nothing, and nothing if the task has another owner by now. Returns the offset after its change.
-  /// It may run on another thread beside `receive`, as may `trim`.
+  /// Commits all of the transaction or none of it, and none if the task has another owner by now. Returns the
+  /// offset after its change. This and `trim` may run on another thread than `receive`, at the same time.
   virtual std::int64_t commit(const Transaction& transaction) = 0;
-  /// What comes before these offsets will not be read again. A failure to drop it is no fault.
+  /// Drops the entries before these offsets, which will not be read again. It is not an error if that fails.
   virtual void trim(std::int64_t inbox, std::int64_t changes) = 0;
 };
 

@@ -7,7 +7,7 @@ namespace tidegate::cluster {
 namespace {
 
 /// The numbers are part of the wire format.
-enum class Kind : std::uint8_t { asks, watches, overdue, answers, wakening, count };
+enum class Kind : std::uint8_t { asks, watches, overdue, answers, wakeup, count };
 
 constexpr std::size_t most_partitions = std::size_t{1} << 20U;
 
@@ -52,11 +52,13 @@ struct WireCodec::Writer {
     for (const Answer& answer : batch.answers) write(answer, batch.bytes);
   }
   void operator()(const Wakeup& wakeup) const {
-    start(Kind::wakening);
+    start(Kind::wakeup);
     write(wakeup.answer, wakeup.bytes);
   }
-  void operator()(const RowBatch& /*rows*/) const { ensure(false, "rows travel in parcels"); }
-  void operator()(const ChangeBatch& /*changes*/) const { ensure(false, "changes travel in parcels"); }
+  void operator()(const RowBatch& /*rows*/) const { ensure(false, "rows travel in shuffle batches"); }
+  void operator()(const ChangeBatch& /*changes*/) const {
+    ensure(false, "changes travel in shuffle batches");
+  }
 };
 
 std::size_t WireCodec::unpack_index(Unpacker& in, std::size_t limit) {

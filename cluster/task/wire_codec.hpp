@@ -6,8 +6,8 @@
 
 namespace tidegate::cluster {
 
-/// Writes and reads what passes between tasks. Each node has a clock of its own, so arrival times travel as
-/// dates. Reading throws a Failure on anything that does not fit the pipeline.
+/// Packs and unpacks the messages between tasks. Each node has its own steady clock, so arrival times are
+/// sent as dates. Unpacking throws a Failure on anything that does not match the pipeline.
 class WireCodec {
  public:
   /// The references must outlive it.
@@ -21,12 +21,13 @@ class WireCodec {
   static void pack(Packer& out, const ValueChange& change);
   static ValueChange unpack_change(Unpacker& in);
 
-  /// Asks, watches, overdue needs, answers and wakenings.
+  /// Packs asks, watches, overdue needs, answers or a wake-up. Rows and changes go in shuffle batches
+  /// instead.
   void pack(Packer& out, const RemoteMessage& remote) const;
-  /// `sender` is the task that it comes from.
+  /// `sender` is the task that the message comes from.
   RemoteMessage unpack_message(Unpacker& in, std::size_t sender) const;
 
-  /// A number that must be less than `limit`.
+  /// Reads a number, and throws a Failure unless it is less than `limit`.
   static std::size_t unpack_index(Unpacker& in, std::size_t limit);
 
  private:

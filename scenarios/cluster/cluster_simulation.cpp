@@ -61,7 +61,8 @@ void ClusterSimulation::run_instant(ArrivalTime now) {
   world_.group.expire(now);
   if (arrivals_[next_arrival_] <= now) std::ranges::for_each(hosts_, &SimulatedNode::wake_all);
   while (arrivals_[next_arrival_] <= now) ++next_arrival_;
-  // Once more than the rounds do, since one that rejoins takes tasks from those that have had their turn.
+  // This pass comes before the rounds' own, since a node that rejoins takes tasks from nodes earlier in the
+  // list, which must then hand them over.
   std::ranges::for_each(hosts_, &SimulatedNode::follow_group);
 
   constexpr std::size_t most_rounds = 100'000;
@@ -87,7 +88,8 @@ void ClusterSimulation::run_through(ArrivalTime end) {
 
 template <class Condition>
 bool ClusterSimulation::run_until(Condition condition, ArrivalTime limit) {
-  // A row passes a table stage, a shard and a publisher, each behind a commit and a slow inbox.
+  // A row may pass a table stage, a shard and a publisher, and wait for a commit and a slow inbox before
+  // each.
   const Duration lasting = 4 * (world_.schedule.checkpoint_every + std::chrono::milliseconds{300});
   for (ArrivalTime since = now(); now() < since + lasting;) {
     run_through(now() + world_.schedule.checkpoint_every);

@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-/// Drives a cluster's production tasks through a schedule, on simulated nodes, links and broker.
+/// Runs a scenario on a cluster: the production tasks, on simulated nodes, links and broker.
 class ClusterSimulation final : public SimulatedRun {
  public:
   /// The references must outlive it.
@@ -27,7 +27,8 @@ class ClusterSimulation final : public SimulatedRun {
   ArrivalTime next_instant() const;
   void run_instant(ArrivalTime now);
   void apply(const ClusterStep& step);
-  /// Runs until every task has met the condition for long enough to tell the others. False at `limit`.
+  /// Runs until every task has met the condition for long enough that its last messages have reached the
+  /// others. Returns false if `limit` comes first.
   template <class Condition>
   bool run_until(Condition condition, ArrivalTime limit);
 

@@ -31,7 +31,7 @@ void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction&
   for (std::size_t receiver = 0; receiver < transaction.shuffle_batches.size(); ++receiver) {
     std::deque<Stored>& inbox = tasks_[receiver].inbox.entries;
     for (const Bytes& batch : transaction.shuffle_batches[receiver]) {
-      ensure(!batch.empty(), "a parcel is empty");
+      ensure(!batch.empty(), "a shuffle batch is empty");
       ArrivalTime visible_at = clock_.now();
       if (chaos_ && chaos_->chance(0.2))
         visible_at = visible_at + std::chrono::milliseconds{chaos_->pick({50, 300})};
@@ -77,7 +77,7 @@ std::int64_t MemoryBroker::Log::commit(const Transaction& transaction) {
   return own_.changes.end();
 }
 
-/// Nothing fences this, in Kafka either.
+/// A fenced owner can still trim, as it can in Kafka.
 void MemoryBroker::Log::trim(std::int64_t inbox, std::int64_t changes) {
   own_.inbox.trim(inbox);
   own_.changes.trim(changes);

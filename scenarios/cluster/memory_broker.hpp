@@ -11,12 +11,13 @@
 
 namespace tidegate {
 
-/// Stands for Kafka: each task's changes and inbox, and the outputs. One thread uses it.
+/// The simulator's stand-in for Kafka. It holds each task's changes and inbox, and the outputs. Only one
+/// thread may use it.
 class MemoryBroker {
  public:
   class Log;
 
-  /// With `chaos`, a parcel takes a moment to show in its inbox.
+  /// With `chaos`, some shuffle batches become visible in their inboxes only after a delay.
   MemoryBroker(const Plan& plan, std::size_t tasks, const Clock& clock, std::optional<Random> chaos);
 
   const StoredFiles& files() const { return disk_.files(); }
@@ -31,7 +32,7 @@ class MemoryBroker {
     std::deque<Stored> entries;
 
     std::int64_t end() const { return first + static_cast<std::int64_t>(entries.size()); }
-    /// Throws a Failure if it has been trimmed away.
+    /// Throws a Failure if the entry has been trimmed away.
     const Stored& at(std::int64_t offset) const;
     void trim(std::int64_t offset);
   };
@@ -46,16 +47,17 @@ class MemoryBroker {
   const Clock& clock_;
   std::optional<Random> chaos_;
   MemoryDisk disk_;
-  std::vector<std::unique_ptr<OutputFile>> outputs_;  ///< By number; null for one that goes nowhere.
+  /// By output number; null for an output without a destination.
+  std::vector<std::unique_ptr<OutputFile>> outputs_;
   std::vector<TaskPartitions> tasks_;
 };
 
-/// One owner's hold on a task. Making it fences the one before.
+/// The TaskLog of one owner of a task. Constructing it fences the previous owner.
 class MemoryBroker::Log final : public cluster::TaskLog {
  public:
   enum class CommitOutcome : std::uint8_t { succeeds, is_refused, loses_its_reply };
 
-  /// `next_fate` is asked at each commit. The broker must outlive it.
+  /// `next_outcome` decides how each commit ends. The broker must outlive the log.
   Log(MemoryBroker& broker, std::size_t task, std::function<CommitOutcome()> next_outcome);
 
   std::int64_t first_change() override { return own_.changes.first; }
@@ -65,10 +67,11 @@ class MemoryBroker::Log final : public cluster::TaskLog {
   std::int64_t commit(const Transaction& transaction) override;
   void trim(std::int64_t inbox, std::int64_t changes) override;
 
-  /// Whether it has thrown a Failure that its task is not to blame for.
+  /// Whether the log has thrown a simulated failure, as opposed to one that shows a bug in the task.
   bool has_failed() const { return has_failed_; }
-  /// When the next entry shows that `take_news` has not told of.
+  /// When the next inbox entry becomes visible that `take_arrivals` has not reported.
   ArrivalTime next_arrival() const;
+  /// Returns whether inbox entries have become visible since the last call.
   bool take_arrivals();
 
  private:

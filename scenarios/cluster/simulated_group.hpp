@@ -8,8 +8,8 @@
 
 namespace tidegate {
 
-/// Stands for a consumer group: it shares the tasks evenly among its members, moves as few as it can, and
-/// drops a member that has been silent for the session timeout.
+/// The simulator's stand-in for a consumer group. It assigns the tasks evenly, moves as few as it can, and
+/// drops a member whose heartbeats have stopped for the session timeout.
 class SimulatedGroup {
  public:
   SimulatedGroup(std::size_t tasks, Duration session_timeout)
@@ -19,7 +19,7 @@ class SimulatedGroup {
   std::optional<std::size_t> owner(std::size_t task) const { return owners_[task]; }
   std::optional<std::size_t> former_owner(std::size_t task) const { return former_owners_[task]; }
 
-  /// For a member, ends its silence.
+  /// Adds the node, or resumes its heartbeats if it is a member already.
   void join(std::size_t node);
   void leave(std::size_t node);
   void stop_heartbeats(std::size_t node, ArrivalTime now);
@@ -31,7 +31,8 @@ class SimulatedGroup {
   void rebalance();
 
   Duration session_timeout_;
-  std::map<std::size_t, ArrivalTime> expiries_;  ///< By member; infinite while it is heard.
+  /// When each member's session ends; infinite while it sends heartbeats.
+  std::map<std::size_t, ArrivalTime> expiries_;
   std::vector<std::optional<std::size_t>> owners_;
   std::vector<std::optional<std::size_t>> former_owners_;
 };

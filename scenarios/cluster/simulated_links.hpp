@@ -10,8 +10,8 @@
 
 namespace tidegate {
 
-/// The messages on their way between nodes. They take no time, unless a step says otherwise; each is delayed
-/// by itself, so delays reorder them.
+/// The messages in flight between simulated nodes. They arrive at once, unless a step of the scenario cuts,
+/// loses, repeats or delays them. Each gets its own delay, so delays reorder them.
 class SimulatedLinks {
  public:
   struct Message {
@@ -48,7 +48,7 @@ class SimulatedLinks {
   }
 
  private:
-  /// A node's tasks reach each other without a link.
+  /// Whether the step applies to the link between two nodes. Tasks on the same node need no link.
   static bool affects(const ClusterStep& step, std::size_t one, std::size_t other) {
     const auto joins = [&](std::size_t near, std::size_t far) {
       return step.node.value_or(near) == near && step.peer.value_or(far) == far;

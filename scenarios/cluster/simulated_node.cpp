@@ -50,9 +50,9 @@ void SimulatedNode::supervise(std::size_t task, Action action) {
   try {
     action();
   } catch (const Failure& failure) {
-    const std::string story = fmt::format("task {} on node {}: {}", task, number_ + 1, failure.what());
-    if (!tasks_[task]->log.has_failed()) throw Failure(story);
-    log_info("at {}: {}", format_duration(world_.clock.now() - world_.scenario.start), story);
+    const std::string description = fmt::format("task {} on node {}: {}", task, number_ + 1, failure.what());
+    if (!tasks_[task]->log.has_failed()) throw Failure(description);
+    log_info("at {}: {}", format_duration(world_.clock.now() - world_.scenario.start), description);
     ++world_.failures;
     tasks_[task].reset();
     restarts_at_[task] = world_.clock.now() + pause;
@@ -116,22 +116,22 @@ void SimulatedNode::start(std::size_t task) {
 
 void SimulatedNode::send(std::size_t task, std::string message) {
   const SimulatedGroup& group = world_.group;
-  // News of a move takes a while to get round.
-  const bool is_misled =
+  // Real nodes learn of a moved task late, so some messages go to its former owner.
+  const bool is_misrouted =
       world_.schedule.chaotic && !world_.closed && group.former_owner(task) && world_.random.chance(0.05);
-  const std::optional<std::size_t> node = is_misled ? group.former_owner(task) : group.owner(task);
+  const std::optional<std::size_t> node = is_misrouted ? group.former_owner(task) : group.owner(task);
   if (node) world_.links.send(number_, {*node, task, std::move(message)}, world_.clock.now());
 }
 
 MemoryBroker::Log::CommitOutcome SimulatedNode::next_commit_outcome() {
-  using Fate = MemoryBroker::Log::CommitOutcome;
+  using Outcome = MemoryBroker::Log::CommitOutcome;
   for (const ClusterStep& step : world_.schedule.cluster.steps) {
     if (step.kind == ClusterStep::Kind::bad_commits && step.lasts_at(world_.clock.now()) &&
         step.node.value_or(number_) == number_ && world_.random.chance(step.share)) {
-      return world_.random.pick({Fate::is_refused, Fate::loses_its_reply});
+      return world_.random.pick({Outcome::is_refused, Outcome::loses_its_reply});
     }
   }
-  return Fate::succeeds;
+  return Outcome::succeeds;
 }
 
 void SimulatedNode::receive(SimulatedLinks::Message message) {
@@ -148,7 +148,7 @@ void SimulatedNode::follow_group() {
   const ArrivalTime now = world_.clock.now();
   if (thaws_at_ <= now) {
     thaws_at_ = ArrivalTime::max();
-    // Until its next heartbeat is refused, it goes on as if it owned its tasks.
+    // Until its next heartbeat is refused, the node goes on as if it still owned its tasks.
     if (!world_.group.has(number_)) rejoins_at_ = now + world_.schedule.cluster.session_timeout / 3;
     if (world_.group.has(number_)) world_.group.join(number_);
   }

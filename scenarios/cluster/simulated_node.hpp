@@ -28,31 +28,33 @@ struct ClusterWorld {
   std::size_t failures = 0;
 };
 
-/// One simulated node: it runs the production tasks that the group gives it, and starts one again if its log
-/// fails it. Any other Failure is thrown on.
+/// One simulated node. It runs the production tasks that the group assigns to it, and restarts a task after a
+/// simulated failure of its log. Any other Failure is passed on to the caller.
 class SimulatedNode {
  public:
-  /// `world` must outlive it. `folder` is its disk.
+  /// `world` must outlive the node. `folder` holds its local copies.
   SimulatedNode(ClusterWorld& world, std::size_t number, std::string folder);
   SimulatedNode(const SimulatedNode&) = delete;
   SimulatedNode& operator=(const SimulatedNode&) = delete;
   ~SimulatedNode();
 
-  /// A step that does not fit its state does nothing, since random faults overlap the script's.
+  /// Ignores a step that does not suit the node's state, such as starting it while it runs, since random
+  /// faults overlap the script's.
   void apply(const ClusterStep& step);
   void receive(SimulatedLinks::Message message);
-  /// Its sources have more to read.
+  /// Wakes every task, because the sources have more to read.
   void wake_all();
 
-  /// Wakes up, learns what the group has decided, and hands over the tasks that it has lost.
+  /// Ends a freeze that is over, rejoins if the group has dropped the node, and stops the tasks that it has
+  /// lost.
   void follow_group();
-  /// Does what is due. Returns whether there was anything.
+  /// Starts and steps the tasks that are due. Returns whether any task was stepped.
   bool work();
   ArrivalTime next_instant() const;
 
-  /// Null unless it owns the task, and runs it.
+  /// Returns null unless this node owns the task and is running it.
   const Node* node_of(std::size_t task) const;
-  /// Whether it is frozen, or has yet to learn that the group has dropped it.
+  /// Whether the node is frozen, or has yet to learn that the group has dropped it.
   bool is_disconnected() const { return thaws_at_.finite() || rejoins_at_.finite(); }
 
  private:
@@ -74,7 +76,7 @@ class SimulatedNode {
   bool is_up_ = false;
   ArrivalTime thaws_at_ = ArrivalTime::max();
   ArrivalTime rejoins_at_ = ArrivalTime::max();
-  std::vector<std::unique_ptr<Running>> tasks_;  ///< Null where it runs none.
+  std::vector<std::unique_ptr<Running>> tasks_;  ///< By task; null for a task that is not running here.
   std::vector<ArrivalTime> restarts_at_;
   std::vector<SimulatedLinks::Message> unread_;
 };

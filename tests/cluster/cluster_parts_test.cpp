@@ -79,18 +79,18 @@ TEST_CASE("a missing piece and a foreign record are faults") {
 }
 
 TEST_CASE("the last node to claim a task has it, and one that has started again is listed once") {
-  NodeRegistry roster;
-  roster.add({.instance_id = "1", .name = "a", .link_address = "x:1", .tasks = {0, 1}});
-  roster.add({.instance_id = "2", .name = "b", .link_address = "x:2", .tasks = {1, 2}});
-  CHECK(roster.owner(1)->name == "b");
-  CHECK(roster.owner(3) == nullptr);
-  roster.add({.instance_id = "3", .name = "a", .link_address = "x:3"});
-  CHECK(roster.nodes().size() == 3);
-  roster.add({.instance_id = "3", .name = "a", .link_address = "x:3", .tasks = {0}});
-  REQUIRE(roster.nodes().size() == 2);
-  CHECK(roster.nodes()[0].instance_id == "3");
-  roster.remove("2");
-  CHECK(roster.owner(1) == nullptr);
+  NodeRegistry registry;
+  registry.add({.instance_id = "1", .name = "a", .link_address = "x:1", .tasks = {0, 1}});
+  registry.add({.instance_id = "2", .name = "b", .link_address = "x:2", .tasks = {1, 2}});
+  CHECK(registry.owner(1)->name == "b");
+  CHECK(registry.owner(3) == nullptr);
+  registry.add({.instance_id = "3", .name = "a", .link_address = "x:3"});
+  CHECK(registry.nodes().size() == 3);
+  registry.add({.instance_id = "3", .name = "a", .link_address = "x:3", .tasks = {0}});
+  REQUIRE(registry.nodes().size() == 2);
+  CHECK(registry.nodes()[0].instance_id == "3");
+  registry.remove("2");
+  CHECK(registry.owner(1) == nullptr);
   CHECK(list_tasks({0, 1, 2, 5, 7, 8}) == "0-2, 5, 7-8");
 }
 

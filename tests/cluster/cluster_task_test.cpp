@@ -30,9 +30,9 @@ struct Pair {
     for (const std::string& packet : std::exchange(flying[side], {})) {
       if (loss < 1 && mishap(random)) flying[side].push_back(packet);
       if (mishap(random)) continue;
-      const ReliableChannel::Received news = ends[side].receive(Packet::decode(packet));
-      sessions[side] += news.new_session ? 1 : 0;
-      if (!news.payload.empty()) taken[side].emplace_back(news.payload);
+      const ReliableChannel::Received received = ends[side].receive(Packet::decode(packet));
+      sessions[side] += received.new_session ? 1 : 0;
+      if (!received.payload.empty()) taken[side].emplace_back(received.payload);
     }
   }
 
