@@ -35,11 +35,11 @@ bool TaskCommitter::is_full() const {
   return open_bytes_ + shuffle_.bytes() > most_bytes;
 }
 
-void TaskCommitter::cut(std::vector<std::string> cursors) {
+void TaskCommitter::cut(Checkpoint& checkpoint) {
   Cut cut = take_cut_();
   cut_ = {.lines = std::exchange(open_, {}),
           .shuffle_batches = std::move(cut.shuffle_batches),
-          .cursors = std::move(cursors)};
+          .cursors = std::move(checkpoint.cursors)};
   open_bytes_ = 0;
   inbox_offset_ = cut.inbox_offset;
   cut_counters_ = std::move(cut.counters);

@@ -33,7 +33,7 @@ class TaskCommitter final : public Committer {
   bool needs_checkpoints() const override { return true; }
   LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
   bool is_full() const override;
-  void cut(std::vector<std::string> cursors) override;
+  void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;
 
  private:

@@ -37,8 +37,8 @@ KafkaCommitter::KafkaCommitter(const Plan& plan, const OutputOptions& options, b
 
 KafkaCommitter::~KafkaCommitter() = default;
 
-void KafkaCommitter::cut(std::vector<std::string> cursors) {
-  cursors_ = std::move(cursors);
+void KafkaCommitter::cut(Checkpoint& checkpoint) {
+  cursors_ = std::move(checkpoint.cursors);
   if (outputs_) outputs_->cut();
 }
 
@@ -55,7 +55,7 @@ void KafkaCommitter::commit_offsets(const std::vector<std::string>& cursors) {
   if (offsets_) offsets_->commit(cursors);
 }
 
-void KafkaCommitter::finish() {
+void KafkaCommitter::finish(std::uint64_t /*last_checkpoint*/) {
   if (outputs_) outputs_->finish();
   if (offsets_) offsets_->flush();
 }

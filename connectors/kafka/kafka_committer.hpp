@@ -25,10 +25,10 @@ class KafkaCommitter final : public Committer {
   LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
   bool is_full() const override { return outputs_ && outputs_->is_full(); }
 
-  void cut(std::vector<std::string> cursors) override;
+  void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;
   void commit_offsets(const std::vector<std::string>& cursors) override;
-  void finish() override;
+  void finish(std::uint64_t last_checkpoint) override;
 
  private:
   SnapshotStore* store_;

@@ -15,7 +15,7 @@ class CommittedLines final : public LineWriter {
   /// The stream with the lines that follow the file's saved size.
   static constexpr const char* stream = "corrections";
 
-  /// `file` must outlive it. `unsaved` are the lines that it holds ahead of the checkpoint in `saved`.
+  /// `file` must outlive it. `unsaved` are the lines that the file holds beyond the checkpoint in `saved`.
   CommittedLines(OutputFile& file, const SavedState& saved, std::string_view unsaved);
 
   void write(std::string_view lines) override;

@@ -30,7 +30,7 @@ class OutputFile : public LineWriter {
 
   /// Whether a write waits for a reader, as that to a pipe does.
   virtual bool can_stall() const { return false; }
-  /// Writes a start of the lines, and returns its length. It returns soon, with 0 if nothing could be
+  /// Writes a prefix of the lines, and returns its length. It returns soon, with 0 if nothing could be
   /// written.
   virtual std::size_t write_some(std::string_view lines) {
     write(lines);
@@ -56,11 +56,11 @@ class Disk {
   virtual std::unique_ptr<OutputFile> open(const std::string& path) = 0;
   /// Null unless a stored file is there. Nothing is made.
   virtual std::unique_ptr<OutputFile> open_to_read(const std::string& /*path*/) { return nullptr; }
-  /// A short text that is kept with a file, out of its readers' sight. Empty if it has none.
+  /// A short text that is kept with a file, outside its content. Empty if it has none.
   virtual std::string label(const std::string& /*path*/) const { return {}; }
   virtual void set_label(const std::string& /*path*/, const std::string& /*text*/) {}
-  /// Makes a file with this content, which a reader sees whole or not at all. It does nothing on a disk that
-  /// keeps no files, as does the next.
+  /// Makes a file with this content, which a reader sees whole or not at all. Like `remove`, it does nothing
+  /// on a disk that keeps no files.
   virtual void replace(const std::string& /*path*/, std::string_view /*content*/) {}
   /// Removes a file if it is there.
   virtual void remove(const std::string& /*path*/) {}

@@ -23,7 +23,7 @@ class OutputQueue final : public LineWriter {
   OutputQueue& operator=(const OutputQueue&) = delete;
   ~OutputQueue() override;
 
-  /// It blocks only far beyond `is_full`, and not once the process is asked to stop.
+  /// Blocks only when the queue is far beyond `is_full`, and never once the process is asked to stop.
   void write(std::string_view lines) override;
   /// Returns whether the queue was emptied within this time. It also returns if a write has failed.
   bool wait_until_empty(Duration longest);
@@ -34,7 +34,7 @@ class OutputQueue final : public LineWriter {
     std::size_t bytes = 0;
     bool is_full = false;     ///< No more input should be read.
     Duration stalled_for{0};  ///< For how long it has had lines and has written none.
-    std::string failure;      ///< Of the write that ended the thread.
+    std::string failure;      ///< The error of the write that ended the thread.
   };
   Status status() const;
   /// The lines that are not written yet. One that is written in part counts whole.

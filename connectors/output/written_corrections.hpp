@@ -17,11 +17,11 @@ class WrittenCorrections {
   bool empty() const { return answers_.empty(); }
   /// Takes whole lines, in the order of the file.
   void add_written(std::string_view lines);
-  /// What `learn` needs to come to this point.
+  /// The lines from which `add_written` would restore this state.
   Bytes lines() const;
 
   /// Appends to `out` those of these new lines that the file lacks. Records may be read in another order than
-  /// before. An answer that so takes another way goes on from what the file said last.
+  /// before. If an answer then changes differently, its `was` is set to what the file said last.
   void filter(std::string_view lines, Bytes& out);
 
  private:
@@ -30,7 +30,7 @@ class WrittenCorrections {
     std::string line;
   };
 
-  /// Returns what names the line's answer, or nothing if it is no correction.
+  /// Returns a key for the answer that the line corrects, or nothing if the line is no correction.
   std::string read(std::string_view line);
 
   std::map<std::string, std::deque<Correction>> answers_;

@@ -64,7 +64,7 @@ void Stores::start(const SavedState* saved, std::function<bool()> stop_requested
   }
 }
 
-StoreWriter* Stores::writer(std::size_t feature) const {
+StoreWriter* Stores::store_writer(std::size_t feature) const {
   const auto found = std::ranges::find(published_, feature, &Published::feature);
   return found == published_.end() ? nullptr : found->writer.get();
 }
@@ -91,7 +91,7 @@ std::vector<AnswerBatch> Stores::take_answers() {
 }
 
 void Stores::write(std::size_t feature, Bytes lines) {
-  if (!lines.empty()) writer(feature)->enqueue({.lines = std::move(lines), .queued_at = clock_.now()});
+  if (!lines.empty()) store_writer(feature)->enqueue({.lines = std::move(lines), .queued_at = clock_.now()});
 }
 
 void Stores::forward_acknowledged(Gate& gate, bool may_give_up) {
@@ -131,7 +131,7 @@ void Stores::step(Gate& gate, bool sources_have_ended) {
   // A cluster's task goes on taking changes from the others after its own partitions have ended.
   forward_acknowledged(gate, !is_live || (sources_have_ended && !options.task));
   // On a virtual clock, a write takes no time.
-  while (!is_live && (options.recorded ? has_backlog() : is_full()) && !stop_requested_()) {
+  while (!is_live && (options.recorded ? has_pending_work() : is_full()) && !stop_requested_()) {
     wait_briefly();
     forward_acknowledged(gate, true);
   }
@@ -172,13 +172,13 @@ std::string Stores::stall_reason() const {
   return {};
 }
 
-void Stores::cut(Snapshot& snapshot) {
+void Stores::cut(Checkpoint& checkpoint) {
   is_unsaved_ = false;
   if (!topology_.options.durable) return;
-  for (const Published& one : published_) one.writer->save(snapshot);
+  for (const Published& one : published_) one.writer->save(checkpoint.snapshot);
 }
 
-void Stores::finish(Gate& gate) {
+void Stores::drain_queues(Gate& gate) {
   const bool is_durable = topology_.options.durable;
   const WallClock clock;
   const ArrivalTime started = clock.now();

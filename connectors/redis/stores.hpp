@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "messages/snapshot.hpp"
+#include "connectors/output/sink.hpp"
 #include "messages/store_reads.hpp"
 #include "plan/topology.hpp"
 
@@ -20,7 +20,7 @@ class StoreWriter;
 /// A node's readers and writers of outside stores. Answers and notifications are queued here for the node's
 /// thread, since while a checkpoint is cut actors may get messages from nowhere else. Any thread may call the
 /// functions of StoreReads; only the node's thread may call the others.
-class Stores final : public StoreReads {
+class Stores final : public StoreReads, public Sink {
  public:
   /// The references must outlive it. `wake` is called, on any thread, when there is something to take.
   /// Throws a Failure if a store refuses the credentials. Nothing is written before `start`.
@@ -36,7 +36,7 @@ class Stores final : public StoreReads {
   void start(const SavedState* saved, std::function<bool()> stop_requested);
   /// Returns null unless the feature is published to a store. The feature's publisher uses the writer too, so
   /// drain the gate first.
-  StoreWriter* writer(std::size_t feature) const;
+  StoreWriter* store_writer(std::size_t feature) const;
 
   void submit(std::vector<StoreRead> reads) override;
   /// Takes the answers that have arrived, as a batch for each router; empty if there are none at all.
@@ -53,17 +53,17 @@ class Stores final : public StoreReads {
   bool is_full() const;
   /// When the oldest record that has not been passed on was made; infinite if there is none.
   ArrivalTime waiting_since() const;
-  bool has_backlog() const { return waiting_since() != ArrivalTime::max(); }
+  bool has_pending_work() const override { return waiting_since() != ArrivalTime::max(); }
   /// Which store takes no writes, and why; empty if all do.
   std::string stall_reason() const;
 
   /// Whether notifications have been passed on since the last cut.
-  bool is_unsaved() const { return is_unsaved_; }
-  /// Call at a checkpoint's cut. With state, it saves the records that have not been passed on.
-  void cut(Snapshot& snapshot);
+  bool is_unsaved() const override { return is_unsaved_; }
+  /// With state, it saves the records that have not been passed on.
+  void cut(Checkpoint& checkpoint) override;
   /// Call with the gate drained, before the last checkpoint. It waits for the queued writes, but not for long
   /// after a request to stop.
-  void finish(Gate& gate);
+  void drain_queues(Gate& gate);
 
  private:
   struct Published {

@@ -9,7 +9,7 @@
 
 namespace tidegate {
 
-/// A start, as far as its output files are concerned.
+/// What a node's start needs to know to open its output files.
 struct OutputStart {
   const Plan& plan;
   Disk& disk;
@@ -19,7 +19,7 @@ struct OutputStart {
   bool overwrite = false;
 };
 
-/// What a start makes of one output's files.
+/// How a start recovers one output's file.
 struct OutputAccount {
   std::uint64_t kept = 0;  ///< The file is cut to this size.
   bool is_torn = false;    ///< What is cut off is only a line that a crash left unfinished.
@@ -27,7 +27,7 @@ struct OutputAccount {
   std::optional<std::uint64_t> unsaved_from;
   bool continues = false;  ///< It is the file that the checkpoint speaks of.
   bool has_moved = false;  ///< That file is still at its old path.
-  bool is_lost = false;    ///< It is at neither, and that was allowed.
+  bool is_lost = false;    ///< That file is at neither path, and the loss was allowed.
 };
 
 /// `file` is null unless the output goes to a stored file that exists. It only reads. Throws a Failure if the

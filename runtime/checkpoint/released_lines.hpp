@@ -16,7 +16,7 @@ struct LinesRead {
 /// they are not released again. It stops at the first that it does not know.
 LinesRead recover_released_lines(const Plan& plan, std::size_t output, const OutputFile& file,
                                  std::uint64_t from, std::uint64_t to, GateStart& start);
-/// The same, only to see how far they go.
+/// Only finds how far the lines go, and records nothing.
 LinesRead check_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
                       std::uint64_t to);
 

@@ -28,11 +28,13 @@ struct Environment {
   /// Checkpoints are committed on the node's own thread, and do not wait for the device.
   bool simulated = false;
 
-  /// Set for a cluster's task, as is the next.
+  /// Set for a cluster's task: it carries messages to the other tasks.
   RemoteTransport* transport = nullptr;
-  /// Brings the local copy of the state up to date. The result takes every output.
+  /// Set for a cluster's task. It brings the local copy of the state up to date, and returns the committer,
+  /// which takes every output.
   std::function<std::unique_ptr<Committer>(SnapshotStore&)> open_committer;
-  /// Asked, on any thread, just before a write that nothing fences.
+  /// Whether the task still belongs to this node. It is asked, on any thread, just before a write that Kafka
+  /// cannot fence.
   std::function<bool()> is_owner = [] { return true; };
 };
 

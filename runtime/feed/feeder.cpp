@@ -58,6 +58,49 @@ void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> 
   wants_samples_ = true;
 }
 
+bool Feeder::add_new_partitions(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers) {
+  if (readers.empty()) return false;
+  drain();
+  // A source that has ended has promised that nothing more will come.
+  if (sources_[source].progress.ended()) return false;
+  const Watermarks start = sources_[source].progress.watermarks();
+  for (auto& reader : readers) {
+    if (reader) {
+      log_info("{} is the new partition {} of `{}`", reader->name(), partition_count(source),
+               topology_.plan.sources[source].name);
+    }
+    gate_.add_partition(source, {.watermarks = start, .start = start});
+    add_partition(source, std::move(reader), {.quiet_since = clock_.now(), .watermarks = start});
+    // One by one, since a partition that is known only by its gap would pull the watermark back.
+    deliver_progress();
+    drain();
+  }
+  return true;
+}
+
+void Feeder::drain() {
+  gate_.drain();
+  collect();
+}
+
+void Feeder::enforce_hard_limit() {
+  const Plan& plan = topology_.plan;
+  const std::size_t limit = plan.limits.held_triggers_hard;
+  if (status_.held < limit) return;
+  drain();
+  // What a task waits for, another task may yet read.
+  if (status_.held < limit || topology_.options.task) return;
+  // Unless the clock is virtual, pausing helps as long as a deadline or another source can release some.
+  if (options_.paced && (status_.next_deadline != ArrivalTime::max() || !pacer_.stuck_need())) return;
+  const Need& need = topology_.needs[pacer_.most_open_need()];
+  throw Failure(fmt::format(
+      "{} triggers are held, and `limits.held_triggers_hard` is {}: most wait for the need `{}` of `{}`. "
+      "Make the watermark of `{}` move (`out_of_order`, or watermark records), shorten the `timeout`, or "
+      "raise the limit.",
+      status_.held, limit, need.plan->name, plan.triggers[need.trigger].name,
+      plan.sources[need.source].name));
+}
+
 void Feeder::collect() {
   shared_status_.throw_if_failed();
   shared_status_.take_receipts(receipts_);
@@ -73,13 +116,13 @@ void Feeder::collect() {
       partition.in_flight.pop_front();
     }
   }
-  // Only now: the status must cover the triggers of every receipt counted.
+  // The status is read last, since it must cover the triggers of every receipt counted.
   shared_status_.read_status(status_);
   pacer_.update(status_);
   if (!options_.paced) return;
   shared_status_.wake_on_release(pacer_.is_at_limit());
   if (!pacer_.is_at_limit()) return;
-  // Triggers may have been released just before the board was told to report that.
+  // Triggers may have been released just before the shared status was told to wake this thread for that.
   shared_status_.read_status(status_);
   pacer_.update(status_);
 }
@@ -151,7 +194,7 @@ bool Feeder::is_catching_up(const InputPartition& partition) const {
   if (pacer_.has_triggers(partition.source) && status_.held >= topology_.plan.limits.held_triggers_hard)
     return false;
   const SourceTotals& source = sources_[partition.source];
-  // By its receipts, since rows that are under way have answered nobody yet.
+  // The receipts decide this, since rows that are still in flight have answered nobody yet.
   return partition.throttled ||
          source.progress.partitions()[partition.number].reader.read_through < source.resumed_at;
 }
@@ -168,7 +211,7 @@ std::set<std::size_t> Feeder::postponed_triggers() const {
 }
 
 void Feeder::read(InputPartition& partition) {
-  // A lane's first chunks are small, since it may turn out to be far ahead of the others.
+  // A partition's first chunks are small, since it may turn out to be far ahead of the others.
   constexpr std::size_t probe_bytes = std::size_t{64} << 10U;
   const std::uint64_t consumed = partition.reader->consumed();
   Chunk chunk = partition.reader->read(partition.measured ? options_.chunk_bytes
@@ -195,7 +238,7 @@ void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
   if (!watch.misses_fields()) return;
   const auto has_ended = [](const InputPartition* one) { return one == nullptr || one->state.ended; };
   const GateOptions& options = topology_.options;
-  // A recording ends, however long its clock says that it takes.
+  // Recorded traffic runs on a virtual clock, so there the count of records decides.
   const bool is_time =
       !options.backfill && (options.recorded ? watch.has_seen_many() : watch.has_seen_enough(clock_.now()));
   if (is_time || std::ranges::all_of(by_source_[partition.source], has_ended))
@@ -264,7 +307,7 @@ void Feeder::report_if_quiet(InputPartition& partition, ArrivalTime now) const {
 
 void Feeder::track_idleness(InputPartition& partition, ArrivalTime now) {
   if (now < partition.last_record_at + topology_.plan.sources[partition.source].idle_after) return;
-  // A lane that was not read in this round may be paused, not quiet.
+  // A partition that was not read in this round may be paused, not quiet.
   const bool idle = !partition.paused && partition.reader->is_drained(partition.is_exhausted);
   partition.has_changed |= idle != partition.state.idle;
   partition.state.idle = idle;
@@ -300,7 +343,7 @@ void Feeder::deliver_all(ArrivalTime now) {
   const std::vector<EventTime> limits = horizons();
   for (auto next = round_.begin(); next != round_.end(); ++next) {
     InputPartition& partition = *next->first;
-    // The reader's news is about all that it has read, so it goes with the lane's last chunk.
+    // The reader's state describes all that it has read, so it goes with the partition's last chunk.
     const bool is_last =
         std::none_of(next + 1, round_.end(), [&](const auto& later) { return later.first == &partition; });
     if (is_last) partition.delivered_state = partition.state;

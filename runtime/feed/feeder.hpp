@@ -50,11 +50,18 @@ class Feeder {
   void add_partition(std::size_t source, std::unique_ptr<PartitionReader> reader,
                      const PartitionStart& start);
 
+  /// Adds partitions that have appeared while the node runs, to the gate too. Returns whether it took any.
+  bool add_new_partitions(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers);
+
+  /// Returns when no actor runs and every receipt is counted.
+  void drain();
+  /// Throws a Failure if `limits.held_triggers_hard` is reached and pausing cannot help.
+  void enforce_hard_limit();
   /// Counts the receipts that are back and reads the routers' status. Throws what an actor failed with.
   void collect();
   /// Reads and delivers what the credits and the pacer allow.
   void feed();
-  /// Delivers only the news of lanes that were just added.
+  /// Delivers the state of each partition that has changed or was just added, without reading anything.
   void deliver_progress();
   /// Makes the source's partitions repeat their progress, so that its features look at what waits.
   void repeat_progress(std::size_t source) {
@@ -68,24 +75,25 @@ class Feeder {
   bool is_paused(std::size_t source) const { return sources_[source].paused; }
   /// While an output of the source has no room, the source is not read. It is for a paced feeder.
   void set_backpressure(std::size_t source, bool is_on) { sources_[source].has_backpressure = is_on; }
-  /// The same for every source.
+  /// Stops or resumes reading from every source.
   void set_backpressure(bool is_on) { has_backpressure_ = is_on; }
   bool has_backpressure() const { return std::ranges::any_of(partitions_, &InputPartition::throttled); }
-  /// Call when this thread was held up, so that input may have come unseen.
+  /// Call when this thread has stalled, so that input may have arrived unseen.
   void on_thread_stall();
-  /// Those that need a source which was held up, and has not yet been read to the end that it had afterwards.
+  /// The triggers whose timeouts must wait: they need a source whose reading was stalled, and which has not
+  /// caught up since.
   std::set<std::size_t> postponed_triggers() const;
   /// The date for `max_ahead`, which never goes back.
   ArrivalTime date() const { return date_.read(); }
   void advance_date(ArrivalTime date) { date_.advance_to(date); }
   bool is_paced() const { return options_.paced; }
-  /// Features that no trigger reads keep some history, for look-ups.
+  /// Makes features that no trigger reads keep some history, for look-ups.
   void keep_history() { pacer_.keep_history(); }
   std::size_t chunks_in_flight() const { return chunks_in_flight_; }
 
-  /// In a cluster: has every lane say again how far it is, and how much it holds now.
+  /// In a cluster: makes every partition report its progress and its end offset again.
   void resend_all_progress();
-  /// In a cluster: how far a partition is that another task reads.
+  /// In a cluster: takes the progress of a partition that another task reads.
   void advance_remote_partition(std::size_t source, const Progress& progress) {
     sources_[source].progress.advance(progress);
   }
@@ -105,7 +113,7 @@ class Feeder {
   std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, status_); }
   std::uint64_t chunks_delivered() const { return chunks_delivered_; }
   bool all_ended() const;
-  /// When the next quiet partition falls idle.
+  /// When the next partition without records becomes idle.
   ArrivalTime next_idle() const;
 
  private:

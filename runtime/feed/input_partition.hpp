@@ -8,14 +8,14 @@
 
 namespace tidegate {
 
-/// One partition, as the thread that reads it knows it.
+/// What the feeder knows of one partition of a source.
 struct InputPartition {
   /// A delivery whose receipt has not been counted. Receipts count in order.
   struct InFlight {
     std::size_t bytes = 0;
     std::unique_ptr<ChunkReceipt> receipt;
   };
-  /// How much the partition held at a moment.
+  /// The partition's end at a moment. Once that much is consumed, it has been read through that moment.
   struct EndOffsetSample {
     ArrivalTime at;
     std::uint64_t available = 0;
@@ -29,7 +29,7 @@ struct InputPartition {
   ReaderState delivered_state;  ///< What its last delivery said.
   bool has_changed = true;      ///< `state` has changed since the last delivery.
   bool is_exhausted = false;    ///< It had nothing more when it was last read.
-  bool paused = false;          ///< On request.
+  bool paused = false;          ///< An operator has paused its source.
   bool throttled = false;       ///< It is not read until an output has room again.
   ArrivalTime last_record_at;
   Position read_before;  ///< Records up to here were read by an earlier run.
@@ -39,11 +39,11 @@ struct InputPartition {
   std::uint64_t first_in_flight = 0;
   std::size_t bytes_in_flight = 0;
 
-  EventTime greatest;   ///< Of its records' times, by the receipts counted.
-  EventTime watermark;  ///< Of its leading slice, likewise.
+  EventTime greatest;   ///< The greatest event time of the records whose receipts are counted.
+  EventTime watermark;  ///< The watermark of its leading slice, by the same receipts.
   bool done = false;    ///< The receipt for its end has been counted.
   bool reported_quiet = false;
-  bool measured = false;
+  bool measured = false;     ///< `time_per_byte` is known.
   double time_per_byte = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.
 };
 

@@ -66,7 +66,7 @@ InputPartition* Pacer::next(std::deque<InputPartition>& partitions) const {
     behind = &partition;
     least = expected;
   }
-  // Until its first chunk is back, nobody knows how far a lane goes with each.
+  // Until its first chunk is back, it is unknown how much event time a partition's chunks span.
   return behind != nullptr && !behind->measured && behind->bytes_in_flight > 0 ? nullptr : behind;
 }
 

@@ -22,13 +22,13 @@ class Pacer {
   void update(const RouterStatus& status);
   bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers; }
 
-  /// How far in event time the lane has come, for the merge.
+  /// How far in event time the partition has been read, for the merge.
   EventTime merge_time(const InputPartition& partition) const;
-  /// Whether a trigger's timeout is running for want of this lane.
+  /// Whether a trigger's timeout is running while it waits for this partition.
   bool is_urgent(const InputPartition& partition) const {
     return sources_[partition.source].watched > 0 && may_read(partition);
   }
-  /// The lane that is furthest behind, or null if nothing should be read until a receipt is back.
+  /// The partition that is furthest behind, or null if nothing should be read until a receipt is back.
   InputPartition* next(std::deque<InputPartition>& partitions) const;
 
   /// At the hard limit: the need that only reading more triggers could meet, if there is one.

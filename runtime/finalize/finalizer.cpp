@@ -13,7 +13,6 @@
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/catalog_worker.hpp"
 #include "runtime/finalize/checkpointed_table.hpp"
-#include "runtime/repair/repairs.hpp"
 #include "storage/checkpoint/manifest.hpp"
 
 namespace tidegate {
@@ -232,11 +231,21 @@ bool Finalizer::needs_checkpoints() const {
   return std::ranges::any_of(tables_, [](const auto& table) { return table->checkpointed != nullptr; });
 }
 
-bool Finalizer::keeps_going() const {
+bool Finalizer::has_pending_work() const {
   return follows_ && std::ranges::any_of(topology_.plan.finalize, &FinalizePlan::reads_snapshots);
 }
 
-void Finalizer::start(const std::function<void(std::string)>& fail) {
+void Finalizer::start(Feeder& feeder, std::function<bool(std::size_t source)> is_isolated,
+                      const std::function<void(std::string)>& fail) {
+  feeder_ = &feeder;
+  is_isolated_ = std::move(is_isolated);
+  feeder.on_chunk = [this](const InputPartition& partition, const Chunk& chunk) {
+    for (const auto& table : tables_) {
+      if (table->checkpointed)
+        table->checkpointed->observe_chunk(partition.source, partition.number, chunk,
+                                           environment_.clock.date());
+    }
+  };
   take_over();
   for (const auto& table : tables_) {
     // A replay publishes once, at its end.
@@ -244,16 +253,9 @@ void Finalizer::start(const std::function<void(std::string)>& fail) {
   }
 }
 
-void Finalizer::see(std::size_t source, std::size_t partition, const Chunk& chunk) {
-  for (const auto& table : tables_) {
-    if (table->checkpointed)
-      table->checkpointed->observe_chunk(source, partition, chunk, environment_.clock.date());
-  }
-}
-
-void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint,
-                    Snapshot& snapshot) {
-  CheckpointedTable::CutContext context{checkpoint, {environment_.clock.date().nanos}};
+void Finalizer::cut(Checkpoint& checkpoint) {
+  const Feeder& feeder = *feeder_;
+  CheckpointedTable::CutContext context{checkpoint.number, {environment_.clock.date().nanos}};
   if (!environment_.simulated) context.wall_clock = {WallClock::system_date().nanos};
   std::vector<SavedTable> tables;
   for (const auto& table : tables_) {
@@ -263,7 +265,7 @@ void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t 
           fmt::format("in a cluster, the notifications of [finalize.{}] need a topic of one partition",
                       table->plan.name));
     }
-    context.is_isolated = repairs.isolates(table->checkpointed->first_source());
+    context.is_isolated = is_isolated_(table->checkpointed->first_source());
     tables.push_back(table->checkpointed->cut(feeder, context));
   }
   if (tables.empty()) return;
@@ -273,16 +275,16 @@ void Finalizer::cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t 
   const std::string_view block = streams.front().blocks.front().view();
   if (block == saved_) return;
   saved_ = block;
-  std::ranges::move(streams, std::back_inserter(snapshot));
+  std::ranges::move(streams, std::back_inserter(checkpoint.snapshot));
 }
 
-void Finalizer::prepare() {
+void Finalizer::pre_commit() {
   for (const auto& table : tables_) {
     if (table->checkpointed) table->checkpointed->prepare();
   }
 }
 
-void Finalizer::publish() {
+void Finalizer::post_commit() {
   for (const auto& table : tables_) {
     if (!table->checkpointed) continue;
     const EventTime watermark = table->checkpointed->publish();
@@ -290,7 +292,7 @@ void Finalizer::publish() {
   }
 }
 
-void Finalizer::finish() {
+void Finalizer::finish(std::uint64_t /*last_checkpoint*/) {
   for (const auto& table : tables_) {
     if (table->catalog) table->catalog->stop();
   }

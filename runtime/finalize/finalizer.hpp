@@ -6,22 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
-#include "messages/chunk.hpp"
-#include "messages/snapshot.hpp"
+#include "connectors/output/sink.hpp"
 #include "runtime/finalize/folder_claim.hpp"
 
 namespace tidegate {
 
 class Feeder;
-class Repairs;
 struct Environment;
 struct GateStart;
 
-/// Runs a node's `[finalize]` tables, which tell readers when a partition is complete. The driving thread
-/// calls it, with two exceptions: `prepare` and `publish` may run on another thread between one `cut` and the
-/// next, and any thread may call `status`. Each Iceberg table has a thread of its own.
-class Finalizer {
+/// Runs a node's `[finalize]` tables, which tell readers when a partition is complete. Any thread may
+/// call `status`. Each Iceberg table has a thread of its own.
+class Finalizer final : public Sink {
  public:
   using Start = FinalizerStart;
 
@@ -31,32 +27,27 @@ class Finalizer {
   Finalizer(const Topology& topology, const Environment& environment, const Start& start, GateStart& gate);
   Finalizer(const Finalizer&) = delete;
   Finalizer& operator=(const Finalizer&) = delete;
-  ~Finalizer();
+  ~Finalizer() override;
+
+  /// Takes the folders over, watches the chunks that `feeder` delivers, and starts the catalogs' threads.
+  /// Those call `fail` if a table does not match its settings. `is_isolated` tells whether a repair holds
+  /// back a slice of a source. The feeder must outlive every later call.
+  void start(Feeder& feeder, std::function<bool(std::size_t source)> is_isolated,
+             const std::function<void(std::string)>& fail);
 
   /// Null for an output that is not partitioned.
-  LineWriter* writer(std::size_t output) const;
-  bool needs_checkpoints() const;
-  /// Whether a table's snapshots are followed. They never end, so the node must keep running after its
-  /// sources have ended.
-  bool keeps_going() const;
-
-  /// Takes the folders over, and starts the catalogs' threads. Those call `fail` if a table does not match
-  /// its settings.
-  void start(const std::function<void(std::string)>& fail);
-  /// Call this with each chunk that the feeder delivers.
-  void see(std::size_t source, std::size_t partition, const Chunk& chunk);
-
-  /// Advances the tables' watermarks, and adds their state to the checkpoint if it has changed. Call it with
-  /// the gate drained.
-  void cut(const Feeder& feeder, const Repairs& repairs, std::uint64_t checkpoint, Snapshot& snapshot);
-  /// Call before the checkpoint is committed. It syncs the lines that the checkpoint covers.
-  void prepare();
-  /// Call after the checkpoint is committed. It writes the markers, and hands the watermarks to the catalogs'
-  /// threads.
-  void publish();
-  /// Call after the last checkpoint. Unless a stop was requested, it brings each catalog up to date or throws
-  /// a Failure.
-  void finish();
+  LineWriter* writer(std::size_t output) const override;
+  bool needs_checkpoints() const override;
+  /// A table's snapshots never end, so a node that follows them keeps running after its sources have ended.
+  bool has_pending_work() const override;
+  /// Advances the tables' watermarks, and adds their state to the checkpoint if it has changed.
+  void cut(Checkpoint& checkpoint) override;
+  /// Syncs the lines that the checkpoint covers.
+  void pre_commit() override;
+  /// Writes the markers, and hands the watermarks to the catalogs' threads.
+  void post_commit() override;
+  /// Unless a stop was requested, it brings each catalog up to date or throws a Failure.
+  void finish(std::uint64_t last_checkpoint) override;
 
   std::vector<FinalizeInfo> status() const;
 
@@ -71,6 +62,8 @@ class Finalizer {
 
   const Topology& topology_;
   const Environment& environment_;
+  const Feeder* feeder_ = nullptr;
+  std::function<bool(std::size_t source)> is_isolated_;
   bool follows_;
   std::vector<std::unique_ptr<Table>> tables_;
   bool has_taken_over_ = false;

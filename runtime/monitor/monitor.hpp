@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/checkpoint/participant.hpp"
 #include "runtime/monitor/alert_evaluator.hpp"
 #include "runtime/monitor/checkpoint_deferral.hpp"
 #include "runtime/monitor/monitored_node.hpp"
@@ -16,15 +17,13 @@ class AdminDispatcher;
 /// Runs a node's monitoring: samples progress at an interval, writes the alerts that open and close, and
 /// gives admin requests their turn. The node owns it, and only the driving thread calls it. With neither
 /// alerts nor an inspector, a step costs one comparison.
-class Monitor {
+class Monitor final : public CheckpointParticipant {
  public:
-  using Parts = MonitoredNode;
-
   /// `saved` may be null. `alert_lines` are the alerts that an earlier run wrote after that checkpoint.
   Monitor(MonitoredNode node, const SavedState* saved, const std::vector<std::string>& alert_lines);
   Monitor(const Monitor&) = delete;
   Monitor& operator=(const Monitor&) = delete;
-  ~Monitor();
+  ~Monitor() override;
 
   void step();
   /// When `step` is due next, unless the driving thread is woken before.
@@ -37,9 +36,9 @@ class Monitor {
   /// admin requests with it. The call blocks for up to 250 ms to find out.
   bool should_defer_checkpoint();
   /// Whether an alert has changed since the last `save`.
-  bool is_unsaved() const { return alerts_.log().is_unsaved(); }
+  bool is_unsaved() const override { return alerts_.log().is_unsaved(); }
   /// Adds the alerts if they have changed. The first call of a run also adds the plan, for `inspect_state`.
-  void save(Snapshot& snapshot);
+  void save(Snapshot& snapshot) override;
 
  private:
   void check_alerts();

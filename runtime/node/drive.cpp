@@ -162,7 +162,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   IntervalTimer checkpoint(options.checkpoint_every);
   IntervalTimer discovery(discovery_interval);
   for (node->step(); !is_stop_requested(); node->step()) {
-    while (node->wait_for_pipes() && !is_stop_requested()) {
+    while (node->wait_for_sinks() && !is_stop_requested()) {
     }
     const ArrivalTime next_arrival = recording.next_arrival();
     if (next_arrival == ArrivalTime::max() && node->feeder().status().next_deadline == ArrivalTime::max()) {

@@ -31,18 +31,19 @@ struct RunOptions {
   EventTime from = EventTime::min();
   EventTime to = EventTime::max();
 
-  bool always_hold = false;  ///< With the next two, for tests.
+  // These three are for tests.
+  bool always_hold = false;
   std::size_t chunk_bytes = 0;
   std::size_t chunks_in_flight = 0;
 
   RepairRequestQueue* repair_desk = nullptr;
   Disk* disk = nullptr;                ///< Takes the outputs instead of the real disk.
-  LiveInspector* inspector = nullptr;  ///< Set if someone listens. It must outlive the run.
+  LiveInspector* inspector = nullptr;  ///< Set if the admin port is open. It must outlive the run.
   /// Called several times a second.
   std::function<void(const Node&)> on_progress;
   /// The process is about to exit, so the node's memory need not be freed piece by piece.
   bool abandon_node = false;
-  /// As the pipeline's file has them, if the command line may have changed that.
+  /// The outputs that the pipeline's file names. Set if the command line may have redirected them.
   std::vector<Destination> named_outputs;
 };
 
@@ -53,7 +54,7 @@ struct RunResult {
   std::size_t held = 0;
   bool interrupted = false;
   bool read_stores = false;
-  std::size_t unwritten_lines = 0;  ///< A stop did not wait for the stalled pipe that they are for.
+  std::size_t unwritten_lines = 0;  ///< Lines for a stalled pipe, which the stop did not wait for.
   /// Says which source of a backfill was mostly late, and what would fit it; empty if none was.
   std::string lateness;
 };

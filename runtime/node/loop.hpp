@@ -27,7 +27,7 @@ class IntervalTimer {
   ArrivalTime next_;
 };
 
-/// Also how often files are looked at when no event says that they changed.
+/// How often progress is reported, and files are checked when no event says that they changed.
 constexpr Duration discovery_interval = std::chrono::milliseconds{200};
 
 /// Sleeps until there is something to do or `other` is readable, and takes in the partitions that have

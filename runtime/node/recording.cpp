@@ -18,7 +18,7 @@ class Recording::Partition final : public PartitionReader {
   std::uint64_t available() override { return consumed_ + (next_arrival() <= clock_.now() ? 1 : 0); }
   std::uint64_t consumed() const override { return consumed_; }
 
-  /// Points at the start of the chunk in hand. A later run passes over the part that was saved.
+  /// Points at the start of the current chunk. A later run passes over the part that was saved.
   std::string cursor() const override { return next_ < ahead_.frames.size() ? cursor_ : file_->cursor(); }
 
   Chunk read(std::size_t bytes) override {

@@ -12,7 +12,7 @@ namespace tidegate {
 /// Their partitions never end by themselves, since the end of a recording is silence.
 class Recording {
  public:
-  /// The clock must outlive it, and it the sources that it wraps.
+  /// The clock must outlive the recording, and the recording must outlive the sources that it opens.
   explicit Recording(const Clock& clock) : clock_(clock) {}
 
   std::unique_ptr<SourceReader> open(const SourcePlan& source, ReadOptions options);

@@ -12,6 +12,7 @@
 #include "connectors/output/pipe_outputs.hpp"
 #include "runtime/checkpoint/output_label.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
+#include "runtime/feed/open_source.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/repair/saved_repairs.hpp"
 

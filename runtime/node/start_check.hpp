@@ -1,16 +1,18 @@
 #pragma once
 
-#include "runtime/node/node.hpp"
+#include "connectors/output/disk.hpp"
+#include "runtime/node/node_options.hpp"
 #include "storage/checkpoint/redeployment.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
-// What a node looks at before it changes anything, and `check --state` in its place.
+// The checks that a node makes before it changes anything. `check --state` makes the same ones.
 namespace tidegate {
 
 /// Throws a Failure if the state, the outputs and the options do not fit together, and changes nothing.
 /// `store` is null if there is no state yet. `plan` is as it will run.
 void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const SnapshotStore* store);
 
-/// What the start would keep, rebuild and drop. Its `refusal` is the one that `check_start` leaves out.
+/// What the start would keep, rebuild and drop. `check_start` does not raise its `refusal`.
 Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, const SnapshotStore& store,
                                const Manifest& saved, const Redeployment::CanRewind& can_rewind);
 

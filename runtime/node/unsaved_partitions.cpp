@@ -11,7 +11,7 @@ namespace {
 /// The old numbers of partitions, by the position and the digest of the record that is quoted of each.
 using Quotes = std::multimap<std::pair<Position, std::uint64_t>, std::size_t>;
 
-/// Takes the first quote that the partition bears out.
+/// Removes the first quote that matches a record of the partition, and returns its old number.
 std::optional<std::size_t> take_quote(Quotes& quotes, PartitionReader& probe, FieldReader& fields) {
   constexpr std::size_t probe_bytes = std::size_t{64} << 10U;
   // A pipe cannot be read twice.

@@ -7,11 +7,11 @@
 
 namespace tidegate {
 
-/// Lets the driving thread sleep until there is input, news from an actor, or a request to stop.
+/// Lets the driving thread sleep until there is input, a report from an actor, or a request to stop.
 class Waker {
  public:
-  /// One in a process takes the signals. While it exists, the first SIGINT or SIGTERM only wakes it and calls
-  /// `request_stop`; a second ends the process.
+  /// Only one in a process may take the signals. While it exists, the first SIGINT or SIGTERM only wakes it
+  /// and calls `request_stop`; a second ends the process.
   explicit Waker(bool takes_signals = true);
   Waker(const Waker&) = delete;
   Waker& operator=(const Waker&) = delete;

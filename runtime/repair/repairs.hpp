@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "messages/snapshot.hpp"
+#include "runtime/checkpoint/participant.hpp"
 #include "runtime/repair/epoch.hpp"
 #include "runtime/repair/host.hpp"
 #include "runtime/repair/report.hpp"
@@ -21,13 +21,13 @@ inline constexpr const char* no_repair_in_cluster =
 /// A node's repairs, at most one for each slice. It routes requests to them, and saves their records and the
 /// repair epoch. Only the node's driving thread uses it. A Failure that it throws is a failure of the node,
 /// such as a checkpoint that cannot be written.
-class Repairs {
+class Repairs final : public CheckpointParticipant {
  public:
   /// Create it before the gate gets its first message. `requests` and `saved` may be null.
   Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState* saved);
   Repairs(const Repairs&) = delete;
   Repairs& operator=(const Repairs&) = delete;
-  ~Repairs();
+  ~Repairs() override;
 
   /// Takes the requested step. If that is refused, the report's `refusal` says why.
   RepairReport handle(const RepairRequest& request);
@@ -41,7 +41,7 @@ class Repairs {
   /// Whether changes of one of the source's slices are being held back.
   bool isolates(std::size_t source) const;
   /// Adds what has changed to a checkpoint. Call it with the gate drained.
-  void save(Snapshot& snapshot);
+  void save(Snapshot& snapshot) override;
 
  private:
   std::size_t source_of(const RepairRequest& request) const;

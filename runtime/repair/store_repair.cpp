@@ -18,7 +18,7 @@ void StoreRepair::begin(const std::vector<SliceView>& standby) {
   all_stale_ |= is_writing();
   pending_.clear();
   for (std::size_t index = 0; index < scope.features.size(); ++index) {
-    if (host_.stores.writer(scope.features[index]) == nullptr) continue;
+    if (host_.stores.store_writer(scope.features[index]) == nullptr) continue;
     StoreSync& sync =
         pending_.emplace_back(PendingFeature{index, {scope.topology, scope.features[index]}}).sync;
     for (const FeatureShard* shard : live_.feature_parts(index).shards)
@@ -42,7 +42,7 @@ StoreSync::Counts StoreRepair::write_batch(const std::vector<SliceView>& standby
       standby.empty() ? nullptr : &standby[index]};
   StoreSync::Counts counts;
   try {
-    counts = sync.write_some(*host_.stores.writer(live_.scope().features[index]), current);
+    counts = sync.write_some(*host_.stores.store_writer(live_.scope().features[index]), current);
     is_unreachable_ = false;
   } catch (const RedisUnreachable& error) {
     if (!std::exchange(is_unreachable_, true)) log_warning("a repair waits for its store: {}", error.what());

@@ -23,8 +23,8 @@ struct SavedRepairs {
     std::string name;                  ///< With its source's, for messages.
     std::vector<std::string> exports;  ///< The files of those that are kept.
     bool has_unkept_export = false;    ///< An earlier version may have swapped one in.
-    bool loses_staging = false;        ///< This and the next, since the source's features have changed.
-    bool loses_rollback = false;
+    bool loses_staging = false;        ///< The source's features have changed, so a staged repair is dropped.
+    bool loses_rollback = false;       ///< For the same reason, the old view is dropped.
   };
   std::vector<Slice> slices;
   std::string later_repair;  ///< The file that tells of a repair which the state lacks, if there is one.

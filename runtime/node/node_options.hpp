@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/destinations.hpp"
+#include "runtime/feed/feeder.hpp"
+
+namespace tidegate {
+
+class LiveInspector;
+class RepairRequestQueue;
+
+struct NodeOptions {
+  GateOptions gate;  ///< `durable` follows from `state`, and a saved state keeps its `shards`.
+  Scheduling scheduling;
+  FeederOptions feeder;
+  bool follow = false;
+  std::string state;  ///< The directory; empty to keep nothing.
+  bool allow_state_loss = false;
+  bool overwrite = false;
+  bool skip_gaps = false;
+  bool write_live = false;  ///< Without it nothing goes to a topic or a store.
+  bool compact_at_stop = false;
+  LiveInspector* inspector = nullptr;         ///< Set if the admin port is open. It must outlive the node.
+  RepairRequestQueue* repair_desk = nullptr;  ///< Must outlive the node.
+  /// The outputs that the pipeline's file names. Set if the command line may have redirected them.
+  std::vector<Destination> named_outputs;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,69 @@
+#include "runtime/node/source_startup.hpp"
+
+#include "base/log.hpp"
+#include "messages/remote_message.hpp"
+#include "runtime/node/unsaved_partitions.hpp"
+
+namespace tidegate {
+namespace {
+
+using PartitionReaders = std::vector<std::unique_ptr<PartitionReader>>;
+
+/// A new partition starts at its source's watermarks, so that it cannot pull them back.
+void add_new_states(const SourcePlan& source, const PartitionReaders& readers,
+                    std::map<std::size_t, UnsavedPartition> unsaved, std::vector<PartitionState>& states) {
+  const bool is_known = !states.empty();
+  SourceProgress saved(source);
+  for (std::size_t number = 0; number < states.size(); ++number)
+    saved.advance({number, {}, states[number].reached()});
+  const Watermarks start = is_known ? saved.watermarks() : Watermarks{};
+  for (std::size_t number = states.size(); number < readers.size(); ++number) {
+    if (is_known && readers[number])
+      log_info("{} is the new partition {} of `{}`", readers[number]->name(), number, source.name);
+    PartitionState& state = states.emplace_back(std::move(unsaved[number].state));
+    state.watermarks = state.start = start;
+  }
+}
+
+/// Tells each state what its log has lost, so that answers which rest on it are `partial`.
+void record_gaps(const PartitionReaders& readers, const std::vector<ResumePoint>& resumed,
+                 const Environment& environment, std::vector<PartitionState>& states) {
+  for (std::size_t number = 0; number < readers.size(); ++number) {
+    if (!readers[number]) continue;
+    const bool is_rewound = number < resumed.size() && resumed[number].rewind;
+    const bool lacks_start = is_rewound && !environment.can_rewind(resumed[number].cursor);
+    const LogGap gap = readers[number]->gap();
+    states[number].note_gap(gap == LogGap::none && lacks_start ? LogGap::start : gap);
+  }
+}
+
+}  // namespace
+
+StartedSource start_source(const Topology& topology, std::size_t index, const NodeOptions& options,
+                           const Environment& environment, const Recovery* recovery, GateStart& gate) {
+  const SourcePlan& source = topology.plan.sources[index];
+  ReadOptions reading{options.follow && source.follow, options.gate.durable,
+                      topology.plan.limits.record_bytes};
+  reading.kafka = topology.plan.kafka;
+  reading.skip_gaps = options.skip_gaps;
+  reading.owns = [&topology, index](std::size_t partition) {
+    return topology.runs_shard(task_of_partition(index, partition, topology.options.shards));
+  };
+  if (recovery != nullptr) reading.resume = recovery->resume(index, gate);
+  StartedSource started{environment.open_source(source, reading)};
+  started.partitions = started.reader->discover();
+
+  std::vector<PartitionState>& states = gate.partitions[index];
+  std::map<std::size_t, UnsavedPartition> unsaved = std::move(gate.unsaved_partitions[index]);
+  if (!unsaved.empty() && source.kafka.empty()) {
+    const auto again = open_source(source, reading);
+    PartitionReaders probes = again->discover();
+    unsaved = match_unsaved_partitions(std::move(unsaved), states.size(),
+                                       std::span(started.partitions).subspan(states.size()), probes);
+  }
+  add_new_states(source, started.partitions, std::move(unsaved), states);
+  record_gaps(started.partitions, reading.resume, environment, states);
+  return started;
+}
+
+}  // namespace tidegate
