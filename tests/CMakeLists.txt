@@ -13,6 +13,8 @@ target_compile_options(tidegate_tests PRIVATE -O0)
 target_compile_definitions(tidegate_tests PRIVATE CATCH_CONFIG_FAST_COMPILE)
 set_source_files_properties(fuzz/kept_inputs_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TIDEGATE_FUZZ_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
+set_source_files_properties(actors/transcripts_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS TIDEGATE_TRANSCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/actors/transcripts")
 set_target_properties(tidegate_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_test(NAME unit COMMAND tidegate_tests)
