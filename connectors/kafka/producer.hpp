@@ -5,7 +5,6 @@
 #include <deque>
 
 #include "connectors/kafka/client.hpp"
-#include "connectors/kafka/patience.hpp"
 #include "connectors/kafka/record_encoder.hpp"
 #include "messages/outputs.hpp"
 
