@@ -7,7 +7,6 @@
 
 #include "base/json_text.hpp"
 #include "config/table_reader.hpp"
-#include "connectors/iceberg/http.hpp"
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"

@@ -25,4 +25,9 @@ std::string check_header_value(const std::string& value) {
   return std::ranges::any_of(value, is_control) ? "holds a line break or another control character" : "";
 }
 
+std::string without_end_slash(std::string url) {
+  while (url.ends_with('/')) url.pop_back();
+  return url;
+}
+
 }  // namespace tidegate::iceberg

@@ -29,4 +29,6 @@ std::string check_url(const std::string& url);
 std::string check_table_name(const std::string& name);
 std::string check_header_value(const std::string& value);
 
+std::string without_end_slash(std::string url);
+
 }  // namespace tidegate::iceberg

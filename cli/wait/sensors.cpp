@@ -114,10 +114,10 @@ WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& 
   check("the token", iceberg::check_header_value(address.token));
   struct Connection {
     Connection(iceberg::TableAddress table, const ShouldCancel& is_late)
-        : address(std::move(table)), http(is_late) {}
+        : address(std::move(table)), http(iceberg::http_options(is_late)) {}
 
     iceberg::TableAddress address;
-    iceberg::HttpClient http;
+    HttpClient http;
     iceberg::Catalog catalog{address, http};
   };
   return [connection = std::make_shared<Connection>(std::move(address), should_cancel)] {

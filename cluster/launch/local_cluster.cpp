@@ -172,7 +172,7 @@ std::size_t stop_local_cluster(const std::filesystem::path& path) {
 }
 
 ClusterStatus request_status(const http::NodeClient& node) {
-  http::Response response = node.get(packed_status_path);
+  HttpResponse response = node.get(packed_status_path);
   if (response.status == 404)
     throw Failure(fmt::format("the node at {} is not in a cluster", node.address.text()));
   return unpacked<ClusterStatus>(node.body_of(std::move(response)));

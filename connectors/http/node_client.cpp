@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "base/json.hpp"
-#include "connectors/http/http_client.hpp"
+#include "connectors/http/exchange.hpp"
 
 namespace tidegate::http {
 namespace {
 
-Response send_to_node(const NodeClient& node, std::string_view path, std::optional<std::string> body) {
+HttpResponse send_to_node(const NodeClient& node, std::string_view path, std::optional<std::string> body) {
   HttpRequest request{.url = fmt::format("http://{}{}", node.address.text(), path),
                       .headers = {fmt::format("{}: 1", command_header)},
                       .body = std::move(body)};
@@ -20,28 +20,28 @@ Response send_to_node(const NodeClient& node, std::string_view path, std::option
                      .request_timeout = node.timeout,
                      .should_abort = node.should_abort});
   HttpResponse response = client.send(request);
-  if (response.error.empty()) return {std::move(response.body), response.status};
+  if (response.error.empty()) return response;
   throw Failure(fmt::format(
       "cannot reach {}: {}", node.address.text(),
       response.could_not_connect ? "no connection; is a node running with --listen there?" : response.error));
 }
 
-std::string error_message_of(const Response& response) {
+std::string error_message_of(const HttpResponse& response) {
   const Json error = Json::parse(response.body).value_or(Json())["error"];
   return error.is_string() ? error.string() : fmt::format("the answer has HTTP status {}", response.status);
 }
 
 }  // namespace
 
-Response NodeClient::get(std::string_view path) const {
+HttpResponse NodeClient::get(std::string_view path) const {
   return send_to_node(*this, path, std::nullopt);
 }
 
-Response NodeClient::post(std::string_view path, const std::string& body) const {
+HttpResponse NodeClient::post(std::string_view path, const std::string& body) const {
   return send_to_node(*this, path, body);
 }
 
-std::string NodeClient::body_of(Response response) const {
+std::string NodeClient::body_of(HttpResponse response) const {
   if (response.status / 100 == 2) return std::move(response.body);
   const std::string message = error_message_of(response);
   if (response.status == 400) throw UsageError(message);

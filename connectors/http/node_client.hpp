@@ -7,7 +7,7 @@
 
 #include "base/failure.hpp"
 #include "connectors/http/address.hpp"
-#include "connectors/http/exchange.hpp"
+#include "connectors/http/http_client.hpp"
 #include "connectors/http/token.hpp"
 
 namespace tidegate::http {
@@ -28,12 +28,12 @@ struct NodeClient {
   std::function<bool()> should_abort;
 
   /// Both return the response whatever its status, and throw a Failure if none comes.
-  Response get(std::string_view path) const;
-  Response post(std::string_view path, const std::string& body = {}) const;
+  HttpResponse get(std::string_view path) const;
+  HttpResponse post(std::string_view path, const std::string& body = {}) const;
 
   /// The body of a success. Otherwise throws the node's message: a UsageError for 400,
   /// TokenRefused for 401, else a Failure.
-  std::string body_of(Response response) const;
+  std::string body_of(HttpResponse response) const;
 };
 
 }  // namespace tidegate::http

@@ -8,17 +8,33 @@
 namespace tidegate::iceberg {
 namespace {
 
-constexpr long ok = 200;
-constexpr long not_modified = 304;
-constexpr long conflict = 409;
-constexpr long too_many_requests = 429;
-constexpr long first_server_error = 500;
+constexpr int ok = 200;
+constexpr int not_modified = 304;
+constexpr int conflict = 409;
+constexpr int too_many_requests = 429;
+constexpr int first_server_error = 500;
+
+/// The response's body, or null unless that is valid JSON.
+Json json_body_of(const HttpResponse& response) {
+  return Json::parse(response.body).value_or(Json());
+}
 
 }  // namespace
 
-HttpResponse Catalog::send(const std::string& url, std::string body, const std::string& etag) {
+HttpOptions http_options(std::function<bool()> should_abort) {
+  // Metadata and manifests can be large, so only a stalled request times out, not a long one.
+  return {.proxy = HttpOptions::Proxy::from_environment,
+          .reuse = HttpOptions::Reuse::for_gets,
+          .connect_timeout = std::chrono::seconds{10},
+          .stall_timeout = std::chrono::seconds{30},
+          .max_body_bytes = std::size_t{1} << 30U,
+          .user_agent = "tidegate",
+          .should_abort = std::move(should_abort)};
+}
+
+HttpResponse Catalog::send(const std::string& url, std::optional<std::string> body, const std::string& etag) {
   HttpRequest request{url, {"Accept: application/json"}, std::move(body)};
-  if (!request.body.empty()) request.headers.emplace_back("Content-Type: application/json");
+  if (request.body) request.headers.emplace_back("Content-Type: application/json");
   if (!token_.empty()) request.headers.push_back("Authorization: Bearer " + token_);
   if (!etag.empty()) request.headers.push_back("If-None-Match: " + etag);
   return http_.send(request);
@@ -26,9 +42,8 @@ HttpResponse Catalog::send(const std::string& url, std::string body, const std::
 
 std::string Catalog::describe(std::string_view action, const HttpResponse& response) const {
   const std::string start = fmt::format("cannot {} {} at {}", action, address_.name, address_.catalog);
-  if (response.status == 0) return fmt::format("{}: {}", start, response.body);
-  const Bytes body(response.body);
-  std::string message = JsonView::of(body)["error"]["message"].text();
+  if (response.status == 0) return fmt::format("{}: {}", start, response.error);
+  std::string message = json_body_of(response)["error"]["message"].string();
   if (!token_.empty()) message = absl::StrReplaceAll(message, {{token_, "(hidden)"}});
   constexpr std::size_t longest = 300;
   return fmt::format("{}: HTTP {}{}{}", start, response.status, message.empty() ? "" : " ",
@@ -41,12 +56,11 @@ const std::string& Catalog::table_url() {
       send(without_end_slash(address_.catalog) + "/v1/config" +
            (address_.warehouse.empty() ? "" : "?warehouse=" + url_encode(address_.warehouse)));
   if (response.status != ok) throw Failure(describe("read the catalog's configuration for", response));
-  const Bytes body(response.body);
-  const JsonView config = JsonView::of(body);
-  if (config.empty()) throw Failure(fmt::format("{} is not an Iceberg REST catalog", address_.catalog));
+  const Json config = json_body_of(response);
+  if (!config.is_object()) throw Failure(fmt::format("{} is not an Iceberg REST catalog", address_.catalog));
 
   // The catalog's overrides take precedence over the pipeline's settings, and those over its defaults.
-  config_ = {config["defaults"].texts(), config["overrides"].texts()};
+  config_ = {properties_of(config["defaults"]), properties_of(config["overrides"])};
   Properties settings = config_.overrides;
   settings.emplace("uri", address_.catalog);
   if (!address_.prefix.empty()) settings.emplace("prefix", address_.prefix);
@@ -78,8 +92,7 @@ const TableMetadata& Catalog::load() {
   const HttpResponse response = send(table_url(), {}, etag_);
   if (response.status == not_modified && !etag_.empty()) return table_;
   if (response.status != ok) throw Failure(describe("load", response));
-  const Bytes body(response.body);
-  table_ = TableMetadata::read(JsonView::of(body));
+  table_ = TableMetadata::read(json_body_of(response));
   etag_ = check_header_value(response.etag).empty() ? response.etag : "";
   // The catalog's settings for this table take precedence over those for all tables.
   ClientConfig config = config_;
@@ -91,20 +104,17 @@ const TableMetadata& Catalog::load() {
 
 std::string Catalog::set_properties(const TableMetadata& table, const Properties& updates,
                                     bool require_same_snapshot) {
-  std::string requirements;
+  Json requirements = Json::array();
   if (!table.uuid.empty())
-    requirements = fmt::format(R"({{"type":"assert-table-uuid","uuid":{}}})", json_string(table.uuid));
+    requirements.push_back(Json::object({{"type", "assert-table-uuid"}, {"uuid", table.uuid}}));
   if (require_same_snapshot && table.current_id) {
-    requirements += fmt::format(R"({}{{"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":{}}})",
-                                requirements.empty() ? "" : ",", *table.current_id);
+    requirements.push_back(Json::object(
+        {{"type", "assert-ref-snapshot-id"}, {"ref", "main"}, {"snapshot-id", *table.current_id}}));
   }
-  std::string members;
-  for (const auto& [name, value] : updates)
-    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(value));
-  const HttpResponse response = send(
-      table_url(),
-      fmt::format(R"({{"requirements":[{}],"updates":[{{"action":"set-properties","updates":{{{}}}}}]}})",
-                  requirements, members));
+  const Json update = Json::object({{"action", "set-properties"}, {"updates", Json::object_of(updates)}});
+  const Json commit =
+      Json::object({{"requirements", requirements}, {"updates", Json::array().push_back(update)}});
+  const HttpResponse response = send(table_url(), commit.dump());
   if (response.status == ok) return {};
   std::string fault = describe("set the watermark of", response);
   const bool is_retriable = response.status == 0 || response.status == conflict ||

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
-#include "connectors/iceberg/http.hpp"
+#include "connectors/http/http_client.hpp"
 #include "connectors/iceberg/table_metadata.hpp"
 
 namespace tidegate::iceberg {
+
+/// The rules for the HTTP client that a Catalog and a FileIO share.
+HttpOptions http_options(std::function<bool()> should_abort);
 
 /// Loads one table from an Iceberg REST catalog, and sets its properties. One thread uses it at a time. No
 /// error message holds the token.
@@ -27,7 +32,8 @@ class Catalog {
 
  private:
   const std::string& table_url();
-  HttpResponse send(const std::string& url, std::string body = {}, const std::string& etag = {});
+  HttpResponse send(const std::string& url, std::optional<std::string> body = {},
+                    const std::string& etag = {});
   std::string describe(std::string_view action, const HttpResponse& response) const;
 
   const TableAddress& address_;

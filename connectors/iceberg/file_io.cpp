@@ -99,22 +99,20 @@ std::string FileIO::read_s3(const std::string& location, const ClientConfig& con
   if (endpoint.empty())
     endpoint = fmt::format("https://{}s3.{}.amazonaws.com", names_host ? bucket + '.' : "", region);
 
-  HttpRequest request{fmt::format("{}/{}{}", endpoint, names_host ? "" : bucket + '/', key),
-                      {"x-amz-content-sha256: UNSIGNED-PAYLOAD"},
-                      {},
-                      region,
-                      settings.access_key_id,
-                      settings.secret_access_key};
+  HttpRequest request{.url = fmt::format("{}/{}{}", endpoint, names_host ? "" : bucket + '/', key),
+                      .headers = {"x-amz-content-sha256: UNSIGNED-PAYLOAD"}};
+  if (!settings.access_key_id.empty())
+    request.s3_credentials = {region, settings.access_key_id, settings.secret_access_key};
   if (!settings.session_token.empty())
     request.headers.push_back("x-amz-security-token: " + settings.session_token);
   if (last > 0) request.headers.push_back(fmt::format("Range: bytes=-{}", last));
   HttpResponse response = http_.send(request);
-  constexpr long ok = 200, partial_content = 206;
+  constexpr int ok = 200, partial_content = 206;
   if (response.status == ok || (last > 0 && response.status == partial_content))
     return std::move(response.body);
   throw Failure(fmt::format(
       "cannot read {} from {}: {}{}", json_string(location), endpoint,
-      response.status == 0 ? response.body
+      response.status == 0 ? response.error
                            : fmt::format("HTTP {}{}", response.status, error_code(response.body)),
       settings.access_key_id.empty() ? " (no credentials are set in `s3` or AWS_ACCESS_KEY_ID)" : ""));
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "connectors/iceberg/http.hpp"
+#include "connectors/http/http_client.hpp"
 #include "connectors/iceberg/table_metadata.hpp"
 #include "plan/iceberg_address.hpp"
 

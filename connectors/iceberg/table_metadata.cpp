@@ -10,33 +10,33 @@
 namespace tidegate::iceberg {
 namespace {
 
-void read_fields(JsonView type, const std::string& prefix, std::vector<SchemaField>& into) {
-  for (const JsonView field : type["fields"].items()) {
-    const std::string name = prefix + field["name"].text();
-    const JsonView inner = field["type"];
-    const std::string kind = inner["type"].text();
-    into.push_back({field["id"].integer().value_or(-1), name, kind.empty() ? inner.text() : kind});
+void read_fields(const Json& type, const std::string& prefix, std::vector<SchemaField>& into) {
+  for (const Json& field : type["fields"].items()) {
+    const std::string name = prefix + field["name"].string();
+    const Json& inner = field["type"];
+    const std::string kind = inner["type"].string();
+    into.push_back({field["id"].integer().value_or(-1), name, kind.empty() ? inner.string() : kind});
     read_fields(inner, name + '.', into);
   }
 }
 
-std::vector<PartitionField> read_spec(JsonView fields) {
+std::vector<PartitionField> read_spec(const Json& fields) {
   std::vector<PartitionField> spec;
-  std::ranges::transform(fields.items(), std::back_inserter(spec), [](JsonView field) {
-    return PartitionField{field["source-id"].integer().value_or(-1), field["transform"].text()};
+  std::ranges::transform(fields.items(), std::back_inserter(spec), [](const Json& field) {
+    return PartitionField{field["source-id"].integer().value_or(-1), field["transform"].string()};
   });
   return spec;
 }
 
-Snapshot read_snapshot(JsonView json, bool has_sequence) {
+Snapshot read_snapshot(const Json& json, bool has_sequence) {
   const std::int64_t millis = json["timestamp-ms"].integer().value_or(0);
   return {
       json["snapshot-id"].integer().value_or(0),
       json["parent-snapshot-id"].integer(),
       has_sequence ? json["sequence-number"].integer().value_or(0) : millis,
       TimeReader({std::chrono::milliseconds{1}, {}, {}}).read(std::to_string(millis)).value_or(EventTime{}),
-      json["manifest-list"].text(),
-      json["summary"].texts()};
+      json["manifest-list"].string(),
+      properties_of(json["summary"])};
 }
 
 const SchemaField& field_named(const TableMetadata& table, const std::string& name) {
@@ -72,13 +72,21 @@ const SchemaField& partition_column(const TableMetadata& table) {
 
 }  // namespace
 
+Properties properties_of(const Json& object) {
+  Properties properties;
+  for (const auto& [name, value] : object.members()) {
+    if (value.is_string()) properties[name] = value.string();
+  }
+  return properties;
+}
+
 std::string_view Snapshot::summary_of(std::string_view key) const {
   const auto found = summary.find(key);
   return found == summary.end() ? std::string_view() : found->second;
 }
 
-TableMetadata TableMetadata::read(JsonView answer) {
-  const JsonView metadata = answer["metadata"];
+TableMetadata TableMetadata::read(const Json& answer) {
+  const Json& metadata = answer["metadata"];
   const auto version = metadata["format-version"].integer();
   if (!version) throw Failure("the catalog's answer holds no table metadata");
   constexpr std::int64_t newest_version = 3;
@@ -88,26 +96,26 @@ TableMetadata TableMetadata::read(JsonView answer) {
                     *version, newest_version));
   }
   TableMetadata table;
-  table.uuid = metadata["table-uuid"].text();
-  table.properties = metadata["properties"].texts();
+  table.uuid = metadata["table-uuid"].string();
+  table.properties = properties_of(metadata["properties"]);
   // The credentials and the token that come with a table expire, so they are not taken.
   for (const char* name : {"s3.endpoint", "s3.region", "client.region"}) {
-    if (std::string value = answer["config"][name].text(); !value.empty())
+    if (std::string value = answer["config"][name].string(); !value.empty())
       table.config.defaults[name] = std::move(value);
   }
 
-  JsonView schema = metadata["schema"];
+  const Json* schema = &metadata["schema"];
   const auto schema_id = metadata["current-schema-id"].integer();
-  for (const JsonView candidate : metadata["schemas"].items()) {
-    if (candidate["schema-id"].integer() == schema_id) schema = candidate;
+  for (const Json& candidate : metadata["schemas"].items()) {
+    if (candidate["schema-id"].integer() == schema_id) schema = &candidate;
   }
-  read_fields(schema, "", table.fields);
+  read_fields(*schema, "", table.fields);
   table.default_spec = metadata["default-spec-id"].integer().value_or(0);
   table.specs[table.default_spec] = read_spec(metadata["partition-spec"]);
-  for (const JsonView spec : metadata["partition-specs"].items())
+  for (const Json& spec : metadata["partition-specs"].items())
     table.specs[spec["spec-id"].integer().value_or(0)] = read_spec(spec["fields"]);
 
-  for (const JsonView json : metadata["snapshots"].items()) {
+  for (const Json& json : metadata["snapshots"].items()) {
     const Snapshot snapshot = read_snapshot(json, *version > 1);
     table.snapshots[snapshot.id] = snapshot;
   }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/failure.hpp"
+#include "base/json.hpp"
 #include "base/time.hpp"
-#include "connectors/iceberg/json_view.hpp"
 #include "plan/iceberg_address.hpp"
 
 // What a catalog says of a table, as far as finalization needs it. Format versions 1 to 3.
@@ -20,6 +20,11 @@ class ConfigError : public Failure {
  public:
   using Failure::Failure;
 };
+
+using Properties = std::map<std::string, std::string, std::less<>>;
+
+/// The members of a JSON object whose values are strings. Empty for anything but an object.
+Properties properties_of(const Json& object);
 
 struct Snapshot {
   std::int64_t id = 0;
@@ -54,7 +59,7 @@ struct ClientConfig {
 struct TableMetadata {
   /// Reads the catalog's answer to a load of the table. Throws a Failure if it holds no valid metadata, and a
   /// ConfigError for an unknown format version.
-  static TableMetadata read(JsonView answer);
+  static TableMetadata read(const Json& answer);
 
   /// Each returns null if there is no such snapshot, or it has expired. The current snapshot is that of the
   /// main branch.

@@ -16,7 +16,7 @@ CatalogWorker::CatalogWorker(const FinalizePlan& plan, TableReporter& report, co
       address_(plan.iceberg.value_or(iceberg::TableAddress{})),
       report_(report),
       environment_(environment),
-      http_([this] { return stopping_ || environment_.stop_requested(); }),
+      http_(iceberg::http_options([this] { return stopping_ || environment_.stop_requested(); })),
       catalog_(address_, http_) {}
 
 void CatalogWorker::start(std::function<void(std::string)> fail) {

@@ -53,7 +53,7 @@ class CatalogWorker {
   TableReporter& report_;
   const Environment& environment_;
   std::atomic<bool> stopping_ = false;
-  iceberg::HttpClient http_;
+  HttpClient http_;
   iceberg::Catalog catalog_;
   std::unique_ptr<SnapshotFollower> follower_;
   std::string table_id_;

@@ -26,7 +26,7 @@ bool may_add_rows(const iceberg::Snapshot& snapshot) {
 }  // namespace
 
 SnapshotFollower::SnapshotFollower(const FinalizePlan& plan, const std::string& property,
-                                   TableReporter& report, iceberg::HttpClient& http)
+                                   TableReporter& report, HttpClient& http)
     : plan_(plan),
       progress_property_(property + ".progress"),
       report_(report),

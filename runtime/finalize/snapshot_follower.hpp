@@ -16,7 +16,7 @@ class SnapshotFollower {
  public:
   /// The references must outlive this object. `property` names the watermark's property.
   SnapshotFollower(const FinalizePlan& plan, const std::string& property, TableReporter& report,
-                   iceberg::HttpClient& http);
+                   HttpClient& http);
 
   /// Reads the new snapshots, and returns the watermark that they allow. `published` is the watermark that
   /// readers knew when they were committed. After a Failure, the next call resumes where this one stopped.

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "connectors/http/node_client.hpp"
+#include "connectors/iceberg/catalog.hpp"
 
 namespace tidegate {
 namespace {
@@ -140,23 +141,25 @@ class ScopedVariable {
   std::optional<std::string> before_;
 };
 
-/// A server that the environment names as the proxy for every host.
-struct EnvironmentProxy {
-  ScriptedServer server;
-  ScopedVariable proxy{"http_proxy", server.url().c_str()};
+/// Makes the environment name a server as the proxy for every host.
+struct ProxyVariables {
+  explicit ProxyVariables(const ScriptedServer& server) : proxy("http_proxy", server.url().c_str()) {}
+
+  ScopedVariable proxy;
   ScopedVariable exceptions{"no_proxy", nullptr};
   ScopedVariable upper_case_exceptions{"NO_PROXY", nullptr};
 };
 
 TEST_CASE("an HTTP client uses the environment's proxy only if it is told to") {
-  const EnvironmentProxy proxy;
+  const ScriptedServer proxy;
+  const ProxyVariables variables(proxy);
   const ScriptedServer server;
   HttpClient({.proxy = HttpOptions::Proxy::none}).send({server.url()});
   CHECK(server.requests().size() == 1);
-  CHECK(proxy.server.requests().empty());
+  CHECK(proxy.requests().empty());
   HttpClient({.proxy = HttpOptions::Proxy::from_environment}).send({server.url() + "/a"});
   CHECK(server.requests().size() == 1);
-  CHECK_THAT(proxy.server.requests().at(0), Contains("GET " + server.url() + "/a "));
+  CHECK_THAT(proxy.requests().at(0), Contains("GET " + server.url() + "/a "));
 }
 
 TEST_CASE("a GET is sent again if the connection that it reused breaks") {
@@ -215,12 +218,13 @@ TEST_CASE("a request to a silent server ends by either time limit, or when it is
 }
 
 TEST_CASE("a node is sent its token, the path and any bytes as they are, and never through a proxy") {
-  const EnvironmentProxy proxy;
+  const ScriptedServer proxy;
+  const ProxyVariables variables(proxy);
   const ScriptedServer server;
   const http::NodeClient node{server.address(), "secret"};
   node.post("/v1/features/..", "a\0b"s);
   node.post("/v1/empty");
-  CHECK(proxy.server.connections() == 0);
+  CHECK(proxy.connections() == 0);
   CHECK(server.connections() == 2);
   CHECK_THAT(server.requests().at(0),
              Contains("POST /v1/features/.. ") && Contains("Authorization: Bearer secret\r\n") &&
@@ -242,6 +246,24 @@ TEST_CASE("a node's error becomes the exception that its status stands for") {
   const LoopbackSocket nobody_listens;
   CHECK_THROWS_WITH(http::NodeClient{nobody_listens.address()}.get("/"),
                     Contains("is a node running with --listen there?"));
+}
+
+TEST_CASE("a catalog is reached through the environment's proxy, and a commit to it is not sent twice") {
+  const LoopbackSocket nobody_listens;
+  const ScriptedServer proxy({reply(200, "{}"), hang_up});
+  const ProxyVariables variables(proxy);
+  const iceberg::TableAddress address{.catalog = "http://" + nobody_listens.address().text(),
+                                      .name = "shop.orders"};
+  HttpClient client(iceberg::http_options(nullptr));
+  iceberg::Catalog catalog(address, client);
+  CHECK_THAT(catalog.set_properties({.uuid = "u", .current_id = 7}, {{"a", "b"}}, true),
+             Contains("cannot set the watermark of shop.orders"));
+  REQUIRE(proxy.requests().size() == 2);
+  CHECK_THAT(proxy.requests().at(1),
+             Contains("User-Agent: tidegate\r\n") &&
+                 Catch::EndsWith(R"({"requirements":[{"type":"assert-table-uuid","uuid":"u"},)"
+                                 R"({"type":"assert-ref-snapshot-id","ref":"main","snapshot-id":7}],)"
+                                 R"("updates":[{"action":"set-properties","updates":{"a":"b"}}]})"));
 }
 
 }  // namespace

@@ -145,9 +145,8 @@ void fuzz_definition(std::string_view input) {
 }
 
 void fuzz_iceberg_table(std::string_view input) {
-  const Bytes answer(input);
   accepts([&] {
-    const auto table = iceberg::TableMetadata::read(iceberg::JsonView::of(answer));
+    const auto table = iceberg::TableMetadata::read(Json::parse(input).value_or(Json()));
     accepts([&] { iceberg::watermark_of(table, {}); });
     accepts([&] { iceberg::find_columns(table, "", "", std::nullopt); });
     iceberg::find_columns(table, "ts", "region", std::nullopt);
@@ -203,7 +202,7 @@ void fuzz_iceberg_manifest(std::string_view input) {
   scratch.write("list", avro_file(R"([{"name":"manifest_path","type":"string"}])",
                                   avro_bytes((scratch / "manifest").string())));
 
-  iceberg::HttpClient unused([] { return true; });
+  HttpClient unused({.should_abort = [] { return true; }});
   iceberg::FileIO storage({}, unused);
   const iceberg::Snapshot snapshot{.manifest_list = std::filesystem::absolute(scratch / "list")};
   for (const iceberg::TrackedColumns& columns :
