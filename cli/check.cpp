@@ -17,6 +17,7 @@
 #include "connectors/kafka/admission.hpp"
 #include "connectors/kafka/client.hpp"
 #include "connectors/kafka/settings_check.hpp"
+#include "connectors/source_reader.hpp"
 #include "runtime/node/start_check.hpp"
 
 namespace tidegate::cli {
