@@ -78,13 +78,13 @@ class Interpreter {
   }
 
   void append_records(Statement& in, bool are_readable) {
-    const Word target = in.peek();
+    const Token target = in.peek();
     ScriptedLog& log = take_partition(in);
     if (log.ended) in.fail(target, "this partition has ended");
     if (are_readable && (log.readable < log.records.size() || !log.reachable))
       in.fail(target, "this partition has a backlog or is disconnected", "`read` it first, or use `queue`");
     do {
-      const Word record = in.take("a record in JSON");
+      const Token record = in.take("a record in JSON");
       if (!record.text.starts_with('{')) in.fail(record, "a record is a JSON object");
       log.records.emplace_back(record.text);
     } while (!in.done());
@@ -107,7 +107,7 @@ class Interpreter {
   }
 
   void prune(Statement& in) {
-    const Word feature = in.take("a feature");
+    const Token feature = in.take("a feature");
     in.one_of(feature, "feature", gate_.feature_names());
     gate_.restart();
     flush();
@@ -118,7 +118,7 @@ class Interpreter {
     }
   }
 
-  std::string source_named(const Statement& in, Word word) {
+  std::string source_named(const Statement& in, Token word) {
     std::vector<std::string_view> names;
     for (const auto& [name, logs] : gate_.sources()) names.emplace_back(name);
     return std::string(names[in.one_of(word, "source", names)]);
@@ -126,11 +126,11 @@ class Interpreter {
 
   /// Reads `SOURCE[PARTITION]`, or `SOURCE` if that has one partition.
   ScriptedLog& take_partition(Statement& in) {
-    const Word word = in.take("a source");
+    const Token word = in.take("a source");
     const std::size_t bracket = word.text.ends_with(']') ? word.text.find('[') : std::string_view::npos;
     std::deque<ScriptedLog>& logs = gate_.sources()[source_named(in, word.part(0, bracket))];
     if (bracket != std::string_view::npos) {
-      const Word number = word.part(bracket + 1, word.text.size() - bracket - 2);
+      const Token number = word.part(bracket + 1, word.text.size() - bracket - 2);
       return logs[in.integer(number, 0, std::ssize(logs) - 1)];
     }
     if (logs.size() > 1) in.fail(word, "this source has several partitions", "name one, as in `orders[0]`");
