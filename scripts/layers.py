@@ -37,7 +37,9 @@ Sources = dict[Path, str]
 
 def read_sources(root: Path) -> Sources:
     """The text of each C++ file of the product, by its path from the root."""
-    folders = [path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", *NOT_SOURCE))]
+    folders = [
+        path for path in root.iterdir() if path.is_dir() and not path.name.startswith((".", *NOT_SOURCE))
+    ]
     files = sorted(file for folder in folders for file in folder.rglob("*.[ch]pp"))
     return {file.relative_to(root): file.read_text() for file in files}
 
@@ -68,7 +70,9 @@ def check_cycles(sources: Sources) -> Iterator[str]:
     except graphlib.CycleError as error:
         # graphlib lists each folder before the one that includes it.
         steps = itertools.pairwise(error.args[1][::-1])
-        yield "folders include each other: " + "; ".join(graph[folder][included] for folder, included in steps)
+        yield "folders include each other: " + "; ".join(
+            graph[folder][included] for folder, included in steps
+        )
 
 
 def count_lines(sources: Sources) -> dict[str, int]:
