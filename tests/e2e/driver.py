@@ -46,6 +46,13 @@ def unless_sanitized(since):
     return pytest.mark.skipif(bool(SANITIZER), reason=f"not under a sanitizer, since {since}")
 
 
+def preloadable(name, folder):
+    """Compiles NAME.cc of this folder, for LD_PRELOAD."""
+    library, source = folder / f"{name}.so", Path(__file__).with_name(f"{name}.cc")
+    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
+
+
 def eventually(condition, what):
     deadline = time.monotonic() + DEADLINE_SECONDS
     while not (value := condition()):

@@ -1,18 +1,14 @@
 """The machine's clock is set back."""
 
 import os
-import subprocess
 import time
-from pathlib import Path
 
-from driver import KEEP, order, unless_sanitized
+from driver import KEEP, order, preloadable, unless_sanitized
 
 
 @unless_sanitized("it preloads a library")
 def test_max_ahead_goes_by_a_clock_that_does_not_go_back(gate):
-    library, sign = gate.folder / "shift_clock.so", gate.folder / "clock-is-back"
-    source = Path(__file__).with_name("shift_clock.cc")
-    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-o", library, source], check=True)
+    library, sign = preloadable("shift_clock", gate.folder), gate.folder / "clock-is-back"
     env = os.environ | {"LD_PRELOAD": str(library), "CLOCK_IS_BACK": str(sign)}
     gate.configure({"triggers.review.needs.risk.until": "none"})
 

@@ -4,8 +4,6 @@ import math
 import os
 import random
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from driver import (
@@ -16,6 +14,7 @@ from driver import (
     complete,
     order,
     outcome,
+    preloadable,
     risk,
     unless_sanitized,
     watermark,
@@ -108,10 +107,7 @@ def test_killed_runs_end_as_an_unbroken_one_and_take_no_line_back(tmp_path, traf
 
 @pytest.fixture(scope="session")
 def sync_logger(tmp_path_factory):
-    library = tmp_path_factory.mktemp("preload") / "log_syncs.so"
-    source = Path(__file__).with_name("log_syncs.cc")
-    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-o", library, source], check=True)
-    return library
+    return preloadable("log_syncs", tmp_path_factory.mktemp("preload"))
 
 
 def lose_unsynced_bytes(run):

@@ -2,11 +2,9 @@
 
 import os
 import stat
-import subprocess
-from pathlib import Path
 
 import pytest
-from driver import KEEP, order, unless_sanitized
+from driver import KEEP, order, preloadable, unless_sanitized
 
 
 def modes(folder):
@@ -42,9 +40,7 @@ def test_a_folder_that_holds_other_files_keeps_its_mode(gate):
 
 @pytest.fixture(scope="module")
 def failing(tmp_path_factory):
-    library = tmp_path_factory.mktemp("preload") / "fail_syncs.so"
-    source = Path(__file__).with_name("fail_syncs.cc")
-    subprocess.run(["g++", "-std=c++20", "-shared", "-fPIC", "-o", library, source], check=True)
+    library = preloadable("fail_syncs", tmp_path_factory.mktemp("preload"))
     return lambda folder: os.environ | {"LD_PRELOAD": str(library), "FAILING_FOLDER": folder}
 
 
