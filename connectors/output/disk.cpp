@@ -36,8 +36,9 @@ std::string label_file_of(const fs::path& path) {
 /// A name such as /dev/stdout may lead to a file that is not this output's alone.
 bool is_stored_file(const std::string& path) {
   std::error_code absent;
-  return path != "-" && fs::is_regular_file(path, absent) && !path.starts_with("/dev/std") &&
-         !path.starts_with("/dev/fd/") && !path.starts_with("/proc/");
+  const bool is_descriptor = path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+                             (path.starts_with("/proc/") && path.find("/fd/") != std::string::npos);
+  return path != "-" && !is_descriptor && fs::is_regular_file(path, absent);
 }
 
 class RealFile final : public OutputFile {
