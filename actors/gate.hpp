@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "actors/output/change_merger.hpp"
-#include "actors/output/line_writer.hpp"
+#include "actors/output/record_writer.hpp"
 #include "actors/shared_status.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "base/clock.hpp"
+#include "formats/decision_encoder.hpp"
 #include "messages/store_reads.hpp"
 #include "plan/topology.hpp"
 
@@ -42,6 +43,8 @@ struct UnsavedPartition {
 
 /// The recovered state and the services that a gate starts with.
 struct GateStart {
+  /// If it is set, routers call it on their threads with each decision before it is encoded.
+  DecisionObserver observe_decisions;
   StoreReads* stores = nullptr;          ///< Must outlive the gate. Null if no need reads a store.
   RemoteTransport* transport = nullptr;  ///< Must outlive the gate. Null outside a cluster.
   const SavedState* saved = nullptr;     ///< The checkpoint to restore; null for a fresh start.
@@ -64,7 +67,7 @@ class Gate {
   /// The references and the writers must outlive the gate. `outputs` is indexed by output number, and a null
   /// writer discards its lines.
   Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_status,
-       std::vector<LineWriter*> outputs, Scheduling scheduling, GateStart start);
+       std::vector<RecordWriter*> outputs, Scheduling scheduling, GateStart start);
   Gate(const Gate&) = delete;
   Gate& operator=(const Gate&) = delete;
   ~Gate();
@@ -72,7 +75,8 @@ class Gate {
   /// Adds a newly discovered partition. Its first delivery must be drained before any other partition of the
   /// source gets another.
   void add_partition(std::size_t source, PartitionState state);
-  void deliver(std::size_t source, std::size_t partition, ChunkDelivery delivery);
+  /// Its receipt names its partition. The receipts of a partition are numbered from 0, without a gap.
+  void deliver(ChunkDelivery delivery);
   /// Passes answers that were read from stores to a router.
   void answer(std::size_t router, AnswerBatch answers);
   /// Passes a message from another task to its actor. Rows get `horizon` as theirs.
@@ -82,8 +86,8 @@ class Gate {
   /// Calls `fill` with a named probe for each actor but the trigger keys, and sends that probe if `fill`
   /// returns true.
   void probe(const std::function<bool(Probe&)>& fill);
-  /// Sends whole lines to the sink.
-  void write(std::size_t output, Bytes lines);
+  /// Sends records to the sink.
+  void write(std::size_t output, OutputBatch records);
 
   /// Returns when every mailbox is empty and no actor runs.
   void drain();

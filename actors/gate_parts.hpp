@@ -8,6 +8,7 @@ namespace tidegate {
 
 class ChangeMerger;
 class FeatureShard;
+class RowSetShard;
 class RowTable;
 class SourcePartition;
 
@@ -17,11 +18,16 @@ class SourcePartition;
 struct GateParts {
   struct Feature {
     std::vector<FeatureShard*> shards;
-    RowTable* table = nullptr;
     ChangeMerger* publisher = nullptr;
   };
 
+  struct Rows {
+    std::vector<RowSetShard*> shards;
+    RowTable* table = nullptr;
+  };
+
   std::vector<Feature> features;
+  std::vector<Rows> row_sets;
   std::vector<std::vector<SourcePartition*>> partitions;  ///< For each source.
   RowTap tap;
 };

@@ -10,8 +10,9 @@ SharedStatus::SharedStatus(std::size_t routers, std::function<void()> wake,
                            std::shared_ptr<RecentOutput> recent_output)
     : wake_(std::move(wake)), recent_output_(std::move(recent_output)), routers_(routers) {}
 
-std::shared_ptr<ChunkReceipt> SharedStatus::issue_receipt(std::size_t source, std::uint64_t sequence) {
-  return {new ChunkReceipt{source, sequence}, [this](ChunkReceipt* receipt) {
+std::shared_ptr<ChunkReceipt> SharedStatus::issue_receipt(std::size_t source, std::size_t partition,
+                                                          std::uint64_t sequence) {
+  return {new ChunkReceipt{source, partition, sequence}, [this](ChunkReceipt* receipt) {
             {
               const std::lock_guard lock(mutex_);
               receipts_.emplace_back(receipt);

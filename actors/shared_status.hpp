@@ -29,7 +29,8 @@ class SharedStatus {
   RecentOutput* recent_output() const { return recent_output_.get(); }
 
   /// A receipt that comes back through `take_receipts` when its last copy is gone.
-  std::shared_ptr<ChunkReceipt> issue_receipt(std::size_t source, std::uint64_t sequence);
+  std::shared_ptr<ChunkReceipt> issue_receipt(std::size_t source, std::size_t partition,
+                                              std::uint64_t sequence);
   void take_receipts(std::vector<std::unique_ptr<ChunkReceipt>>& into);
 
   /// Whether a returned receipt calls `wake`. A feeder with nothing to read needs no credit, and can take the

@@ -110,8 +110,8 @@ class Json::Printer {
   }
 
  private:
-  /// The writer only places the comma or colon, since it asserts that raw text holds no zero byte. It looks at
-  /// the type only to assert that a member's name is a string.
+  /// The writer only places the comma or colon, since it asserts that raw text holds no zero byte. It looks
+  /// at the type only to assert that a member's name is a string.
   void print_token(std::string_view json) {
     writer_.RawValue("", 0, rapidjson::kStringType);
     json.copy(buffer_.Push(json.size()), json.size());
@@ -166,7 +166,8 @@ Json Json::raw(std::string_view json) {
 std::optional<Json> Json::parse(std::string_view text) {
   rapidjson::MemoryStream input(text.data(), text.size());
   TreeBuilder builder;
-  const bool failed = rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(input, builder).IsError();
+  const bool failed =
+      rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(input, builder).IsError();
   // RapidJSON takes a zero byte for the end of the text.
   if (failed || input.Tell() != text.size()) return std::nullopt;
   return builder.take_root();

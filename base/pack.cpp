@@ -11,7 +11,7 @@ namespace {
 
 enum class Kind : std::uint8_t { other, integer, text };
 
-struct Value : msgpack::null_visitor {
+struct Parsed : msgpack::null_visitor {
   Kind kind = Kind::other;
   std::int64_t integer = 0;
   std::string_view text;
@@ -39,8 +39,8 @@ void expect(bool holds) {
 
 /// Keeps one parser for all values: msgpack::parse would allocate a stack for each.
 struct Unpacker::Parser {
-  Value value;
-  msgpack::v2::detail::parse_helper<Value> context{value};
+  Parsed value;
+  msgpack::v2::detail::parse_helper<Parsed> context{value};
 };
 
 Unpacker::Unpacker(std::string_view bytes) : bytes_(bytes), parser_(std::make_unique<Parser>()) {}
@@ -54,13 +54,13 @@ const Unpacker::Parser& Unpacker::next() {
 }
 
 std::int64_t Unpacker::integer() {
-  const Value& value = next().value;
+  const Parsed& value = next().value;
   expect(value.kind == Kind::integer);
   return value.integer;
 }
 
 std::string_view Unpacker::text() {
-  const Value& value = next().value;
+  const Parsed& value = next().value;
   expect(value.kind == Kind::text);
   return value.text;
 }

@@ -11,17 +11,27 @@ inline constexpr std::size_t cache_line = 64;
 /// How many items a pass fetches ahead of itself.
 inline constexpr std::size_t prefetch_distance = 8;
 
-template <class Object>
-void prefetch_object(const Object* object) {
-  const auto* bytes = reinterpret_cast<const char*>(object);
-  __builtin_prefetch(bytes);
-  __builtin_prefetch(bytes + sizeof(Object) - 1);
+inline void prefetch_line(const void* address) {
+  __builtin_prefetch(address);
+  // GCC takes a function that only prefetches for one without effect, and drops the calls to it.
+  asm volatile("");
 }
 
 template <class Object>
-void prefetch_all(std::span<const Object> objects) {
-  const auto bytes = std::as_bytes(objects);
-  for (std::size_t at = 0; at < bytes.size(); at += cache_line) __builtin_prefetch(&bytes[at]);
+void prefetch_object(const Object* object) {
+  const auto* bytes = reinterpret_cast<const char*>(object);
+  prefetch_line(bytes);
+  prefetch_line(bytes + sizeof(Object) - 1);
+}
+
+inline void prefetch_bytes(const void* begin, std::size_t count) {
+  for (std::size_t at = 0; at < count; at += cache_line) prefetch_line(static_cast<const char*>(begin) + at);
+}
+
+/// For arrays that another actor has made. Fetching them at once costs far less than missing each line.
+template <class... Arrays>
+void prefetch_all(const Arrays&... arrays) {
+  (prefetch_bytes(arrays.data(), arrays.size() * sizeof *arrays.data()), ...);
 }
 
 }  // namespace tidegate

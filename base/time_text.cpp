@@ -212,7 +212,8 @@ char* write_time(char* out, EventTime time) {
   const auto into_day = static_cast<std::uint64_t>(time.nanos % day_nanos + (borrows ? day_nanos : 0));
   thread_local DateText date;
   if (date.day != day) date.set(day);
-  out = store(out, date.text);
+  std::memcpy(out, date.text.data(), date.text.size());
+  out += date.text.size();
 
   const auto clock = static_cast<std::uint32_t>(into_day / billion);
   // HH0MM0SS, and then colons for the two zeros.

@@ -22,13 +22,14 @@ class TimeReader {
     return time == EventTime::min() ? std::nullopt : std::optional(time);
   }
 
+  /// The same with minus infinity for none, for the loop over records: GCC copies an optional through memory.
+  EventTime read_or_min(std::string_view text) const;
+
   /// Says why `read` rejected this text, and names the setting that would help.
   std::string explain(std::string_view text) const;
 
  private:
   struct Calendar;
-
-  EventTime read_or_min(std::string_view text) const;
 
   TimeRules rules_;
   std::shared_ptr<const Calendar> calendar_;

@@ -19,6 +19,7 @@
 #include "connectors/kafka/settings_check.hpp"
 #include "connectors/source_reader.hpp"
 #include "runtime/node/start_check.hpp"
+#include "runtime/upgrade/upgrade.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -103,11 +104,15 @@ void check_output_topics(const Plan& plan, const std::string& state, std::option
 void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) {
   std::optional<SnapshotStore> store;
   if (SnapshotStore::exists(options.state)) store.emplace(options.state, SnapshotStore::Access::read);
+  if (store) stage_upgrade(*store);
   const std::optional<Manifest> saved = store ? Manifest::read(*store) : std::nullopt;
   if (!saved)
     result.warnings.push_back(options.state + " holds no state yet, so everything starts from the beginning");
 
-  NodeOptions how{.follow = true, .state = options.state, .write_live = true};
+  NodeOptions how;
+  how.follow = true;
+  how.state = options.state;
+  how.write_live = true;
   how.gate.durable = true;
   how.named_outputs = destinations_of(plan);
   const std::string out = options.out.empty() && saved ? last_out_folder(plan, *saved) : options.out;

@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
 #include "runtime/checkpoint/state_report.hpp"
+#include "runtime/upgrade/upgrade.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -52,7 +53,9 @@ void add_state(CLI::App& app) {
     return command;
   };
   add("inspect", "Show positions, watermarks, held triggers and sizes", "state")->callback([flags] {
-    print_report(inspect_state(open_to_read(flags->directory), flags->json));
+    SnapshotStore store = open_to_read(flags->directory);
+    stage_upgrade(store);
+    print_report(inspect_state(store, flags->json));
   });
   add("verify", "Check every block", "state")->callback([flags] {
     verify_and_report(flags->directory, flags->json);

@@ -9,6 +9,7 @@
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/trim.hpp"
+#include "base/utf8.hpp"
 #include "formats/spelled_number.hpp"
 
 namespace tidegate {
@@ -38,8 +39,31 @@ std::string column_name(const CsvRow::Cell& cell) {
   return std::string(trimmed(cell.unescaped(), " "));
 }
 
-CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimiter)
-    : framing_(framing), delimiter_(delimiter) {
+std::string_view CsvRecoder::recode(std::string_view line, const TextRules& rules) {
+  if (!rules.encoding.empty() || has_utf8_sequence(line)) return {};
+  if (!windows_) windows_.emplace("WINDOWS-1252");
+  recoded_.clear();
+  windows_->convert(line, recoded_);
+  return is_utf8(recoded_.view()) ? recoded_.view() : std::string_view();
+}
+
+std::string CsvRecoder::warning(Position line) {
+  return fmt::format(
+      "line {} is not UTF-8, so such lines are read as Windows-1252; if that is wrong, set the source's "
+      "`encoding`",
+      line.value);
+}
+
+CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimiter,
+                       bool has_warned_of_encoding)
+    : ChunkFormat(Format::csv),
+      input_name_(framing.name),
+      rules_(framing.source.text),
+      warn_(framing.warn),
+      delimiter_(delimiter),
+      skips_spaces_(header.skips_spaces),
+      doubts_(header.cells.size()),
+      has_warned_of_encoding_(has_warned_of_encoding) {
   std::vector<std::string> names(header.cells.size());
   std::ranges::transform(header.cells, names.begin(), column_name);
   const std::vector<NamedField>& fields = framing.source.fields;
@@ -55,95 +79,104 @@ CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimi
     }
     const auto field = std::ranges::find(fields, name, &NamedField::name);
     const bool is_named = field != fields.end();
-    columns_.push_back(
-        {name, json_string(name) + ":", is_named ? field->use : Use::value, is_named, is_filler});
+    columns_.push_back({name, is_named ? field->use : Use::value, is_named, is_filler});
   }
 }
 
-std::string CsvColumns::append(const CsvRow& row, Bytes& out) {
-  const std::size_t begin = out.size();
-  for (std::size_t index = 0; index < columns_.size(); ++index) {
-    Column& column = columns_[index];
-    const CsvRow::Cell& cell = row.cells[index];
-    if (column.is_filler && cell.text.empty()) continue;
-    out.append(out.size() == begin ? '{' : ',');
-    out.append(column.label);
-    if (append_cell(column, cell, out)) continue;
-    out.truncate(begin);
-    return fmt::format("`{}` is {}, whose comma may mark decimals or thousands; {}", column.name, cell.text,
-                       choose_mark);
-  }
-  out.append(out.size() == begin ? "{}" : "}");
-  return {};
-}
-
-bool CsvColumns::append_cell(Column& column, const CsvRow::Cell& cell, Bytes& out) {
-  const std::string_view text = column.use == Use::number ? trimmed(cell.text, " ") : cell.text;
-  const char decimal = column.use == Use::key ? '.' : framing_.source.text.decimal;
-  const auto put = [&](std::string_view json) {
-    out.append(json);
-    return true;
-  };
-  if (text.empty()) return put("null");
+std::optional<Value> CsvColumns::read(std::size_t column, const CsvRow::Cell& cell,
+                                      std::string& spare) const {
+  const Use use = columns_[column].use;
+  const std::string_view text = use == Use::number ? trimmed(cell.text, " ") : cell.text;
+  const char decimal = use == Use::key ? '.' : rules_.decimal;
+  if (text.empty()) return Value{};
   if (decimal != ',' && is_json_number(text)) {
-    const bool may_group = decimal == 0 && text.size() > 4 && text[text.size() - 4] == '.';
-    if (may_group && column.doubtful.empty() && read_spelled_number(text, ',')) doubt_point(column, text);
-    return put(text);
+    if (decimal == 0 && looks_at_number(column, text) && read_spelled_number(text, ','))
+      doubt_point(column, text);
+    return Value::of_text(ValueKind::number, text);
   }
-
-  const bool has_comma = text.find(',') != std::string_view::npos;
-  const bool is_typeset = looks_like_typeset_number(text);
-  if (column.use != Use::key && (has_comma || is_typeset || decimal == ',' || column.use == Use::number)) {
-    const auto by_comma = decimal == '.' ? std::nullopt : read_spelled_number(text, ',');
-    const auto by_point = decimal == ',' ? std::nullopt : read_spelled_number(text, '.');
-    // Between commas, `1,2` is as likely a list, unless the pipeline computes with it.
-    const bool may_be_number = !has_comma || decimal != 0 || column.use == Use::number || delimiter_ != ',';
-    if (by_comma && by_point && *by_comma != *by_point) {
-      if (!has_comma) {
-        doubt_point(column, text);
-        return put(*by_point);
-      }
-      if (column.is_named && may_be_number) return false;
-    } else if ((by_comma || by_point) && may_be_number) {
-      if (decimal == 0 && !by_point && !std::exchange(marks_decimals_by_comma_, true)) {
-        for (Column& any : columns_) warn_if_doubtful(any);
-      }
-      return put(by_comma ? *by_comma : by_point.value_or(""));
-    }
-    if (by_comma || by_point) {
-      warn_once(column, text, fmt::format("which is read as text; if it is a number, {}", choose_mark));
-    } else if (column.use == Use::value && (is_typeset || is_json_number(text))) {
-      warn_once(column, text,
-                decimal == ',' && read_spelled_number(text, '.')
-                    ? R"(which is read as text, since decimal = ",")"
-                    : "which is read as text: it has a minus sign (U+2212) or a no-break space, but its "
-                      "marks fit no number");
-    }
+  const bool may_be_spelled = decimal == ',' || use == Use::number ||
+                              text.find(',') != std::string_view::npos || looks_like_typeset_number(text);
+  if (use != Use::key && may_be_spelled) {
+    if (const std::optional<Value> number = read_spelled(column, text, spare); !number || !number->is_null())
+      return number;
   }
-  if (column.use == Use::key && trimmed(text, " \t").size() < text.size())
+  if (use == Use::key && trimmed(text, " \t").size() < text.size())
     warn_once(column, text, "whose spaces are kept, so it is another key than the one without them");
-  if (cell.has_doubled_quotes) return put(json_string(cell.unescaped()));
-  append_json_string(out, cell.text);
-  return true;
+  const auto needs_escape = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
+  if (std::ranges::none_of(cell.text, needs_escape)) return Value::of_text(ValueKind::text, cell.text);
+  spare = json_string(cell.has_doubled_quotes ? std::string_view(cell.unescaped()) : cell.text);
+  return Value::of_json(spare);
 }
 
-void CsvColumns::doubt_point(Column& column, std::string_view cell) {
-  if (column.doubtful.empty()) column.doubtful = cell;
+/// Null if the text is no number, and nothing if it is an ambiguous one.
+std::optional<Value> CsvColumns::read_spelled(std::size_t column, std::string_view text,
+                                              std::string& spare) const {
+  const char decimal = rules_.decimal;
+  const Use use = columns_[column].use;
+  const bool has_comma = text.find(',') != std::string_view::npos;
+  const auto by_comma = decimal == '.' ? std::nullopt : read_spelled_number(text, ',');
+  const auto by_point = decimal == ',' ? std::nullopt : read_spelled_number(text, '.');
+  const auto number = [&](const std::string& json) {
+    return Value::of_text(ValueKind::number, spare = json);
+  };
+  // Between commas, `1,2` is as likely a list, unless the pipeline computes with it.
+  const bool may_be_number = !has_comma || decimal != 0 || use == Use::number || delimiter_ != ',';
+  if (by_comma && by_point && *by_comma != *by_point) {
+    if (!has_comma) {
+      doubt_point(column, text);
+      return number(*by_point);
+    }
+    if (columns_[column].is_named && may_be_number) return std::nullopt;
+  } else if ((by_comma || by_point) && may_be_number) {
+    if (decimal == 0 && !by_point) note_decimal_comma();
+    return number(by_comma ? *by_comma : by_point.value_or(""));
+  }
+  if (by_comma || by_point) {
+    warn_once(column, text, fmt::format("which is read as text; if it is a number, {}", choose_mark));
+  } else if (use == Use::value && (looks_like_typeset_number(text) || is_json_number(text))) {
+    warn_once(column, text,
+              decimal == ',' && read_spelled_number(text, '.')
+                  ? R"(which is read as text, since decimal = ",")"
+                  : "which is read as text: it has a minus sign (U+2212) or a no-break space, but its marks "
+                    "fit no number");
+  }
+  return Value{};
+}
+
+std::string CsvColumns::describe_ambiguous(std::size_t column, const CsvRow::Cell& cell) const {
+  return fmt::format("`{}` is {}, whose comma may mark decimals or thousands; {}", columns_[column].name,
+                     cell.text, choose_mark);
+}
+
+void CsvColumns::doubt_point(std::size_t column, std::string_view cell) const {
+  const std::lock_guard lock(mutex_);
+  if (!doubts_[column].is_found.exchange(true)) doubts_[column].cell = cell;
   warn_if_doubtful(column);
 }
 
-void CsvColumns::warn_if_doubtful(Column& column) {
-  if (column.warned || !marks_decimals_by_comma_ || column.doubtful.empty()) return;
+void CsvColumns::note_decimal_comma() const {
+  if (marks_decimals_by_comma_ || marks_decimals_by_comma_.exchange(true)) return;
+  const std::lock_guard lock(mutex_);
+  for (std::size_t column = 0; column < columns_.size(); ++column) warn_if_doubtful(column);
+}
+
+void CsvColumns::warn_if_doubtful(std::size_t column) const {
+  const Doubt& doubt = doubts_[column];
+  if (doubt.has_warned || !marks_decimals_by_comma_ || !doubt.is_found) return;
   warn_once(
-      column, column.doubtful,
+      column, doubt.cell,
       fmt::format("whose point is read as a decimal mark, unlike those of other cells; {}", choose_mark));
 }
 
-void CsvColumns::warn_once(Column& column, std::string_view cell, std::string_view what) {
+void CsvColumns::warn_once(std::size_t column, std::string_view cell, std::string_view what) const {
   constexpr std::size_t shown = 60;
-  if (std::exchange(column.warned, true) || !framing_.warn) return;
-  framing_.warn(fmt::format("{}: the column {} has {}, {}", framing_.name, json_string(column.name),
-                            json_string(cell.substr(0, shown)), what));
+  if (doubts_[column].has_warned.exchange(true) || !warn_) return;
+  warn_(fmt::format("{}: the column {} has {}, {}", input_name_, json_string(columns_[column].name),
+                    json_string(cell.substr(0, shown)), what));
+}
+
+void CsvColumns::warn_of_encoding(Position line) const {
+  if (!has_warned_of_encoding_.exchange(true) && warn_) warn_(input_name_ + ": " + CsvRecoder::warning(line));
 }
 
 }  // namespace tidegate

@@ -1,45 +1,91 @@
 #pragma once
 
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <optional>
 #include <string>
-#include <vector>
 
+#include "base/value.hpp"
 #include "formats/csv_row.hpp"
 #include "formats/framer.hpp"
+#include "formats/recoder.hpp"
 
 namespace tidegate {
 
-/// What a CSV header's columns are called in the pipeline, and how their cells become JSON.
-class CsvColumns {
+/// Reads the lines that are not UTF-8 as Windows-1252, since Excel on Windows saves CSV so without saying it.
+/// One thread uses it.
+class CsvRecoder {
  public:
-  /// `framing` must outlive it. Throws a Failure if two columns have one name.
-  CsvColumns(const Framing& framing, const CsvRow& header, char delimiter);
+  /// The line in UTF-8, until the next call. Empty if it cannot be that encoding.
+  std::string_view recode(std::string_view line, const TextRules& rules);
 
-  std::size_t size() const { return columns_.size(); }
-
-  /// Appends the row's object. If a number in it can be read in two ways, it returns why, and appends
-  /// nothing.
-  std::string append(const CsvRow& row, Bytes& out);
+  static constexpr const char* refusal =
+      "the text is not UTF-8; if it has another encoding, set the source's `encoding`";
+  static std::string warning(Position line);
 
  private:
+  std::optional<Recoder> windows_;
+  Bytes recoded_;
+};
+
+/// A CSV file's dialect, what its columns are called in the pipeline, and how their cells are read. The
+/// values do not depend on the order in which cells are read; only the warnings do.
+class CsvColumns final : public ChunkFormat {
+ public:
   struct Column {
     std::string name;
-    std::string label;  ///< The JSON that goes before its cell.
     NamedField::Use use = NamedField::Use::value;
     bool is_named = false;   ///< By the pipeline.
     bool is_filler = false;  ///< The header has no name for it.
-    std::string doubtful;    ///< The first cell like `1.234`.
-    bool warned = false;
   };
 
-  bool append_cell(Column& column, const CsvRow::Cell& cell, Bytes& out);
-  void doubt_point(Column& column, std::string_view cell);
-  void warn_if_doubtful(Column& column);
-  void warn_once(Column& column, std::string_view cell, std::string_view what);
+  /// Throws a Failure if two columns have one name.
+  CsvColumns(const Framing& framing, const CsvRow& header, char delimiter, bool has_warned_of_encoding);
 
-  const Framing& framing_;
+  const std::vector<Column>& columns() const { return columns_; }
+  char delimiter() const { return delimiter_; }
+  bool skips_spaces() const { return skips_spaces_; }
+  const TextRules& rules() const { return rules_; }
+
+  /// The value's text is a part of the cell, or of `spare`. Nothing if it is a number that can be read in two
+  /// ways.
+  std::optional<Value> read(std::size_t column, const CsvRow::Cell& cell, std::string& spare) const;
+  std::string describe_ambiguous(std::size_t column, const CsvRow::Cell& cell) const;
+
+  /// Whether `read` would make anything of a valid JSON number but that number.
+  bool looks_at_number(std::size_t column, std::string_view number) const {
+    if (rules_.decimal != 0) return rules_.decimal == ',' && columns_[column].use != NamedField::Use::key;
+    return number.size() > 4 && number[number.size() - 4] == '.' && !doubts_[column].is_found;
+  }
+
+  void warn_of_encoding(Position line) const;
+
+ private:
+  struct Doubt {
+    std::atomic<bool> is_found = false;
+    std::string cell;  ///< The first like `1.234`.
+    std::atomic<bool> has_warned = false;
+  };
+
+  std::optional<Value> read_spelled(std::size_t column, std::string_view text, std::string& spare) const;
+  void doubt_point(std::size_t column, std::string_view cell) const;
+  void note_decimal_comma() const;
+  void warn_if_doubtful(std::size_t column) const;
+  void warn_once(std::size_t column, std::string_view cell, std::string_view what) const;
+
+  std::string input_name_;
+  TextRules rules_;
+  std::function<void(const std::string&)> warn_;
   char delimiter_;
+  bool skips_spaces_;
   std::vector<Column> columns_;
-  bool marks_decimals_by_comma_ = false;  ///< A cell of some column could be read in no other way.
+
+  mutable std::mutex mutex_;          ///< For the cells of `doubts_`.
+  mutable std::deque<Doubt> doubts_;  ///< For each column.
+  mutable std::atomic<bool> marks_decimals_by_comma_ =
+      false;  ///< A cell of some column could be read in no other way.
+  mutable std::atomic<bool> has_warned_of_encoding_;
 };
 
 /// A column's name without the spaces around it.

@@ -8,9 +8,8 @@
 #include "base/utf8.hpp"
 #include "formats/csv_columns.hpp"
 #include "formats/csv_header.hpp"
-#include "formats/framers.hpp"
+#include "formats/input_formats.hpp"
 #include "formats/line_framer.hpp"
-#include "formats/recoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -21,11 +20,13 @@ class CsvFramer final : public LineFramer {
     if (state_.header.empty()) return;
     learn_layout(state_.header);
     row_.split(state_.header, delimiter_, 0, true);
-    columns_.emplace(framing_, row_, delimiter_);
+    columns_ = std::make_shared<const CsvColumns>(framing_, row_, delimiter_, false);
   }
 
   Chunk frame(Bytes& input, bool last) override {
-    Chunk chunk;
+    Chunk chunk = start_chunk();
+    input_ = &input;
+    next_quote_ = nullptr;
     std::size_t at = 0;
     while (reach_line(input.view(), at, last)) {
       if (!columns_ && !skip_to_header(input.view(), at, last)) break;
@@ -33,12 +34,13 @@ class CsvFramer final : public LineFramer {
       if (used == 0) break;
       at += used;
     }
-    drop_front(input, at);
+    take_input(chunk, input, at);
+    chunk.format = columns_;
     return chunk;
   }
 
  private:
-  std::size_t width() const { return columns_ ? columns_->size() : 0; }
+  std::size_t width() const { return columns_ ? columns_->columns().size() : 0; }
 
   void warn(const std::string& text) const {
     if (framing_.warn) framing_.warn(framing_.name + ": " + text);
@@ -80,6 +82,10 @@ class CsvFramer final : public LineFramer {
       return line.size();
     }
     if (line.size() == text.size() && !last) return 0;
+    if (columns_ && is_plain_row(line, text)) {
+      add_in_place(chunk, *input_, without_returns(line));
+      return past_line(text, line.size());
+    }
     if (trimmed(line, blanks).empty()) {
       ++state_.next;
       return past_line(text, line.size());
@@ -108,6 +114,14 @@ class CsvFramer final : public LineFramer {
     return past_line(text, line.size());
   }
 
+  /// Whether the line is a record as it stands: it has no quote, and its first cell is not empty.
+  bool is_plain_row(std::string_view line, std::string_view rest) {
+    if (next_quote_ == nullptr || next_quote_ < line.data())
+      next_quote_ = rest.data() + std::min(rest.find('"'), rest.size());
+    return next_quote_ >= line.data() + line.size() && !line.empty() && line.front() != delimiter_ &&
+           static_cast<unsigned char>(line.front()) > ' ';
+  }
+
   /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
   bool joins_rows(std::string_view text) const {
     if (!columns_ || row_.line_breaks == 0 || row_.cells.size() == width()) return false;
@@ -123,51 +137,32 @@ class CsvFramer final : public LineFramer {
   }
 
   void take_row(std::string_view raw, Chunk& chunk) {
-    const std::string_view text = is_utf8(raw) ? raw : recode(raw);
     if (row_.cells.size() > CsvRow::max_cells) {
-      refuse(chunk, excerpt(raw), "the line has more than " + std::to_string(CsvRow::max_cells) + " cells");
+      refuse(chunk, excerpt(raw), CsvRow::too_wide());
     } else if (std::ranges::all_of(row_.cells, [](const CsvRow::Cell& cell) { return cell.text.empty(); }) &&
                raw != "\"\"") {
       ++state_.next;
-    } else if (text.empty()) {
-      refuse(chunk, raw, "the text is not UTF-8; if it has another encoding, set the source's `encoding`");
-    } else if (!columns_) {
-      columns_.emplace(framing_, row_, delimiter_);
-      state_.header = text;
-      ++state_.next;
-    } else if (row_.cells.size() != width()) {
-      refuse(chunk, raw,
-             "the header has " + std::to_string(width()) + " cells, but this row has " +
-                 std::to_string(row_.cells.size()));
+    } else if (columns_) {
+      add_in_place(chunk, *input_, raw);
     } else {
-      const std::size_t begin = chunk.bytes.size();
-      if (const std::string fault = columns_->append(row_, chunk.bytes); !fault.empty())
-        return refuse(chunk, raw, fault);
-      chunk.frames.push_back({{state_.next++}, chunk.bytes.since(begin), {}});
+      take_header(raw);
     }
   }
 
-  /// Excel on Windows saves CSV as Windows-1252 without saying so. Returns nothing if the row cannot be that.
-  std::string_view recode(std::string_view raw) {
-    if (!framing_.source.text.encoding.empty() || has_utf8_sequence(raw)) return {};
-    if (!windows_) {
-      windows_.emplace("WINDOWS-1252");
-      warn("line " + std::to_string(state_.next) +
-           " is not UTF-8, so such lines are read as Windows-1252; if that is wrong, set the source's "
-           "`encoding`");
-    }
-    recoded_.clear();
-    windows_->convert(raw, recoded_);
-    if (!is_utf8(recoded_.view())) return {};
-    const std::size_t end = row_.end;
-    row_.split(recoded_.view(), delimiter_, width(), true);
-    row_.end = end;
-    return recoded_.view();
+  void take_header(std::string_view raw) {
+    const bool is_recoded = !is_utf8(raw);
+    state_.header = is_recoded ? CsvRecoder().recode(raw, framing_.source.text) : raw;
+    if (state_.header.empty()) fail(CsvRecoder::refusal);
+    if (is_recoded) warn(CsvRecoder::warning({state_.next}));
+    CsvRow header{.skips_spaces = row_.skips_spaces};
+    header.split(state_.header, delimiter_, 0, true);
+    columns_ = std::make_shared<const CsvColumns>(framing_, header, delimiter_, is_recoded);
+    ++state_.next;
   }
 
   void refuse(Chunk& chunk, std::string_view raw, const std::string& reason) {
     if (!columns_) fail(reason);
-    reject(chunk, raw, reason);
+    add_in_place(chunk, *input_, raw, reason);
   }
 
   [[noreturn]] void fail(const std::string& reason) const {
@@ -175,9 +170,9 @@ class CsvFramer final : public LineFramer {
   }
 
   char delimiter_ = ',';
-  std::optional<CsvColumns> columns_;  ///< Once the header is read.
-  std::optional<Recoder> windows_;
-  Bytes recoded_;
+  std::shared_ptr<const CsvColumns> columns_;  ///< Once the header is read.
+  const Bytes* input_ = nullptr;
+  const char* next_quote_ = nullptr;  ///< The first in the input from some line on, or its end.
   bool warned_of_header_ = false;
   CsvRow row_;
 };

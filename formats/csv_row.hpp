@@ -14,6 +14,7 @@ struct CsvRow {
 
   /// A cell takes many times the room of its delimiter, so a wider row keeps only one cell more than this.
   static constexpr std::size_t max_cells = 100'000;
+  static std::string too_wide() { return "the line has more than " + std::to_string(max_cells) + " cells"; }
 
   struct Cell {
     std::string_view text;  ///< Without the quotes around it.

@@ -9,7 +9,7 @@
 
 namespace tidegate::debezium {
 
-/// Why a message is rejected. It never leaves the framer.
+/// Why a message is rejected. It never leaves the decoder.
 struct Unusable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

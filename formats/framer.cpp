@@ -1,12 +1,8 @@
 #include "formats/framer.hpp"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
-
-#include "formats/framers.hpp"
 
 namespace tidegate {
 
@@ -33,25 +29,21 @@ void Framer::drop_front(Bytes& input, std::size_t count) {
   input.truncate(input.size() - count);
 }
 
-std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state) {
-  if (framing.format == Format::csv) return make_csv_framer(framing, std::move(state));
-  if (framing.format == Format::msgpack) return make_msgpack_framer(framing, std::move(state));
-  if (framing.format == Format::debezium) return make_debezium_framer(framing, state);
-  return make_json_framer(framing, std::move(state));
+Chunk Framer::start_chunk() const {
+  Chunk chunk;
+  chunk.frames.reserve(expected_frames_);
+  return chunk;
 }
 
-bool is_compressed_name(std::string_view path) {
-  const std::string extension =
-      absl::AsciiStrToLower(std::string(path.substr(std::min(path.rfind('.'), path.size()))));
-  return extension == ".gz" || extension == ".gzip" || extension == ".zst" || extension == ".zstd";
-}
-
-Format format_by_extension(std::string_view path) {
-  const std::string name =
-      absl::AsciiStrToLower(std::string(is_compressed_name(path) ? path.substr(0, path.rfind('.')) : path));
-  if (name.ends_with(".csv") || name.ends_with(".tsv")) return Format::csv;
-  if (name.ends_with(".msgpack") || name.ends_with(".mpk")) return Format::msgpack;
-  return Format::jsonl;
+void Framer::take_input(Chunk& chunk, Bytes& input, std::size_t count) {
+  expected_frames_ = chunk.frames.size() + chunk.frames.size() / 8;
+  if (chunk.frames.empty()) return drop_front(input, count);
+  const Bytes reasons = std::exchange(chunk.bytes, std::exchange(input, Bytes(input.view().substr(count))));
+  if (reasons.empty()) return chunk.bytes.truncate(count);
+  // The excerpt of a damaged record may reach beyond what is taken.
+  const Span all_input = chunk.bytes.since(0);
+  chunk.bytes.append(reasons.view());
+  for (Frame& frame : chunk.frames) frame.reject_reason.offset += all_input.size;
 }
 
 }  // namespace tidegate

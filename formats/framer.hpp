@@ -34,8 +34,8 @@ struct Framing {
   Format format = Format::jsonl;
   std::string name;  ///< The input, for messages.
   std::size_t record_bytes = Limits{}.record_bytes;
-  SourcePlan source;  ///< For its fields, its keys and how it is saved.
-  std::function<void(const std::string&)> warn;
+  SourcePlan source;                             ///< For its fields, its keys and how it is saved.
+  std::function<void(const std::string&)> warn;  ///< Decoders call it too, on any thread.
 };
 
 /// Cuts one file or stream into records. It does no I/O, and one thread uses it. However the bytes are split
@@ -56,6 +56,21 @@ class Framer {
 
   /// Adds a rejected record at the next position. `raw` must not be a part of the chunk.
   void reject(Chunk& chunk, std::string_view raw, std::string_view reason);
+  /// Adds a record at the next position without copying it: `record` is a part of `input`, which `take_input`
+  /// then makes the chunk's bytes. With a `reason`, it is rejected.
+  void add_in_place(Chunk& chunk, const Bytes& input, std::string_view record, std::string_view reason = {}) {
+    const auto begin = static_cast<std::size_t>(record.data() - input.data());
+    Frame& frame = chunk.frames.emplace_back();
+    frame.position = {state_.next++};
+    frame.text = Span::between(begin, begin + record.size());
+    if (!reason.empty()) frame.reject_reason = chunk.bytes.append(reason);
+  }
+  /// Takes `count` bytes off the front of `input`, for the records of `add_in_place`. Only the rest is
+  /// copied.
+  void take_input(Chunk& chunk, Bytes& input, std::size_t count);
+  /// An empty chunk with room for about as many records as the last had.
+  Chunk start_chunk() const;
+
   std::string too_long() const;
   /// The start of a record that is too long to report whole.
   std::string_view excerpt(std::string_view record) const;
@@ -63,13 +78,9 @@ class Framer {
 
   Framing framing_;
   FramerState state_;
+
+ private:
+  std::size_t expected_frames_ = 0;
 };
-
-std::unique_ptr<Framer> make_framer(const Framing& framing, FramerState state = {});
-
-bool is_compressed_name(std::string_view path);
-/// The format that a file's extension stands for, or the one before that of its compression; JSONL if it is
-/// unknown.
-Format format_by_extension(std::string_view path);
 
 }  // namespace tidegate

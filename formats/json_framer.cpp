@@ -4,7 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/utf8.hpp"
-#include "formats/framers.hpp"
+#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {

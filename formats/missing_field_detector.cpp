@@ -12,8 +12,9 @@
 namespace tidegate {
 namespace {
 
-bool mentions(std::string_view text, const std::string& path) {
-  const std::string name = json_string(path.substr(path.rfind('.') + 1)).substr(1);
+bool mentions(std::string_view text, const std::string& path, bool is_json) {
+  std::string name = json_string(path.substr(path.rfind('.') + 1));
+  name = name.substr(1, name.size() - (is_json ? 1 : 2));
   return !text.empty() && ::memmem(text.data(), text.size(), name.data(), name.size()) != nullptr;
 }
 
@@ -30,20 +31,26 @@ void for_each_path(std::string_view object,
 }
 
 MissingFieldDetector::MissingFieldDetector(const SourcePlan& source) : source_(source) {
+  projection_.wants_events = true;
   for (const NamedField& field : source.fields) missing_.push_back(field.name);
 }
 
 std::vector<std::string> MissingFieldDetector::look(const Chunk& chunk) {
   std::vector<std::string> warnings;
-  const auto is_worth_reading = [&](std::string_view text) {
-    return records_ < first_records ||
-           std::ranges::any_of(missing_, [&](const std::string& path) { return mentions(text, path); });
+  if (missing_.empty()) return warnings;
+  const auto is_worth_reading = [&](std::string_view text, bool is_json) {
+    return records_ < first_records || std::ranges::any_of(missing_, [&](const std::string& path) {
+             return mentions(text, path, is_json);
+           });
   };
-  if (!is_worth_reading(chunk.bytes.view())) return warnings;
-  for (const Frame& frame : chunk.frames) {
-    if (frame.reject_reason.size != 0) continue;
-    for (const std::string_view json : {chunk.bytes[frame.text], chunk.bytes[frame.envelope]}) {
-      if (!json.empty() && is_worth_reading(json)) look_at(json);
+  // A file may name its fields once, in its header.
+  const bool has_new_header = chunk.format && std::exchange(last_format_, chunk.format) != chunk.format;
+  if (!has_new_header && !is_worth_reading(chunk.bytes.view(), !chunk.format)) return warnings;
+  const RecordBatch records = decoder_.decode(chunk);
+  for (std::size_t row = 0; row < records.size(); ++row) {
+    if (records.frames[row].reject_reason.size != 0 || !records.value(watermark_, row).is_null()) continue;
+    for (const std::string_view json : {records.event(row), records.bytes[records.frames[row].envelope]}) {
+      if (!json.empty() && is_worth_reading(json, true)) look_at(json);
     }
   }
   // A name that is mentioned in every record, but at another place, must not cost a second parse for ever.
@@ -56,7 +63,7 @@ std::vector<std::string> MissingFieldDetector::look(const Chunk& chunk) {
 }
 
 void MissingFieldDetector::look_at(std::string_view json) {
-  if (fields_.read(json) != nullptr || !fields_[watermark_].empty() || json == "{}") return;
+  if (json == "{}") return;
   ++records_;
   for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
     constexpr std::size_t max_names = 500;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/field_reader.hpp"
+#include "formats/record_decoder.hpp"
 #include "messages/chunk.hpp"
 #include "plan/plan.hpp"
 
@@ -38,8 +38,10 @@ class MissingFieldDetector {
   std::string describe_missing(const std::string& name) const;
 
   const SourcePlan& source_;
-  FieldReader fields_{FieldReader::Origin::outside};
-  FieldId watermark_ = fields_.want("$watermark");
+  Projection projection_;
+  FieldId watermark_ = projection_.want("$watermark");
+  RecordDecoder decoder_{source_, projection_};
+  std::shared_ptr<const ChunkFormat> last_format_;
   std::vector<std::string> missing_;
   std::set<std::string> real_names_;
   std::uint64_t records_ = 0;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/framers.hpp"
+#include "formats/input_formats.hpp"
 #include "formats/msgpack_json.hpp"
 #include "formats/msgpack_walk.hpp"
 
@@ -19,7 +19,8 @@ class MsgpackFramer final : public Framer {
   MsgpackFramer(const Framing& framing, FramerState state) : Framer(framing, std::move(state)) {}
 
   Chunk frame(Bytes& input, bool last) override {
-    Chunk chunk;
+    Chunk chunk = start_chunk();
+    chunk.format = msgpack_format();
     std::string_view rest = input.view();
     for (bool moved = true; moved && !rest.empty();) {
       if (state_.place == Place::skipping) {
@@ -27,26 +28,25 @@ class MsgpackFramer final : public Framer {
       } else if (state_.place == Place::searching) {
         moved = search(rest, last);
       } else {
-        moved = take_record(rest, last, chunk);
+        moved = take_record(input, rest, last, chunk);
       }
     }
-    drop_front(input, input.size() - rest.size());
+    take_input(chunk, input, input.size() - rest.size());
     return chunk;
   }
 
  private:
-  bool take_record(std::string_view& rest, bool last, Chunk& chunk) {
+  bool take_record(const Bytes& input, std::string_view& rest, bool last, Chunk& chunk) {
     const std::string_view window = rest.substr(0, framing_.record_bytes);
-    const std::size_t begin = chunk.bytes.size();
     keys_.clear();
-    const Conversion result = msgpack_to_json(window, chunk.bytes, state_.header.empty() ? &keys_ : nullptr);
+    const Conversion result = check_msgpack(window, state_.header.empty() ? &keys_ : nullptr);
     if (result.outcome == Outcome::converted) {
-      chunk.frames.push_back({{state_.next++}, chunk.bytes.since(begin), {}});
+      add_in_place(chunk, input, window.substr(0, result.size));
       learn_keys();
       return go_on(rest, result.size, Place::between);
     }
     if (result.outcome == Outcome::unusable) {
-      reject(chunk, window.substr(0, result.size), result.reason);
+      add_in_place(chunk, input, window.substr(0, result.size), result.reason);
       return go_on(rest, result.size, Place::between);
     }
 
@@ -54,21 +54,22 @@ class MsgpackFramer final : public Framer {
     const std::string_view seen =
         result.outcome == Outcome::unfinished ? window : window.substr(0, result.size);
     if (const std::size_t size = implausible_prefix(seen); size > 0) {
-      reject(chunk, excerpt(seen.substr(0, size)), too_long() + ", or damaged");
+      add_in_place(chunk, input, excerpt(seen.substr(0, size)), too_long() + ", or damaged");
       return go_on(rest, size, Place::searching);
     }
     if (result.outcome == Outcome::damaged) {
-      reject(chunk, excerpt(seen), result.reason);
+      add_in_place(chunk, input, excerpt(seen), result.reason);
       return go_on(rest, 1, Place::searching);
     }
     if (result.outcome == Outcome::too_deep || window.size() == framing_.record_bytes) {
-      reject(chunk, excerpt(seen), result.outcome == Outcome::too_deep ? result.reason : too_long());
+      add_in_place(chunk, input, excerpt(seen),
+                   result.outcome == Outcome::too_deep ? result.reason : too_long());
       state_.values_left = 1;
       state_.bytes_left = 0;
       return go_on(rest, 0, Place::skipping);
     }
     if (!last) return false;
-    reject(chunk, excerpt(seen), "the msgpack record is cut off");
+    add_in_place(chunk, input, excerpt(seen), "the msgpack record is cut off");
     return go_on(rest, 1, Place::searching);
   }
 
@@ -88,8 +89,7 @@ class MsgpackFramer final : public Framer {
     if (!starts_msgpack_map(rest.front())) return go_on(rest, 1, Place::searching);
     const std::string_view window = rest.substr(0, framing_.record_bytes);
     keys_.clear();
-    scratch_.clear();
-    const Outcome outcome = msgpack_to_json(window, scratch_, &keys_).outcome;
+    const Outcome outcome = check_msgpack(window, &keys_).outcome;
     if (outcome == Outcome::converted && has_familiar_keys()) return go_on(rest, 0, Place::between);
     const bool may_grow = !last && window.size() < framing_.record_bytes;
     if (outcome == Outcome::unfinished && may_grow && implausible_prefix(window) == 0) return false;
@@ -132,7 +132,6 @@ class MsgpackFramer final : public Framer {
   }
 
   std::vector<std::string> keys_;
-  Bytes scratch_;
 };
 
 }  // namespace

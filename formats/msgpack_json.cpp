@@ -44,7 +44,8 @@ std::optional<EventTime> read_timestamp(std::string_view data) {
 /// Each item is followed by a comma, and a closing bracket takes the place of the last one.
 class JsonWriter : public msgpack::null_visitor {
  public:
-  JsonWriter(Bytes& out, std::vector<std::string>* keys) : out_(out), keys_(keys) {}
+  /// Without `out`, it only checks.
+  JsonWriter(Bytes* out, std::vector<std::string>* keys) : out_(out), keys_(keys) {}
 
   Outcome outcome() const { return outcome_; }
   std::string_view reason() const { return reason_; }
@@ -61,6 +62,7 @@ class JsonWriter : public msgpack::null_visitor {
     return text({data, size});
   }
   bool visit_bin(const char* data, std::uint32_t size) {
+    if (out_ == nullptr) return true;
     return is_utf8({data, size}) ? text({data, size}) : text(absl::Base64Escape({data, size}));
   }
   /// The first byte is the extension's type.
@@ -77,13 +79,13 @@ class JsonWriter : public msgpack::null_visitor {
   bool end_array() { return close(']'); }
   bool start_map(std::uint32_t /*size*/) { return open('{'); }
   bool start_map_key() {
-    key_begin_ = out_.size();
+    key_begin_ = keys_ == nullptr ? 0 : out_->size();
     in_key_ = true;
     return true;
   }
   bool end_map_key() {
     in_key_ = false;
-    if (keys_ != nullptr && depth_ == 1) keys_->emplace_back(out_.view().substr(key_begin_));
+    if (keys_ != nullptr && depth_ == 1) keys_->emplace_back(out_->view().substr(key_begin_));
     return put(':');
   }
   bool end_map_value() { return put(','); }
@@ -96,20 +98,21 @@ class JsonWriter : public msgpack::null_visitor {
 
  private:
   bool put(char byte) {
-    out_.append(byte);
+    if (out_ != nullptr) out_->append(byte);
     return true;
   }
   bool text(std::string_view value) {
-    append_json_string(out_, value);
+    if (out_ != nullptr) append_json_string(*out_, value);
     return true;
   }
   bool word(std::string_view value) {
     if (in_key_) return text(value);
-    out_.append(value);
+    if (out_ != nullptr) out_->append(value);
     return true;
   }
   template <class Number>
   bool number(Number value) {
+    if (out_ == nullptr) return true;
     std::array<char, 32> digits;
     return word({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr});
   }
@@ -122,7 +125,7 @@ class JsonWriter : public msgpack::null_visitor {
   }
   bool close(char bracket) {
     --depth_;
-    if (out_.view().back() == ',') out_.truncate(out_.size() - 1);
+    if (out_ != nullptr && out_->view().back() == ',') out_->truncate(out_->size() - 1);
     return put(bracket);
   }
   bool stop(Outcome outcome, std::string_view reason) {
@@ -131,7 +134,7 @@ class JsonWriter : public msgpack::null_visitor {
     return false;
   }
 
-  Bytes& out_;
+  Bytes* out_;
   std::vector<std::string>* keys_;
   Outcome outcome_ = Outcome::converted;
   std::string_view reason_;
@@ -142,9 +145,9 @@ class JsonWriter : public msgpack::null_visitor {
 
 }  // namespace
 
-Conversion msgpack_to_json(std::string_view bytes, Bytes& out, std::vector<std::string>* keys) {
-  const std::size_t begin = out.size();
-  JsonWriter writer(out, keys);
+Conversion check_msgpack(std::string_view bytes, std::vector<std::string>* keys) {
+  Bytes json;
+  JsonWriter writer(keys == nullptr ? nullptr : &json, keys);
   std::size_t offset = 0;
   const bool whole = msgpack::parse(bytes.data(), bytes.size(), offset, writer);
   // When the parser stops early, its offset is that of the last byte it looked at.
@@ -152,8 +155,17 @@ Conversion msgpack_to_json(std::string_view bytes, Bytes& out, std::vector<std::
   if (whole && !starts_msgpack_map(bytes.front())) {
     result = {Outcome::unusable, offset, "the record is not a msgpack map"};
   }
-  if (result.outcome != Outcome::converted) out.truncate(begin);
   return result;
+}
+
+void append_msgpack_as_json(Bytes& out, std::string_view value) {
+  JsonWriter writer(&out, nullptr);
+  msgpack::parse(value.data(), value.size(), writer);
+}
+
+std::shared_ptr<const ChunkFormat> msgpack_format() {
+  static const auto format = std::make_shared<const ChunkFormat>(Format::msgpack);
+  return format;
 }
 
 bool starts_msgpack_map(char lead) {

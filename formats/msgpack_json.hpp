@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "messages/chunk.hpp"
 
 namespace tidegate {
 
@@ -24,9 +25,15 @@ struct Conversion {
   std::string_view reason;  ///< Static text.
 };
 
-/// Appends the msgpack map that starts `bytes` as one line of JSON, or else leaves `out` as it was. If `keys`
-/// is given, it gets the map's own keys as JSON strings. Memory follows the bytes given, not declared sizes.
-Conversion msgpack_to_json(std::string_view bytes, Bytes& out, std::vector<std::string>* keys);
+/// Finds where the record that starts `bytes` ends, and whether it is a sound map. If `keys` is given, it
+/// gets the map's own keys as JSON strings. Memory follows the bytes given, not declared sizes.
+Conversion check_msgpack(std::string_view bytes, std::vector<std::string>* keys = nullptr);
+
+/// `value` must be a part of a record that is sound.
+void append_msgpack_as_json(Bytes& out, std::string_view value);
+
+/// For chunks of records that `check_msgpack` has found sound.
+std::shared_ptr<const ChunkFormat> msgpack_format();
 
 bool starts_msgpack_map(char lead);
 

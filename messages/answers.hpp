@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -7,9 +8,11 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/column.hpp"
 #include "base/failure.hpp"
 #include "base/time.hpp"
 #include "messages/chunk.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 
@@ -33,49 +36,98 @@ struct NeedId {
   friend auto operator<=>(const NeedId&, const NeedId&) = default;
 };
 
-/// An idempotent read of a feature. It is never stored: after a restart, held triggers ask again.
-struct Ask {
-  std::uint64_t ticket = 0;
-  std::uint64_t hash = 0;
-  EventTime time;  ///< The trigger's event time.
-  Span key;
-  Span match;
-  /// The trigger's position. Set only if late rows up to there in the trigger's own partition can change the
-  /// answer.
-  Position own_position;
-};
-
-/// Asks of one need, from one router to one feature partition.
+/// Reads of one history group, by column: a row for each trigger, which asks for all of `needs`. An ask can
+/// be repeated, so it is never saved: after a restart, held triggers ask again.
 struct AskBatch {
-  std::uint32_t need = 0;
+  std::size_t size() const { return tickets.size(); }
+  std::string_view match(std::size_t row) const {
+    return matches.empty() ? std::string_view() : matches[row];
+  }
+  Position own_position(std::size_t row) const {
+    return own_positions.empty() ? Position{} : own_positions[row];
+  }
+
+  /// A batch of only these rows, without the credit.
+  AskBatch take(SelectionView rows) const;
+
+  absl::InlinedVector<std::uint32_t, 4> needs;  ///< Of one look-up.
   std::uint32_t router = 0;
   ArrivalTime read_at;
-  /// The partition and position of the batch's last trigger. An ask must not overtake the row that its own
-  /// record made.
+  /// With `position`, the place of the last trigger, since an ask must not overtake its trigger's own row.
   std::size_t partition = 0;
   Position position;
-  std::vector<Ask> asks;
-  Bytes bytes;
+
+  Buffer<std::uint64_t> tickets;
+  Buffer<std::uint64_t> hashes;
+  Buffer<EventTime> times;  ///< Those of the triggers.
+  TextColumn keys;
+  TextColumn matches;  ///< The suffix of the notification that each waits for. Empty without a `match`.
+  /// The trigger's position, where late rows up to there in its own partition can matter. Empty if none can.
+  Buffer<Position> own_positions;
   Credit credit;
 };
 
-/// The reply to an Ask. Its values are in the bytes of the message that carries it.
-struct Answer {
-  NeedId id;
-  EventTime as_of;      ///< Minus infinity for null.
-  EventTime watermark;  ///< Shown in the decision after the waits `timeout`, `lagging` and `idle`.
-  Span values;          ///< Empty if the need's default applies.
+/// How a need was answered.
+struct AnswerOutcome {
   Status status = Status::unmet;
   Wait wait = Wait::none;
-  /// The values come from an external store or, while `unmet`, are being read from it.
-  bool fetched = false;
+  bool has_values = false;  ///< Otherwise the need's default stands in for them.
+  bool fetched = false;     ///< It comes from an outside store or, while `unmet`, is being read there.
 
   bool degraded() const {
     return wait == Wait::timeout || (status != Status::found && status != Status::missing);
   }
+  bool shows_watermark() const {
+    return wait == Wait::timeout || wait == Wait::lagging || wait == Wait::idle;
+  }
 };
 
-/// Answers on their way to one router.
+/// One answer by itself, as a trigger that has waited gets it.
+struct Answer : AnswerOutcome {
+  NeedId id;
+  EventTime as_of;      ///< Minus infinity for null.
+  EventTime watermark;  ///< For the waits that show it.
+  Span values;          ///< Cells, one for each column of its feature's answers.
+};
+
+/// The answers to one need, by column.
+struct AnswerColumns {
+  AnswerColumns() = default;
+  /// All are `unmet`.
+  AnswerColumns(std::size_t width, std::size_t rows) : outcomes(rows, {}), as_of(rows), values(width, rows) {}
+
+  EventTime watermark(std::size_t row) const { return watermarks.empty() ? EventTime() : watermarks[row]; }
+  void set_watermark(std::size_t row, EventTime watermark) {
+    if (watermarks.empty()) watermarks = Buffer<EventTime>(as_of.size(), {});
+    watermarks[row] = watermark;
+  }
+  /// One row by itself, without its id. Its values are appended to `bytes`.
+  Answer answer(std::size_t row, Bytes& bytes) const;
+  /// The inverse.
+  void set(std::size_t row, const Answer& answer, std::string_view cells);
+
+  Buffer<AnswerOutcome> outcomes;
+  Buffer<EventTime> as_of;       ///< Only set where the status is not `unmet`.
+  Buffer<EventTime> watermarks;  ///< Empty until a wait shows one.
+  ColumnBatch values;
+};
+
+/// The first replies to some asks of one need: each is an answer, or `unmet` if its trigger has to wait.
+struct Replies {
+  Replies take(SelectionView rows) const;
+
+  std::uint32_t need = 0;
+  Buffer<std::uint64_t> tickets;  ///< The columns may be longer than this.
+  AnswerColumns answers;
+};
+
+/// What a feature partition has for one router.
+struct ReplyBatch {
+  std::vector<Replies> needs;
+  Credit credit;
+};
+
+/// Answers that come one by one, from trigger keys and from stores.
 struct AnswerBatch {
   std::vector<Answer> answers;
   Bytes bytes;
@@ -86,9 +138,16 @@ struct AnswerBatch {
     answer.values = bytes.append(from[answer.values]);
     answers.push_back(answer);
   }
+  /// Adds an answer whose values are valid JSON in its feature's shape. The empty text is none.
+  void add_json(Answer answer, const FeatureLayout& feature, std::string_view json);
 };
 
-/// The answer object of a decision. `values` is the need's default if the answer has none.
+/// Appends one row of a feature's answers as JSON.
+void append_values_json(Bytes& out, const FeatureLayout& feature, const ColumnBatch& values, std::size_t row);
+/// The same from cells.
+std::string values_json(const FeatureLayout& feature, std::string_view cells);
+
+/// The answer object of a decision. `values` is JSON: the need's default if the answer has none.
 std::string answer_json(const Answer& answer, std::string_view values);
 
 }  // namespace tidegate

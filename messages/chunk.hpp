@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/time.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 
@@ -20,11 +21,11 @@ enum class ChangeKind : std::uint8_t {
   heartbeat,      ///< Only moves the watermark, as a row at this time would.
 };
 
-/// One record as its reader framed it. Every format becomes JSON text here.
+/// Where one record is in its chunk, and what is known of it apart from its fields.
 struct Frame {
   Position position;
-  Span text;           ///< One line of JSON, not yet validated; with `reason`, the raw record, in any bytes.
-  Span reject_reason;  ///< Why the reader could not turn the record into JSON; empty if it could.
+  Span text;           ///< The record in its format, not yet validated.
+  Span reject_reason;  ///< Why it cannot be decoded; empty if nothing speaks against that so far.
   Span envelope;       ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
   ChangeKind change = ChangeKind::unstated;
   bool compacted = false;  ///< Log compaction may have removed earlier records that this one replaces.
@@ -33,10 +34,20 @@ struct Frame {
   ArrivalTime timestamp;   ///< The Kafka message's timestamp, whether its producer or the broker set it.
 };
 
+/// How a chunk's records are written. A format whose decoder has to know something of the earlier bytes, such
+/// as a header, derives from this. The chunks of an input share one, so any thread may use it.
+struct ChunkFormat {
+  explicit ChunkFormat(Format kind) : format(kind) {}
+  virtual ~ChunkFormat() = default;
+
+  Format format;
+};
+
 /// Consecutive whole records of one partition.
 struct Chunk {
   Bytes bytes;
   std::vector<Frame> frames;
+  std::shared_ptr<const ChunkFormat> format;  ///< Null for JSON.
 };
 
 /// The token of backpressure. It travels with a chunk and with every message made from that chunk. When the

@@ -48,23 +48,30 @@ struct ChunkReceipt {
   static constexpr std::size_t max_rejects = 5;
 
   std::size_t source = 0;
+  std::size_t partition = 0;
   std::uint64_t sequence = 0;  ///< The chunk's number within its partition.
   std::shared_ptr<const Progress> progress;
   EventTime greatest;             ///< The greatest record time that the partition has had.
   bool has_used_records = false;  ///< The partition has had a usable record, in this run or an earlier one.
+  bool has_records = false;       ///< The chunk had any, usable or not.
   RecordCounts counts;
   std::vector<Reject> first_rejects;
 };
 
-/// A chunk on its way to its watermark source. One without records still carries the reader's state.
-struct ChunkDelivery {
-  Chunk chunk;
+/// What travels with some records of a partition. A delivery without records still carries it.
+struct DeliveryContext {
   ReaderState reader;
   ArrivalTime read_at;
   ArrivalTime date;  ///< The calendar time that `max_ahead` compares with, for records without an `arrival`.
   /// For each feature of the pipeline, the oldest time at which it can still be read.
   std::vector<EventTime> horizons;
   std::shared_ptr<ChunkReceipt> receipt;
+};
+
+/// A chunk on its way to be decoded.
+struct ChunkDelivery {
+  Chunk chunk;
+  DeliveryContext context;
 };
 
 }  // namespace tidegate

@@ -10,6 +10,7 @@
 #include "messages/probe.hpp"
 #include "messages/released_answers.hpp"
 #include "messages/rows.hpp"
+#include "messages/source_batch.hpp"
 #include "messages/triggers.hpp"
 #include "messages/watches.hpp"
 
@@ -51,16 +52,21 @@ struct Watches {
   std::vector<TriggerKeyActor> keys;  ///< The actor to wake for each. Null if another task runs it.
 };
 
-/// Parses chunks, keeps the watermarks, and routes rows and triggers. There is one for each partition of a
-/// source.
-using WatermarkSourceActor = Accepts<ChunkDelivery,  // from the partition's reader
+/// Turns chunks into columns, and keeps nothing between them. There are a few for each thread, and each takes
+/// the chunks of any partition.
+using DecoderActor = Accepts<ChunkDelivery>;  // from the feeder
+
+/// Keeps the watermarks, stamps records in the order of their log, and routes rows and triggers. There is one
+/// for each partition of a source.
+using WatermarkSourceActor = Accepts<RecordDelivery,  // from a decoder
+                                     ChunkDelivery,   // from the feeder: too small to be worth a decoder
                                      Barrier>;
 
-/// Tracks rows by primary key. There is one for each feature whose rows can move between keys.
+/// Tracks rows by primary key. There is one for each row set whose rows can move between keys.
 using TableStageActor = Accepts<RowBatch,  // from a watermark source
                                 Barrier>;
 
-/// Owns the history of its keys, and answers asks. There is one for each feature and shard.
+/// Owns the history of its keys, and answers asks. There is one for each history group and shard.
 using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark source or the table stage
                                       AskBatch,         // from a router: look these up
                                       Watches,          // from a router: answer these once they are met
@@ -71,7 +77,8 @@ using FeaturePartitionActor = Accepts<RowBatch,         // from a watermark sour
 
 /// Holds triggers, keeps their deadlines, and writes their decisions. There is one for each shard.
 using TriggerRouterActor = Accepts<TriggerBatch,      // from a watermark source
-                                   AnswerBatch,       // from a feature partition or a trigger key
+                                   ReplyBatch,        // from a feature partition
+                                   AnswerBatch,       // from a trigger key or a store
                                    Flush,             // from itself
                                    DecisionsWritten,  // from the credit that went to the sink
                                    Tick,              // from the driving thread
@@ -82,8 +89,8 @@ using TriggerRouterActor = Accepts<TriggerBatch,      // from a watermark source
 using PublisherActor = Accepts<ChangeBatch,  // from each of the feature's partitions
                                Barrier>;
 
-/// Writes the lines of all outputs. There is one for each gate.
-using SinkActor = Accepts<Lines>;
+/// Writes the records of all outputs. There is one for each gate.
+using SinkActor = Accepts<OutputDelivery>;
 
 }  // namespace tidegate
 
@@ -96,10 +103,12 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ChunkDelivery)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Flush)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Lines)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::OutputDelivery)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TimedOutWatches)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Probe)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ReleasedAnswers)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::RecordDelivery)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ReplyBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::RowBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::CountersRequest)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Tick)

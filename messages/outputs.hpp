@@ -7,15 +7,15 @@
 #include "base/bytes.hpp"
 #include "base/number.hpp"
 #include "messages/chunk.hpp"
+#include "messages/output_batch.hpp"
 #include "messages/progress.hpp"
 #include "plan/destinations.hpp"
 
 namespace tidegate {
 
-/// Whole lines for one output.
-struct Lines {
-  std::size_t output = 0;
-  Bytes bytes;
+/// Records on their way to the sink.
+struct OutputDelivery {
+  OutputBatch records;
   Credit credit;  ///< Set if the sender waits for them to be written.
 };
 

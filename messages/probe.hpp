@@ -15,7 +15,8 @@ struct Probe {
   std::string name;                         ///< The receiving actor's name, which starts with its kind.
   std::uint64_t order = 0;                  ///< That actor's position in the listing of actors.
   std::string parent;
-  std::size_t held = 0;  ///< For a trigger key: how many held triggers wait in it, by its router's count.
+  std::size_t held = 0;     ///< For a trigger key: how many held triggers wait in it, by its router's count.
+  std::size_t feature = 0;  ///< For a feature partition, which is listed once for each feature of its group.
 };
 
 }  // namespace tidegate

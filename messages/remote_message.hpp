@@ -27,8 +27,9 @@ struct TableRows : RowBatch {};
 /// A message for an actor that another task runs.
 struct RemoteMessage {
   std::size_t task = 0;
-  std::size_t feature = 0;  ///< Unused in a message for a router or a trigger key.
-  std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, TimedOutWatches, AnswerBatch,
+  /// A feature of the row set or the group that it is for. Unused for a router or a trigger key.
+  std::size_t feature = 0;
+  std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, TimedOutWatches, ReplyBatch,
                Wakeup>
       message;
 };

@@ -24,11 +24,18 @@ using Snapshot = std::vector<StreamWrite>;
 /// pipeline, and the number is a partition or a shard.
 namespace stream {
 inline constexpr std::string_view partition = "partition";  ///< A source partition's position and watermarks.
-inline constexpr std::string_view rows = "rows";            ///< The history of a feature's shard.
+/// Which row set holds each feature's rows. It has no number and no owner, and is the mark of format 2.
+inline constexpr std::string_view row_sets = "row_sets";
+// A row set's shard, and its table stage, each have a log, a list of sorted runs, and those runs.
+inline constexpr std::string_view rows_log = "log";
+inline constexpr std::string_view rows_runs = "runs";
+inline constexpr std::string_view rows_run = "run";
+inline constexpr std::string_view table_log = "table_log";
+inline constexpr std::string_view table_runs = "table_runs";
+inline constexpr std::string_view table_run = "table_run";
 /// The answers that a feature's shard may still have to correct.
 inline constexpr std::string_view answers = "answers";
-inline constexpr std::string_view progress = "progress";  ///< How far a feature has read its source.
-inline constexpr std::string_view table = "table";        ///< The rows that a feature's table stage tracks.
+inline constexpr std::string_view progress = "progress";  ///< Of a row set.
 inline constexpr std::string_view feed = "feed";          ///< How far a shard's changes have been collected.
 inline constexpr std::string_view published = "published";  ///< How far a feature has been published.
 inline constexpr std::string_view held = "held";            ///< The held triggers of one shard.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "messages/answers.hpp"
+#include "messages/output_batch.hpp"
 
 namespace tidegate {
 
@@ -22,7 +23,7 @@ class StoreReads {
   /// Each read comes back to its router as an answer that is `fetched`.
   virtual void submit(std::vector<StoreRead> reads) = 0;
   /// Takes a published feature's records. They reach its output once its store has acknowledged them.
-  virtual void write(std::size_t feature, Bytes lines) = 0;
+  virtual void write(std::size_t feature, OutputBatch records) = 0;
 };
 
 }  // namespace tidegate

@@ -3,39 +3,50 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/bytes.hpp"
 #include "base/time.hpp"
 #include "messages/chunk.hpp"
 
 namespace tidegate {
 
-/// What one need of one trigger looks up.
-struct Lookup {
-  std::uint64_t hash = 0;
-  Span key;
-  Span match;  ///< The suffix of the notification that it waits for.
-  bool null_key = false;
-  bool unusable_key = false;   ///< A part of the key is an object or a list. `null_key` is then set too.
-  bool reads_own_log = false;  ///< Late rows before the trigger in its own partition can matter.
+/// What one look-up of each of a batch's triggers asks for.
+struct LookupColumns {
+  struct Flags {
+    bool null_key : 1 = false;
+    bool unusable_key : 1 = false;   ///< A part of it is an object or a list. `null_key` is then set too.
+    bool reads_own_log : 1 = false;  ///< Late rows before the trigger in its own partition can matter.
+  };
+
+  Span match(std::size_t row) const { return matches.empty() ? Span{} : matches[row]; }
+
+  Buffer<std::uint64_t> hashes;
+  Buffer<Span> keys;
+  Buffer<Flags> flags;
+  Buffer<Span> matches;  ///< The suffix of the notification that each waits for. Empty without a `match`.
 };
 
-/// One record that asks for a decision. Its texts are in its TriggerBatch's bytes.
-struct Trigger {
-  EventTime time;
-  Position position;
-  Span id;
-  Span key;
-  Span event;
-  bool expired = false;
-};
-
-/// The triggers that one chunk has for one shard of one `[triggers.NAME]` table.
+/// What one chunk holds for one shard of one of the pipeline's triggers, by column.
 struct TriggerBatch {
+  std::size_t size() const { return times.size(); }
+  std::string_view id(std::size_t row) const { return bytes[ids[row]]; }
+  std::string_view key(std::size_t row) const { return bytes[keys[row]]; }
+  std::string_view event(std::size_t row) const { return bytes[events[row]]; }
+  /// A batch of only these rows, without the credit.
+  TriggerBatch take(SelectionView rows) const;
+
   std::size_t trigger = 0;
   std::size_t partition = 0;
   ArrivalTime read_at;
-  std::vector<Trigger> triggers;
-  std::vector<Lookup> lookups;  ///< For each trigger, one for each need.
+
+  Buffer<EventTime> times;
+  Buffer<Position> positions;
+  Buffer<bool> expired;
+  Buffer<Span> ids;
+  Buffer<Span> keys;
+  Buffer<Span> events;
+  Buffer<Span> slices;                 ///< Those of their own records. Empty if the source has none.
+  std::vector<LookupColumns> lookups;  ///< As `Topology::lookups` lists them.
   Bytes bytes;
   Credit credit;
 };

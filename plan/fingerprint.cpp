@@ -128,6 +128,23 @@ std::string fingerprint_of_matches(const std::vector<std::vector<std::string>>& 
   return fingerprint.bytes();
 }
 
+FeaturePlan stored_values_of(std::string_view feature_fingerprint) {
+  FeaturePlan feature;
+  for (Unpacker in(feature_fingerprint); !in.done();) {
+    const std::string_view name = in.text();
+    const std::string_view value = in.text();
+    if (name == "store" && value == "read") feature.store.emplace();
+    if (name == "all_fields" && value == "0") feature.values.emplace();
+    if (name == "values" && feature.values) feature.values->emplace_back(value);
+    if (name == "aggregate") feature.aggregates.push_back({std::string(value)});
+    if (feature.aggregates.empty() || value.empty()) continue;
+    if (name == "fold")
+      feature.aggregates.back().function = static_cast<AggregateFunction>(value.front() - '0');
+    if (name == "field") feature.aggregates.back().field = value;
+  }
+  return feature;
+}
+
 bool is_published_to_store(std::string_view feature_fingerprint) {
   settings_table::Fingerprint setting;
   setting.add("store", "written");

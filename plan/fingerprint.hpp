@@ -21,6 +21,10 @@ PlanFingerprints fingerprints_of(Plan plan);
 /// The fingerprint of the sets of record fields by which needs `match` a feature's notifications.
 std::string fingerprint_of_matches(const std::vector<std::vector<std::string>>& matches);
 
+/// The settings of the feature with this fingerprint that decide what its rows hold: its aggregates, its
+/// `values`, and whether it has a `store`. Throws a Failure if the bytes are no fingerprint.
+FeaturePlan stored_values_of(std::string_view feature_fingerprint);
+
 /// Whether the feature with this fingerprint is published to a store.
 bool is_published_to_store(std::string_view feature_fingerprint);
 

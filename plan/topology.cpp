@@ -1,6 +1,8 @@
 #include "plan/topology.hpp"
 
 #include <algorithm>
+#include "base/json_text.hpp"
+#include "plan/history_groups.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,15 +44,22 @@ FeatureLayout feature_layout(const Plan& plan, std::size_t feature) {
       }
     }
   }
+  layout.is_whole_value = !folds && (definition.store || !definition.values);
+  const auto add_label = [&](const std::string& name) {
+    layout.labels.push_back((layout.labels.empty() ? "{" : ",") + json_string(name) + ":");
+  };
+  for (const Aggregate& aggregate : definition.aggregates) add_label(aggregate.name);
+  if (!folds && definition.values) std::ranges::for_each(*definition.values, add_label);
   std::sort(layout.matches.begin(), layout.matches.end());
   layout.matches.erase(std::unique(layout.matches.begin(), layout.matches.end()), layout.matches.end());
   return layout;
 }
 
-Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated)), options(how) {
+Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated)), options(std::move(how)) {
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
     features.push_back(feature_layout(plan, feature));
   }
+  form_history_groups(*this);
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     const TriggerPlan& owner = plan.triggers[trigger];
     first_need.push_back(needs.size());
@@ -70,7 +79,15 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
               std::find(matches.begin(), matches.end(), need.match.record_fields) - matches.begin()),
       });
     }
+    lookups.push_back(form_lookups(*this, trigger));
   }
+}
+
+SavedRowSets Topology::describe_row_sets() const {
+  SavedRowSets all;
+  for (std::size_t feature = 0; feature < features.size(); ++feature)
+    all[plan.features[feature].name] = {row_set_of(feature).name, row_set_of(feature).columns};
+  return all;
 }
 
 Duration correction_window(const Topology& topology, const FeaturePlan& feature) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "plan/row_columns.hpp"
 
 namespace tidegate {
 
@@ -25,6 +26,11 @@ struct GateOptions {
   std::optional<std::size_t> task;
   EventTime from = EventTime::min();
   EventTime to = EventTime::max();  ///< Only triggers with `from <= time < to` are decided.
+  /// The features whose rows a state already holds. They stay in the row sets that they were built in.
+  SavedRowSets saved_row_sets;
+  /// Off in a cluster that was made before features shared rows, since all its tasks must form the same row
+  /// sets.
+  bool shares_rows = true;
 };
 
 inline bool involves_notification(Until until) {
@@ -41,6 +47,7 @@ struct Need {
   bool waits_out_backlog = true;
   bool reads_store = false;
   bool own_stream = false;  ///< Its feature is computed from the trigger's source.
+  std::size_t lookup = 0;   ///< An index into its trigger's `lookups`.
   std::size_t match = 0;    ///< An index into its feature's `matches`, if it has a `match`.
 
   bool awaits_notification() const { return involves_notification(until); }
@@ -63,6 +70,49 @@ struct FeatureLayout {
   bool has_table_stage = false;  ///< A row can move between keys, so it is first tracked by primary key.
   bool notifies = false;         ///< A need without `match` waits for its notifications.
   std::vector<std::vector<std::string>> matches;  ///< The record fields of each distinct `match`, sorted.
+  std::size_t row_set = 0;
+  std::size_t member = 0;  ///< Its place among the row set's features.
+  /// Its answers have one column, whose value is the whole of `values`: a record, or what a store holds.
+  bool is_whole_value = false;
+  /// Otherwise they have a column for each of these, which is the JSON that goes before its value.
+  std::vector<std::string> labels;
+
+  std::size_t width() const { return is_whole_value ? 1 : labels.size(); }
+};
+
+/// Rows that are kept once for several features. Aggregates of one source, key and filter share them,
+/// whatever their windows, provided that they are built together: they must agree on how far the source has
+/// been read.
+struct RowSet {
+  std::string name;  ///< For the state. It outlives the feature that it was taken from.
+  std::size_t source = 0;
+  std::size_t group = 0;
+  std::vector<std::size_t> features;
+  std::vector<RowColumn> columns;  ///< Empty unless its features have aggregates.
+  FeatureLayout layout;            ///< That of its first feature, with the notifications of all.
+};
+
+/// The row sets of one source and key. Each shard of a group is one actor.
+struct HistoryGroup {
+  std::vector<std::size_t> row_sets;
+};
+
+/// One part of the key of a look-up.
+struct KeyPart {
+  /// Where the value comes from: the trigger's record, or the answer to this need of the same trigger.
+  std::optional<std::size_t> need;
+  std::string field;
+
+  friend bool operator==(const KeyPart&, const KeyPart&) = default;
+};
+
+/// The needs of one trigger that read one history group by one key, so that one ask serves them all. Look-ups
+/// are the nodes of the graph of needs, and the needs that their keys come from are its edges. A pipeline
+/// cannot state an edge yet.
+struct LookupPlan {
+  std::size_t group = 0;
+  std::vector<KeyPart> key;  ///< With the slice first, if there is one.
+  std::vector<std::uint32_t> needs;
 };
 
 /// Whether a feature's values live in a store. With `values = []` there are none, and the feature only holds
@@ -71,6 +121,7 @@ inline bool has_stored_values(const FeaturePlan& feature) {
   return feature.store && !(feature.values && feature.values->empty());
 }
 
+/// All but the feature's place in a row set.
 FeatureLayout feature_layout(const Plan& plan, std::size_t feature);
 
 /// A plan, the options of the run, and what is derived from both. Immutable; it outlives every actor.
@@ -85,11 +136,21 @@ struct Topology {
 
   bool runs_shard(std::size_t shard) const { return options.task.value_or(shard) == shard; }
 
+  const RowSet& row_set_of(std::size_t feature) const { return row_sets[features[feature].row_set]; }
+  /// The features of a row set have its source, key and filter in common, so any one tells those.
+  const FeaturePlan& first_feature(const RowSet& rows) const { return plan.features[rows.features.front()]; }
+
+  /// As `GateOptions::saved_row_sets`, which then gives the same row sets again.
+  SavedRowSets describe_row_sets() const;
+
   Plan plan;
   GateOptions options;
   std::vector<Need> needs;
   std::vector<std::size_t> first_need;  ///< For each trigger, the index of its first need in `needs`.
   std::vector<FeatureLayout> features;
+  std::vector<RowSet> row_sets;
+  std::vector<HistoryGroup> groups;
+  std::vector<std::vector<LookupPlan>> lookups;  ///< For each trigger.
 };
 
 /// How long after its read time a released answer of the feature can be corrected: it is read again for

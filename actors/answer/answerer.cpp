@@ -5,9 +5,10 @@
 
 namespace tidegate {
 
-Answerer::Answerer(const Topology& topology, std::size_t feature, FeatureStore& store,
+Answerer::Answerer(const Topology& topology, std::size_t feature, RowStore& store,
                    const SourceProgress& progress)
     : topology_(topology),
+      number_(feature),
       feature_(topology.plan.features[feature]),
       source_(topology.plan.sources[feature_.source]),
       sliced_(topology.features[feature].sliced),
@@ -48,8 +49,8 @@ bool Answerer::is_lagging(const NeedQuery& query, EventTime watermark) const {
   return max_lag && watermark < read_time(query) - *max_lag;
 }
 
-View Answerer::complete_view(const NeedQuery& query) const {
-  View view = view_at(feature_, read_time(query));
+View Answerer::complete_view(const NeedQuery& query, EventTime at) const {
+  View view = view_at(feature_, at);
   // A closed window never changes.
   if (feature_.tumble || !need(query).own_stream) return view;
   view.own_partition = query.partition;
@@ -84,51 +85,71 @@ bool Answerer::may_have_lost_records(const NeedQuery& query, const View& view,
   return view.last < extent.compacted_until && !result.last_change.finite();
 }
 
-Answer Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes) {
-  const Need& wanted = need(query);
-  Answer answer{.id = query.id, .watermark = watermark, .status = Status::stale, .wait = wait};
-  if (wait == Wait::lagging || (wait == Wait::timeout && wanted.plan->default_on_timeout)) return answer;
+void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, AnswerColumns& out,
+                      std::size_t row) {
+  AnswerOutcome& outcome = out.outcomes[row] = {.status = Status::stale, .wait = wait};
+  out.as_of[row] = EventTime::min();
+  if (outcome.shows_watermark()) out.set_watermark(row, watermark);
+  if (wait == Wait::lagging || (wait == Wait::timeout && need(query).plan->default_on_timeout)) return;
   const EventTime at = read_time(query);
   if (at < store_.dropped_before()) {
-    answer.status = Status::expired;
-    return answer;
+    outcome.status = Status::expired;
+    return;
   }
-
-  View view = complete_view(query);
+  View view = complete_view(query, at);
   // A closed window never changes, whatever ended the wait.
   if (wait != Wait::complete && !feature_.tumble) view.visible_by = EventTime::max();
-  read(query, view, answer, bytes);
-  return answer;
+  read(query, at, view, out, row);
 }
 
-void Answerer::read(const NeedQuery& query, const View& view, Answer& answer, Bytes& bytes) {
+AnswerColumns& Answerer::single() {
+  if (single_.outcomes.empty()) single_ = {topology_.features[number_].width(), 1};
+  single_.outcomes[0] = {};
+  single_.values.bytes.clear();
+  return single_;
+}
+
+Answer Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes) {
+  answer(query, wait, watermark, single(), 0);
+  Answer alone = single_.answer(0, bytes);
+  alone.id = query.id;
+  alone.watermark = watermark;
+  return alone;
+}
+
+AnswerValue Answerer::read(const NeedQuery& query, const View& view) {
+  read(query, read_time(query), view, single(), 0);
+  Bytes json;
+  if (single_.outcomes[0].has_values)
+    append_values_json(json, topology_.features[number_], single_.values, 0);
+  return {single_.outcomes[0].status, single_.as_of[0], std::string(json.view())};
+}
+
+void Answerer::read(const NeedQuery& query, EventTime at, const View& view, AnswerColumns& out,
+                    std::size_t row) {
   const Need& wanted = need(query);
-  const EventTime at = read_time(query);
-  const std::size_t begin = bytes.size();
-  ReadResult result = store_.history().look_up(query.hash, query.key, view, bytes);
-  if (bytes[bytes.since(begin)].ends_with(partial_mark)) {
-    result.partial = true;
-    bytes.truncate(bytes.size() - partial_mark.size());
-    bytes.append('}');
-  }
-  answer.as_of = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
-  const bool has_known_end = source_.complete_until.finite() || progress_.ended();
-  const bool has_values = !feature_.aggregates.empty() || result.newest.finite();
-  if (has_values && wanted.plan->max_age && answer.as_of < at - *wanted.plan->max_age) {
-    answer.status = Status::stale;
-    bytes.truncate(begin);
-  } else if (result.partial || (has_known_end && is_past_the_data(query)) ||
-             may_have_lost_records(query, view, result)) {
-    answer.status = Status::partial;
+  const ReadResult result = store_.history().read(number_, query.hash, query.key, view, {out.values, row});
+  AnswerOutcome& outcome = out.outcomes[row];
+  EventTime& as_of = out.as_of[row] = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
+  outcome.has_values = !feature_.aggregates.empty() || result.newest.finite();
+  const auto has_known_end = [&] { return source_.complete_until.finite() || progress_.ended(); };
+  const LogExtent& extent = progress_.extent();
+  const bool is_log_whole = extent.complete_from == EventTime::min() &&
+                            extent.compacted_from == EventTime::max() && !source_.complete_from.finite();
+  if (wanted.plan->max_age && outcome.has_values && as_of < at - *wanted.plan->max_age) {
+    outcome.status = Status::stale;
+    outcome.has_values = false;
+  } else if (result.partial || (is_past_the_data(query) && has_known_end()) ||
+             (!is_log_whole && may_have_lost_records(query, view, result))) {
+    outcome.status = Status::partial;
   } else {
-    answer.status = has_values ? Status::found : Status::missing;
+    outcome.status = outcome.has_values ? Status::found : Status::missing;
   }
-  answer.values = bytes.since(begin);
+  if (!feature_.store) return;
   if (wanted.reads_store) {
-    answer.as_of = time_in_store(answer.as_of, feature_, topology_.features[wanted.plan->feature].shape,
-                                 store_.history(), query.hash, query.key);
-  } else if (answer.status == Status::found && lacks_stored_values(feature_, bytes[answer.values])) {
-    answer.status = Status::partial;
+    as_of = time_in_store(as_of, number_, topology_, store_.history(), query.hash, query.key);
+  } else if (outcome.status == Status::found && lacks_stored_values(feature_, out.values.value(0, row))) {
+    outcome.status = Status::partial;
   }
 }
 

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "messages/answers.hpp"
-#include "storage/history/feature_store.hpp"
+#include "messages/released_answers.hpp"
+#include "storage/history/row_store.hpp"
 
 namespace tidegate {
 
@@ -25,8 +26,7 @@ struct NeedQuery {
 class Answerer {
  public:
   /// Everything passed in must outlive it.
-  Answerer(const Topology& topology, std::size_t feature, FeatureStore& store,
-           const SourceProgress& progress);
+  Answerer(const Topology& topology, std::size_t feature, RowStore& store, const SourceProgress& progress);
 
   const Need& need(const NeedQuery& query) const { return topology_.needs[query.id.need]; }
   std::string_view slice(const NeedQuery& query) const { return slice_of(query.key, sliced_); }
@@ -34,30 +34,38 @@ class Answerer {
   /// The query's answer is complete once the watermark is past this.
   EventTime last_time(const NeedQuery& query) const { return view_at(feature_, read_time(query)).last; }
   /// The rows of its `complete` answer.
-  View complete_view(const NeedQuery& query) const;
+  View complete_view(const NeedQuery& query) const { return complete_view(query, read_time(query)); }
 
   /// How the wait ends, if it ends now. `watermark` is that of the query's slice.
   std::optional<Wait> met(const NeedQuery& query, EventTime watermark);
   bool is_lagging(const NeedQuery& query, EventTime watermark) const;
 
-  /// Its values go into `bytes`.
+  /// Writes the answer into one row of `out`, which must be `unmet` so far.
+  void answer(const NeedQuery& query, Wait wait, EventTime watermark, AnswerColumns& out, std::size_t row);
+  /// The same by itself. Its values go into `bytes`.
   Answer answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes);
-  /// Sets the status, `as_of` and values that the rows of this view give.
-  void read(const NeedQuery& query, const View& view, Answer& answer, Bytes& bytes);
+  /// The status, `as_of` and values that the rows of this view give, as a decision would have them.
+  AnswerValue read(const NeedQuery& query, const View& view);
 
  private:
+  void read(const NeedQuery& query, EventTime at, const View& view, AnswerColumns& out, std::size_t row);
+  View complete_view(const NeedQuery& query, EventTime at) const;
+  /// One row, which is `unmet`.
+  AnswerColumns& single();
   bool was_ingested(const NeedQuery& query);
   bool is_past_the_data(const NeedQuery& query) const;
   bool may_have_lost_records(const NeedQuery& query, const View& view, const ReadResult& result) const;
 
   const Topology& topology_;
+  std::size_t number_;
   const FeaturePlan& feature_;
   const SourcePlan& source_;
   bool sliced_;
   HistoryShape shape_;
-  FeatureStore& store_;
+  RowStore& store_;
   const SourceProgress& progress_;
   std::string name_;
+  AnswerColumns single_;
 };
 
 }  // namespace tidegate

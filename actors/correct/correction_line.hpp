@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/output_batch.hpp"
 #include "messages/released_answers.hpp"
 #include "plan/topology.hpp"
 
@@ -7,6 +8,6 @@ namespace tidegate {
 
 /// Appends the line that says that an answer would `now` read otherwise.
 void write_correction(const Topology& topology, const ReleasedAnswer& was, const AnswerValue& now,
-                      Bytes& out);
+                      OutputBatch& out);
 
 }  // namespace tidegate

@@ -6,11 +6,12 @@
 
 namespace tidegate {
 
-Corrector::Corrector(const Topology& topology, std::size_t feature, std::size_t shard, FeatureStore& store,
+Corrector::Corrector(const Topology& topology, std::size_t feature, std::size_t shard, RowStore& store,
                      const SourceProgress& progress)
     : topology_(topology),
+      row_set_(topology.row_set_of(feature)),
       feature_(topology.plan.features[feature]),
-      history_(store.history()),
+      store_(store),
       progress_(progress),
       rules_(topology, feature, store, progress),
       kept_(topology, feature, shard),
@@ -49,17 +50,14 @@ AnswerValue Corrector::read(const KeptAnswer& answer) {
   View view = rules_.complete_view(query);
   if (sees_all(answer)) view.visible_by = EventTime::max();
   view.late_through = answer.late_through;
-  values_.clear();
-  history_.finish_adding();
-  Answer fresh;
-  rules_.read(query, view, fresh, values_);
-  return {fresh.status, fresh.as_of, std::string(values_[fresh.values])};
+  store_.history().finish_adding();
+  return rules_.read(query, view);
 }
 
 bool Corrector::look_again(KeptAnswer& answer) {
   AnswerValue now = read(answer);
   if (now == (answer.ignored ? *answer.ignored : answer.value)) return false;
-  if (now != answer.value) write_correction(topology_, answer, now, lines_);
+  if (now != answer.value) write_correction(topology_, answer, now, corrections_);
   answer.value = std::move(now);
   answer.ignored.reset();
   return true;
@@ -198,12 +196,12 @@ void Corrector::restore(const SavedState& saved, ReleasedAnswers unsaved) {
     if (answer.is_ahead) keys_ahead_.insert(answer.key);
     kept_.add(std::move(answer));
   }
-  history_.save([&](const RowView& row) {
+  store_.history().save([&](const RowView& row) {
     if (row.stamp.visible > row.stamp.time) late_.defer(row.key, row.stamp);
   });
   // A feature that is being rebuilt no longer has what those answers rested on.
   bool has_history = false;
-  saved.read(stream::name(stream::progress, 0, feature_.name), [&](std::string_view) { has_history = true; });
+  saved.read(stream::name(stream::progress, 0, row_set_.name), [&](std::string_view) { has_history = true; });
   if (!has_history) return;
   for (ReleasedAnswer& released : unsaved.answers) {
     KeptAnswer answer{std::move(released)};

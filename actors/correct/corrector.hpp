@@ -7,6 +7,7 @@
 #include "actors/answer/answerer.hpp"
 #include "actors/correct/kept_answers.hpp"
 #include "actors/correct/late_rows.hpp"
+#include "messages/output_batch.hpp"
 
 namespace tidegate {
 
@@ -18,11 +19,11 @@ namespace tidegate {
 class Corrector {
  public:
   /// Everything passed in must outlive it.
-  Corrector(const Topology& topology, std::size_t feature, std::size_t shard, FeatureStore& store,
+  Corrector(const Topology& topology, std::size_t feature, std::size_t shard, RowStore& store,
             const SourceProgress& progress);
 
   /// Its owner sends them on, and empties it.
-  Bytes& lines() { return lines_; }
+  OutputBatch& corrections() { return corrections_; }
   /// The oldest time at which it will read this key.
   EventTime oldest_read(std::string_view key) const { return kept_.oldest(key); }
 
@@ -57,8 +58,9 @@ class Corrector {
   void update_affected(std::string_view key, const Stamp& stamp, Update update);
 
   const Topology& topology_;
+  const RowSet& row_set_;
   const FeaturePlan& feature_;
-  History& history_;
+  RowStore& store_;
   const SourceProgress& progress_;
   Answerer rules_;
   KeptAnswers kept_;
@@ -68,8 +70,7 @@ class Corrector {
   ArrivalTime now_;
   EventTime horizon_;
   std::size_t sweep_at_ = 0;
-  Bytes values_;
-  Bytes lines_;
+  OutputBatch corrections_;
 };
 
 }  // namespace tidegate

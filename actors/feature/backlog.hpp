@@ -16,10 +16,11 @@ namespace tidegate {
 /// batches, and their triggers have no actor and no deadline, so a backfill is cheap and cannot time out.
 class Backlog {
  public:
-  /// Some asks of a batch, all of one slice.
+  /// Some asks of a batch, all of one need and one slice.
   struct Part {
     std::shared_ptr<const AskBatch> batch;
-    std::vector<std::uint32_t> asks;
+    std::uint32_t need = 0;
+    Selection asks;
   };
 
   bool empty() const { return slices_.empty(); }

@@ -1,29 +1,15 @@
 #include "actors/feature/feature_shard.hpp"
 
 #include <fmt/core.h>
-
-#include <numeric>
+#include <algorithm>
 
 #include "actors/answer/slice_extent.hpp"
-#include "base/failure.hpp"
-#include "base/prefetch.hpp"
 #include "base/time_text.hpp"
+#include "storage/history/partial_mark.hpp"
 #include "storage/history/store_feed.hpp"
 
 namespace tidegate {
 namespace {
-
-/// Whether an update says more than that rows were read.
-bool is_news(const Progress& update, const Progress& known) {
-  const auto state = [](const ReaderState& reader) {
-    return std::tie(reader.read_through, reader.unreachable, reader.idle, reader.ended);
-  };
-  const auto& slices = update.watermarks.slices();
-  return state(update.reader) != state(known.reader) ||
-         update.watermarks.common() > known.watermarks.common() ||
-         std::any_of(slices.begin(), slices.end(),
-                     [&](const auto& slice) { return slice.second > known.watermarks.of(slice.first); });
-}
 
 /// Marks the published totals that lack the records which their log has lost.
 void mark_partial(const SourcePlan& source, const FeaturePlan& feature, const SourceProgress& progress,
@@ -41,35 +27,41 @@ void mark_partial(const SourcePlan& source, const FeaturePlan& feature, const So
   }
 }
 
+[[gnu::always_inline]] inline NeedQuery query_at(const AskBatch& batch, std::uint32_t need, std::size_t ask) {
+  return {{batch.tickets[ask], need, batch.router},
+          batch.hashes[ask],
+          batch.times[ask],
+          batch.read_at,
+          batch.keys[ask],
+          batch.match(ask),
+          static_cast<std::uint32_t>(batch.partition),
+          batch.own_position(ask)};
+}
+
 }  // namespace
 
-FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard)
+FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard, RowStore& store,
+                           const SourceProgress& progress, FeatureOutbox& outbox)
     : topology_(topology),
       feature_(feature),
       shard_(shard),
       plan_(topology.plan.features[feature]),
-      progress_(topology.plan.sources[plan_.source]),
-      store_(topology, feature, shard),
-      rules_(topology, feature, store_, progress_),
+      sliced_(topology.features[feature].sliced),
+      store_(store),
+      progress_(progress),
+      outbox_(outbox),
+      rules_(topology, feature, store, progress),
       watches_(rules_) {
-  outbox_.answers.resize(topology.options.shards);
-  const SourcePlan& source = topology.plan.sources[plan_.source];
-  if (source.changelog == Changelog::retract && !source.primary_key.empty())
-    retractions_.emplace(topology.features[feature].sliced);
   if (plan_.publish && !publishes_at_once(plan_)) feed_.emplace(topology, feature, shard);
   if (!topology.plan.outputs.corrections.empty())
-    corrector_ = std::make_unique<Corrector>(topology, feature, shard, store_, progress_);
-  if (plan_.publish || corrector_)
-    store_.keep_for_publishing([this](std::string_view key) { return oldest_read(key); });
+    corrector_ = std::make_unique<Corrector>(topology, feature, shard, store, progress);
 }
 
-/// Of the reads that are not a trigger's.
 EventTime FeatureShard::oldest_read(std::string_view key) const {
   const EventTime corrected = corrector_ ? corrector_->oldest_read(key) : EventTime::max();
   if (!publishes_at_once(plan_)) return feed_ ? std::min(corrected, feed_->horizon(key)) : corrected;
   // A store's values are read at the times of rows still to come.
-  return std::min(corrected,
-                  progress_.watermark(slice_of(key, topology_.features[feature_].sliced)) - Duration{1});
+  return std::min(corrected, progress_.watermark(slice_of(key, sliced_)) - Duration{1});
 }
 
 void FeatureShard::note_change(const RowView& row) {
@@ -86,56 +78,37 @@ void FeatureShard::note_change(const RowView& row) {
   feed_->note(row, store_.history());
 }
 
-void FeatureShard::warn_of_unpaired_retraction() {
-  const std::optional<Stamp> lone = retractions_->find(progress_, store_.history());
-  if (!lone) return;
-  outbox_.warning = fmt::format(
-      "source `{}`, partition {}, position {}: no +U follows this -U, and it has the time of the version "
-      "that it "
-      "names, so its row stays in `{}`. To remove the row, date the -U later, or send -D",
-      topology_.plan.sources[plan_.source].name, lone->partition, lone->position.value, plan_.name);
+void FeatureShard::notify_watches(const RowView& row) {
+  for_each_notification(row, true, name_,
+                        [&](std::string_view name) { watches_.notify(name, row.stamp.time); });
 }
 
-bool FeatureShard::apply(const RowBatch& batch) {
-  store_.set_horizon(batch.horizon);
-  hashes_.clear();
-  for (const Row& row : batch.rows) hashes_.push_back(row.hash);
-  store_.prefetch_notifications(hashes_);
-  store_.history().prefetch(hashes_);
-  for (const Row& given : batch.rows) {
-    const RowView row = batch.view(given);
-    if (feed_) note_change(row);
-    if (corrector_) corrector_->note(row, batch.progress->partition);
-    if (retractions_) retractions_->note(row);
-    store_.add(row);
-    if (!watches_.awaits_notifications()) continue;
-    for_each_notification(row, true, name_,
-                          [&](std::string_view name) { watches_.notify(name, row.stamp.time); });
-  }
-  const auto& known = progress_.partitions();
-  const std::size_t partition = batch.progress->partition;
-  const bool is_new = partition >= known.size();
-  progress_unsaved_ |= is_new || batch.progress->position > known[partition].position;
-  const bool has_news =
-      is_new || watches_.awaits_notifications() || is_news(*batch.progress, known[partition]);
-  History& history = store_.history();
-  history.finish_adding();
-  std::vector<ValueChange> changes;
-  if (publishes_at_once(plan_))
-    changes = changes_for_store(batch, plan_, topology_.features[feature_], progress_, history);
-  if (!isolated_.empty()) drop_isolated(changes);
-  progress_.advance(*batch.progress);
-  if (retractions_) warn_of_unpaired_retraction();
+void FeatureShard::observe(const RowView& row, std::size_t partition) {
+  if (feed_) note_change(row);
+  if (corrector_) corrector_->note(row, partition);
+  if (watches_.awaits_notifications()) notify_watches(row);
+}
+
+std::vector<ValueChange> FeatureShard::changes_at_once(const RowBatch& batch) {
+  if (!publishes_at_once(plan_)) return {};
+  std::vector<ValueChange> changes =
+      changes_for_store(batch, topology_, feature_, progress_, store_.history());
+  if (!isolated_.empty())
+    std::erase_if(changes, [&](const ValueChange& change) {
+      return isolated_.contains(slice_of(change.key, sliced_));
+    });
+  return changes;
+}
+
+void FeatureShard::finish_batch(const RowBatch& batch, std::vector<ValueChange> changes) {
   if (corrector_) corrector_->finish_batch(batch.horizon);
-  if (feed_) changes = feed_->collect(progress_, history);
+  if (!plan_.publish) return;
+  if (feed_) changes = feed_->collect(progress_, store_.history());
   if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
-  if (plan_.publish) outbox_.changes = {shard_, std::move(changes), batch.progress, batch.credit};
-  if (outbox_.changes && topology_.options.task) {
-    outbox_.changes->progress =
-        std::make_shared<const Progress>(Progress{shard_, {}, progress_.watermarks()});
-  }
-  store_.prune_if_due();
-  return !early_asks_.empty() || (has_news && !(watches_.empty() && backlog_.empty()));
+  ChangeBatch published{shard_, std::move(changes), batch.progress, batch.credit};
+  if (topology_.options.task)
+    published.progress = std::make_shared<const Progress>(Progress{shard_, {}, progress_.watermarks()});
+  outbox_.changes.emplace_back(feature_, std::move(published));
 }
 
 void FeatureShard::wake() {
@@ -144,7 +117,7 @@ void FeatureShard::wake() {
     const Watch* watch = watches_.find(id);
     if (watch != nullptr && wake_if_met(*watch, otherwise)) watches_.remove(id);
   }
-  for (AskBatch& batch : std::exchange(early_asks_, {})) ask(std::move(batch));
+  for (auto& [batch, need] : std::exchange(early_asks_, {})) ask(std::move(batch), need);
   if (!backlog_.empty()) {
     for (const Backlog::Part& part : backlog_.take_ready(progress_)) reply_or_keep(part);
   }
@@ -162,89 +135,109 @@ void FeatureShard::wake() {
   }
 }
 
-void FeatureShard::ask(AskBatch batch) {
-  batch.credit = nullptr;
+void FeatureShard::ask(std::shared_ptr<const AskBatch> batch, std::uint32_t need) {
   const auto& known = progress_.partitions();
-  if (topology_.needs[batch.need].own_stream &&
-      (batch.partition >= known.size() || known[batch.partition].position < batch.position)) {
-    early_asks_.push_back(std::move(batch));
+  if (topology_.needs[need].own_stream &&
+      (batch->partition >= known.size() || known[batch->partition].position < batch->position)) {
+    early_asks_.emplace_back(std::move(batch), need);
     return;
   }
-  Backlog::Part all{nullptr, std::vector<std::uint32_t>(batch.asks.size())};
-  std::iota(all.asks.begin(), all.asks.end(), 0);
-  all.batch = std::make_shared<const AskBatch>(std::move(batch));
-  reply_or_keep(all);
+  Selection all = select_all(batch->size());
+  reply_or_keep({std::move(batch), need, std::move(all)});
 }
 
-void FeatureShard::reply_or_keep(const Backlog::Part& part) {
-  const AskBatch& batch = *part.batch;
-  const bool sliced = topology_.features[feature_].sliced;
-  const auto question_at = [&](std::uint32_t index) {
-    const Ask& ask = batch.asks[index];
-    return NeedQuery{{ask.ticket, batch.need, batch.router},
-                     ask.hash,
-                     ask.time,
-                     batch.read_at,
-                     batch.bytes[ask.key],
-                     batch.bytes[ask.match],
-                     static_cast<std::uint32_t>(batch.partition),
-                     ask.own_position};
-  };
-  EventTime watermark = sliced ? EventTime::min() : progress_.watermark({});
-  hashes_.clear();
-  if (topology_.needs[batch.need].awaits_notification()) {
-    for (const std::uint32_t index : part.asks) hashes_.push_back(batch.asks[index].hash);
-    store_.prefetch_notifications(hashes_);
-    hashes_.clear();
-  }
-  for (const std::uint32_t index : part.asks) {
-    if (sliced || batch.asks[index].time < watermark) hashes_.push_back(batch.asks[index].hash);
-  }
-  store_.history().prefetch(hashes_);
-
-  struct Kept {
-    EventTime last_time = EventTime::max();
-    std::vector<std::uint32_t> asks;
-  };
-  std::map<std::string_view, Kept> kept;
-  if (AnswerBatch& out = outbox_.answers[batch.router]; out.answers.empty()) {
-    constexpr std::size_t usual_values = 48;
-    out.answers.reserve(hashes_.size());
-    if (!hashes_.empty()) out.bytes.room(hashes_.size() * usual_values);
-  }
-  for (auto next = part.asks.begin(); next != part.asks.end(); ++next) {
-    if (is_full()) {
-      deferred_asks_.push_back({part.batch, {next, part.asks.end()}});
-      break;
-    }
-    const std::uint32_t index = *next;
-    const NeedQuery query = question_at(index);
-    if (sliced) watermark = progress_.watermark(rules_.slice(query));
-    if (reply(query, watermark)) continue;
-    Kept& slice = kept[rules_.slice(query)];
-    slice.asks.push_back(index);
-    // One that the watermark has passed in vain can only wait for the backlog to end.
-    const EventTime last_time = rules_.last_time(query);
-    if (last_time >= watermark) slice.last_time = std::min(slice.last_time, last_time);
-  }
-  for (auto& [slice, left] : kept) backlog_.add(slice, left.last_time, {part.batch, std::move(left.asks)});
-}
-
-bool FeatureShard::reply(const NeedQuery& query, EventTime watermark) {
+bool FeatureShard::is_due(const NeedQuery& query, EventTime watermark, std::optional<Wait>& wait) {
   const bool behind = rules_.need(query).waits_out_backlog && progress_.backlog_through() < query.read_at;
   const bool starting_up = behind && progress_.backlog_through() == ArrivalTime::min();
   if (starting_up && watermark <= rules_.last_time(query)) return false;
-  std::optional<Wait> wait = rules_.met(query, watermark);
+  wait = rules_.met(query, watermark);
   if (!wait && behind) return false;
   if (!wait && rules_.is_lagging(query, watermark)) {
     wait = Wait::lagging;
   } else if (topology_.options.always_hold) {
     wait.reset();
   }
-  AnswerBatch& out = outbox_.answers[query.id.router];
-  out.answers.push_back(wait ? rules_.answer(query, *wait, watermark, out.bytes) : Answer{query.id});
-  outbox_.value_bytes += out.answers.back().values.size;
   return true;
+}
+
+Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
+  const AskBatch& batch = *part.batch;
+  const Need& need = topology_.needs[part.need];
+  if (need.awaits_notification()) {
+    hashes_.clear();
+    for (const std::uint32_t ask : part.asks) hashes_.push_back(batch.hashes[ask]);
+    store_.prefetch_notifications(hashes_);
+  }
+  EventTime watermark = sliced_ ? EventTime::min() : progress_.watermark({});
+  // In the usual case one comparison gives what `is_due` would: the triggers before this time are complete.
+  const bool is_usual =
+      need.until == Until::complete && !plan_.tumble && !topology_.options.always_hold && watermark.finite();
+  const EventTime complete_before = is_usual ? watermark - need.plan->shift : EventTime::min();
+
+  struct Kept {
+    EventTime last_time = EventTime::max();
+    Selection asks;
+  };
+  std::map<std::string_view, Kept> kept;
+  Kept* slice = nullptr;
+  Buffer<Due> due;
+  due.reserve(part.asks.size());
+  for (const std::uint32_t ask : part.asks) {
+    if (batch.times[ask] < complete_before) {
+      due.push_back({ask, Wait::complete, watermark});
+      continue;
+    }
+    const NeedQuery query = query_at(batch, part.need, ask);
+    if (sliced_) watermark = progress_.watermark(rules_.slice(query));
+    if (std::optional<Wait> wait; is_due(query, watermark, wait)) {
+      due.push_back({ask, wait, watermark});
+      continue;
+    }
+    if (sliced_ || slice == nullptr) slice = &kept[rules_.slice(query)];
+    slice->asks.push_back(ask);
+    // One that the watermark has passed in vain can only wait for the backlog to end.
+    const EventTime last_time = rules_.last_time(query);
+    if (last_time >= watermark) slice->last_time = std::min(slice->last_time, last_time);
+  }
+  for (auto& [name, left] : kept)
+    backlog_.add(name, left.last_time, {part.batch, part.need, std::move(left.asks)});
+  return due;
+}
+
+void FeatureShard::reply_or_keep(const Backlog::Part& part) {
+  if (is_full()) return deferred_asks_.push_back(part);
+  const AskBatch& batch = *part.batch;
+  // A few asks that were left behind are not worth fetching their whole batch for.
+  if (4 * part.asks.size() > batch.size()) {
+    prefetch_all(batch.times, batch.hashes, batch.tickets);
+    batch.keys.prefetch();
+  }
+  const Buffer<Due> due = select_due(part);
+  if (due.empty()) return;
+  hashes_.clear();
+  for (const Due& one : due) {
+    if (one.wait) hashes_.push_back(batch.hashes[one.ask]);
+  }
+  store_.history().prefetch(hashes_);
+
+  Replies replies{part.need, {}, AnswerColumns(topology_.features[feature_].width(), due.size())};
+  replies.tickets.reserve(due.size());
+  prefetch_all(replies.answers.as_of);
+  replies.answers.values.prefetch();
+  Selection deferred;
+  for (const auto& [ask, wait, watermark] : due) {
+    if (outbox_.value_bytes + replies.answers.values.bytes.size() >= Span::full_batch_bytes) {
+      deferred.push_back(ask);
+      continue;
+    }
+    if (wait)
+      rules_.answer(query_at(batch, part.need, ask), *wait, watermark, replies.answers,
+                    replies.tickets.size());
+    replies.tickets.push_back(batch.tickets[ask]);
+  }
+  if (!deferred.empty()) deferred_asks_.push_back({part.batch, part.need, std::move(deferred)});
+  outbox_.value_bytes += replies.answers.values.bytes.size();
+  outbox_.replies[batch.router].needs.push_back(std::move(replies));
 }
 
 bool FeatureShard::wake_if_met(const Watch& watch, std::optional<Wait> otherwise) {
@@ -264,7 +257,7 @@ bool FeatureShard::wake_if_met(const Watch& watch, std::optional<Wait> otherwise
   return true;
 }
 
-void FeatureShard::watch(std::vector<Watch> watches) {
+void FeatureShard::watch(std::span<Watch> watches) {
   hashes_.clear();
   for (const Watch& watch : watches) hashes_.push_back(watch.hash);
   store_.prefetch_notifications(hashes_);
@@ -285,29 +278,31 @@ void FeatureShard::expire(NeedId id) {
   }
 }
 
-void FeatureShard::compact(EventTime horizon) {
-  store_.set_horizon(horizon);
-  store_.compact();
+void FeatureShard::isolate(const std::string& slice, bool isolated) {
+  if (feed_) return feed_->hold(slice, isolated);
+  if (isolated) {
+    isolated_.insert(slice);
+  } else {
+    isolated_.erase(slice);
+  }
 }
 
-void FeatureShard::save(Snapshot& snapshot, EventTime horizon) {
-  store_.set_horizon(horizon);
-  store_.prune_if_due();
-  store_.save(snapshot);
+void FeatureShard::prepare_replacement(const std::string& slice, History& with, EventTime unpublished) {
+  if (feed_) feed_->amend(slice, unpublished, store_.history(), store_.slice(slice), with);
+  if (watches_.awaits_notifications()) with.save([&](const RowView& row) { notify_watches(row); });
+}
+
+void FeatureShard::save(Snapshot& snapshot) {
   if (feed_) feed_->save(snapshot);
   if (corrector_) corrector_->save(snapshot);
-  // At a checkpoint every shard of a gate has heard the same.
-  if (shard_ != topology_.options.task.value_or(0) || !std::exchange(progress_unsaved_, false)) return;
-  Bytes block;
-  Packer out(block);
-  progress_.pack(out);
-  snapshot.push_back(replace_stream(stream::name(stream::progress, 0, plan_.name), std::move(block)));
 }
 
 void FeatureShard::restore(const SavedState& saved) {
-  if (!feed_) return store_.restore(saved, nullptr);
-  feed_->restore(saved);
-  store_.restore(saved, [&](const RowView& row) { feed_->note(row, store_.history()); });
+  if (feed_) feed_->restore(saved);
+}
+
+void FeatureShard::observe_restored(const RowView& row) {
+  if (feed_) feed_->note(row, store_.history());
 }
 
 }  // namespace tidegate

@@ -1,84 +1,107 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "actors/answer/answerer.hpp"
 #include "actors/correct/corrector.hpp"
 #include "actors/feature/backlog.hpp"
-#include "actors/feature/unpaired_retractions.hpp"
 #include "actors/feature/watch_list.hpp"
+#include "messages/outputs.hpp"
 #include "storage/history/change_feed.hpp"
 
 namespace tidegate {
 
-/// What a feature shard has to send. Its owner empties it after every call.
+/// What one shard of a history group has to send. Its owner empties it after every call.
 struct FeatureOutbox {
-  std::vector<AnswerBatch> answers;  ///< For each router.
-  std::vector<Wakeup> wakeups;       ///< For trigger keys.
-  std::optional<ChangeBatch> changes;
-  std::size_t value_bytes = 0;  ///< In the answers and wakeups.
-  std::string warning;
+  std::vector<ReplyBatch> replies;                           ///< For each router.
+  std::vector<Wakeup> wakeups;                               ///< For trigger keys.
+  std::vector<std::pair<std::size_t, ChangeBatch>> changes;  ///< For the publishers of these features.
+  std::size_t value_bytes = 0;                               ///< The text in the replies and the wake-ups.
+  std::vector<std::string> warnings;
 };
 
-/// One shard of one feature: its rows, its view of the source's progress, and the needs that wait on them.
+/// One shard of one feature, without its rows: the needs that wait on it, and what it publishes and corrects.
 class FeatureShard {
  public:
-  FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard);
+  /// Everything passed in must outlive it. `store` and `progress` are those of the feature's row set.
+  FeatureShard(const Topology& topology, std::size_t feature, std::size_t shard, RowStore& store,
+               const SourceProgress& progress, FeatureOutbox& outbox);
   FeatureShard(const FeatureShard&) = delete;
   FeatureShard& operator=(const FeatureShard&) = delete;
 
   std::size_t feature() const { return feature_; }
-  FeatureOutbox& outbox() { return outbox_; }
-  FeatureStore& store() { return store_; }
+  RowStore& store() { return store_; }
   const SourceProgress& progress() const { return progress_; }
   std::size_t watches() const { return watches_.size(); }
   /// Null unless the pipeline names `corrections`.
   Corrector* corrector() { return corrector_.get(); }
 
-  /// Every partition must be started before the first rows, or a missing one would hold nothing back.
-  void start_partition(const Progress& start) { progress_.advance(start); }
-
-  /// Answers nothing, so that all the rows of an instant are in before `wake` looks at them.
-  /// Returns whether a need that waits may now be met.
-  bool apply(const RowBatch& batch);
+  /// Replies to each ask once for this need: with its answer, or `unmet` when its source has no backlog left.
+  void ask(std::shared_ptr<const AskBatch> batch, std::uint32_t need);
+  void watch(std::span<Watch> watches);
+  void expire(NeedId id);
+  /// Looks at the needs that wait, and goes on with those that it put off because the outbox was full.
   void wake();
-  /// Whether it has put needs off because the outbox was full. `wake` goes on with them.
   bool has_deferred() const { return !deferred_asks_.empty() || !deferred_watches_.empty(); }
 
-  /// Replies to each ask once: with its answer, or `unmet` when its source has no backlog left.
-  void ask(AskBatch batch);
-  void watch(std::vector<Watch> watches);
-  void expire(NeedId id);
+  // Its row set calls the next five, in this order, for each batch of rows.
+  /// Whether it has to be shown the rows.
+  bool observes_rows() const { return feed_ || corrector_ || watches_.awaits_notifications(); }
+  /// Call before the row is added.
+  void observe(const RowView& row, std::size_t partition);
+  /// The changes that a store is told of at once. Call before the batch's progress is known.
+  std::vector<ValueChange> changes_at_once(const RowBatch& batch);
+  void finish_batch(const RowBatch& batch, std::vector<ValueChange> changes);
+  /// Whether a need that waits may now be met. `has_news` says that the source has done more than give rows.
+  bool may_wake(bool has_news) const {
+    return !early_asks_.empty() || watches_.awaits_notifications() ||
+           (has_news && !(watches_.empty() && backlog_.empty()));
+  }
 
-  /// These four are for a repair. An isolated slice's changes wait, and those for a store are dropped.
+  /// Whether it reads keys for itself, and so needs history that no trigger does.
+  bool has_own_reads() const { return plan_.publish || corrector_; }
+  /// The oldest time of those reads.
+  EventTime oldest_read(std::string_view key) const;
+
+  /// For a repair. An isolated slice's changes wait, and those for a store are dropped.
   void isolate(const std::string& slice, bool isolated);
-  /// `with` is whole from `horizon` on, and the slice's changes are published up to `unpublished`.
-  void replace_slice(const std::string& slice, std::unique_ptr<History> with, EventTime horizon,
-                     EventTime unpublished);
-  const History& slice(std::string_view name) const { return store_.slice(name); }
-  History& history() { return store_.history(); }
+  /// Call before the slice's rows are replaced by `with`. Its changes are published up to `unpublished`.
+  void prepare_replacement(const std::string& slice, History& with, EventTime unpublished);
 
-  void compact(EventTime horizon);
-  void save(Snapshot& snapshot, EventTime horizon);
+  void save(Snapshot& snapshot);
+  /// Call before the rows are restored, and then show it each of them.
   void restore(const SavedState& saved);
+  void observe_restored(const RowView& row);
 
  private:
-  EventTime oldest_read(std::string_view key) const;
-  void drop_isolated(std::vector<ValueChange>& changes) const;
-  void note_change(const RowView& row);
-  void warn_of_unpaired_retraction();
+  /// An ask whose first reply is due.
+  struct Due {
+    std::uint32_t ask;
+    std::optional<Wait> wait;  ///< None for `unmet`.
+    EventTime watermark;
+  };
+
   bool is_full() const { return outbox_.value_bytes >= Span::full_batch_bytes; }
+  void note_change(const RowView& row);
+  void notify_watches(const RowView& row);
+  /// Returns false if the ask has to wait for its source's backlog.
+  bool is_due(const NeedQuery& query, EventTime watermark, std::optional<Wait>& wait);
+  /// Returns the asks that are due, and keeps the others in the backlog.
+  Buffer<Due> select_due(const Backlog::Part& part);
   void reply_or_keep(const Backlog::Part& part);
-  bool reply(const NeedQuery& query, EventTime watermark);
   bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
 
   const Topology& topology_;
   std::size_t feature_;
   std::size_t shard_;
   const FeaturePlan& plan_;
-  SourceProgress progress_;
-  FeatureStore store_;
+  bool sliced_;
+  RowStore& store_;
+  const SourceProgress& progress_;
+  FeatureOutbox& outbox_;
   Answerer rules_;
   WatchList watches_;
   Backlog backlog_;
@@ -86,15 +109,13 @@ class FeatureShard {
   std::multimap<ArrivalTime, NeedId> overdue_;
   std::vector<Backlog::Part> deferred_asks_;
   std::vector<std::pair<NeedId, std::optional<Wait>>> deferred_watches_;
-  std::optional<UnpairedRetractions> retractions_;
-  std::vector<AskBatch> early_asks_;  ///< Asks that came before their own trigger's row.
+  /// Asks that came before their own trigger's row, each with its need.
+  std::vector<std::pair<std::shared_ptr<const AskBatch>, std::uint32_t>> early_asks_;
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;
   TextSet isolated_;
-  FeatureOutbox outbox_;
   std::string name_;
   std::vector<std::uint64_t> hashes_;
-  bool progress_unsaved_ = true;
 };
 
 }  // namespace tidegate

@@ -66,7 +66,7 @@ class RouterReport {
   std::vector<std::pair<std::string_view, std::size_t>> keys_of(std::size_t trigger) const {
     absl::flat_hash_map<std::string_view, std::size_t> keys;
     for_each_held(trigger, [&](const HeldBatch& held, std::size_t index) {
-      if (held.slot(index).keyed) ++keys[held.batch().bytes[held.batch().triggers[index].key]];
+      if (held.slot(index).keyed) ++keys[held.batch().key(index)];
     });
     return {keys.begin(), keys.end()};
   }
@@ -128,7 +128,8 @@ class RouterReport {
     if (!pending_.stopped) return info;
     // Restored triggers have not asked yet, so the router has not counted them.
     for_each_held(need.trigger, [&](const HeldBatch& held, std::size_t index) {
-      info.open += held.answers(index)[number - topology_.first_need[need.trigger]].status == Status::unmet;
+      info.open +=
+          held.answers()[number - topology_.first_need[need.trigger]].outcomes[index].status == Status::unmet;
     });
     return info;
   }
@@ -170,8 +171,7 @@ class RouterReport {
       places.reserve(router_.ledger(trigger).batches().size());
       for (const auto& entry : router_.ledger(trigger).batches()) {
         const TriggerBatch& batch = entry.second->batch();
-        places.push_back(
-            {{batch.read_at, batch.partition, batch.triggers.front().position}, entry.second.get()});
+        places.push_back({{batch.read_at, batch.partition, batch.positions[0]}, entry.second.get()});
       }
       keep_least(places, request_.limit,
                  [](const Place& one, const Place& other) { return one.order < other.order; });
@@ -191,7 +191,7 @@ class RouterReport {
         const HeldBatch& held = *entry.second;
         const TriggerBatch& batch = held.batch();
         for (std::size_t index = 0; index < held.size() && response_.held.size() < request_.limit; ++index) {
-          if (batch.bytes[batch.triggers[index].id] == id && !held.slot(index).released)
+          if (batch.id(index) == id && !held.slot(index).released)
             response_.held.push_back(describe(held, index));
         }
       }
@@ -203,28 +203,30 @@ class RouterReport {
       const auto& last = notes->last_answers[(notes->releases - back) % RouterMetrics::max_last_answers];
       if (last.id_hash != hash) continue;
       const Need& need = topology_.needs[last.need];
-      response_.decided.push_back({.trigger = triggers_[need.trigger].name, .need = need.plan->name});
+      response_.decided.push_back(
+          {.trigger = triggers_[need.trigger].name,
+           .need = need.plan->name,
+           .released_by = std::string(wait_names[static_cast<std::size_t>(last.wait)])});
     }
   }
 
   HeldTrigger describe(const HeldBatch& held, std::size_t index) const {
     const TriggerBatch& batch = held.batch();
-    const Trigger& trigger = batch.triggers[index];
     HeldTrigger info{triggers_[batch.trigger].name,
-                     display_key(batch.bytes[trigger.id]),
-                     display_key(batch.bytes[trigger.key]),
+                     display_key(batch.id(index)),
+                     display_key(batch.key(index)),
                      batch.partition,
-                     trigger.position.value,
-                     trigger.time,
+                     batch.positions[index].value,
+                     batch.times[index],
                      batch.read_at,
                      std::max(Duration{0}, pending_.now - batch.read_at),
                      topology_.timeout(batch.trigger)};
     const HeldBatch::Slot& slot = held.slot(index);
-    if (slot.keyed && slot.deadline.finite())
-      info.time_left = std::max(Duration{0}, slot.deadline - pending_.now);
+    if (slot.keyed && held.deadline(index).finite())
+      info.time_left = std::max(Duration{0}, held.deadline(index) - pending_.now);
     info.task = topology_.options.task;
-    info.needs.reserve(held.answers(index).size());
-    for (std::size_t need = 0; need < held.answers(index).size(); ++need)
+    info.needs.reserve(held.answers().size());
+    for (std::size_t need = 0; need < held.answers().size(); ++need)
       info.needs.push_back(describe(held, index, need));
     return info;
   }
@@ -233,21 +235,22 @@ class RouterReport {
     const TriggerBatch& batch = held.batch();
     const Need& need = topology_.needs[topology_.first_need[batch.trigger] + number];
     const bool sliced = topology_.features[need.plan->feature].sliced;
-    const Lookup& lookup = held.lookup(index, number);
+    const LookupColumns& lookup = held.lookup(number);
     HeldNeed info{need.plan->name,
                   topology_.plan.features[need.plan->feature].name,
                   topology_.plan.sources[need.source].name,
-                  display_key(key_without_slice(batch.bytes[lookup.key], sliced)),
-                  display_key(slice_of(batch.bytes[lookup.key], sliced)),
+                  display_key(key_without_slice(batch.bytes[lookup.keys[index]], sliced)),
+                  display_key(slice_of(batch.bytes[lookup.keys[index]], sliced)),
                   std::string(until_names[static_cast<std::size_t>(need.until)]),
-                  batch.triggers[index].time + need.plan->shift};
-    if (topology_.options.task) info.task = shard_of(lookup.hash, topology_.options.shards);
-    const Answer& answer = held.answers(index)[number];
+                  batch.times[index] + need.plan->shift};
+    if (topology_.options.task) info.task = shard_of(lookup.hashes[index], topology_.options.shards);
+    Bytes cells;
+    const Answer answer = held.answers()[number].answer(index, cells);
     if (answer.status == Status::unmet) {
       info.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || pending_.stopped);
     } else {
       info.answer_json =
-          answer_json(answer, answer.values.size == 0 ? need.plan->default_json : held.values(answer));
+          answer_json(answer, answer.has_values ? held.values_json(index, number) : need.plan->default_json);
     }
     return info;
   }

@@ -3,9 +3,10 @@
 #include "actors/feature/feature_shard.hpp"
 #include "actors/inspect/pending_request.hpp"
 #include "actors/source/source_partition.hpp"
+#include "base/cells.hpp"
 #include "base/display_text.hpp"
 #include "base/json.hpp"
-#include "storage/aggregate/cells.hpp"
+#include "plan/row_columns.hpp"
 #include "storage/aggregate/sortable.hpp"
 #include "storage/history/versions.hpp"
 
@@ -20,29 +21,46 @@ std::string number_json(Number number) {
   return std::string(text.view());
 }
 
-Json cell_json(const Cell& cell) {
-  if (cell.is(Cell::has_number)) return Json::raw(number_json(cell.number));
-  if (cell.is(Cell::has_sortable)) {
-    Bytes value;
-    append_sortable(value, cell.sortable);
-    return Json::raw(value.view());
-  }
-  // A cell's text is escaped already.
-  if (cell.is(Cell::has_text)) return Json::raw('"' + std::string(cell.text) + '"');
-  return cell.is(Cell::present) ? Json(true) : Json();
+Json cell_json(ColumnUse use, const Value& cell) {
+  if (cell.is_null() || cell.kind == ValueKind::unchanged) return {};
+  if (use == ColumnUse::count || cell.kind == ValueKind::bad) return true;
+  if (cell.kind == ValueKind::real) return Json::raw(number_json({cell.real()}));
+  if (cell.kind != ValueKind::sortable) return Json::raw(cell.json());
+  Bytes value;
+  append_sortable(value, cell.text);
+  return Json::raw(value.view());
 }
 
-/// The values of an aggregated row, which keeps only the fields that the aggregates read.
-std::string cells_json(const std::vector<Column>& columns, std::string_view payload) {
-  Json cells = Json::object();
-  for (const Column& column : columns) {
-    if (payload.empty()) break;
-    cells.add(column.field, cell_json(Cell::take(payload)));
+/// The values of an aggregated row: only the fields that this feature's aggregates read.
+std::string cells_json(const FeaturePlan& feature, const RowSet& rows, std::string_view payload) {
+  std::vector<Value> cells;
+  for_each_cell(payload, [&](std::size_t /*column*/, const Value& cell) { cells.push_back(cell); });
+  std::vector<RowColumn> read;
+  add_columns(read, feature);
+  Json values = Json::object();
+  for (const RowColumn& column : read) {
+    const auto same_field = [&](const RowColumn& other) { return other.field == column.field; };
+    if (cells.empty() || &*std::ranges::find_if(read, same_field) != &column) continue;
+    // Of a field's columns, the one that says most about it.
+    const auto rank = [&](const RowColumn& other) {
+      return !same_field(other)                 ? 0
+             : other.use == ColumnUse::count    ? 1
+             : other.use == ColumnUse::distinct ? 2
+                                                : 3;
+    };
+    const RowColumn& shown = *std::ranges::max_element(read, {}, rank);
+    values.add(
+        column.field,
+        cell_json(
+            shown.use,
+            cells[static_cast<std::size_t>(std::ranges::find(rows.columns, shown) - rows.columns.begin())]));
   }
-  return cells.dump();
+  return values.dump();
 }
 
-VersionInfo describe(const RowView& row, const FeaturePlan& feature, const SourcePlan& source) {
+VersionInfo describe(const RowView& row, const Topology& topology, std::size_t number, const RowSet& rows) {
+  const FeaturePlan& feature = topology.plan.features[number];
+  const SourcePlan& source = topology.plan.sources[feature.source];
   constexpr std::array<std::string_view, 5> ops{"put", "retract", "delete", "delete", "folded"};
   const Stamp& stamp = row.stamp;
   VersionInfo version{stamp.time,
@@ -53,28 +71,33 @@ VersionInfo describe(const RowView& row, const FeaturePlan& feature, const Sourc
                       stamp.position.value,
                       "null"};
   if (!is_standing(stamp)) return version;
-  version.values_json =
-      feature.aggregates.empty() ? std::string(row.payload) : cells_json(columns_of(feature), row.payload);
+  version.values_json = feature.aggregates.empty() ? values_json(topology.features[number], row.payload)
+                                                   : cells_json(feature, rows, row.payload);
   return version;
 }
 
 void add_versions(const PendingRequest& pending, FeatureShard& shard, ValueInfo& value) {
   const KeyRead& read = pending.read;
-  std::vector<RowView> rows;
-  shard.store().history().visit_key(hash_text(read.key), read.key,
-                                    [&](const RowView& row) { rows.push_back(row); });
+  struct Kept {
+    Stamp stamp;
+    std::string payload;
+  };
+  std::vector<Kept> rows;
+  shard.store().history().visit_key(hash_text(read.key), read.key, [&](const RowView& row) {
+    rows.push_back({row.stamp, std::string(row.payload)});
+  });
   value.version_count = rows.size();
   const auto last = rows.begin() + static_cast<std::ptrdiff_t>(std::min(pending.request.limit, rows.size()));
-  std::partial_sort(rows.begin(), last, rows.end(), [](const RowView& one, const RowView& other) {
+  std::partial_sort(rows.begin(), last, rows.end(), [](const Kept& one, const Kept& other) {
     const auto age = [](const Stamp& stamp) {
       return std::tuple(stamp.time, stamp.revision, stamp.partition, stamp.position);
     };
     return age(one.stamp) > age(other.stamp);
   });
-  const Plan& plan = read.topology->plan;
-  const FeaturePlan& feature = plan.features[shard.feature()];
-  std::transform(rows.begin(), last, std::back_inserter(value.versions),
-                 [&](const RowView& row) { return describe(row, feature, plan.sources[feature.source]); });
+  std::transform(rows.begin(), last, std::back_inserter(value.versions), [&](const Kept& row) {
+    return describe({.stamp = row.stamp, .payload = row.payload}, *read.topology, shard.feature(),
+                    shard.store().row_set());
+  });
 }
 
 void read_key(PendingRequest& pending, FeatureShard& shard) {

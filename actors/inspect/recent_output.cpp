@@ -9,8 +9,8 @@ namespace tidegate {
 namespace {
 
 /// Estimates a buffer's memory: it has spare capacity, and a small one costs more than its lines.
-std::size_t weight_of(const Bytes& lines) {
-  return 2 * lines.size() + 256;
+std::size_t weight_of(const OutputBatch& records) {
+  return records.lines().size() + records.memory() + 256;
 }
 
 /// The start of the line that the byte at `offset` belongs to. A newline belongs to the line that it ends.
@@ -18,27 +18,18 @@ std::size_t line_start(std::string_view lines, std::size_t offset) {
   return offset == 0 ? 0 : lines.rfind('\n', offset - 1) + 1;
 }
 
-/// Removes the Kafka key that precedes a decision on its way to a topic.
-std::string export_record_index(std::string_view line, std::size_t output) {
-  constexpr std::string_view after_key = "\t{\"trigger\":";
-  const std::size_t tab = line.find('\t');
-  const bool has_key = output <= output::diverted && tab != std::string_view::npos &&
-                       line.substr(tab).starts_with(after_key) && !line.starts_with(after_key.substr(1));
-  return std::string(has_key ? line.substr(tab + 1) : line);
-}
-
 }  // namespace
 
-void RecentOutput::append(std::size_t output, Bytes lines) {
+void RecentOutput::append(SharedOutput records) {
   constexpr std::size_t most_weight = std::size_t{16} << 20U;
-  auto block = std::make_shared<const Bytes>(std::move(lines));
+  const std::size_t size = records->lines().size();
   const std::lock_guard lock(mutex_);
-  Output& kept = outputs_[output];
-  kept.weight += weight_of(*block);
-  kept.end += block->size();
-  kept.blocks.push_back({kept.end - block->size(), std::move(block)});
+  Output& kept = outputs_[records->output];
+  kept.weight += weight_of(*records);
+  kept.end += size;
+  kept.blocks.push_back({kept.end - size, std::move(records)});
   for (; kept.weight > most_weight && kept.blocks.size() > 1; kept.blocks.pop_front())
-    kept.weight -= weight_of(*kept.blocks.front().lines);
+    kept.weight -= weight_of(*kept.blocks.front().records);
 }
 
 RecentOutput::Output RecentOutput::copy_of(std::size_t output) const {
@@ -56,7 +47,7 @@ RecentOutput::Page RecentOutput::read(std::size_t output, std::uint64_t cursor, 
     std::size_t left = limit;
     for (auto block = kept.blocks.rbegin(); block != kept.blocks.rend(); ++block) {
       for (; left > 0 && page.cursor > block->start; --left)
-        page.cursor = block->start + line_start(block->lines->view(), page.cursor - block->start - 1);
+        page.cursor = block->start + line_start(block->records->lines(), page.cursor - block->start - 1);
     }
   }
   if (!kept.blocks.empty() && page.cursor < kept.blocks.front().start) {
@@ -64,31 +55,28 @@ RecentOutput::Page RecentOutput::read(std::size_t output, std::uint64_t cursor, 
     page.cursor += page.missed_bytes;
   }
   for (const Block& block : kept.blocks) {
-    while (page.lines.size() < limit && page.cursor < block.start + block.lines->size()) {
-      const std::string_view rest = block.lines->view().substr(page.cursor - block.start);
+    while (page.lines.size() < limit && page.cursor < block.start + block.records->lines().size()) {
+      const std::string_view rest = block.records->lines().substr(page.cursor - block.start);
       const std::string_view line = rest.substr(0, rest.find('\n'));
-      page.lines.push_back(export_record_index(line, output));
+      page.lines.emplace_back(line);
       page.cursor += line.size() + 1;
     }
   }
   return page;
 }
 
-std::vector<std::string> RecentOutput::find(std::size_t output, std::string_view text,
-                                            std::size_t limit) const {
-  std::deque<std::string> found;
-  for (const Block& block : copy_of(output).blocks) {
-    std::string_view rest = block.lines->view();
-    while (const void* hit = ::memmem(rest.data(), rest.size(), text.data(), text.size())) {
-      rest.remove_prefix(
-          line_start(rest, static_cast<std::size_t>(static_cast<const char*>(hit) - rest.data())));
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      found.push_front(export_record_index(line, output));
-      if (found.size() > limit) found.pop_back();
-      rest.remove_prefix(line.size());
+std::vector<RecentOutput::Found> RecentOutput::find(std::size_t output, std::string_view id,
+                                                    std::size_t limit) const {
+  std::vector<Found> found;
+  const Output kept = copy_of(output);
+  for (auto block = kept.blocks.rbegin(); block != kept.blocks.rend(); ++block) {
+    const OutputBatch& records = *block->records;
+    for (std::size_t record = records.size(); record-- > 0 && found.size() < limit;) {
+      if (records.text(records.label(record).id) == id)
+        found.push_back({records.label(record), std::string(records.line(record))});
     }
   }
-  return {found.begin(), found.end()};
+  return found;
 }
 
 void RecentOutput::record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took,

@@ -10,6 +10,7 @@
 
 #include "base/bytes.hpp"
 #include "base/time.hpp"
+#include "messages/output_batch.hpp"
 
 namespace tidegate {
 
@@ -19,8 +20,7 @@ struct AdminResponse;
 /// node has one only if it serves admin requests. Any thread may use it.
 class RecentOutput {
  public:
-  /// Takes over the sink's buffer, so that keeping the lines copies nothing.
-  void append(std::size_t output, Bytes lines);
+  void append(SharedOutput records);
   void record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
 
   struct Page {
@@ -30,14 +30,18 @@ class RecentOutput {
   };
   /// Returns at most `limit` lines from `cursor` on, or the last lines if `cursor` is 0.
   Page read(std::size_t output, std::uint64_t cursor, std::size_t limit) const;
-  /// Returns the last `limit` lines that contain `text`, the newest first.
-  std::vector<std::string> find(std::size_t output, std::string_view text, std::size_t limit) const;
+  struct Found {
+    OutputBatch::Label label;  ///< Its spans are of no use.
+    std::string line;
+  };
+  /// Returns the last `limit` records with this id, which is key text, the newest first.
+  std::vector<Found> find(std::size_t output, std::string_view id, std::size_t limit) const;
   void add_checkpoints(AdminResponse& response) const;
 
  private:
   struct Block {
     std::uint64_t start;  ///< The cursor of the block's first byte.
-    std::shared_ptr<const Bytes> lines;
+    SharedOutput records;
   };
   struct Output {
     std::deque<Block> blocks;

@@ -1,5 +1,6 @@
 #include "actors/output/change_merger.hpp"
 
+#include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
@@ -42,8 +43,8 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
   }
 }
 
-Bytes ChangeMerger::add(ChangeBatch batch) {
-  Bytes out;
+OutputBatch ChangeMerger::add(ChangeBatch batch) {
+  OutputBatch out;
   for (ValueChange& change : batch.changes) {
     if (publishes_at_once(plan_)) {
       write_for_store(change, out);
@@ -72,7 +73,7 @@ Bytes ChangeMerger::add(ChangeBatch batch) {
   return out;
 }
 
-void ChangeMerger::write_for_store(const ValueChange& change, Bytes& out) const {
+void ChangeMerger::write_for_store(const ValueChange& change, OutputBatch& out) const {
   const bool deletes = change.after.empty();
   write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
                change.revision);
@@ -86,7 +87,8 @@ void ChangeMerger::hold(const std::string& slice, bool held) {
   }
 }
 
-void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out) {
+void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark,
+                                OutputBatch& out) {
   const auto& [time, key] = change.first;
   const auto& [before, after] = change.second;
   const bool is_marked = time == mark.time && key == mark.key;
@@ -105,14 +107,21 @@ void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks:
 }
 
 void ChangeMerger::write_record(std::string_view op, EventTime time, std::string_view key,
-                                std::string_view values, Bytes& out, Number revision) const {
+                                std::string_view values, OutputBatch& records, Number revision) const {
   const std::string_view slice = slice_of(key, sliced_);
   if (sliced_ && slice.size() == key.size())
     throw Failure("the state is damaged: a key of `" + plan_.name + "` has no slice");
+  OutputBatch::Label label{.key = records.keep(key_without_slice(key, sliced_)),
+                           .slice = records.keep(slice),
+                           .time = time,
+                           .revision = revision,
+                           .kind = op == "-U" ? OutputBatch::Kind::retraction : OutputBatch::Kind::plain,
+                           .has_slice = sliced_};
+  Bytes& out = records.open_line();
   out.append(R"({"op":")");
   out.append(op);
   out.append(R"(","key":)");
-  append_published_key(out, sliced_ ? key.substr(slice.size() + 1) : key);
+  append_published_key(out, records.text(label.key));
   if (sliced_) append_slice(out, slice);
   out.append(R"(,"time":)");
   append_time(out, time);
@@ -134,17 +143,23 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
     out.append('"');
   }
   out.append(R"(,"values":)");
+  label.payload = Span::between(records.open_size(), records.open_size() + values.size());
   out.append(values);
   out.append("}\n");
+  records.finish_record(label);
 }
 
-void ChangeMerger::write_watermarks(Bytes& out) {
+void ChangeMerger::write_watermarks(OutputBatch& records) {
+  Bytes& out = records.open_line();
   const Watermarks now = progress_.watermarks();
   const auto write = [&](EventTime watermark, const std::string* slice) {
     out.append(R"({"$watermark":)");
     append_time(out, watermark);
     if (slice != nullptr) append_slice(out, *slice);
     out.append("}\n");
+    records.finish_record({.slice = records.keep(slice == nullptr ? "" : *slice),
+                           .kind = OutputBatch::Kind::watermark,
+                           .has_slice = slice != nullptr});
   };
   if (held_.empty() && now.common().finite() && now.common() > written_.common()) {
     write(now.common(), nullptr);

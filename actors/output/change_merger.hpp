@@ -24,10 +24,10 @@ class ChangeMerger {
     if (!topology_.options.task) progress_.advance(start);
   }
 
-  /// Returns the lines that no shard can now come before.
-  Bytes add(ChangeBatch batch);
+  /// Returns the records that no shard can now come before.
+  OutputBatch add(ChangeBatch batch);
   /// The record that tells a store of a change.
-  void write_for_store(const ValueChange& change, Bytes& out) const;
+  void write_for_store(const ValueChange& change, OutputBatch& out) const;
   /// While a slice is held, no watermark record speaks for it.
   void hold(const std::string& slice, bool held);
 
@@ -38,10 +38,10 @@ class ChangeMerger {
   /// From a time and key to the values before and after.
   using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
 
-  void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, Bytes& out);
+  void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, OutputBatch& out);
   void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values,
-                    Bytes& out, Number revision = {}) const;
-  void write_watermarks(Bytes& out);
+                    OutputBatch& out, Number revision = {}) const;
+  void write_watermarks(OutputBatch& out);
 
   const Topology& topology_;
   std::size_t feature_;

@@ -1,6 +1,6 @@
 #include <caf/send.hpp>
 
-#include "actors/feature/feature_shard.hpp"
+#include "actors/feature/group_shard.hpp"
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
@@ -11,65 +11,69 @@
 namespace tidegate {
 namespace {
 
-/// The actor around a FeatureShard.
+/// The actor around a GroupShard.
 class FeaturePartition final : public Shell<FeaturePartitionActor> {
  public:
-  FeaturePartition(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<FeatureShard> shard)
-      : Shell(config, wiring), shard_(std::move(shard)) {}
+  FeaturePartition(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<GroupShard> shard)
+      : Shell(config, wiring), shard_(std::move(shard)), answers_(wiring->topology.options.shards) {}
 
   const char* name() const override { return "feature_partition"; }
 
   Behavior make_behavior() override {
-    return {[this](const RowBatch& batch) { apply(batch); },
-            [this](AskBatch& batch) {
-              const Credit credit = batch.credit;
-              shard_->ask(std::move(batch));
-              flush(credit);
-            },
-            [this](Watches& batch) {
-              for (std::size_t at = 0; at < batch.watches.size(); ++at)
-                batch.watches[at].watcher = keys_.add(std::move(batch.keys[at]));
-              shard_->watch(std::move(batch.watches));
-              flush(nullptr);
-            },
-            [this](const TimedOutWatches& overdue) {
-              for (const NeedId id : overdue.needs) shard_->expire(id);
-              flush(nullptr);
-            },
-            [this](ReleasedAnswers& released) {
-              Corrector& corrector = *shard_->corrector();
-              corrector.set_clock(wiring().clock.now());
-              corrector.keep(std::move(released));
-              emit(output::corrections, corrector.lines());
-            },
-            [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *shard_); },
-            [this](Recheck) {
-              shard_->wake();
-              flush(std::exchange(recheck_credit_, nullptr));
-            },
-            [this](const Barrier& barrier) {
-              if (barrier.compact) shard_->compact(barrier.horizons[shard_->feature()]);
-              post_snapshot(*shard_, barrier.horizons[shard_->feature()]);
-              wiring().shared_status.post_counters(std::exchange(counters_, {}));
-            }};
+    return {
+        [this](const RowBatch& batch) { apply(batch); },
+        [this](AskBatch& batch) {
+          const Credit credit = batch.credit;
+          shard_->ask(std::move(batch));
+          flush(credit);
+        },
+        [this](Watches& batch) {
+          for (std::size_t at = 0; at < batch.watches.size(); ++at)
+            batch.watches[at].watcher = keys_.add(std::move(batch.keys[at]));
+          shard_->watch(std::move(batch.watches));
+          flush(nullptr);
+        },
+        [this](const TimedOutWatches& overdue) {
+          for (const NeedId id : overdue.needs) shard_->expire(id);
+          flush(nullptr);
+        },
+        [this](ReleasedAnswers& released) {
+          shard_->keep(std::move(released), wiring().clock.now());
+          emit_corrections();
+        },
+        [this](const Probe& probe) { answer_probe(probe, mailbox().size(), shard_->feature(probe.feature)); },
+        [this](Recheck) {
+          shard_->wake();
+          flush(std::exchange(recheck_credit_, nullptr));
+        },
+        [this](const Barrier& barrier) {
+          post_snapshot(*shard_, barrier.horizons, barrier.compact);
+          wiring().shared_status.post_counters(std::exchange(counters_, {}));
+        }};
   }
 
   void on_exit() override { keys_ = {}; }
 
  private:
+  void emit_corrections() {
+    if (wiring().topology.plan.outputs.corrections.empty()) return;
+    shard_->for_each_feature(
+        [this](FeatureShard& feature) { emit(output::corrections, feature.corrector()->corrections()); });
+  }
+
   void apply(const RowBatch& batch) {
-    counters_.feature_rows.add(shard_->feature(), batch.rows.size());
-    Corrector* corrector = shard_->corrector();
-    if (corrector != nullptr) corrector->set_clock(wiring().clock.now());
-    const bool may_wake = shard_->apply(batch);
-    if (std::string& warning = shard_->outbox().warning; !warning.empty())
-      log_warning("{}", std::exchange(warning, {}));
-    if (corrector != nullptr) emit(output::corrections, corrector->lines());
-    if (auto changes = std::exchange(shard_->outbox().changes, std::nullopt)) {
-      const std::size_t feature = shard_->feature();
-      send_to(wiring().publishers[feature], task_of_feature(feature, wiring().routers.size()), feature,
-              std::move(*changes));
+    RowSetShard& rows = shard_->row_set(batch.row_set);
+    for (FeatureShard& feature : rows.features()) {
+      counters_.feature_rows.add(feature.feature(), batch.size());
+      if (Corrector* corrector = feature.corrector()) corrector->set_clock(wiring().clock.now());
     }
+    const bool may_wake = rows.apply(batch);
+    FeatureOutbox& outbox = shard_->outbox();
+    for (const std::string& warning : std::exchange(outbox.warnings, {})) log_warning("{}", warning);
+    emit_corrections();
+    for (auto& [feature, changes] : std::exchange(outbox.changes, {}))
+      send_to(wiring().publishers[feature], task_of_feature(feature, wiring().routers.size()), feature,
+              std::move(changes));
     if (recheck_credit_ || !may_wake) return;
     // The Recheck queues behind the rows that are already in the mailbox, so one check serves them all.
     recheck_credit_ = batch.credit;
@@ -81,25 +85,34 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     outbox.value_bytes = 0;
     if (shard_->has_deferred())
       credit = send_when_done(caf::actor_cast<FeaturePartitionActor>(this), Recheck{}, credit);
-    send_answers(credit);
+    send_replies(credit);
     auto& scheduler = static_cast<Scheduler&>(system().scheduler());
     for (std::span<Wakeup> rest = outbox.wakeups; !rest.empty();) {
       // The routers can start on these while the next are woken.
       constexpr std::size_t max_at_once = 1024;
       const auto some = rest.first(std::min(rest.size(), max_at_once));
-      pool_answers(outbox.answers, [&] { scheduler.run_receivers_here([&] { wake_keys(some); }); });
+      pool_answers(answers_, [&] { scheduler.run_receivers_here([&] { wake_keys(some); }); });
       send_answers(credit);
       rest = rest.subspan(some.size());
     }
     outbox.wakeups.clear();
   }
 
+  void send_replies(const Credit& credit) {
+    std::vector<ReplyBatch>& replies = shard_->outbox().replies;
+    for (std::size_t router = 0; router < replies.size(); ++router) {
+      if (replies[router].needs.empty()) continue;
+      replies[router].credit = credit;
+      send_to(wiring().routers[router], router, 0, std::exchange(replies[router], {}));
+    }
+  }
+
+  /// A trigger key runs in the same gate as its router.
   void send_answers(const Credit& credit) {
-    std::vector<AnswerBatch>& batches = shard_->outbox().answers;
-    for (std::size_t router = 0; router < batches.size(); ++router) {
-      if (batches[router].answers.empty()) continue;
-      batches[router].credit = credit;
-      send_to(wiring().routers[router], router, 0, std::exchange(batches[router], {}));
+    for (std::size_t router = 0; router < answers_.size(); ++router) {
+      if (answers_[router].answers.empty()) continue;
+      answers_[router].credit = credit;
+      send_to(wiring().routers[router], std::exchange(answers_[router], {}));
     }
   }
 
@@ -117,39 +130,41 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     }
   }
 
-  std::unique_ptr<FeatureShard> shard_;
-  Slots<TriggerKeyActor> keys_;  ///< Indexed by `Watch::watcher`.
-  Credit recheck_credit_;        ///< Set while a Recheck is in flight.
+  std::unique_ptr<GroupShard> shard_;
+  std::vector<AnswerBatch> answers_;  ///< For each router, what the keys that it has woken have gathered.
+  Slots<TriggerKeyActor> keys_;       ///< Indexed by `Watch::watcher`.
+  Credit recheck_credit_;             ///< Set while a Recheck is in flight.
   Counters counters_;
 };
 
 /// The actor around a RowTable.
 class TableStage final : public Shell<TableStageActor> {
  public:
-  TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t feature,
+  TableStage(caf::actor_config& config, const Wiring* wiring, std::size_t row_set,
              std::unique_ptr<RowTable> table)
-      : Shell(config, wiring), feature_(feature), table_(std::move(table)) {}
+      : Shell(config, wiring), rows_(wiring->topology.row_sets[row_set]), table_(std::move(table)) {}
 
   const char* name() const override { return "table_stage"; }
 
   Behavior make_behavior() override {
     return {[this](const RowBatch& batch) {
-              counters_.table_rows.add(feature_, batch.rows.size());
+              for (const std::size_t feature : rows_.features)
+                counters_.table_rows.add(feature, batch.size());
               std::vector<RowBatch> shards = table_->route(batch);
               for (std::size_t shard = 0; shard < shards.size(); ++shard) {
-                send_to_shard(feature_, shard, std::move(shards[shard]));
+                send_to_shard(rows_.features.front(), shard, std::move(shards[shard]));
               }
             },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
             [this](const Barrier& barrier) {
-              if (barrier.compact) table_->compact(barrier.horizons[feature_]);
+              if (barrier.compact) table_->compact(barrier.horizons[rows_.features.front()]);
               post_snapshot(*table_);
               wiring().shared_status.post_counters(std::exchange(counters_, {}));
             }};
   }
 
  private:
-  std::size_t feature_;
+  const RowSet& rows_;
   std::unique_ptr<RowTable> table_;
   Counters counters_;
 };
@@ -167,13 +182,13 @@ void wake_key(const TriggerKeyActor& key, Wakeup wakeup) {
 }
 
 FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,
-                                              std::unique_ptr<FeatureShard> shard) {
+                                              std::unique_ptr<GroupShard> shard) {
   return system.spawn<FeaturePartition, shell_options>(&wiring, std::move(shard));
 }
 
-TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t feature,
+TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t row_set,
                                   std::unique_ptr<RowTable> table) {
-  return system.spawn<TableStage, shell_options>(&wiring, feature, std::move(table));
+  return system.spawn<TableStage, shell_options>(&wiring, row_set, std::move(table));
 }
 
 }  // namespace tidegate

@@ -2,7 +2,7 @@
 
 #include <caf/send.hpp>
 
-#include "actors/feature/feature_shard.hpp"
+#include "actors/feature/group_shard.hpp"
 #include "actors/gate_parts.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
@@ -20,16 +20,16 @@ struct Config : WiredConfig {
   }
 };
 
-/// A feature's progress in each partition: as it was saved, or else the partition's start.
-std::vector<Progress> starting_progress(const FeaturePlan& feature, const GateStart& start) {
+/// A row set's progress in each partition: as it was saved, or else the partition's start.
+std::vector<Progress> starting_progress(const RowSet& rows, const GateStart& start) {
   std::vector<Progress> progress;
   if (start.saved != nullptr) {
-    start.saved->read(stream::name(stream::progress, 0, feature.name), [&](std::string_view block) {
+    start.saved->read(stream::name(stream::progress, 0, rows.name), [&](std::string_view block) {
       Unpacker in(block);
       progress = SourceProgress::unpack(in);
     });
   }
-  const std::vector<PartitionState>& partitions = start.partitions[feature.source];
+  const std::vector<PartitionState>& partitions = start.partitions[rows.source];
   while (progress.size() < partitions.size()) {
     progress.push_back({progress.size(), {}, partitions[progress.size()].start});
   }
@@ -45,7 +45,7 @@ struct Arrival {
 
   template <class Message>
   void to_shard(Message message) const {
-    caf::anon_send(wiring.features[feature][task], std::move(message));
+    caf::anon_send(wiring.shard_of_feature(feature, task), std::move(message));
   }
 
   void operator()(RowBatch rows) const {
@@ -54,7 +54,7 @@ struct Arrival {
   }
   void operator()(TableRows rows) const {
     rows.horizon = horizon;
-    caf::anon_send(wiring.tables[feature], static_cast<RowBatch&&>(rows));
+    caf::anon_send(wiring.tables[rows.row_set], static_cast<RowBatch&&>(rows));
   }
   void operator()(ChangeBatch changes) const {
     caf::anon_send(wiring.publishers[feature], std::move(changes));
@@ -65,7 +65,7 @@ struct Arrival {
     to_shard(Watches{std::move(watches), std::move(keys)});
   }
   void operator()(TimedOutWatches overdue) const { to_shard(std::move(overdue)); }
-  void operator()(AnswerBatch answers) const { caf::anon_send(wiring.routers[task], std::move(answers)); }
+  void operator()(ReplyBatch replies) const { caf::anon_send(wiring.routers[task], std::move(replies)); }
   void operator()(Wakeup wakeup) const {
     const auto watcher = wiring.remote_watchers.extract(wakeup.answer.id);
     wake_key(watcher.mapped(), std::move(wakeup));
@@ -78,16 +78,23 @@ struct Gate::Actors {
   Actors(Wiring unwired, Scheduling scheduling)
       : wiring(std::move(unwired)), config(wiring, scheduling), system(config) {
     wiring.tap = &parts.tap;
-    parts.partitions.resize(wiring.topology.plan.sources.size());
+    const Topology& topology = wiring.topology;
+    parts.features.resize(topology.features.size());
+    parts.row_sets.resize(topology.row_sets.size());
+    parts.partitions.resize(topology.plan.sources.size());
+    wiring.sources.resize(topology.plan.sources.size());
+    for (std::size_t source = 0; source < topology.plan.sources.size(); ++source)
+      wiring.schemas.push_back(std::make_unique<SourceSchema>(topology, source));
   }
   Actors(const Actors&) = delete;
   Actors& operator=(const Actors&) = delete;
   /// An actor ends when its last handle is dropped, which must happen before the actor system is destroyed.
   ~Actors() {
     scheduler().drain();
-    sources.clear();
+    wiring.decoders.clear();
+    wiring.sources.clear();
     wiring.remote_watchers.clear();
-    wiring.features.clear();
+    wiring.groups.clear();
     wiring.tables.clear();
     wiring.publishers.clear();
     wiring.routers.clear();
@@ -102,67 +109,85 @@ struct Gate::Actors {
     return actor;
   }
 
-  void spawn_feature(std::size_t feature, const std::vector<Progress>& progress, GateStart& start,
-                     Releases& unsaved) {
+  /// `progress` has each row set's, for each partition.
+  void spawn_group(std::size_t group, const std::vector<std::vector<Progress>>& progress,
+                   const SavedState* saved, Releases& unsaved) {
     const Topology& topology = wiring.topology;
-    const auto restored = [&](auto state) {
-      if (start.saved != nullptr) state->restore(*start.saved);
-      for (const Progress& partition : progress) state->start_partition(partition);
-      return state;
-    };
-    GateParts::Feature& part = parts.features.emplace_back();
-    auto& shards = wiring.features.emplace_back(topology.options.shards);
-    for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
+    auto& shards = wiring.groups.emplace_back(topology.options.shards);
+    for (std::size_t shard = 0; shard < shards.size(); ++shard) {
       if (!topology.runs_shard(shard)) continue;
-      auto state = restored(std::make_unique<FeatureShard>(topology, feature, shard));
-      if (Corrector* corrector = state->corrector(); corrector != nullptr && start.saved != nullptr) {
-        corrector->set_clock(wiring.clock.now());
-        corrector->restore(*start.saved, std::move(unsaved[{feature, shard}]));
+      auto state = std::make_unique<GroupShard>(topology, group, shard);
+      for (RowSetShard& rows : state->row_sets()) {
+        restore(rows, progress[rows.row_set()], saved);
+        parts.row_sets[rows.row_set()].shards.push_back(&rows);
       }
-      part.shards.push_back(state.get());
+      state->for_each_feature([&](FeatureShard& feature) {
+        parts.features[feature.feature()].shards.push_back(&feature);
+        if (feature.corrector() == nullptr || saved == nullptr) return;
+        feature.corrector()->set_clock(wiring.clock.now());
+        feature.corrector()->restore(*saved, std::move(unsaved[{feature.feature(), shard}]));
+      });
       shards[shard] =
           staged(spawn_feature_partition(system, wiring, std::move(state)), SchedulingStage::feature);
     }
-    wiring.tables.emplace_back();
-    wiring.publishers.emplace_back();
-    if (!topology.runs_shard(task_of_feature(feature, shards.size()))) return;
-    if (topology.features[feature].has_table_stage) {
-      auto table = restored(std::make_unique<RowTable>(topology, feature));
-      part.table = table.get();
-      wiring.tables.back() =
-          staged(spawn_table_stage(system, wiring, feature, std::move(table)), SchedulingStage::table);
-    }
-    if (topology.plan.features[feature].publish) {
-      auto merger =
-          restored(std::make_unique<ChangeMerger>(topology, feature, std::move(start.published[feature])));
-      part.publisher = merger.get();
-      wiring.publishers.back() =
-          staged(spawn_publisher(system, wiring, std::move(merger)), SchedulingStage::output);
-    }
   }
 
-  void spawn_source(std::size_t source, PartitionState state, std::vector<Position> feature_positions,
+  void spawn_table(std::size_t row_set, const std::vector<Progress>& progress, const SavedState* saved) {
+    const RowSet& rows = wiring.topology.row_sets[row_set];
+    wiring.tables.emplace_back();
+    if (!rows.layout.has_table_stage || !runs_stages_of(rows.features.front())) return;
+    auto table = std::make_unique<RowTable>(wiring.topology, row_set);
+    restore(*table, progress, saved);
+    parts.row_sets[row_set].table = table.get();
+    wiring.tables.back() =
+        staged(spawn_table_stage(system, wiring, row_set, std::move(table)), SchedulingStage::table);
+  }
+
+  void spawn_merger(std::size_t feature, const std::vector<Progress>& progress, GateStart& start) {
+    wiring.publishers.emplace_back();
+    if (!wiring.topology.plan.features[feature].publish || !runs_stages_of(feature)) return;
+    auto merger =
+        std::make_unique<ChangeMerger>(wiring.topology, feature, std::move(start.published[feature]));
+    restore(*merger, progress, start.saved);
+    parts.features[feature].publisher = merger.get();
+    wiring.publishers.back() =
+        staged(spawn_publisher(system, wiring, std::move(merger)), SchedulingStage::output);
+  }
+
+  void spawn_source(std::size_t source, PartitionState state, std::vector<Position> row_positions,
                     const SavedState* saved) {
-    const std::size_t number = sources[source].size();
-    sources[source].emplace_back();
+    const std::size_t number = wiring.sources[source].size();
+    wiring.sources[source].emplace_back();
     if (!wiring.topology.runs_shard(task_of_partition(source, number, wiring.routers.size()))) return;
-    auto partition = std::make_unique<SourcePartition>(wiring.topology, source, number, std::move(state),
-                                                       std::move(feature_positions));
+    auto partition = std::make_unique<SourcePartition>(wiring.topology, *wiring.schemas[source], number,
+                                                       std::move(state), std::move(row_positions));
     if (saved != nullptr) partition->restore(*saved);
     parts.partitions[source].push_back(partition.get());
-    sources[source].back() =
+    wiring.sources[source].back() =
         staged(spawn_watermark_source(system, wiring, std::move(partition)), SchedulingStage::source);
+  }
+
+  bool runs_stages_of(std::size_t feature) const {
+    return wiring.topology.runs_shard(task_of_feature(feature, wiring.topology.options.shards));
+  }
+
+  template <class State>
+  static void restore(State& state, const std::vector<Progress>& progress, const SavedState* saved) {
+    if (saved != nullptr) state.restore(*saved);
+    for (const Progress& partition : progress) state.start_partition(partition);
   }
 
   GateParts parts;
   Wiring wiring;
   Config config;
   caf::actor_system system;
-  std::vector<std::vector<WatermarkSourceActor>> sources;
+  std::size_t next_decoder = 0;
+  /// A smaller chunk is decoded by its watermark source, since the hop would cost more than it gains.
+  std::size_t decoded_apart_from = std::size_t{16} << 10U;
 };
 
 Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_status,
-           std::vector<LineWriter*> outputs, Scheduling scheduling, GateStart start)
+           std::vector<RecordWriter*> outputs, Scheduling scheduling, GateStart start)
     : actors_(std::make_unique<Actors>(Wiring{topology, clock, shared_status, start.stores, start.transport},
                                        scheduling)) {
   Actors& actors = *actors_;
@@ -172,14 +197,25 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
 
   Releases unsaved = releases_of_lines(topology, start.unsaved_decisions);
   std::vector<std::vector<Progress>> progress;
-  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
-    progress.push_back(starting_progress(plan.features[feature], start));
-    actors.spawn_feature(feature, progress.back(), start, unsaved);
+  for (const RowSet& rows : topology.row_sets) {
+    progress.push_back(starting_progress(rows, start));
+    actors.spawn_table(progress.size() - 1, progress.back(), start.saved);
   }
+  for (std::size_t group = 0; group < topology.groups.size(); ++group)
+    actors.spawn_group(group, progress, start.saved, unsaved);
+  for (std::size_t feature = 0; feature < plan.features.size(); ++feature)
+    actors.spawn_merger(feature, progress[topology.features[feature].row_set], start);
+
+  // Actors that run in any order have decoders too, so that the simulator sees chunks overtake each other.
+  if (scheduling.any_order) actors.decoded_apart_from = 1;
+  const std::size_t decoders = scheduling.any_order ? 2 : scheduling.threads > 1 ? 2 * scheduling.threads : 0;
+  while (actors.wiring.decoders.size() < decoders)
+    actors.wiring.decoders.push_back(spawn_decoder(actors.system, actors.wiring));
+
   for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
     actors.wiring.routers.emplace_back();
     if (!topology.runs_shard(shard)) continue;
-    auto router = std::make_unique<Router>(topology, shard);
+    auto router = std::make_unique<Router>(topology, shard, start.observe_decisions);
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
     }
@@ -187,13 +223,12 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
         actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)),
                       SchedulingStage::router);
   }
-  actors.sources.resize(plan.sources.size());
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     for (std::size_t partition = 0; partition < start.partitions[source].size(); ++partition) {
-      std::vector<Position> positions(plan.features.size());
-      for (std::size_t feature = 0; feature < positions.size(); ++feature) {
-        if (plan.features[feature].source == source)
-          positions[feature] = progress[feature][partition].position;
+      std::vector<Position> positions(topology.row_sets.size());
+      for (std::size_t row_set = 0; row_set < positions.size(); ++row_set) {
+        if (topology.row_sets[row_set].source == source)
+          positions[row_set] = progress[row_set][partition].position;
       }
       actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions),
                           start.saved);
@@ -204,12 +239,17 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
 Gate::~Gate() = default;
 
 void Gate::add_partition(std::size_t source, PartitionState state) {
-  actors_->spawn_source(source, std::move(state), std::vector<Position>(actors_->wiring.features.size()),
+  actors_->spawn_source(source, std::move(state), std::vector<Position>(actors_->wiring.tables.size()),
                         nullptr);
 }
 
-void Gate::deliver(std::size_t source, std::size_t partition, ChunkDelivery delivery) {
-  caf::anon_send(actors_->sources[source][partition], std::move(delivery));
+void Gate::deliver(ChunkDelivery delivery) {
+  const Wiring& wiring = actors_->wiring;
+  if (!wiring.decoders.empty() && delivery.chunk.bytes.size() >= actors_->decoded_apart_from)
+    return caf::anon_send(wiring.decoders[actors_->next_decoder++ % wiring.decoders.size()],
+                          std::move(delivery));
+  const ChunkReceipt& receipt = *delivery.context.receipt;
+  caf::anon_send(wiring.sources[receipt.source][receipt.partition], std::move(delivery));
 }
 
 void Gate::answer(std::size_t router, AnswerBatch answers) {
@@ -228,9 +268,10 @@ void Gate::probe(const std::function<bool(Probe&)>& fill) {
   const Wiring& wiring = actors_->wiring;
   const Plan& plan = wiring.topology.plan;
   std::uint64_t order = 0;
+  std::size_t feature = 0;
   const auto offer = [&](const auto& actor, std::string name) {
     // The odd numbers are left for a router's trigger keys.
-    Probe probe{nullptr, std::move(name), order += 2};
+    Probe probe{.name = std::move(name), .order = order += 2, .feature = feature};
     if (actor && fill(probe)) caf::anon_send<caf::message_priority::high>(actor, std::move(probe));
   };
   const auto offer_all = [&](const auto& actors, const std::string& prefix) {
@@ -238,20 +279,21 @@ void Gate::probe(const std::function<bool(Probe&)>& fill) {
       offer(actors[number], prefix + std::to_string(number));
   };
   for (std::size_t source = 0; source < plan.sources.size(); ++source)
-    offer_all(actors_->sources[source], "watermark_source/" + plan.sources[source].name + "/");
-  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
+    offer_all(wiring.sources[source], "watermark_source/" + plan.sources[source].name + "/");
+  for (; feature < plan.features.size(); ++feature) {
     const std::string& name = plan.features[feature].name;
-    offer(wiring.tables[feature], "table_stage/" + name);
-    offer_all(wiring.features[feature], "feature_partition/" + name + "/");
+    offer(wiring.tables[wiring.topology.features[feature].row_set], "table_stage/" + name);
+    offer_all(wiring.groups[wiring.topology.row_set_of(feature).group], "feature_partition/" + name + "/");
     offer(wiring.publishers[feature], "publisher/" + name);
   }
   offer_all(wiring.routers, "trigger_router/");
   offer(wiring.sink, "sink");
 }
 
-void Gate::write(std::size_t output, Bytes lines) {
-  actors_->wiring.shared_status.add_unwritten(lines.size());
-  caf::anon_send(actors_->wiring.sink, Lines{output, std::move(lines)});
+void Gate::write(std::size_t output, OutputBatch records) {
+  records.output = output;
+  actors_->wiring.shared_status.add_unwritten(records.lines().size());
+  caf::anon_send(actors_->wiring.sink, OutputDelivery{std::move(records)});
 }
 
 void Gate::drain() {
@@ -265,9 +307,9 @@ Snapshot Gate::snapshot(const std::vector<EventTime>& horizons, bool compact) {
       if (receiver) caf::anon_send(receiver, Barrier{horizons, compact});
     }
   };
-  std::for_each(actors_->sources.begin(), actors_->sources.end(), send_barriers);
+  std::for_each(wiring.sources.begin(), wiring.sources.end(), send_barriers);
   send_barriers(wiring.tables);
-  std::for_each(wiring.features.begin(), wiring.features.end(), send_barriers);
+  std::for_each(wiring.groups.begin(), wiring.groups.end(), send_barriers);
   send_barriers(wiring.routers);
   send_barriers(wiring.publishers);
   drain();

@@ -9,8 +9,9 @@
 #include <memory>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
+#include "actors/output/record_writer.hpp"
 #include "actors/shared_status.hpp"
+#include "actors/source/source_schema.hpp"
 #include "base/clock.hpp"
 #include "base/prefetch.hpp"
 #include "messages/interfaces.hpp"
@@ -30,15 +31,23 @@ struct Wiring {
   SharedStatus& shared_status;
   StoreReads* stores;
   RemoteTransport* transport;
-  std::vector<std::vector<FeaturePartitionActor>> features;  ///< For each feature and shard.
-  std::vector<TableStageActor> tables;                       ///< For each feature; null if it has none.
-  std::vector<PublisherActor> publishers;  ///< For each feature; null if it is not published.
+  std::vector<std::unique_ptr<const SourceSchema>> schemas;  ///< For each source.
+  std::vector<DecoderActor> decoders;
+  /// For each source and partition. A partition that appears is added while no actor runs.
+  std::vector<std::vector<WatermarkSourceActor>> sources;
+  std::vector<TableStageActor> tables;                     ///< For each row set; null if it has none.
+  std::vector<std::vector<FeaturePartitionActor>> groups;  ///< For each history group and shard.
+  std::vector<PublisherActor> publishers;                  ///< For each feature; null if it is not published.
   std::vector<TriggerRouterActor> routers;
   SinkActor sink;
   RowTap* tap = nullptr;
   /// The trigger keys that wait for an answer from another task. A task has one thread, so its actors share
   /// this without a lock.
   mutable std::map<NeedId, TriggerKeyActor> remote_watchers;
+
+  const FeaturePartitionActor& shard_of_feature(std::size_t feature, std::size_t shard) const {
+    return groups[topology.row_set_of(feature).group][shard];
+  }
 };
 
 /// Actors find the wiring through their system, since a trigger key has no room for a pointer.
@@ -85,14 +94,15 @@ class Shell : public Interface::base {
 
   template <class Message>
   void send_to_shard(std::size_t feature, std::size_t shard, Message message) {
-    send_to(wiring().features[feature][shard], shard, feature, std::move(message));
+    send_to(wiring().shard_of_feature(feature, shard), shard, feature, std::move(message));
   }
 
-  /// Sends the lines to the sink, and leaves `lines` empty.
-  void emit(std::size_t output, Bytes& lines, Credit credit = nullptr) {
-    if (lines.empty()) return;
-    wiring().shared_status.add_unwritten(lines.size());
-    send_to(wiring().sink, Lines{output, std::exchange(lines, {}), std::move(credit)});
+  /// Sends the records to the sink, and leaves `records` empty.
+  void emit(std::size_t output, OutputBatch& records, Credit credit = nullptr) {
+    if (records.empty()) return;
+    records.output = output;
+    wiring().shared_status.add_unwritten(records.lines().size());
+    send_to(wiring().sink, OutputDelivery{std::exchange(records, {}), std::move(credit)});
   }
 
   template <class State, class... Arguments>
@@ -131,23 +141,24 @@ void wake_key(const TriggerKeyActor& key, Wakeup wakeup);
 void pool_answers(std::vector<AnswerBatch>& batches, const std::function<void()>& wake);
 
 class ChangeMerger;
-class FeatureShard;
+class GroupShard;
 class Router;
 class RowTable;
 class SourcePartition;
 
+DecoderActor spawn_decoder(caf::actor_system& system, const Wiring& wiring);
 WatermarkSourceActor spawn_watermark_source(caf::actor_system& system, const Wiring& wiring,
                                             std::unique_ptr<SourcePartition> partition);
-TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t feature,
+TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t row_set,
                                   std::unique_ptr<RowTable> table);
 FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,
-                                              std::unique_ptr<FeatureShard> shard);
+                                              std::unique_ptr<GroupShard> shard);
 TriggerRouterActor spawn_trigger_router(caf::actor_system& system, const Wiring& wiring, std::size_t shard,
                                         std::unique_ptr<Router> router);
 TriggerKeyActor spawn_trigger_key(caf::actor_system& system, const Wiring& wiring, Hold first);
 PublisherActor spawn_publisher(caf::actor_system& system, const Wiring& wiring,
                                std::unique_ptr<ChangeMerger> merger);
-SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<LineWriter*> outputs);
+SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<RecordWriter*> outputs);
 
 /// Actors start with their first message, and the system does not keep a count of them.
 inline constexpr auto shell_options = caf::hidden + caf::lazy_init;

@@ -6,16 +6,16 @@
 namespace tidegate {
 namespace {
 
-/// Writes lines to their outputs. A failed write ends the actor, so that nothing is written after a gap.
+/// Writes records to their outputs. A failed write ends the actor, so that nothing is written after a gap.
 class Sink final : public Shell<SinkActor> {
  public:
-  Sink(caf::actor_config& config, const Wiring* wiring, std::vector<LineWriter*> outputs)
+  Sink(caf::actor_config& config, const Wiring* wiring, std::vector<RecordWriter*> outputs)
       : Shell(config, wiring), outputs_(std::move(outputs)) {}
 
   const char* name() const override { return "sink"; }
 
   Behavior make_behavior() override {
-    return {[this](Lines& lines) { gather(std::move(lines)); },
+    return {[this](OutputDelivery& delivery) { gather(std::move(delivery)); },
             [this](const Probe& probe) {
               flush();
               answer_probe(probe, mailbox().size());
@@ -24,35 +24,29 @@ class Sink final : public Shell<SinkActor> {
 
  private:
   /// Combines a small batch with those that follow it in the mailbox, to save writes.
-  void gather(Lines lines) {
+  void gather(OutputDelivery delivery) {
     constexpr std::size_t plenty = std::size_t{32} << 10U;
-    if (lines.output != gathered_.output || lines.bytes.size() >= plenty) flush();
-    if (gathered_.bytes.empty()) {
-      gathered_ = std::move(lines);
+    OutputBatch& gathered = gathered_.records;
+    if (delivery.records.output != gathered.output || delivery.records.lines().size() >= plenty) flush();
+    if (gathered.empty()) {
+      gathered_ = std::move(delivery);
     } else {
-      gathered_.bytes.append(lines.bytes.view());
+      gathered.append(delivery.records);
     }
-    if (gathered_.bytes.size() >= plenty || mailbox().empty()) flush();
+    if (gathered.lines().size() >= plenty || mailbox().empty()) flush();
   }
 
   void flush() {
-    if (gathered_.bytes.empty()) return;
-    Lines lines = std::exchange(gathered_, {});
-    const std::size_t size = lines.bytes.size();
-    RecentOutput* recent_output = wiring().shared_status.recent_output();
-    if (LineWriter* writer = outputs_[lines.output]) {
-      if (recent_output == nullptr) {
-        writer->take(lines.bytes);
-      } else {
-        writer->write(lines.bytes.view());
-      }
-    }
-    wiring().shared_status.remove_unwritten(size);
-    if (recent_output != nullptr) recent_output->append(lines.output, std::move(lines.bytes));
+    if (gathered_.records.empty()) return;
+    OutputDelivery delivery = std::exchange(gathered_, {});
+    const auto records = std::make_shared<const OutputBatch>(std::move(delivery.records));
+    if (RecordWriter* writer = outputs_[records->output]) writer->take(records);
+    wiring().shared_status.remove_unwritten(records->lines().size());
+    if (RecentOutput* recent = wiring().shared_status.recent_output()) recent->append(records);
   }
 
-  std::vector<LineWriter*> outputs_;
-  Lines gathered_;
+  std::vector<RecordWriter*> outputs_;
+  OutputDelivery gathered_;
 };
 
 /// The actor around a ChangeMerger.
@@ -65,12 +59,12 @@ class Publisher final : public Shell<PublisherActor> {
 
   Behavior make_behavior() override {
     return {[this](ChangeBatch& batch) {
-              Bytes lines = merger_->add(std::move(batch));
+              OutputBatch records = merger_->add(std::move(batch));
               const std::size_t feature = merger_->feature();
               if (wiring().stores != nullptr && wiring().topology.plan.features[feature].publish->store) {
-                wiring().stores->write(feature, std::move(lines));
+                wiring().stores->write(feature, std::move(records));
               } else {
-                emit(output::first_feature + feature, lines);
+                emit(output::first_feature + feature, records);
               }
             },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size()); },
@@ -83,7 +77,7 @@ class Publisher final : public Shell<PublisherActor> {
 
 }  // namespace
 
-SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<LineWriter*> outputs) {
+SinkActor spawn_sink(caf::actor_system& system, const Wiring& wiring, std::vector<RecordWriter*> outputs) {
   return system.spawn<Sink, shell_options>(&wiring, std::move(outputs));
 }
 

@@ -5,6 +5,7 @@
 #include "actors/shells/shell.hpp"
 #include "actors/trigger/gatherer.hpp"
 #include "actors/trigger/router.hpp"
+#include "base/prefetch.hpp"
 
 namespace tidegate {
 namespace {
@@ -31,13 +32,13 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               router_->add(std::move(batch), wiring().clock.now());
               flush();
             },
+            [this](const ReplyBatch& batch) {
+              router_->reply(batch, wiring().clock.now());
+              flush_with(batch.credit);
+            },
             [this](const AnswerBatch& batch) {
               router_->answer(batch, wiring().clock.now());
-              // Keys may answer one by one. A Flush queued behind their answers lets one write serve them
-              // all.
-              if (batch.credit) return flush();
-              if (!std::exchange(flushing_, true))
-                send_to(caf::actor_cast<TriggerRouterActor>(this), Flush{});
+              flush_with(batch.credit);
             },
             [this](Flush) {
               flushing_ = false;
@@ -80,10 +81,17 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
 
   std::size_t feature_of(std::uint32_t need) const { return wiring().topology.needs[need].plan->feature; }
 
+  /// Keys may answer one by one, and without a credit. A Flush queued behind their answers lets one write
+  /// serve them all.
+  void flush_with(const Credit& credit) {
+    if (credit) return flush();
+    if (!std::exchange(flushing_, true)) send_to(caf::actor_cast<TriggerRouterActor>(this), Flush{});
+  }
+
   void flush() {
     RouterOutbox& outbox = router_->outbox();
     for (auto& [shard, batch] : outbox.asks) {
-      const std::size_t feature = feature_of(batch.need);
+      const std::size_t feature = feature_of(batch.needs.front());
       send_to_shard(feature, shard, std::move(batch));
     }
     outbox.asks.clear();
@@ -107,7 +115,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     // Released answers are sent after their decisions, and before the status that lets their history be
     // pruned.
     for (auto& [target, released] : outbox.releases)
-      send_to(wiring().features[target.first][target.second], std::move(released));
+      send_to(wiring().shard_of_feature(target.first, target.second), std::move(released));
     outbox.releases.clear();
     router_->settle();
     wiring().shared_status.post_status(shard_, router_->status());
@@ -125,9 +133,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
         if (!key.actor) {
           // Only the actor's reference count will be touched.
           if (spares_.size() > actor_prefetch_distance)
-            __builtin_prefetch(
-                caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actor_prefetch_distance - 1)),
-                1);
+            prefetch_line(
+                caf::actor_cast<caf::actor_control_block*>(*(spares_.end() - actor_prefetch_distance - 1)));
           key.actor = std::move(spares_.back());
           spares_.pop_back();
         }
@@ -146,7 +153,8 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   }
 
   void send_watches(std::size_t feature, std::size_t shard, Watches batch) {
-    if (const auto& receiver = wiring().features[feature][shard]) return send_to(receiver, std::move(batch));
+    if (const auto& receiver = wiring().shard_of_feature(feature, shard))
+      return send_to(receiver, std::move(batch));
     for (std::size_t at = 0; at < batch.watches.size(); ++at)
       wiring().remote_watchers.emplace(batch.watches[at].id, std::move(batch.keys[at]));
     wiring().transport->send({shard, feature, std::move(batch.watches)});

@@ -12,12 +12,19 @@ namespace {
 class WatermarkSource final : public Shell<WatermarkSourceActor> {
  public:
   WatermarkSource(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<SourcePartition> partition)
-      : Shell(config, wiring), partition_(std::move(partition)) {}
+      : Shell(config, wiring),
+        partition_(std::move(partition)),
+        decoder_(partition_->schema().make_decoder()) {}
 
   const char* name() const override { return "watermark_source"; }
 
   Behavior make_behavior() override {
-    return {[this](const ChunkDelivery& delivery) { route(delivery); },
+    return {[this](RecordDelivery& delivery) { take(std::move(delivery)); },
+            [this](ChunkDelivery& delivery) {
+              SourceBatch batch = partition_->schema().evaluate(decoder_.decode(std::move(delivery.chunk)),
+                                                                delivery.context.receipt->partition);
+              take({std::move(batch), std::move(delivery.context)});
+            },
             [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *partition_); },
             [this](const Barrier&) {
               post_snapshot(*partition_);
@@ -26,20 +33,29 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   }
 
  private:
-  void route(const ChunkDelivery& delivery) {
-    RoutedChunk routed = partition_->process(delivery);
-    const ChunkReceipt& receipt = *delivery.receipt;
-    wiring().tap->pass(receipt.source, receipt.progress->partition, delivery.chunk, routed.rows);
-    for (auto& [feature, batches] : routed.rows) {
-      if (wiring().tables[feature]) {
-        send_to(wiring().tables[feature], std::move(batches.front()));
-      } else if (wiring().topology.features[feature].has_table_stage) {
+  /// Decoders finish in any order, and the log's order decides what is late.
+  void take(RecordDelivery delivery) {
+    const std::uint64_t sequence = delivery.context.receipt->sequence;
+    if (sequence != next_sequence_) return static_cast<void>(early_.emplace(sequence, std::move(delivery)));
+    route(delivery);
+    while (const auto next = early_.extract(++next_sequence_)) route(next.mapped());
+  }
+
+  void route(RecordDelivery& delivery) {
+    RoutedChunk routed = partition_->process(delivery.batch, delivery.context);
+    const ChunkReceipt& receipt = *delivery.context.receipt;
+    wiring().tap->pass(receipt.source, receipt.partition, delivery.batch, routed.rows);
+    for (auto& [row_set, batches] : routed.rows) {
+      const RowSet& rows = wiring().topology.row_sets[row_set];
+      const std::size_t feature = rows.features.front();
+      if (wiring().tables[row_set]) {
+        send_to(wiring().tables[row_set], std::move(batches.front()));
+      } else if (rows.layout.has_table_stage) {
         const std::size_t task = task_of_feature(feature, wiring().routers.size());
         wiring().transport->send({task, feature, TableRows{std::move(batches.front())}});
       } else {
-        for (std::size_t shard = 0; shard < batches.size(); ++shard) {
+        for (std::size_t shard = 0; shard < batches.size(); ++shard)
           send_to_shard(feature, shard, std::move(batches[shard]));
-        }
       }
     }
     for (auto& [shard, batch] : routed.triggers) send_to(wiring().routers[shard], std::move(batch));
@@ -61,6 +77,9 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   }
 
   std::unique_ptr<SourcePartition> partition_;
+  RecordDecoder decoder_;
+  std::uint64_t next_sequence_ = 0;
+  std::map<std::uint64_t, RecordDelivery> early_;  ///< By sequence number. Their credits bound them.
   std::uint64_t left_out_ = 0;
   std::uint64_t next_report_ = 1;
 };

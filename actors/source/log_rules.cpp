@@ -2,41 +2,45 @@
 
 #include <fmt/core.h>
 
-#include "actors/source/selectors.hpp"
-
 namespace tidegate {
 
-LogRules::LogRules(const SourcePlan& source, std::size_t partition, RecordReader& reader, bool durable)
-    : source_(source), reader_(reader) {
-  if (source.format == Format::debezium) {
-    order_ = std::make_unique<LogOrder>(stream::name(stream::log_order, partition, source.name), durable);
-  } else if (source.dedup) {
-    id_ = reader.fields().want(source.dedup->id);
-    ids_ = std::make_unique<DedupMemory>(stream::name(stream::source_dedup, partition, source.name),
+LogRules::LogRules(const SourceSchema& schema, std::size_t partition, bool durable)
+    : schema_(schema), source_(schema.plan()) {
+  if (source_.format == Format::debezium) {
+    order_ = std::make_unique<LogOrder>(stream::name(stream::log_order, partition, source_.name), durable);
+  } else if (source_.dedup) {
+    ids_ = std::make_unique<DedupMemory>(stream::name(stream::source_dedup, partition, source_.name),
                                          Duration{0}, durable);
   }
 }
 
-bool LogRules::is_resent(EventTime watermark, const Record& record) {
-  const FieldReader& fields = reader_.fields();
-  const EventTime oldest = watermark - source_.dedup.value_or(SourceDedup{}).within;
-  if (fields[id_].empty() || record.stamp.time < oldest) return false;
-  return ids_->add(key_text_of(fields, id_, key_), record.stamp.time, oldest) ==
-         DedupMemory::Repeat::same_time;
+bool LogRules::is_resent(const SourceBatch& batch, std::size_t row, EventTime watermark) {
+  const KeyColumn& ids = key_column(batch, schema_.record_key());
+  const EventTime oldest = watermark - source_.dedup->within;
+  if (ids.flags[row].is_null || batch.times[row] < oldest) return false;
+  return ids_->add(batch.text(ids.texts[row]), batch.times[row], oldest) == DedupMemory::Repeat::same_time;
 }
 
-LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark, Record& record) {
-  key_.clear();
-  reader_.append_primary_key(key_);
+LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, EventTime watermark) {
+  const Frame& frame = batch.records.frames[row];
+  // Moving a delete to its slice makes the key anew if the slice is a part of it, so it is the old one that
+  // counts.
+  const Span key = key_column(batch, schema_.record_key()).texts[row];
   if (frame.change == ChangeKind::erase && !source_.slice.empty()) {
-    const auto named = record.has_slice ? std::optional(record.slice) : std::nullopt;
-    if (const auto slice = order_->slice_of_delete(key_.view(), named)) reader_.move_to_slice(*slice, record);
+    const auto named = batch.flags[row].has_slice ? std::optional(batch.slice(row)) : std::nullopt;
+    if (const auto slice = order_->slice_of_delete(batch.text(key), named)) {
+      schema_.reader().move_to_slice(batch, row, *slice);
+      schema_.expressions().evaluate_again(batch, row);
+    }
   }
   LogOrder::Revision revision =
-      record.revision_in_row ? LogOrder::Revision::of_row : LogOrder::Revision::of_log;
-  if (!record.has_revision) revision = LogOrder::Revision::absent;
+      batch.flags[row].revision_in_row ? LogOrder::Revision::of_row : LogOrder::Revision::of_log;
+  if (!batch.flags[row].has_revision) revision = LogOrder::Revision::absent;
+  Stamp stamp = batch.stamp(row);
   const LogOrder::Verdict verdict =
-      order_->place(key_.view(), record.slice, revision, watermark, record.stamp);
+      order_->place(batch.text(key), batch.slice(row), revision, watermark, stamp);
+  batch.times[row] = batch.visible[row] = stamp.time;
+  batch.revisions[row] = stamp.revision;
   if (verdict == LogOrder::Verdict::redelivered) return Verdict::drop;
   if (verdict == LogOrder::Verdict::revision_fell) {
     fault_ = fmt::format(
@@ -45,12 +49,11 @@ LogRules::Verdict LogRules::place_change(const Frame& frame, EventTime watermark
         source_.revision);
     return Verdict::reject;
   }
-  if (frame.change != ChangeKind::erase || source_.slice.empty() || !record.slice.empty())
+  if (frame.change != ChangeKind::erase || source_.slice.empty() || !batch.slice(row).empty())
     return Verdict::use;
   fault_ = fmt::format(
       "no slice: the delete has no `{}` in `before`, and its partition holds no such row; set REPLICA "
-      "IDENTITY "
-      "FULL on the table",
+      "IDENTITY FULL on the table",
       source_.slice);
   return Verdict::reject;
 }

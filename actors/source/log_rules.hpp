@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "actors/source/record_reader.hpp"
+#include "actors/source/source_schema.hpp"
 #include "storage/history/dedup_memory.hpp"
 #include "storage/history/log_order.hpp"
 
@@ -15,14 +15,14 @@ class LogRules {
  public:
   enum class Verdict : std::uint8_t { use, drop, reject };
 
-  /// `reader` must outlive it, as must `source`.
-  LogRules(const SourcePlan& source, std::size_t partition, RecordReader& reader, bool durable);
+  /// The schema must outlive it.
+  LogRules(const SourceSchema& schema, std::size_t partition, bool durable);
 
-  /// Takes the record that the reader has just read, unless it is a watermark. It may change the record's
-  /// time, revision and slice. `watermark` is the partition's greatest. After `reject` there is a `fault`.
-  Verdict apply(const Frame& frame, EventTime watermark, Record& record) {
-    if (order_) return place_change(frame, watermark, record);
-    return ids_ && is_resent(watermark, record) ? Verdict::drop : Verdict::use;
+  /// Takes the next record of the log, unless it is a watermark. It may change the record's time, revision
+  /// and slice. `watermark` is the partition's greatest. After `reject` there is a `fault`.
+  Verdict apply(SourceBatch& batch, std::size_t row, EventTime watermark) {
+    if (order_) return place_change(batch, row, watermark);
+    return ids_ && is_resent(batch, row, watermark) ? Verdict::drop : Verdict::use;
   }
   const std::string& fault() const { return fault_; }
 
@@ -31,15 +31,13 @@ class LogRules {
   void restore(const SavedState& saved, bool is_rewound, bool has_gap);
 
  private:
-  bool is_resent(EventTime watermark, const Record& record);
-  Verdict place_change(const Frame& frame, EventTime watermark, Record& record);
+  bool is_resent(const SourceBatch& batch, std::size_t row, EventTime watermark);
+  Verdict place_change(SourceBatch& batch, std::size_t row, EventTime watermark);
 
+  const SourceSchema& schema_;
   const SourcePlan& source_;
-  RecordReader& reader_;
-  FieldId id_ = FieldId::none;
   std::unique_ptr<DedupMemory> ids_;
   std::unique_ptr<LogOrder> order_;
-  Bytes key_;
   std::string fault_;
 };
 

@@ -1,9 +1,9 @@
 #include "actors/source/record_reader.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
+#include <limits>
 
-#include "actors/source/selectors.hpp"
-#include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "storage/aggregate/decimal.hpp"
 
@@ -14,213 +14,253 @@ std::string excerpt(std::string_view json) {
   return json.size() <= longest ? std::string(json) : std::string(json.substr(0, longest)) + "...";
 }
 
-RecordReader::RecordReader(const SourcePlan& source, std::size_t partition)
+/// Reads the rows of one batch, one after another.
+class RecordReader::RowReader {
+ public:
+  RowReader(const RecordReader& rules, SourceBatch& batch)
+      : rules_(rules), source_(rules.source_), batch_(batch), records_(batch.records) {}
+
+  void read(std::size_t row) {
+    row_ = row;
+    has_time_ = false;
+    const Frame& frame = records_.frames[row];
+    SourceBatch::Flags& flags = batch_.flags[row];
+    if (rules_.arrives_by_timestamp_) batch_.arrivals[row] = frame.appended;
+    if (frame.reject_reason.size != 0)
+      return static_cast<void>(refuse(std::string(records_.bytes[frame.reject_reason])));
+    if (frame.text.size > Limits::key_bytes / max_expansion && !check_key_lengths()) return;
+    if (!batch_.arrivals.empty() && !rules_.arrives_by_timestamp_ && !read_arrival()) return;
+
+    flags.states_watermark = records_.column(rules_.watermark_field_).kind(row) != ValueKind::null;
+    flags.is_watermark = flags.states_watermark || frame.change == ChangeKind::heartbeat;
+    if (!read_event_time(frame, flags, batch_.times[row])) return;
+    has_time_ = true;
+    // The slice of a delete can be found by its key.
+    const bool needs_slice =
+        !flags.is_watermark && frame.change != ChangeKind::truncate && frame.change != ChangeKind::erase;
+    if (!source_.slice.empty() && !read_slice(flags, needs_slice)) return;
+    if (flags.is_watermark) return;
+    if (source_.changelog != Changelog::append && !read_change(frame, flags)) return;
+    if (!source_.revision.empty()) read_revision(frame, flags);
+  }
+
+ private:
+  /// An escape makes at most so many bytes of one, so a shorter record has no key that is too long.
+  static constexpr std::size_t max_expansion = 8;
+
+  Value value(FieldId field) const { return records_.value(field, row_); }
+  Value value(Enveloped field) const {
+    const bool is_absent = records_.column(field.in_record).kind(row_) == ValueKind::null;
+    return value(is_absent ? field.in_envelope : field.in_record);
+  }
+
+  [[gnu::cold]] bool refuse(std::string reason) {
+    batch_.flags[row_].is_faulty = true;
+    batch_.faults[row_] = {std::move(reason), has_time_};
+    return false;
+  }
+
+  bool check_key_lengths() {
+    for (const auto& [name, field] : rules_.keys_) {
+      const Value key = value(field);
+      if (key.text.size() + (key.is_string() ? 2 : 0) > Limits::key_bytes)
+        return refuse(fmt::format("the key `{}` is longer than {} bytes", name, Limits::key_bytes));
+    }
+    return true;
+  }
+
+  bool read_time(std::string_view name, const Value& value, EventTime& time) {
+    EventTime read = EventTime::min();
+    if (value.kind == ValueKind::number || value.kind == ValueKind::text) {
+      read = rules_.times_.read_or_min(value.text);
+    } else if (value.kind == ValueKind::integer) {
+      std::array<char, max_integer_length> digits{};
+      read = rules_.times_.read_or_min({digits.data(), write_integer(digits.data(), value.integer())});
+    }
+    if (read == EventTime::min()) return read_odd_time(name, value, time);
+    time = read;
+    return true;
+  }
+
+  [[gnu::cold]] bool read_odd_time(std::string_view name, const Value& value, EventTime& time) {
+    if (value.is_null()) return refuse(fmt::format("no time: `{}` is absent or null", name));
+    const std::string json = value.json();
+    const std::string text = value.is_string() ? unquote(json) : std::string(scalar_text(json));
+    const std::optional<EventTime> read = rules_.times_.read(text);
+    if (!read) {
+      return refuse(
+          fmt::format("no valid time in `{}`: {}", name,
+                      text.empty() ? excerpt(json) + " is not a time" : rules_.times_.explain(text)));
+    }
+    time = *read;
+    return true;
+  }
+
+  bool read_arrival() {
+    const Value arrival = value(rules_.arrival_field_);
+    EventTime time;
+    if (!arrival.is_null() && !read_time(source_.arrival, arrival, time)) return false;
+    batch_.arrivals[row_] = {time.nanos};
+    return true;
+  }
+
+  bool read_event_time(const Frame& frame, SourceBatch::Flags flags, EventTime& time) {
+    if (flags.states_watermark) return read_time("$watermark", value(rules_.watermark_field_), time);
+    const Value stated = value(rules_.time_field_);
+    const bool has_no_row = frame.change == ChangeKind::heartbeat || frame.change == ChangeKind::truncate;
+    // A delete's `before` has the time of the row's last update, or a filler.
+    const bool by_commit = source_.time.empty() || (has_no_row && stated.is_null()) ||
+                           (frame.change == ChangeKind::erase && frame.time.finite());
+    if (!by_commit) return read_time(source_.time, stated, time);
+    time = frame.time;
+    return time.finite() ||
+           refuse("no time: the record has no commit time or timestamp, so name a `time` field");
+  }
+
+  bool read_slice(SourceBatch::Flags& flags, bool is_required) {
+    const Value slice = value(rules_.slice_field_);
+    if (slice.is_null())
+      return !is_required || refuse(fmt::format("no slice: `{}` is absent or null", source_.slice));
+    Span text = records_.column(rules_.slice_field_).span(row_);
+    if (!is_key_text(slice)) {
+      spare_.clear();
+      append_key_text(spare_, slice);
+      text = records_.bytes.append(spare_.view());
+    }
+    batch_.slices[row_] = text;
+    flags.has_slice = true;
+    if (source_.slices.empty()) return true;
+    const auto listed = source_.slices.find(std::string(batch_.text(text)));
+    if (listed == source_.slices.end() ||
+        std::ranges::find(listed->second, batch_.partition) != listed->second.end())
+      return true;
+    return refuse(fmt::format("`slices` does not list partition {} for the slice {}", batch_.partition,
+                              excerpt(value(rules_.slice_field_).json())));
+  }
+
+  bool read_change(const Frame& frame, SourceBatch::Flags& flags) {
+    if (frame.change == ChangeKind::unstated) {
+      const Value op = value(rules_.op_field_);
+      const std::string_view name = op.is_string() ? op.text : std::string_view();
+      if (name == "-U") {
+        flags.op = Op::retract;
+      } else if (name == "-D") {
+        flags.op = Op::erase;
+      } else if (!op.is_null() && name != "+I" && name != "+U") {
+        return refuse(
+            fmt::format("`{}` is {}, which is none of +I, -U, +U and -D", source_.op, excerpt(op.json())));
+      }
+    } else if (frame.change == ChangeKind::truncate) {
+      flags.op = Op::truncate;
+    } else if (frame.change == ChangeKind::erase || frame.change == ChangeKind::erase_old_key) {
+      flags.op = Op::erase;
+    }
+    flags.can_trigger = flags.op == Op::put && frame.change != ChangeKind::snapshot_put;
+    if (flags.op == Op::truncate) return true;
+    for (std::size_t part = 0; part < rules_.primary_key_.size(); ++part) {
+      if (value(rules_.primary_key_[part]).is_null())
+        return refuse(fmt::format("no primary key: `{}` is absent or null", source_.primary_key[part]));
+    }
+    return true;
+  }
+
+  bool read_revision(const Frame& frame, SourceBatch::Flags& flags) {
+    const Value stated = value(rules_.revision_field_);
+    flags.revision_in_row = !value(rules_.revision_field_.in_record).is_null();
+    const bool deletes = frame.change == ChangeKind::truncate || frame.change == ChangeKind::erase;
+    if (deletes && (stated.is_null() || flags.revision_in_row)) {
+      batch_.revisions[row_] = {std::numeric_limits<double>::max()};
+      return true;
+    }
+    if (stated.is_null())
+      return frame.change == ChangeKind::snapshot_put ||
+             refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
+    spare_.clear();
+    append_json(spare_, stated);
+    const std::string_view digits = decimal_text(spare_.view());
+    const auto revision = digits.empty() ? std::nullopt : Number::parse(digits);
+    if (!revision)
+      return refuse(
+          fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(spare_.view())));
+    batch_.revisions[row_] = *revision;
+    flags.has_revision = true;
+    return true;
+  }
+
+  const RecordReader& rules_;
+  const SourcePlan& source_;
+  SourceBatch& batch_;
+  RecordBatch& records_;
+  std::size_t row_ = 0;
+  bool has_time_ = false;
+  Bytes spare_;
+};
+
+RecordReader::RecordReader(const SourcePlan& source, Projection& projection)
     : source_(source),
-      partition_(static_cast<std::uint32_t>(partition)),
       arrives_by_timestamp_(source.arrival == "$kafka_timestamp"),
       times_(source.time_rules),
-      time_field_(want_enveloped(source.time)),
-      arrival_field_(want_enveloped(source.arrival)),
-      revision_field_(want_enveloped(source.revision)),
-      watermark_field_(fields_.want("$watermark")),
-      slice_field_(fields_.want(source.slice)),
-      op_field_(source.changelog == Changelog::append ? FieldId::none : fields_.want(source.op)),
-      primary_key_(fields_.want_all(source.primary_key)) {
+      time_field_(want_enveloped(source.time, projection)),
+      arrival_field_(want_enveloped(source.arrival, projection)),
+      revision_field_(want_enveloped(source.revision, projection)),
+      watermark_field_(projection.want("$watermark")),
+      slice_field_(projection.want(source.slice)),
+      op_field_(source.changelog == Changelog::append ? FieldId::none : projection.want(source.op)),
+      primary_key_(projection.want_all(source.primary_key)) {
   for (const NamedField& field : source.fields) {
-    if (field.use == NamedField::Use::key) keys_.emplace_back(field.name, fields_.want(field.name));
+    if (field.use == NamedField::Use::key) keys_.emplace_back(field.name, projection.want(field.name));
   }
-  if (source.changelog == Changelog::retract) fields_.want_digest({source.time, source.op, source.arrival});
+  if (source.changelog == Changelog::retract)
+    projection.digest_without = {source.time, source.op, source.arrival};
 }
 
-RecordReader::Enveloped RecordReader::want_enveloped(const std::string& path) {
-  return {fields_.want(path), envelope_.want(path)};
+RecordReader::Enveloped RecordReader::want_enveloped(const std::string& path, Projection& projection) const {
+  return {projection.want(path),
+          source_.format == Format::debezium ? projection.want(path, true) : FieldId::none};
 }
 
-std::string_view RecordReader::value(Enveloped field) const {
-  const std::string_view own = fields_[field.in_record];
-  return own.empty() && has_envelope_ ? envelope_[field.in_envelope] : own;
-}
-
-bool RecordReader::refuse(std::string reason) {
-  fault_ = std::move(reason);
-  return false;
-}
-
-bool RecordReader::open(const Frame& frame, const Bytes& bytes) {
-  arrival_ = arrives_by_timestamp_ ? frame.appended : ArrivalTime::min();
-  if (frame.reject_reason.size != 0) return refuse(std::string(bytes[frame.reject_reason]));
-  json_ = bytes[frame.text];
-  if (const char* fault = fields_.read(json_)) return refuse(fault);
-  if (json_.size() > Limits::key_bytes && !check_key_lengths()) return false;
-  has_envelope_ = frame.envelope.size != 0;
-  if (const char* fault = has_envelope_ ? envelope_.read(bytes[frame.envelope]) : nullptr)
-    return refuse(fault);
-
-  if (arrives_by_timestamp_) return true;
-  const std::string_view arrival = value(arrival_field_);
-  EventTime time;
-  if (!arrival.empty() && !read_time(source_.arrival, arrival, time)) return false;
-  arrival_ = {time.nanos};
-  return true;
-}
-
-bool RecordReader::check_key_lengths() {
-  for (const auto& [name, field] : keys_) {
-    if (fields_[field].size() > Limits::key_bytes)
-      return refuse(fmt::format("the key `{}` is longer than {} bytes", name, Limits::key_bytes));
+SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const {
+  const std::size_t rows = records.size();
+  SourceBatch batch{.records = std::move(records), .partition = static_cast<std::uint32_t>(partition)};
+  batch.flags = {rows, SourceBatch::Flags{}};
+  batch.times = {rows, EventTime{}};
+  if (!source_.arrival.empty()) batch.arrivals = {rows, ArrivalTime{}};
+  // The order of a Debezium log is kept in the revisions too.
+  if (!source_.revision.empty() || source_.format == Format::debezium) batch.revisions = {rows, {}};
+  if (!source_.slice.empty()) batch.slices = {rows, {}};
+  RowReader reader(*this, batch);
+  batch.positions.resize(rows);
+  for (std::size_t row = 0; row < rows; ++row) {
+    batch.positions[row] = batch.records.frames[row].position;
+    reader.read(row);
   }
-  return true;
+  batch.visible = batch.times;
+  return batch;
 }
 
-bool RecordReader::read_time(std::string_view name, std::string_view json, EventTime& time) {
-  const std::optional<EventTime> read = json.empty() ? std::nullopt : times_.read(scalar_text(json));
-  if (!read) return read_odd_time(name, json, time);
-  time = *read;
-  return true;
+std::string RecordReader::explain(const SourceBatch& batch, std::size_t row, ArrivalTime now,
+                                  bool by_arrival) const {
+  const auto fault = batch.faults.find(row);
+  if (fault != batch.faults.end() && !(fault->second.has_time && is_ahead(batch.times[row], now)))
+    return fault->second.reason;
+  return fmt::format("its time, {}, is more than `max_ahead` ({}) ahead of {}", format_time(batch.times[row]),
+                     format_duration(source_.max_ahead), by_arrival ? "its arrival" : "the clock");
 }
 
-bool RecordReader::read_odd_time(std::string_view name, std::string_view json, EventTime& time) {
-  if (json.empty()) return refuse(fmt::format("no time: `{}` is absent or null", name));
-  std::string_view text = scalar_text(json);
-  std::optional<EventTime> read;
-  std::string unescaped;
-  if (text.find('\\') != std::string_view::npos) {
-    unescaped = unquote(json);
-    text = unescaped;
-    read = times_.read(text);
-  }
-  if (!read) {
-    return refuse(fmt::format("no valid time in `{}`: {}", name,
-                              text.empty() ? excerpt(json) + " is not a time" : times_.explain(text)));
-  }
-  time = *read;
-  return true;
-}
-
-bool RecordReader::read_event_time(const Frame& frame, EventTime& time) {
-  if (const std::string_view watermark = fields_[watermark_field_]; !watermark.empty())
-    return read_time("$watermark", watermark, time);
-  const bool has_no_row = frame.change == ChangeKind::heartbeat || frame.change == ChangeKind::truncate;
-  // A delete's `before` has the time of the row's last update, or a filler.
-  const bool by_commit = source_.time.empty() || (has_no_row && value(time_field_).empty()) ||
-                         (frame.change == ChangeKind::erase && frame.time.finite());
-  if (!by_commit) return read_time(source_.time, value(time_field_), time);
-  time = frame.time;
-  return time.finite() ||
-         refuse("no time: the record has no commit time or timestamp, so name a `time` field");
-}
-
-EventTime RecordReader::watermark_of(const Frame& frame, EventTime time, ArrivalTime arrival) const {
-  if (!fields_[watermark_field_].empty()) return time;
-  // A snapshot row has the connector's clock, which is ahead of the changes that follow it.
-  if (frame.change == ChangeKind::snapshot_put) return EventTime::min();
-  // One fast clock must not make the records of all other producers late.
-  const ArrivalTime known_at = arrival.finite() ? arrival : frame.timestamp;
-  if (known_at.finite()) time = std::min(time, EventTime{known_at.nanos});
-  return time - source_.out_of_order.value_or(frame.change == ChangeKind::heartbeat ? Duration{0} : forever);
-}
-
-bool RecordReader::read(const Frame& frame, ArrivalTime now, bool by_arrival, Record& record) {
-  record = {.json = json_, .stamp = {.position = frame.position, .partition = partition_}};
-  Stamp& stamp = record.stamp;
-  record.is_watermark = !fields_[watermark_field_].empty() || frame.change == ChangeKind::heartbeat;
-  if (!read_event_time(frame, stamp.time)) return false;
-  record.watermark = watermark_of(frame, stamp.time, by_arrival ? now : ArrivalTime::min());
-  const bool by_broker = !by_arrival && frame.appended.finite();
-  if (by_broker) now = frame.appended;
-  if (stamp.time.nanos > (now + source_.max_ahead).nanos) {
-    return refuse(fmt::format("its time, {}, is more than `max_ahead` ({}) ahead of {}",
-                              format_time(stamp.time), format_duration(source_.max_ahead),
-                              by_arrival || by_broker ? "its arrival" : "the clock"));
-  }
-  if (record.is_watermark) stamp.time = record.watermark;
-  // The slice of a delete can be found by its key.
-  const bool needs_slice =
-      !record.is_watermark && frame.change != ChangeKind::truncate && frame.change != ChangeKind::erase;
-  if (!source_.slice.empty() && !read_slice(record, needs_slice)) return false;
-  if (record.is_watermark) return true;
-  if (source_.changelog != Changelog::append && !read_change(frame, record)) return false;
-  return source_.revision.empty() || read_revision(frame, record);
-}
-
-void RecordReader::move_to_slice(std::string_view slice, Record& record) {
-  // Of two members with one name, a FieldReader gives the later.
-  moved_.clear();
-  moved_.append(json_.substr(0, json_.rfind('}')));
-  moved_.append(fmt::format(R"(,{}:"{}"}})", json_string(source_.slice), slice));
-  record.json = json_ = moved_.view();
-  if (fields_.read(json_) != nullptr) throw Failure("the state is damaged: a row's slice is not text");
-  read_slice(record, true);
-}
-
-void RecordReader::append_primary_key(Bytes& out) const {
-  append_key(out, fields_, primary_key_);
-}
-
-bool RecordReader::read_slice(Record& record, bool required) {
-  const std::string_view json = fields_[slice_field_];
-  if (json.empty())
-    return !required || refuse(fmt::format("no slice: `{}` is absent or null", source_.slice));
-  slice_.clear();
-  append_key_text(slice_, json);
-  record.slice = slice_.view();
-  record.has_slice = true;
-  if (source_.slices.empty()) return true;
-  const auto listed = source_.slices.find(std::string(record.slice));
-  if (listed == source_.slices.end() ||
-      std::find(listed->second.begin(), listed->second.end(), partition_) != listed->second.end()) {
-    return true;
-  }
-  return refuse(
-      fmt::format("`slices` does not list partition {} for the slice {}", partition_, excerpt(json)));
-}
-
-bool RecordReader::read_change(const Frame& frame, Record& record) {
-  Stamp& stamp = record.stamp;
-  if (frame.change == ChangeKind::unstated) {
-    const std::string_view op = fields_[op_field_];
-    if (op == R"("-U")") {
-      stamp.op = Op::retract;
-    } else if (op == R"("-D")") {
-      stamp.op = Op::erase;
-    } else if (!op.empty() && op != R"("+I")" && op != R"("+U")") {
-      return refuse(fmt::format("`{}` is {}, which is none of +I, -U, +U and -D", source_.op, excerpt(op)));
-    }
-  } else if (frame.change == ChangeKind::truncate) {
-    stamp.op = Op::truncate;
-  } else if (frame.change == ChangeKind::erase || frame.change == ChangeKind::erase_old_key) {
-    stamp.op = Op::erase;
-  }
-  record.can_trigger = stamp.op == Op::put && frame.change != ChangeKind::snapshot_put;
-  if (stamp.op == Op::truncate) return true;
-  // Zero means that a row has no digest.
-  if (source_.changelog == Changelog::retract) stamp.digest = fields_.digest() | 1U;
-  for (std::size_t part = 0; part < primary_key_.size(); ++part) {
-    if (!fields_[primary_key_[part]].empty()) continue;
-    return refuse(fmt::format("no primary key: `{}` is absent or null", source_.primary_key[part]));
-  }
-  return true;
-}
-
-bool RecordReader::read_revision(const Frame& frame, Record& record) {
-  const std::string_view json = value(revision_field_);
-  record.revision_in_row = !fields_[revision_field_.in_record].empty();
-  const bool deletes = frame.change == ChangeKind::truncate || frame.change == ChangeKind::erase;
-  if (deletes && (json.empty() || record.revision_in_row)) {
-    record.stamp.revision = {std::numeric_limits<double>::max()};
-    return true;
-  }
-  if (json.empty()) {
-    return frame.change == ChangeKind::snapshot_put ||
-           refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
-  }
-  const std::string_view digits = decimal_text(json);
-  const auto revision = digits.empty() ? std::nullopt : Number::parse(digits);
-  if (!revision)
-    return refuse(fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(json)));
-  record.stamp.revision = *revision;
-  record.has_revision = true;
-  return true;
+void RecordReader::move_to_slice(SourceBatch& batch, std::size_t row, std::string_view slice) const {
+  RecordBatch& records = batch.records;
+  // Of two members with one name, a reader of JSON takes the later.
+  std::string event = records.text(row);
+  event.erase(event.rfind('}')).append(fmt::format(R"(,{}:"{}"}})", json_string(source_.slice), slice));
+  if (FieldReader().read(Bytes(event).view()) != nullptr)
+    throw Failure("the state is damaged: a row's slice is not text");
+  const Span text = records.frames[row].text = records.bytes.append(event);
+  const std::size_t end = text.offset + text.size - std::string_view(R"("})").size();
+  batch.slices[row] = Span::between(end - slice.size(), end);
+  batch.flags[row].has_slice = true;
+  const bool has_escapes = slice.find('\\') != std::string_view::npos;
+  records.columns[static_cast<std::size_t>(slice_field_)].set(
+      row, has_escapes ? ValueKind::escaped : ValueKind::text, batch.slices[row]);
 }
 
 }  // namespace tidegate

@@ -1,161 +1,241 @@
 #include "actors/source/row_maker.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
-#include "actors/source/prefetch_room.hpp"
+#include "actors/source/record_reader.hpp"
+#include "base/cells.hpp"
+#include "base/keys.hpp"
 #include "storage/history/partial_mark.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate {
+namespace {
 
-RowMaker::RowMaker(const Topology& topology, std::size_t feature, FieldReader& fields)
-    : feature_(feature),
-      plan_(topology.plan.features[feature]),
-      source_(topology.plan.sources[plan_.source]),
-      layout_(topology.features[feature]),
-      batch_count_(layout_.has_table_stage ? 1 : topology.options.shards),
+constexpr std::size_t usual_row_text = 24;
+
+std::vector<std::string> after_slice(const SourcePlan& source, std::vector<std::string> fields) {
+  fields.insert(fields.begin(), source.slice);
+  return fields;
+}
+
+}  // namespace
+
+RowMaker::RowMaker(const Topology& topology, std::size_t row_set, Expressions& expressions)
+    : topology_(topology),
+      number_(row_set),
+      rows_(topology.row_sets[row_set]),
+      plan_(topology.first_feature(rows_)),
+      source_(topology.plan.sources[rows_.source]),
       has_placeholders_(source_.format == Format::debezium),
       tracks_versions_(!source_.primary_key.empty() && source_.changelog != Changelog::append),
-      where_(plan_.where, fields),
-      key_(want_key(fields, source_.slice, plan_.key)),
-      key_shape_(plan_.key, plan_.key, fields),
-      primary_key_shape_(source_.primary_key, source_.primary_key, fields),
-      columns_(columns_of(plan_)),
-      times_(std::make_unique<TimeReader>(source_.time_rules)) {
-  if (layout_.shape == HistoryShape::table)
-    primary_key_ = want_key(fields, source_.slice, source_.primary_key);
-  for (Column& column : columns_) {
-    values_.push_back(fields.want(column.field));
-    column.times = times_.get();
-    column.is_event_time = column.field == source_.time && !source_.time_rules.format.empty();
-    column.has_base64_decimals = source_.format == Format::debezium;
+      can_be_plain_(
+          (rows_.layout.shape == HistoryShape::latest || rows_.layout.shape == HistoryShape::window) &&
+          source_.changelog != Changelog::retract && source_.revision.empty() && !has_placeholders_ &&
+          rows_.layout.matches.empty()),
+      where_(expressions.want_filter(plan_.where)),
+      key_(expressions.want_key(after_slice(source_, plan_.key))),
+      // Also without a table, so that a primary key that is an object is found.
+      primary_key_(source_.primary_key.empty()
+                       ? key_
+                       : expressions.want_key(after_slice(source_, source_.primary_key))),
+      key_shape_(plan_.key, plan_.key, expressions.projection()),
+      primary_key_shape_(source_.primary_key, source_.primary_key, expressions.projection()) {
+  Projection& projection = expressions.projection();
+  for (const RowColumn& column : rows_.columns) {
+    cells_.push_back(expressions.want_cells(column));
+    values_.push_back(projection.want(column.field));
   }
+  for (const auto& match : rows_.layout.matches) matches_.push_back(expressions.want_key(match));
+  if (!plan_.aggregates.empty()) return;
   for (const std::string& name : plan_.values.value_or(std::vector<std::string>{})) {
-    values_.push_back(fields.want(name));
-    if (plan_.store) carried_.push_back(fields.want("values." + name));
-    labels_.push_back((labels_.empty() ? "{" : ",") + json_string(name) + ":");
+    values_.push_back(projection.want(name));
+    if (plan_.store) carried_.push_back(projection.want("values." + name));
   }
-  if (plan_.aggregates.empty() && !plan_.store) partial_ = fields.want("values.$partial");
-  if (plan_.store && !plan_.values) carried_.push_back(fields.want("values"));
-  for (const auto& match : layout_.matches) matches_.push_back(fields.want_all(match));
+  if (plan_.store && !plan_.values) carried_.push_back(projection.want("values"));
+  if (!plan_.store && rows_.layout.width() > 0) partial_ = projection.want("values.$partial");
+  projection.wants_events |= !plan_.store && !plan_.values;
 }
 
-void RowMaker::start_chunk(std::size_t records) {
-  batches_.clear();
-  batches_.resize(batch_count_);
-  share_ = records * 9 / 8 / batch_count_;
+std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView rows) const {
+  const std::size_t shards = rows_.layout.has_table_stage ? 1 : topology_.options.shards;
+  const KeyColumn& key = key_column(batch, key_);
+  struct Share {
+    Selection rows;
+    bool is_plain = true;
+  };
+  std::vector<Share> shares(shards);
+  if (rows.size() > shards) {
+    for (Share& share : shares) share.rows.reserve(std::min(rows.size(), 2 * rows.size() / shards));
+  }
+  for (const std::uint32_t row : rows) {
+    const Op op = batch.flags[row].op;
+    if (op == Op::truncate) {
+      for (Share& share : shares) {
+        share.rows.push_back(row);
+        share.is_plain = false;
+      }
+      continue;
+    }
+    const bool is_foreign = !is_own(batch, row);
+    // Where rows have versions, one that is not the features' still replaces one that was.
+    if (is_foreign && !tracks_versions_) continue;
+    Share& share = shares[shard_of(key.hashes[row], shards)];
+    share.rows.push_back(row);
+    if (!can_be_plain_ || op != Op::put || is_foreign || batch.visible[row] != batch.times[row] ||
+        is_degraded(batch, row))
+      share.is_plain = false;
+  }
+  std::vector<RowBatch> batches(shards);
+  for (std::size_t shard = 0; shard < shards; ++shard) {
+    const auto& [share, is_plain] = shares[shard];
+    if (!share.empty()) batches[shard] = is_plain ? make_plain(batch, share) : make_in_full(batch, share);
+    batches[shard].row_set = number_;
+  }
+  return batches;
 }
 
-void RowMaker::add(const Record& record, const FieldReader& fields) {
-  const Stamp& stamp = record.stamp;
-  if (stamp.op == Op::truncate) {
-    for (RowBatch& batch : batches_) batch.add({stamp});
-    return;
+RowBatch RowMaker::make_plain(const SourceBatch& batch, SelectionView rows) const {
+  const KeyColumn& key = key_column(batch, key_);
+  TextColumn keys(batch.records.bytes, key.texts, rows);
+  TextColumn payloads;
+  payloads.reserve(rows.size(), rows.size() * usual_row_text);
+  // The values of a record mostly lie near each other.
+  const Column& last =
+      batch.records.column(plan_.aggregates.empty() && !values_.empty() ? values_.back() : FieldId::none);
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    if (const std::size_t ahead = at + 2 * prefetch_distance;
+        ahead < rows.size() && is_span(last.kind(rows[ahead])))
+      prefetch_line(batch.text(last.span(rows[ahead])).data());
+    append_cells(batch, rows[at], payloads.open_row());
+    payloads.finish_row();
   }
-  std::string_view key;
-  const bool foreign = !read_key(fields, key_, key_text_, key) || !where_.passes(fields);
-  // Where rows have versions, one that is not the feature's still replaces one that was.
-  if (foreign && !tracks_versions_) return;
+  return {batch.partition,          gather(batch.times, rows), gather(batch.positions, rows),
+          gather(key.hashes, rows), std::move(keys),           std::move(payloads)};
+}
 
-  if (const std::string* name = foreign ? nullptr : key_shape_.find_unusable(fields))
-    flaw_ = KeyShape::describe(*name);
-  if (const std::string* name = primary_key_shape_.find_unusable(fields)) flaw_ = KeyShape::describe(*name);
-
-  const std::uint64_t hash = hash_text(key);
-  RowBatch& batch = batches_[shard_of(hash, batch_count_)];
-  Bytes& out = batch.bytes;
-  constexpr std::size_t usual_payload = 32;
-  if (batch.rows.empty()) reserve_share(batch.rows, out, share_, key.size() + usual_payload);
-  Row& row = batch.rows.emplace_back();
-  prefetch_room(&row + 1);
-  prefetch_room(out.data() + out.size());
-  row.stamp = stamp;
-  row.stamp.foreign = foreign;
-  row.hash = hash;
-  row.key = append_short(out, key);
-
-  std::size_t begin = out.size();
-  if (stamp.op == Op::put && (!foreign || has_placeholders_)) append_payload(record, fields, row.stamp, out);
-  row.payload = out.since(begin);
-
-  begin = out.size();
-  if (layout_.shape == HistoryShape::multiset) {
-    out.write(reinterpret_cast<const char*>(&stamp.digest), sizeof stamp.digest);
-  } else if (!primary_key_.empty()) {
-    append_key(out, fields, primary_key_);
+RowBatch RowMaker::make_in_full(const SourceBatch& batch, SelectionView rows) const {
+  RowBatch out;
+  out.reserve(rows.size(), rows.size() * usual_row_text, rows.size() * usual_row_text);
+  Bytes spare;
+  for (const std::uint32_t row : rows) {
+    if (batch.flags[row].op == Op::truncate) {
+      out.add({batch.stamp(row)});
+    } else {
+      add_in_full(batch, row, out, spare);
+    }
   }
-  row.identity = out.since(begin);
+  return out;
+}
 
-  begin = out.size();
+void RowMaker::add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& out, Bytes& spare) const {
+  const KeyColumn& key = key_column(batch, key_);
+  Stamp stamp = batch.stamp(row);
+  stamp.foreign = !is_own(batch, row);
+  spare.clear();
+  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_)) {
+    append_cells(batch, row, spare);
+    stamp.degraded = is_degraded(batch, row);
+    stamp.unfilled = has_placeholders_ && is_unfilled(batch, row);
+  }
+  const Span payload = spare.since(0);
+  if (rows_.layout.shape == HistoryShape::multiset)
+    spare.write(reinterpret_cast<const char*>(&stamp.digest), sizeof stamp.digest);
+  if (rows_.layout.shape == HistoryShape::table)
+    spare.append(batch.text(key_column(batch, primary_key_).texts[row]));
+  const Span identity = spare.since(payload.size);
+  const std::size_t matches_begin = spare.size();
   for (std::size_t index = 0; index < matches_.size(); ++index) {
-    const std::size_t before = out.size();
-    if (!append_match(out, index, fields, matches_[index])) out.truncate(before);
+    if (!append_match(spare, index, batch, matches_[index], row)) spare.truncate(spare.size() - 1);
   }
-  row.matches = out.since(begin);
+  out.add({stamp, key.hashes[row], batch.text(key.texts[row]), spare[payload], spare[identity],
+           spare[spare.since(matches_begin)]});
 }
 
-void RowMaker::append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out) {
-  if (plan_.store) return append_carried(fields, out);
+inline void RowMaker::append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const {
+  const RecordBatch& records = batch.records;
   if (!plan_.aggregates.empty()) {
-    for (std::size_t index = 0; index < columns_.size(); ++index) {
-      const std::string_view json = fields[values_[index]];
-      if (has_placeholders_ && is_placeholder(json)) {
-        append_unchanged_cell(out);
-        stamp.unfilled = true;
-      } else if (!append_cell(out, columns_[index], json) && !stamp.foreign) {
-        note_not_a_number(columns_[index], json);
+    for (const CellsId cells : cells_) append_cell(out, cell_column(batch, cells).value(row, records.bytes));
+  } else if (rows_.layout.is_whole_value) {
+    append_whole_value(batch, row, out);
+  } else {
+    for (const FieldId field : values_) {
+      const Value value = records.value(field, row);
+      if (has_placeholders_ && is_placeholder(value)) {
+        append_cell(out, {ValueKind::unchanged});
+      } else {
+        append_cell(out, value);
       }
     }
-    return;
   }
-  const std::size_t begin = out.size();
-  if (plan_.values) {
-    for (std::size_t index = 0; index < values_.size(); ++index) {
-      const std::string_view json = fields[values_[index]];
-      append_short(out, labels_[index]);
-      append_short(out, json.empty() ? "null" : json);
-    }
-    if (values_.empty()) out.append('{');
-    out.append('}');
-  } else {
-    out.append(record.json);
-  }
-  if (!fields[partial_].empty() && out.size() > begin + 2) {
-    out.truncate(begin + out[out.since(begin)].rfind('}'));
-    out.append(partial_mark);
-  }
-  stamp.unfilled = has_placeholders_ && holds_placeholder(out[out.since(begin)]);
 }
 
-void RowMaker::note_not_a_number(const Column& column, std::string_view json) {
-  std::string remedy = "mend it at its producer, or leave such records out with `where`";
-  if (source_.format == Format::debezium && json.starts_with('"')) {
-    remedy = fmt::format("if it is a decimal in base64, give its scale, as in `decimals = {{ {} = 2 }}`",
-                         column.field);
-  } else if (source_.format != Format::jsonl && json.find(',') != std::string_view::npos) {
-    remedy += "; in CSV, `decimal` says how numbers are written";
-  }
-  flaw_ =
-      fmt::format("`{}` is {}, which is not a number, so the answers of `{}` that lack it are `partial`; {}",
-                  column.field, excerpt(json), plan_.name, remedy);
+void RowMaker::append_whole_value(const SourceBatch& batch, std::size_t row, Bytes& out) const {
+  if (plan_.store) return append_cell(out, Value::of_json(carried_json(batch.records, row)));
+  const std::string_view event = batch.records.event(row);
+  if (!event.ends_with(partial_mark)) return append_cell(out, Value::of_text(ValueKind::json, event));
+  append_cell(out, Value::of_text(ValueKind::json,
+                                  std::string(event.substr(0, event.size() - partial_mark.size())) + '}'));
 }
 
-void RowMaker::append_carried(const FieldReader& fields, Bytes& out) const {
+bool RowMaker::is_degraded(const SourceBatch& batch, std::size_t row) const {
+  if (partial_ == FieldId::none) return false;
+  return batch.records.column(partial_).kind(row) != ValueKind::null ||
+         (rows_.layout.is_whole_value && batch.records.event(row).ends_with(partial_mark));
+}
+
+bool RowMaker::is_unfilled(const SourceBatch& batch, std::size_t row) const {
+  if (rows_.layout.is_whole_value) return !plan_.store && holds_placeholder(batch.records.event(row));
+  return std::ranges::any_of(values_,
+                             [&](FieldId field) { return is_placeholder(batch.records.value(field, row)); });
+}
+
+/// What a notification says of the values that are in its store: `{}` if it says nothing.
+std::string RowMaker::carried_json(const RecordBatch& records, std::size_t row) const {
   const auto carried = [&](std::size_t index) {
-    const std::string_view inside = fields[carried_[index]];
-    return inside.empty() && plan_.values ? fields[values_[index]] : inside;
+    const Value inside = records.value(carried_[index], row);
+    return inside.is_null() && plan_.values ? records.value(values_[index], row) : inside;
   };
   bool carries = false;
-  for (std::size_t index = 0; index < carried_.size(); ++index) carries |= !carried(index).empty();
-  if (!carries || !plan_.values) {
-    out.append(carries ? carried(0) : "{}");
-    return;
+  for (std::size_t index = 0; index < carried_.size(); ++index) carries |= !carried(index).is_null();
+  if (!carries) return "{}";
+  if (!plan_.values) return carried(0).json();
+  std::string json;
+  for (std::size_t index = 0; index < carried_.size(); ++index)
+    json += rows_.layout.labels[index] + carried(index).json();
+  return json + '}';
+}
+
+std::string RowMaker::flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const {
+  const Op op = batch.flags[row].op;
+  const bool is_foreign = !is_own(batch, row);
+  if (op == Op::truncate || (is_foreign && !tracks_versions_)) return {};
+  const FeaturePlan& plan = topology_.plan.features[feature];
+  std::vector<RowColumn> read;
+  if (op == Op::put && !is_foreign) add_columns(read, plan);
+  for (auto column = read.rbegin(); column != read.rend(); ++column) {
+    const auto number =
+        static_cast<std::size_t>(std::ranges::find(rows_.columns, *column) - rows_.columns.begin());
+    if (cell_column(batch, cells_[number]).kind(row) == ValueKind::bad)
+      return describe_bad_number(plan, column->field, batch.records.value(values_[number], row));
   }
-  for (std::size_t index = 0; index < carried_.size(); ++index) {
-    out.append(labels_[index]);
-    out.append(carried(index).empty() ? "null" : carried(index));
+  const std::string* name = primary_key_shape_.find_unusable(batch.records, row);
+  if (name == nullptr && !is_foreign) name = key_shape_.find_unusable(batch.records, row);
+  return name == nullptr ? std::string() : KeyShape::describe(*name);
+}
+
+std::string RowMaker::describe_bad_number(const FeaturePlan& feature, const std::string& field,
+                                          const Value& value) const {
+  std::string remedy = "mend it at its producer, or leave such records out with `where`";
+  if (source_.format == Format::debezium && value.is_string()) {
+    remedy =
+        fmt::format("if it is a decimal in base64, give its scale, as in `decimals = {{ {} = 2 }}`", field);
+  } else if (source_.format != Format::jsonl && value.text.find(',') != std::string_view::npos) {
+    remedy += "; in CSV, `decimal` says how numbers are written";
   }
-  out.append('}');
+  return fmt::format(
+      "`{}` is {}, which is not a number, so the answers of `{}` that lack it are `partial`; {}", field,
+      excerpt(value.json()), feature.name, remedy);
 }
 
 }  // namespace tidegate

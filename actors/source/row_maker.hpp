@@ -1,56 +1,62 @@
 #pragma once
 
-#include "actors/source/record_reader.hpp"
-#include "actors/source/selectors.hpp"
+#include <string>
+#include <vector>
+
+#include "actors/source/expressions.hpp"
 #include "plan/topology.hpp"
-#include "storage/aggregate/cells.hpp"
 
 namespace tidegate {
 
-/// Turns one partition's records into one feature's rows, batched by shard.
+/// Turns records into the rows of one row set, batched by shard. Any thread may use it.
 class RowMaker {
  public:
-  RowMaker(const Topology& topology, std::size_t feature, FieldReader& fields);
+  /// The topology must outlive it.
+  RowMaker(const Topology& topology, std::size_t row_set, Expressions& expressions);
 
-  std::size_t feature() const { return feature_; }
+  std::size_t row_set() const { return number_; }
 
-  const Filter& where() const { return where_; }
-
-  void start_chunk(std::size_t records);
-  void add(const Record& record, const FieldReader& fields);
-  /// What was wrong with a value of a record that has been added all the same. Empty if nothing was.
-  std::string& flaw() { return flaw_; }
-  /// One for each shard, or one in all for a table stage.
-  std::vector<RowBatch> finish_chunk() { return std::move(batches_); }
+  /// Makes rows of these records, which must be stamped. Returns a batch for each shard, or one in all for a
+  /// table stage.
+  std::vector<RowBatch> make(const SourceBatch& batch, SelectionView rows) const;
+  /// Whether the record is one of the features' own: it has their key and passes their `where`.
+  bool is_own(const SourceBatch& batch, std::size_t row) const {
+    return !key_column(batch, key_).flags[row].is_null && filter_column(batch, where_)[row];
+  }
+  /// What is wrong with a value that one of the row set's features takes from a record all the same. Empty if
+  /// nothing is.
+  std::string flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const;
 
  private:
-  void append_payload(const Record& record, const FieldReader& fields, Stamp& stamp, Bytes& out);
-  [[gnu::cold]] void note_not_a_number(const Column& column, std::string_view json);
-  void append_carried(const FieldReader& fields, Bytes& out) const;
+  void append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const;
+  bool is_degraded(const SourceBatch& batch, std::size_t row) const;
+  bool is_unfilled(const SourceBatch& batch, std::size_t row) const;
+  void append_whole_value(const SourceBatch& batch, std::size_t row, Bytes& out) const;
+  std::string carried_json(const RecordBatch& records, std::size_t row) const;
+  RowBatch make_plain(const SourceBatch& batch, SelectionView rows) const;
+  RowBatch make_in_full(const SourceBatch& batch, SelectionView rows) const;
+  void add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& out, Bytes& spare) const;
+  std::string describe_bad_number(const FeaturePlan& feature, const std::string& field,
+                                  const Value& value) const;
 
-  std::size_t feature_;
-  const FeaturePlan& plan_;
+  const Topology& topology_;
+  std::size_t number_;
+  const RowSet& rows_;
+  const FeaturePlan& plan_;  ///< That of its first feature.
   const SourcePlan& source_;
-  const FeatureLayout& layout_;
-  std::size_t batch_count_;
   bool has_placeholders_;
   bool tracks_versions_;
-  Filter where_;
-  std::vector<FieldId> key_;
+  bool can_be_plain_;  ///< Its puts need nothing but RowBatch's columns.
+  FilterId where_;
+  KeyId key_;
+  KeyId primary_key_;
   KeyShape key_shape_;
   KeyShape primary_key_shape_;
-  FieldId partial_ = FieldId::none;  ///< Of a record that tidegate has published.
-  std::vector<FieldId> primary_key_;
-  std::vector<Column> columns_;
-  std::unique_ptr<const TimeReader> times_;  ///< For the columns.
-  std::vector<FieldId> values_;              ///< Of `values`, or of the columns.
-  std::vector<std::string> labels_;          ///< What goes before each of `values` in the answer.
-  std::vector<FieldId> carried_;  ///< For a store: `values`, or each of them, inside a notification.
-  std::vector<std::vector<FieldId>> matches_;
-  std::vector<RowBatch> batches_;
-  std::size_t share_ = 0;
-  Bytes key_text_;
-  std::string flaw_;
+  std::vector<CellsId> cells_;       ///< For each column of aggregates.
+  std::vector<FieldId> values_;      ///< For each of those columns, or else each of `values`.
+  std::vector<FieldId> carried_;     ///< For a store: `values`, or each of them, inside a notification.
+  FieldId partial_ = FieldId::none;  ///< The mark of a record that tidegate has published.
+  std::vector<KeyId> matches_;
 };
 
 }  // namespace tidegate

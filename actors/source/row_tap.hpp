@@ -12,11 +12,12 @@
 
 namespace tidegate {
 
-/// Changes the rows that a chunk has given its source's features. Any thread may call it.
+/// Changes the rows that a chunk has given its source's row sets. Any thread may call it.
 class RowFilter {
  public:
   virtual ~RowFilter() = default;
-  virtual void apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) = 0;
+  virtual void apply(std::size_t partition, const SourceBatch& records,
+                     std::vector<RoutedChunk::Rows>& rows) = 0;
 };
 
 /// Where repairs see rows as sources make them. It copies those of chosen slices, for views that are kept
@@ -25,17 +26,17 @@ class RowFilter {
 class RowTap {
  public:
   /// A source without slices has one, with an empty name.
-  void open(std::size_t feature, const std::string& slice, bool sliced) {
-    taps_[feature][slice].sliced = sliced;
+  void open(std::size_t row_set, const std::string& slice, bool sliced) {
+    taps_[row_set][slice].sliced = sliced;
   }
 
-  void close(std::size_t feature, const std::string& slice) {
-    taps_[feature].erase(slice);
-    if (taps_[feature].empty()) taps_.erase(feature);
+  void close(std::size_t row_set, const std::string& slice) {
+    taps_[row_set].erase(slice);
+    if (taps_[row_set].empty()) taps_.erase(row_set);
   }
 
-  PackedRows take(std::size_t feature, const std::string& slice) {
-    return std::exchange(taps_.at(feature).at(slice).rows, {});
+  PackedRows take(std::size_t row_set, const std::string& slice) {
+    return std::exchange(taps_.at(row_set).at(slice).rows, {});
   }
 
   /// Null removes the slice's filter.
@@ -44,26 +45,25 @@ class RowTap {
     if (filter) filters_[source].emplace(slice, std::move(filter));
   }
 
-  void pass(std::size_t source, std::size_t partition, const Chunk& chunk,
+  void pass(std::size_t source, std::size_t partition, const SourceBatch& records,
             std::vector<RoutedChunk::Rows>& rows) {
-    for (const auto& [feature, batches] : rows) copy(feature, batches);
+    for (const auto& [row_set, batches] : rows) copy(row_set, batches);
     const auto filters = filters_.find(source);
     if (filters == filters_.end()) return;
-    for (const auto& [slice, filter] : filters->second) filter->apply(partition, chunk, rows);
+    for (const auto& [slice, filter] : filters->second) filter->apply(partition, records, rows);
   }
 
  private:
-  void copy(std::size_t feature, const std::vector<RowBatch>& batches) {
-    const auto open = taps_.find(feature);
+  void copy(std::size_t row_set, const std::vector<RowBatch>& batches) {
+    const auto open = taps_.find(row_set);
     if (open == taps_.end()) return;
     const std::lock_guard lock(mutex_);
-    for (auto& [slice, tap] : open->second) {
-      for (const RowBatch& batch : batches) {
-        for (const Row& given : batch.rows) {
-          const RowView row = batch.view(given);
+    for (const RowBatch& batch : batches) {
+      batch.for_each([&](const RowView& row) {
+        for (auto& [slice, tap] : open->second) {
           if (row.stamp.op == Op::truncate || slice_of(row.key, tap.sliced) == slice) tap.rows.add(row);
         }
-      }
+      });
     }
   }
 

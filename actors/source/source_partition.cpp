@@ -1,56 +1,54 @@
 #include "actors/source/source_partition.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
-#include "storage/history/unchanged.hpp"
+#include "base/json_text.hpp"
 
 namespace tidegate {
 
-SourcePartition::SourcePartition(const Topology& topology, std::size_t source, std::size_t partition,
-                                 PartitionState state, std::vector<Position> feature_positions)
+SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& schema, std::size_t partition,
+                                 PartitionState state, std::vector<Position> row_positions)
     : topology_(topology),
-      source_(topology.plan.sources[source]),
+      schema_(schema),
+      source_(schema.plan()),
       partition_(partition),
       state_(std::move(state)),
-      feature_positions_(std::move(feature_positions)),
-      reader_(source_, partition),
-      rules_(source_, partition, reader_, topology.options.durable),
+      row_positions_(std::move(row_positions)),
+      rules_(schema, partition, topology.options.durable),
+      matched_row_sets_(topology.row_sets.size()),
       line_start_(
           fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
       settled_before_(state_.settled),
       late_until_(state_.reached().leading()),
       is_resumed_(state_.settled != Position{}) {
-  const Plan& plan = topology.plan;
-  for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
-    if (plan.features[feature].source == source) features_.emplace_back(topology, feature, reader_.fields());
-  }
-  for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
-    if (plan.triggers[trigger].source != source) continue;
-    triggers_.push_back({trigger, TriggerMaker(topology, trigger, reader_.fields())});
-    TriggerState& trigger_state = triggers_.back();
-    if (plan.triggers[trigger].dedup)
-      trigger_state.dedup = std::make_unique<TriggerDedup>(topology, trigger, partition, state_);
-    const auto released = state_.released.find(plan.triggers[trigger].name);
-    if (released != state_.released.end()) trigger_state.released = &released->second;
+  for (const TriggerMaker& maker : schema.trigger_makers()) {
+    TriggerState& trigger =
+        triggers_.emplace_back(TriggerState{maker, topology.plan.triggers[maker.trigger()]});
+    if (trigger.plan.dedup)
+      trigger.dedup = std::make_unique<TriggerDedup>(topology, maker.trigger(), partition, state_);
+    const auto released = state_.released.find(trigger.plan.name);
+    if (released != state_.released.end()) trigger.released = &released->second;
   }
 }
 
-RoutedChunk SourcePartition::process(const ChunkDelivery& delivery) {
-  Work work{delivery, {}, {.partition = partition_, .reader = delivery.reader}};
-  const std::vector<Frame>& frames = delivery.chunk.frames;
-  for (RowMaker& feature : features_) feature.start_chunk(frames.size());
-  for (const Frame& frame : frames) {
-    if (stopped_) break;
-    if (frame.position > settled_before_) finish_rebuild();
-    stopped_ = !accept(frame, work) && topology_.options.strict && frame.position > settled_before_;
-    state_.position = frame.position;
+RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& context) {
+  Work work{batch, context, {}, {.partition = partition_, .reader = context.reader}};
+  work.rows.reserve(batch.size());
+  for (std::size_t row = 0; row < batch.size() && !stopped_; ++row) {
+    const Position position = batch.records.frames[row].position;
+    if (position > settled_before_) finish_rebuild();
+    stopped_ = !accept(row, work) && topology_.options.strict && position > settled_before_;
+    state_.position = position;
     unsaved_ = true;
   }
   if (state_.position >= settled_before_) finish_rebuild();
   // What was not read must not be taken for complete.
   if (stopped_) work.progress.reader = {};
   state_.settled = std::max(state_.settled, state_.position);
-  finish(work);
+  report_progress(work);
+  route(work);
+  if (context.receipt->progress->reader.ended) note_matched_filters(work.counts());
   return std::move(work.routed);
 }
 
@@ -61,98 +59,115 @@ void SourcePartition::finish_rebuild() {
   unannounced_ = true;
 }
 
-bool SourcePartition::accept(const Frame& frame, Work& work) {
-  const bool opened = reader_.open(frame, work.delivery.chunk.bytes);
-  state_.last_arrival = std::max(state_.last_arrival, reader_.arrival());
-  const bool by_arrival = state_.last_arrival.finite();
-  Record record;
-  if (!opened ||
-      !reader_.read(frame, by_arrival ? state_.last_arrival : work.delivery.date, by_arrival, record)) {
-    return reject(frame, reader_.fault(), work);
-  }
-  if (const std::string fault = check_limits_and_ids(record); !fault.empty())
-    return reject(frame, fault, work);
+bool SourcePartition::accept(std::size_t row, Work& work) {
+  SourceBatch& batch = work.batch;
+  const Frame& frame = batch.records.frames[row];
+  state_.last_arrival = std::max(state_.last_arrival, batch.arrival(row));
+  const RecordReader& reader = schema_.reader();
+  if (!reader.admits(batch, row, state_.last_arrival, work.context.date, fault_) ||
+      !check_limits_and_ids(batch, row))
+    return reject(row, fault_, work);
+  // By the time that the record states, which the order of its log may yet raise.
+  const EventTime watermark = reader.watermark_of(batch, row, state_.last_arrival);
+  const bool is_watermark = batch.flags[row].is_watermark;
   const LogRules::Verdict verdict =
-      record.is_watermark ? LogRules::Verdict::use : rules_.apply(frame, state_.watermarks.leading(), record);
-  if (verdict == LogRules::Verdict::reject) return reject(frame, rules_.fault(), work);
+      is_watermark ? LogRules::Verdict::use : rules_.apply(batch, row, state_.watermarks.leading());
+  if (verdict == LogRules::Verdict::reject) return reject(row, rules_.fault(), work);
 
-  RecordCounts& counts = work.delivery.receipt->counts;
   const std::uint64_t count =
       frame.position > settled_before_ && frame.change != ChangeKind::erase_old_key ? 1 : 0;
   state_.has_used_records = true;
-  counts.used += count;
+  work.counts().used += count;
   if (verdict == LogRules::Verdict::drop) {
-    counts.resent += count;
+    work.counts().resent += count;
     return true;
   }
-  if (frame.compacted || state_.complete_from == EventTime::max()) note_extent(frame, record, work);
-  if (!record.is_watermark) return use(frame, record, work);
-  advance(record, work);
+  if (frame.compacted || state_.complete_from == EventTime::max())
+    note_extent(frame, is_watermark ? watermark : batch.times[row], work);
+  if (!is_watermark) return use(row, watermark, work);
+  advance(row, watermark, work);
   return true;
 }
 
-std::string SourcePartition::check_limits_and_ids(const Record& record) {
+bool SourcePartition::check_limits_and_ids(const SourceBatch& batch, std::size_t row) {
+  const SourceBatch::Flags flags = batch.flags[row];
   const std::size_t max_slices = topology_.plan.limits.slices;
-  if (record.has_slice && state_.watermarks.slices().size() >= max_slices &&
-      !state_.watermarks.slices().contains(record.slice)) {
-    return fmt::format("the partition already has {} slices (`limits.slices`)", max_slices);
+  if (flags.has_slice && state_.watermarks.slices().size() >= max_slices &&
+      !state_.watermarks.slices().contains(batch.slice(row))) {
+    fault_ = fmt::format("the partition already has {} slices (`limits.slices`)", max_slices);
+    return false;
   }
-  for (TriggerState& trigger_state : triggers_) {
-    trigger_state.matches =
-        !record.is_watermark && record.can_trigger && trigger_state.maker.matches(reader_.fields());
-    if (trigger_state.matches && trigger_state.maker.lacks_id(reader_.fields())) {
-      const TriggerPlan& trigger = topology_.plan.triggers[trigger_state.trigger];
-      return fmt::format("no id for `{}`: `{}` is absent or null", trigger.name, trigger.id);
-    }
+  for (TriggerState& trigger : triggers_) {
+    trigger.matches = !flags.is_watermark && flags.can_trigger && trigger.maker.matches(batch, row);
+    trigger.has_matched |= trigger.matches;
+    if (!trigger.matches || !trigger.maker.lacks_id(batch, row)) continue;
+    fault_ = fmt::format("no id for `{}`: `{}` is absent or null", trigger.plan.name, trigger.plan.id);
+    return false;
   }
-  return {};
+  return true;
 }
 
-bool SourcePartition::use(const Frame& frame, Record& record, Work& work) {
+bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
+  SourceBatch& batch = work.batch;
+  const Frame& frame = batch.records.frames[row];
+  const SourceBatch::Flags flags = batch.flags[row];
+  const EventTime time = batch.times[row];
   const bool is_new = frame.position > settled_before_;
-  Stamp& stamp = record.stamp;
   // A truncation belongs to every slice.
-  const bool of_all_slices = stamp.op == Op::truncate;
-  stamp.visible =
-      std::max(stamp.time, of_all_slices ? state_.watermarks.leading() : state_.watermarks.of(record.slice));
-  if (stamp.visible > stamp.time) {
-    late_until_ = std::max(late_until_, stamp.visible);
-    if (is_new && frame.change != ChangeKind::erase_old_key) report_late(record, work);
+  const EventTime reached =
+      flags.op == Op::truncate ? state_.watermarks.leading() : state_.watermarks.of(batch.slice(row));
+  if (reached > time) {
+    batch.visible[row] = reached;
+    late_until_ = std::max(late_until_, reached);
+    if (is_new && frame.change != ChangeKind::erase_old_key) report_late(row, work);
   }
-  const bool is_row = !is_resent(record, is_new);
-  for (RowMaker& feature : features_) {
-    if (!is_row || frame.position <= feature_positions_[feature.feature()]) continue;
-    feature.add(record, reader_.fields());
-    if (!feature.flaw().empty()) flaw_ = std::exchange(feature.flaw(), {});
-  }
+
+  const bool is_row = !is_resent(batch, row, is_new);
+  if (is_row) work.rows.push_back(static_cast<std::uint32_t>(row));
+  const std::string* unusable_key = nullptr;
   if (is_new) {
-    for (TriggerState& trigger_state : triggers_) {
-      if (trigger_state.matches) add_trigger(trigger_state, record, work);
+    for (TriggerState& trigger : triggers_) {
+      if (!trigger.matches || !fire(trigger, row, work) || !flags.may_be_flawed) continue;
+      if (const std::string* name = trigger.maker.find_unusable_key(batch, row)) unusable_key = name;
     }
-    state_.greatest = std::max(state_.greatest, stamp.time);
-    if (record.has_slice) work.progress.seen.advance(record.slice, stamp.time);
+    state_.greatest = std::max(state_.greatest, time);
+    if (flags.has_slice) work.progress.seen.advance(batch.slice(row), time);
   }
-  state_.greatest_read = std::max(state_.greatest_read, stamp.time);
-  if (source_.slice.empty() || record.has_slice) advance(record, work);
-  if (flaw_.empty()) return true;
-  const std::string flaw = std::exchange(flaw_, {});
-  return !is_new || reject(frame, "it is used, but " + flaw, work, /*is_used=*/true);
+  state_.greatest_read = std::max(state_.greatest_read, time);
+  if (source_.slice.empty() || flags.has_slice) advance(row, watermark, work);
+
+  if (!flags.may_be_flawed || !is_new) return true;
+  const std::string flaw = unusable_key != nullptr ? KeyShape::describe(*unusable_key)
+                           : is_row                ? find_row_flaw(batch, row)
+                                                   : std::string();
+  return flaw.empty() || reject(row, "it is used, but " + flaw, work, /*is_used=*/true);
 }
 
-bool SourcePartition::is_resent(const Record& record, bool is_new) {
+/// Of several features with a flaw, it names the last.
+std::string SourcePartition::find_row_flaw(const SourceBatch& batch, std::size_t row) const {
+  std::pair<std::size_t, std::string> last;
+  for (const RowMaker& maker : schema_.row_makers()) {
+    if (batch.records.frames[row].position <= row_positions_[maker.row_set()]) continue;
+    for (const std::size_t feature : topology_.row_sets[maker.row_set()].features) {
+      if (std::string flaw = maker.flaw(batch, row, feature); !flaw.empty() && feature >= last.first)
+        last = {feature, std::move(flaw)};
+    }
+  }
+  return last.second;
+}
+
+bool SourcePartition::is_resent(const SourceBatch& batch, std::size_t row, bool is_new) {
   bool resent = false;
-  for (TriggerState& trigger_state : triggers_) {
-    if (!trigger_state.matches || !trigger_state.dedup) continue;
-    trigger_state.repeat =
-        trigger_state.dedup->add(trigger_state.maker.id(reader_.fields(), partition_, record.stamp.position),
-                                 record.stamp.time, is_new ? state_.greatest : state_.greatest_read, is_new);
-    resent |= trigger_state.repeat == DedupMemory::Repeat::same_time;
+  for (TriggerState& trigger : triggers_) {
+    if (!trigger.matches || !trigger.dedup) continue;
+    trigger.repeat = trigger.dedup->add(trigger.maker.id(batch, row, spare_), batch.times[row],
+                                        is_new ? state_.greatest : state_.greatest_read, is_new);
+    resent |= trigger.repeat == DedupMemory::Repeat::same_time;
   }
   return resent && source_.changelog == Changelog::append;
 }
 
-void SourcePartition::note_extent(const Frame& frame, const Record& record, Work& work) {
-  const EventTime time = record.stamp.time;
+void SourcePartition::note_extent(const Frame& frame, EventTime time, Work& work) {
   if (state_.complete_from == EventTime::max())
     state_.complete_from = time + source_.out_of_order.value_or(Duration{0});
   if (!frame.compacted) return;
@@ -164,108 +179,105 @@ void SourcePartition::note_extent(const Frame& frame, const Record& record, Work
   extent.compacted_until = std::max(extent.compacted_until, time);
 }
 
-void SourcePartition::advance(const Record& record, Work& work) {
-  if (!record.has_slice) return state_.watermarks.advance_all(record.watermark);
-  state_.watermarks.advance(record.slice, record.watermark);
-  if (record.watermark.finite()) work.progress.watermarks.advance(record.slice, record.watermark);
+void SourcePartition::advance(std::size_t row, EventTime watermark, Work& work) {
+  if (!work.batch.flags[row].has_slice) return state_.watermarks.advance_all(watermark);
+  state_.watermarks.advance(work.batch.slice(row), watermark);
+  if (watermark.finite()) work.progress.watermarks.advance(work.batch.slice(row), watermark);
 }
 
-bool SourcePartition::reject(const Frame& frame, const std::string& reason, Work& work, bool is_used) {
+bool SourcePartition::reject(std::size_t row, const std::string& reason, Work& work, bool is_used) {
+  const RecordBatch& records = work.batch.records;
+  const Frame& frame = records.frames[row];
   if (frame.change == ChangeKind::erase_old_key) return false;
   if (frame.position <= settled_before_) {
     if (work.routed.left_out++ == 0) work.routed.first_left_out = {frame.position, reason};
     return false;
   }
-  ChunkReceipt& receipt = *work.delivery.receipt;
+  ChunkReceipt& receipt = *work.context.receipt;
   ++receipt.counts.rejected;
   if (receipt.first_rejects.size() < ChunkReceipt::max_rejects)
     receipt.first_rejects.push_back({frame.position, reason});
   if (frame.position <= state_.rejects_through) return false;
-  Bytes& out = work.routed.rejects;
+  OutputBatch& rejects = work.routed.rejects;
+  Bytes& out = rejects.open_line();
   out.append(line_start_);
   append_integer(out, frame.position.value);
   if (is_used) out.append(R"(,"used":true)");
   out.append(R"(,"reason":)");
   append_json_string(out, reason);
   out.append(R"(,"raw":)");
-  append_json_string(out, work.delivery.chunk.bytes[frame.envelope.size != 0 ? frame.envelope : frame.text]);
+  const std::size_t raw_begin = rejects.open_size();
+  append_json_string(
+      out, frame.envelope.size != 0 ? std::string(records.bytes[frame.envelope]) : records.text(row));
+  const Span raw = Span::between(raw_begin, rejects.open_size());
   out.append("}\n");
+  rejects.finish_record({.payload = raw});
   return false;
 }
 
-void SourcePartition::report_late(const Record& record, Work& work) {
-  RecordCounts& counts = work.delivery.receipt->counts;
+void SourcePartition::report_late(std::size_t row, Work& work) {
+  const SourceBatch& batch = work.batch;
+  const Stamp stamp = batch.stamp(row);
+  RecordCounts& counts = work.counts();
   ++counts.late;
-  const EventTime greatest = record.has_slice ? std::max(state_.greatest_by_slice.of(record.slice),
-                                                         work.progress.seen.of(record.slice))
-                                              : state_.greatest;
-  counts.greatest_disorder = std::max(counts.greatest_disorder, greatest - record.stamp.time);
-  if (record.stamp.position <= state_.late_through || topology_.plan.outputs.late.empty()) return;
-  Bytes& out = work.routed.late;
+  const EventTime greatest =
+      batch.flags[row].has_slice
+          ? std::max(state_.greatest_by_slice.of(batch.slice(row)), work.progress.seen.of(batch.slice(row)))
+          : state_.greatest;
+  counts.greatest_disorder = std::max(counts.greatest_disorder, greatest - stamp.time);
+  if (stamp.position <= state_.late_through || topology_.plan.outputs.late.empty()) return;
+  Bytes& out = work.routed.late.open_line();
   out.append(line_start_);
-  append_integer(out, record.stamp.position.value);
+  append_integer(out, stamp.position.value);
   out.append(R"(,"time":")");
-  out.commit(write_time(out.room(max_time_length), record.stamp.time));
+  out.commit(write_time(out.room(max_time_length), stamp.time));
   out.append(R"(","watermark":")");
-  out.commit(write_time(out.room(max_time_length), record.stamp.visible));
+  out.commit(write_time(out.room(max_time_length), stamp.visible));
   out.append(R"(","event":)");
-  out.append(record.json);
+  out.append(batch.records.text(row));
   out.append("}\n");
+  work.routed.late.finish_record({.time = stamp.time});
 }
 
-void SourcePartition::add_trigger(TriggerState& trigger_state, const Record& record, Work& work) {
-  const Stamp& stamp = record.stamp;
-  const FieldReader& fields = reader_.fields();
+bool SourcePartition::fire(TriggerState& trigger, std::size_t row, Work& work) {
+  const SourceBatch& batch = work.batch;
+  const EventTime time = batch.times[row];
   const GateOptions& options = topology_.options;
-  if (stamp.time < options.from || stamp.time >= options.to) return;
-  if (trigger_state.repeat != DedupMemory::Repeat::none) {
-    ++work.delivery.receipt->counts.duplicates;
-    counters_.duplicates.add(trigger_state.trigger, 1);
-    return;
+  if (time < options.from || time >= options.to) return false;
+  if (trigger.repeat != DedupMemory::Repeat::none) {
+    ++work.counts().duplicates;
+    counters_.duplicates.add(trigger.maker.trigger(), 1);
+    return false;
   }
-  if (trigger_state.released != nullptr &&
-      std::binary_search(trigger_state.released->begin(), trigger_state.released->end(), stamp.position)) {
-    return;
-  }
-
-  const TriggerPlan& plan = topology_.plan.triggers[trigger_state.trigger];
-  const std::string_view id = trigger_state.maker.id(fields, partition_, stamp.position);
-  const std::string_view key = trigger_state.maker.key(fields, id);
-  if (trigger_state.batches.empty()) trigger_state.batches.resize(options.shards);
+  if (trigger.released != nullptr &&
+      std::ranges::binary_search(*trigger.released, batch.records.frames[row].position))
+    return false;
+  if (trigger.fired.empty()) trigger.fired.resize(options.shards);
   // In a cluster, a trigger is held by the task that read it.
-  TriggerBatch& batch =
-      trigger_state
-          .batches[options.task ? *options.task : shard_of(trigger_state.maker.key_hash(), options.shards)];
-  if (batch.triggers.empty()) {
-    const std::size_t share = work.delivery.chunk.frames.size() * 9 / 8 / options.shards;
-    reserve_share(batch.triggers, batch.bytes, share, record.json.size());
-    batch.lookups.reserve(share * plan.needs.size());
-  }
-  // An event never shows Debezium's placeholder.
-  const bool unfilled = source_.format == Format::debezium && holds_placeholder(record.json);
-  const std::string filled = unfilled ? fill_unchanged(record.json, "", false) : std::string();
-  const Trigger trigger{.time = stamp.time,
-                        .position = stamp.position,
-                        .expired = stamp.time < state_.greatest - plan.expire_after};
-  if (const std::string* name = trigger_state.maker.append(trigger, id, key, unfilled ? filled : record.json,
-                                                           fields, batch, late_until_)) {
-    flaw_ = KeyShape::describe(*name);
-  }
+  auto& fired =
+      trigger.fired[options.task ? *options.task
+                                 : shard_of(trigger.maker.key_hash(batch, row, spare_), options.shards)];
+  if (fired.empty()) fired.reserve(batch.size() * 9 / 8 / options.shards);
+  fired.push_back(
+      {static_cast<std::uint32_t>(row), time < state_.greatest - trigger.plan.expire_after, late_until_});
+  return true;
 }
 
 /// What an earlier run has read may have matched, so only a run that reads it all can tell of no match.
 void SourcePartition::note_matched_filters(RecordCounts& counts) const {
-  for (const RowMaker& feature : features_) {
-    if (is_resumed_ || feature.where().has_matched()) counts.matched_filters.insert(feature.feature());
+  for (const RowMaker& maker : schema_.row_makers()) {
+    const std::vector<std::size_t>& features = topology_.row_sets[maker.row_set()].features;
+    if (is_resumed_ || matched_row_sets_[maker.row_set()])
+      counts.matched_filters.insert(features.begin(), features.end());
   }
-  for (const TriggerState& trigger_state : triggers_) {
-    if (is_resumed_ || trigger_state.maker.where().has_matched())
-      counts.matched_filters.insert(topology_.plan.features.size() + trigger_state.trigger);
+  for (const TriggerState& trigger : triggers_) {
+    if (is_resumed_ || trigger.has_matched)
+      counts.matched_filters.insert(topology_.plan.features.size() + trigger.maker.trigger());
   }
 }
 
-void SourcePartition::finish(Work& work) {
-  ChunkReceipt& receipt = *work.delivery.receipt;
+void SourcePartition::report_progress(Work& work) {
+  ChunkReceipt& receipt = *work.context.receipt;
   work.progress.position = state_.position;
   work.progress.watermarks.advance_all(state_.watermarks.common());
   state_.greatest_by_slice.advance(work.progress.seen);
@@ -275,36 +287,46 @@ void SourcePartition::finish(Work& work) {
   extent.gap = state_.gap;
   extent.complete_from = state_.complete_from;
   extent.greatest = std::max(state_.greatest, state_.watermarks.leading());
-  if (work.progress.reader.ended) note_matched_filters(receipt.counts);
   receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
   receipt.greatest = state_.greatest;
+  receipt.has_records = work.batch.size() > 0;
   receipt.has_used_records = state_.has_used_records;
+}
 
-  for (RowMaker& feature : features_) {
-    work.routed.rows.push_back({feature.feature(), feature.finish_chunk()});
-    for (RowBatch& batch : work.routed.rows.back().batches) {
-      batch.progress = receipt.progress;
-      batch.horizon = work.delivery.horizons[feature.feature()];
-      batch.credit = work.delivery.receipt;
+void SourcePartition::route(Work& work) {
+  const SourceBatch& batch = work.batch;
+  const std::shared_ptr<ChunkReceipt>& receipt = work.context.receipt;
+  for (const RowMaker& maker : schema_.row_makers()) {
+    const std::size_t row_set = maker.row_set();
+    const auto is_known = [&](std::uint32_t row) {
+      return batch.records.frames[row].position <= row_positions_[row_set];
+    };
+    const SelectionView rows(std::ranges::partition_point(work.rows, is_known), work.rows.end());
+    if (!matched_row_sets_[row_set])
+      matched_row_sets_[row_set] =
+          std::ranges::any_of(rows, [&](std::uint32_t row) { return maker.is_own(batch, row); });
+    work.routed.rows.push_back({row_set, maker.make(batch, rows)});
+    for (RowBatch& made : work.routed.rows.back().batches) {
+      made.progress = receipt->progress;
+      made.horizon = work.context.horizons[topology_.row_sets[row_set].features.front()];
+      made.credit = receipt;
     }
   }
-  for (TriggerState& trigger_state : triggers_) {
-    for (std::size_t shard = 0; shard < trigger_state.batches.size(); ++shard) {
-      TriggerBatch& batch = trigger_state.batches[shard];
-      if (batch.triggers.empty()) continue;
-      batch.trigger = trigger_state.trigger;
-      batch.partition = partition_;
-      batch.read_at = work.delivery.read_at;
-      batch.credit = work.delivery.receipt;
-      work.routed.triggers.push_back({shard, std::exchange(batch, {})});
+  for (TriggerState& trigger : triggers_) {
+    for (std::size_t shard = 0; shard < trigger.fired.size(); ++shard) {
+      if (trigger.fired[shard].empty()) continue;
+      TriggerBatch made = trigger.maker.make(batch, std::exchange(trigger.fired[shard], {}));
+      made.read_at = work.context.read_at;
+      made.credit = receipt;
+      work.routed.triggers.push_back({shard, std::move(made)});
     }
   }
 }
 
 void SourcePartition::save(Snapshot& snapshot) {
   rules_.save(snapshot);
-  for (TriggerState& trigger_state : triggers_) {
-    if (trigger_state.dedup) trigger_state.dedup->save(snapshot, state_.position < state_.settled);
+  for (TriggerState& trigger : triggers_) {
+    if (trigger.dedup) trigger.dedup->save(snapshot, state_.position < state_.settled);
   }
   if (!std::exchange(unsaved_, false)) return;
   Bytes block;
@@ -316,8 +338,8 @@ void SourcePartition::save(Snapshot& snapshot) {
 
 void SourcePartition::restore(const SavedState& saved) {
   rules_.restore(saved, state_.position == Position{}, state_.gap != LogGap::none);
-  for (TriggerState& trigger_state : triggers_) {
-    if (trigger_state.dedup) trigger_state.dedup->restore(saved);
+  for (TriggerState& trigger : triggers_) {
+    if (trigger.dedup) trigger.dedup->restore(saved);
   }
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "actors/source/log_rules.hpp"
 #include "actors/source/partition_state.hpp"
-#include "actors/source/row_maker.hpp"
 #include "actors/source/trigger_dedup.hpp"
-#include "actors/source/trigger_maker.hpp"
-#include "messages/delivery.hpp"
+#include "messages/output_batch.hpp"
 #include "messages/router_status.hpp"
 
 namespace tidegate {
@@ -16,34 +15,37 @@ namespace tidegate {
 /// What a chunk turned into. Rows are to be sent before triggers.
 struct RoutedChunk {
   struct Rows {
-    std::size_t feature;
+    std::size_t row_set;
     std::vector<RowBatch> batches;
   };
   struct Triggers {
     std::size_t shard;
     TriggerBatch batch;
   };
+
   std::vector<Rows> rows;
   std::vector<Triggers> triggers;
-  Bytes late;
-  Bytes rejects;
+  OutputBatch late;
+  OutputBatch rejects;
   std::uint64_t left_out = 0;  ///< Old records that a rebuild cannot use.
   Reject first_left_out;
 };
 
-/// The rules of one partition: it keeps the watermarks, stamps visible-from, and routes by key.
+/// The rules of one partition that depend on the order of its records: it keeps the watermarks, stamps
+/// visible-from, and routes rows and triggers by key.
 class SourcePartition {
  public:
-  /// `feature_positions` says, for each feature of the pipeline, up to where it has this partition's rows.
-  SourcePartition(const Topology& topology, std::size_t source, std::size_t partition, PartitionState state,
-                  std::vector<Position> feature_positions);
+  /// `row_positions` says, for each row set of the pipeline, up to where it has this partition's rows. The
+  /// topology and the schema must outlive it.
+  SourcePartition(const Topology& topology, const SourceSchema& schema, std::size_t partition,
+                  PartitionState state, std::vector<Position> row_positions);
 
-  /// Also fills in the delivery's receipt.
-  RoutedChunk process(const ChunkDelivery& delivery);
+  /// Stamps the batch's records, and fills in the receipt.
+  RoutedChunk process(SourceBatch& batch, const DeliveryContext& context);
 
+  const SourceSchema& schema() const { return schema_; }
   const PartitionState& state() const { return state_; }
   Counters take_counters() { return std::exchange(counters_, {}); }
-
   /// For watermarks that a second reading of the log has found. The next delivery announces them.
   void raise_watermarks(const Watermarks& found) {
     state_.watermarks.advance(found);
@@ -55,52 +57,63 @@ class SourcePartition {
 
  private:
   struct TriggerState {
-    std::size_t trigger;
-    TriggerMaker maker;
+    const TriggerMaker& maker;
+    const TriggerPlan& plan;
     std::unique_ptr<TriggerDedup> dedup;
     const std::vector<Position>* released = nullptr;
-    bool matches = false;  ///< The record in hand, as is the next.
-    DedupMemory::Repeat repeat = DedupMemory::Repeat::none;
-    std::vector<TriggerBatch> batches;
+    bool has_matched = false;                                ///< A record has passed its `where`.
+    bool matches = false;                                    ///< The current record has.
+    DedupMemory::Repeat repeat = DedupMemory::Repeat::none;  ///< Whether the current record came before.
+    std::vector<std::vector<TriggerMaker::Fired>> fired;     ///< In the current chunk, for each shard.
   };
-  /// The chunk in hand.
+
+  /// The current chunk.
   struct Work {
-    const ChunkDelivery& delivery;
+    SourceBatch& batch;
+    const DeliveryContext& context;
     RoutedChunk routed;
     Progress progress;
+    Selection rows;  ///< The records that are rows of features.
+
+    RecordCounts& counts() const { return context.receipt->counts; }
   };
 
   void finish_rebuild();
   /// Returns false if the record is on `rejects`, used or not.
-  bool accept(const Frame& frame, Work& work);
-  /// Returns why the record cannot be used, or nothing.
-  std::string check_limits_and_ids(const Record& record);
-  bool use(const Frame& frame, Record& record, Work& work);
-  bool reject(const Frame& frame, const std::string& reason, Work& work, bool is_used = false);
-  void note_extent(const Frame& frame, const Record& record, Work& work);
-  void advance(const Record& record, Work& work);
-  void report_late(const Record& record, Work& work);
+  bool accept(std::size_t row, Work& work);
+  /// Returns false, with `fault_` set, if the record cannot be used.
+  bool check_limits_and_ids(const SourceBatch& batch, std::size_t row);
+  bool use(std::size_t row, EventTime watermark, Work& work);
+  [[gnu::cold]] bool reject(std::size_t row, const std::string& reason, Work& work, bool is_used = false);
+  [[gnu::cold]] std::string find_row_flaw(const SourceBatch& batch, std::size_t row) const;
+  void note_extent(const Frame& frame, EventTime time, Work& work);
+  void advance(std::size_t row, EventTime watermark, Work& work);
+  void report_late(std::size_t row, Work& work);
   /// Whether a trigger's `dedup` finds that the record was sent again.
-  bool is_resent(const Record& record, bool is_new);
-  void add_trigger(TriggerState& trigger_state, const Record& record, Work& work);
+  bool is_resent(const SourceBatch& batch, std::size_t row, bool is_new);
+  /// Returns whether the record is decided as that trigger.
+  bool fire(TriggerState& trigger, std::size_t row, Work& work);
   void note_matched_filters(RecordCounts& counts) const;
-  void finish(Work& work);
+  void report_progress(Work& work);
+  void route(Work& work);
 
   const Topology& topology_;
+  const SourceSchema& schema_;
   const SourcePlan& source_;
   std::size_t partition_;
   PartitionState state_;
-  std::vector<Position> feature_positions_;
-  RecordReader reader_;
+  std::vector<Position> row_positions_;
   LogRules rules_;
-  std::vector<RowMaker> features_;
   std::vector<TriggerState> triggers_;
+  std::vector<bool> matched_row_sets_;  ///< Whether a record has been one of its own.
   std::string line_start_;
   Counters counters_;
-  Position settled_before_;  ///< A position can have two frames, so `state_.settled` cannot tell what is new.
-  EventTime late_until_;     ///< The late rows so far are all visible by then.
-  std::string flaw_;         ///< Of the record in hand, which is used all the same.
-  bool is_resumed_;          ///< An earlier run has read some of the records.
+  Position
+      settled_before_;    ///< A position can have two records, so `state_.settled` cannot tell what is new.
+  EventTime late_until_;  ///< The late rows so far are all visible by then.
+  std::string fault_;
+  Bytes spare_;
+  bool is_resumed_;  ///< An earlier run has read some of the records.
   bool stopped_ = false;
   bool unannounced_ = true;
   bool unsaved_ = true;

@@ -1,51 +1,69 @@
 #pragma once
 
-#include "actors/source/selectors.hpp"
+#include <optional>
+#include <vector>
+
+#include "actors/source/expressions.hpp"
+#include "base/keys.hpp"
 #include "messages/triggers.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
 
-/// Takes from a record what one of the pipeline's triggers needs to be routed and answered.
+/// Takes from records what one of the pipeline's triggers needs to be routed and answered. Any thread may use
+/// it.
 class TriggerMaker {
  public:
-  TriggerMaker(const Topology& topology, std::size_t trigger, FieldReader& fields);
-
-  bool matches(const FieldReader& fields) { return where_.passes(fields); }
-  const Filter& where() const { return where_; }
-  bool lacks_id(const FieldReader& fields) const { return id_ != FieldId::none && fields[id_].empty(); }
-
-  /// The text lasts until the next call.
-  std::string_view id(const FieldReader& fields, std::size_t partition, Position position);
-  /// Falls back on `id`. The text lasts until the next call.
-  std::string_view key(const FieldReader& fields, std::string_view id);
-
-  /// Of the last `key`.
-  std::uint64_t key_hash() const { return key_hash_; }
-
-  /// Appends a trigger whose time, position and expiry are set. The late rows so far in its partition are
-  /// visible by `late_until`. Returns the name of a key field that cannot be looked up, or null.
-  const std::string* append(Trigger trigger, std::string_view id, std::string_view key,
-                            std::string_view event, const FieldReader& fields, TriggerBatch& batch,
-                            EventTime late_until = EventTime::max()) const;
-
- private:
-  struct NeedFields {
-    std::vector<FieldId> key;
-    std::vector<FieldId> match;
-    const Need* need;
-    KeyShape shape;
+  /// What the watermark source has found of a record that is a trigger.
+  struct Fired {
+    std::uint32_t row = 0;
+    bool expired = false;
+    EventTime late_until =
+        EventTime::max();  ///< The late rows before it in its partition are visible by then.
   };
 
-  Filter where_;
-  FieldId id_;
-  std::vector<FieldId> key_;
-  std::vector<NeedFields> needs_;
-  Bytes id_text_;
-  Bytes key_text_;
-  std::string_view hashed_key_;
-  std::uint64_t key_hash_ = 0;
-  mutable Bytes lookup_text_;
+  /// The topology must outlive it.
+  TriggerMaker(const Topology& topology, std::size_t trigger, Expressions& expressions);
+
+  std::size_t trigger() const { return trigger_; }
+  bool matches(const SourceBatch& batch, std::size_t row) const { return filter_column(batch, where_)[row]; }
+  bool lacks_id(const SourceBatch& batch, std::size_t row) const {
+    return id_ && key_column(batch, *id_).flags[row].is_null;
+  }
+  /// Its text is a part of the batch, or of `spare`.
+  std::string_view id(const SourceBatch& batch, std::size_t row, Bytes& spare) const;
+  /// The hash of its key, which falls back on its id.
+  std::uint64_t key_hash(const SourceBatch& batch, std::size_t row, Bytes& spare) const {
+    return has_key(batch, row) ? key_column(batch, *key_).hashes[row] : hash_text(id(batch, row, spare));
+  }
+  /// The name of a key field that cannot be looked up, or null.
+  const std::string* find_unusable_key(const SourceBatch& batch, std::size_t row) const;
+
+  /// With `ids`, the triggers are ones that were saved, and keep the ids that they had.
+  TriggerBatch make(const SourceBatch& batch, std::span<const Fired> fired,
+                    std::span<const std::string_view> ids = {}) const;
+
+ private:
+  struct Lookup {
+    KeyId key;
+    KeyShape shape;
+    std::optional<KeyId> match;
+    std::size_t match_number = 0;
+    /// Set if a need reads the trigger's own source: the least `shift` among such needs.
+    std::optional<Duration> own_shift;
+  };
+  class Builder;
+
+  bool has_key(const SourceBatch& batch, std::size_t row) const {
+    return key_ && !key_column(batch, *key_).flags[row].is_null;
+  }
+
+  std::size_t trigger_;
+  bool has_placeholders_;
+  FilterId where_;
+  std::optional<KeyId> id_;
+  std::optional<KeyId> key_;
+  std::vector<Lookup> lookups_;
 };
 
 }  // namespace tidegate

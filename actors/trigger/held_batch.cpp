@@ -2,90 +2,93 @@
 
 #include <algorithm>
 
-#include "base/fast_text.hpp"
+#include "base/cells.hpp"
+#include "base/keys.hpp"
 
 namespace tidegate {
 
-HeldBatch::HeldBatch(TriggerBatch batch, std::uint64_t first_ticket, std::size_t needs)
-    : batch_(std::move(batch)),
-      needs_(needs),
-      slots_(batch_.triggers.size(), {.open = static_cast<std::uint16_t>(needs)}),
-      answers_(slots_.size() * needs),
-      held_(slots_.size()) {
+HeldBatch::HeldBatch(const Topology& topology, TriggerBatch batch, std::uint64_t first_ticket)
+    : topology_(&topology), batch_(std::move(batch)), first_ticket_(first_ticket), held_(batch_.size()) {
   batch_.credit = nullptr;
-  for (Slot& slot : slots_) slot.ticket = first_ticket++;
+  const std::vector<NeedPlan>& needs = topology.plan.triggers[batch_.trigger].needs;
+  slots_ = {held_, {.open = static_cast<std::uint16_t>(needs.size())}};
+  answers_.reserve(needs.size());
+  for (const NeedPlan& need : needs) answers_.emplace_back(topology.features[need.feature].width(), held_);
   find_oldest();
 }
 
 void HeldBatch::find_oldest() {
   oldest_ = EventTime::max();
   for (std::size_t index = 0; index < size(); ++index) {
-    const Trigger& trigger = batch_.triggers[index];
-    if (!trigger.expired && !slots_[index].released) oldest_ = std::min(oldest_, trigger.time);
+    if (!batch_.expired[index] && !slots_[index].released) oldest_ = std::min(oldest_, batch_.times[index]);
   }
 }
 
-std::size_t HeldBatch::index_of(std::uint64_t ticket) const {
-  // Tickets are consecutive until the batch is compacted.
-  std::size_t index = ticket - slots_.front().ticket;
-  if (index >= size() || slots_[index].ticket != ticket) {
-    const auto found = std::partition_point(slots_.begin(), slots_.end(),
-                                            [&](const Slot& slot) { return slot.ticket < ticket; });
-    if (found == slots_.end() || found->ticket != ticket) return size();
-    index = static_cast<std::size_t>(found - slots_.begin());
-  }
-  return slots_[index].released ? size() : index;
+std::size_t HeldBatch::search(std::uint64_t ticket) const {
+  const auto* found = std::ranges::lower_bound(tickets_, ticket);
+  return found != tickets_.end() && *found == ticket ? static_cast<std::size_t>(found - tickets_.begin())
+                                                     : size();
 }
 
-Span HeldBatch::keep(std::string_view values) {
-  if (values.size() < large_from) {
-    ensure(values_.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
-    return append_short(values_, values);
-  }
-  if (!large_) large_ = std::make_unique<LargeValues>();
-  auto known = large_->numbers.find(values);
-  if (known == large_->numbers.end()) {
-    const auto number = static_cast<std::uint32_t>(large_->values.size());
-    known = large_->numbers.emplace(large_->values.emplace_back(values), number).first;
-  }
-  return {known->second, static_cast<std::uint32_t>(values.size())};
+void HeldBatch::set_keyed(std::size_t index, ArrivalTime deadline) {
+  if (deadlines_.empty()) deadlines_ = {size(), {}};
+  deadlines_[index] = deadline;
+  slots_[index].keyed = true;
 }
 
-void HeldBatch::set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values) {
-  // Growing would copy them, and the others' values are likely to be as long.
+std::string HeldBatch::values_json(std::size_t index, std::size_t need) const {
+  Bytes json;
+  if (answers_[need].outcomes[index].has_values) {
+    const std::size_t feature = topology_->plan.triggers[batch_.trigger].needs[need].feature;
+    append_values_json(json, topology_->features[feature], answers_[need].values, index);
+  }
+  return std::string(json.view());
+}
+
+Span HeldBatch::keep(std::size_t need, std::string_view text) {
+  Bytes& bytes = answers_[need].values.bytes;
+  ensure(bytes.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
+  constexpr std::size_t large_from = 2048;
+  if (text.size() >= large_from) {
+    Span& known = large_texts_[{need, hash_text(text)}];
+    if (bytes[known] != text) known = bytes.append(text);
+    return known;
+  }
+  // Growing would copy them, and the others' texts are likely to be as long.
   constexpr std::size_t max_each = 256;
-  if (values_.empty() && !values.empty())
-    values_.room(answers_.size() * std::min(values.size() + 8, max_each));
-  answer.values = keep(values);
-  answers_[index * needs_ + need] = answer;
-  --slots_[index].open;
+  if (bytes.empty())
+    bytes.room(size() * std::min((text.size() + 2) * answers_[need].values.columns.size(), max_each));
+  return append_short(bytes, text);
 }
 
-void HeldBatch::release(std::size_t index) {
-  slots_[index].released = true;
-  --held_;
+void HeldBatch::set_answer(std::size_t index, std::size_t need, const Answer& answer,
+                           std::string_view cells) {
+  AnswerColumns& to = answers_[need];
+  set_outcome(index, to, answer, answer.as_of);
+  if (answer.shows_watermark()) to.set_watermark(index, answer.watermark);
+  for_each_cell(cells, [&](std::size_t number, const Value& value) {
+    ensure(number < to.values.columns.size(), "an answer has more values than its feature");
+    if (!is_span(value.kind)) return to.values.columns[number].set(index, value.kind, value.bits);
+    to.values.columns[number].set(index, value.kind, keep(need, value.text));
+  });
 }
 
 void HeldBatch::compact() {
-  HeldBatch rest({batch_.trigger, batch_.partition, batch_.read_at}, 0, needs_);
-  const auto copy = [&](Span& span) { span = rest.batch_.bytes.append(batch_.bytes[span]); };
-  for (std::size_t index = 0; index < size(); ++index) {
-    if (slots_[index].released) continue;
-    rest.slots_.push_back(slots_[index]);
-    Trigger& trigger = rest.batch_.triggers.emplace_back(batch_.triggers[index]);
-    copy(trigger.id);
-    copy(trigger.key);
-    copy(trigger.event);
-    for (std::size_t need = 0; need < needs_; ++need) {
-      Lookup& moved = rest.batch_.lookups.emplace_back(lookup(index, need));
-      copy(moved.key);
-      copy(moved.match);
-      Answer& answer = rest.answers_.emplace_back(answers(index)[need]);
-      answer.values = rest.keep(values(answer));
-    }
+  Selection kept;
+  for (std::uint32_t index = 0; index < size(); ++index) {
+    if (!slots_[index].released) kept.push_back(index);
   }
-  rest.held_ = held_;
-  rest.find_oldest();
+  HeldBatch rest(*topology_, batch_.take(kept), first_ticket_);
+  for (std::size_t row = 0; row < kept.size(); ++row) {
+    const std::size_t index = kept[row];
+    rest.tickets_.push_back(ticket(index));
+    for (std::size_t need = 0; need < answers_.size(); ++need) {
+      const AnswerOutcome outcome = rest.answers_[need].outcomes[row] = answers_[need].outcomes[index];
+      if (outcome.status != Status::unmet) rest.set_answer(row, need, answers_[need], index);
+    }
+    if (slots_[index].keyed) rest.set_keyed(row, deadlines_[index]);
+    rest.slots_[row] = slots_[index];
+  }
   *this = std::move(rest);
 }
 

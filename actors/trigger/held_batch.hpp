@@ -1,31 +1,28 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
-#include <memory>
+#include <absl/container/flat_hash_map.h>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "base/text_map.hpp"
 #include "messages/answers.hpp"
 #include "messages/triggers.hpp"
 
 namespace tidegate {
 
-/// Triggers that were read together, from their arrival at the router until the last is released.
+/// Triggers that were read together, and their answers so far, from their arrival at the router until the
+/// last is released.
 class HeldBatch {
  public:
   struct Slot {
-    std::uint64_t ticket = 0;
-    ArrivalTime deadline;         ///< Once it is `keyed`.
     std::uint16_t open = 0;       ///< Needs without an answer.
-    std::uint16_t unreplied = 0;  ///< Asks without a first reply.
+    std::uint16_t unreplied = 0;  ///< Needs that were asked for, and have had no first reply.
     bool keyed = false;           ///< It waits in its key's actor.
+    bool degraded = false;
     bool released = false;
   };
 
-  HeldBatch(TriggerBatch batch, std::uint64_t first_ticket, std::size_t needs);
+  /// The topology must outlive it.
+  HeldBatch(const Topology& topology, TriggerBatch batch, std::uint64_t first_ticket);
 
   const TriggerBatch& batch() const { return batch_; }
   std::size_t size() const { return slots_.size(); }
@@ -33,24 +30,53 @@ class HeldBatch {
   /// The least time of a trigger that may still read a feature.
   EventTime oldest() const { return oldest_; }
 
-  /// `size()` if the trigger has been released.
-  std::size_t index_of(std::uint64_t ticket) const;
+  std::uint64_t ticket(std::size_t index) const {
+    return tickets_.empty() ? first_ticket_ + index : tickets_[index];
+  }
+  /// `size()` if the trigger is not here, or has been released.
+  std::size_t index_of(std::uint64_t ticket) const {
+    const std::size_t index = tickets_.empty() ? ticket - first_ticket_ : search(ticket);
+    return index < size() && !slots_[index].released ? index : size();
+  }
   Slot& slot(std::size_t index) { return slots_[index]; }
   const Slot& slot(std::size_t index) const { return slots_[index]; }
-  const Lookup& lookup(std::size_t index, std::size_t need) const {
-    return batch_.lookups[index * needs_ + need];
-  }
-  std::span<const Answer> answers(std::size_t index) const {
-    return {answers_.data() + index * needs_, needs_};
-  }
-  /// Of one of its own answers.
-  std::string_view values(const Answer& answer) const {
-    return answer.values.size < large_from ? values_[answer.values] : large_->values[answer.values.offset];
-  }
+  /// Set once the trigger is `keyed`.
+  ArrivalTime deadline(std::size_t index) const { return deadlines_[index]; }
+  void set_keyed(std::size_t index, ArrivalTime deadline);
 
-  void set_answer(std::size_t index, std::size_t need, Answer answer, std::string_view values);
-  void set_fetching(std::size_t index, std::size_t need) { answers_[index * needs_ + need].fetched = true; }
-  void release(std::size_t index);
+  /// Needs are numbered within their trigger here.
+  const LookupColumns& lookup(std::size_t need) const {
+    return batch_.lookups[topology_->needs[topology_->first_need[batch_.trigger] + need].lookup];
+  }
+  /// For each need.
+  std::span<const AnswerColumns> answers() const { return answers_; }
+  /// Empty if the need's default stands in for them.
+  std::string values_json(std::size_t index, std::size_t need) const;
+
+  /// Takes an answer that is a row of `from`.
+  void set_answer(std::size_t index, std::size_t need, const AnswerColumns& from, std::size_t row) {
+    AnswerColumns& to = answers_[need];
+    const AnswerOutcome outcome = from.outcomes[row];
+    set_outcome(index, to, outcome, from.as_of[row]);
+    if (outcome.shows_watermark()) to.set_watermark(index, from.watermark(row));
+    if (!outcome.has_values) return;
+    for (std::size_t number = 0; number < to.values.columns.size(); ++number) {
+      const Column& column = from.values.columns[number];
+      const ValueKind kind = column.kind(row);
+      if (is_span(kind)) {
+        to.values.columns[number].set(index, kind, keep(need, from.values.bytes[column.span(row)]));
+      } else {
+        to.values.columns[number].set(index, kind, column.bits(row));
+      }
+    }
+  }
+  /// Takes an answer that has come by itself.
+  void set_answer(std::size_t index, std::size_t need, const Answer& answer, std::string_view cells);
+  void set_fetching(std::size_t index, std::size_t need) { answers_[need].outcomes[index].fetched = true; }
+  void release(std::size_t index) {
+    slots_[index].released = true;
+    --held_;
+  }
 
   /// A few triggers that wait long must not keep their whole batch in memory.
   bool is_sparse() const { return held_ > 0 && 4 * held_ <= size() && size() >= 32; }
@@ -59,22 +85,25 @@ class HeldBatch {
   void find_oldest();
 
  private:
-  /// One large row may answer all the triggers of a batch, so it is kept once. Its span's offset is its
-  /// number.
-  struct LargeValues {
-    std::deque<std::string> values;
-    absl::flat_hash_map<std::string_view, std::uint32_t, TextHash> numbers;
-  };
-  static constexpr std::size_t large_from = 2048;
+  void set_outcome(std::size_t index, AnswerColumns& to, AnswerOutcome outcome, EventTime as_of) {
+    to.outcomes[index] = outcome;
+    to.as_of[index] = as_of;
+    slots_[index].degraded |= outcome.degraded();
+    --slots_[index].open;
+  }
+  std::size_t search(std::uint64_t ticket) const;
+  Span keep(std::size_t need, std::string_view text);
 
-  Span keep(std::string_view values);
-
+  const Topology* topology_;
   TriggerBatch batch_;
-  std::size_t needs_;
-  std::vector<Slot> slots_;
-  std::vector<Answer> answers_;
-  Bytes values_;
-  std::unique_ptr<LargeValues> large_;
+  std::uint64_t first_ticket_;
+  Buffer<std::uint64_t>
+      tickets_;  ///< Empty while they are consecutive, which is until the batch is compacted.
+  Buffer<Slot> slots_;
+  Buffer<ArrivalTime> deadlines_;  ///< Empty until a trigger has one.
+  std::vector<AnswerColumns> answers_;
+  /// One large row may answer all the triggers of a batch, so its text is kept once. By need and hash.
+  absl::flat_hash_map<std::pair<std::size_t, std::uint64_t>, Span> large_texts_;
   std::size_t held_;
   EventTime oldest_;
 };

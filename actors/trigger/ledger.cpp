@@ -7,7 +7,7 @@
 namespace tidegate {
 
 Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
-    : needs_(topology.plan.triggers[trigger].needs.size()),
+    : topology_(topology),
       durable_(topology.options.durable),
       keeps_oldest_exact_(!topology.plan.finalize.empty()),
       journal_(stream::name(stream::held, shard, topology.plan.triggers[trigger].name)) {
@@ -16,7 +16,7 @@ Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
 }
 
 HeldBatch& Ledger::add(TriggerBatch batch) {
-  auto held = std::make_unique<HeldBatch>(std::move(batch), next_ticket_, needs_);
+  auto held = std::make_unique<HeldBatch>(topology_, std::move(batch), next_ticket_);
   last_touched_ = held.get();
   touched_.push_back(next_ticket_);
   oldest_.insert(held->oldest());
@@ -26,11 +26,7 @@ HeldBatch& Ledger::add(TriggerBatch batch) {
   return *last_touched_;
 }
 
-Ledger::Entry Ledger::find(std::uint64_t ticket, bool to_change) {
-  if (last_touched_ != nullptr) {
-    const std::size_t index = last_touched_->index_of(ticket);
-    if (index < last_touched_->size()) return {last_touched_, index};
-  }
+Ledger::Entry Ledger::search(std::uint64_t ticket, bool to_change) {
   auto found = batches_.upper_bound(ticket);
   if (found == batches_.begin()) return {};
   HeldBatch* batch = (--found)->second.get();
@@ -41,11 +37,6 @@ Ledger::Entry Ledger::find(std::uint64_t ticket, bool to_change) {
     touched_.push_back(found->first);
   }
   return {batch, index};
-}
-
-void Ledger::release(Entry entry) {
-  entry.batch->release(entry.index);
-  --held_;
 }
 
 void Ledger::tidy() {
@@ -74,17 +65,20 @@ void Ledger::pack_batch(std::uint64_t first_ticket, const HeldBatch* batch) {
   out.count(first_ticket).count(count);
   if (count == 0) return;
   const TriggerBatch& triggers = batch->batch();
-  out.count(triggers.partition).time(triggers.read_at).count(needs_);
+  out.count(triggers.partition).time(triggers.read_at).count(batch->answers().size());
   for (std::size_t index = 0; index < batch->size(); ++index) {
     if (batch->slot(index).released) continue;
-    const Trigger& trigger = triggers.triggers[index];
-    out.time(trigger.time).position(trigger.position).flag(trigger.expired);
-    out.text(triggers.bytes[trigger.id]).text(triggers.bytes[trigger.event]);
-    for (const Answer& answer : batch->answers(index)) {
-      out.count(static_cast<std::uint64_t>(answer.status));
-      if (answer.status == Status::unmet) continue;
-      out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.as_of).time(answer.watermark);
-      out.text(batch->values(answer));
+    out.time(triggers.times[index]).position(triggers.positions[index]).flag(triggers.expired[index]);
+    out.text(triggers.id(index)).text(triggers.event(index));
+    for (std::size_t need = 0; need < batch->answers().size(); ++need) {
+      const AnswerColumns& answers = batch->answers()[need];
+      const AnswerOutcome outcome = answers.outcomes[index];
+      out.count(static_cast<std::uint64_t>(outcome.status));
+      if (outcome.status == Status::unmet) continue;
+      out.count(static_cast<std::uint64_t>(outcome.wait))
+          .time(answers.as_of[index])
+          .time(answers.watermark(index));
+      out.text(batch->values_json(index, need));
     }
   }
 }
@@ -107,13 +101,13 @@ namespace {
 SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
   SavedTrigger trigger{in.event_time(), in.position(), in.flag(), std::string(in.text()), Bytes(in.text())};
   for (std::size_t need = 0; need < needs; ++need) {
-    Answer& answer = trigger.answers.answers.emplace_back();
+    auto& [answer, values] = trigger.answers.emplace_back();
     answer.status = unpack_status(in, /*may_be_unmet=*/true);
     if (answer.status == Status::unmet) continue;
     answer.wait = unpack_wait(in);
     answer.as_of = in.event_time();
     answer.watermark = in.event_time();
-    answer.values = trigger.answers.bytes.append(in.text());
+    values = in.text();
   }
   return trigger;
 }

@@ -30,17 +30,25 @@ class Ledger {
 
   HeldBatch& add(TriggerBatch batch);
   /// No batch if the trigger has been released. The trigger's batch counts as changed if `to_change`.
-  Entry find(std::uint64_t ticket, bool to_change);
-  void release(Entry entry);
+  Entry find(std::uint64_t ticket, bool to_change) {
+    const std::size_t index = last_touched_ == nullptr ? 0 : last_touched_->index_of(ticket);
+    return last_touched_ != nullptr && index < last_touched_->size() ? Entry{last_touched_, index}
+                                                                     : search(ticket, to_change);
+  }
+  void release(Entry entry) {
+    entry.batch->release(entry.index);
+    --held_;
+  }
   /// Frees what the triggers released since the last call took.
   void tidy();
 
   void save(Snapshot& snapshot);
 
  private:
+  Entry search(std::uint64_t ticket, bool to_change);
   void pack_batch(std::uint64_t first_ticket, const HeldBatch* batch);
 
-  std::size_t needs_;
+  const Topology& topology_;
   bool durable_;
   bool keeps_oldest_exact_;  ///< A released trigger must not keep its partition from being final.
   Batches batches_;          ///< By the first ticket that each ever had.
@@ -61,7 +69,8 @@ struct SavedTrigger {
   bool expired = false;
   std::string id;
   Bytes event;
-  AnswerBatch answers;  ///< One for each need that it had then.
+  /// For each need that it had then, with its values as JSON.
+  std::vector<std::pair<Answer, std::string>> answers;
 };
 
 struct SavedBatch {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "actors/source/trigger_maker.hpp"
+#include "actors/source/source_schema.hpp"
 #include "base/failure.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
@@ -16,21 +16,20 @@ namespace {
 /// Fills in what the batch knows of the trigger.
 void add(const Topology& topology, const TriggerBatch& batch, std::size_t index, std::size_t need,
          ReleasedAnswer answer, Releases& releases) {
-  const Lookup& lookup = batch.lookups[index * topology.plan.triggers[batch.trigger].needs.size() + need];
   answer.need = static_cast<std::uint32_t>(topology.first_need[batch.trigger] + need);
   const Need& wanted = topology.needs[answer.need];
+  const LookupColumns& lookup = batch.lookups[wanted.lookup];
   // A store has no past in which to look again.
-  if (lookup.null_key || answer.value.status == Status::expired || wanted.reads_store) return;
+  if (lookup.flags[index].null_key || answer.value.status == Status::expired || wanted.reads_store) return;
   // Without a row, the values in a decision's line are the need's default.
   if (topology.plan.features[wanted.plan->feature].aggregates.empty() && !answer.value.as_of.finite())
     answer.value.values.clear();
-  const Trigger& trigger = batch.triggers[index];
-  answer.id = batch.bytes[trigger.id];
+  answer.id = batch.id(index);
   answer.partition = batch.partition;
-  answer.position = trigger.position;
-  answer.time = trigger.time;
-  answer.key = batch.bytes[lookup.key];
-  releases[{wanted.plan->feature, shard_of(lookup.hash, topology.options.shards)}].answers.push_back(
+  answer.position = batch.positions[index];
+  answer.time = batch.times[index];
+  answer.key = batch.bytes[lookup.keys[index]];
+  releases[{wanted.plan->feature, shard_of(lookup.hashes[index], topology.options.shards)}].answers.push_back(
       std::move(answer));
 }
 
@@ -39,25 +38,27 @@ class DecisionParser {
  public:
   explicit DecisionParser(const Topology& topology) : topology_(topology) {
     for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger)
-      makers_.emplace_back(topology, trigger, event_);
+      makers_.emplace_back(topology, trigger);
   }
 
   void parse(std::string_view line, Releases& releases) {
     ensure(decision_.read(line) == nullptr, "a recovered decision is not JSON");
     const std::vector<TriggerPlan>& triggers = topology_.plan.triggers;
     const auto trigger = std::ranges::find(triggers, unquote(decision_[trigger_]), &TriggerPlan::name);
-    if (trigger == triggers.end() || event_.read(decision_[event_text_]) != nullptr) return;
-    TriggerBatch batch{static_cast<std::size_t>(trigger - triggers.begin()),
-                       std::stoull(std::string(decision_[partition_]))};
-    const std::string_view id = scalar_text(decision_[id_]);
-    makers_[batch.trigger].append(
-        {.time = time_of(decision_[time_]), .position = {std::stoll(std::string(decision_[position_]))}}, id,
-        id, {}, event_, batch);
+    if (trigger == triggers.end()) return;
+    const KnownTrigger known{.time = time_of(decision_[time_]),
+                             .position = {std::stoll(std::string(decision_[position_]))},
+                             .id = scalar_text(decision_[id_]),
+                             .event = decision_[event_text_]};
+    const std::optional<TriggerBatch> batch =
+        makers_[static_cast<std::size_t>(trigger - triggers.begin())].make(
+            std::stoull(std::string(decision_[partition_])), {&known, 1});
+    if (!batch) return;
     for_each_member(decision_[features_], [&](std::string_view name, std::string_view json) {
       const auto need = std::ranges::find(trigger->needs, unquote(name), &NeedPlan::name);
       std::optional<ReleasedAnswer> answer = answer_of(json);
       if (need == trigger->needs.end() || !answer) return;
-      add(topology_, batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), std::move(*answer),
+      add(topology_, *batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), std::move(*answer),
           releases);
     });
   }
@@ -88,8 +89,7 @@ class DecisionParser {
 
   const Topology& topology_;
   TimeReader times_{{}};
-  FieldReader event_;
-  std::deque<TriggerMaker> makers_;
+  std::deque<KnownTriggerMaker> makers_;
   FieldReader decision_;
   FieldId trigger_ = decision_.want("trigger");
   FieldId id_ = decision_.want("id");
@@ -103,13 +103,13 @@ class DecisionParser {
 }  // namespace
 
 void add_releases(const Topology& topology, const HeldBatch& held, std::size_t index, Releases& releases) {
-  const auto answers = held.answers(index);
-  for (std::size_t need = 0; need < answers.size(); ++need) {
-    const Answer& answer = answers[need];
+  for (std::size_t need = 0; need < held.answers().size(); ++need) {
+    const AnswerColumns& answers = held.answers()[need];
+    const AnswerOutcome outcome = answers.outcomes[index];
     add(topology, held.batch(), index, need,
-        {.wait = answer.wait,
-         .watermark = answer.watermark,
-         .value = {answer.status, answer.as_of, std::string(held.values(answer))}},
+        {.wait = outcome.wait,
+         .watermark = answers.watermark(index),
+         .value = {outcome.status, answers.as_of[index], held.values_json(index, need)}},
         releases);
   }
 }

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "actors/trigger/decision_writer.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "actors/trigger/releases.hpp"
 #include "actors/trigger/router_metrics.hpp"
+#include "formats/decision_encoder.hpp"
 #include "messages/router_status.hpp"
 #include "messages/store_reads.hpp"
 #include "messages/watches.hpp"
@@ -42,8 +42,8 @@ struct RouterOutbox {
   std::vector<KeyName> unholds;  ///< One for each trigger that has left its key's actor.
   std::vector<Expiry> expiries;
   std::vector<StoreRead> store_reads;
-  Bytes decisions;
-  Bytes diverted;
+  OutputBatch decisions;
+  OutputBatch diverted;
   Releases releases;
 };
 
@@ -51,7 +51,7 @@ struct RouterOutbox {
 /// hands a trigger to its key's actor only if it really has to wait, and keeps the deadlines.
 class Router {
  public:
-  Router(const Topology& topology, std::size_t shard);
+  Router(const Topology& topology, std::size_t shard, DecisionObserver observe = nullptr);
 
   RouterOutbox& outbox() { return outbox_; }
   const RouterStatus& status() const { return status_; }
@@ -62,7 +62,9 @@ class Router {
   void enable_metrics() { metrics_ = std::make_unique<RouterMetrics>(topology_); }
 
   void add(TriggerBatch batch, ArrivalTime now);
-  /// Takes first replies from feature partitions, and gathered answers from trigger keys.
+  /// Takes the first replies to its asks.
+  void reply(const ReplyBatch& batch, ArrivalTime now);
+  /// Takes the answers that trigger keys have gathered, or that stores have given.
   void answer(const AnswerBatch& batch, ArrivalTime now);
   /// Fires the deadlines that are due, and asks for restored triggers. The deadlines of the `postponed`
   /// triggers are looked at again in a moment instead.
@@ -81,22 +83,34 @@ class Router {
   using Deadline = std::pair<ArrivalTime, std::uint64_t>;
   struct TriggerState {
     Ledger ledger;
-    DecisionWriter writer;
+    std::unique_ptr<DecisionEncoder> encoder;
     std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
     ArrivalTime postponed_until;
   };
 
-  void ask_for(HeldBatch& held, std::size_t need, const Credit& credit);
-  void start(HeldBatch& held, const Credit& credit, ArrivalTime now);
-  void take(Ledger::Entry entry, const Answer& answer, std::string_view values, ArrivalTime now);
+  /// With `is_fresh`, no trigger of the batch has an answer yet.
+  void start(HeldBatch& held, bool is_fresh, const Credit& credit, ArrivalTime now);
+  void ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, const Credit& credit);
+  Ledger::Entry find_held(std::uint32_t need, std::uint64_t ticket);
+  /// Counts a reply or an answer from a feature partition.
+  void count_reply(Ledger::Entry entry, std::uint32_t need, AnswerOutcome outcome);
+  void take(Ledger::Entry entry, const Answer& answer, std::string_view cells, ArrivalTime now);
+  /// Decides a trigger that has all its answers, and hands one that has to wait to its key.
+  void advance(Ledger::Entry entry, ArrivalTime now);
   ArrivalTime deadline_from(const TriggerBatch& batch, ArrivalTime now) const;
   void hold(Ledger::Entry entry, ArrivalTime now);
+  /// Decisions are written together, so a trigger is only noted until the next `write_decisions`.
   void decide(Ledger::Entry entry, ArrivalTime now);
+  void write_decisions(ArrivalTime now);
+  void release(HeldBatch& held, SelectionView rows, ArrivalTime now);
 
   const Topology& topology_;
   std::uint32_t shard_;
+  DecisionObserver observe_;
   std::vector<TriggerState> triggers_;
   std::vector<HeldBatch*> restored_;
+  HeldBatch* deciding_ = nullptr;  ///< The batch whose `decided_` rows are not written yet.
+  Selection decided_;
   bool paused_ = false;
   /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;

@@ -9,11 +9,12 @@ RouterMetrics::RouterMetrics(const Topology& topology)
     : waits(topology.needs.size(), {std::vector<std::uint64_t>(wait_bounds_ms.size() + 1)}),
       decisions(topology.plan.triggers.size()),
       samples(max_samples),
-      last_answers(max_last_answers) {}
+      last_answers(max_last_answers),
+      topology_(topology) {}
 
 void RouterMetrics::read(const TriggerBatch& batch) {
   constexpr std::size_t max_from_a_batch = 16;
-  const std::size_t size = batch.triggers.size();
+  const std::size_t size = batch.size();
   const std::size_t count = std::min(size, max_from_a_batch);
   for (std::size_t taken = 0; taken < count; ++taken) {
     Sample& sample = samples[sampled++ % max_samples];
@@ -21,14 +22,17 @@ void RouterMetrics::read(const TriggerBatch& batch) {
     // At even steps, keys that take turns would always give the same one.
     constexpr std::size_t scatter = 2654435761;
     const std::size_t index = size == count ? taken : sampled * scatter % size;
-    sample.key = batch.bytes[batch.triggers[index].key];
+    sample.key = batch.key(index);
     sample.weight = static_cast<double>(size) / static_cast<double>(count);
     sample.at = batch.read_at;
   }
 }
 
-void RouterMetrics::released(std::string_view id) {
-  last_answers[releases++ % max_last_answers] = {hash_text(id), last_need_};
+void RouterMetrics::released(const HeldBatch& held, std::size_t index) {
+  const std::size_t number = last_need_ - topology_.first_need[held.batch().trigger];
+  if (number >= held.answers().size()) return;
+  last_answers[releases++ % max_last_answers] = {hash_text(held.batch().id(index)), last_need_,
+                                                 held.answers()[number].outcomes[index].wait};
 }
 
 void RouterMetrics::find_bucket(Duration waited) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/trigger/held_batch.hpp"
 #include "actors/trigger/rate.hpp"
 #include "messages/triggers.hpp"
 #include "plan/topology.hpp"
@@ -30,6 +31,7 @@ struct RouterMetrics {
   struct LastAnswer {
     std::uint64_t id_hash = 0;
     std::size_t need = 0;
+    Wait wait = Wait::none;
   };
   static constexpr std::size_t max_samples = 512;
   static constexpr std::size_t max_last_answers = 4096;
@@ -50,7 +52,7 @@ struct RouterMetrics {
     decisions[trigger].rate.add(now, 1);
   }
   /// Call after `answered`, for the trigger that this released from its key's actor.
-  void released(std::string_view id);
+  void released(const HeldBatch& held, std::size_t index);
 
   std::vector<Waits> waits;          ///< For each need.
   std::vector<Decisions> decisions;  ///< For each trigger.
@@ -61,6 +63,7 @@ struct RouterMetrics {
  private:
   void find_bucket(Duration waited);
 
+  const Topology& topology_;
   Duration last_wait_{0};
   double last_seconds_ = 0;
   std::size_t last_bucket_ = 0, last_need_ = 0;

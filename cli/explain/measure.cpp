@@ -9,6 +9,7 @@
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "cli/explain/counting_disk.hpp"
+#include "plan/topology.hpp"
 #include "runtime/node/drive.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -52,8 +53,11 @@ Plan with_own_outputs(Plan plan) {
 }
 
 StepKind step_of_stream(std::string_view kind) {
-  if (kind == stream::table) return StepKind::table;
-  if (kind == stream::rows || kind == stream::progress) return StepKind::feature;
+  if (kind == stream::table_log || kind == stream::table_runs || kind == stream::table_run)
+    return StepKind::table;
+  if (kind == stream::rows_log || kind == stream::rows_runs || kind == stream::rows_run ||
+      kind == stream::progress)
+    return StepKind::feature;
   if (kind == stream::feed || kind == stream::published) return StepKind::publisher;
   if (kind == stream::dedup) return StepKind::dedup;
   return kind == stream::held ? StepKind::trigger : StepKind::source;
@@ -66,14 +70,14 @@ struct StepTraffic {
   const CountingDisk& outputs;
 
   std::uint64_t published(std::size_t feature) const {
-    return outputs.lines(output_of(plan.features[feature]));
+    return outputs.counts(output_of(plan.features[feature])).records;
   }
   std::uint64_t changes(std::size_t feature) const {
-    return published(feature) - outputs.lines(output_of(plan.features[feature]), R"("-U")");
+    return published(feature) - outputs.counts(output_of(plan.features[feature])).retractions;
   }
   std::uint64_t decided(const TriggerPlan& trigger) const {
-    const std::string name = json_string(trigger.name);
-    return outputs.lines(decisions, name) + outputs.lines(diverted, name);
+    const auto number = static_cast<std::size_t>(&trigger - plan.triggers.data());
+    return outputs.counts(decisions).by_trigger.of(number) + outputs.counts(diverted).by_trigger.of(number);
   }
   std::uint64_t answers(std::size_t feature) const {
     std::uint64_t count = 0;
@@ -121,13 +125,17 @@ void measure(const Plan& plan, std::vector<PlanStep>& steps) {
 
   const auto streams = SnapshotStore(options.state, SnapshotStore::Access::read).streams();
   const StepTraffic traffic{plan, result, outputs};
+  const Topology topology(plan, {});
   for (PlanStep& step : steps) {
     Measurement measured = traffic.of(step);
+    const bool has_rows = step.kind == StepKind::table || step.kind == StepKind::feature;
+    const std::string& owner = has_rows ? topology.row_set_of(step.owner).name : step.name;
     for (const auto& [name, size] : streams) {
       const stream::Parts parts = stream::split(name);
-      if (parts.owner == step.name && step_of_stream(parts.kind) == step.kind)
-        measured.state_bytes += size.bytes;
+      if (parts.owner == owner && step_of_stream(parts.kind) == step.kind) measured.state_bytes += size.bytes;
     }
+    // Features that share rows get equal parts of them, so that the sizes add up.
+    if (has_rows) measured.state_bytes /= topology.row_set_of(step.owner).features.size();
     step.measured = measured;
   }
 }

@@ -7,6 +7,7 @@
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "formats/missing_field_detector.hpp"
+#include "formats/record_decoder.hpp"
 #include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
@@ -38,22 +39,24 @@ Sample read_as(const std::string& path, std::optional<Format> format) {
   const auto input = open_source(source, {});
   const auto readers = input->discover();
   Sample sample{.path = path, .is_debezium = format.has_value()};
-  FieldReader fields(FieldReader::Origin::outside);
-  const FieldId watermark = fields.want("$watermark");
+  // A sample is of all fields, whatever they are.
+  Projection projection;
+  projection.wants_events = true;
+  const FieldId watermark = projection.want("$watermark");
+  RecordDecoder decoder(source, projection);
   std::string fault;
   while (!readers.front()->ended() && !sample.is_cut_short) {
-    const Chunk chunk = readers.front()->read(std::size_t{256} << 10U);
-    for (const Frame& frame : chunk.frames) {
-      const char* invalid = frame.reject_reason.size == 0 ? fields.read(chunk.bytes[frame.text]) : nullptr;
-      if (invalid != nullptr || frame.reject_reason.size != 0) {
-        if (fault.empty())
-          fault = ": " + std::string(invalid != nullptr ? invalid : chunk.bytes[frame.reject_reason]);
-      } else if (!fields[watermark].empty()) {
+    const RecordBatch records = decoder.decode(readers.front()->read(std::size_t{256} << 10U));
+    for (std::size_t row = 0; row < records.size(); ++row) {
+      const Frame& frame = records.frames[row];
+      if (frame.reject_reason.size != 0) {
+        if (fault.empty()) fault = ": " + std::string(records.bytes[frame.reject_reason]);
+      } else if (!records.value(watermark, row).is_null()) {
         sample.has_watermarks = true;
       } else if (sample.records == most_records) {
         sample.is_cut_short = true;
       } else if (frame.change != ChangeKind::heartbeat) {
-        add_record(sample, chunk.bytes[frame.text]);
+        add_record(sample, records.event(row));
       }
     }
   }

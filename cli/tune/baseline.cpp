@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 
 namespace tidegate {
@@ -24,27 +23,23 @@ std::size_t Baseline::Trigger::find(const ObservedDecision& decision) const {
 // Waits for complete answers as a backfill does, but keeps `arrival`, so that `max_ahead` rejects the same
 // records as in the other replays.
 void Baseline::learn_answers(Plan plan) {
-  FieldReader event;
-  std::vector<std::vector<FieldId>> slice_fields(triggers_.size());
   for (SourcePlan& source : plan.sources) source.idle_after = forever;
   for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
     plan.triggers[trigger].timeout = forever;
     for (NeedPlan& need : plan.triggers[trigger].needs) {
       need.until = Until::complete;
       need.max_lag.reset();
-      slice_fields[trigger].push_back(event.want(need.slice));
     }
-    triggers_[trigger].needs.resize(slice_fields[trigger].size());
+    triggers_[trigger].needs.resize(plan.triggers[trigger].needs.size());
   }
   replay_and_observe(std::move(plan), [&](const ObservedDecision& decision) {
     Trigger& trigger = triggers_[decision.trigger];
     const bool is_new = trigger.decisions.emplace(decision.origin, trigger.decisions.size()).second;
     ensure(is_new, "a trigger was decided twice");
-    ensure(event.read(decision.event) == nullptr, "a decision's event is not JSON");
+
     for (std::size_t need = 0; need < trigger.needs.size(); ++need) {
-      const std::string_view slice = event[slice_fields[decision.trigger][need]];
       const std::size_t& number =
-          trigger.needs[need].slices[slice.empty() ? std::nullopt : std::optional(key_text(slice))];
+          trigger.needs[need].slices[std::optional<std::string>(decision.answers[need].slice)];
       trigger.needs[need].answers.push_back({.values = decision.answers[need].values, .slice = &number});
     }
   });

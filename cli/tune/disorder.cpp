@@ -2,8 +2,7 @@
 
 #include <poll.h>
 
-#include "actors/source/record_reader.hpp"
-#include "actors/source/selectors.hpp"
+#include "actors/source/source_schema.hpp"
 #include "base/text_map.hpp"
 #include "runtime/feed/open_source.hpp"
 
@@ -14,41 +13,41 @@ namespace {
 /// records that a run would reject, since those move no watermark.
 class DisorderMeter {
  public:
-  DisorderMeter(const Plan& plan, std::size_t source, std::size_t partition)
-      : records_(plan.sources[source], partition), most_slices_(plan.limits.slices) {
-    for (const TriggerPlan& trigger : plan.triggers) {
-      if (trigger.source != source || trigger.id.empty()) continue;
-      ids_.emplace_back(Filter(trigger.where, records_.fields()), records_.fields().want(trigger.id));
-    }
-  }
+  /// The schema must outlive it.
+  DisorderMeter(const SourceSchema& schema, std::size_t partition, std::size_t most_slices)
+      : schema_(schema), decoder_(schema.make_decoder()), partition_(partition), most_slices_(most_slices) {}
 
-  void add(const Frame& frame, const Bytes& bytes, Tuning::Source& source, std::vector<Duration>& disorder) {
-    const bool opened = records_.open(frame, bytes);
-    arrival_ = std::max(arrival_, records_.arrival());
-    Record record;
-    if (!opened || !records_.read(frame, arrival_.finite() ? arrival_ : ArrivalTime::max(), true, record))
-      return;
-    if (record.is_watermark) {
-      ++source.watermark_records;
-      return;
+  void add(Chunk chunk, Tuning::Source& source, std::vector<Duration>& disorder) {
+    const SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(chunk)), partition_);
+    std::string unused;
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      arrival_ = std::max(arrival_, batch.arrival(row));
+      if (!schema_.reader().admits(batch, row, arrival_.finite() ? arrival_ : ArrivalTime::max(), {}, unused))
+        continue;
+      if (batch.flags[row].is_watermark) {
+        ++source.watermark_records;
+      } else if (counts(batch, row)) {
+        EventTime& newest = newest_[batch.slice(row)];
+        newest = std::max(newest, batch.times[row]);
+        disorder.push_back(newest - batch.times[row]);
+      }
     }
-    if (frame.change == ChangeKind::erase_old_key || (record.can_trigger && lacks_id())) return;
-    if (newest_.size() >= most_slices_ && !newest_.contains(record.slice)) return;
-    EventTime& newest = newest_[record.slice];
-    newest = std::max(newest, record.stamp.time);
-    disorder.push_back(newest - record.stamp.time);
   }
 
  private:
-  bool lacks_id() {
-    const FieldReader& fields = records_.fields();
-    return std::ranges::any_of(
-        ids_, [&](auto& id) { return fields[id.second].empty() && id.first.passes(fields); });
+  bool counts(const SourceBatch& batch, std::size_t row) const {
+    const auto lacks_id = [&](const TriggerMaker& trigger) {
+      return trigger.matches(batch, row) && trigger.lacks_id(batch, row);
+    };
+    if (batch.records.frames[row].change == ChangeKind::erase_old_key) return false;
+    if (batch.flags[row].can_trigger && std::ranges::any_of(schema_.trigger_makers(), lacks_id)) return false;
+    return newest_.size() < most_slices_ || newest_.contains(batch.slice(row));
   }
 
-  RecordReader records_;
+  const SourceSchema& schema_;
+  RecordDecoder decoder_;
+  std::size_t partition_;
   std::size_t most_slices_;
-  std::vector<std::pair<Filter, FieldId>> ids_;
   ArrivalTime arrival_;
   TextMap<EventTime> newest_;
 };
@@ -63,14 +62,17 @@ Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
   const auto input =
       open_source(plan.sources[source], {.record_bytes = plan.limits.record_bytes, .kafka = plan.kafka});
   const auto partitions = input->discover();
+  const Topology topology(plan, {});
+  const SourceSchema schema(topology, source);
   for (std::size_t partition = 0; partition < partitions.size(); ++partition) {
     PartitionReader& reader = *partitions[partition];
-    DisorderMeter meter(plan, source, partition);
+    DisorderMeter meter(schema, partition, plan.limits.slices);
     while (!reader.ended()) {
-      const Chunk chunk = reader.read(chunk_bytes);
-      for (const Frame& frame : chunk.frames) meter.add(frame, chunk.bytes, measured, disorder);
+      Chunk chunk = reader.read(chunk_bytes);
+      const bool is_empty = chunk.frames.empty();
+      meter.add(std::move(chunk), measured, disorder);
       pollfd readable{reader.descriptor(), POLLIN, 0};
-      if (chunk.frames.empty() && !reader.ended() && readable.fd >= 0) ::poll(&readable, 1, poll_timeout_ms);
+      if (is_empty && !reader.ended() && readable.fd >= 0) ::poll(&readable, 1, poll_timeout_ms);
     }
   }
   measured.records = disorder.size();

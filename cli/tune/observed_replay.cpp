@@ -6,100 +6,70 @@
 
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
-#include "base/json_members.hpp"
 #include "base/json_text.hpp"
-#include "base/text_map.hpp"
-#include "connectors/output/disk.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 namespace {
 
 using Observer = std::function<void(const ObservedDecision&)>;
 
-std::int64_t integer(std::string_view json) {
-  std::int64_t number = 0;
-  std::from_chars(json.data(), json.data() + json.size(), number);
-  return number;
-}
-
 class DecisionReader {
  public:
-  DecisionReader(const Plan& plan, const Observer& observe) : observe_(observe) {
-    for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger)
-      triggers_[json_string(plan.triggers[trigger].name)] = trigger;
-    values_.want_digest({});
+  DecisionReader(const Plan& plan, const Observer& observe) : topology_(plan, {}), observe_(observe) {
+    objects_.want_digest({});
   }
 
-  void read(std::string_view line) {
-    line_.clear();
-    line_.append(line);
-    decision_.answers.clear();
-    for_each_member(line_.view(), [&](std::string_view name, std::string_view value) {
-      if (name == R"("trigger")") decision_.trigger = triggers_.at(value);
-      if (name == R"("partition")") decision_.origin.first = integer(value);
-      if (name == R"("position")") decision_.origin.second = integer(value);
-      if (name == R"("waited_ms")") decision_.waited = std::chrono::milliseconds{integer(value)};
-      if (name == R"("event")") decision_.event = value;
-      if (name == R"("features")")
-        for_each_member(value,
-                        [&](std::string_view /*need*/, std::string_view answer) { read_answer(answer); });
-    });
-    observe_(decision_);
-  }
-
- private:
-  void read_answer(std::string_view json) {
-    ObservedDecision::Answer& answer = decision_.answers.emplace_back();
-    for_each_member(json, [&](std::string_view name, std::string_view value) {
-      if (name == R"("status")") answer.degraded = value != R"("found")" && value != R"("missing")";
-      if (name == R"("wait")") answer.timed_out = value == R"("timeout")";
-      if (name != R"("values")") return;
-      answer.values =
-          value.starts_with('{') && values_.read(value) == nullptr ? values_.digest() : hash_text(value);
-    });
-    answer.degraded |= answer.timed_out;
-  }
-
-  const Observer& observe_;
-  TextMap<std::size_t> triggers_;
-  FieldReader values_;
-  Bytes line_;
-  ObservedDecision decision_;
-};
-
-/// An output that passes each line to a DecisionReader, and stores nothing.
-class ObservedOutput final : public UnstoredOutput {
- public:
-  explicit ObservedOutput(DecisionReader& reader) : reader_(reader) {}
-
-  void write(std::string_view lines) override {
-    for (std::size_t end = lines.find('\n'); end != std::string_view::npos; end = lines.find('\n')) {
-      reader_.read(lines.substr(0, end));
-      lines.remove_prefix(end + 1);
+  void read(const DecisionBatch& decisions) {
+    const TriggerBatch& triggers = decisions.triggers;
+    decision_.trigger = triggers.trigger;
+    decision_.waited = std::chrono::floor<std::chrono::milliseconds>(decisions.waited);
+    for (const std::uint32_t row : decisions.rows) {
+      decision_.origin = {static_cast<std::int64_t>(triggers.partition), triggers.positions[row].value};
+      decision_.answers.clear();
+      for (const AnswerColumns& answers : decisions.answers) {
+        const Need& need = topology_.needs[topology_.first_need[triggers.trigger] + decision_.answers.size()];
+        const AnswerOutcome outcome = answers.outcomes[row];
+        decision_.answers.push_back({outcome.wait == Wait::timeout, outcome.degraded(),
+                                     hash_values(need, answers, row), slice_read(need, triggers, row)});
+      }
+      observe_(decision_);
     }
   }
 
  private:
-  DecisionReader& reader_;
-};
-
-class ObservedDisk final : public Disk {
- public:
-  ObservedDisk(const Plan& plan, const Observer& observe) : reader_(plan, observe) {}
-
-  bool exists(const std::string& /*path*/) const override { return false; }
-  std::unique_ptr<OutputFile> open(const std::string& /*path*/) override {
-    return std::make_unique<ObservedOutput>(reader_);
+  static std::optional<std::string_view> slice_read(const Need& need, const TriggerBatch& triggers,
+                                                    std::size_t row) {
+    const LookupColumns& lookup = triggers.lookups[need.lookup];
+    const std::string_view key = triggers.bytes[lookup.keys[row]];
+    if (need.plan->slice.empty() || (key.empty() && lookup.flags[row].null_key)) return std::nullopt;
+    return slice_of(key, true);
   }
 
- private:
-  DecisionReader reader_;
+  /// A need's default may equal the values that it stands in for, so both are hashed as the objects that they
+  /// are.
+  std::uint64_t hash_values(const Need& need, const AnswerColumns& answers, std::size_t row) {
+    json_.clear();
+    if (answers.outcomes[row].has_values) {
+      append_values_json(json_, topology_.features[need.plan->feature], answers.values, row);
+    } else {
+      json_.append(need.plan->default_json);
+    }
+    return json_.view().starts_with('{') && objects_.read(json_.view()) == nullptr ? objects_.digest()
+                                                                                   : hash_text(json_.view());
+  }
+
+  Topology topology_;
+  const Observer& observe_;
+  FieldReader objects_;
+  Bytes json_;
+  ObservedDecision decision_;
 };
 
 }  // namespace
 
 RunResult replay_and_observe(Plan plan, const Observer& observe) {
-  plan.outputs = {};
+  plan.outputs = {.decisions = ""};
   plan.finalize.clear();
   plan.alerts.reset();
   for (FeaturePlan& feature : plan.features) {
@@ -109,8 +79,10 @@ RunResult replay_and_observe(Plan plan, const Observer& observe) {
     if (feature.store) feature.store->assumes_found = true;
   }
   for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
-  ObservedDisk disk(plan, observe);
-  RunResult result = replay(plan, {.disk = &disk});
+
+  DecisionReader reader(plan, observe);
+  RunResult result =
+      replay(plan, {.observe_decisions = [&](const DecisionBatch& decisions) { reader.read(decisions); }});
   if (result.interrupted) throw Failure("tuning was interrupted");
   fail_if_unusable(plan, result);
   return result;

@@ -154,7 +154,7 @@ void KafkaTaskLog::suggest_longer_timeout(const Transaction& transaction, Steady
   // This is the brokers' default for `transaction.max.timeout.ms`.
   constexpr std::chrono::milliseconds longest = 15min;
   std::size_t bytes = transaction.change.size();
-  for (const Lines& part : transaction.lines) bytes += part.bytes.size();
+  for (const SharedOutput& part : transaction.lines) bytes += part->lines().size();
   for (const std::vector<Bytes>& batches : transaction.shuffle_batches) {
     for (const Bytes& batch : batches) bytes += batch.size();
   }
@@ -178,8 +178,9 @@ void KafkaTaskLog::commit_while_owner(const Transaction& transaction) {
 
 bool KafkaTaskLog::try_commit(const Transaction& transaction, const GroupMembership::Generation& generation) {
   throw_if_error("begin a transaction", Error{rd_kafka_begin_transaction(producer_.client().get())});
-  for (const Lines& part : transaction.lines)
-    producer_.send_lines(part.output, part.bytes.view(), kafka::Producer::Payload::copied, origin_header_);
+  for (const SharedOutput& part : transaction.lines)
+    producer_.send_records(kafka::RecordRange::all_of(*part), kafka::Producer::Payload::copied,
+                           origin_header_);
   for (std::size_t task = 0; task < transaction.shuffle_batches.size(); ++task) {
     for (const Bytes& batch : transaction.shuffle_batches[task])
       send_entry(shared_.names.inbox_topic, task, batch.view());

@@ -58,6 +58,7 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& dire
       TaskRunner::Shared{{plan, names_, *membership_, readers_},
                          options.run,
                          definition.tasks,
+                         definition.shares_rows(),
                          [this](std::size_t task, std::string message) { send(task, std::move(message)); },
                          [this] { return is_stopping_.load(); },
                          fail});

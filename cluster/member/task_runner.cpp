@@ -22,7 +22,8 @@ NodeOptions node_options(const TaskRunner::Shared& shared, std::size_t task, con
                .always_hold = run.always_hold,
                .reads_stores = true,
                .publish_watermarks = true,
-               .task = task};
+               .task = task,
+               .shares_rows = shared.shares_rows};
   if (run.chunk_bytes > 0) node.feeder.chunk_bytes = run.chunk_bytes;
   if (run.chunks_in_flight > 0) node.feeder.chunks_in_flight = run.chunks_in_flight;
   return node;

@@ -22,6 +22,7 @@ class TaskRunner {
     KafkaTaskLog::Shared log;
     const RunOptions& options;
     std::size_t tasks;
+    bool shares_rows;
     SendToTask send;
     std::function<bool()> is_stopping;      ///< Once it returns true, each task commits and its thread ends.
     std::function<void(std::string)> fail;  ///< Reports an error that restarting the task would not cure.

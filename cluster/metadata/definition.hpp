@@ -13,7 +13,7 @@ inline constexpr std::size_t max_tasks = 1024;
 
 /// Goes up when nodes of two versions could no longer read each other's messages, shuffle batches or changes.
 /// A node reads whatever earlier formats left in the cluster's topics, but does not run beside their nodes.
-inline constexpr int wire_format = 2;
+inline constexpr int wire_format = 3;
 
 /// A random id for a cluster or for a node's process, as 16 hexadecimal digits.
 std::string random_hex_id();
@@ -26,6 +26,9 @@ struct Definition {
   /// Throws a Failure if the text is not a valid definition.
   static Definition parse(std::string_view text);
   std::string json() const;
+
+  /// The tasks of an older cluster have each feature's rows apart, in their states and in their inboxes.
+  bool shares_rows() const { return wire_format >= 3; }
 
   /// Returns a line for each difference between this definition and a joining node's, or nothing if the node
   /// may join.

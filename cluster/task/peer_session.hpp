@@ -22,7 +22,7 @@ class PeerSession {
   }
 
   void mark(AskBatch& batch) const {
-    for (Ask& ask : batch.asks) ask.ticket ^= session_mark();
+    for (std::uint64_t& ticket : batch.tickets) ticket ^= session_mark();
   }
   void mark(std::vector<Watch>& watches) {
     for (Watch& watch : watches) {
@@ -34,9 +34,12 @@ class PeerSession {
     for (NeedId& id : overdue.needs) id.ticket ^= session_mark();
   }
 
-  void unmark(AnswerBatch& batch) const {
-    for (Answer& answer : batch.answers) answer.id.ticket ^= session_mark();
-    std::erase_if(batch.answers, [](const Answer& answer) { return answer.id.ticket >> ticket_bits != 0; });
+  void unmark(ReplyBatch& batch) const {
+    // The asks that one set of replies answers came in one message, and so in one session.
+    std::erase_if(batch.needs, [this](Replies& replies) {
+      for (std::uint64_t& ticket : replies.tickets) ticket ^= session_mark();
+      return replies.tickets.empty() || replies.tickets[0] >> ticket_bits != 0;
+    });
   }
   /// Returns false if the wake-up belongs to an earlier session, and must be dropped.
   bool unmark(Wakeup& wakeup) {

@@ -19,7 +19,7 @@ void PeerTask::send_payload() {
 
 void PeerTask::send(RemoteMessage remote) {
   auto& message = remote.message;
-  if (auto* answers = std::get_if<AnswerBatch>(&message)) session_.unmark(*answers);
+  if (auto* replies = std::get_if<ReplyBatch>(&message)) session_.unmark(*replies);
   if (auto* wakeup = std::get_if<Wakeup>(&message); wakeup != nullptr && !session_.unmark(*wakeup)) return;
   write(remote);
   if (auto* asks = std::get_if<AskBatch>(&message)) asks_.track(std::move(*asks));
@@ -38,7 +38,7 @@ void PeerTask::start_session(std::vector<RemoteMessage>& arrived) {
 bool PeerTask::accept(RemoteMessage& remote) {
   auto& message = remote.message;
   if (const auto* wakeup = std::get_if<Wakeup>(&message)) return asks_.accept(*wakeup);
-  if (auto* answers = std::get_if<AnswerBatch>(&message)) asks_.accept(*answers);
+  if (auto* replies = std::get_if<ReplyBatch>(&message)) asks_.accept(*replies);
   if (auto* asks = std::get_if<AskBatch>(&message)) session_.mark(*asks);
   if (auto* watches = std::get_if<std::vector<Watch>>(&message)) session_.mark(*watches);
   if (auto* overdue = std::get_if<TimedOutWatches>(&message)) session_.mark(*overdue);

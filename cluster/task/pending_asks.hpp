@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -23,7 +24,7 @@ class PendingAsks {
   void track(const TimedOutWatches& overdue);
 
   /// Removes the replies that are not pending, and marks the rest as answered.
-  void accept(AnswerBatch& replies);
+  void accept(ReplyBatch& replies);
   bool accept(const Wakeup& reply) { return watches_.erase(reply.answer.id) > 0; }
 
   /// Returns every pending ask and watch, to be sent again in a new session.
@@ -37,9 +38,11 @@ class PendingAsks {
 
  private:
   struct Asked {
-    AskBatch batch;
+    std::shared_ptr<const AskBatch> batch;  ///< Shared by its needs.
     std::vector<bool> answered;
     std::size_t open = 0;
+
+    Selection unanswered() const;
   };
   struct Watched {
     Watch watch;

@@ -4,7 +4,7 @@
 
 #include "base/failure.hpp"
 #include "storage/history/row_check.hpp"
-#include "storage/history/row_codec.hpp"
+#include "storage/upgrade/format1_rows.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -16,6 +16,8 @@ constexpr std::uint64_t value_changes = 2;
 constexpr std::size_t kinds = 3;
 /// This is added to the kind if a LogExtent follows the section's progress. Wire format 1 had no extents.
 constexpr std::uint64_t with_extent = kinds;
+/// This is added instead from wire format 3 on, where rows are one block, as state format 2 has them.
+constexpr std::uint64_t with_typed_rows = 2 * kinds;
 
 /// Whether this task runs the actor that a section of this kind is for.
 bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
@@ -27,23 +29,27 @@ bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kin
 
 /// Rows are checked because histories trust what they are given, and anyone who can write to the inbox may
 /// have made these.
-void read_rows(const Plan& plan, const FeaturePlan& feature, Unpacker& in, RowBatch& batch) {
-  auto left = in.count();
-  if (left == 0) return;
-  for (RowCheck check(plan.sources[feature.source], feature); left > 0; --left) {
-    const RowView row = unpack_row(in);
+void read_rows(const Topology& topology, std::size_t feature, bool is_typed, Unpacker& in, RowBatch& batch) {
+  const FeaturePlan& plan = topology.plan.features[feature];
+  batch.row_set = topology.features[feature].row_set;
+  std::optional<RowCheck> check;
+  const auto add = [&](const RowView& row) {
     // Only a snapshot holds the other kinds.
     if (row.stamp.op > Op::truncate)
-      throw Failure(fmt::format("a row of `{}` is of an unknown kind", feature.name));
-    check.check_row(row);
+      throw Failure(fmt::format("a row of `{}` is of an unknown kind", plan.name));
+    if (!check) check.emplace(topology, topology.row_set_of(feature));
+    check->check_row(row);
     batch.add(row);
-  }
+  };
+  if (is_typed) return for_each_row(in.text(), add);
+  Format1Rows old(plan);
+  for (auto left = in.count(); left > 0; --left) add(old.next(in));
 }
 
 RemoteMessage read_section(const WireCodec& codec, Unpacker& in, ArrivalTime started) {
   RemoteMessage remote{.task = codec.topology().options.task.value_or(0),
                        .feature = WireCodec::unpack_index(in, codec.topology().features.size())};
-  const std::size_t code = WireCodec::unpack_index(in, kinds + with_extent);
+  const std::size_t code = WireCodec::unpack_index(in, kinds + with_typed_rows);
   const std::size_t kind = code % kinds;
   if (!has_receiver(codec.topology(), remote.feature, kind))
     throw Failure("it is for a stage that this task does not run");
@@ -59,8 +65,7 @@ RemoteMessage read_section(const WireCodec& codec, Unpacker& in, ArrivalTime sta
   RowBatch& batch =
       kind == table_rows ? remote.message.emplace<TableRows>() : remote.message.emplace<RowBatch>();
   batch.progress = progress;
-  const Plan& plan = codec.topology().plan;
-  read_rows(plan, plan.features[remote.feature], in, batch);
+  read_rows(codec.topology(), remote.feature, code >= with_typed_rows, in, batch);
   return remote;
 }
 
@@ -94,8 +99,7 @@ ShuffleWriter::Section& ShuffleWriter::section_for(const RemoteMessage& remote, 
 void ShuffleWriter::add_rows(const RemoteMessage& remote, std::uint64_t kind, const RowBatch& batch) {
   Section& section = section_for(remote, kind, *batch.progress);
   const std::size_t before = section.items.size();
-  for (const Row& row : batch.rows) pack_row(Packer(section.items), batch.view(row));
-  section.count += batch.rows.size();
+  batch.for_each([&](const RowView& row) { section.rows.append(section.items, row); });
   bytes_ += section.items.size() - before;
 }
 
@@ -134,10 +138,14 @@ std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_p
     const auto [task, feature, kind, partition] = place;
     Bytes& batch = batches[task].front();
     Packer tail(batch);
-    codec_.pack(tail.count(feature).count(kind + with_extent), section.progress);
+    codec_.pack(tail.count(feature).count(kind + with_typed_rows), section.progress);
     section.progress.extent.pack(tail);
-    tail.count(section.count);
-    batch.append(section.items.view());
+    if (kind == value_changes) {
+      tail.count(section.count);
+      batch.append(section.items.view());
+    } else {
+      tail.text(section.items.view());
+    }
   }
   bytes_ = 0;
   return batches;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cluster/task/wire_codec.hpp"
+#include "storage/checkpoint/row_codec.hpp"
 
 // The shuffle moves rows to the tasks that own their keys. At each checkpoint, a task writes one shuffle
 // batch to every other task's inbox, in the checkpoint's transaction.
@@ -48,6 +49,7 @@ class ShuffleWriter {
     Progress progress;
     std::size_t count = 0;
     Bytes items;
+    RowEncoder rows;
   };
 
   Section& section_for(const RemoteMessage& remote, std::uint64_t kind, const Progress& progress);

@@ -4,20 +4,6 @@
 
 namespace tidegate::cluster {
 
-class TaskCommitter::Writer final : public LineWriter {
- public:
-  Writer(TaskCommitter& owner, std::size_t output) : owner_(owner), output_(output) {}
-
-  void write(std::string_view lines) override {
-    owner_.open_.push_back({output_, Bytes(lines)});
-    owner_.open_bytes_ += lines.size();
-  }
-
- private:
-  TaskCommitter& owner_;
-  std::size_t output_;
-};
-
 TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedState& state,
                              const ShuffleWriter& shuffle, TaskCounters saved, std::function<Cut()> take_cut)
     : clock_(clock),
@@ -26,8 +12,13 @@ TaskCommitter::TaskCommitter(const Plan& plan, const Clock& clock, ReplicatedSta
       take_cut_(std::move(take_cut)),
       earlier_(std::move(saved)) {
   for (const Destination& to : destinations_of(plan)) {
-    writers_.push_back(to.path.empty() ? nullptr : std::make_unique<Writer>(*this, writers_.size()));
+    writers_.push_back(to.path.empty() ? nullptr : static_cast<RecordWriter*>(this));
   }
+}
+
+void TaskCommitter::take(const SharedOutput& records) {
+  open_.push_back(records);
+  open_bytes_ += records->lines().size();
 }
 
 bool TaskCommitter::is_full() const {

@@ -14,7 +14,7 @@ namespace tidegate::cluster {
 
 /// Commits each of a task's checkpoints as one transaction, which holds its output lines, its shuffle batches
 /// and its change of state.
-class TaskCommitter final : public Committer {
+class TaskCommitter final : public Committer, private RecordWriter {
  public:
   /// What the task adds to a checkpoint, beside the node's own snapshot.
   struct Cut {
@@ -31,20 +31,20 @@ class TaskCommitter final : public Committer {
   TaskCounters counters() const;
 
   bool needs_checkpoints() const override { return true; }
-  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  RecordWriter* writer(std::size_t output) const override { return writers_[output]; }
   bool is_full() const override;
   void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;
 
  private:
-  class Writer;
+  void take(const SharedOutput& records) override;
 
   const Clock& clock_;
   ReplicatedState& state_;
   const ShuffleWriter& shuffle_;
   std::function<Cut()> take_cut_;
-  std::vector<std::unique_ptr<LineWriter>> writers_;
-  std::vector<Lines> open_;
+  std::vector<RecordWriter*> writers_;
+  std::vector<SharedOutput> open_;
   std::size_t open_bytes_ = 0;
   TaskLog::Transaction cut_;
   std::int64_t inbox_offset_ = 0;

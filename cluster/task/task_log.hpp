@@ -26,7 +26,7 @@ class TaskLog {
     std::string bytes;
   };
   struct Transaction {
-    std::vector<Lines> lines;
+    std::vector<SharedOutput> lines;
     std::vector<std::vector<Bytes>> shuffle_batches;  ///< For each task's inbox, including this task's.
     Bytes change;
     /// The source partitions' positions, committed only for tools that show lag.

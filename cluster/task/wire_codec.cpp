@@ -1,5 +1,6 @@
 #include "cluster/task/wire_codec.hpp"
 
+#include "base/cells.hpp"
 #include "base/failure.hpp"
 #include "base/keys.hpp"
 
@@ -7,7 +8,11 @@ namespace tidegate::cluster {
 namespace {
 
 /// The numbers are part of the wire format.
-enum class Kind : std::uint8_t { asks, watches, overdue, answers, wakeup, count };
+enum class Kind : std::uint8_t { asks, watches, overdue, replies, wakeup, count };
+
+[[noreturn]] void refuse_message() {
+  throw Failure("another task sent a message that does not fit this pipeline");
+}
 
 constexpr std::size_t most_partitions = std::size_t{1} << 20U;
 
@@ -20,20 +25,26 @@ struct WireCodec::Writer {
   Packer& start(Kind kind) const { return out.count(static_cast<std::uint64_t>(kind)); }
   void write(NeedId id) const { out.count(id.ticket).count(id.need); }
   void write(const Answer& answer, const Bytes& values) const {
-    write(answer.id);
     out.count(static_cast<std::uint64_t>(answer.status));
     if (answer.status == Status::unmet) return;
     out.count(static_cast<std::uint64_t>(answer.wait)).time(answer.as_of).time(answer.watermark);
-    out.text(values[answer.values]);
+    out.flag(answer.has_values).text(values[answer.values]);
   }
 
   void operator()(const AskBatch& batch) const {
-    start(Kind::asks).count(batch.need).time(batch.read_at + to_date).count(batch.partition);
-    out.position(batch.position).count(batch.asks.size());
-    for (const Ask& ask : batch.asks) {
-      out.count(ask.ticket).time(ask.time).text(batch.bytes[ask.key]).text(batch.bytes[ask.match]);
-      out.position(ask.own_position);
-    }
+    start(Kind::asks)
+        .time(batch.read_at + to_date)
+        .count(batch.partition)
+        .position(batch.position)
+        .count(batch.needs.size());
+    for (const std::uint32_t need : batch.needs) out.count(need);
+    out.count(batch.size());
+    for (std::size_t row = 0; row < batch.size(); ++row)
+      out.count(batch.tickets[row])
+          .time(batch.times[row])
+          .text(batch.keys[row])
+          .text(batch.match(row))
+          .position(batch.own_position(row));
   }
   void operator()(const std::vector<Watch>& watches) const {
     start(Kind::watches).count(watches.size());
@@ -47,12 +58,21 @@ struct WireCodec::Writer {
     start(Kind::overdue).count(overdue.needs.size());
     for (const NeedId id : overdue.needs) write(id);
   }
-  void operator()(const AnswerBatch& batch) const {
-    start(Kind::answers).count(batch.answers.size());
-    for (const Answer& answer : batch.answers) write(answer, batch.bytes);
+  void operator()(const ReplyBatch& batch) const {
+    start(Kind::replies).count(batch.needs.size());
+    Bytes cells;
+    for (const Replies& replies : batch.needs) {
+      out.count(replies.need).count(replies.tickets.size());
+      for (const std::uint64_t ticket : replies.tickets) out.count(ticket);
+      for (std::size_t row = 0; row < replies.tickets.size(); ++row) {
+        cells.clear();
+        write(replies.answers.answer(row, cells), cells);
+      }
+    }
   }
   void operator()(const Wakeup& wakeup) const {
     start(Kind::wakeup);
+    write(wakeup.answer.id);
     write(wakeup.answer, wakeup.bytes);
   }
   void operator()(const RowBatch& /*rows*/) const { ensure(false, "rows travel in shuffle batches"); }
@@ -63,7 +83,7 @@ struct WireCodec::Writer {
 
 std::size_t WireCodec::unpack_index(Unpacker& in, std::size_t limit) {
   const std::uint64_t index = in.count();
-  if (index >= limit) throw Failure("another task sent a message that does not fit this pipeline");
+  if (index >= limit) refuse_message();
   return index;
 }
 
@@ -102,29 +122,58 @@ NeedId WireCodec::unpack_id(Unpacker& in, std::size_t router) const {
           static_cast<std::uint32_t>(router)};
 }
 
-Answer WireCodec::unpack_answer(Unpacker& in, Bytes& values) const {
-  Answer answer{.id = unpack_id(in, topology_.options.task.value_or(0))};
+Answer WireCodec::unpack_answer(Unpacker& in, NeedId id, Bytes& values) const {
+  Answer answer{{}, id};
   answer.status = static_cast<Status>(unpack_index(in, status_names.size() + 1));
   if (answer.status == Status::unmet) return answer;
   answer.wait = static_cast<Wait>(unpack_index(in, wait_names.size()));
   answer.as_of = in.event_time();
   answer.watermark = in.event_time();
-  answer.values = values.append(in.text());
+  answer.has_values = in.flag();
+  std::string_view cells = in.text();
+  answer.values = values.append(cells);
+  const std::size_t width =
+      answer.has_values ? topology_.features[topology_.needs[id.need].plan->feature].width() : 0;
+  for (std::size_t column = 0; column < width; ++column) {
+    if (!take_cell(cells)) refuse_message();
+  }
+  if (!cells.empty()) refuse_message();
   return answer;
 }
 
+ReplyBatch WireCodec::unpack_replies(Unpacker& in) const {
+  ReplyBatch batch;
+  for (auto left = in.count(); left > 0; --left) {
+    Replies& replies = batch.needs.emplace_back();
+    replies.need = static_cast<std::uint32_t>(unpack_index(in, topology_.needs.size()));
+    for (auto tickets = in.count(); tickets > 0; --tickets) replies.tickets.push_back(in.count());
+    replies.answers = {topology_.features[topology_.needs[replies.need].plan->feature].width(),
+                       replies.tickets.size()};
+    Bytes cells;
+    for (std::size_t row = 0; row < replies.tickets.size(); ++row) {
+      cells.clear();
+      const Answer answer = unpack_answer(in, {.need = replies.need}, cells);
+      replies.answers.set(row, answer, cells.view());
+    }
+  }
+  return batch;
+}
+
 AskBatch WireCodec::unpack_asks(Unpacker& in, std::size_t sender) const {
-  AskBatch batch{.need = static_cast<std::uint32_t>(unpack_index(in, topology_.needs.size())),
-                 .router = static_cast<std::uint32_t>(sender),
+  AskBatch batch{.router = static_cast<std::uint32_t>(sender),
                  .read_at = in.arrival_time() - date_offset(),
                  .partition = in.count(),
                  .position = in.position()};
+  for (auto left = in.count(); left > 0; --left)
+    batch.needs.push_back(static_cast<std::uint32_t>(unpack_index(in, topology_.needs.size())));
   for (auto left = in.count(); left > 0; --left) {
-    Ask ask{.ticket = in.count(), .time = in.event_time(), .key = batch.bytes.append(in.text())};
-    ask.match = batch.bytes.append(in.text());
-    ask.own_position = in.position();
-    ask.hash = hash_text(batch.bytes[ask.key]);
-    batch.asks.push_back(ask);
+    batch.tickets.push_back(in.count());
+    batch.times.push_back(in.event_time());
+    const std::string_view key = in.text();
+    batch.keys.push_back(key);
+    batch.hashes.push_back(hash_text(key));
+    batch.matches.push_back(in.text());
+    batch.own_positions.push_back(in.position());
   }
   return batch;
 }
@@ -155,12 +204,11 @@ RemoteMessage WireCodec::unpack_message(Unpacker& in, std::size_t sender) const 
   } else if (kind == Kind::overdue) {
     auto& overdue = remote.message.emplace<TimedOutWatches>();
     for (auto left = in.count(); left > 0; --left) overdue.needs.push_back(unpack_id(in, sender));
-  } else if (kind == Kind::answers) {
-    auto& batch = remote.message.emplace<AnswerBatch>();
-    for (auto left = in.count(); left > 0; --left) batch.answers.push_back(unpack_answer(in, batch.bytes));
+  } else if (kind == Kind::replies) {
+    remote.message = unpack_replies(in);
   } else {
     auto& wakeup = remote.message.emplace<Wakeup>();
-    wakeup.answer = unpack_answer(in, wakeup.bytes);
+    wakeup.answer = unpack_answer(in, unpack_id(in, remote.task), wakeup.bytes);
   }
   return remote;
 }

@@ -21,7 +21,7 @@ class WireCodec {
   static void pack(Packer& out, const ValueChange& change);
   static ValueChange unpack_change(Unpacker& in);
 
-  /// Packs asks, watches, overdue needs, answers or a wake-up. Rows and changes go in shuffle batches
+  /// Packs asks, watches, overdue needs, replies or a wake-up. Rows and changes go in shuffle batches
   /// instead.
   void pack(Packer& out, const RemoteMessage& remote) const;
   /// `sender` is the task that the message comes from.
@@ -35,7 +35,8 @@ class WireCodec {
 
   Duration date_offset() const { return clock_.date() - clock_.now(); }
   NeedId unpack_id(Unpacker& in, std::size_t router) const;
-  Answer unpack_answer(Unpacker& in, Bytes& values) const;
+  Answer unpack_answer(Unpacker& in, NeedId id, Bytes& values) const;
+  ReplyBatch unpack_replies(Unpacker& in) const;
   AskBatch unpack_asks(Unpacker& in, std::size_t sender) const;
   std::vector<Watch> unpack_watches(Unpacker& in, std::size_t sender) const;
 

@@ -7,6 +7,7 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "connectors/file/rotated_files.hpp"
+#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {

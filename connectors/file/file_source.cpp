@@ -8,14 +8,15 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "connectors/file/decoded_file_reader.hpp"
 #include "connectors/file/file_reader.hpp"
 #include "connectors/file/folder_watch.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/rotated_files.hpp"
 #include "connectors/file/saved_files.hpp"
 #include "connectors/file/stream_reader.hpp"
-#include "formats/decoder.hpp"
+#include "connectors/file/transcoded_file_reader.hpp"
+#include "formats/input_formats.hpp"
+#include "formats/transcoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -179,13 +180,13 @@ class FileSource final : public SourceReader {
     }
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
     if (file) {
-      const Bytes start = file->head(Decoder::detection_bytes);
+      const Bytes start = file->head(Transcoder::detection_bytes);
       // A decoded file's cursor has no offset in the decoded text, so only the same kind of reader can resume
       // it.
       const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
-      if (was_decoded || Decoder::is_needed(options.framing, start.view())) {
-        return make_decoded_file_reader(std::move(*file), std::move(cursor), options.framing, options_.follow,
-                                        claims_);
+      if (was_decoded || Transcoder::is_needed(options.framing, start.view())) {
+        return make_transcoded_file_reader(std::move(*file), std::move(cursor), options.framing,
+                                           options_.follow, claims_);
       }
     }
     auto reader =

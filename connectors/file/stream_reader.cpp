@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "connectors/file/decoding_framer.hpp"
 #include "connectors/file/file_cursor.hpp"
+#include "connectors/file/transcoding_framer.hpp"
 
 namespace tidegate {
 namespace {
@@ -34,7 +34,7 @@ class StreamReader final : public PartitionReader {
  private:
   InputFile stream_;
   std::string path_;
-  DecodingFramer framer_;
+  TranscodingFramer framer_;
 };
 
 }  // namespace

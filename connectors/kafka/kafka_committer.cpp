@@ -6,28 +6,13 @@
 #include "plan/destinations.hpp"
 
 namespace tidegate::kafka {
-namespace {
-
-class TopicWriter final : public LineWriter {
- public:
-  TopicWriter(TopicOutputs& outputs, std::size_t output) : outputs_(outputs), output_(output) {}
-  void write(std::string_view lines) override { outputs_.write(output_, lines); }
-  void take(Bytes& lines) override { outputs_.take(output_, lines); }
-
- private:
-  TopicOutputs& outputs_;
-  std::size_t output_;
-};
-
-}  // namespace
 
 KafkaCommitter::KafkaCommitter(const Plan& plan, const OutputOptions& options, bool live)
     : store_(options.store),
       host_lock_(lock_topics_on_host(plan, options)),
       outputs_(open_topic_outputs(plan, options)) {
   for (const Destination& to : destinations_of(plan)) {
-    writers_.push_back(topic_of(to.path).empty() ? nullptr
-                                                 : std::make_unique<TopicWriter>(*outputs_, writers_.size()));
+    writers_.push_back(topic_of(to.path).empty() ? nullptr : outputs_.get());
   }
   if (!live || !reads_topics(plan)) return;
   const std::string group = name_or_default(plan, "group.id");

@@ -22,7 +22,7 @@ class KafkaCommitter final : public Committer {
   ~KafkaCommitter() override;
 
   bool needs_checkpoints() const override { return outputs_ || offsets_; }
-  LineWriter* writer(std::size_t output) const override { return writers_[output].get(); }
+  RecordWriter* writer(std::size_t output) const override { return writers_[output]; }
   bool is_full() const override { return outputs_ && outputs_->is_full(); }
 
   void cut(Checkpoint& checkpoint) override;
@@ -35,7 +35,7 @@ class KafkaCommitter final : public Committer {
   FileDescriptor host_lock_;
   std::unique_ptr<TopicOutputs> outputs_;
   std::unique_ptr<GroupOffsets> offsets_;
-  std::vector<std::unique_ptr<LineWriter>> writers_;
+  std::vector<RecordWriter*> writers_;
   std::vector<std::string> cursors_;
 };
 

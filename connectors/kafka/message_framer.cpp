@@ -17,8 +17,7 @@ void reject(std::string_view raw, std::string_view reason, Frame frame, Chunk& c
 }  // namespace
 
 MessageFramer::MessageFramer(Framing framing, std::string header) : framing_(std::move(framing)) {
-  if (framing_.format != Format::debezium) return;
-  changes_ = make_framer(framing_, {.place = FramerState::Place::between, .header = std::move(header)});
+  if (framing_.format == Format::debezium) tables_.emplace(framing_, std::move(header));
 }
 
 void MessageFramer::add(std::string_view value, const Frame& metadata, Chunk& chunk) {
@@ -36,8 +35,8 @@ void MessageFramer::add(std::string_view value, const Frame& metadata, Chunk& ch
     if (const char* fault = flatten(value)) return reject(value, fault, metadata, chunk);
     value = line_.view();
   }
-  if (changes_) return add_changes(value, metadata, chunk);
   chunk.frames.emplace_back(metadata).text = chunk.bytes.append(value);
+  if (tables_) tables_->label(chunk, chunk.frames.size() - 1);
 }
 
 const char* MessageFramer::flatten(std::string_view json) {
@@ -51,36 +50,18 @@ const char* MessageFramer::flatten(std::string_view json) {
   return nullptr;
 }
 
-void MessageFramer::add_msgpack(std::string_view value, Frame frame, Chunk& chunk) const {
-  const std::size_t begin = chunk.bytes.size();
-  const Conversion result = msgpack_to_json(value, chunk.bytes, nullptr);
+void MessageFramer::add_msgpack(std::string_view value, Frame frame, Chunk& chunk) {
+  const Conversion result = check_msgpack(value);
   if (result.outcome != Conversion::Outcome::converted) {
     const bool cut_off = result.outcome == Conversion::Outcome::unfinished;
     return reject(value, cut_off ? "the msgpack record is cut off" : result.reason, frame, chunk);
   }
   if (result.size < value.size()) {
-    chunk.bytes.truncate(begin);
     return reject(value, "the message goes on after its msgpack record", frame, chunk);
   }
-  frame.text = chunk.bytes.since(begin);
+  frame.text = chunk.bytes.append(value);
+  chunk.format = msgpack_format();
   chunk.frames.push_back(frame);
-}
-
-void MessageFramer::add_changes(std::string_view line, const Frame& metadata, Chunk& chunk) {
-  Bytes input(line);
-  input.append('\n');
-  const Chunk changes = changes_->frame(input, false);
-  for (Frame frame : changes.frames) {
-    for (Span* span : {&frame.text, &frame.reject_reason, &frame.envelope}) {
-      *span = chunk.bytes.append(changes.bytes[*span]);
-    }
-    frame.position = metadata.position;
-    frame.compacted = metadata.compacted;
-    frame.appended = metadata.appended;
-    frame.timestamp = metadata.timestamp;
-    if (!frame.time.finite()) frame.time = metadata.time;
-    chunk.frames.push_back(frame);
-  }
 }
 
 }  // namespace tidegate::kafka

@@ -52,16 +52,13 @@ Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics
   }
 }
 
-void Producer::send_lines(std::size_t output, std::string_view lines, Payload text,
-                          std::string_view origin_header) {
-  const Route& route = routes_[output];
-  for (std::size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
-       lines.remove_prefix(end + 1)) {
-    ProducerRecord record = records_.encode(output, lines.substr(0, end));
+void Producer::send_records(RecordRange range, Payload text, std::string_view origin_header) {
+  const Route& route = routes_[range.records->output];
+  for (std::size_t number = range.begin; number < range.end; ++number) {
+    ProducerRecord record = records_.encode(*range.records, number);
     record.origin_header = origin_header;
     // A value that the encoder rewrote lies in the encoder's buffer, so it must be copied.
-    const Payload value =
-        record.value.data() + record.value.size() == lines.data() + end ? text : Payload::copied;
+    const Payload value = record.value.data() == range.records->line(number).data() ? text : Payload::copied;
     if (!record.to_every_partition) {
       send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
       continue;
@@ -73,20 +70,20 @@ void Producer::send_lines(std::size_t output, std::string_view lines, Payload te
   throw_if_undelivered();
 }
 
-void Producer::send_in_batches(const std::vector<LinesView>& parts, std::string_view origin_header) {
+void Producer::send_in_batches(const std::vector<RecordRange>& parts, std::string_view origin_header) {
   // This stays below a batch's megabyte, since keys do not spread evenly over partitions.
   constexpr std::size_t partition_bytes = std::size_t{768} << 10U;
   constexpr std::int32_t most_partitions = 16;
   constexpr int flush_ms = 1000;
   std::size_t room = partition_bytes;
   bool brokers_answer = true;
-  for (const LinesView& part : parts) {
-    const auto partitions =
-        static_cast<std::size_t>(std::min<std::int32_t>(routes_[part.output].partitions, most_partitions));
-    for (std::string_view rest = part.text; !rest.empty();) {
-      const std::size_t size = std::min(rest.find('\n', room * partitions), rest.size() - 1) + 1;
-      send_lines(part.output, rest.substr(0, size), Payload::borrowed, origin_header);
-      rest.remove_prefix(size);
+  for (const RecordRange& part : parts) {
+    const auto partitions = static_cast<std::size_t>(
+        std::min<std::int32_t>(routes_[part.records->output].partitions, most_partitions));
+    for (std::size_t begin = part.begin, end = begin; begin < part.end; begin = end) {
+      std::size_t size = 0;
+      for (; end < part.end && size <= room * partitions; ++end) size += part.records->line(end).size() + 1;
+      send_records({part.records, begin, end}, Payload::borrowed, origin_header);
       room -= std::min(room, size / partitions);
       if (room > 0) continue;
       room = partition_bytes;

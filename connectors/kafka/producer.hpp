@@ -10,10 +10,13 @@
 
 namespace tidegate::kafka {
 
-/// A view of whole lines for one output.
-struct LinesView {
-  std::size_t output = 0;
-  std::string_view text;
+/// Some consecutive records of a batch.
+struct RecordRange {
+  const OutputBatch* records = nullptr;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  static RecordRange all_of(const OutputBatch& records) { return {&records, 0, records.size()}; }
 };
 
 /// Sends lines to the topics of their outputs, and counts the records that are not yet acknowledged. One
@@ -32,12 +35,11 @@ class Producer {
   enum class Payload { copied, borrowed };
 
   /// Sends a record for each line. Blocks only while librdkafka's queue is full.
-  void send_lines(std::size_t output, std::string_view lines, Payload text = Payload::copied,
-                  std::string_view origin_header = {});
+  void send_records(RecordRange range, Payload text = Payload::copied, std::string_view origin_header = {});
   /// Sends the lines as borrowed text, about one batch for each partition at a time, and waits for the
   /// brokers in between. librdkafka 2.0.2 spins while a partition has both a request under way and a batch
   /// that is due.
-  void send_in_batches(const std::vector<LinesView>& parts, std::string_view origin_header);
+  void send_in_batches(const std::vector<RecordRange>& parts, std::string_view origin_header);
   /// Sends one record. Any thread may call it, but not at the same time as `cut`.
   void send(rd_kafka_topic_t* topic, std::int32_t partition, const ProducerRecord& record,
             Payload value = Payload::copied);

@@ -10,12 +10,17 @@
 
 namespace tidegate::kafka {
 
-ProducerRecord RecordEncoder::encode(std::size_t output, std::string_view line) {
-  if (output == output::decisions || output == output::diverted) return of_decision(line);
-  if (output == output::rejects) return of_reject(line);
-  if (output == output::corrections) return of_correction(line);
-  if (output == output::alerts) return of_alert(line);
-  return output < output::first_feature ? ProducerRecord{hash_key(line), line} : of_change(line);
+ProducerRecord RecordEncoder::encode(const OutputBatch& records, std::size_t record) {
+  const std::string_view line = records.line(record);
+  const OutputBatch::Label& label = records.label(record);
+  const std::size_t output = records.output;
+  if (output == output::decisions || output == output::diverted)
+    return {plain_key(records.text(label.key)), line};
+  if (output == output::rejects) return of_reject(line, records.payload(record));
+  // The key is the id, so that an answer's corrections stay in order.
+  if (output == output::corrections) return {plain_key(records.text(label.id)), line};
+  if (output == output::alerts) return {records.text(label.key), line};
+  return output < output::first_feature ? ProducerRecord{hash_key(line), line} : of_change(records, record);
 }
 
 /// The key of a record that no later one replaces. It is a hash of the line, so that compaction keeps the
@@ -25,37 +30,26 @@ std::string_view RecordEncoder::hash_key(std::string_view line) {
   return hash_;
 }
 
-ProducerRecord RecordEncoder::of_decision(std::string_view line) {
-  const std::size_t tab = line.find('\t');
-  ensure(tab != std::string_view::npos, "a decision for a topic has no key");
-  const std::string_view key = line.substr(0, tab);
-  const std::string_view value = line.substr(tab + 1);
-  if (key.find(key_separator) != std::string_view::npos) {
-    Bytes published;
-    append_published_key(published, key);
-    text_ = published.view();
-    return {text_, value};
-  }
-  if (key.find('\\') == std::string_view::npos) return {key, value};
-  text_ = unquote(std::string(1, '"').append(key).append(1, '"'));
-  return {text_, value};
+/// A key of one field is its text, and one of several a JSON array.
+std::string_view RecordEncoder::plain_key(std::string_view key_text) {
+  const bool has_parts = key_text.find(key_separator) != std::string_view::npos;
+  if (!has_parts && key_text.find('\\') == std::string_view::npos) return key_text;
+  Bytes json;
+  append_published_key(json, key_text);
+  return text_ = has_parts ? std::string(json.view()) : unquote(json.view());
 }
 
-ProducerRecord RecordEncoder::of_change(std::string_view line) {
-  ensure(fields_.read(line) == nullptr, "a published record is not JSON");
+ProducerRecord RecordEncoder::of_change(const OutputBatch& records, std::size_t record) {
   constexpr std::string_view watermark_key = "$watermark";
-  const std::string_view slice = fields_[slice_];
-  if (!fields_[watermark_].empty()) {
-    text_ = watermark_key;
-    if (!slice.empty()) text_.append(":").append(unquote(slice));
+  const std::string_view line = records.line(record);
+  const OutputBatch::Label& label = records.label(record);
+  const std::string slice(records.text(label.slice));
+  if (label.kind == OutputBatch::Kind::watermark) {
+    text_ = std::string(watermark_key).append(label.has_slice ? ":" : "").append(plain_key(slice));
     return {text_, line, true};
   }
-  const std::string_view key = fields_[key_];
-  if (!slice.empty()) {
-    text_ = fmt::format("[{},{}]", slice, key.starts_with('[') ? key.substr(1, key.size() - 2) : key);
-    return {text_, line};
-  }
-  text_ = key.starts_with('"') ? unquote(key) : std::string(key);
+  if (label.has_slice) return {plain_key((slice + key_separator).append(records.text(label.key))), line};
+  text_ = std::string(plain_key(records.text(label.key)));
   // A row whose key looks like a watermark's gets one more `$`, or compaction would let a watermark replace
   // the row.
   if (text_.ends_with(watermark_key) &&
@@ -64,31 +58,12 @@ ProducerRecord RecordEncoder::of_change(std::string_view line) {
   return {text_, line};
 }
 
-/// The key identifies the alert, so that its changes stay in order and compaction keeps the last.
-ProducerRecord RecordEncoder::of_alert(std::string_view line) {
-  ensure(fields_.read(line) == nullptr, "an alert is not JSON");
-  text_.clear();
-  for (const FieldId field : alert_)
-    text_.append(text_.empty() ? "[" : ",").append(fields_[field].empty() ? "null" : fields_[field]);
-  return {text_.append("]"), line};
-}
-
-/// The key is the id, so that an answer's corrections stay in order.
-ProducerRecord RecordEncoder::of_correction(std::string_view line) {
-  ensure(fields_.read(line) == nullptr, "a correction is not JSON");
-  text_ = unquote(fields_[id_]);
-  return {text_, line};
-}
-
 /// Shortens a very long reject: one bad input record must not end the run by being too large for the topic.
-ProducerRecord RecordEncoder::of_reject(std::string_view line) {
+ProducerRecord RecordEncoder::of_reject(std::string_view line, std::string_view raw) {
   constexpr std::size_t longest_line = std::size_t{256} << 10U;
   constexpr std::size_t kept_bytes = std::size_t{32} << 10U;
-  constexpr std::string_view label = R"(,"raw":)";
-  const std::size_t found = line.size() > longest_line ? line.find(label) : std::string_view::npos;
-  if (found == std::string_view::npos) return {hash_key(line), line};
-  const std::string_view head = line.substr(0, found + label.size());
-  const std::string_view raw = line.substr(head.size(), value_length(line.substr(head.size())));
+  if (line.size() <= longest_line || raw.empty()) return {hash_key(line), line};
+  const std::string_view head(line.data(), raw.data());
   text_.assign(head).append(json_string(unquote(raw).substr(0, kept_bytes))).append(R"(,"raw_cut":true})");
   return {hash_key(line), text_};
 }

@@ -27,21 +27,11 @@ class ExactlyOnceOutputs final : public TopicOutputs {
     }
   }
 
-  void write(std::size_t output, std::string_view lines) override {
+  void take(const SharedOutput& records) override {
     const std::scoped_lock lock(mutex_);
-    if (buffered_.empty() || buffered_.back().output != output ||
-        buffered_.back().bytes.size() + lines.size() > small_part) {
-      buffered_.push_back({output, {}});
-    }
-    buffered_.back().bytes.append(lines);
-    buffered_bytes_ += lines.size();
-  }
-
-  void take(std::size_t output, Bytes& lines) override {
-    if (lines.size() <= small_part) return write(output, lines.view());
-    const std::scoped_lock lock(mutex_);
-    buffered_bytes_ += lines.size();
-    buffered_.push_back({output, std::move(lines)});
+    // Many small batches cost more than their lines.
+    buffered_bytes_ += records->lines().size() + sizeof(OutputBatch) + 4 * Bytes::padding;
+    buffered_.push_back(records);
   }
 
   bool is_full() const override { return buffered_bytes_ > std::size_t{32} << 20U; }
@@ -70,18 +60,15 @@ class ExactlyOnceOutputs final : public TopicOutputs {
   }
 
  private:
-  /// Lines are appended to a buffer only up to this size, since growing a buffer copies it.
-  static constexpr std::size_t small_part = std::size_t{16} << 10U;
-
   SnapshotStore* store_;
   std::uint64_t run_id_;
   TransactionState transaction_state_;
   std::vector<std::string> topics_;
   TransactionalWriter transactions_;
   std::mutex mutex_;
-  std::vector<Lines> buffered_;
+  std::vector<SharedOutput> buffered_;
   std::atomic<std::size_t> buffered_bytes_ = 0;
-  std::vector<Lines> cut_;
+  std::vector<SharedOutput> cut_;
 };
 
 /// Sends records at once. A marker follows each checkpoint that had records, so that an older state is
@@ -106,10 +93,10 @@ class AtLeastOnceOutputs final : public TopicOutputs {
     finish();
   }
 
-  void write(std::size_t output, std::string_view lines) override {
+  void take(const SharedOutput& records) override {
     has_written_ = true;
-    producer_.send_lines(output, lines, Producer::Payload::copied,
-                         OriginHeader{saved_number_, trigger_topics_}.text());
+    producer_.send_records(RecordRange::all_of(*records), Producer::Payload::copied,
+                           OriginHeader{saved_number_, trigger_topics_}.text());
   }
 
   void cut() override {

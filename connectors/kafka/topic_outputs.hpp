@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/output/record_writer.hpp"
 #include "plan/plan.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -13,13 +14,8 @@ namespace tidegate::kafka {
 
 /// The outputs that go to topics. The sink actor writes lines. The node's thread calls `cut` while nothing is
 /// written, and any one thread then commits that cut while writing goes on. Every error throws a Failure.
-class TopicOutputs {
+class TopicOutputs : public RecordWriter {
  public:
-  virtual ~TopicOutputs() = default;
-
-  virtual void write(std::size_t output, std::string_view lines) = 0;
-  /// Like `write`, but it may move from `lines`.
-  virtual void take(std::size_t output, Bytes& lines) { write(output, lines.view()); }
   /// Whether so many lines wait for the next cut that no more input should be read before it.
   virtual bool is_full() const { return false; }
   virtual void cut() = 0;

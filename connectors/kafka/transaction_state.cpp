@@ -1,5 +1,6 @@
 #include "connectors/kafka/transaction_state.hpp"
 
+#include "actors/output/recovered_records.hpp"
 #include "base/failure.hpp"
 #include "base/pack.hpp"
 
@@ -61,12 +62,11 @@ std::optional<PreparedCheckpoint> PreparedCheckpoint::read(const SavedState& sav
   for (Unpacker names(next->view()); !names.done();) prepared.topics.emplace_back(names.text());
   while (++next != blocks.end()) {
     Unpacker part(next->view());
-    Lines lines{part.count(), Bytes(part.text())};
-    if (lines.output >= prepared.topics.size() || prepared.topics[lines.output].empty() ||
-        !lines.bytes.view().ends_with('\n')) {
+    const std::size_t output = part.count();
+    if (output >= prepared.topics.size() || prepared.topics[output].empty()) {
       throw Failure("the state is damaged: a prepared checkpoint has lines that fit no topic");
     }
-    prepared.lines.push_back(std::move(lines));
+    prepared.lines.push_back(std::make_shared<const OutputBatch>(recover_for_topic(output, part.text())));
   }
   return prepared;
 }
@@ -84,13 +84,12 @@ StreamWrite PreparedCheckpoint::write(const CheckpointMarker& marker, const Snap
 }
 
 StreamWrite PreparedCheckpoint::append_lines(const std::vector<std::string>& topics,
-                                             const std::vector<Lines>& lines) {
+                                             const std::vector<SharedOutput>& lines) {
   StreamWrite more{prepared_stream, false, {}};
   more.blocks.emplace_back();
   for (const std::string& topic : topics) Packer(more.blocks.back()).text(topic);
-  for (const Lines& part : lines) {
-    if (!part.bytes.empty()) Packer(more.blocks.emplace_back()).count(part.output).text(part.bytes.view());
-  }
+  for (const SharedOutput& part : lines)
+    Packer(more.blocks.emplace_back()).count(part->output).text(saved_for_topic(*part).view());
   return more;
 }
 

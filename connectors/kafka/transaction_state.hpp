@@ -34,14 +34,15 @@ struct PreparedCheckpoint {
   static StreamWrite write(const CheckpointMarker& marker, const Snapshot& snapshot);
   /// Adds the checkpoint's lines, before they are split over several transactions. A crash after the first of
   /// those would otherwise lose the rest.
-  static StreamWrite append_lines(const std::vector<std::string>& topics, const std::vector<Lines>& lines);
+  static StreamWrite append_lines(const std::vector<std::string>& topics,
+                                  const std::vector<SharedOutput>& lines);
   static StreamWrite removal();
 
   CheckpointMarker marker;
   Snapshot snapshot;
   /// By output number. Like `lines`, it is empty unless `append_lines` was saved.
   std::vector<std::string> topics;
-  std::vector<Lines> lines;
+  std::vector<SharedOutput> lines;
 };
 
 /// Commits one write to the state by itself, outside any checkpoint.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "actors/output/recovered_records.hpp"
 #include "connectors/kafka/origin_header.hpp"
 #include "connectors/kafka/tail_reader.hpp"
 
@@ -16,20 +17,21 @@ constexpr int step_ms = 1000;
 
 /// The lines of one transaction.
 struct Part {
-  std::vector<LinesView> lines;
+  std::vector<RecordRange> lines;
   std::size_t bytes = 0;
 };
 
-/// Skips the first `skipped` bytes, and takes whole lines until they reach `most_bytes`.
-Part take_part(const std::vector<Lines>& all, std::size_t skipped, std::size_t most_bytes) {
+/// Skips the first `skipped` bytes, and takes records until they reach `most_bytes`. Markers count bytes
+/// as a prepared checkpoint holds them.
+Part take_part(const std::vector<SharedOutput>& all, std::size_t skipped, std::size_t most_bytes) {
   Part part;
-  for (const Lines& lines : all) {
-    const std::string_view rest = lines.bytes.view().substr(std::min(skipped, lines.bytes.size()));
-    skipped -= lines.bytes.size() - rest.size();
-    if (rest.empty() || part.bytes >= most_bytes) continue;
-    const std::size_t size = std::min(rest.find('\n', most_bytes - part.bytes - 1), rest.size() - 1) + 1;
-    part.lines.push_back({lines.output, rest.substr(0, size)});
-    part.bytes += size;
+  for (const SharedOutput& records : all) {
+    RecordRange range{records.get()};
+    for (; range.begin < records->size() && skipped > 0; ++range.begin)
+      skipped -= std::min(skipped, saved_size(*records, range.begin));
+    for (range.end = range.begin; range.end < records->size() && part.bytes < most_bytes; ++range.end)
+      part.bytes += saved_size(*records, range.end);
+    if (range.end > range.begin) part.lines.push_back(range);
   }
   return part;
 }
@@ -95,8 +97,8 @@ void TransactionalWriter::run_step(std::string_view what, rd_kafka_error_t* (*st
   }
 }
 
-void TransactionalWriter::run_transaction(const std::vector<LinesView>& lines, const CheckpointMarker& marker,
-                                          Deadline& deadline) {
+void TransactionalWriter::run_transaction(const std::vector<RecordRange>& lines,
+                                          const CheckpointMarker& marker, Deadline& deadline) {
   run_step(
       "begin a transaction", [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); },
       deadline);
@@ -121,7 +123,7 @@ void TransactionalWriter::fail_as_replaced() const {
       transactional_id_));
 }
 
-void TransactionalWriter::commit(const std::vector<Lines>& lines, CheckpointMarker previous,
+void TransactionalWriter::commit(const std::vector<SharedOutput>& lines, CheckpointMarker previous,
                                  const CheckpointMarker& next, std::function<void()> before_split) {
   try {
     do {
@@ -134,7 +136,7 @@ void TransactionalWriter::commit(const std::vector<Lines>& lines, CheckpointMark
   }
 }
 
-CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& lines,
+CheckpointMarker TransactionalWriter::commit_part(const std::vector<SharedOutput>& lines,
                                                   const CheckpointMarker& previous,
                                                   const CheckpointMarker& next,
                                                   std::function<void()>& before_split) {
@@ -143,7 +145,9 @@ CheckpointMarker TransactionalWriter::commit_part(const std::vector<Lines>& line
   // A quota lets a burst through, so one quick part proves nothing.
   constexpr std::size_t quick_parts_to_grow = 4;
   std::size_t total = 0;
-  for (const Lines& some : lines) total += some.bytes.size();
+  for (const SharedOutput& records : lines) {
+    for (std::size_t record = 0; record < records->size(); ++record) total += saved_size(*records, record);
+  }
   const std::size_t left = previous.is_of_checkpoint(next) ? previous.bytes_left : total;
   if (left > total) throw Failure("the state is damaged: a prepared checkpoint lacks some of its lines");
   Deadline deadline(max_outage, stop_requested_);

@@ -31,15 +31,15 @@ class TransactionalWriter {
   /// which may belong to a part of these lines. The lines take one transaction, unless they prove too many
   /// for its timeout; `before_split` is then called once, before the first part is committed. After a
   /// Failure, only `last_marker` of a new writer tells how much was committed.
-  void commit(const std::vector<Lines>& lines, CheckpointMarker previous, const CheckpointMarker& next,
+  void commit(const std::vector<SharedOutput>& lines, CheckpointMarker previous, const CheckpointMarker& next,
               std::function<void()> before_split = nullptr);
 
  private:
   void connect(Deadline& deadline);
   /// Commits the next part of the lines, retrying with a new producer, and returns the part's marker.
-  CheckpointMarker commit_part(const std::vector<Lines>& lines, const CheckpointMarker& previous,
+  CheckpointMarker commit_part(const std::vector<SharedOutput>& lines, const CheckpointMarker& previous,
                                const CheckpointMarker& next, std::function<void()>& before_split);
-  void run_transaction(const std::vector<LinesView>& lines, const CheckpointMarker& marker,
+  void run_transaction(const std::vector<RecordRange>& lines, const CheckpointMarker& marker,
                        Deadline& deadline);
   /// Repeats a step while librdkafka calls its error retriable, for at most the transaction timeout.
   void run_step(std::string_view what, rd_kafka_error_t* (*step)(rd_kafka_t*, int), Deadline& deadline);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "actors/output/line_writer.hpp"
+#include "actors/output/record_writer.hpp"
 #include "base/bytes.hpp"
 
 namespace tidegate {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
+#include "actors/output/record_writer.hpp"
 #include "messages/snapshot.hpp"
 
 namespace tidegate {
@@ -24,7 +24,7 @@ class Sink {
   virtual ~Sink() = default;
 
   /// Where the sink actor puts this output's lines. Null for an output that goes elsewhere.
-  virtual LineWriter* writer(std::size_t /*output*/) const { return nullptr; }
+  virtual RecordWriter* writer(std::size_t /*output*/) const { return nullptr; }
   /// Whether it commits anything by itself, so that checkpoints are needed even without state.
   virtual bool needs_checkpoints() const { return false; }
 

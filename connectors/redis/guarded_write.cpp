@@ -10,8 +10,9 @@
 #include "base/failure.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
+#include "base/keys.hpp"
+#include "base/time_text.hpp"
 #include "connectors/redis/store_layout.hpp"
-#include "formats/published_key.hpp"
 
 namespace tidegate {
 namespace {
@@ -63,20 +64,19 @@ std::string version_text(EventTime time, Number revision) {
                      (bits & sign) != 0 ? ~bits : bits | sign, revision.rest + 0x8000);
 }
 
-GuardedWrite WriteEncoder::encode(const Bytes& line) {
-  ensure(fields_.read(line.view()) == nullptr, "a published record is not JSON");
-  if (fields_[key_].empty()) return {};
-  std::vector<std::string> parts = split_key(key_of_published(fields_[key_]));
-  if (!fields_[slice_].empty()) parts.insert(parts.begin(), unquote(fields_[slice_]));
-  const EventTime time = times_.read(scalar_text(fields_[time_])).value_or(EventTime::min());
-  const Number revision =
-      fields_[revision_].empty() ? Number{} : Number::parse(fields_[revision_]).value_or(Number{});
-  GuardedWrite write{redis_key(store_, parts), version_text(time, revision)};
+GuardedWrite guarded_write(const StorePlan& store, const OutputBatch& records, std::size_t record) {
+  const OutputBatch::Label& label = records.label(record);
+  if (label.kind == OutputBatch::Kind::watermark) return {};
+  std::string key = label.has_slice ? std::string(records.text(label.slice)) + key_separator : "";
+  const std::vector<std::string> parts = split_key(key.append(records.text(label.key)));
+  const std::string_view stated = records.payload(record);
+  GuardedWrite write{redis_key(store, parts), version_text(label.time, label.revision)};
   // A delete leaves a tombstone with its version, or an older write could bring the key back.
-  const std::string values = fields_[values_].empty() ? fmt::format(R"({{"{}":true}})", deleted_member)
-                                                      : std::string(fields_[values_]);
+  const std::string values = stated.empty() || stated == "null"
+                                 ? fmt::format(R"({{"{}":true}})", deleted_member)
+                                 : std::string(stated);
 
-  const bool as_hash = store_.layout == StoreLayout::hash;
+  const bool as_hash = store.layout == StoreLayout::hash;
   std::string object = fmt::format(R"({{"{}":"{}")", version_member, write.version);
   const auto add = [&](std::string_view name, std::string_view json) {
     if (as_hash) {
@@ -85,8 +85,8 @@ GuardedWrite WriteEncoder::encode(const Bytes& line) {
       object.append(",").append(name).append(":").append(json);
     }
   };
-  add(json_string(time_member), fields_[time_]);
-  if (const std::string owner = ambiguous_key_parts(store_, parts); !owner.empty())
+  add(json_string(time_member), time_json(label.time));
+  if (const std::string owner = ambiguous_key_parts(store, parts); !owner.empty())
     add(json_string(key_member), owner);
   for_each_member(values, [&](std::string_view name, std::string_view json) {
     if (!is_reserved(unquote(name))) add(name, json);
@@ -95,13 +95,11 @@ GuardedWrite WriteEncoder::encode(const Bytes& line) {
   return write;
 }
 
-std::vector<GuardedWrite> WriteEncoder::encode_newest(std::string_view lines) {
+std::vector<GuardedWrite> newest_writes(const StorePlan& store, const OutputBatch& records) {
   std::vector<GuardedWrite> writes;
   absl::flat_hash_map<std::string, std::size_t> places;
-  while (!lines.empty()) {
-    const std::string_view line = lines.substr(0, lines.find('\n'));
-    lines.remove_prefix(std::min(lines.size(), line.size() + 1));
-    GuardedWrite write = encode(Bytes(line));
+  for (std::size_t record = 0; record < records.size(); ++record) {
+    GuardedWrite write = guarded_write(store, records, record);
     if (write.version.empty()) continue;
     const auto [place, is_new] = places.try_emplace(write.key, writes.size());
     if (is_new) {

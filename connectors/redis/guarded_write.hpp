@@ -1,9 +1,8 @@
 #pragma once
 
-#include "base/field_reader.hpp"
 #include "base/number.hpp"
-#include "base/time_text.hpp"
 #include "connectors/redis/redis_connection.hpp"
+#include "messages/output_batch.hpp"
 
 // How a published record becomes a write that cannot replace a newer value. Nothing here does I/O.
 namespace tidegate {
@@ -24,27 +23,12 @@ std::string guard_script(StoreLayout layout);
 /// Hexadecimal text whose bytes sort as (time, revision) does.
 std::string version_text(EventTime time, Number revision);
 
-/// Turns the lines of a published feature into guarded writes. One thread uses it.
-class WriteEncoder {
- public:
-  /// `store` must outlive the encoder.
-  explicit WriteEncoder(const StorePlan& store) : store_(store) {}
+/// The write for one record of a published feature. For a watermark record, which is not stored, it has an
+/// empty version.
+GuardedWrite guarded_write(const StorePlan& store, const OutputBatch& records, std::size_t record);
 
-  /// For a watermark record, which is not stored, the result has an empty version.
-  GuardedWrite encode(const Bytes& line);
-  /// Returns one write for each key, that of its newest record. If Redis has evicted the key along with its
-  /// version, an older record would pass the guard.
-  std::vector<GuardedWrite> encode_newest(std::string_view lines);
-
- private:
-  const StorePlan& store_;
-  TimeReader times_{{}};
-  FieldReader fields_;
-  FieldId key_ = fields_.want("key");
-  FieldId slice_ = fields_.want("slice");
-  FieldId time_ = fields_.want("time");
-  FieldId revision_ = fields_.want("revision");
-  FieldId values_ = fields_.want("values");
-};
+/// One write for each key, that of its newest record. If Redis has evicted the key along with its version, an
+/// older record would pass the guard.
+std::vector<GuardedWrite> newest_writes(const StorePlan& store, const OutputBatch& records);
 
 }  // namespace tidegate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/cells.hpp"
 #include "connectors/redis/store_layout.hpp"
 #include "messages/store_reads.hpp"
 #include "storage/history/view.hpp"
@@ -16,14 +17,17 @@ inline bool is_behind(const StoredValue& stored, EventTime notified, const Store
   return stored.time < window_start(notified, is_feast ? std::chrono::microseconds{1} : store.precision);
 }
 
+inline Answer without_values(const StoreRead& read, Status status) {
+  return {{.status = status, .wait = read.answer.wait, .fetched = true},
+          read.answer.id,
+          {},
+          read.answer.watermark};
+}
+
 /// Makes the answer from a value that is not behind, and appends the answer's values to `bytes`.
 inline Answer answer_from(const StoredValue& stored, const StoreRead& read, const FeaturePlan& feature,
                           const NeedPlan& need, Bytes& bytes) {
-  Answer answer{.id = read.answer.id,
-                .watermark = read.answer.watermark,
-                .status = Status::missing,
-                .wait = read.answer.wait,
-                .fetched = true};
+  Answer answer = without_values(read, Status::missing);
   const EventTime time = stored.time.finite() ? stored.time : read.answer.as_of;
   const auto older_than = [&](std::optional<Duration> age) {
     return age && time.finite() && time < read.read_time - *age;
@@ -33,16 +37,15 @@ inline Answer answer_from(const StoredValue& stored, const StoreRead& read, cons
   // A value of unknown age cannot be said to be young enough.
   answer.status =
       older_than(need.max_age) || (need.max_age && !time.finite()) ? Status::stale : Status::found;
-  if (answer.status == Status::found) answer.values = bytes.append(stored.values);
+  answer.has_values = answer.status == Status::found;
+  const std::size_t begin = bytes.size();
+  if (answer.has_values) append_cell(bytes, Value::of_json(stored.values));
+  answer.values = bytes.since(begin);
   return answer;
 }
 
 inline Answer unavailable(const StoreRead& read) {
-  return {.id = read.answer.id,
-          .watermark = read.answer.watermark,
-          .status = Status::unavailable,
-          .wait = read.answer.wait,
-          .fetched = true};
+  return without_values(read, Status::unavailable);
 }
 
 }  // namespace tidegate

@@ -112,12 +112,12 @@ void StoreWriter::enqueue(WriteQueue::Entry entry) {
   changed_.notify_all();
 }
 
-void StoreWriter::write(std::string_view lines) {
-  enqueue({Bytes(lines)});
+void StoreWriter::write(OutputBatch records) {
+  enqueue({std::move(records)});
   wait_for_writes();
 }
 
-Bytes StoreWriter::take_notifications() {
+OutputBatch StoreWriter::take_notifications() {
   const std::lock_guard lock(mutex_);
   if (!fatal_error_.empty()) throw Failure(fatal_error_);
   return queue_.take_acknowledged();
@@ -157,7 +157,6 @@ void StoreWriter::record_outage(std::string cause) {
 }
 
 void StoreWriter::work() {
-  WriteEncoder encoder(store_);
   Backoff backoff(100ms, 200ms);
   for (bool is_refused = false; !is_refused; wake_()) {
     std::unique_lock lock(mutex_);
@@ -171,7 +170,7 @@ void StoreWriter::work() {
     lock.unlock();
     try {
       // The guard makes it safe to send a whole batch again.
-      const std::vector<GuardedWrite> writes = encoder.encode_newest(batch.lines);
+      const std::vector<GuardedWrite> writes = newest_writes(store_, batch.records);
       if (is_probe || !writes.empty()) send(writes);
       lock.lock();
       queue_.acknowledge(batch);
@@ -246,17 +245,18 @@ std::vector<RedisReply> StoreWriter::run_after_writes(const std::vector<RedisCom
   return replies;
 }
 
-std::vector<StoreWriter::ComparedValue> StoreWriter::compare(const std::vector<Bytes>& lines) {
+std::vector<StoreWriter::ComparedValue> StoreWriter::compare(const OutputBatch& records) {
   const bool as_hash = store_.layout == StoreLayout::hash;
   std::vector<GuardedWrite> writes;
   std::vector<RedisCommand> reads;
-  writes.reserve(lines.size());
-  reads.reserve(lines.size());
-  WriteEncoder encoder(store_);
-  for (const Bytes& line : lines)
-    reads.push_back({as_hash ? "HGETALL" : "GET", writes.emplace_back(encoder.encode(line)).key});
+  writes.reserve(records.size());
+  reads.reserve(records.size());
+
+  for (std::size_t record = 0; record < records.size(); ++record)
+    reads.push_back(
+        {as_hash ? "HGETALL" : "GET", writes.emplace_back(guarded_write(store_, records, record)).key});
   std::vector<ComparedValue> held;
-  held.reserve(lines.size());
+  held.reserve(records.size());
   for (const RedisReply& reply : run_after_writes(reads)) {
     held.push_back(reply.error.empty() ? (as_hash ? compare_hash : compare_json)(writes[held.size()], reply)
                                        : ComparedValue{.is_wrong_type = true});

@@ -41,7 +41,7 @@ class StoreWriter {
   bool wait_for_writes(Duration longest = forever);
   /// The records that the store has acknowledged since the last call. Throws a Failure if it has refused one
   /// for good.
-  Bytes take_notifications();
+  OutputBatch take_notifications();
 
   struct Backlog {
     std::size_t bytes = 0;
@@ -55,9 +55,9 @@ class StoreWriter {
   // Only a repair uses the public members below.
 
   /// Queues the records, and waits for their acknowledgement unless the store stalls.
-  void write(std::string_view lines);
+  void write(OutputBatch records);
   /// Queues records that the store holds already, so that they are notified without being written.
-  void notify(std::string_view lines) { enqueue({.lines = Bytes(lines), .is_stored = true}); }
+  void notify(OutputBatch records) { enqueue({.records = std::move(records), .is_stored = true}); }
 
   /// How the value that the store has under a record's key compares with the record.
   struct ComparedValue {
@@ -74,7 +74,7 @@ class StoreWriter {
     bool deletes = false;
   };
   /// These two first wait for the queued writes. They try once, and throw RedisUnreachable if that fails.
-  std::vector<ComparedValue> compare(const std::vector<Bytes>& lines);
+  std::vector<ComparedValue> compare(const OutputBatch& records);
   void withdraw(const std::vector<Withdrawal>& values);
 
  private:

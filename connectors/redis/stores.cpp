@@ -90,15 +90,16 @@ std::vector<AnswerBatch> Stores::take_answers() {
   return std::exchange(answers_, {});
 }
 
-void Stores::write(std::size_t feature, Bytes lines) {
-  if (!lines.empty()) store_writer(feature)->enqueue({.lines = std::move(lines), .queued_at = clock_.now()});
+void Stores::write(std::size_t feature, OutputBatch records) {
+  if (!records.empty())
+    store_writer(feature)->enqueue({.records = std::move(records), .queued_at = clock_.now()});
 }
 
 void Stores::forward_acknowledged(Gate& gate, bool may_give_up) {
   for (Published& one : published_) {
     const std::string& name = topology_.plan.features[one.feature].name;
-    if (Bytes lines = one.writer->take_notifications(); !lines.empty()) {
-      gate.write(output::first_feature + one.feature, std::move(lines));
+    if (OutputBatch records = one.writer->take_notifications(); !records.empty()) {
+      gate.write(output::first_feature + one.feature, std::move(records));
       is_unsaved_ = true;
     }
     const std::string before = std::exchange(one.stall_reason, one.writer->stall_reason());

@@ -42,7 +42,7 @@ class Stores final : public StoreReads, public Sink {
   /// Takes the answers that have arrived, as a batch for each router; empty if there are none at all.
   std::vector<AnswerBatch> take_answers();
 
-  void write(std::size_t feature, Bytes lines) override;
+  void write(std::size_t feature, OutputBatch records) override;
   /// Passes acknowledged records on to their outputs, and logs outages. A replay waits here while a queue is
   /// full. Throws a Failure if a write is refused for good, or if nothing else is left to do and a store
   /// stays unreachable.

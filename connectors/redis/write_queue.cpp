@@ -1,13 +1,15 @@
 #include "connectors/redis/write_queue.hpp"
 
+#include "actors/output/recovered_records.hpp"
 #include "base/failure.hpp"
 #include "base/pack.hpp"
+#include "plan/destinations.hpp"
 
 namespace tidegate {
 namespace {
 
 std::size_t memory_of(const WriteQueue::Entry& entry) {
-  return entry.lines.size() + sizeof entry + 2 * Bytes::padding;
+  return entry.records.lines().size() + sizeof entry + 2 * Bytes::padding;
 }
 
 }  // namespace
@@ -30,20 +32,21 @@ void WriteQueue::pop() {
 WriteQueue::Batch WriteQueue::next_batch() const {
   constexpr std::size_t plenty = std::size_t{128} << 10U;
   Batch batch;
-  for (; acknowledged_ + batch.entries < entries_.size() && batch.lines.size() < plenty; ++batch.entries) {
+  for (; acknowledged_ + batch.entries < entries_.size() && batch.records.lines().size() < plenty;
+       ++batch.entries) {
     const Entry& entry = entries_[acknowledged_ + batch.entries];
-    if (!entry.is_stored) batch.lines.append(entry.lines.view());
+    if (!entry.is_stored) batch.records.append(entry.records);
   }
   return batch;
 }
 
-Bytes WriteQueue::take_acknowledged() {
-  Bytes lines;
+OutputBatch WriteQueue::take_acknowledged() {
+  OutputBatch records;
   for (; acknowledged_ > 0; --acknowledged_) {
-    lines.append(entries_.front().lines.view());
+    records.append(entries_.front().records);
     pop();
   }
-  return lines;
+  return records;
 }
 
 void WriteQueue::save(Snapshot& snapshot) {
@@ -56,7 +59,7 @@ void WriteQueue::save(Snapshot& snapshot) {
   Packer out(write.blocks.emplace_back());
   out.count(std::exchange(newly_taken_, 0));
   for (; saved_ < entries_.size(); ++saved_)
-    out.flag(entries_[saved_].is_stored).text(entries_[saved_].lines.view());
+    out.flag(entries_[saved_].is_stored).text(entries_[saved_].records.lines());
 }
 
 void WriteQueue::restore(const SavedState& saved) {
@@ -67,7 +70,7 @@ void WriteQueue::restore(const SavedState& saved) {
     for (std::uint64_t count = 0; count < taken; ++count) pop();
     while (!in.done()) {
       const bool is_stored = in.flag();
-      push({Bytes(in.text()), is_stored});
+      push({recover_records(output::first_feature, in.text()), is_stored});
     }
     saved_ = entries_.size();
   });

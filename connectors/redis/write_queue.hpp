@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/time.hpp"
+#include "messages/output_batch.hpp"
 #include "messages/snapshot.hpp"
 
 namespace tidegate {
@@ -13,14 +14,14 @@ namespace tidegate {
 class WriteQueue {
  public:
   struct Entry {
-    Bytes lines;
+    OutputBatch records;
     bool is_stored = false;  ///< The store holds these records already, so they only have to be notified.
     ArrivalTime queued_at;   ///< By the node's clock; minus infinity if that is not known.
   };
   /// The oldest entries that the store has not acknowledged.
   struct Batch {
     std::size_t entries = 0;
-    std::string lines;  ///< The lines of those entries that are not stored yet.
+    OutputBatch records;  ///< The records of those entries that are not stored yet.
   };
 
   explicit WriteQueue(const std::string& feature) : stream_(stream::name(stream::published, 2, feature)) {}
@@ -28,8 +29,8 @@ class WriteQueue {
   void push(Entry entry);
   Batch next_batch() const;
   void acknowledge(const Batch& batch) { acknowledged_ += batch.entries; }
-  /// Removes the acknowledged entries, and returns their lines.
-  Bytes take_acknowledged();
+  /// Removes the acknowledged entries, and returns their records.
+  OutputBatch take_acknowledged();
 
   bool empty() const { return entries_.empty(); }
   bool has_unacknowledged() const { return acknowledged_ < entries_.size(); }

@@ -30,7 +30,7 @@ class FileSink final : public Sink {
   /// Where each stored file ends now, by the name of its output. Throws a Failure if one was tampered with.
   std::map<std::string, Manifest::Output> marks() const;
 
-  LineWriter* writer(std::size_t output) const override { return writers_[output]; }
+  RecordWriter* writer(std::size_t output) const override { return writers_[output]; }
   void poll() override;
   bool has_backpressure() const override { return pipes_.is_full(); }
   bool is_unsaved() const override { return has_unsynced_lines() || pipes_.is_unsaved(); }

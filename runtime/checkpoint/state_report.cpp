@@ -26,6 +26,17 @@ std::uint64_t bytes_of(const SnapshotStore& store, std::initializer_list<std::st
   return bytes;
 }
 
+/// Features that share rows get equal parts of them, so that the sizes add up.
+std::uint64_t share_of_rows(const SnapshotStore& store, const Manifest& manifest,
+                            const std::string& feature) {
+  const auto rows = manifest.row_sets.find(feature);
+  if (rows == manifest.row_sets.end()) return 0;
+  const auto shares = [&](const auto& other) { return other.second.name == rows->second.name; };
+  return bytes_of(store, {stream::rows_log, stream::rows_run, stream::table_log, stream::table_run},
+                  rows->second.name) /
+         static_cast<std::uint64_t>(std::ranges::count_if(manifest.row_sets, shares));
+}
+
 /// Appends the partitions' lines to `text`, and returns the same facts as JSON.
 Json describe_partitions(std::string& text, const std::vector<PartitionState>& partitions,
                          const Manifest::Source& source) {
@@ -58,9 +69,10 @@ std::string inspect_state(const SnapshotStore& store, bool as_json) {
   const Manifest manifest = Manifest::read(store).value_or(Manifest{});
   const EventTime taken_at{manifest.taken_at.nanos};
   // Both forms of the report are built at once, so that they cannot drift apart.
-  std::string text = fmt::format("format {}, checkpoint {}, taken {}, {}", blocks::format, manifest.number,
-                                 time_text(taken_at), manifest.stopped ? "at a clean stop" : "while running");
-  Json json = Json::object({{"format", blocks::format},
+  std::string text =
+      fmt::format("format {}, checkpoint {}, taken {}, {}", store.stored_format(), manifest.number,
+                  time_text(taken_at), manifest.stopped ? "at a clean stop" : "while running");
+  Json json = Json::object({{"format", store.stored_format()},
                             {"checkpoint", manifest.number},
                             {"taken_at", Json::raw(time_json(taken_at))},
                             {"stopped", manifest.stopped}});
@@ -71,13 +83,13 @@ std::string inspect_state(const SnapshotStore& store, bool as_json) {
                  {{"name", name},
                   {"partitions", describe_partitions(text, read_partitions(store, manifest, name), source)}});
            }));
-  json.add(
-      "features", Json::array(manifest.features, [&](const auto& entry) {
-        const auto& [name, feature] = entry;
-        const std::uint64_t bytes = bytes_of(store, {stream::rows, stream::table, stream::answers}, name);
-        text += fmt::format("\nfeature {}: {} bytes, from {}", name, bytes, feature.source);
-        return Json::object({{"name", name}, {"source", feature.source}, {"bytes", bytes}});
-      }));
+  json.add("features", Json::array(manifest.features, [&](const auto& entry) {
+             const auto& [name, feature] = entry;
+             const std::uint64_t bytes =
+                 bytes_of(store, {stream::answers}, name) + share_of_rows(store, manifest, name);
+             text += fmt::format("\nfeature {}: {} bytes, from {}", name, bytes, feature.source);
+             return Json::object({{"name", name}, {"source", feature.source}, {"bytes", bytes}});
+           }));
   json.add("triggers", Json::array(manifest.triggers, [&](const auto& entry) {
              const auto& [name, trigger] = entry;
              const std::uint64_t bytes = bytes_of(store, {stream::held, stream::dedup}, name);

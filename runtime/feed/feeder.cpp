@@ -13,6 +13,16 @@ void warn_of(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) log_warning("{}", warning);
 }
 
+/// A chunk's answers and decisions take memory for each need, so triggers with many needs come in smaller
+/// chunks.
+std::size_t chunk_bytes_of(const Topology& topology, std::size_t source, std::size_t usual) {
+  constexpr std::size_t usual_needs = 3;
+  std::size_t needs = 0;
+  for (const TriggerPlan& trigger : topology.plan.triggers)
+    needs += trigger.source == source ? trigger.needs.size() : 0;
+  return std::max<std::size_t>(1, usual * usual_needs / std::max(needs, usual_needs));
+}
+
 }  // namespace
 
 Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, SharedStatus& shared_status,
@@ -51,7 +61,7 @@ void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> 
   partition.reader = std::move(reader);
   partition.greatest = start.greatest;
   partition.read_before = start.position;
-  partition.last_record_at = start.quiet_since;
+  partition.last_record_at = partition.last_decoded_at = start.quiet_since;
   if (!has_backlogs_) partition.state.read_through = ArrivalTime::max();
   by_source_[source].push_back(&partition);
   sources_[source].progress.advance({partition.number, {}, start.watermarks});
@@ -108,7 +118,7 @@ void Feeder::collect() {
     // A receipt comes back empty only from an actor that has failed.
     if (!receipt->progress) shared_status_.throw_if_failed();
     ensure(receipt->progress != nullptr, "a chunk was lost");
-    InputPartition& partition = *by_source_[receipt->source][receipt->progress->partition];
+    InputPartition& partition = *by_source_[receipt->source][receipt->partition];
     InputPartition::InFlight& sent = partition.in_flight[receipt->sequence - partition.first_in_flight];
     sent.receipt = std::move(receipt);
     for (; !partition.in_flight.empty() && partition.in_flight.front().receipt; ++partition.first_in_flight) {
@@ -136,6 +146,10 @@ void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFl
   if (sent.bytes > 0) {
     --chunks_in_flight_;
     partition.bytes_in_flight -= sent.bytes;
+    // Messages that hold no record, such as a connector's heartbeats, do not keep a partition from being
+    // idle.
+    if (receipt.has_records) partition.last_decoded_at = sent.read_at;
+    if (partition.bytes_in_flight == 0) partition.last_record_at = partition.last_decoded_at;
     const EventTime after = pacer_.merge_time(partition);
     partition.measured = before.finite() || !after.finite();
     partition.time_per_byte =
@@ -214,8 +228,8 @@ void Feeder::read(InputPartition& partition) {
   // A partition's first chunks are small, since it may turn out to be far ahead of the others.
   constexpr std::size_t probe_bytes = std::size_t{64} << 10U;
   const std::uint64_t consumed = partition.reader->consumed();
-  Chunk chunk = partition.reader->read(partition.measured ? options_.chunk_bytes
-                                                          : std::min(probe_bytes, options_.chunk_bytes));
+  const std::size_t bytes = chunk_bytes_of(topology_, partition.source, options_.chunk_bytes);
+  Chunk chunk = partition.reader->read(partition.measured ? bytes : std::min(probe_bytes, bytes));
   if (partition.reader->ended()) partition.state.ended = partition.has_changed = true;
   partition.is_exhausted = chunk.frames.empty() && partition.reader->consumed() == consumed;
   // A cursor may point a little before what was saved.
@@ -364,11 +378,10 @@ void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
   const bool has_records = !chunk.frames.empty();
   chunks_delivered_ += has_records || partition.delivered_state.ended ? 1 : 0;
   if (has_records && on_chunk) on_chunk(partition, chunk);
-  auto receipt =
-      shared_status_.issue_receipt(partition.source, partition.first_in_flight + partition.in_flight.size());
-  partition.in_flight.push_back({has_records ? chunk.bytes.size() + 1 : 0});
-  gate_.deliver(partition.source, partition.number,
-                {std::move(chunk), partition.delivered_state, now, date(), horizons, std::move(receipt)});
+  auto receipt = shared_status_.issue_receipt(partition.source, partition.number,
+                                              partition.first_in_flight + partition.in_flight.size());
+  partition.in_flight.push_back({has_records ? chunk.bytes.size() + 1 : 0, now});
+  gate_.deliver({std::move(chunk), {partition.delivered_state, now, date(), horizons, std::move(receipt)}});
 }
 
 bool Feeder::all_ended() const {

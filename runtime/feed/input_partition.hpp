@@ -13,6 +13,7 @@ struct InputPartition {
   /// A delivery whose receipt has not been counted. Receipts count in order.
   struct InFlight {
     std::size_t bytes = 0;
+    ArrivalTime read_at;
     std::unique_ptr<ChunkReceipt> receipt;
   };
   /// The partition's end at a moment. Once that much is consumed, it has been read through that moment.
@@ -31,8 +32,9 @@ struct InputPartition {
   bool is_exhausted = false;    ///< It had nothing more when it was last read.
   bool paused = false;          ///< An operator has paused its source.
   bool throttled = false;       ///< It is not read until an output has room again.
-  ArrivalTime last_record_at;
-  Position read_before;  ///< Records up to here were read by an earlier run.
+  ArrivalTime last_record_at;   ///< A chunk in flight is taken to hold records.
+  ArrivalTime last_decoded_at;  ///< When the last chunk was read that did.
+  Position read_before;         ///< Records up to here were read by an earlier run.
   std::deque<EndOffsetSample> samples;
 
   std::deque<InFlight> in_flight;

@@ -102,8 +102,8 @@ std::vector<EventTime> Pacer::horizons(const std::deque<InputPartition>& partiti
                                        const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons = read_horizons(partitions, status);
-  if (!topology_.options.durable && !keeps_history_) return horizons;
-  for (std::size_t feature = 0; feature < horizons.size(); ++feature) {
+  const bool keeps_unread = topology_.options.durable || keeps_history_;
+  for (std::size_t feature = 0; keeps_unread && feature < horizons.size(); ++feature) {
     if (topology_.options.task) horizons[feature] = std::min(horizons[feature], remote_horizons_[feature]);
     if (horizons[feature] != EventTime::max()) continue;
     horizons[feature] = EventTime::min();
@@ -111,6 +111,11 @@ std::vector<EventTime> Pacer::horizons(const std::deque<InputPartition>& partiti
       if (partition.source != plan.features[feature].source) continue;
       horizons[feature] = std::max(horizons[feature], partition.greatest - unread_history);
     }
+  }
+  for (const RowSet& rows : topology_.row_sets) {
+    EventTime least = EventTime::max();
+    for (const std::size_t feature : rows.features) least = std::min(least, horizons[feature]);
+    for (const std::size_t feature : rows.features) horizons[feature] = least;
   }
   return horizons;
 }

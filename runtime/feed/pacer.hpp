@@ -38,7 +38,7 @@ class Pacer {
   /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
   std::vector<EventTime> read_horizons(const std::deque<InputPartition>& partitions,
                                        const RouterStatus& status) const;
-  /// For each feature, the time before which history may go.
+  /// For each feature, the time before which history may go. Features that share rows get the same.
   std::vector<EventTime> horizons(const std::deque<InputPartition>& partitions,
                                   const RouterStatus& status) const;
   void set_remote_horizons(std::vector<EventTime> horizons) { remote_horizons_ = std::move(horizons); }

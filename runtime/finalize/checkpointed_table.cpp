@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "actors/source/record_reader.hpp"
+#include "actors/source/record_scanner.hpp"
 #include "base/failure.hpp"
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
@@ -58,15 +58,11 @@ void CheckpointedTable::observe_chunk(std::size_t source, std::size_t partition,
   if (std::ranges::find(sources_, source) == sources_.end()) return;
   if (notifications_) return notifications_->read(partition, chunk, date);
   if (!oldest_erased_.finite() || input_start_.record <= oldest_erased_) return;
-  RecordReader records(topology_.plan.sources[source], partition);
-  for (const Frame& frame : chunk.frames) {
-    if (!records.open(frame, chunk.bytes)) continue;
-    const bool by_arrival = records.arrival().finite();
-    Record record;
-    if (records.read(frame, by_arrival ? records.arrival() : date, by_arrival, record) &&
-        !record.is_watermark)
-      input_start_.record = std::min(input_start_.record, record.stamp.time);
-  }
+  RecordScanner records(topology_.plan.sources[source]);
+  const SourceBatch batch = records.read(chunk, partition);
+  records.for_each_usable(batch, date, [&](std::size_t row) {
+    if (!batch.flags[row].is_watermark) input_start_.record = std::min(input_start_.record, batch.times[row]);
+  });
 }
 
 void CheckpointedTable::add(TableCommit commit) {

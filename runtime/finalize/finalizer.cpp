@@ -222,7 +222,7 @@ const Finalizer::Table* Finalizer::table_of(std::size_t output) const {
   return nullptr;
 }
 
-LineWriter* Finalizer::writer(std::size_t output) const {
+RecordWriter* Finalizer::writer(std::size_t output) const {
   const Table* table = table_of(output);
   return table == nullptr ? nullptr : &table->folder()->output();
 }

@@ -36,7 +36,7 @@ class Finalizer final : public Sink {
              const std::function<void(std::string)>& fail);
 
   /// Null for an output that is not partitioned.
-  LineWriter* writer(std::size_t output) const override;
+  RecordWriter* writer(std::size_t output) const override;
   bool needs_checkpoints() const override;
   /// A table's snapshots never end, so a node that follows them keeps running after its sources have ended.
   bool has_pending_work() const override;

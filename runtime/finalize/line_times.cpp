@@ -33,8 +33,7 @@ LineTimes::LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t ou
       output_(output),
       trigger_(fields_.want("trigger")),
       column_(fields_.want(table.column)),
-      tumble_(tumble_of(plan, output).value_or(Duration{0})),
-      needs_fields_(!table.column.empty() || table.rules.strategy == Strategy::statistics) {
+      tumble_(tumble_of(plan, output).value_or(Duration{0})) {
   if (output >= output::first_feature) {
     origins_.push_back({"", sources_behind(plan, output).front(), own_times_, fields_.want("slice")});
     return;
@@ -55,21 +54,50 @@ LineTimes::Place LineTimes::read(std::string_view line) {
   const std::string_view rest = line.substr(found + label.size());
   const auto written = own_times_.read(rest.substr(0, rest.find('"')));
   if (!written) return {};
-  const EventTime own_time = std::clamp(*written - tumble_, earliest_filed, latest_filed);
-  Place place{own_time, own_time, {}};
-  if (!needs_fields_ || fields_.read(line) != nullptr) return place;
-
+  Place place = place_at(*written);
+  if (fields_.read(line) != nullptr) return place;
   const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
   if (origin == origins_.end()) return place;
-  if (table_.rules.strategy == Strategy::statistics) {
-    const std::string_view slice = fields_[origin->slice];
-    place.slice = slice_behind(plan_, output_, origin->source, slice.empty() ? "" : key_text(slice));
-  }
-  if (table_.column.empty()) return place;
+  set_origin(place, *origin, fields_[origin->slice].empty() ? "" : key_text(fields_[origin->slice]));
+  const auto parse = [&](FieldId field, auto& number) {
+    const std::string_view text = fields_[field];
+    if (text.empty() || std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{})
+      place.source.reset();
+  };
+  parse(partition_, place.partition);
+  parse(position_, place.position.value);
+  if (!table_.column.empty()) file_by_column(place, *origin);
+  return place;
+}
+
+LineTimes::Place LineTimes::place_of(const OutputBatch& records, std::size_t record) {
+  const OutputBatch::Label& label = records.label(record);
+  if (label.kind == OutputBatch::Kind::watermark) return {};
+  Place place = place_at(label.time);
+  const Origin& origin = origins_[label.trigger];
+  set_origin(place, origin, records.text(label.slice));
+  place.partition = label.partition;
+  place.position = label.position;
+  // `column` is a path in the decision as it is written, so only its line can tell.
+  if (!table_.column.empty() && fields_.read(records.line(record)) == nullptr) file_by_column(place, origin);
+  return place;
+}
+
+LineTimes::Place LineTimes::place_at(EventTime written) const {
+  const EventTime own_time = std::clamp(written - tumble_, earliest_filed, latest_filed);
+  return {own_time, own_time};
+}
+
+void LineTimes::set_origin(Place& place, const Origin& origin, std::string_view slice) const {
+  if (output_ < output::first_feature) place.source = origin.source;
+  if (table_.rules.strategy == Strategy::statistics)
+    place.slice = slice_behind(plan_, output_, origin.source, slice);
+}
+
+void LineTimes::file_by_column(Place& place, const Origin& origin) {
   const std::string_view text = scalar_text(fields_[column_]);
-  auto time = origin->times.read(text);
-  if (!time && text.find('\\') != std::string_view::npos)
-    time = origin->times.read(unquote(fields_[column_]));
+  auto time = origin.times.read(text);
+  if (!time && text.find('\\') != std::string_view::npos) time = origin.times.read(unquote(fields_[column_]));
   if (!time && !is_json_number(text)) time = own_times_.read(text);
   if (time && *time >= earliest_filed && *time <= latest_filed) {
     place.time = *time;
@@ -77,7 +105,6 @@ LineTimes::Place LineTimes::read(std::string_view line) {
     log_warning("`{}`: the decision of {} has no valid time in `{}`, so it goes by its own ({} so far)",
                 table_.name, format_time(place.time), table_.column, without_column_);
   }
-  return place;
 }
 
 std::uint64_t LineTimes::identity(std::string_view line) {
@@ -88,17 +115,8 @@ std::uint64_t LineTimes::identity(std::string_view line) {
   return hash_text(parts);
 }
 
-bool LineTimes::is_among(std::string_view line, const WrittenPositions& written) {
-  if (fields_.read(line) != nullptr) return false;
-  const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
-  const auto parse = [&](FieldId field, auto& number) {
-    const std::string_view text = fields_[field];
-    return !text.empty() && std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc{};
-  };
-  std::size_t partition = 0;
-  Position position;
-  return origin != origins_.end() && parse(partition_, partition) && parse(position_, position.value) &&
-         written.includes(plan_.sources[origin->source].name, partition, position);
+bool LineTimes::is_among(const Place& place, const WrittenPositions& written) const {
+  return place.source && written.includes(plan_.sources[*place.source].name, place.partition, place.position);
 }
 
 }  // namespace tidegate

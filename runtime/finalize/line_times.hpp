@@ -7,6 +7,7 @@
 
 #include "base/field_reader.hpp"
 #include "base/time_text.hpp"
+#include "messages/output_batch.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/finalize/writer_file.hpp"
 
@@ -15,24 +16,30 @@ namespace tidegate {
 /// The name under which a table's statistics know a slice of one of the sources behind its output.
 std::string slice_behind(const Plan& plan, std::size_t output, std::size_t source, std::string_view slice);
 
-/// Finds the partition column and the slice in the lines of an output. One thread uses it at a time.
+/// Finds the partition column and the slice of an output's records, and of the lines that its files hold. One
+/// thread uses it at a time.
 class LineTimes {
  public:
   struct Place {
     EventTime time;      ///< Minus infinity for a line that has none: a watermark record.
     EventTime own_time;  ///< Whatever the column says. For a tumbling window it is the start, as `time` is.
     std::string slice;
+    // These are of a decision's trigger. Its source is absent if the pipeline no longer has the trigger.
+    std::optional<std::size_t> source;
+    std::size_t partition = 0;
+    Position position;
   };
 
   /// The references must outlive it.
   LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t output);
 
-  /// `Bytes::padding` bytes past the line must be readable, as for the next two.
+  Place place_of(const OutputBatch& records, std::size_t record);
+  /// For a line of an earlier run. `Bytes::padding` bytes past it must be readable, as for the next.
   Place read(std::string_view line);
   /// Equal for the lines that two runs write for one trigger, or for one change of a feature.
   std::uint64_t identity(std::string_view line);
   /// Whether the decision's trigger is at or before these positions.
-  bool is_among(std::string_view line, const WrittenPositions& written);
+  bool is_among(const Place& place, const WrittenPositions& written) const;
 
  private:
   /// A trigger, or the published feature.
@@ -42,6 +49,11 @@ class LineTimes {
     TimeReader times;
     FieldId slice = FieldId::none;
   };
+
+  Place place_at(EventTime written) const;
+  void set_origin(Place& place, const Origin& origin, std::string_view slice) const;
+  /// The line must be the one that `fields_` has read last.
+  void file_by_column(Place& place, const Origin& origin);
 
   const Plan& plan_;
   const FinalizePlan& table_;
@@ -56,7 +68,7 @@ class LineTimes {
   std::vector<FieldId> identifying_ = whole_fields_.want_all({"trigger", "time", "position", "event"});
   std::vector<Origin> origins_;
   Duration tumble_;
-  bool needs_fields_;
+
   std::uint64_t without_column_ = 0;
 };
 

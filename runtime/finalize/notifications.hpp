@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "actors/source/record_reader.hpp"
+#include "actors/source/record_scanner.hpp"
 #include "runtime/finalize/rule.hpp"
 
 namespace tidegate {
@@ -26,14 +26,13 @@ class Notifications {
 
  private:
   struct Reader {
-    Reader(const SourcePlan& source, const FinalizePlan& table, std::size_t partition);
+    Reader(const SourcePlan& source, const FinalizePlan& table);
 
-    RecordReader records;
+    RecordScanner records;
     FieldId least, greatest, rows, operation, committed;
-    ArrivalTime last_arrival;
   };
 
-  EventTime time_in(std::string_view json) const;
+  EventTime time_in(const Value& value) const;
 
   const SourcePlan& source_;
   const FinalizePlan& table_;

@@ -42,8 +42,8 @@ void PartitionedOutput::add_to_commit(LineTimes::Place place) {
   commit_.add(std::move(place.slice), {place.time, place.time, 1, place.own_time});
 }
 
-bool PartitionedOutput::was_written(std::string_view line, const LineTimes::Place& place) {
-  return place.own_time < written_.before && (written_.positions.empty() || times_.is_among(line, written_));
+bool PartitionedOutput::was_written(const LineTimes::Place& place) const {
+  return place.own_time < written_.before && (written_.positions.empty() || times_.is_among(place, written_));
 }
 
 bool PartitionedOutput::was_backfilled(std::string_view line, EventTime partition) {
@@ -61,24 +61,34 @@ bool PartitionedOutput::was_backfilled(std::string_view line, EventTime partitio
   return !known->second.empty() && std::ranges::binary_search(known->second, times_.identity(line));
 }
 
+void PartitionedOutput::add(std::string_view line, LineTimes::Place place) {
+  if (!place.time.finite()) return;
+  oldest_line_time_ = std::min(oldest_line_time_, place.own_time);
+  if (!range_.contains(place.own_time)) return;
+  const EventTime partition = partition_start(place.time, partition_);
+  const bool is_final = partition < files_.final_before();
+  if (is_final && was_written(place) && files_.is_deleted(partition)) return;
+  const bool is_there = was_backfilled(line, partition);
+  if (!is_there || !is_final) add_to_commit(std::move(place));
+  if (is_there) return;
+  if (keeps_order_ && partition != last_partition_) {
+    flush();
+    files_.sync(std::exchange(last_partition_, partition));
+  }
+  unwritten_[partition].append(line);
+}
+
+void PartitionedOutput::take(const SharedOutput& records) {
+  for (std::size_t record = 0; record < records->size(); ++record)
+    add(records->lines().substr(records->offset(record), records->line(record).size() + 1),
+        times_.place_of(*records, record));
+  flush();
+}
+
 void PartitionedOutput::write(std::string_view lines) {
   while (!lines.empty()) {
     const std::string_view line = take_line(lines);
-    LineTimes::Place place = times_.read(line);
-    if (!place.time.finite()) continue;
-    oldest_line_time_ = std::min(oldest_line_time_, place.own_time);
-    if (!range_.contains(place.own_time)) continue;
-    const EventTime partition = partition_start(place.time, partition_);
-    const bool is_final = partition < files_.final_before();
-    if (is_final && was_written(line, place) && files_.is_deleted(partition)) continue;
-    const bool is_there = was_backfilled(line, partition);
-    if (!is_there || !is_final) add_to_commit(std::move(place));
-    if (is_there) continue;
-    if (keeps_order_ && partition != last_partition_) {
-      flush();
-      files_.sync(std::exchange(last_partition_, partition));
-    }
-    unwritten_[partition].append(line);
+    add(line, times_.read(line));
   }
   flush();
 }
@@ -92,7 +102,7 @@ void PartitionedOutput::add_recovered_lines(const OutputFile& file, std::uint64_
     LineTimes::Place place = times_.read(line);
     // After a restore from a backup, a final partition has lines that came in time or were already reported
     // as late. Those do not count again.
-    if (place.time.finite() && (place.time >= files_.final_before() || !was_written(line, place)))
+    if (place.time.finite() && (place.time >= files_.final_before() || !was_written(place)))
       add_to_commit(std::move(place));
   });
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/output/line_writer.hpp"
+#include "actors/output/record_writer.hpp"
 #include "messages/admin_response.hpp"
 #include "runtime/finalize/line_times.hpp"
 #include "runtime/finalize/partition_files.hpp"
@@ -24,6 +24,8 @@ class PartitionedOutput final : public LineWriter {
                     bool durable);
 
   /// Skips the lines that a backfill has already written, and repeats of lines whose partition was deleted.
+  void take(const SharedOutput& records) override;
+  /// The same for lines that a state has kept without their labels.
   void write(std::string_view lines) override;
   /// Says which lines earlier runs wrote.
   void set_written(WrittenPositions written) { written_ = std::move(written); }
@@ -60,7 +62,9 @@ class PartitionedOutput final : public LineWriter {
 
  private:
   void add_to_commit(LineTimes::Place place);
-  bool was_written(std::string_view line, const LineTimes::Place& place);
+  /// `line` has its newline.
+  void add(std::string_view line, LineTimes::Place place);
+  bool was_written(const LineTimes::Place& place) const;
   bool was_backfilled(std::string_view line, EventTime partition);
   void flush();
 

@@ -78,7 +78,10 @@ void AlertLog::write(const AlertInfo& alert, std::string_view state, const Slice
                                   {"seen", Json::raw(time_json(slice.seen))},
                                   {"complete", Json::raw(time_json(slice.complete))},
                                   {"published", Json::raw(time_json(slice.published))}});
-  lines_.append(line.dump() + '\n');
+  records_.open_line().append(line.dump() + '\n');
+  // The key identifies the alert, so that in a topic its changes stay in order and compaction keeps the last.
+  const Json key = Json::array(std::vector{line["alert"], line["feature"], line["source"], line["slice"]});
+  records_.finish_record({.key = records_.keep(key.dump()), .time = slice.now});
   const std::string subject = fmt::format(
       "alert `{}`{}", alert.alert, alert.slice.empty() ? "" : fmt::format(" for slice {:?}", alert.slice));
   if (!alert.open) {

@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "messages/admin_response.hpp"
+#include "messages/output_batch.hpp"
 #include "runtime/monitor/diagnosis.hpp"
 
 namespace tidegate {
@@ -29,7 +30,7 @@ class AlertLog {
   /// Null unless this alert is open.
   const AlertInfo* find(const Name& name) const;
   std::vector<AlertInfo> list() const;
-  Bytes take_lines() { return std::exchange(lines_, {}); }
+  OutputBatch take_records() { return std::exchange(records_, {}); }
 
   bool is_unsaved() const { return unsaved_; }
   Bytes save();
@@ -50,7 +51,7 @@ class AlertLog {
 
   std::map<Name, OpenAlert> open_;
   std::deque<AlertInfo> closed_;
-  Bytes lines_;
+  OutputBatch records_;
   bool unsaved_ = false;
 };
 

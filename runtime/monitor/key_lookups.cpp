@@ -113,20 +113,21 @@ bool KeyLookups::advance(OpenLookup& look_up) {
   return true;
 }
 
-void KeyLookups::finish(OpenLookup& look_up, Answer answer, std::string_view values) const {
+void KeyLookups::finish(OpenLookup& look_up, Answer answer, std::string_view cells) const {
   const PendingRequest& pending = *look_up.pending;
   ValueInfo& value = look_up.value;
   const std::optional<Duration> max_age = pending.request.max_age;
   if (answer.status == Status::found && max_age && answer.as_of.finite() &&
       answer.as_of < value.at - *max_age) {
     answer.status = Status::stale;
-    values = {};
+    answer.has_values = false;
   }
   const bool sliced = topology_.features[look_up.feature].sliced;
   value.feature = topology_.plan.features[look_up.feature].name;
   value.key = display_key(key_without_slice(pending.read.key, sliced));
   value.slice = display_key(slice_of(pending.read.key, sliced));
-  value.answer_json = answer_json(answer, values);
+  value.answer_json =
+      answer_json(answer, answer.has_values ? values_json(topology_.features[look_up.feature], cells) : "");
   look_up.reply({.now = clock_.date(), .value = std::move(value)});
 }
 

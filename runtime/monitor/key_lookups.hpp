@@ -45,7 +45,7 @@ class KeyLookups {
 
   /// Takes the look-up through as many stages as it can, and returns whether it has been answered.
   bool advance(OpenLookup& look_up);
-  void finish(OpenLookup& look_up, Answer answer, std::string_view values) const;
+  void finish(OpenLookup& look_up, Answer answer, std::string_view cells) const;
 
   const Topology& topology_;
   const Clock& clock_;

@@ -77,9 +77,9 @@ void Monitor::finish() {
 
 void Monitor::check_alerts() {
   alerts_.check({node_.clock.date().nanos});
-  Bytes lines = alerts_.log().take_lines();
-  if (lines.empty()) return;
-  node_.gate.write(output::alerts, std::move(lines));
+  OutputBatch records = alerts_.log().take_records();
+  if (records.empty()) return;
+  node_.gate.write(output::alerts, std::move(records));
   if (node_.runs_actors) node_.gate.drain();
 }
 

@@ -2,13 +2,14 @@
 
 #include "actors/inspect/recent_output.hpp"
 #include "messages/admin_response.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 
 /// Finds the decisions for the trigger id `id` among the recent output lines, and says what released each.
 /// `hints` come from the routers, the newest first. Each names a trigger that had to wait and the need that
 /// was answered last.
-std::vector<RecentDecision> find_decisions(const RecentOutput& recent, const std::string& id,
-                                           std::vector<RecentDecision> hints);
+std::vector<RecentDecision> find_decisions(const Plan& plan, const RecentOutput& recent,
+                                           const std::string& id, std::vector<RecentDecision> hints);
 
 }  // namespace tidegate

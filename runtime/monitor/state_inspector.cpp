@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/recovery.hpp"
 #include "runtime/monitor/monitor.hpp"
 #include "runtime/monitor/saved_plan.hpp"
+#include "runtime/upgrade/upgrade.hpp"
 
 namespace tidegate {
 namespace {
@@ -16,7 +17,10 @@ class StateInspector final : public Inspector {
   StateInspector(const SnapshotStore& store, Manifest manifest, SavedPlan saved)
       : manifest_(std::move(manifest)),
         // As in recorded traffic, held triggers keep the time at which they were read.
-        topology_(std::move(saved.plan), {.shards = manifest_.shards, .recorded = true, .task = saved.task}),
+        topology_(std::move(saved.plan), {.shards = manifest_.shards,
+                                          .recorded = true,
+                                          .task = saved.task,
+                                          .saved_row_sets = manifest_.row_sets}),
         shared_status_(manifest_.shards, [] {}) {
     clock_.advance_to(manifest_.clock);
     for (const auto& [name, size] : store.streams()) bytes_ += size.bytes;
@@ -31,7 +35,7 @@ class StateInspector final : public Inspector {
         shards[shard] = read_held(store, stream::name(stream::held, shard, trigger.name));
     }
     const auto partitions = start.partitions;
-    gate_ = std::make_unique<Gate>(topology_, clock_, shared_status_, std::vector<LineWriter*>(),
+    gate_ = std::make_unique<Gate>(topology_, clock_, shared_status_, std::vector<RecordWriter*>(),
                                    Scheduling{}, std::move(start));
     feeder_ =
         std::make_unique<Feeder>(topology_, clock_, *gate_, shared_status_, FeederOptions{.paced = false});
@@ -90,7 +94,8 @@ class StateInspector final : public Inspector {
 }  // namespace
 
 std::unique_ptr<Inspector> inspect_state(const std::string& directory) {
-  const SnapshotStore store(directory, SnapshotStore::Access::read);
+  SnapshotStore store(directory, SnapshotStore::Access::read);
+  stage_upgrade(store);
   std::optional<Manifest> manifest = Manifest::read(store);
   std::optional<SavedPlan> plan = read_saved_plan(store);
   if (!manifest || !plan) {

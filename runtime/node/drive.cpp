@@ -30,6 +30,7 @@ NodeOptions node_options(const RunOptions& options) {
   node.inspector = options.inspector;
   node.repair_desk = options.repair_desk;
   node.named_outputs = options.named_outputs;
+  node.observe_decisions = options.observe_decisions;
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();

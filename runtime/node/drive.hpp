@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/decision_encoder.hpp"
 #include "messages/delivery.hpp"
 #include "messages/router_status.hpp"
 #include "plan/destinations.hpp"
@@ -39,6 +40,8 @@ struct RunOptions {
   RepairRequestQueue* repair_desk = nullptr;
   Disk* disk = nullptr;                ///< Takes the outputs instead of the real disk.
   LiveInspector* inspector = nullptr;  ///< Set if the admin port is open. It must outlive the run.
+  /// Called on the routers' threads.
+  DecisionObserver observe_decisions;
   /// Called several times a second.
   std::function<void(const Node&)> on_progress;
   /// The process is about to exit, so the node's memory need not be freed piece by piece.

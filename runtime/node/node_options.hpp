@@ -26,6 +26,7 @@ struct NodeOptions {
   RepairRequestQueue* repair_desk = nullptr;  ///< Must outlive the node.
   /// The outputs that the pipeline's file names. Set if the command line may have redirected them.
   std::vector<Destination> named_outputs;
+  DecisionObserver observe_decisions;
 };
 
 }  // namespace tidegate

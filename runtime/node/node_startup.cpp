@@ -14,6 +14,7 @@
 #include "runtime/node/source_startup.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/repair/saved_repairs.hpp"
+#include "runtime/upgrade/upgrade.hpp"
 
 namespace tidegate {
 namespace {
@@ -55,12 +56,21 @@ class NodeStartup {
     start_monitor();
     start_checkpoints();
     // Outputs name partitions by number, so the numbers are saved before anything is read.
-    if (node_.store) node_.checkpoints->checkpoint_now(recovery_ ? recovery_->removals() : Snapshot{});
+    if (node_.store) node_.checkpoints->checkpoint_now(first_writes());
   }
 
  private:
   const Manifest* saved() const { return recovery_ ? &recovery_->manifest() : nullptr; }
   const Topology& topology() const { return *node_.topology; }
+
+  /// What the first checkpoint changes before the actors' parts: an upgrade, and what a redeployment drops.
+  Snapshot first_writes() {
+    Snapshot removals = recovery_ ? recovery_->removals() : Snapshot{};
+    Snapshot writes = node_.store->take_staged();
+    std::ranges::move(removals, std::back_inserter(writes));
+    writes.push_back(write_row_sets(topology().describe_row_sets()));
+    return writes;
+  }
 
   /// A start that is refused makes no state directory, and fences nobody.
   void open_store(const Plan& plan) {
@@ -72,7 +82,10 @@ class NodeStartup {
           std::make_unique<SnapshotStore>(options_.state, is_trusted ? Access::simulate : Access::write);
     };
     if (options_.gate.task) return open();
-    if (options_.gate.durable && SnapshotStore::exists(options_.state)) open();
+    if (options_.gate.durable && SnapshotStore::exists(options_.state)) {
+      open();
+      stage_upgrade(*node_.store);
+    }
     const SnapshotStore* store = node_.store.get();
     check_start(plan, options_, environment_.disk, store);
     if (const auto manifest =
@@ -103,8 +116,14 @@ class NodeStartup {
   }
 
   void read_checkpoint(Plan plan) {
+    // The committer may have changed the state.
+    if (node_.store && !node_.store->has_staged()) stage_upgrade(*node_.store);
     std::optional<Manifest> last = node_.store ? Manifest::read(*node_.store) : std::nullopt;
-    if (last) options_.gate.shards = last->shards;
+    if (last) {
+      options_.gate.shards = last->shards;
+      options_.gate.saved_row_sets =
+          plan_redeployment(plan, options_, *node_.store, *last, environment_.can_rewind).kept_row_sets();
+    }
     node_.topology = std::make_unique<const Topology>(std::move(plan), options_.gate);
     describe_start(last ? &*last : nullptr);
     node_.stores = std::make_unique<Stores>(topology(), environment_.clock, environment_.wake);
@@ -165,18 +184,19 @@ class NodeStartup {
     manifest_.clock_start = resumes ? saved()->clock_start : environment_.clock.now();
   }
 
-  std::vector<LineWriter*> start_sinks() {
+  std::vector<RecordWriter*> start_sinks() {
     node_.sinks = {node_.files.get(), node_.committer.get(), node_.finalizer.get(), node_.stores.get()};
     auto unwritten = node_.files->start(std::exchange(gate_start_.unsaved_corrections, {}).view());
-    std::vector<LineWriter*> writers;
+    std::vector<RecordWriter*> writers;
     for (const Destination& to : destinations_of(topology().plan)) {
-      LineWriter* writer = nullptr;
+      RecordWriter* writer = nullptr;
       for (const Sink* sink : node_.sinks) {
         if (writer == nullptr) writer = sink->writer(writers.size());
       }
       // The path of a pipe may since have become a finalized folder.
-      if (const auto lines = unwritten.extract(to.path); lines && writer != nullptr)
-        writer->write(lines.mapped());
+      auto* folder = dynamic_cast<LineWriter*>(writer);
+      if (const auto lines = unwritten.extract(to.path); lines && folder != nullptr)
+        folder->write(lines.mapped());
       writers.push_back(writer);
     }
     return writers;
@@ -198,9 +218,10 @@ class NodeStartup {
 
   void start_gate() {
     if (recovery_) recovery_->read_held_triggers(gate_start_);
-    std::vector<LineWriter*> writers = start_sinks();
+    std::vector<RecordWriter*> writers = start_sinks();
     const auto starts = partition_starts();
     node_.stores->start(gate_start_.saved, environment_.stop_requested);
+    gate_start_.observe_decisions = options_.observe_decisions;
     gate_start_.stores = node_.stores.get();
     gate_start_.transport = environment_.transport;
     alert_lines_ = std::exchange(gate_start_.unsaved_alerts, {});

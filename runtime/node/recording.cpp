@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "actors/source/record_reader.hpp"
+#include "actors/source/record_scanner.hpp"
 #include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
@@ -10,7 +10,7 @@ namespace tidegate {
 class Recording::Partition final : public PartitionReader {
  public:
   Partition(const SourcePlan& source, std::unique_ptr<PartitionReader> file, const Clock& clock)
-      : file_(std::move(file)), records_(source, 0), clock_(clock) {}
+      : file_(std::move(file)), records_(source), clock_(clock) {}
 
   std::string name() const override { return file_->name(); }
   bool ended() const override { return false; }
@@ -25,10 +25,9 @@ class Recording::Partition final : public PartitionReader {
     Chunk due;
     while (next_arrival() <= clock_.now()) {
       Frame frame = ahead_.frames[next_];
-      const bool shares_position = !due.frames.empty() && due.frames.back().position == frame.position;
-      if (!due.frames.empty() && due.bytes.size() >= bytes && !shares_position) break;
-      for (Span* span : {&frame.text, &frame.reject_reason, &frame.envelope})
-        *span = due.bytes.append(ahead_.bytes[*span]);
+      if (!due.frames.empty() && (due.bytes.size() >= bytes || due.format != ahead_.format)) break;
+      due.format = ahead_.format;
+      for (Span* span : {&frame.text, &frame.reject_reason}) *span = due.bytes.append(ahead_.bytes[*span]);
       due.frames.push_back(frame);
       ++next_;
       ++consumed_;
@@ -64,15 +63,20 @@ class Recording::Partition final : public PartitionReader {
     }
     next_ = 0;
     arrivals_.clear();
-    for (const Frame& frame : ahead_.frames) {
-      records_.open(frame, ahead_.bytes);
-      latest_ = std::max(latest_, records_.arrival());
-      arrivals_.push_back(latest_);
-    }
+    // A message may give two records, which arrive together, or none.
+    const SourceBatch batch = records_.read(ahead_, 0);
+    std::size_t row = 0;
+    std::erase_if(ahead_.frames, [&](const Frame& frame) {
+      const std::size_t first = row;
+      for (; row < batch.size() && batch.records.frames[row].position == frame.position; ++row)
+        latest_ = std::max(latest_, batch.arrival(row));
+      if (row > first) arrivals_.push_back(latest_);
+      return row == first;
+    });
   }
 
   std::unique_ptr<PartitionReader> file_;
-  RecordReader records_;
+  RecordScanner records_;
   const Clock& clock_;
   std::string cursor_;
   Chunk ahead_;

@@ -58,7 +58,7 @@ StartedSource start_source(const Topology& topology, std::size_t index, const No
   if (!unsaved.empty() && source.kafka.empty()) {
     const auto again = open_source(source, reading);
     PartitionReaders probes = again->discover();
-    unsaved = match_unsaved_partitions(std::move(unsaved), states.size(),
+    unsaved = match_unsaved_partitions(source, std::move(unsaved), states.size(),
                                        std::span(started.partitions).subspan(states.size()), probes);
   }
   add_new_states(source, started.partitions, std::move(unsaved), states);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/field_reader.hpp"
+#include "formats/record_decoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -12,17 +13,19 @@ namespace {
 using Quotes = std::multimap<std::pair<Position, std::uint64_t>, std::size_t>;
 
 /// Removes the first quote that matches a record of the partition, and returns its old number.
-std::optional<std::size_t> take_quote(Quotes& quotes, PartitionReader& probe, FieldReader& fields) {
+std::optional<std::size_t> take_quote(Quotes& quotes, PartitionReader& probe, RecordDecoder& decoder) {
   constexpr std::size_t probe_bytes = std::size_t{64} << 10U;
   // A pipe cannot be read twice.
   while (!quotes.empty() && probe.descriptor() < 0) {
     const std::uint64_t consumed = probe.consumed();
-    const Chunk chunk = probe.read(probe_bytes);
+    Chunk chunk = probe.read(probe_bytes);
     if (chunk.frames.empty() && probe.consumed() == consumed) break;
-    for (const Frame& frame : chunk.frames) {
+    const RecordBatch records = decoder.decode(std::move(chunk));
+    for (std::size_t row = 0; row < records.size(); ++row) {
+      const Frame& frame = records.frames[row];
       if (frame.position > quotes.rbegin()->first.first) return std::nullopt;
-      if (frame.text.size == 0 || fields.read(chunk.bytes[frame.text]) != nullptr) continue;
-      const Quotes::key_type record{frame.position, fields.digest()};
+      if (frame.reject_reason.size != 0) continue;
+      const Quotes::key_type record{frame.position, records.digests[row]};
       if (quotes.contains(record)) return quotes.extract(quotes.lower_bound(record)).mapped();
     }
   }
@@ -32,10 +35,13 @@ std::optional<std::size_t> take_quote(Quotes& quotes, PartitionReader& probe, Fi
 }  // namespace
 
 std::map<std::size_t, UnsavedPartition> match_unsaved_partitions(
-    std::map<std::size_t, UnsavedPartition> unsaved, std::size_t first,
+    const SourcePlan& source, std::map<std::size_t, UnsavedPartition> unsaved, std::size_t first,
     std::span<std::unique_ptr<PartitionReader>> readers, std::span<std::unique_ptr<PartitionReader>> probes) {
   FieldReader fields;
   fields.want_digest({});
+  Projection digests;
+  digests.digest_without.emplace();
+  RecordDecoder decoder(source, digests);
   Quotes quotes;
   for (const auto& [number, partition] : unsaved) {
     if (!partition.event.empty() && fields.read(partition.event.view()) == nullptr)
@@ -45,7 +51,7 @@ std::map<std::size_t, UnsavedPartition> match_unsaved_partitions(
   std::vector<std::unique_ptr<PartitionReader>> others;
   for (auto& reader : readers) {
     const auto probe = std::ranges::find(probes, reader->name(), &PartitionReader::name);
-    const auto number = probe == probes.end() ? std::nullopt : take_quote(quotes, **probe, fields);
+    const auto number = probe == probes.end() ? std::nullopt : take_quote(quotes, **probe, decoder);
     (number ? known[*number] : others.emplace_back()) = std::move(reader);
   }
 

@@ -14,7 +14,7 @@ namespace tidegate {
 /// as they were. They are the source's new partitions, from `first` on. `probes` read the same files, and are
 /// used up. Returns `unsaved` by today's numbers, without those whose files are gone.
 std::map<std::size_t, UnsavedPartition> match_unsaved_partitions(
-    std::map<std::size_t, UnsavedPartition> unsaved, std::size_t first,
+    const SourcePlan& source, std::map<std::size_t, UnsavedPartition> unsaved, std::size_t first,
     std::span<std::unique_ptr<PartitionReader>> readers, std::span<std::unique_ptr<PartitionReader>> probes);
 
 }  // namespace tidegate

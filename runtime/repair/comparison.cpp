@@ -11,7 +11,7 @@ EventTime HistoryComparison::read(History& history, std::string_view key, EventT
   View view = view_at(feature_, at);
   view.visible_by = EventTime::max();
   Bytes out;
-  const EventTime as_of = history.read(hash_text(key), key, view, out);
+  const EventTime as_of = history.read_json(number_, hash_text(key), key, view, out);
   values = as_of.finite() ? out.view() : "";
   return as_of;
 }

@@ -1,6 +1,5 @@
 #include "runtime/repair/export_audit.hpp"
-
-#include "storage/aggregate/summary.hpp"
+#include "storage/aggregate/aggregator.hpp"
 
 namespace tidegate {
 namespace {
@@ -40,11 +39,11 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
       ++simultaneous[key_and_time_of(row)];
       return;
     }
-    FoldedRows rows(columns_of(feature).size());
+    Summary rows(scope_.rows(scope_.rows_of(index)).columns);
     Unpacker in(row.payload);
     rows.unpack(in);
-    folded[row.key] = {rows.summary.newest, rows.summary.rows, !is_partial_ && coverage.replaces(row)};
-    newest = std::max(newest, rows.summary.newest);
+    folded[row.key] = {rows.newest, rows.rows, !is_partial_ && coverage.replaces(row)};
+    newest = std::max(newest, rows.newest);
   });
 
   struct Unmatched {
@@ -60,7 +59,8 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
   // or adds.
   std::vector<Unmatched> unmatched;
   absl::flat_hash_set<std::uint64_t> moments;
-  const auto match = [&](std::size_t /*index*/, const RowView& row) {
+  const auto match = [&](std::size_t rows, const RowView& row) {
+    if (rows != scope_.rows_of(index)) return;
     if (is_partial_) moments.insert(key_and_time_of(row));
     if (take_one(equal, row_digest(row))) {
       take_one(simultaneous, key_and_time_of(row));
@@ -72,9 +72,7 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
         {export_record_index(row), key_and_time_of(row), row.stamp.time, is_old ? &old->second : nullptr});
     if (is_old) --old->second.surplus;
   };
-  for_each_chunk(records_, [&](const Chunk& chunk) {
-    for_each_row(*scope_.detached, scope_.source, {&scope_.features[index], 1}, chunk, match);
-  });
+  scope_.for_each_row(records_, match);
 
   AggregateHazards hazards;
   const bool keeps_every_row = counts_repeats(scope_.topology.features[scope_.features[index]]);
@@ -89,7 +87,7 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
     }
   }
   for (const auto& [key, rows] : folded)
-    hazards.incomplete_keys += rows.is_replaced && rows.surplus > 0 ? 1 : 0;
+    hazards.incomplete_keys += !forgets(feature) && rows.is_replaced && rows.surplus > 0 ? 1 : 0;
   // Features with different keys make a partial export risky: someone who corrects one user's record will not
   // think of other users' records that have the same shop and time.
   const auto has_another_key = [&](std::size_t other) {

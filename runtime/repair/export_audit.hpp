@@ -15,8 +15,8 @@ class ExportAudit {
   ExportAudit(const RepairScope& scope, std::vector<ExportRecord>& records, bool is_partial)
       : scope_(scope), records_(records), is_partial_(is_partial), evidence_(records.size()) {}
 
-  /// Audits the feature at `index` in the scope. `coverage` must already have the export's rows, and `live`
-  /// must have every row from `horizon` on.
+  /// Audits the feature at `index` in the scope. `coverage` and `live` are of its row set. The first must
+  /// already have the export's rows, and the second every row from `horizon` on.
   AggregateHazards check(std::size_t index, const PackedRows& live, const Coverage& coverage,
                          EventTime horizon, EventTime watermark);
   /// Sets `undelivered` in each record. Call it after every feature's `check`.

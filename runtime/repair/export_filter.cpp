@@ -23,7 +23,8 @@ bool can_replace(const KeptExport& kept, std::size_t partition, Position positio
 Plan plan_of_rules(const RepairScope& scope, const std::vector<EntityRule>& rules) {
   Plan plan{.sources = {scope.detached->plan.sources[scope.source]}};
   for (const EntityRule& rule : rules) {
-    FeaturePlan& feature = plan.features.emplace_back(FeaturePlan{.key = rule.key});
+    FeaturePlan& feature = plan.features.emplace_back(
+        FeaturePlan{.name = std::to_string(plan.features.size()), .key = rule.key});
     if (rule.aggregates) {
       feature.aggregates.emplace_back();
     } else {
@@ -41,15 +42,14 @@ class ExportFilter::Replacements {
  public:
   Replacements(const RepairScope& scope, const KeptExport& kept)
       : rules_(kept.rules),
-        topology_(plan_of_rules(scope, rules_), {.shards = 1}),
-        features_(rules_.size()),
+        topology_(plan_of_rules(scope, rules_), {.shards = 1, .shares_rows = false}),
+
         replaced_(rules_.size()) {
-    std::iota(features_.begin(), features_.end(), 0);
-    for (const std::size_t rule : features_)
+    for (std::size_t rule = 0; rule < rules_.size(); ++rule)
       coverages_.emplace_back(topology_, rule,
                               kept.partial ? Coverage::Extent::partial : Coverage::Extent::period);
     for_each_chunk(*kept.records, [&](const Chunk& chunk) {
-      for_each_row(topology_, 0, features_, chunk,
+      for_each_row(topology_, 0, chunk,
                    [&](std::size_t rule, const RowView& row) { coverages_[rule].note(row); });
     });
   }
@@ -57,7 +57,7 @@ class ExportFilter::Replacements {
   /// Call this for a chunk before calling `replaces` for the chunk's rows.
   void read(const Chunk& chunk) {
     for (auto& records : replaced_) records.clear();
-    for_each_row(topology_, 0, features_, chunk, [&](std::size_t rule, const RowView& row) {
+    for_each_row(topology_, 0, chunk, [&](std::size_t rule, const RowView& row) {
       if (coverages_[rule].replaces(row)) replaced_[rule].insert(name_of(row));
     });
   }
@@ -81,7 +81,7 @@ class ExportFilter::Replacements {
 
   std::vector<EntityRule> rules_;
   Topology topology_;
-  std::vector<std::size_t> features_;
+
   std::vector<Coverage> coverages_;
   std::vector<Records> replaced_;  ///< For each rule.
 };
@@ -94,7 +94,7 @@ ExportFilter::ExportFilter(RepairScope scope, SliceExports exports, std::vector<
   for (KeptExport& kept : exports_.exports) {
     for (const std::size_t index : rebuilt_)
       std::erase_if(kept.repeated,
-                    [&](const RepeatedRow& row) { return row.feature == scope_.feature(index).name; });
+                    [&](const RepeatedRow& row) { return row.row_set == scope_.rows(index).name; });
     undelivered_.push_back(find_undelivered(kept));
   }
 }
@@ -102,16 +102,16 @@ ExportFilter::ExportFilter(RepairScope scope, SliceExports exports, std::vector<
 ExportFilter::~ExportFilter() = default;
 
 std::vector<ExportFilter::Undelivered> ExportFilter::find_undelivered(const KeptExport& kept) const {
-  std::vector<Undelivered> found(scope_.features.size());
+  std::vector<Undelivered> found(scope_.row_sets.size());
   if (std::ranges::none_of(*kept.records, &ExportRecord::undelivered)) return found;
   scope_.for_each_row(*kept.records, [&](std::size_t index, const RowView& row) {
-    if (counts_repeats(scope_.topology.features[scope_.features[index]]) &&
-        (*kept.records)[export_record_index(row)].undelivered && !is_superseded(kept, row))
+    if (counts_repeats(scope_.rows(index).layout) && (*kept.records)[export_record_index(row)].undelivered &&
+        !is_superseded(kept, row))
       ++found[index][row_digest(row)];
   });
   for (std::size_t index = 0; index < found.size(); ++index) {
     for (const RepeatedRow& row : kept.repeated) {
-      if (row.feature == scope_.feature(index).name && --found[index][row.digest] <= 0)
+      if (row.row_set == scope_.rows(index).name && --found[index][row.digest] <= 0)
         found[index].erase(row.digest);
     }
   }
@@ -126,7 +126,7 @@ bool ExportFilter::is_repeat(std::size_t index, const RowView& row) {
     const auto found = undelivered.find(row_digest(row));
     if (found == undelivered.end()) continue;
     kept.repeated.push_back(
-        {scope_.feature(index).name, found->first, row.stamp.partition, row.stamp.position.value});
+        {scope_.rows(index).name, found->first, row.stamp.partition, row.stamp.position.value});
     if (--found->second == 0) undelivered.erase(found);
     has_changed_ = true;
     return true;
@@ -140,26 +140,28 @@ ExportFilter::Replacements& ExportFilter::replacements(std::size_t export_index)
   return *replacements_[export_index];
 }
 
-void ExportFilter::apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) {
+void ExportFilter::apply(std::size_t partition, const SourceBatch& records,
+                         std::vector<RoutedChunk::Rows>& rows) {
   const std::lock_guard lock(mutex_);
+  const std::vector<Frame>& frames = records.records.frames;
   std::vector<std::size_t> replacing;
-  for (std::size_t export_index = 0; !chunk.frames.empty() && export_index < exports_.exports.size();
+  for (std::size_t export_index = 0; !frames.empty() && export_index < exports_.exports.size();
        ++export_index) {
-    if (!can_replace(exports_.exports[export_index], partition, chunk.frames.front().position)) continue;
-    replacements(export_index).read(chunk);
+    if (!can_replace(exports_.exports[export_index], partition, frames.front().position)) continue;
+    replacements(export_index).read(chunk_of(records.records));
     replacing.push_back(export_index);
   }
   for (std::size_t index = 0; index < rows.size(); ++index) {
-    const auto expects_none = [&](const auto& by_feature) { return by_feature[index].empty(); };
+    const auto expects_none = [&](const auto& by_row_set) { return by_row_set[index].empty(); };
     if (replacing.empty() && std::ranges::all_of(undelivered_, expects_none)) continue;
     for (RowBatch& batch : rows[index].batches) {
-      std::erase_if(batch.rows, [&](const Row& given) {
-        const RowView row = batch.view(given);
-        return is_repeat(index, row) || std::ranges::any_of(replacing, [&](std::size_t export_index) {
-                 return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
-                        replacements(export_index).replaces(scope_.feature(index), row);
-               });
-      });
+      const auto is_replaced = [&](const RowView& row) {
+        return std::ranges::any_of(replacing, [&](std::size_t export_index) {
+          return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
+                 replacements(export_index).replaces(scope_.topology.first_feature(scope_.rows(index)), row);
+        });
+      };
+      batch.erase_if([&](const RowView& row) { return is_repeat(index, row) || is_replaced(row); });
     }
   }
   if (!rebuilt_.empty()) add_exported_rows(rows);
@@ -173,7 +175,7 @@ void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
     const auto add = [&](std::size_t index, const RowView& row) {
       if (std::ranges::count(rebuilt, index) == 0 || is_superseded(kept, row)) return;
       for (std::size_t later = export_index + 1; later < count; ++later) {
-        if (replacements(later).replaces(scope_.feature(index), row)) return;
+        if (replacements(later).replaces(scope_.topology.first_feature(scope_.rows(index)), row)) return;
       }
       std::vector<RowBatch>& batches = rows[index].batches;
       batches[shard_of(row.hash, batches.size())].add(row);
@@ -181,7 +183,7 @@ void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
     std::size_t rejected = 0;
     for_each_chunk(*kept.records, [&](const Chunk& chunk) {
       for (std::size_t later = export_index + 1; later < count; ++later) replacements(later).read(chunk);
-      rejected += for_each_row(*scope_.detached, scope_.source, scope_.features, chunk, add);
+      rejected += for_each_row(*scope_.detached, scope_.source, chunk, add);
     });
     if (rejected > 0) {
       log_warning(

@@ -16,17 +16,18 @@ namespace tidegate {
 /// already given, as many times as the export gave it.
 ///
 /// Any thread may call `apply`. The other methods are for the thread that created the filter, while no
-/// `apply` is running. An `index` is a feature's index in the scope.
+/// `apply` is running. An `index` is a row set's index in the scope.
 class ExportFilter final : public RowFilter {
  public:
-  /// The scope's topology must outlive this object. `rebuilt` lists the indexes of the features that start
+  /// The scope's topology must outlive this object. `rebuilt` lists the indexes of the row sets that start
   /// without rows. They get the exports' rows with the first chunk.
   ExportFilter(RepairScope scope, SliceExports exports, std::vector<std::size_t> rebuilt = {});
   ExportFilter(const ExportFilter&) = delete;
   ExportFilter& operator=(const ExportFilter&) = delete;
   ~ExportFilter() override;
 
-  void apply(std::size_t partition, const Chunk& chunk, std::vector<RoutedChunk::Rows>& rows) override;
+  void apply(std::size_t partition, const SourceBatch& records,
+             std::vector<RoutedChunk::Rows>& rows) override;
   /// Returns `rows` without those that an export has already given. All of them must be later in the log than
   /// the exports.
   PackedRows without_repeats(std::size_t index, PackedRows rows);
@@ -48,7 +49,7 @@ class ExportFilter final : public RowFilter {
   const RepairScope scope_;
   SliceExports exports_;
   std::vector<std::size_t> rebuilt_;
-  std::vector<std::vector<Undelivered>> undelivered_;  ///< For each export and feature.
+  std::vector<std::vector<Undelivered>> undelivered_;  ///< For each export and row set.
   /// For each export; null until a rebuild needs it.
   std::vector<std::unique_ptr<Replacements>> replacements_;
   bool has_changed_ = false;

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "actors/source/row_maker.hpp"
+#include "actors/source/source_schema.hpp"
 #include "base/pack_fields.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 
@@ -92,29 +92,31 @@ std::uint64_t row_digest(const RowView& row) {
   return digest;
 }
 
-std::size_t for_each_row(const Topology& topology, std::size_t source, std::span<const std::size_t> features,
-                         const Chunk& chunk, const FeatureRowVisitor& visit) {
-  RecordReader reader(topology.plan.sources[source], 0);
-  std::vector<RowMaker> makers;
-  makers.reserve(features.size());
-  for (const std::size_t feature : features)
-    makers.emplace_back(topology, feature, reader.fields()).start_chunk(chunk.frames.size());
-  std::size_t rejected = 0;
-  for (const Frame& frame : chunk.frames) {
-    Record record;
-    if (!reader.open(frame, chunk.bytes) || !reader.read(frame, ArrivalTime::max(), true, record)) {
-      ++rejected;
-    } else if (!record.is_watermark && record.stamp.op != Op::truncate) {
-      record.stamp.visible = record.stamp.time;
-      for (RowMaker& maker : makers) maker.add(record, reader.fields());
-    }
+std::size_t for_each_row(const Topology& topology, std::size_t source, const Chunk& chunk,
+                         const RowSetVisitor& visit) {
+  const SourceSchema schema(topology, source);
+  const SourceBatch batch = schema.evaluate(schema.make_decoder().decode(chunk), 0);
+  Selection rows;
+  for (std::uint32_t row = 0; row < batch.size(); ++row) {
+    const SourceBatch::Flags flags = batch.flags[row];
+    if (!flags.is_faulty && !flags.is_watermark && flags.op != Op::truncate) rows.push_back(row);
   }
-  for (std::size_t index = 0; index < makers.size(); ++index) {
-    for (const RowBatch& batch : makers[index].finish_chunk()) {
-      for (const Row& row : batch.rows) visit(index, batch.view(row));
-    }
+  for (std::size_t index = 0; index < schema.row_makers().size(); ++index) {
+    for (const RowBatch& made : schema.row_makers()[index].make(batch, rows))
+      made.for_each([&](const RowView& row) { visit(index, row); });
   }
-  return rejected;
+  return batch.faults.size();
+}
+
+Chunk chunk_of(const RecordBatch& records) {
+  Chunk chunk{.frames = records.frames};
+  for (std::size_t row = 0; row < records.size(); ++row) {
+    Frame& frame = chunk.frames[row];
+    frame.text = chunk.bytes.append(records.text(row));
+    for (Span* span : {&frame.reject_reason, &frame.envelope})
+      *span = chunk.bytes.append(records.bytes[*span]);
+  }
+  return chunk;
 }
 
 void for_each_chunk(const std::vector<ExportRecord>& records,

@@ -10,6 +10,7 @@
 
 #include "base/struct_fields.hpp"
 #include "messages/chunk.hpp"
+#include "messages/record_batch.hpp"
 #include "messages/rows.hpp"
 #include "messages/snapshot.hpp"
 #include "plan/topology.hpp"
@@ -21,7 +22,7 @@ namespace tidegate {
 /// later record is resolved as it would be in the log.
 inline constexpr std::int64_t first_export_position = std::numeric_limits<std::int64_t>::min() / 2;
 
-/// One record of an export. All members but the last are copied from the record's `Frame`.
+/// One record of an export. Its text is JSON, and the next three members are those of its `Frame`.
 struct ExportRecord {
   std::string text;
   std::string envelope;
@@ -41,13 +42,13 @@ struct EntityRule {
   friend bool operator==(const EntityRule&, const EntityRule&) = default;
 };
 
-/// A row of the log that a feature skipped, because an export had already given it.
+/// A row of the log that a row set skipped, because an export had already given it.
 struct RepeatedRow {
-  std::string feature;
+  std::string row_set;
   std::uint64_t digest = 0;
   std::uint64_t partition = 0;
   std::int64_t position = 0;
-  TIDEGATE_FIELDS(feature, digest, partition, position)
+  TIDEGATE_FIELDS(row_set, digest, partition, position)
 };
 
 /// An export that was swapped in, or is staged.
@@ -97,13 +98,16 @@ inline bool counts_repeats(const FeatureLayout& layout) {
 /// Returns a hash that is equal for rows that a feature cannot tell apart.
 std::uint64_t row_digest(const RowView& row);
 
-/// Receives an index into `features`, and a row of that feature.
-using FeatureRowVisitor = std::function<void(std::size_t, const RowView&)>;
+/// Receives an index among a source's row sets, and a row of that one.
+using RowSetVisitor = std::function<void(std::size_t, const RowView&)>;
 
-/// Visits the rows that a chunk gives these features of the source, and treats none as late. Returns the
-/// number of rejected records. The source must have no `slices`.
-std::size_t for_each_row(const Topology& topology, std::size_t source, std::span<const std::size_t> features,
-                         const Chunk& chunk, const FeatureRowVisitor& visit);
+/// Visits the rows that a chunk gives the source's row sets, and treats none as late. Returns the number of
+/// rejected records. The source must have no `slices`.
+std::size_t for_each_row(const Topology& topology, std::size_t source, const Chunk& chunk,
+                         const RowSetVisitor& visit);
+
+/// The same records again, to be decoded for another topology.
+Chunk chunk_of(const RecordBatch& records);
 
 /// Visits an export's records in chunks, with positions from `first_export_position` on.
 void for_each_chunk(const std::vector<ExportRecord>& records, const std::function<void(const Chunk&)>& visit);

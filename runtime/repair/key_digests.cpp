@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/cells.hpp"
 #include "storage/history/versions.hpp"
 
 namespace tidegate {
@@ -61,7 +62,20 @@ TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature
   TextMap<std::uint64_t> digests;
   absl::flat_hash_map<std::pair<std::string, std::string>, Versions> rows;  // By key and identity.
   Truncations truncations;
-  history.save([&](const RowView& row) {
+  const FeaturePlan& plan = topology.plan.features[feature];
+  std::vector<RowColumn> read;
+  add_columns(read, plan);
+  Bytes own_cells;
+  history.save([&](RowView row) {
+    // A change in a column that only another feature reads is none of this one's.
+    if (!plan.aggregates.empty() && row.stamp.op != Op::folded) {
+      own_cells.clear();
+      for_each_cell(row.payload, [&](std::size_t column, const Value& cell) {
+        if (std::ranges::count(read, topology.row_set_of(feature).columns[column]) > 0)
+          append_cell(own_cells, cell);
+      });
+      row.payload = own_cells.view();
+    }
     if (row.stamp.op == Op::truncate) {
       truncations.add(row.stamp);
     } else if (shape == HistoryShape::window) {
@@ -72,7 +86,6 @@ TextMap<std::uint64_t> key_digests(const Topology& topology, std::size_t feature
     }
   });
 
-  const FeaturePlan& plan = topology.plan.features[feature];
   const VersionOrder order(topology.plan.sources[plan.source]);
   const EventTime first = view_at(plan, horizon).first;
   for (const auto& [name, row] : rows) {

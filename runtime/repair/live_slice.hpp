@@ -12,7 +12,7 @@
 namespace tidegate {
 
 /// Reads and changes one slice directly in the running gate's actors. Call `RepairHost::drain` first, and
-/// send the actors nothing meanwhile. An `index` is a feature's index in the scope.
+/// send the actors nothing meanwhile. An `index` is a row set's index in the scope.
 class LiveSlice {
  public:
   /// The references must outlive this object.
@@ -20,9 +20,7 @@ class LiveSlice {
       : host_(host), scope_(scope), parts_(host.gate.parts()) {}
 
   const RepairScope& scope() const { return scope_; }
-  const GateParts::Feature& feature_parts(std::size_t index) const {
-    return parts_.features[scope_.features[index]];
-  }
+  const GateParts::Rows& parts(std::size_t index) const { return parts_.row_sets[scope_.row_sets[index]]; }
   History& history_of(std::size_t index, std::string_view key) const;
   PackedRows rows(std::size_t index) const;
 
@@ -30,9 +28,9 @@ class LiveSlice {
   EventTime watermark() const {
     return host_.feeder.sources()[scope_.source].progress.watermark(scope_.slice);
   }
-  /// The oldest time at which the feature can still be read, if its changes are published up to `published`.
+  /// The oldest time at which the rows can still be read, if their changes are published up to `published`.
   EventTime horizon(std::size_t index, EventTime published) const;
-  /// The oldest time that the feature's history must keep. It is before `horizon` if released answers may be
+  /// The oldest time that their history must keep. It is before `horizon` if released answers may be
   /// read again for `corrections`.
   EventTime kept_from(std::size_t index, EventTime published) const;
   /// Where the reading of each partition stands.
@@ -46,14 +44,14 @@ class LiveSlice {
   /// While the tap is on, the slice's new rows are copied for `take_tapped_rows`.
   void set_tap(bool on) const;
   PackedRows take_tapped_rows(std::size_t index) const {
-    return parts_.tap.take(scope_.features[index], scope_.slice);
+    return parts_.tap.take(scope_.row_sets[index], scope_.slice);
   }
   /// Passes the source's rows through the filter, after the tap has copied them. Null removes the filter.
   void set_filter(std::shared_ptr<RowFilter> filter) const {
     parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));
   }
 
-  /// Makes `with` the feature's live view of the slice.
+  /// Makes `with` the row set's live view of the slice.
   void replace(std::size_t index, SliceView with, EventTime published) const;
   void raise_watermark(std::size_t partition, EventTime to) const;
 

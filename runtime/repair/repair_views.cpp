@@ -60,7 +60,7 @@ void RepairViews::roll_back(const ReplaceLive& replace_live) {
 
 void RepairViews::exchange(const ReplaceLive& replace_live) {
   for (std::size_t index = 0; index < standby_.size(); ++index) {
-    SliceView incoming = std::exchange(standby_[index], scope_.blank_view(scope_.features[index]));
+    SliceView incoming = std::exchange(standby_[index], scope_.blank_view(index));
     standby_[index].add_saved(replace_live(index, std::move(incoming)));
   }
   std::swap(live_exports_, standby_exports_);
@@ -106,8 +106,8 @@ void RepairViews::restore(const RepairRecord& record, const SavedState& saved, b
   }
   if (keeps_standby) {
     const StoredView stored = read_view(saved, standby_stream_.name(), scope_);
-    for (std::size_t index = 0; index < scope_.features.size(); ++index) {
-      SliceView& view = standby_.emplace_back(scope_.blank_view(scope_.features[index]));
+    for (std::size_t index = 0; index < scope_.row_sets.size(); ++index) {
+      SliceView& view = standby_.emplace_back(scope_.blank_view(index));
       view.add_saved(stored.saved[index]);
       view.add_all(stored.since[index]);
     }
@@ -120,16 +120,16 @@ void RepairViews::restore(const RepairRecord& record, const SavedState& saved, b
 void RepairViews::restore_exports(const RepairRecord& record, const SavedState& saved, bool keeps_standby) {
   SavedExports exports = read_exports(saved, scope_.plan().name, slice_number_, record);
   exports.read_records(saved, scope_.plan().name, slice_number_);
-  // A feature without saved progress is being rebuilt, and still needs the exports' rows. The checkpoint that
+  // A row set without saved progress is being rebuilt, and still needs the exports' rows. The checkpoint that
   // first holds its progress holds those rows too.
   std::vector<std::size_t> rebuilt;
-  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index) {
     bool has_progress = false;
-    saved.read(stream::name(stream::progress, 0, scope_.feature(index).name),
+    saved.read(stream::name(stream::progress, 0, scope_.rows(index).name),
                [&](std::string_view /*block*/) { has_progress = true; });
     if (!has_progress) rebuilt.push_back(index);
   }
-  if (rebuilt.size() == scope_.features.size()) exports.live.has_unkept_export = false;
+  if (rebuilt.size() == scope_.row_sets.size()) exports.live.has_unkept_export = false;
   export_records_unsaved_ = !keeps_standby && !exports.standby.exports.empty();
   if (keeps_standby) standby_exports_ = std::make_shared<ExportFilter>(scope_, std::move(exports.standby));
   live_exports_ = std::make_shared<ExportFilter>(scope_, std::move(exports.live), std::move(rebuilt));

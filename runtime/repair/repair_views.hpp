@@ -18,17 +18,17 @@ namespace tidegate {
 /// - The *verified* rows are the slice as the last swap left it. The next replay of the log starts from them.
 /// - The live view and the standby view each have the list of exports that they were built from.
 ///
-/// An `index` is a feature's index in the scope.
+/// An `index` is a row set's index in the scope.
 class RepairViews {
  public:
-  /// Makes `with` the live view of one feature, and returns the saved rows of the view that it replaces.
+  /// Makes `with` the live view of one row set, and returns the saved rows of the view that it replaces.
   using ReplaceLive = std::function<PackedRows(std::size_t index, SliceView with)>;
 
   /// The scope must outlive this object. `slice_number` is the slice's index among its source's repairs, and
   /// names its streams.
   RepairViews(const RepairScope& scope, std::size_t slice_number);
 
-  /// Has one element for each feature, or is empty if there is no standby view.
+  /// Has one element for each row set, or is empty if there is no standby view.
   const std::vector<SliceView>& standby() const { return standby_; }
   /// Null unless there has been a swap that still stands.
   const std::shared_ptr<const std::vector<PackedRows>>& verified_rows() const { return verified_rows_; }

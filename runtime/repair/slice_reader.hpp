@@ -4,10 +4,9 @@
 #include <memory>
 
 #include "actors/source/log_rules.hpp"
-#include "actors/source/row_maker.hpp"
 #include "actors/source/row_tap.hpp"
+#include "actors/source/source_schema.hpp"
 #include "actors/source/trigger_dedup.hpp"
-#include "actors/source/trigger_maker.hpp"
 #include "connectors/partition_reader.hpp"
 #include "runtime/repair/report.hpp"
 #include "runtime/repair/scope.hpp"
@@ -27,7 +26,7 @@ class SliceReader {
     std::int64_t first = 0;
     std::int64_t last = 0;
   };
-  /// Receives a feature's index in the scope, a row of that feature and, for an export, the record's text.
+  /// Receives a row set's index in the scope, one of its rows and, for an export, the record's text.
   using RowCallback = std::function<void(std::size_t, const RowView&, std::string_view)>;
 
   /// Without a range, it reads a file of an export to its end. The scope must outlive this object.
@@ -45,25 +44,28 @@ class SliceReader {
 
  private:
   struct Trigger {
-    TriggerMaker maker;
+    const TriggerMaker& maker;
     std::unique_ptr<TriggerDedup> dedup;  ///< Null unless it keeps resent records out of the features.
     bool matches = false;                 ///< Whether the current record is such a trigger.
   };
 
   /// Returns nothing if the record makes rows. Otherwise it returns why the record is rejected, or an empty
   /// string for a repeat.
-  std::optional<std::string_view> apply_rules(const Frame& frame, Record& record);
-  /// Turns a record into rows. Returns why the record is rejected, or an empty string if it is not.
-  std::string_view accept(const Frame& frame, const Bytes& bytes, ReplayCounts& counts);
+  std::optional<std::string_view> apply_rules(SourceBatch& batch, std::size_t row);
+  /// Adds a record that makes rows to `rows`. Returns why the record is rejected, or an empty string if it is
+  /// not.
+  std::string_view accept(SourceBatch& batch, std::size_t row, Selection& rows, ReplayCounts& counts);
 
   const RepairScope& scope_;
   std::unique_ptr<PartitionReader> reader_;
   std::optional<PartitionRange> range_;
   ArrivalTime date_;
   SourcePlan source_;
-  RecordReader records_;
+  SourceSchema schema_;
+  RecordDecoder decoder_;
   LogRules rules_;
-  std::vector<RowMaker> makers_;
+  std::string fault_;
+  Bytes spare_;
   std::vector<Trigger> triggers_;
   SliceLogPosition reached_;
   // These two advance only when the log is read, because an export is in no order.

@@ -148,7 +148,7 @@ void SliceRepair::isolate_publisher() {
 }
 
 void SliceRepair::launch_replay(SliceReplay::Job job) {
-  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index) {
     job.live.push_back(live_.rows(index));
     job.horizons.push_back(live_.kept_from(index, published()));
   }
@@ -191,21 +191,20 @@ void SliceRepair::stage(SliceReplay::Result result) {
   std::erase_if(raised_watermarks_, [&](const auto& reached) {
     return reached.second <= positions_at_start_[reached.first].watermark;
   });
-  std::vector<SliceView> view;
+
   std::vector<FeatureReport> reports;
   std::vector<AggregateHazards> hazards;
   duplicate_keys_.clear();
   for (SliceReplay::Staged& staged : result.features) {
-    view.push_back(std::move(staged.view));
     reports.push_back(std::move(staged.report));
     hazards.push_back(staged.hazards);
     duplicate_keys_.push_back(std::move(staged.duplicate_keys));
   }
-  views_.stage(std::move(view), std::move(result.exports));
+  views_.stage(std::move(result.views), std::move(result.exports));
   catch_up_standby();
   for (std::size_t index = 0; index < views_.standby().size(); ++index) {
     if (views_.standby()[index].table() != nullptr)
-      views_.add_later_deletes(index, *live_.feature_parts(index).table);
+      views_.add_later_deletes(index, *live_.parts(index).table);
   }
   lifecycle_.stage(compare_features(std::move(reports)), std::move(hazards), !raised_watermarks_.empty());
 }
@@ -240,7 +239,7 @@ void SliceRepair::drop_standby() {
 void SliceRepair::abandon() {
   replay_.reset();
   // After a restart the tap may not be open yet, and every key counts as stale anyway.
-  for (std::size_t index = 0; !stores_.is_all_stale() && index < scope_.features.size(); ++index)
+  for (std::size_t index = 0; !stores_.is_all_stale() && index < scope_.row_sets.size(); ++index)
     stores_.note_held_back(index, live_.take_tapped_rows(index));
   drop_standby();
   resume_publishing();

@@ -64,9 +64,10 @@ bool SliceReplay::step() {
 }
 
 void SliceReplay::open() {
-  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
-    Coverage& coverage = coverages_.emplace_back(scope_.topology, scope_.features[index], job_.extent);
-    SliceView& view = result_.features.emplace_back(Staged{scope_.blank_view(scope_.features[index])}).view;
+  result_.features.resize(scope_.features.size());
+  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index) {
+    Coverage& coverage = coverages_.emplace_back(scope_.topology, scope_.row_sets[index], job_.extent);
+    SliceView& view = result_.views.emplace_back(scope_.blank_view(index));
     // Unless the whole log is replayed, no rows may be pruned or folded before the live ones are merged in.
     if (job_.extent == Coverage::Extent::log) view.set_horizon(job_.horizons[index]);
     if (!job_.verified) continue;
@@ -110,7 +111,7 @@ void SliceReplay::open_log(ReadOptions options) {
     }
   }
   if (!job_.keeps_exports) return;
-  std::vector<std::size_t> rebuilt(job_.verified ? 0 : scope_.features.size());
+  std::vector<std::size_t> rebuilt(job_.verified ? 0 : scope_.row_sets.size());
   std::iota(rebuilt.begin(), rebuilt.end(), 0);
   filter_ = std::make_unique<ExportFilter>(scope_, std::move(exports), std::move(rebuilt));
 }
@@ -123,10 +124,10 @@ bool SliceReplay::read_some() {
     // A kept export may be older than the source's present `slice`.
     if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
     coverages_[index].note(row, record);
-    result_.features[index].view.add(row);
+    result_.views[index].add(row);
   };
   const bool got_some = reader.done() || reader.read(chunk_bytes, now, filter_.get(), take);
-  for (Staged& staged : result_.features) staged.view.finish_adding();
+  for (SliceView& view : result_.views) view.finish_adding();
   if (reader.done()) {
     if (const auto& range = reader.range())
       result_.watermarks.emplace_back(range->partition, reader.watermark());
@@ -151,16 +152,21 @@ void SliceReplay::merge() {
   }
   // A replay of the whole log leaves nothing of an export that was not kept.
   if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept_export = false;
+  for (std::size_t rows = 0; rows < scope_.row_sets.size(); ++rows) merge_row_set(rows);
+}
+
+void SliceReplay::merge_row_set(std::size_t rows) {
+  const Coverage coverage = std::move(coverages_[rows]);
+  const PackedRows live = std::exchange(job_.live[rows], {});
+  const Coverage::Outcome outcome = coverage.merge(live, result_.views[rows], scope_.blank_view(rows));
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    if (scope_.rows_of(index) != rows) continue;
     Staged& staged = result_.features[index];
-    const Coverage coverage = std::move(coverages_[index]);
-    const Coverage::Outcome outcome =
-        coverage.merge(std::exchange(job_.live[index], {}), job_.horizons[index], staged.view,
-                       scope_.blank_view(scope_.features[index]));
-    staged.report = {.name = scope_.feature(index).name,
-                     .missing = outcome.missing,
-                     .kept_live = outcome.kept_live,
-                     .replayed_newest = coverage.newest()};
+    staged.report = {
+        .name = scope_.feature(index).name,
+        .missing = coverage.count_missing(live, view_at(scope_.feature(index), job_.horizons[rows]).first),
+        .kept_live = outcome.kept_live,
+        .replayed_newest = coverage.newest()};
     for (const auto& [entity, key] : coverage.duplicates()) staged.duplicate_keys.push_back(key);
     staged.hazards.unmergeable_keys = outcome.unmergeable;
   }
@@ -170,17 +176,14 @@ void SliceReplay::merge() {
 void SliceReplay::cover_filtered_out_records() {
   Plan plan = scope_.detached->plan;
   for (FeaturePlan& feature : plan.features) feature.where.clear();
-  const Topology unfiltered(std::move(plan), {.shards = 1});
-  for (std::size_t index = 0; index < scope_.features.size(); ++index) {
-    if (scope_.feature(index).where.empty()) continue;
-    for_each_chunk(exported_, [&](const Chunk& chunk) {
-      for_each_row(unfiltered, scope_.source, {&scope_.features[index], 1}, chunk,
-                   [&](std::size_t /*index*/, RowView row) {
-                     row.stamp.foreign = true;
-                     coverages_[index].note(row);
-                   });
+  const Topology unfiltered(std::move(plan),
+                            {.shards = 1, .saved_row_sets = scope_.topology.describe_row_sets()});
+  for_each_chunk(exported_, [&](const Chunk& chunk) {
+    for_each_row(unfiltered, scope_.source, chunk, [&](std::size_t index, RowView row) {
+      row.stamp.foreign = true;
+      if (!scope_.topology.first_feature(scope_.rows(index)).where.empty()) coverages_[index].note(row);
     });
-  }
+  });
 }
 
 void SliceReplay::keep_export() {
@@ -189,8 +192,9 @@ void SliceReplay::keep_export() {
                   .last_replaceable = job_.positions};
   ExportAudit audit(scope_, exported_, kept.partial);
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+    const std::size_t rows = scope_.rows_of(index);
     result_.features[index].hazards =
-        audit.check(index, job_.live[index], coverages_[index], job_.horizons[index], job_.watermark);
+        audit.check(index, job_.live[rows], coverages_[rows], job_.horizons[rows], job_.watermark);
     EntityRule rule = EntityRule::of(scope_.feature(index));
     if (std::ranges::count(kept.rules, rule) == 0) kept.rules.push_back(std::move(rule));
   }
@@ -232,6 +236,7 @@ void SliceReplay::supersede_exports() {
 void SliceReplay::compare_store_batch() {
   const FeaturePlan& feature = scope_.feature(features_compared_);
   Staged& staged = result_.features[features_compared_];
+  const std::size_t rows = scope_.rows_of(features_compared_);
   if (!feature.publish || !feature.publish->store) {
     ++features_compared_;
     return;
@@ -239,11 +244,11 @@ void SliceReplay::compare_store_batch() {
   if (!sync_) {
     store_ = std::make_unique<StoreWriter>(feature, *feature.publish->store, nullptr);
     sync_ = std::make_unique<StoreSync>(scope_.topology, scope_.features[features_compared_]);
-    for (const auto& shard : staged.view.shards()) sync_->add_keys(*shard);
+    for (const auto& shard : result_.views[rows].shards()) sync_->add_keys(*shard);
   }
   const StoreSync::CurrentSlice current{
-      [&](std::string_view key) -> History& { return staged.view.history_of(key); },
-      job_.horizons[features_compared_], job_.watermark};
+      [&](std::string_view key) -> History& { return result_.views[rows].history_of(key); },
+      job_.horizons[rows], job_.watermark};
   staged.report.store_differing =
       staged.report.store_differing.value_or(0) + sync_->count_some(*store_, current).differing;
   if (!sync_->done()) return;

@@ -21,7 +21,7 @@ namespace tidegate {
 class SliceReplay {
  public:
   /// Everything that a replay needs from the node, taken at one instant with the gate drained. `verified`,
-  /// `live` and `horizons` have one element for each feature of the scope.
+  /// `live` and `horizons` have one element for each row set of the scope.
   struct Job {
     Coverage::Extent extent = Coverage::Extent::log;
     std::vector<std::string> files;   ///< An export's files. If there are none, the log is read.
@@ -40,12 +40,12 @@ class SliceReplay {
   };
   /// The result for one feature.
   struct Staged {
-    SliceView view;
     FeatureReport report;
     std::vector<std::string> duplicate_keys;
     AggregateHazards hazards;
   };
   struct Result {
+    std::vector<SliceView> views;  ///< For each row set.
     std::vector<Staged> features;
     /// The watermark reached in each partition that was read.
     std::vector<std::pair<std::size_t, EventTime>> watermarks;
@@ -71,6 +71,7 @@ class SliceReplay {
   bool read_some();
   void open_log(ReadOptions options);
   void merge();
+  void merge_row_set(std::size_t rows);
   void cover_filtered_out_records();
   void keep_export();
   void supersede_exports();

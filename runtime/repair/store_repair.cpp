@@ -1,15 +1,19 @@
 #include "runtime/repair/store_repair.hpp"
 
+#include "actors/feature/row_set_shard.hpp"
 #include "base/log.hpp"
 #include "connectors/redis/stores.hpp"
 #include "storage/history/store_feed.hpp"
 
 namespace tidegate {
 
-void StoreRepair::note_held_back(std::size_t index, const PackedRows& rows) {
-  const FeaturePlan& feature = live_.scope().feature(index);
-  if (!publishes_at_once(feature) || !forgets(feature)) return;
-  rows.for_each([&](const RowView& row) { held_back_[index].emplace(row.key); });
+void StoreRepair::note_held_back(std::size_t row_set, const PackedRows& rows) {
+  const RepairScope& scope = live_.scope();
+  for (std::size_t index = 0; index < scope.features.size(); ++index) {
+    const FeaturePlan& feature = scope.feature(index);
+    if (scope.rows_of(index) != row_set || !publishes_at_once(feature) || !forgets(feature)) continue;
+    rows.for_each([&](const RowView& row) { held_back_[index].emplace(row.key); });
+  }
 }
 
 void StoreRepair::begin(const std::vector<SliceView>& standby) {
@@ -21,10 +25,10 @@ void StoreRepair::begin(const std::vector<SliceView>& standby) {
     if (host_.stores.store_writer(scope.features[index]) == nullptr) continue;
     StoreSync& sync =
         pending_.emplace_back(PendingFeature{index, {scope.topology, scope.features[index]}}).sync;
-    for (const FeatureShard* shard : live_.feature_parts(index).shards)
-      sync.add_keys(shard->slice(scope.slice));
+    for (RowSetShard* shard : live_.parts(scope.rows_of(index)).shards)
+      sync.add_keys(shard->store().slice(scope.slice));
     if (!standby.empty()) {
-      for (const auto& shard : standby[index].shards()) sync.add_keys(*shard);
+      for (const auto& shard : standby[scope.rows_of(index)].shards()) sync.add_keys(*shard);
     }
     sync.mark_stale(std::exchange(held_back_[index], {}));
     if (all_stale_) sync.mark_all_stale();
@@ -36,10 +40,10 @@ void StoreRepair::begin(const std::vector<SliceView>& standby) {
 StoreSync::Counts StoreRepair::write_batch(const std::vector<SliceView>& standby) {
   const std::size_t index = pending_.front().index;
   StoreSync& sync = pending_.front().sync;
+  const std::size_t rows = live_.scope().rows_of(index);
   const StoreSync::CurrentSlice current{
-      [&](std::string_view key) -> History& { return live_.history_of(index, key); },
-      live_.horizon(index, live_.watermark()), live_.watermark(),
-      standby.empty() ? nullptr : &standby[index]};
+      [&](std::string_view key) -> History& { return live_.history_of(rows, key); },
+      live_.horizon(rows, live_.watermark()), live_.watermark(), standby.empty() ? nullptr : &standby[rows]};
   StoreSync::Counts counts;
   try {
     counts = sync.write_some(*host_.stores.store_writer(live_.scope().features[index]), current);

@@ -20,7 +20,8 @@ class StoreRepair {
       : host_(host), live_(live), held_back_(live.scope().features.size()) {}
 
   /// Remembers the keys of rows that arrived while the publisher was isolated, and that the store has missed.
-  void note_held_back(std::size_t index, const PackedRows& rows);
+  /// `row_set` is an index in the scope.
+  void note_held_back(std::size_t row_set, const PackedRows& rows);
   /// Says that it is unknown what the stores have missed, as after a restart. Any key may then be stale.
   void mark_all_stale() { all_stale_ = true; }
   bool is_all_stale() const { return all_stale_; }

@@ -3,7 +3,8 @@
 namespace tidegate {
 
 StoreSync::StoreSync(const Topology& topology, std::size_t feature)
-    : feature_(topology.plan.features[feature]),
+    : number_(feature),
+      feature_(topology.plan.features[feature]),
       shape_(topology.features[feature].shape),
       records_(topology, feature, {}) {}
 
@@ -36,7 +37,7 @@ StoreSync::ExpectedValue StoreSync::expected_value(const std::string& key, Histo
   // An expired value is not compared, because one view may have pruned it and the other not yet.
   if ((feature_.tumble ? view.first : time) < view_at(feature_, current.horizon).first) return wanted;
   Bytes values;
-  const bool has_rows = history.read(hash, key, view, values).finite();
+  const bool has_rows = history.read_json(number_, hash, key, view, values).finite();
   if (feature_.tumble && !has_rows) return wanted;
   wanted.value = {time,
                   key,
@@ -52,7 +53,8 @@ StoreSync::Counts StoreSync::step(StoreWriter& store, const CurrentSlice& curren
   constexpr std::size_t keys_at_once = 256;
   const std::size_t left = keys_.size() - std::min(keys_.size(), keys_at_once);
   std::vector<std::pair<ExpectedValue, ExpectedValue>> values;  // Now, and in the replaced view.
-  std::vector<Bytes> lines;
+  std::vector<ValueChange> changes;
+  OutputBatch wanted;
   for (std::size_t index = left; index < keys_.size(); ++index) {
     const std::string& key = keys_[index];
     ExpectedValue now = expected_value(key, current.history(key), current);
@@ -60,16 +62,16 @@ StoreSync::Counts StoreSync::step(StoreWriter& store, const CurrentSlice& curren
         current.replaced != nullptr ? expected_value(key, current.replaced->history_of(key), current) : now;
     if (!now.value.time.finite() && !before.value.time.finite()) continue;
     const ValueChange removal{before.value.time, key, {}, {}, before.value.revision};
-    records_.write_for_store(now.value.time.finite() ? now.value : removal, lines.emplace_back());
+    records_.write_for_store(changes.emplace_back(now.value.time.finite() ? now.value : removal), wanted);
     values.emplace_back(std::move(now), std::move(before));
   }
 
   Counts counts;
-  Bytes to_write;
-  Bytes to_notify;
+  OutputBatch to_write;
+  OutputBatch to_notify;
   std::vector<StoreWriter::Withdrawal> withdrawals;
   const std::vector<StoreWriter::ComparedValue> stored =
-      lines.empty() ? std::vector<StoreWriter::ComparedValue>() : store.compare(lines);
+      wanted.empty() ? std::vector<StoreWriter::ComparedValue>() : store.compare(wanted);
   for (std::size_t index = 0; index < stored.size(); ++index) {
     const StoreWriter::ComparedValue& held = stored[index];
     const auto& [now, before] = values[index];
@@ -78,7 +80,7 @@ StoreSync::Counts StoreSync::step(StoreWriter& store, const CurrentSlice& curren
     const bool is_trusted = !now.exact && held.version == version && now.value.after == before.value.after &&
                             !all_stale_ && !stale_keys_.contains(now.value.key);
     if (held.is_absent ? now.value.after.empty() : (held.is_same && !is_gone) || is_trusted) {
-      if (all_stale_ && held.is_same) to_notify.append(lines[index].view());
+      if (all_stale_ && held.is_same) records_.write_for_store(changes[index], to_notify);
       continue;
     }
     const bool is_guarded = is_gone || held.version > version;
@@ -89,12 +91,12 @@ StoreSync::Counts StoreSync::step(StoreWriter& store, const CurrentSlice& curren
     }
     ++counts.differing;
     if (is_guarded) withdrawals.push_back({now.value.key, held.version, is_gone});
-    (is_gone ? to_notify : to_write).append(lines[index].view());
+    records_.write_for_store(changes[index], is_gone ? to_notify : to_write);
   }
   if (writes) {
     store.withdraw(withdrawals);
-    if (!to_write.empty()) store.write(to_write.view());
-    if (!to_notify.empty()) store.notify(to_notify.view());
+    if (!to_write.empty()) store.write(std::move(to_write));
+    if (!to_notify.empty()) store.notify(std::move(to_notify));
   }
   keys_.resize(left);
   return counts;

@@ -52,6 +52,7 @@ class StoreSync {
   ExpectedValue expected_value(const std::string& key, History& history, const CurrentSlice& current) const;
   Counts step(StoreWriter& store, const CurrentSlice& current, bool writes);
 
+  std::size_t number_;
   const FeaturePlan& feature_;
   HistoryShape shape_;
   ChangeMerger records_;

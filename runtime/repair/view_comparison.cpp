@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "actors/feature/row_set_shard.hpp"
 #include "base/display_text.hpp"
 #include "runtime/repair/comparison.hpp"
 #include "runtime/repair/request.hpp"
@@ -12,7 +13,8 @@ namespace tidegate {
 namespace {
 
 HistoryComparison comparison_for(const LiveSlice& live, std::size_t index) {
-  return {live.scope().topology, live.scope().features[index], live.horizon(index, live.watermark())};
+  return {live.scope().topology, live.scope().features[index],
+          live.horizon(live.scope().rows_of(index), live.watermark())};
 }
 
 }  // namespace
@@ -26,10 +28,12 @@ FeatureReport compare_feature(const LiveSlice& live, const std::vector<SliceView
                        .replayed_newest = replayed.replayed_newest,
                        .store_differing = replayed.store_differing};
   HistoryComparison comparison = comparison_for(live, index);
-  const std::vector<FeatureShard*>& shards = live.feature_parts(index).shards;
+  const std::size_t rows = live.scope().rows_of(index);
+  const std::vector<RowSetShard*>& shards = live.parts(rows).shards;
   for (std::size_t shard = 0; shard < shards.size(); ++shard) {
-    comparison.add_shard(shards[shard]->history(), shards[shard]->slice(live.scope().slice),
-                         *standby[index].shards()[shard], report);
+    RowStore& store = shards[shard]->store();
+    comparison.add_shard(store.history(), store.slice(live.scope().slice), *standby[rows].shards()[shard],
+                         report);
   }
   // When the correction of a key's newest row fails `where`, the key is meant to go back in time.
   if (is_export && !live.scope().feature(index).where.empty()) report.older = 0;
@@ -49,10 +53,11 @@ std::vector<KeyComparison> compare_key(const LiveSlice& live, const std::vector<
     key.append(key_text_of(field));
   }
   std::vector<KeyComparison> found;
-  for (std::size_t index = 0; index < standby.size(); ++index) {
+  for (std::size_t index = 0; index < scope.features.size(); ++index) {
     if (scope.feature(index).key.size() != fields.size()) continue;
+    const std::size_t rows = scope.rows_of(index);
     found.push_back(
-        comparison_for(live, index).of_key(key, live.history_of(index, key), standby[index].history_of(key)));
+        comparison_for(live, index).of_key(key, live.history_of(rows, key), standby[rows].history_of(key)));
   }
   if (found.empty()) {
     throw RepairUsageError(

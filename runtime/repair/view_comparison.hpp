@@ -7,7 +7,7 @@
 #include "runtime/repair/report.hpp"
 
 // Compares a slice's standby view with its live one. Drain the gate first, and give the standby view the rows
-// that the log has delivered. `standby` has one element for each feature of the scope.
+// that the log has delivered. `standby` has one element for each row set of the scope.
 namespace tidegate {
 
 /// Compares every key of the feature at `index`. `replayed` holds the counts that only the replay knows,

@@ -8,12 +8,6 @@
 namespace tidegate {
 namespace {
 
-/// `is_saved` distinguishes rows that histories saved from rows as a source makes them.
-void add_view_blocks(std::vector<Bytes>& blocks, std::size_t index, bool is_saved, const PackedRows& rows) {
-  for (const Bytes& block : rows.blocks)
-    Packer(blocks.emplace_back()).count(index).flag(is_saved).text(block.view());
-}
-
 std::size_t bytes_of(const std::vector<Bytes>& blocks) {
   std::size_t bytes = 0;
   for (const Bytes& block : blocks) bytes += block.size();
@@ -21,6 +15,11 @@ std::size_t bytes_of(const std::vector<Bytes>& blocks) {
 }
 
 }  // namespace
+
+void add_view_blocks(std::vector<Bytes>& blocks, std::size_t index, bool is_saved, const PackedRows& rows) {
+  for (const Bytes& block : rows.blocks())
+    Packer(blocks.emplace_back()).count(index).flag(is_saved).text(block.view());
+}
 
 void ViewStream::append(std::size_t index, const PackedRows& rows) {
   add_view_blocks(unsaved_blocks_, index, false, rows);
@@ -42,25 +41,25 @@ void ViewStream::save(std::span<const SliceView> view, Snapshot& snapshot) {
   if (write.replace || !write.blocks.empty()) snapshot.push_back(std::move(write));
 }
 
-StreamWrite write_view(std::string stream, std::span<const PackedRows> features) {
+StreamWrite write_view(std::string stream, std::span<const PackedRows> row_sets) {
   StreamWrite write{std::move(stream), true};
-  for (std::size_t index = 0; index < features.size(); ++index)
-    add_view_blocks(write.blocks, index, true, features[index]);
+  for (std::size_t index = 0; index < row_sets.size(); ++index)
+    add_view_blocks(write.blocks, index, true, row_sets[index]);
   return write;
 }
 
 StoredView read_view(const SavedState& saved, const std::string& stream, const RepairScope& scope) {
-  const std::size_t features = scope.features.size();
-  StoredView view{std::vector<PackedRows>(features), std::vector<PackedRows>(features)};
+  const std::size_t row_sets = scope.row_sets.size();
+  StoredView view{std::vector<PackedRows>(row_sets), std::vector<PackedRows>(row_sets)};
   saved.read(stream, [&](std::string_view block) {
     Unpacker in(block);
     const std::size_t index = in.count();
-    if (index >= features) throw Failure("the state is damaged: a repair has rows of an unknown feature");
+    if (index >= row_sets) throw Failure("the state is damaged: a repair has rows of an unknown feature");
     PackedRows& rows = (in.flag() ? view.saved : view.since)[index];
-    rows.blocks.emplace_back(in.text());
+    rows.add_block(Bytes(in.text()));
   });
-  for (std::size_t index = 0; index < features; ++index) {
-    RowCheck check(scope.plan(), scope.feature(index));
+  for (std::size_t index = 0; index < row_sets; ++index) {
+    RowCheck check(scope.topology, scope.rows(index));
     for (const PackedRows* rows : {&view.saved[index], &view.since[index]})
       rows->for_each([&](const RowView& row) { check.check_row(row); });
   }

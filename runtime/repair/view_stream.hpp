@@ -18,11 +18,11 @@ class ViewStream {
   explicit ViewStream(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
-  /// Queues rows that the view has gained. `index` is their feature's index in the scope.
+  /// Queues rows that the view has gained. `index` is their row set's index in the scope.
   void append(std::size_t index, const PackedRows& rows);
   /// Makes the next `save` write a full copy, because the view was replaced or dropped.
   void invalidate() { is_invalid_ = true; }
-  /// Adds the stream's change, if it has one. `view` has one element for each feature, or none to save no
+  /// Adds the stream's change, if it has one. `view` has one element for each row set, or none to save no
   /// view.
   void save(std::span<const SliceView> view, Snapshot& snapshot);
 
@@ -33,10 +33,13 @@ class ViewStream {
   std::size_t appendable_bytes_ = 0;  ///< How much may still be appended before the next full copy.
 };
 
-/// Replaces a stream with a view that is already packed: the saved rows of each feature.
-StreamWrite write_view(std::string stream, std::span<const PackedRows> features);
+/// `is_saved` distinguishes rows that histories saved from rows as a source makes them.
+void add_view_blocks(std::vector<Bytes>& blocks, std::size_t index, bool is_saved, const PackedRows& rows);
 
-/// The contents of a view's stream. Both vectors have one element for each feature of the scope.
+/// Replaces a stream with a view that is already packed: the saved rows of each row set.
+StreamWrite write_view(std::string stream, std::span<const PackedRows> row_sets);
+
+/// The contents of a view's stream. Both vectors have one element for each row set of the scope.
 struct StoredView {
   std::vector<PackedRows> saved;  ///< The last full copy, as histories save their rows.
   std::vector<PackedRows> since;  ///< The rows appended after it, as a source makes them.

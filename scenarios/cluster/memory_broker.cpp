@@ -25,8 +25,8 @@ void MemoryBroker::Partition::trim(std::int64_t offset) {
 }
 
 void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction& transaction) {
-  for (const Lines& lines : transaction.lines) {
-    if (outputs_[lines.output] && !lines.bytes.empty()) outputs_[lines.output]->write(lines.bytes.view());
+  for (const SharedOutput& records : transaction.lines) {
+    if (outputs_[records->output]) outputs_[records->output]->take(records);
   }
   for (std::size_t receiver = 0; receiver < transaction.shuffle_batches.size(); ++receiver) {
     std::deque<Stored>& inbox = tasks_[receiver].inbox.entries;

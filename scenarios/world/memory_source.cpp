@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {

@@ -23,18 +23,22 @@ void ExactSum::add_wide(WideInteger number) {
 
 Expansion ExactSum::whole() const {
   Expansion sum = rest_ ? *rest_ : Expansion{};
-  sum.add(Number{head_.high});
-  sum.add(Number{head_.low});
+  sum.add(Number{high_});
+  sum.add(Number{low_});
   return sum;
 }
 
-void ExactSum::append_to(Bytes& out) const {
-  double total = head_.high;
-  const double lost = two_sum(total, head_.low);
-  if (rest_ || std::abs(total) >= 0x1p53) return whole().append_to(out);
+Value ExactSum::value(Bytes& spare) const {
+  double total = high_;
+  const double lost = two_sum(total, low_);
+  if (rest_ || std::abs(total) >= 0x1p53) {
+    spare.clear();
+    whole().append_to(spare);
+    return Value::of_json(spare.view());
+  }
   const auto integer = static_cast<std::int64_t>(total);
-  if (lost == 0 && static_cast<double>(integer) == total) return append_integer(out, integer);
-  append_double(out, total);
+  return lost == 0 && static_cast<double>(integer) == total ? Value::of_integer(integer)
+                                                            : Value::of_real(total);
 }
 
 void ExactSum::unpack(Unpacker& in) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <memory>
 
+#include "base/value.hpp"
 #include "storage/aggregate/expansion.hpp"
 
 namespace tidegate {
@@ -11,50 +12,39 @@ namespace tidegate {
 /// Two doubles hold everyday sums exactly; whatever they would lose goes into an expansion.
 class ExactSum {
  public:
-  /// The two doubles, for a loop to keep in registers.
-  struct Head {
-    double high = 0;
-    double low = 0;
-  };
-
-  void add(Number number) { add(head_, number); }
-  /// `head` stands in for this sum's own, from `head()` until `set_head`.
-  [[gnu::always_inline]] void add(Head& head, Number number) {
+  void add(Number number) {
     if (number.rest != 0 || std::abs(number.nearest) >= exact_digits_below) return spill(number);
-    add_term(head, number.nearest);
+    add_term(number.nearest);
   }
   void add_wide(WideInteger number);
-  Head head() const { return head_; }
-  void set_head(Head head) { head_ = head; }
+  /// Whether nothing has been added, or all that was has cancelled out.
+  bool is_zero() const { return high_ == 0 && low_ == 0 && !rest_; }
 
   void add(const ExactSum& other) {
-    add_term(head_, other.head_.high);
-    if (other.head_.low != 0) add_term(head_, other.head_.low);
+    add_term(other.high_);
+    if (other.low_ != 0) add_term(other.low_);
     if (other.rest_) spill(*other.rest_);
-  }
-  void clear() {
-    head_ = {};
-    rest_.reset();
   }
 
   /// The nearest double; infinite if the sum is out of range.
-  double rounded() const { return rest_ ? whole().rounded() : head_.high + head_.low; }
+  double rounded() const { return rest_ ? whole().rounded() : high_ + low_; }
   /// A whole sum with all its digits, any other rounded.
-  void append_to(Bytes& out) const;
+  Value value(Bytes& spare) const;
 
   void pack(Packer& out) const { whole().pack(out); }
   void unpack(Unpacker& in);
 
  private:
-  [[gnu::always_inline]] void add_term(Head& head, double term) {
-    const double lost = two_sum(head.high, term);
-    if (const double lost_again = two_sum(head.low, lost); lost_again != 0) spill({lost_again});
+  [[gnu::always_inline]] void add_term(double term) {
+    const double lost = two_sum(high_, term);
+    if (const double lost_again = two_sum(low_, lost); lost_again != 0) spill({lost_again});
   }
   [[gnu::cold]] void spill(Number number);
   [[gnu::cold]] void spill(const Expansion& more);
   Expansion whole() const;
 
-  Head head_;
+  double high_ = 0;
+  double low_ = 0;
   std::unique_ptr<Expansion> rest_;
 };
 

@@ -26,7 +26,6 @@ class RowBlock {
   struct Notes {
     std::uint32_t unsorted : 31 = 0;  ///< How many marks at the end are not in their places yet.
     bool listed : 1 = false;
-    std::uint32_t overflow = 0;  ///< The number of what is kept elsewhere for this key.
   };
 
   RowBlock() = default;
@@ -79,18 +78,24 @@ class RowBlock {
   /// Gives memory back if most of it is unused.
   void shrink();
 
-  /// Fetches all of a small block, without waiting for any of it.
+  /// Fetches all of a small block, without waiting for any of it. The block may be empty.
   void prefetch_start() const {
-    for (std::size_t line = 0; line < small_size; line += cache_line) __builtin_prefetch(start() + line);
+    prefetch_bytes(header_ ? static_cast<const void*>(start()) : this, small_size);
   }
-  /// Fetches the newest rows of a larger one.
-  void prefetch_rest() const {
-    if (header_->capacity < small_size - cache_line / 2) return;
-    __builtin_prefetch(start() + marks_end() - sizeof(Mark) * (header_->count / 3));
-    __builtin_prefetch(start() + marks_end());
-    __builtin_prefetch(start() + header_->rows_begin - cache_line / 2);
-    __builtin_prefetch(start() + header_->rows_begin + cache_line / 2);
-    __builtin_prefetch(start() + header_->rows_begin + 3 * cache_line / 2);
+  /// Fetches the room for the next row of a larger one.
+  void prefetch_for_add() const {
+    prefetch_line(start() + marks_end() - sizeof(Mark));
+    prefetch_line(start() + marks_end() + sizeof(Mark) - 1);
+    prefetch_line(start() + header_->rows_begin - sizeof(Mark));
+  }
+  /// Fetches its newest rows.
+  void prefetch_for_read() const {
+    if (capacity() < small_size - cache_line / 2) return;
+    constexpr std::size_t most = 6 * cache_line;
+    const std::size_t marks = std::min(most, header_->count * sizeof(Mark));
+    prefetch_bytes(start() + marks_end() - marks, marks + cache_line - 1);
+    prefetch_bytes(start() + header_->rows_begin,
+                   std::min(most, capacity() - header_->rows_begin) + cache_line - 1);
   }
 
  private:

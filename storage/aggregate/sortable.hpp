@@ -39,6 +39,8 @@ class SortableBounds {
   const Range& of(SortableKind kind) const { return ranges_[static_cast<std::size_t>(kind)]; }
 
   void add(std::string_view sortable) { widen(1, sortable, sortable); }
+  /// Adds `count` values of one kind, by their bounds.
+  void widen(std::int64_t count, std::string_view least, std::string_view greatest);
   void merge(const SortableBounds& other);
 
   void pack(Packer& out) const;
@@ -46,8 +48,6 @@ class SortableBounds {
   void unpack(Unpacker& in, std::int64_t most);
 
  private:
-  void widen(std::int64_t count, std::string_view least, std::string_view greatest);
-
   std::array<Range, 3> ranges_;
 };
 

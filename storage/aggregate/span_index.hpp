@@ -25,11 +25,11 @@ class SpanIndex {
 
  private:
   struct Level {
-    SummaryTree by_first{true};
-    SummaryTree by_last{true};
+    SummaryTree by_first;
+    SummaryTree by_last;
   };
 
-  SummaryTree endless_{true};
+  SummaryTree endless_;
   std::map<int, Level> levels_;
 };
 

@@ -15,11 +15,14 @@ using Mark = RowBlock::Mark;
 
 constexpr std::size_t max_rows = 32;
 constexpr std::size_t max_children = 10;
-/// In a tagged tree, a row starts with its tag and its own time.
+/// A row starts with its tag and its own time.
 constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(EventTime);
 
-EventTime own_time(std::string_view tagged_row) {
-  return load<EventTime>(tagged_row.data() + sizeof(std::uint64_t));
+void add_rows(Summary& summary, const RowBlock& rows, std::span<const Mark> marks) {
+  for (const Mark& mark : marks) {
+    const std::string_view row = rows.bytes(mark);
+    summary.add(load<EventTime>(row.data() + sizeof(std::uint64_t)), row.substr(prefix_size));
+  }
 }
 
 }  // namespace
@@ -36,12 +39,12 @@ void SummaryTree::set_bounds(Node& branch) {
 }
 
 SummaryTree::Place SummaryTree::place_of(const RowBlock& rows, const Mark& mark) const {
-  return {mark.time, tagged_ ? load<std::uint64_t>(rows.bytes(mark).data()) : 0};
+  return {mark.time, load<std::uint64_t>(rows.bytes(mark).data())};
 }
 
 std::size_t SummaryTree::count_up_to(const RowBlock& rows, Place place) const {
   std::size_t count = rows.count_up_to(place.time);
-  while (tagged_ && count > 0 && place < place_of(rows, rows.marks()[count - 1])) --count;
+  while (count > 0 && place < place_of(rows, rows.marks()[count - 1])) --count;
   return count;
 }
 
@@ -75,11 +78,11 @@ bool SummaryTree::add_below(Node& node, Place place, EventTime time, std::string
     if (add_below(*child, place, time, cells)) node.children.insert(child + 1, split(*child, place));
     return node.children.size() > max_children;
   }
-  const std::size_t size = cells.size() + (tagged_ ? prefix_size : 0);
+  const std::size_t size = cells.size() + prefix_size;
   if (!node.rows) node.rows = RowBlock({}, size, 2);
   if (!node.rows.has_room(size)) node.rows.make_room(size);
   char* out = node.rows.insert(count_up_to(node.rows, place), place.time, size);
-  if (tagged_) out = store(store(out, place.tag), time);
+  out = store(store(out, place.tag), time);
   copy_text(out, cells);
   return node.rows.marks().size() > max_rows;
 }
@@ -126,66 +129,19 @@ void SummaryTree::erase_below(Node& node, Place place) {
   if (!child->rows && child->children.empty()) node.children.erase(child);
 }
 
-std::size_t SummaryTree::drop_up_to(EventTime time, const Visitor& visit) {
-  if (empty() || time < root_.least.time) return 0;
-  const std::size_t count = drop_below(root_, time, visit);
-  size_ -= count;
-  lower_root();
-  return count;
-}
-
-std::size_t SummaryTree::drop_below(Node& node, EventTime time, const Visitor& visit) {
-  node.summary.reset();
-  if (node.children.empty()) {
-    const std::size_t count = node.rows.count_up_to(time);
-    for (const Mark& mark : node.rows.marks().first(visit ? count : 0))
-      visit(mark.time, node.rows.bytes(mark));
-    node.rows.drop(0, count);
-    if (node.rows.marks().empty()) {
-      node.rows = {};
-    } else {
-      node.least = place_of(node.rows, node.rows.marks().front());
-    }
-    return count;
-  }
-  std::size_t count = 0;
-  while (!node.children.empty() && node.children.front().least.time <= time) {
-    Node& child = node.children.front();
-    count += drop_below(child, time, visit);
-    if (child.rows || !child.children.empty()) break;
-    node.children.erase(node.children.begin());
-  }
-  if (!node.children.empty()) set_bounds(node);
-  return count;
-}
-
 void SummaryTree::lower_root() {
   while (root_.children.size() == 1) {
-    Node only = std::move(root_.children.front());
-    root_ = std::move(only);
+    std::vector<Node> only = std::move(root_.children);
+    root_ = std::move(only.front());
   }
   if (empty()) root_ = {};
 }
 
-void SummaryTree::visit_all(const Node& node, const Visitor& visit) const {
-  for (const Node& child : node.children) visit_all(child, visit);
-  if (!node.rows) return;
-  for (const Mark& mark : node.rows.marks()) visit(mark.time, node.rows.bytes(mark));
-}
-
-const Summary& SummaryTree::summary_of(Node& node, const std::vector<Column>& columns) {
+const Summary& SummaryTree::summary_of(Node& node, const Aggregator& aggregator) {
   if (node.summary) return *node.summary;
-  Summary& summary = node.summary.emplace(columns.size());
-  for (Node& child : node.children) summary.merge(summary_of(child, columns));
-  if (!node.rows) return summary;
-  if (!tagged_) {
-    summary.add(node.rows, node.rows.marks(), columns);
-    return summary;
-  }
-  for (const Mark& mark : node.rows.marks()) {
-    const std::string_view row = node.rows.bytes(mark);
-    summary.add(own_time(row), row.substr(prefix_size), columns);
-  }
+  Summary& summary = node.summary.emplace(aggregator.make_summary());
+  for (Node& child : node.children) summary.merge(summary_of(child, aggregator));
+  if (node.rows) add_rows(summary, node.rows, node.rows.marks());
   return summary;
 }
 
@@ -194,20 +150,13 @@ void SummaryTree::fold(EventTime first, EventTime last, Aggregator& aggregator) 
 }
 
 void SummaryTree::fold_below(Node& node, EventTime first, EventTime last, Aggregator& aggregator) {
-  if (node.rows && !tagged_) return aggregator.add(node.rows, first, last);
-  if (node.rows) {
-    for (const Mark& mark : node.rows.between(first, last)) {
-      const std::string_view row = node.rows.bytes(mark);
-      aggregator.add(own_time(row), row.substr(prefix_size));
-    }
-    return;
-  }
-  prefetch_all(std::span<const Node>(node.children));
+  if (node.rows) return add_rows(aggregator.total(), node.rows, node.rows.between(first, last));
+  prefetch_all(node.children);
   for (Node& child : node.children) {
     if (child.least.time > last) break;
     if (child.newest < first) continue;
     if (first <= child.least.time && child.newest <= last && !aggregator.needs_rows()) {
-      aggregator.add(child.summary ? *child.summary : summary_of(child, aggregator.columns()));
+      aggregator.total().merge(summary_of(child, aggregator));
     } else {
       fold_below(child, first, last, aggregator);
     }

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "storage/aggregate/aggregator.hpp"
 #include "storage/aggregate/row_block.hpp"
-#include "storage/aggregate/summary.hpp"
 
 namespace tidegate {
 
@@ -15,28 +15,18 @@ namespace tidegate {
 /// them changes. Adding, removing and folding any range cost the logarithm of its size, in any order.
 class SummaryTree {
  public:
-  /// A row's place. Tags tell rows of one time apart, where they are to be erased.
+  /// A row's place. Tags tell rows of one time apart.
   struct Place {
     EventTime time;
     std::uint64_t tag = 0;
     friend auto operator<=>(const Place&, const Place&) = default;
   };
-  using Visitor = std::function<void(EventTime time, std::string_view cells)>;
-
-  /// In a tagged tree, a row's own time may be another than that of its place.
-  explicit SummaryTree(bool tagged = false) : tagged_(tagged) {}
-
   bool empty() const { return size_ == 0; }
-  std::size_t size() const { return size_; }
-  /// No row's place is later.
-  EventTime newest() const { return root_.newest; }
 
+  /// The row's own time may be another than that of its place.
   void add(Place place, EventTime time, std::string_view cells);
   /// The row must be there.
   void erase(Place place);
-  /// Returns how many rows went. Shows each to `visit`, if that is set.
-  std::size_t drop_up_to(EventTime time, const Visitor& visit);
-  void for_each(const Visitor& visit) const { visit_all(root_, visit); }
 
   /// Adds the rows whose places are from `first` to `last`.
   void fold(EventTime first, EventTime last, Aggregator& aggregator);
@@ -61,13 +51,10 @@ class SummaryTree {
   /// Returns the later part.
   Node split(Node& node, Place added) const;
   void erase_below(Node& node, Place place);
-  std::size_t drop_below(Node& node, EventTime time, const Visitor& visit);
   void lower_root();
-  void visit_all(const Node& node, const Visitor& visit) const;
-  const Summary& summary_of(Node& node, const std::vector<Column>& columns);
+  const Summary& summary_of(Node& node, const Aggregator& aggregator);
   void fold_below(Node& node, EventTime first, EventTime last, Aggregator& aggregator);
 
-  bool tagged_;
   std::size_t size_ = 0;
   Node root_;
 };

@@ -73,17 +73,25 @@ void write_totals(lmdb::Transaction& transaction, Totals totals) {
   put(transaction, totals_key, body.view());
 }
 
-}  // namespace
-
-void initialise(lmdb::Transaction& transaction) {
+void write_format(lmdb::Transaction& transaction) {
   Bytes body;
   Packer(body).count(format);
   put(transaction, format_key, body.view());
+}
+
+}  // namespace
+
+std::uint64_t stored_format(const lmdb::Transaction& transaction) {
+  return Unpacker(checked_body(format_key, transaction.get(format_key))).count();
+}
+
+void initialise(lmdb::Transaction& transaction) {
+  write_format(transaction);
   write_totals(transaction, {});
 }
 
 void verify(const lmdb::Transaction& transaction) {
-  const std::uint64_t written = Unpacker(checked_body(format_key, transaction.get(format_key))).count();
+  const std::uint64_t written = stored_format(transaction);
   if (written > format) {
     throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}",
                               written, format));
@@ -125,6 +133,8 @@ void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
   Totals totals = read_totals(transaction);
   const std::uint64_t first_new = totals.next_number;
   for (const StreamWrite& change : snapshot) {
+    // A state that is upgraded gets this stream and its new number in one transaction.
+    if (change.stream == stream::row_sets) write_format(transaction);
     const std::string prefix = change.stream + '\0';
     if (change.replace) {
       std::vector<std::string> keys;

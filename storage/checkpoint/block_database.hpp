@@ -11,7 +11,7 @@
 // How streams of blocks are laid out as LMDB entries; docs/state-format.md describes it.
 namespace tidegate::blocks {
 
-inline constexpr std::uint64_t format = 1;
+inline constexpr std::uint64_t format = 2;
 
 struct StreamSize {
   std::uint64_t blocks = 0;
@@ -22,6 +22,9 @@ struct StreamSize {
 void initialise(lmdb::Transaction& transaction);
 /// Throws a Failure if anything is not as it was written. Its message is meant to follow "the state in DIR".
 void verify(const lmdb::Transaction& transaction);
+
+/// The format that the file was last written in.
+std::uint64_t stored_format(const lmdb::Transaction& transaction);
 
 std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction);
 void read(const lmdb::Transaction& transaction, const std::string& stream,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
 #include "base/pack.hpp"
 #include "plan/fingerprint.hpp"
 
@@ -20,6 +21,24 @@ void pack_map(Packer& out, const std::map<std::string, Value>& entries, Pack pac
 template <class Value, class Unpack>
 void unpack_map(Unpacker& in, std::map<std::string, Value>& entries, Unpack unpack) {
   for (auto left = in.count(); left > 0; --left) unpack(entries[std::string(in.text())]);
+}
+
+SavedRowSets read_row_sets(const SavedState& saved) {
+  SavedRowSets row_sets;
+  saved.read(std::string(stream::row_sets), [&](std::string_view block) {
+    Unpacker in(block);
+    unpack_map(in, row_sets, [&](SavedRowSet& rows) {
+      rows.name = in.text();
+      for (auto left = in.count(); left > 0; --left) {
+        const std::string_view field = in.text();
+        const std::uint64_t use = in.count();
+        if (use > static_cast<std::uint64_t>(ColumnUse::distinct))
+          throw Failure("the state is damaged: a column has an unknown use");
+        rows.columns.push_back({std::string(field), static_cast<ColumnUse>(use)});
+      }
+    });
+  });
+  return row_sets;
 }
 
 }  // namespace
@@ -96,7 +115,19 @@ std::optional<Manifest> Manifest::read(const SavedState& saved) {
       source = {in.count(), in.count(), Duration{in.integer()}};
     });
   });
+  if (found) found->row_sets = read_row_sets(saved);
   return found;
+}
+
+StreamWrite write_row_sets(const SavedRowSets& row_sets) {
+  Bytes block;
+  Packer out(block);
+  pack_map(out, row_sets, [&](const SavedRowSet& rows) {
+    out.text(rows.name).count(rows.columns.size());
+    for (const RowColumn& column : rows.columns)
+      out.text(column.field).count(static_cast<std::uint64_t>(column.use));
+  });
+  return replace_stream(std::string(stream::row_sets), std::move(block));
 }
 
 }  // namespace tidegate

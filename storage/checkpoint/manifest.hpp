@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "messages/snapshot.hpp"
+#include "plan/row_columns.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
@@ -50,6 +51,7 @@ struct Manifest {
   /// Describes a pipeline. The result has no cursors, outputs or held triggers yet.
   static Manifest describe(const Plan& plan, const GateOptions& options);
   static std::optional<Manifest> read(const SavedState& saved);
+  /// All but `row_sets`.
   StreamWrite write() const;
   /// Whether one of its features is published to a store.
   bool writes_stores() const;
@@ -76,6 +78,10 @@ struct Manifest {
   Uptime uptime;
   std::map<std::string, std::string> destinations;  ///< By name, for the outputs that have one.
   std::map<std::string, Lateness> lateness;         ///< By source.
+
+  SavedRowSets row_sets;  ///< From a stream of their own, since only a start changes them.
 };
+
+StreamWrite write_row_sets(const SavedRowSets& row_sets);
 
 }  // namespace tidegate

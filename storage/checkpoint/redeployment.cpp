@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/failure.hpp"
 #include "messages/released_answers.hpp"
 #include "messages/snapshot.hpp"
 
@@ -56,7 +57,14 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
     const std::string_view change = known ? change_of(before->second, feature) : "it is new";
     if (change.empty()) {
       items_.push_back({Outcome::kept, "feature", name});
-      keep({stream::rows, stream::progress, stream::table, stream::answers}, name);
+      const auto rows = saved.row_sets.find(name);
+      if (rows == saved.row_sets.end())
+        throw Failure("the state is damaged: it does not say where the rows of `" + name + "` are");
+      kept_row_sets_.insert(*rows);
+      keep({stream::progress, stream::rows_log, stream::rows_runs, stream::rows_run, stream::table_log,
+            stream::table_runs, stream::table_run},
+           rows->second.name);
+      keep({stream::answers}, name);
       if (feature.published) keep({stream::feed}, name);
       continue;
     }
@@ -140,7 +148,7 @@ void Redeployment::keep(std::initializer_list<std::string_view> kinds, const std
 
 bool Redeployment::keeps_stream(std::string_view name) const {
   const auto [kind, owner] = stream::split(name);
-  return kind == Manifest::stream || kind == repair_epoch_stream ||
+  return kind == Manifest::stream || kind == stream::row_sets || kind == repair_epoch_stream ||
          kept_.contains({std::string(kind), std::string(owner)});
 }
 

@@ -52,6 +52,8 @@ class Redeployment {
   std::string refusal() const;
 
   bool keeps_stream(std::string_view name) const;
+  /// For `GateOptions::saved_row_sets`.
+  const SavedRowSets& kept_row_sets() const { return kept_row_sets_; }
   /// Whether the source is read from its start again, for a feature's sake.
   bool rewinds(const std::string& source) const { return rewound_.contains(source); }
 
@@ -63,6 +65,7 @@ class Redeployment {
 
   std::vector<Item> items_;
   std::set<std::string> rewound_;
+  SavedRowSets kept_row_sets_;
   std::set<std::pair<std::string, std::string>> kept_;  ///< Kinds of stream, and their owners.
 };
 

@@ -164,19 +164,28 @@ const lmdb::Transaction& SnapshotStore::reading() const {
 }
 
 std::map<std::string, blocks::StreamSize> SnapshotStore::streams() const {
-  return blocks::list(reading());
+  auto all = blocks::list(reading());
+  for (const StreamWrite& write : staged_) {
+    blocks::StreamSize& size = all[write.stream] = {write.blocks.size()};
+    for (const Bytes& block : write.blocks) size.bytes += block.size();
+    if (write.blocks.empty()) all.erase(write.stream);
+  }
+  return all;
 }
 
 void SnapshotStore::read(const std::string& stream,
                          const std::function<void(std::string_view)>& visit) const {
   try {
-    blocks::read(reading(), stream, visit);
+    const auto staged = std::ranges::find(staged_, stream, &StreamWrite::stream);
+    if (staged == staged_.end()) return blocks::read(reading(), stream, visit);
+    for (const Bytes& block : staged->blocks) visit(block.view());
   } catch (const std::runtime_error& error) {
     fail("read", fmt::format("{}: {}", stream, error.what()));
   }
 }
 
 void SnapshotStore::commit(const Snapshot& snapshot) {
+  staged_.clear();
   reading_.reset();
   for (bool was_full = false;; was_full = true) {
     try {

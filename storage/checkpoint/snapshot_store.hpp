@@ -33,6 +33,15 @@ class SnapshotStore final : public SavedState {
   std::map<std::string, blocks::StreamSize> streams() const;
   void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override;
 
+  /// The format that the file is in, whatever is staged.
+  std::uint64_t stored_format() const { return blocks::stored_format(reading()); }
+
+  /// Makes reads see these streams replaced until the next commit, though the file stays as it is.
+  void stage(Snapshot replacements) { staged_ = std::move(replacements); }
+  bool has_staged() const { return !staged_.empty(); }
+  /// Ends that, and returns the replacements for a checkpoint to commit.
+  Snapshot take_staged() { return std::exchange(staged_, {}); }
+
   /// Commits a checkpoint atomically, and returns once it is on the disk.
   void commit(const Snapshot& snapshot);
   /// Writes a compacted copy into a directory that holds no state yet.
@@ -47,6 +56,7 @@ class SnapshotStore final : public SavedState {
 
   std::filesystem::path directory_;
   Access access_;
+  Snapshot staged_;
   FileDescriptor lock_;
   std::optional<lmdb::Environment> environment_;
   mutable std::optional<lmdb::Transaction> reading_;

@@ -13,15 +13,10 @@ namespace tidegate {
 /// which keeps its size near that of the live state, at a cost amortised over those entries.
 class StateJournal {
  public:
-  /// The shards of a feature grow at the same rate, and one checkpoint that rewrote them all would take long
-  /// and much memory. So the share of obsolete entries at which a stream is rewritten depends on `shard`.
-  explicit StateJournal(std::string stream, std::size_t shard = 0)
-      : pending_{std::move(stream)}, max_thirds_(5 + (shard + 1) % 4) {}
+  explicit StateJournal(std::string stream) : pending_{std::move(stream)} {}
 
   /// Starts an entry, which counts as `weight` items.
-  Packer add(std::size_t weight = 1) { return Packer(add_bytes(weight)); }
-  /// Like `add`, for an entry that the caller packs and appends itself.
-  Bytes& add_bytes(std::size_t weight = 1) {
+  Packer add(std::size_t weight = 1) {
     // With its last entry, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
     constexpr std::size_t block_bytes = std::size_t{250} << 10U;
     if (pending_.blocks.empty() || pending_.blocks.back().size() >= block_bytes) {
@@ -30,7 +25,7 @@ class StateJournal {
       pending_.blocks.emplace_back().room(busy ? block_bytes + block_bytes / 64 : 0);
     }
     stored_ += weight;
-    return pending_.blocks.back();
+    return Packer(pending_.blocks.back());
   }
 
   /// Calls `take_entry(Unpacker&)` for each entry of the saved stream.
@@ -46,19 +41,13 @@ class StateJournal {
     pending_.replace = true;
     pending_.blocks.clear();
   }
-  /// Invalidates the stream if it is mostly obsolete, given that `live` items remain.
-  void review(std::size_t live) {
-    constexpr std::size_t slack = 64;
-    if (stored_ > max_thirds_ * live / 3 + slack) invalidate();
-  }
-  /// Whether the next checkpoint rewrites the stream. If so, entries need not be added until then.
-  bool awaits_rewrite() const { return pending_.replace; }
 
   /// Adds this checkpoint's change, if any, to `snapshot`. If the stream is to be rewritten, calls `add_all`,
   /// which must add an entry for each of the `live` items.
   template <class AddAll>
   void flush(Snapshot& snapshot, std::size_t live, AddAll add_all) {
-    review(live);
+    constexpr std::size_t slack = 64;
+    if (stored_ > 2 * live + slack) invalidate();
     if (pending_.replace) {
       pending_ = {std::move(pending_.stream), true};
       stored_ = 0;
@@ -70,7 +59,6 @@ class StateJournal {
 
  private:
   StreamWrite pending_;
-  std::size_t max_thirds_;  ///< The limit on stored entries for each live item, in thirds.
   std::size_t stored_ = 0;
 };
 

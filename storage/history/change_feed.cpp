@@ -3,7 +3,8 @@
 namespace tidegate {
 
 ChangeFeed::ChangeFeed(const Topology& topology, std::size_t feature, std::size_t shard)
-    : feature_(topology.plan.features[feature]),
+    : number_(feature),
+      feature_(topology.plan.features[feature]),
       sliced_(topology.features[feature].sliced),
       stream_(stream::name(stream::feed, shard, feature_.name)) {}
 
@@ -53,7 +54,8 @@ void ChangeFeed::note(const RowView& row, const History& history) {
 
 std::string ChangeFeed::value_at(EventTime time, std::string_view key, History& history) {
   value_.clear();
-  const bool has_rows = history.read(hash_text(key), key, view_at(feature_, time), value_).finite();
+  const bool has_rows =
+      history.read_json(number_, hash_text(key), key, view_at(feature_, time), value_).finite();
   return std::string(has_rows ? value_.view() : "");
 }
 

@@ -53,6 +53,7 @@ class ChangeFeed {
   void expect(EventTime moment, std::string_view key);
   std::string value_at(EventTime time, std::string_view key, History& history);
 
+  std::size_t number_;
   const FeaturePlan& feature_;
   bool sliced_;
   std::string stream_;

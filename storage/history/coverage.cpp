@@ -2,12 +2,15 @@
 
 namespace tidegate {
 
-Coverage::Coverage(const Topology& topology, std::size_t feature, Extent extent)
-    : feature_(topology.plan.features[feature]), shape_(topology.features[feature].shape), extent_(extent) {}
+Coverage::Coverage(const Topology& topology, std::size_t row_set, Extent extent)
+    : topology_(topology),
+      row_set_(topology.row_sets[row_set]),
+      shape_(row_set_.layout.shape),
+      extent_(extent) {}
 
 Coverage::Age Coverage::age_of(const RowView& row) const {
   if (row.stamp.op != Op::folded) return {row.stamp.time, has_versions() ? row.stamp.revision : Number{}};
-  const std::unique_ptr<History> alone = make_window_history(feature_);
+  const std::unique_ptr<History> alone = make_window_history(topology_, row_set_);
   alone->add(row, {});
   alone->finish_adding();
   return {alone->newest(row.hash, row.key).time, {}};
@@ -66,14 +69,15 @@ TextSet Coverage::find_unmergeable(const PackedRows& live) const {
   return keys;
 }
 
-std::uint64_t Coverage::count_missing(const PackedRows& live, EventTime horizon) const {
+std::uint64_t Coverage::count_missing(const PackedRows& live, EventTime counts_from) const {
+  if (extent_ == Extent::partial) return 0;
   struct Absent {
     EventTime first = EventTime::max();
     Age newest;
     bool stands = false;
   };
   TextMap<Absent> absent;
-  EventTime counts_from = view_at(feature_, horizon).first;
+
   live.for_each([&](const RowView& row) {
     if (row.stamp.op == Op::truncate) counts_from = std::max(counts_from, row.stamp.time);
     if (row.stamp.op == Op::truncate || entities_.contains(entity_of(row))) return;
@@ -90,8 +94,7 @@ std::uint64_t Coverage::count_missing(const PackedRows& live, EventTime horizon)
   });
 }
 
-Coverage::Outcome Coverage::merge(const PackedRows& live, EventTime horizon, SliceView& view,
-                                  SliceView blank) const {
+Coverage::Outcome Coverage::merge(const PackedRows& live, SliceView& view, SliceView blank) const {
   const TextSet unmergeable = find_unmergeable(live);
   if (!unmergeable.empty()) {
     view.save().for_each([&](const RowView& row) {
@@ -110,7 +113,7 @@ Coverage::Outcome Coverage::merge(const PackedRows& live, EventTime horizon, Sli
     staying.add(row);
   });
   view.add_saved(staying);
-  return {extent_ == Extent::partial ? 0 : count_missing(live, horizon), kept.size(), unmergeable.size()};
+  return {kept.size(), unmergeable.size()};
 }
 
 }  // namespace tidegate

@@ -8,7 +8,7 @@
 
 namespace tidegate {
 
-/// What a replay vouches for in one feature, and so which live rows it replaces and which stay. It goes by
+/// What a replay vouches for in one row set, and so which live rows it replaces and which stay. It goes by
 /// entity: a key, or a primary key where a key has many rows.
 class Coverage {
  public:
@@ -18,14 +18,13 @@ class Coverage {
     partial,  ///< Only the times at which it has a row of the entity.
   };
   struct Outcome {
-    std::uint64_t missing = 0;
     std::uint64_t kept_live = 0;
     std::uint64_t unmergeable =
         0;  ///< Keys that stay, since the replay has only a part of their folded rows.
   };
 
   /// The topology must outlive it.
-  Coverage(const Topology& topology, std::size_t feature, Extent extent);
+  Coverage(const Topology& topology, std::size_t row_set, Extent extent);
 
   /// `record` is the row's text in an export, and otherwise empty.
   void note(const RowView& row, std::string_view record = {});
@@ -34,7 +33,9 @@ class Coverage {
   bool replaces(const RowView& row) const;
 
   /// Adds the live rows that stay to the replayed view. `blank` is an empty view, in case it needs one.
-  Outcome merge(const PackedRows& live, EventTime horizon, SliceView& view, SliceView blank) const;
+  Outcome merge(const PackedRows& live, SliceView& view, SliceView blank) const;
+  /// The live entities that the replay should have and lacks. Rows before `counts_from` count for nothing.
+  std::uint64_t count_missing(const PackedRows& live, EventTime counts_from) const;
 
   /// For each entity whose newest version comes with two values, or whose record is repeated: its key.
   const TextMap<std::string>& duplicates() const { return duplicates_; }
@@ -55,9 +56,9 @@ class Coverage {
   Age age_of(const RowView& row) const;
   bool replaces(const Entity& entity, const RowView& live) const;
   TextSet find_unmergeable(const PackedRows& live) const;
-  std::uint64_t count_missing(const PackedRows& live, EventTime horizon) const;
 
-  const FeaturePlan& feature_;
+  const Topology& topology_;
+  const RowSet& row_set_;
   HistoryShape shape_;
   Extent extent_;
   TextMap<Entity> entities_;

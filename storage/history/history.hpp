@@ -1,14 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
-#include <string_view>
 
-#include "plan/topology.hpp"
-#include "storage/history/partial_mark.hpp"
-#include "storage/history/skipped_writes.hpp"
+#include "base/column.hpp"
+#include "messages/rows.hpp"
 #include "storage/history/view.hpp"
 
 namespace tidegate {
@@ -16,21 +13,31 @@ namespace tidegate {
 using RowVisitor = std::function<void(const RowView&)>;
 
 struct ReadResult {
-  EventTime newest;      ///< The time of the newest row that the values rest on, or minus infinity.
-  bool partial = false;  ///< An aggregate has left out a value that it should have counted.
+  EventTime newest;  ///< The time of the newest row that the values rest on, or minus infinity.
+  bool partial =
+      false;  ///< An aggregate has left out a value that it should have counted, or the row is degraded.
   /// Where a key has one row: the time of its newest version in the view, a delete too.
   EventTime last_change;
 };
 
-/// One shard of a feature over time. What a read gives does not depend on the order in which rows were
+/// Where a read puts its values: one row of a batch that has a column for each of the feature's.
+struct ReadTarget {
+  ColumnBatch& values;
+  std::size_t row;
+};
+
+/// One shard of a row set over time. What a read gives does not depend on the order in which rows were
 /// added, nor on when it was pruned. One thread uses it at a time.
 class History {
  public:
+  /// The topology must outlive it.
+  History(const Topology& topology, const RowSet& row_set) : topology_(topology), row_set_(row_set) {}
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
   virtual ~History() = default;
 
   /// Starts to fetch from memory the keys that the next calls of `add` or `read` will name, in that order.
   virtual void prefetch(std::span<const std::uint64_t> hashes) const = 0;
-
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;
   /// Call after adding a batch of rows, before anything but `add`.
@@ -39,33 +46,33 @@ class History {
   virtual void prune(const Horizon& horizon) = 0;
   virtual void prune_all(const Horizon& horizon) { prune(horizon); }
 
-  /// Appends the key's values as JSON, or nothing if `values` finds no row.
-  virtual ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) = 0;
-  /// The same for values that are published. Partial ones get their mark.
-  EventTime read(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
-    const ReadResult result = look_up(hash, key, view, out);
-    if (result.partial) {
-      out.truncate(out.size() - 1);
-      out.append(partial_mark);
-    }
-    return result.newest;
-  }
-
+  /// Reads a key for one of the row set's features. Aggregates always have values; `values` have none if the
+  /// result's `newest` is infinite.
+  virtual ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
+                          ReadTarget target) = 0;
+  /// The same as JSON, for values that are published. Partial ones get their mark. Returns `newest`.
+  EventTime read_json(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
+                      Bytes& out);
   /// The greatest time and revision among all that the key has had, deletes too.
   virtual Stamp newest(std::uint64_t hash, std::string_view key) const = 0;
 
-  /// Visits rows that, added to an empty history, give this one.
+  /// Visits rows that, added to an empty history, give this one: truncations first, and then the rows of each
+  /// key together, by slice and by `run_order`. A row's texts last only for the visit.
   virtual void save(const RowVisitor& visit) const = 0;
-  /// The same for one key, without truncations. A folded row's payload lasts only for the visit.
+  /// The same for one key, without truncations.
   virtual void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const = 0;
-  virtual std::size_t keys() const = 0;
 
+  virtual std::size_t keys() const = 0;
   /// How many rows `save` would visit.
   std::size_t rows() const { return rows_; }
   /// Grows whenever pruning takes something that a read before the horizon would need.
   std::size_t dropped() const { return dropped_; }
 
  protected:
+  const Topology& topology() const { return topology_; }
+  const RowSet& row_set() const { return row_set_; }
+  const SourcePlan& source() const { return topology_.plan.sources[row_set_.source]; }
+
   void count_added() { ++rows_; }
   void count_forgotten() { ++dropped_; }
   void count_dropped(std::size_t count) {
@@ -74,25 +81,18 @@ class History {
   }
 
  private:
+  const Topology& topology_;
+  const RowSet& row_set_;
   std::size_t rows_ = 0;
   std::size_t dropped_ = 0;
 };
 
-/// The plans must outlive the history.
-/// Pruning spares the version before a key's oldest, if both lie in one `span` of time.
-std::unique_ptr<History> make_latest_history(const SourcePlan& source, Duration span = Duration{1});
-std::unique_ptr<History> make_window_history(const FeaturePlan& feature);
-std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature,
-                                            bool can_move);
+/// The history that the row set's shape calls for, with no regard to slices.
+std::unique_ptr<History> make_history(const Topology& topology, const RowSet& row_set);
 
-inline std::unique_ptr<History> make_history(const SourcePlan& source, const FeaturePlan& feature,
-                                             const FeatureLayout& layout) {
-  if (layout.shape == HistoryShape::latest)
-    return make_latest_history(source, span_of_skipped_writes(feature));
-  if (layout.shape == HistoryShape::window) return make_window_history(feature);
-  // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
-  const bool feeds_store = feature.publish && feature.publish->store;
-  return make_table_history(source, feature, layout.has_table_stage && !feeds_store);
-}
+// What `make_history` chooses from.
+std::unique_ptr<History> make_latest_history(const Topology& topology, const RowSet& row_set);
+std::unique_ptr<History> make_window_history(const Topology& topology, const RowSet& row_set);
+std::unique_ptr<History> make_table_history(const Topology& topology, const RowSet& row_set);
 
 }  // namespace tidegate

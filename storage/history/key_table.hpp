@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/prefetch.hpp"
+#include "storage/history/run_order.hpp"
 #include "storage/history/small_bytes.hpp"
 
 namespace tidegate {
@@ -58,6 +59,20 @@ class KeyTable {
       for (Entry* entry = slot.second.get(); entry != nullptr; entry = entry->collided.get()) {
         visit(entry->key.view(), entry->value);
       }
+    }
+  }
+
+  /// Calls `visit(hash, key, value)` by `run_order`.
+  template <class Visit>
+  void for_each_in_order(Visit visit) const {
+    std::vector<std::pair<std::uint64_t, const Entry*>> entries;
+    entries.reserve(index_.size());
+    for (const auto& [hash, entry] : index_) entries.emplace_back(hash, entry.get());
+    sort_for_run(entries);
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+      if (at + prefetch_distance < entries.size()) prefetch_object(entries[at + prefetch_distance].second);
+      for (const Entry* entry = entries[at].second; entry != nullptr; entry = entry->collided.get())
+        visit(entries[at].first, entry->key.view(), entry->value);
     }
   }
 

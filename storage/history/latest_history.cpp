@@ -2,9 +2,12 @@
 #include <string>
 #include <vector>
 
+#include "base/cells.hpp"
+#include "storage/aggregate/row_block.hpp"
 #include "storage/history/block_table.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/packed_version.hpp"
+#include "storage/history/skipped_writes.hpp"
 #include "storage/history/unchanged.hpp"
 #include "storage/history/versions.hpp"
 
@@ -50,17 +53,20 @@ std::size_t start_of_tie(const RowBlock& block, std::size_t index) {
   return index;
 }
 
-void visit_block(const RowBlock& block, const RowVisitor& visit) {
+void visit_block(std::uint64_t hash, const RowBlock& block, const RowVisitor& visit) {
   for (const Mark& mark : block.marks()) {
     const PackedVersion version = version_of(block, mark);
-    visit({version.stamp(), 0, block.key(), version.payload()});
+    visit({version.stamp(), hash, block.key(), version.payload()});
   }
 }
 
 /// For `values` where each key has one row. A block holds its versions, in `logged_before` order.
 class LatestHistory final : public History {
  public:
-  LatestHistory(const SourcePlan& source, Duration span) : order_(source), span_(span) {}
+  LatestHistory(const Topology& topology, const RowSet& rows)
+      : History(topology, rows),
+        order_(source()),
+        span_(span_of_skipped_writes(topology.first_feature(rows))) {}
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
@@ -71,7 +77,11 @@ class LatestHistory final : public History {
     }
     if (row.stamp.unfilled) return add_unfilled(row);
     const std::size_t size = PackedVersion::size_of(row.stamp, row.payload);
-    RowBlock& block = table_.find_or_add(row.hash, row.key, size);
+    RowBlock& block = table_.find_or_add(row.hash, row.key, [&] {
+      // A key soon has a second row, before its first can go.
+      constexpr std::size_t small_row = 64;
+      return RowBlock(row.key, size, size <= small_row ? 2 : 1);
+    });
     if (!block.has_room(size)) {
       if (block.notes().unsorted == 0) drop_needless(block, horizon);
       block.make_room(size);
@@ -113,7 +123,8 @@ class LatestHistory final : public History {
     });
   }
 
-  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+  ReadResult read(std::size_t /*feature*/, std::uint64_t hash, std::string_view key, const View& view,
+                  ReadTarget target) override {
     const RowBlock* block = table_.find(hash, key);
     const std::size_t count = block == nullptr ? 0 : count_through_seen(*block, view);
     if (count == 0 || block->marks()[count - 1].time < view.first) return {};
@@ -122,9 +133,9 @@ class LatestHistory final : public History {
     if (order_.retractions_remove && is_removed(*block, count, view)) return result;
     const PackedVersion version = version_of(*block, mark);
     if (!version.is_plain() || order_.has_revision || !truncations_.all().empty()) {
-      result.newest = read_among_ties(*block, count - 1, view, out);
+      read_among_ties(*block, count - 1, view, target, result);
     } else {
-      append_short(out, version.payload());
+      set_row(target.values, target.row, version.payload());
       result.newest = mark.time;
     }
     return result;
@@ -138,11 +149,12 @@ class LatestHistory final : public History {
 
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
-    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) { visit_block(block, visit); });
+    table_.for_each_in_order(
+        [&](std::uint64_t hash, const RowBlock& block) { visit_block(hash, block, visit); });
   }
 
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
-    if (const RowBlock* block = table_.find(hash, key)) visit_block(*block, visit);
+    if (const RowBlock* block = table_.find(hash, key)) visit_block(hash, *block, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }
@@ -188,14 +200,15 @@ class LatestHistory final : public History {
       if (const std::size_t place = place_of(*block, row.stamp); place > 0)
         earlier = version_of(*block, block->marks()[place - 1]).payload();
     }
-    const std::string filled = fill_unchanged(row.payload, earlier, false);
+    const std::string filled = fill_unchanged(row.payload, earlier, row_set().layout.is_whole_value);
     row.payload = filled;
     row.stamp.unfilled = false;
     add(row, {});
   }
 
   /// `index` is the last version that the view sees. One with its time and revision may still be newer.
-  EventTime read_among_ties(const RowBlock& block, std::size_t index, const View& view, Bytes& out) const {
+  void read_among_ties(const RowBlock& block, std::size_t index, const View& view, ReadTarget target,
+                       ReadResult& result) const {
     const auto marks = block.marks();
     const PackedVersion last = version_of(block, marks[index]);
     const Version alone{last.stamp(), {}};
@@ -211,9 +224,10 @@ class LatestHistory final : public History {
       }
       if (end - begin > 1) newest = tie.newest(view, order_);
     }
-    if (!truncations_.stands(newest, view)) return EventTime::min();
-    out.append(newest == &alone ? last.payload() : newest->payload.view());
-    return newest->stamp.time;
+    if (!truncations_.stands(newest, view)) return;
+    set_row(target.values, target.row, newest == &alone ? last.payload() : newest->payload.view());
+    result.newest = newest->stamp.time;
+    result.partial = newest->stamp.degraded;
   }
 
   /// Everything older than the newest version that all future reads see goes, but for those tied with it.
@@ -247,8 +261,9 @@ class LatestHistory final : public History {
   }
 
   VersionOrder order_;
-  Duration span_;
-  BlockTable table_;
+  Duration
+      span_;  ///< Pruning spares the version before a key's oldest, if both lie in one span of this length.
+  BlockTable<RowBlock> table_;
   std::vector<std::uint64_t> crowded_;
   std::vector<std::uint64_t> unsorted_;
   Truncations truncations_;
@@ -256,8 +271,8 @@ class LatestHistory final : public History {
 
 }  // namespace
 
-std::unique_ptr<History> make_latest_history(const SourcePlan& source, Duration span) {
-  return std::make_unique<LatestHistory>(source, span);
+std::unique_ptr<History> make_latest_history(const Topology& topology, const RowSet& row_set) {
+  return std::make_unique<LatestHistory>(topology, row_set);
 }
 
 }  // namespace tidegate

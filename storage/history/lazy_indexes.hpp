@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "storage/history/view.hpp"
 
@@ -10,7 +10,6 @@ namespace tidegate {
 
 /// Which rows a read takes: those visible by its time, or all that have been read.
 enum class ReadScope : std::uint8_t { visible, all };
-inline constexpr std::array read_scopes{ReadScope::visible, ReadScope::all};
 
 /// When a read of that kind starts to see the version.
 inline EventTime first_seen(const Stamp& stamp, ReadScope scope) {
@@ -28,7 +27,8 @@ inline EventTime last_counted(const FeaturePlan& feature, EventTime time) {
                   feature.ttl ? time + *feature.ttl : EventTime::max());
 }
 
-/// One key's index for each kind of read, made once enough reads have visited all its rows to pay for it.
+/// One key's index for each feature and kind of read, made once enough reads have visited all its rows to pay
+/// for it.
 template <class Index>
 class LazyIndexes {
  public:
@@ -37,25 +37,34 @@ class LazyIndexes {
   Index* for_read(const FeaturePlan& feature, const View& view, std::size_t rows, Fill fill) {
     constexpr std::size_t few_rows = 64;
     constexpr std::size_t reads_worth_it = 16;
+    if (rows <= few_rows || !view.late_through.empty() || !view.last.finite()) return nullptr;
     const bool is_usual = (view.visible_by == view.last || view.visible_by == EventTime::max()) &&
                           view.first == view_at(feature, view.last + Duration{feature.tumble ? 1 : 0}).first;
-    if (!is_usual || !view.late_through.empty() || !view.last.finite() || rows <= few_rows) return nullptr;
+    if (!is_usual) return nullptr;
     const ReadScope scope = view.visible_by == view.last ? ReadScope::visible : ReadScope::all;
-    std::unique_ptr<Index>& index = indexes_[static_cast<std::size_t>(scope)];
-    if (!index && ++reads_ > reads_worth_it) fill(*(index = std::make_unique<Index>()), scope);
-    return index.get();
+    for (const Entry& entry : entries_) {
+      if (entry.feature == &feature && entry.scope == scope) return entry.index.get();
+    }
+    if (++reads_ <= reads_worth_it) return nullptr;
+    Index& index = *entries_.emplace_back(Entry{&feature, scope, std::make_unique<Index>()}).index;
+    fill(index, scope);
+    return &index;
   }
 
-  /// Calls `visit(index, scope)` for those that exist.
+  /// Calls `visit(index, feature, scope)` for those that exist.
   template <class Visit>
   void for_each(Visit visit) {
-    for (const ReadScope scope : read_scopes) {
-      if (const auto& index = indexes_[static_cast<std::size_t>(scope)]) visit(*index, scope);
-    }
+    for (const Entry& entry : entries_) visit(*entry.index, *entry.feature, entry.scope);
   }
 
  private:
-  std::array<std::unique_ptr<Index>, read_scopes.size()> indexes_;
+  struct Entry {
+    const FeaturePlan* feature;
+    ReadScope scope;
+    std::unique_ptr<Index> index;
+  };
+
+  std::vector<Entry> entries_;
   std::size_t reads_ = 0;
 };
 

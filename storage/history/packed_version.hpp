@@ -39,7 +39,8 @@ class PackedVersion {
                 .position = load<Position>(bytes_.data() + fixed_size - sizeof(Position)),
                 .partition = load<std::uint32_t>(bytes_.data() + 1),
                 .op = op(),
-                .foreign = (flags() & foreign_bit) != 0};
+                .foreign = (flags() & foreign_bit) != 0,
+                .degraded = (flags() & degraded_bit) != 0};
     if ((flags() & ranked_bit) == 0) return stamp;
     const char* const rank = bytes_.data() + payload_offset(flags()) - rank_size;
     stamp.revision = load<Number>(rank);
@@ -52,12 +53,13 @@ class PackedVersion {
   static constexpr unsigned foreign_bit = 8;
   static constexpr unsigned late_bit = 16;
   static constexpr unsigned ranked_bit = 32;
+  static constexpr unsigned degraded_bit = 64;
   static constexpr std::size_t fixed_size = 1 + sizeof(std::uint32_t) + sizeof(Position);
   static constexpr std::size_t rank_size = sizeof(Number) + sizeof(std::uint64_t);
 
   static unsigned flags_of(const Stamp& stamp) {
     return static_cast<unsigned>(stamp.op) | (stamp.foreign ? foreign_bit : 0) |
-           (stamp.visible != stamp.time ? late_bit : 0) |
+           (stamp.degraded ? degraded_bit : 0) | (stamp.visible != stamp.time ? late_bit : 0) |
            (stamp.revision != Number{} || stamp.digest != 0 ? ranked_bit : 0);
   }
   static std::size_t payload_offset(unsigned flags) {

@@ -1,51 +1,59 @@
 #include "storage/history/row_check.hpp"
 
 #include <fmt/core.h>
-
 #include <cmath>
 
-#include "base/failure.hpp"
+#include "base/cells.hpp"
+#include "base/json_text.hpp"
 #include "base/keys.hpp"
-#include "storage/aggregate/cells.hpp"
+#include "storage/aggregate/cell_rules.hpp"
 #include "storage/history/versions.hpp"
 
 namespace tidegate {
 
-RowCheck::RowCheck(const SourcePlan& source, const FeaturePlan& feature)
-    : feature_(feature),
-      columns_(columns_of(feature).size()),
-      is_window_(source.changelog == Changelog::append && !feature.aggregates.empty()),
-      is_debezium_(source.format == Format::debezium) {}
+RowCheck::RowCheck(const Topology& topology, const RowSet& row_set)
+    : row_set_(row_set),
+      feature_(topology.first_feature(row_set)),
+      is_debezium_(topology.plan.sources[row_set.source].format == Format::debezium) {}
 
 void RowCheck::check_row(const RowView& row) {
   const Stamp& stamp = row.stamp;
-  if (is_window_ && stamp.op == Op::folded) return;
+  const bool is_window = row_set_.layout.shape == HistoryShape::window;
+  if (is_window && stamp.op == Op::folded) return;
   if (stamp.op > Op::truncate || (stamp.unfilled && !is_debezium_)) refuse("is of an unknown kind");
-  check_values(stamp, row.payload, is_window_ || is_standing(stamp));
+  check_cells(stamp, row.payload, is_window || is_standing(stamp));
 }
 
 void RowCheck::check_tracked(const RowView& row) {
   if (row.stamp.op > Op::erase || row.stamp.unfilled) refuse("is of an unknown kind");
   const std::size_t owner_end = row.payload.find(match_separator);
   if (owner_end == std::string_view::npos) refuse("has no owner");
-  check_values(row.stamp, row.payload.substr(owner_end + 1), is_debezium_ && is_standing(row.stamp));
+  check_cells(row.stamp, row.payload.substr(owner_end + 1), is_debezium_ && is_standing(row.stamp));
 }
 
-void RowCheck::check_values(const Stamp& stamp, std::string_view values, bool are_read) {
+void RowCheck::check_cells(const Stamp& stamp, std::string_view cells, bool are_read) {
   if (std::isnan(stamp.revision.nearest)) refuse("has a revision that is not a number");
   // Values that no answer shows may be absent. If they are there, they can still fill a placeholder.
-  if (values.empty() && !are_read) return;
-  if (!(feature_.aggregates.empty() ? is_json(values) : are_cells(values, columns_)))
-    refuse("has values that cannot be read");
+  if (cells.empty() && !are_read) return;
+  const bool aggregates = !feature_.aggregates.empty();
+  const std::size_t width = aggregates ? row_set_.columns.size() : row_set_.layout.width();
+  for (std::size_t column = 0; column < width; ++column) {
+    const std::optional<Value> cell = take_cell(cells);
+    if (!cell || !(aggregates ? is_cell_of(row_set_.columns[column].use, *cell) : is_passed_on(*cell)))
+      refuse("has values that cannot be read");
+  }
+  if (!cells.empty()) refuse("has values that cannot be read");
 }
 
-bool RowCheck::is_json(std::string_view values) {
-  // What a notification carries for a store need not be an object.
-  const bool is_object = values.starts_with('{');
+/// Whether it is valid as JSON, since it goes into decisions as it is.
+bool RowCheck::is_passed_on(const Value& cell) {
+  if (cell.kind == ValueKind::bad || cell.kind == ValueKind::sortable) return false;
+  if (!is_span(cell.kind)) return true;
+  if (cell.kind == ValueKind::number) return is_json_number(cell.text);
   padded_.clear();
-  if (!is_object) padded_.append(R"({"":)");
-  padded_.append(values);
-  if (!is_object) padded_.append('}');
+  padded_.append(R"({"":)");
+  append_json(padded_, cell);
+  padded_.append('}');
   return reader_.read(padded_.view()) == nullptr;
 }
 

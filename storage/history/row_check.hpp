@@ -1,20 +1,18 @@
 #pragma once
 
-#include <cstddef>
-#include <string_view>
-
 #include "base/field_reader.hpp"
+#include "base/value.hpp"
 #include "messages/rows.hpp"
-#include "plan/plan.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 
-/// Throws a Failure for a saved row that its feature cannot have made. Histories trust what they are given,
+/// Throws a Failure for a saved row that its row set cannot have made. Histories trust what they are given,
 /// so that reads need no checks.
 class RowCheck {
  public:
-  /// `feature` must outlive it.
-  RowCheck(const SourcePlan& source, const FeaturePlan& feature);
+  /// Both must outlive it.
+  RowCheck(const Topology& topology, const RowSet& row_set);
 
   /// For a row as a source makes it, or as a history saves it. Folded rows check their own payload.
   void check_row(const RowView& row);
@@ -22,13 +20,12 @@ class RowCheck {
   void check_tracked(const RowView& row);
 
  private:
-  void check_values(const Stamp& stamp, std::string_view values, bool are_read);
-  bool is_json(std::string_view values);
+  void check_cells(const Stamp& stamp, std::string_view cells, bool are_read);
+  bool is_passed_on(const Value& cell);
   [[noreturn]] void refuse(std::string_view fault) const;
 
+  const RowSet& row_set_;
   const FeaturePlan& feature_;
-  std::size_t columns_;
-  bool is_window_;
   bool is_debezium_;
   FieldReader reader_;
   Bytes padded_;

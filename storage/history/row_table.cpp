@@ -1,7 +1,6 @@
 #include "storage/history/row_table.hpp"
 
 #include "storage/history/row_check.hpp"
-#include "storage/history/row_codec.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate {
@@ -35,17 +34,18 @@ void send_foreign(Stamp stamp, std::string_view identity, std::string_view key,
 
 }  // namespace
 
-RowTable::RowTable(const Topology& topology, std::size_t feature)
+RowTable::RowTable(const Topology& topology, std::size_t row_set)
     : topology_(topology),
-      feature_(topology.plan.features[feature]),
-      keeps_values_(topology.plan.sources[feature_.source].format == Format::debezium),
-      progress_(topology.plan.sources[feature_.source]),
-      journal_(stream::name(stream::table, 0, feature_.name)) {}
+      row_set_(topology.row_sets[row_set]),
+      keeps_values_(topology.plan.sources[row_set_.source].format == Format::debezium),
+      progress_(topology.plan.sources[row_set_.source]),
+      journal_(RowJournal::of_table_stage, 0, row_set_.name) {}
 
 std::vector<RowBatch> RowTable::route(const RowBatch& batch) {
   std::vector<RowBatch> shards(topology_.options.shards);
-  for (const Row& row : batch.rows) route_row(batch.view(row), shards);
+  batch.for_each([&](const RowView& row) { route_row(row, shards); });
   for (RowBatch& shard : shards) {
+    shard.row_set = batch.row_set;
     shard.progress = batch.progress;
     shard.horizon = batch.horizon;
     shard.credit = batch.credit;
@@ -77,14 +77,14 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
       return VersionOrder::logged_before(version.stamp, row.stamp);
     });
     filled = fill_unchanged(row.payload, earlier == all.rend() ? "" : values_of(*earlier),
-                            !feature_.aggregates.empty());
+                            row_set_.layout.is_whole_value);
     row.payload = filled;
     row.stamp.unfilled = false;
   }
   stored_.assign(row.key).append(1, match_separator).append(keeps_values_ ? row.payload : "");
   const RowView stored{row.stamp, 0, row.identity, stored_};
   if (remember(stored, tracked) == nullptr) return;
-  if (topology_.options.durable) pack_row(journal_.add(), stored);
+  if (topology_.options.durable) journal_.add(stored);
 
   const bool owned = is_standing(row.stamp);
   for (const auto& owner : tracked.owners) {
@@ -102,12 +102,14 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
 }
 
 void RowTable::prune(EventTime horizon) {
-  const bool sliced = !topology_.plan.sources[feature_.source].slice.empty();
-  const Duration corrected = correction_window(topology_, feature_);
+  const bool sliced = row_set_.layout.sliced;
+  Duration corrected{0};
+  for (const std::size_t feature : row_set_.features)
+    corrected = std::max(corrected, correction_window(topology_, topology_.plan.features[feature]));
   table_.erase_if([&](std::string_view identity, TrackedRow& tracked) {
     // A published feature is read at every change, so what the watermark has not passed must stay too.
     const EventTime watermark = progress_.watermark(slice_of(identity, sliced));
-    View view = view_at(feature_, std::min(horizon, watermark - corrected - Duration{1}));
+    View view = oldest_view(topology_.plan, row_set_, std::min(horizon, watermark - corrected - Duration{1}));
     // A placeholder may still ask for the values of a row that has expired.
     if (keeps_values_) view.first = EventTime::min();
     if (const std::size_t dropped = tracked.versions.prune(view); dropped > 0) {
@@ -130,11 +132,11 @@ void RowTable::adopt(const RowTable& other) {
   other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
     TrackedRow& tracked = table_.find_or_add(hash_text(identity), identity);
     forget(tracked);
-    if (durable) pack_row(journal_.add(), {{.op = Op::horizon}, 0, identity});
+    if (durable) journal_.add({{.op = Op::horizon}, 0, identity});
     for (const Version& version : theirs.versions.all()) {
       const RowView stored{version.stamp, 0, identity, version.payload.view()};
       remember(stored, tracked);
-      if (durable) pack_row(journal_.add(), stored);
+      if (durable) journal_.add(stored);
     }
   });
 }
@@ -155,19 +157,17 @@ void RowTable::for_each_later_delete(const RowTable& other,
 }
 
 void RowTable::save(Snapshot& snapshot) {
-  journal_.flush(snapshot, versions_, [&] {
-    table_.for_each([&](std::string_view identity, const TrackedRow& tracked) {
-      for (const Version& version : tracked.versions.all()) {
-        pack_row(journal_.add(), {version.stamp, 0, identity, version.payload.view()});
-      }
+  journal_.flush(snapshot, versions_, [&](const RowJournal::Visitor& visit) {
+    table_.for_each_in_order([&](std::uint64_t hash, std::string_view identity, const TrackedRow& tracked) {
+      for (const Version& version : tracked.versions.all())
+        visit({version.stamp, hash, identity, version.payload.view()});
     });
   });
 }
 
 void RowTable::restore(const SavedState& saved) {
-  RowCheck check(topology_.plan.sources[feature_.source], feature_);
-  journal_.restore(saved, [&](Unpacker& in) {
-    const RowView row = unpack_row(in);
+  RowCheck check(topology_, row_set_);
+  journal_.restore(saved, [&](const RowView& row) {
     TrackedRow& tracked = table_.find_or_add(row.hash, row.key);
     if (row.stamp.op == Op::horizon) return forget(tracked);
     check.check_tracked(row);

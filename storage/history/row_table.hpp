@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "plan/topology.hpp"
-#include "storage/checkpoint/state_journal.hpp"
 #include "storage/history/key_table.hpp"
+#include "storage/history/row_journal.hpp"
 #include "storage/history/sweep_schedule.hpp"
 #include "storage/history/versions.hpp"
 
@@ -16,9 +16,9 @@ namespace tidegate {
 /// its primary key and tells every key that the row has belonged to of each version that may replace it.
 class RowTable {
  public:
-  RowTable(const Topology& topology, std::size_t feature);
+  RowTable(const Topology& topology, std::size_t row_set);
 
-  /// Returns a batch for each shard of the feature.
+  /// Returns a batch for each shard of the row set.
   std::vector<RowBatch> route(const RowBatch& batch);
 
   void start_partition(const Progress& start) { progress_.advance(start); }
@@ -48,13 +48,13 @@ class RowTable {
   void prune(EventTime horizon);
 
   const Topology& topology_;
-  const FeaturePlan& feature_;
+  const RowSet& row_set_;
   bool keeps_values_;
   SourceProgress progress_;
   KeyTable<TrackedRow> table_;
   std::size_t versions_ = 0;
   SweepSchedule sweeps_;
-  StateJournal journal_;
+  RowJournal journal_;
   std::string stored_;
 };
 

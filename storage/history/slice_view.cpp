@@ -2,40 +2,39 @@
 
 namespace tidegate {
 
-SliceView::SliceView(const Topology& live, const Topology& detached, std::size_t feature)
-    : plan_(&live.plan.features[feature]), shards_(live.options.shards) {
-  for (auto& shard : shards_)
-    shard = make_history(live.plan.sources[plan_->source], *plan_, live.features[feature]);
-  if (live.features[feature].has_table_stage) table_ = std::make_unique<RowTable>(detached, feature);
+SliceView::SliceView(const Topology& live, const Topology& detached, std::size_t row_set)
+    : plan_(&live.plan), row_set_(&live.row_sets[row_set]), shards_(live.options.shards) {
+  for (auto& shard : shards_) shard = make_history(live, *row_set_);
+  if (row_set_->layout.has_table_stage) table_ = std::make_unique<RowTable>(detached, row_set);
 }
 
 void SliceView::add(const RowView& row) {
   if (row.stamp.op == Op::truncate) {
     // Every shard has a copy to pass on.
     if (!truncations_.emplace(row.stamp.partition, row.stamp.position).second) return;
-    for (const auto& shard : shards_) shard->add(row, view_at(*plan_, horizon_));
+    for (const auto& shard : shards_) shard->add(row, oldest_);
   } else if (table_) {
     unrouted_.add(row);
     constexpr std::size_t max_unrouted = 4096;
-    if (unrouted_.rows.size() == max_unrouted) finish_adding();
+    if (unrouted_.size() == max_unrouted) finish_adding();
   } else {
     add_to_history(row);
   }
 }
 
 void SliceView::add_to_history(const RowView& row) {
-  shards_[shard_of(row.hash, shards_.size())]->add(row, view_at(*plan_, horizon_));
+  shards_[shard_of(row.hash, shards_.size())]->add(row, oldest_);
   ++unswept_rows_;
 }
 
 void SliceView::finish_adding() {
-  if (!unrouted_.rows.empty()) {
+  if (!unrouted_.empty()) {
     Progress progress;
     progress.watermarks.advance_all(horizon_);
     unrouted_.progress = std::make_shared<const Progress>(std::move(progress));
     unrouted_.horizon = horizon_;
     for (const RowBatch& batch : table_->route(std::exchange(unrouted_, {}))) {
-      for (const Row& row : batch.rows) add_to_history(batch.view(row));
+      batch.for_each([&](const RowView& row) { add_to_history(row); });
     }
   }
   std::size_t rows = 0;
@@ -46,7 +45,7 @@ void SliceView::finish_adding() {
   // The new rows pay for the pass.
   if (2 * unswept_rows_ <= rows || horizon_ == EventTime::min()) return;
   unswept_rows_ = 0;
-  for (const auto& shard : shards_) shard->prune({view_at(*plan_, horizon_)});
+  for (const auto& shard : shards_) shard->prune({oldest_});
 }
 
 void SliceView::add_all(const PackedRows& rows) {

@@ -11,15 +11,18 @@
 
 namespace tidegate {
 
-/// One slice of one feature, held apart from the actors that serve it. One thread uses it at a time.
+/// One slice of one row set, held apart from the actors that serve it. One thread uses it at a time.
 class SliceView {
  public:
   /// `detached` is `live` without journals and without `slices`. Its histories refer to `live` alone, so
   /// that they can take the place of live ones.
-  SliceView(const Topology& live, const Topology& detached, std::size_t feature);
+  SliceView(const Topology& live, const Topology& detached, std::size_t row_set);
 
   /// Promises that it will not be read at an earlier time.
-  void set_horizon(EventTime horizon) { horizon_ = horizon; }
+  void set_horizon(EventTime horizon) {
+    horizon_ = horizon;
+    oldest_ = oldest_view(*plan_, *row_set_, horizon);
+  }
 
   /// Takes a row as its source makes it. Call `finish_adding` before anything else.
   void add(const RowView& row);
@@ -33,7 +36,7 @@ class SliceView {
   History& history_of(std::string_view key) const {
     return *shards_[shard_of(hash_text(key), shards_.size())];
   }
-  /// Null if the feature has no table stage.
+  /// Null if the row set has no table stage.
   const RowTable* table() const { return table_.get(); }
   /// Leaves it fit only to be destroyed.
   std::vector<std::unique_ptr<History>> take_shards() { return std::move(shards_); }
@@ -41,12 +44,14 @@ class SliceView {
  private:
   void add_to_history(const RowView& row);
 
-  const FeaturePlan* plan_;
+  const Plan* plan_;
+  const RowSet* row_set_;
   std::vector<std::unique_ptr<History>> shards_;
   std::unique_ptr<RowTable> table_;
   RowBatch unrouted_;
   std::set<std::pair<std::uint32_t, Position>> truncations_;
   EventTime horizon_;
+  View oldest_;  ///< The view at the horizon.
   std::size_t unswept_rows_ = 0;
 };
 

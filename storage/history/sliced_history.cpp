@@ -1,4 +1,5 @@
 #include "storage/history/sliced_history.hpp"
+#include <map>
 
 namespace tidegate {
 
@@ -46,7 +47,7 @@ void SlicedHistory::add(const RowView& row, const View& horizon) {
   const std::string_view name = slice_of(row.key, true);
   Slice& slice = slices_[name];
   if (!slice.history) {
-    slice.history = make_();
+    slice.history = make_history(topology(), row_set());
     vacant_->save([&](const RowView& truncation) { slice.history->add(truncation, horizon); });
   }
   if (!std::exchange(slice.unfinished, true)) unfinished_.emplace_back(name);
@@ -71,9 +72,10 @@ void SlicedHistory::prune_each(void (History::*pass)(const Horizon&), const Hori
   }
 }
 
-ReadResult SlicedHistory::look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) {
+ReadResult SlicedHistory::read(std::size_t feature, std::uint64_t hash, std::string_view key,
+                               const View& view, ReadTarget target) {
   const auto found = slices_.find(slice_of(key, true));
-  return (found == slices_.end() ? vacant_ : found->second.history)->look_up(hash, key, view, out);
+  return (found == slices_.end() ? vacant_ : found->second.history)->read(feature, hash, key, view, target);
 }
 
 Stamp SlicedHistory::newest(std::uint64_t hash, std::string_view key) const {
@@ -82,8 +84,10 @@ Stamp SlicedHistory::newest(std::uint64_t hash, std::string_view key) const {
 
 void SlicedHistory::save(const RowVisitor& visit) const {
   vacant_->save(visit);
-  for (const auto& [name, slice] : slices_) {
-    slice.history->save([&](const RowView& row) {
+  std::map<std::string_view, const History*> by_name;
+  for (const auto& [name, slice] : slices_) by_name.emplace(name, slice.history.get());
+  for (const auto& [name, history] : by_name) {
+    history->save([&](const RowView& row) {
       if (row.stamp.op != Op::truncate) visit(row);
     });
   }

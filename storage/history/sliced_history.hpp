@@ -13,9 +13,8 @@ namespace tidegate {
 /// touching the keys of the others.
 class SlicedHistory final : public History {
  public:
-  using Make = std::function<std::unique_ptr<History>()>;
-
-  explicit SlicedHistory(Make make) : make_(std::move(make)), vacant_(make_()) {}
+  SlicedHistory(const Topology& topology, const RowSet& rows)
+      : History(topology, rows), vacant_(make_history(topology, rows)) {}
 
   const History& slice(std::string_view name) const;
   /// `with` must hold every truncation. Null empties the slice.
@@ -26,7 +25,8 @@ class SlicedHistory final : public History {
   void finish_adding() override;
   void prune(const Horizon& horizon) override { prune_each(&History::prune, horizon); }
   void prune_all(const Horizon& horizon) override { prune_each(&History::prune_all, horizon); }
-  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override;
+  ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
+                  ReadTarget target) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
   void save(const RowVisitor& visit) const override;
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
@@ -46,7 +46,6 @@ class SlicedHistory final : public History {
   void prune_each(void (History::*pass)(const Horizon&), const Horizon& horizon);
   void count_rows(std::size_t before, std::size_t after);
 
-  Make make_;
   std::unique_ptr<History> vacant_;  ///< Stands for every slice without rows, and holds the truncations.
   TextMap<Slice> slices_;
   std::vector<std::string> unfinished_;

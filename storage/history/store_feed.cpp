@@ -6,23 +6,22 @@
 
 namespace tidegate {
 
-std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature,
-                                           const FeatureLayout& layout, const SourceProgress& progress,
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const Topology& topology,
+                                           std::size_t number, const SourceProgress& progress,
                                            History& history) {
+  const FeaturePlan& feature = topology.plan.features[number];
+  const FeatureLayout& layout = topology.features[number];
   absl::btree_set<std::pair<std::string, EventTime>> moments;
   const auto add = [&](std::string_view key, EventTime time) {
     moments.emplace(key, time);
     moments.emplace(key, std::max(time, history.newest(hash_text(key), key).time));
   };
-  for (const Row& row : batch.rows) {
-    if (row.stamp.op != Op::truncate) {
-      add(batch.bytes[row.key], row.stamp.time);
-      continue;
-    }
+  batch.for_each([&](const RowView& row) {
+    if (row.stamp.op != Op::truncate) return add(row.key, row.stamp.time);
     history.save([&](const RowView& known) {
       if (known.stamp.op != Op::truncate) add(known.key, row.stamp.time);
     });
-  }
+  });
 
   std::vector<ValueChange> changes;
   Bytes value;
@@ -33,7 +32,7 @@ std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeatureP
     View view = view_at(feature, layout.shape == HistoryShape::latest ? time : std::max(time, kept_from));
     view.visible_by = EventTime::max();
     value.clear();
-    const bool has_rows = history.read(hash, key, view, value).finite();
+    const bool has_rows = history.read_json(number, hash, key, view, value).finite();
     const Stamp newest = history.newest(hash, key);
     changes.push_back({time,
                        key,

@@ -16,8 +16,8 @@ inline bool publishes_at_once(const FeaturePlan& feature) {
 /// rows, so that every row has its notification, and at its newest time too. An older row may have changed
 /// that value, and a store that has evicted the key would take the older one if it came alone.
 /// Call it before `progress` has heard of the batch.
-std::vector<ValueChange> changes_for_store(const RowBatch& batch, const FeaturePlan& feature,
-                                           const FeatureLayout& layout, const SourceProgress& progress,
+std::vector<ValueChange> changes_for_store(const RowBatch& batch, const Topology& topology,
+                                           std::size_t number, const SourceProgress& progress,
                                            History& history);
 
 }  // namespace tidegate

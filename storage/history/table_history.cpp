@@ -1,8 +1,9 @@
 #include <array>
 #include <bitset>
 
+#include "base/cells.hpp"
+#include "storage/aggregate/aggregator.hpp"
 #include "storage/aggregate/span_index.hpp"
-#include "storage/aggregate/summary.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/key_table.hpp"
 #include "storage/history/lazy_indexes.hpp"
@@ -17,13 +18,20 @@ namespace {
 /// many, an index.
 class TableHistory final : public History {
  public:
-  TableHistory(const SourcePlan& source, const FeaturePlan& feature, bool can_move)
-      : feature_(feature),
-        order_(source),
-        aggregator_(feature),
-        folds_(!feature.aggregates.empty()),
-        keyless_(source.primary_key.empty()),
-        can_move_(can_move) {}
+  TableHistory(const Topology& topology, const RowSet& rows)
+      : History(topology, rows),
+        order_(source()),
+        folds_(!topology.first_feature(rows).aggregates.empty()),
+        keyless_(source().primary_key.empty()),
+        can_move_(rows.layout.has_table_stage) {
+    aggregators_.reserve(rows.features.size());
+    for (const std::size_t feature : rows.features) {
+      const FeaturePlan& plan = topology.plan.features[feature];
+      aggregators_.emplace_back(plan, rows.columns);
+      // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
+      if (plan.publish && plan.publish->store) can_move_ = false;
+    }
+  }
 
   void prefetch(std::span<const std::uint64_t> hashes) const override {
     table_.prefetch(hashes, [](const Key& /*key*/) {});
@@ -38,16 +46,17 @@ class TableHistory final : public History {
     Key& known = table_.find_or_add(row.hash, row.key);
     Row& changed = known.rows[row.identity];
     if (changed.number == 0) changed.number = ++rows_numbered_;
-    known.indexes.for_each([&](Index& index, ReadScope scope) {
-      for_each_span(changed, scope,
+    known.indexes.for_each([&](Index& index, const FeaturePlan& feature, ReadScope scope) {
+      for_each_span(feature, changed, scope,
                     [&](const SpanIndex::Reads& reads, const Version&) { index.spans.erase(reads); });
     });
     if (Version* added = changed.versions.add(row.stamp, row.payload)) {
       count_added();
-      if (row.stamp.unfilled) fill_unchanged(*added, changed.versions.all(), folds_);
+      if (row.stamp.unfilled) fill_unchanged(*added, changed.versions.all(), row_set().layout.is_whole_value);
     }
-    known.indexes.for_each(
-        [&](Index& index, ReadScope scope) { add_to_index(index, scope, row.identity, changed); });
+    known.indexes.for_each([&](Index& index, const FeaturePlan& feature, ReadScope scope) {
+      add_to_index(index, feature, scope, row.identity, changed);
+    });
   }
 
   void prune(const Horizon& horizons) override {
@@ -69,12 +78,14 @@ class TableHistory final : public History {
     });
   }
 
-  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
+  ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
+                  ReadTarget target) override {
     Key* known = table_.find(hash, key);
     if (folds_) {
-      aggregator_.start(nullptr);
-      if (known != nullptr) fold(*known, view);
-      return {aggregator_.finish(out).newest, aggregator_.is_partial()};
+      Aggregator& aggregator = aggregators_[topology().features[feature].member];
+      aggregator.start();
+      if (known != nullptr) fold(topology().plan.features[feature], *known, view, aggregator);
+      return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
     }
     const Version* newest = nullptr;
     if (known == nullptr) return {};
@@ -84,8 +95,8 @@ class TableHistory final : public History {
       });
     }
     if (newest == nullptr) return {};
-    out.append(newest->payload.view());
-    return {newest->stamp.time};
+    set_row(target.values, target.row, newest->payload.view());
+    return {newest->stamp.time, newest->stamp.degraded};
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -99,11 +110,13 @@ class TableHistory final : public History {
 
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
-    table_.for_each([&](std::string_view key, const Key& known) { visit_rows(key, known, visit); });
+    table_.for_each_in_order([&](std::uint64_t hash, std::string_view key, const Key& known) {
+      visit_rows(hash, key, known, visit);
+    });
   }
 
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
-    if (const Key* known = table_.find(hash, key)) visit_rows(key, *known, visit);
+    if (const Key* known = table_.find(hash, key)) visit_rows(hash, key, *known, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }
@@ -125,10 +138,11 @@ class TableHistory final : public History {
   };
   static constexpr std::size_t max_indexed_versions = 32;
 
-  static void visit_rows(std::string_view key, const Key& known, const RowVisitor& visit) {
+  static void visit_rows(std::uint64_t hash, std::string_view key, const Key& known,
+                         const RowVisitor& visit) {
     for (const auto& [identity, row] : known.rows) {
       for (const Version& version : row.versions.all()) {
-        visit({version.stamp, 0, key, version.payload.view(), identity});
+        visit({version.stamp, hash, key, version.payload.view(), identity});
       }
     }
   }
@@ -156,7 +170,7 @@ class TableHistory final : public History {
 
   /// Calls `visit(reads, version)` for each span of reads during which a version stands.
   template <class Visit>
-  void for_each_span(const Row& row, ReadScope scope, Visit visit) const {
+  void for_each_span(const FeaturePlan& feature, const Row& row, ReadScope scope, Visit visit) const {
     const auto all = row.versions.all();
     if (all.size() > max_indexed_versions) return;
     absl::InlinedVector<EventTime, max_indexed_versions> moments{EventTime::max()};
@@ -175,41 +189,41 @@ class TableHistory final : public History {
       for (std::size_t at = 0; at < all.size(); ++at) {
         if (stands[at] && !stood[at]) since[at] = moment;
         if (stands[at] || !stood[at]) continue;
-        const EventTime last = std::min(moment - Duration{1}, last_counted(feature_, all[at].stamp.time));
+        const EventTime last = std::min(moment - Duration{1}, last_counted(feature, all[at].stamp.time));
         visit(SpanIndex::Reads{since[at], last, row.number * max_indexed_versions + at}, all[at]);
       }
       stood = stands;
     }
   }
 
-  void add_to_index(Index& index, ReadScope scope, std::string_view identity, const Row& row) const {
+  void add_to_index(Index& index, const FeaturePlan& feature, ReadScope scope, std::string_view identity,
+                    const Row& row) const {
     if (row.versions.all().size() > max_indexed_versions) index.busy.emplace(identity);
-    for_each_span(row, scope, [&](const SpanIndex::Reads& reads, const Version& version) {
+    for_each_span(feature, row, scope, [&](const SpanIndex::Reads& reads, const Version& version) {
       index.spans.add(reads, version.stamp.time, version.payload.view());
     });
   }
 
-  void fold(Key& known, const View& view) {
+  void fold(const FeaturePlan& feature, Key& known, const View& view, Aggregator& aggregator) {
     const auto add_version = [&](const Version& version) {
-      aggregator_.add(version.stamp.time, version.payload.view());
+      aggregator.total().add(version.stamp.time, version.payload.view());
     };
     const auto fill = [&](Index& index, ReadScope scope) {
-      for (const auto& [identity, row] : known.rows) add_to_index(index, scope, identity, row);
+      for (const auto& [identity, row] : known.rows) add_to_index(index, feature, scope, identity, row);
     };
-    const bool visits_rows = aggregator_.needs_rows() || view.has_own_log();
-    Index* index = known.indexes.for_read(feature_, view, visits_rows ? 0 : known.rows.size(), fill);
+    const bool visits_rows = aggregator.needs_rows() || view.has_own_log();
+    Index* index = known.indexes.for_read(feature, view, visits_rows ? 0 : known.rows.size(), fill);
     if (index == nullptr) {
       for (const auto& [identity, row] : known.rows) for_each_standing(row, view, add_version);
       return;
     }
-    index->spans.fold(view.last, aggregator_);
+    index->spans.fold(view.last, aggregator);
     for (const std::string& identity : index->busy)
       for_each_standing(known.rows.find(identity)->second, view, add_version);
   }
 
-  const FeaturePlan& feature_;
   VersionOrder order_;
-  Aggregator aggregator_;
+  std::vector<Aggregator> aggregators_;  ///< For each feature of the row set.
   bool folds_;
   bool keyless_;
   bool can_move_;
@@ -220,9 +234,8 @@ class TableHistory final : public History {
 
 }  // namespace
 
-std::unique_ptr<History> make_table_history(const SourcePlan& source, const FeaturePlan& feature,
-                                            bool can_move) {
-  return std::make_unique<TableHistory>(source, feature, can_move);
+std::unique_ptr<History> make_table_history(const Topology& topology, const RowSet& row_set) {
+  return std::make_unique<TableHistory>(topology, row_set);
 }
 
 }  // namespace tidegate

@@ -2,6 +2,7 @@
 
 #include "base/keys.hpp"
 #include "base/time.hpp"
+#include "storage/aggregate/row_block.hpp"
 #include "storage/history/block_table.hpp"
 
 namespace tidegate {
@@ -15,7 +16,7 @@ class TimeSets {
   void prefetch(std::span<const std::uint64_t> hashes) const { table_.expect(hashes); }
 
   void add(std::string_view name, EventTime time) {
-    RowBlock& times = table_.find_or_add(hash_text(name), name, 0);
+    RowBlock& times = table_.find_or_add(hash_text(name), name, [&] { return RowBlock(name, 0, 2); });
     const std::size_t place = times.count_up_to(time);
     if (place > 0 && times.marks()[place - 1].time == time) return;
     if (!times.has_room(0)) times.make_room(0);
@@ -47,7 +48,7 @@ class TimeSets {
   }
 
  private:
-  BlockTable table_;
+  BlockTable<RowBlock> table_;
   std::size_t size_ = 0;
 };
 

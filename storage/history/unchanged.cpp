@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
+#include "base/cells.hpp"
 #include "base/json_members.hpp"
-#include "storage/aggregate/cells.hpp"
 
 namespace tidegate {
 namespace {
@@ -13,20 +13,24 @@ namespace {
 constexpr std::array<std::string_view, 2> placeholders{"\"__debezium_unavailable_value\"",
                                                        "\"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==\""};
 
-std::string fill_cells(std::string_view cells, std::string_view earlier) {
-  const auto take = [](std::string_view& rest) {
-    if (rest.empty()) return std::string_view{"\0", 1};
-    const std::string_view whole = rest;
-    Cell::take(rest);
-    return whole.substr(0, whole.size() - rest.size());
-  };
-  std::string filled;
-  while (!cells.empty()) {
-    const std::string_view cell = take(cells);
-    const std::string_view before = take(earlier);
-    filled += cell.front() == Cell::unchanged ? before : cell;
-  }
-  return filled;
+}  // namespace
+
+bool is_placeholder(std::string_view json) {
+  // An array column holds the placeholder as its only element.
+  if (json.starts_with('[') && json.ends_with(']')) json = json.substr(1, json.size() - 2);
+  return json == placeholders[0] || json == placeholders[1];
+}
+
+bool holds_placeholder(std::string_view json_object) {
+  return json_object.find(placeholders[0]) != std::string_view::npos ||
+         json_object.find(placeholders[1]) != std::string_view::npos;
+}
+
+bool is_placeholder(const Value& value) {
+  if (value.kind == ValueKind::json) return is_placeholder(value.text);
+  return value.kind == ValueKind::text && std::ranges::any_of(placeholders, [&](std::string_view quoted) {
+           return value.text == scalar_text(quoted);
+         });
 }
 
 std::string fill_object(std::string_view json_object, std::string_view earlier) {
@@ -44,26 +48,20 @@ std::string fill_object(std::string_view json_object, std::string_view earlier) 
   return filled + '}';
 }
 
-}  // namespace
-
-bool is_placeholder(std::string_view json) {
-  // An array column holds the placeholder as its only element.
-  if (json.starts_with('[') && json.ends_with(']')) json = json.substr(1, json.size() - 2);
-  return json == placeholders[0] || json == placeholders[1];
+std::string fill_unchanged(std::string_view cells, std::string_view earlier, bool is_whole_value) {
+  Bytes filled;
+  for_each_cell(cells, [&](std::size_t /*column*/, const Value& cell) {
+    const Value before = take_cell(earlier).value_or(Value{});
+    if (!is_whole_value || cell.kind != ValueKind::json)
+      return append_cell(filled, cell.kind == ValueKind::unchanged ? before : cell);
+    append_cell(filled, Value::of_text(ValueKind::json, fill_object(cell.text, before.text)));
+  });
+  return std::string(filled.view());
 }
 
-bool holds_placeholder(std::string_view json_object) {
-  return json_object.find(placeholders[0]) != std::string_view::npos ||
-         json_object.find(placeholders[1]) != std::string_view::npos;
-}
-
-std::string fill_unchanged(std::string_view payload, std::string_view earlier, bool cells) {
-  return cells ? fill_cells(payload, earlier) : fill_object(payload, earlier);
-}
-
-void fill_unchanged(Version& version, std::span<const Version> versions, bool cells) {
+void fill_unchanged(Version& version, std::span<const Version> versions, bool is_whole_value) {
   const std::string_view earlier = &version == versions.data() ? "" : (&version - 1)->payload.view();
-  version.payload = Payload(fill_unchanged(version.payload.view(), earlier, cells));
+  version.payload = Payload(fill_unchanged(version.payload.view(), earlier, is_whole_value));
   version.stamp.unfilled = false;
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "messages/rows.hpp"
-#include "plan/plan.hpp"
+#include "plan/topology.hpp"
 
 namespace tidegate {
 
@@ -58,6 +58,17 @@ inline View view_at(const FeaturePlan& feature, EventTime read_time) {
   }
   if (feature.ttl) view.first = std::max(view.first, read_time - *feature.ttl);
   return view;
+}
+
+/// The oldest rows that any feature of a row set can still need, if none is read before this time.
+inline View oldest_view(const Plan& plan, const RowSet& rows, EventTime read_time) {
+  View oldest{EventTime::max(), EventTime::max(), EventTime::max()};
+  for (const std::size_t feature : rows.features) {
+    const View view = view_at(plan.features[feature], read_time);
+    oldest = {std::min(oldest.first, view.first), std::min(oldest.last, view.last),
+              std::min(oldest.visible_by, view.visible_by)};
+  }
+  return oldest;
 }
 
 /// Whether a feature's rows stop counting as time passes.

@@ -1,237 +1,251 @@
-#include <absl/container/btree_map.h>
-
-#include <memory>
-#include <vector>
-
-#include "storage/aggregate/span_index.hpp"
-#include "storage/aggregate/summary_tree.hpp"
+#include <absl/container/inlined_vector.h>
 #include "storage/history/block_table.hpp"
 #include "storage/history/history.hpp"
-#include "storage/history/lazy_indexes.hpp"
+#include "storage/history/late_window_rows.hpp"
 #include "storage/history/slots.hpp"
-#include "storage/history/versions.hpp"
+#include "storage/history/totals_index.hpp"
+#include "storage/history/window_block.hpp"
 
 namespace tidegate {
 namespace {
 
-/// For aggregates over an append source. A key's rows are in its block, as cells, until they are too many
-/// to visit.
+/// For aggregates over an append source. Every feature of the row set reads its own range of the same rows.
 class WindowHistory final : public History {
  public:
-  explicit WindowHistory(const FeaturePlan& feature)
-      : feature_(feature), aggregator_(feature), forgets_(forgets(feature)) {}
+  WindowHistory(const Topology& topology, const RowSet& rows) : History(topology, rows) {
+    aggregators_.reserve(rows.features.size());
+    for (const std::size_t feature : rows.features) {
+      aggregators_.emplace_back(topology.plan.features[feature], rows.columns);
+      folds_ |= !forgets(topology.plan.features[feature]);
+    }
+  }
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
   void add(const RowView& row, const View& horizon) override {
-    const bool is_folded = row.stamp.op == Op::folded;
-    RowBlock& block = table_.find_or_add(row.hash, row.key, is_folded ? 0 : row.payload.size());
-    if (is_folded) {
+    const bool is_on_time = row.stamp.op != Op::folded && row.stamp.visible <= row.stamp.time;
+    const std::size_t heap_bytes = is_on_time ? WindowBlock::heap_needed(row.stamp, row.payload) : 0;
+    WindowBlock& block = table_.find_or_add(
+        row.hash, row.key, [&] { return WindowBlock(row.key, row_set().columns.size(), heap_bytes); });
+    if (row.stamp.op == Op::folded) {
       Unpacker in(row.payload);
       return folded_of(block).unpack(in);
     }
     count_added();
-    if (row.stamp.visible <= row.stamp.time) return add_on_time(block, row.stamp.time, row.payload, horizon);
-    Overflow& overflow = overflow_of(block);
-    const auto late = overflow.late.emplace(LogPlace{row.stamp.partition, row.stamp.position},
-                                            Version{row.stamp, Payload(row.payload)});
-    overflow.late_indexes.for_each(
-        [&](SpanIndex& index, ReadScope scope) { index_late(index, scope, late->second); });
+    if (is_on_time) return add_on_time(block, row.stamp, row.payload, heap_bytes, horizon);
+    overflow_of(block).late.add(row.stamp, row.payload);
   }
 
   void prune(const Horizon& horizons) override {
-    table_.erase_if([&](std::uint64_t /*hash*/, RowBlock& block) {
+    table_.erase_if([&](std::uint64_t /*hash*/, WindowBlock& block) {
       const View horizon = horizons.of(block.key());
       if (Overflow* overflow = find_overflow(block)) settle_late(block, *overflow, horizon);
       drop_old(block, horizon);
-      block.shrink();
+      if (block.shrink()) forget_totals(block, 0);
       const Overflow* overflow = find_overflow(block);
-      if (overflow != nullptr && overflow->many.empty() && overflow->late.empty() && !overflow->folded)
-        free_overflow(block);
-      return block.marks().empty() && block.notes().overflow == 0;
+      if (overflow != nullptr && block.size() < TotalsIndex::min_rows && overflow->late.empty() &&
+          !overflow->folded)
+        overflows_.take(std::exchange(block.overflow(), 0) - 1);
+      return block.size() == 0 && block.overflow() == 0;
     });
   }
 
-  ReadResult look_up(std::uint64_t hash, std::string_view key, const View& view, Bytes& out) override {
-    const RowBlock* block = table_.find(hash, key);
-    Overflow* overflow = block == nullptr ? nullptr : find_overflow(*block);
-    aggregator_.start(overflow == nullptr ? nullptr : overflow->folded.get());
-    if (block != nullptr) aggregator_.add(*block, view.first, view.last);
-    if (overflow != nullptr) {
-      overflow->many.fold(view.first, view.last, aggregator_);
-      if (!overflow->late.empty()) fold_late(*overflow, view);
+  ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
+                  ReadTarget target) override {
+    Aggregator& aggregator = aggregators_[topology().features[feature].member];
+    aggregator.start();
+    if (WindowBlock* block = table_.find(hash, key)) {
+      if (block->sorted_end() != block->end()) fold_unsorted(*block, view, aggregator);
+      fold_rows(*block, block->first_from(view.first), block->end_through(view.last), aggregator);
+      if (Overflow* overflow = find_overflow(*block)) {
+        const FeaturePlan& plan = topology().plan.features[feature];
+        if (overflow->folded && !forgets(plan)) aggregator.total().merge(*overflow->folded);
+        if (!overflow->late.empty()) overflow->late.fold(plan, view, aggregator);
+      }
     }
-    return {aggregator_.finish(out).newest, aggregator_.is_partial()};
+    return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
-    const RowBlock* block = table_.find(hash, key);
+    const WindowBlock* block = table_.find(hash, key);
     if (block == nullptr) return {};
-    EventTime time = block->marks().empty() ? EventTime::min() : block->marks().back().time;
+    EventTime time;
+    for (std::size_t row = std::max(block->first() + 1, block->sorted_end()) - 1; row < block->end(); ++row)
+      time = std::max(time, block->time(row));
     const Overflow* overflow = find_overflow(*block);
     if (overflow == nullptr) return {time};
-    time =
-        std::max({time, overflow->many.newest(), overflow->folded ? overflow->folded->summary.newest : time});
-    for (const auto& [place, row] : overflow->late) time = std::max(time, row.stamp.time);
+    if (overflow->folded) time = std::max(time, overflow->folded->newest);
+    overflow->late.for_each([&](const Version& row) { time = std::max(time, row.stamp.time); });
     return {time};
   }
 
   void save(const RowVisitor& visit) const override {
-    table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& block) { visit_block(block, visit); });
+    Bytes cells;
+    table_.for_each_in_order(
+        [&](std::uint64_t hash, const WindowBlock& block) { visit_block(hash, block, cells, visit); });
   }
 
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
-    if (const RowBlock* block = table_.find(hash, key)) visit_block(*block, visit);
+    Bytes cells;
+    if (const WindowBlock* block = table_.find(hash, key)) visit_block(hash, *block, cells, visit);
   }
 
   std::size_t keys() const override { return table_.size(); }
 
  private:
-  using LogPlace = std::pair<std::uint32_t, Position>;
-
   /// What few keys have.
   struct Overflow {
-    std::unique_ptr<FoldedRows> folded;
-    /// Apart, since a read may cover their time and still not see them.
-    absl::btree_multimap<LogPlace, Version> late;
-    SummaryTree many;  ///< Unless it is empty, the block is.
-    LazyIndexes<SpanIndex> late_indexes;
+    std::unique_ptr<Summary>
+        folded;  ///< The rows that every read to come includes, for features with no window.
+    LateWindowRows late;
+    absl::InlinedVector<TotalsIndex, 1> indexes;  ///< For each column, once a read has covered many rows.
   };
 
-  Overflow* find_overflow(const RowBlock& block) const {
-    return block.notes().overflow == 0 ? nullptr : overflows_[block.notes().overflow - 1].get();
+  Overflow* find_overflow(const WindowBlock& block) const {
+    return block.overflow() == 0 ? nullptr : overflows_[block.overflow() - 1].get();
   }
 
-  void visit_block(const RowBlock& block, const RowVisitor& visit) const {
-    const auto visit_on_time = [&](EventTime time, std::string_view cells) {
-      visit({{time, time}, 0, block.key(), cells});
-    };
-    const Overflow* overflow = find_overflow(block);
-    if (overflow != nullptr && overflow->folded) {
-      Bytes packed;
-      Packer out(packed);
-      overflow->folded->pack(out);
-      visit({{.op = Op::folded}, 0, block.key(), packed.view()});
-    }
-    for (const RowBlock::Mark& mark : block.marks()) visit_on_time(mark.time, block.bytes(mark));
-    if (overflow == nullptr) return;
-    overflow->many.for_each(visit_on_time);
-    for (const auto& [place, row] : overflow->late) visit({row.stamp, 0, block.key(), row.payload.view()});
+  Overflow& overflow_of(const WindowBlock& block) {
+    if (block.overflow() == 0) block.overflow() = overflows_.add(std::make_unique<Overflow>()) + 1;
+    return *overflows_[block.overflow() - 1];
   }
 
-  Overflow& overflow_of(RowBlock& block) {
-    std::uint32_t& number = block.notes().overflow;
-    if (number == 0) number = overflows_.add(std::make_unique<Overflow>()) + 1;
-    return *overflows_[number - 1];
-  }
-
-  void free_overflow(RowBlock& block) { overflows_.take(std::exchange(block.notes().overflow, 0) - 1); }
-
-  FoldedRows& folded_of(RowBlock& block) {
-    std::unique_ptr<FoldedRows>& folded = overflow_of(block).folded;
+  Summary& folded_of(const WindowBlock& block) {
+    std::unique_ptr<Summary>& folded = overflow_of(block).folded;
     if (!folded) {
-      folded = std::make_unique<FoldedRows>(aggregator_.columns().size());
+      folded = std::make_unique<Summary>(row_set().columns);
       count_added();
     }
     return *folded;
   }
 
-  void add_on_time(RowBlock& block, EventTime time, std::string_view cells, const View& horizon) {
-    constexpr std::size_t max_in_block = 64;
-    constexpr std::size_t rows_between_drops = 16;
-    if (Overflow* overflow = find_overflow(block); overflow != nullptr && !overflow->many.empty()) {
-      overflow->many.add({time}, time, cells);
-      if (overflow->many.size() % rows_between_drops == 0) drop_old(block, horizon);
-      return;
-    }
-    if (!block.has_room(cells.size()) || block.marks().size() == max_in_block) drop_old(block, horizon);
-    if (block.marks().size() == max_in_block) {
-      SummaryTree& many = overflow_of(block).many;
-      for (const RowBlock::Mark& mark : block.marks()) many.add({mark.time}, mark.time, block.bytes(mark));
-      block.drop(0, max_in_block);
-      block.shrink();
-      return many.add({time}, time, cells);
-    }
-    if (!block.has_room(cells.size())) block.make_room(cells.size());
-    copy_text(block.insert(block.count_up_to(time), time, cells.size()), cells);
+  void forget_totals(const WindowBlock& block, std::size_t from) const {
+    Overflow* overflow = find_overflow(block);
+    if (overflow == nullptr) return;
+    for (TotalsIndex& index : overflow->indexes) index.forget_from(from);
   }
 
-  /// Drops the rows that no read to come counts, or else folds those that every one does.
-  void drop_old(RowBlock& block, const View& horizon) {
-    const EventTime last = forgets_ ? horizon.first - Duration{1} : horizon.last;
-    const auto fold = [&](EventTime time, std::string_view cells) {
-      folded_of(block).add(time, cells, aggregator_.columns());
-    };
-    Overflow* overflow = find_overflow(block);
-    if (overflow != nullptr)
-      count_dropped(overflow->many.drop_up_to(last, forgets_ ? SummaryTree::Visitor() : fold));
-    const std::size_t count = block.count_up_to(last);
-    if (!forgets_) {
+  void sort(WindowBlock& block, std::size_t first_changed) const {
+    forget_totals(block, first_changed);
+    block.sort();
+  }
+
+  void add_on_time(WindowBlock& block, const Stamp& stamp, std::string_view cells, std::size_t heap_bytes,
+                   const View& horizon) {
+    if (!block.has_room(heap_bytes)) {
+      drop_old(block, horizon);
+      if (block.first() > 0) forget_totals(block, 0);
+      block.make_room(heap_bytes);
+    }
+    const std::size_t place = block.add(stamp, cells);
+    if (place + 1 != block.end()) forget_totals(block, place);
+  }
+
+  /// The time up to which no feature needs to tell rows apart any more.
+  EventTime last_needless(const View& horizon) {
+    if (!folds_) return horizon.first - Duration{1};
+    if (horizon.last != needless_for_) {
+      needless_ = needless_for_ = horizon.last;
+      for (const std::size_t feature : row_set().features) {
+        const FeaturePlan& plan = topology().plan.features[feature];
+        if (forgets(plan)) needless_ = std::min(needless_, view_at(plan, horizon.last).first - Duration{1});
+      }
+    }
+    return needless_;
+  }
+
+  /// Drops the rows that no window reaches any more. They are folded if a feature counts all rows for ever.
+  void drop_old(WindowBlock& block, const View& horizon) {
+    const EventTime last = last_needless(horizon);
+    if (last == EventTime::min()) return;
+    if (block.sorted_end() != block.end()) sort(block, block.first_to_sort());
+    const std::size_t end = last == EventTime::max() ? block.end() : block.first_from(last + Duration{1});
+    if (folds_) {
       // A folded summary is larger than a few rows.
       constexpr std::size_t worth_folding = 8;
-      if ((overflow == nullptr || !overflow->folded) && count < worth_folding) return;
-      for (const RowBlock::Mark& mark : block.marks().first(count)) fold(mark.time, block.bytes(mark));
+      const Overflow* overflow = find_overflow(block);
+      if ((overflow == nullptr || !overflow->folded) && end - block.first() < worth_folding) return;
+      for (std::size_t row = block.first(); row < end; ++row) {
+        spare_.clear();
+        block.append_cells(row, spare_);
+        folded_of(block).keep(block.time(row), spare_.view());
+      }
     }
-    block.drop(0, count);
-    count_dropped(count);
+    count_dropped(end - block.first());
+    block.drop_before(end);
   }
 
   /// A late row that every read to come sees is like any other.
-  void settle_late(RowBlock& block, Overflow& overflow, const View& horizon) {
-    const std::size_t settled = absl::erase_if(overflow.late, [&](const auto& late) {
-      const Version& row = late.second;
-      if (!horizon.sees(row.stamp)) return false;
-      add_on_time(block, row.stamp.time, row.payload.view(), horizon);
+  void settle_late(WindowBlock& block, Overflow& overflow, const View& horizon) {
+    overflow.late.take_settled(horizon, [&](const Version& row) {
+      add_on_time(block, row.stamp, row.payload.view(),
+                  WindowBlock::heap_needed(row.stamp, row.payload.view()), horizon);
       count_forgotten();  // When it became visible is no longer known.
-      return true;
     });
-    if (settled > 0) overflow.late_indexes = {};
   }
 
-  void index_late(SpanIndex& index, ReadScope scope, const Version& row) const {
-    index.add({first_seen(row.stamp, scope), last_counted(feature_, row.stamp.time)}, row.stamp.time,
-              row.payload.view());
-  }
-
-  void fold_late(Overflow& overflow, const View& view) {
-    const auto fill = [&](SpanIndex& index, ReadScope scope) {
-      for (const auto& [place, row] : overflow.late) index_late(index, scope, row);
-    };
-    const std::size_t worth = aggregator_.needs_rows() ? 0 : overflow.late.size();
-    if (SpanIndex* index = overflow.late_indexes.for_read(feature_, view, worth, fill)) {
-      index->fold(view.last, aggregator_);
-      if (view.has_own_log()) fold_own_log(overflow, view);
-      return;
-    }
-    for (const auto& [place, row] : overflow.late) {
-      if (row.stamp.time >= view.first && view.sees(row.stamp))
-        aggregator_.add(row.stamp.time, row.payload.view());
+  /// Sorting moves every row after the earliest unsorted one. A few rows that belong deep inside a hot key
+  /// are therefore read where they are, which bounds the cost of a read or a row by the root of that depth.
+  void fold_unsorted(WindowBlock& block, const View& view, Aggregator& aggregator) {
+    const std::size_t count = block.end() - block.sorted_end();
+    const std::size_t first_changed = block.first_to_sort();
+    constexpr std::size_t shallow = 4096;
+    if (block.sorted_end() - first_changed <= shallow + 4 * count * count) return sort(block, first_changed);
+    for (std::size_t row = block.sorted_end(); row < block.end(); ++row) {
+      if (block.time(row) >= view.first && block.time(row) <= view.last)
+        fold_rows(block, row, row + 1, aggregator);
     }
   }
 
-  /// Adds the rows that only the trigger's own log shows. They are the last before it, since within a
-  /// partition visible-from never goes back.
-  void fold_own_log(const Overflow& overflow, const View& view) {
-    for (auto late = overflow.late.upper_bound({view.own_partition, view.own_position});
-         late != overflow.late.begin();) {
-      const Version& row = (--late)->second;
-      if (row.stamp.partition != view.own_partition || row.stamp.visible <= view.visible_by) return;
-      if (row.stamp.time >= view.first && row.stamp.time <= view.last)
-        aggregator_.add(row.stamp.time, row.payload.view());
+  void fold_rows(const WindowBlock& block, std::size_t begin, std::size_t end, Aggregator& aggregator) {
+    if (begin >= end) return;
+    aggregator.total().count_rows(static_cast<std::int64_t>(end - begin), block.time(end - 1));
+    for (const auto& [column, accumulator, totals] : aggregator.inputs()) {
+      if (totals == nullptr) {
+        for (std::size_t row = begin; row < end; ++row) accumulator->add(block.cell(row, column));
+      } else if (end - begin < TotalsIndex::min_rows) {
+        block.add_to(*totals, column, begin, end);
+      } else {
+        auto& indexes = overflow_of(block).indexes;
+        if (indexes.empty()) indexes.resize(row_set().columns.size());
+        indexes[column].add_to(*totals, block, column, begin, end);
+      }
     }
   }
 
-  const FeaturePlan& feature_;
-  Aggregator aggregator_;
-  bool forgets_;
-  BlockTable table_;
-  Slots<std::unique_ptr<Overflow>> overflows_;  ///< A block notes its overflow's number plus 1; 0 is none.
+  void visit_block(std::uint64_t hash, const WindowBlock& block, Bytes& cells,
+                   const RowVisitor& visit) const {
+    const Overflow* overflow = find_overflow(block);
+    if (overflow != nullptr && overflow->folded) {
+      cells.clear();
+      Packer out(cells);
+      overflow->folded->pack(out);
+      visit({{.op = Op::folded}, hash, block.key(), cells.view()});
+    }
+    for (std::size_t row = block.first(); row < block.end(); ++row) {
+      cells.clear();
+      block.append_cells(row, cells);
+      visit({block.stamp(row), hash, block.key(), cells.view()});
+    }
+    if (overflow == nullptr) return;
+    overflow->late.for_each([&](const Version& row) {
+      visit({row.stamp, hash, block.key(), row.payload.view()});
+    });
+  }
+
+  std::vector<Aggregator> aggregators_;  ///< For each feature of the row set.
+  bool folds_ = false;                   ///< One of them counts rows for ever.
+  EventTime needless_for_;               ///< The last horizon that `last_needless` was asked about.
+  EventTime needless_;
+  BlockTable<WindowBlock> table_;
+  Slots<std::unique_ptr<Overflow>> overflows_;  ///< A block notes its number here plus 1, or 0 for none.
+  Bytes spare_;
 };
 
 }  // namespace
 
-std::unique_ptr<History> make_window_history(const FeaturePlan& feature) {
-  return std::make_unique<WindowHistory>(feature);
+std::unique_ptr<History> make_window_history(const Topology& topology, const RowSet& row_set) {
+  return std::make_unique<WindowHistory>(topology, row_set);
 }
 
 }  // namespace tidegate

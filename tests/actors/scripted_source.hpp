@@ -8,6 +8,7 @@
 
 #include "connectors/source_reader.hpp"
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
 
 namespace tidegate::testing {
 

@@ -36,9 +36,8 @@ TEST_CASE("a JSON document's numbers are written exactly") {
 }
 
 TEST_CASE("a JSON document's names and strings are escaped, and invalid UTF-8 is replaced") {
-  CHECK(Json::object({{"a\"\n", "\b\x1f\0/\\é\xff"s}}).dump() ==
-        R"({"a\"\n":"\u0008\u001f\u0000/\\é)"
-        "\xEF\xBF\xBD\"}");
+  CHECK(Json::object({{"a\"\n", "\b\x1f\0/\\é\xff"s}}).dump() == R"({"a\"\n":"\u0008\u001f\u0000/\\é)"
+                                                                 "\xEF\xBF\xBD\"}");
 }
 
 TEST_CASE("raw text goes into a JSON document as it is") {
@@ -48,13 +47,15 @@ TEST_CASE("raw text goes into a JSON document as it is") {
 }
 
 TEST_CASE("a parsed JSON document keeps its members' order and its numbers' digits") {
-  const std::string text = R"({"z":[1.50,-0,1E+2,0.1e-7,123456789012345678901234567890],"a":{"b":false},"z":null})";
+  const std::string text =
+      R"({"z":[1.50,-0,1E+2,0.1e-7,123456789012345678901234567890],"a":{"b":false},"z":null})";
   CHECK(Json::parse(" " + text + "\n").value().dump() == text);
 }
 
 TEST_CASE("what a JSON document lacks, or holds as another kind, reads as empty") {
   const Json document =
-      Json::parse(R"({"id":1,"id":-7,"n\u0061me":"\ud83d\ude00\u0000","digits":"12","list":[1.0,9223372036854775808]})")
+      Json::parse(
+          R"({"id":1,"id":-7,"n\u0061me":"\ud83d\ude00\u0000","digits":"12","list":[1.0,9223372036854775808]})")
           .value();
   CHECK(document["id"].integer() == -7);
   CHECK(document["name"].string() == "😀\0"s);
@@ -69,8 +70,10 @@ TEST_CASE("what a JSON document lacks, or holds as another kind, reads as empty"
 
 TEST_CASE("damaged text is not a JSON document") {
   for (const std::string& text :
-       {""s, " "s, "{"s, "[1,]"s, R"({"a":1,})"s, R"({"a"})"s, "{} {}"s, "{}\0x"s, "01"s, "1."s, "NaN"s, "tru"s,
-        "1e999"s, "\"\n\""s, "\"\xff\""s, "{\"\xc3\":1}"s, R"("\ud800")"s, R"("\udc00")"s, R"("\x")"s, R"("open)"s}) {
+       {""s,        " "s,       "{"s,        "[1,]"s,         R"({"a":1,})"s, R"({"a"})"s,
+        "{} {}"s,   "{}\0x"s,   "01"s,       "1."s,           "NaN"s,         "tru"s,
+        "1e999"s,   "\"\n\""s,  "\"\xff\""s, "{\"\xc3\":1}"s, R"("\ud800")"s, R"("\udc00")"s,
+        R"("\x")"s, R"("open)"s}) {
     CAPTURE(text);
     CHECK_FALSE(Json::parse(text));
   }

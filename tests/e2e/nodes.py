@@ -40,6 +40,10 @@ def pipeline(broker):
         "features.card.key": "card",
         "features.card.window": "5s",
         "features.card.aggregates.spent": "sum(amount)",
+        "features.burst.source": "payments",
+        "features.burst.key": "card",
+        "features.burst.window": "1s",
+        "features.burst.aggregates.largest": "max(amount)",
         "features.volume.source": "payments",
         "features.volume.key": "seller",
         "features.volume.tumble": "2s",
@@ -56,7 +60,7 @@ def pipeline(broker):
         own = {"source": "payments", "id": "id", "key": "buyer", "timeout": timeout}
         for side in ("buyer", "seller"):
             own |= {f"needs.{side}.feature": "user", f"needs.{side}.key": side}
-        own |= {f"needs.{need}.until": "complete" for need in ("stock", "card", "volume")}
+        own |= {f"needs.{need}.until": "complete" for need in ("stock", "card", "burst", "volume")}
         settings |= {f"triggers.{trigger}.{name}": value for name, value in own.items()}
     return settings | {"triggers.hurry.where.urgent": True, "triggers.hurry.on_backlog": "count"}
 

@@ -141,15 +141,16 @@ def test_a_node_stops_although_the_brokers_went_away_within_its_transaction(clus
 def test_a_damaged_row_from_another_task_ends_the_node(cluster):
     for number in range(20):
         cluster.broker.send("users", {"user": f"u-{number}", "risk": 777, "t": START_MS})
+    cell = b"\x35777"  # A number as it was written, of three bytes
     node = cluster.start("a").process
     with contextlib.closing(Consumer(CLIENT | {"group.id": cluster.broker.name("reader")})) as inbox:
         inbox.assign([TopicPartition(f"{cluster.name}-inbox", 0, 0)])
 
-        def parcel_with_rows():
-            return next((m for m in inbox.consume(100, 0.1) if b'{"risk":777}' in m.value()), None)
+        def batch_with_rows():
+            return next((m for m in inbox.consume(100, 0.1) if cell in m.value()), None)
 
-        parcel = cluster.until(parcel_with_rows, "rows in an inbox")
-    damaged = parcel.value().replace(b'{"risk":777}', b'{"risk":"77}')
-    cluster.broker.send("cluster-inbox", damaged, key=parcel.key())
+        batch = cluster.until(batch_with_rows, "rows in an inbox")
+    damaged = batch.value().replace(cell, b'\x35"77')
+    cluster.broker.send("cluster-inbox", damaged, key=batch.key())
     said = node.finish(1).stderr
     assert "of its inbox is not as tidegate wrote it: a row of `user` has values that cannot be read" in said

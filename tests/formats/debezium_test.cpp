@@ -4,6 +4,8 @@
 
 #include "formats/debezium_decimal.hpp"
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
+#include "tests/support/decoded.hpp"
 
 namespace tidegate {
 namespace {
@@ -27,7 +29,7 @@ struct Capture {
     for (const std::string& message : messages) {
       const auto framer = make_framer(framing, state);
       Bytes input(message + "\n");
-      const Chunk chunk = framer->frame(input, false);
+      const Chunk chunk = testing::decoded(framer->frame(input, false), framing.source);
       state = framer->state();
       for (const Frame& frame : chunk.frames) {
         const std::string text(chunk.bytes[frame.text]);

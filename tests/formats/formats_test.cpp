@@ -7,7 +7,9 @@
 
 #include "base/failure.hpp"
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
 #include "formats/spelled_number.hpp"
+#include "tests/support/decoded.hpp"
 
 namespace tidegate {
 namespace {
@@ -22,7 +24,7 @@ struct Feeder {
 
   Feeder& feed(std::string_view bytes, bool last) {
     held.append(bytes);
-    const Chunk chunk = framer->frame(held, last);
+    const Chunk chunk = testing::decoded(framer->frame(held, last));
     for (const Frame& frame : chunk.frames) {
       const bool rejected = frame.reject_reason.size > 0;
       lines.push_back(std::to_string(frame.position.value) + (rejected ? "! " : " ") +

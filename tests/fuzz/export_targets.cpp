@@ -26,8 +26,8 @@ void fuzz_exports(std::string_view input) {
             "what is written reads back");
 
     std::vector<RoutedChunk::Rows> rows;
-    rows.reserve(scope.features.size());
-    for (const std::size_t feature : scope.features) rows.push_back({feature, std::vector<RowBatch>(1)});
+    rows.reserve(scope.row_sets.size());
+    for (const std::size_t row_set : scope.row_sets) rows.push_back({row_set, std::vector<RowBatch>(1)});
     ExportFilter(scope, std::move(saved.live), {0}).apply(0, {}, rows);
   });
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 
+#include "actors/output/recovered_records.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 #include "base/number.hpp"
@@ -14,11 +15,14 @@
 #include "connectors/redis/feast_values.hpp"
 #include "connectors/redis/store_layout.hpp"
 #include "connectors/redis/write_queue.hpp"
-#include "formats/decoder.hpp"
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
 #include "formats/spelled_number.hpp"
+#include "formats/transcoder.hpp"
+#include "plan/destinations.hpp"
 #include "tests/fuzz/saved_stream.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/support/decoded.hpp"
 
 namespace tidegate::fuzz {
 namespace {
@@ -59,6 +63,29 @@ Framing framing_of(Format format) {
   return framing;
 }
 
+/// A format's columns must be those that its events give as JSON, whether or not the events are wanted.
+void require_columns_of_events(const Framing& framing, const Chunk& chunk) {
+  Projection projection;
+  projection.want_all({"id", "ts", "amount", "a", "a.b", "$watermark"});
+  projection.digest_without = {{"ts"}};
+  const RecordBatch without_events = RecordDecoder(framing.source, projection).decode(chunk);
+  projection.wants_events = true;
+  RecordDecoder decoder(framing.source, projection);
+  const RecordBatch direct = decoder.decode(chunk);
+  const RecordBatch of_events = decoder.decode({direct.bytes, direct.frames});
+  for (const RecordBatch* other : {&without_events, &of_events}) {
+    for (std::size_t row = 0; row < direct.size(); ++row) {
+      require(other->text(row) == direct.text(row) && other->digests[row] == direct.digests[row],
+              "the events are the same");
+      for (std::size_t column = 0; column < direct.columns.size(); ++column) {
+        const auto field = static_cast<FieldId>(column);
+        require(other->value(field, row).json() == direct.value(field, row).json(),
+                "the columns are the same");
+      }
+    }
+  }
+}
+
 void describe_frames(const Chunk& chunk, std::string& out) {
   for (const Frame& frame : chunk.frames) {
     for (const Span span : {frame.text, frame.reject_reason, frame.envelope}) {
@@ -85,6 +112,8 @@ std::optional<std::string> whole_frames(const Framing& framing, std::string_view
   Chunk chunk;
   if (!accepts([&] { chunk = make_framer(framing)->frame(held, true); })) return std::nullopt;
   require(held.empty(), "a framer leaves nothing at the end");
+  require_columns_of_events(framing, chunk);
+  chunk = testing::decoded(std::move(chunk), framing.source);
   std::string frames;
   describe_frames(chunk, frames);
   require_objects(chunk, framing.format);
@@ -104,7 +133,7 @@ std::optional<std::string> cut_frames(const Framing& framing, std::string_view i
       last = input.size() < piece;
       input.remove_prefix(std::min(piece, input.size()));
       if (restarts) framer = make_framer(framing, framer->state());
-      describe_frames(framer->frame(held, last), frames);
+      describe_frames(testing::decoded(framer->frame(held, last), framing.source), frames);
     }
     require(held.empty(), "a framer leaves nothing at the end");
   });
@@ -128,6 +157,7 @@ void fuzz_message(std::string_view input) {
     kafka::MessageFramer framer(framing_of(format), "");
     Chunk chunk;
     framer.add(input, {}, chunk);
+    chunk = testing::decoded(std::move(chunk), framing_of(format).source);
     std::string frames;
     describe_frames(chunk, frames);
     require_objects(chunk, format);
@@ -135,13 +165,13 @@ void fuzz_message(std::string_view input) {
 }
 
 /// Nothing if the input is damaged, or unpacks to much.
-std::optional<std::string> decoded(const Framing& framing, std::string_view input, std::size_t piece) {
+std::optional<std::string> transcoded(const Framing& framing, std::string_view input, std::size_t piece) {
   constexpr std::size_t most = std::size_t{256} << 10U;
   constexpr std::size_t step = 1000;
   Bytes text;
   const bool accepted = accepts([&] {
-    Decoder::is_needed(framing, input.substr(0, piece));
-    Decoder decoder(framing);
+    Transcoder::is_needed(framing, input.substr(0, piece));
+    Transcoder decoder(framing);
     for (bool last = false; !last && text.size() < most;) {
       decoder.input().append(input.substr(0, piece));
       last = input.size() < piece;
@@ -158,8 +188,8 @@ void fuzz_decoder(std::string_view input) {
   for (const char* encoding : {"", "windows-1252", "shift_jis"}) {
     Framing framing = framing_of(Format::csv);
     framing.source.text.encoding = encoding;
-    const auto whole = decoded(framing, input, std::string_view::npos);
-    const auto cut = decoded(framing, input, piece_size(input));
+    const auto whole = transcoded(framing, input, std::string_view::npos);
+    const auto cut = transcoded(framing, input, piece_size(input));
     // zstd checks a frame that it is given whole in other ways than one that comes in pieces.
     require(!whole || !cut || whole == cut, "the text is the same however the input is cut");
   }
@@ -241,14 +271,15 @@ void fuzz_write_queue(std::string_view input) {
   // What a checkpoint adds after a restore must fit the blocks that are there.
   queue.acknowledge({.entries = queue.empty() ? 0U : 1U});
   queue.take_acknowledged();
-  queue.push({Bytes("{}\n")});
+  queue.push({recover_records(output::first_feature, "{}\n")});
   Snapshot snapshot;
   queue.save(snapshot);
   std::vector<std::string> blocks = snapshot.at(0).replace ? std::vector<std::string>{} : blocks_of(input);
   blocks.emplace_back(snapshot.at(0).blocks.at(0).view());
   WriteQueue again("f");
   again.restore(SavedStream("published/2/f", blocks));
-  require(again.bytes() == queue.bytes() && again.next_batch().lines == queue.next_batch().lines,
+  require(again.bytes() == queue.bytes() &&
+              again.next_batch().records.lines() == queue.next_batch().records.lines(),
           "a saved queue reads back");
 }
 

@@ -1,14 +1,16 @@
 // The targets for what the actors read: records, and their own state. What is restored is then put to use,
 // since that is where a false value does harm.
 #include "actors/correct/correction_line.hpp"
-#include "actors/feature/feature_shard.hpp"
+#include "actors/feature/group_shard.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/source/source_partition.hpp"
 #include "actors/trigger/router.hpp"
 #include "formats/framer.hpp"
+#include "formats/input_formats.hpp"
 #include "formats/missing_field_detector.hpp"
 #include "runtime/finalize/notifications.hpp"
 #include "storage/history/row_table.hpp"
+#include "storage/upgrade/format1_rows.hpp"
 #include "tests/fuzz/sample_pipeline.hpp"
 #include "tests/fuzz/saved_stream.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -25,12 +27,14 @@ std::shared_ptr<const Progress> end_of_source() {
 RoutedChunk deliver(std::size_t source, PartitionState state, Chunk chunk) {
   const Topology& topology = sample_topology();
   const std::size_t features = topology.plan.features.size();
-  SourcePartition partition(topology, source, 0, std::move(state), std::vector<Position>(features));
-  RoutedChunk routed = partition.process({.chunk = std::move(chunk),
-                                          .read_at = today,
-                                          .date = today,
-                                          .horizons = std::vector<EventTime>(features),
-                                          .receipt = std::make_shared<ChunkReceipt>()});
+  const SourceSchema schema(topology, source);
+  SourcePartition partition(topology, schema, 0, std::move(state),
+                            std::vector<Position>(topology.row_sets.size()));
+  SourceBatch batch = schema.evaluate(schema.make_decoder().decode(std::move(chunk)), 0);
+  RoutedChunk routed = partition.process(batch, {.read_at = today,
+                                                 .date = today,
+                                                 .horizons = std::vector<EventTime>(features),
+                                                 .receipt = std::make_shared<ChunkReceipt>()});
   Snapshot snapshot;
   partition.save(snapshot);
   Unpacker in(snapshot.back().blocks.at(0).view());
@@ -58,7 +62,7 @@ void fuzz_records(std::string_view input) {
   Notifications(source, table, {}).read(0, chunk, today);
   const RoutedChunk routed = deliver(number, {}, std::move(chunk));
   FieldReader reader;
-  for (std::string_view lines : {routed.late.view(), routed.rejects.view()}) {
+  for (std::string_view lines : {routed.late.lines(), routed.rejects.lines()}) {
     while (!lines.empty())
       require(reader.read(take_part(lines)) == nullptr, "the JSON that is made is valid");
   }
@@ -131,39 +135,63 @@ Target feature_target(std::string name, std::string_view kind,
 
 void restore_shard(std::size_t feature, const SavedState& saved) {
   const Topology& topology = sample_topology();
-  FeatureShard shard(topology, feature, 0);
-  shard.start_partition({});
-  shard.restore(saved);
-  shard.corrector()->set_clock(today);
-  shard.corrector()->restore(saved, {});
-
+  GroupShard group(topology, topology.row_set_of(feature).group, 0);
+  RowSetShard& rows = group.row_set(topology.features[feature].row_set);
+  rows.start_partition({});
+  rows.restore(saved);
+  for (FeatureShard& member : rows.features()) {
+    member.corrector()->set_clock(today);
+    member.corrector()->restore(saved, {});
+  }
+  History& history = rows.store().history();
   std::vector<std::pair<std::string, EventTime>> reads;
-  shard.history().save([&](const RowView& row) { reads.emplace_back(row.key, row.stamp.visible); });
+  history.save([&](const RowView& row) { reads.emplace_back(row.key, row.stamp.visible); });
   Bytes values;
   for (const auto& [key, time] : reads)
-    shard.history().read(hash_text(key), key, view_at(topology.plan.features[feature], time), values);
-
-  shard.apply({.progress = end_of_source()});
-  if (auto& changes = shard.outbox().changes) ChangeMerger(topology, feature, {}).add(std::move(*changes));
-  shard.compact(EventTime::min());
+    history.read_json(feature, hash_text(key), key, view_at(topology.plan.features[feature], time), values);
+  RowBatch last;
+  last.progress = end_of_source();
+  rows.apply(last);
+  for (auto& [published, changes] : group.outbox().changes)
+    ChangeMerger(topology, published, {}).add(std::move(changes));
   Snapshot snapshot;
-  shard.save(snapshot, EventTime::min());
+  rows.save(snapshot, EventTime::min(), true);
 }
 
 void restore_answers(std::size_t feature, const SavedState& saved) {
-  Bytes lines;
+  OutputBatch lines;
   for (const KeptAnswer& answer : KeptAnswers(sample_topology(), feature, 0).restore(saved))
     write_correction(sample_topology(), answer, answer.value, lines);
   restore_shard(feature, saved);
 }
 
 void restore_table(std::size_t feature, const SavedState& saved) {
-  RowTable table(sample_topology(), feature);
+  RowTable table(sample_topology(), sample_topology().features[feature].row_set);
   table.restore(saved);
   table.for_each_later_delete(table, [](const RowView& /*row*/) {});
   table.compact(EventTime::max());
   Snapshot snapshot;
   table.save(snapshot);
+}
+
+/// A journal of format 1 as the log that it becomes.
+SavedStream upgraded(std::size_t feature, const SavedState& saved, bool is_table) {
+  const FeaturePlan& plan = sample_topology().plan.features[feature];
+  Format1Rows old(plan);
+  PackedRows rows;
+  saved.read(stream::name(is_table ? "table" : "rows", 0, plan.name), [&](std::string_view block) {
+    for (Unpacker in(block); !in.done();) rows.add(is_table ? old.next_tracked(in) : old.next(in));
+  });
+  return SavedStream(StreamWrite{stream::name(is_table ? stream::table_log : stream::rows_log, 0, plan.name),
+                                 true, rows.take_blocks()});
+}
+
+void upgrade_shard(std::size_t feature, const SavedState& saved) {
+  restore_shard(feature, upgraded(feature, saved, false));
+}
+
+void upgrade_table(std::size_t feature, const SavedState& saved) {
+  restore_table(feature, upgraded(feature, saved, true));
 }
 
 /// The first block is a feature's marks, and the others are changes that wait.
@@ -190,9 +218,11 @@ std::vector<Target> gate_targets() {
           {"held", fuzz_held},
           {"published", fuzz_published},
           feature_target("answers", stream::answers, restore_answers),
-          feature_target("history", stream::rows, restore_shard),
+          feature_target("log", stream::rows_log, restore_shard),
+          feature_target("history", "rows", upgrade_shard),
           feature_target("feed", stream::feed, restore_shard),
-          feature_target("table", stream::table, restore_table)};
+          feature_target("table_log", stream::table_log, restore_table),
+          feature_target("table", "table", upgrade_table)};
 }
 
 }  // namespace tidegate::fuzz

@@ -1,4 +1,6 @@
+#include "actors/output/recovered_records.hpp"
 #include "connectors/kafka/origin_header.hpp"
+#include "connectors/kafka/record_encoder.hpp"
 #include "messages/outputs.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -17,10 +19,22 @@ void fuzz_earlier_output(std::string_view input) {
   for (std::size_t number = 0; number <= output::first_feature; ++number) own.matches(number, input, stamp);
 }
 
+/// Lines that a state holds for a topic.
+void fuzz_saved_records(std::string_view input) {
+  for (std::size_t number = 0; number <= output::first_feature; ++number) {
+    OutputBatch records;
+    if (!accepts([&] { records = recover_for_topic(number, input); })) continue;
+    kafka::RecordEncoder encoder;
+    for (std::size_t record = 0; record < records.size(); ++record) encoder.encode(records, record);
+    require(recover_for_topic(number, saved_for_topic(records).view()).lines() == records.lines(),
+            "what is written reads back");
+  }
+}
+
 }  // namespace
 
 std::vector<Target> kafka_targets() {
-  return {{"earlier_output", fuzz_earlier_output}};
+  return {{"saved_records", fuzz_saved_records}, {"earlier_output", fuzz_earlier_output}};
 }
 
 }  // namespace tidegate::fuzz

@@ -108,7 +108,7 @@ void fuzz_output_lines(std::string_view input) {
 
   AlertLog book;
   for (const std::string& line : start.unsaved_alerts) book.replay(line);
-  Bytes corrections;
+  OutputBatch corrections;
   for (const auto& [shard, released] : releases_of_lines(topology, start.unsaved_decisions)) {
     for (const ReleasedAnswer& answer : released.answers)
       write_correction(topology, answer, answer.value, corrections);
@@ -121,9 +121,9 @@ void fuzz_output_lines(std::string_view input) {
   accepts([&] { PipeOutputs::read_unwritten(SavedStream("unwritten", blocks_of(input))); });
   WrittenCorrections written;
   written.add_written(input);
-  written.add_written(corrections.view());
+  written.add_written(corrections.lines());
   Bytes fresh;
-  written.filter(corrections.view(), fresh);
+  written.filter(corrections.lines(), fresh);
   written.filter(input, fresh);
 }
 

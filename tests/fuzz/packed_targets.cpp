@@ -12,14 +12,16 @@
 #include "connectors/iceberg/manifests.hpp"
 #include "connectors/kafka/topic_cursor.hpp"
 #include "connectors/source_reader.hpp"
+#include "plan/fingerprint.hpp"
 #include "runtime/monitor/admin_merge.hpp"
 #include "runtime/monitor/saved_plan.hpp"
 #include "runtime/repair/report.hpp"
 #include "runtime/repair/request.hpp"
 #include "storage/checkpoint/manifest.hpp"
-#include "storage/history/row_codec.hpp"
+#include "storage/checkpoint/row_codec.hpp"
 #include "tests/fuzz/saved_stream.hpp"
 #include "tests/fuzz/targets.hpp"
+#include "tests/support/memory_state.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace tidegate::fuzz {
@@ -47,21 +49,26 @@ void fuzz_manifest(std::string_view input) {
   });
 }
 
+void fuzz_row_sets(std::string_view input) {
+  check_rewriting(input, [](std::string_view bytes) {
+    testing::MemoryState state;
+    state.apply({Manifest{}.write()});
+    state.streams["row_sets"] = {std::string(bytes)};
+    return std::string(write_row_sets(Manifest::read(state).value().row_sets).blocks.at(0).view());
+  });
+  accepts([&] { stored_values_of(input); });
+}
+
 void fuzz_saved_plan(std::string_view input) {
   accepts([&] { read_saved_plan(SavedStream("pipeline", {std::string(input)})); });
 }
 
 void fuzz_rows(std::string_view input) {
   check_rewriting(input, [](std::string_view bytes) {
-    Bytes fast;
-    Bytes plain;
-    for (Unpacker in(bytes); !in.done();) {
-      const RowView row = unpack_row(in);
-      pack_row(fast, row);
-      pack_row(Packer(plain), row);
-    }
-    require(fast.view() == plain.view(), "both ways of packing a row agree");
-    return std::string(plain.view());
+    Bytes again;
+    RowEncoder encoder;
+    for_each_row(bytes, [&](const RowView& row) { encoder.append(again, row); });
+    return std::string(again.view());
   });
   accepts([&] {
     Unpacker in(input);
@@ -111,7 +118,7 @@ void fuzz_wire(std::string_view input) {
   });
 }
 
-void fuzz_parcel(std::string_view input) {
+void fuzz_shuffle_batch(std::string_view input) {
   accepts([&] { cluster::ShuffleBatch::read(two_tasks(), input, ArrivalTime{0}); });
 }
 
@@ -219,13 +226,14 @@ void fuzz_iceberg_manifest(std::string_view input) {
 std::vector<Target> packed_targets() {
   return {{"cursor", fuzz_cursor},
           {"manifest", fuzz_manifest},
+          {"row_sets", fuzz_row_sets},
           {"saved_plan", fuzz_saved_plan},
           {"rows", fuzz_rows},
           {"inquiry", fuzz_inquiry},
           {"findings", fuzz_findings},
           {"peers", fuzz_peers},
           {"wire", fuzz_wire},
-          {"parcel", fuzz_parcel},
+          {"shuffle_batch", fuzz_shuffle_batch},
           {"packets", fuzz_packets},
           {"counters", fuzz_counters},
           {"definition", fuzz_definition},

@@ -17,8 +17,9 @@ TEST_CASE("a held trigger of a partition that the state lacks is refused") {
   store.commit({replace_stream("held/0/review", std::move(batch))});
 
   const Topology& topology = sample_topology();
-  const Recovery recovery(topology, store, Manifest::describe(topology.plan, topology.options), false,
-                          [](const auto&... /*source*/) { return true; });
+  Manifest manifest = Manifest::describe(topology.plan, topology.options);
+  manifest.row_sets = topology.describe_row_sets();
+  const Recovery recovery(topology, store, manifest, false, [](const auto&... /*source*/) { return true; });
   GateStart start;
   start.partitions.assign(topology.plan.sources.size(), std::vector<PartitionState>(1));
   CHECK_THROWS_WITH(recovery.read_held_triggers(start),

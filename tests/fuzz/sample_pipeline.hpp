@@ -43,7 +43,7 @@ corrections = "corrections.jsonl"
 
 inline const Topology& sample_topology() {
   static const Topology topology(parse_pipeline(sample_pipeline, "sample.toml"),
-                                 {.shards = 1, .durable = true});
+                                 {.shards = 1, .durable = true, .shares_rows = false});
   return topology;
 }
 

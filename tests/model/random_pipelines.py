@@ -68,6 +68,14 @@ def random_feature(rng, name, source, changelogs):
     return feature | maybe(rng, 1, **rng.choice([{}, ttl, window, window] + [tumble] * 3 * changelogs))
 
 
+def random_sibling(rng, feature, source, changelogs):
+    """An aggregate that shares the rows of another: only its window and its aggregates differ."""
+    while "aggregates" not in (sibling := random_feature(rng, feature["source"], source, changelogs)):
+        pass
+    sibling.pop("where", None)
+    return sibling | {name: feature[name] for name in ("key", "where") if name in feature}
+
+
 def random_need(rng, feature, source):
     untils = ["complete", "complete", "complete", "caught_up", "none"]
     # What notifies an entity is defined only where a row cannot move to another.
@@ -124,6 +132,9 @@ def random_case(seed, changelogs, recorded):
     sources = {name: random_source(rng, name, changelogs, recorded) for name in "abc"[: rng.randint(1, 3)]}
     homes = rng.choices(list(sources), k=rng.randint(1, 4))
     features = {f"f{n}": random_feature(rng, name, sources[name], changelogs) for n, name in enumerate(homes)}
+    for name, feature in list(features.items()):
+        if "aggregates" in feature and rng.random() < 0.5:
+            features[f"{name}b"] = random_sibling(rng, feature, sources[feature["source"]], changelogs)
     triggers = {f"t{n}": random_trigger(rng, sources, features) for n in range(rng.choice([1, 1, 2, 3]))}
 
     needed = {need.get("feature", name) for each in triggers.values() for name, need in each["needs"].items()}

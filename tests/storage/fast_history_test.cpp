@@ -7,10 +7,13 @@
 #include <vector>
 
 #include "base/keys.hpp"
-#include "storage/aggregate/summary.hpp"
+#include "messages/answers.hpp"
+#include "storage/aggregate/aggregator.hpp"
+#include "storage/aggregate/exact_sum.hpp"
 #include "storage/history/history.hpp"
-#include "storage/history/row_codec.hpp"
+#include "storage/history/packed_rows.hpp"
 #include "storage/history/versions.hpp"
+#include "tests/support/features.hpp"
 
 // Blocks, trees and indexes, each against the plain visit of rows that it saves.
 namespace tidegate {
@@ -36,14 +39,13 @@ class Dice {
     if (!feature.tumble && one_in(3)) view.visible_by = EventTime::max();
     return view;
   }
-  std::string cells(const FeaturePlan& feature) {
-    Bytes cells;
+  std::string cells(const Topology& topology) {
     const std::array<std::string, 5> rare{"", "\"text\"", "1e-30", "9007199254740993", "1e40"};
-    for (const Column& column : columns_of(feature)) {
-      append_cell(cells, column,
-                  one_in(200) ? rare.at(below(rare.size())) : std::to_string(below(2000) - 500) + ".1");
-    }
-    return std::string(cells.view());
+    std::vector<std::string> values(topology.row_sets[0].columns.size());
+    for (std::string& value : values)
+      value = one_in(200) ? rare.at(below(rare.size()))
+                          : std::to_string(below(2000) - 500) + (one_in(2) ? ".1" : "");
+    return testing::cells_of(topology, values);
   }
 
   static constexpr std::int64_t reach = 1000;
@@ -54,16 +56,23 @@ class Dice {
 
 using TimeAndValues = std::pair<std::int64_t, std::string>;
 
-TimeAndValues read(History& history, std::string_view key, const View& view) {
+TimeAndValues describe(const Topology& topology, const ColumnBatch& values, const ReadResult& result) {
   Bytes out;
-  const ReadResult result = history.look_up(hash_text(key), key, view, out);
+  if (result.newest.finite() || !topology.plan.features[0].aggregates.empty())
+    append_values_json(out, topology.features[0], values, 0);
   return {result.newest.nanos, std::string(out.view()).append(result.partial ? " partial" : "")};
 }
 
-TimeAndValues finish(const Aggregator& aggregator) {
-  Bytes out;
-  const EventTime time = aggregator.finish(out).newest;
-  return {time.nanos, std::string(out.view()).append(aggregator.is_partial() ? " partial" : "")};
+TimeAndValues read(const Topology& topology, History& history, std::string_view key, const View& view) {
+  ColumnBatch values(topology.features[0].width(), 1);
+  const ReadResult result = history.read(0, hash_text(key), key, view, {values, 0});
+  return describe(topology, values, result);
+}
+
+TimeAndValues finish(const Topology& topology, Aggregator& aggregator) {
+  ColumnBatch values(topology.features[0].width(), 1);
+  const ReadResult result{aggregator.total().newest, aggregator.finish(values, 0)};
+  return describe(topology, values, result);
 }
 
 FeaturePlan aggregates(int kind) {
@@ -82,13 +91,16 @@ TEST_CASE("a key's newest row is the one that its whole list of versions gives")
   const bool has_revision = GENERATE(false, true);
   const FeaturePlan feature{.ttl = GENERATE(false, true) ? std::optional(Duration{300}) : std::nullopt};
   const SourcePlan source{.revision = has_revision ? "r" : ""};
-  const auto history = make_latest_history(source);
+  const Topology topology(testing::plan_with({feature}, source), {});
+  const auto history = make_latest_history(topology, topology.row_sets[0]);
   std::map<std::string, Versions> lists;
   Dice dice(1);
   const auto any_key = [&] { return "key-" + std::to_string(dice.one_in(3) ? dice.below(200) : 0); };
   for (std::int64_t now = -2000; now < 2000; ++now) {
     const std::string key = any_key();
-    const std::string payload = std::to_string(now) + std::string(dice.below(dice.one_in(9) ? 400 : 30), 'x');
+    const std::string payload = testing::cells_of(
+        topology,
+        {'"' + std::to_string(now) + std::string(dice.below(dice.one_in(9) ? 400 : 30), 'x') + '"'});
     Stamp stamp = dice.stamp(now);
     if (dice.one_in(5)) stamp.op = dice.one_in(2) ? Op::erase : Op::retract;
     if (has_revision) stamp.revision = {static_cast<double>(dice.below(3))};
@@ -104,9 +116,10 @@ TEST_CASE("a key's newest row is the one that its whole list of versions gives")
       const std::string asked = any_key();
       const View view = dice.view(feature, now);
       const Version* newest = lists[asked].newest(view, VersionOrder(source));
-      REQUIRE(read(*history, asked, view) ==
+      REQUIRE(read(topology, *history, asked, view) ==
               (Truncations().stands(newest, view)
-                   ? TimeAndValues(newest->stamp.time.nanos, newest->payload.view())
+                   ? TimeAndValues(newest->stamp.time.nanos,
+                                   values_json(topology.features[0], newest->payload.view()))
                    : TimeAndValues(EventTime::min().nanos, "")));
     }
   }
@@ -114,23 +127,24 @@ TEST_CASE("a key's newest row is the one that its whole list of versions gives")
 
 TEST_CASE("aggregates with late rows agree with a visit of every row") {
   const FeaturePlan feature = aggregates(GENERATE(0, 1, 2, 3));
-  const auto history = make_window_history(feature);
-  Aggregator plain(feature);
+  const Topology topology(testing::plan_with({feature}), {});
+  const auto history = make_window_history(topology, topology.row_sets[0]);
+  Aggregator plain(topology.plan.features[0], topology.row_sets[0].columns);
   std::vector<std::pair<Stamp, std::string>> rows;
   Dice dice(2);
   for (std::int64_t now = -1500; now < 2000; ++now) {
-    const auto& [stamp, cells] = rows.emplace_back(dice.stamp(now), dice.cells(feature));
+    const auto& [stamp, cells] = rows.emplace_back(dice.stamp(now), dice.cells(topology));
     const View horizon = view_at(feature, {now - Dice::reach});
     history->add({stamp, hash_text("k"), "k", cells}, horizon);
     if (!dice.one_in(10)) continue;
     history->finish_adding();
     if (dice.one_in(80)) history->prune({horizon});
     const View view = dice.view(feature, now);
-    plain.start(nullptr);
+    plain.start();
     for (const auto& row : rows) {
-      if (view.sees(row.first) && row.first.time >= view.first) plain.add(row.first.time, row.second);
+      if (view.sees(row.first) && row.first.time >= view.first) plain.total().add(row.first.time, row.second);
     }
-    REQUIRE(read(*history, "k", view) == finish(plain));
+    REQUIRE(read(topology, *history, "k", view) == finish(topology, plain));
   }
 }
 
@@ -138,16 +152,17 @@ TEST_CASE("aggregates of a changelog agree with a visit of every row") {
   const int kind = GENERATE(0, 1, 2, 3, 4);
   const bool keyless = kind == 4;
   const FeaturePlan feature = aggregates(kind);
-  SourcePlan source;
+  SourcePlan source{.changelog = keyless ? Changelog::retract : Changelog::upsert};
   if (!keyless) source.primary_key = {"id"};
-  const auto history = make_table_history(source, feature, false);
-  Aggregator plain(feature);
+  const Topology topology(testing::plan_with({feature}, source), {});
+  const auto history = make_table_history(topology, topology.row_sets[0]);
+  Aggregator plain(topology.plan.features[0], topology.row_sets[0].columns);
   std::map<std::string, Versions> rows;
   Truncations truncations;
   Dice dice(3);
   for (std::int64_t now = -1000; now < 1200; ++now) {
     const std::string id = std::to_string(dice.one_in(10) ? 0 : dice.below(300));
-    const std::string cells = keyless ? Dice(std::stoi(id)).cells(feature) : dice.cells(feature);
+    const std::string cells = keyless ? Dice(std::stoi(id)).cells(topology) : dice.cells(topology);
     Stamp stamp = dice.stamp(now);
     if (dice.one_in(4)) stamp.op = Op::erase;
     if (now == 0 && !keyless) {
@@ -161,9 +176,9 @@ TEST_CASE("aggregates of a changelog agree with a visit of every row") {
     if (now == 600) history->prune({horizon});
     if (!dice.one_in(8)) continue;
     const View view = dice.view(feature, now);
-    plain.start(nullptr);
+    plain.start();
     const auto add = [&](const Version& version) {
-      if (truncations.stands(&version, view)) plain.add(version.stamp.time, version.payload.view());
+      if (truncations.stands(&version, view)) plain.total().add(version.stamp.time, version.payload.view());
     };
     for (const auto& row : rows) {
       if (keyless) {
@@ -172,7 +187,7 @@ TEST_CASE("aggregates of a changelog agree with a visit of every row") {
         add(*newest);
       }
     }
-    REQUIRE(read(*history, "k", view) == finish(plain));
+    REQUIRE(read(topology, *history, "k", view) == finish(topology, plain));
   }
 }
 
@@ -191,28 +206,52 @@ TEST_CASE("a sum in two doubles is written as its expansion would be") {
     }
     halves[0].add(halves[1]);
     Bytes fast, slow;
-    halves[0].append_to(fast);
+
     plain.append_to(slow);
-    REQUIRE(fast.view() == slow.view());
+    REQUIRE(halves[0].value(fast).json() == slow.view());
     REQUIRE(halves[0].rounded() == plain.rounded());
   }
 }
 
-TEST_CASE("a row is packed by hand as msgpack packs it") {
+TEST_CASE("rows read back from their blocks, whatever their stamps") {
   Dice dice(5);
-  const auto any_number = [&] { return (std::int64_t{1} << dice.below(62)) - dice.below(3); };
+  const auto any_number = [&] {
+    return dice.one_in(20) ? EventTime::min().nanos : (std::int64_t{1} << dice.below(62)) - dice.below(3);
+  };
+  const auto fields = [](const RowView& row) {
+    const Stamp& stamp = row.stamp;
+    return std::tuple(stamp.time, stamp.visible, stamp.position, stamp.digest, stamp.partition,
+                      stamp.revision, stamp.op, stamp.foreign + 2 * stamp.unfilled + 4 * stamp.degraded,
+                      std::string(row.key), std::string(row.payload), std::string(row.identity),
+                      std::string(row.matches));
+  };
+  PackedRows packed;
+  std::vector<decltype(fields({}))> wanted, found;
   for (int turn = 0; turn < 3000; ++turn) {
-    const std::string key(dice.below(300), 'k');
-    const std::string payload(dice.below(300), 'p');
+    const std::string text(dice.below(300), 'k');
+    const auto maybe_text = [&] { return dice.one_in(3) ? std::string_view(text) : ""; };
     const EventTime time{any_number()};
-    const auto partition = static_cast<std::uint32_t>(dice.below(160));
-    const RowView row{
-        {time, dice.one_in(9) ? EventTime{} : time, {any_number()}, 0, partition}, 0, key, payload};
-    Bytes fast, slow;
-    pack_row(fast, row);
-    pack_row(Packer(slow), row);
-    REQUIRE(fast.view() == slow.view());
+    const RowView row{{time,
+                       dice.one_in(9) ? EventTime{any_number()} : time,
+                       {any_number()},
+                       dice.one_in(5) ? 7U : 0U,
+                       static_cast<std::uint32_t>(dice.below(160)),
+                       Number{dice.one_in(5) ? 1.5 : 0},
+                       static_cast<Op>(dice.below(7)),
+                       dice.one_in(5),
+                       dice.one_in(5),
+                       dice.one_in(5)},
+                      0,
+                      text,
+                      maybe_text(),
+                      maybe_text(),
+                      maybe_text()};
+    packed.add(row);
+    wanted.push_back(fields(row));
   }
+  packed.for_each([&](const RowView& row) { found.push_back(fields(row)); });
+  CHECK(packed.blocks().size() > 1);
+  CHECK((found == wanted));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/feed/open_source.hpp"
+#include "tests/support/decoded.hpp"
 #include "tests/support/scratch_directory.hpp"
 
 namespace tidegate::testing {
@@ -24,7 +25,8 @@ struct Folder : ScratchDirectory {
 };
 
 /// `POSITION JSON` for a record, and `POSITION! RAW` for a reject.
-inline Lines lines_of(const Chunk& chunk) {
+inline Lines lines_of(Chunk framed) {
+  const Chunk chunk = decoded(std::move(framed));
   Lines lines;
   for (const Frame& frame : chunk.frames) {
     lines.push_back(std::to_string(frame.position.value) + (frame.reject_reason.size > 0 ? "! " : " ") +

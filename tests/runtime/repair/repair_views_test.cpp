@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/cells.hpp"
 #include "config/load.hpp"
 
 namespace tidegate {
@@ -19,12 +20,14 @@ triggers.review = { source = "orders", key = "user", timeout = "never", needs = 
 using Keys = std::set<std::string>;
 
 PackedRows rows_of(const Keys& keys) {
+  Bytes cells;
+  append_cell(cells, Value::of_integer(1));
   PackedRows rows;
   for (const std::string& key : keys) {
     rows.add({.stamp = {.time = EventTime{1}, .visible = EventTime{1}},
               .hash = hash_text(key),
               .key = key,
-              .payload = R"({"score":1})"});
+              .payload = cells.view()});
   }
   return rows;
 }
@@ -126,7 +129,7 @@ TEST_CASE_METHOD(ViewsFixture, "the standby view is written again once the appen
   CHECK(checkpoint() == "repair/1/risks+");
   views.add_to_standby(0, rows_of(forty_kib), EventTime::min());
   CHECK(checkpoint() == "repair/1/risks=");
-  CHECK(read_view(*this, "repair/1/risks", scope).since.at(0).blocks.empty());
+  CHECK(read_view(*this, "repair/1/risks", scope).since.at(0).empty());
 }
 
 TEST_CASE_METHOD(ViewsFixture,

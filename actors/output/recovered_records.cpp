@@ -1,0 +1,100 @@
+#include "actors/output/recovered_records.hpp"
+
+#include "base/failure.hpp"
+#include "base/field_reader.hpp"
+#include "base/time_text.hpp"
+#include "formats/published_key.hpp"
+#include "plan/destinations.hpp"
+
+namespace tidegate {
+namespace {
+
+bool is_decision_output(std::size_t output) {
+  return output == output::decisions || output == output::diverted;
+}
+
+class LabelReader {
+ public:
+  void add(std::string_view line, std::string_view key, OutputBatch& out) {
+    const Span text = out.open_line().append(line);
+    out.open_line().append('\n');
+    const std::string_view copy = out.open_line()[text];
+    if (fields_.read(copy) != nullptr)
+      throw Failure("the state is damaged: a line that waits for its output is not JSON");
+    OutputBatch::Label label{.id = out.keep(scalar_text(fields_[id_]))};
+    if (out.output >= output::first_feature) {
+      label.key = out.keep(fields_[key_].empty() ? "" : key_of_published(fields_[key_]));
+      label.has_slice = !fields_[slice_].empty();
+      label.slice = out.keep(scalar_text(fields_[slice_]));
+      if (!fields_[watermark_].empty()) label.kind = OutputBatch::Kind::watermark;
+      if (!fields_[revision_].empty()) label.revision = Number::parse(fields_[revision_]).value_or(Number{});
+    } else {
+      label.key = out.keep(out.output == output::alerts ? alert_key() : key);
+    }
+    label.time = times_.read(scalar_text(fields_[time_])).value_or(EventTime::min());
+    const std::string_view payload = fields_[out.output == output::rejects ? raw_ : values_];
+    if (!payload.empty())
+      label.payload = {static_cast<std::uint32_t>(payload.data() - copy.data()),
+                       static_cast<std::uint32_t>(payload.size())};
+    out.finish_record(label);
+  }
+
+ private:
+  std::string alert_key() const {
+    std::string key;
+    for (const FieldId field : alert_)
+      key.append(key.empty() ? "[" : ",").append(fields_[field].empty() ? "null" : fields_[field]);
+    return key + ']';
+  }
+
+  TimeReader times_{{}};
+  FieldReader fields_;
+  FieldId id_ = fields_.want("id"), key_ = fields_.want("key"), slice_ = fields_.want("slice"),
+          time_ = fields_.want("time");
+  FieldId revision_ = fields_.want("revision"), values_ = fields_.want("values"), raw_ = fields_.want("raw");
+  FieldId watermark_ = fields_.want("$watermark");
+  std::vector<FieldId> alert_ = fields_.want_all({"alert", "feature", "source", "slice"});
+};
+
+OutputBatch recover(std::size_t output, std::string_view lines, bool has_keys) {
+  OutputBatch records;
+  records.output = output;
+  for (LabelReader reader; !lines.empty();) {
+    const std::size_t end = lines.find('\n');
+    const std::size_t begin = has_keys ? lines.find('\t') + 1 : 0;
+    if (end == std::string_view::npos || begin > end)
+      throw Failure("the state is damaged: a line that waits for its output is cut off");
+    reader.add(lines.substr(begin, end - begin), lines.substr(0, begin == 0 ? 0 : begin - 1), records);
+    lines.remove_prefix(end + 1);
+  }
+  return records;
+}
+
+}  // namespace
+
+OutputBatch recover_records(std::size_t output, std::string_view lines) {
+  return recover(output, lines, false);
+}
+
+OutputBatch recover_for_topic(std::size_t output, std::string_view saved) {
+  return recover(output, saved, is_decision_output(output));
+}
+
+std::size_t saved_size(const OutputBatch& records, std::size_t record) {
+  return records.line(record).size() + 1 +
+         (is_decision_output(records.output) ? records.label(record).key.size + 1 : 0);
+}
+
+Bytes saved_for_topic(const OutputBatch& records) {
+  if (!is_decision_output(records.output)) return Bytes(records.lines());
+  Bytes saved;
+  for (std::size_t record = 0; record < records.size(); ++record) {
+    saved.append(records.text(records.label(record).key));
+    saved.append('\t');
+    saved.append(records.line(record));
+    saved.append('\n');
+  }
+  return saved;
+}
+
+}  // namespace tidegate

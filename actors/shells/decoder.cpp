@@ -1,0 +1,41 @@
+#include <vector>
+
+#include "actors/shells/shell.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Decodes chunks of any partition, and computes all that needs no earlier record.
+class DecoderShell final : public Shell<DecoderActor> {
+ public:
+  DecoderShell(caf::actor_config& config, const Wiring* wiring) : Shell(config, wiring) {
+    decoders_.reserve(wiring->schemas.size());
+    for (const auto& schema : wiring->schemas) decoders_.push_back(schema->make_decoder());
+  }
+
+  const char* name() const override { return "decoder"; }
+
+  Behavior make_behavior() override {
+    return {[this](ChunkDelivery& delivery) { decode(std::move(delivery)); }, [](const Probe&) {}};
+  }
+
+ private:
+  void decode(ChunkDelivery delivery) {
+    const std::size_t source = delivery.context.receipt->source;
+    const std::size_t partition = delivery.context.receipt->partition;
+    SourceBatch batch =
+        wiring().schemas[source]->evaluate(decoders_[source].decode(std::move(delivery.chunk)), partition);
+    send_to(wiring().sources[source][partition],
+            RecordDelivery{std::move(batch), std::move(delivery.context)});
+  }
+
+  std::vector<RecordDecoder> decoders_;  ///< For each source.
+};
+
+}  // namespace
+
+DecoderActor spawn_decoder(caf::actor_system& system, const Wiring& wiring) {
+  return system.spawn<DecoderShell, shell_options>(&wiring);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/source/record_reader.hpp"
+#include "formats/record_decoder.hpp"
+
+namespace tidegate {
+
+/// Decodes a source's chunks outside the gate, for those who want a few fields of its records and no rows.
+/// One thread uses it.
+class RecordScanner {
+ public:
+  /// `source` must outlive it.
+  explicit RecordScanner(const SourcePlan& source)
+      : reader_(source, projection_), decoder_(source, projection_) {}
+  RecordScanner(const RecordScanner&) = delete;
+  RecordScanner& operator=(const RecordScanner&) = delete;
+
+  /// Ask for fields before the first `read`.
+  Projection& projection() { return projection_; }
+
+  SourceBatch read(Chunk chunk, std::size_t partition) {
+    return reader_.read(decoder_.decode(std::move(chunk)), partition);
+  }
+
+  /// Calls `visit(row)` for each record that the source can use. The batches must be one partition's, in
+  /// order.
+  template <class Visit>
+  void for_each_usable(const SourceBatch& batch, ArrivalTime date, Visit visit) {
+    std::string unused;
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      last_arrival_ = std::max(last_arrival_, batch.arrival(row));
+      if (reader_.admits(batch, row, last_arrival_, date, unused)) visit(row);
+    }
+  }
+
+ private:
+  Projection projection_;
+  RecordReader reader_;
+  RecordDecoder decoder_;
+  ArrivalTime last_arrival_;
+};
+
+}  // namespace tidegate

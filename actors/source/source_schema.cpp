@@ -1,0 +1,56 @@
+#include "actors/source/source_schema.hpp"
+
+#include <algorithm>
+
+namespace tidegate {
+
+SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const SourcePlan* reading)
+    : plan_(reading != nullptr ? *reading : topology.plan.sources[source]),
+      reader_(plan_, projection_),
+      expressions_(plan_, projection_) {
+  if (plan_.format == Format::debezium) {
+    record_key_ = expressions_.want_key(plan_.primary_key);
+  } else if (plan_.dedup) {
+    record_key_ = expressions_.want_key({plan_.dedup->id});
+  }
+  for (std::size_t row_set = 0; row_set < topology.row_sets.size(); ++row_set) {
+    if (topology.row_sets[row_set].source == source)
+      row_makers_.emplace_back(topology, row_set, expressions_);
+  }
+  for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
+    if (topology.plan.triggers[trigger].source == source)
+      trigger_makers_.emplace_back(topology, trigger, expressions_);
+  }
+}
+
+SourceBatch SourceSchema::evaluate(RecordBatch records, std::size_t partition) const {
+  SourceBatch batch = reader_.read(std::move(records), partition);
+  expressions_.evaluate(batch);
+  return batch;
+}
+
+KnownTriggerMaker::KnownTriggerMaker(const Topology& topology, std::size_t trigger)
+    : trigger_(trigger),
+      schema_(topology, topology.plan.triggers[trigger].source),
+      decoder_(schema_.make_decoder()) {}
+
+std::optional<TriggerBatch> KnownTriggerMaker::make(std::size_t partition,
+                                                    std::span<const KnownTrigger> triggers) {
+  Chunk events;
+  std::vector<TriggerMaker::Fired> fired;
+  std::vector<std::string_view> ids;
+  for (const KnownTrigger& trigger : triggers) {
+    fired.push_back({static_cast<std::uint32_t>(fired.size()), trigger.expired});
+    ids.push_back(trigger.id);
+    events.frames.push_back({.position = trigger.position, .text = events.bytes.append(trigger.event)});
+  }
+  SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(events)), partition);
+  for (std::size_t row = 0; row < triggers.size(); ++row) {
+    if (batch.records.frames[row].reject_reason.size != 0) return std::nullopt;
+    batch.times[row] = triggers[row].time;
+  }
+  return std::ranges::find(schema_.trigger_makers(), trigger_, &TriggerMaker::trigger)
+      ->make(batch, fired, ids);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "actors/source/record_reader.hpp"
+#include "actors/source/row_maker.hpp"
+#include "actors/source/trigger_maker.hpp"
+#include "formats/record_decoder.hpp"
+
+namespace tidegate {
+
+/// All that a pipeline takes from the records of one source, compiled once. Any thread may use it.
+class SourceSchema {
+ public:
+  /// The topology must outlive it. `reading` stands in for the source's own settings, as for an export.
+  SourceSchema(const Topology& topology, std::size_t source, const SourcePlan* reading = nullptr);
+  SourceSchema(const SourceSchema&) = delete;
+  SourceSchema& operator=(const SourceSchema&) = delete;
+
+  const SourcePlan& plan() const { return plan_; }
+  const RecordReader& reader() const { return reader_; }
+  const Expressions& expressions() const { return expressions_; }
+  const std::vector<RowMaker>& row_makers() const { return row_makers_; }
+  const std::vector<TriggerMaker>& trigger_makers() const { return trigger_makers_; }
+  /// The source's primary key without its slice or, if it has `dedup`, the id of that.
+  KeyId record_key() const { return record_key_; }
+
+  /// The schema must outlive it.
+  RecordDecoder make_decoder() const { return {plan_, projection_}; }
+  /// Does all that needs no earlier record, so the chunks of a partition can be done in parallel.
+  SourceBatch evaluate(RecordBatch records, std::size_t partition) const;
+
+ private:
+  SourcePlan plan_;
+  Projection projection_;
+  RecordReader reader_;
+  Expressions expressions_;
+  KeyId record_key_{};
+  std::vector<RowMaker> row_makers_;
+  std::vector<TriggerMaker> trigger_makers_;
+};
+
+/// A trigger as a state or a decision tells of it.
+struct KnownTrigger {
+  EventTime time;
+  Position position;
+  bool expired = false;
+  std::string_view id;
+  std::string_view event;
+};
+
+/// Makes batches of triggers that are known, with the keys that today's pipeline gives them.
+class KnownTriggerMaker {
+ public:
+  /// The topology must outlive it.
+  KnownTriggerMaker(const Topology& topology, std::size_t trigger);
+
+  /// Returns nothing if an event is not a JSON object.
+  std::optional<TriggerBatch> make(std::size_t partition, std::span<const KnownTrigger> triggers);
+
+ private:
+  std::size_t trigger_;
+  SourceSchema schema_;
+  RecordDecoder decoder_;
+};
+
+}  // namespace tidegate

@@ -1,0 +1,127 @@
+#include "formats/column_writer.hpp"
+
+#include <algorithm>
+
+#include "base/json_text.hpp"
+#include "base/keys.hpp"
+#include "formats/record_decoder.hpp"
+
+namespace tidegate {
+
+ColumnWriter::ColumnWriter(const Projection& projection)
+    : projection_(projection), writes_events_(projection.wants_events) {
+  for (const Projection::Field& field : projection.fields())
+    nested_fields_.push_back(nested_.want(field.in_envelope ? "" : field.path));
+  if (projection.digest_without) nested_.want_digest(*projection.digest_without);
+}
+
+ColumnWriter::Member ColumnWriter::member(std::string_view name) const {
+  Member member{std::string(name), ',' + json_string(name) + ':'};
+  const std::vector<Projection::Field>& fields = projection_.fields();
+  member.column =
+      static_cast<std::size_t>(std::ranges::find(fields, Projection::Field{member.name}) - fields.begin()) %
+      fields.size();
+  member.is_digested =
+      projection_.digest_without && std::ranges::count(*projection_.digest_without, name) == 0;
+  const auto is_inside = [&](const Projection::Field& field) {
+    return field.path.starts_with(member.name + '.');
+  };
+  member.is_read = writes_events_ || member.column != 0 || projection_.digest_without ||
+                   std::ranges::any_of(fields, is_inside);
+  return member;
+}
+
+void ColumnWriter::start(Chunk chunk) {
+  format_ = chunk.format;
+  batch_ = RecordBatch::of(std::move(chunk), projection_);
+  added_.clear();
+}
+
+std::optional<std::string_view> ColumnWriter::start_row(std::size_t row) {
+  row_ = row;
+  // The first record tells how much room all will take, and growing would copy them.
+  if (row == 1 && writes_events_)
+    added_.room(std::min(added_.size() * size() * 9 / 8, 8 * batch_.bytes.size()));
+  event_begin_ = added_.size();
+  const Frame& frame = batch_.frames[row];
+  if (frame.reject_reason.size == 0) return batch_.bytes[frame.text];
+  reject_row(batch_.bytes[frame.text], batch_.bytes[frame.reject_reason]);
+  return std::nullopt;
+}
+
+Span ColumnWriter::place(std::string_view text) {
+  const Bytes& input = batch_.bytes;
+  if (writes_events_) return added_.append(text);
+  const std::size_t offset =
+      reinterpret_cast<std::uintptr_t>(text.data()) - reinterpret_cast<std::uintptr_t>(input.data());
+  const std::size_t begin = offset < input.size() ? offset : input.size() + added_.append(text).offset;
+  return Span::between(begin, begin + text.size());
+}
+
+void ColumnWriter::add_to_digest(const Member& member, const Value& value) {
+  spare_.clear();
+  spare_.append(member.name);
+  spare_.append(key_separator);
+  append_key_text(spare_, value);
+  batch_.digests[row_] += hash_text(spare_.view());
+}
+
+const char* ColumnWriter::add_nested(const Member& member, std::string_view json) {
+  spare_.clear();
+  spare_.append(member.label);
+  spare_.data()[0] = '{';
+  spare_.append(json);
+  spare_.append('}');
+  if (const char* fault = nested_.read(spare_.view())) return fault;
+  if (!batch_.digests.empty()) batch_.digests[row_] += nested_.digest();
+  // The member's copy is in the event, if there is one.
+  const Span copy = place(spare_.view().substr(0, spare_.size() - 1));
+  if (writes_events_) added_.data()[copy.offset] = ',';
+  for (std::size_t column = 1; column < nested_fields_.size(); ++column) {
+    const Value value = Value::of_json(nested_[nested_fields_[column]]);
+    if (value.is_null()) continue;
+    const std::size_t begin = copy.offset + static_cast<std::size_t>(value.text.data() - spare_.data());
+    batch_.columns[column].set(row_, value.kind, Span::between(begin, begin + value.text.size()));
+  }
+  return nullptr;
+}
+
+void ColumnWriter::restart_row() {
+  added_.truncate(event_begin_);
+  for (Column& column : batch_.columns) column.set(row_, ValueKind::null);
+  if (!batch_.digests.empty()) batch_.digests[row_] = 0;
+}
+
+void ColumnWriter::finish_row() {
+  if (!writes_events_) return;
+  ensure(added_.size() < Span::max_bytes, "a batch of records has outgrown its offsets");
+  // The first label's comma becomes the opening brace.
+  if (added_.size() == event_begin_) added_.append(',');
+  added_.data()[event_begin_] = '{';
+  added_.append('}');
+  batch_.frames[row_].text = added_.since(event_begin_);
+}
+
+void ColumnWriter::reject_row(std::string_view raw, std::string_view reason) {
+  restart_row();
+  batch_.frames[row_].text = place(raw);
+  batch_.frames[row_].reject_reason = place(reason);
+}
+
+RecordBatch ColumnWriter::finish() {
+  if (writes_events_) {
+    batch_.bytes = std::exchange(added_, {});
+    return std::move(batch_);
+  }
+  batch_.bytes.append(added_.view());
+  batch_.write_event = [format = std::move(format_)](std::string_view record) {
+    Chunk chunk{.format = format};
+    chunk.frames.push_back({.text = chunk.bytes.append(record)});
+    Projection only_events;
+    only_events.wants_events = true;
+    return RecordDecoder({}, only_events).decode(std::move(chunk)).text(0);
+  };
+  return std::move(batch_);
+}
+
+}  // namespace tidegate

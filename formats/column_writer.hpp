@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fast_text.hpp"
+#include "base/field_reader.hpp"
+#include "messages/record_batch.hpp"
+
+namespace tidegate {
+
+/// Fills a batch with the members of records, for the decoder of any format that is not JSON. It finds their
+/// columns, and writes the events and the digests if those are wanted.
+class ColumnWriter {
+ public:
+  /// What to do with the members of one name.
+  struct Member {
+    std::string name;
+    std::string label;       ///< The JSON that goes before its value.
+    std::size_t column = 0;  ///< 0 if it is not wanted.
+    bool is_digested = false;
+    bool is_read = false;  ///< Otherwise `add` would ignore it.
+  };
+
+  /// The projection must outlive it.
+  explicit ColumnWriter(const Projection& projection);
+
+  Member member(std::string_view name) const;
+
+  void start(Chunk chunk);
+  std::size_t size() const { return batch_.size(); }
+
+  /// Returns the record to decode, or nothing if its framer has rejected it.
+  std::optional<std::string_view> start_row(std::size_t row);
+  Position position() const { return batch_.frames[row_].position; }
+  /// A later member of the same name replaces an earlier one. An object or a list needs `add_nested`.
+  [[gnu::always_inline]] void add(const Member& member, const Value& value) {
+    if (member.is_digested && !value.is_null()) add_to_digest(member, value);
+    if (!writes_events_) {
+      if (member.column != 0) set(member.column, value);
+      return;
+    }
+    char* const label = added_.room(member.label.size() + value.text.size() + max_json_overhead);
+    char* const json = copy_text(label, member.label);
+    added_.commit(write_json(json, value));
+    if (member.column == 0) return;
+    if (!is_span(value.kind)) return batch_.columns[member.column].set(row_, value.kind, value.bits);
+    const auto begin = static_cast<std::size_t>(json - added_.data()) + (value.is_string() ? 1 : 0);
+    batch_.columns[member.column].set(row_, value.kind, Span::between(begin, begin + value.text.size()));
+  }
+  /// Returns why the record cannot be used, or null.
+  const char* add_nested(const Member& member, std::string_view json);
+  /// Forgets what has been added since `start_row`.
+  void restart_row();
+  void finish_row();
+  /// In place of `finish_row`.
+  void reject_row(std::string_view raw, std::string_view reason);
+
+  RecordBatch finish();
+
+ private:
+  Span place(std::string_view text);
+  void set(std::size_t column, const Value& value) {
+    if (!is_span(value.kind)) return batch_.columns[column].set(row_, value.kind, value.bits);
+    batch_.columns[column].set(row_, value.kind, place(value.text));
+  }
+  void add_to_digest(const Member& member, const Value& value);
+
+  const Projection& projection_;
+  bool writes_events_;
+  std::shared_ptr<const ChunkFormat> format_;
+  RecordBatch batch_;
+  /// With events, this becomes the batch's bytes. Without, it joins them at the end.
+  Bytes added_;
+  std::size_t row_ = 0;
+  std::size_t event_begin_ = 0;
+  FieldReader nested_{FieldReader::Origin::outside};
+  std::vector<FieldId> nested_fields_;  ///< For each column.
+  Bytes spare_;
+};
+
+}  // namespace tidegate

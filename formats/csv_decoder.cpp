@@ -1,0 +1,132 @@
+#include <spdlog/fmt/fmt.h>
+#include <vector>
+
+#include "base/fast_text.hpp"
+#include "base/json_text.hpp"
+#include "base/utf8.hpp"
+#include "formats/column_writer.hpp"
+#include "formats/csv_columns.hpp"
+#include "formats/input_formats.hpp"
+
+namespace tidegate {
+namespace {
+
+/// The first byte from `at` on that is the delimiter, or that a plain cell does not have: a quote, a comma, a
+/// backslash, a control character, or one that is not ASCII. It may be a word past `end`.
+[[gnu::always_inline]] inline const char* find_cell_end(const char* at, const char* end, char delimiter) {
+  for (; at < end; at += sizeof(Word)) {
+    const Word word = load<Word>(at);
+    const auto equal = [&](char byte) {
+      return (word ^ in_every_byte(static_cast<unsigned char>(byte))) - in_every_byte(1);
+    };
+    const Word special =
+        (equal(delimiter) | equal('"') | equal(',') | equal('\\') | (word - in_every_byte(' ')) | word) &
+        in_every_byte(0x80);
+    if (special != 0) return at + bytes_before(special);
+  }
+  return at;
+}
+
+/// `text` must be followed by `Bytes::padding`.
+[[gnu::always_inline]] inline bool is_number_cell(std::string_view text) {
+  if (text.front() > '9') return false;
+  // Most are short integers.
+  const std::size_t digits = bytes_before(non_digits(load<Word>(text.data())));
+  return (digits == text.size() && text.front() != '0') || is_json_number(text);
+}
+
+class CsvDecoder final : public FormatDecoder {
+ public:
+  explicit CsvDecoder(const Projection& projection) : out_(projection) {}
+
+  RecordBatch decode(Chunk chunk) override {
+    if (chunk.format != header_) use_header(std::static_pointer_cast<const CsvColumns>(chunk.format));
+    out_.start(std::move(chunk));
+    for (std::size_t row = 0; row < out_.size(); ++row) {
+      const std::optional<std::string_view> line = out_.start_row(row);
+      if (!line) continue;
+      if (read_plain(*line)) {
+        out_.finish_row();
+      } else {
+        out_.restart_row();
+        read_any(*line, out_.position());
+      }
+    }
+    return out_.finish();
+  }
+
+ private:
+  void use_header(std::shared_ptr<const CsvColumns> header) {
+    header_ = std::move(header);
+    row_.skips_spaces = header_->skips_spaces();
+    members_.clear();
+    for (const CsvColumns::Column& column : header_->columns()) members_.push_back(out_.member(column.name));
+  }
+
+  /// Reads a line of unquoted ASCII whose cells are what they seem. Returns false for any other.
+  bool read_plain(std::string_view line) {
+    const char delimiter = header_->delimiter();
+    const char* at = line.data();
+    const char* const end = at + line.size();
+    for (std::size_t number = 0; number < members_.size(); ++number) {
+      const char* const cell_end = std::min(find_cell_end(at, end, delimiter), end);
+      if (number + 1 == members_.size() ? cell_end != end : cell_end == end || *cell_end != delimiter)
+        return false;
+      const std::string_view text(std::exchange(at, cell_end + 1), cell_end);
+      const ColumnWriter::Member& member = members_[number];
+      const CsvColumns::Column& column = header_->columns()[number];
+      if (!member.is_read && !column.is_named) continue;
+      if (text.empty()) {
+        if (!column.is_filler) out_.add(member, {});
+      } else if (is_number_cell(text)) {
+        if (header_->looks_at_number(number, text)) return false;
+        out_.add(member, Value::of_text(ValueKind::number, text));
+      } else {
+        if (text.front() == ' ' || text.back() == ' ' || column.use == NamedField::Use::number ||
+            header_->rules().decimal == ',')
+          return false;
+        out_.add(member, Value::of_text(ValueKind::text, text));
+      }
+    }
+    return true;
+  }
+
+  void read_any(std::string_view raw, Position position) {
+    std::string_view line = raw;
+    if (!is_utf8(raw)) {
+      line = recoder_.recode(raw, header_->rules());
+      if (line.empty()) return out_.reject_row(raw, CsvRecoder::refusal);
+      header_->warn_of_encoding(position);
+    }
+    row_.split(line, header_->delimiter(), members_.size(), true);
+    constexpr std::size_t shown = 200;
+    if (row_.cells.size() > CsvRow::max_cells)
+      return out_.reject_row(raw.substr(0, shown), CsvRow::too_wide());
+    if (row_.cells.size() != members_.size())
+      return out_.reject_row(raw, fmt::format("the header has {} cells, but this row has {}", members_.size(),
+                                              row_.cells.size()));
+    for (std::size_t number = 0; number < members_.size(); ++number) {
+      const CsvRow::Cell& cell = row_.cells[number];
+      if (cell.text.empty() && header_->columns()[number].is_filler) continue;
+      const std::optional<Value> value = header_->read(number, cell, spare_);
+      if (!value) return out_.reject_row(raw, header_->describe_ambiguous(number, cell));
+      out_.add(members_[number], *value);
+    }
+    out_.finish_row();
+  }
+
+  ColumnWriter out_;
+  std::shared_ptr<const CsvColumns> header_;
+  std::vector<ColumnWriter::Member> members_;  ///< For each column of the header.
+  CsvRow row_;
+  CsvRecoder recoder_;
+  std::string spare_;
+};
+
+}  // namespace
+
+std::unique_ptr<FormatDecoder> make_csv_decoder(const SourcePlan& /*source*/, const Projection& projection) {
+  return std::make_unique<CsvDecoder>(projection);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,48 @@
+#include "formats/decision_encoder.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tidegate {
+namespace {
+
+struct OutputFormat {
+  Format format;
+  std::unique_ptr<DecisionEncoder> (*make_encoder)(const Topology& topology, std::size_t trigger);
+};
+
+constexpr std::array output_formats{
+    OutputFormat{Format::jsonl, make_json_encoder},
+};
+
+}  // namespace
+
+OutputBatch::Label DecisionBatch::label(std::size_t row, OutputBatch& out) const {
+  OutputBatch::Label label{.key = out.keep(triggers.key(row)),
+                           .id = out.keep(triggers.id(row)),
+                           .time = triggers.times[row],
+                           .trigger = static_cast<std::uint32_t>(triggers.trigger),
+                           .partition = static_cast<std::uint32_t>(triggers.partition),
+                           .position = triggers.positions[row],
+                           .waited = waited};
+  label.has_slice = !triggers.slices.empty();
+  if (label.has_slice) label.slice = out.keep(triggers.bytes[triggers.slices[row]]);
+  // How much each way for a wait to end says about why a trigger was released, in the order of Wait.
+  static constexpr std::array<int, wait_names.size()> telling{1, 3, 2, 4, 6, 5, 0};
+  for (std::size_t need = 0; need < answers.size(); ++need) {
+    const Wait wait = answers[need].outcomes[row].wait;
+    if (telling[static_cast<std::size_t>(wait)] <= telling[static_cast<std::size_t>(label.wait)]) continue;
+    label.wait = wait;
+    label.need = static_cast<std::uint16_t>(need);
+  }
+  return label;
+}
+
+std::unique_ptr<DecisionEncoder> make_decision_encoder(Format format, const Topology& topology,
+                                                       std::size_t trigger) {
+  const auto* found = std::ranges::find(output_formats, format, &OutputFormat::format);
+  ensure(found != output_formats.end(), "an output has a format that cannot be written");
+  return found->make_encoder(topology, trigger);
+}
+
+}  // namespace tidegate

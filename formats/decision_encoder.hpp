@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "messages/answers.hpp"
+#include "messages/output_batch.hpp"
+#include "messages/triggers.hpp"
+
+namespace tidegate {
+
+/// Triggers that are decided, by column.
+struct DecisionBatch {
+  const TriggerBatch& triggers;
+  std::span<const AnswerColumns> answers;  ///< For each need, with a row for each trigger.
+  SelectionView rows;                      ///< Those that are decided.
+  Duration waited{0};
+
+  /// For the record of one of the rows. Its texts are kept in `out`.
+  OutputBatch::Label label(std::size_t row, OutputBatch& out) const;
+};
+
+using DecisionObserver = std::function<void(const DecisionBatch&)>;
+
+/// Writes the decisions of one of the pipeline's triggers in one format. One thread uses it at a time.
+class DecisionEncoder {
+ public:
+  virtual ~DecisionEncoder() = default;
+  /// Appends the first of the decisions, until the lines of `out` are `Span::full_batch_bytes` long. Returns
+  /// how many, which is at least one.
+  virtual std::size_t encode(const DecisionBatch& decisions, OutputBatch& out) = 0;
+};
+
+/// The encoder for an output of this format. The topology must outlive it.
+std::unique_ptr<DecisionEncoder> make_decision_encoder(Format format, const Topology& topology,
+                                                       std::size_t trigger);
+
+// What it chooses from.
+std::unique_ptr<DecisionEncoder> make_json_encoder(const Topology& topology, std::size_t trigger);
+
+}  // namespace tidegate

@@ -1,0 +1,89 @@
+#include <vector>
+
+#include "base/field_reader.hpp"
+#include "formats/input_formats.hpp"
+
+namespace tidegate {
+namespace {
+
+/// Picks the wanted fields out of JSON objects. Their values stay spans of the chunk.
+class JsonPicker {
+ public:
+  JsonPicker(const Projection& projection, bool of_envelope)
+      : reader_(of_envelope ? FieldReader::Origin::own : FieldReader::Origin::outside) {
+    for (std::size_t column = 1; column < projection.fields().size(); ++column) {
+      const Projection::Field& field = projection.fields()[column];
+      if (field.in_envelope == of_envelope) picks_.push_back({reader_.want(field.path), column});
+    }
+    if (projection.digest_without && !of_envelope) reader_.want_digest(*projection.digest_without);
+  }
+
+  bool wants_any() const { return !picks_.empty(); }
+  std::uint64_t digest() const { return reader_.digest(); }
+
+  /// Returns why the text is no valid object, or null.
+  [[gnu::always_inline]] const char* pick(Span json, RecordBatch& batch, std::size_t row) {
+    if (const char* fault = reader_.read(batch.bytes[json])) return fault;
+    const char* const start = batch.bytes.data();
+    const bool has_escapes = reader_.has_escapes();
+    for (const auto& [field, column] : picks_) {
+      const std::string_view text = reader_[field];
+      if (text.empty()) continue;
+      const auto offset = static_cast<std::uint32_t>(text.data() - start);
+      const auto size = static_cast<std::uint32_t>(text.size());
+      if (text.front() != '"') {
+        batch.columns[column].set(row, text.front() <= '9' ? ValueKind::number : ValueKind::json,
+                                  Span{offset, size});
+      } else {
+        const ValueKind kind = has_escapes ? Value::of_json(text).kind : ValueKind::text;
+        batch.columns[column].set(row, kind, Span{offset + 1, size - 2});
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  struct Pick {
+    FieldId field;
+    std::size_t column;
+  };
+
+  FieldReader reader_;
+  std::vector<Pick> picks_;
+};
+
+class JsonDecoder final : public FormatDecoder {
+ public:
+  explicit JsonDecoder(const Projection& projection)
+      : projection_(projection), record_(projection, false), envelope_(projection, true) {}
+
+  RecordBatch decode(Chunk chunk) override {
+    RecordBatch batch = RecordBatch::of(std::move(chunk), projection_);
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      Frame& frame = batch.frames[row];
+      if (frame.reject_reason.size != 0) continue;
+      const char* fault = record_.pick(frame.text, batch, row);
+      if (fault == nullptr && frame.envelope.size != 0 && envelope_.wants_any())
+        fault = envelope_.pick(frame.envelope, batch, row);
+      if (fault != nullptr) {
+        batch.reject(row, fault);
+      } else if (!batch.digests.empty()) {
+        batch.digests[row] = record_.digest();
+      }
+    }
+    return batch;
+  }
+
+ private:
+  const Projection& projection_;
+  JsonPicker record_;
+  JsonPicker envelope_;
+};
+
+}  // namespace
+
+std::unique_ptr<FormatDecoder> make_json_decoder(const SourcePlan& /*source*/, const Projection& projection) {
+  return std::make_unique<JsonDecoder>(projection);
+}
+
+}  // namespace tidegate

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "formats/input_formats.hpp"
+#include "messages/record_batch.hpp"
+#include "plan/plan.hpp"
+
+namespace tidegate {
+
+/// Turns the chunks of one source into columns, whatever their format, and whether they are from files or
+/// from a topic. A chunk's result depends on nothing but the chunk, so several decoders can share a
+/// partition's chunks. One thread uses a decoder at a time.
+class RecordDecoder {
+ public:
+  /// Both must outlive it. The projection must not change after the first `decode`.
+  RecordDecoder(const SourcePlan& source, const Projection& projection)
+      : source_(source), projection_(projection) {}
+
+  /// A record that cannot be decoded becomes a row with a `reject_reason`.
+  RecordBatch decode(Chunk chunk) {
+    const Format format = chunk.format ? chunk.format->format : Format::jsonl;
+    std::unique_ptr<FormatDecoder>& decoder = decoders_[format];
+    if (!decoder) decoder = input_format(format).make_decoder(source_, projection_);
+    return decoder->decode(std::move(chunk));
+  }
+
+ private:
+  const SourcePlan& source_;
+  const Projection& projection_;
+  std::map<Format, std::unique_ptr<FormatDecoder>>
+      decoders_;  ///< Each file of a source can have its own format.
+};
+
+}  // namespace tidegate

@@ -1,0 +1,30 @@
+#include "messages/triggers.hpp"
+
+namespace tidegate {
+
+TriggerBatch TriggerBatch::take(SelectionView rows) const {
+  TriggerBatch taken{trigger, partition, read_at};
+  const auto take_values = [&]<class Item>(const Buffer<Item>& from) {
+    return from.empty() ? Buffer<Item>() : gather(from, rows);
+  };
+  const auto take_texts = [&](const Buffer<Span>& from) {
+    Buffer<Span> to = take_values(from);
+    for (Span& span : to) span = taken.bytes.append(bytes[span]);
+    return to;
+  };
+  taken.times = take_values(times);
+  taken.positions = take_values(positions);
+  taken.expired = take_values(expired);
+  taken.ids = take_texts(ids);
+  taken.keys = take_texts(keys);
+  taken.events = take_texts(events);
+  taken.slices = take_texts(slices);
+  taken.lookups.reserve(lookups.size());
+  for (const LookupColumns& lookup : lookups) {
+    taken.lookups.push_back({take_values(lookup.hashes), take_texts(lookup.keys), take_values(lookup.flags),
+                             take_texts(lookup.matches)});
+  }
+  return taken;
+}
+
+}  // namespace tidegate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "storage/checkpoint/snapshot_store.hpp"
+
+namespace tidegate {
+
+/// If the store holds a state of format 1, stages the writes that make it one of today's format. Nothing is
+/// written until a checkpoint commits them, all at once, so a crash leaves the one format or the other. Call
+/// it before the state is read, and again after anything else has been committed. Throws a Failure if the
+/// state is damaged.
+void stage_upgrade(SnapshotStore& store);
+
+/// The writes alone. `streams` names all that the state has.
+Snapshot upgrade_from_format_1(const SavedState& saved, const std::vector<std::string>& streams);
+
+}  // namespace tidegate

@@ -1,0 +1,145 @@
+#include "storage/history/row_store.hpp"
+
+#include <algorithm>
+
+#include "storage/history/row_check.hpp"
+#include "storage/history/sliced_history.hpp"
+
+namespace tidegate {
+
+RowStore::RowStore(const Topology& topology, std::size_t row_set, std::size_t shard)
+    : topology_(topology),
+      row_set_(topology.row_sets[row_set]),
+      durable_(topology.options.durable),
+      forgets_(std::ranges::all_of(
+          row_set_.features, [&](std::size_t feature) { return forgets(topology.plan.features[feature]); })),
+      history_(row_set_.layout.sliced ? std::make_unique<SlicedHistory>(topology, row_set_)
+                                      : make_history(topology, row_set_)),
+      journal_(RowJournal::of_shard, shard, row_set_.name) {}
+
+void RowStore::add(const RowView& row) {
+  if (durable_) journal_.add(row);
+  const std::size_t dropped = history_->dropped();
+  remember(row);
+  if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
+}
+
+void RowStore::remember(const RowView& row) {
+  if (views_.by_key) {
+    history_->add(row, views_.by_key(row.key));
+  } else {
+    history_->add(row, views_.common);
+  }
+  note(row);
+}
+
+void RowStore::note(const RowView& row) {
+  sweeps_.count_row(row.stamp.visible);
+  if (!row_set_.layout.notifies && row.matches.empty()) return;
+  for_each_notification(row, row_set_.layout.notifies, name_,
+                        [&](std::string_view name) { notifications_.add(name, row.stamp.time); });
+}
+
+void RowStore::set_horizon(EventTime horizon) {
+  horizon_ = horizon;
+  views_.common = oldest_view(topology_.plan, row_set_, horizon);
+}
+
+void RowStore::keep_for_other_reads(std::function<EventTime(std::string_view key)> oldest_read) {
+  views_.by_key = [this, oldest_read = std::move(oldest_read)](std::string_view key) {
+    const EventTime oldest = oldest_read(key);
+    return oldest < horizon_ ? oldest_view(topology_.plan, row_set_, oldest) : views_.common;
+  };
+}
+
+void RowStore::prune_if_due() {
+  journal_.review(live_entries());
+  const HistoryShape shape = row_set_.layout.shape;
+  // Old versions can go before their row does, but rows that are only aggregated have to leave the window.
+  const bool waits_for_expiry = forgets_ && shape == HistoryShape::window;
+  // Where a key has many rows, a pass may visit them all.
+  const std::size_t pass_cost =
+      std::max(history_->keys(), shape == HistoryShape::latest ? 0 : history_->rows() / 2);
+  const bool versions_settled =
+      sweeps_.due(waits_for_expiry ? views_.common.first - Duration{1} : views_.common.last, pass_cost);
+  const bool rows_expired = forgets_ && views_.common.first > swept_through_;
+  if (!versions_settled && !rows_expired) return;
+
+  swept_through_ = sweeps_.newest();
+  const std::size_t dropped = history_->dropped();
+  const std::size_t notifications = notifications_.size();
+  history_->prune(views_);
+  notifications_.forget_before(horizon_);
+  if (history_->dropped() != dropped || notifications_.size() != notifications)
+    dropped_before_ = std::max(dropped_before_, horizon_);
+  // With nothing left to expire, the next pass waits for new rows.
+  if (views_.common.first > swept_through_) swept_through_ = EventTime::max();
+}
+
+void RowStore::compact() {
+  history_->prune_all(views_);
+  notifications_.forget_before(horizon_);
+  dropped_before_ = std::max(dropped_before_, horizon_);
+  journal_.invalidate();
+}
+
+const History& RowStore::slice(std::string_view name) const {
+  return row_set_.layout.sliced ? static_cast<const SlicedHistory&>(*history_).slice(name) : *history_;
+}
+
+void RowStore::replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon) {
+  if (with->dropped() > 0) dropped_before_ = std::max(dropped_before_, horizon);
+  const std::string mark = std::string(name) + key_separator;
+  if (durable_)
+    journal_.add({{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}, 0, mark});
+  with->save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) return;
+    if (durable_) journal_.add(row);
+    note(row);
+  });
+  if (row_set_.layout.sliced) {
+    static_cast<SlicedHistory&>(*history_).replace(name, std::move(with));
+  } else {
+    history_ = std::move(with);
+  }
+}
+
+void RowStore::empty_slice(std::string_view name) {
+  if (row_set_.layout.sliced) return static_cast<SlicedHistory&>(*history_).replace(name, nullptr);
+  history_->finish_adding();
+  std::exchange(history_, make_history(topology_, row_set_))->save([&](const RowView& row) {
+    if (row.stamp.op == Op::truncate) history_->add(row, views_.common);
+  });
+}
+
+void RowStore::save(Snapshot& snapshot) {
+  journal_.flush(snapshot, live_entries(), [&](const RowVisitor& visit) {
+    const std::size_t dropped = history_->dropped();
+    history_->prune_all(views_);
+    if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
+    visit({{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}});
+    history_->save(visit);
+    notifications_.for_each([&](std::string_view name, EventTime time) {
+      visit({{.time = time, .visible = time, .op = Op::notification}, 0, name});
+    });
+  });
+}
+
+void RowStore::restore(const SavedState& saved, const RowVisitor& visit) {
+  RowCheck check(topology_, row_set_);
+  journal_.restore(saved, [&](const RowView& row) {
+    if (row.stamp.op == Op::horizon) {
+      dropped_before_ = row.stamp.time;
+      if (!row.key.empty()) empty_slice(slice_of(row.key, true));
+    } else if (row.stamp.op == Op::notification) {
+      notifications_.add(row.key, row.stamp.time);
+    } else {
+      check.check_row(row);
+      remember(row);
+      visit(row);
+    }
+  });
+  history_->finish_adding();
+}
+
+}  // namespace tidegate

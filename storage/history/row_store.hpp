@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/keys.hpp"
+#include "storage/history/history.hpp"
+#include "storage/history/row_journal.hpp"
+#include "storage/history/sweep_schedule.hpp"
+#include "storage/history/time_sets.hpp"
+
+namespace tidegate {
+
+/// Calls `visit(name)` for each notification that a row is.
+template <class Visit>
+void for_each_notification(const RowView& row, bool without_match, std::string& name, Visit visit) {
+  if (row.stamp.op != Op::put && row.stamp.op != Op::erase) return;
+  if (without_match) visit(row.key);
+  for (std::string_view rest = row.matches; !rest.empty();) {
+    const std::string_view suffix = rest.substr(0, rest.find(match_separator, 1));
+    visit(name.assign(row.key).append(suffix));
+    rest.remove_prefix(suffix.size());
+  }
+}
+
+/// All that one shard of a row set remembers: its history and its notifications, pruned and journalled.
+class RowStore {
+ public:
+  /// The topology must outlive it.
+  RowStore(const Topology& topology, std::size_t row_set, std::size_t shard);
+
+  const RowSet& row_set() const { return row_set_; }
+  History& history() { return *history_; }
+  const History& history() const { return *history_; }
+
+  /// Call `History::finish_adding` after a batch.
+  void add(const RowView& row);
+  /// Starts to fetch from memory the notifications of these keys.
+  void prefetch_notifications(std::span<const std::uint64_t> hashes) const {
+    if (row_set_.layout.notifies) notifications_.prefetch(hashes);
+  }
+  bool was_notified(std::string_view name, EventTime first, EventTime last) const {
+    return notifications_.has_between(name, first, last);
+  }
+
+  /// Promises that no trigger will read at an earlier time.
+  void set_horizon(EventTime horizon);
+  /// For publishing and corrections: `oldest_read` gives the oldest time at which they will read a key.
+  void keep_for_other_reads(std::function<EventTime(std::string_view key)> oldest_read);
+  void prune_if_due();
+  /// Prunes now, and makes the next `save` write only what is left.
+  void compact();
+  /// A read at an earlier time may need something that is gone.
+  EventTime dropped_before() const { return dropped_before_; }
+
+  /// The part of the history that one slice has; all of it if the source has no slices.
+  const History& slice(std::string_view name) const;
+  /// Journals only that slice. `with` must hold the truncations, and be whole from `horizon` on.
+  void replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon);
+
+  void save(Snapshot& snapshot);
+  /// Shows each row to `visit`.
+  void restore(const SavedState& saved, const RowVisitor& visit);
+
+ private:
+  void remember(const RowView& row);
+  void note(const RowView& row);
+  void empty_slice(std::string_view name);
+  std::size_t live_entries() const { return history_->rows() + notifications_.size(); }
+
+  const Topology& topology_;
+  const RowSet& row_set_;
+  bool durable_;
+  bool forgets_;  ///< Its rows all stop counting as time passes.
+  std::unique_ptr<History> history_;
+  TimeSets notifications_;
+  std::string name_;
+  EventTime horizon_;
+  Horizon views_;
+  EventTime dropped_before_;
+  SweepSchedule sweeps_;
+  /// Once this has expired, so has all that the last pass kept.
+  EventTime swept_through_ = EventTime::max();
+  RowJournal journal_;
+};
+
+}  // namespace tidegate
