@@ -11,6 +11,9 @@ from commands import Result
 COMMANDS = (
     "asof",
     "windows",
+    "csv",
+    "one-file",
+    "many-windows",
     "kafka",
     "waits",
     "latency",

@@ -67,4 +67,4 @@ def generated(kind: str, events: int, keys: int, generator: Path | None = None) 
 
 def warm(folder: Path) -> None:
     """Brings inputs into the page cache, so that the first engine to run does not pay for it."""
-    subprocess.run(["cat", *folder.glob("*.jsonl")], stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(["cat", *folder.iterdir()], stdout=subprocess.DEVNULL, check=True)

@@ -1,4 +1,4 @@
-// usage: generate asof|windows FOLDER EVENTS KEYS
+// usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS
 // Writes a workload's inputs, two partitions for each source. The same arguments give the same bytes.
 
 #include <fmt/os.h>
@@ -41,38 +41,45 @@ class Dice {
 
 class Source {
  public:
-  Source(const std::string& folder, std::string_view name)
-      : even_(open(folder, name, 0)), odd_(open(folder, name, 1)) {}
+  /// With a header, its files are CSV.
+  Source(const std::string& folder, std::string_view name, std::string_view header = {})
+      : even_(open(folder, name, 0, header)), odd_(open(folder, name, 1, header)) {}
 
   void add(std::int64_t number, const std::string& line) {
     (number % 2 == 0 ? even_ : odd_).print("{}\n", line);
   }
 
  private:
-  static fmt::ostream open(const std::string& folder, std::string_view name, int partition) {
-    return fmt::output_file(fmt::format("{}/{}-{}.jsonl", folder, name, partition));
+  static fmt::ostream open(const std::string& folder, std::string_view name, int partition,
+                           std::string_view header) {
+    fmt::ostream file = fmt::output_file(
+        fmt::format("{}/{}-{}.{}", folder, name, partition, header.empty() ? "jsonl" : "csv"));
+    if (!header.empty()) file.print("{}\n", header);
+    return file;
   }
 
   fmt::ostream even_, odd_;
 };
 
-void write_asof(const std::string& folder, std::int64_t events, std::int64_t keys) {
+void write_asof(const std::string& folder, std::int64_t events, std::int64_t keys, bool is_csv) {
   Dice dice;
-  Source payments(folder, "payments");
-  Source cards(folder, "cards");
+  Source payments(folder, "payments", is_csv ? "payment_id,ts,card_id,amount,country" : "");
+  Source cards(folder, "cards", is_csv ? "card_id,ts,risk,tier,model,region" : "");
+  const std::string_view payment_line =
+      is_csv
+          ? "p-{:09},{},card-{:07},{}.{:02},{}"
+          : R"({{"payment_id":"p-{:09}","ts":{},"card_id":"card-{:07}","amount":{}.{:02},"country":"{}"}})";
+  const std::string_view card_line =
+      is_csv
+          ? "card-{:07},{},0.{:04},{},score-{},eu-east"
+          : R"({{"card_id":"card-{:07}","ts":{},"risk":0.{:04},"tier":"{}","model":"score-{}","region":"eu-east"}})";
   for (std::int64_t number = 0; number < events / 2; ++number) {
     const std::array paid{dice.time(number, 100) + 50, dice.skewed(keys, 3), dice.below(50'000)};
-    payments.add(
-        number,
-        fmt::format(
-            R"({{"payment_id":"p-{:09}","ts":{},"card_id":"card-{:07}","amount":{}.{:02},"country":"{}"}})",
-            number, paid[0], paid[1], paid[2] / 100, paid[2] % 100, countries.at(number % 8)));
+    payments.add(number, fmt::format(fmt::runtime(payment_line), number, paid[0], paid[1], paid[2] / 100,
+                                     paid[2] % 100, countries.at(number % 8)));
     const std::array card{dice.skewed(keys, 3), dice.time(number, 100), dice.below(10'000), dice.below(4)};
-    cards.add(
-        number,
-        fmt::format(
-            R"({{"card_id":"card-{:07}","ts":{},"risk":0.{:04},"tier":"{}","model":"score-{}","region":"eu-east"}})",
-            card[0], card[1], card[2], tiers.at(card[3]), number % 7));
+    cards.add(number,
+              fmt::format(fmt::runtime(card_line), card[0], card[1], card[2], tiers.at(card[3]), number % 7));
   }
 }
 
@@ -94,10 +101,13 @@ void write_windows(const std::string& folder, std::int64_t events, std::int64_t 
 
 int main(int count, char** arguments) try {
   const std::string_view kind = count == 5 ? arguments[1] : "";
-  if (kind != "asof" && kind != "windows")
-    throw std::invalid_argument("usage: generate asof|windows FOLDER EVENTS KEYS");
-  (kind == "asof" ? write_asof : write_windows)(arguments[2], std::stoll(arguments[3]),
-                                                std::stoll(arguments[4]));
+  if (kind == "windows") {
+    write_windows(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
+  } else if (kind == "asof" || kind == "asof-csv") {
+    write_asof(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]), kind == "asof-csv");
+  } else {
+    throw std::invalid_argument("usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS");
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "generate: %s\n", error.what());
   return 1;
