@@ -89,6 +89,7 @@ std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Select
   if (range_ && frame.position.value < range_->first) return {};
   if (!range_) {
     frame.position = {first_export_position + static_cast<std::int64_t>(counts.used)};
+    batch.positions[row] = frame.position;
     exported_.push_back(
         {batch.records.text(row), std::string(batch.text(frame.envelope)), frame.change, frame.time});
   }
