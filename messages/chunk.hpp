@@ -28,10 +28,14 @@ struct Frame {
   Span reject_reason;  ///< Why it cannot be decoded; empty if nothing speaks against that so far.
   Span envelope;       ///< A JSON object to find the time, revision and arrival in, if `text` lacks them.
   ChangeKind change = ChangeKind::unstated;
-  bool compacted = false;  ///< Log compaction may have removed earlier records that this one replaces.
-  ArrivalTime appended;    ///< The broker's log-append time, if it gives one.
-  EventTime time;          ///< The format's own time, for a source that names no time field.
-  ArrivalTime timestamp;   ///< The Kafka message's timestamp, whether its producer or the broker set it.
+  bool compacted = false;     ///< Log compaction may have removed earlier records that this one replaces.
+  bool is_tombstone = false;  ///< A Kafka message without a value.
+  /// Where in the chunk's bytes the Kafka message's key and headers are, plus 1. With 0 it has none, or
+  /// nobody reads them.
+  std::uint32_t message_parts = 0;
+  ArrivalTime appended;   ///< The broker's log-append time, if it gives one.
+  EventTime time;         ///< The format's own time, for a source that names no time field.
+  ArrivalTime timestamp;  ///< The Kafka message's timestamp, whether its producer or the broker set it.
 };
 
 /// How a chunk's records are written. A format whose decoder has to know something of the earlier bytes, such

@@ -16,13 +16,14 @@
 // dotted paths as the user wrote them; an empty one means that the setting is absent.
 namespace tidegate {
 
-enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium };
+enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium, avro, protobuf, parquet };
 enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
 enum class AggregateFunction : std::uint8_t { count, sum, min, max, avg, distinct };
 
 /// The names of those enumerators in a pipeline file, in the same order.
-inline constexpr std::array<std::string_view, 4> format_names{"jsonl", "csv", "msgpack", "debezium"};
+inline constexpr std::array<std::string_view, 7> format_names{"jsonl", "csv",      "msgpack", "debezium",
+                                                              "avro",  "protobuf", "parquet"};
 inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
 inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
                                                              "none"};
@@ -48,6 +49,9 @@ struct TextRules {
   std::string encoding;  ///< In lower case.
   char delimiter = 0;
   char decimal = 0;
+  char escape = 0;  ///< What makes a quote in a quoted cell a part of it, beside doubling it.
+  std::optional<std::vector<std::string>>
+      nulls;                    ///< The unquoted cells that are null, in place of the usual.
   bool guesses_header = false;  ///< For reading a CSV file that no pipeline describes yet.
 };
 
@@ -58,6 +62,7 @@ struct NamedField {
 
   std::string name;
   Use use = Use::value;
+  bool is_boolean = false;  ///< The pipeline compares it with `true` or `false`.
 };
 
 /// A source's own `dedup`, by which it recognises a resent record without a trigger's `dedup`.
@@ -65,6 +70,11 @@ struct SourceDedup {
   std::string id;
   Duration within{0};
 };
+
+// Few units need these, so each has a header of its own.
+struct RedisAccess;
+struct RegistryPlan;
+struct SchemaFile;
 
 /// A `[sources.NAME]` table.
 struct SourcePlan {
@@ -91,6 +101,9 @@ struct SourcePlan {
   EventTime complete_until = EventTime::max();
   std::optional<SourceDedup> dedup;
   bool follow = true;
+  bool rolled = false;  ///< The matches of a glob are one partition, in the order of their names.
+  std::shared_ptr<const RegistryPlan> registry;  ///< The pipeline's `[registry]`, or null.
+  std::shared_ptr<const SchemaFile> schema;      ///< Its `schema` and `message`, or null.
   DebeziumRules debezium;
   TextRules text;
   std::vector<NamedField> fields;
@@ -112,6 +125,7 @@ struct StorePlan {
   std::string user;
   std::string password;
   std::int64_t database = 0;
+  std::shared_ptr<const RedisAccess> access;  ///< TLS, Sentinel or Redis Cluster. Null for none of them.
   StoreLayout layout = StoreLayout::hash;
   /// The template of the Redis key: literal texts, between which go the parts of the feature's key that
   /// `key_parts` lists.
