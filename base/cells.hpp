@@ -33,6 +33,18 @@ inline constexpr std::size_t max_cell_overhead = 1 + max_varint_length;
   out.commit(write_cell(out.room(max_cell_overhead + value.text.size()), value));
 }
 
+/// The same for a row of a column. `text` is the start of its batch's bytes.
+[[gnu::always_inline]] inline void append_cell(Bytes& out, ColumnView column, std::size_t row,
+                                               const char* text) {
+  const ValueKind kind = column.kinds[row];
+  if (!is_span(kind)) return out.commit(write_cell(out.room(max_cell_overhead), {kind, column.slots[row]}));
+  const Span span = column.span(row);
+  char* at = out.room(max_cell_overhead + span.size);
+  *at++ = static_cast<char>(static_cast<unsigned>(kind) | std::min(span.size, long_cell) << 4U);
+  if (span.size >= long_cell) at = write_varint(at, span.size);
+  out.commit(copy_padded(at, {text + span.offset, span.size}));
+}
+
 /// Reads a cell that is known to be sound, and moves `cursor` past it.
 [[gnu::always_inline]] inline Value read_cell(const char*& cursor) {
   const auto tag = static_cast<std::uint8_t>(*cursor++);
@@ -53,7 +65,7 @@ std::optional<Value> take_cell(std::string_view& bytes);
 
 /// Calls `visit(column, value)` for each of a row's cells, which must be sound.
 template <class Visit>
-void for_each_cell(std::string_view cells, Visit visit) {
+[[gnu::always_inline]] inline void for_each_cell(std::string_view cells, Visit visit) {
   const char* cursor = cells.data();
   for (std::size_t column = 0; cursor != cells.data() + cells.size(); ++column)
     visit(column, read_cell(cursor));
@@ -63,8 +75,17 @@ void for_each_cell(std::string_view cells, Visit visit) {
 void append_row(Bytes& out, const ColumnBatch& batch, std::size_t row);
 
 /// The inverse. There must be no more cells than columns.
-inline void set_row(ColumnBatch& batch, std::size_t row, std::string_view cells) {
-  for_each_cell(cells, [&](std::size_t column, const Value& value) { batch.set(column, row, value); });
+[[gnu::always_inline]] inline void set_row(ColumnBatch& batch, std::size_t row, std::string_view cells) {
+  ensure(batch.bytes.size() < Span::max_bytes, "a batch has outgrown its offsets");
+  // One copy of all the cells costs less than one of each text.
+  const std::size_t copy = append_short(batch.bytes, cells).offset;
+  Column* const columns = batch.columns.data();
+  for_each_cell(cells, [&](std::size_t column, const Value& value) {
+    const ColumnTarget target = columns[column].target();
+    if (!is_span(value.kind)) return target.set(row, value.kind, value.bits);
+    target.set(row, value.kind, copy + static_cast<std::size_t>(value.text.data() - cells.data()),
+               value.text.size());
+  });
 }
 
 }  // namespace tidegate

@@ -14,6 +14,27 @@
 
 namespace tidegate {
 
+/// Where a column's values are. A loop that writes text keeps this in registers, whereas it would have to
+/// fetch the column's own members again after each byte.
+template <class Slot, class Kind>
+struct ColumnPointers {
+  Span span(std::size_t row) const {
+    return {static_cast<std::uint32_t>(slots[row]), static_cast<std::uint32_t>(slots[row] >> 32U)};
+  }
+  void set(std::size_t row, ValueKind kind, std::uint64_t bits) const {
+    slots[row] = bits;
+    kinds[row] = kind;
+  }
+  void set(std::size_t row, ValueKind kind, std::size_t offset, std::size_t size) const {
+    set(row, kind, size << 32U | offset);
+  }
+
+  Slot* slots = nullptr;
+  Kind* kinds = nullptr;
+};
+using ColumnView = ColumnPointers<const std::uint64_t, const ValueKind>;
+using ColumnTarget = ColumnPointers<std::uint64_t, ValueKind>;
+
 /// One field of many rows: a kind and a slot of eight bytes for each. A slot holds an integer, a double, or a
 /// span of the batch's bytes. So a column of one numeric type is Arrow's array as it stands, and the kinds
 /// are the masks of null and of bad values.
@@ -33,9 +54,13 @@ class Column {
   Span span(std::size_t row) const {
     return {static_cast<std::uint32_t>(memory_[row]), static_cast<std::uint32_t>(memory_[row] >> 32U)};
   }
+  ColumnView view() const {
+    return {memory_.data(), reinterpret_cast<const ValueKind*>(memory_.data() + rows_)};
+  }
+  ColumnTarget target() { return {memory_.data(), kinds()}; }
   void prefetch() const { prefetch_all(memory_); }
   /// `bytes` are those of the column's batch.
-  Value value(std::size_t row, const Bytes& bytes) const {
+  [[gnu::always_inline]] Value value(std::size_t row, const Bytes& bytes) const {
     const ValueKind found = kind(row);
     if (is_span(found)) return Value::of_text(found, bytes[span(row)]);
     return {found, found == ValueKind::null ? 0 : bits(row)};
@@ -91,18 +116,19 @@ class TextColumn {
   TextColumn() = default;
   /// The texts that these rows of `spans` have in `from`.
   TextColumn(const Bytes& from, const Buffer<Span>& spans, SelectionView rows) : ends_(rows.size()) {
+    const char* const text = from.data();
+    Buffer<Span> picked(rows.size());
     std::size_t total = 0;
     for (std::size_t at = 0; at < rows.size(); ++at) {
-      total += spans[rows[at]].size;
+      const Span span = picked[at] = spans[rows[at]];
+      prefetch_line(text + span.offset);
+      total += span.size;
       ends_[at] = static_cast<std::uint32_t>(total);
     }
     ensure(total < Span::max_bytes, "a batch has outgrown its offsets");
+    if (total == 0) return;
     char* out = bytes_.room(total);
-    for (std::size_t at = 0; at < rows.size(); ++at) {
-      if (const std::size_t ahead = at + 2 * prefetch_distance; ahead < rows.size())
-        prefetch_line(from[spans[rows[ahead]]].data());
-      out = copy_text(out, from[spans[rows[at]]]);
-    }
+    for (const Span span : picked) out = copy_padded(out, {text + span.offset, span.size});
     bytes_.commit(out);
   }
 

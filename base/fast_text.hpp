@@ -54,6 +54,11 @@ constexpr std::uint64_t value_of_digits(Word word) {
   return (word * 10'000 + (word >> 32U)) & 0xFFFFFFFF;
 }
 
+/// Puts zeros before the first `size` bytes of a word, from 1 to 8, and drops the rest.
+constexpr Word right_aligned(Word word, std::size_t size) {
+  return ((word ^ in_every_byte('0')) << (8 * (sizeof(Word) - size))) ^ in_every_byte('0');
+}
+
 /// The eight digits of a number below 100,000,000.
 constexpr Word digits_of(std::uint32_t number) {
   const Word fours = number / 10'000 | Word{number % 10'000} << 32U;
@@ -101,6 +106,20 @@ template <std::size_t Part>
     to[size / 2] = from[size / 2];
   }
   return to + size;
+}
+
+/// Copies in whole steps, so a length that varies costs no branch. It reads and writes up to a step beyond
+/// the text, so both places must be parts of a Bytes. Returns the end.
+template <std::size_t Step = 16>
+[[gnu::always_inline]] inline char* copy_padded(char* to, std::string_view text) {
+  static_assert(Step <= Bytes::padding);
+  std::memcpy(to, text.data(), Step);
+  for (std::size_t done = Step; done < text.size(); done += Step) {
+    std::memcpy(to + done, text.data() + done, Step);
+    // Otherwise GCC makes a call of memcpy of this loop.
+    asm volatile("");
+  }
+  return to + text.size();
 }
 
 /// Like `Bytes::append`, but faster for short text.

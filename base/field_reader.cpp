@@ -238,6 +238,10 @@ const char* FieldReader::read(std::string_view json) {
   return fault;
 }
 
+const RecordLayout* FieldReader::layout() const {
+  return parser_->fitted && !parser_->layouts.empty() ? &parser_->layouts.front() : nullptr;
+}
+
 std::uint64_t FieldReader::digest() const {
   return parser_->digest;
 }

@@ -9,6 +9,8 @@
 
 namespace tidegate {
 
+class RecordLayout;
+
 /// Names a field that a FieldReader picks out.
 enum class FieldId : std::uint32_t { none };
 
@@ -40,6 +42,9 @@ class FieldReader {
   /// Whether the last record has a backslash escape. If it has none, a string's contents are already its key
   /// text.
   bool has_escapes() const { return has_escapes_; }
+  /// The layout that the last record had, if it is a known one. It numbers fields by their FieldId, and lasts
+  /// until the next `read`.
+  const RecordLayout* layout() const;
   /// A hash of the last record. It is equal for records with equal fields, in whatever order and spelling.
   std::uint64_t digest() const;
 

@@ -28,6 +28,12 @@ inline void prefetch_bytes(const void* begin, std::size_t count) {
   for (std::size_t at = 0; at < count; at += cache_line) prefetch_line(static_cast<const char*>(begin) + at);
 }
 
+template <std::size_t Count>
+[[gnu::always_inline]] inline void prefetch_lines(const char* begin) {
+  prefetch_line(begin);
+  if constexpr (Count > 1) prefetch_lines<Count - 1>(begin + cache_line);
+}
+
 /// For arrays that another actor has made. Fetching them at once costs far less than missing each line.
 template <class... Arrays>
 void prefetch_all(const Arrays&... arrays) {

@@ -51,10 +51,14 @@ bool read_plain_count(std::string_view text, std::uint64_t& count) {
   return true;
 }
 
+std::int64_t unit_of_count(std::size_t digits, const std::optional<Duration>& unit) {
+  if (unit) return unit->count();
+  return digits == 10 ? billion : digits == 13 ? 1'000'000 : digits == 16 ? 1000 : 1;
+}
+
 EventTime time_of_count(std::uint64_t count, std::size_t digits, const std::optional<Duration>& unit) {
-  if (unit) return checked(static_cast<__int128>(count) * unit->count());
-  const std::int64_t inferred = digits == 10 ? billion : digits == 13 ? 1'000'000 : digits == 16 ? 1000 : 1;
-  return if_inferable(checked(static_cast<__int128>(count) * inferred));
+  const EventTime time = checked(static_cast<__int128>(count) * unit_of_count(digits, unit));
+  return unit ? time : if_inferable(time);
 }
 
 /// A number as its digits, since a double cannot hold a time to the nanosecond.
@@ -110,22 +114,6 @@ EventTime time_of_decimal(const Decimal& number, const std::optional<Duration>& 
   return no_time;
 }
 
-/// Caches the text of a day, such as `2026-01-01T`, since consecutive times mostly share it.
-struct DateText {
-  std::int64_t day = std::numeric_limits<std::int64_t>::min();
-  std::array<char, 11> text{};
-
-  [[gnu::noinline]] void set(std::int64_t days_from_1970) {
-    day = days_from_1970;
-    const std::chrono::year_month_day date{std::chrono::sys_days{std::chrono::days{day}}};
-    const Word digits =
-        digits_of(static_cast<unsigned>(static_cast<int>(date.year())) * 10'000 +
-                  static_cast<unsigned>(date.month()) * 100 + static_cast<unsigned>(date.day()));
-    const auto at = std::bit_cast<std::array<char, sizeof(Word)>>(digits);
-    text = {at[0], at[1], at[2], at[3], '-', at[4], at[5], '-', at[6], at[7], 'T'};
-  }
-};
-
 }  // namespace
 
 /// The rules for times that are written as dates.
@@ -161,9 +149,16 @@ struct TimeReader::Calendar {
 };
 
 TimeReader::TimeReader(TimeRules rules)
-    : rules_(std::move(rules)), calendar_(std::make_shared<const Calendar>(rules_)) {}
+    : rules_(std::move(rules)), calendar_(std::make_shared<const Calendar>(rules_)) {
+  if (calendar_->pattern) return;
+  for (std::size_t digits = 9; digits <= 16; ++digits) {
+    const auto unit = static_cast<std::uint64_t>(unit_of_count(digits, rules_.unit));
+    const auto end = static_cast<std::uint64_t>(rules_.unit ? EventTime::max().nanos : end_of_inferred);
+    counts_[digits - 9] = {rules_.unit ? 0 : earliest_inferred / unit, end / unit, unit};
+  }
+}
 
-EventTime TimeReader::read_or_min(std::string_view text) const {
+EventTime TimeReader::read_any(std::string_view text) const {
   text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern) {
     if (const auto civil = pattern->read(text)) return calendar_->time_of(*civil);
@@ -205,27 +200,29 @@ std::string TimeReader::explain(std::string_view text) const {
   return shown + " is not a number or a real ISO 8601 time; other forms need `time_format`";
 }
 
-char* write_time(char* out, EventTime time) {
-  constexpr std::int64_t day_nanos = 86'400 * billion;
-  const bool borrows = time.nanos % day_nanos < 0;
-  const std::int64_t day = time.nanos / day_nanos - (borrows ? 1 : 0);
-  const auto into_day = static_cast<std::uint64_t>(time.nanos % day_nanos + (borrows ? day_nanos : 0));
-  thread_local DateText date;
-  if (date.day != day) date.set(day);
-  std::memcpy(out, date.text.data(), date.text.size());
-  out += date.text.size();
+constinit const std::array<std::uint32_t, 1000> TimeWriter::three_digits = [] {
+  std::array<std::uint32_t, 1000> table{};
+  for (std::uint32_t number = 0; number < table.size(); ++number)
+    table[number] = static_cast<std::uint32_t>(digits_of(number) >> 40U);
+  return table;
+}();
 
-  const auto clock = static_cast<std::uint32_t>(into_day / billion);
-  // HH0MM0SS, and then colons for the two zeros.
-  constexpr Word colons = Word{':' - '0'} << 16U | Word{':' - '0'} << 40U;
-  out = store(out, digits_of(clock / 3600 * 1'000'000 + clock / 60 % 60 * 1000 + clock % 60) + colons);
-  if (const auto nanos = static_cast<std::uint32_t>(into_day % billion); nanos != 0) {
-    *out++ = '.';
-    *store(out, digits_of(nanos / 10)) = static_cast<char>('0' + nanos % 10);
-    out += nanos % 1000 != 0 ? 9 : nanos % 1'000'000 != 0 ? 6 : 3;
-  }
-  *out++ = 'Z';
-  return out;
+void TimeWriter::set_day(EventTime time) {
+  constexpr auto length = static_cast<std::int64_t>(day_nanos);
+  const std::int64_t day = time.nanos / length - (time.nanos % length < 0 ? 1 : 0);
+  day_start_ = static_cast<std::uint64_t>(day) * day_nanos;
+  is_before_1970_ = day < 0;
+  const std::chrono::year_month_day date{std::chrono::sys_days{std::chrono::days{day}}};
+  const Word digits =
+      digits_of(static_cast<unsigned>(static_cast<int>(date.year())) * 10'000 +
+                static_cast<unsigned>(date.month()) * 100 + static_cast<unsigned>(date.day()));
+  const auto at = std::bit_cast<std::array<char, sizeof(Word)>>(digits);
+  day_ = {at[0], at[1], at[2], at[3], '-', at[4], at[5], '-', at[6], at[7], 'T'};
+}
+
+char* write_time(char* out, EventTime time) {
+  thread_local TimeWriter writer;
+  return writer.write(out, time);
 }
 
 std::string format_time(EventTime time) {

@@ -1,1 +1,2 @@
 tidegate_library(formats tidegate_storage ${ZSTD_LIBRARY} ZLIB::ZLIB)
+tidegate_optimise(tidegate_formats)

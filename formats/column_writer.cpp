@@ -16,7 +16,7 @@ ColumnWriter::ColumnWriter(const Projection& projection)
 }
 
 ColumnWriter::Member ColumnWriter::member(std::string_view name) const {
-  Member member{std::string(name), ',' + json_string(name) + ':'};
+  Member member{std::string(name), Bytes(',' + json_string(name) + ':')};
   const std::vector<Projection::Field>& fields = projection_.fields();
   member.column =
       static_cast<std::size_t>(std::ranges::find(fields, Projection::Field{member.name}) - fields.begin()) %
@@ -68,7 +68,7 @@ void ColumnWriter::add_to_digest(const Member& member, const Value& value) {
 
 const char* ColumnWriter::add_nested(const Member& member, std::string_view json) {
   spare_.clear();
-  spare_.append(member.label);
+  spare_.append(member.label.view());
   spare_.data()[0] = '{';
   spare_.append(json);
   spare_.append('}');

@@ -18,7 +18,7 @@ class ColumnWriter {
   /// What to do with the members of one name.
   struct Member {
     std::string name;
-    std::string label;       ///< The JSON that goes before its value.
+    Bytes label;             ///< The JSON that goes before its value.
     std::size_t column = 0;  ///< 0 if it is not wanted.
     bool is_digested = false;
     bool is_read = false;  ///< Otherwise `add` would ignore it.
@@ -43,12 +43,31 @@ class ColumnWriter {
       return;
     }
     char* const label = added_.room(member.label.size() + value.text.size() + max_json_overhead);
-    char* const json = copy_text(label, member.label);
+    char* const json = copy_padded(label, member.label.view());
     added_.commit(write_json(json, value));
     if (member.column == 0) return;
     if (!is_span(value.kind)) return batch_.columns[member.column].set(row_, value.kind, value.bits);
     const auto begin = static_cast<std::size_t>(json - added_.data()) + (value.is_string() ? 1 : 0);
     batch_.columns[member.column].set(row_, value.kind, Span::between(begin, begin + value.text.size()));
+  }
+  /// The same for a number, or for text that needs no escape, that is a part of the record.
+  [[gnu::always_inline]] void add_in_place(const Member& member, ValueKind kind, std::string_view text) {
+    if (member.is_digested) add_to_digest(member, Value::of_text(kind, text));
+    const char* base = batch_.bytes.data();
+    if (writes_events_) {
+      char* at = added_.room(member.label.size() + text.size() + 2);
+      base = added_.data();
+      const std::size_t quotes = kind == ValueKind::text ? 1 : 0;
+      at = copy_padded(at, member.label.view());
+      *at = '"';
+      char* const end = copy_padded(at + quotes, text);
+      *end = '"';
+      added_.commit(end + quotes);
+      text = {at + quotes, end};
+    }
+    if (member.column != 0)
+      batch_.columns[member.column].target().set(row_, kind, static_cast<std::size_t>(text.data() - base),
+                                                 text.size());
   }
   /// Returns why the record cannot be used, or null.
   const char* add_nested(const Member& member, std::string_view json);

@@ -1,8 +1,7 @@
 #include <spdlog/fmt/fmt.h>
 #include <vector>
 
-#include "base/fast_text.hpp"
-#include "base/json_text.hpp"
+#include "base/text_scan.hpp"
 #include "base/utf8.hpp"
 #include "formats/column_writer.hpp"
 #include "formats/csv_columns.hpp"
@@ -12,27 +11,12 @@ namespace tidegate {
 namespace {
 
 /// The first byte from `at` on that is the delimiter, or that a plain cell does not have: a quote, a comma, a
-/// backslash, a control character, or one that is not ASCII. It may be a word past `end`.
-[[gnu::always_inline]] inline const char* find_cell_end(const char* at, const char* end, char delimiter) {
-  for (; at < end; at += sizeof(Word)) {
-    const Word word = load<Word>(at);
-    const auto equal = [&](char byte) {
-      return (word ^ in_every_byte(static_cast<unsigned char>(byte))) - in_every_byte(1);
-    };
-    const Word special =
-        (equal(delimiter) | equal('"') | equal(',') | equal('\\') | (word - in_every_byte(' ')) | word) &
-        in_every_byte(0x80);
-    if (special != 0) return at + bytes_before(special);
-  }
-  return at;
-}
-
-/// `text` must be followed by `Bytes::padding`.
-[[gnu::always_inline]] inline bool is_number_cell(std::string_view text) {
-  if (text.front() > '9') return false;
-  // Most are short integers.
-  const std::size_t digits = bytes_before(non_digits(load<Word>(text.data())));
-  return (digits == text.size() && text.front() != '0') || is_json_number(text);
+/// backslash, a control character, or one that is not ASCII.
+[[gnu::always_inline]] inline const char* find_cell_end(const char* at, const char* end,
+                                                        TextVector delimiter) {
+  return std::min(end, find_marked(at, end, [delimiter](TextVector text) {
+                    return special_bytes(text) | (text == delimiter) | (text == ',');
+                  }));
 }
 
 class CsvDecoder final : public FormatDecoder {
@@ -65,33 +49,37 @@ class CsvDecoder final : public FormatDecoder {
 
   /// Reads a line of unquoted ASCII whose cells are what they seem. Returns false for any other.
   bool read_plain(std::string_view line) {
-    const char delimiter = header_->delimiter();
+    const CsvColumns& header = *header_;
+    const char delimiter = header.delimiter();
+    const TextVector delimiters = TextVector{} + static_cast<signed char>(delimiter);
     const char* at = line.data();
     const char* const end = at + line.size();
-    for (std::size_t number = 0; number < members_.size(); ++number) {
-      const char* const cell_end = std::min(find_cell_end(at, end, delimiter), end);
-      if (number + 1 == members_.size() ? cell_end != end : cell_end == end || *cell_end != delimiter)
-        return false;
+    const ColumnWriter::Member* member = members_.data();
+    const CsvColumns::Column* column = header.columns().data();
+    for (std::size_t number = 0, last = members_.size() - 1; number <= last; ++number, ++member, ++column) {
+      const char* const cell_end = find_cell_end(at, end, delimiters);
+      if (number == last ? cell_end != end : cell_end == end || *cell_end != delimiter) return false;
       const std::string_view text(std::exchange(at, cell_end + 1), cell_end);
-      const ColumnWriter::Member& member = members_[number];
-      const CsvColumns::Column& column = header_->columns()[number];
-      if (!member.is_read && !column.is_named) continue;
+      if (!member->is_read && !column->is_named) continue;
       if (text.empty()) {
-        if (!column.is_filler) out_.add(member, {});
-      } else if (is_number_cell(text)) {
-        if (header_->looks_at_number(number, text)) return false;
-        out_.add(member, Value::of_text(ValueKind::number, text));
+        if (!column->is_filler) out_.add(*member, {});
+        continue;
+      }
+      const char* const number_end = text.front() <= '9' ? skip_number(text.data(), cell_end) : nullptr;
+      if (number_end != nullptr && number_end >= cell_end) {
+        if (number_end > cell_end || header.looks_at_number(number, text)) return false;
+        out_.add_in_place(*member, ValueKind::number, text);
       } else {
-        if (text.front() == ' ' || text.back() == ' ' || column.use == NamedField::Use::number ||
-            header_->rules().decimal == ',')
+        if (text.front() == ' ' || text.back() == ' ' || column->use == NamedField::Use::number ||
+            header.rules().decimal == ',')
           return false;
-        out_.add(member, Value::of_text(ValueKind::text, text));
+        out_.add_in_place(*member, ValueKind::text, text);
       }
     }
     return true;
   }
 
-  void read_any(std::string_view raw, Position position) {
+  [[gnu::noinline]] void read_any(std::string_view raw, Position position) {
     std::string_view line = raw;
     if (!is_utf8(raw)) {
       line = recoder_.recode(raw, header_->rules());

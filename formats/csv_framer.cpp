@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/text_scan.hpp"
 #include "base/trim.hpp"
 #include "base/utf8.hpp"
 #include "formats/csv_columns.hpp"
@@ -26,10 +27,11 @@ class CsvFramer final : public LineFramer {
   Chunk frame(Bytes& input, bool last) override {
     Chunk chunk = start_chunk();
     input_ = &input;
-    next_quote_ = nullptr;
     std::size_t at = 0;
     while (reach_line(input.view(), at, last)) {
       if (!columns_ && !skip_to_header(input.view(), at, last)) break;
+      if (columns_) take_plain_rows(input.view(), at, chunk);
+      if (at == input.size()) break;
       const std::size_t used = take_record(input.view().substr(at), last, chunk);
       if (used == 0) break;
       at += used;
@@ -82,10 +84,6 @@ class CsvFramer final : public LineFramer {
       return line.size();
     }
     if (line.size() == text.size() && !last) return 0;
-    if (columns_ && is_plain_row(line, text)) {
-      add_in_place(chunk, *input_, without_returns(line));
-      return past_line(text, line.size());
-    }
     if (trimmed(line, blanks).empty()) {
       ++state_.next;
       return past_line(text, line.size());
@@ -114,12 +112,19 @@ class CsvFramer final : public LineFramer {
     return past_line(text, line.size());
   }
 
-  /// Whether the line is a record as it stands: it has no quote, and its first cell is not empty.
-  bool is_plain_row(std::string_view line, std::string_view rest) {
-    if (next_quote_ == nullptr || next_quote_ < line.data())
-      next_quote_ = rest.data() + std::min(rest.find('"'), rest.size());
-    return next_quote_ >= line.data() + line.size() && !line.empty() && line.front() != delimiter_ &&
-           static_cast<unsigned char>(line.front()) > ' ';
+  /// Takes the whole lines that are records as they stand: they have no quote, and their first cell is not
+  /// empty.
+  void take_plain_rows(std::string_view text, std::size_t& at, Chunk& chunk) {
+    const char* const end = text.data() + text.size();
+    const auto ends_plain_row = [](TextVector bytes) { return (bytes == '\n') | (bytes == '"'); };
+    const char* line = text.data() + at;
+    while (line<end&& * line != delimiter_&& static_cast<unsigned char>(*line)> ' ') {
+      const char* const stop = find_marked(line, end, ends_plain_row);
+      if (stop >= end || *stop != '\n' || std::cmp_greater(stop - line, framing_.record_bytes)) break;
+      add_in_place(chunk, *input_, without_returns({line, stop}));
+      line = stop + 1;
+    }
+    at = static_cast<std::size_t>(line - text.data());
   }
 
   /// Whether two bad quotes made one row of several: its width is wrong, and a later line's is right.
@@ -172,7 +177,6 @@ class CsvFramer final : public LineFramer {
   char delimiter_ = ',';
   std::shared_ptr<const CsvColumns> columns_;  ///< Once the header is read.
   const Bytes* input_ = nullptr;
-  const char* next_quote_ = nullptr;  ///< The first in the input from some line on, or its end.
   bool warned_of_header_ = false;
   CsvRow row_;
 };

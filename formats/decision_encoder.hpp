@@ -16,6 +16,7 @@ struct DecisionBatch {
   std::span<const AnswerColumns> answers;  ///< For each need, with a row for each trigger.
   SelectionView rows;                      ///< Those that are decided.
   Duration waited{0};
+  bool wants_labels = true;
 
   /// For the record of one of the rows. Its texts are kept in `out`.
   OutputBatch::Label label(std::size_t row, OutputBatch& out) const;

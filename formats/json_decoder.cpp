@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "base/field_reader.hpp"
+#include "base/record_layout.hpp"
 #include "formats/input_formats.hpp"
 
 namespace tidegate {
@@ -21,8 +22,32 @@ class JsonPicker {
   bool wants_any() const { return !picks_.empty(); }
   std::uint64_t digest() const { return reader_.digest(); }
 
+  /// Picks the rows from this one on that have the layout of the last record, and no envelope. Returns the
+  /// first row that does not.
+  std::size_t pick_alike(RecordBatch& batch, std::size_t row) {
+    const RecordLayout* const layout = reader_.layout();
+    if (layout == nullptr) return row;
+    targets_.resize(picks_.size() + 1);
+    ColumnTarget* const targets = targets_.data();
+    for (const auto& [field, column] : picks_)
+      targets[static_cast<std::size_t>(field)] = batch.columns[column].target();
+    const char* const start = batch.bytes.data();
+    const auto take = [&](std::size_t field, ValueKind kind, std::string_view text) {
+      targets[field].set(row, kind, static_cast<std::size_t>(text.data() - start), text.size());
+    };
+    for (const Frame& frame : std::span(batch.frames).subspan(row)) {
+      if ((frame.reject_reason.size | frame.envelope.size) != 0) break;
+      if (!layout->read({start + frame.text.offset, frame.text.size}, take)) {
+        for (const Pick& pick : picks_) batch.columns[pick.column].set(row, ValueKind::null);
+        break;
+      }
+      ++row;
+    }
+    return row;
+  }
+
   /// Returns why the text is no valid object, or null.
-  [[gnu::always_inline]] const char* pick(Span json, RecordBatch& batch, std::size_t row) {
+  const char* pick(Span json, RecordBatch& batch, std::size_t row) {
     if (const char* fault = reader_.read(batch.bytes[json])) return fault;
     const char* const start = batch.bytes.data();
     const bool has_escapes = reader_.has_escapes();
@@ -50,6 +75,7 @@ class JsonPicker {
 
   FieldReader reader_;
   std::vector<Pick> picks_;
+  std::vector<ColumnTarget> targets_;  ///< By FieldId.
 };
 
 class JsonDecoder final : public FormatDecoder {
@@ -59,7 +85,7 @@ class JsonDecoder final : public FormatDecoder {
 
   RecordBatch decode(Chunk chunk) override {
     RecordBatch batch = RecordBatch::of(std::move(chunk), projection_);
-    for (std::size_t row = 0; row < batch.size(); ++row) {
+    for (std::size_t row = 0; (row = record_.pick_alike(batch, row)) < batch.size(); ++row) {
       Frame& frame = batch.frames[row];
       if (frame.reject_reason.size != 0) continue;
       const char* fault = record_.pick(frame.text, batch, row);

@@ -8,186 +8,192 @@
 namespace tidegate {
 namespace {
 
-/// Writes into room that was made beforehand: this is the innermost loop of a backfill.
-struct UncheckedWriter {
-  /// It may write this far beyond its end.
-  static constexpr std::size_t overrun = 32;
-  static_assert(overrun <= Bytes::padding);
+// These write into room that was made beforehand, and return the end: this is the innermost loop of a
+// backfill.
 
-  /// The text must be a part of a Bytes, whose padding lets it be copied in whole blocks.
-  [[gnu::always_inline]] void put_padded(std::string_view text) {
-    std::size_t done = 0;
-    do {
-      std::memcpy(at + done, text.data() + done, overrun);
-      done += overrun;
-    } while (done < text.size());
-    at += text.size();
-  }
-  template <std::size_t Size>
-  [[gnu::always_inline]] void put(const char (&literal)[Size]) {
-    std::memcpy(at, literal, Size - 1);
-    at += Size - 1;
-  }
-  [[gnu::always_inline]] void put(std::int64_t number) { at = write_integer(at, number); }
-  [[gnu::always_inline]] void put(EventTime time) {
-    if (!time.finite()) return put("null");
-    *at++ = '"';
-    at = write_time(at, time);
-    *at++ = '"';
-  }
+template <std::size_t Size>
+[[gnu::always_inline]] inline char* put_literal(char* at, const char (&literal)[Size]) {
+  std::memcpy(at, literal, Size - 1);
+  return at + Size - 1;
+}
 
-  char* at;
-};
+[[gnu::always_inline]] inline char* put_time(char* at, EventTime time, TimeWriter& writer) {
+  if (!time.finite()) return put_literal(at, "null");
+  *at = '"';
+  at = writer.write(at + 1, time);
+  *at = '"';
+  return at + 1;
+}
 
-/// One line of JSON for each decision.
+/// One line of JSON for each decision. All the text between two values is prepared as one piece.
 class JsonEncoder final : public DecisionEncoder {
  public:
   JsonEncoder(const Topology& topology, std::size_t trigger) {
     const TriggerPlan& plan = topology.plan.triggers[trigger];
     start_ = texts_.append(fmt::format(R"({{"trigger":{},"id":")", json_string(plan.name)));
-    constexpr std::size_t names_and_numbers = 256;
     fixed_bytes_ = start_.size + names_and_numbers;
-    for (const NeedPlan& planned : plan.needs) {
-      const FeatureLayout& layout = topology.features[planned.feature];
-      Need need{.name = texts_.append(fmt::format(R"({}{}:{{"status":")", needs_.empty() ? "" : ",",
-                                                  json_string(planned.name))),
-                .fallback = texts_.append(R"(,"values":)" + planned.default_json),
-                .closes_object = !layout.is_whole_value};
-      for (std::size_t column = 0; column < layout.width(); ++column) {
-        const std::string label = layout.is_whole_value ? "" : layout.labels[column];
-        need.labels.push_back(texts_.append(column == 0 ? R"(,"values":)" + label : label));
-        fixed_bytes_ += need.labels.back().size + max_json_overhead;
-      }
-      fixed_bytes_ += need.name.size + need.fallback.size + names_and_numbers;
-      needs_.push_back(std::move(need));
-    }
-    for (std::size_t status = 0; status < status_names.size(); ++status) {
-      for (std::size_t wait = 0; wait < wait_names.size(); ++wait)
-        outcomes_[status][wait] =
-            texts_.append(fmt::format(R"({}","wait":"{}","as_of":)", status_names[status], wait_names[wait]));
-    }
+    for (const NeedPlan& planned : plan.needs) add_need(planned, topology.features[planned.feature]);
+    end_ = texts_.append(needs_.empty() ? ",\"features\":{}}\n" : "}}}\n");
   }
 
   std::size_t encode(const DecisionBatch& decisions, OutputBatch& records) override {
+    prepare(decisions);
     Bytes& out = records.open_line();
-    records.reserve(decisions.rows.size());
+    const SelectionView rows = decisions.rows;
+    records.reserve(rows.size(), decisions.wants_labels);
     const TriggerBatch& triggers = decisions.triggers;
     std::size_t count = 0;
-    const std::size_t begin = out.size();
-    while (count < decisions.rows.size() && (count == 0 || out.size() < Span::full_batch_bytes)) {
-      if (count + prefetch_distance < decisions.rows.size())
-        prefetch(decisions, decisions.rows[count + prefetch_distance]);
-      const std::size_t row = decisions.rows[count++];
-
-      UncheckedWriter writer{out.room(fixed_bytes_ + triggers.ids[row].size + triggers.events[row].size +
-                                      text_bytes(decisions, row))};
-      write(decisions, row, writer);
-      // The next line but one is likely to go there.
-      const auto length = static_cast<std::size_t>(writer.at - out.data()) - out.size();
-      prefetch_bytes(writer.at + length, std::min(length, 32 * cache_line));
-      out.commit(writer.at);
-      records.finish_record(decisions.label(row, records));
+    while (count < rows.size() && (count == 0 || out.size() < Span::full_batch_bytes)) {
+      // A trigger that has waited has left the cache.
+      if (count + prefetch_distance < rows.size())
+        prefetch_lines<3>(triggers.event(rows[count + prefetch_distance]).data());
+      const std::size_t row = rows[count++];
+      char* const begin =
+          out.room(fixed_bytes_ + triggers.ids[row].size + triggers.events[row].size + text_bytes(row));
+      char* const end = write(begin, triggers, row);
+      out.commit(end);
+      if (decisions.wants_labels) {
+        records.finish_record(decisions.label(row, records));
+      } else {
+        records.finish_line();
+      }
       // The others are likely to be as long, and growing would copy them.
       constexpr std::size_t max_room = std::size_t{4} << 20U;
-      if (count == 1)
-        out.room(
-            std::min((decisions.rows.size() - 1) * (out.size() - begin) * 9 / 8 + fixed_bytes_, max_room));
+      const auto length = static_cast<std::size_t>(end - begin);
+      if (count == 1) out.room(std::min((rows.size() - 1) * length * 9 / 8 + fixed_bytes_, max_room));
     }
     return count;
   }
 
  private:
+  static constexpr std::size_t names_and_numbers = 256;
+
+  struct Field {
+    Span label;
+    ColumnView column;
+  };
   struct Need {
-    Span name;
+    /// From the end of what comes before it up to its `as_of`, by status and wait.
+    std::array<std::array<Span, wait_names.size()>, status_names.size()> openings;
     Span fallback;  ///< Its default.
-    std::vector<Span> labels;
-    bool closes_object = true;
+    Span closing;   ///< Of its values.
+    std::vector<Field> fields;
+    const AnswerColumns* answers = nullptr;
   };
 
-  /// A trigger that has waited has left the cache.
-  static void prefetch(const DecisionBatch& decisions, std::size_t row) {
-    const std::string_view event = decisions.triggers.event(row);
-    prefetch_bytes(event.data(), std::min(event.size() + cache_line - 1, 4 * cache_line));
+  void add_need(const NeedPlan& planned, const FeatureLayout& layout) {
+    Need& need = needs_.emplace_back();
+    const std::string name = (needs_.size() == 1 ? R"(,"features":{)" : "},") + json_string(planned.name);
+    for (std::size_t status = 0; status < status_names.size(); ++status) {
+      for (std::size_t wait = 0; wait < wait_names.size(); ++wait) {
+        need.openings[status][wait] = texts_.append(fmt::format(
+            R"({}:{{"status":"{}","wait":"{}","as_of":)", name, status_names[status], wait_names[wait]));
+      }
+    }
+    need.fallback = texts_.append(R"(,"values":)" + planned.default_json);
+    need.closing = texts_.append(layout.is_whole_value ? "" : layout.width() > 0 ? "}" : R"(,"values":{})");
+    for (std::size_t column = 0; column < layout.width(); ++column) {
+      const std::string label = layout.is_whole_value ? "" : layout.labels[column];
+      need.fields.push_back({texts_.append(column == 0 ? R"(,"values":)" + label : label)});
+      fixed_bytes_ += need.fields.back().label.size + max_json_overhead;
+    }
+    fixed_bytes_ += name.size() + need.fallback.size + names_and_numbers;
   }
 
-  static std::size_t text_bytes(const DecisionBatch& decisions, std::size_t row) {
-    std::size_t bytes = 0;
-    for (const AnswerColumns& answers : decisions.answers) {
-      if (answers.values.bytes.empty()) continue;
-      for (const Column& column : answers.values.columns)
-        bytes += is_span(column.kind(row)) ? column.span(row).size : 0;
+  /// Makes the pieces that the decisions of one batch share.
+  void prepare(const DecisionBatch& decisions) {
+    shared_.clear();
+    const auto piece = [&](std::string_view before, std::int64_t number, std::string_view after) {
+      const std::size_t begin = shared_.append(before).offset;
+      append_integer(shared_, number);
+      shared_.append(after);
+      return shared_.since(begin);
+    };
+    const std::int64_t waited = std::chrono::floor<std::chrono::milliseconds>(decisions.waited).count();
+    partition_ = piece(R"(","partition":)", static_cast<std::int64_t>(decisions.triggers.partition),
+                       R"(,"position":)");
+    clean_ = piece(R"(,"degraded":false,"waited_ms":)", waited, R"(,"event":)");
+    degraded_ = piece(R"(,"degraded":true,"waited_ms":)", waited, R"(,"event":)");
+    with_text_.clear();
+    for (std::size_t number = 0; number < needs_.size(); ++number) {
+      Need& need = needs_[number];
+      need.answers = &decisions.answers[number];
+      for (std::size_t column = 0; column < need.fields.size(); ++column) {
+        need.fields[column].column = need.answers->values.columns[column].view();
+        if (!need.answers->values.bytes.empty()) with_text_.push_back(need.fields[column].column);
+      }
     }
+  }
+
+  std::size_t text_bytes(std::size_t row) const {
+    std::size_t bytes = 0;
+    for (const ColumnView column : with_text_)
+      bytes += is_span(column.kinds[row]) ? column.span(row).size : 0;
     return bytes;
   }
 
-  void write(const DecisionBatch& decisions, std::size_t row, UncheckedWriter& writer) const {
-    const TriggerBatch& triggers = decisions.triggers;
-    writer.put_padded(texts_[start_]);
-    writer.put_padded(triggers.id(row));
-    writer.put(R"(","partition":)");
-    writer.put(static_cast<std::int64_t>(triggers.partition));
-    writer.put(R"(,"position":)");
-    writer.put(triggers.positions[row].value);
-    writer.put(R"(,"time":)");
-    const char* const time_begin = writer.at;
-    writer.put(triggers.times[row]);
-    const std::string_view time(time_begin, writer.at);
-    if (std::ranges::any_of(decisions.answers,
-                            [&](const AnswerColumns& answers) { return answers.outcomes[row].degraded(); })) {
-      writer.put(R"(,"degraded":true,"waited_ms":)");
-    } else {
-      writer.put(R"(,"degraded":false,"waited_ms":)");
-    }
-    writer.put(std::chrono::floor<std::chrono::milliseconds>(decisions.waited).count());
-    writer.put(R"(,"event":)");
-    writer.put_padded(triggers.event(row));
-    writer.put(R"(,"features":{)");
-    for (std::size_t number = 0; number < needs_.size(); ++number) {
-      const AnswerColumns& answers = decisions.answers[number];
+  [[gnu::always_inline]] char* write(char* at, const TriggerBatch& triggers, std::size_t row) {
+    const char* const texts = texts_.data();
+    const auto text = [texts](Span span) { return std::string_view(texts + span.offset, span.size); };
+    bool is_degraded = false;
+    for (const Need& need : needs_) is_degraded |= need.answers->outcomes[row].degraded();
+    const EventTime time = triggers.times[row];
+    at = copy_padded<32>(at, text(start_));
+    at = copy_padded(at, triggers.id(row));
+    at = copy_padded<32>(at, shared_[partition_]);
+    at = put_literal(write_integer(at, triggers.positions[row].value), R"(,"time":)");
+    const char* const time_begin = at;
+    at = put_time(at, time, times_);
+    const std::string_view time_text(time_begin, at);
+    at = copy_padded<48>(at, shared_[is_degraded ? degraded_ : clean_]);
+    at = copy_padded<64>(at, triggers.event(row));
+    for (const Need& need : needs_) {
+      const AnswerColumns& answers = *need.answers;
       const AnswerOutcome outcome = answers.outcomes[row];
-      writer.put_padded(texts_[needs_[number].name]);
-      writer.put_padded(texts_[outcomes_[static_cast<std::size_t>(outcome.status)]
-                                        [static_cast<std::size_t>(outcome.wait)]]);
+      const EventTime as_of = answers.as_of[row];
+      at = copy_padded<64>(at, text(need.openings[static_cast<std::size_t>(outcome.status)]
+                                                 [static_cast<std::size_t>(outcome.wait)]));
       // A feature of the trigger's own source usually rests on the trigger itself.
-      if (answers.as_of[row] == triggers.times[row]) {
-        writer.put_padded(time);
-      } else {
-        writer.put(answers.as_of[row]);
-      }
+      at = as_of == time ? copy_padded<32>(at, time_text) : put_time(at, as_of, times_);
       if (outcome.has_values) {
-        write_values(needs_[number], answers.values, row, writer);
-      } else {
-        writer.put_padded(texts_[needs_[number].fallback]);
+        for (const Field& field : need.fields)
+          at = put_value(copy_padded<32>(at, text(field.label)), field.column, row, answers.values.bytes);
       }
-      if (outcome.shows_watermark()) {
-        writer.put(R"(,"watermark":)");
-        writer.put(answers.watermark(row));
-      }
-      writer.put("}");
+      at = copy_padded(at, text(outcome.has_values ? need.closing : need.fallback));
+      if (outcome.shows_watermark()) [[unlikely]]
+        at = put_watermark(at, answers.watermark(row));
     }
-    writer.put("}}\n");
+    return copy_padded(at, text(end_));
   }
 
-  void write_values(const Need& need, const ColumnBatch& values, std::size_t row,
-                    UncheckedWriter& writer) const {
-    if (need.labels.empty()) return writer.put(R"(,"values":{})");
-    for (std::size_t number = 0; number < need.labels.size(); ++number) {
-      writer.put_padded(texts_[need.labels[number]]);
-      const Column& column = values.columns[number];
-      if (column.kind(row) == ValueKind::integer) {
-        writer.put(static_cast<std::int64_t>(column.bits(row)));
-      } else {
-        writer.at = write_json(writer.at, column.value(row, values.bytes));
-      }
-    }
-    if (need.closes_object) writer.put("}");
+  [[gnu::always_inline]] static char* put_value(char* at, ColumnView column, std::size_t row,
+                                                const Bytes& bytes) {
+    const ValueKind kind = column.kinds[row];
+    if (kind == ValueKind::integer) return write_integer(at, static_cast<std::int64_t>(column.slots[row]));
+    if (!is_span(kind) || kind == ValueKind::sortable) return write_json(at, {kind, column.slots[row]});
+    const std::size_t quotes = kind == ValueKind::text || kind == ValueKind::escaped ? 1 : 0;
+    *at = '"';
+    at = copy_padded(at + quotes, bytes[column.span(row)]);
+    *at = '"';
+    return at + quotes;
   }
 
-  Bytes texts_;  ///< What the spans below point into.
+  [[gnu::noinline]] char* put_watermark(char* at, EventTime watermark) {
+    return put_time(put_literal(at, R"(,"watermark":)"), watermark, times_);
+  }
+
+  Bytes texts_;  ///< The pieces that never change.
   Span start_;
+  Span end_;
   std::vector<Need> needs_;
-  std::array<std::array<Span, wait_names.size()>, status_names.size()> outcomes_;
   std::size_t fixed_bytes_ = 0;  ///< The most that a line takes beside its texts.
+  TimeWriter times_;
+
+  Bytes shared_;  ///< The pieces of the present batch.
+  Span partition_;
+  Span clean_;
+  Span degraded_;
+  std::vector<ColumnView> with_text_;
 };
 
 }  // namespace

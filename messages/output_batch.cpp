@@ -8,11 +8,10 @@ void OutputBatch::append(const OutputBatch& more) {
   ensure(lines_.size() < Span::max_bytes, "a batch of output has outgrown its offsets");
   const std::uint32_t lines = lines_.append(more.lines()).offset;
   const std::uint32_t texts = texts_.append(more.texts_.view()).offset;
-  for (std::size_t record = 0; record < more.size(); ++record) {
-    Label label = more.labels_[record];
+  for (const std::uint32_t end : more.ends_) ends_.push_back(lines + end);
+  for (Label label : more.labels_) {
     for (Span* kept : {&label.key, &label.slice, &label.id}) kept->offset += texts;
     labels_.push_back(label);
-    ends_.push_back(lines + more.ends_[record]);
   }
 }
 

@@ -40,8 +40,8 @@ class OutputBatch {
     Duration waited{0};
   };
 
-  std::size_t size() const { return labels_.size(); }
-  bool empty() const { return labels_.empty(); }
+  std::size_t size() const { return ends_.size(); }
+  bool empty() const { return ends_.empty(); }
 
   /// All records, each with its newline.
   std::string_view lines() const { return lines_.view(); }
@@ -56,7 +56,7 @@ class OutputBatch {
   std::string_view payload(std::size_t record) const {
     return line(record).substr(labels_[record].payload.offset, labels_[record].payload.size);
   }
-  std::size_t memory() const { return lines_.size() + texts_.size() + size() * sizeof(Label); }
+  std::size_t memory() const { return lines_.size() + texts_.size() + labels_.size() * sizeof(Label); }
 
   /// What is appended here, with a newline at its end, becomes a record at the next `finish_record`.
   Bytes& open_line() { return lines_; }
@@ -64,12 +64,14 @@ class OutputBatch {
   std::size_t open_size() const { return lines_.size() - offset(size()); }
   Span keep(std::string_view text) { return append_short(texts_, text); }
   void finish_record(const Label& label) {
-    ends_.push_back(static_cast<std::uint32_t>(lines_.size()));
+    finish_line();
     labels_.push_back(label);
   }
-  void reserve(std::size_t more_records) {
+  /// In place of that, for all the records of an output whose writer reads no labels.
+  void finish_line() { ends_.push_back(static_cast<std::uint32_t>(lines_.size())); }
+  void reserve(std::size_t more_records, bool with_labels) {
     ends_.reserve(size() + more_records);
-    labels_.reserve(size() + more_records);
+    if (with_labels) labels_.reserve(size() + more_records);
   }
 
   void append(const OutputBatch& more);

@@ -2,12 +2,19 @@
 
 namespace tidegate {
 
-void RowBatch::reserve(std::size_t rows, std::size_t key_bytes, std::size_t payload_bytes) {
-  times_.reserve(rows);
-  positions_.reserve(rows);
+EventTime RowBatch::last_visible() const {
+  std::int64_t last = EventTime::min().nanos;
+  if (is_plain()) {
+    for (const Entry& entry : entries_) last = std::max(last, entry.time.nanos);
+  }
+  for (const Details& details : details_) last = std::max(last, details.stamp.visible.nanos);
+  return {last};
+}
+
+void RowBatch::reserve(std::size_t rows, std::size_t text_bytes) {
+  entries_.reserve(rows);
   hashes_.reserve(rows);
-  keys_.reserve(rows, key_bytes);
-  payloads_.reserve(rows, payload_bytes);
+  text_.room(text_bytes);
 }
 
 void RowBatch::add(const RowView& row) {
@@ -18,11 +25,10 @@ void RowBatch::add(const RowView& row) {
                         row.identity.empty() && row.matches.empty();
   if (empty()) partition_ = stamp.partition;
   if (!is_plain || !details_.empty() || stamp.partition != partition_) add_details(row);
-  times_.push_back(stamp.time);
-  positions_.push_back(stamp.position);
+  ensure(text_.size() < Span::max_bytes, "a batch of rows has outgrown its offsets");
   hashes_.push_back(row.hash);
-  keys_.push_back(row.key);
-  payloads_.push_back(row.payload);
+  entries_.push_back(
+      {stamp.time, stamp.position, append_short(text_, row.key).size, append_short(text_, row.payload).size});
 }
 
 void RowBatch::erase_if(const std::function<bool(const RowView&)>& is_unwanted) {
@@ -37,8 +43,8 @@ void RowBatch::erase_if(const std::function<bool(const RowView&)>& is_unwanted) 
 
 void RowBatch::add_details(const RowView& row) {
   ensure(detail_bytes_.size() < Span::max_bytes, "a batch of rows has outgrown its offsets");
-  for (std::size_t earlier = details_.size(); earlier < size(); ++earlier)
-    details_.push_back({{times_[earlier], times_[earlier], positions_[earlier], 0, partition_}});
+  for (const Entry& earlier : std::span(entries_).subspan(details_.size()))
+    details_.push_back({{earlier.time, earlier.time, earlier.position, 0, partition_}});
   details_.push_back({row.stamp, detail_bytes_.append(row.identity), detail_bytes_.append(row.matches)});
 }
 

@@ -51,54 +51,61 @@ struct RowView {
   std::string_view matches;   ///< A suffix for each `match` that it can satisfy.
 };
 
-/// The rows that one chunk has for one shard of one row set, by column. Every shard gets a batch, even an
+/// The rows that one chunk has for one shard of one row set. Every shard gets a batch, even an
 /// empty one, since it carries the partition's progress.
 class RowBatch {
  public:
-  RowBatch() = default;
-  /// Of puts that came in time, and have neither revision, digest, primary key nor `match`.
-  RowBatch(std::uint32_t partition, Buffer<EventTime> times, Buffer<Position> positions,
-           Buffer<std::uint64_t> hashes, TextColumn keys, TextColumn payloads)
-      : partition_(partition),
-        times_(std::move(times)),
-        positions_(std::move(positions)),
-        hashes_(std::move(hashes)),
-        keys_(std::move(keys)),
-        payloads_(std::move(payloads)) {}
-
-  std::size_t size() const { return times_.size(); }
-  bool empty() const { return times_.empty(); }
-  std::size_t total_bytes() const {
-    return keys_.total_bytes() + payloads_.total_bytes() + detail_bytes_.size();
-  }
+  std::size_t size() const { return entries_.size(); }
+  bool empty() const { return entries_.empty(); }
+  std::size_t total_bytes() const { return text_.size() + detail_bytes_.size(); }
   std::span<const std::uint64_t> hashes() const { return hashes_; }
+  /// Whether its rows are puts of one partition that came in time, and have neither revision, digest, primary
+  /// key nor `match`.
+  bool is_plain() const { return details_.empty(); }
+  /// The greatest of its rows' visible-from times.
+  EventTime last_visible() const;
 
+  /// `Bytes::padding` bytes past each text are readable.
   template <class Visit>
-  void for_each(Visit visit) const {
-    prefetch_all(times_, positions_, hashes_);
-    keys_.prefetch();
-    payloads_.prefetch();
+  [[gnu::always_inline]] void for_each(Visit visit) const {
     // One view is changed in place, which is several times faster than making each anew.
     RowView view{.stamp = {.partition = partition_}};
-    for (std::size_t row = 0; row < size(); ++row) {
-      view.hash = hashes_[row];
-      view.key = keys_[row];
-      view.payload = payloads_[row];
-      if (details_.empty()) {
-        view.stamp.time = view.stamp.visible = times_[row];
-        view.stamp.position = positions_[row];
+    const char* text = text_.data();
+    const std::uint64_t* hash = hashes_.data();
+    const Details* details = details_.data();
+    for (const Entry& entry : entries_) {
+      view.hash = *hash++;
+      view.key = {text, entry.key_size};
+      view.payload = {text + entry.key_size, entry.payload_size};
+      text += entry.key_size + entry.payload_size;
+      if (details == nullptr) {
+        view.stamp.time = view.stamp.visible = entry.time;
+        view.stamp.position = entry.position;
       } else {
-        view.stamp = details_[row].stamp;
-        view.identity = detail_bytes_[details_[row].identity];
-        view.matches = detail_bytes_[details_[row].matches];
+        view.stamp = details->stamp;
+        view.identity = detail_bytes_[details->identity];
+        view.matches = detail_bytes_[details++->matches];
       }
       visit(std::as_const(view));
     }
   }
   void erase_if(const std::function<bool(const RowView&)>& is_unwanted);
 
-  void reserve(std::size_t rows, std::size_t key_bytes, std::size_t payload_bytes);
+  void reserve(std::size_t rows, std::size_t text_bytes);
   void add(const RowView& row);
+  /// Adds a row that keeps a plain batch so. `key` is a part of a Bytes. `append_payload(Bytes&)` gives its
+  /// cells.
+  template <class AppendPayload>
+  [[gnu::always_inline]] void add_plain(std::uint32_t partition, EventTime time, Position position,
+                                        std::uint64_t hash, std::string_view key,
+                                        AppendPayload append_payload) {
+    partition_ = partition;
+    hashes_.push_back(hash);
+    text_.commit(copy_padded(text_.room(key.size()), key));
+    const std::size_t begin = text_.size();
+    append_payload(text_);
+    entries_.push_back({time, position, static_cast<std::uint32_t>(key.size()), text_.since(begin).size});
+  }
 
   std::size_t row_set = 0;
   std::shared_ptr<const Progress> progress;
@@ -106,6 +113,12 @@ class RowBatch {
   Credit credit;
 
  private:
+  struct Entry {
+    EventTime time;
+    Position position;
+    std::uint32_t key_size;
+    std::uint32_t payload_size;
+  };
   /// What few rows have. A batch keeps it for all its rows or for none.
   struct Details {
     Stamp stamp;
@@ -116,11 +129,9 @@ class RowBatch {
   void add_details(const RowView& row);
 
   std::uint32_t partition_ = 0;
-  Buffer<EventTime> times_;
-  Buffer<Position> positions_;
+  Buffer<Entry> entries_;
   Buffer<std::uint64_t> hashes_;
-  TextColumn keys_;
-  TextColumn payloads_;
+  Bytes text_;  ///< Each row's key, and then its payload.
   Buffer<Details> details_;
   Bytes detail_bytes_;
 };

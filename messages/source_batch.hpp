@@ -36,6 +36,8 @@ struct SourceBatch {
     bool revision_in_row : 1 = false;  ///< That revision is a column, and not a field of the envelope.
     bool is_faulty : 1 = false;        ///< It has an entry in `faults`.
     bool may_be_flawed : 1 = false;    ///< It has a key or a number that cannot be used.
+    /// It is an appended record of which only its time can matter to its partition's rules.
+    bool is_ordinary : 1 = false;
   };
   /// Why a record cannot be used.
   struct Fault {

@@ -5,6 +5,9 @@
 
 namespace tidegate {
 
+/// A shift up to this long only allows for a slow feed.
+constexpr Duration short_shift = std::chrono::hours{1};
+
 Answerer::Answerer(const Topology& topology, std::size_t feature, RowStore& store,
                    const SourceProgress& progress)
     : topology_(topology),
@@ -58,9 +61,14 @@ View Answerer::complete_view(const NeedQuery& query, EventTime at) const {
   return view;
 }
 
-/// A label that has not matured must not look final. A short shift only allows for a slow feed.
+bool Answerer::is_log_whole() const {
+  const LogExtent& extent = progress_.extent();
+  return extent.complete_from == EventTime::min() && extent.compacted_from == EventTime::max() &&
+         !source_.complete_from.finite();
+}
+
+/// A label that has not matured must not look final.
 bool Answerer::is_past_the_data(const NeedQuery& query) const {
-  constexpr Duration short_shift = std::chrono::hours{1};
   return need(query).plan->shift > short_shift &&
          read_time(query) >
              (source_.complete_until.finite() ? source_.complete_until : progress_.extent().greatest);
@@ -102,6 +110,32 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
   read(query, at, view, out, row);
 }
 
+bool Answerer::is_plain(const Need& need, EventTime earliest) const {
+  return !feature_.tumble && !feature_.store && !need.plan->max_age && need.plan->shift <= short_shift &&
+         earliest >= store_.dropped_before() && is_log_whole();
+}
+
+std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, SelectionView rows,
+                                 AnswerColumns& out, std::size_t max_bytes) {
+  Buffer<ReadResult> results(rows.size());
+  const std::size_t count = store_.history().read_all(
+      number_, {asks, rows, need.plan->shift, reach_of(feature_),
+                need.own_stream ? std::span(asks.own_positions) : std::span<const Position>(), out.values,
+                max_bytes, results.data()});
+  const bool always_has_values = !feature_.aggregates.empty();
+  AnswerOutcome* outcome = out.outcomes.data();
+  EventTime* as_of = out.as_of.data();
+  for (const ReadResult& result : std::span(results).first(count)) {
+    const bool has_values = always_has_values || result.newest.finite();
+    *as_of++ = result.newest;
+    *outcome++ = {result.partial ? Status::partial
+                  : has_values   ? Status::found
+                                 : Status::missing,
+                  Wait::complete, has_values};
+  }
+  return count;
+}
+
 AnswerColumns& Answerer::single() {
   if (single_.outcomes.empty()) single_ = {topology_.features[number_].width(), 1};
   single_.outcomes[0] = {};
@@ -133,14 +167,11 @@ void Answerer::read(const NeedQuery& query, EventTime at, const View& view, Answ
   EventTime& as_of = out.as_of[row] = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
   outcome.has_values = !feature_.aggregates.empty() || result.newest.finite();
   const auto has_known_end = [&] { return source_.complete_until.finite() || progress_.ended(); };
-  const LogExtent& extent = progress_.extent();
-  const bool is_log_whole = extent.complete_from == EventTime::min() &&
-                            extent.compacted_from == EventTime::max() && !source_.complete_from.finite();
   if (wanted.plan->max_age && outcome.has_values && as_of < at - *wanted.plan->max_age) {
     outcome.status = Status::stale;
     outcome.has_values = false;
   } else if (result.partial || (is_past_the_data(query) && has_known_end()) ||
-             (!is_log_whole && may_have_lost_records(query, view, result))) {
+             (!is_log_whole() && may_have_lost_records(query, view, result))) {
     outcome.status = Status::partial;
   } else {
     outcome.status = outcome.has_values ? Status::found : Status::missing;

@@ -42,7 +42,13 @@ class Answerer {
 
   /// Writes the answer into one row of `out`, which must be `unmet` so far.
   void answer(const NeedQuery& query, Wait wait, EventTime watermark, AnswerColumns& out, std::size_t row);
-  /// The same by itself. Its values go into `bytes`.
+  /// Whether the need's `complete` answers, from this read time on, follow from their rows alone.
+  bool is_plain(const Need& need, EventTime earliest) const;
+  /// Writes such answers to these asks into the first rows of `out`. Returns how many, which is fewer once
+  /// their text has reached `max_bytes`.
+  std::size_t answer_all(const Need& need, const AskBatch& asks, SelectionView rows, AnswerColumns& out,
+                         std::size_t max_bytes);
+  /// One answer by itself. Its values go into `bytes`.
   Answer answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes);
   /// The status, `as_of` and values that the rows of this view give, as a decision would have them.
   AnswerValue read(const NeedQuery& query, const View& view);
@@ -53,6 +59,7 @@ class Answerer {
   /// One row, which is `unmet`.
   AnswerColumns& single();
   bool was_ingested(const NeedQuery& query);
+  bool is_log_whole() const;
   bool is_past_the_data(const NeedQuery& query) const;
   bool may_have_lost_records(const NeedQuery& query, const View& view, const ReadResult& result) const;
 

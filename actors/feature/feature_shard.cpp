@@ -204,6 +204,50 @@ Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
   return due;
 }
 
+bool FeatureShard::reply_to_complete(const Backlog::Part& part) {
+  const AskBatch& batch = *part.batch;
+  const Need& need = topology_.needs[part.need];
+  if (sliced_ || need.until != Until::complete || topology_.options.always_hold) return false;
+  const EventTime watermark = progress_.watermark({});
+  if (watermark == EventTime::max() && !progress_.ended()) return false;
+  const std::int64_t complete_before = (watermark - need.plan->shift).nanos;
+  Selection complete(part.asks.size());
+  Selection waiting(part.asks.size());
+  std::uint32_t* next_complete = complete.data();
+  std::uint32_t* next_waiting = waiting.data();
+  std::int64_t earliest = EventTime::max().nanos;
+  for (const std::uint32_t ask : part.asks) {
+    const std::int64_t time = batch.times[ask].nanos;
+    *(time < complete_before ? next_complete : next_waiting)++ = ask;
+    earliest = std::min(earliest, time);
+  }
+  complete.resize(static_cast<std::size_t>(next_complete - complete.data()));
+  waiting.resize(part.asks.size() - complete.size());
+  const bool is_starting_up = need.waits_out_backlog && progress_.backlog_through() == ArrivalTime::min() &&
+                              batch.read_at != ArrivalTime::min();
+  if ((!waiting.empty() && !is_starting_up) || !rules_.is_plain(need, EventTime{earliest} + need.plan->shift))
+    return false;
+
+  if (!waiting.empty()) {
+    const EventTime first =
+        batch.times[std::ranges::min(waiting, {}, [&](std::uint32_t ask) { return batch.times[ask].nanos; })];
+    backlog_.add({}, first + need.plan->shift, {part.batch, part.need, std::move(waiting)});
+  }
+  if (complete.empty()) return true;
+  store_.history().prefetch(gather(batch.hashes, complete));
+  Replies replies{part.need, gather(batch.tickets, complete),
+                  AnswerColumns(topology_.features[feature_].width(), complete.size())};
+  const std::size_t count =
+      rules_.answer_all(need, batch, complete, replies.answers, Span::full_batch_bytes - outbox_.value_bytes);
+  replies.tickets.resize(count);
+  Selection deferred;
+  for (const std::uint32_t ask : SelectionView(complete).subspan(count)) deferred.push_back(ask);
+  if (!deferred.empty()) deferred_asks_.push_back({part.batch, part.need, std::move(deferred)});
+  outbox_.value_bytes += replies.answers.values.bytes.size();
+  outbox_.replies[batch.router].needs.push_back(std::move(replies));
+  return true;
+}
+
 void FeatureShard::reply_or_keep(const Backlog::Part& part) {
   if (is_full()) return deferred_asks_.push_back(part);
   const AskBatch& batch = *part.batch;
@@ -212,6 +256,7 @@ void FeatureShard::reply_or_keep(const Backlog::Part& part) {
     prefetch_all(batch.times, batch.hashes, batch.tickets);
     batch.keys.prefetch();
   }
+  if (reply_to_complete(part)) return;
   const Buffer<Due> due = select_due(part);
   if (due.empty()) return;
   hashes_.clear();

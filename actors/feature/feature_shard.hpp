@@ -91,6 +91,9 @@ class FeatureShard {
   bool is_due(const NeedQuery& query, EventTime watermark, std::optional<Wait>& wait);
   /// Returns the asks that are due, and keeps the others in the backlog.
   Buffer<Due> select_due(const Backlog::Part& part);
+  /// Does what `reply_or_keep` would, a column at a time, if each ask either has a plain `complete` answer or
+  /// waits for the backlog found at start-up. Otherwise it does nothing, and returns false.
+  bool reply_to_complete(const Backlog::Part& part);
   void reply_or_keep(const Backlog::Part& part);
   bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
 

@@ -50,11 +50,15 @@ void RowSetShard::add_rows(const RowBatch& batch) {
   for (FeatureShard& feature : features_) {
     if (feature.observes_rows()) observers.push_back(&feature);
   }
-  batch.for_each([&](const RowView& row) {
-    for (FeatureShard* observer : observers) observer->observe(row, batch.progress->partition);
-    if (retractions_) retractions_->note(row);
-    store_.add(row);
-  });
+  if (observers.empty() && !retractions_) {
+    store_.add_all(batch);
+  } else {
+    batch.for_each([&](const RowView& row) {
+      for (FeatureShard* observer : observers) observer->observe(row, batch.progress->partition);
+      if (retractions_) retractions_->note(row);
+      store_.add(row);
+    });
+  }
   store_.history().finish_adding();
 }
 

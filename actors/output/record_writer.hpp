@@ -13,6 +13,8 @@ class RecordWriter {
 
   /// It may block, and may keep the batch. Throws a Failure that names the output.
   virtual void take(const SharedOutput& records) = 0;
+  /// Otherwise the records may come without them.
+  virtual bool reads_labels() const { return true; }
 };
 
 /// For a destination that takes only the records' bytes.

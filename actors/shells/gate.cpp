@@ -192,6 +192,11 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
                                        scheduling)) {
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
+  const auto reads_labels = [&](std::size_t output) {
+    return outputs[output] != nullptr && outputs[output]->reads_labels();
+  };
+  const bool wants_labels = reads_labels(output::decisions) || reads_labels(output::diverted) ||
+                            shared_status.recent_output() != nullptr;
   actors.wiring.sink =
       actors.staged(spawn_sink(actors.system, actors.wiring, std::move(outputs)), SchedulingStage::output);
 
@@ -216,6 +221,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     actors.wiring.routers.emplace_back();
     if (!topology.runs_shard(shard)) continue;
     auto router = std::make_unique<Router>(topology, shard, start.observe_decisions);
+    if (!wants_labels) router->omit_labels();
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
     }

@@ -18,8 +18,8 @@ Id find_or_add(std::vector<Item>& items, IsSame is_same, Make make) {
   return id;
 }
 
-Span join_key(RecordBatch& records, const std::vector<FieldId>& fields, std::size_t row,
-              KeyColumn::Flags& flags, Bytes& spare) {
+[[gnu::noinline]] Span join_key(RecordBatch& records, const std::vector<FieldId>& fields, std::size_t row,
+                                KeyColumn::Flags& flags, Bytes& spare) {
   spare.clear();
   for (const FieldId& field : fields) {
     const Value value = records.value(field, row);
@@ -38,16 +38,20 @@ void evaluate_key(SourceBatch& batch, const std::vector<FieldId>& fields, KeyCol
                   std::size_t end) {
   RecordBatch& records = batch.records;
   const Column& only = records.column(fields.size() == 1 ? fields.front() : FieldId::none);
+  const ColumnView column = only.view();
+  Span* const texts = key.texts.data();
+  std::uint64_t* const hashes = key.hashes.data();
+  std::fill(key.flags.begin() + begin, key.flags.begin() + end, KeyColumn::Flags{});
   Bytes spare;
   for (std::size_t row = begin; row < end; ++row) {
-    KeyColumn::Flags flags;
+    Span text = column.span(row);
     // Most keys stand in their record as they are.
-    const bool is_whole = only.kind(row) == ValueKind::text || is_key_text(only.value(row, records.bytes));
-    const Span text = is_whole ? only.span(row) : join_key(records, fields, row, flags, spare);
-    if (flags.is_nested) batch.flags[row].may_be_flawed = true;
-    key.texts[row] = text;
-    key.hashes[row] = hash_text(records.bytes[text]);
-    key.flags[row] = flags;
+    if (column.kinds[row] != ValueKind::text && !is_key_text(only.value(row, records.bytes))) {
+      text = join_key(records, fields, row, key.flags[row], spare);
+      if (key.flags[row].is_nested) batch.flags[row].may_be_flawed = true;
+    }
+    texts[row] = text;
+    hashes[row] = hash_text(records.bytes[text]);
   }
 }
 
@@ -123,7 +127,18 @@ void Expressions::evaluate_rows(SourceBatch& batch, std::size_t begin, std::size
   for (std::size_t number = 0; number < cells_.size(); ++number) {
     const Column& values = records.column(cells_[number].field);
     Column& cells = batch.cells[number];
+    const ColumnView view = values.view();
+    const ColumnTarget target = cells.target();
+    const bool takes_numbers = cells_[number].rules.takes_numbers();
     for (std::size_t row = begin; row < end; ++row) {
+      if (const Span text = view.span(row);
+          takes_numbers && view.kinds[row] == ValueKind::number && text.size <= sizeof(Word)) {
+        const Word digits = right_aligned(load<Word>(records.bytes[text].data()), text.size);
+        if (non_digits(digits) == 0) {
+          target.set(row, ValueKind::integer, value_of_digits(digits));
+          continue;
+        }
+      }
       const Value value = values.value(row, records.bytes);
       const Value cell = has_placeholders && is_placeholder(value)
                              ? Value{ValueKind::unchanged}

@@ -14,13 +14,16 @@ std::string excerpt(std::string_view json) {
   return json.size() <= longest ? std::string(json) : std::string(json.substr(0, longest)) + "...";
 }
 
+/// An escape makes at most eight bytes of one, so a record of this size has no key that is too long.
+constexpr std::size_t short_record = Limits::key_bytes / 8;
+
 /// Reads the rows of one batch, one after another.
 class RecordReader::RowReader {
  public:
   RowReader(const RecordReader& rules, SourceBatch& batch)
       : rules_(rules), source_(rules.source_), batch_(batch), records_(batch.records) {}
 
-  void read(std::size_t row) {
+  [[gnu::noinline]] void read(std::size_t row) {
     row_ = row;
     has_time_ = false;
     const Frame& frame = records_.frames[row];
@@ -28,7 +31,7 @@ class RecordReader::RowReader {
     if (rules_.arrives_by_timestamp_) batch_.arrivals[row] = frame.appended;
     if (frame.reject_reason.size != 0)
       return static_cast<void>(refuse(std::string(records_.bytes[frame.reject_reason])));
-    if (frame.text.size > Limits::key_bytes / max_expansion && !check_key_lengths()) return;
+    if (frame.text.size > short_record && !check_key_lengths()) return;
     if (!batch_.arrivals.empty() && !rules_.arrives_by_timestamp_ && !read_arrival()) return;
 
     flags.states_watermark = records_.column(rules_.watermark_field_).kind(row) != ValueKind::null;
@@ -45,9 +48,6 @@ class RecordReader::RowReader {
   }
 
  private:
-  /// An escape makes at most so many bytes of one, so a shorter record has no key that is too long.
-  static constexpr std::size_t max_expansion = 8;
-
   Value value(FieldId field) const { return records_.value(field, row_); }
   Value value(Enveloped field) const {
     const bool is_absent = records_.column(field.in_record).kind(row_) == ValueKind::null;
@@ -219,6 +219,17 @@ RecordReader::Enveloped RecordReader::want_enveloped(const std::string& path, Pr
           source_.format == Format::debezium ? projection.want(path, true) : FieldId::none};
 }
 
+[[gnu::always_inline]] inline EventTime RecordReader::read_usual_time(ColumnView column, std::size_t row,
+                                                                      const Bytes& bytes) const {
+  const ValueKind kind = column.kinds[row];
+  if (kind == ValueKind::number || kind == ValueKind::text)
+    return times_.read_or_min(bytes[column.span(row)]);
+  if (kind != ValueKind::integer) return EventTime::min();
+  std::array<char, max_integer_length> digits{};
+  return times_.read_or_min(
+      {digits.data(), write_integer(digits.data(), static_cast<std::int64_t>(column.slots[row]))});
+}
+
 SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const {
   const std::size_t rows = records.size();
   SourceBatch batch{.records = std::move(records), .partition = static_cast<std::uint32_t>(partition)};
@@ -230,8 +241,26 @@ SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const
   if (!source_.slice.empty()) batch.slices = {rows, {}};
   RowReader reader(*this, batch);
   batch.positions.resize(rows);
+  const bool can_be_ordinary = source_.changelog == Changelog::append && source_.slice.empty() &&
+                               batch.arrivals.empty() && batch.revisions.empty();
+  const Frame* const frames = batch.records.frames.data();
+  const ColumnView stated = batch.records.column(time_field_.in_record).view();
+  const ValueKind* const watermarks = batch.records.column(watermark_field_).view().kinds;
   for (std::size_t row = 0; row < rows; ++row) {
-    batch.positions[row] = batch.records.frames[row].position;
+    const Frame& frame = frames[row];
+    batch.positions[row] = frame.position;
+    if (can_be_ordinary && frame.reject_reason.size == 0 && frame.text.size <= short_record &&
+        frame.change == ChangeKind::unstated && !frame.compacted && watermarks[row] == ValueKind::null) {
+      const EventTime time = read_usual_time(stated, row, batch.records.bytes);
+      const auto is_before = [time](ArrivalTime stamp) {
+        return stamp == ArrivalTime::min() || time.nanos <= stamp.nanos;
+      };
+      if (time != EventTime::min() && is_before(frame.timestamp) && is_before(frame.appended)) {
+        batch.times[row] = time;
+        batch.flags[row].is_ordinary = true;
+        continue;
+      }
+    }
     reader.read(row);
   }
   batch.visible = batch.times;

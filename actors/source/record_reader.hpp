@@ -62,6 +62,8 @@ class RecordReader {
   class RowReader;
 
   Enveloped want_enveloped(const std::string& path, Projection& projection) const;
+  /// Minus infinity for any other.
+  EventTime read_usual_time(ColumnView column, std::size_t row, const Bytes& bytes) const;
   bool is_ahead(EventTime time, ArrivalTime now) const {
     return time.nanos > (now + source_.max_ahead).nanos;
   }

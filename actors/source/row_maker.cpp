@@ -1,5 +1,6 @@
 #include "actors/source/row_maker.hpp"
 
+#include <absl/container/inlined_vector.h>
 #include <fmt/core.h>
 #include <algorithm>
 
@@ -60,75 +61,49 @@ RowMaker::RowMaker(const Topology& topology, std::size_t row_set, Expressions& e
 std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView rows) const {
   const std::size_t shards = rows_.layout.has_table_stage ? 1 : topology_.options.shards;
   const KeyColumn& key = key_column(batch, key_);
-  struct Share {
-    Selection rows;
-    bool is_plain = true;
-  };
-  std::vector<Share> shares(shards);
-  if (rows.size() > shards) {
-    for (Share& share : shares) share.rows.reserve(std::min(rows.size(), 2 * rows.size() / shards));
+  std::vector<RowBatch> batches(shards);
+  for (RowBatch& share : batches) {
+    share.row_set = number_;
+    const std::size_t expected = std::min(rows.size(), rows.size() * 5 / 4 / shards);
+    if (expected > 0) share.reserve(expected, expected * usual_row_text);
   }
+  absl::InlinedVector<ColumnView, 8> columns;
+  for (const CellsId cells : cells_) columns.push_back(cell_column(batch, cells).view());
+  if (plan_.aggregates.empty() && !rows_.layout.is_whole_value) {
+    for (const FieldId field : values_) columns.push_back(batch.records.column(field).view());
+  }
+  const bool can_be_plain = can_be_plain_;
+  const bool is_whole_value = rows_.layout.is_whole_value;
+  const std::span<const ColumnView> cells = columns;
+  const char* const text = batch.records.bytes.data();
+  const bool* const passes = filter_column(batch, where_).data();
+  Bytes spare;
   for (const std::uint32_t row : rows) {
     const Op op = batch.flags[row].op;
-    if (op == Op::truncate) {
-      for (Share& share : shares) {
-        share.rows.push_back(row);
-        share.is_plain = false;
-      }
-      continue;
+    const bool is_own = !key.flags[row].is_null && passes[row];
+    const std::uint64_t hash = key.hashes[row];
+    const EventTime time = batch.times[row];
+    RowBatch& share = batches[shard_of(hash, shards)];
+    if (can_be_plain && op == Op::put && is_own && batch.visible[row] == time && share.is_plain() &&
+        !is_degraded(batch, row)) [[likely]] {
+      const Span name = key.texts[row];
+      share.add_plain(batch.partition, time, batch.positions[row], hash, {text + name.offset, name.size},
+                      [&](Bytes& out) {
+                        if (is_whole_value) append_whole_value(batch, row, out);
+                        for (const ColumnView column : cells) append_cell(out, column, row, text);
+                      });
+    } else if (op == Op::truncate) {
+      for (RowBatch& each : batches) each.add({batch.stamp(row)});
+    } else if (is_own || tracks_versions_) {
+      // Where rows have versions, one that is not the features' still replaces one that was.
+      add_in_full(batch, row, share, spare);
     }
-    const bool is_foreign = !is_own(batch, row);
-    // Where rows have versions, one that is not the features' still replaces one that was.
-    if (is_foreign && !tracks_versions_) continue;
-    Share& share = shares[shard_of(key.hashes[row], shards)];
-    share.rows.push_back(row);
-    if (!can_be_plain_ || op != Op::put || is_foreign || batch.visible[row] != batch.times[row] ||
-        is_degraded(batch, row))
-      share.is_plain = false;
-  }
-  std::vector<RowBatch> batches(shards);
-  for (std::size_t shard = 0; shard < shards; ++shard) {
-    const auto& [share, is_plain] = shares[shard];
-    if (!share.empty()) batches[shard] = is_plain ? make_plain(batch, share) : make_in_full(batch, share);
-    batches[shard].row_set = number_;
   }
   return batches;
 }
 
-RowBatch RowMaker::make_plain(const SourceBatch& batch, SelectionView rows) const {
-  const KeyColumn& key = key_column(batch, key_);
-  TextColumn keys(batch.records.bytes, key.texts, rows);
-  TextColumn payloads;
-  payloads.reserve(rows.size(), rows.size() * usual_row_text);
-  // The values of a record mostly lie near each other.
-  const Column& last =
-      batch.records.column(plan_.aggregates.empty() && !values_.empty() ? values_.back() : FieldId::none);
-  for (std::size_t at = 0; at < rows.size(); ++at) {
-    if (const std::size_t ahead = at + 2 * prefetch_distance;
-        ahead < rows.size() && is_span(last.kind(rows[ahead])))
-      prefetch_line(batch.text(last.span(rows[ahead])).data());
-    append_cells(batch, rows[at], payloads.open_row());
-    payloads.finish_row();
-  }
-  return {batch.partition,          gather(batch.times, rows), gather(batch.positions, rows),
-          gather(key.hashes, rows), std::move(keys),           std::move(payloads)};
-}
-
-RowBatch RowMaker::make_in_full(const SourceBatch& batch, SelectionView rows) const {
-  RowBatch out;
-  out.reserve(rows.size(), rows.size() * usual_row_text, rows.size() * usual_row_text);
-  Bytes spare;
-  for (const std::uint32_t row : rows) {
-    if (batch.flags[row].op == Op::truncate) {
-      out.add({batch.stamp(row)});
-    } else {
-      add_in_full(batch, row, out, spare);
-    }
-  }
-  return out;
-}
-
-void RowMaker::add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& out, Bytes& spare) const {
+[[gnu::noinline]] void RowMaker::add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& out,
+                                             Bytes& spare) const {
   const KeyColumn& key = key_column(batch, key_);
   Stamp stamp = batch.stamp(row);
   stamp.foreign = !is_own(batch, row);
@@ -152,7 +127,7 @@ void RowMaker::add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& 
            spare[spare.since(matches_begin)]});
 }
 
-inline void RowMaker::append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const {
+void RowMaker::append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const {
   const RecordBatch& records = batch.records;
   if (!plan_.aggregates.empty()) {
     for (const CellsId cells : cells_) append_cell(out, cell_column(batch, cells).value(row, records.bytes));
@@ -178,7 +153,7 @@ void RowMaker::append_whole_value(const SourceBatch& batch, std::size_t row, Byt
                                   std::string(event.substr(0, event.size() - partial_mark.size())) + '}'));
 }
 
-bool RowMaker::is_degraded(const SourceBatch& batch, std::size_t row) const {
+[[gnu::always_inline]] inline bool RowMaker::is_degraded(const SourceBatch& batch, std::size_t row) const {
   if (partial_ == FieldId::none) return false;
   return batch.records.column(partial_).kind(row) != ValueKind::null ||
          (rows_.layout.is_whole_value && batch.records.event(row).ends_with(partial_mark));

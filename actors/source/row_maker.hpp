@@ -33,8 +33,6 @@ class RowMaker {
   bool is_unfilled(const SourceBatch& batch, std::size_t row) const;
   void append_whole_value(const SourceBatch& batch, std::size_t row, Bytes& out) const;
   std::string carried_json(const RecordBatch& records, std::size_t row) const;
-  RowBatch make_plain(const SourceBatch& batch, SelectionView rows) const;
-  RowBatch make_in_full(const SourceBatch& batch, SelectionView rows) const;
   void add_in_full(const SourceBatch& batch, std::size_t row, RowBatch& out, Bytes& spare) const;
   std::string describe_bad_number(const FeaturePlan& feature, const std::string& field,
                                   const Value& value) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <numeric>
 
 #include "base/json_text.hpp"
 
@@ -25,6 +26,7 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
   for (const TriggerMaker& maker : schema.trigger_makers()) {
     TriggerState& trigger =
         triggers_.emplace_back(TriggerState{maker, topology.plan.triggers[maker.trigger()]});
+    trigger.fired.resize(topology.options.shards);
     if (trigger.plan.dedup)
       trigger.dedup = std::make_unique<TriggerDedup>(topology, maker.trigger(), partition, state_);
     const auto released = state_.released.find(trigger.plan.name);
@@ -35,7 +37,7 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
 RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& context) {
   Work work{batch, context, {}, {.partition = partition_, .reader = context.reader}};
   work.rows.reserve(batch.size());
-  for (std::size_t row = 0; row < batch.size() && !stopped_; ++row) {
+  for (std::size_t row = 0; !stopped_ && (row = accept_ordinary(row, work)) < batch.size(); ++row) {
     const Position position = batch.records.frames[row].position;
     if (position > settled_before_) finish_rebuild();
     stopped_ = !accept(row, work) && topology_.options.strict && position > settled_before_;
@@ -57,6 +59,64 @@ void SourcePartition::finish_rebuild() {
   if (state_.settled_watermarks.leading() == EventTime::min()) return;
   state_.watermarks.advance(std::exchange(state_.settled_watermarks, {}));
   unannounced_ = true;
+}
+
+/// Whether, from this position on, nothing that the partition remembers bears on an ordinary record but its
+/// watermark and its greatest time.
+bool SourcePartition::is_settled(Position position) const {
+  const auto remembers = [&](const TriggerState& trigger) {
+    return trigger.dedup || (trigger.released != nullptr && !trigger.released->empty() &&
+                             trigger.released->back() >= position);
+  };
+  return position > settled_before_ && !source_.dedup && !state_.last_arrival.finite() &&
+         state_.complete_from != EventTime::max() && state_.watermarks.slices().empty() &&
+         std::ranges::none_of(triggers_, remembers);
+}
+
+std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
+  const SourceBatch& batch = work.batch;
+  if (begin == batch.size() || !batch.flags[begin].is_ordinary || !is_settled(batch.positions[begin]))
+    return begin;
+  finish_rebuild();
+  // The run ends at a record that is late, expired, in the future, or outside the times to decide.
+  const Duration out_of_order = source_.out_of_order.value_or(forever);
+  Duration slack = out_of_order;
+  EventTime earliest = std::max(state_.watermarks.leading(), topology_.options.from);
+  for (const TriggerState& trigger : triggers_) {
+    slack = std::min(slack, trigger.plan.expire_after);
+    earliest = std::max(earliest, state_.greatest - trigger.plan.expire_after);
+  }
+  // The second bound keeps the subtraction below from overflowing.
+  std::int64_t least = std::max(earliest.nanos, EventTime::min().nanos + slack.count());
+  const std::int64_t limit = std::min(work.context.date.nanos, topology_.options.to.nanos);
+  std::int64_t greatest = EventTime::min().nanos;
+  std::size_t end = begin;
+  for (const std::size_t size = batch.size(); end < size; ++end) {
+    const std::int64_t time = batch.times[end].nanos;
+    if (!batch.flags[end].is_ordinary || batch.flags[end].may_be_flawed || time < least || time >= limit)
+      break;
+    greatest = std::max(greatest, time);
+    least = std::max(least, time - slack.count());
+  }
+  if (end == begin) return begin;
+
+  state_.greatest = std::max(state_.greatest, {greatest});
+  state_.greatest_read = std::max(state_.greatest_read, {greatest});
+  state_.watermarks.advance_all(EventTime{greatest} - out_of_order);
+  state_.position = batch.positions[end - 1];
+  state_.has_used_records = unsaved_ = true;
+  work.counts().used += end - begin;
+  const std::size_t earlier = work.rows.size();
+  work.rows.resize(earlier + end - begin);
+  std::iota(work.rows.begin() + earlier, work.rows.end(), static_cast<std::uint32_t>(begin));
+  for (TriggerState& trigger : triggers_) {
+    for (std::size_t row = begin; row < end; ++row) {
+      if (!trigger.maker.matches(batch, row)) continue;
+      trigger.has_matched = true;
+      add_fired(trigger, batch, row, /*is_expired=*/false);
+    }
+  }
+  return end;
 }
 
 bool SourcePartition::accept(std::size_t row, Work& work) {
@@ -252,15 +312,19 @@ bool SourcePartition::fire(TriggerState& trigger, std::size_t row, Work& work) {
   if (trigger.released != nullptr &&
       std::ranges::binary_search(*trigger.released, batch.records.frames[row].position))
     return false;
-  if (trigger.fired.empty()) trigger.fired.resize(options.shards);
+  add_fired(trigger, batch, row, time < state_.greatest - trigger.plan.expire_after);
+  return true;
+}
+
+[[gnu::always_inline]] inline void SourcePartition::add_fired(TriggerState& trigger, const SourceBatch& batch,
+                                                              std::size_t row, bool is_expired) {
+  const GateOptions& options = topology_.options;
   // In a cluster, a trigger is held by the task that read it.
   auto& fired =
       trigger.fired[options.task ? *options.task
                                  : shard_of(trigger.maker.key_hash(batch, row, spare_), options.shards)];
   if (fired.empty()) fired.reserve(batch.size() * 9 / 8 / options.shards);
-  fired.push_back(
-      {static_cast<std::uint32_t>(row), time < state_.greatest - trigger.plan.expire_after, late_until_});
-  return true;
+  fired.push_back({static_cast<std::uint32_t>(row), is_expired, late_until_});
 }
 
 /// What an earlier run has read may have matched, so only a run that reads it all can tell of no match.

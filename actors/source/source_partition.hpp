@@ -64,7 +64,7 @@ class SourcePartition {
     bool has_matched = false;                                ///< A record has passed its `where`.
     bool matches = false;                                    ///< The current record has.
     DedupMemory::Repeat repeat = DedupMemory::Repeat::none;  ///< Whether the current record came before.
-    std::vector<std::vector<TriggerMaker::Fired>> fired;     ///< In the current chunk, for each shard.
+    std::vector<Buffer<TriggerMaker::Fired>> fired;          ///< In the current chunk, for each shard.
   };
 
   /// The current chunk.
@@ -79,6 +79,9 @@ class SourcePartition {
   };
 
   void finish_rebuild();
+  bool is_settled(Position position) const;
+  /// Does what `accept` would for the run of ordinary records from this row on, all at once. Returns its end.
+  std::size_t accept_ordinary(std::size_t begin, Work& work);
   /// Returns false if the record is on `rejects`, used or not.
   bool accept(std::size_t row, Work& work);
   /// Returns false, with `fault_` set, if the record cannot be used.
@@ -93,6 +96,7 @@ class SourcePartition {
   bool is_resent(const SourceBatch& batch, std::size_t row, bool is_new);
   /// Returns whether the record is decided as that trigger.
   bool fire(TriggerState& trigger, std::size_t row, Work& work);
+  void add_fired(TriggerState& trigger, const SourceBatch& batch, std::size_t row, bool is_expired);
   void note_matched_filters(RecordCounts& counts) const;
   void report_progress(Work& work);
   void route(Work& work);

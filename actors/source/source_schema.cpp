@@ -26,6 +26,11 @@ SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const S
 SourceBatch SourceSchema::evaluate(RecordBatch records, std::size_t partition) const {
   SourceBatch batch = reader_.read(std::move(records), partition);
   expressions_.evaluate(batch);
+  for (const TriggerMaker& maker : trigger_makers_) {
+    for (std::size_t row = 0, rows = batch.size(); row < rows; ++row) {
+      if (maker.lacks_id(batch, row) && maker.matches(batch, row)) batch.flags[row].is_ordinary = false;
+    }
+  }
   return batch;
 }
 

@@ -31,66 +31,98 @@ class TriggerMaker::Builder {
     out_.positions.resize(size());
     out_.expired.resize(size());
     out_.events.resize(size());
+    const Frame* const frames = batch_.records.frames.data();
     std::size_t bytes = 0;
-    for (const Fired& one : fired_) bytes += batch_.records.frames[one.row].text.size;
-    constexpr std::size_t usual_id = 16;
-    out_.bytes.room(bytes + (maker_.id_ ? 0 : usual_id * size()));
     for (std::size_t index = 0; index < size(); ++index) {
-      if (index + prefetch_distance < size()) {
-        const std::string_view ahead =
-            batch_.text(batch_.records.frames[fired_[index + prefetch_distance].row].text);
-        prefetch_bytes(ahead.data(), std::min(ahead.size() + cache_line - 1, 4 * cache_line));
-      }
-      const Frame& frame = batch_.records.frames[fired_[index].row];
-      out_.times[index] = batch_.times[fired_[index].row];
-      out_.positions[index] = frame.position;
+      const std::size_t row = fired_[index].row;
+      out_.times[index] = batch_.times[row];
+      out_.positions[index] = batch_.positions[row];
       out_.expired[index] = fired_[index].expired;
-      const std::string_view event = batch_.text(frame.text);
-      // An event never shows Debezium's placeholder.
-      const bool is_unfilled = maker_.has_placeholders_ && holds_placeholder(event);
+      origins_[index] = frames[row].text;
+      bytes += origins_[index].size;
+    }
+    constexpr std::size_t usual_id = 16;
+    char* const start = out_.bytes.room(bytes + (maker_.id_ ? 0 : usual_id * size()));
+    if (maker_.has_placeholders_) return add_filled_events();
+    const char* const text = batch_.records.bytes.data();
+    char* at = start;
+    Span* event = out_.events.data();
+    for (const Span *origin = origins_.begin(), *end = origins_.end(); origin != end; ++origin) {
+      if (end - origin > std::ptrdiff_t{prefetch_distance})
+        prefetch_lines<3>(text + origin[prefetch_distance].offset);
+      *event++ = {static_cast<std::uint32_t>(at - start), origin->size};
+      at = copy_padded<64>(at, {text + origin->offset, origin->size});
+    }
+    out_.bytes.commit(at);
+  }
+
+  /// An event never shows Debezium's placeholder.
+  void add_filled_events() {
+    for (std::size_t index = 0; index < size(); ++index) {
+      const std::string_view event = batch_.text(origins_[index]);
+      const bool is_unfilled = holds_placeholder(event);
       out_.events[index] = is_unfilled ? out_.bytes.append(fill_object(event, "")) : out_.bytes.append(event);
-      origins_[index] = is_unfilled ? Span{} : frame.text;
+      if (is_unfilled) origins_[index] = {};
     }
   }
 
   /// Most ids and keys stand in the event as they are, and so are not copied again.
-  Span place(std::size_t index, Span text) {
-    const std::uint32_t offset = text.offset - origins_[index].offset;
-    if (offset >= origins_[index].size) return append_short(out_.bytes, batch_.text(text));
-    return {out_.events[index].offset + offset, text.size};
+  Buffer<Span> place(const Buffer<Span>& texts) {
+    Buffer<Span> placed(size());
+    const Span* const from = texts.data();
+    const Span* origin = origins_.data();
+    const Span* event = out_.events.data();
+    Span* to = placed.data();
+    for (const Fired& one : fired_) {
+      const Span text = from[one.row];
+      const std::uint32_t offset = text.offset - origin->offset;
+      *to++ = offset < origin->size ? Span{event->offset + offset, text.size} : copy(text);
+      ++origin;
+      ++event;
+    }
+    return placed;
   }
 
+  [[gnu::noinline]] Span copy(Span text) { return append_short(out_.bytes, batch_.text(text)); }
+
   void add_names(std::span<const std::string_view> ids) {
-    out_.ids.resize(size());
-    out_.keys.resize(size());
-    Bytes spare;
+    if (ids.empty() && maker_.id_) {
+      out_.ids = place(key_column(batch_, *maker_.id_).texts);
+    } else {
+      Bytes spare;
+      out_.ids.resize(size());
+      for (std::size_t index = 0; index < size(); ++index)
+        out_.ids[index] =
+            append_short(out_.bytes, ids.empty() ? maker_.id(batch_, fired_[index].row, spare) : ids[index]);
+    }
+    if (!batch_.slices.empty()) out_.slices = place(batch_.slices);
+    if (!maker_.key_) {
+      out_.keys = out_.ids;
+      return;
+    }
+    const KeyColumn& key = key_column(batch_, *maker_.key_);
+    out_.keys = place(key.texts);
     for (std::size_t index = 0; index < size(); ++index) {
-      const std::size_t row = fired_[index].row;
-      if (ids.empty() && maker_.id_) {
-        out_.ids[index] = place(index, key_column(batch_, *maker_.id_).texts[row]);
-      } else {
-        out_.ids[index] = append_short(out_.bytes, ids.empty() ? maker_.id(batch_, row, spare) : ids[index]);
-      }
-      out_.keys[index] = maker_.has_key(batch_, row)
-                             ? place(index, key_column(batch_, *maker_.key_).texts[row])
-                             : out_.ids[index];
-      if (!batch_.slices.empty()) out_.slices.push_back(place(index, batch_.slices[row]));
+      if (key.flags[fired_[index].row].is_null) out_.keys[index] = out_.ids[index];
     }
   }
 
   void add_lookup(const Lookup& lookup, LookupColumns& out) {
     const KeyColumn& key = key_column(batch_, lookup.key);
+    out.keys = place(key.texts);
     out.hashes.resize(size());
-    out.keys.resize(size());
-    out.flags.resize(size());
-    for (std::size_t index = 0; index < size(); ++index) {
-      const auto [row, expired, late_until] = fired_[index];
-      const bool is_unusable =
-          key.flags[row].is_nested && lookup.shape.find_unusable(batch_.records, row) != nullptr;
-      out.hashes[index] = key.hashes[row];
-      out.keys[index] = place(index, key.texts[row]);
-      out.flags[index] = {key.flags[row].is_null || is_unusable, is_unusable,
-                          lookup.own_shift && late_until > out_.times[index] + *lookup.own_shift};
+    out.flags = {size(), {}};
+    const bool may_read_own_log = lookup.own_shift && fired_.back().late_until != EventTime::min();
+    std::uint64_t* const hashes = out.hashes.data();
+    for (std::size_t index = 0, count = size(); index < count; ++index) {
+      const std::size_t row = fired_[index].row;
+      const KeyColumn::Flags flags = key.flags[row];
+      hashes[index] = key.hashes[row];
+      if (!flags.is_null && !flags.is_nested && !may_read_own_log) continue;
+      const bool is_unusable = flags.is_nested && lookup.shape.find_unusable(batch_.records, row) != nullptr;
+      out.flags[index] = {
+          flags.is_null || is_unusable, is_unusable,
+          lookup.own_shift && fired_[index].late_until > out_.times[index] + *lookup.own_shift};
     }
     if (!lookup.match) return;
     for (const Fired& one : fired_) {

@@ -73,6 +73,63 @@ void HeldBatch::set_answer(std::size_t index, std::size_t need, const Answer& an
   });
 }
 
+Buffer<std::uint64_t> HeldBatch::tickets(SelectionView indexes) const {
+  if (!tickets_.empty()) return gather(tickets_, indexes);
+  Buffer<std::uint64_t> tickets(indexes.size());
+  std::ranges::transform(indexes, tickets.begin(),
+                         [first = first_ticket_](std::uint32_t index) { return first + index; });
+  return tickets;
+}
+
+bool HeldBatch::take_first_replies(std::size_t need, const Replies& replies, Selection& indexes) {
+  const AnswerColumns& from = replies.answers;
+  AnswerColumns& to = answers_[need];
+  const std::size_t rows = replies.tickets.size();
+  const std::string_view text = from.values.bytes.view();
+  constexpr std::size_t short_answer = 256;
+  if (!tickets_.empty() || !from.watermarks.empty() || text.size() > short_answer * rows) return false;
+  indexes.resize(rows);
+  std::uint32_t* const index = indexes.data();
+  Slot* const slots = slots_.data();
+  const AnswerOutcome* const outcomes = from.outcomes.data();
+  const std::uint64_t* const tickets = replies.tickets.data();
+  for (std::size_t row = 0, count = size(), first = first_ticket_; row < rows; ++row) {
+    const std::size_t at = tickets[row] - first;
+    if (at >= count || slots[at].keyed || slots[at].released || outcomes[row].status == Status::unmet)
+      return false;
+    index[row] = static_cast<std::uint32_t>(at);
+  }
+
+  AnswerOutcome* const kept_outcomes = to.outcomes.data();
+  EventTime* const kept_as_of = to.as_of.data();
+  const EventTime* const as_of = from.as_of.data();
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::size_t at = index[row];
+    kept_outcomes[at] = outcomes[row];
+    kept_as_of[at] = as_of[row];
+    if (outcomes[row].degraded()) slots[at].degraded = true;
+    --slots[at].open;
+    --slots[at].unreplied;
+  }
+
+  Bytes& bytes = to.values.bytes;
+  ensure(bytes.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
+  // Growing would copy them, and the others' texts are likely to be as long.
+  if (bytes.empty() && !text.empty()) bytes.room(text.size() * size() / rows * 9 / 8);
+  const std::uint64_t offset = bytes.append(text).offset;
+  for (std::size_t number = 0; number < to.values.columns.size(); ++number) {
+    const ColumnView column = from.values.columns[number].view();
+    const ColumnTarget kept = to.values.columns[number].target();
+    if (offset == 0) {
+      for (std::size_t row = 0; row < rows; ++row) kept.set(index[row], column.kinds[row], column.slots[row]);
+      continue;
+    }
+    for (std::size_t row = 0; row < rows; ++row)
+      kept.set(index[row], column.kinds[row], column.slots[row] + (is_span(column.kinds[row]) ? offset : 0));
+  }
+  return true;
+}
+
 void HeldBatch::compact() {
   Selection kept;
   for (std::uint32_t index = 0; index < size(); ++index) {

@@ -33,6 +33,7 @@ class HeldBatch {
   std::uint64_t ticket(std::size_t index) const {
     return tickets_.empty() ? first_ticket_ + index : tickets_[index];
   }
+  Buffer<std::uint64_t> tickets(SelectionView indexes) const;
   /// `size()` if the trigger is not here, or has been released.
   std::size_t index_of(std::uint64_t ticket) const {
     const std::size_t index = tickets_.empty() ? ticket - first_ticket_ : search(ticket);
@@ -70,6 +71,9 @@ class HeldBatch {
       }
     }
   }
+  /// Takes replies a column at a time, and gives their triggers' indexes. Returns false, having taken none,
+  /// unless all are short answers that were met at once, for triggers of this batch.
+  bool take_first_replies(std::size_t need, const Replies& replies, Selection& indexes);
   /// Takes an answer that has come by itself.
   void set_answer(std::size_t index, std::size_t need, const Answer& answer, std::string_view cells);
   void set_fetching(std::size_t index, std::size_t need) { answers_[need].outcomes[index].fetched = true; }

@@ -44,12 +44,15 @@ void Router::ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, cons
   const std::size_t first_need = topology_.first_need[batch.trigger];
   const LookupColumns& lookup = held.lookup(needs.front() - first_need);
   const Buffer<AnswerOutcome>& outcomes = held.answers()[needs.front() - first_need].outcomes;
-  Selection asking;
-  asking.reserve(held.size());
-  for (std::uint32_t index = 0; index < held.size(); ++index) {
+  Selection asking(held.size());
+  std::uint32_t* next = asking.data();
+  bool reads_own_log = false;
+  for (std::uint32_t index = 0, size = static_cast<std::uint32_t>(held.size()); index < size; ++index) {
     if (outcomes[index].status != Status::unmet) continue;
-    if (!batch.expired[index] && !lookup.flags[index].null_key) {
-      asking.push_back(index);
+    if (const LookupColumns::Flags flags = lookup.flags[index]; !batch.expired[index] && !flags.null_key)
+        [[likely]] {
+      *next++ = index;
+      reads_own_log |= flags.reads_own_log;
       held.slot(index).unreplied += static_cast<std::uint16_t>(needs.size());
       continue;
     }
@@ -60,6 +63,7 @@ void Router::ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, cons
                       {});
     }
   }
+  asking.resize(static_cast<std::size_t>(next - asking.data()));
   for (const std::uint32_t need : needs) status_.needs[need].open += static_cast<std::int64_t>(asking.size());
 
   const std::vector<Selection> shares = split_by_shard(lookup.hashes, asking, topology_.options.shards);
@@ -69,15 +73,13 @@ void Router::ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, cons
     AskBatch asks{
         {needs.begin(), needs.end()}, shard_, batch.read_at, batch.partition, batch.positions[share.back()]};
     asks.credit = credit;
-    asks.tickets.resize(share.size());
+    asks.tickets = held.tickets(share);
     asks.hashes = gather(lookup.hashes, share);
     asks.times = gather(batch.times, share);
     asks.keys = {batch.bytes, lookup.keys, share};
     if (!lookup.matches.empty()) asks.matches = {batch.bytes, lookup.matches, share};
-    for (std::size_t row = 0; row < share.size(); ++row) {
+    for (std::size_t row = 0; reads_own_log && row < share.size(); ++row) {
       const std::size_t index = share[row];
-      asks.tickets[row] = held.ticket(index);
-
       if (!lookup.flags[index].reads_own_log) continue;
       if (asks.own_positions.empty()) asks.own_positions = {share.size(), {}};
       asks.own_positions[row] = batch.positions[index];
@@ -108,13 +110,26 @@ inline void Router::advance(Ledger::Entry entry, ArrivalTime now) {
   if (!slot.keyed && slot.unreplied == 0) hold(entry, now);
 }
 
+bool Router::take_all(const Replies& replies, ArrivalTime now) {
+  if (metrics_ || replies.tickets.empty()) return false;
+  HeldBatch* const held = find_held(replies.need, replies.tickets[0]).batch;
+  if (!held->take_first_replies(replies.need - topology_.first_need[held->batch().trigger], replies,
+                                replied_))
+    return false;
+  status_.needs[replies.need].open -= std::ssize(replied_);
+  for (const std::uint32_t index : replied_) advance({held, index}, now);
+  return true;
+}
+
 void Router::reply(const ReplyBatch& batch, ArrivalTime now) {
   Bytes cells;
-  for (const auto& [need, tickets, answers] : batch.needs) {
+  for (const Replies& replies : batch.needs) {
+    const auto& [need, tickets, answers] = replies;
     const std::size_t number = need - topology_.first_need[topology_.needs[need].trigger];
     const bool has_store = topology_.plan.features[topology_.needs[need].plan->feature].store.has_value();
     prefetch_all(tickets, answers.outcomes, answers.as_of);
     answers.values.prefetch();
+    if (!has_store && take_all(replies, now)) continue;
     for (std::size_t row = 0; row < tickets.size(); ++row) {
       const Ledger::Entry entry = find_held(need, tickets[row]);
       const AnswerOutcome outcome = answers.outcomes[row];
@@ -230,7 +245,7 @@ void Router::write_decisions(ArrivalTime now) {
     OutputBatch& out = diverts ? outbox_.diverted : outbox_.decisions;
 
     const std::size_t count =
-        triggers_[batch.trigger].encoder->encode({batch, held.answers(), alike, waited}, out);
+        triggers_[batch.trigger].encoder->encode({batch, held.answers(), alike, waited, wants_labels_}, out);
     if (observe_) observe_({batch, held.answers(), rows.first(count), waited});
     if (diverts) counters_.diverted += count;
     release(held, rows.first(count), now);
@@ -245,9 +260,15 @@ void Router::release(HeldBatch& held, SelectionView rows, ArrivalTime now) {
   const TriggerBatch& batch = held.batch();
   Counters::Outcomes* counts = counters_.needs.data() + topology_.first_need[batch.trigger];
   for (const AnswerColumns& answers : held.answers()) {
-    for (const std::uint32_t row : rows) {
-      ++counts->statuses[static_cast<std::size_t>(answers.outcomes[row].status)];
-      ++counts->waits[static_cast<std::size_t>(answers.outcomes[row].wait)];
+    // Counting runs of equal outcomes keeps each row from waiting for the last one's count.
+    for (auto row = rows.begin(); row != rows.end();) {
+      const AnswerOutcome outcome = answers.outcomes[*row];
+      const auto end = std::find_if(row + 1, rows.end(), [&](std::uint32_t other) {
+        return std::bit_cast<std::uint32_t>(answers.outcomes[other]) != std::bit_cast<std::uint32_t>(outcome);
+      });
+      const auto count = static_cast<std::uint64_t>(end - std::exchange(row, end));
+      counts->statuses[static_cast<std::size_t>(outcome.status)] += count;
+      counts->waits[static_cast<std::size_t>(outcome.wait)] += count;
     }
     ++counts;
   }

@@ -61,6 +61,9 @@ class Router {
   const RouterMetrics* metrics() const { return metrics_.get(); }
   void enable_metrics() { metrics_ = std::make_unique<RouterMetrics>(topology_); }
 
+  /// For outputs whose writers read none.
+  void omit_labels() { wants_labels_ = false; }
+
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes the first replies to its asks.
   void reply(const ReplyBatch& batch, ArrivalTime now);
@@ -92,6 +95,8 @@ class Router {
   void start(HeldBatch& held, bool is_fresh, const Credit& credit, ArrivalTime now);
   void ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, const Credit& credit);
   Ledger::Entry find_held(std::uint32_t need, std::uint64_t ticket);
+  /// Returns false, having done nothing, unless the replies can be taken a column at a time.
+  bool take_all(const Replies& replies, ArrivalTime now);
   /// Counts a reply or an answer from a feature partition.
   void count_reply(Ledger::Entry entry, std::uint32_t need, AnswerOutcome outcome);
   void take(Ledger::Entry entry, const Answer& answer, std::string_view cells, ArrivalTime now);
@@ -112,6 +117,8 @@ class Router {
   HeldBatch* deciding_ = nullptr;  ///< The batch whose `decided_` rows are not written yet.
   Selection decided_;
   bool paused_ = false;
+  bool wants_labels_ = true;
+  Selection replied_;
   /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;

@@ -19,6 +19,8 @@
 
 #include "base/failure.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/log.hpp"
+#include "connectors/output/direct_appender.hpp"
 #include "connectors/output/write_behind.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -50,29 +52,43 @@ class RealFile final : public OutputFile {
     if (stored_ && durable) write_behind_.emplace(file_.get(), size_);
   }
 
+  RealFile(const RealFile&) = delete;
+  RealFile& operator=(const RealFile&) = delete;
+  ~RealFile() override {
+    try {
+      write_out();
+    } catch (const Failure& failure) {
+      log_warning("{}", failure.what());
+    }
+  }
+
   bool is_stored() const override { return stored_; }
   std::uint64_t size() const override { return size_; }
+  bool reads_labels() const override { return false; }
+
+  void allow_delay() override {
+    // A short output is better off in the page cache.
+    constexpr std::uint64_t short_output = std::uint64_t{16} << 20U;
+    if (write_behind_) direct_from_ = size_ + short_output;
+  }
 
   void write(std::string_view lines) override {
     const std::scoped_lock lock(writing_);
     if (is_locked_) throw_unless_intact();
-    for (std::string_view rest = lines; !rest.empty();) {
-      const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
-      if (written >= 0) {
-        rest.remove_prefix(static_cast<std::size_t>(written));
-      } else if (errno == EAGAIN) {
-        pollfd writable{file_.get(), POLLOUT, 0};
-        ::poll(&writable, 1, -1);
-      } else if (errno != EINTR) {
-        fail_to_write(lines.substr(0, lines.size() - rest.size()));
-      }
+    if (!direct_ && size_ >= direct_from_)
+      direct_.emplace(file_.get(), size_, [this](std::string_view bytes) { write_cached(bytes); });
+    if (direct_) {
+      direct_->append(lines);
+    } else {
+      write_cached(lines);
+      if (write_behind_) write_behind_->grown_to(size_ + lines.size());
     }
     size_ += lines.size();
     unsynced_ = true;
-    if (write_behind_) write_behind_->grown_to(size_);
   }
 
   void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const override {
+    write_out();
     char* room = into.room(count);
     const ssize_t read = ::pread(file_.get(), room, count, static_cast<off_t>(offset));
     if (read < 0) fail("read");
@@ -80,13 +96,17 @@ class RealFile final : public OutputFile {
   }
 
   void truncate(std::uint64_t size) override {
+    write_out();
+    direct_.reset();
     if (::ftruncate(file_.get(), static_cast<off_t>(size)) != 0) fail("cut");
     size_ = size;
     unsynced_ = true;
   }
 
   void sync() override {
-    if (stored_ && unsynced_.exchange(false) && ::fdatasync(file_.get()) != 0) fail("sync");
+    if (!stored_ || !unsynced_.exchange(false)) return;
+    write_out();
+    if (::fdatasync(file_.get()) != 0) fail("sync");
   }
 
   bool try_lock() override {
@@ -131,6 +151,28 @@ class RealFile final : public OutputFile {
   }
 
  private:
+  void write_cached(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+      if (written >= 0) {
+        bytes.remove_prefix(static_cast<std::size_t>(written));
+      } else if (errno == EAGAIN) {
+        pollfd writable{file_.get(), POLLOUT, 0};
+        ::poll(&writable, 1, -1);
+      } else if (errno != EINTR) {
+        fail_to_write();
+      }
+    }
+  }
+
+  void write_out() const {
+    if (direct_from_ == never) return;
+    const std::scoped_lock lock(writing_);
+    if (!direct_ || direct_->unwritten() == 0) return;
+    direct_->flush();
+    if (is_locked_) throw_unless_intact();
+  }
+
   struct stat status() const {
     struct stat own {};
     if (::fstat(file_.get(), &own) != 0) fail("look at");
@@ -146,7 +188,7 @@ class RealFile final : public OutputFile {
     const struct stat own = status();
     const auto size = static_cast<std::uint64_t>(own.st_size);
     const bool is_there = is_at_its_path(own);
-    if (is_there && size == size_) return;
+    if (is_there && size <= size_ && size + (direct_ ? direct_->unwritten() : 0) >= size_) return;
     throw Failure(fmt::format(
         "the output {} was {} while tidegate was writing to it. Put it back as it was if you can, and start "
         "again; to rotate an output, stop the node first.",
@@ -161,17 +203,34 @@ class RealFile final : public OutputFile {
   }
 
   /// Leaves whole lines only.
-  [[noreturn]] void fail_to_write(std::string_view written) {
+  [[noreturn]] void fail_to_write() {
     const int cause = errno;
-    if (stored_ && !written.empty()) truncate(size_ + written.rfind('\n') + 1);
+    if (stored_) {
+      std::array<char, 4096> tail{};
+      off_t end = status().st_size;
+      for (std::size_t found = std::string_view::npos; found == std::string_view::npos && end > 0;) {
+        const off_t begin = std::max<off_t>(0, end - std::ssize(tail));
+        const auto count = static_cast<std::size_t>(end - begin);
+        if (::pread(file_.get(), tail.data(), count, begin) != end - begin) fail("read");
+        found = std::string_view(tail.data(), count).rfind('\n');
+        end = begin + static_cast<off_t>(found + 1);
+      }
+      if (::ftruncate(file_.get(), end) != 0) fail("cut");
+      size_ = static_cast<std::uint64_t>(end);
+      unsynced_ = true;
+    }
     errno = cause;
     fail("write to");
   }
+
+  static constexpr std::uint64_t never = UINT64_MAX;
 
   std::string name_;
   FileDescriptor file_;
   bool stored_;
   std::optional<WriteBehind> write_behind_;
+  std::uint64_t direct_from_ = never;
+  mutable std::optional<DirectAppender> direct_;
   mutable std::mutex writing_;
   bool is_locked_ = false;
   std::uint64_t size_ = 0;

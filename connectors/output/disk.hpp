@@ -20,6 +20,9 @@ class OutputFile : public LineWriter {
   virtual void read_at(std::uint64_t offset, std::size_t count, Bytes& into) const = 0;
   virtual void truncate(std::uint64_t size) = 0;
   virtual void sync() = 0;
+  /// Lets lines reach the file only with the next `sync` or `read_at`, which is cheaper for very many. Call
+  /// it before the first write.
+  virtual void allow_delay() {}
   /// Keeps other writers from the file until it is closed. Returns false if one has it already.
   virtual bool try_lock() { return true; }
   /// False once the file has been deleted, moved or replaced, so that its path no longer leads to it.

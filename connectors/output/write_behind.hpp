@@ -6,7 +6,7 @@
 namespace tidegate {
 
 /// Sends a growing file to the disk between syncs, and hands its older pages back to the system. The disk
-/// would otherwise idle and then keep each checkpoint waiting, and a backfill's output would fill the page
+/// would otherwise idle and then keep each checkpoint waiting, and a backlog's output would fill the page
 /// cache, whose fresh pages cost more than making the lines does. Faults are left for the sync to report.
 class WriteBehind {
  public:

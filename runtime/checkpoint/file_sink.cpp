@@ -21,6 +21,7 @@ std::map<std::string, std::string> FileSink::start(std::string_view unsaved_corr
   const std::vector<Destination> destinations = destinations_of(start_.plan);
   for (std::size_t output = 0; output < files_.size(); ++output) {
     if (!files_[output]) continue;
+    if (start_.is_backfill && output == output::decisions) files_[output]->allow_delay();
     writers_[output] = pipes_.add(destinations[output].path, *files_[output]);
     if (const auto lines = unwritten.extract(destinations[output].path))
       writers_[output]->write(lines.mapped());

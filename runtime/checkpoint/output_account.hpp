@@ -17,6 +17,7 @@ struct OutputStart {
   std::string writer;               ///< For the files' labels.
   bool allow_loss = false;
   bool overwrite = false;
+  bool is_backfill = false;  ///< Nobody waits for its next decision.
 };
 
 /// How a start recovers one output's file.

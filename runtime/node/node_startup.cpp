@@ -161,9 +161,13 @@ class NodeStartup {
                                    options_.allow_state_loss,   options_.follow,
                                    options_.write_live,         options_.overwrite};
     node_.finalizer = std::make_unique<Finalizer>(topology(), environment_, folders, gate_start_);
-    OutputStart start{
-        topology().plan,           environment_.disk, saved(), output_writer(options_, manifest_.id),
-        options_.allow_state_loss, options_.overwrite};
+    OutputStart start{topology().plan,
+                      environment_.disk,
+                      saved(),
+                      output_writer(options_, manifest_.id),
+                      options_.allow_state_loss,
+                      options_.overwrite,
+                      options_.gate.backfill};
     OutputFiles files = options_.gate.task ? OutputFiles(destinations_of(topology().plan).size())
                                            : open_outputs(start, gate_start_, store);
     node_.files = std::make_unique<FileSink>(std::move(start), std::move(files), environment_, store);

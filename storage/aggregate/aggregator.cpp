@@ -60,6 +60,7 @@ Aggregator::Aggregator(const FeaturePlan& feature, const std::vector<RowColumn>&
       needs_rows_ |= layout[column].use == ColumnUse::distinct;
     }
     output.accumulator = accumulator.get();
+    output.totals = accumulator->totals();
   }
 }
 
@@ -71,19 +72,8 @@ Summary Aggregator::make_summary() const {
   return summary;
 }
 
-void Aggregator::start() {
-  total_.rows = 0;
-  total_.newest = EventTime::min();
-  for (const Input& input : inputs_) input.accumulator->clear();
-}
-
-bool Aggregator::finish(ColumnBatch& out, std::size_t row) {
-  for (std::size_t column = 0; column < outputs_.size(); ++column) {
-    const auto [function, accumulator] = outputs_[column];
-    out.set(column, row,
-            accumulator == nullptr ? Value::of_integer(total_.rows) : accumulator->finish(function, spare_));
-  }
-  return std::ranges::any_of(inputs_, [](const Input& input) { return input.accumulator->is_partial(); });
+void Aggregator::finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes) {
+  column.set(row, output.accumulator->finish(output.function, spare_), bytes);
 }
 
 }  // namespace tidegate

@@ -5,6 +5,7 @@
 
 #include "base/time.hpp"
 #include "storage/aggregate/accumulator.hpp"
+#include "storage/aggregate/totals.hpp"
 
 namespace tidegate {
 
@@ -51,18 +52,42 @@ class Aggregator {
   /// An empty summary of the columns that the feature reads.
   Summary make_summary() const;
 
-  void start();
+  void start() {
+    total_.rows = 0;
+    total_.newest = EventTime::min();
+    for (const Input& input : inputs_)
+      input.totals != nullptr ? input.totals->clear() : input.accumulator->clear();
+  }
   /// What has been added since `start`. All that is added must stay put until `finish`.
   Summary& total() { return total_; }
   /// Writes a column for each aggregate. Returns whether one has left out a value that it should have
   /// counted.
-  bool finish(ColumnBatch& out, std::size_t row);
+  bool finish(ColumnBatch& out, std::size_t row) {
+    Column* column = out.columns.data();
+    for (const Output& output : outputs_) {
+      std::int64_t integer = total_.rows;
+      if (output.accumulator == nullptr ||
+          (output.totals != nullptr && output.totals->finish_as_integer(output.function, integer))) {
+        column->set(row, ValueKind::integer, static_cast<std::uint64_t>(integer));
+      } else {
+        finish_any(output, *column, row, out.bytes);
+      }
+      ++column;
+    }
+    bool is_partial = false;
+    for (const Input& input : inputs_)
+      is_partial |= input.totals != nullptr ? input.totals->is_partial() : input.accumulator->is_partial();
+    return is_partial;
+  }
 
  private:
   struct Output {
     AggregateFunction function;
     const Accumulator* accumulator;  ///< Null for `count()`.
+    const Totals* totals = nullptr;
   };
+
+  [[gnu::noinline]] void finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes);
 
   const std::vector<RowColumn>* layout_;
   Summary total_;

@@ -16,6 +16,9 @@ class CellRules {
   /// the value's, or of `spare`.
   Value cell_of(const Value& value, Bytes& spare) const;
 
+  /// Whether the cell of a number is that number.
+  bool takes_numbers() const { return use_ != ColumnUse::count && use_ != ColumnUse::distinct; }
+
  private:
   Value computed_cell(std::string_view json, Bytes& spare) const;
   std::string sortable_of(std::string_view json, std::string_view digits) const;

@@ -79,9 +79,7 @@ class RowBlock {
   void shrink();
 
   /// Fetches all of a small block, without waiting for any of it. The block may be empty.
-  void prefetch_start() const {
-    prefetch_bytes(header_ ? static_cast<const void*>(start()) : this, small_size);
-  }
+  void prefetch_start() const { prefetch_lines<2>(header_ ? start() : reinterpret_cast<const char*>(this)); }
   /// Fetches the room for the next row of a larger one.
   void prefetch_for_add() const {
     prefetch_line(start() + marks_end() - sizeof(Mark));
@@ -90,12 +88,15 @@ class RowBlock {
   }
   /// Fetches its newest rows.
   void prefetch_for_read() const {
-    if (capacity() < small_size - cache_line / 2) return;
-    constexpr std::size_t most = 6 * cache_line;
-    const std::size_t marks = std::min(most, header_->count * sizeof(Mark));
-    prefetch_bytes(start() + marks_end() - marks, marks + cache_line - 1);
-    prefetch_bytes(start() + header_->rows_begin,
-                   std::min(most, capacity() - header_->rows_begin) + cache_line - 1);
+    if (capacity() <= 2 * cache_line) return;
+    if (capacity() <= 4 * cache_line) {
+      prefetch_line(start() + 2 * cache_line);
+      return prefetch_line(start() + capacity() - 1);
+    }
+    constexpr std::size_t lines = 4;
+    prefetch_lines<lines>(start() + std::max(marks_end(), lines * cache_line) - (lines - 1) * cache_line - 1);
+    prefetch_lines<lines>(
+        start() + std::min<std::size_t>(header_->rows_begin, capacity() - (lines - 1) * cache_line - 1));
   }
 
  private:

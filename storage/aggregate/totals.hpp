@@ -42,6 +42,18 @@ struct Totals {
 
   /// As `Accumulator::finish`.
   Value finish(AggregateFunction function, Bytes& spare) const;
+  /// The same where the result is a sum or a bound, and a small integer. Returns false for any other.
+  bool finish_as_integer(AggregateFunction function, std::int64_t& result) const {
+    if (function == AggregateFunction::sum) {
+      result = whole;
+      return rest.is_zero();
+    }
+    const double bound = function == AggregateFunction::min ? least : greatest;
+    const bool is_bound = function == AggregateFunction::min || function == AggregateFunction::max;
+    if (!is_bound || others || std::abs(bound) >= 0x1p53) return false;
+    result = static_cast<std::int64_t>(bound);
+    return static_cast<double>(result) == bound;
+  }
   /// Whether its values are of several kinds, or one is bad.
   bool is_partial() const { return others && has_mixed_kinds(); }
   void pack(Packer& out) const;

@@ -16,14 +16,8 @@ constexpr unsigned same_key_bit = 128;
 /// In the second byte of flags, which only an extended row has.
 constexpr unsigned degraded_bit = 1;
 
-char* put_text(char* out, std::string_view text) {
+[[gnu::always_inline]] inline char* put_text(char* out, std::string_view text) {
   return copy_text(write_varint(out, text.size()), text);
-}
-
-/// Differences wrap round, so the infinities need no care.
-char* put_difference(char* out, std::int64_t value, std::uint64_t& last) {
-  const auto bits = static_cast<std::uint64_t>(value);
-  return write_varint(out, zigzag(static_cast<std::int64_t>(bits - std::exchange(last, bits))));
 }
 
 std::int64_t add_difference(std::int64_t last, std::uint64_t difference) {
@@ -50,10 +44,10 @@ void RowEncoder::append(Bytes& out, const RowView& row, bool has_same_key) {
                             (stamp.unfilled ? unfilled_bit : 0) | (is_late ? late_bit : 0) |
                             (is_extended ? extended_bit : 0) | (has_same_key ? same_key_bit : 0));
   if (!has_same_key) at = put_text(at, row.key);
-  at = put_difference(at, stamp.time.nanos, time_);
-  at = put_difference(write_varint(at, stamp.partition), stamp.position.value, position_);
+  at = write_varint(at, difference(stamp.time.nanos, time_));
+  at = write_varint(write_varint(at, stamp.partition), difference(stamp.position.value, position_));
   at = put_text(at, row.payload);
-  if (std::uint64_t time = time_; is_late) at = put_difference(at, stamp.visible.nanos, time);
+  if (std::uint64_t time = time_; is_late) at = write_varint(at, difference(stamp.visible.nanos, time));
   if (is_extended) {
     *at++ = static_cast<char>(stamp.degraded ? degraded_bit : 0);
     at = put_text(put_text(store(store(at, stamp.revision), stamp.digest), row.identity), row.matches);

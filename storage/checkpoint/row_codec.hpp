@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
+#include "base/fast_text.hpp"
 #include "base/varint.hpp"
 #include "messages/rows.hpp"
 
@@ -15,8 +16,26 @@ class RowEncoder {
  public:
   /// With `has_same_key`, the row has the key of the one before it, which is then not written again.
   void append(Bytes& out, const RowView& row, bool has_same_key = false);
+  /// The same for a row of a plain RowBatch, which has no flag set.
+  [[gnu::always_inline]] void append_plain(Bytes& out, const RowView& row) {
+    const std::string_view key = row.key;
+    const std::string_view payload = row.payload;
+    const std::uint64_t time = difference(row.stamp.time.nanos, time_);
+    const std::uint64_t position = difference(row.stamp.position.value, position_);
+    char* at = out.room(1 + 5 * max_varint_length + key.size() + payload.size());
+    *at++ = static_cast<char>(Op::put);
+    at = copy_padded(write_varint(at, key.size()), key);
+    at = write_varint(write_varint(write_varint(at, time), row.stamp.partition), position);
+    out.commit(copy_padded(write_varint(at, payload.size()), payload));
+  }
 
  private:
+  /// Differences wrap round, so the infinities need no care.
+  static std::uint64_t difference(std::int64_t value, std::uint64_t& last) {
+    const auto bits = static_cast<std::uint64_t>(value);
+    return zigzag(static_cast<std::int64_t>(bits - std::exchange(last, bits)));
+  }
+
   std::uint64_t time_ = 0;
   std::uint64_t position_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/column.hpp"
+#include "messages/answers.hpp"
 #include "messages/rows.hpp"
 #include "storage/history/view.hpp"
 
@@ -26,6 +27,34 @@ struct ReadTarget {
   std::size_t row;
 };
 
+/// The reads for the `complete` answers to some asks, of a feature that has no `tumble`.
+struct ReadBatch {
+  /// Calls `read(hash, key, view, target)` for each, and keeps its result. Returns how many it has read,
+  /// which is fewer once their text has filled `values`.
+  template <class Read>
+  [[gnu::always_inline]] std::size_t run(Read read) const {
+    View view{.own_partition = static_cast<std::uint32_t>(asks.partition)};
+    std::size_t count = 0;
+    for (; count < rows.size() && values.bytes.size() < max_bytes; ++count) {
+      const std::size_t ask = rows[count];
+      view.last = view.visible_by = shift == Duration{0} ? asks.times[ask] : asks.times[ask] + shift;
+      if (reach != forever) view.first = view.last - reach;
+      if (!own_positions.empty()) view.own_position = own_positions[ask];
+      results[count] = read(asks.hashes[ask], asks.keys[ask], std::as_const(view), ReadTarget{values, count});
+    }
+    return count;
+  }
+
+  const AskBatch& asks;
+  SelectionView rows;
+  Duration shift;
+  Duration reach;                           ///< As `reach_of` gives it.
+  std::span<const Position> own_positions;  ///< Empty unless the triggers see their own log.
+  ColumnBatch& values;
+  std::size_t max_bytes;
+  ReadResult* results;
+};
+
 /// One shard of a row set over time. What a read gives does not depend on the order in which rows were
 /// added, nor on when it was pruned. One thread uses it at a time.
 class History {
@@ -40,6 +69,9 @@ class History {
   virtual void prefetch(std::span<const std::uint64_t> hashes) const = 0;
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;
+  virtual void add_all(const RowBatch& rows, const View& horizon) {
+    rows.for_each([&](const RowView& row) { add(row, horizon); });
+  }
   /// Call after adding a batch of rows, before anything but `add`.
   virtual void finish_adding() {}
   /// May leave what would cost more to find than to keep.
@@ -50,7 +82,11 @@ class History {
   /// result's `newest` is infinite.
   virtual ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                           ReadTarget target) = 0;
-  /// The same as JSON, for values that are published. Partial ones get their mark. Returns `newest`.
+  /// As `ReadBatch::run`.
+  virtual std::size_t read_all(std::size_t feature, const ReadBatch& reads) {
+    return reads.run([&](auto&&... arguments) { return read(feature, arguments...); });
+  }
+  /// One read as JSON, for values that are published. Partial ones get their mark. Returns `newest`.
   EventTime read_json(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                       Bytes& out);
   /// The greatest time and revision among all that the key has had, deletes too.

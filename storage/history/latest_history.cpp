@@ -21,10 +21,11 @@ PackedVersion version_of(const RowBlock& block, const Mark& mark) {
 }
 
 /// How many versions there are up to the newest that the view sees, leaving `-U` aside.
-std::size_t count_through_seen(const RowBlock& block, const View& view) {
+[[gnu::always_inline]] inline std::size_t count_through_seen(const RowBlock& block, const View& view) {
   std::size_t count = block.count_up_to(view.last);
   for (; count > 0; --count) {
     const PackedVersion version = version_of(block, block.marks()[count - 1]);
+    if (version.is_plain() && version.visible() <= view.visible_by) break;
     if (version.op() != Op::retract && (version.visible() <= view.visible_by || view.sees(version.stamp())))
       break;
   }
@@ -32,7 +33,7 @@ std::size_t count_through_seen(const RowBlock& block, const View& view) {
 }
 
 /// Whether the view sees a `-U` that is dated after the first `count` versions, which removes the row.
-bool is_removed(const RowBlock& block, std::size_t count, const View& view) {
+[[gnu::noinline]] bool is_removed(const RowBlock& block, std::size_t count, const View& view) {
   const auto marks = block.marks();
   for (std::size_t at = count; at < marks.size() && marks[at].time <= view.last; ++at) {
     if (marks[at].time > marks[count - 1].time && view.sees(version_of(block, marks[at]).stamp()))
@@ -70,6 +71,21 @@ class LatestHistory final : public History {
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
+  [[gnu::flatten]] void add_all(const RowBatch& rows, const View& horizon) override {
+    if (!rows.is_plain()) return History::add_all(rows, horizon);
+    rows.for_each([&](const RowView& row) {
+      const Stamp stamp{row.stamp.time, row.stamp.time, row.stamp.position, 0, row.stamp.partition};
+      const std::size_t size = PackedVersion::size_of(stamp, row.payload);
+      RowBlock& block = block_with_room(row, size, horizon);
+      const auto marks = block.marks();
+      if (block.notes().unsorted > 0 || (!marks.empty() && marks.back().time >= stamp.time))
+        return insert(block, row, size);
+      PackedVersion::write(block.insert(marks.size(), stamp.time, size), stamp, row.payload);
+      count_added();
+      list_if_crowded(row.hash, block);
+    });
+  }
+
   void add(const RowView& row, const View& horizon) override {
     if (row.stamp.op == Op::truncate) {
       truncations_.add(row.stamp);
@@ -77,16 +93,7 @@ class LatestHistory final : public History {
     }
     if (row.stamp.unfilled) return add_unfilled(row);
     const std::size_t size = PackedVersion::size_of(row.stamp, row.payload);
-    RowBlock& block = table_.find_or_add(row.hash, row.key, [&] {
-      // A key soon has a second row, before its first can go.
-      constexpr std::size_t small_row = 64;
-      return RowBlock(row.key, size, size <= small_row ? 2 : 1);
-    });
-    if (!block.has_room(size)) {
-      if (block.notes().unsorted == 0) drop_needless(block, horizon);
-      block.make_room(size);
-    }
-    insert(block, row, size);
+    insert(block_with_room(row, size, horizon), row, size);
   }
 
   void finish_adding() override {
@@ -121,6 +128,10 @@ class LatestHistory final : public History {
       prune_block(hash, block, horizon.of(block.key()));
       return block.marks().empty();
     });
+  }
+
+  [[gnu::flatten]] std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
+    return reads.run([&](auto&&... arguments) { return read(feature, arguments...); });
   }
 
   ReadResult read(std::size_t /*feature*/, std::uint64_t hash, std::string_view key, const View& view,
@@ -160,6 +171,22 @@ class LatestHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  [[gnu::always_inline]] RowBlock& block_with_room(const RowView& row, std::size_t size,
+                                                   const View& horizon) {
+    RowBlock& block = table_.find_or_add(row.hash, row.key, [&] {
+      // A key soon has a second row, before its first can go.
+      constexpr std::size_t small_row = 64;
+      return RowBlock(row.key, size, size <= small_row ? 2 : 1);
+    });
+    if (!block.has_room(size)) make_room(block, size, horizon);
+    return block;
+  }
+
+  [[gnu::noinline]] void make_room(RowBlock& block, std::size_t size, const View& horizon) {
+    if (block.notes().unsorted == 0) drop_needless(block, horizon);
+    block.make_room(size);
+  }
+
   /// How many versions are not logged after this one.
   static std::size_t place_of(const RowBlock& block, const Stamp& stamp) {
     const auto marks = block.marks().first(block.count_up_to(stamp.time));
@@ -171,7 +198,7 @@ class LatestHistory final : public History {
                                     marks.begin());
   }
 
-  void insert(RowBlock& block, const RowView& row, std::size_t size) {
+  [[gnu::noinline]] void insert(RowBlock& block, const RowView& row, std::size_t size) {
     const auto marks = block.marks();
     RowBlock::Notes& notes = block.notes();
     std::size_t place = marks.size();
@@ -207,8 +234,8 @@ class LatestHistory final : public History {
   }
 
   /// `index` is the last version that the view sees. One with its time and revision may still be newer.
-  void read_among_ties(const RowBlock& block, std::size_t index, const View& view, ReadTarget target,
-                       ReadResult& result) const {
+  [[gnu::noinline]] void read_among_ties(const RowBlock& block, std::size_t index, const View& view,
+                                         ReadTarget target, ReadResult& result) const {
     const auto marks = block.marks();
     const PackedVersion last = version_of(block, marks[index]);
     const Version alone{last.stamp(), {}};

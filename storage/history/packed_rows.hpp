@@ -10,15 +10,10 @@ namespace tidegate {
 /// Rows as the state stores them, in blocks of a moderate size.
 class PackedRows {
  public:
-  void add(const RowView& row) {
-    // With its last row, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
-    constexpr std::size_t block_bytes = std::size_t{250} << 10U;
-    if (!is_open_ || blocks_.back().size() >= block_bytes) {
-      // Whoever fills one block will fill the next.
-      blocks_.emplace_back().room(std::exchange(is_open_, true) ? block_bytes + block_bytes / 64 : 0);
-      encoder_ = {};
-    }
-    encoder_.append(blocks_.back(), row);
+  void add(const RowView& row) { encoder_.append(open_block(), row); }
+  void add(const RowBatch& rows) {
+    if (!rows.is_plain()) return rows.for_each([&](const RowView& row) { add(row); });
+    rows.for_each([&](const RowView& row) { encoder_.append_plain(open_block(), row); });
   }
   /// Takes a whole block, as `blocks` gave it.
   void add_block(Bytes block) {
@@ -37,6 +32,19 @@ class PackedRows {
   }
 
  private:
+  /// With its last row, and in LMDB's copy, a block is just under a size that the allocator rounds up to.
+  static constexpr std::size_t block_bytes = std::size_t{250} << 10U;
+
+  Bytes& open_block() {
+    if (!is_open_ || blocks_.back().size() >= block_bytes) start_block();
+    return blocks_.back();
+  }
+  [[gnu::noinline]] void start_block() {
+    // Whoever fills one block will fill the next.
+    blocks_.emplace_back().room(std::exchange(is_open_, true) ? block_bytes + block_bytes / 64 : 0);
+    encoder_ = {};
+  }
+
   std::vector<Bytes> blocks_;
   RowEncoder encoder_;
   bool is_open_ = false;  ///< `encoder_` belongs to the last block.

@@ -33,6 +33,11 @@ class RowJournal {
     log_.add(row);
     ++stored_;
   }
+  void add(const RowBatch& rows) {
+    if (awaits_rewrite_) return;
+    log_.add(rows);
+    stored_ += rows.size();
+  }
   /// The next checkpoint rewrites it, whatever it holds.
   void invalidate();
   /// Invalidates a journal that is mostly dead.

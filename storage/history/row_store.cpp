@@ -24,6 +24,16 @@ void RowStore::add(const RowView& row) {
   if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
 }
 
+void RowStore::add_all(const RowBatch& rows) {
+  if (views_.by_key || row_set_.layout.notifies || !row_set_.layout.matches.empty())
+    return rows.for_each([&](const RowView& row) { add(row); });
+  if (durable_) journal_.add(rows);
+  const std::size_t dropped = history_->dropped();
+  history_->add_all(rows, views_.common);
+  sweeps_.count_rows(rows.size(), rows.last_visible());
+  if (history_->dropped() != dropped) dropped_before_ = std::max(dropped_before_, horizon_);
+}
+
 void RowStore::remember(const RowView& row) {
   if (views_.by_key) {
     history_->add(row, views_.by_key(row.key));
@@ -34,7 +44,7 @@ void RowStore::remember(const RowView& row) {
 }
 
 void RowStore::note(const RowView& row) {
-  sweeps_.count_row(row.stamp.visible);
+  sweeps_.count_rows(1, row.stamp.visible);
   if (!row_set_.layout.notifies && row.matches.empty()) return;
   for_each_notification(row, row_set_.layout.notifies, name_,
                         [&](std::string_view name) { notifications_.add(name, row.stamp.time); });

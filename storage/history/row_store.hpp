@@ -35,6 +35,7 @@ class RowStore {
 
   /// Call `History::finish_adding` after a batch.
   void add(const RowView& row);
+  void add_all(const RowBatch& rows);
   /// Starts to fetch from memory the notifications of these keys.
   void prefetch_notifications(std::span<const std::uint64_t> hashes) const {
     if (row_set_.layout.notifies) notifications_.prefetch(hashes);

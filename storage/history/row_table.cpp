@@ -59,7 +59,7 @@ const Version* RowTable::remember(const RowView& row, TrackedRow& tracked) {
   const Version* added = tracked.versions.add(row.stamp, row.payload);
   if (added == nullptr) return nullptr;
   ++versions_;
-  sweeps_.count_row(row.stamp.visible);
+  sweeps_.count_rows(1, row.stamp.visible);
   add_owner(tracked.owners, *added);
   return added;
 }

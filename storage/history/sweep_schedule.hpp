@@ -12,9 +12,9 @@ namespace tidegate {
 /// stuck.
 class SweepSchedule {
  public:
-  void count_row(EventTime visible) {
-    ++young_rows_;
-    newest_ = std::max(newest_, visible);
+  void count_rows(std::size_t count, EventTime last_visible) {
+    young_rows_ += count;
+    newest_ = std::max(newest_, last_visible);
   }
 
   EventTime newest() const { return newest_; }

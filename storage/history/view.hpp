@@ -46,6 +46,11 @@ inline EventTime window_start(EventTime time, Duration size) {
   return time - Duration{into < 0 ? into + size.count() : into};
 }
 
+/// How much older than the read time a row can be and still count, leaving a `tumble` aside.
+inline Duration reach_of(const FeaturePlan& feature) {
+  return std::min(feature.window ? *feature.window - Duration{1} : forever, feature.ttl.value_or(forever));
+}
+
 /// The view of a `complete` read. It is final once the watermark is past its `last`.
 inline View view_at(const FeaturePlan& feature, EventTime read_time) {
   constexpr Duration tick{1};

@@ -13,30 +13,21 @@ constexpr std::size_t max_window_block = std::numeric_limits<std::uint32_t>::max
 
 /// The allocator would round it up anyway.
 std::size_t block_size_for(std::size_t size) {
-  return std::min(max_window_block, (size + 31) / 32 * 32);
+  return std::min(max_window_block, (size + BlockPool::step - 1) / BlockPool::step * BlockPool::step);
 }
 
 }  // namespace
 
-WindowBlock::WindowBlock(std::string_view key, std::size_t cells, std::size_t heap_bytes) {
+WindowBlock::WindowBlock(std::string_view key, std::size_t cells, std::size_t heap_bytes, BlockPool& pool) {
   const std::size_t row_words = fixed_words + cells;
   const std::size_t capacity =
       block_size_for(rows_offset(key.size()) + 2 * row_words * sizeof(std::uint64_t) + heap_bytes);
-  allocate(capacity);
+  header_.reset(static_cast<Header*>(pool.take(capacity)));
   const auto size = static_cast<std::uint32_t>(capacity);
   *header_ = {
-      size, size, 0, 0, 0, static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(row_words), 0};
+      size, size, 0, 0, 0, static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(row_words),
+      0,    0};
   copy_text(start() + sizeof(Header), key);
-}
-
-void WindowBlock::allocate(std::size_t capacity) {
-  header_.reset(static_cast<Header*>(std::malloc(capacity)));
-  if (!header_) throw std::bad_alloc();
-}
-
-bool WindowBlock::fits_word(const Stamp& stamp) {
-  return stamp.partition < integer_tag && stamp.position.value >= -1 &&
-         stamp.position.value < Totals::integer_limit;
 }
 
 Value WindowBlock::value_of(std::uint64_t word) const {
@@ -54,19 +45,12 @@ std::uint64_t WindowBlock::put_in_heap(std::string_view packed) {
   return heap_tag << tag_shift | header_->heap_begin;
 }
 
-std::uint64_t WindowBlock::word_of(const Value& cell, std::string_view packed) {
-  if (cell.kind == ValueKind::integer) return integer_tag << tag_shift | (cell.bits << 16U >> 16U);
-  if (cell.kind == ValueKind::real) return cell.bits;
-  return is_span(cell.kind) ? put_in_heap(packed)
-                            : kind_tag << tag_shift | static_cast<std::uint64_t>(cell.kind);
-}
-
 Stamp WindowBlock::stamp(std::size_t row) const {
   Stamp stamp{time(row), time(row)};
   const std::uint64_t place = words(row)[1];
   if (place >> tag_shift != heap_tag) {
     stamp.partition = static_cast<std::uint32_t>(place >> tag_shift);
-    stamp.position = {integer_of(place)};
+    stamp.position = {static_cast<std::int64_t>(place << 16U >> 16U) - 1};
     return stamp;
   }
   const char* const wide = value_of(place).text.data();
@@ -80,49 +64,37 @@ void WindowBlock::append_cells(std::size_t row, Bytes& out) const {
     append_cell(out, cell(row, column));
 }
 
-std::size_t WindowBlock::first_from(EventTime from) const {
-  std::size_t low = first();
-  if (low == sorted_end() || time(low) >= from) return low;
-  std::size_t count = 4;
-  for (; low + count < sorted_end() && time(low + count) < from; count *= 4) low += count;
-  // The row at `low` is too early. Without branches, which would be guessed wrong every other time.
-  for (count = std::min(count, sorted_end() - low); count > 1; count -= count / 2)
-    low += time(low + count / 2).nanos < from.nanos ? count / 2 : 0;
+std::size_t WindowBlock::search_forward(std::size_t low, EventTime from) const {
+  const std::uint64_t* const times = words(0);
+  const std::size_t step = header_->row_words;
+  const std::size_t end = sorted_end();
+  const auto is_before = [&](std::size_t row) {
+    return static_cast<std::int64_t>(times[row * step]) < from.nanos;
+  };
+  std::size_t count = 1;
+  for (; low + count < end && is_before(low + count); count *= 4) low += count;
+  // Without branches, which would be guessed wrong every other time.
+  for (count = std::min(count, end - low); count > 1; count -= count / 2)
+    low += is_before(low + count / 2) ? count / 2 : 0;
   return low + 1;
 }
 
-std::size_t WindowBlock::end_through(EventTime last) const {
-  std::size_t high = sorted_end();
-  if (high == first() || time(high - 1) <= last) return high;
-  --high;
-  std::size_t count = 4;
-  for (; high >= first() + count && time(high - count) > last; count *= 4) high -= count;
-  // The row at `high` is too late.
-  for (count = std::min(count, high - first() + 1); count > 1; count -= count / 2)
-    high -= time(high - count / 2).nanos > last.nanos ? count / 2 : 0;
+std::size_t WindowBlock::search_backward(std::size_t high, EventTime from) const {
+  const std::uint64_t* const times = words(0);
+  const std::size_t step = header_->row_words;
+  const std::size_t begin = first();
+  const auto is_before = [&](std::size_t row) {
+    return static_cast<std::int64_t>(times[row * step]) < from.nanos;
+  };
+  std::size_t count = 1;
+  for (; high >= begin + count && !is_before(high - count); count *= 4) high -= count;
+  for (count = std::min(count, high - begin + 1); count > 1; count -= count / 2)
+    high -= is_before(high - count / 2) ? 0 : count / 2;
   return high;
 }
 
-void WindowBlock::add_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const {
-  // This is a window's innermost loop, so it keeps the totals of integers in registers.
-  std::int64_t count = 0;
-  std::int64_t sum = 0;
-  std::int64_t least = Totals::integer_limit;
-  std::int64_t greatest = -Totals::integer_limit;
-  const std::size_t step = header_->row_words;
-  const std::uint64_t* word = words(begin) + fixed_words + column;
-  for (std::size_t left = end - begin; left > 0; --left, word += step) {
-    if (*word >> tag_shift != integer_tag) [[unlikely]] {
-      totals.add(value_of(*word));
-      continue;
-    }
-    const std::int64_t integer = integer_of(*word);
-    ++count;
-    sum += integer;
-    least = std::min(least, integer);
-    greatest = std::max(greatest, integer);
-  }
-  if (count > 0) totals.add_integers(count, sum, least, greatest);
+void WindowBlock::add_any_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const {
+  for (std::size_t row = begin; row < end; ++row) totals.add(cell(row, column));
 }
 
 std::size_t WindowBlock::heap_needed(const Stamp& stamp, std::string_view cells) {
@@ -134,26 +106,22 @@ std::size_t WindowBlock::heap_needed(const Stamp& stamp, std::string_view cells)
   return bytes;
 }
 
+std::size_t WindowBlock::open_earlier_row(EventTime at) {
+  std::size_t place = sorted_end();
+  constexpr std::size_t near = 16;
+  if (place >= first() + near && time(place - near) > at) return place;
+  const std::size_t end = header_->sorted_end++;
+  while (place > first() && time(place - 1) > at) --place;
+  std::memmove(words(place + 1), words(place), offset_of(end) - offset_of(place));
+  return place;
+}
+
 std::size_t WindowBlock::add(const Stamp& stamp, std::string_view cells) {
-  std::size_t place = header_->end++;
-  if (place == sorted_end()) {
-    constexpr std::size_t near = 16;
-    const bool is_near =
-        place < first() + near || time(place - 1) <= stamp.time || time(place - near) <= stamp.time;
-    if (is_near) {
-      const std::size_t step = header_->row_words;
-      for (std::uint64_t* row = words(place); place > first() && time(place - 1) > stamp.time;
-           --place, row -= step) {
-        for (std::size_t word = 0; word < step; ++word) row[word] = row[word - step];
-      }
-      ++header_->sorted_end;
-    }
-  }
+  const std::size_t place = open_row(stamp.time);
   std::uint64_t* row = words(place);
   *row++ = static_cast<std::uint64_t>(stamp.time.nanos);
   if (fits_word(stamp)) {
-    *row++ = std::uint64_t{stamp.partition} << tag_shift |
-             (static_cast<std::uint64_t>(stamp.position.value) << 16U >> 16U);
+    *row++ = place_word(stamp);
   } else {
     std::array<char, sizeof stamp.partition + sizeof stamp.position> wide{};
     store(store(wide.data(), stamp.partition), stamp.position);
@@ -165,7 +133,7 @@ std::size_t WindowBlock::add(const Stamp& stamp, std::string_view cells) {
   for (const char* cursor = cells.data(); cursor != cells.data() + cells.size();) {
     const char* const begin = cursor;
     const Value cell = read_cell(cursor);
-    *row++ = word_of(cell, {begin, cursor});
+    *row++ = is_span(cell.kind) ? put_in_heap({begin, cursor}) : word_of(cell);
   }
   return place;
 }
@@ -213,23 +181,25 @@ std::size_t WindowBlock::used() const {
   return bytes;
 }
 
-void WindowBlock::move_to(std::size_t capacity) {
+void WindowBlock::move_to(std::size_t capacity, BlockPool& pool) {
   const bool stays = capacity == header_->capacity && header_->heap_begin == capacity;
   WindowBlock old;
   if (!stays) {
     old = std::move(*this);
-    allocate(capacity);
+    header_.reset(static_cast<Header*>(pool.take(capacity)));
     std::memcpy(start(), old.start(), old.offset_of(0));
   }
   std::memmove(words(0), (stays ? *this : old).words(first()), offset_of(size()) - offset_of(0));
   header_->sorted_end -= header_->first;
+  header_->last_start -= std::min(header_->last_start, header_->first);
   header_->end -= std::exchange(header_->first, 0);
   header_->capacity = header_->heap_begin = static_cast<std::uint32_t>(capacity);
-  if (!stays)
-    for_each_in_heap(old, [&](std::uint64_t& word, std::string_view packed) { word = put_in_heap(packed); });
+  if (stays) return;
+  for_each_in_heap(old, [&](std::uint64_t& word, std::string_view packed) { word = put_in_heap(packed); });
+  old.give_to(pool);
 }
 
-void WindowBlock::make_room(std::size_t heap_bytes) {
+void WindowBlock::make_room(std::size_t heap_bytes, BlockPool& pool) {
   const std::size_t needed = used() + offset_of(1) - offset_of(0) + heap_bytes;
   if (needed > max_window_block) throw Failure("one key has more than 4 GiB of rows that may still be read");
   // Each move has to be paid for by the rows that then fit.
@@ -237,15 +207,15 @@ void WindowBlock::make_room(std::size_t heap_bytes) {
   // A move costs a small block more than its spare room does.
   constexpr std::size_t doubles_below = 8 * cache_line;
   const std::size_t grown = needed + (needed < doubles_below ? needed : needed / 2);
-  move_to(plenty <= header_->capacity ? header_->capacity : block_size_for(grown));
+  move_to(plenty <= header_->capacity ? header_->capacity : block_size_for(grown), pool);
 }
 
-bool WindowBlock::shrink() {
+bool WindowBlock::shrink(BlockPool& pool) {
   constexpr std::size_t small_block = 3 * cache_line;
   if (header_->capacity <= small_block || 3 * offset_of(size()) >= header_->capacity) return false;
   const std::size_t bytes = used();
   if (3 * bytes >= header_->capacity) return false;
-  move_to(block_size_for(bytes + bytes / 2));
+  move_to(block_size_for(bytes + bytes / 2), pool);
   return true;
 }
 

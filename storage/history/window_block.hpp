@@ -8,6 +8,7 @@
 #include "base/prefetch.hpp"
 #include "messages/rows.hpp"
 #include "storage/aggregate/totals.hpp"
+#include "storage/history/block_pool.hpp"
 
 namespace tidegate {
 
@@ -18,7 +19,12 @@ class WindowBlock {
  public:
   WindowBlock() = default;
   /// With room for two rows of this many cells, and for `heap_bytes`.
-  WindowBlock(std::string_view key, std::size_t cells, std::size_t heap_bytes);
+  WindowBlock(std::string_view key, std::size_t cells, std::size_t heap_bytes, BlockPool& pool);
+  /// Leaves it empty.
+  void give_to(BlockPool& pool) {
+    const std::size_t capacity = header_->capacity;
+    pool.give(header_.release(), capacity);
+  }
 
   explicit operator bool() const { return header_ != nullptr; }
   std::string_view key() const { return {start() + sizeof(Header), header_->key_size}; }
@@ -39,50 +45,119 @@ class WindowBlock {
   /// Appends all the cells of a row.
   void append_cells(std::size_t row, Bytes& out) const;
 
-  /// The first of the sorted rows that is not before `time`. It looks near their start first.
-  std::size_t first_from(EventTime time) const;
-  /// The end of the sorted rows that are not after `time`. It looks near their end first.
-  std::size_t end_through(EventTime time) const;
+  /// The first of the sorted rows that is not before `from`. It looks near their start first.
+  std::size_t first_from(EventTime from) const {
+    return first() == sorted_end() || time(first()) >= from ? first() : search_forward(first(), from);
+  }
+  /// The same for the start of a window. It looks where the last one started first.
+  [[gnu::always_inline]] std::size_t window_start(EventTime from) const {
+    std::size_t row = std::min(std::max<std::size_t>(header_->last_start, first()), sorted_end());
+    if (row < sorted_end() && time(row) < from) {
+      row = search_forward(row, from);
+    } else if (row > first() && time(row - 1) >= from) {
+      row = search_backward(row - 1, from);
+    }
+    header_->last_start = static_cast<std::uint32_t>(row);
+    return row;
+  }
+  /// The end of the sorted rows that are not after `last`. It looks near their end first.
+  [[gnu::always_inline]] std::size_t end_through(EventTime last) const {
+    const std::size_t end = sorted_end();
+    return end == first() || time(end - 1) <= last ? end : search_backward(end - 1, {last.nanos + 1});
+  }
   /// Adds one cell of each of some rows, which must be fewer than 2^16.
-  void add_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const;
+  [[gnu::always_inline]] void add_to(Totals& totals, std::size_t column, std::size_t begin,
+                                     std::size_t end) const {
+    if (begin == end) return;
+    // This is a window's innermost loop. The words of integers are in the order of their values, and no other
+    // word lies between them, so the bounds tell afterwards whether all were integers.
+    const std::size_t step = header_->row_words;
+    const std::uint64_t* word = words(begin) + fixed_words + column;
+    if (*word >> tag_shift != integer_tag) return add_any_to(totals, column, begin, end);
+    const std::uint64_t* const last = word + (end - begin - 1) * step;
+    std::uint64_t sum = *word;
+    std::uint64_t least = sum;
+    std::uint64_t greatest = sum;
+    while (word != last) {
+      word += step;
+      sum += *word;
+      least = std::min(least, *word);
+      greatest = std::max(greatest, *word);
+    }
+    if ((least ^ greatest) >> tag_shift != 0) return add_any_to(totals, column, begin, end);
+    totals.add_integers(static_cast<std::int64_t>(end - begin),
+                        static_cast<std::int64_t>(sum - (end - begin) * zero_word), integer_of(least),
+                        integer_of(greatest));
+  }
 
+  /// Makes the words of a row that needs no heap. Returns false for any other.
+  [[gnu::always_inline]] static bool make_words(const Stamp& stamp, std::string_view cells,
+                                                std::uint64_t* row) {
+    *row++ = static_cast<std::uint64_t>(stamp.time.nanos);
+    *row++ = place_word(stamp);
+    for (const char* cursor = cells.data(); cursor != cells.data() + cells.size();) {
+      const Value cell = read_cell(cursor);
+      if (is_span(cell.kind)) return false;
+      *row++ = word_of(cell);
+    }
+    return fits_word(stamp);
+  }
   /// The most heap that a row can take.
   static std::size_t heap_needed(const Stamp& stamp, std::string_view cells);
   bool has_room(std::size_t heap_bytes) const {
     return offset_of(end() + 1) + heap_bytes <= header_->heap_begin;
   }
   /// Takes back the room of dropped rows, and grows if that is not plenty. It renumbers the rows.
-  void make_room(std::size_t heap_bytes);
+  void make_room(std::size_t heap_bytes, BlockPool& pool);
   /// There must be room. Returns the new row's number; those of the later rows have grown by one.
   std::size_t add(const Stamp& stamp, std::string_view cells);
+  /// The same for a row that `make_words` has made.
+  [[gnu::always_inline]] std::size_t add(const std::uint64_t* row) {
+    const std::size_t place = open_row({static_cast<std::int64_t>(row[0])});
+    std::uint64_t* const to = words(place);
+    std::memcpy(to, row, fixed_words * sizeof *row);
+    for (std::size_t word = fixed_words; word < header_->row_words; ++word) {
+      to[word] = row[word];
+      // Otherwise GCC makes a call of memcpy of this short loop.
+      asm volatile("");
+    }
+    return place;
+  }
   /// The number of the first row that `sort` would change.
   std::size_t first_to_sort() const;
   void sort();
   /// Drops the sorted rows before this one.
   void drop_before(std::size_t row) { header_->first = static_cast<std::uint32_t>(row); }
   /// Gives memory back if most of it is unused. Returns whether it has, and so renumbered the rows.
-  bool shrink();
+  bool shrink(BlockPool& pool);
 
   /// Fetches the header and the key, without waiting for them. The block may be empty.
-  void prefetch_start() const {
-    prefetch_bytes(header_ ? static_cast<const void*>(start()) : this, 2 * cache_line);
-  }
+  void prefetch_start() const { prefetch_lines<2>(header_ ? start() : reinterpret_cast<const char*>(this)); }
   /// Fetches the newest rows.
   void prefetch_for_add() const {
     const char* const next = start() + offset_of(end() + 1) - 1;
     prefetch_line(next);
     prefetch_line(next - std::min(cache_line, offset_of(end())));
   }
-  /// Fetches all rows, or both ends of many.
+  /// Fetches the rows of the last window, or both ends of a long one.
   void prefetch_for_read() const {
-    constexpr std::size_t each_end = 12 * cache_line;
-    const std::size_t begin = offset_of(first()) / cache_line * cache_line;
-    const std::size_t bytes = offset_of(end()) - begin + cache_line / 2;
-    prefetch_bytes(start() + begin, std::min(bytes, each_end));
-    if (bytes <= each_end) return;
-    const std::size_t rest = std::min(bytes - each_end, each_end);
-    prefetch_bytes(start() + begin + bytes - rest, rest);
+    const std::size_t end_offset = offset_of(end());
+    if (end_offset <= cache_line + cache_line / 2) return;
+    const std::size_t begin =
+        offset_of(std::min(std::max<std::size_t>(header_->last_start, first() + 1) - 1, end()));
+    const char* const last = start() + end_offset - 1;
+    const std::size_t bytes = end_offset - begin;
+    prefetch_line(last);
+    prefetch_lines<2>(start() + begin);
+    if (bytes <= 2 * cache_line) return;
+    prefetch_lines<3>(start() + begin + 2 * cache_line);
+    if (bytes <= 5 * cache_line) return;
+    prefetch_lines<5>(last - 5 * cache_line);
+    if (bytes > 10 * cache_line) prefetch_lines<5>(start() + begin + 5 * cache_line);
   }
+
+  /// The time and the place. A place is 16 bits of partition and 48 of position, or is in the heap.
+  static constexpr std::size_t fixed_words = 2;
 
  private:
   struct Header {
@@ -94,22 +169,50 @@ class WindowBlock {
     std::uint32_t key_size;
     std::uint32_t row_words;
     std::uint32_t overflow;
+    std::uint32_t last_start;  ///< Only a hint.
   };
   struct Free {
     void operator()(Header* header) const { std::free(header); }
   };
 
   // A cell's word is a double, unless its top 16 bits are one of these, which no finite double has.
-  static constexpr std::uint64_t integer_tag = 0xFFF9;  ///< The other 48 bits are a signed integer.
+  static constexpr std::uint64_t integer_tag = 0xFFF9;  ///< The word less `zero_word` is a signed integer.
   static constexpr std::uint64_t kind_tag = 0xFFFA;     ///< They are a ValueKind that has no value.
   static constexpr std::uint64_t heap_tag = 0xFFFB;     ///< They are the offset of a packed cell.
   static constexpr unsigned tag_shift = 48;
-  /// The time and the place. A place is 16 bits of partition and 48 of position, or is in the heap.
-  static constexpr std::size_t fixed_words = 2;
+  static constexpr std::uint64_t zero_word = (integer_tag << tag_shift) + Totals::integer_limit;
 
-  static std::int64_t integer_of(std::uint64_t word) { return static_cast<std::int64_t>(word << 16U) >> 16U; }
-  static bool fits_word(const Stamp& stamp);
-  static std::size_t rows_offset(std::size_t key_size) { return sizeof(Header) + (key_size + 7) / 8 * 8; }
+  static std::int64_t integer_of(std::uint64_t word) { return static_cast<std::int64_t>(word - zero_word); }
+  static bool fits_word(const Stamp& stamp) {
+    return stamp.partition < integer_tag && stamp.position.value >= -1 &&
+           stamp.position.value < Totals::integer_limit;
+  }
+  static std::uint64_t place_word(const Stamp& stamp) {
+    return std::uint64_t{stamp.partition} << tag_shift | static_cast<std::uint64_t>(stamp.position.value + 1);
+  }
+  /// For a cell that is no span.
+  static std::uint64_t word_of(const Value& cell) {
+    if (cell.kind == ValueKind::integer) return zero_word + cell.bits;
+    return cell.kind == ValueKind::real ? cell.bits
+                                        : kind_tag << tag_shift | static_cast<std::uint64_t>(cell.kind);
+  }
+  static std::size_t rows_offset(std::size_t key_size) { return (sizeof(Header) + key_size + 7) / 8 * 8; }
+
+  /// Makes a gap for a row of this time, and returns its number.
+  [[gnu::always_inline]] std::size_t open_row(EventTime at) {
+    const std::size_t place = header_->end++;
+    if (place != sorted_end()) return place;
+    if (place != first() && time(place - 1) > at) return open_earlier_row(at);
+    ++header_->sorted_end;
+    return place;
+  }
+  std::size_t open_earlier_row(EventTime at);
+  // These give the first sorted row that is not before `from`.
+  /// The row `low` is before it.
+  std::size_t search_forward(std::size_t low, EventTime from) const;
+  /// The row `high` is not.
+  std::size_t search_backward(std::size_t high, EventTime from) const;
+  void add_any_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const;
 
   char* start() const { return reinterpret_cast<char*>(header_.get()); }
   std::size_t offset_of(std::size_t row) const {
@@ -119,14 +222,12 @@ class WindowBlock {
     return reinterpret_cast<std::uint64_t*>(start() + offset_of(row));
   }
   Value value_of(std::uint64_t word) const;
-  std::uint64_t word_of(const Value& cell, std::string_view packed);
   std::uint64_t put_in_heap(std::string_view packed);
   /// Calls `visit(word, packed)` for each word of the live rows that points into the heap of `from`.
   template <class Visit>
   void for_each_in_heap(const WindowBlock& from, Visit visit) const;
   std::size_t used() const;
-  void allocate(std::size_t capacity);
-  void move_to(std::size_t capacity);
+  void move_to(std::size_t capacity, BlockPool& pool);
 
   std::unique_ptr<Header, Free> header_;
 };

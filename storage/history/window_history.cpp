@@ -22,11 +22,25 @@ class WindowHistory final : public History {
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
-  void add(const RowView& row, const View& horizon) override {
+  [[gnu::flatten]] void add_all(const RowBatch& rows, const View& horizon) override {
+    if (!rows.is_plain()) return History::add_all(rows, horizon);
+    const std::size_t cells = row_set().columns.size();
+    Buffer<std::uint64_t> words(WindowBlock::fixed_words + cells);
+    rows.for_each([&](const RowView& row) {
+      if (!WindowBlock::make_words(row.stamp, row.payload, words.data())) return add(row, horizon);
+      WindowBlock& block =
+          table_.find_or_add(row.hash, row.key, [&] { return WindowBlock(row.key, cells, 0, pool_); });
+      count_added();
+      if (!block.has_room(0)) make_room(block, 0, horizon);
+      note_added(block, block.add(words.data()));
+    });
+  }
+
+  [[gnu::noinline]] void add(const RowView& row, const View& horizon) override {
     const bool is_on_time = row.stamp.op != Op::folded && row.stamp.visible <= row.stamp.time;
     const std::size_t heap_bytes = is_on_time ? WindowBlock::heap_needed(row.stamp, row.payload) : 0;
     WindowBlock& block = table_.find_or_add(
-        row.hash, row.key, [&] { return WindowBlock(row.key, row_set().columns.size(), heap_bytes); });
+        row.hash, row.key, [&] { return WindowBlock(row.key, row_set().columns.size(), heap_bytes, pool_); });
     if (row.stamp.op == Op::folded) {
       Unpacker in(row.payload);
       return folded_of(block).unpack(in);
@@ -37,33 +51,30 @@ class WindowHistory final : public History {
   }
 
   void prune(const Horizon& horizons) override {
+    View horizon = horizons.common;
     table_.erase_if([&](std::uint64_t /*hash*/, WindowBlock& block) {
-      const View horizon = horizons.of(block.key());
+      if (horizons.by_key) horizon = horizons.by_key(block.key());
       if (Overflow* overflow = find_overflow(block)) settle_late(block, *overflow, horizon);
       drop_old(block, horizon);
-      if (block.shrink()) forget_totals(block, 0);
+      if (block.shrink(pool_)) forget_totals(block, 0);
       const Overflow* overflow = find_overflow(block);
       if (overflow != nullptr && block.size() < TotalsIndex::min_rows && overflow->late.empty() &&
           !overflow->folded)
         overflows_.take(std::exchange(block.overflow(), 0) - 1);
-      return block.size() == 0 && block.overflow() == 0;
+      if (block.size() > 0 || block.overflow() != 0) return false;
+      block.give_to(pool_);
+      return true;
     });
+  }
+
+  [[gnu::flatten]] std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
+    Aggregator& aggregator = aggregators_[topology().features[feature].member];
+    return reads.run([&](auto&&... arguments) { return read_with(aggregator, feature, arguments...); });
   }
 
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override {
-    Aggregator& aggregator = aggregators_[topology().features[feature].member];
-    aggregator.start();
-    if (WindowBlock* block = table_.find(hash, key)) {
-      if (block->sorted_end() != block->end()) fold_unsorted(*block, view, aggregator);
-      fold_rows(*block, block->first_from(view.first), block->end_through(view.last), aggregator);
-      if (Overflow* overflow = find_overflow(*block)) {
-        const FeaturePlan& plan = topology().plan.features[feature];
-        if (overflow->folded && !forgets(plan)) aggregator.total().merge(*overflow->folded);
-        if (!overflow->late.empty()) overflow->late.fold(plan, view, aggregator);
-      }
-    }
-    return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+    return read_with(aggregators_[topology().features[feature].member], feature, hash, key, view, target);
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -119,7 +130,7 @@ class WindowHistory final : public History {
     return *folded;
   }
 
-  void forget_totals(const WindowBlock& block, std::size_t from) const {
+  [[gnu::noinline]] void forget_totals(const WindowBlock& block, std::size_t from) const {
     Overflow* overflow = find_overflow(block);
     if (overflow == nullptr) return;
     for (TotalsIndex& index : overflow->indexes) index.forget_from(from);
@@ -130,15 +141,39 @@ class WindowHistory final : public History {
     block.sort();
   }
 
+  [[gnu::noinline]] void make_room(WindowBlock& block, std::size_t heap_bytes, const View& horizon) {
+    drop_old(block, horizon);
+    if (block.first() > 0) forget_totals(block, 0);
+    block.make_room(heap_bytes, pool_);
+  }
+
+  void note_added(const WindowBlock& block, std::size_t place) const {
+    if (place + 1 != block.end()) forget_totals(block, place);
+  }
+
   void add_on_time(WindowBlock& block, const Stamp& stamp, std::string_view cells, std::size_t heap_bytes,
                    const View& horizon) {
-    if (!block.has_room(heap_bytes)) {
-      drop_old(block, horizon);
-      if (block.first() > 0) forget_totals(block, 0);
-      block.make_room(heap_bytes);
+    if (!block.has_room(heap_bytes)) make_room(block, heap_bytes, horizon);
+    note_added(block, block.add(stamp, cells));
+  }
+
+  ReadResult read_with(Aggregator& aggregator, std::size_t feature, std::uint64_t hash, std::string_view key,
+                       const View& view, ReadTarget target) {
+    aggregator.start();
+    if (WindowBlock* block = table_.find(hash, key)) {
+      if (block->sorted_end() != block->end()) fold_unsorted(*block, view, aggregator);
+      fold_rows(*block, block->window_start(view.first), block->end_through(view.last), aggregator);
+      if (Overflow* overflow = find_overflow(*block);
+          overflow != nullptr && (overflow->folded || !overflow->late.empty()))
+        fold_overflow(*overflow, topology().plan.features[feature], view, aggregator);
     }
-    const std::size_t place = block.add(stamp, cells);
-    if (place + 1 != block.end()) forget_totals(block, place);
+    return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+  }
+
+  [[gnu::noinline]] static void fold_overflow(Overflow& overflow, const FeaturePlan& plan, const View& view,
+                                              Aggregator& aggregator) {
+    if (overflow.folded && !forgets(plan)) aggregator.total().merge(*overflow.folded);
+    if (!overflow.late.empty()) overflow.late.fold(plan, view, aggregator);
   }
 
   /// The time up to which no feature needs to tell rows apart any more.
@@ -186,7 +221,7 @@ class WindowHistory final : public History {
 
   /// Sorting moves every row after the earliest unsorted one. A few rows that belong deep inside a hot key
   /// are therefore read where they are, which bounds the cost of a read or a row by the root of that depth.
-  void fold_unsorted(WindowBlock& block, const View& view, Aggregator& aggregator) {
+  [[gnu::noinline]] void fold_unsorted(WindowBlock& block, const View& view, Aggregator& aggregator) {
     const std::size_t count = block.end() - block.sorted_end();
     const std::size_t first_changed = block.first_to_sort();
     constexpr std::size_t shallow = 4096;
@@ -201,16 +236,23 @@ class WindowHistory final : public History {
     if (begin >= end) return;
     aggregator.total().count_rows(static_cast<std::int64_t>(end - begin), block.time(end - 1));
     for (const auto& [column, accumulator, totals] : aggregator.inputs()) {
-      if (totals == nullptr) {
-        for (std::size_t row = begin; row < end; ++row) accumulator->add(block.cell(row, column));
-      } else if (end - begin < TotalsIndex::min_rows) {
+      if (totals != nullptr && end - begin < TotalsIndex::min_rows) {
         block.add_to(*totals, column, begin, end);
       } else {
-        auto& indexes = overflow_of(block).indexes;
-        if (indexes.empty()) indexes.resize(row_set().columns.size());
-        indexes[column].add_to(*totals, block, column, begin, end);
+        fold_column(block, {column, accumulator, totals}, begin, end);
       }
     }
+  }
+
+  [[gnu::noinline]] void fold_column(const WindowBlock& block, Aggregator::Input input, std::size_t begin,
+                                     std::size_t end) {
+    if (input.totals == nullptr) {
+      for (std::size_t row = begin; row < end; ++row) input.accumulator->add(block.cell(row, input.column));
+      return;
+    }
+    auto& indexes = overflow_of(block).indexes;
+    if (indexes.empty()) indexes.resize(row_set().columns.size());
+    indexes[input.column].add_to(*input.totals, block, input.column, begin, end);
   }
 
   void visit_block(std::uint64_t hash, const WindowBlock& block, Bytes& cells,
@@ -237,6 +279,7 @@ class WindowHistory final : public History {
   bool folds_ = false;                   ///< One of them counts rows for ever.
   EventTime needless_for_;               ///< The last horizon that `last_needless` was asked about.
   EventTime needless_;
+  BlockPool pool_;
   BlockTable<WindowBlock> table_;
   Slots<std::unique_ptr<Overflow>> overflows_;  ///< A block notes its number here plus 1, or 0 for none.
   Bytes spare_;
