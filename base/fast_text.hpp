@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cstddef>
@@ -74,10 +75,22 @@ inline constexpr std::size_t max_integer_length = 20;
 /// `max_integer_length` bytes.
 [[gnu::always_inline]] inline char* write_integer(char* out, std::int64_t number) {
   if (number < 0 || number >= 100'000'000) return std::to_chars(out, out + max_integer_length, number).ptr;
-  const Word digits = digits_of(static_cast<std::uint32_t>(number));
-  constexpr Word last_digit = Word{1} << 56U;
-  const std::size_t zeros = bytes_before((digits ^ in_every_byte('0')) | last_digit);
-  return store(out, digits >> (8 * zeros)) - zeros;
+  // The length does not wait for the digits, so neither does what is written next. A number of so many bits
+  // has one of two lengths, and adding this carries into the longer.
+  static constexpr std::array<std::uint64_t, 27> lengths = [] {
+    std::array<std::uint64_t, 27> table{};
+    for (std::size_t bit = 0; bit < table.size(); ++bit) {
+      std::uint64_t length = 1;
+      std::uint64_t longer_from = 10;
+      for (; longer_from <= std::uint64_t{1} << bit; longer_from *= 10) ++length;
+      table[bit] = ((length + 1) << 32U) - longer_from;
+    }
+    return table;
+  }();
+  const auto small = static_cast<std::uint32_t>(number);
+  const std::size_t length = (small + lengths[static_cast<unsigned>(31 ^ __builtin_clz(small | 1U))]) >> 32U;
+  store(out, digits_of(small) >> (8 * (sizeof(Word) - length)));
+  return out + length;
 }
 
 /// Copies the first and the last `Part` bytes, which may overlap.
@@ -129,9 +142,16 @@ template <std::size_t Step = 16>
   return Span::between(begin, begin + text.size());
 }
 
-inline bool same_text(std::string_view left, std::string_view right) {
+[[gnu::always_inline]] inline bool same_text(std::string_view left, std::string_view right) {
   const std::size_t size = left.size();
-  if (size < sizeof(Word) || size > 2 * sizeof(Word) || size != right.size()) return left == right;
+  if (size != right.size()) return false;
+  if (size < sizeof(Word) / 2 || size > 2 * sizeof(Word)) return left == right;
+  if (size < sizeof(Word)) {
+    const auto half = [&](std::size_t at) {
+      return load<std::uint32_t>(left.data() + at) ^ load<std::uint32_t>(right.data() + at);
+    };
+    return (half(0) | half(size - sizeof(std::uint32_t))) == 0;
+  }
   const auto differences = [&](std::size_t at) {
     return load<Word>(left.data() + at) ^ load<Word>(right.data() + at);
   };

@@ -37,6 +37,7 @@ class JsonPicker {
     };
     for (const Frame& frame : std::span(batch.frames).subspan(row)) {
       if ((frame.reject_reason.size | frame.envelope.size) != 0) break;
+      prefetch_lines<2>(start + frame.text.offset + 16 * cache_line);
       if (!layout->read({start + frame.text.offset, frame.text.size}, take)) {
         for (const Pick& pick : picks_) batch.columns[pick.column].set(row, ValueKind::null);
         break;

@@ -74,6 +74,8 @@ class RowBatch {
     const std::uint64_t* hash = hashes_.data();
     const Details* details = details_.data();
     for (const Entry& entry : entries_) {
+      prefetch_line(&entry + 24);
+      prefetch_line(text + 8 * cache_line);
       view.hash = *hash++;
       view.key = {text, entry.key_size};
       view.payload = {text + entry.key_size, entry.payload_size};
@@ -100,6 +102,10 @@ class RowBatch {
                                         std::uint64_t hash, std::string_view key,
                                         AppendPayload append_payload) {
     partition_ = partition;
+    // The rows of several shards are written in turn, which hides from the processor where each goes on.
+    prefetch_line(hashes_.end() + 32);
+    prefetch_line(entries_.end() + 16);
+    prefetch_line(text_.data() + text_.size() + 4 * cache_line);
     hashes_.push_back(hash);
     text_.commit(copy_padded(text_.room(key.size()), key));
     const std::size_t begin = text_.size();

@@ -117,21 +117,16 @@ bool Answerer::is_plain(const Need& need, EventTime earliest) const {
 
 std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, SelectionView rows,
                                  AnswerColumns& out, std::size_t max_bytes) {
-  Buffer<ReadResult> results(rows.size());
+  Buffer<bool> partial(rows.size());
   const std::size_t count = store_.history().read_all(
       number_, {asks, rows, need.plan->shift, reach_of(feature_),
                 need.own_stream ? std::span(asks.own_positions) : std::span<const Position>(), out.values,
-                max_bytes, results.data()});
+                max_bytes, out.as_of.data(), partial.data()});
   const bool always_has_values = !feature_.aggregates.empty();
-  AnswerOutcome* outcome = out.outcomes.data();
-  EventTime* as_of = out.as_of.data();
-  for (const ReadResult& result : std::span(results).first(count)) {
-    const bool has_values = always_has_values || result.newest.finite();
-    *as_of++ = result.newest;
-    *outcome++ = {result.partial ? Status::partial
-                  : has_values   ? Status::found
-                                 : Status::missing,
-                  Wait::complete, has_values};
+  for (std::size_t row = 0; row < count; ++row) {
+    const bool has_values = always_has_values || out.as_of[row].finite();
+    const Status clean = has_values ? Status::found : Status::missing;
+    out.outcomes[row] = {partial[row] ? Status::partial : clean, Wait::complete, has_values};
   }
   return count;
 }

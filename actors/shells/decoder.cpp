@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 
 namespace tidegate {
@@ -25,8 +26,11 @@ class DecoderShell final : public Shell<DecoderActor> {
     const std::size_t partition = delivery.context.receipt->partition;
     SourceBatch batch =
         wiring().schemas[source]->evaluate(decoders_[source].decode(std::move(delivery.chunk)), partition);
-    send_to(wiring().sources[source][partition],
-            RecordDelivery{std::move(batch), std::move(delivery.context)});
+    // The watermark source then finds the records in this core's cache.
+    static_cast<Scheduler&>(system().scheduler()).run_receivers_here([&] {
+      send_to(wiring().sources[source][partition],
+              RecordDelivery{std::move(batch), std::move(delivery.context)});
+    });
   }
 
   std::vector<RecordDecoder> decoders_;  ///< For each source.

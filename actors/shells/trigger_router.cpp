@@ -2,6 +2,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "actors/inspect/probes.hpp"
+#include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/trigger/gatherer.hpp"
 #include "actors/trigger/router.hpp"
@@ -110,7 +111,13 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     Credit written;
     if (router_->is_paused() && !std::exchange(awaits_sink_, true))
       written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), DecisionsWritten{});
-    emit(output::decisions, outbox.decisions, written);
+    const auto emit_decisions = [&] { emit(output::decisions, outbox.decisions, written); };
+    // The sink then finds the lines in this core's cache, and frees their memory for the next.
+    if (wiring().topology.options.backfill && !written) {
+      static_cast<Scheduler&>(system().scheduler()).run_receivers_here(emit_decisions);
+    } else {
+      emit_decisions();
+    }
     emit(output::diverted, outbox.diverted, written);
     // Released answers are sent after their decisions, and before the status that lets their history be
     // pruned.

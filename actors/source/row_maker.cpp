@@ -79,6 +79,8 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
   const bool* const passes = filter_column(batch, where_).data();
   Bytes spare;
   for (const std::uint32_t row : rows) {
+    if (const std::size_t ahead = row + 2 * prefetch_distance; ahead < key.texts.size())
+      prefetch_line(text + key.texts[ahead].offset);
     const Op op = batch.flags[row].op;
     const bool is_own = !key.flags[row].is_null && passes[row];
     const std::uint64_t hash = key.hashes[row];

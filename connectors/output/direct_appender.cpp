@@ -3,11 +3,37 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <utility>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "base/prefetch.hpp"
+
 namespace tidegate {
+namespace {
+
+/// Only the disk reads these bytes, so they go past the processor's caches too, where it can do that.
+void copy_uncached(char* to, std::string_view bytes) {
+#ifdef __SSE2__
+  const std::size_t lead = std::min(bytes.size(), -reinterpret_cast<std::uintptr_t>(to) % cache_line);
+  to = std::copy_n(bytes.data(), lead, to);
+  for (bytes.remove_prefix(lead); bytes.size() >= cache_line;
+       bytes.remove_prefix(cache_line), to += cache_line) {
+    prefetch_line(bytes.data() + std::min(bytes.size(), 32 * cache_line));
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < cache_line; at += sizeof(__m128i))
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes.data() + at)));
+  }
+  _mm_sfence();
+#endif
+  std::ranges::copy(bytes, to);
+}
+
+}  // namespace
 
 DirectAppender::DirectAppender(int file, std::uint64_t size, Write write)
     : direct_(::open(("/proc/self/fd/" + std::to_string(file)).c_str(),
@@ -28,7 +54,7 @@ void DirectAppender::append(std::string_view bytes) {
       write_(part);
       continue;
     }
-    std::memcpy(filling_->bytes.data() + filled_, part.data(), part.size());
+    copy_uncached(filling_->bytes.data() + filled_, part);
     filled_ += part.size();
     if (filled_ == buffer_bytes) send();
   }

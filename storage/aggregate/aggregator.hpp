@@ -52,7 +52,7 @@ class Aggregator {
   /// An empty summary of the columns that the feature reads.
   Summary make_summary() const;
 
-  void start() {
+  [[gnu::always_inline]] void start() {
     total_.rows = 0;
     total_.newest = EventTime::min();
     for (const Input& input : inputs_)
@@ -62,7 +62,7 @@ class Aggregator {
   Summary& total() { return total_; }
   /// Writes a column for each aggregate. Returns whether one has left out a value that it should have
   /// counted.
-  bool finish(ColumnBatch& out, std::size_t row) {
+  [[gnu::always_inline]] bool finish(ColumnBatch& out, std::size_t row) {
     Column* column = out.columns.data();
     for (const Output& output : outputs_) {
       std::int64_t integer = total_.rows;

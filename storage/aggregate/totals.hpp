@@ -28,7 +28,8 @@ struct Totals {
     rest.add(Number{number});
   }
   /// Adds `count` integers, by their sum and their bounds.
-  void add_integers(std::int64_t count, std::int64_t sum, std::int64_t low, std::int64_t high) {
+  [[gnu::always_inline]] void add_integers(std::int64_t count, std::int64_t sum, std::int64_t low,
+                                           std::int64_t high) {
     widen(count, static_cast<double>(low), static_cast<double>(high));
     add_whole(sum);
   }
@@ -43,7 +44,7 @@ struct Totals {
   /// As `Accumulator::finish`.
   Value finish(AggregateFunction function, Bytes& spare) const;
   /// The same where the result is a sum or a bound, and a small integer. Returns false for any other.
-  bool finish_as_integer(AggregateFunction function, std::int64_t& result) const {
+  [[gnu::always_inline]] bool finish_as_integer(AggregateFunction function, std::int64_t& result) const {
     if (function == AggregateFunction::sum) {
       result = whole;
       return rest.is_zero();

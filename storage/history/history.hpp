@@ -40,7 +40,10 @@ struct ReadBatch {
       view.last = view.visible_by = shift == Duration{0} ? asks.times[ask] : asks.times[ask] + shift;
       if (reach != forever) view.first = view.last - reach;
       if (!own_positions.empty()) view.own_position = own_positions[ask];
-      results[count] = read(asks.hashes[ask], asks.keys[ask], std::as_const(view), ReadTarget{values, count});
+      const ReadResult result =
+          read(asks.hashes[ask], asks.keys[ask], std::as_const(view), ReadTarget{values, count});
+      newest[count] = result.newest;
+      partial[count] = result.partial;
     }
     return count;
   }
@@ -52,7 +55,8 @@ struct ReadBatch {
   std::span<const Position> own_positions;  ///< Empty unless the triggers see their own log.
   ColumnBatch& values;
   std::size_t max_bytes;
-  ReadResult* results;
+  EventTime* newest;  ///< This and the next take those members of each result.
+  bool* partial;
 };
 
 /// One shard of a row set over time. What a read gives does not depend on the order in which rows were

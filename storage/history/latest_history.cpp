@@ -71,9 +71,9 @@ class LatestHistory final : public History {
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
-  [[gnu::flatten]] void add_all(const RowBatch& rows, const View& horizon) override {
+  void add_all(const RowBatch& rows, const View& horizon) override {
     if (!rows.is_plain()) return History::add_all(rows, horizon);
-    rows.for_each([&](const RowView& row) {
+    rows.for_each([&](const RowView& row) __attribute__((always_inline)) {
       const Stamp stamp{row.stamp.time, row.stamp.time, row.stamp.position, 0, row.stamp.partition};
       const std::size_t size = PackedVersion::size_of(stamp, row.payload);
       RowBlock& block = block_with_room(row, size, horizon);
@@ -130,26 +130,14 @@ class LatestHistory final : public History {
     });
   }
 
-  [[gnu::flatten]] std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
-    return reads.run([&](auto&&... arguments) { return read(feature, arguments...); });
+  std::size_t read_all(std::size_t /*feature*/, const ReadBatch& reads) override {
+    return reads.run([&](auto&&... arguments)
+                         __attribute__((always_inline)) { return read_key(arguments...); });
   }
 
   ReadResult read(std::size_t /*feature*/, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override {
-    const RowBlock* block = table_.find(hash, key);
-    const std::size_t count = block == nullptr ? 0 : count_through_seen(*block, view);
-    if (count == 0 || block->marks()[count - 1].time < view.first) return {};
-    const Mark& mark = block->marks()[count - 1];
-    ReadResult result{.last_change = mark.time};
-    if (order_.retractions_remove && is_removed(*block, count, view)) return result;
-    const PackedVersion version = version_of(*block, mark);
-    if (!version.is_plain() || order_.has_revision || !truncations_.all().empty()) {
-      read_among_ties(*block, count - 1, view, target, result);
-    } else {
-      set_row(target.values, target.row, version.payload());
-      result.newest = mark.time;
-    }
-    return result;
+    return read_key(hash, key, view, target);
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -171,6 +159,23 @@ class LatestHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  [[gnu::always_inline]] ReadResult read_key(std::uint64_t hash, std::string_view key, const View& view,
+                                             ReadTarget target) const {
+    const RowBlock* block = table_.find(hash, key);
+    const std::size_t count = block == nullptr ? 0 : count_through_seen(*block, view);
+    if (count == 0 || block->marks()[count - 1].time < view.first) return {};
+    const Mark& mark = block->marks()[count - 1];
+    ReadResult result{.last_change = mark.time};
+    if (order_.retractions_remove && is_removed(*block, count, view)) return result;
+    const PackedVersion version = version_of(*block, mark);
+    if (!version.is_plain() || order_.has_revision || !truncations_.all().empty()) {
+      return read_among_ties(*block, count - 1, view, target);
+    }
+    set_row(target.values, target.row, version.payload());
+    result.newest = mark.time;
+    return result;
+  }
+
   [[gnu::always_inline]] RowBlock& block_with_room(const RowView& row, std::size_t size,
                                                    const View& horizon) {
     RowBlock& block = table_.find_or_add(row.hash, row.key, [&] {
@@ -234,8 +239,8 @@ class LatestHistory final : public History {
   }
 
   /// `index` is the last version that the view sees. One with its time and revision may still be newer.
-  [[gnu::noinline]] void read_among_ties(const RowBlock& block, std::size_t index, const View& view,
-                                         ReadTarget target, ReadResult& result) const {
+  [[gnu::noinline]] ReadResult read_among_ties(const RowBlock& block, std::size_t index, const View& view,
+                                               ReadTarget target) const {
     const auto marks = block.marks();
     const PackedVersion last = version_of(block, marks[index]);
     const Version alone{last.stamp(), {}};
@@ -251,10 +256,9 @@ class LatestHistory final : public History {
       }
       if (end - begin > 1) newest = tie.newest(view, order_);
     }
-    if (!truncations_.stands(newest, view)) return;
+    if (!truncations_.stands(newest, view)) return {.last_change = marks[index].time};
     set_row(target.values, target.row, newest == &alone ? last.payload() : newest->payload.view());
-    result.newest = newest->stamp.time;
-    result.partial = newest->stamp.degraded;
+    return {newest->stamp.time, newest->stamp.degraded, marks[index].time};
   }
 
   /// Everything older than the newest version that all future reads see goes, but for those tied with it.

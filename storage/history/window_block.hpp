@@ -140,7 +140,7 @@ class WindowBlock {
     prefetch_line(next - std::min(cache_line, offset_of(end())));
   }
   /// Fetches the rows of the last window, or both ends of a long one.
-  void prefetch_for_read() const {
+  [[gnu::always_inline]] void prefetch_for_read() const {
     const std::size_t end_offset = offset_of(end());
     if (end_offset <= cache_line + cache_line / 2) return;
     const std::size_t begin =
@@ -153,7 +153,10 @@ class WindowBlock {
     prefetch_lines<3>(start() + begin + 2 * cache_line);
     if (bytes <= 5 * cache_line) return;
     prefetch_lines<5>(last - 5 * cache_line);
-    if (bytes > 10 * cache_line) prefetch_lines<5>(start() + begin + 5 * cache_line);
+    if (bytes <= 10 * cache_line) return;
+    prefetch_lines<5>(start() + begin + 5 * cache_line);
+    if (bytes <= 24 * cache_line)
+      prefetch_bytes(start() + begin + 10 * cache_line, std::max(bytes, 15 * cache_line) - 15 * cache_line);
   }
 
   /// The time and the place. A place is 16 bits of partition and 48 of position, or is in the heap.

@@ -22,11 +22,11 @@ class WindowHistory final : public History {
 
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
-  [[gnu::flatten]] void add_all(const RowBatch& rows, const View& horizon) override {
+  void add_all(const RowBatch& rows, const View& horizon) override {
     if (!rows.is_plain()) return History::add_all(rows, horizon);
     const std::size_t cells = row_set().columns.size();
     Buffer<std::uint64_t> words(WindowBlock::fixed_words + cells);
-    rows.for_each([&](const RowView& row) {
+    rows.for_each([&](const RowView& row) __attribute__((always_inline)) {
       if (!WindowBlock::make_words(row.stamp, row.payload, words.data())) return add(row, horizon);
       WindowBlock& block =
           table_.find_or_add(row.hash, row.key, [&] { return WindowBlock(row.key, cells, 0, pool_); });
@@ -67,9 +67,11 @@ class WindowHistory final : public History {
     });
   }
 
-  [[gnu::flatten]] std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
+  std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
     Aggregator& aggregator = aggregators_[topology().features[feature].member];
-    return reads.run([&](auto&&... arguments) { return read_with(aggregator, feature, arguments...); });
+    return reads.run([&](auto&&... arguments) __attribute__((always_inline)) {
+      return read_with(aggregator, feature, arguments...);
+    });
   }
 
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
@@ -157,8 +159,8 @@ class WindowHistory final : public History {
     note_added(block, block.add(stamp, cells));
   }
 
-  ReadResult read_with(Aggregator& aggregator, std::size_t feature, std::uint64_t hash, std::string_view key,
-                       const View& view, ReadTarget target) {
+  [[gnu::always_inline]] ReadResult read_with(Aggregator& aggregator, std::size_t feature, std::uint64_t hash,
+                                              std::string_view key, const View& view, ReadTarget target) {
     aggregator.start();
     if (WindowBlock* block = table_.find(hash, key)) {
       if (block->sorted_end() != block->end()) fold_unsorted(*block, view, aggregator);
@@ -232,7 +234,8 @@ class WindowHistory final : public History {
     }
   }
 
-  void fold_rows(const WindowBlock& block, std::size_t begin, std::size_t end, Aggregator& aggregator) {
+  [[gnu::always_inline]] void fold_rows(const WindowBlock& block, std::size_t begin, std::size_t end,
+                                        Aggregator& aggregator) {
     if (begin >= end) return;
     aggregator.total().count_rows(static_cast<std::int64_t>(end - begin), block.time(end - 1));
     for (const auto& [column, accumulator, totals] : aggregator.inputs()) {
