@@ -60,6 +60,9 @@ int main(int argc, char** argv) {
   // have to fault it in again.
   constexpr long keep_ms = 10'000;
   mi_option_set(mi_option_decommit_delay, keep_ms);
+  // A thread's first memory has small pages, which suits the hundreds of idle threads that a live run can
+  // have. A backfill has few, and their batches lie just there.
+  if (argc > 1 && std::string_view(argv[1]) == "replay") mi_option_set(mi_option_eager_commit_delay, 0);
 #endif
   try {
     tidegate::start_log();

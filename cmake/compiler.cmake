@@ -36,9 +36,11 @@ include(${CMAKE_CURRENT_LIST_DIR}/units.cmake)
 target_compile_options(tidegate_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 # For the libraries that every record passes through. GCC 12 then finds overlaps in std::string that are none.
+# A folder's unit is so large that its budget for inlining would run out before the innermost loops.
 function(tidegate_optimise target)
   if(NOT TIDEGATE_SANITIZE)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O3> $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                           $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:--param=inline-unit-growth=100>)
   endif()
 endfunction()
 

@@ -17,6 +17,7 @@ struct DecisionBatch {
   SelectionView rows;                      ///< Those that are decided.
   Duration waited{0};
   bool wants_labels = true;
+  std::size_t following = 0;  ///< About how many more will go to the same records.
 
   /// For the record of one of the rows. Its texts are kept in `out`.
   OutputBatch::Label label(std::size_t row, OutputBatch& out) const;

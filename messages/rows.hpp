@@ -102,15 +102,15 @@ class RowBatch {
                                         std::uint64_t hash, std::string_view key,
                                         AppendPayload append_payload) {
     partition_ = partition;
-    // The rows of several shards are written in turn, which hides from the processor where each goes on.
-    prefetch_line(hashes_.end() + 32);
-    prefetch_line(entries_.end() + 16);
-    prefetch_line(text_.data() + text_.size() + 4 * cache_line);
     hashes_.push_back(hash);
     text_.commit(copy_padded(text_.room(key.size()), key));
     const std::size_t begin = text_.size();
     append_payload(text_);
     entries_.push_back({time, position, static_cast<std::uint32_t>(key.size()), text_.since(begin).size});
+    // The rows of several shards are written in turn, which hides from the processor where each goes on.
+    prefetch_line(hashes_.end() + 32);
+    prefetch_line(entries_.end() + 16);
+    prefetch_line(text_.data() + text_.size() + 4 * cache_line);
   }
 
   std::size_t row_set = 0;

@@ -193,7 +193,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
   Actors& actors = *actors_;
   const Plan& plan = topology.plan;
   const auto reads_labels = [&](std::size_t output) {
-    return outputs[output] != nullptr && outputs[output]->reads_labels();
+    return output < outputs.size() && outputs[output] != nullptr && outputs[output]->reads_labels();
   };
   const bool wants_labels = reads_labels(output::decisions) || reads_labels(output::diverted) ||
                             shared_status.recent_output() != nullptr;

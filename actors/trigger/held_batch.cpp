@@ -114,8 +114,9 @@ bool HeldBatch::take_first_replies(std::size_t need, const Replies& replies, Sel
 
   Bytes& bytes = to.values.bytes;
   ensure(bytes.size() < Span::max_bytes, "a batch of held triggers has outgrown its offsets");
-  // Growing would copy them, and the others' texts are likely to be as long.
-  if (bytes.empty() && !text.empty()) bytes.room(text.size() * size() / rows * 9 / 8);
+  // Growing would copy them, and the others' texts are likely to be as long. An empty text needs its padding
+  // too.
+  if (bytes.empty()) bytes.room(text.size() * size() / rows * 9 / 8);
   const std::uint64_t offset = bytes.append(text).offset;
   for (std::size_t number = 0; number < to.values.columns.size(); ++number) {
     const ColumnView column = from.values.columns[number].view();

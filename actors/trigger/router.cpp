@@ -1,5 +1,6 @@
 #include "actors/trigger/router.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <algorithm>
 
 #include "actors/source/source_schema.hpp"
@@ -123,8 +124,10 @@ bool Router::take_all(const Replies& replies, ArrivalTime now) {
 
 void Router::reply(const ReplyBatch& batch, ArrivalTime now) {
   Bytes cells;
+  for (const Replies& replies : batch.needs) replies_left_ += replies.tickets.size();
   for (const Replies& replies : batch.needs) {
     const auto& [need, tickets, answers] = replies;
+    const absl::Cleanup count = [this, size = tickets.size()] { replies_left_ -= size; };
     const std::size_t number = need - topology_.first_need[topology_.needs[need].trigger];
     const bool has_store = topology_.plan.features[topology_.needs[need].plan->feature].store.has_value();
     prefetch_all(tickets, answers.outcomes, answers.as_of);
@@ -244,8 +247,8 @@ void Router::write_decisions(ArrivalTime now) {
     const SelectionView alike(rows.begin(), std::ranges::find(rows, !diverts, is_diverted));
     OutputBatch& out = diverts ? outbox_.diverted : outbox_.decisions;
 
-    const std::size_t count =
-        triggers_[batch.trigger].encoder->encode({batch, held.answers(), alike, waited, wants_labels_}, out);
+    const std::size_t count = triggers_[batch.trigger].encoder->encode(
+        {batch, held.answers(), alike, waited, wants_labels_, replies_left_}, out);
     if (observe_) observe_({batch, held.answers(), rows.first(count), waited});
     if (diverts) counters_.diverted += count;
     release(held, rows.first(count), now);

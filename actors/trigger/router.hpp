@@ -119,6 +119,7 @@ class Router {
   bool paused_ = false;
   bool wants_labels_ = true;
   Selection replied_;
+  std::size_t replies_left_ = 0;  ///< Of the batch that is being taken.
   /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;

@@ -8,6 +8,8 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#include <sys/mman.h>
+#include <new>
 #endif
 
 #include "base/prefetch.hpp"
@@ -39,7 +41,20 @@ DirectAppender::DirectAppender(int file, std::uint64_t size, Write write)
     : direct_(::open(("/proc/self/fd/" + std::to_string(file)).c_str(),
                      O_WRONLY | O_APPEND | O_DIRECT | O_CLOEXEC)),
       size_(size),
-      write_(std::move(write)) {}
+      write_(std::move(write)) {
+  void* const memory =
+      ::mmap(nullptr, 2 * buffer_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  memory_.reset(static_cast<char*>(memory));
+  // The kernel pins each page for a write, and the disk gets a request for each run of them.
+  ::madvise(memory, 2 * buffer_bytes, MADV_HUGEPAGE);
+  filling_ = memory_.get();
+  sent_ = filling_ + buffer_bytes;
+}
+
+void DirectAppender::Unmap::operator()(char* memory) const {
+  ::munmap(memory, 2 * buffer_bytes);
+}
 
 void DirectAppender::append(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -54,7 +69,7 @@ void DirectAppender::append(std::string_view bytes) {
       write_(part);
       continue;
     }
-    copy_uncached(filling_->bytes.data() + filled_, part);
+    copy_uncached(filling_ + filled_, part);
     filled_ += part.size();
     if (filled_ == buffer_bytes) send();
   }
@@ -64,7 +79,7 @@ void DirectAppender::send() {
   wait();
   if (!direct_) return flush();
   std::swap(filling_, sent_);
-  under_way_ = {sent_->bytes.data(), std::exchange(filled_, 0)};
+  under_way_ = {sent_, std::exchange(filled_, 0)};
   written_ = std::async(std::launch::async, [file = direct_.get(), bytes = under_way_] {
     return static_cast<std::size_t>(std::max<ssize_t>(::write(file, bytes.data(), bytes.size()), 0));
   });
@@ -83,7 +98,7 @@ void DirectAppender::wait() {
 
 void DirectAppender::flush() {
   wait();
-  write_({filling_->bytes.data(), std::exchange(filled_, 0)});
+  write_({filling_, std::exchange(filled_, 0)});
 }
 
 }  // namespace tidegate

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <functional>
 #include <future>
 #include <memory>
@@ -32,8 +30,8 @@ class DirectAppender {
   /// What direct writes need of addresses, offsets and lengths.
   static constexpr std::size_t alignment = 4096;
   static constexpr std::size_t buffer_bytes = std::size_t{4} << 20U;
-  struct alignas(alignment) Block {
-    std::array<char, buffer_bytes> bytes;
+  struct Unmap {
+    void operator()(char* memory) const;
   };
 
   void send();
@@ -42,8 +40,9 @@ class DirectAppender {
   FileDescriptor direct_;  ///< None where the file system refuses.
   std::uint64_t size_;     ///< With what is unwritten.
   Write write_;
-  std::unique_ptr<Block> filling_ = std::make_unique_for_overwrite<Block>();
-  std::unique_ptr<Block> sent_ = std::make_unique_for_overwrite<Block>();
+  std::unique_ptr<char, Unmap> memory_;  ///< Both buffers.
+  char* filling_ = nullptr;
+  char* sent_ = nullptr;
   std::size_t filled_ = 0;
   std::string_view under_way_;
   std::future<std::size_t> written_;  ///< Last, since its destructor waits for the thread.

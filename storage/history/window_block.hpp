@@ -38,7 +38,9 @@ class WindowBlock {
   std::size_t end() const { return header_->end; }
   std::size_t size() const { return end() - first(); }
 
-  EventTime time(std::size_t row) const { return {static_cast<std::int64_t>(words(row)[0])}; }
+  [[gnu::always_inline]] EventTime time(std::size_t row) const {
+    return {static_cast<std::int64_t>(words(row)[0])};
+  }
   Value cell(std::size_t row, std::size_t column) const { return value_of(words(row)[fixed_words + column]); }
   /// Its time, partition and position.
   Stamp stamp(std::size_t row) const;
@@ -218,10 +220,10 @@ class WindowBlock {
   void add_any_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const;
 
   char* start() const { return reinterpret_cast<char*>(header_.get()); }
-  std::size_t offset_of(std::size_t row) const {
+  [[gnu::always_inline]] std::size_t offset_of(std::size_t row) const {
     return rows_offset(header_->key_size) + row * header_->row_words * sizeof(std::uint64_t);
   }
-  std::uint64_t* words(std::size_t row) const {
+  [[gnu::always_inline]] std::uint64_t* words(std::size_t row) const {
     return reinterpret_cast<std::uint64_t*>(start() + offset_of(row));
   }
   Value value_of(std::uint64_t word) const;

@@ -95,6 +95,46 @@ TEST_CASE("integers and times are written and read as the libraries do it") {
   }
 }
 
+TEST_CASE("integers are written whole on both sides of each power of ten and of two") {
+  for (const std::int64_t base : {2, 10}) {
+    for (std::int64_t power = 1; power < 1'000'000'000'000; power *= base) {
+      for (const std::int64_t number : {power - 1, power, power + 1}) {
+        Bytes digits;
+        append_integer(digits, number);
+        REQUIRE(digits.view() == std::to_string(number));
+      }
+    }
+  }
+}
+
+TEST_CASE("a count of any length reads as the same time as with a decimal point") {
+  const TimeReader reader(GENERATE(TimeRules{}, TimeRules{.unit = std::chrono::seconds{1}},
+                                   TimeRules{.unit = std::chrono::milliseconds{1}}));
+  for (const std::string start :
+       {"1", "17", "9214646399999999", "92146464", "9223372036854775", "9223372037", "9"}) {
+    for (std::size_t digits = 1; digits <= 19; ++digits) {
+      const std::string count = (start + std::string(19, '0')).substr(0, digits);
+      INFO(count);
+      REQUIRE(reader.read(count) == reader.read(count + ".0"));
+    }
+  }
+}
+
+TEST_CASE("one writer gives the right day after any other, up to both ends of time") {
+  const std::vector<std::pair<std::int64_t, std::string>> times{
+      {EventTime::min().nanos + 1, "1677-09-21T00:12:43.145224193Z"},
+      {EventTime::max().nanos - 1, "2262-04-11T23:47:16.854775806Z"},
+      {-1, "1969-12-31T23:59:59.999999999Z"},
+      {0, "1970-01-01T00:00:00Z"},
+      {86'400'000'000'000, "1970-01-02T00:00:00Z"}};
+  for (const auto& before : times) {
+    for (const auto& [nanos, text] : times) {
+      format_time({before.first});
+      REQUIRE(format_time({nanos}) == text);
+    }
+  }
+}
+
 TEST_CASE("short texts of every length are copied and compared whole") {
   std::string text;
   for (char byte = '0'; text.size() < 70; text += byte++) {

@@ -208,3 +208,11 @@ def test_a_primary_key_that_is_an_object_is_reported(gate):
     gate.replay("--out", "out")
     [reject] = gate.records("rejects")
     assert reject["used"] and "the key `id` is an object" in reject["reason"]
+
+
+def test_the_least_text_may_be_empty(gate):
+    gate.configure({"features.risk.values": None, "features.risk.aggregates.least": "min(score)"})
+    gate.append("risks.jsonl", risk(90, ""), risk(91, "a"))
+    gate.append("orders.jsonl", order("a", 100))
+    gate.replay("--out", "out")
+    assert gate.records()[0]["features"]["risk"]["values"] == {"least": ""}

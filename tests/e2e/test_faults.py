@@ -6,11 +6,7 @@ import re
 import resource
 
 import pytest
-from driver import KEEP, complete, jsonl, order, outcome, parse, risk, watermark
-
-
-def file_size_limit(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+from driver import KEEP, complete, file_size_limit, jsonl, order, outcome, parse, risk, watermark
 
 
 def test_a_disk_that_fills_under_the_outputs(gate, traffic):
