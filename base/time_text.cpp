@@ -12,6 +12,7 @@
 #include "base/text_cursor.hpp"
 #include "base/time_formats.hpp"
 #include "base/trim.hpp"
+#include "base/zone_names.hpp"
 
 namespace tidegate {
 namespace {
@@ -134,17 +135,47 @@ struct TimeReader::Calendar {
     }
   }
 
-  EventTime time_of(const CivilTime& civil) const {
-    __int128 seconds = civil.seconds;
-    if (civil.offset) {
-      seconds -= *civil.offset;
-    } else if (fixed_offset) {
-      seconds -= *fixed_offset;
-    } else {
-      // An hour that daylight saving time repeats or skips is read with the offset from before the change.
-      seconds = absl::ToUnixSeconds(zone.At(absl::CivilSecond() + civil.seconds).pre);
-    }
-    return checked(seconds * billion + civil.nanos);
+  static EventTime at_offset(const CivilTime& civil, int offset) {
+    return checked((static_cast<__int128>(civil.seconds) - offset) * billion + civil.nanos);
+  }
+
+  /// An hour that the clocks skip is read with the offset from before the change.
+  static EventTime in_zone(const CivilTime& civil, absl::TimeZone where, Repeated reading) {
+    const absl::TimeZone::TimeInfo found = where.At(absl::CivilSecond() + civil.seconds);
+    const bool is_repeated = found.kind == absl::TimeZone::TimeInfo::REPEATED;
+    if (is_repeated && reading == Repeated::neither) return no_time;
+    const absl::Time time = is_repeated && reading == Repeated::later ? found.post : found.pre;
+    return checked(static_cast<__int128>(absl::ToUnixSeconds(time)) * billion + civil.nanos);
+  }
+
+  EventTime time_of(const CivilTime& civil, Repeated reading) const {
+    if (civil.offset) return at_offset(civil, *civil.offset);
+    return fixed_offset ? at_offset(civil, *fixed_offset) : in_zone(civil, zone, reading);
+  }
+
+  /// A count of days is a date, so it starts at the zone's midnight as a written date does.
+  EventTime time_of_days(const Decimal& days) const {
+    // A day is 864 times a power of ten of nanoseconds.
+    const EventTime parts = scale(days, 100 * billion);
+    const EventTime local = parts == no_time ? no_time : checked(static_cast<__int128>(parts.nanos) * 864);
+    if (local == no_time) return no_time;
+    return time_of({local.nanos / billion, static_cast<int>(local.nanos % billion)}, Repeated::earlier);
+  }
+
+  /// The time before a zone's name, if there is one that the name can follow.
+  std::optional<CivilTime> read_before(const ZoneSuffix& suffix) const {
+    std::optional<CivilTime> civil = pattern ? pattern->read(suffix.time) : std::nullopt;
+    if (!civil) civil = read_iso_time(suffix.time);
+    if (suffix.is_abbreviation) return civil && civil->offset ? civil : std::nullopt;
+    return civil || pattern ? civil : read_common_time_format(suffix.time);
+  }
+
+  /// An offset says more than the name after it, since it also settles a repeated hour.
+  static EventTime in_named_zone(const CivilTime& civil, std::string_view name, Repeated reading) {
+    if (civil.offset) return at_offset(civil, *civil.offset);
+    if (const std::optional<int> offset = read_utc_offset(name)) return at_offset(civil, *offset);
+    const std::optional<absl::TimeZone> named = find_zone(name);
+    return named ? in_zone(civil, *named, reading) : no_time;
   }
 };
 
@@ -158,23 +189,29 @@ TimeReader::TimeReader(TimeRules rules)
   }
 }
 
-EventTime TimeReader::read_any(std::string_view text) const {
+EventTime TimeReader::read_any(std::string_view text, Repeated reading) const {
   text = trimmed(text, " ");
   if (const auto& pattern = calendar_->pattern) {
-    if (const auto civil = pattern->read(text)) return calendar_->time_of(*civil);
+    if (const auto civil = pattern->read(text)) return calendar_->time_of(*civil, reading);
     // 2026134510 under `%Y%m%d%H` is a wrong date, not a count of seconds.
     if (pattern->fits(text)) return no_time;
   }
-  if (std::uint64_t count = 0; read_plain_count(text, count)) {
+  const bool counts_days = rules_.unit == std::chrono::days{1};
+  if (std::uint64_t count = 0; !counts_days && read_plain_count(text, count)) {
     return time_of_count(count, text.size(), rules_.unit);
   }
   // Eight digits are a count, even if they could be a date.
   if (text.size() > 8) {
-    if (const auto civil = read_iso_time(text)) return calendar_->time_of(*civil);
+    if (const auto civil = read_iso_time(text)) return calendar_->time_of(*civil, reading);
   }
-  if (const auto number = read_decimal(text)) return time_of_decimal(*number, rules_.unit);
+  if (const auto number = read_decimal(text))
+    return counts_days ? calendar_->time_of_days(*number) : time_of_decimal(*number, rules_.unit);
+  if (const auto suffix = split_zone_suffix(text)) {
+    if (const auto civil = calendar_->read_before(*suffix))
+      return Calendar::in_named_zone(*civil, suffix->name, reading);
+  }
   const auto spelled = calendar_->pattern ? std::nullopt : read_common_time_format(text);
-  return spelled ? calendar_->time_of(*spelled) : no_time;
+  return spelled ? calendar_->time_of(*spelled, reading) : no_time;
 }
 
 std::string TimeReader::explain(std::string_view text) const {
@@ -188,9 +225,20 @@ std::string TimeReader::explain(std::string_view text) const {
   }
   if (read_decimal(text)) {
     if (rules_.unit) return shown + out_of_range + "; is `time_unit` right?";
-    return shown + " is not between 2001-09-09 and 2262 in any unit; set `time_unit` to s, ms, us or ns";
+    return shown + " is not between 2001-09-09 and 2262 in any unit; set `time_unit` to d, s, ms, us or ns";
   }
   if (read_iso_time(text)) return shown + out_of_range;
+  if (const auto suffix = split_zone_suffix(text)) {
+    if (const auto civil = calendar_->read_before(*suffix)) {
+      const bool is_known = civil->offset || read_utc_offset(suffix->name) || find_zone(suffix->name);
+      return shown + (is_known ? out_of_range : " names a time zone that is not known");
+    }
+    if (read_iso_time(suffix->time) && suffix->name.front() >= 'A') {
+      return shown +
+             " ends in an abbreviation that several zones may use; write an offset or a name such as "
+             "Europe/Berlin, or put it in `time_format` and set `time_zone`";
+    }
+  }
   if (calendar_->pattern) return shown + " does not follow `time_format` (" + rules_.format + ") or ISO 8601";
   if (read_common_time_format(text)) return shown + out_of_range;
   if (const std::vector<std::string> formats = ambiguous_date_formats(text); !formats.empty()) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,14 +19,18 @@ class TimeReader {
   /// Throws std::invalid_argument if the zone is unknown or the format cannot be used.
   explicit TimeReader(TimeRules rules);
 
-  /// Reads a JSON number, or the contents of a string. The result is finite. Allocates nothing.
-  std::optional<EventTime> read(std::string_view text) const {
-    const EventTime time = read_or_min(text);
+  /// Which reading to give of a local time in an hour that the clocks repeat.
+  enum class Repeated : std::uint8_t { earlier, later, neither };
+
+  /// Reads a JSON number, or the contents of a string. The result is finite.
+  std::optional<EventTime> read(std::string_view text, Repeated reading = Repeated::earlier) const {
+    const EventTime time = read_or_min(text, reading);
     return time == EventTime::min() ? std::nullopt : std::optional(time);
   }
 
   /// The same with minus infinity for none, for the loop over records: GCC copies an optional through memory.
-  [[gnu::always_inline]] EventTime read_or_min(std::string_view text) const {
+  [[gnu::always_inline]] EventTime read_or_min(std::string_view text,
+                                               Repeated reading = Repeated::earlier) const {
     if (const std::size_t more = text.size() - sizeof(Word); more - 1 < sizeof(Word) && text.front() != '0') {
       const Word high = right_aligned(load<Word>(text.data()), more);
       const Word low = load<Word>(text.data() + more);
@@ -35,7 +40,7 @@ class TimeReader {
         if (count >= range.least && count < range.end) return {static_cast<std::int64_t>(count * range.unit)};
       }
     }
-    return read_any(text);
+    return read_any(text, reading);
   }
 
   /// Says why `read` rejected this text, and names the setting that would help.
@@ -50,7 +55,7 @@ class TimeReader {
     std::uint64_t unit = 1;
   };
 
-  EventTime read_any(std::string_view text) const;
+  EventTime read_any(std::string_view text, Repeated reading) const;
 
   std::array<CountRange, sizeof(Word)> counts_;  ///< For 9 to 16 digits, which most times have.
   TimeRules rules_;

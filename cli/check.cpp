@@ -140,6 +140,7 @@ void check(const CheckOptions& options) {
   Plan redirected = plan;
   if (!options.out.empty()) redirect_outputs(redirected, options.out);
   CheckResult result{missing_input_warnings(plan)};
+  for (std::string& warning : rolled_file_warnings(plan)) result.warnings.push_back(std::move(warning));
   for (std::string& warning : pipeline_warnings(redirected)) result.warnings.push_back(std::move(warning));
   try {
     if (!options.cluster.empty() ||

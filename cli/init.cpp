@@ -10,6 +10,7 @@
 #include "cli/init/first_pipeline.hpp"
 #include "cli/report.hpp"
 #include "config/load.hpp"
+#include "formats/recoder.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -18,6 +19,7 @@ struct InitOptions {
   std::string triggers;
   std::vector<std::string> features;
   InitHints hints;
+  std::string encoding;
   std::string output;
 };
 
@@ -47,9 +49,17 @@ void init(const InitOptions& options) {
   if (!options.output.empty() && fs::exists(options.output)) {
     throw UsageError(options.output + " exists already; remove it, or choose another --output");
   }
-  const Sample triggers = Sample::read(options.triggers);
-  std::vector<Sample> features(options.features.size());
-  std::ranges::transform(options.features, features.begin(), Sample::read);
+  if (!options.encoding.empty() && !Recoder::knows(options.encoding))
+    throw UsageError("--encoding is not known; `iconv -l` lists all");
+  std::vector<std::string> arguments = options.features;
+  arguments.insert(arguments.begin(), options.triggers);
+  const std::vector<SampleInput> inputs = group_sample_inputs(arguments, options.encoding);
+  if (inputs.size() == 1)
+    throw UsageError(
+        "the files differ only in a date, so they are one source; add a file of rows to look up");
+  const Sample triggers = Sample::read(inputs.front());
+  std::vector<Sample> features(inputs.size() - 1);
+  std::transform(inputs.begin() + 1, inputs.end(), features.begin(), Sample::read);
   check_hints(options.hints, triggers, features);
   const std::string folder =
       options.output.empty() ? "" : fs::absolute(options.output).parent_path().string();
@@ -80,6 +90,8 @@ void add_init(CLI::App& app) {
   command->add_option("--key", options->hints.keys, "The fields by which a trigger finds its row")
       ->type_name("FEATURE_FIELD[=TRIGGER_FIELD]")
       ->allow_extra_args(false);
+  command->add_option("--encoding", options->encoding, "The encoding of the files that are not UTF-8")
+      ->type_name("NAME");
   command->footer("Example:\n  tidegate init payments.csv merchants.jsonl.gz -o pipeline.toml");
   command->callback([options] { init(*options); });
 }

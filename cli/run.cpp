@@ -42,6 +42,7 @@ void add_run(CLI::App& app) {
   command->callback([flags, joining] {
     const Plan plan = load_for_run(*flags);
     for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
+    for (const std::string& warning : rolled_file_warnings(plan)) log_warning("{}", warning);
     if (joining->cluster) return joining->join(plan, *flags);
     refuse_cluster_state(flags->options.state);
     const AdminEndpoint endpoint(*flags);

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 #include "config/sections.hpp"
@@ -20,6 +22,29 @@ void note(SourcePlan& source, const std::vector<std::string>& names, Use use) {
 
 void note(SourcePlan& source, const std::vector<Condition>& where) {
   for (const Condition& condition : where) note(source, condition.field, Use::value);
+}
+
+/// Marks the fields that a `where` compares with `true` or `false`. A field that is also compared with a
+/// spelling such as "True" or "t" stays text, or that `where` could never match.
+void note_booleans(Plan& plan) {
+  const auto for_each_value = [&](const auto& visit) {
+    const auto look_at = [&](const auto& section) {
+      std::vector<NamedField>& fields = plan.sources[section.source].fields;
+      for (const Condition& condition : section.where) {
+        const auto field = std::ranges::find(fields, condition.field, &NamedField::name);
+        if (field == fields.end()) continue;
+        for (const std::string& value : condition.any_of) visit(*field, value);
+      }
+    };
+    std::ranges::for_each(plan.features, look_at);
+    std::ranges::for_each(plan.triggers, look_at);
+  };
+  const auto is_boolean = [](const std::string& value) { return value == "true" || value == "false"; };
+  for_each_value([&](NamedField& field, const std::string& value) { field.is_boolean |= is_boolean(value); });
+  for_each_value([&](NamedField& field, const std::string& value) {
+    const std::string lower = absl::AsciiStrToLower(value);
+    if (!is_boolean(value) && (is_boolean(lower) || lower == "t" || lower == "f")) field.is_boolean = false;
+  });
 }
 
 }  // namespace
@@ -58,6 +83,7 @@ void list_named_fields(Plan& plan) {
       note(plan.sources[plan.features[need.feature].source], need.match.record_fields, Use::key);
     }
   }
+  note_booleans(plan);
 }
 
 }  // namespace tidegate

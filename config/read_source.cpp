@@ -159,6 +159,24 @@ void read_debezium(const TableReader& table, SourcePlan& source) {
   }
 }
 
+void read_nulls(const TableReader& table, TextRules& rules) {
+  const Setting* setting = table.find("nulls");
+  if (setting == nullptr) return;
+  std::vector<std::string>& marks = rules.nulls.emplace();
+  for (const Setting* mark : setting->one_or_many()) {
+    if (mark->kind != Setting::Kind::text)
+      return table.add_error("nulls", "`nulls` is not a list of texts", R"(write it like ["NA", "-999"])");
+    if (!mark->text.empty()) marks.push_back(mark->text);
+  }
+}
+
+void read_rolled(const TableReader& table, SourcePlan& source) {
+  source.rolled = table.flag("rolled").value_or(false);
+  if (!source.rolled || std::ranges::all_of(source.paths, has_wildcards)) return;
+  table.add_error("rolled", "`rolled` joins the matches of a glob, but `path` has an entry that is none",
+                  R"(write it like "logs/app-*.jsonl")");
+}
+
 void read_text_rules(const TableReader& table, SourcePlan& source) {
   TextRules& rules = source.text;
   rules.encoding = absl::AsciiStrToLower(table.text("encoding"));
@@ -175,7 +193,18 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
                     R"(write it like ";" or "\t")");
   }
   if (const auto mark = table.one_of("decimal", {".", ","})) rules.decimal = *mark == 0 ? '.' : ',';
-  for (const std::string_view name : {"encoding", "delimiter", "decimal"}) {
+  const std::string escape = table.text("escape");
+  const bool is_mark = escape.size() == 1 && absl::ascii_ispunct(escape.front()) && escape != delimiter &&
+                       escape.find_first_of(",;|") == std::string::npos;
+  if (!escape.empty() && !is_mark) {
+    table.add_error("escape", "`escape` is not one character that can go before a quote",
+                    R"(write escape = "\\")");
+  } else if (is_mark && escape != "\"") {
+    // A doubled quote is always read.
+    rules.escape = escape.front();
+  }
+  read_nulls(table, rules);
+  for (const std::string_view name : {"encoding", "delimiter", "decimal", "escape", "nulls", "rolled"}) {
     if (table.has(name) && table.has("kafka"))
       table.add_error(name, fmt::format("`{}` is only for files", name), "remove it");
   }
@@ -185,12 +214,12 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileErrors& errors) {
   const TableReader table(&setting, fmt::format("source `{}`", setting.name),
-                          {"path",      "format",        "time",      "time_unit",  "time_format",
-                           "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
-                           "slices",    "revision",      "changelog", "op",         "primary_key",
-                           "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
-                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal",
-                           "dedup",     "complete_until"},
+                          {"path",      "format",         "time",      "time_unit",  "time_format",
+                           "time_zone", "out_of_order",   "max_ahead", "idle_after", "slice",
+                           "slices",    "revision",       "changelog", "op",         "primary_key",
+                           "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
+                           "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
+                           "dedup",     "complete_until", "escape",    "nulls",      "rolled"},
                           errors);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);
@@ -211,6 +240,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_dedup(table, source);
   read_debezium(table, source);
   read_text_rules(table, source);
+  read_rolled(table, source);
   check_topic_source(table, source);
   return source;
 }

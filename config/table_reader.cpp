@@ -162,8 +162,8 @@ std::optional<Duration> TableReader::time_limit(std::string_view name) const {
 }
 
 std::optional<Duration> TableReader::time_unit() const {
-  constexpr std::array<std::int64_t, 4> nanos{1'000'000'000, 1'000'000, 1'000, 1};
-  const auto unit = one_of("time_unit", {"s", "ms", "us", "ns"});
+  constexpr std::array<std::int64_t, 5> nanos{86'400'000'000'000, 1'000'000'000, 1'000'000, 1'000, 1};
+  const auto unit = one_of("time_unit", {"d", "s", "ms", "us", "ns"});
   return unit ? std::optional(Duration{nanos[*unit]}) : std::nullopt;
 }
 

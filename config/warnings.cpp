@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/time_text.hpp"
+#include "connectors/file/dated_names.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "plan/finalize_plan.hpp"
 
@@ -102,6 +103,21 @@ std::vector<std::string> missing_input_warnings(const Plan& plan) {
     for (const std::string& path : source.paths) {
       if (path == "-" || !expand_pattern(path).empty()) continue;
       warnings.push_back(fmt::format("source `{}`: no file matches {}", source.name, path));
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::string> rolled_file_warnings(const Plan& plan) {
+  Warnings warnings;
+  for (const SourcePlan& source : plan.sources) {
+    if (source.rolled || !source.follow) continue;
+    for (const std::string& path : source.paths) {
+      if (!glob_of_dated_names(expand_pattern(path))) continue;
+      warnings.push_back(fmt::format(
+          "source `{}`: the files of {} differ only in a date or an hour, but each is a partition, so in a "
+          "live run an old one holds the watermark back; if they follow one another, set `rolled = true`",
+          source.name, path));
     }
   }
   return warnings;

@@ -1,5 +1,6 @@
 #include "formats/csv_columns.hpp"
 
+#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,8 +10,8 @@
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/trim.hpp"
-#include "base/utf8.hpp"
 #include "formats/spelled_number.hpp"
+#include "plan/op_words.hpp"
 
 namespace tidegate {
 namespace {
@@ -33,40 +34,43 @@ void respell(std::vector<std::string>& names, const std::vector<NamedField>& fie
   }
 }
 
+/// Whether a key's cell can pass for a number without becoming the same key as a cell that is written
+/// otherwise. The exception is `77.0`, since pandas writes a column of integers so once it has a null.
+bool is_number_as_key(std::string_view text) {
+  if (!is_json_number(text)) return false;
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  return key_text(text) == text;
+}
+
+/// Empty if the text spells none.
+std::string_view boolean_json(std::string_view text) {
+  if (absl::EqualsIgnoreCase(std::string(text), "true") || text == "t" || text == "T") return "true";
+  if (absl::EqualsIgnoreCase(std::string(text), "false") || text == "f" || text == "F") return "false";
+  return {};
+}
+
 }  // namespace
 
 std::string column_name(const CsvRow::Cell& cell) {
   return std::string(trimmed(cell.unescaped(), " "));
 }
 
-std::string_view CsvRecoder::recode(std::string_view line, const TextRules& rules) {
-  if (!rules.encoding.empty() || has_utf8_sequence(line)) return {};
-  if (!windows_) windows_.emplace("WINDOWS-1252");
-  recoded_.clear();
-  windows_->convert(line, recoded_);
-  return is_utf8(recoded_.view()) ? recoded_.view() : std::string_view();
-}
-
-std::string CsvRecoder::warning(Position line) {
-  return fmt::format(
-      "line {} is not UTF-8, so such lines are read as Windows-1252; if that is wrong, set the source's "
-      "`encoding`",
-      line.value);
-}
-
-CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimiter,
-                       bool has_warned_of_encoding)
+CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimiter)
     : ChunkFormat(Format::csv),
       input_name_(framing.name),
       rules_(framing.source.text),
       warn_(framing.warn),
       delimiter_(delimiter),
       skips_spaces_(header.skips_spaces),
-      doubts_(header.cells.size()),
-      has_warned_of_encoding_(has_warned_of_encoding) {
+      nulls_(rules_.nulls.value_or(std::vector<std::string>{"\\N", "NULL"})),
+      doubts_(header.cells.size()) {
+  for (const std::string& mark : nulls_) {
+    if (!mark.empty()) starts_null_mark_[static_cast<unsigned char>(mark.front())] = true;
+  }
+  const SourcePlan& source = framing.source;
   std::vector<std::string> names(header.cells.size());
   std::ranges::transform(header.cells, names.begin(), column_name);
-  const std::vector<NamedField>& fields = framing.source.fields;
+  const std::vector<NamedField>& fields = source.fields;
   respell(names, fields);
   std::set<std::string> taken;
   for (std::string& name : names) {
@@ -79,7 +83,14 @@ CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimi
     }
     const auto field = std::ranges::find(fields, name, &NamedField::name);
     const bool is_named = field != fields.end();
-    columns_.push_back({name, is_named ? field->use : Use::value, is_named, is_filler});
+    const Use use = is_named ? field->use : Use::value;
+    const bool is_boolean =
+        use != Use::key &&
+        ((is_named && field->is_boolean) || (name == deleted_field && source.changelog == Changelog::upsert));
+    const bool needs_number =
+        use == Use::number ||
+        (is_named && (name == source.time || name == source.arrival || name == source.revision));
+    columns_.push_back({name, use, is_named, is_filler, is_boolean, needs_number});
   }
 }
 
@@ -87,9 +98,13 @@ std::optional<Value> CsvColumns::read(std::size_t column, const CsvRow::Cell& ce
                                       std::string& spare) const {
   const Use use = columns_[column].use;
   const std::string_view text = use == Use::number ? trimmed(cell.text, " ") : cell.text;
-  const char decimal = use == Use::key ? '.' : rules_.decimal;
-  if (text.empty()) return Value{};
-  if (decimal != ',' && is_json_number(text)) {
+  const char decimal = rules_.decimal;
+  if (text.empty() || (!cell.is_quoted && is_null_mark(text))) return Value{};
+  if (const std::string_view json = columns_[column].is_boolean ? boolean_json(text) : ""; !json.empty())
+    return Value::of_text(ValueKind::json, json);
+  if (use == Use::key) {
+    if (is_number_as_key(text)) return Value::of_text(ValueKind::number, text);
+  } else if (decimal != ',' && is_json_number(text)) {
     if (decimal == 0 && looks_at_number(column, text) && read_spelled_number(text, ','))
       doubt_point(column, text);
     return Value::of_text(ValueKind::number, text);
@@ -103,8 +118,10 @@ std::optional<Value> CsvColumns::read(std::size_t column, const CsvRow::Cell& ce
   if (use == Use::key && trimmed(text, " \t").size() < text.size())
     warn_once(column, text, "whose spaces are kept, so it is another key than the one without them");
   const auto needs_escape = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
-  if (std::ranges::none_of(cell.text, needs_escape)) return Value::of_text(ValueKind::text, cell.text);
-  spare = json_string(cell.has_doubled_quotes ? std::string_view(cell.unescaped()) : cell.text);
+  const bool has_escape = cell.escape != 0 && cell.text.find(cell.escape) != std::string_view::npos;
+  if (!has_escape && std::ranges::none_of(cell.text, needs_escape))
+    return Value::of_text(ValueKind::text, cell.text);
+  spare = json_string(cell.is_quoted ? std::string_view(cell.unescaped()) : cell.text);
   return Value::of_json(spare);
 }
 
@@ -119,8 +136,9 @@ std::optional<Value> CsvColumns::read_spelled(std::size_t column, std::string_vi
   const auto number = [&](const std::string& json) {
     return Value::of_text(ValueKind::number, spare = json);
   };
-  // Between commas, `1,2` is as likely a list, unless the pipeline computes with it.
-  const bool may_be_number = !has_comma || decimal != 0 || use == Use::number || delimiter_ != ',';
+  // Only semicolons are chosen because of decimal commas. Elsewhere `1,2` is as likely a list.
+  const bool may_be_list = delimiter_ == ',' || delimiter_ == '\t' || delimiter_ == '|';
+  const bool may_be_number = !has_comma || decimal != 0 || columns_[column].needs_number || !may_be_list;
   if (by_comma && by_point && *by_comma != *by_point) {
     if (!has_comma) {
       doubt_point(column, text);
@@ -173,10 +191,6 @@ void CsvColumns::warn_once(std::size_t column, std::string_view cell, std::strin
   if (doubts_[column].has_warned.exchange(true) || !warn_) return;
   warn_(fmt::format("{}: the column {} has {}, {}", input_name_, json_string(columns_[column].name),
                     json_string(cell.substr(0, shown)), what));
-}
-
-void CsvColumns::warn_of_encoding(Position line) const {
-  if (!has_warned_of_encoding_.exchange(true) && warn_) warn_(input_name_ + ": " + CsvRecoder::warning(line));
 }
 
 }  // namespace tidegate

@@ -1,33 +1,19 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/value.hpp"
 #include "formats/csv_row.hpp"
 #include "formats/framer.hpp"
-#include "formats/recoder.hpp"
 
 namespace tidegate {
-
-/// Reads the lines that are not UTF-8 as Windows-1252, since Excel on Windows saves CSV so without saying it.
-/// One thread uses it.
-class CsvRecoder {
- public:
-  /// The line in UTF-8, until the next call. Empty if it cannot be that encoding.
-  std::string_view recode(std::string_view line, const TextRules& rules);
-
-  static constexpr const char* refusal =
-      "the text is not UTF-8; if it has another encoding, set the source's `encoding`";
-  static std::string warning(Position line);
-
- private:
-  std::optional<Recoder> windows_;
-  Bytes recoded_;
-};
 
 /// A CSV file's dialect, what its columns are called in the pipeline, and how their cells are read. The
 /// values do not depend on the order in which cells are read; only the warnings do.
@@ -38,10 +24,12 @@ class CsvColumns final : public ChunkFormat {
     NamedField::Use use = NamedField::Use::value;
     bool is_named = false;   ///< By the pipeline.
     bool is_filler = false;  ///< The header has no name for it.
+    bool is_boolean = false;
+    bool needs_number = false;  ///< The pipeline computes with it, or orders by it.
   };
 
   /// Throws a Failure if two columns have one name.
-  CsvColumns(const Framing& framing, const CsvRow& header, char delimiter, bool has_warned_of_encoding);
+  CsvColumns(const Framing& framing, const CsvRow& header, char delimiter);
 
   const std::vector<Column>& columns() const { return columns_; }
   char delimiter() const { return delimiter_; }
@@ -53,13 +41,16 @@ class CsvColumns final : public ChunkFormat {
   std::optional<Value> read(std::size_t column, const CsvRow::Cell& cell, std::string& spare) const;
   std::string describe_ambiguous(std::size_t column, const CsvRow::Cell& cell) const;
 
-  /// Whether `read` would make anything of a valid JSON number but that number.
+  /// Whether an unquoted cell that is not empty stands for null.
+  bool is_null_mark(std::string_view text) const {
+    return starts_null_mark_[static_cast<unsigned char>(text.front())] &&
+           std::ranges::find(nulls_, text) != nulls_.end();
+  }
+  /// Whether `read` would make anything of a valid JSON number but that number, outside a key.
   bool looks_at_number(std::size_t column, std::string_view number) const {
-    if (rules_.decimal != 0) return rules_.decimal == ',' && columns_[column].use != NamedField::Use::key;
+    if (rules_.decimal != 0) return rules_.decimal == ',';
     return number.size() > 4 && number[number.size() - 4] == '.' && !doubts_[column].is_found;
   }
-
-  void warn_of_encoding(Position line) const;
 
  private:
   struct Doubt {
@@ -80,12 +71,13 @@ class CsvColumns final : public ChunkFormat {
   char delimiter_;
   bool skips_spaces_;
   std::vector<Column> columns_;
+  std::vector<std::string> nulls_;
+  std::array<bool, 256> starts_null_mark_{};  ///< By a cell's first byte.
 
   mutable std::mutex mutex_;          ///< For the cells of `doubts_`.
   mutable std::deque<Doubt> doubts_;  ///< For each column.
   mutable std::atomic<bool> marks_decimals_by_comma_ =
       false;  ///< A cell of some column could be read in no other way.
-  mutable std::atomic<bool> has_warned_of_encoding_;
 };
 
 /// A column's name without the spaces around it.

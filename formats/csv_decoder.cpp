@@ -6,6 +6,7 @@
 #include "formats/column_writer.hpp"
 #include "formats/csv_columns.hpp"
 #include "formats/input_formats.hpp"
+#include "formats/recoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -33,7 +34,7 @@ class CsvDecoder final : public FormatDecoder {
         out_.finish_row();
       } else {
         out_.restart_row();
-        read_any(*line, out_.position());
+        read_any(*line);
       }
     }
     return out_.finish();
@@ -43,6 +44,7 @@ class CsvDecoder final : public FormatDecoder {
   void use_header(std::shared_ptr<const CsvColumns> header) {
     header_ = std::move(header);
     row_.skips_spaces = header_->skips_spaces();
+    row_.escape = header_->rules().escape;
     members_.clear();
     for (const CsvColumns::Column& column : header_->columns()) members_.push_back(out_.member(column.name));
   }
@@ -65,13 +67,20 @@ class CsvDecoder final : public FormatDecoder {
         if (!column->is_filler) out_.add(*member, {});
         continue;
       }
+      if (header.is_null_mark(text)) {
+        out_.add(*member, {});
+        continue;
+      }
       const char* const number_end = text.front() <= '9' ? skip_number(text.data(), cell_end) : nullptr;
       if (number_end != nullptr && number_end >= cell_end) {
-        if (number_end > cell_end || header.looks_at_number(number, text)) return false;
+        if (number_end > cell_end) return false;
+        if (column->use == NamedField::Use::key ? skip_digits(text.data(), cell_end) != cell_end
+                                                : header.looks_at_number(number, text))
+          return false;
         out_.add_in_place(*member, ValueKind::number, text);
       } else {
         if (text.front() == ' ' || text.back() == ' ' || column->use == NamedField::Use::number ||
-            header.rules().decimal == ',')
+            column->is_boolean || header.rules().decimal == ',')
           return false;
         out_.add_in_place(*member, ValueKind::text, text);
       }
@@ -79,20 +88,16 @@ class CsvDecoder final : public FormatDecoder {
     return true;
   }
 
-  [[gnu::noinline]] void read_any(std::string_view raw, Position position) {
-    std::string_view line = raw;
-    if (!is_utf8(raw)) {
-      line = recoder_.recode(raw, header_->rules());
-      if (line.empty()) return out_.reject_row(raw, CsvRecoder::refusal);
-      header_->warn_of_encoding(position);
-    }
-    row_.split(line, header_->delimiter(), members_.size(), true);
+  [[gnu::noinline]] void read_any(std::string_view raw) {
+    if (!is_utf8(raw)) return out_.reject_row(raw, wrong_encoding);
+    row_.split(raw, header_->delimiter(), members_.size(), true);
     constexpr std::size_t shown = 200;
     if (row_.cells.size() > CsvRow::max_cells)
       return out_.reject_row(raw.substr(0, shown), CsvRow::too_wide());
     if (row_.cells.size() != members_.size())
-      return out_.reject_row(raw, fmt::format("the header has {} cells, but this row has {}", members_.size(),
-                                              row_.cells.size()));
+      return out_.reject_row(raw,
+                             fmt::format("the header has {} cells, but this row has {}{}", members_.size(),
+                                         row_.cells.size(), escape_advice(raw, row_.escape)));
     for (std::size_t number = 0; number < members_.size(); ++number) {
       const CsvRow::Cell& cell = row_.cells[number];
       if (cell.text.empty() && header_->columns()[number].is_filler) continue;
@@ -107,7 +112,6 @@ class CsvDecoder final : public FormatDecoder {
   std::shared_ptr<const CsvColumns> header_;
   std::vector<ColumnWriter::Member> members_;  ///< For each column of the header.
   CsvRow row_;
-  CsvRecoder recoder_;
   std::string spare_;
 };
 

@@ -11,6 +11,7 @@
 #include "formats/csv_header.hpp"
 #include "formats/input_formats.hpp"
 #include "formats/line_framer.hpp"
+#include "formats/recoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -18,10 +19,11 @@ namespace {
 class CsvFramer final : public LineFramer {
  public:
   CsvFramer(const Framing& framing, FramerState state) : LineFramer(framing, std::move(state)) {
+    row_.escape = framing.source.text.escape;
     if (state_.header.empty()) return;
     learn_layout(state_.header);
     row_.split(state_.header, delimiter_, 0, true);
-    columns_ = std::make_shared<const CsvColumns>(framing_, row_, delimiter_, false);
+    columns_ = std::make_shared<const CsvColumns>(framing_, row_, delimiter_);
   }
 
   Chunk frame(Bytes& input, bool last) override {
@@ -91,7 +93,11 @@ class CsvFramer final : public LineFramer {
 
     const bool over_limit = text.size() > framing_.record_bytes;
     const std::string_view window = over_limit ? text.substr(0, framing_.record_bytes + 1) : text;
-    if (!columns_) learn_layout(window);
+    if (!columns_) {
+      // No header has zero bytes, but UTF-16 that is read as UTF-8 does.
+      if (line.find('\0') != std::string_view::npos) fail(wrong_encoding);
+      learn_layout(window);
+    }
     const CsvRow::Outcome outcome = row_.split(window, delimiter_, width(), last && !over_limit);
     if (outcome == CsvRow::Outcome::unfinished && !over_limit) return 0;
     if (outcome == CsvRow::Outcome::whole && !joins_rows(text)) {
@@ -105,9 +111,10 @@ class CsvFramer final : public LineFramer {
       refuse(chunk, excerpt(without_returns(line)), "a quote is not closed, or " + too_long());
     } else {
       refuse(chunk, without_returns(line),
-             outcome == CsvRow::Outcome::stray_quote
-                 ? "a stray quote: a cell that holds quotes must be quoted, with those inside doubled"
-                 : "a quote is not closed");
+             (outcome == CsvRow::Outcome::stray_quote
+                  ? "a stray quote: a cell that holds quotes must be quoted, with those inside doubled"
+                  : "a quote is not closed") +
+                 escape_advice(line, row_.escape));
     }
     return past_line(text, line.size());
   }
@@ -155,13 +162,9 @@ class CsvFramer final : public LineFramer {
   }
 
   void take_header(std::string_view raw) {
-    const bool is_recoded = !is_utf8(raw);
-    state_.header = is_recoded ? CsvRecoder().recode(raw, framing_.source.text) : raw;
-    if (state_.header.empty()) fail(CsvRecoder::refusal);
-    if (is_recoded) warn(CsvRecoder::warning({state_.next}));
-    CsvRow header{.skips_spaces = row_.skips_spaces};
-    header.split(state_.header, delimiter_, 0, true);
-    columns_ = std::make_shared<const CsvColumns>(framing_, header, delimiter_, is_recoded);
+    if (!is_utf8(raw)) fail(wrong_encoding);
+    state_.header = raw;
+    columns_ = std::make_shared<const CsvColumns>(framing_, row_, delimiter_);
     ++state_.next;
   }
 

@@ -24,6 +24,7 @@ Line look_at(std::string_view text, std::size_t offset, const SourcePlan& source
   CsvRow row;
   const char delimiter = source.text.delimiter != 0 ? source.text.delimiter : detect_delimiter(text);
   row.skips_spaces = true;
+  row.escape = source.text.escape;
   row.split(text, delimiter, 0, true);
   for (const CsvRow::Cell& cell : row.cells) {
     const std::string name = normalized_word(column_name(cell));

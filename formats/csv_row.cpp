@@ -24,8 +24,25 @@ bool runs_over_rows(std::string_view quoted, char delimiter, std::size_t columns
   return false;
 }
 
+/// Whether the byte at `at` only marks the next one as a part of a quoted cell.
+bool escapes_next(std::string_view text, std::size_t at, char escape) {
+  if (at + 1 >= text.size()) return false;
+  if (escape != 0 && text[at] == escape) return text[at + 1] == '"' || text[at + 1] == escape;
+  return text[at] == '"' && text[at + 1] == '"';
+}
+
 /// The quote that closes a cell whose text starts at `begin`.
-std::size_t closing_quote(std::string_view text, std::size_t begin) {
+std::size_t closing_quote(std::string_view text, std::size_t begin, char escape) {
+  if (escape != 0) {
+    for (std::size_t at = begin; at < text.size(); ++at) {
+      if (escapes_next(text, at, escape)) {
+        ++at;
+      } else if (text[at] == '"') {
+        return at;
+      }
+    }
+    return std::string_view::npos;
+  }
   std::size_t at = text.find('"', begin);
   while (at != std::string_view::npos && at + 1 < text.size() && text[at + 1] == '"')
     at = text.find('"', at + 2);
@@ -37,8 +54,8 @@ std::size_t closing_quote(std::string_view text, std::size_t begin) {
 std::string CsvRow::Cell::unescaped() const {
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {
+    if (escapes_next(text, at, escape)) ++at;
     plain += text[at];
-    if (text[at] == '"') ++at;
   }
   return plain;
 }
@@ -56,14 +73,14 @@ CsvRow::Outcome CsvRow::split(std::string_view text, char delimiter, std::size_t
     skip_spaces();
     const std::size_t begin = at;
     if (at < text.size() && text[at] == '"') {
-      const std::size_t close = closing_quote(text, begin + 1);
+      const std::size_t close = closing_quote(text, begin + 1, escape);
       const std::string_view inside = text.substr(begin + 1, std::min(close, text.size()) - begin - 1);
       if (inside.find('\n') != std::string_view::npos) {
         if (runs_over_rows(inside, delimiter, columns)) return Outcome::unclosed_quote;
         line_breaks += static_cast<std::size_t>(std::count(inside.begin(), inside.end(), '\n'));
       }
       if (close == std::string_view::npos) return last ? Outcome::unclosed_quote : Outcome::unfinished;
-      add({inside, inside.find('"') != std::string_view::npos});
+      add({inside, true, escape});
       at = close + 1;
       skip_spaces();
       std::size_t past = at;

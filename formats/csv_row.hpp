@@ -18,7 +18,8 @@ struct CsvRow {
 
   struct Cell {
     std::string_view text;  ///< Without the quotes around it.
-    bool has_doubled_quotes = false;
+    bool is_quoted = false;
+    char escape = 0;
 
     std::string unescaped() const;
   };
@@ -28,10 +29,17 @@ struct CsvRow {
   Outcome split(std::string_view text, char delimiter, std::size_t columns, bool last);
 
   bool skips_spaces = false;  ///< Around cells, outside their quotes.
+  char escape = 0;  ///< In a quoted cell, it makes a quote or another escape after it a part of the text.
   std::vector<Cell> cells;
   std::size_t end = 0;          ///< Of a whole row: where its final line feed is, or the text's size.
   std::size_t line_breaks = 0;  ///< Inside its quoted cells.
 };
+
+/// The end of the reason for rejecting a line: advice, if its quotes seem to be written as Spark writes them.
+inline std::string escape_advice(std::string_view line, char escape) {
+  if (escape != 0 || line.find("\\\"") == std::string_view::npos) return {};
+  return R"(; if \" stands for a quote, as in Spark's files, set escape = "\\" in the source)";
+}
 
 /// A writer that adds its own CR to a text file's CRLF leaves two, as Python's does on Windows.
 inline std::string_view without_returns(std::string_view line) {

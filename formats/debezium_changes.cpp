@@ -4,6 +4,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/debezium_mongodb.hpp"
+#include "formats/loose_json.hpp"
+#include "formats/recoder.hpp"
+
 namespace tidegate::debezium {
 
 ChangeReader::ChangeReader(const SourcePlan& source)
@@ -12,6 +16,7 @@ ChangeReader::ChangeReader(const SourcePlan& source)
           rules_.tables.size() > 1 ||
           (rules_.tables.size() == 1 && rules_.tables[0].find_first_of("*?[") != std::string::npos)),
       rows_(rules_),
+      meanings_(source),
       keys_(source) {}
 
 Chunk ChangeReader::read(Chunk messages) {
@@ -33,8 +38,22 @@ Chunk ChangeReader::read(Chunk messages) {
 Message ChangeReader::parse(std::string_view line) {
   // kcat prints a tombstone in capitals.
   if (line == "null" || line == "NULL") return {};
-  if (const char* fault = validator_.read(line)) throw Unusable(fault);
-  return read_message(line);
+  mended_.clear();
+  if (const char* fault = validator_.read(line)) {
+    if (is_in_other_encoding(line)) throw Unusable(wrong_encoding);
+    if (!replace_non_finite(line, mended_) || validator_.read(mended_.view()) != nullptr)
+      throw Unusable(fault);
+    line = mended_.view();
+  }
+  Message message = read_message(line);
+  const auto unwrap = [&](std::string_view& image, Bytes& document) {
+    if (!image.starts_with('"')) return;
+    read_document(image, validator_, document);
+    image = document.view();
+  };
+  unwrap(message.before, document_before_);
+  unwrap(message.after, document_after_);
+  return message;
 }
 
 bool ChangeReader::is_heartbeat(const Message& message) const {
@@ -60,9 +79,14 @@ void ChangeReader::convert(const Frame& line, const FirstTable& first) {
   if (line.reject_reason.size != 0) return chunk_.frames.push_back(line);
   const Message message = parse(chunk_.bytes[line.text]);
   if (message.kind == Message::Kind::no_change) return;
-  const auto begin = static_cast<std::size_t>(message.payload.data() - chunk_.bytes.data());
   Frame frame = line;
-  frame.text = Span::between(begin, begin + message.payload.size());
+  payload_ = message.payload;
+  if (mended_.empty()) {
+    const auto begin = static_cast<std::size_t>(payload_.data() - chunk_.bytes.data());
+    frame.text = Span::between(begin, begin + payload_.size());
+  } else {
+    frame.text = add(payload_);
+  }
   if (message.kind == Message::Kind::watermark) return chunk_.frames.push_back(frame);
   frame.envelope = frame.text;
   if (message.committed.finite()) frame.time = message.committed;
@@ -90,6 +114,12 @@ void ChangeReader::convert(const Frame& line, const FirstTable& first) {
 void ChangeReader::write_row(const Message& message) {
   row_.clear();
   rows_.use_schema(message.schema);
+  meanings_.use_schema(message.schema);
+  if (message.from_mongodb && message.kind == Message::Kind::erase && message.before.empty())
+    throw Unusable(
+        "the delete has no document in `before`; set capture.mode=change_streams_update_full_with_pre_image");
+  if (message.from_mongodb && message.kind == Message::Kind::put && message.after.empty())
+    throw Unusable("the update has no document in `after`; set capture.mode=change_streams_update_full");
   if (message.kind == Message::Kind::truncate) {
     row_.append("{}");
   } else if (message.kind == Message::Kind::erase) {
@@ -125,6 +155,8 @@ bool ChangeReader::is_chosen(const TableName& table) {
 void ChangeReader::emit(Frame frame, ChangeKind change, std::string_view row) {
   frame.change = change;
   frame.text = add(row);
+  if (const std::string_view envelope = meanings_.envelope_of(row, payload_); !envelope.empty())
+    frame.envelope = add(envelope);
   chunk_.frames.push_back(frame);
 }
 
@@ -138,7 +170,9 @@ void FirstTableFinder::label(Chunk& chunk, std::size_t begin) {
   for (std::size_t row = begin; row < chunk.frames.size() && table().empty(); ++row) {
     const Frame& frame = chunk.frames[row];
     const std::string_view line = chunk.bytes[frame.text];
-    if (frame.reject_reason.size != 0 || line.find("table") == std::string_view::npos) continue;
+    const bool names_table =
+        line.find("table") != std::string_view::npos || line.find("collection") != std::string_view::npos;
+    if (frame.reject_reason.size != 0 || !names_table) continue;
     if (std::string name = changes_.usable_table(line); !name.empty())
       first_ = std::make_shared<const FirstTable>(std::move(name), frame.position);
   }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "formats/debezium_keys.hpp"
+#include "formats/debezium_meanings.hpp"
 #include "formats/debezium_message.hpp"
 #include "formats/debezium_row.hpp"
 #include "formats/framer.hpp"
@@ -36,7 +37,7 @@ class ChangeReader {
   const std::string& passed_over() const { return passed_over_; }
 
  private:
-  /// Throws Unusable.
+  /// The result points into `line`, or into this object until the next call. Throws Unusable.
   Message parse(std::string_view line);
   bool is_heartbeat(const Message& message) const;
   bool is_chosen(const TableName& table);
@@ -50,10 +51,14 @@ class ChangeReader {
   bool merges_tables_;
   FieldReader validator_;
   RowWriter rows_;
+  MeaningWriter meanings_;
   KeyChange keys_;
   Chunk chunk_;
   Bytes added_;  ///< Joins the chunk's bytes at the end, since growing those would move the lines being read.
   Bytes row_, before_;
+  Bytes mended_;  ///< The last message, if it had numbers that JSON lacks.
+  Bytes document_before_, document_after_;
+  std::string_view payload_;  ///< Of the message that is being converted.
   std::string passed_over_;
 };
 

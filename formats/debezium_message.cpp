@@ -78,6 +78,7 @@ struct Envelope {
     if (name == "op") op = value;
     if (name == "before") before = value;
     if (name == "after") after = value;
+    if (name == "filter") filter = value;
     if (name == "source") source = value;
     if (name == "schema") schema = value;
     if (name == "payload") payload = value.empty() ? "null" : value;
@@ -88,7 +89,7 @@ struct Envelope {
 
   bool is_heartbeat() const { return has_time && !has_more_than_time; }
 
-  std::string_view op, before, after, source, schema, payload;
+  std::string_view op, before, after, filter, source, schema, payload;
   Timestamp captured;
   bool is_watermark = false;
   bool is_notice = false;
@@ -102,7 +103,8 @@ void read_source(const Envelope& envelope, Message& message) {
     if (value == "null" || committed.offer(name, value)) return;
     if (name == "db" || name == "keyspace") message.table.database = scalar_text(value);
     if (name == "schema") message.table.schema = scalar_text(value);
-    if (name == "table") message.table.table = scalar_text(value);
+    if (name == "table" || name == "collection") message.table.table = scalar_text(value);
+    if (name == "collection") message.from_mongodb = true;
     // Connectors keep adding words for a row's place in a snapshot, but have one for a streamed change.
     if (name == "snapshot" && value != "false" && value != R"("false")" && value != R"("FALSE")") {
       message.from_snapshot = true;
@@ -159,6 +161,8 @@ Message read_message(std::string_view line) {
   message.after = envelope.after;
   message.from_snapshot = envelope.op == R"("r")";
   read_source(envelope, message);
+  // Before Debezium 2, MongoDB's connector gave the `_id` of a delete as a filter.
+  if (message.from_mongodb && message.before.empty()) message.before = envelope.filter;
   return message;
 }
 

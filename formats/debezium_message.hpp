@@ -35,6 +35,7 @@ struct Message {
 
   Kind kind = Kind::no_change;
   bool from_snapshot = false;
+  bool from_mongodb = false;
   std::string_view schema, payload, before, after;
   TableName table;
   EventTime committed;  ///< By the database's clock; minus infinity if it is not given.

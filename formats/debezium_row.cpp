@@ -90,17 +90,12 @@ bool append_value(Bytes& out, std::string_view json, const std::int32_t* scale) 
 void RowWriter::use_schema(std::string_view schema) {
   if (schema == schema_) return;
   Scales scales = configured_;
-  const auto read_column = [&](std::string_view type) {
-    const std::string_view column = scalar_text(member(type, "field"));
+  for_each_column(schema, [&](std::string_view column, std::string_view type) {
     while (member(type, "type") == R"("array")") type = member(type, "items");
     if (member(type, "name") != R"("org.apache.kafka.connect.data.Decimal")") return;
     const auto scale = scale_in(member(member(type, "parameters"), "scale"));
     if (!scale) throw Unusable(fmt::format("the schema gives the decimal `{:.60}` no scale", column));
     scales[std::string(column)] = *scale;
-  };
-  for_each_element(member(schema, "fields"), [&](std::string_view image) {
-    const std::string_view name = scalar_text(member(image, "field"));
-    if (name == "before" || name == "after") for_each_element(member(image, "fields"), read_column);
   });
   scales_ = std::move(scales);
   schema_ = schema;

@@ -2,7 +2,10 @@
 
 #include "base/field_reader.hpp"
 #include "base/record_layout.hpp"
+#include "formats/debezium_meanings.hpp"
 #include "formats/input_formats.hpp"
+#include "formats/loose_json.hpp"
+#include "formats/recoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -14,12 +17,16 @@ class JsonPicker {
       : reader_(of_envelope ? FieldReader::Origin::own : FieldReader::Origin::outside) {
     for (std::size_t column = 1; column < projection.fields().size(); ++column) {
       const Projection::Field& field = projection.fields()[column];
-      if (field.in_envelope == of_envelope) picks_.push_back({reader_.want(field.path), column});
+      if (field.in_envelope != of_envelope) continue;
+      picks_.push_back({reader_.want(field.path), column});
+      wants_sent_fields_ |= !field.path.starts_with(debezium::meaning_path);
     }
     if (projection.digest_without && !of_envelope) reader_.want_digest(*projection.digest_without);
   }
 
-  bool wants_any() const { return !picks_.empty(); }
+  bool wants_any_of(std::string_view envelope) const {
+    return wants_sent_fields_ || envelope.starts_with(debezium::meanings_start);
+  }
   std::uint64_t digest() const { return reader_.digest(); }
 
   /// Picks the rows from this one on that have the layout of the last record, and no envelope. Returns the
@@ -76,6 +83,7 @@ class JsonPicker {
 
   FieldReader reader_;
   std::vector<Pick> picks_;
+  bool wants_sent_fields_ = false;
   std::vector<ColumnTarget> targets_;  ///< By FieldId.
 };
 
@@ -90,7 +98,8 @@ class JsonDecoder final : public FormatDecoder {
       Frame& frame = batch.frames[row];
       if (frame.reject_reason.size != 0) continue;
       const char* fault = record_.pick(frame.text, batch, row);
-      if (fault == nullptr && frame.envelope.size != 0 && envelope_.wants_any())
+      if (fault != nullptr) fault = pick_again(batch, row, fault);
+      if (fault == nullptr && frame.envelope.size != 0 && envelope_.wants_any_of(batch.bytes[frame.envelope]))
         fault = envelope_.pick(frame.envelope, batch, row);
       if (fault != nullptr) {
         batch.reject(row, fault);
@@ -102,6 +111,18 @@ class JsonDecoder final : public FormatDecoder {
   }
 
  private:
+  /// For a record that is not valid JSON as it stands. Returns why it cannot be used, or null.
+  [[gnu::cold]] const char* pick_again(RecordBatch& batch, std::size_t row, const char* fault) {
+    const std::string_view text = batch.bytes[batch.frames[row].text];
+    if (is_in_other_encoding(text)) return wrong_encoding;
+    if (!replace_non_finite(text, mended_)) return fault;
+    const Span mended = batch.bytes.append(mended_.view());
+    fault = record_.pick(mended, batch, row);
+    if (fault == nullptr) batch.frames[row].text = mended;
+    return fault;
+  }
+
+  Bytes mended_;
   const Projection& projection_;
   JsonPicker record_;
   JsonPicker envelope_;

@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/utf8.hpp"
 #include "formats/input_formats.hpp"
+#include "formats/loose_json.hpp"
 
 namespace tidegate {
 namespace {
@@ -31,7 +32,7 @@ std::optional<bool> is_document(std::string_view text) {
     const std::size_t next = text.find_first_not_of(spaces, first + 1);
     return next == none ? std::nullopt : std::optional(text[next] == '{' || text[next] == ']');
   }
-  if (text[first] != '{') return false;
+  if (text[first] != '{' || run_together_length(text.substr(first)) != none) return false;
   const std::size_t end = text.find('\n', first);
   if (end == none) return std::nullopt;
   // Anything else is a line of JSONL, if perhaps a broken one.

@@ -8,6 +8,7 @@
 #include "base/did_you_mean.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
+#include "formats/debezium_meanings.hpp"
 
 namespace tidegate {
 namespace {
@@ -68,6 +69,8 @@ void MissingFieldDetector::look_at(std::string_view json) {
   for_each_path(json, [&](const std::string& path, std::string_view /*value*/) {
     constexpr std::size_t max_names = 500;
     constexpr std::size_t longest_name = 200;
+    if (path.starts_with(debezium::meaning_path))
+      return void(std::erase(missing_, path.substr(debezium::meaning_path.size())));
     std::erase(missing_, path);
     if (real_names_.size() < max_names && path.size() <= longest_name) real_names_.insert(path);
   });

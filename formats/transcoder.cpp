@@ -13,17 +13,13 @@ using namespace std::string_view_literals;
 
 constexpr std::size_t longest_mark = 4;
 
-/// By a byte-order mark, or by the zeros around two ASCII letters. Empty for neither.
-std::string wide_encoding(std::string_view start) {
+/// The encoding that a byte-order mark other than UTF-8's says. Empty without one.
+std::string marked_encoding(std::string_view start) {
   if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
   if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
   if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
   if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  const auto has_ascii_at = [&](std::size_t at) {
-    return start.size() >= longest_mark && start[at] != 0 && start[at + 2] != 0 && start[1 - at] == 0 &&
-           start[3 - at] == 0;
-  };
-  return has_ascii_at(0) ? "UTF-16LE" : has_ascii_at(1) ? "UTF-16BE" : "";
+  return "";
 }
 
 }  // namespace
@@ -83,8 +79,8 @@ void Transcoder::recode(bool last) {
                          start.find_first_of("\0\xFE\xFF"sv) == std::string_view::npos;
     if (!last && start.size() < longest_mark && !is_line) return;
     knows_encoding_ = true;
-    // What the bytes show outweighs a setting that was made for other files.
-    const std::string shown = wide_encoding(unpacked_.view());
+    // A byte-order mark outweighs a setting that was made for other files.
+    const std::string shown = marked_encoding(unpacked_.view());
     if (!shown.empty() || unpacked_.view().starts_with(byte_order_mark)) encoding_ = shown;
     if (!encoding_.empty()) recoder_.emplace(encoding_);
   }
@@ -98,9 +94,14 @@ void Transcoder::recode(bool last) {
 void Transcoder::end_lines(bool last, Bytes& out) {
   const std::string_view text = text_.view();
   if (!knows_lines_) {
-    const std::string_view start = text.substr(0, detection_bytes);
+    const std::string_view start = text.substr(0, detection_bytes - passed_);
     const bool has_feed = !is_text_ || start.find('\n') != std::string_view::npos;
-    if (!has_feed && !last && text.size() < detection_bytes) return;
+    if (!has_feed && !last && passed_ + text.size() < detection_bytes) {
+      if (text.find('\r') != std::string_view::npos) return;
+      // Text without a line end is the same either way, and JSON objects need none.
+      passed_ += out.append(text).size;
+      return text_.clear();
+    }
     knows_lines_ = true;
     bare_returns_ =
         !has_feed && start.substr(0, start.find_last_not_of('\r') + 1).find('\r') != std::string_view::npos;

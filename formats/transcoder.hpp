@@ -11,7 +11,8 @@
 namespace tidegate {
 
 /// Undoes how an input was saved: compression, another encoding, and lines that end in a bare CR. It tells
-/// them from the first bytes, does no I/O, and holds little whatever the input unpacks to.
+/// them from the first bytes and from `encoding`, does no I/O, and holds little whatever the input unpacks
+/// to.
 class Transcoder {
  public:
   /// How much of an input it may have to see.
@@ -41,6 +42,7 @@ class Transcoder {
   std::string encoding_;
   Bytes packed_, unpacked_, text_;
   std::size_t packed_used_ = 0;
+  std::size_t passed_ = 0;  ///< The text that was given out before its line ends were known.
   bool needs_input_ = true;
   bool knows_packing_ = false;
   bool knows_encoding_;

@@ -38,6 +38,12 @@ struct SourceBatch {
     bool may_be_flawed : 1 = false;    ///< It has a key or a number that cannot be used.
     /// It is an appended record of which only its time can matter to its partition's rules.
     bool is_ordinary : 1 = false;
+    bool is_in_repeated_hour : 1 = false;  ///< It has an entry in `later_readings`.
+  };
+  /// The second readings of local times in an hour that the clocks repeat. Minus infinity for any other time.
+  struct LaterReadings {
+    EventTime time;
+    EventTime arrival;
   };
   /// Why a record cannot be used.
   struct Fault {
@@ -72,8 +78,10 @@ struct SourceBatch {
   Buffer<EventTime> visible;            ///< The record's time, until the watermark source finds it late.
   Buffer<ArrivalTime> arrivals;         ///< Empty unless the source has `arrival`.
   Buffer<Number> revisions;             ///< Empty unless it has `revision`.
+  Buffer<Span> revision_texts;          ///< Likewise. The text is empty for a time or a fraction.
   Buffer<Span> slices;                  ///< Empty unless it has `slice`.
   std::map<std::size_t, Fault> faults;  ///< By row.
+  std::map<std::size_t, LaterReadings> later_readings;  ///< By row.
 
   // These are numbered by the source's Expressions.
   std::vector<KeyColumn> keys;

@@ -19,6 +19,7 @@ TriggerBatch TriggerBatch::take(SelectionView rows) const {
   taken.keys = take_texts(keys);
   taken.events = take_texts(events);
   taken.slices = take_texts(slices);
+  taken.meanings = take_texts(meanings);
   taken.lookups.reserve(lookups.size());
   for (const LookupColumns& lookup : lookups) {
     taken.lookups.push_back({take_values(lookup.hashes), take_texts(lookup.keys), take_values(lookup.flags),

@@ -45,7 +45,9 @@ struct TriggerBatch {
   Buffer<Span> ids;
   Buffer<Span> keys;
   Buffer<Span> events;
-  Buffer<Span> slices;                 ///< Those of their own records. Empty if the source has none.
+  Buffer<Span> slices;  ///< Those of their own records. Empty if the source has none.
+  /// For Debezium, what the schema adds to each event, as an envelope. Empty if it adds nothing.
+  Buffer<Span> meanings;
   std::vector<LookupColumns> lookups;  ///< As `Topology::lookups` lists them.
   Bytes bytes;
   Credit credit;

@@ -98,6 +98,9 @@ void list_settings(SourcePlan& source, const auto& row) {
   row("encoding", source.text.encoding, fingerprinted, agreed_detail);
   row("decimal", source.text.decimal, fingerprinted_as("decimal mark"), agreed_detail);
   row("delimiter", source.text.delimiter, fingerprinted, agreed_detail);
+  row("escape", source.text.escape, fingerprinted, agreed);
+  if (source.text.nulls) row("nulls", source.text.nulls, fingerprinted, agreed);
+  row("rolled", Flag{source.rolled, "", "true"}, agreed);
   row("op", source.op, fingerprinted, agreed);
   row("primary_key", source.primary_key, fingerprinted, agreed, saved_at(7));
   row("arrival", source.arrival, agreed);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/source/field_meanings.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
 #include "storage/history/unchanged.hpp"
@@ -67,7 +68,9 @@ bool is_any_of(const Value& value, const std::vector<std::string>& key_texts, By
 
 KeyId Expressions::want_key(std::vector<std::string> fields) {
   std::erase(fields, "");
-  const std::vector<FieldId> ids = projection_.want_all(fields);
+  std::vector<FieldId> ids(fields.size());
+  std::ranges::transform(fields, ids.begin(),
+                         [&](const std::string& field) { return want_meaning(source_, field, projection_); });
   return find_or_add<KeyId>(
       keys_, [&](const std::vector<FieldId>& known) { return known == ids; },
       [&] { return std::vector(ids); });
@@ -81,7 +84,10 @@ FilterId Expressions::want_filter(const std::vector<Condition>& where) {
   };
   return find_or_add<FilterId>(filters_, is_same, [&] {
     Filter filter{&where};
-    for (const Condition& condition : where) filter.fields.push_back(projection_.want(condition.field));
+    for (const Condition& condition : where) {
+      filter.fields.push_back(projection_.want(condition.field));
+      filter.meanings.push_back(want_meaning(source_, condition.field, projection_));
+    }
     return filter;
   });
 }
@@ -113,13 +119,16 @@ void Expressions::evaluate_rows(SourceBatch& batch, std::size_t begin, std::size
 
   Bytes spare;
   for (std::size_t number = 0; number < filters_.size(); ++number) {
-    const auto& [conditions, fields] = filters_[number];
+    const auto& [conditions, fields, meanings] = filters_[number];
     Buffer<bool>& passes = batch.filters[number];
     std::fill(passes.begin() + begin, passes.begin() + end, true);
     for (std::size_t condition = 0; condition < fields.size(); ++condition) {
+      const std::vector<std::string>& any_of = (*conditions)[condition].any_of;
+      const FieldId sent = fields[condition];
+      const FieldId meant = meanings[condition];
       for (std::size_t row = begin; row < end; ++row)
-        passes[row] = passes[row] && is_any_of(records.value(fields[condition], row),
-                                               (*conditions)[condition].any_of, spare);
+        passes[row] = passes[row] && (is_any_of(records.value(sent, row), any_of, spare) ||
+                                      (meant != sent && is_any_of(records.value(meant, row), any_of, spare)));
     }
   }
 

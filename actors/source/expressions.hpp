@@ -35,6 +35,7 @@ class Expressions {
   struct Filter {
     const std::vector<Condition>* conditions;
     std::vector<FieldId> fields;
+    std::vector<FieldId> meanings;  ///< A value also passes by what it means.
   };
   struct Cells {
     RowColumn column;

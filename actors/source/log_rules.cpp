@@ -12,6 +12,16 @@ LogRules::LogRules(const SourceSchema& schema, std::size_t partition, bool durab
     ids_ = std::make_unique<DedupMemory>(stream::name(stream::source_dedup, partition, source_.name),
                                          Duration{0}, durable);
   }
+  if (!order_ && !source_.revision.empty())
+    ties_ =
+        std::make_unique<RevisionTies>(stream::name(stream::revision_ties, partition, source_.name), durable);
+}
+
+void LogRules::rank_revision(SourceBatch& batch, std::size_t row, EventTime watermark) {
+  const std::string_view text = batch.text(batch.revision_texts[row]);
+  if (text.empty()) return;
+  const std::string_view key = batch.text(key_column(batch, schema_.versioned_key()).texts[row]);
+  batch.revisions[row] = ties_->rank(key, batch.times[row], text, batch.revisions[row], watermark);
 }
 
 bool LogRules::is_resent(const SourceBatch& batch, std::size_t row, EventTime watermark) {
@@ -37,8 +47,9 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
       batch.flags[row].revision_in_row ? LogOrder::Revision::of_row : LogOrder::Revision::of_log;
   if (!batch.flags[row].has_revision) revision = LogOrder::Revision::absent;
   Stamp stamp = batch.stamp(row);
-  const LogOrder::Verdict verdict =
-      order_->place(batch.text(key), batch.slice(row), revision, watermark, stamp);
+  const LogOrder::Verdict verdict = order_->place(
+      batch.text(key), batch.slice(row), revision, watermark, stamp,
+      batch.revision_texts.empty() ? std::string_view() : batch.text(batch.revision_texts[row]));
   batch.times[row] = batch.visible[row] = stamp.time;
   batch.revisions[row] = stamp.revision;
   if (verdict == LogOrder::Verdict::redelivered) return Verdict::drop;
@@ -61,11 +72,14 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
 void LogRules::save(Snapshot& snapshot) {
   if (ids_) ids_->save(snapshot);
   if (order_) order_->save(snapshot);
+  if (ties_) ties_->save(snapshot);
 }
 
 void LogRules::restore(const SavedState& saved, bool is_rewound, bool has_gap) {
   if (ids_ && is_rewound) ids_->start_anew();
   if (ids_ && !is_rewound) ids_->restore(saved);
+  if (ties_ && is_rewound) ties_->start_anew();
+  if (ties_ && !is_rewound) ties_->restore(saved);
   if (order_ && (!is_rewound || has_gap)) order_->restore(saved);
   if (order_ && is_rewound) order_->keep_only_slices();
 }

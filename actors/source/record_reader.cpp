@@ -5,7 +5,9 @@
 #include <limits>
 
 #include "base/json_text.hpp"
+#include "plan/op_words.hpp"
 #include "storage/aggregate/decimal.hpp"
+#include "storage/history/text_revision.hpp"
 
 namespace tidegate {
 
@@ -16,6 +18,8 @@ std::string excerpt(std::string_view json) {
 
 /// An escape makes at most eight bytes of one, so a record of this size has no key that is too long.
 constexpr std::size_t short_record = Limits::key_bytes / 8;
+
+using Repeated = TimeReader::Repeated;
 
 /// Reads the rows of one batch, one after another.
 class RecordReader::RowReader {
@@ -48,6 +52,8 @@ class RecordReader::RowReader {
   }
 
  private:
+  using LaterReading = EventTime SourceBatch::LaterReadings::*;
+
   Value value(FieldId field) const { return records_.value(field, row_); }
   Value value(Enveloped field) const {
     const bool is_absent = records_.column(field.in_record).kind(row_) == ValueKind::null;
@@ -69,20 +75,23 @@ class RecordReader::RowReader {
     return true;
   }
 
-  bool read_time(std::string_view name, const Value& value, EventTime& time) {
+  bool read_time(std::string_view name, const Value& value, EventTime& time,
+                 LaterReading later = &SourceBatch::LaterReadings::time) {
     EventTime read = EventTime::min();
     if (value.kind == ValueKind::number || value.kind == ValueKind::text) {
-      read = rules_.times_.read_or_min(value.text);
+      read = rules_.times_.read_or_min(value.text, Repeated::neither);
     } else if (value.kind == ValueKind::integer) {
       std::array<char, max_integer_length> digits{};
-      read = rules_.times_.read_or_min({digits.data(), write_integer(digits.data(), value.integer())});
+      read = rules_.times_.read_or_min({digits.data(), write_integer(digits.data(), value.integer())},
+                                       Repeated::neither);
     }
-    if (read == EventTime::min()) return read_odd_time(name, value, time);
+    if (read == EventTime::min()) return read_odd_time(name, value, time, later);
     time = read;
     return true;
   }
 
-  [[gnu::cold]] bool read_odd_time(std::string_view name, const Value& value, EventTime& time) {
+  [[gnu::cold]] bool read_odd_time(std::string_view name, const Value& value, EventTime& time,
+                                   LaterReading later) {
     if (value.is_null()) return refuse(fmt::format("no time: `{}` is absent or null", name));
     const std::string json = value.json();
     const std::string text = value.is_string() ? unquote(json) : std::string(scalar_text(json));
@@ -93,13 +102,19 @@ class RecordReader::RowReader {
                       text.empty() ? excerpt(json) + " is not a time" : rules_.times_.explain(text)));
     }
     time = *read;
+    if (const EventTime second = rules_.times_.read_or_min(text, Repeated::later); second > time) {
+      batch_.flags[row_].is_in_repeated_hour = true;
+      batch_.later_readings[row_].*later = second;
+    }
     return true;
   }
 
   bool read_arrival() {
     const Value arrival = value(rules_.arrival_field_);
     EventTime time;
-    if (!arrival.is_null() && !read_time(source_.arrival, arrival, time)) return false;
+    if (!arrival.is_null() &&
+        !read_time(source_.arrival, arrival, time, &SourceBatch::LaterReadings::arrival))
+      return false;
     batch_.arrivals[row_] = {time.nanos};
     return true;
   }
@@ -141,15 +156,12 @@ class RecordReader::RowReader {
   bool read_change(const Frame& frame, SourceBatch::Flags& flags) {
     if (frame.change == ChangeKind::unstated) {
       const Value op = value(rules_.op_field_);
-      const std::string_view name = op.is_string() ? op.text : std::string_view();
-      if (name == "-U") {
-        flags.op = Op::retract;
-      } else if (name == "-D") {
-        flags.op = Op::erase;
-      } else if (!op.is_null() && name != "+I" && name != "+U") {
+      const std::optional<OpWord> word = op.is_null() ? OpWord::put : read_op_word(op.text);
+      if (!word)
         return refuse(
-            fmt::format("`{}` is {}, which is none of +I, -U, +U and -D", source_.op, excerpt(op.json())));
-      }
+            fmt::format("`{}` is {}, which is none of {}", source_.op, excerpt(op.json()), op_words_text));
+      if (word == OpWord::retract) flags.op = Op::retract;
+      if (word == OpWord::erase || value(rules_.deleted_field_).text == "true") flags.op = Op::erase;
     } else if (frame.change == ChangeKind::truncate) {
       flags.op = Op::truncate;
     } else if (frame.change == ChangeKind::erase || frame.change == ChangeKind::erase_old_key) {
@@ -177,13 +189,36 @@ class RecordReader::RowReader {
              refuse(fmt::format("no revision: `{}` is absent or null", source_.revision));
     spare_.clear();
     append_json(spare_, stated);
-    const std::string_view digits = decimal_text(spare_.view());
-    const auto revision = digits.empty() ? std::nullopt : Number::parse(digits);
-    if (!revision)
-      return refuse(
-          fmt::format("the revision `{}` is {}, not a number", source_.revision, excerpt(spare_.view())));
-    batch_.revisions[row_] = *revision;
+    const std::string_view json = spare_.view();
+    const std::string_view digits = decimal_text(json);
+    const auto number = digits.empty() ? std::nullopt : Number::parse(digits);
+    if (!number && (!stated.is_string() || stated.text.empty())) {
+      return refuse(fmt::format("the revision `{}` is {}, not a number, a time or a text", source_.revision,
+                                excerpt(json)));
+    }
     flags.has_revision = true;
+    if (!number) return read_text_revision(unquote(json));
+    batch_.revisions[row_] = *number;
+    // Digits may be more than a Number holds, or a value of a hexadecimal counter, as may the text `12e3`.
+    if (digits.find_first_not_of(stated.is_string() ? "0123456789eE" : "0123456789") ==
+        std::string_view::npos)
+      batch_.revision_texts[row_] = records_.bytes.append(digits);
+    return true;
+  }
+
+  bool read_text_revision(const std::string& text) {
+    // Trying every spelling of a date is slow, so a text without a date's marks is spared it.
+    const bool may_be_time =
+        !source_.time_rules.format.empty() || text.find_first_of("-/. ") != std::string::npos;
+    if (const std::optional<EventTime> time = may_be_time ? rules_.times_.read(text) : std::nullopt) {
+      batch_.revisions[row_] = Number::parse(std::to_string(time->nanos)).value_or(Number{});
+      return true;
+    }
+    if (text.size() > Limits::key_bytes)
+      return refuse(
+          fmt::format("the revision `{}` is longer than {} bytes", source_.revision, Limits::key_bytes));
+    batch_.revisions[row_] = revision_of_text(text);
+    batch_.revision_texts[row_] = records_.bytes.append(text);
     return true;
   }
 
@@ -198,24 +233,32 @@ class RecordReader::RowReader {
 
 RecordReader::RecordReader(const SourcePlan& source, Projection& projection)
     : source_(source),
+      projection_(projection),
       arrives_by_timestamp_(source.arrival == "$kafka_timestamp"),
       times_(source.time_rules),
       time_field_(want_enveloped(source.time, projection)),
       arrival_field_(want_enveloped(source.arrival, projection)),
-      revision_field_(want_enveloped(source.revision, projection)),
+      revision_field_{projection.want(source.revision),
+                      want_enveloped(source.revision, projection).in_envelope},
       watermark_field_(projection.want("$watermark")),
-      slice_field_(projection.want(source.slice)),
+      slice_field_(want_meaning(source, source.slice, projection)),
+      sent_slice_field_(projection.want(source.slice)),
       op_field_(source.changelog == Changelog::append ? FieldId::none : projection.want(source.op)),
+      deleted_field_(source.changelog == Changelog::upsert && source.format != Format::debezium
+                         ? projection.want(std::string(deleted_field))
+                         : FieldId::none),
       primary_key_(projection.want_all(source.primary_key)) {
   for (const NamedField& field : source.fields) {
     if (field.use == NamedField::Use::key) keys_.emplace_back(field.name, projection.want(field.name));
+    // It may be inside a JSON column.
+    if (field.name.find('.') != std::string::npos) want_meaning(source, field.name, projection);
   }
   if (source.changelog == Changelog::retract)
     projection.digest_without = {source.time, source.op, source.arrival};
 }
 
 RecordReader::Enveloped RecordReader::want_enveloped(const std::string& path, Projection& projection) const {
-  return {projection.want(path),
+  return {want_meaning(source_, path, projection),
           source_.format == Format::debezium ? projection.want(path, true) : FieldId::none};
 }
 
@@ -223,21 +266,24 @@ RecordReader::Enveloped RecordReader::want_enveloped(const std::string& path, Pr
                                                                       const Bytes& bytes) const {
   const ValueKind kind = column.kinds[row];
   if (kind == ValueKind::number || kind == ValueKind::text)
-    return times_.read_or_min(bytes[column.span(row)]);
+    return times_.read_or_min(bytes[column.span(row)], Repeated::neither);
   if (kind != ValueKind::integer) return EventTime::min();
   std::array<char, max_integer_length> digits{};
   return times_.read_or_min(
-      {digits.data(), write_integer(digits.data(), static_cast<std::int64_t>(column.slots[row]))});
+      {digits.data(), write_integer(digits.data(), static_cast<std::int64_t>(column.slots[row]))},
+      Repeated::neither);
 }
 
 SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const {
   const std::size_t rows = records.size();
+  if (source_.format == Format::debezium) fill_meanings(projection_, records);
   SourceBatch batch{.records = std::move(records), .partition = static_cast<std::uint32_t>(partition)};
   batch.flags = {rows, SourceBatch::Flags{}};
   batch.times = {rows, EventTime{}};
   if (!source_.arrival.empty()) batch.arrivals = {rows, ArrivalTime{}};
   // The order of a Debezium log is kept in the revisions too.
   if (!source_.revision.empty() || source_.format == Format::debezium) batch.revisions = {rows, {}};
+  if (!source_.revision.empty()) batch.revision_texts = {rows, Span{}};
   if (!source_.slice.empty()) batch.slices = {rows, {}};
   RowReader reader(*this, batch);
   batch.positions.resize(rows);
@@ -267,6 +313,19 @@ SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const
   return batch;
 }
 
+void RecordReader::choose_readings(SourceBatch& batch, std::size_t row, EventTime newest,
+                                   ArrivalTime last_arrival) const {
+  const SourceBatch::LaterReadings& later = batch.later_readings.at(row);
+  const Duration slack = source_.out_of_order.value_or(Duration{0});
+  if (later.arrival.finite() && batch.arrivals[row] < last_arrival - slack)
+    batch.arrivals[row] = {later.arrival.nanos};
+  const EventTime earlier = batch.times[row];
+  if (!later.time.finite() || earlier >= newest - slack) return;
+  // A stated watermark trails the records as a matter of course, and must not jump an hour ahead for that.
+  if (batch.flags[row].states_watermark && newest - earlier < later.time - newest) return;
+  batch.times[row] = batch.visible[row] = later.time;
+}
+
 std::string RecordReader::explain(const SourceBatch& batch, std::size_t row, ArrivalTime now,
                                   bool by_arrival) const {
   const auto fault = batch.faults.find(row);
@@ -288,8 +347,10 @@ void RecordReader::move_to_slice(SourceBatch& batch, std::size_t row, std::strin
   batch.slices[row] = Span::between(end - slice.size(), end);
   batch.flags[row].has_slice = true;
   const bool has_escapes = slice.find('\\') != std::string_view::npos;
-  records.columns[static_cast<std::size_t>(slice_field_)].set(
-      row, has_escapes ? ValueKind::escaped : ValueKind::text, batch.slices[row]);
+  for (const FieldId field : {slice_field_, sent_slice_field_}) {
+    records.columns[static_cast<std::size_t>(field)].set(
+        row, has_escapes ? ValueKind::escaped : ValueKind::text, batch.slices[row]);
+  }
 }
 
 }  // namespace tidegate

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/source/field_meanings.hpp"
 #include "base/time_text.hpp"
 #include "messages/source_batch.hpp"
 #include "plan/plan.hpp"
@@ -16,11 +17,18 @@ std::string excerpt(std::string_view json);
 /// nothing between records, so any thread may use it.
 class RecordReader {
  public:
-  /// `source` must outlive it.
+  /// Both must outlive it.
   RecordReader(const SourcePlan& source, Projection& projection);
 
   /// A record that cannot be used gets a fault.
   SourceBatch read(RecordBatch records, std::size_t partition) const;
+
+  /// Gives a local time in a repeated hour its later reading, if the earlier one would put it out of order.
+  /// `newest` is the greatest time or watermark of its partition so far. Call it before `admits`.
+  void settle_repeated_hour(SourceBatch& batch, std::size_t row, EventTime newest,
+                            ArrivalTime last_arrival) const {
+    if (batch.flags[row].is_in_repeated_hour) choose_readings(batch, row, newest, last_arrival);
+  }
 
   /// Whether the record can be used. Otherwise `fault` says why not. `arrival` is the greatest that its
   /// partition has had up to and with it. Without one, its time is compared with `date`.
@@ -62,7 +70,9 @@ class RecordReader {
   class RowReader;
 
   Enveloped want_enveloped(const std::string& path, Projection& projection) const;
-  /// Minus infinity for any other.
+  [[gnu::cold]] void choose_readings(SourceBatch& batch, std::size_t row, EventTime newest,
+                                     ArrivalTime last_arrival) const;
+  /// Minus infinity for any other, such as one in a repeated hour.
   EventTime read_usual_time(ColumnView column, std::size_t row, const Bytes& bytes) const;
   bool is_ahead(EventTime time, ArrivalTime now) const {
     return time.nanos > (now + source_.max_ahead).nanos;
@@ -71,10 +81,11 @@ class RecordReader {
                                     bool by_arrival) const;
 
   const SourcePlan& source_;
+  const Projection& projection_;
   bool arrives_by_timestamp_;
   TimeReader times_;
   Enveloped time_field_, arrival_field_, revision_field_;
-  FieldId watermark_field_, slice_field_, op_field_;
+  FieldId watermark_field_, slice_field_, sent_slice_field_, op_field_, deleted_field_;
   std::vector<FieldId> primary_key_;
   std::vector<std::pair<std::string_view, FieldId>> keys_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "actors/source/record_reader.hpp"
 #include "formats/record_decoder.hpp"
 
@@ -18,8 +20,15 @@ class RecordScanner {
   /// Ask for fields before the first `read`.
   Projection& projection() { return projection_; }
 
+  /// The chunks must be one partition's, in order.
   SourceBatch read(Chunk chunk, std::size_t partition) {
-    return reader_.read(decoder_.decode(std::move(chunk)), partition);
+    SourceBatch batch = reader_.read(decoder_.decode(std::move(chunk)), partition);
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      reader_.settle_repeated_hour(batch, row, newest_, newest_arrival_);
+      newest_arrival_ = std::max(newest_arrival_, batch.arrival(row));
+      if (!batch.flags[row].is_faulty) newest_ = std::max(newest_, batch.times[row]);
+    }
+    return batch;
   }
 
   /// Calls `visit(row)` for each record that the source can use. The batches must be one partition's, in
@@ -37,6 +46,8 @@ class RecordScanner {
   Projection projection_;
   RecordReader reader_;
   RecordDecoder decoder_;
+  EventTime newest_;  ///< As of the last `read`, as is the next.
+  ArrivalTime newest_arrival_;
   ArrivalTime last_arrival_;
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/json_text.hpp"
+#include "formats/debezium_meanings.hpp"
 
 namespace tidegate {
 
@@ -122,8 +123,10 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
 bool SourcePartition::accept(std::size_t row, Work& work) {
   SourceBatch& batch = work.batch;
   const Frame& frame = batch.records.frames[row];
-  state_.last_arrival = std::max(state_.last_arrival, batch.arrival(row));
   const RecordReader& reader = schema_.reader();
+  reader.settle_repeated_hour(batch, row, std::max(state_.greatest_read, state_.watermarks.leading()),
+                              state_.last_arrival);
+  state_.last_arrival = std::max(state_.last_arrival, batch.arrival(row));
   if (!reader.admits(batch, row, state_.last_arrival, work.context.date, fault_) ||
       !check_limits_and_ids(batch, row))
     return reject(row, fault_, work);
@@ -267,8 +270,8 @@ bool SourcePartition::reject(std::size_t row, const std::string& reason, Work& w
   append_json_string(out, reason);
   out.append(R"(,"raw":)");
   const std::size_t raw_begin = rejects.open_size();
-  append_json_string(
-      out, frame.envelope.size != 0 ? std::string(records.bytes[frame.envelope]) : records.text(row));
+  append_json_string(out, frame.envelope.size != 0 ? debezium::without_meanings(records.bytes[frame.envelope])
+                                                   : records.text(row));
   const Span raw = Span::between(raw_begin, rejects.open_size());
   out.append("}\n");
   rejects.finish_record({.payload = raw});

@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace tidegate {
+namespace {
+
+/// The slice, and the primary key or else the key of the source's first feature that keeps the newest row.
+std::vector<std::string> versioned_fields(const Plan& plan, std::size_t source) {
+  std::vector<std::string> fields = plan.sources[source].primary_key;
+  for (const FeaturePlan& feature : plan.features) {
+    if (fields.empty() && feature.source == source && feature.aggregates.empty()) fields = feature.key;
+  }
+  fields.insert(fields.begin(), plan.sources[source].slice);
+  return fields;
+}
+
+}  // namespace
 
 SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const SourcePlan* reading)
     : plan_(reading != nullptr ? *reading : topology.plan.sources[source]),
@@ -13,6 +26,8 @@ SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const S
   } else if (plan_.dedup) {
     record_key_ = expressions_.want_key({plan_.dedup->id});
   }
+  if (plan_.format != Format::debezium && !plan_.revision.empty())
+    versioned_key_ = expressions_.want_key(versioned_fields(topology.plan, source));
   for (std::size_t row_set = 0; row_set < topology.row_sets.size(); ++row_set) {
     if (topology.row_sets[row_set].source == source)
       row_makers_.emplace_back(topology, row_set, expressions_);
@@ -47,7 +62,10 @@ std::optional<TriggerBatch> KnownTriggerMaker::make(std::size_t partition,
   for (const KnownTrigger& trigger : triggers) {
     fired.push_back({static_cast<std::uint32_t>(fired.size()), trigger.expired});
     ids.push_back(trigger.id);
-    events.frames.push_back({.position = trigger.position, .text = events.bytes.append(trigger.event)});
+    const std::size_t end = std::min(trigger.event.find('\0'), trigger.event.size());
+    Frame& frame = events.frames.emplace_back(
+        Frame{.position = trigger.position, .text = events.bytes.append(trigger.event.substr(0, end))});
+    if (end < trigger.event.size()) frame.envelope = events.bytes.append(trigger.event.substr(end + 1));
   }
   SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(events)), partition);
   for (std::size_t row = 0; row < triggers.size(); ++row) {

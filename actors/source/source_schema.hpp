@@ -24,6 +24,8 @@ class SourceSchema {
   const std::vector<TriggerMaker>& trigger_makers() const { return trigger_makers_; }
   /// The source's primary key without its slice or, if it has `dedup`, the id of that.
   KeyId record_key() const { return record_key_; }
+  /// The key whose versions a `revision` orders. Only for a source that has one, and is not Debezium's.
+  KeyId versioned_key() const { return versioned_key_; }
 
   /// The schema must outlive it.
   RecordDecoder make_decoder() const { return {plan_, projection_}; }
@@ -36,6 +38,7 @@ class SourceSchema {
   RecordReader reader_;
   Expressions expressions_;
   KeyId record_key_{};
+  KeyId versioned_key_{};
   std::vector<RowMaker> row_makers_;
   std::vector<TriggerMaker> trigger_makers_;
 };
@@ -46,7 +49,7 @@ struct KnownTrigger {
   Position position;
   bool expired = false;
   std::string_view id;
-  std::string_view event;
+  std::string_view event;  ///< In a state, a zero byte and `TriggerBatch::meanings` may follow it.
 };
 
 /// Makes batches of triggers that are known, with the keys that today's pipeline gives them.

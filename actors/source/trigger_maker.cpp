@@ -1,6 +1,7 @@
 #include "actors/source/trigger_maker.hpp"
 
 #include "base/json_text.hpp"
+#include "formats/debezium_meanings.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate {
@@ -63,6 +64,11 @@ class TriggerMaker::Builder {
       const bool is_unfilled = holds_placeholder(event);
       out_.events[index] = is_unfilled ? out_.bytes.append(fill_object(event, "")) : out_.bytes.append(event);
       if (is_unfilled) origins_[index] = {};
+      const std::string meanings =
+          debezium::only_meanings(batch_.text(batch_.records.frames[fired_[index].row].envelope));
+      if (meanings.empty()) continue;
+      if (out_.meanings.empty()) out_.meanings = {size(), Span{}};
+      out_.meanings[index] = out_.bytes.append(meanings);
     }
   }
 

@@ -69,7 +69,14 @@ void Ledger::pack_batch(std::uint64_t first_ticket, const HeldBatch* batch) {
   for (std::size_t index = 0; index < batch->size(); ++index) {
     if (batch->slot(index).released) continue;
     out.time(triggers.times[index]).position(triggers.positions[index]).flag(triggers.expired[index]);
-    out.text(triggers.id(index)).text(triggers.event(index));
+    out.text(triggers.id(index));
+    if (triggers.meanings.empty() || triggers.meanings[index].size == 0) {
+      out.text(triggers.event(index));
+    } else {
+      out.text(std::string(triggers.event(index))
+                   .append(1, '\0')
+                   .append(triggers.bytes[triggers.meanings[index]]));
+    }
     for (std::size_t need = 0; need < batch->answers().size(); ++need) {
       const AnswerColumns& answers = batch->answers()[need];
       const AnswerOutcome outcome = answers.outcomes[index];

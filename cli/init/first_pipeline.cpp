@@ -12,6 +12,7 @@
 #include "base/time_text.hpp"
 #include "cli/tune/round_durations.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "plan/op_words.hpp"
 
 namespace tidegate {
 namespace {
@@ -49,12 +50,13 @@ class PipelineWriter {
 
   /// Writes a `[sources.NAME]` table, and returns the name.
   std::string source(const Sample& sample, const TimeGuess& time) {
-    std::string name = unique_source_name(sample.path);
+    std::string name = unique_source_name(sample.rolled.empty() ? sample.path : undated_name(sample.rolled));
     line(fmt::format("\n[sources.{}]", name));
-    const fs::path whole = fs::absolute(sample.path).lexically_normal();
-    set("path", escape_pattern(folder_.empty()
-                                   ? whole
-                                   : whole.lexically_proximate(fs::absolute(folder_).lexically_normal())));
+    set("path", pattern_of(sample));
+    if (!sample.rolled.empty()) line("rolled = true", "one log, in a file for each date");
+    if (!sample.text.encoding.empty()) set("encoding", sample.text.encoding);
+    if (sample.text.escape != 0)
+      set("escape", {&sample.text.escape, 1}, "it goes before a quote inside a cell");
     if (sample.is_debezium)
       set("format", "debezium", time.field.empty() ? "its time is the commit time" : "");
     if (!time.field.empty()) {
@@ -63,7 +65,7 @@ class PipelineWriter {
     }
     if (!time.rules.format.empty())
       set("time_format", time.rules.format, "read as UTC, unless you add `time_zone`");
-    if (time.rules.unit) set("time_unit", "s", "a guess, since the numbers are small: s, ms, us or ns");
+    if (time.rules.unit) set("time_unit", "s", "a guess, since the numbers are small: d, s, ms, us or ns");
     set("out_of_order", format_duration(out_of_order_bound(time)), describe_disorder(sample, time));
     if (time.newest.nanos > WallClock::system_date().nanos)
       set("max_ahead", "never", "the sample has times in the future");
@@ -74,11 +76,12 @@ class PipelineWriter {
   std::vector<std::string> changelog(const Sample& sample, const KeyGuess& key) {
     std::vector<std::string> used;
     const Sample::Field* op = sample.find("op");
-    const std::set<std::string> operations{"+I", "+U", "-D", "-U"};
-    if (op != nullptr && std::ranges::includes(operations, op->keys)) {
-      set("changelog", "upsert", "`op` says whether a row is put or deleted");
+    const auto is_op_word = [](const std::string& word) { return read_op_word(word).has_value(); };
+    if (!sample.is_debezium && op != nullptr && std::ranges::all_of(op->keys, is_op_word))
       used.emplace_back("op");
-    }
+    if (!sample.is_debezium && sample.find(deleted_field) != nullptr) used.emplace_back(deleted_field);
+    if (!used.empty())
+      set("changelog", "upsert", fmt::format("`{}` says whether a row is put or deleted", used.front()));
     if (sample.is_debezium || !used.empty())
       set("primary_key", key.in_feature, "change it if a key has several rows at once");
     const Sample::Field* revision = sample.find("revision");
@@ -95,6 +98,23 @@ class PipelineWriter {
   }
 
  private:
+  std::string pattern_of(const Sample& sample) const {
+    const auto as_whole_pattern = [](const std::string& pattern) {
+      return (fs::path(escape_pattern(fs::current_path())) / pattern).lexically_normal();
+    };
+    const fs::path whole =
+        as_whole_pattern(sample.rolled.empty() ? escape_pattern(sample.path) : sample.rolled);
+    return folder_.empty() ? whole : whole.lexically_proximate(as_whole_pattern(escape_pattern(folder_)));
+  }
+
+  /// What comes before the date: the start of the files' names, or else their folder's name.
+  static std::string undated_name(const std::string& glob) {
+    std::string start = glob.substr(0, glob.find('?'));
+    if (start.ends_with('=')) start.resize(start.rfind('/') + 1);
+    start.resize(start.find_last_not_of("-_. /") + 1);
+    return start.empty() ? "log" : start;
+  }
+
   static std::string describe_disorder(const Sample& sample, const TimeGuess& time) {
     const std::string records =
         fmt::format("{}{} records", sample.is_cut_short ? "the first " : "", sample.records);

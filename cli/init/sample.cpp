@@ -1,5 +1,7 @@
 #include "cli/init/sample.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/failure.hpp"
@@ -7,6 +9,7 @@
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "formats/missing_field_detector.hpp"
+#include "formats/recoder.hpp"
 #include "formats/record_decoder.hpp"
 #include "runtime/feed/open_source.hpp"
 
@@ -33,24 +36,33 @@ void add_record(Sample& sample, std::string_view json) {
   });
 }
 
-Sample read_as(const std::string& path, std::optional<Format> format) {
-  const SourcePlan source{
-      .name = path, .paths = {escape_pattern(path)}, .format = format, .text = {.guesses_header = true}};
+Sample read_as(const SampleInput& files, std::optional<Format> format, const TextRules& text) {
+  const std::string& path = files.path;
+  const SourcePlan source{.name = path,
+                          .paths = {files.rolled.empty() ? escape_pattern(path) : files.rolled},
+                          .format = format,
+                          .rolled = !files.rolled.empty(),
+                          .text = text};
   const auto input = open_source(source, {});
   const auto readers = input->discover();
-  Sample sample{.path = path, .is_debezium = format.has_value()};
+  Sample sample{.path = path, .is_debezium = format.has_value(), .rolled = files.rolled, .text = source.text};
   // A sample is of all fields, whatever they are.
   Projection projection;
   projection.wants_events = true;
   const FieldId watermark = projection.want("$watermark");
   RecordDecoder decoder(source, projection);
   std::string fault;
+  bool needs_escape = false;
   while (!readers.front()->ended() && !sample.is_cut_short) {
     const RecordBatch records = decoder.decode(readers.front()->read(std::size_t{256} << 10U));
     for (std::size_t row = 0; row < records.size(); ++row) {
       const Frame& frame = records.frames[row];
       if (frame.reject_reason.size != 0) {
-        if (fault.empty()) fault = ": " + std::string(records.bytes[frame.reject_reason]);
+        const std::string_view reason = records.bytes[frame.reject_reason];
+        if (reason == wrong_encoding)
+          throw Failure(fmt::format("{}:{}: {}", path, frame.position.value, reason));
+        needs_escape |= text.escape == 0 && reason.find("set escape =") != std::string_view::npos;
+        if (fault.empty()) fault = ": " + std::string(reason);
       } else if (!records.value(watermark, row).is_null()) {
         sample.has_watermarks = true;
       } else if (sample.records == most_records) {
@@ -60,8 +72,22 @@ Sample read_as(const std::string& path, std::optional<Format> format) {
       }
     }
   }
+  if (needs_escape)
+    return read_as(files, format, {.encoding = text.encoding, .escape = '\\', .guesses_header = true});
   if (sample.fields.empty()) throw Failure(path + " has no record that can be read" + fault);
   return sample;
+}
+
+/// Files in UTF-8 and in another encoding often come together, so `--encoding` is only for those that are
+/// refused without it.
+Sample read_text(const SampleInput& input) {
+  try {
+    return read_as(input, std::nullopt, {.guesses_header = true});
+  } catch (const Failure& failure) {
+    if (!std::string_view(failure.what()).ends_with(wrong_encoding)) throw;
+    if (input.encoding.empty()) throw Failure(fmt::format("{}, with --encoding", failure.what()));
+  }
+  return read_as(input, std::nullopt, {.encoding = input.encoding, .guesses_header = true});
 }
 
 }  // namespace
@@ -83,16 +109,18 @@ const Sample::Field* Sample::find(std::string_view name) const {
   return found == fields.end() ? nullptr : &*found;
 }
 
-Sample Sample::read(const std::string& path) {
+Sample Sample::read(const SampleInput& input) {
+  const std::string& path = input.path;
   const std::optional<FileStatus> status = status_of(path);
   if (!status) throw Failure("there is no file " + path);
   if (status->kind != FileStatus::Kind::regular)
     throw Failure(path + " is not a file that a pipeline could read again");
-  Sample sample = read_as(path, std::nullopt);
+  Sample sample = read_text(input);
   const auto has_envelope = [&](const std::string& prefix) {
     return sample.find(prefix + "op") != nullptr && sample.find(prefix + "source.ts_ms") != nullptr;
   };
-  return has_envelope("") || has_envelope("payload.") ? read_as(path, Format::debezium) : sample;
+  return has_envelope("") || has_envelope("payload.") ? read_as(input, Format::debezium, sample.text)
+                                                      : sample;
 }
 
 }  // namespace tidegate

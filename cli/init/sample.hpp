@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/init/sample_inputs.hpp"
 #include "plan/plan.hpp"
 
 namespace tidegate {
@@ -21,12 +22,14 @@ struct Sample {
   };
 
   /// Throws a Failure if the file cannot be read or has no record.
-  static Sample read(const std::string& path);
+  static Sample read(const SampleInput& input);
   /// Returns null if no record has the field.
   const Field* find(std::string_view name) const;
 
   std::string path;
   bool is_debezium = false;
+  std::string rolled;  ///< As `SampleInput`'s.
+  TextRules text;
   std::size_t records = 0;
   bool is_cut_short = false;
   bool has_watermarks = false;

@@ -18,12 +18,14 @@ class DisorderMeter {
       : schema_(schema), decoder_(schema.make_decoder()), partition_(partition), most_slices_(most_slices) {}
 
   void add(Chunk chunk, Tuning::Source& source, std::vector<Duration>& disorder) {
-    const SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(chunk)), partition_);
+    SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(chunk)), partition_);
     std::string unused;
     for (std::size_t row = 0; row < batch.size(); ++row) {
+      schema_.reader().settle_repeated_hour(batch, row, greatest_, arrival_);
       arrival_ = std::max(arrival_, batch.arrival(row));
       if (!schema_.reader().admits(batch, row, arrival_.finite() ? arrival_ : ArrivalTime::max(), {}, unused))
         continue;
+      greatest_ = std::max(greatest_, batch.times[row]);
       if (batch.flags[row].is_watermark) {
         ++source.watermark_records;
       } else if (counts(batch, row)) {
@@ -49,6 +51,7 @@ class DisorderMeter {
   std::size_t partition_;
   std::size_t most_slices_;
   ArrivalTime arrival_;
+  EventTime greatest_;
   TextMap<EventTime> newest_;
 };
 

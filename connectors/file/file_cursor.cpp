@@ -3,6 +3,7 @@
 #include <msgpack.hpp>
 
 #include "base/failure.hpp"
+#include "connectors/file/rolled_reader.hpp"
 #include "connectors/kafka/topic_cursor.hpp"
 #include "connectors/source_reader.hpp"
 
@@ -17,11 +18,18 @@ constexpr std::size_t numbers_per_mark = 4;
 
 /// The stored fields in their order, for packing and unpacking. `marks` holds the current mark, and then
 /// those of the finished files.
+template <class Cursor, class... More>
+auto layout(int& version, Cursor& cursor, std::vector<std::uint64_t>& marks, More&... more) {
+  return msgpack::type::make_define_array(version, cursor.kind, cursor.path, marks, cursor.at_end,
+                                          cursor.first_position, cursor.framer.next, cursor.framer.place,
+                                          cursor.framer.header, cursor.framer.values_left,
+                                          cursor.framer.bytes_left, more...);
+}
+
+/// Only the cursors of rolled files are stored with these further fields.
 template <class Cursor>
-auto layout(int& version, Cursor& cursor, std::vector<std::uint64_t>& marks) {
-  return msgpack::type::make_define_array(
-      version, cursor.kind, cursor.path, marks, cursor.at_end, cursor.first_position, cursor.framer.next,
-      cursor.framer.place, cursor.framer.header, cursor.framer.values_left, cursor.framer.bytes_left);
+auto rolled_layout(int& version, Cursor& cursor, std::vector<std::uint64_t>& marks) {
+  return layout(version, cursor, marks, cursor.rolled.pattern, cursor.rolled.first, cursor.rolled.bytes);
 }
 
 }  // namespace
@@ -38,7 +46,11 @@ std::string FileCursor::encode() const {
   int version = current_version;
   Bytes bytes;
   msgpack::packer<Bytes> packer(bytes);
-  layout(version, *this, marks).msgpack_pack(packer);
+  if (rolled.pattern.empty()) {
+    layout(version, *this, marks).msgpack_pack(packer);
+  } else {
+    rolled_layout(version, *this, marks).msgpack_pack(packer);
+  }
   return std::string(bytes.view());
 }
 
@@ -52,7 +64,7 @@ FileCursor FileCursor::decode(const std::string& bytes) {
     const std::size_t most = bytes.size();
     const auto handle =
         msgpack::unpack(bytes.data(), most, nullptr, nullptr, msgpack::unpack_limit(most, 0, most, 0, 0, 2));
-    layout(version, cursor, marks).msgpack_unpack(handle.get());
+    rolled_layout(version, cursor, marks).msgpack_unpack(handle.get());
   } catch (const std::exception&) {
     marks.clear();
   }
@@ -74,7 +86,8 @@ FileCursor FileCursor::decode(const std::string& bytes) {
 bool can_rewind_fully(const std::string& cursor) {
   if (kafka::TopicCursor::is_topic_cursor(cursor)) return !kafka::TopicCursor::decode(cursor).trimmed;
   const FileCursor saved = FileCursor::decode(cursor);
-  return saved.framer.next == 1 || (saved.kind == FileCursor::Kind::file && saved.first_position == 1);
+  return saved.framer.next == 1 || (saved.kind == FileCursor::Kind::file && saved.first_position == 1) ||
+         has_all_rolled_files(saved);
 }
 
 std::string describe_cursor(const std::string& cursor) {

@@ -17,6 +17,13 @@ struct FileCursor {
     deleted = 2,  ///< A file that was read to its end and has gone.
   };
 
+  /// The files that a `rolled` partition has read before the marked one.
+  struct Rolled {
+    std::string pattern;  ///< Empty in any other partition.
+    std::string first;    ///< The path of the file with position 1. Empty if that file has been rotated away.
+    std::uint64_t bytes = 0;  ///< What was read of all of them.
+  };
+
   Kind kind = Kind::file;
   std::string path;  ///< The partition's name. After a rotation, `mark` is in a file of another name.
   FileMark mark;     ///< The place after the last whole record.
@@ -25,6 +32,7 @@ struct FileCursor {
   FramerState framer;
   /// The ends of the latest rotated files, so that a glob does not take them for new ones.
   std::vector<FileMark> finished;
+  Rolled rolled;
 
   /// Goes back to the start of the marked file.
   void rewind();

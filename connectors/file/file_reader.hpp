@@ -7,14 +7,14 @@
 
 #include "connectors/file/file_chain.hpp"
 #include "connectors/file/file_cursor.hpp"
-#include "connectors/partition_reader.hpp"
+#include "connectors/file/file_partition_reader.hpp"
 
 namespace tidegate {
 
 /// Reads the regular files that one path names over time, through rotation and truncation. A half-written
 /// record is left in the file and read again later, so its writer may take it back. The reader runs on its
 /// source's thread, and the source's claims must outlive it.
-class FileReader final : public PartitionReader {
+class FileReader final : public FilePartitionReader {
  public:
   struct Options {
     Framing framing;
@@ -31,6 +31,7 @@ class FileReader final : public PartitionReader {
   std::uint64_t available() override;
   std::uint64_t consumed() const override { return consumed_; }
   std::string cursor() const override { return cursor_.encode(); }
+  void stop_following() override { options_.follow = false; }
 
   /// Detects rotation and truncation, and opens the files involved before they can be deleted.
   void check_for_rotation();

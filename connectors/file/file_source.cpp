@@ -11,12 +11,12 @@
 #include "connectors/file/file_reader.hpp"
 #include "connectors/file/folder_watch.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "connectors/file/rolled_source.hpp"
 #include "connectors/file/rotated_files.hpp"
 #include "connectors/file/saved_files.hpp"
 #include "connectors/file/stream_reader.hpp"
 #include "connectors/file/transcoded_file_reader.hpp"
 #include "formats/input_formats.hpp"
-#include "formats/transcoder.hpp"
 
 namespace tidegate {
 namespace {
@@ -107,6 +107,10 @@ class FileSource final : public SourceReader {
     std::vector<FileCursor> cursors;
     cursors.reserve(options_.resume.size());
     for (const ResumePoint& saved : options_.resume) cursors.push_back(FileCursor::decode(saved.cursor));
+    if (std::ranges::any_of(cursors, [](const FileCursor& cursor) { return !cursor.rolled.pattern.empty(); }))
+      fail(
+          "its state is of rolled files, which would be read again; set `rolled = true`, or give the source "
+          "a new name");
     Readers found;
     for (SavedFile& saved : find_saved_files(source_, matches, std::move(cursors), claims_)) {
       const ResumePoint& how = options_.resume[found.size()];
@@ -179,15 +183,9 @@ class FileSource final : public SourceReader {
       watch_target(cursor.path);
     }
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
-    if (file) {
-      const Bytes start = file->head(Transcoder::detection_bytes);
-      // A decoded file's cursor has no offset in the decoded text, so only the same kind of reader can resume
-      // it.
-      const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
-      if (was_decoded || Transcoder::is_needed(options.framing, start.view())) {
-        return make_transcoded_file_reader(std::move(*file), std::move(cursor), options.framing,
-                                           options_.follow, claims_);
-      }
+    if (file && needs_transcoding(*file, cursor, options.framing)) {
+      return make_transcoded_file_reader(std::move(*file), std::move(cursor), options.framing,
+                                         options_.follow, claims_);
     }
     auto reader =
         std::make_unique<FileReader>(std::move(file), std::move(cursor), std::move(options), claims_);
@@ -211,6 +209,7 @@ class FileSource final : public SourceReader {
 }  // namespace
 
 std::unique_ptr<SourceReader> open_files(const SourcePlan& source, ReadOptions options) {
+  if (source.rolled) return open_rolled_files(source, std::move(options));
   return std::make_unique<FileSource>(source, std::move(options));
 }
 

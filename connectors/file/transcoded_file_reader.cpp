@@ -9,7 +9,7 @@
 namespace tidegate {
 namespace {
 
-class TranscodedFileReader final : public PartitionReader {
+class TranscodedFileReader final : public FilePartitionReader {
  public:
   TranscodedFileReader(InputFile file, FileCursor cursor, Framing framing, bool follow, FileClaims& claims)
       : file_(std::move(file)),
@@ -54,6 +54,7 @@ class TranscodedFileReader final : public PartitionReader {
   }
   std::uint64_t consumed() const override { return base_ + framer_->consumed(); }
   std::string cursor() const override { return cursor_.encode(); }
+  void stop_following() override { follow_ = false; }
 
  private:
   void begin_file() {
@@ -108,9 +109,15 @@ class TranscodedFileReader final : public PartitionReader {
 
 }  // namespace
 
-std::unique_ptr<PartitionReader> make_transcoded_file_reader(InputFile file, FileCursor cursor,
-                                                             const Framing& framing, bool follow,
-                                                             FileClaims& claims) {
+bool needs_transcoding(const InputFile& file, const FileCursor& cursor, const Framing& framing) {
+  // A decoded file's cursor has no offset in the decoded text, so only the same kind of reader can resume it.
+  const bool was_decoded = cursor.mark.offset > 0 && cursor.framer.place == FramerState::Place::top;
+  return was_decoded || Transcoder::is_needed(framing, file.head(Transcoder::detection_bytes).view());
+}
+
+std::unique_ptr<FilePartitionReader> make_transcoded_file_reader(InputFile file, FileCursor cursor,
+                                                                 const Framing& framing, bool follow,
+                                                                 FileClaims& claims) {
   return std::make_unique<TranscodedFileReader>(std::move(file), std::move(cursor), framing, follow, claims);
 }
 

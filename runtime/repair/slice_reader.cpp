@@ -66,6 +66,10 @@ bool SliceReader::read(std::size_t bytes, ReplayCounts& counts, RowFilter* filte
 
 std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Selection& rows,
                                      ReplayCounts& counts) {
+  // An export is in no order, so it has only the earlier readings.
+  if (range_)
+    schema_.reader().settle_repeated_hour(batch, row, std::max(newest_, reached_.watermark),
+                                          reached_.last_arrival);
   reached_.last_arrival = std::max(reached_.last_arrival, batch.arrival(row));
   if (!schema_.reader().admits(batch, row, reached_.last_arrival, date_, fault_)) return fault_;
   const EventTime watermark = schema_.reader().watermark_of(batch, row, reached_.last_arrival);
@@ -74,6 +78,7 @@ std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Select
       batch.flags[row].is_watermark ? std::nullopt : apply_rules(batch, row);
   const SourceBatch::Flags record = batch.flags[row];
   const bool moves_watermark = record.is_watermark || record.has_slice || !scope_.sliced();
+  if (!passed_over) newest_ = std::max(newest_, batch.times[row]);
   if (range_ && !passed_over && moves_watermark) leading_watermark_ = std::max(leading_watermark_, watermark);
   if (record.has_slice && batch.slice(row) != scope_.slice) return {};
   if (passed_over) return *passed_over;

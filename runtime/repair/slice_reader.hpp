@@ -69,6 +69,7 @@ class SliceReader {
   std::vector<Trigger> triggers_;
   SliceLogPosition reached_;
   // These two advance only when the log is read, because an export is in no order.
+  EventTime newest_;             ///< The greatest time of any slice.
   EventTime leading_watermark_;  ///< The greatest watermark of any slice.
   EventTime greatest_time_;      ///< The greatest time of any record.
   std::vector<ExportRecord> exported_;

@@ -81,6 +81,7 @@ void SliceReplay::open() {
   SourcePlan source = scope_.plan();
   source.kafka.clear();
   source.paths.clear();
+  source.rolled = false;
   for (const std::string& file : job_.files) {
     // A pipe would block, and could not be read again after a crash.
     std::error_code absent;

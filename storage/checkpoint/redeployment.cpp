@@ -32,7 +32,9 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
     const bool known = saved.sources.contains(name);
     items_.push_back(
         {known ? Outcome::kept : Outcome::added, "source", name, known ? "" : "it is read from its start"});
-    keep({stream::partition, stream::source_dedup, stream::log_order, repair_stream, export_stream}, name);
+    keep({stream::partition, stream::source_dedup, stream::log_order, stream::revision_ties, repair_stream,
+          export_stream},
+         name);
   }
   for (const auto& [name, source] : saved.sources) {
     if (!wanted.sources.contains(name)) items_.push_back({Outcome::dropped, "source", name, removed, true});

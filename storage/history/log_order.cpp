@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/failure.hpp"
+#include "storage/history/text_revision.hpp"
 
 namespace tidegate {
 namespace {
@@ -35,8 +36,16 @@ void LogOrder::keep_only_slices() {
   journal_.invalidate();
 }
 
-void LogOrder::advance(Row& row, Revision revision, Stamp& stamp) {
-  if (revision != Revision::absent) row.revision = stamp.revision;
+std::partial_ordering LogOrder::compare(const Stamp& stamp, std::string_view text, const Row& row) {
+  if (text.empty() || row.text.empty()) return stamp.revision <=> *row.revision;
+  return compare_revisions(text, row.text);
+}
+
+void LogOrder::advance(Row& row, Revision revision, Stamp& stamp, std::string_view text) {
+  if (revision != Revision::absent) {
+    row.revision = stamp.revision;
+    row.text = row.text.empty() && is_plain_revision(text) ? std::string_view() : text;
+  }
   if (stamp.time <= row.time) {
     stamp.time = row.time;
     stamp.revision = std::max(stamp.revision, row.rank);
@@ -47,8 +56,8 @@ void LogOrder::advance(Row& row, Revision revision, Stamp& stamp) {
 }
 
 LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, Revision revision,
-                                  EventTime watermark, Stamp& stamp) {
-  if (stamp.op == Op::truncate) return truncate(revision, stamp);
+                                  EventTime watermark, Stamp& stamp, std::string_view text) {
+  if (stamp.op == Op::truncate) return truncate(revision, stamp, text);
   const EventTime oldest = watermark - deletes_kept;
   if (keys_.size() >= forget_at_) forget_deleted(oldest);
   Rows& rows = keys_[key];
@@ -57,14 +66,14 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
   const bool is_remembered = known != rows.end() && (known->exists || known->time >= oldest);
   Row row = is_remembered ? *known : truncation_;
   row.slice = slice;
-  if (revision != Revision::absent && row.revision && stamp.revision < *row.revision) {
+  if (revision != Revision::absent && row.revision && std::is_lt(compare(stamp, text, row))) {
     const bool is_later = stamp.time > row.time;
     if (row.exists && is_later) return Verdict::revision_fell;
     const bool is_inserted_anew =
         !row.exists && (is_later || (revision == Revision::of_row && stamp.time == row.time));
     if (!is_inserted_anew) return Verdict::redelivered;
   }
-  advance(row, revision, stamp);
+  advance(row, revision, stamp, text);
   if (row.exists) {
     if (known != rows.end()) rows.erase(known);
     rows.push_back(std::move(row));
@@ -77,10 +86,10 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
   return Verdict::apply;
 }
 
-LogOrder::Verdict LogOrder::truncate(Revision revision, Stamp& stamp) {
+LogOrder::Verdict LogOrder::truncate(Revision revision, Stamp& stamp, std::string_view text) {
   // A second truncation would take the rows that came since, whose own redeliveries are dropped.
-  if (revision != Revision::absent && truncation_.revision && stamp.revision <= *truncation_.revision &&
-      stamp.time <= truncation_.time) {
+  if (revision != Revision::absent && truncation_.revision &&
+      std::is_lteq(compare(stamp, text, truncation_)) && stamp.time <= truncation_.time) {
     return Verdict::redelivered;
   }
   for (const auto& [key, rows] : keys_) {
@@ -90,7 +99,7 @@ LogOrder::Verdict LogOrder::truncate(Revision revision, Stamp& stamp) {
       truncation_.rank = row.rank;
     }
   }
-  advance(truncation_, revision, stamp);
+  advance(truncation_, revision, stamp, text);
   keys_.clear();
   journal_.invalidate();
   return Verdict::apply;
@@ -106,15 +115,19 @@ void LogOrder::forget_deleted(EventTime before) {
 }
 
 void LogOrder::pack(Packer& out, const Row& row) {
-  out.text(row.slice).time(row.time).number(row.rank).flag(row.exists).flag(row.revision.has_value());
+  out.text(row.slice).time(row.time).number(row.rank).flag(row.exists);
+  out.integer(!row.revision ? 0 : row.text.empty() ? 1 : 2);
   // The two are equal but for a change without a revision.
   if (row.revision) out.flag(*row.revision == row.rank);
   if (row.revision && *row.revision != row.rank) out.number(*row.revision);
+  if (row.revision && !row.text.empty()) out.text(row.text);
 }
 
 LogOrder::Row LogOrder::unpack(Unpacker& in) {
   Row row{.slice = std::string(in.text()), .time = in.event_time(), .rank = in.number(), .exists = in.flag()};
-  if (in.flag()) row.revision = in.flag() ? row.rank : in.number();
+  const std::int64_t stated = in.integer();
+  if (stated != 0) row.revision = in.flag() ? row.rank : in.number();
+  if (stated == 2) row.text = in.text();
   if (std::isnan(row.rank.nearest) || row.time == EventTime::max())
     throw Failure("the state is damaged: a change has a time or a revision that cannot be");
   return row;

@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <compare>
 #include <optional>
 #include <string>
 
@@ -35,9 +36,9 @@ class LogOrder {
                                              std::optional<std::string_view> named) const;
 
   /// Raises the stamp's time and revision so that it is newer than its row's earlier changes.
-  /// `watermark` is the partition's.
+  /// `watermark` is the partition's. `text` is that of the revision, if it may say more than the stamp's.
   Verdict place(std::string_view key, std::string_view slice, Revision revision, EventTime watermark,
-                Stamp& stamp);
+                Stamp& stamp, std::string_view text = {});
 
   /// For a partition that is read again: old changes must not pass for redeliveries. Where each row is, a log
   /// that has lost its start no longer tells.
@@ -53,13 +54,16 @@ class LogOrder {
     Number rank;                     ///< The revision of its newest version, as histories compare it.
     std::optional<Number> revision;  ///< The greatest that a change has stated.
     bool exists = false;
+    std::string text;  ///< Of `revision`, unless the number says as much.
   };
   using Rows = absl::InlinedVector<Row, 1>;  ///< The one that was put last is last.
 
-  static void advance(Row& row, Revision revision, Stamp& stamp);
+  /// How a change's revision compares with the row's, which it must have.
+  static std::partial_ordering compare(const Stamp& stamp, std::string_view text, const Row& row);
+  static void advance(Row& row, Revision revision, Stamp& stamp, std::string_view text);
   static void pack(Packer& out, const Row& row);
   static Row unpack(Unpacker& in);
-  Verdict truncate(Revision revision, Stamp& stamp);
+  Verdict truncate(Revision revision, Stamp& stamp, std::string_view text);
   void forget_deleted(EventTime before);
   void journal_key(std::string_view key, const Rows& rows);
 

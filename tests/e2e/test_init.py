@@ -64,3 +64,14 @@ def test_it_names_the_flag_for_what_it_cannot_tell(gate):
     assert "no file" in gate.spawn("init", "a.jsonl", "c.jsonl").finish(1).stderr
     written = gate.spawn("init", "--time", "when", "--key", "name=who", "a.jsonl", "b.jsonl").finish().stdout
     assert tomllib.loads(written.decode())["triggers"]["a"]["needs"] == {"b": {"key": "who"}}
+
+
+def test_it_writes_how_a_file_was_saved_and_what_marks_a_delete(gate):
+    gate.append("orders.jsonl", '{"id": "a", "ts": "2026-01-02", "user": "Zoë"}')
+    rows = 'user,ts,title,__deleted\nZoë,2026-01-01,"27\\" matte",false\n'
+    gate.append_bytes("users.csv", rows.encode("cp1252"))
+    assert "--encoding" in gate.spawn("init", "orders.jsonl", "users.csv").finish(1).stderr
+    gate.spawn("init", "orders.jsonl", "users.csv", "--encoding", "windows-1252", "-o", "first.toml").finish()
+    assert tomllib.loads((gate.folder / "first.toml").read_text())["sources"]["users"]["changelog"] == "upsert"
+    [decision] = parse(gate.spawn("replay", "first.toml", "--strict").finish().stdout)
+    assert decision["features"]["users"]["values"] == {"title": '27" matte'}

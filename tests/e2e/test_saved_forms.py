@@ -24,9 +24,9 @@ def dated(first, second):
 
 FORMS = {
     "utf-16.csv": CSV.encode("utf-16"),
-    "utf-16be-unmarked.csv": CSV.encode("utf-16-be"),
+    "utf-16be.csv": ("\ufeff" + CSV).encode("utf-16-be"),
     "utf-32.jsonl": jsonl(*RECORDS).decode().encode("utf-32"),
-    "windows.csv": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "windows.csv": CSV.replace("\n", "\r\n"),
     "mac.csv": CSV.replace("\n", "\r"),
     "mac.jsonl": jsonl(*RECORDS).replace(b"\n", b"\r"),
     "title.csv": 'Risk report,,\nT,2026-01-01,\n"Made by ""us""\n,,\n\n' + CSV + ",,\n",
@@ -42,6 +42,7 @@ FORMS = {
     "array.json": json.dumps(RECORDS),
     "pretty-array.json": json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
     "pretty.json": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "run-together.json": "".join(map(json.dumps, RECORDS)),
     "packed.csv.gz": gzip.compress(CSV[:20].encode()) + gzip.compress(CSV[20:].encode()),
     "unnamed-gzip.csv": gzip.compress(CSV.encode("utf-16")),
     "packed.JSONL.zst": None,
@@ -64,6 +65,24 @@ def test_a_saved_form_gives_the_decisions_of_a_clean_file(gate, name):
     for flags in ((), ("--chunk-bytes", 3)):
         gate.replay("--out", "out", "--strict", *flags)
         assert answers(gate) == WANTED
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-16le", "utf-16be"])
+@pytest.mark.parametrize("name", ["risks.csv", "risks.jsonl"])
+def test_an_encoding_without_a_mark_is_refused_until_it_is_named(gate, name, encoding):
+    lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
+    with_risks(gate, name, (CSV if name.endswith("csv") else lines).encode(encoding))
+    assert "`encoding`" in gate.replay("--out", "out", "--strict", status=1).stderr
+    gate.configure({"sources.risks.path": name, "sources.risks.encoding": encoding})
+    gate.replay("--out", "out", "--strict")
+    assert answers(gate) == WANTED
+
+
+def test_bytes_that_do_not_fit_the_named_encoding_cost_only_their_record(gate):
+    data = CSV.encode("cp1252").replace(b"bob", b"b\x81b")
+    with_risks(gate, "risks.csv", data, {"sources.risks.encoding": "windows-1252"})
+    gate.replay("--out", "out")
+    assert [(r["position"], "`encoding`" in r["reason"]) for r in gate.records("rejects")] == [(3, True)]
 
 
 def test_standard_input_may_be_compressed_and_in_another_encoding(gate):
@@ -121,10 +140,9 @@ def test_a_decimal_comma_casts_doubt_on_the_points_of_other_columns(gate):
 
 def test_a_guess_or_a_skipped_value_is_never_silent(gate):
     settings = {"features.risk.values": None, "features.risk.aggregates.total": "sum(score)"}
-    with_risks(gate, "risks.csv", ("Title\n" + CSV.replace("0.5", "$5")).encode("cp1252"), settings)
+    with_risks(gate, "risks.csv", "Title\n" + CSV.replace("0.5", "$5"), settings)
     said = gate.replay("--out", "out").stderr
     assert "taken to be line 2" in said
-    assert "line 3 is not UTF-8" in said
     assert '"$5", which is not a number' in said
 
 

@@ -135,7 +135,7 @@ void fuzz_init(std::string_view input) {
     scratch.write(second, input.empty() ? triggers : input);
     std::string text;
     const bool written = accepts([&] {
-      text = write_first_pipeline(Sample::read(scratch / first), {Sample::read(scratch / second)}, {},
+      text = write_first_pipeline(Sample::read({scratch / first}), {Sample::read({scratch / second})}, {},
                                   scratch.path());
     });
     // A refusal here is a finding.

@@ -1,0 +1,30 @@
+#include "plan/op_words.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace tidegate {
+
+std::optional<OpWord> read_op_word(std::string_view word) {
+  static constexpr std::array<std::pair<std::string_view, OpWord>, 12> words{{{"+u", OpWord::put},
+                                                                              {"+i", OpWord::put},
+                                                                              {"-u", OpWord::retract},
+                                                                              {"-d", OpWord::erase},
+                                                                              {"u", OpWord::put},
+                                                                              {"c", OpWord::put},
+                                                                              {"i", OpWord::put},
+                                                                              {"r", OpWord::put},
+                                                                              {"d", OpWord::erase},
+                                                                              {"update", OpWord::put},
+                                                                              {"insert", OpWord::put},
+                                                                              {"delete", OpWord::erase}}};
+  for (const auto& [known, meaning] : words) {
+    if (std::ranges::equal(word, known, {}, absl::ascii_tolower)) return meaning;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tidegate
