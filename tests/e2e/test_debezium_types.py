@@ -19,7 +19,9 @@ def change(after, types=None, op="c", before=None, **source):
     payload = {"before": before, "after": after, "op": op, "source": {"ts_ms": COMMIT} | source}
     if types is None:
         return payload
-    names = {column: name if name.startswith("org.") else f"io.debezium.{name}" for column, name in types.items()}
+    names = {
+        column: name if name.startswith("org.") else f"io.debezium.{name}" for column, name in types.items()
+    }
     columns = [{"field": column, "name": name} for column, name in names.items()]
     images = [{"type": "struct", "field": image, "fields": columns} for image in ("before", "after")]
     return {"schema": {"type": "struct", "fields": images}, "payload": payload}
@@ -48,7 +50,11 @@ def answers(gate, settings, *users):
 )
 def test_a_time_is_what_its_schema_says_and_outputs_keep_what_was_sent(gate, name, sent, meant):
     gate.append("risks.jsonl", change({"user": "ann", "at": sent}, {"at": name}))
-    settings = {"sources.risks.time": "at", "sources.risks.time_zone": "Asia/Shanghai", "features.risk.values": ["at"]}
+    settings = {
+        "sources.risks.time": "at",
+        "sources.risks.time_zone": "Asia/Shanghai",
+        "features.risk.values": ["at"],
+    }
     [answer] = answers(gate, settings, "ann")
     assert (answer["as_of"], answer["values"]) == (meant, {"at": sent})
 
@@ -58,7 +64,9 @@ def test_a_zoneless_time_in_a_repeated_hour_follows_the_log(gate):
     for user, minutes in (("ann", 50), ("bob", 10)):
         row = {"user": user, "at": night + minutes * 60_000, "score": 1}
         gate.append("risks.jsonl", change(row, {"at": "time.Timestamp"}))
-    found = answers(gate, {"sources.risks.time": "at", "sources.risks.time_zone": "Europe/Warsaw"}, "ann", "bob")
+    found = answers(
+        gate, {"sources.risks.time": "at", "sources.risks.time_zone": "Europe/Warsaw"}, "ann", "bob"
+    )
     assert [answer["as_of"] for answer in found] == ["2025-10-26T00:50:00Z", "2025-10-26T01:10:00Z"]
 
 
@@ -87,7 +95,9 @@ def test_a_filter_takes_a_date_as_it_is_meant_or_sent(gate, day):
 
 def test_a_reject_shows_the_change_as_it_was_sent(gate):
     message = change({"user": None, "day": 20514, "score": 1}, {"day": "time.Date"})
-    gate.append("risks.jsonl", message, change({"user": "ann", "day": 20514, "score": 1}, {"day": "time.Date"}))
+    gate.append(
+        "risks.jsonl", message, change({"user": "ann", "day": 20514, "score": 1}, {"day": "time.Date"})
+    )
     answers(gate, {"sources.risks.time": "day"}, "ann")
     assert [json.loads(reject["raw"]) for reject in gate.records("rejects")] == [message["payload"]]
 
@@ -132,7 +142,10 @@ def test_mongodbs_documents_are_read_without_their_wrappers(gate):
         "nan": ({"$numberDouble": "NaN"}, None),
         "date": ({"$date": COMMIT + 5}, "2026-03-02T10:00:00.005Z"),
         "old": ({"$date": {"$numberLong": "-1000"}}, "1969-12-31T23:59:59Z"),
-        "uuid": ({"$binary": "ABEiM0RVZneImaq7zN3u/w==", "$type": "04"}, "00112233-4455-6677-8899-aabbccddeeff"),
+        "uuid": (
+            {"$binary": "ABEiM0RVZneImaq7zN3u/w==", "$type": "04"},
+            "00112233-4455-6677-8899-aabbccddeeff",
+        ),
         "nested": ([{"n": {"$numberInt": "1"}}, {}], [{"n": 1}, {}]),
     }
     sellers = {"collection": "sellers", "db": "app"}
@@ -145,7 +158,11 @@ def test_mongodbs_documents_are_read_without_their_wrappers(gate):
         change(None, op="u", **sellers),
         change("{", **sellers),
     )
-    settings = {"sources.risks.primary_key": "_id", "sources.risks.table": "sellers", "features.risk.key": "_id"}
+    settings = {
+        "sources.risks.primary_key": "_id",
+        "sources.risks.table": "sellers",
+        "features.risk.key": "_id",
+    }
     settings |= {"features.risk.values": list(wrapped), "triggers.review.needs.risk.key": "user"}
     found = answers(gate, settings, *(f"{number:024x}" for number in (1, 2, 3)))
     assert [a["values"] for a in found] == [{name: meant for name, (_, meant) in wrapped.items()}, None, None]
@@ -160,7 +177,9 @@ def test_a_bare_nan_in_a_change_is_null(gate):
 
 
 def test_a_text_revision_tells_a_redelivery_across_a_restart(gate):
-    first, second = (change({"user": "ann", "score": n}, lsn=f"0000002b:00000a10:000{last}") for n, last in enumerate("9f"))
+    first, second = (
+        change({"user": "ann", "score": n}, lsn=f"0000002b:00000a10:000{last}") for n, last in enumerate("9f")
+    )
     gate.configure(RISKS | {"sources.risks.revision": "source.lsn"})
     gate.append("risks.jsonl", first, second)
     gate.replay(*KEEP)

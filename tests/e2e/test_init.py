@@ -72,6 +72,8 @@ def test_it_writes_how_a_file_was_saved_and_what_marks_a_delete(gate):
     gate.append_bytes("users.csv", rows.encode("cp1252"))
     assert "--encoding" in gate.spawn("init", "orders.jsonl", "users.csv").finish(1).stderr
     gate.spawn("init", "orders.jsonl", "users.csv", "--encoding", "windows-1252", "-o", "first.toml").finish()
-    assert tomllib.loads((gate.folder / "first.toml").read_text())["sources"]["users"]["changelog"] == "upsert"
+    assert (
+        tomllib.loads((gate.folder / "first.toml").read_text())["sources"]["users"]["changelog"] == "upsert"
+    )
     [decision] = parse(gate.spawn("replay", "first.toml", "--strict").finish().stdout)
     assert decision["features"]["users"]["values"] == {"title": '27" matte'}

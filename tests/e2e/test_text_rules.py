@@ -88,7 +88,10 @@ def test_escape_reads_sparks_quotes_and_a_row_that_needs_it_says_so(gate):
     users = [f"u{n}" for n in range(8)]
     rows = [f"1,u{n},{cell}\n" for n, cell in enumerate(cells + plain)]
     wanted = ['27" matte', '27", glossy', '27"', r'{"a":"C:\\"}', "C:\\", r"a\b", r"a\\b", 'say "hi"']
-    assert scores(gate, "r.csv", "t,user,score\n" + "".join(rows), users, {"sources.risks.escape": "\\"}) == wanted
+    assert (
+        scores(gate, "r.csv", "t,user,score\n" + "".join(rows), users, {"sources.risks.escape": "\\"})
+        == wanted
+    )
     assert not reasons(gate)
     scores(gate, "r.csv", "t,user,score\n" + "".join(rows[:4]))
     assert ['set escape = "\\\\"' in reason for reason in reasons(gate)] == [True] * 4
@@ -101,7 +104,9 @@ def test_between_tabs_or_bars_a_comma_makes_a_number_only_where_one_is_needed(ga
     assert look_up(gate, "r.csv", data, settings=aggregates(total="sum(score)")) == [{"total": 1.2}]
 
 
-@pytest.mark.parametrize(("name", "value"), [("escape", "ab"), ("escape", ","), ("nulls", [1]), ("rolled", True)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("escape", "ab"), ("escape", ","), ("nulls", [1]), ("rolled", True)]
+)
 def test_a_setting_that_cannot_be_used_is_refused(gate, name, value):
     gate.configure({f"sources.risks.{name}": value})
     assert f"`{name}`" in gate.spawn("check", "pipeline.toml").finish(2).stderr
@@ -225,7 +230,9 @@ def test_a_watermark_that_trails_its_records_does_not_jump_to_the_second_hour(ga
 def test_a_time_may_count_days(gate):
     wanted = ["2026-03-02T00:00:00Z", "2026-03-02T06:00:00Z", "1969-12-31T00:00:00Z", "1970-01-01T00:00:00Z"]
     assert times_read(gate, [20514, "20514.25", -1, 0, 10**9], {"time_unit": "d"}) == wanted
-    assert times_read(gate, [20514], {"time_unit": "d", "time_zone": "Asia/Tokyo"}) == ["2026-03-01T15:00:00Z"]
+    assert times_read(gate, [20514], {"time_unit": "d", "time_zone": "Asia/Tokyo"}) == [
+        "2026-03-01T15:00:00Z"
+    ]
 
 
 # Each list rises.
@@ -243,8 +250,15 @@ REVISIONS = {
 @pytest.mark.parametrize("changelog", [{}, UPSERT])
 def test_the_greatest_revision_wins_in_any_order(gate, kind, changelog):
     orders = ["012", "021", "102", "120", "201", "210"]
-    rows = [risk(1, int(user[turn]), user) | {"rev": REVISIONS[kind][int(user[turn])]} for turn in range(3) for user in orders]
-    assert scores(gate, "r.jsonl", jsonl(*rows), orders, changelog | {"sources.risks.revision": "rev"}) == [2] * 6
+    rows = [
+        risk(1, int(user[turn]), user) | {"rev": REVISIONS[kind][int(user[turn])]}
+        for turn in range(3)
+        for user in orders
+    ]
+    assert (
+        scores(gate, "r.jsonl", jsonl(*rows), orders, changelog | {"sources.risks.revision": "rev"})
+        == [2] * 6
+    )
 
 
 def test_text_revisions_are_compared_across_a_restart(gate):
@@ -265,10 +279,15 @@ def test_a_revision_of_another_type_is_rejected(gate):
 
 
 def test_op_takes_the_words_of_other_tools_in_any_case(gate):
-    puts, deletes = ["c", "r", "u", "C", "I", "U", "insert", "UPDATE", "+i"], ["d", "D", "delete", "Delete", "-d"]
+    puts, deletes = (
+        ["c", "r", "u", "C", "I", "U", "insert", "UPDATE", "+i"],
+        ["d", "D", "delete", "Delete", "-d"],
+    )
     words = [*puts, *deletes, "drop"]
     rows = [risk(1, 1, word) for word in words] + [risk(2, 2, word) | {"op": word} for word in words]
-    assert scores(gate, "r.jsonl", jsonl(*rows), words, UPSERT) == [2] * len(puts) + [None] * len(deletes) + [1]
+    assert scores(gate, "r.jsonl", jsonl(*rows), words, UPSERT) == [2] * len(puts) + [None] * len(deletes) + [
+        1
+    ]
     assert ['"drop", which is none of' in reason for reason in reasons(gate)] == [True]
 
 
@@ -277,4 +296,7 @@ def test_deleted_marks_a_delete_only_in_an_upsert_source(gate):
     rows = jsonl(*(risk(1, 1, user) | {"__deleted": mark} for user, mark in marks.items()))
     assert scores(gate, "r.jsonl", rows, marks, UPSERT) == [None, None, 1, 1, 1]
     assert scores(gate, "r.jsonl", rows, marks) == [1] * 5
-    assert scores(gate, "r.csv", "t,user,score,__deleted\n1,a,1,True\n1,b,1,False\n", "ab", UPSERT) == [None, 1]
+    assert scores(gate, "r.csv", "t,user,score,__deleted\n1,a,1,True\n1,b,1,False\n", "ab", UPSERT) == [
+        None,
+        1,
+    ]

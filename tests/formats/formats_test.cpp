@@ -276,11 +276,14 @@ TEST_CASE("any split of the bytes, with a new framer after each piece, gives the
   const Format format = GENERATE(Format::jsonl, Format::csv, Format::msgpack);
   const Lines text{"1,2\n",     "x,y\r\n", "\n", "\r", ",",    "\"",
                    "\"a\nb\",", "\"\"",    " ",  "é",  "\xFF", repeat("w", 30)};
-  const Lines objects{"{\"a\":1}", "{\"a\":{}}", "{}", "{", "}", "\"", "\\", "\n", "\r", " ", ":", repeat("w", 30)};
+  const Lines objects{"{\"a\":1}", "{\"a\":{}}", "{}", "{", "}", "\"",
+                      "\\",        "\n",         "\r", " ", ":", repeat("w", 30)};
   const Lines binary{record(1), record(2),  record(3), "\x81", "\x92", "\xC1", "\xDC\0\x09"s,  "\xD9",
                      "\xDB",    "\xD6\xFF", str("id"), "\x01", "\xCB", "\xC7", repeat("w", 30)};
   for (unsigned seed = 0; seed < 1500; ++seed) {
-    const Lines& pieces = format == Format::msgpack ? binary : format == Format::jsonl && seed % 3 != 0 ? objects : text;
+    const Lines& pieces = format == Format::msgpack                  ? binary
+                          : format == Format::jsonl && seed % 3 != 0 ? objects
+                                                                     : text;
     std::mt19937 random(seed);
     std::string bytes = format == Format::msgpack ? "" : seed % 2 == 0 ? "a,b\n" : "\xEF\xBB\xBF\"a\",b\r\n";
     for (auto count = random() % 40; count > 0; --count) bytes += pieces[random() % pieces.size()];
