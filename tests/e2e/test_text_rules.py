@@ -93,7 +93,7 @@ def test_escape_reads_sparks_quotes_and_a_row_that_needs_it_says_so(gate):
         == wanted
     )
     assert not reasons(gate)
-    scores(gate, "r.csv", "t,user,score\n" + "".join(rows[:4]))
+    scores(gate, "r.csv", "t,user,score\n" + "".join(rows[:4]) + "1,ann,1\n")
     assert ['set escape = "\\\\"' in reason for reason in reasons(gate)] == [True] * 4
 
 
@@ -192,7 +192,7 @@ def test_a_zone_may_follow_a_time(gate):
 
 
 def test_a_zone_that_is_unknown_or_ambiguous_is_rejected(gate):
-    assert not times_read(gate, ["2026-03-02 10:00:00 Mars/Base", "2026-03-02 10:00:00 CST"])
+    assert len(times_read(gate, ["2026-03-02 10:00:00 Mars/Base", "2026-03-02 10:00:00 CST", 1])) == 1
     assert ["not known" in reasons(gate)[0], "abbreviation" in reasons(gate)[1]] == [True, True]
 
 
@@ -200,7 +200,7 @@ def test_a_zone_that_is_unknown_or_ambiguous_is_rejected(gate):
     ("out_of_order", "local", "utc"),
     [
         (None, "01:30 02:00 02:30 02:30 02:00 02:30 03:00", "23:30 00:00 00:30 00:30 01:00 01:30 02:00"),
-        ("10m", "02:40 02:30 02:55 02:05 02:01 02:58", "00:40 00:30 00:55 01:05 01:01 01:58"),
+        ("10m", "02:40 02:30 02:55 02:05 02:01 02:58 02:20", "00:40 00:30 00:55 01:05 01:01 00:58 01:20"),
         ("1h", "02:50 02:00 03:10 02:05", "00:50 00:00 02:10 01:05"),
     ],
 )
@@ -273,8 +273,8 @@ def test_text_revisions_are_compared_across_a_restart(gate):
 
 
 def test_a_revision_of_another_type_is_rejected(gate):
-    rows = [risk(1, 1) | {"rev": value} for value in (True, "", [1])]
-    assert scores(gate, "r.jsonl", jsonl(*rows), settings={"sources.risks.revision": "rev"}) == [None]
+    rows = [risk(1, 1) | {"rev": value} for value in (True, "", [1], 1)]
+    assert scores(gate, "r.jsonl", jsonl(*rows), settings={"sources.risks.revision": "rev"}) == [1]
     assert ["not a number, a time or a text" in reason for reason in reasons(gate)] == [True] * 3
 
 
