@@ -305,11 +305,16 @@ void fuzz_plain_store(std::string_view input) {
 }  // namespace
 
 std::vector<Target> format_targets() {
+  Framing escaped_csv = framing_of(Format::csv);
+  escaped_csv.source.text.escape = '\\';
+  escaped_csv.source.text.nulls = {{"NA", "-999"}};
+  escaped_csv.source.fields.push_back({.name = "a", .is_boolean = true});
   Framing unknown_csv = framing_of(Format::csv);
   unknown_csv.source = {.text = {.decimal = ',', .guesses_header = true}};
   return {framer_target("json", framing_of(Format::jsonl)),
           framer_target("csv", framing_of(Format::csv)),
           framer_target("csv_guessed", unknown_csv),
+          framer_target("csv_escaped", escaped_csv),
           framer_target("msgpack", framing_of(Format::msgpack)),
           framer_target("debezium", framing_of(Format::debezium)),
           {"message", fuzz_message},

@@ -10,6 +10,7 @@
 #include "formats/missing_field_detector.hpp"
 #include "runtime/finalize/notifications.hpp"
 #include "storage/history/row_table.hpp"
+#include "storage/history/text_revision.hpp"
 #include "storage/upgrade/format1_rows.hpp"
 #include "tests/fuzz/sample_pipeline.hpp"
 #include "tests/fuzz/saved_stream.hpp"
@@ -95,6 +96,17 @@ void fuzz_log_order(std::string_view input) {
   Snapshot snapshot;
   order.save(snapshot);
   LogOrder(name, true).restore(SavedStream(snapshot.at(0)));
+}
+
+void fuzz_revision_ties(std::string_view input) {
+  const std::string name = "revision_ties/0/orders";
+  RevisionTies ties(name, true);
+  if (!accepts([&] { ties.restore(SavedStream(name, blocks_of(input))); })) return;
+  ties.rank("1", {0}, "b", revision_of_text("b"), {});
+  ties.start_anew();
+  Snapshot snapshot;
+  ties.save(snapshot);
+  RevisionTies(name, true).restore(SavedStream(snapshot.at(0)));
 }
 
 void hold_again(const std::vector<SavedBatch>& batches) {
@@ -215,6 +227,7 @@ std::vector<Target> gate_targets() {
           {"partition", fuzz_partition},
           {"dedup", fuzz_dedup},
           {"log_order", fuzz_log_order},
+          {"revision_ties", fuzz_revision_ties},
           {"held", fuzz_held},
           {"published", fuzz_published},
           feature_target("answers", stream::answers, restore_answers),

@@ -12,6 +12,7 @@
 #include "config/load.hpp"
 #include "config/setting.hpp"
 #include "config/warnings.hpp"
+#include "connectors/file/dated_names.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/http/address.hpp"
 #include "connectors/http/exchange.hpp"
@@ -35,11 +36,13 @@ void check_time(const TimeReader& reader, std::string_view text) {
 
 void fuzz_time(std::string_view input) {
   static const std::array readers{TimeReader({}), TimeReader({.unit = std::chrono::seconds{1}}),
-                                  TimeReader({.unit = Duration{1}, .zone = "Europe/Berlin"})};
+                                  TimeReader({.unit = Duration{1}, .zone = "Europe/Berlin"}),
+                                  TimeReader({.unit = std::chrono::days{1}, .zone = "Europe/Berlin"})};
   for (const TimeReader& reader : readers) check_time(reader, input);
   for (const std::string& format : ambiguous_date_formats(input))
     check_time(TimeReader({.format = format}), input);
   read_utc_offset(input);
+  glob_of_dated_names({std::string(take_part(input)), std::string(input)});
 }
 
 /// The first line is a `time_format`, and the others are times.
