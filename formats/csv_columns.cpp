@@ -66,6 +66,7 @@ CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimi
       doubts_(header.cells.size()) {
   for (const std::string& mark : nulls_) {
     if (!mark.empty()) starts_null_mark_[static_cast<unsigned char>(mark.front())] = true;
+    has_number_marks_ |= is_json_number(mark);
   }
   const SourcePlan& source = framing.source;
   std::vector<std::string> names(header.cells.size());
@@ -90,7 +91,8 @@ CsvColumns::CsvColumns(const Framing& framing, const CsvRow& header, char delimi
     const bool needs_number =
         use == Use::number ||
         (is_named && (name == source.time || name == source.arrival || name == source.revision));
-    columns_.push_back({name, use, is_named, is_filler, is_boolean, needs_number});
+    columns_.push_back({name, use, is_named, is_filler, is_boolean, needs_number,
+                        use == Use::number || is_boolean || rules_.decimal == ','});
   }
 }
 

@@ -26,6 +26,7 @@ class CsvColumns final : public ChunkFormat {
     bool is_filler = false;  ///< The header has no name for it.
     bool is_boolean = false;
     bool needs_number = false;  ///< The pipeline computes with it, or orders by it.
+    bool doubts_texts = false;  ///< `read` may make a number or a boolean of a cell that is no JSON number.
   };
 
   /// Throws a Failure if two columns have one name.
@@ -46,9 +47,10 @@ class CsvColumns final : public ChunkFormat {
     return starts_null_mark_[static_cast<unsigned char>(text.front())] &&
            std::ranges::find(nulls_, text) != nulls_.end();
   }
-  /// Whether `read` would make anything of a valid JSON number but that number, outside a key.
+  bool has_number_marks() const { return has_number_marks_; }
+  /// Whether `read` would make anything of a valid JSON number but that number.
   bool looks_at_number(std::size_t column, std::string_view number) const {
-    if (rules_.decimal != 0) return rules_.decimal == ',';
+    if (rules_.decimal != 0) return rules_.decimal == ',' && columns_[column].use != NamedField::Use::key;
     return number.size() > 4 && number[number.size() - 4] == '.' && !doubts_[column].is_found;
   }
 
@@ -72,6 +74,7 @@ class CsvColumns final : public ChunkFormat {
   bool skips_spaces_;
   std::vector<Column> columns_;
   std::vector<std::string> nulls_;
+  bool has_number_marks_ = false;             ///< One of them is a number, such as -999.
   std::array<bool, 256> starts_null_mark_{};  ///< By a cell's first byte.
 
   mutable std::mutex mutex_;          ///< For the cells of `doubts_`.

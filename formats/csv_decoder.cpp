@@ -20,6 +20,16 @@ namespace {
                   }));
 }
 
+/// As `skip_number`, but past the cell's end for a key that is a number and more than digits.
+[[gnu::always_inline]] inline const char* skip_plain_number(std::string_view cell,
+                                                            const CsvColumns::Column& column) {
+  const char* const end = cell.data() + cell.size();
+  if (column.use != NamedField::Use::key) return skip_number(cell.data(), end);
+  if (skip_digits(cell.data(), end) == end && (cell.front() != '0' || cell.size() == 1)) return end;
+  const char* const number_end = skip_number(cell.data(), end);
+  return number_end == end ? end + 1 : number_end;
+}
+
 class CsvDecoder final : public FormatDecoder {
  public:
   explicit CsvDecoder(const Projection& projection) : out_(projection) {}
@@ -54,6 +64,7 @@ class CsvDecoder final : public FormatDecoder {
     const CsvColumns& header = *header_;
     const char delimiter = header.delimiter();
     const TextVector delimiters = TextVector{} + static_cast<signed char>(delimiter);
+    const bool has_number_marks = header.has_number_marks();
     const char* at = line.data();
     const char* const end = at + line.size();
     const ColumnWriter::Member* member = members_.data();
@@ -67,21 +78,16 @@ class CsvDecoder final : public FormatDecoder {
         if (!column->is_filler) out_.add(*member, {});
         continue;
       }
-      if (header.is_null_mark(text)) {
-        out_.add(*member, {});
-        continue;
-      }
-      const char* const number_end = text.front() <= '9' ? skip_number(text.data(), cell_end) : nullptr;
+      const char* const number_end = text.front() <= '9' ? skip_plain_number(text, *column) : nullptr;
       if (number_end != nullptr && number_end >= cell_end) {
-        if (number_end > cell_end) return false;
-        if (column->use == NamedField::Use::key ? skip_digits(text.data(), cell_end) != cell_end
-                                                : header.looks_at_number(number, text))
+        if (number_end > cell_end || header.looks_at_number(number, text) ||
+            (has_number_marks && header.is_null_mark(text)))
           return false;
         out_.add_in_place(*member, ValueKind::number, text);
+      } else if (header.is_null_mark(text)) [[unlikely]] {
+        out_.add(*member, {});
       } else {
-        if (text.front() == ' ' || text.back() == ' ' || column->use == NamedField::Use::number ||
-            column->is_boolean || header.rules().decimal == ',')
-          return false;
+        if (text.front() == ' ' || text.back() == ' ' || column->doubts_texts) return false;
         out_.add_in_place(*member, ValueKind::text, text);
       }
     }
