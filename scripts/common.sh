@@ -24,3 +24,26 @@ run_python_with() {
   ) 9>"$home.lock" >&2
   exec "$home/bin/python" "$@"
 }
+
+# copy_jars POM FOLDER: makes the folder, whole or not at all, with the jars that the POM depends on.
+copy_jars() {
+  rm -rf "$2.part"
+  mvn --batch-mode --quiet --file "$1" -DoutputDirectory="$2.part" \
+    org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+  mv "$2.part" "$2"
+}
+
+# unpack_packages FOLDER PACKAGE...: puts the files of Debian's packages there, which needs no root and starts nothing.
+unpack_packages() (
+  local target=$1 downloads package
+  shift
+  downloads=$(mktemp --directory)
+  trap 'rm -rf "$downloads"' EXIT
+  cd "$downloads" || exit
+  # The machine's package lists may be absent or old, and only root may renew them.
+  mkdir -p lists/partial
+  local own_lists=(-qq -o "Dir::State::Lists=$downloads/lists" -o "Dir::Cache=$downloads")
+  apt-get -qq download "$@" 2>/dev/null ||
+    { apt-get "${own_lists[@]}" update && apt-get "${own_lists[@]}" download "$@"; } || exit
+  for package in *.deb; do dpkg-deb --extract "$package" "$target"; done
+)
