@@ -25,6 +25,7 @@ COLUMNS = ("id", "customer", "items", "amount", "placed_at", "note")
 IDS = range(-20, 100)
 CUSTOMERS = ("ann", "bob", "cy", "Zoë", "李")
 WRITERS = 4
+BEAT = "UPDATE heartbeat SET beats = beats + 1"
 
 
 def start(service):
@@ -51,6 +52,8 @@ class Postgres:
             "plugin.name": "pgoutput",
             "slot.name": name,
             "slot.drop.on.stop": True,
+            "heartbeat.interval.ms": 200,
+            "heartbeat.action.query": BEAT,
         }
 
     def connect(self, name="postgres"):
@@ -135,6 +138,11 @@ class Shop:
     def execute(self, statement, *values):
         return execute(self._connection, statement, *values)
 
+    def beat(self):
+        """On a quiet MariaDB, Debezium would run its `heartbeat.action.query` only every 48 s."""
+        if "heartbeat.action.query" not in self.server.connector:
+            self.execute(BEAT)
+
     def write(self, transactions):
         """Each writer tries this many, all at once. Some are rolled back, by choice or for a conflict."""
         list(self._threads.map(lambda writer: self._write(*writer, transactions), self._writers))
@@ -170,7 +178,7 @@ class Shop:
 
 
 class Connector:
-    """Debezium on a shop. As the manual says, it beats the heartbeat table and routes it to the same topic."""
+    """Debezium on a shop. As the manual says, it routes the heartbeat table to the orders' topic."""
 
     def __init__(self, shop, topic, stack, settings):
         start("debezium")
@@ -181,8 +189,6 @@ class Connector:
             "database.user": USER,
             "database.password": PASSWORD,
             "topic.prefix": shop.name,
-            "heartbeat.interval.ms": 200,
-            "heartbeat.action.query": f"UPDATE {shop.server.table.replace('orders', 'heartbeat')} SET beats = beats + 1",
             "transforms": "route",
             "transforms.route.type": "org.apache.kafka.connect.transforms.RegexRouter",
             "transforms.route.regex": rf"{shop.name}\.\w+\.(orders|heartbeat)",

@@ -152,6 +152,7 @@ class Capture:
 
         def is_answered():
             self._connector.assert_has_not_failed()
+            self.shop.beat()
             return self.gate.written().count(b"\n") >= len(self._moments) * len(IDS)
 
         self.gate.processes[-1].until(is_answered, "the answers", pause=0.1)
