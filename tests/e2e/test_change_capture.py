@@ -4,13 +4,15 @@ import contextlib
 import json
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import cycle
 
 import pytest
 from broker import CLIENT
 from confluent_kafka import Consumer, TopicPartition
-from databases import COLUMNS, CUSTOMERS, IDS, Connector, MariaDb, Postgres, Shop
+from databases import COLUMNS, CUSTOMERS, IDS, Connector, MariaDb, Postgres, Shop, execute
 from driver import KEEP, eventually, outcome, whole_lines
 
 LIVE = (*KEEP, "--checkpoint-every", "50ms")
@@ -77,9 +79,10 @@ class Moment:
             name: dict(zip(("orders", "priced", "items"), shop.execute(query, name)[0], strict=True))
             for name in CUSTOMERS
         }
-        t = time.time_ns() // 1000
+        self.time = time.time_ns() // 1000
         self.asks = [
-            {"name": f"{t}/{key}", "t": t, "id": key, "customer": CUSTOMERS[key % len(CUSTOMERS)]} for key in IDS
+            {"name": f"{self.time}/{key}", "t": self.time, "id": key, "customer": customer}
+            for key, customer in zip(IDS, cycle(CUSTOMERS))
         ]
 
     def assert_answered_by(self, decisions):
@@ -91,7 +94,7 @@ class Moment:
 
 
 class Capture:
-    """A shop whose snapshot has been taken while it was written to, and a pipeline on its topic."""
+    """A shop, Debezium on it, and a pipeline on its topic."""
 
     def __init__(self, gate, broker, stack, kind, has_schemas):
         self.gate, self._broker, self._moments = gate, broker, []
@@ -117,13 +120,17 @@ class Capture:
         self._seen = Counter()
         self._consumer = stack.enter_context(contextlib.closing(Consumer(CLIENT | {"group.id": topic})))
         self._consumer.assign([TopicPartition(topic, number, 0) for number in range(partitions)])
-        self._connector = Connector(self.shop, topic, stack, settings)
-        eventually(lambda: self._write_and(lambda: self.seen()["u"]), "the snapshot's end")
+        self._connect = lambda: Connector(self.shop, topic, stack, settings)
 
-    def _write_and(self, condition):
-        self._connector.assert_has_not_failed()
-        self.shop.write(2)
-        return condition()
+    def take_snapshot(self, meanwhile=lambda: None):
+        self._connector = self._connect()
+
+        def has_ended():
+            self._connector.assert_has_not_failed()
+            meanwhile()
+            return self.seen()["snapshot's end"]
+
+        eventually(has_ended, "the snapshot's end")
 
     def seen(self):
         """How many messages of each kind the topic has had about orders."""
@@ -133,6 +140,7 @@ class Capture:
                 continue
             value = json.loads(message.value())
             change = value.get("payload", value)
+            self._seen["snapshot's end"] += change["source"]["snapshot"] == "last"
             if change["source"]["table"] == "orders":
                 self._seen[change["op"]] += 1
                 self._seen["toast"] += b"__debezium_unavailable_value" in message.value()
@@ -142,18 +150,26 @@ class Capture:
     def write_until_a_checkpoint(self):
         """Offsets are committed once a checkpoint has them."""
         before = self._broker.committed("changes")
-        self.gate.until(
-            lambda: self._write_and(lambda: self._broker.committed("changes") != before), "a checkpoint"
-        )
+
+        def has_moved():
+            self.shop.write(2)
+            return self._broker.committed("changes") != before
+
+        self.gate.until(has_moved, "a checkpoint")
 
     def ask_about_now(self):
-        self._moments.append(Moment(self.shop))
-        self.gate.append("asks.jsonl", *self._moments[-1].asks)
+        moment = Moment(self.shop)
+        self._moments.append(moment)
+        self.gate.append("asks.jsonl", *moment.asks)
+
+        def is_published():
+            marks = [line["$watermark"] for line in self.gate.records("feature-order") if "op" not in line]
+            return marks and as_sent(datetime.fromisoformat(marks[-1].removesuffix("Z"))) > moment.time
 
         def is_answered():
             self._connector.assert_has_not_failed()
             self.shop.beat()
-            return self.gate.written().count(b"\n") >= len(self._moments) * len(IDS)
+            return self.gate.written().count(b"\n") >= len(self._moments) * len(IDS) and is_published()
 
         self.gate.processes[-1].until(is_answered, "the answers", pause=0.1)
 
@@ -161,10 +177,11 @@ class Capture:
         def lines(output):
             return exact_lines((self.gate.folder / folder / f"{output}.jsonl").read_bytes())
 
+        decisions = lines("decisions")
         assert lines("rejects") == []
-        assert len(lines("decisions")) == len(self._moments) * len(IDS)
+        assert len(decisions) == len(self._moments) * len(IDS)
         for moment in self._moments:
-            moment.assert_answered_by(lines("decisions"))
+            moment.assert_answered_by(decisions)
         table = {}
         for change in lines("feature-order"):
             if "op" not in change:
@@ -187,6 +204,7 @@ def capture(gate, broker):
 @pytest.mark.parametrize("kind", [Postgres, MariaDb])
 def test_the_table_equals_the_databases_across_kills_and_in_a_replay(gate, capture, kind, has_schemas):
     captured = capture(kind, has_schemas)
+    captured.take_snapshot(meanwhile=lambda: captured.shop.write(2))
     process = gate.start(*LIVE)
     captured.ask_about_now()
     for _ in range(KILLS):
@@ -203,4 +221,70 @@ def test_the_table_equals_the_databases_across_kills_and_in_a_replay(gate, captu
     captured.assert_equals_the_database("replayed")
 
     kinds = {"r", "c", "u", "d", "tombstone", "new key"} | ({"toast"} if kind is Postgres else set())
-    eventually(lambda: captured.seen().keys() == kinds, f"messages of the kinds {kinds}")
+    eventually(lambda: captured.seen().keys() >= kinds, f"messages of the kinds {kinds}")
+
+
+def test_postgres_numbers_changes_in_another_order_than_it_commits_them(gate, capture):
+    captured = capture(Postgres)
+    shop = captured.shop
+    keys = iter(IDS[2::2])
+
+    def begin_deleting(key):
+        connection = shop.connect()
+        execute(connection, "BEGIN")
+        execute(connection, "DELETE FROM orders WHERE id = %s", key)
+        return connection
+
+    def is_waited_for(connection):
+        query = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
+        return shop.execute(query, connection.info.backend_pid)
+
+    # The snapshot waits for the transactions that it finds open, but not for all that begin meanwhile. One is
+    # open at all times, so the last is not in the snapshot, and yet its change has a lower `lsn`.
+    deleter = begin_deleting(next(keys))
+
+    def hand_over():
+        nonlocal deleter
+        if is_waited_for(deleter):
+            earlier, deleter = deleter, begin_deleting(next(keys))
+            execute(earlier, "COMMIT")
+            earlier.close()
+
+    captured.take_snapshot(meanwhile=hand_over)
+    execute(deleter, "COMMIT")
+
+    # An insert is logged before it waits for its key, so its `lsn` is below that of the delete before it.
+    key = IDS[0]
+    execute(deleter, "BEGIN")
+    execute(deleter, "UPDATE orders SET items = 1 WHERE id = %s", key)
+    with ThreadPoolExecutor() as threads, contextlib.closing(deleter):
+        insert = threads.submit(execute, shop.connect(), "INSERT INTO orders (id) VALUES (%s)", key)
+        eventually(lambda: is_waited_for(deleter), "the insert to wait")
+        execute(deleter, "DELETE FROM orders WHERE id = %s", key)
+        execute(deleter, "COMMIT")
+        insert.result()
+
+    gate.start(*LIVE)
+    captured.ask_about_now()
+    gate.processes[-1].stop()
+    captured.assert_equals_the_database("out")
+
+
+def test_mariadb_dates_a_change_long_before_its_commit(gate, capture):
+    captured = capture(MariaDb)
+    captured.take_snapshot()
+    process = gate.start(*LIVE)
+    slow = captured.shop.connect()
+    execute(slow, "BEGIN")
+    execute(slow, "UPDATE orders SET items = 1000 WHERE id = 0")
+    execute(slow, "UPDATE orders SET id = 3 WHERE id = 2")
+    execute(slow, "DELETE FROM orders WHERE id = 4")
+    # The watermark has passed those statements once this is answered.
+    captured.ask_about_now()
+    execute(slow, "COMMIT")
+    captured.ask_about_now()
+    process.stop()
+    gate.replay("--out", "replayed")
+    captured.assert_equals_the_database("out")
+    captured.assert_equals_the_database("replayed")
+    assert {line["event"]["id"] for line in gate.records("late")} == {0, 2, 3, 4}
