@@ -288,3 +288,31 @@ def test_mariadb_dates_a_change_long_before_its_commit(gate, capture):
     captured.assert_equals_the_database("out")
     captured.assert_equals_the_database("replayed")
     assert {line["event"]["id"] for line in gate.records("late")} == {0, 2, 3, 4}
+
+
+@pytest.mark.parametrize("kind", [Postgres, MariaDb])
+def test_columns_of_dates_times_and_json_are_keys_by_what_they_mean(gate, capture, kind):
+    captured = capture(kind)
+    captured.take_snapshot()
+    # The columns come after the snapshot, so the schema changes within the topic.
+    captured.shop.execute("ALTER TABLE orders ADD due date, ADD slot time(3), ADD profile json")
+    captured.shop.execute(
+        "INSERT INTO orders (id, placed_at, due, slot, profile)"
+        " VALUES (1, '2026-03-02 10:00:00.250', '2026-03-09', '08:30:00.500', '{\"tier\": \"gold\"}')"
+    )
+    eventually(lambda: captured.seen()["c"], "the insert")
+    keys = {"placed_at": "2026-03-02T10:00:00.250Z", "due": "2026-03-09", "slot": "08:30:00.500"}
+    keys["profile.tier"] = "gold"
+    with (gate.folder / "pipeline.toml").open("a") as pipeline:
+        for number in range(len(keys)):
+            print(f'needs.by_{number}.key = "key_{number}"', file=pipeline)
+        for number, column in enumerate(keys):
+            print(
+                f'[features.by_{number}]\nsource = "orders"\nkey = "{column}"\nvalues = ["id"]', file=pipeline
+            )
+    ask = {"name": "a", "t": time.time_ns(), "id": 1, "customer": "ann"}
+    gate.append("asks.jsonl", ask | {f"key_{number}": key for number, key in enumerate(keys.values())})
+    gate.replay("--out", "out")
+    [decision] = gate.records()
+    found = {column: outcome(decision, f"by_{number}") for number, column in enumerate(keys)}
+    assert found == dict.fromkeys(keys, ("found", "complete", {"id": 1}))
