@@ -46,6 +46,8 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
   LogOrder::Revision revision =
       batch.flags[row].revision_in_row ? LogOrder::Revision::of_row : LogOrder::Revision::of_log;
   if (!batch.flags[row].has_revision) revision = LogOrder::Revision::absent;
+  if (revision == LogOrder::Revision::of_log && frame.change == ChangeKind::snapshot_put)
+    revision = LogOrder::Revision::of_snapshot;
   Stamp stamp = batch.stamp(row);
   const LogOrder::Verdict verdict = order_->place(
       batch.text(key), batch.slice(row), revision, watermark, stamp,

@@ -42,7 +42,7 @@ std::partial_ordering LogOrder::compare(const Stamp& stamp, std::string_view tex
 }
 
 void LogOrder::advance(Row& row, Revision revision, Stamp& stamp, std::string_view text) {
-  if (revision != Revision::absent) {
+  if (revision != Revision::absent && revision != Revision::of_snapshot) {
     row.revision = stamp.revision;
     row.text = row.text.empty() && is_plain_revision(text) ? std::string_view() : text;
   }

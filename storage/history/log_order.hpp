@@ -22,6 +22,8 @@ class LogOrder {
     absent,
     of_log,  ///< It comes from the envelope, and never starts again.
     of_row,  ///< It is a column, and starts again when a deleted row is inserted anew.
+    /// It is the log's position at a snapshot. A transaction that was open then follows with lower ones.
+    of_snapshot,
   };
   enum class Verdict : std::uint8_t {
     apply,
