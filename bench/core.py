@@ -56,6 +56,16 @@ def csv(given: argparse.Namespace, scratch: Path) -> list[Result]:
     return [Result("The as-of join from CSV", "at most JSONL's CPU time", measured, ratio <= 1)]
 
 
+def avro(given: argparse.Namespace, scratch: Path) -> list[Result]:
+    engines = []
+    for name, kind in (("Avro", "asof-avro"), ("JSONL", "asof")):
+        inputs = generated(kind, given.events, given.keys)
+        warm(inputs)
+        engines.append(Engine(name, given.runs, replayer(inputs, given.runs).run))
+    ratio, measured = cpu_ratio(*compare(engines, given.events // 2, scratch).values())
+    return [Result("The as-of join from Avro", "at most JSONL's CPU time", measured, ratio <= 1)]
+
+
 def one_file(given: argparse.Namespace, _: Path) -> list[Result]:
     inputs = generated("windows", given.events, given.keys)
     with tempfile.TemporaryDirectory(dir=MEMORY, prefix="bench-") as name:
@@ -107,6 +117,7 @@ def register(commands: Commands) -> None:
     command = commands.add("beside", "both backfills, beside another build of tidegate", beside, runs=5)
     command.add_argument("binary", type=Path, help="the other build")
     add_sizes(commands.add("csv", "the as-of join from CSV and from JSONL", csv, runs=5), *WORKLOADS["asof"])
+    add_sizes(commands.add("avro", "the as-of join from Avro and from JSONL", avro, runs=5), *WORKLOADS["asof"])
     command = commands.add("one-file", "how busy one input file keeps two cores", one_file, runs=3)
     add_sizes(command, *WORKLOADS["windows"])
     command = commands.add("many-windows", "50 features that differ in their window", many_windows, runs=1)

@@ -8,6 +8,7 @@
 #include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/init/first_pipeline.hpp"
+#include "cli/init/topic_sample.hpp"
 #include "cli/report.hpp"
 #include "config/load.hpp"
 
@@ -19,6 +20,7 @@ struct InitOptions {
   std::vector<std::string> features;
   InitHints hints;
   std::string output;
+  ServerFlags servers;
 };
 
 void check_hints(const InitHints& hints, const Sample& triggers, const std::vector<Sample>& features) {
@@ -47,13 +49,17 @@ void init(const InitOptions& options) {
   if (!options.output.empty() && fs::exists(options.output)) {
     throw UsageError(options.output + " exists already; remove it, or choose another --output");
   }
-  const Sample triggers = Sample::read(options.triggers);
+  const Servers servers(options.servers);
+  const auto read = [&](const std::string& input) {
+    return input.starts_with(topic_prefix) ? servers.read(input) : Sample::read(input);
+  };
+  const Sample triggers = read(options.triggers);
   std::vector<Sample> features(options.features.size());
-  std::ranges::transform(options.features, features.begin(), Sample::read);
+  std::ranges::transform(options.features, features.begin(), read);
   check_hints(options.hints, triggers, features);
   const std::string folder =
       options.output.empty() ? "" : fs::absolute(options.output).parent_path().string();
-  std::string text = write_first_pipeline(triggers, features, options.hints, folder);
+  std::string text = write_first_pipeline(triggers, features, options.hints, folder) + servers.text();
   parse_pipeline(text, options.output.empty() ? "pipeline.toml" : options.output);
   if (options.output.empty()) return print_report(text.substr(0, text.size() - 1));
   std::ofstream file(options.output, std::ios::binary);
@@ -65,11 +71,18 @@ void init(const InitOptions& options) {
 
 void add_init(CLI::App& app) {
   const auto options = std::make_shared<InitOptions>();
-  CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files");
-  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on")->required();
-  command->add_option("FEATURES", options->features, "Files of the rows to look up")->required();
+  CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files or topics");
+  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on, or kafka:TOPIC")->required();
+  command->add_option("FEATURES", options->features, "Files or topics of the rows to look up")->required();
   command->add_option("-o,--output", options->output, "Write the pipeline here, not to standard output")
       ->type_name("FILE");
+  CLI::Option* brokers =
+      command->add_option("--brokers", options->servers.brokers, "Where the topics are")->type_name("HOST:PORT");
+  CLI::Option* registry =
+      command->add_option("--registry", options->servers.registry, "Their schema registry")->type_name("URL");
+  command->add_option("--servers", options->servers.file, "A file of [kafka] and [registry], for secured servers")
+      ->type_name("FILE")
+      ->excludes(brokers, registry);
   command->add_option("--time", options->hints.times, "The time field, in the files that have it")
       ->type_name("FIELD")
       ->allow_extra_args(false);

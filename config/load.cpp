@@ -82,11 +82,12 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   FileErrors errors(file);
   const TableReader root(
       &document, "the pipeline",
-      {"sources", "features", "triggers", "outputs", "kafka", "limits", "alerts", "finalize"}, errors);
+      {"sources", "features", "triggers", "outputs", "kafka", "registry", "limits", "alerts", "finalize"}, errors);
 
   Plan plan{.file = file};
+  const auto registry = read_registry(root, folder);
   for (const Setting& table : named_tables(root, "sources"))
-    plan.sources.push_back(read_source(table, folder, errors));
+    plan.sources.push_back(read_source(table, folder, registry, errors));
   const std::vector<Setting>& finalized = named_tables(root, "finalize");
   if (plan.sources.empty() && finalized.empty()) {
     // Nothing else can be checked without a source.
@@ -105,6 +106,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   plan.limits = read_limits(root);
   errors.throw_if_any();
   list_named_fields(plan);
+  check_message_parts(root, plan);
   check_across_sections(document, plan, errors);
   errors.throw_if_any();
   return plan;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "config/sections.hpp"
+#include "formats/message_parts.hpp"
 
 namespace tidegate {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 using Use = NamedField::Use;
 
 void note(SourcePlan& source, const std::string& name, Use use) {
-  if (name.empty() || name.starts_with('$')) return;
+  if (name.empty() || (name.starts_with('$') && !names_message_part(name))) return;
   const auto known = std::ranges::find(source.fields, name, &NamedField::name);
   if (known == source.fields.end()) return source.fields.push_back({name, use});
   known->use = std::max(known->use, use);

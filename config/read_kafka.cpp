@@ -88,7 +88,7 @@ std::string read_destination(const TableReader& table, const PipelineFolder& fol
 void check_topic_source(const TableReader& table, const SourcePlan& source) {
   if (table.has("kafka") && source.format == Format::csv) {
     table.add_error("format", "a topic has no header line, so it cannot be `csv`",
-                    "use `jsonl`, `msgpack` or `debezium`");
+                    "use `jsonl`, `msgpack`, `avro`, `protobuf` or `debezium`");
   }
   if (!table.has("kafka") && source.arrival == kafka::timestamp_field) {
     table.add_error("arrival", "only a source with `kafka` has Kafka's timestamp",

@@ -17,7 +17,8 @@ class TableReader;
 /// The index of a source or a feature whose name is unknown.
 inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
 
-SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, FileErrors& errors);
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
+ const std::shared_ptr<const RegistryPlan>& registry, FileErrors& errors);
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
                          FileErrors& errors);
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
@@ -49,6 +50,13 @@ std::string read_topic(const TableReader& table);
 /// table that has neither.
 std::string read_destination(const TableReader& table, const PipelineFolder& folder, std::string_view hint);
 void check_topic_source(const TableReader& table, const SourcePlan& source);
+
+/// Reads `[registry]`; null if there is none.
+std::shared_ptr<const RegistryPlan> read_registry(const TableReader& root, const PipelineFolder& folder);
+/// Reads a source's `schema` and `message`. Call it once the source has its format and registry.
+void read_schema(const TableReader& table, const PipelineFolder& folder, SourcePlan& source);
+/// Adds an error where a source of files is asked for Kafka's key or headers. Call it after `list_named_fields`.
+void check_message_parts(const TableReader& root, const Plan& plan);
 
 /// Fills in each source's `fields`.
 void list_named_fields(Plan& plan);

@@ -1,2 +1,2 @@
-tidegate_library(formats tidegate_storage ${ZSTD_LIBRARY} ZLIB::ZLIB)
+tidegate_library(formats tidegate_storage ${PROTOBUF_LIBRARY} ${SNAPPY_LIBRARY} ${ZSTD_LIBRARY} ZLIB::ZLIB)
 tidegate_optimise(tidegate_formats)

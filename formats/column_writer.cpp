@@ -73,17 +73,30 @@ const char* ColumnWriter::add_nested(const Member& member, std::string_view json
   spare_.append(json);
   spare_.append('}');
   if (const char* fault = nested_.read(spare_.view())) return fault;
-  if (!batch_.digests.empty()) batch_.digests[row_] += nested_.digest();
   // The member's copy is in the event, if there is one.
   const Span copy = place(spare_.view().substr(0, spare_.size() - 1));
   if (writes_events_) added_.data()[copy.offset] = ',';
+  take_nested(spare_.data(), copy);
+  return nullptr;
+}
+
+const char* ColumnWriter::finish_row_as(std::string_view json) {
+  if (const char* fault = nested_.read(json)) return fault;
+  const Span copy = place(json);
+  ensure(added_.size() < Span::max_bytes, "a batch of records has outgrown its offsets");
+  if (writes_events_) batch_.frames[row_].text = copy;
+  take_nested(json.data(), copy);
+  return nullptr;
+}
+
+void ColumnWriter::take_nested(const char* json, Span copy) {
+  if (!batch_.digests.empty()) batch_.digests[row_] += nested_.digest();
   for (std::size_t column = 1; column < nested_fields_.size(); ++column) {
     const Value value = Value::of_json(nested_[nested_fields_[column]]);
     if (value.is_null()) continue;
-    const std::size_t begin = copy.offset + static_cast<std::size_t>(value.text.data() - spare_.data());
+    const std::size_t begin = copy.offset + static_cast<std::size_t>(value.text.data() - json);
     batch_.columns[column].set(row_, value.kind, Span::between(begin, begin + value.text.size()));
   }
-  return nullptr;
 }
 
 void ColumnWriter::restart_row() {

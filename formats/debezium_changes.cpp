@@ -72,7 +72,8 @@ void ChangeReader::convert(const Frame& line, const FirstTable& first) {
     write_row(message);
     return emit(frame, ChangeKind::heartbeat, row_.view());
   }
-  if (!is_chosen(message.table)) return;
+  // A tombstone does not name its table.
+  if (!line.is_tombstone && !is_chosen(message.table)) return;
   if (message.captured.finite()) frame.time = message.captured;
   write_row(message);
   // Rows of two tables with equal keys would replace each other, so the user has to ask for that.

@@ -64,6 +64,11 @@ bool append_decimal(Bytes& out, std::string_view base64, std::int32_t scale) {
   if (base64.size() % 4 != 0 || base64.find('.') != std::string_view::npos) return false;
   if (!absl::Base64Unescape({base64.data(), base64.size()}, &bytes)) return false;
   if (bytes.empty() || bytes.size() > max_bytes) return false;
+  append_unscaled(out, std::move(bytes), scale);
+  return true;
+}
+
+void append_unscaled(Bytes& out, std::string bytes, std::int32_t scale) {
   if (static_cast<unsigned char>(bytes.front()) >= 0x80U) {
     negate(bytes);
     out.append('-');
@@ -71,7 +76,6 @@ bool append_decimal(Bytes& out, std::string_view base64, std::int32_t scale) {
   std::string digits = digits_of(bytes);
   place_point(digits, scale);
   out.append(digits);
-  return true;
 }
 
 }  // namespace tidegate::debezium

@@ -36,7 +36,7 @@ Chunk Framer::start_chunk() const {
 }
 
 void Framer::take_input(Chunk& chunk, Bytes& input, std::size_t count) {
-  expected_frames_ = chunk.frames.size() + chunk.frames.size() / 8;
+  expect_like(chunk);
   if (chunk.frames.empty()) return drop_front(input, count);
   const Bytes reasons = std::exchange(chunk.bytes, std::exchange(input, Bytes(input.view().substr(count))));
   if (reasons.empty()) return chunk.bytes.truncate(count);

@@ -25,7 +25,7 @@ struct FramerState {
   std::int64_t next = 1;  ///< The next record's position.
   Place place = Place::top;
   std::string header;  ///< CSV's header; the field names of msgpack's first record; Debezium's table;
-                       ///< whether JSON is a document.
+                       ///< whether JSON is a document; Avro's header.
   std::uint64_t values_left = 0;  ///< Of the msgpack record that is being skipped.
   std::uint64_t bytes_left = 0;   ///< Of that record's current value.
 };
@@ -49,6 +49,10 @@ class Framer {
   /// Throws a Failure if no record of this input can be read, as with a broken CSV header.
   virtual Chunk frame(Bytes& input, bool last) = 0;
 
+  /// Whether the last call left whole records in `input`, even with `last`, because its chunk was full. Only a
+  /// format whose records are compressed does that.
+  virtual bool has_more() const { return false; }
+
   const FramerState& state() const { return state_; }
 
  protected:
@@ -70,6 +74,7 @@ class Framer {
   void take_input(Chunk& chunk, Bytes& input, std::size_t count);
   /// An empty chunk with room for about as many records as the last had.
   Chunk start_chunk() const;
+  void expect_like(const Chunk& chunk) { expected_frames_ = chunk.frames.size() + chunk.frames.size() / 8; }
 
   std::string too_long() const;
   /// The start of a record that is too long to report whole.

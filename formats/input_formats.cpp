@@ -13,6 +13,7 @@ constexpr std::array input_formats{
     InputFormat{Format::csv, {".csv", ".tsv"}, make_csv_framer, make_csv_decoder},
     InputFormat{Format::msgpack, {".msgpack", ".mpk"}, make_msgpack_framer, make_msgpack_decoder},
     InputFormat{Format::debezium, {}, make_debezium_framer, make_debezium_decoder},
+    InputFormat{Format::avro, {".avro"}, make_avro_framer, make_schema_decoder},
 };
 
 /// With its dot, and in lower case.

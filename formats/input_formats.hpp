@@ -48,10 +48,13 @@ std::unique_ptr<Framer> make_jsonl_framer(const Framing& framing, FramerState st
 std::unique_ptr<Framer> make_csv_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_msgpack_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_debezium_framer(const Framing& framing, FramerState state);
+std::unique_ptr<Framer> make_avro_framer(const Framing& framing, FramerState state);
 
 std::unique_ptr<FormatDecoder> make_json_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_csv_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_msgpack_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_debezium_decoder(const SourcePlan& source, const Projection& projection);
+/// For Avro, and for Protobuf too, since one topic may hold both.
+std::unique_ptr<FormatDecoder> make_schema_decoder(const SourcePlan& source, const Projection& projection);
 
 }  // namespace tidegate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -8,6 +9,9 @@
 #include "plan/plan.hpp"
 
 namespace tidegate {
+
+/// See message_parts.hpp.
+std::unique_ptr<FormatDecoder> make_message_parts_decoder(const SourcePlan& source, const Projection& projection);
 
 /// Turns the chunks of one source into columns, whatever their format, and whether they are from files or
 /// from a topic. A chunk's result depends on nothing but the chunk, so several decoders can share a
@@ -20,6 +24,14 @@ class RecordDecoder {
 
   /// A record that cannot be decoded becomes a row with a `reject_reason`.
   RecordBatch decode(Chunk chunk) {
+    const auto has_parts = [](const Frame& frame) { return frame.message_parts != 0; };
+    if (source_.kafka.empty() || std::ranges::none_of(chunk.frames, has_parts)) return decode_values(std::move(chunk));
+    if (!message_parts_) message_parts_ = make_message_parts_decoder(source_, projection_);
+    return message_parts_->decode(std::move(chunk));
+  }
+
+  /// The same without what Kafka's keys and headers add.
+  RecordBatch decode_values(Chunk chunk) {
     const Format format = chunk.format ? chunk.format->format : Format::jsonl;
     std::unique_ptr<FormatDecoder>& decoder = decoders_[format];
     if (!decoder) decoder = input_format(format).make_decoder(source_, projection_);
@@ -29,6 +41,7 @@ class RecordDecoder {
  private:
   const SourcePlan& source_;
   const Projection& projection_;
+  std::unique_ptr<FormatDecoder> message_parts_;
   std::map<Format, std::unique_ptr<FormatDecoder>>
       decoders_;  ///< Each file of a source can have its own format.
 };

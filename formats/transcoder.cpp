@@ -44,8 +44,8 @@ bool Transcoder::is_needed(const Framing& framing, std::string_view start) {
 Transcoder::Transcoder(const Framing& framing)
     : name_(framing.name),
       encoding_(framing.source.text.encoding == "utf-8" ? "" : framing.source.text.encoding),
-      knows_encoding_(framing.format == Format::msgpack),
-      is_text_(framing.format != Format::msgpack) {}
+      knows_encoding_(framing.format == Format::msgpack || framing.format == Format::avro),
+      is_text_(!knows_encoding_) {}
 
 void Transcoder::decode(std::size_t most, bool last, Bytes& out) {
   unpack(most, last);

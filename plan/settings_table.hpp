@@ -11,6 +11,7 @@
 #include "plan/alerts_plan.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/plan.hpp"
+#include "plan/schema_plan.hpp"
 
 // The one table of the plan's settings. A row gives a setting's name in the pipeline file, the member that
 // holds it, and which of three uses it takes part in:
@@ -108,6 +109,10 @@ void list_settings(SourcePlan& source, const auto& row) {
   row("table", source.debezium.tables, fingerprinted, agreed);
   row("heartbeat_table", source.debezium.heartbeat_table, fingerprinted, agreed);
   row("decimals", source.debezium.decimals, fingerprinted_as("decimal"), agreed);
+  if (source.schema) {
+    row("schema", source.schema->digest, agreed);
+    row("message", source.schema->message, agreed);
+  }
   if (source.dedup) {
     row("dedup.id", source.dedup->id, fingerprinted_as("dedup"), agreed);
     row("dedup.within", source.dedup->within, fingerprinted_as("within"), agreed);

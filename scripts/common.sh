@@ -8,6 +8,9 @@ export TIDEGATE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
 venv=$TIDEGATE_CACHE/venv-$(sha256sum <"$root/requirements-dev.txt" | cut -c1-12)
 # shellcheck disable=SC2034
 kafka_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom.xml" | cut -c1-12)
+apicurio_version=2.3.1.Final
+# shellcheck disable=SC2034
+apicurio=$TIDEGATE_CACHE/apicurio-$apicurio_version
 
 # run_python_with NAME REQUIREMENT ARGUMENT...: becomes the Python of an environment that has only this requirement.
 run_python_with() {

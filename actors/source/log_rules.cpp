@@ -26,6 +26,14 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
   // Moving a delete to its slice makes the key anew if the slice is a part of it, so it is the old one that
   // counts.
   const Span key = key_column(batch, schema_.record_key()).texts[row];
+  if (frame.is_tombstone) {
+    const LogOrder::Presence presence = order_->presence_of(batch.text(key), watermark);
+    // After its delete, it does not even stand for what compaction has removed.
+    if (presence == LogOrder::Presence::deleted) batch.records.frames[row].compacted = false;
+    const bool lacks_slice = !source_.slice.empty() && !batch.flags[row].has_slice;
+    if (presence == LogOrder::Presence::deleted || (presence == LogOrder::Presence::unknown && lacks_slice))
+      return Verdict::drop;
+  }
   if (frame.change == ChangeKind::erase && !source_.slice.empty()) {
     const auto named = batch.flags[row].has_slice ? std::optional(batch.slice(row)) : std::nullopt;
     if (const auto slice = order_->slice_of_delete(batch.text(key), named)) {

@@ -42,6 +42,8 @@ class RecordReader {
     if (batch.flags[row].states_watermark) return time;
     // A snapshot row has the connector's clock, which is ahead of the changes that follow it.
     if (frame.change == ChangeKind::snapshot_put) return EventTime::min();
+    // A tombstone has that clock too.
+    if (frame.is_tombstone && source_.format == Format::debezium) return EventTime::min();
     // One fast clock must not make the records of all other producers late.
     const ArrivalTime known_at = arrival.finite() ? arrival : frame.timestamp;
     if (known_at.finite()) time = std::min(time, EventTime{known_at.nanos});

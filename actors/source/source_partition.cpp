@@ -134,6 +134,11 @@ bool SourcePartition::accept(std::size_t row, Work& work) {
       is_watermark ? LogRules::Verdict::use : rules_.apply(batch, row, state_.watermarks.leading());
   if (verdict == LogRules::Verdict::reject) return reject(row, rules_.fault(), work);
 
+  if (verdict == LogRules::Verdict::drop && frame.is_tombstone) {
+    if (frame.compacted) note_extent(frame, batch.times[row], work);
+    return true;
+  }
+
   const std::uint64_t count =
       frame.position > settled_before_ && frame.change != ChangeKind::erase_old_key ? 1 : 0;
   state_.has_used_records = true;

@@ -1,4 +1,4 @@
-// usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS
+// usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS
 // Writes a workload's inputs, two partitions for each source. The same arguments give the same bytes.
 
 #include <fmt/os.h>
@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace {
 
@@ -61,6 +62,75 @@ class Source {
   fmt::ostream even_, odd_;
 };
 
+/// An Avro container file without compression, in blocks of the size that Avro's Java library writes.
+class AvroFile {
+ public:
+  AvroFile(const std::string& path, std::string_view fields) : file_(fmt::output_file(path)) {
+    put(std::int64_t{1}, "avro.schema", fmt::format(R"({{"type":"record","name":"R","fields":[{}]}})", fields),
+        std::int64_t{0});
+    file_.print("Obj\1{}{}", std::exchange(block_, {}), sync);
+  }
+
+  template <class... Values>
+  void add(const Values&... values) {
+    put(values...);
+    ++records_;
+    if (block_.size() >= 64'000) flush();
+  }
+
+  void flush() {
+    const std::string records = std::exchange(block_, {});
+    put(std::exchange(records_, 0), records);
+    file_.print("{}{}", std::exchange(block_, {}), sync);
+  }
+
+ private:
+  static constexpr std::string_view sync = "0123456789abcdef";
+
+  template <class... Values>
+  void put(const Values&... values) {
+    (put_one(values), ...);
+  }
+  /// It must not be negative.
+  void put_one(std::int64_t number) {
+    for (number *= 2; number >= 0x80; number /= 0x80) block_ += static_cast<char>(number % 0x80 + 0x80);
+    block_ += static_cast<char>(number);
+  }
+  void put_one(double number) { block_.append(reinterpret_cast<const char*>(&number), sizeof number); }
+  void put_one(std::string_view text) {
+    put_one(static_cast<std::int64_t>(text.size()));
+    block_ += text;
+  }
+
+  fmt::ostream file_;
+  std::string block_;
+  std::int64_t records_ = 0;
+};
+
+/// The records of `write_asof`.
+void write_asof_avro(const std::string& folder, std::int64_t events, std::int64_t keys) {
+  constexpr std::string_view payment =
+      R"({"name":"payment_id","type":"string"},{"name":"ts","type":"long"},{"name":"card_id","type":"string"},)"
+      R"({"name":"amount","type":"double"},{"name":"country","type":"string"})";
+  constexpr std::string_view update =
+      R"({"name":"card_id","type":"string"},{"name":"ts","type":"long"},{"name":"risk","type":"double"},)"
+      R"({"name":"tier","type":"string"},{"name":"model","type":"string"},{"name":"region","type":"string"})";
+  Dice dice;
+  std::array<AvroFile, 4> files{{{folder + "/payments-0.avro", payment},
+                                 {folder + "/payments-1.avro", payment},
+                                 {folder + "/cards-0.avro", update},
+                                 {folder + "/cards-1.avro", update}}};
+  for (std::int64_t number = 0; number < events / 2; ++number) {
+    const std::array paid{dice.time(number, 100) + 50, dice.skewed(keys, 3), dice.below(50'000)};
+    files.at(number % 2).add(fmt::format("p-{:09}", number), paid[0], fmt::format("card-{:07}", paid[1]),
+                             static_cast<double>(paid[2]) / 100, countries.at(number % 8));
+    const std::array card{dice.skewed(keys, 3), dice.time(number, 100), dice.below(10'000), dice.below(4)};
+    files.at(2 + number % 2).add(fmt::format("card-{:07}", card[0]), card[1], static_cast<double>(card[2]) / 10'000,
+                                 tiers.at(card[3]), fmt::format("score-{}", number % 7), "eu-east");
+  }
+  for (AvroFile& file : files) file.flush();
+}
+
 void write_asof(const std::string& folder, std::int64_t events, std::int64_t keys, bool is_csv) {
   Dice dice;
   Source payments(folder, "payments", is_csv ? "payment_id,ts,card_id,amount,country" : "");
@@ -103,10 +173,12 @@ int main(int count, char** arguments) try {
   const std::string_view kind = count == 5 ? arguments[1] : "";
   if (kind == "windows") {
     write_windows(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
+  } else if (kind == "asof-avro") {
+    write_asof_avro(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
   } else if (kind == "asof" || kind == "asof-csv") {
     write_asof(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]), kind == "asof-csv");
   } else {
-    throw std::invalid_argument("usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS");
+    throw std::invalid_argument("usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "generate: %s\n", error.what());

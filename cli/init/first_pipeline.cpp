@@ -49,12 +49,7 @@ class PipelineWriter {
 
   /// Writes a `[sources.NAME]` table, and returns the name.
   std::string source(const Sample& sample, const TimeGuess& time) {
-    std::string name = unique_source_name(sample.path);
-    line(fmt::format("\n[sources.{}]", name));
-    const fs::path whole = fs::absolute(sample.path).lexically_normal();
-    set("path", escape_pattern(folder_.empty()
-                                   ? whole
-                                   : whole.lexically_proximate(fs::absolute(folder_).lexically_normal())));
+    std::string name = sample.topic.empty() ? start_file_source(sample) : start_topic_source(sample);
     if (sample.is_debezium)
       set("format", "debezium", time.field.empty() ? "its time is the commit time" : "");
     if (!time.field.empty()) {
@@ -79,8 +74,14 @@ class PipelineWriter {
       set("changelog", "upsert", "`op` says whether a row is put or deleted");
       used.emplace_back("op");
     }
-    if (sample.is_debezium || !used.empty())
+    const bool has_keyed_rows = !sample.key_fields.empty() && (sample.is_debezium || sample.has_tombstones);
+    if (has_keyed_rows && !sample.is_debezium && used.empty())
+      set("changelog", "upsert", "a tombstone deletes its key's row");
+    if (has_keyed_rows) {
+      line(fmt::format("primary_key = [{}]", quoted_list(sample.key_fields)), "what the Kafka key holds");
+    } else if (sample.is_debezium || !used.empty()) {
       set("primary_key", key.in_feature, "change it if a key has several rows at once");
+    }
     const Sample::Field* revision = sample.find("revision");
     if (revision != nullptr && revision->is_whole_numbers() && revision->values.size() == sample.records) {
       set("revision", used.emplace_back("revision"), "orders rows with the same time");
@@ -95,10 +96,31 @@ class PipelineWriter {
   }
 
  private:
+  std::string start_file_source(const Sample& sample) {
+    std::string name = unique_source_name(sample.path);
+    line(fmt::format("\n[sources.{}]", name));
+    const fs::path whole = fs::absolute(sample.path).lexically_normal();
+    set("path", escape_pattern(folder_.empty()
+                                   ? whole
+                                   : whole.lexically_proximate(fs::absolute(folder_).lexically_normal())));
+    return name;
+  }
+
+  std::string start_topic_source(const Sample& sample) {
+    // A dot parts the words of a topic's name, and starts no extension.
+    std::string words = sample.topic;
+    std::ranges::replace(words, '.', '_');
+    std::string name = unique_source_name(words);
+    line(fmt::format("\n[sources.{}]", name));
+    set("kafka", sample.topic);
+    return name;
+  }
+
   static std::string describe_disorder(const Sample& sample, const TimeGuess& time) {
     const std::string records =
         fmt::format("{}{} records", sample.is_cut_short ? "the first " : "", sample.records);
-    if (time.field.empty()) return "commits come in order";
+    if (time.field.empty())
+      return sample.is_debezium ? "commits come in order" : "a guess; with no `time`, Kafka's timestamp is used";
     if (time.out_of_order == 0) return fmt::format("measured: {} are in order", records);
     return fmt::format("measured: {} of {} are out of order, by at most {}", time.out_of_order, records,
                        format_duration(time.disorder));
@@ -151,8 +173,11 @@ std::string write_first_pipeline(const Sample& triggers, const std::vector<Sampl
   const TimeGuess trigger_time = guess_time(triggers, hints);
   const std::string id = guess_id(triggers, trigger_time);
   const std::string trigger_source = out.source(triggers, trigger_time);
-  if (triggers.is_debezium)
+  if (triggers.is_debezium && !triggers.key_fields.empty()) {
+    out.line(fmt::format("primary_key = [{}]", quoted_list(triggers.key_fields)), "what the Kafka key holds");
+  } else if (triggers.is_debezium) {
     out.set("primary_key", id.empty() ? triggers.fields.at(0).name : id, "check this");
+  }
 
   std::vector<WrittenFeature> written;
   Duration longest_wait{0};

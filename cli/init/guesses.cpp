@@ -75,12 +75,15 @@ std::vector<TimeRules> rules_for(const Sample& sample, const Field& field, const
 
 void measure(const Field& field, TimeGuess& guess) {
   const TimeReader reader(guess.rules);
-  for (const std::string& value : field.values) {
-    const std::optional<EventTime> time = reader.read(scalar_text(value));
+  EventTime newest;  // In the value's partition.
+  for (std::size_t index = 0; index < field.values.size(); ++index) {
+    if (std::ranges::binary_search(field.partition_starts, index)) newest = {};
+    const std::optional<EventTime> time = reader.read(scalar_text(field.values[index]));
     if (!time) continue;
     guess.newest = std::max(guess.newest, *time);
-    guess.disorder = std::max(guess.disorder, guess.newest - *time);
-    guess.out_of_order += *time < guess.newest ? 1 : 0;
+    newest = std::max(newest, *time);
+    guess.disorder = std::max(guess.disorder, newest - *time);
+    guess.out_of_order += *time < newest ? 1 : 0;
   }
 }
 
@@ -118,6 +121,7 @@ TimeGuess guess_time(const Sample& sample, const InitHints& hints) {
     if (auto rules = rules_for(sample, field, hints, has_hint); !rules.empty())
       found.emplace_back(&field, std::move(rules));
   }
+  if (found.empty() && !sample.topic.empty() && !has_hint) return {};
   if (found.empty()) {
     throw UsageError(
         fmt::format("{}: no field holds a time that can be read. Name it with --time, and its form with "

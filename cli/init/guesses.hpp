@@ -17,7 +17,7 @@ struct InitHints {
 };
 
 struct TimeGuess {
-  std::string field;  ///< Empty to use the commit time of a Debezium change.
+  std::string field;  ///< Empty to use the commit time of a Debezium change, or Kafka's timestamp.
   TimeRules rules;
   Duration disorder{0};  ///< The furthest that a record is behind an earlier one.
   std::size_t out_of_order = 0;

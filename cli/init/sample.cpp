@@ -66,6 +66,10 @@ Sample read_as(const std::string& path, std::optional<Format> format) {
 
 }  // namespace
 
+void Sample::add(std::string_view json) {
+  add_record(*this, json);
+}
+
 bool Sample::Field::is_whole_numbers() const {
   return !values.empty() && std::ranges::all_of(values, [](const std::string& value) {
     return value.find_first_not_of("-0123456789") == std::string::npos;

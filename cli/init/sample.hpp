@@ -15,6 +15,7 @@ struct Sample {
     std::string name;
     std::vector<std::string> values;  ///< As JSON, in order, without the nulls.
     std::set<std::string> keys;       ///< The distinct values, as key texts.
+    std::vector<std::size_t> partition_starts;  ///< Where in `values` each further partition of a topic begins.
 
     bool is_whole_numbers() const;
     bool has_fractions() const;
@@ -24,12 +25,17 @@ struct Sample {
   static Sample read(const std::string& path);
   /// Returns null if no record has the field.
   const Field* find(std::string_view name) const;
+  /// Takes in one more record, which is a valid JSON object.
+  void add(std::string_view json);
 
   std::string path;
   bool is_debezium = false;
   std::size_t records = 0;
   bool is_cut_short = false;
   bool has_watermarks = false;
+  std::string topic;  ///< Empty for a file.
+  bool has_tombstones = false;
+  std::vector<std::string> key_fields;  ///< The fields that are in the Kafka key.
   std::vector<Field> fields;  ///< In the order first seen.
 };
 

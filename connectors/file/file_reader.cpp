@@ -88,6 +88,7 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
     offered = input.size();
     chunk = framer_->frame(input, last && at_end);
   }
+  at_end = at_end && !framer_->has_more();
 
   // The old mark is checked last: if it still matches, all the reads before saw the same content.
   const auto mark = FileMark::at(file, offset + offered - input.size(), chain_.status().inode);

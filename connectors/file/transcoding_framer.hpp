@@ -19,6 +19,7 @@ class TranscodingFramer {
   /// at its end.
   template <class Pull>
   Chunk read(std::size_t bytes, Pull pull) {
+    if (framer_->has_more()) return frame();
     while (!ended_) {
       const std::size_t held = held_.size();
       // A long record is framed again on each pass, so the amount that a pass reads grows with it.
@@ -34,10 +35,8 @@ class TranscodingFramer {
       }
       if (got == 0 && !at_end_) break;
       if (!plain) transcoder_.decode(wanted, at_end_, held_);
-      if (transcoder_.needs_input()) consumed_ = pulled_;
-      ended_ = at_end_ && transcoder_.needs_input();
       const std::size_t offered = held_.size();
-      Chunk chunk = framer_->frame(held_, ended_);
+      Chunk chunk = frame();
       if (!chunk.frames.empty() || (plain && (held_.size() < offered || got < wanted))) return chunk;
     }
     return {};
@@ -51,6 +50,14 @@ class TranscodingFramer {
   std::int64_t next_position() const { return framer_->state().next; }
 
  private:
+  Chunk frame() {
+    const bool is_last = at_end_ && transcoder_.needs_input();
+    Chunk chunk = framer_->frame(held_, is_last);
+    if (transcoder_.needs_input() && !framer_->has_more()) consumed_ = pulled_;
+    ended_ = is_last && !framer_->has_more();
+    return chunk;
+  }
+
   Transcoder transcoder_;
   std::unique_ptr<Framer> framer_;
   Bytes held_;

@@ -43,6 +43,10 @@ void set_client_options(CURL* handle, const HttpOptions& options) {
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   if (options.proxy == HttpOptions::Proxy::none) curl_easy_setopt(handle, CURLOPT_PROXY, "");
   if (!options.user_agent.empty()) curl_easy_setopt(handle, CURLOPT_USERAGENT, options.user_agent.c_str());
+  if (!options.ca_file.empty()) {
+    curl_easy_setopt(handle, CURLOPT_CAINFO, options.ca_file.c_str());
+    curl_easy_setopt(handle, CURLOPT_CAPATH, nullptr);
+  }
   curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, static_cast<long>(options.connect_timeout.count()));
   curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, static_cast<long>(options.request_timeout.count()));
   if (options.stall_timeout.count() > 0) {
@@ -94,7 +98,7 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
   curl_easy_setopt(handle_, CURLOPT_XFERINFOFUNCTION, on_progress);
   curl_easy_setopt(handle_, CURLOPT_XFERINFODATA, &transfer);
   if (const CURLcode result = curl_easy_perform(handle_); result != CURLE_OK)
-    return {.error = curl_easy_strerror(result), .could_not_connect = result == CURLE_COULDNT_CONNECT};
+    return {.error = curl_easy_strerror(result), .could_not_connect = result == CURLE_COULDNT_CONNECT, .is_too_long = result == CURLE_WRITE_ERROR};
 
   long status = 0;
   curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &status);

@@ -34,6 +34,7 @@ struct HttpOptions {
   std::string user_agent;                                                ///< Empty to send none.
   /// If set, it is called about once a second during a request, and true makes the request fail.
   std::function<bool()> should_abort;
+  std::string ca_file;  ///< The authorities to trust, in PEM. If it is empty, the system's are trusted.
 };
 
 struct HttpRequest {
@@ -56,6 +57,7 @@ struct HttpResponse {
   std::string etag;
   std::string error;               ///< Why no answer came, in libcurl's words, which hold no credentials.
   bool could_not_connect = false;  ///< The host is known, but it refused the connection or has no route.
+  bool is_too_long = false;        ///< The answer passed `max_body_bytes`.
 };
 
 /// tidegate's HTTP client, on libcurl. It follows no redirect, so credentials go only to the host that a

@@ -39,6 +39,11 @@ void reserve_chunk(std::size_t bytes, std::size_t record_bytes, Chunk& chunk) {
   chunk.frames.reserve(ample / std::max(record_bytes, short_record));
 }
 
+TopicSchemas schemas_of(const TopicPartitionReader::Shared& shared) {
+  if (shared.registry == nullptr) return {shared.schema};
+  return {shared.schema, [cache = shared.registry](std::uint32_t id) { return cache->find(id); }};
+}
+
 std::string name_of(const TopicCursor& cursor) {
   return fmt::format("{}[{}]", cursor.topic, cursor.partition);
 }
@@ -54,7 +59,8 @@ TopicPartitionReader::TopicPartitionReader(const Shared& shared, TopicCursor cur
       single_gaps_are_commit_markers_(cursor_.last >= 0),
       framer_({shared.source.format.value_or(Format::jsonl), name_of(cursor_), shared.record_bytes,
                shared.source, warn},
-              cursor_.header),
+              cursor_.header, schemas_of(shared)),
+      headers_(framer_.header_names().size()),
       outages_(shared.poller.outages()) {
   start();
 }
@@ -130,7 +136,7 @@ Chunk TopicPartitionReader::read(std::size_t bytes) {
   if (const std::uint64_t outages = shared_.poller.outages(); std::exchange(outages_, outages) != outages)
     start();
   Message last;
-  while (!ended() && (chunk.frames.empty() || chunk.bytes.size() < bytes)) {
+  while (!ended() && (chunk.frames.empty() || (chunk.bytes.size() < bytes && !framer_.is_full(chunk)))) {
     Message message = fetch_queue_->take(0);
     if (!message) {
       on_empty_queue();
@@ -141,10 +147,17 @@ Chunk TopicPartitionReader::read(std::size_t bytes) {
       handle_event(*message);
     } else if (!is_verifying_ && message->offset >= cursor_.next) {
       if (message->offset > cursor_.next) on_offset_gap(message->offset);
-      advance(message->offset + 1);
-      if (message->offset >= end_) break;
+      advance(message->offset);
+      if (ended()) break;
       if (!last && fetch_queue_->has_backlog()) reserve_chunk(bytes, message->len, chunk);
-      append_record(*message, chunk);
+      awaits_schema_ = !append_record(*message, chunk);
+      if (awaits_schema_) {
+        fetch_queue_->put_back(std::move(message));
+        if (end_ != endless && registry_outage() > max_outage)
+          fail(fmt::format("the registry has not been reachable for {} minutes", max_outage.count()));
+        break;
+      }
+      advance(message->offset + 1);
       last = std::move(message);
     } else if (!is_verifying_ || !verify_first_message(std::move(message))) {
       fail(
@@ -170,13 +183,12 @@ void TopicPartitionReader::on_offset_gap(std::int64_t offset) {
   cursor_.compacted_before = open_info_.backlog_end;
 }
 
-void TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chunk& chunk) {
+bool TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chunk& chunk) {
   bytes_since_empty_ += message.len;
 
   const SourcePlan& source = shared_.source;
-  if (message.payload == nullptr && source.changelog != Changelog::append &&
-      source.format != Format::debezium && !std::exchange(warned_of_tombstones_, true)) {
-    warn(fmt::format("{}:{}: tombstones delete nothing; send a record whose `{}` is -D", name(),
+  if (message.payload == nullptr && source.changelog == Changelog::retract && !std::exchange(warned_of_tombstones_, true)) {
+    warn(fmt::format("{}:{}: in a `retract` source tombstones delete nothing; send a record whose `{}` is -D", name(),
                      message.offset, source.op));
   }
   Frame metadata{.position = {cursor_.base + message.offset},
@@ -191,7 +203,32 @@ void TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chun
       metadata.appended = {metadata.time.nanos};
     }
   }
-  framer_.add(value_of(message), metadata, chunk);
+  return framer_.add(view_of(message), metadata, chunk);
+}
+
+MessageView TopicPartitionReader::view_of(const rd_kafka_message_t& message) {
+  MessageView view;
+  if (message.payload != nullptr) view.value = value_of(message);
+  if (message.key != nullptr) view.key = key_of(message);
+  rd_kafka_headers_t* headers = nullptr;
+  if (headers_.empty() || rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return view;
+  for (std::size_t number = 0; number < headers_.size(); ++number) {
+    const void* value = nullptr;
+    std::size_t size = 0;
+    rd_kafka_header_get_last(headers, framer_.header_names()[number].c_str(), &value, &size);
+    headers_[number].reset();
+    if (value != nullptr) headers_[number].emplace(static_cast<const char*>(value), size);
+  }
+  view.headers = headers_;
+  return view;
+}
+
+Steady::duration TopicPartitionReader::registry_outage() const {
+  return awaits_schema_ ? shared_.registry->unreachable_for() : Steady::duration::zero();
+}
+
+bool TopicPartitionReader::is_reachable() const {
+  return std::max(shared_.poller.unreachable_for(), registry_outage()) == Steady::duration::zero();
 }
 
 void TopicPartitionReader::handle_event(const rd_kafka_message_t& message) {

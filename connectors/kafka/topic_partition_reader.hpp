@@ -2,12 +2,14 @@
 
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "connectors/kafka/end_offset_poller.hpp"
 #include "connectors/kafka/fetch_queue.hpp"
 #include "connectors/kafka/message_framer.hpp"
 #include "connectors/kafka/topic_cursor.hpp"
 #include "connectors/partition_reader.hpp"
+#include "connectors/registry/schema_cache.hpp"
 
 namespace tidegate::kafka {
 
@@ -24,6 +26,8 @@ class TopicPartitionReader final : public PartitionReader {
     EndOffsetPoller& poller;
     int event = -1;  ///< An eventfd, signalled when there is more to read.
     std::size_t record_bytes = 0;
+    std::shared_ptr<const MessageSchema> schema;  ///< The source's own, or null.
+    registry::SchemaCache* registry = nullptr;
   };
 
   /// What was found when the partition was opened.
@@ -51,7 +55,7 @@ class TopicPartitionReader final : public PartitionReader {
   std::uint64_t available() override { return shared_.poller.request_poll(); }
   std::uint64_t consumed() const override;
   bool is_drained(bool last_read_was_empty) override;
-  bool is_reachable() const override { return shared_.poller.unreachable_for() == Steady::duration::zero(); }
+  bool is_reachable() const override;
   LogGap gap() const override { return open_info_.gap; }
   std::string cursor() const override;
 
@@ -61,7 +65,11 @@ class TopicPartitionReader final : public PartitionReader {
   /// Compares the first message after a `start` with the cursor's last record. Returns false if it shows that
   /// the log is another one.
   bool verify_first_message(Message message);
-  void append_record(const rd_kafka_message_t& message, Chunk& chunk);
+  /// Returns false if the message has to wait for its schema.
+  bool append_record(const rd_kafka_message_t& message, Chunk& chunk);
+  MessageView view_of(const rd_kafka_message_t& message);
+  /// For how long the next message has waited for a registry that is away.
+  Steady::duration registry_outage() const;
   void on_offset_gap(std::int64_t offset);
   void handle_event(const rd_kafka_message_t& message);
   void on_empty_queue();
@@ -79,6 +87,8 @@ class TopicPartitionReader final : public PartitionReader {
   bool single_gaps_are_commit_markers_;
   MessageFramer framer_;
   std::optional<FetchQueue> fetch_queue_;
+  std::vector<MessageView::Part> headers_;
+  bool awaits_schema_ = false;
   bool is_fetching_ = false;
   bool is_verifying_ = false;
   bool warned_of_tombstones_ = false;

@@ -6,6 +6,7 @@
 #include "base/file_descriptor.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "connectors/kafka/topic_partition_reader.hpp"
+#include "connectors/registry/schema_file.hpp"
 
 namespace tidegate::kafka {
 namespace {
@@ -24,6 +25,10 @@ class TopicSource final : public SourceReader {
         metadata_client_(options_.kafka, consumer_config()),
         fetcher_(options_.kafka, consumer_config()) {
     if (!event_) fail("cannot make an event descriptor: too many open files");
+    if (source_.registry) {
+      registry_.emplace(*source_.registry, source_.format == Format::debezium,
+                        [this] { ::eventfd_write(event_.get(), 1); });
+    }
   }
 
   Readers discover() override {
@@ -215,7 +220,7 @@ class TopicSource final : public SourceReader {
                    may_be_compacted_ ? ends_[number] : 0};
     }
     return std::make_unique<TopicPartitionReader>(
-        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes},
+        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes, schema_, registry_ ? &*registry_ : nullptr},
         std::move(cursor), open_info);
   }
 
@@ -225,6 +230,8 @@ class TopicSource final : public SourceReader {
   KafkaClient metadata_client_;
   KafkaClient fetcher_;
   std::optional<EndOffsetPoller> poller_;
+  std::shared_ptr<const MessageSchema> schema_ = registry::compile_schema_file(source_);
+  std::optional<registry::SchemaCache> registry_;
   std::int32_t known_partitions_ = 0;
   Offsets starts_, ends_;  ///< Each partition's offsets at the first `discover`.
   std::vector<LogGap> gaps_;

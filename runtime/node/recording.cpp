@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "actors/source/record_scanner.hpp"
+#include "formats/message_parts.hpp"
 #include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
@@ -28,6 +29,7 @@ class Recording::Partition final : public PartitionReader {
       if (!due.frames.empty() && (due.bytes.size() >= bytes || due.format != ahead_.format)) break;
       due.format = ahead_.format;
       for (Span* span : {&frame.text, &frame.reject_reason}) *span = due.bytes.append(ahead_.bytes[*span]);
+      if (frame.message_parts != 0) attach_message_parts(message_parts_of(frame, ahead_), frame, due);
       due.frames.push_back(frame);
       ++next_;
       ++consumed_;

@@ -14,6 +14,15 @@ constexpr Duration deletes_kept = std::chrono::hours{24};
 
 }  // namespace
 
+LogOrder::Presence LogOrder::presence_of(std::string_view key, EventTime watermark) const {
+  const auto found = keys_.find(key);
+  if (found == keys_.end()) return Presence::unknown;
+  if (std::ranges::any_of(found->second, &Row::exists)) return Presence::exists;
+  // Whether or not a pass has come to forget it yet.
+  const auto is_remembered = [&](const Row& row) { return row.time >= watermark - deletes_kept; };
+  return std::ranges::any_of(found->second, is_remembered) ? Presence::deleted : Presence::unknown;
+}
+
 std::optional<std::string> LogOrder::slice_of_delete(std::string_view key,
                                                      std::optional<std::string_view> named) const {
   const auto found = keys_.find(key);

@@ -28,7 +28,12 @@ class LogOrder {
     revision_fell,  ///< It is below the row's greatest, yet later than any change that it could repeat.
   };
 
+  enum class Presence : std::uint8_t { unknown, exists, deleted };
+
   LogOrder(std::string stream, bool durable) : durable_(durable), journal_(std::move(stream)) {}
+
+  /// What the log so far says of a key, in any slice. `watermark` is as for `place`.
+  Presence presence_of(std::string_view key, EventTime watermark) const;
 
   /// The slice in which to delete a row that is not in `named`: where it was last put.
   std::optional<std::string> slice_of_delete(std::string_view key,

@@ -24,11 +24,12 @@ std::vector<Target> gate_targets();
 std::vector<Target> node_targets();
 std::vector<Target> export_targets();
 std::vector<Target> kafka_targets();
+std::vector<Target> schema_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
   for (const auto& some : {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(),
-                           export_targets(), kafka_targets()})
+                           export_targets(), kafka_targets(), schema_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

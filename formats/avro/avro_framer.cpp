@@ -1,0 +1,241 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "formats/avro/avro_codec.hpp"
+#include "formats/avro/avro_values.hpp"
+#include "formats/input_formats.hpp"
+
+namespace tidegate {
+namespace avro {
+namespace {
+
+constexpr std::string_view file_magic = "Obj\1";
+constexpr std::size_t sync_bytes = 16;
+constexpr std::size_t max_header_bytes = 4 * MessageSchema::max_bytes;
+
+/// Reads the header of a container file, and takes it off `rest`. Returns the sync marker, the codec's number
+/// and the schema in a row, or nothing if the header is not whole.
+std::optional<std::string> take_file_header(std::string_view& rest) {
+  Input in(rest.substr(file_magic.size(), max_header_bytes));
+  std::string_view schema;
+  std::string_view codec = "null";
+  std::string header;
+  try {
+    while (std::int64_t count = in.take_long()) {
+      if (count < 0) in.take_long();
+      for (; count != 0; count += count < 0 ? 1 : -1) {
+        const std::string_view name = in.take_bytes();
+        const std::string_view value = in.take_bytes();
+        if (name == "avro.schema") schema = value;
+        if (name == "avro.codec") codec = value;
+      }
+    }
+    header = in.take(sync_bytes);
+  } catch (const Undecodable&) {
+    return std::nullopt;
+  }
+  const std::optional<Codec> known = codec_named(codec);
+  if (!known) {
+    throw Failure(fmt::format("the codec `{:.40}` cannot be read; write it with deflate, snappy or zstandard",
+                              codec));
+  }
+  rest.remove_prefix(static_cast<std::size_t>(in.at - rest.data()));
+  return header.append(1, static_cast<char>(*known)).append(schema);
+}
+
+/// Cuts a container file into records, a whole block at a time. Its state's `header` is what
+/// `take_file_header` gave, so that it can resume before any block. Each step takes bytes off the front of
+/// `rest`, and returns false if it has to wait for more.
+class ContainerFramer final : public Framer {
+ public:
+  ContainerFramer(const Framing& framing, FramerState state)
+      : Framer(framing, std::move(state)),
+        max_block_bytes_(4 * std::min(framing.record_bytes, std::size_t{64} << 20U)) {}
+
+  Chunk frame(Bytes& input, bool last) override {
+    Chunk chunk = start_chunk();
+    std::string_view rest = input.view();
+    chunk.bytes.room(rest.size());
+    weight_ = 0;
+    has_more_ = false;
+    try {
+      if (!schemas_ && !state_.header.empty()) use_header();
+      while (!rest.empty() && !has_more_ && step(rest, last, chunk)) {
+      }
+    } catch (const BadSchema& fault) {
+      throw Failure(fmt::format("{}: its Avro schema cannot be used: {}", framing_.name, fault.what()));
+    } catch (const Failure& fault) {
+      throw Failure(fmt::format("{}: {}", framing_.name, fault.what()));
+    }
+    chunk.format = schemas_;
+    expect_like(chunk);
+    drop_front(input, input.size() - rest.size());
+    return chunk;
+  }
+
+  bool has_more() const override { return has_more_; }
+
+ private:
+  using Place = FramerState::Place;
+
+  std::string_view sync() const { return std::string_view(state_.header).substr(0, sync_bytes); }
+
+  bool step(std::string_view& rest, bool last, Chunk& chunk) {
+    if (state_.place == Place::searching) return search(rest, last);
+    // No block starts like the magic, so files that were joined by `cat` can be told apart.
+    const bool is_header = state_.header.empty() || file_magic.starts_with(rest.substr(0, file_magic.size()));
+    // About what a chunk of JSON takes, so that a chunk and its columns stay in the cache.
+    constexpr std::size_t full_weight = std::size_t{2} << 20U;
+    has_more_ = !chunk.frames.empty() && (is_header || weight_ >= full_weight);
+    if (has_more_) return false;
+    return is_header ? take_header(rest, last) : take_block(rest, last, chunk);
+  }
+
+  bool take_header(std::string_view& rest, bool last) {
+    if (!file_magic.starts_with(rest.substr(0, file_magic.size())))
+      throw Failure("it is not an Avro container file, which starts with `Obj`");
+    std::optional<std::string> header = rest.size() < file_magic.size() ? std::nullopt : take_file_header(rest);
+    if (!header && (last || rest.size() >= file_magic.size() + max_header_bytes))
+      throw Failure("its Avro header is cut off, damaged, or larger than 4 MiB");
+    if (!header) return false;
+    state_.header = std::move(*header);
+    state_.place = Place::between;
+    use_header();
+    return true;
+  }
+
+  void use_header() {
+    if (state_.header.size() <= sync_bytes) throw Failure("a saved input position is damaged");
+    codec_ = static_cast<Codec>(state_.header[sync_bytes]);
+    schema_ = std::make_shared<const Schema>(std::string_view(state_.header).substr(sync_bytes + 1));
+    auto schemas = std::make_shared<SchemaSet>();
+    schemas->own = schema_;
+    schemas->is_of_file = true;
+    schemas_ = std::move(schemas);
+  }
+
+  bool take_block(std::string_view& rest, bool last, Chunk& chunk) {
+    std::string_view body = rest;
+    const std::optional<std::uint64_t> stated_count = take_varint(body);
+    const std::optional<std::uint64_t> stated_size = stated_count ? take_varint(body) : std::nullopt;
+    if (!stated_size && !last && rest.size() < 2 * max_varint_length) return false;
+    const std::int64_t count = unzigzag(stated_count.value_or(1));
+    const std::int64_t size = unzigzag(stated_size.value_or(1));
+    if (count < 0 || size < 0) return lose_block(chunk);
+    const auto bytes = static_cast<std::size_t>(size);
+    // A size past the limit may be damage, which a marker before its end would show.
+    if (body.size() < std::min(bytes, max_block_bytes_) + sync_bytes) return last && lose_block(chunk);
+    if (bytes > max_block_bytes_) {
+      if (body.substr(0, max_block_bytes_).find(sync()) == std::string_view::npos) refuse_large_block();
+      return lose_block(chunk);
+    }
+    if (body.substr(bytes, sync_bytes) != sync()) return lose_block(chunk);
+    rest = body.substr(bytes + sync_bytes);
+    add_records(body.substr(0, bytes), count, chunk);
+    return true;
+  }
+
+  bool lose_block(Chunk& chunk) {
+    reject(chunk, {}, "an Avro block is cut off or damaged, and its records are lost");
+    state_.place = Place::searching;
+    return true;
+  }
+
+  bool search(std::string_view& rest, bool last) {
+    const std::size_t found = rest.find(sync());
+    if (found == std::string_view::npos) {
+      rest.remove_prefix(rest.size() - (last ? 0 : std::min(rest.size(), sync_bytes - 1)));
+      return false;
+    }
+    rest.remove_prefix(found + sync_bytes);
+    state_.place = Place::between;
+    return true;
+  }
+
+  [[noreturn]] void refuse_large_block() const {
+    throw Failure(fmt::format(
+        "the Avro block at record {} is larger than {} bytes, or unpacks to far more; write smaller blocks, or "
+        "raise `limits.record_bytes`",
+        state_.next, max_block_bytes_));
+  }
+
+  /// Once one record is out of step, nothing shows where the damage began, so a block is taken whole or not
+  /// at all.
+  void add_records(std::string_view block, std::int64_t count, Chunk& chunk) {
+    const std::size_t begin = chunk.bytes.size();
+    const std::size_t earlier_frames = chunk.frames.size();
+    const Unpacking outcome = unpack_block(codec_, block, max_block_bytes_, chunk.bytes);
+    if (outcome == Unpacking::too_large) refuse_large_block();
+    try {
+      if (outcome == Unpacking::damaged) refuse_value("it cannot be unpacked, or fails its checksum");
+      weight_ += cut_records(begin, count, chunk);
+    } catch (const Undecodable& fault) {
+      chunk.bytes.truncate(begin);
+      chunk.frames.resize(earlier_frames);
+      return reject(chunk, {}, fmt::format("an Avro block of {} records is lost: {}", count, fault.what()));
+    }
+    for (std::size_t row = earlier_frames; row < chunk.frames.size(); ++row) {
+      Frame& frame = chunk.frames[row];
+      frame.position = {state_.next++};
+      if (frame.text.size <= framing_.record_bytes) continue;
+      frame.text.size = static_cast<std::uint32_t>(excerpt(chunk.bytes[frame.text]).size());
+      frame.reject_reason = chunk.bytes.append(too_long());
+    }
+  }
+
+  /// Adds a frame for each record from `begin` on. Returns about how much memory they take as events.
+  std::size_t cut_records(std::size_t begin, std::int64_t count, Chunk& chunk) const {
+    const char* const start = chunk.bytes.data();
+    Input in(chunk.bytes.view().substr(begin));
+    const Type& root = schema_->root();
+    std::size_t weight = in.left();
+    for (; count > 0; --count) {
+      const char* const record = in.at;
+      ValueReader values(*schema_, record, ValueReader::Checks::structure);
+      if (root.kind == Kind::record) {
+        for (const Type* field : root.parts) skip(*field, in, values);
+      } else {
+        in.at = values.read(root, in, nullptr);
+      }
+      chunk.frames.emplace_back().text =
+          Span::between(static_cast<std::size_t>(record - start), static_cast<std::size_t>(in.at - start));
+      weight += sizeof(Frame) + (root.kind == Kind::record ? root.size : 0) + values.expansion();
+      if (weight > 4 * max_block_bytes_) refuse_large_block();
+    }
+    if (in.left() > 0) refuse_value("it has more bytes than records");
+    return weight;
+  }
+
+  [[gnu::always_inline]] static void skip(const Type& stated, Input& in, ValueReader& values) {
+    const Type& type = in.take_branch(stated);
+    if (type.kind == Kind::string) {
+      in.take_bytes();
+    } else if (type.kind == Kind::integer) {
+      in.take_long();
+    } else if (type.kind == Kind::float64) {
+      in.take(sizeof(double));
+    } else if (type.kind != Kind::null) {
+      in.at = values.read(type, in, nullptr);
+    }
+  }
+
+  std::size_t max_block_bytes_;
+  Codec codec_ = Codec::null;
+  std::shared_ptr<const Schema> schema_;
+  std::shared_ptr<const SchemaSet> schemas_;
+  std::size_t weight_ = 0;  ///< Of the chunk that is being made.
+  bool has_more_ = false;
+};
+
+}  // namespace
+}  // namespace avro
+
+std::unique_ptr<Framer> make_avro_framer(const Framing& framing, FramerState state) {
+  return std::make_unique<avro::ContainerFramer>(framing, std::move(state));
+}
+
+}  // namespace tidegate
