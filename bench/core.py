@@ -117,7 +117,9 @@ def register(commands: Commands) -> None:
     command = commands.add("beside", "both backfills, beside another build of tidegate", beside, runs=5)
     command.add_argument("binary", type=Path, help="the other build")
     add_sizes(commands.add("csv", "the as-of join from CSV and from JSONL", csv, runs=5), *WORKLOADS["asof"])
-    add_sizes(commands.add("avro", "the as-of join from Avro and from JSONL", avro, runs=5), *WORKLOADS["asof"])
+    add_sizes(
+        commands.add("avro", "the as-of join from Avro and from JSONL", avro, runs=5), *WORKLOADS["asof"]
+    )
     command = commands.add("one-file", "how busy one input file keeps two cores", one_file, runs=3)
     add_sizes(command, *WORKLOADS["windows"])
     command = commands.add("many-windows", "50 features that differ in their window", many_windows, runs=1)

@@ -72,15 +72,18 @@ void init(const InitOptions& options) {
 void add_init(CLI::App& app) {
   const auto options = std::make_shared<InitOptions>();
   CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files or topics");
-  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on, or kafka:TOPIC")->required();
+  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on, or kafka:TOPIC")
+      ->required();
   command->add_option("FEATURES", options->features, "Files or topics of the rows to look up")->required();
   command->add_option("-o,--output", options->output, "Write the pipeline here, not to standard output")
       ->type_name("FILE");
-  CLI::Option* brokers =
-      command->add_option("--brokers", options->servers.brokers, "Where the topics are")->type_name("HOST:PORT");
+  CLI::Option* brokers = command->add_option("--brokers", options->servers.brokers, "Where the topics are")
+                             ->type_name("HOST:PORT");
   CLI::Option* registry =
       command->add_option("--registry", options->servers.registry, "Their schema registry")->type_name("URL");
-  command->add_option("--servers", options->servers.file, "A file of [kafka] and [registry], for secured servers")
+  command
+      ->add_option("--servers", options->servers.file,
+                   "A file of [kafka] and [registry], for secured servers")
       ->type_name("FILE")
       ->excludes(brokers, registry);
   command->add_option("--time", options->hints.times, "The time field, in the files that have it")

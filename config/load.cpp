@@ -82,7 +82,8 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   FileErrors errors(file);
   const TableReader root(
       &document, "the pipeline",
-      {"sources", "features", "triggers", "outputs", "kafka", "registry", "limits", "alerts", "finalize"}, errors);
+      {"sources", "features", "triggers", "outputs", "kafka", "registry", "limits", "alerts", "finalize"},
+      errors);
 
   Plan plan{.file = file};
   const auto registry = read_registry(root, folder);

@@ -30,7 +30,8 @@ std::optional<std::string> read_schema_text(const std::filesystem::path& path) {
   transcoder.input().append(read_small_file(path, "schema"));
   Bytes text;
   transcoder.decode(MessageSchema::max_bytes + 1, true, text);
-  return std::string(text.view().substr(text.view().starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+  return std::string(
+      text.view().substr(text.view().starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
 }
 
 /// An import is named from the root of its tree of files, which is the schema's folder or one above it.
@@ -68,11 +69,15 @@ SchemaFile load_schema_file(const std::string& path, Format format, std::string 
 
 void check_registry_url(const TableReader& table, const std::string& url) {
   const std::size_t scheme = url.starts_with("http://") ? 7 : url.starts_with("https://") ? 8 : 0;
-  const auto is_unfit = [](unsigned char byte) { return byte <= ' ' || byte == ',' || byte == '?' || byte == '#'; };
+  const auto is_unfit = [](unsigned char byte) {
+    return byte <= ' ' || byte == ',' || byte == '?' || byte == '#';
+  };
   if (url.find('@') != std::string::npos) {
-    table.add_error("url", "`url` holds credentials, which messages would show", "give them as `user` and `password`");
+    table.add_error("url", "`url` holds credentials, which messages would show",
+                    "give them as `user` and `password`");
   } else if (scheme == 0 || url.size() == scheme || std::ranges::any_of(url, is_unfit)) {
-    table.add_error("url", "`url` is not the address of one registry", R"(write it like "https://registry:8081")");
+    table.add_error("url", "`url` is not the address of one registry",
+                    R"(write it like "https://registry:8081")");
   }
 }
 
@@ -87,7 +92,8 @@ std::shared_ptr<const RegistryPlan> read_registry(const TableReader& root, const
   if (!plan.url.empty()) check_registry_url(table, plan.url);
   while (plan.url.ends_with('/')) plan.url.pop_back();
   if (table.has("token") && (table.has("user") || table.has("password"))) {
-    table.add_error("token", "[registry] has both a `token` and a `user` or `password`", "keep one of the two");
+    table.add_error("token", "[registry] has both a `token` and a `user` or `password`",
+                    "keep one of the two");
   } else if (table.has("user") || table.has("password")) {
     table.require(table.has("user") ? "password" : "user", "give both `user` and `password`");
   }
@@ -109,7 +115,8 @@ void read_schema(const TableReader& table, const PipelineFolder& folder, SourceP
   const bool is_topic = table.has("kafka");
   const bool needs_schema = source.format == Format::avro || source.format == Format::protobuf;
   if (source.format == Format::protobuf && !is_topic) {
-    table.add_error("format", "Protobuf has no form of file, so it is only for topics", "name one as `kafka`");
+    table.add_error("format", "Protobuf has no form of file, so it is only for topics",
+                    "name one as `kafka`");
   } else if (table.has("message") && !(source.format == Format::protobuf && table.has("schema"))) {
     table.add_error("message", "`message` names a message of a Protobuf `schema`",
                     R"(add format = "protobuf" and schema = "FILE", or remove it)");
@@ -136,7 +143,8 @@ void check_message_parts(const TableReader& root, const Plan& plan) {
     const FileLocation location = root.find("sources")->find(source.name)->name_location;
     for (const NamedField& field : source.fields) {
       if (!source.kafka.empty() || !names_message_part(field.name)) continue;
-      root.errors().add(location, fmt::format("source `{}` reads files, so it has no `{}`", source.name, field.name),
+      root.errors().add(location,
+                        fmt::format("source `{}` reads files, so it has no `{}`", source.name, field.name),
                         "name a field of the record");
     }
   }

@@ -183,14 +183,15 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
 
 }  // namespace
 
-SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, const std::shared_ptr<const RegistryPlan>& registry, FileErrors& errors) {
+SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
+                       const std::shared_ptr<const RegistryPlan>& registry, FileErrors& errors) {
   const TableReader table(&setting, fmt::format("source `{}`", setting.name),
-                          {"path",      "format",        "time",      "time_unit",  "time_format",
-                           "time_zone", "out_of_order",  "max_ahead", "idle_after", "slice",
-                           "slices",    "revision",      "changelog", "op",         "primary_key",
-                           "arrival",   "complete_from", "follow",    "table",      "heartbeat_table",
-                           "decimals",  "kafka",         "encoding",  "delimiter",  "decimal",
-                           "dedup",     "complete_until", "schema", "message"},
+                          {"path",      "format",         "time",      "time_unit",  "time_format",
+                           "time_zone", "out_of_order",   "max_ahead", "idle_after", "slice",
+                           "slices",    "revision",       "changelog", "op",         "primary_key",
+                           "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
+                           "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
+                           "dedup",     "complete_until", "schema",    "message"},
                           errors);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);

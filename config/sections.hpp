@@ -18,7 +18,7 @@ class TableReader;
 inline constexpr std::size_t unresolved = static_cast<std::size_t>(-1);
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
- const std::shared_ptr<const RegistryPlan>& registry, FileErrors& errors);
+                       const std::shared_ptr<const RegistryPlan>& registry, FileErrors& errors);
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
                          FileErrors& errors);
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
@@ -55,7 +55,8 @@ void check_topic_source(const TableReader& table, const SourcePlan& source);
 std::shared_ptr<const RegistryPlan> read_registry(const TableReader& root, const PipelineFolder& folder);
 /// Reads a source's `schema` and `message`. Call it once the source has its format and registry.
 void read_schema(const TableReader& table, const PipelineFolder& folder, SourcePlan& source);
-/// Adds an error where a source of files is asked for Kafka's key or headers. Call it after `list_named_fields`.
+/// Adds an error where a source of files is asked for Kafka's key or headers. Call it after
+/// `list_named_fields`.
 void check_message_parts(const TableReader& root, const Plan& plan);
 
 /// Fills in each source's `fields`.

@@ -72,7 +72,8 @@ class ColumnWriter {
   /// The same for a number, or for text that needs no escape, that `write(char*)` writes in at most `most`
   /// bytes. It returns the end.
   template <class Write>
-  [[gnu::always_inline]] void add_written(const Member& member, ValueKind kind, std::size_t most, Write write) {
+  [[gnu::always_inline]] void add_written(const Member& member, ValueKind kind, std::size_t most,
+                                          Write write) {
     const std::size_t quotes = writes_events_ && kind == ValueKind::text ? 1 : 0;
     char* at = added_.room(member.label.size() + most + 2);
     if (writes_events_) at = copy_padded(at, member.label.view());
@@ -85,16 +86,16 @@ class ColumnWriter {
     if (member.is_digested) add_to_digest(member, Value::of_text(kind, text));
     if (member.column == 0) return;
     const std::size_t base = writes_events_ ? 0 : batch_.bytes.size();
-    batch_.columns[member.column].target().set(row_, kind, base + static_cast<std::size_t>(at - added_.data()),
-                                               text.size());
+    batch_.columns[member.column].target().set(
+        row_, kind, base + static_cast<std::size_t>(at - added_.data()), text.size());
   }
   /// Returns why the record cannot be used, or null.
   const char* add_nested(const Member& member, std::string_view json);
   /// Forgets what has been added since `start_row`.
   void restart_row();
   void finish_row();
-  /// In place of all the members and `finish_row`, for a record that is JSON in a Bytes. Returns why it cannot
-  /// be used, or null.
+  /// In place of all the members and `finish_row`, for a record that is JSON in a Bytes. Returns why it
+  /// cannot be used, or null.
   const char* finish_row_as(std::string_view json);
   /// In place of `finish_row`.
   void reject_row(std::string_view raw, std::string_view reason);

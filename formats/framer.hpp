@@ -49,8 +49,8 @@ class Framer {
   /// Throws a Failure if no record of this input can be read, as with a broken CSV header.
   virtual Chunk frame(Bytes& input, bool last) = 0;
 
-  /// Whether the last call left whole records in `input`, even with `last`, because its chunk was full. Only a
-  /// format whose records are compressed does that.
+  /// Whether the last call left whole records in `input`, even with `last`, because its chunk was full. Only
+  /// a format whose records are compressed does that.
   virtual bool has_more() const { return false; }
 
   const FramerState& state() const { return state_; }

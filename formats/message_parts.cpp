@@ -60,13 +60,14 @@ void MessagePartsDecoder::set_aside(Chunk& chunk) {
 void MessagePartsDecoder::complete(RecordBatch& batch, std::size_t row) {
   Frame& frame = batch.frames[row];
   added_.clear();
-  for_each_message_part(parts_.data() + frame.message_parts - 1, [&](std::size_t field, std::string_view json) {
-    if (batch.column(columns_[field]).kind(row) != ValueKind::null) return;
-    added_.append(added_.empty() ? '{' : ',');
-    append_json_string(added_, source_.fields[field].name);
-    added_.append(':');
-    added_.append(json);
-  });
+  for_each_message_part(parts_.data() + frame.message_parts - 1,
+                        [&](std::size_t field, std::string_view json) {
+                          if (batch.column(columns_[field]).kind(row) != ValueKind::null) return;
+                          added_.append(added_.empty() ? '{' : ',');
+                          append_json_string(added_, source_.fields[field].name);
+                          added_.append(':');
+                          added_.append(json);
+                        });
   if (added_.empty()) return;
   added_.append('}');
   if (const char* fault = reader_.read(added_.view())) return batch.reject(row, fault);

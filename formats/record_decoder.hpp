@@ -11,7 +11,8 @@
 namespace tidegate {
 
 /// See message_parts.hpp.
-std::unique_ptr<FormatDecoder> make_message_parts_decoder(const SourcePlan& source, const Projection& projection);
+std::unique_ptr<FormatDecoder> make_message_parts_decoder(const SourcePlan& source,
+                                                          const Projection& projection);
 
 /// Turns the chunks of one source into columns, whatever their format, and whether they are from files or
 /// from a topic. A chunk's result depends on nothing but the chunk, so several decoders can share a
@@ -25,7 +26,8 @@ class RecordDecoder {
   /// A record that cannot be decoded becomes a row with a `reject_reason`.
   RecordBatch decode(Chunk chunk) {
     const auto has_parts = [](const Frame& frame) { return frame.message_parts != 0; };
-    if (source_.kafka.empty() || std::ranges::none_of(chunk.frames, has_parts)) return decode_values(std::move(chunk));
+    if (source_.kafka.empty() || std::ranges::none_of(chunk.frames, has_parts))
+      return decode_values(std::move(chunk));
     if (!message_parts_) message_parts_ = make_message_parts_decoder(source_, projection_);
     return message_parts_->decode(std::move(chunk));
   }

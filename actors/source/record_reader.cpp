@@ -39,8 +39,8 @@ class RecordReader::RowReader {
     if (!read_event_time(frame, flags, batch_.times[row])) return;
     has_time_ = true;
     // The slice of Debezium's delete can be found by its key.
-    const bool needs_slice =
-        !flags.is_watermark && frame.change != ChangeKind::truncate && (frame.change != ChangeKind::erase || source_.format != Format::debezium);
+    const bool needs_slice = !flags.is_watermark && frame.change != ChangeKind::truncate &&
+                             (frame.change != ChangeKind::erase || source_.format != Format::debezium);
     if (!source_.slice.empty() && !read_slice(flags, needs_slice)) return;
     if (flags.is_watermark) return;
     if (source_.changelog != Changelog::append && !read_change(frame, flags)) return;

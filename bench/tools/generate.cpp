@@ -66,8 +66,8 @@ class Source {
 class AvroFile {
  public:
   AvroFile(const std::string& path, std::string_view fields) : file_(fmt::output_file(path)) {
-    put(std::int64_t{1}, "avro.schema", fmt::format(R"({{"type":"record","name":"R","fields":[{}]}})", fields),
-        std::int64_t{0});
+    put(std::int64_t{1}, "avro.schema",
+        fmt::format(R"({{"type":"record","name":"R","fields":[{}]}})", fields), std::int64_t{0});
     file_.print("Obj\1{}{}", std::exchange(block_, {}), sync);
   }
 
@@ -122,11 +122,13 @@ void write_asof_avro(const std::string& folder, std::int64_t events, std::int64_
                                  {folder + "/cards-1.avro", update}}};
   for (std::int64_t number = 0; number < events / 2; ++number) {
     const std::array paid{dice.time(number, 100) + 50, dice.skewed(keys, 3), dice.below(50'000)};
-    files.at(number % 2).add(fmt::format("p-{:09}", number), paid[0], fmt::format("card-{:07}", paid[1]),
-                             static_cast<double>(paid[2]) / 100, countries.at(number % 8));
+    files.at(number % 2)
+        .add(fmt::format("p-{:09}", number), paid[0], fmt::format("card-{:07}", paid[1]),
+             static_cast<double>(paid[2]) / 100, countries.at(number % 8));
     const std::array card{dice.skewed(keys, 3), dice.time(number, 100), dice.below(10'000), dice.below(4)};
-    files.at(2 + number % 2).add(fmt::format("card-{:07}", card[0]), card[1], static_cast<double>(card[2]) / 10'000,
-                                 tiers.at(card[3]), fmt::format("score-{}", number % 7), "eu-east");
+    files.at(2 + number % 2)
+        .add(fmt::format("card-{:07}", card[0]), card[1], static_cast<double>(card[2]) / 10'000,
+             tiers.at(card[3]), fmt::format("score-{}", number % 7), "eu-east");
   }
   for (AvroFile& file : files) file.flush();
 }

@@ -120,7 +120,8 @@ class PipelineWriter {
     const std::string records =
         fmt::format("{}{} records", sample.is_cut_short ? "the first " : "", sample.records);
     if (time.field.empty())
-      return sample.is_debezium ? "commits come in order" : "a guess; with no `time`, Kafka's timestamp is used";
+      return sample.is_debezium ? "commits come in order"
+                                : "a guess; with no `time`, Kafka's timestamp is used";
     if (time.out_of_order == 0) return fmt::format("measured: {} are in order", records);
     return fmt::format("measured: {} of {} are out of order, by at most {}", time.out_of_order, records,
                        format_duration(time.disorder));

@@ -15,7 +15,8 @@ struct Sample {
     std::string name;
     std::vector<std::string> values;  ///< As JSON, in order, without the nulls.
     std::set<std::string> keys;       ///< The distinct values, as key texts.
-    std::vector<std::size_t> partition_starts;  ///< Where in `values` each further partition of a topic begins.
+    std::vector<std::size_t>
+        partition_starts;  ///< Where in `values` each further partition of a topic begins.
 
     bool is_whole_numbers() const;
     bool has_fractions() const;
@@ -36,7 +37,7 @@ struct Sample {
   std::string topic;  ///< Empty for a file.
   bool has_tombstones = false;
   std::vector<std::string> key_fields;  ///< The fields that are in the Kafka key.
-  std::vector<Field> fields;  ///< In the order first seen.
+  std::vector<Field> fields;            ///< In the order first seen.
 };
 
 }  // namespace tidegate

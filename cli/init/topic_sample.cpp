@@ -21,7 +21,8 @@ namespace {
 /// Samples a topic as a source that takes in whole keys and tombstones, whatever it will turn out to be.
 class TopicSampler {
  public:
-  TopicSampler(const Plan& plan, std::optional<Format> format) : source_(plan.sources.front()), kafka_(plan.kafka) {
+  TopicSampler(const Plan& plan, std::optional<Format> format)
+      : source_(plan.sources.front()), kafka_(plan.kafka) {
     source_.format = format;
     source_.changelog = Changelog::upsert;
     source_.primary_key = {std::string(kafka_key_field)};
@@ -76,7 +77,8 @@ class TopicSampler {
     std::vector<std::string_view> names;
     std::string merged;
     const auto add_member = [&](std::string_view name, std::string_view value) {
-      if (value == "null" || std::ranges::count(names, name) > 0 || scalar_text(name) == kafka_key_field) return;
+      if (value == "null" || std::ranges::count(names, name) > 0 || scalar_text(name) == kafka_key_field)
+        return;
       names.push_back(name);
       merged.append(merged.empty() ? "{" : ",").append(name).append(":").append(value);
     };
@@ -94,8 +96,9 @@ class TopicSampler {
   void name_plain_key() {
     const auto key = std::ranges::find(sample_.fields, kafka_key_field, &Sample::Field::name);
     if (key == sample_.fields.end()) return;
-    const auto same = std::ranges::find_if(
-        sample_.fields, [&](const Sample::Field& field) { return &field != &*key && field.keys == key->keys; });
+    const auto same = std::ranges::find_if(sample_.fields, [&](const Sample::Field& field) {
+      return &field != &*key && field.keys == key->keys;
+    });
     sample_.key_fields = {(same == sample_.fields.end() ? key : same)->name};
     if (same != sample_.fields.end()) sample_.fields.erase(key);
   }
@@ -114,12 +117,14 @@ class TopicSampler {
 
 Servers::Servers(const ServerFlags& flags) : file_(flags.file.empty() ? "the flags" : flags.file) {
   if (!flags.file.empty()) text_ = '\n' + read_small_file(flags.file, "servers' file") + '\n';
-  if (!flags.brokers.empty()) text_ += fmt::format("\n[kafka]\nbootstrap.servers = {}\n", json_string(flags.brokers));
+  if (!flags.brokers.empty())
+    text_ += fmt::format("\n[kafka]\nbootstrap.servers = {}\n", json_string(flags.brokers));
   if (!flags.registry.empty()) text_ += fmt::format("\n[registry]\nurl = {}\n", json_string(flags.registry));
 }
 
 Sample Servers::read(const std::string& argument) const {
-  if (text_.empty()) throw UsageError(argument + " is a topic, so pass --brokers HOST:PORT, or --servers FILE");
+  if (text_.empty())
+    throw UsageError(argument + " is a topic, so pass --brokers HOST:PORT, or --servers FILE");
   // The first line break is left out, so that an error has the line that it has in the file.
   const Plan plan = parse_pipeline(fmt::format("{}\n[sources.sample]\nkafka = {}\n", text_.substr(1),
                                                json_string(argument.substr(topic_prefix.size()))),

@@ -98,7 +98,9 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
   curl_easy_setopt(handle_, CURLOPT_XFERINFOFUNCTION, on_progress);
   curl_easy_setopt(handle_, CURLOPT_XFERINFODATA, &transfer);
   if (const CURLcode result = curl_easy_perform(handle_); result != CURLE_OK)
-    return {.error = curl_easy_strerror(result), .could_not_connect = result == CURLE_COULDNT_CONNECT, .is_too_long = result == CURLE_WRITE_ERROR};
+    return {.error = curl_easy_strerror(result),
+            .could_not_connect = result == CURLE_COULDNT_CONNECT,
+            .is_too_long = result == CURLE_WRITE_ERROR};
 
   long status = 0;
   curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &status);

@@ -76,7 +76,8 @@ bool MessageFramer::add(const MessageView& message, const Frame& metadata, Chunk
     }
   } catch (const Undecodable& fault) {
     reject(is_tombstone ? key : value,
-           std::string(is_tombstone ? "the tombstone names no row: " : "").append(fault.what()), metadata, chunk);
+           std::string(is_tombstone ? "the tombstone names no row: " : "").append(fault.what()), metadata,
+           chunk);
   }
   return true;
 }
@@ -161,7 +162,8 @@ void MessageFramer::add_json(std::string_view json, const Frame& frame, Chunk& c
     // The text is validated first, since only in valid JSON is every line break outside a string.
     if (const char* fault = validator_->read(line_.view())) refuse_value(fault);
     std::replace_if(
-        line_.data(), line_.data() + line_.size(), [](char byte) { return byte == '\n' || byte == '\r'; }, ' ');
+        line_.data(), line_.data() + line_.size(), [](char byte) { return byte == '\n' || byte == '\r'; },
+        ' ');
     json = line_.view();
   }
   chunk.frames.emplace_back(frame).text = chunk.bytes.append(json);
@@ -195,10 +197,12 @@ void MessageFramer::add_tombstone(Frame frame, Chunk& chunk) {
   if (!is_of_own_table()) return;
   key_.require_row();
   const std::string_view fields = key_.connect_fields().empty() ? "[]" : key_.connect_fields();
-  add_json(fmt::format(R"({{"schema":{{"type":"struct","fields":[{{"type":"struct","fields":{},"field":"before"}}]}},)"
-                       R"("payload":{{"op":"d","before":{}}}}})",
-                       fields, key_.row()),
-           frame, chunk);
+  add_json(
+      fmt::format(
+          R"({{"schema":{{"type":"struct","fields":[{{"type":"struct","fields":{},"field":"before"}}]}},)"
+          R"("payload":{{"op":"d","before":{}}}}})",
+          fields, key_.row()),
+      frame, chunk);
 }
 
 bool MessageFramer::is_of_own_table() const {
@@ -215,9 +219,8 @@ bool MessageFramer::is_of_own_table() const {
   if (rules.tables.empty()) return header().empty() || ('.' + header()).ends_with('.' + parts.back());
   // PostgreSQL's topics do not name the database, which `table` may.
   return std::ranges::any_of(rules.tables, [&](const std::string& pattern) {
-    return name.matches(pattern) ||
-           (std::ranges::count(pattern, '.') == 2 && parts.size() == 3 &&
-            name.matches(pattern.substr(pattern.find('.') + 1)));
+    return name.matches(pattern) || (std::ranges::count(pattern, '.') == 2 && parts.size() == 3 &&
+                                     name.matches(pattern.substr(pattern.find('.') + 1)));
   });
 }
 

@@ -59,7 +59,8 @@ class MessageFramer {
   /// These throw Undecodable.
   void read_key(std::string_view key, const registry::SchemaLookup& found);
   void attach_parts(const MessageView& message, bool has_key, Frame& frame, Chunk& chunk);
-  void add_value(std::string_view value, const registry::SchemaLookup& found, const Frame& frame, Chunk& chunk);
+  void add_value(std::string_view value, const registry::SchemaLookup& found, const Frame& frame,
+                 Chunk& chunk);
   void add_tombstone(Frame frame, Chunk& chunk);
   void add_json(std::string_view json, const Frame& frame, Chunk& chunk);
   void add_change(std::string_view value, const MessageSchema& schema, const Frame& frame, Chunk& chunk);

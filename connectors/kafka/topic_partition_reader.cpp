@@ -187,9 +187,10 @@ bool TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chun
   bytes_since_empty_ += message.len;
 
   const SourcePlan& source = shared_.source;
-  if (message.payload == nullptr && source.changelog == Changelog::retract && !std::exchange(warned_of_tombstones_, true)) {
-    warn(fmt::format("{}:{}: in a `retract` source tombstones delete nothing; send a record whose `{}` is -D", name(),
-                     message.offset, source.op));
+  if (message.payload == nullptr && source.changelog == Changelog::retract &&
+      !std::exchange(warned_of_tombstones_, true)) {
+    warn(fmt::format("{}:{}: in a `retract` source tombstones delete nothing; send a record whose `{}` is -D",
+                     name(), message.offset, source.op));
   }
   Frame metadata{.position = {cursor_.base + message.offset},
                  .compacted = message.offset < cursor_.compacted_before};
@@ -211,7 +212,8 @@ MessageView TopicPartitionReader::view_of(const rd_kafka_message_t& message) {
   if (message.payload != nullptr) view.value = value_of(message);
   if (message.key != nullptr) view.key = key_of(message);
   rd_kafka_headers_t* headers = nullptr;
-  if (headers_.empty() || rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return view;
+  if (headers_.empty() || rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return view;
   for (std::size_t number = 0; number < headers_.size(); ++number) {
     const void* value = nullptr;
     std::size_t size = 0;

@@ -220,7 +220,8 @@ class TopicSource final : public SourceReader {
                    may_be_compacted_ ? ends_[number] : 0};
     }
     return std::make_unique<TopicPartitionReader>(
-        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes, schema_, registry_ ? &*registry_ : nullptr},
+        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes,
+                                     schema_, registry_ ? &*registry_ : nullptr},
         std::move(cursor), open_info);
   }
 

@@ -37,7 +37,8 @@ Json RegistryClient::get_schema(const std::string& path) {
                       .headers = {"Accept: application/vnd.schemaregistry.v1+json, application/json"}};
   if (!plan_.token.empty()) request.headers.push_back("Authorization: Bearer " + plan_.token);
   if (!plan_.user.empty())
-    request.headers.push_back("Authorization: Basic " + absl::Base64Escape(plan_.user + ':' + plan_.password));
+    request.headers.push_back("Authorization: Basic " +
+                              absl::Base64Escape(plan_.user + ':' + plan_.password));
   const HttpResponse response = http_.send(request);
   if (response.is_too_long) throw BadSchema("it is larger than 1 MiB");
   if (response.status == 0) throw RetriableError(response.error);
@@ -45,8 +46,8 @@ Json RegistryClient::get_schema(const std::string& path) {
     throw RetriableError(fmt::format("HTTP status {}", response.status));
   if (response.status == 401 || response.status == 403) {
     throw Failure(fmt::format(
-        "the registry at {} refuses access (HTTP status {}); check `user` and `password`, or `token`", plan_.url,
-        response.status));
+        "the registry at {} refuses access (HTTP status {}); check `user` and `password`, or `token`",
+        plan_.url, response.status));
   }
   Json answer = Json::parse(response.body).value_or(Json());
   if (response.status == 200 && answer["schema"].is_string()) return answer;
@@ -54,17 +55,18 @@ Json RegistryClient::get_schema(const std::string& path) {
   const std::int64_t code = answer["error_code"].integer().value_or(0);
   if (response.status == 404 && code >= 40401 && code <= 40403)
     throw UnknownSchema(fmt::format("the registry has nothing at {:.300}", path));
-  throw Failure(fmt::format("{}{:.300} does not answer as a schema registry does (HTTP status {}); check `url`",
-                            plan_.url, path, response.status));
+  throw Failure(
+      fmt::format("{}{:.300} does not answer as a schema registry does (HTTP status {}); check `url`",
+                  plan_.url, path, response.status));
 }
 
 void RegistryClient::add_references(const Json& schema, References& references) {
   constexpr std::size_t max_references = 256;
   for (const Json& reference : schema["references"].items()) {
     // Old messages may need a version that has been deleted since.
-    const std::string path = fmt::format("/subjects/{}/versions/{}?deleted=true",
-                                         url_encode(reference["subject"].string()),
-                                         reference["version"].integer().value_or(-1));
+    const std::string path =
+        fmt::format("/subjects/{}/versions/{}?deleted=true", url_encode(reference["subject"].string()),
+                    reference["version"].integer().value_or(-1));
     const std::string name = reference["name"].string();
     if (!references.paths.insert(path + name).second) continue;
     if (references.paths.size() > max_references) throw BadSchema("it has more than 256 references");

@@ -85,7 +85,8 @@ void SchemaCache::note_outage(const char* cause) {
     if (away_since_) return;
     away_since_ = Clock::now();
   }
-  log_warning("the registry at {} cannot be reached ({}), so messages with a new schema wait", plan_.url, cause);
+  log_warning("the registry at {} cannot be reached ({}), so messages with a new schema wait", plan_.url,
+              cause);
   wake_();
 }
 
@@ -95,7 +96,8 @@ void SchemaCache::finish(std::uint32_t id, Entry entry) {
     if (std::exchange(away_since_, std::nullopt)) log_info("the registry at {} answers again", plan_.url);
     // Damaged messages can name any number of ids.
     constexpr std::size_t plenty = 4096;
-    if (known_.size() >= plenty) std::erase_if(known_, [](const auto& known) { return !known.second.lookup.schema; });
+    if (known_.size() >= plenty)
+      std::erase_if(known_, [](const auto& known) { return !known.second.lookup.schema; });
     known_[id] = std::move(entry);
     wanted_.erase(id);
   }

@@ -40,8 +40,8 @@ std::optional<std::string> take_file_header(std::string_view& rest) {
   }
   const std::optional<Codec> known = codec_named(codec);
   if (!known) {
-    throw Failure(fmt::format("the codec `{:.40}` cannot be read; write it with deflate, snappy or zstandard",
-                              codec));
+    throw Failure(
+        fmt::format("the codec `{:.40}` cannot be read; write it with deflate, snappy or zstandard", codec));
   }
   rest.remove_prefix(static_cast<std::size_t>(in.at - rest.data()));
   return header.append(1, static_cast<char>(*known)).append(schema);
@@ -98,7 +98,8 @@ class ContainerFramer final : public Framer {
   bool take_header(std::string_view& rest, bool last) {
     if (!file_magic.starts_with(rest.substr(0, file_magic.size())))
       throw Failure("it is not an Avro container file, which starts with `Obj`");
-    std::optional<std::string> header = rest.size() < file_magic.size() ? std::nullopt : take_file_header(rest);
+    std::optional<std::string> header =
+        rest.size() < file_magic.size() ? std::nullopt : take_file_header(rest);
     if (!header && (last || rest.size() >= file_magic.size() + max_header_bytes))
       throw Failure("its Avro header is cut off, damaged, or larger than 4 MiB");
     if (!header) return false;
@@ -125,22 +126,23 @@ class ContainerFramer final : public Framer {
     if (!stated_size && !last && rest.size() < 2 * max_varint_length) return false;
     const std::int64_t count = unzigzag(stated_count.value_or(1));
     const std::int64_t size = unzigzag(stated_size.value_or(1));
-    if (count < 0 || size < 0) return lose_block(chunk);
+    if (count < 0 || size < 0) return lose_block(rest, chunk);
     const auto bytes = static_cast<std::size_t>(size);
     // A size past the limit may be damage, which a marker before its end would show.
-    if (body.size() < std::min(bytes, max_block_bytes_) + sync_bytes) return last && lose_block(chunk);
+    if (body.size() < std::min(bytes, max_block_bytes_) + sync_bytes) return last && lose_block(rest, chunk);
     if (bytes > max_block_bytes_) {
       if (body.substr(0, max_block_bytes_).find(sync()) == std::string_view::npos) refuse_large_block();
-      return lose_block(chunk);
+      return lose_block(rest, chunk);
     }
-    if (body.substr(bytes, sync_bytes) != sync()) return lose_block(chunk);
+    if (body.substr(bytes, sync_bytes) != sync()) return lose_block(rest, chunk);
     rest = body.substr(bytes + sync_bytes);
     add_records(body.substr(0, bytes), count, chunk);
     return true;
   }
 
-  bool lose_block(Chunk& chunk) {
+  bool lose_block(std::string_view& rest, Chunk& chunk) {
     reject(chunk, {}, "an Avro block is cut off or damaged, and its records are lost");
+    rest.remove_prefix(1);
     state_.place = Place::searching;
     return true;
   }
@@ -157,10 +159,11 @@ class ContainerFramer final : public Framer {
   }
 
   [[noreturn]] void refuse_large_block() const {
-    throw Failure(fmt::format(
-        "the Avro block at record {} is larger than {} bytes, or unpacks to far more; write smaller blocks, or "
-        "raise `limits.record_bytes`",
-        state_.next, max_block_bytes_));
+    throw Failure(
+        fmt::format("the Avro block at record {} is larger than {} bytes, or unpacks to far more; write "
+                    "smaller blocks, or "
+                    "raise `limits.record_bytes`",
+                    state_.next, max_block_bytes_));
   }
 
   /// Once one record is out of step, nothing shows where the damage began, so a block is taken whole or not

@@ -79,7 +79,8 @@ class RecordRowDecoder final : public RowDecoder {
                      [&](char* at) { return logical::write_double(at, number); });
   }
 
-  [[gnu::noinline]] const char* add_other(const Member& member, const Type& type, Input in, ValueReader& values) {
+  [[gnu::noinline]] const char* add_other(const Member& member, const Type& type, Input in,
+                                          ValueReader& values) {
     if (!member.is_read) return values.read(type, in, nullptr);
     json_.clear();
     const char* const end = values.read(type, in, &json_);

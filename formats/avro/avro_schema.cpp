@@ -36,15 +36,16 @@ struct TimeType {
   std::int64_t per_second;
 };
 
-constexpr std::array<TimeType, 9> time_types{{{"date", Logical::date, 1},
-                                              {"time-millis", Logical::time, 1000},
-                                              {"time-micros", Logical::time, 1'000'000},
-                                              {"timestamp-millis", Logical::timestamp, 1000},
-                                              {"timestamp-micros", Logical::timestamp, 1'000'000},
-                                              {"timestamp-nanos", Logical::timestamp, 1'000'000'000},
-                                              {"local-timestamp-millis", Logical::local_timestamp, 1000},
-                                              {"local-timestamp-micros", Logical::local_timestamp, 1'000'000},
-                                              {"local-timestamp-nanos", Logical::local_timestamp, 1'000'000'000}}};
+constexpr std::array<TimeType, 9> time_types{
+    {{"date", Logical::date, 1},
+     {"time-millis", Logical::time, 1000},
+     {"time-micros", Logical::time, 1'000'000},
+     {"timestamp-millis", Logical::timestamp, 1000},
+     {"timestamp-micros", Logical::timestamp, 1'000'000},
+     {"timestamp-nanos", Logical::timestamp, 1'000'000'000},
+     {"local-timestamp-millis", Logical::local_timestamp, 1000},
+     {"local-timestamp-micros", Logical::local_timestamp, 1'000'000},
+     {"local-timestamp-nanos", Logical::local_timestamp, 1'000'000'000}}};
 
 /// As Avro prescribes, a logical type that is unknown or does not fit its type is ignored.
 void read_logical_type(const Json& json, Type& type) {
@@ -133,7 +134,8 @@ class SchemaParser {
 
   const Type& parse_enum(const Json& json, std::string space) {
     Type& type = define(json, Kind::enumeration, space);
-    for (const Json& symbol : json["symbols"].items()) type.labels.push_back(json_string(checked_name(symbol)));
+    for (const Json& symbol : json["symbols"].items())
+      type.labels.push_back(json_string(checked_name(symbol)));
     return type;
   }
 
@@ -174,7 +176,8 @@ class SchemaParser {
   static std::string checked_name(const Json& json) {
     constexpr std::size_t longest = 1024;
     std::string name = json.string();
-    if (name.empty() || name.size() > longest) throw BadSchema("a name is absent, or longer than 1,024 bytes");
+    if (name.empty() || name.size() > longest)
+      throw BadSchema("a name is absent, or longer than 1,024 bytes");
     return name;
   }
 
@@ -201,7 +204,8 @@ class ConnectFields {
     if (type.kind == Kind::array)
       return levels == 0 ? "" : connect::array_type(of_type(*type.parts.front(), levels - 1));
     if (type.kind != Kind::choice) return type.connect_type;
-    return of_type(*(type.parts.front()->kind == Kind::null ? type.parts.back() : type.parts.front()), levels);
+    return of_type(*(type.parts.front()->kind == Kind::null ? type.parts.back() : type.parts.front()),
+                   levels);
   }
 
   std::map<std::pair<const Type*, int>, std::string> known_;

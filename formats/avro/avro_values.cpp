@@ -12,9 +12,10 @@ namespace tidegate::avro {
 char* write_temporal(char* out, const Type& type, std::int64_t count) {
   if (type.logical == Logical::date) return logical::write_date(out, count);
   // Dividing by a constant is several times faster.
-  const logical::Seconds time = type.per_second == 1000        ? logical::Seconds::of_count(count, 1000)
-                                : type.per_second == 1'000'000 ? logical::Seconds::of_count(count, 1'000'000)
-                                                               : logical::Seconds::of_count(count, 1'000'000'000);
+  const logical::Seconds time = type.per_second == 1000 ? logical::Seconds::of_count(count, 1000)
+                                : type.per_second == 1'000'000
+                                    ? logical::Seconds::of_count(count, 1'000'000)
+                                    : logical::Seconds::of_count(count, 1'000'000'000);
   if (type.logical == Logical::time) return logical::write_time_of_day(out, time);
   return logical::write_instant(out, time) - (type.logical == Logical::local_timestamp ? 1 : 0);
 }
@@ -105,7 +106,8 @@ void ValueReader::read_items(const Type& type, Input& in, std::size_t depth) {
   while (const std::int64_t stated = in.take_long()) {
     // A negative count is followed by the size of its items.
     if (stated < 0) in.take_long();
-    const auto count = stated < 0 ? 0 - static_cast<std::uint64_t>(stated) : static_cast<std::uint64_t>(stated);
+    const auto count =
+        stated < 0 ? 0 - static_cast<std::uint64_t>(stated) : static_cast<std::uint64_t>(stated);
     const std::uint64_t total = items + count;
     ExpansionLimit::check_length(total);
     for (; items < total; ++items) {

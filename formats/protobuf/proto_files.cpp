@@ -96,7 +96,8 @@ pb::FileDescriptorProto ProtoFiles::parse(const std::string& name, std::string_v
   if (text_bytes_ > MessageSchema::max_bytes) throw BadSchema("it is larger than 1 MiB");
   pb::FileDescriptorProto file;
   // Every statement of a `.proto` file has a character that base64 lacks.
-  if (std::string bytes; absl::Base64Unescape({text.data(), text.size()}, &bytes) && file.ParseFromString(bytes))
+  if (std::string bytes;
+      absl::Base64Unescape({text.data(), text.size()}, &bytes) && file.ParseFromString(bytes))
     return file;
   file.Clear();
   check_nesting(text);
@@ -130,8 +131,9 @@ void ProtoFiles::import(const std::string& name, const FindImport& find_import) 
   if (!imported_.insert(name).second) return;
   if (imported_.size() > max_imports) throw BadSchema("it imports more than 256 files");
   const auto* built_in = std::ranges::find(built_ins, name, &BuiltIn::name);
-  const pb::FileDescriptor* well_known =
-      name.starts_with("google/protobuf/") ? pb::DescriptorPool::generated_pool()->FindFileByName(name) : nullptr;
+  const pb::FileDescriptor* well_known = name.starts_with("google/protobuf/")
+                                             ? pb::DescriptorPool::generated_pool()->FindFileByName(name)
+                                             : nullptr;
   pb::FileDescriptorProto file;
   if (well_known != nullptr) {
     well_known->CopyTo(&file);
@@ -159,9 +161,9 @@ void ProtoFiles::require_types(const pb::Descriptor& message) {
       if ((inner == nullptr || pool_.FindMessageTypeByName(inner->full_name()) == inner) &&
           (choices == nullptr || pool_.FindEnumTypeByName(choices->full_name()) == choices))
         continue;
-      throw BadSchema(
-          fmt::format("the type of `{:.200}` is not defined{}", field.full_name(),
-                      first_missing_.empty() ? "" : fmt::format(", and {:.200} was not found", first_missing_)));
+      throw BadSchema(fmt::format(
+          "the type of `{:.200}` is not defined{}", field.full_name(),
+          first_missing_.empty() ? "" : fmt::format(", and {:.200} was not found", first_missing_)));
     }
   }
 }

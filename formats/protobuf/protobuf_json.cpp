@@ -115,7 +115,8 @@ class JsonWriter {
   Occurrences collect(const Descriptor& type, OccurrenceView parts, std::size_t depth) {
     Occurrences found;
     // For each oneof, its current member and where in `found` that member's values begin.
-    absl::InlinedVector<std::pair<int, std::size_t>, 8> chosen(static_cast<std::size_t>(type.oneof_decl_count()));
+    absl::InlinedVector<std::pair<int, std::size_t>, 8> chosen(
+        static_cast<std::size_t>(type.oneof_decl_count()));
     for (const Occurrence& part : parts) {
       for (std::string_view rest = part.value.bytes; !rest.empty();) {
         const WireField sent = take_field(rest, depth);
@@ -124,7 +125,8 @@ class JsonWriter {
         if (field == nullptr) continue;
         const bool is_packed = field->is_packable() && sent.wire == Wire::sized;
         if (!is_packed && sent.wire != wire_of(*field))
-          throw Undecodable(fmt::format("the Protobuf field `{:.200}` is not of its type", field->full_name()));
+          throw Undecodable(
+              fmt::format("the Protobuf field `{:.200}` is not of its type", field->full_name()));
         if (const auto* oneof = field->containing_oneof()) {
           auto& choice = chosen[static_cast<std::size_t>(oneof->index())];
           if (choice.first != sent.number) choice = {sent.number, found.size()};

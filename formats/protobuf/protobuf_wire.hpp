@@ -7,7 +7,8 @@
 #include "base/varint.hpp"
 #include "formats/schemas/message_schema.hpp"
 
-// Takes Protobuf's wire format apart. Each function throws Undecodable if the bytes do not hold what it takes.
+// Takes Protobuf's wire format apart. Each function throws Undecodable if the bytes do not hold what it
+// takes.
 namespace tidegate::protobuf {
 
 enum class Wire : std::uint8_t { varint = 0, fixed64 = 1, sized = 2, group = 3, group_end = 4, fixed32 = 5 };

@@ -31,7 +31,8 @@ char* write_any_double(char* out, double number);
   const auto scaled = static_cast<std::int64_t>(number * 1e4 + 0.25);
   if (static_cast<double>(scaled) / 1e4 != number) return write_any_double(out, number);
   out = write_integer(out, scaled / 10'000);
-  const auto decimals = static_cast<std::uint32_t>(digits_of(static_cast<std::uint32_t>(scaled % 10'000)) >> 32U);
+  const auto decimals =
+      static_cast<std::uint32_t>(digits_of(static_cast<std::uint32_t>(scaled % 10'000)) >> 32U);
   *out = '.';
   store(out + 1, decimals);
   const int zeros = std::countl_zero(decimals ^ 0x30303030U) / 8;

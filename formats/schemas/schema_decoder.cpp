@@ -43,7 +43,8 @@ class SchemaDecoder final : public FormatDecoder {
     read(schemas.by_id.at(schema_id_of(message)), message.substr(confluent_header_bytes));
   }
 
-  [[gnu::always_inline]] void read(const std::shared_ptr<const MessageSchema>& schema, std::string_view record) {
+  [[gnu::always_inline]] void read(const std::shared_ptr<const MessageSchema>& schema,
+                                   std::string_view record) {
     if (schema.get() != schema_) use(schema);
     if (rows_ != nullptr) {
       rows_->decode(record);
@@ -90,7 +91,8 @@ void refuse_value(const char* reason) {
   throw Undecodable(reason);
 }
 
-std::unique_ptr<FormatDecoder> make_schema_decoder(const SourcePlan& /*source*/, const Projection& projection) {
+std::unique_ptr<FormatDecoder> make_schema_decoder(const SourcePlan& /*source*/,
+                                                   const Projection& projection) {
   return std::make_unique<SchemaDecoder>(projection);
 }
 

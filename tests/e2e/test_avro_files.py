@@ -16,16 +16,13 @@ import fastavro
 import pyarrow as pa
 import pytest
 from driver import KEEP, complete, order, outcome, risk, unless_sanitized
+from registry import record
 
 CODECS = ("null", "deflate", "snappy", "zstandard")
 SYNC = b"0123456789abcdef"
 
 
-def record(name, **fields):
-    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
-
-
-def logical(kind, name, **more):
+def logical(kind, name, /, **more):
     return {"type": kind, "logicalType": name} | more
 
 
@@ -207,7 +204,9 @@ def test_a_growing_file_is_resumed_after_each_kill(gate):
         # A stop makes sure of a saved position inside the file.
         process.stop() if end == len(data) // 3 else process.kill()
     gate.replay(*KEEP)
-    assert sorted((d["position"], d["id"]) for d in gate.records()) == [(i + 1, f"o-{i}") for i in range(6000)]
+    assert sorted((d["position"], d["id"]) for d in gate.records()) == [
+        (i + 1, f"o-{i}") for i in range(6000)
+    ]
     assert reasons(gate) == []
 
 
@@ -229,7 +228,13 @@ def test_damage_costs_its_block_and_a_bad_string_its_record(gate):
     use_orders(gate, header(ORDER, "snappy") + b"".join(blocks))
     gate.replay("--out", "out")
     assert gate.decided() == ["a", "b"]
-    causes = ["checksum", "of 2 records is lost", "cut off or damaged", "not valid UTF-8", "cut off or damaged"]
+    causes = [
+        "checksum",
+        "of 2 records is lost",
+        "cut off or damaged",
+        "not valid UTF-8",
+        "cut off or damaged",
+    ]
     assert [cause in reason for cause, reason in zip(causes, reasons(gate), strict=True)] == [True] * 5
 
 

@@ -9,7 +9,11 @@ from driver import KEEP, complete, order, outcome, risk, watermark
 SECOND = 1_700_000_000
 MISSING = ("missing", "complete", None)
 UPSERT = {"sources.risks.changelog": "upsert", "sources.risks.primary_key": "user"}
-DEBEZIUM = {"sources.risks.format": "debezium", "sources.risks.time": None, "sources.risks.primary_key": "user"}
+DEBEZIUM = {
+    "sources.risks.format": "debezium",
+    "sources.risks.time": None,
+    "sources.risks.primary_key": "user",
+}
 
 
 @pytest.fixture
@@ -59,7 +63,9 @@ def test_an_object_key_gives_the_named_fields_that_the_value_lacks(gate, broker,
     assert [(r["position"], "no id" in r["reason"]) for r in gate.records("rejects")] == [(3, True)]
 
 
-def test_the_key_and_headers_are_fields_also_of_a_trigger_that_is_held_across_a_restart(gate, broker, configure):
+def test_the_key_and_headers_are_fields_also_of_a_trigger_that_is_held_across_a_restart(
+    gate, broker, configure
+):
     configure(
         {
             "triggers.review.id": "$kafka_key",

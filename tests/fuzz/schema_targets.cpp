@@ -41,10 +41,12 @@ std::string checked_records(const SourcePlan& source, const Chunk& chunk) {
   for (std::size_t row = 0; row < direct.size(); ++row) {
     const Frame& frame = direct.frames[row];
     for (const RecordBatch* other : {&without_events, &of_events}) {
-      require(other->frames[row].reject_reason.size == frame.reject_reason.size, "the same records are rejected");
+      require(other->frames[row].reject_reason.size == frame.reject_reason.size,
+              "the same records are rejected");
       for (std::size_t column = 0; column < direct.columns.size(); ++column) {
         const auto field = static_cast<FieldId>(column);
-        require(other->value(field, row).json() == direct.value(field, row).json(), "the columns are the same");
+        require(other->value(field, row).json() == direct.value(field, row).json(),
+                "the columns are the same");
       }
     }
     records.append(std::to_string(frame.position.value)).append(direct.bytes[frame.reject_reason]);
@@ -85,7 +87,8 @@ void fuzz_avro_file(std::string_view input) {
 
 using CompileSchema = std::shared_ptr<const MessageSchema> (*)(std::string_view text, bool for_debezium);
 
-/// The first line is a schema. The rest serves as a message's value, key and header, and as a tombstone's key.
+/// The first line is a schema. The rest serves as a message's value, key and header, and as a tombstone's
+/// key.
 Target message_target(std::string name, CompileSchema compile) {
   return {std::move(name), [compile](std::string_view input) {
             const std::string_view text = take_part(input);
