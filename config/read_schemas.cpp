@@ -117,6 +117,9 @@ void read_schema(const TableReader& table, const PipelineFolder& folder, SourceP
   if (source.format == Format::protobuf && !is_topic) {
     table.add_error("format", "Protobuf has no form of file, so it is only for topics",
                     "name one as `kafka`");
+  } else if (source.format == Format::debezium &&
+             std::ranges::count(source.paths, Format::avro, format_by_extension) > 0) {
+    table.add_error("format", "Debezium's changes can be in Avro only in a topic", "save them as JSON lines");
   } else if (table.has("message") && !(source.format == Format::protobuf && table.has("schema"))) {
     table.add_error("message", "`message` names a message of a Protobuf `schema`",
                     R"(add format = "protobuf" and schema = "FILE", or remove it)");

@@ -24,10 +24,14 @@ class ColumnWriter {
     bool is_read = false;  ///< Otherwise `add` would ignore it.
   };
 
+  template <bool WritesEvents>
+  class Cursor;
+
   /// The projection must outlive it.
   explicit ColumnWriter(const Projection& projection);
 
   Member member(std::string_view name) const;
+  bool writes_events() const { return writes_events_; }
 
   void start(Chunk chunk);
   std::size_t size() const { return batch_.size(); }
@@ -69,26 +73,6 @@ class ColumnWriter {
       batch_.columns[member.column].target().set(row_, kind, static_cast<std::size_t>(text.data() - base),
                                                  text.size());
   }
-  /// The same for a number, or for text that needs no escape, that `write(char*)` writes in at most `most`
-  /// bytes. It returns the end.
-  template <class Write>
-  [[gnu::always_inline]] void add_written(const Member& member, ValueKind kind, std::size_t most,
-                                          Write write) {
-    const std::size_t quotes = writes_events_ && kind == ValueKind::text ? 1 : 0;
-    char* at = added_.room(member.label.size() + most + 2);
-    if (writes_events_) at = copy_padded(at, member.label.view());
-    *at = '"';
-    at += quotes;
-    char* const end = write(at);
-    *end = '"';
-    added_.commit(end + quotes);
-    const std::string_view text(at, end);
-    if (member.is_digested) add_to_digest(member, Value::of_text(kind, text));
-    if (member.column == 0) return;
-    const std::size_t base = writes_events_ ? 0 : batch_.bytes.size();
-    batch_.columns[member.column].target().set(
-        row_, kind, base + static_cast<std::size_t>(at - added_.data()), text.size());
-  }
   /// Returns why the record cannot be used, or null.
   const char* add_nested(const Member& member, std::string_view json);
   /// Forgets what has been added since `start_row`.
@@ -123,6 +107,64 @@ class ColumnWriter {
   FieldReader nested_{FieldReader::Origin::outside};
   std::vector<FieldId> nested_fields_;  ///< For each column.
   Bytes spare_;
+};
+
+/// Adds several members of the current row, with the writer's state in registers, where each byte that is
+/// written would otherwise make the compiler fetch it again. Its texts are numbers, or need no escape.
+/// Nothing else may use the writer until `close`.
+template <bool WritesEvents>
+class ColumnWriter::Cursor {
+ public:
+  /// `most` is the most bytes that the members' labels and JSON can take.
+  [[gnu::always_inline]] Cursor(ColumnWriter& writer, std::size_t most)
+      : writer_(&writer),
+        at_(writer.added_.room(most)),
+        added_(writer.added_.data()),
+        columns_(writer.batch_.columns.data()),
+        row_(writer.row_) {}
+
+  [[gnu::always_inline]] void close() { writer_->added_.commit(at_); }
+
+  /// `text` must be a part of the record.
+  [[gnu::always_inline]] void add_in_place(const Member& member, ValueKind kind, std::string_view text) {
+    if constexpr (WritesEvents) {
+      add_written(member, kind, [&](char* at) { return copy_padded(at, text); });
+    } else {
+      set(member, kind, static_cast<std::size_t>(text.data() - writer_->batch_.bytes.data()), text);
+    }
+  }
+
+  /// `write(char*)` writes the text, and returns its end.
+  template <class Write>
+  [[gnu::always_inline]] void add_written(const Member& member, ValueKind kind, Write write) {
+    const bool has_quotes = WritesEvents && kind == ValueKind::text;
+    if (WritesEvents) at_ = copy_padded(at_, member.label.view());
+    if (has_quotes) *at_++ = '"';
+    const std::string_view text(at_, write(at_));
+    at_ += text.size();
+    if (has_quotes) *at_++ = '"';
+    const std::size_t base = WritesEvents ? 0 : writer_->batch_.bytes.size();
+    set(member, kind, base + static_cast<std::size_t>(text.data() - added_), text);
+  }
+
+  /// The row must not have had a member of this name.
+  [[gnu::always_inline]] void add_null(const Member& member) {
+    if (WritesEvents) at_ = copy_text(copy_padded(at_, member.label.view()), "null");
+  }
+
+ private:
+  [[gnu::always_inline]] void set(const Member& member, ValueKind kind, std::size_t offset,
+                                  std::string_view text) {
+    if (member.column != 0) columns_[member.column].target().set(row_, kind, offset, text.size());
+    if (member.is_digested) [[unlikely]]
+      writer_->add_to_digest(member, Value::of_text(kind, text));
+  }
+
+  ColumnWriter* writer_;
+  char* at_;
+  const char* added_;
+  Column* columns_;
+  std::size_t row_;
 };
 
 }  // namespace tidegate

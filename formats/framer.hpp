@@ -52,6 +52,8 @@ class Framer {
   /// Whether the last call left whole records in `input`, even with `last`, because its chunk was full. Only
   /// a format whose records are compressed does that.
   virtual bool has_more() const { return false; }
+  /// About how much input makes a chunk as large as this much JSON does.
+  virtual std::size_t input_like(std::size_t json_bytes) const { return json_bytes; }
 
   const FramerState& state() const { return state_; }
 

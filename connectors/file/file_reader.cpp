@@ -82,8 +82,8 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
   bool at_end = false;
   // Asking for one byte more than is left finds the end in the same pass. For a long record, each pass
   // doubles the input.
-  for (std::size_t wanted = std::clamp<std::uint64_t>(bytes, 1, left + 1); !at_end && input.size() == offered;
-       wanted = offered) {
+  for (std::size_t wanted = std::clamp<std::uint64_t>(framer_->input_like(bytes), 1, left + 1);
+       !at_end && input.size() == offered; wanted = offered) {
     at_end = file.read_at(offset + offered, wanted, input) < wanted;
     offered = input.size();
     chunk = framer_->frame(input, last && at_end);

@@ -83,9 +83,7 @@ std::optional<Codec> codec_named(std::string_view name) {
 Unpacking unpack_block(Codec codec, std::string_view block, std::size_t most, Bytes& out) {
   if (codec == Codec::deflate) return unpack_deflate(block, most, out);
   if (codec == Codec::snappy) return unpack_snappy(block, most, out);
-  if (codec == Codec::zstandard) return unpack_zstandard(block, most, out);
-  out.append(block);
-  return Unpacking::done;
+  return unpack_zstandard(block, most, out);
 }
 
 }  // namespace tidegate::avro

@@ -16,7 +16,8 @@ std::optional<Codec> codec_named(std::string_view name);
 
 enum class Unpacking : std::uint8_t { done, damaged, too_large };
 
-/// Appends a block's records. It gives up soon after `most` bytes, whatever the block claims of its size.
+/// Appends a compressed block's records. It gives up soon after `most` bytes, whatever the block claims of
+/// its size.
 Unpacking unpack_block(Codec codec, std::string_view block, std::size_t most, Bytes& out);
 
 }  // namespace tidegate::avro

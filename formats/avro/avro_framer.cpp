@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "formats/avro/avro_codec.hpp"
@@ -59,7 +60,7 @@ class ContainerFramer final : public Framer {
   Chunk frame(Bytes& input, bool last) override {
     Chunk chunk = start_chunk();
     std::string_view rest = input.view();
-    chunk.bytes.room(rest.size());
+    input_ = input.data();
     weight_ = 0;
     has_more_ = false;
     try {
@@ -72,9 +73,20 @@ class ContainerFramer final : public Framer {
       throw Failure(fmt::format("{}: {}", framing_.name, fault.what()));
     }
     chunk.format = schemas_;
-    expect_like(chunk);
-    drop_front(input, input.size() - rest.size());
+    const std::size_t used = input.size() - rest.size();
+    if (weight_ > 0) input_per_weight_ = static_cast<double>(used) / static_cast<double>(weight_);
+    if (codec_ == Codec::null) {
+      take_input(chunk, input, used);
+    } else {
+      expect_like(chunk);
+      drop_front(input, used);
+    }
     return chunk;
+  }
+
+  /// With their frames, short records of JSON weigh about half as much again as their text.
+  std::size_t input_like(std::size_t json_bytes) const override {
+    return static_cast<std::size_t>(static_cast<double>(json_bytes) * std::min(1.0, 1.5 * input_per_weight_));
   }
 
   bool has_more() const override { return has_more_; }
@@ -88,8 +100,8 @@ class ContainerFramer final : public Framer {
     if (state_.place == Place::searching) return search(rest, last);
     // No block starts like the magic, so files that were joined by `cat` can be told apart.
     const bool is_header = state_.header.empty() || file_magic.starts_with(rest.substr(0, file_magic.size()));
-    // About what a chunk of JSON takes, so that a chunk and its columns stay in the cache.
-    constexpr std::size_t full_weight = std::size_t{2} << 20U;
+    // A little input may unpack to any amount.
+    constexpr std::size_t full_weight = std::size_t{4} << 20U;
     has_more_ = !chunk.frames.empty() && (is_header || weight_ >= full_weight);
     if (has_more_) return false;
     return is_header ? take_header(rest, last) : take_block(rest, last, chunk);
@@ -169,45 +181,54 @@ class ContainerFramer final : public Framer {
   /// Once one record is out of step, nothing shows where the damage began, so a block is taken whole or not
   /// at all.
   void add_records(std::string_view block, std::int64_t count, Chunk& chunk) {
-    const std::size_t begin = chunk.bytes.size();
+    const std::size_t earlier_bytes = chunk.bytes.size();
     const std::size_t earlier_frames = chunk.frames.size();
-    const Unpacking outcome = unpack_block(codec_, block, max_block_bytes_, chunk.bytes);
-    if (outcome == Unpacking::too_large) refuse_large_block();
     try {
-      if (outcome == Unpacking::damaged) refuse_value("it cannot be unpacked, or fails its checksum");
-      weight_ += cut_records(begin, count, chunk);
+      if (codec_ != Codec::null) {
+        const Unpacking outcome = unpack_block(codec_, block, max_block_bytes_, chunk.bytes);
+        if (outcome == Unpacking::too_large) refuse_large_block();
+        if (outcome == Unpacking::damaged) refuse_value("it cannot be unpacked, or fails its checksum");
+        block = chunk.bytes.view().substr(earlier_bytes);
+      }
+      weight_ += cut_records(block, codec_ == Codec::null ? input_ : chunk.bytes.data(), count, chunk);
     } catch (const Undecodable& fault) {
-      chunk.bytes.truncate(begin);
+      chunk.bytes.truncate(earlier_bytes);
       chunk.frames.resize(earlier_frames);
       return reject(chunk, {}, fmt::format("an Avro block of {} records is lost: {}", count, fault.what()));
     }
-    for (std::size_t row = earlier_frames; row < chunk.frames.size(); ++row) {
-      Frame& frame = chunk.frames[row];
-      frame.position = {state_.next++};
+    state_.next += count;
+    if (block.size() <= framing_.record_bytes) return;
+    for (Frame& frame : std::span(chunk.frames).subspan(earlier_frames)) {
       if (frame.text.size <= framing_.record_bytes) continue;
-      frame.text.size = static_cast<std::uint32_t>(excerpt(chunk.bytes[frame.text]).size());
+      frame.text.size = 0;
       frame.reject_reason = chunk.bytes.append(too_long());
     }
   }
 
-  /// Adds a frame for each record from `begin` on. Returns about how much memory they take as events.
-  std::size_t cut_records(std::size_t begin, std::int64_t count, Chunk& chunk) const {
-    const char* const start = chunk.bytes.data();
-    Input in(chunk.bytes.view().substr(begin));
+  /// Adds a frame for each record, with its offset from `start`. Returns about how much memory the frames and
+  /// their events take.
+  [[gnu::noinline]] std::size_t cut_records(std::string_view block, const char* start, std::int64_t count,
+                                            Chunk& chunk) const {
     const Type& root = schema_->root();
-    std::size_t weight = in.left();
-    for (; count > 0; --count) {
+    const Type* const whole = &root;
+    const std::span<const Type* const> fields =
+        root.kind == Kind::record ? std::span(root.parts) : std::span(&whole, 1);
+    const std::size_t least = sizeof(Frame) + (root.kind == Kind::record ? root.size : 0);
+    const std::size_t most = 4 * max_block_bytes_;
+    if (static_cast<std::size_t>(count) > most / least) refuse_large_block();
+    std::size_t weight = block.size() + static_cast<std::size_t>(count) * least;
+    Input in(block);
+    ValueReader values(*schema_, in.at, ValueReader::Checks::structure);
+    for (std::int64_t position = state_.next, end = position + count; position < end; ++position) {
       const char* const record = in.at;
-      ValueReader values(*schema_, record, ValueReader::Checks::structure);
-      if (root.kind == Kind::record) {
-        for (const Type* field : root.parts) skip(*field, in, values);
-      } else {
-        in.at = values.read(root, in, nullptr);
-      }
-      chunk.frames.emplace_back().text =
+      values.start_record(record);
+      for (const Type* field : fields) skip(*field, in, values);
+      Frame& frame = chunk.frames.emplace_back();
+      frame.position = {position};
+      frame.text =
           Span::between(static_cast<std::size_t>(record - start), static_cast<std::size_t>(in.at - start));
-      weight += sizeof(Frame) + (root.kind == Kind::record ? root.size : 0) + values.expansion();
-      if (weight > 4 * max_block_bytes_) refuse_large_block();
+      weight += values.expansion();
+      if (weight > most) refuse_large_block();
     }
     if (in.left() > 0) refuse_value("it has more bytes than records");
     return weight;
@@ -231,6 +252,8 @@ class ContainerFramer final : public Framer {
   std::shared_ptr<const Schema> schema_;
   std::shared_ptr<const SchemaSet> schemas_;
   std::size_t weight_ = 0;  ///< Of the chunk that is being made.
+  double input_per_weight_ = 1;
+  const char* input_ = nullptr;  ///< Records that are not compressed stay where they are in it.
   bool has_more_ = false;
 };
 

@@ -8,7 +8,7 @@
 namespace tidegate::avro {
 
 /// Writes an `int` or a `long` that has a logical type, as the functions of logical_text.hpp do.
-char* write_temporal(char* out, const Type& type, std::int64_t count);
+[[gnu::noinline]] char* write_temporal(char* out, const Type& type, std::int64_t count);
 
 /// Reads values of any type within one record, and holds them to the record's limits.
 class ValueReader {
@@ -22,6 +22,10 @@ class ValueReader {
   ValueReader(const Schema& schema, const char* record, Checks checks = Checks::all)
       : limit_(schema), record_(record), checks_(checks) {}
 
+  void start_record(const char* record) {
+    record_ = record;
+    limit_.reset();
+  }
   /// Appends the value at the start of `in` as JSON or, without `out`, passes over it. Returns the value's
   /// end. Throws Undecodable.
   const char* read(const Type& type, Input in, Bytes* out);

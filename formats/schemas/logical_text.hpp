@@ -31,8 +31,10 @@ char* write_any_double(char* out, double number);
   const auto scaled = static_cast<std::int64_t>(number * 1e4 + 0.25);
   if (static_cast<double>(scaled) / 1e4 != number) return write_any_double(out, number);
   out = write_integer(out, scaled / 10'000);
-  const auto decimals =
-      static_cast<std::uint32_t>(digits_of(static_cast<std::uint32_t>(scaled % 10'000)) >> 32U);
+  const auto rest = static_cast<std::uint32_t>(scaled % 10'000);
+  const std::uint32_t pairs = rest / 100 | rest % 100 << 16U;
+  const std::uint32_t tens = (pairs * 103 >> 10U) & 0x000F000FU;
+  const std::uint32_t decimals = tens | (pairs - 10 * tens) << 8U | 0x30303030U;
   *out = '.';
   store(out + 1, decimals);
   const int zeros = std::countl_zero(decimals ^ 0x30303030U) / 8;

@@ -98,6 +98,7 @@ class ExpansionLimit {
   static void check_depth(std::size_t depth) {
     if (depth > max_depth) refuse_value("the record is nested more than 100 deep");
   }
+  void reset() { spent_ = 0; }
   std::size_t spent() const { return spent_; }
 
  private:

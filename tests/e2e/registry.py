@@ -1,4 +1,4 @@
-"""The registry of scripts/services, Confluent's serializers on it, and a gateway that guards the way to it."""
+"""The registry of scripts/services, Confluent's serializers on it, and a gateway in front of it."""
 
 import http.client
 import http.server
@@ -22,12 +22,12 @@ HOST, PORT, PATH = "127.0.0.1", 18081, "/apis/ccompat/v6"
 URL = f"http://{HOST}:{PORT}{PATH}"
 
 
-def record(name, **fields):
+def record(name, /, **fields):
     return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
 
 
-def proto_message(name, inner="", **fields):
-    """A DescriptorProto as text. A field is a scalar type or `.package.Name`, and then any further settings."""
+def proto_message(name, inner="", /, **fields):
+    """A DescriptorProto as text. A field is a scalar type or `.package.Name`, and then further settings."""
     lines = []
     for number, (field, description) in enumerate(fields.items(), 1):
         kind, _, more = description.partition(" ")
@@ -107,8 +107,8 @@ class Registry:
 class Gateway(http.server.ThreadingHTTPServer):
     """Passes requests on to the registry. With a folder, it speaks TLS and leaves `ca.pem` there.
 
-    While `outage` is a status it answers with that, and while it is 0 it hangs up. It demands `authorization`,
-    if that is set.
+    While `outage` is a status it answers with that, and while it is 0 it hangs up. It demands
+    `authorization`, if that is set.
     """
 
     def __init__(self, folder=None):

@@ -75,7 +75,7 @@ def serializers(registry, kind):
 
 
 class Shop:
-    """The same seeded records in each format, each in topics of its own. Risks are a keyed table with deletes."""
+    """The same seeded records in topics of each format. Risks are a keyed table with deletes."""
 
     KINDS = ("json", "json-schema", "avro", "protobuf")
     COUNT = 200
@@ -260,7 +260,7 @@ def test_protobufs_types_arrive_as_what_they_mean(gate, broker, registry, config
     message = proto_message("All", inner, **{name: case[0] for name, case in cases.items()})
     write = registry.protobuf(proto_file(message, imports=[module.DESCRIPTOR for module in modules]), "All")
     written = {name: case[1] for name, case in cases.items()} | {"meta": dict(meta.items())}
-    # Messages in a row are merged: the last of a oneof wins, and a field that the schema lacks is passed over.
+    # Messages in a row are merged: the last of a oneof wins, and an unknown field is passed over.
     earlier = write({"id": "replaced", "this": 3, "packed": [7]}) + b"\xf8\x07\x01"
     broker.send("orders", write(written), earlier + write(written)[6:])
     expected = {name: case[2] for name, case in cases.items()}
@@ -513,6 +513,7 @@ MISTAKES = {
     "`message` names a message of a Protobuf": (AVRO | {"sources.risks.message": "M"}, ""),
     "`schema` is only for Avro and Protobuf": (AVRO | {"sources.risks.format": None}, ""),
     "`schema` is only for topics": ({"sources.risks.format": "avro", "sources.risks.schema": "s"}, ""),
+    "in Avro only in a topic": ({"sources.risks.format": "debezium", "sources.risks.path": "r.avro"}, ""),
     "it is only for topics": ({"sources.risks.format": "protobuf"}, ""),
     "line 2, column 29": (PROTOBUF, "\nmessage M { optional int32 a; }"),
     "one of its messages: A, B": (PROTOBUF, "message A {} message B {}"),
