@@ -8,6 +8,7 @@
 #include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/init/first_pipeline.hpp"
+#include "cli/init/topic_sample.hpp"
 #include "cli/report.hpp"
 #include "config/load.hpp"
 #include "formats/recoder.hpp"
@@ -21,6 +22,7 @@ struct InitOptions {
   InitHints hints;
   std::string encoding;
   std::string output;
+  ServerFlags servers;
 };
 
 void check_hints(const InitHints& hints, const Sample& triggers, const std::vector<Sample>& features) {
@@ -57,13 +59,17 @@ void init(const InitOptions& options) {
   if (inputs.size() == 1)
     throw UsageError(
         "the files differ only in a date, so they are one source; add a file of rows to look up");
-  const Sample triggers = Sample::read(inputs.front());
+  const Servers servers(options.servers);
+  const auto read = [&](const SampleInput& input) {
+    return input.path.starts_with(topic_prefix) ? servers.read(input.path) : Sample::read(input);
+  };
+  const Sample triggers = read(inputs.front());
   std::vector<Sample> features(inputs.size() - 1);
-  std::transform(inputs.begin() + 1, inputs.end(), features.begin(), Sample::read);
+  std::transform(inputs.begin() + 1, inputs.end(), features.begin(), read);
   check_hints(options.hints, triggers, features);
   const std::string folder =
       options.output.empty() ? "" : fs::absolute(options.output).parent_path().string();
-  std::string text = write_first_pipeline(triggers, features, options.hints, folder);
+  std::string text = write_first_pipeline(triggers, features, options.hints, folder) + servers.text();
   parse_pipeline(text, options.output.empty() ? "pipeline.toml" : options.output);
   if (options.output.empty()) return print_report(text.substr(0, text.size() - 1));
   std::ofstream file(options.output, std::ios::binary);
@@ -75,11 +81,21 @@ void init(const InitOptions& options) {
 
 void add_init(CLI::App& app) {
   const auto options = std::make_shared<InitOptions>();
-  CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files");
-  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on")->required();
-  command->add_option("FEATURES", options->features, "Files of the rows to look up")->required();
+  CLI::App* command = app.add_subcommand("init", "Write a first pipeline from sample files or topics");
+  command->add_option("TRIGGERS", options->triggers, "A file of the events to decide on, or kafka:TOPIC")
+      ->required();
+  command->add_option("FEATURES", options->features, "Files or topics of the rows to look up")->required();
   command->add_option("-o,--output", options->output, "Write the pipeline here, not to standard output")
       ->type_name("FILE");
+  CLI::Option* brokers = command->add_option("--brokers", options->servers.brokers, "Where the topics are")
+                             ->type_name("HOST:PORT");
+  CLI::Option* registry =
+      command->add_option("--registry", options->servers.registry, "Their schema registry")->type_name("URL");
+  command
+      ->add_option("--servers", options->servers.file,
+                   "A file of [kafka] and [registry], for secured servers")
+      ->type_name("FILE")
+      ->excludes(brokers, registry);
   command->add_option("--time", options->hints.times, "The time field, in the files that have it")
       ->type_name("FIELD")
       ->allow_extra_args(false);

@@ -24,10 +24,14 @@ class ColumnWriter {
     bool is_read = false;  ///< Otherwise `add` would ignore it.
   };
 
+  template <bool WritesEvents>
+  class Cursor;
+
   /// The projection must outlive it.
   explicit ColumnWriter(const Projection& projection);
 
   Member member(std::string_view name) const;
+  bool writes_events() const { return writes_events_; }
 
   void start(Chunk chunk);
   std::size_t size() const { return batch_.size(); }
@@ -74,6 +78,9 @@ class ColumnWriter {
   /// Forgets what has been added since `start_row`.
   void restart_row();
   void finish_row();
+  /// In place of all the members and `finish_row`, for a record that is JSON in a Bytes. Returns why it
+  /// cannot be used, or null.
+  const char* finish_row_as(std::string_view json);
   /// In place of `finish_row`.
   void reject_row(std::string_view raw, std::string_view reason);
 
@@ -85,6 +92,8 @@ class ColumnWriter {
     if (!is_span(value.kind)) return batch_.columns[column].set(row_, value.kind, value.bits);
     batch_.columns[column].set(row_, value.kind, place(value.text));
   }
+  /// Sets the columns that `nested_` has found in `json`, of which `copy` is a copy.
+  void take_nested(const char* json, Span copy);
   void add_to_digest(const Member& member, const Value& value);
 
   const Projection& projection_;
@@ -98,6 +107,64 @@ class ColumnWriter {
   FieldReader nested_{FieldReader::Origin::outside};
   std::vector<FieldId> nested_fields_;  ///< For each column.
   Bytes spare_;
+};
+
+/// Adds several members of the current row, with the writer's state in registers, where each byte that is
+/// written would otherwise make the compiler fetch it again. Its texts are numbers, or need no escape.
+/// Nothing else may use the writer until `close`.
+template <bool WritesEvents>
+class ColumnWriter::Cursor {
+ public:
+  /// `most` is the most bytes that the members' labels and JSON can take.
+  [[gnu::always_inline]] Cursor(ColumnWriter& writer, std::size_t most)
+      : writer_(&writer),
+        at_(writer.added_.room(most)),
+        added_(writer.added_.data()),
+        columns_(writer.batch_.columns.data()),
+        row_(writer.row_) {}
+
+  [[gnu::always_inline]] void close() { writer_->added_.commit(at_); }
+
+  /// `text` must be a part of the record.
+  [[gnu::always_inline]] void add_in_place(const Member& member, ValueKind kind, std::string_view text) {
+    if constexpr (WritesEvents) {
+      add_written(member, kind, [&](char* at) { return copy_padded(at, text); });
+    } else {
+      set(member, kind, static_cast<std::size_t>(text.data() - writer_->batch_.bytes.data()), text);
+    }
+  }
+
+  /// `write(char*)` writes the text, and returns its end.
+  template <class Write>
+  [[gnu::always_inline]] void add_written(const Member& member, ValueKind kind, Write write) {
+    const bool has_quotes = WritesEvents && kind == ValueKind::text;
+    if (WritesEvents) at_ = copy_padded(at_, member.label.view());
+    if (has_quotes) *at_++ = '"';
+    const std::string_view text(at_, write(at_));
+    at_ += text.size();
+    if (has_quotes) *at_++ = '"';
+    const std::size_t base = WritesEvents ? 0 : writer_->batch_.bytes.size();
+    set(member, kind, base + static_cast<std::size_t>(text.data() - added_), text);
+  }
+
+  /// The row must not have had a member of this name.
+  [[gnu::always_inline]] void add_null(const Member& member) {
+    if (WritesEvents) at_ = copy_text(copy_padded(at_, member.label.view()), "null");
+  }
+
+ private:
+  [[gnu::always_inline]] void set(const Member& member, ValueKind kind, std::size_t offset,
+                                  std::string_view text) {
+    if (member.column != 0) columns_[member.column].target().set(row_, kind, offset, text.size());
+    if (member.is_digested) [[unlikely]]
+      writer_->add_to_digest(member, Value::of_text(kind, text));
+  }
+
+  ColumnWriter* writer_;
+  char* at_;
+  const char* added_;
+  Column* columns_;
+  std::size_t row_;
 };
 
 }  // namespace tidegate
