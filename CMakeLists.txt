@@ -8,6 +8,7 @@ include(cmake/compiler.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/wheels.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/arrow.cmake)
 
 # Each folder includes only those before it.
 add_subdirectory(base)

@@ -7,6 +7,7 @@ target_compile_definitions(tidegate_cli PUBLIC TIDEGATE_VERSION="${PROJECT_VERSI
 
 add_executable(tidegate main.cpp)
 target_link_libraries(tidegate PRIVATE tidegate_cli)
+add_dependencies(tidegate tidegate_parquet)
 # A sanitizer brings an allocator of its own.
 if(NOT TIDEGATE_SANITIZE)
   target_link_libraries(tidegate PRIVATE -Wl,--no-as-needed ${MIMALLOC_LIBRARY})

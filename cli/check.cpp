@@ -7,6 +7,7 @@
 #include "base/count_text.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
+#include "cli/check_inputs.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
 #include "cluster/member/join.hpp"
@@ -140,6 +141,7 @@ void check(const CheckOptions& options) {
   Plan redirected = plan;
   if (!options.out.empty()) redirect_outputs(redirected, options.out);
   CheckResult result{missing_input_warnings(plan)};
+  for (std::string& warning : whole_file_warnings(plan)) result.warnings.push_back(std::move(warning));
   for (std::string& warning : pipeline_warnings(redirected)) result.warnings.push_back(std::move(warning));
   try {
     if (!options.cluster.empty() ||

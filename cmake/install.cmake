@@ -8,6 +8,9 @@ add_custom_command(OUTPUT tidegate.1 tidegate.bash
 add_custom_target(tidegate_help ALL DEPENDS tidegate.1 tidegate.bash)
 
 install(TARGETS tidegate)
+install(TARGETS tidegate_parquet DESTINATION ${TIDEGATE_PRIVATE_LIBDIR})
+install(FILES ${ARROW_LIBRARIES} DESTINATION ${TIDEGATE_PRIVATE_LIBDIR})
+install(FILES ${ARROW_LICENSES} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses/arrow)
 install(FILES ${PROJECT_BINARY_DIR}/tidegate.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/tidegate.bash
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME tidegate)

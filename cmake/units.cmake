@@ -10,6 +10,7 @@ set(tidegate_sources_apart
   cli/main.cpp
   config/setting.cpp
   connectors/file/rotated_files.cpp
+  connectors/parquet/module.cpp
   storage/history/latest_history.cpp)
 
 # Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity

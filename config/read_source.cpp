@@ -6,6 +6,7 @@
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "config/read_paths.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
@@ -87,7 +88,7 @@ void read_slices(const TableReader& table, SourcePlan& source) {
     table.add_error("slices", "`slices` needs a `slice`",
                     R"(name the field that holds it, as in slice = "region")");
   }
-  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, has_wildcards);
+  const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, may_match_many);
   for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
     auto& partitions = source.slices[key_text(json_string(entry.name))];
     for (const Setting* item : entry.one_or_many()) {
@@ -211,6 +212,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder, Fil
   read_dedup(table, source);
   read_debezium(table, source);
   read_text_rules(table, source);
+  check_paths(table, source);
   check_topic_source(table, source);
   return source;
 }

@@ -100,7 +100,7 @@ std::vector<std::string> missing_input_warnings(const Plan& plan) {
   Warnings warnings;
   for (const SourcePlan& source : plan.sources) {
     for (const std::string& path : source.paths) {
-      if (path == "-" || !expand_pattern(path).empty()) continue;
+      if (path == "-" || is_s3_path(path) || !expand_pattern(path).empty()) continue;
       warnings.push_back(fmt::format("source `{}`: no file matches {}", source.name, path));
     }
   }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct ReadOptions {
   bool skip_gaps = false;  ///< Go on although a topic has lost the records that follow its cursors.
   /// In a cluster, `discover` gives null for the partitions that other tasks read.
   std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
+  /// The only fields that are used, if that is known. A format with columns then reads no others.
+  std::optional<std::vector<std::string>> fields;
 };
 
 /// Finds a source's partitions and opens a reader for each. One thread uses it, and it must outlive its

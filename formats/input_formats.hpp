@@ -48,8 +48,11 @@ std::unique_ptr<Framer> make_jsonl_framer(const Framing& framing, FramerState st
 std::unique_ptr<Framer> make_csv_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_msgpack_framer(const Framing& framing, FramerState state);
 std::unique_ptr<Framer> make_debezium_framer(const Framing& framing, FramerState state);
+/// Throws a Failure: a Parquet file is read from its end, by `ParquetReader`.
+std::unique_ptr<Framer> refuse_parquet_stream(const Framing& framing, FramerState state);
 
 std::unique_ptr<FormatDecoder> make_json_decoder(const SourcePlan& source, const Projection& projection);
+std::unique_ptr<FormatDecoder> make_arrow_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_csv_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_msgpack_decoder(const SourcePlan& source, const Projection& projection);
 std::unique_ptr<FormatDecoder> make_debezium_decoder(const SourcePlan& source, const Projection& projection);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "formats/folder_fields.hpp"
 #include "formats/input_formats.hpp"
 #include "messages/record_batch.hpp"
 #include "plan/plan.hpp"
@@ -20,6 +21,10 @@ class RecordDecoder {
 
   /// A record that cannot be decoded becomes a row with a `reject_reason`.
   RecordBatch decode(Chunk chunk) {
+    if (has_folder_fields(chunk)) {
+      if (!folder_fields_) folder_fields_ = make_folder_fields_decoder(source_, projection_);
+      return folder_fields_->decode(std::move(chunk));
+    }
     const Format format = chunk.format ? chunk.format->format : Format::jsonl;
     std::unique_ptr<FormatDecoder>& decoder = decoders_[format];
     if (!decoder) decoder = input_format(format).make_decoder(source_, projection_);
@@ -31,6 +36,7 @@ class RecordDecoder {
   const Projection& projection_;
   std::map<Format, std::unique_ptr<FormatDecoder>>
       decoders_;  ///< Each file of a source can have its own format.
+  std::unique_ptr<FormatDecoder> folder_fields_;
 };
 
 }  // namespace tidegate

@@ -18,6 +18,7 @@ class SourceSchema {
   SourceSchema& operator=(const SourceSchema&) = delete;
 
   const SourcePlan& plan() const { return plan_; }
+  const Projection& projection() const { return projection_; }
   const RecordReader& reader() const { return reader_; }
   const Expressions& expressions() const { return expressions_; }
   const std::vector<RowMaker>& row_makers() const { return row_makers_; }

@@ -52,9 +52,9 @@ class PipelineWriter {
     std::string name = unique_source_name(sample.path);
     line(fmt::format("\n[sources.{}]", name));
     const fs::path whole = fs::absolute(sample.path).lexically_normal();
-    set("path", escape_pattern(folder_.empty()
-                                   ? whole
-                                   : whole.lexically_proximate(fs::absolute(folder_).lexically_normal())));
+    const fs::path local =
+        folder_.empty() ? whole : whole.lexically_proximate(fs::absolute(folder_).lexically_normal());
+    set("path", escape_pattern(is_s3_path(sample.path) ? sample.path : local.string()));
     if (sample.is_debezium)
       set("format", "debezium", time.field.empty() ? "its time is the commit time" : "");
     if (!time.field.empty()) {
@@ -105,7 +105,7 @@ class PipelineWriter {
   }
 
   std::string unique_source_name(const std::string& path) {
-    std::string stem = fs::path(path).filename().string();
+    std::string stem = fs::path(path.substr(0, path.find_last_not_of('/') + 1)).filename().string();
     stem = stem.substr(0, stem.find('.', 1));
     std::ranges::replace_if(
         stem, [](unsigned char byte) { return byte > 0x7F || std::isalnum(byte) == 0; }, '_');

@@ -85,8 +85,8 @@ const Sample::Field* Sample::find(std::string_view name) const {
 
 Sample Sample::read(const std::string& path) {
   const std::optional<FileStatus> status = status_of(path);
-  if (!status) throw Failure("there is no file " + path);
-  if (status->kind != FileStatus::Kind::regular)
+  if (!status && !is_s3_path(path)) throw Failure("there is no file " + path);
+  if (status && status->kind == FileStatus::Kind::stream)
     throw Failure(path + " is not a file that a pipeline could read again");
   Sample sample = read_as(path, std::nullopt);
   const auto has_envelope = [&](const std::string& prefix) {

@@ -9,7 +9,9 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "connectors/file/file_reader.hpp"
+#include "connectors/file/folder_tagger.hpp"
 #include "connectors/file/folder_watch.hpp"
+#include "connectors/file/parquet_files.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/rotated_files.hpp"
 #include "connectors/file/saved_files.hpp"
@@ -48,6 +50,7 @@ class FileSource final : public SourceReader {
     }
     if (!started_ && found.empty()) fail("it has no file to read");
     started_ = true;
+    for (auto& reader : found) reader = with_folder_fields(source_, std::move(reader));
     return found;
   }
 
@@ -93,7 +96,7 @@ class FileSource final : public SourceReader {
       const auto matches = [&](const std::string& path) { return matches_pattern(pattern, path); };
       if (pattern == "-" || !expand_pattern(pattern).empty()) continue;
       if (std::any_of(resumed_paths_.begin(), resumed_paths_.end(), matches)) continue;
-      fail((has_wildcards(pattern) ? "no file matches " : "there is no file ") + unescape_pattern(pattern));
+      fail(describe_no_match(pattern));
     }
   }
 
@@ -123,6 +126,7 @@ class FileSource final : public SourceReader {
   }
 
   std::unique_ptr<PartitionReader> open_if_new(const std::string& path, bool has_partitions) {
+    if (parquet_.is_written_anew(path)) paths_.erase(path);
     if (paths_.contains(path)) return nullptr;
     if (path == "-") return read_stream(path, 1);
     const auto status = status_of(path);
@@ -130,7 +134,7 @@ class FileSource final : public SourceReader {
     if (status->kind == FileStatus::Kind::stream) return read_stream(path, 1);
     if (status->kind == FileStatus::Kind::directory) {
       if (has_partitions) return nullptr;
-      fail(path + " is a directory; name its files, as in " + path + "/*.jsonl");
+      fail(path + " is a directory with no Parquet or Avro file; name its files, as in " + path + "/*.jsonl");
     }
     if (const auto known = finished_.find(path); known != finished_.end() && known->second == *status) {
       return nullptr;
@@ -141,6 +145,8 @@ class FileSource final : public SourceReader {
   }
 
   bool is_rotated(const InputFile& file) {
+    // Two folders of a table may hold files with the same content, so only the very same file is not new.
+    if (is_parquet(source_, file.path())) return claims_.was_finished(file);
     for (const auto& handle : readers_) {
       const auto reader = handle.lock();
       if (!reader || !is_rotated_name((*reader)->name(), file.path())) continue;
@@ -178,6 +184,7 @@ class FileSource final : public SourceReader {
       paths_.insert(cursor.path);
       watch_target(cursor.path);
     }
+    if (is_parquet(source_, cursor.path)) return parquet_.read(std::move(file), std::move(cursor));
     FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
     if (file) {
       const Bytes start = file->head(Transcoder::detection_bytes);
@@ -200,6 +207,7 @@ class FileSource final : public SourceReader {
   bool started_ = false;
   std::optional<FolderWatch> watch_;
   FileClaims claims_;
+  ParquetFiles parquet_{source_, options_, claims_};
   std::set<std::string> paths_;  ///< A new file at one of these paths belongs to that path's partition.
   std::vector<std::string> resumed_paths_;
   /// Matching files that were found to be rotated, and need no second check while their status stays the

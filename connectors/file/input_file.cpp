@@ -79,15 +79,20 @@ FileStatus InputFile::status() const {
 
 std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& out) const {
   char* const room = out.room(count);
+  const std::size_t done = read_exactly(offset, count, room);
+  out.commit(room + done);
+  if (done >= large_read) read_ahead(offset + done);
+  return done;
+}
+
+std::size_t InputFile::read_exactly(std::uint64_t offset, std::size_t count, char* out) const {
   std::size_t done = 0;
   while (done < count) {
-    const ssize_t got = ::pread(descriptor_, room + done, count - done, static_cast<off_t>(offset + done));
+    const ssize_t got = ::pread(descriptor_, out + done, count - done, static_cast<off_t>(offset + done));
     if (got == 0) break;
     if (got < 0 && errno != EINTR) fail(path_);
     if (got > 0) done += static_cast<std::size_t>(got);
   }
-  out.commit(room + done);
-  if (done >= large_read) read_ahead(offset + done);
   return done;
 }
 

@@ -46,6 +46,8 @@ class InputFile {
 
   /// Appends `count` bytes from `offset` on, fewer only at the end of the file. Returns how many.
   std::size_t read_at(std::uint64_t offset, std::size_t count, Bytes& out) const;
+  /// The same into memory that is ready, and with no prefetching of what follows.
+  std::size_t read_exactly(std::uint64_t offset, std::size_t count, char* out) const;
   /// The first `count` bytes, or all of a shorter file.
   Bytes head(std::size_t count) const;
   /// Appends up to `count` bytes that can be had without waiting. Returns false at the end of the stream.

@@ -30,7 +30,9 @@ PipelineFolder::PipelineFolder(const std::string& pipeline_file)
     : folder_(fs::absolute(pipeline_file).parent_path()) {}
 
 std::string PipelineFolder::input(const std::string& pattern) const {
-  if (pattern == "-") return pattern;
+  if (pattern == "-" || is_s3_path(pattern)) return pattern;
+  // Hadoop's name for the same objects.
+  if (pattern.starts_with("s3a://")) return std::string(pattern).erase(2, 1);
   return without_dots(fs::path(escape_pattern(folder_)) / pattern);
 }
 
@@ -39,7 +41,7 @@ std::string PipelineFolder::output(const std::string& path) const {
 }
 
 bool would_read(const std::string& pattern, const std::string& output) {
-  if (pattern == "-") return false;
+  if (pattern == "-" || is_s3_path(pattern)) return false;
   const auto normal = [](const std::string& path) { return fs::path(path).lexically_normal(); };
   return matches_pattern(normal(pattern), normal(output)) ||
          std::ranges::any_of(expand_pattern(pattern),

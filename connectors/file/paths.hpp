@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <string>
 
-// A pipeline's paths. An input is a glob(3) pattern, an output is a plain path, and `-` stays `-`.
+// A pipeline's paths. An input is a glob(3) pattern, an output is a plain path, and `-` and an input in
+// S3 stay as they are.
 namespace tidegate {
 
 /// Resolves paths against the folder of the pipeline file.

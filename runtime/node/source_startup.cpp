@@ -1,7 +1,12 @@
 #include "runtime/node/source_startup.hpp"
 
+#include <algorithm>
+#include <optional>
+
+#include "actors/source/source_schema.hpp"
 #include "base/log.hpp"
 #include "messages/remote_message.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/node/unsaved_partitions.hpp"
 
 namespace tidegate {
@@ -37,6 +42,21 @@ void record_gaps(const PartitionReaders& readers, const std::vector<ResumePoint>
   }
 }
 
+/// The fields that the node takes from a source's records. Nothing if it takes whole records.
+std::optional<std::vector<std::string>> used_fields(const Topology& topology, std::size_t source) {
+  const SourceSchema schema(topology, source);
+  const Projection& projection = schema.projection();
+  const auto is_notified = [&](const auto& table) { return table->source == source; };
+  if (projection.wants_events || projection.digest_without ||
+      std::ranges::any_of(topology.plan.finalize, is_notified))
+    return std::nullopt;
+  std::vector<std::string> names;
+  for (const Projection::Field& field : projection.fields()) {
+    if (!field.path.empty()) names.push_back(field.path);
+  }
+  return names;
+}
+
 }  // namespace
 
 StartedSource start_source(const Topology& topology, std::size_t index, const NodeOptions& options,
@@ -46,6 +66,7 @@ StartedSource start_source(const Topology& topology, std::size_t index, const No
                       topology.plan.limits.record_bytes};
   reading.kafka = topology.plan.kafka;
   reading.skip_gaps = options.skip_gaps;
+  reading.fields = used_fields(topology, index);
   reading.owns = [&topology, index](std::size_t partition) {
     return topology.runs_shard(task_of_partition(index, partition, topology.options.shards));
   };

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+struct ArrowArray;
+struct ArrowSchema;
+
+// The interface of the module that holds Apache Arrow's libraries. Loading those takes longer than most
+// commands do, so the module is loaded only when a Parquet file is opened.
+namespace tidegate {
+
+/// Bytes that can be read in any order, and do not change.
+class RandomAccessInput {
+ public:
+  virtual ~RandomAccessInput() = default;
+
+  virtual std::uint64_t size() const = 0;
+  /// Reads all of a range that lies within the size, or throws a Failure.
+  virtual void read(std::uint64_t offset, std::size_t count, char* out) = 0;
+};
+
+/// An open Parquet file. One thread uses it, and any may release its batches. A function throws what the
+/// input throws, std::bad_alloc beyond its limit on memory, and std::invalid_argument for damage.
+class ParquetFile {
+ public:
+  struct Batch {
+    std::shared_ptr<const ArrowArray> array;  ///< Null at the end of the row group. It may outlive the file.
+    std::size_t rows = 0;
+    std::size_t bytes = 0;  ///< Of its values.
+  };
+
+  virtual ~ParquetFile() = default;
+
+  /// The dotted name of each stored column. One in a list or a map has the name of that.
+  virtual std::vector<std::string> columns() const = 0;
+  /// How many rows each row group claims to have.
+  virtual std::vector<std::int64_t> row_groups() const = 0;
+
+  /// Limits what the pages that are being read and the batches that are still in use take together.
+  virtual void limit_memory(std::size_t bytes) = 0;
+  /// Starts to read these columns of a row group. Returns the schema of its batches.
+  virtual std::shared_ptr<const ArrowSchema> start(std::size_t row_group,
+                                                   const std::vector<int>& columns) = 0;
+  virtual Batch next(std::size_t most_rows) = 0;
+};
+
+/// The module's one function. The caller owns the result, and the input must outlive that. Each column is
+/// fetched in pieces of `buffer_bytes`.
+using OpenParquetFile = ParquetFile*(RandomAccessInput& input, std::size_t buffer_bytes);
+
+}  // namespace tidegate
