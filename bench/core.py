@@ -11,9 +11,10 @@ from backfills import add_sizes
 from commands import Commands, Result
 from contest import CHECKPOINT_EVERY, Engine, compare, cost_of, replayer, take_turns, tidegate
 from measure import TIDEGATE, Cost
-from workloads import generated, warm
+from workloads import asof_in, generated, warm
 
 WORKLOADS = {"asof": (10_000_000, 1_000_000), "windows": (4_000_000, 500_000)}
+FORMATS = ("CSV", "Avro", "Parquet")
 MEMORY = "/dev/shm"
 
 
@@ -45,15 +46,20 @@ def beside(given: argparse.Namespace, scratch: Path) -> list[Result]:
     return [beside_on(kind, given.binary.resolve(), given.runs, scratch) for kind in WORKLOADS]
 
 
-def csv(given: argparse.Namespace, scratch: Path) -> list[Result]:
+def formats(given: argparse.Namespace, scratch: Path) -> list[Result]:
     engines = []
-    for name, kind in (("CSV", "asof-csv"), ("JSONL", "asof")):
-        inputs = generated(kind, given.events, given.keys)
+    for name in ("JSONL", *(given.only or FORMATS)):
+        inputs = asof_in(name.lower(), given.events, given.keys)
         warm(inputs)
-        # A header shifts every position by one.
-        engines.append(Engine(name, given.runs, replayer(inputs, given.runs).run, writes_positions=False))
-    ratio, measured = cpu_ratio(*compare(engines, given.events // 2, scratch).values())
-    return [Result("The as-of join from CSV", "at most JSONL's CPU time", measured, ratio <= 1)]
+        # CSV's header shifts every position by one.
+        engines.append(Engine(name, given.runs, replayer(inputs, given.runs).run, name != "CSV"))
+    costs = compare(engines, given.events // 2, scratch)
+    from_jsonl = costs.pop("JSONL")
+    ratios = {name: cpu_ratio(cost, from_jsonl) for name, cost in costs.items()}
+    return [
+        Result(f"The as-of join from {name}", "at most JSONL's CPU time", measured, ratio <= 1)
+        for name, (ratio, measured) in ratios.items()
+    ]
 
 
 def one_file(given: argparse.Namespace, _: Path) -> list[Result]:
@@ -106,7 +112,9 @@ def many_windows(given: argparse.Namespace, scratch: Path) -> list[Result]:
 def register(commands: Commands) -> None:
     command = commands.add("beside", "both backfills, beside another build of tidegate", beside, runs=5)
     command.add_argument("binary", type=Path, help="the other build")
-    add_sizes(commands.add("csv", "the as-of join from CSV and from JSONL", csv, runs=5), *WORKLOADS["asof"])
+    command = commands.add("formats", "the as-of join from other formats, beside JSONL", formats, runs=5)
+    add_sizes(command, *WORKLOADS["asof"])
+    command.add_argument("--only", choices=FORMATS, action="append", help="leave the other formats out")
     command = commands.add("one-file", "how busy one input file keeps two cores", one_file, runs=3)
     add_sizes(command, *WORKLOADS["windows"])
     command = commands.add("many-windows", "50 features that differ in their window", many_windows, runs=1)

@@ -11,7 +11,7 @@ from commands import Result
 COMMANDS = (
     "asof",
     "windows",
-    "csv",
+    "formats",
     "one-file",
     "many-windows",
     "kafka",

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import duckdb
 from measure import CACHE, ROOT
 
 BENCH = ROOT / "bench"
@@ -63,6 +64,24 @@ def generated(kind: str, events: int, keys: int, generator: Path | None = None) 
         sys.exit(f"bench: there is no workload generator at {generator}")
     sources = [generator] if generator else [BENCH / "tools/generate.cpp", pipeline(kind)]
     return cached(f"{kind}-{events}-{keys}", sources, make)
+
+
+def asof_in(extension: str, events: int, keys: int) -> Path:
+    """The records of `asof` in another format. DuckDB writes the Parquet, with its defaults."""
+    if extension == "jsonl":
+        return generated("asof", events, keys)
+
+    def make(folder: Path) -> None:
+        (folder / "pipeline.toml").write_text(pipeline("asof").read_text().replace(".jsonl", f".{extension}"))
+        if extension != "parquet":
+            subprocess.run(
+                [tool("generate"), f"asof-{extension}", folder, str(events), str(keys)], check=True
+            )
+            return
+        for file in generated("asof", events, keys).glob("*.jsonl"):
+            duckdb.read_json(str(file)).write_parquet(str(folder / f"{file.stem}.parquet"))
+
+    return cached(f"asof-{extension}-{events}-{keys}", [BENCH / "tools/generate.cpp", pipeline("asof")], make)
 
 
 def warm(folder: Path) -> None:

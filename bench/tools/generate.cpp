@@ -1,4 +1,4 @@
-// usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS
+// usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS
 // Writes a workload's inputs, two partitions for each source. The same arguments give the same bytes.
 
 #include <fmt/os.h>
@@ -8,10 +8,13 @@
 #include <cstdint>
 #include <cstdio>
 #include <exception>
+#include <fstream>
 #include <random>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace {
 
@@ -61,8 +64,76 @@ class Source {
   fmt::ostream even_, odd_;
 };
 
-void write_asof(const std::string& folder, std::int64_t events, std::int64_t keys, bool is_csv) {
+/// An Avro container file without compression, in blocks of 64 kB, as the usual writers make by default.
+class AvroFile {
+ public:
+  /// Each field is its name and its type.
+  AvroFile(const std::string& path, std::initializer_list<std::array<std::string_view, 2>> fields) {
+    file_.exceptions(std::ios::failbit | std::ios::badbit);
+    file_.open(path, std::ios::binary);
+    std::string listed;
+    for (const auto& [name, type] : fields)
+      listed += fmt::format(R"({}{{"name":"{}","type":"{}"}})", listed.empty() ? "" : ",", name, type);
+    const std::string schema = fmt::format(R"({{"type":"record","name":"row","fields":[{}]}})", listed);
+    file_ << "Obj\1" << encoded(std::int64_t{1}, "avro.schema", schema, std::int64_t{0}) << sync;
+  }
+
+  template <class... Values>
+  void add(const Values&... values) {
+    block_ += encoded(values...);
+    ++rows_;
+    if (block_.size() >= 64'000) flush();
+  }
+
+  void flush() {
+    if (rows_ > 0) file_ << encoded(std::exchange(rows_, 0), std::exchange(block_, {})) << sync << std::flush;
+  }
+
+ private:
+  static constexpr std::string_view sync = "0123456789abcdef";
+
+  /// No number here is negative.
+  static void append(std::string& out, std::int64_t number) {
+    for (number *= 2; number > 127; number /= 128) out += static_cast<char>(128 + number % 128);
+    out += static_cast<char>(number);
+  }
+  static void append(std::string& out, double number) {
+    out.append(reinterpret_cast<const char*>(&number), sizeof number);
+  }
+  static void append(std::string& out, std::string_view text) {
+    append(out, static_cast<std::int64_t>(text.size()));
+    out += text;
+  }
+  template <class... Values>
+  static std::string encoded(const Values&... values) {
+    std::string out;
+    (append(out, values), ...);
+    return out;
+  }
+
+  std::ofstream file_;
+  std::string block_;
+  std::int64_t rows_ = 0;
+};
+
+struct Payment {
+  std::int64_t time, card, cents;
+};
+struct Card {
+  std::int64_t card, time, risk, tier;
+};
+
+/// Calls `add(number, payment, card)` for the records of `asof`, whatever their format.
+template <class Add>
+void roll_asof(std::int64_t events, std::int64_t keys, Add add) {
   Dice dice;
+  for (std::int64_t number = 0; number < events / 2; ++number) {
+    const Payment paid{dice.time(number, 100) + 50, dice.skewed(keys, 3), dice.below(50'000)};
+    add(number, paid, Card{dice.skewed(keys, 3), dice.time(number, 100), dice.below(10'000), dice.below(4)});
+  }
+}
+
+void write_asof(const std::string& folder, std::int64_t events, std::int64_t keys, bool is_csv) {
   Source payments(folder, "payments", is_csv ? "payment_id,ts,card_id,amount,country" : "");
   Source cards(folder, "cards", is_csv ? "card_id,ts,risk,tier,model,region" : "");
   const std::string_view payment_line =
@@ -73,14 +144,42 @@ void write_asof(const std::string& folder, std::int64_t events, std::int64_t key
       is_csv
           ? "card-{:07},{},0.{:04},{},score-{},eu-east"
           : R"({{"card_id":"card-{:07}","ts":{},"risk":0.{:04},"tier":"{}","model":"score-{}","region":"eu-east"}})";
-  for (std::int64_t number = 0; number < events / 2; ++number) {
-    const std::array paid{dice.time(number, 100) + 50, dice.skewed(keys, 3), dice.below(50'000)};
-    payments.add(number, fmt::format(fmt::runtime(payment_line), number, paid[0], paid[1], paid[2] / 100,
-                                     paid[2] % 100, countries.at(number % 8)));
-    const std::array card{dice.skewed(keys, 3), dice.time(number, 100), dice.below(10'000), dice.below(4)};
-    cards.add(number,
-              fmt::format(fmt::runtime(card_line), card[0], card[1], card[2], tiers.at(card[3]), number % 7));
+  roll_asof(events, keys, [&](std::int64_t number, const Payment& paid, const Card& card) {
+    payments.add(number, fmt::format(fmt::runtime(payment_line), number, paid.time, paid.card,
+                                     paid.cents / 100, paid.cents % 100, countries.at(number % 8)));
+    cards.add(number, fmt::format(fmt::runtime(card_line), card.card, card.time, card.risk,
+                                  tiers.at(card.tier), number % 7));
+  });
+}
+
+void write_asof_avro(const std::string& folder, std::int64_t events, std::int64_t keys) {
+  std::vector<AvroFile> payments;
+  std::vector<AvroFile> cards;
+  for (const int partition : {0, 1}) {
+    payments.push_back({fmt::format("{}/payments-{}.avro", folder, partition),
+                        {{"payment_id", "string"},
+                         {"ts", "long"},
+                         {"card_id", "string"},
+                         {"amount", "double"},
+                         {"country", "string"}}});
+    cards.push_back({fmt::format("{}/cards-{}.avro", folder, partition),
+                     {{"card_id", "string"},
+                      {"ts", "long"},
+                      {"risk", "double"},
+                      {"tier", "string"},
+                      {"model", "string"},
+                      {"region", "string"}}});
   }
+  roll_asof(events, keys, [&](std::int64_t number, const Payment& paid, const Card& card) {
+    payments.at(number % 2)
+        .add(fmt::format("p-{:09}", number), paid.time, fmt::format("card-{:07}", paid.card),
+             static_cast<double>(paid.cents) / 100, countries.at(number % 8));
+    cards.at(number % 2)
+        .add(fmt::format("card-{:07}", card.card), card.time, static_cast<double>(card.risk) / 10'000,
+             tiers.at(card.tier), fmt::format("score-{}", number % 7), "eu-east");
+  });
+  for (AvroFile& file : payments) file.flush();
+  for (AvroFile& file : cards) file.flush();
 }
 
 void write_windows(const std::string& folder, std::int64_t events, std::int64_t keys) {
@@ -105,8 +204,10 @@ int main(int count, char** arguments) try {
     write_windows(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
   } else if (kind == "asof" || kind == "asof-csv") {
     write_asof(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]), kind == "asof-csv");
+  } else if (kind == "asof-avro") {
+    write_asof_avro(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
   } else {
-    throw std::invalid_argument("usage: generate asof|asof-csv|windows FOLDER EVENTS KEYS");
+    throw std::invalid_argument("usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "generate: %s\n", error.what());

@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from driver import BINARY, parse, unless_sanitized
+from driver import BINARY, Gate, order, parse, unless_sanitized
+from tables import parquet, put
 
 
 def run(*command, **options):
@@ -59,6 +60,15 @@ def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
     decisions = run(usr / "bin/tidegate", "replay", shared / "examples/marketplace/pipeline.toml")
     assert len(parse(decisions.encode())) == 4
     run(usr / "bin/tidegate", "sim", shared / "scenarios/racing-write.scenario")
+
+    # Arrow's libraries must be the package's own, and not those that the build has fetched.
+    with Gate(tmp_path / "gate") as gate:
+        gate.configure({"sources.orders.path": "orders.parquet"})
+        put(gate.folder / "orders.parquet", parquet([order("a", 1)]))
+        loading = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(gate.folder / "loaded")}
+        assert parse(run(usr / "bin/tidegate", "replay", gate.folder / "pipeline.toml", env=loading).encode())
+    (loaded,) = gate.folder.glob("loaded.*")
+    assert re.search(rf"calling init: {re.escape(str(usr))}/.*/libparquet", loaded.read_text())
 
     run("cmake", "-S", shared / "examples/library", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={usr}")
     run("cmake", "--build", tmp_path / "build")

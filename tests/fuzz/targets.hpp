@@ -18,6 +18,7 @@ struct Target {
 };
 
 std::vector<Target> format_targets();
+std::vector<Target> lake_targets();
 std::vector<Target> text_targets();
 std::vector<Target> packed_targets();
 std::vector<Target> gate_targets();
@@ -27,8 +28,8 @@ std::vector<Target> kafka_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(),
-                           export_targets(), kafka_targets()})
+  for (const auto& some : {format_targets(), lake_targets(), text_targets(), packed_targets(), gate_targets(),
+                           node_targets(), export_targets(), kafka_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }
