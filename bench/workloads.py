@@ -66,8 +66,8 @@ def generated(kind: str, events: int, keys: int, generator: Path | None = None) 
     return cached(f"{kind}-{events}-{keys}", sources, make)
 
 
-def asof_in(extension: str, events: int, keys: int) -> Path:
-    """The records of `asof` in another format. DuckDB writes the Parquet, with its defaults."""
+def asof_in(extension: str, events: int, keys: int, packed: bool = True) -> Path:
+    """The records of `asof` in another format. DuckDB writes the Parquet, with Snappy if it is `packed`."""
     if extension == "jsonl":
         return generated("asof", events, keys)
 
@@ -79,9 +79,13 @@ def asof_in(extension: str, events: int, keys: int) -> Path:
             )
             return
         for file in generated("asof", events, keys).glob("*.jsonl"):
-            duckdb.read_json(str(file)).write_parquet(str(folder / f"{file.stem}.parquet"))
+            target = str(folder / f"{file.stem}.parquet")
+            duckdb.read_json(str(file)).write_parquet(
+                target, compression="snappy" if packed else "uncompressed"
+            )
 
-    return cached(f"asof-{extension}-{events}-{keys}", [BENCH / "tools/generate.cpp", pipeline("asof")], make)
+    name = f"asof-{extension}{'' if packed else '-plain'}-{events}-{keys}"
+    return cached(name, [BENCH / "tools/generate.cpp", pipeline("asof")], make)
 
 
 def warm(folder: Path) -> None:

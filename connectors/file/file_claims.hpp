@@ -18,6 +18,7 @@ class FileClaims {
   void hold(const FileStatus& file) { held_.insert(file.identity()); }
   void release(const FileStatus& file) { held_.erase(file.identity()); }
   bool holds(const FileStatus& file) const { return held_.contains(file.identity()); }
+  std::size_t held() const { return held_.size(); }
 
   /// A finished file is recognized by its content, since its inode may be reused once it is closed.
   void add_finished(const FileMark& end) {

@@ -45,6 +45,7 @@ class LocalParquetFile final : public WholeFile {
     return State::whole;
   }
 
+  bool is_among_few() const override { return claims_.held() <= 16; }
   std::uint64_t size() const override { return status_.size; }
   FileMark mark() const override {
     return FileMark::at(file_, status_.size, status_.inode).value_or(FileMark{.offset = status_.size});

@@ -21,6 +21,8 @@ class WholeFile : public RandomAccessInput {
   virtual State look() { return State::whole; }
   /// What recognizes the whole file in a later run. Its offset is never 0.
   virtual FileMark mark() const = 0;
+  /// Whether its source has so few files open that each may keep its buffers between reads.
+  virtual bool is_among_few() const { return false; }
   virtual bool is_remote() const { return false; }
   /// Frees what it has fetched ahead, since the next read may not come for long.
   virtual void rest() {}

@@ -89,6 +89,7 @@ void WholeFileReader::start_reading() {
   ParquetReader::Options how{.name = cursor_.path,
                              .fields = options_.fields,
                              .record_bytes = options_.record_bytes,
+                             .is_among_few = file_->is_among_few(),
                              .is_remote = file_->is_remote()};
   for (const NamedField& field : source_.fields) {
     if (std::ranges::count(folders_.fields(), field.name, &FolderField::name) == 0)

@@ -88,7 +88,8 @@ Chunk ParquetReader::read(std::size_t bytes, Position position) {
   shares_memory_ = true;
   // The feeder looks at the start of every file, and may not come back for long. Thousands of files must not
   // keep their pages meanwhile.
-  if (!std::exchange(has_read_, true) || ended()) close();
+  const bool is_first = !std::exchange(has_read_, true);
+  if ((is_first && !options_.is_among_few) || ended()) close();
   return chunk;
 }
 

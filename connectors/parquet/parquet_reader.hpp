@@ -27,6 +27,8 @@ class ParquetReader {
     /// If the file lacks one of these, all are read too, so that a warning can name the nearest.
     std::vector<std::string> expected;
     std::size_t record_bytes = Limits{}.record_bytes;
+    /// Few files are open, so it need not free its pages after its first read, and unpack them again.
+    bool is_among_few = false;
     bool is_remote = false;  ///< A read costs a request, so reads are few and large.
   };
 

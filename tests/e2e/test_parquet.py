@@ -247,9 +247,9 @@ def flipped(data):
         (lambda data: data[:-1], "no Parquet footer"),
         (lambda data: b'{"id": "a", "t": 1}\n', "not a Parquet file"),
         (gzip.compress, "compressed as a whole"),
-        (lambda data: data[:-4] + b"PARE", "encrypted"),
+        (lambda data: b"PARE" + data[4:-4] + b"PARE", "encrypted"),
         (lambda data: data[:-8] + struct.pack("<I", 2**32 - 1) + b"PAR1", "footer is longer than the file"),
-        (lambda data: data[:-8] + struct.pack("<I", 9) + b"PAR1", "damaged"),
+        (lambda data: data[:-8] + struct.pack("<I", 9) + b"PAR1", "it is damaged"),
         (flipped, "CRC checksum"),
     ],
 )
@@ -333,7 +333,7 @@ def test_a_schema_that_is_too_deep_is_refused(gate):
     for _ in range(150):
         deep = pa.StructArray.from_arrays([deep], ["a"])
     put(gate.folder / "orders.parquet", parquet(orders_with(deep), store_schema=False))
-    assert "deep" in gate.replay(status=1).stderr
+    assert "too deeply nested" in gate.replay(status=1).stderr
 
 
 @pytest.mark.parametrize("path", ["orders", "orders/", "orders/*", "orders/**/*.parquet", "orders/**"])
