@@ -6,7 +6,9 @@ option(TIDEGATE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/sanitizers.cmake)
+include(cmake/wheels.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/arrow.cmake)
 
 # Each folder includes only those before it.
 add_subdirectory(base)

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "formats/folder_fields.hpp"
 #include "formats/input_formats.hpp"
 #include "messages/record_batch.hpp"
 #include "plan/plan.hpp"
@@ -25,6 +26,10 @@ class RecordDecoder {
 
   /// A record that cannot be decoded becomes a row with a `reject_reason`.
   RecordBatch decode(Chunk chunk) {
+    if (has_folder_fields(chunk)) {
+      if (!folder_fields_) folder_fields_ = make_folder_fields_decoder(source_, projection_);
+      return folder_fields_->decode(std::move(chunk));
+    }
     const auto has_parts = [](const Frame& frame) { return frame.message_parts != 0; };
     if (source_.kafka.empty() || std::ranges::none_of(chunk.frames, has_parts))
       return decode_values(std::move(chunk));
@@ -46,6 +51,7 @@ class RecordDecoder {
   std::unique_ptr<FormatDecoder> message_parts_;
   std::map<Format, std::unique_ptr<FormatDecoder>>
       decoders_;  ///< Each file of a source can have its own format.
+  std::unique_ptr<FormatDecoder> folder_fields_;
 };
 
 }  // namespace tidegate

@@ -120,6 +120,7 @@ class PipelineWriter {
   }
 
   std::string pattern_of(const Sample& sample) const {
+    if (is_s3_path(sample.path)) return sample.rolled.empty() ? escape_pattern(sample.path) : sample.rolled;
     const auto as_whole_pattern = [](const std::string& pattern) {
       return (fs::path(escape_pattern(fs::current_path())) / pattern).lexically_normal();
     };
@@ -148,7 +149,7 @@ class PipelineWriter {
   }
 
   std::string unique_source_name(const std::string& path) {
-    std::string stem = fs::path(path).filename().string();
+    std::string stem = fs::path(path.substr(0, path.find_last_not_of('/') + 1)).filename().string();
     stem = stem.substr(0, stem.find('.', 1));
     std::ranges::replace_if(
         stem, [](unsigned char byte) { return byte > 0x7F || std::isalnum(byte) == 0; }, '_');

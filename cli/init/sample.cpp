@@ -116,8 +116,8 @@ const Sample::Field* Sample::find(std::string_view name) const {
 Sample Sample::read(const SampleInput& input) {
   const std::string& path = input.path;
   const std::optional<FileStatus> status = status_of(path);
-  if (!status) throw Failure("there is no file " + path);
-  if (status->kind != FileStatus::Kind::regular)
+  if (!status && !is_s3_path(path)) throw Failure("there is no file " + path);
+  if (status && status->kind == FileStatus::Kind::stream)
     throw Failure(path + " is not a file that a pipeline could read again");
   Sample sample = read_text(input);
   const auto has_envelope = [&](const std::string& prefix) {

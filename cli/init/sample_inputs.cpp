@@ -6,6 +6,7 @@
 #include "connectors/file/dated_names.hpp"
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "plan/plan.hpp"
 
 namespace tidegate {
 
@@ -17,7 +18,7 @@ std::vector<SampleInput> group_sample_inputs(const std::vector<std::string>& arg
         status_of(argument) ? std::vector<std::string>() : expand_pattern(argument);
     if (!glob_of_dated_names(paths)) paths = {argument};
     const auto group = std::ranges::find_if(groups, [&](const std::vector<std::string>& known) {
-      return glob_of_dated_names({known.front(), paths.front()}).has_value();
+      return !argument.starts_with(topic_prefix) && glob_of_dated_names({known.front(), paths.front()}).has_value();
     });
     std::vector<std::string>& joined = group == groups.end() ? groups.emplace_back() : *group;
     joined.insert(joined.end(), paths.begin(), paths.end());
