@@ -17,6 +17,7 @@
 #include "connectors/kafka/admission.hpp"
 #include "connectors/kafka/client.hpp"
 #include "connectors/kafka/settings_check.hpp"
+#include "connectors/redis/redis_tls.hpp"
 #include "connectors/source_reader.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/upgrade/upgrade.hpp"
@@ -137,6 +138,7 @@ void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) 
 void check(const CheckOptions& options) {
   const Plan plan = load_pipeline(options.pipeline);
   kafka::check_tls_files(plan);
+  check_store_certificates(plan);
   Plan redirected = plan;
   if (!options.out.empty()) redirect_outputs(redirected, options.out);
   CheckResult result{missing_input_warnings(plan)};

@@ -92,7 +92,7 @@ PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan
     if (table.has("changelog"))
       table.add_error("changelog", "a store keeps each key's newest value, so it has no `changelog`",
                       "remove it");
-    return {.path = path, .store = read_store(table, plan, slice, StoreUse::write)};
+    return {.path = path, .store = read_store(table, plan, slice, StoreUse::write, folder)};
   }
   const Changelog changelog =
       table.choice<Changelog>("changelog", changelog_names).value_or(Changelog::upsert);
@@ -136,7 +136,7 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
   if (table.has("publish")) feature.publish = read_publication(table, feature, slice, folder);
   refuse_shared_keys(table, feature, plan.features);
   if (table.has("store")) {
-    feature.store = read_store(table, feature, slice, StoreUse::read);
+    feature.store = read_store(table, feature, slice, StoreUse::read, folder);
     for (const char* setting : {"aggregates", "publish"}) {
       if (!table.has(setting)) continue;
       table.add_error(

@@ -1,69 +1,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 
 #include "base/did_you_mean.hpp"
+#include "config/read_redis_access.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
+#include "plan/redis_access.hpp"
 
 namespace tidegate {
 namespace {
-
-constexpr std::string_view address_example = R"(write redis = "redis://HOST:6379/0")";
-
-template <class Integer>
-bool parse(std::string_view text, Integer& value, int base = 10) {
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return result.ec == std::errc{} && result.ptr == text.data() + text.size();
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    std::uint8_t code = 0;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() && parse(text.substr(at + 1, 2), code, 16);
-    plain += escaped ? static_cast<char>(code) : text[at];
-    at += escaped ? 2 : 0;
-  }
-  return plain;
-}
-
-/// No error quotes the address, which may hold a password.
-void read_address(const TableReader& table, StorePlan& store) {
-  table.require("redis", address_example);
-  const std::string written = table.text("redis");
-  if (written.empty()) return;
-  std::string_view rest = written;
-  if (rest.starts_with("rediss://"))
-    return table.add_error("redis", "this version cannot speak TLS to Redis",
-                           "use redis://, through a TLS tunnel");
-  if (constexpr std::string_view scheme = "redis://"; rest.starts_with(scheme))
-    rest.remove_prefix(scheme.size());
-  if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
-    const std::size_t colon = std::min(rest.find(':'), at);
-    store.user = percent_decoded(rest.substr(0, colon));
-    if (colon < at) store.password = percent_decoded(rest.substr(colon + 1, at - colon - 1));
-    rest.remove_prefix(at + 1);
-  }
-  bool valid = true;
-  if (const std::size_t slash = rest.find('/'); slash != std::string_view::npos) {
-    valid = slash + 1 == rest.size() || parse(rest.substr(slash + 1), store.database);
-    rest = rest.substr(0, slash);
-  }
-  constexpr std::uint16_t usual_port = 6379;
-  store.port = usual_port;
-  if (const std::size_t colon = rest.rfind(':'); colon != std::string_view::npos && !rest.ends_with(']')) {
-    valid &= parse(rest.substr(colon + 1), store.port);
-    rest = rest.substr(0, colon);
-  }
-  store.host = rest.starts_with('[') && rest.ends_with(']') ? rest.substr(1, rest.size() - 2) : rest;
-  if (!valid || store.host.empty())
-    table.add_error("redis", "`redis` is not the address of a Redis server", address_example);
-  if (table.has("user")) store.user = table.text("user");
-  if (table.has("password")) store.password = table.text("password");
-}
 
 /// Reads the template of the Redis key. `{{` and `}}` stand for one brace each.
 void read_template(const TableReader& table, const std::vector<std::string>& fields,
@@ -134,11 +81,13 @@ void read_feast(const TableReader& table, const FeaturePlan& feature, std::size_
 }  // namespace
 
 StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
-                     StoreUse use) {
+                     StoreUse use, const PipelineFolder& folder) {
   const Setting* setting = owner.find("store");
   const Setting* format = setting == nullptr ? nullptr : setting->find("format");
   const bool is_feast = use == StoreUse::read && format != nullptr && format->text == "feast";
-  std::vector<std::string_view> known{"redis", "user", "password", "format"};
+  std::vector<std::string_view> known{"redis",    "user", "password",    "format",     "cluster",
+                                      "sentinel", "ca",   "client_cert", "client_key", "server_name"};
+  if (use == StoreUse::write) known.emplace_back("replicas");
   if (is_feast) {
     known.insert(known.end(), {"project", "view", "entities", "precision"});
   } else {
@@ -149,7 +98,7 @@ StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const
                           owner.errors());
 
   StorePlan store;
-  read_address(table, store);
+  read_redis_access(table, folder, store);
   std::vector<std::string_view> formats{"hash", "json"};
   if (use == StoreUse::read) formats.emplace_back("feast");
   store.layout = table.choice<StoreLayout>("format", formats).value_or(StoreLayout::hash);
@@ -181,7 +130,8 @@ void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,
                         const std::vector<FeaturePlan>& others) {
   if (!feature.publish || !feature.publish->store || !table.errors().empty()) return;
   const auto keys_of = [](const StorePlan& store) {
-    return std::tie(store.host, store.port, store.database, store.key_texts);
+    return std::tie(store.host, store.port, access_of(store).sentinel_master, store.database,
+                    store.key_texts);
   };
   for (const FeaturePlan& other : others) {
     if (!other.publish || !other.publish->store ||

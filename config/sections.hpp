@@ -35,7 +35,7 @@ enum class StoreUse : std::uint8_t { read, write };
 
 /// Reads the `store` of a feature, or of its `publish`. `slice` is its source's slice field.
 StorePlan read_store(const TableReader& owner, const FeaturePlan& feature, const std::string& slice,
-                     StoreUse use);
+                     StoreUse use, const PipelineFolder& folder);
 
 /// Adds an error if the feature is published under the same Redis keys as one of the `others`.
 void refuse_shared_keys(const TableReader& table, const FeaturePlan& feature,

@@ -29,14 +29,21 @@ local function is_newer(stored, offered)
   return false
 end)lua";
 
-// Each script takes the version and then the value. Redis checks only a script's first write against
-// `maxmemory`, and never a DEL, so an HSET has to come first.
+// Each script takes the version and then the value, and has one key, so it stays in one slot of a Redis
+// Cluster. Redis checks only a script's first write against `maxmemory`, and never a deletion, so an HSET has
+// to come first. The key is never deleted on the way: while its slot is migrating, the node would refuse the
+// script's next command, and the value would be lost.
 constexpr std::string_view guarded_hash = R"lua(
 if is_newer(redis.call('HGET', KEYS[1], '$version'), ARGV[1]) then return 0 end
 redis.call('HSET', KEYS[1], '$version', ARGV[1])
-redis.call('DEL', KEYS[1])
-redis.call('HSET', KEYS[1], '$version', ARGV[1])
-for at = 2, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
+local written = {['$version'] = true}
+for at = 2, #ARGV, 2 do
+  redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1])
+  written[ARGV[at]] = true
+end
+for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
+  if not written[name] then redis.call('HDEL', KEYS[1], name) end
+end
 return 1)lua";
 constexpr std::string_view guarded_json = R"lua(
 local stored = string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"')

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "base/number.hpp"
-#include "connectors/redis/redis_connection.hpp"
+#include "connectors/redis/redis_reply.hpp"
 #include "messages/output_batch.hpp"
+#include "plan/plan.hpp"
 
 // How a published record becomes a write that cannot replace a newer value. Nothing here does I/O.
 namespace tidegate {

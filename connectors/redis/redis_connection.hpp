@@ -1,64 +1,78 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "connectors/redis/redis_reply.hpp"
+#include "plan/redis_access.hpp"
 
+struct bio_st;
 struct redisContext;
 
 namespace tidegate {
 
-using RedisCommand = std::vector<std::string>;
+class RedisTls;
 
-struct RedisReply {
-  std::string error;  ///< Not empty if Redis refused the command.
-  /// The elements of an array, with nested arrays flattened, or else the one value. A nil is nullopt.
-  std::vector<std::optional<std::string>> values;
+/// What a connection does before its first command.
+struct RedisLogin {
+  enum class Role : std::uint8_t {
+    any,
+    master,  ///< A server that turns out to be a replica counts as unreachable.
+    sentinel,
+  };
+
+  std::string user;
+  std::string password;
+  std::int64_t database = 0;
+  Role role = Role::any;
 };
 
-/// Redis could not be reached, did not answer in time, or cannot serve for now. The message holds no secret.
-class RedisUnreachable : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Whether an error reply reports a temporary state of the server, such as a failover or a full disk.
-bool is_retriable(std::string_view error);
-
-/// A blocking connection to Redis that connects and reconnects on demand. One thread uses it at a time.
+/// A blocking connection to one Redis server that connects and reconnects on demand. One thread uses it at a
+/// time.
 class RedisConnection {
  public:
-  /// `store` must outlive the connection.
-  explicit RedisConnection(const StorePlan& store);
+  /// `tls` is null for a plain connection. It and `login` must outlive the connection.
+  RedisConnection(RedisAddress address, const RedisLogin& login, RedisTls* tls);
 
   /// The server's name in messages: "Redis at HOST:PORT".
   std::string name() const;
 
   /// Pipelines the commands, and returns their replies. `timeout` bounds each wait for the server. The
-  /// commands may be sent twice. Throws RedisUnreachable, or a Failure if the user, password or database is
-  /// refused.
+  /// commands may be sent twice. Throws RedisUnreachable, or a Failure if a certificate, the user, the
+  /// password or the database is refused.
   std::vector<RedisReply> run(const std::vector<RedisCommand>& commands, Duration timeout);
-  /// The next `run` looks the host's name up again, and so follows a failover.
-  void disconnect();
+  /// Like `run`, but a command that fewer than `replicas` replicas have received gets a retriable error.
+  std::vector<RedisReply> run_replicated(const std::vector<RedisCommand>& commands, std::size_t replicas,
+                                         Duration timeout);
   /// Makes this and every later `run` fail without waiting for a reply. Any thread may call it.
   void cancel();
 
  private:
   void connect(Duration timeout);
-  void handshake();
+  void disconnect();
+  void set_timeout(Duration timeout);
+  void start_tls();
+  void log_in();
+  void require_master();
   std::vector<RedisReply> exchange(const std::vector<RedisCommand>& commands);
-  [[noreturn]] void fail_as_unreachable();
+  void send(std::string_view bytes);
+  RedisReply receive();
+  [[noreturn]] void fail_after_transfer();
+  [[noreturn]] void fail_as_unreachable(const std::string& cause);
 
-  const StorePlan& store_;
+  RedisAddress address_;
+  const RedisLogin& login_;
+  RedisTls* tls_;
+  /// hiredis 0.14 has no TLS, so it only connects the socket and parses replies.
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
-  bool timed_out_ = false;  ///< Whether the last connection failed by a timeout.
-  std::mutex mutex_;        ///< Keeps `context_` in place while `cancel` uses it.
+  std::unique_ptr<bio_st, void (*)(bio_st*)> stream_;  ///< The socket, behind a filter if there is TLS.
+  bool has_answered_ = false;                          ///< Whether this connection has had a reply.
+  bool timed_out_ = false;                             ///< Whether the last connection failed by a timeout.
+  std::mutex mutex_;                                   ///< Keeps `context_` in place while `cancel` uses it.
   bool is_cancelled_ = false;
 };
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/redis/redis_connection.hpp"
+#include "connectors/redis/redis_reply.hpp"
 #include "plan/plan.hpp"
 
 // How values are laid out in Redis. Nothing here does I/O.

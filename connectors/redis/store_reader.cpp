@@ -165,8 +165,7 @@ std::vector<StoredValue> StoreReader::fetch(const std::vector<Attempt>& batch) {
 /// Under a wrong setting every entity is absent. So until an entity has been found, this looks for the absent
 /// ones under other key types, and inspects a sample of what Feast has written.
 void StoreReader::check_feast_settings(const std::vector<std::string_view>& absent, Duration timeout) {
-  const auto ask = [&](const std::vector<RedisCommand>& commands) {
-    std::vector<RedisReply> replies = redis_.run(commands, timeout);
+  const auto checked = [&](std::vector<RedisReply> replies) {
     for (const RedisReply& reply : replies) {
       if (is_retriable(reply.error)) throw RedisUnreachable(redis_.name() + ": " + reply.error);
     }
@@ -178,15 +177,21 @@ void StoreReader::check_feast_settings(const std::vector<std::string_view>& abse
   }
   const bool scans = clock_.now() >= next_scan_;
   if (scans) {
-    const RedisReply found =
-        ask({{"SCAN", scan_cursor_, "MATCH", std::string(FeastLayout::key_pattern), "COUNT", "1000"}})
-            .front();
-    // A user who may not scan gets an error, with no cursor.
-    scan_cursor_ = found.values.empty() ? "0" : found.values.front().value_or("0");
-    for (std::size_t index = 1; index < found.values.size(); ++index)
-      commands.push_back({"HKEYS", found.values[index].value_or("")});
+    const auto scan = [&](std::size_t master) {
+      if (master == scan_cursors_.size()) scan_cursors_.emplace_back("0");
+      return RedisCommand{
+          "SCAN", scan_cursors_[master], "MATCH", std::string(FeastLayout::key_pattern), "COUNT", "1000"};
+    };
+    const std::vector<RedisReply> pages = checked(redis_.run_on_masters(scan, timeout));
+    for (std::size_t master = 0; master < pages.size(); ++master) {
+      const RedisReply& page = pages[master];
+      // A user who may not scan gets an error, with no cursor.
+      scan_cursors_[master] = page.arrays.empty() ? "0" : page.text();
+      if (page.arrays.empty()) continue;
+      for (const auto& key : page.arrays.front().values) commands.push_back({"HKEYS", key.value_or("")});
+    }
   }
-  const std::vector<RedisReply> replies = ask(commands);
+  const std::vector<RedisReply> replies = checked(redis_.run(commands, timeout));
   for (std::size_t index = 0; index < replies.size(); ++index)
     feast_->inspect_hash(commands[index][1], replies[index]);
   if (scans) next_scan_ = clock_.now() + 1s;

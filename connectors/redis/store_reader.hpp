@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "base/retry.hpp"
 #include "connectors/redis/feast_layout.hpp"
+#include "connectors/redis/redis_client.hpp"
 #include "messages/store_reads.hpp"
 #include "plan/topology.hpp"
 
@@ -53,10 +54,10 @@ class StoreReader {
   const StorePlan& store_;
   const Clock& clock_;
   Deliver deliver_;
-  RedisConnection redis_;
+  RedisClient redis_;
   std::unique_ptr<ValueLayout> layout_;
-  FeastLayout* feast_;  ///< Points to `layout_` if that is Feast's; otherwise null.
-  std::string scan_cursor_ = "0";
+  FeastLayout* feast_;                     ///< Points to `layout_` if that is Feast's; otherwise null.
+  std::vector<std::string> scan_cursors_;  ///< For each master.
   ArrivalTime next_scan_;
   ArrivalTime quiet_until_;
   ArrivalTime next_sweep_;

@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "base/retry.hpp"
 #include "connectors/redis/store_layout.hpp"
+#include "plan/redis_access.hpp"
 
 namespace tidegate {
 namespace {
@@ -21,7 +22,7 @@ constexpr Duration stalled_after = 2s;
 
 /// The value of one `name:value` line of INFO's reply.
 std::string info_field(const RedisReply& reply, const std::string& name) {
-  const std::string text = reply.values.empty() ? "" : reply.values.front().value_or("");
+  const std::string text = reply.text();
   const std::size_t line = text.find('\n' + name + ':');
   if (line == std::string::npos) return {};
   const std::size_t start = line + name.size() + 2;
@@ -50,7 +51,7 @@ StoreWriter::ComparedValue compare_hash(const GuardedWrite& write, const RedisRe
 }
 
 StoreWriter::ComparedValue compare_json(const GuardedWrite& write, const RedisReply& reply) {
-  const std::string stored = reply.values.empty() ? "" : reply.values.front().value_or("");
+  const std::string stored = reply.text();
   const std::string start = fmt::format(R"({{"{}":")", version_member);
   const std::size_t end =
       stored.starts_with(start) ? stored.find_first_not_of("0123456789abcdef", start.size()) : 0;
@@ -75,11 +76,13 @@ StoreWriter::StoreWriter(const FeaturePlan& feature, const StorePlan& store, std
 }
 
 void StoreWriter::read_eviction() {
-  const RedisReply info = redis_.run({{"INFO"}}, stalled_after).front();
-  // The `volatile` policies take only keys that expire, and tidegate's do not.
-  const std::string policy = info_field(info, "maxmemory_policy");
-  if (policy.starts_with("allkeys") && info_field(info, "maxmemory") != "0")
-    eviction_ = {policy, info_field(info, "evicted_keys") != "0"};
+  const auto command = [](std::size_t) { return RedisCommand{"INFO"}; };
+  for (const RedisReply& info : redis_.run_on_masters(command, stalled_after)) {
+    // The `volatile` policies take only keys that expire, and tidegate's do not.
+    const std::string policy = info_field(info, "maxmemory_policy");
+    if (policy.starts_with("allkeys") && info_field(info, "maxmemory") != "0")
+      eviction_ = {policy, eviction_.has_happened || info_field(info, "evicted_keys") != "0"};
+  }
 }
 
 void StoreWriter::start(const SavedState* saved) {
@@ -190,15 +193,13 @@ void StoreWriter::work() {
 }
 
 void StoreWriter::send(const std::vector<GuardedWrite>& writes) {
-  if (script_.empty())
-    script_ =
-        run_checked({{"SCRIPT", "LOAD", guard_script(store_.layout)}}).front().values.at(0).value_or("");
+  if (script_.empty()) load_script();
   constexpr std::size_t pipeline_length = 1000;
   for (std::size_t first = 0; first < writes.size(); first += pipeline_length) {
     std::vector<RedisCommand> commands;
     for (std::size_t index = first; index < std::min(writes.size(), first + pipeline_length); ++index)
       commands.push_back(writes[index].command(script_));
-    run_checked(commands);
+    write_pipeline(std::move(commands));
     const std::lock_guard lock(mutex_);
     // During an outage this is no progress: a store may take the start of a batch again and again, and never
     // its end.
@@ -206,23 +207,49 @@ void StoreWriter::send(const std::vector<GuardedWrite>& writes) {
   }
 }
 
-std::vector<RedisReply> StoreWriter::run_checked(const std::vector<RedisCommand>& commands) {
-  std::vector<RedisReply> replies = redis_.run(commands, write_timeout);
+void StoreWriter::load_script() {
+  const auto command = [&](std::size_t) {
+    return RedisCommand{"SCRIPT", "LOAD", guard_script(store_.layout)};
+  };
+  const std::vector<RedisReply> replies = redis_.run_on_masters(command, write_timeout);
+  for (const RedisReply& reply : replies) throw_if_refused(reply, "");
+  script_ = replies.front().text();
+}
+
+void StoreWriter::write_pipeline(std::vector<RedisCommand> commands) {
+  std::vector<RedisReply> replies = redis_.write(commands, write_timeout);
+  // A new master, or a node that is importing its first slot, lacks the script. EVAL also loads it there.
+  std::vector<RedisCommand> with_text;
   for (std::size_t index = 0; index < replies.size(); ++index) {
-    const std::string& error = replies[index].error;
-    if (error.empty()) continue;
-    if (is_retriable(error)) {
-      redis_.disconnect();
-      throw RedisUnreachable(fmt::format("{}: {}", redis_.name(), error));
+    if (!replies[index].error.starts_with("NOSCRIPT ")) {
+      throw_if_refused(replies[index], commands[index].at(3));
+      continue;
     }
-    const std::string remedy =
-        error.find("WRONGTYPE") != std::string::npos
-            ? fmt::format("Delete the key `{}`, or give the store a `key` of its own.", commands[index].at(3))
-            : "It must be a single server, whose user has `+@read +@write +@scripting` on the feature's "
-              "keys.";
-    throw Failure(fmt::format("{}: {}. {}", redis_.name(), error, remedy));
+    RedisCommand& command = with_text.emplace_back(std::move(commands[index]));
+    command[0] = "EVAL";
+    command[1] = guard_script(store_.layout);
   }
-  return replies;
+  if (with_text.empty()) return;
+  replies = redis_.write(with_text, write_timeout);
+  for (std::size_t index = 0; index < replies.size(); ++index)
+    throw_if_refused(replies[index], with_text[index].at(3));
+}
+
+void StoreWriter::throw_if_refused(const RedisReply& reply, const std::string& key) {
+  const std::string& error = reply.error;
+  if (error.empty()) return;
+  if (is_retriable(error)) {
+    redis_.disconnect();
+    throw RedisUnreachable(fmt::format("{}: {}", redis_.name(), error));
+  }
+  const RedisAccess& access = access_of(store_);
+  const std::string remedy =
+      error.find("WRONGTYPE") != std::string::npos
+          ? fmt::format("Delete the key `{}`, or give the store a `key` of its own.", key)
+          : fmt::format("Its user must have `+@read +@write +@scripting{}{}` on the feature's keys.",
+                        access.is_cluster ? " +cluster|slots +asking" : "",
+                        access.replicas > 0 ? " +wait" : "");
+  throw Failure(fmt::format("{}: {}. {}", redis_.name(), error, remedy));
 }
 
 std::vector<RedisReply> StoreWriter::run_after_writes(const std::vector<RedisCommand>& commands) {

@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "connectors/redis/guarded_write.hpp"
+#include "connectors/redis/redis_client.hpp"
 #include "connectors/redis/write_queue.hpp"
 
 namespace tidegate {
@@ -81,7 +82,9 @@ class StoreWriter {
   void read_eviction();
   void work();
   void send(const std::vector<GuardedWrite>& writes);
-  std::vector<RedisReply> run_checked(const std::vector<RedisCommand>& commands);
+  void load_script();
+  void write_pipeline(std::vector<RedisCommand> commands);
+  void throw_if_refused(const RedisReply& reply, const std::string& key);
   void record_outage(std::string cause);
   std::vector<RedisReply> run_after_writes(const std::vector<RedisCommand>& commands);
 
@@ -95,9 +98,9 @@ class StoreWriter {
   std::function<void()> wake_;
   WallClock clock_;
   Eviction eviction_;
-  RedisConnection redis_;              ///< Used by the writer's thread.
-  RedisConnection repair_connection_;  ///< Used by `compare` and `withdraw`.
-  std::string script_;                 ///< The guard script's SHA-1, once Redis has loaded it.
+  RedisClient redis_;              ///< Used by the writer's thread.
+  RedisClient repair_connection_;  ///< Used by `compare` and `withdraw`.
+  std::string script_;             ///< The guard script's SHA-1, once Redis has loaded it.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -191,7 +191,6 @@ def test_a_pure_gate_and_a_replay_read_nothing(gate, redis):
     [
         ({"features.risk.store.key": "risk:{usr}"}, "did you mean `user`"),
         ({"features.risk.store.key": "risk"}, "leaves out `user`"),
-        ({"features.risk.store.redis": "rediss://:hunter2@127.0.0.1"}, "TLS"),
         ({"features.risk.store.redis": "redis://:hunter2@127.0.0.1:port"}, "not the address"),
         ({"features.risk.values": None, "features.risk.aggregates.n": "count()"}, "`aggregates`"),
     ],

@@ -13,6 +13,7 @@
 #include "connectors/kafka/message_framer.hpp"
 #include "connectors/redis/feast_layout.hpp"
 #include "connectors/redis/feast_values.hpp"
+#include "connectors/redis/slot_map.hpp"
 #include "connectors/redis/store_layout.hpp"
 #include "connectors/redis/write_queue.hpp"
 #include "formats/framer.hpp"
@@ -283,6 +284,27 @@ void fuzz_write_queue(std::string_view input) {
           "a saved queue reads back");
 }
 
+/// The input is a key and an error. Each of its lines is also a range of CLUSTER SLOTS: two slots, and then
+/// hosts and ports.
+void fuzz_redis_cluster(std::string_view input) {
+  require(slot_of(input) < slot_count, "a key has a slot");
+  if (const auto redirect = Redirect::read(input, "own"))
+    require(redirect->slot < slot_count && !redirect->to.host.empty(), "a redirection leads somewhere");
+  RedisReply reply;
+  while (!input.empty()) {
+    std::string_view line = take_part(input);
+    const auto word = [&] { return std::string(take_part(line, ' ')); };
+    RedisReply& range = reply.arrays.emplace_back(RedisReply{.values = {word(), word()}});
+    while (!line.empty()) range.arrays.push_back({.values = {word(), word()}});
+  }
+  const SlotMap slots = SlotMap::read(reply, "own");
+  const std::vector<RedisAddress> masters = slots.masters();
+  for (const std::size_t slot : {std::size_t{0}, slot_count / 2, slot_count - 1}) {
+    const RedisAddress* master = slots.master_of(slot);
+    require(master == nullptr || std::ranges::count(masters, *master) == 1, "a slot's master is listed once");
+  }
+}
+
 /// The lines are a hash's names and values; the whole input is a string's.
 void fuzz_plain_store(std::string_view input) {
   RedisReply hash;
@@ -317,6 +339,7 @@ std::vector<Target> format_targets() {
           {"fields", fuzz_fields},
           {"value", fuzz_value},
           {"feast", fuzz_feast},
+          {"redis_cluster", fuzz_redis_cluster},
           {"write_queue", fuzz_write_queue},
           {"plain_store", fuzz_plain_store}};
 }
