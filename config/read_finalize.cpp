@@ -56,6 +56,24 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
   }
 }
 
+iceberg::OAuthSettings read_catalog_oauth(const TableReader& owner, const std::string& catalog) {
+  refuse_all(owner, {"token"}, "is fetched when there is `oauth`");
+  const TableReader table(owner.find("oauth"), fmt::format("`oauth` of {}", owner.title()),
+                          {"url", "client_id", "client_secret", "scope", "audience"}, owner.errors());
+  table.require("client_id", "give the name of the OAuth client");
+  table.require("client_secret", R"(write client_secret = "${NAME}" to take it from the environment)");
+  iceberg::OAuthSettings oauth{
+      .url = checked_text(table, "url", iceberg::check_url, "write it as https://HOST/oauth/token"),
+      .client_id = table.text("client_id"),
+      .client_secret = table.text("client_secret"),
+      .audience = table.text("audience")};
+  if (table.has("scope")) oauth.scope = table.text("scope");
+  if (oauth.url.empty()) oauth.url = iceberg::without_end_slash(catalog) + "/v1/oauth/tokens";
+  if (catalog.starts_with("https:") && oauth.url.starts_with("http:"))
+    table.add_error("url", "`url` is not encrypted, though the catalog is", "start it with https://");
+  return oauth;
+}
+
 void read_catalog(const TableReader& table, FinalizePlan& finalize) {
   table.require("catalog", R"(give the REST catalog's URL, as in catalog = "http://localhost:8181")");
   table.require("table", R"(name the Iceberg table, as in table = "shop.orders")");
@@ -63,6 +81,7 @@ void read_catalog(const TableReader& table, FinalizePlan& finalize) {
   address.catalog = checked_text(table, "catalog", iceberg::check_url, "write it as http://localhost:8181");
   address.name = checked_text(table, "table", iceberg::check_table_name, "write it as shop.orders");
   address.token = checked_text(table, "token", iceberg::check_header_value, "remove that");
+  if (table.has("oauth")) address.oauth = read_catalog_oauth(table, address.catalog);
   address.warehouse = table.text("warehouse");
   address.prefix = table.text("prefix");
   if (table.has("property")) address.property = table.text("property");
@@ -200,7 +219,8 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
                            "strategy", "commits",   "margin",    "max_ahead",     "late",
                            "slice",    "slices",    "min_time",  "max_time",      "catalog",
                            "table",    "warehouse", "prefix",    "token",         "property",
-                           "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat"},
+                           "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat",
+                           "oauth"},
                           errors);
   FinalizePlan finalize{.name = setting.name};
   read_rules(table, finalize);
@@ -221,7 +241,8 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
   if (has_catalog && !table.has("output")) {
     read_catalog(table, finalize);
   } else {
-    refuse_all(table, {"warehouse", "prefix", "token", "property", "poll"}, "is only for a `catalog`");
+    refuse_all(table, {"warehouse", "prefix", "token", "oauth", "property", "poll"},
+               "is only for a `catalog`");
   }
   if (!table.has("source"))
     refuse_all(table, {"min_time", "max_time"}, "is only for a `source` of notifications");

@@ -1,8 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace tidegate::iceberg {
+
+/// OAuth 2 client credentials, for which a token endpoint gives a catalog's bearer tokens.
+struct OAuthSettings {
+  std::string url;
+  std::string client_id;
+  std::string client_secret;  ///< A secret.
+  std::string scope = "catalog";
+  std::string audience;  ///< Empty to send none.
+};
 
 /// A table in a REST catalog, and the property that holds its watermark.
 struct TableAddress {
@@ -12,6 +22,7 @@ struct TableAddress {
   std::string prefix;  ///< For a catalog whose `/v1/config` gives none.
   std::string token;   ///< A secret.
   std::string property = "tidegate.finalization-watermark";
+  std::optional<OAuthSettings> oauth;  ///< In place of `token`.
 };
 
 /// How to reach S3. A setting that is empty comes from the usual `AWS_` variables.

@@ -10,7 +10,9 @@ namespace {
 
 constexpr int ok = 200;
 constexpr int not_modified = 304;
+constexpr int unauthorized = 401;
 constexpr int conflict = 409;
+constexpr int authentication_timeout = 419;
 constexpr int too_many_requests = 429;
 constexpr int first_server_error = 500;
 
@@ -35,9 +37,20 @@ HttpOptions http_options(std::function<bool()> should_abort) {
 HttpResponse Catalog::send(const std::string& url, std::optional<std::string> body, const std::string& etag) {
   HttpRequest request{url, {"Accept: application/json"}, std::move(body)};
   if (request.body) request.headers.emplace_back("Content-Type: application/json");
-  if (!token_.empty()) request.headers.push_back("Authorization: Bearer " + token_);
   if (!etag.empty()) request.headers.push_back("If-None-Match: " + etag);
-  return http_.send(request);
+  const auto send_with_token = [&] {
+    if (oauth_) token_ = oauth_->token();
+    HttpRequest authorized = request;
+    if (!token_.empty()) authorized.headers.push_back("Authorization: Bearer " + token_);
+    return http_.send(authorized);
+  };
+  HttpResponse response = send_with_token();
+  if (!oauth_ || (response.status != unauthorized && response.status != authentication_timeout))
+    return response;
+  // A token can be revoked before its time. The catalog has not acted on the request, so even a commit may be
+  // sent again.
+  oauth_->discard_token();
+  return send_with_token();
 }
 
 std::string Catalog::describe(std::string_view action, const HttpResponse& response) const {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "connectors/http/http_client.hpp"
+#include "connectors/iceberg/oauth_client.hpp"
 #include "connectors/iceberg/table_metadata.hpp"
 
 namespace tidegate::iceberg {
@@ -18,7 +19,9 @@ class Catalog {
  public:
   /// `address` and `http` must outlive the catalog.
   Catalog(const TableAddress& address, HttpClient& http)
-      : address_(address), http_(http), token_(address.token) {}
+      : address_(address), http_(http), token_(address.token) {
+    if (address.oauth) oauth_.emplace(*address.oauth, http);
+  }
 
   /// The result is valid until the next load. Throws a Failure that names the catalog.
   const TableMetadata& load();
@@ -38,7 +41,8 @@ class Catalog {
 
   const TableAddress& address_;
   HttpClient& http_;
-  std::string token_;
+  std::optional<OAuthClient> oauth_;
+  std::string token_;  ///< That of the last request.
   ClientConfig config_;
   std::string table_url_;
   TableMetadata table_;
