@@ -6,6 +6,7 @@ option(TIDEGATE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/sanitizers.cmake)
+include(cmake/wheels.cmake)
 include(cmake/dependencies.cmake)
 
 # Each folder includes only those before it.

@@ -8,6 +8,8 @@ export TIDEGATE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
 venv=$TIDEGATE_CACHE/venv-$(sha256sum <"$root/requirements-dev.txt" | cut -c1-12)
 # shellcheck disable=SC2034
 kafka_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom.xml" | cut -c1-12)
+# shellcheck disable=SC2034
+kafka_4_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom-4.xml" | cut -c1-12)
 
 # run_python_with NAME REQUIREMENT ARGUMENT...: becomes the Python of an environment that has only this requirement.
 run_python_with() {

@@ -1,12 +1,13 @@
 #include "connectors/kafka/client.hpp"
 
 #include <fmt/core.h>
-#include <sys/prctl.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <span>
 
 #include "base/log.hpp"
@@ -28,16 +29,17 @@ bool may_log_warning() {
   return Steady::now() >= due && next.compare_exchange_strong(due, Steady::now() + 10s);
 }
 
-/// librdkafka 2.0.2 rounds its sleep before a timer down to a millisecond, and spins for the rest. A
-/// consumer's threads therefore inherit a timer slack that makes them sleep past the timer. A producer keeps
-/// exact timers, for `linger.ms`.
-rd_kafka_t* make_handle(rd_kafka_type_t type, rd_kafka_conf_t* conf, std::span<char> fault) {
-  constexpr unsigned long slack_nanos = 1'000'000;
-  const auto own_slack = static_cast<unsigned long>(::prctl(PR_GET_TIMERSLACK));
-  if (type == RD_KAFKA_CONSUMER) ::prctl(PR_SET_TIMERSLACK, slack_nanos);
-  rd_kafka_t* handle = rd_kafka_new(type, conf, fault.data(), fault.size());
-  ::prctl(PR_SET_TIMERSLACK, own_slack);
-  return handle;
+/// The pinned librdkafka has its own OpenSSL, which finds the system's authorities but does not heed the
+/// variables that name others.
+void trust_authorities_of_environment(rd_kafka_conf_t* conf, const Settings& given) {
+  const char* path = std::getenv("SSL_CERT_FILE");
+  if (path == nullptr) path = std::getenv("SSL_CERT_DIR");
+  if (path == nullptr || ::access(path, R_OK) != 0) return;
+  for (const std::string prefix : {"ssl.ca.", "https.ca."}) {
+    if (given.contains(prefix + "location") || given.contains(prefix + "pem")) continue;
+    // Before version 2.11 there is no such setting for HTTPS, and the error does no harm.
+    rd_kafka_conf_set(conf, (prefix + "location").c_str(), path, nullptr, 0);
+  }
 }
 
 /// Returns 0 for a topic-level setting as long as no topic-level setting has been set.
@@ -101,12 +103,15 @@ void warn(const std::string& text) {
 }
 
 KafkaClient::Config consumer_config() {
-  return {.defaults = {{"check.crcs", "true"},
-                       // A partition that is read again after a pause waits this long for the others' fetch.
-                       {"fetch.wait.max.ms", "100"},
-                       {"fetch.error.backoff.ms", "100"},
-                       {"queued.min.messages", "20000"},
-                       {"queued.max.messages.kbytes", "16384"}},
+  return {.defaults =
+              {{"check.crcs", "true"},
+               // A partition that is read again after a pause waits this long for the others' fetch.
+               {"fetch.wait.max.ms", "100"},
+               {"fetch.error.backoff.ms", "100"},
+               // A partition whose queue was full would otherwise rest for a second, however soon it empties.
+               {"fetch.queue.backoff.ms", "10"},
+               {"queued.min.messages", "20000"},
+               {"queued.max.messages.kbytes", "16384"}},
           .overrides = {{"isolation.level", "read_committed"},
                         {"auto.offset.reset", "error"},
                         {"enable.partition.eof", "true"},
@@ -135,6 +140,7 @@ KafkaClient::KafkaClient(KafkaPlan plan, Config config) : plan_(std::move(plan))
     }
   }
   reconcile_limits(conf.get(), config_, given);
+  trust_authorities_of_environment(conf.get(), given);
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(),
                            [](const rd_kafka_t* from, int level, const char* facility, const char* text) {
@@ -147,7 +153,7 @@ KafkaClient::KafkaClient(KafkaPlan plan, Config config) : plan_(std::move(plan))
       static_cast<KafkaClient*>(self)->config_.on_delivery(*message);
     });
   }
-  handle_.reset(make_handle(config_.type, conf.get(), fault));
+  handle_.reset(rd_kafka_new(config_.type, conf.get(), fault.data(), fault.size()));
   if (!handle_) throw refuse();
   // The handle owns it now.
   [[maybe_unused]] const rd_kafka_conf_t* taken = conf.release();
@@ -168,7 +174,7 @@ void KafkaClient::log(int level, std::string_view facility, const char* text) {
                           line.find("generation id is not valid") != std::string::npos ||
                           line.find("another concurrent operation") != std::string::npos;
   const bool is_warning = level <= LOG_WARNING && !is_routine;
-  if (is_warning && facility == "FAIL") {
+  if (is_warning && (facility == "FAIL" || facility == "OIDC" || facility == "JWT")) {
     const std::scoped_lock lock(connection_error_mutex_);
     last_connection_error_ = line.substr(line.starts_with("[thrd:") ? line.find("]: ") + 3 : 0);
   }

@@ -21,13 +21,14 @@ struct Reserved {
 };
 
 constexpr std::string_view commits = "offsets are committed with each checkpoint";
-constexpr std::array<Reserved, 8> reserved = {{
+constexpr std::array<Reserved, 9> reserved = {{
     {"isolation.level", "read_committed", "answers must not rest on records that may yet be aborted"},
     {"auto.offset.reset", "earliest", "a topic is read from its start, or from where the state says"},
     {"enable.auto.commit", "false", commits},
     {"auto.commit.enable", "false", commits},
     {"enable.auto.offset.store", "false", commits},
     {"enable.partition.eof", "true", "a partition's end has to be noticed"},
+    {"group.protocol", "classic", "a cluster's nodes choose their own session timeout and assignor"},
     {"enable.idempotence", "true", "a watermark record must not overtake the records before it"},
     {"delivery.report.only.error", "false", "a checkpoint waits until each record is acknowledged"},
 }};

@@ -26,10 +26,10 @@ API_KEYS = {"ListOffsets": 2, "OffsetCommit": 8, "AddOffsetsToTxn": 25, "EndTxn"
 class Reader:
     """A read_committed consumer of one topic, from its start."""
 
-    def __init__(self, topic, partitions):
+    def __init__(self, topic, partitions, client=CLIENT):
         self.messages = []
         self._consumer = Consumer(
-            CLIENT
+            client
             | {
                 "group.id": f"{topic}-reader",
                 "isolation.level": "read_committed",
@@ -87,25 +87,31 @@ def alter_write_quota(client_id, bytes_per_second):
 class Broker:
     """Gives each test topics of its own: `orders` stands for a name that no other test has."""
 
-    def __init__(self, stack, prefix=None):
+    def __init__(self, stack, prefix=None, address=None):
+        """`address` names brokers of the test's own, in place of the shared one."""
         self._stack = stack
-        self._lock = stack.enter_context(LOCK.open("w"))
+        self._client = CLIENT | ({"bootstrap.servers": address} if address else {})
+        if not address:
+            self._share_the_broker()
+        self._prefix = prefix or uuid.uuid4().hex[:12]
+        self._partitions = {}
+        self.admin = AdminClient(self._client)
+        self._producer = self.producer()
+
+    def _share_the_broker(self):
+        self._lock = self._stack.enter_context(LOCK.open("w"))
         fcntl.flock(self._lock, fcntl.LOCK_SH)
         try:
             socket.create_connection((HOST, PORT)).close()
         except OSError:
             pytest.skip("there is no Kafka broker: run scripts/services start")
-        self._prefix = prefix or uuid.uuid4().hex[:12]
-        self._partitions = {}
-        self.admin = AdminClient(CLIENT)
-        self._producer = self.producer()
 
     def name(self, topic):
         return f"{self._prefix}-{topic}"
 
     def producer(self, **settings):
         return Producer(
-            CLIENT | {"enable.idempotence": True, "retry.backoff.ms": 10, "linger.ms": 1} | settings
+            self._client | {"enable.idempotence": True, "retry.backoff.ms": 10, "linger.ms": 1} | settings
         )
 
     def _await_partitions(self, topic, count):
@@ -175,7 +181,7 @@ class Broker:
 
     def reader(self, topic):
         return self._stack.enter_context(
-            contextlib.closing(Reader(self.name(topic), self._partitions[topic]))
+            contextlib.closing(Reader(self.name(topic), self._partitions[topic], self._client))
         )
 
     def committed(self, topic):
@@ -187,13 +193,13 @@ class Broker:
             with contextlib.suppress(KafkaException):
                 return [partition.offset for partition in consumer.committed(wanted, DEADLINE_SECONDS)]
 
-        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
+        with contextlib.closing(Consumer(self._client | {"group.id": self.name("group")})) as consumer:
             return eventually(offsets, "the group's offsets")
 
     def commit(self, topic, offset):
         """As a consumer in the group that the pipeline names would."""
         self.committed(topic)
-        with contextlib.closing(Consumer(CLIENT | {"group.id": self.name("group")})) as consumer:
+        with contextlib.closing(Consumer(self._client | {"group.id": self.name("group")})) as consumer:
             consumer.commit(offsets=[TopicPartition(self.name(topic), 0, offset)], asynchronous=False)
 
     def limit_writes(self, client_id, bytes_per_second):
@@ -218,7 +224,7 @@ class Broker:
     def settings(self):
         """Changes to the driver's pipeline that put it on the topics orders, risks and decisions."""
         return {
-            "kafka.bootstrap.servers": CLIENT["bootstrap.servers"],
+            "kafka.bootstrap.servers": self._client["bootstrap.servers"],
             "kafka.group.id": self.name("group"),
             "sources.orders.path": None,
             "sources.orders.kafka": self.name("orders"),

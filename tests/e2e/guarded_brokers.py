@@ -26,10 +26,10 @@ JAVA = ("java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dja
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_tidegate="test";'
 
 
-def jars():
+def jars(pom="pom.xml"):
     """Where scripts/setup puts them."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tidegate"
-    return cache / f"kafka-{hashlib.sha256((ROOT / 'scripts/kafka/pom.xml').read_bytes()).hexdigest()[:12]}"
+    return cache / f"kafka-{hashlib.sha256((ROOT / 'scripts/kafka' / pom).read_bytes()).hexdigest()[:12]}"
 
 
 class GuardedBrokers:

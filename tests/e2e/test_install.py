@@ -49,10 +49,12 @@ def test_the_shell_completes_commands_and_flags(typed, offered):
 def test_the_package_runs_its_examples_as_a_program_and_as_a_library(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BINARY.parent)
     (package,) = tmp_path.glob("*.deb")
-    assert "librdkafka1" in run("dpkg-deb", "--field", package, "Depends")
+    assert "liblmdb0" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path)
     usr = tmp_path / "usr"
     shared = usr / "share/tidegate"
+    for binary in (usr / "bin/tidegate", *usr.glob("lib/**/libtidegate.so")):
+        assert re.search(rf"librdkafka\S* => {usr}/", run("ldd", binary))
     assert "tidegate cluster up" in (usr / "share/man/man1/tidegate.1").read_text()
     assert (usr / "share/bash-completion/completions/tidegate").exists()
 

@@ -10,6 +10,9 @@ BROKERS = {"kafka.bootstrap.servers": "127.0.0.1:19092"}
 TOPIC = BROKERS | {"sources.orders.path": None, "sources.orders.kafka": "orders"}
 WRITER = TOPIC | {"outputs.decisions.kafka": "decisions"}
 SASL = TOPIC | {"kafka.security.protocol": "sasl_plaintext"}
+OAUTH = SASL | {"kafka.sasl.mechanism": "OAUTHBEARER", "kafka.sasl.oauthbearer.client.id": "ann"}
+ENDPOINT = {"kafka.sasl.oauthbearer.token.endpoint.url": "http://127.0.0.1:1/token"}
+OIDC = OAUTH | {"kafka.sasl.oauthbearer.method": "oidc", "kafka.sasl.oauthbearer.client.secret": "hunter2"}
 
 
 def check(gate, changes, status):
@@ -49,6 +52,15 @@ def test_a_wrong_setting_is_refused_with_its_cause(gate, changes, words):
         (TOPIC, "fetch.max.bytes", 2000, "must be >= `message.max.bytes`"),
         (SASL, "sasl.mechanism", "PLAIN", "sasl.username and sasl.password must be set"),
         (SASL, "sasl.mechanism", "OAUTHBEARER", "has no way to get a token"),
+        (OAUTH, "sasl.oauthbearer.method", "oidc", "token.endpoint.url` is mandatory"),
+        (OAUTH | ENDPOINT, "sasl.oauthbearer.method", "oidc", "client.secret` is mandatory"),
+        (OIDC, "sasl.oauthbearer.token.endpoint.url", "127.0.0.1:1/token", "no web address"),
+        (OIDC | ENDPOINT, "enable.sasl.oauthbearer.unsecure.jwt", True, "gets real tokens"),
+        (SASL, "sasl.mechanism", "SCRAM-SHA-512", "sasl.username and sasl.password must be set"),
+        (SASL, "sasl.mechanism", "SCRAM-SHA512", "Unsupported"),
+        (SASL, "sasl.mechanism", "GSSAPI", "has no Kerberos"),
+        (TOPIC, "security.protocol", "sasl_ssl", "has no Kerberos"),
+        (TOPIC, "group.protocol", "consumer", "can only be `classic`"),
     ],
 )
 def test_a_conflict_is_refused_at_its_place_by_check_as_by_run(gate, others, name, value, cause):
@@ -65,6 +77,20 @@ def test_a_setting_for_producers_does_not_concern_a_pipeline_that_only_reads(gat
 def test_check_loads_the_certificates(gate):
     changes = {"kafka.security.protocol": "ssl", "kafka.ssl.ca.location": "absent.pem"}
     assert "ssl.ca.location failed" in check(gate, TOPIC | changes, 2)
+
+
+def test_check_looks_for_the_files_of_oidc(gate):
+    assert "`https.ca.location` must be" in check(
+        gate, OIDC | ENDPOINT | {"kafka.https.ca.location": "absent"}, 2
+    )
+    signed = {
+        "kafka.sasl.oauthbearer.client.secret": None,
+        "kafka.sasl.oauthbearer.grant.type": "urn:ietf:params:oauth:grant-type:jwt-bearer",
+        "kafka.sasl.oauthbearer.assertion.private.key.file": "client.key",
+    }
+    assert "cannot be read: client.key" in check(gate, OIDC | ENDPOINT | signed, 2)
+    (gate.folder / "client.key").touch()
+    check(gate, OIDC | ENDPOINT | signed, 0)
 
 
 def test_settings_may_be_lists_numbers_flags_and_quoted_names(gate):
