@@ -11,6 +11,8 @@ kafka_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom.xml" | cu
 apicurio_version=2.3.1.Final
 # shellcheck disable=SC2034
 apicurio=$TIDEGATE_CACHE/apicurio-$apicurio_version
+# shellcheck disable=SC2034
+kafka_4_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom-4.xml" | cut -c1-12)
 
 # run_python_with NAME REQUIREMENT ARGUMENT...: becomes the Python of an environment that has only this requirement.
 run_python_with() {
