@@ -221,7 +221,8 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
                            "slices",    "revision",       "changelog", "op",         "primary_key",
                            "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
-                           "dedup",     "complete_until", "escape",    "nulls",      "rolled", "schema", "message"},
+                           "dedup",     "complete_until", "escape",    "nulls",      "rolled",
+                           "schema",    "message"},
                           errors);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);

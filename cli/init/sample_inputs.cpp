@@ -18,7 +18,8 @@ std::vector<SampleInput> group_sample_inputs(const std::vector<std::string>& arg
         status_of(argument) ? std::vector<std::string>() : expand_pattern(argument);
     if (!glob_of_dated_names(paths)) paths = {argument};
     const auto group = std::ranges::find_if(groups, [&](const std::vector<std::string>& known) {
-      return !argument.starts_with(topic_prefix) && glob_of_dated_names({known.front(), paths.front()}).has_value();
+      return !argument.starts_with(topic_prefix) &&
+             glob_of_dated_names({known.front(), paths.front()}).has_value();
     });
     std::vector<std::string>& joined = group == groups.end() ? groups.emplace_back() : *group;
     joined.insert(joined.end(), paths.begin(), paths.end());
