@@ -71,6 +71,7 @@ void RolledReader::open_file(InputFile file) {
   const bool follow = follows_ && later_.empty();
   file_.reset();
   claims_ = {};
+  tagger_ = {source_, start_.path};
   if (needs_transcoding(file, start_, framing)) {
     file_ = make_transcoded_file_reader(std::move(file), start_, framing, follow, claims_);
   } else {
@@ -112,6 +113,7 @@ Chunk RolledReader::read(std::size_t bytes) {
   do {
     if (has_finished_file()) continue;
     Chunk chunk = file_->read(bytes);
+    tagger_.tag(chunk);
     if (!chunk.frames.empty() || !file_->ended()) return chunk;
   } while (move_on());
   return {};

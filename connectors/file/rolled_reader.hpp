@@ -10,6 +10,7 @@
 #include "connectors/file/file_claims.hpp"
 #include "connectors/file/file_cursor.hpp"
 #include "connectors/file/file_partition_reader.hpp"
+#include "connectors/file/folder_tagger.hpp"
 #include "connectors/source_reader.hpp"
 
 namespace tidegate {
@@ -56,6 +57,7 @@ class RolledReader final : public PartitionReader {
   FileCursor start_;  ///< Where the current file was opened.
   FileClaims claims_;
   std::unique_ptr<FilePartitionReader> file_;
+  FolderTagger tagger_;
   std::map<std::string, std::uint64_t>
       later_;  ///< The files to come, and their sizes when they were last seen.
   std::uint64_t later_bytes_ = 0;

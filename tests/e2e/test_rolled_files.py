@@ -43,6 +43,16 @@ def test_each_glob_is_a_partition(gate):
     assert places(gate) == [(0, 1, "a"), (0, 2, "b"), (1, 1, "c")]
 
 
+def test_each_file_has_the_fields_of_its_own_hive_folders(gate):
+    gate.configure(ORDERS | {"sources.orders.path": "orders/date=*/part.jsonl"})
+    for name, date in (("a", "2026-03-01"), ("b", "2026-03-02")):
+        (gate.folder / f"orders/date={date}").mkdir(parents=True)
+        gate.append(f"orders/date={date}/part.jsonl", order(name, 1))
+    gate.replay("--out", "out")
+    assert places(gate) == in_one_partition("ab")
+    assert {d["id"]: d["event"]["date"] for d in gate.records()} == {"a": "2026-03-01", "b": "2026-03-02"}
+
+
 def test_a_finished_file_does_not_hold_the_watermark(gate):
     gate.configure(RISKS)
     gate.append(hour("risks", 9), risk(1, 1))
