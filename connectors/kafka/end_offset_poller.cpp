@@ -52,32 +52,20 @@ Steady::duration EndOffsetPoller::unreachable_for() const {
   return failing_ ? Steady::now() - answered_at_ : Steady::duration::zero();
 }
 
-void EndOffsetPoller::wake_fetcher(std::int32_t partition) {
-  const std::scoped_lock lock(mutex_);
-  partitions_to_wake_.insert(partition);
-  requested_.notify_one();
-}
-
 void EndOffsetPoller::run(const std::stop_token& stop) {
   for (auto next_count = Steady::now() + partition_count_period; !stop.stop_requested();) {
     std::unique_lock lock(mutex_);
-    requested_.wait_for(lock, stop, poll_period,
-                        [&] { return is_poll_requested_ || !partitions_to_wake_.empty(); });
+    requested_.wait_for(lock, stop, poll_period, [&] { return is_poll_requested_; });
     // At a stop during an outage, polling ends at once: sources close one by one, and each would wait for its
     // request to time out.
     if (stop.stop_requested() || (failing_ && is_stop_requested())) return;
     const std::uint64_t number = ++polls_started_;
     const bool was_wanted = std::exchange(is_poll_requested_, false);
-    const std::set<std::int32_t> partitions_to_wake = std::exchange(partitions_to_wake_, {});
     const bool was_failing = failing_;
     lock.unlock();
 
     const bool answered = poll_end_offsets(number);
     if (was_wanted || was_failing) wake_();
-    if (answered && !partitions_to_wake.empty()) {
-      std::vector<std::int64_t> ignored;
-      fetcher_.list_offsets(topic_, *partitions_to_wake.rbegin() + 1, RD_KAFKA_OFFSET_END, ignored);
-    }
     if (answered && Steady::now() >= next_count && !stop.stop_requested()) {
       count_partitions();
       next_count = Steady::now() + partition_count_period;

@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <deque>
 #include <optional>
-#include <set>
 #include <thread>
 
 #include "connectors/kafka/client.hpp"
@@ -36,10 +35,6 @@ class EndOffsetPoller {
   /// The time since the brokers last answered; zero unless the last poll failed.
   Steady::duration unreachable_for() const;
 
-  /// Makes the fetcher resume a partition whose queue was full. Unless a request wakes it, librdkafka checks
-  /// for room only once a second.
-  void wake_fetcher(std::int32_t partition);
-
  private:
   struct PollResult {
     std::uint64_t number = 0;
@@ -69,7 +64,6 @@ class EndOffsetPoller {
   bool is_poll_requested_ = false;
   bool failing_ = false;
   Steady::time_point answered_at_ = Steady::now();
-  std::set<std::int32_t> partitions_to_wake_;
   std::map<std::int32_t, PartitionPolls> polls_;
   std::jthread thread_;
 };

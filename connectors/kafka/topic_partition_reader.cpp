@@ -184,8 +184,6 @@ void TopicPartitionReader::on_offset_gap(std::int64_t offset) {
 }
 
 bool TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chunk& chunk) {
-  bytes_since_empty_ += message.len;
-
   const SourcePlan& source = shared_.source;
   if (message.payload == nullptr && source.changelog == Changelog::retract &&
       !std::exchange(warned_of_tombstones_, true)) {
@@ -248,8 +246,6 @@ void TopicPartitionReader::on_empty_queue() {
   if (end_ != endless && shared_.poller.unreachable_for() > max_outage) {
     fail(fmt::format("it has not been reachable for {} minutes", max_outage.count()));
   }
-  constexpr std::size_t plenty = std::size_t{256} << 10U;
-  if (std::exchange(bytes_since_empty_, 0) > plenty) shared_.poller.wake_fetcher(cursor_.partition);
   if (is_verifying_ || cursor_.next >= fetched_range().second) return;
   // Commit markers and aborted records take up offsets but are never delivered, so only the client's position
   // shows that they were passed.

@@ -93,7 +93,6 @@ class TopicPartitionReader final : public PartitionReader {
   bool is_verifying_ = false;
   bool warned_of_tombstones_ = false;
   std::uint64_t outages_;
-  std::size_t bytes_since_empty_ = 0;
 };
 
 }  // namespace tidegate::kafka
