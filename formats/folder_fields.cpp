@@ -33,7 +33,7 @@ std::string without_percent_escapes(std::string_view text) {
 }
 
 /// Only a plain integer is a number, so that a code such as `007` or `12e3` stays as it is written.
-std::string folder_value_as_json(std::string text) {
+std::string folder_value_as_json(const std::string& text) {
   if (text == "__HIVE_DEFAULT_PARTITION__") return "null";
   const bool is_integer = is_json_number(text) && text.find_first_of(".eE") == std::string::npos;
   if (is_integer || text == "true" || text == "false") return text;

@@ -1,6 +1,7 @@
 #include <arrow/c/abi.h>
 #include <spdlog/fmt/fmt.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -194,6 +195,7 @@ std::unique_ptr<FormatDecoder> make_arrow_decoder(const SourcePlan& /*source*/,
   return std::make_unique<ArrowDecoder>(projection);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the table of formats gives it its signature.
 std::unique_ptr<Framer> refuse_parquet_stream(const Framing& framing, FramerState /*state*/) {
   throw Failure(framing.name + " cannot be read as Parquet, whose index is at its end: save it as a file, " +
                 "and leave its compression to the writer");

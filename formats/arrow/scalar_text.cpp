@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 namespace tidegate::scalars {
@@ -58,7 +59,7 @@ char* write_decimal(char* out, const char* bytes, std::size_t width, int scale) 
   const bool is_negative = static_cast<signed char>(bytes[width - 1]) < 0;
   Limbs limbs;
   limbs.fill(is_negative ? ~std::uint64_t{0} : 0);
-  copy_text(reinterpret_cast<char*>(limbs.data()), {bytes, width});
+  std::memcpy(limbs.data(), bytes, std::min(width, sizeof limbs));
   if (is_negative) {
     *out++ = '-';
     bool carries = true;
@@ -72,7 +73,8 @@ char* write_decimal(char* out, const char* bytes, std::size_t width, int scale) 
   if (scale <= 0) return std::fill_n(copy_text(out, digits), digits == "0" ? 0 : -scale, '0');
   const auto decimals = static_cast<std::size_t>(scale);
   const std::size_t whole = digits.size() - std::min(digits.size(), decimals);
-  out = copy_text(out, whole == 0 ? "0" : digits.substr(0, whole));
+  if (whole == 0) *out++ = '0';
+  out = copy_text(out, digits.substr(0, whole));
   *out++ = '.';
   return copy_text(std::fill_n(out, decimals - (digits.size() - whole), '0'), digits.substr(whole));
 }

@@ -71,7 +71,7 @@ def test_a_run_that_is_killed_in_the_middle_of_its_files_gives_them_too(gate, sh
     put(gate.folder / "orders.parquet", parquet(shop.orders, row_group_size=5000))
     risks = parquet(shop.risks, row_group_size=5000)
     put(gate.folder / "risks.parquet", risks[:-100])
-    flags = (*KEEP, "--checkpoint-every", "10ms")
+    flags = (*KEEP, "--checkpoint-every", "10ms", "--chunk-bytes", "20000")
     run = gate.start(*flags)
 
     def saved_position():
@@ -391,6 +391,15 @@ def test_a_file_that_its_writer_gives_up_holds_nothing_back_and_may_come_again(g
 
     put(gate.folder / "orders/1.parquet", parquet([order("c", 7)]))
     gate.until(lambda: "1.parquet was replaced" in run.stderr, "its warning")
+
+
+def test_many_files_are_read_in_turn(gate):
+    gate.configure({"sources.orders.path": "orders"})
+    for file in range(20):
+        rows = [order(f"{file}-{row}", 100 * file + row) for row in range(100)]
+        put(gate.folder / f"orders/{file:02}.parquet", parquet(rows, row_group_size=80))
+    places = sorted((d["partition"], d["position"], d["id"]) for d in parse(gate.replay().stdout))
+    assert places == [(file, row + 1, f"{file}-{row}") for file in range(20) for row in range(100)]
 
 
 def test_a_state_knows_which_files_were_read(gate):
