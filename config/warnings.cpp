@@ -4,6 +4,7 @@
 
 #include "base/time_text.hpp"
 #include "connectors/file/dated_names.hpp"
+#include "connectors/file/parquet_files.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "plan/finalize_plan.hpp"
 
@@ -111,7 +112,8 @@ std::vector<std::string> missing_input_warnings(const Plan& plan) {
 std::vector<std::string> rolled_file_warnings(const Plan& plan) {
   Warnings warnings;
   for (const SourcePlan& source : plan.sources) {
-    if (source.rolled || !source.follow) continue;
+    // The partition of a Parquet file ends by itself.
+    if (source.rolled || !source.follow || starts_with_parquet(source)) continue;
     for (const std::string& path : source.paths) {
       if (!glob_of_dated_names(expand_pattern(path))) continue;
       warnings.push_back(fmt::format(

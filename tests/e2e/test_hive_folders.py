@@ -4,7 +4,7 @@ import json
 
 import msgpack
 import pytest
-from driver import complete, jsonl, order, outcome, parse, risk
+from driver import KEEP, complete, jsonl, order, outcome, parse, risk
 from tables import by_duckdb, parquet, put
 
 
@@ -56,6 +56,20 @@ def test_files_with_the_same_bytes_in_two_folders_are_both_read(gate):
     gate.decision("mon")
     put(gate.folder / "orders/day=tue/0.parquet", data)
     gate.decision("tue")
+
+
+@pytest.mark.parametrize("extension", ["parquet", "jsonl"])
+def test_rolled_files_each_have_the_fields_of_their_own_folder(gate, extension):
+    settings = {"sources.orders.path": f"orders/*/*.{extension}"}
+    gate.configure(settings | {"sources.orders.rolled": True})
+    for day in (1, 2, 3):
+        put(gate.folder / f"orders/day={day}/0.{extension}", WRITERS[extension]([order(str(day), day)]))
+        if day > 1:
+            gate.replay(*KEEP)
+    places = sorted((d["partition"], d["position"], d["event"]["day"]) for d in gate.records())
+    assert places == [(0, 1, 1), (0, 2, 2), (0, 3, 3)]
+    gate.configure(settings)
+    assert "`rolled" in gate.replay(*KEEP, status=1).stderr
 
 
 def test_a_retraction_finds_its_row_in_an_earlier_folder(gate):

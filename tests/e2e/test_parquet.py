@@ -348,7 +348,7 @@ def test_a_folder_is_read_without_its_markers(gate, path):
     assert places == {"a": (0, 1), "b": (0, 2), "c": (1, 1)}
 
 
-@pytest.mark.parametrize("rolled", [False])
+@pytest.mark.parametrize("rolled", [False, True])
 def test_a_run_takes_new_files_and_waits_for_one_that_is_half_written(gate, rolled):
     gate.configure({"sources.risks.path": "risks/*/*.parquet", "sources.risks.rolled": rolled or None})
     put(gate.folder / "risks/day=1/0.parquet", parquet([risk(1, 1), risk(10, 2)]))

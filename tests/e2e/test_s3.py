@@ -100,7 +100,7 @@ def test_only_the_columns_that_are_needed_are_fetched(gate, s3, gateway):
     assert gateway.sent_bytes < len(data) / 10
 
 
-@pytest.mark.parametrize("rolled", [False])
+@pytest.mark.parametrize("rolled", [False, True])
 def test_a_run_takes_new_objects_after_an_outage_and_across_a_kill(gate, s3, gateway, rolled):
     gate.configure({"sources.risks.path": f"{s3.url}/risks/*", "sources.risks.rolled": rolled or None})
     s3.put("risks/1.jsonl", jsonl(risk(1, 1), risk(10, 2)))
