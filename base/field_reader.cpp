@@ -126,7 +126,8 @@ class FieldReader::Parser {
       ondemand::value item;
       if (element.get(item) != simdjson::SUCCESS) return malformed;
       std::string_view text = item.raw_json_token();
-      if (text.empty()) return malformed;
+      // If a list is not closed, simdjson takes a comma that lies behind the record for the list's own.
+      if (text.empty() || text.data() >= end_) return malformed;
       if (text.front() == '{' || text.front() == '[') {
         if (const char* fault = composite(item, text, depth + 1, false)) return fault;
       } else if (!scalar(item, text)) {

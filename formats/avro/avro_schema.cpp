@@ -166,8 +166,8 @@ class SchemaParser {
   }
 
   const Type& find(const std::string& name, const std::string& space) const {
-    const bool is_full = name.find('.') != std::string::npos;
-    for (const std::string& full_name : {is_full ? name : space + '.' + name, '.' + name}) {
+    const std::string in_space = name.find('.') != std::string::npos ? name : space + '.' + name;
+    for (const std::string& full_name : {in_space, '.' + name}) {
       if (const auto found = named_.find(full_name); found != named_.end()) return *found->second;
     }
     throw BadSchema(fmt::format("it uses the type `{:.200}`, but does not define it", name));

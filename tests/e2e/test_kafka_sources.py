@@ -96,6 +96,7 @@ def test_messages_may_be_msgpack_and_debezium(gate, broker, configure):
         {"op": "c", "before": None, "after": row, "source": {"ts_ms": SECOND * 1000}},
         {"op": "d", "before": row, "after": None, "source": {"ts_ms": (SECOND + 2) * 1000}},
         None,
+        key='{"user":"ann"}',
     )
     gate.replay("--out", "out")
     assert {d["id"]: outcome(d) for d in gate.records()} == {
@@ -302,3 +303,10 @@ def test_a_new_feature_is_built_from_the_topics_start(gate, broker, configure):
     gate.start(*FAST)
     assert outcome(gate.decision("b"), "seen") == ("found", "complete", {"n": 2})
     assert gate.decided() == ["a", "b"]
+
+
+def test_a_message_that_ends_inside_a_list_is_not_read_on_into_the_next(gate, broker, configure):
+    configure()
+    broker.send("orders", b'{"a":[{}', b",", order("last", 10))
+    gate.replay("--out", "out")
+    assert (gate.decided(), len(gate.records("rejects"))) == (["last"], 2)
