@@ -80,7 +80,7 @@ bool with_scalar_writer(const ArrowType& type, const ArrowArray& array, Use use)
       return true;
     case integer:
       use(ValueKind::number,
-          [=](char* out, std::size_t at) { return scalars::write_long(out, signed_at(items, width, at)); });
+          [=](char* out, std::size_t at) { return logical::write_whole(out, signed_at(items, width, at)); });
       return true;
     case unsigned_integer:
       use(ValueKind::number, [=](char* out, std::size_t at) {

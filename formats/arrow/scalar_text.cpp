@@ -26,7 +26,7 @@ using Limbs = std::array<std::uint64_t, 4>;
 
 char* write_limbs(char* out, Limbs limbs) {
   if ((limbs[0] >> 63U | limbs[1] | limbs[2] | limbs[3]) == 0)
-    return write_long(out, static_cast<std::int64_t>(limbs[0]));
+    return logical::write_whole(out, static_cast<std::int64_t>(limbs[0]));
   constexpr std::uint32_t eight_digits = 100'000'000;
   unsigned __int128 rest = 0;
   for (auto limb = limbs.rbegin(); limb != limbs.rend(); ++limb) {
@@ -70,13 +70,14 @@ char* write_decimal(char* out, const char* bytes, std::size_t width, int scale) 
   }
   std::array<char, max_scalar_length> spare;
   const std::string_view digits(spare.data(), write_limbs(spare.data(), limbs));
-  if (scale <= 0) return std::fill_n(copy_text(out, digits), digits == "0" ? 0 : -scale, '0');
+  if (scale <= 0) return std::fill_n(std::ranges::copy(digits, out).out, digits == "0" ? 0 : -scale, '0');
   const auto decimals = static_cast<std::size_t>(scale);
   const std::size_t whole = digits.size() - std::min(digits.size(), decimals);
   if (whole == 0) *out++ = '0';
-  out = copy_text(out, digits.substr(0, whole));
+  out = std::copy_n(digits.data(), whole, out);
   *out++ = '.';
-  return copy_text(std::fill_n(out, decimals - (digits.size() - whole), '0'), digits.substr(whole));
+  return std::ranges::copy(digits.substr(whole), std::fill_n(out, decimals - (digits.size() - whole), '0'))
+      .out;
 }
 
 char* write_uuid(char* out, const char* bytes) {
