@@ -37,16 +37,9 @@ void ColumnWriter::start(Chunk chunk) {
   added_.clear();
 }
 
-std::optional<std::string_view> ColumnWriter::start_row(std::size_t row) {
-  row_ = row;
-  // The first record tells how much room all will take, and growing would copy them.
-  if (row == 1 && writes_events_)
-    added_.room(std::min(added_.size() * size() * 9 / 8, 8 * batch_.bytes.size()));
-  event_begin_ = added_.size();
-  const Frame& frame = batch_.frames[row];
-  if (frame.reject_reason.size == 0) return batch_.bytes[frame.text];
-  reject_row(batch_.bytes[frame.text], batch_.bytes[frame.reject_reason]);
-  return std::nullopt;
+/// The first record tells how much room all will take, and growing would copy them.
+void ColumnWriter::reserve_events() {
+  added_.room(std::min(added_.size() * size() * 9 / 8, 8 * batch_.bytes.size()));
 }
 
 Span ColumnWriter::place(std::string_view text) {
@@ -103,16 +96,6 @@ void ColumnWriter::restart_row() {
   added_.truncate(event_begin_);
   for (Column& column : batch_.columns) column.set(row_, ValueKind::null);
   if (!batch_.digests.empty()) batch_.digests[row_] = 0;
-}
-
-void ColumnWriter::finish_row() {
-  if (!writes_events_) return;
-  ensure(added_.size() < Span::max_bytes, "a batch of records has outgrown its offsets");
-  // The first label's comma becomes the opening brace.
-  if (added_.size() == event_begin_) added_.append(',');
-  added_.data()[event_begin_] = '{';
-  added_.append('}');
-  batch_.frames[row_].text = added_.since(event_begin_);
 }
 
 void ColumnWriter::reject_row(std::string_view raw, std::string_view reason) {

@@ -37,7 +37,17 @@ class ColumnWriter {
   std::size_t size() const { return batch_.size(); }
 
   /// Returns the record to decode, or nothing if its framer has rejected it.
-  std::optional<std::string_view> start_row(std::size_t row);
+  [[gnu::always_inline]] std::optional<std::string_view> start_row(std::size_t row) {
+    row_ = row;
+    if (row == 1 && writes_events_) reserve_events();
+    event_begin_ = added_.size();
+    const Frame& frame = batch_.frames[row];
+    const std::string_view record = batch_.bytes[frame.text];
+    prefetch_line(record.data() + 16 * cache_line);
+    if (frame.reject_reason.size == 0) return record;
+    reject_row(record, batch_.bytes[frame.reject_reason]);
+    return std::nullopt;
+  }
   Position position() const { return batch_.frames[row_].position; }
   /// A later member of the same name replaces an earlier one. An object or a list needs `add_nested`.
   [[gnu::always_inline]] void add(const Member& member, const Value& value) {
@@ -54,30 +64,24 @@ class ColumnWriter {
     const auto begin = static_cast<std::size_t>(json - added_.data()) + (value.is_string() ? 1 : 0);
     batch_.columns[member.column].set(row_, value.kind, Span::between(begin, begin + value.text.size()));
   }
-  /// The same for a number, or for text that needs no escape, that is a part of the record.
-  [[gnu::always_inline]] void add_in_place(const Member& member, ValueKind kind, std::string_view text) {
-    if (member.is_digested) add_to_digest(member, Value::of_text(kind, text));
-    const char* base = batch_.bytes.data();
-    if (writes_events_) {
-      char* at = added_.room(member.label.size() + text.size() + 2);
-      base = added_.data();
-      const std::size_t quotes = kind == ValueKind::text ? 1 : 0;
-      at = copy_padded(at, member.label.view());
-      *at = '"';
-      char* const end = copy_padded(at + quotes, text);
-      *end = '"';
-      added_.commit(end + quotes);
-      text = {at + quotes, end};
-    }
-    if (member.column != 0)
-      batch_.columns[member.column].target().set(row_, kind, static_cast<std::size_t>(text.data() - base),
-                                                 text.size());
-  }
   /// Returns why the record cannot be used, or null.
   const char* add_nested(const Member& member, std::string_view json);
   /// Forgets what has been added since `start_row`.
   void restart_row();
-  void finish_row();
+  [[gnu::always_inline]] void finish_row() {
+    if (!writes_events_) return;
+    if (added_.size() >= Span::max_bytes) ensure(false, "a batch of records has outgrown its offsets");
+    const std::size_t begin = event_begin_;
+    char* end = added_.room(2);
+    // The first label's comma becomes the opening brace.
+    char* const first = added_.data() + begin;
+    end += end == first ? 1 : 0;
+    added_.commit(end + 1);
+    batch_.frames[row_].text = added_.since(begin);
+    *first = '{';
+    *end = '}';
+    prefetch_lines<2>(end + 16 * cache_line);
+  }
   /// In place of all the members and `finish_row`, for a record that is JSON in a Bytes. Returns why it
   /// cannot be used, or null.
   const char* finish_row_as(std::string_view json);
@@ -87,6 +91,7 @@ class ColumnWriter {
   RecordBatch finish();
 
  private:
+  void reserve_events();
   Span place(std::string_view text);
   void set(std::size_t column, const Value& value) {
     if (!is_span(value.kind)) return batch_.columns[column].set(row_, value.kind, value.bits);
@@ -128,7 +133,14 @@ class ColumnWriter::Cursor {
   /// `text` must be a part of the record.
   [[gnu::always_inline]] void add_in_place(const Member& member, ValueKind kind, std::string_view text) {
     if constexpr (WritesEvents) {
-      add_written(member, kind, [&](char* at) { return copy_padded(at, text); });
+      // Without a branch on the kind, which a CSV column may change from row to row.
+      const std::size_t quotes = kind == ValueKind::text ? 1 : 0;
+      char* const begin = copy_padded(at_, member.label.view()) + quotes;
+      *(begin - quotes) = '"';
+      char* const end = copy_padded(begin, text);
+      *end = '"';
+      at_ = end + quotes;
+      set(member, kind, static_cast<std::size_t>(begin - added_), text);
     } else {
       set(member, kind, static_cast<std::size_t>(text.data() - writer_->batch_.bytes.data()), text);
     }

@@ -38,12 +38,24 @@ class CsvFramer final : public LineFramer {
       if (used == 0) break;
       at += used;
     }
+    if (!chunk.frames.empty()) note_share_of_json(chunk.frames.size(), at);
     take_input(chunk, input, at);
     chunk.format = columns_;
     return chunk;
   }
 
+  std::size_t input_like(std::size_t json_bytes) const override {
+    return static_cast<std::size_t>(static_cast<double>(json_bytes) * share_of_json_);
+  }
+
  private:
+  /// As JSON, each cell would also have its name, with quotes and a colon.
+  void note_share_of_json(std::size_t rows, std::size_t bytes) {
+    std::size_t labels = 0;
+    for (const CsvColumns::Column& column : columns_->columns()) labels += column.name.size() + 4;
+    share_of_json_ = static_cast<double>(bytes) / static_cast<double>(bytes + rows * labels);
+  }
+
   std::size_t width() const { return columns_ ? columns_->columns().size() : 0; }
 
   void warn(const std::string& text) const {
@@ -125,7 +137,10 @@ class CsvFramer final : public LineFramer {
     const char* const end = text.data() + text.size();
     const auto ends_plain_row = [](TextVector bytes) { return (bytes == '\n') | (bytes == '"'); };
     const char* line = text.data() + at;
-    while (line<end&& * line != delimiter_&& static_cast<unsigned char>(*line)> ' ') {
+    const auto starts_with_cell = [&] {
+      return *line != delimiter_ && static_cast<unsigned char>(*line) > ' ';
+    };
+    while (line != end && starts_with_cell()) {
       const char* const stop = find_marked(line, end, ends_plain_row);
       if (stop >= end || *stop != '\n' || std::cmp_greater(stop - line, framing_.record_bytes)) break;
       add_in_place(chunk, *input_, without_returns({line, stop}));
@@ -181,6 +196,7 @@ class CsvFramer final : public LineFramer {
   std::shared_ptr<const CsvColumns> columns_;  ///< Once the header is read.
   const Bytes* input_ = nullptr;
   bool warned_of_header_ = false;
+  double share_of_json_ = 1;
   CsvRow row_;
 };
 

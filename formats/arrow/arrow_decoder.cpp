@@ -9,6 +9,7 @@
 #include "base/json_text.hpp"
 #include "formats/arrow/array_reader.hpp"
 #include "formats/arrow/arrow_batch.hpp"
+#include "formats/arrow/scalar_text.hpp"
 #include "formats/column_writer.hpp"
 #include "formats/input_formats.hpp"
 
@@ -66,10 +67,12 @@ class ArrowDecoder final : public FormatDecoder {
     schema_ = std::move(schema);
     fields_.clear();
     has_nested_ = false;
+    label_bytes_ = 0;
     for (std::size_t number = 0; number < schema_->children.size(); ++number) {
       ColumnWriter::Member member = out_.member(schema_->children[number].name);
       if (!member.is_read) continue;
       has_nested_ |= may_be_nested(schema_->children[number]);
+      label_bytes_ += member.label.size() + 2 + scalars::max_scalar_length;
       fields_.push_back({number, std::move(member)});
     }
   }
@@ -87,7 +90,7 @@ class ArrowDecoder final : public FormatDecoder {
     for (std::size_t row = 0; row < out_.size(); ++row) {
       const std::size_t at = row_number(*out_.start_row(row)) - first_;
       if (needs_checks && !check_row(at, sizes[row])) continue;
-      if (const char* fault = add_members(at)) {
+      if (const char* fault = out_.writes_events() ? add_members<true>(at) : add_members<false>(at)) {
         out_.reject_row(excerpt_of(at), fault);
       } else {
         out_.finish_row();
@@ -111,15 +114,21 @@ class ArrowDecoder final : public FormatDecoder {
   }
 
   /// Returns why the record cannot be used, or null.
+  template <bool WritesEvents>
   [[gnu::always_inline]] const char* add_members(std::size_t at) {
+    const std::size_t most = WritesEvents ? label_bytes_ + arrays_.longest_row() : 0;
+    ColumnWriter::Cursor<WritesEvents> row(out_, most);
     for (const Field& field : fields_) {
       const Value value = value_of(field, at);
       if (value.kind == ValueKind::text || value.kind == ValueKind::number) {
-        out_.add_in_place(field.member, value.kind, value.text);
-      } else if (const char* fault = add_other(field.member, value)) {
-        return fault;
+        row.add_in_place(field.member, value.kind, value.text);
+        continue;
       }
+      row.close();
+      if (const char* fault = add_other(field.member, value)) return fault;
+      row = {out_, most};
     }
+    row.close();
     return nullptr;
   }
 
@@ -167,6 +176,7 @@ class ArrowDecoder final : public FormatDecoder {
   std::shared_ptr<const ArrowType> schema_;
   std::vector<Field> fields_;  ///< Those that are read.
   bool has_nested_ = false;
+  std::size_t label_bytes_ = 0;  ///< The most that an event takes beside its long values.
   std::size_t record_bytes_ = 0;
   std::size_t first_ = 0;       ///< The row of the Arrow batch at which the fields' values start.
   const char* text_ = nullptr;  ///< What those point into.
