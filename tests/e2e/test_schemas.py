@@ -415,6 +415,22 @@ def test_debezium_may_write_through_the_registry(gate, broker, registry, configu
     assert_rejects(gate)
 
 
+def test_a_date_in_debeziums_avro_is_a_key_and_its_lone_tombstone_deletes(gate, broker, registry, configure):
+    debezium = {"format": "debezium", "time": None, "primary_key": "user"}
+    configure({f"sources.risks.{name}": value for name, value in debezium.items()})
+    day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+    row = record("Value", user=day, score="long")
+    source = record("Source", ts_ms="long", table="string")
+    write = registry.avro(record("Envelope", after=row, source=source, op="string"))
+    origin = {"ts_ms": SECOND * 1000, "table": "risks"}
+    insert = write({"op": "c", "after": {"user": 20_000, "score": 7}, "source": origin})
+    key = registry.avro(record("Key", user=day))({"user": 20_000})
+    broker.send("risks", insert, None, key=key, timestamp=(SECOND + 10) * 1000)
+    broker.send("orders", *(order(str(t), SECOND + t, "2024-10-04") for t in (5, 15)))
+    assert [outcome(d) for d in replayed(gate)] == [("found", "complete", {"score": 7}), MISSING]
+    assert_rejects(gate)
+
+
 PROTO_FILES = {
     "protos/shop/risk.proto": """\ufeffsyntax = "proto2";\r
         package shop; import "shop/user.proto"; import "only/options.proto";
