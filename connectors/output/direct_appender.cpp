@@ -1,15 +1,15 @@
 #include "connectors/output/direct_appender.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <new>
 #include <string>
 #include <utility>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
-#include <sys/mman.h>
-#include <new>
 #endif
 
 #include "base/prefetch.hpp"
