@@ -4,13 +4,12 @@ import datetime as dt
 import hashlib
 import hmac
 import http.client
-import http.server
 import os
-import threading
 import urllib.parse
 import uuid
 
 from lake import S3
+from loopback_http import LoopbackServer, QuietHandler
 
 BUCKET = "tidegate-inputs"
 HOST = S3["endpoint"].removeprefix("http://")
@@ -75,7 +74,7 @@ class Folder:
         assert signed("DELETE", f"{self._path}/{name}")[0] == 204
 
 
-class Gateway:
+class Gateway(LoopbackServer):
     """Passes requests on to the server, unless `refuses` says otherwise of their path and headers."""
 
     def __init__(self):
@@ -83,27 +82,12 @@ class Gateway:
         self.sent_bytes = 0
         gateway = self
 
-        class Handler(http.server.BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_GET(self):
                 refuses = gateway.refuses(self.path, self.headers)
                 status, answer = (503, b"") if refuses else send("GET", self.path, dict(self.headers))
                 gateway.sent_bytes += len(answer)
-                self.send_response(status)
-                self.send_header("Content-Length", str(len(answer)))
-                self.end_headers()
-                self.wfile.write(answer)
+                self.reply(status, answer)
 
-            def log_message(self, *_):
-                pass
-
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.handle_error = lambda *_: None  # Its clients are killed.
-        self.env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self._server.server_port}"}
-        threading.Thread(target=self._server.serve_forever, args=(0.01,)).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(Handler)
+        self.env = {"AWS_ENDPOINT_URL": self.origin}

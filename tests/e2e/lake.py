@@ -2,7 +2,6 @@
 
 import hashlib
 import http.client
-import http.server
 import json
 import os
 import socket
@@ -12,6 +11,7 @@ import uuid
 
 import pytest
 from driver import ROOT
+from loopback_http import LoopbackServer, QuietHandler
 
 CATALOG_PORT = 18181
 CATALOG = f"http://127.0.0.1:{CATALOG_PORT}"
@@ -85,7 +85,7 @@ def watermark_of(table):
     return json.loads(body)["metadata"].get("properties", {}).get(PROPERTY)
 
 
-class Proxy:
+class Proxy(LoopbackServer):
     """Stands before the catalog, and gives its prefix in /v1/config as most catalogs do.
 
     Each of `on_write` answers one POST, and gets a function that forwards it.
@@ -102,7 +102,7 @@ class Proxy:
         self.requests = []  # The method, and the watermark of a write.
         proxy = self
 
-        class Handler(http.server.BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_GET(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, answer = proxy._answer(self.command, self.path, self.headers, body)
@@ -110,29 +110,12 @@ class Proxy:
                 if proxy.has_etags and self.headers["If-None-Match"] == etag:
                     proxy.unmodified += 1
                     status, answer = 304, b""
-                self.send_response(status)
-                if proxy.has_etags:
-                    self.send_header("ETag", etag)
-                self.send_header("Content-Length", str(len(answer)))
-                self.end_headers()
-                self.wfile.write(answer)
+                self.reply(status, answer, [("ETag", etag)] if proxy.has_etags else [])
 
             do_POST = do_GET
 
-            def log_message(self, *_):
-                pass
-
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.handle_error = lambda *_: None  # Its clients are killed.
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,)).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(Handler)
+        self.url = self.origin
 
     def _answer(self, method, path, headers, body):
         if self.token and headers["Authorization"] != f"Bearer {self.token}":

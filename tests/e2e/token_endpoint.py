@@ -1,18 +1,17 @@
 """An OAuth 2 token endpoint on loopback, for the client credentials grant."""
 
 import base64
-import http.server
 import json
-import ssl
-import threading
 import time
 import uuid
 from urllib.parse import parse_qsl
 
+from loopback_http import LoopbackServer, QuietHandler
+
 CLIENT_ID = "tidegate"
 
 
-class TokenEndpoint:
+class TokenEndpoint(LoopbackServer):
     """It takes the client's credentials from the form or from the Authorization header."""
 
     def __init__(self, secret, make_token=lambda _: uuid.uuid4().hex, certificate=None):
@@ -23,35 +22,15 @@ class TokenEndpoint:
         self.expiries = {}  # Of each token that is not revoked.
         endpoint = self
 
-        class Handler(http.server.BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 status, answer = endpoint.answer(
                     self.headers, self.rfile.read(int(self.headers["Content-Length"]))
                 )
-                self.send_response(status)
-                self.send_header("Content-Type", "application/json")
-                self.send_header("Content-Length", str(len(answer)))
-                self.end_headers()
-                self.wfile.write(answer)
+                self.reply(status, answer, [("Content-Type", "application/json")])
 
-            def log_message(self, *_):
-                pass
-
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self._server.handle_error = lambda *_: None  # Its clients are killed.
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*certificate)
-            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
-        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self._server.server_port}/token"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,)).start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(Handler, certificate)
+        self.url = f"{self.origin}/token"
 
     def answer(self, headers, body):
         if self.is_down:
