@@ -30,6 +30,7 @@ struct Frame {
   ChangeKind change = ChangeKind::unstated;
   bool compacted = false;     ///< Log compaction may have removed earlier records that this one replaces.
   bool is_tombstone = false;  ///< A Kafka message without a value.
+  bool is_degraded = false;   ///< It was made from a degraded decision.
   /// Where in the chunk's bytes the Kafka message's key and headers are, plus 1. With 0 it has none, or
   /// nobody reads them.
   std::uint32_t message_parts = 0;

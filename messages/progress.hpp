@@ -17,6 +17,9 @@ struct ReaderState {
   bool unreachable = false;
   bool idle = false;
   bool ended = false;
+  /// In a source that is made `from` a trigger: every record of this moment has been read, or is a trigger
+  /// whose timeout runs.
+  ArrivalTime held_through;
 };
 
 /// How far one partition has been read. It travels behind the rows that it covers, so no actor sees a

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ class Projection {
   struct Field {
     std::string path;          ///< Dotted. It also finds a name that has dots in it.
     bool in_envelope = false;  ///< It is a field of the record's envelope, in a format that has one.
+
+    bool is_computed = false;  ///< An expression gives it, so a decoder leaves its column null.
 
     friend bool operator==(const Field&, const Field&) = default;
   };
@@ -77,7 +80,9 @@ struct RecordBatch {
 
   /// One for each row. A row with a `reject_reason` has only nulls.
   std::vector<Frame> frames;
-  std::vector<Column> columns;    ///< By FieldId. A column may be longer than the batch.
+  std::vector<Column> columns;  ///< By FieldId. A column may be longer than the batch.
+  /// Where a computed field has met a value of the wrong type, and what to tell the user. By row and field.
+  std::map<std::pair<std::size_t, FieldId>, std::string> flaws;
   Buffer<std::uint64_t> digests;  ///< As `FieldReader::digest` gives them.
   Bytes bytes;
   /// Turns a record into JSON. Set by a decoder that has written no events, since none were wanted.

@@ -61,7 +61,9 @@ struct Counters {
   std::uint64_t decisions = 0;
   std::uint64_t degraded = 0;
   std::uint64_t diverted = 0;
+  std::uint64_t flaws = 0;  ///< Decisions whose expressions met a value of the wrong type.
   std::vector<Outcomes> needs;
+  CountsByIndex rules;  ///< How often each was true. See `Topology::first_rule`.
   /// Actors post these three at barriers, so they are counted only in a run with state.
   CountsByIndex table_rows, feature_rows, duplicates;
 
@@ -69,6 +71,8 @@ struct Counters {
     decisions += more.decisions;
     degraded += more.degraded;
     diverted += more.diverted;
+    flaws += more.flaws;
+    rules += more.rules;
     table_rows += more.table_rows;
     feature_rows += more.feature_rows;
     duplicates += more.duplicates;

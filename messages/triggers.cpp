@@ -15,6 +15,12 @@ TriggerBatch TriggerBatch::take(SelectionView rows) const {
   taken.times = take_values(times);
   taken.positions = take_values(positions);
   taken.expired = take_values(expired);
+  taken.marks = take_values(marks);
+  taken.fields = {fields.columns.size(), rows.size()};
+  for (std::size_t column = 0; column < fields.columns.size(); ++column) {
+    for (std::size_t row = 0; row < rows.size(); ++row)
+      taken.fields.set(column, row, fields.value(column, rows[row]));
+  }
   taken.ids = take_texts(ids);
   taken.keys = take_texts(keys);
   taken.events = take_texts(events);

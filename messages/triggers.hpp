@@ -5,6 +5,7 @@
 
 #include "base/buffer.hpp"
 #include "base/bytes.hpp"
+#include "base/column.hpp"
 #include "base/time.hpp"
 #include "messages/chunk.hpp"
 
@@ -28,6 +29,12 @@ struct LookupColumns {
 
 /// What one chunk holds for one shard of one of the pipeline's triggers, by column.
 struct TriggerBatch {
+  struct Marks {
+    bool is_doubted : 1 = false;  ///< Its own record is in doubt, so its decision is degraded.
+    bool is_silent : 1 = false;   ///< It is decided only for the sources that are made from it.
+  };
+
+  Marks marks_of(std::size_t row) const { return marks.empty() ? Marks{} : marks[row]; }
   std::size_t size() const { return times.size(); }
   std::string_view id(std::size_t row) const { return bytes[ids[row]]; }
   std::string_view key(std::size_t row) const { return bytes[keys[row]]; }
@@ -42,6 +49,7 @@ struct TriggerBatch {
   Buffer<EventTime> times;
   Buffer<Position> positions;
   Buffer<bool> expired;
+  Buffer<Marks> marks;  ///< Empty if none has any.
   Buffer<Span> ids;
   Buffer<Span> keys;
   Buffer<Span> events;
@@ -49,6 +57,7 @@ struct TriggerBatch {
   /// For Debezium, what the schema adds to each event, as an envelope. Empty if it adds nothing.
   Buffer<Span> meanings;
   std::vector<LookupColumns> lookups;  ///< As `Topology::lookups` lists them.
+  ColumnBatch fields;  ///< The fields that the router reads, as `fields_for_router` lists them.
   Bytes bytes;
   Credit credit;
 };

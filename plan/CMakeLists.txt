@@ -1,1 +1,1 @@
-tidegate_library(plan tidegate_base)
+tidegate_library(plan tidegate_base ${RE2_LIBRARY})

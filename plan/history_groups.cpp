@@ -99,8 +99,8 @@ std::vector<LookupPlan> form_lookups(Topology& topology, std::size_t trigger) {
   for (std::size_t number = topology.first_need[trigger]; number < topology.needs.size(); ++number) {
     Need& need = topology.needs[number];
     LookupPlan own{.group = topology.row_set_of(need.plan->feature).group};
-    if (!need.plan->slice.empty()) own.key.push_back({.field = need.plan->slice});
-    for (const std::string& field : need.plan->key) own.key.push_back({.field = field});
+    if (!need.plan->slice.empty()) own.key.push_back(need.plan->slice);
+    for (const std::string& field : need.plan->key) own.key.push_back(field);
     const auto shared = std::ranges::find_if(lookups, [&](const LookupPlan& known) {
       return known.group == own.group && known.key == own.key && !asks_alone(number) &&
              !asks_alone(known.needs.front());

@@ -13,13 +13,28 @@
 #include "base/time.hpp"
 
 // A validated pipeline. Defaults are filled in and names are resolved to indexes. Field names are
-// dotted paths as the user wrote them; an empty one means that the setting is absent.
+// dotted paths as the user wrote them; an empty one means that the setting is absent. An expression
+// that stands in for a field has a name too: see plan/expression/field_names.hpp.
 namespace tidegate {
 
 enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium, avro, protobuf, parquet };
 enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
-enum class AggregateFunction : std::uint8_t { count, sum, min, max, avg, distinct };
+enum class Upto : std::uint8_t { instant, self, previous };
+enum class AggregateFunction : std::uint8_t {
+  count,
+  sum,
+  min,
+  max,
+  avg,
+  distinct,
+  stddev,
+  variance,
+  quantile,
+  median,
+  first,
+  last
+};
 
 /// The names of those enumerators in a pipeline file, in the same order.
 inline constexpr std::array<std::string_view, 7> format_names{"jsonl", "csv",      "msgpack", "debezium",
@@ -27,8 +42,10 @@ inline constexpr std::array<std::string_view, 7> format_names{"jsonl", "csv",   
 inline constexpr std::array<std::string_view, 3> changelog_names{"append", "upsert", "retract"};
 inline constexpr std::array<std::string_view, 5> until_names{"complete", "ingested", "either", "caught_up",
                                                              "none"};
-inline constexpr std::array<std::string_view, 6> aggregate_function_names{"count", "sum", "min",
-                                                                          "max",   "avg", "distinct"};
+inline constexpr std::array<std::string_view, 3> upto_names{"instant", "self", "previous"};
+inline constexpr std::array<std::string_view, 12> aggregate_function_names{
+    "count",  "sum",      "min",      "max",    "avg",   "distinct",
+    "stddev", "variance", "quantile", "median", "first", "last"};
 
 /// One clause of a `where`.
 struct Condition {
@@ -79,10 +96,11 @@ struct SchemaFile;
 /// A `[sources.NAME]` table.
 struct SourcePlan {
   std::string name;
-  std::vector<std::string> paths;  ///< Absolute files and globs as given, or `-`.
-  std::string kafka;               ///< A topic, instead of `paths`.
-  std::optional<Format> format;    ///< Absent: each file's extension decides.
-  std::string time;                ///< Empty only for `debezium`: the commit time.
+  std::vector<std::string> paths;   ///< Absolute files and globs as given, or `-`.
+  std::string kafka;                ///< A topic, instead of `paths`.
+  std::optional<std::size_t> from;  ///< A trigger, instead of either: its decided events are the records.
+  std::optional<Format> format;     ///< Absent: each file's extension decides.
+  std::string time;                 ///< Empty only for `debezium`: the commit time.
   TimeRules time_rules;
   std::optional<Duration> out_of_order;
   Duration max_ahead = std::chrono::minutes{1};
@@ -106,6 +124,7 @@ struct SourcePlan {
   std::shared_ptr<const SchemaFile> schema;      ///< Its `schema` and `message`, or null.
   DebeziumRules debezium;
   TextRules text;
+  std::map<std::string, std::string> computed;  ///< Its `fields`: the expression of each, by name.
   std::vector<NamedField> fields;
 };
 
@@ -113,7 +132,9 @@ struct SourcePlan {
 struct Aggregate {
   std::string name;
   AggregateFunction function = AggregateFunction::count;
-  std::string field;  ///< Empty for `count()`.
+  std::string field;               ///< Empty for `count()`.
+  std::string parameter;           ///< Its second argument, as a JSON number. Empty if it has none.
+  std::optional<Duration> window;  ///< One of the feature's `windows`, if it has those.
 };
 
 enum class StoreLayout : std::uint8_t { hash, json, feast };
@@ -157,8 +178,9 @@ struct FeaturePlan {
   std::optional<std::vector<std::string>> values;  ///< Absent: all fields, unless there are aggregates.
   std::vector<Aggregate> aggregates;               ///< In the order written.
   std::vector<Condition> where;
-  std::optional<Duration> window;
+  std::optional<Duration> window;  ///< With `windows`, the longest of them.
   std::optional<Duration> tumble;
+  std::string time_zone;  ///< That of a `tumble`'s days. Empty for UTC.
   std::optional<Duration> ttl;
   std::optional<StorePlan> store;
   std::optional<PublishPlan> publish;
@@ -174,9 +196,11 @@ struct Match {
 struct NeedPlan {
   std::string name;
   std::size_t feature = 0;
-  std::vector<std::string> key;  ///< As many fields as the feature's key.
-  std::string slice;             ///< Set exactly when the feature's source has slices.
+  std::vector<std::string>
+      key;            ///< As many parts as the feature's key: fields, lists, or values of other needs.
+  std::string slice;  ///< Set exactly when the feature's source has slices.
   Duration shift{0};
+  Upto upto = Upto::instant;
   Until until = Until::complete;
   Duration tolerance{0};
   Match match;
@@ -184,6 +208,20 @@ struct NeedPlan {
   std::optional<Duration> max_lag;
   bool default_on_timeout = false;
   std::string default_json = "null";  ///< JSON on one line.
+};
+
+/// One entry of a trigger's `derive`.
+struct DerivedValue {
+  std::string name;
+  std::string expression;
+};
+
+/// One entry of a trigger's `rules`.
+struct Rule {
+  std::string name;
+  std::string when;  ///< An expression.
+  std::string then;
+  bool shadow = false;  ///< It is listed when it is true, but gives no verdict.
 };
 
 /// A `[triggers.NAME]` table.
@@ -198,7 +236,13 @@ struct TriggerPlan {
   bool divert_degraded = false;
   Duration expire_after = forever;
   std::optional<Duration> dedup;
-  std::vector<NeedPlan> needs;  ///< In the order written.
+  std::vector<NeedPlan> needs;  ///< In the order written, as are the next two.
+  std::vector<DerivedValue> derive;
+  std::vector<Rule> rules;
+  std::string otherwise;  ///< The verdict where no rule gives one. Empty for null.
+  std::optional<std::vector<std::string>>
+      event;  ///< The fields that a decision shows. Absent: the whole record.
+  bool has_output = true;
 };
 
 inline constexpr std::string_view topic_prefix = "kafka:";

@@ -16,6 +16,8 @@ enum class ColumnUse : std::uint8_t {
   sum = 1,       ///< A number.
   order = 2,     ///< A number, a time or a text.
   distinct = 3,  ///< Its key text.
+  value = 4,     ///< The value as it was written.
+  doubt = 5,     ///< Whether there is reason to doubt the row.
 };
 
 /// One cell of each row that is aggregated.

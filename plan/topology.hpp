@@ -47,8 +47,15 @@ struct Need {
   bool waits_out_backlog = true;
   bool reads_store = false;
   bool own_stream = false;  ///< Its feature is computed from the trigger's source.
-  std::size_t lookup = 0;   ///< An index into its trigger's `lookups`.
-  std::size_t match = 0;    ///< An index into its feature's `matches`, if it has a `match`.
+  /// Its feature is computed from a source that is made `from` a trigger of the trigger's own source.
+  bool own_stream_via_trigger = false;
+  /// Its key comes from other answers or from a list, so the router makes its look-ups, in batches of their
+  /// own.
+  bool is_deferred = false;
+  bool is_list = false;      ///< It has a look-up for each element of a list.
+  bool feeds_chain = false;  ///< Another need's key comes from its answer.
+  std::size_t lookup = 0;    ///< An index into its trigger's `lookups`.
+  std::size_t match = 0;     ///< An index into its feature's `matches`, if it has a `match`.
 
   bool awaits_notification() const { return involves_notification(until); }
   /// The earliest time that the need reads, relative to the trigger's time.
@@ -97,21 +104,11 @@ struct HistoryGroup {
   std::vector<std::size_t> row_sets;
 };
 
-/// One part of the key of a look-up.
-struct KeyPart {
-  /// Where the value comes from: the trigger's record, or the answer to this need of the same trigger.
-  std::optional<std::size_t> need;
-  std::string field;
-
-  friend bool operator==(const KeyPart&, const KeyPart&) = default;
-};
-
-/// The needs of one trigger that read one history group by one key, so that one ask serves them all. Look-ups
-/// are the nodes of the graph of needs, and the needs that their keys come from are its edges. A pipeline
-/// cannot state an edge yet.
+/// The needs of one trigger that read one history group by the same fields, so that one ask serves them all.
+/// A deferred need is in none.
 struct LookupPlan {
   std::size_t group = 0;
-  std::vector<KeyPart> key;  ///< With the slice first, if there is one.
+  std::vector<std::string> key;  ///< With the slice first, if there is one.
   std::vector<std::uint32_t> needs;
 };
 
@@ -147,6 +144,7 @@ struct Topology {
   GateOptions options;
   std::vector<Need> needs;
   std::vector<std::size_t> first_need;  ///< For each trigger, the index of its first need in `needs`.
+  std::vector<std::size_t> first_rule;  ///< Likewise, where rules are numbered across all triggers.
   std::vector<FeatureLayout> features;
   std::vector<RowSet> row_sets;
   std::vector<HistoryGroup> groups;

@@ -156,12 +156,9 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, Expres
   if (!plan.id.empty()) id_ = expressions.want_key({plan.id});
   if (!plan.key.empty()) key_ = expressions.want_key(plan.key);
   for (const LookupPlan& planned : topology.lookups[trigger]) {
-    std::vector<std::string> fields;
-    fields.reserve(planned.key.size());
-    for (const KeyPart& part : planned.key) fields.push_back(part.field);
     const Need& first = topology.needs[planned.needs.front()];
     Lookup lookup{
-        expressions.want_key(fields),
+        expressions.want_key(planned.key),
         KeyShape(first.plan->key, topology.plan.features[first.plan->feature].key, expressions.projection())};
     if (!first.plan->match.trigger_fields.empty())
       lookup.match = expressions.want_key(first.plan->match.trigger_fields);
