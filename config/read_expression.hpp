@@ -11,6 +11,19 @@ namespace tidegate {
 std::optional<Expression> read_expression(const TableReader& table, const Setting& setting,
                                           const TimeRules& times, Expression::Use use);
 
+/// Adds the error of an expression that starts at this byte of a setting's text.
+void add_expression_error(const TableReader& table, const Setting& setting, const ExpressionError& error,
+                          std::size_t begin = 0);
+
+/// Compiles an expression that may read only a record and its time. Throws an ExpressionError.
+Expression compile_over_record(std::string_view text, const TimeRules& times, Expression::Use use);
+
+/// Reads one entry of a feature's `aggregates`.
+Aggregate read_aggregate(const TableReader& table, const Setting& entry, const TimeRules& times);
+
+/// Those of a source, which may be `unresolved`.
+TimeRules time_rules_of(const Plan& plan, std::size_t source);
+
 /// Where in the file a byte of a setting's text is.
 FileLocation location_in(const Setting& setting, std::size_t offset);
 

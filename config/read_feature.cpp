@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/did_you_mean.hpp"
-#include "base/trim.hpp"
+#include "config/read_expression.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 
@@ -12,56 +11,10 @@ namespace {
 
 constexpr std::string_view aggregates_example = R"x(aggregates = { n = "count()", spent = "sum(amount)" })x";
 
-/// Whether the text is `name(...)` and no more. A field's name may have brackets of its own.
-bool is_one_call(std::string_view text) {
-  int depth = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '(') ++depth;
-    if (text[at] == ')' && --depth <= 0) return depth == 0 && at + 1 == text.size();
-  }
-  return false;
-}
-
-Aggregate read_aggregate(const TableReader& table, const Setting& entry) {
-  Aggregate aggregate{.name = entry.name};
-  const auto refuse = [&](std::string_view cause, std::string_view hint) {
-    table.errors().add(entry.location, cause, hint);
-    return aggregate;
-  };
-  const std::string written = table.text_of(entry);
-  const std::string_view call = trimmed(written, " ");
-  if (!is_one_call(call)) {
-    return refuse(fmt::format("`{}` is not an aggregate", call),
-                  R"x(write one function of one field, like "sum(amount)")x");
-  }
-  const std::size_t open = call.find('(');
-  const std::string_view function = trimmed(call.substr(0, open), " ");
-  const std::string_view field = trimmed(call.substr(open + 1, call.size() - open - 2), " ");
-
-  const std::vector<std::string_view> functions(aggregate_function_names.begin(),
-                                                aggregate_function_names.end());
-  const auto found = std::ranges::find(functions, function);
-  if (found == functions.end()) {
-    return refuse(fmt::format("unknown aggregate function `{}`", function),
-                  did_you_mean(function == "mean" || function == "average" ? "avg" : function, functions));
-  }
-  aggregate.function = static_cast<AggregateFunction>(found - functions.begin());
-  if (field != "*") aggregate.field = field;
-  if (aggregate.field.empty() && aggregate.function != AggregateFunction::count) {
-    return refuse(fmt::format("`{}` needs a field", function), fmt::format("write \"{}(amount)\"", function));
-  }
-  if (constexpr std::string_view sql = "distinct ";
-      field.starts_with(sql) || field.starts_with("DISTINCT ")) {
-    return refuse(fmt::format("`{}` is not an aggregate", call),
-                  fmt::format("did you mean `distinct({})`?", field.substr(sql.size())));
-  }
-  return aggregate;
-}
-
-void read_answer(const TableReader& table, FeaturePlan& feature) {
+void read_answer(const TableReader& table, const TimeRules& times, FeaturePlan& feature) {
   if (table.has("values")) feature.values = table.texts("values", /*may_be_empty=*/true);
   for (const Setting& entry : table.entries("aggregates", aggregates_example)) {
-    feature.aggregates.push_back(read_aggregate(table, entry));
+    feature.aggregates.push_back(read_aggregate(table, entry, times));
   }
   feature.window = table.duration("window", DurationRange::positive);
   feature.tumble = table.duration("tumble", DurationRange::positive);
@@ -131,7 +84,7 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
   feature.key = table.texts("key");
   feature.where = table.where();
   feature.ttl = table.time_limit("ttl");
-  read_answer(table, feature);
+  read_answer(table, time_rules_of(plan, feature.source), feature);
   const std::string slice = feature.source == unresolved ? "" : plan.sources[feature.source].slice;
   if (table.has("publish")) feature.publish = read_publication(table, feature, slice, folder);
   refuse_shared_keys(table, feature, plan.features);

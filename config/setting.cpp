@@ -58,7 +58,7 @@ std::string date_text(const toml::node& node) {
 }
 
 Setting convert(const toml::node& node, std::string_view name, FileLocation name_location,
-                FileErrors& errors) {
+                const std::shared_ptr<const std::string>& document, FileErrors& errors) {
   Setting setting{
       .name = std::string(name), .name_location = name_location, .location = location_of(node.source())};
   const auto become = [&](Setting::Kind kind, std::string text) {
@@ -67,15 +67,17 @@ Setting convert(const toml::node& node, std::string_view name, FileLocation name
   };
   if (const auto* table = node.as_table()) {
     for (const auto& [key, item] : *table) {
-      setting.items.push_back(convert(item, key.str(), location_of(key.source()), errors));
+      setting.items.push_back(convert(item, key.str(), location_of(key.source()), document, errors));
     }
     // toml++ keeps a table sorted by name.
     std::ranges::sort(setting.items, {}, &Setting::name_location);
   } else if (const auto* list = node.as_array()) {
     setting.kind = Setting::Kind::list;
-    for (const toml::node& item : *list) setting.items.push_back(convert(item, name, name_location, errors));
+    for (const toml::node& item : *list)
+      setting.items.push_back(convert(item, name, name_location, document, errors));
   } else if (const auto* text = node.as_string()) {
     become(Setting::Kind::text, with_environment(text->get(), setting.location, errors));
+    setting.document = document;
   } else if (const auto* integer = node.as_integer()) {
     become(Setting::Kind::integer, std::to_string(integer->get()));
   } else if (const auto* decimal = node.as_floating_point()) {
@@ -157,7 +159,7 @@ Setting parse_settings(std::string_view text, const std::string& file) {
   refuse_deep_names(text, errors);
   Setting root;
   try {
-    root = convert(toml::parse(text), "", {}, errors);
+    root = convert(toml::parse(text), "", {}, std::make_shared<const std::string>(text), errors);
   } catch (const toml::parse_error& error) {
     errors.add(location_of(error.source()), error.description(), syntax_hint(error.description()));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,7 @@ struct Setting {
   Kind kind = Kind::table;
   std::string text;  ///< A scalar's value: numbers and booleans as JSON, dates as RFC 3339.
   std::vector<Setting> items;
+  std::shared_ptr<const std::string> document;  ///< For a text, the whole file that it is written in.
 
   /// A table's item, or null.
   const Setting* find(std::string_view item_name) const;

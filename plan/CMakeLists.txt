@@ -1,1 +1,1 @@
-tidegate_library(plan tidegate_base ${RE2_LIBRARY})
+tidegate_library(plan tidegate_base OpenSSL::Crypto ${RE2_LIBRARY})

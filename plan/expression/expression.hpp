@@ -36,7 +36,10 @@ struct Reference {
   Kind kind = Kind::field;
   std::string name;
   std::string path;
-  std::size_t offset = 0;  ///< Where the text first has it.
+  std::size_t offset = 0;     ///< Where the text first has it.
+  bool is_number = false;     ///< Some part of the expression needs it to be a number.
+  bool is_passed_on = false;  ///< Its value may be the expression's result, as in `coalesce`.
+  bool may_be_text = false;   ///< It is compared in double quotes, as in `status = "paid"`.
 };
 
 /// The values of one reference. The column may be longer than the rows that are evaluated.
@@ -60,8 +63,11 @@ struct ExpressionResult {
 /// A compiled expression. It is immutable and cheap to copy, and any thread may evaluate it.
 class Expression {
  public:
-  /// A condition must be a boolean.
-  enum class Use : std::uint8_t { value, condition };
+  /// A condition must be a boolean. A number is refused if it can be seen to be none, but is not converted.
+  enum class Use : std::uint8_t { value, condition, number };
+
+  static constexpr std::size_t max_length = 65'536;  ///< In bytes.
+  static constexpr std::size_t max_depth = 100;      ///< Of operators and calls inside one another.
 
   /// Throws an ExpressionError. Text is read as a time by `times`.
   Expression(std::string_view text, const TimeRules& times, Use use = Use::value);
@@ -70,6 +76,8 @@ class Expression {
   const std::string& canonical_text() const;
   /// Each name once.
   const std::vector<Reference>& references() const;
+  /// Whether it is one reference and no more.
+  bool is_name() const;
   /// Evaluates the first `rows` rows. There is an input for each reference.
   ExpressionResult evaluate(std::span<const ExpressionInput> inputs, std::size_t rows) const;
 
@@ -78,5 +86,8 @@ class Expression {
 
   std::shared_ptr<const Program> program_;
 };
+
+/// A dotted path as an expression spells it: in double quotes, if it needs them.
+std::string spell_name(std::string_view path);
 
 }  // namespace tidegate

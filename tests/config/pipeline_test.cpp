@@ -238,8 +238,8 @@ TEST_CASE("A misspelt name gets one fault, with the likely word") {
   check_one_fault("[source.s]\npath = 'a'", "1:2", "did you mean `sources`?");
   check_one_fault("[sources.s]\npath = 'a'\ntmie = 't'", "3:1", "did you mean `time`?");
   check_fault({.source = "format = 'json'"}, "4:10", "did you mean `jsonl`?");
-  check_fault({.feature = "aggregates.m = 'mean(v)'"}, "8:16", "did you mean `avg`?");
-  check_fault({.feature = "aggregates.m = 'count(distinct v)'"}, "8:16", "did you mean `distinct(v)`?");
+  check_fault({.feature = "aggregates.m = 'mean(v)'"}, "8:17", "did you mean `avg`?");
+  check_fault({.feature = "aggregates.m = 'count(distinct v)'"}, "8:23", "did you mean `distinct(v)`?");
   check_fault({.trigger = "needs.ff = {}"}, "11:7", "did you mean `f`?");
   check_fault({.need = "until = 'soon'"}, "13:9",
               "expected `complete`, `ingested`, `either`, `caught_up` or `none`");
@@ -263,8 +263,8 @@ TEST_CASE("A value of the wrong type or range is refused where it stands") {
   check_fault({.feature = "values = ['a', 'a']"}, "8:16", "twice");
   check_fault({.feature = "where = { a = [] }"}, "8:15", "matches no record");
   check_fault({.feature = "window = '0s'\n" + counted}, "8:10", "zero");
-  check_fault({.feature = "aggregates.m = 'sum(a) + sum(b)'"}, "8:16", "not an aggregate");
-  check_fault({.feature = "aggregates.m = 'sum()'"}, "8:16", "needs a field");
+  check_fault({.feature = "aggregates.m = 'sum(a) + sum(b)'"}, "8:24", "not an aggregate");
+  check_fault({.feature = "aggregates.m = 'sum()'"}, "8:21", "needs a field");
   check_fault({.trigger = "needs.g = 'f'"}, "11:11", "must be a table");
   check_fault({.need = "default = nan"}, "13:11", "finite");
   check_fault({.rest = "[limits]\nslices = 0"}, "15:10", "the least is 1");
