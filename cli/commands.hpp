@@ -8,6 +8,7 @@ namespace tidegate::cli {
 void add_check(CLI::App& app);
 void add_console(CLI::App& app);
 void add_cluster(CLI::App& app);
+void add_diff(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_init(CLI::App& app);
 void add_repair(CLI::App& app);

@@ -31,6 +31,7 @@ int dispatch(int argc, char** argv) {
   tidegate::cli::add_run(app);
   tidegate::cli::add_check(app);
   tidegate::cli::add_explain(app);
+  tidegate::cli::add_diff(app);
   tidegate::cli::add_tune(app);
   tidegate::cli::add_sim(app);
   tidegate::cli::add_state(app);
@@ -41,6 +42,8 @@ int dispatch(int argc, char** argv) {
   tidegate::cli::add_self_description(app);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::RuntimeError& ending) {
+    return ending.get_exit_code();
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : misused;
   }

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <iostream>
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "connectors/kafka/settings.hpp"
@@ -44,18 +44,6 @@ class ProgressLine {
   static constexpr const char* clear = "\r\x1b[K";
   bool drawn_ = false;
 };
-
-/// Reads --from or --to by the time rules of the first trigger's source, or else as RFC 3339.
-EventTime read_bound(const Plan& plan, std::string_view flag, const std::string& text, EventTime absent) {
-  if (text.empty()) return absent;
-  const TimeReader plain({});
-  auto time = plan.triggers.empty()
-                  ? std::nullopt
-                  : TimeReader(plan.sources[plan.triggers.front().source].time_rules).read(text);
-  if (!time) time = plain.read(text);
-  if (!time) throw UsageError(fmt::format("{}: {}", flag, plain.explain(text)));
-  return *time;
-}
 
 void note_ignored_settings(const Plan& plan) {
   const auto waits_otherwise = [](const TriggerPlan& trigger) {
@@ -125,9 +113,7 @@ void replay_command(ReplayFlags& flags) {
         "other outputs nowhere (--out keeps them all)");
     kafka::redirect_topic_outputs(plan);
   }
-  flags.options.from = read_bound(plan, "--from", flags.from, EventTime::min());
-  flags.options.to = read_bound(plan, "--to", flags.to, EventTime::max());
-  if (flags.options.from >= flags.options.to) throw UsageError("--from must be before --to");
+  std::tie(flags.options.from, flags.options.to) = read_time_range(plan, flags.from, flags.to);
   if (!flags.options.write_live) skip_live_stores(plan, !flags.out.empty());
   const bool has_state = !flags.options.state.empty();
   if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) skip_plain_files(plan);

@@ -19,6 +19,28 @@
 #include "runtime/node/summary.hpp"
 
 namespace tidegate::cli {
+namespace {
+
+EventTime read_bound(const Plan& plan, std::string_view flag, const std::string& text, EventTime absent) {
+  if (text.empty()) return absent;
+  const TimeReader plain({});
+  auto time = plan.triggers.empty()
+                  ? std::nullopt
+                  : TimeReader(plan.sources[plan.triggers.front().source].time_rules).read(text);
+  if (!time) time = plain.read(text);
+  if (!time) throw UsageError(fmt::format("{}: {}", flag, plain.explain(text)));
+  return *time;
+}
+
+}  // namespace
+
+std::pair<EventTime, EventTime> read_time_range(const Plan& plan, const std::string& from,
+                                                const std::string& to) {
+  const std::pair range{read_bound(plan, "--from", from, EventTime::min()),
+                        read_bound(plan, "--to", to, EventTime::max())};
+  if (range.first >= range.second) throw UsageError("--from must be before --to");
+  return range;
+}
 
 Duration parse_checkpoint_interval(const std::string& text) {
   const auto interval = parse_duration(text);

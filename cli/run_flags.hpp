@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "cli/http_flags.hpp"
 #include "runtime/monitor/live_inspector.hpp"
@@ -35,6 +36,11 @@ class AdminEndpoint {
 
 /// Reads --checkpoint-every. Throws a UsageError unless it is a positive duration.
 Duration parse_checkpoint_interval(const std::string& text);
+
+/// Reads --from and --to, which may be empty, by the time rules of the first trigger's source, or else as RFC
+/// 3339. Throws a UsageError unless they are times in that order.
+std::pair<EventTime, EventTime> read_time_range(const Plan& plan, const std::string& from,
+                                                const std::string& to);
 
 /// `flags` must outlive the command.
 void add_run_flags(CLI::App& command, RunFlags& flags);

@@ -56,7 +56,8 @@ std::string manual(const CLI::App& program) {
     page += fmt::format(".PP\n.nf\n{}\n.fi\n", roff(command.get_footer()));
   });
   return page +
-         ".SH EXIT STATUS\n0 if it is done, 1 if it failed, 2 for wrong usage or an invalid pipeline.\n"
+         ".SH EXIT STATUS\n0 if it is done, 1 if it failed, 2 for wrong usage or an invalid pipeline. "
+         "diff gives 1 if there are differences, and 2 if it failed.\n"
          ".SH FILES\nThe manual is in share/doc/tidegate, and examples are in share/tidegate, under the "
          "prefix of the installation.";
 }

@@ -1,13 +1,8 @@
 #include "cli/explain/measure.hpp"
 
-#include <fmt/core.h>
-
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/temporary_folder.hpp"
 #include "cli/explain/counting_disk.hpp"
 #include "plan/topology.hpp"
 #include "runtime/node/drive.hpp"
@@ -15,26 +10,6 @@
 
 namespace tidegate {
 namespace {
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_((std::filesystem::temp_directory_path() / "tidegate-measure-XXXXXX").string()) {
-    if (::mkdtemp(path_.data()) != nullptr) return;
-    const std::string cause = std::generic_category().message(errno);
-    throw Failure(fmt::format("cannot make {}: {}; set TMPDIR to another folder", path_, cause));
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 constexpr const char* decisions = "decisions";
 constexpr const char* diverted = "diverted";
@@ -112,7 +87,7 @@ struct StepTraffic {
 }  // namespace
 
 void measure(const Plan& plan, std::vector<PlanStep>& steps) {
-  const TemporaryFolder folder;
+  const TemporaryFolder folder("measure");
   CountingDisk outputs;
   // Only the last checkpoint is measured. The others keep a long run's journals out of memory.
   const RunOptions options{.state = folder.path() + "/state",
