@@ -109,6 +109,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   list_named_fields(plan);
   check_message_parts(root, plan);
   check_across_sections(document, plan, errors);
+  check_upto_sources(document, plan, errors);
   errors.throw_if_any();
   return plan;
 }

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <stdexcept>
 
+#include "base/time_text.hpp"
 #include "config/read_expression.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
@@ -11,6 +13,49 @@ namespace {
 
 constexpr std::string_view aggregates_example = R"x(aggregates = { n = "count()", spent = "sum(amount)" })x";
 
+/// Gives the feature each of its aggregates for each of its `windows`. A window's name has no underscore and
+/// is not listed twice, so no two get the same name.
+void read_windows(const TableReader& table, FeaturePlan& feature) {
+  const std::vector<std::string> names = table.texts("windows");
+  if (names.empty()) return;
+  for (const char* other : {"window", "tumble"}) {
+    if (!table.has(other)) continue;
+    table.add_error(other, fmt::format("a feature has `windows` or a `{}`, not both", other),
+                    other == std::string_view("window") ? "add it to the list" : "make it two features");
+    return;
+  }
+  std::vector<Aggregate> all;
+  for (const std::string& name : names) {
+    const std::optional<Duration> window = parse_duration(name);
+    if (!window || *window <= Duration::zero()) {
+      return table.add_error("windows", fmt::format("`{}` in `windows` is not a positive duration", name),
+                             R"(write windows = ["1m", "1h", "30d"])");
+    }
+    feature.window = std::max(feature.window, window);
+    for (Aggregate aggregate : feature.aggregates) {
+      aggregate.name += '_' + name;
+      aggregate.window = window;
+      all.push_back(std::move(aggregate));
+    }
+  }
+  feature.aggregates = std::move(all);
+}
+
+void read_time_zone(const TableReader& table, FeaturePlan& feature) {
+  feature.time_zone = table.text("time_zone");
+  if (feature.time_zone.empty()) return;
+  if (!table.has("tumble")) {
+    return table.add_error("time_zone", "a feature's `time_zone` applies only to a `tumble`",
+                           "remove it; the zone in which times are read is the source's `time_zone`");
+  }
+  try {
+    const TimeReader reader({.zone = feature.time_zone});
+  } catch (const std::invalid_argument& error) {
+    table.add_error("time_zone", fmt::format("`time_zone` cannot be used: {}", error.what()),
+                    R"(write it like "Europe/Berlin" or "+02:00")");
+  }
+}
+
 void read_answer(const TableReader& table, const TimeRules& times, FeaturePlan& feature) {
   if (table.has("values")) feature.values = table.texts("values", /*may_be_empty=*/true);
   for (const Setting& entry : table.entries("aggregates", aggregates_example)) {
@@ -18,11 +63,16 @@ void read_answer(const TableReader& table, const TimeRules& times, FeaturePlan& 
   }
   feature.window = table.duration("window", DurationRange::positive);
   feature.tumble = table.duration("tumble", DurationRange::positive);
+  read_windows(table, feature);
+  read_time_zone(table, feature);
 
   if (!table.has("aggregates")) {
     if (!feature.window && !feature.tumble) return;
     table.require("aggregates", fmt::format("`{}` needs them: add {}, or limit a row's age with `ttl`",
-                                            feature.window ? "window" : "tumble", aggregates_example));
+                                            table.has("windows") ? "windows"
+                                            : feature.window     ? "window"
+                                                                 : "tumble",
+                                            aggregates_example));
   } else if (feature.aggregates.empty()) {
     table.add_error("aggregates", "`aggregates` is empty", fmt::format("write {}", aggregates_example));
   } else if (table.has("values")) {
@@ -60,7 +110,7 @@ PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan
 
 void check_source_can_feed(const TableReader& table, const SourcePlan& source) {
   if (source.changelog != Changelog::retract || !source.primary_key.empty()) return;
-  const bool windowed = table.has("window") || table.has("tumble");
+  const bool windowed = table.has("window") || table.has("windows") || table.has("tumble");
   if (table.has("aggregates") && !windowed) return;
   table.add_error("source",
                   fmt::format("source `{}` is `retract` with no `primary_key`, so it cannot tell {} {}",
@@ -73,10 +123,10 @@ void check_source_can_feed(const TableReader& table, const SourcePlan& source) {
 
 FeaturePlan read_feature(const Setting& setting, const Plan& plan, const PipelineFolder& folder,
                          FileErrors& errors) {
-  const TableReader table(
-      &setting, fmt::format("feature `{}`", setting.name),
-      {"source", "key", "values", "aggregates", "where", "window", "tumble", "ttl", "store", "publish"},
-      errors);
+  const TableReader table(&setting, fmt::format("feature `{}`", setting.name),
+                          {"source", "key", "values", "aggregates", "where", "window", "windows", "tumble",
+                           "time_zone", "ttl", "store", "publish"},
+                          errors);
   FeaturePlan feature{.name = setting.name};
   table.require("source", "name the source of its rows");
   table.require("key", "name the field, or the list of fields, that tells its entities apart");

@@ -79,10 +79,34 @@ void fit_to_feature(const TableReader& table, const Plan& plan, NeedPlan& need) 
   }
 }
 
+/// The source whose partitions and positions this one's records have.
+std::size_t source_of_positions(const Plan& plan, std::size_t source) {
+  // The count ends a cycle, which is refused elsewhere.
+  for (std::size_t left = plan.sources.size(); left > 0 && plan.sources[source].from; --left)
+    source = plan.triggers[*plan.sources[source].from].source;
+  return source;
+}
+
+void read_upto(const TableReader& table, const Plan& plan, NeedPlan& need) {
+  need.upto = table.choice<Upto>("upto", upto_names).value_or(Upto::instant);
+  if (need.upto == Upto::instant || need.feature == unresolved) return;
+  const FeaturePlan& feature = plan.features[need.feature];
+  if (need.shift != Duration::zero()) {
+    table.add_error("upto", "a need has `upto` or a `shift`, not both",
+                    "`upto` chooses among the rows of the trigger's own time; remove one");
+  }
+  if (feature.store) {
+    table.add_error(
+        "upto",
+        fmt::format("feature `{}` is read from a store, which has only its newest values", feature.name),
+        "remove `upto`");
+  }
+}
+
 NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Plan& plan) {
   const TableReader table(&setting, fmt::format("need `{}` of {}", setting.name, trigger.title()),
                           {"feature", "key", "slice", "shift", "until", "tolerance", "match", "max_age",
-                           "max_lag", "on_timeout", "default"},
+                           "max_lag", "on_timeout", "default", "upto"},
                           trigger.errors());
   NeedPlan need{.name = setting.name, .feature = find_feature(table, setting.name, plan)};
   need.key = table.texts("key");
@@ -91,11 +115,28 @@ NeedPlan read_need(const Setting& setting, const TableReader& trigger, const Pla
   need.default_on_timeout = table.one_of("on_timeout", {"best", "default"}) == 1U;
   if (const Setting* values = table.find("default")) need.default_json = values->json();
   read_wait(table, need);
+  read_upto(table, plan, need);
   if (need.feature != unresolved) fit_to_feature(table, plan, need);
   return need;
 }
 
 }  // namespace
+
+void check_upto_sources(const Setting& root, const Plan& plan, FileErrors& errors) {
+  for (const TriggerPlan& trigger : plan.triggers) {
+    for (const NeedPlan& need : trigger.needs) {
+      const FeaturePlan& feature = plan.features[need.feature];
+      if (need.upto == Upto::instant ||
+          source_of_positions(plan, feature.source) == source_of_positions(plan, trigger.source))
+        continue;
+      errors.add(
+          root.find("triggers")->find(trigger.name)->find("needs")->find(need.name)->find("upto")->location,
+          fmt::format("`upto` is for a feature of the trigger's own source, but `{}` is computed from `{}`",
+                      feature.name, plan.sources[feature.source].name),
+          R"(to leave out the rows of the trigger's time, write shift = "-1ns")");
+    }
+  }
+}
 
 Duration default_expiry(const SourcePlan& source) {
   constexpr Duration grace = std::chrono::hours{1};

@@ -23,6 +23,10 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
                          FileErrors& errors);
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors);
 
+/// Adds an error for each need whose `upto` is for a feature of another source. Call it once all names are
+/// resolved.
+void check_upto_sources(const Setting& root, const Plan& plan, FileErrors& errors);
+
 /// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
                                               FileErrors& errors);

@@ -52,6 +52,9 @@ class AgreedSettingsWriter {
     add_word(name, format.value_or(Format::jsonl), format_names);
   }
   void add(Name name, Changelog changelog) { add_word(name, changelog, changelog_names); }
+  void add(Name name, Upto upto) {
+    if (upto != Upto::instant) add_word(name, upto, upto_names);
+  }
   void add(Name name, Until until) { add_word(name, until, until_names); }
   void add(Name name, AggregateFunction function) { add_word(name, function, aggregate_function_names); }
   void add(Name name, StoreLayout layout) { add_word(name, layout, std::array{"hash", "json", "feast"}); }

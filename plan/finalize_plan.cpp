@@ -35,9 +35,10 @@ std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output) {
   return sources;
 }
 
-std::optional<Duration> tumble_of(const Plan& plan, std::size_t output) {
-  if (output < output::first_feature) return std::nullopt;
-  return plan.features[output - output::first_feature].tumble;
+const FeaturePlan* tumble_of(const Plan& plan, std::size_t output) {
+  if (output < output::first_feature) return nullptr;
+  const FeaturePlan& feature = plan.features[output - output::first_feature];
+  return feature.tumble ? &feature : nullptr;
 }
 
 bool is_partitioned(const Plan& plan, std::size_t output) {

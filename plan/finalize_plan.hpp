@@ -70,8 +70,8 @@ std::string& destination_of(Plan& plan, std::size_t output);
 /// The sources whose records become an output's lines.
 std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output);
 
-/// The length of an output's windows, if it is a published `tumble`.
-std::optional<Duration> tumble_of(const Plan& plan, std::size_t output);
+/// An output's feature if that is a published `tumble`, or null.
+const FeaturePlan* tumble_of(const Plan& plan, std::size_t output);
 
 /// Whether the output has a `[finalize]` table, and so is a folder and not a file.
 bool is_partitioned(const Plan& plan, std::size_t output);

@@ -58,6 +58,9 @@ class FingerprintWriter {
   void add(std::string_view name, Enum choice) {
     out_.add_number(name, static_cast<int>(choice));
   }
+  void add(std::string_view name, Upto upto) {
+    if (upto != Upto::instant) out_.add_number(name, static_cast<int>(upto));
+  }
   /// The same records give the same rows in every format but Debezium's.
   void add(std::string_view name, std::optional<Format> format) {
     out_.add_number(name, format == Format::debezium ? 1 : 0);

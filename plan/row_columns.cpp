@@ -8,8 +8,9 @@ namespace {
 ColumnUse use_of(AggregateFunction function) {
   if (function == AggregateFunction::count) return ColumnUse::count;
   if (function == AggregateFunction::distinct) return ColumnUse::distinct;
-  return function == AggregateFunction::sum || function == AggregateFunction::avg ? ColumnUse::sum
-                                                                                  : ColumnUse::order;
+  if (function == AggregateFunction::first || function == AggregateFunction::last) return ColumnUse::value;
+  return function == AggregateFunction::min || function == AggregateFunction::max ? ColumnUse::order
+                                                                                  : ColumnUse::sum;
 }
 
 }  // namespace
@@ -21,7 +22,7 @@ RowColumn column_of(const FeaturePlan& feature, const Aggregate& aggregate) {
     });
   };
   const ColumnUse own = use_of(aggregate.function);
-  if (own == ColumnUse::distinct) return {aggregate.field, own};
+  if (own == ColumnUse::distinct || own == ColumnUse::value) return {aggregate.field, own};
   // A field that is summed holds numbers, for `min` and `max` too.
   if (is_used(ColumnUse::sum)) return {aggregate.field, ColumnUse::sum};
   return {aggregate.field, is_used(ColumnUse::order) ? ColumnUse::order : own};

@@ -126,6 +126,8 @@ void list_settings(Aggregate& aggregate, const auto& row) {
   row("name", aggregate.name, fingerprinted_as("aggregate"), saved_at(1));
   row("function", aggregate.function, fingerprinted_as("fold"), agreed, saved_at(2));
   row("field", aggregate.field, fingerprinted, agreed, saved_at(3));
+  row("parameter", aggregate.parameter, fingerprinted, agreed, saved);
+  row("window", aggregate.window, fingerprinted_as("own window"), agreed, saved);
 }
 
 /// Each node of a cluster may reach a store at its own address and as its own user, so those have no rows.
@@ -158,6 +160,7 @@ void list_settings(FeaturePlan& feature, const auto& row) {
   row("where", feature.where, fingerprinted, agreed);
   row("window", feature.window, fingerprinted, agreed, saved_at(5));
   row("tumble", feature.tumble, fingerprinted, agreed, saved_at(6));
+  row("time_zone", feature.time_zone, fingerprinted_as("tumble zone"), agreed, saved);
   row("ttl", feature.ttl, fingerprinted, agreed, saved_at(7));
 }
 
@@ -167,6 +170,7 @@ void list_settings(NeedPlan& need, const auto& row) {
   row("key", need.key, fingerprinted, agreed, saved_at(3));
   row("slice", need.slice, fingerprinted, agreed, saved_at(4));
   row("shift", need.shift, fingerprinted, agreed, saved_at(5));
+  row("upto", need.upto, fingerprinted, agreed, saved);
   row("until", need.until, fingerprinted, agreed, saved_at(6));
   row("tolerance", need.tolerance, fingerprinted, agreed, saved_at(7));
   row("max_age", need.max_age, fingerprinted, agreed);

@@ -16,7 +16,9 @@ bool includes(const std::vector<std::string>& all, const std::vector<std::string
 }  // namespace
 
 Duration Need::oldest_read_offset() const {
-  return involves_notification(plan->until) ? std::min(plan->shift, -plan->tolerance) : plan->shift;
+  // With `upto`, the rows of the trigger's own time still have to be told apart.
+  const Duration read = plan->upto == Upto::instant ? plan->shift : -Duration{1};
+  return involves_notification(plan->until) ? std::min(read, -plan->tolerance) : read;
 }
 
 FeatureLayout feature_layout(const Plan& plan, std::size_t feature) {

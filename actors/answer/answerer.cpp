@@ -8,6 +8,14 @@ namespace tidegate {
 /// A shift up to this long only allows for a slow feed.
 constexpr Duration short_shift = std::chrono::hours{1};
 
+namespace {
+
+bool reads_own_source(const Need& need) {
+  return need.own_stream || need.own_stream_via_trigger || need.plan->upto != Upto::instant;
+}
+
+}  // namespace
+
 Answerer::Answerer(const Topology& topology, std::size_t feature, RowStore& store,
                    const SourceProgress& progress)
     : topology_(topology),
@@ -55,10 +63,16 @@ bool Answerer::is_lagging(const NeedQuery& query, EventTime watermark) const {
 View Answerer::complete_view(const NeedQuery& query, EventTime at) const {
   View view = view_at(feature_, at);
   // A closed window never changes.
-  if (feature_.tumble || !need(query).own_stream) return view;
+  if (feature_.tumble || !reads_own_source(need(query))) return view;
   view.own_partition = query.partition;
   view.own_position = query.own_position;
+  view.upto = need(query).plan->upto;
   return view;
+}
+
+/// With `upto`, the rows of the read time itself have to be as they came.
+bool Answerer::is_dropped(const Need& need, EventTime at) const {
+  return at - Duration{need.plan->upto == Upto::instant ? 0 : 1} < store_.dropped_before();
 }
 
 bool Answerer::is_log_whole() const {
@@ -100,7 +114,7 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
   if (outcome.shows_watermark()) out.set_watermark(row, watermark);
   if (wait == Wait::lagging || (wait == Wait::timeout && need(query).plan->default_on_timeout)) return;
   const EventTime at = read_time(query);
-  if (at < store_.dropped_before()) {
+  if (is_dropped(need(query), at)) {
     outcome.status = Status::expired;
     return;
   }
@@ -112,7 +126,7 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
 
 bool Answerer::is_plain(const Need& need, EventTime earliest) const {
   return !feature_.tumble && !feature_.store && !need.plan->max_age && need.plan->shift <= short_shift &&
-         earliest >= store_.dropped_before() && is_log_whole();
+         !is_dropped(need, earliest) && is_log_whole();
 }
 
 std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, SelectionView rows,
@@ -120,8 +134,8 @@ std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, Selecti
   Buffer<bool> partial(rows.size());
   const std::size_t count = store_.history().read_all(
       number_, {asks, rows, need.plan->shift, reach_of(feature_),
-                need.own_stream ? std::span(asks.own_positions) : std::span<const Position>(), out.values,
-                max_bytes, out.as_of.data(), partial.data()});
+                reads_own_source(need) ? std::span(asks.own_positions) : std::span<const Position>(),
+                out.values, max_bytes, out.as_of.data(), partial.data(), need.plan->upto});
   const bool always_has_values = !feature_.aggregates.empty();
   for (std::size_t row = 0; row < count; ++row) {
     const bool has_values = always_has_values || out.as_of[row].finite();
@@ -159,7 +173,7 @@ void Answerer::read(const NeedQuery& query, EventTime at, const View& view, Answ
   const Need& wanted = need(query);
   const ReadResult result = store_.history().read(number_, query.hash, query.key, view, {out.values, row});
   AnswerOutcome& outcome = out.outcomes[row];
-  EventTime& as_of = out.as_of[row] = feature_.tumble ? window_start(at, *feature_.tumble) : result.newest;
+  EventTime& as_of = out.as_of[row] = feature_.tumble ? tumbling_window(feature_, at).start : result.newest;
   outcome.has_values = !feature_.aggregates.empty() || result.newest.finite();
   const auto has_known_end = [&] { return source_.complete_until.finite() || progress_.ended(); };
   if (wanted.plan->max_age && outcome.has_values && as_of < at - *wanted.plan->max_age) {

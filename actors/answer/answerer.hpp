@@ -59,6 +59,7 @@ class Answerer {
   /// One row, which is `unmet`.
   AnswerColumns& single();
   bool was_ingested(const NeedQuery& query);
+  bool is_dropped(const Need& need, EventTime at) const;
   bool is_log_whole() const;
   bool is_past_the_data(const NeedQuery& query) const;
   bool may_have_lost_records(const NeedQuery& query, const View& view, const ReadResult& result) const;

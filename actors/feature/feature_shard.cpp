@@ -58,7 +58,8 @@ FeatureShard::FeatureShard(const Topology& topology, std::size_t feature, std::s
 }
 
 EventTime FeatureShard::oldest_read(std::string_view key) const {
-  const EventTime corrected = corrector_ ? corrector_->oldest_read(key) : EventTime::max();
+  // An answer with `upto` tells the rows of its own time apart.
+  const EventTime corrected = corrector_ ? corrector_->oldest_read(key) - Duration{1} : EventTime::max();
   if (!publishes_at_once(plan_)) return feed_ ? std::min(corrected, feed_->horizon(key)) : corrected;
   // A store's values are read at the times of rows still to come.
   return std::min(corrected, progress_.watermark(slice_of(key, sliced_)) - Duration{1});

@@ -127,7 +127,7 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
   append_time(out, time);
   if (plan_.tumble) {
     out.append(R"(,"window_start":)");
-    append_time(out, time - *plan_.tumble);
+    append_time(out, start_of_window_until(plan_, time));
   }
   if (revision != Number{}) {
     out.append(R"(,"revision":)");

@@ -118,7 +118,8 @@ class TriggerMaker::Builder {
     out.keys = place(key.texts);
     out.hashes.resize(size());
     out.flags = {size(), {}};
-    const bool may_read_own_log = lookup.own_shift && fired_.back().late_until != EventTime::min();
+    const bool may_read_own_log =
+        lookup.has_upto || (lookup.own_shift && fired_.back().late_until != EventTime::min());
     std::uint64_t* const hashes = out.hashes.data();
     for (std::size_t index = 0, count = size(); index < count; ++index) {
       const std::size_t row = fired_[index].row;
@@ -126,9 +127,9 @@ class TriggerMaker::Builder {
       hashes[index] = key.hashes[row];
       if (!flags.is_null && !flags.is_nested && !may_read_own_log) continue;
       const bool is_unusable = flags.is_nested && lookup.shape.find_unusable(batch_.records, row) != nullptr;
-      out.flags[index] = {
-          flags.is_null || is_unusable, is_unusable,
-          lookup.own_shift && fired_[index].late_until > out_.times[index] + *lookup.own_shift};
+      out.flags[index] = {flags.is_null || is_unusable, is_unusable,
+                          lookup.has_upto || (lookup.own_shift && fired_[index].late_until >
+                                                                      out_.times[index] + *lookup.own_shift)};
     }
     if (!lookup.match) return;
     for (const Fired& one : fired_) {
@@ -165,6 +166,7 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, Expres
     lookup.match_number = first.match;
     for (const std::uint32_t number : planned.needs) {
       const Need& need = topology.needs[number];
+      lookup.has_upto |= need.plan->upto != Upto::instant;
       if (need.own_stream) lookup.own_shift = std::min(lookup.own_shift.value_or(forever), need.plan->shift);
     }
     lookups_.push_back(std::move(lookup));

@@ -51,6 +51,8 @@ class TriggerMaker {
     std::size_t match_number = 0;
     /// Set if a need reads the trigger's own source: the least `shift` among such needs.
     std::optional<Duration> own_shift;
+    bool has_upto =
+        false;  ///< A need's read ends at the trigger's position, so every trigger has to give it.
   };
   class Builder;
 

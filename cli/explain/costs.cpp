@@ -71,8 +71,16 @@ Cost window_cost(const FeaturePlan& feature) {
             feature.tumble ? "a window is folded from its rows once the watermark closes it"
                            : "rows stop counting one by one as time passes"};
   }
-  const bool distinct = std::ranges::find(feature.aggregates, AggregateFunction::distinct,
-                                          &Aggregate::function) != feature.aggregates.end();
+  if (std::ranges::any_of(feature.aggregates, [](const Aggregate& one) {
+        return one.function == AggregateFunction::quantile || one.function == AggregateFunction::median;
+      })) {
+    return {.state = fmt::format("the time and aggregated fields of every row, by {}", fields(feature.key)),
+            .why = "an exact quantile needs every number, so no row is folded",
+            .cheaper = "give the feature a `window`"};
+  }
+  const bool distinct = std::ranges::any_of(feature.aggregates, [](const Aggregate& one) {
+    return one.function == AggregateFunction::distinct && one.parameter.empty();
+  });
   return {fmt::format("a running total{} for each {}, and the recent rows",
                       distinct ? " and every distinct value" : "", fields(feature.key)),
           "appended rows never change, so old ones are folded and dropped"};

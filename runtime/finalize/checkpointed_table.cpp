@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
+#include "plan/tumble.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/source_watermarks.hpp"
@@ -153,8 +154,8 @@ EventTime CheckpointedTable::end_of_lines(const Feeder& feeder) const {
                         : with_data_.upper_bound(plan_.rules.limit_for(newest_record(feeder)));
   if (past == with_data_.begin()) return EventTime::min();
   EventTime last = *std::prev(past) + (plan_.partition - Duration{1});
-  if (const auto tumble = tumble_of(topology_.plan, *plan_.output))
-    last = window_start(last, *tumble) + (*tumble - Duration{1});
+  if (const FeaturePlan* tumble = tumble_of(topology_.plan, *plan_.output))
+    last = tumbling_window(*tumble, last).end - Duration{1};
   return partition_start(last, plan_.partition) + plan_.partition;
 }
 
@@ -163,9 +164,11 @@ EventTime CheckpointedTable::allowed_for_output(const Feeder& feeder, bool close
   if (is_feature() && is_rebuilding(feeder)) return rule_.watermark();
   const EventTime unwritten =
       is_feature() ? EventTime::max() : std::min(topology_.options.to, oldest_held(feeder));
-  const auto tumble = tumble_of(topology_.plan, *plan_.output);
+  const FeaturePlan* tumble = tumble_of(topology_.plan, *plan_.output);
   // A window belongs to the partition of its start, but is written only at its end.
-  const auto closed_by = [&](EventTime time) { return tumble ? window_start(time, *tumble) : time; };
+  const auto closed_by = [&](EventTime time) {
+    return tumble != nullptr ? tumbling_window(*tumble, time).start : time;
+  };
   EventTime allowed = closed_by(rule_.allowed(unwritten));
   if (closes_last)
     allowed = std::max(allowed, std::min(end_of_lines(feeder), unwritten - plan_.rules.margin));

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "messages/remote_message.hpp"
 #include "plan/destinations.hpp"
+#include "plan/tumble.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
@@ -88,7 +89,8 @@ std::optional<EventTime> latest_at_checkpoint(const Plan& plan, std::size_t outp
   gate.saved->read(stream::name(stream::published, 0, plan.features[feature].name),
                    [&](std::string_view /*block*/) { goes_on = true; });
   if (!goes_on) return std::nullopt;
-  return gate.published[feature].latest() - tumble_of(plan, output).value_or(Duration{0});
+  const EventTime written = gate.published[feature].latest();
+  return plan.features[feature].tumble ? start_of_window_until(plan.features[feature], written) : written;
 }
 
 }  // namespace

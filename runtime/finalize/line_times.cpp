@@ -8,6 +8,7 @@
 #include "base/keys.hpp"
 #include "base/log.hpp"
 #include "messages/outputs.hpp"
+#include "plan/tumble.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
@@ -33,7 +34,7 @@ LineTimes::LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t ou
       output_(output),
       trigger_(fields_.want("trigger")),
       column_(fields_.want(table.column)),
-      tumble_(tumble_of(plan, output).value_or(Duration{0})) {
+      tumble_(tumble_of(plan, output)) {
   if (output >= output::first_feature) {
     origins_.push_back({"", sources_behind(plan, output).front(), own_times_, fields_.want("slice")});
     return;
@@ -84,7 +85,8 @@ LineTimes::Place LineTimes::place_of(const OutputBatch& records, std::size_t rec
 }
 
 LineTimes::Place LineTimes::place_at(EventTime written) const {
-  const EventTime own_time = std::clamp(written - tumble_, earliest_filed, latest_filed);
+  const EventTime start = tumble_ != nullptr ? start_of_window_until(*tumble_, written) : written;
+  const EventTime own_time = std::clamp(start, earliest_filed, latest_filed);
   return {own_time, own_time};
 }
 

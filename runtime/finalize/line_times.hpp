@@ -67,7 +67,7 @@ class LineTimes {
   FieldReader whole_fields_;
   std::vector<FieldId> identifying_ = whole_fields_.want_all({"trigger", "time", "position", "event"});
   std::vector<Origin> origins_;
-  Duration tumble_;
+  const FeaturePlan* tumble_;  ///< Null unless the lines are windows.
 
   std::uint64_t without_column_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "messages/outputs.hpp"
+#include "plan/tumble.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/finalize/partitions.hpp"
 
@@ -68,7 +69,8 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
   for (const EventTime partition : claim_.lost) give_up(partition, "has lost lines");
   for (const EventTime partition : claim_.grown) give_up(partition, "has lines of another writer");
   std::set<EventTime> with_data;
-  if (const auto tumble = tumble_of(topology_.plan, *table_.output); tumble && !is_new && !claim_.writer) {
+  if (const FeaturePlan* tumble = tumble_of(topology_.plan, *table_.output);
+      tumble != nullptr && !is_new && !claim_.writer) {
     log_info("`{}`: filing the windows in {} by their start", table_.name, table_.folder);
     with_data = output_.repartition_windows();
     for (const EventTime partition : with_data) {
@@ -76,7 +78,7 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     }
     markers_.publish(markers_.watermark(), with_data);
     // A window that is longer than a partition is still open in one that was marked as empty.
-    markers_.unmark(partition_start(window_start(markers_.watermark(), *tumble), table_.partition));
+    markers_.unmark(partition_start(tumbling_window(*tumble, markers_.watermark()).start, table_.partition));
   }
   if (!is_new) writer_.write(disk_, table_.folder);
   if (!backfill_) {

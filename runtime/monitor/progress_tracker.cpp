@@ -113,8 +113,7 @@ EventTime ProgressTracker::publishable(std::size_t feature, const std::string& s
   const FeaturePlan& plan = topology_.plan.features[feature];
   const EventTime newest = seen(plan.source, slice);
   const EventTime complete = progress(plan.source).watermark(slice);
-  if (plan.tumble)
-    return std::min(window_start(newest, *plan.tumble) + *plan.tumble, window_start(complete, *plan.tumble));
+  if (plan.tumble) return std::min(tumbling_window(plan, newest).end, tumbling_window(plan, complete).start);
   // A store's notification is sent after its write.
   if (plan.store || publishes_at_once(plan)) return newest;
   return awaits_watermark(feature, complete) ? std::min(newest, complete) : newest;

@@ -19,7 +19,7 @@ EventTime HistoryComparison::read(History& history, std::string_view key, EventT
 KeyComparison HistoryComparison::of_key(std::string_view key, History& live, History& other) const {
   const std::uint64_t hash = hash_text(key);
   EventTime newest = std::max(live.newest(hash, key).time, other.newest(hash, key).time);
-  if (feature_.tumble) newest = window_start(newest, *feature_.tumble) + *feature_.tumble;
+  if (feature_.tumble) newest = tumbling_window(feature_, newest).end;
   KeyComparison both{feature_.name};
   // The read at the horizon finds differences that only a future trigger with an early time would see.
   for (const EventTime at : {horizon_, forgets(feature_) ? std::max(newest, horizon_) : EventTime::max()}) {

@@ -30,8 +30,8 @@ StoreSync::ExpectedValue StoreSync::expected_value(const std::string& key, Histo
   View view = view_at(feature_, shape_ == HistoryShape::latest ? time : std::max(time, current.horizon));
   view.visible_by = EventTime::max();
   if (feature_.tumble) {
-    time = std::min(window_start(newest.time, *feature_.tumble) + *feature_.tumble,
-                    window_start(current.watermark, *feature_.tumble));
+    time = std::min(tumbling_window(feature_, newest.time).end,
+                    tumbling_window(feature_, current.watermark).start);
     view = view_at(feature_, time);
   }
   // An expired value is not compared, because one view may have pruned it and the other not yet.

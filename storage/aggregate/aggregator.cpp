@@ -3,25 +3,61 @@
 #include <algorithm>
 
 #include "base/cells.hpp"
+#include "storage/aggregate/moments.hpp"
+#include "storage/aggregate/timeline.hpp"
 #include "storage/aggregate/totals.hpp"
 
 namespace tidegate {
+namespace {
+
+std::size_t column_number(const RowSet& rows, const RowColumn& column) {
+  return static_cast<std::size_t>(std::ranges::find(rows.columns, column) - rows.columns.begin());
+}
+
+/// One that serves no aggregate yet.
+AccumulatorPlan empty_plan(const Plan& plan, const RowSet& rows, std::size_t column) {
+  const SourcePlan& source = plan.sources[rows.source];
+  return {rows.columns.at(column).use, !source.revision.empty() && source.format != Format::debezium};
+}
+
+}  // namespace
 
 Summary::Summary(const std::vector<RowColumn>& layout) {
   columns.reserve(layout.size());
-  for (const RowColumn& column : layout) columns.push_back(make_accumulator(column.use));
+  for (const RowColumn& column : layout)
+    columns.push_back(make_accumulator({.use = column.use, .limit = AggregateCall::no_limit}));
 }
 
-void Summary::add(EventTime time, std::string_view cells) {
-  count_rows(1, time);
+Summary::Summary(const std::vector<AccumulatorPlan>& plans) {
+  columns.reserve(plans.size());
+  for (const AccumulatorPlan& plan : plans) columns.push_back(make_accumulator(plan));
+}
+
+std::vector<AccumulatorPlan> folding_plans(const Plan& plan, const RowSet& rows) {
+  std::vector<AccumulatorPlan> plans;
+  for (std::size_t column = 0; column < rows.columns.size(); ++column) {
+    AccumulatorPlan& kept = plans.emplace_back(empty_plan(plan, rows, column));
+    for (const std::size_t number : rows.features) {
+      const FeaturePlan& feature = plan.features[number];
+      if (feature.window || feature.tumble || feature.ttl) continue;
+      for (const Aggregate& aggregate : feature.aggregates) {
+        if (column_of(feature, aggregate) == rows.columns[column]) kept.serve(AggregateCall(aggregate));
+      }
+    }
+  }
+  return plans;
+}
+
+void Summary::add(const Stamp& stamp, std::string_view cells) {
+  count_rows(1, stamp.time);
   for_each_cell(cells, [&](std::size_t column, const Value& cell) {
-    if (columns[column]) columns[column]->add(cell);
+    if (columns[column]) columns[column]->add(cell, stamp);
   });
 }
 
-void Summary::keep(EventTime time, std::string_view cells) {
-  count_rows(1, time);
-  for_each_cell(cells, [&](std::size_t column, const Value& cell) { columns[column]->keep(cell); });
+void Summary::keep(const Stamp& stamp, std::string_view cells) {
+  count_rows(1, stamp.time);
+  for_each_cell(cells, [&](std::size_t column, const Value& cell) { columns[column]->keep(cell, stamp); });
 }
 
 void Summary::merge(const Summary& other) {
@@ -34,6 +70,9 @@ void Summary::merge(const Summary& other) {
 void Summary::pack(Packer& out) const {
   out.integer(rows).time(newest);
   for (const auto& column : columns) column->pack(out);
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    if (const Moments* moments = columns[column]->moments()) moments->pack(out.count(column));
+  }
 }
 
 void Summary::unpack(Unpacker& in) {
@@ -44,36 +83,94 @@ void Summary::unpack(Unpacker& in) {
     throw Failure("the state is damaged: folded rows have an impossible count");
   newest = in.event_time();
   for (const auto& column : columns) column->unpack(in, rows);
+  while (!in.done()) {
+    const std::uint64_t column = in.count();
+    if (column >= columns.size()) throw Failure("the state is damaged: folded rows have an unknown column");
+    // The feature that needed them may be gone.
+    Moments unwanted;
+    Moments* const wanted = columns[column]->moments();
+    (wanted != nullptr ? *wanted : unwanted).unpack(in, rows);
+  }
 }
 
-Aggregator::Aggregator(const FeaturePlan& feature, const std::vector<RowColumn>& layout) : layout_(&layout) {
-  total_.columns.resize(layout.size());
-  for (const Aggregate& aggregate : feature.aggregates) {
-    Output& output = outputs_.emplace_back(Output{aggregate.function, nullptr});
-    if (aggregate.field.empty()) continue;
-    const auto column =
-        static_cast<std::size_t>(std::ranges::find(layout, column_of(feature, aggregate)) - layout.begin());
-    std::unique_ptr<Accumulator>& accumulator = total_.columns.at(column);
-    if (!accumulator) {
-      accumulator = make_accumulator(layout[column].use);
-      inputs_.push_back({column, accumulator.get(), accumulator->totals()});
-      needs_rows_ |= layout[column].use == ColumnUse::distinct;
-    }
-    output.accumulator = accumulator.get();
-    output.totals = accumulator->totals();
+std::vector<Aggregator> Aggregator::all_of(const Topology& topology, std::size_t feature) {
+  const FeaturePlan& plan = topology.plan.features[feature];
+  std::vector<Aggregator> all;
+  std::vector<std::pair<std::optional<Duration>, std::optional<std::size_t>>> known;
+  const auto add = [&](std::optional<Duration> window, std::optional<std::size_t> column) {
+    if (std::ranges::count(known, std::pair(window, column)) > 0) return;
+    known.emplace_back(window, column);
+    all.push_back(Aggregator(topology, feature, window, column));
+  };
+  for (const Aggregate& aggregate : plan.aggregates) {
+    add(aggregate.window, std::nullopt);
+    if (AggregateCall(aggregate).needs_rows())
+      add(aggregate.window, column_number(topology.row_set_of(feature), column_of(plan, aggregate)));
   }
+  return all;
+}
+
+Aggregator::Aggregator(const Topology& topology, std::size_t feature, std::optional<Duration> window,
+                       std::optional<std::size_t> column)
+    : plan_(&topology.plan.features[feature]), needs_rows_(column.has_value()) {
+  const FeaturePlan& whole = *plan_;
+  const RowSet& rows = topology.row_set_of(feature);
+  if (window || column) {
+    FeaturePlan own{.name = whole.name,
+                    .source = whole.source,
+                    .window = window ? window : whole.window,
+                    .tumble = whole.tumble,
+                    .time_zone = whole.time_zone,
+                    .ttl = whole.ttl};
+    own_plan_ = std::make_unique<const FeaturePlan>(std::move(own));
+    plan_ = own_plan_.get();
+  }
+  std::vector<std::size_t> read;  // For each output, its column of the row set.
+  for (std::size_t number = 0; number < whole.aggregates.size(); ++number) {
+    const Aggregate& aggregate = whole.aggregates[number];
+    if (aggregate.window != window) continue;
+    const AggregateCall call(aggregate);
+    const std::size_t own =
+        aggregate.field.empty() ? rows.columns.size() : column_number(rows, column_of(whole, aggregate));
+    // Totals tell whether a quantile has left a value out.
+    if (!column && call.is_quantile()) input_of(own, empty_plan(topology.plan, rows, own));
+    if (call.needs_rows() ? column != own : column.has_value()) continue;
+    outputs_.push_back({call, number});
+    read.push_back(own);
+    if (!aggregate.field.empty()) input_of(own, empty_plan(topology.plan, rows, own)).plan.serve(call);
+  }
+  total_.columns.resize(rows.columns.size());
+  total_ = make_summary();
+  for (Input& input : inputs_) {
+    input.accumulator = total_.columns[input.column].get();
+    input.totals = input.accumulator->totals();
+    for (std::size_t output = 0; output < outputs_.size(); ++output) {
+      if (read[output] != input.column) continue;
+      outputs_[output].accumulator = input.accumulator;
+      outputs_[output].totals = input.totals;
+    }
+  }
+}
+
+/// Adds it with this plan if it is new.
+Aggregator::Input& Aggregator::input_of(std::size_t column, const AccumulatorPlan& plan) {
+  const auto known = std::ranges::find(inputs_, column, &Input::column);
+  return known != inputs_.end() ? *known : inputs_.emplace_back(Input{.column = column, .plan = plan});
 }
 
 Summary Aggregator::make_summary() const {
   Summary summary;
-  summary.columns.resize(layout_->size());
-  for (const Input& input : inputs_)
-    summary.columns[input.column] = make_accumulator((*layout_)[input.column].use);
+  summary.columns.resize(total_.columns.size());
+  for (const Input& input : inputs_) summary.columns[input.column] = make_accumulator(input.plan);
   return summary;
 }
 
+void Aggregator::finish(Timeline& timeline, ColumnBatch& out, std::size_t row) const {
+  for (const Output& output : outputs_) out.set(output.column, row, timeline.finish(output.call));
+}
+
 void Aggregator::finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes) {
-  column.set(row, output.accumulator->finish(output.function, spare_), bytes);
+  column.set(row, output.accumulator->finish(output.call, spare_), bytes);
 }
 
 }  // namespace tidegate

@@ -1,28 +1,33 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/time.hpp"
+#include "plan/topology.hpp"
 #include "storage/aggregate/accumulator.hpp"
 #include "storage/aggregate/totals.hpp"
 
 namespace tidegate {
 
+class Timeline;
+
 /// The aggregates of some rows of a row set.
 struct Summary {
   Summary() = default;
-  /// With an accumulator for every column.
+  /// With an accumulator for every column, which can hold whatever `pack` wrote but squares.
   explicit Summary(const std::vector<RowColumn>& layout);
+  explicit Summary(const std::vector<AccumulatorPlan>& plans);
 
   void count_rows(std::int64_t count, EventTime latest) {
     rows += count;
     newest = std::max(newest, latest);
   }
   /// The cells must last as long as the summary.
-  void add(EventTime time, std::string_view cells);
+  void add(const Stamp& stamp, std::string_view cells);
   /// The same for cells that do not.
-  void keep(EventTime time, std::string_view cells);
+  void keep(const Stamp& stamp, std::string_view cells);
   void merge(const Summary& other);
   void pack(Packer& out) const;
   /// Throws a Failure unless the bytes are sound.
@@ -33,7 +38,11 @@ struct Summary {
   std::vector<std::unique_ptr<Accumulator>> columns;  ///< Null for a column that is not wanted.
 };
 
-/// Computes one answer after another for one feature of a row set, reusing its memory.
+/// For each column of a row set, what its features without a window need of the rows that are folded.
+std::vector<AccumulatorPlan> folding_plans(const Plan& plan, const RowSet& rows);
+
+/// Computes some of a feature's aggregates, all of one window, for one answer after another. It reuses its
+/// memory.
 class Aggregator {
  public:
   /// A column of the row set that the feature reads.
@@ -41,13 +50,19 @@ class Aggregator {
     std::size_t column = 0;
     Accumulator* accumulator = nullptr;
     Totals* totals = nullptr;  ///< Null unless that is the accumulator's state.
+    AccumulatorPlan plan;
   };
 
-  /// `layout` must outlive it.
-  Aggregator(const FeaturePlan& feature, const std::vector<RowColumn>& layout);
+  /// Those that together give a feature's answers. Each window has one whose summaries merge, which also
+  /// tells the newest row and whether the answer is partial. After it comes one for each column that
+  /// `needs_rows`. The topology must outlive them.
+  static std::vector<Aggregator> all_of(const Topology& topology, std::size_t feature);
 
+  /// The feature, with its own window in place of `windows`. No other Aggregator has this address.
+  const FeaturePlan& plan() const { return *plan_; }
   const std::vector<Input>& inputs() const { return inputs_; }
-  /// Whether it has to see each row, since a summary of them would be as large as they are.
+  /// Whether it has to see each row, since a summary of them would be as large as they are. It then has
+  /// one input.
   bool needs_rows() const { return needs_rows_; }
   /// An empty summary of the columns that the feature reads.
   Summary make_summary() const;
@@ -63,33 +78,43 @@ class Aggregator {
   /// Writes a column for each aggregate. Returns whether one has left out a value that it should have
   /// counted.
   [[gnu::always_inline]] bool finish(ColumnBatch& out, std::size_t row) {
-    Column* column = out.columns.data();
+    Column* const columns = out.columns.data();
     for (const Output& output : outputs_) {
+      Column* const column = columns + output.column;
       std::int64_t integer = total_.rows;
       if (output.accumulator == nullptr ||
-          (output.totals != nullptr && output.totals->finish_as_integer(output.function, integer))) {
+          (output.totals != nullptr && output.totals->finish_as_integer(output.call.function, integer))) {
         column->set(row, ValueKind::integer, static_cast<std::uint64_t>(integer));
       } else {
         finish_any(output, *column, row, out.bytes);
       }
-      ++column;
     }
     bool is_partial = false;
     for (const Input& input : inputs_)
       is_partial |= input.totals != nullptr ? input.totals->is_partial() : input.accumulator->is_partial();
     return is_partial;
   }
+  /// Writes its columns from the read that a timeline of its input has started.
+  void finish(Timeline& timeline, ColumnBatch& out, std::size_t row) const;
 
  private:
   struct Output {
-    AggregateFunction function;
-    const Accumulator* accumulator;  ///< Null for `count()`.
+    AggregateCall call;
+    std::size_t column = 0;                    ///< In the answer.
+    const Accumulator* accumulator = nullptr;  ///< Null for `count()`.
     const Totals* totals = nullptr;
   };
 
+  /// For the feature's aggregates of this window that need the rows of `column`; or, without one, that need
+  /// none.
+  Aggregator(const Topology& topology, std::size_t feature, std::optional<Duration> window,
+             std::optional<std::size_t> column);
+  Input& input_of(std::size_t column, const AccumulatorPlan& plan);
+
   [[gnu::noinline]] void finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes);
 
-  const std::vector<RowColumn>* layout_;
+  std::unique_ptr<const FeaturePlan> own_plan_;  ///< Null if the feature's serves.
+  const FeaturePlan* plan_;
   Summary total_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;

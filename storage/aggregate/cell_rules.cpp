@@ -49,6 +49,7 @@ bool is_cell_of(ColumnUse use, const Value& cell) {
   if (cell.kind == ValueKind::integer)
     return cell.integer() > -Totals::integer_limit && cell.integer() < Totals::integer_limit;
   if (cell.kind == ValueKind::real) return std::isfinite(cell.real());
+  if (use == ColumnUse::value) return cell.kind != ValueKind::sortable;
   return cell.kind == ValueKind::bad || (cell.kind == ValueKind::sortable && is_sortable(cell.text));
 }
 
@@ -66,6 +67,13 @@ Value CellRules::cell_of(const Value& value, Bytes& spare) const {
     spare.clear();
     append_key_text(spare, value);
     return Value::of_text(ValueKind::escaped, spare.view());
+  }
+  if (use_ == ColumnUse::value) {
+    if (is_cell_of(use_, value)) return value;
+    // A row has no word for so large an integer, so it keeps its digits.
+    spare.clear();
+    append_json(spare, value);
+    return Value::of_json(spare.view());
   }
   if (value.kind == ValueKind::integer && is_cell_of(use_, value)) return value;
   // So few digits are within `Totals::integer_limit`.

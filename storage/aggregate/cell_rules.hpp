@@ -17,7 +17,7 @@ class CellRules {
   Value cell_of(const Value& value, Bytes& spare) const;
 
   /// Whether the cell of a number is that number.
-  bool takes_numbers() const { return use_ != ColumnUse::count && use_ != ColumnUse::distinct; }
+  bool takes_numbers() const { return use_ == ColumnUse::sum || use_ == ColumnUse::order; }
 
  private:
   Value computed_cell(std::string_view json, Bytes& spare) const;

@@ -22,13 +22,13 @@ int level_of(const SpanIndex::Reads& reads) {
 
 }  // namespace
 
-void SpanIndex::add(const Reads& reads, EventTime time, std::string_view cells) {
+void SpanIndex::add(const Reads& reads, const Stamp& stamp, std::string_view cells) {
   if (reads.last < reads.first) return;
-  if (reads.last == EventTime::max()) return endless_.add({reads.first, reads.tag}, time, cells);
+  if (reads.last == EventTime::max()) return endless_.add({reads.first, reads.tag}, stamp, cells);
   // The lowest level also has the spans of one instant, which either fold then finds by that instant.
   Level& level = levels_[level_of(reads)];
-  level.by_first.add({reads.first, reads.tag}, time, cells);
-  level.by_last.add({reads.last, reads.tag}, time, cells);
+  level.by_first.add({reads.first, reads.tag}, stamp, cells);
+  level.by_last.add({reads.last, reads.tag}, stamp, cells);
 }
 
 void SpanIndex::erase(const Reads& reads) {

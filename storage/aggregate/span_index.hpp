@@ -19,7 +19,7 @@ class SpanIndex {
     std::uint64_t tag = 0;
   };
 
-  void add(const Reads& reads, EventTime time, std::string_view cells);
+  void add(const Reads& reads, const Stamp& stamp, std::string_view cells);
   void erase(const Reads& reads);
   void fold(EventTime at, Aggregator& aggregator);
 

@@ -15,13 +15,22 @@ using Mark = RowBlock::Mark;
 
 constexpr std::size_t max_rows = 32;
 constexpr std::size_t max_children = 10;
-/// A row starts with its tag and its own time.
-constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(EventTime);
+/// What a row keeps of its stamp: its place in the order of versions.
+struct KeptStamp {
+  EventTime time;
+  Position position;
+  std::uint32_t partition;
+  Number revision;
+};
+/// A row starts with its tag and that.
+constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(KeptStamp);
 
 void add_rows(Summary& summary, const RowBlock& rows, std::span<const Mark> marks) {
   for (const Mark& mark : marks) {
     const std::string_view row = rows.bytes(mark);
-    summary.add(load<EventTime>(row.data() + sizeof(std::uint64_t)), row.substr(prefix_size));
+    const auto kept = load<KeptStamp>(row.data() + sizeof(std::uint64_t));
+    summary.add({kept.time, kept.time, kept.position, 0, kept.partition, kept.revision},
+                row.substr(prefix_size));
   }
 }
 
@@ -59,9 +68,9 @@ SummaryTree::Node SummaryTree::leaf_of(const RowBlock& rows, std::span<const Mar
   return leaf;
 }
 
-void SummaryTree::add(Place place, EventTime time, std::string_view cells) {
+void SummaryTree::add(Place place, const Stamp& stamp, std::string_view cells) {
   ++size_;
-  if (!add_below(root_, place, time, cells)) return;
+  if (!add_below(root_, place, stamp, cells)) return;
   Node later = split(root_, place);
   Node earlier = std::exchange(root_, {});
   root_.children.push_back(std::move(earlier));
@@ -69,20 +78,20 @@ void SummaryTree::add(Place place, EventTime time, std::string_view cells) {
   set_bounds(root_);
 }
 
-bool SummaryTree::add_below(Node& node, Place place, EventTime time, std::string_view cells) {
+bool SummaryTree::add_below(Node& node, Place place, const Stamp& stamp, std::string_view cells) {
   node.least = std::min(node.least, place);
   node.newest = std::max(node.newest, place.time);
   node.summary.reset();
   if (!node.children.empty()) {
     const auto child = node.children.begin() + static_cast<std::ptrdiff_t>(child_for(node, place));
-    if (add_below(*child, place, time, cells)) node.children.insert(child + 1, split(*child, place));
+    if (add_below(*child, place, stamp, cells)) node.children.insert(child + 1, split(*child, place));
     return node.children.size() > max_children;
   }
   const std::size_t size = cells.size() + prefix_size;
   if (!node.rows) node.rows = RowBlock({}, size, 2);
   if (!node.rows.has_room(size)) node.rows.make_room(size);
   char* out = node.rows.insert(count_up_to(node.rows, place), place.time, size);
-  out = store(store(out, place.tag), time);
+  out = store(store(out, place.tag), KeptStamp{stamp.time, stamp.position, stamp.partition, stamp.revision});
   copy_text(out, cells);
   return node.rows.marks().size() > max_rows;
 }

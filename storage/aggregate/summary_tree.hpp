@@ -24,7 +24,7 @@ class SummaryTree {
   bool empty() const { return size_ == 0; }
 
   /// The row's own time may be another than that of its place.
-  void add(Place place, EventTime time, std::string_view cells);
+  void add(Place place, const Stamp& stamp, std::string_view cells);
   /// The row must be there.
   void erase(Place place);
 
@@ -47,7 +47,7 @@ class SummaryTree {
   Node leaf_of(const RowBlock& rows, std::span<const RowBlock::Mark> marks, std::size_t room) const;
 
   /// Returns whether the node has become too large.
-  bool add_below(Node& node, Place place, EventTime time, std::string_view cells);
+  bool add_below(Node& node, Place place, const Stamp& stamp, std::string_view cells);
   /// Returns the later part.
   Node split(Node& node, Place added) const;
   void erase_below(Node& node, Place place);

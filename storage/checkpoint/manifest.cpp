@@ -32,7 +32,7 @@ SavedRowSets read_row_sets(const SavedState& saved) {
       for (auto left = in.count(); left > 0; --left) {
         const std::string_view field = in.text();
         const std::uint64_t use = in.count();
-        if (use > static_cast<std::uint64_t>(ColumnUse::distinct))
+        if (use > static_cast<std::uint64_t>(ColumnUse::doubt))
           throw Failure("the state is damaged: a column has an unknown use");
         rows.columns.push_back({std::string(field), static_cast<ColumnUse>(use)});
       }

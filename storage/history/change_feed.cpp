@@ -22,7 +22,7 @@ EventTime ChangeFeed::horizon(std::string_view key) const {
 
 EventTime ChangeFeed::first_moment(const Stamp& stamp) const {
   if (!feature_.tumble) return stamp.visible;
-  const EventTime end = window_start(stamp.time, *feature_.tumble) + *feature_.tumble;
+  const EventTime end = tumbling_window(feature_, stamp.time).end;
   return stamp.op != Op::truncate && stamp.visible < end ? end : EventTime::min();
 }
 
@@ -48,6 +48,12 @@ void ChangeFeed::note(const RowView& row, const History& history) {
     if (moment > stamp.visible) expect(moment, row.key);
   };
   if (feature_.window) expect_if_later(stamp.time + *feature_.window);
+  // The aggregates of each of `windows` are next to one another.
+  std::optional<Duration> last_window;
+  for (const Aggregate& aggregate : feature_.aggregates) {
+    if (aggregate.window && aggregate.window != last_window) expect_if_later(stamp.time + *aggregate.window);
+    last_window = aggregate.window;
+  }
   if (feature_.ttl) expect_if_later(stamp.time + *feature_.ttl + Duration{1});
   std::for_each(truncations_.begin(), truncations_.end(), expect_if_later);
 }

@@ -33,7 +33,7 @@ struct ReadBatch {
   /// which is fewer once their text has filled `values`.
   template <class Read>
   [[gnu::always_inline]] std::size_t run(Read read) const {
-    View view{.own_partition = static_cast<std::uint32_t>(asks.partition)};
+    View view{.own_partition = static_cast<std::uint32_t>(asks.partition), .upto = upto};
     std::size_t count = 0;
     for (; count < rows.size() && values.bytes.size() < max_bytes; ++count) {
       const std::size_t ask = rows[count];
@@ -57,6 +57,7 @@ struct ReadBatch {
   std::size_t max_bytes;
   EventTime* newest;  ///< This and the next take those members of each result.
   bool* partial;
+  Upto upto = Upto::instant;
 };
 
 /// One shard of a row set over time. What a read gives does not depend on the order in which rows were

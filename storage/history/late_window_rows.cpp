@@ -4,7 +4,7 @@ namespace tidegate {
 namespace {
 
 void index_late_row(SpanIndex& index, const FeaturePlan& feature, ReadScope scope, const Version& row) {
-  index.add({first_seen(row.stamp, scope), last_counted(feature, row.stamp.time)}, row.stamp.time,
+  index.add({first_seen(row.stamp, scope), last_counted(feature, row.stamp.time)}, row.stamp,
             row.payload.view());
 }
 
@@ -21,26 +21,18 @@ void LateWindowRows::fold(const FeaturePlan& feature, const View& view, Aggregat
   const auto fill = [&](SpanIndex& index, ReadScope scope) {
     for_each([&](const Version& row) { index_late_row(index, feature, scope, row); });
   };
-  if (SpanIndex* index = indexes_.for_read(feature, view, aggregator.needs_rows() ? 0 : rows_.size(), fill)) {
+  const auto add_row = [&](const Version& row) { aggregator.total().add(row.stamp, row.payload.view()); };
+  // Only a read that takes all records can see late rows of its own time, which the index cannot tell apart.
+  const bool visits_rows =
+      aggregator.needs_rows() || (view.upto != Upto::instant && view.visible_by > view.last);
+  if (SpanIndex* index =
+          indexes_.for_read(feature, without_late_through(view), visits_rows ? 0 : rows_.size(), fill)) {
     index->fold(view.last, aggregator);
-    if (view.has_own_log()) fold_own_log(view, aggregator);
-    return;
+    return for_each_seen_early(view, add_row);
   }
   for_each([&](const Version& row) {
-    if (row.stamp.time >= view.first && view.sees(row.stamp))
-      aggregator.total().add(row.stamp.time, row.payload.view());
+    if (row.stamp.time >= view.first && view.sees(row.stamp)) add_row(row);
   });
-}
-
-/// Adds the rows that only the trigger's own log shows. They are the last before it, since within a partition
-/// visible-from never goes back.
-void LateWindowRows::fold_own_log(const View& view, Aggregator& aggregator) const {
-  for (auto late = rows_.upper_bound({view.own_partition, view.own_position}); late != rows_.begin();) {
-    const Version& row = (--late)->second;
-    if (row.stamp.partition != view.own_partition || row.stamp.visible <= view.visible_by) return;
-    if (row.stamp.time >= view.first && row.stamp.time <= view.last)
-      aggregator.total().add(row.stamp.time, row.payload.view());
-  }
 }
 
 }  // namespace tidegate

@@ -20,8 +20,28 @@ PackedVersion version_of(const RowBlock& block, const Mark& mark) {
   return {mark.time, block.bytes(mark)};
 }
 
+/// The same as the next, for a view that ends among the versions of one time.
+[[gnu::noinline]] std::size_t count_through_seen_upto(const RowBlock& block, const View& view) {
+  const auto stamp_of = [&](const Mark& mark) { return version_of(block, mark).stamp(); };
+  std::size_t count = block.count_up_to(view.last);
+  const auto ties = block.between(view.last, view.last);
+  // Without revisions between them they are in the log's order, so a hot key's need not all be visited.
+  if (!ties.empty() && VersionOrder::tied(stamp_of(ties.front()), stamp_of(ties.back()))) {
+    const auto is_reached = [&](const Mark& mark) { return view.reaches(stamp_of(mark)); };
+    count -=
+        static_cast<std::size_t>(ties.end() - std::partition_point(ties.begin(), ties.end(), is_reached));
+  }
+  for (; count > 0; --count) {
+    const Stamp stamp = stamp_of(block.marks()[count - 1]);
+    if (stamp.op != Op::retract && view.sees(stamp)) break;
+  }
+  return count;
+}
+
 /// How many versions there are up to the newest that the view sees, leaving `-U` aside.
 [[gnu::always_inline]] inline std::size_t count_through_seen(const RowBlock& block, const View& view) {
+  if (view.upto != Upto::instant) [[unlikely]]
+    return count_through_seen_upto(block, view);
   std::size_t count = block.count_up_to(view.last);
   for (; count > 0; --count) {
     const PackedVersion version = version_of(block, block.marks()[count - 1]);

@@ -20,7 +20,7 @@ inline EventTime first_seen(const Stamp& stamp, ReadScope scope) {
 inline EventTime last_counted(const FeaturePlan& feature, EventTime time) {
   constexpr Duration tick{1};
   if (feature.tumble) {
-    const EventTime end = window_start(time, *feature.tumble) + *feature.tumble;
+    const EventTime end = tumbling_window(feature, time).end;
     return view_at(feature, end).first <= time ? end - tick : EventTime::min();
   }
   return std::min(feature.window ? time + *feature.window - tick : EventTime::max(),

@@ -39,8 +39,11 @@ void RowCheck::check_cells(const Stamp& stamp, std::string_view cells, bool are_
   const std::size_t width = aggregates ? row_set_.columns.size() : row_set_.layout.width();
   for (std::size_t column = 0; column < width; ++column) {
     const std::optional<Value> cell = take_cell(cells);
-    if (!cell || !(aggregates ? is_cell_of(row_set_.columns[column].use, *cell) : is_passed_on(*cell)))
+    if (!cell || (aggregates && !is_cell_of(row_set_.columns[column].use, *cell)))
       refuse("has values that cannot be read");
+    const bool is_shown =
+        !aggregates || (row_set_.columns[column].use == ColumnUse::value && is_span(cell->kind));
+    if (is_shown && !is_passed_on(*cell)) refuse("has values that cannot be read");
   }
   if (!cells.empty()) refuse("has values that cannot be read");
 }

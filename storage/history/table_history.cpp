@@ -4,6 +4,7 @@
 #include "base/cells.hpp"
 #include "storage/aggregate/aggregator.hpp"
 #include "storage/aggregate/span_index.hpp"
+#include "storage/history/aggregate_read.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/key_table.hpp"
 #include "storage/history/lazy_indexes.hpp"
@@ -27,7 +28,7 @@ class TableHistory final : public History {
     aggregators_.reserve(rows.features.size());
     for (const std::size_t feature : rows.features) {
       const FeaturePlan& plan = topology.plan.features[feature];
-      aggregators_.emplace_back(plan, rows.columns);
+      aggregators_.push_back(Aggregator::all_of(topology, feature));
       // A store is guarded by a key's newest time, so a row that has left must not be forgotten.
       if (plan.publish && plan.publish->store) can_move_ = false;
     }
@@ -82,10 +83,12 @@ class TableHistory final : public History {
                   ReadTarget target) override {
     Key* known = table_.find(hash, key);
     if (folds_) {
-      Aggregator& aggregator = aggregators_[topology().features[feature].member];
-      aggregator.start();
-      if (known != nullptr) fold(topology().plan.features[feature], *known, view, aggregator);
-      return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+      const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
+        aggregator.start();
+        if (known != nullptr) fold(aggregator.plan(), *known, own, aggregator);
+        return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+      };
+      return read_each_window(aggregators_[topology().features[feature].member], view, read_window);
     }
     const Version* newest = nullptr;
     if (known == nullptr) return {};
@@ -200,13 +203,13 @@ class TableHistory final : public History {
                     const Row& row) const {
     if (row.versions.all().size() > max_indexed_versions) index.busy.emplace(identity);
     for_each_span(feature, row, scope, [&](const SpanIndex::Reads& reads, const Version& version) {
-      index.spans.add(reads, version.stamp.time, version.payload.view());
+      index.spans.add(reads, version.stamp, version.payload.view());
     });
   }
 
   void fold(const FeaturePlan& feature, Key& known, const View& view, Aggregator& aggregator) {
     const auto add_version = [&](const Version& version) {
-      aggregator.total().add(version.stamp.time, version.payload.view());
+      aggregator.total().add(version.stamp, version.payload.view());
     };
     const auto fill = [&](Index& index, ReadScope scope) {
       for (const auto& [identity, row] : known.rows) add_to_index(index, feature, scope, identity, row);
@@ -223,7 +226,7 @@ class TableHistory final : public History {
   }
 
   VersionOrder order_;
-  std::vector<Aggregator> aggregators_;  ///< For each feature of the row set.
+  std::vector<std::vector<Aggregator>> aggregators_;  ///< For each feature of the row set.
   bool folds_;
   bool keyless_;
   bool can_move_;

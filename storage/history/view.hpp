@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <span>
 
 #include "messages/rows.hpp"
 #include "plan/topology.hpp"
+#include "plan/tumble.hpp"
+#include "storage/aggregate/log_point.hpp"
 
 namespace tidegate {
 
@@ -20,10 +23,22 @@ struct View {
   /// too.
   std::uint32_t own_partition = 0;
   Position own_position;
+  /// Unless it is `instant`, the rows of the time `last` end at that position, or just before it.
+  Upto upto = Upto::instant;
 
   bool has_own_log() const { return own_position != Position{}; }
+  /// No row after this point is seen.
+  LogPoint last_point() const {
+    if (upto == Upto::instant)
+      return {last, std::numeric_limits<std::uint32_t>::max(), {std::numeric_limits<std::int64_t>::max()}};
+    return {last, own_partition, {own_position.value - (upto == Upto::previous ? 1 : 0)}};
+  }
+  bool reaches(const Stamp& stamp) const {
+    return stamp.time < last ||
+           (stamp.time == last && (upto == Upto::instant || LogPoint::of(stamp) <= last_point()));
+  }
   bool sees(const Stamp& stamp) const {
-    return stamp.time <= last &&
+    return reaches(stamp) &&
            (stamp.visible <= visible_by ||
             (has_own_log() && stamp.partition == own_partition && stamp.position <= own_position) ||
             (stamp.partition < late_through.size() && stamp.position <= late_through[stamp.partition]));
@@ -39,13 +54,6 @@ struct Horizon {
   View of(std::string_view key) const { return by_key ? by_key(key) : common; }
 };
 
-/// The start of the tumbling window that holds `time`.
-inline EventTime window_start(EventTime time, Duration size) {
-  if (!time.finite()) return time;
-  const std::int64_t into = time.nanos % size.count();
-  return time - Duration{into < 0 ? into + size.count() : into};
-}
-
 /// How much older than the read time a row can be and still count, leaving a `tumble` aside.
 inline Duration reach_of(const FeaturePlan& feature) {
   return std::min(feature.window ? *feature.window - Duration{1} : forever, feature.ttl.value_or(forever));
@@ -56,8 +64,8 @@ inline View view_at(const FeaturePlan& feature, EventTime read_time) {
   constexpr Duration tick{1};
   View view{EventTime::min(), read_time, read_time};
   if (feature.tumble) {
-    const EventTime end = window_start(read_time, *feature.tumble);
-    view = {end - *feature.tumble, end - tick, end - tick};
+    const EventTime end = tumbling_window(feature, read_time).start;
+    view = {start_of_window_until(feature, end), end - tick, end - tick};
   } else if (feature.window) {
     view.first = read_time - *feature.window + tick;
   }

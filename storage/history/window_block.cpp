@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::size_t max_window_block = std::numeric_limits<std::uint32_t>::max() / 32 * 32;
 
+/// A place in the heap is the partition, the position and the revision.
+constexpr std::size_t wide_place_size = sizeof(std::uint32_t) + sizeof(Position) + sizeof(Number);
+
 /// The allocator would round it up anyway.
 std::size_t block_size_for(std::size_t size) {
   return std::min(max_window_block, (size + BlockPool::step - 1) / BlockPool::step * BlockPool::step);
@@ -56,6 +59,7 @@ Stamp WindowBlock::stamp(std::size_t row) const {
   const char* const wide = value_of(place).text.data();
   stamp.partition = load<std::uint32_t>(wide);
   stamp.position = load<Position>(wide + sizeof stamp.partition);
+  stamp.revision = load<Number>(wide + sizeof stamp.partition + sizeof stamp.position);
   return stamp;
 }
 
@@ -93,12 +97,27 @@ std::size_t WindowBlock::search_backward(std::size_t high, EventTime from) const
   return high;
 }
 
+std::size_t WindowBlock::end_through_point(LogPoint last) const {
+  std::size_t high = end_through(last.time);
+  if (high == first() || LogPoint::of(stamp(high - 1)) <= last) return high;
+  for (std::size_t low = search_backward(high - 1, last.time); low < high;) {
+    const std::size_t middle = low + (high - low) / 2;
+    if (LogPoint::of(stamp(middle)) <= last) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return high;
+}
+
 void WindowBlock::add_any_to(Totals& totals, std::size_t column, std::size_t begin, std::size_t end) const {
   for (std::size_t row = begin; row < end; ++row) totals.add(cell(row, column));
 }
 
 std::size_t WindowBlock::heap_needed(const Stamp& stamp, std::string_view cells) {
-  std::size_t bytes = fits_word(stamp) ? 0 : 1 + sizeof stamp.partition + sizeof stamp.position;
+  std::size_t bytes =
+      fits_word(stamp) && stamp.revision == Number{} ? 0 : max_cell_overhead + wide_place_size;
   for_each_cell(cells, [&](std::size_t /*column*/, const Value& cell) {
     if (is_span(cell.kind))
       bytes += cell.text.size() + (cell.text.size() < long_cell ? 1 : max_cell_overhead);
@@ -116,15 +135,22 @@ std::size_t WindowBlock::open_earlier_row(EventTime at) {
   return place;
 }
 
-std::size_t WindowBlock::add(const Stamp& stamp, std::string_view cells) {
-  const std::size_t place = open_row(stamp.time);
+std::size_t WindowBlock::open_row_at(LogPoint at) {
+  const std::size_t place = header_->end++;
+  if (place == sorted_end() && (place == first() || LogPoint::of(stamp(place - 1)) <= at))
+    ++header_->sorted_end;
+  return place;
+}
+
+std::size_t WindowBlock::add(const Stamp& stamp, std::string_view cells, TieOrder ties) {
+  const std::size_t place = ties == TieOrder::any ? open_row(stamp.time) : open_row_at(LogPoint::of(stamp));
   std::uint64_t* row = words(place);
   *row++ = static_cast<std::uint64_t>(stamp.time.nanos);
-  if (fits_word(stamp)) {
+  if (fits_word(stamp) && stamp.revision == Number{}) {
     *row++ = place_word(stamp);
   } else {
-    std::array<char, sizeof stamp.partition + sizeof stamp.position> wide{};
-    store(store(wide.data(), stamp.partition), stamp.position);
+    std::array<char, wide_place_size> wide{};
+    store(store(store(wide.data(), stamp.partition), stamp.position), stamp.revision);
     std::array<char, wide.size() + max_cell_overhead> packed{};
     *row++ =
         put_in_heap({packed.data(),
@@ -138,27 +164,41 @@ std::size_t WindowBlock::add(const Stamp& stamp, std::string_view cells) {
   return place;
 }
 
-std::size_t WindowBlock::first_to_sort() const {
+std::size_t WindowBlock::first_to_sort(TieOrder ties) const {
+  if (ties == TieOrder::by_log) {
+    LogPoint least{EventTime::max()};
+    for (std::size_t row = sorted_end(); row < end(); ++row)
+      least = std::min(least, LogPoint::of(stamp(row)));
+    return end_through_point(least);
+  }
   EventTime least = EventTime::max();
   for (std::size_t row = sorted_end(); row < end(); ++row) least = std::min(least, time(row));
   return end_through(least);
 }
 
-void WindowBlock::sort() {
+template <class KeyOf, class EndOf>
+void WindowBlock::sort_by(KeyOf key_of, EndOf end_of) {
   const std::size_t step = header_->row_words;
   const std::vector<std::uint64_t> tail(words(sorted_end()), words(end()));
-  std::vector<std::pair<EventTime, std::size_t>> order(end() - sorted_end());
-  for (std::size_t row = 0; row < order.size(); ++row) order[row] = {time(sorted_end() + row), row};
+  std::vector<std::pair<decltype(key_of(0)), std::size_t>> order(end() - sorted_end());
+  for (std::size_t row = 0; row < order.size(); ++row) order[row] = {key_of(sorted_end() + row), row};
   std::ranges::sort(order);
   // From the back, so that each row moves once.
   for (std::size_t left = order.size(); left > 0; --left) {
     const auto [at, row] = order[left - 1];
-    const std::size_t place = end_through(at);
+    const std::size_t place = end_of(at);
     std::memmove(words(place + left), words(place), (sorted_end() - place) * step * sizeof(std::uint64_t));
     std::copy_n(tail.data() + row * step, step, words(place + left - 1));
     header_->sorted_end = static_cast<std::uint32_t>(place);
   }
   header_->sorted_end = header_->end;
+}
+
+void WindowBlock::sort(TieOrder ties) {
+  if (ties == TieOrder::any)
+    return sort_by([&](std::size_t row) { return time(row); }, [&](EventTime at) { return end_through(at); });
+  sort_by([&](std::size_t row) { return LogPoint::of(stamp(row)); },
+          [&](LogPoint at) { return end_through_point(at); });
 }
 
 template <class Visit>

@@ -7,10 +7,14 @@
 #include "base/cells.hpp"
 #include "base/prefetch.hpp"
 #include "messages/rows.hpp"
+#include "storage/aggregate/log_point.hpp"
 #include "storage/aggregate/totals.hpp"
 #include "storage/history/block_pool.hpp"
 
 namespace tidegate {
+
+/// How a block orders the rows of one time. All calls on a block must give the same.
+enum class TieOrder : std::uint8_t { any, by_log };
 
 /// A key and its rows to aggregate, in one allocation. Rows have one width and lie in time order, so a window
 /// is a range of them. A row is its time, its place in the log, and a word for each cell. A cell that no word
@@ -42,7 +46,7 @@ class WindowBlock {
     return {static_cast<std::int64_t>(words(row)[0])};
   }
   Value cell(std::size_t row, std::size_t column) const { return value_of(words(row)[fixed_words + column]); }
-  /// Its time, partition and position.
+  /// Its time, revision, partition and position.
   Stamp stamp(std::size_t row) const;
   /// Appends all the cells of a row.
   void append_cells(std::size_t row, Bytes& out) const;
@@ -67,6 +71,8 @@ class WindowBlock {
     const std::size_t end = sorted_end();
     return end == first() || time(end - 1) <= last ? end : search_backward(end - 1, {last.nanos + 1});
   }
+  /// The same for a block whose ties are in the log's order.
+  std::size_t end_through_point(LogPoint last) const;
   /// Adds one cell of each of some rows, which must be fewer than 2^16.
   [[gnu::always_inline]] void add_to(Totals& totals, std::size_t column, std::size_t begin,
                                      std::size_t end) const {
@@ -92,7 +98,7 @@ class WindowBlock {
                         integer_of(greatest));
   }
 
-  /// Makes the words of a row that needs no heap. Returns false for any other.
+  /// Makes the words of a row that has no revision and needs no heap. Returns false for any other.
   [[gnu::always_inline]] static bool make_words(const Stamp& stamp, std::string_view cells,
                                                 std::uint64_t* row) {
     *row++ = static_cast<std::uint64_t>(stamp.time.nanos);
@@ -112,8 +118,8 @@ class WindowBlock {
   /// Takes back the room of dropped rows, and grows if that is not plenty. It renumbers the rows.
   void make_room(std::size_t heap_bytes, BlockPool& pool);
   /// There must be room. Returns the new row's number; those of the later rows have grown by one.
-  std::size_t add(const Stamp& stamp, std::string_view cells);
-  /// The same for a row that `make_words` has made.
+  std::size_t add(const Stamp& stamp, std::string_view cells, TieOrder ties);
+  /// The same for a row that `make_words` has made, with ties in any order.
   [[gnu::always_inline]] std::size_t add(const std::uint64_t* row) {
     const std::size_t place = open_row({static_cast<std::int64_t>(row[0])});
     std::uint64_t* const to = words(place);
@@ -126,8 +132,8 @@ class WindowBlock {
     return place;
   }
   /// The number of the first row that `sort` would change.
-  std::size_t first_to_sort() const;
-  void sort();
+  std::size_t first_to_sort(TieOrder ties) const;
+  void sort(TieOrder ties);
   /// Drops the sorted rows before this one.
   void drop_before(std::size_t row) { header_->first = static_cast<std::uint32_t>(row); }
   /// Gives memory back if most of it is unused. Returns whether it has, and so renumbered the rows.
@@ -161,7 +167,8 @@ class WindowBlock {
       prefetch_bytes(start() + begin + 10 * cache_line, std::max(bytes, 15 * cache_line) - 15 * cache_line);
   }
 
-  /// The time and the place. A place is 16 bits of partition and 48 of position, or is in the heap.
+  /// The time and the place. A place is 16 bits of partition and 48 of position, or is in the heap
+  /// with the revision.
   static constexpr std::size_t fixed_words = 2;
 
  private:
@@ -212,6 +219,11 @@ class WindowBlock {
     return place;
   }
   std::size_t open_earlier_row(EventTime at);
+  /// The same with ties in the log's order. A row that is out of order waits for `sort`.
+  std::size_t open_row_at(LogPoint at);
+  /// `key_of(row)` orders rows, and `end_of(key)` gives the end of the sorted ones that are not after it.
+  template <class KeyOf, class EndOf>
+  void sort_by(KeyOf key_of, EndOf end_of);
   // These give the first sorted row that is not before `from`.
   /// The row `low` is before it.
   std::size_t search_forward(std::size_t low, EventTime from) const;

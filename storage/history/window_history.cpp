@@ -1,21 +1,44 @@
 #include <absl/container/inlined_vector.h>
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "storage/history/aggregate_read.hpp"
 #include "storage/history/block_table.hpp"
 #include "storage/history/history.hpp"
+#include "storage/history/key_timelines.hpp"
 #include "storage/history/late_window_rows.hpp"
+#include "storage/history/range_index.hpp"
 #include "storage/history/slots.hpp"
-#include "storage/history/totals_index.hpp"
 #include "storage/history/window_block.hpp"
 
 namespace tidegate {
 namespace {
 
+TieOrder tie_order_of(const Plan& plan, const RowSet& rows) {
+  for (const TriggerPlan& trigger : plan.triggers) {
+    for (const NeedPlan& need : trigger.needs) {
+      if (need.upto != Upto::instant && std::ranges::count(rows.features, need.feature) > 0)
+        return TieOrder::by_log;
+    }
+  }
+  return TieOrder::any;
+}
+
 /// For aggregates over an append source. Every feature of the row set reads its own range of the same rows.
 class WindowHistory final : public History {
  public:
-  WindowHistory(const Topology& topology, const RowSet& rows) : History(topology, rows) {
+  WindowHistory(const Topology& topology, const RowSet& rows)
+      : History(topology, rows),
+        folding_(folding_plans(topology.plan, rows)),
+        keeps_all_rows_(std::ranges::any_of(folding_, &AccumulatorPlan::has_every_number)),
+        keeps_revisions_(std::ranges::count(rows.columns, ColumnUse::value, &RowColumn::use) > 0),
+        ties_(tie_order_of(topology.plan, rows)) {
     aggregators_.reserve(rows.features.size());
     for (const std::size_t feature : rows.features) {
-      aggregators_.emplace_back(topology.plan.features[feature], rows.columns);
+      aggregators_.push_back(Aggregator::all_of(topology, feature));
+      has_timelines_ |= std::ranges::any_of(aggregators_.back(), &Aggregator::needs_rows);
       folds_ |= !forgets(topology.plan.features[feature]);
     }
   }
@@ -23,7 +46,7 @@ class WindowHistory final : public History {
   void prefetch(std::span<const std::uint64_t> hashes) const override { table_.expect(hashes); }
 
   void add_all(const RowBatch& rows, const View& horizon) override {
-    if (!rows.is_plain()) return History::add_all(rows, horizon);
+    if (!rows.is_plain() || has_timelines_ || ties_ != TieOrder::any) return History::add_all(rows, horizon);
     const std::size_t cells = row_set().columns.size();
     Buffer<std::uint64_t> words(WindowBlock::fixed_words + cells);
     rows.for_each([&](const RowView& row) __attribute__((always_inline)) {
@@ -38,7 +61,8 @@ class WindowHistory final : public History {
 
   [[gnu::noinline]] void add(const RowView& row, const View& horizon) override {
     const bool is_on_time = row.stamp.op != Op::folded && row.stamp.visible <= row.stamp.time;
-    const std::size_t heap_bytes = is_on_time ? WindowBlock::heap_needed(row.stamp, row.payload) : 0;
+    const Stamp kept = kept_of(row.stamp);
+    const std::size_t heap_bytes = is_on_time ? WindowBlock::heap_needed(kept, row.payload) : 0;
     WindowBlock& block = table_.find_or_add(
         row.hash, row.key, [&] { return WindowBlock(row.key, row_set().columns.size(), heap_bytes, pool_); });
     if (row.stamp.op == Op::folded) {
@@ -46,8 +70,13 @@ class WindowHistory final : public History {
       return folded_of(block).unpack(in);
     }
     count_added();
-    if (is_on_time) return add_on_time(block, row.stamp, row.payload, heap_bytes, horizon);
-    overflow_of(block).late.add(row.stamp, row.payload);
+    if (is_on_time) {
+      add_on_time(block, kept, row.payload, heap_bytes, horizon);
+    } else {
+      overflow_of(block).late.add(row.stamp, row.payload);
+    }
+    if (Overflow* overflow = find_overflow(block); overflow != nullptr && overflow->timelines)
+      overflow->timelines->add(row.stamp, row.payload);
   }
 
   void prune(const Horizon& horizons) override {
@@ -56,9 +85,9 @@ class WindowHistory final : public History {
       if (horizons.by_key) horizon = horizons.by_key(block.key());
       if (Overflow* overflow = find_overflow(block)) settle_late(block, *overflow, horizon);
       drop_old(block, horizon);
-      if (block.shrink(pool_)) forget_totals(block, 0);
+      if (block.shrink(pool_)) forget_ranges(block, 0);
       const Overflow* overflow = find_overflow(block);
-      if (overflow != nullptr && block.size() < TotalsIndex::min_rows && overflow->late.empty() &&
+      if (overflow != nullptr && block.size() < min_indexed_rows && overflow->late.empty() &&
           !overflow->folded)
         overflows_.take(std::exchange(block.overflow(), 0) - 1);
       if (block.size() > 0 || block.overflow() != 0) return false;
@@ -68,15 +97,32 @@ class WindowHistory final : public History {
   }
 
   std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
-    Aggregator& aggregator = aggregators_[topology().features[feature].member];
-    return reads.run([&](auto&&... arguments) __attribute__((always_inline)) {
-      return read_with(aggregator, feature, arguments...);
+    std::vector<Aggregator>& aggregators = aggregators_[topology().features[feature].member];
+    if (aggregators.size() > 1 || reads.upto != Upto::instant) return History::read_all(feature, reads);
+    Aggregator& aggregator = aggregators.front();
+    return reads.run([&](std::uint64_t hash, std::string_view key, const View& view,
+                         ReadTarget target) __attribute__((always_inline)) {
+      aggregator.start();
+      if (WindowBlock* block = table_.find(hash, key)) fold_key<false>(*block, view, aggregator);
+      return ReadResult{aggregator.total().newest, aggregator.finish(target.values, target.row)};
     });
   }
 
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override {
-    return read_with(aggregators_[topology().features[feature].member], feature, hash, key, view, target);
+    WindowBlock* const block = table_.find(hash, key);
+    const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
+      aggregator.start();
+      if (block != nullptr && !aggregator.needs_rows()) {
+        fold_key<true>(*block, own, aggregator);
+      } else if (Timeline* timeline =
+                     block == nullptr ? nullptr : visit_or_look_up(*block, own, aggregator)) {
+        aggregator.finish(*timeline, target.values, target.row);
+        return {};
+      }
+      return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+    };
+    return read_each_window(aggregators_[topology().features[feature].member], view, read_window);
   }
 
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
@@ -106,12 +152,23 @@ class WindowHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
+  /// A greater `cap` costs more to reach than a timeline costs to read.
+  static constexpr std::size_t max_probed_rows = 512;
+
+  struct AccumulatedIndex {
+    std::size_t column;
+    AccumulatorPlan plan;
+    RangeIndex<AccumulatedColumn> index;
+  };
   /// What few keys have.
   struct Overflow {
     std::unique_ptr<Summary>
         folded;  ///< The rows that every read to come includes, for features with no window.
     LateWindowRows late;
-    absl::InlinedVector<TotalsIndex, 1> indexes;  ///< For each column, once a read has covered many rows.
+    /// For each column, once a read has covered many rows.
+    absl::InlinedVector<RangeIndex<TotalsColumn>, 1> totals;
+    std::vector<AccumulatedIndex> accumulated;
+    std::unique_ptr<KeyTimelines> timelines;
   };
 
   Overflow* find_overflow(const WindowBlock& block) const {
@@ -126,61 +183,104 @@ class WindowHistory final : public History {
   Summary& folded_of(const WindowBlock& block) {
     std::unique_ptr<Summary>& folded = overflow_of(block).folded;
     if (!folded) {
-      folded = std::make_unique<Summary>(row_set().columns);
+      folded = std::make_unique<Summary>(folding_);
       count_added();
     }
     return *folded;
   }
 
-  [[gnu::noinline]] void forget_totals(const WindowBlock& block, std::size_t from) const {
+  [[gnu::noinline]] void forget_ranges(const WindowBlock& block, std::size_t from) const {
     Overflow* overflow = find_overflow(block);
     if (overflow == nullptr) return;
-    for (TotalsIndex& index : overflow->indexes) index.forget_from(from);
+    for (auto& index : overflow->totals) index.forget_from(from);
+    for (AccumulatedIndex& one : overflow->accumulated) one.index.forget_from(from);
   }
 
   void sort(WindowBlock& block, std::size_t first_changed) const {
-    forget_totals(block, first_changed);
-    block.sort();
+    forget_ranges(block, first_changed);
+    block.sort(ties_);
   }
 
   [[gnu::noinline]] void make_room(WindowBlock& block, std::size_t heap_bytes, const View& horizon) {
     drop_old(block, horizon);
-    if (block.first() > 0) forget_totals(block, 0);
+    if (block.first() > 0) forget_ranges(block, 0);
     block.make_room(heap_bytes, pool_);
   }
 
   void note_added(const WindowBlock& block, std::size_t place) const {
-    if (place + 1 != block.end()) forget_totals(block, place);
+    if (place + 1 != block.end()) forget_ranges(block, place);
   }
 
   void add_on_time(WindowBlock& block, const Stamp& stamp, std::string_view cells, std::size_t heap_bytes,
                    const View& horizon) {
     if (!block.has_room(heap_bytes)) make_room(block, heap_bytes, horizon);
-    note_added(block, block.add(stamp, cells));
+    note_added(block, block.add(stamp, cells, ties_));
   }
 
-  [[gnu::always_inline]] ReadResult read_with(Aggregator& aggregator, std::size_t feature, std::uint64_t hash,
-                                              std::string_view key, const View& view, ReadTarget target) {
-    aggregator.start();
-    if (WindowBlock* block = table_.find(hash, key)) {
-      if (block->sorted_end() != block->end()) fold_unsorted(*block, view, aggregator);
-      fold_rows(*block, block->window_start(view.first), block->end_through(view.last), aggregator);
-      if (Overflow* overflow = find_overflow(*block);
-          overflow != nullptr && (overflow->folded || !overflow->late.empty()))
-        fold_overflow(*overflow, topology().plan.features[feature], view, aggregator);
+  /// A revision takes room, and only `first` and `last` look at it.
+  Stamp kept_of(Stamp stamp) const {
+    if (!keeps_revisions_) stamp.revision = {};
+    return stamp;
+  }
+
+  static std::size_t end_of_view(const WindowBlock& block, const View& view) {
+    return view.upto == Upto::instant ? block.end_through(view.last)
+                                      : block.end_through_point(view.last_point());
+  }
+
+  template <bool may_have_upto>
+  [[gnu::always_inline]] void fold_key(WindowBlock& block, const View& view, Aggregator& aggregator) {
+    if (block.sorted_end() != block.end()) fold_unsorted(block, view, aggregator);
+    fold_rows(block, block.window_start(view.first),
+              may_have_upto ? end_of_view(block, view) : block.end_through(view.last), aggregator);
+    if (Overflow* overflow = find_overflow(block);
+        overflow != nullptr && (overflow->folded || !overflow->late.empty()))
+      fold_overflow(*overflow, view, aggregator);
+  }
+
+  [[gnu::noinline]] static void fold_overflow(Overflow& overflow, const View& view, Aggregator& aggregator) {
+    if (overflow.folded && !forgets(aggregator.plan())) aggregator.total().merge(*overflow.folded);
+    if (!overflow.late.empty()) overflow.late.fold(aggregator.plan(), view, aggregator);
+  }
+
+  /// For an Aggregator that needs rows. Returns a timeline that has its answer, or null if it has been given
+  /// the rows that matter.
+  Timeline* visit_or_look_up(WindowBlock& block, const View& view, Aggregator& aggregator) {
+    const Aggregator::Input& input = aggregator.inputs().front();
+    Overflow* overflow = find_overflow(block);
+    // Folded values come first, since only then are they not copied.
+    if (overflow != nullptr && overflow->folded && !forgets(aggregator.plan()))
+      aggregator.total().merge(*overflow->folded);
+    const std::size_t begin = block.window_start(view.first);
+    std::size_t end = std::max(begin, end_of_view(block, view));
+    const auto visit_newest = [&](std::size_t most) {
+      for (; end > begin && most > 0 && !input.accumulator->is_full(); --most)
+        input.accumulator->add(block.cell(--end, input.column), {});
+      return input.accumulator->is_full();
+    };
+    // Where values seldom repeat, a few rows reach a `cap`, and the key needs no timeline.
+    if (input.plan.limit < end - begin && visit_newest(std::min(2 * input.plan.limit, max_probed_rows)))
+      return nullptr;
+    if (input.accumulator->is_full()) return nullptr;
+    const std::size_t left =
+        end - begin + block.end() - block.sorted_end() + (overflow == nullptr ? 0 : overflow->late.size());
+    if (left > min_indexed_rows) {
+      overflow = &overflow_of(block);
+      if (!overflow->timelines) overflow->timelines = std::make_unique<KeyTimelines>();
+      const KeyTimelines::Rows rows{block, overflow->late, overflow->folded.get()};
+      if (Timeline* timeline = overflow->timelines->for_read(aggregator, view, rows, left)) return timeline;
     }
-    return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
-  }
-
-  [[gnu::noinline]] static void fold_overflow(Overflow& overflow, const FeaturePlan& plan, const View& view,
-                                              Aggregator& aggregator) {
-    if (overflow.folded && !forgets(plan)) aggregator.total().merge(*overflow.folded);
-    if (!overflow.late.empty()) overflow.late.fold(plan, view, aggregator);
+    if (visit_newest(end - begin)) return nullptr;
+    for_each_unsorted(block, view,
+                      [&](std::size_t row) { input.accumulator->add(block.cell(row, input.column), {}); });
+    if (overflow != nullptr) overflow->late.fold(aggregator.plan(), view, aggregator);
+    return nullptr;
   }
 
   /// The time up to which no feature needs to tell rows apart any more.
   EventTime last_needless(const View& horizon) {
     if (!folds_) return horizon.first - Duration{1};
+    if (keeps_all_rows_) return EventTime::min();
     if (horizon.last != needless_for_) {
       needless_ = needless_for_ = horizon.last;
       for (const std::size_t feature : row_set().features) {
@@ -195,7 +295,7 @@ class WindowHistory final : public History {
   void drop_old(WindowBlock& block, const View& horizon) {
     const EventTime last = last_needless(horizon);
     if (last == EventTime::min()) return;
-    if (block.sorted_end() != block.end()) sort(block, block.first_to_sort());
+    if (block.sorted_end() != block.end()) sort(block, block.first_to_sort(ties_));
     const std::size_t end = last == EventTime::max() ? block.end() : block.first_from(last + Duration{1});
     if (folds_) {
       // A folded summary is larger than a few rows.
@@ -205,9 +305,11 @@ class WindowHistory final : public History {
       for (std::size_t row = block.first(); row < end; ++row) {
         spare_.clear();
         block.append_cells(row, spare_);
-        folded_of(block).keep(block.time(row), spare_.view());
+        folded_of(block).keep(block.stamp(row), spare_.view());
       }
     }
+    if (Overflow* overflow = find_overflow(block); overflow != nullptr && overflow->timelines)
+      overflow->timelines->note_dropped(end - block.first(), block.end() - end + overflow->late.size());
     count_dropped(end - block.first());
     block.drop_before(end);
   }
@@ -215,8 +317,9 @@ class WindowHistory final : public History {
   /// A late row that every read to come sees is like any other.
   void settle_late(WindowBlock& block, Overflow& overflow, const View& horizon) {
     overflow.late.take_settled(horizon, [&](const Version& row) {
-      add_on_time(block, row.stamp, row.payload.view(),
-                  WindowBlock::heap_needed(row.stamp, row.payload.view()), horizon);
+      const Stamp kept = kept_of(row.stamp);
+      add_on_time(block, kept, row.payload.view(), WindowBlock::heap_needed(kept, row.payload.view()),
+                  horizon);
       count_forgotten();  // When it became visible is no longer known.
     });
   }
@@ -225,12 +328,16 @@ class WindowHistory final : public History {
   /// are therefore read where they are, which bounds the cost of a read or a row by the root of that depth.
   [[gnu::noinline]] void fold_unsorted(WindowBlock& block, const View& view, Aggregator& aggregator) {
     const std::size_t count = block.end() - block.sorted_end();
-    const std::size_t first_changed = block.first_to_sort();
+    const std::size_t first_changed = block.first_to_sort(ties_);
     constexpr std::size_t shallow = 4096;
     if (block.sorted_end() - first_changed <= shallow + 4 * count * count) return sort(block, first_changed);
+    for_each_unsorted(block, view, [&](std::size_t row) { fold_rows(block, row, row + 1, aggregator); });
+  }
+
+  template <class Visit>
+  static void for_each_unsorted(const WindowBlock& block, const View& view, Visit visit) {
     for (std::size_t row = block.sorted_end(); row < block.end(); ++row) {
-      if (block.time(row) >= view.first && block.time(row) <= view.last)
-        fold_rows(block, row, row + 1, aggregator);
+      if (block.time(row) >= view.first && view.reaches(block.stamp(row))) visit(row);
     }
   }
 
@@ -238,24 +345,30 @@ class WindowHistory final : public History {
                                         Aggregator& aggregator) {
     if (begin >= end) return;
     aggregator.total().count_rows(static_cast<std::int64_t>(end - begin), block.time(end - 1));
-    for (const auto& [column, accumulator, totals] : aggregator.inputs()) {
-      if (totals != nullptr && end - begin < TotalsIndex::min_rows) {
-        block.add_to(*totals, column, begin, end);
+    for (const Aggregator::Input& input : aggregator.inputs()) {
+      if (input.totals != nullptr && end - begin < min_indexed_rows) {
+        block.add_to(*input.totals, input.column, begin, end);
       } else {
-        fold_column(block, {column, accumulator, totals}, begin, end);
+        fold_column(block, input, begin, end);
       }
     }
   }
 
-  [[gnu::noinline]] void fold_column(const WindowBlock& block, Aggregator::Input input, std::size_t begin,
-                                     std::size_t end) {
-    if (input.totals == nullptr) {
-      for (std::size_t row = begin; row < end; ++row) input.accumulator->add(block.cell(row, input.column));
-      return;
+  [[gnu::noinline]] void fold_column(const WindowBlock& block, const Aggregator::Input& input,
+                                     std::size_t begin, std::size_t end) {
+    if (input.totals != nullptr) {
+      auto& indexes = overflow_of(block).totals;
+      if (indexes.empty()) indexes.resize(row_set().columns.size());
+      return indexes[input.column].add_to(*input.totals, {block, input.column}, begin, end);
     }
-    auto& indexes = overflow_of(block).indexes;
-    if (indexes.empty()) indexes.resize(row_set().columns.size());
-    indexes[input.column].add_to(*input.totals, block, input.column, begin, end);
+    const AccumulatedColumn rows{block, input.column, input.plan};
+    if (end - begin < min_indexed_rows) return rows.add_to(*input.accumulator, begin, end);
+    std::vector<AccumulatedIndex>& indexes = overflow_of(block).accumulated;
+    const auto known = std::ranges::find_if(indexes, [&](const AccumulatedIndex& one) {
+      return one.column == input.column && one.plan == input.plan;
+    });
+    (known != indexes.end() ? *known : indexes.emplace_back(AccumulatedIndex{input.column, input.plan}))
+        .index.add_to(*input.accumulator, rows, begin, end);
   }
 
   void visit_block(std::uint64_t hash, const WindowBlock& block, Bytes& cells,
@@ -278,9 +391,14 @@ class WindowHistory final : public History {
     });
   }
 
-  std::vector<Aggregator> aggregators_;  ///< For each feature of the row set.
-  bool folds_ = false;                   ///< One of them counts rows for ever.
-  EventTime needless_for_;               ///< The last horizon that `last_needless` was asked about.
+  std::vector<AccumulatorPlan> folding_;
+  bool keeps_all_rows_;  ///< A quantile counts rows for ever.
+  bool keeps_revisions_;
+  TieOrder ties_;
+  std::vector<std::vector<Aggregator>> aggregators_;  ///< For each feature of the row set.
+  bool folds_ = false;                                ///< One of them counts rows for ever.
+  bool has_timelines_ = false;
+  EventTime needless_for_;  ///< The last horizon that `last_needless` was asked about.
   EventTime needless_;
   BlockPool pool_;
   BlockTable<WindowBlock> table_;

@@ -199,7 +199,7 @@ void Format1Rows::append_folded(std::string_view old) {
     Accumulator& accumulator = *summary.columns[number];
     if (columns_[number].use == ColumnUse::distinct) {
       for (const std::string_view text : field.distinct)
-        accumulator.keep(Value::of_text(ValueKind::escaped, text));
+        accumulator.keep(Value::of_text(ValueKind::escaped, text), {});
     } else if (columns_[number].use != ColumnUse::count) {
       field.add_to(*accumulator.totals());
     } else if (field.present > 0) {

@@ -129,7 +129,7 @@ TEST_CASE("aggregates with late rows agree with a visit of every row") {
   const FeaturePlan feature = aggregates(GENERATE(0, 1, 2, 3));
   const Topology topology(testing::plan_with({feature}), {});
   const auto history = make_window_history(topology, topology.row_sets[0]);
-  Aggregator plain(topology.plan.features[0], topology.row_sets[0].columns);
+  Aggregator plain = std::move(Aggregator::all_of(topology, 0).front());
   std::vector<std::pair<Stamp, std::string>> rows;
   Dice dice(2);
   for (std::int64_t now = -1500; now < 2000; ++now) {
@@ -142,7 +142,7 @@ TEST_CASE("aggregates with late rows agree with a visit of every row") {
     const View view = dice.view(feature, now);
     plain.start();
     for (const auto& row : rows) {
-      if (view.sees(row.first) && row.first.time >= view.first) plain.total().add(row.first.time, row.second);
+      if (view.sees(row.first) && row.first.time >= view.first) plain.total().add(row.first, row.second);
     }
     REQUIRE(read(topology, *history, "k", view) == finish(topology, plain));
   }
@@ -156,7 +156,7 @@ TEST_CASE("aggregates of a changelog agree with a visit of every row") {
   if (!keyless) source.primary_key = {"id"};
   const Topology topology(testing::plan_with({feature}, source), {});
   const auto history = make_table_history(topology, topology.row_sets[0]);
-  Aggregator plain(topology.plan.features[0], topology.row_sets[0].columns);
+  Aggregator plain = std::move(Aggregator::all_of(topology, 0).front());
   std::map<std::string, Versions> rows;
   Truncations truncations;
   Dice dice(3);
@@ -178,7 +178,7 @@ TEST_CASE("aggregates of a changelog agree with a visit of every row") {
     const View view = dice.view(feature, now);
     plain.start();
     const auto add = [&](const Version& version) {
-      if (truncations.stands(&version, view)) plain.total().add(version.stamp.time, version.payload.view());
+      if (truncations.stands(&version, view)) plain.total().add(version.stamp, version.payload.view());
     };
     for (const auto& row : rows) {
       if (keyless) {
