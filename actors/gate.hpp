@@ -9,6 +9,7 @@
 #include "actors/output/record_writer.hpp"
 #include "actors/shared_status.hpp"
 #include "actors/source/partition_state.hpp"
+#include "actors/trigger/flaw_reporter.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "base/clock.hpp"
 #include "formats/decision_encoder.hpp"
@@ -53,6 +54,7 @@ struct GateStart {
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
   /// The decisions written after the checkpoint, which may still need `corrections`.
   Bytes unsaved_decisions;
+  TriggerPlaces unsaved_flaws;  ///< The triggers that routers put on `rejects` after the checkpoint.
   std::vector<std::string> unsaved_alerts;  ///< The lines of `alerts` written after the checkpoint.
   /// The corrections written after the checkpoint, except those that the checkpoint holds itself.
   Bytes unsaved_corrections;

@@ -106,6 +106,8 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
   errors.throw_if_any();
+  check_programs(document, plan, errors);
+  errors.throw_if_any();
   list_named_fields(plan);
   check_message_parts(root, plan);
   check_across_sections(document, plan, errors);

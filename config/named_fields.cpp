@@ -4,6 +4,7 @@
 
 #include "config/sections.hpp"
 #include "formats/message_parts.hpp"
+#include "plan/trigger_program.hpp"
 
 namespace tidegate {
 namespace {
@@ -77,6 +78,8 @@ void list_named_fields(Plan& plan) {
     note(source, trigger.id, Use::key);
     note(source, trigger.key, Use::key);
     note(source, trigger.where);
+    note(source, TriggerProgram(plan, trigger).fields, Use::value);
+    if (trigger.event) note(source, *trigger.event, Use::value);
     for (const NeedPlan& need : trigger.needs) {
       note(source, need.key, Use::key);
       note(source, need.slice, Use::key);

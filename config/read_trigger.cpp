@@ -145,10 +145,11 @@ Duration default_expiry(const SourcePlan& source) {
 }
 
 TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& errors) {
-  const TableReader table(&setting, fmt::format("trigger `{}`", setting.name),
-                          {"source", "where", "id", "key", "timeout", "on_backlog", "on_degraded",
-                           "expire_after", "dedup", "needs"},
-                          errors);
+  const TableReader table(
+      &setting, fmt::format("trigger `{}`", setting.name),
+      {"source", "where", "id", "key", "timeout", "on_backlog", "on_degraded", "expire_after", "dedup",
+       "needs", "derive", "rules", "otherwise", "event", "output"},
+      errors);
   TriggerPlan trigger{.name = setting.name};
   table.require("source", "name the source of its records");
   trigger.source = table.one_of("source", names_of(plan.sources)).value_or(unresolved);
@@ -170,6 +171,7 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& e
   for (const Setting& need : table.entries("needs", "needs.NAME = {} for each feature")) {
     trigger.needs.push_back(read_need(need, table, plan));
   }
+  read_rules(table, trigger);
   return trigger;
 }
 

@@ -27,6 +27,11 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& e
 /// resolved.
 void check_upto_sources(const Setting& root, const Plan& plan, FileErrors& errors);
 
+/// Reads what a trigger does with its answers: `derive`, `rules`, `otherwise`, `event` and `output`.
+void read_rules(const TableReader& table, TriggerPlan& trigger);
+/// Resolves the names in each trigger's keys, derived values and rules. The plan must be valid but for those.
+void check_programs(const Setting& root, const Plan& plan, FileErrors& errors);
+
 /// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
                                               FileErrors& errors);

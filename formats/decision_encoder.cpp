@@ -1,4 +1,5 @@
 #include "formats/decision_encoder.hpp"
+#include "base/cells.hpp"
 
 #include <algorithm>
 #include <array>
@@ -27,6 +28,11 @@ OutputBatch::Label DecisionBatch::label(std::size_t row, OutputBatch& out) const
                            .waited = waited};
   label.has_slice = !triggers.slices.empty();
   if (label.has_slice) label.slice = out.keep(triggers.bytes[triggers.slices[row]]);
+  if (conclusions != nullptr && !conclusions->rules.empty()) {
+    Bytes cells;
+    append_row(cells, triggers.fields, row);
+    label.fields = out.keep(cells.view());
+  }
   // How much each way for a wait to end says about why a trigger was released, in the order of Wait.
   static constexpr std::array<int, wait_names.size()> telling{1, 3, 2, 4, 6, 5, 0};
   for (std::size_t need = 0; need < answers.size(); ++need) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "messages/answers.hpp"
+#include "messages/conclusions.hpp"
 #include "messages/output_batch.hpp"
 #include "messages/triggers.hpp"
 
@@ -18,6 +19,9 @@ struct DecisionBatch {
   Duration waited{0};
   bool wants_labels = true;
   std::size_t following = 0;  ///< About how many more will go to the same records.
+
+  const Conclusions* conclusions = nullptr;  ///< Null if the answers are all there is to these decisions.
+  std::size_t first_conclusion = 0;          ///< The row of `conclusions` that goes with the first of `rows`.
 
   /// For the record of one of the rows. Its texts are kept in `out`.
   OutputBatch::Label label(std::size_t row, OutputBatch& out) const;

@@ -4,6 +4,7 @@
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 #include "formats/decision_encoder.hpp"
+#include "plan/trigger_program.hpp"
 
 namespace tidegate {
 namespace {
@@ -25,15 +26,55 @@ template <std::size_t Size>
   return at + 1;
 }
 
+/// Writes a decision's `derived`, `rules` and `verdict`.
+class ConclusionWriter {
+ public:
+  explicit ConclusionWriter(const TriggerPlan& trigger) : trigger_(trigger) {
+    for (const DerivedValue& derived : trigger.derive)
+      labels_.push_back((labels_.empty() ? R"(,"derived":{)" : ",") + json_string(derived.name) + ':');
+  }
+
+  /// The result lasts until the next call.
+  [[gnu::noinline]] std::string_view write(const Conclusions& conclusions, std::size_t row) {
+    out_.clear();
+    for (std::size_t number = 0; number < labels_.size(); ++number) {
+      append_short(out_, labels_[number]);
+      append_json(out_, conclusions.derived_value(number, row));
+    }
+    if (!labels_.empty()) out_.append('}');
+    if (has_verdicts(trigger_)) add_verdict(conclusions, row);
+    out_.append("}\n");
+    return out_.view();
+  }
+
+ private:
+  void add_verdict(const Conclusions& conclusions, std::size_t row) {
+    out_.append(R"(,"rules":[)");
+    for (std::size_t rule = 0, start = out_.size(); rule < conclusions.rules.size(); ++rule) {
+      if (!conclusions.rules[rule].is_true(row)) continue;
+      if (out_.size() > start) out_.append(',');
+      append_json_string(out_, trigger_.rules[rule].name);
+    }
+    out_.append(R"(],"verdict":)");
+    if (const std::string_view verdict = conclusions.verdict(trigger_, row); !verdict.empty())
+      return append_json_string(out_, verdict);
+    out_.append("null");
+  }
+
+  const TriggerPlan& trigger_;
+  std::vector<std::string> labels_;
+  Bytes out_;
+};
+
 /// One line of JSON for each decision. All the text between two values is prepared as one piece.
 class JsonEncoder final : public DecisionEncoder {
  public:
-  JsonEncoder(const Topology& topology, std::size_t trigger) {
+  JsonEncoder(const Topology& topology, std::size_t trigger) : conclusions_(topology.plan.triggers[trigger]) {
     const TriggerPlan& plan = topology.plan.triggers[trigger];
     start_ = texts_.append(fmt::format(R"({{"trigger":{},"id":")", json_string(plan.name)));
     fixed_bytes_ = start_.size + names_and_numbers;
     for (const NeedPlan& planned : plan.needs) add_need(planned, topology.features[planned.feature]);
-    end_ = texts_.append(needs_.empty() ? ",\"features\":{}}\n" : "}}}\n");
+    end_ = texts_.append(needs_.empty() ? R"(,"features":{})" : "}}");
   }
 
   std::size_t encode(const DecisionBatch& decisions, OutputBatch& records) override {
@@ -47,10 +88,11 @@ class JsonEncoder final : public DecisionEncoder {
       // A trigger that has waited has left the cache.
       if (count + prefetch_distance < rows.size())
         prefetch_lines<3>(triggers.event(rows[count + prefetch_distance]).data());
-      const std::size_t row = rows[count++];
-      char* const begin =
-          out.room(fixed_bytes_ + triggers.ids[row].size + triggers.events[row].size + text_bytes(row));
-      char* const end = write(begin, triggers, row);
+      const std::size_t row = rows[count];
+      const OwnParts own = own_parts(decisions, count++);
+      char* const begin = out.room(fixed_bytes_ + triggers.ids[row].size + own.event.size() + own.end.size() +
+                                   text_bytes(row));
+      char* const end = write(begin, triggers, row, own);
       out.commit(end);
       if (decisions.wants_labels) {
         records.finish_record(decisions.label(row, records));
@@ -81,6 +123,25 @@ class JsonEncoder final : public DecisionEncoder {
     std::vector<Field> fields;
     const AnswerColumns* answers = nullptr;
   };
+
+  /// The parts of a line that conclusions can change.
+  struct OwnParts {
+    std::string_view event;
+    std::string_view end;  ///< All that follows `features`.
+    bool is_degraded = false;
+  };
+
+  [[gnu::always_inline]] OwnParts own_parts(const DecisionBatch& decisions, std::size_t at) {
+    const std::size_t row = decisions.rows[at];
+    OwnParts own{decisions.triggers.event(row), texts_[line_end_]};
+    if (const Conclusions* conclusions = decisions.conclusions) {
+      at += decisions.first_conclusion;
+      if (!conclusions->events.empty()) own.event = conclusions->events[at];
+      return {own.event, conclusions_.write(*conclusions, at), conclusions->degraded[at]};
+    }
+    for (const Need& need : needs_) own.is_degraded |= need.answers->outcomes[row].degraded();
+    return own;
+  }
 
   void add_need(const NeedPlan& planned, const FeatureLayout& layout) {
     Need& need = needs_.emplace_back();
@@ -133,11 +194,10 @@ class JsonEncoder final : public DecisionEncoder {
     return bytes;
   }
 
-  [[gnu::always_inline]] char* write(char* at, const TriggerBatch& triggers, std::size_t row) {
+  [[gnu::always_inline]] char* write(char* at, const TriggerBatch& triggers, std::size_t row,
+                                     const OwnParts& own) {
     const char* const texts = texts_.data();
     const auto text = [texts](Span span) { return std::string_view(texts + span.offset, span.size); };
-    bool is_degraded = false;
-    for (const Need& need : needs_) is_degraded |= need.answers->outcomes[row].degraded();
     const EventTime time = triggers.times[row];
     at = copy_padded<32>(at, text(start_));
     at = copy_padded(at, triggers.id(row));
@@ -146,8 +206,8 @@ class JsonEncoder final : public DecisionEncoder {
     const char* const time_begin = at;
     at = put_time(at, time, times_);
     const std::string_view time_text(time_begin, at);
-    at = copy_padded<48>(at, shared_[is_degraded ? degraded_ : clean_]);
-    at = copy_padded<64>(at, triggers.event(row));
+    at = copy_padded<48>(at, shared_[own.is_degraded ? degraded_ : clean_]);
+    at = copy_padded<64>(at, own.event);
     for (const Need& need : needs_) {
       const AnswerColumns& answers = *need.answers;
       const AnswerOutcome outcome = answers.outcomes[row];
@@ -164,7 +224,7 @@ class JsonEncoder final : public DecisionEncoder {
       if (outcome.shows_watermark()) [[unlikely]]
         at = put_watermark(at, answers.watermark(row));
     }
-    return copy_padded(at, text(end_));
+    return copy_padded(copy_padded(at, text(end_)), own.end);
   }
 
   [[gnu::always_inline]] static char* put_value(char* at, ColumnView column, std::size_t row,
@@ -186,6 +246,8 @@ class JsonEncoder final : public DecisionEncoder {
   Bytes texts_;  ///< The pieces that never change.
   Span start_;
   Span end_;
+  Span line_end_ = texts_.append("}\n");
+  ConclusionWriter conclusions_;
   std::vector<Need> needs_;
   std::size_t fixed_bytes_ = 0;  ///< The most that a line takes beside its texts.
   TimeWriter times_;

@@ -71,13 +71,20 @@ struct SliceInfo {
                   max_lag, held_by, alert_owner)
 };
 
+struct RuleCount {
+  std::string rule;
+  std::uint64_t fired = 0;  ///< The decisions in which it was true.
+  TIDEGATE_FIELDS(rule, fired)
+};
+
 struct TriggerInfo {
   std::string trigger;
   Duration timeout{0};  ///< May be `forever`.
   std::uint64_t held = 0, decisions = 0, degraded = 0;
   Duration oldest_held{0};  ///< How long ago the oldest held trigger was read.
   double per_second = 0;
-  TIDEGATE_FIELDS(trigger, timeout, held, decisions, degraded, oldest_held, per_second)
+  std::vector<RuleCount> rules;
+  TIDEGATE_FIELDS(trigger, timeout, held, decisions, degraded, oldest_held, per_second, rules)
 };
 
 /// The upper bounds of a wait histogram's buckets, in milliseconds. One more bucket counts longer waits.
@@ -120,7 +127,8 @@ struct HeldNeed {
   std::string need, feature, source, key, slice, until;
   EventTime read_time;
   std::string answer_json;  ///< Empty while the need has no answer.
-  std::string waits_for;  ///< `watermark`, `notification`, `backlog`, `store` or `answer` (it is under way).
+  std::string waits_for;    ///< `watermark`, `notification`, `backlog`, `store`, `key` (from another need) or
+                            ///< `answer` (it is under way).
   EventTime watermark;
   std::optional<Duration> short_by;  ///< Absent if the watermark is nowhere yet, or does not matter.
   std::optional<std::uint64_t> partition;
@@ -133,6 +141,21 @@ struct HeldNeed {
                   short_by, partition, partition_name, owner, contact, reason, task)
 };
 
+/// One rule, as it applies to one trigger.
+struct RuleInfo {
+  struct Read {
+    std::string name;
+    std::string value_json;  ///< Empty while it rests on a need that has no answer.
+    TIDEGATE_FIELDS(name, value_json)
+  };
+
+  std::string rule, when, then;
+  bool shadow = false;
+  std::string result_json;  ///< `true`, `false` or `null`. Empty while it rests on a need that has no answer.
+  std::vector<Read> reads;  ///< What it reads, and then what the derived values among those read.
+  TIDEGATE_FIELDS(rule, when, then, shadow, result_json, reads)
+};
+
 struct HeldTrigger {
   std::string trigger, id, key;
   std::uint64_t partition = 0;
@@ -143,9 +166,10 @@ struct HeldTrigger {
   Duration timeout{0};
   std::optional<Duration> time_left;  ///< Absent with no timeout, or while a backlog keeps it from running.
   std::vector<HeldNeed> needs;
+  std::vector<RuleInfo> rules;  ///< Only for `why`.
   TaskNumber task;
   TIDEGATE_FIELDS(trigger, id, key, partition, position, time, read_at, waited, timeout, time_left, needs,
-                  task)
+                  rules, task)
 };
 
 struct RecentDecision {
@@ -155,7 +179,9 @@ struct RecentDecision {
   std::string released_by;  ///< That need's `wait`.
   std::string reason;       ///< One sentence.
   std::string decision_json;
-  TIDEGATE_FIELDS(trigger, id, waited, need, released_by, reason, decision_json)
+  std::string verdict;
+  std::vector<RuleInfo> rules;
+  TIDEGATE_FIELDS(trigger, id, waited, need, released_by, reason, decision_json, verdict, rules)
 };
 
 struct VersionInfo {

@@ -38,6 +38,7 @@ class OutputBatch {
     std::uint32_t partition = 0;
     Position position;
     Duration waited{0};
+    Span fields;  ///< The cells of the fields that its rules may have read.
   };
 
   std::size_t size() const { return ends_.size(); }

@@ -57,7 +57,7 @@ struct TriggerBatch {
   /// For Debezium, what the schema adds to each event, as an envelope. Empty if it adds nothing.
   Buffer<Span> meanings;
   std::vector<LookupColumns> lookups;  ///< As `Topology::lookups` lists them.
-  ColumnBatch fields;  ///< The fields that the router reads, as `fields_for_router` lists them.
+  ColumnBatch fields;  ///< The fields that the router reads, as `TriggerProgram::fields` lists them.
   Bytes bytes;
   Credit credit;
 };

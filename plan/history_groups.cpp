@@ -98,6 +98,7 @@ std::vector<LookupPlan> form_lookups(Topology& topology, std::size_t trigger) {
   };
   for (std::size_t number = topology.first_need[trigger]; number < topology.needs.size(); ++number) {
     Need& need = topology.needs[number];
+    if (need.is_deferred) continue;
     LookupPlan own{.group = topology.row_set_of(need.plan->feature).group};
     if (!need.plan->slice.empty()) own.key.push_back(need.plan->slice);
     for (const std::string& field : need.plan->key) own.key.push_back(field);

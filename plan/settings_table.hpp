@@ -180,6 +180,16 @@ void list_settings(NeedPlan& need, const auto& row) {
   row("on_timeout", Flag{need.default_on_timeout, "best", "default"}, agreed);
 }
 
+void list_settings(DerivedValue& derived, const auto& row) {
+  row("expression", derived.expression, agreed);
+}
+
+void list_settings(Rule& rule, const auto& row) {
+  row("when", rule.when, agreed);
+  row("then", rule.then, agreed);
+  row("shadow", Flag{rule.shadow, "", "true"}, agreed);
+}
+
 void list_settings(TriggerPlan& trigger, const auto& row) {
   row("name", trigger.name, saved_at(1));
   row("source", SourceIndex{trigger.source}, agreed, saved_at(2));
@@ -191,6 +201,11 @@ void list_settings(TriggerPlan& trigger, const auto& row) {
   row("dedup", trigger.dedup, agreed);
   row("on_degraded", Flag{trigger.divert_degraded, "emit", "divert"}, agreed);
   row("needs", trigger.needs, fingerprinted, agreed, saved_at(6));
+  row("derive", trigger.derive, agreed);
+  row("rules", trigger.rules, agreed);
+  row("otherwise", trigger.otherwise, agreed);
+  row("event", trigger.event, agreed);
+  row("output", Flag{trigger.has_output, "false", ""}, agreed);
 }
 
 void list_settings(Freshness& freshness, const auto& row) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "base/json_text.hpp"
 #include "plan/history_groups.hpp"
+#include "plan/trigger_program.hpp"
 
 namespace tidegate {
 namespace {
@@ -11,6 +12,16 @@ bool includes(const std::vector<std::string>& all, const std::vector<std::string
   return std::all_of(some.begin(), some.end(), [&](const auto& field) {
     return std::find(all.begin(), all.end(), field) != all.end();
   });
+}
+
+void mark_deferred(const Plan& plan, const TriggerPlan& trigger, std::span<Need> needs) {
+  if (std::ranges::none_of(trigger.needs, is_deferred)) return;
+  const TriggerProgram program(plan, trigger);
+  for (const DeferredNeed& deferred : program.deferred) {
+    needs[deferred.need].is_deferred = true;
+    needs[deferred.need].is_list = program.is_list[deferred.need];
+    for (const std::size_t upstream : deferred.upstream) needs[upstream].feeds_chain = true;
+  }
 }
 
 }  // namespace
@@ -65,6 +76,7 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
     const TriggerPlan& owner = plan.triggers[trigger];
     first_need.push_back(needs.size());
+    first_rule.push_back(trigger == 0 ? 0 : first_rule.back() + plan.triggers[trigger - 1].rules.size());
     for (const NeedPlan& need : owner.needs) {
       const auto& matches = features[need.feature].matches;
       const std::size_t source = plan.features[need.feature].source;
@@ -81,6 +93,7 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
               std::find(matches.begin(), matches.end(), need.match.record_fields) - matches.begin()),
       });
     }
+    mark_deferred(plan, owner, std::span(needs).subspan(first_need.back()));
     lookups.push_back(form_lookups(*this, trigger));
   }
 }

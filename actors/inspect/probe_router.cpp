@@ -1,5 +1,6 @@
 #include <absl/container/flat_hash_map.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 
@@ -62,11 +63,38 @@ class RouterReport {
     }
   }
 
+  /// A look-up that is under way for a deferred need of a trigger, or none.
+  Ledger::Entry lookup_for(const HeldBatch& held, std::size_t index, std::size_t number) const {
+    const std::size_t need = held.first_need() + number;
+    const auto [of_need, is_new] = lookups_.try_emplace(need);
+    for (const auto& entry : router_.lookups_of(need).batches()) {
+      if (!is_new) break;
+      HeldBatch& lookups = *entry.second;
+      for (std::size_t row = 0; row < lookups.size(); ++row) {
+        if (!lookups.slot(row).released)
+          of_need->second.try_emplace(lookups.parent(row).ticket, Ledger::Entry{&lookups, row});
+      }
+    }
+    const auto found = of_need->second.find(held.ticket(index));
+    return found == of_need->second.end() ? Ledger::Entry{} : found->second;
+  }
+
+  /// Its own, or that of a look-up that waits for it. Minus infinity if nothing of it waits in its key's
+  /// actor.
+  ArrivalTime deadline_of(const HeldBatch& held, std::size_t index) const {
+    ArrivalTime deadline = held.slot(index).keyed ? held.deadline(index) : ArrivalTime();
+    for (std::size_t number = 0; number < held.answers().size(); ++number) {
+      const Ledger::Entry lookup = held.asks_for(number) ? Ledger::Entry{} : lookup_for(held, index, number);
+      if (lookup.batch != nullptr) deadline = std::max(deadline, lookup.batch->deadline(lookup.index));
+    }
+    return deadline;
+  }
+
   /// How many triggers wait in each key's actor.
   std::vector<std::pair<std::string_view, std::size_t>> keys_of(std::size_t trigger) const {
     absl::flat_hash_map<std::string_view, std::size_t> keys;
     for_each_held(trigger, [&](const HeldBatch& held, std::size_t index) {
-      if (held.slot(index).keyed) ++keys[held.batch().key(index)];
+      if (deadline_of(held, index) != ArrivalTime()) ++keys[held.batch().key(index)];
     });
     return {keys.begin(), keys.end()};
   }
@@ -106,6 +134,9 @@ class RouterReport {
         info.degraded = notes->decisions[trigger].degraded;
         info.per_second = notes->decisions[trigger].rate.per_second(pending_.now, pending_.started);
       }
+      for (const Rule& rule : triggers_[trigger].rules)
+        info.rules.push_back(
+            {rule.name, router_.counters().rules.of(topology_.first_rule[trigger] + info.rules.size())});
       response_.triggers.push_back(std::move(info));
     }
     for (std::size_t need = 0; need < topology_.needs.size(); ++need) response_.needs.push_back(count(need));
@@ -191,8 +222,10 @@ class RouterReport {
         const HeldBatch& held = *entry.second;
         const TriggerBatch& batch = held.batch();
         for (std::size_t index = 0; index < held.size() && response_.held.size() < request_.limit; ++index) {
-          if (batch.id(index) == id && !held.slot(index).released)
-            response_.held.push_back(describe(held, index));
+          if (batch.id(index) != id || held.slot(index).released) continue;
+          response_.held.push_back(describe(held, index));
+          response_.held.back().rules =
+              router_.decider(trigger).explain(held, static_cast<std::uint32_t>(index));
         }
       }
     }
@@ -221,9 +254,8 @@ class RouterReport {
                      batch.read_at,
                      std::max(Duration{0}, pending_.now - batch.read_at),
                      topology_.timeout(batch.trigger)};
-    const HeldBatch::Slot& slot = held.slot(index);
-    if (slot.keyed && held.deadline(index).finite())
-      info.time_left = std::max(Duration{0}, held.deadline(index) - pending_.now);
+    if (const ArrivalTime deadline = deadline_of(held, index); deadline.finite())
+      info.time_left = std::max(Duration{0}, deadline - pending_.now);
     info.task = topology_.options.task;
     info.needs.reserve(held.answers().size());
     for (std::size_t need = 0; need < held.answers().size(); ++need)
@@ -233,21 +265,30 @@ class RouterReport {
 
   HeldNeed describe(const HeldBatch& held, std::size_t index, std::size_t number) const {
     const TriggerBatch& batch = held.batch();
-    const Need& need = topology_.needs[topology_.first_need[batch.trigger] + number];
-    const bool sliced = topology_.features[need.plan->feature].sliced;
-    const LookupColumns& lookup = held.lookup(number);
-    HeldNeed info{need.plan->name,
-                  topology_.plan.features[need.plan->feature].name,
-                  topology_.plan.sources[need.source].name,
-                  display_key(key_without_slice(batch.bytes[lookup.keys[index]], sliced)),
-                  display_key(slice_of(batch.bytes[lookup.keys[index]], sliced)),
-                  std::string(until_names[static_cast<std::size_t>(need.until)]),
-                  batch.times[index] + need.plan->shift};
-    if (topology_.options.task) info.task = shard_of(lookup.hashes[index], topology_.options.shards);
+    const Need& need = held.need(number);
+    if (const Ledger::Entry lookup =
+            held.asks_for(number) ? Ledger::Entry{} : lookup_for(held, index, number);
+        lookup.batch != nullptr)
+      return describe(*lookup.batch, lookup.index, 0);
+    HeldNeed info{.need = need.plan->name,
+                  .feature = topology_.plan.features[need.plan->feature].name,
+                  .source = topology_.plan.sources[need.source].name,
+                  .key = fmt::format("{}", fmt::join(need.plan->key, "/")),
+                  .until = std::string(until_names[static_cast<std::size_t>(need.until)]),
+                  .read_time = batch.times[index] + need.plan->shift};
+    if (held.asks_for(number)) {
+      const bool sliced = topology_.features[need.plan->feature].sliced;
+      const LookupColumns& lookup = held.lookup(number);
+      info.key = display_key(key_without_slice(batch.bytes[lookup.keys[index]], sliced));
+      info.slice = display_key(slice_of(batch.bytes[lookup.keys[index]], sliced));
+      if (topology_.options.task) info.task = shard_of(lookup.hashes[index], topology_.options.shards);
+    }
     Bytes cells;
     const Answer answer = held.answers()[number].answer(index, cells);
     if (answer.status == Status::unmet) {
-      info.waits_for = what_it_waits_for(need, answer, held.slot(index).keyed || pending_.stopped);
+      info.waits_for = held.asks_for(number)
+                           ? what_it_waits_for(need, answer, held.slot(index).keyed || pending_.stopped)
+                           : "key";
     } else {
       info.answer_json =
           answer_json(answer, answer.has_values ? held.values_json(index, number) : need.plan->default_json);
@@ -261,6 +302,8 @@ class RouterReport {
   const Router& router_;
   const Topology& topology_;
   const std::vector<TriggerPlan>& triggers_;
+  /// By need, and by the ticket of the trigger. Each need's are listed when they are first asked for.
+  mutable std::map<std::size_t, absl::flat_hash_map<std::uint64_t, Ledger::Entry>> lookups_;
   AdminResponse response_;
   std::vector<KeyProbe> key_probes_;
 };

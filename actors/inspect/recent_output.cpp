@@ -73,7 +73,8 @@ std::vector<RecentOutput::Found> RecentOutput::find(std::size_t output, std::str
     const OutputBatch& records = *block->records;
     for (std::size_t record = records.size(); record-- > 0 && found.size() < limit;) {
       if (records.text(records.label(record).id) == id)
-        found.push_back({records.label(record), std::string(records.line(record))});
+        found.push_back({records.label(record), std::string(records.line(record)),
+                         std::string(records.text(records.label(record).fields))});
     }
   }
   return found;

@@ -33,6 +33,7 @@ class RecentOutput {
   struct Found {
     OutputBatch::Label label;  ///< Its spans are of no use.
     std::string line;
+    std::string fields;  ///< The text of the label's.
   };
   /// Returns the last `limit` records with this id, which is key text, the newest first.
   std::vector<Found> find(std::size_t output, std::string_view id, std::size_t limit) const;

@@ -221,6 +221,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     actors.wiring.routers.emplace_back();
     if (!topology.runs_shard(shard)) continue;
     auto router = std::make_unique<Router>(topology, shard, start.observe_decisions);
+    router->flaws().pass_over(start.unsaved_flaws);
     if (!wants_labels) router->omit_labels();
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());

@@ -111,6 +111,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     Credit written;
     if (router_->is_paused() && !std::exchange(awaits_sink_, true))
       written = send_when_done(caf::actor_cast<TriggerRouterActor>(this), DecisionsWritten{});
+    emit(output::rejects, outbox.rejects);
     const auto emit_decisions = [&] { emit(output::decisions, outbox.decisions, written); };
     // The sink then finds the lines in this core's cache, and frees their memory for the next.
     if (wiring().topology.options.backfill && !written) {

@@ -1,7 +1,9 @@
 #include "actors/source/trigger_maker.hpp"
 
+#include "actors/source/field_meanings.hpp"
 #include "base/json_text.hpp"
 #include "formats/debezium_meanings.hpp"
+#include "plan/trigger_program.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate {
@@ -21,6 +23,7 @@ class TriggerMaker::Builder {
     add_names(ids);
     out_.lookups.reserve(maker_.lookups_.size());
     for (const Lookup& lookup : maker_.lookups_) add_lookup(lookup, out_.lookups.emplace_back());
+    if (!maker_.fields_.empty()) add_fields();
     return std::move(out_);
   }
 
@@ -113,6 +116,25 @@ class TriggerMaker::Builder {
     }
   }
 
+  void add_fields() {
+    out_.fields = {maker_.fields_.size(), size()};
+    for (std::size_t column = 0; column < maker_.fields_.size(); ++column) {
+      for (std::size_t index = 0; index < size(); ++index) {
+        const Value value = batch_.records.value(maker_.fields_[column], fired_[index].row);
+        if (maker_.has_placeholders_ && is_placeholder(value)) {
+          marks(index).is_doubted = true;
+        } else {
+          out_.fields.set(column, index, value);
+        }
+      }
+    }
+  }
+
+  TriggerBatch::Marks& marks(std::size_t index) {
+    if (out_.marks.empty()) out_.marks = {size(), {}};
+    return out_.marks[index];
+  }
+
   void add_lookup(const Lookup& lookup, LookupColumns& out) {
     const KeyColumn& key = key_column(batch_, lookup.key);
     out.keys = place(key.texts);
@@ -156,6 +178,9 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, Expres
   expressions.projection().wants_events = true;
   if (!plan.id.empty()) id_ = expressions.want_key({plan.id});
   if (!plan.key.empty()) key_ = expressions.want_key(plan.key);
+  const TriggerProgram program(topology.plan, plan);
+  for (const std::string& field : program.fields)
+    fields_.push_back(want_meaning(topology.plan.sources[plan.source], field, expressions.projection()));
   for (const LookupPlan& planned : topology.lookups[trigger]) {
     const Need& first = topology.needs[planned.needs.front()];
     Lookup lookup{

@@ -66,6 +66,7 @@ class TriggerMaker {
   std::optional<KeyId> id_;
   std::optional<KeyId> key_;
   std::vector<Lookup> lookups_;
+  std::vector<FieldId> fields_;  ///< Those that the router reads.
 };
 
 }  // namespace tidegate

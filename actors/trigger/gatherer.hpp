@@ -22,17 +22,18 @@ class Gatherer {
   /// Adds the answers that it is time to hand to the router to `out`.
   void take(const Wakeup& wakeup, AnswerBatch& out) {
     const Answer& answer = wakeup.answer;
-    const auto found = waiting_.find(answer.id.ticket);
+    const Need& need = topology_.needs[answer.id.need];
+    // A deferred need's look-ups have tickets of their own.
+    const auto found = need.is_deferred ? waiting_.end() : waiting_.find(answer.id.ticket);
     if (found == waiting_.end()) return out.add(answer, wakeup.bytes);
     Waiting& trigger = found->second;
     trigger.gathered.add(answer, wakeup.bytes);
     --trigger.open;
     // Only the router's ledger is saved, so an answer that asking again might not repeat goes there now.
-    // One that a store has to complete goes too.
-    const Need& need = topology_.needs[answer.id.need];
+    // One that a store has to complete goes too, as does one that another look-up waits for.
     const bool repeatable =
         answer.wait == Wait::complete && need.until == Until::complete && !need.reads_store;
-    if (trigger.open > 0 && repeatable && !eager_) return;
+    if (trigger.open > 0 && repeatable && !eager_ && !need.feeds_chain) return;
     const AnswerBatch gathered = std::exchange(trigger.gathered, {});
     for (const Answer& one : gathered.answers) out.add(one, gathered.bytes);
     if (trigger.open == 0) waiting_.erase(found);

@@ -7,13 +7,23 @@
 
 namespace tidegate {
 
-HeldBatch::HeldBatch(const Topology& topology, TriggerBatch batch, std::uint64_t first_ticket)
-    : topology_(&topology), batch_(std::move(batch)), first_ticket_(first_ticket), held_(batch_.size()) {
+HeldBatch::HeldBatch(const Topology& topology, NeedRange needs, TriggerBatch batch,
+                     std::uint64_t first_ticket, Buffer<Parent> parents)
+    : topology_(&topology),
+      needs_(needs),
+      batch_(std::move(batch)),
+      parents_(std::move(parents)),
+      first_ticket_(first_ticket),
+      held_(batch_.size()) {
   batch_.credit = nullptr;
-  const std::vector<NeedPlan>& needs = topology.plan.triggers[batch_.trigger].needs;
-  slots_ = {held_, {.open = static_cast<std::uint16_t>(needs.size())}};
-  answers_.reserve(needs.size());
-  for (const NeedPlan& need : needs) answers_.emplace_back(topology.features[need.feature].width(), held_);
+  slots_ = {held_, {.open = static_cast<std::uint16_t>(needs.count)}};
+  for (std::size_t index = 0; index < batch_.marks.size(); ++index)
+    slots_[index].degraded = batch_.marks[index].is_doubted;
+  answers_.reserve(needs.count);
+  for (std::size_t number = 0; number < needs.count; ++number) {
+    answers_.emplace_back(topology.features[need(number).plan->feature].width(), held_);
+    has_chains_ |= need(number).feeds_chain && !holds_lookups();
+  }
   find_oldest();
 }
 
@@ -30,16 +40,15 @@ std::size_t HeldBatch::search(std::uint64_t ticket) const {
                                                      : size();
 }
 
-void HeldBatch::set_keyed(std::size_t index, ArrivalTime deadline) {
+void HeldBatch::set_deadline(std::size_t index, ArrivalTime deadline) {
   if (deadlines_.empty()) deadlines_ = {size(), {}};
-  deadlines_[index] = deadline;
-  slots_[index].keyed = true;
+  deadlines_[index] = std::max(deadlines_[index], deadline);
 }
 
 std::string HeldBatch::values_json(std::size_t index, std::size_t need) const {
   Bytes json;
   if (answers_[need].outcomes[index].has_values) {
-    const std::size_t feature = topology_->plan.triggers[batch_.trigger].needs[need].feature;
+    const std::size_t feature = this->need(need).plan->feature;
     append_values_json(json, topology_->features[feature], answers_[need].values, index);
   }
   return std::string(json.view());
@@ -71,6 +80,13 @@ void HeldBatch::set_answer(std::size_t index, std::size_t need, const Answer& an
     if (!is_span(value.kind)) return to.values.columns[number].set(index, value.kind, value.bits);
     to.values.columns[number].set(index, value.kind, keep(need, value.text));
   });
+}
+
+void HeldBatch::set_answer_json(std::size_t index, std::size_t need, const Answer& answer,
+                                std::string_view json) {
+  AnswerBatch typed;
+  typed.add_json(answer, topology_->features[this->need(need).plan->feature], json);
+  set_answer(index, need, typed.answers.front(), typed.bytes.view());
 }
 
 Buffer<std::uint64_t> HeldBatch::tickets(SelectionView indexes) const {
@@ -136,7 +152,8 @@ void HeldBatch::compact() {
   for (std::uint32_t index = 0; index < size(); ++index) {
     if (!slots_[index].released) kept.push_back(index);
   }
-  HeldBatch rest(*topology_, batch_.take(kept), first_ticket_);
+  HeldBatch rest(*topology_, needs_, batch_.take(kept), first_ticket_,
+                 holds_lookups() ? gather(parents_, kept) : parents_);
   for (std::size_t row = 0; row < kept.size(); ++row) {
     const std::size_t index = kept[row];
     rest.tickets_.push_back(ticket(index));
@@ -144,7 +161,7 @@ void HeldBatch::compact() {
       const AnswerOutcome outcome = rest.answers_[need].outcomes[row] = answers_[need].outcomes[index];
       if (outcome.status != Status::unmet) rest.set_answer(row, need, answers_[need], index);
     }
-    if (slots_[index].keyed) rest.set_keyed(row, deadlines_[index]);
+    if (deadline(index) != ArrivalTime()) rest.set_deadline(row, deadline(index));
     rest.slots_[row] = slots_[index];
   }
   *this = std::move(rest);

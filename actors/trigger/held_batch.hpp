@@ -9,8 +9,19 @@
 
 namespace tidegate {
 
+/// The needs that some held triggers wait for, as a range of `Topology::needs`.
+struct NeedRange {
+  static NeedRange of_trigger(const Topology& topology, std::size_t trigger) {
+    return {topology.first_need[trigger], topology.plan.triggers[trigger].needs.size()};
+  }
+
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
 /// Triggers that were read together, and their answers so far, from their arrival at the router until the
-/// last is released.
+/// last is released. The look-ups of a deferred need are held in the same way, each as if it were a trigger
+/// with that one need.
 class HeldBatch {
  public:
   struct Slot {
@@ -21,9 +32,23 @@ class HeldBatch {
     bool released = false;
   };
 
-  /// The topology must outlive it.
-  HeldBatch(const Topology& topology, TriggerBatch batch, std::uint64_t first_ticket);
+  /// The trigger that a deferred look-up is for.
+  struct Parent {
+    std::uint64_t ticket = 0;
+    std::uint32_t element = 0;     ///< Its place in a list.
+    Duration time_left = forever;  ///< Of the trigger's timeout, when the look-up was made.
+  };
 
+  /// The topology must outlive it. `parents` is empty for triggers.
+  HeldBatch(const Topology& topology, NeedRange needs, TriggerBatch batch, std::uint64_t first_ticket,
+            Buffer<Parent> parents = {});
+
+  std::size_t first_need() const { return needs_.first; }
+  const Need& need(std::size_t number) const { return topology_->needs[needs_.first + number]; }
+  /// Whether the key of one of its needs comes from the answer to another.
+  bool has_chains() const { return has_chains_; }
+  bool holds_lookups() const { return !parents_.empty(); }
+  const Parent& parent(std::size_t index) const { return parents_[index]; }
   const TriggerBatch& batch() const { return batch_; }
   std::size_t size() const { return slots_.size(); }
   std::size_t held() const { return held_; }
@@ -41,13 +66,19 @@ class HeldBatch {
   }
   Slot& slot(std::size_t index) { return slots_[index]; }
   const Slot& slot(std::size_t index) const { return slots_[index]; }
-  /// Set once the trigger is `keyed`.
-  ArrivalTime deadline(std::size_t index) const { return deadlines_[index]; }
-  void set_keyed(std::size_t index, ArrivalTime deadline);
+  /// Minus infinity until the trigger, or a look-up for it, has had to wait.
+  ArrivalTime deadline(std::size_t index) const {
+    return deadlines_.empty() ? ArrivalTime() : deadlines_[index];
+  }
+  /// Never makes it earlier.
+  void set_deadline(std::size_t index, ArrivalTime deadline);
 
-  /// Needs are numbered within their trigger here.
-  const LookupColumns& lookup(std::size_t need) const {
-    return batch_.lookups[topology_->needs[topology_->first_need[batch_.trigger] + need].lookup];
+  /// Needs are numbered within the batch here. A trigger has no look-up of its own for a deferred need.
+  const LookupColumns& lookup(std::size_t number) const { return batch_.lookups[need(number).lookup]; }
+  /// Whether its row asks for this need itself.
+  bool asks_for(std::size_t number) const { return holds_lookups() || !need(number).is_deferred; }
+  bool is_answered(std::size_t index, std::size_t number) const {
+    return answers_[number].outcomes[index].status != Status::unmet;
   }
   /// For each need.
   std::span<const AnswerColumns> answers() const { return answers_; }
@@ -76,6 +107,10 @@ class HeldBatch {
   bool take_first_replies(std::size_t need, const Replies& replies, Selection& indexes);
   /// Takes an answer that has come by itself.
   void set_answer(std::size_t index, std::size_t need, const Answer& answer, std::string_view cells);
+  /// The same for one that was saved or written, with its values as JSON. Throws a Failure if they do not
+  /// fit.
+  void set_answer_json(std::size_t index, std::size_t need, const Answer& answer, std::string_view json);
+  /// The answer is on its way from a store, or from the look-ups of a deferred need.
   void set_fetching(std::size_t index, std::size_t need) { answers_[need].outcomes[index].fetched = true; }
   void release(std::size_t index) {
     slots_[index].released = true;
@@ -99,7 +134,9 @@ class HeldBatch {
   Span keep(std::size_t need, std::string_view text);
 
   const Topology* topology_;
+  NeedRange needs_;
   TriggerBatch batch_;
+  Buffer<Parent> parents_;
   std::uint64_t first_ticket_;
   Buffer<std::uint64_t>
       tickets_;  ///< Empty while they are consecutive, which is until the batch is compacted.
@@ -108,6 +145,7 @@ class HeldBatch {
   std::vector<AnswerColumns> answers_;
   /// One large row may answer all the triggers of a batch, so its text is kept once. By need and hash.
   absl::flat_hash_map<std::pair<std::size_t, std::uint64_t>, Span> large_texts_;
+  bool has_chains_ = false;
   std::size_t held_;
   EventTime oldest_;
 };

@@ -8,6 +8,7 @@ namespace tidegate {
 
 Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
     : topology_(topology),
+      needs_(NeedRange::of_trigger(topology, trigger)),
       durable_(topology.options.durable),
       keeps_oldest_exact_(!topology.plan.finalize.empty()),
       journal_(stream::name(stream::held, shard, topology.plan.triggers[trigger].name)) {
@@ -15,8 +16,16 @@ Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
   journal_.invalidate();
 }
 
-HeldBatch& Ledger::add(TriggerBatch batch) {
-  auto held = std::make_unique<HeldBatch>(topology_, std::move(batch), next_ticket_);
+Ledger::Ledger(const Topology& topology, const Need& deferred)
+    : topology_(topology),
+      needs_{static_cast<std::size_t>(&deferred - topology.needs.data()), 1},
+      durable_(false),
+      keeps_oldest_exact_(false),
+      journal_("") {}
+
+HeldBatch& Ledger::add(TriggerBatch batch, Buffer<HeldBatch::Parent> parents) {
+  auto held =
+      std::make_unique<HeldBatch>(topology_, needs_, std::move(batch), next_ticket_, std::move(parents));
   last_touched_ = held.get();
   touched_.push_back(next_ticket_);
   oldest_.insert(held->oldest());

@@ -23,12 +23,14 @@ class Ledger {
   using Batches = absl::btree_map<std::uint64_t, std::unique_ptr<HeldBatch>>;
 
   Ledger(const Topology& topology, std::size_t trigger, std::size_t shard);
+  /// For the look-ups of a deferred need. It is never saved: restored triggers make them again.
+  Ledger(const Topology& topology, const Need& deferred);
 
   std::size_t held() const { return held_; }
   const Batches& batches() const { return batches_; }
   EventTime oldest() const { return oldest_.empty() ? EventTime::max() : *oldest_.begin(); }
 
-  HeldBatch& add(TriggerBatch batch);
+  HeldBatch& add(TriggerBatch batch, Buffer<HeldBatch::Parent> parents = {});
   /// No batch if the trigger has been released. The trigger's batch counts as changed if `to_change`.
   Entry find(std::uint64_t ticket, bool to_change) {
     const std::size_t index = last_touched_ == nullptr ? 0 : last_touched_->index_of(ticket);
@@ -49,6 +51,7 @@ class Ledger {
   void pack_batch(std::uint64_t first_ticket, const HeldBatch* batch);
 
   const Topology& topology_;
+  NeedRange needs_;
   bool durable_;
   bool keeps_oldest_exact_;  ///< A released trigger must not keep its partition from being final.
   Batches batches_;          ///< By the first ticket that each ever had.

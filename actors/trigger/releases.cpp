@@ -5,40 +5,43 @@
 #include <optional>
 
 #include "actors/source/source_schema.hpp"
+#include "actors/trigger/deferred_lookups.hpp"
+#include "actors/trigger/written_answers.hpp"
 #include "base/failure.hpp"
-#include "base/json_members.hpp"
 #include "base/json_text.hpp"
+#include "base/keys.hpp"
 #include "base/time_text.hpp"
 
 namespace tidegate {
 namespace {
 
-/// Fills in what the batch knows of the trigger.
-void add(const Topology& topology, const TriggerBatch& batch, std::size_t index, std::size_t need,
-         ReleasedAnswer answer, Releases& releases) {
-  answer.need = static_cast<std::uint32_t>(topology.first_need[batch.trigger] + need);
-  const Need& wanted = topology.needs[answer.need];
-  const LookupColumns& lookup = batch.lookups[wanted.lookup];
-  // A store has no past in which to look again.
-  if (lookup.flags[index].null_key || answer.value.status == Status::expired || wanted.reads_store) return;
-  // Without a row, the values in a decision's line are the need's default.
-  if (topology.plan.features[wanted.plan->feature].aggregates.empty() && !answer.value.as_of.finite())
-    answer.value.values.clear();
-  answer.id = batch.id(index);
-  answer.partition = batch.partition;
-  answer.position = batch.positions[index];
-  answer.time = batch.times[index];
-  answer.key = batch.bytes[lookup.keys[index]];
-  releases[{wanted.plan->feature, shard_of(lookup.hashes[index], topology.options.shards)}].answers.push_back(
-      std::move(answer));
+/// The key that a need looked up. Nothing if it had none, or if its answer is more than one read of that key.
+std::optional<std::string> key_read(const Topology& topology, const TriggerProgram& program,
+                                    const HeldBatch& held, std::uint32_t index, std::size_t need) {
+  if (held.asks_for(need)) {
+    const LookupColumns& lookup = held.lookup(need);
+    return lookup.flags[index].null_key ? std::nullopt
+                                        : std::optional<std::string>(held.batch().bytes[lookup.keys[index]]);
+  }
+  const DeferredNeed& deferred = *std::ranges::find(program.deferred, need, &DeferredNeed::need);
+  const auto is_complete = [&](std::size_t upstream) {
+    const AnswerOutcome outcome = held.answers()[upstream].outcomes[index];
+    return !outcome.degraded() && outcome.wait == Wait::complete;
+  };
+  if (program.is_list[need] || !std::ranges::all_of(deferred.upstream, is_complete)) return std::nullopt;
+  const std::optional<DeferredKeys::Key> key =
+      deferred_keys(topology, deferred, held, {&index, 1}).front().keys.front();
+  return key ? std::optional(key->text) : std::nullopt;
 }
 
 /// Reads decisions back into the answers that they were written from.
 class DecisionParser {
  public:
   explicit DecisionParser(const Topology& topology) : topology_(topology) {
-    for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger)
+    for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
       makers_.emplace_back(topology, trigger);
+      programs_.emplace_back(topology.plan, topology.plan.triggers[trigger]);
+    }
   }
 
   void parse(std::string_view line, Releases& releases) {
@@ -46,50 +49,24 @@ class DecisionParser {
     const std::vector<TriggerPlan>& triggers = topology_.plan.triggers;
     const auto trigger = std::ranges::find(triggers, unquote(decision_[trigger_]), &TriggerPlan::name);
     if (trigger == triggers.end()) return;
-    const KnownTrigger known{.time = time_of(decision_[time_]),
+    const KnownTrigger known{.time = times_.read_or_min(scalar_text(decision_[time_])),
                              .position = {std::stoll(std::string(decision_[position_]))},
                              .id = scalar_text(decision_[id_]),
                              .event = decision_[event_text_]};
-    const std::optional<TriggerBatch> batch =
-        makers_[static_cast<std::size_t>(trigger - triggers.begin())].make(
-            std::stoull(std::string(decision_[partition_])), {&known, 1});
+    const auto number = static_cast<std::size_t>(trigger - triggers.begin());
+    std::optional<TriggerBatch> batch =
+        makers_[number].make(std::stoull(std::string(decision_[partition_])), {&known, 1});
     if (!batch) return;
-    for_each_member(decision_[features_], [&](std::string_view name, std::string_view json) {
-      const auto need = std::ranges::find(trigger->needs, unquote(name), &NeedPlan::name);
-      std::optional<ReleasedAnswer> answer = answer_of(json);
-      if (need == trigger->needs.end() || !answer) return;
-      add(topology_, *batch, 0, static_cast<std::size_t>(need - trigger->needs.begin()), std::move(*answer),
-          releases);
-    });
+    HeldBatch held(topology_, NeedRange::of_trigger(topology_, number), std::move(*batch), 0);
+    take_written_answers(decision_[features_], held, 0);
+    add_releases(topology_, programs_[number], held, 0, releases);
   }
 
  private:
-  EventTime time_of(std::string_view json) const {
-    return times_.read(scalar_text(json)).value_or(EventTime::min());
-  }
-
-  /// Nothing if its status or its wait is unknown.
-  std::optional<ReleasedAnswer> answer_of(std::string_view json) const {
-    ReleasedAnswer answer;
-    AnswerValue& reading = answer.value;
-    for_each_member(json, [&](std::string_view name, std::string_view value) {
-      const auto number_in = [&](const auto& names) {
-        return std::ranges::find(names, scalar_text(value)) - names.begin();
-      };
-      if (name == R"("status")") reading.status = static_cast<Status>(number_in(status_names));
-      if (name == R"("wait")") answer.wait = static_cast<Wait>(number_in(wait_names));
-      if (name == R"("as_of")") reading.as_of = time_of(value);
-      if (name == R"("watermark")") answer.watermark = time_of(value);
-      if (name == R"("values")") reading.values = value;
-    });
-    if (reading.status == Status::unmet || answer.wait > Wait::none) return std::nullopt;
-    if (reading.status != Status::found && reading.status != Status::partial) reading.values.clear();
-    return answer;
-  }
-
   const Topology& topology_;
   TimeReader times_{{}};
   std::deque<KnownTriggerMaker> makers_;
+  std::vector<TriggerProgram> programs_;
   FieldReader decision_;
   FieldId trigger_ = decision_.want("trigger");
   FieldId id_ = decision_.want("id");
@@ -102,15 +79,32 @@ class DecisionParser {
 
 }  // namespace
 
-void add_releases(const Topology& topology, const HeldBatch& held, std::size_t index, Releases& releases) {
-  for (std::size_t need = 0; need < held.answers().size(); ++need) {
-    const AnswerColumns& answers = held.answers()[need];
+void add_releases(const Topology& topology, const TriggerProgram& program, const HeldBatch& held,
+                  std::uint32_t index, Releases& releases) {
+  const TriggerBatch& batch = held.batch();
+  for (std::size_t number = 0; number < held.answers().size(); ++number) {
+    const Need& need = held.need(number);
+    const AnswerColumns& answers = held.answers()[number];
     const AnswerOutcome outcome = answers.outcomes[index];
-    add(topology, held.batch(), index, need,
-        {.wait = outcome.wait,
+    // A store has no past in which to look again.
+    if (outcome.status == Status::unmet || outcome.status == Status::expired || need.reads_store) continue;
+    std::optional<std::string> key = key_read(topology, program, held, index, number);
+    if (!key) continue;
+    // Without a row, the values in a decision's line are the need's default.
+    const bool has_row =
+        !topology.plan.features[need.plan->feature].aggregates.empty() || answers.as_of[index].finite();
+    ReleasedAnswers& shard =
+        releases[{need.plan->feature, shard_of(hash_text(*key), topology.options.shards)}];
+    shard.answers.push_back(
+        {.need = static_cast<std::uint32_t>(held.first_need() + number),
+         .id = std::string(batch.id(index)),
+         .partition = batch.partition,
+         .position = batch.positions[index],
+         .time = batch.times[index],
+         .key = std::move(*key),
+         .wait = outcome.wait,
          .watermark = answers.watermark(index),
-         .value = {outcome.status, answers.as_of[index], held.values_json(index, need)}},
-        releases);
+         .value = {outcome.status, answers.as_of[index], has_row ? held.values_json(index, number) : ""}});
   }
 }
 

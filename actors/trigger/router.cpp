@@ -8,12 +8,50 @@
 #include "base/keys.hpp"
 
 namespace tidegate {
+namespace {
+
+void count_outcomes(const DecisionBatch& decisions, Counters::Outcomes* counts) {
+  const SelectionView rows = decisions.rows;
+  for (const AnswerColumns& answers : decisions.answers) {
+    // Counting runs of equal outcomes keeps each row from waiting for the last one's count.
+    for (auto row = rows.begin(); row != rows.end();) {
+      const AnswerOutcome outcome = answers.outcomes[*row];
+      const auto end = std::find_if(row + 1, rows.end(), [&](std::uint32_t other) {
+        return std::bit_cast<std::uint32_t>(answers.outcomes[other]) != std::bit_cast<std::uint32_t>(outcome);
+      });
+      const auto count = static_cast<std::uint64_t>(end - std::exchange(row, end));
+      counts->statuses[static_cast<std::size_t>(outcome.status)] += count;
+      counts->waits[static_cast<std::size_t>(outcome.wait)] += count;
+    }
+    ++counts;
+  }
+}
+
+}  // namespace
 
 Router::Router(const Topology& topology, std::size_t shard, DecisionObserver observe)
-    : topology_(topology), shard_(static_cast<std::uint32_t>(shard)), observe_(std::move(observe)) {
-  for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger)
-    triggers_.push_back(
-        {Ledger(topology, trigger, shard), make_decision_encoder(Format::jsonl, topology, trigger)});
+    : topology_(topology),
+      shard_(static_cast<std::uint32_t>(shard)),
+      observe_(std::move(observe)),
+      flaws_(topology) {
+  for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
+    triggers_.push_back({{Ledger(topology, trigger, shard), trigger},
+                         make_decision_encoder(Format::jsonl, topology, trigger),
+                         Decider(topology, trigger)});
+    queues_.push_back(&triggers_.back().queue);
+  }
+  for (const Need& need : topology.needs) queue_of_.push_back(queues_[need.trigger]);
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    for (const DeferredNeed& deferred : triggers_[trigger].decider.program().deferred) {
+      const std::size_t need = topology.first_need[trigger] + deferred.need;
+      lookup_queues_.push_back({Ledger(topology, topology.needs[need]),
+                                trigger,
+                                {},
+                                {},
+                                std::make_unique<DeferredLookups>(topology, deferred)});
+      queues_.push_back(queue_of_[need] = &lookup_queues_.back());
+    }
+  }
   status_.triggers.resize(triggers_.size());
   status_.needs.resize(topology.needs.size());
   counters_.needs.resize(topology.needs.size());
@@ -22,7 +60,7 @@ Router::Router(const Topology& topology, std::size_t shard, DecisionObserver obs
 void Router::add(TriggerBatch batch, ArrivalTime now) {
   if (metrics_) metrics_->read(batch);
   const Credit credit = batch.credit;
-  Ledger& ledger = triggers_[batch.trigger].ledger;
+  Ledger& ledger = triggers_[batch.trigger].queue.ledger;
   start(ledger.add(std::move(batch)), /*is_fresh=*/true, credit, now);
 }
 
@@ -37,12 +75,46 @@ void Router::start(HeldBatch& held, bool is_fresh, const Credit& credit, Arrival
   for (std::size_t index = 0; index < held.size(); ++index) {
     if (held.slot(index).open == 0) decide({&held, index}, now);
   }
+  if (!triggers_[held.batch().trigger].decider.program().deferred.empty())
+    start_lookups(held, select_all(held.size()), now);
+  conclude(now);
+}
+
+void Router::start_lookups(HeldBatch& held, SelectionView rows, ArrivalTime now) {
+  for (const DeferredNeed& deferred : triggers_[held.batch().trigger].decider.program().deferred) {
+    const auto need = static_cast<std::uint32_t>(held.first_need() + deferred.need);
+    Queue& queue = *queue_of_[need];
+    DeferredLookups::Started started = queue.deferred->start(held, rows, now);
+    for (const auto& [index, flaw] : started.flaws) flaws_.report(held.batch(), index, flaw, outbox_.rejects);
+    for (const std::uint32_t index : started.answered) {
+      if (metrics_) metrics_->answered(need, now - held.batch().read_at);
+      if (held.slot(index).open == 0) decide({&held, index}, now);
+    }
+    if (!started.parents.empty())
+      ask_for(queue.ledger.add(std::move(started.lookups), std::move(started.parents)), {&need, 1}, nullptr);
+  }
+}
+
+void Router::conclude(ArrivalTime now) {
+  // An ask goes by the position of its last trigger, so the rows have to be in order.
+  const auto place = [](const Ledger::Entry& entry) {
+    return std::pair(entry.batch->batch().trigger, entry.batch->ticket(entry.index));
+  };
+  std::ranges::sort(advanced_, {}, place);
+  Selection rows;
+  for (auto entry = advanced_.begin(); entry != advanced_.end(); ++entry) {
+    if (rows.empty() || rows.back() != entry->index) rows.push_back(static_cast<std::uint32_t>(entry->index));
+    if (entry + 1 != advanced_.end() && entry[1].batch == entry->batch) continue;
+    start_lookups(*entry->batch, rows, now);
+    rows.clear();
+  }
+  advanced_.clear();
   write_decisions(now);
 }
 
 void Router::ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, const Credit& credit) {
   const TriggerBatch& batch = held.batch();
-  const std::size_t first_need = topology_.first_need[batch.trigger];
+  const std::size_t first_need = held.first_need();
   const LookupColumns& lookup = held.lookup(needs.front() - first_need);
   const Buffer<AnswerOutcome>& outcomes = held.answers()[needs.front() - first_need].outcomes;
   Selection asking(held.size());
@@ -90,33 +162,35 @@ void Router::ask_for(HeldBatch& held, std::span<const std::uint32_t> needs, cons
 }
 
 inline Ledger::Entry Router::find_held(std::uint32_t need, std::uint64_t ticket) {
-  const Ledger::Entry entry = triggers_[topology_.needs[need].trigger].ledger.find(ticket, true);
+  const Ledger::Entry entry = queue_of_[need]->ledger.find(ticket, true);
   ensure(entry.batch != nullptr, "an answer came for a trigger that is not held");
   return entry;
 }
 
-inline void Router::count_reply(Ledger::Entry entry, std::uint32_t need, AnswerOutcome outcome) {
-  NeedLoad& load = status_.needs[need];
-  if (outcome.status != Status::unmet) --load.open;
-  if (HeldBatch::Slot& slot = entry.batch->slot(entry.index); slot.keyed) {
-    --load.watched;
-  } else {
-    --slot.unreplied;
-  }
-}
-
 inline void Router::advance(Ledger::Entry entry, ArrivalTime now) {
   const HeldBatch::Slot& slot = entry.batch->slot(entry.index);
-  if (slot.open == 0) return decide(entry, now);
+  if (slot.open == 0) return entry.batch->holds_lookups() ? finish_lookup(entry, now) : decide(entry, now);
   if (!slot.keyed && slot.unreplied == 0) hold(entry, now);
+  if (entry.batch->has_chains()) advanced_.push_back(entry);
+}
+
+void Router::finish_lookup(Ledger::Entry entry, ArrivalTime now) {
+  const HeldBatch& lookups = *entry.batch;
+  const TriggerBatch& batch = lookups.batch();
+  Queue& queue = *queue_of_[lookups.first_need()];
+  const Ledger::Entry parent =
+      triggers_[batch.trigger].queue.ledger.find(lookups.parent(entry.index).ticket, true);
+  ensure(parent.batch != nullptr, "a look-up has outlived its trigger");
+  if (lookups.slot(entry.index).keyed)
+    outbox_.unholds.push_back({batch.trigger, hash_text(batch.key(entry.index))});
+  queue.ledger.release(entry);
+  if (queue.deferred->finish(lookups, entry.index, *parent.batch, parent.index)) advance(parent, now);
 }
 
 bool Router::take_all(const Replies& replies, ArrivalTime now) {
   if (metrics_ || replies.tickets.empty()) return false;
   HeldBatch* const held = find_held(replies.need, replies.tickets[0]).batch;
-  if (!held->take_first_replies(replies.need - topology_.first_need[held->batch().trigger], replies,
-                                replied_))
-    return false;
+  if (!held->take_first_replies(replies.need - held->first_need(), replies, replied_)) return false;
   status_.needs[replies.need].open -= std::ssize(replied_);
   for (const std::uint32_t index : replied_) advance({held, index}, now);
   return true;
@@ -128,7 +202,6 @@ void Router::reply(const ReplyBatch& batch, ArrivalTime now) {
   for (const Replies& replies : batch.needs) {
     const auto& [need, tickets, answers] = replies;
     const absl::Cleanup count = [this, size = tickets.size()] { replies_left_ -= size; };
-    const std::size_t number = need - topology_.first_need[topology_.needs[need].trigger];
     const bool has_store = topology_.plan.features[topology_.needs[need].plan->feature].store.has_value();
     prefetch_all(tickets, answers.outcomes, answers.as_of);
     answers.values.prefetch();
@@ -136,7 +209,8 @@ void Router::reply(const ReplyBatch& batch, ArrivalTime now) {
     for (std::size_t row = 0; row < tickets.size(); ++row) {
       const Ledger::Entry entry = find_held(need, tickets[row]);
       const AnswerOutcome outcome = answers.outcomes[row];
-      count_reply(entry, need, outcome);
+      if (outcome.status != Status::unmet) --status_.needs[need].open;
+      --entry.batch->slot(entry.index).unreplied;
       if (outcome.status != Status::unmet && has_store) {
         cells.clear();
         Answer answer = answers.answer(row, cells);
@@ -144,27 +218,30 @@ void Router::reply(const ReplyBatch& batch, ArrivalTime now) {
         take(entry, answer, cells.view(), now);
       } else if (outcome.status != Status::unmet) {
         if (metrics_) metrics_->answered(need, now - entry.batch->batch().read_at);
-        entry.batch->set_answer(entry.index, number, answers, row);
+        entry.batch->set_answer(entry.index, need - entry.batch->first_need(), answers, row);
       }
       advance(entry, now);
     }
   }
-  write_decisions(now);
+  conclude(now);
 }
 
 void Router::answer(const AnswerBatch& batch, ArrivalTime now) {
   for (const Answer& answer : batch.answers) {
     const Ledger::Entry entry = find_held(answer.id.need, answer.id.ticket);
-    if (!answer.fetched) count_reply(entry, answer.id.need, answer);
-    if (answer.status != Status::unmet) take(entry, answer, batch.bytes[answer.values], now);
+    if (!answer.fetched) {
+      --status_.needs[answer.id.need].open;
+      --status_.needs[answer.id.need].watched;
+    }
+    take(entry, answer, batch.bytes[answer.values], now);
     advance(entry, now);
   }
-  write_decisions(now);
+  conclude(now);
 }
 
 void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view cells, ArrivalTime now) {
   const Need& need = topology_.needs[answer.id.need];
-  const std::size_t number = answer.id.need - topology_.first_need[need.trigger];
+  const std::size_t number = answer.id.need - entry.batch->first_need();
   HeldBatch& held = *entry.batch;
   const TriggerBatch& batch = held.batch();
   // An answer that rests on no row by the need's own settings would be no better for a read.
@@ -181,23 +258,29 @@ void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view ce
   outbox_.store_reads.push_back(
       {answer, std::string(batch.bytes[held.lookup(number).keys[entry.index]]),
        batch.times[entry.index] + need.plan->shift,
-       held.slot(entry.index).keyed ? held.deadline(entry.index) : deadline_from(batch, now)});
+       held.slot(entry.index).keyed ? held.deadline(entry.index) : deadline_of(entry, now)});
 }
 
 /// Call when no needed source has a backlog left: that is when the time starts.
-ArrivalTime Router::deadline_from(const TriggerBatch& batch, ArrivalTime now) const {
-  const bool from_reading =
-      topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded;
-  return (from_reading ? batch.read_at : now) + topology_.timeout(batch.trigger);
+ArrivalTime Router::deadline_of(Ledger::Entry entry, ArrivalTime now) const {
+  const TriggerBatch& batch = entry.batch->batch();
+  const Duration timeout = topology_.timeout(batch.trigger);
+  if (topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded)
+    return batch.read_at + timeout;
+  // One timeout covers a chain, but for the time that a link spends behind a backlog.
+  return now + (entry.batch->holds_lookups() ? std::min(timeout, entry.batch->parent(entry.index).time_left)
+                                             : timeout);
 }
 
 void Router::hold(Ledger::Entry entry, ArrivalTime now) {
   HeldBatch& held = *entry.batch;
   const std::size_t index = entry.index;
-  const auto waits = [index](const AnswerColumns& answers) {
-    return answers.outcomes[index].status == Status::unmet && !answers.outcomes[index].fetched;
+  const auto waits = [&](std::size_t number) {
+    const AnswerOutcome outcome = held.answers()[number].outcomes[index];
+    return outcome.status == Status::unmet && !outcome.fetched && held.asks_for(number);
   };
-  const auto waiting = static_cast<std::uint32_t>(std::ranges::count_if(held.answers(), waits));
+  std::uint32_t waiting = 0;
+  for (std::size_t number = 0; number < held.answers().size(); ++number) waiting += waits(number) ? 1 : 0;
   if (waiting == 0) return;
 
   const TriggerBatch& batch = held.batch();
@@ -206,9 +289,9 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
   fresh.name = {batch.trigger, hash_text(batch.key(index))};
   fresh.hold = {ticket, waiting};
   for (std::size_t number = 0; number < held.answers().size(); ++number) {
-    if (!waits(held.answers()[number])) continue;
+    if (!waits(number)) continue;
     const LookupColumns& lookup = held.lookup(number);
-    const auto need = static_cast<std::uint32_t>(topology_.first_need[batch.trigger] + number);
+    const auto need = static_cast<std::uint32_t>(held.first_need() + number);
     fresh.watches.push_back(
         {{ticket, need, shard_},
          lookup.hashes[index],
@@ -220,9 +303,11 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
          lookup.flags[index].reads_own_log ? batch.positions[index] : Position{}});
     ++status_.needs[need].watched;
   }
-  const ArrivalTime deadline = deadline_from(batch, now);
-  held.set_keyed(index, deadline);
-  if (deadline != ArrivalTime::max()) triggers_[batch.trigger].deadlines.emplace(deadline, ticket);
+  const ArrivalTime deadline = deadline_of(entry, now);
+  held.slot(index).keyed = true;
+  held.set_deadline(index, deadline);
+  if (deadline != ArrivalTime::max())
+    queue_of_[fresh.watches.front().id.need]->deadlines.emplace(deadline, ticket);
 }
 
 inline void Router::decide(Ledger::Entry entry, ArrivalTime now) {
@@ -230,7 +315,8 @@ inline void Router::decide(Ledger::Entry entry, ArrivalTime now) {
   deciding_ = entry.batch;
   decided_.push_back(static_cast<std::uint32_t>(entry.index));
   // The metrics name the need whose answer came last, which only holds until the next answer.
-  if (metrics_ && entry.batch->slot(entry.index).keyed) metrics_->released(*entry.batch, entry.index);
+  if (metrics_ && entry.batch->deadline(entry.index) != ArrivalTime())
+    metrics_->released(*entry.batch, entry.index);
 }
 
 void Router::write_decisions(ArrivalTime now) {
@@ -239,51 +325,83 @@ void Router::write_decisions(ArrivalTime now) {
   const TriggerBatch& batch = held.batch();
 
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
-  const bool can_divert = topology_.plan.triggers[batch.trigger].divert_degraded;
-  SelectionView rows = decided_;
-  while (!rows.empty() && !paused_) {
-    const auto is_diverted = [&](std::uint32_t row) { return can_divert && held.slot(row).degraded; };
-    const bool diverts = is_diverted(rows.front());
-    const SelectionView alike(rows.begin(), std::ranges::find(rows, !diverts, is_diverted));
-    OutputBatch& out = diverts ? outbox_.diverted : outbox_.decisions;
-
-    const std::size_t count = triggers_[batch.trigger].encoder->encode(
-        {batch, held.answers(), alike, waited, wants_labels_, replies_left_}, out);
-    if (observe_) observe_({batch, held.answers(), rows.first(count), waited});
-    if (diverts) counters_.diverted += count;
-    release(held, rows.first(count), now);
-    rows = rows.subspan(count);
-    paused_ = out.lines().size() >= Span::full_batch_bytes;
+  TriggerState& trigger = triggers_[batch.trigger];
+  std::optional<Conclusions> concluded;
+  if (!paused_ && trigger.decider.concludes(batch)) concluded = trigger.decider.conclude(held, decided_);
+  const Conclusions* const conclusions = concluded ? &*concluded : nullptr;
+  const auto output_at = [&](std::size_t at) {
+    return output_of(held, decided_[at],
+                     conclusions != nullptr ? conclusions->degraded[at] : held.slot(decided_[at]).degraded);
+  };
+  const bool may_differ = topology_.plan.triggers[batch.trigger].divert_degraded || !batch.marks.empty();
+  std::size_t done = 0;
+  while (done < decided_.size() && !paused_) {
+    OutputBatch* const out = output_at(done);
+    const bool is_silent = batch.marks_of(decided_[done]).is_silent;
+    std::size_t end = may_differ ? done + 1 : decided_.size();
+    while (end < decided_.size() && output_at(end) == out &&
+           batch.marks_of(decided_[end]).is_silent == is_silent)
+      ++end;
+    DecisionBatch decisions{batch,
+                            held.answers(),
+                            SelectionView(decided_).subspan(done, end - done),
+                            waited,
+                            wants_labels_,
+                            replies_left_,
+                            conclusions,
+                            done};
+    if (out != nullptr) {
+      decisions.rows = decisions.rows.first(trigger.encoder->encode(decisions, *out));
+      if (out == &outbox_.diverted) counters_.diverted += decisions.rows.size();
+      counters_.decisions += decisions.rows.size();
+      paused_ = out->lines().size() >= Span::full_batch_bytes;
+    }
+    if (!is_silent) count(decisions, now, held);
+    release(held, decisions);
+    done += decisions.rows.size();
   }
-  for (const std::uint32_t row : rows) ready_.emplace_back(batch.trigger, held.ticket(row));
+  for (; done < decided_.size(); ++done) ready_.emplace_back(batch.trigger, held.ticket(decided_[done]));
   decided_.clear();
 }
 
-void Router::release(HeldBatch& held, SelectionView rows, ArrivalTime now) {
+OutputBatch* Router::output_of(const HeldBatch& held, std::size_t index, bool is_degraded) {
+  const TriggerPlan& plan = topology_.plan.triggers[held.batch().trigger];
+  if (!plan.has_output || held.batch().marks_of(index).is_silent) return nullptr;
+  return plan.divert_degraded && is_degraded ? &outbox_.diverted : &outbox_.decisions;
+}
+
+void Router::count(const DecisionBatch& decisions, ArrivalTime now, const HeldBatch& held) {
   const TriggerBatch& batch = held.batch();
-  Counters::Outcomes* counts = counters_.needs.data() + topology_.first_need[batch.trigger];
-  for (const AnswerColumns& answers : held.answers()) {
-    // Counting runs of equal outcomes keeps each row from waiting for the last one's count.
-    for (auto row = rows.begin(); row != rows.end();) {
-      const AnswerOutcome outcome = answers.outcomes[*row];
-      const auto end = std::find_if(row + 1, rows.end(), [&](std::uint32_t other) {
-        return std::bit_cast<std::uint32_t>(answers.outcomes[other]) != std::bit_cast<std::uint32_t>(outcome);
-      });
-      const auto count = static_cast<std::uint64_t>(end - std::exchange(row, end));
-      counts->statuses[static_cast<std::size_t>(outcome.status)] += count;
-      counts->waits[static_cast<std::size_t>(outcome.wait)] += count;
+  const SelectionView rows = decisions.rows;
+  if (observe_) observe_(decisions);
+  count_outcomes(decisions, counters_.needs.data() + held.first_need());
+  const Conclusions* const conclusions = decisions.conclusions;
+  const bool has_output = topology_.plan.triggers[batch.trigger].has_output;
+  const bool corrects = has_output && !topology_.plan.outputs.corrections.empty();
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const std::size_t concluded = decisions.first_conclusion + at;
+    const bool is_degraded =
+        conclusions != nullptr ? conclusions->degraded[concluded] : held.slot(rows[at]).degraded;
+    counters_.degraded += has_output && is_degraded ? 1 : 0;
+    if (metrics_) metrics_->decided(batch.trigger, is_degraded, now);
+    if (corrects)
+      add_releases(topology_, triggers_[batch.trigger].decider.program(), held, rows[at], outbox_.releases);
+    if (conclusions == nullptr) continue;
+    for (std::size_t rule = 0; rule < conclusions->rules.size(); ++rule) {
+      if (conclusions->rules[rule].is_true(concluded))
+        counters_.rules.add(topology_.first_rule[batch.trigger] + rule, 1);
     }
-    ++counts;
+    if (const auto flaw = conclusions->flaws.find(concluded); flaw != conclusions->flaws.end())
+      flaws_.report(batch, rows[at], flaw->second, outbox_.rejects);
   }
-  counters_.decisions += rows.size();
-  const bool corrects = !topology_.plan.outputs.corrections.empty();
-  Ledger& ledger = triggers_[batch.trigger].ledger;
-  for (const std::uint32_t row : rows) {
-    const HeldBatch::Slot slot = held.slot(row);
-    counters_.degraded += slot.degraded ? 1 : 0;
-    if (metrics_) metrics_->decided(batch.trigger, slot.degraded, now);
-    if (corrects) add_releases(topology_, held, row, outbox_.releases);
-    if (slot.keyed) outbox_.unholds.push_back({batch.trigger, hash_text(batch.key(row))});
+}
+
+void Router::release(HeldBatch& held, const DecisionBatch& decisions) {
+  const TriggerBatch& batch = held.batch();
+  Ledger& ledger = triggers_[batch.trigger].queue.ledger;
+  status_.decided += decisions.rows.size();
+  for (const std::uint32_t row : decisions.rows) {
+    if (held.slot(row).keyed) outbox_.unholds.push_back({batch.trigger, hash_text(batch.key(row))});
     ledger.release({&held, row});
   }
 }
@@ -291,7 +409,7 @@ void Router::release(HeldBatch& held, SelectionView rows, ArrivalTime now) {
 void Router::resume(ArrivalTime now) {
   for (paused_ = false; !paused_ && !ready_.empty(); ready_.pop_front()) {
     const auto [trigger, ticket] = ready_.front();
-    const Ledger::Entry entry = triggers_[trigger].ledger.find(ticket, true);
+    const Ledger::Entry entry = triggers_[trigger].queue.ledger.find(ticket, true);
     deciding_ = entry.batch;
     decided_.push_back(static_cast<std::uint32_t>(entry.index));
     write_decisions(now);
@@ -300,51 +418,50 @@ void Router::resume(ArrivalTime now) {
 
 void Router::tick(ArrivalTime now, const std::set<std::size_t>& postponed) {
   for (HeldBatch* held : std::exchange(restored_, {})) {
-    triggers_[held->batch().trigger].ledger.find(held->ticket(0), true);
+    triggers_[held->batch().trigger].queue.ledger.find(held->ticket(0), true);
     start(*held, /*is_fresh=*/false, nullptr, now);
   }
-  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-    TriggerState& state = triggers_[trigger];
-    if (postponed.contains(trigger)) {
-      state.postponed_until = now + std::chrono::milliseconds{100};
-      continue;
+  for (Queue* queue : queues_) {
+    if (postponed.contains(queue->trigger)) {
+      queue->postponed_until = now + std::chrono::milliseconds{100};
+    } else {
+      expire(*queue, now);
     }
-    for (; !state.deadlines.empty() && state.deadlines.top().first <= now; state.deadlines.pop()) {
-      const std::uint64_t ticket = state.deadlines.top().second;
-      const auto [held, index] = state.ledger.find(ticket, false);
-      if (held == nullptr) continue;
-      for (std::size_t need = 0; need < held->answers().size(); ++need) {
-        if (held->answers()[need].outcomes[index].status != Status::unmet) continue;
-        outbox_.expiries.push_back(
-            {shard_of(held->lookup(need).hashes[index], topology_.options.shards),
-             {ticket, static_cast<std::uint32_t>(topology_.first_need[trigger] + need), shard_}});
-      }
+  }
+}
+
+void Router::expire(Queue& queue, ArrivalTime now) {
+  for (; !queue.deadlines.empty() && queue.deadlines.top().first <= now; queue.deadlines.pop()) {
+    const std::uint64_t ticket = queue.deadlines.top().second;
+    const auto [held, index] = queue.ledger.find(ticket, false);
+    if (held == nullptr) continue;
+    for (std::size_t need = 0; need < held->answers().size(); ++need) {
+      if (held->is_answered(index, need) || !held->asks_for(need)) continue;
+      outbox_.expiries.push_back({shard_of(held->lookup(need).hashes[index], topology_.options.shards),
+                                  {ticket, static_cast<std::uint32_t>(held->first_need() + need), shard_}});
     }
   }
 }
 
 void Router::settle() {
   status_.held = 0;
-  status_.decided = counters_.decisions;
   status_.next_deadline = ArrivalTime::max();
-  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-    TriggerState& trigger_state = triggers_[trigger];
-    trigger_state.ledger.tidy();
-    while (!trigger_state.deadlines.empty() &&
-           trigger_state.ledger.find(trigger_state.deadlines.top().second, false).batch == nullptr) {
-      trigger_state.deadlines.pop();
-    }
-    if (!trigger_state.deadlines.empty()) {
-      status_.next_deadline = std::min(status_.next_deadline, std::max(trigger_state.deadlines.top().first,
-                                                                       trigger_state.postponed_until));
-    }
-    status_.held += trigger_state.ledger.held();
-    status_.triggers[trigger] = {trigger_state.ledger.held(), trigger_state.ledger.oldest()};
+  counters_.flaws = flaws_.count();
+  for (Queue* queue : queues_) {
+    auto& [ledger, trigger, deadlines, postponed_until, deferred] = *queue;
+    ledger.tidy();
+    while (!deadlines.empty() && ledger.find(deadlines.top().second, false).batch == nullptr) deadlines.pop();
+    if (!deadlines.empty())
+      status_.next_deadline =
+          std::min(status_.next_deadline, std::max(deadlines.top().first, postponed_until));
+    if (deferred) continue;
+    status_.held += ledger.held();
+    status_.triggers[trigger] = {ledger.held(), ledger.oldest()};
   }
 }
 
 void Router::save(Snapshot& snapshot) {
-  for (TriggerState& trigger_state : triggers_) trigger_state.ledger.save(snapshot);
+  for (TriggerState& trigger : triggers_) trigger.queue.ledger.save(snapshot);
 }
 
 void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now) {
@@ -363,16 +480,14 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
     std::optional<TriggerBatch> batch = maker.make(saved.partition, known);
     if (!batch) throw Failure("the state is damaged: a held trigger's event is not JSON");
     batch->read_at = topology_.options.recorded ? std::min(saved.read_at, now) : now;
-    HeldBatch& held = triggers_[trigger].ledger.add(std::move(*batch));
+    HeldBatch& held = triggers_[trigger].queue.ledger.add(std::move(*batch));
     for (std::size_t index = 0; index < held.size(); ++index) {
       for (std::size_t need = 0; need < saved.triggers[index].answers.size(); ++need) {
         const auto& [answer, json] = saved.triggers[index].answers[need];
         if (answer.status == Status::unmet) continue;
         if (!json.empty() && FieldReader().read(Bytes(R"({"":)" + json + '}').view()) != nullptr)
           throw Failure("the state is damaged: a held trigger's answer is not JSON");
-        AnswerBatch typed;
-        typed.add_json(answer, topology_.features[needs[need].feature], json);
-        held.set_answer(index, need, typed.answers.front(), typed.bytes.view());
+        held.set_answer_json(index, need, answer, json);
       }
     }
     restored_.push_back(&held);

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "actors/trigger/decider.hpp"
+#include "actors/trigger/deferred_lookups.hpp"
+#include "actors/trigger/flaw_reporter.hpp"
 #include "actors/trigger/ledger.hpp"
 #include "actors/trigger/releases.hpp"
 #include "actors/trigger/router_metrics.hpp"
@@ -44,6 +47,7 @@ struct RouterOutbox {
   std::vector<StoreRead> store_reads;
   OutputBatch decisions;
   OutputBatch diverted;
+  OutputBatch rejects;
   Releases releases;
 };
 
@@ -56,7 +60,11 @@ class Router {
   RouterOutbox& outbox() { return outbox_; }
   const RouterStatus& status() const { return status_; }
   const Counters& counters() const { return counters_; }
-  const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].ledger; }
+  const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].queue.ledger; }
+  /// The look-ups that are under way for a deferred need.
+  const Ledger& lookups_of(std::size_t need) const { return queue_of_[need]->ledger; }
+  const Decider& decider(std::size_t trigger) const { return triggers_[trigger].decider; }
+  FlawReporter& flaws() { return flaws_; }
   /// Null until `enable_metrics`.
   const RouterMetrics* metrics() const { return metrics_.get(); }
   void enable_metrics() { metrics_ = std::make_unique<RouterMetrics>(topology_); }
@@ -84,11 +92,19 @@ class Router {
 
  private:
   using Deadline = std::pair<ArrivalTime, std::uint64_t>;
-  struct TriggerState {
+  /// What waits: the triggers of one kind, or the look-ups of one deferred need.
+  struct Queue {
     Ledger ledger;
-    std::unique_ptr<DecisionEncoder> encoder;
+    std::size_t trigger;
     std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
     ArrivalTime postponed_until;
+    std::unique_ptr<DeferredLookups> deferred;  ///< Null for triggers.
+  };
+
+  struct TriggerState {
+    Queue queue;
+    std::unique_ptr<DecisionEncoder> encoder;
+    Decider decider;
   };
 
   /// With `is_fresh`, no trigger of the batch has an answer yet.
@@ -97,22 +113,37 @@ class Router {
   Ledger::Entry find_held(std::uint32_t need, std::uint64_t ticket);
   /// Returns false, having done nothing, unless the replies can be taken a column at a time.
   bool take_all(const Replies& replies, ArrivalTime now);
-  /// Counts a reply or an answer from a feature partition.
-  void count_reply(Ledger::Entry entry, std::uint32_t need, AnswerOutcome outcome);
   void take(Ledger::Entry entry, const Answer& answer, std::string_view cells, ArrivalTime now);
   /// Decides a trigger that has all its answers, and hands one that has to wait to its key.
   void advance(Ledger::Entry entry, ArrivalTime now);
-  ArrivalTime deadline_from(const TriggerBatch& batch, ArrivalTime now) const;
+  /// Answers one of a deferred need's look-ups to its trigger.
+  void finish_lookup(Ledger::Entry entry, ArrivalTime now);
+  /// Makes the look-ups whose keys have become known, and writes the decisions that are due. Every call that
+  /// takes answers ends with this.
+  void conclude(ArrivalTime now);
+  void start_lookups(HeldBatch& held, SelectionView rows, ArrivalTime now);
+  ArrivalTime deadline_of(Ledger::Entry entry, ArrivalTime now) const;
+  void expire(Queue& queue, ArrivalTime now);
   void hold(Ledger::Entry entry, ArrivalTime now);
   /// Decisions are written together, so a trigger is only noted until the next `write_decisions`.
   void decide(Ledger::Entry entry, ArrivalTime now);
   void write_decisions(ArrivalTime now);
-  void release(HeldBatch& held, SelectionView rows, ArrivalTime now);
+  /// Null if the trigger's decision goes to no output.
+  OutputBatch* output_of(const HeldBatch& held, std::size_t index, bool is_degraded);
+  void count(const DecisionBatch& decisions, ArrivalTime now, const HeldBatch& held);
+  /// Every decided trigger passes here, after its line has been written.
+  void release(HeldBatch& held, const DecisionBatch& decisions);
 
   const Topology& topology_;
   std::uint32_t shard_;
   DecisionObserver observe_;
-  std::vector<TriggerState> triggers_;
+  std::deque<TriggerState> triggers_;
+  std::deque<Queue> lookup_queues_;
+  std::vector<Queue*> queues_;    ///< Those of triggers, and then those of look-ups.
+  std::vector<Queue*> queue_of_;  ///< For each need.
+  /// The triggers that have had an answer since the last `conclude`, and have deferred needs.
+  std::vector<Ledger::Entry> advanced_;
+  FlawReporter flaws_;
   std::vector<HeldBatch*> restored_;
   HeldBatch* deciding_ = nullptr;  ///< The batch whose `decided_` rows are not written yet.
   Selection decided_;

@@ -53,7 +53,11 @@ std::string traffic(const AdminResponse& response) {
                   with_commas(row.held), row.held == 0 ? "" : display_duration(row.oldest_held),
                   display_duration(row.timeout)});
   }
-  return section(sources) + section(triggers);
+  TextTable rules({"TRIGGER", "RULE", "TRUE FOR"});
+  for (const TriggerInfo& row : response.triggers) {
+    for (const RuleCount& rule : row.rules) rules.add({row.trigger, rule.rule, with_commas(rule.fired)});
+  }
+  return section(sources) + section(triggers) + section(rules);
 }
 
 }  // namespace

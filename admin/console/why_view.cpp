@@ -25,7 +25,25 @@ std::string watermark_place(const HeldNeed& need) {
   return fmt::format("{}, {} short", time_label(need.watermark), display_duration(*need.short_by));
 }
 
+std::string rules_text(const std::vector<RuleInfo>& rules) {
+  std::string text;
+  for (const RuleInfo& rule : rules) {
+    const std::string then = rule.then.empty() ? "" : ", " + printable(rule.then);
+    text += fmt::format("  Rule {} {}{}{}.\n", as_word(rule.rule),
+                        rule.result_json.empty() ? "waits" : "is " + printable(rule.result_json),
+                        rule.result_json == "true" ? then : "", rule.shadow ? " (shadow)" : "");
+    text += line("when", rule.when);
+    std::string_view label = "reads";
+    for (const RuleInfo::Read& read : rule.reads)
+      text += line(std::exchange(label, ""),
+                   read.name + (read.value_json.empty() ? " is not known yet" : " = " + read.value_json));
+  }
+  return text;
+}
+
 std::string open_need(const HeldNeed& need) {
+  if (need.waits_for == "key")
+    return fmt::format("  Need {} waits for its key, {}.\n", as_word(need.need), printable(need.key));
   std::string text = fmt::format("  Need {} waits for {} {}.\n", as_word(need.need),
                                  need.waits_for == "notification" ? "a" : "the",
                                  printable(need.waits_for.empty() ? "answer" : need.waits_for));
@@ -59,7 +77,7 @@ std::string held_text(const HeldTrigger& held, bool stopped) {
       text +=
           fmt::format("  Need {} is answered: {}\n", as_word(need.need), printable_json(need.answer_json));
   }
-  return text;
+  return text + rules_text(held.rules);
 }
 
 std::string decided_text(const RecentDecision& decided) {
@@ -67,7 +85,8 @@ std::string decided_text(const RecentDecision& decided) {
       fmt::format("{} was released after {}.\n", as_word(decided.id), display_duration(decided.waited));
   if (!decided.need.empty())
     text += line("by", fmt::format("{}, on the need {}", decided.released_by, as_word(decided.need)));
-  return text + line("cause", decided.reason) + line("decision", printable_json(decided.decision_json));
+  return text + line("cause", decided.reason) + line("verdict", decided.verdict) +
+         line("decision", printable_json(decided.decision_json)) + rules_text(decided.rules);
 }
 
 }  // namespace

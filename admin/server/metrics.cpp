@@ -160,6 +160,9 @@ void add_trigger(Exposition& out, const TriggerInfo& row) {
   const Labels labels{{"trigger", row.trigger}};
   out.add("decisions_total", "Decisions released.", labels, row.decisions);
   out.add("degraded_decisions_total", "Decisions that were degraded.", labels, row.degraded);
+  for (const RuleCount& rule : row.rules)
+    out.add("rule_matches_total", "Decisions in which the rule was true.", with(labels, "rule", rule.rule),
+            rule.fired);
   out.add("held_triggers", "Triggers that wait.", labels, row.held);
   out.add("oldest_held_seconds", "How long the oldest held trigger has waited.", labels,
           seconds(row.oldest_held));

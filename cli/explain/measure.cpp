@@ -21,6 +21,7 @@ std::string output_of(const FeaturePlan& feature) {
 Plan with_own_outputs(Plan plan) {
   plan.outputs = {.decisions = decisions, .diverted = diverted};
   plan.finalize.clear();
+  for (TriggerPlan& trigger : plan.triggers) trigger.has_output = true;
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->path = output_of(feature);
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/json.hpp"
@@ -67,6 +68,53 @@ std::string heading_of(const PlanStep& step) {
   return fmt::format("{}: {} -> {}", title_of(step), name_of(step.takes), name_of(step.gives));
 }
 
+std::size_t step_of_feature(const std::vector<PlanStep>& steps, std::size_t feature) {
+  const auto is_it = [&](const PlanStep& step) {
+    return step.kind == StepKind::feature && step.owner == feature;
+  };
+  return static_cast<std::size_t>(std::ranges::find_if(steps, is_it) - steps.begin());
+}
+
+Json graph_as_json(const std::vector<PlanStep>& steps, const PlanStep& step) {
+  const auto node_id = [&](const GraphNode& node) {
+    return fmt::format("{}:{}.{}", node.kind, step.name, node.name);
+  };
+  return Json::array(step.graph, [&](const GraphNode& node) {
+    Json inputs = Json::array(node.inputs, [&](std::size_t input) { return node_id(step.graph[input]); });
+    if (node.feature) inputs.push_back(id_of(steps[step_of_feature(steps, *node.feature)]));
+    return Json::object({{"id", node_id(node)},
+                         {"kind", node.kind},
+                         {"name", node.name},
+                         {"definition", node.definition},
+                         {"inputs", inputs}});
+  });
+}
+
+/// What no other node reads leads to the trigger's own step.
+std::string graph_as_dot(const std::vector<PlanStep>& steps, std::size_t index) {
+  constexpr std::size_t width = 40;
+  const std::vector<GraphNode>& graph = steps[index].graph;
+  std::string out;
+  std::vector<bool> is_read(graph.size());
+  for (std::size_t number = 0; number < graph.size(); ++number) {
+    const GraphNode& node = graph[number];
+    std::string label = dot_line(fmt::format("{} `{}`", node.kind, node.name));
+    for (const std::string& line : wrapped(node.definition, width)) label += dot_line(line);
+    out += fmt::format("  node{}_{} [label=\"{}\", style=rounded];\n", index, number, label);
+    if (node.feature)
+      out += fmt::format("  step{} -> node{}_{} [label=\"answers\", style=dashed];\n",
+                         step_of_feature(steps, *node.feature), index, number);
+    for (const std::size_t input : node.inputs) {
+      out += fmt::format("  node{0}_{1} -> node{0}_{2} [style=dashed];\n", index, input, number);
+      is_read[input] = true;
+    }
+  }
+  for (std::size_t number = 0; number < graph.size(); ++number) {
+    if (!is_read[number]) out += fmt::format("  node{0}_{1} -> step{0} [style=dashed];\n", index, number);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string steps_as_text(const std::vector<PlanStep>& steps) {
@@ -83,6 +131,8 @@ std::string steps_as_text(const std::vector<PlanStep>& steps) {
     inputs.reserve(step.inputs.size());
     for (const std::size_t input : step.inputs) inputs.push_back(title_of(steps[input]));
     if (!inputs.empty()) add_fact("from", fmt::format("{}", fmt::join(inputs, ", ")));
+    for (const GraphNode& node : step.graph)
+      add_fact(node.kind, fmt::format("{}: {}", node.name, node.definition));
     for (const auto& [label, fact] : facts_of(step)) add_fact(label, fact);
   }
   return out;
@@ -102,6 +152,7 @@ std::string steps_as_json(std::string_view pipeline, const std::vector<PlanStep>
                               {"bounded", step.cost.bounded},
                               {"bound", step.cost.bound},
                               {"cheaper", Json::string_or_null(step.cost.cheaper)}});
+    if (step.kind == StepKind::trigger) json.add("graph", graph_as_json(steps, step));
     if (const auto& measured = step.measured) {
       json.add("rows_in", measured->rows_in);
       json.add("state_bytes", measured->state_bytes);
@@ -123,11 +174,10 @@ std::string steps_as_dot(const std::vector<PlanStep>& steps) {
         label += dot_line(line);
     }
     out += fmt::format("  step{} [label=\"{}\"{}];\n", index, label, step.cost.bounded ? "" : ", color=red");
-    for (const std::size_t input : step.inputs) {
-      const bool answers = input != step.inputs.front();
-      out += fmt::format("  step{} -> step{} [label=\"{}\"{}];\n", input, index,
-                         answers ? "answers" : name_of(step.takes), answers ? ", style=dashed" : "");
-    }
+    if (!step.inputs.empty())
+      out += fmt::format("  step{} -> step{} [label=\"{}\"];\n", step.inputs.front(), index,
+                         name_of(step.takes));
+    out += graph_as_dot(steps, index);
   }
   return out + "}";
 }

@@ -42,6 +42,7 @@ std::vector<PlanStep> steps_of(const Plan& plan) {
       input = add(StepKind::dedup, index, trigger.name, input, Changelog::append, dedup_cost(trigger));
     }
     add(StepKind::trigger, index, trigger.name, input, Changelog::append, trigger_cost(plan, trigger));
+    steps.back().graph = graph_of(plan, trigger);
     std::vector<std::size_t>& inputs = steps.back().inputs;
     for (const NeedPlan& need : trigger.needs) {
       if (std::ranges::find(inputs, histories[need.feature]) == inputs.end()) {

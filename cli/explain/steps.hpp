@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/explain/trigger_graph.hpp"
 #include "plan/plan.hpp"
 
 namespace tidegate {
@@ -41,6 +42,7 @@ struct PlanStep {
   Changelog gives = Changelog::append;
   Cost cost;
   std::optional<Measurement> measured;
+  std::vector<GraphNode> graph;  ///< That of a trigger.
 };
 
 /// A valid plan's steps, each after its inputs.

@@ -40,6 +40,7 @@ class DecisionReader {
  private:
   static std::optional<std::string_view> slice_read(const Need& need, const TriggerBatch& triggers,
                                                     std::size_t row) {
+    if (need.is_deferred) return std::nullopt;
     const LookupColumns& lookup = triggers.lookups[need.lookup];
     const std::string_view key = triggers.bytes[lookup.keys[row]];
     if (need.plan->slice.empty() || (key.empty() && lookup.flags[row].null_key)) return std::nullopt;

@@ -31,6 +31,7 @@ void for_each_counter(AdminResponse& response, Visit visit) {
   for (TriggerInfo& row : response.triggers) {
     visit("decisions/" + row.trigger, row.decisions);
     visit("degraded/" + row.trigger, row.degraded);
+    for (RuleCount& rule : row.rules) visit(fmt::format("rule/{}/{}", row.trigger, rule.rule), rule.fired);
   }
   for (NeedInfo& row : response.needs) {
     const auto visit_all = [&](std::string_view kind, std::vector<std::uint64_t>& counts) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/json_members.hpp"
+#include "base/json_path.hpp"
 #include "base/json_text.hpp"
 #include "plan/expression/functions.hpp"
 
@@ -16,27 +17,12 @@ std::vector<Scalar> elements_of(Call& call) {
   return elements;
 }
 
-/// As in a record, a dotted path finds nested objects and names with dots, and the last of two counts.
-std::string_view find_member(std::string_view object, std::string_view path) {
-  std::string_view found;
-  for_each_member(object, [&](std::string_view quoted, std::string_view value) {
-    const std::string name = unquote(quoted);
-    if (path == name) {
-      found = value;
-    } else if (path.starts_with(name) && path[name.size()] == '.') {
-      const std::string_view inner = find_member(value, path.substr(name.size() + 1));
-      if (!inner.empty()) found = inner;
-    }
-  });
-  return found;
-}
-
 Scalar member_of_each(Call& call) {
   if (call[1].text.empty()) return call[0];
   std::string list = "[";
   for_each_element(call[0].text, [&](std::string_view element) {
     if (!element.starts_with('{') && element != "null") call.refuse(0, "is not a list of objects");
-    const std::string_view member = find_member(element, call[1].text);
+    const std::string_view member = member_at(element, call[1].text);
     list.append(list.size() > 1 ? "," : "").append(member.empty() ? "null" : member);
   });
   return {.text = call.converter.keep(list + ']'), .type = Type::list};

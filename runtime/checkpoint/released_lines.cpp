@@ -62,6 +62,10 @@ class ReleasedLines {
       append_line(start_->unsaved_corrections, line);
     } else if (is_decision) {
       recover_decision(unquote(owner), partition, position, line);
+    } else if (!fields_[trigger_].empty()) {
+      // A router's reject is not in the order of its partition.
+      const auto trigger = std::ranges::find(plan_.triggers, unquote(fields_[trigger_]), &TriggerPlan::name);
+      start_->unsaved_flaws.emplace(trigger - plan_.triggers.begin(), partition, position);
     } else if (const auto source = std::ranges::find(plan_.sources, unquote(owner), &SourcePlan::name);
                source != plan_.sources.end()) {
       PartitionState& state =
@@ -76,7 +80,9 @@ class ReleasedLines {
                         std::string_view line) {
     const auto trigger = std::ranges::find(plan_.triggers, name, &TriggerPlan::name);
     if (trigger == plan_.triggers.end()) return;
-    state_of(trigger->source, partition, position).released[name].push_back(position);
+    state_of(trigger->source, partition, position, /*quotes_record=*/!trigger->event)
+        .released[name]
+        .push_back(position);
     if (!plan_.outputs.corrections.empty()) append_line(start_->unsaved_decisions, line);
   }
 
@@ -91,10 +97,11 @@ class ReleasedLines {
     return !text.empty() && std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
   }
 
-  PartitionState& state_of(std::size_t source, std::size_t partition, Position position) {
+  PartitionState& state_of(std::size_t source, std::size_t partition, Position position,
+                           bool quotes_record = true) {
     if (partition < start_->partitions[source].size()) return start_->partitions[source][partition];
     UnsavedPartition& unsaved = start_->unsaved_partitions[source][partition];
-    if (unsaved.event.empty()) {
+    if (unsaved.event.empty() && quotes_record) {
       unsaved.position = position;
       unsaved.event = Bytes(fields_[event_]);
     }

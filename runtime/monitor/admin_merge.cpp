@@ -58,6 +58,8 @@ void add(SourceInfo& all, const SourceInfo& more) {
 }
 
 void add(TriggerInfo& all, const TriggerInfo& more) {
+  for (std::size_t rule = 0; rule < std::min(all.rules.size(), more.rules.size()); ++rule)
+    all.rules[rule].fired += more.rules[rule].fired;
   all.held += more.held;
   all.decisions += more.decisions;
   all.degraded += more.degraded;

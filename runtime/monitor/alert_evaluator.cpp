@@ -85,7 +85,7 @@ void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& row
 }
 
 void AlertEvaluator::explain(HeldNeed& need) const {
-  if (!need.answer_json.empty()) return;
+  if (!need.answer_json.empty() || need.waits_for == "key") return;
   const auto& features = topology_.plan.features;
   const auto plan = std::ranges::find(features, need.feature, &FeaturePlan::name);
   const auto feature = static_cast<std::size_t>(plan - features.begin());

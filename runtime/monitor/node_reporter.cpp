@@ -31,8 +31,7 @@ void NodeReporter::complete(const AdminRequest& request, AdminResponse& response
   }
   if (const RecentOutput* recent = node_.shared_status.recent_output();
       kind == Kind::why && recent != nullptr)
-    response.decided =
-        find_decisions(node_.topology.plan, *recent, request.name, std::move(response.decided));
+    response.decided = find_decisions(node_.topology, *recent, request.name, std::move(response.decided));
   if (kind == Kind::tap) response.tapped = tap(request);
 }
 

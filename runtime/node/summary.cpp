@@ -28,10 +28,14 @@ std::string summarize(const Plan& plan, const RunResult& result) {
   std::string text = fmt::format("{}, {} degraded", counted_with_commas(counters.decisions, "decision"),
                                  with_commas(counters.degraded));
   if (counters.diverted > 0) text += fmt::format(", {} diverted", with_commas(counters.diverted));
+  if (counters.flaws > 0)
+    text +=
+        fmt::format("; {} of the wrong type in keys or rules", counted_with_commas(counters.flaws, "value"));
   if (result.held > 0) text += fmt::format("; {} still held", counted_with_commas(result.held, "trigger"));
   text += '\n';
 
   const Counters::Outcomes* outcomes = counters.needs.data();
+  std::size_t rules = 0;
   for (const TriggerPlan& trigger : plan.triggers) {
     for (const NeedPlan& need : trigger.needs) {
       if (const std::string statuses = list_counts(outcomes->statuses, status_names); !statuses.empty()) {
@@ -44,6 +48,10 @@ std::string summarize(const Plan& plan, const RunResult& result) {
                             with_commas(found), with_commas(outcomes->only_gated));
       }
       ++outcomes;
+    }
+    for (const Rule& rule : trigger.rules) {
+      text += fmt::format("  rule {}.{}: true for {}{}\n", trigger.name, rule.name,
+                          with_commas(counters.rules.of(rules++)), rule.shadow ? " (shadow)" : "");
     }
   }
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {

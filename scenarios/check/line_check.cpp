@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/json_members.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 
@@ -13,6 +14,9 @@ namespace tidegate {
 namespace {
 
 using Kind = Expectation::Kind;
+
+/// `rules.NAME` says whether a decision's `rules` has that name.
+constexpr std::string_view rule_prefix = "rules.";
 
 std::optional<EventTime> time_in(std::string_view json) {
   static const TimeReader times({});
@@ -45,13 +49,26 @@ LineCheck::LineCheck(const Expectation& expectation, FieldReader& fields, Arriva
       start_(start),
       waited_(fields.want("waited_ms")),
       name_(fields.want("id")) {
-  for (const FieldTest& test : expectation.where) where_.push_back({&test, fields.want(test.path)});
-  for (const FieldTest& test : expectation.has) has_.push_back({&test, fields.want(test.path)});
+  const auto bind = [&](const FieldTest& test) {
+    return BoundTest{&test, fields.want(test.path.starts_with(rule_prefix) ? "rules" : test.path)};
+  };
+  for (const FieldTest& test : expectation.where) where_.push_back(bind(test));
+  for (const FieldTest& test : expectation.has) has_.push_back(bind(test));
+}
+
+std::string_view LineCheck::value_of(const BoundTest& bound) const {
+  const std::string_view json = fields_[bound.field];
+  const std::string_view path = bound.test->path;
+  if (!path.starts_with(rule_prefix) || json.empty()) return json;
+  bool is_listed = false;
+  for_each_element(
+      json, [&](std::string_view name) { is_listed |= unquote(name) == path.substr(rule_prefix.size()); });
+  return is_listed ? "true" : "false";
 }
 
 bool LineCheck::passes(const BoundTest& bound, ArrivalTime written) {
   const FieldTest& test = *bound.test;
-  const std::string_view json = fields_[bound.field];
+  const std::string_view json = value_of(bound);
   if (test.time) {
     const auto actual = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
     return compare(actual, test.relation, *test.time);
@@ -66,7 +83,7 @@ bool LineCheck::passes(const BoundTest& bound, ArrivalTime written) {
 
 std::string LineCheck::describe(const BoundTest& bound, ArrivalTime written) const {
   const FieldTest& test = *bound.test;
-  const std::string_view json = fields_[bound.field];
+  const std::string_view json = value_of(bound);
   const auto time = test.path == FieldTest::written ? EventTime{written.nanos} : time_in(json);
   if (test.time && time) return fmt::format("{}={}", test.name, describe_time(*time, start_));
   return fmt::format("{}={}", test.name, json.empty() ? "null" : json);

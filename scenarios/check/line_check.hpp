@@ -28,6 +28,8 @@ class LineCheck {
     bool has_occurred = false;
   };
 
+  /// JSON; empty for null.
+  std::string_view value_of(const BoundTest& bound) const;
   bool passes(const BoundTest& bound, ArrivalTime written);
   std::string describe(const BoundTest& bound, ArrivalTime written) const;
   std::optional<std::string> find_absent_field() const;

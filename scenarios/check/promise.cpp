@@ -63,6 +63,14 @@ class DecisionReader {
     // A held trigger keeps its id, and pruned history stays pruned, whatever a new pipeline says.
     if (auto violation = was_redeployed ? std::nullopt : differs("id", id_)) return violation;
     if (auto violation = differs("event", event_)) return violation;
+    const auto is_alike = [&](const Need& need) {
+      return fields_[need.answer] == backfill.fields_[need.answer];
+    };
+    if (!was_redeployed && std::ranges::all_of(needs_, is_alike)) {
+      for (const auto& [name, field] : conclusions_) {
+        if (auto violation = differs(name, field)) return violation;
+      }
+    }
     for (const Need& need : needs_) {
       const bool is_expired = fields_[need.status] == R"("expired")";
       if (is_expired && was_redeployed) continue;
@@ -95,6 +103,9 @@ class DecisionReader {
   std::vector<FieldId> name_ = fields_.want_all({"trigger", "partition", "position"});
   FieldId id_ = fields_.want("id");
   FieldId event_ = fields_.want("event");
+  std::map<std::string_view, FieldId> conclusions_{{"derived", fields_.want("derived")},
+                                                   {"rules", fields_.want("rules")},
+                                                   {"verdict", fields_.want("verdict")}};
   std::vector<Need> needs_;
 };
 
@@ -146,14 +157,15 @@ LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std
   const auto published = std::ranges::find_if(
       plan.features, [&](const FeaturePlan& feature) { return "feature-" + feature.name == output; });
   FieldReader fields;
-  const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition"});
+  const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition", "trigger"});
   std::map<std::array<std::string_view, 3>, LineViews> groups;
   for_each_line(files, output, [&](std::string_view line, WriteOrigin /*origin*/) {
     ensure(fields.read(line) == nullptr, "an output's line is not JSON");
     const bool is_repaired = published != plan.features.end()
                                  ? repaired.covers(plan.sources[published->source].name, fields[ids[1]])
                                  : repaired.ahead_of_clock.contains(scalar_text(fields[ids[2]]));
-    if (fields[ids[0]].empty() && !is_repaired)
+    // What a router rejects depends on answers that need not be `complete`.
+    if (fields[ids[0]].empty() && fields[ids[4]].empty() && !is_repaired)
       groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
   });
   LineViews all;

@@ -159,12 +159,20 @@ class ExpectationReader {
     } else if (name == "published") {
       use_published();
     } else {
-      fields_ = {"trigger", "id", "partition", "position", "time", "degraded", "waited_ms", "event"};
+      fields_ = {"trigger",   "id",    "partition", "position", "time", "degraded",
+                 "waited_ms", "event", "derived",   "verdict",  "rules"};
       for (const Plan& plan : scenario_.plans) {
         for (const TriggerPlan& trigger : plan.triggers) {
           for (const NeedPlan& need : trigger.needs) needs_.push_back(need.name);
+          for (const DerivedValue& derived : trigger.derive) derived_.push_back(derived.name);
+          for (const Rule& rule : trigger.rules) {
+            rules_.push_back(rule.name);
+            verdicts_.push_back(rule.then);
+          }
+          verdicts_.push_back(trigger.otherwise);
         }
       }
+      std::erase(verdicts_, "");
       fields_.insert(fields_.end(), needs_.begin(), needs_.end());
     }
     fields_.push_back(FieldTest::written);
@@ -217,6 +225,19 @@ class ExpectationReader {
     return test;
   }
 
+  void check_conclusion(Token path, Token value) const {
+    if (path.text == "verdict" && value.text != "null") in_.one_of(value, "verdict", verdicts_);
+    if (path.text == "rules") in_.fail(path, "rules are tested one by one", "write rules.NAME=true");
+    if (constexpr std::string_view head = "rules."; path.text.starts_with(head)) {
+      in_.one_of(path.part(head.size()), "rule", rules_);
+      in_.one_of(value, "value", {"true", "false"});
+    }
+    if (constexpr std::string_view head = "derived."; path.text.starts_with(head)) {
+      const Token rest = path.part(head.size());
+      in_.one_of(rest.part(0, rest.text.find('.')), "derived value", derived_);
+    }
+  }
+
   /// Field names are checked as far as they are known: a typo would select nothing, and an expected
   /// count of 0 would pass.
   std::string read_path(Token path, Token value) const {
@@ -224,6 +245,7 @@ class ExpectationReader {
     const Token head = path.part(0, dot);
     in_.one_of(head, "field", fields_);
     const bool is_need = std::ranges::find(needs_, head.text) != needs_.end();
+    if (!is_need) check_conclusion(path, value);
     if (dot == path.text.size() && std::ranges::count(fields_, head.text) == 1 && is_need)
       in_.fail(path, "a need is tested by its parts", fmt::format("write {}.status=found", head.text));
     if (!is_need || dot == path.text.size()) return std::string(path.text);
@@ -242,6 +264,9 @@ class ExpectationReader {
   Expectation& expected_;
   Names fields_;
   Names needs_;
+  Names derived_;
+  Names rules_;
+  Names verdicts_;
 };
 
 }  // namespace
