@@ -19,6 +19,7 @@ COMMANDS = (
     "latency",
     "window-cost",
     "stall",
+    "hot-keys",
     "scale",
     "idle",
     "failover",

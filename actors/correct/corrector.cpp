@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/correct/correction_line.hpp"
+#include "storage/history/lazy_indexes.hpp"
 
 namespace tidegate {
 
@@ -77,7 +78,9 @@ bool Corrector::take_in(KeptAnswer& answer, const Stamp& late) {
 void Corrector::catch_up(KeptAnswer& answer) {
   // Records may have come while its trigger waited for another need.
   if (answer.wait != Wait::complete) look_again(answer);
-  if (!sees_all(answer)) late_.for_each(answer.key, [&](const Stamp& late) { take_in(answer, late); });
+  if (sees_all(answer)) return;
+  late_.for_each(answer.key, rules_.last_time(question_of(answer)),
+                 [&](const Stamp& late) { take_in(answer, late); });
 }
 
 bool Corrector::wake_if_level(KeptAnswer& answer) {
@@ -117,15 +120,32 @@ void Corrector::keep(ReleasedAnswers released) {
   sweep_if_due();
 }
 
+AffectedReads Corrector::affected_by(std::string_view key, const Stamp& stamp) {
+  const EventTime last = last_counted(feature_, stamp.time);
+  // Every read of a closed window is at its end.
+  if (feature_.tumble) return {std::max(stamp.time, last), last};
+  if (stamp.op == Op::truncate || !feature_.aggregates.empty()) return {stamp.time, last};
+  History& history = store_.history();
+  history.finish_adding();
+  return {stamp.time, std::min(last, history.superseded_at(hash_text(key), key, stamp.time))};
+}
+
 template <class Update>
-void Corrector::update_affected(std::string_view key, const Stamp& stamp, Update update) {
-  if (stamp.op != Op::truncate) return kept_.update(key, stamp.time, update);
-  for (const std::string& each : kept_.keys()) kept_.update(each, stamp.time, update);
+void Corrector::update_affected(std::string_view key, const Stamp& stamp, AffectedReads reads,
+                                Update update) {
+  const auto is_past = [&](const KeptAnswer& answer) {
+    return rules_.last_time({.id = {.need = answer.need}, .time = answer.time}) > reads.last;
+  };
+  if (stamp.op != Op::truncate) return kept_.update(key, reads.first, is_past, update);
+  for (const std::string& each : kept_.keys()) kept_.update(each, reads.first, is_past, update);
 }
 
 void Corrector::take_late(std::string_view key, const Stamp& stamp) {
-  late_.add(key, stamp);
-  update_affected(key, stamp, [&](KeptAnswer& answer) { return take_in(answer, stamp); });
+  AffectedReads reads = affected_by(key, stamp);
+  reads.last = std::min(reads.last, stamp.visible - Duration{1});
+  if (reads.empty()) return;
+  late_.add(key, stamp, reads);
+  update_affected(key, stamp, reads, [&](KeptAnswer& answer) { return take_in(answer, stamp); });
 }
 
 void Corrector::note(const RowView& row, std::size_t partition) {
@@ -141,11 +161,13 @@ void Corrector::finish_record() {
   // Rivals first, so that the row is never seen without them.
   for (auto row = record_.rbegin(); row != record_.rend(); ++row) {
     const Stamp& stamp = row->stamp;
-    update_affected(row->key, stamp, [&](KeptAnswer& answer) {
+    const auto update = [&](KeptAnswer& answer) {
       if (answer.is_ahead) return answer.wait != Wait::complete && wake_if_level(answer);
       const bool is_seen = sees_all(answer) || stamp.visible <= rules_.last_time(question_of(answer));
       return is_seen && comes_in_time(answer, record_.front().stamp.visible) && look_again(answer);
-    });
+    };
+    if (stamp.op == Op::truncate || kept_.newest(row->key) >= stamp.time)
+      update_affected(row->key, stamp, affected_by(row->key, stamp), update);
     if (stamp.visible == stamp.time) continue;
     if (topology_.options.backfill) {
       late_.defer(row->key, stamp);
@@ -166,7 +188,8 @@ void Corrector::finish_batch(EventTime horizon) {
       [&](std::string_view key, const Stamp& stamp) { take_late(key, stamp); });
   std::erase_if(keys_ahead_, [&](const std::string& key) {
     bool is_level = true;
-    kept_.update(key, EventTime::min(), [&](KeptAnswer& answer) {
+    const auto none_is_past = [](const KeptAnswer& /*answer*/) { return false; };
+    kept_.update(key, EventTime::min(), none_is_past, [&](KeptAnswer& answer) {
       const bool woke = wake_if_level(answer);
       is_level &= !answer.is_ahead;
       return woke;

@@ -54,8 +54,9 @@ class Corrector {
   void take_late(std::string_view key, const Stamp& stamp);
   void finish_record();
   void sweep_if_due();
+  AffectedReads affected_by(std::string_view key, const Stamp& stamp);
   template <class Update>
-  void update_affected(std::string_view key, const Stamp& stamp, Update update);
+  void update_affected(std::string_view key, const Stamp& stamp, AffectedReads reads, Update update);
 
   const Topology& topology_;
   const RowSet& row_set_;

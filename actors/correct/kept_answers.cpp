@@ -38,6 +38,11 @@ EventTime KeptAnswers::oldest(std::string_view key) const {
   return found == by_key_.end() ? EventTime::max() : found->second.begin()->first;
 }
 
+EventTime KeptAnswers::newest(std::string_view key) const {
+  const auto found = by_key_.find(key);
+  return found == by_key_.end() ? EventTime::min() : found->second.rbegin()->first;
+}
+
 void KeptAnswers::add(KeptAnswer answer) {
   answer.serial = next_serial_++;
   journal(answer);

@@ -35,15 +35,19 @@ class KeptAnswers {
   std::vector<std::string> keys() const;
   /// The least read time of the key's answers; infinite for none.
   EventTime oldest(std::string_view key) const;
+  /// The greatest; minus infinity for none.
+  EventTime newest(std::string_view key) const;
 
   void add(KeptAnswer answer);
 
-  /// Calls `update(answer)`, which returns whether it changed it, for those read at `from` or later.
-  template <class Update>
-  void update(std::string_view key, EventTime from, Update update) {
+  /// Calls `update(answer)`, which returns whether it changed it, for those read at `from` or later, until
+  /// one `is_past`.
+  template <class IsPast, class Update>
+  void update(std::string_view key, EventTime from, IsPast is_past, Update update) {
     const auto found = by_key_.find(key);
     if (found == by_key_.end()) return;
     for (auto next = found->second.lower_bound(from); next != found->second.end(); ++next) {
+      if (is_past(next->second)) return;
       if (update(next->second)) journal(next->second);
     }
   }

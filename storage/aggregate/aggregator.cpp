@@ -4,7 +4,6 @@
 
 #include "base/cells.hpp"
 #include "storage/aggregate/moments.hpp"
-#include "storage/aggregate/timeline.hpp"
 #include "storage/aggregate/totals.hpp"
 
 namespace tidegate {
@@ -163,10 +162,6 @@ Summary Aggregator::make_summary() const {
   summary.columns.resize(total_.columns.size());
   for (const Input& input : inputs_) summary.columns[input.column] = make_accumulator(input.plan);
   return summary;
-}
-
-void Aggregator::finish(Timeline& timeline, ColumnBatch& out, std::size_t row) const {
-  for (const Output& output : outputs_) out.set(output.column, row, timeline.finish(output.call));
 }
 
 void Aggregator::finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes) {

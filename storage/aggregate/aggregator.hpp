@@ -11,8 +11,6 @@
 
 namespace tidegate {
 
-class Timeline;
-
 /// The aggregates of some rows of a row set.
 struct Summary {
   Summary() = default;
@@ -94,8 +92,11 @@ class Aggregator {
       is_partial |= input.totals != nullptr ? input.totals->is_partial() : input.accumulator->is_partial();
     return is_partial;
   }
-  /// Writes its columns from the read that a timeline of its input has started.
-  void finish(Timeline& timeline, ColumnBatch& out, std::size_t row) const;
+  /// Writes its columns from an index of its input, such as a Timeline that has started the read.
+  template <class Index>
+  void finish(Index& index, ColumnBatch& out, std::size_t row) const {
+    for (const Output& output : outputs_) out.set(output.column, row, index.finish(output.call));
+  }
 
  private:
   struct Output {

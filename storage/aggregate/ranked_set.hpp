@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <vector>
 
@@ -52,6 +53,17 @@ class RankedSet {
       total += std::partition_point(page.begin(), page.end(), holds) - page.begin();
     }
     return static_cast<std::size_t>(total);
+  }
+
+  /// The item that has `rank` others before it, of which there must be as many.
+  const Item& at(std::size_t rank) const {
+    std::size_t page = 0;
+    for (std::size_t step = std::bit_floor(sums_.size()); step > 0; step /= 2) {
+      if (page + step > sums_.size() || static_cast<std::size_t>(sums_[page + step - 1]) > rank) continue;
+      page += step;
+      rank -= static_cast<std::size_t>(sums_[page - 1]);
+    }
+    return pages_[page][rank];
   }
 
  private:

@@ -96,6 +96,11 @@ class History {
                       Bytes& out);
   /// The greatest time and revision among all that the key has had, deletes too.
   virtual Stamp newest(std::uint64_t hash, std::string_view key) const = 0;
+  /// A time after which no read depends on what the key had at `time`. It may be later than it need be.
+  virtual EventTime superseded_at(std::uint64_t /*hash*/, std::string_view /*key*/,
+                                  EventTime /*time*/) const {
+    return EventTime::max();
+  }
 
   /// Visits rows that, added to an empty history, give this one: truncations first, and then the rows of each
   /// key together, by slice and by `run_order`. A row's texts last only for the visit.

@@ -166,6 +166,16 @@ class LatestHistory final : public History {
                                                       : version_of(*block, block->marks().back()).stamp();
   }
 
+  EventTime superseded_at(std::uint64_t hash, std::string_view key, EventTime time) const override {
+    const RowBlock* block = table_.find(hash, key);
+    if (block == nullptr) return EventTime::max();
+    for (const Mark& mark : block->marks().subspan(block->count_up_to(time))) {
+      const PackedVersion version = version_of(*block, mark);
+      if (version.op() != Op::retract && version.visible() <= mark.time) return mark.time;
+    }
+    return EventTime::max();
+  }
+
   void save(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
     table_.for_each_in_order(

@@ -28,6 +28,9 @@ class SlicedHistory final : public History {
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
+  EventTime superseded_at(std::uint64_t hash, std::string_view key, EventTime time) const override {
+    return slice(slice_of(key, true)).superseded_at(hash, key, time);
+  }
   void save(const RowVisitor& visit) const override;
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
     slice(slice_of(key, true)).visit_key(hash, key, visit);

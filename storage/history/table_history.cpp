@@ -1,5 +1,9 @@
+#include <algorithm>
 #include <array>
 #include <bitset>
+#include <map>
+#include <memory>
+#include <vector>
 
 #include "base/cells.hpp"
 #include "storage/aggregate/aggregator.hpp"
@@ -8,6 +12,7 @@
 #include "storage/history/history.hpp"
 #include "storage/history/key_table.hpp"
 #include "storage/history/lazy_indexes.hpp"
+#include "storage/history/standing_versions.hpp"
 #include "storage/history/unchanged.hpp"
 #include "storage/history/versions.hpp"
 
@@ -15,8 +20,9 @@ namespace tidegate {
 namespace {
 
 /// For changelogs in which a key has many rows, each with versions of its own. A row is known by its
-/// primary key or, without one, by its digest. A read visits all of the key's rows, or for aggregates of
-/// many, an index.
+/// primary key or, without one, by its digest. A read visits all of the key's rows, unless they are many.
+/// Then it takes a SpanIndex where one can answer it, since that serves reads in any order, and else a
+/// TableCursor.
 class TableHistory final : public History {
  public:
   TableHistory(const Topology& topology, const RowSet& rows)
@@ -41,7 +47,7 @@ class TableHistory final : public History {
   void add(const RowView& row, const View& /*horizon*/) override {
     if (row.stamp.op == Op::truncate) {
       truncations_.add(row.stamp);
-      table_.for_each([](std::string_view /*key*/, Key& known) { known.indexes = {}; });
+      table_.for_each([](std::string_view /*key*/, Key& known) { known.drop_indexes(); });
       return count_added();
     }
     Key& known = table_.find_or_add(row.hash, row.key);
@@ -51,10 +57,15 @@ class TableHistory final : public History {
       for_each_span(feature, changed, scope,
                     [&](const SpanIndex::Reads& reads, const Version&) { index.spans.erase(reads); });
     });
+    known.costs -= costs_of(changed);
     if (Version* added = changed.versions.add(row.stamp, row.payload)) {
       count_added();
       if (row.stamp.unfilled) fill_unchanged(*added, changed.versions.all(), row_set().layout.is_whole_value);
+      known.greatest = std::max(known.greatest, row.stamp.time);
+      if (known.hot) known.hot->note({added->stamp, &changed});
     }
+    known.costs += costs_of(changed);
+    if (!suits_spans(known)) known.indexes = {};
     known.indexes.for_each([&](Index& index, const FeaturePlan& feature, ReadScope scope) {
       add_to_index(index, feature, scope, row.identity, changed);
     });
@@ -64,17 +75,26 @@ class TableHistory final : public History {
     table_.erase_if([&](std::string_view key, Key& known) {
       const View horizon = horizons.of(key);
       const std::size_t dropped_before = dropped();
-      Rows& rows = known.rows;
+      TableRows& rows = known.rows;
+      known.costs = {};
+      known.greatest = EventTime::min();
       for (auto next = rows.begin(); next != rows.end();) {
         const auto row = next++;
         Versions& versions = row->second.versions;
         count_dropped(keyless_ ? versions.cancel_pairs(horizon) : versions.prune(horizon));
         versions.shrink();
-        if (!versions.all().empty() && !has_left(versions, horizon)) continue;
+        if (!versions.all().empty() && !has_left(versions, horizon)) {
+          known.costs += costs_of(row->second);
+          known.greatest = std::max(known.greatest, versions.all().back().stamp.time);
+          continue;
+        }
         count_dropped(versions.all().size());
         rows.erase(row);
       }
-      if (dropped() != dropped_before) known.indexes = {};
+      if (dropped() != dropped_before) {
+        known.drop_indexes();
+        known.hot.reset();
+      }
       return rows.empty();
     });
   }
@@ -83,32 +103,55 @@ class TableHistory final : public History {
                   ReadTarget target) override {
     Key* known = table_.find(hash, key);
     if (folds_) {
-      const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
-        aggregator.start();
-        if (known != nullptr) fold(aggregator.plan(), *known, own, aggregator);
-        return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
-      };
-      return read_each_window(aggregators_[topology().features[feature].member], view, read_window);
+      return read_each_window(aggregators_[topology().features[feature].member], view,
+                              [&](Aggregator& aggregator, const View& own) {
+                                return read_window(known, own, aggregator, target);
+                              });
     }
-    const Version* newest = nullptr;
-    if (known == nullptr) return {};
-    for (const auto& [identity, row] : known->rows) {
-      for_each_standing(row, view, [&](const Version& version) {
-        if (newest == nullptr || order_.newer(version.stamp, newest->stamp)) newest = &version;
-      });
-    }
+    const Version* newest =
+        known == nullptr ? nullptr : find_newest(topology().plan.features[feature], *known, view);
     if (newest == nullptr) return {};
     set_row(target.values, target.row, newest->payload.view());
     return {newest->stamp.time, newest->stamp.degraded};
   }
 
-  Stamp newest(std::uint64_t hash, std::string_view key) const override {
-    Stamp greatest;
-    if (const Key* known = table_.find(hash, key)) {
-      for (const auto& row : known->rows)
-        greatest.time = std::max(greatest.time, row.second.versions.all().back().stamp.time);
+  /// Cursors move least when the reads come in order.
+  std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
+    const auto time_of = [&](std::uint32_t ask) { return reads.asks.times[ask]; };
+    if (!has_hot_keys_ || std::ranges::is_sorted(reads.rows, {}, time_of))
+      return History::read_all(feature, reads);
+    struct Read {
+      std::uint64_t hash;
+      std::string_view key;
+      View view;
+      std::size_t row;
+    };
+    std::vector<Read> sorted;
+    reads.run([&](std::uint64_t hash, std::string_view key, const View& view, ReadTarget target) {
+      sorted.push_back({hash, key, view, target.row});
+      return ReadResult{};
+    });
+    std::ranges::stable_sort(sorted, {}, [](const Read& one) { return one.view.last; });
+    const std::size_t bytes_before = reads.values.bytes.size();
+    for (const Read& one : sorted) {
+      if (reads.values.bytes.size() >= reads.max_bytes) {
+        // Those that are answered have to be the first.
+        reads.values.bytes.truncate(bytes_before);
+        for (Column& column : reads.values.columns) {
+          for (const Read& undone : sorted) column.set(undone.row, ValueKind::null, 0);
+        }
+        return History::read_all(feature, reads);
+      }
+      const ReadResult result = read(feature, one.hash, one.key, one.view, {reads.values, one.row});
+      reads.newest[one.row] = result.newest;
+      reads.partial[one.row] = result.partial;
     }
-    return greatest;
+    return sorted.size();
+  }
+
+  Stamp newest(std::uint64_t hash, std::string_view key) const override {
+    const Key* known = table_.find(hash, key);
+    return known == nullptr ? Stamp{} : Stamp{known->greatest};
   }
 
   void save(const RowVisitor& visit) const override {
@@ -125,21 +168,96 @@ class TableHistory final : public History {
   std::size_t keys() const override { return table_.size(); }
 
  private:
-  struct Row {
-    Versions versions;
-    std::uint64_t number = 0;
-  };
-  using Rows = TextMap<Row>;
+  using Row = TableRow;
   struct Index {
     SpanIndex spans;
     /// Rows that are read by themselves, since each change would file all their versions anew.
     TextSet busy;
   };
+  /// The steps of a visit of some rows.
+  struct Costs {
+    void operator+=(const Costs& more) { all += more.all, busy += more.busy; }
+    void operator-=(const Costs& less) { all -= less.all, busy -= less.busy; }
+
+    std::size_t all = 0;
+    std::size_t busy = 0;  ///< Those of the rows that an Index leaves out.
+  };
+  /// What a key has once many reads have visited many rows.
+  struct Hot {
+    void note(const TableTimeline::Entry& added) {
+      timeline.add(added);
+      for (auto& [feature, some] : cursors) some.note(added);
+    }
+
+    TableTimeline timeline;
+    std::map<const FeaturePlan*, TableCursors> cursors;  ///< By `Aggregator::plan`.
+  };
   struct Key {
-    Rows rows;
+    void drop_indexes() {
+      indexes = {};
+      visits = 0;
+    }
+
+    TableRows rows;
+    Costs costs;
+    EventTime greatest;
     LazyIndexes<Index> indexes;
+    std::size_t visits = 0;
+    std::unique_ptr<Hot> hot;
   };
   static constexpr std::size_t max_indexed_versions = 32;
+  static constexpr std::size_t few_steps = 64;
+
+  Costs costs_of(const Row& row) const {
+    const std::size_t versions = row.versions.all().size();
+    const std::size_t steps = keyless_ ? versions : std::min<std::size_t>(versions, 1);
+    return {steps, versions > max_indexed_versions ? steps : 0};
+  }
+
+  /// Each read of an Index visits its busy rows, and each truncation builds it anew.
+  bool suits_spans(const Key& known) const {
+    constexpr std::size_t few_truncations = 2;
+    return known.costs.busy <= few_steps && truncations_.all().size() <= few_truncations;
+  }
+
+  /// Null unless visits have cost this key as much as indexing it would.
+  Hot* find_hot(Key& known, const View& view) {
+    constexpr std::size_t visits_worth_it = 16;
+    if (known.costs.all <= few_steps || !view.last.finite()) return nullptr;
+    if (!known.hot && ++known.visits > visits_worth_it) {
+      known.hot = std::make_unique<Hot>(Hot{TableTimeline(known.rows)});
+      has_hot_keys_ = true;
+    }
+    return known.hot.get();
+  }
+
+  /// What a cursor at this view keeps. Null if the read has to visit the rows.
+  template <class Standing, class... Arguments>
+  Standing* standing_at(const FeaturePlan& feature, Key& known, const TableView& table,
+                        Arguments... arguments) {
+    Hot& hot = *known.hot;
+    const TableCursor* cursor = hot.cursors[&feature].at(table, hot.timeline, known.costs.all, [&] {
+      return std::make_unique<TableCursor>(known.rows, source(), table,
+                                           std::make_unique<Standing>(arguments...));
+    });
+    return cursor == nullptr ? nullptr : static_cast<Standing*>(&cursor->standing());
+  }
+
+  const Version* find_newest(const FeaturePlan& feature, Key& known, const View& view) {
+    if (const Hot* hot = find_hot(known, view)) {
+      const TableView table(view, truncations_);
+      if (const auto recent = hot->timeline.find_newest(table, order_)) return *recent;
+      if (const auto* standing = standing_at<NewestStanding>(feature, known, table, order_))
+        return standing->newest();
+    }
+    const Version* newest = nullptr;
+    for (const auto& [identity, row] : known.rows) {
+      for_each_standing(row, view, [&](const Version& version) {
+        if (newest == nullptr || order_.newer(version.stamp, newest->stamp)) newest = &version;
+      });
+    }
+    return newest;
+  }
 
   static void visit_rows(std::uint64_t hash, std::string_view key, const Key& known,
                          const RowVisitor& visit) {
@@ -207,22 +325,50 @@ class TableHistory final : public History {
     });
   }
 
-  void fold(const FeaturePlan& feature, Key& known, const View& view, Aggregator& aggregator) {
-    const auto add_version = [&](const Version& version) {
-      aggregator.total().add(version.stamp, version.payload.view());
-    };
-    const auto fill = [&](Index& index, ReadScope scope) {
-      for (const auto& [identity, row] : known.rows) add_to_index(index, feature, scope, identity, row);
-    };
-    const bool visits_rows = aggregator.needs_rows() || view.has_own_log();
-    Index* index = known.indexes.for_read(feature, view, visits_rows ? 0 : known.rows.size(), fill);
-    if (index == nullptr) {
-      for (const auto& [identity, row] : known.rows) for_each_standing(row, view, add_version);
-      return;
-    }
+  /// Returns false if no Index can answer this read.
+  bool fold_spans(Key& known, const View& view, Aggregator& aggregator) {
+    if (aggregator.needs_rows() || view.has_own_log() || view.upto != Upto::instant || !suits_spans(known))
+      return false;
+    const FeaturePlan& feature = aggregator.plan();
+    Index* index =
+        known.indexes.for_read(feature, view, known.rows.size(), [&](Index& added, ReadScope scope) {
+          for (const auto& [identity, row] : known.rows) add_to_index(added, feature, scope, identity, row);
+        });
+    if (index == nullptr) return false;
     index->spans.fold(view.last, aggregator);
     for (const std::string& identity : index->busy)
-      for_each_standing(known.rows.find(identity)->second, view, add_version);
+      fold_row(known.rows.find(identity)->second, view, aggregator);
+    return true;
+  }
+
+  void fold_row(const Row& row, const View& view, Aggregator& aggregator) const {
+    for_each_standing(row, view, [&](const Version& version) {
+      aggregator.total().add(version.stamp, version.payload.view());
+    });
+  }
+
+  ReadResult read_window(Key* known, const View& view, Aggregator& aggregator, ReadTarget target) {
+    aggregator.start();
+    const auto finish = [&]() -> ReadResult {
+      return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+    };
+    if (known == nullptr || fold_spans(*known, view, aggregator)) return finish();
+    if (find_hot(*known, view) != nullptr) {
+      const TableView table(view, truncations_);
+      if (aggregator.needs_rows()) {
+        const Aggregator::Input& input = aggregator.inputs().front();
+        if (auto* cells =
+                standing_at<StandingCells>(aggregator.plan(), *known, table, input.column, input.plan.use)) {
+          aggregator.finish(*cells, target.values, target.row);
+          return {};
+        }
+      } else if (auto* summaries = standing_at<StandingSummaries>(aggregator.plan(), *known, table)) {
+        summaries->fold(aggregator);
+        return finish();
+      }
+    }
+    for (const auto& [identity, row] : known->rows) fold_row(row, view, aggregator);
+    return finish();
   }
 
   VersionOrder order_;
@@ -230,6 +376,7 @@ class TableHistory final : public History {
   bool folds_;
   bool keyless_;
   bool can_move_;
+  bool has_hot_keys_ = false;
   KeyTable<Key> table_;
   std::uint64_t rows_numbered_ = 0;
   Truncations truncations_;
