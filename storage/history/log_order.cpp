@@ -13,6 +13,13 @@ namespace {
 /// that keeps its own time, and so still loses to the delete.
 constexpr Duration deletes_kept = std::chrono::hours{24};
 
+/// An insert that waited for another transaction's delete of its key has the lower revision. The row's own
+/// revision then no longer tells a redelivery of that delete, so the delete is kept under this name, which no
+/// key has.
+std::string overtaken_name(std::string_view key, std::string_view slice) {
+  return std::string(key).append(1, '\n').append(slice);
+}
+
 }  // namespace
 
 LogOrder::Presence LogOrder::presence_of(std::string_view key, EventTime watermark) const {
@@ -75,12 +82,25 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
   const bool is_remembered = known != rows.end() && (known->exists || known->time >= oldest);
   Row row = is_remembered ? *known : truncation_;
   row.slice = slice;
+  const auto find_overtaken = [&]() -> const Row* {
+    const auto found = keys_.find(overtaken_name(key, slice));
+    if (found == keys_.end() || found->second.empty()) return nullptr;
+    const Row& deleted = found->second.front();
+    return deleted.revision && deleted.time >= oldest ? &deleted : nullptr;
+  };
+  if (revision == Revision::of_log && stamp.time < row.time) {
+    const Row* const deleted = find_overtaken();
+    if (deleted != nullptr && stamp.time <= deleted->time && std::is_lteq(compare(stamp, text, *deleted)))
+      return Verdict::redelivered;
+  }
+  std::optional<Row> overtaken;
   if (revision != Revision::absent && row.revision && std::is_lt(compare(stamp, text, row))) {
     const bool is_later = stamp.time > row.time;
     if (row.exists && is_later) return Verdict::revision_fell;
     const bool is_inserted_anew =
         !row.exists && (is_later || (revision == Revision::of_row && stamp.time == row.time));
     if (!is_inserted_anew) return Verdict::redelivered;
+    if (revision == Revision::of_log) overtaken = row;
   }
   advance(row, revision, stamp, text);
   if (row.exists) {
@@ -92,6 +112,15 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
     rows.insert(rows.begin(), std::move(row));
   }
   if (durable_) journal_key(key, rows);
+  if (!overtaken) return Verdict::apply;
+  if (const Row* const earlier = find_overtaken();
+      earlier != nullptr && *earlier->revision > *overtaken->revision) {
+    overtaken->revision = earlier->revision;
+    overtaken->text = earlier->text;
+  }
+  const std::string name = overtaken_name(key, slice);
+  const Rows& kept = keys_[name] = {std::move(*overtaken)};
+  if (durable_) journal_key(name, kept);
   return Verdict::apply;
 }
 

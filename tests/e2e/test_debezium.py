@@ -149,6 +149,28 @@ def test_a_revision_that_falls_while_time_goes_on_is_reported_and_not_taken_for_
     assert reject["position"] == 2 and "`revision` that never starts again" in reject["reason"]
 
 
+@pytest.mark.parametrize("repeated", range(4))
+@pytest.mark.parametrize("with_update", [False, True])
+def test_an_insert_that_waited_for_a_delete_outlasts_their_redelivery(gate, repeated, with_update):
+    gate.configure(CAPTURE | {"sources.risks.revision": "source.lsn"})
+    log = [
+        change("c", 5, after=row(1), lsn=50),
+        change("u", 10, after=row(2), lsn=115),
+        change("d", 10, {"user": "ann"}, lsn=120),
+        change("c", 20, after=row(3), lsn=100),
+    ]
+    if with_update:
+        log.append(change("u", 20, after=row(4), lsn=110))
+    gate.append("risks.jsonl", *log)
+    gate.replay(*KEEP)
+    gate.append("risks.jsonl", *log[repeated:], change("d", 30, {"user": "ann"}, lsn=130))
+    gate.append("orders.jsonl", order("a", 19), order("b", 20), order("c", 30))
+    gate.replay(*KEEP)
+    found = {d["id"]: outcome(d) for d in gate.records()}
+    assert found == {"a": MISSING, "b": complete(4 if with_update else 3), "c": MISSING}
+    assert gate.records("rejects") == []
+
+
 def test_oracles_commit_time_dates_a_change(gate):
     gate.configure(CAPTURE)
     gate.append("risks.jsonl", change("r", 5, after=row(1), commit_ts_ms=0))
