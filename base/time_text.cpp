@@ -10,6 +10,7 @@
 #include "base/calendar_text.hpp"
 #include "base/fast_text.hpp"
 #include "base/text_cursor.hpp"
+#include "base/time_counts.hpp"
 #include "base/time_formats.hpp"
 #include "base/trim.hpp"
 #include "base/zone_names.hpp"
@@ -186,6 +187,20 @@ TimeReader::TimeReader(TimeRules rules)
     const auto unit = static_cast<std::uint64_t>(unit_of_count(digits, rules_.unit));
     const auto end = static_cast<std::uint64_t>(rules_.unit ? EventTime::max().nanos : end_of_inferred);
     counts_[digits - 9] = {rules_.unit ? 0 : earliest_inferred / unit, end / unit, unit};
+  }
+}
+
+TimeCounts::TimeCounts(const TimeRules& rules) {
+  // Digits may fit a pattern, and a count of days starts at the zone's midnight.
+  if (!rules.format.empty() || rules.unit == std::chrono::days{1}) return;
+  if (rules.unit) {
+    ranges_[0] = {0, EventTime::max().nanos / rules.unit->count(), rules.unit->count()};
+    return;
+  }
+  std::int64_t unit = billion;
+  for (Range& range : ranges_) {
+    range = {earliest_inferred / unit, end_of_inferred / unit, unit};
+    unit /= 1000;
   }
 }
 

@@ -14,7 +14,7 @@ from measure import TIDEGATE, Cost
 from workloads import asof_in, generated, warm
 
 WORKLOADS = {"asof": (10_000_000, 1_000_000), "windows": (4_000_000, 500_000)}
-FORMATS = ("CSV", "Avro", "Parquet", "Parquet-uncompressed")
+FORMATS = ("CSV", "Avro", "Parquet", "Parquet-pyarrow", "Parquet-uncompressed")
 MEMORY = "/dev/shm"
 
 
@@ -49,8 +49,8 @@ def beside(given: argparse.Namespace, scratch: Path) -> list[Result]:
 def formats(given: argparse.Namespace, scratch: Path) -> list[Result]:
     engines = []
     for name in ("JSONL", *(given.only or FORMATS)):
-        extension, _, uncompressed = name.lower().partition("-")
-        inputs = asof_in(extension, given.events, given.keys, packed=not uncompressed)
+        extension, _, variant = name.lower().partition("-")
+        inputs = asof_in(extension, given.events, given.keys, variant)
         warm(inputs)
         # CSV's header shifts every position by one.
         engines.append(Engine(name, given.runs, replayer(inputs, given.runs).run, name != "CSV"))

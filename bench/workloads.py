@@ -12,6 +12,7 @@ from measure import CACHE, ROOT
 
 BENCH = ROOT / "bench"
 LIBRARIES = {"digest": ["-lsimdjson", "-lxxhash"], "generate": ["-lfmt"], "traffic": ["-lfmt"]}
+REWRITE_BY_PYARROW = "import sys, pyarrow.parquet as p; p.write_table(p.read_table(sys.argv[1]), sys.argv[1])"
 
 
 def cached(name: str, sources: list[Path], make: Callable[[Path], object]) -> Path:
@@ -66,8 +67,11 @@ def generated(kind: str, events: int, keys: int, generator: Path | None = None) 
     return cached(f"{kind}-{events}-{keys}", sources, make)
 
 
-def asof_in(extension: str, events: int, keys: int, packed: bool = True) -> Path:
-    """The records of `asof` in another format. DuckDB writes the Parquet, with Snappy if it is `packed`."""
+def asof_in(extension: str, events: int, keys: int, variant: str = "") -> Path:
+    """The records of `asof` in another format.
+
+    DuckDB writes the Parquet. Its variants are `uncompressed`, and `pyarrow`, which that writes by default.
+    """
     if extension == "jsonl":
         return generated("asof", events, keys)
 
@@ -81,10 +85,13 @@ def asof_in(extension: str, events: int, keys: int, packed: bool = True) -> Path
         for file in generated("asof", events, keys).glob("*.jsonl"):
             target = str(folder / f"{file.stem}.parquet")
             duckdb.read_json(str(file)).write_parquet(
-                target, compression="snappy" if packed else "uncompressed"
+                target, compression="uncompressed" if variant == "uncompressed" else "snappy"
             )
+            if variant == "pyarrow":
+                # This process must stay small, since its peak memory counts towards its children's.
+                subprocess.run([sys.executable, "-c", REWRITE_BY_PYARROW, target], check=True)
 
-    name = f"asof-{extension}{'' if packed else '-plain'}-{events}-{keys}"
+    name = f"asof-{extension}{variant and '-'}{variant}-{events}-{keys}"
     return cached(name, [BENCH / "tools/generate.cpp", pipeline("asof")], make)
 
 

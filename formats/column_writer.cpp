@@ -1,12 +1,69 @@
 #include "formats/column_writer.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
 
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
+#include "formats/digit_table.hpp"
 #include "formats/record_decoder.hpp"
 
 namespace tidegate {
+namespace {
+
+/// One member of each event. Most values of a column have one kind, which then costs no choice.
+struct EventPart {
+  explicit EventPart(ColumnWriter::Field& field) : label(field.member.label), column(field.values.target()) {
+    const std::span kinds(column.kinds, field.values.size());
+    if (const auto first = std::ranges::find_if(kinds, is_span); first != kinds.end()) usual = *first;
+    quotes = Value{usual}.is_string() ? 1 : 0;
+    if (quotes != 0) label.append('"');
+    const bool has_integers =
+        !kinds.empty() &&
+        std::memchr(kinds.data(), static_cast<int>(ValueKind::integer), kinds.size()) != nullptr;
+    most_added = label.size() + (has_integers ? max_integer_length : std::string_view("null").size());
+    std::memcpy(head.data(), label.data(), head.size());
+  }
+
+  /// Also makes the row's span point into `events`. Returns the end.
+  [[gnu::always_inline]] char* write(char* at, std::size_t row, const char* text, const char* events) const {
+    const ValueKind kind = column.kinds[row];
+    const std::uint64_t slot = column.slots[row];
+    const std::size_t label_size = label.size();
+    std::size_t closing = quotes;
+    std::memcpy(at, head.data(), head.size());
+    if (label_size > head.size()) [[unlikely]]
+      copy_padded(at, label.view());
+    at += label_size;
+    if (kind != usual) {
+      at -= closing;
+      if (kind == ValueKind::integer) return write_whole(at, static_cast<std::int64_t>(slot));
+      if (!is_span(kind)) return copy_text(at, "null");
+      closing = Value{kind}.is_string() ? 1 : 0;
+      *at = '"';
+      at += closing;
+    }
+    const std::size_t size = slot >> 32U;
+    column.slots[row] = size << 32U | static_cast<std::size_t>(at - events);
+    const char* const value = text + static_cast<std::uint32_t>(slot);
+    // A row reads from more places than the processor follows by itself.
+    prefetch_line(value + 4 * cache_line);
+    at = copy_padded(at, {value, size});
+    *at = '"';
+    return at + closing;
+  }
+
+  std::array<char, 32> head{};  ///< The start of `label`.
+  Bytes label;                  ///< With the opening quote of a usual value.
+  ColumnTarget column;
+  ValueKind usual = ValueKind::number;
+  std::size_t quotes = 0;
+  std::size_t most_added = 0;  ///< Beside the text of a span.
+};
+
+}  // namespace
 
 ColumnWriter::ColumnWriter(const Projection& projection)
     : projection_(projection), writes_events_(projection.wants_events) {
@@ -104,8 +161,48 @@ void ColumnWriter::reject_row(std::string_view raw, std::string_view reason) {
   batch_.frames[row_].reject_reason = place(reason);
 }
 
+void ColumnWriter::write_events(std::span<Field> fields, std::string_view text) {
+  std::vector<EventPart> parts(fields.begin(), fields.end());
+  std::size_t most = text.size() + size();
+  for (const EventPart& part : parts) most += size() * part.most_added;
+  ensure(most < Span::max_bytes, "a batch of records has outgrown its offsets");
+  char* const events = added_.room(most);
+  char* at = events;
+  const std::span<const EventPart> each = parts;
+  std::size_t row = 0;
+  for (Frame& frame : batch_.frames) {
+    char* const begin = at;
+    prefetch_line(&frame + 2 * prefetch_distance);
+    prefetch_lines<2>(at + 16 * cache_line);
+    if (row % (cache_line / sizeof(Word)) == 0) {
+      for (const EventPart& part : each) {
+        prefetch_line(part.column.slots + row + 4 * prefetch_distance);
+        prefetch_line(part.column.kinds + row + 2 * cache_line);
+      }
+    }
+    for (const EventPart& part : each) at = part.write(at, row, text.data(), events);
+    // The first label's comma becomes the opening brace.
+    *begin = '{';
+    *at++ = '}';
+    frame.text =
+        Span::between(static_cast<std::size_t>(begin - events), static_cast<std::size_t>(at - events));
+    ++row;
+  }
+  added_.commit(at);
+}
+
+RecordBatch ColumnWriter::finish_with(std::span<Field> fields, std::string_view text) {
+  if (writes_events_) write_events(fields, text);
+  for (Field& field : fields) {
+    Column values = std::exchange(field.values, {});
+    if (field.member.column != 0) batch_.columns[field.member.column] = std::move(values);
+  }
+  return finish();
+}
+
 RecordBatch ColumnWriter::finish() {
   if (writes_events_) {
+    format_.reset();
     batch_.bytes = std::exchange(added_, {});
     return std::move(batch_);
   }

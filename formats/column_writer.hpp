@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,12 @@ class ColumnWriter {
     std::size_t column = 0;  ///< 0 if it is not wanted.
     bool is_digested = false;
     bool is_read = false;  ///< Otherwise `add` would ignore it.
+  };
+
+  /// One member of all the rows.
+  struct Field {
+    Member member;
+    Column values;  ///< Of no use unless the member is read.
   };
 
   template <bool WritesEvents>
@@ -89,9 +96,14 @@ class ColumnWriter {
   void reject_row(std::string_view raw, std::string_view reason);
 
   RecordBatch finish();
+  /// In place of all the rows and `finish`, if no digests are wanted, no row is rejected, and no value is an
+  /// object, a list or a `real`. It takes the values, of which there must be some. Their spans are of `text`,
+  /// which is all of a Bytes, and do not overlap. Without events, it must be the chunk's.
+  RecordBatch finish_with(std::span<Field> fields, std::string_view text);
 
  private:
   void reserve_events();
+  void write_events(std::span<Field> fields, std::string_view text);
   Span place(std::string_view text);
   void set(std::size_t column, const Value& value) {
     if (!is_span(value.kind)) return batch_.columns[column].set(row_, value.kind, value.bits);

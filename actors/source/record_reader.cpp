@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/json_text.hpp"
+#include "base/time_counts.hpp"
 #include "plan/op_words.hpp"
 #include "storage/aggregate/decimal.hpp"
 #include "storage/history/text_revision.hpp"
@@ -292,12 +293,16 @@ SourceBatch RecordReader::read(RecordBatch records, std::size_t partition) const
   const Frame* const frames = batch.records.frames.data();
   const ColumnView stated = batch.records.column(time_field_.in_record).view();
   const ValueKind* const watermarks = batch.records.column(watermark_field_).view().kinds;
+  const TimeCounts counts(source_.time_rules);
   for (std::size_t row = 0; row < rows; ++row) {
     const Frame& frame = frames[row];
     batch.positions[row] = frame.position;
     if (can_be_ordinary && frame.reject_reason.size == 0 && frame.text.size <= short_record &&
         frame.change == ChangeKind::unstated && !frame.compacted && watermarks[row] == ValueKind::null) {
-      const EventTime time = read_usual_time(stated, row, batch.records.bytes);
+      EventTime time = stated.kinds[row] == ValueKind::integer
+                           ? counts.read_or_min(static_cast<std::int64_t>(stated.slots[row]))
+                           : EventTime::min();
+      if (time == EventTime::min()) time = read_usual_time(stated, row, batch.records.bytes);
       const auto is_before = [time](ArrivalTime stamp) {
         return stamp == ArrivalTime::min() || time.nanos <= stamp.nanos;
       };

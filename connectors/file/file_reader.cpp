@@ -80,10 +80,13 @@ std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
   Chunk chunk;
   std::size_t offered = 0;
   bool at_end = false;
+  const std::size_t usual = framer_->input_like(bytes);
+  // The decoder of a denser format than JSON adds text to its chunk, which would otherwise have to move.
+  if (usual < left) input.room(std::min(bytes, usual + usual / 4));
   // Asking for one byte more than is left finds the end in the same pass. For a long record, each pass
   // doubles the input.
-  for (std::size_t wanted = std::clamp<std::uint64_t>(framer_->input_like(bytes), 1, left + 1);
-       !at_end && input.size() == offered; wanted = offered) {
+  for (std::size_t wanted = std::clamp<std::uint64_t>(usual, 1, left + 1); !at_end && input.size() == offered;
+       wanted = offered) {
     at_end = file.read_at(offset + offered, wanted, input) < wanted;
     offered = input.size();
     chunk = framer_->frame(input, last && at_end);

@@ -18,12 +18,14 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <map>
 #include <new>
 #include <span>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
 
+#include "connectors/parquet/column_chunk.hpp"
 #include "connectors/parquet/parquet_file.hpp"
 
 namespace tidegate {
@@ -109,12 +111,6 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   std::int64_t position_ = 0;
 };
 
-template <class Value>
-Value value_of(arrow::Result<Value> result) {
-  PARQUET_THROW_NOT_OK(result.status());
-  return std::move(result).ValueUnsafe();
-}
-
 /// An empty structure of Arrow's C interface, which is released with its last pointer, before `pool` is.
 template <class Exported>
 std::shared_ptr<Exported> make_exported(std::shared_ptr<arrow::MemoryPool> pool) {
@@ -145,12 +141,11 @@ class ArrowParquetFile final : public ParquetFile {
       : input_(std::make_shared<ArrowInput>(input, pool_.get())) {
     constexpr std::int32_t most_entries = 100'000;
     constexpr std::int32_t deepest = 100;
-    parquet::ReaderProperties pages(pool_.get());
-    pages.enable_buffered_stream();
-    pages.set_buffer_size(static_cast<std::int64_t>(buffer_bytes));
-    pages.set_page_checksum_verification(true);
-    pages.set_thrift_container_size_limit(most_entries);
-    pages.set_schema_depth_limit(deepest);
+    pages_.enable_buffered_stream();
+    pages_.set_buffer_size(static_cast<std::int64_t>(buffer_bytes));
+    pages_.set_page_checksum_verification(true);
+    pages_.set_thrift_container_size_limit(most_entries);
+    pages_.set_schema_depth_limit(deepest);
     parquet::ArrowReaderProperties arrays(false);
     arrays.set_pre_buffer(false);
     arrays.set_arrow_extensions_enabled(true);
@@ -159,7 +154,7 @@ class ArrowParquetFile final : public ParquetFile {
     arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     guarded([&] {
       reader_ = value_of(parquet::arrow::FileReader::Make(
-          pool_.get(), parquet::ParquetFileReader::Open(input_, pages), arrays));
+          pool_.get(), parquet::ParquetFileReader::Open(input_, pages_), arrays));
       metadata_ = reader_->parquet_reader()->metadata();
     });
   }
@@ -185,9 +180,14 @@ class ArrowParquetFile final : public ParquetFile {
   std::shared_ptr<const ArrowSchema> start(std::size_t row_group, const std::vector<int>& columns) override {
     auto schema = make_exported<ArrowSchema>(pool_);
     batches_.reset();
+    flat_.clear();
     guarded([&] {
-      batches_ = value_of(reader_->GetRecordBatchReader({static_cast<int>(row_group)}, columns));
-      PARQUET_THROW_NOT_OK(arrow::ExportSchema(*batches_->schema(), schema.get()));
+      schema_ = value_of(reader_->GetRecordBatchReader({}, columns))->schema();
+      const auto group = static_cast<int>(row_group);
+      rows_left_ = metadata_->RowGroup(group)->num_rows();
+      if (const std::vector<int> others = start_flat_columns(group, columns); !others.empty())
+        batches_ = value_of(reader_->GetRecordBatchReader({group}, others));
+      PARQUET_THROW_NOT_OK(arrow::ExportSchema(*schema_, schema.get()));
       std::span<const int> unvisited = columns;
       mark_int96_as_utc(*schema, unvisited);
     });
@@ -197,9 +197,19 @@ class ArrowParquetFile final : public ParquetFile {
   Batch next(std::size_t most_rows) override {
     Batch result;
     guarded([&] {
-      reader_->set_batch_size(static_cast<std::int64_t>(most_rows));
-      const std::shared_ptr<arrow::RecordBatch> batch = value_of(batches_->Next());
-      if (!batch) return;
+      std::int64_t rows = std::min(static_cast<std::int64_t>(most_rows), rows_left_);
+      arrow::ArrayVector arrays;
+      if (batches_) {
+        reader_->set_batch_size(static_cast<std::int64_t>(most_rows));
+        const std::shared_ptr<arrow::RecordBatch> others = value_of(batches_->Next());
+        rows = others ? others->num_rows() : 0;
+        if (others) arrays = others->columns();
+      }
+      if (rows <= 0) return;
+      rows_left_ -= rows;
+      result.needs_restart = !add_flat_columns(static_cast<std::size_t>(rows), arrays);
+      if (result.needs_restart) return;
+      const auto batch = arrow::RecordBatch::Make(schema_, rows, std::move(arrays));
       // In a damaged file, a struct's members or a map's keys and values may differ in number.
       PARQUET_THROW_NOT_OK(batch->Validate());
       auto array = make_exported<ArrowArray>(pool_);
@@ -212,6 +222,36 @@ class ArrowParquetFile final : public ParquetFile {
   }
 
  private:
+  /// Returns the columns that are left to Arrow's reader.
+  std::vector<int> start_flat_columns(int group, std::vector<int> columns) {
+    if (!reads_flat_columns_) return columns;
+    const std::vector<int> fields = value_of(reader_->manifest().GetFieldIndices(columns));
+    const auto stored = metadata_->RowGroup(group);
+    for (std::size_t place = 0; place < fields.size(); ++place) {
+      const auto& field = reader_->manifest().schema_fields.at(static_cast<std::size_t>(fields[place]));
+      const auto& type = field.field->type();
+      if (!field.is_leaf() || !FlatColumnChunk::can_read(*metadata_, group, field.column_index, *type))
+        continue;
+      flat_.try_emplace(place, input_, pages_, *metadata_->schema()->Column(field.column_index),
+                        *stored->ColumnChunk(field.column_index), type);
+      std::erase(columns, field.column_index);
+    }
+    return columns;
+  }
+
+  /// Returns false for a page that is damaged or only unusual. Arrow's reader is to tell which.
+  bool add_flat_columns(std::size_t rows, arrow::ArrayVector& arrays) {
+    try {
+      for (auto& [place, column] : flat_)
+        arrays.insert(arrays.begin() + static_cast<std::ptrdiff_t>(place), column.read(rows));
+      return true;
+    } catch (const std::exception&) {
+      if (input_->failure || pool_->has_refused) throw;
+      reads_flat_columns_ = false;
+      return false;
+    }
+  }
+
   /// Gives whatever Arrow throws one of the causes that the interface names.
   template <class Work>
   void guarded(Work work) const {
@@ -237,9 +277,16 @@ class ArrowParquetFile final : public ParquetFile {
 
   std::shared_ptr<LimitedPool> pool_ = std::make_shared<LimitedPool>();
   std::shared_ptr<ArrowInput> input_;
+  parquet::ReaderProperties pages_{pool_.get()};
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
+  bool reads_flat_columns_ = true;
+
+  // These are of the current row group.
+  std::shared_ptr<arrow::Schema> schema_;
+  std::int64_t rows_left_ = 0;
+  std::map<std::size_t, FlatColumnChunk> flat_;        ///< By their places in the schema.
+  std::unique_ptr<arrow::RecordBatchReader> batches_;  ///< Of the other columns, if there are any.
 };
 
 }  // namespace

@@ -30,7 +30,8 @@ class ParquetFile {
   struct Batch {
     std::shared_ptr<const ArrowArray> array;  ///< Null at the end of the row group. It may outlive the file.
     std::size_t rows = 0;
-    std::size_t bytes = 0;  ///< Of its values.
+    std::size_t bytes = 0;       ///< Of its values.
+    bool needs_restart = false;  ///< It has no rows, and `start` has to be called for the row group again.
   };
 
   virtual ~ParquetFile() = default;

@@ -82,8 +82,7 @@ Chunk ParquetReader::read(std::size_t bytes, Position position) {
   const auto left = static_cast<std::size_t>(batch_end_ - next_);
   const std::size_t wanted = std::max<std::size_t>(1, bytes / row_bytes_);
   const std::size_t count = left <= wanted + wanted / 2 ? left : wanted;
-  Chunk chunk = make_arrow_chunk(batch_, static_cast<std::size_t>(next_ - batch_begin_), count, position,
-                                 count * row_bytes_);
+  Chunk chunk = make_arrow_chunk(batch_, static_cast<std::size_t>(next_ - batch_begin_), count, position);
   next_ += static_cast<std::int64_t>(count);
   shares_memory_ = true;
   // The feeder looks at the start of every file, and may not come back for long. Thousands of files must not
@@ -124,6 +123,10 @@ void ParquetReader::fetch_once(std::size_t bytes) {
   if (batch_end_ < next_) asked_rows_ = std::min(asked_rows_, static_cast<std::size_t>(next_ - batch_end_));
   batch_.reset();
   ParquetFile::Batch fetched = file_->next(asked_rows_);
+  if (fetched.needs_restart) {
+    batch_end_ = group_end_;
+    return;
+  }
   if (fetched.rows == 0 || fetched.rows > static_cast<std::size_t>(group_end_ - batch_end_))
     throw std::invalid_argument("a row group does not have the rows that the footer claims");
   batch_begin_ = batch_end_;

@@ -4,11 +4,14 @@
 #include <arrow/c/abi.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstring>
 #include <string>
 #include <utility>
 
 #include "base/json_text.hpp"
+#include "base/prefetch.hpp"
 #include "base/text_scan.hpp"
 #include "base/utf8.hpp"
 #include "formats/arrow/scalar_text.hpp"
@@ -80,7 +83,7 @@ bool with_scalar_writer(const ArrowType& type, const ArrowArray& array, Use use)
       return true;
     case integer:
       use(ValueKind::number,
-          [=](char* out, std::size_t at) { return logical::write_whole(out, signed_at(items, width, at)); });
+          [=](char* out, std::size_t at) { return write_whole(out, signed_at(items, width, at)); });
       return true;
     case unsigned_integer:
       use(ValueKind::number, [=](char* out, std::size_t at) {
@@ -89,7 +92,10 @@ bool with_scalar_writer(const ArrowType& type, const ArrowArray& array, Use use)
       return true;
     case real:
       use(ValueKind::number, [=](char* out, std::size_t at) {
-        if (width == sizeof(double)) return scalars::write_double(out, item_at<double>(items, at));
+        if (width == sizeof(double)) {
+          const auto number = item_at<double>(items, at);
+          return scalars::write_double(out, number, logical::ten_thousandths(number));
+        }
         return width == sizeof(float) ? scalars::write_shortest(out, item_at<float>(items, at))
                                       : scalars::write_half(out, item_at<std::uint16_t>(items, at));
       });
@@ -126,7 +132,7 @@ bool with_scalar_writer(const ArrowType& type, const ArrowArray& array, Use use)
 template <class Write>
 void write_scalars(ValueKind kind, Write write, const char* validity, std::size_t index, Column& column,
                    Bytes& out) {
-  constexpr std::size_t step = 64;
+  constexpr std::size_t step = ArrayReader::slack / scalars::max_scalar_length;
   const ColumnTarget target = column.target();
   for (std::size_t row = 0, rows = column.size(); row < rows;) {
     char* at = out.room(step * scalars::max_scalar_length);
@@ -136,6 +142,30 @@ void write_scalars(ValueKind kind, Write write, const char* validity, std::size_
           validity == nullptr || bit_at(validity, index + row) ? write(at, index + row) : nullptr;
       if (end == nullptr) continue;
       target.set(row, kind, static_cast<std::size_t>(at - base), static_cast<std::size_t>(end - at));
+      at = end;
+    }
+    out.commit(at);
+  }
+}
+
+/// As `write_scalars`, in two short loops, of which the processor can overlap more turns than of one long
+/// one.
+void write_doubles(const char* items, Column& column, Bytes& out) {
+  constexpr std::size_t step = ArrayReader::slack / scalars::max_scalar_length;
+  const ColumnTarget target = column.target();
+  std::array<std::uint64_t, step> scaled{};
+  for (std::size_t first = 0; first < column.size(); first += step) {
+    const std::size_t count = std::min(step, column.size() - first);
+    for (std::size_t row = 0; row < count; ++row)
+      scaled[row] = logical::ten_thousandths(item_at<double>(items, first + row));
+    char* at = out.room(ArrayReader::slack);
+    const char* const base = out.data();
+    for (std::size_t row = first; row < first + count; ++row) {
+      prefetch_line(items + (row + 2 * step) * sizeof(double));
+      char* const end = scalars::write_double(at, item_at<double>(items, row), scaled[row - first]);
+      if (end == nullptr) continue;
+      target.set(row, ValueKind::number, static_cast<std::size_t>(at - base),
+                 static_cast<std::size_t>(end - at));
       at = end;
     }
     out.commit(at);
@@ -158,6 +188,10 @@ Column ArrayReader::read(const ArrowType& type, const ArrowArray& array, std::si
   const auto write_all = [&](ValueKind kind, auto write) {
     write_scalars(kind, write, validity_of(array), index, column, *out_);
   };
+  if (type.kind == ArrowType::Kind::real && type.width == sizeof(double) && validity_of(array) == nullptr) {
+    write_doubles(buffer_of(array, 1) + index * sizeof(double), column, *out_);
+    return column;
+  }
   if (count == 0 || with_scalar_writer(type, array, write_all)) return column;
   const bool is_text = type.kind == ArrowType::Kind::text || type.kind == ArrowType::Kind::binary;
   std::size_t longest = 0;
@@ -172,23 +206,50 @@ Column ArrayReader::read(const ArrowType& type, const ArrowArray& array, std::si
   return column;
 }
 
+Column ArrayReader::read_integers(const ArrowType& type, const ArrowArray& array, std::size_t first,
+                                  std::size_t count) {
+  Column column(count);
+  const std::size_t index = offset_of(array) + first;
+  const std::size_t width = type.width;
+  const char* const items = buffer_of(array, 1);
+  const char* const validity = validity_of(array);
+  const ColumnTarget target = column.target();
+  if (validity == nullptr && width == sizeof(std::int64_t)) {
+    std::memcpy(target.slots, items + index * width, count * width);
+    std::fill_n(target.kinds, count, ValueKind::integer);
+    return column;
+  }
+  for (std::size_t row = 0; row < count; ++row) {
+    if (validity == nullptr || bit_at(validity, index + row))
+      target.set(row, ValueKind::integer, static_cast<std::uint64_t>(signed_at(items, width, index + row)));
+  }
+  return column;
+}
+
 /// Copies all the texts at once, and then writes again the few that need more than that.
 template <class Offset>
 std::size_t ArrayReader::read_texts(const ArrowType& type, const ArrowArray& array, std::size_t index,
                                     Column& column) {
   const char* const offsets = buffer_of(array, 1) + index * sizeof(Offset);
   const std::size_t rows = column.size();
+  prefetch_bytes(offsets, rows * sizeof(Offset));
   const std::size_t first = item_at<Offset>(offsets, 0);
   const std::size_t size = item_at<Offset>(offsets, rows) - first;
   ensure(out_->size() + size < Span::max_bytes, "a batch of records has outgrown its offsets");
   const Span copy = out_->append({buffer_of(array, 2) + first, size});
   const ColumnTarget target = column.target();
-  std::size_t longest = 0;
-  for (std::size_t row = 0, begin = first; row < rows; ++row) {
-    const std::size_t end = item_at<Offset>(offsets, row + 1);
-    target.set(row, ValueKind::text, copy.offset + (begin - first), end - begin);
-    longest = std::max(longest, end - std::exchange(begin, end));
+  // With nothing carried from row to row, the compiler takes several at a time.
+  std::fill_n(target.kinds, rows, ValueKind::text);
+  const auto shift = static_cast<std::uint32_t>(copy.offset - first);
+  std::uint32_t sizes = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    const auto begin = static_cast<std::uint32_t>(item_at<Offset>(offsets, row));
+    const auto length = static_cast<std::uint32_t>(item_at<Offset>(offsets, row + 1)) - begin;
+    target.slots[row] = std::uint64_t{length} << 32U | (begin + shift);
+    sizes |= length;
   }
+  // No text is longer than this, and the longest is over half as long.
+  std::size_t longest = sizes;
   const auto has_special = [this](Span span) {
     const std::string_view text = (*out_)[span];
     return !text.empty() && find_special(text.data(), text.data() + text.size()) < text.data() + text.size();

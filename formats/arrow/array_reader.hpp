@@ -17,11 +17,18 @@ class ArrayReader {
   /// What the slot of a `bad` value holds.
   enum class Fault : std::uint8_t { none, not_utf8, too_long };
 
+  /// How much more room it may ask of its Bytes than it fills.
+  static constexpr std::size_t slack = std::size_t{16} << 10U;
+
   /// Begins a batch, whose text goes to the end of `out`. A list or a map is given up beyond `longest_value`.
   void start(Bytes& out, std::size_t longest_value);
 
   /// The column of `count` values from `first` on. Throws a Failure if the batch grows beyond all bounds.
   Column read(const ArrowType& type, const ArrowArray& array, std::size_t first, std::size_t count);
+
+  /// The same for a type of `Kind::integer`, whose values stay integers.
+  static Column read_integers(const ArrowType& type, const ArrowArray& array, std::size_t first,
+                              std::size_t count);
 
   /// No row has more text than this in the columns that were read since `start`, short values aside.
   std::size_t longest_row() const { return longest_row_; }

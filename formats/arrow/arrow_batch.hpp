@@ -21,9 +21,8 @@ struct ArrowBatch final : ChunkFormat {
   std::size_t record_bytes = Limits{}.record_bytes;
 };
 
-/// A chunk of `count` rows from `first` on, the first of which has this position. It has room for
-/// `text_bytes` of their values.
+/// A chunk of `count` rows from `first` on, the first of which has this position.
 Chunk make_arrow_chunk(std::shared_ptr<const ArrowBatch> batch, std::size_t first, std::size_t count,
-                       Position position, std::size_t text_bytes);
+                       Position position);
 
 }  // namespace tidegate

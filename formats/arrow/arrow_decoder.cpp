@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json_text.hpp"
+#include "base/prefetch.hpp"
 #include "formats/arrow/array_reader.hpp"
 #include "formats/arrow/arrow_batch.hpp"
 #include "formats/arrow/scalar_text.hpp"
@@ -17,10 +18,11 @@ namespace tidegate {
 namespace {
 
 /// Turns rows of Arrow record batches into columns, a column at a time. It goes through the rows only for
-/// what needs whole records: events, digests, nested fields and rejects.
+/// what needs whole records: digests, nested fields and rejects.
 class ArrowDecoder final : public FormatDecoder {
  public:
-  explicit ArrowDecoder(const Projection& projection) : projection_(projection), out_(projection) {}
+  ArrowDecoder(const SourcePlan& source, const Projection& projection)
+      : projection_(projection), time_field_(source.time), out_(projection) {}
 
   RecordBatch decode(Chunk chunk) override {
     const auto batch = std::dynamic_pointer_cast<const ArrowBatch>(chunk.format);
@@ -31,29 +33,24 @@ class ArrowDecoder final : public FormatDecoder {
     first_ = row_number(chunk.bytes[chunk.frames.front().text]);
     const std::size_t count = row_number(chunk.bytes[chunk.frames.back().text]) + 1 - first_;
 
-    const ArrowArray& array = *batch->array;
-    arrays_.start(chunk.bytes, record_bytes_);
-    for (Field& field : fields_) {
-      field.values = arrays_.read(schema_->children[field.number], *array.children[field.number],
-                                  static_cast<std::size_t>(array.offset) + first_, count);
-    }
-    text_ = chunk.bytes.data();
+    // Events get a copy of the values.
+    spare_.clear();
+    read_fields(*batch->array, count, projection_.wants_events ? spare_ : chunk.bytes);
     // Below this, no key can be too long either.
     constexpr std::size_t short_row = 1024;
     const bool needs_checks =
         arrays_.has_faults() || arrays_.longest_row() > std::min(short_row, record_bytes_ / 2);
-    const bool by_rows = projection_.wants_events || projection_.digest_without || has_nested_ ||
-                         needs_checks || count != chunk.frames.size();
+    const bool by_rows =
+        projection_.digest_without || has_nested_ || needs_checks || count != chunk.frames.size();
     out_.start(std::move(chunk));
-    return by_rows ? take_rows(needs_checks) : take_columns();
+    RecordBatch records = by_rows ? take_rows(needs_checks) : out_.finish_with(fields_, text_);
+    if (spare_.size() > most_kept_text) spare_ = {};
+    return records;
   }
 
  private:
-  struct Field {
-    std::size_t number = 0;  ///< In the schema.
-    ColumnWriter::Member member;
-    Column values;
-  };
+  using Field = ColumnWriter::Field;
+  static constexpr std::size_t most_kept_text = std::size_t{4} << 20U;
 
   static std::size_t row_number(std::string_view text) { return load<ArrowBatch::RowNumber>(text.data()); }
 
@@ -66,6 +63,7 @@ class ArrowDecoder final : public FormatDecoder {
   void use_schema(std::shared_ptr<const ArrowType> schema) {
     schema_ = std::move(schema);
     fields_.clear();
+    numbers_.clear();
     has_nested_ = false;
     label_bytes_ = 0;
     for (std::size_t number = 0; number < schema_->children.size(); ++number) {
@@ -73,16 +71,26 @@ class ArrowDecoder final : public FormatDecoder {
       if (!member.is_read) continue;
       has_nested_ |= may_be_nested(schema_->children[number]);
       label_bytes_ += member.label.size() + 2 + scalars::max_scalar_length;
-      fields_.push_back({number, std::move(member)});
+      fields_.push_back({std::move(member)});
+      numbers_.push_back(number);
     }
   }
 
-  RecordBatch take_columns() {
-    RecordBatch records = out_.finish();
-    for (Field& field : fields_) {
-      if (field.member.column != 0) records.columns[field.member.column] = std::move(field.values);
+  void read_fields(const ArrowArray& array, std::size_t count, Bytes& text) {
+    const std::size_t before = text.size();
+    const std::size_t first = static_cast<std::size_t>(array.offset) + first_;
+    text.room(std::min(count * text_per_row_, most_kept_text) + ArrayReader::slack);
+    arrays_.start(text, record_bytes_);
+    for (std::size_t field = 0; field < fields_.size(); ++field) {
+      const ArrowType& type = schema_->children[numbers_[field]];
+      const ArrowArray& values = *array.children[numbers_[field]];
+      // Digits serve keys and outputs best, but a time would only be parsed again.
+      fields_[field].values = type.kind == ArrowType::Kind::integer && type.name == time_field_
+                                  ? ArrayReader::read_integers(type, values, first, count)
+                                  : arrays_.read(type, values, first, count);
     }
-    return records;
+    text_per_row_ = (text.size() - before) / count + 1;
+    text_ = text.view();
   }
 
   RecordBatch take_rows(bool needs_checks) {
@@ -108,9 +116,10 @@ class ArrowDecoder final : public FormatDecoder {
 
   Value value_of(const Field& field, std::size_t at) const {
     const ValueKind kind = field.values.kind(at);
+    if (kind == ValueKind::integer) return {kind, field.values.bits(at)};
     if (!is_span(kind)) return {};
     const Span span = field.values.span(at);
-    return Value::of_text(kind, {text_ + span.offset, span.size});
+    return Value::of_text(kind, {text_.data() + span.offset, span.size});
   }
 
   /// Returns why the record cannot be used, or null.
@@ -171,38 +180,44 @@ class ArrowDecoder final : public FormatDecoder {
   }
 
   const Projection& projection_;
+  std::string time_field_;
   ColumnWriter out_;
   ArrayReader arrays_;
   std::shared_ptr<const ArrowType> schema_;
-  std::vector<Field> fields_;  ///< Those that are read.
+  std::vector<Field> fields_;         ///< Those that are read.
+  std::vector<std::size_t> numbers_;  ///< Theirs in the schema.
   bool has_nested_ = false;
   std::size_t label_bytes_ = 0;  ///< The most that an event takes beside its long values.
   std::size_t record_bytes_ = 0;
-  std::size_t first_ = 0;       ///< The row of the Arrow batch at which the fields' values start.
-  const char* text_ = nullptr;  ///< What those point into.
+  std::size_t first_ = 0;         ///< The row of the Arrow batch at which the fields' values start.
+  std::string_view text_;         ///< What those point into.
+  std::size_t text_per_row_ = 0;  ///< In the last chunk.
+  Bytes spare_;
 };
 
 }  // namespace
 
 Chunk make_arrow_chunk(std::shared_ptr<const ArrowBatch> batch, std::size_t first, std::size_t count,
-                       Position position, std::size_t text_bytes) {
+                       Position position) {
   constexpr std::size_t size = sizeof(ArrowBatch::RowNumber);
   Chunk chunk{.format = std::move(batch)};
-  chunk.frames.reserve(count);
-  char* out = chunk.bytes.room(count * size + text_bytes);
+  std::vector<Frame> frames;
+  frames.reserve(count);
+  char* out = chunk.bytes.room(count * size);
   for (std::size_t row = 0; row < count; ++row, ++position.value) {
-    Frame& frame = chunk.frames.emplace_back();
+    Frame& frame = frames.emplace_back();
+    prefetch_line(&frame + 8 * prefetch_distance);
     frame.position = position;
     frame.text = Span::between(row * size, (row + 1) * size);
     out = store(out, static_cast<ArrowBatch::RowNumber>(first + row));
   }
   chunk.bytes.commit(out);
+  chunk.frames = std::move(frames);
   return chunk;
 }
 
-std::unique_ptr<FormatDecoder> make_arrow_decoder(const SourcePlan& /*source*/,
-                                                  const Projection& projection) {
-  return std::make_unique<ArrowDecoder>(projection);
+std::unique_ptr<FormatDecoder> make_arrow_decoder(const SourcePlan& source, const Projection& projection) {
+  return std::make_unique<ArrowDecoder>(source, projection);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the table of formats gives it its signature.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -26,7 +27,7 @@ using Limbs = std::array<std::uint64_t, 4>;
 
 char* write_limbs(char* out, Limbs limbs) {
   if ((limbs[0] >> 63U | limbs[1] | limbs[2] | limbs[3]) == 0)
-    return logical::write_whole(out, static_cast<std::int64_t>(limbs[0]));
+    return write_whole(out, static_cast<std::int64_t>(limbs[0]));
   constexpr std::uint32_t eight_digits = 100'000'000;
   unsigned __int128 rest = 0;
   for (auto limb = limbs.rbegin(); limb != limbs.rend(); ++limb) {

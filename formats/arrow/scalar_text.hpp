@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,11 +19,12 @@ char* write_shortest(char* out, float number);
 /// The same for the bits of a float of two bytes.
 char* write_half(char* out, std::uint16_t bits);
 
-/// As `write_shortest`, but fast for the few decimals that most amounts have.
-[[gnu::always_inline]] inline char* write_double(char* out, double number) {
-  const bool has_decimals =
-      number > 0 && number < 1e8 && number != static_cast<double>(static_cast<std::int64_t>(number));
-  return has_decimals ? logical::write_double(out, number) : write_shortest(out, number);
+/// As `write_shortest`, but fast for the few decimals that most amounts have. `scaled` is what
+/// `logical::ten_thousandths` gives.
+[[gnu::always_inline]] inline char* write_double(char* out, double number, std::uint64_t scaled) {
+  // A round number from 100,000 on is shorter with an exponent.
+  if (scaled == 0 || (scaled >= 1'000'000'000 && scaled % 10'000 == 0)) return write_shortest(out, number);
+  return logical::write_ten_thousandths(out, scaled, 1);
 }
 
 /// A little-endian integer of 4, 8, 16 or 32 bytes, with `scale` of its digits after the point.

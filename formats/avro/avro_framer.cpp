@@ -5,7 +5,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "base/prefetch.hpp"
 #include "formats/avro/avro_codec.hpp"
 #include "formats/avro/avro_values.hpp"
 #include "formats/input_formats.hpp"
@@ -93,6 +95,10 @@ class ContainerFramer final : public Framer {
 
  private:
   using Place = FramerState::Place;
+  struct Field {
+    Kind kind;  ///< That of `type`, which saves the loop over records a load.
+    const Type* type;
+  };
 
   std::string_view sync() const { return std::string_view(state_.header).substr(0, sync_bytes); }
 
@@ -125,6 +131,10 @@ class ContainerFramer final : public Framer {
     if (state_.header.size() <= sync_bytes) throw Failure("a saved input position is damaged");
     codec_ = static_cast<Codec>(state_.header[sync_bytes]);
     schema_ = std::make_shared<const Schema>(std::string_view(state_.header).substr(sync_bytes + 1));
+    const Type& root = schema_->root();
+    fields_.clear();
+    for (const Type* type : root.kind == Kind::record ? root.parts : std::vector{&root})
+      fields_.push_back({type->kind, type});
     auto schemas = std::make_shared<SchemaSet>();
     schemas->own = schema_;
     schemas->is_of_file = true;
@@ -210,9 +220,7 @@ class ContainerFramer final : public Framer {
   [[gnu::noinline]] std::size_t cut_records(std::string_view block, const char* start, std::int64_t count,
                                             Chunk& chunk) const {
     const Type& root = schema_->root();
-    const Type* const whole = &root;
-    const std::span<const Type* const> fields =
-        root.kind == Kind::record ? std::span(root.parts) : std::span(&whole, 1);
+    const std::span<const Field> fields = fields_;
     const std::size_t least = sizeof(Frame) + (root.kind == Kind::record ? root.size : 0);
     const std::size_t most = 4 * max_block_bytes_;
     if (static_cast<std::size_t>(count) > most / least) refuse_large_block();
@@ -222,8 +230,9 @@ class ContainerFramer final : public Framer {
     for (std::int64_t position = state_.next, end = position + count; position < end; ++position) {
       const char* const record = in.at;
       values.start_record(record);
-      for (const Type* field : fields) skip(*field, in, values);
+      for (const Field& field : fields) skip(field, in, values);
       Frame& frame = chunk.frames.emplace_back();
+      prefetch_line(&frame + 2 * prefetch_distance);
       frame.position = {position};
       frame.text =
           Span::between(static_cast<std::size_t>(record - start), static_cast<std::size_t>(in.at - start));
@@ -234,15 +243,18 @@ class ContainerFramer final : public Framer {
     return weight;
   }
 
-  [[gnu::always_inline]] static void skip(const Type& stated, Input& in, ValueReader& values) {
-    const Type& type = in.take_branch(stated);
-    if (type.kind == Kind::string) {
-      in.take_bytes();
-    } else if (type.kind == Kind::integer) {
+  [[gnu::always_inline]] static void skip(const Field& field, Input& in, ValueReader& values) {
+    if (field.kind == Kind::string) [[likely]]
+      return static_cast<void>(in.take_bytes());
+    const Type& type = field.kind == Kind::choice ? in.take_branch(*field.type) : *field.type;
+    const Kind kind = field.kind == Kind::choice ? type.kind : field.kind;
+    if (kind == Kind::integer) {
       in.take_long();
-    } else if (type.kind == Kind::float64) {
+    } else if (kind == Kind::float64) {
       in.take(sizeof(double));
-    } else if (type.kind != Kind::null) {
+    } else if (kind == Kind::string) {
+      in.take_bytes();
+    } else if (kind != Kind::null) {
       in.at = values.read(type, in, nullptr);
     }
   }
@@ -250,6 +262,7 @@ class ContainerFramer final : public Framer {
   std::size_t max_block_bytes_;
   Codec codec_ = Codec::null;
   std::shared_ptr<const Schema> schema_;
+  std::vector<Field> fields_;  ///< Of its record, or else its one type.
   std::shared_ptr<const SchemaSet> schemas_;
   std::size_t weight_ = 0;  ///< Of the chunk that is being made.
   double input_per_weight_ = 1;

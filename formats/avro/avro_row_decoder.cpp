@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "base/prefetch.hpp"
-#include "base/text_scan.hpp"
 #include "formats/avro/avro_values.hpp"
 #include "formats/column_writer.hpp"
 
@@ -69,8 +68,7 @@ class RecordRowDecoder final : public RowDecoder {
     } else if (kind == Kind::integer) {
       const std::int64_t number = in.take_long();
       if (is_read && type.logical == Logical::none) {
-        row.add_written(member, ValueKind::number,
-                        [&](char* at) { return logical::write_whole(at, number); });
+        row.add_written(member, ValueKind::number, [&](char* at) { return write_whole(at, number); });
       } else if (is_read) {
         row.add_written(member, ValueKind::text, [&](char* at) { return write_temporal(at, type, number); });
       }
@@ -86,13 +84,6 @@ class RecordRowDecoder final : public RowDecoder {
       return false;
     }
     return true;
-  }
-
-  /// Whether the text is ASCII that needs no escape.
-  static bool is_plain(std::string_view text) {
-    const char* const end = text.data() + text.size();
-    if (text.size() > sizeof(TextVector)) return find_special(text.data(), end) >= end;
-    return (bits_of(special_bytes(load<TextVector>(text.data()))) & ((1U << text.size()) - 1)) == 0;
   }
 
   [[gnu::noinline]] const char* add_other(const Member& member, const Type& type, Input in) {

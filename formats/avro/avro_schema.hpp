@@ -57,6 +57,8 @@ class Schema final : public MessageSchema {
 
   void append_json(Bytes& out, std::string_view value) const override;
   std::unique_ptr<RowDecoder> compile(ColumnWriter& out) const override;
+  std::unique_ptr<ChunkDecoder> compile_columns(ColumnWriter& out,
+                                                std::string_view time_field) const override;
 
  private:
   std::deque<Type> types_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/text_scan.hpp"
 #include "formats/avro/avro_input.hpp"
 #include "formats/schemas/logical_text.hpp"
 
@@ -9,6 +10,13 @@ namespace tidegate::avro {
 
 /// Writes an `int` or a `long` that has a logical type, as the functions of logical_text.hpp do.
 [[gnu::noinline]] char* write_temporal(char* out, const Type& type, std::int64_t count);
+
+/// Whether the text, which is a part of a Bytes, is ASCII that needs no escape.
+[[gnu::always_inline]] inline bool is_plain(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  if (text.size() > sizeof(TextVector)) return find_special(text.data(), end) >= end;
+  return (bits_of(special_bytes(load<TextVector>(text.data()))) & ((1U << text.size()) - 1)) == 0;
+}
 
 /// Reads values of any type within one record, and holds them to the record's limits.
 class ValueReader {

@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/fast_text.hpp"
+#include "formats/digit_table.hpp"
 
 // The text of typed values, as JSON would have it. Each `write_` function returns the end, and writes no
 // quotes. It may write past the end, but stays within `max_logical_length` bytes.
@@ -14,31 +15,42 @@ namespace tidegate::logical {
 
 inline constexpr std::size_t max_logical_length = 64;
 
-/// As `write_integer`, but fast for the 9 to 16 digits of a time too.
-[[gnu::always_inline]] inline char* write_whole(char* out, std::int64_t number) {
-  constexpr std::int64_t eight_digits = 100'000'000;
-  if (number < eight_digits || number >= eight_digits * eight_digits) return write_integer(out, number);
-  return store(write_integer(out, number / eight_digits),
-               digits_of(static_cast<std::uint32_t>(number % eight_digits)));
+char* write_any_double(char* out, double number);
+
+/// Prices and scores have few decimals. This is 0 for any number that is not positive, is 100,000,000 or
+/// more, or does not read back from four decimals.
+[[gnu::always_inline]] inline std::uint64_t ten_thousandths(double number) {
+  // Adding this rounds to a whole number, which then stands in the low bits, and spares two slow conversions.
+  constexpr double whole_from = 0x1p52;
+  const double rounded = number * 1e4 + whole_from;
+  const std::uint64_t scaled =
+      std::bit_cast<std::uint64_t>(rounded) - std::bit_cast<std::uint64_t>(whole_from);
+  return scaled < 1'000'000'000'000 && (rounded - whole_from) / 1e4 == number ? scaled : 0;
 }
 
-char* write_any_double(char* out, double number);
+/// Leaves out zeros at the end, but writes `least_decimals`, which is 0 or 1.
+[[gnu::always_inline]] inline char* write_ten_thousandths(char* out, std::uint64_t scaled,
+                                                          int least_decimals) {
+  constexpr std::uint32_t zeros = 0x30303030;
+  const auto whole = static_cast<std::uint32_t>(scaled / 10'000);
+  const std::uint32_t decimals = four_digits[scaled % 10'000];
+  if (whole < 10'000) {
+    const std::uint32_t digits = four_digits[whole];
+    const std::size_t leading = bytes_before((digits ^ zeros) | 1U << 24U);
+    out = store(out, digits >> 8 * leading) - leading;
+  } else {
+    out = write_integer(out, whole);
+  }
+  *out = '.';
+  store(out + 1, decimals);
+  if (least_decimals == 0 && decimals == zeros) return out;
+  return out + 2 + (31U ^ static_cast<unsigned>(__builtin_clz((decimals ^ zeros) | 1U))) / 8;
+}
 
 /// The fewest digits that read back as this finite number.
 [[gnu::always_inline]] inline char* write_double(char* out, double number) {
-  // Prices and scores have few decimals, and a division proves that those read back.
-  if (!(number > 0 && number < 1e8)) return write_any_double(out, number);
-  const auto scaled = static_cast<std::int64_t>(number * 1e4 + 0.25);
-  if (static_cast<double>(scaled) / 1e4 != number) return write_any_double(out, number);
-  out = write_integer(out, scaled / 10'000);
-  const auto rest = static_cast<std::uint32_t>(scaled % 10'000);
-  const std::uint32_t pairs = rest / 100 | rest % 100 << 16U;
-  const std::uint32_t tens = (pairs * 103 >> 10U) & 0x000F000FU;
-  const std::uint32_t decimals = tens | (pairs - 10 * tens) << 8U | 0x30303030U;
-  *out = '.';
-  store(out + 1, decimals);
-  const int zeros = std::countl_zero(decimals ^ 0x30303030U) / 8;
-  return zeros == 4 ? out : out + 5 - zeros;
+  const std::uint64_t scaled = ten_thousandths(number);
+  return scaled == 0 ? write_any_double(out, number) : write_ten_thousandths(out, scaled, 0);
 }
 
 /// The fewest digits that read back as this finite float, so that 0.1 stays 0.1.

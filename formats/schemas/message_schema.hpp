@@ -14,6 +14,7 @@
 namespace tidegate {
 
 class ColumnWriter;
+struct RecordBatch;
 
 /// A schema that is not valid, or is beyond a limit.
 class BadSchema : public Failure {
@@ -44,6 +45,16 @@ class RowDecoder {
   virtual void decode(std::string_view record) = 0;
 };
 
+/// Decodes a chunk whose records all have one schema, faster than a RowDecoder does. It makes no digests. One
+/// thread uses it.
+class ChunkDecoder {
+ public:
+  virtual ~ChunkDecoder() = default;
+
+  /// Returns false, and leaves the chunk as it was, if any record has to be rejected.
+  virtual bool decode(Chunk& chunk, RecordBatch& records) = 0;
+};
+
 /// A writer's schema, compiled. It never changes, so any thread may use it.
 class MessageSchema {
  public:
@@ -57,6 +68,11 @@ class MessageSchema {
   virtual void append_json(Bytes& out, std::string_view value) const = 0;
   /// Null if records have no shorter way to columns than JSON. The schema and `out` must outlive the result.
   virtual std::unique_ptr<RowDecoder> compile(ColumnWriter& /*out*/) const { return nullptr; }
+  /// The same for whole chunks. The integers of `time_field` are not turned into digits.
+  virtual std::unique_ptr<ChunkDecoder> compile_columns(ColumnWriter& /*out*/,
+                                                        std::string_view /*time_field*/) const {
+    return nullptr;
+  }
   /// Whether values are JSON as they stand.
   virtual bool is_json() const { return false; }
 

@@ -1,5 +1,6 @@
 #include <map>
 #include <memory>
+#include <string>
 
 #include "formats/column_writer.hpp"
 #include "formats/input_formats.hpp"
@@ -11,10 +12,15 @@ namespace {
 /// Decodes the chunks whose format is a SchemaSet.
 class SchemaDecoder final : public FormatDecoder {
  public:
-  explicit SchemaDecoder(const Projection& projection) : out_(projection) {}
+  SchemaDecoder(const SourcePlan& source, const Projection& projection)
+      : projection_(projection), time_field_(source.time), out_(projection) {}
 
   RecordBatch decode(Chunk chunk) override {
     const auto schemas = std::static_pointer_cast<const SchemaSet>(chunk.format);
+    if (schemas->is_of_file && !projection_.digest_without) {
+      use(schemas->own);
+      if (RecordBatch records; columns_ != nullptr && columns_->decode(chunk, records)) return records;
+    }
     out_.start(std::move(chunk));
     for (std::size_t row = 0; row < out_.size(); ++row) {
       const std::optional<std::string_view> record = out_.start_row(row);
@@ -33,6 +39,11 @@ class SchemaDecoder final : public FormatDecoder {
   }
 
  private:
+  struct Compiled {
+    std::unique_ptr<RowDecoder> rows;
+    std::unique_ptr<ChunkDecoder> columns;
+  };
+
   static bool is_marked(const SchemaSet& schemas, std::string_view record) {
     return schemas.own && !schemas.is_of_file && record.starts_with(SchemaSet::own_mark);
   }
@@ -64,9 +75,10 @@ class SchemaDecoder final : public FormatDecoder {
     constexpr std::size_t max_compiled = 256;
     if (compiled_.size() == max_compiled) compiled_.clear();
     const auto [entry, is_new] = compiled_.try_emplace(schema);
-    if (is_new) entry->second = schema->compile(out_);
+    if (is_new) entry->second = {schema->compile(out_), schema->compile_columns(out_, time_field_)};
     schema_ = schema.get();
-    rows_ = entry->second.get();
+    rows_ = entry->second.rows.get();
+    columns_ = entry->second.columns.get();
   }
 
   void reject(const SchemaSet& schemas, std::string_view record, std::string reason) {
@@ -78,10 +90,13 @@ class SchemaDecoder final : public FormatDecoder {
     out_.reject_row(record, reason);
   }
 
+  const Projection& projection_;
+  std::string time_field_;
   ColumnWriter out_;
-  std::map<std::shared_ptr<const MessageSchema>, std::unique_ptr<RowDecoder>> compiled_;
+  std::map<std::shared_ptr<const MessageSchema>, Compiled> compiled_;
   const MessageSchema* schema_ = nullptr;  ///< That of the last record.
   RowDecoder* rows_ = nullptr;
+  ChunkDecoder* columns_ = nullptr;
   Bytes json_;
 };
 
@@ -91,9 +106,8 @@ void refuse_value(const char* reason) {
   throw Undecodable(reason);
 }
 
-std::unique_ptr<FormatDecoder> make_schema_decoder(const SourcePlan& /*source*/,
-                                                   const Projection& projection) {
-  return std::make_unique<SchemaDecoder>(projection);
+std::unique_ptr<FormatDecoder> make_schema_decoder(const SourcePlan& source, const Projection& projection) {
+  return std::make_unique<SchemaDecoder>(source, projection);
 }
 
 }  // namespace tidegate

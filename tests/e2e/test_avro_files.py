@@ -164,6 +164,30 @@ def test_numbers_are_those_that_fastavro_reads(gate):
     )
 
 
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_simple_fields_arrive_the_same_whether_or_not_a_neighbour_is_rejected(gate, spoiled):
+    rng = random.Random(4)
+    values = [None, True, -7, 10**15, 0.25, "", "plain", 'a"\n', "ž" * 20, "x" * 70]
+    mixed = ["null", "boolean", "long", "double", "string"]
+    fields = {
+        "id": "string",
+        "t": ["null", "long", "string"],
+        "v": mixed,
+        "n" * 40: "float",
+        "user": "string",
+    }
+    rows = [
+        {"id": str(n), "t": rng.choice([n, str(n)]), "v": rng.choice(values), "n" * 40: n / 4, "user": "ann"}
+        for n in range(300)
+    ]
+    data = container(record("R", **fields), [*rows, rows[0] | {"id": "last", "t": None, "user": "spoil"}])
+    use_orders(gate, data.replace(b"spoil", b"spoi\xff") if spoiled else data)
+    gate.replay("--out", "out")
+    assert exact_events(gate) == rows
+    (reject,) = gate.records("rejects")
+    assert ("UTF-8" if spoiled else "no time") in reject["reason"]
+
+
 def test_a_date_is_a_key_and_a_dotted_name_reaches_into_a_record(gate):
     schema = record("R", t="long", user=logical("int", "date"), inner=record("I", score="int"), junk="bytes")
     rows = [{"t": 1, "user": dt.date(2026, 1, 2), "inner": {"score": 7}, "junk": b"x"}]

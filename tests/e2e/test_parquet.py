@@ -167,9 +167,59 @@ def test_each_type_arrives_as_what_it_means(gate):
     assert found == {name: meant or values.to_pylist() for name, (values, meant) in TYPES.items()}
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"data_page_size": 300, "dictionary_pagesize_limit": 2000, "write_batch_size": 77},
+        {"data_page_version": "2.0", "row_group_size": 2500, "data_page_size": 2000},
+        {"compression": "none", "use_dictionary": False},
+        {"compression": "zstd", "use_dictionary": ["v"], "column_encoding": {"t": "DELTA_BINARY_PACKED"}},
+    ],
+    ids=str,
+)
+def test_pages_of_every_usual_shape_give_what_was_written(gate, options):
+    rng, count = random.Random(5), 4000
+    words = ["", "gold", 'a"b', "ž", "x" * 17, "ab" * 90]
+
+    def with_nulls(make):
+        return [None if 900 < n < 2100 or rng.random() < 0.2 else make(n) for n in range(count)]
+
+    columns = {
+        "id": [f"order-{n:06}" for n in range(count)],
+        "t": pa.array(range(count), pa.int32()),
+        "flag": [n % 3 == 0 for n in range(count)],
+        "v": with_nulls(lambda n: rng.choice(words)),
+        "name": with_nulls(lambda n: rng.randbytes(n % 40).hex()),
+        "small": pa.array(with_nulls(lambda n: n % 100), pa.int8()),
+        "a_name_that_is_longer_than_most_names": pa.array(with_nulls(lambda n: -n), pa.int32()),
+        "big": with_nulls(lambda n: rng.randrange(10 ** (n % 19))),
+        "price": with_nulls(lambda n: n / 8),
+        "nothing": pa.array([None] * count, pa.string()),
+    }
+    table = pa.table(columns)
+    table = table.cast(table.schema.set(0, pa.field("id", pa.string(), nullable=False)))
+    gate.configure(ORDERS)
+    put(gate.folder / "orders.parquet", parquet(table, **options))
+    assert events(gate, "--strict") == table.to_pylist()
+
+
+def test_a_footer_that_hides_an_encoding_costs_no_row(gate):
+    table = orders_with(list(range(3000)))
+    options = {"use_dictionary": False, "compression": "none", "row_group_size": 2000}
+    data = parquet(table, column_encoding={"v": "DELTA_BINARY_PACKED"}, **options)
+    # This is Thrift's list of the encodings RLE and DELTA_BINARY_PACKED. The second becomes PLAIN.
+    listed = b"\x19\x25\x06\x0a"
+    assert data.count(listed) == 2
+    gate.configure(ORDERS)
+    put(gate.folder / "orders.parquet", data.replace(listed, listed[:-1] + b"\x00"))
+    assert events(gate, "--strict") == table.to_pylist()
+
+
 def test_every_double_reads_back_the_same(gate):
     rng = random.Random(2)
     values = [round(rng.uniform(-1, 1) * 10 ** rng.randrange(12), rng.randrange(9)) for _ in range(3000)]
+    values += [0.0001, 0.00001, 9999.9999, 10000.0, 100000.0, 99999999.9999, 1e8, 0.0, 0.1 + 0.2]
     gate.configure(ORDERS)
     put(gate.folder / "orders.parquet", parquet(orders_with(values)))
     assert [event["v"] for event in events(gate)] == [D(repr(value)) for value in values]
@@ -448,3 +498,23 @@ def test_check_names_a_column_that_is_not_there(gate):
 
     gate.configure({"sources.risks.path": "-", "sources.risks.format": "parquet"})
     assert "only files can be Parquet" in gate.spawn("check", "pipeline.toml").finish(2).stderr
+
+
+@pytest.mark.parametrize("unit", [None, "ms", "d"])
+def test_an_integer_is_the_time_that_its_digits_are(gate, unit):
+    edges = [10**9, 9_214_646_400, 10**12, 10**15, 10**18, 9_214_646_400 * 10**9, 2**63 // 10**6, 20_000, 0]
+    rows = [
+        order(str(n), 0) | {"t": t}
+        for n, t in enumerate(edge + step for edge in edges for step in (-1, 0, 1))
+    ]
+    gate.append("orders.jsonl", *rows)
+    put(gate.folder / "orders.parquet", parquet(rows))
+    found = []
+    for name in ("orders.jsonl", "orders.parquet"):
+        settings = {"path": name, "time_unit": unit, "max_ahead": "100000d", "time_zone": "Asia/Tokyo"}
+        gate.configure({f"sources.orders.{key}": value for key, value in settings.items()})
+        gate.replay("--out", "out")
+        times = {decision["id"]: decision["time"] for decision in gate.records()}
+        found.append((times, {reject["position"]: reject["reason"] for reject in gate.records("rejects")}))
+    assert all(found[0])
+    assert found[0] == found[1]

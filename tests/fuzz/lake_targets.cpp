@@ -1,9 +1,17 @@
+#include <snappy-c.h>
+
+#include <algorithm>
 #include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "connectors/s3/s3_settings.hpp"
 #include "formats/folder_fields.hpp"
+#include "formats/parquet/flat_column.hpp"
+#include "formats/parquet/snappy_block.hpp"
 #include "formats/record_decoder.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -25,6 +33,78 @@ void fuzz_folder_fields(std::string_view input) {
   }
 }
 
+/// The library is the judge, of the input both as a block and as what a block holds.
+void fuzz_snappy(std::string_view input) {
+  std::string packed(snappy_max_compressed_length(input.size()), '\0');
+  std::size_t size = packed.size();
+  snappy_compress(input.data(), input.size(), packed.data(), &size);
+  for (const std::string_view block : {input, std::string_view(packed).substr(0, size)}) {
+    const std::optional<std::size_t> claimed = pages::snappy_size(block);
+    std::vector<char> ours(claimed.value_or(0) + pages::snappy_slack);
+    const bool is_sound = claimed && pages::unpack_snappy(block, ours);
+    std::string theirs(claimed.value_or(0), '\0');
+    std::size_t length = theirs.size();
+    if (snappy_uncompress(block.data(), block.size(), theirs.data(), &length) != SNAPPY_OK) {
+      // Unlike the library, it takes a size that is padded to more than five bytes.
+      const auto goes_on = [](char byte) { return static_cast<unsigned char>(byte) >= 0x80; };
+      require(!is_sound || std::ranges::all_of(block.substr(0, 5), goes_on),
+              "what the library refuses is refused");
+      continue;
+    }
+    require(is_sound && std::string_view(ours.data(), length) == theirs, "it unpacks as the library does");
+  }
+}
+
+/// Returns each row's value, or nothing for null.
+std::vector<std::optional<std::string>> values_of(pages::FlatColumn column, std::size_t width,
+                                                  std::size_t step) {
+  const std::size_t rows = column.left();
+  const std::size_t item = std::max<std::size_t>(width, 4);
+  std::vector<char> validity((rows + 7) / 8, static_cast<char>(0xFF));
+  std::vector<char> items(rows * item);
+  std::vector<char> text;
+  pages::FlatArray array{validity.data(), items.data(), [&](std::size_t least) {
+                           text.resize(least);
+                           return std::span(text);
+                         }};
+  while (column.left() > 0) column.read(std::min(step, column.left()), array);
+  std::vector<std::optional<std::string>> values(rows);
+  for (std::size_t row = 0, begin = 0; row < rows; ++row) {
+    const std::size_t end = width == 0 ? load<std::uint32_t>(&items[row * item]) : 0;
+    require(begin <= end && end <= text.size(), "a text lies within the texts");
+    if ((load<std::uint8_t>(&validity[row / 8]) >> row % 8 & 1U) != 0)
+      values[row] =
+          width == 0 ? std::string(text.data() + begin, end - begin) : std::string(&items[row * item], item);
+    begin = end;
+  }
+  return values;
+}
+
+/// The parts are a number of rows, a dictionary, the levels and the values of a page.
+void fuzz_parquet_page(std::string_view input) {
+  constexpr char separator = '|';
+  const std::string_view counts = take_part(input, separator);
+  const std::size_t rows = counts.size() < 2 ? 0 : load<std::uint16_t>(counts.data()) % 4096;
+  const std::size_t entries = counts.size() < 3 ? 0 : load<std::uint8_t>(&counts[2]);
+  const std::string_view listed = take_part(input, separator).substr(0, 1024);
+  const std::string dictionary =
+      std::string(listed) + std::string(pages::FlatColumn::dictionary_padding, '\0');
+  const std::string_view levels = take_part(input, separator);
+  for (const std::size_t width : {0, 4, 8}) {
+    const auto read = [&](std::size_t step) {
+      try {
+        pages::FlatColumn column(width);
+        column.set_dictionary({dictionary.data(), listed.size()}, entries);
+        column.set_page({rows, levels.empty() ? std::nullopt : std::optional(levels), input, entries > 0});
+        return values_of(std::move(column), width, step);
+      } catch (const std::invalid_argument&) {
+        return std::vector<std::optional<std::string>>();
+      }
+    };
+    require(read(rows) == read(3), "the values are the same however many are read at a time");
+  }
+}
+
 void fuzz_aws_profile(std::string_view input) {
   s3::read_profile(input, "default");
 }
@@ -32,7 +112,10 @@ void fuzz_aws_profile(std::string_view input) {
 }  // namespace
 
 std::vector<Target> lake_targets() {
-  return {{"folder_fields", fuzz_folder_fields}, {"aws_profile", fuzz_aws_profile}};
+  return {{"folder_fields", fuzz_folder_fields},
+          {"aws_profile", fuzz_aws_profile},
+          {"snappy", fuzz_snappy},
+          {"parquet_page", fuzz_parquet_page}};
 }
 
 }  // namespace tidegate::fuzz

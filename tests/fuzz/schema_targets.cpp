@@ -22,6 +22,7 @@ Framing keyed_framing(Format format) {
   source.kafka = "topic";
   source.format = format;
   source.changelog = Changelog::upsert;
+  source.time = "ts";
   source.primary_key = {"id"};
   source.fields = {{"id"}, {"ts"}, {"a.b"}, {"$kafka_key"}, {"$kafka_headers.h"}};
   return framing;
@@ -33,6 +34,7 @@ std::string checked_records(const SourcePlan& source, const Chunk& chunk) {
   projection.want_all({"id", "ts", "a.b", "$kafka_key"});
   const RecordBatch without_events = RecordDecoder(source, projection).decode(chunk);
   projection.wants_events = true;
+  const RecordBatch without_digests = RecordDecoder(source, projection).decode(chunk);
   projection.digest_without = {{"ts"}};
   RecordDecoder decoder(source, projection);
   const RecordBatch direct = decoder.decode(chunk);
@@ -40,7 +42,7 @@ std::string checked_records(const SourcePlan& source, const Chunk& chunk) {
   std::string records;
   for (std::size_t row = 0; row < direct.size(); ++row) {
     const Frame& frame = direct.frames[row];
-    for (const RecordBatch* other : {&without_events, &of_events}) {
+    for (const RecordBatch* other : {&without_events, &without_digests, &of_events}) {
       require(other->frames[row].reject_reason.size == frame.reject_reason.size,
               "the same records are rejected");
       for (std::size_t column = 0; column < direct.columns.size(); ++column) {
@@ -52,6 +54,7 @@ std::string checked_records(const SourcePlan& source, const Chunk& chunk) {
     records.append(std::to_string(frame.position.value)).append(direct.bytes[frame.reject_reason]);
     if (frame.reject_reason.size != 0) continue;
     require(of_events.digests[row] == direct.digests[row], "the digests are the same");
+    require(without_digests.event(row) == direct.event(row), "the events are the same");
     require(direct.event(row).find('\n') == std::string_view::npos, "an event is one line");
     records.append(direct.event(row));
   }
