@@ -240,7 +240,12 @@ class LatestHistory final : public History {
     // A hot key that several partitions feed gets thousands of rows that belong deep inside, so those of
     // one batch are merged at once.
     constexpr std::size_t deep = 256;
-    if (notes.unsorted > 0 || (place > deep && row.stamp.time < marks[place - deep].time)) {
+    const auto is_before = [&](const Mark& mark) {
+      return row.stamp.time < mark.time ||
+             (row.stamp.time == mark.time &&
+              VersionOrder::logged_before(row.stamp, version_of(block, mark).stamp()));
+    };
+    if (notes.unsorted > 0 || (place > deep && is_before(marks[place - deep]))) {
       if (notes.unsorted++ == 0) unsorted_.push_back(row.hash);
     } else {
       place = place_of(block, row.stamp);

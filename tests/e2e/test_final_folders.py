@@ -429,6 +429,16 @@ def test_an_hour_is_not_final_while_a_longer_window_that_starts_in_it_is_open(ga
     assert (windows_in(table), table.late()) == ({0: [(at(0), at(6), 1)], 6: [(at(6), at(12), 2)]}, [])
 
 
+def test_a_window_of_a_zone_is_filed_by_its_start_in_utc(gate):
+    gate.configure(WINDOWS | {"features.totals.tumble": "2h", "features.totals.time_zone": "+05:30"})
+    table = Table(gate)
+    gate.append("risks.jsonl", risk(t(1), 1), risk(t(2.25), 2), risk(t(3), 4), watermark(t(4)))
+    run_to(gate, 2.5)
+    gate.append("risks.jsonl", watermark(t(4.5)))
+    table.reaches(at(4.5))
+    assert (windows_in(table), table.late()) == ({0: [(at(0.5), at(2.5), 3)], 2: [(at(2.5), at(4.5), 4)]}, [])
+
+
 def back_up_and_go_on(gate, table):
     """Leaves a backup from within hour 10, and a folder that is final up to hour 13, with one late line."""
     send(gate, 9.5, 10.25)

@@ -169,6 +169,32 @@ def test_a_log_mended_in_place_is_read_in_the_slices_own_partition_from_the_veri
     assert node.scores(19, "ann", "bob", "cyd", "u7") == [10, 20, 30, 7]
 
 
+def test_each_window_and_the_folded_rows_are_repaired(gate):
+    aggregates = {"median": "median(score)", "variance": "variance(score)", "last": "last(score, 2)"}
+    settings = SLICED | {"features.risk.values": None, "features.risk.windows": ["3s", "1h"]}
+    settings |= {f"features.risk.aggregates.{name}": text for name, text in aggregates.items()}
+    ever = {
+        "source": "risks",
+        "key": "user",
+        "aggregates.first": "first(score)",
+        "aggregates.sd": "stddev(score)",
+    }
+    settings |= {f"features.ever.{name}": value for name, value in ever.items()} | {
+        "features.ever.where.user": "ann"
+    }
+    node = Node(
+        gate,
+        settings | {"triggers.review.needs.ever.until": "complete", "triggers.review.expire_after": "1s"},
+    )
+    node.feed(*(risk(t, "ann", 99) for t in range(1, 100)), until=100)
+    node.export(*(risk(t, "ann", t) for t in range(1, 100)))
+    node.repair("swap")
+    node.crash()
+    [answer] = node.answers(99, ["ann"])
+    assert answer["ever"]["values"] == {"first": 1, "sd": 825**0.5}
+    assert list(answer["risk"]["values"].values()) == [98, 1, [99, 98], 50, 825, [99, 98]]
+
+
 def test_a_source_without_slices_is_repaired_whole_from_a_part_of_its_rows(gate):
     sums = {"features.risk.values": None, "features.risk.aggregates.score": "sum(score)"}
     node = Node(gate, sums, scope=())

@@ -9,6 +9,7 @@
 #include "formats/input_formats.hpp"
 #include "formats/missing_field_detector.hpp"
 #include "runtime/finalize/notifications.hpp"
+#include "storage/aggregate/aggregator.hpp"
 #include "storage/history/row_table.hpp"
 #include "storage/history/text_revision.hpp"
 #include "storage/upgrade/format1_rows.hpp"
@@ -133,6 +134,20 @@ void fuzz_held(std::string_view input) {
   hold_again(batches);
 }
 
+/// The folded rows of a column with squares, one of values and a distinct one.
+void fuzz_folded(std::string_view input) {
+  Summary rows(std::vector<AccumulatorPlan>{{.use = ColumnUse::sum, .has_squares = true},
+                                            {.use = ColumnUse::value, .limit = 3},
+                                            {.use = ColumnUse::distinct, .limit = 3}});
+  Unpacker in(input);
+  if (!accepts([&] { rows.unpack(in); })) return;
+  Bytes spare;
+  rows.columns[0]->finish(AggregateCall({.function = AggregateFunction::stddev}), spare);
+  rows.columns[1]->finish(AggregateCall({.function = AggregateFunction::last, .parameter = "3"}), spare);
+  Packer out(spare);
+  rows.pack(out);
+}
+
 /// The input's first line names the feature, and the rest is its stream of this kind.
 Target feature_target(std::string name, std::string_view kind,
                       void (*restore)(std::size_t feature, const SavedState& saved)) {
@@ -229,6 +244,7 @@ std::vector<Target> gate_targets() {
           {"log_order", fuzz_log_order},
           {"revision_ties", fuzz_revision_ties},
           {"held", fuzz_held},
+          {"folded", fuzz_folded},
           {"published", fuzz_published},
           feature_target("answers", stream::answers, restore_answers),
           feature_target("log", stream::rows_log, restore_shard),
