@@ -41,7 +41,7 @@ class MomentsAccumulator final : public TotalsAccumulator {
  public:
   void clear() override {
     TotalsAccumulator::clear();
-    moments_ = {};
+    moments_.clear();
   }
   void add(const Value& cell, const Stamp& stamp) override {
     TotalsAccumulator::add(cell, stamp);

@@ -25,7 +25,7 @@ class LongSum {
   void add(Magnitude magnitude, int exponent, bool is_negative);
   void add(const LongSum& other);
   void add_product(LongSum left, LongSum right);
-  void negate();
+  void clear() { digits_.clear(); }
   /// Its absolute value. Equal sums give equal results.
   Rounded rounded() const;
 
@@ -42,6 +42,7 @@ class LongSum {
   /// was negative.
   bool normalize();
   void carry();
+  void negate();
 
   /// In base 2^64, the least first. Each has room for 2^63 terms, so carries wait until the sum is read.
   absl::InlinedVector<WideInteger, 4> digits_;

@@ -54,6 +54,12 @@ void Moments::merge(const Moments& other) {
   squares_.add(other.squares_);
 }
 
+void Moments::clear() {
+  count_ = 0;
+  sum_.clear();
+  squares_.clear();
+}
+
 /// The square of the sum less the count times the sum of squares is found exactly, and only then rounded.
 LongSum::Rounded Moments::scaled_variance() const {
   LongSum minus_count;
@@ -85,7 +91,7 @@ void Moments::pack(Packer& out) const {
 }
 
 void Moments::unpack(Unpacker& in, std::int64_t rows) {
-  *this = {};
+  clear();
   count_ = in.integer();
   if (count_ < 0 || count_ > rows)
     throw Failure("the state is damaged: folded rows have an impossible count");

@@ -14,6 +14,7 @@ class Moments {
   /// Skips a cell that is no number.
   void add(const Value& cell);
   void merge(const Moments& other);
+  void clear();
 
   /// These are of a sample. They are null under two numbers, and beyond the range of a double.
   Value variance() const;
