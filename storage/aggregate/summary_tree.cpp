@@ -126,12 +126,18 @@ void SummaryTree::erase(Place place) {
 void SummaryTree::erase_below(Node& node, Place place) {
   node.summary.reset();
   if (node.children.empty()) {
+    if (node.rows) prefetch_all(node.rows.memory());
     const std::size_t count = node.rows ? count_up_to(node.rows, place) : 0;
     ensure(count > 0 && place_of(node.rows, node.rows.marks()[count - 1]) == place,
            "an indexed row is missing");
     node.rows.drop(count - 1, 1);
     if (node.rows.marks().empty()) node.rows = {};
     return;
+  }
+  // The next read merges the siblings' summaries, which in a large tree are far from the processor.
+  prefetch_all(node.children);
+  for (const Node& sibling : node.children) {
+    if (sibling.summary) prefetch_line(sibling.summary->columns.data());
   }
   const auto child = node.children.begin() + static_cast<std::ptrdiff_t>(child_for(node, place));
   erase_below(*child, place);
@@ -148,6 +154,12 @@ void SummaryTree::lower_root() {
 
 const Summary& SummaryTree::summary_of(Node& node, const Aggregator& aggregator) {
   if (node.summary) return *node.summary;
+  for (const Node& child : node.children) {
+    if (!child.summary) continue;
+    for (const auto& column : child.summary->columns) {
+      if (column) prefetch_bytes(column.get(), 2 * cache_line);
+    }
+  }
   Summary& summary = node.summary.emplace(aggregator.make_summary());
   for (Node& child : node.children) summary.merge(summary_of(child, aggregator));
   if (node.rows) add_rows(summary, node.rows, node.rows.marks());

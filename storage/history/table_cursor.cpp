@@ -5,6 +5,8 @@
 #include <iterator>
 #include <utility>
 
+#include "base/prefetch.hpp"
+
 namespace tidegate {
 
 TableCursor::TableCursor(const TableRows& rows, const SourcePlan& source, const TableView& table,
@@ -28,11 +30,22 @@ void TableCursor::set_view(const TableView& table) {
 
 void TableCursor::move(const TableView& table, std::span<const TableTimeline::Entry> differences) {
   set_view(table);
-  for (const TableTimeline::Entry& entry : differences) update(entry);
+  for (std::size_t at = 0; at < differences.size(); ++at) {
+    if (at + prefetch_distance < differences.size()) prefetch_object(differences[at + prefetch_distance].row);
+    update(differences[at]);
+  }
 }
 
 void TableCursor::note(const TableTimeline::Entry& added) {
   if (table_.view.sees(added.stamp)) update(added);
+}
+
+void TableCursor::note_cancelled(const TableRow& row, std::size_t pairs) {
+  Copies& copies = copies_[&row];
+  const auto is_gone = [&](const Stamp& stamp) { return !row.has(stamp); };
+  has_lost_copies_ |= absl::erase_if(copies.removals, is_gone) != pairs;
+  has_lost_copies_ |= absl::erase_if(copies.cancelled, is_gone) != pairs;
+  if (row.versions.all().empty()) copies_.erase(&row);
 }
 
 void TableCursor::update(const TableTimeline::Entry& entry) {
@@ -102,6 +115,8 @@ std::unique_ptr<TableCursor>* TableCursors::move_or_make_room(const TableView& t
   constexpr std::size_t visits_for_a_step = 16;  // A cursor's step costs about this many of a visit's.
   constexpr std::size_t max_cursors = 4;
   constexpr std::size_t far = 1024;
+  constexpr std::size_t steps_for_a_read = 8;
+  excess_ -= std::min(excess_, steps_for_a_read);
   credit_ = std::min(credit_ + visit_cost / visits_for_a_step + 1, 2 * visit_cost);
   const bool can_make = credit_ >= visit_cost;
   const bool has_room = cursors_.size() < max_cursors;
@@ -114,10 +129,12 @@ std::unique_ptr<TableCursor>* TableCursors::move_or_make_room(const TableView& t
     const std::size_t limit = std::min(is_taken ? far : credit_, visit_cost);
     if (timeline.list_differences((*nearest)->table(), table, limit, differences_)) {
       credit_ -= differences_.size();
+      excess_ += differences_.size();
       (*nearest)->move(table, differences_);
       return &*nearest;
     }
   }
+  excess_ += can_make ? visit_cost : visit_cost / visits_for_a_step;
   if (!can_make) return nullptr;
   credit_ -= visit_cost;
   if (has_room) return &cursors_.emplace_back();

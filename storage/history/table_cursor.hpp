@@ -4,6 +4,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,7 +27,7 @@ class StandingVersions {
 /// versions in which the two differ, whatever the aggregate and however the views came to see late rows.
 class TableCursor {
  public:
-  /// The rows must outlive it, and may only gain versions.
+  /// The rows must outlive it, and may lose versions only to pruning that it `outlasts`.
   TableCursor(const TableRows& rows, const SourcePlan& source, const TableView& table,
               std::unique_ptr<StandingVersions> standing);
   TableCursor(const TableCursor&) = delete;
@@ -34,10 +35,16 @@ class TableCursor {
 
   const TableView& table() const { return table_; }
   StandingVersions& standing() const { return *standing_; }
+  /// Whether pruning up to this horizon takes nothing that it holds.
+  bool outlasts(const View& horizon) const {
+    return !has_lost_copies_ && table_.view.last > horizon.last && table_.view.first >= horizon.first;
+  }
 
   void move(const TableView& table, std::span<const TableTimeline::Entry> differences);
   /// Call when a row has gained this version.
   void note(const TableTimeline::Entry& added);
+  /// Call when pruning has taken this many additions, and as many removals, from a row without a primary key.
+  void note_cancelled(const TableRow& row, std::size_t pairs);
 
  private:
   struct LoggedBefore {
@@ -65,6 +72,7 @@ class TableCursor {
 
   VersionOrder order_;
   bool keyless_;
+  bool has_lost_copies_ = false;  ///< Pruning took an addition that it had not cancelled.
   TableView table_;
   std::vector<Position> late_through_;  ///< What the view points to.
   std::unique_ptr<StandingVersions> standing_;
@@ -90,15 +98,30 @@ class TableCursors {
 
   void note(const TableTimeline::Entry& added) {
     for (const auto& cursor : cursors_) cursor->note(added);
+    excess_ -= std::min(excess_, steps_for_a_version);
+  }
+  void note_cancelled(const TableRow& row, std::size_t pairs) {
+    for (const auto& cursor : cursors_) cursor->note_cancelled(row, pairs);
+  }
+  /// Call when the rows have been pruned.
+  void prune(const View& horizon) {
+    std::erase_if(cursors_, [&](const auto& cursor) { return !cursor->outlasts(horizon); });
   }
 
+  /// Whether reads have lately cost far more than they would in order.
+  bool are_reads_scattered(std::size_t visit_cost) const { return excess_ > 8 * visit_cost; }
+
  private:
+  /// In order, a version comes into view and leaves it, perhaps for two needs.
+  static constexpr std::size_t steps_for_a_version = 4;
+
   std::unique_ptr<TableCursor>* move_or_make_room(const TableView& table, const TableTimeline& timeline,
                                                   std::size_t visit_cost);
 
   std::vector<std::unique_ptr<TableCursor>> cursors_;
   std::vector<TableTimeline::Entry> differences_;
   std::size_t credit_ = 0;
+  std::size_t excess_ = 0;  ///< The steps taken beyond those that an index would have cost.
 };
 
 }  // namespace tidegate

@@ -3,6 +3,7 @@
 #include <bitset>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "base/cells.hpp"
@@ -21,8 +22,7 @@ namespace {
 
 /// For changelogs in which a key has many rows, each with versions of its own. A row is known by its
 /// primary key or, without one, by its digest. A read visits all of the key's rows, unless they are many.
-/// Then it takes a SpanIndex where one can answer it, since that serves reads in any order, and else a
-/// TableCursor.
+/// Then it takes a TableCursor, or where reads come in no order, a SpanIndex if that can answer them.
 class TableHistory final : public History {
  public:
   TableHistory(const Topology& topology, const RowSet& rows)
@@ -47,7 +47,7 @@ class TableHistory final : public History {
   void add(const RowView& row, const View& /*horizon*/) override {
     if (row.stamp.op == Op::truncate) {
       truncations_.add(row.stamp);
-      table_.for_each([](std::string_view /*key*/, Key& known) { known.drop_indexes(); });
+      table_.for_each([](std::string_view /*key*/, Key& known) { known.indexes = {}; });
       return count_added();
     }
     Key& known = table_.find_or_add(row.hash, row.key);
@@ -74,28 +74,16 @@ class TableHistory final : public History {
   void prune(const Horizon& horizons) override {
     table_.erase_if([&](std::string_view key, Key& known) {
       const View horizon = horizons.of(key);
-      const std::size_t dropped_before = dropped();
-      TableRows& rows = known.rows;
-      known.costs = {};
-      known.greatest = EventTime::min();
-      for (auto next = rows.begin(); next != rows.end();) {
-        const auto row = next++;
-        Versions& versions = row->second.versions;
-        count_dropped(keyless_ ? versions.cancel_pairs(horizon) : versions.prune(horizon));
-        versions.shrink();
-        if (!versions.all().empty() && !has_left(versions, horizon)) {
-          known.costs += costs_of(row->second);
-          known.greatest = std::max(known.greatest, versions.all().back().stamp.time);
-          continue;
-        }
-        count_dropped(versions.all().size());
-        rows.erase(row);
-      }
-      if (dropped() != dropped_before) {
-        known.drop_indexes();
-        known.hot.reset();
-      }
-      return rows.empty();
+      if (!known.hot || known.hot->is_worth_pruning() || known.greatest < horizon.first)
+        prune_key(known, horizon);
+      return known.rows.empty();
+    });
+  }
+
+  void prune_all(const Horizon& horizons) override {
+    table_.erase_if([&](std::string_view key, Key& known) {
+      prune_key(known, horizons.of(key));
+      return known.rows.empty();
     });
   }
 
@@ -184,20 +172,24 @@ class TableHistory final : public History {
   };
   /// What a key has once many reads have visited many rows.
   struct Hot {
+    explicit Hot(const TableRows& rows) : timeline(rows), began_with(timeline.size()), seen(began_with) {}
+
     void note(const TableTimeline::Entry& added) {
       timeline.add(added);
       for (auto& [feature, some] : cursors) some.note(added);
     }
+    /// Pruning costs the key its indexes, so it waits until the versions have doubled, or stopped coming.
+    bool is_worth_pruning() {
+      return std::exchange(seen, timeline.size()) == timeline.size() || timeline.size() >= 2 * began_with;
+    }
 
     TableTimeline timeline;
+    std::size_t began_with;
+    std::size_t seen;  ///< The timeline's size at the last pass.
+    bool was_read = false;
     std::map<const FeaturePlan*, TableCursors> cursors;  ///< By `Aggregator::plan`.
   };
   struct Key {
-    void drop_indexes() {
-      indexes = {};
-      visits = 0;
-    }
-
     TableRows rows;
     Costs costs;
     EventTime greatest;
@@ -214,6 +206,37 @@ class TableHistory final : public History {
     return {steps, versions > max_indexed_versions ? steps : 0};
   }
 
+  void prune_key(Key& known, const View& horizon) {
+    const std::size_t dropped_before = dropped();
+    known.costs = {};
+    known.greatest = EventTime::min();
+    for (auto next = known.rows.begin(); next != known.rows.end();) {
+      const auto row = next++;
+      Versions& versions = row->second.versions;
+      const std::size_t taken = keyless_ ? versions.cancel_pairs(horizon) : versions.prune(horizon);
+      count_dropped(taken);
+      if (keyless_ && taken > 0 && known.hot) {
+        for (auto& [feature, some] : known.hot->cursors) some.note_cancelled(row->second, taken / 2);
+      }
+      versions.shrink();
+      if (versions.all().empty() || has_left(versions, horizon)) {
+        count_dropped(versions.all().size());
+        known.rows.erase(row);
+      } else {
+        known.costs += costs_of(row->second);
+        known.greatest = std::max(known.greatest, versions.all().back().stamp.time);
+      }
+    }
+    if (dropped() == dropped_before) return;
+    known.indexes = {};
+    known.visits = 0;
+    const std::unique_ptr<Hot> before = std::move(known.hot);
+    if (!before || !before->was_read || known.costs.all <= few_steps) return;
+    known.hot = std::make_unique<Hot>(known.rows);
+    known.hot->cursors = std::move(before->cursors);
+    for (auto& [feature, some] : known.hot->cursors) some.prune(horizon);
+  }
+
   /// Each read of an Index visits its busy rows, and each truncation builds it anew.
   bool suits_spans(const Key& known) const {
     constexpr std::size_t few_truncations = 2;
@@ -225,9 +248,10 @@ class TableHistory final : public History {
     constexpr std::size_t visits_worth_it = 16;
     if (known.costs.all <= few_steps || !view.last.finite()) return nullptr;
     if (!known.hot && ++known.visits > visits_worth_it) {
-      known.hot = std::make_unique<Hot>(Hot{TableTimeline(known.rows)});
+      known.hot = std::make_unique<Hot>(known.rows);
       has_hot_keys_ = true;
     }
+    if (known.hot) known.hot->was_read = true;
     return known.hot.get();
   }
 
@@ -352,8 +376,11 @@ class TableHistory final : public History {
     const auto finish = [&]() -> ReadResult {
       return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
     };
-    if (known == nullptr || fold_spans(*known, view, aggregator)) return finish();
-    if (find_hot(*known, view) != nullptr) {
+    if (known == nullptr) return finish();
+    if (Hot* hot = find_hot(*known, view)) {
+      if (hot->cursors[&aggregator.plan()].are_reads_scattered(known->costs.all) &&
+          fold_spans(*known, view, aggregator))
+        return finish();
       const TableView table(view, truncations_);
       if (aggregator.needs_rows()) {
         const Aggregator::Input& input = aggregator.inputs().front();

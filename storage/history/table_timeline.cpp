@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/prefetch.hpp"
+
 namespace tidegate {
 namespace {
 
@@ -33,6 +35,21 @@ Position seen_late_through(const View& view, std::uint32_t partition) {
                   partition < view.late_through.size() ? view.late_through[partition] : Position{});
 }
 
+/// The next read is likely to go on from here, to rows that have long left the processor's caches.
+template <class Iterator>
+void prefetch_rows_ahead(Iterator next, Iterator end) {
+  constexpr std::size_t versions_ahead = 2;
+  constexpr std::size_t rows_ahead = 5;
+  constexpr std::size_t few_versions = 8;
+  for (std::size_t ahead = 0; next != end && ahead < rows_ahead; ++ahead, ++next) {
+    if (ahead >= versions_ahead) {
+      prefetch_object(next->row);
+    } else if (const auto versions = next->row->versions.all(); versions.size() <= few_versions) {
+      prefetch_all(versions);
+    }
+  }
+}
+
 /// Appends the entries after the lesser bound, up to the greater. Returns false if `out` would pass `limit`.
 template <class Set>
 bool list_between(const Set& entries, const TimelineEntry& one, const TimelineEntry& other, std::size_t limit,
@@ -40,10 +57,12 @@ bool list_between(const Set& entries, const TimelineEntry& one, const TimelineEn
   const auto is_before = entries.key_comp();
   const auto [low, high] = std::minmax(one, other, is_before);
   if (!is_before(low, high)) return true;
-  for (auto next = entries.upper_bound(low); next != entries.end() && !is_before(high, *next); ++next) {
+  auto next = entries.upper_bound(low);
+  for (; next != entries.end() && !is_before(high, *next); ++next) {
     if (out.size() >= limit) return false;
     out.push_back(*next);
   }
+  prefetch_rows_ahead(next, entries.end());
   return true;
 }
 

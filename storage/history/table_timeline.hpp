@@ -16,6 +16,9 @@ namespace tidegate {
 
 /// One row of a changelog's table.
 struct TableRow {
+  bool has(const Stamp& stamp) const {
+    return std::ranges::binary_search(versions.all(), stamp, &VersionOrder::logged_before, &Version::stamp);
+  }
   /// The version with this stamp, which must be there.
   const Version& at(const Stamp& stamp) const {
     return *std::ranges::partition_point(versions.all(), [&](const Version& version) {
@@ -54,6 +57,7 @@ class TableTimeline {
   /// The rows must outlive it.
   explicit TableTimeline(const TableRows& rows);
 
+  std::size_t size() const { return by_time_.size(); }
   void add(const Entry& entry);
 
   /// Lists every version that counts in one view and not in the other, or replaces another in only one, and

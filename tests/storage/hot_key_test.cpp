@@ -48,7 +48,7 @@ class HotKey {
   void run() {
     for (now_ = 0; now_ < 1500; ++now_) {
       add_row();
-      if (now_ == 1200) history_->prune({horizon()});
+      if (now_ % 200 == 0) history_->prune_all({horizon()});
       const View view = any_view();
       const std::string found = read(*history_, view);
       if (!one_in(15)) continue;
