@@ -52,7 +52,7 @@ void check_keys(const Setting& root, const Plan& plan, FileErrors& errors) {
       const std::vector<NamedField>& fields = plan.sources[source].fields;
       const auto inner = std::ranges::find_if(
           fields, [&](const NamedField& field) { return field.name.starts_with(name + '.'); });
-      if (inner == fields.end()) continue;
+      if (inner == fields.end() || plan.sources[source].computed.contains(name)) continue;
       errors.add(
           location,
           fmt::format("the key `{}` is an object, since the pipeline also reads `{}`", name, inner->name),

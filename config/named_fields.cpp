@@ -4,6 +4,7 @@
 
 #include "config/sections.hpp"
 #include "formats/message_parts.hpp"
+#include "plan/computed_fields.hpp"
 #include "plan/trigger_program.hpp"
 
 namespace tidegate {
@@ -11,11 +12,23 @@ namespace {
 
 using Use = NamedField::Use;
 
-void note(SourcePlan& source, const std::string& name, Use use) {
+void note_own(SourcePlan& source, const std::string& name, Use use) {
   if (name.empty() || (name.starts_with('$') && !names_message_part(name))) return;
   const auto known = std::ranges::find(source.fields, name, &NamedField::name);
   if (known == source.fields.end()) return source.fields.push_back({name, use});
   known->use = std::max(known->use, use);
+}
+
+/// A computed field stands for those that it reads.
+void note(SourcePlan& source, const std::string& name, Use use) {
+  const std::optional<Expression> expression = expression_of(source, name);
+  if (!expression) return note_own(source, name, use);
+  for (const Reference& input : expression->references()) {
+    if (input.kind != Reference::Kind::field) continue;
+    const Use needed =
+        std::max(input.is_number ? Use::number : Use::value, input.is_passed_on ? use : Use::value);
+    source.computed.contains(name) ? note_own(source, input.name, needed) : note(source, input.name, needed);
+  }
 }
 
 void note(SourcePlan& source, const std::vector<std::string>& names, Use use) {
@@ -24,6 +37,17 @@ void note(SourcePlan& source, const std::vector<std::string>& names, Use use) {
 
 void note(SourcePlan& source, const std::vector<Condition>& where) {
   for (const Condition& condition : where) note(source, condition.field, Use::value);
+}
+
+void note(SourcePlan& source, const TriggerProgram& program) {
+  note(source, program.fields, Use::value);
+  for (const auto* expressions : {&program.derived, &program.rules}) {
+    for (const BoundExpression& bound : *expressions) {
+      for (const Reference& input : bound.expression.references()) {
+        if (input.kind == Reference::Kind::field && input.is_number) note(source, input.name, Use::number);
+      }
+    }
+  }
 }
 
 /// Marks the fields that a `where` compares with `true` or `false`. A field that is also compared with a
@@ -60,6 +84,7 @@ void list_named_fields(Plan& plan) {
     note(source, source.revision, Use::value);
     if (source.dedup) note(source, source.dedup->id, Use::key);
     if (source.op != SourcePlan{}.op) note(source, source.op, Use::value);
+    for (const auto& [name, expression] : source.computed) note(source, name, Use::value);
   }
   for (const FeaturePlan& feature : plan.features) {
     SourcePlan& source = plan.sources[feature.source];
@@ -67,10 +92,11 @@ void list_named_fields(Plan& plan) {
     note(source, feature.where);
     if (feature.values && !feature.store) note(source, *feature.values, Use::value);
     for (const Aggregate& aggregate : feature.aggregates) {
-      note(source, aggregate.field,
-           aggregate.function == AggregateFunction::count || aggregate.function == AggregateFunction::distinct
-               ? Use::value
-               : Use::number);
+      using enum AggregateFunction;
+      const AggregateFunction function = aggregate.function;
+      const bool takes_any =
+          function == count || function == distinct || function == first || function == last;
+      note(source, aggregate.field, takes_any ? Use::value : Use::number);
     }
   }
   for (const TriggerPlan& trigger : plan.triggers) {
@@ -78,7 +104,7 @@ void list_named_fields(Plan& plan) {
     note(source, trigger.id, Use::key);
     note(source, trigger.key, Use::key);
     note(source, trigger.where);
-    note(source, TriggerProgram(plan, trigger).fields, Use::value);
+    note(source, TriggerProgram(plan, trigger));
     if (trigger.event) note(source, *trigger.event, Use::value);
     for (const NeedPlan& need : trigger.needs) {
       note(source, need.key, Use::key);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
+#include <vector>
 
 #include "config/table_reader.hpp"
 #include "plan/expression/expression.hpp"
@@ -17,6 +19,12 @@ void add_expression_error(const TableReader& table, const Setting& setting, cons
 
 /// Compiles an expression that may read only a record and its time. Throws an ExpressionError.
 Expression compile_over_record(std::string_view text, const TimeRules& times, Expression::Use use);
+
+/// Reads a table's `where`, which is an expression or a table of values.
+std::vector<Condition> read_where(const TableReader& table, const TimeRules& times);
+
+/// Reads a source's `fields`. Call it once the source has its `time` and the rules for that.
+void read_computed_fields(const TableReader& table, SourcePlan& source);
 
 /// Reads one entry of a feature's `aggregates`.
 Aggregate read_aggregate(const TableReader& table, const Setting& entry, const TimeRules& times);

@@ -132,7 +132,7 @@ FeaturePlan read_feature(const Setting& setting, const Plan& plan, const Pipelin
   table.require("key", "name the field, or the list of fields, that tells its entities apart");
   feature.source = table.one_of("source", names_of(plan.sources)).value_or(unresolved);
   feature.key = table.texts("key");
-  feature.where = table.where();
+  feature.where = read_where(table, time_rules_of(plan, feature.source));
   feature.ttl = table.time_limit("ttl");
   read_answer(table, time_rules_of(plan, feature.source), feature);
   const std::string slice = feature.source == unresolved ? "" : plan.sources[feature.source].slice;

@@ -6,6 +6,7 @@
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "config/read_expression.hpp"
 #include "config/read_paths.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
@@ -222,7 +223,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
                            "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
                            "dedup",     "complete_until", "escape",    "nulls",      "rolled",
-                           "schema",    "message"},
+                           "schema",    "message",        "fields"},
                           errors);
   SourcePlan source{.name = setting.name};
   source.kafka = read_topic(table);
@@ -238,6 +239,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
       table.duration("max_ahead", DurationRange::from_zero_or_never).value_or(source.max_ahead);
   source.idle_after = table.time_limit("idle_after").value_or(forever);
   read_times(table, source);
+  read_computed_fields(table, source);
   read_slices(table, source);
   read_changelog(table, source);
   read_dedup(table, source);

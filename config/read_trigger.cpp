@@ -5,6 +5,7 @@
 
 #include "base/did_you_mean.hpp"
 #include "config/load.hpp"
+#include "config/read_expression.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 #include "plan/topology.hpp"
@@ -153,7 +154,7 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& e
   TriggerPlan trigger{.name = setting.name};
   table.require("source", "name the source of its records");
   trigger.source = table.one_of("source", names_of(plan.sources)).value_or(unresolved);
-  trigger.where = table.where();
+  trigger.where = read_where(table, time_rules_of(plan, trigger.source));
   trigger.id = table.text("id");
   trigger.key = table.texts("key");
   trigger.timeout = table.duration("timeout", DurationRange::from_zero_or_never).value_or(trigger.timeout);

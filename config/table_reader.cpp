@@ -9,6 +9,7 @@
 #include "base/did_you_mean.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "plan/expression/expression.hpp"
 
 namespace tidegate {
 namespace {
@@ -195,7 +196,8 @@ std::vector<Setting> TableReader::field_entries(std::string_view name, std::stri
 }
 
 std::vector<Condition> TableReader::where() const {
-  constexpr std::string_view hint = "give a value or a list of values; `where` tests only for equality";
+  constexpr std::string_view hint =
+      R"(give a value or a list of values, or write an expression, as in where = "amount < 2")";
   std::vector<Condition> conditions;
   for (const Setting& entry : field_entries("where", R"(where = { status = ["declined", "failed"] })")) {
     Condition condition{.field = entry.name};
@@ -208,9 +210,12 @@ std::vector<Condition> TableReader::where() const {
       if (value->kind == Kind::text && is_comparison(value->text)) {
         errors_.add(
             value->location,
-            fmt::format("`where` tests only for equality, so `{}` would have to be the text \"{}\"",
-                        entry.name, value->text),
-            fmt::format("list the values that pass; if that text is meant, write '\\{}'", value->text));
+            fmt::format(
+                "as a table, `where` tests only for equality, so `{}` would have to be the text \"{}\"",
+                entry.name, value->text),
+            fmt::format(
+                "write an expression, as in where = \"{0} {1}\"; if that text is meant, write '\\{1}'",
+                spell_name(entry.name), value->text));
       }
       condition.any_of.push_back(key_text(is_escaped ? json_string(value->text.substr(1)) : value->json()));
     }

@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "base/json_text.hpp"
+#include "plan/computed_fields.hpp"
 
 namespace tidegate::debezium {
 
-KeyChange::KeyChange(const SourcePlan& source) : slice_(want(source.slice)) {
-  for (const std::string& path : source.primary_key) key_.push_back(want(path).id);
-  for (const std::string& path : {source.time, source.revision, source.arrival}) {
-    if (path.empty() || std::ranges::find(source.primary_key, path) != source.primary_key.end()) continue;
-    stamps_.push_back(want(path));
+KeyChange::KeyChange(const SourcePlan& source) {
+  const std::vector<std::string> slice = own_fields_of(source, {source.slice});
+  slice_ = want(slice.empty() ? "" : slice.front());
+  const std::vector<std::string> key = own_fields_of(source, source.primary_key);
+  for (const std::string& path : key) key_.push_back(want(path).id);
+  for (const std::string& path : own_fields_of(source, {source.time, source.revision, source.arrival})) {
+    if (std::ranges::find(key, path) == key.end()) stamps_.push_back(want(path));
   }
 }
 

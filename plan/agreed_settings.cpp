@@ -91,6 +91,9 @@ class AgreedSettingsWriter {
   void add(Name name, const decltype(DebeziumRules::decimals)& decimals) {
     for (const auto& [column, scale] : decimals) add(inner(name, column), std::to_string(scale));
   }
+  void add(Name name, const decltype(SourcePlan::computed)& fields) {
+    for (const auto& [field, expression] : fields) add(inner(name, field), expression);
+  }
   void add(Name name, const std::vector<Condition>& where) {
     for (Condition condition : where) {
       std::ranges::sort(condition.any_of);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pack.hpp"
+#include "plan/computed_fields.hpp"
 #include "plan/settings_table.hpp"
 
 namespace tidegate::settings_table {
@@ -32,6 +33,7 @@ class FingerprintWriter {
   static std::string fingerprint_of(Section& section, Plan& plan) {
     FingerprintWriter writer(plan);
     writer.add_section(section);
+    writer.add_computed(plan.sources[section.source], writer.fields_read_by(section));
     return writer.out_.bytes();
   }
 
@@ -43,6 +45,35 @@ class FingerprintWriter {
     for_each_setting<Fingerprinted>(section, [this](std::string_view name, auto& value, Fingerprinted use) {
       this->add(use.name.empty() ? name : use.name, value);
     });
+  }
+
+  /// So a change of a computed field costs only those that read it.
+  void add_computed(const SourcePlan& source, const std::vector<std::string>& names) {
+    for (const std::string& entry : entries_read_by(source, names)) {
+      out_.add("computed", entry);
+      out_.add("as", source.computed.at(entry));
+    }
+  }
+  std::vector<std::string> fields_read_by(const FeaturePlan& feature) const {
+    const SourcePlan& source = plan_.sources[feature.source];
+    std::vector<std::string> names = fields_of_rows(source, feature);
+    names.push_back(source.time);
+    for (const TriggerPlan& trigger : plan_.triggers) {
+      for (const NeedPlan& need : trigger.needs) {
+        if (plan_.features[need.feature].name == feature.name)
+          names.insert(names.end(), need.match.record_fields.begin(), need.match.record_fields.end());
+      }
+    }
+    return names;
+  }
+  static std::vector<std::string> fields_read_by(const TriggerPlan& trigger) {
+    std::vector<std::string> names;
+    for (const NeedPlan& need : trigger.needs) {
+      names.push_back(need.slice);
+      names.insert(names.end(), need.key.begin(), need.key.end());
+      names.insert(names.end(), need.match.trigger_fields.begin(), need.match.trigger_fields.end());
+    }
+    return names;
   }
 
   void add(std::string_view name, const std::string& text) { out_.add(name, text); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "plan/computed_fields.hpp"
+#include "plan/doubt_column.hpp"
 
 namespace tidegate {
 namespace {
@@ -60,6 +62,9 @@ void add_to_row_set(Topology& topology, std::size_t feature) {
   rows.features.push_back(feature);
   const std::size_t columns = rows.columns.size();
   add_columns(rows.columns, plan);
+  if (!plan.aggregates.empty() && can_be_doubted(topology.plan.sources[plan.source], plan) &&
+      std::ranges::count(rows.columns, doubt_column_of(plan)) == 0)
+    rows.columns.push_back(doubt_column_of(plan));
   const bool fits =
       rows.source == plan.source && rows.layout.shape == layout.shape &&
       (layout.member == 0 || (!plan.aggregates.empty() && !topology.first_feature(rows).aggregates.empty()));

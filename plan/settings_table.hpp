@@ -112,6 +112,8 @@ void list_settings(SourcePlan& source, const auto& row) {
   row("table", source.debezium.tables, fingerprinted, agreed);
   row("heartbeat_table", source.debezium.heartbeat_table, fingerprinted, agreed);
   row("decimals", source.debezium.decimals, fingerprinted_as("decimal"), agreed);
+  // A fingerprint has only the entries that its feature or its needs read.
+  row("fields", source.computed, agreed, saved);
   if (source.schema) {
     row("schema", source.schema->digest, agreed);
     row("message", source.schema->message, agreed);

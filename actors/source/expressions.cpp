@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/source/field_computer.hpp"
 #include "actors/source/field_meanings.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
@@ -98,6 +99,28 @@ CellsId Expressions::want_cells(const RowColumn& column) {
       [&] {
         return Cells{column, projection_.want(column.field), CellRules(column, source_)};
       });
+}
+
+std::vector<FieldId> Expressions::key_fields() const {
+  std::vector<FieldId> all;
+  for (const std::vector<FieldId>& fields : keys_) all.insert(all.end(), fields.begin(), fields.end());
+  return all;
+}
+
+const std::string* Expressions::find_excluding_flaw(const SourceBatch& batch, FilterId filter,
+                                                    std::size_t row) const {
+  if (filter_column(batch, filter)[row]) return nullptr;
+  const auto& [conditions, fields, meanings] = filters_[static_cast<std::size_t>(filter)];
+  const RecordBatch& records = batch.records;
+  Bytes spare;
+  for (std::size_t condition = 0; condition < fields.size(); ++condition) {
+    const std::vector<std::string>& any_of = (*conditions)[condition].any_of;
+    if (!records.flaws.contains({row, fields[condition]}) &&
+        !is_any_of(records.value(fields[condition], row), any_of, spare) &&
+        !is_any_of(records.value(meanings[condition], row), any_of, spare))
+      return nullptr;
+  }
+  return find_flaw(records, fields, row);
 }
 
 void Expressions::evaluate(SourceBatch& batch) const {

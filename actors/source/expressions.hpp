@@ -27,6 +27,12 @@ class Expressions {
   FilterId want_filter(const std::vector<Condition>& where);
   CellsId want_cells(const RowColumn& column);
 
+  const std::vector<FieldId>& fields_of(KeyId key) const { return keys_[static_cast<std::size_t>(key)]; }
+  /// Those of all keys.
+  std::vector<FieldId> key_fields() const;
+  /// The flaw that has kept a row from passing a filter. Null if it passes, or fails a sound condition.
+  const std::string* find_excluding_flaw(const SourceBatch& batch, FilterId filter, std::size_t row) const;
+
   void evaluate(SourceBatch& batch) const;
   /// Computes one row again, after a field of it has been changed.
   void evaluate_again(SourceBatch& batch, std::size_t row) const { evaluate_rows(batch, row, row + 1); }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 namespace tidegate {
 
 LogRules::LogRules(const SourceSchema& schema, std::size_t partition, bool durable)
@@ -60,7 +62,8 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
   const LogOrder::Verdict verdict = order_->place(
       batch.text(key), batch.slice(row), revision, watermark, stamp,
       batch.revision_texts.empty() ? std::string_view() : batch.text(batch.revision_texts[row]));
-  batch.times[row] = batch.visible[row] = stamp.time;
+  batch.visible[row] = stamp.time;
+  if (std::exchange(batch.times[row], stamp.time) != stamp.time) schema_.follow_time(batch, row);
   batch.revisions[row] = stamp.revision;
   if (verdict == LogOrder::Verdict::redelivered) return Verdict::drop;
   if (verdict == LogOrder::Verdict::revision_fell) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
+#include "actors/source/field_computer.hpp"
 #include "actors/source/record_reader.hpp"
 #include "formats/record_decoder.hpp"
 
@@ -13,7 +15,7 @@ class RecordScanner {
  public:
   /// `source` must outlive it.
   explicit RecordScanner(const SourcePlan& source)
-      : reader_(source, projection_), decoder_(source, projection_) {}
+      : source_(source), reader_(source, projection_), decoder_(source, projection_) {}
   RecordScanner(const RecordScanner&) = delete;
   RecordScanner& operator=(const RecordScanner&) = delete;
 
@@ -22,7 +24,8 @@ class RecordScanner {
 
   /// The chunks must be one partition's, in order.
   SourceBatch read(Chunk chunk, std::size_t partition) {
-    SourceBatch batch = reader_.read(decoder_.decode(std::move(chunk)), partition);
+    if (!computer_) computer_.emplace(source_, projection_);
+    SourceBatch batch = computer_->read(reader_, decoder_.decode(std::move(chunk)), partition);
     for (std::size_t row = 0; row < batch.size(); ++row) {
       reader_.settle_repeated_hour(batch, row, newest_, newest_arrival_);
       newest_arrival_ = std::max(newest_arrival_, batch.arrival(row));
@@ -43,9 +46,11 @@ class RecordScanner {
   }
 
  private:
+  const SourcePlan& source_;
   Projection projection_;
   RecordReader reader_;
   RecordDecoder decoder_;
+  std::optional<FieldComputer> computer_;
   EventTime newest_;  ///< As of the last `read`, as is the next.
   ArrivalTime newest_arrival_;
   ArrivalTime last_arrival_;

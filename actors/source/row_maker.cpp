@@ -4,9 +4,13 @@
 #include <fmt/core.h>
 #include <algorithm>
 
+#include "actors/source/field_computer.hpp"
 #include "actors/source/record_reader.hpp"
 #include "base/cells.hpp"
 #include "base/keys.hpp"
+#include "plan/computed_fields.hpp"
+#include "plan/doubt_column.hpp"
+#include "plan/expression/field_names.hpp"
 #include "storage/history/partial_mark.hpp"
 #include "storage/history/unchanged.hpp"
 
@@ -34,6 +38,7 @@ RowMaker::RowMaker(const Topology& topology, std::size_t row_set, Expressions& e
           (rows_.layout.shape == HistoryShape::latest || rows_.layout.shape == HistoryShape::window) &&
           source_.changelog != Changelog::retract && source_.revision.empty() && !has_placeholders_ &&
           rows_.layout.matches.empty()),
+      expressions_(expressions),
       where_(expressions.want_filter(plan_.where)),
       key_(expressions.want_key(after_slice(source_, plan_.key))),
       // Also without a table, so that a primary key that is an object is found.
@@ -44,9 +49,12 @@ RowMaker::RowMaker(const Topology& topology, std::size_t row_set, Expressions& e
       primary_key_shape_(source_.primary_key, source_.primary_key, expressions.projection()) {
   Projection& projection = expressions.projection();
   for (const RowColumn& column : rows_.columns) {
-    cells_.push_back(expressions.want_cells(column));
-    values_.push_back(projection.want(column.field));
+    // A column of doubts is null in all but the rows that are added in full.
+    const RowColumn read = column.use == ColumnUse::doubt ? RowColumn{} : column;
+    cells_.push_back(expressions.want_cells(read));
+    values_.push_back(projection.want(read.field));
   }
+  want_doubts(projection);
   for (const auto& match : rows_.layout.matches) matches_.push_back(expressions.want_key(match));
   if (!plan_.aggregates.empty()) return;
   for (const std::string& name : plan_.values.value_or(std::vector<std::string>{})) {
@@ -56,6 +64,17 @@ RowMaker::RowMaker(const Topology& topology, std::size_t row_set, Expressions& e
   if (plan_.store && !plan_.values) carried_.push_back(projection.want("values"));
   if (!plan_.store && rows_.layout.width() > 0) partial_ = projection.want("values.$partial");
   projection.wants_events |= !plan_.store && !plan_.values;
+}
+
+void RowMaker::want_doubts(Projection& projection) {
+  for (const std::size_t number : rows_.features) {
+    const FeaturePlan& feature = topology_.plan.features[number];
+    if (!can_be_doubted(source_, feature)) continue;
+    can_be_doubted_ = true;
+    const auto column = std::ranges::find(rows_.columns, doubt_column_of(feature));
+    doubt_fields_[static_cast<std::size_t>(column - rows_.columns.begin())] = feature_fields_[number] =
+        projection.want_all(fields_of_rows(source_, feature));
+  }
 }
 
 std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView rows) const {
@@ -73,6 +92,7 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
     for (const FieldId field : values_) columns.push_back(batch.records.column(field).view());
   }
   const bool can_be_plain = can_be_plain_;
+  const bool can_be_doubted = can_be_doubted_;
   const bool is_whole_value = rows_.layout.is_whole_value;
   const std::span<const ColumnView> cells = columns;
   const char* const text = batch.records.bytes.data();
@@ -86,8 +106,10 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
     const std::uint64_t hash = key.hashes[row];
     const EventTime time = batch.times[row];
     RowBatch& share = batches[shard_of(hash, shards)];
-    if (can_be_plain && op == Op::put && is_own && batch.visible[row] == time && share.is_plain() &&
-        !is_degraded(batch, row)) [[likely]] {
+    const bool may_be_doubted =
+        can_be_doubted && (batch.flags[row].may_be_flawed || batch.records.frames[row].is_degraded);
+    if (can_be_plain && !may_be_doubted && op == Op::put && is_own && batch.visible[row] == time &&
+        share.is_plain() && !is_degraded(batch, row)) [[likely]] {
       const Span name = key.texts[row];
       share.add_plain(batch.partition, time, batch.positions[row], hash, {text + name.offset, name.size},
                       [&](Bytes& out) {
@@ -96,7 +118,7 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
                       });
     } else if (op == Op::truncate) {
       for (RowBatch& each : batches) each.add({batch.stamp(row)});
-    } else if (is_own || tracks_versions_) {
+    } else if (is_own || tracks_versions_ || (may_be_doubted && find_excluding_flaw(batch, row) != nullptr)) {
       // Where rows have versions, one that is not the features' still replaces one that was.
       add_in_full(batch, row, share, spare);
     }
@@ -108,11 +130,16 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
                                              Bytes& spare) const {
   const KeyColumn& key = key_column(batch, key_);
   Stamp stamp = batch.stamp(row);
-  stamp.foreign = !is_own(batch, row);
+  const bool is_left_out = find_excluding_flaw(batch, row) != nullptr;
+  stamp.foreign = !is_own(batch, row) && !is_left_out;
   spare.clear();
-  if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_)) {
+  if (stamp.op == Op::put && is_left_out) {
+    append_left_out(spare);
+    stamp.degraded = plan_.aggregates.empty();
+  } else if (stamp.op == Op::put && (!stamp.foreign || has_placeholders_)) {
     append_cells(batch, row, spare);
-    stamp.degraded = is_degraded(batch, row);
+    stamp.degraded = is_degraded(batch, row) || (can_be_doubted_ && plan_.aggregates.empty() &&
+                                                 is_doubted(batch, row, doubt_fields_.at(0)));
     stamp.unfilled = has_placeholders_ && is_unfilled(batch, row);
   }
   const Span payload = spare.since(0);
@@ -129,10 +156,33 @@ std::vector<RowBatch> RowMaker::make(const SourceBatch& batch, SelectionView row
            spare[spare.since(matches_begin)]});
 }
 
+const std::string* RowMaker::find_excluding_flaw(const SourceBatch& batch, std::size_t row) const {
+  if (!can_be_doubted_ || !batch.flags[row].may_be_flawed || key_column(batch, key_).flags[row].is_null)
+    return nullptr;
+  return expressions_.find_excluding_flaw(batch, where_, row);
+}
+
+bool RowMaker::is_doubted(const SourceBatch& batch, std::size_t row, const std::vector<FieldId>& fields) {
+  return batch.records.frames[row].is_degraded || find_flaw(batch.records, fields, row) != nullptr;
+}
+
+void RowMaker::append_left_out(Bytes& out) const {
+  if (plan_.aggregates.empty() && rows_.layout.is_whole_value) return append_cell(out, Value::of_json("{}"));
+  for (std::size_t column = 0; column < values_.size(); ++column) {
+    const bool is_doubt = !plan_.aggregates.empty() && rows_.columns[column].use == ColumnUse::doubt;
+    append_cell(out, is_doubt ? Value::of_integer(1) : Value{});
+  }
+}
+
 void RowMaker::append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const {
   const RecordBatch& records = batch.records;
   if (!plan_.aggregates.empty()) {
-    for (const CellsId cells : cells_) append_cell(out, cell_column(batch, cells).value(row, records.bytes));
+    for (std::size_t column = 0; column < cells_.size(); ++column) {
+      const auto doubt = doubt_fields_.find(column);
+      const bool has_doubt = doubt != doubt_fields_.end() && is_doubted(batch, row, doubt->second);
+      append_cell(out, has_doubt ? Value::of_integer(0)
+                                 : cell_column(batch, cells_[column]).value(row, records.bytes));
+    }
   } else if (rows_.layout.is_whole_value) {
     append_whole_value(batch, row, out);
   } else {
@@ -183,7 +233,24 @@ std::string RowMaker::carried_json(const RecordBatch& records, std::size_t row) 
   return json + '}';
 }
 
+std::string RowMaker::describe_flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const {
+  const auto fields = feature_fields_.find(feature);
+  // A delete may have fillers in all but its key.
+  if (fields == feature_fields_.end() || batch.flags[row].op != Op::put) return {};
+  const std::string* flaw = filter_column(batch, where_)[row] ? find_flaw(batch.records, fields->second, row)
+                                                              : find_excluding_flaw(batch, row);
+  if (flaw == nullptr) return {};
+  const std::string& name = topology_.plan.features[feature].name;
+  if (key_column(batch, key_).flags[row].is_null)
+    return fmt::format("{}, and `{}` has no key for it", *flaw, name);
+  return fmt::format(
+      "{}, so the answers of `{}` that rest on it are `partial`; mend it at its producer, or test for it "
+      "with `case`",
+      *flaw, name);
+}
+
 std::string RowMaker::flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const {
+  if (std::string flaw = describe_flaw(batch, row, feature); !flaw.empty()) return flaw;
   const Op op = batch.flags[row].op;
   const bool is_foreign = !is_own(batch, row);
   if (op == Op::truncate || (is_foreign && !tracks_versions_)) return {};
@@ -211,8 +278,9 @@ std::string RowMaker::describe_bad_number(const FeaturePlan& feature, const std:
     remedy += "; in CSV, `decimal` says how numbers are written";
   }
   return fmt::format(
-      "`{}` is {}, which is not a number, so the answers of `{}` that lack it are `partial`; {}", field,
-      excerpt(value.json()), feature.name, remedy);
+      "`{}` is {}, which is not a number, so the answers of `{}` that lack it are `partial`; {}",
+      expression_of_field(field).empty() ? field : expression_of_field(field), excerpt(value.json()),
+      feature.name, remedy);
 }
 
 }  // namespace tidegate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,13 @@ class RowMaker {
   std::string flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const;
 
  private:
+  /// The flaw that has kept a record with the features' key from passing their `where`, or null. Such a
+  /// record is still a row, with no values, so that the answers which might have counted it are `partial`.
+  const std::string* find_excluding_flaw(const SourceBatch& batch, std::size_t row) const;
+  void want_doubts(Projection& projection);
+  static bool is_doubted(const SourceBatch& batch, std::size_t row, const std::vector<FieldId>& fields);
+  void append_left_out(Bytes& out) const;
+  std::string describe_flaw(const SourceBatch& batch, std::size_t row, std::size_t feature) const;
   void append_cells(const SourceBatch& batch, std::size_t row, Bytes& out) const;
   bool is_degraded(const SourceBatch& batch, std::size_t row) const;
   bool is_unfilled(const SourceBatch& batch, std::size_t row) const;
@@ -45,6 +53,7 @@ class RowMaker {
   bool has_placeholders_;
   bool tracks_versions_;
   bool can_be_plain_;  ///< Its puts need nothing but RowBatch's columns.
+  const Expressions& expressions_;
   FilterId where_;
   KeyId key_;
   KeyId primary_key_;
@@ -55,6 +64,10 @@ class RowMaker {
   std::vector<FieldId> carried_;     ///< For a store: `values`, or each of them, inside a notification.
   FieldId partial_ = FieldId::none;  ///< The mark of a record that tidegate has published.
   std::vector<KeyId> matches_;
+  bool can_be_doubted_ = false;
+  std::map<std::size_t, std::vector<FieldId>> feature_fields_;  ///< What the rows of each feature rest on.
+  /// The same by the number of each column of doubts. Without aggregates, it has one entry for the whole row.
+  std::map<std::size_t, std::vector<FieldId>> doubt_fields_;
 };
 
 }  // namespace tidegate

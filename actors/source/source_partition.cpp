@@ -126,6 +126,7 @@ bool SourcePartition::accept(std::size_t row, Work& work) {
   const RecordReader& reader = schema_.reader();
   reader.settle_repeated_hour(batch, row, std::max(state_.greatest_read, state_.watermarks.leading()),
                               state_.last_arrival);
+  if (batch.flags[row].is_in_repeated_hour) schema_.follow_time(batch, row);
   state_.last_arrival = std::max(state_.last_arrival, batch.arrival(row));
   if (!reader.admits(batch, row, state_.last_arrival, work.context.date, fault_) ||
       !check_limits_and_ids(batch, row))
@@ -193,10 +194,14 @@ bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
   const bool is_row = !is_resent(batch, row, is_new);
   if (is_row) work.rows.push_back(static_cast<std::uint32_t>(row));
   const std::string* unusable_key = nullptr;
+  std::string trigger_flaw;
   if (is_new) {
     for (TriggerState& trigger : triggers_) {
-      if (!trigger.matches || !fire(trigger, row, work) || !flags.may_be_flawed) continue;
-      if (const std::string* name = trigger.maker.find_unusable_key(batch, row)) unusable_key = name;
+      const bool has_fired = trigger.matches && fire(trigger, row, work);
+      if (!flags.may_be_flawed || !flags.can_trigger || has_fired != trigger.matches) continue;
+      if (trigger_flaw.empty()) trigger_flaw = trigger.maker.flaws().describe(batch, row);
+      if (const std::string* name = has_fired ? trigger.maker.find_unusable_key(batch, row) : nullptr)
+        unusable_key = name;
     }
     state_.greatest = std::max(state_.greatest, time);
     if (flags.has_slice) work.progress.seen.advance(batch.slice(row), time);
@@ -206,6 +211,7 @@ bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
 
   if (!flags.may_be_flawed || !is_new) return true;
   const std::string flaw = unusable_key != nullptr ? KeyShape::describe(*unusable_key)
+                           : !trigger_flaw.empty() ? trigger_flaw
                            : is_row                ? find_row_flaw(batch, row)
                                                    : std::string();
   return flaw.empty() || reject(row, "it is used, but " + flaw, work, /*is_used=*/true);

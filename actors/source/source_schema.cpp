@@ -1,6 +1,7 @@
 #include "actors/source/source_schema.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tidegate {
 namespace {
@@ -36,17 +37,39 @@ SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const S
     if (topology.plan.triggers[trigger].source == source)
       trigger_makers_.emplace_back(topology, trigger, expressions_);
   }
+  computer_.emplace(plan_, projection_, expressions_.key_fields());
 }
 
 SourceBatch SourceSchema::evaluate(RecordBatch records, std::size_t partition) const {
-  SourceBatch batch = reader_.read(std::move(records), partition);
+  SourceBatch batch = computer_->read(reader_, std::move(records), partition);
   expressions_.evaluate(batch);
+  if (plan_.format == Format::debezium && !plan_.computed.empty()) drop_needless_deletes(batch);
   for (const TriggerMaker& maker : trigger_makers_) {
     for (std::size_t row = 0, rows = batch.size(); row < rows; ++row) {
       if (maker.lacks_id(batch, row) && maker.matches(batch, row)) batch.flags[row].is_ordinary = false;
     }
   }
   return batch;
+}
+
+void SourceSchema::follow_time(SourceBatch& batch, std::size_t row) const {
+  if (!computer_->reads_time()) return;
+  computer_->compute_again(batch, row);
+  expressions_.evaluate_again(batch, row);
+}
+
+/// An update of the fields that a primary key is computed from may leave the key as it was. The delete that
+/// the decoder has put before it is then passed over, as any such delete with a fault is.
+void SourceSchema::drop_needless_deletes(SourceBatch& batch) const {
+  const KeyColumn& key = key_column(batch, record_key_);
+  for (std::size_t row = 0; row + 1 < batch.size(); ++row) {
+    if (batch.records.frames[row].change != ChangeKind::erase_old_key ||
+        batch.slice(row) != batch.slice(row + 1) ||
+        batch.text(key.texts[row]) != batch.text(key.texts[row + 1]))
+      continue;
+    batch.flags[row].is_faulty = true;
+    batch.faults[row] = {"the key has not changed"};
+  }
 }
 
 KnownTriggerMaker::KnownTriggerMaker(const Topology& topology, std::size_t trigger)
@@ -70,7 +93,8 @@ std::optional<TriggerBatch> KnownTriggerMaker::make(std::size_t partition,
   SourceBatch batch = schema_.evaluate(decoder_.decode(std::move(events)), partition);
   for (std::size_t row = 0; row < triggers.size(); ++row) {
     if (batch.records.frames[row].reject_reason.size != 0) return std::nullopt;
-    batch.times[row] = triggers[row].time;
+    if (std::exchange(batch.times[row], triggers[row].time) != triggers[row].time)
+      schema_.follow_time(batch, row);
   }
   return std::ranges::find(schema_.trigger_makers(), trigger_, &TriggerMaker::trigger)
       ->make(batch, fired, ids);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "actors/source/field_computer.hpp"
 #include "actors/source/record_reader.hpp"
 #include "actors/source/row_maker.hpp"
 #include "actors/source/trigger_maker.hpp"
@@ -32,8 +34,12 @@ class SourceSchema {
   RecordDecoder make_decoder() const { return {plan_, projection_}; }
   /// Does all that needs no earlier record, so the chunks of a partition can be done in parallel.
   SourceBatch evaluate(RecordBatch records, std::size_t partition) const;
+  /// Brings what reads `$time` up to date, after a record's time has been changed.
+  void follow_time(SourceBatch& batch, std::size_t row) const;
 
  private:
+  void drop_needless_deletes(SourceBatch& batch) const;
+
   SourcePlan plan_;
   Projection projection_;
   RecordReader reader_;
@@ -42,6 +48,7 @@ class SourceSchema {
   KeyId versioned_key_{};
   std::vector<RowMaker> row_makers_;
   std::vector<TriggerMaker> trigger_makers_;
+  std::optional<FieldComputer> computer_;  ///< It is made last, when all fields have been asked for.
 };
 
 /// A trigger as a state or a decision tells of it.

@@ -21,6 +21,7 @@ class TriggerMaker::Builder {
   TriggerBatch build(std::span<const std::string_view> ids) {
     add_events();
     add_names(ids);
+    if (maker_.flaws_.can_doubt()) add_doubts();
     out_.lookups.reserve(maker_.lookups_.size());
     for (const Lookup& lookup : maker_.lookups_) add_lookup(lookup, out_.lookups.emplace_back());
     if (!maker_.fields_.empty()) add_fields();
@@ -58,6 +59,12 @@ class TriggerMaker::Builder {
       at = copy_padded<64>(at, {text + origin->offset, origin->size});
     }
     out_.bytes.commit(at);
+  }
+
+  void add_doubts() {
+    for (std::size_t index = 0; index < size(); ++index) {
+      if (maker_.flaws_.is_doubted(batch_, fired_[index].row)) marks(index).is_doubted = true;
+    }
   }
 
   /// An event never shows Debezium's placeholder.
@@ -148,7 +155,9 @@ class TriggerMaker::Builder {
       const KeyColumn::Flags flags = key.flags[row];
       hashes[index] = key.hashes[row];
       if (!flags.is_null && !flags.is_nested && !may_read_own_log) continue;
-      const bool is_unusable = flags.is_nested && lookup.shape.find_unusable(batch_.records, row) != nullptr;
+      const bool is_unusable =
+          (flags.is_nested && lookup.shape.find_unusable(batch_.records, row) != nullptr) ||
+          (flags.is_null && maker_.flaws_.is_flawed(batch_, lookup.key, row));
       out.flags[index] = {flags.is_null || is_unusable, is_unusable,
                           lookup.has_upto || (lookup.own_shift && fired_[index].late_until >
                                                                       out_.times[index] + *lookup.own_shift)};
@@ -173,7 +182,8 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, Expres
     : trigger_(trigger),
       has_placeholders_(topology.plan.sources[topology.plan.triggers[trigger].source].format ==
                         Format::debezium),
-      where_(expressions.want_filter(topology.plan.triggers[trigger].where)) {
+      where_(expressions.want_filter(topology.plan.triggers[trigger].where)),
+      flaws_(topology.plan, topology.plan.triggers[trigger], expressions) {
   const TriggerPlan& plan = topology.plan.triggers[trigger];
   expressions.projection().wants_events = true;
   if (!plan.id.empty()) id_ = expressions.want_key({plan.id});

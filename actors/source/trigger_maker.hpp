@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "actors/source/expressions.hpp"
+#include "actors/source/trigger_flaws.hpp"
 #include "base/keys.hpp"
 #include "messages/triggers.hpp"
 #include "plan/topology.hpp"
@@ -39,6 +40,8 @@ class TriggerMaker {
   /// The name of a key field that cannot be looked up, or null.
   const std::string* find_unusable_key(const SourceBatch& batch, std::size_t row) const;
 
+  const TriggerFlaws& flaws() const { return flaws_; }
+
   /// With `ids`, the triggers are ones that were saved, and keep the ids that they had.
   TriggerBatch make(const SourceBatch& batch, std::span<const Fired> fired,
                     std::span<const std::string_view> ids = {}) const;
@@ -63,6 +66,7 @@ class TriggerMaker {
   std::size_t trigger_;
   bool has_placeholders_;
   FilterId where_;
+  TriggerFlaws flaws_;
   std::optional<KeyId> id_;
   std::optional<KeyId> key_;
   std::vector<Lookup> lookups_;

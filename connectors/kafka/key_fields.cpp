@@ -10,6 +10,7 @@
 #include "formats/debezium_json.hpp"
 #include "formats/message_parts.hpp"
 #include "formats/schemas/logical_text.hpp"
+#include "plan/computed_fields.hpp"
 
 namespace tidegate::kafka {
 namespace {
@@ -33,12 +34,13 @@ bool append_text_or_base64(Bytes& out, std::string_view bytes) {
   return is_text;
 }
 
-KeyFields::KeyFields(const SourcePlan& source) : source_(source) {
+KeyFields::KeyFields(const SourcePlan& source)
+    : source_(source), key_names_(own_fields_of(source, source.primary_key)) {
   for (const NamedField& field : source.fields) {
     fields_.push_back(reader_.want(path_in_key(field.name)));
     wants_whole_ |= field.name == kafka_key_field;
   }
-  for (const std::string& name : source.primary_key) primary_key_.push_back(reader_.want(path_in_key(name)));
+  for (const std::string& name : key_names_) primary_key_.push_back(reader_.want(path_in_key(name)));
 }
 
 void KeyFields::read(std::string_view key, const MessageSchema* schema) {
@@ -99,7 +101,8 @@ void KeyFields::unwrap() {
 void KeyFields::append_parts(Bytes& parts, bool is_tombstone) const {
   for (std::size_t field = 0; field < fields_.size(); ++field) {
     const std::string& name = source_.fields[field].name;
-    if (name == kafka_key_field || (is_tombstone && !is_object_ && name == source_.primary_key.front())) {
+    if (name == kafka_key_field ||
+        (is_tombstone && !is_object_ && !key_names_.empty() && name == key_names_.front())) {
       append_message_part(parts, field, json_.view());
     } else if (is_object_ && !reader_[fields_[field]].empty()) {
       append_message_part(parts, field, reader_[fields_[field]]);
@@ -108,7 +111,8 @@ void KeyFields::append_parts(Bytes& parts, bool is_tombstone) const {
 }
 
 void KeyFields::require_row() const {
-  const std::vector<std::string>& names = source_.primary_key;
+  const std::vector<std::string>& names = key_names_;
+  if (names.empty()) refuse_value("`primary_key` reads no field");
   if (json_.view() == "null") refuse_value("its key is null");
   if (is_binary_ && names.front() != kafka_key_field)
     refuse_value("its key is not text; if it starts with Confluent's header, set `url` in [registry]");
@@ -122,7 +126,7 @@ void KeyFields::require_row() const {
 
 std::string KeyFields::row() const {
   if (is_object_) return std::string(json_.view());
-  return fmt::format("{{{}:{}}}", json_string(source_.primary_key.front()), json_.view());
+  return fmt::format("{{{}:{}}}", json_string(key_names_.front()), json_.view());
 }
 
 std::string_view KeyFields::original_topic() const {

@@ -46,6 +46,7 @@ class KeyFields {
   void unwrap();
 
   const SourcePlan& source_;
+  std::vector<std::string> key_names_;  ///< The fields that the primary key is, or is computed from.
   bool wants_whole_ = false;
   FieldReader reader_{FieldReader::Origin::outside};
   FieldId payload_ = reader_.want("payload");

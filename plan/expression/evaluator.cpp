@@ -114,7 +114,9 @@ Evaluator::Values Evaluator::read_reference(const Node& node, SelectionView rows
   values.all.reserve(rows.size());
   for (const std::uint32_t row : rows) {
     const Value value = input.column->value(row, *input.bytes);
-    if (value.kind == ValueKind::unchanged) {
+    if (input.flaws != nullptr && input.flaws->contains(row)) {
+      flaws.try_emplace(row, input.flaws->at(row));
+    } else if (value.kind == ValueKind::unchanged) {
       flaws.try_emplace(row, fmt::format("`{}` was left out of the change, as unchanged", node.text));
     } else if (value.kind == ValueKind::bad) {
       flaws.try_emplace(row, fmt::format("`{}` has a value that cannot be used", node.text));

@@ -39,13 +39,14 @@ struct Reference {
   std::size_t offset = 0;     ///< Where the text first has it.
   bool is_number = false;     ///< Some part of the expression needs it to be a number.
   bool is_passed_on = false;  ///< Its value may be the expression's result, as in `coalesce`.
-  bool may_be_text = false;   ///< It is compared in double quotes, as in `status = "paid"`.
 };
 
 /// The values of one reference. The column may be longer than the rows that are evaluated.
 struct ExpressionInput {
   const Column* column = nullptr;
   const Bytes* bytes = nullptr;
+  /// If it is itself a result, its flaws. They pass to the rows in which it is read.
+  const std::map<std::size_t, std::string>* flaws = nullptr;
 };
 
 struct ExpressionResult {
@@ -78,6 +79,8 @@ class Expression {
   const std::vector<Reference>& references() const;
   /// Whether it is one reference and no more.
   bool is_name() const;
+  /// Whether it gives only true, false or null, whatever it reads.
+  bool is_boolean() const;
   /// Evaluates the first `rows` rows. There is an input for each reference.
   ExpressionResult evaluate(std::span<const ExpressionInput> inputs, std::size_t rows) const;
 

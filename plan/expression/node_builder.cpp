@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "plan/expression/evaluator.hpp"
@@ -95,6 +96,22 @@ void refuse_quoted_pattern(const Node& node, const std::vector<Reference>& refer
                         fmt::format("write text as {}", enquote(name, '\'')));
 }
 
+/// In `status = "paid"`, quotes that the name does not need are meant to make it text.
+void refuse_quoted_word(const Node& comparison) {
+  // SQL has more keywords than these expressions do, so its users are in the habit of quoting them.
+  constexpr std::array<std::string_view, 7> reserved{"user", "order", "group",  "limit",
+                                                     "from", "to",    "default"};
+  const Node& left = comparison.operands.front();
+  if (left.kind != Node::Kind::reference || left.is_quoted) return;
+  for (const Node& right : comparison.operands) {
+    if (!right.is_quoted || right.text.starts_with('"') || std::ranges::count(reserved, right.text) > 0)
+      continue;
+    throw ExpressionError(right.offset,
+                          fmt::format("`\"{}\"` in double quotes is a field's name", right.text),
+                          fmt::format("write '{0}' for the text, or {0} for the field", right.text));
+  }
+}
+
 }  // namespace
 
 ExpressionError too_deep(std::size_t offset) {
@@ -140,6 +157,7 @@ Node NodeBuilder::call(const Function& function, std::vector<Node> operands, Spe
   if (function.name == "bigint" || function.name == "double") {
     if (node.operands.front().type != Type::boolean) expect(node.operands.front(), Type::number, false);
   }
+  if (function.name == "=" || function.name == "!=" || function.name == "in") refuse_quoted_word(node);
   if (function.has(Function::compares)) expect_alike(node);
   if (function.has(Function::picks)) node.type = shared_type(node);
   if (function.prepare != nullptr) prepare(node);
@@ -236,9 +254,6 @@ void NodeBuilder::expect_alike(Node& call) {
   for (Node& operand : call.operands) {
     operand.needed = type;
     expect(operand, type);
-    if (operand.is_quoted && type == Type::any && !has(Type::text) && &operand != call.operands.data() &&
-        !call.operands.front().is_quoted && !call.function->has(Function::picks))
-      references_[operand.reference].may_be_text = true;
   }
 }
 

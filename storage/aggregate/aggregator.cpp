@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cells.hpp"
+#include "plan/doubt_column.hpp"
 #include "storage/aggregate/moments.hpp"
 #include "storage/aggregate/totals.hpp"
 
@@ -138,11 +139,14 @@ Aggregator::Aggregator(const Topology& topology, std::size_t feature, std::optio
     read.push_back(own);
     if (!aggregate.field.empty()) input_of(own, empty_plan(topology.plan, rows, own)).plan.serve(call);
   }
+  const std::size_t doubt = column_number(rows, doubt_column_of(whole));
+  if (!column && doubt < rows.columns.size()) input_of(doubt, empty_plan(topology.plan, rows, doubt));
   total_.columns.resize(rows.columns.size());
   total_ = make_summary();
   for (Input& input : inputs_) {
     input.accumulator = total_.columns[input.column].get();
     input.totals = input.accumulator->totals();
+    if (input.column == doubt) doubts_ = input.totals;
     for (std::size_t output = 0; output < outputs_.size(); ++output) {
       if (read[output] != input.column) continue;
       outputs_[output].accumulator = input.accumulator;

@@ -77,9 +77,12 @@ class Aggregator {
   /// counted.
   [[gnu::always_inline]] bool finish(ColumnBatch& out, std::size_t row) {
     Column* const columns = out.columns.data();
+    const bool is_doubted = doubts_ != nullptr && doubts_->numbers > 0;
+    const std::int64_t counted =
+        total_.rows - (is_doubted ? doubts_->whole + static_cast<std::int64_t>(doubts_->rest.rounded()) : 0);
     for (const Output& output : outputs_) {
       Column* const column = columns + output.column;
-      std::int64_t integer = total_.rows;
+      std::int64_t integer = counted;
       if (output.accumulator == nullptr ||
           (output.totals != nullptr && output.totals->finish_as_integer(output.call.function, integer))) {
         column->set(row, ValueKind::integer, static_cast<std::uint64_t>(integer));
@@ -87,7 +90,7 @@ class Aggregator {
         finish_any(output, *column, row, out.bytes);
       }
     }
-    bool is_partial = false;
+    bool is_partial = is_doubted;
     for (const Input& input : inputs_)
       is_partial |= input.totals != nullptr ? input.totals->is_partial() : input.accumulator->is_partial();
     return is_partial;
@@ -119,6 +122,7 @@ class Aggregator {
   Summary total_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
+  const Totals* doubts_ = nullptr;  ///< See `doubt_column_of`.
   bool needs_rows_ = false;
   Bytes spare_;
 };

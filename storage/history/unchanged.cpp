@@ -21,6 +21,10 @@ bool is_placeholder(std::string_view json) {
   return json == placeholders[0] || json == placeholders[1];
 }
 
+Value placeholder_value() {
+  return Value::of_json(placeholders[0]);
+}
+
 bool holds_placeholder(std::string_view json_object) {
   return json_object.find(placeholders[0]) != std::string_view::npos ||
          json_object.find(placeholders[1]) != std::string_view::npos;

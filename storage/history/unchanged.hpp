@@ -12,6 +12,7 @@ namespace tidegate {
 /// Whether a JSON value is the placeholder, in any of its spellings.
 bool is_placeholder(std::string_view json);
 bool is_placeholder(const Value& value);
+Value placeholder_value();
 bool holds_placeholder(std::string_view json_object);
 
 /// Replaces an object's placeholders by the members of `earlier`, or by null if that is empty.
