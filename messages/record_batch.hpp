@@ -21,8 +21,6 @@ class Projection {
     std::string path;          ///< Dotted. It also finds a name that has dots in it.
     bool in_envelope = false;  ///< It is a field of the record's envelope, in a format that has one.
 
-    bool is_computed = false;  ///< An expression gives it, so a decoder leaves its column null.
-
     friend bool operator==(const Field&, const Field&) = default;
   };
 
