@@ -76,6 +76,10 @@ class Pipeline::Parts {
     if (has_finished_) throw UsageError("a record was pushed after `finish`");
     const auto found = partitions_.find(source);
     if (found == partitions_.end()) {
+      const std::vector<SourcePlan>& sources = node().topology().plan.sources;
+      if (std::ranges::count(sources, source, &SourcePlan::name) > 0)
+        throw UsageError(
+            fmt::format("the source `{}` is made from a trigger, so it takes no records", source));
       throw UsageError(fmt::format("there is no source `{}`; {}", source,
                                    did_you_mean(source, names_of(node().topology().plan.sources))));
     }

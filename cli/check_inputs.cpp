@@ -15,6 +15,7 @@ std::vector<std::string> whole_file_warnings(const Plan& plan) {
   const auto is_absent = [](const std::string& pattern) { return expand_pattern(pattern).empty(); };
   std::vector<std::string> warnings;
   for (const SourcePlan& source : plan.sources) {
+    if (source.from) continue;
     // A local path that matches nothing has a warning of its own.
     if (!is_in_s3(source) && (std::ranges::any_of(source.paths, is_absent) || !starts_with_parquet(source)))
       continue;

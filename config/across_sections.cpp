@@ -23,7 +23,7 @@ void check_arrivals(const Setting& root, const Plan& plan, FileErrors& errors) {
       std::ranges::find_if(plan.sources, [](const auto& source) { return !source.arrival.empty(); });
   if (recorded == plan.sources.end()) return;
   for (const SourcePlan& source : plan.sources) {
-    if (!source.arrival.empty()) continue;
+    if (!source.arrival.empty() || source.from) continue;
     errors.add(location_of(root, {"sources", source.name}),
                fmt::format("source `{}` has no `arrival`, but source `{}` has", source.name, recorded->name),
                "set it on every source to re-run recorded traffic, or on none");

@@ -95,6 +95,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
     if (errors.empty()) errors.add({}, "the pipeline has no source", "add a [sources.NAME] table");
     errors.throw_if_any();
   }
+  resolve_derived_sources(document, plan, errors);
   for (const Setting& table : named_tables(root, "features")) {
     plan.features.push_back(read_feature(table, plan, folder, errors));
   }
@@ -108,7 +109,9 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   errors.throw_if_any();
   check_programs(document, plan, errors);
   errors.throw_if_any();
+  complete_derived_sources(document, plan, errors);
   list_named_fields(plan);
+  pass_named_fields_to_roots(plan);
   check_message_parts(root, plan);
   check_across_sections(document, plan, errors);
   check_upto_sources(document, plan, errors);

@@ -145,7 +145,7 @@ void check_message_parts(const TableReader& root, const Plan& plan) {
   for (const SourcePlan& source : plan.sources) {
     const FileLocation location = root.find("sources")->find(source.name)->name_location;
     for (const NamedField& field : source.fields) {
-      if (!source.kafka.empty() || !names_message_part(field.name)) continue;
+      if (!source.kafka.empty() || source.from || !names_message_part(field.name)) continue;
       root.errors().add(location,
                         fmt::format("source `{}` reads files, so it has no `{}`", source.name, field.name),
                         "name a field of the record");

@@ -212,6 +212,16 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
   }
 }
 
+void refuse_inherited_settings(const Setting& setting, const TableReader& table) {
+  table.text("from");
+  for (const Setting& item : setting.items) {
+    if (item.name == "from" || item.name == "fields") continue;
+    table.errors().add(item.name_location,
+                       fmt::format("`{}` is not for a source that is made `from` a trigger", item.name),
+                       "remove it: its partitions, times and slices are those of the trigger's source");
+  }
+}
+
 }  // namespace
 
 SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
@@ -223,9 +233,14 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
                            "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
                            "dedup",     "complete_until", "escape",    "nulls",      "rolled",
-                           "schema",    "message",        "fields"},
+                           "schema",    "message",        "fields",    "from"},
                           errors);
   SourcePlan source{.name = setting.name};
+  if (table.has("from")) {
+    refuse_inherited_settings(setting, table);
+    read_computed_fields(table, source);
+    return source;
+  }
   source.kafka = read_topic(table);
   if (!table.has("kafka")) {
     table.require("path",

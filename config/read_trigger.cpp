@@ -8,6 +8,7 @@
 #include "config/read_expression.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
@@ -80,14 +81,6 @@ void fit_to_feature(const TableReader& table, const Plan& plan, NeedPlan& need) 
   }
 }
 
-/// The source whose partitions and positions this one's records have.
-std::size_t source_of_positions(const Plan& plan, std::size_t source) {
-  // The count ends a cycle, which is refused elsewhere.
-  for (std::size_t left = plan.sources.size(); left > 0 && plan.sources[source].from; --left)
-    source = plan.triggers[*plan.sources[source].from].source;
-  return source;
-}
-
 void read_upto(const TableReader& table, const Plan& plan, NeedPlan& need) {
   need.upto = table.choice<Upto>("upto", upto_names).value_or(Upto::instant);
   if (need.upto == Upto::instant || need.feature == unresolved) return;
@@ -128,7 +121,7 @@ void check_upto_sources(const Setting& root, const Plan& plan, FileErrors& error
     for (const NeedPlan& need : trigger.needs) {
       const FeaturePlan& feature = plan.features[need.feature];
       if (need.upto == Upto::instant ||
-          source_of_positions(plan, feature.source) == source_of_positions(plan, trigger.source))
+          root_source(plan, feature.source) == root_source(plan, trigger.source))
         continue;
       errors.add(
           root.find("triggers")->find(trigger.name)->find("needs")->find(need.name)->find("upto")->location,

@@ -31,6 +31,15 @@ void check_upto_sources(const Setting& root, const Plan& plan, FileErrors& error
 void read_rules(const TableReader& table, TriggerPlan& trigger);
 /// Resolves the names in each trigger's keys, derived values and rules. The plan must be valid but for those.
 void check_programs(const Setting& root, const Plan& plan, FileErrors& errors);
+/// Finds the trigger of each source's `from`, and gives the source the settings of its root. Call it before
+/// the features are read.
+void resolve_derived_sources(const Setting& root, Plan& plan, FileErrors& errors);
+/// Checks and fills in what depends on those triggers. The plan must be valid but for that. Throws the
+/// errors.
+void complete_derived_sources(const Setting& root, Plan& plan, FileErrors& errors);
+/// A root is decoded by what the sources made from it read of its events too. Call it after
+/// `list_named_fields`.
+void pass_named_fields_to_roots(Plan& plan);
 
 /// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,

@@ -6,6 +6,7 @@
 #include "connectors/file/dated_names.hpp"
 #include "connectors/file/parquet_files.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
 
 namespace tidegate {
@@ -14,7 +15,7 @@ namespace {
 using Warnings = std::vector<std::string>;
 
 void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& need, Warnings& warnings) {
-  const SourcePlan& source = plan.sources[plan.features[need.feature].source];
+  const SourcePlan& source = plan.sources[root_source(plan, plan.features[need.feature].source)];
   if (need.until != Until::complete && need.until != Until::either) return;
   const std::string title = fmt::format("need `{}` of trigger `{}`", need.name, trigger.name);
   // Added to an EventTime, whose arithmetic saturates instead of overflowing.

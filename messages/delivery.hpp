@@ -51,7 +51,9 @@ struct ChunkReceipt {
   std::size_t partition = 0;
   std::uint64_t sequence = 0;  ///< The chunk's number within its partition.
   std::shared_ptr<const Progress> progress;
-  EventTime greatest;             ///< The greatest record time that the partition has had.
+  EventTime greatest;  ///< The greatest record time that the partition has had.
+  /// While old triggers are decided again: the greatest time before the next of them.
+  EventTime redecided_until = EventTime::max();
   bool has_used_records = false;  ///< The partition has had a usable record, in this run or an earlier one.
   bool has_records = false;       ///< The chunk had any, usable or not.
   RecordCounts counts;

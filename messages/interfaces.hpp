@@ -5,6 +5,7 @@
 #include <caf/typed_actor.hpp>
 #include <vector>
 
+#include "messages/decided_records.hpp"
 #include "messages/delivery.hpp"
 #include "messages/outputs.hpp"
 #include "messages/probe.hpp"
@@ -57,10 +58,12 @@ struct Watches {
 using DecoderActor = Accepts<ChunkDelivery>;  // from the feeder
 
 /// Keeps the watermarks, stamps records in the order of their log, and routes rows and triggers. There is one
-/// for each partition of a source.
-using WatermarkSourceActor = Accepts<RecordDelivery,  // from a decoder
-                                     ChunkDelivery,   // from the feeder: too small to be worth a decoder
-                                     Barrier>;
+/// for each partition of a source, which also serves the sources that are made from its triggers.
+using WatermarkSourceActor =
+    Accepts<RecordDelivery,  // from a decoder
+            ChunkDelivery,   // from the feeder: too small to be worth a decoder
+            DecidedRecords,  // from a router: for a source that is made from a trigger
+            Barrier>;
 
 /// Tracks rows by primary key. There is one for each row set whose rows can move between keys.
 using TableStageActor = Accepts<RowBatch,  // from a watermark source
@@ -100,6 +103,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::AskBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Barrier)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ChangeBatch)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::ChunkDelivery)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::DecidedRecords)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Flush)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)

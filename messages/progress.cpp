@@ -1,6 +1,7 @@
 #include "messages/progress.hpp"
 
 #include <algorithm>
+#include "messages/answers.hpp"
 
 namespace tidegate {
 namespace {
@@ -22,10 +23,21 @@ void advance_extent(Progress& known, const Progress& update) {
 
 }  // namespace
 
+WeakRows WeakRows::unpack(Unpacker& in) {
+  return {static_cast<Wait>(std::min(in.count(), static_cast<std::uint64_t>(Wait::none))), in.event_time()};
+}
+
 void SourceProgress::advance(const Progress& update) {
   while (partitions_.size() <= update.partition) partitions_.push_back({.partition = partitions_.size()});
   Progress& known = partitions_[update.partition];
-  advance_extent(known, update);
+  if (source_->from) {
+    // Its partition has already left out the losses that do not concern it.
+    known.extent.advance(update.extent);
+    known.weak.advance(update.weak);
+    weak_.advance(update.weak);
+  } else {
+    advance_extent(known, update);
+  }
   known.position = std::max(known.position, update.position);
   known.watermarks.advance(update.watermarks);
   if (keeps_seen_) known.seen.advance(update.seen);
@@ -43,7 +55,9 @@ const SourceProgress::Totals& SourceProgress::compute_totals() const {
     if (reader.ended) continue;
     totals.ended = false;
     totals.read_through = std::min(totals.read_through, reader.read_through);
-    if (!reader.unreachable) totals.backlog_through = std::min(totals.backlog_through, reader.read_through);
+    if (!reader.unreachable)
+      totals.backlog_through =
+          std::min(totals.backlog_through, std::max(reader.read_through, reader.held_through));
   }
   return totals_.emplace(totals);
 }
@@ -90,6 +104,8 @@ void SourceProgress::pack(Packer& out) const {
     partition.watermarks.pack(out);
   }
   for (const Progress& partition : partitions_) partition.extent.pack(out);
+  if (!source_->from) return;
+  for (const Progress& partition : partitions_) partition.weak.pack(out);
 }
 
 std::vector<Progress> SourceProgress::unpack(Unpacker& in) {
@@ -99,6 +115,8 @@ std::vector<Progress> SourceProgress::unpack(Unpacker& in) {
   }
   if (in.done()) return partitions;
   for (Progress& partition : partitions) partition.extent = LogExtent::unpack(in);
+  if (in.done()) return partitions;
+  for (Progress& partition : partitions) partition.weak = WeakRows::unpack(in);
   return partitions;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -22,6 +24,23 @@ struct ReaderState {
   ArrivalTime held_through;
 };
 
+enum class Wait : std::uint8_t;
+
+/// In a source that is made `from` a trigger: the rows whose decisions had a weaker wait than `complete`, and
+/// so may differ from a backfill's.
+struct WeakRows {
+  void advance(const WeakRows& more) {
+    wait = std::max(wait, more.wait);
+    newest = std::max(newest, more.newest);
+  }
+
+  void pack(Packer& out) const { out.count(static_cast<std::uint64_t>(wait)).time(newest); }
+  static WeakRows unpack(Unpacker& in);
+
+  Wait wait{};       ///< The weakest.
+  EventTime newest;  ///< Minus infinity if there are none.
+};
+
 /// How far one partition has been read. It travels behind the rows that it covers, so no actor sees a
 /// watermark before the rows below it.
 struct Progress {
@@ -32,6 +51,7 @@ struct Progress {
   /// The greatest record time of each slice, sent in the same way as `watermarks`. Only monitoring uses it.
   Watermarks seen;
   LogExtent extent;
+  WeakRows weak;
 };
 
 /// One actor's view of the progress of all of a source's partitions, built from the updates that it has
@@ -57,6 +77,7 @@ class SourceProgress {
   bool ended() const { return totals().ended; }
   /// The extent of all partitions together, as it applies to the rows that this actor has received.
   const LogExtent& extent() const { return totals().extent; }
+  const WeakRows& weak_rows() const { return weak_; }
   const std::vector<Progress>& partitions() const { return partitions_; }
 
   /// Saves positions, watermarks and extents. The readers' states, `ended` included, hold for one run only
@@ -79,6 +100,7 @@ class SourceProgress {
   const SourcePlan* source_;
   bool keeps_seen_;
   std::vector<Progress> partitions_;
+  WeakRows weak_;
   /// Computed on demand, since many updates come in a row.
   mutable std::optional<Totals> totals_ = Totals{};
 };

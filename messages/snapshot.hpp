@@ -39,6 +39,10 @@ inline constexpr std::string_view progress = "progress";  ///< Of a row set.
 inline constexpr std::string_view feed = "feed";          ///< How far a shard's changes have been collected.
 inline constexpr std::string_view published = "published";  ///< How far a feature has been published.
 inline constexpr std::string_view held = "held";            ///< The held triggers of one shard.
+/// In a source that is made from a trigger: the records still to come in one partition, and its parent's
+/// progress.
+inline constexpr std::string_view pending = "pending";
+inline constexpr std::string_view parent = "parent";
 /// The ids that a trigger's `dedup` has seen in one partition.
 inline constexpr std::string_view dedup = "dedup";
 /// Like `dedup`, while the partition is read again to rebuild a feature.

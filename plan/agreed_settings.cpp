@@ -61,6 +61,9 @@ class AgreedSettingsWriter {
 
   void add(Name name, SourceIndex source) { add(name, plan_.sources[source.index].name); }
   void add(Name name, FeatureIndex feature) { add(name, plan_.features[feature.index].name); }
+  void add(Name name, TriggerIndex trigger) {
+    if (trigger.index) add(name, plan_.triggers[*trigger.index].name);
+  }
 
   void add(Name name, const std::vector<std::string>& texts) {
     add_quoted_if_ambiguous(name, texts);

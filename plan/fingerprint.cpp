@@ -1,10 +1,14 @@
 #include "plan/fingerprint.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <string>
 
+#include "base/keys.hpp"
 #include "base/pack.hpp"
 #include "plan/computed_fields.hpp"
 #include "plan/settings_table.hpp"
+#include "plan/trigger_program.hpp"
 
 namespace tidegate::settings_table {
 namespace {
@@ -127,6 +131,36 @@ class FingerprintWriter {
   void add(std::string_view name, FeatureIndex feature) {
     out_.add(name, fingerprint_of(plan_.features[feature.index], plan_));
   }
+  /// All that decides the records of a source that is made from a trigger. It takes in other fingerprints,
+  /// and so is kept short by a hash.
+  void add(std::string_view name, TriggerIndex from) {
+    if (!from.index) return;
+    TriggerPlan& trigger = plan_.triggers[*from.index];
+    FingerprintWriter records(plan_);
+    records.add("trigger", trigger.name);
+    records.add("source", SourceIndex{trigger.source});
+    records.add("where", trigger.where);
+    records.add("id", trigger.id);
+    records.add("dedup", trigger.dedup);
+    for (NeedPlan& need : trigger.needs) {
+      records.add_section(need);
+      records.add("max_age", need.max_age);
+      records.add("default", need.default_json);
+    }
+    const SourcePlan& parent = plan_.sources[trigger.source];
+    TriggerPlan without_rules = trigger;
+    without_rules.rules.clear();
+    std::vector<std::string> read = TriggerProgram(plan_, without_rules).fields;
+    std::ranges::move(fields_read_by(trigger), std::back_inserter(read));
+    for (const Condition& condition : trigger.where) read.push_back(condition.field);
+    read.insert(read.end(), {trigger.id, parent.time, parent.slice});
+    records.add_computed(parent, read);
+    std::vector<DerivedValue> derive = trigger.derive;
+    std::ranges::sort(derive, {}, &DerivedValue::name);
+    for (const DerivedValue& derived : derive) records.add(derived.name, derived.expression);
+    out_.add(name, std::to_string(hash_text(records.out_.bytes())));
+  }
+
   template <NamedSection Section>
   void add(std::string_view /*name*/, std::vector<Section>& sections) {
     for (Section& section : sections) add_section(section);

@@ -41,6 +41,7 @@ class SavedSettingsCodec {
   }
   void transfer(SourceIndex source) { transfer(source.index); }
   void transfer(FeatureIndex feature) { transfer(feature.index); }
+  void transfer(TriggerIndex trigger) { transfer(trigger.index); }
   void transfer(Flag flag) { transfer(flag.value); }
   void transfer(Freshness& freshness) { transfer_section(freshness); }
   void transfer(Match& match) {

@@ -62,6 +62,10 @@ struct SourceIndex {
 struct FeatureIndex {
   std::size_t& index;
 };
+
+struct TriggerIndex {
+  std::optional<std::size_t>& index;
+};
 /// A boolean that is spelled as one of two words. An empty word counts as absent.
 struct Flag {
   bool& value;
@@ -84,6 +88,7 @@ struct StoreKey {
 void list_settings(SourcePlan& source, const auto& row) {
   row("name", source.name, fingerprinted_as("source"), saved_at(1));
   row("kafka", source.kafka, agreed);
+  row("from", TriggerIndex{source.from}, fingerprinted, agreed, saved);
   row("format", source.format, fingerprinted_as("debezium"), agreed, saved_at(2));
   row("time", source.time, fingerprinted, agreed);
   row("time_unit", source.time_rules.unit, fingerprinted, agreed);

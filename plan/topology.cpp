@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "base/json_text.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/history_groups.hpp"
 #include "plan/trigger_program.hpp"
 
@@ -80,6 +81,7 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
     for (const NeedPlan& need : owner.needs) {
       const auto& matches = features[need.feature].matches;
       const std::size_t source = plan.features[need.feature].source;
+      const bool is_own_log = root_source(plan, source) == root_source(plan, owner.source);
       needs.push_back({
           .plan = &need,
           .trigger = trigger,
@@ -88,7 +90,8 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
           .max_lag = options.backfill ? std::nullopt : need.max_lag,
           .waits_out_backlog = options.backfill || !owner.count_backlog,
           .reads_store = options.reads_stores && has_stored_values(plan.features[need.feature]),
-          .own_stream = source == owner.source,
+          .own_stream = is_own_log && !plan.sources[source].from,
+          .own_stream_via_trigger = is_own_log && plan.sources[source].from,
           .match = static_cast<std::size_t>(
               std::find(matches.begin(), matches.end(), need.match.record_fields) - matches.begin()),
       });

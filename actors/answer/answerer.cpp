@@ -32,8 +32,34 @@ bool Answerer::was_ingested(const NeedQuery& query) {
                              query.time - need(query).plan->tolerance, read_time(query));
 }
 
+bool Answerer::awaits_late_rows(const NeedQuery& query) const {
+  if (!need(query).own_stream_via_trigger || feature_.tumble || query.own_position == Position{})
+    return false;
+  const std::vector<Progress>& known = progress_.partitions();
+  return query.partition >= known.size() || known[query.partition].position < query.own_position;
+}
+
+ArrivalTime Answerer::decided_through(std::size_t partition) const {
+  if (partition >= progress_.partitions().size()) return ArrivalTime::min();
+  const ReaderState& reader = progress_.partitions()[partition].reader;
+  return reader.ended ? ArrivalTime::max() : reader.read_through;
+}
+
+/// A trigger comes after the rows before it in its own log, however little it is willing to wait.
+bool Answerer::has_own_rows(const NeedQuery& query, EventTime watermark) const {
+  if (need(query).until == Until::complete) return !awaits_late_rows(query);
+  return decided_through(query.partition) >= query.read_at ||
+         (watermark > last_time(query) && !awaits_late_rows(query));
+}
+
+bool Answerer::may_count_weak_rows(EventTime at) const {
+  const EventTime newest = progress_.weak_rows().newest;
+  return newest != EventTime::min() && newest >= view_at(feature_, at).first;
+}
+
 std::optional<Wait> Answerer::met(const NeedQuery& query, EventTime watermark) {
   const Need& wanted = need(query);
+  if (wanted.own_stream_via_trigger && !has_own_rows(query, watermark)) return std::nullopt;
   if (wanted.until == Until::none) return Wait::none;
   if (wanted.until == Until::caught_up) {
     return progress_.read_through() >= query.read_at ? std::optional(Wait::caught_up) : std::nullopt;
@@ -111,6 +137,9 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
                       std::size_t row) {
   AnswerOutcome& outcome = out.outcomes[row] = {.status = Status::stale, .wait = wait};
   out.as_of[row] = EventTime::min();
+  // An answer takes the weakest wait of those that it rests on.
+  if (wait < Wait::timeout && may_count_weak_rows(read_time(query)))
+    outcome.wait = std::max(wait, progress_.weak_rows().wait);
   if (outcome.shows_watermark()) out.set_watermark(row, watermark);
   if (wait == Wait::lagging || (wait == Wait::timeout && need(query).plan->default_on_timeout)) return;
   const EventTime at = read_time(query);
@@ -126,7 +155,7 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
 
 bool Answerer::is_plain(const Need& need, EventTime earliest) const {
   return !feature_.tumble && !feature_.store && !need.plan->max_age && need.plan->shift <= short_shift &&
-         !is_dropped(need, earliest) && is_log_whole();
+         !is_dropped(need, earliest) && is_log_whole() && !may_count_weak_rows(earliest);
 }
 
 std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, SelectionView rows,

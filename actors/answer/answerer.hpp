@@ -36,6 +36,12 @@ class Answerer {
   /// The rows of its `complete` answer.
   View complete_view(const NeedQuery& query) const { return complete_view(query, read_time(query)); }
 
+  /// For a source that is made from the query's own log: whether a late row before its trigger may still
+  /// come.
+  bool awaits_late_rows(const NeedQuery& query) const;
+  /// For such a source: the moment up to which the triggers of this partition have been decided.
+  ArrivalTime decided_through(std::size_t partition) const;
+
   /// How the wait ends, if it ends now. `watermark` is that of the query's slice.
   std::optional<Wait> met(const NeedQuery& query, EventTime watermark);
   bool is_lagging(const NeedQuery& query, EventTime watermark) const;
@@ -58,6 +64,9 @@ class Answerer {
   View complete_view(const NeedQuery& query, EventTime at) const;
   /// One row, which is `unmet`.
   AnswerColumns& single();
+  bool has_own_rows(const NeedQuery& query, EventTime watermark) const;
+  /// Whether a read at this time, or later, may count a row whose decision was not `complete`.
+  bool may_count_weak_rows(EventTime at) const;
   bool was_ingested(const NeedQuery& query);
   bool is_dropped(const Need& need, EventTime at) const;
   bool is_log_whole() const;

@@ -163,7 +163,13 @@ void Corrector::finish_record() {
     const Stamp& stamp = row->stamp;
     const auto update = [&](KeptAnswer& answer) {
       if (answer.is_ahead) return answer.wait != Wait::complete && wake_if_level(answer);
-      const bool is_seen = sees_all(answer) || stamp.visible <= rules_.last_time(question_of(answer));
+      // The rows of a source that is made from a trigger can come behind late ones that follow them in the
+      // log.
+      const bool is_overtaken = topology_.plan.sources[feature_.source].from &&
+                                stamp.partition < answer.late_through.size() &&
+                                stamp.position <= answer.late_through[stamp.partition];
+      const bool is_seen =
+          sees_all(answer) || is_overtaken || stamp.visible <= rules_.last_time(question_of(answer));
       return is_seen && comes_in_time(answer, record_.front().stamp.visible) && look_again(answer);
     };
     if (stamp.op == Op::truncate || kept_.newest(row->key) >= stamp.time)

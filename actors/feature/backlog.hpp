@@ -23,7 +23,7 @@ class Backlog {
     Selection asks;
   };
 
-  bool empty() const { return slices_.empty(); }
+  bool empty() const { return slices_.empty() && by_position_.empty(); }
 
   /// The part is worth another look once the watermark is past `last_time`.
   void add(std::string_view slice, EventTime last_time, Part part) {
@@ -31,6 +31,13 @@ class Backlog {
     auto queue = slices_.find(slice);
     if (queue == slices_.end()) queue = slices_.emplace(slice, Queue{}).first;
     queue->second.emplace(last_time, std::move(part));
+  }
+
+  /// The part is worth another look once its own partition has reached this position.
+  void add(Position position, Part part) {
+    earliest_read_ = std::min(earliest_read_, part.batch->read_at);
+    const std::size_t partition = part.batch->partition;
+    by_position_[partition].emplace(position, std::move(part));
   }
 
   /// Removes the parts that are worth another look.
@@ -47,6 +54,15 @@ class Backlog {
       queue.erase(queue.begin(), end);
       slice = queue.empty() ? slices_.erase(slice) : std::next(slice);
     }
+    for (auto partition = by_position_.begin(); partition != by_position_.end();) {
+      auto& [number, queue] = *partition;
+      const Position reached =
+          number < progress.partitions().size() ? progress.partitions()[number].position : Position{};
+      const auto end = take_all ? queue.end() : queue.upper_bound(reached);
+      std::for_each(queue.begin(), end, [&](auto& entry) { ready.push_back(std::move(entry.second)); });
+      queue.erase(queue.begin(), end);
+      partition = queue.empty() ? by_position_.erase(partition) : std::next(partition);
+    }
     return ready;
   }
 
@@ -54,6 +70,7 @@ class Backlog {
   using Queue = absl::btree_multimap<EventTime, Part>;
 
   std::map<std::string, Queue, std::less<>> slices_;
+  std::map<std::size_t, absl::btree_multimap<Position, Part>> by_position_;
   ArrivalTime earliest_read_ = ArrivalTime::max();
   bool started_up_ = false;
 };

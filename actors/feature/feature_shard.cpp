@@ -161,6 +161,14 @@ bool FeatureShard::is_due(const NeedQuery& query, EventTime watermark, std::opti
   return true;
 }
 
+bool FeatureShard::may_await_late_rows(const Backlog::Part& part) const {
+  const AskBatch& batch = *part.batch;
+  if (!topology_.needs[part.need].own_stream_via_trigger || batch.own_positions.empty()) return false;
+  const std::uint32_t last =
+      std::ranges::max(part.asks, {}, [&](std::uint32_t ask) { return batch.own_positions[ask]; });
+  return rules_.awaits_late_rows(query_at(batch, part.need, last));
+}
+
 Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
   const AskBatch& batch = *part.batch;
   const Need& need = topology_.needs[part.need];
@@ -171,8 +179,8 @@ Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
   }
   EventTime watermark = sliced_ ? EventTime::min() : progress_.watermark({});
   // In the usual case one comparison gives what `is_due` would: the triggers before this time are complete.
-  const bool is_usual =
-      need.until == Until::complete && !plan_.tumble && !topology_.options.always_hold && watermark.finite();
+  const bool is_usual = need.until == Until::complete && !plan_.tumble && !topology_.options.always_hold &&
+                        watermark.finite() && !may_await_late_rows(part);
   const EventTime complete_before = is_usual ? watermark - need.plan->shift : EventTime::min();
 
   struct Kept {
@@ -181,6 +189,7 @@ Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
   };
   std::map<std::string_view, Kept> kept;
   Kept* slice = nullptr;
+  Selection early;  // The watermark has passed these, but a late row of their own log is still to come.
   Buffer<Due> due;
   due.reserve(part.asks.size());
   for (const std::uint32_t ask : part.asks) {
@@ -194,6 +203,10 @@ Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
       due.push_back({ask, wait, watermark});
       continue;
     }
+    if (rules_.awaits_late_rows(query) && rules_.last_time(query) < watermark) {
+      early.push_back(ask);
+      continue;
+    }
     if (sliced_ || slice == nullptr) slice = &kept[rules_.slice(query)];
     slice->asks.push_back(ask);
     // One that the watermark has passed in vain can only wait for the backlog to end.
@@ -202,6 +215,11 @@ Buffer<FeatureShard::Due> FeatureShard::select_due(const Backlog::Part& part) {
   }
   for (auto& [name, left] : kept)
     backlog_.add(name, left.last_time, {part.batch, part.need, std::move(left.asks)});
+  if (!early.empty()) {
+    const Position first = batch.own_positions[std::ranges::min(
+        early, {}, [&](std::uint32_t ask) { return batch.own_positions[ask]; })];
+    backlog_.add(first, {part.batch, part.need, std::move(early)});
+  }
   return due;
 }
 
@@ -209,6 +227,7 @@ bool FeatureShard::reply_to_complete(const Backlog::Part& part) {
   const AskBatch& batch = *part.batch;
   const Need& need = topology_.needs[part.need];
   if (sliced_ || need.until != Until::complete || topology_.options.always_hold) return false;
+  if (may_await_late_rows(part)) return false;
   const EventTime watermark = progress_.watermark({});
   if (watermark == EventTime::max() && !progress_.ended()) return false;
   const std::int64_t complete_before = (watermark - need.plan->shift).nanos;

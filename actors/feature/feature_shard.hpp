@@ -89,6 +89,8 @@ class FeatureShard {
   void notify_watches(const RowView& row);
   /// Returns false if the ask has to wait for its source's backlog.
   bool is_due(const NeedQuery& query, EventTime watermark, std::optional<Wait>& wait);
+  /// Whether one of the asks may have to wait for a late row of its own log.
+  bool may_await_late_rows(const Backlog::Part& part) const;
   /// Returns the asks that are due, and keeps the others in the backlog.
   Buffer<Due> select_due(const Backlog::Part& part);
   /// Does what `reply_or_keep` would, a column at a time, if each ask either has a plain `complete` answer or

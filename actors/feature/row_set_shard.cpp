@@ -9,7 +9,7 @@ namespace {
 /// Whether an update says more than that rows were read.
 bool is_news(const Progress& update, const Progress& known) {
   const auto state = [](const ReaderState& reader) {
-    return std::tie(reader.read_through, reader.unreachable, reader.idle, reader.ended);
+    return std::tie(reader.read_through, reader.held_through, reader.unreachable, reader.idle, reader.ended);
   };
   const auto& slices = update.watermarks.slices();
   return state(update.reader) != state(known.reader) ||
@@ -67,8 +67,11 @@ bool RowSetShard::apply(const RowBatch& batch) {
   const auto& known = progress_.partitions();
   const std::size_t partition = batch.progress->partition;
   const bool is_new = partition >= known.size();
-  progress_unsaved_ |= is_new || batch.progress->position > known[partition].position;
-  const bool has_news = is_new || is_news(*batch.progress, known[partition]);
+  // In a source that is made from a trigger, needs wait for positions too, and rows come without moving them.
+  const bool is_derived = topology_.plan.sources[row_set_.source].from.has_value();
+  const bool has_moved = is_new || batch.progress->position > known[partition].position;
+  const bool has_news = is_new || (is_derived && has_moved) || is_news(*batch.progress, known[partition]);
+  progress_unsaved_ |= has_moved || (is_derived && (has_news || !batch.empty()));
 
   absl::InlinedVector<std::vector<ValueChange>, 1> changes;
   for (FeatureShard& feature : features_) changes.push_back(feature.changes_at_once(batch));

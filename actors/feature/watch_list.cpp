@@ -1,5 +1,6 @@
 #include "actors/feature/watch_list.hpp"
 
+#include <limits>
 #include "base/prefetch.hpp"
 
 namespace tidegate {
@@ -23,6 +24,43 @@ void WatchList::add(Watch added) {
   watch = std::move(added);
   const NeedQuery query = query_of(watch);
   const Need& need = rules_.need(query);
+  const bool is_early =
+      need.own_stream_via_trigger &&
+      (need.until == Until::complete ? rules_.awaits_late_rows(query)
+                                     : rules_.decided_through(watch.partition) < watch.read_at);
+  if (is_early) {
+    by_own_log_.insert(own_log_wait(watch));
+  } else {
+    index(watch);
+  }
+}
+
+WatchList::OwnLogWait WatchList::own_log_wait(const Watch& watch) const {
+  const bool by_read_time = rules_.need(query_of(watch)).until != Until::complete;
+  return {watch.partition, by_read_time, by_read_time ? watch.read_at.nanos : watch.own_position.value,
+          watch.id};
+}
+
+void WatchList::take_caught_up(const SourceProgress& progress, std::vector<NeedId>& ids) {
+  const auto take = [&](std::uint32_t partition, bool by_read_time, std::int64_t reached) {
+    auto next =
+        by_own_log_.lower_bound({partition, by_read_time, std::numeric_limits<std::int64_t>::min(), {}});
+    for (; next != by_own_log_.end(); next = by_own_log_.erase(next)) {
+      const auto [number, kind, awaited, id] = *next;
+      if (number != partition || kind != by_read_time || awaited > reached) return;
+      index(watches_.at(id));
+      ids.push_back(id);
+    }
+  };
+  for (std::uint32_t partition = 0; partition < progress.partitions().size(); ++partition) {
+    take(partition, false, progress.partitions()[partition].position.value);
+    take(partition, true, rules_.decided_through(partition).nanos);
+  }
+}
+
+void WatchList::index(const Watch& watch) {
+  const NeedQuery query = query_of(watch);
+  const Need& need = rules_.need(query);
   if (awaits_watermark(need)) by_watermark_[rules_.slice(query)].emplace(rules_.last_time(query), watch.id);
   if (need.awaits_notification()) {
     by_notification_.add(hash_text(watch.name), watch);
@@ -40,6 +78,7 @@ const Watch* WatchList::find(NeedId id) const {
 void WatchList::remove(NeedId id) {
   const auto found = watches_.find(id);
   const Watch& watch = found->second;
+  if (!by_own_log_.empty() && by_own_log_.erase(own_log_wait(watch)) > 0) return watches_.erase(found);
   const NeedQuery query = query_of(watch);
   const Need& need = rules_.need(query);
   if (awaits_watermark(need)) {
@@ -68,6 +107,7 @@ std::vector<NeedId> WatchList::take_notified() {
 
 std::vector<const Watch*> WatchList::candidates(const SourceProgress& progress) {
   std::vector<NeedId> ids = take_notified();
+  if (!by_own_log_.empty()) take_caught_up(progress, ids);
   if (progress.ended()) {
     for (const auto& watch : watches_) ids.push_back(watch.first);
   } else {

@@ -3,6 +3,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/node_hash_map.h>
 
+#include <tuple>
 #include <vector>
 
 #include "actors/answer/answerer.hpp"
@@ -56,6 +57,13 @@ class WatchList {
   template <class Time>
   using Queue = absl::btree_set<std::pair<Time, NeedId>>;
 
+  /// A partition, whether it is waited for by read time or by position, and the value that it has to reach.
+  using OwnLogWait = std::tuple<std::uint32_t, bool, std::int64_t, NeedId>;
+
+  OwnLogWait own_log_wait(const Watch& watch) const;
+  void index(const Watch& watch);
+  /// Indexes the watches whose own logs have caught up with them, and adds them to `ids`.
+  void take_caught_up(const SourceProgress& progress, std::vector<NeedId>& ids);
   std::vector<NeedId> take_notified();
 
   const Answerer& rules_;
@@ -63,6 +71,9 @@ class WatchList {
   TextMap<Queue<EventTime>> by_watermark_;      ///< For each slice, by the time that has to be passed.
   NotificationIndex by_notification_;           ///< A collision of hashes only adds a candidate.
   Queue<ArrivalTime> by_read_at_;
+  /// Those that first wait for a source that is made from their own log. They are in no other index, where
+  /// they would be looked at in vain.
+  absl::btree_set<OwnLogWait> by_own_log_;
   Duration widest_shift_ = -forever;
   Duration widest_tolerance_{0};
   std::vector<std::pair<std::uint64_t, EventTime>> notices_;  ///< By the hash of the name.

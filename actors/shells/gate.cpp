@@ -2,12 +2,15 @@
 
 #include <caf/send.hpp>
 
+#include <map>
 #include "actors/feature/group_shard.hpp"
 #include "actors/gate_parts.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
+#include "actors/source/derived_partition.hpp"
 #include "actors/source/source_partition.hpp"
 #include "actors/trigger/router.hpp"
+#include "plan/derived_sources.hpp"
 #include "storage/history/row_table.hpp"
 
 namespace tidegate {
@@ -34,6 +37,24 @@ std::vector<Progress> starting_progress(const RowSet& rows, const GateStart& sta
     progress.push_back({progress.size(), {}, partitions[progress.size()].start});
   }
   return progress;
+}
+
+/// By trigger and partition, for the triggers of which sources are made.
+using HeldReadTimes = std::map<std::pair<std::size_t, std::size_t>, ReadTimes>;
+
+HeldReadTimes read_times_of_held(const Topology& topology, const GateStart& start, ArrivalTime now) {
+  HeldReadTimes all;
+  for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
+    if (sources_from(topology.plan, trigger).empty()) continue;
+    for (const std::vector<SavedBatch>& shard : start.held[trigger]) {
+      for (const SavedBatch& batch : shard) {
+        ReadTimes& times = all[{trigger, batch.partition}];
+        for (const SavedTrigger& held : batch.triggers)
+          times[held.position] = topology.options.recorded ? std::min(batch.read_at, now) : now;
+      }
+    }
+  }
+  return all;
 }
 
 /// Sends a message from another task to the local actor that it is for.
@@ -154,17 +175,35 @@ struct Gate::Actors {
         staged(spawn_publisher(system, wiring, std::move(merger)), SchedulingStage::output);
   }
 
+  /// `start` is null for a partition that has just appeared.
+  std::vector<std::unique_ptr<DerivedPartition>> make_derived(std::size_t source, std::size_t number,
+                                                              SourcePartition& root, GateStart* start) {
+    std::vector<std::unique_ptr<DerivedPartition>> all;
+    for (const std::size_t made : descendants_of(wiring.topology.plan, source)) {
+      PartitionState state{.start = root.state().start};
+      if (start != nullptr) state = std::move(start->partitions[made].at(number));
+      DerivedPartition& derived = *all.emplace_back(std::make_unique<DerivedPartition>(
+          wiring.topology, *wiring.schemas[made], number, std::move(state)));
+      if (start != nullptr && start->saved != nullptr)
+        derived.restore(*start->saved, std::exchange(held_read_times[{derived.trigger(), number}], {}));
+      root.fire_again_after(derived.trigger(), derived.fired_through());
+    }
+    return all;
+  }
+
   void spawn_source(std::size_t source, PartitionState state, std::vector<Position> row_positions,
-                    const SavedState* saved) {
+                    GateStart* start) {
     const std::size_t number = wiring.sources[source].size();
     wiring.sources[source].emplace_back();
     if (!wiring.topology.runs_shard(task_of_partition(source, number, wiring.routers.size()))) return;
     auto partition = std::make_unique<SourcePartition>(wiring.topology, *wiring.schemas[source], number,
                                                        std::move(state), std::move(row_positions));
-    if (saved != nullptr) partition->restore(*saved);
+    if (start != nullptr && start->saved != nullptr) partition->restore(*start->saved);
+    auto derived = make_derived(source, number, *partition, start);
     parts.partitions[source].push_back(partition.get());
     wiring.sources[source].back() =
-        staged(spawn_watermark_source(system, wiring, std::move(partition)), SchedulingStage::source);
+        staged(spawn_watermark_source(system, wiring, std::move(partition), std::move(derived)),
+               SchedulingStage::source);
   }
 
   bool runs_stages_of(std::size_t feature) const {
@@ -181,6 +220,7 @@ struct Gate::Actors {
   Wiring wiring;
   Config config;
   caf::actor_system system;
+  HeldReadTimes held_read_times;  ///< Until the sources are spawned.
   std::size_t next_decoder = 0;
   /// A smaller chunk is decoded by its watermark source, since the hop would cost more than it gains.
   std::size_t decoded_apart_from = std::size_t{16} << 10U;
@@ -217,6 +257,8 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
   while (actors.wiring.decoders.size() < decoders)
     actors.wiring.decoders.push_back(spawn_decoder(actors.system, actors.wiring));
 
+  const ArrivalTime now = clock.now();
+  actors.held_read_times = read_times_of_held(topology, start, now);
   for (std::size_t shard = 0; shard < topology.options.shards; ++shard) {
     actors.wiring.routers.emplace_back();
     if (!topology.runs_shard(shard)) continue;
@@ -224,13 +266,14 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     router->flaws().pass_over(start.unsaved_flaws);
     if (!wants_labels) router->omit_labels();
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
-      router->restore(trigger, std::exchange(start.held[trigger][shard], {}), clock.now());
+      router->restore(trigger, std::exchange(start.held[trigger][shard], {}), now);
     }
     actors.wiring.routers.back() =
         actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)),
                       SchedulingStage::router);
   }
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (plan.sources[source].from) continue;
     for (std::size_t partition = 0; partition < start.partitions[source].size(); ++partition) {
       std::vector<Position> positions(topology.row_sets.size());
       for (std::size_t row_set = 0; row_set < positions.size(); ++row_set) {
@@ -238,7 +281,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
           positions[row_set] = progress[row_set][partition].position;
       }
       actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions),
-                          start.saved);
+                          &start);
     }
   }
 }

@@ -141,6 +141,7 @@ void wake_key(const TriggerKeyActor& key, Wakeup wakeup);
 void pool_answers(std::vector<AnswerBatch>& batches, const std::function<void()>& wake);
 
 class ChangeMerger;
+class DerivedPartition;
 class GroupShard;
 class Router;
 class RowTable;
@@ -148,7 +149,8 @@ class SourcePartition;
 
 DecoderActor spawn_decoder(caf::actor_system& system, const Wiring& wiring);
 WatermarkSourceActor spawn_watermark_source(caf::actor_system& system, const Wiring& wiring,
-                                            std::unique_ptr<SourcePartition> partition);
+                                            std::unique_ptr<SourcePartition> partition,
+                                            std::vector<std::unique_ptr<DerivedPartition>> derived);
 TableStageActor spawn_table_stage(caf::actor_system& system, const Wiring& wiring, std::size_t row_set,
                                   std::unique_ptr<RowTable> table);
 FeaturePartitionActor spawn_feature_partition(caf::actor_system& system, const Wiring& wiring,

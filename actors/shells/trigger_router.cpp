@@ -1,12 +1,14 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/trigger/gatherer.hpp"
 #include "actors/trigger/router.hpp"
 #include "base/prefetch.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -125,8 +127,27 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     for (auto& [target, released] : outbox.releases)
       send_to(wiring().shard_of_feature(target.first, target.second), std::move(released));
     outbox.releases.clear();
+    for (DecidedEvents::Part& part : router_->decided_events().take()) send_decided(part);
     router_->settle();
     wiring().shared_status.post_status(shard_, router_->status());
+  }
+
+  /// The records are decoded here, where the routers share the work. A trigger is held where it was read.
+  void send_decided(DecidedEvents::Part& part) {
+    const Topology& topology = wiring().topology;
+    // A timeout in recorded traffic counts from the reading, and a trigger on these records is read only now.
+    const ArrivalTime read_at = topology.options.recorded ? wiring().clock.now() : part.read_at;
+    const std::vector<std::size_t>& sources = router_->decided_events().sources_of(part.trigger);
+    for (const std::size_t& source : sources) {
+      const SourceSchema& schema = *wiring().schemas[source];
+      RecordDecoder& decoder =
+          decoders_.try_emplace(source, schema.plan(), schema.projection()).first->second;
+      Chunk records = &source == &sources.back() ? std::exchange(part.records, {}) : part.records;
+      send_to(
+          wiring().sources[root_source(topology.plan, source)][part.partition],
+          DecidedRecords{source, read_at, schema.evaluate(decoder.decode(std::move(records)), part.partition),
+                         part.weak, part.timed});
+    }
   }
 
   void hand_to_keys(std::vector<RouterOutbox::NewHold>& holds) {
@@ -180,6 +201,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
   std::vector<absl::flat_hash_map<std::uint64_t, Key>> keys_;  ///< For each trigger, by the hash of the key.
   /// Idle trigger keys. Reusing one for a new key costs far less than ending it and spawning another.
   std::vector<TriggerKeyActor> spares_;
+  std::map<std::size_t, RecordDecoder> decoders_;  ///< For the sources that are made from triggers.
   bool flushing_ = false;
   bool awaits_sink_ = false;
 };

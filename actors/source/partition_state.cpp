@@ -8,6 +8,12 @@ Watermarks PartitionState::reached() const {
   return greatest;
 }
 
+bool PartitionState::has_written_reject(Position at) const {
+  const auto listed = released.find(listed_rejects);
+  return at <= rejects_through ||
+         (listed != released.end() && std::ranges::binary_search(listed->second, at));
+}
+
 void PartitionState::rewind() {
   settled_watermarks = reached();
   position = {};

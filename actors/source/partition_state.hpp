@@ -39,6 +39,11 @@ struct PartitionState {
     gap = found;
     complete_from = EventTime::max();
   }
+  /// A source that is made from a trigger writes its rejects in any order, so `released` lists them under
+  /// this name, which no trigger can have.
+  static constexpr const char* listed_rejects = "/rejects";
+  bool has_written_reject(Position at) const;
+
   /// Goes back to before the first record.
   void rewind();
   /// The greatest watermarks that it has had.

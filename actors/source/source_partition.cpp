@@ -6,8 +6,19 @@
 
 #include "base/json_text.hpp"
 #include "formats/debezium_meanings.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
+
+namespace {
+
+void mark_silent(TriggerBatch& batch, const std::vector<Position>& silent) {
+  if (batch.marks.empty()) batch.marks = {batch.size(), {}};
+  for (std::size_t row = 0; row < batch.size(); ++row)
+    batch.marks[row].is_silent = std::ranges::binary_search(silent, batch.positions[row]);
+}
+
+}  // namespace
 
 SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& schema, std::size_t partition,
                                  PartitionState state, std::vector<Position> row_positions)
@@ -28,6 +39,7 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
     TriggerState& trigger =
         triggers_.emplace_back(TriggerState{maker, topology.plan.triggers[maker.trigger()]});
     trigger.fired.resize(topology.options.shards);
+    trigger.feeds = !sources_from(topology.plan, maker.trigger()).empty();
     if (trigger.plan.dedup)
       trigger.dedup = std::make_unique<TriggerDedup>(topology, maker.trigger(), partition, state_);
     const auto released = state_.released.find(trigger.plan.name);
@@ -52,7 +64,50 @@ RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& 
   report_progress(work);
   route(work);
   if (context.receipt->progress->reader.ended) note_matched_filters(work.counts());
+  work.routed.read = work.routed.settled = state_.position;
   return std::move(work.routed);
+}
+
+RoutedChunk SourcePartition::process_placed(SourceBatch& batch, std::span<const PlacedRow> rows,
+                                            const DeliveryContext& context) {
+  Work work{batch, context};
+  work.rows.reserve(rows.size());
+  for (const auto& [row, placement] : rows) {
+    const bool is_faulty = batch.flags[row].is_faulty;
+    if (is_faulty) fault_ = batch.faults[row].reason;
+    if (is_faulty || !check_limits_and_ids(batch, row)) {
+      if (placement.is_new) reject(row, fault_, work);
+      continue;
+    }
+    batch.visible[row] = placement.visible;
+    late_until_ = placement.late_until;
+    if (placement.is_row) work.rows.push_back(row);
+    work.counts().used += placement.is_new ? 1 : 0;
+    work.counts().late += placement.is_new && placement.is_late ? 1 : 0;
+    state_.has_used_records = true;
+    fire_all(row, placement, work);
+  }
+  context.receipt->has_records = !rows.empty();
+  context.receipt->has_used_records = state_.has_used_records;
+  route(work);
+  if (context.receipt->progress->reader.ended) note_matched_filters(work.counts());
+  return std::move(work.routed);
+}
+
+void SourcePartition::note_reach(Position fired, Position settled, const Progress& progress) {
+  state_.position = fired;
+  state_.settled = settled;
+  state_.watermarks.advance(progress.watermarks);
+  state_.settled_watermarks = {};
+  state_.greatest = std::max(state_.greatest, progress.seen.leading());
+  state_.greatest_by_slice.advance(progress.seen);
+  unsaved_ = true;
+}
+
+void SourcePartition::fire_again_after(std::size_t trigger, Position position) {
+  for (TriggerState& state : triggers_) {
+    if (state.maker.trigger() == trigger) state.fed_through = std::min(state.fed_through, position);
+  }
 }
 
 /// Today's settings may give lower watermarks than the ones that answers already rest on.
@@ -100,6 +155,9 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
     least = std::max(least, time - slack.count());
   }
   if (end == begin) return begin;
+  for (const TriggerState& trigger : triggers_) {
+    if (trigger.feeds) note_firings(trigger, begin, end, state_.greatest, work);
+  }
 
   state_.greatest = std::max(state_.greatest, {greatest});
   state_.greatest_read = std::max(state_.greatest_read, {greatest});
@@ -118,6 +176,16 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
     }
   }
   return end;
+}
+
+void SourcePartition::note_firings(const TriggerState& trigger, std::size_t begin, std::size_t end,
+                                   EventTime greatest, Work& work) const {
+  const SourceBatch& batch = work.batch;
+  for (std::size_t row = begin; row < end; greatest = std::max(greatest, batch.times[row++])) {
+    if (!trigger.maker.matches(batch, row)) continue;
+    work.routed.firings.push_back(
+        {trigger.maker.trigger(), batch.positions[row], {}, {batch.times[row], greatest, late_until_}});
+  }
 }
 
 bool SourcePartition::accept(std::size_t row, Work& work) {
@@ -193,23 +261,35 @@ bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
 
   const bool is_row = !is_resent(batch, row, is_new);
   if (is_row) work.rows.push_back(static_cast<std::uint32_t>(row));
-  const std::string* unusable_key = nullptr;
-  std::string trigger_flaw;
+  const Placement placement{batch.visible[row],
+                            is_new ? state_.greatest : state_.greatest_read,
+                            late_until_,
+                            reached > time,
+                            is_row,
+                            is_new};
   if (is_new) {
-    for (TriggerState& trigger : triggers_) {
-      const bool has_fired = trigger.matches && fire(trigger, row, work);
-      if (!flags.may_be_flawed || !flags.can_trigger || has_fired != trigger.matches) continue;
-      if (trigger_flaw.empty()) trigger_flaw = trigger.maker.flaws().describe(batch, row);
-      if (const std::string* name = has_fired ? trigger.maker.find_unusable_key(batch, row) : nullptr)
-        unusable_key = name;
-    }
     state_.greatest = std::max(state_.greatest, time);
     if (flags.has_slice) work.progress.seen.advance(batch.slice(row), time);
   }
   state_.greatest_read = std::max(state_.greatest_read, time);
   if (source_.slice.empty() || flags.has_slice) advance(row, watermark, work);
+  return fire_all(row, placement, work);
+}
 
-  if (!flags.may_be_flawed || !is_new) return true;
+bool SourcePartition::fire_all(std::size_t row, const Placement& placement, Work& work) {
+  const SourceBatch& batch = work.batch;
+  const SourceBatch::Flags flags = batch.flags[row];
+  const bool is_row = placement.is_row;
+  const std::string* unusable_key = nullptr;
+  std::string trigger_flaw;
+  for (TriggerState& trigger : triggers_) {
+    const bool has_fired = trigger.matches && fire(trigger, row, placement, work);
+    if (!flags.may_be_flawed || !flags.can_trigger || has_fired != trigger.matches) continue;
+    if (trigger_flaw.empty()) trigger_flaw = trigger.maker.flaws().describe(batch, row);
+    if (const std::string* name = has_fired ? trigger.maker.find_unusable_key(batch, row) : nullptr)
+      unusable_key = name;
+  }
+  if (!flags.may_be_flawed || !placement.is_new) return true;
   const std::string flaw = unusable_key != nullptr ? KeyShape::describe(*unusable_key)
                            : !trigger_flaw.empty() ? trigger_flaw
                            : is_row                ? find_row_flaw(batch, row)
@@ -271,7 +351,7 @@ bool SourcePartition::reject(std::size_t row, const std::string& reason, Work& w
   ++receipt.counts.rejected;
   if (receipt.first_rejects.size() < ChunkReceipt::max_rejects)
     receipt.first_rejects.push_back({frame.position, reason});
-  if (frame.position <= state_.rejects_through) return false;
+  if (state_.has_written_reject(frame.position)) return false;
   OutputBatch& rejects = work.routed.rejects;
   Bytes& out = rejects.open_line();
   out.append(line_start_);
@@ -313,21 +393,33 @@ void SourcePartition::report_late(std::size_t row, Work& work) {
   work.routed.late.finish_record({.time = stamp.time});
 }
 
-bool SourcePartition::fire(TriggerState& trigger, std::size_t row, Work& work) {
-  const SourceBatch& batch = work.batch;
-  const EventTime time = batch.times[row];
+bool SourcePartition::is_wanted(const TriggerState& trigger, std::size_t row, const Placement& placement,
+                                Work& work) {
+  const EventTime time = work.batch.times[row];
   const GateOptions& options = topology_.options;
-  if (time < options.from || time >= options.to) return false;
+  if (!placement.is_new || time < options.from || time >= options.to) return false;
   if (trigger.repeat != DedupMemory::Repeat::none) {
     ++work.counts().duplicates;
     counters_.duplicates.add(trigger.maker.trigger(), 1);
     return false;
   }
-  if (trigger.released != nullptr &&
-      std::ranges::binary_search(*trigger.released, batch.records.frames[row].position))
-    return false;
-  add_fired(trigger, batch, row, time < state_.greatest - trigger.plan.expire_after);
-  return true;
+  return trigger.released == nullptr ||
+         !std::ranges::binary_search(*trigger.released, work.batch.positions[row]);
+}
+
+bool SourcePartition::fire(TriggerState& trigger, std::size_t row, const Placement& placement, Work& work) {
+  const SourceBatch& batch = work.batch;
+  const Position position = batch.positions[row];
+  const bool has_output = is_wanted(trigger, row, placement, work);
+  const bool feeds = trigger.feeds && trigger.repeat == DedupMemory::Repeat::none &&
+                     (placement.is_new || source_.from || position > trigger.fed_through);
+  if (!has_output && !feeds) return false;
+  add_fired(trigger, batch, row, batch.times[row] < placement.greatest - trigger.plan.expire_after);
+  if (!has_output) trigger.silent.push_back(position);
+  if (feeds)
+    work.routed.firings.push_back(
+        {trigger.maker.trigger(), position, std::string(batch.slice(row)), placement});
+  return has_output;
 }
 
 [[gnu::always_inline]] inline void SourcePartition::add_fired(TriggerState& trigger, const SourceBatch& batch,
@@ -367,6 +459,11 @@ void SourcePartition::report_progress(Work& work) {
   extent.greatest = std::max(state_.greatest, state_.watermarks.leading());
   receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
   receipt.greatest = state_.greatest;
+  const auto is_decided_again = [&](const TriggerState& trigger) {
+    return trigger.fed_through < settled_before_;
+  };
+  if (state_.position < settled_before_ && std::ranges::any_of(triggers_, is_decided_again))
+    receipt.redecided_until = state_.greatest_read;
   receipt.has_records = work.batch.size() > 0;
   receipt.has_used_records = state_.has_used_records;
 }
@@ -396,8 +493,10 @@ void SourcePartition::route(Work& work) {
       TriggerBatch made = trigger.maker.make(batch, std::exchange(trigger.fired[shard], {}));
       made.read_at = work.context.read_at;
       made.credit = receipt;
+      if (!trigger.silent.empty()) mark_silent(made, trigger.silent);
       work.routed.triggers.push_back({shard, std::move(made)});
     }
+    trigger.silent.clear();
   }
 }
 

@@ -1,16 +1,33 @@
 #pragma once
 
+#include <limits>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "actors/source/log_rules.hpp"
 #include "actors/source/partition_state.hpp"
+#include "actors/source/pending_records.hpp"
 #include "actors/source/trigger_dedup.hpp"
 #include "messages/output_batch.hpp"
 #include "messages/router_status.hpp"
 
 namespace tidegate {
+
+/// A trigger of which a source is made has been fired.
+struct Firing {
+  std::size_t trigger;
+  Position position;
+  std::string slice;
+  Placement placement;
+};
+
+/// A record of such a source.
+struct PlacedRow {
+  std::uint32_t row;
+  Placement placement;
+};
 
 /// What a chunk turned into. Rows are to be sent before triggers.
 struct RoutedChunk {
@@ -29,6 +46,10 @@ struct RoutedChunk {
   OutputBatch rejects;
   std::uint64_t left_out = 0;  ///< Old records that a rebuild cannot use.
   Reject first_left_out;
+  std::vector<Firing> firings;
+  Position read;        ///< How far the log has been read, or that of the root.
+  Position settled;     ///< Every record up to here has been routed.
+  bool is_news = true;  ///< Its progress says something new, so shards without rows get it too.
 };
 
 /// The rules of one partition that depend on the order of its records: it keeps the watermarks, stamps
@@ -42,6 +63,15 @@ class SourcePartition {
 
   /// Stamps the batch's records, and fills in the receipt.
   RoutedChunk process(SourceBatch& batch, const DeliveryContext& context);
+
+  /// For a source that is made from a trigger, whose records have been placed in their root's log. The rows
+  /// must be in the order of their positions, and the receipt must have its progress.
+  RoutedChunk process_placed(SourceBatch& batch, std::span<const PlacedRow> rows,
+                             const DeliveryContext& context);
+  /// Such a source keeps how far it has got in the same state as any other.
+  void note_reach(Position fired, Position settled, const Progress& progress);
+  /// Fires this trigger again, silently, for the old records past this position.
+  void fire_again_after(std::size_t trigger, Position position);
 
   const SourceSchema& schema() const { return schema_; }
   const PartitionState& state() const { return state_; }
@@ -61,8 +91,12 @@ class SourcePartition {
     const TriggerPlan& plan;
     std::unique_ptr<TriggerDedup> dedup;
     const std::vector<Position>* released = nullptr;
-    bool has_matched = false;                                ///< A record has passed its `where`.
-    bool matches = false;                                    ///< The current record has.
+    bool feeds = false;  ///< A source is made from it.
+    Position fed_through{
+        std::numeric_limits<std::int64_t>::max()};  ///< Those sources have the old records up to here.
+    std::vector<Position> silent;                   ///< Those of `fired` that go to no output, in order.
+    bool has_matched = false;                       ///< A record has passed its `where`.
+    bool matches = false;                           ///< The current record has.
     DedupMemory::Repeat repeat = DedupMemory::Repeat::none;  ///< Whether the current record came before.
     std::vector<Buffer<TriggerMaker::Fired>> fired;          ///< In the current chunk, for each shard.
   };
@@ -95,7 +129,14 @@ class SourcePartition {
   /// Whether a trigger's `dedup` finds that the record was sent again.
   bool is_resent(const SourceBatch& batch, std::size_t row, bool is_new);
   /// Returns whether the record is decided as that trigger.
-  bool fire(TriggerState& trigger, std::size_t row, Work& work);
+  bool fire(TriggerState& trigger, std::size_t row, const Placement& placement, Work& work);
+  /// Whether an output is to get the trigger's decision.
+  bool is_wanted(const TriggerState& trigger, std::size_t row, const Placement& placement, Work& work);
+  /// Fires the triggers of a record that is used, and reports its flaws. Returns false if it has any.
+  bool fire_all(std::size_t row, const Placement& placement, Work& work);
+  /// Notes the firings of a run of ordinary records. `greatest` is the greatest time before them.
+  void note_firings(const TriggerState& trigger, std::size_t begin, std::size_t end, EventTime greatest,
+                    Work& work) const;
   void add_fired(TriggerState& trigger, const SourceBatch& batch, std::size_t row, bool is_expired);
   void note_matched_filters(RecordCounts& counts) const;
   void report_progress(Work& work);

@@ -202,7 +202,8 @@ TriggerMaker::TriggerMaker(const Topology& topology, std::size_t trigger, Expres
     for (const std::uint32_t number : planned.needs) {
       const Need& need = topology.needs[number];
       lookup.has_upto |= need.plan->upto != Upto::instant;
-      if (need.own_stream) lookup.own_shift = std::min(lookup.own_shift.value_or(forever), need.plan->shift);
+      if (need.own_stream || need.own_stream_via_trigger)
+        lookup.own_shift = std::min(lookup.own_shift.value_or(forever), need.plan->shift);
     }
     lookups_.push_back(std::move(lookup));
   }

@@ -6,6 +6,23 @@
 
 namespace tidegate {
 
+namespace {
+
+// The bits of a saved trigger's flags. They are part of the state format.
+constexpr std::uint64_t expired_bit = 1;
+constexpr std::uint64_t silent_bit = 2;
+constexpr std::uint64_t doubted_bit = 4;
+
+std::uint64_t saved_flags(const Plan& plan, const TriggerBatch& batch, std::size_t index) {
+  const TriggerBatch::Marks marks = batch.marks_of(index);
+  // Any other source's event says itself whether it is in doubt.
+  const bool is_doubted = marks.is_doubted && plan.sources[plan.triggers[batch.trigger].source].from;
+  return (batch.expired[index] ? expired_bit : 0) | (marks.is_silent ? silent_bit : 0) |
+         (is_doubted ? doubted_bit : 0);
+}
+
+}  // namespace
+
 Ledger::Ledger(const Topology& topology, std::size_t trigger, std::size_t shard)
     : topology_(topology),
       needs_(NeedRange::of_trigger(topology, trigger)),
@@ -77,7 +94,9 @@ void Ledger::pack_batch(std::uint64_t first_ticket, const HeldBatch* batch) {
   out.count(triggers.partition).time(triggers.read_at).count(batch->answers().size());
   for (std::size_t index = 0; index < batch->size(); ++index) {
     if (batch->slot(index).released) continue;
-    out.time(triggers.times[index]).position(triggers.positions[index]).flag(triggers.expired[index]);
+    out.time(triggers.times[index])
+        .position(triggers.positions[index])
+        .count(saved_flags(topology_.plan, triggers, index));
     out.text(triggers.id(index));
     if (triggers.meanings.empty() || triggers.meanings[index].size == 0) {
       out.text(triggers.event(index));
@@ -115,7 +134,12 @@ void Ledger::save(Snapshot& snapshot) {
 namespace {
 
 SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
-  SavedTrigger trigger{in.event_time(), in.position(), in.flag(), std::string(in.text()), Bytes(in.text())};
+  SavedTrigger trigger{in.event_time(), in.position()};
+  const std::uint64_t flags = in.count();
+  trigger.expired = (flags & expired_bit) != 0;
+  trigger.marks = {.is_doubted = (flags & doubted_bit) != 0, .is_silent = (flags & silent_bit) != 0};
+  trigger.id = in.text();
+  trigger.event = Bytes(in.text());
   for (std::size_t need = 0; need < needs; ++need) {
     auto& [answer, values] = trigger.answers.emplace_back();
     answer.status = unpack_status(in, /*may_be_unmet=*/true);
@@ -129,6 +153,16 @@ SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
 }
 
 }  // namespace
+
+void restore_marks(const SavedBatch& saved, TriggerBatch& batch) {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    const TriggerBatch::Marks marks = saved.triggers[index].marks;
+    if (!marks.is_doubted && !marks.is_silent) continue;
+    if (batch.marks.empty()) batch.marks = {batch.size(), {}};
+    batch.marks[index].is_doubted |= marks.is_doubted;
+    batch.marks[index].is_silent = marks.is_silent;
+  }
+}
 
 std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream) {
   std::map<std::uint64_t, SavedBatch> batches;

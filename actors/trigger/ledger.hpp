@@ -74,6 +74,7 @@ struct SavedTrigger {
   Bytes event;
   /// For each need that it had then, with its values as JSON.
   std::vector<std::pair<Answer, std::string>> answers;
+  TriggerBatch::Marks marks;
 };
 
 struct SavedBatch {
@@ -81,6 +82,9 @@ struct SavedBatch {
   ArrivalTime read_at;
   std::vector<SavedTrigger> triggers;
 };
+
+/// Adds the marks that do not follow from the events to a batch that was made of them.
+void restore_marks(const SavedBatch& saved, TriggerBatch& batch);
 
 /// Reads back what one Ledger saved.
 std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream);

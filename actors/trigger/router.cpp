@@ -303,6 +303,7 @@ void Router::hold(Ledger::Entry entry, ArrivalTime now) {
          lookup.flags[index].reads_own_log ? batch.positions[index] : Position{}});
     ++status_.needs[need].watched;
   }
+  if (!decided_events_.sources_of(batch.trigger).empty()) decided_events_.start_timeout(batch, index);
   const ArrivalTime deadline = deadline_of(entry, now);
   held.slot(index).keyed = true;
   held.set_deadline(index, deadline);
@@ -400,6 +401,7 @@ void Router::release(HeldBatch& held, const DecisionBatch& decisions) {
   const TriggerBatch& batch = held.batch();
   Ledger& ledger = triggers_[batch.trigger].queue.ledger;
   status_.decided += decisions.rows.size();
+  if (!decided_events_.sources_of(batch.trigger).empty()) decided_events_.add(decisions);
   for (const std::uint32_t row : decisions.rows) {
     if (held.slot(row).keyed) outbox_.unholds.push_back({batch.trigger, hash_text(batch.key(row))});
     ledger.release({&held, row});
@@ -479,6 +481,7 @@ void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches
     }
     std::optional<TriggerBatch> batch = maker.make(saved.partition, known);
     if (!batch) throw Failure("the state is damaged: a held trigger's event is not JSON");
+    restore_marks(saved, *batch);
     batch->read_at = topology_.options.recorded ? std::min(saved.read_at, now) : now;
     HeldBatch& held = triggers_[trigger].queue.ledger.add(std::move(*batch));
     for (std::size_t index = 0; index < held.size(); ++index) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/trigger/decided_events.hpp"
 #include "actors/trigger/decider.hpp"
 #include "actors/trigger/deferred_lookups.hpp"
 #include "actors/trigger/flaw_reporter.hpp"
@@ -58,6 +59,7 @@ class Router {
   Router(const Topology& topology, std::size_t shard, DecisionObserver observe = nullptr);
 
   RouterOutbox& outbox() { return outbox_; }
+  DecidedEvents& decided_events() { return decided_events_; }
   const RouterStatus& status() const { return status_; }
   const Counters& counters() const { return counters_; }
   const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].queue.ledger; }
@@ -154,6 +156,7 @@ class Router {
   /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.
   std::deque<std::pair<std::size_t, std::uint64_t>> ready_;
   RouterOutbox outbox_;
+  DecidedEvents decided_events_{topology_};
   RouterStatus status_;
   Counters counters_;
   std::unique_ptr<RouterMetrics> metrics_;

@@ -104,7 +104,11 @@ Cost source_cost(const SourcePlan& source) {
                    : "each partition's position and watermark",
             "to find late records, and to go on after a restart", true,
             sliced ? "by the partitions and `limits.slices`" : "by the number of partitions"};
-  if (source.dedup) {
+  if (source.from) {
+    cost.state += "; the place of each record whose trigger is held";
+    cost.why += "; to keep the watermark behind those triggers";
+    cost.bound += ", and `limits.held_triggers`";
+  } else if (source.dedup) {
     cost.state += "; the id and time of each recent record";
     cost.why += "; to drop a record that was sent again";
     cost.bound += ", and " + setting("within", source.dedup->within);

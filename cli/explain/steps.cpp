@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/explain/costs.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
@@ -49,6 +50,11 @@ std::vector<PlanStep> steps_of(const Plan& plan) {
         inputs.push_back(histories[need.feature]);
       }
     }
+  }
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    if (steps[step].kind != StepKind::trigger) continue;
+    for (const std::size_t source : sources_from(plan, steps[step].owner))
+      steps[source].inputs.push_back(step);
   }
   return steps;
 }

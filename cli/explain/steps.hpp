@@ -34,10 +34,9 @@ struct Measurement {
 /// One stage that records pass through.
 struct PlanStep {
   StepKind kind = StepKind::source;
-  std::size_t owner = 0;  ///< The index of its source, feature or trigger in the plan.
-  std::string name;       ///< The name of that source, feature or trigger.
-  std::vector<std::size_t>
-      inputs;  ///< Indexes of earlier steps. The first one's `gives` is this one's `takes`.
+  std::size_t owner = 0;            ///< The index of its source, feature or trigger in the plan.
+  std::string name;                 ///< The name of that source, feature or trigger.
+  std::vector<std::size_t> inputs;  ///< Indexes of steps. The first one's `gives` is this one's `takes`.
   Changelog takes = Changelog::append;
   Changelog gives = Changelog::append;
   Cost cost;

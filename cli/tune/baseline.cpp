@@ -56,7 +56,12 @@ void Baseline::learn_answers(Plan plan) {
 void Baseline::learn_waits(Plan plan) {
   constexpr Duration far = std::chrono::years{20};
   std::vector<std::pair<std::size_t, std::size_t>> origins;
-  const std::vector<TriggerPlan> originals = std::exchange(plan.triggers, {});
+  const std::vector<TriggerPlan> originals = plan.triggers;
+  // The sources that are made from triggers still need those, with all their needs.
+  if (std::ranges::none_of(plan.sources, [](const SourcePlan& source) { return source.from.has_value(); }))
+    plan.triggers.clear();
+  for (TriggerPlan& trigger : plan.triggers) trigger.timeout = far;
+  const std::size_t first_copy = plan.triggers.size();
   for (std::size_t trigger = 0; trigger < originals.size(); ++trigger) {
     const std::vector<NeedPlan>& needs = originals[trigger].needs;
     // A trigger without needs is copied too, since it rejects the records that lack its id.
@@ -64,14 +69,17 @@ void Baseline::learn_waits(Plan plan) {
       TriggerPlan& copy = plan.triggers.emplace_back(originals[trigger]);
       copy.name += fmt::format(" (need {})", need + 1);
       copy.timeout = far;
+      copy.derive.clear();
+      copy.rules.clear();
       if (!needs.empty()) copy.needs = {needs[need]};
       origins.emplace_back(trigger, need);
     }
   }
   replay_and_observe(std::move(plan), [&](const ObservedDecision& decision) {
-    if (decision.answers.empty()) return;
-    Trigger& trigger = triggers_[origins[decision.trigger].first];
-    trigger.needs[origins[decision.trigger].second].answers[trigger.find(decision)].wait =
+    if (decision.trigger < first_copy || decision.answers.empty()) return;
+    const auto [original, need] = origins[decision.trigger - first_copy];
+    Trigger& trigger = triggers_[original];
+    trigger.needs[need].answers[trigger.find(decision)].wait =
         decision.answers.front().timed_out ? forever : decision.waited;
   });
 }
@@ -101,7 +109,7 @@ std::pair<std::vector<Baseline::Trial>, RunResult> Baseline::compare(const Plan&
   std::vector<Trial> trials(triggers_.size());
   std::size_t expected = 0;
   for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-    expected += triggers_[trigger].decisions.size();
+    if (plan.triggers[trigger].has_output) expected += triggers_[trigger].decisions.size();
     for (const Need& need : triggers_[trigger].needs)
       trials[trigger].answers.emplace_back(need.slices.size());
   }

@@ -14,6 +14,7 @@
 #include "cli/tune/round_durations.hpp"
 #include "config/load.hpp"
 #include "config/setting.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -53,7 +54,7 @@ void require_recording(const Plan& plan) {
 Plan with_recommended_delays(const Tuning& tuning) {
   Plan plan = tuning.plan;
   for (std::size_t source = 0; source < plan.sources.size(); ++source)
-    plan.sources[source].out_of_order = tuning.sources[source].out_of_order;
+    plan.sources[source].out_of_order = tuning.sources[root_source(plan, source)].out_of_order;
   const Setting document = parse_settings(read_small_file(plan.file, "pipeline"), plan.file);
   const Setting* tables = document.find("triggers");
   for (TriggerPlan& trigger : plan.triggers) {
@@ -69,10 +70,19 @@ Plan with_recommended_delays(const Tuning& tuning) {
 void measure_sources(Tuning& tuning) {
   Plan plan = tuning.plan;
   plan.features.clear();
-  for (TriggerPlan& trigger : plan.triggers) trigger.needs.clear();
+  for (TriggerPlan& trigger : plan.triggers) {
+    trigger.needs.clear();
+    trigger.derive.clear();
+    trigger.rules.clear();
+  }
   const RunResult result = replay_and_observe(plan, [](const ObservedDecision& /*decision*/) {});
   ++tuning.replays;
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
+    // It has no setting to tune.
+    if (plan.sources[index].from) {
+      tuning.sources.emplace_back();
+      continue;
+    }
     if (const std::uint64_t rejected = result.sources[index].rejected; rejected > 0)
       log_warning("`{}`: {} rejected, and left out of the figures", plan.sources[index].name, rejected);
     Tuning::Source& source = tuning.sources.emplace_back(measure_disorder(plan, index));
@@ -156,6 +166,7 @@ void recommend(Plan plan, const Baseline& baseline, Tuning& tuning) {
     }
   }
   for (std::size_t index = 0; index < tuning.sources.size(); ++index) {
+    if (plan.sources[index].from) continue;
     Tuning::Source& source = tuning.sources[index];
     source.late = check.second.sources[index].late;
     source.meets_target = source.late <= allowance(source.records, tuning.allowed);

@@ -139,6 +139,7 @@ std::string tuning_text(const Tuning& tuning) {
   std::string figures;
   std::string advice;
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (plan.sources[source].from) continue;
     figures += source_figures(plan.sources[source], tuning.sources[source]);
     advice += source_advice(plan.sources[source], tuning.sources[source]);
   }

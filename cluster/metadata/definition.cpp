@@ -89,7 +89,7 @@ std::string Definition::differences(const Definition& node) const {
 void check_can_run_in_cluster(const Plan& plan) {
   std::string reasons;
   for (const SourcePlan& source : plan.sources) {
-    if (source.kafka.empty())
+    if (source.kafka.empty() && !source.from)
       reasons +=
           fmt::format("\n  the source `{}` reads files, which other nodes cannot take over: give it `kafka`",
                       source.name);

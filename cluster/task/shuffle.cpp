@@ -19,6 +19,11 @@ constexpr std::uint64_t with_extent = kinds;
 /// This is added instead from wire format 3 on, where rows are one block, as state format 2 has them.
 constexpr std::uint64_t with_typed_rows = 2 * kinds;
 
+/// The progress of a source that is made from a trigger has more to it.
+bool is_of_derived_source(const Topology& topology, std::size_t feature) {
+  return topology.plan.sources[topology.plan.features[feature].source].from.has_value();
+}
+
 /// Whether this task runs the actor that a section of this kind is for.
 bool has_receiver(const Topology& topology, std::size_t feature, std::size_t kind) {
   if (kind == shard_rows) return true;
@@ -55,6 +60,8 @@ RemoteMessage read_section(const WireCodec& codec, Unpacker& in, ArrivalTime sta
     throw Failure("it is for a stage that this task does not run");
   const auto progress = std::make_shared<Progress>(codec.unpack_progress(in));
   if (code >= with_extent) progress->extent = LogExtent::unpack(in);
+  if (is_of_derived_source(codec.topology(), remote.feature)) codec.unpack_derived(in, *progress);
+  if (progress->reader.held_through < started) progress->reader.held_through = ArrivalTime::min();
   if (progress->reader.read_through < started) progress->reader.read_through = ArrivalTime::min();
   if (kind == value_changes) {
     auto& batch = remote.message.emplace<ChangeBatch>();
@@ -93,6 +100,7 @@ ShuffleWriter::Section& ShuffleWriter::section_for(const RemoteMessage& remote, 
   section.progress.watermarks.advance(progress.watermarks);
   section.progress.reader = progress.reader;
   section.progress.extent.advance(progress.extent);
+  section.progress.weak.advance(progress.weak);
   return section;
 }
 
@@ -140,6 +148,7 @@ std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_p
     Packer tail(batch);
     codec_.pack(tail.count(feature).count(kind + with_typed_rows), section.progress);
     section.progress.extent.pack(tail);
+    if (is_of_derived_source(codec_.topology(), feature)) codec_.pack_derived(tail, section.progress);
     if (kind == value_changes) {
       tail.count(section.count);
       batch.append(section.items.view());

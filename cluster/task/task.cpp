@@ -12,6 +12,7 @@
 #include "cluster/task/peer_task.hpp"
 #include "cluster/task/task_committer.hpp"
 #include "messages/probe.hpp"
+#include "plan/derived_sources.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/monitor/admin_merge.hpp"
 
@@ -85,10 +86,12 @@ struct Task::Impl final : RemoteTransport {
     TaskProgress task_progress{.horizons = horizons[own_task]};
     if (node) {
       const Feeder& feeder = node->feeder();
-      task_progress.horizons = feeder.pacer().read_horizons(feeder.partitions(), feeder.status());
-      for (const InputPartition& partition : feeder.partitions()) {
-        task_progress.partitions.emplace_back(
-            partition.source, feeder.sources()[partition.source].progress.partitions()[partition.number]);
+      task_progress.horizons = feeder.read_horizons();
+      for (const auto* partitions : {&feeder.partitions(), &feeder.derived_partitions()}) {
+        for (const InputPartition& partition : *partitions) {
+          task_progress.partitions.emplace_back(
+              partition.source, feeder.sources()[partition.source].progress.partitions()[partition.number]);
+        }
       }
     }
     commit_at = ArrivalTime::max();
@@ -170,7 +173,7 @@ struct Task::Impl final : RemoteTransport {
       if (!partition.state.ended && partition.reader->consumed() < ends_at_start[index]) return false;
     }
     return std::ranges::all_of(topology.plan.features, [&](const FeaturePlan& feature) {
-      return feeder.sources()[feature.source].progress.read_through() >= started;
+      return feeder.sources()[root_source(topology.plan, feature.source)].progress.read_through() >= started;
     });
   }
 

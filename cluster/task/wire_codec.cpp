@@ -103,6 +103,16 @@ Progress WireCodec::unpack_progress(Unpacker& in) const {
   return progress;
 }
 
+void WireCodec::pack_derived(Packer& out, const Progress& progress) const {
+  out.time(progress.reader.held_through + date_offset());
+  progress.weak.pack(out);
+}
+
+void WireCodec::unpack_derived(Unpacker& in, Progress& progress) const {
+  progress.reader.held_through = in.arrival_time() - date_offset();
+  progress.weak = WeakRows::unpack(in);
+}
+
 void WireCodec::pack(Packer& out, const ValueChange& change) {
   out.time(change.time).text(change.key).text(change.before).text(change.after).number(change.revision);
 }

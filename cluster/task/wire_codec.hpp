@@ -17,6 +17,9 @@ class WireCodec {
 
   void pack(Packer& out, const Progress& progress) const;
   Progress unpack_progress(Unpacker& in) const;
+  /// What only the progress of a source that is made from a trigger has.
+  void pack_derived(Packer& out, const Progress& progress) const;
+  void unpack_derived(Unpacker& in, Progress& progress) const;
 
   static void pack(Packer& out, const ValueChange& change);
   static ValueChange unpack_change(Unpacker& in);

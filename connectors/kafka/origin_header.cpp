@@ -30,6 +30,7 @@ std::vector<std::uint64_t> trigger_topics(const Plan& plan) {
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     const auto reads_it = [&](const TriggerPlan& trigger) { return trigger.source == source; };
     if (!plan.triggers.empty() && std::ranges::none_of(plan.triggers, reads_it)) continue;
+    if (plan.sources[source].from) continue;
     if (plan.sources[source].kafka.empty()) return {};
     // 32 bits are enough, and keep short a header that every record carries.
     hashes.push_back(hash_text(plan.sources[source].kafka) >> 32U);

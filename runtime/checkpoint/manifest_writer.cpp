@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/keys.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,6 +43,8 @@ ManifestWriter::ManifestWriter(const Topology& topology, const Environment& envi
 std::map<std::string, Manifest::Lateness> ManifestWriter::lateness(const Feeder& feeder) const {
   std::map<std::string, Manifest::Lateness> all;
   for (std::size_t source = 0; topology_.options.backfill && source < feeder.sources().size(); ++source) {
+    // Its records are as late as those of its root, which is where that can be helped.
+    if (topology_.plan.sources[source].from) continue;
     const std::string& name = topology_.plan.sources[source].name;
     const RecordCounts& counts = feeder.sources()[source].counts;
     const auto earlier = earlier_lateness_.contains(name) ? earlier_lateness_.at(name) : Manifest::Lateness{};
@@ -76,6 +79,11 @@ void ManifestWriter::record_inputs(const Feeder& feeder) {
     cursors_of(source).resize(feeder.partition_count(source));
   for (const InputPartition& partition : feeder.partitions())
     cursors_of(partition.source)[partition.number] = partition.reader->cursor();
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (plan.sources[source].from)
+      std::ranges::fill(cursors_of(source),
+                        Manifest::derived_cursor(plan.sources[root_source(plan, source)].name));
+  }
   for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger)
     manifest_.triggers[plan.triggers[trigger].name].held = feeder.status().triggers[trigger].held;
 }

@@ -3,6 +3,7 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "messages/released_answers.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 
@@ -77,6 +78,7 @@ void Recovery::read_held_triggers(GateStart& start) const {
     const auto before = saved_.triggers.find(trigger.name);
     const bool keeps_answers = saved_.recorded && wanted_.recorded && before != saved_.triggers.end() &&
                                before->second.needs == wanted_.triggers.at(trigger.name).needs;
+    const bool feeds = !sources_from(topology_.plan, start.held.size()).empty();
     auto& shards = start.held.emplace_back();
     for (std::size_t shard = 0; shard < topology_.options.shards; ++shard) {
       shards.push_back(read_held(*this, stream::name(stream::held, shard, trigger.name)));
@@ -85,9 +87,10 @@ void Recovery::read_held_triggers(GateStart& start) const {
         if (batch.partition >= partitions.size())
           throw Failure("the state is damaged: a held trigger has an unknown partition");
         const std::vector<Position>& released = partitions[batch.partition].released[trigger.name];
-        std::erase_if(batch.triggers, [&](const SavedTrigger& held) {
-          return std::binary_search(released.begin(), released.end(), held.position);
-        });
+        for (SavedTrigger& held : batch.triggers)
+          held.marks.is_silent |= std::ranges::binary_search(released, held.position);
+        if (!feeds)
+          std::erase_if(batch.triggers, [](const SavedTrigger& held) { return held.marks.is_silent; });
         if (keeps_answers) continue;
         for (SavedTrigger& held : batch.triggers) held.answers = {};
       }

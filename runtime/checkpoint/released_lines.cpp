@@ -71,7 +71,11 @@ class ReleasedLines {
       PartitionState& state =
           state_of(static_cast<std::size_t>(source - plan_.sources.begin()), partition, position);
       Position& through = output_ == output::late ? state.late_through : state.rejects_through;
-      through = std::max(through, position);
+      if (source->from) {
+        state.released[PartitionState::listed_rejects].push_back(position);
+      } else {
+        through = std::max(through, position);
+      }
     }
     return true;
   }

@@ -43,7 +43,8 @@ Json describe_partitions(std::string& text, const std::vector<PartitionState>& p
   Json all = Json::array();
   for (std::size_t number = 0; number < partitions.size(); ++number) {
     const Watermarks& watermarks = partitions[number].watermarks;
-    const std::string input = describe_cursor(source.cursors[number]);
+    const std::string& cursor = source.cursors[number];
+    const std::string input = Manifest::is_derived_cursor(cursor) ? cursor : describe_cursor(cursor);
     const std::int64_t position = std::max<std::int64_t>(partitions[number].position.value, 0);
     text += fmt::format("\n  partition {}: position {}, watermark {}; {}", number, position,
                         time_text(watermarks.common()), input);

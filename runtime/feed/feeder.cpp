@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "formats/unmatched_filters.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -19,7 +20,7 @@ std::size_t chunk_bytes_of(const Topology& topology, std::size_t source, std::si
   constexpr std::size_t usual_needs = 3;
   std::size_t needs = 0;
   for (const TriggerPlan& trigger : topology.plan.triggers)
-    needs += trigger.source == source ? trigger.needs.size() : 0;
+    needs += root_source(topology.plan, trigger.source) == source ? trigger.needs.size() : 0;
   return std::max<std::size_t>(1, usual * usual_needs / std::max(needs, usual_needs));
 }
 
@@ -47,6 +48,7 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, SharedS
 
 void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> reader,
                            const PartitionStart& start) {
+  add_derived_partitions(source, reader != nullptr, start.first_watermarks);
   if (!reader) {
     const std::size_t number = partition_count(source);
     SourceProgress& progress = sources_[source].progress;
@@ -60,12 +62,23 @@ void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> 
   partition.number = by_source_[source].size();
   partition.reader = std::move(reader);
   partition.greatest = start.greatest;
+  // Only its first receipt tells whether old triggers are decided again.
+  if (!descendants_of(topology_.plan, source).empty()) partition.redecided_until = EventTime::min();
   partition.read_before = start.position;
   partition.last_record_at = partition.last_decoded_at = start.quiet_since;
   if (!has_backlogs_) partition.state.read_through = ArrivalTime::max();
   by_source_[source].push_back(&partition);
   sources_[source].progress.advance({partition.number, {}, start.watermarks});
   wants_samples_ = true;
+}
+
+void Feeder::add_derived_partitions(std::size_t root, bool is_local, const Watermarks& start) {
+  for (const std::size_t source : descendants_of(topology_.plan, root)) {
+    const std::size_t number = partition_count(source);
+    SourceProgress& progress = sources_[source].progress;
+    if (number >= progress.partitions().size()) progress.advance({number, {}, start});
+    by_source_[source].push_back(is_local ? &derived_.emplace_back(InputPartition{source, number}) : nullptr);
+  }
 }
 
 bool Feeder::add_new_partitions(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers) {
@@ -80,7 +93,8 @@ bool Feeder::add_new_partitions(std::size_t source, std::vector<std::unique_ptr<
                topology_.plan.sources[source].name);
     }
     gate_.add_partition(source, {.watermarks = start, .start = start});
-    add_partition(source, std::move(reader), {.quiet_since = clock_.now(), .watermarks = start});
+    add_partition(source, std::move(reader),
+                  {.quiet_since = clock_.now(), .watermarks = start, .first_watermarks = start});
     // One by one, since a partition that is known only by its gap would pull the watermark back.
     deliver_progress();
     drain();
@@ -119,7 +133,10 @@ void Feeder::collect() {
     if (!receipt->progress) shared_status_.throw_if_failed();
     ensure(receipt->progress != nullptr, "a chunk was lost");
     InputPartition& partition = *by_source_[receipt->source][receipt->partition];
-    InputPartition::InFlight& sent = partition.in_flight[receipt->sequence - partition.first_in_flight];
+    const std::size_t index = receipt->sequence - partition.first_in_flight;
+    // A source that is made from a trigger issues its own receipts.
+    if (index >= partition.in_flight.size()) partition.in_flight.resize(index + 1);
+    InputPartition::InFlight& sent = partition.in_flight[index];
     sent.receipt = std::move(receipt);
     for (; !partition.in_flight.empty() && partition.in_flight.front().receipt; ++partition.first_in_flight) {
       apply_receipt(partition, partition.in_flight.front());
@@ -141,6 +158,8 @@ void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFl
   const ChunkReceipt& receipt = *sent.receipt;
   const EventTime before = pacer_.merge_time(partition);
   partition.greatest = receipt.greatest;
+  partition.redecided_until = receipt.redecided_until;
+  if (!partition.reader && receipt.has_records) ++chunks_delivered_;
   partition.watermark = std::max(partition.watermark, receipt.progress->watermarks.leading());
   const bool was_done = std::exchange(partition.done, receipt.progress->reader.ended);
   if (sent.bytes > 0) {
@@ -174,8 +193,10 @@ void Feeder::report_rejects(const InputPartition& partition, const ChunkReceipt&
   if (std::to_string(total).size() > std::to_string(seen).size() && seen >= ChunkReceipt::max_rejects) {
     log_warning("`{}` has had {} records rejected so far", source, total);
   }
+  const PartitionReader& reader =
+      *by_source_[root_source(topology_.plan, partition.source)][partition.number]->reader;
   for (const Reject& reject : receipt.first_rejects) {
-    const std::string message = fmt::format("{}:{}: rejected from `{}`: {}", partition.reader->name(),
+    const std::string message = fmt::format("{}:{}: rejected from `{}`: {}", reader.name(),
                                             reject.position.value, source, reject.reason);
     if (topology_.options.strict) throw Failure(message + " (--strict)");
     if (seen++ < ChunkReceipt::max_rejects) log_warning("{}", message);
@@ -219,7 +240,9 @@ std::set<std::size_t> Feeder::postponed_triggers() const {
     const auto lags = [&](const InputPartition* partition) {
       return partition != nullptr && is_catching_up(*partition);
     };
-    if (std::ranges::any_of(by_source_[need.source], lags)) triggers.insert(need.trigger);
+    for (const std::size_t input : pacer_.inputs_of(need.source)) {
+      if (std::ranges::any_of(by_source_[input], lags)) triggers.insert(need.trigger);
+    }
   }
   return triggers;
 }

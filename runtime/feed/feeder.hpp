@@ -24,6 +24,7 @@ struct PartitionStart {
   EventTime greatest;
   ArrivalTime quiet_since;
   Watermarks watermarks;
+  Watermarks first_watermarks;  ///< Those before its first record.
 };
 
 /// What a source's receipts add up to.
@@ -46,7 +47,7 @@ class Feeder {
          FeederOptions options);
 
   /// Partitions of a source must be added in the order of their numbers. One that another task reads has no
-  /// reader.
+  /// reader. The sources that are made from its triggers get the partition too.
   void add_partition(std::size_t source, std::unique_ptr<PartitionReader> reader,
                      const PartitionStart& start);
 
@@ -110,13 +111,19 @@ class Feeder {
   const std::vector<SourceTotals>& sources() const { return sources_; }
   const RouterStatus& status() const { return status_; }
   const Pacer& pacer() const { return pacer_; }
-  std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, status_); }
+  /// The partitions of the sources that are made from triggers, where this node reads their roots.
+  const std::deque<InputPartition>& derived_partitions() const { return derived_; }
+  std::vector<EventTime> read_horizons() const {
+    return pacer_.read_horizons(partitions_, derived_, status_);
+  }
+  std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, derived_, status_); }
   std::uint64_t chunks_delivered() const { return chunks_delivered_; }
   bool all_ended() const;
   /// When the next partition without records becomes idle.
   ArrivalTime next_idle() const;
 
  private:
+  void add_derived_partitions(std::size_t root, bool is_local, const Watermarks& start);
   bool has_credit() const;
   void apply_backpressure();
   bool is_catching_up(const InputPartition& partition) const;
@@ -139,6 +146,7 @@ class Feeder {
   MonotonicDate date_;
   Pacer pacer_;
   std::deque<InputPartition> partitions_;
+  std::deque<InputPartition> derived_;
   std::vector<std::vector<InputPartition*>> by_source_;
   std::vector<SourceTotals> sources_;
   std::deque<MissingFieldDetector> field_watches_;  ///< For each source.

@@ -24,7 +24,7 @@ struct InputPartition {
 
   std::size_t source = 0;
   std::size_t number = 0;
-  std::unique_ptr<PartitionReader> reader;
+  std::unique_ptr<PartitionReader> reader;  ///< Null in a source that is made from a trigger.
 
   ReaderState state;
   ReaderState delivered_state;  ///< What its last delivery said.
@@ -44,6 +44,7 @@ struct InputPartition {
   EventTime greatest;   ///< The greatest event time of the records whose receipts are counted.
   EventTime watermark;  ///< The watermark of its leading slice, by the same receipts.
   bool done = false;    ///< The receipt for its end has been counted.
+  EventTime redecided_until = EventTime::max();  ///< As its last receipt has it.
   bool reported_quiet = false;
   bool measured = false;     ///< `time_per_byte` is known.
   double time_per_byte = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.

@@ -1,6 +1,7 @@
 #include "runtime/feed/pacer.hpp"
 
 #include <algorithm>
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 
@@ -8,9 +9,15 @@ Pacer::Pacer(const Topology& topology)
     : topology_(topology),
       sources_(topology.plan.sources.size()),
       remote_horizons_(topology.plan.features.size()) {
-  for (const FeaturePlan& feature : topology.plan.features) sources_[feature.source].has_features = true;
-  for (const TriggerPlan& trigger : topology.plan.triggers) {
-    Source& source = sources_[trigger.source];
+  const Plan& plan = topology.plan;
+  open_.resize(topology.needs.size());
+  for (std::size_t source = 0; source < sources_.size(); ++source)
+    sources_[source].inputs = inputs_behind(plan, source);
+  for (const FeaturePlan& feature : plan.features)
+    sources_[root_source(plan, feature.source)].has_features = true;
+  for (const TriggerPlan& trigger : plan.triggers) {
+    feeds_.push_back(!sources_from(plan, feeds_.size()).empty());
+    Source& source = sources_[root_source(plan, trigger.source)];
     source.has_triggers = true;
     for (const NeedPlan& need : trigger.needs) source.lead = std::max(source.lead, need.shift);
   }
@@ -22,9 +29,11 @@ void Pacer::update(const RouterStatus& status) {
   for (Source& source : sources_) source.open = source.watched = 0;
   for (std::size_t need = 0; need < status.needs.size(); ++need) {
     const NeedLoad& load = status.needs[need];
-    Source& source = sources_[topology_.needs[need].source];
-    source.open = std::max(source.open, load.open);
-    source.watched += load.watched;
+    open_[need] = load.open;
+    for (const std::size_t input : inputs_of(topology_.needs[need].source)) {
+      sources_[input].open = std::max(sources_[input].open, load.open);
+      sources_[input].watched += load.watched;
+    }
     if (load.open <= most_open_count_) continue;
     most_open_count_ = load.open;
     most_open_ = need;
@@ -43,12 +52,22 @@ bool Pacer::may_read(const InputPartition& partition) const {
 
 std::optional<std::size_t> Pacer::stuck_need() const {
   if (held_ < topology_.plan.limits.held_triggers_hard || most_open_count_ == 0) return std::nullopt;
-  return has_triggers(topology_.needs[most_open_].source) ? std::optional(most_open_) : std::nullopt;
+  return awaits_only_triggers(topology_.needs[most_open_].source) ? std::optional(most_open_) : std::nullopt;
+}
+
+bool Pacer::awaits_only_triggers(std::size_t source) const {
+  const auto& from = topology_.plan.sources[source].from;
+  if (!from) return has_triggers(source);
+  for (std::size_t need = 0; need < open_.size(); ++need) {
+    const Need& wanted = topology_.needs[need];
+    if (wanted.trigger == *from && open_[need] > 0 && !awaits_only_triggers(wanted.source)) return false;
+  }
+  return awaits_only_triggers(topology_.plan.triggers[*from].source);
 }
 
 EventTime Pacer::merge_time(const InputPartition& partition) const {
   const Source& source = sources_[partition.source];
-  if (source.has_triggers) return partition.greatest + source.lead;
+  if (source.has_triggers) return std::min(partition.greatest, partition.redecided_until) + source.lead;
   return source.has_features ? partition.watermark : partition.greatest;
 }
 
@@ -79,36 +98,40 @@ EventTime Pacer::oldest_unread(const std::deque<InputPartition>& partitions, std
     if (partition.source != plan.source) continue;
     has_lanes = true;
     greatest = std::max(greatest, partition.greatest);
-    if (!partition.done) least = std::min(least, partition.greatest);
+    if (!partition.done) least = std::min({least, partition.greatest, partition.redecided_until});
   }
   if (least == EventTime::max() && !(topology_.options.durable && has_lanes)) return least;
   // With state, a later run may find that the source has grown.
-  return std::max(std::min(least, greatest) - plan.expire_after, topology_.options.from);
+  const EventTime oldest = std::min(least, greatest) - plan.expire_after;
+  return feeds_[trigger] ? oldest : std::max(oldest, topology_.options.from);
 }
 
 std::vector<EventTime> Pacer::read_horizons(const std::deque<InputPartition>& partitions,
+                                            const std::deque<InputPartition>& derived,
                                             const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons(plan.features.size(), EventTime::max());
   for (const Need& need : topology_.needs) {
-    const EventTime oldest =
-        std::min(oldest_unread(partitions, need.trigger), status.triggers[need.trigger].oldest);
+    const bool is_derived = plan.sources[plan.triggers[need.trigger].source].from.has_value();
+    const EventTime oldest = std::min(oldest_unread(is_derived ? derived : partitions, need.trigger),
+                                      status.triggers[need.trigger].oldest);
     horizons[need.plan->feature] = std::min(horizons[need.plan->feature], oldest + need.oldest_read_offset());
   }
   return horizons;
 }
 
 std::vector<EventTime> Pacer::horizons(const std::deque<InputPartition>& partitions,
+                                       const std::deque<InputPartition>& derived,
                                        const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
-  std::vector<EventTime> horizons = read_horizons(partitions, status);
+  std::vector<EventTime> horizons = read_horizons(partitions, derived, status);
   const bool keeps_unread = topology_.options.durable || keeps_history_;
   for (std::size_t feature = 0; keeps_unread && feature < horizons.size(); ++feature) {
     if (topology_.options.task) horizons[feature] = std::min(horizons[feature], remote_horizons_[feature]);
     if (horizons[feature] != EventTime::max()) continue;
     horizons[feature] = EventTime::min();
     for (const InputPartition& partition : partitions) {
-      if (partition.source != plan.features[feature].source) continue;
+      if (partition.source != root_source(plan, plan.features[feature].source)) continue;
       horizons[feature] = std::max(horizons[feature], partition.greatest - unread_history);
     }
   }

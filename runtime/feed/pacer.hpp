@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ class Pacer {
 
   /// How far in event time the partition has been read, for the merge.
   EventTime merge_time(const InputPartition& partition) const;
+  /// The sources with readers that can hold this one back.
+  const std::set<std::size_t>& inputs_of(std::size_t source) const { return sources_[source].inputs; }
   /// Whether a trigger's timeout is running while it waits for this partition.
   bool is_urgent(const InputPartition& partition) const {
     return sources_[partition.source].watched > 0 && may_read(partition);
@@ -36,10 +39,13 @@ class Pacer {
   std::size_t most_open_need() const { return most_open_; }
 
   /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
+  /// `derived` has the partitions of the sources that are made from triggers.
   std::vector<EventTime> read_horizons(const std::deque<InputPartition>& partitions,
+                                       const std::deque<InputPartition>& derived,
                                        const RouterStatus& status) const;
   /// For each feature, the time before which history may go. Features that share rows get the same.
   std::vector<EventTime> horizons(const std::deque<InputPartition>& partitions,
+                                  const std::deque<InputPartition>& derived,
                                   const RouterStatus& status) const;
   void set_remote_horizons(std::vector<EventTime> horizons) { remote_horizons_ = std::move(horizons); }
   void keep_history() { keeps_history_ = true; }
@@ -54,14 +60,19 @@ class Pacer {
     Duration lead{0};  ///< How far past its triggers' times their needs read.
     std::int64_t open = 0;
     std::int64_t watched = 0;
+    std::set<std::size_t> inputs;
   };
 
   bool may_read(const InputPartition& partition) const;
+  /// Whether only reading more triggers can move the source on.
+  bool awaits_only_triggers(std::size_t source) const;
   EventTime oldest_unread(const std::deque<InputPartition>& partitions, std::size_t trigger) const;
 
   const Topology& topology_;
   std::vector<Source> sources_;
   std::vector<EventTime> remote_horizons_;  ///< The horizons of the other tasks.
+  std::vector<bool> feeds_;                 ///< For each trigger, whether a source is made from it.
+  std::vector<std::int64_t> open_;          ///< For each need.
   bool keeps_history_ = false;
   std::size_t held_ = 0;
   std::size_t most_open_ = 0;

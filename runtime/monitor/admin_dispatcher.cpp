@@ -1,7 +1,9 @@
 #include "runtime/monitor/admin_dispatcher.hpp"
 
+#include <fmt/format.h>
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "plan/derived_sources.hpp"
 #include "runtime/monitor/admin_merge.hpp"
 #include "runtime/monitor/request_rules.hpp"
 
@@ -79,11 +81,16 @@ void AdminDispatcher::set_paused(const AdminRequest& request) {
   if (!node_.feeder.is_paced())
     throw UsageError(node_.stopped ? "the node is not running" : "recorded traffic cannot be paused");
   const std::vector<SourcePlan>& sources = node_.topology.plan.sources;
-  if (!request.name.empty()) index_by_name(request.name, sources, "source");
+  if (!request.name.empty()) {
+    const std::size_t named = index_by_name(request.name, sources, "source");
+    if (sources[named].from)
+      throw UsageError(fmt::format("`{}` is made from a trigger, and has no reader; name `{}`", request.name,
+                                   sources[root_source(node_.topology.plan, named)].name));
+  }
   const bool pauses = request.kind == AdminRequest::Kind::pause;
   for (std::size_t source = 0; source < sources.size(); ++source) {
     const bool is_meant = request.name.empty() || request.name == sources[source].name;
-    if (!is_meant || node_.feeder.is_paused(source) == pauses) continue;
+    if (!is_meant || sources[source].from || node_.feeder.is_paused(source) == pauses) continue;
     node_.feeder.set_paused(source, pauses);
     log_info("the source `{}` is {} on request", sources[source].name, pauses ? "paused" : "resumed");
   }

@@ -4,6 +4,7 @@
 
 #include "connectors/output/pipe_outputs.hpp"
 #include "connectors/redis/stores.hpp"
+#include "plan/derived_sources.hpp"
 #include "storage/history/store_feed.hpp"
 
 namespace tidegate {
@@ -171,8 +172,16 @@ void ProgressTracker::find_slowest(std::size_t source, const std::string& slice,
     view.slowest_name = lag->input->reader->name();
   const std::string_view state = state_of(source, *slowest);
   view.unreachable = state == "unreachable";
+  const std::size_t root = root_source(topology_.plan, source);
   if (state == "paused")
-    view.unread_reason = fmt::format("the source `{}` is paused: `resume` it", plan.name);
+    view.unread_reason =
+        fmt::format("the source `{}` is paused: `resume` it", topology_.plan.sources[root].name);
+  if (plan.from && view.unread_reason.empty() && slowest->partition < progress(root).partitions().size()) {
+    const Progress& read = progress(root).partitions()[slowest->partition];
+    if (read.reader.ended || read.watermarks.of(slice) > slowest->watermarks.of(slice))
+      view.unread_reason = fmt::format("`{}` is made from `{}`, whose triggers are not decided yet",
+                                       plan.name, topology_.plan.triggers[*plan.from].name);
+  }
   if (state == "stopped") view.unread_reason = "the node is not running";
   if (state != "behind") return;
   const char* cause = shared_status_.sink_is_behind() || feeder_.has_backpressure()
@@ -184,7 +193,7 @@ void ProgressTracker::find_slowest(std::size_t source, const std::string& slice,
 }
 
 const ProgressTracker::ReaderLag* ProgressTracker::lag_of(std::size_t source, std::size_t partition) const {
-  const auto found = lags_.find({source, partition});
+  const auto found = lags_.find({root_source(topology_.plan, source), partition});
   return found == lags_.end() ? nullptr : &found->second;
 }
 
@@ -222,7 +231,7 @@ std::vector<SourceInfo> ProgressTracker::sources() const {
     const RecordCounts& counts = feeder_.sources()[source].counts;
     rows.push_back({topology_.plan.sources[source].name, counts.used, counts.late, counts.rejected,
                     counts.duplicates, records_[source].rate.per_second(clock_.now(), started_),
-                    feeder_.is_paused(source)});
+                    feeder_.is_paused(root_source(topology_.plan, source))});
   }
   return rows;
 }
@@ -237,7 +246,7 @@ void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionIn
     for (const auto& slice : partition.watermarks.slices())
       least = std::min(least, partition.watermarks.of(slice.first));
     // A topic's reader measures what is unread in polls of the brokers, not in bytes.
-    const bool counts_bytes = lag != nullptr && topology_.plan.sources[source].kafka.empty();
+    const bool counts_bytes = lag != nullptr && !topology_.plan.sources[source].paths.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
                     lag != nullptr ? lag->input->reader->name() : "",
                     std::string(state_of(source, partition)), partition.position.value,

@@ -180,7 +180,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
 }  // namespace
 
 bool is_recorded(const Plan& plan) {
-  return !plan.sources.empty() && !plan.sources.front().arrival.empty();
+  return std::ranges::any_of(plan.sources, [](const SourcePlan& source) { return !source.arrival.empty(); });
 }
 
 void fail_if_unusable(const Plan& plan, const RunResult& result) {

@@ -213,8 +213,8 @@ class NodeStartup {
       auto& partitions = starts.emplace_back();
       for (const PartitionState& state : source) {
         const ArrivalTime last_arrival = manifest_.recorded ? state.last_arrival : ArrivalTime::min();
-        partitions.push_back(
-            {state.position, state.greatest, std::max(manifest_.clock_start, last_arrival), state.reached()});
+        partitions.push_back({state.position, state.greatest, std::max(manifest_.clock_start, last_arrival),
+                              state.reached(), state.start});
       }
     }
     return starts;
@@ -242,7 +242,7 @@ class NodeStartup {
         *node_.feeder, [&node = node_](std::size_t source) { return node.repairs->isolates(source); },
         [&shared_status](std::string fault) { shared_status.fail(std::move(fault)); });
     for (std::size_t source = 0; source < starts.size(); ++source) {
-      for (std::size_t number = 0; number < starts[source].size(); ++number)
+      for (std::size_t number = 0; number < readers_[source].size(); ++number)
         node_.feeder->add_partition(source, std::move(readers_[source][number]), starts[source][number]);
     }
     node_.feeder->collect();

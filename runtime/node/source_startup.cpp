@@ -6,6 +6,7 @@
 #include "actors/source/source_schema.hpp"
 #include "base/log.hpp"
 #include "messages/remote_message.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/node/unsaved_partitions.hpp"
 
@@ -42,6 +43,23 @@ void record_gaps(const PartitionReaders& readers, const std::vector<ResumePoint>
   }
 }
 
+/// That of a source which is made from a trigger.
+class NoReader final : public SourceReader {
+ public:
+  PartitionReaders discover() override { return {}; }
+};
+
+/// The sources that are made from a root's triggers have its partitions.
+void add_derived_states(const Plan& plan, std::size_t root, GateStart& gate) {
+  for (const std::size_t source : descendants_of(plan, root)) {
+    std::vector<PartitionState>& states = gate.partitions[source];
+    for (std::size_t number = states.size(); number < gate.partitions[root].size(); ++number) {
+      states.push_back(std::move(gate.unsaved_partitions[source][number].state));
+      states.back().start = gate.partitions[root][number].start;
+    }
+  }
+}
+
 /// The fields that the node takes from a source's records. Nothing if it takes whole records.
 std::optional<std::vector<std::string>> used_fields(const Topology& topology, std::size_t source) {
   const SourceSchema schema(topology, source);
@@ -62,6 +80,7 @@ std::optional<std::vector<std::string>> used_fields(const Topology& topology, st
 StartedSource start_source(const Topology& topology, std::size_t index, const NodeOptions& options,
                            const Environment& environment, const Recovery* recovery, GateStart& gate) {
   const SourcePlan& source = topology.plan.sources[index];
+  if (source.from) return {std::make_unique<NoReader>()};
   ReadOptions reading{options.follow && source.follow, options.gate.durable,
                       topology.plan.limits.record_bytes};
   reading.kafka = topology.plan.kafka;
@@ -84,6 +103,7 @@ StartedSource start_source(const Topology& topology, std::size_t index, const No
   }
   add_new_states(source, started.partitions, std::move(unsaved), states);
   record_gaps(started.partitions, reading.resume, environment, states);
+  add_derived_states(topology.plan, index, gate);
   return started;
 }
 

@@ -10,6 +10,7 @@
 #include "connectors/kafka/topic_cursor.hpp"
 #include "connectors/kafka/transaction_state.hpp"
 #include "connectors/output/pipe_outputs.hpp"
+#include "plan/derived_sources.hpp"
 #include "runtime/checkpoint/output_label.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/feed/open_source.hpp"
@@ -65,7 +66,16 @@ class SavedStateCheck {
     for (const SourcePlan& source : plan_.sources) {
       const auto known = saved_.sources.find(source.name);
       if (known == saved_.sources.end() || known->second.cursors.empty()) continue;
-      const bool was_topic = kafka::TopicCursor::is_topic_cursor(known->second.cursors.front());
+      const std::string& cursor = known->second.cursors.front();
+      if (source.from || Manifest::is_derived_cursor(cursor)) {
+        const std::size_t root = root_source(plan_, static_cast<std::size_t>(&source - plan_.sources.data()));
+        if (source.from && cursor == Manifest::derived_cursor(plan_.sources[root].name)) continue;
+        refuse(
+            fmt::format("cannot go on with the source `{}`: its records came from another log; give the "
+                        "source a new name",
+                        source.name));
+      }
+      const bool was_topic = kafka::TopicCursor::is_topic_cursor(cursor);
       if (was_topic == !source.kafka.empty()) continue;
       refuse(fmt::format("cannot go on with the source `{}`: the state is of {}; give the source a new name",
                          source.name, was_topic ? "a topic, not of files" : "files, not of a topic"));
@@ -163,7 +173,8 @@ Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, con
 void check_saved_inputs(const Plan& plan, const Manifest& saved, const Redeployment& redeployment) {
   for (const SourcePlan& source : plan.sources) {
     const auto known = saved.sources.find(source.name);
-    if (known == saved.sources.end() || known->second.cursors.empty() || reads_pipe(source)) continue;
+    if (known == saved.sources.end() || known->second.cursors.empty() || source.from || reads_pipe(source))
+      continue;
     ReadOptions reading{source.follow, true, plan.limits.record_bytes};
     reading.kafka = plan.kafka;
     for (const std::string& cursor : known->second.cursors)

@@ -74,6 +74,11 @@ std::size_t Repairs::source_of(const RepairRequest& request) const {
     throw RepairUsageError(fmt::format("no feature has the source {}; those that can be repaired are: {}",
                                        json_string(request.source), fmt::join(names, ", ")));
   }
+  if (source->from)
+    throw RepairUsageError(
+        fmt::format("`{}` is made from a trigger, so it has no log to repair from; to make its rows again, "
+                    "rename one of its features and restart",
+                    source->name));
   if (source->slice.empty() && request.slice)
     throw RepairUsageError(
         fmt::format("`{}` has no slices; leave out --slice to repair all of it", source->name));

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/log.hpp"
+#include "plan/derived_sources.hpp"
 #include "runtime/repair/replay_job.hpp"
 #include "runtime/repair/view_comparison.hpp"
 #include "storage/history/store_feed.hpp"
@@ -32,6 +33,11 @@ void SliceRepair::start(const RepairRequest& request) {
   require_open_feeds();
   std::string description;
   SliceReplay::Job job = plan_job(request, description);
+  const Plan& plan = scope().topology.plan;
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (plan.sources[source].from && inputs_behind(plan, source).contains(scope().source))
+      description += " (the rows of `" + plan.sources[source].name + "` stay as they were decided)";
+  }
   lifecycle_.start(request, std::move(description), live_.watermark());
   drop_standby();
   isolate_publisher();

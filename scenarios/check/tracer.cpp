@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -73,8 +74,8 @@ void Tracer::add_triggers(const Scenario& scenario, const Logs& logs, const Stor
   for (const Plan& plan : scenario.plans) {
     auto& by_name = layouts.emplace_back();
     for (const TriggerPlan& trigger : plan.triggers) {
-      by_name[trigger.name] =
-          layout_of(trigger, input_named(scenario, plan.sources[trigger.source].name), fields);
+      by_name[trigger.name] = layout_of(
+          trigger, input_named(scenario, plan.sources[root_source(plan, trigger.source)].name), fields);
     }
   }
   for (const TriggerPlan& trigger : scenario.plans.back().triggers) {

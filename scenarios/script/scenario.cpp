@@ -41,7 +41,7 @@ void isolate(Plan& plan) {
     // Records are made as JSON with RFC 3339 times, whatever the real ones look like.
     source.format = Format::jsonl;
     source.time_rules.format.clear();
-    if (source.time.empty()) source.time = "time";
+    if (source.time.empty() && !source.from) source.time = "time";
   }
 }
 
@@ -130,7 +130,7 @@ class ScriptReader {
     isolate(plan);
     for (const SourcePlan& source : plan.sources) {
       const auto is_same = [&](const Input& input) { return input.source.name == source.name; };
-      if (std::ranges::none_of(scenario_.inputs, is_same))
+      if (!source.from && std::ranges::none_of(scenario_.inputs, is_same))
         scenario_.inputs.push_back({source, partitions_of(source)});
     }
     return scenario_.plans.size() - 1;

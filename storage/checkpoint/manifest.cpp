@@ -46,7 +46,8 @@ SavedRowSets read_row_sets(const SavedState& saved) {
 Manifest Manifest::describe(const Plan& plan, const GateOptions& options) {
   Manifest manifest{
       .shards = options.shards, .from = options.from, .to = options.to, .recorded = options.recorded};
-  for (const SourcePlan& source : plan.sources) manifest.sources[source.name];
+  for (const SourcePlan& source : plan.sources)
+    manifest.sources[source.name].from = source.from ? plan.triggers[*source.from].name : "";
   const PlanFingerprints fingerprints = fingerprints_of(plan);
   for (std::size_t index = 0; index < plan.features.size(); ++index) {
     const FeaturePlan& feature = plan.features[index];
@@ -57,6 +58,8 @@ Manifest Manifest::describe(const Plan& plan, const GateOptions& options) {
   for (std::size_t index = 0; index < plan.triggers.size(); ++index) {
     const TriggerPlan& trigger = plan.triggers[index];
     manifest.triggers[trigger.name] = {plan.sources[trigger.source].name, fingerprints.needs[index]};
+    for (const NeedPlan& need : trigger.needs)
+      manifest.triggers[trigger.name].features.push_back(plan.features[need.feature].name);
   }
   return manifest;
 }

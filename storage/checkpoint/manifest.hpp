@@ -16,6 +16,7 @@ namespace tidegate {
 struct Manifest {
   struct Source {
     std::vector<std::string> cursors;  ///< For each partition.
+    std::string from;                  ///< Its trigger, if it is made from one. It is not saved.
   };
   struct Feature {
     std::string source;
@@ -27,6 +28,7 @@ struct Manifest {
     std::string source;
     std::string needs;  ///< The fingerprint of all that decides the answers to its needs.
     std::uint64_t held = 0;
+    std::vector<std::string> features;  ///< Those that it needs. They are not saved.
   };
   struct Output {
     std::string path;
@@ -47,6 +49,10 @@ struct Manifest {
   };
 
   static constexpr const char* stream = "manifest";
+
+  /// A source that is made from a trigger has no reader, so its cursors only name its root.
+  static std::string derived_cursor(const std::string& root) { return "decided from " + root; }
+  static bool is_derived_cursor(const std::string& cursor) { return cursor.starts_with(derived_cursor("")); }
 
   /// Describes a pipeline. The result has no cursors, outputs or held triggers yet.
   static Manifest describe(const Plan& plan, const GateOptions& options);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/failure.hpp"
 #include "messages/released_answers.hpp"
@@ -24,16 +25,59 @@ std::string_view change_of(const Manifest::Feature& saved, const Manifest::Featu
   return {};
 }
 
+/// The source with a reader that this one's records come from.
+const std::string& root_name(const Manifest& wanted, const std::string& source) {
+  const std::string& from = wanted.sources.at(source).from;
+  return from.empty() ? source : root_name(wanted, wanted.triggers.at(from).source);
+}
+
+/// The features to rebuild, and the sources that are made again from their triggers for that. Those triggers
+/// are decided anew, so they need the history that has been pruned since.
+struct Rebuilds {
+  Rebuilds(const Manifest& saved, const Manifest& pipeline) : wanted(pipeline) {
+    for (const auto& [name, feature] : wanted.features) {
+      const auto before = saved.features.find(name);
+      const std::string_view change =
+          before != saved.features.end() ? change_of(before->second, feature) : "it is new";
+      if (!change.empty()) reasons[name] = change;
+    }
+    for (const auto& [name, feature] : wanted.features) {
+      if (reasons.contains(name)) derive_again(feature.source);
+    }
+  }
+
+  void derive_again(const std::string& source) {
+    const std::string& from = wanted.sources.at(source).from;
+    if (from.empty() || !sources.insert(source).second) return;
+    for (const auto& [name, feature] : wanted.features) {
+      if (feature.source == source) reasons.try_emplace(name, fmt::format("`{}` is made again", source));
+    }
+    for (const std::string& name : wanted.triggers.at(from).features) {
+      reasons.try_emplace(name, fmt::format("`{}` needs it to be decided again", from));
+      derive_again(wanted.features.at(name).source);
+    }
+    derive_again(wanted.triggers.at(from).source);
+    for (const auto& [name, other] : wanted.sources) {
+      if (!other.from.empty() && wanted.triggers.at(other.from).source == source) derive_again(name);
+    }
+  }
+
+  const Manifest& wanted;
+  std::map<std::string, std::string> reasons;  ///< By feature.
+  std::set<std::string> sources;
+};
+
 }  // namespace
 
 Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind,
                            const SavedRepairs& repairs) {
   for (const auto& [name, source] : wanted.sources) {
     const bool known = saved.sources.contains(name);
-    items_.push_back(
-        {known ? Outcome::kept : Outcome::added, "source", name, known ? "" : "it is read from its start"});
+    const std::string reason =
+        source.from.empty() ? "it is read from its start" : fmt::format("it is made from `{}`", source.from);
+    items_.push_back({known ? Outcome::kept : Outcome::added, "source", name, known ? "" : reason});
     keep({stream::partition, stream::source_dedup, stream::log_order, stream::revision_ties, repair_stream,
-          export_stream},
+          export_stream, stream::pending, stream::parent},
          name);
   }
   for (const auto& [name, source] : saved.sources) {
@@ -50,13 +94,15 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
 
 void Redeployment::compare_features(const Manifest& saved, const Manifest& wanted,
                                     const CanRewind& can_rewind) {
+  Rebuilds rebuilds(saved, wanted);
+  rewound_ = std::move(rebuilds.sources);
   for (const auto& [name, feature] : wanted.features) {
     const auto before = saved.features.find(name);
     const bool known = before != saved.features.end();
     // What was published stays published, unless it now means something else.
     if (known && feature.published && before->second.definition == feature.definition)
       keep({stream::published}, name);
-    const std::string_view change = known ? change_of(before->second, feature) : "it is new";
+    const std::string& change = rebuilds.reasons[name];
     if (change.empty()) {
       items_.push_back({Outcome::kept, "feature", name});
       const auto rows = saved.row_sets.find(name);
@@ -70,15 +116,15 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
       if (feature.published) keep({stream::feed}, name);
       continue;
     }
-    const auto source = saved.sources.find(feature.source);
+    const std::string& log = root_name(wanted, feature.source);
+    const auto source = saved.sources.find(log);
     const bool whole = source == saved.sources.end() ||
                        std::all_of(source->second.cursors.begin(), source->second.cursors.end(), can_rewind);
-    rewound_.insert(feature.source);
+    rewound_.insert(log);
     const std::string reason =
-        whole ? fmt::format("{}, so `{}` is read from its start while its triggers wait", change,
-                            feature.source)
+        whole ? fmt::format("{}, so `{}` is read from its start while its triggers wait", change, log)
               : fmt::format("{}, and the start of `{}` can no longer be read, so it would lack rows", change,
-                            feature.source);
+                            log);
     items_.push_back({Outcome::rebuilt, "feature", name, reason, !whole});
   }
   for (const auto& [name, feature] : saved.features) {
