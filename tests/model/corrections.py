@@ -6,6 +6,7 @@ from itertools import pairwise
 from .compare import difference
 from .gate import expire_after, triggers_of
 from .logs import read_sources
+from .needs import Need
 
 
 @dataclass
@@ -62,12 +63,13 @@ def story_of(need, answered_at, wait, released_at, expiry):
 def stories(pipeline, files):
     """By the trigger's name, partition and position, and the need's name."""
     sources = read_sources(pipeline, files)
-    triggers, end_of_sources = triggers_of(pipeline, sources)
     found = {}
-    for trigger in triggers:
-        waits = trigger.waits(end_of_sources)
+    for trigger in triggers_of(pipeline, sources):
         expiry = expire_after(trigger.settings, sources[trigger.settings["source"]])
-        for name, need in trigger.needs.items():
+        for name, (answered_at, answer) in trigger.outcomes.items():
+            need = Need(
+                trigger.settings["needs"][name], trigger.features[name], trigger.record, trigger.expired
+            )
             place = trigger.name, trigger.record.partition, trigger.record.position, name
-            found[place] = story_of(need, *waits[name], trigger.released_at(waits), expiry)
+            found[place] = story_of(need, answered_at, answer["wait"], trigger.released_at, expiry)
     return found

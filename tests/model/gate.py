@@ -1,10 +1,14 @@
 """What `tidegate replay` must write for a pipeline and its input."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from math import inf
 
+from .deciding import conclusions
+from .derived_sources import DerivedSource
 from .logs import Line, is_trigger, read_sources
-from .needs import Need
+from .lookups import Lookup, rests_on
+from .needs import is_degraded
 from .spelling import UNITS, duration, field, key_text, time_text
 from .tables import Feature
 
@@ -15,36 +19,47 @@ class Trigger:
     settings: dict
     id: str
     record: Line
-    needs: dict
+    expired: bool
+    features: dict  # By the name of the need.
+    end_of_sources: float
 
     @property
     def deadline(self):
         return self.record.arrival + duration(self.settings.get("timeout", "10s"))
 
-    def waits(self, end_of_sources):
-        return {name: need.end_of_wait(self.deadline, end_of_sources) for name, need in self.needs.items()}
+    @cached_property
+    def outcomes(self):
+        """For each need, the instant at which it is answered, and the answer."""
 
-    def released_at(self, waits):
-        return max((now for now, _ in waits.values()), default=self.record.arrival)
+        @cache
+        def outcome(name):
+            settings = self.settings["needs"][name]
+            upstream = {other: outcome(other) for other in rests_on(settings)}
+            asked_at = max((now for now, _ in upstream.values()), default=self.record.arrival)
+            answers = {other: answer for other, (_, answer) in upstream.items()}
+            return Lookup(settings, self.features[name], self, answers, asked_at).outcome(self.end_of_sources)
 
-    def decision(self, end_of_sources):
-        waits = self.waits(end_of_sources)
-        answers = {name: need.answer(*waits[name]) for name, need in self.needs.items()}
-        return {
+        return {name: outcome(name) for name in self.features}
+
+    @property
+    def released_at(self):
+        return max((now for now, _ in self.outcomes.values()), default=self.record.arrival)
+
+    @cached_property
+    def decision(self):
+        answers = {name: answer for name, (_, answer) in self.outcomes.items()}
+        decision = {
             "trigger": self.name,
             "id": self.id,
             "partition": self.record.partition,
             "position": self.record.position,
             "time": time_text(self.record.time),
-            "degraded": any(map(is_degraded, answers.values())),
-            "waited_ms": (self.released_at(waits) - self.record.arrival) // UNITS["ms"],
+            "degraded": self.record.is_doubted or any(map(is_degraded, answers.values())),
+            "waited_ms": (self.released_at - self.record.arrival) // UNITS["ms"],
             "event": self.record.event,
             "features": answers,
         }
-
-
-def is_degraded(answer):
-    return answer["wait"] == "timeout" or answer["status"] not in ("found", "missing")
+        return decision | conclusions(self.settings, decision)
 
 
 def expire_after(settings, source):
@@ -53,7 +68,7 @@ def expire_after(settings, source):
     return duration(source.settings.get("out_of_order", "never")) + UNITS["h"]
 
 
-def find_triggers(name, settings, source, features):
+def find_triggers(name, settings, source, features, end_of_sources):
     dedup = duration(settings["dedup"]) if "dedup" in settings else -1
     for partition in source.partitions:
         earlier = []
@@ -68,40 +83,58 @@ def find_triggers(name, settings, source, features):
             repeated = any(other == id_ and abs(time - record.time) <= dedup for other, time in earlier)
             earlier.append((id_, record.time))
             if not repeated:
-                needs = {
-                    label: Need(need, features[need.get("feature", label)], record, expired)
-                    for label, need in settings["needs"].items()
-                }
-                yield Trigger(name, settings, id_, record, needs)
+                yield Trigger(name, settings, id_, record, expired, features, end_of_sources)
 
 
 def features_of(pipeline, sources):
-    return {name: Feature(each, sources[each["source"]]) for name, each in pipeline["features"].items()}
+    """Those of these sources."""
+    features = pipeline["features"].items()
+    return {
+        name: Feature(each, sources[each["source"]]) for name, each in features if each["source"] in sources
+    }
+
+
+def triggers_until(end_of_sources, pipeline, logs):
+    @cache
+    def source_named(name):
+        if name in logs:
+            return logs[name]
+        maker = pipeline["sources"][name]["from"]
+        decided = [(each.record, each.released_at, each.decision) for each in triggers_named(maker)]
+        return DerivedSource(name, source_named(pipeline["triggers"][maker]["source"]), decided)
+
+    @cache
+    def triggers_named(name):
+        settings = pipeline["triggers"][name]
+        wanted = {
+            label: pipeline["features"][need.get("feature", label)]
+            for label, need in settings["needs"].items()
+        }
+        features = {label: Feature(each, source_named(each["source"])) for label, each in wanted.items()}
+        return list(find_triggers(name, settings, source_named(settings["source"]), features, end_of_sources))
+
+    return [trigger for name in pipeline.get("triggers", {}) for trigger in triggers_named(name)]
 
 
 def triggers_of(pipeline, sources):
-    """The triggers, and the instant at which the sources end."""
-    features = features_of(pipeline, sources)
-    triggers = [
-        trigger
-        for name, settings in pipeline.get("triggers", {}).items()
-        for trigger in find_triggers(name, settings, sources[settings["source"]], features)
-    ]
     # The sources end once all has arrived and every trigger with a deadline is out.
-    end_of_sources = max(
-        [line.arrival for source in sources.values() for line in source.lines]
-        + [trigger.released_at(trigger.waits(inf)) for trigger in triggers if trigger.deadline < inf]
-    )
-    return triggers, end_of_sources
+    end_of_sources = max(line.arrival for source in sources.values() for line in source.lines)
+    if any("arrival" in source.settings for source in sources.values()):
+        open_ = [
+            each for each in triggers_until(inf, pipeline, sources) if end_of_sources < each.deadline < inf
+        ]
+        end_of_sources = max([end_of_sources, *(each.released_at for each in open_)])
+    return triggers_until(end_of_sources, pipeline, sources)
 
 
 def replay(pipeline, files):
     """The records of each output. A reject has no `reason`, since its wording is free."""
     sources = read_sources(pipeline, files)
-    triggers, end_of_sources = triggers_of(pipeline, sources)
     outputs = {"decisions": [], "diverted": [], "late": [], "rejects": []}
-    for trigger in triggers:
-        decision = trigger.decision(end_of_sources)
+    for trigger in triggers_of(pipeline, sources):
+        if not trigger.settings.get("output", True):
+            continue
+        decision = trigger.decision
         diverted = decision["degraded"] and trigger.settings.get("on_degraded") == "divert"
         outputs["diverted" if diverted else "decisions"].append(decision)
     for source in sources.values():

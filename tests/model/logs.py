@@ -9,12 +9,13 @@ from time import time_ns
 from .spelling import duration, field, key_of, key_text, listed, passes, read_time
 
 
-@dataclass
+@dataclass(eq=False)
 class Line:
     partition: int
     position: int
     raw: str
     event: dict | None
+    root: str
     arrival: float = 0
     kind: str = "reject"  # or "record", "watermark" or "dropped"
     time: int | None = None
@@ -23,6 +24,11 @@ class Line:
     watermark: float = -inf  # Its partition's, when it was read.
     moves_to: float = -inf
     is_resent: bool = False  # Then it is no row.
+    is_doubted: bool = False  # It was made from a degraded decision.
+
+    @property
+    def place(self):
+        return self.partition, self.position
 
     @property
     def visible_from(self):
@@ -46,12 +52,13 @@ class Source:
 
     def __init__(self, name, pipeline, files):
         self.name = name
+        self.root = name  # The source whose log its records were read from.
         self.settings = pipeline["sources"][name]
         self.triggers = [each for each in pipeline.get("triggers", {}).values() if each["source"] == name]
         self.changelog = self.settings.get("changelog", "append") != "append"
         self.idle_after = duration(self.settings.get("idle_after", "never"))
         self.partitions = [
-            [Line(number, at, raw, parse(raw)) for at, raw in enumerate(files[path], 1) if raw.strip()]
+            [Line(number, at, raw, parse(raw), name) for at, raw in enumerate(files[path], 1) if raw.strip()]
             for number, path in enumerate(listed(self.settings["path"]))
         ]
         self.lines = [line for partition in self.partitions for line in partition]
@@ -104,6 +111,10 @@ class Source:
 
     def _watermark(self, partition, slice_, now):
         return watermark_after((line for line in self.partitions[partition] if line.arrival <= now), slice_)
+
+    def held(self, now):
+        """The records that have been read and are no rows yet, which only a derived source has."""
+        return []
 
     def is_idle(self, partition, now):
         arrivals = [line.arrival for line in self.partitions[partition] if line.arrival <= now]
@@ -158,7 +169,9 @@ def is_trigger(line, trigger):
 
 
 def read_sources(pipeline, files):
-    sources = {name: Source(name, pipeline, files) for name in pipeline["sources"]}
+    """Those that have a log of their own."""
+    names = [name for name, settings in pipeline["sources"].items() if "from" not in settings]
+    sources = {name: Source(name, pipeline, files) for name in names}
     start = min((arrival for source in sources.values() for arrival in source.first_arrivals()), default=0)
     for source in sources.values():
         source.read(start)

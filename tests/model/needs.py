@@ -3,38 +3,49 @@
 from functools import cached_property
 from math import inf
 
-from .spelling import duration, key_of, read_time, time_text
+from .spelling import duration, key_of, key_text, read_time, time_text
+
+
+def is_degraded(answer):
+    return answer["wait"] == "timeout" or answer["status"] not in ("found", "missing")
 
 
 class Need:
-    def __init__(self, settings, feature, trigger, expired):
+    def __init__(self, settings, feature, trigger, expired, key=None):
+        """`key` has the values of the key's parts, if they are not just fields of the trigger."""
         self.settings = settings
         self.feature = feature
         self.source = feature.source
         self.trigger = trigger
-        self.own_log = trigger if any(trigger is line for line in self.source.lines) else None
+        self.own_log = trigger if trigger.root == self.source.root else None
         self.expired = expired
         self.read_time = trigger.time + duration(settings.get("shift", "0s"))
         self.key = key_of(trigger.event, settings.get("key", feature.settings["key"]))
+        if key is not None:
+            self.key = None if None in key else tuple(map(key_text, key))
         self.slice = None
         if "slice" in self.source.settings:
             texts = key_of(trigger.event, settings.get("slice", self.source.settings["slice"]))
             self.slice, self.key = (texts[0], self.key) if texts else (None, None)
 
-    def end_of_wait(self, deadline, end_of_sources):
+    def end_of_wait(self, deadline, end_of_sources, asked_at=None):
         """The instant at which the need is answered, and its `wait`."""
-        read_at = self.trigger.arrival
+        read_at = self.trigger.arrival if asked_at is None else asked_at
         if self.expired or self.key is None:
             return read_at, "none"
         if "arrival" not in self.source.settings:
             return read_at, "complete"
+        if read_at > end_of_sources:
+            wait = self._met(read_at)
+            return read_at, "complete" if wait in (None, "idle") else wait
         if not self._met(read_at) and self._lags(read_at):
             return read_at, "lagging"
         last = min(deadline, end_of_sources)
         for now in sorted(self.source.instants | {read_at}):
             if read_at <= now <= last and (wait := self._met(now)):
                 return now, wait
-        return last, "timeout" if last == deadline else "complete"
+        # The sources end after all else that happens at that instant.
+        return (last, "timeout") if last == deadline else (last + 1, "complete")
 
     def answer(self, now, wait, view=None):
         """With a view, what those records would have made of it."""
@@ -68,9 +79,25 @@ class Need:
             for partition in self.source.partitions_of(self.slice)
             if self.source.watermark(partition, self.slice, now) <= self.feature.horizon(self.read_time)
         ]
+        if any(self._is_own_late_row(record) for record in self.source.held(now)):
+            return None
         if not behind:
             return "complete"
         return "idle" if all(self.source.is_idle(partition, now) for partition in behind) else None
+
+    def _is_own_late_row(self, record):
+        """The watermark does not vouch for these, so a trigger waits until they are decided."""
+        if self.own_log is None or self.feature.tumble or record.partition != self.trigger.partition:
+            return False
+        return record.position <= self.trigger.position and record.time < record.watermark
+
+    def _is_left_out(self, record):
+        upto = self.settings["upto"]
+        if upto == "instant" or record.time != self.trigger.time:
+            return False
+        return record.place > self.trigger.place or (
+            record.place == self.trigger.place and upto == "previous"
+        )
 
     @cached_property
     def _notifications(self):
@@ -101,18 +128,22 @@ class Need:
 
     def _read_view(self, view):
         feature, at = self.feature, self.read_time
+        if "upto" in self.settings:
+            view = [record for record in view if not self._is_left_out(record)]
         rows = feature.rows(view, at).get((self.slice, self.key), [])
         as_of = feature.horizon(at) + 1 if feature.tumble else max((row.time for row in rows), default=None)
         start = feature.window_start(at)
         start = max(-inf if start is None else start, at - duration(feature.settings.get("ttl", "never")))
         if feature.aggregates:
-            is_partial = feature.leaves_out(rows) or self._is_outside_the_log(start)
-            return "partial" if is_partial else "found", as_of, feature.values(rows)
+            is_partial = feature.leaves_out(rows, at) or self._is_outside_the_log(start)
+            is_partial |= any(row.is_doubted for row in rows)
+            return "partial" if is_partial else "found", as_of, feature.values(rows, at)
         if rows and as_of < at - duration(self.settings.get("max_age", "never")):
             return "stale", as_of, None
         start = max(start, as_of if rows else -inf, feature.last_change(view, (self.slice, self.key)))
-        status = "partial" if self._is_outside_the_log(start) else "found" if rows else "missing"
-        return status, as_of, feature.values(rows) if rows else None
+        is_partial = self._is_outside_the_log(start) or (rows and feature.newest(rows).is_doubted)
+        status = "partial" if is_partial else "found" if rows else "missing"
+        return status, as_of, feature.values(rows, at) if rows else None
 
     def _is_outside_the_log(self, start):
         """No record before `start` could change the answer."""

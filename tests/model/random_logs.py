@@ -26,11 +26,11 @@ POOLS = {
 class Log:
     """Writes the partitions of one source, each as a list of lines."""
 
-    def __init__(self, rng, settings, keys, seconds):
+    def __init__(self, rng, settings, keys, seconds, pools=None):
         self.rng = rng
         self.settings = settings
         self.seconds = seconds
-        self.pools = POOLS | {"k": keys, "buyer": keys, "home": REGIONS}
+        self.pools = POOLS | {"k": keys, "buyer": keys, "home": REGIONS} | (pools or {})
         self.history = []
         self.heartbeats = rng.choice([0, 0.1] if "out_of_order" in settings else [0, 0.2, 0.4])
         self.faults = rng.choice([0, 0, 0.08])

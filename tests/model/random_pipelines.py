@@ -19,6 +19,8 @@ AGGREGATES = {
 } | {
     f"{function}_{name}": f"{function}({name})" for function in ("sum", "min", "max", "avg") for name in "vx"
 }
+SIZES = [(4, 12), (6, 40), (20, 30), (20, 60), (40, 60), (90, 100)]  # Seconds and records.
+JOB_SIZES = [(4, 12), (6, 24), (12, 18), (20, 30)]
 FILTERS = [{"s": "on"}, {"s": ["on", 1]}, {"s": ["on", "off"], "j": "c"}, {"m.z": [1, 2]}]
 
 
@@ -117,18 +119,25 @@ def random_trigger(rng, sources, features):
     return trigger
 
 
-def random_files(rng, sources):
+def random_lists(rng, keys):
+    """Pools for a list of keys and a list of objects, with repeats, nulls and a key that no row has."""
+    lists = [rng.choices([*keys, *keys, "nobody", None], k=length) for length in (1, 0, 1, 2, 2, 3, 5)]
+    return {"peers": lists, "parts": [[{"k": key} for key in reversed(each)] for each in lists]}
+
+
+def random_files(rng, sources, for_job=False):
+    """A job has many more look-ups for each record, so its logs are shorter. They also hold lists."""
     keys = rng.choice(KEY_SETS)
-    seconds, records = rng.choice([(4, 12), (6, 40), (20, 30), (20, 60), (40, 60), (90, 100)])
+    pools = random_lists(rng, keys) if for_job else {}
+    seconds, records = rng.choice(JOB_SIZES if for_job else SIZES)
     files = {}
     for source in sources.values():
-        files |= Log(rng, source, keys, seconds).files(records // len(source["path"]))
+        files |= Log(rng, source, keys, seconds, pools).files(records // len(source["path"]))
     return files
 
 
-def random_case(seed, changelogs, recorded):
+def random_pipeline(rng, changelogs, recorded):
     """With `changelogs`, sources may be upsert or retract streams, and features may tumble."""
-    rng = Random(f"{seed} {changelogs} {recorded}")
     sources = {name: random_source(rng, name, changelogs, recorded) for name in "abc"[: rng.randint(1, 3)]}
     homes = rng.choices(list(sources), k=rng.randint(1, 4))
     features = {f"f{n}": random_feature(rng, name, sources[name], changelogs) for n, name in enumerate(homes)}
@@ -142,4 +151,10 @@ def random_case(seed, changelogs, recorded):
     used = {each["source"] for each in [*features.values(), *triggers.values()]}
     sources = {name: source for name, source in sources.items() if name in used}
     pipeline = {"sources": sources, "features": features, "triggers": triggers}
-    return Case(pipeline | {"outputs": {"diverted": "diverted.jsonl"}}, random_files(rng, sources))
+    return pipeline | {"outputs": {"diverted": "diverted.jsonl"}}
+
+
+def random_case(seed, changelogs, recorded):
+    rng = Random(f"{seed} {changelogs} {recorded}")
+    pipeline = random_pipeline(rng, changelogs, recorded)
+    return Case(pipeline, random_files(rng, pipeline["sources"]))

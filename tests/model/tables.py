@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from fractions import Fraction
+from functools import cache
 from math import inf
 
 from .spelling import duration, field, key_of, key_text, listed, passes, read_time
@@ -53,11 +54,20 @@ class Feature:
         self.settings = settings
         self.source = source
         self.tumble = duration(settings["tumble"]) if "tumble" in settings else None
-        self.aggregates = {
-            name: re.fullmatch(r"(\w+)\((.*)\)", text).groups()
-            for name, text in settings.get("aggregates", {}).items()
-        }
+        windows = {f"_{text}": duration(text) for text in settings.get("windows", [])}
+        self.window = (
+            duration(settings["window"]) if "window" in settings else max(windows.values(), default=None)
+        )
+        self.aggregates, self.lengths = {}, {}
+        for name, text in settings.get("aggregates", {}).items():
+            for suffix, length in (windows or {"": inf}).items():
+                self.aggregates[name + suffix] = re.fullmatch(r"(\w+)\((.*)\)", text).groups()
+                self.lengths[name + suffix] = length
         self.summed = {path for function, path in self.aggregates.values() if function in ("sum", "avg")}
+        self.entity, self._content = cache(self._entity), cache(self._content_of)
+        self._row_key = cache(
+            lambda record: (record.slice, key_of(record.event, source.settings["primary_key"]))
+        )
 
     def horizon(self, read_time):
         """The last time that a read takes in. The read is complete once the watermark is past it."""
@@ -67,9 +77,9 @@ class Feature:
         """What `complete_from` is compared with, or None without a window."""
         if self.tumble:
             return self.horizon(read_time) + 1 - self.tumble
-        return read_time - duration(self.settings["window"]) if "window" in self.settings else None
+        return read_time - self.window if self.window else None
 
-    def entity(self, record):
+    def _entity(self, record):
         key = key_of(record.event, self.settings["key"])
         return (record.slice, key) if key and passes(record.event, self.settings) else None
 
@@ -112,18 +122,22 @@ class Feature:
                 rows[entity].append(row)
         return dict(rows)
 
-    def _folds(self, rows):
+    def _folds(self, rows, read_time):
         for name, (function, path) in self.aggregates.items():
-            values = [value for row in rows if (value := field(row.event, path) if path else 1) is not None]
+            within = [row for row in rows if read_time - row.time < self.lengths[name]]
+            values = [value for row in within if (value := field(row.event, path) if path else 1) is not None]
             yield name, *fold(function, values, path in self.summed)
 
-    def leaves_out(self, rows):
-        return any(is_partial for _, _, is_partial in self._folds(rows))
+    def leaves_out(self, rows, read_time):
+        return any(is_partial for _, _, is_partial in self._folds(rows, read_time))
 
-    def values(self, rows):
+    def newest(self, rows):
+        return max(rows, key=lambda row: (self._version(row), self._tie_break(row)))
+
+    def values(self, rows, read_time):
         if self.aggregates:
-            return {name: value for name, value, _ in self._folds(rows)}
-        event = max(rows, key=lambda row: (self._version(row), self._tie_break(row))).event
+            return {name: value for name, value, _ in self._folds(rows, read_time)}
+        event = self.newest(rows).event
         if "values" not in self.settings:
             return event
         return {path: field(event, path) for path in self.settings["values"]}
@@ -132,14 +146,15 @@ class Feature:
         """As they are published."""
         rows = self.rows(self.complete_view(read_time), read_time)
         return {
-            entity: self.values(its_rows) | ({"$partial": True} if self.leaves_out(its_rows) else {})
+            entity: self.values(its_rows, read_time)
+            | ({"$partial": True} if self.leaves_out(its_rows, read_time) else {})
             for entity, its_rows in rows.items()
         }
 
     def _in_reach(self, row, read_time):
         if self.tumble:
             return row.time >= self.window_start(read_time)
-        if "window" in self.settings and row.time <= self.window_start(read_time):
+        if self.window and row.time <= self.window_start(read_time):
             return False
         return "ttl" not in self.settings or row.time >= read_time - duration(self.settings["ttl"])
 
@@ -161,7 +176,7 @@ class Feature:
 
         rows = defaultdict(list)
         for record in view:
-            rows[record.slice, key_of(record.event, self.source.settings["primary_key"])].append(record)
+            rows[self._row_key(record)].append(record)
         table = []
         for changes in rows.values():
             newest = max((each for each in changes if each.op != "-U"), key=newness, default=None)
@@ -188,7 +203,7 @@ class Feature:
             return record.op == "-D", -record.partition, -record.position
         return record.partition, record.position
 
-    def _content(self, record):
+    def _content_of(self, record):
         """What two rows must share to be equal."""
         settings = self.source.settings
         aside = (settings["time"], settings.get("op", "op"), settings.get("arrival"))

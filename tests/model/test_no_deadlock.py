@@ -2,8 +2,9 @@
 
 import pytest
 
-from .case import SMALLEST_QUEUES, Case, running
+from .case import SMALLEST_QUEUES, Case, running, seeds
 from .compare import assert_agrees
+from .random_jobs import random_job, wait_for_watermark
 from .random_logs import START
 from .spelling import compact
 
@@ -84,6 +85,83 @@ def test_a_stalled_slice_with_no_timeout_does_not_deadlock(mode, threads, actors
         "b.jsonl": log(lambda n: "us" if n < 5 else "eu"),
     }
     assert_finishes(Case(pipeline, files), mode, threads, actors)
+
+
+def log_with_late_records():
+    """Pairs of records share a time, and every seventh is late. Each names other keys."""
+
+    def record(n):
+        time = START + n // 2 * 2000 - (9000 if n % 7 == 6 else 0)
+        others = {"next": (n * n) % 6, "peers": [n % 3, n % 7, None][: n % 4]}
+        return compact({"t": time, "seen": START + n * 1000, "k": n % 5, "v": n} | others)
+
+    return list(map(record, range(RECORDS)))
+
+
+@in_every_mode
+@on_any_threads
+@with_any_actors
+def test_chains_and_lists_through_each_others_streams_do_not_deadlock(mode, threads, actors):
+    def needs(own, other):
+        return {
+            "first": {"feature": f"link_{other}", "shift": "5s"},
+            "second": {"feature": f"link_{own}", "key": "$first.next", "upto": "previous"},
+            "third": {"feature": f"count_{other}", "key": "$second.next", "shift": "9s"},
+            "peers": {"feature": f"count_{own}", "key": "peers[]", "upto": "self"},
+        }
+
+    pipeline = {
+        "sources": {"a": source("a", mode, out_of_order="3s"), "b": source("b", mode, out_of_order="20s")},
+        "features": {f"link_{name}": {"source": name, "key": "k", "values": ["next"]} for name in "ab"}
+        | {f"count_{name}": COUNT | {"source": name} for name in "ab"},
+        "triggers": {"on_a": trigger("a", **needs("a", "b")), "on_b": trigger("b", **needs("b", "a"))},
+    }
+    files = {name: log_with_late_records() for name in ("a.jsonl", "b.jsonl")}
+    assert_finishes(Case(pipeline, files), mode, threads, actors)
+
+
+@in_every_mode
+@on_any_threads
+@with_any_actors
+def test_sources_made_from_held_triggers_do_not_deadlock(mode, threads, actors):
+    """Each stage waits for the one before it, and the first for its own stream's future."""
+
+    def stage(**needs):
+        return trigger("a", **needs) | {"derive": {"weight": f"${next(iter(needs))}.total + 1"}}
+
+    weights = COUNT | {"aggregates": {"total": "sum(weight)"}}
+    pipeline = {
+        "sources": {
+            "a": source("a", mode, out_of_order="3s"),
+            "once": {"from": "one"},
+            "twice": {"from": "two"},
+        },
+        "features": {"raw": COUNT | {"source": "a"}}
+        | {f"of_{name}": weights | {"source": name} for name in ("once", "twice")},
+        "triggers": {
+            "one": stage(raw={"shift": "5s"}),
+            "two": stage(of_once={"upto": "self"}, ahead={"feature": "of_once", "shift": "9s"}),
+            "three": stage(of_twice={"upto": "previous"}, of_once={}),
+        },
+    }
+    assert_finishes(Case(pipeline, {"a.jsonl": log_with_late_records()}), mode, threads, actors)
+
+
+@on_any_threads
+@pytest.mark.parametrize("changelogs", [False, True], ids=["append", "changelog"])
+def test_random_jobs_with_no_timeout_finish_live_as_a_backfill_does(changelogs, threads):
+    for seed in seeds(10):
+        case = random_job(seed, changelogs, recorded=False)
+        for settings in case.pipeline["sources"].values():
+            settings |= {} if "from" in settings else {"follow": False}
+        for settings in case.pipeline["triggers"].values():
+            settings["timeout"] = "never"
+            for need in settings["needs"].values():
+                wait_for_watermark(need)
+                need.pop("max_lag", None)
+        flags = ("--threads", threads, *SMALLEST_QUEUES)
+        with running(case, f"TIDEGATE_SEED={seed}", flags, {"held_triggers": 1}, "run") as run:
+            assert_agrees(case, run, wall_clock=True)
 
 
 @in_every_mode

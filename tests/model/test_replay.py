@@ -1,15 +1,19 @@
 """The binary writes what the model does, whatever its threads, actors and queues."""
 
+from copy import deepcopy
 from functools import cache
 from itertools import product
 
 import pytest
 
-from .case import SMALLEST_QUEUES, running, seeds
+from .case import SMALLEST_QUEUES, Case, running, seeds
 from .compare import assert_agrees
+from .lookups import rests_on
+from .random_jobs import random_job
 from .random_pipelines import random_case
 
 SEEDS = 75  # For each of four kinds: append-only or changelog, backfill or recorded.
+JOB_SEEDS = 20  # Likewise.
 SETUPS = {
     "1 thread": (("--threads", "1"), None),
     "4 threads": (("--threads", "4"), None),
@@ -18,6 +22,7 @@ SETUPS = {
 }
 
 case_of = cache(random_case)
+job_of = cache(random_job)
 on_both_clocks = pytest.mark.parametrize("recorded", [False, True], ids=["backfill", "recorded"])
 in_every_setup = pytest.mark.parametrize("setup", SETUPS)
 
@@ -39,6 +44,54 @@ def test_append_only_pipelines_agree_with_the_model(recorded, setup):
 @on_both_clocks
 def test_changelogs_and_tumbling_windows_agree_with_the_model(recorded, setup):
     compare_seeds(True, recorded, setup)
+
+
+@in_every_setup
+@on_both_clocks
+@pytest.mark.parametrize("changelogs", [False, True], ids=["append", "changelog"])
+def test_chains_lists_upto_and_derived_sources_agree_with_the_model(changelogs, recorded, setup):
+    for seed in seeds(JOB_SEEDS):
+        case = job_of(seed, changelogs, recorded)
+        with running(case, f"TIDEGATE_SEED={seed}", *SETUPS[setup]) as run:
+            assert_agrees(case, run)
+
+
+def jobs(recorded):
+    return [job_of(seed, changelogs, recorded) for changelogs in (False, True) for seed in range(JOB_SEEDS)]
+
+
+@on_both_clocks
+def test_the_seeds_reach_chains_lists_and_derived_sources_with_late_triggers_and_degraded_answers(recorded):
+    reached = set()
+    for case in jobs(recorded):
+        sources, features, triggers = map(case.pipeline.get, ("sources", "features", "triggers"))
+        late = {(each["source"], each["partition"], each["position"]) for each in case.expected["late"]}
+        for decision in case.expected["decisions"]:
+            trigger = triggers[decision["trigger"]]
+            is_late = (trigger["source"], decision["partition"], decision["position"]) in late
+            for name, need in trigger["needs"].items():
+                kinds = {
+                    "chain": rests_on(need),
+                    "list": "[]" in str(need.get("key")),
+                    "from": "from" in sources[features[need.get("feature", name)]["source"]],
+                    "upto": need.get("upto", "instant") != "instant",
+                }
+                status = decision["features"][name]["status"]
+                reached |= {(kind, status, is_late) for kind, is_one in kinds.items() if is_one}
+    assert reached >= set(product(["chain", "list", "from", "upto"], ["found", "partial"], [False, True]))
+
+
+@on_both_clocks
+def test_in_many_seeds_upto_changes_an_answer(recorded):
+    def without_upto(case):
+        pipeline = deepcopy(case.pipeline)
+        for trigger in pipeline["triggers"].values():
+            for need in trigger["needs"].values():
+                need.pop("upto", None)
+        return Case(pipeline, case.files)
+
+    cases = jobs(recorded)[:20]
+    assert sum(without_upto(case).expected != case.expected for case in cases) >= 5
 
 
 def outcomes(changelogs, recorded):
