@@ -116,6 +116,35 @@ def test_a_value_that_is_added_or_removed_is_said_once_and_a_renamed_one_can_be_
     assert counts(only_trigger(gate, *both, "--column", "risk.score=risk.t")) == {"risk.t": 5}
 
 
+def test_rules_that_are_added_or_removed_are_named_even_if_they_never_fire(gate):
+    def add_rules(name, **conditions):
+        for rule, when in conditions.items():
+            gate.append(name, f'[[triggers.review.rules]]\nname = "{rule}"\nwhen = "{when}"\nthen = "{rule}"')
+
+    silent = {"triggers.review.output": False, "triggers.review.derive.twice": "2 * $risk.score"}
+    old, new = two_pipelines(gate, silent, silent | {"triggers.review.derive.twice": "$risk.score + 1"})
+    add_rules(old, risky="$twice > 10", unknown="$twice is null")
+    add_rules(new, risky="$twice > 10", early="t < 101", never="false")
+    assert report(gate, old, new, status=0)["triggers"] == {}
+    assert diff(gate, old, new, "--trigger=review", "--examples=0").stdout.decode().splitlines()[3:] == [
+        "review: 6 in both, 4 changed, 4 with another verdict",
+        "",
+        "OLD VERDICT  NEW VERDICT  DECISIONS",
+        "null         early        1",
+        "risky        null         2",
+        "unknown      null         1",
+        "",
+        "RULE     OLD  NEW  NEWLY FIRES  STOPS FIRING  NOTE",
+        "early    0    1    1            0             added",
+        "never    0    0    0            0             added",
+        "risky    2    0    0            2",
+        "unknown  1    0    0            1             removed",
+        "",
+        "VALUE          CHANGES",
+        "derived.twice  2",
+    ]
+
+
 def test_a_need_that_never_has_values_changes_them_and_does_not_remove_them(gate):
     found = only_trigger(gate, *two_pipelines(gate, new={"triggers.review.needs.risk.key": "id"}))
     assert (counts(found), found["removed_columns"]) == ({"status.risk": 5, "risk.score": 5}, [])
