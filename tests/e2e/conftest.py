@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("broker", "driver", "nodes")
+pytest.register_assert_rewrite("broker", "driver", "nodes", "pages")
 
 from broker import Broker  # noqa: E402
 from driver import Gate, Traffic, reserved_port  # noqa: E402

@@ -1,19 +1,13 @@
 """The commands in the tutorial and the README do what those say."""
 
 import json
-import os
 import re
 import shutil
-import signal
-import subprocess
 
 import pytest
-from driver import BINARY, DEADLINE_SECONDS, ROOT, order, parse, reserved_port, risk, watermark
+from driver import ROOT, order, parse, reserved_port, risk, watermark
 from listening import Node
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+from pages import assert_prints, blocks
 
 
 @pytest.fixture
@@ -24,23 +18,9 @@ def port():
 
 def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory, port):
     script = "".join(blocks("docs/tutorial.md", "sh")).replace(":9464", f":{port}")
-    programs = tmp_path_factory.mktemp("bin")
-    (programs / "tidegate").symlink_to(BINARY)
-    environment = os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"}
-    with subprocess.Popen(
-        ["bash", "-euo", "pipefail", "-c", f"trap 'kill 0' ERR\n{script}"],
-        cwd=tmp_path,
-        env=environment,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-    ) as shell:
-        try:
-            printed, _ = shell.communicate(timeout=DEADLINE_SECONDS)
-        except subprocess.TimeoutExpired:
-            os.killpg(shell.pid, signal.SIGKILL)
-            raise
-    assert printed.decode() == "".join(blocks("docs/tutorial.md", "text"))
-    assert shell.returncode == 0
+    assert_prints(
+        script, "".join(blocks("docs/tutorial.md", "text")), tmp_path, tmp_path_factory.mktemp("bin")
+    )
 
 
 def test_the_readmes_pipeline_gives_the_decision_that_it_shows(gate):
