@@ -5,6 +5,7 @@
 
 #include "config/read_expression.hpp"
 #include "config/sections.hpp"
+#include "plan/computed_fields.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/trigger_program.hpp"
@@ -54,36 +55,25 @@ FileLocation location_of(const ProgramError& error, const Setting& trigger) {
   return key != nullptr ? key->location : need.name_location;
 }
 
-/// Adds the record's own fields that a field is computed from, or else that field.
-void add_fields_behind(const SourcePlan& source, const std::string& name, std::vector<std::string>& fields) {
-  const auto computed = source.computed.find(name);
-  if (computed == source.computed.end()) return fields.push_back(name.substr(0, name.find("[]")));
-  const Expression expression(computed->second, source.time_rules);
-  for (const Reference& reference : expression.references()) {
-    if (reference.kind == Reference::Kind::field) fields.push_back(reference.name);
-  }
-}
-
 /// Recovery reads these fields back from decisions, for the setting that it gives with each.
 std::map<std::string, std::string_view> fields_read_back(const Plan& plan, const TriggerPlan& trigger) {
   const SourcePlan& source = plan.sources[trigger.source];
   std::map<std::string, std::string_view> all;
   for (const auto& table : plan.finalize) {
     if (!table->output || *table->output >= output::first_feature) continue;
-    all[source.slice] = "[finalize]";
+    for (const std::string& field : own_fields_of(source, {source.slice})) all[field] = "[finalize]";
     constexpr std::string_view in_event = "event.";
     if (table->column.starts_with(in_event)) all[table->column.substr(in_event.size())] = "[finalize]";
   }
-  std::vector<std::string> keys;
+  if (plan.outputs.corrections.empty()) return all;
   for (const NeedPlan& need : trigger.needs) {
-    if (plan.outputs.corrections.empty()) break;
-    add_fields_behind(source, need.slice, keys);
-    for (const std::string& part : need.key) {
-      if (!names_answer(part) && part.find("[]") == std::string::npos) add_fields_behind(source, part, keys);
-    }
+    std::vector<std::string> key = need.key;
+    key.push_back(need.slice);
+    // The answer to a list is never corrected.
+    if (std::ranges::any_of(key, names_list)) continue;
+    std::erase_if(key, names_answer);
+    for (const std::string& field : own_fields_of(source, key)) all[field] = "`corrections`";
   }
-  for (const std::string& key : keys) all[key] = "`corrections`";
-  all.erase("");
   return all;
 }
 

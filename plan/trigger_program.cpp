@@ -12,10 +12,6 @@
 namespace tidegate {
 namespace {
 
-bool names_list(std::string_view part) {
-  return part.find("[]") != std::string_view::npos;
-}
-
 /// A key names its fields without quotes, whatever characters they have.
 std::string expression_of_key_part(std::string_view part) {
   std::string text = names_answer(part) ? "$" : "";
@@ -271,6 +267,10 @@ TriggerProgram::TriggerProgram(const Plan& plan, const TriggerPlan& trigger) {
 
 bool names_answer(std::string_view part) {
   return part.starts_with('$') && part.find('.') != std::string_view::npos && !part.starts_with("$kafka_");
+}
+
+bool names_list(std::string_view part) {
+  return part.find("[]") != std::string_view::npos;
 }
 
 bool is_deferred(const NeedPlan& need) {

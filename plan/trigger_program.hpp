@@ -68,6 +68,7 @@ struct TriggerProgram {
 
 /// Whether a part of a need's key is `$NEED.VALUE`, and no field.
 bool names_answer(std::string_view part);
+bool names_list(std::string_view part);
 bool is_deferred(const NeedPlan& need);
 
 /// Whether the trigger's decisions have `rules` and a `verdict`.

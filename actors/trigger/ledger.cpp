@@ -16,7 +16,8 @@ constexpr std::uint64_t doubted_bit = 4;
 std::uint64_t saved_flags(const Plan& plan, const TriggerBatch& batch, std::size_t index) {
   const TriggerBatch::Marks marks = batch.marks_of(index);
   // Any other source's event says itself whether it is in doubt.
-  const bool is_doubted = marks.is_doubted && plan.sources[plan.triggers[batch.trigger].source].from;
+  const SourcePlan& source = plan.sources[plan.triggers[batch.trigger].source];
+  const bool is_doubted = marks.is_doubted && (source.from || source.format == Format::debezium);
   return (batch.expired[index] ? expired_bit : 0) | (marks.is_silent ? silent_bit : 0) |
          (is_doubted ? doubted_bit : 0);
 }

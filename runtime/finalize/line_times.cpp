@@ -8,6 +8,7 @@
 #include "base/keys.hpp"
 #include "base/log.hpp"
 #include "messages/outputs.hpp"
+#include "plan/computed_fields.hpp"
 #include "plan/tumble.hpp"
 #include "runtime/finalize/sparse_log.hpp"
 
@@ -36,14 +37,24 @@ LineTimes::LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t ou
       column_(fields_.want(table.column)),
       tumble_(tumble_of(plan, output)) {
   if (output >= output::first_feature) {
-    origins_.push_back({"", sources_behind(plan, output).front(), own_times_, fields_.want("slice")});
+    origins_.push_back({"", sources_behind(plan, output).front(), own_times_, {fields_.want("slice")}});
     return;
   }
   origins_.reserve(plan.triggers.size());
   for (const TriggerPlan& trigger : plan.triggers) {
     const SourcePlan& source = plan.sources[trigger.source];
-    origins_.push_back({json_string(trigger.name), trigger.source, TimeReader(source.time_rules),
-                        fields_.want(source.slice.empty() ? "" : "event." + source.slice)});
+    Origin origin{json_string(trigger.name),
+                  trigger.source,
+                  TimeReader(source.time_rules),
+                  {},
+                  expression_of(source, source.slice)};
+    if (origin.computed_slice) {
+      for (const Reference& reference : origin.computed_slice->references())
+        origin.slice.push_back(fields_.want("event." + reference.name));
+    } else {
+      origin.slice = {fields_.want(source.slice.empty() ? "" : "event." + source.slice)};
+    }
+    origins_.push_back(std::move(origin));
   }
 }
 
@@ -59,7 +70,7 @@ LineTimes::Place LineTimes::read(std::string_view line) {
   if (fields_.read(line) != nullptr) return place;
   const auto origin = std::ranges::find(origins_, fields_[trigger_], &Origin::name);
   if (origin == origins_.end()) return place;
-  set_origin(place, *origin, fields_[origin->slice].empty() ? "" : key_text(fields_[origin->slice]));
+  set_origin(place, *origin, read_slice(*origin, *written));
   const auto parse = [&](FieldId field, auto& number) {
     const std::string_view text = fields_[field];
     if (text.empty() || std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{})
@@ -69,6 +80,23 @@ LineTimes::Place LineTimes::read(std::string_view line) {
   parse(position_, place.position.value);
   if (!table_.column.empty()) file_by_column(place, *origin);
   return place;
+}
+
+std::string LineTimes::read_slice(const Origin& origin, EventTime time) const {
+  if (!origin.computed_slice)
+    return fields_[origin.slice.front()].empty() ? "" : key_text(fields_[origin.slice.front()]);
+  ColumnBatch values(origin.slice.size(), 1);
+  std::vector<ExpressionInput> inputs;
+  for (const Reference& reference : origin.computed_slice->references()) {
+    const std::size_t column = inputs.size();
+    values.set(column, 0,
+               reference.kind == Reference::Kind::time ? Value::of_integer(time.nanos)
+                                                       : Value::of_json(fields_[origin.slice[column]]));
+    inputs.push_back({&values.columns[column], &values.bytes});
+  }
+  const ExpressionResult slice = origin.computed_slice->evaluate(inputs, 1);
+  const Value value = slice.values.value(0, slice.bytes);
+  return value.is_null() ? "" : key_text(value.json());
 }
 
 LineTimes::Place LineTimes::place_of(const OutputBatch& records, std::size_t record) {

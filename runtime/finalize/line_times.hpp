@@ -8,6 +8,7 @@
 #include "base/field_reader.hpp"
 #include "base/time_text.hpp"
 #include "messages/output_batch.hpp"
+#include "plan/expression/expression.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/finalize/writer_file.hpp"
 
@@ -47,12 +48,14 @@ class LineTimes {
     std::string name;  ///< As JSON.
     std::size_t source = 0;
     TimeReader times;
-    FieldId slice = FieldId::none;
+    std::vector<FieldId> slice;  ///< Its field or, if it is computed, one for each reference.
+    std::optional<Expression> computed_slice;
   };
 
   Place place_at(EventTime written) const;
   void set_origin(Place& place, const Origin& origin, std::string_view slice) const;
-  /// The line must be the one that `fields_` has read last.
+  // For these two, the line must be the one that `fields_` has read last.
+  std::string read_slice(const Origin& origin, EventTime time) const;
   void file_by_column(Place& place, const Origin& origin);
 
   const Plan& plan_;
