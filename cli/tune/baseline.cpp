@@ -6,8 +6,29 @@
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "plan/trigger_program.hpp"
 
 namespace tidegate {
+namespace {
+
+/// A need, and then those that its key comes from, however long the chain.
+std::vector<NeedPlan> with_upstream(const Plan& plan, const TriggerPlan& trigger, std::size_t need) {
+  const TriggerProgram program(plan, trigger);
+  std::vector<std::size_t> chain{need};
+  std::vector<NeedPlan> needs;
+  while (needs.size() < chain.size()) {
+    const std::size_t next = chain[needs.size()];
+    needs.push_back(trigger.needs[next]);
+    const auto deferred = std::ranges::find(program.deferred, next, &DeferredNeed::need);
+    if (deferred == program.deferred.end()) continue;
+    for (const std::size_t upstream : deferred->upstream) {
+      if (std::ranges::count(chain, upstream) == 0) chain.push_back(upstream);
+    }
+  }
+  return needs;
+}
+
+}  // namespace
 
 Baseline::Baseline(const Plan& plan) : triggers_(plan.triggers.size()) {
   learn_answers(plan);
@@ -71,7 +92,7 @@ void Baseline::learn_waits(Plan plan) {
       copy.timeout = far;
       copy.derive.clear();
       copy.rules.clear();
-      if (!needs.empty()) copy.needs = {needs[need]};
+      if (!needs.empty()) copy.needs = with_upstream(plan, originals[trigger], need);
       origins.emplace_back(trigger, need);
     }
   }
