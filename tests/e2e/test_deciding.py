@@ -282,3 +282,24 @@ def test_explain_shows_what_reads_what(gate):
         "rule:review.blind": [],
     }
     assert b"derived   half: $risk.score / 2" in gate.spawn("explain", "pipeline.toml").finish().stdout
+
+
+def test_tune_measures_a_chain_from_its_start(gate):
+    gate.configure(CHAIN | {f"sources.{name}.arrival": "seen" for name in ("orders", "risks", "shops")})
+    gate.append("shops.jsonl", *(shop(t, "s", "ann") | {"seen": t + 3} for t in range(40)))
+    gate.append("risks.jsonl", *(risk(t, 2) | {"seen": t} for t in range(40)))
+    gate.append("orders.jsonl", *(order(f"o-{t}", t, "s") | {"seen": t} for t in range(30)))
+    assert b"need risk: 30 triggers\n  wait: p50 4s" in gate.spawn("tune", "pipeline.toml").finish().stdout
+
+
+def test_a_change_that_lacks_what_a_rule_reads_is_still_degraded_after_a_restart(gate):
+    with_rules(gate, {"sources.orders.format": "debezium", "sources.orders.primary_key": "id"})
+    after = order("a", 10) | {"amount": "__debezium_unavailable_value"}
+    gate.append("orders.jsonl", {"op": "u", "before": None, "after": after, "source": {"ts_ms": 10_000}})
+    node = Node(gate, "--state", "state")
+    node.holds(1)
+    node.process.stop()
+    gate.append("risks.jsonl", risk(1, 1), watermark(100))
+    gate.start(*KEEP)
+    decision = gate.decision("a")
+    assert (outcome(decision), decision["degraded"], decision["verdict"]) == (complete(1), True, "review")

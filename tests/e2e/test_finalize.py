@@ -238,3 +238,20 @@ def test_wrong_settings_are_refused_with_their_place(gate, changes, fault):
     assert re.match(r"pipeline\.toml:\d+:\d+: ", error)
     assert fault in error
     assert "secret" not in error
+
+
+@pytest.mark.parametrize("computed", [None, "lower(country)"])
+def test_a_line_that_outlives_a_kill_keeps_its_slice(gate, computed):
+    changes = {"column": "created", "commits": 1, "margin": "0s"}
+    settings = {"sources.orders.slice": "region", "sources.orders.fields.region": computed}
+    gate.configure(HOURLY | settings | {f"finalize.hours.{name}": value for name, value in changes.items()})
+    place = {"country": "EU"} if computed else {"region": "eu"}
+    table = Table(gate)
+    gate.append("orders.jsonl", order("a", t(20), user=None) | place | {"created": t(2.5)})
+    first = gate.start("--state", "state", "--checkpoint-every", "1h")
+    gate.until(lambda: 2 in table.ids(), "its decision")
+    first.kill()
+    gate.start(*LIVE)
+    table.reaches(at(2.5))
+    gate.append("orders.jsonl", order("b", t(21), user=None) | place | {"created": t(5.5)})
+    table.reaches(at(5.5))
