@@ -24,7 +24,8 @@ void advance_extent(Progress& known, const Progress& update) {
 }  // namespace
 
 WeakRows WeakRows::unpack(Unpacker& in) {
-  return {static_cast<Wait>(std::min(in.count(), static_cast<std::uint64_t>(Wait::none))), in.event_time()};
+  return {static_cast<Wait>(std::min(in.count(), static_cast<std::uint64_t>(Wait::none))), in.event_time(),
+          in.event_time()};
 }
 
 void SourceProgress::advance(const Progress& update) {

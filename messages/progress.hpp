@@ -32,13 +32,18 @@ struct WeakRows {
   void advance(const WeakRows& more) {
     wait = std::max(wait, more.wait);
     newest = std::max(newest, more.newest);
+    newest_unmet = std::max(newest_unmet, more.newest_unmet);
   }
 
-  void pack(Packer& out) const { out.count(static_cast<std::uint64_t>(wait)).time(newest); }
+  void pack(Packer& out) const {
+    out.count(static_cast<std::uint64_t>(wait)).time(newest).time(newest_unmet);
+  }
   static WeakRows unpack(Unpacker& in);
 
   Wait wait{};       ///< The weakest.
   EventTime newest;  ///< Minus infinity if there are none.
+  /// The same for the waits that were given up, as `timeout` or `lagging`. Those two above leave them out.
+  EventTime newest_unmet;
 };
 
 /// How far one partition has been read. It travels behind the rows that it covers, so no actor sees a

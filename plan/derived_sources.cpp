@@ -1,4 +1,6 @@
 #include "plan/derived_sources.hpp"
+#include <algorithm>
+#include "plan/computed_fields.hpp"
 
 namespace tidegate {
 
@@ -39,6 +41,25 @@ std::set<std::size_t> inputs_behind(const Plan& plan, std::size_t source) {
       left.push_back(plan.features[need.feature].source);
   }
   return inputs;
+}
+
+bool has_rows_chosen_by_answers(const Plan& plan, const FeaturePlan& feature) {
+  std::vector<std::string> names = feature.key;
+  for (const Condition& condition : feature.where) names.push_back(condition.field);
+  const SourcePlan* source = &plan.sources[feature.source];
+  for (auto from = source->from; from; from = source->from) {
+    const TriggerPlan& trigger = plan.triggers[*from];
+    names = own_fields_of(*source, names);
+    for (const DerivedValue& derived : trigger.derive) {
+      const auto reads_it = [&](const std::string& name) {
+        return name == derived.name || name.starts_with(derived.name + '.');
+      };
+      if (std::ranges::any_of(names, reads_it)) return true;
+    }
+    for (const Condition& condition : trigger.where) names.push_back(condition.field);
+    source = &plan.sources[trigger.source];
+  }
+  return false;
 }
 
 }  // namespace tidegate

@@ -27,4 +27,8 @@ std::vector<std::size_t> descendants_of(const Plan& plan, std::size_t root);
 /// wait for.
 std::set<std::size_t> inputs_behind(const Plan& plan, std::size_t source);
 
+/// Whether a derived value takes part in the feature's key or `where`, or in the `where` of a trigger on the
+/// way to it.
+bool has_rows_chosen_by_answers(const Plan& plan, const FeaturePlan& feature);
+
 }  // namespace tidegate

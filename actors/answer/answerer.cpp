@@ -2,6 +2,7 @@
 
 #include "actors/answer/slice_extent.hpp"
 #include "actors/answer/store_notifications.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 
@@ -24,6 +25,7 @@ Answerer::Answerer(const Topology& topology, std::size_t feature, RowStore& stor
       source_(topology.plan.sources[feature_.source]),
       sliced_(topology.features[feature].sliced),
       shape_(topology.features[feature].shape),
+      has_rows_chosen_by_answers_(has_rows_chosen_by_answers(topology.plan, feature_)),
       store_(store),
       progress_(progress) {}
 
@@ -54,6 +56,11 @@ bool Answerer::has_own_rows(const NeedQuery& query, EventTime watermark) const {
 
 bool Answerer::may_count_weak_rows(EventTime at) const {
   const EventTime newest = progress_.weak_rows().newest;
+  return newest != EventTime::min() && newest >= view_at(feature_, at).first;
+}
+
+bool Answerer::may_count_unmet_rows(EventTime at) const {
+  const EventTime newest = progress_.weak_rows().newest_unmet;
   return newest != EventTime::min() && newest >= view_at(feature_, at).first;
 }
 
@@ -151,11 +158,19 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
   // A closed window never changes, whatever ended the wait.
   if (wait != Wait::complete && !feature_.tumble) view.visible_by = EventTime::max();
   read(query, at, view, out, row);
+  // The row of a trigger that timed out is in doubt. If its answers choose its key, it may also be missing
+  // here.
+  if (!may_count_unmet_rows(at) || (outcome.status != Status::partial && !has_rows_chosen_by_answers_))
+    return;
+  if (outcome.status == Status::found || outcome.status == Status::missing) outcome.status = Status::partial;
+  outcome.wait = Wait::timeout;
+  out.set_watermark(row, watermark);
 }
 
 bool Answerer::is_plain(const Need& need, EventTime earliest) const {
   return !feature_.tumble && !feature_.store && !need.plan->max_age && need.plan->shift <= short_shift &&
-         !is_dropped(need, earliest) && is_log_whole() && !may_count_weak_rows(earliest);
+         !is_dropped(need, earliest) && is_log_whole() && !may_count_weak_rows(earliest) &&
+         !may_count_unmet_rows(earliest);
 }
 
 std::size_t Answerer::answer_all(const Need& need, const AskBatch& asks, SelectionView rows,

@@ -67,6 +67,7 @@ class Answerer {
   bool has_own_rows(const NeedQuery& query, EventTime watermark) const;
   /// Whether a read at this time, or later, may count a row whose decision was not `complete`.
   bool may_count_weak_rows(EventTime at) const;
+  bool may_count_unmet_rows(EventTime at) const;
   bool was_ingested(const NeedQuery& query);
   bool is_dropped(const Need& need, EventTime at) const;
   bool is_log_whole() const;
@@ -79,6 +80,7 @@ class Answerer {
   const SourcePlan& source_;
   bool sliced_;
   HistoryShape shape_;
+  bool has_rows_chosen_by_answers_;
   RowStore& store_;
   const SourceProgress& progress_;
   std::string name_;

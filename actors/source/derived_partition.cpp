@@ -95,7 +95,7 @@ RoutedChunk DerivedPartition::pass_on(SourceBatch& batch, std::span<const Placed
 bool DerivedPartition::is_news(const Progress& progress) const {
   const auto fields = [](const Progress& of) {
     return std::tuple(of.position, of.watermarks.common(), of.reader.read_through, of.reader.held_through,
-                      of.reader.idle, of.reader.ended, of.weak.wait, of.weak.newest);
+                      of.reader.idle, of.reader.ended, of.weak.wait, of.weak.newest, of.weak.newest_unmet);
   };
   return fields(progress) != fields(told_) || !progress.watermarks.slices().empty();
 }

@@ -41,10 +41,13 @@ void DecidedEvents::add(const DecisionBatch& decisions) {
     for (std::size_t need = 0; need < decisions.answers.size(); ++need) {
       const AnswerOutcome outcome = decisions.answers[need].outcomes[row];
       frame.is_degraded |= outcome.degraded();
+      if (outcome.wait == Wait::timeout || outcome.wait == Wait::lagging) {
+        part.weak.advance({.newest_unmet = batch.times[row]});
+        continue;
+      }
       // An answer to a null key has the wait `none` in every run.
-      const bool is_weak = outcome.wait != Wait::complete && !outcome.degraded() &&
-                           (outcome.wait != Wait::none || needs[need].until == Until::none);
-      if (is_weak) part.weak.advance({outcome.wait, batch.times[row]});
+      if (outcome.wait != Wait::complete && (outcome.wait != Wait::none || needs[need].until == Until::none))
+        part.weak.advance({outcome.wait, batch.times[row]});
     }
     part.records.frames.push_back(frame);
   }

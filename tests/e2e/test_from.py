@@ -264,6 +264,35 @@ def test_an_answer_takes_the_weaker_wait_of_the_decisions_in_its_window(gate):
     assert outcome(gate.decision("b"), "spend") == spent(2)
 
 
+def test_a_timeout_upstream_reaches_the_answers_that_count_its_row_or_may_lack_it(gate):
+    banded = {
+        "features.band.source": "priced",
+        "features.band.key": "cost",
+        "features.band.window": "1m",
+        "features.band.aggregates.n": "count()",
+        "triggers.review.needs.band.key": "amount",
+    }
+    gate.configure(
+        PRICED
+        | banded
+        | {f"sources.{name}.arrival": "seen" for name in ("orders", "risks")}
+        | {"triggers.price.timeout": "1s"}
+    )
+    # The risk comes too late for the first order, whose cost is then null and not 1.
+    gate.append("risks.jsonl", risk(5, 1) | {"seen": 15}, watermark(1000) | {"seen": 15})
+    orders = (buy("a", 10, 1), buy("b", 20, 1, "bob"), buy("c", 100, 1))
+    gate.append(
+        "orders.jsonl", *(order | {"seen": order["t"]} for order in orders), watermark(101) | {"seen": 100}
+    )
+    gate.replay("--out", "out")
+    answers = {d["id"]: (outcome(d, "spend"), outcome(d, "band")) for d in gate.records()}
+    assert answers == {
+        "a": (spent(0, "partial", "timeout"), ("partial", "timeout", {"n": 0})),
+        "b": (spent(0), ("partial", "timeout", {"n": 0})),
+        "c": (spent(1), ("found", "complete", {"n": 1})),
+    }
+
+
 def test_a_held_trigger_holds_back_only_its_own_slice(gate):
     gate.configure(PRICED | {"sources.orders.slice": "region", "sources.risks.slice": "region"})
     gate.append("risks.jsonl", risk(0, 2) | {"region": "us"}, watermark(100) | {"region": "us"})
@@ -434,7 +463,7 @@ def test_a_held_trigger_on_a_degraded_record_stays_degraded_over_a_restart(gate)
     )
     gate.append("orders.jsonl", buy("a", 10, 1), watermark(100))
     node = Node(gate, "--state", "state")
-    assert outcome(node.decision("a"), "spend") == spent(0, "partial")
+    assert outcome(node.decision("a"), "spend") == spent(0, "partial", "timeout")
     node.process.stop()
     gate.append("risks.jsonl", watermark(100))
     gate.start(*KEEP)

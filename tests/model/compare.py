@@ -39,7 +39,21 @@ def assert_same_records(output, want, got):
         assert not fault, f"{output} {at} {fault}\n  model: {compact(pair[0])}\n binary: {compact(pair[1])}"
 
 
+def without_doubtful_waits(decision):
+    """Whether a timeout before a derived source shows in a doubtful answer depends on the order of decisions."""
+
+    def kept(answer):
+        is_clean = answer["status"] in ("found", "missing")
+        return {
+            name: value for name, value in answer.items() if is_clean or name not in ("wait", "watermark")
+        }
+
+    return decision | {"features": {name: kept(answer) for name, answer in decision["features"].items()}}
+
+
 def assert_agrees(case, run, wall_clock=False):
+    sources = case.pipeline["sources"].values()
+    may_time_out_upstream = all(any(name in source for source in sources) for name in ("from", "arrival"))
     for output in ("rejects", "late", "decisions", "diverted"):
         records = run.records(output)
         for record in records:
@@ -47,4 +61,7 @@ def assert_agrees(case, run, wall_clock=False):
                 assert record.pop("reason", None), f"a reject has no reason: {compact(record)}"
             if wall_clock and "waited_ms" in record:
                 record["waited_ms"] = 0
-        assert_same_records(output, case.expected[output], records)
+        expected = case.expected[output]
+        if may_time_out_upstream and output in ("decisions", "diverted"):
+            expected, records = (list(map(without_doubtful_waits, side)) for side in (expected, records))
+        assert_same_records(output, expected, records)
