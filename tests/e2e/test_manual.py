@@ -23,10 +23,16 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory, port):
     )
 
 
+@pytest.mark.parametrize(("language", "whole"), [("toml", "pipeline.toml"), ("text", "README.md")])
+def test_the_readme_quotes_the_fraud_example_truly(language, whole):
+    lines = {line.split(" #")[0] for line in (ROOT / "examples/fraud" / whole).read_text().splitlines()}
+    assert [line for line in blocks("README.md", language)[0].splitlines() if line not in lines] == []
+
+
 def test_the_readmes_pipeline_gives_the_decision_that_it_shows(gate):
     shown = json.loads(blocks("README.md", "json")[0])
     answer = shown["features"]["merchant"]
-    (gate.folder / "pipeline.toml").write_text(blocks("README.md", "toml")[0])
+    (gate.folder / "pipeline.toml").write_text(blocks("README.md", "toml")[1])
     gate.append("payments.jsonl", *[""] * (shown["position"] - 1), shown["event"])
     merchant = {"merchant_id": shown["event"]["merchant_id"], "event_at": answer["as_of"]}
     gate.append("merchants-0.jsonl", merchant | answer["values"])
@@ -50,6 +56,8 @@ def test_each_command_in_the_readmes_table_works(gate):
         "TRIGGERS": "orders.jsonl",
         "FEATURES...": "risks.jsonl",
         "PIPELINE": "pipeline.toml",
+        "OLD": "pipeline.toml",
+        "NEW": "pipeline.toml",
         "SCENARIO...": "day.scenario",
         "SOURCE": "risks",
         "SLICE": "eu",
@@ -61,7 +69,7 @@ def test_each_command_in_the_readmes_table_works(gate):
     def spawn(row, *more):
         return gate.spawn(*(meanings.get(word, word) for word in row.split()), *more)
 
-    for name in ("init", "check", "explain", "sim", "tune", "replay", "wait"):
+    for name in ("init", "check", "explain", "diff", "sim", "tune", "replay", "wait"):
         spawn(rows.pop(name)).finish()
 
     node = Node(gate)

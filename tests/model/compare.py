@@ -40,7 +40,7 @@ def assert_same_records(output, want, got):
 
 
 def without_doubtful_waits(decision):
-    """Whether a timeout before a derived source shows in a doubtful answer depends on the order of decisions."""
+    """Whether a timeout upstream shows in a doubtful answer depends on the order of decisions."""
 
     def kept(answer):
         is_clean = answer["status"] in ("found", "missing")
