@@ -49,6 +49,10 @@ class SavedSettingsCodec {
     transfer(match.trigger_fields);
   }
   template <class Section>
+  void transfer(Whole<Section> list) {
+    transfer(list.sections);
+  }
+  template <class Section>
   void transfer(Presence<Section> presence) {
     bool is_there = presence.section.has_value();
     transfer(is_there);

@@ -79,6 +79,13 @@ struct Presence {
 };
 template <class Section>
 Presence(std::optional<Section>&, std::string_view) -> Presence<Section>;
+/// A list of sections that is saved as one setting, since the fixed layout does not say how many it has.
+template <class Section>
+struct Whole {
+  std::vector<Section>& sections;
+};
+template <class Section>
+Whole(std::vector<Section>&) -> Whole<Section>;
 /// The template of a store's keys, with the feature's key fields in their places.
 struct StoreKey {
   const StorePlan& store;
@@ -91,9 +98,9 @@ void list_settings(SourcePlan& source, const auto& row) {
   row("from", TriggerIndex{source.from}, fingerprinted, agreed, saved);
   row("format", source.format, fingerprinted_as("debezium"), agreed, saved_at(2));
   row("time", source.time, fingerprinted, agreed);
-  row("time_unit", source.time_rules.unit, fingerprinted, agreed);
-  row("time_format", source.time_rules.format, fingerprinted, agreed);
-  row("time_zone", source.time_rules.zone, fingerprinted, agreed);
+  row("time_unit", source.time_rules.unit, fingerprinted, agreed, saved);
+  row("time_format", source.time_rules.format, fingerprinted, agreed, saved);
+  row("time_zone", source.time_rules.zone, fingerprinted, agreed, saved);
   row("out_of_order", source.out_of_order, agreed, saved_at(3));
   row("max_ahead", source.max_ahead, agreed);
   row("idle_after", source.idle_after, agreed);
@@ -188,13 +195,15 @@ void list_settings(NeedPlan& need, const auto& row) {
 }
 
 void list_settings(DerivedValue& derived, const auto& row) {
-  row("expression", derived.expression, agreed);
+  row("name", derived.name, saved_at(1));
+  row("expression", derived.expression, agreed, saved_at(2));
 }
 
 void list_settings(Rule& rule, const auto& row) {
-  row("when", rule.when, agreed);
-  row("then", rule.then, agreed);
-  row("shadow", Flag{rule.shadow, "", "true"}, agreed);
+  row("name", rule.name, saved_at(1));
+  row("when", rule.when, agreed, saved_at(2));
+  row("then", rule.then, agreed, saved_at(3));
+  row("shadow", Flag{rule.shadow, "", "true"}, agreed, saved_at(4));
 }
 
 void list_settings(TriggerPlan& trigger, const auto& row) {
@@ -209,7 +218,9 @@ void list_settings(TriggerPlan& trigger, const auto& row) {
   row("on_degraded", Flag{trigger.divert_degraded, "emit", "divert"}, agreed);
   row("needs", trigger.needs, fingerprinted, agreed, saved_at(6));
   row("derive", trigger.derive, agreed);
+  row("derive", Whole{trigger.derive}, saved);
   row("rules", trigger.rules, agreed);
+  row("rules", Whole{trigger.rules}, saved);
   row("otherwise", trigger.otherwise, agreed);
   row("event", trigger.event, agreed);
   row("output", Flag{trigger.has_output, "false", ""}, agreed);

@@ -269,6 +269,18 @@ def test_why_shows_what_each_rule_read_while_held_and_once_decided(gate):
     assert node.metrics()['tidegate_rule_matches_total{trigger="review",rule="high"}'] == 1
 
 
+def test_why_shows_the_rules_of_a_stopped_node(gate):
+    with_rules(gate)
+    gate.append("orders.jsonl", order("a", 10) | {"amount": 5})
+    node = Node(gate, "--state", "state")
+    node.holds(1)
+    node.process.stop()
+    shown = gate.spawn("console", "--state", "state", "-c", "why a").finish().stdout.decode()
+    assert "Rule watched waits (shadow)." in shown
+    assert "amount = 5" in shown
+    assert "$half is not known yet" in shown
+
+
 def test_explain_shows_what_reads_what(gate):
     with_rules(gate, CHAIN)
     steps = json.loads(gate.spawn("explain", "pipeline.toml", "--json").finish().stdout)["steps"]
