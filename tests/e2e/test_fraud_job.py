@@ -37,7 +37,7 @@ class Job:
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fraud")
-    subprocess.run([sys.executable, EXAMPLE / "generate.py", folder], check=True)
+    subprocess.run([sys.executable, EXAMPLE / "make_data.py", folder], check=True)
     return Job(folder)
 
 
