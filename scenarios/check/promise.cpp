@@ -33,6 +33,7 @@ class DecisionReader {
     std::map<std::string, std::vector<Lookup>> names;
     for (const Plan& plan : plans) {
       for (const TriggerPlan& trigger : plan.triggers) {
+        if (plan.sources[trigger.source].from) on_derived_source_.insert(json_string(trigger.name));
         for (const NeedPlan& need : trigger.needs) {
           names[need.name].push_back({json_string(trigger.name),
                                       plan.sources[plan.features[need.feature].source].name,
@@ -62,11 +63,14 @@ class DecisionReader {
     };
     // A held trigger keeps its id, and pruned history stays pruned, whatever a new pipeline says.
     if (auto violation = was_redeployed ? std::nullopt : differs("id", id_)) return violation;
-    if (auto violation = differs("event", event_)) return violation;
+    // Such an event holds what another trigger derived, perhaps from answers that timed out.
+    const bool is_event_in_doubt =
+        fields_[degraded_] == "true" && on_derived_source_.contains(fields_[name_[0]]);
+    if (auto violation = is_event_in_doubt ? std::nullopt : differs("event", event_)) return violation;
     const auto is_alike = [&](const Need& need) {
       return fields_[need.answer] == backfill.fields_[need.answer];
     };
-    if (!was_redeployed && std::ranges::all_of(needs_, is_alike)) {
+    if (!was_redeployed && !is_event_in_doubt && std::ranges::all_of(needs_, is_alike)) {
       for (const auto& [name, field] : conclusions_) {
         if (auto violation = differs(name, field)) return violation;
       }
@@ -103,6 +107,8 @@ class DecisionReader {
   std::vector<FieldId> name_ = fields_.want_all({"trigger", "partition", "position"});
   FieldId id_ = fields_.want("id");
   FieldId event_ = fields_.want("event");
+  FieldId degraded_ = fields_.want("degraded");
+  std::set<std::string, std::less<>> on_derived_source_;  ///< The names of such triggers, as JSON.
   std::map<std::string_view, FieldId> conclusions_{{"derived", fields_.want("derived")},
                                                    {"rules", fields_.want("rules")},
                                                    {"verdict", fields_.want("verdict")}};
