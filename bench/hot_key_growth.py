@@ -99,11 +99,9 @@ def growth(case: Case, read: str, given: argparse.Namespace, scratch: Path) -> t
     """The median CPU time of each size beyond start-up. Short runs are noisy, so they are made more often."""
     samples: dict[int, list[float]] = defaultdict(list)
     for _ in range(given.runs):
-        for rows in (*(1, given.rows) * 3, GROWTH * given.rows):
+        for rows in (1, given.rows, given.rows, GROWTH * given.rows):
             samples[rows].append(cpu_seconds(case, read, rows, scratch))
-        few, many = (median(samples[rows]) - median(samples[1]) for rows in (given.rows, GROWTH * given.rows))
-        if many <= MAX_RATIO * few:
-            break
+    few, many = (median(samples[rows]) - median(samples[1]) for rows in (given.rows, GROWTH * given.rows))
     return max(few, 1e-6), many
 
 

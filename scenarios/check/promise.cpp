@@ -12,6 +12,7 @@
 #include "scenarios/check/corrections.hpp"
 #include "scenarios/check/markers.hpp"
 #include "scenarios/world/simulation.hpp"
+#include "storage/history/partial_mark.hpp"
 
 namespace tidegate {
 namespace {
@@ -179,14 +180,32 @@ LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std
   return all;
 }
 
+/// A published total that counts the row of a trigger that timed out says so. That changes its key's lines.
+void drop_partial_keys(LineViews& actual, LineViews& expected) {
+  FieldReader fields;
+  const std::vector<FieldId> ids = fields.want_all({"slice", "key"});
+  const auto key_of = [&](std::string_view line) {
+    ensure(fields.read(line) == nullptr, "an output's line is not JSON");
+    return std::pair(fields[ids[0]], fields[ids[1]]);
+  };
+  std::set<std::pair<std::string_view, std::string_view>> partial;
+  for (const std::string_view line : actual) {
+    if (line.find(partial_mark) != std::string_view::npos) partial.insert(key_of(line));
+  }
+  for (LineViews* lines : {&actual, &expected})
+    std::erase_if(*lines, [&](std::string_view line) { return partial.contains(key_of(line)); });
+}
+
 Violation compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
                         const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
-  const LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
+  LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
   // Where a redeployment changes an output, neither backfill says what it should hold.
   for (std::size_t plan = 1; plan < backfills.size(); ++plan) {
     if (comparable_lines(plans.front(), backfills[plan], output, repaired) != expected) return std::nullopt;
   }
-  const LineViews actual = comparable_lines(plans.front(), written, output, repaired);
+  LineViews actual = comparable_lines(plans.front(), written, output, repaired);
+  if (std::ranges::any_of(plans.front().sources, [](const SourcePlan& one) { return one.from.has_value(); }))
+    drop_partial_keys(actual, expected);
   const auto [found, wanted] = std::ranges::mismatch(actual, expected);
   if (found == actual.end() && wanted == expected.end()) return std::nullopt;
   return fmt::format("`{}` has {} where the backfill has {}", output,

@@ -30,9 +30,20 @@ void TableCursor::set_view(const TableView& table) {
 
 void TableCursor::move(const TableView& table, std::span<const TableTimeline::Entry> differences) {
   set_view(table);
-  for (std::size_t at = 0; at < differences.size(); ++at) {
-    if (at + prefetch_distance < differences.size()) prefetch_object(differences[at + prefetch_distance].row);
-    update(differences[at]);
+  // On a large key each row, its versions and its place here are a miss of the cache, and misses can overlap.
+  constexpr std::size_t few_versions = 8;
+  while (!differences.empty()) {
+    const auto some = differences.first(std::min(differences.size(), 2 * prefetch_distance));
+    for (const TableTimeline::Entry& entry : some) {
+      prefetch_object(entry.row);
+      keyless_ ? copies_.prefetch(entry.row) : counted_.prefetch(entry.row);
+    }
+    for (const TableTimeline::Entry& entry : some) {
+      if (const auto versions = entry.row->versions.all(); versions.size() <= few_versions)
+        prefetch_all(versions);
+    }
+    for (const TableTimeline::Entry& entry : some) update(entry);
+    differences = differences.subspan(some.size());
   }
 }
 

@@ -38,16 +38,8 @@ Position seen_late_through(const View& view, std::uint32_t partition) {
 /// The next read is likely to go on from here, to rows that have long left the processor's caches.
 template <class Iterator>
 void prefetch_rows_ahead(Iterator next, Iterator end) {
-  constexpr std::size_t versions_ahead = 2;
-  constexpr std::size_t rows_ahead = 5;
-  constexpr std::size_t few_versions = 8;
-  for (std::size_t ahead = 0; next != end && ahead < rows_ahead; ++ahead, ++next) {
-    if (ahead >= versions_ahead) {
-      prefetch_object(next->row);
-    } else if (const auto versions = next->row->versions.all(); versions.size() <= few_versions) {
-      prefetch_all(versions);
-    }
-  }
+  for (std::size_t ahead = 0; next != end && ahead < prefetch_distance; ++ahead, ++next)
+    prefetch_object(next->row);
 }
 
 /// Appends the entries after the lesser bound, up to the greater. Returns false if `out` would pass `limit`.
