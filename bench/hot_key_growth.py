@@ -96,13 +96,12 @@ def cpu_seconds(case: Case, read: str, rows: int, scratch: Path) -> float:
 
 
 def growth(case: Case, read: str, given: argparse.Namespace, scratch: Path) -> tuple[float, float]:
-    """The median CPU time of each size beyond start-up. Short runs are noisy, so they are made more often."""
+    """The median CPU time of each size. Short runs are noisy, so they are made more often."""
     samples: dict[int, list[float]] = defaultdict(list)
     for _ in range(given.runs):
-        for rows in (1, given.rows, given.rows, GROWTH * given.rows):
+        for rows in (given.rows, given.rows, GROWTH * given.rows):
             samples[rows].append(cpu_seconds(case, read, rows, scratch))
-    few, many = (median(samples[rows]) - median(samples[1]) for rows in (given.rows, GROWTH * given.rows))
-    return max(few, 1e-6), many
+    return median(samples[given.rows]), median(samples[GROWTH * given.rows])
 
 
 def longest_wait(rows: int, scratch: Path) -> float:
@@ -142,6 +141,8 @@ def hot_keys(given: argparse.Namespace, scratch: Path) -> list[Result]:
     cases = only - set(READS) or {*CASES, "live"}
     reads = only & set(READS) or set(READS)
     ratios: dict[str, float] = {}
+    start_up = median(cpu_seconds(CASES["window"], "count", 1, scratch) for _ in range(5))
+    print(f"Each time includes starting and stopping, which take {start_up:.3f} s with one row.")
     print(f"{'CPU s, by rows':32}{given.rows:>10,}{GROWTH * given.rows:>10,}{'ratio':>8}")
     for name, case in CASES.items():
         for read in (read for read in case.reads if name in cases and read in reads):

@@ -10,6 +10,7 @@
 #include "storage/history/key_timelines.hpp"
 #include "storage/history/late_window_rows.hpp"
 #include "storage/history/range_index.hpp"
+#include "storage/history/reached_caps.hpp"
 #include "storage/history/slots.hpp"
 #include "storage/history/window_block.hpp"
 
@@ -115,6 +116,10 @@ class WindowHistory final : public History {
       aggregator.start();
       if (block != nullptr && !aggregator.needs_rows()) {
         fold_key<true>(*block, own, aggregator);
+      } else if (Overflow* overflow = block == nullptr ? nullptr : find_overflow(*block);
+                 overflow != nullptr && overflow->caps.is_reached(aggregator, own)) {
+        aggregator.finish(overflow->caps, target.values, target.row);
+        return {};
       } else if (Timeline* timeline =
                      block == nullptr ? nullptr : visit_or_look_up(*block, own, aggregator)) {
         aggregator.finish(*timeline, target.values, target.row);
@@ -169,6 +174,7 @@ class WindowHistory final : public History {
     absl::InlinedVector<RangeIndex<TotalsColumn>, 1> totals;
     std::vector<AccumulatedIndex> accumulated;
     std::unique_ptr<KeyTimelines> timelines;
+    ReachedCaps caps;
   };
 
   Overflow* find_overflow(const WindowBlock& block) const {
@@ -259,9 +265,13 @@ class WindowHistory final : public History {
       return input.accumulator->is_full();
     };
     // Where values seldom repeat, a few rows reach a `cap`, and the key needs no timeline.
-    if (input.plan.limit < end - begin && visit_newest(std::min(2 * input.plan.limit, max_probed_rows)))
-      return nullptr;
     if (input.accumulator->is_full()) return nullptr;
+    if (const std::size_t after = end;
+        input.plan.limit < end - begin && visit_newest(std::min(2 * input.plan.limit, max_probed_rows))) {
+      if (after - begin > min_indexed_rows)
+        overflow_of(block).caps.note(aggregator, block.time(end), block.time(after - 1));
+      return nullptr;
+    }
     const std::size_t left =
         end - begin + block.end() - block.sorted_end() + (overflow == nullptr ? 0 : overflow->late.size());
     if (left > min_indexed_rows) {
