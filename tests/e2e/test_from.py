@@ -279,10 +279,11 @@ def test_a_timeout_upstream_reaches_the_answers_that_count_its_row_or_may_lack_i
         | {"triggers.price.timeout": "1s"}
     )
     # The risk comes too late for the first order, whose cost is then null and not 1.
-    gate.append("risks.jsonl", risk(5, 1) | {"seen": 15}, watermark(1000) | {"seen": 15})
+    heartbeats = (watermark(t) | {"seen": t} for t in (15, 21, 101))
+    gate.append("risks.jsonl", risk(5, 1) | {"seen": 15}, *heartbeats)
     orders = (buy("a", 10, 1), buy("b", 20, 1, "bob"), buy("c", 100, 1))
     gate.append(
-        "orders.jsonl", *(order | {"seen": order["t"]} for order in orders), watermark(101) | {"seen": 100}
+        "orders.jsonl", *(order | {"seen": order["t"]} for order in orders), watermark(101) | {"seen": 101}
     )
     gate.replay("--out", "out")
     answers = {d["id"]: (outcome(d, "spend"), outcome(d, "band")) for d in gate.records()}
