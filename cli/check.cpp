@@ -10,6 +10,7 @@
 #include "cli/check_inputs.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
+#include "cli/run_flags.hpp"
 #include "cluster/member/join.hpp"
 #include "cluster/member/node_directory.hpp"
 #include "config/load.hpp"
@@ -30,6 +31,8 @@ struct CheckOptions {
   std::string pipeline;
   std::string state;
   std::string out;
+  std::optional<OutputFormat> format;
+  std::vector<std::string> sources;
   std::string cluster;
   bool json = false;
 };
@@ -102,6 +105,26 @@ void check_output_topics(const Plan& plan, const std::string& state, std::option
   }
 }
 
+/// A type that is not known does not make the pipeline invalid, since a replay can find it.
+void find_columns_or_fail(Plan& plan, const std::string& state) {
+  try {
+    find_live_columns(plan, state);
+  } catch (const UsageError& lacking) {
+    throw Failure(lacking.what());
+  }
+}
+
+/// It leaves the brokers alone, as all of `check` does without --state.
+void warn_of_lacking_types(Plan plan, std::vector<std::string>& warnings) {
+  if (std::ranges::any_of(plan.sources, [](const SourcePlan& source) { return !source.kafka.empty(); }))
+    return;
+  try {
+    find_columns_or_fail(plan, "");
+  } catch (const Failure& refusal) {
+    warnings.push_back(fmt::format("`run` would be refused: {}", refusal.what()));
+  }
+}
+
 /// A dry run of the start of `run`: it takes the steps that only read, and throws what they throw.
 void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) {
   std::optional<SnapshotStore> store;
@@ -119,8 +142,14 @@ void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) 
   how.named_outputs = destinations_of(plan);
   const std::string out = options.out.empty() && saved ? last_out_folder(plan, *saved) : options.out;
   if (out != options.out) log_info("as at the last start, the outputs are taken to go to --out {}", out);
-  if (!out.empty()) redirect_outputs(plan, out);
+  std::optional<OutputFormat> format = options.format;
+  if (out != options.out && !format && saved->destinations.contains("decisions")) {
+    const OutputFormat last = format_of_path(saved->destinations.at("decisions"));
+    if (last != OutputFormat::jsonl) format = last;
+  }
+  if (!out.empty()) redirect_outputs(plan, out, format);
   check_diverted_output(plan);
+  find_columns_or_fail(plan, options.state);
   RealDisk disk(false);
   check_start(plan, how, disk, store ? &*store : nullptr);
   if (saved) {
@@ -137,11 +166,12 @@ void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) 
 }
 
 void check(const CheckOptions& options) {
-  const Plan plan = load_pipeline(options.pipeline);
+  Plan plan = load_pipeline(options.pipeline, options.sources);
+  redirect_sources(plan, options.sources);
   kafka::check_tls_files(plan);
   check_store_certificates(plan);
   Plan redirected = plan;
-  if (!options.out.empty()) redirect_outputs(redirected, options.out);
+  if (!options.out.empty()) redirect_outputs(redirected, options.out, options.format);
   CheckResult result{missing_input_warnings(plan)};
   for (std::string& warning : rolled_file_warnings(plan)) result.warnings.push_back(std::move(warning));
   for (std::string& warning : whole_file_warnings(plan)) result.warnings.push_back(std::move(warning));
@@ -152,9 +182,12 @@ void check(const CheckOptions& options) {
       if (options.cluster.empty())
         log_info("{} is the folder of a cluster's node, so this checks `run --cluster`", options.state);
       check_diverted_output(plan);
+      find_columns_or_fail(plan, options.state);
       cluster::check_join(plan, options.state, options.cluster);
     } else if (!options.state.empty()) {
       dry_run_start(plan, options, result);
+    } else {
+      warn_of_lacking_types(redirected, result.warnings);
     }
   } catch (const Failure& failure) {
     result.refusal = failure.what();
@@ -176,6 +209,8 @@ void add_check(CLI::App& app) {
       ->type_name("DIR");
   CLI::Option* out =
       command->add_option("--out", options->out, "The --out that it would have")->type_name("DIR");
+  add_format_flag(*command, options->format)->needs(out);
+  add_source_flag(*command, options->sources);
   command->add_option("--cluster", options->cluster, "The cluster that it would join")
       ->type_name("NAME")
       ->excludes(out);

@@ -13,6 +13,7 @@ void add_explain(CLI::App& app);
 void add_init(CLI::App& app);
 void add_repair(CLI::App& app);
 void add_replay(CLI::App& app);
+void add_frames(CLI::App& app);
 void add_run(CLI::App& app);
 void add_self_description(CLI::App& app);
 void add_sim(CLI::App& app);

@@ -17,6 +17,7 @@
 #include "cli/report.hpp"
 #include "cli/run_flags.hpp"
 #include "config/load.hpp"
+#include "config/redirect.hpp"
 #include "formats/recoder.hpp"
 
 namespace tidegate::cli {
@@ -25,6 +26,8 @@ namespace {
 struct DiffFlags {
   diff::BothSides<std::string> sides;
   std::vector<std::string> columns;
+  std::vector<std::string> sources;
+  std::vector<std::string> pipelines;  ///< Sides that are pipelines although their names do not say so.
   std::string from;
   std::string to;
   std::string tolerance;
@@ -74,6 +77,19 @@ void read_spelling(DiffFlags& flags) {
   }
 }
 
+/// A source may be new on one side.
+void redirect_source(diff::BothSides<diff::SideInput>& inputs, const std::string& assignment) {
+  const std::string name = assignment.substr(0, assignment.find('='));
+  const auto has_it = [&](const diff::SideInput& side) {
+    return side.plan && std::ranges::count(side.plan->sources, name, &SourcePlan::name) > 0;
+  };
+  if (std::ranges::none_of(inputs, has_it))
+    throw UsageError(fmt::format("--source: no pipeline has a source `{}`", name));
+  for (diff::SideInput& side : inputs) {
+    if (has_it(side)) redirect_sources(*side.plan, {assignment});
+  }
+}
+
 /// Returns whether the sides differ.
 bool compare_and_report(DiffFlags& flags) {
   if (flags.sides[0] == "-" && flags.sides[1] == "-") throw UsageError("only one side can be standard input");
@@ -81,9 +97,11 @@ bool compare_and_report(DiffFlags& flags) {
   Plan times_from;
   for (const std::size_t side : {diff::old_side, diff::new_side}) {
     inputs[side].name = flags.sides[side];
-    if (absl::AsciiStrToLower(flags.sides[side]).ends_with(".toml"))
-      inputs[side].plan = times_from = load_pipeline(flags.sides[side]);
+    if (absl::AsciiStrToLower(flags.sides[side]).ends_with(".toml") ||
+        std::ranges::count(flags.pipelines, flags.sides[side]) > 0)
+      inputs[side].plan = times_from = load_pipeline(flags.sides[side], flags.sources);
   }
+  for (const std::string& assignment : flags.sources) redirect_source(inputs, assignment);
   diff::Selection& selection = flags.options.selection;
   selection.columns = read_column_pairs(flags.columns);
   std::tie(selection.from, selection.to) = read_time_range(times_from, flags.from, flags.to);
@@ -141,6 +159,9 @@ void add_diff(CLI::App& app) {
                    "A pipeline (.toml), its decisions, or another engine's output")
       ->required();
   command->add_option("NEW", flags->sides[diff::new_side], "Likewise")->required();
+  add_source_flag(*command, flags->sources);
+  // For the Python package, which passes a dict through a descriptor.
+  command->add_option("--pipeline", flags->pipelines)->allow_extra_args(false)->group("");
   command->add_option("--trigger", options.trigger, "Compare only this trigger's decisions")
       ->type_name("NAME");
   command->add_option("--from", flags->from, "Compare only triggers at or after this time")

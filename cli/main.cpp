@@ -28,6 +28,7 @@ int dispatch(int argc, char** argv) {
       "  tidegate replay pipeline.toml");
   tidegate::cli::add_init(app);
   tidegate::cli::add_replay(app);
+  tidegate::cli::add_frames(app);
   tidegate::cli::add_run(app);
   tidegate::cli::add_check(app);
   tidegate::cli::add_explain(app);

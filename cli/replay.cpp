@@ -11,9 +11,12 @@
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
+#include "cli/spooled_pipes.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/checkpoint/output_label.hpp"
+#include "runtime/flat/part_log.hpp"
+#include "runtime/flat/prepare.hpp"
 #include "runtime/node/summary.hpp"
 
 namespace tidegate::cli {
@@ -77,7 +80,10 @@ void skip_plain_files(Plan& plan) {
   RealDisk disk(false);
   std::string skipped;
   const auto skip = [&](std::string& path, const char* instead) {
-    if (path.empty() || path == "-" || !disk.open_to_read(path)) return;
+    const bool has_parts =
+        !PartPaths{path}.list_folder().empty() && format_of_path(path) == OutputFormat::parquet &&
+        std::ranges::count(plan.finalize, path, [](const auto& table) { return table->folder; }) == 0;
+    if (path.empty() || path == "-" || (!disk.open_to_read(path) && !has_parts)) return;
     if (OutputLabel::parse(disk.label(path)).writer == OutputLabel::stateless_replay) return;
     skipped += (skipped.empty() ? "" : ", ") + std::exchange(path, instead);
   };
@@ -90,6 +96,8 @@ void skip_plain_files(Plan& plan) {
     if (feature.publish) skip(feature.publish->path, "");
   }
   if (skipped.empty()) return;
+  if (outputs.decisions == "/dev/null") outputs.formats[output::decisions] = OutputFormat::jsonl;
+  if (outputs.diverted.empty()) outputs.formats[output::diverted] = OutputFormat::jsonl;
   log_info("a backfill leaves a node's plain files alone, so nothing goes to {} (--out keeps every output)",
            skipped);
 }
@@ -118,6 +126,10 @@ void replay_command(ReplayFlags& flags) {
   const bool has_state = !flags.options.state.empty();
   if (!has_state && (flags.options.from.finite() || flags.options.to.finite())) skip_plain_files(plan);
   note_ignored_settings(plan);
+  // A state knows its inputs by their names, so it cannot go on from a copy.
+  const SpooledPipes pipes(plan, !has_state);
+  find_flat_columns(plan, TypeSearch::whole_input);
+  register_flat_schemas(plan);
   const AdminEndpoint endpoint(flags);
   const RunResult result = replay_with_progress(plan, flags.options);
   report_run_result(plan, flags.options, result);
@@ -138,6 +150,7 @@ void add_replay(CLI::App& app) {
   const auto flags = std::make_shared<ReplayFlags>();
   CLI::App* command = app.add_subcommand("replay", "Backfill, or re-run recorded traffic on a virtual clock");
   add_run_flags(*command, *flags);
+  add_source_flag(*command, flags->sources);
   command->add_option("--from", flags->from, "Decide only triggers at or after this time")->type_name("TIME");
   command->add_option("--to", flags->to, "Decide only triggers before this time")->type_name("TIME");
   command->add_flag("--write-live", flags->options.write_live,

@@ -7,6 +7,7 @@
 #include "cli/join_flags.hpp"
 #include "cli/run_flags.hpp"
 #include "config/warnings.hpp"
+#include "runtime/flat/prepare.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -40,9 +41,11 @@ void add_run(CLI::App& app) {
       "  tidegate run pipeline.toml --cluster scoring --state state --listen 127.0.0.1:9464\n\n"
       "SIGINT and SIGTERM save the state and exit with 0.");
   command->callback([flags, joining] {
-    const Plan plan = load_for_run(*flags);
+    Plan plan = load_for_run(*flags);
     for (const std::string& warning : pipeline_warnings(plan)) log_warning("{}", warning);
     for (const std::string& warning : rolled_file_warnings(plan)) log_warning("{}", warning);
+    find_live_columns(plan, flags->options.state);
+    register_flat_schemas(plan);
     if (joining->cluster) return joining->join(plan, *flags);
     refuse_cluster_state(flags->options.state);
     const AdminEndpoint endpoint(*flags);

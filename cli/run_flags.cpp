@@ -15,8 +15,10 @@
 #include "config/load.hpp"
 #include "config/redirect.hpp"
 #include "plan/destinations.hpp"
+#include "runtime/flat/prepare.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/node/summary.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate::cli {
 namespace {
@@ -49,6 +51,20 @@ Duration parse_checkpoint_interval(const std::string& text) {
       fmt::format("--checkpoint-every: `{}` is not a positive duration, such as 250ms or 10s", text));
 }
 
+CLI::Option* add_format_flag(CLI::App& command, std::optional<OutputFormat>& format) {
+  return command
+      .add_option_function<std::string>(
+          "--format", [&format](const std::string& name) { format = format_of_path('.' + name); },
+          "The format of the decisions under --out")
+      ->check(CLI::IsMember({"jsonl", "parquet", "csv"}));
+}
+
+void add_source_flag(CLI::App& command, std::vector<std::string>& assignments) {
+  command.add_option("--source", assignments, "Read this file, folder or glob in place of a source's input")
+      ->allow_extra_args(false)
+      ->type_name("NAME=PATH");
+}
+
 void add_run_flags(CLI::App& command, RunFlags& flags) {
   RunOptions& options = flags.options;
   options.abandon_node = true;
@@ -59,6 +75,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   constexpr int most_chunk_bytes = 1 << 28;
   command.add_option("PIPELINE", flags.pipeline, "The pipeline file")->required();
   command.add_option("--out", flags.out, "Send every output to DIR/NAME.jsonl")->type_name("DIR");
+  add_format_flag(command, flags.format);
   command.add_option("--state", options.state, "Keep state here, and go on from it")->type_name("DIR");
   command
       .add_option_function<std::string>(
@@ -91,11 +108,25 @@ AdminEndpoint::AdminEndpoint(RunFlags& flags) : server_(flags.http.listen()) {
 }
 
 Plan load_for_run(RunFlags& flags) {
-  Plan plan = load_pipeline(flags.pipeline);
+  Plan plan = load_pipeline(flags.pipeline, flags.sources);
   flags.options.named_outputs = destinations_of(plan);
-  if (!flags.out.empty()) redirect_outputs(plan, flags.out);
+  redirect_sources(plan, flags.sources);
+  if (!flags.out.empty()) {
+    redirect_outputs(plan, flags.out, flags.format);
+  } else if (flags.format == OutputFormat::csv && plan.outputs.decisions == "-" &&
+             flags.options.state.empty()) {
+    plan.outputs.formats[output::decisions] = OutputFormat::csv;
+  } else if (flags.format) {
+    throw UsageError("--format needs --out; in a pipeline, end an output's path in .parquet or .csv");
+  }
   check_diverted_output(plan);
   return plan;
+}
+
+void find_live_columns(Plan& plan, const std::string& state) {
+  const bool has_run =
+      !state.empty() && (SnapshotStore::exists(state) || cluster::NodeDirectory::exists(state));
+  find_flat_columns(plan, has_run ? TypeSearch::restart : TypeSearch::first_start);
 }
 
 void refuse_cluster_state(const std::string& state) {

@@ -17,6 +17,8 @@ namespace tidegate::cli {
 struct RunFlags {
   std::string pipeline;
   std::string out;
+  std::optional<OutputFormat> format;
+  std::vector<std::string> sources;  ///< Only `replay` has the flag.
   HttpFlags http;
   RunOptions options;
 };
@@ -42,11 +44,16 @@ Duration parse_checkpoint_interval(const std::string& text);
 std::pair<EventTime, EventTime> read_time_range(const Plan& plan, const std::string& from,
                                                 const std::string& to);
 
-/// `flags` must outlive the command.
+/// The values must outlive the command, as must `flags`.
+CLI::Option* add_format_flag(CLI::App& command, std::optional<OutputFormat>& format);
+void add_source_flag(CLI::App& command, std::vector<std::string>& assignments);
 void add_run_flags(CLI::App& command, RunFlags& flags);
 
 /// The pipeline, with its outputs where `--out` sends them. Throws a Failure if decisions would go nowhere.
 Plan load_for_run(RunFlags& flags);
+
+/// Finds the columns of the flat outputs, as a live node with this state directory does.
+void find_live_columns(Plan& plan, const std::string& state);
 
 /// Throws a Failure if a cluster's node has used the directory, since a single node would start from nothing.
 void refuse_cluster_state(const std::string& state);

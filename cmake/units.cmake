@@ -11,6 +11,7 @@ set(tidegate_sources_apart
   config/setting.cpp
   connectors/file/rotated_files.cpp
   connectors/parquet/module.cpp
+  connectors/parquet/module_writer.cpp
   storage/history/latest_history.cpp)
 
 # Sets `result` to what has to be compiled for the current folder and its subfolders. CMake's own unity

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "config/sections.hpp"
+#include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -98,6 +100,18 @@ std::vector<Output> output_files(const Setting& root, const Plan& plan) {
   return outputs;
 }
 
+void check_published_formats(const Setting& root, const Plan& plan, FileErrors& errors) {
+  for (std::size_t number = 0; number < plan.features.size(); ++number) {
+    const FeaturePlan& feature = plan.features[number];
+    if (!feature.publish || format_of_path(feature.publish->path) == OutputFormat::jsonl ||
+        is_partitioned(plan, output::first_feature + number))
+      continue;
+    errors.add(location_of(root, {"features", feature.name, "publish"}),
+               "a feature is published as JSON lines",
+               R"(end its path in .jsonl, or write it through [finalize] with format = "parquet")");
+  }
+}
+
 void check_outputs(const Setting& root, const Plan& plan, FileErrors& errors) {
   const std::vector<Output> outputs = output_files(root, plan);
   for (const Output& output : outputs) {
@@ -135,6 +149,7 @@ void check_across_sections(const Setting& root, const Plan& plan, FileErrors& er
   check_standard_input(root, plan, errors);
   check_keys(root, plan, errors);
   check_outputs(root, plan, errors);
+  check_published_formats(root, plan, errors);
 }
 
 }  // namespace tidegate

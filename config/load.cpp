@@ -33,28 +33,14 @@ const std::vector<Setting>& named_tables(const TableReader& root, std::string_vi
   return tables;
 }
 
-OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder) {
-  const TableReader table(root.find("outputs"), "[outputs]",
-                          {"decisions", "diverted", "late", "rejects", "corrections", "alerts"},
-                          root.errors());
-  const auto read = [&](std::string_view name, std::string& path) {
-    const Setting* value = table.find(name);
-    if (value == nullptr) return;
-    if (value->kind != Setting::Kind::table) {
-      path = folder.output(table.text(name));
-      return;
-    }
-    const TableReader target(value, fmt::format("the `{}` output", name), {"path", "kafka"}, root.errors());
-    path = read_destination(target, folder, R"(give a file, "-" for standard output, or a topic as `kafka`)");
-  };
-  OutputsPlan outputs;
-  read("decisions", outputs.decisions);
-  read("diverted", outputs.diverted);
-  read("late", outputs.late);
-  read("rejects", outputs.rejects);
-  read("corrections", outputs.corrections);
-  read("alerts", outputs.alerts);
-  return outputs;
+void add_lacking_path(Setting& document, const std::string& assignment) {
+  const auto sources = std::ranges::find(document.items, "sources", &Setting::name);
+  if (sources == document.items.end()) return;
+  for (Setting& source : sources->items) {
+    const auto has = [&](const char* name) { return source.find(name) != nullptr; };
+    if (assignment.starts_with(source.name + '=') && !has("path") && !has("kafka") && !has("from"))
+      source.items.push_back({.name = "path", .kind = Setting::Kind::text, .text = assignment});
+  }
 }
 
 Limits read_limits(const TableReader& root) {
@@ -76,8 +62,10 @@ Limits read_limits(const TableReader& root) {
 
 }  // namespace
 
-Plan parse_pipeline(std::string_view text, const std::string& file) {
-  const Setting document = parse_settings(text, file);
+Plan parse_pipeline(std::string_view text, const std::string& file,
+                    const std::vector<std::string>& assignments) {
+  Setting document = parse_settings(text, file);
+  for (const std::string& assignment : assignments) add_lacking_path(document, assignment);
   const PipelineFolder folder(file);
   FileErrors errors(file);
   const TableReader root(
@@ -86,9 +74,9 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
       errors);
 
   Plan plan{.file = file};
-  const auto registry = read_registry(root, folder);
+  plan.registry = read_registry(root, folder);
   for (const Setting& table : named_tables(root, "sources"))
-    plan.sources.push_back(read_source(table, folder, registry, errors));
+    plan.sources.push_back(read_source(table, folder, plan.registry, errors));
   const std::vector<Setting>& finalized = named_tables(root, "finalize");
   if (plan.sources.empty() && finalized.empty()) {
     // Nothing else can be checked without a source.
@@ -102,7 +90,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file) {
   for (const Setting& table : named_tables(root, "triggers"))
     plan.triggers.push_back(read_trigger(table, plan, errors));
   plan.alerts = read_alerts(named_tables(root, "alerts"), plan, errors);
-  plan.outputs = read_outputs(root, folder);
+  plan.outputs = read_outputs(root, folder, plan);
   for (const Setting& table : finalized) read_finalize(table, document, folder, plan, errors);
   plan.kafka = read_kafka(root, plan);
   plan.limits = read_limits(root);
@@ -138,8 +126,8 @@ std::string read_small_file(const std::string& file, std::string_view kind) {
   return text;
 }
 
-Plan load_pipeline(const std::string& file) {
-  return parse_pipeline(read_small_file(file, "pipeline"), file);
+Plan load_pipeline(const std::string& file, const std::vector<std::string>& assignments) {
+  return parse_pipeline(read_small_file(file, "pipeline"), file, assignments);
 }
 
 }  // namespace tidegate

@@ -10,6 +10,7 @@
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
+#include "plan/flat_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -169,6 +170,10 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
       table.add_error("output", fmt::format("feature `{}` lives in a store", feature.name),
                       "name another output");
   }
+  // A folder that is named like a Parquet file holds such files.
+  const bool is_named_so = format_of(plan, output) == OutputFormat::parquet;
+  finalize.is_parquet = table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so ? 1 : 0) == 1;
+  if (output < output::first_feature) plan.outputs.formats[output] = OutputFormat::jsonl;
   std::string& destination = destination_of(plan, output);
   if (!has_destination) {
     table.require("path", "give the folder of the partitions");
@@ -220,9 +225,10 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
                            "slice",    "slices",    "min_time",  "max_time",      "catalog",
                            "table",    "warehouse", "prefix",    "token",         "property",
                            "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat",
-                           "oauth"},
+                           "oauth",    "format"},
                           errors);
   FinalizePlan finalize{.name = setting.name};
+  if (!table.has("output")) refuse_all(table, {"format"}, "is only for a table that is an `output`");
   read_rules(table, finalize);
   if (const std::string path = table.text("path"); path == "-") {
     table.add_error("path", "`path` is a folder", "give its name");

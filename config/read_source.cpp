@@ -12,6 +12,7 @@
 #include "config/table_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "formats/recoder.hpp"
+#include "plan/column_type.hpp"
 
 namespace tidegate {
 namespace {
@@ -172,6 +173,20 @@ void read_nulls(const TableReader& table, TextRules& rules) {
   }
 }
 
+void read_types(const TableReader& table, SourcePlan& source) {
+  for (const Setting& entry : table.field_entries("types", R"(types = { amount = "double" })")) {
+    constexpr std::size_t longest_name = 1000;
+    const std::string type = table.text_of(entry);
+    if (!type.empty() && !ColumnType::parse(type)) {
+      table.errors().add(entry.location, fmt::format("`{:.60}` is not a type", type),
+                         fmt::format("use {}", column_type_names));
+    } else if (entry.name.size() > longest_name) {
+      table.errors().add(entry.name_location, "a field's name in `types` is over 1,000 bytes", "shorten it");
+    }
+    source.types.push_back({entry.name, type});
+  }
+}
+
 void read_rolled(const TableReader& table, SourcePlan& source) {
   source.rolled = table.flag("rolled").value_or(false);
   if (!source.rolled || std::ranges::all_of(source.paths, has_wildcards)) return;
@@ -233,7 +248,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
                            "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
                            "dedup",     "complete_until", "escape",    "nulls",      "rolled",
-                           "schema",    "message",        "fields",    "from"},
+                           "schema",    "message",        "fields",    "from",       "types"},
                           errors);
   SourcePlan source{.name = setting.name};
   if (table.has("from")) {
@@ -261,6 +276,7 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
   read_debezium(table, source);
   read_text_rules(table, source);
   read_rolled(table, source);
+  read_types(table, source);
   check_paths(table, source);
   check_topic_source(table, source);
   source.registry = registry;

@@ -1,12 +1,20 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "plan/plan.hpp"
 
+// What the command line changes in a pipeline. Both throw a UsageError.
 namespace tidegate {
 
-/// Sends every output to a file in `folder`, as `--out` does. Throws a UsageError if a source would read one.
-void redirect_outputs(Plan& plan, const std::string& folder);
+/// Sends every output to FOLDER/NAME.jsonl, as `--out` does. With a `format`, decisions have that, and its
+/// extension. It refuses an output that a source would read.
+void redirect_outputs(Plan& plan, const std::string& folder,
+                      std::optional<OutputFormat> format = std::nullopt);
+
+/// Makes sources read other files, as `--source NAME=PATH` does.
+void redirect_sources(Plan& plan, const std::vector<std::string>& assignments);
 
 }  // namespace tidegate

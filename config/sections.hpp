@@ -45,6 +45,9 @@ void pass_named_fields_to_roots(Plan& plan);
 std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
                                               FileErrors& errors);
 
+/// Reads `[outputs]`. Call it after the features have been read.
+OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder, const Plan& plan);
+
 /// Adds a `[finalize.NAME]` table to the plan. Call it after `[outputs]` has been read, since it may set
 /// those destinations.
 void read_finalize(const Setting& setting, const Setting& root, const PipelineFolder& folder, Plan& plan,

@@ -1,22 +1,10 @@
 #include "formats/decision_encoder.hpp"
-#include "base/cells.hpp"
 
-#include <algorithm>
 #include <array>
 
+#include "base/cells.hpp"
+
 namespace tidegate {
-namespace {
-
-struct OutputFormat {
-  Format format;
-  std::unique_ptr<DecisionEncoder> (*make_encoder)(const Topology& topology, std::size_t trigger);
-};
-
-constexpr std::array output_formats{
-    OutputFormat{Format::jsonl, make_json_encoder},
-};
-
-}  // namespace
 
 OutputBatch::Label DecisionBatch::label(std::size_t row, OutputBatch& out) const {
   OutputBatch::Label label{.key = out.keep(triggers.key(row)),
@@ -42,13 +30,6 @@ OutputBatch::Label DecisionBatch::label(std::size_t row, OutputBatch& out) const
     label.need = static_cast<std::uint16_t>(need);
   }
   return label;
-}
-
-std::unique_ptr<DecisionEncoder> make_decision_encoder(Format format, const Topology& topology,
-                                                       std::size_t trigger) {
-  const auto* found = std::ranges::find(output_formats, format, &OutputFormat::format);
-  ensure(found != output_formats.end(), "an output has a format that cannot be written");
-  return found->make_encoder(topology, trigger);
 }
 
 }  // namespace tidegate

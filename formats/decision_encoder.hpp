@@ -23,6 +23,8 @@ struct DecisionBatch {
   const Conclusions* conclusions = nullptr;  ///< Null if the answers are all there is to these decisions.
   std::size_t first_conclusion = 0;          ///< The row of `conclusions` that goes with the first of `rows`.
 
+  bool wants_json = false;  ///< The records of a flat output need `OutputBatch::as_json`.
+
   /// For the record of one of the rows. Its texts are kept in `out`.
   OutputBatch::Label label(std::size_t row, OutputBatch& out) const;
 };
@@ -36,13 +38,17 @@ class DecisionEncoder {
   /// Appends the first of the decisions, until the lines of `out` are `Span::full_batch_bytes` long. Returns
   /// how many, which is at least one.
   virtual std::size_t encode(const DecisionBatch& decisions, OutputBatch& out) = 0;
+
+  /// A value that did not fit its column.
+  struct Misfit {
+    std::size_t row;
+    std::string text;
+    bool was_degraded;  ///< Its decision was so before that.
+  };
+  std::vector<Misfit> misfits;  ///< The caller takes them after each `encode`.
 };
 
-/// The encoder for an output of this format. The topology must outlive it.
-std::unique_ptr<DecisionEncoder> make_decision_encoder(Format format, const Topology& topology,
-                                                       std::size_t trigger);
-
-// What it chooses from.
+/// One line of JSON for each decision. The topology must outlive the result.
 std::unique_ptr<DecisionEncoder> make_json_encoder(const Topology& topology, std::size_t trigger);
 
 }  // namespace tidegate

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::array input_formats{
     InputFormat{Format::jsonl, {}, make_json_framer, make_json_decoder},
-    InputFormat{Format::parquet, {".parquet"}, refuse_parquet_stream, make_arrow_decoder},
+    InputFormat{
+        Format::parquet, {".parquet", ".arrow", ".feather"}, refuse_parquet_stream, make_arrow_decoder},
     InputFormat{Format::csv, {".csv", ".tsv"}, make_csv_framer, make_csv_decoder},
     InputFormat{Format::msgpack, {".msgpack", ".mpk"}, make_msgpack_framer, make_msgpack_decoder},
     InputFormat{Format::debezium, {}, make_debezium_framer, make_debezium_decoder},

@@ -21,7 +21,7 @@ class FormatDecoder {
 /// A line of the table of the formats that can be read.
 struct InputFormat {
   Format format;
-  std::array<std::string_view, 2> extensions;
+  std::array<std::string_view, 3> extensions;
   /// Cuts a file into records. A topic needs none, since each message is one.
   std::unique_ptr<Framer> (*make_framer)(const Framing& framing, FramerState state);
   /// The arguments must outlive the result.

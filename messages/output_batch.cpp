@@ -10,9 +10,10 @@ void OutputBatch::append(const OutputBatch& more) {
   const std::uint32_t texts = texts_.append(more.texts_.view()).offset;
   for (const std::uint32_t end : more.ends_) ends_.push_back(lines + end);
   for (Label label : more.labels_) {
-    for (Span* kept : {&label.key, &label.slice, &label.id}) kept->offset += texts;
+    for (Span* kept : {&label.key, &label.slice, &label.id, &label.fields}) kept->offset += texts;
     labels_.push_back(label);
   }
+  if (as_json && more.as_json) as_json->append(*more.as_json);
 }
 
 }  // namespace tidegate

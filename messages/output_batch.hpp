@@ -78,6 +78,8 @@ class OutputBatch {
   void append(const OutputBatch& more);
 
   std::size_t output = 0;
+  /// The lines of a flat output are its rows. While the console can ask, this has the same records as JSON.
+  std::shared_ptr<OutputBatch> as_json;
 
  private:
   Bytes lines_;

@@ -1,5 +1,6 @@
 #include "plan/destinations.hpp"
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 namespace tidegate {
@@ -19,6 +20,13 @@ std::string describe_destination(const std::string& path) {
   if (path.empty()) return "no output";
   if (path.starts_with(topic_prefix)) return fmt::format("the topic `{}`", path.substr(topic_prefix.size()));
   return path == "-" ? "standard output" : path;
+}
+
+OutputFormat format_of_path(const std::string& path) {
+  const std::string lower = path.starts_with(topic_prefix) ? "" : absl::AsciiStrToLower(path);
+  return lower.ends_with(".parquet") ? OutputFormat::parquet
+         : lower.ends_with(".csv")   ? OutputFormat::csv
+                                     : OutputFormat::jsonl;
 }
 
 void name_outputs(Plan& plan, const std::function<std::string(const std::string&)>& path_of) {

@@ -32,7 +32,10 @@ std::vector<Destination> destinations_of(const Plan& plan);
 /// Such as "standard output" or "the topic `decisions`", for messages.
 std::string describe_destination(const std::string& path);
 
-/// Gives every output the path that `path_of` makes of its name.
+/// The format that the extension of a destination stands for.
+OutputFormat format_of_path(const std::string& path);
+
+/// Gives every output the path that `path_of` makes of its name, and JSON lines as its format.
 void name_outputs(Plan& plan,
                   const std::function<std::string(const std::string&)>& path_of = std::identity{});
 

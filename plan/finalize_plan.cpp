@@ -64,6 +64,16 @@ void redirect_finalized(Plan& plan, const std::string& root) {
   }
 }
 
+bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet) {
+  const auto found =
+      std::ranges::find(plan.finalize, output, [](const auto& table) { return table->output; });
+  if (found == plan.finalize.end()) return false;
+  FinalizePlan table = **found;
+  table.is_parquet = is_parquet;
+  *found = std::make_shared<const FinalizePlan>(std::move(table));
+  return true;
+}
+
 void detach_catalogs(Plan& plan) {
   std::erase_if(plan.finalize, [](const auto& table) { return table->folder.empty(); });
   for (auto& shared : plan.finalize) {

@@ -41,6 +41,7 @@ struct FinalizePlan {
 
   std::optional<std::size_t> output;  ///< Its destination is `folder`.
 
+  bool is_parquet = false;  ///< That output's partitions are Parquet files.
   std::optional<std::size_t> source;
   std::string min_time = "min_time";
   std::string max_time = "max_time";
@@ -60,6 +61,9 @@ struct FinalizePlan {
 /// Gives each table that has a folder or a report file new ones under `root`, as `--out` does, and sends
 /// the partitioned outputs there. With an empty root the paths are relative.
 void redirect_finalized(Plan& plan, const std::string& root);
+
+/// Sets the format of an output's finalized folder. Returns false if it has none.
+bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet);
 
 /// Removes each table's Iceberg address, and the tables that have no folder either.
 void detach_catalogs(Plan& plan);

@@ -18,6 +18,8 @@
 namespace tidegate {
 
 enum class Format : std::uint8_t { jsonl, csv, msgpack, debezium, avro, protobuf, parquet };
+/// Of decisions. All but the first are flat, and `arrow` is the stream that the Python package reads.
+enum class OutputFormat : std::uint8_t { jsonl, csv, parquet, avro, arrow };
 enum class Changelog : std::uint8_t { append, upsert, retract };
 enum class Until : std::uint8_t { complete, ingested, either, caught_up, none };
 enum class Upto : std::uint8_t { instant, self, previous };
@@ -82,6 +84,12 @@ struct NamedField {
   bool is_boolean = false;  ///< The pipeline compares it with `true` or `false`.
 };
 
+/// One entry of a source's `types`.
+struct DeclaredType {
+  std::string field;
+  std::string type;  ///< As `ColumnType::parse` reads it.
+};
+
 /// A source's own `dedup`, by which it recognises a resent record without a trigger's `dedup`.
 struct SourceDedup {
   std::string id;
@@ -126,6 +134,7 @@ struct SourcePlan {
   TextRules text;
   std::map<std::string, std::string> computed;  ///< Its `fields`: the expression of each, by name.
   std::vector<NamedField> fields;
+  std::vector<DeclaredType> types;  ///< In the order written.
 };
 
 /// One entry of a feature's `aggregates`.
@@ -262,6 +271,7 @@ struct OutputsPlan {
   std::string rejects;
   std::string corrections;
   std::string alerts;
+  std::array<OutputFormat, 2> formats{};  ///< Of `decisions` and of `diverted`.
 };
 
 /// The `[limits]` table.
@@ -279,6 +289,7 @@ struct Limits {
 // Few units need these sections, so each has a header of its own.
 struct AlertsPlan;
 struct FinalizePlan;
+struct FlatPlan;
 
 /// A whole pipeline file.
 struct Plan {
@@ -291,6 +302,8 @@ struct Plan {
   Limits limits;
   std::shared_ptr<const AlertsPlan> alerts;  ///< Null for none.
   std::vector<std::shared_ptr<const FinalizePlan>> finalize;
+  std::shared_ptr<const RegistryPlan> registry;  ///< Null for none.
+  std::shared_ptr<const FlatPlan> flat;  ///< Null until `prepare_flat_outputs` has found a flat output.
 };
 
 }  // namespace tidegate

@@ -26,7 +26,7 @@
 // (an empty text or list, or an optional), since an absent setting leaves no trace in either.
 //
 // A setting without a row takes part in none of the three: input paths, addresses, credentials, `on_backlog`,
-// and the rules of finalization.
+// `types`, and the rules of finalization.
 namespace tidegate::settings_table {
 
 struct Fingerprinted {
@@ -262,6 +262,11 @@ void list_settings(Plan& plan, const auto& row) {
   row("finalize", plan.finalize, agreed);
   row("outputs.decisions", plan.outputs.decisions, agreed);
   row("outputs.diverted", plan.outputs.diverted, agreed);
+  for (const std::size_t output : {0U, 1U}) {
+    bool is_avro = plan.outputs.formats[output] == OutputFormat::avro;
+    row(output == 0 ? "outputs.decisions.format" : "outputs.diverted.format", Flag{is_avro, "", "avro"},
+        agreed);
+  }
   row("outputs.late", plan.outputs.late, agreed);
   row("outputs.rejects", plan.outputs.rejects, agreed);
   row("outputs.corrections", plan.outputs.corrections, agreed);

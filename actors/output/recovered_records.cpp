@@ -1,9 +1,11 @@
 #include "actors/output/recovered_records.hpp"
 
+#include <absl/strings/escaping.h>
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
 #include "base/time_text.hpp"
 #include "formats/published_key.hpp"
+#include "formats/schemas/message_schema.hpp"
 #include "plan/destinations.hpp"
 
 namespace tidegate {
@@ -56,6 +58,15 @@ class LabelReader {
   std::vector<FieldId> alert_ = fields_.want_all({"alert", "feature", "source", "slice"});
 };
 
+/// A row in Avro may hold line breaks, so it is saved in base64, where its first byte gives an `A`.
+void add_avro_row(std::string_view base64, std::string_view key, OutputBatch& out) {
+  std::string row;
+  if (!absl::Base64Unescape({base64.data(), base64.size()}, &row) || !has_confluent_header(row))
+    throw Failure("the state is damaged: a row that waits for its topic is not Avro");
+  out.open_line().append(row + '\n');
+  out.finish_record({.key = out.keep(key)});
+}
+
 OutputBatch recover(std::size_t output, std::string_view lines, bool has_keys) {
   OutputBatch records;
   records.output = output;
@@ -64,7 +75,9 @@ OutputBatch recover(std::size_t output, std::string_view lines, bool has_keys) {
     const std::size_t begin = has_keys ? lines.find('\t') + 1 : 0;
     if (end == std::string_view::npos || begin > end)
       throw Failure("the state is damaged: a line that waits for its output is cut off");
-    reader.add(lines.substr(begin, end - begin), lines.substr(0, begin == 0 ? 0 : begin - 1), records);
+    const std::string_view line = lines.substr(begin, end - begin);
+    const std::string_view key = lines.substr(0, begin == 0 ? 0 : begin - 1);
+    has_keys&& line.starts_with('A') ? add_avro_row(line, key, records) : reader.add(line, key, records);
     lines.remove_prefix(end + 1);
   }
   return records;
@@ -91,7 +104,9 @@ Bytes saved_for_topic(const OutputBatch& records) {
   for (std::size_t record = 0; record < records.size(); ++record) {
     saved.append(records.text(records.label(record).key));
     saved.append('\t');
-    saved.append(records.line(record));
+    const std::string_view line = records.line(record);
+    has_confluent_header(line) ? saved.append(absl::Base64Escape({line.data(), line.size()}))
+                               : saved.append(line);
     saved.append('\n');
   }
   return saved;

@@ -265,6 +265,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     auto router = std::make_unique<Router>(topology, shard, start.observe_decisions);
     router->flaws().pass_over(start.unsaved_flaws);
     if (!wants_labels) router->omit_labels();
+    if (shared_status.recent_output() != nullptr) router->keep_json();
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), now);
     }

@@ -42,7 +42,9 @@ class Sink final : public Shell<SinkActor> {
     const auto records = std::make_shared<const OutputBatch>(std::move(delivery.records));
     if (RecordWriter* writer = outputs_[records->output]) writer->take(records);
     wiring().shared_status.remove_unwritten(records->lines().size());
-    if (RecentOutput* recent = wiring().shared_status.recent_output()) recent->append(records);
+    if (records->as_json) records->as_json->output = records->output;
+    if (RecentOutput* recent = wiring().shared_status.recent_output())
+      recent->append(records->as_json ? records->as_json : records);
   }
 
   std::vector<RecordWriter*> outputs_;

@@ -12,8 +12,8 @@ namespace tidegate {
 /// Triggers by their index in the plan, their partition and their position.
 using TriggerPlaces = std::set<std::tuple<std::size_t, std::size_t, Position>>;
 
-/// Reports the values of the wrong type that only a router finds: those in rules, in derived values, and in
-/// the keys of deferred needs.
+/// Reports the values of the wrong type that only a router finds: those in rules, in derived values, in
+/// the keys of deferred needs, and in the columns of a flat output.
 class FlawReporter {
  public:
   /// The topology must outlive it.

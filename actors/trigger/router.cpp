@@ -6,6 +6,9 @@
 #include "actors/source/source_schema.hpp"
 #include "base/cells.hpp"
 #include "base/keys.hpp"
+#include "formats/flat/flat_encoder.hpp"
+#include "plan/destinations.hpp"
+#include "plan/flat_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -27,6 +30,13 @@ void count_outcomes(const DecisionBatch& decisions, Counters::Outcomes* counts) 
   }
 }
 
+std::unique_ptr<DecisionEncoder> encoder_for(const Topology& topology, std::size_t trigger,
+                                             std::size_t output) {
+  std::unique_ptr<DecisionEncoder> json = make_json_encoder(topology, trigger);
+  if (flat_table_of(topology.plan, output) == nullptr) return json;
+  return make_flat_encoder(topology, trigger, output, std::move(json));
+}
+
 }  // namespace
 
 Router::Router(const Topology& topology, std::size_t shard, DecisionObserver observe)
@@ -36,7 +46,8 @@ Router::Router(const Topology& topology, std::size_t shard, DecisionObserver obs
       flaws_(topology) {
   for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
     triggers_.push_back({{Ledger(topology, trigger, shard), trigger},
-                         make_decision_encoder(Format::jsonl, topology, trigger),
+                         {encoder_for(topology, trigger, output::decisions),
+                          encoder_for(topology, trigger, output::diverted)},
                          Decider(topology, trigger)});
     queues_.push_back(&triggers_.back().queue);
   }
@@ -343,16 +354,11 @@ void Router::write_decisions(ArrivalTime now) {
     while (end < decided_.size() && output_at(end) == out &&
            batch.marks_of(decided_[end]).is_silent == is_silent)
       ++end;
-    DecisionBatch decisions{batch,
-                            held.answers(),
-                            SelectionView(decided_).subspan(done, end - done),
-                            waited,
-                            wants_labels_,
-                            replies_left_,
-                            conclusions,
-                            done};
+    DecisionBatch decisions{batch,       held.answers(), SelectionView(decided_).subspan(done, end - done),
+                            waited,      wants_labels_,  replies_left_,
+                            conclusions, done,           wants_json_};
     if (out != nullptr) {
-      decisions.rows = decisions.rows.first(trigger.encoder->encode(decisions, *out));
+      decisions.rows = decisions.rows.first(encode(decisions, *out));
       if (out == &outbox_.diverted) counters_.diverted += decisions.rows.size();
       counters_.decisions += decisions.rows.size();
       paused_ = out->lines().size() >= Span::full_batch_bytes;
@@ -363,6 +369,18 @@ void Router::write_decisions(ArrivalTime now) {
   }
   for (; done < decided_.size(); ++done) ready_.emplace_back(batch.trigger, held.ticket(decided_[done]));
   decided_.clear();
+}
+
+std::size_t Router::encode(const DecisionBatch& decisions, OutputBatch& out) {
+  DecisionEncoder& encoder =
+      *triggers_[decisions.triggers.trigger].encoders[&out == &outbox_.diverted ? 1 : 0];
+  const std::size_t count = encoder.encode(decisions, out);
+  for (const DecisionEncoder::Misfit& misfit : encoder.misfits) {
+    flaws_.report(decisions.triggers, misfit.row, misfit.text, outbox_.rejects);
+    counters_.degraded += misfit.was_degraded ? 0 : 1;
+  }
+  encoder.misfits.clear();
+  return count;
 }
 
 OutputBatch* Router::output_of(const HeldBatch& held, std::size_t index, bool is_degraded) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <queue>
 #include <set>
@@ -73,6 +74,8 @@ class Router {
 
   /// For outputs whose writers read none.
   void omit_labels() { wants_labels_ = false; }
+  /// The console shows decisions as JSON, whatever their output's format.
+  void keep_json() { wants_json_ = true; }
 
   void add(TriggerBatch batch, ArrivalTime now);
   /// Takes the first replies to its asks.
@@ -105,7 +108,7 @@ class Router {
 
   struct TriggerState {
     Queue queue;
-    std::unique_ptr<DecisionEncoder> encoder;
+    std::array<std::unique_ptr<DecisionEncoder>, 2> encoders;  ///< For `decisions` and for `diverted`.
     Decider decider;
   };
 
@@ -130,6 +133,8 @@ class Router {
   /// Decisions are written together, so a trigger is only noted until the next `write_decisions`.
   void decide(Ledger::Entry entry, ArrivalTime now);
   void write_decisions(ArrivalTime now);
+  /// Returns how many of the decisions it has written.
+  std::size_t encode(const DecisionBatch& decisions, OutputBatch& out);
   /// Null if the trigger's decision goes to no output.
   OutputBatch* output_of(const HeldBatch& held, std::size_t index, bool is_degraded);
   void count(const DecisionBatch& decisions, ArrivalTime now, const HeldBatch& held);
@@ -151,6 +156,7 @@ class Router {
   Selection decided_;
   bool paused_ = false;
   bool wants_labels_ = true;
+  bool wants_json_ = false;
   Selection replied_;
   std::size_t replies_left_ = 0;  ///< Of the batch that is being taken.
   /// The held triggers, by index in `triggers_` and ticket, whose last answer came during the pause.

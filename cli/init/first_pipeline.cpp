@@ -13,6 +13,7 @@
 #include "cli/tune/round_durations.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "plan/op_words.hpp"
+#include "runtime/flat/prepare.hpp"
 
 namespace tidegate {
 namespace {
@@ -63,6 +64,8 @@ class PipelineWriter {
     set("out_of_order", format_duration(out_of_order_bound(time)), describe_disorder(sample, time));
     if (time.newest.nanos > WallClock::system_date().nanos)
       set("max_ahead", "never", "the sample has times in the future");
+    if (!sample.has_schema && sample.seen.kind == ColumnType::Kind::record)
+      line(types_line(sample.seen), "of columns in Parquet, CSV and Avro outputs");
     return name;
   }
 

@@ -11,6 +11,7 @@
 #include "formats/missing_field_detector.hpp"
 #include "formats/recoder.hpp"
 #include "formats/record_decoder.hpp"
+#include "plan/pipeline_types.hpp"
 #include "runtime/feed/open_source.hpp"
 
 namespace tidegate {
@@ -22,6 +23,7 @@ constexpr std::size_t longest_value = 200;
 
 void add_record(Sample& sample, std::string_view json) {
   ++sample.records;
+  widen_to_hold(sample.seen, json);
   for_each_path(json, [&](const std::string& path, std::string_view value) {
     if (value == "null" || value.starts_with('{')) return;
     // A pipeline cannot name such a field. A table's index is often saved as a column without a name.
@@ -54,7 +56,9 @@ Sample read_as(const SampleInput& files, std::optional<Format> format, const Tex
   std::string fault;
   bool needs_escape = false;
   while (!readers.front()->ended() && !sample.is_cut_short) {
-    const RecordBatch records = decoder.decode(readers.front()->read(std::size_t{256} << 10U));
+    Chunk chunk = readers.front()->read(std::size_t{256} << 10U);
+    sample.note_format(chunk);
+    const RecordBatch records = decoder.decode(std::move(chunk));
     for (std::size_t row = 0; row < records.size(); ++row) {
       const Frame& frame = records.frames[row];
       if (frame.reject_reason.size != 0) {
@@ -94,6 +98,11 @@ Sample read_text(const SampleInput& input) {
 
 void Sample::add(std::string_view json) {
   add_record(*this, json);
+}
+
+void Sample::note_format(const Chunk& chunk) {
+  has_schema |= !is_debezium && chunk.format &&
+                (chunk.format->format == Format::parquet || chunk.format->format == Format::avro);
 }
 
 bool Sample::Field::is_whole_numbers() const {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "cli/init/sample_inputs.hpp"
+#include "messages/chunk.hpp"
+#include "plan/column_type.hpp"
 #include "plan/plan.hpp"
 
 namespace tidegate {
@@ -29,6 +31,7 @@ struct Sample {
   const Field* find(std::string_view name) const;
   /// Takes in one more record, which is a valid JSON object.
   void add(std::string_view json);
+  void note_format(const Chunk& chunk);
 
   std::string path;
   bool is_debezium = false;
@@ -37,7 +40,9 @@ struct Sample {
   std::size_t records = 0;
   bool is_cut_short = false;
   bool has_watermarks = false;
-  std::string topic;  ///< Empty for a file.
+  bool has_schema = false;
+  ColumnType seen = ColumnType::of(ColumnType::Kind::record);  ///< The least type that holds the records.
+  std::string topic;                                           ///< Empty for a file.
   bool has_tombstones = false;
   std::vector<std::string> key_fields;  ///< The fields that are in the Kafka key.
   std::vector<Field> fields;            ///< In the order first seen.

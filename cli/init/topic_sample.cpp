@@ -45,6 +45,7 @@ class TopicSampler {
           ::poll(&readable, 1, 100);
           input->drain_events();
         }
+        sample_.note_format(chunk);
         add(decoder_.decode(std::move(chunk)));
       }
       sample_.is_cut_short |= !reader->ended();

@@ -160,6 +160,17 @@ bool may_match_many(const std::string& pattern) {
   return has_wildcards(pattern) || is_s3_path(pattern) || is_folder(unescape_pattern(pattern));
 }
 
+bool reads_pipe(const SourcePlan& source) {
+  if (is_in_s3(source)) return false;
+  const auto is_pipe = [](const std::string& path) {
+    const auto status = status_of(path);
+    return status && status->kind == FileStatus::Kind::stream;
+  };
+  return std::ranges::any_of(source.paths, [&](const std::string& pattern) {
+    return pattern == "-" || std::ranges::any_of(expand_pattern(pattern), is_pipe);
+  });
+}
+
 bool has_wildcards(const std::string& pattern) {
   return ::glob_pattern_p(pattern.c_str(), 1) != 0;
 }

@@ -17,6 +17,8 @@ inline bool is_s3_path(const std::string& path) {
   return path.starts_with(s3_scheme);
 }
 bool is_in_s3(const SourcePlan& source);
+/// Whether any of its inputs can be read only once.
+bool reads_pipe(const SourcePlan& source);
 
 /// The local paths that match, sorted bytewise. A file whose very name is the pattern, such as `a[1].csv`,
 /// matches if no other does. A folder that has only files of other formats is itself a match.

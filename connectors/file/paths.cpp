@@ -27,7 +27,10 @@ fs::path resolved(const fs::path& path) {
 }  // namespace
 
 PipelineFolder::PipelineFolder(const std::string& pipeline_file)
-    : folder_(fs::absolute(pipeline_file).parent_path()) {}
+    : folder_(fs::absolute(pipeline_file).parent_path()) {
+  // A pipeline that comes through a descriptor, as with the shell's `<(...)`, is in no folder.
+  if (folder_ == "/dev/fd" || pipeline_file == "/dev/stdin") folder_ = fs::current_path();
+}
 
 std::string PipelineFolder::input(const std::string& pattern) const {
   if (pattern == "-" || is_s3_path(pattern)) return pattern;

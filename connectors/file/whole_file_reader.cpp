@@ -72,7 +72,7 @@ Chunk WholeFileReader::read(std::size_t bytes) {
     folders_.tag(chunk);
     if (is_first) file_->rest();
     if (parquet_ ? parquet_->ended() : text_->ended()) finish_file();
-    if (!chunk.frames.empty()) return chunk;
+    if (!chunk.frames.empty() || (!file_ && !has_later())) return chunk;
   }
   return {};
 }

@@ -5,6 +5,8 @@
 
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
+#include "formats/flat/row_writer.hpp"
+#include "formats/schemas/message_schema.hpp"
 #include "messages/outputs.hpp"
 
 namespace tidegate::kafka {
@@ -43,6 +45,14 @@ bool OwnRecordFilter::matches(std::size_t output, std::string_view value,
   if (header && !header->trigger_topics.empty() && !trigger_topics_.empty() &&
       std::ranges::find_first_of(header->trigger_topics, trigger_topics_) == header->trigger_topics.end()) {
     return false;
+  }
+  if (output <= output::diverted && has_confluent_header(value)) {
+    // A flat row starts with the name of its trigger.
+    return std::ranges::any_of(plan_.triggers, [&](const TriggerPlan& trigger) {
+      Bytes name;
+      RowWriter::write_text(trigger.name, name);
+      return value.substr(confluent_header_bytes).starts_with(name.view());
+    });
   }
   const Bytes padded(value);
   if (padded.empty() || fields_.read(padded.view()) != nullptr) return false;

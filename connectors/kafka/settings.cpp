@@ -97,6 +97,7 @@ void redirect_topic_outputs(Plan& plan) {
     if (!topic_of(path).empty()) path = instead;
   };
   redirect(plan.outputs.decisions, "-");
+  std::ranges::replace(plan.outputs.formats, OutputFormat::avro, OutputFormat::jsonl);
   for (std::string* path : {&plan.outputs.diverted, &plan.outputs.late, &plan.outputs.rejects,
                             &plan.outputs.corrections, &plan.outputs.alerts})
     redirect(*path, "");

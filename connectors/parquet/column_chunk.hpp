@@ -18,17 +18,12 @@
 #include <utility>
 
 #include "base/fast_text.hpp"
+#include "connectors/parquet/arrow_result.hpp"
 #include "formats/parquet/flat_column.hpp"
 #include "formats/parquet/snappy_block.hpp"
 
 // A part of module.cpp.
 namespace tidegate {
-
-template <class Value>
-Value value_of(arrow::Result<Value> result) {
-  PARQUET_THROW_NOT_OK(result.status());
-  return std::move(result).ValueUnsafe();
-}
 
 /// Reads one usual column of one row group into the arrays that Arrow's own reader would make, in a third of
 /// its time. The library still finds the pages and checks their sums. It throws for any page that it does not

@@ -1,13 +1,8 @@
-// The only source that includes Arrow's C++ headers. It is the whole of libtidegate_parquet.so.
+// With module_writer.cpp, this is libtidegate_parquet.so. No other source includes Arrow's C++ headers.
 
-#include <arrow/array/array_dict.h>
-#include <arrow/buffer.h>
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
-#include <arrow/io/interfaces.h>
-#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/exception.h>
@@ -16,109 +11,20 @@
 #include <parquet/properties.h>
 
 #include <algorithm>
-#include <atomic>
 #include <exception>
 #include <map>
-#include <new>
 #include <span>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
 
+#include "connectors/parquet/arrow_input.hpp"
 #include "connectors/parquet/column_chunk.hpp"
+#include "connectors/parquet/ipc_file.hpp"
 #include "connectors/parquet/parquet_file.hpp"
 
 namespace tidegate {
 namespace {
-
-/// Refuses an allocation before it is made, so that no size in a file is taken on trust.
-class LimitedPool final : public arrow::ProxyMemoryPool {
- public:
-  LimitedPool() : ProxyMemoryPool(arrow::system_memory_pool()) {}
-
-  arrow::Status Allocate(std::int64_t size, std::int64_t alignment, std::uint8_t** out) override {
-    ARROW_RETURN_NOT_OK(admit(size));
-    return ProxyMemoryPool::Allocate(size, alignment, out);
-  }
-  arrow::Status Reallocate(std::int64_t old_size, std::int64_t new_size, std::int64_t alignment,
-                           std::uint8_t** pointer) override {
-    ARROW_RETURN_NOT_OK(admit(new_size - old_size));
-    return ProxyMemoryPool::Reallocate(old_size, new_size, alignment, pointer);
-  }
-  void Free(std::uint8_t* buffer, std::int64_t size, std::int64_t alignment) override {
-    ProxyMemoryPool::Free(buffer, size, alignment);
-    taken_ -= size;
-  }
-
-  std::int64_t limit = std::int64_t{128} << 20U;  ///< At first, enough for a footer.
-  bool has_refused = false;
-
- private:
-  arrow::Status admit(std::int64_t more) {
-    if (more > limit - taken_) {
-      has_refused = true;
-      return arrow::Status::OutOfMemory("beyond the limit");
-    }
-    taken_ += more;
-    return arrow::Status::OK();
-  }
-
-  std::atomic<std::int64_t> taken_ = 0;
-};
-
-/// Arrow expects no exception from its input, so one is kept here until Arrow has returned.
-class ArrowInput final : public arrow::io::RandomAccessFile {
- public:
-  ArrowInput(RandomAccessInput& input, arrow::MemoryPool* pool)
-      : input_(input), pool_(pool), size_(static_cast<std::int64_t>(input.size())) {}
-
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
-  arrow::Result<std::int64_t> GetSize() override { return size_; }
-  arrow::Result<std::int64_t> Tell() const override { return position_; }
-  arrow::Status Seek(std::int64_t position) override {
-    if (position < 0 || position > size_) return arrow::Status::Invalid("an offset lies outside the file");
-    position_ = position;
-    return arrow::Status::OK();
-  }
-
-  arrow::Result<std::int64_t> Read(std::int64_t count, void* out) override {
-    count = std::clamp<std::int64_t>(count, 0, size_ - position_);
-    try {
-      input_.read(static_cast<std::uint64_t>(position_), static_cast<std::size_t>(count),
-                  static_cast<char*>(out));
-    } catch (const std::exception&) {
-      failure = std::current_exception();
-      return arrow::Status::IOError("the input failed");
-    }
-    position_ += count;
-    return count;
-  }
-
-  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t count) override {
-    count = std::clamp<std::int64_t>(count, 0, size_ - position_);
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(count, pool_));
-    ARROW_RETURN_NOT_OK(Read(count, buffer->mutable_data()));
-    return buffer;
-  }
-
-  std::exception_ptr failure;
-
- private:
-  RandomAccessInput& input_;
-  arrow::MemoryPool* pool_;
-  std::int64_t size_;
-  std::int64_t position_ = 0;
-};
-
-/// An empty structure of Arrow's C interface, which is released with its last pointer, before `pool` is.
-template <class Exported>
-std::shared_ptr<Exported> make_exported(std::shared_ptr<arrow::MemoryPool> pool) {
-  return {new Exported{}, [pool = std::move(pool)](Exported* exported) {
-            if (exported->release != nullptr) exported->release(exported);
-            delete exported;
-          }};
-}
 
 void name_columns(const parquet::arrow::SchemaField& field, const std::string& name, bool is_in_list,
                   std::vector<std::string>& names) {
@@ -126,13 +32,6 @@ void name_columns(const parquet::arrow::SchemaField& field, const std::string& n
   is_in_list = is_in_list || field.field->type()->id() != arrow::Type::STRUCT;
   for (const parquet::arrow::SchemaField& child : field.children)
     name_columns(child, is_in_list ? name : name + '.' + child.field->name(), is_in_list, names);
-}
-
-/// A dictionary is shared by many batches, so it counts by the values that this one takes from it.
-std::int64_t value_bytes(const arrow::Array& array) {
-  if (array.type_id() != arrow::Type::DICTIONARY) return arrow::util::TotalBufferSize(array);
-  const arrow::Array& values = *static_cast<const arrow::DictionaryArray&>(array).dictionary();
-  return array.length() * (arrow::util::TotalBufferSize(values) / std::max<std::int64_t>(1, values.length()));
 }
 
 class ArrowParquetFile final : public ParquetFile {
@@ -152,7 +51,7 @@ class ArrowParquetFile final : public ParquetFile {
     arrays.set_smallest_decimal_enabled(true);
     // In nanoseconds, the years 1 and 9999 that tables often hold would wrap round unnoticed.
     arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    guarded([&] {
+    guarded(*input_, *pool_, [&] {
       reader_ = value_of(parquet::arrow::FileReader::Make(
           pool_.get(), parquet::ParquetFileReader::Open(input_, pages_), arrays));
       metadata_ = reader_->parquet_reader()->metadata();
@@ -168,7 +67,7 @@ class ArrowParquetFile final : public ParquetFile {
 
   std::vector<std::int64_t> row_groups() const override {
     std::vector<std::int64_t> rows;
-    guarded([&] {
+    guarded(*input_, *pool_, [&] {
       for (int group = 0; group < metadata_->num_row_groups(); ++group)
         rows.push_back(metadata_->RowGroup(group)->num_rows());
     });
@@ -181,22 +80,23 @@ class ArrowParquetFile final : public ParquetFile {
     auto schema = make_exported<ArrowSchema>(pool_);
     batches_.reset();
     flat_.clear();
-    guarded([&] {
+    guarded(*input_, *pool_, [&] {
       schema_ = value_of(reader_->GetRecordBatchReader({}, columns))->schema();
-      const auto group = static_cast<int>(row_group);
-      rows_left_ = metadata_->RowGroup(group)->num_rows();
-      if (const std::vector<int> others = start_flat_columns(group, columns); !others.empty())
-        batches_ = value_of(reader_->GetRecordBatchReader({group}, others));
       PARQUET_THROW_NOT_OK(arrow::ExportSchema(*schema_, schema.get()));
       std::span<const int> unvisited = columns;
       mark_int96_as_utc(*schema, unvisited);
+      const auto group = static_cast<int>(row_group);
+      if (metadata_->num_row_groups() == 0) return;
+      rows_left_ = metadata_->RowGroup(group)->num_rows();
+      if (const std::vector<int> others = start_flat_columns(group, columns); !others.empty())
+        batches_ = value_of(reader_->GetRecordBatchReader({group}, others));
     });
     return schema;
   }
 
   Batch next(std::size_t most_rows) override {
     Batch result;
-    guarded([&] {
+    guarded(*input_, *pool_, [&] {
       std::int64_t rows = std::min(static_cast<std::int64_t>(most_rows), rows_left_);
       arrow::ArrayVector arrays;
       if (batches_) {
@@ -252,18 +152,6 @@ class ArrowParquetFile final : public ParquetFile {
     }
   }
 
-  /// Gives whatever Arrow throws one of the causes that the interface names.
-  template <class Work>
-  void guarded(Work work) const {
-    try {
-      work();
-    } catch (const std::exception& error) {
-      if (input_->failure) std::rethrow_exception(input_->failure);
-      if (pool_->has_refused) throw std::bad_alloc();
-      throw std::invalid_argument(error.what());
-    }
-  }
-
   /// Spark and Hive write instants as INT96, which Arrow takes for local times.
   void mark_int96_as_utc(ArrowSchema& schema, std::span<const int>& columns) const {
     for (std::int64_t child = 0; child < schema.n_children; ++child)
@@ -293,6 +181,7 @@ class ArrowParquetFile final : public ParquetFile {
 
 extern "C" [[gnu::visibility("default")]] ParquetFile* tidegate_open_parquet_file(RandomAccessInput& input,
                                                                                   std::size_t buffer_bytes) {
+  if (is_arrow_file(input)) return new ArrowIpcFile(input);
   return new ArrowParquetFile(input, buffer_bytes);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 struct ArrowArray;
@@ -22,6 +23,14 @@ class RandomAccessInput {
   /// Reads all of a range that lies within the size, or throws a Failure.
   virtual void read(std::uint64_t offset, std::size_t count, char* out) = 0;
 };
+
+/// Whether it is a whole file in Arrow's own format, which the module reads as if it were Parquet.
+inline bool is_arrow_file(RandomAccessInput& input) {
+  constexpr std::string_view magic = "ARROW1";
+  std::string end(magic.size(), '\0');
+  if (input.size() >= 2 * magic.size()) input.read(input.size() - magic.size(), magic.size(), end.data());
+  return end == magic;
+}
 
 /// An open Parquet file. One thread uses it, and any may release its batches. A function throws what the
 /// input throws, std::bad_alloc beyond its limit on memory, and std::invalid_argument for damage.
@@ -43,14 +52,15 @@ class ParquetFile {
 
   /// Limits what the pages that are being read and the batches that are still in use take together.
   virtual void limit_memory(std::size_t bytes) = 0;
-  /// Starts to read these columns of a row group. Returns the schema of its batches.
+  /// Starts to read these columns of a row group. Returns the schema of its batches, even if the
+  /// file has no row group.
   virtual std::shared_ptr<const ArrowSchema> start(std::size_t row_group,
                                                    const std::vector<int>& columns) = 0;
   virtual Batch next(std::size_t most_rows) = 0;
 };
 
-/// The module's one function. The caller owns the result, and the input must outlive that. Each column is
-/// fetched in pieces of `buffer_bytes`.
+/// The module's function for reading. The caller owns the result, and the input must outlive that. Each
+/// column is fetched in pieces of `buffer_bytes`.
 using OpenParquetFile = ParquetFile*(RandomAccessInput& input, std::size_t buffer_bytes);
 
 }  // namespace tidegate

@@ -1,6 +1,5 @@
 #include "connectors/parquet/parquet_reader.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 
 #include "base/failure.hpp"
 #include "base/fast_text.hpp"
+#include "connectors/parquet/module_loader.hpp"
 
 namespace tidegate {
 namespace {
@@ -31,22 +31,6 @@ bool ends_with_magic(RandomAccessInput& input) {
   return input.size() >= shortest_file && bytes_of(input, input.size() - 4, 4) == parquet_magic;
 }
 
-/// The module stays loaded, since batches on other threads are released by its code.
-OpenParquetFile& load_parquet_module() {
-  static OpenParquetFile* const open = [] {
-    void* const module = ::dlopen("libtidegate_parquet.so", RTLD_LAZY | RTLD_LOCAL);
-    void* const function = module == nullptr ? nullptr : ::dlsym(module, "tidegate_open_parquet_file");
-    if (function == nullptr) {
-      throw Failure(
-          fmt::format("the part of tidegate that reads Parquet is not installed: {}. Install "
-                      "tidegate with `cmake --install` or its package, not by copying the program",
-                      ::dlerror()));
-    }
-    return reinterpret_cast<OpenParquetFile*>(function);
-  }();
-  return *open;
-}
-
 /// Whether one is the other, or a member of it.
 bool overlap(const std::string& column, const std::string& field) {
   return column == field || column.starts_with(field + '.') || field.starts_with(column + '.');
@@ -64,6 +48,7 @@ std::string first_line(std::string_view message) {
 }  // namespace
 
 bool is_unfinished_parquet(RandomAccessInput& input) {
+  if (input.size() >= 4 && bytes_of(input, 0, 4) == "ARRO") return !is_arrow_file(input);
   return !ends_with_magic(input) &&
          parquet_magic.starts_with(bytes_of(input, 0, std::min<std::size_t>(input.size(), 4)));
 }
@@ -78,6 +63,11 @@ void ParquetReader::fail(const std::string& cause) const {
 
 Chunk ParquetReader::read(std::size_t bytes, Position position) {
   fetch(bytes);
+  if (rows_ == 0 && schema_) {
+    auto empty = std::make_shared<ArrowBatch>();
+    empty->schema = schema_;
+    return {.format = std::move(empty)};
+  }
   if (ended()) return {};
   const auto left = static_cast<std::size_t>(batch_end_ - next_);
   const std::size_t wanted = std::max<std::size_t>(1, bytes / row_bytes_);
@@ -147,6 +137,7 @@ void ParquetReader::check_footer() const {
     fail("it has no Parquet footer, so it was cut short or is still being written");
   const std::size_t count = std::min<std::size_t>(input_.size(), 8);
   const std::string end = bytes_of(input_, input_.size() - count, count);
+  if (end.ends_with("ARROW1")) return;
   if (end.ends_with(encrypted_magic)) fail("it is encrypted, and tidegate reads no encrypted Parquet");
   if (input_.size() < shortest_file || !end.ends_with(parquet_magic)) {
     fail(
@@ -164,7 +155,7 @@ void ParquetReader::open() {
   constexpr std::size_t local_buffer = std::size_t{64} << 10U;
   const std::size_t remote_buffer = 32 * mebibyte / std::max<std::size_t>(columns_.size(), 4);
   asked_rows_ = 1;
-  file_.reset(load_parquet_module()(
+  file_.reset(module_function<OpenParquetFile>("tidegate_open_parquet_file")(
       input_, options_.is_remote && has_read_ ? std::max(remote_buffer, local_buffer) : local_buffer));
   if (columns_.empty()) choose_columns();
   // Each column holds a page and a dictionary, which writers keep to about a mebibyte.
@@ -179,6 +170,7 @@ void ParquetReader::open() {
     group = rows;
   }
   rows_ = columns_.empty() ? 0 : rows;
+  if (rows == 0 && !columns_.empty()) use_schema(*file_->start(0, columns_));
 }
 
 void ParquetReader::close() {
@@ -208,9 +200,12 @@ void ParquetReader::start_row_group() {
   batch_end_ = group == 0 ? 0 : group_ends_[group - 1];
   group_end_ = group_ends_[group];
   if (group_end_ > crowded_until_) batch_rows_ = most_batch_rows;
-  const std::shared_ptr<const ArrowSchema> schema = file_->start(group, columns_);
+  use_schema(*file_->start(group, columns_));
+}
+
+void ParquetReader::use_schema(const ArrowSchema& schema) {
   try {
-    if (!schema_) schema_ = std::make_shared<const ArrowType>(ArrowType::of(*schema));
+    if (!schema_) schema_ = std::make_shared<const ArrowType>(ArrowType::of(schema));
   } catch (const Failure& refusal) {
     fail(refusal.what());
   }

@@ -36,6 +36,7 @@ class ParquetReader {
   ParquetReader(RandomAccessInput& input, Options options, std::int64_t skipped);
 
   /// The next rows, about `bytes` of them as text, the first of which gets `position`. Empty only at the end.
+  /// For a file without rows it still has the schema.
   Chunk read(std::size_t bytes, Position position);
   bool ended() const { return next_ >= rows_; }
   /// From 0 to 1.
@@ -50,6 +51,7 @@ class ParquetReader {
   void close();
   void choose_columns();
   void start_row_group();
+  void use_schema(const ArrowSchema& schema);
   /// Makes `batch_` the one with the next row.
   void fetch(std::size_t bytes);
   void fetch_once(std::size_t bytes);

@@ -7,7 +7,9 @@
 #include <chrono>
 #include <optional>
 
+#include "base/log.hpp"
 #include "base/retry.hpp"
+#include "base/terminal_text.hpp"
 #include "formats/avro/avro_schema.hpp"
 #include "formats/protobuf/protobuf_schema.hpp"
 #include "formats/schemas/json_schema.hpp"
@@ -32,14 +34,16 @@ HttpOptions http_options(const RegistryPlan& plan, std::function<bool()> should_
 RegistryClient::RegistryClient(RegistryPlan plan, std::function<bool()> should_abort)
     : plan_(std::move(plan)), http_(http_options(plan_, std::move(should_abort))) {}
 
-Json RegistryClient::get_schema(const std::string& path) {
+HttpResponse RegistryClient::send(const std::string& path, std::optional<std::string> body) {
   HttpRequest request{.url = plan_.url + path,
                       .headers = {"Accept: application/vnd.schemaregistry.v1+json, application/json"}};
   if (!plan_.token.empty()) request.headers.push_back("Authorization: Bearer " + plan_.token);
   if (!plan_.user.empty())
     request.headers.push_back("Authorization: Basic " +
                               absl::Base64Escape(plan_.user + ':' + plan_.password));
-  const HttpResponse response = http_.send(request);
+  if (body) request.headers.emplace_back("Content-Type: application/vnd.schemaregistry.v1+json");
+  request.body = std::move(body);
+  HttpResponse response = http_.send(request);
   if (response.is_too_long) throw BadSchema("it is larger than 1 MiB");
   if (response.status == 0) throw RetriableError(response.error);
   if (response.status >= 500 || response.status == 408 || response.status == 429)
@@ -49,6 +53,30 @@ Json RegistryClient::get_schema(const std::string& path) {
         "the registry at {} refuses access (HTTP status {}); check `user` and `password`, or `token`",
         plan_.url, response.status));
   }
+  return response;
+}
+
+std::uint32_t RegistryClient::latest_id(const std::string& subject) {
+  const Json found = get_schema(fmt::format("/subjects/{}/versions/latest", url_encode(subject)));
+  return static_cast<std::uint32_t>(found["id"].integer().value_or(0));
+}
+
+std::uint32_t RegistryClient::register_avro(const std::string& subject, const std::string& schema) {
+  const HttpResponse response = send(fmt::format("/subjects/{}/versions", url_encode(subject)),
+                                     Json::object({{"schema", schema}}).dump());
+  const Json answer = Json::parse(response.body).value_or(Json());
+  if (const auto id = answer["id"].integer(); id && response.status == 200)
+    return static_cast<std::uint32_t>(*id);
+  constexpr int incompatible = 409;
+  throw Failure(fmt::format("the registry at {} refuses the schema for `{}` (HTTP status {}): {:.500}. {}",
+                            plan_.url, subject, response.status, printable(answer["message"].string()),
+                            response.status == incompatible
+                                ? "A column has changed its type: set it in `types`, or write to a new topic."
+                                : "Check `url`, and that the subject can be written to."));
+}
+
+Json RegistryClient::get_schema(const std::string& path) {
+  const HttpResponse response = send(path);
   Json answer = Json::parse(response.body).value_or(Json());
   if (response.status == 200 && answer["schema"].is_string()) return answer;
   // A wrong `url` gives 404 too, and must not cost a record. Only the API's own codes speak of a schema.
@@ -95,6 +123,25 @@ std::shared_ptr<const MessageSchema> RegistryClient::fetch(std::uint32_t id, boo
     const auto found = std::ranges::find(references.schemas, name, &SchemaReference::name);
     return found == references.schemas.end() ? std::nullopt : std::optional(found->text);
   });
+}
+
+std::uint32_t until_answered(const std::function<std::uint32_t()>& ask) {
+  std::uint32_t answer = 0;
+  std::string outage;
+  const auto attempt = [&] {
+    try {
+      answer = ask();
+      return true;
+    } catch (const RetriableError& error) {
+      if (std::exchange(outage, error.what()).empty())
+        log_warning("waiting for the schema registry: {}", outage);
+      return false;
+    }
+  };
+  if (!retry(Deadline(std::chrono::minutes{5}), {std::chrono::milliseconds{100}, std::chrono::seconds{2}},
+             attempt))
+    throw Failure("the schema registry is away: " + outage);
+  return answer;
 }
 
 }  // namespace tidegate::registry

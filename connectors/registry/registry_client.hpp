@@ -29,6 +29,11 @@ class RegistryClient {
   /// Fetches a schema with all its references, and compiles it. Throws a RetriableError if the registry is
   /// away, BadSchema if the fault is this schema's, and any other Failure if it is in the settings.
   std::shared_ptr<const MessageSchema> fetch(std::uint32_t id, bool for_debezium);
+  /// The id of a subject's newest schema. Throws UnknownSchema if it has none, and else as `fetch` does.
+  std::uint32_t latest_id(const std::string& subject);
+  /// Makes an Avro schema a version of the subject, unless it is one, and returns its id. Throws a
+  /// RetriableError if the registry is away, and a Failure if it refuses the schema.
+  std::uint32_t register_avro(const std::string& subject, const std::string& schema);
 
  private:
   /// What a schema refers to, each after what it refers to itself.
@@ -38,11 +43,16 @@ class RegistryClient {
     std::size_t bytes = 0;
   };
 
+  /// With a body it is a POST. Throws for an outage and for refused credentials.
+  HttpResponse send(const std::string& path, std::optional<std::string> body = std::nullopt);
   Json get_schema(const std::string& path);
   void add_references(const Json& schema, References& references);
 
   RegistryPlan plan_;
   HttpClient http_;
 };
+
+/// Asks until the registry is there to answer, for up to five minutes. It is for work before a node starts.
+std::uint32_t until_answered(const std::function<std::uint32_t()>& ask);
 
 }  // namespace tidegate::registry

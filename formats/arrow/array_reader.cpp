@@ -117,7 +117,7 @@ bool with_scalar_writer(const ArrowType& type, const ArrowArray& array, Use use)
       return true;
     case timestamp:
       use(ValueKind::text, [&](char* out, std::size_t at) {
-        return calendar.write_utc(out, item_at<std::int64_t>(items, at)) - (type.is_utc ? 0 : 1);
+        return calendar.write_utc(out, item_at<std::int64_t>(items, at)) - (type.zone.empty() ? 1 : 0);
       });
       return true;
     case uuid:

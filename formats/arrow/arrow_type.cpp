@@ -82,7 +82,7 @@ bool read_format(std::string_view format, ArrowType& type) {
     type.width = plain->width;
     type.layout = plain->layout;
     type.scale = plain->scale;
-    type.is_utc = !rest.empty();
+    type.zone = rest;
     return true;
   }
   if (head == "w:" || head == "+w:") {
@@ -92,8 +92,8 @@ bool read_format(std::string_view format, ArrowType& type) {
   // A decimal has its precision, its scale, and perhaps its bits.
   const std::vector<std::string> parts = absl::StrSplit(rest, ',');
   std::size_t bits = 128;
-  if (head != "d:" || parts.size() < 2 || !absl::SimpleAtoi(parts[1], &type.scale) ||
-      (parts.size() > 2 && !absl::SimpleAtoi(parts[2], &bits)))
+  if (head != "d:" || parts.size() < 2 || !absl::SimpleAtoi(parts[0], &type.precision) ||
+      !absl::SimpleAtoi(parts[1], &type.scale) || (parts.size() > 2 && !absl::SimpleAtoi(parts[2], &bits)))
     return false;
   type.kind = Kind::decimal;
   type.width = bits / 8;
@@ -118,6 +118,41 @@ std::string_view extension_name(const char* metadata) {
 }
 
 }  // namespace
+
+ColumnType ArrowType::column_type() const {
+  using Column = ColumnType::Kind;
+  constexpr int of_nanos = 9;
+  ColumnType record = ColumnType::of(Column::record);
+  switch (kind) {
+    case Kind::null:
+      return {};
+    case Kind::boolean:
+      return ColumnType::of(Column::boolean);
+    case Kind::integer:
+    case Kind::unsigned_integer:
+      return ColumnType::of(kind == Kind::integer || width < sizeof(std::uint64_t) ? Column::bigint
+                                                                                   : Column::ubigint);
+    case Kind::real:
+    case Kind::decimal:
+      return precision == 0 ? ColumnType::of(Column::real) : ColumnType::decimal(precision, scale);
+    case Kind::date:
+      return ColumnType::of(Column::date);
+    case Kind::timestamp:
+      return ColumnType::timestamp(zone, scale == of_nanos);
+    case Kind::json:
+    case Kind::map:
+      return ColumnType::of(Column::json);
+    case Kind::list:
+      return ColumnType::list_of(children.front().column_type());
+    case Kind::dictionary:
+      return children.front().column_type();
+    case Kind::record:
+      for (const ArrowType& child : children) record.add_member(child.name, child.column_type());
+      return record;
+    default:
+      return ColumnType::of(Column::varchar);
+  }
+}
 
 ArrowType ArrowType::of(const ArrowSchema& schema) {
   ArrowType type{.name = schema.name == nullptr ? "" : schema.name};

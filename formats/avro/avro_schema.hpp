@@ -56,6 +56,7 @@ class Schema final : public MessageSchema {
   const Type& root() const { return *root_; }
 
   void append_json(Bytes& out, std::string_view value) const override;
+  ColumnType record_type(std::string_view value) const override;
   std::unique_ptr<RowDecoder> compile(ColumnWriter& out) const override;
   std::unique_ptr<ChunkDecoder> compile_columns(ColumnWriter& out,
                                                 std::string_view time_field) const override;

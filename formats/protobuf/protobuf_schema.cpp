@@ -7,6 +7,7 @@
 #include "base/varint.hpp"
 #include "formats/protobuf/proto_files.hpp"
 #include "formats/protobuf/protobuf_json.hpp"
+#include "formats/protobuf/protobuf_types.hpp"
 
 namespace tidegate::protobuf {
 namespace {
@@ -66,6 +67,14 @@ class ProtobufSchema final : public MessageSchema {
   void append_json(Bytes& out, std::string_view value) const override {
     const pb::Descriptor& message = message_ != nullptr ? *message_ : take_indexes(files_->root(), value);
     append_message(out, message, value, ExpansionLimit(*this));
+  }
+
+  ColumnType record_type(std::string_view value) const override {
+    const pb::FileDescriptor& file = files_->root();
+    // Of several messages, only a value says which one it is.
+    if (message_ == nullptr && value.empty())
+      return file.message_type_count() == 1 ? type_of_message(*file.message_type(0)) : ColumnType();
+    return type_of_message(message_ != nullptr ? *message_ : take_indexes(file, value));
   }
 
  private:

@@ -10,6 +10,7 @@
 
 #include "base/failure.hpp"
 #include "messages/chunk.hpp"
+#include "plan/column_type.hpp"
 
 namespace tidegate {
 
@@ -61,6 +62,8 @@ class MessageSchema {
   /// The most text that a schema and its references may have.
   static constexpr std::size_t max_bytes = std::size_t{1} << 20U;
   static constexpr std::size_t max_depth = 64;
+  /// Types can repeat and hold themselves, so `record_type` takes what is beyond so many parts as JSON.
+  static constexpr std::size_t max_type_parts = 10'000;
 
   virtual ~MessageSchema() = default;
 
@@ -73,6 +76,8 @@ class MessageSchema {
                                                         std::string_view /*time_field*/) const {
     return nullptr;
   }
+  /// The type of a record, as far as the schema tells it. `value` may be empty. Throws Undecodable.
+  virtual ColumnType record_type(std::string_view value) const = 0;
   /// Whether values are JSON as they stand.
   virtual bool is_json() const { return false; }
 

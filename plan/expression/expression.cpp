@@ -38,6 +38,10 @@ bool Expression::is_boolean() const {
   return program_->root.type == sql::Type::boolean;
 }
 
+const sql::Node& Expression::root() const {
+  return program_->root;
+}
+
 ExpressionResult Expression::evaluate(std::span<const ExpressionInput> inputs, std::size_t rows) const {
   // So many values of each node stay in the processor's cache.
   constexpr std::size_t rows_at_once = 512;

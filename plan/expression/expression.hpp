@@ -14,6 +14,10 @@
 
 namespace tidegate {
 
+namespace sql {
+struct Node;
+}
+
 /// Why a text is no expression. `what` gives the cause.
 struct ExpressionError : std::runtime_error {
   ExpressionError(std::size_t at, const std::string& cause, std::string remedy)
@@ -81,6 +85,8 @@ class Expression {
   bool is_name() const;
   /// Whether it gives only true, false or null, whatever it reads.
   bool is_boolean() const;
+  /// For those who work out its type.
+  const sql::Node& root() const;
   /// Evaluates the first `rows` rows. There is an input for each reference.
   ExpressionResult evaluate(std::span<const ExpressionInput> inputs, std::size_t rows) const;
 

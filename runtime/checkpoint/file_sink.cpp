@@ -1,6 +1,8 @@
 #include "runtime/checkpoint/file_sink.hpp"
 
+#include "formats/flat/csv_rows.hpp"
 #include "plan/destinations.hpp"
+#include "plan/flat_plan.hpp"
 
 namespace tidegate {
 
@@ -23,6 +25,8 @@ std::map<std::string, std::string> FileSink::start(std::string_view unsaved_corr
     if (!files_[output]) continue;
     if (start_.is_backfill && output == output::decisions) files_[output]->allow_delay();
     writers_[output] = pipes_.add(destinations[output].path, *files_[output]);
+    if (format_of(start_.plan, output) == OutputFormat::csv)
+      writers_[output]->write(csv_header_of(flat_table_of(start_.plan, output)->row));
     if (const auto lines = unwritten.extract(destinations[output].path))
       writers_[output]->write(lines.mapped());
   }

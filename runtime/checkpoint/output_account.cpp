@@ -124,13 +124,12 @@ class OutputAudit {
                       "written to it. Take them out, or pass --overwrite to cut them off.",
                       to_.path, account_.kept));
     }
-    const bool has_state = start_.writer.starts_with(OutputLabel::writer_of_state(""));
     throw Failure(fmt::format(
         "the output {} holds lines that {}. Give the --state that wrote them, move the file away, write "
         "elsewhere with --out, or pass --overwrite to replace them.",
         to_.path,
         start_.saved != nullptr ? "this state does not account for"
-        : has_state             ? "a new state does not account for (is --state spelt right?)"
+        : start_.keeps_state()  ? "a new state does not account for (is --state spelt right?)"
                                 : "no state accounts for"));
   }
 
@@ -145,6 +144,10 @@ class OutputAudit {
 };
 
 }  // namespace
+
+bool OutputStart::keeps_state() const {
+  return writer.starts_with(OutputLabel::writer_of_state(""));
+}
 
 OutputAccount account_for_output(const OutputStart& start, std::size_t output, const OutputFile* file) {
   return OutputAudit(start, output, file).account();

@@ -11,6 +11,8 @@ namespace tidegate {
 
 /// What a node's start needs to know to open its output files.
 struct OutputStart {
+  bool keeps_state() const;
+
   const Plan& plan;
   Disk& disk;
   const Manifest* saved = nullptr;  ///< Null without state, and with a new one.

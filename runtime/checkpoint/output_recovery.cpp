@@ -7,21 +7,16 @@
 #include "connectors/output/committed_lines.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
+#include "plan/flat_plan.hpp"
 #include "runtime/checkpoint/output_label.hpp"
 #include "runtime/checkpoint/released_lines.hpp"
 
 namespace tidegate {
 namespace {
 
-bool goes_to_file(const Plan& plan, std::size_t output, const std::string& path) {
-  return !path.empty() && !path.starts_with(topic_prefix) && !is_partitioned(plan, output);
-}
-
-[[noreturn]] void refuse_locked(const std::string& path) {
-  throw Failure(fmt::format(
-      "the output {} is in use: it is locked by another tidegate process, which writes to it. Stop that one, "
-      "or write elsewhere with --out.",
-      path));
+bool goes_to_file(const OutputStart& start, std::size_t output, const std::string& path) {
+  return !path.empty() && !path.starts_with(topic_prefix) && !is_partitioned(start.plan, output) &&
+         !is_for_flat_sink(start, output);
 }
 
 void cut_torn_end(OutputFile& file, const std::string& path, std::uint64_t end) {
@@ -59,14 +54,28 @@ void recover_old_file(const OutputStart& start, std::size_t output, const Manife
 
 }  // namespace
 
+bool is_for_flat_sink(const OutputStart& start, std::size_t output) {
+  const OutputFormat format = format_of(start.plan, output);
+  return format == OutputFormat::parquet || format == OutputFormat::arrow ||
+         (format == OutputFormat::csv && start.keeps_state());
+}
+
+void lock_output(OutputFile& file, const std::string& path) {
+  if (file.try_lock()) return;
+  throw Failure(fmt::format(
+      "the output {} is in use: it is locked by another tidegate process, which writes to it. Stop that one, "
+      "or write elsewhere with --out.",
+      path));
+}
+
 void check_outputs(const OutputStart& start) {
   const std::vector<Destination> destinations = destinations_of(start.plan);
   for (std::size_t output = 0; output < destinations.size(); ++output) {
     const std::string& path = destinations[output].path;
-    const auto file = goes_to_file(start.plan, output, path) ? start.disk.open_to_read(path) : nullptr;
+    const auto file = goes_to_file(start, output, path) ? start.disk.open_to_read(path) : nullptr;
     const bool is_own =
         file && start.saved != nullptr && OutputLabel::parse(start.disk.label(path)).writer == start.writer;
-    if (file && !is_own && !file->try_lock()) refuse_locked(path);
+    if (file && !is_own) lock_output(*file, path);
     account_for_output(start, output, file.get());
   }
 }
@@ -80,8 +89,8 @@ OutputFiles open_outputs(const OutputStart& start, GateStart& gate, const SavedS
   std::vector<OutputAccount> accounts;
   for (std::size_t output = 0; output < files.size(); ++output) {
     const std::string& path = destinations[output].path;
-    if (goes_to_file(start.plan, output, path)) files[output] = start.disk.open(path);
-    if (files[output] && !files[output]->try_lock()) refuse_locked(path);
+    if (goes_to_file(start, output, path)) files[output] = start.disk.open(path);
+    if (files[output]) lock_output(*files[output], path);
     accounts.push_back(account_for_output(start, output, stored(output)));
   }
 

@@ -11,6 +11,12 @@ namespace tidegate {
 /// By output number; null for one that goes to no file.
 using OutputFiles = std::vector<std::unique_ptr<OutputFile>>;
 
+/// Whether the output's file is written by FlatSink, so that the functions here pass it over.
+bool is_for_flat_sink(const OutputStart& start, std::size_t output);
+
+/// Throws a Failure if another process has the lock. `path` is that of the output.
+void lock_output(OutputFile& file, const std::string& path);
+
 /// Throws the Failure that `open_outputs` would, and changes nothing. A lock that `start.writer` itself holds
 /// passes, since that state's own lock keeps a second node out.
 void check_outputs(const OutputStart& start);

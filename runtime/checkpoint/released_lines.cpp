@@ -130,6 +130,17 @@ LinesRead recover_released_lines(const Plan& plan, std::size_t output, const Out
   return ReleasedLines(plan, output, &start).read(file, from, to);
 }
 
+void pass_over_decisions(const Plan& plan, const std::string& trigger, std::size_t partition, Position first,
+                         Position end, GateStart& start) {
+  const auto found = std::ranges::find(plan.triggers, trigger, &TriggerPlan::name);
+  if (found == plan.triggers.end()) return;
+  std::vector<PartitionState>& saved = start.partitions[found->source];
+  PartitionState& state =
+      partition < saved.size() ? saved[partition] : start.unsaved_partitions[found->source][partition].state;
+  std::vector<Position>& released = state.released[trigger];
+  for (; first < end; ++first.value) released.push_back(first);
+}
+
 LinesRead check_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
                       std::uint64_t to) {
   return ReleasedLines(plan, output, nullptr).read(file, from, to);

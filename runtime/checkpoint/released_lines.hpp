@@ -16,6 +16,10 @@ struct LinesRead {
 /// they are not released again. It stops at the first that it does not know.
 LinesRead recover_released_lines(const Plan& plan, std::size_t output, const OutputFile& file,
                                  std::uint64_t from, std::uint64_t to, GateStart& start);
+/// The same for decisions that are known only by their places.
+void pass_over_decisions(const Plan& plan, const std::string& trigger, std::size_t partition, Position first,
+                         Position end, GateStart& start);
+
 /// Only finds how far the lines go, and records nothing.
 LinesRead check_lines(const Plan& plan, std::size_t output, const OutputFile& file, std::uint64_t from,
                       std::uint64_t to);

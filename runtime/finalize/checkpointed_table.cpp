@@ -25,6 +25,7 @@ CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePla
       rule_(plan.rules),
       was_isolated_(topology.options.durable) {
   if (!plan.folder.empty()) markers_.emplace(disk, plan.folder, plan.partition);
+  if (plan.is_parquet) markers_->write_parquet({topology.plan, plan, disk});
   if (plan.output) {
     sources_ = sources_behind(topology.plan, *plan.output);
     folder_ = std::make_unique<OutputFolder>(topology, plan, disk, *markers_, start, saved);

@@ -77,8 +77,15 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
   files.set_final_before(markers.final_before());
   FolderClaim claim{Action::create, WriterFile::read(disk, table.folder), {}, {}};
 
+  const auto require_format = [&] {
+    if (files.is_parquet() == table.is_parquet) return;
+    throw Failure(fmt::format("{} holds partitions in {}; keep that `format`, or choose another folder",
+                              table.folder, files.is_parquet() ? "Parquet" : "JSON lines"));
+  };
+
   if (saved != nullptr && is_saved_folder(*saved, files, claim.writer) &&
       !(saved->is_backfill && start.follow)) {
+    require_format();
     claim.action = saved->is_backfill ? Action::resume_backfill : Action::resume;
     claim.lost = files.find_lost(saved->files);
     const auto would_be_marked = [&](EventTime partition) {
@@ -123,6 +130,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
   }
   // A replay without state does not take over a folder that a run with state wrote. It backfills it.
   claim.action = has_range || (is_plain_replay && !is_from_replays) ? Action::backfill : Action::start_over;
+  if (claim.action == Action::backfill) require_format();
   return claim;
 }
 

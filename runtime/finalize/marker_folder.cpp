@@ -62,7 +62,9 @@ void MarkerFolder::begin_no_later_than(EventTime partition, const std::set<Event
 }
 
 void MarkerFolder::mark(EventTime partition) {
-  if (coverage_.is_whole(partition) && !is_marked(partition)) disk_.replace(marker_of(partition), "");
+  if (!coverage_.is_whole(partition) || is_marked(partition)) return;
+  if (parquet_) parquet_->write(partition);
+  disk_.replace(marker_of(partition), "");
 }
 
 void MarkerFolder::mark_empty(EventTime first, EventTime end) {
@@ -84,8 +86,11 @@ void MarkerFolder::mark_all(EventTime first, EventTime end, const std::set<Event
 
 void MarkerFolder::mark_with_data(const std::set<EventTime>& with_data, EventTime end) {
   for (auto start = with_data.begin(); start != with_data.end() && *start < end; ++start) {
+    if (parquet_) parquet_->write(*start);
     // A partition that was final and has been deleted must not come back as an empty one.
-    if (disk_.exists(path_in_partition(folder_, *start, partition_, partition_data_file))) mark(*start);
+    if (disk_.exists(path_in_partition(folder_, *start, partition_,
+                                       parquet_ ? partition_lines_file : partition_data_file)))
+      mark(*start);
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 
 #include "connectors/output/disk.hpp"
 #include "runtime/finalize/folder_coverage.hpp"
+#include "runtime/finalize/parquet_partitions.hpp"
 
 namespace tidegate {
 
@@ -17,6 +19,9 @@ class MarkerFolder {
 
   /// Reads the folder, and writes nothing. The disk must outlive this object.
   MarkerFolder(Disk& disk, std::string folder, Duration partition);
+
+  /// From now on, a final partition gets its Parquet file before its marker.
+  void write_parquet(ParquetPartitions files) { parquet_.emplace(std::move(files)); }
 
   /// The watermark in `_WATERMARK`; minus infinity if there is no such file.
   EventTime watermark() const { return watermark_; }
@@ -50,6 +55,7 @@ class MarkerFolder {
   Disk& disk_;
   std::string folder_;
   Duration partition_;
+  std::optional<ParquetPartitions> parquet_;
   EventTime watermark_;
   FolderCoverage coverage_;
   FolderCoverage saved_coverage_;

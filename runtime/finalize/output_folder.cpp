@@ -59,6 +59,7 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     writer_.write(disk_, table_.folder);
     markers_.remove_all();
     output_.files().remove_all();
+    output_.files().set_parquet(table_.is_parquet);
   }
   const auto give_up = [&](EventTime partition, std::string_view fault) {
     if (!markers_.coverage().is_whole(partition)) return;

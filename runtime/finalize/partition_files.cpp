@@ -49,7 +49,8 @@ PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partitio
       folder_(std::move(folder)),
       journal_path_(folder_ + "/_JOURNAL"),
       partition_(partition),
-      durable_(durable) {
+      durable_(durable),
+      is_parquet_(disk.exists(folder_ + '/' + parquet_folder_file)) {
   Entries entries = read_journal({});
   journaled_ = std::move(entries.journaled);
   deleted_ = std::move(entries.deleted);
@@ -57,7 +58,18 @@ PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partitio
 }
 
 std::string PartitionFiles::path_of(EventTime partition) const {
-  return path_in_partition(folder_, partition, partition_, partition_data_file);
+  return path_in_partition(folder_, partition, partition_,
+                           is_parquet_ ? partition_lines_file : partition_data_file);
+}
+
+void PartitionFiles::set_parquet(bool is_parquet) {
+  const std::string path = folder_ + '/' + parquet_folder_file;
+  if (is_parquet != std::exchange(is_parquet_, is_parquet))
+    is_parquet ? disk_.replace(path, "") : disk_.remove(path);
+}
+
+void PartitionFiles::remove_parquet(EventTime partition) {
+  if (is_parquet_) disk_.remove(path_in_partition(folder_, partition, partition_, partition_parquet_file));
 }
 
 OutputFile& PartitionFiles::journal() {
@@ -178,7 +190,10 @@ std::vector<EventTime> PartitionFiles::missing() const {
 }
 
 void PartitionFiles::remove_all() {
-  for (const EventTime partition : all()) disk_.remove(path_of(partition));
+  for (const EventTime partition : all()) {
+    remove_parquet(partition);
+    disk_.remove(path_of(partition));
+  }
   journal_.reset();
   disk_.remove(journal_path_);
   journaled_ = deleted_ = rewritten_ = {};
@@ -208,6 +223,7 @@ void PartitionFiles::rewrite(EventTime partition, std::string_view lines) {
   if (journaled_.contains(partition) && !disk_.exists(path_of(partition)))
     append_to_journal(partition, 0, deleted_remark);
   append_to_journal(partition, 0, rewritten_remark);
+  remove_parquet(partition);
   disk_.replace(path_of(partition), lines);
   if (partition >= final_before_) in_use_[partition].size = lines.size();
 }

@@ -41,6 +41,9 @@ class PartitionFiles {
   PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable);
 
   std::string path_of(EventTime partition) const;
+  bool is_parquet() const { return is_parquet_; }
+  /// Sets the format of a folder that has no partitions.
+  void set_parquet(bool is_parquet);
   /// Partitions before this one are final, and so may be deleted.
   void set_final_before(EventTime partition) { final_before_ = partition; }
   EventTime final_before() const { return final_before_; }
@@ -114,6 +117,7 @@ class PartitionFiles {
   bool exceeds(EventTime partition, std::uint64_t size) const;
   [[noreturn]] void fail_for_loss(const std::string& path) const;
   void close(EventTime partition);
+  void remove_parquet(EventTime partition);
   InUse& open(EventTime partition);
 
   Disk& disk_;
@@ -121,6 +125,7 @@ class PartitionFiles {
   std::string journal_path_;
   Duration partition_;
   bool durable_;
+  bool is_parquet_;
   bool is_backfill_ = false;
   EventTime final_before_;
   std::unique_ptr<OutputFile> journal_;

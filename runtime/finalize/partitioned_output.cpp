@@ -10,23 +10,6 @@
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {
-namespace {
-
-/// Visits the whole lines from an offset on, each with its newline.
-void for_each_line_of(const OutputFile& file, std::uint64_t from,
-                      const std::function<void(std::string_view)>& visit) {
-  constexpr std::size_t block = std::size_t{1} << 20U;
-  Bytes text;
-  for (; from < file.size(); from += block) {
-    file.read_at(from, block, text);
-    std::string_view lines = text.view().substr(0, text.view().rfind('\n') + 1);
-    Bytes rest(text.view().substr(lines.size()));
-    while (!lines.empty()) visit(take_line(lines));
-    text = std::move(rest);
-  }
-}
-
-}  // namespace
 
 PartitionedOutput::PartitionedOutput(const Plan& plan, const FinalizePlan& table, std::size_t output,
                                      Disk& disk, bool durable)

@@ -1,4 +1,5 @@
 #include "runtime/finalize/partitions.hpp"
+#include "base/trim.hpp"
 
 #include <fmt/core.h>
 
@@ -32,6 +33,19 @@ std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder,
     }
   }
   return partitions;
+}
+
+void for_each_line_of(const OutputFile& file, std::uint64_t from,
+                      const std::function<void(std::string_view)>& visit) {
+  constexpr std::size_t block = std::size_t{1} << 20U;
+  Bytes text;
+  for (; from < file.size(); from += block) {
+    file.read_at(from, block, text);
+    std::string_view lines = text.view().substr(0, text.view().rfind('\n') + 1);
+    Bytes rest(text.view().substr(lines.size()));
+    while (!lines.empty()) visit(take_line(lines));
+    text = std::move(rest);
+  }
 }
 
 Bytes read_whole(Disk& disk, const std::string& path) {

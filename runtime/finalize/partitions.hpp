@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -11,6 +12,12 @@
 namespace tidegate {
 
 inline constexpr const char* partition_data_file = "part-0.jsonl";
+
+// A folder of Parquet has the file `_PARQUET`. Its partitions keep their lines in `_LINES`, from which the
+// Parquet file is made when they are final, and again after late data or a backfill.
+inline constexpr const char* parquet_folder_file = "_PARQUET";
+inline constexpr const char* partition_lines_file = "_LINES";
+inline constexpr const char* partition_parquet_file = "part-0.parquet";
 
 /// A time that lies further than this before the rest of a table is taken for a placeholder, such as 1970 or
 /// 1677.
@@ -29,6 +36,10 @@ std::string path_in_partition(const std::string& folder, EventTime start, Durati
 
 /// The partitions that have a folder. It lists the real file system, so it finds none on a simulated disk.
 std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder, Duration length);
+
+/// Visits the whole lines from an offset on, each with its newline.
+void for_each_line_of(const OutputFile& file, std::uint64_t from,
+                      const std::function<void(std::string_view)>& visit);
 
 /// Returns a file's contents, which are empty if the file is absent.
 Bytes read_whole(Disk& disk, const std::string& path);

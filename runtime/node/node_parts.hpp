@@ -22,6 +22,7 @@ struct NodeParts {
   std::unique_ptr<Committer> committer;
   std::unique_ptr<const Topology> topology;
   std::unique_ptr<FileSink> files;
+  std::unique_ptr<Sink> flat_files;
   std::unique_ptr<ManifestWriter> manifest;
   std::vector<std::unique_ptr<SourceReader>> sources;
   std::unique_ptr<Stores> stores;

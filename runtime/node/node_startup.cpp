@@ -10,6 +10,7 @@
 #include "connectors/kafka/kafka_committer.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "runtime/checkpoint/recovery.hpp"
+#include "runtime/flat/flat_sink.hpp"
 #include "runtime/node/node_parts.hpp"
 #include "runtime/node/source_startup.hpp"
 #include "runtime/node/start_check.hpp"
@@ -168,6 +169,7 @@ class NodeStartup {
                       options_.allow_state_loss,
                       options_.overwrite,
                       options_.gate.backfill};
+    node_.flat_files = std::make_unique<FlatSink>(start, recovery_ ? store : nullptr, gate_start_);
     OutputFiles files = options_.gate.task ? OutputFiles(destinations_of(topology().plan).size())
                                            : open_outputs(start, gate_start_, store);
     node_.files = std::make_unique<FileSink>(std::move(start), std::move(files), environment_, store);
@@ -189,7 +191,8 @@ class NodeStartup {
   }
 
   std::vector<RecordWriter*> start_sinks() {
-    node_.sinks = {node_.files.get(), node_.committer.get(), node_.finalizer.get(), node_.stores.get()};
+    node_.sinks = {node_.files.get(), node_.flat_files.get(), node_.committer.get(), node_.finalizer.get(),
+                   node_.stores.get()};
     auto unwritten = node_.files->start(std::exchange(gate_start_.unsaved_corrections, {}).view());
     std::vector<RecordWriter*> writers;
     for (const Destination& to : destinations_of(topology().plan)) {

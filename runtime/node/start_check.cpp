@@ -15,6 +15,7 @@
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/feed/open_source.hpp"
 #include "runtime/finalize/finalizer.hpp"
+#include "runtime/flat/flat_sink.hpp"
 #include "runtime/repair/saved_repairs.hpp"
 
 namespace tidegate {
@@ -142,24 +143,20 @@ class SavedStateCheck {
   std::vector<Destination> destinations_ = destinations_of(plan_);
 };
 
-bool reads_pipe(const SourcePlan& source) {
-  const auto is_pipe = [](const std::string& path) {
-    const auto status = status_of(path);
-    return status && status->kind == FileStatus::Kind::stream;
-  };
-  return std::ranges::any_of(source.paths, [&](const std::string& pattern) {
-    return pattern == "-" || std::ranges::any_of(expand_pattern(pattern), is_pipe);
-  });
-}
-
 }  // namespace
 
 void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const SnapshotStore* store) {
   const std::optional<Manifest> saved = store != nullptr ? Manifest::read(*store) : std::nullopt;
   const Manifest* manifest = saved ? &*saved : nullptr;
   if (saved) SavedStateCheck(plan, options, disk, *store, *saved).run();
-  check_outputs({plan, disk, manifest, output_writer(options, saved ? saved->id : ""),
-                 options.allow_state_loss, options.overwrite});
+  const OutputStart outputs{plan,
+                            disk,
+                            manifest,
+                            output_writer(options, saved ? saved->id : ""),
+                            options.allow_state_loss,
+                            options.overwrite};
+  check_outputs(outputs);
+  FlatSink::check(outputs, saved ? store : nullptr);
   check_finalized(plan, options.gate, disk,
                   {saved ? store : nullptr, manifest, options.allow_state_loss, options.follow,
                    options.write_live, options.overwrite});

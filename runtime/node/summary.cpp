@@ -29,8 +29,8 @@ std::string summarize(const Plan& plan, const RunResult& result) {
                                  with_commas(counters.degraded));
   if (counters.diverted > 0) text += fmt::format(", {} diverted", with_commas(counters.diverted));
   if (counters.flaws > 0)
-    text +=
-        fmt::format("; {} of the wrong type in keys or rules", counted_with_commas(counters.flaws, "value"));
+    text += fmt::format("; {} of the wrong type in keys, rules or columns",
+                        counted_with_commas(counters.flaws, "value"));
   if (result.held > 0) text += fmt::format("; {} still held", counted_with_commas(result.held, "trigger"));
   text += '\n';
 

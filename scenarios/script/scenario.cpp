@@ -13,6 +13,7 @@
 #include "config/load.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
+#include "plan/flat_plan.hpp"
 #include "scenarios/script/cluster_reader.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
@@ -34,6 +35,8 @@ void isolate(Plan& plan) {
   }
   redirect_finalized(plan, "");
   detach_catalogs(plan);
+  // Expectations read lines.
+  for (const std::size_t output : flat_outputs(plan)) set_folder_format(plan, output, false);
   for (SourcePlan& source : plan.sources) {
     source.kafka.clear();
     source.arrival.clear();

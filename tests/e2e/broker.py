@@ -26,8 +26,9 @@ API_KEYS = {"ListOffsets": 2, "OffsetCommit": 8, "AddOffsetsToTxn": 25, "EndTxn"
 class Reader:
     """A read_committed consumer of one topic, from its start."""
 
-    def __init__(self, topic, partitions, client=CLIENT):
+    def __init__(self, topic, partitions, client=CLIENT, decode=json.loads):
         self.messages = []
+        self._decode = decode
         self._consumer = Consumer(
             client
             | {
@@ -41,7 +42,7 @@ class Reader:
 
     def records(self):
         while batch := self._consumer.consume(10_000, 0):
-            self.messages += [(m, json.loads(m.value())) for m in batch if not m.error()]
+            self.messages += [(m, self._decode(m.value())) for m in batch if not m.error()]
         return [record for _, record in self.messages]
 
     def ids(self):
@@ -179,9 +180,9 @@ class Broker:
         producer.begin_transaction()
         return producer
 
-    def reader(self, topic):
+    def reader(self, topic, decode=json.loads):
         return self._stack.enter_context(
-            contextlib.closing(Reader(self.name(topic), self._partitions[topic], self._client))
+            contextlib.closing(Reader(self.name(topic), self._partitions[topic], self._client, decode))
         )
 
     def committed(self, topic):

@@ -27,12 +27,13 @@ std::vector<Target> export_targets();
 std::vector<Target> kafka_targets();
 std::vector<Target> schema_targets();
 std::vector<Target> expression_targets();
+std::vector<Target> flat_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
   for (const auto& some :
        {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(), export_targets(),
-        kafka_targets(), schema_targets(), lake_targets(), expression_targets()})
+        kafka_targets(), schema_targets(), lake_targets(), expression_targets(), flat_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

@@ -1,0 +1,205 @@
+#include "plan/column_type.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tidegate {
+namespace {
+
+using TypeKind = ColumnType::Kind;
+
+/// By kind, as far as a kind is all that there is to a type.
+constexpr std::array<std::string_view, 9> plain_type_names{
+    "", "boolean", "bigint", "ubigint", "double", "decimal", "varchar", "json", "date"};
+
+std::optional<ColumnType> parse_decimal_type(const std::string& text) {
+  constexpr std::string_view opening = "decimal(";
+  const std::size_t comma = text.find(',');
+  if (!text.starts_with(opening) || !text.ends_with(')') || comma == std::string::npos) return std::nullopt;
+  int precision = 0;
+  int scale = 0;
+  if (!absl::SimpleAtoi(text.substr(opening.size(), comma - opening.size()), &precision) ||
+      !absl::SimpleAtoi(text.substr(comma + 1, text.size() - comma - 2), &scale) || precision < 1 ||
+      precision > ColumnType::max_precision || scale < 0 || scale > precision)
+    return std::nullopt;
+  return ColumnType::decimal(precision, scale);
+}
+
+ColumnType common_number(const ColumnType& one, const ColumnType& other) {
+  const bool exceeds_double = one.exceeds_double || other.exceeds_double;
+  if (one.kind == TypeKind::real || other.kind == TypeKind::real)
+    return ColumnType::of(exceeds_double ? TypeKind::varchar : TypeKind::real);
+  const auto whole_digits = [](const ColumnType& type) {
+    constexpr int of_integer = 20;
+    return type.kind == TypeKind::decimal ? type.precision - type.scale : of_integer;
+  };
+  const int scale = std::max(one.scale, other.scale);
+  const int digits = std::max(whole_digits(one), whole_digits(other)) + scale;
+  ColumnType common = one.kind == other.kind && one.kind != TypeKind::decimal
+                          ? one
+                          : ColumnType::decimal(std::min(digits, ColumnType::max_precision), scale);
+  common.exceeds_double = exceeds_double;
+  return common;
+}
+
+/// Splits the `[]` off the end of a step of a path, and returns how many there were.
+std::size_t take_list_marks(std::string_view& step) {
+  std::size_t count = 0;
+  for (; step.ends_with("[]"); step.remove_suffix(2)) ++count;
+  return count;
+}
+
+/// Where the first step of a path ends. A member may have dots in its name.
+std::size_t end_of_step(const ColumnType& record, std::string_view path) {
+  for (std::size_t end = path.size(); end != std::string_view::npos && end > 0;
+       end = path.rfind('.', end - 1)) {
+    std::string_view step = path.substr(0, end);
+    take_list_marks(step);
+    if (std::ranges::count(record.children, step, &ColumnType::name) > 0) return end;
+  }
+  return std::min(path.find('.'), path.size());
+}
+
+}  // namespace
+
+ColumnType ColumnType::decimal(int precision, int scale) {
+  if (precision > max_precision || scale < 0 || scale > precision) return of(Kind::varchar);
+  return {.kind = Kind::decimal, .precision = precision, .scale = scale};
+}
+
+ColumnType ColumnType::timestamp(std::string zone, bool has_nanos) {
+  return {.kind = Kind::timestamp, .has_nanos = has_nanos, .zone = std::move(zone)};
+}
+
+ColumnType ColumnType::list_of(ColumnType element) {
+  ColumnType list = of(Kind::list);
+  list.children.push_back(std::move(element));
+  return list;
+}
+
+std::optional<ColumnType> ColumnType::parse(std::string_view text) {
+  constexpr std::size_t deepest = 32;
+  std::size_t lists = take_list_marks(text);
+  const std::string word = absl::AsciiStrToLower(std::string(text));
+  std::optional<ColumnType> type = parse_decimal_type(word);
+  if (const auto* plain = std::ranges::find(plain_type_names, word);
+      plain != plain_type_names.end() && !word.empty() && word != "decimal")
+    type = of(static_cast<Kind>(plain - plain_type_names.begin()));
+  for (const bool has_nanos : {false, true}) {
+    for (const char* zone : {"", "UTC"}) {
+      if (word == timestamp(zone, has_nanos).spelling()) type = timestamp(zone, has_nanos);
+    }
+  }
+  if (!type || lists > deepest) return std::nullopt;
+  for (; lists > 0; --lists) type = list_of(std::move(*type));
+  return type;
+}
+
+std::string ColumnType::spelling() const {
+  switch (kind) {
+    case Kind::decimal:
+      return fmt::format("decimal({},{})", precision, scale);
+    case Kind::timestamp:
+      return fmt::format("timestamp{}{}", zone.empty() ? "" : "tz", has_nanos ? "_ns" : "");
+    case Kind::list:
+      return children.front().spelling() + "[]";
+    case Kind::record:
+      return "struct";
+    default:
+      return std::string(plain_type_names[static_cast<std::size_t>(kind)]);
+  }
+}
+
+void ColumnType::widen(const ColumnType& other) {
+  if (!other.is_known()) return;
+  std::string own_name = std::move(name);
+  const auto is_nested = [](Kind some) { return some >= Kind::list || some == Kind::json; };
+  if (!is_known()) {
+    *this = other;
+  } else if (is_number() && other.is_number()) {
+    *this = common_number(*this, other);
+  } else if (kind != other.kind || zone.empty() != other.zone.empty()) {
+    *this = of(is_nested(kind) || is_nested(other.kind) ? Kind::json : Kind::varchar);
+  } else if (kind == Kind::timestamp) {
+    *this = timestamp(zone == other.zone ? zone : "UTC", has_nanos || other.has_nanos);
+  } else if (kind == Kind::list) {
+    children.front().widen(other.children.front());
+  } else {
+    for (const ColumnType& member : other.children) add_member(member.name, member);
+  }
+  name = std::move(own_name);
+}
+
+void ColumnType::add_member(std::string member_name, ColumnType type) {
+  const auto known = std::ranges::find(children, member_name, &ColumnType::name);
+  if (known != children.end()) return known->widen(type);
+  type.name = std::move(member_name);
+  children.push_back(std::move(type));
+}
+
+ColumnType ColumnType::settled() const {
+  ColumnType result = *this;
+  if (!is_known()) result.kind = Kind::varchar;
+  // Parquet has no struct without members.
+  if (kind == Kind::record && children.empty()) result.kind = Kind::json;
+  for (ColumnType& child : result.children) child = child.settled();
+  return result;
+}
+
+ColumnType ColumnType::field(std::string_view path) const {
+  // Text holds whatever is found inside such a value.
+  if (kind == Kind::json) return of(Kind::varchar);
+  if (kind != Kind::record) return {};
+  const std::size_t end = end_of_step(*this, path);
+  std::string_view step = path.substr(0, end);
+  const std::size_t lists = take_list_marks(step);
+  const auto member = std::ranges::find(children, step, &ColumnType::name);
+  if (member == children.end()) return {};
+  const ColumnType* inner = &*member;
+  for (std::size_t level = 0; level < lists && inner->kind == Kind::list; ++level)
+    inner = &inner->children.front();
+  ColumnType found = end == path.size() ? *inner : inner->field(path.substr(end + 1));
+  for (std::size_t level = 0; level < lists && found.is_known(); ++level) found = list_of(std::move(found));
+  return found;
+}
+
+void ColumnType::declare(std::string_view path, const ColumnType& type) {
+  const auto become = [](ColumnType& part, ColumnType wanted) {
+    wanted.name = std::move(part.name);
+    part = std::move(wanted);
+  };
+  if (kind == Kind::json) return;
+  if (kind != Kind::record) become(*this, of(Kind::record));
+  const std::size_t end = end_of_step(*this, path);
+  std::string_view step = path.substr(0, end);
+  std::size_t lists = take_list_marks(step);
+  add_member(std::string(step), {});
+  ColumnType* inner = &*std::ranges::find(children, step, &ColumnType::name);
+  for (; lists > 0; --lists) {
+    if (inner->kind != Kind::list) become(*inner, list_of({}));
+    inner = &inner->children.front();
+  }
+  end == path.size() ? become(*inner, type) : inner->declare(path.substr(end + 1), type);
+}
+
+std::vector<std::pair<std::string, ColumnType>> ColumnType::fields() const {
+  std::vector<std::pair<std::string, ColumnType>> all;
+  for (const ColumnType& member : children) {
+    std::string path = member.name;
+    const ColumnType* inner = &member;
+    for (; inner->kind == Kind::list; inner = &inner->children.front()) path += "[]";
+    if (inner->kind != Kind::record || inner->children.empty()) {
+      all.emplace_back(member.name, member.settled());
+      continue;
+    }
+    for (auto& [rest, type] : inner->fields())
+      all.emplace_back(fmt::format("{}.{}", path, rest), std::move(type));
+  }
+  return all;
+}
+
+}  // namespace tidegate
