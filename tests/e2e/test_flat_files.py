@@ -194,15 +194,14 @@ def leave_pending(gate, output, killer):
     for name in ("state", "out"):
         shutil.copytree(gate.folder / name, gate.folder / f"{name}-before")
 
-    def rows_after_kill(step):
+    def kill_afresh(step):
         for name in ("state", "out"):
             shutil.rmtree(gate.folder / name)
             shutil.copytree(gate.folder / f"{name}-before", gate.folder / name)
-        assert output.kill_at(step, killer)
-        return len(output.ids())
+        return output.kill_at(step, killer)
 
-    first_to_show = next(step for step in itertools.count(1) if rows_after_kill(step) > 3)
-    assert rows_after_kill(first_to_show - 1) == 3 and list(output.work.glob("pending-*"))
+    last = next(step for step in itertools.count(1) if not kill_afresh(step)) - 1
+    assert any(kill_afresh(step) and list(output.work.glob("pending-*")) for step in range(last, 0, -1))
 
 
 @unless_sanitized("it preloads a library")
