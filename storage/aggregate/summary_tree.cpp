@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "base/failure.hpp"
@@ -25,8 +26,9 @@ struct KeptStamp {
 /// A row starts with its tag and that.
 constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(KeptStamp);
 
+/// Rows and children are folded from the newest, so that `last` passes over most of them.
 void add_rows(Summary& summary, const RowBlock& rows, std::span<const Mark> marks) {
-  for (const Mark& mark : marks) {
+  for (const Mark& mark : std::views::reverse(marks)) {
     const std::string_view row = rows.bytes(mark);
     const auto kept = load<KeptStamp>(row.data() + sizeof(std::uint64_t));
     summary.add({kept.time, kept.time, kept.position, 0, kept.partition, kept.revision},
@@ -161,7 +163,7 @@ const Summary& SummaryTree::summary_of(Node& node, const Aggregator& aggregator)
     }
   }
   Summary& summary = node.summary.emplace(aggregator.make_summary());
-  for (Node& child : node.children) summary.merge(summary_of(child, aggregator));
+  for (Node& child : std::views::reverse(node.children)) summary.merge(summary_of(child, aggregator));
   if (node.rows) add_rows(summary, node.rows, node.rows.marks());
   return summary;
 }
@@ -173,9 +175,8 @@ void SummaryTree::fold(EventTime first, EventTime last, Aggregator& aggregator) 
 void SummaryTree::fold_below(Node& node, EventTime first, EventTime last, Aggregator& aggregator) {
   if (node.rows) return add_rows(aggregator.total(), node.rows, node.rows.between(first, last));
   prefetch_all(node.children);
-  for (Node& child : node.children) {
-    if (child.least.time > last) break;
-    if (child.newest < first) continue;
+  for (Node& child : std::views::reverse(node.children)) {
+    if (child.least.time > last || child.newest < first) continue;
     if (first <= child.least.time && child.newest <= last && !aggregator.needs_rows()) {
       aggregator.total().merge(summary_of(child, aggregator));
     } else {
