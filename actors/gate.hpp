@@ -88,6 +88,13 @@ class Gate {
   /// Calls `fill` with a named probe for each actor but the trigger keys, and sends that probe if `fill`
   /// returns true.
   void probe(const std::function<bool(Probe&)>& fill);
+  /// Probes one shard of the probe's feature, or each partition of a source, where this gate runs them.
+  void probe_shard(std::size_t shard, Probe probe);
+  void probe_partitions(std::size_t source, const Probe& probe);
+
+  /// Call after `drain`, once the topology has taken rules that are known to compile.
+  void take_new_rules();
+
   /// Sends records to the sink.
   void write(std::size_t output, OutputBatch records);
 

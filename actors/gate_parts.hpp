@@ -8,6 +8,7 @@ namespace tidegate {
 
 class ChangeMerger;
 class FeatureShard;
+class Router;
 class RowSetShard;
 class RowTable;
 class SourcePartition;
@@ -29,6 +30,7 @@ struct GateParts {
   std::vector<Feature> features;
   std::vector<Rows> row_sets;
   std::vector<std::vector<SourcePartition*>> partitions;  ///< For each source.
+  std::vector<Router*> routers;
   RowTap tap;
 };
 

@@ -25,7 +25,7 @@ class Packer {
   }
   Packer& count(std::uint64_t value) { return integer(static_cast<std::int64_t>(value)); }
   Packer& flag(bool value) { return integer(value ? 1 : 0); }
-  Packer& position(Position value) { return integer(value.value); }
+  Packer& position(Position value) { return integer(value.shown()); }
   template <class Tag>
   Packer& time(Instant<Tag> value) {
     return integer(value.nanos);
@@ -52,11 +52,16 @@ class Unpacker {
   ~Unpacker();
 
   bool done() const { return offset_ == bytes_.size(); }
+  /// What has not been read yet.
+  std::string_view rest() const { return bytes_.substr(offset_); }
 
   std::int64_t integer();
   std::uint64_t count() { return static_cast<std::uint64_t>(integer()); }
   bool flag() { return integer() != 0; }
-  Position position() { return {integer()}; }
+  Position position() {
+    const std::int64_t value = integer();
+    return value == -1 ? Position{} : Position{value};
+  }
   EventTime event_time() { return {integer()}; }
   ArrivalTime arrival_time() { return {integer()}; }
   double real() { return std::bit_cast<double>(integer()); }

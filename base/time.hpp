@@ -48,11 +48,20 @@ using EventTime = Instant<struct EventTimeTag>;
 /// Processing time: when something reached tidegate, by the wall clock or a virtual one.
 using ArrivalTime = Instant<struct ArrivalTimeTag>;
 
-/// A record's place in its partition: a line number from 1, or an offset.
+/// A record's place in its partition: a line number from 1, or an offset. The records of a source's
+/// `history` come before those, at negative positions.
 struct Position {
-  std::int64_t value = -1;  ///< The default comes before every record.
+  /// It comes before every record. It is stored and shown as -1, which no record has.
+  static constexpr std::int64_t none = -10'000'000'000'000;
+
+  std::int64_t value = none;
+
+  std::int64_t shown() const { return value == none ? -1 : value; }
   friend constexpr auto operator<=>(const Position&, const Position&) = default;
 };
+
+/// The position of the mark that follows a source's `history`.
+inline constexpr Position history_end{-2};
 
 /// A source's `time_unit`, `time_format` and `time_zone`. What is not set is inferred from each time's text.
 struct TimeRules {

@@ -21,6 +21,7 @@
 #include "connectors/kafka/settings_check.hpp"
 #include "connectors/redis/redis_tls.hpp"
 #include "connectors/source_reader.hpp"
+#include "runtime/node/lost_starts.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/upgrade/upgrade.hpp"
 
@@ -156,7 +157,9 @@ void dry_run_start(Plan plan, const CheckOptions& options, CheckResult& result) 
     // A backfill's state goes on with its own range.
     how.gate.from = saved->from;
     how.gate.to = saved->to;
-    const Redeployment redeployment = plan_redeployment(plan, how, *store, *saved, can_rewind_fully);
+    Manifest marked = *saved;
+    mark_lost_starts(plan, marked);
+    const Redeployment redeployment = plan_redeployment(plan, how, *store, marked, can_rewind_fully);
     check_saved_inputs(plan, *saved, redeployment);
     if (std::string refusal = redeployment.refusal(); !refusal.empty())
       result.warnings.push_back(std::move(refusal));

@@ -1,12 +1,14 @@
 #include <memory>
 
 #include "base/count_text.hpp"
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/http_flags.hpp"
 #include "cli/join_flags.hpp"
 #include "cli/report.hpp"
 #include "cluster/launch/local_cluster.hpp"
+#include "cluster/member/apply.hpp"
 #include "config/load.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 
@@ -17,6 +19,7 @@ struct ClusterFlags {
   std::string pipeline;
   std::string folder;
   cluster::UpOptions up;
+  cluster::ApplyRequest apply;
   HttpFlags http;
   bool json = false;
 
@@ -47,6 +50,11 @@ void add_up(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
       ->type_name("DURATION");
   up->add_flag(state_loss_flag, flags->up.allow_state_loss,
                "Make a new cluster though it repeats earlier output, or its topics are at risk");
+  const auto add_ports = [&](const char* flag, std::vector<std::uint16_t>& ports, const char* purpose) {
+    up->add_option(flag, ports, purpose)->delimiter(',')->allow_extra_args(false)->type_name("PORT,...");
+  };
+  add_ports("--ports", flags->up.ports, "Each node's --listen port (default: as before, or free ones)");
+  add_ports("--link-ports", flags->up.link_ports, "The ports at which the nodes reach each other");
   add_json_flag(*up, flags->json);
   up->footer("Example:\n  tidegate cluster up pipeline.toml --nodes 3 --dir cluster");
   up->callback([flags] {
@@ -72,6 +80,54 @@ void add_status(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   });
 }
 
+std::string describe_application(const cluster::ApplyReport& report, bool as_json) {
+  if (as_json) {
+    const auto item_json = [](const cluster::ApplyReport::Item& item) {
+      return Json::object({{"fate", item.fate},
+                           {"kind", item.kind},
+                           {"name", item.name},
+                           {"reason", item.reason},
+                           {"loses_state", item.loses_state}});
+    };
+    return Json::object({{"applied", report.is_applied},
+                         {"earlier_version", report.earlier_version},
+                         {"version", report.version},
+                         {"state", Json::array(report.items, item_json)},
+                         {"refusal", Json::string_or_null(report.refusal)}})
+        .dump();
+  }
+  std::string text;
+  for (const cluster::ApplyReport::Item& item : report.items) text += item.line + '\n';
+  if (report.is_applied) return text + fmt::format("every task runs version {}", report.version);
+  return text +
+         fmt::format("version {} goes on; version {} would be {}", report.earlier_version, report.version,
+                     report.refusal.empty() ? "applied" : fmt::format("refused without {}", state_loss_flag));
+}
+
+void add_apply(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
+  CLI::App* apply = parent.add_subcommand("apply", "Change the pipeline of a running cluster");
+  apply->add_option("PIPELINE", flags->pipeline, "The new pipeline file")->required();
+  add_folder(*apply, *flags)->excludes(flags->http.add_connect(*apply));
+  apply->add_flag("--dry-run", flags->apply.is_dry_run, "Only show what would be kept, rebuilt and dropped");
+  apply->add_flag(state_loss_flag, flags->apply.allow_state_loss,
+                  "Go ahead even if saved state or held triggers are dropped");
+  add_json_flag(*apply, flags->json);
+  apply->footer("Example:\n  tidegate cluster apply pipeline.toml --dir cluster --dry-run");
+  apply->callback([flags] {
+    if (flags->folder.empty() && flags->http.address.empty())
+      throw UsageError("cluster apply needs --dir or --connect");
+    flags->apply.text = read_small_file(flags->pipeline, "pipeline");
+    http::NodeClient node = flags->folder.empty()
+                                ? flags->http.client()
+                                : flags->http.client_of(cluster::find_running_node(flags->folder));
+    // The node has its own limit, and giving up here would not stop it.
+    node.timeout = {};
+    const cluster::ApplyReport report = cluster::request_apply(node, flags->apply);
+    print_report(describe_application(report, flags->json));
+    if (!report.refusal.empty() && !flags->apply.is_dry_run) throw Failure(report.refusal);
+  });
+}
+
 void add_down(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
   CLI::App* down = parent.add_subcommand("down", "Stop the nodes; `up` goes on from where they were");
   add_folder(*down, *flags)->required();
@@ -86,11 +142,12 @@ void add_down(CLI::App& parent, const std::shared_ptr<ClusterFlags>& flags) {
 
 void add_cluster(CLI::App& app) {
   const auto flags = std::make_shared<ClusterFlags>();
-  CLI::App* command = app.add_subcommand("cluster", "Launch, list or stop a cluster on this machine");
+  CLI::App* command = app.add_subcommand("cluster", "Launch, list, change or stop a cluster");
   command->require_subcommand(1);
   command->footer("Example:\n  tidegate cluster up pipeline.toml --nodes 3 --dir cluster");
   add_up(*command, flags);
   add_status(*command, flags);
+  add_apply(*command, flags);
   add_down(*command, flags);
 }
 

@@ -48,7 +48,9 @@ void write_times(const Plan& plan, const SourcePlan& source) {
 
 /// Writes every decision to Arrow's stream, and nothing to the pipeline's own outputs.
 void write_frames(Plan plan, FramesFlags& flags) {
-  plan.outputs = {.rejects = flags.rejects, .formats = {OutputFormat::arrow}};
+  plan.outputs = {.rejects = flags.rejects,
+                  .formats = {OutputFormat::arrow},
+                  .names_version = plan.outputs.names_version};
   plan.finalize.clear();
   plan.alerts.reset();
   for (FeaturePlan& feature : plan.features) feature.publish.reset();

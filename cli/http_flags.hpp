@@ -15,6 +15,9 @@ struct HttpFlags {
   std::string address;
   std::string token;
   std::string token_file;
+  std::string admin_token_file;
+  std::string certificate, key;  ///< For --listen.
+  std::string ca_file;           ///< For --connect.
 
   /// Each adds the token's flags too, and returns the option of the address.
   CLI::Option* add_listen(CLI::App& command);
@@ -23,6 +26,7 @@ struct HttpFlags {
   /// Makes the server for --listen. Returns null if the flag was not given.
   std::unique_ptr<http::Server> listen() const;
   http::NodeClient client() const;
+  http::NodeClient client_of(http::Address node) const;
 };
 
 }  // namespace tidegate::cli

@@ -15,6 +15,7 @@
 #include "connectors/kafka/settings.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/checkpoint/output_label.hpp"
+#include "runtime/checkpoint/past_run.hpp"
 #include "runtime/flat/part_log.hpp"
 #include "runtime/flat/prepare.hpp"
 #include "runtime/node/summary.hpp"
@@ -25,6 +26,7 @@ namespace {
 struct ReplayFlags : RunFlags {
   std::string from;
   std::string to;
+  std::string as_run;
 };
 
 /// Redraws one line of a terminal, and clears it at the end.
@@ -49,6 +51,8 @@ class ProgressLine {
 };
 
 void note_ignored_settings(const Plan& plan) {
+  if (std::ranges::any_of(plan.triggers, &TriggerPlan::starts_at_latest))
+    log_info("a replay has no `latest` record to start after, so it decides them all");
   const auto waits_otherwise = [](const TriggerPlan& trigger) {
     return trigger.timeout != TriggerPlan{}.timeout ||
            std::any_of(trigger.needs.begin(), trigger.needs.end(),
@@ -130,7 +134,9 @@ void replay_command(ReplayFlags& flags) {
   const SpooledPipes pipes(plan, !has_state);
   find_flat_columns(plan, TypeSearch::whole_input);
   register_flat_schemas(plan);
-  const AdminEndpoint endpoint(flags);
+  if (!flags.as_run.empty())
+    flags.options.as_run = std::make_shared<const PastRun>(PastRun::read(plan, flags.as_run));
+  const AdminEndpoint endpoint(flags, plan, /*is_live=*/false);
   const RunResult result = replay_with_progress(plan, flags.options);
   report_run_result(plan, flags.options, result);
   if (result.interrupted) {
@@ -153,6 +159,10 @@ void add_replay(CLI::App& app) {
   add_source_flag(*command, flags->sources);
   command->add_option("--from", flags->from, "Decide only triggers at or after this time")->type_name("TIME");
   command->add_option("--to", flags->to, "Decide only triggers before this time")->type_name("TIME");
+  command
+      ->add_option("--as-run", flags->as_run,
+                   "Take the records as late that `max_delay` made late in the run with this state")
+      ->type_name("DIR");
   command->add_flag("--write-live", flags->options.write_live,
                     "Write to the pipeline's topics and stores, as `run` does");
   command->footer(

@@ -8,6 +8,7 @@
 
 #include "cli/http_flags.hpp"
 #include "runtime/monitor/live_inspector.hpp"
+#include "runtime/monitor/trials.hpp"
 #include "runtime/node/drive.hpp"
 #include "runtime/repair/request_queue.hpp"
 
@@ -27,11 +28,14 @@ struct RunFlags {
 class AdminEndpoint {
  public:
   /// Points `flags.options` at this object's queues, so it must outlive the run.
-  explicit AdminEndpoint(RunFlags& flags);
+  AdminEndpoint(RunFlags& flags, const Plan& plan, bool is_live);
+
+  void take_new_rules(const Plan& plan) { trials_.use(plan); }
 
  private:
   LiveInspector inspector_;
   RepairRequestQueue repair_desk_;
+  Trials trials_;
   std::unique_ptr<http::Server> server_;
   std::optional<http::Routes> routes_;
 };

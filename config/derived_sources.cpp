@@ -78,6 +78,7 @@ class Lineage {
     source.accepts_start = root.accepts_start;
     source.complete_until = root.complete_until;
     source.follow = root.follow;
+    source.history.until = root.history.until;
   }
 
   const Setting& root_;

@@ -10,8 +10,12 @@
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/keys.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
+#include "plan/agreed_settings.hpp"
+#include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -40,6 +44,31 @@ void add_lacking_path(Setting& document, const std::string& assignment) {
     const auto has = [&](const char* name) { return source.find(name) != nullptr; };
     if (assignment.starts_with(source.name + '=') && !has("path") && !has("kafka") && !has("from"))
       source.items.push_back({.name = "path", .kind = Setting::Kind::text, .text = assignment});
+  }
+}
+
+std::uint64_t digest_without_rules(Setting document) {
+  const auto is_of_rules = [](const Setting& item) {
+    return item.name == "derive" || item.name == "rules" || item.name == "otherwise";
+  };
+  for (Setting& section : document.items) {
+    if (section.name != "triggers") continue;
+    for (Setting& trigger : section.items) std::erase_if(trigger.items, is_of_rules);
+  }
+  return hash_text(document.json());
+}
+
+/// A marker says that its partition lacks nothing, so the time from which that holds has to be known.
+void check_finalized_starts(const Setting& document, const Plan& plan, FileErrors& errors) {
+  const auto holds_decisions = [](const auto& table) {
+    return table->output == output::decisions || table->output == output::diverted;
+  };
+  if (std::ranges::none_of(plan.finalize, holds_decisions)) return;
+  for (const TriggerPlan& trigger : plan.triggers) {
+    if (!trigger.starts_at_latest || !trigger.has_output) continue;
+    errors.add(document.find("triggers")->find(trigger.name)->find("start")->location,
+               "with `latest`, it is not known which partitions of the finalized decisions are whole",
+               "give a time");
   }
 }
 
@@ -103,7 +132,10 @@ Plan parse_pipeline(std::string_view text, const std::string& file,
   check_message_parts(root, plan);
   check_across_sections(document, plan, errors);
   check_upto_sources(document, plan, errors);
+  check_finalized_starts(document, plan, errors);
   errors.throw_if_any();
+  plan.version = version_of(plan);
+  plan.fixed_settings = digest_without_rules(std::move(document));
   return plan;
 }
 

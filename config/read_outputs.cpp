@@ -8,7 +8,7 @@ namespace tidegate {
 
 OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder, const Plan& plan) {
   const TableReader table(root.find("outputs"), "[outputs]",
-                          {"decisions", "diverted", "late", "rejects", "corrections", "alerts"},
+                          {"decisions", "diverted", "late", "rejects", "corrections", "alerts", "version"},
                           root.errors());
   const auto read = [&](std::string_view name, std::string& path) {
     const Setting* value = table.find(name);
@@ -42,6 +42,7 @@ OutputsPlan read_outputs(const TableReader& root, const PipelineFolder& folder, 
   read_lines("rejects", outputs.rejects);
   read_lines("corrections", outputs.corrections);
   read_lines("alerts", outputs.alerts);
+  outputs.names_version = table.flag("version").value_or(false);
   return outputs;
 }
 

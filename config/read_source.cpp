@@ -8,6 +8,7 @@
 #include "base/time_text.hpp"
 #include "config/read_expression.hpp"
 #include "config/read_paths.hpp"
+#include "config/read_time.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
@@ -33,13 +34,7 @@ bool usable(const TimeRules& rules, const TableReader& table, std::string_view n
 void read_bound(const TableReader& table, std::string_view name, const TimeRules& rules, EventTime& bound) {
   const Setting* setting = table.find(name);
   if (setting == nullptr) return;
-  const TimeReader reader(rules);
-  if (const auto time = reader.read(setting->text)) {
-    bound = *time;
-  } else {
-    table.add_error(name, fmt::format("`{}` is not a time", name),
-                    reader.explain(setting->text.empty() ? setting->json() : setting->text));
-  }
+  bound = read_time_setting(table, *setting, rules).value_or(bound);
 }
 
 void read_times(const TableReader& table, SourcePlan& source) {
@@ -82,6 +77,29 @@ void read_dedup(const TableReader& table, SourcePlan& source) {
   dedup.require("id", example);
   dedup.require("within", example);
   source.dedup = {dedup.text("id"), dedup.duration("within", DurationRange::positive).value_or(Duration{0})};
+}
+
+void read_history(const TableReader& table, const PipelineFolder& folder, SourcePlan& source) {
+  const Setting* setting = table.find("history");
+  if (setting == nullptr) return;
+  constexpr std::string_view example =
+      R"(write history = { path = "export/*.parquet", until = "2026-01-01T00:00:00Z" })";
+  if (setting->kind != Setting::Kind::table)
+    return table.add_error("history", "`history` names files and a time", example);
+  const TableReader history(setting, fmt::format("`history` of {}", table.title()),
+                            {"path", "until", "format"}, table.errors());
+  history.require("path", example);
+  history.require("until", example);
+  if (source.time.empty())
+    table.add_error("history", "the rows of `history` have no time but their own", "name a `time` field");
+  for (const std::string& path : history.texts("path")) source.history.paths.push_back(folder.input(path));
+  if (std::ranges::count(source.history.paths, "-") > 0)
+    history.add_error("path", "a rebuild reads `history` again, so it cannot be standard input",
+                      "name files");
+  source.history.format = history.choice<Format>("format", format_names);
+  check_paths(history, {.paths = source.history.paths});
+  if (const Setting* until = history.find("until"))
+    source.history.until = read_time_setting(history, *until, source.time_rules).value_or(EventTime{});
 }
 
 void read_slices(const TableReader& table, SourcePlan& source) {
@@ -222,7 +240,7 @@ void read_text_rules(const TableReader& table, SourcePlan& source) {
   }
   read_nulls(table, rules);
   for (const std::string_view name : {"encoding", "delimiter", "decimal", "escape", "nulls", "rolled"}) {
-    if (table.has(name) && table.has("kafka"))
+    if (table.has(name) && table.has("kafka") && (name == "rolled" || !table.has("history")))
       table.add_error(name, fmt::format("`{}` is only for files", name), "remove it");
   }
 }
@@ -248,7 +266,8 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
                            "arrival",   "complete_from",  "follow",    "table",      "heartbeat_table",
                            "decimals",  "kafka",          "encoding",  "delimiter",  "decimal",
                            "dedup",     "complete_until", "escape",    "nulls",      "rolled",
-                           "schema",    "message",        "fields",    "from",       "types"},
+                           "schema",    "message",        "fields",    "from",       "types",
+                           "history",   "max_delay"},
                           errors);
   SourcePlan source{.name = setting.name};
   if (table.has("from")) {
@@ -268,7 +287,9 @@ SourcePlan read_source(const Setting& setting, const PipelineFolder& folder,
   source.max_ahead =
       table.duration("max_ahead", DurationRange::from_zero_or_never).value_or(source.max_ahead);
   source.idle_after = table.time_limit("idle_after").value_or(forever);
+  source.max_delay = table.duration("max_delay", DurationRange::from_zero);
   read_times(table, source);
+  read_history(table, folder, source);
   read_computed_fields(table, source);
   read_slices(table, source);
   read_changelog(table, source);

@@ -6,6 +6,7 @@
 #include "base/did_you_mean.hpp"
 #include "config/load.hpp"
 #include "config/read_expression.hpp"
+#include "config/read_time.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 #include "plan/derived_sources.hpp"
@@ -142,7 +143,7 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& e
   const TableReader table(
       &setting, fmt::format("trigger `{}`", setting.name),
       {"source", "where", "id", "key", "timeout", "on_backlog", "on_degraded", "expire_after", "dedup",
-       "needs", "derive", "rules", "otherwise", "event", "output"},
+       "needs", "derive", "rules", "otherwise", "event", "output", "start"},
       errors);
   TriggerPlan trigger{.name = setting.name};
   table.require("source", "name the source of its records");
@@ -161,6 +162,12 @@ TriggerPlan read_trigger(const Setting& setting, const Plan& plan, FileErrors& e
     if (trigger.dedup && !table.has("id"))
       table.add_error("dedup", "`dedup` finds no repeats without an `id`",
                       "name the field that identifies a trigger");
+  }
+  if (const Setting* start = table.find("start"); start != nullptr && start->text != "earliest") {
+    trigger.starts_at_latest = start->text == "latest";
+    if (!trigger.starts_at_latest)
+      trigger.start =
+          read_time_setting(table, *start, time_rules_of(plan, trigger.source)).value_or(EventTime{});
   }
   for (const Setting& need : table.entries("needs", "needs.NAME = {} for each feature")) {
     trigger.needs.push_back(read_need(need, table, plan));

@@ -11,6 +11,7 @@
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/paths.hpp"
 #include "formats/input_formats.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
 
@@ -69,6 +70,11 @@ void redirect_sources(Plan& plan, const std::vector<std::string>& assignments) {
       throw UsageError(
           fmt::format("the source `{}` needs a `time`, since its replacement has none of its own", name));
     source->kafka.clear();
+    // The replacement is the whole input.
+    source->history = {};
+    for (const std::size_t made :
+         descendants_of(plan, static_cast<std::size_t>(source - plan.sources.begin())))
+      plan.sources[made].history = {};
     source->schema.reset();
     source->slices.clear();
     source->rolled = source->rolled && has_wildcards(source->paths.front());

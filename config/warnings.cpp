@@ -6,6 +6,7 @@
 #include "connectors/file/dated_names.hpp"
 #include "connectors/file/parquet_files.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "plan/alerts_plan.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
 
@@ -19,20 +20,46 @@ void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& 
   if (need.until != Until::complete && need.until != Until::either) return;
   const std::string title = fmt::format("need `{}` of trigger `{}`", need.name, trigger.name);
   // Added to an EventTime, whose arithmetic saturates instead of overflowing.
-  const Duration wait = EventTime{0} + source.out_of_order.value_or(Duration{0}) + need.shift - EventTime{0};
+  const Duration lag = std::min(source.out_of_order.value_or(source.max_delay.value_or(Duration{0})),
+                                source.max_delay.value_or(forever));
+  const Duration wait = EventTime{0} + lag + need.shift - EventTime{0};
   if (trigger.timeout < wait) {
     warnings.push_back(fmt::format(
         "{} can time out on healthy traffic{}: `timeout` is {}, but source `{}` is complete only after {} "
-        "(`out_of_order` + `shift`); raise `timeout` or lower those",
+        "(`{}` + `shift`); raise `timeout` or lower those",
         title, need.until == Until::either ? " unless its record is ingested" : "",
-        format_duration(trigger.timeout), source.name, format_duration(wait)));
+        format_duration(trigger.timeout), source.name, format_duration(wait),
+        source.max_delay == lag ? "max_delay" : "out_of_order"));
   }
-  if (need.until == Until::complete && !source.out_of_order && source.follow) {
+  if (need.until == Until::complete && !source.out_of_order && !source.max_delay && source.follow) {
     warnings.push_back(fmt::format(
         "{} waits for the watermark of source `{}`, which cannot move in a live run unless its producers "
         "send "
         "watermark records; if they do not, set `out_of_order`, or `follow = false` for a finished file",
         title, source.name));
+  }
+}
+
+/// Whether its records come from a job or a connector, which may stall, and not from where they happen.
+bool is_output_of_a_job(const Plan& plan, std::size_t source) {
+  const auto is_notified = [&](const FeaturePlan& feature) {
+    return feature.source == source && feature.store;
+  };
+  const auto has_upstream = [&](const AlertRule& rule) { return rule.source == source && rule.upstream; };
+  return plan.sources[source].changelog != Changelog::append ||
+         std::ranges::any_of(plan.features, is_notified) ||
+         (plan.alerts && std::ranges::any_of(plan.alerts->rules, has_upstream));
+}
+
+void warn_of_promises(const Plan& plan, Warnings& warnings) {
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (!plan.sources[source].max_delay || !is_output_of_a_job(plan, source)) continue;
+    warnings.push_back(
+        fmt::format("source `{}` has a `max_delay`, but looks like another job's output, where silence may "
+                    "be a stall; answers "
+                    "would then be `complete` with old values; have that job send watermark records or "
+                    "heartbeats instead",
+                    plan.sources[source].name));
   }
 }
 
@@ -95,6 +122,7 @@ std::vector<std::string> pipeline_warnings(const Plan& plan) {
                     feature.name, feature.aggregates.empty() ? "a `ttl`" : "a `window` or a `ttl`"));
   }
   for (const TriggerPlan& trigger : plan.triggers) warn_of_trigger(plan, trigger, warnings);
+  warn_of_promises(plan, warnings);
   warn_of_finalized(plan, warnings);
   return warnings;
 }
@@ -102,7 +130,9 @@ std::vector<std::string> pipeline_warnings(const Plan& plan) {
 std::vector<std::string> missing_input_warnings(const Plan& plan) {
   Warnings warnings;
   for (const SourcePlan& source : plan.sources) {
-    for (const std::string& path : source.paths) {
+    std::vector<std::string> paths = source.paths;
+    paths.insert(paths.end(), source.history.paths.begin(), source.history.paths.end());
+    for (const std::string& path : paths) {
       if (path == "-" || is_s3_path(path) || !expand_pattern(path).empty()) continue;
       warnings.push_back(fmt::format("source `{}`: no file matches {}", source.name, path));
     }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "messages/chunk.hpp"
@@ -30,6 +31,18 @@ class PartitionReader {
   virtual std::uint64_t available() = 0;
   /// The progress value that `read` has reached. A half-written record that it holds back counts as consumed.
   virtual std::uint64_t consumed() const = 0;
+  /// Like `consumed`, but it also waits for the records that an open transaction had written by then. It is
+  /// only for a source with `max_delay`.
+  virtual std::uint64_t consumed_with_uncommitted() const { return consumed(); }
+
+  /// The position of the last record that it held when it was opened, if that is known without reading it.
+  virtual std::optional<Position> last_position() const { return std::nullopt; }
+
+  /// Names a record that it has returned, for messages.
+  virtual std::string locate(Position position) const {
+    return name() + ':' + std::to_string(position.value);
+  }
+
   /// Whether the partition is known to hold nothing unread.
   virtual bool is_drained(bool last_read_was_empty) {
     return last_read_was_empty || available() <= consumed();

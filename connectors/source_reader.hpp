@@ -27,6 +27,8 @@ struct ReadOptions {
   std::vector<ResumePoint> resume;                   ///< For the partitions of an earlier run, by number.
   KafkaPlan kafka;
   bool skip_gaps = false;  ///< Go on although a topic has lost the records that follow its cursors.
+  /// A rebuild goes on although a topic has lost its start since the last run.
+  bool accepts_lost_start = false;
   /// In a cluster, `discover` gives null for the partitions that other tasks read.
   std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
   /// The only fields that are used, if that is known. A format with columns then reads no others.

@@ -74,7 +74,10 @@ class JsonEncoder final : public DecisionEncoder {
     start_ = texts_.append(fmt::format(R"({{"trigger":{},"id":")", json_string(plan.name)));
     fixed_bytes_ = start_.size + names_and_numbers;
     for (const NeedPlan& planned : plan.needs) add_need(planned, topology.features[planned.feature]);
-    end_ = texts_.append(needs_.empty() ? R"(,"features":{})" : "}}");
+    const bool names_version = topology.plan.outputs.names_version;
+    end_ = texts_.append((needs_.empty() ? R"(,"features":{})" : "}}") +
+                         (names_version ? R"(,"version":)" + json_string(topology.plan.version) : ""));
+    fixed_bytes_ += end_.size;
   }
 
   std::size_t encode(const DecisionBatch& decisions, OutputBatch& records) override {

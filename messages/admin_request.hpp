@@ -7,6 +7,8 @@
 
 #include "base/struct_fields.hpp"
 #include "base/time.hpp"
+#include "messages/erasure.hpp"
+#include "messages/trial.hpp"
 
 namespace tidegate {
 
@@ -30,6 +32,11 @@ struct AdminRequest {
     top,          ///< `limit`: `sources`, `triggers`, `needs`, `hot_keys`, `health`
     pause,        ///< `name` (a source; empty for all): `sources`
     resume,       ///< As `pause`.
+    // A node makes the rest itself, and takes none of them over HTTP.
+    trial,     ///< `trial`: `trial_answers`, `total`
+    erase,     ///< `erasure`: `erased`
+    repair,    ///< `name` (a packed `RepairRequest`): `repairs`, and `total` if its step is still under way
+    manifest,  ///< `name` (the text of a pipeline that a cluster's nodes must be able to load): `manifests`
   };
   /// `offset + limit` may not exceed this.
   static constexpr std::uint64_t max_rows = 50'000;
@@ -47,10 +54,12 @@ struct AdminRequest {
   /// For `tap`: the previous response's `TapPage::cursors`, to get the lines written since. If it is empty,
   /// the response has the last `limit` lines.
   std::vector<std::uint64_t> cursors;
+  TrialRound trial;
+  ErasureRequest erasure;
 
   bool is_mutating() const { return kind == Kind::pause || kind == Kind::resume; }
 
-  TIDEGATE_FIELDS(kind, name, key, at, wait, max_age, offset, limit, cursors)
+  TIDEGATE_FIELDS(kind, name, key, at, wait, max_age, offset, limit, cursors, trial, erasure)
 };
 
 }  // namespace tidegate

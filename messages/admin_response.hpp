@@ -9,6 +9,8 @@
 
 #include "base/struct_fields.hpp"
 #include "base/time.hpp"
+#include "messages/erasure.hpp"
+#include "messages/trial.hpp"
 
 // The response to an AdminRequest, and its rows. The names in TIDEGATE_FIELDS become the members of the HTTP
 // API's JSON, so renaming one changes that API.
@@ -269,6 +271,20 @@ struct NodeInfo {
   TIDEGATE_FIELDS(node, reachable, tasks, details)
 };
 
+/// What a cluster's task holds, for the preview of a change.
+struct TaskManifest {
+  std::uint64_t version = 0;
+  std::string manifest, row_sets;  ///< The blocks of those two streams.
+
+  TIDEGATE_FIELDS(version, manifest, row_sets)
+};
+
+struct TaskRepair {
+  std::uint64_t task = 0;
+  std::string report;  ///< A packed `RepairReport`.
+  TIDEGATE_FIELDS(task, report)
+};
+
 /// Which members are filled depends on the request's kind; see `AdminRequest::Kind`.
 struct AdminResponse {
   enum class Fault : std::uint8_t {
@@ -300,13 +316,18 @@ struct AdminResponse {
   TapPage tapped;
   std::vector<HotKey> hot_keys;
   std::vector<NodeInfo> nodes;  ///< Only in a cluster.
+  std::vector<TrialAnswer> trial_answers;
+  ErasureReport erased;
+  std::vector<TaskManifest> manifests;
+  std::vector<TaskRepair> repairs;
 
   static AdminResponse failed(Fault fault, std::string error) {
     return {.fault = fault, .error = std::move(error)};
   }
 
   TIDEGATE_FIELDS(fault, error, notes, now, total, health, sources, partitions, slices, triggers, needs,
-                  actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes)
+                  actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes,
+                  trial_answers, erased, manifests, repairs)
 };
 
 }  // namespace tidegate

@@ -58,6 +58,7 @@ struct ChunkReceipt {
   bool has_records = false;       ///< The chunk had any, usable or not.
   RecordCounts counts;
   std::vector<Reject> first_rejects;
+  std::uint64_t broken_promises = 0;  ///< Its records that came later than `max_delay` allows.
 };
 
 /// What travels with some records of a partition. A delivery without records still carries it.
@@ -68,6 +69,7 @@ struct DeliveryContext {
   /// For each feature of the pipeline, the oldest time at which it can still be read.
   std::vector<EventTime> horizons;
   std::shared_ptr<ChunkReceipt> receipt;
+  EventTime promised;  ///< The watermark that `max_delay` gives the partition after these records.
 };
 
 /// A chunk on its way to be decoded.

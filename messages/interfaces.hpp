@@ -36,6 +36,10 @@ struct DecisionsWritten {};
 /// Asks a router to post its counters.
 struct CountersRequest {};
 
+/// The pipeline's rules have changed, and with them the fields that sources are decoded into. It is sent only
+/// while no other message is in flight.
+struct NewRules {};
+
 /// The interface of an actor that takes these messages. Every actor also takes a Probe.
 template <class... Messages>
 using Accepts = caf::typed_actor<caf::reacts_to<Messages>..., caf::reacts_to<Probe>>;
@@ -55,7 +59,8 @@ struct Watches {
 
 /// Turns chunks into columns, and keeps nothing between them. There are a few for each thread, and each takes
 /// the chunks of any partition.
-using DecoderActor = Accepts<ChunkDelivery>;  // from the feeder
+using DecoderActor = Accepts<ChunkDelivery,  // from the feeder
+                             NewRules>;
 
 /// Keeps the watermarks, stamps records in the order of their log, and routes rows and triggers. There is one
 /// for each partition of a source, which also serves the sources that are made from its triggers.
@@ -63,7 +68,7 @@ using WatermarkSourceActor =
     Accepts<RecordDelivery,  // from a decoder
             ChunkDelivery,   // from the feeder: too small to be worth a decoder
             DecidedRecords,  // from a router: for a source that is made from a trigger
-            Barrier>;
+            NewRules, Barrier>;
 
 /// Tracks rows by primary key. There is one for each row set whose rows can move between keys.
 using TableStageActor = Accepts<RowBatch,  // from a watermark source
@@ -86,7 +91,7 @@ using TriggerRouterActor = Accepts<TriggerBatch,      // from a watermark source
                                    DecisionsWritten,  // from the credit that went to the sink
                                    Tick,              // from the driving thread
                                    CountersRequest,   // from the driving thread
-                                   Barrier>;
+                                   NewRules, Barrier>;
 
 /// Merges the shards' changes into order. There is one for each published feature.
 using PublisherActor = Accepts<ChangeBatch,  // from each of the feature's partitions
@@ -107,6 +112,7 @@ CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::DecidedRecords)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Flush)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Hold)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::IngestionEvent)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::NewRules)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::OutputDelivery)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::TimedOutWatches)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(tidegate::Probe)

@@ -17,7 +17,7 @@ namespace tidegate {
 /// of them reads a line back.
 class OutputBatch {
  public:
-  enum class Kind : std::uint8_t { plain, retraction, watermark };
+  enum class Kind : std::uint8_t { plain, retraction, watermark, tombstone };
 
   /// What does not apply to a record's output is left as it is. Spans are those that `keep` has given.
   struct Label {

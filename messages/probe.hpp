@@ -7,6 +7,7 @@
 namespace tidegate {
 
 class PendingRequest;
+class PendingTrial;
 
 /// Asks an actor to post its part of the response to an admin request. A probe overtakes the other messages
 /// in the mailbox, and changes no state.
@@ -17,6 +18,7 @@ struct Probe {
   std::string parent;
   std::size_t held = 0;     ///< For a trigger key: how many held triggers wait in it, by its router's count.
   std::size_t feature = 0;  ///< For a feature partition, which is listed once for each feature of its group.
+  std::shared_ptr<PendingTrial> trial;  ///< Set in place of `pending`, for a round of a trial.
 };
 
 }  // namespace tidegate

@@ -77,6 +77,8 @@ EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) 
     std::for_each(partitions_.begin(), partitions_.end(), include);
     return least;
   }
+  // The history of every slice comes through the first partition.
+  if (partitions_.front().watermarks.of(slice) < source_->history.until) include(partitions_.front());
   for (const std::size_t number : listed->second) {
     // A listed partition may yet appear.
     if (number >= partitions_.size()) return EventTime::min();

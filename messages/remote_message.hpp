@@ -5,21 +5,12 @@
 #include <vector>
 
 #include "messages/outputs.hpp"
+#include "messages/released_answers.hpp"
 #include "messages/rows.hpp"
 #include "messages/watches.hpp"
 
-// Which of a cluster's tasks runs which actor, and the messages that pass between tasks.
+// The messages that pass between a cluster's tasks.
 namespace tidegate {
-
-/// The task that reads a source's partition, and holds the triggers in it.
-inline std::size_t task_of_partition(std::size_t source, std::size_t partition, std::size_t tasks) {
-  return (source + partition) % tasks;
-}
-
-/// The task that runs a feature's table stage and its publisher.
-inline std::size_t task_of_feature(std::size_t feature, std::size_t tasks) {
-  return tasks - 1 - feature % tasks;
-}
 
 /// Rows on their way to a table stage, not to a shard.
 struct TableRows : RowBatch {};
@@ -30,7 +21,7 @@ struct RemoteMessage {
   /// A feature of the row set or the group that it is for. Unused for a router or a trigger key.
   std::size_t feature = 0;
   std::variant<RowBatch, TableRows, ChangeBatch, AskBatch, std::vector<Watch>, TimedOutWatches, ReplyBatch,
-               Wakeup>
+               Wakeup, ReleasedAnswers>
       message;
 };
 

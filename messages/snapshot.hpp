@@ -50,6 +50,8 @@ inline constexpr std::string_view rebuild_dedup = "rebuild_dedup";
 /// The ids that a source's own `dedup` has seen in one partition.
 inline constexpr std::string_view source_dedup = "source_dedup";
 inline constexpr std::string_view revision_ties = "revision_ties";
+/// The watermarks of `max_delay` that have made records of one partition late.
+inline constexpr std::string_view promises = "promises";
 /// The newest change of each row in a Debezium source's partition.
 inline constexpr std::string_view log_order = "log_order";
 

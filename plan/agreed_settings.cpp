@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/json_text.hpp"
+#include "base/keys.hpp"
 #include "base/time_text.hpp"
 #include "plan/settings_table.hpp"
 
@@ -156,6 +157,18 @@ AgreedSettings agreed_settings_of(Plan plan) {
   AgreedSettings all;
   settings_table::AgreedSettingsWriter(plan, all).add_section("", plan);
   return all;
+}
+
+std::string version_of(const Plan& plan) {
+  const AgreedSettings agreed = agreed_settings_of(plan);
+  std::string text;
+  for (const SettingsByName* settings : {&agreed.settings, &agreed.details}) {
+    for (const auto& [name, value] : *settings) {
+      if (!name.starts_with("outputs.") && !name.starts_with("kafka."))
+        text += json_string(name) + json_string(value);
+    }
+  }
+  return fmt::format("{:012x}", hash_text(text) >> 16U);
 }
 
 }  // namespace tidegate

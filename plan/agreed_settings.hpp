@@ -20,4 +20,7 @@ struct AgreedSettings {
 
 AgreedSettings agreed_settings_of(Plan plan);
 
+/// For `Plan::version`. It is the same wherever the outputs go, and holds no secret.
+std::string version_of(const Plan& plan);
+
 }  // namespace tidegate

@@ -35,7 +35,9 @@ void name_outputs(Plan& plan, const std::function<std::string(const std::string&
                   path_of("late"),
                   path_of("rejects"),
                   plan.outputs.corrections.empty() ? "" : path_of("corrections"),
-                  plan.alerts ? path_of("alerts") : ""};
+                  plan.alerts ? path_of("alerts") : "",
+                  {},
+                  plan.outputs.names_version};
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->path = path_of("feature-" + feature.name);
   }

@@ -85,6 +85,10 @@ class FingerprintWriter {
   void add(std::string_view name, std::optional<Duration> span) {
     if (span) out_.add_number(name, span->count());
   }
+  void add(std::string_view name, EventTime time) {
+    if (time.finite()) out_.add_number(name, time.nanos);
+  }
+
   void add(std::string_view name, std::same_as<char> auto character) {
     if (character != 0) out_.add_number(name, character);
   }
@@ -211,6 +215,12 @@ FeaturePlan stored_values_of(std::string_view feature_fingerprint) {
     if (name == "field") feature.aggregates.back().field = value;
   }
   return feature;
+}
+
+bool has_history_until(std::string_view feature_fingerprint, EventTime until) {
+  settings_table::Fingerprint setting;
+  setting.add_number("history.until", until.nanos);
+  return feature_fingerprint.find(setting.bytes()) != std::string_view::npos;
 }
 
 bool is_published_to_store(std::string_view feature_fingerprint) {

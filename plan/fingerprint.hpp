@@ -25,6 +25,9 @@ std::string fingerprint_of_matches(const std::vector<std::vector<std::string>>& 
 /// `values`, and whether it has a `store`. Throws a Failure if the bytes are no fingerprint.
 FeaturePlan stored_values_of(std::string_view feature_fingerprint);
 
+/// Whether the feature with this fingerprint has a `history` that ends at this time.
+bool has_history_until(std::string_view feature_fingerprint, EventTime until);
+
 /// Whether the feature with this fingerprint is published to a store.
 bool is_published_to_store(std::string_view feature_fingerprint);
 

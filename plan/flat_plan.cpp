@@ -32,6 +32,8 @@ class FlatTableBuilder {
         if (plan_.triggers[writer_].has_output) (this->*step)(plan_.triggers[writer_]);
       }
     }
+    for (writer_ = 0; plan_.outputs.names_version && writer_ < plan_.triggers.size(); ++writer_)
+      add("version", ColumnType::of(Kind::varchar), {Origin::version});
     for (writer_ = 0; has_places && writer_ < plan_.triggers.size(); ++writer_) {
       add("$partition", ColumnType::of(Kind::bigint), {Origin::partition});
       add("$position", ColumnType::of(Kind::bigint), {Origin::position});

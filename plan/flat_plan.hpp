@@ -26,6 +26,7 @@ struct FlatOrigin {
     derived,
     verdict,
     rules,
+    version,
     partition,
     position,
     member,   ///< Of a published change.

@@ -61,10 +61,9 @@ void add_to_row_set(Topology& topology, std::size_t feature) {
   layout.member = rows.features.size();
   rows.features.push_back(feature);
   const std::size_t columns = rows.columns.size();
-  add_columns(rows.columns, plan);
-  if (!plan.aggregates.empty() && can_be_doubted(topology.plan.sources[plan.source], plan) &&
-      std::ranges::count(rows.columns, doubt_column_of(plan)) == 0)
-    rows.columns.push_back(doubt_column_of(plan));
+  for (RowColumn& column : columns_of(topology.plan, plan)) {
+    if (std::ranges::count(rows.columns, column) == 0) rows.columns.push_back(std::move(column));
+  }
   const bool fits =
       rows.source == plan.source && rows.layout.shape == layout.shape &&
       (layout.member == 0 || (!plan.aggregates.empty() && !topology.first_feature(rows).aggregates.empty()));
@@ -87,6 +86,14 @@ void add_to_group(Topology& topology, std::size_t row_set) {
 }
 
 }  // namespace
+
+std::vector<RowColumn> columns_of(const Plan& plan, const FeaturePlan& feature) {
+  std::vector<RowColumn> columns;
+  add_columns(columns, feature);
+  if (!feature.aggregates.empty() && can_be_doubted(plan.sources[feature.source], feature))
+    columns.push_back(doubt_column_of(feature));
+  return columns;
+}
 
 void form_history_groups(Topology& topology) {
   for (std::size_t feature = 0; feature < topology.features.size(); ++feature)

@@ -5,6 +5,9 @@
 // The steps of making a Topology that decide what is shared.
 namespace tidegate {
 
+/// The columns that a feature needs of its row set.
+std::vector<RowColumn> columns_of(const Plan& plan, const FeaturePlan& feature);
+
 /// Fills in the row sets and the groups, and each feature's place in them.
 void form_history_groups(Topology& topology);
 

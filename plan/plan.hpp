@@ -82,6 +82,8 @@ struct NamedField {
   std::string name;
   Use use = Use::value;
   bool is_boolean = false;  ///< The pipeline compares it with `true` or `false`.
+
+  bool operator==(const NamedField&) const = default;
 };
 
 /// One entry of a source's `types`.
@@ -94,6 +96,13 @@ struct DeclaredType {
 struct SourceDedup {
   std::string id;
   Duration within{0};
+};
+
+/// A source's `history`. A source that is made from a trigger has only the `until` of its root.
+struct SourceHistory {
+  std::vector<std::string> paths;
+  std::optional<Format> format;
+  EventTime until;  ///< Minus infinity if the source has none.
 };
 
 // Few units need these, so each has a header of its own.
@@ -113,6 +122,8 @@ struct SourcePlan {
   std::optional<Duration> out_of_order;
   Duration max_ahead = std::chrono::minutes{1};
   Duration idle_after = forever;
+  std::optional<Duration> max_delay;
+  SourceHistory history;
   std::string slice;
   /// The partitions of each slice, by the slice's key text.
   std::map<std::string, std::vector<std::size_t>> slices;
@@ -223,6 +234,8 @@ struct NeedPlan {
 struct DerivedValue {
   std::string name;
   std::string expression;
+
+  bool operator==(const DerivedValue&) const = default;
 };
 
 /// One entry of a trigger's `rules`.
@@ -252,6 +265,8 @@ struct TriggerPlan {
   std::optional<std::vector<std::string>>
       event;  ///< The fields that a decision shows. Absent: the whole record.
   bool has_output = true;
+  EventTime start;  ///< Earlier records are rows only.
+  bool starts_at_latest = false;
 };
 
 inline constexpr std::string_view topic_prefix = "kafka:";
@@ -272,6 +287,7 @@ struct OutputsPlan {
   std::string corrections;
   std::string alerts;
   std::array<OutputFormat, 2> formats{};  ///< Of `decisions` and of `diverted`.
+  bool names_version = false;             ///< Each decision has `Plan::version`.
 };
 
 /// The `[limits]` table.
@@ -304,6 +320,9 @@ struct Plan {
   std::vector<std::shared_ptr<const FinalizePlan>> finalize;
   std::shared_ptr<const RegistryPlan> registry;  ///< Null for none.
   std::shared_ptr<const FlatPlan> flat;  ///< Null until `prepare_flat_outputs` has found a flat output.
+  std::string version;                   ///< A digest of all that decides its answers and verdicts.
+  /// A digest of its file's settings, less the rules and derived values, which a running node can change.
+  std::uint64_t fixed_settings = 0;
 };
 
 }  // namespace tidegate

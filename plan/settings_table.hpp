@@ -104,6 +104,8 @@ void list_settings(SourcePlan& source, const auto& row) {
   row("out_of_order", source.out_of_order, agreed, saved_at(3));
   row("max_ahead", source.max_ahead, agreed);
   row("idle_after", source.idle_after, agreed);
+  row("max_delay", source.max_delay, agreed);
+  row("history.until", source.history.until, fingerprinted, agreed, saved);
   row("slice", source.slice, fingerprinted, agreed, saved_at(4));
   row("slices", source.slices, agreed, saved_at(9));
   row("revision", source.revision, fingerprinted, agreed, saved_at(5));
@@ -224,6 +226,8 @@ void list_settings(TriggerPlan& trigger, const auto& row) {
   row("otherwise", trigger.otherwise, agreed);
   row("event", trigger.event, agreed);
   row("output", Flag{trigger.has_output, "false", ""}, agreed);
+  row("start", trigger.start, agreed);
+  row("start", Flag{trigger.starts_at_latest, "", "latest"}, agreed);
 }
 
 void list_settings(Freshness& freshness, const auto& row) {
@@ -267,6 +271,7 @@ void list_settings(Plan& plan, const auto& row) {
     row(output == 0 ? "outputs.decisions.format" : "outputs.diverted.format", Flag{is_avro, "", "avro"},
         agreed);
   }
+  row("outputs.version", Flag{plan.outputs.names_version, "", "true"}, agreed);
   row("outputs.late", plan.outputs.late, agreed);
   row("outputs.rejects", plan.outputs.rejects, agreed);
   row("outputs.corrections", plan.outputs.corrections, agreed);

@@ -101,6 +101,46 @@ Topology::Topology(Plan validated, GateOptions how) : plan(std::move(validated))
   }
 }
 
+bool Topology::has_key(std::uint64_t hash) const {
+  return !options.task || shard_of(hash, options.shards) == *options.task;
+}
+
+std::size_t Topology::task_of_partition(std::size_t source, std::size_t partition) const {
+  const std::size_t place = options.layouts.empty() ? source : options.layouts.back().sources[source].place;
+  return (place + partition) % options.shards;
+}
+
+std::size_t Topology::task_of_publisher(std::size_t feature) const {
+  const std::size_t place =
+      options.layouts.empty() ? feature : options.layouts.back().features[feature].place;
+  return options.shards - 1 - place % options.shards;
+}
+
+std::size_t Topology::task_of_table_stage(std::size_t feature) const {
+  const std::size_t place = options.layouts.empty() ? row_set_of(feature).features.front()
+                                                    : options.layouts.back().features[feature].rows.place;
+  return options.shards - 1 - place % options.shards;
+}
+
+std::size_t Topology::task_of_finalized(std::size_t table) const {
+  return (options.layouts.empty() ? table : options.layouts.back().tables[table].place) % options.shards;
+}
+
+void Topology::take_rules(const Plan& changed) {
+  for (std::size_t number = 0; number < plan.triggers.size(); ++number) {
+    TriggerPlan& trigger = plan.triggers[number];
+    trigger.derive = changed.triggers[number].derive;
+    trigger.rules = changed.triggers[number].rules;
+    trigger.otherwise = changed.triggers[number].otherwise;
+    if (number > 0) first_rule[number] = first_rule[number - 1] + plan.triggers[number - 1].rules.size();
+  }
+  for (std::size_t source = 0; source < plan.sources.size(); ++source) {
+    if (plan.sources[source].fields != changed.sources[source].fields)
+      plan.sources[source].fields = changed.sources[source].fields;
+  }
+  plan.version = changed.version;
+}
+
 SavedRowSets Topology::describe_row_sets() const {
   SavedRowSets all;
   for (std::size_t feature = 0; feature < features.size(); ++feature)

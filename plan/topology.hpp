@@ -4,8 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "plan/erasures.hpp"
 #include "plan/plan.hpp"
 #include "plan/row_columns.hpp"
+#include "plan/task_layout.hpp"
 
 namespace tidegate {
 
@@ -31,6 +33,12 @@ struct GateOptions {
   /// Off in a cluster that was made before features shared rows, since all its tasks must form the same row
   /// sets.
   bool shares_rows = true;
+  bool is_live = false;  ///< It is a `run`, so `history` has no triggers, and `start = "latest"` applies.
+  /// One for each version of a cluster's pipeline, the present one last. Empty until it is first changed.
+  std::vector<TaskLayout> layouts;
+  Erasures erasures;
+
+  std::size_t version() const { return layouts.empty() ? 0 : layouts.size() - 1; }
 };
 
 inline bool involves_notification(Until until) {
@@ -121,7 +129,8 @@ inline bool has_stored_values(const FeaturePlan& feature) {
 /// All but the feature's place in a row set.
 FeatureLayout feature_layout(const Plan& plan, std::size_t feature);
 
-/// A plan, the options of the run, and what is derived from both. Immutable; it outlives every actor.
+/// A plan, the options of the run, and what is derived from both. It outlives every actor. Only new rules and
+/// erasures change it, while no actor runs.
 struct Topology {
   Topology(Plan validated, GateOptions how);
   Topology(const Topology&) = delete;
@@ -132,6 +141,19 @@ struct Topology {
   }
 
   bool runs_shard(std::size_t shard) const { return options.task.value_or(shard) == shard; }
+
+  /// Whether it runs the shard of the key with this hash.
+  bool has_key(std::uint64_t hash) const;
+  /// The task that reads a source's partition, and holds the triggers in it.
+  std::size_t task_of_partition(std::size_t source, std::size_t partition) const;
+  std::size_t task_of_publisher(std::size_t feature) const;
+  /// The task that runs the table stage of a feature's row set.
+  std::size_t task_of_table_stage(std::size_t feature) const;
+  std::size_t task_of_finalized(std::size_t table) const;
+
+  /// Takes the derived values and rules of a plan that differs in nothing else, and the fields that they
+  /// name.
+  void take_rules(const Plan& changed);
 
   const RowSet& row_set_of(std::size_t feature) const { return row_sets[features[feature].row_set]; }
   /// The features of a row set have its source, key and filter in common, so any one tells those.

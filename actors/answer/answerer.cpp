@@ -3,6 +3,7 @@
 #include "actors/answer/slice_extent.hpp"
 #include "actors/answer/store_notifications.hpp"
 #include "plan/derived_sources.hpp"
+#include "plan/history_groups.hpp"
 
 namespace tidegate {
 
@@ -27,7 +28,11 @@ Answerer::Answerer(const Topology& topology, std::size_t feature, RowStore& stor
       shape_(topology.features[feature].shape),
       has_rows_chosen_by_answers_(has_rows_chosen_by_answers(topology.plan, feature_)),
       store_(store),
-      progress_(progress) {}
+      progress_(progress) {
+  const std::vector<RowColumn>& all = store.row_set().columns;
+  for (const RowColumn& column : columns_of(topology.plan, feature_))
+    columns_.push_back(static_cast<std::size_t>(std::ranges::find(all, column) - all.begin()));
+}
 
 bool Answerer::was_ingested(const NeedQuery& query) {
   return store_.was_notified(name_.assign(query.key).append(query.match),
@@ -108,9 +113,13 @@ bool Answerer::is_dropped(const Need& need, EventTime at) const {
   return at - Duration{need.plan->upto == Upto::instant ? 0 : 1} < store_.dropped_before();
 }
 
+bool Answerer::reaches_into_gap(EventTime first) const {
+  return first < store_.gaps().whole_from(columns_);
+}
+
 bool Answerer::is_log_whole() const {
   const LogExtent& extent = progress_.extent();
-  return extent.complete_from == EventTime::min() && extent.compacted_from == EventTime::max() &&
+  return extent.complete_from <= source_.history.until && extent.compacted_from == EventTime::max() &&
          !source_.complete_from.finite();
 }
 
@@ -132,6 +141,7 @@ bool Answerer::may_have_lost_records(const NeedQuery& query, const View& view,
   if (feature_.window && start == read_time(query) - *feature_.window + Duration{1})
     start = start - Duration{1};
   if (feature_.aggregates.empty()) start = std::max({start, result.newest, result.last_change});
+  if (view.last < source_.history.until) return start < source_.complete_from;
   if (start < extent.complete_from) return true;
 
   if (view.last < extent.compacted_from) return false;
@@ -157,6 +167,8 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
   View view = complete_view(query, at);
   // A closed window never changes, whatever ended the wait.
   if (wait != Wait::complete && !feature_.tumble) view.visible_by = EventTime::max();
+  if (trial_row_ && !feature_.tumble && reads_own_source(need(query)))
+    view = {view.first, view.last, EventTime::max()};
   read(query, at, view, out, row);
   // The row of a trigger that timed out is in doubt. If its answers choose its key, it may also be missing
   // here.
@@ -169,7 +181,8 @@ void Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, An
 
 bool Answerer::is_plain(const Need& need, EventTime earliest) const {
   return !feature_.tumble && !feature_.store && !need.plan->max_age && need.plan->shift <= short_shift &&
-         !is_dropped(need, earliest) && is_log_whole() && !may_count_weak_rows(earliest) &&
+         !is_dropped(need, earliest) && is_log_whole() &&
+         !reaches_into_gap(view_at(feature_, earliest).first) && !may_count_weak_rows(earliest) &&
          !may_count_unmet_rows(earliest);
 }
 
@@ -204,6 +217,13 @@ Answer Answerer::answer(const NeedQuery& query, Wait wait, EventTime watermark, 
   return alone;
 }
 
+Answer Answerer::answer_trial(const NeedQuery& query, Wait wait, const RowView* own, Bytes& bytes) {
+  trial_row_ = need(query).plan->upto == Upto::previous ? nullptr : own;
+  const Answer found = answer(query, wait, progress_.watermark(slice(query)), bytes);
+  trial_row_.reset();
+  return found;
+}
+
 AnswerValue Answerer::read(const NeedQuery& query, const View& view) {
   read(query, read_time(query), view, single(), 0);
   Bytes json;
@@ -215,7 +235,10 @@ AnswerValue Answerer::read(const NeedQuery& query, const View& view) {
 void Answerer::read(const NeedQuery& query, EventTime at, const View& view, AnswerColumns& out,
                     std::size_t row) {
   const Need& wanted = need(query);
-  const ReadResult result = store_.history().read(number_, query.hash, query.key, view, {out.values, row});
+  const RowView* const own = trial_row_.value_or(nullptr);
+  const ReadResult result =
+      own != nullptr ? store_.history().read_with(number_, *own, view, {out.values, row})
+                     : store_.history().read(number_, query.hash, query.key, view, {out.values, row});
   AnswerOutcome& outcome = out.outcomes[row];
   EventTime& as_of = out.as_of[row] = feature_.tumble ? tumbling_window(feature_, at).start : result.newest;
   outcome.has_values = !feature_.aggregates.empty() || result.newest.finite();
@@ -224,7 +247,10 @@ void Answerer::read(const NeedQuery& query, EventTime at, const View& view, Answ
     outcome.status = Status::stale;
     outcome.has_values = false;
   } else if (result.partial || (is_past_the_data(query) && has_known_end()) ||
-             (!is_log_whole() && may_have_lost_records(query, view, result))) {
+             (!is_log_whole() && may_have_lost_records(query, view, result)) ||
+             reaches_into_gap(feature_.aggregates.empty()
+                                  ? std::max({view.first, result.newest, result.last_change})
+                                  : view.first)) {
     outcome.status = Status::partial;
   } else {
     outcome.status = outcome.has_values ? Status::found : Status::missing;

@@ -56,6 +56,9 @@ class Answerer {
                          std::size_t max_bytes);
   /// One answer by itself. Its values go into `bytes`.
   Answer answer(const NeedQuery& query, Wait wait, EventTime watermark, Bytes& bytes);
+  /// The same for a trial's event, which comes after all the records of its own log. `own` is its row for the
+  /// query's key, or null.
+  Answer answer_trial(const NeedQuery& query, Wait wait, const RowView* own, Bytes& bytes);
   /// The status, `as_of` and values that the rows of this view give, as a decision would have them.
   AnswerValue read(const NeedQuery& query, const View& view);
 
@@ -71,6 +74,8 @@ class Answerer {
   bool was_ingested(const NeedQuery& query);
   bool is_dropped(const Need& need, EventTime at) const;
   bool is_log_whole() const;
+  /// Whether the rows from this time on may lack something that an edit has asked for.
+  bool reaches_into_gap(EventTime first) const;
   bool is_past_the_data(const NeedQuery& query) const;
   bool may_have_lost_records(const NeedQuery& query, const View& view, const ReadResult& result) const;
 
@@ -83,8 +88,11 @@ class Answerer {
   bool has_rows_chosen_by_answers_;
   RowStore& store_;
   const SourceProgress& progress_;
+  std::vector<std::size_t> columns_;  ///< Its own, among those of its row set.
   std::string name_;
   AnswerColumns single_;
+  /// Set during `answer_trial`.
+  std::optional<const RowView*> trial_row_;
 };
 
 }  // namespace tidegate

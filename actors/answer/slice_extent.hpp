@@ -23,6 +23,8 @@ inline LogExtent slice_extent(const SourcePlan& source, const SourceProgress& pr
       extent.complete_from = std::max(extent.complete_from, complete_from);
     }
   }
+  // The history has what the log has lost up to its end.
+  if (extent.complete_from <= source.history.until) extent.complete_from = EventTime::min();
   if (source.complete_from.finite()) extent.complete_from = source.complete_from;
   return extent;
 }

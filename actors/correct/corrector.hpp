@@ -35,6 +35,7 @@ class Corrector {
   /// Call once the batch's progress is known, before the history is pruned.
   void finish_batch(EventTime horizon);
 
+  void erase() { kept_.erase(); }
   void save(Snapshot& snapshot) { kept_.save(snapshot); }
   /// Call after the history is restored. `unsaved` were released after the checkpoint.
   void restore(const SavedState& saved, ReleasedAnswers unsaved);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "actors/correct/saved_codes.hpp"
+#include "base/json_path.hpp"
+#include "storage/history/row_eraser.hpp"
 
 namespace tidegate {
 namespace {
@@ -86,6 +88,27 @@ std::optional<KeptAnswer> KeptAnswers::unpack(Unpacker& in) const {
   if (in.flag()) answer.ignored = unpack_answer_value(in);
   if (need == topology_.needs.end()) return std::nullopt;
   return answer;
+}
+
+void KeptAnswers::erase() {
+  const RowEraser eraser(topology_, topology_.row_set_of(feature_));
+  const ErasedValues& erased = eraser.values();
+  const FeaturePlan& feature = topology_.plan.features[feature_];
+  const auto holds_one = [&](const AnswerValue& value) {
+    const Bytes json(value.values);
+    const auto has_in = [&](std::string_view part, std::string_view field) {
+      return erased.without(Value::of_json(part), field, EventTime::min()).has_value();
+    };
+    if (feature.aggregates.empty()) return has_in(json.view(), "");
+    return std::ranges::any_of(feature.aggregates, [&](const Aggregate& one) {
+      return !one.field.empty() && has_in(member_at(json.view(), one.name), one.field);
+    });
+  };
+  erase_if([&](const KeptAnswer& answer) {
+    return eraser.is_erased_key(answer.key, EventTime::min()) || erased.is_any(answer.id, EventTime::min()) ||
+           holds_one(answer.value) || (answer.ignored && holds_one(*answer.ignored));
+  });
+  journal_.invalidate();
 }
 
 void KeptAnswers::save(Snapshot& snapshot) {

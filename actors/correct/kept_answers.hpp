@@ -65,6 +65,9 @@ class KeptAnswers {
     }
   }
 
+  /// Drops the answers that hold an erased value, which are then never corrected.
+  void erase();
+
   void save(Snapshot& snapshot);
   /// The saved answers whose needs still read the same, to be added again.
   std::vector<KeptAnswer> restore(const SavedState& saved);

@@ -19,7 +19,9 @@ void mark_partial(const SourcePlan& source, const FeaturePlan& feature, const So
   if (feature.publish->changelog == Changelog::retract && forgets(feature) && !feature.tumble) return;
   for (ValueChange& change : changes) {
     const LogExtent extent = slice_extent(source, progress, slice_of(change.key, !source.slice.empty()));
-    if (view_at(feature, change.time).first >= extent.complete_from) continue;
+    const EventTime whole_from =
+        change.time < source.history.until ? source.complete_from : extent.complete_from;
+    if (view_at(feature, change.time).first >= whole_from) continue;
     for (std::string* values : {&change.before, &change.after}) {
       if (!values->empty() && !values->ends_with(partial_mark))
         values->replace(values->size() - 1, 1, partial_mark);
@@ -107,9 +109,35 @@ void FeatureShard::finish_batch(const RowBatch& batch, std::vector<ValueChange> 
   if (feed_) changes = feed_->collect(progress_, store_.history());
   if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
   ChangeBatch published{shard_, std::move(changes), batch.progress, batch.credit};
-  if (topology_.options.task)
-    published.progress = std::make_shared<const Progress>(Progress{shard_, {}, progress_.watermarks()});
+  if (topology_.options.task) {
+    for (const auto& [slice, time] : batch.progress->seen.slices()) seen_slices_.insert(slice);
+    published.progress = std::make_shared<const Progress>(Progress{shard_, {}, watermarks_for_publisher()});
+  }
   outbox_.changes.emplace_back(feature_, std::move(published));
+}
+
+Watermarks FeatureShard::watermarks_for_publisher() const {
+  Watermarks all = progress_.watermarks();
+  if (withheld_.empty()) return all;
+  // The watermark that is common to all slices would speak for the withheld ones too.
+  for (const std::string& slice : seen_slices_) all.advance(slice, all.common());
+  Watermarks others;
+  for (const auto& [slice, watermark] : all.slices()) {
+    if (!withheld_.contains(slice)) others.advance(slice, all.of(slice));
+  }
+  return others;
+}
+
+void FeatureShard::withhold_watermark(const std::string& slice, bool withheld) {
+  if (withheld) {
+    withheld_.insert(slice);
+  } else {
+    withheld_.erase(slice);
+  }
+}
+
+void FeatureShard::note_published(const std::string& slice) {
+  if (feed_) feed_->note_collected(slice, progress_.watermark(slice));
 }
 
 void FeatureShard::wake() {
@@ -341,6 +369,42 @@ void FeatureShard::expire(NeedId id) {
   } else if (wake_if_met(*watch, Wait::timeout)) {
     watches_.remove(id);
   }
+}
+
+std::optional<TrialAnswer> FeatureShard::try_read(const TrialRound& round, const TrialRead& read,
+                                                  const RowView* own, ArrivalTime read_at) {
+  const NeedQuery query{{.need = static_cast<std::uint32_t>(read.need)},
+                        hash_text(read.key),
+                        round.time,
+                        read_at,
+                        read.key,
+                        read.match};
+  const Need& need = rules_.need(query);
+  RowView row = own != nullptr ? *own : RowView{};
+  // A row that belongs to another key still replaces the version that this one has.
+  if (own != nullptr && own->key != query.key) {
+    row = {own->stamp, query.hash, query.key, {}, own->identity};
+    row.stamp.foreign = true;
+    if (!topology_.features[feature_].has_table_stage) own = nullptr;
+  }
+  const EventTime watermark = progress_.watermark(rules_.slice(query));
+  std::optional<Wait> wait = rules_.met(query, watermark);
+  const bool is_own_notification = own != nullptr && !row.stamp.foreign && need.awaits_notification() &&
+                                   need.plan->shift >= Duration{0} &&
+                                   row.matches.find(query.match) != std::string_view::npos;
+  if (is_own_notification) wait = Wait::ingested;
+  if (!wait && rules_.is_lagging(query, watermark)) wait = Wait::lagging;
+  if (!wait) wait = round.otherwise;
+  if (!wait) return std::nullopt;
+  Bytes cells;
+  const Answer answer = rules_.answer_trial(query, *wait, own != nullptr ? &row : nullptr, cells);
+  return TrialAnswer{read.number,
+                     answer.status,
+                     answer.wait,
+                     answer.has_values,
+                     answer.as_of,
+                     answer.watermark,
+                     std::string(cells[answer.values])};
 }
 
 void FeatureShard::isolate(const std::string& slice, bool isolated) {

@@ -10,6 +10,7 @@
 #include "actors/feature/backlog.hpp"
 #include "actors/feature/watch_list.hpp"
 #include "messages/outputs.hpp"
+#include "messages/trial.hpp"
 #include "storage/history/change_feed.hpp"
 
 namespace tidegate {
@@ -47,6 +48,10 @@ class FeatureShard {
   void wake();
   bool has_deferred() const { return !deferred_asks_.empty() || !deferred_watches_.empty(); }
 
+  /// Nothing if the read has to wait. `own` is the row that the trial's event is in this feature, or null.
+  std::optional<TrialAnswer> try_read(const TrialRound& round, const TrialRead& read, const RowView* own,
+                                      ArrivalTime read_at);
+
   // Its row set calls the next five, in this order, for each batch of rows.
   /// Whether it has to be shown the rows.
   bool observes_rows() const { return feed_ || corrector_ || watches_.awaits_notifications(); }
@@ -68,6 +73,10 @@ class FeatureShard {
 
   /// For a repair. An isolated slice's changes wait, and those for a store are dropped.
   void isolate(const std::string& slice, bool isolated);
+  /// In a cluster: the publisher does not hear how far this shard is in the slice, and so waits for it.
+  void withhold_watermark(const std::string& slice, bool withheld);
+  /// In a cluster, the features of a source may each have published a slice up to another time.
+  void note_published(const std::string& slice);
   /// Call before the slice's rows are replaced by `with`. Its changes are published up to `unpublished`.
   void prepare_replacement(const std::string& slice, History& with, EventTime unpublished);
 
@@ -77,6 +86,7 @@ class FeatureShard {
   void observe_restored(const RowView& row);
 
  private:
+  Watermarks watermarks_for_publisher() const;
   /// An ask whose first reply is due.
   struct Due {
     std::uint32_t ask;
@@ -119,6 +129,8 @@ class FeatureShard {
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;
   TextSet isolated_;
+  TextSet withheld_;
+  TextSet seen_slices_;  ///< Only in a cluster.
   std::string name_;
   std::vector<std::uint64_t> hashes_;
 };

@@ -2,7 +2,8 @@
 
 namespace tidegate {
 
-GroupShard::GroupShard(const Topology& topology, std::size_t group, std::size_t shard) : topology_(topology) {
+GroupShard::GroupShard(const Topology& topology, std::size_t group, std::size_t shard)
+    : topology_(topology), group_(group), shard_(shard) {
   outbox_.replies.resize(topology.options.shards);
   for (const std::size_t row_set : topology.groups[group].row_sets)
     row_sets_.emplace_back(topology, row_set, shard, outbox_);

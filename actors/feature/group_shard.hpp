@@ -17,6 +17,8 @@ class GroupShard {
   GroupShard(const GroupShard&) = delete;
   GroupShard& operator=(const GroupShard&) = delete;
 
+  std::size_t group() const { return group_; }
+  std::size_t shard() const { return shard_; }
   FeatureOutbox& outbox() { return outbox_; }
   std::deque<RowSetShard>& row_sets() { return row_sets_; }
   /// It must be one of the group's, as must the next.
@@ -42,6 +44,8 @@ class GroupShard {
   FeatureShard& of_need(std::uint32_t need) { return feature(topology_.needs[need].plan->feature); }
 
   const Topology& topology_;
+  std::size_t group_;
+  std::size_t shard_;
   FeatureOutbox outbox_;
   std::deque<RowSetShard> row_sets_;
 };

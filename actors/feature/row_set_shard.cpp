@@ -1,4 +1,5 @@
 #include "actors/feature/row_set_shard.hpp"
+#include "storage/history/row_eraser.hpp"
 
 #include <fmt/core.h>
 #include <algorithm>
@@ -62,7 +63,9 @@ void RowSetShard::add_rows(const RowBatch& batch) {
   store_.history().finish_adding();
 }
 
-bool RowSetShard::apply(const RowBatch& batch) {
+bool RowSetShard::apply(const RowBatch& sent) {
+  const std::optional<RowBatch> rest = without_erased(topology_, sent);
+  const RowBatch& batch = rest ? *rest : sent;
   add_rows(batch);
   const auto& known = progress_.partitions();
   const std::size_t partition = batch.progress->partition;

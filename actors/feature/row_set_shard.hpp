@@ -17,6 +17,7 @@ class RowSetShard {
   RowSetShard& operator=(const RowSetShard&) = delete;
 
   std::size_t row_set() const { return number_; }
+  std::size_t shard() const { return shard_; }
   RowStore& store() { return store_; }
   const SourceProgress& progress() const { return progress_; }
   /// In the order of the row set's.
@@ -26,7 +27,7 @@ class RowSetShard {
   void start_partition(const Progress& start) { progress_.advance(start); }
   /// Answers nothing, so that all the rows of an instant are in before the features wake. Returns whether a
   /// need that waits may now be met.
-  bool apply(const RowBatch& batch);
+  bool apply(const RowBatch& sent);
 
   /// For a repair. `with` is whole from `horizon` on. The slice's changes are published up to `published`.
   void replace_slice(const std::string& slice, std::unique_ptr<History> with, EventTime horizon,

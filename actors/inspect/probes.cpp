@@ -68,7 +68,7 @@ VersionInfo describe(const RowView& row, const Topology& topology, std::size_t n
                       std::string(stamp.foreign ? "delete" : ops.at(static_cast<std::size_t>(stamp.op))),
                       source.revision.empty() ? "null" : number_json(stamp.revision),
                       stamp.partition,
-                      stamp.position.value,
+                      stamp.position.shown(),
                       "null"};
   if (!is_standing(stamp)) return version;
   version.values_json = feature.aggregates.empty() ? values_json(topology.features[number], row.payload)
@@ -135,7 +135,8 @@ void answer_probe(const Probe& probe, std::size_t mailbox, Details details) {
 
 void answer_probe(const Probe& probe, std::size_t mailbox, const SourcePartition& partition) {
   const PartitionState& state = partition.state();
-  Details details{{"position", std::to_string(state.position.value)}, {"seen", display_time(state.greatest)}};
+  Details details{{"position", std::to_string(state.position.shown())},
+                  {"seen", display_time(state.greatest)}};
   const auto& slices = state.watermarks.slices();
   details.emplace_back(slices.empty() ? "watermark" : "leading_watermark",
                        display_time(state.watermarks.leading()));

@@ -80,6 +80,11 @@ std::vector<RecentOutput::Found> RecentOutput::find(std::size_t output, std::str
   return found;
 }
 
+void RecentOutput::forget_lines() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [number, output] : outputs_) output = {.end = output.end};
+}
+
 void RecentOutput::record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took,
                                      std::size_t bytes) {
   constexpr std::size_t most_kept = 20;

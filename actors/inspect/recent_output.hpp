@@ -21,6 +21,8 @@ struct AdminResponse;
 class RecentOutput {
  public:
   void append(SharedOutput records);
+  /// Drops the lines that it keeps, as `missed_bytes` then shows.
+  void forget_lines();
   void record_checkpoint(std::uint64_t number, ArrivalTime taken_at, Duration took, std::size_t bytes);
 
   struct Page {

@@ -5,6 +5,7 @@
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 #include "formats/published_key.hpp"
+#include "storage/history/row_eraser.hpp"
 #include "storage/history/store_feed.hpp"
 
 namespace tidegate {
@@ -45,6 +46,12 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
 
 OutputBatch ChangeMerger::add(ChangeBatch batch) {
   OutputBatch out;
+  // In a cluster, changes may have been on their way while their keys were erased.
+  if (!batch.changes.empty() && !topology_.options.erasures.empty()) {
+    const RowEraser eraser(topology_, topology_.row_set_of(feature_));
+    std::erase_if(batch.changes,
+                  [&](const ValueChange& change) { return eraser.is_erased_key(change.key, change.time); });
+  }
   for (ValueChange& change : batch.changes) {
     if (publishes_at_once(plan_)) {
       write_for_store(change, out);
@@ -77,6 +84,16 @@ void ChangeMerger::write_for_store(const ValueChange& change, OutputBatch& out) 
   const bool deletes = change.after.empty();
   write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
                change.revision);
+}
+
+void ChangeMerger::erase() {
+  const RowEraser eraser(topology_, topology_.row_set_of(feature_));
+  for (auto& [slice, queue] : slices_)
+    absl::erase_if(queue, [&](const auto& change) {
+      return eraser.is_erased_key(change.first.second, change.first.first);
+    });
+  marks_.erase_if([&](std::string_view key) { return eraser.is_erased_key(key, EventTime::min()); });
+  unsaved_ = true;
 }
 
 void ChangeMerger::hold(const std::string& slice, bool held) {

@@ -31,6 +31,9 @@ class ChangeMerger {
   /// While a slice is held, no watermark record speaks for it.
   void hold(const std::string& slice, bool held);
 
+  /// Forgets the keys that the erasures cover.
+  void erase();
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

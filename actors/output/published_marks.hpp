@@ -24,6 +24,15 @@ class PublishedMarks {
   /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
   bool recover_line(const Bytes& line);
 
+  /// For when all the changes of each mark's time have been written: a mark whose key `is_erased` moves on to
+  /// the next instant.
+  template <class IsErased>
+  void erase_if(IsErased is_erased) {
+    for (auto& [slice, mark] : marks_) {
+      if (is_erased(mark.key)) mark = {mark.time + Duration{1}, {}, false};
+    }
+  }
+
   void pack(Packer& out) const;
   static PublishedMarks unpack(Unpacker& in);
 

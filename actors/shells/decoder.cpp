@@ -10,17 +10,23 @@ namespace {
 class DecoderShell final : public Shell<DecoderActor> {
  public:
   DecoderShell(caf::actor_config& config, const Wiring* wiring) : Shell(config, wiring) {
-    decoders_.reserve(wiring->schemas.size());
-    for (const auto& schema : wiring->schemas) decoders_.push_back(schema->make_decoder());
+    make_decoders(*wiring);
   }
 
   const char* name() const override { return "decoder"; }
 
   Behavior make_behavior() override {
-    return {[this](ChunkDelivery& delivery) { decode(std::move(delivery)); }, [](const Probe&) {}};
+    return {[this](ChunkDelivery& delivery) { decode(std::move(delivery)); },
+            [this](NewRules) { make_decoders(wiring()); }, [](const Probe&) {}};
   }
 
  private:
+  void make_decoders(const Wiring& wired) {
+    decoders_.clear();
+    decoders_.reserve(wired.schemas.size());
+    for (const auto& schema : wired.schemas) decoders_.push_back(schema->make_decoder());
+  }
+
   void decode(ChunkDelivery delivery) {
     const std::size_t source = delivery.context.receipt->source;
     const std::size_t partition = delivery.context.receipt->partition;

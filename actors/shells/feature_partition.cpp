@@ -1,9 +1,11 @@
 #include <caf/send.hpp>
 
 #include "actors/feature/group_shard.hpp"
+#include "actors/inspect/pending_trial.hpp"
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/scheduler.hpp"
 #include "actors/shells/shell.hpp"
+#include "actors/source/row_tap.hpp"
 #include "base/log.hpp"
 #include "storage/history/row_table.hpp"
 #include "storage/history/slots.hpp"
@@ -20,36 +22,38 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
   const char* name() const override { return "feature_partition"; }
 
   Behavior make_behavior() override {
-    return {
-        [this](const RowBatch& batch) { apply(batch); },
-        [this](AskBatch& batch) {
-          const Credit credit = batch.credit;
-          shard_->ask(std::move(batch));
-          flush(credit);
-        },
-        [this](Watches& batch) {
-          for (std::size_t at = 0; at < batch.watches.size(); ++at)
-            batch.watches[at].watcher = keys_.add(std::move(batch.keys[at]));
-          shard_->watch(std::move(batch.watches));
-          flush(nullptr);
-        },
-        [this](const TimedOutWatches& overdue) {
-          for (const NeedId id : overdue.needs) shard_->expire(id);
-          flush(nullptr);
-        },
-        [this](ReleasedAnswers& released) {
-          shard_->keep(std::move(released), wiring().clock.now());
-          emit_corrections();
-        },
-        [this](const Probe& probe) { answer_probe(probe, mailbox().size(), shard_->feature(probe.feature)); },
-        [this](Recheck) {
-          shard_->wake();
-          flush(std::exchange(recheck_credit_, nullptr));
-        },
-        [this](const Barrier& barrier) {
-          post_snapshot(*shard_, barrier.horizons, barrier.compact);
-          wiring().shared_status.post_counters(std::exchange(counters_, {}));
-        }};
+    return {[this](RowBatch& batch) { apply(batch); },
+            [this](AskBatch& batch) {
+              const Credit credit = batch.credit;
+              shard_->ask(std::move(batch));
+              flush(credit);
+            },
+            [this](Watches& batch) {
+              for (std::size_t at = 0; at < batch.watches.size(); ++at)
+                batch.watches[at].watcher = keys_.add(std::move(batch.keys[at]));
+              shard_->watch(std::move(batch.watches));
+              flush(nullptr);
+            },
+            [this](const TimedOutWatches& overdue) {
+              for (const NeedId id : overdue.needs) shard_->expire(id);
+              flush(nullptr);
+            },
+            [this](ReleasedAnswers& released) {
+              shard_->keep(std::move(released), wiring().clock.now());
+              emit_corrections();
+            },
+            [this](const Probe& probe) {
+              if (probe.trial) return probe.trial->answer(*shard_);
+              answer_probe(probe, mailbox().size(), shard_->feature(probe.feature));
+            },
+            [this](Recheck) {
+              shard_->wake();
+              flush(std::exchange(recheck_credit_, nullptr));
+            },
+            [this](const Barrier& barrier) {
+              post_snapshot(*shard_, barrier.horizons, barrier.compact);
+              wiring().shared_status.post_counters(std::exchange(counters_, {}));
+            }};
   }
 
   void on_exit() override { keys_ = {}; }
@@ -61,7 +65,12 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
         [this](FeatureShard& feature) { emit(output::corrections, feature.corrector()->corrections()); });
   }
 
-  void apply(const RowBatch& batch) {
+  void apply(RowBatch& batch) {
+    if (const Topology& topology = wiring().topology;
+        topology.options.task && !wiring().tables[batch.row_set]) {
+      const RowSet& row_set = topology.row_sets[batch.row_set];
+      wiring().tap->receive(row_set.source, batch, row_set.layout.has_table_stage);
+    }
     RowSetShard& rows = shard_->row_set(batch.row_set);
     for (FeatureShard& feature : rows.features()) {
       counters_.feature_rows.add(feature.feature(), batch.size());
@@ -72,7 +81,7 @@ class FeaturePartition final : public Shell<FeaturePartitionActor> {
     for (const std::string& warning : std::exchange(outbox.warnings, {})) log_warning("{}", warning);
     emit_corrections();
     for (auto& [feature, changes] : std::exchange(outbox.changes, {}))
-      send_to(wiring().publishers[feature], task_of_feature(feature, wiring().routers.size()), feature,
+      send_to(wiring().publishers[feature], wiring().topology.task_of_publisher(feature), feature,
               std::move(changes));
     if (recheck_credit_ || !may_wake) return;
     // The Recheck queues behind the rows that are already in the mailbox, so one check serves them all.
@@ -147,7 +156,9 @@ class TableStage final : public Shell<TableStageActor> {
   const char* name() const override { return "table_stage"; }
 
   Behavior make_behavior() override {
-    return {[this](const RowBatch& batch) {
+    return {[this](RowBatch& batch) {
+              if (wiring().topology.options.task)
+                wiring().tap->receive(rows_.source, batch, /*is_filtered=*/false);
               for (const std::size_t feature : rows_.features)
                 counters_.table_rows.add(feature, batch.size());
               std::vector<RowBatch> shards = table_->route(batch);

@@ -39,6 +39,21 @@ std::vector<Progress> starting_progress(const RowSet& rows, const GateStart& sta
   return progress;
 }
 
+/// For each row set, up to where it has been given the rows of this partition.
+std::vector<Position> known_positions(const Topology& topology, std::size_t source, std::size_t partition,
+                                      const PartitionState& state,
+                                      const std::vector<std::vector<Progress>>& progress) {
+  std::vector<Position> positions(topology.row_sets.size());
+  for (std::size_t row_set = 0; row_set < positions.size(); ++row_set) {
+    const RowSet& rows = topology.row_sets[row_set];
+    if (rows.source != source) continue;
+    const auto sent = state.rows_sent.find(rows.name);
+    positions[row_set] = std::max(progress[row_set][partition].position,
+                                  sent == state.rows_sent.end() ? Position{} : sent->second);
+  }
+  return positions;
+}
+
 /// By trigger and partition, for the triggers of which sources are made.
 using HeldReadTimes = std::map<std::pair<std::size_t, std::size_t>, ReadTimes>;
 
@@ -85,6 +100,7 @@ struct Arrival {
     std::vector<TriggerKeyActor> keys(watches.size());
     to_shard(Watches{std::move(watches), std::move(keys)});
   }
+  void operator()(ReleasedAnswers released) const { to_shard(std::move(released)); }
   void operator()(TimedOutWatches overdue) const { to_shard(std::move(overdue)); }
   void operator()(ReplyBatch replies) const { caf::anon_send(wiring.routers[task], std::move(replies)); }
   void operator()(Wakeup wakeup) const {
@@ -156,7 +172,9 @@ struct Gate::Actors {
   void spawn_table(std::size_t row_set, const std::vector<Progress>& progress, const SavedState* saved) {
     const RowSet& rows = wiring.topology.row_sets[row_set];
     wiring.tables.emplace_back();
-    if (!rows.layout.has_table_stage || !runs_stages_of(rows.features.front())) return;
+    if (!rows.layout.has_table_stage ||
+        !wiring.topology.runs_shard(wiring.topology.task_of_table_stage(rows.features.front())))
+      return;
     auto table = std::make_unique<RowTable>(wiring.topology, row_set);
     restore(*table, progress, saved);
     parts.row_sets[row_set].table = table.get();
@@ -166,7 +184,9 @@ struct Gate::Actors {
 
   void spawn_merger(std::size_t feature, const std::vector<Progress>& progress, GateStart& start) {
     wiring.publishers.emplace_back();
-    if (!wiring.topology.plan.features[feature].publish || !runs_stages_of(feature)) return;
+    if (!wiring.topology.plan.features[feature].publish ||
+        !wiring.topology.runs_shard(wiring.topology.task_of_publisher(feature)))
+      return;
     auto merger =
         std::make_unique<ChangeMerger>(wiring.topology, feature, std::move(start.published[feature]));
     restore(*merger, progress, start.saved);
@@ -195,7 +215,7 @@ struct Gate::Actors {
                     GateStart* start) {
     const std::size_t number = wiring.sources[source].size();
     wiring.sources[source].emplace_back();
-    if (!wiring.topology.runs_shard(task_of_partition(source, number, wiring.routers.size()))) return;
+    if (!wiring.topology.runs_shard(wiring.topology.task_of_partition(source, number))) return;
     auto partition = std::make_unique<SourcePartition>(wiring.topology, *wiring.schemas[source], number,
                                                        std::move(state), std::move(row_positions));
     if (start != nullptr && start->saved != nullptr) partition->restore(*start->saved);
@@ -204,10 +224,6 @@ struct Gate::Actors {
     wiring.sources[source].back() =
         staged(spawn_watermark_source(system, wiring, std::move(partition), std::move(derived)),
                SchedulingStage::source);
-  }
-
-  bool runs_stages_of(std::size_t feature) const {
-    return wiring.topology.runs_shard(task_of_feature(feature, wiring.topology.options.shards));
   }
 
   template <class State>
@@ -263,6 +279,7 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     actors.wiring.routers.emplace_back();
     if (!topology.runs_shard(shard)) continue;
     auto router = std::make_unique<Router>(topology, shard, start.observe_decisions);
+    actors.parts.routers.push_back(router.get());
     router->flaws().pass_over(start.unsaved_flaws);
     if (!wants_labels) router->omit_labels();
     if (shared_status.recent_output() != nullptr) router->keep_json();
@@ -276,11 +293,8 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     if (plan.sources[source].from) continue;
     for (std::size_t partition = 0; partition < start.partitions[source].size(); ++partition) {
-      std::vector<Position> positions(topology.row_sets.size());
-      for (std::size_t row_set = 0; row_set < positions.size(); ++row_set) {
-        if (topology.row_sets[row_set].source == source)
-          positions[row_set] = progress[row_set][partition].position;
-      }
+      std::vector<Position> positions =
+          known_positions(topology, source, partition, start.partitions[source][partition], progress);
       actors.spawn_source(source, std::move(start.partitions[source][partition]), std::move(positions),
                           &start);
     }
@@ -339,6 +353,39 @@ void Gate::probe(const std::function<bool(Probe&)>& fill) {
   }
   offer_all(wiring.routers, "trigger_router/");
   offer(wiring.sink, "sink");
+}
+
+void Gate::probe_shard(std::size_t shard, Probe probe) {
+  const FeaturePartitionActor& actor = actors_->wiring.shard_of_feature(probe.feature, shard);
+  // Waking a worker would take longer than the answer does.
+  if (actor)
+    actors_->scheduler().run_receivers_here(
+        [&] { caf::anon_send<caf::message_priority::high>(actor, std::move(probe)); });
+}
+
+void Gate::probe_partitions(std::size_t source, const Probe& probe) {
+  for (const WatermarkSourceActor& actor : actors_->wiring.sources[source]) {
+    if (actor) caf::anon_send<caf::message_priority::high>(actor, probe);
+  }
+}
+
+void Gate::take_new_rules() {
+  const Wiring& wiring = actors_->wiring;
+  for (std::size_t source = 0; source < wiring.schemas.size(); ++source) {
+    // Partitions refer to their schema, so the new one takes its place in memory.
+    SourceSchema* const schema = wiring.schemas[source].get();
+    std::destroy_at(schema);
+    [&]() noexcept { std::construct_at(schema, wiring.topology, source); }();
+  }
+  const auto tell = [](const auto& receivers) {
+    for (const auto& receiver : receivers) {
+      if (receiver) caf::anon_send(receiver, NewRules{});
+    }
+  };
+  tell(wiring.decoders);
+  std::ranges::for_each(wiring.sources, tell);
+  tell(wiring.routers);
+  drain();
 }
 
 void Gate::write(std::size_t output, OutputBatch records) {

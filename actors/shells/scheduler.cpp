@@ -88,7 +88,7 @@ class ThreadScheduler final : public BasicScheduler {
   void enqueue(caf::resumable* job) override {
     if (current != nullptr && current->owner == this) {
       if (std::exchange(current->runs_receivers, false)) {
-        run(job, messages_per_turn);
+        run(job, current->is_guest ? 1 : messages_per_turn);
         current->runs_receivers = true;
         return;
       }
@@ -105,6 +105,7 @@ class ThreadScheduler final : public BasicScheduler {
   }
 
   void run_receivers_here(const std::function<void()>& send) override {
+    if (current == nullptr) return run_as_guest(send);
     const absl::Cleanup reset = [] { current->runs_receivers = false; };
     current->runs_receivers = true;
     send();
@@ -122,11 +123,25 @@ class ThreadScheduler final : public BasicScheduler {
     Steady::time_point busy_since;
     std::vector<caf::resumable*> readied;
     bool runs_receivers = false;
+    bool is_guest = false;  ///< Its thread is not of the pool, and has other work to go back to.
   };
   static constexpr std::size_t max_at_once = 64;
   /// A router must handle in one turn all the answers that a batch of notifications causes, or they pile up.
   static constexpr std::size_t messages_per_turn = 65536;
   static inline thread_local Worker* current = nullptr;
+
+  /// Only the thread that calls `drain` may be a guest, since a guest does not count as running.
+  void run_as_guest(const std::function<void()>& send) {
+    Worker guest{this, Steady::now(), {}, true, true};
+    const absl::Cleanup leave = [&] {
+      current = nullptr;
+      const std::lock_guard lock(mutex_);
+      hand_over(guest);
+      if (!queue_.empty()) wake_one();
+    };
+    current = &guest;
+    send();
+  }
 
   bool wants_help(const Worker& worker) const {
     constexpr std::chrono::microseconds a_while{150};

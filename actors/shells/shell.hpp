@@ -31,7 +31,7 @@ struct Wiring {
   SharedStatus& shared_status;
   StoreReads* stores;
   RemoteTransport* transport;
-  std::vector<std::unique_ptr<const SourceSchema>> schemas;  ///< For each source.
+  std::vector<std::unique_ptr<SourceSchema>> schemas;  ///< For each source.
   std::vector<DecoderActor> decoders;
   /// For each source and partition. A partition that appears is added while no actor runs.
   std::vector<std::vector<WatermarkSourceActor>> sources;

@@ -56,6 +56,10 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
               router_->tick(wiring().clock.now(), wiring().shared_status.postponed_triggers());
               flush();
             },
+            [this](NewRules) {
+              decoders_.clear();
+              router_->take_new_rules();
+            },
             [this](CountersRequest) { wiring().shared_status.post_counters(router_->counters()); },
             [this](const Probe& probe) {
               router_->settle();
@@ -125,7 +129,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
     // Released answers are sent after their decisions, and before the status that lets their history be
     // pruned.
     for (auto& [target, released] : outbox.releases)
-      send_to(wiring().shard_of_feature(target.first, target.second), std::move(released));
+      send_to_shard(target.first, target.second, std::move(released));
     outbox.releases.clear();
     for (DecidedEvents::Part& part : router_->decided_events().take()) send_decided(part);
     router_->settle();

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <vector>
+#include "actors/inspect/pending_trial.hpp"
 #include "actors/inspect/probes.hpp"
 #include "actors/shells/shell.hpp"
 #include "actors/source/derived_partition.hpp"
@@ -7,6 +8,7 @@
 #include "actors/source/source_partition.hpp"
 #include "base/count_text.hpp"
 #include "base/log.hpp"
+#include "plan/derived_sources.hpp"
 
 namespace tidegate {
 namespace {
@@ -18,7 +20,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
                   std::vector<std::unique_ptr<DerivedPartition>> derived)
       : Shell(config, wiring),
         partition_(std::move(partition)),
-        decoder_(partition_->schema().make_decoder()) {
+        decoder_(std::make_unique<RecordDecoder>(partition_->schema().make_decoder())) {
     for (auto& one : derived) derived_.push_back({std::move(one)});
   }
 
@@ -27,12 +29,20 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   Behavior make_behavior() override {
     return {[this](RecordDelivery& delivery) { take(std::move(delivery)); },
             [this](ChunkDelivery& delivery) {
-              SourceBatch batch = partition_->schema().evaluate(decoder_.decode(std::move(delivery.chunk)),
+              SourceBatch batch = partition_->schema().evaluate(decoder_->decode(std::move(delivery.chunk)),
                                                                 delivery.context.receipt->partition);
               take({std::move(batch), std::move(delivery.context)});
             },
             [this](DecidedRecords& decided) { take(decided); },
-            [this](const Probe& probe) { answer_probe(probe, mailbox().size(), *partition_); },
+            [this](NewRules) {
+              decoder_ = std::make_unique<RecordDecoder>(partition_->schema().make_decoder());
+              partition_->follow_schema();
+              for (const Derived& derived : derived_) derived.partition->follow_schema();
+            },
+            [this](const Probe& probe) {
+              if (probe.trial) return probe.trial->answer(*partition_);
+              answer_probe(probe, mailbox().size(), *partition_);
+            },
             [this](const Barrier&) {
               post_snapshot(*partition_);
               wiring().shared_status.post_counters(partition_->take_counters());
@@ -83,7 +93,11 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   void route(RecordDelivery& delivery) {
     RoutedChunk routed = partition_->process(delivery.batch, delivery.context);
     const ChunkReceipt& receipt = *delivery.context.receipt;
-    wiring().tap->pass(receipt.source, receipt.partition, delivery.batch, routed.rows);
+    if (wiring().topology.options.task) {
+      wiring().tap->send(receipt.source, receipt.partition, delivery.batch, routed.rows);
+    } else {
+      wiring().tap->pass(receipt.source, receipt.partition, delivery.batch, routed.rows);
+    }
     send(routed, delivery.context);
     if (routed.left_out > 0) report_left_out(receipt, routed);
   }
@@ -96,15 +110,21 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
       const bool goes_to_all = routed.is_news || std::ranges::any_of(rows.features, [&](std::size_t number) {
                                  return wiring().topology.plan.features[number].publish.has_value();
                                });
-      if (wiring().tables[row_set]) {
+      // A watermark of `max_delay` is in no log, so in a cluster nothing may rest on it before it is
+      // committed.
+      const Topology& topology = wiring().topology;
+      const bool goes_by_inbox =
+          topology.options.task && topology.plan.sources[root_source(topology.plan, rows.source)].max_delay;
+      if (wiring().tables[row_set] && !goes_by_inbox) {
         send_to(wiring().tables[row_set], std::move(batches.front()));
       } else if (rows.layout.has_table_stage) {
-        const std::size_t task = task_of_feature(feature, wiring().routers.size());
-        wiring().transport->send({task, feature, TableRows{std::move(batches.front())}});
+        wiring().transport->send(
+            {topology.task_of_table_stage(feature), feature, TableRows{std::move(batches.front())}});
       } else {
         for (std::size_t shard = 0; shard < batches.size(); ++shard) {
-          if (goes_to_all || !batches[shard].empty())
-            send_to_shard(feature, shard, std::move(batches[shard]));
+          if (!goes_to_all && batches[shard].empty()) continue;
+          send_to(goes_by_inbox ? FeaturePartitionActor() : wiring().shard_of_feature(feature, shard), shard,
+                  feature, std::move(batches[shard]));
         }
       }
     }
@@ -127,7 +147,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   }
 
   std::unique_ptr<SourcePartition> partition_;
-  RecordDecoder decoder_;
+  std::unique_ptr<RecordDecoder> decoder_;
   std::vector<Derived> derived_;
   std::uint64_t next_sequence_ = 0;
   std::map<std::uint64_t, RecordDelivery> early_;  ///< By sequence number. Their credits bound them.

@@ -29,6 +29,9 @@ class DerivedPartition {
   /// `context` needs a receipt, as for `follow`, and gets the rest.
   RoutedChunk take(DecidedRecords& decided, DeliveryContext& context);
 
+  /// Call after its schema has been made anew.
+  void follow_schema() { records_.follow_schema(); }
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved, const ReadTimes& held);
 

@@ -82,6 +82,16 @@ LogRules::Verdict LogRules::place_change(SourceBatch& batch, std::size_t row, Ev
   return Verdict::reject;
 }
 
+bool LogRules::has_seen(const SourceBatch& batch, std::size_t row) const {
+  return ids_ && ids_->has(batch.text(key_column(batch, schema_.record_key()).texts[row]), batch.times[row]);
+}
+
+void LogRules::erase(const ErasedValues& erased) {
+  if (ids_ && source_.dedup && erased.concerns({source_.dedup->id})) ids_->erase(erased);
+  if (order_ && erased.concerns(source_.primary_key)) order_->erase(erased, source_.primary_key);
+  if (ties_) ties_->erase(erased);
+}
+
 void LogRules::save(Snapshot& snapshot) {
   if (ids_) ids_->save(snapshot);
   if (order_) order_->save(snapshot);

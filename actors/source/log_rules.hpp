@@ -28,6 +28,10 @@ class LogRules {
   }
   const std::string& fault() const { return fault_; }
 
+  /// Whether the source's `dedup` would drop this record.
+  bool has_seen(const SourceBatch& batch, std::size_t row) const;
+  void erase(const ErasedValues& erased);
+
   void save(Snapshot& snapshot);
   /// A partition that is read from its start again finds the same records resent, unless it has lost some.
   void restore(const SavedState& saved, bool is_rewound, bool has_gap);

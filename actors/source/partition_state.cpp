@@ -54,6 +54,12 @@ void PartitionState::pack(Packer& out) const {
   }
   greatest_by_slice.pack(out);
   out.count(static_cast<std::uint64_t>(gap)).time(complete_from).time(greatest_read);
+  out.time(promised).count(history_digest).count(promises_ahead.size());
+  for (const Promise& promise : promises_ahead) promise.pack(out);
+  for (const auto* positions : {&started_after, &rows_sent}) {
+    out.count(positions->size());
+    for (const auto& [name, last] : *positions) out.text(name).position(last);
+  }
 }
 
 PartitionState PartitionState::unpack(Unpacker& in) {
@@ -77,6 +83,16 @@ PartitionState PartitionState::unpack(Unpacker& in) {
     state.gap = LogExtent::unpack_gap(in);
     state.complete_from = in.event_time();
     state.greatest_read = in.event_time();
+  }
+  if (in.done()) return state;
+  state.promised = in.event_time();
+  state.history_digest = in.count();
+  for (auto left = in.count(); left > 0; --left) state.promises_ahead.push_back(Promise::unpack(in));
+  for (auto* positions : {&state.started_after, &state.rows_sent}) {
+    for (auto left = in.count(); left > 0; --left) {
+      Position& last = (*positions)[std::string(in.text())];
+      last = in.position();
+    }
   }
   return state;
 }

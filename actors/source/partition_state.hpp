@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "messages/log_extent.hpp"
+#include "messages/promise.hpp"
 #include "messages/watermarks.hpp"
 
 namespace tidegate {
@@ -32,6 +33,16 @@ struct PartitionState {
   EventTime greatest_read;    ///< The greatest record time up to `position`, which a rebuild takes back.
   LogGap gap = LogGap::none;  ///< The last one that a reader met.
   EventTime complete_from;    ///< As `LogExtent`'s.
+
+  EventTime promised;  ///< The greatest watermark that `max_delay` has given it.
+  /// Those that an earlier run gave it beyond `settled`, and that answers may rest on. In order.
+  std::vector<Promise> promises_ahead;
+  std::uint64_t history_digest =
+      0;  ///< Of the files of `history`, whose records' positions follow from them.
+  /// By trigger, for `start = "latest"`: the last record that the partition had at the trigger's first start.
+  std::map<std::string, Position> started_after;
+  /// By row set: how far its rows had been sent when a rebuild began. In a cluster, not all have arrived.
+  std::map<std::string, Position> rows_sent;
 
   /// Records are gone before the next one that will be read.
   void note_gap(LogGap found) {

@@ -145,7 +145,7 @@ class RecordReader::RowReader {
     }
     batch_.slices[row_] = text;
     flags.has_slice = true;
-    if (source_.slices.empty()) return true;
+    if (source_.slices.empty() || records_.frames[row_].position <= history_end) return true;
     const auto listed = source_.slices.find(std::string(batch_.text(text)));
     if (listed == source_.slices.end() ||
         std::ranges::find(listed->second, batch_.partition) != listed->second.end())

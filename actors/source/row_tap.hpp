@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ class RowFilter {
   virtual ~RowFilter() = default;
   virtual void apply(std::size_t partition, const SourceBatch& records,
                      std::vector<RoutedChunk::Rows>& rows) = 0;
+  // In a cluster, `apply` has two halves: one for the task that reads a record, and one for the task that
+  // gets its row.
+  virtual void apply_at_source(std::size_t partition, const SourceBatch& records,
+                               std::vector<RoutedChunk::Rows>& rows) = 0;
+  virtual void apply_on_arrival(RowBatch& batch) = 0;
 };
 
 /// Where repairs see rows as sources make them. It copies those of chosen slices, for views that are kept
@@ -48,13 +54,29 @@ class RowTap {
   void pass(std::size_t source, std::size_t partition, const SourceBatch& records,
             std::vector<RoutedChunk::Rows>& rows) {
     for (const auto& [row_set, batches] : rows) copy(row_set, batches);
-    const auto filters = filters_.find(source);
-    if (filters == filters_.end()) return;
-    for (const auto& [slice, filter] : filters->second) filter->apply(partition, records, rows);
+    for_each_filter(source, [&](RowFilter& filter) { filter.apply(partition, records, rows); });
+  }
+
+  // A task of a cluster calls these two instead, since it repairs its own keys, wherever they are read.
+  void send(std::size_t source, std::size_t partition, const SourceBatch& records,
+            std::vector<RoutedChunk::Rows>& rows) {
+    for_each_filter(source, [&](RowFilter& filter) { filter.apply_at_source(partition, records, rows); });
+  }
+  /// `is_filtered` says that the rows come from another task's table stage.
+  void receive(std::size_t source, RowBatch& batch, bool is_filtered) {
+    copy(batch.row_set, {&batch, 1});
+    if (!is_filtered) for_each_filter(source, [&](RowFilter& filter) { filter.apply_on_arrival(batch); });
   }
 
  private:
-  void copy(std::size_t row_set, const std::vector<RowBatch>& batches) {
+  template <class Visit>
+  void for_each_filter(std::size_t source, Visit visit) {
+    const auto filters = filters_.find(source);
+    if (filters == filters_.end()) return;
+    for (const auto& [slice, filter] : filters->second) visit(*filter);
+  }
+
+  void copy(std::size_t row_set, std::span<const RowBatch> batches) {
     const auto open = taps_.find(row_set);
     if (open == taps_.end()) return;
     const std::lock_guard lock(mutex_);

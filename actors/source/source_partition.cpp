@@ -29,6 +29,7 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
       state_(std::move(state)),
       row_positions_(std::move(row_positions)),
       rules_(schema, partition, topology.options.durable),
+      promises_(source_.name, partition, state_),
       matched_row_sets_(topology.row_sets.size()),
       line_start_(
           fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
@@ -37,14 +38,49 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
       is_resumed_(state_.settled != Position{}) {
   for (const TriggerMaker& maker : schema.trigger_makers()) {
     TriggerState& trigger =
-        triggers_.emplace_back(TriggerState{maker, topology.plan.triggers[maker.trigger()]});
+        triggers_.emplace_back(TriggerState{&maker, topology.plan.triggers[maker.trigger()]});
     trigger.fired.resize(topology.options.shards);
     trigger.feeds = !sources_from(topology.plan, maker.trigger()).empty();
     if (trigger.plan.dedup)
       trigger.dedup = std::make_unique<TriggerDedup>(topology, maker.trigger(), partition, state_);
     const auto released = state_.released.find(trigger.plan.name);
     if (released != state_.released.end()) trigger.released = &released->second;
+    if (state_.started_after.contains(trigger.plan.name))
+      trigger.started_after = state_.started_after.at(trigger.plan.name);
   }
+  // The log has no rows before the end of the history, and the first partition waits for those.
+  if (partition > 0 && !source_.from) state_.watermarks.advance_all(source_.history.until);
+}
+
+void SourcePartition::follow_schema() {
+  for (std::size_t number = 0; number < triggers_.size(); ++number)
+    triggers_[number].maker = &schema_.trigger_makers()[number];
+}
+
+bool SourcePartition::has_seen(const SourceBatch& batch) const {
+  Bytes spare;
+  return rules_.has_seen(batch, 0) || std::ranges::any_of(triggers_, [&](const TriggerState& trigger) {
+           return trigger.dedup && trigger.maker->matches(batch, 0) &&
+                  trigger.dedup->has(trigger.maker->id(batch, 0, spare), batch.times[0]);
+         });
+}
+
+void SourcePartition::erase() {
+  const ErasedValues erased = erased_values();
+  rules_.erase(erased);
+  for (TriggerState& trigger : triggers_) {
+    if (trigger.dedup && erased.concerns({trigger.plan.id})) trigger.dedup->erase(erased);
+  }
+}
+
+void SourcePartition::keep_promise(EventTime watermark) {
+  if (watermark == EventTime::min()) return;
+  state_.watermarks.advance_all(watermark);
+  state_.promised = std::max(state_.promised, watermark);
+  // Whatever the log has lost was in it by now.
+  if (state_.complete_from == EventTime::max())
+    state_.complete_from = watermark + source_.max_delay.value_or(Duration{0});
+  unsaved_ = true;
 }
 
 RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& context) {
@@ -53,11 +89,13 @@ RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& 
   for (std::size_t row = 0; !stopped_ && (row = accept_ordinary(row, work)) < batch.size(); ++row) {
     const Position position = batch.records.frames[row].position;
     if (position > settled_before_) finish_rebuild();
+    keep_promise(promises_.take_through({position.value - 1}));
     stopped_ = !accept(row, work) && topology_.options.strict && position > settled_before_;
     state_.position = position;
     unsaved_ = true;
   }
   if (state_.position >= settled_before_) finish_rebuild();
+  if (!stopped_) keep_promise(std::max(promises_.take_through(state_.position), context.promised));
   // What was not read must not be taken for complete.
   if (stopped_) work.progress.reader = {};
   state_.settled = std::max(state_.settled, state_.position);
@@ -106,7 +144,7 @@ void SourcePartition::note_reach(Position fired, Position settled, const Progres
 
 void SourcePartition::fire_again_after(std::size_t trigger, Position position) {
   for (TriggerState& state : triggers_) {
-    if (state.maker.trigger() == trigger) state.fed_through = std::min(state.fed_through, position);
+    if (state.maker->trigger() == trigger) state.fed_through = std::min(state.fed_through, position);
   }
 }
 
@@ -121,12 +159,13 @@ void SourcePartition::finish_rebuild() {
 /// watermark and its greatest time.
 bool SourcePartition::is_settled(Position position) const {
   const auto remembers = [&](const TriggerState& trigger) {
-    return trigger.dedup || (trigger.released != nullptr && !trigger.released->empty() &&
-                             trigger.released->back() >= position);
+    return trigger.dedup || position <= trigger.started_after ||
+           (trigger.released != nullptr && !trigger.released->empty() &&
+            trigger.released->back() >= position);
   };
-  return position > settled_before_ && !source_.dedup && !state_.last_arrival.finite() &&
-         state_.complete_from != EventTime::max() && state_.watermarks.slices().empty() &&
-         std::ranges::none_of(triggers_, remembers);
+  return position > std::max(settled_before_, history_end) && !source_.dedup &&
+         !state_.last_arrival.finite() && state_.complete_from != EventTime::max() &&
+         state_.watermarks.slices().empty() && std::ranges::none_of(triggers_, remembers);
 }
 
 std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
@@ -140,14 +179,16 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
   EventTime earliest = std::max(state_.watermarks.leading(), topology_.options.from);
   for (const TriggerState& trigger : triggers_) {
     slack = std::min(slack, trigger.plan.expire_after);
-    earliest = std::max(earliest, state_.greatest - trigger.plan.expire_after);
+    earliest = std::max({earliest, state_.greatest - trigger.plan.expire_after, trigger.plan.start});
   }
   // The second bound keeps the subtraction below from overflowing.
   std::int64_t least = std::max(earliest.nanos, EventTime::min().nanos + slack.count());
   const std::int64_t limit = std::min(work.context.date.nanos, topology_.options.to.nanos);
   std::int64_t greatest = EventTime::min().nanos;
   std::size_t end = begin;
-  for (const std::size_t size = batch.size(); end < size; ++end) {
+  const auto size = static_cast<std::size_t>(std::ranges::upper_bound(batch.positions, promises_.next()) -
+                                             batch.positions.begin());
+  for (; end < size; ++end) {
     const std::int64_t time = batch.times[end].nanos;
     if (!batch.flags[end].is_ordinary || batch.flags[end].may_be_flawed || time < least || time >= limit)
       break;
@@ -170,7 +211,7 @@ std::size_t SourcePartition::accept_ordinary(std::size_t begin, Work& work) {
   std::iota(work.rows.begin() + earlier, work.rows.end(), static_cast<std::uint32_t>(begin));
   for (TriggerState& trigger : triggers_) {
     for (std::size_t row = begin; row < end; ++row) {
-      if (!trigger.maker.matches(batch, row)) continue;
+      if (!trigger.maker->matches(batch, row)) continue;
       trigger.has_matched = true;
       add_fired(trigger, batch, row, /*is_expired=*/false);
     }
@@ -182,15 +223,16 @@ void SourcePartition::note_firings(const TriggerState& trigger, std::size_t begi
                                    EventTime greatest, Work& work) const {
   const SourceBatch& batch = work.batch;
   for (std::size_t row = begin; row < end; greatest = std::max(greatest, batch.times[row++])) {
-    if (!trigger.maker.matches(batch, row)) continue;
+    if (!trigger.maker->matches(batch, row)) continue;
     work.routed.firings.push_back(
-        {trigger.maker.trigger(), batch.positions[row], {}, {batch.times[row], greatest, late_until_}});
+        {trigger.maker->trigger(), batch.positions[row], {}, {batch.times[row], greatest, late_until_}});
   }
 }
 
 bool SourcePartition::accept(std::size_t row, Work& work) {
   SourceBatch& batch = work.batch;
   const Frame& frame = batch.records.frames[row];
+  if (frame.position <= history_end) return accept_history(row, work);
   const RecordReader& reader = schema_.reader();
   reader.settle_repeated_hour(batch, row, std::max(state_.greatest_read, state_.watermarks.leading()),
                               state_.last_arrival);
@@ -202,8 +244,9 @@ bool SourcePartition::accept(std::size_t row, Work& work) {
   // By the time that the record states, which the order of its log may yet raise.
   const EventTime watermark = reader.watermark_of(batch, row, state_.last_arrival);
   const bool is_watermark = batch.flags[row].is_watermark;
-  const LogRules::Verdict verdict =
-      is_watermark ? LogRules::Verdict::use : rules_.apply(batch, row, state_.watermarks.leading());
+  const LogRules::Verdict verdict = is_watermark || has_erased_key(batch, row)
+                                        ? LogRules::Verdict::use
+                                        : rules_.apply(batch, row, state_.watermarks.leading());
   if (verdict == LogRules::Verdict::reject) return reject(row, rules_.fault(), work);
 
   if (verdict == LogRules::Verdict::drop && frame.is_tombstone) {
@@ -221,9 +264,57 @@ bool SourcePartition::accept(std::size_t row, Work& work) {
   }
   if (frame.compacted || state_.complete_from == EventTime::max())
     note_extent(frame, is_watermark ? watermark : batch.times[row], work);
-  if (!is_watermark) return use(row, watermark, work);
-  advance(row, watermark, work);
+  if (is_watermark) {
+    advance(row, watermark, work);
+  } else if (batch.times[row] < source_.history.until) {
+    // The history has this record, but a repeat of it comes in this partition.
+    is_resent(batch, row, frame.position > settled_before_);
+  } else {
+    return use(row, watermark, work);
+  }
   return true;
+}
+
+/// The rules of the log would remember such a key.
+bool SourcePartition::has_erased_key(const SourceBatch& batch, std::size_t row) const {
+  if (source_.format != Format::debezium || batch.times[row] > topology_.options.erasures.until())
+    return false;
+  return erased_values().is_in_key(batch.text(key_column(batch, schema_.record_key()).texts[row]),
+                                   source_.primary_key, batch.times[row]);
+}
+
+ErasedValues SourcePartition::erased_values() const {
+  const auto source = std::ranges::find(topology_.plan.sources, source_.name, &SourcePlan::name);
+  return {topology_, static_cast<std::size_t>(source - topology_.plan.sources.begin())};
+}
+
+bool SourcePartition::accept_history(std::size_t row, Work& work) {
+  SourceBatch& batch = work.batch;
+  const Position position = batch.positions[row];
+  const EventTime time = batch.times[row];
+  if (position == history_end) {
+    state_.watermarks.advance_all(source_.history.until);
+    return true;
+  }
+  SourceBatch::Flags& flags = batch.flags[row];
+  if (flags.is_faulty) return reject(row, batch.faults[row].reason, work);
+  if (flags.is_watermark || time >= source_.history.until) return true;
+  flags.can_trigger = flags.op == Op::put;
+  if (!check_limits_and_ids(batch, row)) return partition_ > 0 || reject(row, fault_, work);
+  const bool is_new = position > settled_before_;
+  // It is in no order, so Debezium's rule of the log's order does not apply.
+  const bool is_dropped = source_.format != Format::debezium &&
+                          rules_.apply(batch, row, EventTime::min()) != LogRules::Verdict::use;
+  const bool is_row = !is_dropped && !is_resent(batch, row, is_new);
+  // The other partitions see the end of the history only for their `dedup`.
+  if (partition_ > 0) return true;
+  state_.has_used_records = true;
+  work.counts().used += is_new ? 1 : 0;
+  work.counts().resent += is_new && is_dropped ? 1 : 0;
+  if (is_dropped) return true;
+  if (is_row) work.rows.push_back(static_cast<std::uint32_t>(row));
+  if (is_new && flags.has_slice) work.progress.seen.advance(batch.slice(row), time);
+  return fire_all(row, {time, EventTime::min(), late_until_, false, is_row, is_new}, work);
 }
 
 bool SourcePartition::check_limits_and_ids(const SourceBatch& batch, std::size_t row) {
@@ -235,9 +326,9 @@ bool SourcePartition::check_limits_and_ids(const SourceBatch& batch, std::size_t
     return false;
   }
   for (TriggerState& trigger : triggers_) {
-    trigger.matches = !flags.is_watermark && flags.can_trigger && trigger.maker.matches(batch, row);
+    trigger.matches = !flags.is_watermark && flags.can_trigger && trigger.maker->matches(batch, row);
     trigger.has_matched |= trigger.matches;
-    if (!trigger.matches || !trigger.maker.lacks_id(batch, row)) continue;
+    if (!trigger.matches || !trigger.maker->lacks_id(batch, row)) continue;
     fault_ = fmt::format("no id for `{}`: `{}` is absent or null", trigger.plan.name, trigger.plan.id);
     return false;
   }
@@ -257,6 +348,10 @@ bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
     batch.visible[row] = reached;
     late_until_ = std::max(late_until_, reached);
     if (is_new && frame.change != ChangeKind::erase_old_key) report_late(row, work);
+    if (is_new && time < state_.promised) {
+      promises_.note_broken(frame.position, state_.promised);
+      ++work.context.receipt->broken_promises;
+    }
   }
 
   const bool is_row = !is_resent(batch, row, is_new);
@@ -285,8 +380,8 @@ bool SourcePartition::fire_all(std::size_t row, const Placement& placement, Work
   for (TriggerState& trigger : triggers_) {
     const bool has_fired = trigger.matches && fire(trigger, row, placement, work);
     if (!flags.may_be_flawed || !flags.can_trigger || has_fired != trigger.matches) continue;
-    if (trigger_flaw.empty()) trigger_flaw = trigger.maker.flaws().describe(batch, row);
-    if (const std::string* name = has_fired ? trigger.maker.find_unusable_key(batch, row) : nullptr)
+    if (trigger_flaw.empty()) trigger_flaw = trigger.maker->flaws().describe(batch, row);
+    if (const std::string* name = has_fired ? trigger.maker->find_unusable_key(batch, row) : nullptr)
       unusable_key = name;
   }
   if (!flags.may_be_flawed || !placement.is_new) return true;
@@ -314,7 +409,7 @@ bool SourcePartition::is_resent(const SourceBatch& batch, std::size_t row, bool 
   bool resent = false;
   for (TriggerState& trigger : triggers_) {
     if (!trigger.matches || !trigger.dedup) continue;
-    trigger.repeat = trigger.dedup->add(trigger.maker.id(batch, row, spare_), batch.times[row],
+    trigger.repeat = trigger.dedup->add(trigger.maker->id(batch, row, spare_), batch.times[row],
                                         is_new ? state_.greatest : state_.greatest_read, is_new);
     resent |= trigger.repeat == DedupMemory::Repeat::same_time;
   }
@@ -398,13 +493,16 @@ bool SourcePartition::is_wanted(const TriggerState& trigger, std::size_t row, co
   const EventTime time = work.batch.times[row];
   const GateOptions& options = topology_.options;
   if (!placement.is_new || time < options.from || time >= options.to) return false;
+  const Position position = work.batch.positions[row];
+  if (time < trigger.plan.start || position <= trigger.started_after ||
+      (options.is_live && position <= history_end))
+    return false;
   if (trigger.repeat != DedupMemory::Repeat::none) {
     ++work.counts().duplicates;
-    counters_.duplicates.add(trigger.maker.trigger(), 1);
+    counters_.duplicates.add(trigger.maker->trigger(), 1);
     return false;
   }
-  return trigger.released == nullptr ||
-         !std::ranges::binary_search(*trigger.released, work.batch.positions[row]);
+  return trigger.released == nullptr || !std::ranges::binary_search(*trigger.released, position);
 }
 
 bool SourcePartition::fire(TriggerState& trigger, std::size_t row, const Placement& placement, Work& work) {
@@ -418,7 +516,7 @@ bool SourcePartition::fire(TriggerState& trigger, std::size_t row, const Placeme
   if (!has_output) trigger.silent.push_back(position);
   if (feeds)
     work.routed.firings.push_back(
-        {trigger.maker.trigger(), position, std::string(batch.slice(row)), placement});
+        {trigger.maker->trigger(), position, std::string(batch.slice(row)), placement});
   return has_output;
 }
 
@@ -428,7 +526,7 @@ bool SourcePartition::fire(TriggerState& trigger, std::size_t row, const Placeme
   // In a cluster, a trigger is held by the task that read it.
   auto& fired =
       trigger.fired[options.task ? *options.task
-                                 : shard_of(trigger.maker.key_hash(batch, row, spare_), options.shards)];
+                                 : shard_of(trigger.maker->key_hash(batch, row, spare_), options.shards)];
   if (fired.empty()) fired.reserve(batch.size() * 9 / 8 / options.shards);
   fired.push_back({static_cast<std::uint32_t>(row), is_expired, late_until_});
 }
@@ -442,7 +540,7 @@ void SourcePartition::note_matched_filters(RecordCounts& counts) const {
   }
   for (const TriggerState& trigger : triggers_) {
     if (is_resumed_ || trigger.has_matched)
-      counts.matched_filters.insert(topology_.plan.features.size() + trigger.maker.trigger());
+      counts.matched_filters.insert(topology_.plan.features.size() + trigger.maker->trigger());
   }
 }
 
@@ -458,7 +556,11 @@ void SourcePartition::report_progress(Work& work) {
   extent.complete_from = state_.complete_from;
   extent.greatest = std::max(state_.greatest, state_.watermarks.leading());
   receipt.progress = std::make_shared<const Progress>(std::move(work.progress));
-  receipt.greatest = state_.greatest;
+  // Only the triggers of a history read at its times, and they come in any order.
+  const bool decides_history =
+      partition_ == 0 && state_.position < history_end &&
+      (!topology_.options.is_live || std::ranges::any_of(triggers_, &TriggerState::feeds));
+  receipt.greatest = decides_history ? state_.greatest : std::max(state_.greatest, source_.history.until);
   const auto is_decided_again = [&](const TriggerState& trigger) {
     return trigger.fed_through < settled_before_;
   };
@@ -490,7 +592,7 @@ void SourcePartition::route(Work& work) {
   for (TriggerState& trigger : triggers_) {
     for (std::size_t shard = 0; shard < trigger.fired.size(); ++shard) {
       if (trigger.fired[shard].empty()) continue;
-      TriggerBatch made = trigger.maker.make(batch, std::exchange(trigger.fired[shard], {}));
+      TriggerBatch made = trigger.maker->make(batch, std::exchange(trigger.fired[shard], {}));
       made.read_at = work.context.read_at;
       made.credit = receipt;
       if (!trigger.silent.empty()) mark_silent(made, trigger.silent);
@@ -506,6 +608,7 @@ void SourcePartition::save(Snapshot& snapshot) {
     if (trigger.dedup) trigger.dedup->save(snapshot, state_.position < state_.settled);
   }
   if (!std::exchange(unsaved_, false)) return;
+  promises_.save(snapshot, state_);
   Bytes block;
   Packer out(block);
   state_.pack(out);
@@ -514,6 +617,7 @@ void SourcePartition::save(Snapshot& snapshot) {
 }
 
 void SourcePartition::restore(const SavedState& saved) {
+  if (state_.position < state_.settled) promises_.restore(saved);
   rules_.restore(saved, state_.position == Position{}, state_.gap != LogGap::none);
   for (TriggerState& trigger : triggers_) {
     if (trigger.dedup) trigger.dedup->restore(saved);

@@ -9,6 +9,7 @@
 #include "actors/source/log_rules.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/source/pending_records.hpp"
+#include "actors/source/promise_log.hpp"
 #include "actors/source/trigger_dedup.hpp"
 #include "messages/output_batch.hpp"
 #include "messages/router_status.hpp"
@@ -82,16 +83,26 @@ class SourcePartition {
     unannounced_ = unsaved_ = true;
   }
 
+  std::size_t number() const { return partition_; }
+
+  /// Call after its schema has been made anew.
+  void follow_schema();
+  /// Whether a `dedup` would find that the one record of this batch has been sent before.
+  bool has_seen(const SourceBatch& batch) const;
+  /// Forgets the ids and keys that the topology's erasures cover.
+  void erase();
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 
  private:
   struct TriggerState {
-    const TriggerMaker& maker;
+    const TriggerMaker* maker;
     const TriggerPlan& plan;
     std::unique_ptr<TriggerDedup> dedup;
     const std::vector<Position>* released = nullptr;
-    bool feeds = false;  ///< A source is made from it.
+    Position started_after;  ///< The records up to here are rows only.
+    bool feeds = false;      ///< A source is made from it.
     Position fed_through{
         std::numeric_limits<std::int64_t>::max()};  ///< Those sources have the old records up to here.
     std::vector<Position> silent;                   ///< Those of `fired` that go to no output, in order.
@@ -118,6 +129,11 @@ class SourcePartition {
   std::size_t accept_ordinary(std::size_t begin, Work& work);
   /// Returns false if the record is on `rejects`, used or not.
   bool accept(std::size_t row, Work& work);
+  /// The same for a record of the source's `history`, which is never late and moves no watermark.
+  bool accept_history(std::size_t row, Work& work);
+  void keep_promise(EventTime watermark);
+  bool has_erased_key(const SourceBatch& batch, std::size_t row) const;
+  ErasedValues erased_values() const;
   /// Returns false, with `fault_` set, if the record cannot be used.
   bool check_limits_and_ids(const SourceBatch& batch, std::size_t row);
   bool use(std::size_t row, EventTime watermark, Work& work);
@@ -149,6 +165,7 @@ class SourcePartition {
   PartitionState state_;
   std::vector<Position> row_positions_;
   LogRules rules_;
+  PromiseLog promises_;
   std::vector<TriggerState> triggers_;
   std::vector<bool> matched_row_sets_;  ///< Whether a record has been one of its own.
   std::string line_start_;

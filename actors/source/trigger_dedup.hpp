@@ -32,6 +32,13 @@ class TriggerDedup {
     return rebuild_ids_ ? rebuild_ids_->add(id, time, oldest_needed) : DedupMemory::Repeat::none;
   }
 
+  bool has(std::string_view id, EventTime time) const { return ids_.has(id, time); }
+
+  void erase(const ErasedValues& erased) {
+    ids_.erase(erased);
+    if (rebuild_ids_) rebuild_ids_->erase(erased);
+  }
+
   void save(Snapshot& snapshot, bool is_rebuilding) {
     ids_.save(snapshot);
     if (!rebuild_ids_) return;

@@ -11,8 +11,14 @@
 namespace tidegate {
 
 DecidedEvents::DecidedEvents(const Topology& topology) : topology_(topology) {
-  for (const TriggerPlan& trigger : topology.plan.triggers) {
+  while (sources_.size() < topology.plan.triggers.size())
     sources_.push_back(sources_from(topology.plan, sources_.size()));
+  name_derived_values();
+}
+
+void DecidedEvents::name_derived_values() {
+  names_.clear();
+  for (const TriggerPlan& trigger : topology_.plan.triggers) {
     std::vector<std::string>& names = names_.emplace_back();
     for (const DerivedValue& derived : trigger.derive) names.push_back(json_string(derived.name));
   }

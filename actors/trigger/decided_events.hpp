@@ -36,6 +36,9 @@ class DecidedEvents {
     part_for(batch).timed.push_back(batch.positions[row]);
   }
 
+  /// Call again when those have changed.
+  void name_derived_values();
+
   std::vector<Part> take() { return std::exchange(parts_, {}); }
 
  private:

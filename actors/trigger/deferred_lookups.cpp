@@ -139,15 +139,16 @@ std::vector<DeferredKeys> deferred_keys(const Topology& topology, const Deferred
 }
 
 bool DeferredLookups::is_ready(const HeldBatch& held, std::size_t index) const {
-  const AnswerOutcome own = held.answers()[need_.need].outcomes[index];
+  const AnswerOutcome own = held.answers()[need_->need].outcomes[index];
   return own.status == Status::unmet && !own.fetched &&
-         std::ranges::all_of(need_.upstream, [&](std::size_t need) { return held.is_answered(index, need); });
+         std::ranges::all_of(need_->upstream,
+                             [&](std::size_t need) { return held.is_answered(index, need); });
 }
 
 /// The best that the answer can be, given those that its key comes from.
 Answer DeferredLookups::inherited(const HeldBatch& held, std::size_t index) const {
   Answer answer{{Status::found, Wait::complete}};
-  for (const std::size_t need : need_.upstream) {
+  for (const std::size_t need : need_->upstream) {
     const AnswerColumns& upstream = held.answers()[need];
     weaken(answer, upstream.outcomes[index].wait, upstream.watermark(index));
     if (upstream.outcomes[index].degraded()) answer.status = Status::partial;
@@ -161,13 +162,13 @@ DeferredLookups::Started DeferredLookups::start(HeldBatch& held, SelectionView c
   Selection rows;
   for (const std::uint32_t index : candidates) {
     if (!is_ready(held, index)) continue;
-    if (batch.expired[index]) held.set_answer(index, need_.need, Answer{{Status::expired}}, {});
+    if (batch.expired[index]) held.set_answer(index, need_->need, Answer{{Status::expired}}, {});
     (batch.expired[index] ? out.answered : rows).push_back(index);
   }
   if (rows.empty()) return out;
   out.lookups.lookups.emplace_back();
-  const bool is_list = held.need(need_.need).is_list;
-  const std::vector<DeferredKeys> all = deferred_keys(topology_, need_, held, rows);
+  const bool is_list = held.need(need_->need).is_list;
+  const std::vector<DeferredKeys> all = deferred_keys(topology_, *need_, held, rows);
   for (std::size_t at = 0; at < rows.size(); ++at) {
     const std::uint32_t index = rows[at];
     const DeferredKeys& keys = all[at];
@@ -177,22 +178,22 @@ DeferredLookups::Started DeferredLookups::start(HeldBatch& held, SelectionView c
     if (is_list) joined.elements.resize(keys.keys.size());
     if (!keys.flaw.empty()) {
       joined.answer.status = Status::partial;
-      out.flaws.emplace_back(
-          index, fmt::format("in the key of the need `{}`, {}", held.need(need_.need).plan->name, keys.flaw));
+      out.flaws.emplace_back(index, fmt::format("in the key of the need `{}`, {}",
+                                                held.need(need_->need).plan->name, keys.flaw));
     }
     if (joined.open > 0) {
       add_lookups(held, index, keys, now, out);
-      held.set_fetching(index, need_.need);
+      held.set_fetching(index, need_->need);
       joined_.emplace(held.ticket(index), std::move(joined));
       continue;
     }
     out.answered.push_back(index);
-    if (need_.upstream.empty()) joined.answer.wait = Wait::none;
+    if (need_->upstream.empty()) joined.answer.wait = Wait::none;
     if (is_list && !keys.is_null) {
       set_list(held, index, std::move(joined));
     } else {
       if (joined.answer.status == Status::found) joined.answer.status = Status::missing;
-      held.set_answer(index, need_.need, joined.answer, {});
+      held.set_answer(index, need_->need, joined.answer, {});
     }
   }
   return out;
@@ -201,7 +202,7 @@ DeferredLookups::Started DeferredLookups::start(HeldBatch& held, SelectionView c
 void DeferredLookups::add_lookups(const HeldBatch& held, std::uint32_t index, const DeferredKeys& keys,
                                   ArrivalTime now, Started& out) const {
   const TriggerBatch& from = held.batch();
-  const Need& need = held.need(need_.need);
+  const Need& need = held.need(need_->need);
   TriggerBatch& to = out.lookups;
   LookupColumns& lookup = to.lookups.front();
   ensure(to.bytes.size() < Span::max_bytes, "a batch of look-ups has outgrown its offsets");
@@ -219,7 +220,7 @@ void DeferredLookups::add_lookups(const HeldBatch& held, std::uint32_t index, co
     lookup.hashes.push_back(hash_text(key->text));
     lookup.keys.push_back(to.bytes.append(key->text));
     lookup.flags.push_back({.reads_own_log = need.own_stream || need.own_stream_via_trigger});
-    if (!need_.match.empty()) lookup.matches.push_back(to.bytes.append(key->match));
+    if (!need_->match.empty()) lookup.matches.push_back(to.bytes.append(key->match));
   }
 }
 
@@ -233,21 +234,21 @@ bool DeferredLookups::finish(const HeldBatch& lookups, std::size_t row, HeldBatc
   worsen(answer, found.status);
   weaken(answer, found.wait, found.watermark);
   answer.as_of = std::max(answer.as_of, found.as_of);
-  if (held.need(need_.need).is_list) {
+  if (held.need(need_->need).is_list) {
     joined.elements[lookups.parent(row).element] = cells_.view();
     if (--joined.open > 0) return false;
     set_list(held, index, std::move(joined));
   } else {
     if (answer.status == Status::found) answer.status = found.status;
     answer.has_values = found.has_values;
-    held.set_answer(index, need_.need, answer, cells_.view());
+    held.set_answer(index, need_->need, answer, cells_.view());
   }
   joined_.erase(entry);
   return true;
 }
 
 void DeferredLookups::set_list(HeldBatch& held, std::size_t index, Joined joined) const {
-  std::vector<Bytes> lists(held.answers()[need_.need].values.columns.size());
+  std::vector<Bytes> lists(held.answers()[need_->need].values.columns.size());
   for (const std::string& element : joined.elements) {
     std::string_view cells = element;
     for (Bytes& list : lists) {
@@ -261,7 +262,7 @@ void DeferredLookups::set_list(HeldBatch& held, std::size_t index, Joined joined
     append_cell(cells, Value::of_text(ValueKind::json, list.view()));
   }
   joined.answer.has_values = true;
-  held.set_answer(index, need_.need, joined.answer, cells.view());
+  held.set_answer(index, need_->need, joined.answer, cells.view());
 }
 
 }  // namespace tidegate

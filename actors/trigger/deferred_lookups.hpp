@@ -39,7 +39,10 @@ class DeferredLookups {
   };
 
   /// Both must outlive it.
-  DeferredLookups(const Topology& topology, const DeferredNeed& need) : topology_(topology), need_(need) {}
+  DeferredLookups(const Topology& topology, const DeferredNeed& need) : topology_(topology), need_(&need) {}
+
+  /// For when its trigger's program has been made anew.
+  void rebind(const DeferredNeed& need) { need_ = &need; }
 
   /// Starts on those of the triggers that have not begun and whose keys are known.
   Started start(HeldBatch& held, SelectionView candidates, ArrivalTime now);
@@ -61,7 +64,7 @@ class DeferredLookups {
   void set_list(HeldBatch& held, std::size_t index, Joined joined) const;
 
   const Topology& topology_;
-  const DeferredNeed& need_;
+  const DeferredNeed* need_;
   absl::flat_hash_map<std::uint64_t, Joined> joined_;  ///< By the trigger's ticket.
   Bytes cells_;
 };

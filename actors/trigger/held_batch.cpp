@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/source/source_schema.hpp"
 #include "base/cells.hpp"
 #include "base/keys.hpp"
 
@@ -145,6 +146,27 @@ bool HeldBatch::take_first_replies(std::size_t need, const Replies& replies, Sel
       kept.set(index[row], column.kinds[row], column.slots[row] + (is_span(column.kinds[row]) ? offset : 0));
   }
   return true;
+}
+
+void HeldBatch::read_fields_again(KnownTriggerMaker& maker) {
+  std::vector<std::string> events(size());
+  std::vector<KnownTrigger> known;
+  known.reserve(size());
+  for (std::size_t index = 0; index < size(); ++index) {
+    events[index] = batch_.event(index);
+    if (!batch_.meanings.empty() && batch_.meanings[index].size > 0)
+      events[index].append(1, '\0').append(batch_.bytes[batch_.meanings[index]]);
+    known.push_back({batch_.times[index], batch_.positions[index], batch_.expired[index], batch_.id(index),
+                     events[index]});
+  }
+  std::optional<TriggerBatch> again = maker.make(batch_.partition, known);
+  if (!again) throw Failure("internal error: a held trigger's event is not JSON");
+  batch_.fields = std::move(again->fields);
+  for (std::size_t index = 0; index < size(); ++index) {
+    if (!again->marks_of(index).is_doubted) continue;
+    if (batch_.marks.empty()) batch_.marks = {size(), {}};
+    batch_.marks[index].is_doubted = slots_[index].degraded = true;
+  }
 }
 
 void HeldBatch::compact() {

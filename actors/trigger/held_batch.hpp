@@ -9,6 +9,8 @@
 
 namespace tidegate {
 
+class KnownTriggerMaker;
+
 /// The needs that some held triggers wait for, as a range of `Topology::needs`.
 struct NeedRange {
   static NeedRange of_trigger(const Topology& topology, std::size_t trigger) {
@@ -116,6 +118,9 @@ class HeldBatch {
     slots_[index].released = true;
     --held_;
   }
+
+  /// For when the rules, and so the fields that they read, have changed.
+  void read_fields_again(KnownTriggerMaker& maker);
 
   /// A few triggers that wait long must not keep their whole batch in memory.
   bool is_sparse() const { return held_ > 0 && 4 * held_ <= size() && size() >= 32; }

@@ -153,6 +153,13 @@ SavedTrigger unpack_trigger(Unpacker& in, std::size_t needs) {
   return trigger;
 }
 
+SavedBatch unpack_batch(Unpacker& in, std::uint64_t count) {
+  SavedBatch batch{in.count(), in.arrival_time()};
+  const std::uint64_t needs = in.count();
+  while (batch.triggers.size() < count) batch.triggers.push_back(unpack_trigger(in, needs));
+  return batch;
+}
+
 }  // namespace
 
 void restore_marks(const SavedBatch& saved, TriggerBatch& batch) {
@@ -165,6 +172,24 @@ void restore_marks(const SavedBatch& saved, TriggerBatch& batch) {
   }
 }
 
+StreamWrite without_released(const SavedState& saved, const std::string& stream) {
+  std::map<std::uint64_t, Bytes> entries;
+  saved.read(stream, [&](std::string_view block) {
+    for (Unpacker in(block); !in.done();) {
+      const std::string_view before = in.rest();
+      const std::uint64_t first_ticket = in.count();
+      const std::uint64_t count = in.count();
+      entries.erase(first_ticket);
+      if (count == 0) continue;
+      unpack_batch(in, count);
+      entries.emplace(first_ticket, Bytes(before.substr(0, before.size() - in.rest().size())));
+    }
+  });
+  StreamWrite write{stream, true};
+  for (auto& [ticket, entry] : entries) write.blocks.push_back(std::move(entry));
+  return write;
+}
+
 std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream) {
   std::map<std::uint64_t, SavedBatch> batches;
   saved.read(stream, [&](std::string_view block) {
@@ -172,10 +197,7 @@ std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& st
       const std::uint64_t first_ticket = in.count();
       const std::uint64_t count = in.count();
       batches.erase(first_ticket);
-      if (count == 0) continue;
-      SavedBatch& batch = batches[first_ticket] = {in.count(), in.arrival_time()};
-      const std::uint64_t needs = in.count();
-      while (batch.triggers.size() < count) batch.triggers.push_back(unpack_trigger(in, needs));
+      if (count > 0) batches[first_ticket] = unpack_batch(in, count);
     }
   });
   std::vector<SavedBatch> in_order;

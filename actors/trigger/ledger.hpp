@@ -44,6 +44,8 @@ class Ledger {
   /// Frees what the triggers released since the last call took.
   void tidy();
 
+  /// The next `save` drops the entries of released triggers too.
+  void save_anew() { journal_.invalidate(); }
   void save(Snapshot& snapshot);
 
  private:
@@ -85,6 +87,9 @@ struct SavedBatch {
 
 /// Adds the marks that do not follow from the events to a batch that was made of them.
 void restore_marks(const SavedBatch& saved, TriggerBatch& batch);
+
+/// The same stream without the entries that later ones have replaced.
+StreamWrite without_released(const SavedState& saved, const std::string& stream);
 
 /// Reads back what one Ledger saved.
 std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream);

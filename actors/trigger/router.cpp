@@ -9,6 +9,7 @@
 #include "formats/flat/flat_encoder.hpp"
 #include "plan/destinations.hpp"
 #include "plan/flat_plan.hpp"
+#include "storage/history/erased_values.hpp"
 
 namespace tidegate {
 namespace {
@@ -30,6 +31,14 @@ void count_outcomes(const DecisionBatch& decisions, Counters::Outcomes* counts) 
   }
 }
 
+std::vector<std::pair<std::size_t, std::string>> list_rules(const Plan& plan) {
+  std::vector<std::pair<std::size_t, std::string>> rules;
+  for (std::size_t trigger = 0; trigger < plan.triggers.size(); ++trigger) {
+    for (const Rule& rule : plan.triggers[trigger].rules) rules.emplace_back(trigger, rule.name);
+  }
+  return rules;
+}
+
 std::unique_ptr<DecisionEncoder> encoder_for(const Topology& topology, std::size_t trigger,
                                              std::size_t output) {
   std::unique_ptr<DecisionEncoder> json = make_json_encoder(topology, trigger);
@@ -43,17 +52,18 @@ Router::Router(const Topology& topology, std::size_t shard, DecisionObserver obs
     : topology_(topology),
       shard_(static_cast<std::uint32_t>(shard)),
       observe_(std::move(observe)),
-      flaws_(topology) {
+      flaws_(topology),
+      counted_rules_(list_rules(topology.plan)) {
   for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
     triggers_.push_back({{Ledger(topology, trigger, shard), trigger},
                          {encoder_for(topology, trigger, output::decisions),
                           encoder_for(topology, trigger, output::diverted)},
-                         Decider(topology, trigger)});
+                         std::make_unique<Decider>(topology, trigger)});
     queues_.push_back(&triggers_.back().queue);
   }
   for (const Need& need : topology.needs) queue_of_.push_back(queues_[need.trigger]);
   for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-    for (const DeferredNeed& deferred : triggers_[trigger].decider.program().deferred) {
+    for (const DeferredNeed& deferred : triggers_[trigger].decider->program().deferred) {
       const std::size_t need = topology.first_need[trigger] + deferred.need;
       lookup_queues_.push_back({Ledger(topology, topology.needs[need]),
                                 trigger,
@@ -86,13 +96,13 @@ void Router::start(HeldBatch& held, bool is_fresh, const Credit& credit, Arrival
   for (std::size_t index = 0; index < held.size(); ++index) {
     if (held.slot(index).open == 0) decide({&held, index}, now);
   }
-  if (!triggers_[held.batch().trigger].decider.program().deferred.empty())
+  if (!triggers_[held.batch().trigger].decider->program().deferred.empty())
     start_lookups(held, select_all(held.size()), now);
   conclude(now);
 }
 
 void Router::start_lookups(HeldBatch& held, SelectionView rows, ArrivalTime now) {
-  for (const DeferredNeed& deferred : triggers_[held.batch().trigger].decider.program().deferred) {
+  for (const DeferredNeed& deferred : triggers_[held.batch().trigger].decider->program().deferred) {
     const auto need = static_cast<std::uint32_t>(held.first_need() + deferred.need);
     Queue& queue = *queue_of_[need];
     DeferredLookups::Started started = queue.deferred->start(held, rows, now);
@@ -339,7 +349,7 @@ void Router::write_decisions(ArrivalTime now) {
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
   TriggerState& trigger = triggers_[batch.trigger];
   std::optional<Conclusions> concluded;
-  if (!paused_ && trigger.decider.concludes(batch)) concluded = trigger.decider.conclude(held, decided_);
+  if (!paused_ && trigger.decider->concludes(batch)) concluded = trigger.decider->conclude(held, decided_);
   const Conclusions* const conclusions = concluded ? &*concluded : nullptr;
   const auto output_at = [&](std::size_t at) {
     return output_of(held, decided_[at],
@@ -404,7 +414,7 @@ void Router::count(const DecisionBatch& decisions, ArrivalTime now, const HeldBa
     counters_.degraded += has_output && is_degraded ? 1 : 0;
     if (metrics_) metrics_->decided(batch.trigger, is_degraded, now);
     if (corrects)
-      add_releases(topology_, triggers_[batch.trigger].decider.program(), held, rows[at], outbox_.releases);
+      add_releases(topology_, triggers_[batch.trigger].decider->program(), held, rows[at], outbox_.releases);
     if (conclusions == nullptr) continue;
     for (std::size_t rule = 0; rule < conclusions->rules.size(); ++rule) {
       if (conclusions->rules[rule].is_true(concluded))
@@ -478,6 +488,45 @@ void Router::settle() {
     status_.held += ledger.held();
     status_.triggers[trigger] = {ledger.held(), ledger.oldest()};
   }
+}
+
+void Router::take_new_rules() {
+  for (std::size_t number = 0; number < triggers_.size(); ++number) {
+    TriggerState& trigger = triggers_[number];
+    trigger.encoders = {encoder_for(topology_, number, output::decisions),
+                        encoder_for(topology_, number, output::diverted)};
+    trigger.decider = std::make_unique<Decider>(topology_, number);
+    for (const DeferredNeed& deferred : trigger.decider->program().deferred)
+      queue_of_[topology_.first_need[number] + deferred.need]->deferred->rebind(deferred);
+    KnownTriggerMaker maker(topology_, number);
+    for (const auto& [ticket, held] : trigger.queue.ledger.batches()) held->read_fields_again(maker);
+  }
+  decided_events_.name_derived_values();
+  const auto before = std::exchange(counted_rules_, list_rules(topology_.plan));
+  const CountsByIndex counts = std::exchange(counters_.rules, {});
+  for (std::size_t rule = 0; rule < counted_rules_.size(); ++rule) {
+    const auto known = std::ranges::find(before, counted_rules_[rule]);
+    if (known != before.end())
+      counters_.rules.add(rule, counts.of(static_cast<std::size_t>(known - before.begin())));
+  }
+}
+
+std::size_t Router::count_erased() {
+  std::size_t count = 0;
+  for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
+    Ledger& ledger = triggers_[trigger].queue.ledger;
+    ledger.save_anew();
+    const ErasedValues erased(topology_, topology_.plan.triggers[trigger].source);
+    for (const auto& [ticket, held] : ledger.batches()) {
+      const TriggerBatch& batch = held->batch();
+      for (std::size_t row = 0; row < held->size(); ++row) {
+        if (!held->slot(row).released &&
+            erased.without(Value::of_json(batch.event(row)), "", batch.times[row]))
+          ++count;
+      }
+    }
+  }
+  return count;
 }
 
 void Router::save(Snapshot& snapshot) {

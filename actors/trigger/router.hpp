@@ -66,7 +66,7 @@ class Router {
   const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].queue.ledger; }
   /// The look-ups that are under way for a deferred need.
   const Ledger& lookups_of(std::size_t need) const { return queue_of_[need]->ledger; }
-  const Decider& decider(std::size_t trigger) const { return triggers_[trigger].decider; }
+  const Decider& decider(std::size_t trigger) const { return *triggers_[trigger].decider; }
   FlawReporter& flaws() { return flaws_; }
   /// Null until `enable_metrics`.
   const RouterMetrics* metrics() const { return metrics_.get(); }
@@ -91,6 +91,11 @@ class Router {
   /// Frees what released triggers took, and brings `status` up to date. One call serves many of the above.
   void settle();
 
+  /// Call once the topology has new rules. The triggers that it holds are decided by those.
+  void take_new_rules();
+  /// How many held triggers have an erased value in their events. The next `save` writes only the held ones.
+  std::size_t count_erased();
+
   void save(Snapshot& snapshot);
   /// Holds saved triggers again, with the keys that today's pipeline gives them.
   void restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now);
@@ -109,7 +114,7 @@ class Router {
   struct TriggerState {
     Queue queue;
     std::array<std::unique_ptr<DecisionEncoder>, 2> encoders;  ///< For `decisions` and for `diverted`.
-    Decider decider;
+    std::unique_ptr<Decider> decider;
   };
 
   /// With `is_fresh`, no trigger of the batch has an answer yet.
@@ -165,6 +170,8 @@ class Router {
   DecidedEvents decided_events_{topology_};
   RouterStatus status_;
   Counters counters_;
+  /// The trigger and the name of each rule that `counters_` counts.
+  std::vector<std::pair<std::size_t, std::string>> counted_rules_;
   std::unique_ptr<RouterMetrics> metrics_;
 };
 

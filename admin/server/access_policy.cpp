@@ -42,6 +42,7 @@ std::string_view without_port(std::string_view host) {
 }  // namespace
 
 void AccessPolicy::check_read(const Caller& caller) const {
+  if (!admin_token.empty() && is_same_secret(offered_token(caller.authorization), admin_token)) return;
   if (!token.empty()) {
     if (is_same_secret(offered_token(caller.authorization), token)) return;
     throw HttpError(401, caller.authorization.empty() ? "this node needs a token" : "the token is wrong");
@@ -52,7 +53,8 @@ void AccessPolicy::check_read(const Caller& caller) const {
   if (!name.empty() && !is_loopback(name) && name != host)
     throw HttpError(403,
                     fmt::format("without a token this node answers only as localhost, not as `{}`", name));
-  if (!caller.origin.empty() && caller.origin != "http://" + caller.host)
+  if (!caller.origin.empty() && caller.origin != "http://" + caller.host &&
+      caller.origin != "https://" + caller.host)
     throw HttpError(403, "the pages of other sites may not ask this node");
 }
 
@@ -62,6 +64,12 @@ void AccessPolicy::check_change(const Caller& caller) const {
   if (!caller.has_command_header)
     throw HttpError(403,
                     fmt::format("a request that changes something needs the header {}: 1", command_header));
+  if (!token.empty() && admin_token.empty())
+    throw HttpError(
+        403, fmt::format("a node with a token takes changes only with a second one; when it starts, {}",
+                         admin_token_advice));
+  if (!admin_token.empty() && !is_same_secret(offered_token(caller.authorization), admin_token))
+    throw HttpError(403, fmt::format("this change needs the node's admin token; {}", admin_token_advice));
 }
 
 }  // namespace tidegate::http

@@ -105,7 +105,9 @@ void Listener::admit(FileDescriptor socket) {
   Connection& connection = connections_.emplace_back();
   try {
     connection.thread = std::jthread([this, &connection, socket = std::move(socket)] {
+      ++open_;
       serve_(socket.get(), stop_.get());
+      --open_;
       connection.done = true;
     });
   } catch (const std::system_error&) {

@@ -26,6 +26,9 @@ class Listener {
   ~Listener();
 
   void start();
+  /// Whether most of the connections are taken. Any thread may call it.
+  bool is_crowded() const { return open_ > max_connections * 3 / 4; }
+
   /// With the port that was picked, if 0 was asked for.
   const Address& address() const { return address_; }
 
@@ -42,6 +45,7 @@ class Listener {
   Serve serve_;
   FileDescriptor socket_;
   FileDescriptor stop_;
+  std::atomic<std::size_t> open_ = 0;
   std::list<Connection> connections_;
   std::jthread acceptor_;
 };

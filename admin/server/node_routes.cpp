@@ -9,6 +9,7 @@
 #include "admin/console/commands.hpp"
 #include "admin/console/response_json.hpp"
 #include "admin/dashboard/dashboard_files.hpp"
+#include "admin/server/erase_route.hpp"
 #include "admin/server/listener.hpp"
 #include "admin/server/metrics.hpp"
 #include "admin/server/outcome_history.hpp"
@@ -81,13 +82,14 @@ void add_commands(Routes& routes, Inspector& inspector) {
       routes.get(path, handler);
     }
   }
-  routes.post(admin_request_path, [&inspector](const Request& request) {
+  routes.post_query(admin_request_path, [&inspector](const Request& request) {
     AdminRequest admin_request;
     try {
       admin_request = unpack_admin_request(request.body);
     } catch (const Failure&) {
       throw HttpError(400, "this is not an inquiry of this version of tidegate");
     }
+    if (admin_request.is_mutating()) request.check_change();
     AdminResponse response = ask(inspector, admin_request);
     if (!response.now.finite()) response.now = WallClock::system_date();
     return Response{pack(response), 200, "application/octet-stream"};
@@ -134,6 +136,7 @@ void add_node_routes(Routes& routes, Inspector& inspector) {
   });
   add_look_up(routes, inspector);
   add_commands(routes, inspector);
+  add_erase_route(routes, inspector);
   add_dashboard(routes, inspector);
 }
 

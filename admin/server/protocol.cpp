@@ -3,9 +3,12 @@
 #include <httplib.h>
 #include <poll.h>
 
+#include <openssl/err.h>
 #include <array>
 #include <chrono>
+#include <utility>
 
+#include "admin/server/tls_context.hpp"
 #include "base/log.hpp"
 #include "connectors/http/token.hpp"
 
@@ -18,7 +21,9 @@ using Steady = std::chrono::steady_clock;
 /// and delays a stop for as long as a browser keeps its connection open.
 class BoundedStream final : public httplib::Stream {
  public:
-  BoundedStream(int socket, int stop) : socket_(socket), stop_(stop) {}
+  BoundedStream(int socket, int stop, const TlsContext* tls) : socket_(socket), stop_(stop) {
+    if (tls != nullptr) tls_ = tls->accept(socket);
+  }
 
   /// Resets the limits, waits for the next request, and returns whether one has come.
   bool next_request() {
@@ -32,19 +37,22 @@ class BoundedStream final : public httplib::Stream {
 
   /// Closing with input unread would reset the connection, and the client could lose its answer.
   void drain() {
+    if (tls_ && ::SSL_is_init_finished(tls_.get()) == 1) ::SSL_shutdown(tls_.get());
     ::shutdown(socket_, SHUT_WR);
     deadline_ = Steady::now() + std::chrono::seconds{1};
     while (wait_for(POLLIN) && ::recv(socket_, buffer_.data(), buffer_.size(), 0) > 0) {
     }
   }
 
-  bool is_readable() const override { return !unread_.empty() || wait_for(POLLIN); }
+  bool is_readable() const override {
+    return !unread_.empty() || (tls_ && ::SSL_has_pending(tls_.get()) == 1) || wait_for(POLLIN);
+  }
   bool is_writable() const override { return wait_for(POLLOUT); }
 
   ssize_t read(char* into, std::size_t size) override {
     if (unread_.empty()) {
-      if (allowance_ == 0 || !wait_for(POLLIN)) return -1;
-      const ssize_t got = ::recv(socket_, buffer_.data(), std::min(buffer_.size(), allowance_), 0);
+      if (allowance_ == 0 || !flush()) return -1;
+      const ssize_t got = receive(std::min(buffer_.size(), allowance_));
       if (got <= 0) return got;
       unread_ = {buffer_.data(), static_cast<std::size_t>(got)};
       allowance_ -= unread_.size();
@@ -53,14 +61,13 @@ class BoundedStream final : public httplib::Stream {
     unread_.remove_prefix(given);
     return static_cast<ssize_t>(given);
   }
+  /// A small response goes out in one piece, so that its client wakes once.
   ssize_t write(const char* from, std::size_t size) override {
-    for (std::string_view left(from, size); !left.empty();) {
-      const ssize_t sent = is_writable() ? ::send(socket_, left.data(), left.size(), MSG_NOSIGNAL) : -1;
-      if (sent < 0) return -1;
-      left.remove_prefix(static_cast<std::size_t>(sent));
-    }
-    return static_cast<ssize_t>(size);
+    const bool is_small = unsent_.size() + size <= 4 * buffer_.size();
+    if (is_small) unsent_.append(from, size);
+    return is_small || (flush() && send_all({from, size})) ? static_cast<ssize_t>(size) : -1;
   }
+  bool flush() { return send_all(std::exchange(unsent_, {})); }
 
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
@@ -68,6 +75,41 @@ class BoundedStream final : public httplib::Stream {
   socket_t socket() const override { return 0; }
 
  private:
+  ssize_t receive(std::size_t size) {
+    if (tls_)
+      return repeat_tls([&] { return ::SSL_read(tls_.get(), buffer_.data(), static_cast<int>(size)); });
+    return wait_for(POLLIN) ? ::recv(socket_, buffer_.data(), size, 0) : -1;
+  }
+
+  bool send_all(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t sent = send(bytes);
+      if (sent <= 0) return false;
+      bytes.remove_prefix(static_cast<std::size_t>(sent));
+    }
+    return true;
+  }
+
+  ssize_t send(std::string_view bytes) const {
+    const auto size = static_cast<int>(std::min(bytes.size(), max_body_bytes));
+    if (tls_) return repeat_tls([&] { return ::SSL_write(tls_.get(), bytes.data(), size); });
+    return is_writable() ? ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) : -1;
+  }
+
+  /// A read may have to write, and a write may have to read.
+  template <class Call>
+  ssize_t repeat_tls(Call call) const {
+    for (;;) {
+      ::ERR_clear_error();
+      const int done = call();
+      if (done > 0) return done;
+      const int cause = ::SSL_get_error(tls_.get(), done);
+      if (cause != SSL_ERROR_WANT_READ && cause != SSL_ERROR_WANT_WRITE)
+        return cause == SSL_ERROR_ZERO_RETURN ? 0 : -1;
+      if (!wait_for(cause == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT)) return -1;
+    }
+  }
+
   bool wait_for(short event) const {
     std::array<pollfd, 2> watched{{{socket_, event, 0}, {stop_, POLLIN, 0}}};
     for (;;) {
@@ -81,8 +123,10 @@ class BoundedStream final : public httplib::Stream {
 
   int socket_;
   int stop_;
+  TlsContext::Session tls_{nullptr, &::SSL_free};
   std::array<char, 4096> buffer_{};
   std::string_view unread_;
+  std::string unsent_;
   std::size_t allowance_ = 0;
   Steady::time_point deadline_;
 };
@@ -96,8 +140,9 @@ void fill(httplib::Response& out, Response response) {
 
 class HttpConnection final : httplib::Server {
  public:
-  HttpConnection(int socket, int stop, const std::function<Response(RawRequest)>& answer)
-      : stream_(socket, stop) {
+  HttpConnection(int socket, int stop, const std::function<Response(RawRequest)>& answer,
+                 const ConnectionOptions& options)
+      : stream_(socket, stop, options.tls) {
     set_payload_max_length(max_body_bytes);
     set_default_headers({{"Content-Security-Policy",
                           "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -105,7 +150,7 @@ class HttpConnection final : httplib::Server {
                          {"X-Content-Type-Options", "nosniff"},
                          {"Cross-Origin-Resource-Policy", "same-origin"},
                          {"Cache-Control", "no-store"}});
-    const auto respond = [this, &answer](const httplib::Request& in, httplib::Response& out) {
+    const auto respond = [this, &answer, &options](const httplib::Request& in, httplib::Response& out) {
       fill(out, answer({in.method,
                         in.target,
                         in.body,
@@ -113,8 +158,10 @@ class HttpConnection final : httplib::Server {
                          in.get_header_value("Authorization"), in.has_header(command_header)}}));
       stream_.restart_clock();
       // A body that was not read must never be taken for the next request.
-      keep_alive_ = in.method == "GET" && in.get_header_value("Content-Length") == "0" &&
-                    !in.has_header("Transfer-Encoding");
+      keep_alive_ = (in.method == "GET" || in.method == "POST") &&
+                    in.get_header_value("Content-Length") == std::to_string(in.body.size()) &&
+                    in.get_header_value_count("Content-Length") == 1 && !in.has_header("Transfer-Encoding") &&
+                    !options.is_crowded();
     };
     Post("[^]*", respond);
     set_pre_routing_handler([respond](const httplib::Request& in, httplib::Response& out) {
@@ -144,8 +191,8 @@ class HttpConnection final : httplib::Server {
     while (stream_.next_request()) {
       bool closed = false;
       keep_alive_ = false;
-      if (!process_request(stream_, false, closed, simplify) || closed || !keep_alive_)
-        return stream_.drain();
+      const bool is_answered = process_request(stream_, false, closed, simplify);
+      if (!stream_.flush() || !is_answered || closed || !keep_alive_) return stream_.drain();
     }
   }
 
@@ -156,9 +203,10 @@ class HttpConnection final : httplib::Server {
 
 }  // namespace
 
-void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer) noexcept {
+void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer,
+                      const ConnectionOptions& options) noexcept {
   try {
-    HttpConnection(socket, stop, answer).run();
+    HttpConnection(socket, stop, answer, options).run();
   } catch (const std::exception& error) {
     write_log(LogLevel::debug, error.what());
   }

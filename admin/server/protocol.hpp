@@ -19,7 +19,16 @@ struct RawRequest {
   Caller caller;
 };
 
+class TlsContext;
+
+struct ConnectionOptions {
+  const TlsContext* tls = nullptr;
+  /// While it returns true, no connection is kept open after its response, so that probes still get one.
+  std::function<bool()> is_crowded = [] { return false; };
+};
+
 /// Answers a connection's requests until it ends, stays quiet, or `stop` becomes readable.
-void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer) noexcept;
+void serve_connection(int socket, int stop, const std::function<Response(RawRequest)>& answer,
+                      const ConnectionOptions& options = {}) noexcept;
 
 }  // namespace tidegate::http

@@ -8,7 +8,8 @@ namespace tidegate::http {
 
 AdminResponse ask_node(NodeClient client, const AdminRequest& request, Duration timeout) {
   client.timeout = std::chrono::ceil<std::chrono::milliseconds>(timeout + request.wait);
-  HttpResponse response = client.post(admin_request_path, pack(request));
+  HttpResponse response = request.is_mutating() ? client.change(admin_request_path, pack(request))
+                                                : client.post(admin_request_path, pack(request));
   const bool is_understood = response.status != 400 && response.status != 404;
   const std::string body = is_understood ? client.body_of(std::move(response)) : "";
   try {

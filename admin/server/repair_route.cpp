@@ -1,6 +1,11 @@
 #include "admin/server/repair_route.hpp"
 
+#include <thread>
+#include "base/log.hpp"
 #include "base/pack_fields.hpp"
+#include "base/retry.hpp"
+#include "runtime/monitor/inspector.hpp"
+#include "runtime/repair/repair_goal.hpp"
 #include "runtime/repair/repairs.hpp"
 
 namespace tidegate {
@@ -18,6 +23,27 @@ RepairRequest read_request(const http::Request& request) {
     throw UsageError(std::string("this is no request of `tidegate repair`: ") + failure.what());
   }
   throw UsageError("this node does not know that step of a repair");
+}
+
+/// The report, and whether it has yet to show the outcome of the last step.
+std::pair<RepairReport, bool> ask_tasks(Inspector& cluster, const RepairRequest& request) {
+  const AdminResponse response =
+      cluster.ask({.kind = AdminRequest::Kind::repair, .name = std::string(packed(request).view())},
+                  std::chrono::minutes{1});
+  std::optional<RepairReport> report;
+  std::vector<KeyComparison> keys;
+  for (const auto& [task, bytes] : response.repairs) {
+    auto part = unpacked<RepairReport>(bytes);
+    if (!part.keys.empty()) keys = part.keys;
+    if (task == coordinating_task) report = std::move(part);
+  }
+  const bool lacks_key =
+      report && report->refusal.empty() && request.step == RepairStep::compare && keys.empty();
+  if (!report || lacks_key)
+    throw http::HttpError(unavailable, response.notes.empty() ? "a task is not ready for this step; try again"
+                                                              : response.notes.front());
+  report->keys = std::move(keys);
+  return {std::move(*report), response.total > 0};
 }
 
 http::Response respond(const RepairReport& report) {
@@ -40,15 +66,33 @@ void add_repair_route(http::Routes& routes, RepairRequestQueue& requests) {
   });
 }
 
-void add_repair_refusal(http::Routes& routes) {
-  routes.post(path, [](const http::Request& request) {
-    const RepairRequest asked = read_request(request);
-    return respond({.source = asked.source, .slice = asked.slice, .refusal = no_repair_in_cluster});
+void add_repair_route(http::Routes& routes, Inspector& cluster) {
+  routes.post(path, [&cluster](const http::Request& request) {
+    using namespace std::chrono_literals;
+    RepairRequest asked = read_request(request);
+    const RepairStep step = asked.step;
+    auto [report, is_pending] = ask_tasks(cluster, asked);
+    if (!is_pending || !report.refusal.empty() || step <= RepairStep::compare) return respond(report);
+    asked.step = RepairStep::status;
+    for (Backoff backoff(5ms, 200ms); is_pending && !request.is_cancelled();) {
+      std::this_thread::sleep_for(backoff.next());
+      try {
+        std::tie(report, is_pending) = ask_tasks(cluster, asked);
+      } catch (const http::HttpError& error) {
+        log_debug("a repair waits for its first task: {}", error.what());
+      }
+    }
+    if (is_pending)
+      throw http::HttpError(unavailable, "the node is stopping; the step goes on, so see `repair status`");
+    if (step == RepairStep::swap && report.state == RepairState::refused)
+      report.refusal = describe_refused_swap(report);
+    if (!report.failure.empty()) report.refusal = report.failure;
+    return respond(report);
   });
 }
 
 RepairReport send_repair_request(const http::NodeClient& node, const RepairRequest& request) {
-  return unpacked<RepairReport>(node.body_of(node.post(path, std::string(packed(request).view()))));
+  return unpacked<RepairReport>(node.body_of(node.change(path, std::string(packed(request).view()))));
 }
 
 }  // namespace tidegate

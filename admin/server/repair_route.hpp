@@ -7,10 +7,11 @@
 // How `tidegate repair` reaches a node. Both bodies are packed, so only the same version understands them.
 namespace tidegate {
 
+class Inspector;
 /// The queue must outlive the routes.
 void add_repair_route(http::Routes& routes, RepairRequestQueue& requests);
-/// Adds the route to a node of a cluster, where it refuses every step.
-void add_repair_refusal(http::Routes& routes);
+/// The same for a node of a cluster, which asks the tasks.
+void add_repair_route(http::Routes& routes, Inspector& cluster);
 
 /// Throws a Failure if the node gives no report.
 RepairReport send_repair_request(const http::NodeClient& node, const RepairRequest& request);

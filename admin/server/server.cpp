@@ -4,6 +4,7 @@
 
 #include "admin/server/listener.hpp"
 #include "admin/server/protocol.hpp"
+#include "admin/server/tls_context.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
 
@@ -26,17 +27,27 @@ Response attempt(const Work& work) {
 
 }  // namespace
 
-Server::Server(const Address& address, std::string token) : access_{std::move(token), address.host} {
-  listener_ = std::make_unique<Listener>(address, access_.token.empty(), [this](int socket, int stop) {
-    serve_connection(socket, stop, [this](RawRequest incoming) {
-      return attempt([&] { return handle(std::move(incoming)); });
-    });
-  });
+Server::Server(Address address, const ServerSecrets& secrets)
+    : access_{secrets.token, address.host, secrets.admin_token} {
+  if (!secrets.token.empty() && secrets.token == secrets.admin_token)
+    throw UsageError("the admin token must differ from the token");
+  if (address.has_tls && secrets.certificate.empty())
+    throw UsageError("--listen: https needs --listen-cert and --listen-key");
+  address.has_tls = !secrets.certificate.empty();
+  if (address.has_tls) tls_ = std::make_unique<const TlsContext>(secrets.certificate, secrets.key);
+  listener_ =
+      std::make_unique<Listener>(std::move(address), access_.token.empty(), [this](int socket, int stop) {
+        const auto answer = [this](RawRequest incoming) {
+          return attempt([&] { return handle(std::move(incoming)); });
+        };
+        serve_connection(socket, stop, answer, {tls_.get(), [this] { return crowding_->is_crowded(); }});
+      });
+  crowding_ = listener_.get();
 }
 
 void Server::start() {
   listener_->start();
-  log_info("listening on http://{}", listener_->address().text());
+  log_info("listening on {}", listener_->address().url());
 }
 
 Server::~Server() = default;
@@ -50,16 +61,16 @@ Response Server::handle(RawRequest incoming) {
   if (!is_post && incoming.method != "GET" && incoming.method != "HEAD")
     throw HttpError(405, "only GET and POST are served");
   Request request = parse_target(incoming.target);
-  if (is_post) {
-    access_.check_change(incoming.caller);
-  } else if (request.rest != std::vector<std::string>{"ready"}) {
-    access_.check_read(incoming.caller);
-  }
-
+  if (request.rest == std::vector<std::string>{"live"}) return {"{\"live\":true}\n"};
+  if (request.rest != std::vector<std::string>{"ready"}) access_.check_read(incoming.caller);
   Route route = claim_route(request, is_post);
   request.body = std::move(incoming.body);
   request.is_cancelled = [&] { return route.owner->closing_.load(); };
-  Response response = attempt([&] { return route.handler(request); });
+  request.check_change = [&] { access_.check_change(incoming.caller); };
+  Response response = attempt([&] {
+    if (route.changes) request.check_change();
+    return route.handler(request);
+  });
   // Destroy this copy of the handler now, since what it captures must not outlive its `Routes`.
   route.handler = nullptr;
   const std::lock_guard lock(mutex_);
@@ -86,10 +97,10 @@ Server::Route Server::claim_route(Request& request, bool is_post) {
   throw HttpError(404, "there is nothing at this path");
 }
 
-void Routes::add(bool is_post, std::string_view path, Handler handler) {
+void Routes::add(bool is_post, std::string_view path, Handler handler, bool changes) {
   const std::lock_guard lock(server_.mutex_);
   server_.routes_.insert(server_.routes_.begin(),
-                         {this, is_post, parse_target(path).rest, std::move(handler)});
+                         {this, is_post, parse_target(path).rest, std::move(handler), changes});
 }
 
 Routes::~Routes() {

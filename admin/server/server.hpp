@@ -21,13 +21,22 @@ struct RawRequest;
 /// Runs on the connection's thread, so several run at once. It may block, and may throw (see HttpError).
 using Handler = std::function<Response(const Request&)>;
 
+class TlsContext;
+
+struct ServerSecrets {
+  std::string token;
+  std::string admin_token;
+  std::string certificate;  ///< A file, as is the key. Without them, the server speaks plain HTTP.
+  std::string key;
+};
+
 /// The admin HTTP server. It serves the routes that are added through `Routes`, and applies the access policy
-/// to all but `/ready`. Any thread may add routes.
+/// to all but `/live` and `/ready`. Any thread may add routes.
 class Server {
  public:
   /// Binds the address. Throws a UsageError if it is off loopback and there is no token, and a Failure if it
   /// cannot be bound.
-  Server(const Address& address, std::string token);
+  Server(Address address, const ServerSecrets& secrets);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -44,15 +53,18 @@ class Server {
     bool is_post;
     std::vector<std::string> path;
     Handler handler;
+    bool changes = false;
   };
 
   Response handle(RawRequest incoming);
   Route claim_route(Request& request, bool is_post);
 
   const AccessPolicy access_;
+  std::unique_ptr<const TlsContext> tls_;
   std::mutex mutex_;
   std::condition_variable handler_ended_;
   std::vector<Route> routes_;
+  const Listener* crowding_ = nullptr;  ///< Connections use it while `listener_` is being destroyed.
   std::unique_ptr<Listener> listener_;
 };
 
@@ -66,13 +78,16 @@ class Routes {
   Routes& operator=(const Routes&) = delete;
   ~Routes();
 
-  void get(std::string_view path, Handler handler) { add(false, path, std::move(handler)); }
-  /// For requests that change something. The access policy keeps web pages from sending them.
-  void post(std::string_view path, Handler handler) { add(true, path, std::move(handler)); }
+  void get(std::string_view path, Handler handler) { add(false, path, std::move(handler), false); }
+  /// For a POST that only reads.
+  void post_query(std::string_view path, Handler handler) { add(true, path, std::move(handler), false); }
+  /// For requests that change something. The access policy keeps web pages from sending them, and asks for
+  /// the admin token.
+  void post(std::string_view path, Handler handler) { add(true, path, std::move(handler), true); }
 
  private:
   friend Server;
-  void add(bool is_post, std::string_view path, Handler handler);
+  void add(bool is_post, std::string_view path, Handler handler, bool changes);
 
   Server& server_;
   std::atomic<bool> closing_ = false;

@@ -104,6 +104,11 @@ Cost source_cost(const SourcePlan& source) {
                    : "each partition's position and watermark",
             "to find late records, and to go on after a restart", true,
             sliced ? "by the partitions and `limits.slices`" : "by the number of partitions"};
+  if (source.max_delay) {
+    cost.state += "; each watermark of `max_delay` that has made a record late";
+    cost.why += "; to give the same answers with `replay --as-run`";
+  }
+  if (!source.history.paths.empty()) cost.why += "; to read `history` only once";
   if (source.from) {
     cost.state += "; the place of each record whose trigger is held";
     cost.why += "; to keep the watermark behind those triggers";

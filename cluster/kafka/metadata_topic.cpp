@@ -1,6 +1,10 @@
 #include "cluster/kafka/metadata_topic.hpp"
 
+#include <algorithm>
+#include <functional>
+#include <iterator>
 #include "base/log.hpp"
+#include "base/pack_fields.hpp"
 #include "connectors/kafka/earlier_output.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 
@@ -10,6 +14,7 @@ namespace {
 /// Each proposed definition has its own key, so that compaction keeps the first one, which is the one that
 /// counts. If it has no details, they come from the first later proposal with the same settings.
 constexpr std::string_view definition_prefix = "definition/";
+constexpr std::string_view change_prefix = "change/";
 constexpr std::string_view node_prefix = "node/";
 constexpr int flush_ms = 3000;
 
@@ -76,12 +81,22 @@ void MetadataTopic::catch_up() {
 void MetadataTopic::check_compatible(const Plan& plan, const Options& options, Definition& wanted) const {
   if (!definition_) return;
   if (!options.tasks) wanted.tasks = definition_->tasks;
-  if (const std::string lines = definition_->differences(wanted); !lines.empty()) {
-    throw UsageError(
-        fmt::format("{} does not fit the cluster `{}`:{}\nUndo the change, or start a new cluster under "
-                    "another name, with output topics of its own.",
-                    plan.file, names_.cluster, lines));
+  Definition compared = wanted;
+  // A node may come with any pipeline that the cluster has had, and then runs the present one.
+  if (std::ranges::count(changes_, plan.version, &PipelineChange::version) > 0) {
+    const auto is_of_clients = [](const auto& setting) { return setting.first.starts_with("kafka."); };
+    std::erase_if(compared.settings, std::not_fn(is_of_clients));
+    std::ranges::remove_copy_if(definition_->settings,
+                                std::inserter(compared.settings, compared.settings.end()), is_of_clients);
+    compared.details = definition_->details;
   }
+  const std::string lines = definition_->differences(compared);
+  if (lines.empty()) return;
+  throw UsageError(
+      fmt::format("{} does not fit the cluster `{}`{}:{}\nUndo the change, or make it with `tidegate cluster "
+                  "apply` while the cluster runs.",
+                  plan.file, names_.cluster,
+                  changes_.empty() ? "" : ", in any of its versions. From the first, it differs in", lines));
 }
 
 void MetadataTopic::refuse_duplicate_output(const Plan& plan) const {
@@ -130,6 +145,12 @@ void MetadataTopic::apply(const rd_kafka_message_t& message) {
       if (!definition_) definition_ = proposal;
       if (proposal.settings == definition_->settings) definition_->details = proposal.details;
     }
+    if (key.starts_with(change_prefix)) {
+      auto change = unpacked<PipelineChange>(kafka::value_of(message));
+      if (change.layouts.size() != (change.number == 1 ? 2 : 1))
+        throw Failure("it is no change of a pipeline");
+      if (change.number == changes_.size() + 1) changes_.push_back(std::move(change));
+    }
     if (!key.starts_with(node_prefix) || !definition_ || definition_->wire_format > wire_format) return;
     if (message.len == 0) return registry_.remove(std::string(key.substr(node_prefix.size())));
     registry_.add(NodeAnnouncement::read(kafka::value_of(message)));
@@ -163,6 +184,10 @@ void MetadataTopic::announce(const NodeAnnouncement& node) {
 
 void MetadataTopic::unregister(const std::string& run) {
   write(std::string(node_prefix) + run, {});
+}
+
+void MetadataTopic::propose(const PipelineChange& change) {
+  write(fmt::format("{}{}/{}", change_prefix, change.number, change.id), packed(change).view());
 }
 
 void MetadataTopic::flush() {

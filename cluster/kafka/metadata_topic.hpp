@@ -6,6 +6,7 @@
 #include "cluster/kafka/kafka_names.hpp"
 #include "cluster/metadata/definition.hpp"
 #include "cluster/metadata/node_registry.hpp"
+#include "cluster/metadata/pipeline_change.hpp"
 
 namespace tidegate::cluster {
 
@@ -27,6 +28,8 @@ class MetadataTopic {
                 StopRequested stop_requested);
 
   const Definition& definition() const { return *definition_; }
+  /// In order.
+  const std::vector<PipelineChange>& changes() const { return changes_; }
   const NodeRegistry& registry() const { return registry_; }
 
   /// Applies the records that have arrived since the last call, and returns whether there were any. It does
@@ -36,6 +39,8 @@ class MetadataTopic {
   /// what has arrived.
   void announce(const NodeAnnouncement& node);
   void unregister(const std::string& run);
+  /// The same goes for this. `changes` shows whether it, or another with its number, has arrived.
+  void propose(const PipelineChange& change);
   /// Waits up to a few seconds for the records to be sent.
   void flush();
 
@@ -63,6 +68,7 @@ class MetadataTopic {
   std::optional<InternalTopicReader> partition_;
   std::int64_t next_offset_ = RD_KAFKA_OFFSET_BEGINNING;
   std::optional<Definition> definition_;
+  std::vector<PipelineChange> changes_;
   NodeRegistry registry_;
 };
 

@@ -24,7 +24,14 @@ ClusterFolder::ClusterFolder(const fs::path& folder) : folder_(fs::absolute(fold
 std::optional<ClusterFolder::Settings> ClusterFolder::settings() const {
   const Json json = Json::parse(read_file(folder_ / settings_file)).value_or(Json());
   if (!json.is_object()) return std::nullopt;
-  return Settings{json["cluster"].string(), json["checkpoint_every"].string()};
+  const auto ports_in = [](const Json& list) {
+    std::vector<std::uint16_t> ports;
+    for (const Json& port : list.items())
+      ports.push_back(static_cast<std::uint16_t>(port.integer().value_or(0)));
+    return ports;
+  };
+  return Settings{json["cluster"].string(), json["checkpoint_every"].string(), ports_in(json["ports"]),
+                  ports_in(json["link_ports"])};
 }
 
 ClusterFolder::Settings ClusterFolder::require_settings() const {
@@ -39,8 +46,10 @@ void ClusterFolder::save(const Settings& settings) const {
   } catch (const fs::filesystem_error& fault) {
     throw Failure(fmt::format("cannot make {}: {}", folder_.string(), fault.code().message()));
   }
-  const Json json =
-      Json::object({{"cluster", settings.name}, {"checkpoint_every", settings.checkpoint_every}});
+  const Json json = Json::object({{"cluster", settings.name},
+                                  {"checkpoint_every", settings.checkpoint_every},
+                                  {"ports", Json::array(settings.ports)},
+                                  {"link_ports", Json::array(settings.link_ports)}});
   replace_file(folder_ / settings_file, json.dump() + '\n');
 }
 

@@ -15,6 +15,8 @@ class ClusterFolder {
   struct Settings {
     std::string name;
     std::string checkpoint_every;
+    std::vector<std::uint16_t> ports;  ///< For each node, from the first. Any other gets a free one.
+    std::vector<std::uint16_t> link_ports;
   };
 
   explicit ClusterFolder(const std::filesystem::path& folder);

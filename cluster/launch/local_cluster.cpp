@@ -55,12 +55,17 @@ ClusterFolder::Settings choose_settings(const Plan& plan, const UpOptions& optio
   }
   if (!options.name.empty()) settings.name = options.name;
   if (!options.checkpoint_every.empty()) settings.checkpoint_every = options.checkpoint_every;
+  if (!options.ports.empty()) settings.ports = options.ports;
+  if (!options.link_ports.empty()) settings.link_ports = options.link_ports;
   const KafkaNames checked(settings.name, plan.kafka);
   return settings;
 }
 
 StartedNode start(std::size_t node, const Plan& plan, const UpOptions& options, const ClusterFolder& folder,
                   const ClusterFolder::Settings& settings) {
+  const auto address_in = [&](const std::vector<std::uint16_t>& ports) {
+    return fmt::format("127.0.0.1:{}", node <= ports.size() ? ports[node - 1] : 0);
+  };
   std::vector<std::string> arguments{"run",
                                      std::filesystem::absolute(plan.file),
                                      "--cluster=" + settings.name,
@@ -69,9 +74,11 @@ StartedNode start(std::size_t node, const Plan& plan, const UpOptions& options, 
                                      "--state",
                                      folder.directory_of(node),
                                      "--listen",
-                                     "127.0.0.1:0",
+                                     address_in(settings.ports),
                                      "--checkpoint-every",
                                      settings.checkpoint_every};
+  if (node <= settings.link_ports.size())
+    arguments.insert(arguments.end(), {"--advertise", address_in(settings.link_ports)});
   if (options.tasks) arguments.insert(arguments.end(), {"--tasks", std::to_string(*options.tasks)});
   if (options.allow_state_loss) arguments.emplace_back(state_loss_flag);
   const std::size_t log_start = read_file(folder.log_of(node)).size();
@@ -121,13 +128,14 @@ ClusterStatus await_up(const UpOptions& options, const ClusterFolder& folder,
                             longest.count(), options.folder.string(), status.text()));
 }
 
-std::optional<ClusterStatus> ask_any_node(const ClusterFolder& folder) {
+std::optional<std::pair<http::Address, ClusterStatus>> ask_any_node(const ClusterFolder& folder) {
   for (const std::size_t node : folder.nodes()) {
     const auto info = NodeDirectory::read_process_info(folder.directory_of(node));
     if (!info || info->pid != NodeDirectory::lock_holder(folder.directory_of(node))) continue;
     try {
-      return request_status(
-          {http::parse_address(info->address, "a node's address"), http::find_token("", ""), 4s});
+      const http::Address address = http::parse_address(info->address, "a node's address");
+      return std::pair(address, request_status({address, http::find_token("", ""), 4s, nullptr,
+                                                http::find_admin_token("")}));
     } catch (const Failure& fault) {
       log_debug("{}", fault.what());
     }
@@ -143,9 +151,16 @@ ClusterStatus start_local_cluster(const Plan& plan, const UpOptions& options) {
   const ClusterFolder folder(options.folder);
   const std::optional<ClusterFolder::Settings> before = folder.settings();
   const ClusterFolder::Settings settings = choose_settings(plan, options, folder);
-  folder.save(settings);
   const std::vector<std::size_t> known = folder.nodes();
-  const std::size_t count = options.nodes.value_or(known.empty() ? default_nodes : known.back());
+  const std::size_t unless_said = !options.ports.empty() ? options.ports.size()
+                                  : known.empty()        ? default_nodes
+                                                         : known.back();
+  const std::size_t count = options.nodes.value_or(unless_said);
+  for (const auto* ports : {&options.ports, &options.link_ports}) {
+    if (!ports->empty() && ports->size() != count)
+      throw UsageError(fmt::format("give one port for each of the {} nodes", count));
+  }
+  folder.save(settings);
   std::vector<StartedNode> started;
   try {
     for (std::size_t node = 1; node <= count; ++node) {
@@ -178,10 +193,21 @@ ClusterStatus request_status(const http::NodeClient& node) {
   return unpacked<ClusterStatus>(node.body_of(std::move(response)));
 }
 
+http::Address find_running_node(const std::filesystem::path& path) {
+  const ClusterFolder folder(path);
+  folder.require_settings();
+  const auto answer = ask_any_node(folder);
+  if (!answer)
+    throw Failure(
+        fmt::format("no node in {} answers; start the cluster with the pipeline that it has", path.string()));
+  return answer->first;
+}
+
 ClusterStatus local_status(const std::filesystem::path& path) {
   const ClusterFolder folder(path);
   const std::string name = folder.require_settings().name;
-  ClusterStatus status = ask_any_node(folder).value_or(ClusterStatus{name});
+  const auto answer = ask_any_node(folder);
+  ClusterStatus status = answer ? answer->second : ClusterStatus{name};
   // Only this machine can tell which unreachable nodes are dead, and which nodes have not joined yet.
   for (const std::size_t number : folder.nodes()) {
     const std::filesystem::path directory = folder.directory_of(number);

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <future>
 #include <numeric>
+#include <set>
 
 #include "admin/server/metrics.hpp"
+#include "base/keys.hpp"
 #include "base/log.hpp"
 #include "base/time_text.hpp"
 #include "runtime/monitor/admin_merge.hpp"
@@ -66,6 +68,16 @@ void add_parts(const NodeAnnouncement& node, NodeResponse& reply, std::vector<Ad
   parts.push_back(
       unavailable(fmt::format("nothing came from task{} {} on {}: {}", unresponsive.size() == 1 ? "" : "s",
                               list_tasks(unresponsive), title_of(reply.status), why)));
+}
+
+/// Leaves only the tasks that have the keys of a trial's reads, and returns the others.
+std::set<std::uint64_t> keep_tasks_of_keys(const TrialRound& round, ClusterView::Assignment& assignment) {
+  std::set<std::uint64_t> others;
+  for (std::uint64_t task = 0; !round.reads.empty() && task < assignment.tasks; ++task) others.insert(task);
+  for (const TrialRead& read : round.reads) others.erase(shard_of(hash_text(read.key), assignment.tasks));
+  for (NodeAnnouncement& node : assignment.nodes)
+    std::erase_if(node.tasks, [&](std::uint64_t task) { return others.contains(task); });
+  return others;
 }
 
 void name_nodes(std::vector<HeldTrigger>& held, const std::vector<NodeResponse>& replies) {
@@ -156,6 +168,7 @@ void ClusterInspector::fill_totals(std::size_t tasks, AdminResponse& all) {
 AdminResponse ClusterInspector::ask(const AdminRequest& request, Duration timeout) {
   if (request.kind == AdminRequest::Kind::ready) return readiness(cluster_.own_status());
   ClusterView::Assignment assignment = cluster_.assignment();
+  const std::set<std::uint64_t> spared = keep_tasks_of_keys(request.trial, assignment);
   // Skip the nodes without tasks. One may be dead, and waiting for it would slow every response down.
   if (request.kind != AdminRequest::Kind::status)
     std::erase_if(assignment.nodes, [](const NodeAnnouncement& node) { return node.tasks.empty(); });
@@ -166,6 +179,7 @@ AdminResponse ClusterInspector::ask(const AdminRequest& request, Duration timeou
   std::vector<AdminResponse> parts;
   std::vector<std::uint64_t> unowned(assignment.tasks);
   std::iota(unowned.begin(), unowned.end(), 0);
+  std::erase_if(unowned, [&](std::uint64_t task) { return spared.contains(task); });
   for (std::size_t index = 0; index < replies.size(); ++index) {
     if (request.kind == AdminRequest::Kind::status)
       remember_counters(assignment.nodes[index], replies[index]);

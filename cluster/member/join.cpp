@@ -9,9 +9,11 @@
 
 #include "admin/server/node_routes.hpp"
 #include "admin/server/repair_route.hpp"
+#include "admin/server/trigger_route.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
 #include "base/stop_request.hpp"
+#include "cluster/member/apply.hpp"
 #include "cluster/member/member.hpp"
 
 namespace tidegate::cluster {
@@ -52,7 +54,7 @@ void allow_more_descriptors() {
 
 void add_cluster_routes(http::Routes& routes, ClusterInspector& inspector) {
   http::add_node_routes(routes, inspector);
-  add_repair_refusal(routes);
+  add_repair_route(routes, inspector);
   routes.get(status_path,
              [&](const http::Request&) { return http::Response{inspector.status().json() + "\n"}; });
   routes.get(packed_status_path, [&](const http::Request&) {
@@ -82,6 +84,7 @@ void join(const Plan& plan, const JoinOptions& options,
     const http::Address& own = server->address();
     const bool is_everywhere = own.host == "0.0.0.0" || own.host == "::";
     address = http::Address{is_everywhere ? options.links.advertise.host : own.host, own.port}.text();
+    if (own.has_tls) address.insert(0, "https://");
   }
 
   std::optional<Member> member;
@@ -92,8 +95,17 @@ void join(const Plan& plan, const JoinOptions& options,
     throw;
   }
   ClusterInspector inspector(*member);
+  Trials trials(inspector, /*reads_stores=*/true);
+  member->on_change = [&](const Member::Pipeline& pipeline) {
+    trials.use(pipeline.plan, pipeline.changes.size());
+  };
+  member->on_change(*member->pipeline());
   std::optional<http::Routes> routes;
-  if (server) add_cluster_routes(routes.emplace(*server), inspector);
+  if (server) {
+    add_cluster_routes(routes.emplace(*server), inspector);
+    add_apply_route(*routes, *member, inspector);
+    http::add_trigger_route(*routes, trials);
+  }
   joining_routes.reset();
   member->run();
   log_info("leaving the cluster `{}`", options.cluster);

@@ -14,6 +14,10 @@ struct JoinOptions {
   std::optional<std::size_t> tasks;  ///< If absent, as many as the cluster has, or else `default_tasks`.
   LinkOptions links;
   RunOptions run;
+  std::string text;  ///< Of the node's own pipeline file.
+  /// Makes a plan of a pipeline that is applied to the cluster, or throws why this node cannot run it. Unless
+  /// it `is_trial`, it also registers schemas. Any thread may call it.
+  std::function<Plan(const std::string& text, bool is_trial)> load;
 };
 
 /// Runs the pipeline as a node of a cluster, until SIGINT or SIGTERM. Call it before starting any thread.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/keys.hpp"
 #include "base/log.hpp"
 #include "base/pack_fields.hpp"
 #include "base/stop_request.hpp"
+#include "plan/agreed_settings.hpp"
 #include "runtime/node/loop.hpp"
 
 namespace tidegate::cluster {
@@ -14,7 +16,9 @@ using kafka::Steady;
 
 Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& directory,
                const std::string& address)
-    : node_directory_(directory),
+    : own_plan_(plan),
+      options_(options),
+      node_directory_(directory),
       names_(options.cluster, plan.kafka),
       metadata_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
       readers_(plan.kafka, names_),
@@ -49,19 +53,77 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& dire
   log_info("joining the cluster `{}` as {}, with links at {}", names_.cluster, self_.name,
            self_.link_address);
   membership_ = std::make_unique<GroupMembership>(plan.kafka, names_, self_.name);
+  take_pipeline(/*is_start=*/true);
+}
+
+void Member::take_pipeline(bool is_start) {
+  auto pipeline =
+      std::make_shared<Pipeline>(Pipeline{own_plan_, hash_text(options_.text), metadata_.changes()});
+  if (!pipeline->changes.empty()) {
+    const PipelineChange& last = pipeline->changes.back();
+    const bool was_replaced =
+        std::ranges::count(pipeline->changes, pipeline->text_hash, &PipelineChange::replaced_text) > 0;
+    Plan applied = options_.load(last.text, /*is_trial=*/false);
+    if (!is_start || was_replaced || applied.version != own_plan_.version ||
+        agreed_settings_of(applied).settings != agreed_settings_of(own_plan_).settings) {
+      pipeline->plan = std::move(applied);
+      pipeline->text_hash = hash_text(last.text);
+      log_info("this node runs version {} of the pipeline, as it was applied to the cluster", last.version);
+    }
+  }
   const auto fail = [this](std::string fault) {
     const std::scoped_lock lock(mutex_);
     if (fatal_error_.empty()) fatal_error_ = std::move(fault);
     is_stopping_ = true;
   };
-  shared_.emplace(
-      TaskRunner::Shared{{plan, names_, *membership_, readers_},
-                         options.run,
-                         definition.tasks,
-                         definition.shares_rows(),
-                         [this](std::size_t task, std::string message) { send(task, std::move(message)); },
-                         [this] { return is_stopping_.load(); },
-                         fail});
+  shared_.emplace(TaskRunner::Shared{
+      {pipeline->plan, names_, *membership_, readers_},
+      options_.run,
+      metadata_.definition().tasks,
+      metadata_.definition().shares_rows(),
+      [this](std::size_t task, std::string message) { send(task, std::move(message)); },
+      [this] { return is_stopping_ || is_changing_; },
+      fail,
+      layouts_of(pipeline->changes),
+      pipeline->changes.empty() ? std::vector<std::string>() : pipeline->changes.back().lost_starts});
+  const std::scoped_lock lock(mutex_);
+  pipeline_ = std::move(pipeline);
+}
+
+std::shared_ptr<const Member::Pipeline> Member::pipeline() const {
+  const std::scoped_lock lock(mutex_);
+  return pipeline_;
+}
+
+void Member::propose(PipelineChange change) {
+  const std::scoped_lock lock(mutex_);
+  proposal_ = std::move(change);
+}
+
+void Member::follow_changes() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (proposal_ && proposal_->number <= metadata_.changes().size()) proposal_.reset();
+    if (proposal_ && Steady::now() > proposed_at_ + 2s) {
+      metadata_.propose(*proposal_);
+      proposed_at_ = Steady::now();
+    }
+  }
+  if (metadata_.changes().size() == pipeline()->changes.size()) return;
+  // Each task commits what it has decided, and goes on from there as a node does after a restart.
+  is_changing_ = true;
+  wait_for_tasks();
+  take_pipeline(/*is_start=*/false);
+  is_changing_ = false;
+  if (on_change) on_change(*pipeline());
+}
+
+void Member::delete_unused_copies(bool at_once) {
+  const auto is_in_use = [this](const std::filesystem::path& copy) {
+    return std::ranges::any_of(
+        runners_, [&](const TaskRunner& runner) { return runner.is_active() && runner.copy_path() == copy; });
+  };
+  node_directory_.delete_unused_copies(is_in_use, at_once);
 }
 
 Member::~Member() {
@@ -75,15 +137,15 @@ void Member::run() {
   IntervalTimer housekeeping(10s);
   while (!is_stopping_ && !is_stop_requested()) {
     poll();
+    follow_changes();
+    if (has_erased_.exchange(false)) delete_unused_copies(/*at_once=*/true);
+    if (take_reload_request())
+      log_warning("SIGHUP changes nothing in a cluster; use `tidegate cluster apply`");
     for (const std::uint64_t task : self_.tasks) runners_[task].start(*shared_);
     if (!housekeeping.due()) continue;
     unregister_departed_nodes();
     links_->update(metadata_.registry());
-    node_directory_.delete_unused_copies([this](const std::filesystem::path& copy) {
-      return std::ranges::any_of(runners_, [&](const TaskRunner& runner) {
-        return runner.is_active() && runner.copy_path() == copy;
-      });
-    });
+    delete_unused_copies(/*at_once=*/false);
   }
   stop_tasks();
   if (!fatal_error_.empty()) throw Failure(fatal_error_);
@@ -91,6 +153,10 @@ void Member::run() {
 
 void Member::stop_tasks() {
   is_stopping_ = true;
+  wait_for_tasks();
+}
+
+void Member::wait_for_tasks() {
   try {
     // Keep polling the group, since a task's last commit may need the next generation.
     while (std::ranges::any_of(runners_, &TaskRunner::is_active)) membership_->poll(10ms);
@@ -179,7 +245,8 @@ NodeStatus Member::own_status() const {
       std::unique(status.unreachable_tasks.begin(), status.unreachable_tasks.end()),
       status.unreachable_tasks.end());
   status.totals.link_bytes = link_bytes_;
-  const bool is_ready = is_in_group_ && all_are_owned && status.starting.empty() && !is_stopping_;
+  const bool is_ready =
+      is_in_group_ && all_are_owned && status.starting.empty() && !is_stopping_ && !is_changing_;
   status.state = is_ready ? NodeStatus::State::ready : NodeStatus::State::starting;
   return status;
 }
@@ -201,7 +268,18 @@ NodeResponse Member::respond(const NodeRequest& node_request, Duration timeout) 
     if (task >= runners_.size()) throw Failure("a question names a task that the cluster does not have");
     inspectors.push_back(&runners_[task].inspector());
   }
-  std::vector<AdminResponse> responses = ask_each(inspectors, node_request.request, timeout);
+  const AdminRequest& request = node_request.request;
+  if (request.kind == AdminRequest::Kind::manifest && !request.name.empty()) {
+    try {
+      options_.load(request.name, /*is_trial=*/true);
+    } catch (const std::runtime_error& fault) {
+      const auto refusal = AdminResponse::failed(AdminResponse::Fault::unavailable, fault.what());
+      return {own_status(), std::vector(inspectors.size(), refusal)};
+    }
+  }
+  std::vector<AdminResponse> responses = ask_each(inspectors, request, timeout);
+  // A task that has moved has left a copy of its state behind.
+  if (request.kind == AdminRequest::Kind::erase) has_erased_ = true;
   for (std::size_t index = 0; index < responses.size(); ++index) {
     if (shows_counters(node_request.request) && responses[index].fault == AdminResponse::Fault::none)
       runners_[node_request.tasks[index]].fill_counters(responses[index]);

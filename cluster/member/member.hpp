@@ -26,6 +26,23 @@ class Member final : public ClusterView {
   /// only repeat.
   void run();
 
+  /// The version of the pipeline that the node runs.
+  struct Pipeline {
+    Plan plan;
+    std::uint64_t text_hash = 0;
+    std::vector<PipelineChange> changes;  ///< Those that have led to it.
+  };
+
+  /// Any thread may call these four.
+  bool shares_rows() const { return metadata_.definition().shares_rows(); }
+  std::shared_ptr<const Pipeline> pipeline() const;
+  const JoinOptions& options() const { return options_; }
+  /// Writes the change to the metadata topic, until `pipeline` has one with its number.
+  void propose(PipelineChange change);
+
+  /// Called by `run` whenever the node has taken a new version.
+  std::function<void(const Pipeline&)> on_change;
+
   Assignment assignment() const override;
   NodeStatus own_status() const override;
   std::optional<NodeResponse> request(const NodeAnnouncement& node, const NodeRequest& node_request,
@@ -36,12 +53,22 @@ class Member final : public ClusterView {
   void announce();
   void unregister_departed_nodes();
   void stop_tasks();
+  void wait_for_tasks();
+  /// With `is_start`, the node's own file counts if it fits, so that a restart can change what nodes need not
+  /// agree on.
+  void take_pipeline(bool is_start);
+  void follow_changes();
+  void delete_unused_copies(bool at_once);
   void send(std::size_t task, std::string message);
   NodeResponse respond(const NodeRequest& node_request, Duration timeout);
 
+  const Plan& own_plan_;
+  const JoinOptions& options_;
   NodeDirectory& node_directory_;
   const KafkaNames names_;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> is_changing_ = false;
+  std::atomic<bool> has_erased_ = false;
   /// Not a member of `links_`, since requests read it while `links_` is being destroyed.
   std::atomic<std::uint64_t> link_bytes_ = 0;
   MetadataTopic metadata_;
@@ -49,15 +76,18 @@ class Member final : public ClusterView {
   std::deque<TaskRunner> runners_;
   std::optional<TaskRunner::Shared> shared_;
   kafka::Steady::time_point announced_at_;
+  kafka::Steady::time_point proposed_at_;
   /// By instance id: since when each other node has had no tasks.
   std::map<std::string, kafka::Steady::time_point> idle_since_;
 
-  /// Guards the four members below, which other threads read to answer requests.
+  /// Guards the six members below, which other threads read to answer requests.
   mutable std::mutex mutex_;
   NodeAnnouncement self_;
   NodeRegistry registry_;
   bool is_in_group_ = false;
   std::string fatal_error_;
+  std::shared_ptr<const Pipeline> pipeline_;
+  std::optional<PipelineChange> proposal_;
 
   std::unique_ptr<GroupMembership> membership_;
   /// Declared last, since its threads use the other members.

@@ -135,7 +135,8 @@ fs::path NodeDirectory::copy_of(const std::string& cluster_id, std::size_t task)
   return directory_ / copies_folder / fmt::format("{}-task-{}", cluster_id, task);
 }
 
-void NodeDirectory::delete_unused_copies(const std::function<bool(const fs::path&)>& is_in_use) {
+void NodeDirectory::delete_unused_copies(const std::function<bool(const fs::path&)>& is_in_use,
+                                         bool at_once) {
   // This is long enough for a rolling restart to bring a task back.
   constexpr std::chrono::minutes kept_for{10};
   const auto now = std::chrono::steady_clock::now();
@@ -146,7 +147,7 @@ void NodeDirectory::delete_unused_copies(const std::function<bool(const fs::path
     const auto since = known == before.end() ? now : known->second;
     unused_since_[copy] = since;
     std::error_code ignored;
-    if (now > since + kept_for) fs::remove_all(copy, ignored);
+    if (at_once || now > since + kept_for) fs::remove_all(copy, ignored);
   }
 }
 

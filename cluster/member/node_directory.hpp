@@ -45,8 +45,8 @@ class NodeDirectory {
   const std::filesystem::path& directory() const { return directory_; }
   /// The directory of a task's local copy.
   std::filesystem::path copy_of(const std::string& cluster_id, std::size_t task) const;
-  /// Deletes the copies that `is_in_use` has denied at every call for ten minutes.
-  void delete_unused_copies(const std::function<bool(const std::filesystem::path&)>& is_in_use);
+  /// Deletes the copies that `is_in_use` has denied at every call for ten minutes, or else `at_once`.
+  void delete_unused_copies(const std::function<bool(const std::filesystem::path&)>& is_in_use, bool at_once);
 
  private:
   void drop_untrusted_copies() const;

@@ -23,7 +23,10 @@ NodeOptions node_options(const TaskRunner::Shared& shared, std::size_t task, con
                .reads_stores = true,
                .publish_watermarks = true,
                .task = task,
-               .shares_rows = shared.shares_rows};
+               .shares_rows = shared.shares_rows,
+               .is_live = true,
+               .layouts = shared.layouts};
+  node.lost_starts = shared.lost_starts;
   if (run.chunk_bytes > 0) node.feeder.chunk_bytes = run.chunk_bytes;
   if (run.chunks_in_flight > 0) node.feeder.chunks_in_flight = run.chunks_in_flight;
   return node;

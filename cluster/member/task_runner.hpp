@@ -26,6 +26,8 @@ class TaskRunner {
     SendToTask send;
     std::function<bool()> is_stopping;      ///< Once it returns true, each task commits and its thread ends.
     std::function<void(std::string)> fail;  ///< Reports an error that restarting the task would not cure.
+    std::vector<TaskLayout> layouts;
+    std::vector<std::string> lost_starts;
   };
 
   TaskRunner(std::size_t number, std::string copy) : number_(number), copy_path_(std::move(copy)) {}

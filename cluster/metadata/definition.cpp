@@ -105,8 +105,6 @@ void check_can_run_in_cluster(const Plan& plan) {
     if (table->output || !table->iceberg)
       reasons += fmt::format("\n  [finalize.{}] has only a folder, which nodes do not share", table->name);
   }
-  if (!plan.outputs.corrections.empty())
-    reasons += "\n  the output `corrections` works only on a single node: leave it out";
   if (plan.kafka.settings.contains("group.instance.id"))
     reasons +=
         "\n  `group.instance.id` in [kafka] would keep a node that leaves from handing over: leave it out";

@@ -3,7 +3,7 @@
 namespace tidegate::cluster {
 
 PeerTask::PeerTask(const WireCodec& codec, std::size_t task, std::uint64_t start)
-    : codec_(codec), own_task_(task), channel_(task, start), asks_(codec.topology()) {}
+    : codec_(codec), own_task_(task), channel_(codec.sender_number(), start), asks_(codec.topology()) {}
 
 void PeerTask::write(const RemoteMessage& remote) {
   constexpr std::size_t payload_bytes = std::size_t{128} << 10U;
@@ -52,7 +52,7 @@ void PeerTask::receive(const Packet& packet, ArrivalTime now, std::vector<Remote
     start_session(arrived);
   }
   for (Unpacker in(received.payload); !in.done();) {
-    RemoteMessage remote = codec_.unpack_message(in, packet.task);
+    RemoteMessage remote = codec_.unpack_message(in, packet.task % codec_.topology().options.shards);
     if (accept(remote)) arrived.push_back(std::move(remote));
   }
 }

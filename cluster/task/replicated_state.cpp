@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/pack.hpp"
+#include "base/retry.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -31,15 +32,22 @@ void unpack_writes(Unpacker& in, Snapshot& writes) {
 
 }  // namespace
 
-ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes)
-    : log_(log), copy_(copy), sizes_(sizes), base_offset_(log.first_change()) {
+ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes, std::size_t version)
+    : log_(log), copy_(copy), sizes_(sizes), version_(version), base_offset_(log.first_change()) {
   copy_.read(copy_stream, [&](std::string_view block) {
     Unpacker in(block);
     change_offset_ = in.integer();
     bytes_since_base_ = in.count();
   });
   catch_up();
-  copy_.read(inbox_stream, [&](std::string_view block) { inbox_offset_ = Unpacker(block).integer(); });
+  std::uint64_t saved_version = 0;
+  copy_.read(inbox_stream, [&](std::string_view block) {
+    Unpacker in(block);
+    inbox_offset_ = in.integer();
+    if (!in.done()) saved_version = in.count();
+  });
+  if (saved_version > version_)
+    throw RetriableError("its pipeline has changed, and this node has yet to hear of that");
 }
 
 void ReplicatedState::catch_up() {
@@ -99,7 +107,7 @@ void ReplicatedState::write(TaskLog::Transaction& transaction, std::uint64_t kin
 void ReplicatedState::commit(TaskLog::Transaction transaction, Snapshot& snapshot,
                              std::int64_t inbox_offset) {
   Bytes block;
-  Packer(block).integer(inbox_offset);
+  Packer(block).integer(inbox_offset).count(version_);
   snapshot.push_back(replace_stream(inbox_stream, std::move(block)));
   write(transaction, checkpoint, snapshot);
   inbox_offset_ = inbox_offset;
@@ -114,7 +122,11 @@ void ReplicatedState::write_base_if_due() {
   const auto streams = copy_.streams();
   base_due_at_bytes_ = sizes_.slack;
   for (const auto& [name, size] : streams) base_due_at_bytes_ += 2 * size.bytes;
-  if (bytes_since_base_ < base_due_at_bytes_) return;
+  if (bytes_since_base_ >= base_due_at_bytes_) write_base();
+}
+
+void ReplicatedState::write_base() {
+  const auto streams = copy_.streams();
 
   const std::int64_t start = change_offset_;
   Snapshot part;

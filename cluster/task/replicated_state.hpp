@@ -21,8 +21,9 @@ struct ChangeLogSizes {
 /// before it is trimmed. Only one thread may use it at a time.
 class ReplicatedState {
  public:
-  /// Brings the copy up to date. The references must outlive it.
-  ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes = {});
+  /// Brings the copy up to date. The references must outlive it. Throws a RetriableError if the state is of a
+  /// later version of the pipeline than this one.
+  ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSizes sizes = {}, std::size_t version = 0);
 
   /// The offset in the task's inbox up to which the state includes the shuffle batches.
   std::int64_t inbox_offset() const { return inbox_offset_; }
@@ -34,6 +35,9 @@ class ReplicatedState {
   /// Adds the snapshot to the transaction, commits that to the log, and then updates the copy.
   void commit(TaskLog::Transaction transaction, Snapshot& snapshot, std::int64_t inbox_offset);
 
+  /// Writes a base, and trims all that comes before it.
+  void write_base();
+
  private:
   void catch_up();
   void write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes);
@@ -43,6 +47,7 @@ class ReplicatedState {
   TaskLog& log_;
   SnapshotStore& copy_;
   ChangeLogSizes sizes_;
+  std::size_t version_;
   std::int64_t change_offset_ = 0;
   std::int64_t inbox_offset_ = 0;
   std::int64_t base_offset_ = 0;

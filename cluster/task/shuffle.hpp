@@ -6,6 +6,7 @@
 
 #include "cluster/task/wire_codec.hpp"
 #include "storage/checkpoint/row_codec.hpp"
+#include "storage/checkpoint/row_gaps.hpp"
 
 // The shuffle moves rows to the tasks that own their keys. At each checkpoint, a task writes one shuffle
 // batch to every other task's inbox, in the checkpoint's transaction.
@@ -26,8 +27,13 @@ struct ShuffleBatch {
   static ShuffleBatch read(const WireCodec& codec, std::string_view bytes, ArrivalTime started);
 
   std::size_t sender = 0;
+  /// That of the sender's pipeline. Of a later one, nothing else is read. Of an earlier one, `messages` has
+  /// what the present one still needs, by its own numbers.
+  std::size_t version = 0;
   TaskProgress progress;
   std::vector<RemoteMessage> messages;
+  std::map<std::size_t, RowGaps> gaps;  ///< By row set: what the rows of an earlier version lack.
+  std::vector<std::string> notes;       ///< Those of repairs, which every version of the pipeline can read.
 };
 
 /// Buffers rows and published changes for each other task until the next checkpoint.
@@ -38,6 +44,7 @@ class ShuffleWriter {
 
   /// Returns false if this kind of message does not travel in shuffle batches.
   bool add(const RemoteMessage& remote);
+  void add_note(std::size_t task, std::string_view note);
   std::size_t bytes() const { return bytes_; }
 
   /// Empties the buffer, and returns the packed batches for each task's inbox.
@@ -53,11 +60,13 @@ class ShuffleWriter {
   };
 
   Section& section_for(const RemoteMessage& remote, std::uint64_t kind, const Progress& progress);
+  void add_released(const RemoteMessage& remote, const ReleasedAnswers& released);
   void add_rows(const RemoteMessage& remote, std::uint64_t kind, const RowBatch& batch);
 
   const WireCodec& codec_;
   /// By task, feature, kind and partition.
   std::map<std::tuple<std::size_t, std::size_t, std::uint64_t, std::size_t>, Section> sections_;
+  std::map<std::size_t, Bytes> tails_;  ///< By task: its sections of released answers, and of notes.
   std::size_t bytes_ = 0;
 };
 

@@ -7,6 +7,8 @@
 #include <deque>
 #include <mutex>
 
+#include "actors/feature/row_set_shard.hpp"
+#include "actors/gate_parts.hpp"
 #include "actors/inspect/pending_request.hpp"
 #include "base/failure.hpp"
 #include "cluster/task/peer_task.hpp"
@@ -15,12 +17,15 @@
 #include "plan/derived_sources.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/monitor/admin_merge.hpp"
+#include "runtime/repair/repairs.hpp"
+#include "runtime/repair/task_repairs.hpp"
 
 namespace tidegate::cluster {
 namespace {
 
 NodeOptions for_task(NodeOptions options) {
   options.write_live = true;
+  options.accepts_redeployment = options.gate.version() > 0;
   options.scheduling.threads = 0;
   return options;
 }
@@ -72,7 +77,7 @@ struct Task::Impl final : RemoteTransport {
   }
 
   std::unique_ptr<Committer> open_committer(SnapshotStore& copy) {
-    replicated.emplace(log, copy, change_log_sizes);
+    replicated.emplace(log, copy, change_log_sizes, topology.options.version());
     inbox_offset = replicated->inbox_offset();
     log.open_inbox(inbox_offset);
     auto made = std::make_unique<TaskCommitter>(topology.plan, clock, *replicated, shuffle,
@@ -102,7 +107,8 @@ struct Task::Impl final : RemoteTransport {
 
   ShuffleBatch read_shuffle_batch(const TaskLog::Entry& entry) const {
     try {
-      return ShuffleBatch::read(codec, entry.bytes, started);
+      // Only the node knows which row sets its state has kept.
+      return ShuffleBatch::read(WireCodec(node->topology(), clock), entry.bytes, started);
     } catch (const Failure& fault) {
       // The row checks also serve restored state, so their messages begin by blaming the state.
       throw Failure(fmt::format("the entry before offset {} of its inbox is not as tidegate wrote it: {}",
@@ -115,14 +121,23 @@ struct Task::Impl final : RemoteTransport {
   bool read_inbox(std::vector<RemoteMessage>& arrived) {
     constexpr std::size_t most_bytes = std::size_t{4} << 20U;
     for (std::size_t bytes = 0; bytes < most_bytes;) {
+      if (is_outdated) return true;
       const std::optional<TaskLog::Entry> entry = log.receive();
       if (!entry) return true;
       ShuffleBatch batch = read_shuffle_batch(*entry);
-      peers[batch.sender].record_shuffle_batch(clock.now());
-      for (const auto& [source, progress] : batch.progress.partitions)
-        node->feeder().advance_remote_partition(source, progress);
-      horizons[batch.sender] = std::move(batch.progress.horizons);
+      // This task is about to start again with that pipeline, and will then read the batch again.
+      is_outdated = batch.version > topology.options.version();
+      if (is_outdated) continue;
+      if (batch.version == topology.options.version() && batch.sender != own_task) {
+        peers[batch.sender].record_shuffle_batch(clock.now());
+        for (const auto& [source, progress] : batch.progress.partitions)
+          node->feeder().advance_remote_partition(source, progress);
+        horizons[batch.sender] = std::move(batch.progress.horizons);
+      }
       std::ranges::move(batch.messages, std::back_inserter(arrived));
+      for (const auto& [row_set, gaps] : batch.gaps)
+        node->gate().parts().row_sets[row_set].shards.front()->store().add_gaps(gaps);
+      for (const std::string& note : batch.notes) node->repairs().of_task()->receive(note);
       inbox_offset = entry->next;
       bytes += entry->bytes.size();
     }
@@ -151,13 +166,18 @@ struct Task::Impl final : RemoteTransport {
     lock.unlock();
     for (const std::string& message : messages) {
       const Packet packet = Packet::decode(message);
-      if (packet.task < peers.size()) peers[packet.task].receive(packet, clock.now(), arrived);
+      if (packet.task / peers.size() == topology.options.version())
+        peers[packet.task % peers.size()].receive(packet, clock.now(), arrived);
     }
   }
 
   void hand_to_actors(std::vector<RemoteMessage> arrived) const {
     if (arrived.empty()) return;
     const std::vector<EventTime> limits = node->feeder().horizons();
+    // The horizons that came with released answers let their history go, unless they are kept first.
+    std::ranges::stable_partition(arrived, [](const RemoteMessage& remote) {
+      return std::holds_alternative<ReleasedAnswers>(remote.message);
+    });
     for (RemoteMessage& remote : arrived) {
       const EventTime horizon = limits[remote.feature];
       node->gate().receive(std::move(remote), horizon);
@@ -197,6 +217,7 @@ struct Task::Impl final : RemoteTransport {
   std::deque<PeerTask> peers;
   std::vector<std::vector<EventTime>> horizons;  ///< The last committed horizon, for each task and feature.
   std::int64_t inbox_offset = 0;
+  bool is_outdated = false;  ///< Its inbox goes on with a later version of the pipeline.
   ArrivalTime started = clock.now();
   ArrivalTime caught_up_at = started;
   ArrivalTime started_up_at = ArrivalTime::max();
@@ -215,6 +236,13 @@ Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log
     : impl_(std::make_unique<Impl>(plan, options, environment, log, std::move(send_to_task))) {
   Impl& impl = *impl_;
   environment.transport = &impl;
+  environment.send_note = [&impl](std::size_t task, std::string_view note) {
+    impl.shuffle.add_note(task, note);
+  };
+  // The partitions of other tasks have no cursors here.
+  environment.can_rewind = [can_rewind = environment.can_rewind](const std::string& cursor) {
+    return cursor.empty() || can_rewind(cursor);
+  };
   environment.open_committer = [&impl](SnapshotStore& copy) { return impl.open_committer(copy); };
   impl.node = std::make_unique<Node>(std::move(plan), for_task(std::move(options)), std::move(environment));
   // The node's constructor has committed once, so this offset is greater than any earlier owner's, as an

@@ -35,6 +35,7 @@ class TaskCommitter final : public Committer, private RecordWriter {
   bool is_full() const override;
   void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;
+  void drop_earlier_states() override { state_.write_base(); }
 
  private:
   void take(const SharedOutput& records) override;

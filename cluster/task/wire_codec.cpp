@@ -54,6 +54,10 @@ struct WireCodec::Writer {
       out.count(watch.partition).position(watch.own_position);
     }
   }
+  void operator()(const ReleasedAnswers& /*released*/) const {
+    ensure(false, "released answers travel in shuffle batches");
+  }
+
   void operator()(const TimedOutWatches& overdue) const {
     start(Kind::overdue).count(overdue.needs.size());
     for (const NeedId id : overdue.needs) write(id);

@@ -14,6 +14,10 @@ class WireCodec {
   WireCodec(const Topology& topology, const Clock& clock) : topology_(topology), clock_(clock) {}
 
   const Topology& topology() const { return topology_; }
+  /// How packets and shuffle batches name this task. It also tells the version of its pipeline.
+  std::size_t sender_number() const {
+    return topology_.options.version() * topology_.options.shards + topology_.options.task.value_or(0);
+  }
 
   void pack(Packer& out, const Progress& progress) const;
   Progress unpack_progress(Unpacker& in) const;

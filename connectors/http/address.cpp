@@ -16,7 +16,8 @@ std::string Address::text() const {
 }
 
 Address parse_address(std::string_view text, std::string_view flag) {
-  constexpr std::string_view scheme = "http://";
+  const bool has_tls = text.starts_with("https://");
+  const std::string_view scheme = has_tls ? "https://" : "http://";
   std::string_view rest = text;
   if (rest.starts_with(scheme)) rest.remove_prefix(scheme.size());
   if (rest.ends_with('/')) rest.remove_suffix(1);
@@ -26,7 +27,7 @@ Address parse_address(std::string_view text, std::string_view flag) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
 
-  Address address{host.empty() ? "127.0.0.1" : std::string(host)};
+  Address address{host.empty() ? "127.0.0.1" : std::string(host), 0, has_tls};
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), address.port);
   if (error != std::errc{} || end != digits.data() + digits.size() ||
       host.find_first_of(bracketed ? "/@ " : "/@ :") != std::string_view::npos) {

@@ -30,6 +30,9 @@ struct Request {
   std::string body;
   /// Whether the route is being removed. A handler that waits must call it several times a second.
   std::function<bool()> is_cancelled;
+  /// For a route that reads, and finds that this request would change something. Throws unless the caller
+  /// may.
+  std::function<void()> check_change;
 
   /// Throws an HttpError for any other query parameter, so that a misspelt one is not ignored.
   void allow_only(std::initializer_list<std::string_view> names) const;

@@ -8,17 +8,21 @@
 namespace tidegate::http {
 namespace {
 
-HttpResponse send_to_node(const NodeClient& node, std::string_view path, std::optional<std::string> body) {
-  HttpRequest request{.url = fmt::format("http://{}{}", node.address.text(), path),
+HttpResponse send_to_node(const NodeClient& node, std::string_view path, std::optional<std::string> body,
+                          bool is_change = false) {
+  HttpRequest request{.url = node.address.url().append(path),
                       .headers = {fmt::format("{}: 1", command_header)},
                       .body = std::move(body)};
-  if (!node.token.empty()) request.headers.push_back("Authorization: Bearer " + node.token);
-  // A proxy would see the token, since nodes speak plain HTTP.
+  const std::string& token =
+      node.token.empty() || (is_change && !node.admin_token.empty()) ? node.admin_token : node.token;
+  if (!token.empty()) request.headers.push_back("Authorization: Bearer " + token);
+  // A proxy would see the token, where a node speaks plain HTTP.
   HttpClient client({.proxy = HttpOptions::Proxy::none,
                      .reuse = HttpOptions::Reuse::never,
                      .connect_timeout = std::chrono::seconds{5},
                      .request_timeout = node.timeout,
-                     .should_abort = node.should_abort});
+                     .should_abort = node.should_abort,
+                     .ca_file = node.ca_file});
   HttpResponse response = client.send(request);
   if (response.error.empty()) return response;
   throw Failure(fmt::format(
@@ -39,6 +43,10 @@ HttpResponse NodeClient::get(std::string_view path) const {
 
 HttpResponse NodeClient::post(std::string_view path, const std::string& body) const {
   return send_to_node(*this, path, body);
+}
+
+HttpResponse NodeClient::change(std::string_view path, const std::string& body) const {
+  return send_to_node(*this, path, body, /*is_change=*/true);
 }
 
 std::string NodeClient::body_of(HttpResponse response) const {

@@ -26,10 +26,14 @@ struct NodeClient {
   std::chrono::milliseconds timeout = std::chrono::seconds{30};  ///< For a whole request; 0 for none.
   /// If set, it is called about once a second during a request, and true makes the request fail.
   std::function<bool()> should_abort;
+  std::string admin_token;
+  std::string ca_file;  ///< The authorities that sign the node's certificate. Empty for the system's.
 
   /// Both return the response whatever its status, and throw a Failure if none comes.
   HttpResponse get(std::string_view path) const;
   HttpResponse post(std::string_view path, const std::string& body = {}) const;
+  /// A POST that changes something, and so carries the admin token.
+  HttpResponse change(std::string_view path, const std::string& body) const;
 
   /// The body of a success. Otherwise throws the node's message: a UsageError for 400,
   /// TokenRefused for 401, else a Failure.

@@ -11,18 +11,31 @@
 
 namespace tidegate::http {
 
-std::string find_token(const std::string& given, const std::string& file) {
+namespace {
+
+std::string read_token(const std::string& given, const std::string& file, std::string_view flag,
+                       const char* variable) {
   std::string token = given;
   if (token.empty() && !file.empty()) {
     std::ifstream lines(file);
     std::getline(lines, token);
     absl::StripAsciiWhitespace(&token);
-    if (token.empty()) throw UsageError(fmt::format("--token-file: {} is empty or cannot be read", file));
+    if (token.empty()) throw UsageError(fmt::format("{}: {} is empty or cannot be read", flag, file));
   }
-  if (const char* set = std::getenv("TIDEGATE_TOKEN"); token.empty() && set != nullptr) token = set;
+  if (const char* set = std::getenv(variable); token.empty() && set != nullptr) token = set;
   if (!std::all_of(token.begin(), token.end(), absl::ascii_isgraph))
     throw UsageError("a token may hold only ASCII letters, digits and punctuation");
   return token;
+}
+
+}  // namespace
+
+std::string find_token(const std::string& given, const std::string& file) {
+  return read_token(given, file, "--token-file", "TIDEGATE_TOKEN");
+}
+
+std::string find_admin_token(const std::string& file) {
+  return read_token("", file, "--admin-token-file", "TIDEGATE_ADMIN_TOKEN");
 }
 
 }  // namespace tidegate::http

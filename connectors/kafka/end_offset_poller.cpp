@@ -16,10 +16,12 @@ constexpr auto partition_count_period = 2s;
 
 }  // namespace
 
-EndOffsetPoller::EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher, std::string topic,
+EndOffsetPoller::EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher,
+                                 std::unique_ptr<KafkaClient> uncommitted_client, std::string topic,
                                  std::int32_t partitions, std::function<void()> wake)
     : metadata_client_(metadata_client),
       fetcher_(fetcher),
+      uncommitted_client_(std::move(uncommitted_client)),
       topic_(std::move(topic)),
       wake_(std::move(wake)),
       partitions_(partitions),
@@ -31,9 +33,9 @@ std::uint64_t EndOffsetPoller::request_poll() {
   return polls_started_ + 1;
 }
 
-std::uint64_t EndOffsetPoller::last_poll_reached(std::int32_t partition, std::int64_t offset) {
+std::uint64_t EndOffsetPoller::last_poll_reached(std::int32_t partition, std::int64_t offset, End end) {
   const std::scoped_lock lock(mutex_);
-  PartitionPolls& polls = polls_[partition];
+  PartitionPolls& polls = (end == End::written ? written_polls_ : polls_)[partition];
   for (; !polls.ahead.empty() && polls.ahead.front().end <= offset; polls.ahead.pop_front()) {
     polls.reached = polls.ahead.front().number;
   }
@@ -72,6 +74,7 @@ void EndOffsetPoller::run(const std::stop_token& stop) {
     }
     // Events would pile up in the clients' main queues if nobody polled them.
     for (const KafkaClient* client : {&metadata_client_, &fetcher_}) rd_kafka_poll(client->get(), 0);
+    if (uncommitted_client_) rd_kafka_poll(uncommitted_client_->get(), 0);
     std::this_thread::sleep_for(answered ? least_pause : poll_period);
   }
 }
@@ -82,6 +85,7 @@ void EndOffsetPoller::count_partitions() {
     return;
   // The fetcher has to know of a partition before it can read it.
   if (fetcher_.count_partitions(topic_, count) != RD_KAFKA_RESP_ERR_NO_ERROR || count <= partitions_) return;
+  if (std::int32_t same = 0; uncommitted_client_) uncommitted_client_->count_partitions(topic_, same);
   partitions_ = count;
   wake_();
 }
@@ -89,6 +93,10 @@ void EndOffsetPoller::count_partitions() {
 bool EndOffsetPoller::poll_end_offsets(std::uint64_t number) {
   std::vector<std::int64_t> ends;
   const ErrorCode code = metadata_client_.list_offsets(topic_, partitions_, RD_KAFKA_OFFSET_END, ends);
+  // It stays empty if its request fails, and the next poll then stands in for this one.
+  std::vector<std::int64_t> written;
+  if (uncommitted_client_ && code == RD_KAFKA_RESP_ERR_NO_ERROR)
+    uncommitted_client_->list_offsets(topic_, partitions_, RD_KAFKA_OFFSET_END, written);
   const std::scoped_lock lock(mutex_);
   const bool was_failing = std::exchange(failing_, code != RD_KAFKA_RESP_ERR_NO_ERROR);
   if (failing_) {
@@ -99,10 +107,17 @@ bool EndOffsetPoller::poll_end_offsets(std::uint64_t number) {
   }
   if (was_failing) inform(fmt::format("the topic `{}` can be reached again", topic_));
   answered_at_ = Steady::now();
+  record(number, ends, polls_);
+  record(number, written, written_polls_);
+  return true;
+}
+
+void EndOffsetPoller::record(std::uint64_t number, const std::vector<std::int64_t>& ends,
+                             std::map<std::int32_t, PartitionPolls>& all) {
   for (std::size_t partition = 0; partition < ends.size(); ++partition) {
     // Dropping a poll is safe: a reader that waits for it waits for the next one instead.
     constexpr std::size_t max_polls = 4096;
-    PartitionPolls& polls = polls_[static_cast<std::int32_t>(partition)];
+    PartitionPolls& polls = all[static_cast<std::int32_t>(partition)];
     if (!polls.ahead.empty() &&
         (polls.ahead.back().end == ends[partition] || polls.ahead.size() == max_polls)) {
       polls.ahead.pop_back();
@@ -110,7 +125,6 @@ bool EndOffsetPoller::poll_end_offsets(std::uint64_t number) {
     polls.ahead.push_back({number, ends[partition]});
     polls.end = ends[partition];
   }
-  return true;
 }
 
 }  // namespace tidegate::kafka

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "connectors/kafka/client.hpp"
 
@@ -15,10 +17,15 @@ namespace tidegate::kafka {
 /// the end found by a poll has read all that was committed before that poll began.
 class EndOffsetPoller {
  public:
-  /// Both clients must outlive the poller. `metadata_client` must not fetch, since a waiting fetch blocks its
-  /// connection. `wake` is called on the poller's thread after a requested poll, and when partitions appear.
-  EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher, std::string topic,
-                  std::int32_t partitions, std::function<void()> wake);
+  enum class End : std::uint8_t { committed, written };
+
+  /// With `uncommitted_client`, which must read uncommitted records, it also polls the `written` ends.
+  /// The other two clients must outlive the poller. `metadata_client` must not fetch, since a waiting fetch
+  /// blocks its connection. `wake` is called on the poller's thread after a requested poll, and when
+  /// partitions appear.
+  EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher,
+                  std::unique_ptr<KafkaClient> uncommitted_client, std::string topic, std::int32_t partitions,
+                  std::function<void()> wake);
 
   std::int32_t partitions() const { return partitions_; }
 
@@ -26,7 +33,7 @@ class EndOffsetPoller {
   std::uint64_t request_poll();
   /// The number of the last poll that found the partition to end at or before `offset`. From call to call, a
   /// partition's `offset` must not decrease.
-  std::uint64_t last_poll_reached(std::int32_t partition, std::int64_t offset);
+  std::uint64_t last_poll_reached(std::int32_t partition, std::int64_t offset, End end = End::committed);
   /// The partition's end offset at the last poll; nothing if the brokers have not answered lately.
   std::optional<std::int64_t> fresh_end(std::int32_t partition) const;
 
@@ -50,9 +57,12 @@ class EndOffsetPoller {
   void run(const std::stop_token& stop);
   void count_partitions();
   bool poll_end_offsets(std::uint64_t number);
+  static void record(std::uint64_t number, const std::vector<std::int64_t>& ends,
+                     std::map<std::int32_t, PartitionPolls>& all);
 
   KafkaClient& metadata_client_;
   KafkaClient& fetcher_;
+  std::unique_ptr<KafkaClient> uncommitted_client_;
   std::string topic_;
   std::function<void()> wake_;
   std::atomic<std::int32_t> partitions_;
@@ -65,6 +75,7 @@ class EndOffsetPoller {
   bool failing_ = false;
   Steady::time_point answered_at_ = Steady::now();
   std::map<std::int32_t, PartitionPolls> polls_;
+  std::map<std::int32_t, PartitionPolls> written_polls_;
   std::jthread thread_;
 };
 

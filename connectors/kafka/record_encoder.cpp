@@ -20,7 +20,10 @@ ProducerRecord RecordEncoder::encode(const OutputBatch& records, std::size_t rec
   // The key is the id, so that an answer's corrections stay in order.
   if (output == output::corrections) return {plain_key(records.text(label.id)), line};
   if (output == output::alerts) return {records.text(label.key), line};
-  return output < output::first_feature ? ProducerRecord{hash_key(line), line} : of_change(records, record);
+  if (output < output::first_feature) return {hash_key(line), line};
+  ProducerRecord change = of_change(records, record);
+  if (label.kind == OutputBatch::Kind::tombstone) change.value = {};
+  return change;
 }
 
 /// The key of a record that no later one replaces. It is a hash of the line, so that compaction keeps the

@@ -37,6 +37,7 @@ class TopicPartitionReader final : public PartitionReader {
     /// In a compacted topic, the end offset at that time; otherwise 0. No later record can have been
     /// compacted away unread.
     std::int64_t backlog_end = 0;
+    std::int64_t found_end = 0;  ///< The end offset at that time.
   };
 
   /// Starts to fetch.
@@ -54,6 +55,12 @@ class TopicPartitionReader final : public PartitionReader {
   bool ended() const override { return cursor_.next >= end_; }
   std::uint64_t available() override { return shared_.poller.request_poll(); }
   std::uint64_t consumed() const override;
+  std::uint64_t consumed_with_uncommitted() const override {
+    return shared_.poller.last_poll_reached(cursor_.partition, cursor_.next, EndOffsetPoller::End::written);
+  }
+  std::optional<Position> last_position() const override {
+    return Position{cursor_.base + open_info_.found_end - 1};
+  }
   bool is_drained(bool last_read_was_empty) override;
   bool is_reachable() const override;
   LogGap gap() const override { return open_info_.gap; }

@@ -80,13 +80,13 @@ class TopicSource final : public SourceReader {
     return client.await_offsets(source_.kafka, known_partitions_, which);
   }
 
-  /// The end offsets with open transactions included.
-  Offsets list_high_watermarks() const {
+  /// A client whose end offsets include open transactions.
+  std::unique_ptr<KafkaClient> make_uncommitted_client() const {
     KafkaClient::Config config = consumer_config();
     config.overrides["isolation.level"] = "read_uncommitted";
-    KafkaClient client(options_.kafka, config);
-    client.await_topic(source_.kafka);
-    return list_offsets(client, RD_KAFKA_OFFSET_END);
+    auto client = std::make_unique<KafkaClient>(options_.kafka, config);
+    client->await_topic(source_.kafka);
+    return client;
   }
 
   /// If the policy cannot be read, a changelog is assumed to be compacted, as most are, and any topic is
@@ -107,7 +107,8 @@ class TopicSource final : public SourceReader {
                       source_.kafka, known_partitions_, options_.resume.size(), gaps_flag));
     }
     fetcher_.await_topic(source_.kafka);
-    const Offsets written = options_.follow ? Offsets{} : list_high_watermarks();
+    const Offsets written =
+        options_.follow ? Offsets{} : list_offsets(*make_uncommitted_client(), RD_KAFKA_OFFSET_END);
     starts_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_BEGINNING);
     ends_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_END);
     for (std::size_t number = 0; number < written.size(); ++number) {
@@ -118,8 +119,8 @@ class TopicSource final : public SourceReader {
     }
     read_cleanup_policy();
     gaps_.resize(starts_.size());
-    poller_.emplace(metadata_client_, fetcher_, source_.kafka, known_partitions_,
-                    [this] { ::eventfd_write(event_.get(), 1); });
+    poller_.emplace(metadata_client_, fetcher_, source_.max_delay ? make_uncommitted_client() : nullptr,
+                    source_.kafka, known_partitions_, [this] { ::eventfd_write(event_.get(), 1); });
 
     std::vector<TopicCursor> cursors(starts_.size());
     std::vector<std::unique_ptr<TopicPartitionReader>> partitions(starts_.size());
@@ -201,7 +202,7 @@ class TopicSource final : public SourceReader {
   TopicCursor rewound(TopicCursor saved) {
     const std::int64_t start = starts_[static_cast<std::size_t>(saved.partition)];
     // If the cursor already knew of the loss, the user has accepted it with the redeployment.
-    if (start > saved.first && !std::exchange(saved.trimmed, true)) {
+    if (start > saved.first && !std::exchange(saved.trimmed, true) && !options_.accepts_lost_start) {
       report_gap(fmt::format("a feature is to be rebuilt, but offsets {} to {} of {}[{}] have been deleted",
                              saved.first, start - 1, saved.topic, saved.partition),
                  "rebuild it without them");
@@ -217,7 +218,7 @@ class TopicSource final : public SourceReader {
     // A partition that has appeared since the start is new, and has lost nothing.
     if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
       open_info = {options_.follow ? TopicPartitionReader::endless : ends_[number], gaps_[number],
-                   may_be_compacted_ ? ends_[number] : 0};
+                   may_be_compacted_ ? ends_[number] : 0, ends_[number]};
     }
     return std::make_unique<TopicPartitionReader>(
         TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes,

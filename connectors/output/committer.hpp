@@ -18,6 +18,9 @@ class Committer : public Sink {
   /// Called in place of a checkpoint when no record has been read, since the readers may still have passed
   /// over Kafka's transaction markers.
   virtual void commit_offsets(const std::vector<std::string>& /*cursors*/) {}
+
+  /// Call right after a commit. Where earlier states are kept, as in a cluster's log, they are dropped.
+  virtual void drop_earlier_states() {}
 };
 
 }  // namespace tidegate

@@ -1,7 +1,8 @@
 # Needs an image with the tidegate binary on its path, and:
 #   kubectl create configmap tidegate-pipeline --from-file=pipeline.toml
 #   kubectl create secret generic tidegate-tls --from-file=ca.pem --from-file=node.pem --from-file=node.key
-#   kubectl create secret generic tidegate-environment --from-literal=KAFKA_BROKERS=... --from-literal=TIDEGATE_TOKEN=...
+#   kubectl create secret generic tidegate-environment --from-literal=KAFKA_BROKERS=... \
+#     --from-literal=TIDEGATE_TOKEN=... --from-literal=TIDEGATE_ADMIN_TOKEN=...
 apiVersion: v1
 kind: Service
 metadata:
@@ -33,33 +34,39 @@ spec:
         app: tidegate
     spec:
       terminationGracePeriodSeconds: 60
+      # A service named tidegate-X would otherwise set TIDEGATE_X_* in the environment.
+      enableServiceLinks: false
       securityContext: { runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000 }
       containers:
         - name: tidegate
           image: tidegate
           command: [tidegate, run, /etc/tidegate/pipeline.toml]
-          args:
-            - --cluster=scoring
-            - --name=$(POD)
-            - --state=/var/lib/tidegate
-            - --listen=0.0.0.0:9464
-            - --advertise=$(POD).tidegate.$(NAMESPACE).svc:9465
-            - --bind=0.0.0.0:9465
-            - --tls-ca=/etc/tidegate-tls/ca.pem
-            - --tls-cert=/etc/tidegate-tls/node.pem
-            - --tls-key=/etc/tidegate-tls/node.key
           env:
             - name: POD
               valueFrom: { fieldRef: { fieldPath: metadata.name } }
             - name: NAMESPACE
               valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
+            - { name: TIDEGATE_CLUSTER, value: scoring }
+            - { name: TIDEGATE_NAME, value: $(POD) }
+            - { name: TIDEGATE_STATE, value: /var/lib/tidegate }
+            - { name: TIDEGATE_LISTEN, value: "0.0.0.0:9464" }
+            - { name: TIDEGATE_LISTEN_CERT, value: /etc/tidegate-tls/node.pem }
+            - { name: TIDEGATE_LISTEN_KEY, value: /etc/tidegate-tls/node.key }
+            - { name: TIDEGATE_ADVERTISE, value: "$(POD).tidegate.$(NAMESPACE).svc:9465" }
+            - { name: TIDEGATE_BIND, value: "0.0.0.0:9465" }
+            - { name: TIDEGATE_TLS_CA, value: /etc/tidegate-tls/ca.pem }
+            - { name: TIDEGATE_TLS_CERT, value: /etc/tidegate-tls/node.pem }
+            - { name: TIDEGATE_TLS_KEY, value: /etc/tidegate-tls/node.key }
           envFrom:
             - secretRef: { name: tidegate-environment }
           ports:
             - { name: http, containerPort: 9464 }
             - { name: links, containerPort: 9465 }
+          livenessProbe:
+            httpGet: { path: /live, port: http, scheme: HTTPS }
+            initialDelaySeconds: 30
           readinessProbe:
-            httpGet: { path: /ready, port: http }
+            httpGet: { path: /ready, port: http, scheme: HTTPS }
             periodSeconds: 2
           volumeMounts:
             - { name: pipeline, mountPath: /etc/tidegate, readOnly: true }

@@ -41,6 +41,8 @@ class FlatEncoder final : public DecisionEncoder {
                             : place_of_value(topology.plan.features[need.feature], origin.name);
         column.fallback = Value::of_json(default_of(need, origin.name));
       }
+      if (origin.kind == Origin::version)
+        column.fallback = Value::of_text(ValueKind::text, topology.plan.version);
       columns_.push_back(column);
     }
   }
@@ -163,6 +165,8 @@ class FlatEncoder final : public DecisionEncoder {
       }
       case Origin::rules:
         return write_rules(*decisions.conclusions, concluded);
+      case Origin::version:
+        return RowWriter::write_text(column.fallback.text, row_);
       case Origin::partition:
         return RowWriter::write_integer(static_cast<std::int64_t>(triggers.partition), row_);
       case Origin::position:

@@ -2,6 +2,8 @@ import datetime
 import http.client
 import json
 import os
+import ssl
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -29,15 +31,26 @@ class Client:
         address: `HOST:PORT`, or a URL.
         token: The node's token. By default, `TIDEGATE_TOKEN`.
         timeout: The seconds that a node may take, beyond any `wait`.
+        ca_file: The authorities that sign an `https` node's certificate. By default, `TIDEGATE_CA_FILE`, or
+            else the system's.
     """
 
-    def __init__(self, address: str, *, token: str | None = None, timeout: float = 10) -> None:
+    def __init__(
+        self,
+        address: str,
+        *,
+        token: str | None = None,
+        timeout: float = 10,
+        ca_file: str | os.PathLike[str] | None = None,
+    ) -> None:
         self._url = urlsplit(address if "://" in address else f"http://{address}")
         if self._url.scheme not in ("http", "https"):
             raise ValueError(f"`{address}` is neither HOST:PORT nor an HTTP URL")
         token = os.environ.get("TIDEGATE_TOKEN") if token is None else token
         self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self._timeout = timeout
+        authorities = os.fspath(ca_file) if ca_file else os.environ.get("TIDEGATE_CA_FILE")
+        self._tls = ssl.create_default_context(cafile=authorities) if self._url.scheme == "https" else None
 
     def lookup(
         self,
@@ -67,15 +80,40 @@ class Client:
         }
         path = "/".join(quote(part, safe="") for part in parts)
         query = urlencode({name: value for name, value in options.items() if value}, quote_via=quote)
-        found = self._get(f"/v1/features/{path}?{query}", LONGEST_WAIT_SECONDS if wait else 0)
+        found = self._ask(f"/v1/features/{path}?{query}", LONGEST_WAIT_SECONDS if wait else 0)
         as_of = found["as_of"] and datetime.datetime.fromisoformat(found["as_of"])
         return Answer(found["status"], found["wait"], as_of, found["values"])
 
-    def _get(self, target: str, longest_wait: float) -> Any:
-        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
-        connection = kind(self._url.netloc, timeout=self._timeout + longest_wait)
+    def decide(
+        self, trigger: str, event: Mapping[str, Any], *, wait: datetime.timedelta | str | None = None
+    ) -> dict[str, Any]:
+        """The decision that an event would get as its source's newest record. The node stores nothing.
+
+        Args:
+            trigger: Its name.
+            event: The record. Times, dates and decimals are sent as text.
+            wait: How long its needs may wait. By default, the trigger's `timeout`.
+
+        Raises:
+            Error: The node refused, or could not be reached.
+        """
+        query = "" if wait is None else urlencode({"wait": duration_text(wait)})
+        body = json.dumps(dict(event), default=str).encode()
+        target = f"/v1/triggers/{quote(trigger, safe='')}?{query}"
+        decision: dict[str, Any] = self._ask(target, LONGEST_WAIT_SECONDS, body)
+        return decision
+
+    def _ask(self, target: str, longest_wait: float, body: bytes | None = None) -> Any:
+        timeout = self._timeout + longest_wait
+        connection = (
+            http.client.HTTPSConnection(self._url.netloc, timeout=timeout, context=self._tls)
+            if self._tls
+            else http.client.HTTPConnection(self._url.netloc, timeout=timeout)
+        )
         try:
-            connection.request("GET", self._url.path.rstrip("/") + target, headers=self._headers)
+            connection.request(
+                "POST" if body else "GET", self._url.path.rstrip("/") + target, body, self._headers
+            )
             response = connection.getresponse()
             body = response.read()
         except (OSError, http.client.HTTPException) as error:

@@ -4,8 +4,21 @@
 #include "base/log.hpp"
 #include "messages/released_answers.hpp"
 #include "plan/derived_sources.hpp"
+#include "storage/checkpoint/row_gaps.hpp"
 
 namespace tidegate {
+
+namespace {
+
+void note_rows_sent(const Topology& topology, std::size_t source, PartitionState& partition) {
+  std::map<std::string, Position> earlier = std::exchange(partition.rows_sent, {});
+  for (const RowSet& rows : topology.row_sets) {
+    if (rows.source == source && topology.options.saved_row_sets.contains(topology.first_feature(rows).name))
+      partition.rows_sent[rows.name] = std::max(earlier[rows.name], partition.position);
+  }
+}
+
+}  // namespace
 
 std::vector<PartitionState> read_partitions(const SavedState& saved, const Manifest& manifest,
                                             const std::string& source) {
@@ -37,7 +50,11 @@ Recovery::Recovery(const Topology& topology, const SnapshotStore& store, Manifes
 }
 
 void Recovery::read(const std::string& stream, const std::function<void(std::string_view)>& visit) const {
-  if (redeployment_.keeps_stream(stream)) store_.read(stream, visit);
+  if (redeployment_.keeps_stream(stream)) return store_.read(stream, visit);
+  const auto [kind, owner] = stream::split(stream);
+  if (const auto kept =
+          kind == RowGrowth::stream ? redeployment_.growth_of(std::string(owner)) : std::nullopt)
+    visit(packed(RowGrowth{*kept}).view());
 }
 
 void Recovery::read_positions(GateStart& start) const {
@@ -45,7 +62,10 @@ void Recovery::read_positions(GateStart& start) const {
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
     start.partitions[source] = read_partitions(*this, saved_, plan.sources[source].name);
     if (!redeployment_.rewinds(plan.sources[source].name)) continue;
-    for (PartitionState& partition : start.partitions[source]) partition.rewind();
+    for (PartitionState& partition : start.partitions[source]) {
+      if (topology_.options.task) note_rows_sent(topology_, source, partition);
+      partition.rewind();
+    }
   }
   for (std::size_t feature = 0; feature < plan.features.size(); ++feature) {
     read(stream::name(stream::published, 0, plan.features[feature].name), [&](std::string_view block) {

@@ -30,6 +30,8 @@ struct Environment {
 
   /// Set for a cluster's task: it carries messages to the other tasks.
   RemoteTransport* transport = nullptr;
+  /// In a cluster: adds a note of a repair to the next shuffle batch for a task, which may be this one.
+  std::function<void(std::size_t task, std::string_view note)> send_note;
   /// Set for a cluster's task. It brings the local copy of the state up to date, and returns the committer,
   /// which takes every output.
   std::function<std::unique_ptr<Committer>(SnapshotStore&)> open_committer;

@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "formats/unmatched_filters.hpp"
 #include "plan/derived_sources.hpp"
+#include "runtime/feed/history_reader.hpp"
 
 namespace tidegate {
 namespace {
@@ -40,10 +41,32 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, SharedS
       has_backlogs_(options.paced && !(topology.options.backfill && topology.options.always_hold)) {
   for (const SourcePlan& source : topology.plan.sources) {
     sources_.emplace_back(source);
-    field_watches_.emplace_back(source);
+    if (!source.max_delay || topology.options.backfill) continue;
+    // This adds up to a fifth to the wait for a quiet partition.
+    promise_period_ = std::min(
+        promise_period_,
+        std::clamp<Duration>(*source.max_delay / 5, std::chrono::milliseconds{5}, std::chrono::seconds{1}));
   }
+  watch_fields_anew();
   status_.triggers.resize(topology.plan.triggers.size());
   status_.needs.resize(topology.needs.size());
+}
+
+void Feeder::watch_fields_anew() {
+  field_watches_.clear();
+  for (const SourcePlan& source : topology_.plan.sources) field_watches_.emplace_back(source);
+}
+
+void Feeder::replace_readers(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers) {
+  const auto known = readers.begin() + static_cast<std::ptrdiff_t>(partition_count(source));
+  for (InputPartition* partition : by_source_[source]) {
+    partition->reader = in_place_of(*partition->reader, std::move(readers[partition->number]));
+    partition->read_before = partition->last_read;
+    partition->samples.clear();
+    partition->promise_samples.clear();
+  }
+  wants_samples_ = true;
+  add_new_partitions(source, {std::make_move_iterator(known), std::make_move_iterator(readers.end())});
 }
 
 void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> reader,
@@ -64,7 +87,7 @@ void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> 
   partition.greatest = start.greatest;
   // Only its first receipt tells whether old triggers are decided again.
   if (!descendants_of(topology_.plan, source).empty()) partition.redecided_until = EventTime::min();
-  partition.read_before = start.position;
+  partition.read_before = partition.last_read = start.position;
   partition.last_record_at = partition.last_decoded_at = start.quiet_since;
   if (!has_backlogs_) partition.state.read_through = ArrivalTime::max();
   by_source_[source].push_back(&partition);
@@ -179,6 +202,8 @@ void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFl
   totals.has_used_records |= receipt.has_used_records;
   if (receipt.counts.rejected > 0) report_rejects(partition, receipt);
   totals.counts += receipt.counts;
+  partition.broken_promises += receipt.broken_promises;
+  broken_promises_ += receipt.broken_promises;
   // A task sees only some of the partitions.
   if (partition.done && !was_done && !topology_.options.task &&
       std::ranges::all_of(by_source_[partition.source], &InputPartition::done))
@@ -196,8 +221,8 @@ void Feeder::report_rejects(const InputPartition& partition, const ChunkReceipt&
   const PartitionReader& reader =
       *by_source_[root_source(topology_.plan, partition.source)][partition.number]->reader;
   for (const Reject& reject : receipt.first_rejects) {
-    const std::string message = fmt::format("{}:{}: rejected from `{}`: {}", reader.name(),
-                                            reject.position.value, source, reject.reason);
+    const std::string message =
+        fmt::format("{}: rejected from `{}`: {}", reader.locate(reject.position), source, reject.reason);
     if (topology_.options.strict) throw Failure(message + " (--strict)");
     if (seen++ < ChunkReceipt::max_rejects) log_warning("{}", message);
   }
@@ -262,6 +287,7 @@ void Feeder::read(InputPartition& partition) {
                      }));
   if (log_level() <= LogLevel::warning) watch_fields(partition, chunk);
   if (chunk.frames.empty()) return;
+  partition.last_read = chunk.frames.back().position;
   ++chunks_in_flight_;
   partition.bytes_in_flight += chunk.bytes.size() + 1;
   partition.state.idle = false;
@@ -283,6 +309,7 @@ void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
 }
 
 void Feeder::feed() {
+  if (promise_period_ != forever && topology_.options.recorded) promise_by_recorded_clock();
   for (InputPartition& partition : partitions_) partition.is_exhausted = false;
   if (options_.paced) {
     apply_backpressure();
@@ -313,6 +340,7 @@ void Feeder::feed() {
     if (has_backlogs_ && !topology_.options.backfill) track_backlog(partition, now, take_samples);
     if (!topology_.options.backfill) track_idleness(partition, now);
   }
+  if (promise_period_ != forever && !topology_.options.recorded) track_promises(now);
   deliver_all(now);
 }
 
@@ -386,25 +414,28 @@ void Feeder::deliver_all(ArrivalTime now) {
     if (is_last) partition.delivered_state = partition.state;
     partition.delivered_state.idle = partition.delivered_state.idle && is_last;
     partition.has_changed &= !is_last;
-    deliver(partition, std::move(next->second), now, limits);
+    deliver(partition, std::move(next->second), now, limits, is_last);
   }
   round_.clear();
   for (InputPartition& partition : partitions_) {
     if (!std::exchange(partition.has_changed, false)) continue;
     partition.delivered_state = partition.state;
-    deliver(partition, {}, now, limits);
+    deliver(partition, {}, now, limits, /*is_last=*/true);
   }
 }
 
 void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
-                     const std::vector<EventTime>& horizons) {
+                     const std::vector<EventTime>& horizons, bool is_last) {
   const bool has_records = !chunk.frames.empty();
   chunks_delivered_ += has_records || partition.delivered_state.ended ? 1 : 0;
   if (has_records && on_chunk) on_chunk(partition, chunk);
   auto receipt = shared_status_.issue_receipt(partition.source, partition.number,
                                               partition.first_in_flight + partition.in_flight.size());
   partition.in_flight.push_back({has_records ? chunk.bytes.size() + 1 : 0, now});
-  gate_.deliver({std::move(chunk), {partition.delivered_state, now, date(), horizons, std::move(receipt)}});
+  const EventTime promised = is_last ? std::exchange(partition.promised, {}) : EventTime{};
+  if (promised.finite() && on_promise) on_promise(partition, {partition.last_read, promised});
+  gate_.deliver(
+      {std::move(chunk), {partition.delivered_state, now, date(), horizons, std::move(receipt), promised}});
 }
 
 bool Feeder::all_ended() const {

@@ -7,6 +7,7 @@
 
 #include "actors/gate.hpp"
 #include "formats/missing_field_detector.hpp"
+#include "messages/promise.hpp"
 #include "runtime/feed/monotonic_date.hpp"
 #include "runtime/feed/pacer.hpp"
 
@@ -92,6 +93,13 @@ class Feeder {
   void keep_history() { pacer_.keep_history(); }
   std::size_t chunks_in_flight() const { return chunks_in_flight_; }
 
+  /// Finds out how far the partitions go now, as it does whenever it has read a trigger.
+  void request_samples() { wants_samples_ = true; }
+
+  /// For new rules that name other fields of a source. The readers must go on where the old ones stand.
+  void replace_readers(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers);
+  void watch_fields_anew();
+
   /// In a cluster: makes every partition report its progress and its end offset again.
   void resend_all_progress();
   /// In a cluster: takes the progress of a partition that another task reads.
@@ -106,6 +114,8 @@ class Feeder {
   std::size_t partition_count(std::size_t source) const { return by_source_[source].size(); }
   /// If it is set, it sees each chunk before the gate does.
   std::function<void(const InputPartition&, const Chunk&)> on_chunk;
+  /// Likewise for each watermark that `max_delay` gives.
+  std::function<void(const InputPartition&, const Promise&)> on_promise;
 
   const std::deque<InputPartition>& partitions() const { return partitions_; }
   const std::vector<SourceTotals>& sources() const { return sources_; }
@@ -121,6 +131,10 @@ class Feeder {
   bool all_ended() const;
   /// When the next partition without records becomes idle.
   ArrivalTime next_idle() const;
+  /// When `max_delay` next moves a watermark.
+  ArrivalTime next_promise() const;
+  /// How many records have come later than their `max_delay` allows.
+  std::uint64_t broken_promises() const { return broken_promises_; }
 
  private:
   void add_derived_partitions(std::size_t root, bool is_local, const Watermarks& start);
@@ -130,11 +144,13 @@ class Feeder {
   void read(InputPartition& partition);
   void watch_fields(const InputPartition& partition, const Chunk& chunk);
   void track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample);
+  void track_promises(ArrivalTime now);
+  void promise_by_recorded_clock();
   void report_if_quiet(InputPartition& partition, ArrivalTime now) const;
   void track_idleness(InputPartition& partition, ArrivalTime now);
   void deliver_all(ArrivalTime now);
   void deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
-               const std::vector<EventTime>& horizons);
+               const std::vector<EventTime>& horizons, bool is_last);
   void apply_receipt(InputPartition& partition, const InputPartition::InFlight& sent);
   void report_rejects(const InputPartition& partition, const ChunkReceipt& receipt);
 
@@ -155,6 +171,10 @@ class Feeder {
   std::vector<std::unique_ptr<ChunkReceipt>> receipts_;
   std::size_t chunks_in_flight_ = 0;
   std::uint64_t chunks_delivered_ = 0;
+  /// How often the partitions that have a `max_delay` are looked at; `forever` if there are none.
+  Duration promise_period_ = forever;
+  ArrivalTime promised_at_;  ///< When they last were.
+  std::uint64_t broken_promises_ = 0;
   bool has_backlogs_;
   bool has_backpressure_ = false;
   bool wants_samples_ = true;

@@ -37,6 +37,11 @@ struct InputPartition {
   Position read_before;         ///< Records up to here were read by an earlier run.
   std::deque<EndOffsetSample> samples;
 
+  std::deque<EndOffsetSample> promise_samples;  ///< The same for `max_delay`, at dates.
+  Position last_read;
+  EventTime promised;  ///< A watermark of `max_delay` that has not been delivered yet.
+  std::uint64_t broken_promises = 0;
+
   std::deque<InFlight> in_flight;
   std::uint64_t first_in_flight = 0;
   std::size_t bytes_in_flight = 0;

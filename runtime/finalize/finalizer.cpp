@@ -28,8 +28,19 @@ bool runs_here(const Topology& topology, std::size_t index) {
         "[finalize.{}] writes to a folder, which the nodes of a cluster do not share; use `tidegate run`",
         table.name));
   }
-  const std::size_t shards = topology.options.shards;
-  return topology.runs_shard(table.source ? task_of_partition(*table.source, 0, shards) : index % shards);
+  return topology.runs_shard(table.source ? topology.task_of_partition(*table.source, 0)
+                                          : topology.task_of_finalized(index));
+}
+
+/// Some triggers before this time go to no output.
+EventTime decided_from(const Topology& topology) {
+  EventTime from = topology.options.from;
+  for (const TriggerPlan& trigger : topology.plan.triggers) {
+    if (!trigger.has_output) continue;
+    from = std::max(from, trigger.start);
+    if (topology.options.is_live) from = std::max(from, topology.plan.sources[trigger.source].history.until);
+  }
+  return from;
 }
 
 CheckpointedTable::Settled settled_positions(const GateStart& gate) {
@@ -149,7 +160,7 @@ Finalizer::Finalizer(const Topology& topology, const Environment& environment, c
     table.checkpointed = std::make_unique<CheckpointedTable>(topology, plan, environment.disk, table.report,
                                                              settled_positions(gate), start,
                                                              find_saved(saved, topology.plan, plan));
-    if (plan.output && plan.output < output::first_feature) table.whole_from = topology.options.from;
+    if (plan.output && plan.output < output::first_feature) table.whole_from = decided_from(topology);
   }
   if (start.state == nullptr) return;
   recover(start, saved, gate);

@@ -46,6 +46,9 @@ void AdminDispatcher::abort() {
 void AdminDispatcher::dispatch(const LiveInspector::Call& call) {
   const AdminRequest& request = call.request;
   const Plan& plan = node_.topology.plan;
+  if (request.kind == AdminRequest::Kind::trial) return trials_.start(call);
+  if (request.kind >= AdminRequest::Kind::erase && request.kind <= AdminRequest::Kind::manifest)
+    return call.reply(node_.handle_for_node(request));
   try {
     check_request(request, plan);
     if (request.kind == AdminRequest::Kind::get || request.kind == AdminRequest::Kind::look_up)

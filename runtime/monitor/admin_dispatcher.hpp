@@ -8,6 +8,7 @@
 #include "runtime/monitor/key_lookups.hpp"
 #include "runtime/monitor/live_inspector.hpp"
 #include "runtime/monitor/node_reporter.hpp"
+#include "runtime/monitor/trial_rounds.hpp"
 
 namespace tidegate {
 
@@ -24,6 +25,7 @@ class AdminDispatcher {
   /// Starts the new requests, and responds to those that are complete or overdue at `now`.
   void step(ArrivalTime now);
   ArrivalTime next_step() const;
+  void take_new_rules() { trials_.take_new_rules(); }
 
   /// Call one of these two before destroying it. `flush` responds with the replies that have come so far.
   void flush();
@@ -46,6 +48,7 @@ class AdminDispatcher {
   ActorProber prober_;
   NodeReporter reporter_;
   KeyLookups lookups_;
+  TrialRounds trials_{node_};
   std::list<OpenQuery> open_;
 };
 

@@ -119,6 +119,10 @@ void add(AdminResponse& all, AdminResponse& more) {
   append(all.alerts, more.alerts);
   append(all.finalized, more.finalized);
   append(all.nodes, more.nodes);
+  append(all.trial_answers, more.trial_answers);
+  append(all.manifests, more.manifests);
+  append(all.repairs, more.repairs);
+  all.erased.add(more.erased);
   if (more.value) all.value = std::move(more.value);
 }
 

@@ -20,7 +20,16 @@ AdminResponse unavailable(std::string why) {
 AdminResponse LiveInspector::ask(const AdminRequest& request, Duration timeout) {
   const auto promise = std::make_shared<std::promise<AdminResponse>>();
   std::future<AdminResponse> future = promise->get_future();
-  submit(request, [promise](AdminResponse found) { promise->set_value(std::move(found)); });
+  const bool is_probe = request.kind == AdminRequest::Kind::ready;
+  submit(request, [this, promise, is_probe](AdminResponse found) {
+    if (is_probe)
+      ready_until_ = found.health.ready ? Steady::now() + std::chrono::minutes{1} : Steady::time_point{};
+    promise->set_value(std::move(found));
+  });
+  // A probe waits for about a second, and a node that is only busy must not be taken out of service.
+  constexpr std::chrono::milliseconds prompt{300};
+  if (is_probe && future.wait_for(prompt) != std::future_status::ready && Steady::now() < ready_until_.load())
+    return {.health = {.ready = true}};
   constexpr Duration longest = std::chrono::hours{24};
   const Duration limit = std::min(timeout, longest) + std::clamp(request.wait, Duration{0}, longest);
   if (future.wait_for(limit) == std::future_status::ready) return future.get();

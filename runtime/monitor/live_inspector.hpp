@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -31,6 +32,10 @@ class LiveInspector final : public Inspector {
   std::vector<Call> take();
 
  private:
+  using Steady = std::chrono::steady_clock;
+
+  std::atomic<Steady::time_point>
+      ready_until_;  ///< Until then, the last answer to `ready` stands in for a late one.
   std::mutex mutex_;
   std::function<void()> wake_;
   std::vector<Call> calls_;

@@ -49,7 +49,16 @@ Monitor::~Monitor() {
   if (admin_) admin_->abort();
 }
 
+void Monitor::take_new_rules() {
+  has_saved_ = false;
+  if (admin_) admin_->take_new_rules();
+}
+
 void Monitor::step() {
+  if (promise_alerts_.is_due(node_.clock.now())) {
+    promise_alerts_.check(node_.clock.now(), {node_.clock.date().nanos});
+    write_alerts();
+  }
   if (next_sample_ == ArrivalTime::max() && !admin_) return;
   const ArrivalTime now = node_.clock.now();
   if (now >= next_sample_) {
@@ -63,7 +72,8 @@ void Monitor::step() {
 }
 
 ArrivalTime Monitor::next_step() const {
-  return admin_ ? std::min(next_sample_, admin_->next_step()) : next_sample_;
+  return std::min(
+      {next_sample_, promise_alerts_.next_step(), admin_ ? admin_->next_step() : ArrivalTime::max()});
 }
 
 void Monitor::finish() {
@@ -76,7 +86,14 @@ void Monitor::finish() {
 }
 
 void Monitor::check_alerts() {
-  alerts_.check({node_.clock.date().nanos});
+  const EventTime date{node_.clock.date().nanos};
+  // Otherwise the next check would close them, as no longer watched.
+  promise_alerts_.check(node_.clock.now(), date);
+  alerts_.check(date);
+  write_alerts();
+}
+
+void Monitor::write_alerts() {
   OutputBatch records = alerts_.log().take_records();
   if (records.empty()) return;
   node_.gate.write(output::alerts, std::move(records));

@@ -5,6 +5,8 @@
 
 namespace tidegate {
 
+struct AdminRequest;
+struct AdminResponse;
 class Clock;
 class Feeder;
 class Finalizer;
@@ -30,6 +32,9 @@ struct MonitoredNode {
   const Finalizer* finalizer = nullptr;
   const Stores* stores = nullptr;
   const PipeOutputs* pipes = nullptr;
+  /// Takes `erase`, `repair` and `manifest`, which need the whole node. Null for a node that is only
+  /// inspected.
+  std::function<AdminResponse(const AdminRequest&)> handle_for_node;
 };
 
 }  // namespace tidegate

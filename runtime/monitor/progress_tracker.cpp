@@ -249,7 +249,7 @@ void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionIn
     const bool counts_bytes = lag != nullptr && !topology_.plan.sources[source].paths.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
                     lag != nullptr ? lag->input->reader->name() : "",
-                    std::string(state_of(source, partition)), partition.position.value,
+                    std::string(state_of(source, partition)), partition.position.shown(),
                     partition.seen.leading(), partition.reader.ended ? EventTime::max() : least,
                     counts_bytes ? lag->unread : 0, topology_.options.task});
   }

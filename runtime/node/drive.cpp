@@ -31,6 +31,7 @@ NodeOptions node_options(const RunOptions& options) {
   node.repair_desk = options.repair_desk;
   node.named_outputs = options.named_outputs;
   node.observe_decisions = options.observe_decisions;
+  node.as_run = options.as_run;
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
@@ -107,6 +108,18 @@ class UnsavedInput {
   std::optional<std::uint64_t> saved_;
 };
 
+void reload_rules(Node& node, const RunOptions& options) {
+  const std::string before = node.topology().plan.version;
+  try {
+    const Plan changed = options.read_again();
+    node.take_rules(changed);
+    options.on_new_rules(changed);
+    log_info("{} is reloaded: the version is {}, after {}", changed.file, changed.version, before);
+  } catch (const UsageError& refusal) {
+    log_warning("the pipeline is not reloaded, and version {} goes on: {}", before, refusal.what());
+  }
+}
+
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& node_settings) {
   const WallClock clock;
   const Waker waker;
@@ -122,6 +135,7 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {
     const bool is_early = !options.state.empty() && unsaved.is_plenty(*node);
     if ((checkpoint.due() || is_early) && node->checkpoint()) unsaved.clear();
+    if (options.read_again && take_reload_request()) reload_rules(*node, options);
     if (discovery.due()) {
       if (options.on_progress) options.on_progress(*node);
       for (std::size_t source = 0; node_settings.follow && source < node->sources().size(); ++source)
@@ -191,7 +205,8 @@ void fail_if_unusable(const Plan& plan, const RunResult& result) {
 }
 
 RunResult replay(Plan plan, const RunOptions& options) {
-  if (is_recorded(plan) && !options.measures) return drive_recording(std::move(plan), options);
+  if (is_recorded(plan) && !options.measures && !options.as_run)
+    return drive_recording(std::move(plan), options);
   NodeOptions node_settings = node_options(options);
   node_settings.gate.backfill = true;
   node_settings.compact_at_stop = options.measures;
@@ -200,7 +215,7 @@ RunResult replay(Plan plan, const RunOptions& options) {
 
 RunResult run(Plan plan, const RunOptions& options) {
   NodeOptions node_settings = node_options(options);
-  node_settings.follow = true;
+  node_settings.follow = node_settings.gate.is_live = true;
   node_settings.gate.publish_watermarks = true;
   node_settings.gate.reads_stores = true;
   return drive_on_wall_clock(std::move(plan), options, node_settings);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ namespace tidegate {
 class Disk;
 class LiveInspector;
 class Node;
+struct PastRun;
 class RepairRequestQueue;
 
 struct RunOptions {
@@ -48,6 +50,11 @@ struct RunOptions {
   bool abandon_node = false;
   /// The outputs that the pipeline's file names. Set if the command line may have redirected them.
   std::vector<Destination> named_outputs;
+  std::shared_ptr<const PastRun> as_run;  ///< It makes a replay a backfill.
+  /// For SIGHUP: reads the pipeline again, and throws a UsageError if it is invalid.
+  std::function<Plan()> read_again;
+  /// Called once the node has taken that plan's rules.
+  std::function<void(const Plan&)> on_new_rules;
 };
 
 struct RunResult {

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "messages/admin_response.hpp"
 #include "runtime/node/node_parts.hpp"
+#include "runtime/node/node_requests.hpp"
 #include "runtime/node/node_startup.hpp"
+#include "runtime/node/rule_change.hpp"
 
 namespace tidegate {
 
@@ -92,14 +95,26 @@ bool Node::wait_for_sinks() {
 }
 
 ArrivalTime Node::next_step() const {
-  return std::min({feeder().status().next_deadline, feeder().next_idle(), parts_->monitor->next_step(),
-                   parts_->repairs->next_step()});
+  return std::min({feeder().status().next_deadline, feeder().next_idle(), feeder().next_promise(),
+                   parts_->monitor->next_step(), parts_->repairs->next_step()});
 }
 
 void Node::discover(std::size_t source) {
   // Outputs name partitions by number, so the new numbers are saved before anything is read.
   if (feeder().add_new_partitions(source, sources()[source]->discover()) && parts_->store)
     parts_->checkpoints->checkpoint_now();
+}
+
+void Node::take_rules(const Plan& changed) {
+  change_rules(*parts_, changed);
+}
+
+AdminResponse Node::handle(const AdminRequest& request) {
+  return handle_for_node(*parts_, request);
+}
+
+const SavedState* Node::saved_state() const {
+  return parts_->store.get();
 }
 
 bool Node::has_ended() const {
@@ -134,7 +149,7 @@ void Node::start_checkpoint() {
 }
 
 Counters Node::stop() {
-  parts_->repairs->stop(!parts_->store || has_ended());
+  parts_->repairs->stop(!parts_->store || (has_ended() && !topology().options.task));
   feeder().drain();
   // Both may still send lines to the sink actor.
   parts_->stores->drain_queues(gate());

@@ -13,6 +13,9 @@
 
 namespace tidegate {
 
+struct AdminRequest;
+struct AdminResponse;
+class SavedState;
 class Finalizer;
 struct NodeParts;
 class Repairs;
@@ -39,6 +42,13 @@ class Node {
   ArrivalTime next_step() const;
   /// Adds the partitions that have appeared.
   void discover(std::size_t source);
+  /// Goes on with the rules and derived values of this plan, for the held triggers too. Throws a UsageError,
+  /// having changed nothing, if it differs in more.
+  void take_rules(const Plan& changed);
+  /// Takes a request that needs the whole node: `erase`, `repair` or `manifest`.
+  AdminResponse handle(const AdminRequest& request);
+  /// The last checkpoint. Null if it keeps no state.
+  const SavedState* saved_state() const;
   /// Ends every source now, as the end of recorded traffic does.
   void end_sources();
   /// Whether every source has ended, every trigger is decided, and no sink has work left.

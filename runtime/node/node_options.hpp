@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 namespace tidegate {
 
 class LiveInspector;
+struct PastRun;
 class RepairRequestQueue;
 
 struct NodeOptions {
@@ -27,6 +29,10 @@ struct NodeOptions {
   /// The outputs that the pipeline's file names. Set if the command line may have redirected them.
   std::vector<Destination> named_outputs;
   DecisionObserver observe_decisions;
+  std::shared_ptr<const PastRun> as_run;
+  /// As `mark_lost_starts` gives them. A task is told, so that all keep the same rows.
+  std::vector<std::string> lost_starts;
+  bool accepts_redeployment = false;  ///< `cluster apply` has already judged what a change would lose.
 };
 
 }  // namespace tidegate

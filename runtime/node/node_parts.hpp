@@ -5,6 +5,7 @@
 
 #include "connectors/redis/stores.hpp"
 #include "runtime/checkpoint/coordinator.hpp"
+#include "runtime/checkpoint/promise_journal.hpp"
 #include "runtime/finalize/finalizer.hpp"
 #include "runtime/monitor/monitor.hpp"
 #include "runtime/node/node_options.hpp"
@@ -20,7 +21,7 @@ struct NodeParts {
   Environment environment;
   std::unique_ptr<SnapshotStore> store;  ///< Null if no state is kept.
   std::unique_ptr<Committer> committer;
-  std::unique_ptr<const Topology> topology;
+  std::unique_ptr<Topology> topology;
   std::unique_ptr<FileSink> files;
   std::unique_ptr<Sink> flat_files;
   std::unique_ptr<ManifestWriter> manifest;
@@ -30,6 +31,7 @@ struct NodeParts {
   std::unique_ptr<Finalizer> finalizer;
   std::vector<Sink*> sinks;  ///< In the order in which each phase of a commit visits them.
   std::unique_ptr<Gate> gate;
+  std::unique_ptr<PromiseJournal> promises;  ///< Null unless it is needed.
   std::unique_ptr<Feeder> feeder;
   std::unique_ptr<Monitor> monitor;
   std::unique_ptr<CheckpointCoordinator> checkpoints;

@@ -9,9 +9,13 @@
 #include "base/random_id.hpp"
 #include "connectors/kafka/kafka_committer.hpp"
 #include "connectors/kafka/settings.hpp"
+#include "messages/admin_response.hpp"
 #include "runtime/checkpoint/recovery.hpp"
 #include "runtime/flat/flat_sink.hpp"
+#include "runtime/node/erasure.hpp"
+#include "runtime/node/lost_starts.hpp"
 #include "runtime/node/node_parts.hpp"
+#include "runtime/node/node_requests.hpp"
 #include "runtime/node/source_startup.hpp"
 #include "runtime/node/start_check.hpp"
 #include "runtime/repair/saved_repairs.hpp"
@@ -89,11 +93,11 @@ class NodeStartup {
     }
     const SnapshotStore* store = node_.store.get();
     check_start(plan, options_, environment_.disk, store);
-    if (const auto manifest =
-            store != nullptr && !options_.allow_state_loss ? Manifest::read(*store) : std::nullopt) {
+    if (auto manifest = store != nullptr ? Manifest::read(*store) : std::nullopt) {
+      if (!environment_.simulated) options_.lost_starts = mark_lost_starts(plan, *manifest);
       const std::string refusal =
           plan_redeployment(plan, options_, *store, *manifest, environment_.can_rewind).refusal();
-      if (!refusal.empty()) throw Failure(options_.state + ": " + refusal);
+      if (!refusal.empty() && !options_.allow_state_loss) throw Failure(options_.state + ": " + refusal);
     }
     if (options_.gate.durable && store == nullptr) open();
   }
@@ -122,17 +126,21 @@ class NodeStartup {
     std::optional<Manifest> last = node_.store ? Manifest::read(*node_.store) : std::nullopt;
     if (last) {
       options_.gate.shards = last->shards;
+      for (auto& [name, source] : last->sources)
+        source.has_lost_start = std::ranges::count(options_.lost_starts, name) > 0;
+      options_.gate.erasures = read_erasures(*node_.store);
       options_.gate.saved_row_sets =
           plan_redeployment(plan, options_, *node_.store, *last, environment_.can_rewind).kept_row_sets();
     }
-    node_.topology = std::make_unique<const Topology>(std::move(plan), options_.gate);
+    node_.topology = std::make_unique<Topology>(std::move(plan), options_.gate);
     describe_start(last ? &*last : nullptr);
     node_.stores = std::make_unique<Stores>(topology(), environment_.clock, environment_.wake);
     gate_start_.partitions.resize(topology().plan.sources.size());
     gate_start_.published.resize(topology().plan.features.size());
     if (!last) return;
-    recovery_.emplace(topology(), *node_.store, std::move(*last), options_.allow_state_loss,
-                      environment_.can_rewind, saved_repairs(*node_.store, topology().plan));
+    recovery_.emplace(topology(), *node_.store, std::move(*last),
+                      options_.allow_state_loss || options_.accepts_redeployment, environment_.can_rewind,
+                      saved_repairs(*node_.store, topology().plan));
     gate_start_.saved = &*recovery_;
     recovery_->read_positions(gate_start_);
   }
@@ -241,6 +249,7 @@ class NodeStartup {
     node_.feeder =
         std::make_unique<Feeder>(topology(), environment_.clock, *node_.gate, shared_status, options_.feeder);
     if (recovery_) resume_date();
+    start_promise_journal();
     node_.finalizer->start(
         *node_.feeder, [&node = node_](std::size_t source) { return node.repairs->isolates(source); },
         [&shared_status](std::string fault) { shared_status.fail(std::move(fault)); });
@@ -249,6 +258,18 @@ class NodeStartup {
         node_.feeder->add_partition(source, std::move(readers_[source][number]), starts[source][number]);
     }
     node_.feeder->collect();
+  }
+
+  /// Nothing rests on a task's watermarks before they are committed, and recorded traffic gives them again.
+  void start_promise_journal() {
+    const auto has_max_delay = [](const SourcePlan& source) { return source.max_delay.has_value(); };
+    if (!node_.store || options_.gate.task || options_.gate.recorded ||
+        std::ranges::none_of(topology().plan.sources, has_max_delay))
+      return;
+    node_.promises = std::make_unique<PromiseJournal>(options_.state);
+    node_.feeder->on_promise = [&node = node_](const InputPartition& partition, const Promise& promise) {
+      node.promises->add(node.topology->plan.sources[partition.source].name, partition.number, promise);
+    };
   }
 
   void resume_date() {
@@ -278,7 +299,7 @@ class NodeStartup {
                     *node_.feeder,
                     *node_.stores,
                     options_.follow && !options_.gate.backfill,
-                    options_.scheduling.threads > 0,
+                    options_.scheduling.threads > 0 || (options_.gate.task && !environment_.simulated),
                     drain,
                     checkpoint};
     node_.repairs =
@@ -298,11 +319,17 @@ class NodeStartup {
                                                             .runs_actors = options_.scheduling.threads == 0,
                                                             .finalizer = node_.finalizer.get(),
                                                             .stores = node_.stores.get(),
-                                                            .pipes = &node_.files->pipes()},
+                                                            .pipes = &node_.files->pipes(),
+                                                            .handle_for_node =
+                                                                [&node = node_](const AdminRequest& request) {
+                                                                  return handle_for_node(node, request);
+                                                                }},
                                               node_.store.get(), alert_lines_);
   }
 
   void start_checkpoints() {
+    std::vector<CheckpointParticipant*> participants{node_.repairs.get(), node_.monitor.get()};
+    if (node_.promises) participants.push_back(node_.promises.get());
     node_.manifest =
         std::make_unique<ManifestWriter>(topology(), environment_, *node_.files, std::move(manifest_));
     node_.checkpoints = std::make_unique<CheckpointCoordinator>(
@@ -312,7 +339,7 @@ class NodeStartup {
                                      .manifest = *node_.manifest,
                                      .committer = *node_.committer,
                                      .sinks = node_.sinks,
-                                     .participants = {node_.repairs.get(), node_.monitor.get()},
+                                     .participants = std::move(participants),
                                      .keeps_state = node_.store != nullptr,
                                      .compacts_at_stop = options_.compact_at_stop});
   }

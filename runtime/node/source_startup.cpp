@@ -8,6 +8,9 @@
 #include "messages/remote_message.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
+#include "runtime/checkpoint/past_run.hpp"
+#include "runtime/checkpoint/promise_journal.hpp"
+#include "runtime/node/source_beginning.hpp"
 #include "runtime/node/unsaved_partitions.hpp"
 
 namespace tidegate {
@@ -75,21 +78,58 @@ std::optional<std::vector<std::string>> used_fields(const Topology& topology, st
   return names;
 }
 
+/// Null unless this is the first start of a `replay --as-run`, and the source has a `max_delay`.
+const std::vector<PastRun::Partition>* past_partitions(const SourcePlan& source, const NodeOptions& options,
+                                                       const Recovery* recovery) {
+  if (!options.as_run || recovery != nullptr || !source.max_delay) return nullptr;
+  return &options.as_run->sources.at(source.name);
+}
+
+void follow_past_run(const std::vector<PastRun::Partition>& past, std::vector<PartitionState>& states) {
+  for (std::size_t number = 0; number < std::min(past.size(), states.size()); ++number) {
+    states[number].watermarks = states[number].start = past[number].start;
+    states[number].promises_ahead = past[number].promises;
+  }
+}
+
+void recover_promises(const SourcePlan& source, const std::string& directory,
+                      std::vector<PartitionState>& states) {
+  PromiseJournal::Promises unsaved = PromiseJournal::read(directory);
+  for (std::size_t number = 0; number < states.size(); ++number) {
+    std::vector<Promise>& ahead = states[number].promises_ahead;
+    for (const Promise& promise : unsaved[{source.name, number}]) {
+      if (promise.after >= states[number].settled) ahead.push_back(promise);
+    }
+    std::ranges::sort(ahead);
+  }
+}
+
 }  // namespace
+
+ReadOptions read_options(const Topology& topology, std::size_t index, const NodeOptions& options) {
+  const SourcePlan& source = topology.plan.sources[index];
+  ReadOptions reading{options.follow && source.follow, options.gate.durable,
+                      topology.plan.limits.record_bytes};
+  reading.kafka = topology.plan.kafka;
+  reading.skip_gaps = options.skip_gaps;
+  reading.accepts_lost_start = options.accepts_redeployment || source.history.until.finite();
+  reading.fields = used_fields(topology, index);
+  reading.owns = [&topology, index](std::size_t partition) {
+    return topology.runs_shard(topology.task_of_partition(index, partition));
+  };
+  return reading;
+}
 
 StartedSource start_source(const Topology& topology, std::size_t index, const NodeOptions& options,
                            const Environment& environment, const Recovery* recovery, GateStart& gate) {
   const SourcePlan& source = topology.plan.sources[index];
   if (source.from) return {std::make_unique<NoReader>()};
-  ReadOptions reading{options.follow && source.follow, options.gate.durable,
-                      topology.plan.limits.record_bytes};
-  reading.kafka = topology.plan.kafka;
-  reading.skip_gaps = options.skip_gaps;
-  reading.fields = used_fields(topology, index);
-  reading.owns = [&topology, index](std::size_t partition) {
-    return topology.runs_shard(task_of_partition(index, partition, topology.options.shards));
-  };
+  ReadOptions reading = read_options(topology, index, options);
   if (recovery != nullptr) reading.resume = recovery->resume(index, gate);
+  const std::vector<PastRun::Partition>* past = past_partitions(source, options, recovery);
+  // A live run numbers files as they appear.
+  for (std::size_t number = 0; past != nullptr && source.kafka.empty() && number < past->size(); ++number)
+    reading.resume.push_back({(*past)[number].cursor, true});
   StartedSource started{environment.open_source(source, reading)};
   started.partitions = started.reader->discover();
 
@@ -103,7 +143,12 @@ StartedSource start_source(const Topology& topology, std::size_t index, const No
   }
   add_new_states(source, started.partitions, std::move(unsaved), states);
   record_gaps(started.partitions, reading.resume, environment, states);
+  if (past != nullptr) follow_past_run(*past, states);
+  if (recovery != nullptr && source.max_delay) recover_promises(source, options.state, states);
   add_derived_states(topology.plan, index, gate);
+  const OpenedSource opened{topology, index, reading, started.partitions};
+  mark_latest_starts(opened, environment, recovery != nullptr ? &recovery->manifest() : nullptr, gate);
+  add_history(opened, states);
   return started;
 }
 

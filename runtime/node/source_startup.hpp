@@ -15,6 +15,9 @@ struct StartedSource {
   std::vector<std::unique_ptr<PartitionReader>> partitions;
 };
 
+/// How a node reads this source, but for where it resumes.
+ReadOptions read_options(const Topology& topology, std::size_t index, const NodeOptions& options);
+
 /// Opens a source where its checkpoint left it, and gives `gate` a state for each partition that has appeared
 /// since. `recovery` is null at a first start. Throws a Failure if an input is refused.
 StartedSource start_source(const Topology& topology, std::size_t index, const NodeOptions& options,

@@ -174,6 +174,7 @@ void check_saved_inputs(const Plan& plan, const Manifest& saved, const Redeploym
       continue;
     ReadOptions reading{source.follow, true, plan.limits.record_bytes};
     reading.kafka = plan.kafka;
+    reading.accepts_lost_start = source.history.until.finite();
     for (const std::string& cursor : known->second.cursors)
       reading.resume.push_back({cursor, redeployment.rewinds(source.name)});
     const auto input = open_source(source, std::move(reading));

@@ -16,9 +16,9 @@ namespace {
 
 std::atomic<int> event_to_signal = -1;
 
-void take_signal(int /*signal*/) {
+void take_signal(int signal) {
   const int saved = errno;
-  request_stop();
+  signal == SIGHUP ? request_reload() : request_stop();
   ::eventfd_write(event_to_signal, 1);
   errno = saved;
 }
@@ -41,7 +41,16 @@ Waker::Waker(bool takes_signals)
 }
 
 Waker::~Waker() {
-  if (takes_signals_) handle_signals(SIG_DFL);
+  if (!takes_signals_) return;
+  handle_signals(SIG_DFL);
+  event_to_signal = -1;
+}
+
+void Waker::take_hangups() {
+  struct sigaction action {};
+  action.sa_handler = take_signal;
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGHUP, &action, nullptr);
 }
 
 void Waker::wake() const {

@@ -17,6 +17,9 @@ class Waker {
   Waker& operator=(const Waker&) = delete;
   ~Waker();
 
+  /// From now on, SIGHUP calls `request_reload`, and wakes the one that takes the signals.
+  static void take_hangups();
+
   /// Any thread may call it.
   void wake() const;
 

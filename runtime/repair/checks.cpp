@@ -1,7 +1,6 @@
 #include "runtime/repair/checks.hpp"
 
-#include <fmt/core.h>
-
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "base/count_text.hpp"
@@ -57,6 +56,10 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
           fmt::format("event times: {} keys of `{}` would go back in time", feature.older, feature.name));
   }
   return failed;
+}
+
+std::string describe_refused_swap(const RepairReport& report) {
+  return fmt::format("the swap is refused: {}", fmt::join(report.failed_checks, "; "));
 }
 
 bool swap_changes_anything(const RepairReport& report) {

@@ -16,6 +16,7 @@ struct AggregateHazards {
       0;  ///< Keys that stay uncorrected, because the replay has only some of their folded rows.
   /// Rows that a partial export would remove only because they share a key and a time with a corrected row.
   std::uint64_t collateral_rows = 0;
+  TIDEGATE_FIELDS(rows_ahead_of_log, incomplete_keys, unmergeable_keys, collateral_rows)
 };
 
 /// Returns a message for each check that forbids the swap. `rejects` counts the rejected records of an
@@ -23,6 +24,8 @@ struct AggregateHazards {
 std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t rejects,
                                        const std::vector<AggregateHazards>& hazards,
                                        const RepairAllowance& allow);
+
+std::string describe_refused_swap(const RepairReport& report);
 
 /// Whether a swap would change a value, a store or the watermark.
 bool swap_changes_anything(const RepairReport& report);

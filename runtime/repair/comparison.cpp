@@ -58,11 +58,10 @@ void HistoryComparison::add_shard(History& live, const History& live_slice, Hist
     ++report.differing;
     differing_.insert(key);
     // The examples are the smallest keys, so that a report does not depend on the order of a hash table.
-    constexpr std::size_t most_examples = 10;
     std::vector<KeyComparison>& examples = report.examples;
     const auto place = std::ranges::lower_bound(examples, both.key, {}, &KeyComparison::key);
     examples.insert(place, std::move(both));
-    if (examples.size() > most_examples) examples.pop_back();
+    if (examples.size() > FeatureReport::most_examples) examples.pop_back();
   }
 }
 

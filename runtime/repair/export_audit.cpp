@@ -60,7 +60,7 @@ AggregateHazards ExportAudit::check(std::size_t index, const PackedRows& live, c
   std::vector<Unmatched> unmatched;
   absl::flat_hash_set<std::uint64_t> moments;
   const auto match = [&](std::size_t rows, const RowView& row) {
-    if (rows != scope_.rows_of(index)) return;
+    if (rows != scope_.rows_of(index) || !scope_.topology.has_key(row.hash)) return;
     if (is_partial_) moments.insert(key_and_time_of(row));
     if (take_one(equal, row_digest(row))) {
       take_one(simultaneous, key_and_time_of(row));

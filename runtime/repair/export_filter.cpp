@@ -143,6 +143,36 @@ ExportFilter::Replacements& ExportFilter::replacements(std::size_t export_index)
 void ExportFilter::apply(std::size_t partition, const SourceBatch& records,
                          std::vector<RoutedChunk::Rows>& rows) {
   const std::lock_guard lock(mutex_);
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    for (RowBatch& batch : rows[index].batches) drop_repeats(index, batch);
+  }
+  apply_at_source(partition, records, rows);
+  if (rebuilt_.empty()) return;
+  for_each_exported_row(std::exchange(rebuilt_, {}), [&](std::size_t index, const RowView& row) {
+    std::vector<RowBatch>& batches = rows[index].batches;
+    batches[shard_of(row.hash, batches.size())].add(row);
+  });
+}
+
+void ExportFilter::apply_on_arrival(RowBatch& batch) {
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(scope_.row_sets, batch.row_set) - scope_.row_sets.begin());
+  drop_repeats(index, batch);
+  // Only a position is saved, and tells the next start that the rows have been added.
+  if (batch.progress->position == Position{} || std::erase(rebuilt_, index) == 0) return;
+  for_each_exported_row({index}, [&](std::size_t /*index*/, const RowView& row) {
+    if (scope_.rows(index).layout.has_table_stage || scope_.topology.has_key(row.hash)) batch.add(row);
+  });
+}
+
+void ExportFilter::drop_repeats(std::size_t index, RowBatch& batch) {
+  const auto expects_none = [&](const auto& by_row_set) { return by_row_set[index].empty(); };
+  if (!std::ranges::all_of(undelivered_, expects_none))
+    batch.erase_if([&](const RowView& row) { return is_repeat(index, row); });
+}
+
+void ExportFilter::apply_at_source(std::size_t partition, const SourceBatch& records,
+                                   std::vector<RoutedChunk::Rows>& rows) {
   const std::vector<Frame>& frames = records.records.frames;
   std::vector<std::size_t> replacing;
   for (std::size_t export_index = 0; !frames.empty() && export_index < exports_.exports.size();
@@ -151,24 +181,19 @@ void ExportFilter::apply(std::size_t partition, const SourceBatch& records,
     replacements(export_index).read(chunk_of(records.records));
     replacing.push_back(export_index);
   }
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    const auto expects_none = [&](const auto& by_row_set) { return by_row_set[index].empty(); };
-    if (replacing.empty() && std::ranges::all_of(undelivered_, expects_none)) continue;
-    for (RowBatch& batch : rows[index].batches) {
-      const auto is_replaced = [&](const RowView& row) {
-        return std::ranges::any_of(replacing, [&](std::size_t export_index) {
-          return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
-                 replacements(export_index).replaces(scope_.topology.first_feature(scope_.rows(index)), row);
-        });
-      };
-      batch.erase_if([&](const RowView& row) { return is_repeat(index, row) || is_replaced(row); });
-    }
+  for (std::size_t index = 0; !replacing.empty() && index < rows.size(); ++index) {
+    const auto is_replaced = [&](const RowView& row) {
+      return std::ranges::any_of(replacing, [&](std::size_t export_index) {
+        return can_replace(exports_.exports[export_index], partition, row.stamp.position) &&
+               replacements(export_index).replaces(scope_.topology.first_feature(scope_.rows(index)), row);
+      });
+    };
+    for (RowBatch& batch : rows[index].batches) batch.erase_if(is_replaced);
   }
-  if (!rebuilt_.empty()) add_exported_rows(rows);
 }
 
-void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
-  const std::vector<std::size_t> rebuilt = std::exchange(rebuilt_, {});
+void ExportFilter::for_each_exported_row(const std::vector<std::size_t>& rebuilt,
+                                         const RowSetVisitor& visit) {
   const std::size_t count = exports_.exports.size();
   for (std::size_t export_index = 0; export_index < count; ++export_index) {
     const KeptExport& kept = exports_.exports[export_index];
@@ -177,8 +202,7 @@ void ExportFilter::add_exported_rows(std::vector<RoutedChunk::Rows>& rows) {
       for (std::size_t later = export_index + 1; later < count; ++later) {
         if (replacements(later).replaces(scope_.topology.first_feature(scope_.rows(index)), row)) return;
       }
-      std::vector<RowBatch>& batches = rows[index].batches;
-      batches[shard_of(row.hash, batches.size())].add(row);
+      visit(index, row);
     };
     std::size_t rejected = 0;
     for_each_chunk(*kept.records, [&](const Chunk& chunk) {

@@ -28,6 +28,9 @@ class ExportFilter final : public RowFilter {
 
   void apply(std::size_t partition, const SourceBatch& records,
              std::vector<RoutedChunk::Rows>& rows) override;
+  void apply_at_source(std::size_t partition, const SourceBatch& records,
+                       std::vector<RoutedChunk::Rows>& rows) override;
+  void apply_on_arrival(RowBatch& batch) override;
   /// Returns `rows` without those that an export has already given. All of them must be later in the log than
   /// the exports.
   PackedRows without_repeats(std::size_t index, PackedRows rows);
@@ -44,7 +47,8 @@ class ExportFilter final : public RowFilter {
   std::vector<Undelivered> find_undelivered(const KeptExport& kept) const;
   bool is_repeat(std::size_t index, const RowView& row);
   Replacements& replacements(std::size_t export_index);
-  void add_exported_rows(std::vector<RoutedChunk::Rows>& rows);
+  void drop_repeats(std::size_t index, RowBatch& batch);
+  void for_each_exported_row(const std::vector<std::size_t>& rebuilt, const RowSetVisitor& visit);
 
   const RepairScope scope_;
   SliceExports exports_;

@@ -21,7 +21,7 @@ struct RepairHost {
   Feeder& feeder;
   Stores& stores;
   bool is_live = false;
-  bool has_threads = false;
+  bool has_threads = false;  ///< A replay may have one.
   /// Blocks until no actor is running and the feeder has counted every receipt.
   std::function<void()> drain;
   /// Takes a checkpoint, and blocks until it is on the disk. It does nothing if the node keeps no state.

@@ -8,32 +8,33 @@
 
 namespace tidegate {
 
-void RepairLifecycle::require_allowed(RepairStep step) const {
+void RepairLifecycle::require_allowed(const RepairReport& report, RepairStep step) {
   const auto require = [&](bool is_allowed, std::string_view verb) {
     if (is_allowed) return;
-    throw RepairRefused(fmt::format("cannot {} while the repair's state is `{}`", verb, name_of(state())));
+    throw RepairRefused(
+        fmt::format("cannot {} while the repair's state is `{}`", verb, name_of(report.state)));
   };
-  const bool is_staged = state() == RepairState::ready || state() == RepairState::refused;
+  const bool is_staged = report.state == RepairState::ready || report.state == RepairState::refused;
   switch (step) {
     case RepairStep::start:
-      if (is_isolated() || state() == RepairState::swapped) {
-        throw RepairRefused(
-            fmt::format("the slice has a repair whose state is `{}`; `discard` it first", name_of(state())));
+      if (isolates(report.state) || report.state == RepairState::swapped) {
+        throw RepairRefused(fmt::format("the slice has a repair whose state is `{}`; `discard` it first",
+                                        name_of(report.state)));
       }
-      if (report().writing_store) throw RepairRefused("the last repair is still writing to its store");
+      if (report.writing_store) throw RepairRefused("the last repair is still writing to its store");
       return;
     case RepairStep::status:
       return;
     case RepairStep::compare:
-      return require(is_staged || keeps_replaced_view(state()), "compare");
+      return require(is_staged || keeps_replaced_view(report.state), "compare");
     case RepairStep::swap:
       return require(is_staged, "swap");
     case RepairStep::rollback:
-      return require(state() == RepairState::swapped, "roll back");
+      return require(report.state == RepairState::swapped, "roll back");
     case RepairStep::discard:
-      require(is_isolated() || keeps_replaced_view(state()), "discard");
+      require(isolates(report.state) || keeps_replaced_view(report.state), "discard");
       // The store writes need the replaced view, which tells them which stored values may be taken back.
-      if (report().writing_store) throw RepairRefused("the repair is still writing to its store");
+      if (report.writing_store) throw RepairRefused("the repair is still writing to its store");
       return;
   }
 }
@@ -63,22 +64,20 @@ void RepairLifecycle::stage(std::vector<FeatureReport> features, std::vector<Agg
   hazards_ = std::move(hazards);
   record_.report.raises_watermark = raises_watermark;
   run_checks(std::move(features), record_.request.allow);
-  if (state() == RepairState::ready && !swap_changes_anything(report())) conclude(RepairState::nothing_newer);
+  if (!is_part_ && state() == RepairState::ready && !swap_changes_anything(report()))
+    conclude(RepairState::nothing_newer);
 }
 
 void RepairLifecycle::recheck(std::vector<FeatureReport> features, const RepairAllowance& allow) {
-  const RepairAllowance& at_start = record_.request.allow;
-  run_checks(std::move(features),
-             {std::max(allow.missing, at_start.missing), std::max(allow.duplicates, at_start.duplicates),
-              std::max(allow.rejects, at_start.rejects)});
-  if (state() == RepairState::refused)
-    throw RepairRefused(fmt::format("the swap is refused: {}", fmt::join(report().failed_checks, "; ")));
+  run_checks(std::move(features), allow.joined_with(record_.request.allow));
+  if (state() == RepairState::refused) throw RepairRefused(describe_refused_swap(report()));
 }
 
 void RepairLifecycle::run_checks(std::vector<FeatureReport> features, const RepairAllowance& allow) {
   RepairReport& report = record_.report;
   report.features = std::move(features);
-  report.failed_checks = failed_checks(report, replays_export() ? report.rejects : 0, hazards_, allow);
+  if (!is_part_)
+    report.failed_checks = failed_checks(report, replays_export() ? report.rejects : 0, hazards_, allow);
   report.state = report.failed_checks.empty() ? RepairState::ready : RepairState::refused;
   has_changed_ = true;
 }

@@ -19,6 +19,10 @@ namespace tidegate {
 /// publisher is not isolated and no swap is waiting for its `rollback` or `discard`.
 class RepairLifecycle {
  public:
+  /// A task of a cluster `is_part` of a repair. Its checks always pass, since they are for the whole to
+  /// judge.
+  explicit RepairLifecycle(bool is_part = false) : is_part_(is_part) {}
+
   const RepairRecord& record() const { return record_; }
   const RepairReport& report() const { return record_.report; }
   RepairState state() const { return record_.report.state; }
@@ -28,7 +32,9 @@ class RepairLifecycle {
   EventTime published(EventTime watermark) const { return is_isolated() ? record_.isolated_at : watermark; }
 
   /// Throws RepairRefused if the step is not allowed in the present state.
-  void require_allowed(RepairStep step) const;
+  void require_allowed(RepairStep step) const { require_allowed(report(), step); }
+  static void require_allowed(const RepairReport& report, RepairStep step);
+  const std::vector<AggregateHazards>& hazards() const { return hazards_; }
 
   /// Begins a new repair. `replayed` describes its input, and `watermark` is the slice's.
   void start(const RepairRequest& request, std::string replayed, EventTime watermark);
@@ -68,6 +74,7 @@ class RepairLifecycle {
   void run_checks(std::vector<FeatureReport> features, const RepairAllowance& allow);
   void conclude(RepairState outcome);
 
+  bool is_part_;
   RepairRecord record_;
   std::vector<AggregateHazards> hazards_;  ///< For each feature of the staging view.
   bool has_changed_ = false;

@@ -25,20 +25,23 @@ class LiveSlice {
   PackedRows rows(std::size_t index) const;
 
   /// The slice's watermark. This method alone needs no `drain`.
-  EventTime watermark() const {
-    return host_.feeder.sources()[scope_.source].progress.watermark(scope_.slice);
-  }
+  EventTime watermark() const;
   /// The oldest time at which the rows can still be read, if their changes are published up to `published`.
   EventTime horizon(std::size_t index, EventTime published) const;
   /// The oldest time that their history must keep. It is before `horizon` if released answers may be
   /// read again for `corrections`.
   EventTime kept_from(std::size_t index, EventTime published) const;
-  /// Where the reading of each partition stands.
+  /// Where the reading of each partition stands or, in a cluster, how far its rows have reached this task.
   std::vector<SliceLogPosition> log_positions() const;
-  const PartitionState& partition(std::size_t number) const;
+  /// The same for one row set of a cluster's task.
+  std::vector<Position> arrived_positions(std::size_t index) const;
+  /// Null for one that another task reads.
+  SourcePartition* partition(std::size_t number) const;
 
   /// While the slice is isolated, its changes are held back from the publishers.
   void isolate(bool isolated) const;
+  /// Call before the views are exchanged or the slice is isolated, unless it already is.
+  void note_published() const;
   /// While they are held, no published watermark record speaks for the slice.
   void hold_watermark_records(bool held) const;
   /// While the tap is on, the slice's new rows are copied for `take_tapped_rows`.
@@ -46,6 +49,9 @@ class LiveSlice {
   PackedRows take_tapped_rows(std::size_t index) const {
     return parts_.tap.take(scope_.row_sets[index], scope_.slice);
   }
+  /// In a cluster: has the table stages serve this view too. It may be empty.
+  void serve_standby(const std::vector<SliceView>& standby) const;
+  bool has_untold_versions() const;
   /// Passes the source's rows through the filter, after the tap has copied them. Null removes the filter.
   void set_filter(std::shared_ptr<RowFilter> filter) const {
     parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));

@@ -46,6 +46,8 @@ void RepairViews::add_to_standby(std::size_t index, PackedRows rows, EventTime h
 }
 
 void RepairViews::swap(const ReplaceLive& replace_live) {
+  // In a cluster, each replay reads the log from its start.
+  if (scope_.topology.options.task) return roll_back(replace_live);
   auto rows = std::make_shared<std::vector<PackedRows>>();
   rows->reserve(standby_.size());
   for (const SliceView& view : standby_) rows->push_back(view.save());

@@ -11,6 +11,7 @@
 #include "messages/snapshot.hpp"
 #include "runtime/repair/request_queue.hpp"
 #include "runtime/repair/slice_repair.hpp"
+#include "runtime/repair/task_repairs.hpp"
 
 namespace tidegate {
 namespace {
@@ -38,6 +39,7 @@ Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState
   }
   if (host_.topology.options.durable && !host_.topology.options.task && !host_.environment.simulated)
     start_epoch(saved);
+  if (host_.topology.options.task) task_ = std::make_unique<TaskRepairs>(host_, *this, saved);
   if (requests_ != nullptr) requests_->attach(host_.environment.wake);
 }
 
@@ -63,7 +65,6 @@ Repairs::~Repairs() {
 }
 
 std::size_t Repairs::source_of(const RepairRequest& request) const {
-  if (host_.topology.options.task) throw RepairRefused(no_repair_in_cluster);
   if (!host_.is_live) throw RepairRefused("only a node that was started with `run` can be repaired");
   const Plan& plan = host_.topology.plan;
   const auto source = std::ranges::find(plan.sources, request.source, &SourcePlan::name);
@@ -88,22 +89,33 @@ std::size_t Repairs::source_of(const RepairRequest& request) const {
   return number;
 }
 
+SliceRepair* Repairs::find(const RepairRequest& request) const {
+  for (const auto& repairs : by_source_) {
+    for (const auto& repair : repairs) {
+      if (repair->scope().plan().name == request.source && repair->scope().slice == slice_text(request))
+        return repair.get();
+    }
+  }
+  return nullptr;
+}
+
 RepairReport Repairs::handle(const RepairRequest& request) {
+  return task_ ? task_->handle(request) : handle_here(request);
+}
+
+RepairReport Repairs::handle_here(const RepairRequest& request) {
   RepairReport report;
   SliceRepair* repair = nullptr;
   std::vector<std::unique_ptr<SliceRepair>>* added_to = nullptr;
   try {
     const std::size_t source = source_of(request);
-    auto& repairs = by_source_[source];
-    const std::string slice = slice_text(request);
-    const auto known =
-        std::ranges::find_if(repairs, [&](const auto& one) { return one->scope().slice == slice; });
-    if (known == repairs.end()) {
-      repair =
-          repairs.emplace_back(std::make_unique<SliceRepair>(host_, source, slice, repairs.size())).get();
-      added_to = &repairs;
-    } else {
-      repair = known->get();
+    repair = find(request);
+    if (repair == nullptr) {
+      added_to = &by_source_[source];
+      repair = added_to
+                   ->emplace_back(
+                       std::make_unique<SliceRepair>(host_, source, slice_text(request), added_to->size()))
+                   .get();
     }
     std::vector<KeyComparison> keys = take_step(*repair, request);
     report = repair->report();
@@ -136,6 +148,7 @@ void Repairs::step() {
   for (const auto& repairs : by_source_) {
     for (const auto& repair : repairs) repair->step();
   }
+  if (task_) task_->step();
 }
 
 ArrivalTime Repairs::next_step() const {
@@ -171,6 +184,7 @@ void Repairs::save(Snapshot& snapshot) {
     for (const auto& repair : by_source_[source]) records.slices.push_back(repair->record());
     snapshot.push_back(records.write(host_.topology.plan.sources[source].name));
   }
+  if (task_) task_->save(snapshot);
   if (epoch_ && std::exchange(epoch_unsaved_, false)) snapshot.push_back(epoch_->write());
 }
 

@@ -14,9 +14,7 @@ namespace tidegate {
 
 class RepairRequestQueue;
 class SliceRepair;
-
-inline constexpr const char* no_repair_in_cluster =
-    "this node is part of a cluster, and a repair needs the whole slice on one node; it cannot be done here";
+class TaskRepairs;
 
 /// A node's repairs, at most one for each slice. It routes requests to them, and saves their records and the
 /// repair epoch. Only the node's driving thread uses it. A Failure that it throws is a failure of the node,
@@ -31,6 +29,14 @@ class Repairs final : public CheckpointParticipant {
 
   /// Takes the requested step. If that is refused, the report's `refusal` says why.
   RepairReport handle(const RepairRequest& request);
+  /// The same for this node's keys alone, which in a cluster are not all.
+  RepairReport handle_here(const RepairRequest& request);
+  /// Throws RepairRefused if the request names nothing that can be repaired.
+  std::size_t source_of(const RepairRequest& request) const;
+  /// Null if the slice has never been repaired here.
+  SliceRepair* find(const RepairRequest& request) const;
+  /// Null outside a cluster.
+  TaskRepairs* of_task() const { return task_.get(); }
 
   /// Answers the queued requests, and does a bounded amount of each repair's replay and store writes.
   void step();
@@ -44,7 +50,6 @@ class Repairs final : public CheckpointParticipant {
   void save(Snapshot& snapshot) override;
 
  private:
-  std::size_t source_of(const RepairRequest& request) const;
   static std::vector<KeyComparison> take_step(SliceRepair& repair, const RepairRequest& request);
   void start_epoch(const SavedState* saved);
 
@@ -53,6 +58,7 @@ class Repairs final : public CheckpointParticipant {
   std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
   std::optional<RepairEpoch> epoch_;  ///< Set only for a state that can be backed up.
   bool epoch_unsaved_ = true;
+  std::unique_ptr<TaskRepairs> task_;
 };
 
 }  // namespace tidegate

@@ -7,20 +7,6 @@
 namespace tidegate {
 namespace {
 
-void check_request(const RepairRequest& request, std::size_t partitions) {
-  const bool has_start = request.from_start || !request.from.empty();
-  if (has_start && !request.files.empty())
-    throw RepairUsageError("--from is for the log; an export is read whole");
-  if (request.from_start && !request.from.empty())
-    throw RepairUsageError("give --from either `start` or positions");
-  if (request.partial && request.files.empty())
-    throw RepairUsageError("--partial describes an export, so it needs --file");
-  for (const ReplayStart& start : request.from) {
-    if (start.partition.value_or(0) < partitions) continue;
-    throw RepairUsageError(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
-  }
-}
-
 /// If several `--from` flags apply to the partition, the last one wins.
 std::optional<std::int64_t> first_position(const RepairRequest& request, std::size_t partition) {
   std::optional<std::int64_t> first;
@@ -42,13 +28,28 @@ bool depends_on_earlier_records(const RepairScope& scope) {
 
 }  // namespace
 
+void check_start(const RepairRequest& request, std::size_t partitions) {
+  const bool has_start = request.from_start || !request.from.empty();
+  if (has_start && !request.files.empty())
+    throw RepairUsageError("--from is for the log; an export is read whole");
+  if (request.from_start && !request.from.empty())
+    throw RepairUsageError("give --from either `start` or positions");
+  if (request.partial && request.files.empty())
+    throw RepairUsageError("--partial describes an export, so it needs --file");
+  for (const ReplayStart& start : request.from) {
+    if (start.partition.value_or(0) < partitions) continue;
+    throw RepairUsageError(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
+  }
+}
+
 SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
                              const VerifiedSlice& verified, std::string& description) {
   const LiveSlice live(host, scope);
   const std::vector<SliceLogPosition> now = live.log_positions();
-  check_request(request, now.size());
+  check_start(request, now.size());
   for (std::size_t number = 0; number < now.size(); ++number) {
-    if (live.partition(number).position >= live.partition(number).settled) continue;
+    const SourcePartition* own = live.partition(number);
+    if (own == nullptr || own->state().position >= own->state().settled) continue;
     throw RepairRefused(fmt::format("`{}` is being read again to rebuild a feature; wait until that is done",
                                     request.source));
   }
@@ -61,9 +62,15 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
   }
 
   const bool by_flag = !request.from.empty();
-  if (by_flag) job.extent = Coverage::Extent::partial;
+  // The log lacks the rows of a history.
+  if (by_flag || scope.plan().history.until.finite()) job.extent = Coverage::Extent::partial;
   job.keeps_exports = !by_flag && !request.from_start;
   if (job.keeps_exports) job.verified = verified.rows;
+  // A task has no cursors for the partitions of others, and finds out as it reads whether their start is
+  // gone.
+  const bool is_task = scope.topology.options.task.has_value();
+  for (std::size_t index = 0; is_task && index < scope.row_sets.size(); ++index)
+    job.arrived.push_back(live.arrived_positions(index));
   std::vector<std::string> parts;
   for (std::size_t number = 0; number < now.size(); ++number) {
     const std::string& cursor = now[number].cursor;
@@ -74,11 +81,13 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
     ResumePoint& resume = job.resume.emplace_back(ResumePoint{cursor});
     const std::optional<std::int64_t> first = first_position(request, number);
     if (!scope.reads(number) || (by_flag && !first)) continue;
+    const SourcePartition* own = live.partition(number);
 
-    SliceReader::PartitionRange range{number,
-                                      {.watermark = live.partition(number).start.of(scope.slice)},
-                                      first.value_or(0),
-                                      now[number].position};
+    SliceReader::PartitionRange range{
+        number,
+        {.watermark = own != nullptr ? own->state().start.of(scope.slice) : EventTime{}},
+        first.value_or(0),
+        now[number].position};
     const bool is_verified = job.verified && number < verified.positions.size();
     const bool skips_start =
         is_verified && !(depends_on_earlier_records(scope) && host.environment.can_rewind(cursor));
@@ -88,11 +97,8 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
       range.first = verified.positions[number].position + 1;
     }
     resume = {skips_start ? range.after.cursor : cursor, !skips_start};
-    if (!is_verified && !by_flag && !host.environment.can_rewind(cursor)) {
-      throw RepairRefused(
-          fmt::format("the start of partition {} of `{}` can no longer be read. Pass --from 0 to replay what "
-                      "is left and keep the other live rows, or give an export with --file",
-                      number, request.source));
+    if (!is_verified && !by_flag && !is_task && !host.environment.can_rewind(cursor)) {
+      throw RepairRefused(describe_lost_start(request.source, number));
     }
     parts.push_back(
         fmt::format("partition {} {} to {}", number,
@@ -103,6 +109,7 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
                     std::max<std::int64_t>(range.last, 0)));
     job.ranges.push_back(std::move(range));
   }
+  if (is_task) job.resume.clear();
   if (parts.empty()) throw RepairUsageError("none of these partitions holds the slice");
   description = fmt::format("the log, {}", fmt::join(parts, ", "));
   return job;

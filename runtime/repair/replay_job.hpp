@@ -17,4 +17,7 @@ struct VerifiedSlice {
 SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
                              const VerifiedSlice& verified, std::string& description);
 
+/// Throws a RepairUsageError if the flags of a `start` do not fit each other, or the source.
+void check_start(const RepairRequest& request, std::size_t partitions);
+
 }  // namespace tidegate

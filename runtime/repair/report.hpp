@@ -56,6 +56,8 @@ struct KeyComparison {
 
 /// The result of the last comparison of one feature's staging view with its live view.
 struct FeatureReport {
+  static constexpr std::size_t most_examples = 10;
+
   std::string name;
   std::uint64_t live_entities = 0;
   std::uint64_t staged_entities = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,11 @@ struct RepairAllowance {
   std::uint64_t duplicates = 0;
   std::uint64_t rejects = 0;
   TIDEGATE_FIELDS(missing, duplicates, rejects)
+
+  RepairAllowance joined_with(const RepairAllowance& other) const {
+    return {std::max(missing, other.missing), std::max(duplicates, other.duplicates),
+            std::max(rejects, other.rejects)};
+  }
 };
 
 /// Where in the log a replay begins.

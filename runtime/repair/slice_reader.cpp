@@ -91,7 +91,7 @@ std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Select
   if (record.op == Op::truncate)
     return range_ ? "" : "a truncation is of every slice, so an export cannot hold one";
   Frame& frame = batch.records.frames[row];
-  if (range_ && frame.position.value < range_->first) return {};
+  if (range_ && (frame.position.value < range_->first || batch.times[row] < source_.history.until)) return {};
   if (!range_) {
     frame.position = {first_export_position + static_cast<std::int64_t>(counts.used)};
     batch.positions[row] = frame.position;

@@ -17,6 +17,7 @@ SliceRepair::SliceRepair(const RepairHost& host, std::size_t source, std::string
     : host_(host),
       scope_(host.topology, source, std::move(slice)),
       live_(host, scope_),
+      lifecycle_(host.topology.options.task.has_value()),
       views_(scope_, slice_number),
       stores_(host, live_) {}
 
@@ -40,6 +41,7 @@ void SliceRepair::start(const RepairRequest& request) {
   }
   lifecycle_.start(request, std::move(description), live_.watermark());
   drop_standby();
+  live_.note_published();
   isolate_publisher();
   launch_replay(std::move(job));
   commit();
@@ -52,16 +54,30 @@ std::vector<KeyComparison> SliceRepair::compare(const std::vector<std::string>& 
   return compare_key(live_, views_.standby(), key);
 }
 
-void SliceRepair::swap(const RepairAllowance& allow) {
+void SliceRepair::check(const RepairAllowance& allow) {
   lifecycle_.require_allowed(RepairStep::swap);
   host_.drain();
   catch_up_standby();
   lifecycle_.recheck(compare_features(lifecycle_.report().features), allow);
+}
+
+void SliceRepair::swap(const RepairAllowance& allow) {
+  check(allow);
   views_.swap(std::bind_front(&SliceRepair::replace_live, this));
   live_.set_filter(views_.live_filter());
-  for (const auto& [partition, watermark] : raised_watermarks_) live_.raise_watermark(partition, watermark);
-  lifecycle_.swap(live_.log_positions());
+  live_.serve_standby(views_.standby());
+  if (host_.topology.options.task) {
+    lifecycle_.swap({});
+  } else {
+    raise_watermarks();
+    lifecycle_.swap(live_.log_positions());
+  }
   resume_publishing();
+}
+
+void SliceRepair::raise_watermarks() {
+  host_.drain();
+  for (const auto& [partition, watermark] : raised_watermarks_) live_.raise_watermark(partition, watermark);
 }
 
 void SliceRepair::rollback() {
@@ -69,7 +85,9 @@ void SliceRepair::rollback() {
   host_.drain();
   require_open_feeds();
   catch_up_standby();
+  live_.note_published();
   views_.roll_back(std::bind_front(&SliceRepair::replace_live, this));
+  live_.serve_standby(views_.standby());
   live_.set_filter(views_.live_filter());
   lifecycle_.roll_back();
   resume_publishing();
@@ -125,6 +143,7 @@ void SliceRepair::restore(const RepairRecord& record, const SavedState& saved, b
   lifecycle_.restore(record, same_features);
   views_.restore(record, saved, same_features);
   live_.set_filter(views_.live_filter());
+  live_.serve_standby(views_.standby());
   if (!views_.standby().empty()) live_.set_tap(true);
   const bool stores_are_behind = isolates(record.report.state) || record.report.writing_store;
   if (stores_are_behind) stores_.mark_all_stale();
@@ -209,9 +228,9 @@ void SliceRepair::stage(SliceReplay::Result result) {
   views_.stage(std::move(result.views), std::move(result.exports));
   catch_up_standby();
   for (std::size_t index = 0; index < views_.standby().size(); ++index) {
-    if (views_.standby()[index].table() != nullptr)
-      views_.add_later_deletes(index, *live_.parts(index).table);
+    if (const RowTable* table = live_.parts(index).table) views_.add_later_deletes(index, *table);
   }
+  live_.serve_standby(views_.standby());
   lifecycle_.stage(compare_features(std::move(reports)), std::move(hazards), !raised_watermarks_.empty());
 }
 
@@ -239,6 +258,7 @@ PackedRows SliceRepair::replace_live(std::size_t index, SliceView with) {
 
 void SliceRepair::drop_standby() {
   views_.drop_standby();
+  live_.serve_standby({});
   live_.set_tap(false);
 }
 

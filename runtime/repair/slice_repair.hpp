@@ -38,6 +38,15 @@ class SliceRepair {
   void rollback();
   void discard();
 
+  // For a task of a cluster, which repairs its own keys.
+  /// Compares the views again.
+  void check(const RepairAllowance& allow = {});
+  const std::vector<AggregateHazards>& hazards() const { return lifecycle_.hazards(); }
+  /// Whether other tasks have yet to be sent what their views need.
+  bool has_untold_versions() const { return live_.has_untold_versions(); }
+  /// The part of a swap that has to wait until every task has the new view.
+  void raise_watermarks();
+
   /// Does a bounded amount of the work between those steps: the replay and the store writes.
   void step();
   /// When `step` must be called next. A replay that has its own thread wakes the node by itself.

@@ -23,6 +23,13 @@ std::string as_pattern(const std::string& path) {
 
 }  // namespace
 
+std::string describe_lost_start(const std::string& source, std::size_t partition) {
+  return fmt::format(
+      "the start of partition {} of `{}` can no longer be read. Pass --from 0 to replay what "
+      "is left and keep the other live rows, or give an export with --file",
+      partition, source);
+}
+
 SliceReplay::SliceReplay(const RepairScope& scope, const Environment& environment, Job job, bool threaded)
     : scope_(scope), environment_(environment), job_(std::move(job)), threaded_(threaded) {
   if (!threaded) return;
@@ -101,6 +108,9 @@ void SliceReplay::open_log(ReadOptions options) {
       sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
   SliceExports exports = job_.exports;
   for (const SliceReader::PartitionRange& range : job_.ranges) {
+    if (job_.resume.empty() && job_.extent == Coverage::Extent::log &&
+        partitions.at(range.partition)->gap() != LogGap::none)
+      throw Failure(describe_lost_start(scope_.plan().name, range.partition));
     readers_.push_back(
         std::make_unique<SliceReader>(scope_, std::move(partitions.at(range.partition)), range, job_.date));
     // The repeated rows in this range will be found again.
@@ -124,6 +134,9 @@ bool SliceReplay::read_some() {
   const auto take = [&](std::size_t index, const RowView& row, std::string_view record) {
     // A kept export may be older than the source's present `slice`.
     if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
+    if (!job_.arrived.empty() && (row.stamp.partition >= job_.arrived[index].size() ||
+                                  row.stamp.position > job_.arrived[index][row.stamp.partition]))
+      return;
     coverages_[index].note(row, record);
     result_.views[index].add(row);
   };

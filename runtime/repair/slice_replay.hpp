@@ -33,6 +33,9 @@ class SliceReplay {
     bool keeps_exports = false;
     SliceExports exports;                 ///< The exports that the live view was built from.
     std::vector<std::int64_t> positions;  ///< Where each partition stands.
+    /// In a cluster, for each row set and partition: the later rows are not in `live`, and come through the
+    /// tap.
+    std::vector<std::vector<Position>> arrived;
     std::vector<PackedRows> live;
     std::vector<EventTime> horizons;
     EventTime watermark;
@@ -96,5 +99,7 @@ class SliceReplay {
   std::atomic<bool> done_ = false;
   std::jthread thread_;
 };
+
+std::string describe_lost_start(const std::string& source, std::size_t partition);
 
 }  // namespace tidegate

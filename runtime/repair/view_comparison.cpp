@@ -30,16 +30,16 @@ FeatureReport compare_feature(const LiveSlice& live, const std::vector<SliceView
   HistoryComparison comparison = comparison_for(live, index);
   const std::size_t rows = live.scope().rows_of(index);
   const std::vector<RowSetShard*>& shards = live.parts(rows).shards;
-  for (std::size_t shard = 0; shard < shards.size(); ++shard) {
-    RowStore& store = shards[shard]->store();
-    comparison.add_shard(store.history(), store.slice(live.scope().slice), *standby[rows].shards()[shard],
-                         report);
+  for (RowSetShard* shard : shards) {
+    RowStore& store = shard->store();
+    comparison.add_shard(store.history(), store.slice(live.scope().slice),
+                         *standby[rows].shards()[shard->shard()], report);
   }
   // When the correction of a key's newest row fails `where`, the key is meant to go back in time.
   if (is_export && !live.scope().feature(index).where.empty()) report.older = 0;
   // In the log, a duplicate is harmless if the log's order resolves it as it did for the live view.
   report.duplicates = std::ranges::count_if(duplicate_keys, [&](const std::string& key) {
-    return is_export || comparison.differing().contains(key);
+    return is_export ? live.scope().topology.has_key(hash_text(key)) : comparison.differing().contains(key);
   });
   return report;
 }
@@ -55,6 +55,7 @@ std::vector<KeyComparison> compare_key(const LiveSlice& live, const std::vector<
   std::vector<KeyComparison> found;
   for (std::size_t index = 0; index < scope.features.size(); ++index) {
     if (scope.feature(index).key.size() != fields.size()) continue;
+    if (!scope.topology.has_key(hash_text(key))) return {};
     const std::size_t rows = scope.rows_of(index);
     found.push_back(
         comparison_for(live, index).of_key(key, live.history_of(rows, key), standby[rows].history_of(key)));

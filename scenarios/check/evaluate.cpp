@@ -52,8 +52,7 @@ Miss evaluate_repair(const Expectation& expected, const Scenario& scenario, cons
 Miss evaluate_state(const Expectation& expected, const Scenario& scenario, const Schedule& schedule,
                     const SimulatedRun& simulation) {
   using Kind = Expectation::Kind;
-  if (expected.kind == Kind::promise)
-    return find_violation(scenario, schedule.logs, simulation.files(), simulation.now());
+  if (expected.kind == Kind::promise) return find_violation(scenario, schedule.logs, simulation);
   if (expected.kind == Kind::failures) return evaluate_count(expected, simulation.failures());
   if (expected.kind == Kind::markers)
     return evaluate_count(expected, count_markers(simulation.files(), expected.folder));

@@ -9,6 +9,8 @@
 
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
+#include "plan/fingerprint.hpp"
+#include "runtime/checkpoint/past_run.hpp"
 #include "scenarios/check/corrections.hpp"
 #include "scenarios/check/markers.hpp"
 #include "scenarios/world/simulation.hpp"
@@ -54,6 +56,8 @@ class DecisionReader {
     return {fields_[name_[0]], fields_[name_[1]], fields_[name_[2]]};
   }
 
+  EventTime time() const { return times_.read(scalar_text(fields_[time_])).value_or(EventTime{}); }
+
   /// Compares the last line read with the one that `backfill` read last.
   Violation compare(const DecisionReader& backfill, bool was_redeployed,
                     const RepairedScope& repaired) const {
@@ -71,14 +75,16 @@ class DecisionReader {
     const auto is_alike = [&](const Need& need) {
       return fields_[need.answer] == backfill.fields_[need.answer];
     };
-    if (!was_redeployed && !is_event_in_doubt && std::ranges::all_of(needs_, is_alike)) {
+    if (!is_event_in_doubt && std::ranges::all_of(needs_, is_alike)) {
       for (const auto& [name, field] : conclusions_) {
         if (auto violation = differs(name, field)) return violation;
       }
     }
     for (const Need& need : needs_) {
       const bool is_expired = fields_[need.status] == R"("expired")";
-      if (is_expired && was_redeployed) continue;
+      // A held trigger also keeps an event that was in doubt, though a rebuild makes that event again.
+      const bool counts_old_event = !on_derived_source_.empty() && fields_[need.status] == R"("partial")";
+      if ((is_expired || counts_old_event) && was_redeployed) continue;
       const auto is_repaired = [&](const Lookup& lookup) {
         return lookup.trigger == fields_[name_[0]] && repaired.covers(lookup.source, fields_[lookup.slice]);
       };
@@ -106,6 +112,8 @@ class DecisionReader {
 
   FieldReader fields_;
   std::vector<FieldId> name_ = fields_.want_all({"trigger", "partition", "position"});
+  TimeReader times_{{}};
+  FieldId time_ = fields_.want("time");
   FieldId id_ = fields_.want("id");
   FieldId event_ = fields_.want("event");
   FieldId degraded_ = fields_.want("degraded");
@@ -117,9 +125,11 @@ class DecisionReader {
 };
 
 Violation compare_decisions(const std::vector<Plan>& plans, const StoredFiles& written,
-                            const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
+                            const std::vector<StoredFiles>& backfills, const RepairedScope& repaired,
+                            const ErasedScope& erased) {
   struct Expected {
     LineViews by_plan;
+    LineViews erased_by_plan;
     bool decided = false;
   };
   DecisionReader live(plans);
@@ -128,6 +138,12 @@ Violation compare_decisions(const std::vector<Plan>& plans, const StoredFiles& w
   for (std::size_t plan = 0; plan < backfills.size(); ++plan) {
     for_each_decision(backfills[plan], [&](std::string_view line, WriteOrigin /*origin*/) {
       LineViews& lines = expected[reference.read(line)].by_plan;
+      lines.resize(backfills.size());
+      lines[plan] = line;
+    });
+    if (erased.backfills.empty()) continue;
+    for_each_decision(erased.backfills[plan], [&](std::string_view line, WriteOrigin /*origin*/) {
+      LineViews& lines = expected[reference.read(line)].erased_by_plan;
       lines.resize(backfills.size());
       lines[plan] = line;
     });
@@ -142,8 +158,11 @@ Violation compare_decisions(const std::vector<Plan>& plans, const StoredFiles& w
       violation = "was decided, and the backfill has no such trigger";
     } else if (std::exchange(found->second.decided, true)) {
       violation = "was decided twice";
-    } else if (const std::string_view wanted = found->second.by_plan[origin.plan]; !wanted.empty()) {
-      reference.read(wanted);
+    } else if (origin.at < erased.began || live.time() > erased.until) {
+      const LineViews& lines =
+          origin.at < erased.began ? found->second.by_plan : found->second.erased_by_plan;
+      if (origin.plan >= lines.size() || lines[origin.plan].empty()) return;
+      reference.read(lines[origin.plan]);
       violation = live.compare(reference, origin.plan > 0, repaired);
     }
     if (violation) violation = describe(name) + ' ' + *violation;
@@ -196,6 +215,30 @@ void drop_partial_keys(LineViews& actual, LineViews& expected) {
     std::erase_if(*lines, [&](std::string_view line) { return partial.contains(key_of(line)); });
 }
 
+/// Such a feature is published again from its start.
+bool is_redefined(const std::vector<Plan>& plans, const std::string& output) {
+  std::set<std::string> definitions;
+  for (const Plan& plan : plans) {
+    for (std::size_t feature = 0; plans.size() > 1 && feature < plan.features.size(); ++feature) {
+      if ("feature-" + plan.features[feature].name == output)
+        definitions.insert(fingerprints_of(plan).features[feature]);
+    }
+  }
+  return definitions.size() > 1;
+}
+
+bool has_derived_source(const Plan& plan) {
+  return std::ranges::any_of(plan.sources, [](const SourcePlan& source) { return source.from.has_value(); });
+}
+
+/// What `replay --as-run` would read from the run's state.
+std::shared_ptr<const PastRun> past_run_of(const Plan& plan, const SimulatedRun& run) {
+  const auto past = std::make_shared<PastRun>();
+  for (const SourcePlan& source : plan.sources) past->sources[source.name];
+  for (const Node* node : run.nodes()) past->add(plan, *node->saved_state());
+  return past;
+}
+
 Violation compare_lines(const std::vector<Plan>& plans, const std::string& output, const StoredFiles& written,
                         const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
   LineViews expected = comparable_lines(plans.front(), backfills.front(), output, repaired);
@@ -204,8 +247,7 @@ Violation compare_lines(const std::vector<Plan>& plans, const std::string& outpu
     if (comparable_lines(plans.front(), backfills[plan], output, repaired) != expected) return std::nullopt;
   }
   LineViews actual = comparable_lines(plans.front(), written, output, repaired);
-  if (std::ranges::any_of(plans.front().sources, [](const SourcePlan& one) { return one.from.has_value(); }))
-    drop_partial_keys(actual, expected);
+  if (has_derived_source(plans.front())) drop_partial_keys(actual, expected);
   const auto [found, wanted] = std::ranges::mismatch(actual, expected);
   if (found == actual.end() && wanted == expected.end()) return std::nullopt;
   return fmt::format("`{}` has {} where the backfill has {}", output,
@@ -216,13 +258,16 @@ Violation compare_lines(const std::vector<Plan>& plans, const std::string& outpu
 }  // namespace
 
 Violation compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
-                          const std::vector<StoredFiles>& backfills, const RepairedScope& repaired) {
+                          const std::vector<StoredFiles>& backfills, const RepairedScope& repaired,
+                          const ErasedScope& erased) {
   for (const auto& [name, file] : written) {
     if (file.was_rewritten)
       return fmt::format("a line that was written to `{}` was removed or changed", name);
   }
-  if (Violation violation = compare_decisions(plans, written, backfills, repaired)) return violation;
-  if (plans.size() == 1 && repaired.slices.empty() && !plans.front().outputs.corrections.empty()) {
+  if (Violation violation = compare_decisions(plans, written, backfills, repaired, erased)) return violation;
+  const bool is_erased = erased.began.finite();
+  if (plans.size() == 1 && repaired.slices.empty() && !is_erased &&
+      !plans.front().outputs.corrections.empty()) {
     if (Violation violation = compare_corrections(plans.front(), written, backfills.front()))
       return violation;
   }
@@ -236,13 +281,14 @@ Violation compare_outputs(const std::vector<Plan>& plans, const StoredFiles& wri
   for (const std::string& name : outputs) {
     // Alerts depend on when records arrived, which a backfill does not see.
     if (name == "decisions" || name == "diverted" || name == "corrections" || name == "alerts") continue;
+    if (name.starts_with("feature-") && (is_erased || is_redefined(plans, name))) continue;
     if (Violation violation = compare_lines(plans, name, written, backfills, repaired)) return violation;
   }
   return std::nullopt;
 }
 
-Violation find_violation(const Scenario& scenario, const Logs& logs, const StoredFiles& written,
-                         ArrivalTime now) {
+Violation find_violation(const Scenario& scenario, const Logs& logs, const SimulatedRun& run) {
+  const StoredFiles& written = run.files();
   RepairedScope repaired;
   FieldReader fields;
   const std::vector<FieldId> ids = fields.want_all({"source", "reason"});
@@ -261,9 +307,17 @@ Violation find_violation(const Scenario& scenario, const Logs& logs, const Store
       return "nothing is promised, since the clock rejected a record under `max_ahead`";
   }
   std::vector<StoredFiles> backfills;
-  backfills.reserve(scenario.plans.size());
-  for (const Plan& plan : scenario.plans) backfills.push_back(backfill(scenario, plan, logs, now));
-  return compare_outputs(scenario.plans, written, backfills, repaired);
+  ErasedScope erased{run.erasures().first_began};
+  for (const Plan& plan : scenario.plans) {
+    const std::shared_ptr<const PastRun> as_run = scenario.keeps_max_delay ? nullptr : past_run_of(plan, run);
+    backfills.push_back(backfill(scenario, plan, logs, run.now(), as_run));
+    // A value that was derived from an erased row stays in the rows of other keys.
+    if (!erased.began.finite() || has_derived_source(plan)) continue;
+    erased.until = run.erasures().all.until();
+    erased.backfills.push_back(backfill(scenario, plan, logs, run.now(), as_run, run.erasures().all));
+  }
+  if (erased.backfills.size() < backfills.size()) erased = {erased.began};
+  return compare_outputs(scenario.plans, written, backfills, repaired, erased);
 }
 
 }  // namespace tidegate

@@ -9,6 +9,7 @@
 #include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "scenarios/world/logs.hpp"
+#include "scenarios/world/simulated_run.hpp"
 #include "scenarios/world/stored_file.hpp"
 
 namespace tidegate {
@@ -35,14 +36,23 @@ struct RepairedScope {
   }
 };
 
+/// What an erasure changes in that comparison.
+struct ErasedScope {
+  ArrivalTime began = ArrivalTime::max();  ///< The decisions that are written from then on may lack rows.
+  EventTime until =
+      EventTime::max();  ///< Those of later triggers equal these backfills, which never had the rows.
+  std::vector<StoredFiles> backfills;
+};
+
 /// Checks the promise of docs/guarantees.md: runs a fault-free backfill of the logs for each plan, and
 /// describes how a finished run's outputs violate the promise, if they do.
 std::optional<std::string> find_violation(const Scenario& scenario, const Logs& logs,
-                                          const StoredFiles& written, ArrivalTime now);
+                                          const SimulatedRun& run);
 
 /// The comparison that `find_violation` makes. `backfills` has the outputs of each plan.
 std::optional<std::string> compare_outputs(const std::vector<Plan>& plans, const StoredFiles& written,
                                            const std::vector<StoredFiles>& backfills,
-                                           const RepairedScope& repaired = {});
+                                           const RepairedScope& repaired = {},
+                                           const ErasedScope& erased = {});
 
 }  // namespace tidegate

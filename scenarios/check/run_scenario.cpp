@@ -12,6 +12,7 @@
 #include "scenarios/check/evaluate.hpp"
 #include "scenarios/check/tracer.hpp"
 #include "scenarios/cluster/cluster_simulation.hpp"
+#include "scenarios/world/random_life.hpp"
 #include "scenarios/world/simulation.hpp"
 
 namespace tidegate {
@@ -71,9 +72,10 @@ std::unique_ptr<SimulatedRun> start_run(const Scenario& scenario, const Schedule
   return std::make_unique<Simulation>(scenario, schedule);
 }
 
-ScenarioResult run_seed(const Scenario& scenario, const ScenarioOptions& options) {
+ScenarioResult run_seed(const Scenario& script, const ScenarioOptions& options) {
   const bool chaotic = options.seeds > 0;
-  const Schedule schedule = (chaotic ? chaotic_schedule : scripted_schedule)(scenario, options.seed);
+  const Schedule schedule = (chaotic ? chaotic_schedule : scripted_schedule)(script, options.seed);
+  const Scenario scenario = chaotic ? with_random_life(script, schedule) : script;
   ScenarioResult result{.trace = {.title = scenario.file, .seed = options.seed, .start = scenario.start},
                         .command = fmt::format("tidegate sim {} --seed {}{}", shell_word(scenario.file),
                                                options.seed, chaotic ? " --seeds 1" : "")};
@@ -87,6 +89,12 @@ ScenarioResult run_seed(const Scenario& scenario, const ScenarioOptions& options
 
   result.trace.end = simulation.now();
   result.trace.marks = simulation.marks();
+  for (const SourcePlan& source : scenario.plans.front().sources) {
+    if (chaotic && source.max_delay)
+      result.trace.marks.push_back(
+          {fmt::format("max_delay {} for {}", format_duration(*source.max_delay), source.name),
+           scenario.start});
+  }
   if (!chaotic) result.incidents = find_incidents(scenario, simulation.files());
   for (const Incident& incident : result.incidents) {
     const auto mark = [&](const std::string& what, std::optional<Duration> after) {

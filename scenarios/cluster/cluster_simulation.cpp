@@ -7,7 +7,11 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/time_text.hpp"
+#include "messages/admin_response.hpp"
+#include "runtime/repair/repair_goal.hpp"
+#include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"
+#include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 
@@ -42,6 +46,11 @@ ArrivalTime ClusterSimulation::next_instant() const {
   ArrivalTime next =
       std::min({arrivals_[next_arrival_], world_.group.next_expiry(), world_.links.next_arrival(),
                 next_step_ < steps.size() ? steps[next_step_].at : ArrivalTime::max()});
+  const Scenario& script = world_.scenario;
+  if (next_repair_ < script.repairs.size()) next = std::min(next, script.repairs[next_repair_].at);
+  // One that is overdue is tried again whenever anything else happens.
+  if (next_operation_ < script.operations.size() && script.operations[next_operation_].at > now())
+    next = std::min(next, script.operations[next_operation_].at);
   for (const SimulatedNode& host : hosts_) next = std::min(next, host.next_instant());
   return std::max(next, now());
 }
@@ -52,6 +61,64 @@ void ClusterSimulation::apply(const ClusterStep& step) {
   marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
                     step.kind > Kind::stop});
   if (step.kind <= Kind::freeze) hosts_[step.node.value_or(0)].apply(step);
+}
+
+bool ClusterSimulation::use(std::size_t task, const std::function<void(Node&)>& action) {
+  const std::optional<std::size_t> owner = world_.group.owner(task);
+  return owner && !hosts_[*owner].is_disconnected() && hosts_[*owner].use(task, action);
+}
+
+/// A step that finds the first task down is lost, as the command would fail.
+void ClusterSimulation::repair(const ScriptedRepair& asked) {
+  RepairReport report{.refusal = "the first task does not answer"};
+  use(coordinating_task, [&](Node& node) { report = node.repairs().handle(asked.request); });
+  if (report.is_usage_error) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
+  marks_.push_back({asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now()});
+  log_info("at {}: {}", format_duration(now() - world_.scenario.start), marks_.back().label);
+}
+
+bool ClusterSimulation::operate(const Operation& operation) {
+  const std::vector<const Node*> all = nodes();
+  const auto is_current = [&](const Node* node) {
+    return node->topology().options.version() == world_.changes.size();
+  };
+  if (all.empty() || !std::ranges::all_of(all, is_current) ||
+      std::ranges::any_of(hosts_, &SimulatedNode::is_disconnected))
+    return false;
+  log_info("at {}: {}", format_duration(now() - world_.scenario.start), operation.label);
+  marks_.push_back({operation.label, now()});
+  if (operation.kind != Operation::Kind::erase) {
+    change_pipeline(operation.plan);
+    return true;
+  }
+  erasures_.first_began = std::min(erasures_.first_began, now());
+  for (const ErasureRequest::Step step : RunErasures::steps) {
+    const auto take_step = [&](Node& node) {
+      node.handle({.kind = AdminRequest::Kind::erase, .erasure = {step, operation.field, operation.value}});
+      erasures_.all = node.topology().options.erasures;
+    };
+    for (std::size_t task = 0; task < all.size(); ++task) {
+      if (!use(task, take_step)) return false;
+    }
+  }
+  return true;
+}
+
+void ClusterSimulation::change_pipeline(std::size_t plan) {
+  std::vector<TaskManifest> manifests;
+  for (std::size_t task = 0; task < world_.schedule.cluster.tasks; ++task)
+    use(task, [&](Node& node) {
+      manifests.push_back(node.handle({.kind = AdminRequest::Kind::manifest}).manifests.front());
+    });
+  const Manifest saved = cluster::joined_manifest(manifests);
+  const std::vector<Plan>& plans = world_.scenario.plans;
+  const Redeployment redeployment(saved, Manifest::describe(plans[plan], {.shards = saved.shards}),
+                                  [](const std::string& /*cursor*/) { return true; });
+  if (const std::string refusal = redeployment.refusal(); !refusal.empty()) throw Failure(refusal);
+  world_.changes.push_back(cluster::next_change(world_.changes, plans[world_.plan], plans[plan], saved,
+                                                redeployment, /*shares_rows=*/true));
+  world_.plan = plan;
+  std::ranges::for_each(hosts_, &SimulatedNode::hear_of_change);
 }
 
 void ClusterSimulation::run_instant(ArrivalTime now) {
@@ -65,6 +132,12 @@ void ClusterSimulation::run_instant(ArrivalTime now) {
   // list, which must then hand them over.
   std::ranges::for_each(hosts_, &SimulatedNode::follow_group);
 
+  const Scenario& script = world_.scenario;
+  while (next_repair_ < script.repairs.size() && script.repairs[next_repair_].at <= now)
+    repair(script.repairs[next_repair_++]);
+  while (next_operation_ < script.operations.size() && script.operations[next_operation_].at <= now &&
+         operate(script.operations[next_operation_]))
+    ++next_operation_;
   constexpr std::size_t most_rounds = 100'000;
   bool has_worked = true;
   for (std::size_t round = 0; has_worked || world_.links.next_arrival() <= now; ++round) {
@@ -106,6 +179,8 @@ void ClusterSimulation::finish() {
   const ClusterScript& cluster = world_.schedule.cluster;
   ArrivalTime last = arrivals_.size() > 1 ? arrivals_[arrivals_.size() - 2] : now();
   for (const ClusterStep& step : cluster.steps) last = std::max({last, step.at, step.end});
+  for (const ScriptedRepair& asked : world_.scenario.repairs) last = std::max(last, asked.at);
+  for (const Operation& operation : world_.scenario.operations) last = std::max(last, operation.at);
   run_through(last);
 
   Duration time_limit =
@@ -113,8 +188,10 @@ void ClusterSimulation::finish() {
   for (const TriggerPlan& trigger : world_.scenario.plans.front().triggers) {
     if (trigger.timeout != forever) time_limit += trigger.timeout;
   }
-  const auto has_no_deadline = [](const Node* node) {
-    return !node->feeder().status().next_deadline.finite();
+  const auto has_no_deadline = [this](const Node* node) {
+    return next_operation_ == world_.scenario.operations.size() &&
+           node->topology().options.version() == world_.changes.size() &&
+           !node->feeder().status().next_deadline.finite();
   };
   if (!run_until(has_no_deadline, now() + time_limit)) throw Failure("the cluster does not come to rest");
   world_.closed = true;

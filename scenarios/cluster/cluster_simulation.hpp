@@ -22,11 +22,18 @@ class ClusterSimulation final : public SimulatedRun {
   const StoredFiles& files() const override { return world_.broker.files(); }
   std::size_t failures() const override { return world_.failures; }
   const std::vector<Trace::Mark>& marks() const override { return marks_; }
+  const RunErasures& erasures() const override { return erasures_; }
 
  private:
   ArrivalTime next_instant() const;
   void run_instant(ArrivalTime now);
   void apply(const ClusterStep& step);
+  /// Returns false unless the task runs, and still does afterwards.
+  bool use(std::size_t task, const std::function<void(Node&)>& action);
+  void repair(const ScriptedRepair& asked);
+  /// Returns false if it has to be tried again.
+  bool operate(const Operation& operation);
+  void change_pipeline(std::size_t plan);
   /// Runs until every task has met the condition for long enough that its last messages have reached the
   /// others. Returns false if `limit` comes first.
   template <class Condition>
@@ -38,6 +45,9 @@ class ClusterSimulation final : public SimulatedRun {
   std::vector<ArrivalTime> arrivals_;
   std::size_t next_arrival_ = 0;
   std::size_t next_step_ = 0;
+  std::size_t next_repair_ = 0;
+  std::size_t next_operation_ = 0;
+  RunErasures erasures_;
   std::vector<Trace::Mark> marks_;
 };
 

@@ -7,11 +7,16 @@
 
 namespace tidegate {
 
-MemoryBroker::MemoryBroker(const Plan& plan, std::size_t tasks, const Clock& clock,
+MemoryBroker::MemoryBroker(const std::vector<Plan>& plans, std::size_t tasks, const Clock& clock,
                            std::optional<Random> chaos)
     : clock_(clock), chaos_(chaos), disk_(clock, std::nullopt), tasks_(tasks) {
-  for (const Destination& to : destinations_of(plan))
-    outputs_.push_back(to.path.empty() ? nullptr : disk_.open(to.path));
+  for (const Plan& plan : plans) {
+    auto& outputs = outputs_.emplace_back();
+    for (const Destination& to : destinations_of(plan)) {
+      if (!to.path.empty() && !writers_.contains(to.path)) writers_[to.path] = disk_.open(to.path);
+      outputs.push_back(to.path.empty() ? nullptr : writers_[to.path].get());
+    }
+  }
 }
 
 const MemoryBroker::Stored& MemoryBroker::Partition::at(std::int64_t offset) const {
@@ -24,9 +29,11 @@ void MemoryBroker::Partition::trim(std::int64_t offset) {
   for (; first < offset; ++first) entries.pop_front();
 }
 
-void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction& transaction) {
+void MemoryBroker::append(std::size_t task, std::size_t plan,
+                          const cluster::TaskLog::Transaction& transaction) {
+  disk_.attach(plan);
   for (const SharedOutput& records : transaction.lines) {
-    if (outputs_[records->output]) outputs_[records->output]->take(records);
+    if (auto* writer = outputs_[plan][records->output]) writer->take(records);
   }
   for (std::size_t receiver = 0; receiver < transaction.shuffle_batches.size(); ++receiver) {
     std::deque<Stored>& inbox = tasks_[receiver].inbox.entries;
@@ -43,9 +50,11 @@ void MemoryBroker::append(std::size_t task, const cluster::TaskLog::Transaction&
     tasks_[task].changes.entries.push_back({std::string(transaction.change.view()), clock_.now()});
 }
 
-MemoryBroker::Log::Log(MemoryBroker& broker, std::size_t task, std::function<CommitOutcome()> next_outcome)
+MemoryBroker::Log::Log(MemoryBroker& broker, std::size_t task, std::size_t plan,
+                       std::function<CommitOutcome()> next_outcome)
     : broker_(broker),
       task_(task),
+      plan_(plan),
       own_(broker.tasks_[task]),
       epoch_(++own_.epoch),
       next_outcome_(std::move(next_outcome)) {}
@@ -72,7 +81,7 @@ std::int64_t MemoryBroker::Log::commit(const Transaction& transaction) {
   if (has_failed_ || is_fenced()) fail("the task has another owner");
   const CommitOutcome outcome = next_outcome_();
   if (outcome == CommitOutcome::is_refused) fail("a commit was refused");
-  broker_.append(task_, transaction);
+  broker_.append(task_, plan_, transaction);
   if (outcome == CommitOutcome::loses_its_reply) fail("the reply to a commit was lost");
   return own_.changes.end();
 }

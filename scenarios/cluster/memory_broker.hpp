@@ -18,7 +18,8 @@ class MemoryBroker {
   class Log;
 
   /// With `chaos`, some shuffle batches become visible in their inboxes only after a delay.
-  MemoryBroker(const Plan& plan, std::size_t tasks, const Clock& clock, std::optional<Random> chaos);
+  MemoryBroker(const std::vector<Plan>& plans, std::size_t tasks, const Clock& clock,
+               std::optional<Random> chaos);
 
   const StoredFiles& files() const { return disk_.files(); }
 
@@ -42,13 +43,14 @@ class MemoryBroker {
     Partition inbox;
   };
 
-  void append(std::size_t task, const cluster::TaskLog::Transaction& transaction);
+  void append(std::size_t task, std::size_t plan, const cluster::TaskLog::Transaction& transaction);
 
   const Clock& clock_;
   std::optional<Random> chaos_;
   MemoryDisk disk_;
   /// By output number; null for an output without a destination.
-  std::vector<std::unique_ptr<OutputFile>> outputs_;
+  std::map<std::string, std::unique_ptr<OutputFile>> writers_;
+  std::vector<std::vector<OutputFile*>> outputs_;  ///< For each plan. Null for one that goes nowhere.
   std::vector<TaskPartitions> tasks_;
 };
 
@@ -58,7 +60,7 @@ class MemoryBroker::Log final : public cluster::TaskLog {
   enum class CommitOutcome : std::uint8_t { succeeds, is_refused, loses_its_reply };
 
   /// `next_outcome` decides how each commit ends. The broker must outlive the log.
-  Log(MemoryBroker& broker, std::size_t task, std::function<CommitOutcome()> next_outcome);
+  Log(MemoryBroker& broker, std::size_t task, std::size_t plan, std::function<CommitOutcome()> next_outcome);
 
   std::int64_t first_change() override { return own_.changes.first; }
   void read_changes(std::int64_t offset, const std::function<void(const Entry&)>& visit) override;
@@ -80,6 +82,7 @@ class MemoryBroker::Log final : public cluster::TaskLog {
 
   MemoryBroker& broker_;
   std::size_t task_;
+  std::size_t plan_;
   TaskPartitions& own_;
   std::uint64_t epoch_;
   std::function<CommitOutcome()> next_outcome_;

@@ -15,7 +15,7 @@ namespace tidegate {
 ClusterWorld::ClusterWorld(const Scenario& script, const Schedule& drawn)
     : scenario(script),
       schedule(drawn),
-      broker(script.plans.front(), drawn.cluster.tasks, clock,
+      broker(script.plans, drawn.cluster.tasks, clock,
              drawn.chaotic ? std::optional(Random(drawn.seed, "broker")) : std::nullopt),
       group(drawn.cluster.tasks, drawn.cluster.session_timeout),
       links(drawn.cluster.steps, Random(drawn.seed, "links")),
@@ -24,9 +24,9 @@ ClusterWorld::ClusterWorld(const Scenario& script, const Schedule& drawn)
 }
 
 struct SimulatedNode::Running {
-  Running(MemoryBroker& broker, std::size_t number,
+  Running(MemoryBroker& broker, std::size_t number, std::size_t plan,
           std::function<MemoryBroker::Log::CommitOutcome()> next_outcome)
-      : log(broker, number, std::move(next_outcome)) {}
+      : log(broker, number, plan, std::move(next_outcome)) {}
 
   MemoryBroker::Log log;
   bool woken = true;
@@ -94,7 +94,8 @@ void SimulatedNode::start(std::size_t task) {
   const Schedule& schedule = world_.schedule;
   log_info("at {}: node {} starts task {}", format_duration(world_.clock.now() - world_.scenario.start),
            number_ + 1, task);
-  tasks_[task] = std::make_unique<Running>(world_.broker, task, [this] { return next_commit_outcome(); });
+  tasks_[task] =
+      std::make_unique<Running>(world_.broker, task, world_.plan, [this] { return next_commit_outcome(); });
   Running& running = *tasks_[task];
   running.checkpoint_at = world_.clock.now() + schedule.checkpoint_every;
   NodeOptions options = schedule.node;
@@ -102,7 +103,9 @@ void SimulatedNode::start(std::size_t task) {
   options.gate.task = task;
   options.gate.shards = tasks_.size();
   options.scheduling.seed = world_.random.next();
-  Plan plan = world_.scenario.plans.front();
+  options.gate.is_live = true;
+  options.gate.layouts = layouts_of(world_.changes);
+  Plan plan = world_.scenario.plans[world_.plan];
   plan.limits.held_triggers = schedule.held_triggers.value_or(plan.limits.held_triggers);
   Environment environment =
       simulated_environment(world_.scenario, schedule.logs, world_.clock, unused_disk_, world_.closed);
@@ -165,6 +168,13 @@ void SimulatedNode::follow_group() {
 bool SimulatedNode::work() {
   if (!is_up_ || thaws_at_.finite()) return false;
   const ArrivalTime now = world_.clock.now();
+  if (changes_at_ <= now) {
+    changes_at_ = ArrivalTime::max();
+    for (std::size_t task = 0; task < tasks_.size(); ++task) {
+      if (tasks_[task] && tasks_[task]->task->node().topology().options.version() < world_.changes.size())
+        stop(task);
+    }
+  }
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (!tasks_[task] && owns(task) && restarts_at_[task] <= now) start(task);
   }
@@ -189,7 +199,7 @@ bool SimulatedNode::work() {
 
 ArrivalTime SimulatedNode::next_instant() const {
   if (!is_up_ || thaws_at_.finite()) return thaws_at_;
-  ArrivalTime next = rejoins_at_;
+  ArrivalTime next = std::min(rejoins_at_, changes_at_);
   for (std::size_t task = 0; task < tasks_.size(); ++task) {
     if (const Running* running = tasks_[task].get()) {
       next =
@@ -199,6 +209,17 @@ ArrivalTime SimulatedNode::next_instant() const {
     }
   }
   return next;
+}
+
+bool SimulatedNode::use(std::size_t task, const std::function<void(Node&)>& action) {
+  if (node_of(task) == nullptr) return false;
+  tasks_[task]->woken = true;
+  supervise(task, [&] { action(tasks_[task]->task->node()); });
+  return tasks_[task] != nullptr;
+}
+
+void SimulatedNode::hear_of_change() {
+  changes_at_ = world_.clock.now() + world_.random.up_to(2 * world_.schedule.checkpoint_every);
 }
 
 const Node* SimulatedNode::node_of(std::size_t task) const {

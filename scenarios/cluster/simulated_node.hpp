@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/metadata/pipeline_change.hpp"
 #include "cluster/task/task.hpp"
 #include "scenarios/cluster/memory_broker.hpp"
 #include "scenarios/cluster/simulated_group.hpp"
@@ -26,6 +27,8 @@ struct ClusterWorld {
   Random random;
   bool closed = false;  ///< The sources have ended.
   std::size_t failures = 0;
+  std::size_t plan = 0;  ///< The one that was last applied.
+  std::vector<cluster::PipelineChange> changes;
 };
 
 /// One simulated node. It runs the production tasks that the group assigns to it, and restarts a task after a
@@ -54,6 +57,10 @@ class SimulatedNode {
 
   /// Returns null unless this node owns the task and is running it.
   const Node* node_of(std::size_t task) const;
+  /// Lets `action` use a task that `node_of` gives. Returns false if the task fails meanwhile.
+  bool use(std::size_t task, const std::function<void(Node&)>& action);
+  /// Its tasks go on with the old pipeline for a while.
+  void hear_of_change();
   /// Whether the node is frozen, or has yet to learn that the group has dropped it.
   bool is_disconnected() const { return thaws_at_.finite() || rejoins_at_.finite(); }
 
@@ -76,6 +83,7 @@ class SimulatedNode {
   bool is_up_ = false;
   ArrivalTime thaws_at_ = ArrivalTime::max();
   ArrivalTime rejoins_at_ = ArrivalTime::max();
+  ArrivalTime changes_at_ = ArrivalTime::max();
   std::vector<std::unique_ptr<Running>> tasks_;  ///< By task; null for a task that is not running here.
   std::vector<ArrivalTime> restarts_at_;
   std::vector<SimulatedLinks::Message> unread_;

@@ -35,11 +35,15 @@ void isolate(Plan& plan) {
   }
   redirect_finalized(plan, "");
   detach_catalogs(plan);
+  // The logs are empty at the first start.
+  for (TriggerPlan& trigger : plan.triggers) trigger.starts_at_latest = false;
   // Expectations read lines.
   for (const std::size_t output : flat_outputs(plan)) set_folder_format(plan, output, false);
   for (SourcePlan& source : plan.sources) {
     source.kafka.clear();
     source.arrival.clear();
+    // A scenario gives all the records.
+    source.history = {};
     if (source.format == Format::debezium) continue;
     // Records are made as JSON with RFC 3339 times, whatever the real ones look like.
     source.format = Format::jsonl;
@@ -88,8 +92,10 @@ class ScriptReader {
     std::ranges::stable_sort(scenario_.repairs, {}, &ScriptedRepair::at);
     std::ranges::stable_sort(steps_, {}, [](const Placed& placed) { return placed.step.at; });
     cluster_.finish();
-    if (scenario_.cluster.nodes > 0 && !scenario_.repairs.empty())
-      throw UsageError(scenario_.file + ": a cluster cannot be repaired; leave out `nodes` or `repair`");
+    std::ranges::stable_sort(scenario_.operations, {}, &Operation::at);
+    if (scenario_.cluster.nodes > 0 &&
+        std::ranges::count(scenario_.operations, Operation::Kind::reload, &Operation::kind) > 0)
+      throw UsageError(scenario_.file + ": a cluster takes a new pipeline with `apply`, not with `reload`");
     if (scenario_.cluster.nodes > 0 && !steps_.empty())
       steps_.front().fail("this step is for one process", "in a cluster, name a node: `at 5s node 1 crash`");
     const Placed* last = nullptr;
@@ -163,8 +169,11 @@ class ScriptReader {
     const ArrivalTime at = read_time(in);
     const Token word = in.peek();
     ProcessStep step{.at = at, .label = in.rest()};
-    const std::string_view verb = in.choose({"send", "watermark", "expect", "repair", "start", "backfill",
-                                             "redeploy", "stop", "crash", "power-loss", "node"});
+    const std::string_view verb =
+        in.choose({"send", "watermark", "expect", "repair", "start", "backfill", "redeploy", "stop", "crash",
+                   "power-loss", "node", "reload", "apply", "erase"});
+    if (verb == "reload" || verb == "apply" || verb == "erase")
+      return read_operation(in, verb, {.at = at, .label = step.label});
     if (verb == "node") return cluster_.read_step(in, word, {at, at});
     if (verb == "send" || verb == "watermark")
       return scenario_.generators.push_back(read_generator_spec(in, verb, {at, at}, scenario_));
@@ -177,6 +186,21 @@ class ScriptReader {
       step.allow_state_loss = !in.done() && !in.choose({"allow-state-loss"}).empty();
     }
     steps_.push_back({step, &in, word});
+  }
+
+  void read_operation(Statement& in, std::string_view verb, Operation operation) {
+    if (verb == "erase") {
+      const Token word = in.take("FIELD=VALUE");
+      const std::size_t mark = word.text.find('=');
+      if (mark == 0 || mark == std::string_view::npos || mark + 1 == word.text.size())
+        in.fail(word, "this names no field and value", "write it as card=c-1");
+      operation.field = word.text.substr(0, mark);
+      operation.value = word.text.substr(mark + 1);
+    } else {
+      operation.kind = verb == "reload" ? Operation::Kind::reload : Operation::Kind::apply;
+      operation.plan = add_plan(in);
+    }
+    scenario_.operations.push_back(std::move(operation));
   }
 
   void read_period(Statement& in) {

@@ -39,6 +39,17 @@ struct ScriptedRepair {
   std::string label;
 };
 
+/// What an operator does to a running tidegate. It waits while that is down, and is done again if it is cut
+/// off.
+struct Operation {
+  enum class Kind : std::uint8_t { reload, apply, erase };
+  Kind kind = Kind::erase;
+  ArrivalTime at;
+  std::size_t plan = 0;  ///< An index into `Scenario::plans`.
+  std::string field, value;
+  std::string label;
+};
+
 /// A validated script. Immutable once parsed, so that many runs can share it.
 struct Scenario {
   std::string file;
@@ -53,6 +64,8 @@ struct Scenario {
   std::vector<ProcessStep> steps;         ///< In clock order.
   std::vector<Expectation> expectations;  ///< Likewise.
   std::vector<ScriptedRepair> repairs;    ///< Likewise.
+  std::vector<Operation> operations;      ///< Likewise.
+  bool keeps_max_delay = false;           ///< It is known that no record comes later than that allows.
   ClusterScript cluster;
 };
 

@@ -1,13 +1,25 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
+#include "messages/admin_request.hpp"
+#include "plan/erasures.hpp"
 #include "runtime/node/node.hpp"
 #include "scenarios/report/trace.hpp"
 #include "scenarios/world/stored_file.hpp"
 
 namespace tidegate {
+
+/// The erasures of a run.
+struct RunErasures {
+  static constexpr std::array steps{ErasureRequest::Step::remember, ErasureRequest::Step::remove,
+                                    ErasureRequest::Step::compact};
+
+  ArrivalTime first_began = ArrivalTime::max();
+  Erasures all;
+};
 
 /// A schedule as it runs on a virtual clock, in one process or in a cluster. One thread uses it. A Failure
 /// that no simulated fault explains is rethrown, and ends the run.
@@ -30,6 +42,7 @@ class SimulatedRun {
   /// How often tidegate exited on a disk error, or a task failed on its log.
   virtual std::size_t failures() const = 0;
   virtual const std::vector<Trace::Mark>& marks() const = 0;
+  virtual const RunErasures& erasures() const = 0;
 };
 
 }  // namespace tidegate

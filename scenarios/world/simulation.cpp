@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/time_text.hpp"
+#include "messages/admin_response.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"
 
@@ -34,7 +35,8 @@ Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
 }
 
 ArrivalTime Simulation::next_event() const {
-  const ArrivalTime own = node_     ? node_->feeder().status().next_deadline
+  const ArrivalTime operation = std::max(time_of(scenario_.operations, next_operation_), now());
+  const ArrivalTime own = node_     ? std::min(node_->feeder().status().next_deadline, operation)
                           : wanted_ ? start_at_
                                     : ArrivalTime::max();
   return std::min({arrivals_[next_arrival_], time_of(scenario_.steps, next_step_),
@@ -88,6 +90,7 @@ void Simulation::run_instant(ArrivalTime now) {
       node_->checkpoint();
     }
     if (on_instant) on_instant(*node_);
+    if (time_of(scenario_.operations, next_operation_) <= now) operate(scenario_.operations[next_operation_]);
   });
 }
 
@@ -114,7 +117,7 @@ void Simulation::start() {
   options.state = state_.path();
   options.allow_state_loss = deployment_.allow_state_loss;
   options.gate.backfill = backfills_;
-  options.gate.publish_watermarks = !backfills_;
+  options.gate.is_live = options.gate.publish_watermarks = !backfills_;
   options.scheduling.seed = Random(schedule_.seed, "actors", starts_++).next();
   Environment environment = simulated_environment(scenario_, schedule_.logs, clock_, disk_, closed_);
   environment.wake = [this] { woken_ = true; };
@@ -137,6 +140,28 @@ void Simulation::repair(const ScriptedRepair& asked) {
       {asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now(), std::nullopt, false});
   log_info("at {}: {}", format_duration(now() - scenario_.start), marks_.back().label);
   step();
+}
+
+void Simulation::operate(const Operation& operation) {
+  log_info("at {}: {}", format_duration(now() - scenario_.start), operation.label);
+  marks_.push_back({operation.label, now()});
+  if (operation.kind == Operation::Kind::erase) {
+    erasures_.first_began = std::min(erasures_.first_began, now());
+    for (const ErasureRequest::Step stage : RunErasures::steps)
+      node_->handle(
+          {.kind = AdminRequest::Kind::erase, .erasure = {stage, operation.field, operation.value}});
+    erasures_.all = node_->topology().options.erasures;
+  } else if (operation.kind == Operation::Kind::apply) {
+    node_->stop();
+    deployment_.plan = operation.plan;
+    kill();
+  } else {
+    // What has been decided is written under the old plan.
+    node_->checkpoint();
+    disk_.attach(deployment_.plan = operation.plan);
+    node_->take_rules(scenario_.plans[operation.plan]);
+  }
+  ++next_operation_;
 }
 
 void Simulation::stop() {
@@ -165,13 +190,15 @@ void Simulation::supervise(Action action) {
   }
 }
 
-StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& logs, ArrivalTime now) {
+StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& logs, ArrivalTime now,
+                     std::shared_ptr<const PastRun> as_run, Erasures erasures) {
   VirtualClock clock;
   clock.advance_to(now);
   MemoryDisk disk(clock, std::nullopt);
   const bool closed = true;
   NodeOptions options;
-  options.gate = {.shards = 1, .backfill = true};
+  options.gate = {.shards = 1, .backfill = true, .erasures = std::move(erasures)};
+  options.as_run = std::move(as_run);
   // Read in one go, the backfill never prunes and sees no watermark before the end, so it shares little code
   // with the run that it checks.
   options.feeder.paced = false;

@@ -29,6 +29,7 @@ class Simulation final : public SimulatedRun {
   const StoredFiles& files() const override { return disk_.files(); }
   std::size_t failures() const override { return failures_; }
   const std::vector<Trace::Mark>& marks() const override { return marks_; }
+  const RunErasures& erasures() const override { return erasures_; }
 
  private:
   /// The time of the next event that has to happen before the run can end.
@@ -39,6 +40,7 @@ class Simulation final : public SimulatedRun {
   void start();
   void step();
   void repair(const ScriptedRepair& asked);
+  void operate(const Operation& operation);
   void stop();
   void kill();
   template <class Action>
@@ -55,6 +57,8 @@ class Simulation final : public SimulatedRun {
   std::size_t next_fault_ = 0;
   std::size_t next_repair_ = 0;
 
+  std::size_t next_operation_ = 0;
+  RunErasures erasures_;
   ProcessStep deployment_;
   bool wanted_;  ///< The script wants tidegate to be running.
   bool backfills_ = false;
@@ -70,6 +74,7 @@ class Simulation final : public SimulatedRun {
 };
 
 /// What a fault-free backfill of these logs writes.
-StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& logs, ArrivalTime now);
+StoredFiles backfill(const Scenario& scenario, const Plan& plan, const Logs& logs, ArrivalTime now,
+                     std::shared_ptr<const PastRun> as_run = nullptr, Erasures erasures = {});
 
 }  // namespace tidegate

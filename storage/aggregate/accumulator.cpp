@@ -115,6 +115,13 @@ class DistinctAccumulator final : public Accumulator {
     return Value::of_integer(static_cast<std::int64_t>(std::min(size(), call.limit)));
   }
   bool is_full() const override { return size() >= limit_; }
+
+  bool erase(const std::function<bool(const Value&)>& is_erased) override {
+    const std::size_t before = kept_.size();
+    absl::erase_if(
+        kept_, [&](const std::string& text) { return is_erased(Value::of_text(ValueKind::escaped, text)); });
+    return kept_.size() < before;
+  }
   void for_each_value(const std::function<void(const Value&)>& visit) const override {
     for_each([&](std::string_view text) { visit(Value::of_text(ValueKind::escaped, text)); }, true);
   }

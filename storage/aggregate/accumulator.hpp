@@ -59,6 +59,8 @@ class Accumulator {
   virtual void add(const Value& cell, const Stamp& stamp) = 0;
   /// The same for an accumulator that outlives its cells.
   virtual void keep(const Value& cell, const Stamp& stamp) { add(cell, stamp); }
+  /// Drops the kept cells that `is_erased` names, and returns whether there were any.
+  virtual bool erase(const std::function<bool(const Value&)>& /*is_erased*/) { return false; }
   /// `other` keeps all that this one does, and must last until `clear`.
   virtual void merge(const Accumulator& other) = 0;
   /// Text of the result is its own, or goes to `spare`, which is cleared first.

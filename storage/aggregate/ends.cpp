@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/cells.hpp"
@@ -55,6 +56,7 @@ class EndsAccumulator final : public Accumulator {
     const auto& more = static_cast<const EndsAccumulator&>(other);
     has_bad_value_ |= more.has_bad_value_;
     if (more.oldest_) offer_as_oldest(more.oldest_->place, more.oldest_->value());
+    if (more.newest_.empty() || !is_among_newest(more.latest_)) return;
     for (const PlacedValue& one : more.newest_) offer_as_newest(one.place, one.value());
   }
 
@@ -78,6 +80,16 @@ class EndsAccumulator final : public Accumulator {
   }
 
   bool is_partial() const override { return has_bad_value_; }
+
+  bool erase(const std::function<bool(const Value&)>& is_erased) override {
+    const bool was_oldest = oldest_ && is_erased(oldest_->value());
+    if (was_oldest) oldest_.reset();
+    const std::vector<PlacedValue> before = std::exchange(newest_, {});
+    for (const PlacedValue& one : before) {
+      if (!is_erased(one.value())) offer_as_newest(one.place, one.value());
+    }
+    return was_oldest || newest_.size() < before.size();
+  }
 
   void pack(Packer& out) const override {
     out.flag(has_bad_value_).flag(oldest_.has_value());
@@ -107,12 +119,19 @@ class EndsAccumulator final : public Accumulator {
     if (!oldest_ || is_newer(oldest_->place, place)) oldest_.emplace(place, cell);
   }
 
+  bool is_among_newest(const VersionPlace& place) const {
+    return newest_.size() < limit_ || (limit_ > 0 && is_newer(place, newest_.front().place));
+  }
+
   void offer_as_newest(const VersionPlace& place, const Value& cell) {
+    if (!is_among_newest(place)) return;
+    if (newest_.empty() || is_newer(place, latest_)) latest_ = place;
+    constexpr std::size_t most_at_first = 8;
+    newest_.reserve(std::min(limit_, most_at_first));
     const auto by_age = [&](const PlacedValue& one, const PlacedValue& other) {
       return is_newer(one.place, other.place);
     };
     if (newest_.size() == limit_) {
-      if (limit_ == 0 || !is_newer(place, newest_.front().place)) return;
       std::pop_heap(newest_.begin(), newest_.end(), by_age);
       newest_.pop_back();
     }
@@ -142,6 +161,7 @@ class EndsAccumulator final : public Accumulator {
   bool has_bad_value_ = false;
   std::optional<PlacedValue> oldest_;
   std::vector<PlacedValue> newest_;  ///< A heap, with the oldest of them first.
+  VersionPlace latest_{};            ///< The newest of those, so that a merge of older rows ends at once.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/pack.hpp"
 #include "plan/fingerprint.hpp"
+#include "plan/history_groups.hpp"
 
 namespace tidegate {
 namespace {
@@ -47,13 +48,17 @@ Manifest Manifest::describe(const Plan& plan, const GateOptions& options) {
   Manifest manifest{
       .shards = options.shards, .from = options.from, .to = options.to, .recorded = options.recorded};
   for (const SourcePlan& source : plan.sources)
-    manifest.sources[source.name].from = source.from ? plan.triggers[*source.from].name : "";
+    manifest.sources[source.name] = {
+        {}, source.from ? plan.triggers[*source.from].name : "", source.computed, source.history.until};
   const PlanFingerprints fingerprints = fingerprints_of(plan);
   for (std::size_t index = 0; index < plan.features.size(); ++index) {
     const FeaturePlan& feature = plan.features[index];
-    manifest.features[feature.name] = {plan.sources[feature.source].name, fingerprints.features[index],
+    manifest.features[feature.name] = {plan.sources[feature.source].name,
+                                       fingerprints.features[index],
                                        fingerprint_of_matches(feature_layout(plan, index).matches),
-                                       feature.publish.has_value()};
+                                       feature.publish.has_value(),
+                                       columns_of(plan, feature),
+                                       feature_layout(plan, index).has_table_stage};
   }
   for (std::size_t index = 0; index < plan.triggers.size(); ++index) {
     const TriggerPlan& trigger = plan.triggers[index];

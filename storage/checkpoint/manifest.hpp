@@ -16,13 +16,19 @@ namespace tidegate {
 struct Manifest {
   struct Source {
     std::vector<std::string> cursors;  ///< For each partition.
-    std::string from;                  ///< Its trigger, if it is made from one. It is not saved.
+    std::string from;  ///< Its trigger, if it is made from one. It is not saved, nor are the rest.
+    std::map<std::string, std::string> computed;
+    EventTime history_until;
+    bool has_lost_start = false;  ///< A start has found that a rebuild would lack rows.
   };
   struct Feature {
     std::string source;
     std::string definition;  ///< The fingerprint of all that decides its rows and their meaning.
     std::string matches;     ///< The fingerprint of the fields by which needs `match` it.
     bool published = false;
+    std::vector<RowColumn>
+        columns;  ///< Those that it needs of a row set. They are not saved, nor is the next.
+    bool has_table_stage = false;
   };
   struct Trigger {
     std::string source;

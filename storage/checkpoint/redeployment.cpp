@@ -9,6 +9,10 @@
 #include "base/failure.hpp"
 #include "messages/released_answers.hpp"
 #include "messages/snapshot.hpp"
+#include "plan/erasures.hpp"
+#include "plan/fingerprint.hpp"
+#include "plan/kept_rows.hpp"
+#include "storage/checkpoint/row_gaps.hpp"
 
 namespace tidegate {
 namespace {
@@ -31,6 +35,38 @@ const std::string& root_name(const Manifest& wanted, const std::string& source) 
   return from.empty() ? source : root_name(wanted, wanted.triggers.at(from).source);
 }
 
+struct ServingRows {
+  SavedRowSet rows;
+  std::optional<Duration> kept;  ///< Set if they have to grow; as `RowGrowth`'s.
+};
+
+/// The saved row set that serves a feature which is new or has changed. What is published has to be worked
+/// out from the start of the log.
+std::optional<ServingRows> find_rows(const Manifest& saved, const Manifest& wanted, const std::string& name) {
+  const Manifest::Feature& feature = wanted.features.at(name);
+  if (feature.published) return std::nullopt;
+  const WantedRows rows{feature.definition, feature.columns, wanted.sources.at(feature.source).computed};
+  const bool can_share = !stored_values_of(feature.definition).aggregates.empty();
+  const auto log = saved.sources.find(root_name(wanted, feature.source));
+  const bool may_grow = log != saved.sources.end() && log->second.has_lost_start && !feature.has_table_stage;
+  std::optional<ServingRows> growing;
+  for (const auto& [owner, candidate] : saved.row_sets) {
+    const auto known = saved.features.find(owner);
+    if (known == saved.features.end() || (owner != name && !can_share)) continue;
+    if (!feature.matches.empty() && feature.matches != known->second.matches) continue;
+    std::vector<std::string_view> definitions;
+    for (const auto& [member, own] : saved.row_sets) {
+      if (own.name == candidate.name && saved.features.contains(member))
+        definitions.emplace_back(saved.features.at(member).definition);
+    }
+    if (rows_suffice(rows, candidate.columns, definitions)) return ServingRows{candidate};
+    const std::optional<Duration> kept =
+        may_grow ? rows_can_grow(rows, candidate.columns, definitions) : std::nullopt;
+    if (kept && (!growing || kept > growing->kept)) growing = ServingRows{candidate, kept};
+  }
+  return growing;
+}
+
 /// The features to rebuild, and the sources that are made again from their triggers for that. Those triggers
 /// are decided anew, so they need the history that has been pruned since.
 struct Rebuilds {
@@ -39,7 +75,12 @@ struct Rebuilds {
       const auto before = saved.features.find(name);
       const std::string_view change =
           before != saved.features.end() ? change_of(before->second, feature) : "it is new";
-      if (!change.empty()) reasons[name] = change;
+      if (change.empty()) continue;
+      if (std::optional<ServingRows> rows = find_rows(saved, wanted, name)) {
+        served[name] = std::move(*rows);
+      } else {
+        reasons[name] = change;
+      }
     }
     for (const auto& [name, feature] : wanted.features) {
       if (reasons.contains(name)) derive_again(feature.source);
@@ -64,6 +105,8 @@ struct Rebuilds {
 
   const Manifest& wanted;
   std::map<std::string, std::string> reasons;  ///< By feature.
+  std::map<std::string, ServingRows>
+      served;  ///< The changed features that saved rows serve, unless they have a reason too.
   std::set<std::string> sources;
 };
 
@@ -77,7 +120,7 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
         source.from.empty() ? "it is read from its start" : fmt::format("it is made from `{}`", source.from);
     items_.push_back({known ? Outcome::kept : Outcome::added, "source", name, known ? "" : reason});
     keep({stream::partition, stream::source_dedup, stream::log_order, stream::revision_ties, repair_stream,
-          export_stream, stream::pending, stream::parent},
+          export_stream, stream::pending, stream::parent, stream::promises},
          name);
   }
   for (const auto& [name, source] : saved.sources) {
@@ -103,23 +146,40 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
     if (known && feature.published && before->second.definition == feature.definition)
       keep({stream::published}, name);
     const std::string& change = rebuilds.reasons[name];
+    if (change.empty() && rebuilds.served.contains(name)) {
+      const auto& [rows, kept] = rebuilds.served.at(name);
+      const std::string reason =
+          kept ? fmt::format(
+                     "the start of `{}` can no longer be read, so answers that need more than the saved rows "
+                     "are `partial` until the window has filled",
+                     root_name(wanted, feature.source))
+               : "the saved rows suffice";
+      items_.push_back({known ? Outcome::kept : Outcome::added, "feature", name,
+                        known ? "its definition changed, and " + reason : reason});
+      keep_rows(name, rows);
+      if (kept) grown_[rows.name] = std::min(*kept, growth_of(rows.name).value_or(forever));
+      continue;
+    }
     if (change.empty()) {
       items_.push_back({Outcome::kept, "feature", name});
       const auto rows = saved.row_sets.find(name);
       if (rows == saved.row_sets.end())
         throw Failure("the state is damaged: it does not say where the rows of `" + name + "` are");
-      kept_row_sets_.insert(*rows);
-      keep({stream::progress, stream::rows_log, stream::rows_runs, stream::rows_run, stream::table_log,
-            stream::table_runs, stream::table_run},
-           rows->second.name);
+      keep_rows(name, rows->second);
       keep({stream::answers}, name);
       if (feature.published) keep({stream::feed}, name);
       continue;
     }
     const std::string& log = root_name(wanted, feature.source);
     const auto source = saved.sources.find(log);
-    const bool whole = source == saved.sources.end() ||
-                       std::all_of(source->second.cursors.begin(), source->second.cursors.end(), can_rewind);
+    // A gap between a history and its log makes answers `partial`. That loses nothing where the feature is
+    // new, and is what the user has chosen where the history is.
+    const EventTime until = wanted.sources.at(log).history_until;
+    const bool has_new_history =
+        until.finite() && (!known || !has_history_until(before->second.definition, until));
+    const bool whole = source == saved.sources.end() || has_new_history ||
+                       (until.finite() ? !source->second.has_lost_start
+                                       : std::ranges::all_of(source->second.cursors, can_rewind));
     rewound_.insert(log);
     const std::string reason =
         whole ? fmt::format("{}, so `{}` is read from its start while its triggers wait", change, log)
@@ -130,6 +190,30 @@ void Redeployment::compare_features(const Manifest& saved, const Manifest& wante
   for (const auto& [name, feature] : saved.features) {
     if (!wanted.features.contains(name)) items_.push_back({Outcome::dropped, "feature", name, removed, true});
   }
+  add_new_columns(wanted);
+}
+
+void Redeployment::add_new_columns(const Manifest& wanted) {
+  for (auto& [feature, rows] : kept_row_sets_) {
+    for (const auto& [member, same] : kept_row_sets_) {
+      if (same.name != rows.name || !grown_.contains(rows.name)) continue;
+      for (const RowColumn& column : wanted.features.at(member).columns) {
+        if (std::ranges::count(rows.columns, column) == 0) rows.columns.push_back(column);
+      }
+    }
+  }
+}
+
+std::optional<Duration> Redeployment::growth_of(const std::string& row_set) const {
+  const auto found = grown_.find(row_set);
+  return found == grown_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Redeployment::keep_rows(const std::string& feature, const SavedRowSet& rows) {
+  kept_row_sets_.emplace(feature, rows);
+  keep({stream::progress, stream::rows_log, stream::rows_runs, stream::rows_run, stream::table_log,
+        stream::table_runs, stream::table_run, RowGaps::stream},
+       rows.name);
 }
 
 void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wanted) {
@@ -197,6 +281,7 @@ void Redeployment::keep(std::initializer_list<std::string_view> kinds, const std
 bool Redeployment::keeps_stream(std::string_view name) const {
   const auto [kind, owner] = stream::split(name);
   return kind == Manifest::stream || kind == stream::row_sets || kind == repair_epoch_stream ||
+         kind == repair_goals_stream || kind == Erasures::stream ||
          kept_.contains({std::string(kind), std::string(owner)});
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,6 +17,7 @@ inline constexpr const char* state_loss_flag = "--allow-state-loss";
 /// A kind of stream whose owner is a source, for the exports that its repairs keep.
 inline constexpr std::string_view export_stream = "export";
 inline constexpr const char* repair_epoch_stream = "repair_epoch";
+inline constexpr const char* repair_goals_stream = "repair_goals";
 
 /// What a state holds of repairs, which a rebuild from the log alone would undo.
 struct SavedRepairs {
@@ -57,8 +60,13 @@ class Redeployment {
   /// Whether the source is read from its start again, for a feature's sake.
   bool rewinds(const std::string& source) const { return rewound_.contains(source); }
 
+  /// If a kept row set is to keep more from now on: as `RowGrowth`'s.
+  std::optional<Duration> growth_of(const std::string& row_set) const;
+
  private:
+  void add_new_columns(const Manifest& wanted);
   void compare_features(const Manifest& saved, const Manifest& wanted, const CanRewind& can_rewind);
+  void keep_rows(const std::string& feature, const SavedRowSet& rows);
   void compare_triggers(const Manifest& saved, const Manifest& wanted);
   void compare_repairs(const SavedRepairs& repairs);
   void keep(std::initializer_list<std::string_view> kinds, const std::string& owner);
@@ -66,6 +74,7 @@ class Redeployment {
   std::vector<Item> items_;
   std::set<std::string> rewound_;
   SavedRowSets kept_row_sets_;
+  std::map<std::string, Duration> grown_;               ///< By row set.
   std::set<std::pair<std::string, std::string>> kept_;  ///< Kinds of stream, and their owners.
 };
 

@@ -32,7 +32,8 @@ std::vector<fs::path> make_state_directory(const fs::path& directory) {
        above = above.parent_path()) {
     changed.push_back(above.parent_path());
   }
-  make_private_directory(directory, {data_file, unfinished_file, writer_lock_file, "lock.mdb"});
+  make_private_directory(
+      directory, {data_file, unfinished_file, writer_lock_file, "lock.mdb", "promises.0", "promises.1"});
   return changed;
 }
 
@@ -198,6 +199,49 @@ void SnapshotStore::commit(const Snapshot& snapshot) {
       if (error.code() == EIO) fail("save", fmt::format("{}; is the disk full?", error.what()));
       if (error.code() != MDB_MAP_FULL) fail("save", error.what());
     }
+  }
+}
+
+/// LMDB's own copy takes whole pages, whose gaps keep what has been deleted, so this copies each entry.
+void SnapshotStore::write_live_entries() {
+  fs::remove(directory_ / unfinished_file);
+  lmdb::Environment fresh(directory_ / unfinished_file,
+                          MDB_NOSUBDIR | MDB_NOLOCK | (access_ == Access::simulate ? MDB_NOSYNC : 0));
+  std::vector<std::pair<std::string_view, std::string_view>> entries;
+  reading().scan("", [&](std::string_view key, std::string_view value) { entries.emplace_back(key, value); });
+  for (std::size_t done = 0; done < entries.size();) {
+    try {
+      // A transaction holds all that it writes in memory.
+      constexpr std::size_t most_bytes = std::size_t{32} << 20U;
+      lmdb::Transaction transaction(fresh, true);
+      std::size_t next = done;
+      for (std::size_t bytes = 0; next < entries.size() && bytes < most_bytes; ++next) {
+        const auto& [key, value] = entries[next];
+        bytes += value.copy(transaction.reserve(key, value.size()), value.size());
+      }
+      transaction.commit();
+      done = next;
+    } catch (const lmdb::Error& error) {
+      if (error.code() != MDB_MAP_FULL) throw;
+      fresh.grow();
+    }
+  }
+}
+
+void SnapshotStore::compact() {
+  try {
+    write_live_entries();
+    reading_.reset();
+    fs::rename(directory_ / unfinished_file, directory_ / data_file);
+    environment_.reset();
+    // It counts the old file's transactions, and a backup that is under way may still use it.
+    fs::remove(directory_ / "lock.mdb");
+    sync_directory(directory_);
+    environment_.emplace(directory_, access_ == Access::simulate ? MDB_NOSYNC : 0);
+  } catch (const lmdb::Error& error) {
+    fail("compact", error.what());
+  } catch (const fs::filesystem_error& error) {
+    fail("compact", error.code().message());
   }
 }
 

@@ -44,6 +44,8 @@ class SnapshotStore final : public SavedState {
 
   /// Commits a checkpoint atomically, and returns once it is on the disk.
   void commit(const Snapshot& snapshot);
+  /// Replaces the file with a compacted copy, which has none of the bytes that freed pages keep.
+  void compact();
   /// Writes a compacted copy into a directory that holds no state yet.
   void copy_to(const std::filesystem::path& target);
 
@@ -51,6 +53,7 @@ class SnapshotStore final : public SavedState {
   void lock();
   void create() const;
   void verify_in_child() const;
+  void write_live_entries();
   const lmdb::Transaction& reading() const;
   [[noreturn]] void fail(std::string_view what, std::string_view cause) const;
 

@@ -85,12 +85,18 @@ std::vector<ValueChange> ChangeFeed::collect(const SourceProgress& progress, His
   return changes;
 }
 
+void ChangeFeed::note_collected(std::string_view name, EventTime watermark) {
+  Slice& slice = slices_[name];
+  slice.collected = std::max(slice.collected, feature_.tumble ? watermark : watermark - Duration{1});
+  unsaved_ = true;
+}
+
 void ChangeFeed::amend(std::string_view name, EventTime from, History& before, const History& keys_before,
                        History& after) {
+  note_collected(name, from);
   Slice& slice = slices_[name];
+  if (!feature_.tumble) from = std::max(from, slice.collected + Duration{1});
   const EventTime last = from - Duration{1};
-  slice.collected = std::max(slice.collected, feature_.tumble ? from : last);
-  unsaved_ = true;
   TextSet keys;
   const auto add_key = [&](const RowView& row) {
     if (row.stamp.op != Op::truncate) keys.emplace(row.key);

@@ -30,6 +30,8 @@ class ChangeFeed {
 
   /// While a slice is held, its changes wait.
   void hold(std::string_view slice, bool held) { slices_[slice].held = held; }
+  /// The changes that this watermark makes final are out, so no amendment can come before it.
+  void note_collected(std::string_view name, EventTime watermark);
   /// For a slice whose history is replaced: all before `from` is published, and stays so. Keys that this
   /// left with another value than `after` gives them get a change at `from`.
   void amend(std::string_view slice, EventTime from, History& before, const History& keys_before,

@@ -80,7 +80,8 @@ std::uint64_t Coverage::count_missing(const PackedRows& live, EventTime counts_f
 
   live.for_each([&](const RowView& row) {
     if (row.stamp.op == Op::truncate) counts_from = std::max(counts_from, row.stamp.time);
-    if (row.stamp.op == Op::truncate || entities_.contains(entity_of(row))) return;
+    if (row.stamp.op == Op::truncate || !topology_.has_key(row.hash) || entities_.contains(entity_of(row)))
+      return;
     Absent& entity = absent[entity_of(row)];
     const Age age = age_of(row);
     const bool stands = is_standing(row.stamp) || row.stamp.op == Op::folded;
@@ -102,13 +103,19 @@ Coverage::Outcome Coverage::merge(const PackedRows& live, SliceView& view, Slice
     });
     view = std::move(blank);
   }
+  // In a cluster, only a table stage has all the versions of a row that moves between keys.
+  const auto is_counted_here = [&](const RowView& row) {
+    return row_set_.layout.has_table_stage
+               ? topology_.runs_shard(topology_.task_of_table_stage(row_set_.features.front()))
+               : topology_.has_key(row.hash);
+  };
   TextSet kept;
   PackedRows staying;
   live.for_each([&](const RowView& row) {
     const auto entity = row.stamp.op == Op::truncate ? entities_.end() : entities_.find(entity_of(row));
     if (entity != entities_.end() && !unmergeable.contains(row.key)) {
       if (replaces(entity->second, row)) return;
-      if (age_of(row) > entity->second.newest) kept.insert(entity->first);
+      if (is_counted_here(row) && age_of(row) > entity->second.newest) kept.insert(entity->first);
     }
     staying.add(row);
   });

@@ -30,6 +30,11 @@ DedupMemory::Repeat DedupMemory::add(std::string_view id, EventTime time, EventT
   return repeat;
 }
 
+void DedupMemory::erase(const ErasedValues& erased) {
+  ids_.erase_if([&](std::string_view id, EventTime time) { return erased.is_any(id, time); });
+  journal_.invalidate();
+}
+
 void DedupMemory::pack_id(std::string_view id, EventTime time) {
   journal_.add().flag(true).text(id).time(time);
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "storage/checkpoint/state_journal.hpp"
+#include "storage/history/erased_values.hpp"
 #include "storage/history/time_sets.hpp"
 
 namespace tidegate {
@@ -22,6 +23,10 @@ class DedupMemory {
 
   /// Remembers the id, and tells whether it came before. No record before `oldest_needed` has to be told.
   Repeat add(std::string_view id, EventTime time, EventTime oldest_needed);
+
+  /// Whether a record with this id and time would be one that was sent again.
+  bool has(std::string_view id, EventTime time) const { return ids_.has_between(id, time, time); }
+  void erase(const ErasedValues& erased);
 
   /// The next checkpoint drops whatever its stream holds.
   void start_anew() { journal_.invalidate(); }

@@ -19,6 +19,16 @@ EventTime History::read_json(std::size_t feature, std::uint64_t hash, std::strin
   return result.newest;
 }
 
+ReadResult History::read_with(std::size_t feature, const RowView& row, const View& view, ReadTarget target) {
+  const std::unique_ptr<History> copy = make_history(topology_, row_set_);
+  const RowVisitor add_to_copy = [&](const RowView& known) { copy->add(known, {}); };
+  visit_truncations(add_to_copy);
+  visit_key(row.hash, row.key, add_to_copy);
+  add_to_copy(row);
+  copy->finish_adding();
+  return copy->read(feature, row.hash, row.key, view, target);
+}
+
 std::unique_ptr<History> make_history(const Topology& topology, const RowSet& row_set) {
   if (row_set.layout.shape == HistoryShape::latest) return make_latest_history(topology, row_set);
   if (row_set.layout.shape == HistoryShape::window) return make_window_history(topology, row_set);

@@ -87,6 +87,9 @@ class History {
   /// result's `newest` is infinite.
   virtual ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                           ReadTarget target) = 0;
+  /// The same as if the key also had this row, which it does not keep.
+  virtual ReadResult read_with(std::size_t feature, const RowView& row, const View& view, ReadTarget target);
+
   /// As `ReadBatch::run`.
   virtual std::size_t read_all(std::size_t feature, const ReadBatch& reads) {
     return reads.run([&](auto&&... arguments) { return read(feature, arguments...); });
@@ -107,6 +110,8 @@ class History {
   virtual void save(const RowVisitor& visit) const = 0;
   /// The same for one key, without truncations.
   virtual void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const = 0;
+
+  virtual void visit_truncations(const RowVisitor& /*visit*/) const {}
 
   virtual std::size_t keys() const = 0;
   /// How many rows `save` would visit.

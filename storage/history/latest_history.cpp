@@ -176,8 +176,12 @@ class LatestHistory final : public History {
     return EventTime::max();
   }
 
-  void save(const RowVisitor& visit) const override {
+  void visit_truncations(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
+  }
+
+  void save(const RowVisitor& visit) const override {
+    visit_truncations(visit);
     table_.for_each_in_order(
         [&](std::uint64_t hash, const RowBlock& block) { visit_block(hash, block, visit); });
   }

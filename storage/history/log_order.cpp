@@ -171,6 +171,12 @@ LogOrder::Row LogOrder::unpack(Unpacker& in) {
   return row;
 }
 
+void LogOrder::erase(const ErasedValues& erased, const std::vector<std::string>& primary_key) {
+  absl::erase_if(
+      keys_, [&](const auto& entry) { return erased.is_in_key(entry.first, primary_key, EventTime::min()); });
+  journal_.invalidate();
+}
+
 void LogOrder::journal_key(std::string_view key, const Rows& rows) {
   Packer out = journal_.add();
   out.count(rows.size()).text(key);

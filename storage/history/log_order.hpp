@@ -9,6 +9,7 @@
 #include "base/text_map.hpp"
 #include "messages/rows.hpp"
 #include "storage/checkpoint/state_journal.hpp"
+#include "storage/history/erased_values.hpp"
 
 namespace tidegate {
 
@@ -50,6 +51,8 @@ class LogOrder {
   /// For a partition that is read again: old changes must not pass for redeliveries. Where each row is, a log
   /// that has lost its start no longer tells.
   void keep_only_slices();
+  void erase(const ErasedValues& erased, const std::vector<std::string>& primary_key);
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

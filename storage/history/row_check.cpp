@@ -11,6 +11,11 @@
 
 namespace tidegate {
 
+bool has_cells(const RowSet& row_set, const RowView& row) {
+  return row.stamp.op < Op::truncate &&
+         (row_set.layout.shape == HistoryShape::window || is_standing(row.stamp) || !row.payload.empty());
+}
+
 RowCheck::RowCheck(const Topology& topology, const RowSet& row_set)
     : row_set_(row_set),
       feature_(topology.first_feature(row_set)),

@@ -7,6 +7,9 @@
 
 namespace tidegate {
 
+/// Whether its payload is a cell for each of the row set's columns, of which there may be none.
+bool has_cells(const RowSet& row_set, const RowView& row);
+
 /// Throws a Failure for a saved row that its row set cannot have made. Histories trust what they are given,
 /// so that reads need no checks.
 class RowCheck {

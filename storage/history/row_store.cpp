@@ -3,9 +3,18 @@
 #include <algorithm>
 
 #include "storage/history/row_check.hpp"
+#include "storage/history/row_eraser.hpp"
 #include "storage/history/sliced_history.hpp"
 
 namespace tidegate {
+
+namespace {
+
+std::unique_ptr<History> make_whole_history(const Topology& topology, const RowSet& rows) {
+  return rows.layout.sliced ? std::make_unique<SlicedHistory>(topology, rows) : make_history(topology, rows);
+}
+
+}  // namespace
 
 RowStore::RowStore(const Topology& topology, std::size_t row_set, std::size_t shard)
     : topology_(topology),
@@ -13,9 +22,9 @@ RowStore::RowStore(const Topology& topology, std::size_t row_set, std::size_t sh
       durable_(topology.options.durable),
       forgets_(std::ranges::all_of(
           row_set_.features, [&](std::size_t feature) { return forgets(topology.plan.features[feature]); })),
-      history_(row_set_.layout.sliced ? std::make_unique<SlicedHistory>(topology, row_set_)
-                                      : make_history(topology, row_set_)),
-      journal_(RowJournal::of_shard, shard, row_set_.name) {}
+      history_(make_whole_history(topology, row_set_)),
+      journal_(RowJournal::of_shard, shard, row_set_.name),
+      shard_(shard) {}
 
 void RowStore::add(const RowView& row) {
   if (durable_) journal_.add(row);
@@ -112,6 +121,25 @@ void RowStore::replace_slice(std::string_view name, std::unique_ptr<History> wit
   } else {
     history_ = std::move(with);
   }
+  ErasureReport unused;
+  if (!topology_.options.erasures.empty()) erase(unused);
+}
+
+void RowStore::erase(ErasureReport& report) {
+  RowEraser eraser(topology_, row_set_);
+  if (!eraser.applies()) return;
+  std::unique_ptr<History> rest = make_whole_history(topology_, row_set_);
+  history_->save([&](RowView row) {
+    const RowEraser::Outcome outcome = eraser.apply(row);
+    report.rows += outcome == RowEraser::Outcome::dropped ? 1 : 0;
+    report.values += outcome == RowEraser::Outcome::changed ? 1 : 0;
+    if (outcome != RowEraser::Outcome::dropped) rest->add(row, {});
+  });
+  rest->finish_adding();
+  history_ = std::move(rest);
+  notifications_.erase_if(
+      [&](std::string_view name, EventTime time) { return eraser.is_erased_notification(name, time); });
+  journal_.invalidate();
 }
 
 void RowStore::empty_slice(std::string_view name) {
@@ -123,6 +151,8 @@ void RowStore::empty_slice(std::string_view name) {
 }
 
 void RowStore::save(Snapshot& snapshot) {
+  if (std::exchange(gaps_unsaved_, false))
+    snapshot.push_back(replace_stream(stream::name(RowGaps::stream, shard_, row_set_.name), packed(gaps_)));
   journal_.flush(snapshot, live_entries(), [&](const RowVisitor& visit) {
     const std::size_t dropped = history_->dropped();
     history_->prune_all(views_);
@@ -136,20 +166,31 @@ void RowStore::save(Snapshot& snapshot) {
 }
 
 void RowStore::restore(const SavedState& saved, const RowVisitor& visit) {
+  saved.read(stream::name(RowGaps::stream, shard_, row_set_.name),
+             [&](std::string_view block) { gaps_ = unpacked<RowGaps>(block); });
+  std::optional<RowGrowth> growth;
+  saved.read(stream::name(RowGrowth::stream, 0, row_set_.name),
+             [&](std::string_view block) { growth = unpacked<RowGrowth>(block); });
   RowCheck check(topology_, row_set_);
-  journal_.restore(saved, [&](const RowView& row) {
+  Bytes spare;
+  journal_.restore(saved, [&](RowView row) {
     if (row.stamp.op == Op::horizon) {
       dropped_before_ = row.stamp.time;
       if (!row.key.empty()) empty_slice(slice_of(row.key, true));
     } else if (row.stamp.op == Op::notification) {
       notifications_.add(row.key, row.stamp.time);
     } else {
+      if (growth && has_cells(row_set_, row))
+        row.payload = gaps_.fill(row.payload, row.stamp.time, row_set_.columns, spare);
       check.check_row(row);
       remember(row);
       visit(row);
     }
   });
   history_->finish_adding();
+  if (!growth) return;
+  add_gaps({dropped_before_ - growth->kept});
+  journal_.invalidate();
 }
 
 }  // namespace tidegate

@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "base/keys.hpp"
+#include "messages/erasure.hpp"
+#include "storage/checkpoint/row_gaps.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/row_journal.hpp"
 #include "storage/history/sweep_schedule.hpp"
@@ -54,10 +56,20 @@ class RowStore {
   /// A read at an earlier time may need something that is gone.
   EventTime dropped_before() const { return dropped_before_; }
 
+  const RowGaps& gaps() const { return gaps_; }
+  /// In a cluster, for the rows that were on their way during an edit.
+  void add_gaps(const RowGaps& more) {
+    gaps_.add(more);
+    gaps_unsaved_ = true;
+  }
+
   /// The part of the history that one slice has; all of it if the source has no slices.
   const History& slice(std::string_view name) const;
   /// Journals only that slice. `with` must hold the truncations, and be whole from `horizon` on.
   void replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon);
+
+  /// Takes out what the topology's erasures cover. The next `save` writes the rest anew.
+  void erase(ErasureReport& report);
 
   void save(Snapshot& snapshot);
   /// Shows each row to `visit`.
@@ -83,6 +95,9 @@ class RowStore {
   /// Once this has expired, so has all that the last pass kept.
   EventTime swept_through_ = EventTime::max();
   RowJournal journal_;
+  std::size_t shard_;
+  RowGaps gaps_;
+  bool gaps_unsaved_ = false;
 };
 
 }  // namespace tidegate

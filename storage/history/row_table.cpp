@@ -1,6 +1,7 @@
 #include "storage/history/row_table.hpp"
 
 #include "storage/history/row_check.hpp"
+#include "storage/history/row_eraser.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate {
@@ -14,11 +15,13 @@ std::string_view values_of(const Version& version) {
   return version.payload.view().substr(owner_of(version).size() + 1);
 }
 
+bool has_owner(const absl::InlinedVector<SmallBytes<24>, 1>& owners, std::string_view key) {
+  return std::ranges::any_of(owners, [&](const auto& owner) { return owner.view() == key; });
+}
+
 void add_owner(absl::InlinedVector<SmallBytes<24>, 1>& owners, const Version& version) {
-  const std::string_view key = owner_of(version);
-  const auto is_key = [&](const auto& owner) { return owner.view() == key; };
-  if (is_standing(version.stamp) && std::none_of(owners.begin(), owners.end(), is_key))
-    owners.emplace_back(key);
+  if (is_standing(version.stamp) && !has_owner(owners, owner_of(version)))
+    owners.emplace_back(owner_of(version));
 }
 
 void send(const RowView& row, std::vector<RowBatch>& shards) {
@@ -43,7 +46,9 @@ RowTable::RowTable(const Topology& topology, std::size_t row_set)
 
 std::vector<RowBatch> RowTable::route(const RowBatch& batch) {
   std::vector<RowBatch> shards(topology_.options.shards);
-  batch.for_each([&](const RowView& row) { route_row(row, shards); });
+  const std::optional<RowBatch> rest = without_erased(topology_, batch, &RowEraser::apply_to_tracked);
+  std::exchange(untold_, {}).for_each([&](const RowView& row) { send(row, shards); });
+  (rest ? *rest : batch).for_each([&](const RowView& row) { route_row(row, shards); });
   for (RowBatch& shard : shards) {
     shard.row_set = batch.row_set;
     shard.progress = batch.progress;
@@ -90,6 +95,13 @@ void RowTable::route_row(RowView row, std::vector<RowBatch>& shards) {
   for (const auto& owner : tracked.owners) {
     if (!owned || owner.view() != row.key) send_foreign(row.stamp, row.identity, owner.view(), shards);
   }
+  if (const TrackedRow* theirs =
+          other_ != nullptr ? other_->table_.find(hash_text(row.identity), row.identity) : nullptr) {
+    for (const auto& owner : theirs->owners) {
+      if (!has_owner(tracked.owners, owner.view()))
+        send_foreign(row.stamp, row.identity, owner.view(), shards);
+    }
+  }
   if (!owned) return;
   send(row, shards);
   // The key may never have heard of the versions that rival this one, or have dropped them.
@@ -127,6 +139,23 @@ void RowTable::forget(TrackedRow& tracked) {
   tracked = TrackedRow();
 }
 
+void RowTable::erase() {
+  RowEraser eraser(topology_, row_set_);
+  if (!eraser.applies()) return;
+  table_.erase_if([&](std::string_view identity, TrackedRow& tracked) {
+    std::vector<std::pair<Stamp, std::string>> rest;
+    for (const Version& version : tracked.versions.all()) {
+      RowView row{version.stamp, 0, owner_of(version), values_of(version), identity};
+      if (eraser.apply_to_tracked(row) != RowEraser::Outcome::dropped)
+        rest.emplace_back(row.stamp, std::string(row.key).append(1, match_separator).append(row.payload));
+    }
+    forget(tracked);
+    for (const auto& [stamp, payload] : rest) remember({stamp, 0, identity, payload}, tracked);
+    return rest.empty();
+  });
+  journal_.invalidate();
+}
+
 void RowTable::adopt(const RowTable& other) {
   const bool durable = topology_.options.durable;
   other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
@@ -137,6 +166,41 @@ void RowTable::adopt(const RowTable& other) {
       const RowView stored{version.stamp, 0, identity, version.payload.view()};
       remember(stored, tracked);
       if (durable) journal_.add(stored);
+    }
+  });
+}
+
+void RowTable::also_serve(const RowTable* other) {
+  other_ = other;
+  if (other == nullptr) return;
+  other->table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+    const TrackedRow* tracked = table_.find(hash_text(identity), identity);
+    if (tracked == nullptr) return;
+    for (const Version& version : theirs.versions.all()) {
+      Stamp stamp = version.stamp;
+      const auto is_same = [&](const Version& own) {
+        return own.stamp.partition == stamp.partition && own.stamp.position == stamp.position &&
+               own.stamp.op == stamp.op && own.payload.view().starts_with(owner_of(version));
+      };
+      if (std::ranges::none_of(tracked->versions.all(), is_same)) continue;
+      stamp.foreign = true;
+      for (const auto& owner : theirs.owners) {
+        if (!has_owner(tracked->owners, owner.view()))
+          untold_.add(RowView{stamp, hash_text(owner.view()), owner.view(), {}, identity});
+      }
+    }
+  });
+}
+
+void RowTable::add_versions_of_other_tasks(const Topology& live, std::optional<std::string_view> slice,
+                                           PackedRows& rows) const {
+  if (!live.options.task) return;
+  table_.for_each([&](std::string_view identity, const TrackedRow& tracked) {
+    if (slice && slice_of(identity, row_set_.layout.sliced) != slice) return;
+    for (const Version& version : tracked.versions.all()) {
+      const RowView row{version.stamp, hash_text(owner_of(version)), owner_of(version), values_of(version),
+                        identity};
+      if (!live.has_key(row.hash)) rows.add(row);
     }
   });
 }

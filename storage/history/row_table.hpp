@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "plan/topology.hpp"
 #include "storage/history/key_table.hpp"
+#include "storage/history/packed_rows.hpp"
 #include "storage/history/row_journal.hpp"
 #include "storage/history/sweep_schedule.hpp"
 #include "storage/history/versions.hpp"
@@ -33,6 +35,18 @@ class RowTable {
   /// `where` counts as deleted.
   void for_each_later_delete(const RowTable& other, const std::function<void(const RowView&)>& visit) const;
 
+  /// In a cluster, the shards build a repair's other view from the rows that this table sends. So the keys
+  /// that own a row in that view's table hear of its versions too, from the next `route` on. Null ends that.
+  void also_serve(const RowTable* other);
+  bool has_untold_versions() const { return !untold_.empty(); }
+  /// What a task's own shard lacks to make this table again. The rows have no values, unless those fill
+  /// others.
+  void add_versions_of_other_tasks(const Topology& live, std::optional<std::string_view> slice,
+                                   PackedRows& rows) const;
+
+  /// Takes out what the topology's erasures cover. The next `save` writes the rest anew.
+  void erase();
+
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 
@@ -56,6 +70,8 @@ class RowTable {
   SweepSchedule sweeps_;
   RowJournal journal_;
   std::string stored_;
+  const RowTable* other_ = nullptr;
+  PackedRows untold_;
 };
 
 }  // namespace tidegate

@@ -3,7 +3,7 @@
 namespace tidegate {
 
 SliceView::SliceView(const Topology& live, const Topology& detached, std::size_t row_set)
-    : plan_(&live.plan), row_set_(&live.row_sets[row_set]), shards_(live.options.shards) {
+    : live_(&live), row_set_(&live.row_sets[row_set]), shards_(live.options.shards) {
   for (auto& shard : shards_) shard = make_history(live, *row_set_);
   if (row_set_->layout.has_table_stage) table_ = std::make_unique<RowTable>(detached, row_set);
 }
@@ -23,6 +23,7 @@ void SliceView::add(const RowView& row) {
 }
 
 void SliceView::add_to_history(const RowView& row) {
+  if (!live_->has_key(row.hash)) return;
   shards_[shard_of(row.hash, shards_.size())]->add(row, oldest_);
   ++unswept_rows_;
 }
@@ -49,6 +50,9 @@ void SliceView::finish_adding() {
 }
 
 void SliceView::add_all(const PackedRows& rows) {
+  // These have been through the table stage of another task.
+  if (table_ && !live_->runs_shard(live_->task_of_table_stage(row_set_->features.front())))
+    return add_saved(rows);
   rows.for_each([&](const RowView& row) { add(row); });
   finish_adding();
 }
@@ -70,6 +74,7 @@ void SliceView::add_saved(const PackedRows& rows) {
 PackedRows SliceView::save() const {
   PackedRows rows;
   for (const auto& shard : shards_) shard->save([&](const RowView& row) { rows.add(row); });
+  if (table_) table_->add_versions_of_other_tasks(*live_, std::nullopt, rows);
   return rows;
 }
 

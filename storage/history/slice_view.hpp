@@ -11,7 +11,8 @@
 
 namespace tidegate {
 
-/// One slice of one row set, held apart from the actors that serve it. One thread uses it at a time.
+/// One slice of one row set, held apart from the actors that serve it. In a cluster, only the task's own
+/// shard has rows. One thread uses it at a time.
 class SliceView {
  public:
   /// `detached` is `live` without journals and without `slices`. Its histories refer to `live` alone, so
@@ -21,7 +22,7 @@ class SliceView {
   /// Promises that it will not be read at an earlier time.
   void set_horizon(EventTime horizon) {
     horizon_ = horizon;
-    oldest_ = oldest_view(*plan_, *row_set_, horizon);
+    oldest_ = oldest_view(live_->plan, *row_set_, horizon);
   }
 
   /// Takes a row as its source makes it. Call `finish_adding` before anything else.
@@ -44,7 +45,7 @@ class SliceView {
  private:
   void add_to_history(const RowView& row);
 
-  const Plan* plan_;
+  const Topology* live_;
   const RowSet* row_set_;
   std::vector<std::unique_ptr<History>> shards_;
   std::unique_ptr<RowTable> table_;

@@ -78,6 +78,12 @@ ReadResult SlicedHistory::read(std::size_t feature, std::uint64_t hash, std::str
   return (found == slices_.end() ? vacant_ : found->second.history)->read(feature, hash, key, view, target);
 }
 
+ReadResult SlicedHistory::read_with(std::size_t feature, const RowView& row, const View& view,
+                                    ReadTarget target) {
+  const auto found = slices_.find(slice_of(row.key, true));
+  return (found == slices_.end() ? vacant_ : found->second.history)->read_with(feature, row, view, target);
+}
+
 Stamp SlicedHistory::newest(std::uint64_t hash, std::string_view key) const {
   return slice(slice_of(key, true)).newest(hash, key);
 }

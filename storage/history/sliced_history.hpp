@@ -27,6 +27,7 @@ class SlicedHistory final : public History {
   void prune_all(const Horizon& horizon) override { prune_each(&History::prune_all, horizon); }
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override;
+  ReadResult read_with(std::size_t feature, const RowView& row, const View& view, ReadTarget target) override;
   Stamp newest(std::uint64_t hash, std::string_view key) const override;
   EventTime superseded_at(std::uint64_t hash, std::string_view key, EventTime time) const override {
     return slice(slice_of(key, true)).superseded_at(hash, key, time);

@@ -142,8 +142,12 @@ class TableHistory final : public History {
     return known == nullptr ? Stamp{} : Stamp{known->greatest};
   }
 
-  void save(const RowVisitor& visit) const override {
+  void visit_truncations(const RowVisitor& visit) const override {
     for (const Stamp& truncation : truncations_.all()) visit({truncation});
+  }
+
+  void save(const RowVisitor& visit) const override {
+    visit_truncations(visit);
     table_.for_each_in_order([&](std::uint64_t hash, std::string_view key, const Key& known) {
       visit_rows(hash, key, known, visit);
     });

@@ -79,6 +79,11 @@ void RevisionTies::journal(std::string_view name, const Greatest& greatest) {
   journal_.add().text(name).time(greatest.time).text(greatest.text).number(greatest.rank);
 }
 
+void RevisionTies::erase(const ErasedValues& erased) {
+  absl::erase_if(versions_, [&](const auto& entry) { return erased.is_any(entry.first, entry.second.time); });
+  journal_.invalidate();
+}
+
 void RevisionTies::save(Snapshot& snapshot) {
   journal_.flush(snapshot, versions_.size(), [&] {
     for (const auto& [name, greatest] : versions_) journal(name, greatest);

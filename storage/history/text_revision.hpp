@@ -8,6 +8,7 @@
 #include "base/text_map.hpp"
 #include "base/time.hpp"
 #include "storage/checkpoint/state_journal.hpp"
+#include "storage/history/erased_values.hpp"
 
 // Histories compare revisions as Numbers, which hold only the start of a text. So a partition compares the
 // texts themselves, and gives its rows Numbers that are in the same order.
@@ -34,6 +35,7 @@ class RevisionTies {
   Number rank(std::string_view key, EventTime time, std::string_view text, Number own, EventTime watermark);
 
   void start_anew() { journal_.invalidate(); }
+  void erase(const ErasedValues& erased);
   void save(Snapshot& snapshot);
   void restore(const SavedState& saved);
 

@@ -40,6 +40,16 @@ class TimeSets {
     });
   }
 
+  /// Drops each name for whose first time `is_erased(name, time)` holds.
+  template <class IsErased>
+  void erase_if(IsErased is_erased) {
+    table_.erase_if([&](std::uint64_t /*hash*/, RowBlock& times) {
+      if (times.marks().empty() || !is_erased(times.key(), times.marks().front().time)) return false;
+      size_ -= times.marks().size();
+      return true;
+    });
+  }
+
   template <class Visit>
   void for_each(Visit visit) const {
     table_.for_each([&](std::uint64_t /*hash*/, const RowBlock& times) {

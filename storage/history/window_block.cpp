@@ -53,7 +53,7 @@ Stamp WindowBlock::stamp(std::size_t row) const {
   const std::uint64_t place = words(row)[1];
   if (place >> tag_shift != heap_tag) {
     stamp.partition = static_cast<std::uint32_t>(place >> tag_shift);
-    stamp.position = {static_cast<std::int64_t>(place << 16U >> 16U) - 1};
+    stamp.position = {static_cast<std::int64_t>(place << 16U >> 16U) + Position::none};
     return stamp;
   }
   const char* const wide = value_of(place).text.data();

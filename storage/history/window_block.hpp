@@ -196,11 +196,12 @@ class WindowBlock {
 
   static std::int64_t integer_of(std::uint64_t word) { return static_cast<std::int64_t>(word - zero_word); }
   static bool fits_word(const Stamp& stamp) {
-    return stamp.partition < integer_tag && stamp.position.value >= -1 &&
+    return stamp.partition < integer_tag && stamp.position >= Position{} &&
            stamp.position.value < Totals::integer_limit;
   }
   static std::uint64_t place_word(const Stamp& stamp) {
-    return std::uint64_t{stamp.partition} << tag_shift | static_cast<std::uint64_t>(stamp.position.value + 1);
+    return std::uint64_t{stamp.partition} << tag_shift |
+           static_cast<std::uint64_t>(stamp.position.value - Position::none);
   }
   /// For a cell that is no span.
   static std::uint64_t word_of(const Value& cell) {

@@ -130,6 +130,22 @@ class WindowHistory final : public History {
     return read_each_window(aggregators_[topology().features[feature].member], view, read_window);
   }
 
+  ReadResult read_with(std::size_t feature, const RowView& row, const View& view,
+                       ReadTarget target) override {
+    WindowBlock* const block = table_.find(row.hash, row.key);
+    const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
+      aggregator.start();
+      if (block != nullptr && !aggregator.needs_rows()) fold_key<true>(*block, own, aggregator);
+      // A timeline cannot take a row for one read alone.
+      if (block != nullptr && aggregator.needs_rows())
+        visit_or_look_up(*block, own, aggregator, /*may_look_up=*/false);
+      if (row.stamp.time >= own.first && own.reaches(row.stamp))
+        aggregator.total().add(row.stamp, row.payload);
+      return {aggregator.total().newest, aggregator.finish(target.values, target.row)};
+    };
+    return read_each_window(aggregators_[topology().features[feature].member], view, read_window);
+  }
+
   Stamp newest(std::uint64_t hash, std::string_view key) const override {
     const WindowBlock* block = table_.find(hash, key);
     if (block == nullptr) return {};
@@ -251,7 +267,8 @@ class WindowHistory final : public History {
 
   /// For an Aggregator that needs rows. Returns a timeline that has its answer, or null if it has been given
   /// the rows that matter.
-  Timeline* visit_or_look_up(WindowBlock& block, const View& view, Aggregator& aggregator) {
+  Timeline* visit_or_look_up(WindowBlock& block, const View& view, Aggregator& aggregator,
+                             bool may_look_up = true) {
     const Aggregator::Input& input = aggregator.inputs().front();
     Overflow* overflow = find_overflow(block);
     // Folded values come first, since only then are they not copied.
@@ -274,7 +291,7 @@ class WindowHistory final : public History {
     }
     const std::size_t left =
         end - begin + block.end() - block.sorted_end() + (overflow == nullptr ? 0 : overflow->late.size());
-    if (left > min_indexed_rows) {
+    if (may_look_up && left > min_indexed_rows) {
       overflow = &overflow_of(block);
       if (!overflow->timelines) overflow->timelines = std::make_unique<KeyTimelines>();
       const KeyTimelines::Rows rows{block, overflow->late, overflow->folded.get()};

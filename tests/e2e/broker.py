@@ -51,14 +51,14 @@ class Reader:
     def all(self):
         """Every record, once no transaction is open."""
         ends = {
-            p.partition: self._consumer.get_watermark_offsets(p, DEADLINE_SECONDS)[1]
+            p.partition: self._consumer.get_watermark_offsets(p, DEADLINE_SECONDS)
             for p in self._consumer.assignment()
         }
 
         def at_end():
             self.records()
             positions = self._consumer.position(self._consumer.assignment())
-            return all(max(p.offset, 0) >= ends[p.partition] for p in positions)
+            return all(max(p.offset, ends[p.partition][0]) >= ends[p.partition][1] for p in positions)
 
         eventually(at_end, "the topic's end")
         return self.records()
@@ -184,6 +184,17 @@ class Broker:
         return self._stack.enter_context(
             contextlib.closing(Reader(self.name(topic), self._partitions[topic], self._client, decode))
         )
+
+    def kept_values(self, topic):
+        """All that a topic has not trimmed, whoever made it."""
+        reader = Reader(
+            self.name(topic),
+            self.topics()[topic],
+            self._client | {"auto.offset.reset": "earliest"},
+            lambda value: value,
+        )
+        with contextlib.closing(reader):
+            return reader.all()
 
     def committed(self, topic):
         """The offsets of the group that the pipeline names."""

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import signal
 from collections import namedtuple
 
 from driver import DEADLINE_SECONDS
@@ -13,13 +14,24 @@ CHANGE = {"X-Tidegate-Command": "1"}
 AWKWARD = '</script><img src=x onerror="document.title=1">/\\\x1b]0;x\x07\x9b\u202e\né'
 
 
+def ask(address, target, method="GET", headers=None, body=None):
+    connection = http.client.HTTPConnection(address, timeout=DEADLINE_SECONDS)
+    try:
+        connection.request(method, target, body, headers or {})
+        response = connection.getresponse()
+        return Reply(response.status, response.read().decode(), response.headers)
+    finally:
+        connection.close()
+
+
 class Node:
     """Starts the gate's pipeline on a free port of loopback."""
 
-    def __init__(self, gate, *flags, command="run", headers=None, ready=True, **options):
+    def __init__(self, gate, *flags, command="run", headers=None, ready=True, out="out", **options):
         self.gate = gate
         self.headers = headers or {}
-        arguments = (command, "pipeline.toml", "--out", "out", "--listen", "127.0.0.1:0", *flags)
+        redirection = ("--out", out) if out else ()
+        arguments = (command, "pipeline.toml", *redirection, "--listen", "127.0.0.1:0", *flags)
         self.process = gate.spawn(*arguments, **options)
         self.address = self.process.address()
         if ready:
@@ -29,18 +41,22 @@ class Node:
         return self.process.until(condition, what, pause=0.02)
 
     def ask(self, target, method="GET", headers=None, body=None):
-        connection = http.client.HTTPConnection(self.address, timeout=DEADLINE_SECONDS)
-        try:
-            connection.request(method, target, body, self.headers if headers is None else headers)
-            response = connection.getresponse()
-            return Reply(response.status, response.read().decode(), response.headers)
-        finally:
-            connection.close()
+        return ask(self.address, target, method, self.headers if headers is None else headers, body)
 
     def json(self, target, status=200, **options):
         reply = self.ask(target, **options)
         assert reply.status == status, reply.text
         return json.loads(reply.text)
+
+    def decide(self, event, wait="0", trigger="review", status=200):
+        query = f"?wait={wait}" if wait else ""
+        return self.json(f"/v1/triggers/{trigger}{query}", status, method="POST", body=json.dumps(event))
+
+    def reload(self):
+        """Sends SIGHUP, and returns the line of the log that answers it."""
+        before = len(self.process.stderr)
+        self.process.popen.send_signal(signal.SIGHUP)
+        return self.until(lambda: re.search(".*reloaded.*\n", self.process.stderr[before:]), "the reload")[0]
 
     def metrics(self):
         lines = [line for line in self.ask("/metrics").text.split("\n") if line and not line.startswith("#")]

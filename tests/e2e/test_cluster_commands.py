@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from driver import BINARY, eventually
+from driver import BINARY, eventually, reserved_port
 from lake import S3, Proxy, Writer, require_catalog, watermark_of
 from nodes import START_MS, counters, get
 
@@ -82,6 +82,25 @@ def test_up_starts_what_is_missing_and_down_stops_only_nodes(cluster, local):
     cluster.verify()
 
 
+def test_up_takes_and_remembers_ports_and_apply_finds_a_node_by_the_folder(cluster, local):
+    with (
+        reserved_port() as first,
+        reserved_port() as second,
+        reserved_port() as link,
+        reserved_port() as other,
+    ):
+        assert "one port for each" in local.up("--nodes", "3", "--ports", first, status=2).stderr
+        local.up("--ports", f"{first},{second}", "--link-ports", f"{link},{other}", "--tasks", "2")
+        cluster.configure({"features.card.window": "4s"})
+        assert b"every task runs version" in local.run("apply", "pipeline.toml").stdout
+        local.run("down")
+        local.up()
+        assert [(node["address"], node["link"]) for node in local.ready_nodes()] == [
+            (f"127.0.0.1:{first}", f"127.0.0.1:{link}"),
+            (f"127.0.0.1:{second}", f"127.0.0.1:{other}"),
+        ]
+
+
 def test_any_node_shows_the_whole_cluster_and_names_one_that_is_silent(cluster):
     cluster.configure({"kafka.session.timeout.ms": 60_000})
     nodes = [cluster.start(name) for name in "ab"]
@@ -110,9 +129,6 @@ def test_any_node_shows_the_whole_cluster_and_names_one_that_is_silent(cluster):
         cluster.until(
             lambda c=command, n=number: str(100 + n).encode() in console(nodes[0], c).stdout, "a value"
         )
-
-    repair = cluster.gate.spawn("repair", "start", "users", "--connect", nodes[0].address).finish(1)
-    assert "part of a cluster" in repair.stderr + repair.stdout.decode()
 
     assert cluster.nodes.pop("b").process.kill()
     found = get(nodes[0].address, "/v1/status")[1]

@@ -88,7 +88,7 @@ def test_only_a_program_can_change_things(gate):
     assert node.ask("/v1/pause/risks", "GET", CHANGE).status == 405
     for headers in ({}, CHANGE | {"Origin": f"http://{node.address}"}, CHANGE | {"Host": "shop.example"}):
         assert node.ask("/v1/pause/risks", "POST", headers).status == 403
-        assert node.ask("/v1/inquiry", "POST", headers).status == 403
+        assert node.ask("/v1/erase", "POST", headers, '{"field":"user","value":"ann"}').status == 403
     assert node.ask("/v1/pause/risks", "OPTIONS").status == 405
     assert paused() == []
     assert node.ask("/v1/pause/risks", "POST", CHANGE).status == 200

@@ -171,9 +171,13 @@ def test_a_restored_backup_writes_no_line_of_any_output_again(gate):
     decide(gate, "a")
     gate.spawn("state", "backup", "state", "backup").finish()
     gate.append("risks.jsonl", risk(95, 2), "bad", risk(96, 3), risk(210, 4), watermark(300))
-    decide(gate, "b")
+    process = decide(gate, "b", end=None)
+    process.until(
+        lambda: all(gate.size(name) for name in ("corrections", "late", "rejects")), "the late risks"
+    )
+    process.until(lambda: b'"score":4' in gate.written("feature-risk"), "the last risk")
+    process.stop()
     before = files(gate)
-    assert all(gate.size(name) for name in ("corrections", "late", "rejects", "feature-risk"))
 
     restore(gate)
     # A start that gets no further than its first checkpoint must not forget what the files hold.

@@ -306,6 +306,8 @@ def test_the_client_looks_keys_up(gate):
         "missing",
         "stale",
     )
+    event = {"id": "a", "t": at, "user": odd}
+    assert client.decide("review", event, wait=timedelta(0))["features"]["risk"]["values"] == {"score": 7}
     with pytest.raises(tidegate.Error, match="risk"):
         client.lookup("rsk", odd)
     with pytest.raises(tidegate.Error, match="token"):

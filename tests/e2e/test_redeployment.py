@@ -52,6 +52,78 @@ def redeploy(gate, changes=None, *flags):
     return decision
 
 
+def lose_the_log(gate):
+    """The first version follows a rotation, and then the old file is deleted."""
+    old = (gate.folder / "risks.jsonl").rename(gate.folder / "risks.jsonl.1")
+    gate.append("risks.jsonl", watermark(120), "the new file")
+    process = gate.start(*KEEP)
+    process.until(lambda: gate.records("rejects"), "the new file")
+    process.stop()
+    old.unlink()
+
+
+WINDOW = COUNT_FEATURE | {"features.changes.window": "1m", "features.changes.aggregates.total": "sum(score)"}
+
+
+@pytest.mark.parametrize(
+    ("edit", "values"),
+    [
+        ({"features.changes.window": "22s"}, {"rows": 1, "total": 2}),
+        ({"features.changes.aggregates.total": "max(score)"}, {"rows": 3, "total": 3}),
+        ({"features.changes.aggregates.rows": "count(score)"}, {"rows": 3, "total": 6}),
+        ({"features.changes.aggregates.mean": "avg(score)"}, {"rows": 3, "total": 6, "mean": 2}),
+    ],
+)
+def test_an_edit_that_the_saved_rows_can_serve_needs_no_log(gate, edit, values):
+    deploy(gate, WINDOW)
+    lose_the_log(gate)
+    assert outcome(redeploy(gate, WINDOW | edit), "changes") == ("found", "complete", values)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"features.changes.window": "2m"},
+        {"features.changes.aggregates.total": "sum(t)"},
+        {"features.changes.where": "score > 1"},
+    ],
+)
+def test_an_edit_that_needs_other_rows_rebuilds_that_feature_alone(gate, edit):
+    deploy(gate, WINDOW)
+    gate.configure(WINDOW | edit)
+    said = gate.spawn("check", "pipeline.toml", *KEEP).finish().stdout.decode()
+    assert re.findall(r"rebuilt feature `(\w+)`", said) == ["changes"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "filled_at"),
+    [
+        ({"features.changes.aggregates.users": "distinct(user)"}, 150),
+        ({"features.changes.aggregates.high": "count() filter (where score > 1)"}, 150),
+        ({"features.changes.window": "2m"}, 171),
+    ],
+)
+def test_without_the_log_an_edit_keeps_its_rows_and_is_partial_until_its_window_has_filled(
+    gate, edit, filled_at
+):
+    sibling = {name.replace("changes", "sibling"): value for name, value in WINDOW.items()}
+    settings = WINDOW | sibling | {"triggers.review.expire_after": "0s", "sources.orders.out_of_order": "0s"}
+    gate.append("risks.jsonl", *[risk(1, 0)] * 20_000)
+    deploy(gate, settings)
+    lose_the_log(gate)
+    decision = redeploy(gate, settings | edit)
+    status, _, values = outcome(decision, "changes")
+    assert (status, values["total"], outcome(decision, "sibling")[0]) == ("partial", 6, "found")
+
+    gate.append("risks.jsonl", risk(140, 9), watermark(200))
+    gate.append("orders.jsonl", order("early", 149), order("filled", filled_at))
+    gate.start(*KEEP)
+    assert [outcome(gate.decision(name), "changes")[0] for name in ("early", "filled")] == [
+        "partial",
+        "found",
+    ]
+
+
 def test_a_changed_timeout_applies_to_triggers_that_are_already_held(gate):
     deploy(gate, None, order("held", 130))
     gate.configure({"triggers.review.timeout": "20ms"})

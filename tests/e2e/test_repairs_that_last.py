@@ -203,7 +203,7 @@ def test_a_rebuild_is_refused_where_an_earlier_version_kept_no_export(gate):
         node.holds(3)
     pipeline = gate.folder / "pipeline.toml"
     text = pipeline.read_text().replace("${REDIS}", "redis://127.0.0.1:1")
-    pipeline.write_text(text.replace('values = ["price"]', 'values = ["price"], ttl = "1d"'))
+    pipeline.write_text(text.replace('values = ["price"]', 'values = ["price"], where = "price > 0"'))
     assert "would lack what an export gave the slice" in gate.replay(*KEEP, status=1).stderr
 
 

@@ -9,7 +9,7 @@ from .derived_sources import DerivedSource
 from .logs import Line, is_trigger, read_sources
 from .lookups import Lookup, rests_on
 from .needs import is_degraded
-from .spelling import UNITS, duration, field, key_text, time_text
+from .spelling import UNITS, duration, field, key_text, read_time, time_text
 from .tables import Feature
 
 
@@ -132,7 +132,8 @@ def replay(pipeline, files):
     sources = read_sources(pipeline, files)
     outputs = {"decisions": [], "diverted": [], "late": [], "rejects": []}
     for trigger in triggers_of(pipeline, sources):
-        if not trigger.settings.get("output", True):
+        start = read_time(trigger.settings["start"], None) if "start" in trigger.settings else -inf
+        if not trigger.settings.get("output", True) or trigger.record.time < start:
             continue
         decision = trigger.decision
         diverted = decision["degraded"] and trigger.settings.get("on_degraded") == "divert"

@@ -61,10 +61,21 @@ class Source:
             [Line(number, at, raw, parse(raw), name) for at, raw in enumerate(files[path], 1) if raw.strip()]
             for number, path in enumerate(listed(self.settings["path"]))
         ]
+        self.until = -inf
+        if history := self.settings.get("history"):
+            self._add_history(files[history["path"]], history["until"])
         self.lines = [line for partition in self.partitions for line in partition]
         self.records = []
         self.start = 0
         self.watermark = cache(self._watermark)
+
+    def _add_history(self, lines, until):
+        """It comes before the first partition's records, and no log has anything to add before `until`."""
+        self.until = self._time(until)
+        for number, partition in enumerate(self.partitions):
+            partition.insert(0, Line(number, 0, "", {"$watermark": until}, self.name))
+        old = [Line(0, at - len(lines), raw, parse(raw), self.name) for at, raw in enumerate(lines)]
+        self.partitions[0][:0] = old
 
     def first_arrivals(self):
         stated = ([self._stated_arrival(line) for line in partition] for partition in self.partitions)
@@ -79,6 +90,10 @@ class Source:
                 line.arrival = arrival = max(arrival, self._stated_arrival(line) or start)
                 is_dated |= self._stated_arrival(line) is not None
                 self._classify(line, known_at=arrival if is_dated else inf)
+                if line.kind == "record" and (line.time < self.until) != (line.position < 0):
+                    line.kind = "dropped"
+                if line.kind == "dropped" or line.position < 0:
+                    line.moves_to = -inf
                 line.watermark = watermark_after(partition[:index], line.slice)
                 if line.kind == "record" and not self.changelog:
                     self._look_for_resend(line, [each for each in partition[:index] if each.kind != "reject"])
@@ -147,7 +162,7 @@ class Source:
         if line.time is None or line.time - clock > duration(self.settings.get("max_ahead", "1m")):
             return
         line.slice = key_text(self._field(line, "slice"))
-        if line.partition not in self.partitions_of(line.slice):
+        if line.position > 0 and line.partition not in self.partitions_of(line.slice):
             return
         if is_watermark:
             line.kind, line.moves_to = "watermark", line.time

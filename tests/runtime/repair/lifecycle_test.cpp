@@ -22,7 +22,7 @@ RepairLifecycle started(const RepairRequest& request = {.source = "risks"}) {
 /// Takes the steps that lead to a state.
 RepairLifecycle repair_in(RepairState state) {
   using enum RepairState;
-  if (state == none) return {};
+  if (state == none) return RepairLifecycle();
   RepairLifecycle repair = started();
   if (state == failed) repair.fail("no such file");
   if (state == discarded) repair.discard();

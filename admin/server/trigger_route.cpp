@@ -1,0 +1,45 @@
+#include "admin/server/trigger_route.hpp"
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/format.h>
+
+#include <semaphore>
+
+#include "admin/server/listener.hpp"
+#include "base/time_text.hpp"
+#include "runtime/monitor/request_rules.hpp"
+
+namespace tidegate::http {
+namespace {
+
+std::optional<Duration> wait_of_trial(const Request& request) {
+  request.allow_only({"wait"});
+  const auto given = request.query.find("wait");
+  if (given == request.query.end()) return std::nullopt;
+  const std::optional<Duration> wait = given->second == "0" ? Duration{0} : parse_duration(given->second);
+  if (wait && *wait >= Duration{0} && *wait <= Trials::longest_wait) return wait;
+  throw HttpError(400, fmt::format("wait: give 0, or a duration of up to {}, such as 50ms",
+                                   format_duration(Trials::longest_wait)));
+}
+
+}  // namespace
+
+void add_trigger_route(Routes& routes, Trials& trials) {
+  // Decisions that wait must leave connections for the operator and for the probes.
+  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
+  routes.post_query("/v1/triggers/*", [&trials, slots](const Request& request) {
+    const std::optional<Duration> wait = wait_of_trial(request);
+    if (request.rest.size() != 1) throw HttpError(404, "the path is /v1/triggers/NAME");
+    if (!slots->try_acquire()) throw HttpError(429, "too many decisions are under way");
+    const absl::Cleanup release = [&] { slots->release(); };
+    try {
+      return Response{trials.decide(request.rest.front(), request.body, wait, request.is_cancelled)};
+    } catch (const UnknownNameError& error) {
+      throw HttpError(404, error.what());
+    } catch (const TrialUnavailable& error) {
+      throw HttpError(503, error.what());
+    }
+  });
+}
+
+}  // namespace tidegate::http
