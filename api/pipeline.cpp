@@ -46,20 +46,44 @@ class Outbox final : public Disk {
   };
 };
 
+void require_source(const Plan& plan, std::string_view name) {
+  const auto source = std::ranges::find(plan.sources, name, &SourcePlan::name);
+  if (source == plan.sources.end())
+    throw UsageError(
+        fmt::format("there is no source `{}`; {}", name, did_you_mean(name, names_of(plan.sources))));
+  if (source->from)
+    throw UsageError(fmt::format("the source `{}` is made from a trigger, so it takes no records", name));
+}
+
 }  // namespace
 
 class Pipeline::Parts {
  public:
-  Parts(Plan plan, OnDecision on_decision, OnOther on_other)
-      : on_decision_(std::move(on_decision)), on_other_(std::move(on_other)) {
+  Parts(Plan plan, const Options& wanted, OnDecision on_decision, OnOther on_other)
+      : on_decision_(std::move(on_decision)),
+        on_other_(std::move(on_other)),
+        keeps_state_(!wanted.state.empty()) {
     if (!plan.finalize.empty()) throw UsageError(plan.file + ": the library does not run [finalize] tables");
+    for (const auto& [name, count] : wanted.partitions) {
+      constexpr std::size_t most = 10'000;
+      require_source(plan, name);
+      if (count == 0 || count > most)
+        throw UsageError(fmt::format("the source `{}` must have from 1 to {} partitions", name, most));
+    }
     name_outputs(plan);
+    for (SourcePlan& source : plan.sources) source.kafka.clear();
     Environment environment{clock_, outbox_};
-    environment.open_source = [this](const SourcePlan& source, const ReadOptions& options) {
-      return std::make_unique<PushedSource>(source, options.record_bytes, partitions_[source.name]);
+    environment.open_source = [this, counts = wanted.partitions](const SourcePlan& source,
+                                                                 const ReadOptions& options) {
+      const std::size_t count = counts.contains(source.name) ? counts.at(source.name)
+                                                             : std::max<std::size_t>(source.paths.size(), 1);
+      return std::make_unique<PushedSource>(source, options, count, partitions_[source.name]);
     };
-    const NodeOptions options{
-        .gate = {.shards = 1, .publish_watermarks = true}, .feeder = {.paced = false}, .follow = true};
+    const NodeOptions options{.gate = {.shards = 1, .publish_watermarks = true},
+                              .feeder = {.paced = false},
+                              .follow = true,
+                              .state = wanted.state,
+                              .allow_state_loss = wanted.allow_state_loss};
     node_.emplace(std::move(plan), options, std::move(environment));
   }
 
@@ -67,28 +91,31 @@ class Pipeline::Parts {
     const auto is_decision = [](const auto& entry) { return entry.first == "decisions"; };
     const std::size_t lost = (node_ ? node_->feeder().status().held : 0) +
                              static_cast<std::size_t>(std::ranges::count_if(outbox_.lines, is_decision));
-    if (lost > 0)
+    if (lost > 0 && !keeps_state_)
       log_warning("a pipeline is destroyed with {} not delivered; call `finish` first",
                   counted(lost, "decision"));
   }
 
-  void push(std::string_view source, std::string_view json, std::size_t partition) {
+  PushedPartition& partition(std::string_view source, std::size_t number) {
+    require_source(node().topology().plan, source);
+    const std::vector<PushedPartition*>& all = partitions_.find(source)->second;
+    if (number < all.size()) return *all[number];
+    throw UsageError(fmt::format(
+        "the source `{}` has no partition {}; say how many it has in `Options::partitions`", source, number));
+  }
+
+  void push(std::string_view source, std::string_view json, std::size_t number,
+            std::optional<std::int64_t> position) {
     if (has_finished_) throw UsageError("a record was pushed after `finish`");
-    const auto found = partitions_.find(source);
-    if (found == partitions_.end()) {
-      const std::vector<SourcePlan>& sources = node().topology().plan.sources;
-      if (std::ranges::count(sources, source, &SourcePlan::name) > 0)
-        throw UsageError(
-            fmt::format("the source `{}` is made from a trigger, so it takes no records", source));
-      throw UsageError(fmt::format("there is no source `{}`; {}", source,
-                                   did_you_mean(source, names_of(node().topology().plan.sources))));
-    }
-    if (partition >= found->second.size()) {
-      throw UsageError(fmt::format(
-          "the source `{}` has no partition {}; it has one for each entry of its `path`", source, partition));
-    }
-    found->second[partition]->push(json, {node().feeder().date().nanos});
+    if (position && *position < 0) throw UsageError("a position cannot be negative");
+    partition(source, number).push(json, position, {node().feeder().date().nanos});
     poll();
+  }
+
+  void save() {
+    if (!keeps_state_) throw UsageError("`save` needs a directory in `Options::state`");
+    poll();
+    run([](Node& running) { running.checkpoint_now(); });
   }
 
   void poll() {
@@ -141,6 +168,7 @@ class Pipeline::Parts {
 
   OnDecision on_decision_;
   OnOther on_other_;
+  bool keeps_state_;
   WallClock clock_;
   Outbox outbox_;
   std::map<std::string, std::vector<PushedPartition*>, std::less<>> partitions_;
@@ -150,13 +178,30 @@ class Pipeline::Parts {
 };
 
 Pipeline::Pipeline(const std::string& file, OnDecision on_decision, OnOther on_other)
-    : parts_(std::make_unique<Parts>(load_pipeline(file), std::move(on_decision), std::move(on_other))) {}
+    : Pipeline(file, Options(), std::move(on_decision), std::move(on_other)) {}
+
+Pipeline::Pipeline(const std::string& file, const Options& options, OnDecision on_decision, OnOther on_other)
+    : parts_(std::make_unique<Parts>(load_pipeline(file), options, std::move(on_decision),
+                                     std::move(on_other))) {}
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
 Pipeline& Pipeline::operator=(Pipeline&&) noexcept = default;
 Pipeline::~Pipeline() = default;
 
 void Pipeline::push(std::string_view source, std::string_view json, std::size_t partition) {
-  parts_->push(source, json, partition);
+  parts_->push(source, json, partition, std::nullopt);
+}
+
+void Pipeline::push(std::string_view source, std::string_view json, std::size_t partition,
+                    std::int64_t position) {
+  parts_->push(source, json, partition, position);
+}
+
+std::int64_t Pipeline::position(std::string_view source, std::size_t partition) const {
+  return parts_->partition(source, partition).position();
+}
+
+void Pipeline::save() {
+  parts_->save();
 }
 
 void Pipeline::poll() {

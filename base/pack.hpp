@@ -24,6 +24,11 @@ class Packer {
     return *this;
   }
   Packer& count(std::uint64_t value) { return integer(static_cast<std::int64_t>(value)); }
+  /// A mark that no value can be taken for.
+  Packer& mark() {
+    packer_.pack_nil();
+    return *this;
+  }
   Packer& flag(bool value) { return integer(value ? 1 : 0); }
   Packer& position(Position value) { return integer(value.shown()); }
   template <class Tag>
@@ -57,6 +62,12 @@ class Unpacker {
 
   std::int64_t integer();
   std::uint64_t count() { return static_cast<std::uint64_t>(integer()); }
+  /// Passes over a `Packer::mark` if one is next, and returns whether it was.
+  bool take_mark() {
+    const bool is_there = rest().starts_with('\xc0');
+    offset_ += is_there ? 1 : 0;
+    return is_there;
+  }
   bool flag() { return integer() != 0; }
   Position position() {
     const std::int64_t value = integer();

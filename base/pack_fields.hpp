@@ -9,13 +9,21 @@
 #include "base/pack.hpp"
 #include "base/struct_fields.hpp"
 
-// Packs numbers, texts, times, structs that list their fields, and optionals and vectors of those.
+// Packs numbers, texts, times, structs that list their fields or pack themselves, and optionals and vectors
+// of those.
 namespace tidegate {
 
 template <class T>
 void pack_value(Packer& out, const T& value) {
   if constexpr (HasFields<T>) {
-    std::apply([&](const auto&... members) { (pack_value(out, members), ...); }, value.fields());
+    const auto pack_all = [&](const auto&... members) { (pack_value(out, members), ...); };
+    if constexpr (requires { value.added_fields(); }) {
+      out.mark();
+      std::apply(pack_all, value.added_fields());
+    }
+    std::apply(pack_all, value.fields());
+  } else if constexpr (requires { value.pack(out); }) {
+    value.pack(out);
   } else if constexpr (std::is_same_v<T, std::string>) {
     out.text(value);
   } else if constexpr (std::is_same_v<T, double>) {
@@ -38,7 +46,13 @@ void pack_value(Packer& out, const T& value) {
 template <class T>
 void unpack_value(Unpacker& in, T& value) {
   if constexpr (HasFields<T>) {
-    std::apply([&](auto&... members) { (unpack_value(in, members), ...); }, value.fields());
+    const auto unpack_all = [&](auto&... members) { (unpack_value(in, members), ...); };
+    if constexpr (requires { value.added_fields(); }) {
+      if (in.take_mark()) std::apply(unpack_all, value.added_fields());
+    }
+    std::apply(unpack_all, value.fields());
+  } else if constexpr (requires { T::unpack(in); }) {
+    value = T::unpack(in);
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = in.text();
   } else if constexpr (std::is_same_v<T, double>) {

@@ -15,6 +15,17 @@
 
 namespace tidegate {
 
+/// Lists the members that a stored struct has gained since a release. They are packed ahead of the others,
+/// behind a mark that no earlier data has there. If its first member has such a list too, both are of one
+/// release.
+#define TIDEGATE_ADDED_FIELDS(...) \
+  auto added_fields() {            \
+    return std::tie(__VA_ARGS__);  \
+  }                                \
+  auto added_fields() const {      \
+    return std::tie(__VA_ARGS__);  \
+  }
+
 template <class T>
 concept HasFields = requires { T::field_names; };
 

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -35,7 +36,7 @@ source = "orders"
 timeout = "never"
 needs.risk = {}
 """
-STEPS = ("replay and check", "swap", "rollback")
+STEPS = ("replay and check", "swap", "rollback", "longest wait")
 
 
 def write_risks(path: Path, region: str, keys: int, wrong_every: int = 0) -> None:
@@ -60,7 +61,7 @@ def checkpoint_bytes(log: Path) -> int:
 
 
 def measure(folder: Path, keys: int, rest: int, runs: int) -> list[float]:
-    """The median seconds of each step, and then the megabytes that one round writes to the state."""
+    """The median seconds of each step and of another slice's longest wait, and a round's saved megabytes."""
     folder.mkdir()
     (folder / "pipeline.toml").write_text(PIPELINE)
     write_risks(folder / "eu.jsonl", "eu", keys, wrong_every=100)
@@ -80,10 +81,23 @@ def measure(folder: Path, keys: int, rest: int, runs: int) -> list[float]:
         node.until(lambda: decisions.exists() and decisions.read_text().count("\n") == len(orders))
         (address,) = re.findall(r"listening on http://(\S+)", log.read_text())
 
+        delays: list[float] = []
+
+        def decide_in_other_slice() -> None:
+            size, started = decisions.stat().st_size, time.perf_counter()
+            with (folder / "orders.jsonl").open("a") as file:
+                print(json.dumps(orders[1]), file=file)
+            node.until(lambda: decisions.stat().st_size > size)
+            delays.append(time.perf_counter() - started)
+
         def timed(step: str) -> float:
             started = time.perf_counter()
             command = [str(TIDEGATE), "repair", step, "risks", "--slice", "eu", "--connect", address]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+                while process.poll() is None:
+                    decide_in_other_slice()
+            if process.returncode != 0:
+                sys.exit(f"bench: `repair {step}` failed")
             return time.perf_counter() - started
 
         mend(folder / "eu.jsonl")
@@ -92,8 +106,9 @@ def measure(folder: Path, keys: int, rest: int, runs: int) -> list[float]:
         # The first round also saves what the node has only just read.
         for _ in range(runs + 1):
             before = checkpoint_bytes(log)
+            delays.clear()
             seconds = [timed(step) for step in ("start", "swap", "rollback")]
-            rounds.append([*seconds, (checkpoint_bytes(log) - before) / 1e6])
+            rounds.append([*seconds, max(delays), (checkpoint_bytes(log) - before) / 1e6])
     return [median(column) for column in zip(*rounds[1:], strict=True)]
 
 
@@ -105,10 +120,10 @@ def run(given: argparse.Namespace, scratch: Path) -> list[Result]:
         + f"{'state MB':>10}"
     )
     totals = []
-    for keys, rest in [*((given.keys, rest) for rest in given.rest), (4 * given.keys, given.rest[0])]:
+    for keys, rest in [*((given.keys, rest) for rest in given.rest), (20 * given.keys, given.rest[0])]:
         *seconds, megabytes = measure(scratch / f"{keys}-{rest}", keys, rest, given.runs)
         print(f"{keys:12,}{rest:12,}" + "".join(f"{step:20.3f}" for step in seconds) + f"{megabytes:10.1f}")
-        totals.append(sum(seconds))
+        totals.append(sum(seconds[:-1]))
     ratio = totals[1] / totals[0]
     what = f"A repair beside {given.rest[1]:,} other keys, against {given.rest[0]:,}"
     return [Result(what, "under 1.5 times", f"{ratio:.2f} times", ratio < 1.5)]

@@ -12,6 +12,7 @@ COMMANDS = (
     "asof",
     "windows",
     "formats",
+    "land",
     "one-file",
     "many-windows",
     "kafka",

@@ -12,6 +12,7 @@ void add_diff(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_init(CLI::App& app);
 void add_erase(CLI::App& app);
+void add_finalize(CLI::App& app);
 void add_repair(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_frames(CLI::App& app);

@@ -37,6 +37,7 @@ int dispatch(int argc, char** argv) {
   tidegate::cli::add_sim(app);
   tidegate::cli::add_state(app);
   tidegate::cli::add_repair(app);
+  tidegate::cli::add_finalize(app);
   tidegate::cli::add_erase(app);
   tidegate::cli::add_wait(app);
   tidegate::cli::add_cluster(app);

@@ -17,6 +17,7 @@ struct RepairFlags {
   HttpFlags http;
   RepairRequest request;
   std::vector<std::string> from;
+  std::string replace;
   bool json = false;
   bool wait = false;
   bool no_wait = false;
@@ -26,6 +27,9 @@ RepairRequest make_request(const RepairFlags& flags, RepairStep step) {
   RepairRequest request = flags.request;
   request.step = step;
   for (std::string& file : request.files) file = std::filesystem::absolute(file).string();
+  if (!flags.replace.empty()) request.replace = read_replaced_span(flags.replace);
+  if (!flags.replace.empty() && !request.replace)
+    throw UsageError("--replace takes two times in order, as in 2026-01-01T10:00:00Z..2026-01-01T11:00:00Z");
   for (const std::string& start : flags.from) {
     if (read_replay_start(start, request)) continue;
     throw UsageError(fmt::format("--from: `{}` is none of `start`, POSITION and PARTITION:POSITION", start));
@@ -40,9 +44,8 @@ void take_step(const RepairFlags& flags, RepairStep step) {
   node.timeout = {};
   RepairReport report = send_repair_request(node, request);
   if (report.is_usage_error) throw UsageError(report.refusal);
-  const bool is_read_only = step == RepairStep::status || step == RepairStep::compare;
   request.step = RepairStep::status;
-  const bool waits = is_read_only ? flags.wait : !flags.no_wait;
+  const bool waits = is_query(step) ? flags.wait : !flags.no_wait;
   Backoff backoff(std::chrono::milliseconds{2}, std::chrono::milliseconds{50});
   while (waits && report.refusal.empty() && report.is_busy()) {
     std::this_thread::sleep_for(backoff.next());
@@ -51,7 +54,10 @@ void take_step(const RepairFlags& flags, RepairStep step) {
   // Of the refusals, only that of a swap comes with figures: those of the checks that failed.
   const bool has_result =
       report.refusal.empty() || (step == RepairStep::swap && report.state == RepairState::refused);
-  if (flags.json || has_result) print_report(flags.json ? as_json(report) : as_text(report));
+  if (flags.json || has_result)
+    print_report(flags.json                 ? as_json(report)
+                 : step == RepairStep::diff ? differences_text(report)
+                                            : as_text(report));
   if (!report.refusal.empty()) throw Failure(report.refusal);
   if (step != RepairStep::start && !flags.wait) return;
   if (report.state == RepairState::nothing_newer) throw Failure("a repair cannot help");
@@ -92,8 +98,8 @@ void add_repair(CLI::App& app) {
         ->type_name("NAME");
     flags->http.add_connect(*command)->required();
     add_json_flag(*command, flags->json);
-    if (step != RepairStep::status && step != RepairStep::compare)
-      command->add_flag("--no-wait", flags->no_wait, "Do not wait for the replay or the store");
+    if (!is_query(step))
+      command->add_flag("--no-wait", flags->no_wait, "Do not wait for the replay or the writes");
     command->footer(fmt::format("Example:\n  tidegate repair {} risks{} --slice eu --connect 127.0.0.1:8080",
                                 name, more));
     command->callback([flags, step] { take_step(*flags, step); });
@@ -106,6 +112,8 @@ void add_repair(CLI::App& app) {
                    "Replay these files of the node's machine instead of the log")
       ->type_name("FILE");
   start->add_flag("--partial", flags->request.partial, "The files hold only the rows to correct");
+  start->add_option("--replace", flags->replace, "In this span the slice becomes exactly the files")
+      ->type_name("FROM..TO");
   start
       ->add_option("--from", flags->from,
                    "`start`, POSITION or PARTITION:POSITION, instead of the last verified position")
@@ -117,6 +125,7 @@ void add_repair(CLI::App& app) {
   add(RepairStep::compare, "Look a key up in the live view, and in the staged or the old one", " u17")
       ->add_option("KEY", flags->request.key, "One word for each field of the key")
       ->required();
+  add(RepairStep::diff, "List every key and published window in which the two views differ");
   add_allowances(*add(RepairStep::swap, "Check again and, if the checks pass, make the staging view live"),
                  flags->request.allow);
   add(RepairStep::rollback, "Make the old view live again, with the rows that have come since");

@@ -78,7 +78,7 @@ void skip_live_stores(Plan& plan, bool has_out) {
 /// in a partitioned folder, but it could replace a plain file only as a whole.
 void skip_plain_files(Plan& plan) {
   const auto has_folder = [&](const auto& table) {
-    return table->output && is_partitioned(plan, *table->output);
+    return table->land || (table->output && is_partitioned(plan, *table->output));
   };
   if (std::ranges::none_of(plan.finalize, has_folder)) return;
   RealDisk disk(false);
@@ -125,6 +125,10 @@ void replay_command(ReplayFlags& flags) {
         "other outputs nowhere (--out keeps them all)");
     kafka::redirect_topic_outputs(plan);
   }
+  if (!flags.options.write_live && writes_catalog(plan)) {
+    log_info("without --write-live nothing goes to an Iceberg table (--out keeps its rows in a folder)");
+    detach_written_catalogs(plan);
+  }
   std::tie(flags.options.from, flags.options.to) = read_time_range(plan, flags.from, flags.to);
   if (!flags.options.write_live) skip_live_stores(plan, !flags.out.empty());
   const bool has_state = !flags.options.state.empty();
@@ -164,7 +168,7 @@ void add_replay(CLI::App& app) {
                    "Take the records as late that `max_delay` made late in the run with this state")
       ->type_name("DIR");
   command->add_flag("--write-live", flags->options.write_live,
-                    "Write to the pipeline's topics and stores, as `run` does");
+                    "Write to the pipeline's topics, stores and Iceberg tables, as `run` does");
   command->footer(
       "Example:\n  tidegate replay pipeline.toml --from 2026-01-01 --to 2026-02-01 --out january");
   command->callback([flags] { replay_command(*flags); });

@@ -51,12 +51,13 @@ void tune_command(const TuneFlags& flags) {
 
 void add_tune(CLI::App& app) {
   const auto flags = std::make_shared<TuneFlags>();
-  CLI::App* command = app.add_subcommand("tune", "Choose timeouts and delays from recorded traffic");
-  command->add_option("PIPELINE", flags->pipeline, "The pipeline file; its sources need `arrival`")
+  CLI::App* command = app.add_subcommand("tune", "Choose timeouts, delays and margins from past traffic");
+  command
+      ->add_option("PIPELINE", flags->pipeline, "The pipeline file; for timeouts, its sources need `arrival`")
       ->required();
   command
       ->add_option("--target", flags->target,
-                   "The share of triggers and records to be in time (default 99%); 1% says the same")
+                   "The share of triggers, records and commits to be in time (default 99%); 1% says the same")
       ->type_name("SHARE");
   command
       ->add_option("--timeouts", flags->timeouts, "The timeouts to compare (default: chosen from the waits)")

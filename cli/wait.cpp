@@ -16,7 +16,7 @@ namespace tidegate::cli {
 namespace {
 
 struct WaitFlags {
-  std::string target, until, timeout, poll;
+  std::string target, until, since, timeout, poll;
   WatermarkName name;
   HttpFlags http;
   iceberg::TableAddress table;
@@ -52,6 +52,8 @@ void wait_command(const WaitFlags& flags) {
   const TimeReader times({});
   const auto until = times.read(flags.until);
   if (!until) throw UsageError(fmt::format("--until: {}", times.explain(flags.until)));
+  const auto since = flags.since.empty() ? EventTime::min() : times.read(flags.since);
+  if (!since) throw UsageError(fmt::format("--since: {}", times.explain(flags.since)));
   const Duration timeout = read_duration("--timeout", flags.timeout, forever);
   const Duration usual_poll = std::chrono::milliseconds{flags.http.address.empty() ? 500 : 100};
   const Duration poll = read_duration("--poll", flags.poll, usual_poll);
@@ -63,11 +65,17 @@ void wait_command(const WaitFlags& flags) {
   const bool ended = result.watermark == EventTime::max();
   const std::string watermark = result.watermark.finite() ? format_time(result.watermark) : "";
   if (flags.json) {
+    FinalHistory history = result.history;
+    std::erase_if(history.changed,
+                  [&](const ChangedPartition& change) { return change.changed_at <= *since; });
     const Json report = Json::object({{"reached", result.reached},
                                       {"until", format_time(*until)},
                                       {"watermark", Json::string_or_null(watermark)},
                                       {"ended", ended},
-                                      {"fault", Json::string_or_null(result.fault)}});
+                                      {"incomplete", result.is_incomplete},
+                                      {"fault", Json::string_or_null(result.fault)},
+                                      {"forced", history.is_forced({*until - Duration{1}, *until})},
+                                      {"changed", history.json()["changed"]}});
     print_report(report.dump());
   } else if (result.reached) {
     print_report(ended ? "ended" : watermark);
@@ -97,6 +105,8 @@ void add_wait(CLI::App& app) {
   };
   add("PATH", flags->target, "", "A folder with markers, or a pipeline file with a [finalize] table");
   add("--until", flags->until, "TIME", "The end of the partition that is needed")->required();
+  add("--since", flags->since, "TIME",
+      "With --json, list only the partitions that have changed after this time");
   add("--timeout", flags->timeout, "DURATION", "Give up after this long (default: never); 0s looks once");
   add("--poll", flags->poll, "DURATION", "How often to look (default 500ms, or 100ms for a node)");
   CLI::Option* catalog = add("--catalog", flags->table.catalog, "URL", "An Iceberg REST catalog");

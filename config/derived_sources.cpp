@@ -157,12 +157,13 @@ void refuse_uses_of_order(const Setting& root, const Plan& plan, FileErrors& err
                fmt::format("set it on `{}`, which then passes no repeat on", plan.triggers[*from].name));
   }
   for (const auto& table : plan.finalize) {
-    std::vector<std::size_t> sources;
-    if (table->output) sources = sources_behind(plan, *table->output);
-    if (table->source) sources.push_back(*table->source);
-    for (const std::size_t source : sources) {
+    if (table->reads_snapshots()) continue;
+    for (const std::size_t source : sources_behind(plan, *table)) {
       if (!plan.sources[source].from) continue;
-      errors.add(place_of_setting(root, {"finalize", table->name, table->source ? "source" : "output"}),
+      errors.add(place_of_setting(root, {"finalize", table->name,
+                                         table->source ? "source"
+                                         : table->land ? "land"
+                                                       : "output"}),
                  fmt::format("`{}` is made from a trigger, so what comes of its records cannot be finalized",
                              plan.sources[source].name),
                  "use it only for features that other sources' triggers need");

@@ -118,7 +118,7 @@ Plan parse_pipeline(std::string_view text, const std::string& file,
   }
   for (const Setting& table : named_tables(root, "triggers"))
     plan.triggers.push_back(read_trigger(table, plan, errors));
-  plan.alerts = read_alerts(named_tables(root, "alerts"), plan, errors);
+  plan.alerts = read_alerts(named_tables(root, "alerts"), finalized, plan, errors);
   plan.outputs = read_outputs(root, folder, plan);
   for (const Setting& table : finalized) read_finalize(table, document, folder, plan, errors);
   plan.kafka = read_kafka(root, plan);

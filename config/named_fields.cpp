@@ -5,6 +5,7 @@
 #include "config/sections.hpp"
 #include "formats/message_parts.hpp"
 #include "plan/computed_fields.hpp"
+#include "plan/finalize_plan.hpp"
 #include "plan/trigger_program.hpp"
 
 namespace tidegate {
@@ -76,6 +77,12 @@ void note_booleans(Plan& plan) {
 }  // namespace
 
 void list_named_fields(Plan& plan) {
+  for (const auto& table : plan.finalize) {
+    if (!table->land) continue;
+    SourcePlan& source = plan.sources[*table->land];
+    note(source, table->column, Use::value);
+    for (const auto& [name, expression] : source.computed) note(source, name, Use::value);
+  }
   for (SourcePlan& source : plan.sources) {
     note(source, source.time, Use::value);
     note(source, source.arrival, Use::value);

@@ -63,7 +63,7 @@ void read_slices(const TableReader& table, AlertRule& rule) {
   }
 }
 
-void read_contacts(const TableReader& table, AlertRule& rule) {
+void read_contacts(const TableReader& table, auto& rule) {
   const Setting* page = table.find("page");
   if (page == nullptr || page->kind != Setting::Kind::table) return rule.contacts.fill(table.text("page"));
   const TableReader owners(page, fmt::format("`page` of {}", table.title()),
@@ -73,9 +73,9 @@ void read_contacts(const TableReader& table, AlertRule& rule) {
 }
 
 AlertRule read_rule(const Setting& setting, const Plan& plan, FileErrors& errors) {
-  const TableReader table(&setting, fmt::format("alert `{}`", setting.name),
-                          {"feature", "source", "max_lag", "max_silence", "slices", "upstream", "page"},
-                          errors);
+  const TableReader table(
+      &setting, fmt::format("alert `{}`", setting.name),
+      {"feature", "source", "max_lag", "max_silence", "slices", "upstream", "page", "finalize"}, errors);
   AlertRule rule{setting.name};
   read_subject(table, plan, rule);
   rule.defaults = read_freshness(table, {}, false);
@@ -98,15 +98,34 @@ AlertRule read_rule(const Setting& setting, const Plan& plan, FileErrors& errors
   return rule;
 }
 
+FinalizeAlertRule read_table_rule(const Setting& setting, const std::vector<Setting>& finalized,
+                                  FileErrors& errors) {
+  const TableReader table(&setting, fmt::format("alert `{}`", setting.name), {"finalize", "max_lag", "page"},
+                          errors);
+  table.one_of("finalize", names_of(finalized));
+  table.require("max_lag", R"(say how far behind the clock its watermark may be, as max_lag = "30m")");
+  FinalizeAlertRule rule{setting.name, table.text("finalize"),
+                         table.duration("max_lag", DurationRange::positive).value_or(forever)};
+  read_contacts(table, rule);
+  return rule;
+}
+
 }  // namespace
 
-std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
+std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables,
+                                              const std::vector<Setting>& finalized, const Plan& plan,
                                               FileErrors& errors) {
   AlertsPlan alerts;
   for (const Setting& table : tables) {
-    if (table.kind == Setting::Kind::table) alerts.rules.push_back(read_rule(table, plan, errors));
+    if (table.find("finalize") != nullptr) {
+      alerts.tables.push_back(read_table_rule(table, finalized, errors));
+    } else if (table.kind == Setting::Kind::table) {
+      alerts.rules.push_back(read_rule(table, plan, errors));
+    }
   }
-  return alerts.rules.empty() ? nullptr : std::make_shared<const AlertsPlan>(std::move(alerts));
+  return alerts.rules.empty() && alerts.tables.empty()
+             ? nullptr
+             : std::make_shared<const AlertsPlan>(std::move(alerts));
 }
 
 }  // namespace tidegate

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <stdexcept>
 
 #include "base/time_text.hpp"
@@ -83,10 +84,39 @@ void read_answer(const TableReader& table, const TimeRules& times, FeaturePlan& 
   }
 }
 
+void read_published_format(const TableReader& table, const FeaturePlan& plan, const std::string& slice,
+                           PublishPlan& publish) {
+  publish.format = table.choice<PublishFormat>("format", publish_format_names).value_or(publish.format);
+  publish.has_tombstones = table.flag("tombstones").value_or(false);
+  publish.has_watermarks = table.flag("watermarks").value_or(true);
+  if (publish.has_tombstones &&
+      (!publish.path.starts_with(topic_prefix) || publish.changelog != Changelog::upsert))
+    table.add_error("tombstones", "only an `upsert` changelog on a topic has tombstones", "remove it");
+  if (publish.has_tombstones && publish.format == PublishFormat::changes)
+    table.add_error("tombstones", "a tombstone needs a key that names its fields",
+                    R"(add format = "flat" or "debezium")");
+  if (publish.format == PublishFormat::changes) return;
+  if (publish.format == PublishFormat::debezium && publish.changelog == Changelog::retract)
+    table.add_error("changelog", "Debezium's envelope has both images in one change", "remove `changelog`");
+  std::set<std::string> taken(plan.key.begin(), plan.key.end());
+  taken.insert(slice);
+  std::vector<std::string> values = plan.values.value_or(std::vector<std::string>());
+  std::erase_if(values, [&](const std::string& name) { return taken.contains(name); });
+  for (const Aggregate& aggregate : plan.aggregates) values.push_back(aggregate.name);
+  if (publish.format == PublishFormat::flat) values.insert(values.end(), {"op", "time"});
+  if (plan.tumble) values.emplace_back("window_start");
+  for (const std::string& name : values) {
+    if (!taken.insert(name).second)
+      table.add_error("format", fmt::format("a row would have two fields named `{}`", name),
+                      "rename the value, or the field by an entry of the source's `fields`");
+  }
+}
+
 PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan, const std::string& slice,
                              const PipelineFolder& folder) {
   const TableReader table(feature.find("publish"), fmt::format("`publish` of {}", feature.title()),
-                          {"path", "kafka", "store", "changelog"}, feature.errors());
+                          {"path", "kafka", "store", "changelog", "format", "tombstones", "watermarks"},
+                          feature.errors());
   // A store's notifications need not go anywhere.
   const bool has_destination = !table.has("store") || table.has("path") || table.has("kafka");
   const std::string path =
@@ -95,6 +125,10 @@ PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan
     if (table.has("changelog"))
       table.add_error("changelog", "a store keeps each key's newest value, so it has no `changelog`",
                       "remove it");
+    for (const char* name : {"format", "tombstones", "watermarks"}) {
+      if (table.has(name))
+        table.add_error(name, fmt::format("a store's notifications have no `{}`", name), "remove it");
+    }
     return {.path = path, .store = read_store(table, plan, slice, StoreUse::write, folder)};
   }
   const Changelog changelog =
@@ -105,7 +139,9 @@ PublishPlan read_publication(const TableReader& feature, const FeaturePlan& plan
         fmt::format("{} changes its rows, so it cannot be published as `append`", feature.title()),
         "publish it as `upsert` or `retract`, or give it a `tumble`, whose windows never change");
   }
-  return {.path = path, .changelog = changelog};
+  PublishPlan publish{.path = path, .changelog = changelog};
+  read_published_format(table, plan, slice, publish);
+  return publish;
 }
 
 void check_source_can_feed(const TableReader& table, const SourcePlan& source) {

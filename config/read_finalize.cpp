@@ -6,11 +6,14 @@
 #include <tuple>
 
 #include "base/json_text.hpp"
+#include "base/time_text.hpp"
 #include "config/table_reader.hpp"
 #include "messages/outputs.hpp"
+#include "plan/derived_sources.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/flat_plan.hpp"
+#include "plan/tumble.hpp"
 
 namespace tidegate {
 namespace {
@@ -35,9 +38,35 @@ std::string checked_text(const TableReader& table, std::string_view name,
   return text;
 }
 
+Partitioning read_partitioning(const TableReader& table) {
+  using namespace std::chrono_literals;
+  const std::string word = table.text("partition");
+  Partitioning partition{.zone = table.text("time_zone")};
+  if (word == "hourly" || word == "hour") partition.length = 1h;
+  if (word == "daily" || word == "day") partition.length = 24h;
+  if (partition.length == 0s && !word.empty()) {
+    partition.length = parse_duration(word).value_or(0s);
+    if (partition.length < 1s || partition.length % 1s != 0s || 24h % partition.length != 0s) {
+      table.add_error("partition",
+                      fmt::format("`partition` is `{}`, which is no length that divides a day", word),
+                      R"(write "hourly", "daily", or whole seconds such as "15m")");
+    }
+  }
+  if (partition.zone.empty()) return partition;
+  table.require("partition", "a `time_zone` applies to that");
+  try {
+    const TimeReader reader({.zone = partition.zone});
+    clock_reading(partition.zone, {0});
+  } catch (const std::runtime_error& error) {
+    table.add_error("time_zone", fmt::format("`time_zone` cannot be used: {}", error.what()),
+                    R"(write it as "Europe/Berlin" or "+02:00")");
+  }
+  return partition;
+}
+
 void read_rules(const TableReader& table, FinalizePlan& finalize) {
   FinalizeRules& rules = finalize.rules;
-  const bool expects_statistics = table.has("commits") || !table.has("output");
+  const bool expects_statistics = table.has("commits") || (!table.has("output") && !table.has("land"));
   rules.strategy = table.choice<Strategy>("strategy", {"watermark", "statistics"})
                        .value_or(expects_statistics && !table.has("watermark_key") ? Strategy::statistics
                                                                                    : Strategy::watermark);
@@ -47,8 +76,6 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
   if (rules.strategy == Strategy::watermark) refuse_all(table, {"commits"}, "is only for `statistics`");
   rules.margin = table.duration("margin", DurationRange::from_zero).value_or(rules.margin);
   rules.max_ahead = table.duration("max_ahead", DurationRange::from_zero_or_never);
-  if (const auto word = table.one_of("partition", {"hourly", "daily", "hour", "day", "1h", "1d"}))
-    finalize.partition = *word % 2 == 0 ? std::chrono::hours{1} : std::chrono::days{1};
   if (const Setting* slices = table.find("slices")) {
     for (const Setting* slice : slices->one_or_many()) {
       const bool is_number = slice->kind == Setting::Kind::integer;
@@ -97,7 +124,9 @@ void read_snapshot_settings(const TableReader& table, FinalizePlan& finalize) {
   if (table.has("watermark_key")) finalize.watermark_key = table.text("watermark_key");
   finalize.empty_is_heartbeat = table.flag("empty_is_heartbeat").value_or(false);
   finalize.time_unit = table.time_unit();
+}
 
+void read_s3(const TableReader& table, FinalizePlan& finalize) {
   const TableReader s3(table.find("s3"), fmt::format("`s3` of {}", table.title()),
                        {"endpoint", "region", "access_key_id", "secret_access_key", "session_token"},
                        table.errors());
@@ -152,7 +181,7 @@ std::string column_in_decision(const std::string& column, const Plan& plan) {
 }
 
 void read_output_settings(const TableReader& table, const Setting& root, Plan& plan, FinalizePlan& finalize) {
-  refuse_all(table, {"source", "slices", "catalog", "table"}, "is not for a table that is an `output`");
+  refuse_all(table, {"source", "slices", "land"}, "is not for a table that is an `output`");
   finalize.output = find_output(table, plan);
   if (!finalize.output) return;
   const std::size_t output = *finalize.output;
@@ -166,25 +195,67 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
     if (table.has("column") && table.text("column") != "time")
       table.add_error("column", "a published feature is partitioned by the time of its changes",
                       "remove `column`");
+    if (feature.publish &&
+        (feature.publish->format != PublishFormat::changes || !feature.publish->has_watermarks))
+      table.add_error("output",
+                      fmt::format("the `publish` of `{}` sets `format` or `watermarks`", feature.name),
+                      "remove that; a finalized table has a `format` of its own");
     if (feature.store || (feature.publish && feature.publish->store))
       table.add_error("output", fmt::format("feature `{}` lives in a store", feature.name),
                       "name another output");
   }
   // A folder that is named like a Parquet file holds such files.
   const bool is_named_so = format_of(plan, output) == OutputFormat::parquet;
-  finalize.is_parquet = table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so ? 1 : 0) == 1;
+  finalize.is_parquet =
+      table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so || finalize.iceberg ? 1 : 0) == 1;
   if (output < output::first_feature) plan.outputs.formats[output] = OutputFormat::jsonl;
   std::string& destination = destination_of(plan, output);
   if (!has_destination) {
-    table.require("path", "give the folder of the partitions");
-  } else if (destination == "-" || destination.starts_with(topic_prefix) ||
+    if (!finalize.iceberg)
+      table.require("path", "give the folder of the partitions, or a `catalog` and a `table`");
+  } else if (destination == "-" || finalize.iceberg || destination.starts_with(topic_prefix) ||
              (table.has("path") && !is_same_path(destination, finalize.folder))) {
     table.add_error("output", "this output already has another destination",
                     "its lines go to the partitions instead, so remove that one");
   } else {
     finalize.folder = destination;
   }
-  destination = finalize.folder;
+  destination = finalize.destination();
+}
+
+void read_land_settings(const TableReader& table, Plan& plan, FinalizePlan& finalize) {
+  refuse_all(table, {"source"}, "is not for a table with `land`");
+  if (!finalize.iceberg)
+    table.require("path", "give the folder of the partitions, or a `catalog` and a `table`");
+  const bool is_named_so = format_of_path(finalize.folder) == OutputFormat::parquet;
+  finalize.is_parquet =
+      table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so || finalize.iceberg ? 1 : 0) == 1;
+  finalize.land = table.one_of("land", names_of(plan.sources));
+  if (!finalize.land) return;
+  SourcePlan& source = plan.sources[*finalize.land];
+  source.is_landed = true;
+  if (table.text("column") != "_time") finalize.column = table.text("column");
+  if (source.slice.empty()) refuse_all(table, {"slices"}, "needs a source with a `slice`");
+  const std::string part =
+      fmt::format("{}/{}/part-0.{}", finalize.folder, Partitioning{std::chrono::hours{1}}.name({0}),
+                  finalize.is_parquet ? "parquet" : "jsonl");
+  if (!finalize.folder.empty() &&
+      std::ranges::any_of(source.paths, [&](const auto& path) { return would_read(path, part); }))
+    table.add_error("path", fmt::format("the source `{}` would read what it lands", source.name),
+                    "choose another folder");
+}
+
+void read_written_table(const TableReader& table, const Setting& root, Plan& plan, FinalizePlan& finalize) {
+  if (finalize.iceberg)
+    refuse_all(table, {"path", "poll"}, "is not for a table that tidegate writes in a `catalog`");
+  table.has("output") ? read_output_settings(table, root, plan, finalize)
+                      : read_land_settings(table, plan, finalize);
+  if (finalize.iceberg && !finalize.is_parquet)
+    table.add_error("format", "an Iceberg table is written as Parquet", "remove `format`");
+  if (finalize.is_written() && !finalize.has_whole_files())
+    refuse_all(table, {"commit_every"}, "is not for an output's local folder, which each checkpoint commits");
+  finalize.commit_every =
+      table.duration("commit_every", DurationRange::positive).value_or(finalize.commit_every);
 }
 
 /// Tables must not share a destination: each would take the other's watermark for its own.
@@ -225,26 +296,35 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
                            "slice",    "slices",    "min_time",  "max_time",      "catalog",
                            "table",    "warehouse", "prefix",    "token",         "property",
                            "poll",     "s3",        "time_unit", "watermark_key", "empty_is_heartbeat",
-                           "oauth",    "format"},
+                           "oauth",    "format",    "land",      "time_zone",     "commit_every"},
                           errors);
   FinalizePlan finalize{.name = setting.name};
-  if (!table.has("output")) refuse_all(table, {"format"}, "is only for a table that is an `output`");
+  const bool is_written = table.has("output") || table.has("land");
+  if (!is_written)
+    refuse_all(table, {"format", "commit_every"}, "is only for a table with `output` or `land`");
+  finalize.partition = read_partitioning(table);
   read_rules(table, finalize);
   if (const std::string path = table.text("path"); path == "-") {
     table.add_error("path", "`path` is a folder", "give its name");
+  } else if (path.starts_with("s3://") || path.starts_with("s3a://")) {
+    finalize.folder = iceberg::without_end_slash("s3" + path.substr(path.find(':')));
+    if (!is_written || !finalize.is_in_s3())
+      table.add_error("path", "a folder in S3 needs a bucket, and `output` or `land`",
+                      "write s3://BUCKET/FOLDER");
   } else if (!path.empty()) {
     finalize.folder = iceberg::without_end_slash(folder.output(path));
   }
   if (const std::string late = table.text("late"); !late.empty()) finalize.late = folder.output(late);
 
-  const bool reads_snapshots = !table.has("output") && !table.has("source");
+  const bool reads_snapshots = !is_written && !table.has("source");
   const bool has_catalog = table.has("catalog") || table.has("table");
   if (reads_snapshots && !has_catalog) {
     return table.require(
-        "output", R"(say what to finalize: output = "decisions", a `catalog` and a `table`, or a `source` )"
-                  "of commit notifications");
+        "output",
+        R"(say what to finalize: land = "SOURCE", output = "decisions", a `catalog` and a `table`, or a `source` )"
+        "of commit notifications");
   }
-  if (has_catalog && !table.has("output")) {
+  if (has_catalog) {
     read_catalog(table, finalize);
   } else {
     refuse_all(table, {"warehouse", "prefix", "token", "oauth", "property", "poll"},
@@ -252,19 +332,24 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
   }
   if (!table.has("source"))
     refuse_all(table, {"min_time", "max_time"}, "is only for a `source` of notifications");
+  if (finalize.is_in_s3() || (has_catalog && !table.has("source"))) {
+    read_s3(table, finalize);
+  } else {
+    refuse_all(table, {"s3"}, "is only for a table whose files are read or written there");
+  }
   if (reads_snapshots) {
     read_snapshot_settings(table, finalize);
   } else {
-    refuse_all(table, {"s3", "watermark_key", "empty_is_heartbeat"},
-               "is only for reading a table's snapshots");
+    refuse_all(table, {"watermark_key", "empty_is_heartbeat"}, "is only for reading a table's snapshots");
     refuse_all(table, {"slice", "time_unit"}, "is the source's setting here");
-    table.require("partition", R"(say how long a partition is: "hourly" or "daily")");
-    if (table.has("output")) {
-      read_output_settings(table, root, plan, finalize);
+    table.require("partition", R"(say how long a partition is: "hourly", "daily", or such as "15m")");
+    if (is_written) {
+      read_written_table(table, root, plan, finalize);
     } else {
       read_notification_settings(table, plan, finalize);
     }
-    if (finalize.late.empty() && !finalize.folder.empty()) finalize.late = finalize.folder + "/_LATE";
+    if (finalize.late.empty() && !finalize.folder.empty() && !finalize.is_in_s3())
+      finalize.late = finalize.folder + "/_LATE";
   }
   refuse_shared(table, plan, finalize);
   plan.finalize.push_back(std::make_shared<const FinalizePlan>(std::move(finalize)));

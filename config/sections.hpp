@@ -42,7 +42,8 @@ void complete_derived_sources(const Setting& root, Plan& plan, FileErrors& error
 void pass_named_fields_to_roots(Plan& plan);
 
 /// Reads the `[alerts.NAME]` tables; null if there are none. Call it after the features have been read.
-std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables, const Plan& plan,
+std::shared_ptr<const AlertsPlan> read_alerts(const std::vector<Setting>& tables,
+                                              const std::vector<Setting>& finalized, const Plan& plan,
                                               FileErrors& errors);
 
 /// Reads `[outputs]`. Call it after the features have been read.

@@ -51,6 +51,10 @@ class SourceReader {
   virtual bool drain_events() { return false; }
 };
 
+/// Starts the cursor of a partition whose records a program pushes into the library. Its last position
+/// follows.
+inline constexpr std::string_view pushed_cursor_prefix = "pushed through position ";
+
 /// Whether rewinding this cursor would reach the partition's very first record.
 bool can_rewind_fully(const std::string& cursor);
 /// Describes for the user which input a cursor points into, and how far.

@@ -10,6 +10,7 @@
 
 #include "base/json_text.hpp"
 #include "formats/debezium_json.hpp"
+#include "formats/debezium_types.hpp"
 #include "storage/history/unchanged.hpp"
 
 namespace tidegate::debezium {
@@ -36,6 +37,11 @@ std::string civil_text(std::int64_t count, std::int64_t per_second) {
 }
 
 }  // namespace
+
+std::string_view meanings_in(std::string_view envelope) {
+  const std::size_t end = meanings_end(envelope);
+  return end == 0 ? std::string_view() : envelope.substr(0, end).substr(meanings_start.size());
+}
 
 std::string without_meanings(std::string_view envelope) {
   const std::size_t end = meanings_end(envelope);
@@ -69,6 +75,7 @@ void MeaningWriter::use_schema(std::string_view schema) {
   }};
   schema_ = schema;
   types_.clear();
+  column_types_ = source_.is_landed && !schema.empty() ? column_types_of(schema) : "";
   for_each_column(schema, [&](std::string_view column, std::string_view description) {
     const auto* type = std::ranges::find(known, scalar_text(member(description, "name")),
                                          &decltype(known)::value_type::first);
@@ -76,14 +83,16 @@ void MeaningWriter::use_schema(std::string_view schema) {
     const auto is_it = [&](const NamedField& field) {
       return type->second.kind == Kind::json ? is_inside_column(field.name, column) : field.name == column;
     };
-    if (std::ranges::any_of(source_.fields, is_it)) types_.emplace(column, type->second);
+    const bool is_landed = source_.is_landed && type->second.kind != Kind::json;
+    if (is_landed || std::ranges::any_of(source_.fields, is_it)) types_.emplace(column, type->second);
   });
 }
 
 std::string_view MeaningWriter::envelope_of(std::string_view row, std::string_view envelope) {
-  if (types_.empty()) return {};
+  if (types_.empty() && column_types_.empty()) return {};
   out_.clear();
   out_.append(meanings_start);
+  if (!column_types_.empty()) append_member(types_member, column_types_);
   // A row can name a column twice. The later one counts, here as there.
   for_each_member(row, [&](std::string_view column, std::string_view json) {
     const auto type = types_.find(column);

@@ -18,6 +18,13 @@ inline constexpr std::string_view meaning_path = "$meant.";
 
 inline constexpr std::string_view meanings_start = R"({"$meant":)";
 
+/// For a source that is landed, the first of the meanings has the types of all columns, as
+/// `ColumnType::fields_json` gives them.
+inline constexpr std::string_view types_member = "$types";
+
+/// The object of an envelope's meanings. Empty if it has none.
+std::string_view meanings_in(std::string_view envelope);
+
 /// The envelope as it was sent.
 std::string without_meanings(std::string_view envelope);
 /// An envelope with nothing else. Empty if this one has no meanings.
@@ -53,6 +60,7 @@ class MeaningWriter {
   const SourcePlan& source_;
   TimeReader times_;
   std::string schema_;
+  std::string column_types_;  ///< Empty unless the source is landed.
   std::map<std::string, Type, std::less<>> types_;
   FieldReader validator_{FieldReader::Origin::outside};
   Bytes out_;

@@ -36,6 +36,7 @@ struct AdminRequest {
     trial,     ///< `trial`: `trial_answers`, `total`
     erase,     ///< `erasure`: `erased`
     repair,    ///< `name` (a packed `RepairRequest`): `repairs`, and `total` if its step is still under way
+    finalize,  ///< `name` (a packed `FinalizeCommand`): `total`, which is 1 where the table runs
     manifest,  ///< `name` (the text of a pipeline that a cluster's nodes must be able to load): `manifests`
   };
   /// `offset + limit` may not exceed this.

@@ -9,6 +9,7 @@
 
 #include "base/struct_fields.hpp"
 #include "base/time.hpp"
+#include "base/time_span.hpp"
 #include "messages/erasure.hpp"
 #include "messages/trial.hpp"
 
@@ -225,15 +226,13 @@ struct AlertInfo {
   TIDEGATE_FIELDS(alert, feature, source, slice, owner, contact, reason, open, opened_at, closed_at)
 };
 
-/// A `[finalize]` table.
-/// The times from `from` to before `to`.
-struct TimeSpan {
+/// A partition that has changed since it was final.
+struct ChangedPartition {
+  std::string partition;  ///< Its name, as in a folder.
   EventTime from, to;
-  TIDEGATE_FIELDS(from, to)
-
-  bool contains(EventTime time) const { return from <= time && time < to; }
-  bool overlaps(const TimeSpan& other) const { return std::max(from, other.from) < std::min(to, other.to); }
-  bool operator==(const TimeSpan&) const = default;
+  EventTime changed_at;  ///< The last time that it did.
+  std::string cause;     ///< `late`, `repair` or `backfill`.
+  TIDEGATE_FIELDS(partition, from, to, changed_at, cause)
 };
 
 /// The progress of one `[finalize]` table.
@@ -245,7 +244,14 @@ struct FinalizeInfo {
   std::string fault;  ///< Why the last use of the catalog failed; empty if it succeeded.
   /// The time partitions before the output folder begins, and those that are incomplete.
   std::vector<TimeSpan> lacking;
-  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking)
+  EventTime slowest_watermark;       ///< How far `slowest_slice` lets the table come.
+  std::vector<std::string> retired;  ///< The slices that no longer count.
+  std::vector<TimeSpan> forced;      ///< The times that were declared final by hand.
+  std::vector<ChangedPartition> changed;
+  std::uint64_t unwritten_bytes = 0;  ///< Of the rows that wait for their files.
+  std::uint64_t rescued_rows = 0;     ///< Rows with a value that did not fit its column.
+  TIDEGATE_FIELDS(table, watermark, late_commits, slowest_slice, fault, lacking, slowest_watermark, retired,
+                  forced, changed, unwritten_bytes, rescued_rows)
 };
 
 /// Recent lines of one output.

@@ -70,6 +70,7 @@ struct DeliveryContext {
   std::vector<EventTime> horizons;
   std::shared_ptr<ChunkReceipt> receipt;
   EventTime promised;  ///< The watermark that `max_delay` gives the partition after these records.
+  Duration paused{0};  ///< How long the node did not look for input just before `read_at`, if that was long.
 };
 
 /// A chunk on its way to be decoded.

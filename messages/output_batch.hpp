@@ -17,13 +17,22 @@ namespace tidegate {
 /// of them reads a line back.
 class OutputBatch {
  public:
-  enum class Kind : std::uint8_t { plain, retraction, watermark, tombstone };
+  enum class Kind : std::uint8_t {
+    plain,
+    retraction,
+    watermark,
+    tombstone,
+    // For a finalized table, after a repair: a window's line replaces the one that was written, or removes
+    // it.
+    revision,
+    removal,
+  };
 
   /// What does not apply to a record's output is left as it is. Spans are those that `keep` has given.
   struct Label {
     Span key;    ///< Key text, without a slice.
     Span slice;  ///< Key text. For a decision, the slice of its trigger's record.
-    Span id;     ///< A trigger's.
+    Span id;     ///< A trigger's. For a change with typed keys, its message's key.
     /// A part of the line, counted from its start: a change's values, or a reject's raw text.
     Span payload;
     EventTime time;

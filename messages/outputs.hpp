@@ -26,7 +26,9 @@ struct ValueChange {
   std::string key;
   std::string before;
   std::string after;
-  Number revision;  ///< With `time`, keeps a write to a store from replacing a newer value.
+  /// With `time`, keeps a write to a store from replacing a newer value. Anywhere else it is set only for a
+  /// window that a repair publishes again, to the date of that step in microseconds.
+  Number revision;
 };
 
 /// The changes of one shard of a published feature that `progress` has made final.

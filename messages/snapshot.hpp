@@ -55,6 +55,12 @@ inline constexpr std::string_view promises = "promises";
 /// The newest change of each row in a Debezium source's partition.
 inline constexpr std::string_view log_order = "log_order";
 
+/// Digests of the last changes that one partition of a Debezium source has landed, in two generations.
+inline constexpr std::string_view landed_changes = "landed_changes";
+/// What a table that is written in whole files has yet to commit, and the rows of each of those commits.
+inline constexpr std::string_view landing = "landing";
+inline constexpr std::string_view landing_rows = "landing_rows";
+
 inline std::string name(std::string_view kind, std::size_t number, std::string_view owner) {
   return std::string(kind).append("/").append(std::to_string(number)).append("/").append(owner);
 }

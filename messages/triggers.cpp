@@ -4,6 +4,7 @@ namespace tidegate {
 
 TriggerBatch TriggerBatch::take(SelectionView rows) const {
   TriggerBatch taken{trigger, partition, read_at};
+  taken.paused = paused;
   const auto take_values = [&]<class Item>(const Buffer<Item>& from) {
     return from.empty() ? Buffer<Item>() : gather(from, rows);
   };

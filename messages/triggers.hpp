@@ -60,6 +60,7 @@ struct TriggerBatch {
   ColumnBatch fields;  ///< The fields that the router reads, as `TriggerProgram::fields` lists them.
   Bytes bytes;
   Credit credit;
+  Duration paused{0};  ///< As in `DeliveryContext`. It counts as waited.
 };
 
 }  // namespace tidegate

@@ -39,9 +39,18 @@ struct AlertRule {
   }
 };
 
+/// One `[alerts.NAME]` table that watches the watermark of a `[finalize]` table.
+struct FinalizeAlertRule {
+  std::string name;
+  std::string table;
+  Duration max_lag = forever;
+  std::array<std::string, owner_names.size()> contacts;
+};
+
 /// The `[alerts]` tables.
 struct AlertsPlan {
   std::vector<AlertRule> rules;
+  std::vector<FinalizeAlertRule> tables;
 };
 
 }  // namespace tidegate

@@ -1,4 +1,5 @@
 #include "plan/column_type.hpp"
+#include "base/json.hpp"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -200,6 +201,37 @@ std::vector<std::pair<std::string, ColumnType>> ColumnType::fields() const {
       all.emplace_back(fmt::format("{}.{}", path, rest), std::move(type));
   }
   return all;
+}
+
+std::string ColumnType::fields_json() const {
+  Json all = Json::object();
+  for (const auto& [path, type] : fields()) all.add(path, type.spelling());
+  return all.dump();
+}
+
+void ColumnType::declare_all(std::string_view json) {
+  const Json all = Json::parse(json).value_or(Json());
+  for (const auto& [path, spelled] : all.members()) {
+    if (const std::optional<ColumnType> type = parse(spelled.string()); type && !path.empty())
+      declare(path, *type);
+  }
+}
+
+bool ColumnType::add_new_members(const ColumnType& other) {
+  if (kind != other.kind) return false;
+  if (kind == Kind::list) return children.front().add_new_members(other.children.front());
+  bool has_grown = false;
+  for (const ColumnType& member : other.children) {
+    const auto known = std::ranges::find(children, member.name, &ColumnType::name);
+    if (known != children.end()) {
+      has_grown |= known->add_new_members(member);
+    } else if (member.is_known()) {
+      children.push_back(member.settled());
+      children.back().name = member.name;
+      has_grown = true;
+    }
+  }
+  return has_grown;
 }
 
 }  // namespace tidegate

@@ -52,6 +52,12 @@ struct ColumnType {
   void declare(std::string_view path, const ColumnType& type);
   /// The paths and types from which `declare` makes this record again.
   std::vector<std::pair<std::string, ColumnType>> fields() const;
+  /// Those fields as a JSON object of their spellings, and back. The second passes over what is no type.
+  std::string fields_json() const;
+  void declare_all(std::string_view json);
+  /// Adds the members that the other record has a type for and this one lacks, at any depth. Returns whether
+  /// there were any.
+  bool add_new_members(const ColumnType& other);
   /// Adds a member to a record, or widens the one that has this name.
   void add_member(std::string member_name, ColumnType type);
 
@@ -60,6 +66,9 @@ struct ColumnType {
   int scale = 0;
   bool has_nanos = false;       ///< Otherwise a timestamp has microseconds.
   bool exceeds_double = false;  ///< An integer was seen that no double holds.
+  bool is_narrow = false;       ///< In an Iceberg table: a `bigint` or a `double` has only 32 bits.
+  bool is_required = false;     ///< In an Iceberg table: it takes no null.
+  int field_id = 0;             ///< In an Iceberg table.
   std::string zone;
   std::string name;                  ///< As a member of a record.
   std::vector<ColumnType> children;  ///< A list's element, or a record's members.

@@ -35,6 +35,25 @@ std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output) {
   return sources;
 }
 
+std::vector<std::size_t> sources_behind(const Plan& plan, const FinalizePlan& table) {
+  if (table.output) return sources_behind(plan, *table.output);
+  return {table.land.value_or(table.source.value_or(0))};
+}
+
+std::size_t landed_output(const Plan& plan, std::size_t table) {
+  return output::first_feature + plan.features.size() + table;
+}
+
+bool has_readers(const Plan& plan, std::size_t source) {
+  return std::ranges::count(plan.features, source, &FeaturePlan::source) > 0 ||
+         std::ranges::count(plan.triggers, source, &TriggerPlan::source) > 0;
+}
+
+bool writes_catalog(const Plan& plan) {
+  return std::ranges::any_of(plan.finalize,
+                             [](const auto& table) { return table->is_written() && table->iceberg; });
+}
+
 const FeaturePlan* tumble_of(const Plan& plan, std::size_t output) {
   if (output < output::first_feature) return nullptr;
   const FeaturePlan& feature = plan.features[output - output::first_feature];
@@ -43,7 +62,7 @@ const FeaturePlan* tumble_of(const Plan& plan, std::size_t output) {
 
 bool is_partitioned(const Plan& plan, std::size_t output) {
   return std::ranges::any_of(plan.finalize, [&](const auto& table) {
-    return table->output == output && destinations_of(plan)[output].path == table->folder;
+    return table->output == output && destinations_of(plan)[output].path == table->destination();
   });
 }
 
@@ -56,9 +75,10 @@ void redirect_finalized(Plan& plan, const std::string& root) {
     if (table.output) {
       table.folder = under_root(destinations_of(plan)[*table.output].name);
       destination_of(plan, *table.output) = table.folder;
-    } else if (table.source) {
+    } else if (table.source || table.land) {
       table.folder = under_root("finalize-" + table.name);
     }
+    if (table.is_written()) table.iceberg.reset();
     table.late = under_root(fmt::format("finalize-{}-late.jsonl", table.name));
     shared = std::make_shared<const FinalizePlan>(std::move(table));
   }
@@ -74,7 +94,16 @@ bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet) {
   return true;
 }
 
+void detach_written_catalogs(Plan& plan) {
+  for (const auto& table : plan.finalize) {
+    if (table->output && table->iceberg)
+      destination_of(plan, *table->output) = table->output == output::decisions ? "-" : "";
+  }
+  std::erase_if(plan.finalize, [](const auto& table) { return table->is_written() && table->iceberg; });
+}
+
 void detach_catalogs(Plan& plan) {
+  detach_written_catalogs(plan);
   std::erase_if(plan.finalize, [](const auto& table) { return table->folder.empty(); });
   for (auto& shared : plan.finalize) {
     FinalizePlan table = *shared;
@@ -85,16 +114,18 @@ void detach_catalogs(Plan& plan) {
 
 void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings) {
   for (const auto& table : plan.finalize) {
-    if (table->rules.strategy == Strategy::statistics || !table->output) continue;
+    if (table->rules.strategy == Strategy::statistics || !table->is_written()) continue;
     if (!table->column.empty() && table->rules.margin == Duration{0}) {
       warnings.push_back(fmt::format(
           "`{}` is partitioned by `{}`, of which the source's watermark says nothing; set `margin` to how "
           "far that column can be behind, or use strategy = \"statistics\"",
           table->name, table->column));
     }
-    for (const std::size_t index : sources_behind(plan, *table->output)) {
+    for (const std::size_t index : sources_behind(plan, *table)) {
       const SourcePlan& source = plan.sources[index];
-      if (source.out_of_order || !source.follow) continue;
+      if (source.out_of_order || source.max_delay || !source.debezium.heartbeat_table.empty() ||
+          !source.follow)
+        continue;
       warnings.push_back(
           fmt::format("`{}` is finalized by the watermark of source `{}`, which cannot move in a live run "
                       "unless its producers send watermark records; if they do not, set `out_of_order`",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plan/iceberg_address.hpp"
+#include "plan/partitioning.hpp"
 #include "plan/plan.hpp"
 
 namespace tidegate {
@@ -28,12 +29,12 @@ struct FinalizeRules {
   std::optional<EventTime> plausible_time(EventTime time, EventTime written) const;
 };
 
-/// A `[finalize.NAME]` table. Its commits are the checkpoints of an `output`, the notifications of a
-/// `source`, or else the snapshots of its `iceberg` table.
+/// A `[finalize.NAME]` table. Its commits are tidegate's own, of an `output` or of a source that it lands,
+/// the notifications of a `source`, or else the snapshots of its `iceberg` table.
 struct FinalizePlan {
   std::string name;
   FinalizeRules rules;
-  Duration partition{0};  ///< An hour or a day. Zero leaves it to an Iceberg table's partition spec.
+  Partitioning partition;
   /// If it is empty, a line's `time` is used, or the column that the Iceberg table is partitioned by.
   std::string column;
   std::string folder;  ///< Holds the partitions and their markers. Empty for none.
@@ -41,7 +42,10 @@ struct FinalizePlan {
 
   std::optional<std::size_t> output;  ///< Its destination is `folder`.
 
-  bool is_parquet = false;  ///< That output's partitions are Parquet files.
+  std::optional<std::size_t> land;  ///< The source whose records are the table's rows.
+  bool is_parquet = false;          ///< The files that tidegate writes are Parquet.
+  /// The longest that a row waits for its file, in a table that is written in whole files.
+  Duration commit_every = std::chrono::minutes{1};
   std::optional<std::size_t> source;
   std::string min_time = "min_time";
   std::string max_time = "max_time";
@@ -55,7 +59,13 @@ struct FinalizePlan {
   std::string watermark_key = "tidegate.watermark";
   bool empty_is_heartbeat = false;
 
-  bool reads_snapshots() const { return !output && !source; }
+  bool is_written() const { return output || land; }
+  bool reads_snapshots() const { return !is_written() && !source; }
+  bool is_in_s3() const { return folder.starts_with("s3://"); }
+  /// Whether it is written in whole files that never grow, as all but an output's local folder are.
+  bool has_whole_files() const { return land || (output && (iceberg || is_in_s3())); }
+  /// Where its rows go, in the form of an output's path.
+  std::string destination() const { return folder.empty() && iceberg ? "iceberg:" + iceberg->name : folder; }
 };
 
 /// Gives each table that has a folder or a report file new ones under `root`, as `--out` does, and sends
@@ -65,7 +75,11 @@ void redirect_finalized(Plan& plan, const std::string& root);
 /// Sets the format of an output's finalized folder. Returns false if it has none.
 bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet);
 
-/// Removes each table's Iceberg address, and the tables that have no folder either.
+/// Removes the Iceberg tables that tidegate writes. Decisions that went to one go to standard output,
+/// and other outputs nowhere.
+void detach_written_catalogs(Plan& plan);
+
+/// The same, and it removes each other table's Iceberg address, and those that have no folder either.
 void detach_catalogs(Plan& plan);
 
 /// The setting that holds an output's destination, for those that can be partitioned.
@@ -73,6 +87,18 @@ std::string& destination_of(Plan& plan, std::size_t output);
 
 /// The sources whose records become an output's lines.
 std::vector<std::size_t> sources_behind(const Plan& plan, std::size_t output);
+
+/// The same for a table that tidegate writes.
+std::vector<std::size_t> sources_behind(const Plan& plan, const FinalizePlan& table);
+
+/// The number under which the sink actor gets the rows that a table lands. These follow all other outputs.
+std::size_t landed_output(const Plan& plan, std::size_t table);
+
+/// Whether a feature or a trigger reads the source. One that is only landed needs no memory of its keys.
+bool has_readers(const Plan& plan, std::size_t source);
+
+/// Whether rows are written to an Iceberg table.
+bool writes_catalog(const Plan& plan);
 
 /// An output's feature if that is a published `tumble`, or null.
 const FeaturePlan* tumble_of(const Plan& plan, std::size_t output);

@@ -152,6 +152,13 @@ std::vector<std::size_t> flat_outputs(const Plan& plan) {
   return outputs;
 }
 
+std::vector<std::string> published_key_fields(const Plan& plan, std::size_t feature) {
+  std::vector<std::string> fields = plan.features[feature].key;
+  if (const std::string& slice = plan.sources[plan.features[feature].source].slice; !slice.empty())
+    fields.insert(fields.begin(), slice);
+  return fields;
+}
+
 const FlatTable* flat_table_of(const Plan& plan, std::size_t output) {
   return plan.flat && plan.flat->tables.contains(output) ? &plan.flat->tables.at(output) : nullptr;
 }

@@ -49,6 +49,14 @@ struct FlatTable {
 /// The flat outputs of a pipeline, by number. They depend on its inputs, so they are found at each start.
 struct FlatPlan {
   std::map<std::size_t, FlatTable> tables;
+  /// What is known at the start of a source that is landed as Parquet.
+  struct Landed {
+    ColumnType record;
+    std::string lacking;  ///< Says which `types` to add. A table that has its columns already needs none.
+  };
+  std::map<std::size_t, Landed> landed;
+  /// By feature that is published with typed keys: the types of its slice, if it has one, and of its key.
+  std::map<std::size_t, std::vector<ColumnType>> keys;
 };
 
 /// How the sink actor is given an output's records. A finalized folder is given lines, whatever it holds.
@@ -56,6 +64,9 @@ OutputFormat format_of(const Plan& plan, std::size_t output);
 
 /// The numbers of the outputs that have typed columns, finalized folders included.
 std::vector<std::size_t> flat_outputs(const Plan& plan);
+
+/// The fields of a published row that identify it: the slice, if there is one, and then the key.
+std::vector<std::string> published_key_fields(const Plan& plan, std::size_t feature);
 
 /// Null unless the output is flat, and its columns have been found.
 const FlatTable* flat_table_of(const Plan& plan, std::size_t output);

@@ -27,4 +27,9 @@ std::optional<OpWord> read_op_word(std::string_view word) {
   return std::nullopt;
 }
 
+bool is_insert_word(std::string_view word) {
+  constexpr std::array<std::string_view, 5> words{"+i", "c", "r", "i", "insert"};
+  return std::ranges::count(words, absl::AsciiStrToLower(std::string(word))) > 0;
+}
+
 }  // namespace tidegate

@@ -17,4 +17,7 @@ inline constexpr std::string_view op_words_text = "+I, -U, +U, -D, c, r, u, d, i
 /// The field by which Debezium marks a delete among flattened rows.
 inline constexpr std::string_view deleted_field = "__deleted";
 
+/// Whether a word that `read_op_word` takes for a `put` says that the row is new.
+bool is_insert_word(std::string_view word);
+
 }  // namespace tidegate

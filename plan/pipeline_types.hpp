@@ -31,12 +31,13 @@ class PipelineTypes {
   /// A record of the feature's values.
   ColumnType values(std::size_t feature);
   ColumnType derived(std::size_t trigger, std::size_t number);
-
- private:
   /// Of any name that the pipeline can use, computed or not.
   ColumnType field(std::size_t source, const std::string& name);
-  ColumnType own_field(std::size_t source, const std::string& path);
+  /// A record of all its fields, computed or not.
   ColumnType record(std::size_t source);
+
+ private:
+  ColumnType own_field(std::size_t source, const std::string& path);
   ColumnType aggregate(std::size_t source, const Aggregate& aggregate);
   /// `path` is a value's name, and may lead into it.
   ColumnType value(std::size_t feature, const std::string& path);

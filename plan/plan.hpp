@@ -138,7 +138,8 @@ struct SourcePlan {
   EventTime complete_until = EventTime::max();
   std::optional<SourceDedup> dedup;
   bool follow = true;
-  bool rolled = false;  ///< The matches of a glob are one partition, in the order of their names.
+  bool is_landed = false;  ///< A `[finalize]` table takes all its records.
+  bool rolled = false;     ///< The matches of a glob are one partition, in the order of their names.
   std::shared_ptr<const RegistryPlan> registry;  ///< The pipeline's `[registry]`, or null.
   std::shared_ptr<const SchemaFile> schema;      ///< Its `schema` and `message`, or null.
   DebeziumRules debezium;
@@ -183,11 +184,17 @@ struct StorePlan {
   bool assumes_found = false;
 };
 
+enum class PublishFormat : std::uint8_t { changes, flat, debezium };
+inline constexpr std::array<std::string_view, 3> publish_format_names{"changes", "flat", "debezium"};
+
 /// A feature's `publish`.
 struct PublishPlan {
   std::string path;  ///< A destination as in OutputsPlan. With `store`, it receives the notifications.
   std::optional<StorePlan> store;
   Changelog changelog = Changelog::upsert;
+  PublishFormat format = PublishFormat::changes;
+  bool has_tombstones = false;
+  bool has_watermarks = true;
 };
 
 /// A `[features.NAME]` table.

@@ -167,6 +167,10 @@ void list_settings(FeaturePlan& feature, const auto& row) {
   row("publish", Presence{feature.publish, ""}, saved_at(10));
   if (auto& publish = feature.publish) {
     row("publish.changelog", publish->changelog, agreed);
+    std::string format(publish_format_names[static_cast<std::size_t>(publish->format)]);
+    if (publish->format != PublishFormat::changes) row("publish.format", format, agreed);
+    row("publish.tombstones", Flag{publish->has_tombstones, "", "true"}, agreed);
+    row("publish.watermarks", Flag{publish->has_watermarks, "false", ""}, agreed);
     row("publish.store", Presence{publish->store, "written"}, fingerprinted_as("store"), saved_at(11));
     if (publish->store) list_store_settings("publish.", *publish->store, feature, row);
   }
@@ -249,6 +253,14 @@ void list_settings(AlertRule& rule, const auto& row) {
 /// A table's source, or else its place in the list, decides which task of a cluster owns it.
 void list_settings(FinalizePlan& table, const auto& row) {
   if (table.source) row("source", SourceIndex{*table.source}, agreed);
+  if (table.land) row("land", SourceIndex{*table.land}, agreed);
+  if (table.is_written()) {
+    row("path", table.folder, agreed);
+    row("column", table.column, agreed);
+    row("partition", table.partition.length, agreed);
+    row("time_zone", table.partition.zone, agreed);
+    row("format", Flag{table.is_parquet, "", "parquet"}, agreed);
+  }
   if (table.iceberg) {
     row("table", table.iceberg->name, agreed);
     row("property", table.iceberg->property, agreed);

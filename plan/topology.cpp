@@ -3,6 +3,8 @@
 #include <algorithm>
 #include "base/json_text.hpp"
 #include "plan/derived_sources.hpp"
+#include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
 #include "plan/history_groups.hpp"
 #include "plan/trigger_program.hpp"
 
@@ -123,6 +125,8 @@ std::size_t Topology::task_of_table_stage(std::size_t feature) const {
 }
 
 std::size_t Topology::task_of_finalized(std::size_t table) const {
+  if (const auto& output = plan.finalize[table]->output; output && *output >= output::first_feature)
+    return task_of_publisher(*output - output::first_feature);
   return (options.layouts.empty() ? table : options.layouts.back().tables[table].place) % options.shards;
 }
 

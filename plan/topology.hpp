@@ -149,6 +149,7 @@ struct Topology {
   std::size_t task_of_publisher(std::size_t feature) const;
   /// The task that runs the table stage of a feature's row set.
   std::size_t task_of_table_stage(std::size_t feature) const;
+  /// The task that writes a table, or that reads its snapshots.
   std::size_t task_of_finalized(std::size_t table) const;
 
   /// Takes the derived values and rules of a plan that differs in nothing else, and the fields that they

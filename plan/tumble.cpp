@@ -41,13 +41,25 @@ EventTime first_showing(absl::TimeZone zone, EventTime reading) {
 
 }  // namespace
 
+EventTime clock_reading(const std::string& zone_name, EventTime time) {
+  return zone_name.empty() || !time.finite() ? time : time + offset_at(tumble_zone(zone_name), time);
+}
+
+EventTime time_of_reading(const std::string& zone_name, EventTime reading) {
+  return zone_name.empty() ? reading : first_showing(tumble_zone(zone_name), reading);
+}
+
 TumblingWindow tumbling_window(const FeaturePlan& feature, EventTime time) {
-  const Duration size = feature.tumble.value_or(forever);
-  if (feature.time_zone.empty() || !time.finite()) {
+  return window_in_zone(feature.tumble.value_or(forever), feature.time_zone, time, /*splits_repeats=*/true);
+}
+
+TumblingWindow window_in_zone(Duration size, const std::string& zone_name, EventTime time,
+                              bool splits_repeats) {
+  if (zone_name.empty() || !time.finite()) {
     const EventTime start = window_start(time, size);
     return {start, start + size};
   }
-  const absl::TimeZone zone = tumble_zone(feature.time_zone);
+  const absl::TimeZone zone = tumble_zone(zone_name);
   const Duration offset = offset_at(zone, time);
   EventTime reading = window_start(time + offset, size);
   // Where the clocks change by whole short windows, an hour that they repeat has windows of its own.
@@ -55,7 +67,8 @@ TumblingWindow tumbling_window(const FeaturePlan& feature, EventTime time) {
     return (offset_at(zone, time + away) - offset) % size == Duration{0};
   };
   constexpr Duration day = std::chrono::hours{24};
-  if (!reading.finite() || (size <= std::chrono::hours{1} && is_in_step(-day) && is_in_step(day)))
+  if (!reading.finite() ||
+      (splits_repeats && size <= std::chrono::hours{1} && is_in_step(-day) && is_in_step(day)))
     return {reading - offset, reading - offset + size};
   TumblingWindow window{.end = first_showing(zone, reading)};
   // Clocks that were put back may have shown a later multiple already.

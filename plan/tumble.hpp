@@ -24,6 +24,17 @@ struct TumblingWindow {
 /// itself for both.
 TumblingWindow tumbling_window(const FeaturePlan& feature, EventTime time);
 
+/// The same for any length and zone, which may be empty. Unless `splits_repeats`, the readings that clocks
+/// show twice belong to one window, so that no two windows start at the same reading.
+TumblingWindow window_in_zone(Duration size, const std::string& zone_name, EventTime time,
+                              bool splits_repeats);
+
+/// What the zone's clocks show at this time, as if it were in UTC.
+EventTime clock_reading(const std::string& zone_name, EventTime time);
+
+/// When the zone's clocks first show this reading, or jump past it.
+EventTime time_of_reading(const std::string& zone_name, EventTime reading);
+
 /// The start of the window that has this end.
 inline EventTime start_of_window_until(const FeaturePlan& feature, EventTime end) {
   return tumbling_window(feature, end - Duration{1}).start;

@@ -14,17 +14,18 @@ apicurio=$TIDEGATE_CACHE/apicurio-$apicurio_version
 # shellcheck disable=SC2034
 kafka_4_jars=$TIDEGATE_CACHE/kafka-$(sha256sum <"$root/scripts/kafka/pom-4.xml" | cut -c1-12)
 
-# run_python_with NAME REQUIREMENT ARGUMENT...: becomes the Python of an environment that has only this requirement.
+# run_python_with NAME REQUIREMENTS ARGUMENT...: becomes the Python of an environment that has only these.
 run_python_with() {
-  local home=$TIDEGATE_CACHE/$1 requirement=$2
+  local home=$TIDEGATE_CACHE/$1 requirements
+  read -ra requirements <<<"$2"
   shift 2
   mkdir -p "$TIDEGATE_CACHE"
   (
     flock 9
     [[ -f $home/complete && -x $home/bin/python ]] && exit
-    echo "installing $requirement in $home"
+    echo "installing ${requirements[*]} in $home"
     python3 -m venv --clear "$home"
-    "$home/bin/pip" install --quiet --disable-pip-version-check --no-compile "$requirement"
+    "$home/bin/pip" install --quiet --disable-pip-version-check --no-compile "${requirements[@]}"
     touch "$home/complete"
   ) 9>"$home.lock" >&2
   exec "$home/bin/python" "$@"

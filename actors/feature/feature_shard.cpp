@@ -108,6 +108,7 @@ void FeatureShard::finish_batch(const RowBatch& batch, std::vector<ValueChange> 
   if (!plan_.publish) return;
   if (feed_) changes = feed_->collect(progress_, store_.history());
   if (!changes.empty()) mark_partial(topology_.plan.sources[plan_.source], plan_, progress_, changes);
+  std::ranges::move(std::exchange(revisions_, {}), std::back_inserter(changes));
   ChangeBatch published{shard_, std::move(changes), batch.progress, batch.credit};
   if (topology_.options.task) {
     for (const auto& [slice, time] : batch.progress->seen.slices()) seen_slices_.insert(slice);
@@ -416,9 +417,12 @@ void FeatureShard::isolate(const std::string& slice, bool isolated) {
   }
 }
 
-void FeatureShard::prepare_replacement(const std::string& slice, History& with, EventTime unpublished) {
-  if (feed_) feed_->amend(slice, unpublished, store_.history(), store_.slice(slice), with);
-  if (watches_.awaits_notifications()) with.save([&](const RowView& row) { notify_watches(row); });
+void FeatureShard::prepare_replacement(const std::string& slice, const SliceReplacement& with,
+                                       EventTime unpublished) {
+  if (feed_) feed_->amend(slice, unpublished, store_.history(), *with.history, with.changed);
+  if (!watches_.awaits_notifications()) return;
+  for (const std::string& key : with.changed)
+    with.history->visit_key(hash_text(key), key, [&](const RowView& row) { notify_watches(row); });
 }
 
 void FeatureShard::save(Snapshot& snapshot) {

@@ -78,7 +78,10 @@ class FeatureShard {
   /// In a cluster, the features of a source may each have published a slice up to another time.
   void note_published(const std::string& slice);
   /// Call before the slice's rows are replaced by `with`. Its changes are published up to `unpublished`.
-  void prepare_replacement(const std::string& slice, History& with, EventTime unpublished);
+  void prepare_replacement(const std::string& slice, const SliceReplacement& with, EventTime unpublished);
+  /// A window that was published goes out again with the next batch. It is not saved.
+  void revise(ValueChange window) { revisions_.push_back(std::move(window)); }
+  bool has_revisions() const { return !revisions_.empty(); }
 
   void save(Snapshot& snapshot);
   /// Call before the rows are restored, and then show it each of them.
@@ -128,6 +131,7 @@ class FeatureShard {
   std::vector<std::pair<std::shared_ptr<const AskBatch>, std::uint32_t>> early_asks_;
   std::optional<ChangeFeed> feed_;
   std::unique_ptr<Corrector> corrector_;
+  std::vector<ValueChange> revisions_;
   TextSet isolated_;
   TextSet withheld_;
   TextSet seen_slices_;  ///< Only in a cluster.

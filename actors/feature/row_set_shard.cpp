@@ -98,10 +98,10 @@ void RowSetShard::warn_of_unpaired_retraction() {
                   topology_.first_feature(row_set_).name));
 }
 
-void RowSetShard::replace_slice(const std::string& slice, std::unique_ptr<History> with, EventTime horizon,
+void RowSetShard::replace_slice(const std::string& slice, SliceReplacement& with, EventTime horizon,
                                 EventTime published) {
-  for (FeatureShard& feature : features_) feature.prepare_replacement(slice, *with, published);
-  store_.replace_slice(slice, std::move(with), horizon);
+  for (FeatureShard& feature : features_) feature.prepare_replacement(slice, with, published);
+  store_.replace_slice(slice, with, horizon);
 }
 
 void RowSetShard::save(Snapshot& snapshot, EventTime horizon, bool compacts) {

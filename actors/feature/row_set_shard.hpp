@@ -29,8 +29,8 @@ class RowSetShard {
   /// need that waits may now be met.
   bool apply(const RowBatch& sent);
 
-  /// For a repair. `with` is whole from `horizon` on. The slice's changes are published up to `published`.
-  void replace_slice(const std::string& slice, std::unique_ptr<History> with, EventTime horizon,
+  /// For a repair. As `RowStore::replace_slice`. The slice's changes are published up to `published`.
+  void replace_slice(const std::string& slice, SliceReplacement& with, EventTime horizon,
                      EventTime published);
 
   /// With `compacts`, it is pruned and rewritten whether or not that is due.

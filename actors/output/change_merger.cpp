@@ -5,6 +5,8 @@
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 #include "formats/published_key.hpp"
+#include "messages/outputs.hpp"
+#include "plan/finalize_plan.hpp"
 #include "storage/history/row_eraser.hpp"
 #include "storage/history/store_feed.hpp"
 
@@ -31,7 +33,9 @@ ChangeMerger::ChangeMerger(const Topology& topology, std::size_t feature, Publis
       plan_(topology.plan.features[feature]),
       sliced_(topology.features[feature].sliced),
       progress_(topology.options.task ? shards_as_source_ : topology.plan.sources[plan_.source]),
+      is_finalized_(is_partitioned(topology.plan, output::first_feature + feature)),
       marks_(std::move(marks)) {
+  if (plan_.publish && plan_.publish->format != PublishFormat::changes) rows_.emplace(topology.plan, feature);
   if (topology.options.task) progress_.advance({.partition = topology.options.shards - 1});
   if (!plan_.publish || !plan_.publish->store) return;
   std::vector<std::string> fields = plan_.key;
@@ -57,6 +61,10 @@ OutputBatch ChangeMerger::add(ChangeBatch batch) {
       write_for_store(change, out);
       continue;
     }
+    if (change.revision != Number{}) {
+      take_revision(std::move(change));
+      continue;
+    }
     Queue& queue = slices_[std::string(slice_of(change.key, sliced_))];
     queue.emplace(std::pair(change.time, std::move(change.key)),
                   std::pair(std::move(change.before), std::move(change.after)));
@@ -64,6 +72,7 @@ OutputBatch ChangeMerger::add(ChangeBatch batch) {
   if (!topology_.options.task && ++shards_reported_[batch.progress] < topology_.options.shards) return out;
   shards_reported_.erase(batch.progress);
   progress_.advance(*batch.progress);
+  write_revisions(out);
 
   for (auto slice = slices_.begin(); slice != slices_.end();) {
     Queue& queue = slice->second;
@@ -76,14 +85,41 @@ OutputBatch ChangeMerger::add(ChangeBatch batch) {
     queue.erase(queue.begin(), next);
     slice = queue.empty() ? slices_.erase(slice) : std::next(slice);
   }
-  if (topology_.options.publish_watermarks) write_watermarks(out);
+  if (topology_.options.publish_watermarks && plan_.publish && plan_.publish->has_watermarks)
+    write_watermarks(out);
   return out;
+}
+
+void ChangeMerger::take_revision(ValueChange window) {
+  std::pair at{window.time, std::move(window.key)};
+  // In a cluster, the window may still wait here for another shard.
+  if (const auto slice = slices_.find(slice_of(at.second, sliced_));
+      slice != slices_.end() && slice->second.erase(at) > 0)
+    window.before.clear();
+  if (window.before != window.after)
+    revisions_[window.revision].try_emplace(std::move(at), std::move(window.before), std::move(window.after));
+}
+
+/// On a node, every shard has sent its revisions by the time that all have reported the same progress.
+void ChangeMerger::write_revisions(OutputBatch& out) {
+  for (const auto& [revision, windows] : std::exchange(revisions_, {})) {
+    Bytes repair;
+    append_number(repair, revision);
+    for (const Queue::value_type& window : windows) {
+      PublishedMarks::Mark unmarked;
+      const bool may_repeat = !topology_.options.task && !is_finalized_;
+      write_change(window,
+                   may_repeat ? marks_.of(slice_of(window.first.second, sliced_), repair.view()) : unmarked,
+                   out, repair.view());
+    }
+  }
 }
 
 void ChangeMerger::write_for_store(const ValueChange& change, OutputBatch& out) const {
   const bool deletes = change.after.empty();
-  write_record(deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : change.after, out,
-               change.revision);
+  write_record(
+      {deletes ? "-D" : "+U", change.time, change.key, deletes ? "null" : std::string_view(change.after)},
+      out, change.revision);
 }
 
 void ChangeMerger::erase() {
@@ -104,27 +140,28 @@ void ChangeMerger::hold(const std::string& slice, bool held) {
   }
 }
 
-void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark,
-                                OutputBatch& out) {
+void ChangeMerger::write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, OutputBatch& out,
+                                std::string_view repair) {
   const auto& [time, key] = change.first;
   const auto& [before, after] = change.second;
   const bool is_marked = time == mark.time && key == mark.key;
   if (is_marked ? mark.whole : std::tie(time, key) < std::tie(mark.time, mark.key)) return;
   const bool retracts = plan_.publish && plan_.publish->changelog == Changelog::retract;
-  if (before.empty()) {
-    write_record("+I", time, key, after, out);
+  if (before.empty() || (is_finalized_ && !after.empty() && !repair.empty())) {
+    // A table's files are rewritten, and then have the line that a backfill would give.
+    write_record({"+I", time, key, after, {}, repair}, out);
   } else if (after.empty()) {
-    write_record("-D", time, key, retracts ? std::string_view(before) : "null", out);
+    write_record({"-D", time, key, retracts ? std::string_view(before) : "null", before, repair}, out);
   } else {
-    if (retracts && !is_marked) write_record("-U", time, key, before, out);
-    write_record("+U", time, key, after, out);
+    if (retracts && !is_marked) write_record({"-U", time, key, before, {}, repair}, out);
+    write_record({"+U", time, key, after, before, repair}, out);
   }
   mark = {time, key};
   unsaved_ = true;
 }
 
-void ChangeMerger::write_record(std::string_view op, EventTime time, std::string_view key,
-                                std::string_view values, OutputBatch& records, Number revision) const {
+void ChangeMerger::write_record(const PublishedChange& change, OutputBatch& records, Number revision) const {
+  auto [op, time, key, values, before, repair] = change;
   const std::string_view slice = slice_of(key, sliced_);
   if (sliced_ && slice.size() == key.size())
     throw Failure("the state is damaged: a key of `" + plan_.name + "` has no slice");
@@ -134,6 +171,9 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
                            .revision = revision,
                            .kind = op == "-U" ? OutputBatch::Kind::retraction : OutputBatch::Kind::plain,
                            .has_slice = sliced_};
+  if (rows_) return rows_->write(change, label, records);
+  if (is_finalized_ && !repair.empty())
+    label.kind = op == "-D" ? OutputBatch::Kind::removal : OutputBatch::Kind::revision;
   Bytes& out = records.open_line();
   out.append(R"({"op":")");
   out.append(op);
@@ -145,6 +185,10 @@ void ChangeMerger::write_record(std::string_view op, EventTime time, std::string
   if (plan_.tumble) {
     out.append(R"(,"window_start":)");
     append_time(out, start_of_window_until(plan_, time));
+  }
+  if (!repair.empty() && !is_finalized_) {
+    out.append(R"(,"repair":)");
+    out.append(repair);
   }
   if (revision != Number{}) {
     out.append(R"(,"revision":)");
@@ -170,13 +214,16 @@ void ChangeMerger::write_watermarks(OutputBatch& records) {
   Bytes& out = records.open_line();
   const Watermarks now = progress_.watermarks();
   const auto write = [&](EventTime watermark, const std::string* slice) {
+    const OutputBatch::Label label{.slice = records.keep(slice == nullptr ? "" : *slice),
+                                   .time = watermark,
+                                   .kind = OutputBatch::Kind::watermark,
+                                   .has_slice = slice != nullptr};
+    if (rows_) return rows_->write_watermark(watermark, slice, label, records);
     out.append(R"({"$watermark":)");
     append_time(out, watermark);
     if (slice != nullptr) append_slice(out, *slice);
     out.append("}\n");
-    records.finish_record({.slice = records.keep(slice == nullptr ? "" : *slice),
-                           .kind = OutputBatch::Kind::watermark,
-                           .has_slice = slice != nullptr});
+    records.finish_record(label);
   };
   if (held_.empty() && now.common().finite() && now.common() > written_.common()) {
     write(now.common(), nullptr);

@@ -41,9 +41,12 @@ class ChangeMerger {
   /// From a time and key to the values before and after.
   using Queue = absl::btree_map<std::pair<EventTime, std::string>, std::pair<std::string, std::string>>;
 
-  void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, OutputBatch& out);
-  void write_record(std::string_view op, EventTime time, std::string_view key, std::string_view values,
-                    OutputBatch& out, Number revision = {}) const;
+  void take_revision(ValueChange window);
+  void write_revisions(OutputBatch& out);
+  /// `repair` is empty unless the change is of a window that is published again.
+  void write_change(const Queue::value_type& change, PublishedMarks::Mark& mark, OutputBatch& out,
+                    std::string_view repair = {});
+  void write_record(const PublishedChange& change, OutputBatch& out, Number revision = {}) const;
   void write_watermarks(OutputBatch& out);
 
   const Topology& topology_;
@@ -56,6 +59,9 @@ class ChangeMerger {
   std::map<std::string, Queue, std::less<>> slices_;
   /// In a store's notifications, what goes before each part of the key.
   std::vector<std::string> key_labels_;
+  std::optional<PublishedRows> rows_;  ///< Unless it has the default format.
+  bool is_finalized_;
+  std::map<Number, Queue> revisions_;
   PublishedMarks marks_;
   Watermarks written_;
   TextSet held_;

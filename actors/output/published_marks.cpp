@@ -9,18 +9,24 @@
 
 namespace tidegate {
 
-bool PublishedMarks::recover_line(const Bytes& line) {
+bool PublishedMarks::recover_line(const Bytes& line, PublishedRows* rows) {
   static thread_local FieldReader fields;
   static const TimeReader times({});
   const FieldId op = fields.want("op"), key = fields.want("key"), slice = fields.want("slice");
-  const FieldId time = fields.want("time"), watermark = fields.want("$watermark");
+  const FieldId time = fields.want("time"), watermark = fields.want("$watermark"),
+                repair = fields.want("repair");
   if (fields.read(line.view()) != nullptr) return false;
   if (!fields[watermark].empty()) return true;
+  if (rows != nullptr) {
+    const std::optional<PublishedPlace> place = rows->read(line.view());
+    if (place) of(place->slice, place->repair) = {place->time, place->key, !place->is_retraction};
+    return place.has_value();
+  }
   const auto at = times.read(scalar_text(fields[time]));
   if (!at || fields[key].empty()) return false;
   const std::string name(scalar_text(fields[slice]));
   const std::string prefix = fields[slice].empty() ? "" : name + key_separator;
-  of(name) = {*at, prefix + key_of_published(fields[key]), fields[op] != R"("-U")"};
+  of(name, fields[repair]) = {*at, prefix + key_of_published(fields[key]), fields[op] != R"("-U")"};
   return true;
 }
 

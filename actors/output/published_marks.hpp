@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/keys.hpp"
 #include "base/pack.hpp"
+#include "formats/published_rows.hpp"
 
 namespace tidegate {
 
@@ -18,11 +20,16 @@ class PublishedMarks {
     bool whole = true;  ///< False between a `-U` and its `+U`.
   };
 
-  Mark& of(std::string_view slice) { return marks_[std::string(slice)]; }
+  /// The windows that one repair publishes again have an order of their own.
+  Mark& of(std::string_view slice, std::string_view repair = {}) {
+    return marks_[repair.empty() ? std::string(slice)
+                                 : std::string(slice).append(1, match_separator).append(repair)];
+  }
   /// The time of the last line of any slice.
   EventTime latest() const;
   /// Takes note of a line that an earlier run wrote. Returns false if it is no published record.
-  bool recover_line(const Bytes& line);
+  /// `rows` is null for the default format.
+  bool recover_line(const Bytes& line, PublishedRows* rows = nullptr);
 
   /// For when all the changes of each mark's time have been written: a mark whose key `is_erased` moves on to
   /// the next instant.

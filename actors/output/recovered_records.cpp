@@ -1,5 +1,6 @@
 #include "actors/output/recovered_records.hpp"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
@@ -67,6 +68,20 @@ void add_avro_row(std::string_view base64, std::string_view key, OutputBatch& ou
   out.finish_record({.key = out.keep(key)});
 }
 
+/// A change with a typed key is saved behind a digit for its kind, that key and a tab.
+void add_keyed_change(std::string_view saved, OutputBatch& out) {
+  const std::size_t tab = saved.find('\t');
+  const auto kind = static_cast<OutputBatch::Kind>(saved.front() - '0');
+  if (tab == std::string_view::npos || kind > OutputBatch::Kind::tombstone)
+    throw Failure("the state is damaged: a change that waits for its topic has no key");
+  out.open_line().append(std::string(saved.substr(tab + 1)) + '\n');
+  out.finish_record({.id = out.keep(saved.substr(1, tab - 1)), .kind = kind});
+}
+
+bool has_typed_key(const OutputBatch& records, std::size_t record) {
+  return records.output >= output::first_feature && records.label(record).id.size > 0;
+}
+
 OutputBatch recover(std::size_t output, std::string_view lines, bool has_keys) {
   OutputBatch records;
   records.output = output;
@@ -77,7 +92,13 @@ OutputBatch recover(std::size_t output, std::string_view lines, bool has_keys) {
       throw Failure("the state is damaged: a line that waits for its output is cut off");
     const std::string_view line = lines.substr(begin, end - begin);
     const std::string_view key = lines.substr(0, begin == 0 ? 0 : begin - 1);
-    has_keys&& line.starts_with('A') ? add_avro_row(line, key, records) : reader.add(line, key, records);
+    if (output >= output::first_feature && !line.empty() && absl::ascii_isdigit(line.front())) {
+      add_keyed_change(line, records);
+    } else if (has_keys && line.starts_with('A')) {
+      add_avro_row(line, key, records);
+    } else {
+      reader.add(line, key, records);
+    }
     lines.remove_prefix(end + 1);
   }
   return records;
@@ -94,15 +115,19 @@ OutputBatch recover_for_topic(std::size_t output, std::string_view saved) {
 }
 
 std::size_t saved_size(const OutputBatch& records, std::size_t record) {
+  if (has_typed_key(records, record)) return records.line(record).size() + records.label(record).id.size + 3;
   return records.line(record).size() + 1 +
          (is_decision_output(records.output) ? records.label(record).key.size + 1 : 0);
 }
 
 Bytes saved_for_topic(const OutputBatch& records) {
-  if (!is_decision_output(records.output)) return Bytes(records.lines());
+  const bool has_typed_keys = !records.empty() && has_typed_key(records, 0);
+  if (!is_decision_output(records.output) && !has_typed_keys) return Bytes(records.lines());
   Bytes saved;
   for (std::size_t record = 0; record < records.size(); ++record) {
-    saved.append(records.text(records.label(record).key));
+    const OutputBatch::Label& label = records.label(record);
+    if (has_typed_keys) saved.append(static_cast<char>('0' + static_cast<int>(label.kind)));
+    saved.append(records.text(has_typed_keys ? label.id : label.key));
     saved.append('\t');
     const std::string_view line = records.line(record);
     has_confluent_header(line) ? saved.append(absl::Base64Escape({line.data(), line.size()}))

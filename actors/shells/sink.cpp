@@ -2,6 +2,7 @@
 #include "actors/inspect/recent_output.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/shells/shell.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,6 +43,8 @@ class Sink final : public Shell<SinkActor> {
     const auto records = std::make_shared<const OutputBatch>(std::move(delivery.records));
     if (RecordWriter* writer = outputs_[records->output]) writer->take(records);
     wiring().shared_status.remove_unwritten(records->lines().size());
+    // Landed rows are no lines.
+    if (records->output >= landed_output(wiring().topology.plan, 0)) return;
     if (records->as_json) records->as_json->output = records->output;
     if (RecentOutput* recent = wiring().shared_status.recent_output())
       recent->append(records->as_json ? records->as_json : records);

@@ -132,6 +132,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
     for (auto& [shard, batch] : routed.triggers) send_to(wiring().routers[shard], std::move(batch));
     emit(output::late, routed.late);
     emit(output::rejects, routed.rejects);
+    for (OutputBatch& landed : routed.landed) emit(landed.output, landed, context.receipt);
   }
 
   /// Logs the records that a rebuild rejects, whenever their count reaches a power of ten. They do not go to

@@ -8,13 +8,14 @@ namespace tidegate {
 
 LogRules::LogRules(const SourceSchema& schema, std::size_t partition, bool durable)
     : schema_(schema), source_(schema.plan()) {
-  if (source_.format == Format::debezium) {
+  const bool tracks_keys = !schema.is_only_landed();
+  if (source_.format == Format::debezium && tracks_keys) {
     order_ = std::make_unique<LogOrder>(stream::name(stream::log_order, partition, source_.name), durable);
   } else if (source_.dedup) {
     ids_ = std::make_unique<DedupMemory>(stream::name(stream::source_dedup, partition, source_.name),
                                          Duration{0}, durable);
   }
-  if (!order_ && !source_.revision.empty())
+  if (!order_ && tracks_keys && !source_.revision.empty())
     ties_ =
         std::make_unique<RevisionTies>(stream::name(stream::revision_ties, partition, source_.name), durable);
 }

@@ -10,6 +10,7 @@
 #include "actors/source/partition_state.hpp"
 #include "actors/source/pending_records.hpp"
 #include "actors/source/promise_log.hpp"
+#include "actors/source/recent_changes.hpp"
 #include "actors/source/trigger_dedup.hpp"
 #include "messages/output_batch.hpp"
 #include "messages/router_status.hpp"
@@ -45,7 +46,8 @@ struct RoutedChunk {
   std::vector<Triggers> triggers;
   OutputBatch late;
   OutputBatch rejects;
-  std::uint64_t left_out = 0;  ///< Old records that a rebuild cannot use.
+  std::vector<OutputBatch> landed;  ///< Each has one block of table rows, and the number of its output.
+  std::uint64_t left_out = 0;       ///< Old records that a rebuild cannot use.
   Reject first_left_out;
   std::vector<Firing> firings;
   Position read;        ///< How far the log has been read, or that of the root.
@@ -157,6 +159,7 @@ class SourcePartition {
   void note_matched_filters(RecordCounts& counts) const;
   void report_progress(Work& work);
   void route(Work& work);
+  void land(Work& work);
 
   const Topology& topology_;
   const SourceSchema& schema_;
@@ -166,6 +169,7 @@ class SourcePartition {
   std::vector<Position> row_positions_;
   LogRules rules_;
   PromiseLog promises_;
+  std::optional<RecentChanges> landed_changes_;  ///< For a Debezium source that is landed.
   std::vector<TriggerState> triggers_;
   std::vector<bool> matched_row_sets_;  ///< Whether a record has been one of its own.
   std::string line_start_;

@@ -37,6 +37,13 @@ SourceSchema::SourceSchema(const Topology& topology, std::size_t source, const S
     if (topology.plan.triggers[trigger].source == source)
       trigger_makers_.emplace_back(topology, trigger, expressions_);
   }
+  for (std::size_t table = 0; plan_.is_landed && table < topology.plan.finalize.size(); ++table) {
+    if (topology.plan.finalize[table]->land == source)
+      landers_.emplace_back(topology.plan, table, plan_, projection_);
+  }
+  is_only_landed_ = !landers_.empty() && !has_readers(topology.plan, source);
+  if (!landers_.empty() && plan_.format == Format::debezium)
+    revision_fields_ = {projection_.want(plan_.revision, true), projection_.want(plan_.revision)};
   computer_.emplace(plan_, projection_, expressions_.key_fields());
 }
 
@@ -50,6 +57,13 @@ SourceBatch SourceSchema::evaluate(RecordBatch records, std::size_t partition) c
     }
   }
   return batch;
+}
+
+std::string SourceSchema::stated_revision(const SourceBatch& batch, std::size_t row) const {
+  for (const FieldId field : revision_fields_) {
+    if (const Value value = batch.records.value(field, row); !value.is_null()) return value.json();
+  }
+  return {};
 }
 
 void SourceSchema::follow_time(SourceBatch& batch, std::size_t row) const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "actors/source/field_computer.hpp"
+#include "actors/source/lander.hpp"
 #include "actors/source/record_reader.hpp"
 #include "actors/source/row_maker.hpp"
 #include "actors/source/trigger_maker.hpp"
@@ -25,6 +26,11 @@ class SourceSchema {
   const Expressions& expressions() const { return expressions_; }
   const std::vector<RowMaker>& row_makers() const { return row_makers_; }
   const std::vector<TriggerMaker>& trigger_makers() const { return trigger_makers_; }
+  const std::vector<Lander>& landers() const { return landers_; }
+  /// Whether its records are only landed, so that nothing need be known of their keys.
+  bool is_only_landed() const { return is_only_landed_; }
+  /// The revision that a change states, as JSON. Only for a Debezium source that is landed.
+  std::string stated_revision(const SourceBatch& batch, std::size_t row) const;
   /// The source's primary key without its slice or, if it has `dedup`, the id of that.
   KeyId record_key() const { return record_key_; }
   /// The key whose versions a `revision` orders. Only for a source that has one, and is not Debezium's.
@@ -48,6 +54,9 @@ class SourceSchema {
   KeyId versioned_key_{};
   std::vector<RowMaker> row_makers_;
   std::vector<TriggerMaker> trigger_makers_;
+  std::vector<Lander> landers_;
+  bool is_only_landed_ = false;
+  std::vector<FieldId> revision_fields_;
   std::optional<FieldComputer> computer_;  ///< It is made last, when all fields have been asked for.
 };
 

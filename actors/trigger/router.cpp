@@ -346,7 +346,7 @@ void Router::write_decisions(ArrivalTime now) {
   HeldBatch& held = *std::exchange(deciding_, nullptr);
   const TriggerBatch& batch = held.batch();
 
-  const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at;
+  const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at + batch.paused;
   TriggerState& trigger = triggers_[batch.trigger];
   std::optional<Conclusions> concluded;
   if (!paused_ && trigger.decider->concludes(batch)) concluded = trigger.decider->conclude(held, decided_);

@@ -85,10 +85,12 @@ std::string watermarks_text(const AdminResponse& response) {
                     time_label(row.watermark), row.unread == 0 ? "" : with_commas(row.unread),
                     number(row.task), row.name});
   }
-  TextTable tables({"TABLE", "FINAL UP TO", "SLOWEST SLICE", "LATE COMMITS", "FAULT"});
+  TextTable tables(
+      {"TABLE", "FINAL UP TO", "SLOWEST SLICE", "ITS WATERMARK", "RETIRED", "LATE COMMITS", "FAULT"});
   for (const FinalizeInfo& row : response.finalized)
     tables.add({row.table, time_label(row.watermark), slice_word(row.slowest_slice),
-                with_commas(row.late_commits), row.fault});
+                row.slowest_slice.empty() ? "" : time_label(row.slowest_watermark),
+                fmt::format("{}", fmt::join(row.retired, ", ")), with_commas(row.late_commits), row.fault});
   return slices.text() + (response.slices.empty() ? "" : "\n") + partitions.text() +
          (response.finalized.empty() ? "" : "\n") + tables.text();
 }

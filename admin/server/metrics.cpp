@@ -154,6 +154,16 @@ void add_table(Exposition& out, const FinalizeInfo& row) {
   out.add("finalization_late_commits_total", "Commits that added rows behind that time.", labels,
           row.late_commits);
   out.add("finalization_failing", "1 while the table's catalog cannot be used.", labels, !row.fault.empty());
+  if (!row.slowest_slice.empty()) {
+    out.add("finalization_slowest_slice_seconds", "The watermark of the slice that holds the table back.",
+            with(labels, "slice", row.slowest_slice),
+            row.slowest_watermark == EventTime::min() ? -infinity
+                                                      : seconds(Duration{row.slowest_watermark.nanos}));
+  }
+  out.add("finalization_retired_slices", "Slices that no longer count.", labels, row.retired.size());
+  out.add("finalization_unwritten_bytes", "Rows that wait for their files.", labels, row.unwritten_bytes);
+  out.add("finalization_rescued_rows_total", "Rows with a value that no column takes.", labels,
+          row.rescued_rows);
 }
 
 void add_trigger(Exposition& out, const TriggerInfo& row) {

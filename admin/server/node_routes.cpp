@@ -10,6 +10,7 @@
 #include "admin/console/response_json.hpp"
 #include "admin/dashboard/dashboard_files.hpp"
 #include "admin/server/erase_route.hpp"
+#include "admin/server/finalize_route.hpp"
 #include "admin/server/listener.hpp"
 #include "admin/server/metrics.hpp"
 #include "admin/server/outcome_history.hpp"
@@ -137,6 +138,7 @@ void add_node_routes(Routes& routes, Inspector& inspector) {
   add_look_up(routes, inspector);
   add_commands(routes, inspector);
   add_erase_route(routes, inspector);
+  add_finalize_route(routes, inspector);
   add_dashboard(routes, inspector);
 }
 

@@ -18,7 +18,7 @@ RepairRequest read_request(const http::Request& request) {
   request.allow_only({});
   try {
     auto asked = unpacked<RepairRequest>(request.body);
-    if (asked.step <= RepairStep::discard) return asked;
+    if (asked.step <= RepairStep::diff) return asked;
   } catch (const Failure& failure) {
     throw UsageError(std::string("this is no request of `tidegate repair`: ") + failure.what());
   }
@@ -32,16 +32,24 @@ std::pair<RepairReport, bool> ask_tasks(Inspector& cluster, const RepairRequest&
                   std::chrono::minutes{1});
   std::optional<RepairReport> report;
   std::vector<KeyComparison> keys;
+  std::string refusal;
   for (const auto& [task, bytes] : response.repairs) {
     auto part = unpacked<RepairReport>(bytes);
-    if (!part.keys.empty()) keys = part.keys;
+    keys.insert(keys.end(), part.keys.begin(), part.keys.end());
+    if (request.step == RepairStep::diff && refusal.empty()) refusal = part.refusal;
     if (task == coordinating_task) report = std::move(part);
   }
   const bool lacks_key =
       report && report->refusal.empty() && request.step == RepairStep::compare && keys.empty();
-  if (!report || lacks_key)
+  if (!report || lacks_key || (request.step == RepairStep::diff && !response.notes.empty()))
     throw http::HttpError(unavailable, response.notes.empty() ? "a task is not ready for this step; try again"
                                                               : response.notes.front());
+  if (request.step == RepairStep::diff) {
+    if (report->refusal.empty()) report->refusal = refusal;
+    std::ranges::sort(keys, {}, [](const KeyComparison& key) {
+      return std::tie(key.is_window, key.feature, key.key, key.live_time);
+    });
+  }
   report->keys = std::move(keys);
   return {std::move(*report), response.total > 0};
 }
@@ -72,7 +80,8 @@ void add_repair_route(http::Routes& routes, Inspector& cluster) {
     RepairRequest asked = read_request(request);
     const RepairStep step = asked.step;
     auto [report, is_pending] = ask_tasks(cluster, asked);
-    if (!is_pending || !report.refusal.empty() || step <= RepairStep::compare) return respond(report);
+    if (!is_pending || !report.refusal.empty() || step == RepairStep::start || is_query(step))
+      return respond(report);
     asked.step = RepairStep::status;
     for (Backoff backoff(5ms, 200ms); is_pending && !request.is_cancelled();) {
       std::this_thread::sleep_for(backoff.next());

@@ -98,7 +98,8 @@ Cost table_history_cost(const SourcePlan& source, const FeaturePlan& feature) {
 
 }  // namespace
 
-Cost source_cost(const SourcePlan& source) {
+Cost source_cost(const Plan& plan, std::size_t index) {
+  const SourcePlan& source = plan.sources[index];
   const bool sliced = !source.slice.empty();
   Cost cost{sliced ? "for each partition, its position and a watermark for each slice"
                    : "each partition's position and watermark",
@@ -117,13 +118,20 @@ Cost source_cost(const SourcePlan& source) {
     cost.state += "; the id and time of each recent record";
     cost.why += "; to drop a record that was sent again";
     cost.bound += ", and " + setting("within", source.dedup->within);
-  } else if (source.format == Format::debezium) {
+  } else if (source.format == Format::debezium && has_readers(plan, index)) {
     cost.state += "; each row's greatest time and revision";
     cost.why += "; to apply changes in the order of the log";
     cost.bounded = false;
     cost.bound = "an entry for each row of the table; a deleted row's goes after a day";
   }
   return cost;
+}
+
+Cost land_cost(const FinalizePlan& table) {
+  return {"the rows that the table does not have yet, and nothing for each key",
+          "rows wait so that files are of a useful size", true,
+          fmt::format("by {} and 64 MB; the source pauses if the table falls 128 MB behind",
+                      setting("commit_every", table.commit_every))};
 }
 
 Cost table_cost(const Plan& plan, std::size_t feature) {

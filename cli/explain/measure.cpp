@@ -4,6 +4,7 @@
 #include "base/json_text.hpp"
 #include "base/temporary_folder.hpp"
 #include "cli/explain/counting_disk.hpp"
+#include "plan/finalize_plan.hpp"
 #include "plan/topology.hpp"
 #include "runtime/node/drive.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
@@ -55,6 +56,10 @@ struct StepTraffic {
     const auto number = static_cast<std::size_t>(&trigger - plan.triggers.data());
     return outputs.counts(decisions).by_trigger.of(number) + outputs.counts(diverted).by_trigger.of(number);
   }
+  std::uint64_t landed(std::size_t table) const {
+    return result.sources[plan.finalize[table]->land.value_or(0)].used;
+  }
+
   std::uint64_t answers(std::size_t feature) const {
     std::uint64_t count = 0;
     for (const TriggerPlan& trigger : plan.triggers) {
@@ -75,6 +80,8 @@ struct StepTraffic {
         return {counters.feature_rows.of(owner), 0, answers(owner) + changes(owner)};
       case StepKind::publisher:
         return {changes(owner), 0, published(owner)};
+      case StepKind::land:
+        return {landed(owner), 0, landed(owner)};
       case StepKind::dedup:
       case StepKind::trigger:
         break;

@@ -13,8 +13,13 @@ std::vector<PlanStep> steps_of(const Plan& plan) {
   // A source's step has the source's own index.
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
     const SourcePlan& source = plan.sources[index];
-    steps.push_back(
-        {StepKind::source, index, source.name, {}, source.changelog, source.changelog, source_cost(source)});
+    steps.push_back({StepKind::source,
+                     index,
+                     source.name,
+                     {},
+                     source.changelog,
+                     source.changelog,
+                     source_cost(plan, index)});
   }
   const auto add = [&](StepKind kind, std::size_t owner, const std::string& name, std::size_t input,
                        Changelog gives, Cost cost) {
@@ -55,6 +60,10 @@ std::vector<PlanStep> steps_of(const Plan& plan) {
     if (steps[step].kind != StepKind::trigger) continue;
     for (const std::size_t source : sources_from(plan, steps[step].owner))
       steps[source].inputs.push_back(step);
+  }
+  for (std::size_t index = 0; index < plan.finalize.size(); ++index) {
+    const FinalizePlan& table = *plan.finalize[index];
+    if (table.land) add(StepKind::land, index, table.name, *table.land, Changelog::append, land_cost(table));
   }
   return steps;
 }

@@ -12,9 +12,9 @@
 
 namespace tidegate {
 
-enum class StepKind : std::uint8_t { source, table, feature, publisher, dedup, trigger };
-inline constexpr std::array<std::string_view, 6> step_kind_names{"source",    "table", "feature",
-                                                                 "publisher", "dedup", "trigger"};
+enum class StepKind : std::uint8_t { source, table, feature, publisher, dedup, trigger, land };
+inline constexpr std::array<std::string_view, 7> step_kind_names{"source", "table",   "feature", "publisher",
+                                                                 "dedup",  "trigger", "land"};
 
 /// What a step keeps, in words for users.
 struct Cost {
@@ -34,8 +34,8 @@ struct Measurement {
 /// One stage that records pass through.
 struct PlanStep {
   StepKind kind = StepKind::source;
-  std::size_t owner = 0;            ///< The index of its source, feature or trigger in the plan.
-  std::string name;                 ///< The name of that source, feature or trigger.
+  std::size_t owner = 0;            ///< The index of its source, feature, trigger or table in the plan.
+  std::string name;                 ///< The name of that.
   std::vector<std::size_t> inputs;  ///< Indexes of steps. The first one's `gives` is this one's `takes`.
   Changelog takes = Changelog::append;
   Changelog gives = Changelog::append;

@@ -1,10 +1,9 @@
 #include "cli/tune/disorder.hpp"
 
-#include <poll.h>
-
+#include <map>
 #include "actors/source/source_schema.hpp"
 #include "base/text_map.hpp"
-#include "runtime/feed/open_source.hpp"
+#include "cli/tune/whole_source.hpp"
 
 namespace tidegate {
 namespace {
@@ -58,26 +57,15 @@ class DisorderMeter {
 }  // namespace
 
 Tuning::Source measure_disorder(const Plan& plan, std::size_t source) {
-  constexpr std::size_t chunk_bytes = std::size_t{256} << 10U;
-  constexpr int poll_timeout_ms = 100;
   Tuning::Source measured;
   std::vector<Duration> disorder;
-  const auto input =
-      open_source(plan.sources[source], {.record_bytes = plan.limits.record_bytes, .kafka = plan.kafka});
-  const auto partitions = input->discover();
   const Topology topology(plan, {});
   const SourceSchema schema(topology, source);
-  for (std::size_t partition = 0; partition < partitions.size(); ++partition) {
-    PartitionReader& reader = *partitions[partition];
-    DisorderMeter meter(schema, partition, plan.limits.slices);
-    while (!reader.ended()) {
-      Chunk chunk = reader.read(chunk_bytes);
-      const bool is_empty = chunk.frames.empty();
-      meter.add(std::move(chunk), measured, disorder);
-      pollfd readable{reader.descriptor(), POLLIN, 0};
-      if (is_empty && !reader.ended() && readable.fd >= 0) ::poll(&readable, 1, poll_timeout_ms);
-    }
-  }
+  std::map<std::size_t, DisorderMeter> meters;
+  read_whole_source(plan, source, [&](std::size_t partition, Chunk chunk) {
+    meters.try_emplace(partition, schema, partition, plan.limits.slices)
+        .first->second.add(std::move(chunk), measured, disorder);
+  });
   measured.records = disorder.size();
   measured.disorder = DurationDistribution(std::move(disorder));
   return measured;

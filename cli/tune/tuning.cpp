@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "cli/tune/baseline.hpp"
 #include "cli/tune/disorder.hpp"
+#include "cli/tune/past_commits.hpp"
 #include "cli/tune/round_durations.hpp"
 #include "config/load.hpp"
 #include "config/setting.hpp"
@@ -31,6 +32,16 @@ class QuietLog {
   LogLevel level_;
 };
 
+void refuse_pipe(const Plan& plan, const SourcePlan& source) {
+  for (const std::string& path : source.paths) {
+    std::error_code absent;
+    if (path != "-" && !std::filesystem::is_other(path, absent)) continue;
+    throw UsageError(
+        fmt::format("{}: tune reads its input many times, but the source `{}` is a pipe; save it to a file",
+                    plan.file, source.name));
+  }
+}
+
 void require_recording(const Plan& plan) {
   if (!is_recorded(plan)) {
     throw UsageError(fmt::format(
@@ -38,15 +49,7 @@ void require_recording(const Plan& plan) {
         "each record arrived",
         plan.file));
   }
-  for (const SourcePlan& source : plan.sources) {
-    for (const std::string& path : source.paths) {
-      std::error_code absent;
-      if (path != "-" && !std::filesystem::is_other(path, absent)) continue;
-      throw UsageError(
-          fmt::format("{}: tune reads its input many times, but the source `{}` is a pipe; save it to a file",
-                      plan.file, source.name));
-    }
-  }
+  for (const SourcePlan& source : plan.sources) refuse_pipe(plan, source);
 }
 
 /// The plan as it would load with the recommended `out_of_order`, which also changes the default of
@@ -177,6 +180,13 @@ void recommend(Plan plan, const Baseline& baseline, Tuning& tuning) {
 
 Tuning tune(const std::string& pipeline, const TuneOptions& options) {
   Tuning tuning{.plan = load_pipeline(pipeline), .allowed = options.allowed};
+  for (const auto& table : tuning.plan.finalize) {
+    if (table->is_written() || table->rules.strategy != Strategy::statistics) continue;
+    if (table->source) refuse_pipe(tuning.plan, tuning.plan.sources[*table->source]);
+    options.on_step(fmt::format("reading the commits of `{}`", table->name));
+    tuning.tables.push_back(tune_table(*table, past_commits(tuning.plan, *table), options.allowed));
+  }
+  if (!tuning.tables.empty() && (tuning.plan.sources.empty() || !is_recorded(tuning.plan))) return tuning;
   require_recording(tuning.plan);
   measure_sources(tuning);
   const QuietLog quiet;

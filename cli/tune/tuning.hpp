@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/tune/duration_distribution.hpp"
+#include "cli/tune/table_tuning.hpp"
 #include "plan/plan.hpp"
 
 // What `tidegate tune` finds. Every figure on triggers and late records is counted in a replay.
@@ -66,11 +67,13 @@ struct Tuning {
   std::vector<std::optional<Duration>> candidates;
   std::vector<Source> sources;
   std::vector<Trigger> triggers;
-  std::size_t replays = 0;
+  std::size_t replays = 0;  ///< Zero if only tables were tuned.
+  std::vector<TableTuning> tables;
 };
 
 /// Replays the pipeline's recorded traffic many times, and writes nothing. Throws a UsageError if the
-/// pipeline is invalid, has no `arrival`, or reads a pipe; a Failure if a replay fails.
+/// pipeline is invalid, has neither `arrival` nor a table to tune, or reads a pipe; a Failure if a replay
+/// fails.
 Tuning tune(const std::string& pipeline, const TuneOptions& options);
 
 std::string tuning_text(const Tuning& tuning);

@@ -79,6 +79,22 @@ Json source_json(const SourcePlan& plan, const Tuning::Source& source) {
                                                      {"meets_target", source.meets_target}})}});
 }
 
+Json trial_json(const TableTuning::Trial& trial) {
+  return Json::object({{"commits", trial.commits},
+                       {"margin", format_duration(trial.margin)},
+                       {"late", trial.late},
+                       {"lag_ms", percentiles_json(trial.lag)}});
+}
+
+Json table_json(const TableTuning& table) {
+  return Json::object(
+      {{"name", table.name},
+       {"past_commits", table.past_commits},
+       {"now", trial_json(table.now)},
+       {"candidates", Json::array(table.candidates, trial_json)},
+       {"recommended", table.candidates.empty() ? Json() : trial_json(table.candidates.front())}});
+}
+
 }  // namespace
 
 std::string tuning_json(const Tuning& tuning) {
@@ -91,7 +107,8 @@ std::string tuning_json(const Tuning& tuning) {
                        {"target", Json::raw(fmt::format("{:.12g}", 1 - tuning.allowed))},
                        {"replays", tuning.replays},
                        {"sources", array_of_pairs(plan.sources, tuning.sources, source_json)},
-                       {"triggers", array_of_pairs(plan.triggers, tuning.triggers, convert_trigger)}})
+                       {"triggers", array_of_pairs(plan.triggers, tuning.triggers, convert_trigger)},
+                       {"tables", Json::array(tuning.tables, table_json)}})
       .dump();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
 #include "cli/tune/tuning.hpp"
@@ -132,9 +133,29 @@ std::string trigger_advice(const TriggerPlan& plan, const Tuning::Trigger& trigg
   return out + '\n';
 }
 
-}  // namespace
+std::string table_report(const TableTuning& table, double allowed) {
+  constexpr std::string_view columns = "  {:<14}{:>10}{:>18}{:>16}{:>16}\n";
+  const auto row = [&](const TableTuning::Trial& trial, std::string_view note) {
+    const auto lag = [&](double longer) {
+      return trial.lag.size() == 0 ? "none yet" : display_duration(trial.lag.covering(longer));
+    };
+    return fmt::format(columns, fmt::format("{}{}", trial.commits, note), format_duration(trial.margin),
+                       share(trial.late, table.past_commits), lag(0.5), lag(0));
+  };
+  std::string out = fmt::format("Table {}: {} past commits\n", key(table.name), table.past_commits);
+  out += fmt::format(columns, "commits", "margin", "late commits", "usual lag", "longest lag") +
+         row(table.now, " (now)");
+  for (const TableTuning::Trial& trial : table.candidates) out += row(trial, "");
+  out += fmt::format("\n[finalize.{}]\n", key(table.name));
+  if (table.candidates.empty()) return out + "# Too few commits to go by.";
+  return out + fmt::format(
+                   "commits = {}\nmargin = \"{}\"\n# The least lag with which at most {:.6g}% of commits "
+                   "reach behind the watermark.",
+                   table.candidates.front().commits, format_duration(table.candidates.front().margin),
+                   100 * allowed);
+}
 
-std::string tuning_text(const Tuning& tuning) {
+std::string traffic_report(const Tuning& tuning) {
   const Plan& plan = tuning.plan;
   std::string figures;
   std::string advice;
@@ -155,6 +176,17 @@ std::string tuning_text(const Tuning& tuning) {
       "# Checked in {3} replays. Each table row is a replay with only that timeout changed (no waiting:\n"
       "# until = \"none\"). The figures under the recommended lines are from one with all of those lines.",
       figures, 100 * tuning.allowed, advice, tuning.replays);
+}
+
+}  // namespace
+
+std::string tuning_text(const Tuning& tuning) {
+  std::string out = tuning.replays > 0 ? traffic_report(tuning) : "";
+  for (const TableTuning& table : tuning.tables)
+    out += (out.empty() ? "" : "\n\n") + table_report(table, tuning.allowed);
+  if (tuning.replays == 0 && !tuning.plan.triggers.empty())
+    out += "\n\n# To tune timeouts too, set `arrival` on every source.";
+  return out;
 }
 
 }  // namespace tidegate

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 
 #include "admin/server/remote_inspector.hpp"
@@ -13,6 +12,7 @@
 #include "base/time_text.hpp"
 #include "config/load.hpp"
 #include "connectors/iceberg/catalog.hpp"
+#include "connectors/s3/s3_disk.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/finalize/marker_folder.hpp"
 
@@ -38,20 +38,28 @@ std::size_t choose_table(const std::vector<std::string>& names, const std::strin
   throw UsageError(fmt::format("--finalize must name one of the tables of {}: {}", owner, listed));
 }
 
-WatermarkSensor folder_sensor(const fs::path& folder) {
-  return [folder] {
-    const std::string path = (folder / MarkerFolder::watermark_file).string();
-    std::ifstream file(path);
-    std::string text;
-    if (!std::getline(file, text)) throw Failure(fmt::format("cannot read {}", path));
-    SensorReading reading{parse_watermark_file(text, path), {}};
-    // The coverage is written before the watermark, so it is read after it. The first release wrote no such
-    // file.
-    const std::string coverage = (folder / FolderCoverage::file).string();
-    if (std::error_code absent; !fs::exists(coverage, absent)) return reading;
-    if (std::ifstream spans(coverage); !std::getline(spans, text, '\0'))
-      throw Failure(fmt::format("cannot read {}", coverage));
-    reading.missing_spans = FolderCoverage::parse(text, coverage).missing_spans();
+WatermarkSensor folder_sensor(const std::string& folder, const iceberg::S3Settings& access,
+                              const ShouldCancel& should_cancel) {
+  std::shared_ptr<Disk> disk = std::make_shared<RealDisk>(false);
+  if (folder.starts_with("s3://")) disk = std::make_shared<s3::S3Disk>(access, should_cancel);
+  return [disk, folder = iceberg::without_end_slash(folder)] {
+    const auto path_of = [&](const char* file) { return fmt::format("{}/{}", folder, file); };
+    const auto read = [&](const char* file) {
+      const std::unique_ptr<OutputFile> opened = disk->open_to_read(path_of(file));
+      Bytes text;
+      if (opened) opened->read_at(0, opened->size(), text);
+      return std::string(text.view());
+    };
+    const std::string watermark = read(MarkerFolder::watermark_file);
+    if (watermark.empty())
+      throw Failure(fmt::format("cannot read {}", path_of(MarkerFolder::watermark_file)));
+    // The other files are written before the watermark, so they are read after it. The first release wrote
+    // neither.
+    SensorReading reading{parse_watermark_file(watermark, path_of(MarkerFolder::watermark_file)),
+                          {},
+                          FinalHistory::parse(read(FinalHistory::file))};
+    if (const std::string coverage = read(FolderCoverage::file); !coverage.empty())
+      reading.missing_spans = FolderCoverage::parse(coverage, path_of(FolderCoverage::file)).missing_spans();
     return reading;
   };
 }
@@ -90,19 +98,22 @@ EventTime least_watermark(const AdminResponse& response, const WatermarkName& na
 WatermarkSensor path_sensor(const std::string& path, const std::string& table,
                             const ShouldCancel& should_cancel) {
   if (fs::path(path).filename() == MarkerFolder::watermark_file)
-    return folder_sensor(fs::path(path).parent_path());
-  if (path.find("://") != std::string::npos)
-    throw UsageError("PATH is on this machine; give a catalog's URL as --catalog, and a node's as --connect");
+    return folder_sensor(fs::path(path).has_parent_path() ? fs::path(path).parent_path() : ".", {},
+                         should_cancel);
+  if (path.find("://") != std::string::npos && !path.starts_with("s3://"))
+    throw UsageError(
+        "PATH is on this machine or in S3; give a catalog's URL as --catalog, and a node's as --connect");
   std::error_code absent;
   if (!fs::is_regular_file(path, absent) && !path.ends_with(".toml")) {
     if (!table.empty()) throw UsageError("--finalize goes with a pipeline file or with --connect");
-    return folder_sensor(path);
+    return folder_sensor(path, {}, should_cancel);
   }
   const Plan plan = load_pipeline(path);
   std::vector<std::string> names;
   std::ranges::transform(plan.finalize, std::back_inserter(names), &FinalizePlan::name);
   const FinalizePlan& chosen = *plan.finalize[choose_table(names, table, path)];
-  return chosen.iceberg ? table_sensor(*chosen.iceberg, should_cancel) : folder_sensor(chosen.folder);
+  return chosen.iceberg ? table_sensor(*chosen.iceberg, should_cancel)
+                        : folder_sensor(chosen.folder, chosen.s3, should_cancel);
 }
 
 WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& should_cancel) {
@@ -121,7 +132,16 @@ WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& 
     iceberg::Catalog catalog{address, http};
   };
   return [connection = std::make_shared<Connection>(std::move(address), should_cancel)] {
-    return SensorReading{iceberg::watermark_of(connection->catalog.load(), connection->address), {}};
+    const iceberg::TableMetadata& table = connection->catalog.load();
+    const std::string& property = connection->address.property;
+    SensorReading reading{iceberg::watermark_of(table, connection->address),
+                          {},
+                          FinalHistory::parse(table.property(property + FinalHistory::property_suffix))};
+    const std::string gaps = property + FolderCoverage::property_suffix;
+    if (!table.property(gaps).empty())
+      reading.missing_spans =
+          FolderCoverage::parse(table.property(gaps), "the property " + gaps).missing_spans();
+    return reading;
   };
 }
 
@@ -147,7 +167,7 @@ WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const S
     std::vector<std::string> names;
     std::ranges::transform(response.finalized, std::back_inserter(names), &FinalizeInfo::table);
     const FinalizeInfo& table = response.finalized[choose_table(names, name.table, "the node")];
-    return SensorReading{table.watermark, table.lacking};
+    return SensorReading{table.watermark, table.lacking, {table.changed, table.forced}};
   };
 }
 
@@ -164,6 +184,7 @@ WatermarkWait::Result WatermarkWait::watch(const WatermarkSensor& sensor) {
     try {
       const SensorReading reading = sensor();
       result.watermark = reading.watermark;
+      result.history = reading.history;
       result.fault = why_incomplete(reading, until_);
       result.is_incomplete = !result.fault.empty();
       if (result.is_incomplete) return result;

@@ -7,6 +7,7 @@
 #include "connectors/http/node_client.hpp"
 #include "messages/admin_response.hpp"
 #include "plan/iceberg_address.hpp"
+#include "runtime/finalize/final_history.hpp"
 
 // The places where `tidegate wait` can read a watermark, and the loop that polls them.
 namespace tidegate {
@@ -14,6 +15,7 @@ namespace tidegate {
 struct SensorReading {
   EventTime watermark;                  ///< Minus infinity if there is none yet.
   std::vector<TimeSpan> missing_spans;  ///< As `FolderCoverage::missing_spans` returns them.
+  FinalHistory history;
 };
 
 /// Reads the watermark once. It throws a UsageError or an `iceberg::ConfigError` if there will never be a
@@ -43,6 +45,7 @@ class WatermarkWait {
     EventTime watermark;
     std::string fault;           ///< The fault of the last reading, if it had one.
     bool is_incomplete = false;  ///< The table does not have the partition, as `fault` says.
+    FinalHistory history;
   };
 
   WatermarkWait(EventTime until, Duration timeout, Duration poll);

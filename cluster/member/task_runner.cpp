@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/retry.hpp"
+#include "runtime/land/landing.hpp"
 #include "runtime/node/loop.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -86,6 +87,7 @@ std::string TaskRunner::run_once(const Shared& shared, const Waker& waker) {
   environment.wake = [&waker] { waker.wake(); };
   environment.stop_requested = [&] { return shared.is_stopping() || !membership.is_assigned(number_); };
   environment.is_owner = [&] { return membership.holds_lease(number_); };
+  environment.take_turn = [this] { take_turn_(); };
   std::optional<KafkaTaskLog> log;
   try {
     log.emplace(shared.log, number_, environment.stop_requested, transaction_timeout_);
@@ -124,6 +126,16 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
   IntervalTimer discovery(discovery_interval);
   // Other tasks have been waiting for this one's rows, so its first commits come sooner.
   int early_commits = 5;
+  const auto wait = [&](Duration longest) {
+    const bool reads_inbox = !task.node().stores().is_full() && !task.node().landing().has_backpressure();
+    wait_for_work(task.node(), waker, std::min({longest, checkpoint.left(), task.next_step() - clock.now()}),
+                  reads_inbox ? log.descriptor() : -1);
+  };
+  take_turn_ = [&] {
+    if (checkpoint.due()) task.checkpoint();
+    wait(discovery_interval);
+    task.step();
+  };
   publish(&task);
   for (task.checkpoint(); shared.log.membership.is_assigned(number_); task.step()) {
     if (shared.is_stopping()) return task.stop();
@@ -135,9 +147,7 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
         task.node().discover(source);
       publish(&task);
     }
-    wait_for_work(task.node(), waker,
-                  std::min({discovery.left(), checkpoint.left(), task.next_step() - clock.now()}),
-                  task.node().stores().is_full() ? -1 : log.descriptor());
+    wait(discovery.left());
   }
 }
 

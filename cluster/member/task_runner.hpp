@@ -61,6 +61,7 @@ class TaskRunner {
   LiveInspector inspector_;
   std::atomic<bool> is_active_ = false;
   mutable std::mutex mutex_;
+  std::function<void()> take_turn_;  ///< Valid during `drive`.
   Task* task_ = nullptr;
   Task::Stats stats_;
   kafka::Steady::time_point published_at_;

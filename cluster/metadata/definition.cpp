@@ -96,14 +96,17 @@ void check_can_run_in_cluster(const Plan& plan) {
   }
   for (const Destination& to : destinations_of(plan)) {
     if (to.path.empty() || !kafka::topic_of(to.path).empty()) continue;
+    if (std::ranges::count(plan.finalize, to.path, &FinalizePlan::destination) > 0) continue;
     if (to.path == "-" && to.name == "decisions" && plan.triggers.empty()) continue;
     reasons += fmt::format(R"(
   the output `{}` goes to {}, which no transaction covers: send it to {{ kafka = "TOPIC" }})",
                            to.name, to.path == "-" ? "standard output" : "a file");
   }
   for (const auto& table : plan.finalize) {
-    if (table->output || !table->iceberg)
-      reasons += fmt::format("\n  [finalize.{}] has only a folder, which nodes do not share", table->name);
+    if (!table->iceberg && !table->is_in_s3())
+      reasons += fmt::format(
+          "\n  [finalize.{}] has only a folder, which nodes do not share: use s3:// or a `catalog`",
+          table->name);
   }
   if (plan.kafka.settings.contains("group.instance.id"))
     reasons +=

@@ -23,8 +23,6 @@ constexpr std::uint64_t with_typed_rows = 2 * kinds;
 
 /// A section with this code has released answers, and no progress.
 constexpr std::uint64_t released_answers = 3 * kinds;
-/// One with this has a note of a repair, and its feature means nothing.
-constexpr std::uint64_t repair_note = released_answers + 1;
 
 /// The progress of a source that is made from a trigger has more to it.
 bool is_of_derived_source(const Topology& topology, std::size_t feature) {
@@ -128,12 +126,12 @@ void read_rows(const Topology& topology, std::size_t feature, bool is_typed, Unp
 /// Nothing for one that the present version of the pipeline has no use for.
 std::optional<RemoteMessage> read_section(const WireCodec& codec, ShuffleBatch& into, Unpacker& in,
                                           ArrivalTime started) {
-  const SentFeature sent(codec.topology(), into.version, in);
-  const std::size_t code = WireCodec::unpack_index(in, repair_note + 1);
-  if (code == repair_note) {
-    into.notes.emplace_back(in.text());
+  if (in.take_mark()) {
+    into.notes.push_back({std::string(in.text()), std::string(in.text())});
     return std::nullopt;
   }
+  const SentFeature sent(codec.topology(), into.version, in);
+  const std::size_t code = WireCodec::unpack_index(in, released_answers + 1);
   if (code == released_answers) return read_released(codec.topology(), sent.present(/*rows=*/false), in);
   const std::size_t kind = code % kinds;
   const std::optional<std::size_t> feature = sent.present(/*rows=*/kind != value_changes);
@@ -227,9 +225,9 @@ void ShuffleWriter::add_released(const RemoteMessage& remote, const ReleasedAnsw
   bytes_ += bytes.size() - before;
 }
 
-void ShuffleWriter::add_note(std::size_t task, std::string_view note) {
-  // Without features there is nothing to repair, and no section can be written.
-  if (!codec_.topology().features.empty()) Packer(tails_[task]).count(0).count(repair_note).text(note);
+void ShuffleWriter::add_note(std::size_t task, std::string_view table, std::string_view note) {
+  Packer(tails_[task]).mark().text(table).text(note);
+  bytes_ += note.size();
 }
 
 bool ShuffleWriter::add(const RemoteMessage& remote) {

@@ -33,7 +33,12 @@ struct ShuffleBatch {
   TaskProgress progress;
   std::vector<RemoteMessage> messages;
   std::map<std::size_t, RowGaps> gaps;  ///< By row set: what the rows of an earlier version lack.
-  std::vector<std::string> notes;       ///< Those of repairs, which every version of the pipeline can read.
+  /// Every version of the pipeline can read these.
+  struct Note {
+    std::string table;  ///< Empty for a note of a repair.
+    std::string bytes;
+  };
+  std::vector<Note> notes;
 };
 
 /// Buffers rows and published changes for each other task until the next checkpoint.
@@ -44,7 +49,7 @@ class ShuffleWriter {
 
   /// Returns false if this kind of message does not travel in shuffle batches.
   bool add(const RemoteMessage& remote);
-  void add_note(std::size_t task, std::string_view note);
+  void add_note(std::size_t task, std::string_view table, std::string_view note);
   std::size_t bytes() const { return bytes_; }
 
   /// Empties the buffer, and returns the packed batches for each task's inbox.

@@ -16,6 +16,7 @@
 #include "messages/probe.hpp"
 #include "plan/derived_sources.hpp"
 #include "runtime/finalize/finalizer.hpp"
+#include "runtime/land/landing.hpp"
 #include "runtime/monitor/admin_merge.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "runtime/repair/task_repairs.hpp"
@@ -137,7 +138,9 @@ struct Task::Impl final : RemoteTransport {
       std::ranges::move(batch.messages, std::back_inserter(arrived));
       for (const auto& [row_set, gaps] : batch.gaps)
         node->gate().parts().row_sets[row_set].shards.front()->store().add_gaps(gaps);
-      for (const std::string& note : batch.notes) node->repairs().of_task()->receive(note);
+      for (const auto& [table, note] : batch.notes)
+        table.empty() ? node->repairs().of_task()->receive(note)
+                      : node->landing().receive(batch.sender, table, note);
       inbox_offset = entry->next;
       bytes += entry->bytes.size();
     }
@@ -236,8 +239,8 @@ Task::Task(Plan plan, NodeOptions options, Environment environment, TaskLog& log
     : impl_(std::make_unique<Impl>(plan, options, environment, log, std::move(send_to_task))) {
   Impl& impl = *impl_;
   environment.transport = &impl;
-  environment.send_note = [&impl](std::size_t task, std::string_view note) {
-    impl.shuffle.add_note(task, note);
+  environment.send_note = [&impl](std::size_t task, std::string_view table, std::string_view note) {
+    impl.shuffle.add_note(task, table, note);
   };
   // The partitions of other tasks have no cursors here.
   environment.can_rewind = [can_rewind = environment.can_rewind](const std::string& cursor) {
@@ -271,8 +274,8 @@ void Task::step() {
   Impl& impl = *impl_;
   const ArrivalTime now = impl.clock.now();
   std::vector<RemoteMessage> arrived;
-  // The other tasks' changes wait in the inbox while a store's queue has no room for them.
-  const bool has_room = !impl.node->stores().is_full();
+  // The other tasks' changes wait in the inbox while a store or a table has no room for them.
+  const bool has_room = !impl.node->stores().is_full() && !impl.node->landing().has_backpressure();
   const bool emptied_inbox = has_room && impl.read_inbox(arrived);
   if (!arrived.empty() || impl.commit_at <= now) impl.hold_back_history();
   impl.read_packets(arrived);

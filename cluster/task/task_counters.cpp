@@ -43,7 +43,10 @@ void for_each_counter(AdminResponse& response, Visit visit) {
     visit_all("bucket", row.buckets);
     visit(fmt::format("waited/{}/{}", row.trigger, row.need), row.waited_seconds);
   }
-  for (FinalizeInfo& row : response.finalized) visit("late_commits/" + row.table, row.late_commits);
+  for (FinalizeInfo& row : response.finalized) {
+    visit("late_commits/" + row.table, row.late_commits);
+    visit("rescued_rows/" + row.table, row.rescued_rows);
+  }
 }
 
 }  // namespace

@@ -84,6 +84,7 @@ FileCursor FileCursor::decode(const std::string& bytes) {
 }
 
 bool can_rewind_fully(const std::string& cursor) {
+  if (cursor.starts_with(pushed_cursor_prefix)) return false;
   if (kafka::TopicCursor::is_topic_cursor(cursor)) return !kafka::TopicCursor::decode(cursor).trimmed;
   const FileCursor saved = FileCursor::decode(cursor);
   return saved.framer.next == 1 || (saved.kind == FileCursor::Kind::file && saved.first_position == 1) ||
@@ -91,6 +92,7 @@ bool can_rewind_fully(const std::string& cursor) {
 }
 
 std::string describe_cursor(const std::string& cursor) {
+  if (cursor.starts_with(pushed_cursor_prefix)) return cursor;
   if (kafka::TopicCursor::is_topic_cursor(cursor)) return kafka::TopicCursor::decode(cursor).describe();
   const FileCursor saved = FileCursor::decode(cursor);
   std::string text = saved.path == "-" ? "standard input" : saved.path;

@@ -62,6 +62,7 @@ void set_request_options(CURL* handle, const HttpRequest& request, HttpOptions::
     curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body->size()));
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body->data());
   }
+  if (!request.method.empty()) curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   if (request.body || reuse == HttpOptions::Reuse::never) {
     curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);

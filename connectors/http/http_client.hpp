@@ -49,6 +49,7 @@ struct HttpRequest {
   std::vector<std::string> headers;  ///< Each is `Name: value`. The caller keeps line breaks out of them.
   std::optional<std::string> body;   ///< With one, even an empty one, it is a POST; otherwise a GET.
   std::optional<S3Credentials> s3_credentials;
+  std::string method;  ///< In place of POST or GET.
 };
 
 struct HttpResponse {

@@ -58,10 +58,20 @@ AvroValue AvroValue::at(std::size_t index) const {
   return found ? AvroValue(item) : AvroValue();
 }
 
+std::size_t AvroValue::size() const {
+  std::size_t count = 0;
+  if (is(AVRO_ARRAY) || is(AVRO_RECORD)) avro_value_get_size(&value_, &count);
+  return count;
+}
+
+std::optional<bool> AvroValue::flag() const {
+  int value = 0;
+  return is(AVRO_BOOLEAN) && avro_value_get_boolean(&value_, &value) == 0 ? std::optional(value != 0)
+                                                                          : std::nullopt;
+}
+
 AvroValue AvroValue::of_column(std::int64_t id) const {
-  std::size_t size = 0;
-  if (is(AVRO_ARRAY)) avro_value_get_size(&value_, &size);
-  for (std::size_t index = 0; index < size; ++index) {
+  for (std::size_t index = 0, count = size(); index < count; ++index) {
     if (const AvroValue entry = at(index); entry["key"].integer() == id) return entry["value"];
   }
   return {};

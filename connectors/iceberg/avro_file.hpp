@@ -23,6 +23,9 @@ class AvroValue {
   /// The value for a column in one of Iceberg's maps, which are arrays of `key` and `value`.
   AvroValue of_column(std::int64_t id) const;
 
+  /// The length of an array, or the number of a record's fields.
+  std::size_t size() const;
+  std::optional<bool> flag() const;
   std::optional<std::int64_t> integer() const;
   /// The contents of a `bytes` or a `string` value.
   std::optional<std::string_view> bytes() const;

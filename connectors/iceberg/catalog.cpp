@@ -1,6 +1,7 @@
 #include "connectors/iceberg/catalog.hpp"
 
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include "base/json_text.hpp"
@@ -11,6 +12,7 @@ namespace {
 constexpr int ok = 200;
 constexpr int not_modified = 304;
 constexpr int unauthorized = 401;
+constexpr int not_found = 404;
 constexpr int conflict = 409;
 constexpr int authentication_timeout = 419;
 constexpr int too_many_requests = 429;
@@ -96,13 +98,47 @@ const std::string& Catalog::table_url() {
   const std::size_t dot = address_.name.rfind('.');
   const std::string levels = absl::StrReplaceAll(url_encode(address_.name.substr(0, dot)),
                                                  {{".", url_encode(settings["namespace-separator"], "%")}});
-  table_url_ = fmt::format("{}{}{}/namespaces/{}/tables/{}", root, prefix.empty() ? "" : "/", prefix, levels,
-                           url_encode(address_.name.substr(dot + 1)));
+  root_url_ = fmt::format("{}{}{}", root, prefix.empty() ? "" : "/", prefix);
+  table_url_ =
+      fmt::format("{}/namespaces/{}/tables/{}", root_url_, levels, url_encode(address_.name.substr(dot + 1)));
   return table_url_;
 }
 
 const TableMetadata& Catalog::load() {
+  return take_table(send(table_url(), {}, etag_));
+}
+
+const TableMetadata* Catalog::find() {
   const HttpResponse response = send(table_url(), {}, etag_);
+  return response.status == not_found ? nullptr : &take_table(response);
+}
+
+void Catalog::create(const Schema& schema, const PartitionField& partition) {
+  std::vector<std::string> levels = absl::StrSplit(address_.name, '.');
+  const Json field = Json::object({{"source-id", partition.source_id},
+                                   {"field-id", partition.id},
+                                   {"name", partition.name},
+                                   {"transform", partition.transform}});
+  const Json table = Json::object(
+      {{"name", levels.back()},
+       {"schema", Json(schema.json).add("schema-id", 0)},
+       {"partition-spec", Json::object({{"spec-id", 0}, {"fields", Json::array().push_back(field)}})},
+       {"stage-create", false},
+       {"properties", Json::object({{"format-version", "2"}})}});
+  const std::string tables = table_url().substr(0, table_url().rfind('/'));
+  // The namespace comes first, since a failed attempt at the table can leave SeaweedFS unable to make it.
+  if (send(tables.substr(0, tables.rfind('/'))).status == not_found) {
+    Json path = Json::array();
+    levels.pop_back();
+    for (const std::string& level : levels)
+      send(root_url_ + "/namespaces",
+           Json::object({{"namespace", path.push_back(level)}, {"properties", Json::object()}}).dump());
+  }
+  const HttpResponse response = send(tables, table.dump());
+  if (response.status != ok && response.status != conflict) throw Failure(describe("make", response));
+}
+
+const TableMetadata& Catalog::take_table(const HttpResponse& response) {
   if (response.status == not_modified && !etag_.empty()) return table_;
   if (response.status != ok) throw Failure(describe("load", response));
   table_ = TableMetadata::read(json_body_of(response));
@@ -125,11 +161,14 @@ std::string Catalog::set_properties(const TableMetadata& table, const Properties
         {{"type", "assert-ref-snapshot-id"}, {"ref", "main"}, {"snapshot-id", *table.current_id}}));
   }
   const Json update = Json::object({{"action", "set-properties"}, {"updates", Json::object_of(updates)}});
-  const Json commit =
-      Json::object({{"requirements", requirements}, {"updates", Json::array().push_back(update)}});
-  const HttpResponse response = send(table_url(), commit.dump());
+  return commit("set the watermark of", requirements, Json::array().push_back(update));
+}
+
+std::string Catalog::commit(std::string_view action, const Json& requirements, const Json& updates) {
+  const HttpResponse response =
+      send(table_url(), Json::object({{"requirements", requirements}, {"updates", updates}}).dump());
   if (response.status == ok) return {};
-  std::string fault = describe("set the watermark of", response);
+  std::string fault = describe(action, response);
   const bool is_retriable = response.status == 0 || response.status == conflict ||
                             response.status == too_many_requests || response.status >= first_server_error;
   if (!is_retriable) throw Failure(fault);

@@ -13,7 +13,7 @@ namespace tidegate::iceberg {
 /// The rules for the HTTP client that a Catalog and a FileIO share.
 HttpOptions http_options(std::function<bool()> should_abort);
 
-/// Loads one table from an Iceberg REST catalog, and sets its properties. One thread uses it at a time. No
+/// Loads, makes and changes one table of an Iceberg REST catalog. One thread uses it at a time. No
 /// error message holds the token.
 class Catalog {
  public:
@@ -25,6 +25,12 @@ class Catalog {
 
   /// The result is valid until the next load. Throws a Failure that names the catalog.
   const TableMetadata& load();
+  /// The same, but null if there is no such table.
+  const TableMetadata* find();
+  /// Makes the table, and its namespace if need be. One that somebody else has just made will do.
+  void create(const Schema& schema, const PartitionField& partition);
+  /// Sends requirements and updates as the REST protocol has them. Its result is as for the next.
+  std::string commit(std::string_view action, const Json& requirements, const Json& updates);
 
   /// Sets properties, provided that the table still has the same UUID and, with `require_same_snapshot`, no
   /// newer snapshot. Returns an empty text on success. Otherwise it returns a retriable error, after which
@@ -35,6 +41,7 @@ class Catalog {
 
  private:
   const std::string& table_url();
+  const TableMetadata& take_table(const HttpResponse& response);
   HttpResponse send(const std::string& url, std::optional<std::string> body = {},
                     const std::string& etag = {});
   std::string describe(std::string_view action, const HttpResponse& response) const;
@@ -44,6 +51,7 @@ class Catalog {
   std::optional<OAuthClient> oauth_;
   std::string token_;  ///< That of the last request.
   ClientConfig config_;
+  std::string root_url_;
   std::string table_url_;
   TableMetadata table_;
   std::string etag_;  ///< The ETag of `table_`, if the catalog gave one.

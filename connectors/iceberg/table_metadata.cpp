@@ -23,7 +23,8 @@ void read_fields(const Json& type, const std::string& prefix, std::vector<Schema
 std::vector<PartitionField> read_spec(const Json& fields) {
   std::vector<PartitionField> spec;
   std::ranges::transform(fields.items(), std::back_inserter(spec), [](const Json& field) {
-    return PartitionField{field["source-id"].integer().value_or(-1), field["transform"].string()};
+    return PartitionField{field["source-id"].integer().value_or(-1), field["transform"].string(),
+                          field["field-id"].integer().value_or(0), field["name"].string()};
   });
   return spec;
 }
@@ -108,8 +109,14 @@ TableMetadata TableMetadata::read(const Json& answer) {
   const auto schema_id = metadata["current-schema-id"].integer();
   for (const Json& candidate : metadata["schemas"].items()) {
     if (candidate["schema-id"].integer() == schema_id) schema = &candidate;
+    table.last_schema_id = std::max(table.last_schema_id, candidate["schema-id"].integer().value_or(0));
   }
   read_fields(*schema, "", table.fields);
+  table.version = *version;
+  table.location = without_end_slash(metadata["location"].string());
+  table.schema = {*schema, metadata["last-column-id"].integer().value_or(0)};
+  table.schema_id = schema_id.value_or(0);
+  table.last_sequence = metadata["last-sequence-number"].integer().value_or(0);
   table.default_spec = metadata["default-spec-id"].integer().value_or(0);
   table.specs[table.default_spec] = read_spec(metadata["partition-spec"]);
   for (const Json& spec : metadata["partition-specs"].items())
@@ -131,6 +138,11 @@ TableMetadata TableMetadata::read(const Json& answer) {
 const Snapshot* TableMetadata::find(std::optional<std::int64_t> id) const {
   const auto found = id ? snapshots.find(*id) : snapshots.end();
   return found == snapshots.end() ? nullptr : &found->second;
+}
+
+std::string_view TableMetadata::property(std::string_view name) const {
+  const auto found = properties.find(name);
+  return found == properties.end() ? std::string_view() : found->second;
 }
 
 EventTime watermark_of(const TableMetadata& table, const TableAddress& address) {

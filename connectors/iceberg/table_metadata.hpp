@@ -10,9 +10,10 @@
 #include "base/failure.hpp"
 #include "base/json.hpp"
 #include "base/time.hpp"
+#include "connectors/iceberg/schema.hpp"
 #include "plan/iceberg_address.hpp"
 
-// What a catalog says of a table, as far as finalization needs it. Format versions 1 to 3.
+// What a catalog says of a table, as far as tidegate needs it. Format versions 1 to 3.
 namespace tidegate::iceberg {
 
 /// The settings do not fit the table, so trying again will not help.
@@ -48,6 +49,8 @@ struct SchemaField {
 struct PartitionField {
   std::int64_t source_id = 0;
   std::string transform;
+  std::int64_t id = 0;
+  std::string name;
 };
 
 /// A catalog's settings for its clients. A client's own take precedence over `defaults`, not `overrides`.
@@ -67,6 +70,15 @@ struct TableMetadata {
   const Snapshot* current() const { return find(current_id); }
   const Snapshot* parent_of(const Snapshot& snapshot) const { return find(snapshot.parent); }
 
+  /// Empty if it is not set.
+  std::string_view property(std::string_view name) const;
+
+  std::int64_t version = 0;
+  std::string location;
+  Schema schema;
+  std::int64_t schema_id = 0;
+  std::int64_t last_schema_id = 0;
+  std::int64_t last_sequence = 0;
   std::string uuid;
   Properties properties;
   ClientConfig config;

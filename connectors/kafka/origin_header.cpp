@@ -60,8 +60,12 @@ bool OwnRecordFilter::matches(std::size_t output, std::string_view value,
     const std::string name = fields_[field].starts_with('"') ? unquote(fields_[field]) : "";
     return std::ranges::any_of(named, [&](const auto& one) { return one.name == name; });
   };
-  if (output >= output::first_feature)
-    return !fields_[watermark_].empty() || (!fields_[op_].empty() && !fields_[key_].empty());
+  if (output >= output::first_feature) {
+    const std::optional<PublishPlan>& publish = plan_.features[output - output::first_feature].publish;
+    const bool has_key = publish && publish->format != PublishFormat::changes;
+    return !fields_[watermark_].empty() || (!fields_[op_].empty() && (has_key || !fields_[key_].empty()));
+  }
+  if (output == output::alerts && fields_[source_] == R"("")") return true;
   if (output == output::late || output == output::rejects || output == output::alerts)
     return names_one_of(source_, plan_.sources);
   return names_one_of(trigger_, plan_.triggers);

@@ -13,6 +13,9 @@
 namespace tidegate::kafka {
 
 inline constexpr const char* origin_header_name = "tidegate";
+/// A tombstone has no value to hold its event time, and its timestamp must stay the clock's, for retention.
+/// So this header has it.
+inline constexpr const char* time_header_name = "tidegate.time";
 
 /// The Kafka header on each record that a single node writes. Its text is the transaction's number and then
 /// the hashes of `trigger_topics`, as `NUMBER,HASH,HASH`.

@@ -105,13 +105,17 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Produ
                              record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, header...,
                              RD_KAFKA_VTYPE_END);
   };
+  const auto with_origin = [&](auto... header) {
+    if (record.origin_header.empty()) return produce(header...);
+    return produce(RD_KAFKA_VTYPE_HEADER, origin_header_name, record.origin_header.data(),
+                   std::ssize(record.origin_header), header...);
+  };
+  const std::string_view time = record.time_header;
   std::optional<Deadline> deadline;
   std::uint64_t acknowledged = 0;
-  while (const ErrorCode code =
-             record.origin_header.empty()
-                 ? produce()
-                 : produce(RD_KAFKA_VTYPE_HEADER, origin_header_name, record.origin_header.data(),
-                           std::ssize(record.origin_header))) {
+  while (const ErrorCode code = time.empty() ? with_origin()
+                                             : with_origin(RD_KAFKA_VTYPE_HEADER, time_header_name,
+                                                           time.data(), std::ssize(time))) {
     if (poll_acknowledgements(deadline, acknowledged) && code == RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
     --count;
     throw_if_undelivered();

@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
+#include "base/time_text.hpp"
 #include "formats/published_key.hpp"
 #include "messages/outputs.hpp"
 
@@ -22,7 +23,8 @@ ProducerRecord RecordEncoder::encode(const OutputBatch& records, std::size_t rec
   if (output == output::alerts) return {records.text(label.key), line};
   if (output < output::first_feature) return {hash_key(line), line};
   ProducerRecord change = of_change(records, record);
-  if (label.kind == OutputBatch::Kind::tombstone) change.value = {};
+  if (label.kind == OutputBatch::Kind::tombstone)
+    return {.key = change.key, .time_header = time_ = format_time(label.time)};
   return change;
 }
 
@@ -46,6 +48,7 @@ ProducerRecord RecordEncoder::of_change(const OutputBatch& records, std::size_t 
   constexpr std::string_view watermark_key = "$watermark";
   const std::string_view line = records.line(record);
   const OutputBatch::Label& label = records.label(record);
+  if (label.id.size > 0) return {records.text(label.id), line, label.kind == OutputBatch::Kind::watermark};
   const std::string slice(records.text(label.slice));
   if (label.kind == OutputBatch::Kind::watermark) {
     text_ = std::string(watermark_key).append(label.has_slice ? ":" : "").append(plain_key(slice));

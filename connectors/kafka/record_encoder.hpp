@@ -13,6 +13,7 @@ struct ProducerRecord {
   std::string_view value;
   bool to_every_partition = false;
   std::string_view origin_header;  ///< Empty for a record without the header.
+  std::string_view time_header;    ///< Likewise.
 };
 
 /// Gives output records their Kafka keys. It does no I/O, and one thread uses it at a time.
@@ -28,6 +29,7 @@ class RecordEncoder {
 
   std::string text_;
   std::string hash_;
+  std::string time_;
 };
 
 }  // namespace tidegate::kafka

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/keys.hpp"
+#include "base/time_text.hpp"
+#include "connectors/kafka/origin_header.hpp"
 #include "connectors/kafka/settings.hpp"
 
 namespace tidegate::kafka {
@@ -46,6 +48,16 @@ TopicSchemas schemas_of(const TopicPartitionReader::Shared& shared) {
 
 std::string name_of(const TopicCursor& cursor) {
   return fmt::format("{}[{}]", cursor.topic, cursor.partition);
+}
+
+std::optional<EventTime> stated_time_of(const rd_kafka_message_t& tombstone) {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  if (rd_kafka_message_headers(&tombstone, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+      rd_kafka_header_get_last(headers, time_header_name, &value, &size) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return std::nullopt;
+  return TimeReader({}).read({static_cast<const char*>(value), size});
 }
 
 }  // namespace
@@ -202,6 +214,7 @@ bool TopicPartitionReader::append_record(const rd_kafka_message_t& message, Chun
       metadata.appended = {metadata.time.nanos};
     }
   }
+  if (message.payload == nullptr) metadata.time = stated_time_of(message).value_or(metadata.time);
   return framer_.add(view_of(message), metadata, chunk);
 }
 

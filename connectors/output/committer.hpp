@@ -11,8 +11,6 @@ namespace tidegate {
 /// the records of its topics if it has any. `commit` runs on the thread of `Sink::pre_commit`.
 class Committer : public Sink {
  public:
-  /// Whether so much waits for the next checkpoint that no more should be read before it.
-  virtual bool is_full() const = 0;
   /// Commits the last cut, with its snapshot if state is kept.
   virtual void commit(Snapshot& snapshot) = 0;
   /// Called in place of a checkpoint when no record has been read, since the readers may still have passed

@@ -244,27 +244,30 @@ bool RealDisk::exists(const std::string& path) const {
   return fs::exists(path, absent);
 }
 
+void RealDisk::make_folder_of(const std::string& path) const {
+  const fs::path folder = fs::path(path).parent_path();
+  fs::path first_old = folder;
+  while (first_old.has_relative_path() && !exists(first_old)) first_old = first_old.parent_path();
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
+  for (fs::path made = folder; durable_ && made != first_old; made = made.parent_path())
+    sync_directory(made.parent_path());
+}
+
 std::unique_ptr<OutputFile> RealDisk::open(const std::string& path) {
   if (path == "-") {
     return std::make_unique<RealFile>("standard output",
                                       FileDescriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), false);
   }
-  const fs::path folder = fs::path(path).parent_path();
-  std::error_code error;
-  fs::path first_old = folder;
-  while (first_old.has_relative_path() && !exists(first_old)) first_old = first_old.parent_path();
-  fs::create_directories(folder, error);
-  if (error) throw Failure(fmt::format("cannot make the folder of {}: {}", path, error.message()));
+  make_folder_of(path);
   const bool is_new = !exists(path);
   const bool stored = is_new || is_stored_file(path);
   constexpr mode_t anyone_may_write = 0666;
   const int flags = (stored ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC;
   auto file = std::make_unique<RealFile>(path, FileDescriptor(::open(path.c_str(), flags, anyone_may_write)),
                                          stored, durable_);
-  if (!is_new || !durable_) return file;
-  for (fs::path changed = folder; changed != first_old; changed = changed.parent_path())
-    sync_directory(changed);
-  sync_directory(first_old);
+  if (is_new && durable_) sync_directory(fs::path(path).parent_path());
   return file;
 }
 
@@ -299,10 +302,30 @@ void RealDisk::replace(const std::string& path, std::string_view content) {
   file->truncate(0);
   file->write(content);
   file->sync();
+  rename(draft, path);
+}
+
+void RealDisk::rename(const std::string& from, const std::string& to) {
+  make_folder_of(to);
   std::error_code error;
-  fs::rename(draft, path, error);
-  if (error) throw Failure(fmt::format("cannot write {}: {}", path, error.message()));
-  sync_directory(fs::path(path).parent_path());
+  fs::rename(from, to, error);
+  if (error) throw Failure(fmt::format("cannot write {}: {}", to, error.message()));
+  sync_directory(fs::path(to).parent_path());
+}
+
+std::vector<std::string> RealDisk::list(const std::string& folder) const {
+  std::vector<std::string> paths;
+  std::error_code error;
+  if (!fs::is_directory(folder, error)) return paths;
+  constexpr auto options =
+      fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
+  for (fs::recursive_directory_iterator next(folder, options, error), end; !error && next != end;
+       next.increment(error)) {
+    if (std::error_code gone; next->is_regular_file(gone)) paths.push_back(next->path());
+  }
+  if (error) throw Failure(fmt::format("cannot list {}: {}", folder, error.message()));
+  std::ranges::sort(paths);
+  return paths;
 }
 
 void RealDisk::remove(const std::string& path) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "actors/output/record_writer.hpp"
 #include "base/bytes.hpp"
@@ -67,6 +68,10 @@ class Disk {
   virtual void replace(const std::string& /*path*/, std::string_view /*content*/) {}
   /// Removes a file if it is there.
   virtual void remove(const std::string& /*path*/) {}
+  /// Moves a file, in place of any that has the new name. A reader of that name sees one of them whole.
+  virtual void rename(const std::string& /*from*/, const std::string& /*to*/) {}
+  /// The paths of the files in a folder, at any depth, in order.
+  virtual std::vector<std::string> list(const std::string& /*folder*/) const { return {}; }
 };
 
 class RealDisk final : public Disk {
@@ -82,8 +87,12 @@ class RealDisk final : public Disk {
   void set_label(const std::string& path, const std::string& text) override;
   void replace(const std::string& path, std::string_view content) override;
   void remove(const std::string& path) override;
+  void rename(const std::string& from, const std::string& to) override;
+  std::vector<std::string> list(const std::string& folder) const override;
 
  private:
+  void make_folder_of(const std::string& path) const;
+
   bool durable_;
 };
 

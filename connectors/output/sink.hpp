@@ -32,6 +32,8 @@ class Sink {
   virtual void poll() {}
   /// Whether no more input should be read until it has written what it holds.
   virtual bool has_backpressure() const { return false; }
+  /// Whether so much waits for the next checkpoint that no more should be read before it.
+  virtual bool is_full() const { return false; }
   /// Whether it has work left that keeps the node running after the last input.
   virtual bool has_pending_work() const { return false; }
   /// Whether it needs a checkpoint although no record has been read or decided since the last.

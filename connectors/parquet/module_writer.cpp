@@ -14,6 +14,8 @@
 #include <parquet/arrow/writer.h>
 #include <parquet/properties.h>
 
+#include <arrow/io/memory.h>
+#include <arrow/util/key_value_metadata.h>
 #include <iostream>
 
 #include "connectors/parquet/arrow_result.hpp"
@@ -26,17 +28,18 @@ namespace {
 using Kind = ColumnType::Kind;
 
 arrow::FieldVector fields_of(const ColumnType& record);
+std::shared_ptr<arrow::Field> field_of(const std::string& name, const ColumnType& type);
 
 std::shared_ptr<arrow::DataType> arrow_type_of(const ColumnType& type) {
   switch (type.kind) {
     case Kind::boolean:
       return arrow::boolean();
     case Kind::bigint:
-      return arrow::int64();
+      return type.is_narrow ? arrow::int32() : arrow::int64();
     case Kind::ubigint:
       return arrow::uint64();
     case Kind::real:
-      return arrow::float64();
+      return type.is_narrow ? arrow::float32() : arrow::float64();
     case Kind::decimal:
       return arrow::decimal128(type.precision, type.scale);
     case Kind::date:
@@ -44,7 +47,7 @@ std::shared_ptr<arrow::DataType> arrow_type_of(const ColumnType& type) {
     case Kind::timestamp:
       return arrow::timestamp(type.has_nanos ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO, type.zone);
     case Kind::list:
-      return arrow::list(arrow_type_of(type.children.front()));
+      return arrow::list(field_of("item", type.children.front()));
     case Kind::record:
       return arrow::struct_(fields_of(type));
     default:
@@ -52,10 +55,16 @@ std::shared_ptr<arrow::DataType> arrow_type_of(const ColumnType& type) {
   }
 }
 
+std::shared_ptr<arrow::Field> field_of(const std::string& name, const ColumnType& type) {
+  return arrow::field(name, arrow_type_of(type), !type.is_required,
+                      type.field_id == 0
+                          ? nullptr
+                          : arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(type.field_id)}));
+}
+
 arrow::FieldVector fields_of(const ColumnType& record) {
   arrow::FieldVector fields;
-  for (const ColumnType& member : record.children)
-    fields.push_back(arrow::field(member.name, arrow_type_of(member)));
+  for (const ColumnType& member : record.children) fields.push_back(field_of(member.name, member));
   return fields;
 }
 
@@ -83,10 +92,14 @@ arrow::Status append_value(const ColumnType& type, RowCursor& row, arrow::ArrayB
     case Kind::boolean:
       return static_cast<arrow::BooleanBuilder&>(builder).Append(row.boolean());
     case Kind::bigint:
+      if (type.is_narrow)
+        return static_cast<arrow::Int32Builder&>(builder).Append(static_cast<std::int32_t>(row.integer()));
       return static_cast<arrow::Int64Builder&>(builder).Append(row.integer());
     case Kind::ubigint:
       return static_cast<arrow::UInt64Builder&>(builder).Append(load<std::uint64_t>(row.wide().data()));
     case Kind::real:
+      if (type.is_narrow)
+        return static_cast<arrow::FloatBuilder&>(builder).Append(static_cast<float>(row.real()));
       return static_cast<arrow::DoubleBuilder&>(builder).Append(row.real());
     case Kind::decimal:
       return static_cast<arrow::Decimal128Builder&>(builder).Append(
@@ -115,9 +128,16 @@ class ArrowTableWriter final : public TableWriter {
       stream_ = value_of(arrow::ipc::MakeStreamWriter(out_, schema));
       return;
     }
-    out_ = value_of(arrow::io::FileOutputStream::Open(path));
+    if (path.empty()) {
+      out_ = buffer_ = value_of(arrow::io::BufferOutputStream::Create(4096, pool));
+    } else {
+      out_ = value_of(arrow::io::FileOutputStream::Open(path));
+    }
     parquet::WriterProperties::Builder pages;
     pages.memory_pool(pool)->compression(arrow::Compression::SNAPPY);
+    // A column with more distinct values than fit gains little from a dictionary, and each costs a look-up.
+    constexpr std::int64_t dictionary_bytes = 256 << 10;
+    pages.dictionary_pagesize_limit(dictionary_bytes);
     // Computed numbers seldom repeat, and finding that out would cost more than writing them.
     for (const ColumnType& column : row.children) {
       if (column.kind == Kind::real || column.kind == Kind::timestamp) pages.disable_dictionary(column.name);
@@ -139,10 +159,11 @@ class ArrowTableWriter final : public TableWriter {
     if (++batch_rows_ == rows_of_batch || batch_bytes_ >= bytes_of_batch) write_batch();
   }
 
-  void finish() override {
+  std::string finish() override {
     if (batch_rows_ > 0) write_batch();
     PARQUET_THROW_NOT_OK(stream_ ? stream_->Close() : file_->Close());
     PARQUET_THROW_NOT_OK(out_->Close());
+    return buffer_ ? value_of(buffer_->Finish())->ToString() : "";
   }
 
  private:
@@ -163,6 +184,7 @@ class ArrowTableWriter final : public TableWriter {
   const ColumnType& row_;
   std::unique_ptr<arrow::RecordBatchBuilder> builder_;
   std::shared_ptr<arrow::io::OutputStream> out_;
+  std::shared_ptr<arrow::io::BufferOutputStream> buffer_;  ///< The same, for a file in memory.
   std::shared_ptr<arrow::ipc::RecordBatchWriter> stream_;  ///< Either this or the next is set.
   std::unique_ptr<parquet::arrow::FileWriter> file_;
   std::size_t batch_rows_ = 0;

@@ -17,8 +17,10 @@ class ReportingTableWriter final : public TableWriter {
   void add(std::string_view row) override {
     reporting([&] { writer_->add(row); });
   }
-  void finish() override {
-    reporting([&] { writer_->finish(); });
+  std::string finish() override {
+    std::string content;
+    reporting([&] { content = writer_->finish(); });
+    return content;
   }
 
  private:

@@ -19,8 +19,8 @@ class TableWriter {
 
   /// Takes a row that a RowWriter has written.
   virtual void add(std::string_view row) = 0;
-  /// It does not sync the file.
-  virtual void finish() = 0;
+  /// It does not sync the file. One whose path is empty is kept in memory, and returned here.
+  virtual std::string finish() = 0;
 };
 
 /// The module's function for writing. Its result throws any std::exception.

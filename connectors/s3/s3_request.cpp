@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
 #include <algorithm>
+#include <array>
 
 namespace tidegate::s3 {
 namespace {
@@ -51,6 +54,15 @@ HttpRequest make_request(const Settings& settings, const Location& location, std
   if (!settings.session_token.empty())
     request.headers.push_back("x-amz-security-token: " + settings.session_token);
   return request;
+}
+
+void make_put(HttpRequest& request, std::string_view content) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(content.data()), content.size(), digest.data());
+  request.headers.front() = fmt::format("x-amz-content-sha256: {:02x}", fmt::join(digest, ""));
+  request.headers.emplace_back("Content-Type: application/octet-stream");
+  request.method = "PUT";
+  request.body = content;
 }
 
 std::string describe_failure(const HttpResponse& response) {

@@ -25,6 +25,9 @@ std::string endpoint_of(const Settings& settings, const std::string& bucket);
 /// A GET, signed if there are credentials. A query must be encoded, and sorted by its names.
 HttpRequest make_request(const Settings& settings, const Location& location, std::string_view query = {});
 
+/// Makes that request one that writes these bytes.
+void make_put(HttpRequest& request, std::string_view content);
+
 /// Why a request failed. It has only the code of S3's error, since the rest may repeat the credentials.
 std::string describe_failure(const HttpResponse& response);
 

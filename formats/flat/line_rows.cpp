@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_text.hpp"
 #include "plan/destinations.hpp"
 
 namespace tidegate {
@@ -40,7 +41,8 @@ LineRows::LineRows(const Plan& plan, std::size_t output) {
                                : origin.kind == FlatOrigin::Kind::value
                                    ? plan.features[trigger->needs[origin.index].feature].source
                                    : trigger->source;
-    columns_.push_back({type, origin.kind, fields_.want(path_in_line(trigger, origin, type.name)), source});
+    const std::string path = path_in_line(trigger, origin, type.name);
+    columns_.push_back({type, origin.kind, fields_.want(path), source, path, json_string(type.name) + ':'});
   }
 }
 
@@ -60,6 +62,28 @@ std::string_view LineRows::row_of(std::string_view line) {
   if (!misfit.empty()) row_.data()[doubt_at] = 1;
   if (first_misfit_.empty()) first_misfit_ = misfit;
   return row_.view();
+}
+
+std::string_view LineRows::object_of(std::string_view line) {
+  if (fields_.read(line) != nullptr) return {};
+  row_.clear();
+  for (const Column& column : columns_) {
+    row_.append(row_.empty() ? '{' : ',');
+    row_.append(column.label);
+    const bool is_flag =
+        column.kind == FlatOrigin::Kind::degraded || column.kind == FlatOrigin::Kind::partial;
+    row_.append(!fields_[column.field].empty() ? fields_[column.field] : is_flag ? "false" : "null");
+  }
+  row_.append('}');
+  return row_.view();
+}
+
+std::string LineRows::column_at(std::string_view path) const {
+  for (const Column& column : columns_) {
+    if (path == column.path || path.starts_with(column.path + '.'))
+      return column.type.name + std::string(path.substr(column.path.size()));
+  }
+  return {};
 }
 
 }  // namespace tidegate

@@ -20,6 +20,10 @@ class LineRows {
   /// The row lasts until the next call. It is empty if the line is not JSON. `Bytes::padding` bytes past the
   /// line must be readable.
   std::string_view row_of(std::string_view line);
+  /// The same as a JSON object, whose values are as the line has them.
+  std::string_view object_of(std::string_view line);
+  /// The dotted name of the column that has this part of a line. Empty if none has.
+  std::string column_at(std::string_view path) const;
   /// Says which value did not fit its column first, and is empty if all did.
   const std::string& first_misfit() const { return first_misfit_; }
 
@@ -29,6 +33,8 @@ class LineRows {
     FlatOrigin::Kind kind;
     FieldId field;
     std::size_t source;  ///< Whose rules its times are read by.
+    std::string path;
+    std::string label;  ///< Its name as JSON, and a colon.
   };
 
   FieldReader fields_;

@@ -60,7 +60,7 @@ std::optional<WideInteger> scaled_number(const Value& value, int precision, int 
   return text.find('-') < mark ? -number : number;
 }
 
-bool write_bigint(const Value& value, Bytes& out) {
+bool write_bigint(const ColumnType& type, const Value& value, Bytes& out) {
   std::int64_t number = value.integer();
   const char* const end = value.text.data() + value.text.size();
   const auto is_plain = [&] {
@@ -72,6 +72,7 @@ bool write_bigint(const Value& value, Bytes& out) {
     if (!wide || static_cast<std::int64_t>(*wide) != *wide) return false;
     number = static_cast<std::int64_t>(*wide);
   }
+  if (type.is_narrow && static_cast<std::int32_t>(number) != number) return false;
   RowWriter::write_integer(number, out);
   return true;
 }
@@ -188,7 +189,7 @@ bool RowWriter::write_typed(const ColumnType& type, const Value& value, Bytes& o
     case boolean:
       return write_flag(value, out);
     case bigint:
-      return write_bigint(value, out);
+      return write_bigint(type, value, out);
     case real:
       return write_real(value, out);
     case ubigint:

@@ -46,7 +46,7 @@ void CheckpointCoordinator::checkpoint_now(Snapshot first) {
   parts_.shared_status.throw_if_failed();
 }
 
-void CheckpointCoordinator::checkpoint_in_background() {
+std::shared_future<void> CheckpointCoordinator::checkpoint_in_background() {
   wait_for_commit();
   const Instant started = std::chrono::steady_clock::now();
   // The checkpoint is moved once more, so that its memory goes when the commit ends, not when the future
@@ -54,6 +54,7 @@ void CheckpointCoordinator::checkpoint_in_background() {
   running_ = std::async(std::launch::async, [this, started, checkpoint = cut({})]() mutable {
     commit(std::move(checkpoint), started);
   });
+  return running_;
 }
 
 void CheckpointCoordinator::commit_offsets() {
@@ -94,7 +95,7 @@ std::vector<std::string> CheckpointCoordinator::cursors() const {
 }
 
 void CheckpointCoordinator::wait_for_commit() {
-  if (running_.valid()) running_.get();
+  if (running_.valid()) std::exchange(running_, {}).get();
 }
 
 void CheckpointCoordinator::record_commit(const Checkpoint& checkpoint, Instant started) const {

@@ -39,8 +39,8 @@ class CheckpointCoordinator {
 
   /// Returns once the checkpoint is committed. `first` goes into its snapshot ahead of all else.
   void checkpoint_now(Snapshot first = {});
-  /// Returns once the checkpoint is cut.
-  void checkpoint_in_background();
+  /// Returns once the checkpoint is cut. The result is ready when the commit has ended, well or not.
+  std::shared_future<void> checkpoint_in_background();
   /// Stands in for a checkpoint when there are no changes.
   void commit_offsets();
   /// Takes the last checkpoint, if one is needed, and finishes the sinks.
@@ -60,7 +60,8 @@ class CheckpointCoordinator {
 
   Parts parts_;
   Activity saved_activity_;
-  std::future<void> running_;  ///< Last, so that a commit has ended before anything that it uses is gone.
+  std::shared_future<void>
+      running_;  ///< Last, so that a commit has ended before anything that it uses is gone.
 };
 
 }  // namespace tidegate

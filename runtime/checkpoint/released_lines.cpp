@@ -13,7 +13,12 @@ class ReleasedLines {
  public:
   /// Without a `start`, it takes note of nothing.
   ReleasedLines(const Plan& plan, std::size_t output, GateStart* start)
-      : plan_(plan), output_(output), start_(start) {}
+      : plan_(plan), output_(output), start_(start) {
+    if (output < output::first_feature) return;
+    const std::optional<PublishPlan>& publish = plan.features[output - output::first_feature].publish;
+    if (publish && publish->format != PublishFormat::changes)
+      rows_.emplace(plan, output - output::first_feature);
+  }
 
   LinesRead read(const OutputFile& file, std::uint64_t offset, std::uint64_t to) {
     // A power loss can leave a hole of zeros, and what follows one does not count.
@@ -42,7 +47,7 @@ class ReleasedLines {
     if (output_ >= output::first_feature) {
       PublishedMarks unused;
       return (start_ != nullptr ? start_->published[output_ - output::first_feature] : unused)
-          .recover_line(Bytes(line));
+          .recover_line(Bytes(line), rows_ ? &*rows_ : nullptr);
     }
     if (fields_.read(line) != nullptr) return false;
     if (output_ == output::alerts) {
@@ -115,6 +120,7 @@ class ReleasedLines {
   const Plan& plan_;
   std::size_t output_;
   GateStart* start_;
+  std::optional<PublishedRows> rows_;
   FieldReader fields_;
   FieldId trigger_ = fields_.want("trigger");
   FieldId source_ = fields_.want("source");

@@ -428,14 +428,16 @@ void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
                      const std::vector<EventTime>& horizons, bool is_last) {
   const bool has_records = !chunk.frames.empty();
   chunks_delivered_ += has_records || partition.delivered_state.ended ? 1 : 0;
-  if (has_records && on_chunk) on_chunk(partition, chunk);
+  for (const auto& observe : chunk_observers) {
+    if (has_records) observe(partition, chunk);
+  }
   auto receipt = shared_status_.issue_receipt(partition.source, partition.number,
                                               partition.first_in_flight + partition.in_flight.size());
   partition.in_flight.push_back({has_records ? chunk.bytes.size() + 1 : 0, now});
   const EventTime promised = is_last ? std::exchange(partition.promised, {}) : EventTime{};
   if (promised.finite() && on_promise) on_promise(partition, {partition.last_read, promised});
-  gate_.deliver(
-      {std::move(chunk), {partition.delivered_state, now, date(), horizons, std::move(receipt), promised}});
+  gate_.deliver({std::move(chunk),
+                 {partition.delivered_state, now, date(), horizons, std::move(receipt), promised, paused_}});
 }
 
 bool Feeder::all_ended() const {

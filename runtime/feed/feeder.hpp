@@ -82,6 +82,8 @@ class Feeder {
   bool has_backpressure() const { return std::ranges::any_of(partitions_, &InputPartition::throttled); }
   /// Call when this thread has stalled, so that input may have arrived unseen.
   void on_thread_stall();
+  /// How long what is read from now on may have lain unseen.
+  void set_paused_for(Duration length) { paused_ = length; }
   /// The triggers whose timeouts must wait: they need a source whose reading was stalled, and which has not
   /// caught up since.
   std::set<std::size_t> postponed_triggers() const;
@@ -112,9 +114,9 @@ class Feeder {
   }
 
   std::size_t partition_count(std::size_t source) const { return by_source_[source].size(); }
-  /// If it is set, it sees each chunk before the gate does.
-  std::function<void(const InputPartition&, const Chunk&)> on_chunk;
-  /// Likewise for each watermark that `max_delay` gives.
+  /// These see each chunk before the gate does.
+  std::vector<std::function<void(const InputPartition&, const Chunk&)>> chunk_observers;
+  /// If it is set, it sees each watermark that `max_delay` gives.
   std::function<void(const InputPartition&, const Promise&)> on_promise;
 
   const std::deque<InputPartition>& partitions() const { return partitions_; }
@@ -175,6 +177,7 @@ class Feeder {
   Duration promise_period_ = forever;
   ArrivalTime promised_at_;  ///< When they last were.
   std::uint64_t broken_promises_ = 0;
+  Duration paused_{0};
   bool has_backlogs_;
   bool has_backpressure_ = false;
   bool wants_samples_ = true;

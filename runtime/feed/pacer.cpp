@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "plan/derived_sources.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 
@@ -15,6 +16,9 @@ Pacer::Pacer(const Topology& topology)
     sources_[source].inputs = inputs_behind(plan, source);
   for (const FeaturePlan& feature : plan.features)
     sources_[root_source(plan, feature.source)].has_features = true;
+  for (const auto& table : plan.finalize) {
+    if (table->land) sources_[*table->land].has_features = true;
+  }
   for (const TriggerPlan& trigger : plan.triggers) {
     feeds_.push_back(!sources_from(plan, feeds_.size()).empty());
     Source& source = sources_[root_source(plan, trigger.source)];

@@ -17,6 +17,7 @@ class Pacer {
  public:
   explicit Pacer(const Topology& topology);
 
+  /// Whether anything waits for its watermarks: a feature, or a table that lands it.
   bool has_features(std::size_t source) const { return sources_[source].has_features; }
   bool has_triggers(std::size_t source) const { return sources_[source].has_triggers; }
 

@@ -11,16 +11,16 @@ void Backfill::clear(PartitionedOutput& output) {
   const FolderCoverage before = markers_.coverage();
   // Older input may move the table's beginning back, but proves nothing about the time between that input and
   // the old beginning.
-  if (before.is_whole(before.begin() - table_.partition))
+  if (before.is_whole(table_.partition.before(before.begin())))
     markers_.add_gap({EventTime::min(), before.begin()});
   const TimeSpan final_part{range_.from, std::min(range_.to, markers_.watermark())};
   markers_.add_gap(final_part);
   for (const EventTime partition : list_partitions(disk_, table_.folder, table_.partition)) {
-    if (final_part.overlaps({partition, partition + table_.partition})) markers_.unmark(partition);
+    if (final_part.overlaps(table_.partition.span(partition))) markers_.unmark(partition);
   }
   output.erase_range([&](EventTime partition, EventTime end) {
     markers_.add_gap({range_.from, end});
-    const TimeSpan earlier{partition, std::min(partition + table_.partition, range_.from)};
+    const TimeSpan earlier{partition, std::min(table_.partition.end(partition), range_.from)};
     if (!table_.column.empty() && before.is_whole(partition)) {
       markers_.add_gap(earlier);
       reopened_.push_back(earlier);

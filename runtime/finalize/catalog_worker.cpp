@@ -104,6 +104,9 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
   const EventTime published = iceberg::watermark_of(table, address_);
   highest_ = std::max(highest_, published);
   report_.set_watermark(published);
+  const std::string changes = address_.property + FinalHistory::property_suffix;
+  const FinalHistory stored = FinalHistory::parse(table.property(changes));
+  report_.merge_history(stored);
 
   iceberg::Properties updates;
   if (plan_.reads_snapshots()) {
@@ -114,13 +117,17 @@ std::string CatalogWorker::try_to_publish(bool guards_snapshot) {
   // This also restores a property that someone else has lowered.
   wanted = std::max(wanted, highest_);
   if (wanted > published) updates[address_.property] = format_time(wanted);
+  if (const std::string history = report_.history().json().dump(); history != stored.json().dump())
+    updates[changes] = history;
   if (follower_) follower_->add_progress(table, updates);
+  if (updates.empty() && follower_) follower_->report_slices();
   if (updates.empty() || !environment_.is_owner()) return {};
 
   std::string fault = catalog_.set_properties(table, updates, follower_ && guards_snapshot);
   if (!fault.empty()) return fault;
   highest_ = wanted;
   report_.set_watermark(wanted);
+  if (follower_) follower_->report_slices();
   return {};
 }
 

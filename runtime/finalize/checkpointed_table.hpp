@@ -9,25 +9,35 @@
 #include "runtime/finalize/notifications.hpp"
 #include "runtime/finalize/output_folder.hpp"
 #include "runtime/finalize/table_reporter.hpp"
+#include "runtime/finalize/table_sources.hpp"
 
 namespace tidegate {
 
 class Feeder;
+struct Environment;
+
+/// What the tables are told at a checkpoint's cut.
+struct CutContext {
+  static CutContext of(const Environment& environment, std::uint64_t checkpoint);
+
+  std::uint64_t checkpoint = 0;
+  EventTime now;
+  /// The watermark of a table that tidegate writes may pass this only by `max_ahead`.
+  EventTime wall_clock = EventTime::max();
+  bool is_isolated = false;  ///< A repair holds back changes of the first source.
+};
 
 /// A table whose watermark advances with the node's checkpoints: either a partitioned output, or an outside
 /// table whose commits a source reports as notifications. `cut` runs on the driving thread. `prepare` and
 /// `publish` follow on any thread, and must end before the next `cut`.
 class CheckpointedTable {
  public:
-  /// For each source and partition, the last record that earlier runs had read.
-  using Settled = std::vector<std::vector<Position>>;
-
   /// Writes nothing, and throws what `claim_folder` throws. `saved` may be null. The first four arguments
   /// must outlive this object.
   CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk, TableReporter& report,
-                    Settled settled, const FinalizerStart& start, const SavedTable* saved);
+                    TableSources::Settled settled, const FinalizerStart& start, const SavedTable* saved);
 
-  std::size_t first_source() const { return sources_.front(); }
+  std::size_t first_source() const { return sources_.all().front(); }
   /// Null unless the table is a partitioned output.
   OutputFolder* folder() { return folder_.get(); }
 
@@ -38,13 +48,6 @@ class CheckpointedTable {
   /// Call this with each chunk that the feeder delivers.
   void observe_chunk(std::size_t source, std::size_t partition, const Chunk& chunk, ArrivalTime date);
 
-  struct CutContext {
-    std::uint64_t checkpoint = 0;
-    EventTime now;
-    /// An output's watermark may pass this only by `max_ahead`.
-    EventTime wall_clock = EventTime::max();
-    bool is_isolated = false;  ///< A repair holds back changes of the first source.
-  };
   /// Advances the watermark, and returns what the checkpoint must save. Call it with the gate drained.
   SavedTable cut(const Feeder& feeder, const CutContext& context);
   /// Call before the checkpoint is committed. It syncs the lines that the checkpoint covers, and reports the
@@ -62,21 +65,10 @@ class CheckpointedTable {
   };
 
   void add(TableCommit commit);
-  /// Passes the sources' watermarks to the rule. Returns whether every source has ended.
-  bool take_source_watermarks(const Feeder& feeder, EventTime now);
   void cut_output(const Feeder& feeder, const CutContext& context);
-  bool is_rebuilding(const Feeder& feeder) const;
-  EventTime oldest_held(const Feeder& feeder) const;
-  EventTime newest_record(const Feeder& feeder) const;
-  /// The time before which the sources' logs have lost records that would have become lines.
-  EventTime trimmed_before(const Feeder& feeder) const;
-  /// The end of the last partition that has lines.
-  EventTime end_of_lines(const Feeder& feeder) const;
-  EventTime allowed_for_output(const Feeder& feeder, bool closes_last, EventTime wall_clock) const;
-  WrittenPositions written_positions(const Feeder& feeder) const;
   void finish_backfill(const BackfillEnd& end);
   void report_markers();
-  bool is_feature() const;
+  void save_history();
 
   std::string pack() const;
   void unpack(std::string_view bytes);
@@ -84,8 +76,7 @@ class CheckpointedTable {
   const Topology& topology_;
   const FinalizePlan& plan_;
   TableReporter& report_;
-  Settled settled_;
-  std::vector<std::size_t> sources_;
+  TableSources sources_;
   FinalizationRule rule_;
   /// Whether a repair isolated the source at the last cut, or may have done so in an earlier run.
   bool was_isolated_;
@@ -103,6 +94,8 @@ class CheckpointedTable {
   PartitionFiles::Cut files_cut_;
   std::vector<std::pair<TableCommit, FinalizationRule::CommitIssues>> unreported_;
   EventTime trimmed_before_;
+  EventTime cut_at_;
+  std::vector<std::pair<EventTime, const char*>> changed_;  ///< Final partitions, and why they have changed.
   std::optional<WrittenPositions> unrecorded_;
   std::optional<BackfillEnd> backfill_end_;
 };

@@ -23,33 +23,13 @@ namespace {
 bool runs_here(const Topology& topology, std::size_t index) {
   const FinalizePlan& table = *topology.plan.finalize[index];
   if (!topology.options.task) return true;
-  if (table.output || (table.source && !table.iceberg)) {
+  if ((table.output && !table.has_whole_files()) || (table.source && !table.iceberg)) {
     throw UsageError(fmt::format(
         "[finalize.{}] writes to a folder, which the nodes of a cluster do not share; use `tidegate run`",
         table.name));
   }
   return topology.runs_shard(table.source ? topology.task_of_partition(*table.source, 0)
                                           : topology.task_of_finalized(index));
-}
-
-/// Some triggers before this time go to no output.
-EventTime decided_from(const Topology& topology) {
-  EventTime from = topology.options.from;
-  for (const TriggerPlan& trigger : topology.plan.triggers) {
-    if (!trigger.has_output) continue;
-    from = std::max(from, trigger.start);
-    if (topology.options.is_live) from = std::max(from, topology.plan.sources[trigger.source].history.until);
-  }
-  return from;
-}
-
-CheckpointedTable::Settled settled_positions(const GateStart& gate) {
-  CheckpointedTable::Settled settled(gate.partitions.size());
-  for (std::size_t source = 0; source < settled.size(); ++source) {
-    for (const PartitionState& partition : gate.partitions[source])
-      settled[source].push_back(partition.settled);
-  }
-  return settled;
 }
 
 std::string lock_path(const std::string& folder) {
@@ -110,7 +90,7 @@ struct Finalizer::Table {
   explicit Table(const FinalizePlan& settings) : plan(settings), report(settings) {}
 
   void lock_folder(Disk& disk) {
-    if (!lock && !plan.folder.empty()) lock = take_lock(disk, plan.folder);
+    if (!lock && !plan.folder.empty() && !plan.is_in_s3()) lock = take_lock(disk, plan.folder);
   }
   OutputFolder* folder() const { return checkpointed ? checkpointed->folder() : nullptr; }
 
@@ -122,13 +102,22 @@ struct Finalizer::Table {
   EventTime whole_from;  ///< Lines before this time may have gone to another destination, or to none.
 };
 
+TableSources::Settled settled_positions(const GateStart& gate) {
+  TableSources::Settled settled(gate.partitions.size());
+  for (std::size_t source = 0; source < settled.size(); ++source) {
+    for (const PartitionState& partition : gate.partitions[source])
+      settled[source].push_back(partition.settled);
+  }
+  return settled;
+}
+
 void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
                      const Finalizer::Start& start) {
   if (options.task) return;
   const std::vector<SavedTable> saved = read_saved_tables(start.state);
   std::set<const SavedTable*> resumed;
   for (const auto& table : plan.finalize) {
-    if (!table->output || !is_partitioned(plan, *table->output)) continue;
+    if (!table->output || table->has_whole_files() || !is_partitioned(plan, *table->output)) continue;
     // With saved state, the lock may be that of the node which runs on it.
     if (start.state == nullptr && disk.exists(lock_path(table->folder))) take_lock(disk, table->folder);
     const SavedTable* old = find_saved(saved, plan, *table);
@@ -155,12 +144,13 @@ Finalizer::Finalizer(const Topology& topology, const Environment& environment, c
     Table& table = *tables_.emplace_back(std::make_unique<Table>(plan));
     // A start that is refused must not leave a new folder behind.
     if (environment.disk.exists(plan.folder)) table.lock_folder(environment.disk);
+    if (plan.has_whole_files()) continue;
     if (uses_catalog) table.catalog = std::make_unique<CatalogWorker>(plan, table.report, environment);
     if (plan.reads_snapshots()) continue;
     table.checkpointed = std::make_unique<CheckpointedTable>(topology, plan, environment.disk, table.report,
                                                              settled_positions(gate), start,
                                                              find_saved(saved, topology.plan, plan));
-    if (plan.output && plan.output < output::first_feature) table.whole_from = decided_from(topology);
+    table.whole_from = first_row_time(topology, plan);
   }
   if (start.state == nullptr) return;
   recover(start, saved, gate);
@@ -230,7 +220,7 @@ void Finalizer::take_over() {
 
 const Finalizer::Table* Finalizer::table_of(std::size_t output) const {
   for (const auto& table : tables_) {
-    if (table->plan.output == output) return table.get();
+    if (table->plan.output == output && table->checkpointed) return table.get();
   }
   return nullptr;
 }
@@ -252,13 +242,13 @@ void Finalizer::start(Feeder& feeder, std::function<bool(std::size_t source)> is
                       const std::function<void(std::string)>& fail) {
   feeder_ = &feeder;
   is_isolated_ = std::move(is_isolated);
-  feeder.on_chunk = [this](const InputPartition& partition, const Chunk& chunk) {
+  feeder.chunk_observers.emplace_back([this](const InputPartition& partition, const Chunk& chunk) {
     for (const auto& table : tables_) {
       if (table->checkpointed)
         table->checkpointed->observe_chunk(partition.source, partition.number, chunk,
                                            environment_.clock.date());
     }
-  };
+  });
   take_over();
   for (const auto& table : tables_) {
     // A replay publishes once, at its end.
@@ -268,8 +258,7 @@ void Finalizer::start(Feeder& feeder, std::function<bool(std::size_t source)> is
 
 void Finalizer::cut(Checkpoint& checkpoint) {
   const Feeder& feeder = *feeder_;
-  CheckpointedTable::CutContext context{checkpoint.number, {environment_.clock.date().nanos}};
-  if (!environment_.simulated) context.wall_clock = {WallClock::system_date().nanos};
+  CutContext context = CutContext::of(environment_, checkpoint.number);
   std::vector<SavedTable> tables;
   for (const auto& table : tables_) {
     if (!table->checkpointed) continue;
@@ -313,6 +302,18 @@ void Finalizer::finish(std::uint64_t /*last_checkpoint*/) {
     if (table->catalog && !environment_.stop_requested() && !topology_.options.task)
       table->catalog->run_once();
   }
+}
+
+bool Finalizer::is_unsaved() const {
+  return std::ranges::any_of(
+      tables_, [](const auto& table) { return table->checkpointed && table->report.has_commands(); });
+}
+
+TableReporter* Finalizer::reporter(std::string_view name) const {
+  for (const auto& table : tables_) {
+    if (table->plan.name == name) return &table->report;
+  }
+  return nullptr;
 }
 
 std::vector<FinalizeInfo> Finalizer::status() const {

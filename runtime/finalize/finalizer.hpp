@@ -8,6 +8,8 @@
 
 #include "connectors/output/sink.hpp"
 #include "runtime/finalize/folder_claim.hpp"
+#include "runtime/finalize/table_reporter.hpp"
+#include "runtime/finalize/table_sources.hpp"
 
 namespace tidegate {
 
@@ -16,7 +18,8 @@ struct Environment;
 struct GateStart;
 
 /// Runs a node's `[finalize]` tables, which tell readers when a partition is complete. Any thread may
-/// call `status`. Each Iceberg table has a thread of its own.
+/// call `status`. Each Iceberg table has a thread of its own. Of the tables that are written in whole files
+/// it has only the reporters and the locks.
 class Finalizer final : public Sink {
  public:
   using Start = FinalizerStart;
@@ -49,7 +52,11 @@ class Finalizer final : public Sink {
   /// Unless a stop was requested, it brings each catalog up to date or throws a Failure.
   void finish(std::uint64_t last_checkpoint) override;
 
+  bool is_unsaved() const override;
+
   std::vector<FinalizeInfo> status() const;
+  /// Null for a table that does not run here.
+  TableReporter* reporter(std::string_view name) const;
 
  private:
   struct Table;
@@ -70,6 +77,8 @@ class Finalizer final : public Sink {
   /// The tables' state as it was last added to a checkpoint.
   std::string saved_;
 };
+
+TableSources::Settled settled_positions(const GateStart& gate);
 
 /// Throws the Failure with which a Finalizer would refuse the folders. It only reads.
 void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const Finalizer::Start& start);

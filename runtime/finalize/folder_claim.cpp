@@ -32,6 +32,11 @@ bool holds_anything(const FinalizePlan& table, Disk& disk, const PartitionFiles&
 
 }  // namespace
 
+WriterFile::Kind writer_kind(const FinalizerStart& start, const GateOptions& options) {
+  if (!start.follow && !options.durable) return WriterFile::Kind::replay;
+  return options.to.finite() ? WriterFile::Kind::bounded : WriterFile::Kind::node;
+}
+
 std::vector<SavedTable> read_saved_tables(const SavedState* state) {
   std::vector<SavedTable> tables;
   if (state == nullptr) return tables;
@@ -77,6 +82,8 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
   files.set_final_before(markers.final_before());
   FolderClaim claim{Action::create, WriterFile::read(disk, table.folder), {}, {}};
 
+  if (disk.exists(fmt::format("{}/{}", table.folder, table_record_file)))
+    throw Failure(fmt::format("{} is a table that `land` has written; choose another folder", table.folder));
   const auto require_format = [&] {
     if (files.is_parquet() == table.is_parquet) return;
     throw Failure(fmt::format("{} holds partitions in {}; keep that `format`, or choose another folder",
@@ -100,7 +107,7 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
           "with `replay --from {} --to {} --overwrite`, or pass {} to go on and give that partition no "
           "marker.",
           files.path_of(*grown), saved->files.sizes.at(*grown), format_time(*grown),
-          format_time(*grown + table.partition), state_loss_flag));
+          format_time(table.partition.end(*grown)), state_loss_flag));
     }
     const auto first = std::ranges::find_if(claim.lost, would_be_marked);
     if (first == claim.lost.end() || start.allow_loss) return claim;
@@ -108,7 +115,8 @@ FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOption
         "{} was deleted or cut short, so it is unknown what was already released. Put it back, or write it "
         "again with `replay --from {} --to {} --overwrite`, or pass {} to go on without those lines and give "
         "that partition no marker.",
-        files.path_of(*first), format_time(*first), format_time(*first + table.partition), state_loss_flag));
+        files.path_of(*first), format_time(*first), format_time(table.partition.end(*first)),
+        state_loss_flag));
   }
   if (!holds_anything(table, disk, files, markers)) return claim;
 

@@ -26,6 +26,8 @@ struct FinalizerStart {
   bool overwrite = false;
 };
 
+WriterFile::Kind writer_kind(const FinalizerStart& start, const GateOptions& options);
+
 /// What a checkpoint keeps of a table.
 struct SavedTable {
   std::string name;

@@ -22,8 +22,8 @@ FolderCoverage FolderCoverage::parse(std::string_view text, const std::string& p
       absl::StrSplit(std::string(text), absl::ByAnyChar(" \n"), absl::SkipEmpty());
   constexpr std::size_t header = 4;
   if (words.size() < header || words[0] != "partition" || words[2] != "begins") throw damaged();
-  const auto partition = parse_duration(words[1]);
-  if (!partition || *partition <= Duration{0} || *partition > std::chrono::days{1}) throw damaged();
+  const auto partition = Partitioning::parse(words[1]);
+  if (!partition) throw damaged();
   FolderCoverage coverage(*partition);
   coverage.begin_ = time_in(words[3], EventTime::min());
   for (std::size_t next = header; next < words.size(); next += 3) {
@@ -36,18 +36,14 @@ FolderCoverage FolderCoverage::parse(std::string_view text, const std::string& p
 
 std::string FolderCoverage::text() const {
   const auto word = [](EventTime time) { return time.finite() ? format_time(time) : "-"; };
-  std::string lines = fmt::format("partition {}\nbegins {}\n", format_duration(partition_), word(begin_));
+  std::string lines = fmt::format("partition {}\nbegins {}\n", partition_.text(), word(begin_));
   for (const TimeSpan& gap : gaps_) lines += fmt::format("gap {} {}\n", word(gap.from), word(gap.to));
   return lines;
 }
 
-EventTime FolderCoverage::round_up(EventTime time) const {
-  return partition_start(time + (partition_ - Duration{1}), partition_);
-}
-
 void FolderCoverage::begin_no_later_than(EventTime partition) {
   for (const TimeSpan& gap : gaps_) {
-    if (gap.overlaps({partition, partition + partition_})) partition = round_up(gap.to);
+    if (gap.overlaps(partition_.span(partition))) partition = partition_.round_up(gap.to);
   }
   if (partition.finite() && (!begin_.finite() || partition < begin_)) begin_ = partition;
 }
@@ -71,16 +67,15 @@ void FolderCoverage::fill(TimeSpan span) {
 }
 
 bool FolderCoverage::is_whole(EventTime partition) const {
-  return std::ranges::none_of(gaps_, [&](const TimeSpan& gap) {
-    return gap.overlaps({partition, partition + partition_});
-  });
+  return std::ranges::none_of(gaps_,
+                              [&](const TimeSpan& gap) { return gap.overlaps(partition_.span(partition)); });
 }
 
 std::vector<TimeSpan> FolderCoverage::missing_spans() const {
   FolderCoverage rounded(partition_);
   rounded.add_gap({EventTime::min(), begin_});
   for (const TimeSpan& gap : gaps_)
-    rounded.add_gap({partition_start(gap.from, partition_), round_up(gap.to)});
+    rounded.add_gap({partition_.start(gap.from), partition_.round_up(gap.to)});
   return std::move(rounded.gaps_);
 }
 

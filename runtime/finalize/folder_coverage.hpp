@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "messages/admin_response.hpp"
+#include "plan/partitioning.hpp"
 
 namespace tidegate {
 
@@ -14,11 +15,13 @@ namespace tidegate {
 class FolderCoverage {
  public:
   static constexpr const char* file = "_COVERAGE";
+  static constexpr const char* property_suffix = ".coverage";  ///< In an Iceberg table that tidegate writes.
 
-  explicit FolderCoverage(Duration partition) : partition_(partition) {}
+  explicit FolderCoverage(Partitioning partition) : partition_(std::move(partition)) {}
   /// Reads what `text()` wrote. For anything else it throws a Failure that names `path`.
   static FolderCoverage parse(std::string_view text, const std::string& path);
   std::string text() const;
+  const Partitioning& partition() const { return partition_; }
 
   /// The start of the first whole partition; minus infinity until there is a watermark.
   EventTime begin() const { return begin_; }
@@ -36,9 +39,7 @@ class FolderCoverage {
   bool operator==(const FolderCoverage&) const = default;
 
  private:
-  EventTime round_up(EventTime time) const;
-
-  Duration partition_;
+  Partitioning partition_;
   EventTime begin_;
   std::vector<TimeSpan> gaps_;  ///< In order, and no two touch.
 };

@@ -13,13 +13,6 @@
 #include "runtime/finalize/sparse_log.hpp"
 
 namespace tidegate {
-namespace {
-
-/// The first and the last days that a time can have are cut short, so they cannot be partitions.
-constexpr EventTime earliest_filed = EventTime{EventTime::min().nanos + 1} + std::chrono::days{2};
-constexpr EventTime latest_filed = EventTime{EventTime::max().nanos - 1} - std::chrono::days{2};
-
-}  // namespace
 
 std::string slice_behind(const Plan& plan, std::size_t output, std::size_t source, std::string_view slice) {
   const auto is_other = [&](const TriggerPlan& trigger) { return trigger.source != source; };
@@ -114,7 +107,7 @@ LineTimes::Place LineTimes::place_of(const OutputBatch& records, std::size_t rec
 
 LineTimes::Place LineTimes::place_at(EventTime written) const {
   const EventTime start = tumble_ != nullptr ? start_of_window_until(*tumble_, written) : written;
-  const EventTime own_time = std::clamp(start, earliest_filed, latest_filed);
+  const EventTime own_time = std::clamp(start, partitioned_times.from, partitioned_times.to);
   return {own_time, own_time};
 }
 
@@ -129,7 +122,7 @@ void LineTimes::file_by_column(Place& place, const Origin& origin) {
   auto time = origin.times.read(text);
   if (!time && text.find('\\') != std::string_view::npos) time = origin.times.read(unquote(fields_[column_]));
   if (!time && !is_json_number(text)) time = own_times_.read(text);
-  if (time && *time >= earliest_filed && *time <= latest_filed) {
+  if (time && partitioned_times.contains(*time)) {
     place.time = *time;
   } else if (is_worth_logging(without_column_)) {
     log_warning("`{}`: the decision of {} has no valid time in `{}`, so it goes by its own ({} so far)",

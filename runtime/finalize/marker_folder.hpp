@@ -1,27 +1,38 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "connectors/output/disk.hpp"
+#include "runtime/finalize/final_history.hpp"
 #include "runtime/finalize/folder_coverage.hpp"
 #include "runtime/finalize/parquet_partitions.hpp"
 
 namespace tidegate {
 
 /// Writes the files that a folder's readers wait for: `_SUCCESS` in each partition that is final and whole,
-/// `_COVERAGE` and `_WATERMARK`. One thread may use it at a time. Disk errors are thrown as Failures.
+/// `_FORCED`, `_CHANGES`, `_COVERAGE` and `_WATERMARK`. One thread may use it at a time. Disk errors are
+/// thrown as Failures.
 class MarkerFolder {
  public:
   static constexpr const char* success_file = "_SUCCESS";
+  static constexpr const char* forced_file = "_FORCED";
   static constexpr const char* watermark_file = "_WATERMARK";
 
   /// Reads the folder, and writes nothing. The disk must outlive this object.
-  MarkerFolder(Disk& disk, std::string folder, Duration partition);
+  MarkerFolder(Disk& disk, std::string folder, Partitioning partition);
 
   /// From now on, a final partition gets its Parquet file before its marker.
   void write_parquet(ParquetPartitions files) { parquet_.emplace(std::move(files)); }
+
+  /// For a table whose partitions have other files than one of lines.
+  void find_data_with(std::function<bool(EventTime partition)> has_data) { has_data_ = std::move(has_data); }
+
+  const FinalHistory& history() const { return history_; }
+  /// Call it before the `publish` that marks forced partitions.
+  void save_history(const FinalHistory& history);
 
   /// The watermark in `_WATERMARK`; minus infinity if there is no such file.
   EventTime watermark() const { return watermark_; }
@@ -47,6 +58,7 @@ class MarkerFolder {
   std::string marker_of(EventTime partition) const;
   void begin_no_later_than(EventTime partition, const std::set<EventTime>& with_data);
   void save_coverage();
+  bool has_data(EventTime partition) const;
   void mark(EventTime partition);
   void mark_empty(EventTime first, EventTime end);
   void mark_with_data(const std::set<EventTime>& with_data, EventTime end);
@@ -54,8 +66,10 @@ class MarkerFolder {
 
   Disk& disk_;
   std::string folder_;
-  Duration partition_;
+  Partitioning partition_;
   std::optional<ParquetPartitions> parquet_;
+  std::function<bool(EventTime partition)> has_data_;
+  FinalHistory history_;
   EventTime watermark_;
   FolderCoverage coverage_;
   FolderCoverage saved_coverage_;

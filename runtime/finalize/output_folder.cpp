@@ -7,6 +7,7 @@
 #include "plan/tumble.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
 #include "runtime/finalize/partitions.hpp"
+#include "runtime/finalize/table_sources.hpp"
 
 namespace tidegate {
 
@@ -20,12 +21,9 @@ OutputFolder::OutputFolder(const Topology& topology, const FinalizePlan& table, 
       output_(topology.plan, table, *table.output, disk, topology.options.durable) {
   using Kind = WriterFile::Kind;
   const GateOptions& options = topology.options;
-  const Kind own_kind = !start.follow && !options.durable ? Kind::replay
-                        : options.to.finite()             ? Kind::bounded
-                                                          : Kind::node;
   if (claim_.resumes() || claim_.is_backfill()) writer_ = claim_.writer.value_or(WriterFile{});
   if (!claim_.is_backfill()) {
-    writer_.kind = own_kind;
+    writer_.kind = writer_kind(start, options);
     return;
   }
   if (options.durable) writer_.kind = std::max(writer_.kind, Kind::bounded);
@@ -64,7 +62,7 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
   const auto give_up = [&](EventTime partition, std::string_view fault) {
     if (!markers_.coverage().is_whole(partition)) return;
     log_warning("{} {}, so its partition gets no marker", output_.files().path_of(partition), fault);
-    markers_.add_gap({partition, partition + table_.partition});
+    markers_.add_gap(table_.partition.span(partition));
     markers_.unmark(partition);
   };
   for (const EventTime partition : claim_.lost) give_up(partition, "has lost lines");
@@ -75,11 +73,11 @@ std::set<EventTime> OutputFolder::take_over(EventTime whole_from, std::uint64_t 
     log_info("`{}`: filing the windows in {} by their start", table_.name, table_.folder);
     with_data = output_.repartition_windows();
     for (const EventTime partition : with_data) {
-      if (output_.files().is_deleted(partition)) markers_.add_gap({partition, partition + table_.partition});
+      if (output_.files().is_deleted(partition)) markers_.add_gap(table_.partition.span(partition));
     }
     markers_.publish(markers_.watermark(), with_data);
     // A window that is longer than a partition is still open in one that was marked as empty.
-    markers_.unmark(partition_start(tumbling_window(*tumble, markers_.watermark()).start, table_.partition));
+    markers_.unmark(table_.partition.start(tumbling_window(*tumble, markers_.watermark()).start));
   }
   if (!is_new) writer_.write(disk_, table_.folder);
   if (!backfill_) {
@@ -113,7 +111,7 @@ EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start,
     // A window's line is older than its first record, and may lack the records before that.
     const EventTime first = start.record.finite() ? start.record : start.line;
     const EventTime last_erased = *std::prev(writer_.erased.lower_bound(range.to));
-    input.from = std::max(input.from, first.finite() ? first : last_erased + table_.partition);
+    input.from = std::max(input.from, first.finite() ? first : table_.partition.end(last_erased));
   }
   backfill_->finish(input, has_lost, with_data);
   const auto is_replaced = [&](EventTime time) { return range.contains(time) && input.contains(time); };
@@ -122,8 +120,7 @@ EventTime OutputFolder::finish_backfill(TimeSpan input, InputStart start,
 }
 
 void OutputFolder::add_gap_before(EventTime time) {
-  const Duration ahead = table_.column.empty() ? Duration{0} : table_.rules.max_ahead.value_or(Duration{0});
-  markers_.add_gap({markers_.watermark(), ahead == forever ? time : time + ahead});
+  markers_.add_gap({markers_.watermark(), reach_of_rows_before(table_, time)});
 }
 
 void OutputFolder::save_written_positions(WrittenPositions written) {

@@ -1,7 +1,5 @@
 #include "runtime/finalize/parquet_partitions.hpp"
 
-#include <filesystem>
-
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "connectors/parquet/table_writer.hpp"
@@ -31,10 +29,7 @@ void ParquetPartitions::write(EventTime partition) {
   writer->finish();
   if (!rows.first_misfit().empty()) log_warning("{}: {}", path, rows.first_misfit());
   disk_.open(draft)->sync();
-  std::error_code error;
-  std::filesystem::rename(draft, path, error);
-  if (error) throw Failure(fmt::format("cannot write {}: {}", path, error.message()));
-  sync_directory(std::filesystem::path(path).parent_path());
+  disk_.rename(draft, path);
   written_[partition] = lines->size();
 }
 

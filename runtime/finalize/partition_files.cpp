@@ -24,19 +24,25 @@ bool is_intact(const OutputFile& file) {
 }
 
 /// The journal's first line.
-std::string header_of(Duration partition) {
-  return fmt::format("tidegate partitions of {}\n", format_duration(partition));
+std::string header_of(const Partitioning& partition) {
+  return fmt::format("tidegate partitions of {}\n", partition.text());
 }
 
 }  // namespace
 
 void PartitionFiles::SavedSizes::pack(Packer& out) const {
-  out.text(folder).integer(partition.count()).count(journal_size).count(sizes.size());
+  // A negative length says that a zone follows.
+  out.text(folder).integer(partition.zone.empty() ? partition.length.count() : -partition.length.count());
+  if (!partition.zone.empty()) out.text(partition.zone);
+  out.count(journal_size).count(sizes.size());
   for (const auto& [start, size] : sizes) out.time(start).count(size);
 }
 
 PartitionFiles::SavedSizes PartitionFiles::SavedSizes::unpack(Unpacker& in) {
-  SavedSizes saved{std::string(in.text()), Duration{in.integer()}, in.count(), {}};
+  SavedSizes saved{std::string(in.text()), {Duration{in.integer()}}};
+  if (saved.partition.length < Duration{0} && saved.partition.length >= -std::chrono::days{1})
+    saved.partition = {-saved.partition.length, std::string(in.text())};
+  saved.journal_size = in.count();
   for (auto left = in.count(); left > 0; --left) {
     const EventTime start = in.event_time();
     saved.sizes[start] = in.count();
@@ -44,11 +50,11 @@ PartitionFiles::SavedSizes PartitionFiles::SavedSizes::unpack(Unpacker& in) {
   return saved;
 }
 
-PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable)
+PartitionFiles::PartitionFiles(Disk& disk, std::string folder, Partitioning partition, bool durable)
     : disk_(disk),
       folder_(std::move(folder)),
       journal_path_(folder_ + "/_JOURNAL"),
-      partition_(partition),
+      partition_(std::move(partition)),
       durable_(durable),
       is_parquet_(disk.exists(folder_ + '/' + parquet_folder_file)) {
   Entries entries = read_journal({});
@@ -100,8 +106,8 @@ PartitionFiles::Entries PartitionFiles::read_journal(const SavedSizes& saved) co
   std::string_view rest = whole_lines(text.view());
   const std::string header = header_of(partition_);
   if (!rest.empty() && !rest.starts_with(header)) {
-    throw Failure(fmt::format("{} holds partitions of another length than {}; choose another folder", folder_,
-                              format_duration(partition_)));
+    throw Failure(fmt::format("{} holds partitions of another length or zone than {}; choose another folder",
+                              folder_, partition_.text()));
   }
   rest.remove_prefix(std::min(rest.size(), std::max<std::size_t>(saved.journal_size, header.size())));
   const TimeReader times({});

@@ -11,6 +11,7 @@
 
 #include "base/pack.hpp"
 #include "connectors/output/disk.hpp"
+#include "plan/partitioning.hpp"
 
 namespace tidegate {
 
@@ -24,7 +25,7 @@ class PartitionFiles {
   /// The sizes of the journal and of the data files in use, at a checkpoint.
   struct SavedSizes {
     std::string folder;
-    Duration partition{0};
+    Partitioning partition;
     std::uint64_t journal_size = 0;
     std::map<EventTime, std::uint64_t> sizes;
 
@@ -38,7 +39,7 @@ class PartitionFiles {
 
   /// Reads the journal, and writes nothing. The disk must outlive this object. Without `durable`, nothing is
   /// synced just for the sake of recovery.
-  PartitionFiles(Disk& disk, std::string folder, Duration partition, bool durable);
+  PartitionFiles(Disk& disk, std::string folder, Partitioning partition, bool durable);
 
   std::string path_of(EventTime partition) const;
   bool is_parquet() const { return is_parquet_; }
@@ -123,7 +124,7 @@ class PartitionFiles {
   Disk& disk_;
   std::string folder_;
   std::string journal_path_;
-  Duration partition_;
+  Partitioning partition_;
   bool durable_;
   bool is_parquet_;
   bool is_backfill_ = false;

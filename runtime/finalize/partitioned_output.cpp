@@ -48,7 +48,7 @@ void PartitionedOutput::add(std::string_view line, LineTimes::Place place) {
   if (!place.time.finite()) return;
   oldest_line_time_ = std::min(oldest_line_time_, place.own_time);
   if (!range_.contains(place.own_time)) return;
-  const EventTime partition = partition_start(place.time, partition_);
+  const EventTime partition = partition_.start(place.time);
   const bool is_final = partition < files_.final_before();
   if (is_final && was_written(place) && files_.is_deleted(partition)) return;
   const bool is_there = was_backfilled(line, partition);
@@ -62,9 +62,17 @@ void PartitionedOutput::add(std::string_view line, LineTimes::Place place) {
 }
 
 void PartitionedOutput::take(const SharedOutput& records) {
-  for (std::size_t record = 0; record < records->size(); ++record)
-    add(records->lines().substr(records->offset(record), records->line(record).size() + 1),
-        times_.place_of(*records, record));
+  for (std::size_t record = 0; record < records->size(); ++record) {
+    const std::string_view line =
+        records->lines().substr(records->offset(record), records->line(record).size() + 1);
+    LineTimes::Place place = times_.place_of(*records, record);
+    if (const OutputBatch::Kind kind = records->label(record).kind; kind >= OutputBatch::Kind::revision) {
+      revisions_[partition_.start(place.time)][windows_.of(line)] =
+          kind == OutputBatch::Kind::revision ? line : "";
+    } else {
+      add(line, std::move(place));
+    }
+  }
   flush();
 }
 
@@ -105,7 +113,7 @@ void PartitionedOutput::start_backfill(TimeSpan range) {
 std::set<EventTime> PartitionedOutput::oldest_in_range() {
   std::set<EventTime> times;
   for (const EventTime partition : files_.all()) {
-    if (!has_column_ && !range_.overlaps({partition, partition + partition_})) continue;
+    if (!has_column_ && !range_.overlaps(partition_.span(partition))) continue;
     EventTime oldest = EventTime::max();
     for_each_line_of(*disk_.open(files_.path_of(partition)), 0, [&](std::string_view line) {
       const EventTime time = times_.read(line).own_time;
@@ -114,7 +122,7 @@ std::set<EventTime> PartitionedOutput::oldest_in_range() {
     if (oldest.finite()) times.insert(oldest);
   }
   for (const EventTime partition : files_.missing()) {
-    const EventTime last = partition + (partition_ - Duration{1});
+    const EventTime last = partition_.end(partition) - Duration{1};
     if (!has_column_ && range_.contains(last)) times.insert(last);
   }
   return times;
@@ -122,7 +130,7 @@ std::set<EventTime> PartitionedOutput::oldest_in_range() {
 
 void PartitionedOutput::erase_range(const std::function<void(EventTime, EventTime)>& warn) {
   for (const EventTime partition : files_.all()) {
-    const TimeSpan span{partition, partition + partition_};
+    const TimeSpan span = partition_.span(partition);
     if (!has_column_ && !range_.overlaps(span)) continue;
     Bytes kept;
     EventTime end;
@@ -151,7 +159,7 @@ std::set<EventTime> PartitionedOutput::repartition_windows() {
     bool has_changed = false;
     for_each_line_of(*disk_.open(files_.path_of(partition)), 0, [&](std::string_view line) {
       const EventTime start = times_.read(line).time;
-      Bytes& lines = lines_of[start.finite() ? partition_start(start, partition_) : partition];
+      Bytes& lines = lines_of[start.finite() ? partition_.start(start) : partition];
       const std::size_t past_time =
           start.finite() ? line.find('"', line.find(time_label) + time_label.size()) + 1 : 0;
       lines.append(line.substr(0, past_time));
@@ -170,6 +178,26 @@ std::set<EventTime> PartitionedOutput::repartition_windows() {
     }
   }
   return with_data;
+}
+
+std::vector<EventTime> PartitionedOutput::apply_revisions() {
+  std::vector<EventTime> partitions;
+  for (auto& [partition, windows] : std::exchange(revisions_, {})) {
+    // A partition that was deleted must not come back with a few of its windows.
+    if (files_.is_deleted(partition)) continue;
+    Bytes lines;
+    std::map<std::string, std::string>& revised = windows;
+    if (const auto file = disk_.open_to_read(files_.path_of(partition))) {
+      for_each_line_of(*file, 0, [&](std::string_view line) {
+        const auto revision = revised.extract(windows_.of(line));
+        lines.append(revision ? revision.mapped() : line);
+      });
+    }
+    for (const auto& [window, line] : revised) lines.append(line);
+    files_.rewrite(partition, lines.view());
+    partitions.push_back(partition);
+  }
+  return partitions;
 }
 
 TableCommit PartitionedOutput::take_commit() {

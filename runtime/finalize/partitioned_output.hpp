@@ -10,6 +10,7 @@
 #include "runtime/finalize/line_times.hpp"
 #include "runtime/finalize/partition_files.hpp"
 #include "runtime/finalize/rule.hpp"
+#include "runtime/finalize/window_identity.hpp"
 #include "runtime/finalize/writer_file.hpp"
 
 namespace tidegate {
@@ -55,6 +56,10 @@ class PartitionedOutput final : public LineWriter {
 
   /// The least own time among the lines that this run was given; infinite if there were none.
   EventTime oldest_line_time() const { return oldest_line_time_; }
+  /// Rewrites the partitions for the windows that a repair has published again since the last call, and
+  /// returns them. Doing so twice changes nothing.
+  std::vector<EventTime> apply_revisions();
+
   /// Describes the lines written since the last call, as one commit.
   TableCommit take_commit();
   PartitionFiles& files() { return files_; }
@@ -69,7 +74,7 @@ class PartitionedOutput final : public LineWriter {
   void flush();
 
   Disk& disk_;
-  Duration partition_;
+  Partitioning partition_;
   bool has_column_;
   /// Recovery resumes from the last line of a published feature, so no line may survive a crash that an
   /// earlier line does not.
@@ -82,6 +87,9 @@ class PartitionedOutput final : public LineWriter {
   /// The sorted identities of the lines that a rewritten partition had when this run first came to it.
   std::map<EventTime, std::vector<std::uint64_t>> backfilled_;
   std::map<EventTime, Bytes> unwritten_;
+  /// By partition and window: its new line, which is empty if the window is gone.
+  std::map<EventTime, std::map<std::string, std::string>> revisions_;
+  WindowIdentity windows_;
   EventTime last_partition_;
   EventTime oldest_line_time_ = EventTime::max();
 };

@@ -3,34 +3,25 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-
 namespace tidegate {
 
-std::string partition_name(EventTime start, Duration length) {
-  const std::string time = format_time(start);
-  std::string name = "date=" + time.substr(0, time.find('T'));
-  if (length < std::chrono::days{1}) name.append("/hour=").append(time, time.find('T') + 1, 2);
-  return name;
+std::string path_in_partition(const std::string& folder, EventTime start, const Partitioning& partition,
+                              std::string_view file) {
+  return fmt::format("{}/{}/{}", folder, partition.name(start), file);
 }
 
-std::string path_in_partition(const std::string& folder, EventTime start, Duration length, const char* file) {
-  return fmt::format("{}/{}/{}", folder, partition_name(start, length), file);
+std::optional<EventTime> partition_of_file(const std::string& folder, const Partitioning& partition,
+                                           std::string_view path) {
+  const std::size_t end = path.rfind('/');
+  if (end == std::string_view::npos || end <= folder.size()) return std::nullopt;
+  return partition.start_of_named(path.substr(0, end).substr(folder.size() + 1));
 }
 
-std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder, Duration length) {
+std::set<EventTime> list_partitions(const Disk& disk, const std::string& folder,
+                                    const Partitioning& partition) {
   std::set<EventTime> partitions;
-  if (!disk.exists(folder)) return partitions;
-  constexpr std::string_view label = "date=";
-  const TimeReader times({});
-  std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
-    const std::string name = entry.path().filename().string();
-    const auto day = name.starts_with(label) ? times.read(name.substr(label.size())) : std::nullopt;
-    if (!day) continue;
-    for (EventTime start = *day; start < *day + std::chrono::days{1}; start = start + length) {
-      if (disk.exists(fmt::format("{}/{}", folder, partition_name(start, length)))) partitions.insert(start);
-    }
+  for (const std::string& path : disk.list(folder)) {
+    if (const auto start = partition_of_file(folder, partition, path)) partitions.insert(*start);
   }
   return partitions;
 }

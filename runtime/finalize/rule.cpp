@@ -3,19 +3,19 @@
 #include <algorithm>
 
 #include "base/json_text.hpp"
+#include "base/pack_fields.hpp"
 #include "runtime/finalize/partitions.hpp"
 
 namespace tidegate {
 namespace {
 
-/// The name of a slice that stands for those hidden in files of mixed rows. It cannot clash, because no key
-/// text has a control character.
-constexpr const char* unknown_slice = "\x1f";
+/// Added to the packed strategy if what commands have done follows it.
+constexpr std::uint64_t with_commands = 16;
 
 }  // namespace
 
 void TableCommit::add(const Slice& slice, const Bounds& bounds) {
-  const auto [part, is_new] = parts_.try_emplace({slice, partition_start(bounds.least, partition_)}, bounds);
+  const auto [part, is_new] = parts_.try_emplace({slice, partition_.start(bounds.least)}, bounds);
   if (is_new) return;
   Bounds& known = part->second;
   known = {std::min(known.least, bounds.least), std::max(known.greatest, bounds.greatest),
@@ -27,7 +27,8 @@ FinalizationRule::FinalizationRule(FinalizeRules rules) : rules_(std::move(rules
 }
 
 FinalizationRule::SliceState* FinalizationRule::find(const std::string& slice) {
-  return rules_.slices.empty() || slices_.contains(slice) ? &slices_[slice] : nullptr;
+  const bool is_listed = rules_.slices.empty() || std::ranges::count(rules_.slices, slice) > 0;
+  return is_listed && !retired_.contains(slice) ? &slices_[slice] : nullptr;
 }
 
 FinalizationRule::CommitIssues FinalizationRule::add(const TableCommit& commit) {
@@ -37,11 +38,11 @@ FinalizationRule::CommitIssues FinalizationRule::add(const TableCommit& commit) 
     const auto& [slice, partition] = key;
     if (!bounds.least.finite()) {
       issues.lacks_bounds = true;
-    } else if (partition < partition_start(watermark_, commit.partition())) {
+    } else if (partition < commit.partition().start(watermark_)) {
       issues.late.push_back({commit.id, slice, partition, bounds, watermark_});
     }
     // Rows of no known slice may be the only trace of a slice that has since stalled.
-    expect_slice(slice.value_or(unknown_slice));
+    expect_slice(slice.value_or(SliceWatermark::unknown));
     issues.mixes_slices |=
         !slice && (rules_.strategy == Strategy::statistics || (rules_.slices.empty() && !declared_.finite()));
     const bool is_line = bounds.own_time.finite();
@@ -98,18 +99,38 @@ EventTime FinalizationRule::allowed(EventTime unwritten) const {
   return std::max(watermark_, std::min(least, unwritten) - rules_.margin);
 }
 
-std::string FinalizationRule::slowest_slice() const {
-  const auto slowest =
-      std::ranges::min_element(slices_, {}, [&](const auto& entry) { return watermark_of(entry.second); });
-  if (slowest == slices_.end()) return "";
-  return slowest->first == unknown_slice ? "(unknown)" : unquote('"' + slowest->first + '"');
+std::string SliceWatermark::label() const {
+  return slice == unknown ? unknown_label : unquote('"' + slice + '"');
+}
+
+std::vector<SliceWatermark> FinalizationRule::slices() const {
+  std::vector<SliceWatermark> all;
+  all.reserve(slices_.size());
+  for (const auto& [name, state] : slices_) all.push_back({name, watermark_of(state)});
+  return all;
+}
+
+void FinalizationRule::apply(const FinalizeCommand& command) {
+  if (command.action == FinalizeCommand::Action::retire) {
+    retired_.insert(command.slice);
+    slices_.erase(command.slice);
+  } else if (command.action == FinalizeCommand::Action::reinstate) {
+    if (retired_.erase(command.slice) > 0) expect_slice(command.slice);
+  } else if (command.until > watermark_) {
+    forced_.push_back({watermark_, command.until});
+    raise(command.until);
+  }
 }
 
 void FinalizationRule::pack(Packer& out) const {
+  const bool has_commands = !retired_.empty() || !forced_.empty();
   out.time(watermark_)
-      .count(static_cast<std::uint64_t>(rules_.strategy))
-      .time(declared_)
-      .count(slices_.size());
+      .count(static_cast<std::uint64_t>(rules_.strategy) + (has_commands ? with_commands : 0));
+  if (has_commands) {
+    pack_value(out, retired_);
+    pack_value(out, forced_);
+  }
+  out.time(declared_).count(slices_.size());
   for (const auto& [name, state] : slices_) {
     out.text(name).time(state.declared).count(state.recent.size());
     for (const RecentCommit& commit : state.recent) out.time(commit.at).time(commit.least);
@@ -118,9 +139,14 @@ void FinalizationRule::pack(Packer& out) const {
 
 void FinalizationRule::unpack(Unpacker& in) {
   raise(in.event_time());
+  const std::uint64_t strategy = in.count();
+  if (strategy >= with_commands) {
+    for (auto left = in.count(); left > 0; --left) apply({.slice = std::string(in.text())});
+    unpack_value(in, forced_);
+  }
   // Another strategy names its slices differently, so after a change of strategy only the watermark carries
   // over.
-  const bool fits = in.count() == static_cast<std::uint64_t>(rules_.strategy);
+  const bool fits = strategy % with_commands == static_cast<std::uint64_t>(rules_.strategy);
   if (const EventTime declared = in.event_time(); fits) declare_watermark(std::nullopt, declared);
   for (auto slices = in.count(); slices > 0; --slices) {
     const std::string name(in.text());

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/pack.hpp"
+#include "messages/finalize_command.hpp"
 #include "plan/finalize_plan.hpp"
 
 namespace tidegate {
@@ -26,17 +28,17 @@ class TableCommit {
   /// The bounds, by slice and by the partition of their least time.
   using Parts = std::map<std::pair<Slice, EventTime>, Bounds>;
 
-  explicit TableCommit(Duration partition) : partition_(partition) {}
+  explicit TableCommit(Partitioning partition) : partition_(std::move(partition)) {}
 
   void add(const Slice& slice, const Bounds& bounds);
   const Parts& parts() const { return parts_; }
-  Duration partition() const { return partition_; }
+  const Partitioning& partition() const { return partition_; }
 
   std::string id;
   EventTime at;  ///< When it was committed.
 
  private:
-  Duration partition_;
+  Partitioning partition_;
   Parts parts_;
 };
 
@@ -46,6 +48,19 @@ struct LateData {
   TableCommit::Slice slice;
   EventTime partition;
   TableCommit::Bounds bounds;
+  EventTime watermark;
+};
+
+/// How far one slice lets its table come, before the margin.
+struct SliceWatermark {
+  /// Stands for the slices that are hidden in files of mixed rows. No key text has a control character.
+  static constexpr const char* unknown = "\x1f";
+  static constexpr const char* unknown_label = "(unknown)";
+
+  /// As users write it.
+  std::string label() const;
+
+  std::string slice;  ///< Key text.
   EventTime watermark;
 };
 
@@ -80,8 +95,13 @@ class FinalizationRule {
   /// Call when readers may see this watermark. From then on, rows that land before it are late.
   void raise(EventTime to) { watermark_ = std::max(watermark_, to); }
   EventTime watermark() const { return watermark_; }
-  /// The slice that is furthest behind; empty if the table has none.
-  std::string slowest_slice() const;
+  /// The slices that count.
+  std::vector<SliceWatermark> slices() const;
+
+  /// A slice that is retired holds nothing back. `force` raises the watermark at once.
+  void apply(const FinalizeCommand& command);
+  const std::set<std::string>& retired() const { return retired_; }
+  const std::vector<TimeSpan>& forced() const { return forced_; }
 
   void pack(Packer& out) const;
   void unpack(Unpacker& in);
@@ -105,6 +125,8 @@ class FinalizationRule {
   EventTime watermark_;
   EventTime declared_;
   std::map<std::string, SliceState> slices_;
+  std::set<std::string> retired_;
+  std::vector<TimeSpan> forced_;
 };
 
 }  // namespace tidegate

@@ -25,6 +25,27 @@ bool may_add_rows(const iceberg::Snapshot& snapshot) {
 
 }  // namespace
 
+iceberg::TrackedColumns tracked_columns(const FinalizePlan& plan, const iceberg::TableMetadata& table) {
+  iceberg::TrackedColumns columns = iceberg::find_columns(table, plan.column, plan.slice, plan.time_unit);
+  if (plan.partition.length == Duration{0} && columns.partition == Duration{0}) {
+    throw iceberg::ConfigError("the table is not partitioned by the hour or the day of `" +
+                               columns.time_name + R"(`; set partition = "hourly" or "daily")");
+  }
+  return columns;
+}
+
+TableCommit commit_of_snapshot(const FinalizePlan& plan, iceberg::FileIO& storage,
+                               const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot,
+                               const iceberg::TrackedColumns& columns) {
+  TableCommit commit(plan.partition.length == Duration{0} ? Partitioning{columns.partition} : plan.partition);
+  commit.id = std::to_string(snapshot.id);
+  if (!may_add_rows(snapshot)) return commit;
+  iceberg::for_each_added_file(storage, table, snapshot, columns, [&](const iceberg::DataFileStats& file) {
+    commit.add(columns.slice ? file.slice : "", {file.min_time, file.max_time, file.rows});
+  });
+  return commit;
+}
+
 SnapshotFollower::SnapshotFollower(const FinalizePlan& plan, const std::string& property,
                                    TableReporter& report, HttpClient& http)
     : plan_(plan),
@@ -71,12 +92,7 @@ void SnapshotFollower::add_progress(const iceberg::TableMetadata& table, iceberg
 }
 
 EventTime SnapshotFollower::catch_up(const iceberg::TableMetadata& table, EventTime published) {
-  const iceberg::TrackedColumns columns =
-      iceberg::find_columns(table, plan_.column, plan_.slice, plan_.time_unit);
-  if (plan_.partition == Duration{0} && columns.partition == Duration{0}) {
-    throw iceberg::ConfigError("the table is not partitioned by the hour or the day of `" +
-                               columns.time_name + R"(`; set partition = "hourly" or "daily")");
-  }
+  const iceberg::TrackedColumns columns = tracked_columns(plan_, table);
   if (!has_started_) {
     restore(table);
     if (!seen_) read_history(table, columns);
@@ -84,10 +100,15 @@ EventTime SnapshotFollower::catch_up(const iceberg::TableMetadata& table, EventT
   }
   rule_.raise(published);
   for (const iceberg::Snapshot* snapshot : find_unseen(table))
-    add_snapshot(*snapshot, read_commit(table, *snapshot, columns), true);
+    add_snapshot(*snapshot, commit_of_snapshot(plan_, storage_, table, *snapshot, columns), true);
   if (has_missed_snapshots_) expect_live_slices(table, columns);
   has_missed_snapshots_ = false;
-  report_.set_slowest_slice(rule_.slowest_slice());
+  for (const FinalizeCommand& command : report_.take_commands()) {
+    rule_.apply(command);
+    has_unsaved_reports_ = true;
+    last_written_.clear();
+  }
+  report_.add_forced(rule_.forced());
   return rule_.allowed();
 }
 
@@ -156,7 +177,8 @@ void SnapshotFollower::read_history(const iceberg::TableMetadata& table,
   // With slices, all are read, because a slice that has stalled shows only further back.
   for (std::size_t with_rows = 0;
        newest_first.size() < all.size() && (with_rows < wanted || columns.slice);) {
-    newest_first.push_back(read_commit(table, *all[all.size() - 1 - newest_first.size()], columns));
+    newest_first.push_back(
+        commit_of_snapshot(plan_, storage_, table, *all[all.size() - 1 - newest_first.size()], columns));
     with_rows += newest_first.back().parts().empty() ? 0 : 1;
   }
   for (std::size_t index = 0; index < all.size(); ++index) {
@@ -169,18 +191,6 @@ void SnapshotFollower::read_history(const iceberg::TableMetadata& table,
       seen_ = {snapshot.id, snapshot.sequence};
     }
   }
-}
-
-TableCommit SnapshotFollower::read_commit(const iceberg::TableMetadata& table,
-                                          const iceberg::Snapshot& snapshot,
-                                          const iceberg::TrackedColumns& columns) {
-  TableCommit commit(plan_.partition == Duration{0} ? columns.partition : plan_.partition);
-  commit.id = std::to_string(snapshot.id);
-  if (!may_add_rows(snapshot)) return commit;
-  iceberg::for_each_added_file(storage_, table, snapshot, columns, [&](const iceberg::DataFileStats& file) {
-    commit.add(columns.slice ? file.slice : "", {file.min_time, file.max_time, file.rows});
-  });
-  return commit;
 }
 
 void SnapshotFollower::add_snapshot(const iceberg::Snapshot& snapshot, TableCommit commit, bool reports) {

@@ -9,6 +9,13 @@
 
 namespace tidegate {
 
+/// Throws a ConfigError if the settings do not fit the table.
+iceberg::TrackedColumns tracked_columns(const FinalizePlan& plan, const iceberg::TableMetadata& table);
+/// The rows that a snapshot added. The commit has no time yet.
+TableCommit commit_of_snapshot(const FinalizePlan& plan, iceberg::FileIO& storage,
+                               const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot,
+                               const iceberg::TrackedColumns& columns);
+
 /// Turns the snapshots of an Iceberg table's main branch into commits for a `FinalizationRule`. It keeps its
 /// progress in a table property beside the watermark, so it needs no state directory. Only one thread may use
 /// it.
@@ -26,6 +33,9 @@ class SnapshotFollower {
   /// be reported twice.
   void add_progress(const iceberg::TableMetadata& table, iceberg::Properties& updates);
 
+  /// Call once the table has the progress.
+  void report_slices() const { report_.set_slices(rule_.slices(), rule_.retired()); }
+
  private:
   struct SnapshotRef {
     std::int64_t id = 0;
@@ -37,8 +47,6 @@ class SnapshotFollower {
   /// Returns the snapshots after the last one seen, oldest first.
   Snapshots find_unseen(const iceberg::TableMetadata& table);
   void read_history(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);
-  TableCommit read_commit(const iceberg::TableMetadata& table, const iceberg::Snapshot& snapshot,
-                          const iceberg::TrackedColumns& columns);
   /// Makes the rule expect every slice that has rows in the table, even if the snapshots that added them have
   /// expired.
   void expect_live_slices(const iceberg::TableMetadata& table, const iceberg::TrackedColumns& columns);

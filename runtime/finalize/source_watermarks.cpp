@@ -31,4 +31,14 @@ EventTime SourceWatermarks::least() const {
   return lowest;
 }
 
+void SourceWatermarks::limit_to(const Watermarks& limits) {
+  common = std::min(common, limits.common());
+  for (auto& [slice, watermark] : slices) watermark = std::min(watermark, limits.of(slice));
+}
+
+void SourceWatermarks::keep_only(const std::vector<std::string>& listed) {
+  std::erase_if(slices, [&](const auto& entry) { return std::ranges::count(listed, entry.first) == 0; });
+  for (const std::string& slice : listed) slices.try_emplace(slice, common);
+}
+
 }  // namespace tidegate

@@ -3,8 +3,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/time.hpp"
+#include "messages/watermarks.hpp"
 
 namespace tidegate {
 
@@ -24,6 +26,10 @@ struct SourceWatermarks {
   EventTime heartbeat(EventTime watermark) const {
     return watermark > by_rows ? watermark : EventTime::min();
   }
+
+  void limit_to(const Watermarks& limits);
+  /// A slice that has not been seen gets the common watermark.
+  void keep_only(const std::vector<std::string>& listed);
 
   EventTime common;
   std::map<std::string, EventTime> slices;

@@ -15,6 +15,7 @@
 #include "formats/flat/row_schema.hpp"
 #include "formats/input_formats.hpp"
 #include "plan/destinations.hpp"
+#include "plan/finalize_plan.hpp"
 #include "plan/flat_plan.hpp"
 #include "plan/pipeline_types.hpp"
 #include "runtime/flat/input_survey.hpp"
@@ -25,7 +26,8 @@ namespace {
 /// Takes each type from `types`, or else from a schema, or else, in a replay, from the values.
 class SurveyedTypes final : public InputTypes {
  public:
-  SurveyedTypes(const Plan& plan, TypeSearch search) : plan_(plan), search_(search) {}
+  SurveyedTypes(const Plan& plan, TypeSearch search, bool trusts_start = false)
+      : plan_(plan), search_(search), trusts_start_(trusts_start) {}
 
   ColumnType field(std::size_t source, const std::string& path) override {
     const std::vector<DeclaredType>& declared = plan_.sources[source].types;
@@ -52,7 +54,8 @@ class SurveyedTypes final : public InputTypes {
     return found.known;
   }
 
-  void refuse_if_lacking() const {
+  /// Empty if every type that was asked for is known.
+  std::string describe_lacking() const {
     std::string text;
     for (const auto& [number, found] : found_) {
       if (found.lacking.empty() && !(found.needs_all && found.known.children.empty())) continue;
@@ -63,13 +66,15 @@ class SurveyedTypes final : public InputTypes {
                               : "and check it, since it is guessed from the first records",
                           types_line(suggestion(source, found)));
     }
-    if (text.empty()) return;
-    throw UsageError(fmt::format(
-        "{}: a flat output needs the type of each column before its first row, and {}.{}", plan_.file,
-        search_ == TypeSearch::whole_input ? "a pipe can be read only once"
-                                           : "the input has no schema that gives them all",
-        text));
+    if (text.empty()) return text;
+    return fmt::format("{}: a flat output needs the type of each column before its first row, and {}.{}",
+                       plan_.file,
+                       search_ == TypeSearch::whole_input ? "a pipe can be read only once"
+                                                          : "the input has no schema that gives them all",
+                       text);
   }
+
+  bool has_seen_records(std::size_t source) { return !found_for(source).survey.seen.children.empty(); }
 
  private:
   struct Found {
@@ -102,7 +107,7 @@ class SurveyedTypes final : public InputTypes {
       const auto declares_it = [&](const DeclaredType& one) { return one.field == seen.name; };
       // What is declared keeps the place that the records give it, as it does in a replay.
       const bool is_declared = std::ranges::any_of(source.types, declares_it);
-      if ((found.is_whole || is_declared) && (stated == known.end() || !stated->is_known()))
+      if ((found.is_whole || trusts_start_ || is_declared) && (stated == known.end() || !stated->is_known()))
         found.known.add_member(seen.name, seen);
     }
     apply_types(source, found.known);
@@ -129,8 +134,36 @@ class SurveyedTypes final : public InputTypes {
 
   const Plan& plan_;
   TypeSearch search_;
+  bool trusts_start_;
   std::map<std::size_t, Found> found_;
 };
+
+FlatPlan::Landed landed_types(const Plan& plan, std::size_t source, TypeSearch search) {
+  // A table can gain columns, so `types` that cover the first records spare a replay one reading of its
+  // input.
+  const bool tries_start = search == TypeSearch::whole_input && !plan.sources[source].types.empty();
+  for (const TypeSearch way : {tries_start ? TypeSearch::first_start : search, search}) {
+    SurveyedTypes inputs(plan, way);
+    FlatPlan::Landed landed{PipelineTypes(plan, inputs).record(source), inputs.describe_lacking()};
+    for (const auto& [name, expression] : plan.sources[source].computed)
+      landed.record.add_member(name, PipelineTypes(plan, inputs).field(source, name));
+    // A schema may come with the first record.
+    if (!inputs.has_seen_records(source)) landed.lacking.clear();
+    if (landed.lacking.empty() || way == search) return landed;
+  }
+  return {};
+}
+
+/// Where neither a schema nor `types` tells, the start of the input does, which is the same for every run.
+void find_key_types(const Plan& plan, FlatPlan& flat) {
+  SurveyedTypes inputs(plan, TypeSearch::restart, /*trusts_start=*/true);
+  for (std::size_t number = 0; number < plan.features.size(); ++number) {
+    const FeaturePlan& feature = plan.features[number];
+    if (!feature.publish || feature.publish->format == PublishFormat::changes) continue;
+    for (const std::string& field : published_key_fields(plan, number))
+      flat.keys[number].push_back(PipelineTypes(plan, inputs).field(feature.source, field));
+  }
+}
 
 }  // namespace
 
@@ -148,10 +181,15 @@ std::string types_line(const ColumnType& record) {
 }
 
 void find_flat_columns(Plan& plan, TypeSearch search) {
-  if (flat_outputs(plan).empty()) return;
   SurveyedTypes inputs(plan, search);
   FlatPlan flat = plan_flat_outputs(plan, inputs);
-  inputs.refuse_if_lacking();
+  if (const std::string lacking = inputs.describe_lacking(); !lacking.empty()) throw UsageError(lacking);
+  for (const auto& table : plan.finalize) {
+    if (table->land && table->is_parquet && !flat.landed.contains(*table->land))
+      flat.landed[*table->land] = landed_types(plan, *table->land, search);
+  }
+  find_key_types(plan, flat);
+  if (flat.tables.empty() && flat.landed.empty() && flat.keys.empty()) return;
   plan.flat = std::make_shared<const FlatPlan>(std::move(flat));
 }
 

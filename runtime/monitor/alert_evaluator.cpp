@@ -14,6 +14,7 @@ Duration AlertEvaluator::interval(const Plan& plan) {
     least = std::min({least, rule.defaults.max_lag, rule.defaults.max_silence});
     for (const auto& [slice, own] : rule.slices) least = std::min({least, own.max_lag, own.max_silence});
   }
+  for (const FinalizeAlertRule& rule : plan.alerts->tables) least = std::min(least, rule.max_lag);
   return std::clamp<Duration>(least / 60, std::chrono::milliseconds{100}, std::chrono::minutes{1});
 }
 
@@ -27,8 +28,8 @@ std::set<std::string> AlertEvaluator::slices_of(std::size_t source, const AlertR
 
 void AlertEvaluator::check(EventTime now) {
   const Plan& plan = topology_.plan;
-  if (!topology_.runs_shard(0)) return;
-  for (std::size_t number = 0; plan.alerts && number < plan.alerts->rules.size(); ++number) {
+  for (std::size_t number = 0; topology_.runs_shard(0) && plan.alerts && number < plan.alerts->rules.size();
+       ++number) {
     const AlertRule& rule = plan.alerts->rules[number];
     for (const std::string& slice : slices_of(rule.source, &rule)) {
       const SliceProgress view = progress_.of_slice(rule.source, rule.feature, slice, &rule);

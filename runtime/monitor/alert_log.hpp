@@ -29,6 +29,11 @@ class AlertLog {
 
   /// Null unless this alert is open.
   const AlertInfo* find(const Name& name) const;
+  /// Whether it is open for any slice.
+  bool has_open(const std::string& alert) const {
+    const auto first = open_.lower_bound({alert, ""});
+    return first != open_.end() && first->first.first == alert;
+  }
   std::vector<AlertInfo> list() const;
   OutputBatch take_records() { return std::exchange(records_, {}); }
 

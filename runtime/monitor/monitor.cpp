@@ -5,6 +5,7 @@
 #include "messages/outputs.hpp"
 #include "runtime/monitor/admin_dispatcher.hpp"
 #include "runtime/monitor/saved_plan.hpp"
+#include "runtime/monitor/table_alerts.hpp"
 
 namespace tidegate {
 namespace {
@@ -89,6 +90,9 @@ void Monitor::check_alerts() {
   const EventTime date{node_.clock.date().nanos};
   // Otherwise the next check would close them, as no longer watched.
   promise_alerts_.check(node_.clock.now(), date);
+  if (node_.finalizer != nullptr)
+    check_table_alerts(node_.topology, *node_.finalizer, date - (node_.clock.now() - started_), date,
+                       alerts_.log());
   alerts_.check(date);
   write_alerts();
 }

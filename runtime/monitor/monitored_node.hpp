@@ -32,8 +32,8 @@ struct MonitoredNode {
   const Finalizer* finalizer = nullptr;
   const Stores* stores = nullptr;
   const PipeOutputs* pipes = nullptr;
-  /// Takes `erase`, `repair` and `manifest`, which need the whole node. Null for a node that is only
-  /// inspected.
+  /// Takes `erase`, `repair`, `finalize` and `manifest`, which need the whole node. Null for a node that is
+  /// only inspected.
   std::function<AdminResponse(const AdminRequest&)> handle_for_node;
 };
 

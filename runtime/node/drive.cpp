@@ -8,6 +8,7 @@
 #include "base/stop_request.hpp"
 #include "base/time_text.hpp"
 #include "connectors/kafka/settings.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/node/recording.hpp"
@@ -77,9 +78,11 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
     result.sources.push_back(source.counts);
     result.unusable.push_back(source.counts.rejected > 0 && !source.has_used_records);
   }
-  // Kafka's clients and the readers of stores have threads, which must not outlive `main`.
+  // Kafka's clients, the readers of stores and the writers of tables have threads, which must not outlive
+  // `main`.
   const Plan& plan = node->topology().plan;
   const bool has_threads = kafka::has_brokers(plan.kafka) ||
+                           std::ranges::any_of(plan.finalize, &FinalizePlan::has_whole_files) ||
                            std::any_of(plan.features.begin(), plan.features.end(), has_stored_values);
   if (options.abandon_node && !has_threads) {
     // Still reachable, so that leak checkers stay quiet.
@@ -127,9 +130,17 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   Environment environment{clock, options.disk != nullptr ? *options.disk : disk};
   environment.wake = [&] { waker.wake(); };
   environment.stop_requested = is_stop_requested;
-  auto node = std::make_unique<Node>(std::move(plan), node_settings, std::move(environment));
-
-  IntervalTimer checkpoint(node->takes_checkpoints() ? options.checkpoint_every : forever);
+  std::unique_ptr<Node> node;
+  IntervalTimer checkpoint(forever);
+  environment.take_turn = [&] {
+    if (checkpoint.due()) node->checkpoint();
+    wait_for_work(
+        *node, waker,
+        std::min<Duration>({discovery_interval, checkpoint.left(), node->next_step() - clock.now()}));
+    node->step();
+  };
+  node = std::make_unique<Node>(std::move(plan), node_settings, std::move(environment));
+  if (node->takes_checkpoints()) checkpoint = IntervalTimer(options.checkpoint_every);
   UnsavedInput unsaved;
   IntervalTimer discovery(discovery_interval);
   for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {

@@ -72,6 +72,7 @@ class LiveErasure {
     count_held();
     if (RecentOutput* recent = node_.shared_status->recent_output()) recent->forget_lines();
     // A checkpoint holds the lines that it has yet to write, so it takes a second to be rid of those.
+    node_.landing->settle_at_next_checkpoint();
     checkpoint();
     checkpoint();
     node_.committer->drop_earlier_states();
@@ -145,9 +146,13 @@ class LiveErasure {
     OutputBatch tombstones;
     for (std::size_t record = 0; record < deletes.size(); ++record) {
       const OutputBatch::Label& label = deletes.label(record);
+      if (label.kind == OutputBatch::Kind::tombstone && record > 0 &&
+          deletes.line(record) == deletes.line(record - 1))
+        continue;
       tombstones.open_line().append(std::string(deletes.line(record)) + '\n');
       tombstones.finish_record({.key = tombstones.keep(deletes.text(label.key)),
                                 .slice = tombstones.keep(deletes.text(label.slice)),
+                                .id = tombstones.keep(deletes.text(label.id)),
                                 .time = label.time,
                                 .kind = OutputBatch::Kind::tombstone,
                                 .has_slice = label.has_slice});
@@ -169,6 +174,8 @@ class LiveErasure {
 
 AdminResponse take_erasure_step(NodeParts& node, const ErasureRequest& request) {
   using Step = ErasureRequest::Step;
+  if (node.repairs->is_working())
+    return AdminResponse::failed(AdminResponse::Fault::unavailable, "a step of a repair is under way");
   LiveErasure erasure(node, request);
   // Draining has taken receipts that would have woken the driving thread.
   node.environment.wake();

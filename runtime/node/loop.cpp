@@ -13,7 +13,10 @@ void wait_for_work(Node& node, const Waker& waker, Duration longest, int other) 
       descriptors.push_back(partition.reader->descriptor());
   }
   descriptors.push_back(other);
+  const auto began = std::chrono::steady_clock::now();
   const std::vector<bool> readable = waker.wait(descriptors, longest);
+  node.note_sleep(
+      std::min<Duration>(std::chrono::steady_clock::now() - began, std::max(longest, Duration{0})));
   for (std::size_t source = 0; source < node.sources().size(); ++source) {
     if (readable[source] && node.sources()[source]->drain_events()) node.discover(source);
   }

@@ -18,7 +18,7 @@ Node::~Node() = default;
 
 void Node::step() {
   deliver_store_answers();
-  if (parts_->committer->is_full()) start_checkpoint();
+  if (std::ranges::any_of(parts_->sinks, &Sink::is_full)) start_checkpoint();
   poll_sinks();
   // At each instant rows come first, then triggers, then deadlines.
   read_input();
@@ -53,6 +53,14 @@ void Node::read_input() {
   // A task reads once for each step, since it has its inbox to read too.
   const bool reads_all = runs_actors() && feeder().is_paced() && !topology().options.task;
   feeder().collect();
+  // Anything shorter is the machine's usual delay.
+  constexpr Duration shortest_pause = std::chrono::milliseconds{250};
+  const ArrivalTime now = parts_->environment.clock.now();
+  const bool is_timed = feeder().is_paced() && !parts_->environment.simulated && !is_first_step_;
+  const Duration paused = is_timed ? now - read_at_ - slept_ : Duration{0};
+  feeder().set_paused_for(paused >= shortest_pause ? paused : Duration{0});
+  read_at_ = now;
+  slept_ = {};
   for (bool goes_on = true; goes_on;) {
     const std::uint64_t before = feeder().chunks_delivered();
     feeder().feed();
@@ -141,6 +149,10 @@ bool Node::checkpoint() {
   return true;
 }
 
+void Node::checkpoint_now() {
+  parts_->checkpoints->checkpoint_now();
+}
+
 void Node::start_checkpoint() {
   if (parts_->environment.simulated) return parts_->checkpoints->checkpoint_now();
   parts_->checkpoints->checkpoint_in_background();
@@ -189,6 +201,10 @@ Gate& Node::gate() {
 
 const Finalizer& Node::finalizer() const {
   return *parts_->finalizer;
+}
+
+Landing& Node::landing() const {
+  return *parts_->landing;
 }
 
 const Stores& Node::stores() const {

@@ -17,6 +17,7 @@ struct AdminRequest;
 struct AdminResponse;
 class SavedState;
 class Finalizer;
+class Landing;
 struct NodeParts;
 class Repairs;
 
@@ -40,12 +41,14 @@ class Node {
   void step();
   /// When `step` is due even if nothing arrives.
   ArrivalTime next_step() const;
+  /// Time in which input would have woken it is no pause.
+  void note_sleep(Duration length) { slept_ += length; }
   /// Adds the partitions that have appeared.
   void discover(std::size_t source);
   /// Goes on with the rules and derived values of this plan, for the held triggers too. Throws a UsageError,
   /// having changed nothing, if it differs in more.
   void take_rules(const Plan& changed);
-  /// Takes a request that needs the whole node: `erase`, `repair` or `manifest`.
+  /// Takes a request that needs the whole node: `erase`, `repair`, `finalize` or `manifest`.
   AdminResponse handle(const AdminRequest& request);
   /// The last checkpoint. Null if it keeps no state.
   const SavedState* saved_state() const;
@@ -57,6 +60,8 @@ class Node {
   /// Starts a checkpoint, unless there is nothing to commit to, nothing has changed, or one is still being
   /// committed. Returns false if changes are left for a later one.
   bool checkpoint();
+  /// Returns once a checkpoint is committed.
+  void checkpoint_now();
   bool takes_checkpoints() const;
   /// Lets the actors finish what they have, and saves it.
   Counters stop();
@@ -74,6 +79,7 @@ class Node {
   Feeder& feeder();
   Gate& gate();
   const Finalizer& finalizer() const;
+  Landing& landing() const;
   const Stores& stores() const;
   Repairs& repairs() const;
   const std::vector<std::unique_ptr<SourceReader>>& sources() const;
@@ -89,6 +95,8 @@ class Node {
 
   std::unique_ptr<NodeParts> parts_;
   std::chrono::steady_clock::time_point stepped_at_ = std::chrono::steady_clock::now();
+  ArrivalTime read_at_;
+  Duration slept_{0};  ///< Since then.
   bool is_first_step_ = true;
 };
 

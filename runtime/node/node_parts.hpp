@@ -7,6 +7,7 @@
 #include "runtime/checkpoint/coordinator.hpp"
 #include "runtime/checkpoint/promise_journal.hpp"
 #include "runtime/finalize/finalizer.hpp"
+#include "runtime/land/landing.hpp"
 #include "runtime/monitor/monitor.hpp"
 #include "runtime/node/node_options.hpp"
 #include "runtime/repair/repairs.hpp"
@@ -29,6 +30,7 @@ struct NodeParts {
   std::unique_ptr<Stores> stores;
   std::unique_ptr<SharedStatus> shared_status;
   std::unique_ptr<Finalizer> finalizer;
+  std::unique_ptr<Landing> landing;
   std::vector<Sink*> sinks;  ///< In the order in which each phase of a commit visits them.
   std::unique_ptr<Gate> gate;
   std::unique_ptr<PromiseJournal> promises;  ///< Null unless it is needed.

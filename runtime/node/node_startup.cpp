@@ -27,6 +27,7 @@ namespace {
 /// Without `--write-live`, nothing goes to a topic or a store.
 void detach_live_outputs(Plan& plan) {
   kafka::redirect_topic_outputs(plan);
+  detach_written_catalogs(plan);
   for (FeaturePlan& feature : plan.features) {
     if (feature.publish) feature.publish->store.reset();
   }
@@ -157,7 +158,8 @@ class NodeStartup {
                    : environment_.simulated ? "simulated"
                                             : fmt::format("{:016x}", random_id());
     manifest_.has_run_live = options_.follow || (last != nullptr && last->has_run_live);
-    manifest_.has_written_live = kafka::writes_topics(topology().plan) || manifest_.writes_stores() ||
+    manifest_.has_written_live = kafka::writes_topics(topology().plan) || writes_catalog(topology().plan) ||
+                                 manifest_.writes_stores() ||
                                  (last != nullptr && has_written_live(*last, *node_.store));
     for (const auto& [name, path] : destinations_of(topology().plan)) {
       if (!path.empty()) manifest_.destinations[name] = path;
@@ -170,6 +172,8 @@ class NodeStartup {
                                    options_.allow_state_loss,   options_.follow,
                                    options_.write_live,         options_.overwrite};
     node_.finalizer = std::make_unique<Finalizer>(topology(), environment_, folders, gate_start_);
+    node_.landing =
+        std::make_unique<Landing>(topology(), environment_, *node_.finalizer, folders, gate_start_);
     OutputStart start{topology().plan,
                       environment_.disk,
                       saved(),
@@ -199,8 +203,9 @@ class NodeStartup {
   }
 
   std::vector<RecordWriter*> start_sinks() {
-    node_.sinks = {node_.files.get(), node_.flat_files.get(), node_.committer.get(), node_.finalizer.get(),
-                   node_.stores.get()};
+    // What the landing sends to other tasks must be there when the committer is cut.
+    node_.sinks = {node_.landing.get(),   node_.files.get(),     node_.flat_files.get(),
+                   node_.committer.get(), node_.finalizer.get(), node_.stores.get()};
     auto unwritten = node_.files->start(std::exchange(gate_start_.unsaved_corrections, {}).view());
     std::vector<RecordWriter*> writers;
     for (const Destination& to : destinations_of(topology().plan)) {
@@ -214,6 +219,8 @@ class NodeStartup {
         folder->write(lines.mapped());
       writers.push_back(writer);
     }
+    for (std::size_t table = 0; table < topology().plan.finalize.size(); ++table)
+      writers.push_back(node_.landing->writer(writers.size()));
     return writers;
   }
 
@@ -250,9 +257,10 @@ class NodeStartup {
         std::make_unique<Feeder>(topology(), environment_.clock, *node_.gate, shared_status, options_.feeder);
     if (recovery_) resume_date();
     start_promise_journal();
-    node_.finalizer->start(
-        *node_.feeder, [&node = node_](std::size_t source) { return node.repairs->isolates(source); },
-        [&shared_status](std::string fault) { shared_status.fail(std::move(fault)); });
+    const auto is_isolated = [&node = node_](std::size_t source) { return node.repairs->isolates(source); };
+    const auto fail = [&shared_status](std::string fault) { shared_status.fail(std::move(fault)); };
+    node_.finalizer->start(*node_.feeder, is_isolated, fail);
+    node_.landing->start(*node_.feeder, *node_.gate, is_isolated, fail);
     for (std::size_t source = 0; source < starts.size(); ++source) {
       for (std::size_t number = 0; number < readers_[source].size(); ++number)
         node_.feeder->add_partition(source, std::move(readers_[source][number]), starts[source][number]);
@@ -290,18 +298,22 @@ class NodeStartup {
       // That has taken receipts which would have woken the driving thread.
       node.environment.wake();
     };
-    const auto checkpoint = [&node = node_] {
-      if (node.store) node.checkpoints->checkpoint_now();
+    const auto start_checkpoint = [&node = node_]() -> std::shared_future<void> {
+      if (node.checkpoints->is_needed() && !node.environment.simulated)
+        return node.checkpoints->checkpoint_in_background();
+      if (node.checkpoints->is_needed()) node.checkpoints->checkpoint_now();
+      return {};
     };
     RepairHost host{topology(),
                     environment_,
                     *node_.gate,
                     *node_.feeder,
                     *node_.stores,
+                    *node_.landing,
                     options_.follow && !options_.gate.backfill,
                     options_.scheduling.threads > 0 || (options_.gate.task && !environment_.simulated),
                     drain,
-                    checkpoint};
+                    start_checkpoint};
     node_.repairs =
         std::make_unique<Repairs>(std::move(host), options_.repair_desk, recovery_ ? &*recovery_ : nullptr);
   }

@@ -86,7 +86,8 @@ class SavedStateCheck {
   void check_write_live() const {
     if (options_.write_live || !has_written_live(saved_, store_)) return;
     refuse(
-        "has written to a topic or a store, which would never get what this replay decides. Pass "
+        "has written to a topic, a store or an Iceberg table, which would never get what this replay "
+        "decides. Pass "
         "--write-live "
         "to write there, or replay without --state or with a new one.");
   }

@@ -4,6 +4,7 @@
 
 #include "base/count_text.hpp"
 #include "base/time_text.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/node/node.hpp"
 #include "storage/history/view.hpp"
 
@@ -63,6 +64,9 @@ std::string summarize(const Plan& plan, const RunResult& result) {
       text += fmt::format(", {} dropped", counted_with_commas(counts.duplicates, "duplicate trigger"));
     if (counts.resent > 0)
       text += fmt::format(", {} dropped", counted_with_commas(counts.resent, "resent record"));
+    for (const auto& table : plan.finalize) {
+      if (table->land == source) text += "; lands in " + table->destination();
+    }
     text += '\n';
   }
   return text;

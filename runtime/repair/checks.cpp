@@ -14,9 +14,22 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
   if (rejects > allow.rejects)
     failed.push_back(
         fmt::format("rejects: {0} of the export's records cannot be used (--allow-rejects {0})", rejects));
+  if (report.landed_ahead > 0) {
+    failed.push_back(fmt::format(
+        "ahead of the log: the export has {} from the slice's watermark on, which could then be landed twice "
+        "(`discard`, and start again once the watermark has passed them, or end the span earlier)",
+        counted(report.landed_ahead, "row")));
+  }
   for (std::size_t index = 0; index < report.features.size(); ++index) {
     const FeatureReport& feature = report.features[index];
-    const auto& [ahead, incomplete, unmergeable, bystanders] = hazards[index];
+    const auto& [ahead, incomplete, unmergeable, bystanders, emptied] = hazards[index];
+    if (emptied > allow.missing) {
+      failed.push_back(
+          fmt::format("lost start: `{0}` would be left with no row for {1}, whose earlier rows, if any, are "
+                      "gone from the log "
+                      "(--allow-missing {2} removes them)",
+                      feature.name, counted(emptied, "key"), emptied));
+    }
     if (ahead > 0) {
       failed.push_back(fmt::format(
           "ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that could then "
@@ -63,7 +76,8 @@ std::string describe_refused_swap(const RepairReport& report) {
 }
 
 bool swap_changes_anything(const RepairReport& report) {
-  return report.raises_watermark || std::ranges::any_of(report.features, [](const FeatureReport& feature) {
+  return report.raises_watermark || report.revised_windows > 0 || !report.partitions.empty() ||
+         std::ranges::any_of(report.features, [](const FeatureReport& feature) {
            return feature.differing + feature.store_differing.value_or(0) > 0;
          });
 }

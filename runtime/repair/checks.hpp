@@ -17,6 +17,9 @@ struct AggregateHazards {
   /// Rows that a partial export would remove only because they share a key and a time with a corrected row.
   std::uint64_t collateral_rows = 0;
   TIDEGATE_FIELDS(rows_ahead_of_log, incomplete_keys, unmergeable_keys, collateral_rows)
+  /// Keys that lose their only known rows to a replaced span, although they may have had earlier ones.
+  std::uint64_t emptied_keys = 0;
+  TIDEGATE_ADDED_FIELDS(emptied_keys)
 };
 
 /// Returns a message for each check that forbids the swap. `rejects` counts the rejected records of an

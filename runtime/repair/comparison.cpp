@@ -39,9 +39,8 @@ bool HistoryComparison::goes_back(const Stamp& live, const Stamp& staged) const 
   return staged.time < live.time || (staged.time == live.time && staged.revision < live.revision);
 }
 
-void HistoryComparison::add_shard(History& live, const History& live_slice, History& staged,
-                                  FeatureReport& report) {
-  TextMap<std::uint64_t> balances = key_digests(topology_, number_, live_slice, horizon_);
+void HistoryComparison::add_shard(History& live, History& staged, FeatureReport& report) {
+  TextMap<std::uint64_t> balances = key_digests(topology_, number_, live, horizon_);
   for (const auto& [key, digest] : key_digests(topology_, number_, staged, horizon_)) balances[key] -= digest;
 
   for (const auto& [key, balance] : balances) {
@@ -56,7 +55,7 @@ void HistoryComparison::add_shard(History& live, const History& live_slice, Hist
     both.differs |= balance != 0;
     if (!both.differs) continue;
     ++report.differing;
-    differing_.insert(key);
+    differing_.emplace(key, both);
     // The examples are the smallest keys, so that a report does not depend on the order of a hash table.
     std::vector<KeyComparison>& examples = report.examples;
     const auto place = std::ranges::lower_bound(examples, both.key, {}, &KeyComparison::key);

@@ -19,10 +19,10 @@ class HistoryComparison {
   /// Returns the key's present values in both histories.
   KeyComparison of_key(std::string_view key, History& live, History& other) const;
 
-  /// Compares one shard, and adds the result to `report`. `live_slice` is the slice's part of `live`.
-  void add_shard(History& live, const History& live_slice, History& staged, FeatureReport& report);
+  /// Compares one shard, and adds the result to `report`.
+  void add_shard(History& live, History& staged, FeatureReport& report);
   /// The keys in which `add_shard` has found a difference.
-  const TextSet& differing() const { return differing_; }
+  const TextMap<KeyComparison>& differing() const { return differing_; }
 
  private:
   EventTime read(History& history, std::string_view key, EventTime at, std::string& values) const;
@@ -33,7 +33,7 @@ class HistoryComparison {
   const FeaturePlan& feature_;
   const FeatureLayout& layout_;
   EventTime horizon_;
-  TextSet differing_;
+  TextMap<KeyComparison> differing_;
 };
 
 }  // namespace tidegate

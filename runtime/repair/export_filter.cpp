@@ -41,10 +41,13 @@ Plan plan_of_rules(const RepairScope& scope, const std::vector<EntityRule>& rule
 class ExportFilter::Replacements {
  public:
   Replacements(const RepairScope& scope, const KeptExport& kept)
-      : rules_(kept.rules),
+      : scope_(scope),
+        span_(kept.span),
+        rules_(span_ ? std::vector<EntityRule>() : kept.rules),
         topology_(plan_of_rules(scope, rules_), {.shards = 1, .shares_rows = false}),
 
         replaced_(rules_.size()) {
+    if (span_) return;
     for (std::size_t rule = 0; rule < rules_.size(); ++rule)
       coverages_.emplace_back(topology_, rule,
                               kept.partial ? Coverage::Extent::partial : Coverage::Extent::period);
@@ -56,6 +59,7 @@ class ExportFilter::Replacements {
 
   /// Call this for a chunk before calling `replaces` for the chunk's rows.
   void read(const Chunk& chunk) {
+    if (span_) return;
     for (auto& records : replaced_) records.clear();
     for_each_row(topology_, 0, chunk, [&](std::size_t rule, const RowView& row) {
       if (coverages_[rule].replaces(row)) replaced_[rule].insert(name_of(row));
@@ -65,6 +69,9 @@ class ExportFilter::Replacements {
   /// A feature that matches one of the rules loses the records that it lost at the swap. Any other feature
   /// loses only the records that every rule replaces.
   bool replaces(const FeaturePlan& feature, const RowView& row) const {
+    if (span_)
+      return row.stamp.op != Op::truncate && span_->contains(row.stamp.time) &&
+             slice_of(row.key, scope_.sliced()) == scope_.slice;
     const auto holds_it = [&](const Records& records) { return records.contains(name_of(row)); };
     for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
       if (rules_[rule].key == feature.key && rules_[rule].aggregates != feature.aggregates.empty())
@@ -79,6 +86,8 @@ class ExportFilter::Replacements {
   using Records = absl::flat_hash_set<std::pair<std::int64_t, Op>>;
   static Records::value_type name_of(const RowView& row) { return {row.stamp.position.value, row.stamp.op}; }
 
+  const RepairScope& scope_;
+  std::optional<TimeSpan> span_;
   std::vector<EntityRule> rules_;
   Topology topology_;
 
@@ -225,6 +234,12 @@ PackedRows ExportFilter::without_repeats(std::size_t index, PackedRows rows) {
     if (!is_repeat(index, row)) rest.add(row);
   });
   return rest;
+}
+
+SliceExports ExportFilter::records() const {
+  SliceExports only;
+  for (const KeptExport& kept : exports_.exports) only.exports.push_back({.records = kept.records});
+  return only;
 }
 
 }  // namespace tidegate

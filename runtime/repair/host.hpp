@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <future>
 
 #include "base/time.hpp"
 
@@ -10,6 +11,7 @@ namespace tidegate {
 struct Environment;
 class Feeder;
 class Gate;
+class Landing;
 class Stores;
 struct Topology;
 
@@ -20,11 +22,20 @@ struct RepairHost {
   Gate& gate;
   Feeder& feeder;
   Stores& stores;
+  Landing& landing;
   bool is_live = false;
   bool has_threads = false;  ///< A replay may have one.
   /// Blocks until no actor is running and the feeder has counted every receipt.
   std::function<void()> drain;
-  /// Takes a checkpoint, and blocks until it is on the disk. It does nothing if the node keeps no state.
+  /// Cuts a checkpoint, if the node takes any. The result is valid only if the commit goes on in the
+  /// background.
+  std::function<std::shared_future<void>()> start_checkpoint;
+
+  // `Repairs` sets these two. The node goes on with its own work during either, so anything may have come
+  // since.
+  /// Returns when the work is done, which another thread may do. It ends with `drain`.
+  std::function<void(const std::function<void()>& work)> run_beside;
+  /// Cuts a checkpoint at once, and returns when it is committed.
   std::function<void()> checkpoint;
 };
 

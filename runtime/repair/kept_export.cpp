@@ -80,7 +80,7 @@ void SavedExports::read_records(const SavedState& saved, const std::string& sour
   });
   const auto has_no_key = [](const EntityRule& rule) { return rule.key.empty(); };
   for (const KeptExport* one : all) {
-    if (!one->records || one->rules.empty() || std::ranges::any_of(one->rules, has_no_key))
+    if (!one->records || (one->rules.empty() && !one->span) || std::ranges::any_of(one->rules, has_no_key))
       throw Failure(damaged);
   }
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/struct_fields.hpp"
+#include "base/time_span.hpp"
 #include "messages/chunk.hpp"
 #include "messages/record_batch.hpp"
 #include "messages/rows.hpp"
@@ -62,6 +63,9 @@ struct KeptExport {
   std::vector<std::uint64_t> superseded;
   std::vector<RepeatedRow> repeated;
   TIDEGATE_FIELDS(files, partial, rules, last_replaceable, superseded, repeated)
+  std::optional<TimeSpan>
+      span;  ///< If it is set, the export replaces every row of that time, whatever `rules` say.
+  TIDEGATE_ADDED_FIELDS(span)
 
   std::shared_ptr<const std::vector<ExportRecord>> records;  ///< Saved in a stream of their own.
 };

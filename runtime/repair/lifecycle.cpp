@@ -26,6 +26,7 @@ void RepairLifecycle::require_allowed(const RepairReport& report, RepairStep ste
     case RepairStep::status:
       return;
     case RepairStep::compare:
+    case RepairStep::diff:
       return require(is_staged || keeps_replaced_view(report.state), "compare");
     case RepairStep::swap:
       return require(is_staged, "swap");
@@ -46,6 +47,7 @@ void RepairLifecycle::start(const RepairRequest& request, std::string replayed, 
                     .state = RepairState::replaying,
                     .replayed = std::move(replayed)};
   record_.isolated_at = watermark;
+  record_.span = {.revised_at = record_.span.revised_at};
   has_changed_ = true;
 }
 
@@ -57,6 +59,27 @@ void RepairLifecycle::finish_replay(const ReplayCounts& counts, EventTime waterm
 void RepairLifecycle::fail(std::string reason) {
   record_.report.failure = std::move(reason);
   conclude(RepairState::failed);
+}
+
+void RepairLifecycle::stage_span(SpanEffects effects, std::vector<std::string> partitions,
+                                 std::uint64_t landed_ahead) {
+  effects.revised_at = record_.span.revised_at;
+  record_.span = std::move(effects);
+  record_.report.revised_windows = record_.span.windows.size();
+  record_.report.partitions = std::move(partitions);
+  record_.report.landed_ahead = landed_ahead;
+}
+
+void RepairLifecycle::owe_span(std::int64_t now) {
+  SpanEffects& span = record_.span;
+  span.revised_at = std::max(now, span.revised_at + 1);
+  if (state() == RepairState::swapped) span.swapped_at = span.revised_at;
+  span.owes_windows = !span.windows.empty();
+}
+
+void RepairLifecycle::note_windows_published() {
+  record_.span.owes_windows = false;
+  has_changed_ = true;
 }
 
 void RepairLifecycle::stage(std::vector<FeatureReport> features, std::vector<AggregateHazards> hazards,
@@ -95,6 +118,7 @@ void RepairLifecycle::roll_back() {
 }
 
 void RepairLifecycle::discard() {
+  record_.span.windows.clear();
   if (is_isolated()) return conclude(RepairState::discarded);
   // No store writes follow, so the report keeps the counts of the swap or the rollback.
   record_.report.state = RepairState::discarded;
@@ -125,6 +149,7 @@ void RepairLifecycle::restore(RepairRecord saved, bool same_features) {
   if (!same_features) {
     if (is_isolated() || keeps_replaced_view(state())) report.state = RepairState::discarded;
     record_.verified.clear();
+    record_.span = {};
     has_changed_ = true;
   }
   if (is_isolated())

@@ -28,9 +28,6 @@ class RepairLifecycle {
   RepairState state() const { return record_.report.state; }
   bool is_isolated() const { return isolates(state()); }
   bool replays_export() const { return !record_.request.files.empty(); }
-  /// The event time up to which the slice's changes have been published, given the slice's present watermark.
-  EventTime published(EventTime watermark) const { return is_isolated() ? record_.isolated_at : watermark; }
-
   /// Throws RepairRefused if the step is not allowed in the present state.
   void require_allowed(RepairStep step) const { require_allowed(report(), step); }
   static void require_allowed(const RepairReport& report, RepairStep step);
@@ -43,6 +40,11 @@ class RepairLifecycle {
   /// Records what the replay read, and the slice's watermark at its end. `fail` or `stage` must follow.
   void finish_replay(const ReplayCounts& counts, EventTime watermark);
   void fail(std::string reason);
+  /// For `--replace`, before `stage`.
+  void stage_span(SpanEffects effects, std::vector<std::string> partitions, std::uint64_t landed_ahead);
+  /// For `--replace`, after `swap` or `roll_back`. `now` is the date in microseconds.
+  void owe_span(std::int64_t now);
+  void note_windows_published();
   /// Takes what the replay found for each feature, and runs the checks. The state becomes `ready`, `refused`
   /// or, if the checks pass and a swap would change nothing, `nothing_newer`.
   void stage(std::vector<FeatureReport> features, std::vector<AggregateHazards> hazards,

@@ -2,21 +2,77 @@
 
 #include "actors/feature/row_set_shard.hpp"
 #include "actors/source/source_partition.hpp"
+#include "storage/history/row_eraser.hpp"
 
 namespace tidegate {
+
+RowSetExchange::RowSetExchange(const RepairScope& scope, std::size_t index, const SliceView& outgoing,
+                               const SliceView& incoming, EventTime horizon, EventTime published) {
+  for (std::size_t shard = 0; shard < incoming.shards().size(); ++shard)
+    shards.emplace_back(scope.topology, scope.rows(index), *outgoing.shards()[shard],
+                        *incoming.shards()[shard], horizon, published);
+  if (incoming.table() != nullptr) table_rows = incoming.table()->differing_rows(*outgoing.table());
+}
+
+void RowSetExchange::add_later(const RepairScope& scope, std::size_t index, const PackedRows& outgoing,
+                               const PackedRows& incoming) {
+  const auto shard_for = [&](const RowView& row) -> SliceReplacement& {
+    return shards[shard_of(row.hash, shards.size())];
+  };
+  outgoing.for_each([&](const RowView& row) {
+    if (row.stamp.op != Op::truncate) shard_for(row).changed.emplace(row.key);
+  });
+  RowEraser eraser(scope.topology, scope.rows(index));
+  incoming.for_each([&](RowView row) {
+    if (eraser.applies() && eraser.apply(row) == RowEraser::Outcome::dropped) return;
+    for (SliceReplacement& shard : shards) {
+      if (shard.history && (row.stamp.op == Op::truncate || &shard == &shard_for(row)))
+        shard.history->add(row, {});
+    }
+    if (row.stamp.op == Op::truncate) return;
+    shard_for(row).changed.emplace(row.key);
+    shard_for(row).rows.add(row);
+  });
+  for (const SliceReplacement& shard : shards) {
+    if (shard.history) shard.history->finish_adding();
+  }
+}
 
 History& LiveSlice::history_of(std::size_t index, std::string_view key) const {
   const std::vector<RowSetShard*>& shards = parts(index).shards;
   return shards[shard_of(hash_text(key), shards.size())]->store().history();
 }
 
-PackedRows LiveSlice::rows(std::size_t index) const {
-  PackedRows rows;
-  for (RowSetShard* shard : parts(index).shards)
-    shard->store().slice(scope_.slice).save([&](const RowView& row) { rows.add(row); });
-  if (const RowTable* table = parts(index).table)
-    table->add_versions_of_other_tasks(scope_.topology, scope_.slice, rows);
-  return rows;
+std::vector<PackedRows> LiveSlice::with_copy(
+    const std::function<void(std::vector<PackedRows> rows)>& work) const {
+  std::vector<PackedRows> rows(scope_.row_sets.size());
+  std::vector<std::pair<std::size_t, const History*>> frozen;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    for (RowSetShard* shard : parts(index).shards)
+      frozen.emplace_back(index, &shard->store().freeze(scope_.slice));
+  }
+  std::vector<PackedRows> of_others(rows.size());
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (const RowTable* table = parts(index).table)
+      table->add_versions_of_other_tasks(scope_.topology, scope_.slice, of_others[index]);
+  }
+  host_.run_beside([&] {
+    for (const auto& part : frozen) part.second->save([&](const RowView& row) { rows[part.first].add(row); });
+    for (std::size_t index = 0; index < rows.size(); ++index)
+      rows[index].add_all(std::move(of_others[index]));
+    work(std::move(rows));
+  });
+  std::vector<PackedRows> later(scope_.row_sets.size());
+  for (std::size_t index = 0; index < later.size(); ++index) {
+    for (RowSetShard* shard : parts(index).shards) shard->store().thaw(scope_.slice, later[index]);
+  }
+  return later;
+}
+
+EventTime LiveSlice::dropped_before(std::size_t index) const {
+  EventTime time;
+  for (RowSetShard* shard : parts(index).shards) time = std::max(time, shard->store().dropped_before());
+  return time;
 }
 
 EventTime LiveSlice::watermark() const {
@@ -70,6 +126,9 @@ std::vector<SliceLogPosition> LiveSlice::log_positions() const {
           std::max(marks[number].watermark, arrived[number].watermarks.of(scope_.slice));
     }
   }
+  for (const Progress& progress : host_.feeder.sources()[scope_.source].progress.partitions()) {
+    if (scope_.row_sets.empty()) marks.push_back({.position = progress.position.value});
+  }
   if (scope_.topology.options.task) return marks;
   marks.resize(parts_.partitions[scope_.source].size());
   for (const InputPartition& input : host_.feeder.partitions()) {
@@ -87,10 +146,12 @@ void LiveSlice::note_published() const {
     parts_.features[feature].shards.front()->note_published(scope_.slice);
 }
 
-void LiveSlice::serve_standby(const std::vector<SliceView>& standby) const {
+void LiveSlice::serve_standby(const std::vector<SliceView>& standby,
+                              const std::vector<std::vector<std::string>>& differing) const {
   for (std::size_t index = 0; scope_.topology.options.task && index < scope_.row_sets.size(); ++index) {
     if (RowTable* table = parts(index).table)
-      table->also_serve(standby.empty() ? nullptr : standby[index].table());
+      table->also_serve(standby.empty() ? nullptr : standby[index].table(),
+                        differing.empty() ? std::span<const std::string>() : differing[index]);
   }
 }
 
@@ -125,12 +186,30 @@ void LiveSlice::set_tap(bool on) const {
   }
 }
 
-void LiveSlice::replace(std::size_t index, SliceView with, EventTime published) const {
-  if (RowTable* table = parts(index).table) table->adopt(*with.table());
+void LiveSlice::replace(std::size_t index, SliceView& with, RowSetExchange& exchange,
+                        EventTime published) const {
+  if (RowTable* table = parts(index).table) table->adopt(*with.table(), exchange.table_rows);
   const EventTime whole_from = kept_from(index, published);
-  std::vector<std::unique_ptr<History>> shards = with.take_shards();
-  for (RowSetShard* shard : parts(index).shards)
-    shard->replace_slice(scope_.slice, std::move(shards[shard->shard()]), whole_from, published);
+  for (RowSetShard* shard : parts(index).shards) {
+    SliceReplacement& replacement = exchange.shards[shard->shard()];
+    if (!replacement.history) replacement.history = with.take_shard(shard->shard());
+    shard->replace_slice(scope_.slice, replacement, whole_from, published);
+  }
+}
+
+void LiveSlice::revise(const RevisedWindow& window, bool undoes, std::int64_t revision) const {
+  if (window.feature >= scope_.features.size())
+    throw Failure("the state is damaged: a repair has a window of an unknown feature");
+  const std::vector<FeatureShard*>& shards = parts_.features[scope_.features[window.feature]].shards;
+  shards[shard_of(hash_text(window.key), shards.size())]->revise(
+      {window.end, window.key, undoes ? window.after : window.before, undoes ? window.before : window.after,
+       Number::parse(std::to_string(revision)).value_or(Number{})});
+}
+
+bool LiveSlice::has_revisions() const {
+  return std::ranges::any_of(scope_.features, [&](std::size_t feature) {
+    return std::ranges::any_of(parts_.features[feature].shards, &FeatureShard::has_revisions);
+  });
 }
 
 void LiveSlice::raise_watermark(std::size_t partition, EventTime to) const {

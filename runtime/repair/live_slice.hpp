@@ -7,9 +7,24 @@
 #include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/repair/host.hpp"
+#include "runtime/repair/repair_record.hpp"
 #include "runtime/repair/scope.hpp"
+#include "storage/history/slice_replacement.hpp"
 
 namespace tidegate {
+
+/// What has been prepared for replacing one row set's view of the slice.
+struct RowSetExchange {
+  /// Any thread may make it. `outgoing` is a copy of the live view.
+  RowSetExchange(const RepairScope& scope, std::size_t index, const SliceView& outgoing,
+                 const SliceView& incoming, EventTime horizon, EventTime published);
+  /// Takes the rows that the histories of the two views have been given since.
+  void add_later(const RepairScope& scope, std::size_t index, const PackedRows& outgoing,
+                 const PackedRows& incoming);
+
+  std::vector<SliceReplacement> shards;
+  std::vector<std::string> table_rows;  ///< Those in which the table stages differ.
+};
 
 /// Reads and changes one slice directly in the running gate's actors. Call `RepairHost::drain` first, and
 /// send the actors nothing meanwhile. An `index` is a row set's index in the scope.
@@ -22,7 +37,10 @@ class LiveSlice {
   const RepairScope& scope() const { return scope_; }
   const GateParts::Rows& parts(std::size_t index) const { return parts_.row_sets[scope_.row_sets[index]]; }
   History& history_of(std::size_t index, std::string_view key) const;
-  PackedRows rows(std::size_t index) const;
+  /// The slice's rows at this instant, by row set. The node goes on while they are copied and `work` is done
+  /// with them. Returns the rows that each row set has been given meanwhile.
+  std::vector<PackedRows> with_copy(const std::function<void(std::vector<PackedRows> rows)>& work) const;
+  EventTime dropped_before(std::size_t index) const;
 
   /// The slice's watermark. This method alone needs no `drain`.
   EventTime watermark() const;
@@ -50,15 +68,20 @@ class LiveSlice {
     return parts_.tap.take(scope_.row_sets[index], scope_.slice);
   }
   /// In a cluster: has the table stages serve this view too. It may be empty.
-  void serve_standby(const std::vector<SliceView>& standby) const;
+  /// `differing` is by row set, as `RowTable::differing_rows` gives it.
+  void serve_standby(const std::vector<SliceView>& standby,
+                     const std::vector<std::vector<std::string>>& differing) const;
   bool has_untold_versions() const;
   /// Passes the source's rows through the filter, after the tap has copied them. Null removes the filter.
   void set_filter(std::shared_ptr<RowFilter> filter) const {
     parts_.tap.set_filter(scope_.source, scope_.slice, std::move(filter));
   }
 
-  /// Makes `with` the row set's live view of the slice.
-  void replace(std::size_t index, SliceView with, EventTime published) const;
+  /// Makes `with` the row set's live view of the slice. `exchange` is left with the histories that were live.
+  void replace(std::size_t index, SliceView& with, RowSetExchange& exchange, EventTime published) const;
+  /// Has a window published again. `undoes` takes its old value.
+  void revise(const RevisedWindow& window, bool undoes, std::int64_t revision) const;
+  bool has_revisions() const;
   void raise_watermark(std::size_t partition, EventTime to) const;
 
  private:

@@ -30,6 +30,11 @@ TaskRepairReport sum_of(const std::map<std::uint64_t, TaskRepairReport>& parts) 
     const TaskRepairReport& part = next->second;
     all.report.raises_watermark |= part.report.raises_watermark;
     all.report.writing_store |= part.report.writing_store;
+    all.report.revised_windows += part.report.revised_windows;
+    all.report.landed_ahead = std::max(all.report.landed_ahead, part.report.landed_ahead);
+    std::vector<std::string> partitions;
+    std::ranges::set_union(all.report.partitions, part.report.partitions, std::back_inserter(partitions));
+    all.report.partitions = std::move(partitions);
     all.report.store_written += part.report.store_written;
     all.report.store_kept += part.report.store_kept;
     for (std::size_t index = 0; index < std::min(all.report.features.size(), part.report.features.size());
@@ -37,7 +42,8 @@ TaskRepairReport sum_of(const std::map<std::uint64_t, TaskRepairReport>& parts) 
       add_feature(all.report.features[index], part.report.features[index]);
     for (std::size_t index = 0; index < std::min(all.hazards.size(), part.hazards.size()); ++index) {
       for (const auto count : {&AggregateHazards::rows_ahead_of_log, &AggregateHazards::incomplete_keys,
-                               &AggregateHazards::unmergeable_keys, &AggregateHazards::collateral_rows})
+                               &AggregateHazards::unmergeable_keys, &AggregateHazards::collateral_rows,
+                               &AggregateHazards::emptied_keys})
         all.hazards[index].*count += part.hazards[index].*count;
     }
   }

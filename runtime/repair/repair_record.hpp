@@ -7,6 +7,27 @@
 
 namespace tidegate {
 
+/// A published window that a replaced span changes. Values are JSON, or empty if there are none.
+struct RevisedWindow {
+  std::uint64_t feature = 0;  ///< Its index in the repair's scope.
+  std::string key;
+  EventTime end;
+  std::string before, after;
+  TIDEGATE_FIELDS(feature, key, end, before, after)
+};
+
+/// What the swap of a replaced span does to the outputs, and what its rollback undoes.
+struct SpanEffects {
+  std::vector<RevisedWindow> windows;
+  EventTime open_window_end =
+      EventTime::max();                 ///< Of the first window in the span that had not been published.
+  std::vector<std::int64_t> positions;  ///< Where the log stood at the start.
+  std::int64_t swapped_at = 0;          ///< In microseconds. It identifies the replacement.
+  std::int64_t revised_at = 0;          ///< Likewise the last swap or rollback.
+  bool owes_windows = false;            ///< No checkpoint has seen them published since.
+  TIDEGATE_FIELDS(windows, open_window_end, positions, swapped_at, revised_at, owes_windows)
+};
+
 /// What a checkpoint keeps of a slice's repair, apart from its views and exports.
 struct RepairRecord {
   RepairRequest request;  ///< The request that started the repair.
@@ -15,6 +36,8 @@ struct RepairRecord {
   /// Where each partition stood at the last swap. Empty unless there has been a swap that still stands.
   std::vector<SliceLogPosition> verified;
   TIDEGATE_FIELDS(request, report, isolated_at, verified)
+  SpanEffects span;
+  TIDEGATE_ADDED_FIELDS(span)
 };
 
 /// The records of all repaired slices of one source. They are saved together, in the source's repair stream

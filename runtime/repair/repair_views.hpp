@@ -11,7 +11,8 @@
 namespace tidegate {
 
 /// The data that a repair holds outside the gate, and the rules for what a checkpoint saves of it. It does no
-/// I/O, and only the driving thread uses it.
+/// I/O. The driving thread uses it, but for the work that grows with the slice, which is for any thread while
+/// it is lent.
 ///
 /// - The *standby* view is the one that is not live. Before a swap it is the staging view, which is never
 ///   saved, because a replay builds it again. After a swap or a rollback it is the view that was replaced.
@@ -21,9 +22,6 @@ namespace tidegate {
 /// An `index` is a row set's index in the scope.
 class RepairViews {
  public:
-  /// Makes `with` the live view of one row set, and returns the saved rows of the view that it replaces.
-  using ReplaceLive = std::function<PackedRows(std::size_t index, SliceView with)>;
-
   /// The scope must outlive this object. `slice_number` is the slice's index among its source's repairs, and
   /// names its streams.
   RepairViews(const RepairScope& scope, std::size_t slice_number);
@@ -37,18 +35,44 @@ class RepairViews {
   std::shared_ptr<RowFilter> live_filter() const;
 
   /// Takes a replay's result as the staging view.
-  void stage(std::vector<SliceView> view, SliceExports exports);
+  void stage(std::vector<SliceView> view, std::shared_ptr<ExportFilter> exports);
   /// Adds the deletes that only the live table stage remembers, so that an old export cannot bring back a row
-  /// that was deleted long ago.
-  void add_later_deletes(std::size_t index, const RowTable& live);
+  /// that was deleted long ago. It looks at these `rows`, and leaves out the times that the export
+  /// `replaces`.
+  void add_later_deletes(std::size_t index, const RowTable& live, std::span<const std::string> rows,
+                         TimeSpan replaces);
   /// Adds rows that the log has delivered to the standby view, except those that one of its exports already
   /// gave. The view will not be read before `horizon`.
   void add_to_standby(std::size_t index, PackedRows rows, EventTime horizon);
-  /// Makes the staging view live, and keeps its rows as the verified ones.
-  void swap(const ReplaceLive& replace_live);
-  /// Makes the replaced view live again, and forgets the verified rows.
-  void roll_back(const ReplaceLive& replace_live);
-  void drop_standby();
+
+  /// Until `take_back`, the standby view stays as it is. Its new rows wait, but are saved.
+  void lend() { waiting_.emplace(standby_.size()); }
+  /// `copy` is what `copy_standby` gave meanwhile, if it was called. Returns the rows that the histories have
+  /// now been given.
+  std::vector<PackedRows> take_back(std::optional<std::vector<Bytes>> copy = std::nullopt);
+  bool wants_copy() const { return standby_stream_.wants_copy(); }
+  std::vector<Bytes> copy_standby() const;
+
+  struct Exchange {
+    std::vector<SliceView> replaced;
+    std::vector<Bytes> replaced_blocks;
+    std::shared_ptr<const std::vector<PackedRows>> verified;
+    Snapshot writes;
+  };
+  /// `replaced` is a copy of the live view, made from `rows`. With `verifies`, the standby view's rows become
+  /// the verified ones. Otherwise there are none.
+  Exchange prepare_exchange(std::vector<SliceView> replaced, const std::vector<PackedRows>& rows,
+                            bool verifies) const;
+  /// Makes that copy the standby view, with the rows that the live one got `later`, and returns the view that
+  /// is to be live.
+  std::vector<SliceView> exchange(Exchange prepared, const std::vector<PackedRows>& later);
+  /// Null unless there is a standby view that was built from an export.
+  std::shared_ptr<const std::vector<ExportRecord>> last_standby_export() const;
+
+  /// Any thread may call it, for the next.
+  Snapshot prepare_drop() const;
+  /// Returns the view, which takes a while to free.
+  std::vector<SliceView> drop_standby(Snapshot prepared = {});
 
   /// Adds the streams that have changed since the last call.
   void save(Snapshot& snapshot);
@@ -58,23 +82,22 @@ class RepairViews {
   void restore(const RepairRecord& record, const SavedState& saved, bool same_features);
 
  private:
-  void exchange(const ReplaceLive& replace_live);
   void save_exports(Snapshot& snapshot);
   void restore_exports(const RepairRecord& record, const SavedState& saved, bool keeps_standby);
 
   const RepairScope& scope_;
   std::size_t slice_number_;
   std::vector<SliceView> standby_;
-  bool is_staging_ = false;  ///< The standby view is a staging view.
+  std::optional<std::vector<PackedRows>> waiting_;  ///< Set while it is lent.
+  bool is_staging_ = false;                         ///< The standby view is a staging view.
   std::shared_ptr<const std::vector<PackedRows>> verified_rows_;
   std::shared_ptr<ExportFilter> live_exports_;
   std::shared_ptr<ExportFilter> standby_exports_;  ///< Null if there is no standby view.
 
   // What the next checkpoint has to write.
   ViewStream standby_stream_;
-  bool verified_unsaved_ = false;
+  Snapshot prepared_;
   bool exports_unsaved_ = true;
-  bool export_records_unsaved_ = false;
 };
 
 }  // namespace tidegate

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "base/display_text.hpp"
 #include "base/json_text.hpp"
 #include "base/random_id.hpp"
 #include "messages/snapshot.hpp"
+#include "plan/finalize_plan.hpp"
 #include "runtime/repair/request_queue.hpp"
 #include "runtime/repair/slice_repair.hpp"
 #include "runtime/repair/task_repairs.hpp"
@@ -24,6 +26,11 @@ std::string slice_text(const RepairRequest& request) {
 
 Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState* saved)
     : host_(std::move(host)), requests_(requests), by_source_(host_.topology.plan.sources.size()) {
+  host_.run_beside = std::bind_front(&Repairs::run_beside, this);
+  host_.checkpoint = [this] {
+    if (const std::shared_future<void> commit = host_.start_checkpoint(); commit.valid())
+      run_beside([commit] { commit.wait(); });
+  };
   for (std::size_t source = 0; saved != nullptr && source < by_source_.size(); ++source) {
     const std::string& name = host_.topology.plan.sources[source].name;
     SourceRepairs records = SourceRepairs::read(*saved, name);
@@ -41,6 +48,27 @@ Repairs::Repairs(RepairHost host, RepairRequestQueue* requests, const SavedState
     start_epoch(saved);
   if (host_.topology.options.task) task_ = std::make_unique<TaskRepairs>(host_, *this, saved);
   if (requests_ != nullptr) requests_->attach(host_.environment.wake);
+}
+
+void Repairs::run_beside(const std::function<void()>& work) {
+  if (!is_stepping_ || is_working_ || !host_.environment.take_turn) {
+    work();
+    return host_.drain();
+  }
+  std::packaged_task<void()> task(work);
+  std::future<void> result = task.get_future();
+  const std::jthread worker([&] {
+    task();
+    host_.environment.wake();
+  });
+  is_working_ = true;
+  // Most work is short, and not worth a turn.
+  for (result.wait_for(std::chrono::milliseconds{2});
+       result.wait_for(Duration{0}) != std::future_status::ready;)
+    host_.environment.take_turn();
+  is_working_ = false;
+  result.get();
+  host_.drain();
 }
 
 void Repairs::start_epoch(const SavedState* saved) {
@@ -69,12 +97,20 @@ std::size_t Repairs::source_of(const RepairRequest& request) const {
   const Plan& plan = host_.topology.plan;
   const auto source = std::ranges::find(plan.sources, request.source, &SourcePlan::name);
   const auto number = static_cast<std::size_t>(source - plan.sources.begin());
-  if (std::ranges::count(plan.features, number, &FeaturePlan::source) == 0) {
+  const auto lands_it = [&](const auto& table) { return table->land == number; };
+  const bool has_features = std::ranges::count(plan.features, number, &FeaturePlan::source) > 0;
+  if (!has_features && std::ranges::none_of(plan.finalize, lands_it)) {
     std::set<std::string_view> names;
+    for (const auto& table : plan.finalize) {
+      if (table->land) names.insert(plan.sources[*table->land].name);
+    }
     for (const FeaturePlan& feature : plan.features) names.insert(plan.sources[feature.source].name);
     throw RepairUsageError(fmt::format("no feature has the source {}; those that can be repaired are: {}",
                                        json_string(request.source), fmt::join(names, ", ")));
   }
+  if (!has_features && request.step == RepairStep::start && !request.replace)
+    throw RepairUsageError(
+        fmt::format("`{}` is only landed, so its repair needs --file and --replace", source->name));
   if (source->from)
     throw RepairUsageError(
         fmt::format("`{}` is made from a trigger, so it has no log to repair from; to make its rows again, "
@@ -110,6 +146,9 @@ RepairReport Repairs::handle_here(const RepairRequest& request) {
   try {
     const std::size_t source = source_of(request);
     repair = find(request);
+    if (is_working_ && request.step != RepairStep::status)
+      throw RepairRefused("a step is under way; try again in a moment");
+    if (repair == nullptr && is_working_) return {.source = request.source, .slice = request.slice};
     if (repair == nullptr) {
       added_to = &by_source_[source];
       repair = added_to
@@ -134,6 +173,7 @@ RepairReport Repairs::handle_here(const RepairRequest& request) {
 std::vector<KeyComparison> Repairs::take_step(SliceRepair& repair, const RepairRequest& request) {
   if (request.step == RepairStep::start) repair.start(request);
   if (request.step == RepairStep::compare) return repair.compare(request.key);
+  if (request.step == RepairStep::diff) return repair.differences();
   if (request.step == RepairStep::swap) repair.swap(request.allow);
   if (request.step == RepairStep::rollback) repair.rollback();
   if (request.step == RepairStep::discard) repair.discard();
@@ -141,6 +181,8 @@ std::vector<KeyComparison> Repairs::take_step(SliceRepair& repair, const RepairR
 }
 
 void Repairs::step() {
+  if (is_working_) return;
+  is_stepping_ = true;
   if (requests_ != nullptr) {
     for (RepairRequestQueue::QueuedRequest& queued : requests_->take())
       queued.reply.set_value(handle(queued.request));
@@ -149,10 +191,12 @@ void Repairs::step() {
     for (const auto& repair : repairs) repair->step();
   }
   if (task_) task_->step();
+  is_stepping_ = false;
 }
 
 ArrivalTime Repairs::next_step() const {
   ArrivalTime next = ArrivalTime::max();
+  if (is_working_) return next;
   for (const auto& repairs : by_source_) {
     for (const auto& repair : repairs) next = std::min(next, repair->next_step());
   }

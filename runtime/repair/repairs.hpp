@@ -44,6 +44,8 @@ class Repairs final : public CheckpointParticipant {
   ArrivalTime next_step() const;
   /// Call before the last checkpoint. `for_good` says that no later run will publish what was held back.
   void stop(bool for_good);
+  /// Whether the node is taking a turn in the middle of a step. Its slice may then be frozen.
+  bool is_working() const { return is_working_; }
   /// Whether changes of one of the source's slices are being held back.
   bool isolates(std::size_t source) const;
   /// Adds what has changed to a checkpoint. Call it with the gate drained.
@@ -51,12 +53,15 @@ class Repairs final : public CheckpointParticipant {
 
  private:
   static std::vector<KeyComparison> take_step(SliceRepair& repair, const RepairRequest& request);
+  void run_beside(const std::function<void()>& work);
   void start_epoch(const SavedState* saved);
 
   RepairHost host_;
   RepairRequestQueue* requests_;
   std::vector<std::vector<std::unique_ptr<SliceRepair>>> by_source_;
   std::optional<RepairEpoch> epoch_;  ///< Set only for a state that can be backed up.
+  bool is_stepping_ = false;
+  bool is_working_ = false;
   bool epoch_unsaved_ = true;
   std::unique_ptr<TaskRepairs> task_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/time_text.hpp"
 #include "connectors/file/file_cursor.hpp"
 
 namespace tidegate {
@@ -26,6 +27,34 @@ bool depends_on_earlier_records(const RepairScope& scope) {
          std::ranges::any_of(scope.topology.plan.triggers, drops_resent);
 }
 
+bool is_pipe_cursor(const RepairHost& host, const RepairScope& scope, const std::string& cursor) {
+  return !host.environment.simulated && scope.plan().kafka.empty() &&
+         FileCursor::decode(cursor).kind == FileCursor::Kind::stream;
+}
+
+/// Offers what is left of the log, for the rows around a replaced span.
+void offer_log(const RepairHost& host, const LiveSlice& live, const std::vector<SliceLogPosition>& now,
+               SliceReplay::Job& job) {
+  const RepairScope& scope = live.scope();
+  const bool is_task = scope.topology.options.task.has_value();
+  job.keeps_exports = true;
+  for (std::size_t index = 0; index < scope.row_sets.size(); ++index) {
+    job.dropped_before.push_back(live.dropped_before(index));
+    if (is_task) job.arrived.push_back(live.arrived_positions(index));
+  }
+  for (std::size_t number = 0; number < now.size(); ++number) {
+    if (is_pipe_cursor(host, scope, now[number].cursor)) return job.ranges.clear();
+    if (!is_task) job.resume.push_back({now[number].cursor, scope.reads(number)});
+    if (!scope.reads(number)) continue;
+    if (!is_task && !host.environment.can_rewind(now[number].cursor)) job.trimmed.insert(number);
+    const SourcePartition* own = live.partition(number);
+    job.ranges.push_back({number,
+                          {.watermark = own != nullptr ? own->state().start.of(scope.slice) : EventTime{}},
+                          0,
+                          now[number].position});
+  }
+}
+
 }  // namespace
 
 void check_start(const RepairRequest& request, std::size_t partitions) {
@@ -36,6 +65,8 @@ void check_start(const RepairRequest& request, std::size_t partitions) {
     throw RepairUsageError("give --from either `start` or positions");
   if (request.partial && request.files.empty())
     throw RepairUsageError("--partial describes an export, so it needs --file");
+  if (request.replace && (request.files.empty() || request.partial))
+    throw RepairUsageError("--replace needs --file with all the rows of its span, and so no --partial");
   for (const ReplayStart& start : request.from) {
     if (start.partition.value_or(0) < partitions) continue;
     throw RepairUsageError(fmt::format("`{}` has the partitions 0 to {}", request.source, partitions - 1));
@@ -58,6 +89,11 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
   if (!request.files.empty()) {
     job.extent = request.partial ? Coverage::Extent::partial : Coverage::Extent::period;
     description = fmt::format("{}", fmt::join(request.files, ", "));
+    job.span = request.replace;
+    if (!job.span) return job;
+    description += fmt::format(", in place of the rows from {} to {}", format_time(job.span->from),
+                               format_time(job.span->to));
+    offer_log(host, live, now, job);
     return job;
   }
 
@@ -74,8 +110,7 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
   std::vector<std::string> parts;
   for (std::size_t number = 0; number < now.size(); ++number) {
     const std::string& cursor = now[number].cursor;
-    if (!host.environment.simulated && scope.plan().kafka.empty() &&
-        FileCursor::decode(cursor).kind == FileCursor::Kind::stream)
+    if (is_pipe_cursor(host, scope, cursor))
       throw RepairRefused(fmt::format(
           "`{}` reads a pipe, which cannot be read again; give an export with --file", request.source));
     ResumePoint& resume = job.resume.emplace_back(ResumePoint{cursor});

@@ -30,6 +30,7 @@ Json key_json(const KeyComparison& key, std::string_view other) {
   };
   return Json::object({{"feature", key.feature},
                        {"key", Json::array(key.key)},
+                       {"window_end", key.is_window ? Json::raw(time_json(key.live_time)) : Json()},
                        {"differs", key.differs},
                        {"live", side(key.live, key.live_time)},
                        {other, side(key.other, key.other_time)}});
@@ -87,6 +88,11 @@ std::string key_line(const KeyComparison& key, std::string_view other) {
   const auto side = [](const std::string& values, EventTime time) {
     return values.empty() ? "nothing" : fmt::format("{} as of {}", values, time_or(time, "no row"));
   };
+  if (key.is_window) {
+    return fmt::format("{}, the window until {}: live {}, {} {}", Json::array(key.key).dump(),
+                       format_time(key.live_time), key.live.empty() ? "nothing" : key.live, other,
+                       key.other.empty() ? "nothing" : key.other);
+  }
   const bool looks_same = key.live == key.other && key.live_time == key.other_time;
   const auto quote = [](std::string* out, const std::string& field) { *out += json_string(field); };
   return fmt::format("{}: live {}, {} {}{}", absl::StrJoin(key.key, ",", quote),
@@ -136,6 +142,8 @@ std::string as_json(const RepairReport& report) {
                        {"watermark", Json::raw(time_json(report.watermark))},
                        {"raises_watermark", report.raises_watermark},
                        {"features", std::move(features)},
+                       {"revised_windows", report.revised_windows},
+                       {"partitions", Json::array(report.partitions)},
                        {"failed_checks", Json::array(report.failed_checks)},
                        {"writing_store", report.writing_store},
                        {"store_written", report.store_written},
@@ -161,8 +169,13 @@ std::string as_text(const RepairReport& report) {
     if (report.raises_watermark)
       lines.emplace_back("the replay reached a greater watermark than the live reading");
     for (const FeatureReport& feature : report.features) add_feature(lines, feature);
+    if (report.revised_windows > 0)
+      lines.push_back(fmt::format("published windows that change: {}", report.revised_windows));
+    for (const std::string& partition : report.partitions)
+      lines.push_back("partition that changes: " + partition);
     for (const std::string& check : report.failed_checks) lines.push_back("failed check: " + check);
-    if (report.writing_store || report.store_written + report.store_kept > 0) {
+    if ((report.writing_store && report.revised_windows == 0 && report.partitions.empty()) ||
+        report.store_written + report.store_kept > 0) {
       lines.push_back(fmt::format("store: {} written, {} left because it holds something newer{}",
                                   report.store_written, report.store_kept,
                                   report.writing_store ? "; still writing" : ""));
@@ -171,6 +184,10 @@ std::string as_text(const RepairReport& report) {
   }
   for (std::string& line : lines) line = printable(line);
   return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+std::string differences_text(const RepairReport& report) {
+  return report.keys.empty() ? "No key and no published window differs." : as_text(report);
 }
 
 }  // namespace tidegate

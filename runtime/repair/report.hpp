@@ -52,6 +52,8 @@ struct KeyComparison {
   EventTime other_time;
   bool differs = false;  ///< Also true if only earlier values differ.
   TIDEGATE_FIELDS(feature, key, live, live_time, other, other_time, differs)
+  bool is_window = false;  ///< It is of a published window, and both times are the end of that.
+  TIDEGATE_ADDED_FIELDS(is_window)
 };
 
 /// The result of the last comparison of one feature's staging view with its live view.
@@ -92,7 +94,7 @@ struct RepairReport {
   bool raises_watermark = false;
   std::vector<FeatureReport> features;
   std::vector<std::string> failed_checks;
-  bool writing_store = false;
+  bool writing_store = false;  ///< Or writing windows or partitions again.
   std::uint64_t store_written = 0;
   /// Keys that were not written, because the store holds a newer value or one of another type.
   std::uint64_t store_kept = 0;
@@ -100,6 +102,12 @@ struct RepairReport {
   TIDEGATE_FIELDS(source, slice, state, refusal, is_usage_error, failure, replayed, records_read,
                   records_used, rejects, first_reject, watermark, raises_watermark, features, failed_checks,
                   writing_store, store_written, store_kept, keys)
+  // The rest is of `--replace`.
+  std::uint64_t revised_windows = 0;  ///< The published windows that a swap writes again.
+  std::vector<std::string>
+      partitions;  ///< Those of the `[finalize]` tables that it rewrites, each as TABLE/PARTITION.
+  std::uint64_t landed_ahead = 0;  ///< The export's rows for a landed table that the log may yet deliver.
+  TIDEGATE_ADDED_FIELDS(revised_windows, partitions, landed_ahead)
 
   bool is_busy() const { return state == RepairState::replaying || writing_store; }
   void set_counts(const ReplayCounts& counts) {
@@ -113,5 +121,7 @@ struct RepairReport {
 std::string_view name_of(RepairState state);
 std::string as_json(const RepairReport& report);
 std::string as_text(const RepairReport& report);
+/// For `repair diff`.
+std::string differences_text(const RepairReport& report);
 
 }  // namespace tidegate

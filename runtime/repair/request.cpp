@@ -1,4 +1,5 @@
 #include "runtime/repair/request.hpp"
+#include "base/time_text.hpp"
 
 #include <charconv>
 
@@ -26,6 +27,15 @@ bool read_replay_start(std::string_view text, RepairRequest& request) {
   if (!read_whole(text, start.position)) return false;
   request.from.push_back(start);
   return true;
+}
+
+std::optional<TimeSpan> read_replaced_span(std::string_view text) {
+  const std::size_t dots = text.find("..");
+  if (dots == std::string_view::npos) return std::nullopt;
+  const TimeReader times({});
+  const std::optional<EventTime> from = times.read(text.substr(0, dots));
+  const std::optional<EventTime> to = times.read(text.substr(dots + 2));
+  return from && to && *from < *to ? std::optional(TimeSpan{*from, *to}) : std::nullopt;
 }
 
 }  // namespace tidegate

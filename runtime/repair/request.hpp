@@ -10,12 +10,17 @@
 #include <vector>
 
 #include "base/struct_fields.hpp"
+#include "base/time_span.hpp"
 
 namespace tidegate {
 
-enum class RepairStep : std::uint8_t { start, status, compare, swap, rollback, discard };
-inline constexpr std::array<std::string_view, 6> repair_step_names{"start", "status",   "compare",
-                                                                   "swap",  "rollback", "discard"};
+enum class RepairStep : std::uint8_t { start, status, compare, swap, rollback, discard, diff };
+inline constexpr std::array<std::string_view, 7> repair_step_names{"start",    "status",  "compare", "swap",
+                                                                   "rollback", "discard", "diff"};
+
+inline bool is_query(RepairStep step) {
+  return step == RepairStep::status || step == RepairStep::compare || step == RepairStep::diff;
+}
 
 /// The `--allow-*` flags: how many violations each check tolerates.
 struct RepairAllowance {
@@ -49,6 +54,8 @@ struct RepairRequest {
   RepairAllowance allow;
   std::vector<std::string> key;  ///< The fields of the key that `compare` looks up.
   TIDEGATE_FIELDS(step, source, slice, files, partial, from_start, from, allow, key)
+  std::optional<TimeSpan> replace;  ///< In this span the slice is to be exactly the export.
+  TIDEGATE_ADDED_FIELDS(replace)
 };
 
 /// Thrown for a step that cannot be taken. The views are as they were, and the node keeps running.
@@ -66,5 +73,8 @@ class RepairUsageError : public RepairRefused {
 /// Parses a `--from` value, which is `start`, `POSITION` or `PARTITION:POSITION`, into the request. Returns
 /// false for anything else.
 bool read_replay_start(std::string_view text, RepairRequest& request);
+
+/// Parses a `--replace` value, `FROM..TO`. Nothing unless it is two times in that order.
+std::optional<TimeSpan> read_replaced_span(std::string_view text);
 
 }  // namespace tidegate

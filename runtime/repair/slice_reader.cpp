@@ -15,11 +15,12 @@ SourcePlan reading_plan(SourcePlan source, bool is_export) {
 }  // namespace
 
 SliceReader::SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
-                         std::optional<PartitionRange> range, ArrivalTime date)
+                         std::optional<PartitionRange> range, ArrivalTime date, TimeSpan wanted)
     : scope_(scope),
       reader_(std::move(reader)),
       range_(std::move(range)),
       date_(date),
+      wanted_(wanted),
       source_(reading_plan(scope.plan(), !range_)),
       schema_(scope.topology, scope.source, &source_),
       decoder_(schema_.make_decoder()),
@@ -72,6 +73,7 @@ std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Select
                                           reached_.last_arrival);
   reached_.last_arrival = std::max(reached_.last_arrival, batch.arrival(row));
   if (!schema_.reader().admits(batch, row, reached_.last_arrival, date_, fault_)) return fault_;
+  if (!first_time_.finite()) first_time_ = batch.times[row];
   const EventTime watermark = schema_.reader().watermark_of(batch, row, reached_.last_arrival);
   // Other slices' records go through the rules too, because the rules' memory covers the whole partition.
   const std::optional<std::string_view> passed_over =
@@ -92,6 +94,7 @@ std::string_view SliceReader::accept(SourceBatch& batch, std::size_t row, Select
     return range_ ? "" : "a truncation is of every slice, so an export cannot hold one";
   Frame& frame = batch.records.frames[row];
   if (range_ && (frame.position.value < range_->first || batch.times[row] < source_.history.until)) return {};
+  if (!wanted_.contains(batch.times[row])) return {};
   if (!range_) {
     frame.position = {first_export_position + static_cast<std::int64_t>(counts.used)};
     batch.positions[row] = frame.position;

@@ -7,6 +7,7 @@
 #include "actors/source/row_tap.hpp"
 #include "actors/source/source_schema.hpp"
 #include "actors/source/trigger_dedup.hpp"
+#include "base/time_span.hpp"
 #include "connectors/partition_reader.hpp"
 #include "runtime/repair/report.hpp"
 #include "runtime/repair/scope.hpp"
@@ -29,15 +30,18 @@ class SliceReader {
   /// Receives a row set's index in the scope, one of its rows and, for an export, the record's text.
   using RowCallback = std::function<void(std::size_t, const RowView&, std::string_view)>;
 
-  /// Without a range, it reads a file of an export to its end. The scope must outlive this object.
+  /// Without a range, it reads a file of an export to its end, for the records of the `wanted` times. The
+  /// scope must outlive this object.
   SliceReader(const RepairScope& scope, std::unique_ptr<PartitionReader> reader,
-              std::optional<PartitionRange> range, ArrivalTime date);
+              std::optional<PartitionRange> range, ArrivalTime date, TimeSpan wanted = TimeSpan::all());
 
   /// Reads one chunk. Returns false if none was available yet. Rows of the log pass through `filter`, unless
   /// that is null.
   bool read(std::size_t bytes, ReplayCounts& counts, RowFilter* filter, const RowCallback& take);
   bool done() const { return reader_->ended() || (range_ && reached_.position >= range_->last); }
   const std::optional<PartitionRange>& range() const { return range_; }
+  /// The time of the first usable record, of any slice; infinite if there was none.
+  EventTime first_time() const { return first_time_; }
   EventTime watermark() const { return reached_.watermark; }
   /// Returns the slice's records from an export's file. Call it when `done` is true.
   std::vector<ExportRecord> take_exported() { return std::move(exported_); }
@@ -60,6 +64,8 @@ class SliceReader {
   std::unique_ptr<PartitionReader> reader_;
   std::optional<PartitionRange> range_;
   ArrivalTime date_;
+  TimeSpan wanted_;
+  EventTime first_time_ = EventTime::max();
   SourcePlan source_;
   SourceSchema schema_;
   RecordDecoder decoder_;

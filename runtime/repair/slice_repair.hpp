@@ -8,6 +8,7 @@
 #include "runtime/repair/live_slice.hpp"
 #include "runtime/repair/repair_views.hpp"
 #include "runtime/repair/slice_replay.hpp"
+#include "runtime/repair/span_tables.hpp"
 #include "runtime/repair/store_repair.hpp"
 
 namespace tidegate {
@@ -17,7 +18,9 @@ namespace tidegate {
 /// views, and `StoreRepair` updates the stores.
 ///
 /// Each step changes memory, then commits a checkpoint, and only after that is anything published. A step
-/// that throws RepairRefused has left the views as they were. Only the driving thread uses this class.
+/// that throws RepairRefused has left the views as they were. Only the driving thread uses this class. What
+/// grows with the slice is done beside the node, on copies, and meanwhile only `report`, `record`,
+/// `is_isolated` and `save` are called.
 class SliceRepair {
  public:
   /// The host must outlive this object. `slice_number` is the slice's index among its source's repairs.
@@ -29,11 +32,14 @@ class SliceRepair {
   const RepairRecord& record() const { return lifecycle_.record(); }
   /// The record's report, with the present watermark and the counts of a replay that is still running.
   RepairReport report() const;
-  bool is_isolated() const { return lifecycle_.is_isolated(); }
+  /// Whether the slice's changes are held back, as they also are until a swap or a rollback is committed.
+  bool is_isolated() const { return isolated_at_.has_value(); }
 
   // The steps of `tidegate repair`.
   void start(const RepairRequest& request);
   std::vector<KeyComparison> compare(const std::vector<std::string>& key);
+  /// All that the last comparison of the views found.
+  std::vector<KeyComparison> differences() const;
   void swap(const RepairAllowance& allow);
   void rollback();
   void discard();
@@ -64,29 +70,56 @@ class SliceRepair {
   void restore(const RepairRecord& record, const SavedState& saved, bool same_features);
 
  private:
-  EventTime published() const { return lifecycle_.published(live_.watermark()); }
+  /// Both views at one instant, for work beside the node.
+  struct Views {
+    std::vector<PackedRows> live_rows;
+    std::vector<SliceView> live;
+    std::vector<EventTime> horizons;  ///< By row set.
+  };
+  /// What the histories of the live view and of the standby view have been given since, by row set.
+  struct LaterRows {
+    std::vector<PackedRows> live, standby;
+  };
+  /// All that has to be ready before the views are exchanged.
+  struct Exchange {
+    RepairViews::Exchange views;
+    std::vector<RowSetExchange> row_sets;
+    LandedExport landed;
+    LaterRows later;
+    std::vector<SliceView> spent;
+  };
+
+  EventTime published() const { return isolated_at_.value_or(live_.watermark()); }
   /// Throws RepairRefused if a feature has published its last change, so that no correction can follow.
   void require_open_feeds() const;
   SliceReplay::Job plan_job(const RepairRequest& request, std::string& description) const;
-  void isolate_publisher();
-
+  void isolate_publisher(EventTime at);
   void launch_replay(SliceReplay::Job job);
   void restart_replay();
   void finish_replay();
   void stage(SliceReplay::Result result);
   /// Gives the standby view the rows that the log has delivered since the last call.
   void catch_up_standby();
-  /// Compares the staging view with the live one. `replayed` has the last report of each feature.
-  std::vector<FeatureReport> compare_features(std::vector<FeatureReport> replayed) const;
-  PackedRows replace_live(std::size_t index, SliceView with);
-  void drop_standby();
-
+  LaterRows with_views(const std::function<void(Views&)>& work);
+  /// Brings the reports of the features up to date, and returns the keys that differ. It is for `with_views`.
+  std::vector<KeyComparison> compare_views(const Views& views, std::vector<FeatureReport>& reports) const;
+  std::vector<FeatureReport> compare_beside(std::vector<FeatureReport> reports);
+  std::vector<std::vector<std::string>> differing_table_rows();
+  /// Also compares the views, as for `compare_beside`.
+  Exchange prepare_exchange(std::vector<FeatureReport>& reports, bool is_swap);
+  void exchange_views(Exchange& exchange);
+  void finish_exchange(Exchange exchange);
+  template <class Large>
+  void free_beside(Large large) const {
+    host_.run_beside([&] { const Large last = std::move(large); });
+  }
   /// Ends an isolated repair whose staging view does not go live.
   void abandon();
-  /// Ends the isolation, begins the store writes, and commits.
+  /// Commits, ends the isolation, and begins what is left to write.
   void resume_publishing();
-  void begin_store_writes();
   void write_store_batch();
+  /// Ends the writes if stores, windows and tables are all done.
+  void finish_writes();
   void commit();
 
   const RepairHost& host_;
@@ -102,6 +135,11 @@ class SliceRepair {
   std::vector<std::pair<std::size_t, EventTime>> raised_watermarks_;
   std::vector<std::vector<std::string>> duplicate_keys_;  ///< For each feature of the staging view.
   ArrivalTime catch_up_due_;
+  std::optional<EventTime> isolated_at_;
+  std::optional<std::vector<KeyComparison>>
+      differences_;                  ///< Unset after a restart, until they are found again.
+  bool has_handed_windows_ = false;  ///< The shards have the windows that are owed.
+  bool has_hurried_tables_ = false;
 };
 
 }  // namespace tidegate

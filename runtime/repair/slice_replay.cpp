@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "runtime/feed/open_source.hpp"
 #include "runtime/repair/export_audit.hpp"
+#include "runtime/repair/span_tables.hpp"
 
 namespace tidegate {
 namespace {
@@ -19,6 +20,14 @@ std::string as_pattern(const std::string& path) {
     pattern.push_back(byte);
   }
   return pattern;
+}
+
+std::string describe_lost_windows(const std::string& source) {
+  return fmt::format(
+      "the windows that were published for this span are older than both the history and the log of `{}`, so "
+      "it is "
+      "unknown what they held; write them again with a backfill",
+      source);
 }
 
 }  // namespace
@@ -52,7 +61,7 @@ ReplayCounts SliceReplay::counts() const {
 
 bool SliceReplay::step() {
   try {
-    if (coverages_.empty()) {
+    if (!std::exchange(is_open_, true)) {
       open();
     } else if (!readers_.empty()) {
       return read_some();
@@ -96,14 +105,46 @@ void SliceReplay::open() {
       throw Failure("the node finds no regular file " + file);
     source.paths.push_back(as_pattern(file));
   }
-  for (auto& reader : sources_.emplace_back(open_source(source, std::move(options)))->discover())
-    readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(reader), std::nullopt, job_.date));
+  for (auto& reader : sources_.emplace_back(open_source(source, options))->discover())
+    readers_.push_back(std::make_unique<SliceReader>(scope_, std::move(reader), std::nullopt, job_.date,
+                                                     job_.span.value_or(TimeSpan::all())));
+  if (job_.span) open_span_log(std::move(options));
+}
+
+void SliceReplay::open_span_log(ReadOptions options) {
+  EventTime needed_until;
+  EventTime needed_from = EventTime::max();
+  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index) {
+    const SpanMerge& rows =
+        span_merges_.emplace_back(scope_, index, job_.span.value_or(TimeSpan{}), job_.live[index],
+                                  job_.dropped_before[index], job_.watermark);
+    needed_until = std::max(needed_until, rows.needs_log_until());
+    needed_from = std::min(needed_from, rows.needs_log_from());
+  }
+  const EventTime log_begins = job_.ranges.empty() ? EventTime::max() : scope_.plan().history.until;
+  if (needed_from < log_begins) throw Failure(describe_lost_windows(scope_.plan().name));
+  if (needed_until == EventTime::min() || job_.ranges.empty()) return;
+  open_log(std::move(options));
+  for (std::size_t index = 0; job_.trimmed.empty() && !log_begins.finite() && index < span_merges_.size();
+       ++index)
+    span_merges_[index].use_whole_log(result_.views[index], job_.horizons[index]);
+}
+
+bool SliceReplay::has_read_enough(const SliceReader& reader) const {
+  const auto needs_more = [&](const SpanMerge& rows) { return reader.watermark() < rows.needs_log_until(); };
+  if (!reader.done() && std::ranges::any_of(span_merges_, needs_more)) return false;
+  const EventTime whole_from = reader.first_time() + scope_.plan().out_of_order.value_or(Duration{0});
+  const auto lacks_rows = [&](const SpanMerge& rows) { return rows.needs_log_from() < whole_from; };
+  if (reader.range() && job_.trimmed.contains(reader.range()->partition) &&
+      std::ranges::any_of(span_merges_, lacks_rows))
+    throw Failure(describe_lost_windows(scope_.plan().name));
+  return true;
 }
 
 void SliceReplay::open_log(ReadOptions options) {
   options.resume = job_.resume;
   options.kafka = scope_.topology.plan.kafka;
-  options.skip_gaps = job_.extent == Coverage::Extent::partial;
+  options.skip_gaps = job_.extent != Coverage::Extent::log;
   auto partitions =
       sources_.emplace_back(environment_.open_source(scope_.plan(), std::move(options)))->discover();
   SliceExports exports = job_.exports;
@@ -111,6 +152,7 @@ void SliceReplay::open_log(ReadOptions options) {
     if (job_.resume.empty() && job_.extent == Coverage::Extent::log &&
         partitions.at(range.partition)->gap() != LogGap::none)
       throw Failure(describe_lost_start(scope_.plan().name, range.partition));
+    if (partitions.at(range.partition)->gap() != LogGap::none) job_.trimmed.insert(range.partition);
     readers_.push_back(
         std::make_unique<SliceReader>(scope_, std::move(partitions.at(range.partition)), range, job_.date));
     // The repeated rows in this range will be found again.
@@ -131,17 +173,25 @@ bool SliceReplay::read_some() {
   constexpr std::size_t chunk_bytes = std::size_t{64} << 10U;
   SliceReader& reader = *readers_.front();
   ReplayCounts now = counts();
+  const bool is_around_span = job_.span && reader.range();
   const auto take = [&](std::size_t index, const RowView& row, std::string_view record) {
     // A kept export may be older than the source's present `slice`.
     if (slice_of(row.key, scope_.sliced()) != scope_.slice) return;
-    if (!job_.arrived.empty() && (row.stamp.partition >= job_.arrived[index].size() ||
-                                  row.stamp.position > job_.arrived[index][row.stamp.partition]))
+    if (!job_.arrived.empty() && reader.range() &&
+        (row.stamp.partition >= job_.arrived[index].size() ||
+         row.stamp.position > job_.arrived[index][row.stamp.partition]))
       return;
+    if (is_around_span) return span_merges_[index].add_logged(row, result_.views[index]);
     coverages_[index].note(row, record);
-    result_.views[index].add(row);
+    job_.span ? span_merges_[index].add_exported(row, result_.views[index]) : result_.views[index].add(row);
   };
   const bool got_some = reader.done() || reader.read(chunk_bytes, now, filter_.get(), take);
   for (SliceView& view : result_.views) view.finish_adding();
+  // The report counts only the export.
+  if (is_around_span) {
+    if (has_read_enough(reader)) readers_.pop_front();
+    return got_some;
+  }
   if (reader.done()) {
     if (const auto& range = reader.range())
       result_.watermarks.emplace_back(range->partition, reader.watermark());
@@ -158,6 +208,7 @@ void SliceReplay::merge() {
   sources_.clear();
   filter_.reset();
   result_.exports = std::move(job_.exports);
+  if (job_.span) return merge_span();
   if (!job_.files.empty()) {
     cover_filtered_out_records();
     keep_export();
@@ -167,6 +218,28 @@ void SliceReplay::merge() {
   // A replay of the whole log leaves nothing of an export that was not kept.
   if (job_.extent == Coverage::Extent::log && !job_.verified) result_.exports.has_unkept_export = false;
   for (std::size_t rows = 0; rows < scope_.row_sets.size(); ++rows) merge_row_set(rows);
+}
+
+void SliceReplay::merge_span() {
+  const TimeSpan span = job_.span.value_or(TimeSpan{});
+  keep_export();
+  result_.exports.exports.back().span = span;
+  for (std::size_t rows = 0; rows < span_merges_.size(); ++rows) {
+    const AggregateHazards found = span_merges_[rows].finish(result_.views[rows], result_.span);
+    for (std::size_t index = 0; index < scope_.features.size(); ++index) {
+      if (scope_.rows_of(index) != rows) continue;
+      Staged& staged = result_.features[index];
+      staged.report = {.name = scope_.feature(index).name, .replayed_newest = coverages_[rows].newest()};
+      for (const auto& [entity, key] : coverages_[rows].duplicates()) staged.duplicate_keys.push_back(key);
+      staged.hazards = {.rows_ahead_of_log = staged.hazards.rows_ahead_of_log,
+                        .unmergeable_keys = found.unmergeable_keys,
+                        .emptied_keys = found.emptied_keys};
+    }
+  }
+  result_.span.positions = job_.positions;
+  const LandedExport landed(scope_, *result_.exports.exports.back().records);
+  result_.partitions = changed_partitions(scope_, span, result_.span.windows, landed);
+  result_.landed_ahead = job_.watermark.finite() ? landed.count_from(job_.watermark) : 0;
 }
 
 void SliceReplay::merge_row_set(std::size_t rows) {

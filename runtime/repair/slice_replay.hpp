@@ -3,12 +3,14 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "runtime/feed/environment.hpp"
 #include "runtime/repair/checks.hpp"
 #include "runtime/repair/export_filter.hpp"
 #include "runtime/repair/slice_reader.hpp"
+#include "runtime/repair/span_merge.hpp"
 #include "runtime/repair/store_sync.hpp"
 #include "storage/history/coverage.hpp"
 
@@ -40,6 +42,12 @@ class SliceReplay {
     std::vector<EventTime> horizons;
     EventTime watermark;
     ArrivalTime date;
+
+    // For `--replace`. The ranges are then read only if the live rows will not do, and there are none for a
+    // pipe.
+    std::optional<TimeSpan> span;
+    std::vector<EventTime> dropped_before;  ///< For each row set.
+    std::set<std::size_t> trimmed;          ///< The partitions that are known to have lost their start.
   };
   /// The result for one feature.
   struct Staged {
@@ -54,6 +62,9 @@ class SliceReplay {
     std::vector<std::pair<std::size_t, EventTime>> watermarks;
     SliceExports exports;  ///< The exports that the staging view was built from.
     std::string failure;
+    SpanEffects span;
+    std::vector<std::string> partitions;  ///< This and the next are as in the report.
+    std::uint64_t landed_ahead = 0;
   };
 
   /// The references must outlive this object. With `threaded`, it runs on its own thread and wakes the node
@@ -73,6 +84,10 @@ class SliceReplay {
   void open();
   bool read_some();
   void open_log(ReadOptions options);
+  void open_span_log(ReadOptions options);
+  /// For a reader of the log under `--replace`: throws a Failure if it began too late.
+  bool has_read_enough(const SliceReader& reader) const;
+  void merge_span();
   void merge();
   void merge_row_set(std::size_t rows);
   void cover_filtered_out_records();
@@ -86,7 +101,9 @@ class SliceReplay {
   bool threaded_;
   std::vector<std::unique_ptr<SourceReader>> sources_;
   std::deque<std::unique_ptr<SliceReader>> readers_;
+  bool is_open_ = false;
   std::vector<Coverage> coverages_;
+  std::deque<SpanMerge> span_merges_;     ///< For each row set, with `--replace`.
   std::unique_ptr<ExportFilter> filter_;  ///< Null unless the log is read and the job keeps exports.
   std::vector<ExportRecord> exported_;
   bool merged_ = false;

@@ -16,22 +16,42 @@ void StoreRepair::note_held_back(std::size_t row_set, const PackedRows& rows) {
   }
 }
 
+bool StoreRepair::has_stores() const {
+  return std::ranges::any_of(live_.scope().features, [&](std::size_t feature) {
+    return host_.stores.store_writer(feature) != nullptr;
+  });
+}
+
 void StoreRepair::begin(const std::vector<SliceView>& standby) {
   const RepairScope& scope = live_.scope();
   // A rollback can come before the swap's writes are finished.
   all_stale_ |= is_writing();
   pending_.clear();
   for (std::size_t index = 0; index < scope.features.size(); ++index) {
-    if (host_.stores.store_writer(scope.features[index]) == nullptr) continue;
-    StoreSync& sync =
-        pending_.emplace_back(PendingFeature{index, {scope.topology, scope.features[index]}}).sync;
-    for (RowSetShard* shard : live_.parts(scope.rows_of(index)).shards)
-      sync.add_keys(shard->store().slice(scope.slice));
-    if (!standby.empty()) {
-      for (const auto& shard : standby[scope.rows_of(index)].shards()) sync.add_keys(*shard);
+    if (host_.stores.store_writer(scope.features[index]) != nullptr)
+      pending_.push_back({index, {scope.topology, scope.features[index]}});
+  }
+  if (pending_.empty()) return;
+  const auto add_keys = [&](const std::vector<PackedRows>& rows) {
+    for (PendingFeature& feature : pending_) {
+      rows[scope.rows_of(feature.index)].for_each([&](const RowView& row) {
+        if (row.stamp.op == Op::truncate || scope.topology.has_key(row.hash)) feature.sync.add_key_of(row);
+      });
     }
-    sync.mark_stale(std::exchange(held_back_[index], {}));
-    if (all_stale_) sync.mark_all_stale();
+  };
+  add_keys(live_.with_copy([&](const std::vector<PackedRows>& rows) {
+    add_keys(rows);
+    for (std::size_t next = 0; !standby.empty() && next < pending_.size(); ++next) {
+      for (const auto& shard : standby[scope.rows_of(pending_[next].index)].shards())
+        pending_[next].sync.add_keys(*shard);
+    }
+  }));
+}
+
+void StoreRepair::catch_up() {
+  for (PendingFeature& feature : pending_) {
+    feature.sync.mark_stale(std::exchange(held_back_[feature.index], {}));
+    if (all_stale_) feature.sync.mark_all_stale();
   }
   all_stale_ = false;
   due_ = host_.environment.clock.now();

@@ -26,8 +26,12 @@ class StoreRepair {
   void mark_all_stale() { all_stale_ = true; }
   bool is_all_stale() const { return all_stale_; }
 
-  /// Lists the keys of both views as the work to do, in place of any unfinished work. Drain the gate first.
+  bool has_stores() const;
+  /// Lists the keys of both views as the work to do, in place of any unfinished work. The node goes on
+  /// meanwhile, with the slice still isolated, and the standby view must stay as it is. Call `catch_up` when
+  /// the held-back rows are noted.
   void begin(const std::vector<SliceView>& standby);
+  void catch_up();
   bool is_writing() const { return !pending_.empty(); }
   /// When `write_batch` should be called next; infinite if nothing is left to write.
   ArrivalTime next_due() const { return is_writing() ? due_ : ArrivalTime::max(); }

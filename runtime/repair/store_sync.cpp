@@ -9,13 +9,15 @@ StoreSync::StoreSync(const Topology& topology, std::size_t feature)
       records_(topology, feature, {}) {}
 
 void StoreSync::add_keys(const History& history) {
-  history.save([&](const RowView& row) {
-    if (row.stamp.op == Op::truncate) {
-      truncated_ = std::max(truncated_, row.stamp.time);
-    } else if (known_.emplace(row.key).second) {
-      keys_.emplace_back(row.key);
-    }
-  });
+  history.save([&](const RowView& row) { add_key_of(row); });
+}
+
+void StoreSync::add_key_of(const RowView& row) {
+  if (row.stamp.op == Op::truncate) {
+    truncated_ = std::max(truncated_, row.stamp.time);
+  } else if (known_.emplace(row.key).second) {
+    keys_.emplace_back(row.key);
+  }
 }
 
 /// The value that `changes_for_store` gives for the key's newest row, or that the change feed gives for its

@@ -33,6 +33,7 @@ class StoreSync {
 
   /// Adds the history's keys to those that will be compared.
   void add_keys(const History& history);
+  void add_key_of(const RowView& row);
   /// These keys had rows that never reached the store, so a stored value of the right version may still be
   /// wrong.
   void mark_stale(TextSet keys) { stale_keys_ = std::move(keys); }

@@ -35,9 +35,8 @@ TaskRepairs::TaskRepairs(const RepairHost& host, Repairs& repairs, const SavedSt
 }
 
 RepairReport TaskRepairs::handle(const RepairRequest& request) {
-  const bool is_query = request.step == RepairStep::status || request.step == RepairStep::compare;
   RepairRequest own_request = request;
-  if (!is_query) own_request.step = RepairStep::status;
+  if (!is_query(request.step)) own_request.step = RepairStep::status;
   RepairReport own = repairs_.handle_here(own_request);
   if (host_.topology.options.task != coordinating_task || own.is_usage_error) return own;
 
@@ -47,7 +46,7 @@ RepairReport TaskRepairs::handle(const RepairRequest& request) {
   try {
     if (request.step == RepairStep::start)
       check_start(request, host_.feeder.sources()[repairs_.source_of(request)].progress.partitions().size());
-    if (!is_query) {
+    if (!is_query(request.step)) {
       coordinator.ask(request);
       if (known == nullptr) state_.coordinators.push_back(first);
       announce(coordinator.goal());
@@ -77,7 +76,7 @@ bool TaskRepairs::is_pending(const RepairRequest& request) const {
 void TaskRepairs::announce(const RepairGoal& goal) {
   const Bytes note = packed(RepairNote{.goal = goal});
   for (std::size_t task = 0; task < host_.topology.options.shards; ++task)
-    host_.environment.send_note(task, note.view());
+    host_.environment.send_note(task, "", note.view());
   is_unsaved_ = has_sent_ = true;
 }
 
@@ -105,7 +104,9 @@ void TaskRepairs::step() {
     if (!has_stepped_ && coordinator.has_open_goal()) announce(coordinator.goal());
   }
   has_stepped_ = true;
-  for (Pursuit& pursuit : state_.pursuits) {
+  // Goals may come while one is pursued, which an iterator would not survive.
+  for (std::size_t next = 0; next != state_.pursuits.size();) {
+    Pursuit& pursuit = state_.pursuits[next++];
     if (pursuit.reported != Pursuit::Reported::all) pursue(pursuit);
   }
   // Notes move only with a commit.
@@ -113,11 +114,15 @@ void TaskRepairs::step() {
 }
 
 void TaskRepairs::pursue(Pursuit& pursuit) {
+  const std::uint64_t serial = pursuit.goal.serial;
+  std::string refusal = pursuit.refusal;
   try {
-    if (pursuit.refusal.empty() && !take_step(pursuit)) return;
-  } catch (const RepairRefused& refusal) {
-    pursuit.refusal = refusal.what();
+    if (refusal.empty() && !take_step(pursuit)) return;
+  } catch (const RepairRefused& refused) {
+    refusal = refused.what();
   }
+  if (pursuit.goal.serial != serial) return;
+  pursuit.refusal = refusal;
   TaskRepairReport part{
       host_.topology.options.task.value_or(0), pursuit.goal.serial, {.state = RepairState::discarded}};
   if (const SliceRepair* repair = repairs_.find(pursuit.goal.request)) {
@@ -129,7 +134,7 @@ void TaskRepairs::pursue(Pursuit& pursuit) {
   part.report.refusal = pursuit.refusal;
   const auto reported = part.report.writing_store ? Pursuit::Reported::step : Pursuit::Reported::all;
   if (std::exchange(pursuit.reported, reported) == reported) return;
-  host_.environment.send_note(coordinating_task, packed(RepairNote{.report = std::move(part)}).view());
+  host_.environment.send_note(coordinating_task, "", packed(RepairNote{.report = std::move(part)}).view());
   is_unsaved_ = has_sent_ = true;
 }
 
@@ -142,8 +147,9 @@ bool TaskRepairs::take_step(Pursuit& pursuit) {
     return kind != Kind::stage && pursuit.has_begun;
   if (!std::exchange(pursuit.has_begun, true) && kind == Kind::stage) {
     is_unsaved_ = true;
-    pursuit.refusal = repairs_.handle_here(pursuit.goal.request).refusal;
-    return !pursuit.refusal.empty();
+    const std::string refusal = repairs_.handle_here(RepairRequest(pursuit.goal.request)).refusal;
+    if (!refusal.empty()) throw RepairRefused(refusal);
+    return false;
   }
   if (repair == nullptr) return true;
   const RepairState state = repair->record().report.state;

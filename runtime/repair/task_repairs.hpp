@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string_view>
 #include <vector>
 
@@ -37,7 +38,7 @@ class TaskRepairs {
     Reported reported = Reported::nothing;
   };
   struct Saved {
-    std::vector<Pursuit> pursuits;
+    std::deque<Pursuit> pursuits;
     std::vector<RepairCoordinator> coordinators;
     TIDEGATE_FIELDS(pursuits, coordinators)
   };

@@ -19,27 +19,29 @@ HistoryComparison comparison_for(const LiveSlice& live, std::size_t index) {
 
 }  // namespace
 
-FeatureReport compare_feature(const LiveSlice& live, const std::vector<SliceView>& standby, std::size_t index,
+FeatureReport compare_feature(const RepairScope& scope, const std::vector<SliceView>& live,
+                              const std::vector<SliceView>& standby, std::size_t index, EventTime horizon,
                               const FeatureReport& replayed, const std::vector<std::string>& duplicate_keys,
-                              bool is_export) {
+                              const RepairRequest& request, std::vector<KeyComparison>& differences) {
+  const bool is_export = !request.files.empty();
   FeatureReport report{.name = replayed.name,
                        .missing = replayed.missing,
                        .kept_live = replayed.kept_live,
                        .replayed_newest = replayed.replayed_newest,
                        .store_differing = replayed.store_differing};
-  HistoryComparison comparison = comparison_for(live, index);
-  const std::size_t rows = live.scope().rows_of(index);
-  const std::vector<RowSetShard*>& shards = live.parts(rows).shards;
-  for (RowSetShard* shard : shards) {
-    RowStore& store = shard->store();
-    comparison.add_shard(store.history(), store.slice(live.scope().slice),
-                         *standby[rows].shards()[shard->shard()], report);
-  }
-  // When the correction of a key's newest row fails `where`, the key is meant to go back in time.
-  if (is_export && !live.scope().feature(index).where.empty()) report.older = 0;
+  HistoryComparison comparison(scope.topology, scope.features[index], horizon);
+  const std::size_t rows = scope.rows_of(index);
+  for (std::size_t shard = 0; shard < live[rows].shards().size(); ++shard)
+    comparison.add_shard(*live[rows].shards()[shard], *standby[rows].shards()[shard], report);
+  const auto known = std::ssize(differences);
+  for (const auto& [key, both] : comparison.differing()) differences.push_back(both);
+  std::ranges::sort(differences.begin() + known, differences.end(), {}, &KeyComparison::key);
+  // A key is meant to go back in time if its newest row is removed, or if the correction of that fails
+  // `where`.
+  if (request.replace || (is_export && !scope.feature(index).where.empty())) report.older = 0;
   // In the log, a duplicate is harmless if the log's order resolves it as it did for the live view.
   report.duplicates = std::ranges::count_if(duplicate_keys, [&](const std::string& key) {
-    return is_export ? live.scope().topology.has_key(hash_text(key)) : comparison.differing().contains(key);
+    return is_export ? scope.topology.has_key(hash_text(key)) : comparison.differing().contains(key);
   });
   return report;
 }

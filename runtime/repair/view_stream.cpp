@@ -21,24 +21,25 @@ void add_view_blocks(std::vector<Bytes>& blocks, std::size_t index, bool is_save
     Packer(blocks.emplace_back()).count(index).flag(is_saved).text(block.view());
 }
 
-void ViewStream::append(std::size_t index, const PackedRows& rows) {
-  add_view_blocks(unsaved_blocks_, index, false, rows);
+void ViewStream::append(std::size_t index, const PackedRows& rows, bool is_saved) {
+  add_view_blocks(unsaved_blocks_, index, is_saved, rows);
+  appended_bytes_ += bytes_of(rows.blocks());
 }
 
-void ViewStream::save(std::span<const SliceView> view, Snapshot& snapshot) {
-  StreamWrite write{name_, false, std::exchange(unsaved_blocks_, {})};
-  const std::size_t appended = bytes_of(write.blocks);
-  if (std::exchange(is_invalid_, false) || appended > appendable_bytes_) {
-    write.replace = true;
-    write.blocks.clear();
-    for (std::size_t index = 0; index < view.size(); ++index)
-      add_view_blocks(write.blocks, index, true, view[index].save());
-    constexpr std::size_t slack = std::size_t{64} << 10U;
-    appendable_bytes_ = bytes_of(write.blocks) + slack;
-  } else {
-    appendable_bytes_ -= appended;
-  }
-  if (write.replace || !write.blocks.empty()) snapshot.push_back(std::move(write));
+void ViewStream::replace(std::vector<Bytes> blocks) {
+  resume(bytes_of(blocks), 0);
+  unsaved_blocks_ = std::move(blocks);
+  replaces_ = true;
+}
+
+void ViewStream::resume(std::size_t copy_bytes, std::size_t appended_bytes) {
+  copy_bytes_ = copy_bytes;
+  appended_bytes_ = appended_bytes;
+}
+
+void ViewStream::save(Snapshot& snapshot) {
+  if (replaces_ || !unsaved_blocks_.empty())
+    snapshot.push_back({name_, std::exchange(replaces_, false), std::exchange(unsaved_blocks_, {})});
 }
 
 StreamWrite write_view(std::string stream, std::span<const PackedRows> row_sets) {

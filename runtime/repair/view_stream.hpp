@@ -11,26 +11,31 @@
 namespace tidegate {
 
 /// Saves a view that keeps gaining rows. A checkpoint appends the new rows to the stream. Once the appended
-/// bytes exceed the size of the last full copy by 64 KiB, it writes a full copy again, so the stream stays
+/// bytes exceed the size of the last full copy by 64 KiB, it wants a full copy again, so the stream stays
 /// within about twice the view's size.
 class ViewStream {
  public:
   explicit ViewStream(std::string name) : name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
+
   /// Queues rows that the view has gained. `index` is their row set's index in the scope.
-  void append(std::size_t index, const PackedRows& rows);
-  /// Makes the next `save` write a full copy, because the view was replaced or dropped.
-  void invalidate() { is_invalid_ = true; }
-  /// Adds the stream's change, if it has one. `view` has one element for each row set, or none to save no
-  /// view.
-  void save(std::span<const SliceView> view, Snapshot& snapshot);
+  void append(std::size_t index, const PackedRows& rows, bool is_saved = false);
+  /// Queues the blocks of a full copy, or none for no view, in place of all that came before.
+  void replace(std::vector<Bytes> blocks);
+  /// Call after a restart, with the sizes of what `read_view` found.
+  void resume(std::size_t copy_bytes, std::size_t appended_bytes);
+  bool wants_copy() const { return appended_bytes_ > copy_bytes_ + (std::size_t{64} << 10U); }
+
+  /// Adds the stream's change, if it has one.
+  void save(Snapshot& snapshot);
 
  private:
   std::string name_;
   std::vector<Bytes> unsaved_blocks_;
-  bool is_invalid_ = false;
-  std::size_t appendable_bytes_ = 0;  ///< How much may still be appended before the next full copy.
+  bool replaces_ = false;
+  std::size_t copy_bytes_ = 0;
+  std::size_t appended_bytes_ = 0;
 };
 
 /// `is_saved` distinguishes rows that histories saved from rows as a source makes them.

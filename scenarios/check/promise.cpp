@@ -12,6 +12,7 @@
 #include "plan/fingerprint.hpp"
 #include "runtime/checkpoint/past_run.hpp"
 #include "scenarios/check/corrections.hpp"
+#include "scenarios/check/landed_rows.hpp"
 #include "scenarios/check/markers.hpp"
 #include "scenarios/world/simulation.hpp"
 #include "storage/history/partial_mark.hpp"
@@ -183,16 +184,25 @@ LineViews comparable_lines(const Plan& plan, const StoredFiles& files, const std
   const auto published = std::ranges::find_if(
       plan.features, [&](const FeaturePlan& feature) { return "feature-" + feature.name == output; });
   FieldReader fields;
-  const std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition", "trigger"});
+  std::vector<FieldId> ids = fields.want_all({"$watermark", "slice", "source", "partition", "trigger"});
+  FieldId slice_before = FieldId::none;
+  if (published != plan.features.end() && published->publish &&
+      published->publish->format != PublishFormat::changes) {
+    const std::string& slice = plan.sources[published->source].slice;
+    ids = {ids[0], fields.want(published->publish->format == PublishFormat::flat ? slice : "after." + slice),
+           FieldId::none, FieldId::none, FieldId::none};
+    slice_before = fields.want("before." + slice);
+  }
   std::map<std::array<std::string_view, 3>, LineViews> groups;
   for_each_line(files, output, [&](std::string_view line, WriteOrigin /*origin*/) {
     ensure(fields.read(line) == nullptr, "an output's line is not JSON");
+    const std::string_view slice = fields[fields[ids[1]].empty() ? slice_before : ids[1]];
     const bool is_repaired = published != plan.features.end()
-                                 ? repaired.covers(plan.sources[published->source].name, fields[ids[1]])
+                                 ? repaired.covers(plan.sources[published->source].name, slice)
                                  : repaired.ahead_of_clock.contains(scalar_text(fields[ids[2]]));
     // What a router rejects depends on answers that need not be `complete`.
     if (fields[ids[0]].empty() && fields[ids[4]].empty() && !is_repaired)
-      groups[{fields[ids[1]], fields[ids[2]], fields[ids[3]]}].push_back(line);
+      groups[{slice, fields[ids[2]], fields[ids[3]]}].push_back(line);
   });
   LineViews all;
   for (const auto& [group, lines] : groups) all.insert(all.end(), lines.begin(), lines.end());
@@ -273,6 +283,16 @@ Violation compare_outputs(const std::vector<Plan>& plans, const StoredFiles& wri
   }
   if (Violation violation = plans.size() == 1 ? find_early_marker(plans.front(), written) : Violation())
     return violation;
+  for (const auto& table : plans.front().finalize) {
+    if (!table->land || plans.size() > 1) continue;
+    const std::string& source = plans.front().sources[*table->land].name;
+    const auto is_exempt = [&](std::string_view slice) {
+      return is_erased || repaired.covers(source, slice);
+    };
+    if (Violation violation =
+            compare_landed_rows(plans.front(), *table, written, backfills.front(), is_exempt))
+      return violation;
+  }
   std::set<std::string> outputs;
   for (const auto& [path, file] : backfills.front()) {
     // What a table reports depends on when its commits fall.

@@ -47,7 +47,7 @@ struct FieldGenerator {
 
 /// A statement that generates records or watermarks.
 struct GeneratorSpec {
-  enum class Kind : std::uint8_t { record, raw, watermarks, traffic, echo };
+  enum class Kind : std::uint8_t { record, raw, watermarks, traffic, echo, writer };
 
   Kind kind = Kind::record;
   Target target;
@@ -55,7 +55,7 @@ struct GeneratorSpec {
   ArrivalTime to;
   std::vector<FieldGenerator> fields;
   std::string raw;
-  Duration every = forever;  ///< The interval between watermarks.
+  Duration every = forever;  ///< The interval between watermarks, or a writer's commits.
   Duration lag{0};           ///< How far watermarks are behind the clock.
   double per_second = 0;
   bool poisson = false;
@@ -63,6 +63,8 @@ struct GeneratorSpec {
   Delay delay;
   std::size_t echoed = 0;  ///< For `echo`: the input whose records are echoed.
   double share = 1;
+  double deletes = 0;     ///< For a `debezium` source: the share of the changes to a row that delete it.
+  std::size_t table = 0;  ///< For `writer`: the index in the first plan of the table that it commits to.
 };
 
 /// A statement that changes how the records of a period arrive.

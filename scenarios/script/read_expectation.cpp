@@ -55,8 +55,8 @@ class ExpectationReader {
   }
 
   void read_lines(std::string_view word) {
-    use_output(in_.choose(
-        {"decisions", "diverted", "late", "rejects", "corrections", "alerts", "published", "late-data"}));
+    use_output(in_.choose({"decisions", "diverted", "late", "rejects", "corrections", "alerts", "published",
+                           "late-data", "landed"}));
     read_where();
     if (word == "count") {
       expected_.kind = Kind::count;
@@ -156,6 +156,12 @@ class ExpectationReader {
     } else if (name == "late-data") {
       expected_.outputs = {read_table().late};
       fields_ = {"table", "commit", "partition", "slice", "rows", "min_time", "max_time", "watermark"};
+    } else if (name == "landed") {
+      const Token word = in_.peek();
+      const FinalizePlan& table = read_table();
+      if (!table.land) in_.fail(word, "this table lands no source");
+      expected_.outputs = {table.folder};
+      takes_any_field_ = true;
     } else if (name == "published") {
       use_published();
     } else {
@@ -243,7 +249,7 @@ class ExpectationReader {
   std::string read_path(Token path, Token value) const {
     const std::size_t dot = std::min(path.text.find('.'), path.text.size());
     const Token head = path.part(0, dot);
-    in_.one_of(head, "field", fields_);
+    if (!takes_any_field_) in_.one_of(head, "field", fields_);
     const bool is_need = std::ranges::find(needs_, head.text) != needs_.end();
     if (!is_need) check_conclusion(path, value);
     if (dot == path.text.size() && std::ranges::count(fields_, head.text) == 1 && is_need)
@@ -263,6 +269,7 @@ class ExpectationReader {
   const Scenario& scenario_;
   Expectation& expected_;
   Names fields_;
+  bool takes_any_field_ = false;  ///< A landed row has whatever its record had.
   Names needs_;
   Names derived_;
   Names rules_;

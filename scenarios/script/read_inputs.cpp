@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "plan/finalize_plan.hpp"
 #include "scenarios/script/readers.hpp"
 #include "scenarios/script/values.hpp"
 
@@ -22,7 +23,11 @@ double read_rate(Statement& in) {
 void read_options(Statement& in, const Scenario& scenario, GeneratorSpec& spec) {
   const bool echoes = spec.kind == GeneratorSpec::Kind::echo;
   while (!in.done()) {
-    const std::string_view option = in.choose({echoes ? "share" : "poisson", "delay", "grid", "with"});
+    std::vector<std::string_view> known{echoes ? "share" : "poisson", "delay", "grid", "with"};
+    if (scenario.inputs[spec.target.input].source.format == Format::debezium) known.emplace_back("deletes");
+    if (spec.kind == GeneratorSpec::Kind::writer) known = {"poisson", "delay", "grid"};
+    const std::string_view option = in.choose(known);
+    if (option == "deletes") spec.deletes = in.share(in.take("a share, such as 10%"));
     if (option == "poisson") spec.poisson = true;
     if (option == "share") spec.share = in.share(in.take("a share, such as 90%"));
     if (option == "delay") spec.delay = read_delay(in);
@@ -48,6 +53,23 @@ void read_raw(Statement& in, const Scenario& scenario, GeneratorSpec& spec) {
     in.fail(word, "a record cannot hold a line break", "send each line by itself");
 }
 
+void read_writer(Statement& in, Token name, const Scenario& scenario, GeneratorSpec& spec) {
+  const Plan& plan = scenario.plans.front();
+  const auto table = std::ranges::find_if(plan.finalize, [&](const auto& one) {
+    return one->source && plan.sources[*one->source].name == scenario.inputs[spec.target.input].source.name;
+  });
+  if (table == plan.finalize.end())
+    in.fail(name, "no [finalize] table has this as its `source`", "name a source of notifications");
+  spec.kind = GeneratorSpec::Kind::writer;
+  spec.table = static_cast<std::size_t>(table - plan.finalize.begin());
+  const Token rate = in.peek();
+  spec.per_second = read_rate(in);
+  check_count(in, rate, spec.per_second, {spec.from, spec.to});
+  in.choose({"every"});
+  spec.every = in.positive_duration(in.take("a duration"));
+  read_options(in, scenario, spec);
+}
+
 }  // namespace
 
 GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period when,
@@ -67,10 +89,12 @@ GeneratorSpec read_generator_spec(Statement& in, std::string_view verb, Period w
     read_raw(in, scenario, spec);
     return spec;
   }
-  if (scenario.inputs[spec.target.input].source.format == Format::debezium)
-    in.fail(name, "a `debezium` source takes whole messages", "write `send SOURCE raw {...}`");
   if (verb == "send") {
+    if (scenario.inputs[spec.target.input].source.format == Format::debezium && in.accept("delete"))
+      spec.deletes = 1;
     spec.fields = read_fields(in, scenario, false);
+  } else if (verb == "writer") {
+    read_writer(in, name, scenario, spec);
   } else if (verb == "watermark") {
     spec.kind = GeneratorSpec::Kind::watermarks;
     spec.to = when.from + Duration{1};

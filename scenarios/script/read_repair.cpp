@@ -10,7 +10,7 @@ namespace {
 
 void read_option(Statement& in, const Scenario& scenario, RepairRequest& request) {
   std::vector<std::string_view> known{"allow-missing", "allow-duplicates", "allow-rejects"};
-  if (request.step == RepairStep::start) known.insert(known.end(), {"file", "partial", "from"});
+  if (request.step == RepairStep::start) known.insert(known.end(), {"file", "partial", "from", "replace"});
   const std::string_view option = in.choose(known);
   const auto count = [&] {
     return in.integer(in.take("a count"), 0, std::numeric_limits<std::int32_t>::max());
@@ -21,6 +21,12 @@ void read_option(Statement& in, const Scenario& scenario, RepairRequest& request
   if (option == "file")
     request.files.push_back(std::filesystem::absolute(read_file_name(in, "a file", scenario)).string());
   if (option == "partial") request.partial = true;
+  if (option == "replace") {
+    const EventTime from = read_event_time(in, in.take("a time"), scenario);
+    request.replace = {from, read_event_time(in, in.take("a time"), scenario)};
+    if (request.replace->empty())
+      in.fail(in.peek(), "this span is empty", "write its start, and then its end");
+  }
   if (option != "from") return;
   const Token word = in.take("`start` or a position");
   if (!read_replay_start(word.text, request))

@@ -38,7 +38,11 @@ void isolate(Plan& plan) {
   // The logs are empty at the first start.
   for (TriggerPlan& trigger : plan.triggers) trigger.starts_at_latest = false;
   // Expectations read lines.
-  for (const std::size_t output : flat_outputs(plan)) set_folder_format(plan, output, false);
+  for (auto& shared : plan.finalize) {
+    FinalizePlan table = *shared;
+    table.is_parquet = false;
+    shared = std::make_shared<const FinalizePlan>(std::move(table));
+  }
   for (SourcePlan& source : plan.sources) {
     source.kafka.clear();
     source.arrival.clear();
@@ -212,9 +216,9 @@ class ScriptReader {
     const Token word = in.peek();
     const std::string label = in.rest();
     const std::string_view verb = in.choose({"traffic", "echo", "heartbeat", "stall", "duplicate", "reorder",
-                                             "disk", "node", "links", "commits"});
+                                             "disk", "node", "links", "commits", "writer"});
     if (verb == "node" || verb == "links" || verb == "commits") return cluster_.read_step(in, word, when);
-    if (verb == "traffic" || verb == "echo" || verb == "heartbeat")
+    if (verb == "traffic" || verb == "echo" || verb == "heartbeat" || verb == "writer")
       return scenario_.generators.push_back(read_generator_spec(in, verb, when, scenario_));
     if (verb != "disk") return scenario_.input_faults.push_back(read_input_fault(in, verb, when, scenario_));
     in.choose({"fails"});

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "scenarios/world/change_capture.hpp"
 #include "scenarios/world/record_generator.hpp"
 
 namespace tidegate {
@@ -70,6 +71,10 @@ Logs make_logs(const Scenario& scenario, std::uint64_t seed) {
   Serials serials;
   for (std::size_t index = 0; index < scenario.generators.size(); ++index) {
     generate_records(scenario, scenario.generators[index], Random(seed, "supply", index), serials, logs);
+  }
+  for (std::size_t index = 0; index < logs.size(); ++index) {
+    if (scenario.inputs[index].source.format == Format::debezium)
+      capture_changes(scenario.inputs[index].source, logs[index]);
   }
   for (std::vector<Log>& partitions : logs) std::ranges::for_each(partitions, sort_by_arrival);
   for (std::size_t index = 0; index < scenario.input_faults.size(); ++index) {

@@ -15,6 +15,7 @@ struct LogEntry {
   std::string slice;
   std::string line;
   bool is_watermark = false;
+  bool deletes = false;  ///< For `capture_changes`: the row goes, if it is there.
 };
 
 /// One partition, in the order of arrival. An entry's position is its index plus one.

@@ -72,6 +72,21 @@ void MemoryDisk::replace(const std::string& path, std::string_view content) {
   files_[path] = {Bytes(content), content.size(), content.size(), {{0, {clock_.now(), plan_}}}};
 }
 
+void MemoryDisk::rename(const std::string& from, const std::string& to) {
+  if (!attached_) return;
+  if (strikes(writes_) || !exists(from))
+    throw Failure(fmt::format("cannot write {}: Input/output error", to));
+  files_[to] = std::move(files_.extract(from).mapped());
+}
+
+std::vector<std::string> MemoryDisk::list(const std::string& folder) const {
+  std::vector<std::string> paths;
+  const std::string start = folder + '/';
+  for (auto file = files_.lower_bound(start); file != files_.end() && file->first.starts_with(start); ++file)
+    paths.push_back(file->first);
+  return paths;
+}
+
 void MemoryDisk::attach(std::size_t plan) {
   attached_ = true;
   plan_ = plan;

@@ -29,7 +29,11 @@ class MemoryDisk final : public Disk {
     if (attached_) labels_[path] = text;
   }
   void replace(const std::string& path, std::string_view content) override;
-  void remove(const std::string& path) override { files_.erase(path); }
+  void remove(const std::string& path) override {
+    if (attached_) files_.erase(path);
+  }
+  void rename(const std::string& from, const std::string& to) override;
+  std::vector<std::string> list(const std::string& folder) const override;
 
   void fail_writes_until(ArrivalTime end) { writes_ = start_fault(writes_, end); }
   void fail_syncs_until(ArrivalTime end) { syncs_ = start_fault(syncs_, end); }

@@ -8,6 +8,7 @@
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "plan/finalize_plan.hpp"
 
 namespace tidegate {
 namespace {
@@ -16,7 +17,8 @@ class RecordGenerator {
  public:
   RecordGenerator(const Scenario& scenario, const GeneratorSpec& spec, Random random, Serials& serials,
                   Logs& logs)
-      : spec_(spec),
+      : plan_(scenario.plans.front()),
+        spec_(spec),
         source_(scenario.inputs[spec.target.input].source),
         random_(random),
         serials_(serials),
@@ -38,19 +40,48 @@ class RecordGenerator {
       case GeneratorSpec::Kind::watermarks:
         return add_watermarks();
       case GeneratorSpec::Kind::traffic:
-        return add_traffic();
+        return for_each_time([&](EventTime time) { add_record(time); });
+      case GeneratorSpec::Kind::writer:
+        return add_commits();
       case GeneratorSpec::Kind::echo:
         return add_echoes();
     }
   }
 
  private:
-  void add_traffic() {
+  template <class Visit>
+  void for_each_time(Visit visit) {
     const auto length = static_cast<double>((spec_.to - spec_.from).count());
     for (double made = 0;; made += spec_.poisson ? -std::log(random_.fraction()) : 1) {
       const double offset = std::round(made * 1e9 / spec_.per_second);
       if (offset >= length) return;
-      add_record(EventTime{spec_.from.nanos} + on_grid(Duration{static_cast<std::int64_t>(offset)}));
+      visit(EventTime{spec_.from.nanos} + on_grid(Duration{static_cast<std::int64_t>(offset)}));
+    }
+  }
+
+  /// Each commit has the rows that have reached the writer since the one before.
+  void add_commits() {
+    struct Commit {
+      EventTime least = EventTime::max();
+      EventTime greatest;
+      std::int64_t rows = 0;
+    };
+    std::map<ArrivalTime, Commit> commits;
+    for_each_time([&](EventTime time) {
+      const Duration reached = time - EventTime{spec_.from.nanos} + draw_delay(spec_.delay, random_);
+      Commit& commit = commits[spec_.from + (reached / spec_.every + 1) * spec_.every];
+      commit = {std::min(commit.least, time), std::max(commit.greatest, time), commit.rows + 1};
+    });
+    const FinalizePlan& table = *plan_.finalize[spec_.table];
+    const std::string slice = spec_.target.slice.value_or("");
+    for (const auto& [at, commit] : commits) {
+      line_.clear();
+      add_time(source_.time, {at.nanos});
+      if (spec_.target.slice) add_slice(slice);
+      add_time(table.min_time, commit.least);
+      add_time(table.max_time, commit.greatest);
+      line_.append(fmt::format(R"(,"rows":{}}})", commit.rows));
+      add({at, {at.nanos}, slice, std::string(line_.view())});
     }
   }
 
@@ -89,7 +120,11 @@ class RecordGenerator {
       return std::ranges::find(spec_.fields, name, &FieldGenerator::name) != spec_.fields.end();
     };
     line_.clear();
-    if (!is_given(source_.time)) add_time(source_.time, time);
+    // A change has its time in Debezium's envelope.
+    const bool is_in_envelope =
+        source_.format == Format::debezium && (source_.time.empty() || source_.time.starts_with('$'));
+    if (!is_in_envelope && !is_given(source_.time)) add_time(source_.time, time);
+    entry.deletes = spec_.deletes > 0 && random_.chance(spec_.deletes);
     if (spec_.target.slice && !is_given(source_.slice)) add_slice(entry.slice);
     for (std::size_t index = 0; index < spec_.fields.size(); ++index) {
       const std::string& name = spec_.fields[index].name;
@@ -101,7 +136,7 @@ class RecordGenerator {
       if (name == source_.time)
         entry.time = TimeReader(source_.time_rules).read(scalar_text(json)).value_or(time);
     }
-    line_.append('}');
+    line_.append(line_.empty() ? "{}" : "}");
     entry.line = line_.view();
     add(std::move(entry));
   }
@@ -163,6 +198,7 @@ class RecordGenerator {
     return 1 + (std::ranges::lower_bound(field.cumulative, drawn) - field.cumulative.begin());
   }
 
+  const Plan& plan_;
   const GeneratorSpec& spec_;
   const SourcePlan& source_;
   Random random_;

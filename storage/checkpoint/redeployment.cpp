@@ -120,7 +120,7 @@ Redeployment::Redeployment(const Manifest& saved, const Manifest& wanted, const 
         source.from.empty() ? "it is read from its start" : fmt::format("it is made from `{}`", source.from);
     items_.push_back({known ? Outcome::kept : Outcome::added, "source", name, known ? "" : reason});
     keep({stream::partition, stream::source_dedup, stream::log_order, stream::revision_ties, repair_stream,
-          export_stream, stream::pending, stream::parent, stream::promises},
+          export_stream, stream::pending, stream::parent, stream::promises, stream::landed_changes},
          name);
   }
   for (const auto& [name, source] : saved.sources) {
@@ -281,8 +281,8 @@ void Redeployment::keep(std::initializer_list<std::string_view> kinds, const std
 bool Redeployment::keeps_stream(std::string_view name) const {
   const auto [kind, owner] = stream::split(name);
   return kind == Manifest::stream || kind == stream::row_sets || kind == repair_epoch_stream ||
-         kind == repair_goals_stream || kind == Erasures::stream ||
-         kept_.contains({std::string(kind), std::string(owner)});
+         kind == repair_goals_stream || kind == Erasures::stream || kind == stream::landing ||
+         kind == stream::landing_rows || kept_.contains({std::string(kind), std::string(owner)});
 }
 
 std::string Redeployment::refusal() const {

@@ -55,18 +55,18 @@ void RowEncoder::append(Bytes& out, const RowView& row, bool has_same_key) {
   out.commit(at);
 }
 
-std::uint64_t RowDecoder::take_number() {
+std::uint64_t PackedRowDecoder::take_number() {
   const std::optional<std::uint64_t> number = take_varint(rest_);
   if (!number) refuse_row();
   return *number;
 }
 
-std::string_view RowDecoder::take_bytes(std::uint64_t count) {
+std::string_view PackedRowDecoder::take_bytes(std::uint64_t count) {
   if (count > rest_.size()) refuse_row();
   return std::exchange(rest_, rest_.substr(count)).substr(0, count);
 }
 
-RowView RowDecoder::next() {
+RowView PackedRowDecoder::next() {
   const unsigned flags = static_cast<std::uint8_t>(take_bytes(1).front());
   RowView row{.hash = last_.hash, .key = last_.key};
   if ((flags & same_key_bit) == 0 || row.key.empty()) {

@@ -41,9 +41,9 @@ class RowEncoder {
 };
 
 /// Reads the rows of one block. Throws a Failure if its bytes are not rows.
-class RowDecoder {
+class PackedRowDecoder {
  public:
-  explicit RowDecoder(std::string_view block) : rest_(block) {}
+  explicit PackedRowDecoder(std::string_view block) : rest_(block) {}
 
   bool done() const { return rest_.empty(); }
   /// The row's texts point into the block.
@@ -60,7 +60,7 @@ class RowDecoder {
 
 template <class Visit>
 void for_each_row(std::string_view block, Visit visit) {
-  for (RowDecoder rows(block); !rows.done();) visit(rows.next());
+  for (PackedRowDecoder rows(block); !rows.done();) visit(rows.next());
 }
 
 }  // namespace tidegate

@@ -91,22 +91,15 @@ void ChangeFeed::note_collected(std::string_view name, EventTime watermark) {
   unsaved_ = true;
 }
 
-void ChangeFeed::amend(std::string_view name, EventTime from, History& before, const History& keys_before,
-                       History& after) {
+void ChangeFeed::amend(std::string_view name, EventTime from, History& before, History& after,
+                       const TextSet& keys) {
   note_collected(name, from);
   Slice& slice = slices_[name];
   if (!feature_.tumble) from = std::max(from, slice.collected + Duration{1});
   const EventTime last = from - Duration{1};
-  TextSet keys;
-  const auto add_key = [&](const RowView& row) {
-    if (row.stamp.op != Op::truncate) keys.emplace(row.key);
-  };
-  keys_before.save(add_key);
-  after.save([&](const RowView& row) {
-    add_key(row);
-    if (row.stamp.op != Op::truncate) note(row, after);
-  });
-  // A window that was published is closed.
+  for (const std::string& key : keys)
+    after.visit_key(hash_text(key), key, [&](const RowView& row) { note(row, after); });
+  // A window that was published is closed, and only a repair that knows all its rows revises it.
   if (feature_.tumble || !from.finite()) return;
   for (const std::string& key : keys) {
     std::string published = value_at(last, key, before);

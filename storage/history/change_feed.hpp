@@ -33,9 +33,8 @@ class ChangeFeed {
   /// The changes that this watermark makes final are out, so no amendment can come before it.
   void note_collected(std::string_view name, EventTime watermark);
   /// For a slice whose history is replaced: all before `from` is published, and stays so. Keys that this
-  /// left with another value than `after` gives them get a change at `from`.
-  void amend(std::string_view slice, EventTime from, History& before, const History& keys_before,
-             History& after);
+  /// left with another value than `after` gives them get a change at `from`. Only `keys` can differ.
+  void amend(std::string_view slice, EventTime from, History& before, History& after, const TextSet& keys);
 
   /// The moments to come are not saved: `note` finds them again in the restored rows.
   void save(Snapshot& snapshot);

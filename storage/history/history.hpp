@@ -124,7 +124,7 @@ class History {
   const RowSet& row_set() const { return row_set_; }
   const SourcePlan& source() const { return topology_.plan.sources[row_set_.source]; }
 
-  void count_added() { ++rows_; }
+  void count_added(std::size_t count = 1) { rows_ += count; }
   void count_forgotten() { ++dropped_; }
   void count_dropped(std::size_t count) {
     rows_ -= count;

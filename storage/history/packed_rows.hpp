@@ -21,6 +21,9 @@ class PackedRows {
     is_open_ = false;
   }
 
+  void add_all(PackedRows more) {
+    for (Bytes& block : more.take_blocks()) add_block(std::move(block));
+  }
   bool empty() const { return blocks_.empty(); }
   const std::vector<Bytes>& blocks() const { return blocks_; }
   /// Leaves it empty.

@@ -38,6 +38,13 @@ class RowJournal {
     log_.add(rows);
     stored_ += rows.size();
   }
+  /// Adds rows that take the place of `fewer` others, and are `more` in number. What they make dead brings no
+  /// rewrite nearer, since that would hold up every key.
+  void replace(PackedRows rows, std::size_t fewer, std::size_t more) {
+    if (awaits_rewrite_) return;
+    log_.add_all(std::move(rows));
+    stored_ = stored_ - std::min(stored_, fewer) + more;
+  }
   /// The next checkpoint rewrites it, whatever it holds.
   void invalidate();
   /// Invalidates a journal that is mostly dead.

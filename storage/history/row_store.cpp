@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "storage/history/frozen_history.hpp"
 #include "storage/history/row_check.hpp"
 #include "storage/history/row_eraser.hpp"
 #include "storage/history/sliced_history.hpp"
@@ -106,23 +107,35 @@ const History& RowStore::slice(std::string_view name) const {
   return row_set_.layout.sliced ? static_cast<const SlicedHistory&>(*history_).slice(name) : *history_;
 }
 
-void RowStore::replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon) {
-  if (with->dropped() > 0) dropped_before_ = std::max(dropped_before_, horizon);
+std::unique_ptr<History> RowStore::exchange_slice(std::string_view name, std::unique_ptr<History> with) {
+  if (row_set_.layout.sliced) return static_cast<SlicedHistory&>(*history_).replace(name, std::move(with));
+  return std::exchange(history_, std::move(with));
+}
+
+const History& RowStore::freeze(std::string_view name) {
+  auto frozen = std::make_unique<FrozenHistory>(topology_, row_set_, exchange_slice(name, nullptr));
+  const History& base = frozen->base();
+  exchange_slice(name, std::move(frozen));
+  return base;
+}
+
+void RowStore::thaw(std::string_view name, PackedRows& later) {
+  const std::unique_ptr<History> frozen = exchange_slice(name, nullptr);
+  exchange_slice(name, static_cast<FrozenHistory&>(*frozen).thaw(later));
+}
+
+void RowStore::replace_slice(std::string_view name, SliceReplacement& with, EventTime horizon) {
+  if (with.history->dropped() > 0 || !topology_.options.erasures.empty())
+    dropped_before_ = std::max(dropped_before_, horizon);
   const std::string mark = std::string(name) + key_separator;
-  if (durable_)
+  if (durable_) {
     journal_.add({{.time = dropped_before_, .visible = dropped_before_, .op = Op::horizon}, 0, mark});
-  with->save([&](const RowView& row) {
-    if (row.stamp.op == Op::truncate) return;
-    if (durable_) journal_.add(row);
-    note(row);
-  });
-  if (row_set_.layout.sliced) {
-    static_cast<SlicedHistory&>(*history_).replace(name, std::move(with));
-  } else {
-    history_ = std::move(with);
+    journal_.replace(std::move(with.rows), slice(name).rows(), with.history->rows());
   }
-  ErasureReport unused;
-  if (!topology_.options.erasures.empty()) erase(unused);
+  sweeps_.count_rows(with.history->rows(), sweeps_.newest());
+  for (const std::string& key : with.changed)
+    with.history->visit_key(hash_text(key), key, [&](const RowView& row) { note(row); });
+  with.history = exchange_slice(name, std::move(with.history));
 }
 
 void RowStore::erase(ErasureReport& report) {
@@ -143,7 +156,7 @@ void RowStore::erase(ErasureReport& report) {
 }
 
 void RowStore::empty_slice(std::string_view name) {
-  if (row_set_.layout.sliced) return static_cast<SlicedHistory&>(*history_).replace(name, nullptr);
+  if (row_set_.layout.sliced) return exchange_slice(name, nullptr).reset();
   history_->finish_adding();
   std::exchange(history_, make_history(topology_, row_set_))->save([&](const RowView& row) {
     if (row.stamp.op == Op::truncate) history_->add(row, views_.common);

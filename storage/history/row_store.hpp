@@ -8,6 +8,7 @@
 #include "storage/checkpoint/row_gaps.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/row_journal.hpp"
+#include "storage/history/slice_replacement.hpp"
 #include "storage/history/sweep_schedule.hpp"
 #include "storage/history/time_sets.hpp"
 
@@ -65,9 +66,13 @@ class RowStore {
 
   /// The part of the history that one slice has; all of it if the source has no slices.
   const History& slice(std::string_view name) const;
-  /// Journals only that slice. `with` must hold the truncations, and be whole from `horizon` on.
-  void replace_slice(std::string_view name, std::unique_ptr<History> with, EventTime horizon);
-
+  /// Returns the slice as it is now, for another thread to save. Until `thaw` it must be neither replaced nor
+  /// erased from.
+  const History& freeze(std::string_view name);
+  /// Adds the rows that the slice has been given since to `later`.
+  void thaw(std::string_view name, PackedRows& later);
+  /// Journals only that slice. Its new history must be whole from `horizon` on. `with` gets the old one.
+  void replace_slice(std::string_view name, SliceReplacement& with, EventTime horizon);
   /// Takes out what the topology's erasures cover. The next `save` writes the rest anew.
   void erase(ErasureReport& report);
 
@@ -78,6 +83,8 @@ class RowStore {
  private:
   void remember(const RowView& row);
   void note(const RowView& row);
+  /// Null leaves the slice empty until the next call.
+  std::unique_ptr<History> exchange_slice(std::string_view name, std::unique_ptr<History> with);
   void empty_slice(std::string_view name);
   std::size_t live_entries() const { return history_->rows() + notifications_.size(); }
 

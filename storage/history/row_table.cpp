@@ -156,12 +156,32 @@ void RowTable::erase() {
   journal_.invalidate();
 }
 
-void RowTable::adopt(const RowTable& other) {
+std::vector<std::string> RowTable::differing_rows(const RowTable& other) const {
+  const auto is_same = [](const Version& one, const Version& two) {
+    return one.stamp.time == two.stamp.time && one.stamp.partition == two.stamp.partition &&
+           one.stamp.position == two.stamp.position && is_standing(one.stamp) == is_standing(two.stamp) &&
+           (!is_standing(one.stamp) || one.payload.view() == two.payload.view());
+  };
+  std::vector<std::string> rows;
+  table_.for_each([&](std::string_view identity, const TrackedRow& own) {
+    const TrackedRow* theirs = other.table_.find(hash_text(identity), identity);
+    if (theirs == nullptr || !std::ranges::equal(own.versions.all(), theirs->versions.all(), is_same))
+      rows.emplace_back(identity);
+  });
+  other.table_.for_each([&](std::string_view identity, const TrackedRow& /*theirs*/) {
+    if (table_.find(hash_text(identity), identity) == nullptr) rows.emplace_back(identity);
+  });
+  return rows;
+}
+
+void RowTable::adopt(const RowTable& other, std::span<const std::string> rows) {
   const bool durable = topology_.options.durable;
-  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
-    TrackedRow& tracked = table_.find_or_add(hash_text(identity), identity);
-    forget(tracked);
+  for (const std::string& identity : rows) {
+    forget(table_.find_or_add(hash_text(identity), identity));
     if (durable) journal_.add({{.op = Op::horizon}, 0, identity});
+  }
+  other.for_each_of(rows, [&](std::string_view identity, const TrackedRow& theirs) {
+    TrackedRow& tracked = table_.find_or_add(hash_text(identity), identity);
     for (const Version& version : theirs.versions.all()) {
       const RowView stored{version.stamp, 0, identity, version.payload.view()};
       remember(stored, tracked);
@@ -170,10 +190,10 @@ void RowTable::adopt(const RowTable& other) {
   });
 }
 
-void RowTable::also_serve(const RowTable* other) {
+void RowTable::also_serve(const RowTable* other, std::span<const std::string> rows) {
   other_ = other;
   if (other == nullptr) return;
-  other->table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+  other->for_each_of(rows, [&](std::string_view identity, const TrackedRow& theirs) {
     const TrackedRow* tracked = table_.find(hash_text(identity), identity);
     if (tracked == nullptr) return;
     for (const Version& version : theirs.versions.all()) {
@@ -205,9 +225,9 @@ void RowTable::add_versions_of_other_tasks(const Topology& live, std::optional<s
   });
 }
 
-void RowTable::for_each_later_delete(const RowTable& other,
+void RowTable::for_each_later_delete(const RowTable& other, std::span<const std::string> rows,
                                      const std::function<void(const RowView&)>& visit) const {
-  other.table_.for_each([&](std::string_view identity, const TrackedRow& theirs) {
+  other.for_each_of(rows, [&](std::string_view identity, const TrackedRow& theirs) {
     const TrackedRow* tracked = table_.find(hash_text(identity), identity);
     if (tracked == nullptr || theirs.versions.all().empty()) return;
     const Stamp known = theirs.versions.all().back().stamp;

@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/keys.hpp"
 #include "plan/topology.hpp"
 #include "storage/history/key_table.hpp"
 #include "storage/history/packed_rows.hpp"
@@ -29,15 +31,19 @@ class RowTable {
     prune(horizon);
     journal_.invalidate();
   }
-  /// For each row that `other` knows, takes its versions instead of its own.
-  void adopt(const RowTable& other);
+  /// The primary keys of the rows whose versions are not the same in the two.
+  std::vector<std::string> differing_rows(const RowTable& other) const;
+  // The next three look only at such `rows`.
+  /// Takes the versions that `other` has instead of its own.
+  void adopt(const RowTable& other, std::span<const std::string> rows);
   /// Visits the deletes that it has of rows that `other` knows only in older versions. A row that fails
   /// `where` counts as deleted.
-  void for_each_later_delete(const RowTable& other, const std::function<void(const RowView&)>& visit) const;
+  void for_each_later_delete(const RowTable& other, std::span<const std::string> rows,
+                             const std::function<void(const RowView&)>& visit) const;
 
   /// In a cluster, the shards build a repair's other view from the rows that this table sends. So the keys
   /// that own a row in that view's table hear of its versions too, from the next `route` on. Null ends that.
-  void also_serve(const RowTable* other);
+  void also_serve(const RowTable* other, std::span<const std::string> rows);
   bool has_untold_versions() const { return !untold_.empty(); }
   /// What a task's own shard lacks to make this table again. The rows have no values, unless those fill
   /// others.
@@ -56,6 +62,12 @@ class RowTable {
     absl::InlinedVector<SmallBytes<24>, 1> owners;
   };
 
+  template <class Visit>
+  void for_each_of(std::span<const std::string> rows, Visit visit) const {
+    for (const std::string& identity : rows) {
+      if (const TrackedRow* tracked = table_.find(hash_text(identity), identity)) visit(identity, *tracked);
+    }
+  }
   const Version* remember(const RowView& row, TrackedRow& tracked);
   void forget(TrackedRow& tracked);
   void route_row(RowView row, std::vector<RowBatch>& shards);

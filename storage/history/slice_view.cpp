@@ -13,6 +13,7 @@ void SliceView::add(const RowView& row) {
     // Every shard has a copy to pass on.
     if (!truncations_.emplace(row.stamp.partition, row.stamp.position).second) return;
     for (const auto& shard : shards_) shard->add(row, oldest_);
+    if (listed_ != nullptr) listed_->add(row);
   } else if (table_) {
     unrouted_.add(row);
     constexpr std::size_t max_unrouted = 4096;
@@ -26,6 +27,7 @@ void SliceView::add_to_history(const RowView& row) {
   if (!live_->has_key(row.hash)) return;
   shards_[shard_of(row.hash, shards_.size())]->add(row, oldest_);
   ++unswept_rows_;
+  if (listed_ != nullptr) listed_->add(row);
 }
 
 void SliceView::finish_adding() {
@@ -55,6 +57,14 @@ void SliceView::add_all(const PackedRows& rows) {
     return add_saved(rows);
   rows.for_each([&](const RowView& row) { add(row); });
   finish_adding();
+}
+
+PackedRows SliceView::add_and_list(const PackedRows& rows) {
+  PackedRows given;
+  listed_ = &given;
+  add_all(rows);
+  listed_ = nullptr;
+  return given;
 }
 
 void SliceView::add_saved(const PackedRows& rows) {

@@ -33,6 +33,8 @@ class SliceView {
   void add_saved(const PackedRows& rows);
 
   PackedRows save() const;
+  /// As `add_all`, and returns the rows that its histories were given.
+  PackedRows add_and_list(const PackedRows& rows);
   const std::vector<std::unique_ptr<History>>& shards() const { return shards_; }
   History& history_of(std::string_view key) const {
     return *shards_[shard_of(hash_text(key), shards_.size())];
@@ -40,7 +42,7 @@ class SliceView {
   /// Null if the row set has no table stage.
   const RowTable* table() const { return table_.get(); }
   /// Leaves it fit only to be destroyed.
-  std::vector<std::unique_ptr<History>> take_shards() { return std::move(shards_); }
+  std::unique_ptr<History> take_shard(std::size_t shard) { return std::move(shards_[shard]); }
 
  private:
   void add_to_history(const RowView& row);
@@ -50,6 +52,7 @@ class SliceView {
   std::vector<std::unique_ptr<History>> shards_;
   std::unique_ptr<RowTable> table_;
   RowBatch unrouted_;
+  PackedRows* listed_ = nullptr;
   std::set<std::pair<std::uint32_t, Position>> truncations_;
   EventTime horizon_;
   View oldest_;  ///< The view at the horizon.

@@ -4,8 +4,7 @@
 namespace tidegate {
 
 void SlicedHistory::count_rows(std::size_t before, std::size_t after) {
-  for (; before < after; ++before) count_added();
-  count_dropped(before - after);
+  before < after ? count_added(after - before) : count_dropped(before - after);
 }
 
 template <class Change>
@@ -24,13 +23,20 @@ const History& SlicedHistory::slice(std::string_view name) const {
   return found == slices_.end() ? *vacant_ : *found->second.history;
 }
 
-void SlicedHistory::replace(std::string_view name, std::unique_ptr<History> with) {
+std::unique_ptr<History> SlicedHistory::make_slice(const View& horizon) const {
+  std::unique_ptr<History> history = make_history(topology(), row_set());
+  vacant_->save([&](const RowView& truncation) { history->add(truncation, horizon); });
+  return history;
+}
+
+std::unique_ptr<History> SlicedHistory::replace(std::string_view name, std::unique_ptr<History> with) {
   finish_adding();
   const History& after = with ? *with : *vacant_;
   count_rows(slice(name).rows(), after.rows());
   keys_ = keys_ - slice(name).keys() + after.keys();
-  slices_.erase(name);
+  auto old = slices_.extract(name);
   if (with) slices_.emplace(name, Slice{std::move(with)});
+  return old ? std::move(old.mapped().history) : make_slice({});
 }
 
 void SlicedHistory::prefetch(std::span<const std::uint64_t> hashes) const {
@@ -46,10 +52,7 @@ void SlicedHistory::add(const RowView& row, const View& horizon) {
   }
   const std::string_view name = slice_of(row.key, true);
   Slice& slice = slices_[name];
-  if (!slice.history) {
-    slice.history = make_history(topology(), row_set());
-    vacant_->save([&](const RowView& truncation) { slice.history->add(truncation, horizon); });
-  }
+  if (!slice.history) slice.history = make_slice(horizon);
   if (!std::exchange(slice.unfinished, true)) unfinished_.emplace_back(name);
   counting(*slice.history, [&] { slice.history->add(row, horizon); });
 }

@@ -17,8 +17,8 @@ class SlicedHistory final : public History {
       : History(topology, rows), vacant_(make_history(topology, rows)) {}
 
   const History& slice(std::string_view name) const;
-  /// `with` must hold every truncation. Null empties the slice.
-  void replace(std::string_view name, std::unique_ptr<History> with);
+  /// `with` must hold every truncation. Null empties the slice. Returns what it had, which is never null.
+  std::unique_ptr<History> replace(std::string_view name, std::unique_ptr<History> with);
 
   void prefetch(std::span<const std::uint64_t> hashes) const override;
   void add(const RowView& row, const View& horizon) override;
@@ -48,6 +48,7 @@ class SlicedHistory final : public History {
   template <class Change>
   void counting(const History& history, Change change);
   void prune_each(void (History::*pass)(const Horizon&), const Horizon& horizon);
+  std::unique_ptr<History> make_slice(const View& horizon) const;
   void count_rows(std::size_t before, std::size_t after);
 
   std::unique_ptr<History> vacant_;  ///< Stands for every slice without rows, and holds the truncations.

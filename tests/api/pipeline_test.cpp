@@ -74,3 +74,50 @@ TEST_CASE("a decision whose callback throws is offered again, once and in its pl
   gate.poll();
   CHECK(ids == "cc");
 }
+
+TEST_CASE("a program saves a pipeline, and goes on from there with its own positions") {
+  using Catch::Contains;
+  const tidegate::testing::ScratchDirectory folder;
+  const std::string pipeline = R"toml(
+    sources.orders = { kafka = "orders", time = "t" }
+    sources.risks = { kafka = "risks", time = "t", out_of_order = "0s" }
+    kafka."bootstrap.servers" = "127.0.0.1:1"
+    triggers.review = { source = "orders", id = "id", timeout = "never", needs.risks = {} }
+    features.risks = { source = "risks", key = "user", aggregates.n = "count()")toml";
+  folder.write("pipeline.toml", pipeline + "}");
+  const tidegate::Pipeline::Options options{folder / "state", {{"risks", 3}}};
+  std::vector<std::string> got;
+  const auto take = [&](std::string_view decision) { got.emplace_back(decision); };
+  const auto push_log = [](tidegate::Pipeline& gate) {
+    gate.push("risks", R"({"t": "2026-01-01", "user": 1})", 2, 0);
+    gate.push("risks", R"({"t": "2026-01-01", "user": 1})", 2, 40);
+    gate.push("orders", R"({"id": "a", "t": "2026-01-02", "user": 1})", 0, 7);
+  };
+  {
+    tidegate::Pipeline gate(folder / "pipeline.toml", options, take);
+    CHECK(gate.position("risks", 2) == -1);
+    push_log(gate);
+    gate.save();
+    gate.push("risks", R"({"t": "2026-01-01", "user": 1})", 2);
+    CHECK(gate.position("risks", 2) == 41);
+  }
+  {
+    tidegate::Pipeline gate(folder / "pipeline.toml", {.state = options.state}, take);
+    CHECK(gate.position("risks", 2) == 40);
+    push_log(gate);
+    for (const std::size_t partition : {0, 1, 2}) {
+      CHECK(gate.held() == 1);
+      gate.push("risks", R"({"$watermark": "2026-01-03"})", partition);
+    }
+    gate.save();
+  }
+  REQUIRE(got.size() == 1);
+  CHECK_THAT(got[0], Contains(R"("position":7)") && Contains(R"("n":2)") && Contains(R"("wait":"complete")"));
+  CHECK(tidegate::Pipeline(folder / "pipeline.toml", options, take).held() == 0);
+
+  CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", take).save(), Contains("Options::state"));
+  CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", {.partitions = {{"risk", 2}}}, take),
+                    Contains("did you mean"));
+  folder.write("pipeline.toml", pipeline + R"toml(, aggregates.most = "max(score)" })toml");
+  CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", options, take), Contains("risks"));
+}

@@ -108,6 +108,27 @@ def count(name):
     return catalog.load_table(name).scan().to_arrow().num_rows
 
 
+def rows(name, where=None, snapshot=None):
+    scan = catalog.load_table(name).scan(snapshot_id=snapshot, **({"row_filter": where} if where else {}))
+    return json.loads(json.dumps(scan.to_arrow().to_pylist(), default=str))
+
+
+def describe(name, where=None):
+    """Its columns, its spec, its snapshots, and the files that a scan would open."""
+    table = catalog.load_table(name)
+    files = [task.file for task in table.scan(**({"row_filter": where} if where else {})).plan_files()]
+    return {
+        "columns": {field.name: str(field.field_type) for field in table.schema().fields},
+        "spec": [str(field.transform) for field in table.spec().fields],
+        "snapshots": [
+            {"id": each.snapshot_id, "operation": each.summary.operation.value}
+            | each.summary.additional_properties
+            for each in table.snapshots()
+        ],
+        "files": [{"partition": list(file.partition._data), "rows": file.record_count} for file in files],
+    }
+
+
 def copy_metadata(name, folder):
     """Copies the manifests to this machine, and returns what a catalog would say of the copy."""
     from pyiceberg.manifest import write_manifest_list

@@ -125,13 +125,15 @@ class Proxy(LoopbackServer):
         if method == "GET":
             self.requests.append(("GET", None))
             return self.on_load() if self.on_load else self._load(path)
-        self.requests.append(("POST", json.loads(body)["updates"][0].get("updates", {}).get(PROPERTY)))
+        self.requests.append(
+            ("POST", json.loads(body).get("updates", [{}])[-1].get("updates", {}).get(PROPERTY))
+        )
         act = self.on_write.pop(0) if self.on_write else lambda send: send()
         return act(lambda: commit(path, body))
 
     def _load(self, path):
         status, answer = forward("GET", path)
-        if not self.edit:
+        if not self.edit or status != 200:
             return status, answer
         table = json.loads(answer)
         self.edit(table["metadata"])

@@ -214,7 +214,12 @@ def test_only_nodes_of_one_authority_link(cluster):
     cluster.start("c", "--tls-ca", "both.pem", *ours[2:])
     cluster.await_shares()
     cluster.await_flow()
-    assert all(node["link_bytes"] > 0 for node in cluster.status()["nodes"])
+
+    # The nodes report their totals from time to time, so the newest may not have counted yet.
+    def have_sent():
+        return [node["link_bytes"] > 0 for node in cluster.status()["nodes"]] == [True] * 3
+
+    cluster.until(have_sent, "every node to send over its links")
     cluster.verify()
 
 

@@ -168,6 +168,7 @@ def test_wait_blocks_on_a_folder_that_does_not_exist_yet(gate):
     )
     assert json.loads(timed_out.stdout) | {"until": 0} == {
         "reached": False, "until": 0, "watermark": at(10.5), "ended": False, "fault": None,
+        "incomplete": False, "forced": False, "changed": [],
     }  # fmt: skip
     assert not sensor.ended
     gate.append("orders.jsonl", watermark(t(11)))
@@ -215,7 +216,7 @@ def test_wait_refuses_what_could_never_end(gate, flags, fault):
 @pytest.mark.parametrize(
     ("changes", "fault"),
     [
-        ({"finalize.hours.partition": "weekly"}, "unknown partition"),
+        ({"finalize.hours.partition": "weekly"}, "no length that divides a day"),
         ({"finalize.hours.partition": None}, "has no `partition`"),
         ({"finalize.hours.path": None}, "has no `path`"),
         ({"finalize.hours.output": None}, "say what to finalize"),

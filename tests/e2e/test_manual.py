@@ -79,6 +79,8 @@ def test_each_command_in_the_readmes_table_works(gate):
     gate.append("mended.jsonl", risk(start, 2) | {"region": "eu"})
     repair = rows.pop("repair").replace("--connect HOST:PORT", "")
     spawn(repair, "--connect", node.address, "--file", "mended.jsonl").finish()
+    meanings["NAME"] = "hours"
+    spawn(rows.pop("finalize").replace(r"retire\|force", "force"), "--until", meanings["TIME"]).finish()
     meanings["FIELD=VALUE"] = "user=ann"
     spawn(rows.pop("erase")).finish()
     node.process.stop()

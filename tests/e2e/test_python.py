@@ -325,6 +325,7 @@ def test_the_manuals_examples_run(gate, capsys):
         triggers.score = { source = "payments", needs.card = { upto = "previous" } }
     """)
     names = {"frame": pd.DataFrame(rows)}
-    exec("".join(blocks("docs/python.md", "python")).replace("127.0.0.1:9464", Node(gate).address), names)
+    examples = [block for block in blocks("docs/python.md", "python") if "airflow" not in block]
+    exec("".join(examples).replace("127.0.0.1:9464", Node(gate).address), names)
     assert (list(names["training"]["card__n"]), names["table"]["card__n"].to_pylist()) == ([1, 0], [2, 0])
     assert capsys.readouterr().out == "2\nTrue\nfound complete {'n': 2}\n"

@@ -195,7 +195,7 @@ void restore_answers(std::size_t feature, const SavedState& saved) {
 void restore_table(std::size_t feature, const SavedState& saved) {
   RowTable table(sample_topology(), sample_topology().features[feature].row_set);
   table.restore(saved);
-  table.for_each_later_delete(table, [](const RowView& /*row*/) {});
+  table.for_each_later_delete(table, {}, [](const RowView& /*row*/) {});
   table.compact(EventTime::max());
   Snapshot snapshot;
   table.save(snapshot);

@@ -15,6 +15,7 @@ void fuzz_earlier_output(std::string_view input) {
   plan.sources.emplace_back().name = "orders";
   plan.sources.back().kafka = "orders";
   plan.triggers.emplace_back().name = "review";
+  plan.features.emplace_back();
   kafka::OwnRecordFilter own(plan);
   for (std::size_t number = 0; number <= output::first_feature; ++number) own.matches(number, input, stamp);
 }

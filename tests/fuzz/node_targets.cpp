@@ -49,7 +49,7 @@ void fuzz_finalize_rule(std::string_view input) {
       Unpacker in(bytes);
       rule.unpack(in);
       rule.allowed();
-      rule.slowest_slice();
+      rule.slices();
       Bytes again;
       Packer out(again);
       rule.pack(out);
@@ -66,7 +66,7 @@ void fuzz_finalize_folder(std::string_view input) {
   MemoryDisk disk = empty_disk();
   disk.open("folder/_JOURNAL")->write(blocks[1]);
   disk.open("folder/_WATERMARK")->write(blocks[2]);
-  accepts([&] { const MarkerFolder markers(disk, "folder", std::chrono::hours{1}); });
+  accepts([&] { const MarkerFolder markers(disk, "folder", Partitioning{std::chrono::hours{1}}); });
   check_rewriting(blocks[3], [](std::string_view text) {
     const FolderCoverage coverage = FolderCoverage::parse(text, "");
     coverage.missing_spans();

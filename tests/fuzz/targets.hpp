@@ -24,6 +24,7 @@ std::vector<Target> packed_targets();
 std::vector<Target> gate_targets();
 std::vector<Target> node_targets();
 std::vector<Target> life_targets();
+std::vector<Target> land_targets();
 std::vector<Target> export_targets();
 std::vector<Target> kafka_targets();
 std::vector<Target> schema_targets();
@@ -34,7 +35,7 @@ inline std::vector<Target> all_targets() {
   std::vector<Target> all;
   for (const auto& some : {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(),
                            export_targets(), kafka_targets(), schema_targets(), lake_targets(),
-                           expression_targets(), flat_targets(), life_targets()})
+                           expression_targets(), flat_targets(), life_targets(), land_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

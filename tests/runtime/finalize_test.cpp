@@ -17,7 +17,7 @@ EventTime minute(std::int64_t count) {
 }
 
 TableCommit commit_of(std::int64_t least, const TableCommit::Slice& slice = "", std::int64_t at = 0) {
-  TableCommit commit(hour);
+  TableCommit commit(Partitioning{hour});
   commit.at = minute(at);
   commit.add(slice, {minute(least), minute(least), 1});
   return commit;
@@ -30,8 +30,10 @@ FinalizeRules last(std::size_t commits) {
 }  // namespace
 
 TEST_CASE("partitions before 1970 start before their times") {
-  CHECK(partition_name(partition_start(minute(-1), hour), hour) == "date=1969-12-31/hour=23");
-  CHECK(partition_name(partition_start(minute(1500), 24 * hour), 24 * hour) == "date=1970-01-02");
+  const Partitioning hours{hour};
+  const Partitioning days{24 * hour};
+  CHECK(hours.name(hours.start(minute(-1))) == "date=1969-12-31/hour=23");
+  CHECK(days.name(days.start(minute(1500))) == "date=1970-01-02");
 }
 
 TEST_CASE("data is late only in a partition that a raised watermark has made final") {
@@ -57,7 +59,7 @@ TEST_CASE("a listed slice counts before it is seen, and one that is not listed n
   rule.add(commit_of(5, "retired"));
   rule.add(commit_of(100, "us"));
   CHECK(rule.allowed() == EventTime::min());
-  CHECK(rule.slowest_slice() == "eu");
+  CHECK(std::ranges::min(rule.slices(), {}, &SliceWatermark::watermark).slice == "eu");
   rule.add(commit_of(200, "eu"));
   CHECK(rule.allowed() == minute(100));
 }
@@ -83,7 +85,7 @@ TEST_CASE("unless the slices are listed, rows of no known slice hold all until a
 }
 
 TEST_CASE("a partition is whole once the gaps that touch it are filled") {
-  FolderCoverage coverage(hour);
+  FolderCoverage coverage(Partitioning{hour});
   coverage.add_gap({EventTime::min(), minute(20)});
   coverage.add_gap({minute(150), minute(180)});
   coverage.begin_no_later_than(minute(0));
@@ -101,7 +103,7 @@ TEST_CASE("a commit without bounds holds the statistics, and one from the future
   rule.add(commit_of(100));
   CHECK(rule.add(commit_of(100'000)).is_ahead);
   CHECK(rule.allowed() == minute(100));
-  TableCommit unknown(hour);
+  TableCommit unknown(Partitioning{hour});
   unknown.at = minute(1);
   unknown.add("", {});
   CHECK(rule.add(unknown).lacks_bounds);
@@ -124,7 +126,7 @@ TEST_CASE("through restarts the watermark is the greatest that the last commits 
   EventTime expected;
   for (std::int64_t step = 0; step < 100; ++step) {
     leasts.push_back(10 * step - static_cast<std::int64_t>(random() % 200));
-    const bool is_late = partition_start(minute(leasts.back()), hour) + hour <= expected;
+    const bool is_late = Partitioning{hour}.end(minute(leasts.back())) <= expected;
     CHECK(rule.add(commit_of(leasts.back())).late.size() == (is_late ? 1 : 0));
     rule.raise(rule.allowed());
     if (step + 1 >= window)

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -9,8 +11,8 @@
 namespace tidegate {
 
 /// Runs a pipeline file inside your program, on the calling thread. You push every source's records, and get
-/// every output's: the pipeline's files and topics are not used, and no store is read or written. Nothing is
-/// kept when it is destroyed.
+/// every output's: the pipeline's files and topics are not used, and no store is read or written. Only what
+/// `save` has saved outlasts it.
 ///
 /// One thread uses it at a time. Errors are thrown as std::runtime_error, whose message says where and why.
 class __attribute__((visibility("default"))) Pipeline {
@@ -24,14 +26,36 @@ class __attribute__((visibility("default"))) Pipeline {
   /// `output` is `diverted`, `late`, `rejects`, `corrections`, `alerts` or `feature-NAME`.
   using OnOther = std::function<void(std::string_view output, std::string_view record)>;
 
+  struct Options {
+    /// A directory for `save`. If it holds a state, the pipeline goes on from there.
+    std::string state;
+    /// How many partitions a source has, by its name. Each has a watermark of its own. The default is one for
+    /// each entry of its `path`, or else one. A state keeps those that it has had.
+    std::map<std::string, std::size_t> partitions;
+    /// Go on with a state although the pipeline has changed in a way that needs records that were pushed
+    /// before.
+    bool allow_state_loss = false;
+  };
+
   Pipeline(const std::string& file, OnDecision on_decision, OnOther on_other = nullptr);
+  Pipeline(const std::string& file, const Options& options, OnDecision on_decision,
+           OnOther on_other = nullptr);
   Pipeline(Pipeline&&) noexcept;
   Pipeline& operator=(Pipeline&&) noexcept;
   ~Pipeline();
 
-  /// Takes one record or watermark record as JSON, and calls back with what that releases. A source has a
-  /// partition for each entry of its `path`, or else one.
+  /// Takes one record or watermark record as JSON, and calls back with what that releases. It gets the
+  /// partition's next position, from 1 on.
   void push(std::string_view source, std::string_view json, std::size_t partition = 0);
+  /// The same for a record that has a position in your own log, such as an offset. One that is not after the
+  /// partition's last is passed over, so a log may be pushed again from any earlier point.
+  void push(std::string_view source, std::string_view json, std::size_t partition, std::int64_t position);
+  /// That of the partition's last record, or -1. After a restart, push what follows it.
+  std::int64_t position(std::string_view source, std::size_t partition = 0) const;
+  /// Calls back with all that is due, and then saves the history, the held triggers and the positions, whole
+  /// or not at all. What was released after the last save is released again after a restart, with the same
+  /// trigger, partition and position.
+  void save();
   /// Releases the triggers whose timeouts have passed. Call it now and then while nothing is pushed.
   void poll();
   /// Ends every source, which releases every trigger. Call it again if a callback has thrown.

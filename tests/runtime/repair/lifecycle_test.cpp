@@ -84,10 +84,11 @@ TEST_CASE("unfinished store writes block a start and a discard, but not a rollba
   CHECK(allowed_steps(repair) == "start compare discard");
 }
 
-TEST_CASE("an isolated slice is published only up to the watermark that its repair started at") {
-  CHECK(repair_in(RepairState::replaying).published(EventTime{99}) == started_at);
-  CHECK(repair_in(RepairState::refused).published(EventTime{99}) == started_at);
-  CHECK(repair_in(RepairState::swapped).published(EventTime{99}) == EventTime{99});
+TEST_CASE("a slice is isolated from a repair's start until its swap") {
+  CHECK(repair_in(RepairState::replaying).is_isolated());
+  CHECK(repair_in(RepairState::refused).is_isolated());
+  CHECK(repair_in(RepairState::refused).record().isolated_at == started_at);
+  CHECK_FALSE(repair_in(RepairState::swapped).is_isolated());
 }
 
 TEST_CASE("a replay that finds no difference still helps if it raises the watermark") {
@@ -158,7 +159,7 @@ TEST_CASE("after a restart a staged repair replays again, and a swapped one stay
   CHECK(staged.state() == RepairState::replaying);
   CHECK(staged.report().features.empty());
   CHECK(staged.report().failed_checks.empty());
-  CHECK(staged.published(EventTime{99}) == started_at);
+  CHECK(staged.record().isolated_at == started_at);
 
   RepairLifecycle swapped = restored(RepairState::swapped, true);
   CHECK(swapped.state() == RepairState::swapped);

@@ -66,16 +66,18 @@ class ViewsFixture : public SavedState {
   void stage(const Keys& keys, SliceExports exports = {}) {
     std::vector<SliceView> view;
     view.emplace_back(scope.blank_view(0)).add_all(rows_of(keys));
-    views.stage(std::move(view), std::move(exports));
+    views.stage(std::move(view), std::make_shared<ExportFilter>(scope, std::move(exports)));
+  }
+  void exchange(bool verifies) {
+    std::vector<SliceView> copy;
+    copy.emplace_back(scope.blank_view(0)).add_all(live);
+    live = views.exchange(views.prepare_exchange(std::move(copy), {live}, verifies), {{}}).at(0).save();
   }
 
   const Topology topology{parse_pipeline(pipeline, "views.toml"), {.shards = 1, .durable = true}};
   const RepairScope scope{topology, topology.plan.features[0].source, ""};
   RepairViews views{scope, 0};
   PackedRows live = rows_of({"old"});
-  const RepairViews::ReplaceLive replace_live = [this](std::size_t /*index*/, const SliceView& with) {
-    return std::exchange(live, with.save());
-  };
   const RepairRecord swapped{.report = {.state = RepairState::swapped}, .verified = {{.position = 7}}};
 
  private:
@@ -105,10 +107,10 @@ TEST_CASE_METHOD(ViewsFixture, "a staging view is never saved") {
 TEST_CASE_METHOD(ViewsFixture, "a swap saves both views and the exports, and later rows are appended") {
   stage({"new"}, one_export());
   CHECK(views.live_filter() == nullptr);
-  views.swap(replace_live);
+  exchange(true);
   CHECK(keys_of(live) == Keys{"new"});
   CHECK(views.live_filter() != nullptr);
-  CHECK(checkpoint() == "repair/1/risks= repair/2/risks= export/0/risks= export/1/risks=");
+  CHECK(checkpoint() == "repair/1/risks= repair/2/risks= export/1/risks= export/0/risks=");
   CHECK(checkpoint().empty());
   views.add_to_standby(0, rows_of({"later"}), EventTime::min());
   CHECK(checkpoint() == "repair/1/risks+");
@@ -122,12 +124,15 @@ TEST_CASE_METHOD(ViewsFixture, "a swap saves both views and the exports, and lat
 
 TEST_CASE_METHOD(ViewsFixture, "the standby view is written again once the appended rows outgrow it") {
   stage({"new"});
-  views.swap(replace_live);
+  exchange(true);
   checkpoint();
   const Keys forty_kib{std::string(40 << 10, 'k')};
   views.add_to_standby(0, rows_of(forty_kib), EventTime::min());
   CHECK(checkpoint() == "repair/1/risks+");
   views.add_to_standby(0, rows_of(forty_kib), EventTime::min());
+  REQUIRE(views.wants_copy());
+  views.lend();
+  views.take_back(views.copy_standby());
   CHECK(checkpoint() == "repair/1/risks=");
   CHECK(read_view(*this, "repair/1/risks", scope).since.at(0).empty());
 }
@@ -135,10 +140,10 @@ TEST_CASE_METHOD(ViewsFixture, "the standby view is written again once the appen
 TEST_CASE_METHOD(ViewsFixture,
                  "a rollback keeps the later rows, and drops the export and the verified rows") {
   stage({"new"}, one_export());
-  views.swap(replace_live);
+  exchange(true);
   checkpoint();
   views.add_to_standby(0, rows_of({"later"}), EventTime::min());
-  views.roll_back(replace_live);
+  exchange(false);
   CHECK(keys_of(live) == Keys{"later", "old"});
   CHECK(views.live_filter() == nullptr);
   CHECK(views.verified_rows() == nullptr);
@@ -149,7 +154,7 @@ TEST_CASE_METHOD(ViewsFixture,
 
 TEST_CASE_METHOD(ViewsFixture, "dropping the standby view empties its stream, and keeps the verified rows") {
   stage({"new"});
-  views.swap(replace_live);
+  exchange(true);
   checkpoint();
   views.drop_standby();
   checkpoint();
@@ -159,7 +164,7 @@ TEST_CASE_METHOD(ViewsFixture, "dropping the standby view empties its stream, an
 
 TEST_CASE_METHOD(ViewsFixture, "a restart with other features keeps only the live view's exports") {
   stage({"new"}, one_export());
-  views.swap(replace_live);
+  exchange(true);
   checkpoint();
 
   RepairViews restarted(scope, 0);
