@@ -52,6 +52,9 @@ struct GateStart {
   std::vector<std::vector<PartitionState>> partitions;     ///< For each source.
   std::vector<PublishedMarks> published;                   ///< For each feature.
   std::vector<std::vector<std::vector<SavedBatch>>> held;  ///< For each trigger and shard.
+  /// Brings a batch of saved triggers up to date with the outputs. Those in `held` have been through it;
+  /// parked ones are too many to be read ahead.
+  std::function<void(const GateStart&, std::size_t trigger, SavedBatch&)> amend_parked;
   /// The decisions written after the checkpoint, which may still need `corrections`.
   Bytes unsaved_decisions;
   TriggerPlaces unsaved_flaws;  ///< The triggers that routers put on `rejects` after the checkpoint.

@@ -97,7 +97,7 @@ std::set<std::size_t> SharedStatus::postponed_triggers() const {
 void SharedStatus::remove_unwritten(std::size_t bytes) {
   written_ += bytes;
   const std::size_t before = unwritten_.fetch_sub(bytes);
-  if (before >= max_unwritten && before - bytes < max_unwritten) wake_();
+  if (before >= max_unwritten_ && before - bytes < max_unwritten_) wake_();
 }
 
 void SharedStatus::post_snapshot(Snapshot part) {

@@ -55,7 +55,11 @@ class SharedStatus {
   /// Counts the bytes that have been sent to the sink and not written yet.
   void add_unwritten(std::size_t bytes) { unwritten_ += bytes; }
   void remove_unwritten(std::size_t bytes);
-  bool sink_is_behind() const { return unwritten_ >= max_unwritten; }
+  bool sink_is_behind() const { return unwritten_ >= max_unwritten_; }
+  void limit_unwritten(std::size_t bytes) { max_unwritten_ = std::min(max_unwritten_, bytes); }
+  /// Parked triggers take no credit, so they have to hear of back-pressure here.
+  void set_outputs_full(bool are_full) { are_outputs_full_ = are_full; }
+  bool are_outputs_full() const { return are_outputs_full_ || sink_is_behind(); }
   std::size_t unwritten() const { return unwritten_; }
   std::uint64_t written() const { return written_; }
 
@@ -69,7 +73,7 @@ class SharedStatus {
   void throw_if_failed() const;
 
  private:
-  static constexpr std::size_t max_unwritten = std::size_t{16} << 20U;
+  std::size_t max_unwritten_ = std::size_t{16} << 20U;
 
   std::function<void()> wake_;
   std::shared_ptr<RecentOutput> recent_output_;
@@ -82,6 +86,7 @@ class SharedStatus {
   std::optional<std::string> failure_;
   std::atomic<std::size_t> unwritten_ = 0;
   std::atomic<std::uint64_t> written_ = 0;
+  std::atomic<bool> are_outputs_full_ = false;
   std::atomic<bool> wakes_on_release_ = false;
   bool wakes_on_receipts_ = true;
 };

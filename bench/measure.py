@@ -47,12 +47,12 @@ class Process:
         self._child.kill()
         self._child.wait()
 
-    def until(self, condition: Callable[[], bool]) -> None:
+    def until(self, condition: Callable[[], bool], pause: float = 0.001) -> None:
         deadline = time.monotonic() + TIME_LIMIT_SECONDS
         while not condition():
             if self._child.poll() is not None or time.monotonic() > deadline:
                 sys.exit(f"bench: the process ended or hung:\n{self.log.read_text()}")
-            time.sleep(0.001)
+            time.sleep(pause)
 
     def cpu_seconds(self) -> float:
         """So far, to the clock tick."""

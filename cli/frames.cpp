@@ -4,6 +4,7 @@
 
 #include "actors/source/record_scanner.hpp"
 #include "cli/commands.hpp"
+#include "cli/memory_flag.hpp"
 #include "cli/run_flags.hpp"
 #include "config/load.hpp"
 #include "config/redirect.hpp"
@@ -85,6 +86,7 @@ void add_frames(CLI::App& app) {
   command->add_option("--to", flags->to);
   command->add_option("--rejects", flags->rejects);
   command->add_option("--threads", flags->options.threads)->check(CLI::Range(1, 1024));
+  add_memory_flag(*command, flags->options.memory);
   command->add_flag("--only-load", flags->only_loads);
   command->add_flag("--strict", flags->options.strict);
   command->callback([flags] {

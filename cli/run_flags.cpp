@@ -12,6 +12,7 @@
 #include "base/log.hpp"
 #include "base/standard_error.hpp"
 #include "base/time_text.hpp"
+#include "cli/memory_flag.hpp"
 #include "cluster/member/node_directory.hpp"
 #include "config/load.hpp"
 #include "config/redirect.hpp"
@@ -90,6 +91,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
                    "Start even if a topic has lost records that were not read yet");
   command.add_option("--threads", options.threads, "Worker threads (default: one for each core)")
       ->check(CLI::Range(1, most_threads));
+  add_memory_flag(command, options.memory);
   command.add_flag("--strict", options.strict, "Fail at the first rejected record");
   flags.http.add_listen(command);
   // For tests, and so left out of the help.

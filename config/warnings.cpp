@@ -71,9 +71,8 @@ void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& war
   }
   if (waits && trigger.timeout == forever) {
     warnings.push_back(
-        fmt::format("trigger `{}` never times out, so while a feed is stalled its held triggers grow until "
-                    "the run fails at "
-                    "`held_triggers_hard`; set a `timeout`",
+        fmt::format("trigger `{}` never times out, so while a feed is stalled its held triggers pile up, in "
+                    "memory and then on disk; set a `timeout`",
                     trigger.name));
   }
   if (!trigger.needs.empty() && trigger.expire_after == forever) {

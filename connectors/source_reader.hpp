@@ -33,6 +33,8 @@ struct ReadOptions {
   std::function<bool(std::size_t partition)> owns = [](std::size_t /*partition*/) { return true; };
   /// The only fields that are used, if that is known. A format with columns then reads no others.
   std::optional<std::vector<std::string>> fields;
+  /// About the most memory for what is fetched ahead, in all partitions together.
+  std::uint64_t queue_bytes = std::uint64_t{48} << 20U;
 };
 
 /// Finds a source's partitions and opens a reader for each. One thread uses it, and it must outlive its

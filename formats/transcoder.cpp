@@ -75,8 +75,9 @@ void Transcoder::recode(bool last) {
   if (!knows_encoding_) {
     // A whole line must not wait for the next, however short it is.
     const std::string_view start = unpacked_.view();
-    const bool is_line = start.size() > 1 && start.find('\n') != std::string_view::npos &&
-                         start.find_first_of("\0\xFE\xFF"sv) == std::string_view::npos;
+    const bool is_line =
+        start.size() > 1 && start.find('\n') != std::string_view::npos &&
+        start.substr(0, longest_mark).find_first_of("\0\xFE\xFF"sv) == std::string_view::npos;
     if (!last && start.size() < longest_mark && !is_line) return;
     knows_encoding_ = true;
     // A byte-order mark outweighs a setting that was made for other files.

@@ -41,6 +41,16 @@ struct Health {
                   unwritten_bytes, chunks_under_way, state_bytes, checkpoints, checkpoint_time)
 };
 
+/// What a feature's history or a trigger's held ones take, or a whole process.
+struct MemoryInfo {
+  std::string kind;  ///< `feature`, `trigger` or `process`.
+  std::string name;  ///< For a process, empty or its node's.
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t disk_bytes = 0;   ///< What does not fit in memory.
+  std::uint64_t limit_bytes = 0;  ///< Only of a process.
+  TIDEGATE_FIELDS(kind, name, memory_bytes, disk_bytes, limit_bytes)
+};
+
 struct SourceInfo {
   std::string source;
   std::uint64_t records = 0, late = 0, rejected = 0, duplicates = 0;
@@ -326,6 +336,7 @@ struct AdminResponse {
   ErasureReport erased;
   std::vector<TaskManifest> manifests;
   std::vector<TaskRepair> repairs;
+  std::vector<MemoryInfo> memory;
 
   static AdminResponse failed(Fault fault, std::string error) {
     return {.fault = fault, .error = std::move(error)};
@@ -333,7 +344,7 @@ struct AdminResponse {
 
   TIDEGATE_FIELDS(fault, error, notes, now, total, health, sources, partitions, slices, triggers, needs,
                   actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes,
-                  trial_answers, erased, manifests, repairs)
+                  trial_answers, erased, manifests, repairs, memory)
 };
 
 }  // namespace tidegate

@@ -29,8 +29,16 @@ WeakRows WeakRows::unpack(Unpacker& in) {
 }
 
 void SourceProgress::advance(const Progress& update) {
+  const bool is_new = partitions_.size() <= update.partition;
   while (partitions_.size() <= update.partition) partitions_.push_back({.partition = partitions_.size()});
   Progress& known = partitions_[update.partition];
+  const auto summed = [](const Progress& one) {
+    const ReaderState& reader = one.reader;
+    return std::tuple(reader.read_through, reader.held_through, reader.unreachable, reader.ended,
+                      one.extent.complete_from, one.extent.gap);
+  };
+  const auto before = summed(known);
+  if (is_new || known.watermarks.common() <= least_watermark_ || known.reader.ended) least_watermark_.reset();
   if (source_->from) {
     // Its partition has already left out the losses that do not concern it.
     known.extent.advance(update.extent);
@@ -43,7 +51,14 @@ void SourceProgress::advance(const Progress& update) {
   known.watermarks.advance(update.watermarks);
   if (keeps_seen_) known.seen.advance(update.seen);
   known.reader = update.reader;
-  totals_.reset();
+  // Most updates change only what can be summed up without a pass over all partitions.
+  if (is_new || summed(known) != before) totals_.reset();
+  if (!totals_) return;
+  LogExtent& all = totals_->extent;
+  const LogExtent earlier = all;
+  all.advance(known.extent);
+  all.gap = earlier.gap;
+  all.complete_from = earlier.complete_from;
 }
 
 const SourceProgress::Totals& SourceProgress::compute_totals() const {
@@ -66,6 +81,8 @@ const SourceProgress::Totals& SourceProgress::compute_totals() const {
 EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) const {
   if (ended()) return EventTime::max();
   if (partitions_.empty()) return EventTime::min();
+  const bool is_common = slice.empty() && source_->slice.empty() && !skip_idle;
+  if (is_common && least_watermark_) return *least_watermark_;
   EventTime least = EventTime::max();
   const auto include = [&](const Progress& partition) {
     if (partition.reader.ended || (skip_idle && partition.reader.idle)) return;
@@ -75,6 +92,7 @@ EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) 
       source_->slices.empty() ? source_->slices.end() : source_->slices.find(std::string(slice));
   if (listed == source_->slices.end()) {
     std::for_each(partitions_.begin(), partitions_.end(), include);
+    if (is_common) least_watermark_ = least;
     return least;
   }
   // The history of every slice comes through the first partition.

@@ -108,6 +108,7 @@ class SourceProgress {
   WeakRows weak_;
   /// Computed on demand, since many updates come in a row.
   mutable std::optional<Totals> totals_ = Totals{};
+  mutable std::optional<EventTime> least_watermark_;  ///< Likewise, for a source without slices.
 };
 
 }  // namespace tidegate

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/stored_bytes.hpp"
 
 namespace tidegate {
 
@@ -15,6 +18,16 @@ struct StreamWrite {
   std::string stream;
   bool replace = false;  ///< The blocks that the stream had are dropped first.
   std::vector<Bytes> blocks;
+  /// In place of `blocks`, for a new stream that is on disk. It may be written ahead of its checkpoint, since
+  /// it means nothing until another stream lists it.
+  std::shared_ptr<const StoredStream> stored;
+
+  /// Turns `stored` into `blocks`.
+  void load() {
+    if (!stored) return;
+    for (const StoredBytes& block : stored->blocks) blocks.push_back(block.read());
+    stored.reset();
+  }
 };
 
 /// All that one checkpoint changes in the state.
@@ -30,6 +43,9 @@ inline constexpr std::string_view row_sets = "row_sets";
 inline constexpr std::string_view rows_log = "log";
 inline constexpr std::string_view rows_runs = "runs";
 inline constexpr std::string_view rows_run = "run";
+// A shard whose history has outgrown memory lists runs of another kind. That list is a mark of format 3.
+inline constexpr std::string_view cold_runs = "cold_runs";
+inline constexpr std::string_view cold_run = "cold_run";
 inline constexpr std::string_view table_log = "table_log";
 inline constexpr std::string_view table_runs = "table_runs";
 inline constexpr std::string_view table_run = "table_run";
@@ -39,6 +55,8 @@ inline constexpr std::string_view progress = "progress";  ///< Of a row set.
 inline constexpr std::string_view feed = "feed";          ///< How far a shard's changes have been collected.
 inline constexpr std::string_view published = "published";  ///< How far a feature has been published.
 inline constexpr std::string_view held = "held";            ///< The held triggers of one shard.
+/// The list of a shard's further streams of `held`, whose triggers are parked. It too is a mark of format 3.
+inline constexpr std::string_view parked = "parked";
 /// In a source that is made from a trigger: the records still to come in one partition, and its parent's
 /// progress.
 inline constexpr std::string_view pending = "pending";
@@ -87,6 +105,8 @@ class SavedState {
   /// Visits the stream's blocks in order, or none if there is no such stream. A block is valid only during
   /// its visit.
   virtual void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const = 0;
+  /// During a block's visit: where it can be read for as long as its stream is not replaced, if anywhere.
+  virtual std::optional<FilePlace> place_of(std::string_view /*block*/) const { return std::nullopt; }
 };
 
 inline StreamWrite replace_stream(std::string stream, Bytes block) {

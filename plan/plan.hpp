@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -303,9 +304,11 @@ struct Limits {
   static constexpr std::size_t key_bytes = std::size_t{64} << 10U;
 
   /// With this many held, more triggers are read only if that can release others.
-  std::size_t held_triggers = 2'000'000;
-  std::size_t held_triggers_hard = 16'000'000;  ///< At this many the run fails.
-  std::size_t slices = 10'000;                  ///< In one partition.
+  static constexpr std::size_t none = std::numeric_limits<std::int64_t>::max();
+
+  std::size_t held_triggers = none;
+  std::size_t held_triggers_hard = none;  ///< At this many the run fails.
+  std::size_t slices = 10'000;            ///< In one partition.
   std::size_t record_bytes = std::size_t{16} << 20U;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 #include "plan/task_layout.hpp"
 
 namespace tidegate {
+
+class MemoryBudget;
 
 /// How a pipeline is run. No option changes a `complete` answer, though `from` and `to` can leave one out.
 struct GateOptions {
@@ -37,6 +40,7 @@ struct GateOptions {
   /// One for each version of a cluster's pipeline, the present one last. Empty until it is first changed.
   std::vector<TaskLayout> layouts;
   Erasures erasures;
+  std::shared_ptr<MemoryBudget> memory;  ///< Null keeps everything in memory.
 
   std::size_t version() const { return layouts.empty() ? 0 : layouts.size() - 1; }
 };

@@ -143,6 +143,7 @@ void FeatureShard::note_published(const std::string& slice) {
 
 void FeatureShard::wake() {
   for (const Backlog::Part& part : std::exchange(deferred_asks_, {})) reply_or_keep(part);
+  for (auto& [part, tries] : std::exchange(fetching_, {})) reply_or_fetch(std::move(part), tries);
   for (const auto& [id, otherwise] : std::exchange(deferred_watches_, {})) {
     const Watch* watch = watches_.find(id);
     if (watch != nullptr && wake_if_met(*watch, otherwise)) watches_.remove(id);
@@ -173,7 +174,25 @@ void FeatureShard::ask(std::shared_ptr<const AskBatch> batch, std::uint32_t need
     return;
   }
   Selection all = select_all(batch->size());
-  reply_or_keep({std::move(batch), need, std::move(all)});
+  reply_or_fetch({std::move(batch), need, std::move(all)}, 0);
+}
+
+void FeatureShard::reply_or_fetch(Backlog::Part part, std::size_t tries) {
+  // Under pressure the kernel may drop a page again before it is read.
+  constexpr std::size_t most_tries = 1000;
+  // Behind a backlog the asks will wait anyway, and their keys' copies would be gone by then.
+  if (store_.is_on_disk() && topology_.options.is_live && tries < most_tries &&
+      progress_.backlog_through() > ArrivalTime::min()) {
+    const AskBatch& batch = *part.batch;
+    Selection ready;
+    Selection fetching;
+    for (const std::uint32_t ask : part.asks)
+      (store_.history().fetch(batch.hashes[ask], batch.keys[ask]) ? ready : fetching).push_back(ask);
+    if (!fetching.empty()) fetching_.push_back({{part.batch, part.need, std::move(fetching)}, tries + 1});
+    if (ready.empty()) return;
+    part.asks = std::move(ready);
+  }
+  reply_or_keep(part);
 }
 
 bool FeatureShard::is_due(const NeedQuery& query, EventTime watermark, std::optional<Wait>& wait) {

@@ -46,7 +46,9 @@ class FeatureShard {
   void expire(NeedId id);
   /// Looks at the needs that wait, and goes on with those that it put off because the outbox was full.
   void wake();
-  bool has_deferred() const { return !deferred_asks_.empty() || !deferred_watches_.empty(); }
+  bool has_deferred() const {
+    return !deferred_asks_.empty() || !deferred_watches_.empty() || !fetching_.empty();
+  }
 
   /// Nothing if the read has to wait. `own` is the row that the trial's event is in this feature, or null.
   std::optional<TrialAnswer> try_read(const TrialRound& round, const TrialRead& read, const RowView* own,
@@ -86,6 +88,7 @@ class FeatureShard {
   void save(Snapshot& snapshot);
   /// Call before the rows are restored, and then show it each of them.
   void restore(const SavedState& saved);
+  bool observes_restored() const { return feed_.has_value(); }
   void observe_restored(const RowView& row);
 
  private:
@@ -110,6 +113,8 @@ class FeatureShard {
   /// waits for the backlog found at start-up. Otherwise it does nothing, and returns false.
   bool reply_to_complete(const Backlog::Part& part);
   void reply_or_keep(const Backlog::Part& part);
+  /// The same for the asks whose keys are in memory. The others are put off while the disk fetches theirs.
+  void reply_or_fetch(Backlog::Part part, std::size_t tries);
   bool wake_if_met(const Watch& watch, std::optional<Wait> otherwise);
 
   const Topology& topology_;
@@ -126,6 +131,7 @@ class FeatureShard {
   /// Watches whose timeout came while the source had a backlog again, by when their triggers were read.
   std::multimap<ArrivalTime, NeedId> overdue_;
   std::vector<Backlog::Part> deferred_asks_;
+  std::vector<std::pair<Backlog::Part, std::size_t>> fetching_;  ///< Each with how often it has been tried.
   std::vector<std::pair<NeedId, std::optional<Wait>>> deferred_watches_;
   /// Asks that came before their own trigger's row, each with its need.
   std::vector<std::pair<std::shared_ptr<const AskBatch>, std::uint32_t>> early_asks_;

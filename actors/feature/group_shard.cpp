@@ -24,6 +24,8 @@ void GroupShard::ask(AskBatch batch) {
   batch.credit = nullptr;
   const auto shared = std::make_shared<const AskBatch>(std::move(batch));
   for (const std::uint32_t need : shared->needs) of_need(need).ask(shared, need);
+  // A row set that gets no more rows has to give way too.
+  for (RowSetShard& rows : row_sets_) rows.store().make_room();
 }
 
 void GroupShard::watch(std::vector<Watch> watches) {

@@ -120,11 +120,13 @@ void RowSetShard::save(Snapshot& snapshot, EventTime horizon, bool compacts) {
 
 void RowSetShard::restore(const SavedState& saved) {
   for (FeatureShard& feature : features_) feature.restore(saved);
-  const bool publishes = std::ranges::any_of(features_, &FeatureShard::has_own_reads);
-  store_.restore(saved, [&](const RowView& row) {
-    if (!publishes) return;
-    for (FeatureShard& feature : features_) feature.observe_restored(row);
-  });
+  RowVisitor observe;
+  if (std::ranges::any_of(features_, &FeatureShard::observes_restored)) {
+    observe = [&](const RowView& row) {
+      for (FeatureShard& feature : features_) feature.observe_restored(row);
+    };
+  }
+  store_.restore(saved, observe);
 }
 
 }  // namespace tidegate

@@ -125,7 +125,8 @@ class RouterReport {
   void add_counts() {
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       const Ledger& ledger = router_.ledger(trigger);
-      TriggerInfo info{triggers_[trigger].name, topology_.timeout(trigger), ledger.held()};
+      TriggerInfo info{triggers_[trigger].name, topology_.timeout(trigger),
+                       ledger.held() + router_.parked(trigger).size()};
       if (ledger.held() > 0)
         info.oldest_held =
             std::max(Duration{0}, pending_.now - ledger.batches().begin()->second->batch().read_at);
@@ -197,7 +198,10 @@ class RouterReport {
     };
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       if (!request_.name.empty() && request_.name != triggers_[trigger].name) continue;
-      response_.total += router_.ledger(trigger).held();
+      const std::size_t parked = router_.parked(trigger).size();
+      response_.total += router_.ledger(trigger).held() + parked;
+      if (parked > 0)
+        response_.notes.emplace_back("triggers that are parked on disk are counted, but not listed");
       std::vector<Place> places;
       places.reserve(router_.ledger(trigger).batches().size());
       for (const auto& entry : router_.ledger(trigger).batches()) {
@@ -218,16 +222,20 @@ class RouterReport {
   void find_id() {
     const std::string id = key_text_of(request_.name);
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
-      for (const auto& entry : router_.ledger(trigger).batches()) {
-        const HeldBatch& held = *entry.second;
-        const TriggerBatch& batch = held.batch();
+      const auto search = [&](const HeldBatch& held) {
         for (std::size_t index = 0; index < held.size() && response_.held.size() < request_.limit; ++index) {
-          if (batch.id(index) != id || held.slot(index).released) continue;
+          if (held.batch().id(index) != id || held.slot(index).released) continue;
           response_.held.push_back(describe(held, index));
           response_.held.back().rules =
               router_.decider(trigger).explain(held, static_cast<std::uint32_t>(index));
         }
-      }
+      };
+      for (const auto& entry : router_.ledger(trigger).batches()) search(*entry.second);
+      const auto search_parked = [&](ParkedBatch& batch) {
+        std::erase_if(batch.saved.triggers, [&](const SavedTrigger& one) { return one.id != id; });
+        if (!batch.saved.triggers.empty()) search(router_.show_parked(trigger, batch));
+      };
+      router_.parked(trigger).for_each(search_parked, id);
     }
     const RouterMetrics* notes = router_.metrics();
     if (notes == nullptr) return;

@@ -285,6 +285,11 @@ Gate::Gate(const Topology& topology, const Clock& clock, SharedStatus& shared_st
     if (shared_status.recent_output() != nullptr) router->keep_json();
     for (std::size_t trigger = 0; trigger < start.held.size(); ++trigger) {
       router->restore(trigger, std::exchange(start.held[trigger][shard], {}), now);
+      if (start.saved == nullptr) continue;
+      const auto amend = [&](SavedBatch& batch) {
+        if (start.amend_parked) start.amend_parked(start, trigger, batch);
+      };
+      router->restore_parked(trigger, *start.saved, amend, now);
     }
     actors.wiring.routers.back() =
         actors.staged(spawn_trigger_router(actors.system, actors.wiring, shard, std::move(router)),
@@ -310,10 +315,14 @@ void Gate::add_partition(std::size_t source, PartitionState state) {
 
 void Gate::deliver(ChunkDelivery delivery) {
   const Wiring& wiring = actors_->wiring;
-  if (!wiring.decoders.empty() && delivery.chunk.bytes.size() >= actors_->decoded_apart_from)
+  const ChunkReceipt& receipt = *delivery.context.receipt;
+  // A partition's own decoder takes memory, which adds up where there are many.
+  constexpr std::size_t few_partitions = 32;
+  const bool is_among_few = wiring.sources[receipt.source].size() <= few_partitions;
+  if (!wiring.decoders.empty() &&
+      delivery.chunk.bytes.size() >= (is_among_few ? actors_->decoded_apart_from : 1))
     return caf::anon_send(wiring.decoders[actors_->next_decoder++ % wiring.decoders.size()],
                           std::move(delivery));
-  const ChunkReceipt& receipt = *delivery.context.receipt;
   caf::anon_send(wiring.sources[receipt.source][receipt.partition], std::move(delivery));
 }
 

@@ -13,6 +13,7 @@
 #include "actors/shared_status.hpp"
 #include "actors/source/source_schema.hpp"
 #include "base/clock.hpp"
+#include "base/failure.hpp"
 #include "base/prefetch.hpp"
 #include "messages/interfaces.hpp"
 #include "messages/remote_message.hpp"
@@ -66,7 +67,7 @@ class Shell : public Interface::base {
       try {
         std::rethrow_exception(thrown);
       } catch (const std::exception& error) {
-        wiring->shared_status.fail(error.what());
+        wiring->shared_status.fail(describe_failure(error));
       }
       return caf::make_error(caf::sec::runtime_error);
     });

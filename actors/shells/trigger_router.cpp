@@ -54,6 +54,7 @@ class TriggerRouter final : public Shell<TriggerRouterActor> {
             },
             [this](Tick) {
               router_->tick(wiring().clock.now(), wiring().shared_status.postponed_triggers());
+              router_->unpark(wiring().clock.now(), wiring().shared_status.are_outputs_full());
               flush();
             },
             [this](NewRules) {

@@ -18,9 +18,7 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
  public:
   WatermarkSource(caf::actor_config& config, const Wiring* wiring, std::unique_ptr<SourcePartition> partition,
                   std::vector<std::unique_ptr<DerivedPartition>> derived)
-      : Shell(config, wiring),
-        partition_(std::move(partition)),
-        decoder_(std::make_unique<RecordDecoder>(partition_->schema().make_decoder())) {
+      : Shell(config, wiring), partition_(std::move(partition)) {
     for (auto& one : derived) derived_.push_back({std::move(one)});
   }
 
@@ -29,13 +27,13 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   Behavior make_behavior() override {
     return {[this](RecordDelivery& delivery) { take(std::move(delivery)); },
             [this](ChunkDelivery& delivery) {
-              SourceBatch batch = partition_->schema().evaluate(decoder_->decode(std::move(delivery.chunk)),
+              SourceBatch batch = partition_->schema().evaluate(decoder().decode(std::move(delivery.chunk)),
                                                                 delivery.context.receipt->partition);
               take({std::move(batch), std::move(delivery.context)});
             },
             [this](DecidedRecords& decided) { take(decided); },
             [this](NewRules) {
-              decoder_ = std::make_unique<RecordDecoder>(partition_->schema().make_decoder());
+              decoder_.reset();
               partition_->follow_schema();
               for (const Derived& derived : derived_) derived.partition->follow_schema();
             },
@@ -51,6 +49,11 @@ class WatermarkSource final : public Shell<WatermarkSourceActor> {
   }
 
  private:
+  RecordDecoder& decoder() {
+    if (!decoder_) decoder_ = std::make_unique<RecordDecoder>(partition_->schema().make_decoder());
+    return *decoder_;
+  }
+
   struct Derived {
     std::unique_ptr<DerivedPartition> partition;
     std::uint64_t next_sequence = 0;

@@ -186,6 +186,7 @@ void HeldBatch::compact() {
     if (deadline(index) != ArrivalTime()) rest.set_deadline(row, deadline(index));
     rest.slots_[row] = slots_[index];
   }
+  rest.returned_ = returned_;
   *this = std::move(rest);
 }
 

@@ -72,6 +72,13 @@ class HeldBatch {
   ArrivalTime deadline(std::size_t index) const {
     return deadlines_.empty() ? ArrivalTime() : deadlines_[index];
   }
+  /// What a batch that comes back from disk brings along.
+  struct Return {
+    ArrivalTime deadline;  ///< Minus infinity if its timeout has not started.
+    bool stays = false;    ///< There is room for it, so it is not parked again.
+  };
+  const Return& returned() const { return returned_; }
+  void set_returned(Return returned) { returned_ = returned; }
   /// Never makes it earlier.
   void set_deadline(std::size_t index, ArrivalTime deadline);
 
@@ -150,6 +157,7 @@ class HeldBatch {
   std::vector<AnswerColumns> answers_;
   /// One large row may answer all the triggers of a batch, so its text is kept once. By need and hash.
   absl::flat_hash_map<std::pair<std::size_t, std::uint64_t>, Span> large_texts_;
+  Return returned_;
   bool has_chains_ = false;
   std::size_t held_;
   EventTime oldest_;

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "actors/trigger/held_batch.hpp"
+#include "actors/trigger/saved_triggers.hpp"
 #include "plan/topology.hpp"
 #include "storage/checkpoint/state_journal.hpp"
 
@@ -66,32 +67,5 @@ class Ledger {
   std::uint64_t saved_before_ = 0;
   StateJournal journal_;
 };
-
-/// A held trigger as a snapshot has it.
-struct SavedTrigger {
-  EventTime time;
-  Position position;
-  bool expired = false;
-  std::string id;
-  Bytes event;
-  /// For each need that it had then, with its values as JSON.
-  std::vector<std::pair<Answer, std::string>> answers;
-  TriggerBatch::Marks marks;
-};
-
-struct SavedBatch {
-  std::size_t partition = 0;
-  ArrivalTime read_at;
-  std::vector<SavedTrigger> triggers;
-};
-
-/// Adds the marks that do not follow from the events to a batch that was made of them.
-void restore_marks(const SavedBatch& saved, TriggerBatch& batch);
-
-/// The same stream without the entries that later ones have replaced.
-StreamWrite without_released(const SavedState& saved, const std::string& stream);
-
-/// Reads back what one Ledger saved.
-std::vector<SavedBatch> read_held(const SavedState& saved, const std::string& stream);
 
 }  // namespace tidegate

@@ -60,6 +60,7 @@ Router::Router(const Topology& topology, std::size_t shard, DecisionObserver obs
                           encoder_for(topology, trigger, output::diverted)},
                          std::make_unique<Decider>(topology, trigger)});
     queues_.push_back(&triggers_.back().queue);
+    start_parking(trigger, triggers_.back());
   }
   for (const Need& need : topology.needs) queue_of_.push_back(queues_[need.trigger]);
   for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
@@ -81,8 +82,8 @@ Router::Router(const Topology& topology, std::size_t shard, DecisionObserver obs
 void Router::add(TriggerBatch batch, ArrivalTime now) {
   if (metrics_) metrics_->read(batch);
   const Credit credit = batch.credit;
-  Ledger& ledger = triggers_[batch.trigger].queue.ledger;
-  start(ledger.add(std::move(batch)), /*is_fresh=*/true, credit, now);
+  HeldBatch& held = admit(std::move(batch));
+  if (!park_if_full(held, now)) start(held, /*is_fresh=*/true, credit, now);
 }
 
 void Router::start(HeldBatch& held, bool is_fresh, const Credit& credit, ArrivalTime now) {
@@ -130,6 +131,7 @@ void Router::conclude(ArrivalTime now) {
     rows.clear();
   }
   advanced_.clear();
+  if (!parking_.empty()) park_waiting(now);
   write_decisions(now);
 }
 
@@ -191,7 +193,8 @@ inline Ledger::Entry Router::find_held(std::uint32_t need, std::uint64_t ticket)
 inline void Router::advance(Ledger::Entry entry, ArrivalTime now) {
   const HeldBatch::Slot& slot = entry.batch->slot(entry.index);
   if (slot.open == 0) return entry.batch->holds_lookups() ? finish_lookup(entry, now) : decide(entry, now);
-  if (!slot.keyed && slot.unreplied == 0) hold(entry, now);
+  if (!slot.keyed && slot.unreplied == 0)
+    should_park(entry, now) ? parking_.push_back(entry) : hold(entry, now);
   if (entry.batch->has_chains()) advanced_.push_back(entry);
 }
 
@@ -288,6 +291,7 @@ ArrivalTime Router::deadline_of(Ledger::Entry entry, ArrivalTime now) const {
   const Duration timeout = topology_.timeout(batch.trigger);
   if (topology_.plan.triggers[batch.trigger].count_backlog || topology_.options.recorded)
     return batch.read_at + timeout;
+  if (const ArrivalTime started = entry.batch->returned().deadline; started != ArrivalTime()) return started;
   // One timeout covers a chain, but for the time that a link spends behind a backlog.
   return now + (entry.batch->holds_lookups() ? std::min(timeout, entry.batch->parent(entry.index).time_left)
                                              : timeout);
@@ -485,9 +489,13 @@ void Router::settle() {
       status_.next_deadline =
           std::min(status_.next_deadline, std::max(deadlines.top().first, postponed_until));
     if (deferred) continue;
-    status_.held += ledger.held();
-    status_.triggers[trigger] = {ledger.held(), ledger.oldest()};
+    const ParkedTriggers& parked = *triggers_[trigger].parked;
+    count_memory(triggers_[trigger]);
+    status_.held += ledger.held() + parked.size();
+    status_.triggers[trigger] = {ledger.held() + parked.size(), std::min(ledger.oldest(), parked.oldest())};
   }
+  for (const TriggerState& trigger : triggers_)
+    status_.next_deadline = std::min(status_.next_deadline, next_unpark(trigger));
 }
 
 void Router::take_new_rules() {
@@ -498,8 +506,8 @@ void Router::take_new_rules() {
     trigger.decider = std::make_unique<Decider>(topology_, number);
     for (const DeferredNeed& deferred : trigger.decider->program().deferred)
       queue_of_[topology_.first_need[number] + deferred.need]->deferred->rebind(deferred);
-    KnownTriggerMaker maker(topology_, number);
-    for (const auto& [ticket, held] : trigger.queue.ledger.batches()) held->read_fields_again(maker);
+    trigger.maker = std::make_unique<KnownTriggerMaker>(topology_, number);
+    for (const auto& [ticket, held] : trigger.queue.ledger.batches()) held->read_fields_again(*trigger.maker);
   }
   decided_events_.name_derived_values();
   const auto before = std::exchange(counted_rules_, list_rules(topology_.plan));
@@ -525,44 +533,17 @@ std::size_t Router::count_erased() {
           ++count;
       }
     }
+    triggers_[trigger].parked->for_each(
+        [&](const ParkedBatch& batch) { count += batch.saved.count_erased(erased); });
   }
   return count;
 }
 
 void Router::save(Snapshot& snapshot) {
-  for (TriggerState& trigger : triggers_) trigger.queue.ledger.save(snapshot);
-}
-
-void Router::restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now) {
-  if (batches.empty()) return;
-  const std::vector<NeedPlan>& needs = topology_.plan.triggers[trigger].needs;
-  KnownTriggerMaker maker(topology_, trigger);
-  for (const SavedBatch& saved : batches) {
-    if (saved.triggers.empty()) continue;
-    std::vector<KnownTrigger> known;
-    known.reserve(saved.triggers.size());
-    for (const SavedTrigger& one : saved.triggers) {
-      if (one.answers.size() > needs.size())
-        throw Failure("the state is damaged: a held trigger has more answers than needs");
-      known.push_back({one.time, one.position, one.expired, one.id, one.event.view()});
-    }
-    std::optional<TriggerBatch> batch = maker.make(saved.partition, known);
-    if (!batch) throw Failure("the state is damaged: a held trigger's event is not JSON");
-    restore_marks(saved, *batch);
-    batch->read_at = topology_.options.recorded ? std::min(saved.read_at, now) : now;
-    HeldBatch& held = triggers_[trigger].queue.ledger.add(std::move(*batch));
-    for (std::size_t index = 0; index < held.size(); ++index) {
-      for (std::size_t need = 0; need < saved.triggers[index].answers.size(); ++need) {
-        const auto& [answer, json] = saved.triggers[index].answers[need];
-        if (answer.status == Status::unmet) continue;
-        if (!json.empty() && FieldReader().read(Bytes(R"({"":)" + json + '}').view()) != nullptr)
-          throw Failure("the state is damaged: a held trigger's answer is not JSON");
-        held.set_answer_json(index, need, answer, json);
-      }
-    }
-    restored_.push_back(&held);
+  for (TriggerState& trigger : triggers_) {
+    trigger.queue.ledger.save(snapshot);
+    trigger.parked->save(snapshot);
   }
-  settle();
 }
 
 }  // namespace tidegate

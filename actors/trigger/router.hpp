@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "actors/source/source_schema.hpp"
 #include "actors/trigger/decided_events.hpp"
 #include "actors/trigger/decider.hpp"
 #include "actors/trigger/deferred_lookups.hpp"
 #include "actors/trigger/flaw_reporter.hpp"
 #include "actors/trigger/ledger.hpp"
+#include "actors/trigger/parked_triggers.hpp"
 #include "actors/trigger/releases.hpp"
 #include "actors/trigger/router_metrics.hpp"
 #include "formats/decision_encoder.hpp"
@@ -64,6 +66,9 @@ class Router {
   const RouterStatus& status() const { return status_; }
   const Counters& counters() const { return counters_; }
   const Ledger& ledger(std::size_t trigger) const { return triggers_[trigger].queue.ledger; }
+  const ParkedTriggers& parked(std::size_t trigger) const { return *triggers_[trigger].parked; }
+  /// A parked batch as it would be held, for a report.
+  HeldBatch show_parked(std::size_t trigger, const ParkedBatch& parked) const;
   /// The look-ups that are under way for a deferred need.
   const Ledger& lookups_of(std::size_t need) const { return queue_of_[need]->ledger; }
   const Decider& decider(std::size_t trigger) const { return *triggers_[trigger].decider; }
@@ -85,6 +90,9 @@ class Router {
   /// Fires the deadlines that are due, and asks for restored triggers. The deadlines of the `postponed`
   /// triggers are looked at again in a moment instead.
   void tick(ArrivalTime now, const std::set<std::size_t>& postponed = {});
+  /// Takes back some of the parked triggers that are due, or that there is room for. While the outputs are
+  /// `full`, it looks again in a moment instead.
+  void unpark(ArrivalTime now, bool full);
   /// Whether its outbox has filled up. It then decides nothing more until `resume`.
   bool is_paused() const { return paused_; }
   void resume(ArrivalTime now);
@@ -99,6 +107,9 @@ class Router {
   void save(Snapshot& snapshot);
   /// Holds saved triggers again, with the keys that today's pipeline gives them.
   void restore(std::size_t trigger, const std::vector<SavedBatch>& batches, ArrivalTime now);
+  /// The same for those that were parked. `amend` may change each batch first.
+  void restore_parked(std::size_t trigger, const SavedState& saved,
+                      const std::function<void(SavedBatch&)>& amend, ArrivalTime now);
 
  private:
   using Deadline = std::pair<ArrivalTime, std::uint64_t>;
@@ -115,6 +126,11 @@ class Router {
     Queue queue;
     std::array<std::unique_ptr<DecisionEncoder>, 2> encoders;  ///< For `decisions` and for `diverted`.
     std::unique_ptr<Decider> decider;
+    std::unique_ptr<ParkedTriggers> parked;
+    std::unique_ptr<MemoryAccount> memory;
+    bool may_park = false;
+    std::size_t text_bytes = 0;                        ///< For each trigger of its last batch.
+    mutable std::unique_ptr<KnownTriggerMaker> maker;  ///< Null until it is needed.
   };
 
   /// With `is_fresh`, no trigger of the batch has an answer yet.
@@ -146,6 +162,24 @@ class Router {
   /// Every decided trigger passes here, after its line has been written.
   void release(HeldBatch& held, const DecisionBatch& decisions);
 
+  // router_parking.cpp has these.
+  void start_parking(std::size_t trigger, TriggerState& state);
+  TriggerBatch remake(std::size_t trigger, const SavedBatch& saved) const;
+  void restore_batch(std::size_t trigger, const SavedBatch& saved, ArrivalTime now);
+  HeldBatch& admit(TriggerBatch batch);
+  void count_memory(TriggerState& trigger);
+  /// Whether the process's held triggers take at least so many quarters of their share.
+  bool takes_quarters(std::uint64_t quarters) const;
+  /// Parks a batch that has not asked yet, if there is no room for it.
+  bool park_if_full(HeldBatch& held, ArrivalTime now);
+  /// Whether a trigger that has to wait is to be parked, and not handed to its key.
+  bool should_park(Ledger::Entry entry, ArrivalTime now) const;
+  void park(HeldBatch& held, SelectionView rows, ArrivalTime deadline, ArrivalTime now);
+  /// Parks the triggers that `should_park` has chosen since the last call.
+  void park_waiting(ArrivalTime now);
+  /// When `unpark` has something to do for the trigger.
+  ArrivalTime next_unpark(const TriggerState& trigger) const;
+
   const Topology& topology_;
   std::uint32_t shard_;
   DecisionObserver observe_;
@@ -155,6 +189,8 @@ class Router {
   std::vector<Queue*> queue_of_;  ///< For each need.
   /// The triggers that have had an answer since the last `conclude`, and have deferred needs.
   std::vector<Ledger::Entry> advanced_;
+  std::vector<Ledger::Entry> parking_;  ///< Likewise, those that have to wait and find no room.
+  ArrivalTime unparks_from_;
   FlawReporter flaws_;
   std::vector<HeldBatch*> restored_;
   HeldBatch* deciding_ = nullptr;  ///< The batch whose `decided_` rows are not written yet.

@@ -106,6 +106,8 @@ std::span<const CommandSpec> command_specs() {
        "tap [OUTPUT] [limit N] [for DURATION]", "An output's last lines, and those that follow", "tap late for 30s"},
       {"top", Kind::top, ArgumentKind::nothing, {"limit", "for"}, {"health", "sources", "triggers", "needs", "hot_keys"},
        "top [limit N] [for DURATION]", "Rates, outcomes and the busiest keys", "top limit 20"},
+      {"memory", Kind::status, ArgumentKind::nothing, {}, {"memory"},
+       "memory", "What each feature and trigger takes in memory and on disk", "memory"},
       {"nodes", Kind::status, ArgumentKind::nothing, {}, {"nodes"},
        "nodes", "A cluster's nodes and their tasks", "nodes"},
       {"pause", Kind::pause, ArgumentKind::source, {}, {"sources"},

@@ -124,6 +124,15 @@ std::string checkpoints_text(const AdminResponse& response) {
   return fmt::format("{}State: {} bytes\n", table.text(), with_commas(response.health.state_bytes));
 }
 
+std::string memory_text(const AdminResponse& response) {
+  TextTable table({"KIND", "NAME", "IN MEMORY", "ON DISK INSTEAD", "LIMIT"});
+  for (const MemoryInfo& row : response.memory) {
+    table.add({row.kind, row.name, with_commas(row.memory_bytes), with_commas(row.disk_bytes),
+               row.limit_bytes > 0 ? with_commas(row.limit_bytes) : ""});
+  }
+  return table.text() + "Sizes are bytes. Those in memory are estimates, but for a process's.\n";
+}
+
 std::string reading_text(const AdminResponse& response) {
   std::string text;
   for (const SourceInfo& row : response.sources)
@@ -163,6 +172,7 @@ std::string response_text(const Command& command, const AdminResponse& response)
     case Kind::resume:
       return reading_text(response);
     default:
+      if (command.spec->name == "memory") return memory_text(response);
       return command.spec->name == "nodes" ? nodes_text(response) : status_text(response);
   }
 }

@@ -74,7 +74,8 @@ class Exposition {
 void add_health(Exposition& out, const AdminResponse& response) {
   const Health& health = response.health;
   out.add("uptime_seconds", "Time since the node started.", {}, seconds(health.uptime));
-  out.add("held_triggers_limit", "Held triggers from which reading slows down.", {}, health.held_limit);
+  out.add("held_triggers_limit", "Held triggers from which reading slows down.", {},
+          health.held_limit == 0 ? infinity : static_cast<double>(health.held_limit));
   constexpr std::string_view pressure = "1 while reading is slowed down for this cause.";
   out.add("backpressure", pressure, {{"cause", "held_triggers"}}, health.at_held_limit);
   out.add("backpressure", pressure, {{"cause", "outputs"}}, health.sink_is_behind);
@@ -166,6 +167,18 @@ void add_table(Exposition& out, const FinalizeInfo& row) {
           row.rescued_rows);
 }
 
+void add_memory(Exposition& out, const MemoryInfo& row) {
+  if (row.kind != "process") {
+    const Labels labels{{"kind", row.kind}, {"name", row.name}};
+    out.add("memory_bytes", "An estimate of what its history or held triggers take in memory.", labels,
+            row.memory_bytes);
+    return out.add("spilled_bytes", "What of them is on disk instead.", labels, row.disk_bytes);
+  }
+  const Labels labels = row.name.empty() ? Labels{} : Labels{{"node", row.name}};
+  out.add("resident_bytes", "What the process has in memory.", labels, row.memory_bytes);
+  out.add("memory_limit_bytes", "Its --memory.", labels, row.limit_bytes);
+}
+
 void add_trigger(Exposition& out, const TriggerInfo& row) {
   const Labels labels{{"trigger", row.trigger}};
   out.add("decisions_total", "Decisions released.", labels, row.decisions);
@@ -216,6 +229,7 @@ std::string metrics_text(const AdminResponse& response) {
   for (const SliceInfo& row : response.slices) add_slice(out, row);
   for (const TriggerInfo& row : response.triggers) add_trigger(out, row);
   for (const NeedInfo& row : response.needs) add_need(out, row);
+  for (const MemoryInfo& row : response.memory) add_memory(out, row);
   for (const FinalizeInfo& row : response.finalized) add_table(out, row);
   return out.text();
 }

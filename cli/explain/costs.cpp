@@ -113,7 +113,7 @@ Cost source_cost(const Plan& plan, std::size_t index) {
   if (source.from) {
     cost.state += "; the place of each record whose trigger is held";
     cost.why += "; to keep the watermark behind those triggers";
-    cost.bound += ", and `limits.held_triggers`";
+    cost.bound += ", and the held triggers";
   } else if (source.dedup) {
     cost.state += "; the id and time of each recent record";
     cost.why += "; to drop a record that was sent again";
@@ -219,7 +219,9 @@ Cost dedup_cost(const TriggerPlan& trigger) {
 
 Cost trigger_cost(const Plan& plan, const TriggerPlan& trigger) {
   if (trigger.needs.empty()) return {"nothing", "it has no needs to wait for", true, "it holds nothing"};
-  const std::string limit = fmt::format("`limits.held_triggers_hard` ({})", plan.limits.held_triggers_hard);
+  const std::size_t most = plan.limits.held_triggers_hard;
+  const std::string limit =
+      most == Limits::none ? "the disk's size" : fmt::format("`limits.held_triggers_hard` ({})", most);
   Cost cost{"each waiting trigger, with the answers that it has so far",
             "a decision is released whole, once"};
   cost.bounded = trigger.timeout != forever;

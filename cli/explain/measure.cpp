@@ -7,6 +7,7 @@
 #include "plan/finalize_plan.hpp"
 #include "plan/topology.hpp"
 #include "runtime/node/drive.hpp"
+#include "runtime/node/node.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate {
@@ -33,7 +34,7 @@ StepKind step_of_stream(std::string_view kind) {
   if (kind == stream::table_log || kind == stream::table_runs || kind == stream::table_run)
     return StepKind::table;
   if (kind == stream::rows_log || kind == stream::rows_runs || kind == stream::rows_run ||
-      kind == stream::progress)
+      kind == stream::progress || kind == stream::cold_run || kind == stream::cold_runs)
     return StepKind::feature;
   if (kind == stream::feed || kind == stream::published) return StepKind::publisher;
   if (kind == stream::dedup) return StepKind::dedup;
@@ -98,10 +99,20 @@ void measure(const Plan& plan, std::vector<PlanStep>& steps) {
   const TemporaryFolder folder("measure");
   CountingDisk outputs;
   // Only the last checkpoint is measured. The others keep a long run's journals out of memory.
+  std::vector<std::uint64_t> memory(plan.features.size());
+  const auto note_memory = [&](const Node& node) {
+    const Topology& running = node.topology();
+    for (std::size_t feature = 0; feature < memory.size(); ++feature) {
+      const RowSet& rows = running.row_set_of(feature);
+      memory[feature] =
+          std::max(memory[feature], running.options.memory->usage_of(&rows).memory / rows.features.size());
+    }
+  };
   const RunOptions options{.state = folder.path() + "/state",
                            .checkpoint_every = std::chrono::seconds{10},
                            .measures = true,
-                           .disk = &outputs};
+                           .disk = &outputs,
+                           .on_progress = note_memory};
   const RunResult result = replay(with_own_outputs(plan), options);
   if (result.interrupted) throw Failure("the measurement was interrupted");
   fail_if_unusable(plan, result);
@@ -119,6 +130,7 @@ void measure(const Plan& plan, std::vector<PlanStep>& steps) {
     }
     // Features that share rows get equal parts of them, so that the sizes add up.
     if (has_rows) measured.state_bytes /= topology.row_set_of(step.owner).features.size();
+    if (step.kind == StepKind::feature) measured.memory_bytes = memory[step.owner];
     step.measured = measured;
   }
 }

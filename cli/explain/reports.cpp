@@ -60,6 +60,7 @@ std::vector<std::pair<std::string_view, std::string>> facts_of(const PlanStep& s
   if (const auto& seen = step.measured) {
     facts.emplace_back("measured", fmt::format("{} rows in, {} bytes of state, {} records out", seen->rows_in,
                                                seen->state_bytes, seen->records_out));
+    if (seen->memory_bytes) facts.emplace_back("memory", fmt::format("about {} bytes", *seen->memory_bytes));
   }
   return facts;
 }
@@ -156,6 +157,7 @@ std::string steps_as_json(std::string_view pipeline, const std::vector<PlanStep>
     if (const auto& measured = step.measured) {
       json.add("rows_in", measured->rows_in);
       json.add("state_bytes", measured->state_bytes);
+      if (measured->memory_bytes) json.add("memory_bytes", *measured->memory_bytes);
       json.add("records_out", measured->records_out);
     }
     return json;

@@ -29,6 +29,7 @@ struct Measurement {
   std::uint64_t rows_in = 0;
   std::uint64_t state_bytes = 0;
   std::uint64_t records_out = 0;
+  std::optional<std::uint64_t> memory_bytes;  ///< Of a feature: the most that its history was seen to take.
 };
 
 /// One stage that records pass through.

@@ -193,7 +193,7 @@ Tuning tune(const std::string& pipeline, const TuneOptions& options) {
   // Measuring holds triggers for longer than the pipeline would, so it lifts the limit on them. The replay
   // that checks the recommendation keeps the pipeline's limit.
   const auto unlimited = [](Plan plan) {
-    plan.limits.held_triggers_hard = std::numeric_limits<std::size_t>::max();
+    plan.limits.held_triggers_hard = Limits::none;
     return plan;
   };
 

@@ -14,14 +14,15 @@ using kafka::Steady;
 
 constexpr int step_ms = 1000;
 
-kafka::KafkaClient::Config log_reader_config(const char* fetch_wait_ms, const char* queue_kbytes) {
+kafka::KafkaClient::Config log_reader_config(const char* fetch_wait_ms, std::uint64_t queue_bytes) {
   kafka::KafkaClient::Config config = kafka::consumer_config();
   // The fetch wait is short because a newly added partition has to wait for the fetch in flight. The queue is
   // large because a partition whose queue fills may pause for a second.
-  config.overrides.insert({{"fetch.wait.max.ms", fetch_wait_ms},
-                           {"queued.max.messages.kbytes", queue_kbytes},
-                           {"queued.min.messages", "100000"},
-                           {"max.partition.fetch.bytes", "4194304"}});
+  config.overrides.insert(
+      {{"fetch.wait.max.ms", fetch_wait_ms},
+       {"queued.max.messages.kbytes", std::to_string(std::max<std::uint64_t>(queue_bytes >> 10U, 4096))},
+       {"queued.min.messages", "100000"},
+       {"max.partition.fetch.bytes", "4194304"}});
   return config;
 }
 
@@ -67,8 +68,9 @@ bool is_from_rebalance(kafka::ErrorCode code) {
 
 }  // namespace
 
-LogReaders::LogReaders(const KafkaPlan& plan, const KafkaNames& names)
-    : inbox(plan, log_reader_config("100", "32768")), changes(plan, log_reader_config("10", "262144")) {
+LogReaders::LogReaders(const KafkaPlan& plan, const KafkaNames& names, std::uint64_t queue_bytes)
+    : inbox(plan, log_reader_config("100", std::min(queue_bytes, std::uint64_t{32} << 20U))),
+      changes(plan, log_reader_config("10", std::min(queue_bytes, std::uint64_t{256} << 20U))) {
   inbox.await_topic(names.inbox_topic);
   changes.await_topic(names.changes_topic);
 }

@@ -13,7 +13,8 @@ namespace tidegate::cluster {
 /// The two consumers through which all tasks of a node read their inboxes and their changes. Any thread may
 /// use them.
 struct LogReaders {
-  LogReaders(const KafkaPlan& plan, const KafkaNames& names);
+  /// `queue_bytes` is for each task.
+  LogReaders(const KafkaPlan& plan, const KafkaNames& names, std::uint64_t queue_bytes);
   /// Drains the clients' event queues, which would otherwise grow without limit.
   void poll() const;
 

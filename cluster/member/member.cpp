@@ -10,6 +10,16 @@
 #include "runtime/node/loop.hpp"
 
 namespace tidegate::cluster {
+namespace {
+
+std::shared_ptr<MemoryBudget> budget_of_node(const Plan& plan, const RunOptions& run, std::size_t tasks) {
+  MemoryRequest request = run.memory;
+  request.folder = run.state;
+  request.tasks = tasks;
+  return make_budget(plan, request);
+}
+
+}  // namespace
 
 using namespace std::chrono_literals;
 using kafka::Steady;
@@ -21,7 +31,8 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& dire
       node_directory_(directory),
       names_(options.cluster, plan.kafka),
       metadata_(plan, names_, {options.tasks, options.run.allow_state_loss}, is_stop_requested),
-      readers_(plan.kafka, names_),
+      memory_(budget_of_node(plan, options.run, metadata_.definition().tasks)),
+      readers_(plan.kafka, names_, memory_->passing_bytes() / 3),
       registry_(metadata_.registry()) {
   const Definition& definition = metadata_.definition();
   while (runners_.size() < definition.tasks)
@@ -45,6 +56,7 @@ Member::Member(const Plan& plan, const JoinOptions& options, NodeDirectory& dire
              address.empty() ? link : address,
              options.links.tls.authority_hash()};
     self_.wire_format = wire_format;
+    memory_->set_name(self_.name);
   }
   links_->check_peers(registry_);
   links_->update(registry_);
@@ -85,7 +97,8 @@ void Member::take_pipeline(bool is_start) {
       [this] { return is_stopping_ || is_changing_; },
       fail,
       layouts_of(pipeline->changes),
-      pipeline->changes.empty() ? std::vector<std::string>() : pipeline->changes.back().lost_starts});
+      pipeline->changes.empty() ? std::vector<std::string>() : pipeline->changes.back().lost_starts,
+      memory_});
   const std::scoped_lock lock(mutex_);
   pipeline_ = std::move(pipeline);
 }

@@ -72,6 +72,7 @@ class Member final : public ClusterView {
   /// Not a member of `links_`, since requests read it while `links_` is being destroyed.
   std::atomic<std::uint64_t> link_bytes_ = 0;
   MetadataTopic metadata_;
+  std::shared_ptr<MemoryBudget> memory_;
   LogReaders readers_;
   std::deque<TaskRunner> runners_;
   std::optional<TaskRunner::Shared> shared_;

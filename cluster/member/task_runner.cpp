@@ -26,7 +26,8 @@ NodeOptions node_options(const TaskRunner::Shared& shared, std::size_t task, con
                .task = task,
                .shares_rows = shared.shares_rows,
                .is_live = true,
-               .layouts = shared.layouts};
+               .layouts = shared.layouts,
+               .memory = shared.memory};
   node.lost_starts = shared.lost_starts;
   if (run.chunk_bytes > 0) node.feeder.chunk_bytes = run.chunk_bytes;
   if (run.chunks_in_flight > 0) node.feeder.chunks_in_flight = run.chunks_in_flight;
@@ -127,7 +128,8 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
   // Other tasks have been waiting for this one's rows, so its first commits come sooner.
   int early_commits = 5;
   const auto wait = [&](Duration longest) {
-    const bool reads_inbox = !task.node().stores().is_full() && !task.node().landing().has_backpressure();
+    const bool reads_inbox =
+        !task.node().stores().has_full_queue() && !task.node().landing().has_backpressure();
     wait_for_work(task.node(), waker, std::min({longest, checkpoint.left(), task.next_step() - clock.now()}),
                   reads_inbox ? log.descriptor() : -1);
   };

@@ -28,6 +28,7 @@ class TaskRunner {
     std::function<void(std::string)> fail;  ///< Reports an error that restarting the task would not cure.
     std::vector<TaskLayout> layouts;
     std::vector<std::string> lost_starts;
+    std::shared_ptr<MemoryBudget> memory;
   };
 
   TaskRunner(std::size_t number, std::string copy) : number_(number), copy_path_(std::move(copy)) {}

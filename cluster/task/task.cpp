@@ -275,7 +275,7 @@ void Task::step() {
   const ArrivalTime now = impl.clock.now();
   std::vector<RemoteMessage> arrived;
   // The other tasks' changes wait in the inbox while a store or a table has no room for them.
-  const bool has_room = !impl.node->stores().is_full() && !impl.node->landing().has_backpressure();
+  const bool has_room = !impl.node->stores().has_full_queue() && !impl.node->landing().has_backpressure();
   const bool emptied_inbox = has_room && impl.read_inbox(arrived);
   if (!arrived.empty() || impl.commit_at <= now) impl.hold_back_history();
   impl.read_packets(arrived);

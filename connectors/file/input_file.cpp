@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 #include "base/failure.hpp"
@@ -23,6 +24,12 @@ constexpr std::size_t large_read = std::size_t{256} << 10U;
   const int error = errno;
   throw Failure("cannot read " + path + ": " + std::generic_category().message(error) +
                 (error == EMFILE ? "; raise the limit with `ulimit -n`" : ""));
+}
+
+/// The kernel gives the least number that is free, so a high one tells that few are left.
+bool is_among_the_last(int descriptor) {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(descriptor) > limit.rlim_cur / 2;
 }
 
 FileStatus convert(const struct stat& raw) {
@@ -46,9 +53,44 @@ std::optional<FileStatus> status_of(const std::string& path) {
 
 std::optional<InputFile> InputFile::open(const std::string& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (descriptor >= 0) return InputFile(descriptor, path);
-  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
-  fail(path);
+  if (descriptor < 0 && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  if (descriptor < 0) fail(path);
+  InputFile file(descriptor, path);
+  if (is_among_the_last(descriptor) && (file.last_ = file.status()).kind == FileStatus::Kind::regular) {
+    file.name_ = path;
+    ::close(std::exchange(file.descriptor_, -1));
+  }
+  return file;
+}
+
+bool InputFile::find() const {
+  const auto is_at = [&](const std::string& name) {
+    const std::optional<FileStatus> found = status_of(name);
+    if (!found || found->identity() != last_.identity()) return false;
+    last_ = *found;
+    return true;
+  };
+  if (name_.empty()) return false;
+  if (is_at(name_)) return true;
+  std::error_code ignored;
+  const std::filesystem::path folder = std::filesystem::absolute(std::exchange(name_, {})).parent_path();
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    if (name_.empty() && is_at(entry.path())) name_ = entry.path();
+  }
+  return !name_.empty();
+}
+
+FileDescriptor InputFile::reopen() const {
+  do {
+    FileDescriptor opened(::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (!opened && errno != ENOENT) fail(path_);
+    struct stat raw {};
+    if (opened && ::fstat(opened.get(), &raw) == 0 && convert(raw).identity() == last_.identity())
+      return opened;
+  } while (find());
+  throw Failure(path_ +
+                " was removed before it had been read, and there are too many files to keep them all open; "
+                "raise the limit with `ulimit -n`");
 }
 
 InputFile InputFile::standard_input() {
@@ -59,11 +101,16 @@ InputFile InputFile::standard_input() {
 }
 
 InputFile::InputFile(InputFile&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      path_(std::move(other.path_)),
+      name_(std::move(other.name_)),
+      last_(other.last_) {}
 
 InputFile& InputFile::operator=(InputFile&& other) noexcept {
   std::swap(descriptor_, other.descriptor_);
   std::swap(path_, other.path_);
+  std::swap(name_, other.name_);
+  std::swap(last_, other.last_);
   return *this;
 }
 
@@ -72,6 +119,10 @@ InputFile::~InputFile() {
 }
 
 FileStatus InputFile::status() const {
+  if (descriptor_ < 0) {
+    find();
+    return last_;
+  }
   struct stat raw {};
   if (::fstat(descriptor_, &raw) != 0) fail(path_);
   return convert(raw);
@@ -81,14 +132,16 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& o
   char* const room = out.room(count);
   const std::size_t done = read_exactly(offset, count, room);
   out.commit(room + done);
-  if (done >= large_read) read_ahead(offset + done);
+  if (done >= large_read && descriptor_ >= 0) read_ahead(offset + done);
   return done;
 }
 
 std::size_t InputFile::read_exactly(std::uint64_t offset, std::size_t count, char* out) const {
+  const FileDescriptor reopened = descriptor_ < 0 ? reopen() : FileDescriptor();
+  const int descriptor = std::max(descriptor_, reopened.get());
   std::size_t done = 0;
   while (done < count) {
-    const ssize_t got = ::pread(descriptor_, out + done, count - done, static_cast<off_t>(offset + done));
+    const ssize_t got = ::pread(descriptor, out + done, count - done, static_cast<off_t>(offset + done));
     if (got == 0) break;
     if (got < 0 && errno != EINTR) fail(path_);
     if (got > 0) done += static_cast<std::size_t>(got);

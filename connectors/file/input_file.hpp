@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace tidegate {
 
@@ -28,7 +29,10 @@ struct FileStatus {
 /// Returns nothing if there is no such file, or it cannot be reached.
 std::optional<FileStatus> status_of(const std::string& path);
 
-/// Owns a descriptor that is open for reading. An I/O error throws a Failure that names the file.
+/// A file that is open for reading. An I/O error throws a Failure that names the file.
+///
+/// Once most of the process's descriptors are taken, a regular file keeps none, and is opened for each read.
+/// It is then found again after a rename within its folder, but not after it is deleted.
 class InputFile {
  public:
   /// Returns nothing if there is no such file. It does not wait for a FIFO's writer.
@@ -41,6 +45,7 @@ class InputFile {
 
   /// The path under which the file was opened.
   const std::string& path() const { return path_; }
+  /// Only for a stream.
   int descriptor() const { return descriptor_; }
   FileStatus status() const;
 
@@ -57,6 +62,9 @@ class InputFile {
 
  private:
   InputFile(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
+  /// For a file that keeps no descriptor: updates `name_` and `last_`. Returns false if it is gone.
+  bool find() const;
+  FileDescriptor reopen() const;
 
   /// Asks the kernel to prefetch what follows `offset`. Its own read-ahead is too short for a disk that is
   /// also writing decisions, and while the feeder waits for the disk, so does every actor.
@@ -64,6 +72,9 @@ class InputFile {
 
   int descriptor_;
   std::string path_;
+  // Where a file that keeps no descriptor was last seen, and as what.
+  mutable std::string name_;
+  mutable FileStatus last_;
   mutable std::uint64_t fetched_to_ = 0;  ///< The end of what was prefetched. A wrong value costs only time.
 };
 

@@ -22,8 +22,7 @@ class TopicSource final : public SourceReader {
       : source_(std::move(source)),
         options_(std::move(options)),
         event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
-        metadata_client_(options_.kafka, consumer_config()),
-        fetcher_(options_.kafka, consumer_config()) {
+        metadata_client_(options_.kafka, consumer_config()) {
     if (!event_) fail("cannot make an event descriptor: too many open files");
     if (source_.registry) {
       registry_.emplace(*source_.registry, source_.format == Format::debezium,
@@ -98,6 +97,27 @@ class TopicSource final : public SourceReader {
     is_only_compacted_ = policy == CleanupPolicy::compact_only;
   }
 
+  /// librdkafka's limits are for each partition, and it looks at them only between fetches.
+  KafkaClient::Config fetcher_config() const {
+    std::uint64_t own = 0;
+    for (std::int32_t number = 0; number < known_partitions_; ++number)
+      own += options_.owns(static_cast<std::size_t>(number)) ? 1 : 0;
+    const std::uint64_t bytes = options_.queue_bytes / std::max<std::uint64_t>(own, 1);
+    // Half is for the queue, where a message takes this much beyond its own bytes, and half for the next
+    // fetch.
+    constexpr std::uint64_t message_bytes = 300;
+    KafkaClient::Config config = consumer_config();
+    const auto set = [&](const char* name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+      config.defaults[name] = std::to_string(std::clamp(value, least, most));
+    };
+    set("queued.min.messages", bytes / 2 / message_bytes, 100, 20'000);
+    set("queued.max.messages.kbytes", bytes / 2 >> 10U, 1024, 16'384);
+    // A broker sends only one batch that is larger than this in each answer, so it stays above the usual
+    // ones.
+    set("max.partition.fetch.bytes", bytes / 10, 65'536, 1 << 20U);
+    return config;
+  }
+
   Readers open_first() {
     known_partitions_ = count_partitions();
     if (std::cmp_less(known_partitions_, options_.resume.size())) {
@@ -106,7 +126,8 @@ class TopicSource final : public SourceReader {
                       "partitions and pass {}, or give the source a new name.",
                       source_.kafka, known_partitions_, options_.resume.size(), gaps_flag));
     }
-    fetcher_.await_topic(source_.kafka);
+    fetcher_.emplace(options_.kafka, fetcher_config());
+    fetcher_->await_topic(source_.kafka);
     const Offsets written =
         options_.follow ? Offsets{} : list_offsets(*make_uncommitted_client(), RD_KAFKA_OFFSET_END);
     starts_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_BEGINNING);
@@ -119,7 +140,7 @@ class TopicSource final : public SourceReader {
     }
     read_cleanup_policy();
     gaps_.resize(starts_.size());
-    poller_.emplace(metadata_client_, fetcher_, source_.max_delay ? make_uncommitted_client() : nullptr,
+    poller_.emplace(metadata_client_, *fetcher_, source_.max_delay ? make_uncommitted_client() : nullptr,
                     source_.kafka, known_partitions_, [this] { ::eventfd_write(event_.get(), 1); });
 
     std::vector<TopicCursor> cursors(starts_.size());
@@ -221,7 +242,7 @@ class TopicSource final : public SourceReader {
                    may_be_compacted_ ? ends_[number] : 0, ends_[number]};
     }
     return std::make_unique<TopicPartitionReader>(
-        TopicPartitionReader::Shared{source_, fetcher_, *poller_, event_.get(), options_.record_bytes,
+        TopicPartitionReader::Shared{source_, *fetcher_, *poller_, event_.get(), options_.record_bytes,
                                      schema_, registry_ ? &*registry_ : nullptr},
         std::move(cursor), open_info);
   }
@@ -230,7 +251,7 @@ class TopicSource final : public SourceReader {
   ReadOptions options_;
   FileDescriptor event_;
   KafkaClient metadata_client_;
-  KafkaClient fetcher_;
+  std::optional<KafkaClient> fetcher_;
   std::optional<EndOffsetPoller> poller_;
   std::shared_ptr<const MessageSchema> schema_ = registry::compile_schema_file(source_);
   std::optional<registry::SchemaCache> registry_;

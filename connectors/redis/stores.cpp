@@ -132,7 +132,7 @@ void Stores::step(Gate& gate, bool sources_have_ended) {
   // A cluster's task goes on taking changes from the others after its own partitions have ended.
   forward_acknowledged(gate, !is_live || (sources_have_ended && !options.task));
   // On a virtual clock, a write takes no time.
-  while (!is_live && (options.recorded ? has_pending_work() : is_full()) && !stop_requested_()) {
+  while (!is_live && (options.recorded ? has_pending_work() : has_full_queue()) && !stop_requested_()) {
     wait_briefly();
     forward_acknowledged(gate, true);
   }
@@ -154,7 +154,7 @@ bool Stores::needs_backpressure(std::size_t source) const {
   });
 }
 
-bool Stores::is_full() const {
+bool Stores::has_full_queue() const {
   return std::ranges::any_of(published_, &Published::is_full);
 }
 

@@ -50,7 +50,7 @@ class Stores final : public StoreReads, public Sink {
   /// Whether the source should not be read for now, since a store's queue is full.
   bool needs_backpressure(std::size_t source) const;
   /// Whether a store's queue is full.
-  bool is_full() const;
+  bool has_full_queue() const;
   /// When the oldest record that has not been passed on was made; infinite if there is none.
   ArrivalTime waiting_since() const;
   bool has_pending_work() const override { return waiting_since() != ArrivalTime::max(); }

@@ -28,6 +28,7 @@ class Replay:
     rejects: str | os.PathLike[str] | None = None
     threads: int | None = None
     progress: Progress = True
+    memory: int | str | None = None
     folder: Path | None = None
     """Where the paths in a dict start, if not here."""
 
@@ -63,6 +64,7 @@ class Replay:
             "to": self.end and time_text(self.end),
             "rejects": self.rejects and os.path.abspath(self.rejects),
             "threads": self.threads,
+            "memory": self.memory,
         }
         return [f"--{name}={value}" for name, value in values.items() if value] + ["--strict"] * self.strict
 
@@ -95,6 +97,7 @@ def replay(
     strict: bool = False,
     rejects: str | os.PathLike[str] | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     progress: Progress = True,
 ) -> pa.Table:
     """Backfills a pipeline, and returns a row for each decision, in the order of the triggers' records.
@@ -113,13 +116,15 @@ def replay(
         strict: Fail at the first rejected record, or value of the wrong type. Otherwise those are warnings.
         rejects: A file for all of those, as JSON lines.
         threads: By default, one for each core.
+        memory: The most that the replay takes beside the frames and the result, as in "2GB". The rest goes to
+            disk. By default, half of the machine's.
         progress: Whether long work shows on standard error, or a function that takes each line of it.
 
     Raises:
         PipelineError: The pipeline is invalid.
         Error: The replay failed.
     """
-    job = Replay(pipeline, sources, start, end, sort, strict, rejects, threads, progress)
+    job = Replay(pipeline, sources, start, end, sort, strict, rejects, threads, progress, memory)
     return job.table().drop_columns(PLACE)
 
 
@@ -133,6 +138,7 @@ def replay_batches(
     strict: bool = False,
     rejects: str | os.PathLike[str] | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     progress: Progress = True,
 ) -> Generator[pa.RecordBatch, None, None]:
     """Like `replay`, for results larger than memory: it yields batches of rows, in no set order.
@@ -140,7 +146,7 @@ def replay_batches(
     The replay waits while the caller does, and ends when the generator is closed. A failure is raised
     after the batches that came before it.
     """
-    job = Replay(pipeline, sources, start, end, sort, strict, rejects, threads, progress)
+    job = Replay(pipeline, sources, start, end, sort, strict, rejects, threads, progress, memory)
     with contextlib.closing(job.batches()) as batches:
         for batch in batches:
             if batch.num_rows:

@@ -52,6 +52,7 @@ def training_set(
     time: str = "event_timestamp",
     sources: Sources | None = None,
     threads: int | None = None,
+    memory: int | str | None = None,
     progress: Progress = True,
 ) -> pa.Table:
     """Adds to each row of `entities` the features of its keys as they stood at its time.
@@ -65,7 +66,7 @@ def training_set(
         features: Their names; or a need's settings for each, as in `{"card": {"key": "card_id", "shift":
             "-1d"}}`. By default, all whose key fields are columns of `entities`.
         time: The column with the times. A time with no zone is in UTC.
-        sources: As for `replay`, as are `threads` and `progress`.
+        sources: As for `replay`, as are `threads`, `memory` and `progress`.
 
     Raises:
         PipelineError: The pipeline is invalid, or `entities` lacks a column.
@@ -105,6 +106,7 @@ def training_set(
         with_entities(settings, time, needs),
         {**(sources or {}), ENTITIES: table},
         threads=threads,
+        memory=memory,
         progress=progress,
         folder=None if isinstance(pipeline, Mapping) else Path(pipeline).parent,
     ).table()

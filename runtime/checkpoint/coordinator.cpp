@@ -5,6 +5,7 @@
 #include "actors/inspect/recent_output.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
+#include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate {
 
@@ -12,6 +13,7 @@ Checkpoint CheckpointCoordinator::cut(Snapshot first) {
   // With no message in flight, every actor, reader and output belongs to one cut.
   parts_.feeder.drain();
   saved_activity_ = activity();
+  saved_bytes_ = parts_.feeder.bytes_read();
   Checkpoint checkpoint{parts_.manifest.next_checkpoint(), cursors(), std::move(first)};
   for (Sink* sink : parts_.sinks) sink->cut(checkpoint);
   if (!parts_.keeps_state) return checkpoint;
@@ -29,12 +31,14 @@ void CheckpointCoordinator::commit(Checkpoint checkpoint, Instant started) {
   try {
     // 1. Files are synced, since the state that follows no longer holds the triggers behind their lines.
     for (Sink* sink : parts_.sinks) sink->pre_commit();
+    if (parts_.store != nullptr) parts_.store->commit_ahead(checkpoint.snapshot);
+    for (StreamWrite& write : checkpoint.snapshot) write.load();
     // 2. The commit point: Kafka's one transaction, or else LMDB's. A crash before it repeats the interval.
     parts_.committer.commit(checkpoint.snapshot);
     // 3. Corrections and final markers appear. After a crash here, recovery writes them from the state.
     for (Sink* sink : parts_.sinks) sink->post_commit();
   } catch (const std::exception& error) {
-    return parts_.shared_status.fail(error.what());
+    return parts_.shared_status.fail(describe_failure(error));
   }
   record_commit(checkpoint, started);
 }

@@ -11,6 +11,8 @@
 
 namespace tidegate {
 
+class SnapshotStore;
+
 /// Takes a node's checkpoints, one at a time. The node's thread cuts each one, and may leave the commit to a
 /// thread of its own. A commit that fails there is thrown by the feeder's next `collect`.
 class CheckpointCoordinator {
@@ -25,7 +27,8 @@ class CheckpointCoordinator {
     std::vector<Sink*> sinks;  ///< The committer is one of them.
     std::vector<CheckpointParticipant*> participants;
     bool keeps_state = false;
-    bool compacts_at_stop = false;  ///< The last checkpoint holds only live history.
+    bool compacts_at_stop = false;   ///< The last checkpoint holds only live history.
+    SnapshotStore* store = nullptr;  ///< Null unless the state is nowhere else.
   };
 
   explicit CheckpointCoordinator(Parts parts) : parts_(std::move(parts)) {}
@@ -37,6 +40,8 @@ class CheckpointCoordinator {
   /// Whether a checkpoint would differ from the last one.
   bool has_changes() const;
 
+  /// How much input has been read since the last one was cut.
+  std::uint64_t unsaved_bytes() const { return parts_.feeder.bytes_read() - saved_bytes_; }
   /// Returns once the checkpoint is committed. `first` goes into its snapshot ahead of all else.
   void checkpoint_now(Snapshot first = {});
   /// Returns once the checkpoint is cut. The result is ready when the commit has ended, well or not.
@@ -60,6 +65,7 @@ class CheckpointCoordinator {
 
   Parts parts_;
   Activity saved_activity_;
+  std::uint64_t saved_bytes_ = 0;
   std::shared_future<void>
       running_;  ///< Last, so that a commit has ended before anything that it uses is gone.
 };

@@ -92,28 +92,33 @@ void Recovery::forget_redefined(GateStart& start) const {
   }
 }
 
+void Recovery::amend_held(const GateStart& start, std::size_t number, SavedBatch& batch) const {
+  const TriggerPlan& trigger = topology_.plan.triggers[number];
+  const std::vector<PartitionState>& partitions = start.partitions[trigger.source];
+  if (batch.partition >= partitions.size())
+    throw Failure("the state is damaged: a held trigger has an unknown partition");
+  const auto& released = partitions[batch.partition].released;
+  if (const auto own = released.find(trigger.name); own != released.end()) {
+    for (SavedTrigger& held : batch.triggers)
+      held.marks.is_silent |= std::ranges::binary_search(own->second, held.position);
+  }
+  if (sources_from(topology_.plan, number).empty())
+    std::erase_if(batch.triggers, [](const SavedTrigger& held) { return held.marks.is_silent; });
+  // Recorded traffic goes on as if it had never stopped. Anywhere else, held triggers simply ask again.
+  const auto before = saved_.triggers.find(trigger.name);
+  if (saved_.recorded && wanted_.recorded && before != saved_.triggers.end() &&
+      before->second.needs == wanted_.triggers.at(trigger.name).needs)
+    return;
+  for (SavedTrigger& held : batch.triggers) held.answers = {};
+}
+
 void Recovery::read_held_triggers(GateStart& start) const {
+  start.amend_parked = std::bind_front(&Recovery::amend_held, this);
   for (const TriggerPlan& trigger : topology_.plan.triggers) {
-    // Recorded traffic goes on as if it had never stopped. Anywhere else, held triggers simply ask again.
-    const auto before = saved_.triggers.find(trigger.name);
-    const bool keeps_answers = saved_.recorded && wanted_.recorded && before != saved_.triggers.end() &&
-                               before->second.needs == wanted_.triggers.at(trigger.name).needs;
-    const bool feeds = !sources_from(topology_.plan, start.held.size()).empty();
     auto& shards = start.held.emplace_back();
     for (std::size_t shard = 0; shard < topology_.options.shards; ++shard) {
       shards.push_back(read_held(*this, stream::name(stream::held, shard, trigger.name)));
-      for (SavedBatch& batch : shards.back()) {
-        std::vector<PartitionState>& partitions = start.partitions[trigger.source];
-        if (batch.partition >= partitions.size())
-          throw Failure("the state is damaged: a held trigger has an unknown partition");
-        const std::vector<Position>& released = partitions[batch.partition].released[trigger.name];
-        for (SavedTrigger& held : batch.triggers)
-          held.marks.is_silent |= std::ranges::binary_search(released, held.position);
-        if (!feeds)
-          std::erase_if(batch.triggers, [](const SavedTrigger& held) { return held.marks.is_silent; });
-        if (keeps_answers) continue;
-        for (SavedTrigger& held : batch.triggers) held.answers = {};
-      }
+      for (SavedBatch& batch : shards.back()) amend_held(start, start.held.size() - 1, batch);
     }
   }
 }

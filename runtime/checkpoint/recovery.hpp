@@ -18,6 +18,7 @@ class Recovery final : public SavedState {
 
   const Manifest& manifest() const { return saved_; }
   void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override;
+  std::optional<FilePlace> place_of(std::string_view block) const override { return store_.place_of(block); }
 
   /// Fills in the partitions and the published marks.
   void read_positions(GateStart& start) const;
@@ -33,6 +34,8 @@ class Recovery final : public SavedState {
   Snapshot removals() const;
 
  private:
+  void amend_held(const GateStart& start, std::size_t number, SavedBatch& batch) const;
+
   const Topology& topology_;
   const SnapshotStore& store_;
   Manifest saved_;

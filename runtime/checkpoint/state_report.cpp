@@ -32,8 +32,10 @@ std::uint64_t share_of_rows(const SnapshotStore& store, const Manifest& manifest
   const auto rows = manifest.row_sets.find(feature);
   if (rows == manifest.row_sets.end()) return 0;
   const auto shares = [&](const auto& other) { return other.second.name == rows->second.name; };
-  return bytes_of(store, {stream::rows_log, stream::rows_run, stream::table_log, stream::table_run},
-                  rows->second.name) /
+  return bytes_of(
+             store,
+             {stream::rows_log, stream::rows_run, stream::cold_run, stream::table_log, stream::table_run},
+             rows->second.name) /
          static_cast<std::uint64_t>(std::ranges::count_if(manifest.row_sets, shares));
 }
 

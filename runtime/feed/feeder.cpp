@@ -233,6 +233,8 @@ bool Feeder::has_credit() const {
 }
 
 void Feeder::apply_backpressure() {
+  const bool is_on = has_backpressure_ || std::ranges::any_of(sources_, &SourceTotals::has_backpressure);
+  if (!std::exchange(is_throttling_, is_on) && !is_on) return;
   for (InputPartition& partition : partitions_) {
     SourceTotals& source = sources_[partition.source];
     const bool was_throttled =
@@ -274,10 +276,15 @@ std::set<std::size_t> Feeder::postponed_triggers() const {
 
 void Feeder::read(InputPartition& partition) {
   // A partition's first chunks are small, since it may turn out to be far ahead of the others.
-  constexpr std::size_t probe_bytes = std::size_t{64} << 10U;
+  const std::size_t probe_bytes = std::size_t{64} << 10U;
   const std::uint64_t consumed = partition.reader->consumed();
   const std::size_t bytes = chunk_bytes_of(topology_, partition.source, options_.chunk_bytes);
-  Chunk chunk = partition.reader->read(partition.measured ? bytes : std::min(probe_bytes, bytes));
+  // Of many, the very first only tells where each begins.
+  constexpr std::size_t few_partitions = 32;
+  const std::size_t first_bytes = partitions_.size() <= few_partitions           ? probe_bytes
+                                  : partition.last_read == partition.read_before ? 256
+                                                                                 : 4 * probe_bytes;
+  Chunk chunk = partition.reader->read(partition.measured ? bytes : std::min(first_bytes, bytes));
   if (partition.reader->ended()) partition.state.ended = partition.has_changed = true;
   partition.is_exhausted = chunk.frames.empty() && partition.reader->consumed() == consumed;
   // A cursor may point a little before what was saved.
@@ -289,6 +296,8 @@ void Feeder::read(InputPartition& partition) {
   if (chunk.frames.empty()) return;
   partition.last_read = chunk.frames.back().position;
   ++chunks_in_flight_;
+  bytes_read_ += chunk.bytes.size();
+  partition.assumed_greatest = {};
   partition.bytes_in_flight += chunk.bytes.size() + 1;
   partition.state.idle = false;
   wants_samples_ |= pacer_.has_triggers(partition.source);
@@ -314,7 +323,8 @@ void Feeder::feed() {
   if (options_.paced) {
     apply_backpressure();
     for (InputPartition& partition : partitions_) {
-      if (has_credit() && pacer_.is_urgent(partition)) read(partition);
+      if (!pacer_.has_watches() || !has_credit()) break;
+      if (pacer_.is_urgent(partition)) read(partition);
     }
     for (InputPartition* partition = nullptr;
          has_credit() && (partition = pacer_.next(partitions_)) != nullptr;)
@@ -334,11 +344,12 @@ void Feeder::feed() {
   for (auto& [partition, chunk] : round_) partition->last_record_at = now;
   const bool take_samples = std::exchange(wants_samples_, false);
   for (InputPartition& partition : partitions_) {
+    if (topology_.options.backfill) break;
     if (options_.paced && partition.is_exhausted && pacer_.has_triggers(partition.source))
-      report_if_quiet(partition, now);
+      track_quiet(partition, now);
     if (partition.state.ended || !pacer_.has_features(partition.source)) continue;
-    if (has_backlogs_ && !topology_.options.backfill) track_backlog(partition, now, take_samples);
-    if (!topology_.options.backfill) track_idleness(partition, now);
+    if (has_backlogs_) track_backlog(partition, now, take_samples);
+    track_idleness(partition, now);
   }
   if (promise_period_ != forever && !topology_.options.recorded) track_promises(now);
   deliver_all(now);
@@ -362,12 +373,17 @@ void Feeder::track_backlog(InputPartition& partition, ArrivalTime now, bool take
   }
 }
 
-void Feeder::report_if_quiet(InputPartition& partition, ArrivalTime now) const {
+void Feeder::track_quiet(InputPartition& partition, ArrivalTime now) const {
   constexpr Duration long_quiet = std::chrono::hours{1};
-  const bool quiet = !partition.state.ended && now > partition.last_record_at + long_quiet;
-  if (std::exchange(partition.reported_quiet, quiet) || !quiet) return;
-  log_warning("{} has had no trigger for an hour; until it has, the history that it may need is not pruned",
-              partition.reader->name());
+  if (partition.state.ended || now <= partition.last_record_at + long_quiet ||
+      !partition.reader->is_drained(true))
+    return;
+  EventTime newest;
+  for (const SourceTotals& source : sources_) newest = std::max(newest, source.progress.extent().greatest);
+  const EventTime assumed = std::min(newest, EventTime{date().nanos}) - long_quiet;
+  if (std::exchange(partition.assumed_greatest, assumed).finite() || !assumed.finite()) return;
+  log_info("{} has had no trigger for an hour, so it no longer keeps history from being pruned",
+           partition.reader->name());
 }
 
 void Feeder::track_idleness(InputPartition& partition, ArrivalTime now) {
@@ -447,6 +463,9 @@ bool Feeder::all_ended() const {
 
 ArrivalTime Feeder::next_idle() const {
   ArrivalTime next = ArrivalTime::max();
+  if (std::ranges::all_of(topology_.plan.sources,
+                          [](const SourcePlan& source) { return source.idle_after == forever; }))
+    return next;
   const ArrivalTime now = clock_.now();
   for (const InputPartition& partition : partitions_) {
     if (partition.state.idle || partition.state.ended || !pacer_.has_features(partition.source)) continue;

@@ -79,7 +79,7 @@ class Feeder {
   void set_backpressure(std::size_t source, bool is_on) { sources_[source].has_backpressure = is_on; }
   /// Stops or resumes reading from every source.
   void set_backpressure(bool is_on) { has_backpressure_ = is_on; }
-  bool has_backpressure() const { return std::ranges::any_of(partitions_, &InputPartition::throttled); }
+  bool has_backpressure() const { return is_throttling_; }
   /// Call when this thread has stalled, so that input may have arrived unseen.
   void on_thread_stall();
   /// How long what is read from now on may have lain unseen.
@@ -130,6 +130,7 @@ class Feeder {
   }
   std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, derived_, status_); }
   std::uint64_t chunks_delivered() const { return chunks_delivered_; }
+  std::uint64_t bytes_read() const { return bytes_read_; }
   bool all_ended() const;
   /// When the next partition without records becomes idle.
   ArrivalTime next_idle() const;
@@ -148,7 +149,7 @@ class Feeder {
   void track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample);
   void track_promises(ArrivalTime now);
   void promise_by_recorded_clock();
-  void report_if_quiet(InputPartition& partition, ArrivalTime now) const;
+  void track_quiet(InputPartition& partition, ArrivalTime now) const;
   void track_idleness(InputPartition& partition, ArrivalTime now);
   void deliver_all(ArrivalTime now);
   void deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
@@ -173,6 +174,7 @@ class Feeder {
   std::vector<std::unique_ptr<ChunkReceipt>> receipts_;
   std::size_t chunks_in_flight_ = 0;
   std::uint64_t chunks_delivered_ = 0;
+  std::uint64_t bytes_read_ = 0;
   /// How often the partitions that have a `max_delay` are looked at; `forever` if there are none.
   Duration promise_period_ = forever;
   ArrivalTime promised_at_;  ///< When they last were.
@@ -180,6 +182,7 @@ class Feeder {
   Duration paused_{0};
   bool has_backlogs_;
   bool has_backpressure_ = false;
+  bool is_throttling_ = false;
   bool wants_samples_ = true;
 };
 

@@ -50,7 +50,8 @@ struct InputPartition {
   EventTime watermark;  ///< The watermark of its leading slice, by the same receipts.
   bool done = false;    ///< The receipt for its end has been counted.
   EventTime redecided_until = EventTime::max();  ///< As its last receipt has it.
-  bool reported_quiet = false;
+  /// For one that has long had no trigger: its next is taken to be no older than this, less `expire_after`.
+  EventTime assumed_greatest;
   bool measured = false;     ///< `time_per_byte` is known.
   double time_per_byte = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.
 };

@@ -1,6 +1,7 @@
 #include "runtime/feed/pacer.hpp"
 
 #include <algorithm>
+#include "base/memory_budget.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
 
@@ -29,6 +30,9 @@ Pacer::Pacer(const Topology& topology)
 
 void Pacer::update(const RouterStatus& status) {
   held_ = status.held;
+  // Not every trigger can be parked.
+  const auto& budget = topology_.options.memory;
+  is_crowded_ = held_ > 0 && budget && budget->total(MemoryUse::held) > 2 * budget->share(MemoryUse::held);
   most_open_count_ = 0;
   for (Source& source : sources_) source.open = source.watched = 0;
   for (std::size_t need = 0; need < status.needs.size(); ++need) {
@@ -79,7 +83,9 @@ InputPartition* Pacer::next(std::deque<InputPartition>& partitions) const {
   InputPartition* behind = nullptr;
   std::pair<EventTime, std::size_t> least;
   for (InputPartition& partition : partitions) {
-    if (!may_read(partition)) continue;
+    if (partition.state.ended || (behind != nullptr && merge_time(partition) > least.first) ||
+        !may_read(partition))
+      continue;
     constexpr double far = 1e18;
     const double under_way =
         std::min(far, partition.time_per_byte * static_cast<double>(partition.bytes_in_flight));
@@ -101,8 +107,9 @@ EventTime Pacer::oldest_unread(const std::deque<InputPartition>& partitions, std
   for (const InputPartition& partition : partitions) {
     if (partition.source != plan.source) continue;
     has_lanes = true;
-    greatest = std::max(greatest, partition.greatest);
-    if (!partition.done) least = std::min({least, partition.greatest, partition.redecided_until});
+    const EventTime reached = std::max(partition.greatest, partition.assumed_greatest);
+    greatest = std::max(greatest, reached);
+    if (!partition.done) least = std::min({least, reached, partition.redecided_until});
   }
   if (least == EventTime::max() && !(topology_.options.durable && has_lanes)) return least;
   // With state, a later run may find that the source has grown.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,7 +23,7 @@ class Pacer {
   bool has_triggers(std::size_t source) const { return sources_[source].has_triggers; }
 
   void update(const RouterStatus& status);
-  bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers; }
+  bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers || is_crowded_; }
 
   /// How far in event time the partition has been read, for the merge.
   EventTime merge_time(const InputPartition& partition) const;
@@ -31,6 +32,9 @@ class Pacer {
   /// Whether a trigger's timeout is running while it waits for this partition.
   bool is_urgent(const InputPartition& partition) const {
     return sources_[partition.source].watched > 0 && may_read(partition);
+  }
+  bool has_watches() const {
+    return std::ranges::any_of(sources_, [](const Source& source) { return source.watched > 0; });
   }
   /// The partition that is furthest behind, or null if nothing should be read until a receipt is back.
   InputPartition* next(std::deque<InputPartition>& partitions) const;
@@ -75,6 +79,7 @@ class Pacer {
   std::vector<bool> feeds_;                 ///< For each trigger, whether a source is made from it.
   std::vector<std::int64_t> open_;          ///< For each need.
   bool keeps_history_ = false;
+  bool is_crowded_ = false;
   std::size_t held_ = 0;
   std::size_t most_open_ = 0;
   std::int64_t most_open_count_ = 0;

@@ -5,6 +5,7 @@
 
 #include "actors/gate_parts.hpp"
 #include "actors/trigger/router.hpp"
+#include "base/memory_budget.hpp"
 #include "base/random_id.hpp"
 #include "runtime/feed/feeder.hpp"
 
@@ -120,11 +121,18 @@ void LandedTable::note_rows(const Bytes& block) {
   schedule_.note_change(environment_.clock.now());
 }
 
+std::size_t LandedTable::full_bytes() const {
+  constexpr std::uint64_t most = std::uint64_t{64} << 20U;
+  const auto& budget = topology_.options.memory;
+  // Two wait and one is open, and writing one takes several times its size.
+  return budget ? std::min(most, budget->passing_bytes() / 6 / topology_.plan.finalize.size()) : most;
+}
+
 bool LandedTable::has_backlog() const {
   std::size_t bytes = 0;
   for (std::size_t index = sealed_.size() - uncommitted(); index < sealed_.size(); ++index)
     bytes += sealed_[index]->bytes;
-  return bytes >= 2 * full_bytes;
+  return bytes >= 2 * full_bytes();
 }
 
 bool LandedTable::is_unsaved() const {
@@ -164,6 +172,10 @@ void LandedTable::cover_decisions(const Feeder& feeder, Gate& gate) {
             held[batch->batch().partition].push_back(batch->batch().positions[index].value);
         }
       }
+      router->parked(trigger).for_each([&](const ParkedBatch& batch) {
+        for (const SavedTrigger& one : batch.saved.triggers)
+          held[batch.saved.partition].push_back(one.position.value);
+      });
     }
     const std::vector<Position>& last = read.positions[plan.sources[plan.triggers[trigger].source].name];
     for (std::uint32_t partition = 0; partition < last.size(); ++partition)
@@ -215,7 +227,7 @@ SavedLanding LandedTable::cut(const Feeder& feeder, Gate& gate, const CutContext
   const bool is_due = follows_ && sealed_.empty() && (closes_partition || schedule_.is_due(now));
   const bool is_urgent = std::exchange(is_hurried_, false) || !replacements_.empty() ||
                          rule_.watermark() > before || open_.input_end;
-  if ((is_due || is_urgent || open_.bytes >= full_bytes) &&
+  if ((is_due || is_urgent || open_.bytes >= full_bytes()) &&
       (open_.bytes > 0 || std::max(allowed, rule_.watermark()) > before || open_.input_end)) {
     rule_.raise(allowed);
     if (open_.bytes > 0 && plan_.output && !sources_.is_feature() && !topology_.options.task)

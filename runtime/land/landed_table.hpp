@@ -41,7 +41,7 @@ class LandedTable {
               const SavedLanding* saved, EventTime whole_from);
 
   /// Rows beyond this are sealed at the next cut.
-  static constexpr std::size_t full_bytes = std::size_t{64} << 20U;
+  std::size_t full_bytes() const;
 
   void start(const std::function<void(std::string)>& fail) { queue_.start(saved_.claim, fail); }
   TableSources& sources() { return sources_; }

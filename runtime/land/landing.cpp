@@ -166,7 +166,7 @@ bool Landing::is_settled() const {
 bool Landing::is_full() const {
   constexpr std::size_t most_forwarded = std::size_t{8} << 20U;
   return std::ranges::any_of(tables_, [](const Table& table) {
-    return table.own ? table.own->open_bytes() + table.collector->bytes() >= LandedTable::full_bytes
+    return table.own ? table.own->open_bytes() + table.collector->bytes() >= table.own->full_bytes()
                      : table.collector->bytes() >= most_forwarded;
   });
 }

@@ -48,6 +48,13 @@ void add(Health& all, const Health& more) {
   all.checkpoint_time += more.checkpoint_time;
 }
 
+void add(MemoryInfo& all, const MemoryInfo& more) {
+  // Each task of a node tells of the same process.
+  if (all.kind == "process") return;
+  all.memory_bytes += more.memory_bytes;
+  all.disk_bytes += more.disk_bytes;
+}
+
 void add(SourceInfo& all, const SourceInfo& more) {
   all.records += more.records;
   all.late += more.late;
@@ -110,6 +117,8 @@ void add(AdminResponse& all, AdminResponse& more) {
       all.needs, more.needs, [](const auto& row) { return std::pair(row.trigger, row.need); }, sum);
   combine(
       all.hot_keys, more.hot_keys, [](const auto& row) { return std::pair(row.trigger, row.key); }, sum);
+  combine(
+      all.memory, more.memory, [](const auto& row) { return std::pair(row.kind, row.name); }, sum);
   append(all.notes, more.notes);
   append(all.partitions, more.partitions);
   append(all.actors, more.actors);

@@ -4,6 +4,8 @@
 
 #include "actors/inspect/recent_output.hpp"
 #include "base/failure.hpp"
+#include "base/memory_budget.hpp"
+#include "base/process_memory.hpp"
 #include "connectors/output/pipe_outputs.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/finalize/finalizer.hpp"
@@ -32,6 +34,7 @@ void NodeReporter::complete(const AdminRequest& request, AdminResponse& response
   if (const RecentOutput* recent = node_.shared_status.recent_output();
       kind == Kind::why && recent != nullptr)
     response.decided = find_decisions(node_.topology, *recent, request.name, std::move(response.decided));
+  if (is_status) add_memory(response);
   if (kind == Kind::tap) response.tapped = tap(request);
 }
 
@@ -43,7 +46,8 @@ Health NodeReporter::health() const {
   health.pipeline = node_.topology.plan.file;
   health.uptime = node_.clock.now() - started_;
   health.held = node_.feeder.status().held;
-  health.held_limit = node_.topology.plan.limits.held_triggers;
+  const std::size_t limit = node_.topology.plan.limits.held_triggers;
+  health.held_limit = limit == Limits::none ? 0 : limit;
   health.at_held_limit = node_.feeder.pacer().is_at_limit();
   health.sink_is_behind = node_.shared_status.sink_is_behind() || node_.feeder.has_backpressure();
   health.unwritten_bytes =
@@ -55,6 +59,26 @@ Health NodeReporter::health() const {
       std::filesystem::file_size(std::filesystem::path(node_.state) / SnapshotStore::data_file, error);
   health.state_bytes = error ? 0 : size;
   return health;
+}
+
+void NodeReporter::add_memory(AdminResponse& response) const {
+  const Topology& topology = node_.topology;
+  const MemoryBudget* const budget = topology.options.memory.get();
+  if (budget == nullptr) return;
+  if (!node_.stopped)
+    response.memory.push_back(
+        {"process", budget->name(), resident_bytes(), budget->total(MemoryUse::disk), budget->limit()});
+  for (std::size_t feature = 0; feature < topology.plan.features.size(); ++feature) {
+    // Features that share rows get equal parts of them, so that the sizes add up.
+    const RowSet& rows = topology.row_set_of(feature);
+    const MemoryBudget::Usage usage = budget->usage_of(&rows);
+    response.memory.push_back({"feature", topology.plan.features[feature].name,
+                               usage.memory / rows.features.size(), usage.disk / rows.features.size()});
+  }
+  for (std::size_t trigger = 0; trigger < topology.plan.triggers.size(); ++trigger) {
+    const MemoryBudget::Usage usage = budget->usage_of(&topology.lookups[trigger]);
+    response.memory.push_back({"trigger", topology.plan.triggers[trigger].name, usage.memory, usage.disk});
+  }
 }
 
 void NodeReporter::add_checkpoints(AdminResponse& response) const {

@@ -23,6 +23,7 @@ class NodeReporter {
 
  private:
   Health health() const;
+  void add_memory(AdminResponse& response) const;
   void add_checkpoints(AdminResponse& response) const;
   /// `name` is a feature or a source, or empty for all.
   void add_watermarks(const std::string& name, AdminResponse& response) const;

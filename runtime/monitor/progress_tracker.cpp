@@ -186,7 +186,7 @@ void ProgressTracker::find_slowest(std::size_t source, const std::string& slice,
   if (state != "behind") return;
   const char* cause = shared_status_.sink_is_behind() || feeder_.has_backpressure()
                           ? ", since an output takes its lines too slowly"
-                      : feeder_.pacer().is_at_limit() ? ", since `limits.held_triggers` is reached"
+                      : feeder_.pacer().is_at_limit() ? ", since too many triggers are held"
                                                       : "";
   view.unread_reason =
       fmt::format("tidegate has not yet read what partition {} holds{}", slowest->partition, cause);

@@ -3,6 +3,8 @@
 #include <mutex>
 
 #include "base/failure.hpp"
+#include "base/memory_budget.hpp"
+#include "base/process_memory.hpp"
 #include "runtime/checkpoint/recovery.hpp"
 #include "runtime/monitor/monitor.hpp"
 #include "runtime/monitor/saved_plan.hpp"
@@ -14,13 +16,15 @@ namespace {
 /// Restores the actors as a start would, but gives them no input and no output, and stops the clock.
 class StateInspector final : public Inspector {
  public:
-  StateInspector(const SnapshotStore& store, Manifest manifest, SavedPlan saved)
+  StateInspector(const SnapshotStore& store, Manifest manifest, SavedPlan saved,
+                 const std::shared_ptr<MemoryBudget>& budget)
       : manifest_(std::move(manifest)),
         // As in recorded traffic, held triggers keep the time at which they were read.
         topology_(std::move(saved.plan), {.shards = manifest_.shards,
                                           .recorded = true,
                                           .task = saved.task,
-                                          .saved_row_sets = manifest_.row_sets}),
+                                          .saved_row_sets = manifest_.row_sets,
+                                          .memory = budget}),
         shared_status_(manifest_.shards, [] {}) {
     clock_.advance_to(manifest_.clock);
     for (const auto& [name, size] : store.streams()) bytes_ += size.bytes;
@@ -103,7 +107,9 @@ std::unique_ptr<Inspector> inspect_state(const std::string& directory) {
         directory +
         " does not describe its pipeline: run this version on it once, or use `tidegate state inspect`");
   }
-  return std::make_unique<StateInspector>(store, std::move(*manifest), std::move(*plan));
+  return std::make_unique<StateInspector>(
+      store, std::move(*manifest), std::move(*plan),
+      std::make_shared<MemoryBudget>(MemoryBudget::Options{machine_memory() / 2}));
 }
 
 }  // namespace tidegate

@@ -22,7 +22,7 @@ std::size_t usable_cores() {
   return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<std::size_t>(CPU_COUNT(&cores)) : 1;
 }
 
-NodeOptions node_options(const RunOptions& options) {
+NodeOptions node_options(const Plan& plan, const RunOptions& options) {
   NodeOptions node{.state = options.state,
                    .allow_state_loss = options.allow_state_loss,
                    .overwrite = options.overwrite,
@@ -36,6 +36,10 @@ NodeOptions node_options(const RunOptions& options) {
   node.gate = {
       .strict = options.strict, .always_hold = options.always_hold, .from = options.from, .to = options.to};
   node.scheduling.threads = options.threads > 0 ? options.threads : usable_cores();
+  MemoryRequest memory = options.memory;
+  memory.folder = options.state;
+  memory.threads = node.scheduling.threads;
+  node.gate.memory = make_budget(plan, memory);
   // More shards than keep the threads busy only cut each chunk into more messages. A state keeps its own.
   constexpr std::size_t fewest_shards = 4;
   constexpr std::size_t most_shards = 64;
@@ -93,24 +97,6 @@ RunResult finish(std::unique_ptr<Node> node, const RunOptions& options) {
   return result;
 }
 
-/// What a checkpoint will hold stays in memory until then, so a fast run does not wait for the interval.
-class UnsavedInput {
- public:
-  bool is_plenty(const Node& node) {
-    constexpr std::uint64_t plenty = std::uint64_t{64} << 20U;
-    consumed_ = 0;
-    for (const InputPartition& partition : node.feeder().partitions())
-      consumed_ += partition.reader->consumed();
-    if (!saved_) saved_ = consumed_;
-    return consumed_ >= *saved_ + plenty;
-  }
-  void clear() { saved_ = consumed_; }
-
- private:
-  std::uint64_t consumed_ = 0;
-  std::optional<std::uint64_t> saved_;
-};
-
 void reload_rules(Node& node, const RunOptions& options) {
   const std::string before = node.topology().plan.version;
   try {
@@ -141,11 +127,11 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   };
   node = std::make_unique<Node>(std::move(plan), node_settings, std::move(environment));
   if (node->takes_checkpoints()) checkpoint = IntervalTimer(options.checkpoint_every);
-  UnsavedInput unsaved;
   IntervalTimer discovery(discovery_interval);
   for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {
-    const bool is_early = !options.state.empty() && unsaved.is_plenty(*node);
-    if ((checkpoint.due() || is_early) && node->checkpoint()) unsaved.clear();
+    // What a checkpoint will hold stays in memory until then, so a fast run does not wait for the interval.
+    constexpr std::uint64_t plenty = std::uint64_t{64} << 20U;
+    if (checkpoint.due() || (!options.state.empty() && node->unsaved_bytes() >= plenty)) node->checkpoint();
     if (options.read_again && take_reload_request()) reload_rules(*node, options);
     if (discovery.due()) {
       if (options.on_progress) options.on_progress(*node);
@@ -155,6 +141,7 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
     wait_for_work(*node, waker,
                   std::min({discovery.left(), checkpoint.left(), node->next_step() - clock.now()}));
   }
+  if (options.measures && options.on_progress) options.on_progress(*node);
   return finish(std::move(node), options);
 }
 
@@ -168,7 +155,7 @@ RunResult drive_recording(Plan plan, const RunOptions& options) {
   environment.open_source = [&](const SourcePlan& source, ReadOptions reading) {
     return recording.open(source, std::move(reading));
   };
-  NodeOptions node_settings = node_options(options);
+  NodeOptions node_settings = node_options(plan, options);
   node_settings.gate.recorded = true;
   // Every instant reaches every shard, and one thread gains nothing from many. With state they stay, so
   // that `run` can take it over.
@@ -218,14 +205,14 @@ void fail_if_unusable(const Plan& plan, const RunResult& result) {
 RunResult replay(Plan plan, const RunOptions& options) {
   if (is_recorded(plan) && !options.measures && !options.as_run)
     return drive_recording(std::move(plan), options);
-  NodeOptions node_settings = node_options(options);
+  NodeOptions node_settings = node_options(plan, options);
   node_settings.gate.backfill = true;
   node_settings.compact_at_stop = options.measures;
   return drive_on_wall_clock(std::move(plan), options, node_settings);
 }
 
 RunResult run(Plan plan, const RunOptions& options) {
-  NodeOptions node_settings = node_options(options);
+  NodeOptions node_settings = node_options(plan, options);
   node_settings.follow = node_settings.gate.is_live = true;
   node_settings.gate.publish_watermarks = true;
   node_settings.gate.reads_stores = true;

@@ -10,6 +10,7 @@
 #include "messages/router_status.hpp"
 #include "plan/destinations.hpp"
 #include "plan/topology.hpp"
+#include "runtime/node/memory_limit.hpp"
 
 // The two ways to drive a node on real inputs. Both throw a Failure if the run fails.
 namespace tidegate {
@@ -28,6 +29,7 @@ struct RunOptions {
   bool write_live = false;  ///< Outputs go to their topics, and offsets to the group.
   Duration checkpoint_every = std::chrono::seconds{1};
   std::size_t threads = 0;  ///< 0: one for each core.
+  MemoryRequest memory;     ///< Its folder and threads follow from the above.
   bool strict = false;
   /// A replay is a backfill even with `arrival`, and its last checkpoint holds only live history.
   bool measures = false;

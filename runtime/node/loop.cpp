@@ -8,8 +8,9 @@ void wait_for_work(Node& node, const Waker& waker, Duration longest, int other) 
   std::vector<int> descriptors;
   for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
   for (const InputPartition& partition : node.feeder().partitions()) {
-    // A paused pipe stays readable, and would keep this thread spinning.
-    if (partition.is_exhausted && !partition.state.ended)
+    // A paused pipe stays readable, and would keep this thread spinning. Files have no descriptor to poll,
+    // and may be more than `poll` takes.
+    if (partition.is_exhausted && !partition.state.ended && partition.reader->descriptor() >= 0)
       descriptors.push_back(partition.reader->descriptor());
   }
   descriptors.push_back(other);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/memory_budget.hpp"
 #include "messages/admin_response.hpp"
 #include "runtime/node/node_parts.hpp"
 #include "runtime/node/node_requests.hpp"
@@ -18,7 +19,9 @@ Node::~Node() = default;
 
 void Node::step() {
   deliver_store_answers();
-  if (std::ranges::any_of(parts_->sinks, &Sink::is_full)) start_checkpoint();
+  if (std::ranges::any_of(parts_->sinks, &Sink::is_full) || has_too_much_unsaved()) start_checkpoint();
+  if (const auto& budget = topology().options.memory; budget && !parts_->environment.simulated)
+    budget->watch();
   poll_sinks();
   // At each instant rows come first, then triggers, then deadlines.
   read_input();
@@ -28,6 +31,12 @@ void Node::step() {
   feeder().enforce_hard_limit();
   poll_stores();
   parts_->monitor->step();
+}
+
+bool Node::has_too_much_unsaved() const {
+  // What input adds to a checkpoint is in memory three times: for the next, for this one, and in LMDB.
+  const auto& budget = topology().options.memory;
+  return budget && unsaved_bytes() > budget->passing_bytes() / 5 && takes_checkpoints();
 }
 
 bool Node::runs_actors() const {
@@ -46,6 +55,7 @@ bool Node::poll_sinks() {
   for (Sink* sink : parts_->sinks) sink->poll();
   const bool is_full = std::ranges::any_of(parts_->sinks, &Sink::has_backpressure);
   feeder().set_backpressure(is_full);
+  parts_->shared_status->set_outputs_full(is_full);
   return is_full;
 }
 
@@ -169,6 +179,10 @@ Counters Node::stop() {
   feeder().drain();
   parts_->checkpoints->finish();
   return gate().counters();
+}
+
+std::uint64_t Node::unsaved_bytes() const {
+  return parts_->checkpoints->unsaved_bytes();
 }
 
 bool Node::takes_checkpoints() const {

@@ -63,6 +63,8 @@ class Node {
   /// Returns once a checkpoint is committed.
   void checkpoint_now();
   bool takes_checkpoints() const;
+  /// How much input it has read since the last checkpoint began.
+  std::uint64_t unsaved_bytes() const;
   /// Lets the actors finish what they have, and saves it.
   Counters stop();
   /// Waits a moment if a sink has no room, and returns whether that was so. An unpaced feeder, which knows no
@@ -85,6 +87,7 @@ class Node {
   const std::vector<std::unique_ptr<SourceReader>>& sources() const;
 
  private:
+  bool has_too_much_unsaved() const;
   bool runs_actors() const;
   void deliver_store_answers();
   bool poll_sinks();

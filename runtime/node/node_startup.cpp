@@ -6,6 +6,7 @@
 #include "base/display_text.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "base/memory_budget.hpp"
 #include "base/random_id.hpp"
 #include "connectors/kafka/kafka_committer.hpp"
 #include "connectors/kafka/settings.hpp"
@@ -33,6 +34,14 @@ void detach_live_outputs(Plan& plan) {
   }
 }
 
+void fit_chunks(std::uint64_t passing_bytes, FeederOptions& feeder) {
+  // A chunk's columns, answers and decisions take about eight times its bytes, and they get a third.
+  const std::uint64_t input_bytes = passing_bytes / 24;
+  constexpr std::uint64_t least_bytes = std::uint64_t{32} << 10U;
+  feeder.chunk_bytes =
+      std::min(feeder.chunk_bytes, std::max(least_bytes, input_bytes / feeder.chunks_in_flight));
+}
+
 /// Fills in a node's parts, and holds what passes between the steps of a start.
 class NodeStartup {
  public:
@@ -42,6 +51,7 @@ class NodeStartup {
   void run(Plan plan, const StartClock& start_clock) {
     options_.gate.durable = !options_.state.empty();
     if (!options_.write_live) detach_live_outputs(plan);
+    if (options_.gate.memory) fit_chunks(options_.gate.memory->passing_bytes(), options_.feeder);
     open_store_and_committer(plan);
     read_checkpoint(std::move(plan));
     if (recovery_) {
@@ -251,6 +261,7 @@ class NodeStartup {
         topology().options.shards, environment_.wake,
         options_.inspector != nullptr ? std::make_shared<RecentOutput>() : nullptr);
     SharedStatus& shared_status = *node_.shared_status;
+    if (options_.gate.memory) shared_status.limit_unwritten(options_.gate.memory->passing_bytes() / 12);
     node_.gate = std::make_unique<Gate>(topology(), environment_.clock, shared_status, std::move(writers),
                                         options_.scheduling, std::move(gate_start_));
     node_.feeder =
@@ -353,7 +364,8 @@ class NodeStartup {
                                      .sinks = node_.sinks,
                                      .participants = std::move(participants),
                                      .keeps_state = node_.store != nullptr,
-                                     .compacts_at_stop = options_.compact_at_stop});
+                                     .compacts_at_stop = options_.compact_at_stop,
+                                     .store = options_.gate.task ? nullptr : node_.store.get()});
   }
 
   NodeParts& node_;

@@ -7,6 +7,7 @@
 #include "actors/correct/kept_answers.hpp"
 #include "actors/output/change_merger.hpp"
 #include "actors/source/source_partition.hpp"
+#include "actors/trigger/parked_triggers.hpp"
 #include "actors/trigger/router.hpp"
 #include "base/clock.hpp"
 #include "base/display_text.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/checkpoint/recovery.hpp"
 #include "runtime/monitor/saved_plan.hpp"
 #include "runtime/node/erasure.hpp"
+#include "runtime/node/memory_limit.hpp"
 #include "runtime/upgrade/upgrade.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 #include "storage/history/row_eraser.hpp"
@@ -108,12 +110,17 @@ class SavedErasure {
     }
     for (std::size_t shard = 0; shard < topology_.options.shards; ++shard) {
       const std::string name = stream::name(stream::held, shard, trigger.name);
-      for (const SavedBatch& batch : read_held(store_, name)) {
-        for (const SavedTrigger& held : batch.triggers) {
-          const std::string_view event = held.event.view().substr(0, held.event.view().find('\0'));
-          if (erased.without(Value::of_json(event), "", held.time)) ++report.held_triggers;
-        }
-      }
+      for (const SavedBatch& batch : read_held(store_, name))
+        report.held_triggers += batch.count_erased(erased);
+      NumberedStreams parked(stream::parked, stream::held, shard, trigger.name);
+      parked.restore(store_, [&](const std::string& part, std::string_view /*note*/) {
+        store_.read(part, [&](std::string_view block) {
+          for_each_parked(block, [&](const ParkedBatch& batch) {
+            report.held_triggers += batch.saved.count_erased(erased);
+          });
+        });
+      });
+      parked.drop_leftovers(writes);
       writes.push_back(without_released(store_, name));
     }
   }
@@ -144,13 +151,15 @@ ErasureReport erase_from_state(const std::string& directory, const std::string& 
   GateOptions options{.shards = manifest->shards,
                       .durable = true,
                       .saved_row_sets = manifest->row_sets,
-                      .erasures = read_erasures(store)};
+                      .erasures = read_erasures(store),
+                      .memory = make_budget(saved->plan, {.folder = directory})};
   const EventTime until{std::max(WallClock::system_date(), manifest->date).nanos};
   options.erasures.add(saved->plan, field, key_text_of(value), until);
   const Topology topology(std::move(saved->plan), std::move(options));
   SavedErasure erasure(topology, store, *manifest);
   note_lasting_copies(topology, field, &store, erasure.report);
   erasure.writes.push_back(write_erasures(topology.options.erasures));
+  store.commit_ahead(erasure.writes);
   store.commit(erasure.writes);
   store.compact();
   return erasure.report;

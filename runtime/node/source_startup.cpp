@@ -5,6 +5,7 @@
 
 #include "actors/source/source_schema.hpp"
 #include "base/log.hpp"
+#include "base/memory_budget.hpp"
 #include "messages/remote_message.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
@@ -111,6 +112,9 @@ ReadOptions read_options(const Topology& topology, std::size_t index, const Node
   ReadOptions reading{options.follow && source.follow, options.gate.durable,
                       topology.plan.limits.record_bytes};
   reading.kafka = topology.plan.kafka;
+  if (const auto& budget = topology.options.memory)
+    reading.queue_bytes =
+        std::min(reading.queue_bytes, budget->passing_bytes() / 3 / topology.plan.sources.size());
   reading.skip_gaps = options.skip_gaps;
   reading.accepts_lost_start = options.accepts_redeployment || source.history.until.finite();
   reading.fields = used_fields(topology, index);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/memory_budget.hpp"
 #include "base/time_text.hpp"
 #include "scenarios/world/memory_source.hpp"
 
@@ -44,6 +45,15 @@ void vary_settings(Schedule& schedule, Random& random) {
                  .chunks_in_flight = random.pick<std::size_t>({1, 2, 8}),
                  .paced = random.chance(0.5)};
   if (node.feeder.paced && random.chance(0.25)) schedule.held_triggers = 1 + random.below(8);
+}
+
+/// In some runs nearly every key is on disk.
+void vary_memory(Schedule& schedule) {
+  Random random(schedule.seed, "memory");
+  if (!random.chance(0.3)) return;
+  constexpr std::uint64_t ample = std::uint64_t{1} << 40U;
+  schedule.node.gate.memory = std::make_shared<MemoryBudget>(
+      MemoryBudget::Options{.limit = ample, .history_bytes = random.pick<std::uint64_t>({1, 1000, 10'000})});
 }
 
 ProcessStep draw_fault(FaultTimes& moments, Random& random) {
@@ -131,6 +141,7 @@ Schedule chaotic_schedule(const Scenario& scenario, std::uint64_t seed) {
   schedule.chaotic = true;
   Random random(seed, "chaos");
   vary_settings(schedule, random);
+  vary_memory(schedule);
   FaultTimes moments(scenario, schedule.logs, random);
   if (random.chance(0.5)) schedule.checkpoint_every = moments.span() + std::chrono::milliseconds{1};
   for (auto left = random.below(4); left > 0; --left) {

@@ -73,10 +73,17 @@ void write_totals(lmdb::Transaction& transaction, Totals totals) {
   put(transaction, totals_key, body.view());
 }
 
-void write_format(lmdb::Transaction& transaction) {
+void write_format(lmdb::Transaction& transaction, std::uint64_t number) {
   Bytes body;
-  Packer(body).count(format);
+  Packer(body).count(number);
   put(transaction, format_key, body.view());
+}
+
+/// The least format that has what this change writes.
+std::uint64_t format_for(const StreamWrite& change) {
+  const std::string_view kind = stream::split(change.stream).kind;
+  if ((kind == stream::cold_runs || kind == stream::parked) && !change.blocks.empty()) return 3;
+  return kind == stream::row_sets ? 2 : 1;
 }
 
 }  // namespace
@@ -86,19 +93,30 @@ std::uint64_t stored_format(const lmdb::Transaction& transaction) {
 }
 
 void initialise(lmdb::Transaction& transaction) {
-  write_format(transaction);
+  write_format(transaction, 2);
   write_totals(transaction, {});
 }
 
-void verify(const lmdb::Transaction& transaction) {
+void verify(const lmdb::Transaction& transaction, bool leaves_runs) {
   const std::uint64_t written = stored_format(transaction);
   if (written > format) {
     throw Failure(fmt::format("is in format {}, from a newer tidegate; this one reads up to format {}",
                               written, format));
   }
+  const std::string runs = std::string(stream::cold_run) + '/';
+  const std::size_t page = transaction.page_size();
+  const auto is_left = [&](std::string_view key, std::string_view value) {
+    return leaves_runs && key.starts_with(runs) && value.size() >= 2 * page;
+  };
+  // A page that is touched unannounced makes the kernel read all around it.
+  transaction.scan(runs, [&](std::string_view key, std::string_view value) {
+    char* const first =
+        const_cast<char*>(value.data()) - reinterpret_cast<std::uintptr_t>(value.data()) % page;
+    if (leaves_runs) ::madvise(first, is_left(key, value) ? page : 2 * page, MADV_WILLNEED);
+  });
   std::uint64_t checksums = 0;
   transaction.scan({}, [&](std::string_view key, std::string_view value) {
-    checked_body(key, value);
+    if (!is_left(key, value)) checked_body(key, value);
     if (!key.starts_with('!')) checksums += stored_checksum(value);
   });
   if (checksums != read_totals(transaction).checksums) throw Failure("is damaged: blocks are missing");
@@ -123,9 +141,9 @@ std::map<std::string, StreamSize> list(const lmdb::Transaction& transaction) {
 }
 
 void read(const lmdb::Transaction& transaction, const std::string& stream,
-          const std::function<void(std::string_view)>& visit) {
-  transaction.scan(stream + '\0', [&](std::string_view /*key*/, std::string_view value) {
-    visit(value.substr(checksum_size));
+          const std::function<void(std::string_view, std::string_view)>& visit) {
+  transaction.scan(stream + '\0', [&](std::string_view key, std::string_view value) {
+    visit(key, value.substr(checksum_size));
   });
 }
 
@@ -133,8 +151,9 @@ void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
   Totals totals = read_totals(transaction);
   const std::uint64_t first_new = totals.next_number;
   for (const StreamWrite& change : snapshot) {
-    // A state that is upgraded gets this stream and its new number in one transaction.
-    if (change.stream == stream::row_sets) write_format(transaction);
+    // A state that is upgraded gets its new streams and its new number in one transaction.
+    if (const std::uint64_t needed = format_for(change); needed > 1 && needed > stored_format(transaction))
+      write_format(transaction, needed);
     const std::string prefix = change.stream + '\0';
     if (change.replace) {
       std::vector<std::string> keys;
@@ -155,6 +174,17 @@ void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
     }
   }
   write_totals(transaction, totals);
+}
+
+std::optional<FilePlace> place_of(const lmdb::Transaction& transaction, std::string_view key,
+                                  std::string_view block) {
+  const std::size_t page = transaction.page_size();
+  if (block.size() < page) return std::nullopt;
+  // Such a value has pages of its own. Their header starts with the number of the first.
+  constexpr std::size_t lead = 16 + checksum_size;
+  return FilePlace{nullptr,
+                   load<std::uint64_t>(block.data() - lead) * page + lead,
+                   {{hash_text(key), load<std::uint64_t>(block.data() - checksum_size)}}};
 }
 
 }  // namespace tidegate::blocks

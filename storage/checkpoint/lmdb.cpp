@@ -1,5 +1,8 @@
 #include "storage/checkpoint/lmdb.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+#include "base/fast_text.hpp"
 #include "storage/checkpoint/private_files.hpp"
 
 namespace tidegate::lmdb {
@@ -32,11 +35,15 @@ void Environment::grow() {
   check(mdb_env_set_mapsize(get(), 4 * info.me_mapsize));
 }
 
+void Environment::unmap_pages() {
+  check(mdb_env_set_mapsize(get(), 0));
+}
+
 void Environment::copy_to(int descriptor) const {
   check(mdb_env_copyfd2(get(), descriptor, MDB_CP_COMPACT));
 }
 
-Transaction::Transaction(const Environment& environment, bool writes) {
+Transaction::Transaction(const Environment& environment, bool writes) : writes_(writes) {
   MDB_txn* begun = nullptr;
   // A reader that was killed would keep old pages from being used again.
   if (writes) check(mdb_reader_check(environment.get(), nullptr));
@@ -50,6 +57,12 @@ Transaction::Transaction(const Environment& environment, bool writes) {
   check(mdb_dbi_open(begun, nullptr, 0, &database_));
 }
 
+std::size_t Transaction::page_size() const {
+  MDB_stat facts{};
+  check(mdb_stat(transaction_.get(), database_, &facts));
+  return facts.ms_psize;
+}
+
 std::optional<std::string_view> Transaction::get(std::string_view key) const {
   MDB_val wanted = value_of(key);
   MDB_val value{};
@@ -57,6 +70,23 @@ std::optional<std::string_view> Transaction::get(std::string_view key) const {
   if (code == MDB_NOTFOUND) return std::nullopt;
   check(code);
   return text_of(value);
+}
+
+void Transaction::note_read(std::string_view key, std::string_view value) const {
+  // The kernel maps this much around a page that is touched.
+  constexpr std::size_t around = std::size_t{64} << 10U;
+  constexpr std::size_t most_mapped = std::size_t{8} << 20U;
+  if (writes_ || (mapped_bytes_ += value.size() + around) < most_mapped) return;
+  mapped_bytes_ = 0;
+  const std::size_t page = page_size();
+  if (std::cmp_not_equal(page, ::sysconf(_SC_PAGESIZE))) return;
+  // LMDB does not tell where its map is, but a key lies in a page that starts with its own number.
+  const char* const leaf = key.data() - reinterpret_cast<std::uintptr_t>(key.data()) % page;
+  const auto number = load<std::size_t>(leaf);
+  MDB_envinfo info{};
+  check(mdb_env_info(mdb_txn_env(transaction_.get()), &info));
+  const std::size_t size = std::min(info.me_mapsize, (info.me_last_pgno + 1) * page);
+  if (number < size / page) ::madvise(const_cast<char*>(leaf) - number * page, size, MADV_DONTNEED);
 }
 
 void Transaction::scan(MDB_dbi database, std::string_view prefix, const Visitor& visit) const {
@@ -69,6 +99,7 @@ void Transaction::scan(MDB_dbi database, std::string_view prefix, const Visitor&
   for (; code == MDB_SUCCESS && text_of(key).starts_with(prefix);
        code = mdb_cursor_get(opened, &key, &value, MDB_NEXT)) {
     visit(text_of(key), text_of(value));
+    note_read(text_of(key), text_of(value));
   }
   if (code != MDB_NOTFOUND) check(code);
 }

@@ -212,7 +212,7 @@ std::optional<Duration> Redeployment::growth_of(const std::string& row_set) cons
 void Redeployment::keep_rows(const std::string& feature, const SavedRowSet& rows) {
   kept_row_sets_.emplace(feature, rows);
   keep({stream::progress, stream::rows_log, stream::rows_runs, stream::rows_run, stream::table_log,
-        stream::table_runs, stream::table_run, RowGaps::stream},
+        stream::table_runs, stream::table_run, RowGaps::stream, stream::cold_runs, stream::cold_run},
        rows.name);
 }
 
@@ -226,7 +226,7 @@ void Redeployment::compare_triggers(const Manifest& saved, const Manifest& wante
       items_.push_back({Outcome::added, "trigger", name, "it starts where its source stands"});
     } else {
       items_.push_back({Outcome::kept, "trigger", name, held_text(before->second.held)});
-      keep({stream::held, stream::dedup, stream::rebuild_dedup}, name);
+      keep({stream::held, stream::parked, stream::dedup, stream::rebuild_dedup}, name);
     }
   }
   for (const auto& [name, trigger] : saved.triggers) {

@@ -38,11 +38,11 @@ std::vector<fs::path> make_state_directory(const fs::path& directory) {
 }
 
 /// Describes what is wrong with the state; empty if nothing is.
-std::string find_fault(const fs::path& directory) {
+std::string find_fault(const fs::path& directory, bool leaves_runs) {
   try {
     if (fs::file_size(directory / data_file) == 0) return "is damaged: data.mdb is empty";
     const lmdb::Environment environment(directory, MDB_RDONLY);
-    blocks::verify(lmdb::Transaction(environment, false));
+    blocks::verify(lmdb::Transaction(environment, false), leaves_runs);
     return {};
   } catch (const lmdb::Error& error) {
     return (error.code() < 0 ? "is damaged: " : "cannot be read: ") + std::string(error.what());
@@ -140,7 +140,7 @@ void SnapshotStore::verify_in_child() const {
     ::setrlimit(RLIMIT_CORE, &no_core);
     // The child is expected to crash on damaged pages, so no crash handler should report that.
     for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGSEGV}) std::signal(signal, SIG_DFL);
-    const std::string fault = find_fault(directory_);
+    const std::string fault = find_fault(directory_, access_ == Access::write);
     ::_exit(::write(to_parent.get(), fault.data(), fault.size()) < 0 ? 1 : 0);
   }
   to_parent = FileDescriptor();
@@ -178,11 +178,51 @@ void SnapshotStore::read(const std::string& stream,
                          const std::function<void(std::string_view)>& visit) const {
   try {
     const auto staged = std::ranges::find(staged_, stream, &StreamWrite::stream);
-    if (staged == staged_.end()) return blocks::read(reading(), stream, visit);
+    if (staged == staged_.end()) {
+      return blocks::read(reading(), stream, [&](std::string_view key, std::string_view block) {
+        visited_key_ = key;
+        visit(block);
+      });
+    }
+    visited_key_ = {};
     for (const Bytes& block : staged->blocks) visit(block.view());
   } catch (const std::runtime_error& error) {
     fail("read", fmt::format("{}: {}", stream, error.what()));
   }
+}
+
+std::optional<FilePlace> SnapshotStore::place_of(std::string_view block) const {
+  // Only the one writer knows when pages are used again.
+  if (access_ != Access::write || visited_key_.empty()) return std::nullopt;
+  std::optional<FilePlace> place = blocks::place_of(reading(), visited_key_, block);
+  if (!place) return std::nullopt;
+  std::shared_ptr<const FileDescriptor> file = file_.lock();
+  if (!file) {
+    file = std::make_shared<const FileDescriptor>(
+        ::open((directory_ / data_file).c_str(), O_RDONLY | O_CLOEXEC));
+    if (!*file) fail("read", std::strerror(errno));
+    ::posix_fadvise(file->get(), 0, 0, POSIX_FADV_RANDOM);
+    file_ = file;
+  }
+  place->file = std::move(file);
+  return place;
+}
+
+void SnapshotStore::commit_ahead(Snapshot& snapshot) {
+  constexpr std::size_t most_bytes = std::size_t{4} << 20U;
+  Snapshot part;
+  std::size_t bytes = 0;
+  for (const StreamWrite& write : snapshot) {
+    for (std::size_t number = 0; write.stored && number < write.stored->blocks.size(); ++number) {
+      part.push_back({write.stream, number == 0});
+      bytes += part.back().blocks.emplace_back(write.stored->blocks[number].read()).size();
+      if (bytes < most_bytes) continue;
+      commit(std::exchange(part, {}));
+      bytes = 0;
+    }
+  }
+  if (!part.empty()) commit(part);
+  std::erase_if(snapshot, [](const StreamWrite& write) { return write.stored != nullptr; });
 }
 
 void SnapshotStore::commit(const Snapshot& snapshot) {
@@ -193,7 +233,8 @@ void SnapshotStore::commit(const Snapshot& snapshot) {
       if (was_full) environment_->grow();
       lmdb::Transaction transaction(*environment_, true);
       blocks::write(transaction, snapshot);
-      return transaction.commit();
+      transaction.commit();
+      return environment_->unmap_pages();
     } catch (const lmdb::Error& error) {
       // LMDB reports a write that was cut short as an I/O error.
       if (error.code() == EIO) fail("save", fmt::format("{}; is the disk full?", error.what()));
@@ -212,12 +253,13 @@ void SnapshotStore::write_live_entries() {
   for (std::size_t done = 0; done < entries.size();) {
     try {
       // A transaction holds all that it writes in memory.
-      constexpr std::size_t most_bytes = std::size_t{32} << 20U;
+      constexpr std::size_t most_bytes = std::size_t{8} << 20U;
       lmdb::Transaction transaction(fresh, true);
       std::size_t next = done;
       for (std::size_t bytes = 0; next < entries.size() && bytes < most_bytes; ++next) {
         const auto& [key, value] = entries[next];
         bytes += value.copy(transaction.reserve(key, value.size()), value.size());
+        reading().note_read(key, value);
       }
       transaction.commit();
       done = next;
@@ -234,6 +276,7 @@ void SnapshotStore::compact() {
     reading_.reset();
     fs::rename(directory_ / unfinished_file, directory_ / data_file);
     environment_.reset();
+    file_.reset();
     // It counts the old file's transactions, and a backup that is under way may still use it.
     fs::remove(directory_ / "lock.mdb");
     sync_directory(directory_);

@@ -25,13 +25,14 @@ class SnapshotStore final : public SavedState {
 
   static bool exists(const std::filesystem::path& directory);
 
-  /// Verifies every block. It does so in a forked child process, since damaged pages can crash LMDB, so
-  /// construct it before starting threads.
+  /// Verifies every block, but that a writer leaves rows on disk to their first read. It does so in a forked
+  /// child process, since damaged pages can crash LMDB, so construct it before starting threads.
   SnapshotStore(std::filesystem::path directory, Access access);
 
   const std::filesystem::path& directory() const { return directory_; }
   std::map<std::string, blocks::StreamSize> streams() const;
   void read(const std::string& stream, const std::function<void(std::string_view)>& visit) const override;
+  std::optional<FilePlace> place_of(std::string_view block) const override;
 
   /// The format that the file is in, whatever is staged.
   std::uint64_t stored_format() const { return blocks::stored_format(reading()); }
@@ -44,6 +45,9 @@ class SnapshotStore final : public SavedState {
 
   /// Commits a checkpoint atomically, and returns once it is on the disk.
   void commit(const Snapshot& snapshot);
+  /// Takes the `stored` streams out of a checkpoint that is yet to be committed, and writes them. It does so
+  /// a few megabytes at a time, since a transaction holds all that it writes in memory.
+  void commit_ahead(Snapshot& snapshot);
   /// Replaces the file with a compacted copy, which has none of the bytes that freed pages keep.
   void compact();
   /// Writes a compacted copy into a directory that holds no state yet.
@@ -63,6 +67,9 @@ class SnapshotStore final : public SavedState {
   FileDescriptor lock_;
   std::optional<lmdb::Environment> environment_;
   mutable std::optional<lmdb::Transaction> reading_;
+  // For `place_of`.
+  mutable std::weak_ptr<const FileDescriptor> file_;
+  mutable std::string_view visited_key_;
 };
 
 /// Syncs a directory, so that the names of new files in it survive a power loss. Throws a Failure if the

@@ -66,29 +66,41 @@ void RowJournal::review(std::size_t live) {
   if (stored_ > max_thirds * live / 3 + slack) invalidate();
 }
 
+void RowJournal::start_anew() {
+  log_ = {};
+  stored_ = 0;
+  awaits_rewrite_ = false;
+  is_new_ = true;
+}
+
+void RowJournal::flush(Snapshot& snapshot) {
+  const bool is_new = std::exchange(is_new_, false);
+  if (is_new) {
+    for (const std::uint64_t number : std::exchange(runs_, {}))
+      snapshot.push_back({run_stream(number), true});
+    snapshot.push_back({stream::name(kinds_.runs, shard_, owner_), true});
+  }
+  if (is_new || !log_.empty())
+    snapshot.push_back({stream::name(kinds_.log, shard_, owner_), is_new, log_.take_blocks()});
+}
+
 void RowJournal::flush(Snapshot& snapshot, std::size_t live,
                        const std::function<void(const Visitor&)>& visit_all) {
   review(live);
-  const bool rewrites = std::exchange(awaits_rewrite_, false);
-  if (rewrites) {
-    RunWriter run;
-    stored_ = 0;
-    visit_all([&](const RowView& row) {
-      if (!belongs_to_key(row.stamp)) return add(row);
-      run.add(row);
-      ++stored_;
-    });
-    for (const std::uint64_t number : std::exchange(runs_, {}))
-      snapshot.push_back({run_stream(number), true});
-    StreamWrite list{stream::name(kinds_.runs, shard_, owner_), true};
-    if (!run.empty()) {
-      Packer(list.blocks.emplace_back()).count(runs_.emplace_back(0));
-      snapshot.push_back({run_stream(runs_.back()), true, run.take_blocks()});
-    }
-    snapshot.push_back(std::move(list));
-  }
-  if (rewrites || !log_.empty())
-    snapshot.push_back({stream::name(kinds_.log, shard_, owner_), rewrites, log_.take_blocks()});
+  if (!awaits_rewrite_) return flush(snapshot);
+  start_anew();
+  RunWriter run;
+  visit_all([&](const RowView& row) {
+    if (!belongs_to_key(row.stamp)) return add(row);
+    run.add(row);
+    ++stored_;
+  });
+  flush(snapshot);
+  if (run.empty()) return;
+  Bytes list;
+  Packer(list).count(runs_.emplace_back(0));
+  snapshot.push_back({run_stream(runs_.back()), true, run.take_blocks()});
+  snapshot.push_back(replace_stream(stream::name(kinds_.runs, shard_, owner_), std::move(list)));
 }
 
 void RowJournal::restore(const SavedState& saved, const Visitor& visit) {

@@ -47,12 +47,19 @@ class RowJournal {
   }
   /// The next checkpoint rewrites it, whatever it holds.
   void invalidate();
+  /// Forgets all rows so far, which are kept elsewhere from now on.
+  void start_anew();
+  /// How many rows it holds.
+  std::size_t size() const { return stored_; }
   /// Invalidates a journal that is mostly dead.
   void review(std::size_t live);
 
   /// Adds this checkpoint's change, if any, to `snapshot`. If it is to be rewritten, it calls `visit_all`,
   /// which must give the `live` rows: those of keys as `History::save` orders them, and any others anywhere.
   void flush(Snapshot& snapshot, std::size_t live, const std::function<void(const Visitor&)>& visit_all);
+  /// The same for a journal that is never rewritten.
+  void flush(Snapshot& snapshot);
+
   /// Visits the rows of the runs, and then those of the log.
   void restore(const SavedState& saved, const Visitor& visit);
 
@@ -66,6 +73,7 @@ class RowJournal {
   PackedRows log_;
   std::size_t stored_ = 0;
   bool awaits_rewrite_ = false;
+  bool is_new_ = false;  ///< What the state has of it is to be dropped.
 };
 
 }  // namespace tidegate

@@ -1,5 +1,6 @@
 #include "storage/history/sliced_history.hpp"
 #include <map>
+#include "storage/history/tiered_history.hpp"
 
 namespace tidegate {
 
@@ -39,6 +40,25 @@ std::unique_ptr<History> SlicedHistory::replace(std::string_view name, std::uniq
   return old ? std::move(old.mapped().history) : make_slice({});
 }
 
+void SlicedHistory::change_each(
+    const std::function<void(std::string_view, std::unique_ptr<History>&)>& change) {
+  finish_adding();
+  for (auto& [name, slice] : slices_) {
+    const std::size_t rows = slice.history->rows();
+    const std::size_t dropped = slice.history->dropped();
+    keys_ -= slice.history->keys();
+    change(name, slice.history);
+    keys_ += slice.history->keys();
+    count_rows(rows, slice.history->rows());
+    if (slice.history->dropped() > dropped) count_forgotten();
+  }
+}
+
+bool SlicedHistory::fetch(std::uint64_t hash, std::string_view key) {
+  const auto found = slices_.find(slice_of(key, true));
+  return found == slices_.end() || found->second.history->fetch(hash, key);
+}
+
 void SlicedHistory::prefetch(std::span<const std::uint64_t> hashes) const {
   // A hash does not tell its slice, so this pays only while there is one.
   if (slices_.size() == 1) slices_.begin()->second.history->prefetch(hashes);
@@ -52,7 +72,11 @@ void SlicedHistory::add(const RowView& row, const View& horizon) {
   }
   const std::string_view name = slice_of(row.key, true);
   Slice& slice = slices_[name];
-  if (!slice.history) slice.history = make_slice(horizon);
+  if (!slice.history) {
+    slice.history = make_slice(horizon);
+    if (tiers_new_slices_)
+      slice.history = std::make_unique<TieredHistory>(topology(), row_set(), *slice.history);
+  }
   if (!std::exchange(slice.unfinished, true)) unfinished_.emplace_back(name);
   counting(*slice.history, [&] { slice.history->add(row, horizon); });
 }

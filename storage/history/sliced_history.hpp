@@ -20,6 +20,12 @@ class SlicedHistory final : public History {
   /// `with` must hold every truncation. Null empties the slice. Returns what it had, which is never null.
   std::unique_ptr<History> replace(std::string_view name, std::unique_ptr<History> with);
 
+  /// `change` may put another history in a slice's place.
+  void change_each(const std::function<void(std::string_view name, std::unique_ptr<History>&)>& change);
+  /// From now on, a new slice keeps its rows on disk.
+  void tier_new_slices() { tiers_new_slices_ = true; }
+
+  bool fetch(std::uint64_t hash, std::string_view key) override;
   void prefetch(std::span<const std::uint64_t> hashes) const override;
   void add(const RowView& row, const View& horizon) override;
   void finish_adding() override;
@@ -33,6 +39,7 @@ class SlicedHistory final : public History {
     return slice(slice_of(key, true)).superseded_at(hash, key, time);
   }
   void save(const RowVisitor& visit) const override;
+  void visit_truncations(const RowVisitor& visit) const override { vacant_->visit_truncations(visit); }
   void visit_key(std::uint64_t hash, std::string_view key, const RowVisitor& visit) const override {
     slice(slice_of(key, true)).visit_key(hash, key, visit);
   }
@@ -55,6 +62,7 @@ class SlicedHistory final : public History {
   TextMap<Slice> slices_;
   std::vector<std::string> unfinished_;
   std::size_t keys_ = 0;
+  bool tiers_new_slices_ = false;
 };
 
 }  // namespace tidegate

@@ -29,6 +29,7 @@ source = "orders"
 id = "id"
 key = "user"
 timeout = "30s"
+expire_after = "1d"
 needs.quick = { feature = "risk", shift = "-50s" }
 needs.risk = {}
 )toml";
@@ -92,6 +93,17 @@ class InspectedNode {
   std::optional<AdminResponse> found;
   std::unique_ptr<Node> node;
 };
+
+TEST_CASE("a partition without triggers keeps history for an hour, and then no longer") {
+  InspectedNode gate;
+  gate.add("risks-0", R"({"t":101,"region":"eu","user":"bob","score":3})");
+  gate.pass(59min);
+  CHECK(gate.node->feeder().horizons().front() == EventTime::min());
+  gate.pass(2min);
+  const EventTime horizon = gate.node->feeder().horizons().front();
+  CHECK(horizon.finite());
+  CHECK(horizon < second(101) - 1h);
+}
 
 TEST_CASE("why names the need, slice and partition that hold a trigger, and later what released it") {
   InspectedNode gate;

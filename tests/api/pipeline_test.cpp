@@ -102,7 +102,8 @@ TEST_CASE("a program saves a pipeline, and goes on from there with its own posit
     CHECK(gate.position("risks", 2) == 41);
   }
   {
-    tidegate::Pipeline gate(folder / "pipeline.toml", {.state = options.state}, take);
+    tidegate::Pipeline gate(folder / "pipeline.toml", tidegate::Pipeline::Options{.state = options.state},
+                            take);
     CHECK(gate.position("risks", 2) == 40);
     push_log(gate);
     for (const std::size_t partition : {0, 1, 2}) {
@@ -116,7 +117,8 @@ TEST_CASE("a program saves a pipeline, and goes on from there with its own posit
   CHECK(tidegate::Pipeline(folder / "pipeline.toml", options, take).held() == 0);
 
   CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", take).save(), Contains("Options::state"));
-  CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", {.partitions = {{"risk", 2}}}, take),
+  CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml",
+                                       tidegate::Pipeline::Options{.partitions = {{"risk", 2}}}, take),
                     Contains("did you mean"));
   folder.write("pipeline.toml", pipeline + R"toml(, aggregates.most = "max(score)" })toml");
   CHECK_THROWS_WITH(tidegate::Pipeline(folder / "pipeline.toml", options, take), Contains("risks"));

@@ -19,6 +19,7 @@ from listening import Node
 
 # A file is known by its first and last 4 KiB, so the records between two of these can be wiped unnoticed.
 MARGIN = b" " * 4096 + b"\n"
+ON_DISK = ("--history-bytes", "1", "--held-bytes", "1")
 
 
 def write_input(gate, path, wiped=False):
@@ -104,7 +105,7 @@ class PlacelessGate(Gate):
 def freeze(story):
     with tempfile.TemporaryDirectory(prefix="frozen-") as folder, PlacelessGate(Path(folder)) as gate:
         # The number of shards follows the threads, and would otherwise depend on the machine.
-        with started(gate, story, "--threads", "8") as node:
+        with started(gate, story, "--threads", "8", *ON_DISK) as node:
             first_half(node, story)
         shutil.copytree(gate.folder / "out", story / "saved/out")
         gate.spawn("state", "backup", "state", story / "saved/state").finish()

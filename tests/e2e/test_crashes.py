@@ -46,6 +46,9 @@ class CrashingRun:
             *("--chunk-bytes", self.rng.choice([1024, 4096, 16384])),
             *("--chunks-in-flight", self.rng.choice([1, 2, 4])),
             *self.rng.choice([[], [], ["--always-hold"]]),
+            *self.rng.choice(
+                [[], [], ["--history-bytes", 1], ["--history-bytes", 20_000, "--held-bytes", 50_000]]
+            ),
         ]
         return self.gate.spawn("run" if live else "replay", "pipeline.toml", *KEEP, *flags, env=self.env)
 

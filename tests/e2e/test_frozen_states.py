@@ -8,15 +8,18 @@ import shutil
 
 import pytest
 from driver import KEEP, ROOT, parse, preloadable, reserved_port, unless_sanitized
-from frozen import first_half, outputs, second_half, started, write_input
+from frozen import ON_DISK, first_half, outputs, second_half, started, write_input
 
 STORIES = sorted((ROOT / "tests/frozen").iterdir())
 each_format = pytest.mark.parametrize("story", STORIES, ids=lambda story: story.name)
-each_earlier_format = pytest.mark.parametrize("story", STORIES[:-1], ids=lambda story: story.name)
+# A state takes a later format only when something in it outgrows memory.
+USUAL = "format-2"
+EARLIER = [story for story in STORIES if story.name < USUAL]
+each_earlier_format = pytest.mark.parametrize("story", EARLIER, ids=lambda story: story.name)
 
 
 @contextlib.contextmanager
-def ending_as_expected(gate, story):
+def ending_as_expected(gate, story, *flags):
     expected = {path.stem: parse(path.read_bytes()) for path in (story / "expected").iterdir()}
     out = gate.folder / "out"
 
@@ -24,7 +27,7 @@ def ending_as_expected(gate, story):
         written = outputs(out)
         return all(len(written.get(name, [])) >= len(lines) for name, lines in expected.items())
 
-    with started(gate, story) as node:
+    with started(gate, story, *flags) as node:
         yield node
         # What is missing is told below.
         with contextlib.suppress(AssertionError):
@@ -57,6 +60,14 @@ def test_a_frozen_state_carries_on_without_the_records_that_it_has_read(gate, st
     thaw(gate, story)
     assert stored_format(gate) == story.name
     with ending_as_expected(gate, story) as node:
+        second_half(node, story)
+    assert stored_format(gate) == max(story.name, USUAL)
+
+
+@each_format
+def test_a_frozen_state_carries_on_with_everything_on_disk(gate, story):
+    thaw(gate, story)
+    with ending_as_expected(gate, story, *ON_DISK) as node:
         second_half(node, story)
     assert stored_format(gate) == STORIES[-1].name
 

@@ -43,6 +43,8 @@ class Platform:
         self.connector = Connector(shop, broker.name("changes"), stack, quiet)
         self.topic = broker.reader("changes", decode=lambda value: value and json.loads(value)["payload"])
         eventually(lambda: len(self.changes()) == 30, "the snapshot")
+        # A region has no watermark until it is in every partition, and keys land in any.
+        shop.execute("INSERT INTO orders SELECT id, 'web', 1, now() FROM generate_series(600, 660) id")
 
         self.table, catalog = in_catalog(self.proxy)
         source = {
@@ -90,10 +92,10 @@ class Platform:
         for _ in range(minutes // 5):
             self.minute += 5
             for region in regions:
-                for key in self.rng.sample(range(REGIONS.index(region), 60, 3), 8):
+                for key in self.rng.sample(range(REGIONS.index(region), 300, 3), 8):
                     self.put(key, region)
             # A delete is dated by its commit, so the region that has them lives by the real clock.
-            key = 100 + self.rng.randrange(10)
+            key = 500 + self.rng.randrange(10)
             self.shop.execute("DELETE FROM orders WHERE id = %s", key)
             self.shop.execute("UPDATE orders SET id = %s, changed = now() WHERE id = %s", key, key + 1)
             self.shop.execute(

@@ -92,8 +92,12 @@ def live_traffic(gate):
         thread.join()
 
 
-@pytest.mark.parametrize("table", ["jsonl", "parquet", "iceberg"])
-def test_a_replaced_hour_equals_a_backfill_of_the_right_data_until_a_rollback(gate, table):
+@pytest.mark.parametrize(
+    ("table", "flags"),
+    [("jsonl", ()), ("parquet", ()), ("iceberg", ()), ("jsonl", ("--history-bytes", 1))],
+    ids=["jsonl", "parquet", "iceberg", "history on disk"],
+)
+def test_a_replaced_hour_equals_a_backfill_of_the_right_data_until_a_rollback(gate, table, flags):
     wrong = backfill(gate.folder / "wrong", BEFORE + WRONG + AFTER)
     right = backfill(gate.folder / "right", BEFORE + RIGHT + AFTER)
     assert all(a != b for a, b in zip((wrong[0], *wrong[1]), (right[0], *right[1]), strict=True))
@@ -111,7 +115,7 @@ def test_a_replaced_hour_equals_a_backfill_of_the_right_data_until_a_rollback(ga
         (gate.folder / "export.jsonl").write_bytes(jsonl(*RIGHT))
 
         def start():
-            return gate.start(*LIVE, "--listen", "127.0.0.1:0")
+            return gate.start(*LIVE, *flags, "--listen", "127.0.0.1:0")
 
         def repair(step, *words):
             scope = ("sales", "--slice", "eu", "--connect", node.address(), "--json")

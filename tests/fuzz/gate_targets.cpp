@@ -60,7 +60,7 @@ void fuzz_records(std::string_view input) {
   MissingFieldDetector watch(source);
   watch.look(chunk);
   watch.report_missing();
-  const FinalizePlan table{.partition = std::chrono::hours{1}};
+  const FinalizePlan table{.partition = {std::chrono::hours{1}}};
   Notifications(source, table, {}).read(0, chunk, today);
   const RoutedChunk routed = deliver(number, {}, std::move(chunk));
   FieldReader reader;

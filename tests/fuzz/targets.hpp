@@ -25,6 +25,7 @@ std::vector<Target> gate_targets();
 std::vector<Target> node_targets();
 std::vector<Target> life_targets();
 std::vector<Target> land_targets();
+std::vector<Target> disk_targets();
 std::vector<Target> export_targets();
 std::vector<Target> kafka_targets();
 std::vector<Target> schema_targets();
@@ -33,9 +34,10 @@ std::vector<Target> flat_targets();
 
 inline std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(),
-                           export_targets(), kafka_targets(), schema_targets(), lake_targets(),
-                           expression_targets(), flat_targets(), life_targets(), land_targets()})
+  for (const auto& some :
+       {format_targets(), text_targets(), packed_targets(), gate_targets(), node_targets(), export_targets(),
+        kafka_targets(), schema_targets(), lake_targets(), expression_targets(), flat_targets(),
+        life_targets(), land_targets(), disk_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

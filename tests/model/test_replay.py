@@ -19,6 +19,10 @@ SETUPS = {
     "4 threads": (("--threads", "4"), None),
     "key actors": (("--threads", "4", "--always-hold"), None),
     "smallest queues": (("--threads", "4", *SMALLEST_QUEUES), {"held_triggers": 1}),
+    "on disk": (
+        ("--threads", "2", "--chunk-bytes", "300", "--history-bytes", "1", "--held-bytes", "1"),
+        None,
+    ),
 }
 
 case_of = cache(random_case)

@@ -64,7 +64,7 @@ TEST_CASE("a state from a newer version is refused and left as it is") {
     value[sizeof checksum] = format;
   });
   const std::string before = folder.read("data.mdb");
-  CHECK_THROWS_WITH(SnapshotStore(folder.path(), Access::write), Contains("format 3, from a newer tidegate"));
+  CHECK_THROWS_WITH(SnapshotStore(folder.path(), Access::write), Contains("format 4, from a newer tidegate"));
   CHECK((folder.read("data.mdb") == before));
 }
 

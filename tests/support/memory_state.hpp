@@ -14,7 +14,8 @@ class MemoryState final : public SavedState {
   /// Returns the bytes written.
   std::size_t apply(const Snapshot& snapshot) {
     std::size_t bytes = 0;
-    for (const StreamWrite& write : snapshot) {
+    for (StreamWrite write : snapshot) {
+      write.load();
       if (write.replace) streams.erase(write.stream);
       for (const Bytes& block : write.blocks)
         bytes += streams[write.stream].emplace_back(block.view()).size();

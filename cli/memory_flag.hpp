@@ -1,0 +1,15 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+#include "runtime/node/memory_limit.hpp"
+
+namespace tidegate::cli {
+
+/// `request` must outlive the command.
+void add_memory_flag(CLI::App& command, MemoryRequest& request);
+
+/// Hears of the flag. Only the program knows its allocator.
+inline void (*on_memory_limit)(std::uint64_t limit) = [](std::uint64_t /*limit*/) {};
+
+}  // namespace tidegate::cli
