@@ -67,7 +67,7 @@ bool TrialDecider::can_be_resent(std::size_t source) const {
 
 std::string TrialDecider::decide(std::size_t trigger, const TrialRecord& event, bool is_row,
                                  TrialAnswers& answers) {
-  Work work{answers, answers.now(), is_row, {{event.source, event}}};
+  Work work{answers, answers.began(), is_row, {{event.source, event}}};
   const TriggerPlan& plan = topology_.plan.triggers[trigger];
   const std::optional<std::string> line = run(trigger, work);
   if (!line)

@@ -46,6 +46,8 @@ class TrialAnswers {
   virtual std::vector<TrialAnswer> read(TrialRound round) = 0;
   virtual AnswerBatch read_stores(std::vector<StoreRead> reads) = 0;
   virtual ArrivalTime now() const = 0;
+  /// When the request came. Its deadline and its `waited_ms` both count from here.
+  virtual ArrivalTime began() const { return now(); }
 };
 
 /// Decides an event that is in no log, with a router of its own, so that chains, lists and rules work as they

@@ -62,6 +62,7 @@ class Trials::Worker final : TrialAnswers {
 
  private:
   ArrivalTime now() const override { return clock_.now(); }
+  ArrivalTime began() const override { return began_; }
 
   AdminResponse ask(TrialRound round) {
     constexpr Duration least_timeout = std::chrono::seconds{2};

@@ -33,7 +33,7 @@ std::uint64_t reserved_for(const Plan& plan, const MemoryRequest& request) {
 
 std::shared_ptr<MemoryBudget> make_budget(const Plan& plan, const MemoryRequest& request) {
   const std::uint64_t reserved = reserved_for(plan, request);
-  const std::uint64_t least = reserved + 40 * megabyte;
+  const std::uint64_t least = reserved + 90 * megabyte;
   if (request.limit && *request.limit < least) {
     throw UsageError(fmt::format("--memory {} is too small for this pipeline; the least that would do is {}",
                                  format_megabytes(*request.limit), format_megabytes(least)));
