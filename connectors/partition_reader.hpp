@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -9,6 +10,15 @@
 #include "messages/log_extent.hpp"
 
 namespace tidegate {
+
+/// Knows which of a source's quiet partitions have changed.
+class ChangeWatch {
+ public:
+  virtual ~ChangeWatch() = default;
+
+  /// Makes the calls that `PartitionReader::watch` has asked for, for every write that has ended by now.
+  virtual void poll() = 0;
+};
 
 /// Reads one partition of a source. One thread uses it. No function blocks, and an I/O error throws a
 /// Failure.
@@ -54,6 +64,10 @@ class PartitionReader {
 
   /// A descriptor that polls readable when there is more to read, or -1 if the source has its own.
   virtual int descriptor() const { return -1; }
+
+  /// For a reader at its end: has `on_change` called once it may have more, by the watch that it returns or
+  /// by its source. All readers of a source give the same watch, or null if they cannot tell.
+  virtual ChangeWatch* watch(const std::function<void()>& /*on_change*/) { return nullptr; }
 
   /// Opaque bytes from which a later process resumes after the last record that `read` returned.
   virtual std::string cursor() const = 0;

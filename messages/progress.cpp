@@ -29,16 +29,11 @@ WeakRows WeakRows::unpack(Unpacker& in) {
 }
 
 void SourceProgress::advance(const Progress& update) {
-  const bool is_new = partitions_.size() <= update.partition;
-  while (partitions_.size() <= update.partition) partitions_.push_back({.partition = partitions_.size()});
+  while (partitions_.size() <= update.partition) {
+    const std::size_t number = partitions_.size();
+    totals_.set(number, Totals::of(partitions_.emplace_back(Progress{.partition = number})));
+  }
   Progress& known = partitions_[update.partition];
-  const auto summed = [](const Progress& one) {
-    const ReaderState& reader = one.reader;
-    return std::tuple(reader.read_through, reader.held_through, reader.unreachable, reader.ended,
-                      one.extent.complete_from, one.extent.gap);
-  };
-  const auto before = summed(known);
-  if (is_new || known.watermarks.common() <= least_watermark_ || known.reader.ended) least_watermark_.reset();
   if (source_->from) {
     // Its partition has already left out the losses that do not concern it.
     known.extent.advance(update.extent);
@@ -51,38 +46,33 @@ void SourceProgress::advance(const Progress& update) {
   known.watermarks.advance(update.watermarks);
   if (keeps_seen_) known.seen.advance(update.seen);
   known.reader = update.reader;
-  // Most updates change only what can be summed up without a pass over all partitions.
-  if (is_new || summed(known) != before) totals_.reset();
-  if (!totals_) return;
-  LogExtent& all = totals_->extent;
-  const LogExtent earlier = all;
-  all.advance(known.extent);
-  all.gap = earlier.gap;
-  all.complete_from = earlier.complete_from;
+  totals_.set(update.partition, Totals::of(known));
 }
 
-const SourceProgress::Totals& SourceProgress::compute_totals() const {
-  Totals totals{ArrivalTime::max(), ArrivalTime::max(), true};
-  for (const Progress& partition : partitions_) {
-    const EventTime complete_from = std::max(totals.extent.complete_from, partition.extent.complete_from);
-    totals.extent.advance(partition.extent);
-    totals.extent.complete_from = complete_from;
-    const ReaderState& reader = partition.reader;
-    if (reader.ended) continue;
-    totals.ended = false;
-    totals.read_through = std::min(totals.read_through, reader.read_through);
-    if (!reader.unreachable)
-      totals.backlog_through =
-          std::min(totals.backlog_through, std::max(reader.read_through, reader.held_through));
-  }
-  return totals_.emplace(totals);
+const SourceProgress::Totals SourceProgress::nothing_known{ArrivalTime::min(), ArrivalTime::min(),
+                                                           EventTime::min(), false};
+
+SourceProgress::Totals SourceProgress::Totals::of(const Progress& partition) {
+  const ReaderState& reader = partition.reader;
+  if (reader.ended) return {.extent = partition.extent};
+  return {reader.read_through,
+          reader.unreachable ? ArrivalTime::max() : std::max(reader.read_through, reader.held_through),
+          partition.watermarks.common(), false, partition.extent};
+}
+
+SourceProgress::Totals SourceProgress::Totals::joined(const Totals& other) const {
+  LogExtent both = extent;
+  both.advance(other.extent);
+  both.gap = std::max(extent.gap, other.extent.gap);
+  both.complete_from = std::max(extent.complete_from, other.extent.complete_from);
+  return {std::min(read_through, other.read_through), std::min(backlog_through, other.backlog_through),
+          std::min(least_watermark, other.least_watermark), ended && other.ended, both};
 }
 
 EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) const {
   if (ended()) return EventTime::max();
   if (partitions_.empty()) return EventTime::min();
-  const bool is_common = slice.empty() && source_->slice.empty() && !skip_idle;
-  if (is_common && least_watermark_) return *least_watermark_;
+  if (slice.empty() && source_->slice.empty() && !skip_idle) return totals().least_watermark;
   EventTime least = EventTime::max();
   const auto include = [&](const Progress& partition) {
     if (partition.reader.ended || (skip_idle && partition.reader.idle)) return;
@@ -92,7 +82,6 @@ EventTime SourceProgress::min_watermark(std::string_view slice, bool skip_idle) 
       source_->slices.empty() ? source_->slices.end() : source_->slices.find(std::string(slice));
   if (listed == source_->slices.end()) {
     std::for_each(partitions_.begin(), partitions_.end(), include);
-    if (is_common) least_watermark_ = least;
     return least;
   }
   // The history of every slice comes through the first partition.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fold_tree.hpp"
 #include "messages/log_extent.hpp"
 #include "messages/watermarks.hpp"
 #include "plan/plan.hpp"
@@ -92,23 +93,25 @@ class SourceProgress {
 
  private:
   struct Totals {
-    ArrivalTime read_through;
-    ArrivalTime backlog_through;
-    bool ended;
+    static Totals of(const Progress& partition);
+    Totals joined(const Totals& other) const;
+
+    ArrivalTime read_through = ArrivalTime::max();
+    ArrivalTime backlog_through = ArrivalTime::max();
+    EventTime least_watermark = EventTime::max();  ///< Of those that are common to all slices.
+    bool ended = true;
     LogExtent extent;
   };
+  static const Totals nothing_known;
 
-  const Totals& totals() const { return totals_ ? *totals_ : compute_totals(); }
-  const Totals& compute_totals() const;
+  const Totals& totals() const { return partitions_.empty() ? nothing_known : totals_.all(); }
   EventTime min_watermark(std::string_view slice, bool skip_idle) const;
 
   const SourcePlan* source_;
   bool keeps_seen_;
   std::vector<Progress> partitions_;
   WeakRows weak_;
-  /// Computed on demand, since many updates come in a row.
-  mutable std::optional<Totals> totals_ = Totals{};
-  mutable std::optional<EventTime> least_watermark_;  ///< Likewise, for a source without slices.
+  FoldTree<Totals> totals_;
 };
 
 }  // namespace tidegate

@@ -186,8 +186,12 @@ void FeatureShard::reply_or_fetch(Backlog::Part part, std::size_t tries) {
     const AskBatch& batch = *part.batch;
     Selection ready;
     Selection fetching;
-    for (const std::uint32_t ask : part.asks)
-      (store_.history().fetch(batch.hashes[ask], batch.keys[ask]) ? ready : fetching).push_back(ask);
+    for (const std::uint32_t ask : part.asks) {
+      const NeedQuery query = query_at(batch, part.need, ask);
+      const bool is_ready =
+          store_.history().fetch(feature_, query.hash, query.key, rules_.complete_view(query));
+      (is_ready ? ready : fetching).push_back(ask);
+    }
     if (!fetching.empty()) fetching_.push_back({{part.batch, part.need, std::move(fetching)}, tries + 1});
     if (ready.empty()) return;
     part.asks = std::move(ready);

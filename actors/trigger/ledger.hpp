@@ -18,6 +18,11 @@ class Ledger {
  public:
   /// A trigger's place. It lasts until the next `tidy`.
   struct Entry {
+    /// Sorts the entries of a batch together, and by their rows.
+    std::pair<std::size_t, std::uint64_t> place() const {
+      return {batch->batch().trigger, batch->ticket(index)};
+    }
+
     HeldBatch* batch = nullptr;
     std::size_t index = 0;
   };

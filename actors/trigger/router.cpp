@@ -119,10 +119,7 @@ void Router::start_lookups(HeldBatch& held, SelectionView rows, ArrivalTime now)
 
 void Router::conclude(ArrivalTime now) {
   // An ask goes by the position of its last trigger, so the rows have to be in order.
-  const auto place = [](const Ledger::Entry& entry) {
-    return std::pair(entry.batch->batch().trigger, entry.batch->ticket(entry.index));
-  };
-  std::ranges::sort(advanced_, {}, place);
+  std::ranges::sort(advanced_, {}, &Ledger::Entry::place);
   Selection rows;
   for (auto entry = advanced_.begin(); entry != advanced_.end(); ++entry) {
     if (rows.empty() || rows.back() != entry->index) rows.push_back(static_cast<std::uint32_t>(entry->index));

@@ -95,15 +95,12 @@ void Router::park(HeldBatch& held, SelectionView rows, ArrivalTime deadline, Arr
 }
 
 void Router::park_waiting(ArrivalTime now) {
-  const auto place = [](const Ledger::Entry& entry) {
-    return std::pair(entry.batch->batch().trigger, entry.batch->ticket(entry.index));
-  };
-  std::ranges::sort(parking_, {}, place);
+  std::ranges::sort(parking_, {}, &Ledger::Entry::place);
   Selection rows;
   for (auto entry = parking_.begin(); entry != parking_.end(); ++entry) {
     HeldBatch& held = *entry->batch;
     const HeldBatch::Slot& slot = held.slot(entry->index);
-    const bool is_new = entry == parking_.begin() || place(entry[-1]) != place(*entry);
+    const bool is_new = entry == parking_.begin() || entry[-1].place() != entry->place();
     // A look-up of a chain may have started since.
     if (is_new && slot.open > 0 && !slot.keyed && is_fetching(*entry)) {
       hold(*entry, now);

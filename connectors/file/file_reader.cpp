@@ -74,6 +74,7 @@ Chunk FileReader::read(std::size_t bytes) {
 
 std::optional<Chunk> FileReader::read_current(std::size_t bytes, bool last) {
   const InputFile& file = chain_.current();
+  const InputFile::KeptOpen kept(file);
   const std::uint64_t offset = cursor_.mark.offset;
   const std::uint64_t left = chain_.status().size - std::min(offset, chain_.status().size);
   Bytes input;
@@ -123,6 +124,27 @@ void FileReader::check_for_rotation() {
   if (ended()) return;
   refresh(true);
   chain_.open_missed();
+  // No event tells of a write through mapped memory, or of a link that now leads elsewhere.
+  if (!is_quiet_at_end()) report_change();
+}
+
+bool FileReader::is_quiet_at_end() const {
+  return !ended() && !chain_.has_successor() && checked_ == chain_.status() && reached_ == checked_->size;
+}
+
+void FileReader::report_change() {
+  if (on_change_) std::exchange(on_change_, nullptr)();
+}
+
+ChangeWatch* FileReader::watch(const std::function<void()>& on_change) {
+  const auto report = [handle = handle()] {
+    if (const auto reader = handle.lock()) (*reader)->report_change();
+  };
+  if (!options_.follow || options_.watch == nullptr || !is_quiet_at_end() ||
+      !options_.watch->add(cursor_.path, report) || status_of(cursor_.path) != checked_)
+    return nullptr;
+  on_change_ = on_change;
+  return options_.watch;
 }
 
 bool FileReader::is_being_copied_to(const InputFile& file) const {

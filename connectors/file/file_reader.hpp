@@ -8,6 +8,7 @@
 #include "connectors/file/file_chain.hpp"
 #include "connectors/file/file_cursor.hpp"
 #include "connectors/file/file_partition_reader.hpp"
+#include "connectors/file/folder_watch.hpp"
 
 namespace tidegate {
 
@@ -20,6 +21,7 @@ class FileReader final : public FilePartitionReader {
     Framing framing;
     bool follow = false;
     bool durable = false;
+    FileWatch* watch = nullptr;  ///< It must outlive the reader.
   };
 
   /// `file` must match the cursor's mark. Without a file, the partition has ended.
@@ -31,6 +33,7 @@ class FileReader final : public FilePartitionReader {
   std::uint64_t available() override;
   std::uint64_t consumed() const override { return consumed_; }
   std::string cursor() const override { return cursor_.encode(); }
+  ChangeWatch* watch(const std::function<void()>& on_change) override;
   void stop_following() override { options_.follow = false; }
 
   /// Detects rotation and truncation, and opens the files involved before they can be deleted.
@@ -42,6 +45,8 @@ class FileReader final : public FilePartitionReader {
   std::weak_ptr<FileReader*> handle() const { return handle_; }
 
  private:
+  bool is_quiet_at_end() const;
+  void report_change();
   void refresh(bool follow_path);
   bool is_being_appended_to(const FileStatus& before) const;
   void check_if_changed();
@@ -63,6 +68,7 @@ class FileReader final : public FilePartitionReader {
   FileStatus last_read_;
   std::uint64_t reached_ = 0;  ///< The offset read to in the current file, a half-written record included.
   std::uint64_t consumed_ = 0;
+  std::function<void()> on_change_;
   std::shared_ptr<FileReader*> handle_ = std::make_shared<FileReader*>(this);
 };
 

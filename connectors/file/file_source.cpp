@@ -1,6 +1,7 @@
 #include "connectors/file/file_source.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -38,6 +39,11 @@ class FileSource final : public SourceReader {
 
   Readers discover() override {
     if (started_ && !options_.follow) return {};
+    // A look takes some microseconds for each file, and events tell of most changes.
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_look_) return {};
+    constexpr std::size_t many_files = 200;
+    if (readers_.size() > many_files) next_look_ = now + readers_.size() * std::chrono::milliseconds{1};
     watch_folders();
     const std::vector<std::string> matches = list_matches();
     Readers found = started_ ? Readers{} : resume(matches);
@@ -58,6 +64,7 @@ class FileSource final : public SourceReader {
 
   bool drain_events() override {
     if (!watch_ || !watch_->drain()) return false;
+    next_look_ = {};
     check_for_rotations();
     return true;
   }
@@ -189,7 +196,8 @@ class FileSource final : public SourceReader {
       watch_target(cursor.path);
     }
     if (is_parquet(source_, cursor.path)) return parquet_.read(std::move(file), std::move(cursor));
-    FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable};
+    FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable,
+                                &file_watch_};
     if (file && needs_transcoding(*file, cursor, options.framing)) {
       return make_transcoded_file_reader(std::move(*file), std::move(cursor), options.framing,
                                          options_.follow, claims_);
@@ -204,6 +212,8 @@ class FileSource final : public SourceReader {
   ReadOptions options_;
   bool started_ = false;
   std::optional<FolderWatch> watch_;
+  FileWatch file_watch_;
+  std::chrono::steady_clock::time_point next_look_;
   FileClaims claims_;
   ParquetFiles parquet_{source_, options_, claims_};
   std::set<std::string> paths_;  ///< A new file at one of these paths belongs to that path's partition.

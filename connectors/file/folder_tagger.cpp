@@ -25,6 +25,7 @@ class TaggedReader final : public PartitionReader {
   bool is_reachable() const override { return reader_->is_reachable(); }
   LogGap gap() const override { return reader_->gap(); }
   int descriptor() const override { return reader_->descriptor(); }
+  ChangeWatch* watch(const std::function<void()>& on_change) override { return reader_->watch(on_change); }
   std::string cursor() const override { return reader_->cursor(); }
 
  private:

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
+
+#include "base/file_descriptor.hpp"
+#include "connectors/partition_reader.hpp"
 
 namespace tidegate {
 
@@ -23,6 +28,18 @@ class FolderWatch {
 
  private:
   int descriptor_;
+};
+
+/// Reports the next change of single files, under whatever name it is made. One thread uses it.
+class FileWatch final : public ChangeWatch {
+ public:
+  /// Returns false if the system refuses, or might not hear of a change, as on a network's file system.
+  bool add(const std::string& path, std::function<void()> on_change);
+  void poll() override;
+
+ private:
+  FileDescriptor events_;  ///< Made at the first `add`, since a user may have only few.
+  std::map<int, std::function<void()>> calls_;
 };
 
 }  // namespace tidegate

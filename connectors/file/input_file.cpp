@@ -137,8 +137,8 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::size_t count, Bytes& o
 }
 
 std::size_t InputFile::read_exactly(std::uint64_t offset, std::size_t count, char* out) const {
-  const FileDescriptor reopened = descriptor_ < 0 ? reopen() : FileDescriptor();
-  const int descriptor = std::max(descriptor_, reopened.get());
+  const FileDescriptor reopened = descriptor_ < 0 && !kept_ ? reopen() : FileDescriptor();
+  const int descriptor = std::max({descriptor_, kept_.get(), reopened.get()});
   std::size_t done = 0;
   while (done < count) {
     const ssize_t got = ::pread(descriptor, out + done, count - done, static_cast<off_t>(offset + done));

@@ -35,6 +35,20 @@ std::optional<FileStatus> status_of(const std::string& path);
 /// It is then found again after a rename within its folder, but not after it is deleted.
 class InputFile {
  public:
+  /// While one lives, the file is not opened anew for each read.
+  class KeptOpen {
+   public:
+    explicit KeptOpen(const InputFile& file) : file_(file) {
+      if (file.descriptor_ < 0) file.kept_ = file.reopen();
+    }
+    KeptOpen(const KeptOpen&) = delete;
+    KeptOpen& operator=(const KeptOpen&) = delete;
+    ~KeptOpen() { file_.kept_ = FileDescriptor(); }
+
+   private:
+    const InputFile& file_;
+  };
+
   /// Returns nothing if there is no such file. It does not wait for a FIFO's writer.
   static std::optional<InputFile> open(const std::string& path);
   static InputFile standard_input();
@@ -75,6 +89,7 @@ class InputFile {
   // Where a file that keeps no descriptor was last seen, and as what.
   mutable std::string name_;
   mutable FileStatus last_;
+  mutable FileDescriptor kept_;
   mutable std::uint64_t fetched_to_ = 0;  ///< The end of what was prefetched. A wrong value costs only time.
 };
 

@@ -53,12 +53,12 @@ bool matches_name(const std::string& pattern, const std::string& name) {
 }
 
 /// What glob(3) finds, in no order.
-std::vector<std::string> glob_matches(const std::string& pattern) {
+std::vector<std::string> glob_matches(const std::string& pattern, int flags = 0) {
   std::vector<std::string> paths;
   if (has_wildcards(pattern)) {
     glob_t found{};
     const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-    if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) == 0) {
+    if (::glob(pattern.c_str(), GLOB_NOSORT | flags, nullptr, &found) == 0) {
       paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
     }
   }
@@ -108,12 +108,15 @@ bool is_in_s3(const SourcePlan& source) {
 std::vector<std::string> expand_pattern(const std::string& pattern) {
   const std::string start = before_any_depth(pattern);
   const std::vector<std::string> roots = glob_matches(start);
+  // A folder's listing tells what is surely no folder, which spares thousands of files a look each.
+  std::vector<std::string> may_be_folders = glob_matches(start, GLOB_ONLYDIR);
+  std::ranges::sort(may_be_folders);
   const auto matches = [&](const std::string& path) { return matches_pattern(pattern, path); };
   std::vector<std::string> paths;
   FolderWalk walk;
   for (const std::string& root : roots) {
     if (!matches_pattern(start, root)) continue;
-    if (!is_folder(root)) {
+    if (!std::ranges::binary_search(may_be_folders, root) || !is_folder(root)) {
       paths.push_back(root);
       continue;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
 
 namespace tidegate {
@@ -46,9 +47,14 @@ std::string PipelineFolder::output(const std::string& path) const {
 bool would_read(const std::string& pattern, const std::string& output) {
   if (pattern == "-" || is_s3_path(pattern)) return false;
   const auto normal = [](const std::string& path) { return fs::path(path).lexically_normal(); };
+  const std::optional<FileStatus> written = status_of(output);
+  const auto is_output = [&](const std::string& file) {
+    // A link that leads nowhere may come to lead to the output.
+    const std::optional<FileStatus> read = status_of(file);
+    return read ? written && read->identity() == written->identity() : resolved(file) == resolved(output);
+  };
   return matches_pattern(normal(pattern), normal(output)) ||
-         std::ranges::any_of(expand_pattern(pattern),
-                             [&](const std::string& file) { return is_same_file(file, output); });
+         std::ranges::any_of(expand_pattern(pattern), is_output);
 }
 
 bool is_same_file(const std::string& one, const std::string& other) {

@@ -41,6 +41,7 @@ Feeder::Feeder(const Topology& topology, const Clock& clock, Gate& gate, SharedS
       has_backlogs_(options.paced && !(topology.options.backfill && topology.options.always_hold)) {
   for (const SourcePlan& source : topology.plan.sources) {
     sources_.emplace_back(source);
+    resting_.emplace_back([this](InputPartition& partition) { on_rest_change(partition); });
     if (!source.max_delay || topology.options.backfill) continue;
     // This adds up to a fifth to the wait for a quiet partition.
     promise_period_ = std::min(
@@ -59,6 +60,8 @@ void Feeder::watch_fields_anew() {
 
 void Feeder::replace_readers(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers) {
   const auto known = readers.begin() + static_cast<std::ptrdiff_t>(partition_count(source));
+  wake_all(source);
+  resting_[source].forget_watch();
   for (InputPartition* partition : by_source_[source]) {
     partition->reader = in_place_of(*partition->reader, std::move(readers[partition->number]));
     partition->read_before = partition->last_read;
@@ -92,7 +95,50 @@ void Feeder::add_partition(std::size_t source, std::unique_ptr<PartitionReader> 
   if (!has_backlogs_) partition.state.read_through = ArrivalTime::max();
   by_source_[source].push_back(&partition);
   sources_[source].progress.advance({partition.number, {}, start.watermarks});
-  wants_samples_ = true;
+  pacer_.note(partition);
+  mark_changed(partition);
+  wants_samples_ = is_awake_stale_ = true;
+}
+
+void Feeder::mark_changed(InputPartition& partition) {
+  if (!std::exchange(partition.has_changed, true)) changed_.push_back(&partition);
+}
+
+void Feeder::mark_ended(InputPartition& partition) {
+  if (!std::exchange(partition.state.ended, true)) ++ended_;
+  is_awake_stale_ = true;
+  pacer_.note(partition);
+  mark_changed(partition);
+}
+
+void Feeder::on_rest_change(InputPartition& partition) {
+  pacer_.note(partition);
+  mark_changed(partition);
+  is_awake_stale_ = true;
+  wants_samples_ |= !partition.is_resting;
+}
+
+void Feeder::wake_all(std::size_t source) {
+  for (InputPartition* partition : by_source_[source]) {
+    if (partition != nullptr) resting_[source].wake(*partition);
+  }
+}
+
+const std::vector<InputPartition*>& Feeder::awake() const {
+  if (!std::exchange(is_awake_stale_, false)) return awake_;
+  awake_.clear();
+  for (const InputPartition& partition : partitions_) {
+    if (!partition.is_resting && !partition.state.ended)
+      awake_.push_back(by_source_[partition.source][partition.number]);
+  }
+  return awake_;
+}
+
+void Feeder::repeat_progress(std::size_t source) {
+  for (InputPartition& partition : partitions_) {
+    if (partition.source == source) mark_changed(partition);
+  }
+  deliver_progress();
 }
 
 void Feeder::add_derived_partitions(std::size_t root, bool is_local, const Watermarks& start) {
@@ -101,6 +147,7 @@ void Feeder::add_derived_partitions(std::size_t root, bool is_local, const Water
     SourceProgress& progress = sources_[source].progress;
     if (number >= progress.partitions().size()) progress.advance({number, {}, start});
     by_source_[source].push_back(is_local ? &derived_.emplace_back(InputPartition{source, number}) : nullptr);
+    if (is_local) pacer_.note(derived_.back());
   }
 }
 
@@ -165,6 +212,8 @@ void Feeder::collect() {
       apply_receipt(partition, partition.in_flight.front());
       partition.in_flight.pop_front();
     }
+    pacer_.note(partition);
+    resting_[partition.source].note_receipts(partition);
   }
   // The status is read last, since it must cover the triggers of every receipt counted.
   shared_status_.read_status(status_);
@@ -205,8 +254,7 @@ void Feeder::apply_receipt(InputPartition& partition, const InputPartition::InFl
   partition.broken_promises += receipt.broken_promises;
   broken_promises_ += receipt.broken_promises;
   // A task sees only some of the partitions.
-  if (partition.done && !was_done && !topology_.options.task &&
-      std::ranges::all_of(by_source_[partition.source], &InputPartition::done))
+  if (partition.done && !was_done && !topology_.options.task && totals.progress.ended())
     warn_of(unmatched_filters(topology_.plan, partition.source, totals.counts));
 }
 
@@ -285,8 +333,9 @@ void Feeder::read(InputPartition& partition) {
                                   : partition.last_read == partition.read_before ? 256
                                                                                  : 4 * probe_bytes;
   Chunk chunk = partition.reader->read(partition.measured ? bytes : std::min(first_bytes, bytes));
-  if (partition.reader->ended()) partition.state.ended = partition.has_changed = true;
+  if (partition.reader->ended()) mark_ended(partition);
   partition.is_exhausted = chunk.frames.empty() && partition.reader->consumed() == consumed;
+  if (partition.is_exhausted) exhausted_.push_back(&partition);
   // A cursor may point a little before what was saved.
   chunk.frames.erase(chunk.frames.begin(),
                      std::find_if(chunk.frames.begin(), chunk.frames.end(), [&](const Frame& frame) {
@@ -297,7 +346,7 @@ void Feeder::read(InputPartition& partition) {
   partition.last_read = chunk.frames.back().position;
   ++chunks_in_flight_;
   bytes_read_ += chunk.bytes.size();
-  partition.assumed_greatest = {};
+  if (std::exchange(partition.assumed_greatest, {}).finite()) pacer_.note(partition);
   partition.bytes_in_flight += chunk.bytes.size() + 1;
   partition.state.idle = false;
   wants_samples_ |= pacer_.has_triggers(partition.source);
@@ -319,20 +368,10 @@ void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {
 
 void Feeder::feed() {
   if (promise_period_ != forever && topology_.options.recorded) promise_by_recorded_clock();
-  for (InputPartition& partition : partitions_) partition.is_exhausted = false;
+  for (InputPartition* partition : exhausted_) partition->is_exhausted = partition->is_resting;
+  exhausted_.clear();
   if (options_.paced) {
-    apply_backpressure();
-    for (InputPartition& partition : partitions_) {
-      if (!pacer_.has_watches() || !has_credit()) break;
-      if (pacer_.is_urgent(partition)) read(partition);
-    }
-    for (InputPartition* partition = nullptr;
-         has_credit() && (partition = pacer_.next(partitions_)) != nullptr;)
-      read(*partition);
-    const auto may_have_more = [](const InputPartition& partition) {
-      return !partition.is_exhausted && !partition.state.ended;
-    };
-    shared_status_.wake_on_receipts(all_ended() || std::ranges::any_of(partitions_, may_have_more));
+    read_paced();
   } else {
     for (InputPartition& partition : partitions_) {
       while (!partition.is_exhausted && !partition.state.ended) read(partition);
@@ -342,22 +381,67 @@ void Feeder::feed() {
   // The triggers just read must not be answered ahead of what their features' sources hold by now.
   const ArrivalTime now = clock_.now();
   for (auto& [partition, chunk] : round_) partition->last_record_at = now;
-  const bool take_samples = std::exchange(wants_samples_, false);
-  for (InputPartition& partition : partitions_) {
-    if (topology_.options.backfill) break;
-    if (options_.paced && partition.is_exhausted && pacer_.has_triggers(partition.source))
-      track_quiet(partition, now);
-    if (partition.state.ended || !pacer_.has_features(partition.source)) continue;
-    if (has_backlogs_) track_backlog(partition, now, take_samples);
-    track_idleness(partition, now);
-  }
+  if (!topology_.options.backfill) track_live(now);
   if (promise_period_ != forever && !topology_.options.recorded) track_promises(now);
+  if (options_.paced) {
+    const auto may_have_more = [](const InputPartition* partition) { return !partition->is_exhausted; };
+    shared_status_.wake_on_receipts(topology_.options.backfill || all_ended() ||
+                                    std::ranges::any_of(awake(), may_have_more) ||
+                                    std::ranges::any_of(resting_, &RestingPartitions::is_waking));
+  }
   deliver_all(now);
+}
+
+void Feeder::read_paced() {
+  for (RestingPartitions& resting : resting_) resting.poll();
+  apply_backpressure();
+  if (pacer_.has_watches()) {
+    for (InputPartition* partition : awake()) {
+      if (has_credit() && pacer_.is_urgent(*partition)) read(*partition);
+    }
+  }
+  for (InputPartition* partition = nullptr; has_credit() && (partition = pacer_.next()) != nullptr;)
+    read(*partition);
+}
+
+void Feeder::track_live(ArrivalTime now) {
+  const bool take_samples = wants_samples_;
+  for (RestingPartitions& resting : resting_) {
+    if (take_samples) resting.poll_for_samples(now);
+  }
+  wants_samples_ = false;
+  for (InputPartition* const one : awake()) {
+    InputPartition& partition = *one;
+    if (options_.paced && partition.is_exhausted) track_quiet(partition, now);
+    if (pacer_.has_features(partition.source)) {
+      if (has_backlogs_) track_backlog(partition, now, take_samples);
+      track_idleness(partition, now);
+    }
+    if (may_rest(partition)) resting_[partition.source].rest_if_quiet(partition, now);
+  }
+  if (now < resting_tracked_at_ + std::chrono::minutes{1}) return;
+  resting_tracked_at_ = now;
+  for (InputPartition& partition : partitions_) {
+    if (partition.is_resting) track_quiet(partition, now);
+  }
+}
+
+bool Feeder::may_rest(const InputPartition& partition) const {
+  // Looking at a few costs less than waking them does.
+  constexpr std::size_t few_to_look_at = 16;
+  if (partition_count(partition.source) <= few_to_look_at || !partition.is_exhausted) return false;
+  const SourcePlan& source = topology_.plan.sources[partition.source];
+  const bool is_settled =
+      !pacer_.has_features(partition.source) ||
+      (partition.samples.empty() && (partition.state.idle || source.idle_after == forever));
+  // A promise is made for each partition, and a source that is made from triggers asks about each.
+  return is_settled && has_backlogs_ && !partition.waking_delivery && !source.max_delay &&
+         !topology_.options.task && derived_.empty();
 }
 
 void Feeder::track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample) {
   const bool unreachable = !partition.reader->is_reachable();
-  partition.has_changed |= std::exchange(partition.state.unreachable, unreachable) != unreachable;
+  if (std::exchange(partition.state.unreachable, unreachable) != unreachable) mark_changed(partition);
   if (take_sample) {
     // Dropping a sample only makes its triggers wait for the next.
     constexpr std::size_t most_samples = 4096;
@@ -366,22 +450,25 @@ void Feeder::track_backlog(InputPartition& partition, ArrivalTime now, bool take
     if (supersedes || partition.samples.size() == most_samples) partition.samples.pop_back();
     partition.samples.push_back({now, available});
   }
+  if (resting_[partition.source].is_waking()) return;
   for (; !partition.samples.empty() && partition.samples.front().available <= partition.reader->consumed();
        partition.samples.pop_front()) {
     partition.state.read_through = partition.samples.front().at;
-    partition.has_changed = true;
+    mark_changed(partition);
   }
 }
 
-void Feeder::track_quiet(InputPartition& partition, ArrivalTime now) const {
+void Feeder::track_quiet(InputPartition& partition, ArrivalTime now) {
   constexpr Duration long_quiet = std::chrono::hours{1};
-  if (partition.state.ended || now <= partition.last_record_at + long_quiet ||
+  if (!pacer_.has_triggers(partition.source) || now <= partition.last_record_at + long_quiet ||
       !partition.reader->is_drained(true))
     return;
   EventTime newest;
   for (const SourceTotals& source : sources_) newest = std::max(newest, source.progress.extent().greatest);
   const EventTime assumed = std::min(newest, EventTime{date().nanos}) - long_quiet;
-  if (std::exchange(partition.assumed_greatest, assumed).finite() || !assumed.finite()) return;
+  const bool was_assumed = std::exchange(partition.assumed_greatest, assumed).finite();
+  pacer_.note(partition);
+  if (was_assumed || !assumed.finite()) return;
   log_info("{} has had no trigger for an hour, so it no longer keeps history from being pruned",
            partition.reader->name());
 }
@@ -390,8 +477,7 @@ void Feeder::track_idleness(InputPartition& partition, ArrivalTime now) {
   if (now < partition.last_record_at + topology_.plan.sources[partition.source].idle_after) return;
   // A partition that was not read in this round may be paused, not quiet.
   const bool idle = !partition.paused && partition.reader->is_drained(partition.is_exhausted);
-  partition.has_changed |= idle != partition.state.idle;
-  partition.state.idle = idle;
+  if (std::exchange(partition.state.idle, idle) != idle) mark_changed(partition);
 }
 
 void Feeder::deliver_progress() {
@@ -400,18 +486,19 @@ void Feeder::deliver_progress() {
 
 void Feeder::resend_all_progress() {
   wants_samples_ = true;
-  for (InputPartition& partition : partitions_) partition.has_changed = true;
+  for (InputPartition& partition : partitions_) mark_changed(partition);
 }
 
 void Feeder::set_paused(std::size_t source, bool paused) {
   sources_[source].paused = paused;
+  wake_all(source);
   for (InputPartition& partition : partitions_) {
     if (partition.source == source) partition.paused = paused;
   }
 }
 
 void Feeder::end_all() {
-  for (InputPartition& partition : partitions_) partition.state.ended = partition.has_changed = true;
+  for (InputPartition& partition : partitions_) mark_ended(partition);
   for (MissingFieldDetector& watch : field_watches_) {
     if (watch.misses_fields()) warn_of(watch.report_missing());
   }
@@ -419,8 +506,7 @@ void Feeder::end_all() {
 }
 
 void Feeder::deliver_all(ArrivalTime now) {
-  const auto has_news = [](const InputPartition& partition) { return partition.has_changed; };
-  if (round_.empty() && std::none_of(partitions_.begin(), partitions_.end(), has_news)) return;
+  if (round_.empty() && changed_.empty()) return;
   const std::vector<EventTime> limits = horizons();
   for (auto next = round_.begin(); next != round_.end(); ++next) {
     InputPartition& partition = *next->first;
@@ -433,11 +519,12 @@ void Feeder::deliver_all(ArrivalTime now) {
     deliver(partition, std::move(next->second), now, limits, is_last);
   }
   round_.clear();
-  for (InputPartition& partition : partitions_) {
-    if (!std::exchange(partition.has_changed, false)) continue;
-    partition.delivered_state = partition.state;
-    deliver(partition, {}, now, limits, /*is_last=*/true);
+  for (InputPartition* partition : changed_) {
+    if (!std::exchange(partition->has_changed, false)) continue;
+    partition->delivered_state = partition->state;
+    deliver(*partition, {}, now, limits, /*is_last=*/true);
   }
+  changed_.clear();
 }
 
 void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
@@ -456,19 +543,16 @@ void Feeder::deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
                  {partition.delivered_state, now, date(), horizons, std::move(receipt), promised, paused_}});
 }
 
-bool Feeder::all_ended() const {
-  return std::all_of(partitions_.begin(), partitions_.end(),
-                     [](const InputPartition& partition) { return partition.state.ended; });
-}
-
 ArrivalTime Feeder::next_idle() const {
   ArrivalTime next = ArrivalTime::max();
-  if (std::ranges::all_of(topology_.plan.sources,
-                          [](const SourcePlan& source) { return source.idle_after == forever; }))
+  if (topology_.options.backfill || std::ranges::all_of(topology_.plan.sources, [](const SourcePlan& source) {
+        return source.idle_after == forever;
+      }))
     return next;
   const ArrivalTime now = clock_.now();
-  for (const InputPartition& partition : partitions_) {
-    if (partition.state.idle || partition.state.ended || !pacer_.has_features(partition.source)) continue;
+  for (const InputPartition* const one : awake()) {
+    const InputPartition& partition = *one;
+    if (partition.state.idle || !pacer_.has_features(partition.source)) continue;
     const ArrivalTime idle_at =
         partition.last_record_at + topology_.plan.sources[partition.source].idle_after;
     if (idle_at > now) next = std::min(next, idle_at);

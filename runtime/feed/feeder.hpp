@@ -10,6 +10,7 @@
 #include "messages/promise.hpp"
 #include "runtime/feed/monotonic_date.hpp"
 #include "runtime/feed/pacer.hpp"
+#include "runtime/feed/resting_partitions.hpp"
 
 namespace tidegate {
 
@@ -66,10 +67,7 @@ class Feeder {
   /// Delivers the state of each partition that has changed or was just added, without reading anything.
   void deliver_progress();
   /// Makes the source's partitions repeat their progress, so that its features look at what waits.
-  void repeat_progress(std::size_t source) {
-    for (InputPartition& partition : partitions_) partition.has_changed |= partition.source == source;
-    deliver_progress();
-  }
+  void repeat_progress(std::size_t source);
   /// Ends every partition, whatever its reader says.
   void end_all();
   /// A paused source is not read, and none of its partitions is idle. It is for a paced feeder.
@@ -125,13 +123,13 @@ class Feeder {
   const Pacer& pacer() const { return pacer_; }
   /// The partitions of the sources that are made from triggers, where this node reads their roots.
   const std::deque<InputPartition>& derived_partitions() const { return derived_; }
-  std::vector<EventTime> read_horizons() const {
-    return pacer_.read_horizons(partitions_, derived_, status_);
-  }
-  std::vector<EventTime> horizons() const { return pacer_.horizons(partitions_, derived_, status_); }
+  /// Those that had nothing when they were read in the last round.
+  const std::vector<InputPartition*>& exhausted() const { return exhausted_; }
+  std::vector<EventTime> read_horizons() const { return pacer_.read_horizons(status_); }
+  std::vector<EventTime> horizons() const { return pacer_.horizons(status_); }
   std::uint64_t chunks_delivered() const { return chunks_delivered_; }
   std::uint64_t bytes_read() const { return bytes_read_; }
-  bool all_ended() const;
+  bool all_ended() const { return ended_ == partitions_.size(); }
   /// When the next partition without records becomes idle.
   ArrivalTime next_idle() const;
   /// When `max_delay` next moves a watermark.
@@ -144,12 +142,21 @@ class Feeder {
   bool has_credit() const;
   void apply_backpressure();
   bool is_catching_up(const InputPartition& partition) const;
+  void mark_changed(InputPartition& partition);
+  void mark_ended(InputPartition& partition);
+  void on_rest_change(InputPartition& partition);
+  void wake_all(std::size_t source);
+  /// The partitions that neither rest nor have ended. The result lasts until one wakes or is added.
+  const std::vector<InputPartition*>& awake() const;
+  void read_paced();
   void read(InputPartition& partition);
+  void track_live(ArrivalTime now);
+  bool may_rest(const InputPartition& partition) const;
   void watch_fields(const InputPartition& partition, const Chunk& chunk);
   void track_backlog(InputPartition& partition, ArrivalTime now, bool take_sample);
   void track_promises(ArrivalTime now);
   void promise_by_recorded_clock();
-  void track_quiet(InputPartition& partition, ArrivalTime now) const;
+  void track_quiet(InputPartition& partition, ArrivalTime now);
   void track_idleness(InputPartition& partition, ArrivalTime now);
   void deliver_all(ArrivalTime now);
   void deliver(InputPartition& partition, Chunk chunk, ArrivalTime now,
@@ -167,6 +174,13 @@ class Feeder {
   std::deque<InputPartition> partitions_;
   std::deque<InputPartition> derived_;
   std::vector<std::vector<InputPartition*>> by_source_;
+  mutable std::vector<InputPartition*> awake_;
+  mutable bool is_awake_stale_ = false;
+  std::vector<InputPartition*> exhausted_;
+  std::vector<InputPartition*> changed_;
+  std::size_t ended_ = 0;
+  std::deque<RestingPartitions> resting_;  ///< For each source.
+  ArrivalTime resting_tracked_at_;
   std::vector<SourceTotals> sources_;
   std::deque<MissingFieldDetector> field_watches_;  ///< For each source.
   RouterStatus status_;

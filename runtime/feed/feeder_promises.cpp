@@ -24,7 +24,7 @@ void Feeder::track_promises(ArrivalTime now) {
     for (; !samples.empty() && samples.front().available <= partition.reader->consumed_with_uncommitted();
          samples.pop_front()) {
       partition.promised = EventTime{samples.front().at.nanos} - *max_delay;
-      partition.has_changed = true;
+      mark_changed(partition);
     }
   }
 }
@@ -38,7 +38,7 @@ void Feeder::promise_by_recorded_clock() {
     const std::optional<Duration>& max_delay = topology_.plan.sources[partition.source].max_delay;
     if (!max_delay || partition.state.ended) continue;
     partition.promised = EventTime{now.nanos} - *max_delay;
-    partition.has_changed = true;
+    mark_changed(partition);
   }
   deliver_all(now);
 }

@@ -28,7 +28,7 @@ struct InputPartition {
 
   ReaderState state;
   ReaderState delivered_state;  ///< What its last delivery said.
-  bool has_changed = true;      ///< `state` has changed since the last delivery.
+  bool has_changed = false;     ///< `state` has changed since the last delivery.
   bool is_exhausted = false;    ///< It had nothing more when it was last read.
   bool paused = false;          ///< An operator has paused its source.
   bool throttled = false;       ///< It is not read until an output has room again.
@@ -36,6 +36,11 @@ struct InputPartition {
   ArrivalTime last_decoded_at;  ///< When the last chunk was read that did.
   Position read_before;         ///< Records up to here were read by an earlier run.
   std::deque<EndOffsetSample> samples;
+
+  bool is_resting = false;  ///< See `RestingPartitions`.
+  ArrivalTime may_rest_from;
+  /// After a rest: the delivery that tells the shards of its end, until its receipt is counted.
+  std::optional<std::uint64_t> waking_delivery;
 
   std::deque<EndOffsetSample> promise_samples;  ///< The same for `max_delay`, at dates.
   Position last_read;
@@ -52,6 +57,7 @@ struct InputPartition {
   EventTime redecided_until = EventTime::max();  ///< As its last receipt has it.
   /// For one that has long had no trigger: its next is taken to be no older than this, less `expire_after`.
   EventTime assumed_greatest;
+  EventTime queued_at;       ///< Its place in the pacer's queue.
   bool measured = false;     ///< `time_per_byte` is known.
   double time_per_byte = 0;  ///< Nanoseconds of event time for each byte, in its last chunk.
 };

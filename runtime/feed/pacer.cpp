@@ -79,17 +79,28 @@ EventTime Pacer::merge_time(const InputPartition& partition) const {
   return source.has_features ? partition.watermark : partition.greatest;
 }
 
-InputPartition* Pacer::next(std::deque<InputPartition>& partitions) const {
+void Pacer::note(InputPartition& partition) {
+  const EventTime reached = std::max(partition.greatest, partition.assumed_greatest);
+  sources_[partition.source].reach.set(
+      partition.number, {partition.done ? EventTime::max() : std::min(reached, partition.redecided_until),
+                         reached, partition.greatest, true});
+  queue_.erase({partition.queued_at, partition.source, partition.number});
+  partition.queued_at = merge_time(partition);
+  if (partition.reader && !partition.state.ended && !partition.is_resting)
+    queue_.emplace(std::tuple(partition.queued_at, partition.source, partition.number), &partition);
+}
+
+InputPartition* Pacer::next() const {
   InputPartition* behind = nullptr;
   std::pair<EventTime, std::size_t> least;
-  for (InputPartition& partition : partitions) {
-    if (partition.state.ended || (behind != nullptr && merge_time(partition) > least.first) ||
-        !may_read(partition))
-      continue;
+  for (const auto& [place, queued] : queue_) {
+    InputPartition& partition = *queued;
+    if (behind != nullptr && std::pair(partition.queued_at, std::size_t{0}) >= least) break;
+    if (!may_read(partition)) continue;
     constexpr double far = 1e18;
     const double under_way =
         std::min(far, partition.time_per_byte * static_cast<double>(partition.bytes_in_flight));
-    const std::pair expected{merge_time(partition) + Duration{static_cast<std::int64_t>(under_way)},
+    const std::pair expected{partition.queued_at + Duration{static_cast<std::int64_t>(under_way)},
                              partition.bytes_in_flight};
     if (behind != nullptr && expected >= least) continue;
     behind = &partition;
@@ -99,52 +110,35 @@ InputPartition* Pacer::next(std::deque<InputPartition>& partitions) const {
   return behind != nullptr && !behind->measured && behind->bytes_in_flight > 0 ? nullptr : behind;
 }
 
-EventTime Pacer::oldest_unread(const std::deque<InputPartition>& partitions, std::size_t trigger) const {
+EventTime Pacer::oldest_unread(std::size_t trigger) const {
   const TriggerPlan& plan = topology_.plan.triggers[trigger];
-  EventTime least = EventTime::max();
-  EventTime greatest = EventTime::min();
-  bool has_lanes = false;
-  for (const InputPartition& partition : partitions) {
-    if (partition.source != plan.source) continue;
-    has_lanes = true;
-    const EventTime reached = std::max(partition.greatest, partition.assumed_greatest);
-    greatest = std::max(greatest, reached);
-    if (!partition.done) least = std::min({least, reached, partition.redecided_until});
-  }
-  if (least == EventTime::max() && !(topology_.options.durable && has_lanes)) return least;
+  const Reach& reach = sources_[plan.source].reach.all();
+  if (reach.least == EventTime::max() && !(topology_.options.durable && reach.has_partitions))
+    return reach.least;
   // With state, a later run may find that the source has grown.
-  const EventTime oldest = std::min(least, greatest) - plan.expire_after;
+  const EventTime oldest = std::min(reach.least, reach.assumed) - plan.expire_after;
   return feeds_[trigger] ? oldest : std::max(oldest, topology_.options.from);
 }
 
-std::vector<EventTime> Pacer::read_horizons(const std::deque<InputPartition>& partitions,
-                                            const std::deque<InputPartition>& derived,
-                                            const RouterStatus& status) const {
+std::vector<EventTime> Pacer::read_horizons(const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
   std::vector<EventTime> horizons(plan.features.size(), EventTime::max());
   for (const Need& need : topology_.needs) {
-    const bool is_derived = plan.sources[plan.triggers[need.trigger].source].from.has_value();
-    const EventTime oldest = std::min(oldest_unread(is_derived ? derived : partitions, need.trigger),
-                                      status.triggers[need.trigger].oldest);
+    const EventTime oldest = std::min(oldest_unread(need.trigger), status.triggers[need.trigger].oldest);
     horizons[need.plan->feature] = std::min(horizons[need.plan->feature], oldest + need.oldest_read_offset());
   }
   return horizons;
 }
 
-std::vector<EventTime> Pacer::horizons(const std::deque<InputPartition>& partitions,
-                                       const std::deque<InputPartition>& derived,
-                                       const RouterStatus& status) const {
+std::vector<EventTime> Pacer::horizons(const RouterStatus& status) const {
   const Plan& plan = topology_.plan;
-  std::vector<EventTime> horizons = read_horizons(partitions, derived, status);
+  std::vector<EventTime> horizons = read_horizons(status);
   const bool keeps_unread = topology_.options.durable || keeps_history_;
   for (std::size_t feature = 0; keeps_unread && feature < horizons.size(); ++feature) {
     if (topology_.options.task) horizons[feature] = std::min(horizons[feature], remote_horizons_[feature]);
     if (horizons[feature] != EventTime::max()) continue;
-    horizons[feature] = EventTime::min();
-    for (const InputPartition& partition : partitions) {
-      if (partition.source != root_source(plan, plan.features[feature].source)) continue;
-      horizons[feature] = std::max(horizons[feature], partition.greatest - unread_history);
-    }
+    horizons[feature] =
+        sources_[root_source(plan, plan.features[feature].source)].reach.all().greatest - unread_history;
   }
   for (const RowSet& rows : topology_.row_sets) {
     EventTime least = EventTime::max();

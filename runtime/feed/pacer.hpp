@@ -1,11 +1,13 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/fold_tree.hpp"
 #include "messages/router_status.hpp"
 #include "plan/topology.hpp"
 #include "runtime/feed/input_partition.hpp"
@@ -25,6 +27,10 @@ class Pacer {
   void update(const RouterStatus& status);
   bool is_at_limit() const { return held_ >= topology_.plan.limits.held_triggers || is_crowded_; }
 
+  /// Call when a partition is added, and whenever its times change, it ends, or it begins or ceases to rest.
+  /// It must then stay at its address.
+  void note(InputPartition& partition);
+
   /// How far in event time the partition has been read, for the merge.
   EventTime merge_time(const InputPartition& partition) const;
   /// The sources with readers that can hold this one back.
@@ -37,21 +43,16 @@ class Pacer {
     return std::ranges::any_of(sources_, [](const Source& source) { return source.watched > 0; });
   }
   /// The partition that is furthest behind, or null if nothing should be read until a receipt is back.
-  InputPartition* next(std::deque<InputPartition>& partitions) const;
+  InputPartition* next() const;
 
   /// At the hard limit: the need that only reading more triggers could meet, if there is one.
   std::optional<std::size_t> stuck_need() const;
   std::size_t most_open_need() const { return most_open_; }
 
   /// For each feature, the oldest time that a trigger, held or yet to be read, can read it at.
-  /// `derived` has the partitions of the sources that are made from triggers.
-  std::vector<EventTime> read_horizons(const std::deque<InputPartition>& partitions,
-                                       const std::deque<InputPartition>& derived,
-                                       const RouterStatus& status) const;
+  std::vector<EventTime> read_horizons(const RouterStatus& status) const;
   /// For each feature, the time before which history may go. Features that share rows get the same.
-  std::vector<EventTime> horizons(const std::deque<InputPartition>& partitions,
-                                  const std::deque<InputPartition>& derived,
-                                  const RouterStatus& status) const;
+  std::vector<EventTime> horizons(const RouterStatus& status) const;
   void set_remote_horizons(std::vector<EventTime> horizons) { remote_horizons_ = std::move(horizons); }
   void keep_history() { keeps_history_ = true; }
 
@@ -59,7 +60,20 @@ class Pacer {
   static constexpr std::chrono::hours unread_history{1};
 
  private:
+  /// How far some partitions have come.
+  struct Reach {
+    Reach joined(const Reach& other) const {
+      return {std::min(least, other.least), std::max(assumed, other.assumed),
+              std::max(greatest, other.greatest), has_partitions || other.has_partitions};
+    }
+
+    EventTime least = EventTime::max();  ///< Of those that have not ended.
+    EventTime assumed;                   ///< The greatest, with what is assumed of quiet ones.
+    EventTime greatest;
+    bool has_partitions = false;
+  };
   struct Source {
+    FoldTree<Reach> reach;
     bool has_features = false;
     bool has_triggers = false;
     Duration lead{0};  ///< How far past its triggers' times their needs read.
@@ -71,10 +85,12 @@ class Pacer {
   bool may_read(const InputPartition& partition) const;
   /// Whether only reading more triggers can move the source on.
   bool awaits_only_triggers(std::size_t source) const;
-  EventTime oldest_unread(const std::deque<InputPartition>& partitions, std::size_t trigger) const;
+  EventTime oldest_unread(std::size_t trigger) const;
 
   const Topology& topology_;
   std::vector<Source> sources_;
+  /// The partitions that may have more to read, by merge time, source and number.
+  absl::btree_map<std::tuple<EventTime, std::size_t, std::size_t>, InputPartition*> queue_;
   std::vector<EventTime> remote_horizons_;  ///< The horizons of the other tasks.
   std::vector<bool> feeds_;                 ///< For each trigger, whether a source is made from it.
   std::vector<std::int64_t> open_;          ///< For each need.

@@ -7,11 +7,11 @@ namespace tidegate {
 void wait_for_work(Node& node, const Waker& waker, Duration longest, int other) {
   std::vector<int> descriptors;
   for (const auto& source : node.sources()) descriptors.push_back(source->descriptor());
-  for (const InputPartition& partition : node.feeder().partitions()) {
+  for (const InputPartition* partition : node.feeder().exhausted()) {
     // A paused pipe stays readable, and would keep this thread spinning. Files have no descriptor to poll,
     // and may be more than `poll` takes.
-    if (partition.is_exhausted && !partition.state.ended && partition.reader->descriptor() >= 0)
-      descriptors.push_back(partition.reader->descriptor());
+    if (!partition->state.ended && partition->reader->descriptor() >= 0)
+      descriptors.push_back(partition->reader->descriptor());
   }
   descriptors.push_back(other);
   const auto began = std::chrono::steady_clock::now();

@@ -20,6 +20,24 @@ AccumulatorPlan empty_plan(const Plan& plan, const RowSet& rows, std::size_t col
   return {rows.columns.at(column).use, !source.revision.empty() && source.format != Format::debezium};
 }
 
+/// For each column, a plan for the aggregates that `is_wanted(feature, call)` names.
+template <class IsWanted>
+std::vector<AccumulatorPlan> plans_serving(const Plan& plan, const RowSet& rows, IsWanted is_wanted) {
+  std::vector<AccumulatorPlan> plans;
+  for (std::size_t column = 0; column < rows.columns.size(); ++column) {
+    AccumulatorPlan& kept = plans.emplace_back(empty_plan(plan, rows, column));
+    for (const std::size_t number : rows.features) {
+      const FeaturePlan& feature = plan.features[number];
+      for (const Aggregate& aggregate : feature.aggregates) {
+        const AggregateCall call(aggregate);
+        if (column_of(feature, aggregate) == rows.columns[column] && is_wanted(feature, call))
+          kept.serve(call);
+      }
+    }
+  }
+  return plans;
+}
+
 }  // namespace
 
 Summary::Summary(const std::vector<RowColumn>& layout) {
@@ -34,18 +52,15 @@ Summary::Summary(const std::vector<AccumulatorPlan>& plans) {
 }
 
 std::vector<AccumulatorPlan> folding_plans(const Plan& plan, const RowSet& rows) {
-  std::vector<AccumulatorPlan> plans;
-  for (std::size_t column = 0; column < rows.columns.size(); ++column) {
-    AccumulatorPlan& kept = plans.emplace_back(empty_plan(plan, rows, column));
-    for (const std::size_t number : rows.features) {
-      const FeaturePlan& feature = plan.features[number];
-      if (feature.window || feature.tumble || feature.ttl) continue;
-      for (const Aggregate& aggregate : feature.aggregates) {
-        if (column_of(feature, aggregate) == rows.columns[column]) kept.serve(AggregateCall(aggregate));
-      }
-    }
-  }
-  return plans;
+  return plans_serving(plan, rows, [](const FeaturePlan& feature, const AggregateCall& /*call*/) {
+    return !feature.window && !feature.tumble && !feature.ttl;
+  });
+}
+
+std::vector<AccumulatorPlan> summary_plans(const Plan& plan, const RowSet& rows) {
+  return plans_serving(plan, rows, [](const FeaturePlan& /*feature*/, const AggregateCall& call) {
+    return !call.needs_rows();
+  });
 }
 
 void Summary::add(const Stamp& stamp, std::string_view cells) {

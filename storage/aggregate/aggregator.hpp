@@ -38,6 +38,8 @@ struct Summary {
 
 /// For each column of a row set, what its features without a window need of the rows that are folded.
 std::vector<AccumulatorPlan> folding_plans(const Plan& plan, const RowSet& rows);
+/// The same for all its aggregates that do not need their rows.
+std::vector<AccumulatorPlan> summary_plans(const Plan& plan, const RowSet& rows);
 
 /// Computes some of a feature's aggregates, all of one window, for one answer after another. It reuses its
 /// memory.

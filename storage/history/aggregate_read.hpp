@@ -8,16 +8,19 @@
 
 namespace tidegate {
 
+inline View view_of_window(const Aggregator& aggregator, View view) {
+  if (const auto& window = aggregator.plan().window)
+    view.first = std::max(view.first, view.last - *window + Duration{1});
+  return view;
+}
+
 /// Reads a feature's aggregates. `read(aggregator, view)` gives the result of each Aggregator, with the view
 /// cut down to its window.
 template <class Read>
 ReadResult read_each_window(std::span<Aggregator> aggregators, const View& view, Read read) {
   ReadResult all;
   for (Aggregator& aggregator : aggregators) {
-    View own = view;
-    if (const auto& window = aggregator.plan().window)
-      own.first = std::max(view.first, view.last - *window + Duration{1});
-    const ReadResult result = read(aggregator, own);
+    const ReadResult result = read(aggregator, view_of_window(aggregator, view));
     all.newest = std::max(all.newest, result.newest);
     all.partial |= result.partial;
   }

@@ -25,23 +25,59 @@ ColdRun::Totals totals_of(std::span<const ColdRanges::Run> runs) {
   return all;
 }
 
-/// Visits the entries of all runs by their order, and those of one order oldest first.
+/// Visits the entries of all runs by their order, and those of one order oldest first. `visit(entry,
+/// is_alone)` is told if no other has its order.
 template <class Visit>
 void for_each_entry(std::span<const ColdRanges::Run> runs, Visit visit) {
+  constexpr std::uint64_t past_all = std::uint64_t{1} << 32U;
   std::vector<ColdRun::Cursor> cursors;
+  std::vector<std::uint64_t> orders;
   cursors.reserve(runs.size());
-  for (const ColdRanges::Run& run : runs) cursors.emplace_back(*run);
-  for (;;) {
-    ColdRun::Cursor* least = nullptr;
-    for (ColdRun::Cursor& cursor : cursors) {
-      if (!cursor.done() && (least == nullptr || cursor.entry().order < least->entry().order))
-        least = &cursor;
-    }
-    if (least == nullptr) return;
-    visit(least->entry());
-    least->next();
+  for (const ColdRanges::Run& run : runs)
+    orders.push_back(cursors.emplace_back(*run).done() ? past_all : cursors.back().entry().order);
+  for (std::uint64_t last = past_all; !runs.empty();) {
+    const auto least = std::ranges::min_element(orders);
+    if (*least == past_all) return;
+    ColdRun::Cursor& cursor = cursors[static_cast<std::size_t>(least - orders.begin())];
+    visit(cursor.entry(), std::exchange(last, *least) != *least && cursor.is_last_of_order() &&
+                              std::ranges::count(orders, *least) == 1);
+    cursor.next();
+    *least = cursor.done() ? past_all : cursor.entry().order;
   }
 }
+
+/// A queue of sorted entries that have one row each.
+class LoneRows {
+ public:
+  /// Returns false, and does not take it, if the entry has more.
+  bool add(const ColdEntry& entry) {
+    PackedRowDecoder rows(entry.rows);
+    const EventTime visible = rows.next().stamp.visible;
+    if (!rows.done()) return false;
+    bytes_.commit(store(bytes_.room(sizeof visible), visible));
+    entry.append_to(bytes_);
+    return true;
+  }
+  bool is_full() const { return bytes_.size() >= std::size_t{128} << 10U; }
+
+  /// Calls `take(entry, visible)` for those before this order.
+  template <class Take>
+  void take_before(std::uint64_t order, Take take) {
+    while (taken_ < bytes_.size()) {
+      std::string_view rest = bytes_.view().substr(taken_ + sizeof(EventTime));
+      const ColdEntry entry = ColdEntry::take(rest);
+      if (entry.order >= order) return;
+      take(entry, load<EventTime>(bytes_.data() + taken_));
+      taken_ = bytes_.size() - rest.size();
+    }
+    bytes_.clear();
+    taken_ = 0;
+  }
+
+ private:
+  Bytes bytes_;
+  std::size_t taken_ = 0;
+};
 
 /// Makes a history of a few keys at a time out of sorted entries, and hands each on.
 class HistorySlabs {
@@ -75,38 +111,54 @@ class HistorySlabs {
 /// Cuts the rows that histories save into ranges of one run each.
 class ColdRanges::RangeWriter {
  public:
-  RangeWriter(const MemoryBudget& budget, std::uint32_t first_order)
-      : scratch_(budget.scratch()),
-        range_bytes_(std::clamp<std::uint64_t>(budget.share(MemoryUse::rows), 256, std::uint64_t{2} << 20U)),
+  RangeWriter(const ColdRanges& owner, std::uint32_t first_order)
+      : scratch_(owner.budget_.scratch()),
+        spans_(owner.summaries()),
+        range_bytes_(
+            std::clamp<std::uint64_t>(owner.budget_.share(MemoryUse::rows), 256, std::uint64_t{2} << 20U)),
         ranges_{{first_order}} {}
 
   void add(const RowView& row) {
     if (row.stamp.op == Op::truncate) return;
     const bool has_same_key = !rows_.empty() && row.key == key_;
-    if (!has_same_key) start_key(row);
-    encoder_.append(rows_, row, has_same_key);
+    // A span is made of whole entries.
+    const bool goes_on = has_same_key && (spans_ == nullptr || rows_.size() < spans_->span_bytes());
+    if (!goes_on) {
+      start_entry(run_order(row.hash));
+      key_ = row.key;
+      encoder_ = {};
+    }
+    encoder_.append(rows_, row, goes_on);
     totals_ = {totals_.rows + 1, std::max(totals_.newest, row.stamp.visible)};
   }
 
+  /// For an entry of one row.
+  void add(const ColdEntry& entry, EventTime visible) {
+    start_entry(entry.order);
+    write(entry);
+    totals_ = {totals_.rows + 1, std::max(totals_.newest, visible)};
+  }
+
   std::vector<Range> finish() {
-    finish_key();
+    finish_entry();
     if (writer_) ranges_.back().runs.push_back(writer_->finish(totals_));
     return std::move(ranges_);
   }
 
  private:
-  void finish_key() {
-    if (rows_.empty()) return;
-    if (!writer_) writer_.emplace(scratch_);
-    writer_->add({order_, rows_.view()});
+  void write(const ColdEntry& entry) {
+    if (!writer_) writer_.emplace(scratch_, spans_);
+    writer_->add(entry);
+  }
+
+  void finish_entry() {
+    if (!rows_.empty()) write({order_, rows_.view()});
     rows_.clear();
   }
 
-  void start_key(const RowView& row) {
-    finish_key();
-    order_ = run_order(row.hash);
-    key_ = row.key;
-    encoder_ = {};
+  void start_entry(std::uint32_t order) {
+    finish_entry();
+    order_ = order;
     if (!writer_ || writer_->bytes() < range_bytes_ || writer_->last_order() == order_) return;
     ranges_.back().runs.push_back(writer_->finish(std::exchange(totals_, {})));
     writer_.reset();
@@ -114,6 +166,7 @@ class ColdRanges::RangeWriter {
   }
 
   std::shared_ptr<ScratchFile> scratch_;
+  const SpanMaker* spans_;
   std::uint64_t range_bytes_;
   std::vector<Range> ranges_;
   std::optional<ColdRun::Writer> writer_;
@@ -129,7 +182,9 @@ ColdRanges::ColdRanges(const Topology& topology, const RowSet& row_set)
       row_set_(row_set),
       budget_(*topology.options.memory),
       indexes_(topology.options.memory, MemoryUse::index, &row_set),
-      disk_(topology.options.memory, MemoryUse::disk, &row_set) {}
+      disk_(topology.options.memory, MemoryUse::disk, &row_set) {
+  if (row_set.layout.shape == HistoryShape::window) summaries_.emplace(topology, row_set);
+}
 
 void ColdRanges::count() {
   totals_ = {};
@@ -149,7 +204,7 @@ void ColdRanges::count() {
 }
 
 void ColdRanges::write(const History& all) {
-  RangeWriter writer(budget_, 0);
+  RangeWriter writer(*this, 0);
   all.save([&](const RowView& row) { writer.add(row); });
   ranges_ = writer.finish();
   count();
@@ -159,7 +214,7 @@ void ColdRanges::write(const FreshRows& fresh) {
   const std::vector<std::uint32_t> numbers = fresh.sorted();
   auto next = numbers.begin();
   for (auto range = ranges_.begin(); next != numbers.end(); ++range) {
-    ColdRun::Writer writer(budget_.scratch());
+    ColdRun::Writer writer(budget_.scratch(), summaries());
     const auto first = next;
     for (; next != numbers.end(); ++next) {
       fresh.prefetch_after({next, numbers.end()});
@@ -190,17 +245,13 @@ void ColdRanges::for_each_run(const std::function<void(std::uint32_t, const Cold
   }
 }
 
-const ColdRanges::Range& ColdRanges::range_of(std::uint32_t order) const {
-  return std::ranges::upper_bound(ranges_, order, {}, &Range::first_order)[-1];
-}
-
-void ColdRanges::prefetch(std::uint32_t order) const {
-  for (const Run& run : range_of(order).runs) run->prefetch(order);
+std::span<const ColdRanges::Run> ColdRanges::runs_of(std::uint32_t order) const {
+  return std::ranges::upper_bound(ranges_, order, {}, &Range::first_order)[-1].runs;
 }
 
 bool ColdRanges::read(std::uint32_t order, bool may_wait, Bytes& out) const {
   bool is_whole = true;
-  for (const Run& run : range_of(order).runs) is_whole &= run->read(order, may_wait, out);
+  for (const Run& run : runs_of(order)) is_whole &= run->read(order, may_wait, out);
   return is_whole;
 }
 
@@ -212,7 +263,7 @@ void ColdRanges::save(const FreshRows& fresh, const RowVisitor& visit) const {
     for (; next != numbers.end() && fresh.entry(*next).order < order; ++next) slabs.add(fresh.entry(*next));
   };
   for (const Range& range : ranges_) {
-    for_each_entry(range.runs, [&](const ColdEntry& entry) {
+    for_each_entry(range.runs, [&](const ColdEntry& entry, bool /*is_alone*/) {
       add_fresh_before(entry.order);
       slabs.add(entry);
     });
@@ -223,14 +274,29 @@ void ColdRanges::save(const FreshRows& fresh, const RowVisitor& visit) const {
 
 std::vector<ColdRanges::Range> ColdRanges::pruned(const Range& range, const Horizon& horizon,
                                                   bool& has_dropped) const {
-  RangeWriter writer(budget_, range.first_order);
+  RangeWriter writer(*this, range.first_order);
+  // Only a `ttl` can take a key's last version, so a key that has no other needs no history to prune it.
+  const bool keeps_lone_rows = row_set_.layout.shape == HistoryShape::latest && !horizon.by_key &&
+                               horizon.common.first == EventTime::min();
+  LoneRows lone;
+  const auto write_lone = [&](const ColdEntry& entry, EventTime visible) { writer.add(entry, visible); };
   HistorySlabs slabs(topology_, row_set_, [&](History& slab) {
     slab.prune_all(horizon);
     has_dropped |= slab.dropped() > 0;
-    slab.save([&](const RowView& row) { writer.add(row); });
+    slab.save([&](const RowView& row) {
+      lone.take_before(run_order(row.hash), write_lone);
+      writer.add(row);
+    });
   });
-  for_each_entry(range.runs, [&](const ColdEntry& entry) { slabs.add(entry); });
-  slabs.finish();
+  const auto finish_both = [&] {
+    slabs.finish();
+    lone.take_before(std::uint64_t{1} << 32U, write_lone);
+  };
+  for_each_entry(range.runs, [&](const ColdEntry& entry, bool is_alone) {
+    if (!keeps_lone_rows || !is_alone || !lone.add(entry)) return slabs.add(entry);
+    if (lone.is_full()) finish_both();
+  });
+  finish_both();
   std::vector<Range> parts = writer.finish();
   for (Range& part : parts) part.has_expired = horizon.common.first > totals_of(part.runs).newest;
   return parts;
@@ -241,8 +307,8 @@ void ColdRanges::join_newer(Range& range) const {
   auto first = range.runs.begin() + 1;
   while (range.runs.end() - first > 3 && (*first)->bytes() > bytes_of({first + 1, range.runs.end()})) ++first;
   const std::span<const Run> newer(first, range.runs.end());
-  ColdRun::Writer writer(budget_.scratch());
-  for_each_entry(newer, [&](const ColdEntry& entry) { writer.add(entry); });
+  ColdRun::Writer writer(budget_.scratch(), summaries());
+  for_each_entry(newer, [&](const ColdEntry& entry, bool /*is_alone*/) { writer.add(entry); });
   *first = writer.finish(totals_of(newer));
   range.runs.erase(first + 1, range.runs.end());
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "storage/history/cold_run.hpp"
 #include "storage/history/fresh_rows.hpp"
 #include "storage/history/history.hpp"
+#include "storage/history/row_summaries.hpp"
 
 namespace tidegate {
 
@@ -34,7 +36,10 @@ class ColdRanges {
   void attach(std::uint32_t first_order, Run run);
   void for_each_run(const std::function<void(std::uint32_t first_order, const ColdRun&)>& visit) const;
 
-  void prefetch(std::uint32_t order) const;
+  /// Those that may have entries of this order, oldest first.
+  std::span<const Run> runs_of(std::uint32_t order) const;
+  /// Null unless it is of a window history.
+  const RowSummaries* summaries() const { return summaries_ ? &*summaries_ : nullptr; }
   /// As `ColdRun::read` for each run, oldest first.
   bool read(std::uint32_t order, bool may_wait, Bytes& out) const;
   /// Visits its rows and `fresh` together, as `History::save` orders them.
@@ -54,7 +59,6 @@ class ColdRanges {
   };
   class RangeWriter;
 
-  const Range& range_of(std::uint32_t order) const;
   /// Returns the ranges that take its place.
   std::vector<Range> pruned(const Range& range, const Horizon& horizon, bool& has_dropped) const;
   /// Makes one of its newer runs, without looking into their entries.
@@ -66,6 +70,7 @@ class ColdRanges {
   const Topology& topology_;
   const RowSet& row_set_;
   MemoryBudget& budget_;
+  std::optional<RowSummaries> summaries_;
   std::vector<Range> ranges_{1};
   Totals totals_;
   MemoryAccount indexes_;

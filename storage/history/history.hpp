@@ -72,8 +72,11 @@ class History {
 
   /// Starts to fetch from memory the keys that the next calls of `add` or `read` will name, in that order.
   virtual void prefetch(std::span<const std::uint64_t> hashes) const = 0;
-  /// Whether the key can be read without waiting for the disk. If not, its rows are on their way from there.
-  virtual bool fetch(std::uint64_t /*hash*/, std::string_view /*key*/) { return true; }
+  /// Whether such a `read` would not wait for the disk. If it would, its rows are on their way from there.
+  virtual bool fetch(std::size_t /*feature*/, std::uint64_t /*hash*/, std::string_view /*key*/,
+                     const View& /*view*/) {
+    return true;
+  }
 
   /// `horizon` is the oldest view that will still be read; what it makes needless may be dropped.
   virtual void add(const RowView& row, const View& horizon) = 0;

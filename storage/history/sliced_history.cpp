@@ -54,9 +54,9 @@ void SlicedHistory::change_each(
   }
 }
 
-bool SlicedHistory::fetch(std::uint64_t hash, std::string_view key) {
+bool SlicedHistory::fetch(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view) {
   const auto found = slices_.find(slice_of(key, true));
-  return found == slices_.end() || found->second.history->fetch(hash, key);
+  return found == slices_.end() || found->second.history->fetch(feature, hash, key, view);
 }
 
 void SlicedHistory::prefetch(std::span<const std::uint64_t> hashes) const {

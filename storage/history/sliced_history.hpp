@@ -25,7 +25,7 @@ class SlicedHistory final : public History {
   /// From now on, a new slice keeps its rows on disk.
   void tier_new_slices() { tiers_new_slices_ = true; }
 
-  bool fetch(std::uint64_t hash, std::string_view key) override;
+  bool fetch(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view) override;
   void prefetch(std::span<const std::uint64_t> hashes) const override;
   void add(const RowView& row, const View& horizon) override;
   void finish_adding() override;

@@ -15,6 +15,7 @@ constexpr std::size_t many_rows = 128;
 TieredHistory::TieredHistory(const Topology& topology, const RowSet& rows, const History& from)
     : History(topology, rows),
       ranges_(topology, rows),
+      reader_(topology, rows, ranges_, fresh_),
       size_(rows),
       cache_(topology.options.memory, MemoryUse::cache, &rows) {
   from.visit_truncations([&](const RowView& row) { truncations_.push_back(row.stamp); });
@@ -46,12 +47,17 @@ void TieredHistory::prefetch(std::span<const std::uint64_t> hashes) const {
   next_expected_ = 0;
 }
 
-void TieredHistory::fetch_ahead() const {
+void TieredHistory::fetch_ahead(bool is_read) const {
   constexpr std::size_t distance = 4;
-  if (++next_expected_ + distance >= expected_.size()) return;
-  const std::uint64_t hash = expected_[next_expected_ + distance];
-  small_.hashes.prefetch(hash);
-  fresh_.prefetch(run_order(hash));
+  if (++next_expected_ + 2 * distance >= expected_.size()) return;
+  const std::uint64_t far = expected_[next_expected_ + 2 * distance];
+  small_.hashes.prefetch(far);
+  fresh_.prefetch(run_order(far));
+  if (!is_read) return;
+  for (const ColdRanges::Run& run : ranges_.runs_of(run_order(far))) run->prefetch(run_order(far));
+  const std::uint32_t near = run_order(expected_[next_expected_ + distance]);
+  fresh_.prefetch_entry(near);
+  for (const ColdRanges::Run& run : ranges_.runs_of(near)) run->prefetch_page(near);
 }
 
 template <class Change>
@@ -64,11 +70,11 @@ void TieredHistory::change_copies(Copies& copies, Change change) {
 
 void TieredHistory::add(const RowView& row, const View& horizon) {
   const bool is_truncation = row.stamp.op == Op::truncate;
-  fetch_ahead();
+  fetch_ahead(/*is_read=*/false);
   is_truncation ? truncations_.push_back(row.stamp) : fresh_.add(row);
   count_added();
   for (Copies* copies : all_copies()) {
-    if (is_truncation || copies->hashes.contains(row.hash))
+    if (is_truncation || (copies->history && copies->hashes.contains(row.hash)))
       change_copies(*copies, [&](History& history) { history.add(row, horizon); });
   }
 }
@@ -122,35 +128,68 @@ void TieredHistory::drop_copies_if_over() const {
   cache_.set(bytes_of(large_));
 }
 
-TieredHistory::Copies& TieredHistory::copies_for(std::uint64_t hash, std::size_t rows) const {
+bool TieredHistory::was_read(std::uint64_t hash) const {
   constexpr std::size_t most_bits = std::size_t{1} << 20U;
   if (8 * first_reads_ >= was_read_.size()) {
     was_read_.assign(std::bit_ceil(std::clamp<std::size_t>(keys(), 64, most_bits)), false);
     first_reads_ = 0;
   }
   auto bit = was_read_[hash >> 12U & (was_read_.size() - 1)];
-  if (bit || rows >= many_rows) {
+  if (bit) return true;
+  bit = true;
+  ++first_reads_;
+  return false;
+}
+
+TieredHistory::Copies& TieredHistory::copies_for(std::uint64_t hash, std::size_t rows) const {
+  if (rows >= many_rows || was_read(hash)) {
     drop_copies_if_over();
     return rows < many_rows ? small_ : large_;
   }
-  bit = true;
-  ++first_reads_;
   // These stay in the processor's cache.
   constexpr std::size_t most_passing_rows = 256;
   if (passing_.history && passing_.history->rows() >= most_passing_rows) passing_ = {};
   return passing_;
 }
 
-bool TieredHistory::fetch(std::uint64_t hash, std::string_view /*key*/) {
+bool TieredHistory::fetch(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view) {
+  if (find_copy(hash) != nullptr) return true;
+  if (const std::optional<bool> is_ready = reader_.fetch(feature, hash, key, view)) return *is_ready;
   return copy(hash, false) != nullptr;
 }
 
-History* TieredHistory::copy(std::uint64_t hash, bool may_wait) const {
-  fetch_ahead();
-  if (next_expected_ + 1 < expected_.size()) ranges_.prefetch(run_order(expected_[next_expected_ + 1]));
-  for (const Copies* copies : all_copies()) {
-    if (copies->hashes.contains(hash)) return copies->history.get();
+ReadResult TieredHistory::read(std::size_t feature, std::uint64_t hash, std::string_view key,
+                               const View& view, ReadTarget target) {
+  fetch_ahead(/*is_read=*/true);
+  if (find_copy(hash) == nullptr && truncations_.empty()) {
+    if (const std::optional<ReadResult> result = reader_.read(feature, hash, key, view, target)) {
+      if (is_worth_copying(hash)) copy(hash, !topology().options.is_live);
+      return *result;
+    }
   }
+  return holder_of(hash).read(feature, hash, key, view, target);
+}
+
+bool TieredHistory::is_worth_copying(std::uint64_t hash) {
+  // Keeping a copy costs about as much as reading a page or two.
+  constexpr std::size_t cheap = 40;
+  if (reader_.rows_spared() == 0) return reader_.cost() > cheap && was_read(hash);
+  constexpr std::size_t most_keys = 4096;
+  if (costs_.size() >= most_keys) costs_.clear();
+  if ((costs_[hash] += reader_.cost()) < 2 * reader_.rows_spared()) return false;
+  costs_.erase(hash);
+  return true;
+}
+
+History* TieredHistory::find_copy(std::uint64_t hash) const {
+  for (const Copies* copies : all_copies()) {
+    if (copies->history && copies->hashes.contains(hash)) return copies->history.get();
+  }
+  return nullptr;
+}
+
+History* TieredHistory::copy(std::uint64_t hash, bool may_wait) const {
+  if (History* const known = find_copy(hash)) return known;
   const std::uint32_t order = run_order(hash);
   pages_.clear();
   if (!ranges_.read(order, may_wait, pages_)) return nullptr;

@@ -1,19 +1,22 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <array>
 #include <memory>
 
 #include "base/memory_budget.hpp"
 #include "storage/history/cold_ranges.hpp"
+#include "storage/history/cold_reader.hpp"
 #include "storage/history/history.hpp"
 #include "storage/history/history_size.hpp"
 
 namespace tidegate {
 
 /// A history that has outgrown memory. A new row never waits for the disk: it joins the fresh rows, which go
-/// there together. A key that is read is copied into an ordinary history, which answers, and which takes the
-/// key's further rows too. Those copies are dropped when their memory is needed.
+/// there together. A ColdReader answers most reads. A key for which it cannot, or has often had to, is copied
+/// into an ordinary history, which answers, and which takes the key's further rows too. Those copies are
+/// dropped when their memory is needed.
 ///
 /// `save` may run on another thread beside reads, but not beside changes.
 class TieredHistory final : public History {
@@ -28,7 +31,7 @@ class TieredHistory final : public History {
   void merge(const Horizon& horizon, std::uint64_t& allowance);
 
   void prefetch(std::span<const std::uint64_t> hashes) const override;
-  bool fetch(std::uint64_t hash, std::string_view key) override;
+  bool fetch(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view) override;
   void add(const RowView& row, const View& horizon) override;
   void add_all(const RowBatch& rows, const View& horizon) override;
   void finish_adding() override;
@@ -37,9 +40,7 @@ class TieredHistory final : public History {
   void prune_all(const Horizon& horizon) override;
 
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
-                  ReadTarget target) override {
-    return holder_of(hash).read(feature, hash, key, view, target);
-  }
+                  ReadTarget target) override;
   ReadResult read_with(std::size_t feature, const RowView& row, const View& view,
                        ReadTarget target) override {
     return holder_of(row.hash).read_with(feature, row, view, target);
@@ -68,7 +69,12 @@ class TieredHistory final : public History {
   History& holder_of(std::uint64_t hash) const { return *copy(hash, true); }
   /// Null if it would have to wait for the disk, and may not.
   History* copy(std::uint64_t hash, bool may_wait) const;
-  void fetch_ahead() const;
+  History* find_copy(std::uint64_t hash) const;
+  /// Notes what the reader's last read has cost, and returns whether a copy of the key would pay.
+  bool is_worth_copying(std::uint64_t hash);
+  /// Notes a read, and returns whether the key has had another lately.
+  bool was_read(std::uint64_t hash) const;
+  void fetch_ahead(bool is_read) const;
   Copies& copies_for(std::uint64_t hash, std::size_t rows) const;
   std::array<Copies*, 3> all_copies() const { return {&passing_, &small_, &large_}; }
   History& history_of(Copies& copies) const;
@@ -80,6 +86,8 @@ class TieredHistory final : public History {
 
   ColdRanges ranges_;
   FreshRows fresh_;
+  ColdReader reader_;
+  absl::flat_hash_map<std::uint64_t, std::size_t> costs_;  ///< Of the reads of keys that have summaries.
   std::vector<Stamp> truncations_;
   View horizon_;  ///< One that holds for all keys, if it has been told of any. Copies are pruned up to it.
 

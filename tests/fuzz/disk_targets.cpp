@@ -18,6 +18,7 @@ void fuzz_cold_run(std::string_view input) {
       Bytes page;
       run.read(cursor.entry().order, true, page);
       require(page.size() <= input.size(), "a page is part of a block");
+      for (const ColdSpan& span : run.spans_of(cursor.entry().order, "")) run.read(span, true, page);
       for_each_row(cursor.entry().rows, [](const RowView& /*row*/) {});
     }
   });
