@@ -6,9 +6,9 @@
 
 #include "api/pushed_source.hpp"
 #include "base/count_text.hpp"
-#include "base/did_you_mean.hpp"
 #include "base/failure.hpp"
 #include "config/load.hpp"
+#include "config/redirect.hpp"
 #include "config/table_reader.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/node/node.hpp"
@@ -47,11 +47,7 @@ class Outbox final : public Disk {
 };
 
 void require_source(const Plan& plan, std::string_view name) {
-  const auto source = std::ranges::find(plan.sources, name, &SourcePlan::name);
-  if (source == plan.sources.end())
-    throw UsageError(
-        fmt::format("there is no source `{}`; {}", name, did_you_mean(name, names_of(plan.sources))));
-  if (source->from)
+  if (source_named(plan, name).from)
     throw UsageError(fmt::format("the source `{}` is made from a trigger, so it takes no records", name));
 }
 

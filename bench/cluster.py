@@ -24,8 +24,9 @@ TASKS = 12
 SESSION_SECONDS = 10
 PIPELINE = """\
 kafka."bootstrap.servers" = "{servers}"
-sources.payments = {{ kafka = "{payments}", time = "ts", out_of_order = "0s" }}
-sources.users = {{ kafka = "{users}", time = "ts", out_of_order = "0s" }}
+kafka."transactional.id" = "{decisions}"
+sources.payments = {{ kafka = "{payments}", time = "ts", out_of_order = "0s"{slice} }}
+sources.users = {{ kafka = "{users}", time = "ts", out_of_order = "0s"{slice} }}
 features.user = {{ source = "users", key = "user_id", values = ["risk"] }}
 outputs.decisions = {{ kafka = "{decisions}" }}
 
@@ -41,10 +42,13 @@ needs.seller = {{ feature = "user", key = "seller_id" }}
 class Cluster:
     """Event time counts one for each user or payment that is sent."""
 
-    def __init__(self, folder: Path, users: str, payments: str, decisions: Consumer, keys: int) -> None:
-        self.folder, self.keys = folder, keys
+    def __init__(
+        self, folder: Path, users: str, payments: str, decisions: Consumer, keys: int, slices: int
+    ) -> None:
+        self.folder, self.keys, self.slices = folder, keys, slices
+        self.pipeline = folder.with_suffix(".toml")
         self.users, self.payments, self.decisions = users, payments, decisions
-        self.sent = self.decided = 0
+        self.sent = self.decided = self._users_sent = 0
         self._now = START_MS
         self._producer = Producer({"bootstrap.servers": SERVERS, "enable.idempotence": True})
 
@@ -61,17 +65,24 @@ class Cluster:
         if self._now % 50_000 == 0:
             self._producer.flush()
 
-    def add_users(self) -> None:
-        for key in range(self.keys):
-            self._send(self.users, f'"user_id":"user-{key}","risk":0.{key % 100:02},"tier":"basic"')
+    def _region(self, key: int) -> str:
+        return f',"region":"region-{key % self.slices}"' if self.slices else ""
+
+    def add_users(self, count: int) -> None:
+        for number in range(self._users_sent, self._users_sent + count):
+            key = number % self.keys
+            self._send(
+                self.users,
+                f'"user_id":"user-{key}","risk":0.{key % 100:02},"tier":"basic"{self._region(key)}',
+            )
+        self._users_sent += count
 
     def pay(self, count: int) -> None:
         for number in range(self.sent, self.sent + count):
-            buyer, seller = number * 7919 % self.keys, number * 104_729 % self.keys
-            fields = (
-                f'"payment_id":{number},"buyer_id":"user-{buyer}","seller_id":"user-{seller}","amount":12.5'
-            )
-            self._send(self.payments, fields)
+            buyer = number * 7919 % self.keys
+            seller = buyer if self.slices else number * 104_729 % self.keys
+            fields = f'"payment_id":{number},"buyer_id":"user-{buyer}","seller_id":"user-{seller}"'
+            self._send(self.payments, f'{fields},"amount":12.5{self._region(buyer)}')
         self.sent += count
         for partition in range(TASKS):
             self._producer.produce(self.users, f'{{"$watermark":{self._now + 1}}}', partition=partition)
@@ -89,17 +100,25 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def launch(scratch: Path, nodes: int, keys: int) -> Iterator[Cluster]:
+def prepare(scratch: Path, keys: int, slices: int = 0) -> Iterator[Cluster]:
+    """Its topics and its pipeline, but no node."""
     with topic() as users, topic() as payments, topic() as decisions, reader(decisions) as consumer:
         admin = AdminClient({"bootstrap.servers": SERVERS})
         for growth in admin.create_partitions([NewPartitions(n, TASKS) for n in (users, payments)]).values():
             growth.result()
-        pipeline = scratch / f"{decisions}.toml"
-        pipeline.write_text(
-            PIPELINE.format(servers=SERVERS, users=users, payments=payments, decisions=decisions)
+        cluster = Cluster(scratch / decisions, users, payments, consumer, keys, slices)
+        names = {"users": users, "payments": payments, "decisions": decisions}
+        cluster.pipeline.write_text(
+            PIPELINE.format(servers=SERVERS, slice=', slice = "region"' if slices else "", **names)
         )
-        cluster = Cluster(scratch / decisions, users, payments, consumer, keys)
-        cluster.command("up", pipeline, "--nodes", str(nodes), "--cluster", decisions)
+        yield cluster
+
+
+@contextlib.contextmanager
+def launch(scratch: Path, nodes: int, keys: int, tasks: int = TASKS, slices: int = 0) -> Iterator[Cluster]:
+    with prepare(scratch, keys, slices) as cluster:
+        sizes = ("--nodes", str(nodes), "--tasks", str(tasks))
+        cluster.command("up", cluster.pipeline, *sizes, "--cluster", cluster.folder.name)
         try:
             yield cluster
         finally:
@@ -109,7 +128,7 @@ def launch(scratch: Path, nodes: int, keys: int) -> Iterator[Cluster]:
 def time_failover(scratch: Path, keys: int) -> float:
     """Until payments sent right after the kill, to every partition and for every shard, are all decided."""
     with launch(scratch, 3, keys) as cluster:
-        cluster.add_users()
+        cluster.add_users(keys)
         cluster.pay(1000)
         cluster.await_decisions()
         # The first node, since then tasks also move between the others.
@@ -140,7 +159,7 @@ def measure_share(scratch: Path, nodes: int, keys: int) -> list[float]:
     """The mean node's, for each event that the whole cluster takes."""
     with launch(scratch, nodes, keys) as cluster:
         before = [usage(node) for node in cluster.nodes()]
-        cluster.add_users()
+        cluster.add_users(keys)
         cluster.pay(keys // 2)
         cluster.await_decisions()
         after = [usage(node) for node in cluster.nodes()]

@@ -10,9 +10,9 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 
-from commands import Commands, positive
+from commands import Commands, Result, positive
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
@@ -148,25 +148,21 @@ def delays(payments: str, cards: str, decisions: str, seconds: int) -> list[floa
     return [took[number] for number in range(WARM_UP_SECONDS * NOTIFICATIONS_PER_SECOND, total)]
 
 
-def latency(scratch: Path, seconds: int) -> None:
-    print(f"From notification to decision, at {NOTIFICATIONS_PER_SECOND} a second for {seconds} s.")
-    print(f"{'':16}{'checkpoint every':>18}{'p50 ms':>9}{'p99 ms':>9}")
-    for delivery, interval in (("at_least_once", "1s"), ("exactly_once", "100ms"), ("exactly_once", "1s")):
-        with topic() as payments, topic() as cards, topic() as decisions:
-            settings = {"payments": payments, "cards": cards, "delivery": delivery, "until": "ingested"}
-            run = [*command(scratch, "run", decisions, **settings), "--checkpoint-every", interval]
-            with Process(run, scratch / "log") as process:
-                cuts = quantiles(delays(payments, cards, decisions, seconds), n=100)
-                process.stop()
-        print(f"{delivery:16}{interval:>18}{cuts[49]:9.1f}{cuts[98]:9.1f}", flush=True)
-
-
-def measure(given: argparse.Namespace, scratch: Path) -> None:
+def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:
+    runs = []
     with broker():
         for _ in range(given.runs):
-            latency(scratch, given.seconds)
+            with topic() as payments, topic() as cards, topic() as decisions:
+                run = command(scratch, "run", decisions, payments=payments, cards=cards, delivery=given.delivery, until="ingested")
+                with Process(run, scratch / "log") as process:
+                    runs.append(quantiles(delays(payments, cards, decisions, given.seconds), n=100))
+                    process.stop()
+    p50, p99 = (median(cuts[cut] for cuts in runs) for cut in (49, 98))
+    what = f"Through Kafka with `{given.delivery}`, at {NOTIFICATIONS_PER_SECOND} notifications a second"
+    return [Result(what, "p50 under 50 ms", f"{p50:.0f} ms, and p99 {p99:.0f} ms", p50 < 50)]
 
 
 def register(commands: Commands) -> None:
     command = commands.add("kafka-delay", "from notification to decision, through topics", measure, runs=1)
-    command.add_argument("--seconds", type=positive, default=10, help="of notifications, for each mode")
+    command.add_argument("--seconds", type=positive, default=10, help="of notifications")
+    command.add_argument("--delivery", choices=("exactly_once", "at_least_once"), default="exactly_once")

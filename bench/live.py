@@ -60,7 +60,7 @@ def waits(given: argparse.Namespace, scratch: Path) -> list[Result]:
     rate = given.triggers / median(cost.wall_seconds for cost in flowing)
     what = "Every trigger waits, each in its key's actor"
     return [
-        Result(what, "400,000 triggers/s", f"{rate:,.0f} triggers/s", rate >= 400_000),
+        Result(what, "500,000 triggers/s", f"{rate:,.0f} triggers/s", rate >= 500_000),
         Result(
             "",
             "a million held in at most 2 GB",
@@ -84,7 +84,7 @@ def latency(given: argparse.Namespace, scratch: Path) -> list[Result]:
     for span, label in spans.items():
         print(f"{label:24}" + "".join(f"{middle(span, cut):9.3f}" for cut in ("p50", "p99", "max")))
     print_costs({"tidegate": [cost for _, cost in runs]})
-    p50, p99 = middle("due", "p50"), middle("due", "p99")
+    p50, p99 = middle("sent", "p50"), middle("sent", "p99")
     return [
         Result(
             f"Notification to decision, at {given.rate:,} events/s",
@@ -92,7 +92,7 @@ def latency(given: argparse.Namespace, scratch: Path) -> list[Result]:
             f"{p50:.2f} ms",
             p50 < 0.3,
         ),
-        Result("", "p99 under 2 ms", f"{p99:.2f} ms", p99 < 2),
+        Result("", "p99 under 2 ms", f"{p99:.2f} ms; the generator was {middle('lateness', 'p99'):.2f} ms late", p99 < 2),
     ]
 
 

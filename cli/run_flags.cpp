@@ -72,6 +72,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   options.abandon_node = true;
   const auto set_interval = [&options](const std::string& text) {
     options.checkpoint_every = parse_checkpoint_interval(text);
+    options.commits_early = false;
   };
   constexpr int most_threads = 1024;
   constexpr int most_chunk_bytes = 1 << 28;
@@ -82,7 +83,7 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command
       .add_option_function<std::string>(
           "--checkpoint-every", set_interval,
-          "How often state is saved and transactions are committed (default 1s)")
+          "How often state is saved and transactions are committed (default 1s, and sooner for topics)")
       ->type_name("DURATION");
   command.add_flag("--allow-state-loss", options.allow_state_loss,
                    "Start even if saved state or held triggers are dropped");

@@ -49,16 +49,20 @@ void redirect_outputs(Plan& plan, const std::string& folder, std::optional<Outpu
   }
 }
 
+const SourcePlan& source_named(const Plan& plan, std::string_view name) {
+  const auto source = std::ranges::find(plan.sources, name, &SourcePlan::name);
+  if (source != plan.sources.end()) return *source;
+  throw UsageError(
+      fmt::format("there is no source `{}`; {}", name, did_you_mean(name, names_of(plan.sources))));
+}
+
 void redirect_sources(Plan& plan, const std::vector<std::string>& assignments) {
   for (const std::string& assignment : assignments) {
     const std::size_t mark = assignment.find('=');
     if (mark == std::string::npos || mark + 1 == assignment.size())
       throw UsageError(fmt::format("--source: `{}` is not NAME=PATH", assignment));
     const std::string name = assignment.substr(0, mark);
-    const auto source = std::ranges::find(plan.sources, name, &SourcePlan::name);
-    if (source == plan.sources.end())
-      throw UsageError(
-          fmt::format("there is no source `{}`; {}", name, did_you_mean(name, names_of(plan.sources))));
+    const auto source = plan.sources.begin() + (&source_named(plan, name) - plan.sources.data());
     if (source->from)
       throw UsageError(fmt::format("the source `{}` is made from a trigger, so it reads nothing", name));
     source->paths = {PipelineFolder("./pipeline").input(assignment.substr(mark + 1))};

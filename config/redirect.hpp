@@ -6,7 +6,7 @@
 
 #include "plan/plan.hpp"
 
-// What the command line changes in a pipeline. Both throw a UsageError.
+// What the command line changes in a pipeline. All throw a UsageError.
 namespace tidegate {
 
 /// Sends every output to FOLDER/NAME.jsonl, as `--out` does. With a `format`, decisions have that, and its
@@ -16,5 +16,7 @@ void redirect_outputs(Plan& plan, const std::string& folder,
 
 /// Makes sources read other files, as `--source NAME=PATH` does.
 void redirect_sources(Plan& plan, const std::vector<std::string>& assignments);
+
+const SourcePlan& source_named(const Plan& plan, std::string_view name);
 
 }  // namespace tidegate

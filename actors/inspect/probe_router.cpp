@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "actors/inspect/pending_request.hpp"
@@ -198,16 +199,16 @@ class RouterReport {
     };
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
       if (!request_.name.empty() && request_.name != triggers_[trigger].name) continue;
-      const std::size_t parked = router_.parked(trigger).size();
-      response_.total += router_.ledger(trigger).held() + parked;
-      if (parked > 0)
-        response_.notes.emplace_back("triggers that are parked on disk are counted, but not listed");
+      response_.total += router_.ledger(trigger).held() + router_.parked(trigger).size();
       std::vector<Place> places;
-      places.reserve(router_.ledger(trigger).batches().size());
-      for (const auto& entry : router_.ledger(trigger).batches()) {
-        const TriggerBatch& batch = entry.second->batch();
-        places.push_back({{batch.read_at, batch.partition, batch.positions[0]}, entry.second.get()});
-      }
+      const auto add = [&](const HeldBatch& held) {
+        const TriggerBatch& batch = held.batch();
+        places.push_back({{batch.read_at, batch.partition, batch.positions[0]}, &held});
+      };
+      for (const auto& entry : router_.ledger(trigger).batches()) add(*entry.second);
+      std::deque<HeldBatch> parked;
+      router_.parked(trigger).for_each_oldest(
+          [&](const ParkedBatch& batch) { add(parked.emplace_back(router_.show_parked(trigger, batch))); });
       keep_least(places, request_.limit,
                  [](const Place& one, const Place& other) { return one.order < other.order; });
       const std::size_t most = response_.held.size() + request_.limit;

@@ -92,10 +92,14 @@ std::vector<ParkedBatch> ParkedTriggers::take(std::uint64_t number) {
 
 void ParkedTriggers::for_each(const std::function<void(ParkedBatch&)>& visit, std::string_view text) const {
   for (const auto& [number, block] : blocks_) {
-    const Bytes bytes = block.stored ? block.stored->blocks.front().read() : block.open;
+    const Bytes bytes = block.read();
     if (::memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr)
       for_each_parked(bytes.view(), visit);
   }
+}
+
+void ParkedTriggers::for_each_oldest(const std::function<void(ParkedBatch&)>& visit) const {
+  if (size_ > 0) for_each_parked(blocks_.at(by_oldest_.begin()->second).read().view(), visit);
 }
 
 void ParkedTriggers::save(Snapshot& snapshot) {

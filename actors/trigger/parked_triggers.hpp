@@ -43,6 +43,8 @@ class ParkedTriggers {
 
   /// Visits at least the batches that have `text` in them. It reads all from disk.
   void for_each(const std::function<void(ParkedBatch&)>& visit, std::string_view text = {}) const;
+  /// Visits the batches of the block that has the oldest trigger, if there is one.
+  void for_each_oldest(const std::function<void(ParkedBatch&)>& visit) const;
 
   void save(Snapshot& snapshot);
   /// Visits the batches that the state has. It keeps none of them, so they have to be held again.
@@ -50,6 +52,8 @@ class ParkedTriggers {
 
  private:
   struct Block {
+    Bytes read() const { return stored ? stored->blocks.front().read() : open; }
+
     ArrivalTime due;
     EventTime oldest = EventTime::max();
     std::size_t size = 0;

@@ -13,7 +13,7 @@ inline constexpr std::size_t max_tasks = 1024;
 
 /// Goes up when nodes of two versions could no longer read each other's messages, shuffle batches or changes.
 /// A node reads whatever earlier formats left in the cluster's topics, but does not run beside their nodes.
-inline constexpr int wire_format = 3;
+inline constexpr int wire_format = 4;
 
 /// A random id for a cluster or for a node's process, as 16 hexadecimal digits.
 std::string random_hex_id();

@@ -1,8 +1,10 @@
 #include "cluster/task/replicated_state.hpp"
 
+#include <map>
 #include "base/failure.hpp"
 #include "base/pack.hpp"
 #include "base/retry.hpp"
+#include "cluster/task/patches.hpp"
 
 namespace tidegate::cluster {
 namespace {
@@ -11,6 +13,8 @@ namespace {
 constexpr std::uint64_t checkpoint = 0;
 constexpr std::uint64_t base_part = 1;
 constexpr std::uint64_t base_end = 2;
+/// A checkpoint that has patches, each of which starts with a mark.
+constexpr std::uint64_t patched_checkpoint = 3;
 
 constexpr const char* inbox_stream = "inbox";
 /// This stream exists only in the copy, and says how far the copy has followed the log.
@@ -21,13 +25,6 @@ constexpr std::string_view parts_prefix = "parts/";
 
 [[noreturn]] void refuse_lost_beginning() {
   throw Failure("the log of a task's changes has lost its beginning; its topic must keep records for ever");
-}
-
-void unpack_writes(Unpacker& in, Snapshot& writes) {
-  while (!in.done()) {
-    StreamWrite& write = writes.emplace_back(StreamWrite{std::string(in.text()), in.flag(), {}});
-    for (auto left = in.count(); left > 0; --left) write.blocks.emplace_back(in.text());
-  }
 }
 
 }  // namespace
@@ -50,6 +47,27 @@ ReplicatedState::ReplicatedState(TaskLog& log, SnapshotStore& copy, ChangeLogSiz
     throw RetriableError("its pipeline has changed, and this node has yet to hear of that");
 }
 
+Bytes ReplicatedState::only_block_of(const std::string& stream) const {
+  Bytes only;
+  std::size_t count = 0;
+  copy_.read(stream, [&](std::string_view block) {
+    if (++count == 1 && block.size() <= max_patched_bytes) only.append(block);
+  });
+  return count == 1 ? only : Bytes();
+}
+
+void ReplicatedState::unpack_writes(Unpacker& in, Snapshot& writes) {
+  while (!in.done()) {
+    if (in.take_mark()) {
+      const std::string stream(in.text());
+      writes.push_back(replace_stream(stream, apply_patch(only_block_of(stream).view(), in.text())));
+      continue;
+    }
+    StreamWrite& write = writes.emplace_back(StreamWrite{std::string(in.text()), in.flag(), {}});
+    for (auto left = in.count(); left > 0; --left) write.blocks.emplace_back(in.text());
+  }
+}
+
 void ReplicatedState::catch_up() {
   Snapshot writes;
   // A trimmed log starts with a base, which a copy that is further behind needs. Any other base repeats what
@@ -62,8 +80,13 @@ void ReplicatedState::catch_up() {
   std::size_t gathered = 0, entries = 0;
   log_.read_changes(change_offset_, [&](const TaskLog::Entry& entry) {
     Unpacker in(entry.bytes);
-    const std::uint64_t kind = in.count();
+    const std::uint64_t stated = in.count();
+    const std::uint64_t kind = stated == patched_checkpoint ? checkpoint : stated;
     if (kind == checkpoint && needs_base) refuse_lost_beginning();
+    if (stated == patched_checkpoint) {
+      update_copy(writes);
+      writes.clear();
+    }
     if (kind == checkpoint || needs_base) unpack_writes(in, writes);
     ++entries;
     if (kind == base_end && needs_base && !writes.empty() && writes.back().stream.starts_with(parts_prefix) &&
@@ -93,9 +116,24 @@ void ReplicatedState::update_copy(Snapshot& writes) {
 }
 
 void ReplicatedState::write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes) {
-  Packer out(transaction.change);
-  out.count(kind);
+  std::map<const StreamWrite*, Bytes> patches;
   for (const StreamWrite& write : writes) {
+    // The watermarks of all slices are one block, of which a checkpoint changes few.
+    if (kind != checkpoint || !write.replace || write.blocks.size() != 1) continue;
+    const std::string_view after = write.blocks.front().view();
+    if (after.size() < sizes_.patched || after.size() > max_patched_bytes) continue;
+    const Bytes before = only_block_of(write.stream);
+    if (before.empty()) continue;
+    if (Bytes patch = make_patch(before.view(), after); patch.size() < after.size())
+      patches.emplace(&write, std::move(patch));
+  }
+  Packer out(transaction.change);
+  out.count(patches.empty() ? kind : patched_checkpoint);
+  for (const StreamWrite& write : writes) {
+    if (const auto patch = patches.find(&write); patch != patches.end()) {
+      out.mark().text(write.stream).text(patch->second.view());
+      continue;
+    }
     out.text(write.stream).flag(write.replace).count(write.blocks.size());
     for (const Bytes& block : write.blocks) out.text(block.view());
   }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/pack.hpp"
 #include "cluster/task/task_log.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -14,6 +15,8 @@ struct ChangeLogSizes {
   std::uint64_t slack = std::uint64_t{256} << 10U;
   /// The size of a base's parts, and of the copy's commits while it catches up.
   std::size_t batch = std::size_t{8} << 20U;
+  /// A stream of one block that is replaced by at least this much is logged as a patch, if that is smaller.
+  std::size_t patched = std::size_t{4} << 10U;
 };
 
 /// A task's state, kept twice: as changes in its log, which is the truth, and as a local copy that they add
@@ -41,6 +44,9 @@ class ReplicatedState {
  private:
   void catch_up();
   void write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes);
+  /// Empty unless the copy's stream has one block.
+  Bytes only_block_of(const std::string& stream) const;
+  void unpack_writes(Unpacker& in, Snapshot& writes);
   void update_copy(Snapshot& writes);
   void write_base_if_due();
 

@@ -24,6 +24,9 @@ constexpr std::uint64_t with_typed_rows = 2 * kinds;
 /// A section with this code has released answers, and no progress.
 constexpr std::uint64_t released_answers = 3 * kinds;
 
+/// A note for this table, which no table can be called, has the sender's Activity.
+constexpr std::string_view activity_note = "$activity";
+
 /// The progress of a source that is made from a trigger has more to it.
 bool is_of_derived_source(const Topology& topology, std::size_t feature) {
   return topology.plan.sources[topology.plan.features[feature].source].from.has_value();
@@ -127,7 +130,12 @@ void read_rows(const Topology& topology, std::size_t feature, bool is_typed, Unp
 std::optional<RemoteMessage> read_section(const WireCodec& codec, ShuffleBatch& into, Unpacker& in,
                                           ArrivalTime started) {
   if (in.take_mark()) {
-    into.notes.push_back({std::string(in.text()), std::string(in.text())});
+    if (const std::string_view table = in.text(); table != activity_note) {
+      into.notes.push_back({std::string(table), std::string(in.text())});
+    } else {
+      into.progress.activity = static_cast<Activity>(
+          WireCodec::unpack_index(in, static_cast<std::size_t>(Activity::starting) + 1));
+    }
     return std::nullopt;
   }
   const SentFeature sent(codec.topology(), into.version, in);
@@ -258,6 +266,7 @@ std::vector<std::vector<Bytes>> ShuffleWriter::finish(const TaskProgress& task_p
   for (const EventTime horizon : task_progress.horizons) out.time(horizon);
   out.count(task_progress.partitions.size());
   for (const auto& [source, progress] : task_progress.partitions) codec_.pack(out.count(source), progress);
+  out.mark().text(activity_note).count(static_cast<std::uint64_t>(task_progress.activity));
 
   std::vector<std::vector<Bytes>> batches(options.shards);
   const auto batch_for = [&](std::size_t task) -> Bytes& {

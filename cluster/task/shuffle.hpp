@@ -12,12 +12,20 @@
 // batch to every other task's inbox, in the checkpoint's transaction.
 namespace tidegate::cluster {
 
-/// How far a task has got. Every shuffle batch repeats it in full, so the receivers need not save it.
+/// What a sender asks of the other tasks' commits. The numbers are part of the wire format.
+enum class Activity : std::uint8_t {
+  quiet = 0,     ///< Nothing.
+  busy = 1,      ///< That they go on for a while, since it may wait for their progress.
+  starting = 2,  ///< Also that the next has all slices' progress, since receivers do not save it.
+};
+
+/// How far a task has got. It has only the slices that have moved, unless a task has just started.
 struct TaskProgress {
   /// The index of a source, and the progress of one of its partitions.
   std::vector<std::pair<std::size_t, Progress>> partitions;
   /// For each feature, the oldest time that the task's triggers can still read.
   std::vector<EventTime> horizons;
+  Activity activity = Activity::quiet;
 };
 
 /// What one task sent to another at one checkpoint.

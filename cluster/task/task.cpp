@@ -11,6 +11,7 @@
 #include "actors/gate_parts.hpp"
 #include "actors/inspect/pending_request.hpp"
 #include "base/failure.hpp"
+#include "cluster/task/commit_schedule.hpp"
 #include "cluster/task/peer_task.hpp"
 #include "cluster/task/task_committer.hpp"
 #include "messages/probe.hpp"
@@ -65,7 +66,7 @@ struct Task::Impl final : RemoteTransport {
         // batches can say whether the task has caught up.
         commit_delay(environment.simulated ? Duration{0} : std::chrono::milliseconds{10}),
         // A scenario's state is tiny, so small sizes are needed for it to exercise bases and trimming.
-        change_log_sizes(environment.simulated ? ChangeLogSizes{.slack = 1024, .batch = 512}
+        change_log_sizes(environment.simulated ? ChangeLogSizes{.slack = 1024, .batch = 512, .patched = 96}
                                                : ChangeLogSizes{}),
         log(task_log),
         send_to_task(std::move(sender)),
@@ -87,16 +88,38 @@ struct Task::Impl final : RemoteTransport {
     return made;
   }
 
+  /// Whether it has something to commit, or may wait for the other tasks' progress.
+  bool has_work() {
+    const Feeder& feeder = node->feeder();
+    Signs now{feeder.chunks_delivered(), feeder.status().decided, feeder.sample_requests()};
+    for (const InputPartition& partition : feeder.partitions())
+      now.readers.emplace_back(partition.state.idle, partition.state.unreachable);
+    const bool has_changed = std::exchange(signs, now) != now;
+    return has_changed || node->has_changes() || feeder.status().held > 0 || !started_up_at.finite() ||
+           feeder.next_promise() != ArrivalTime::max() || node->repairs().of_task()->is_under_way() ||
+           node->repairs().next_step() != ArrivalTime::max();
+  }
+
+  void request_commit() {
+    node->feeder().resend_all_progress();
+    commit_at = std::min(commit_at, clock.now() + commit_delay);
+  }
+
   TaskCommitter::Cut take_cut() {
     // There is no node yet at the first cut, which the node's constructor takes.
-    TaskProgress task_progress{.horizons = horizons[own_task]};
+    TaskProgress task_progress{.horizons = horizons[own_task], .activity = Activity::starting};
     if (node) {
+      task_progress.activity =
+          std::exchange(had_work, false) || has_work() ? Activity::busy : Activity::quiet;
+      schedule.hear(task_progress.activity);
       const Feeder& feeder = node->feeder();
       task_progress.horizons = feeder.read_horizons();
       for (const auto* partitions : {&feeder.partitions(), &feeder.derived_partitions()}) {
         for (const InputPartition& partition : *partitions) {
-          task_progress.partitions.emplace_back(
-              partition.source, feeder.sources()[partition.source].progress.partitions()[partition.number]);
+          const Progress& progress =
+              feeder.sources()[partition.source].progress.partitions()[partition.number];
+          task_progress.partitions.emplace_back(partition.source,
+                                                schedule.news_in(partition.source, progress));
         }
       }
     }
@@ -134,6 +157,7 @@ struct Task::Impl final : RemoteTransport {
         for (const auto& [source, progress] : batch.progress.partitions)
           node->feeder().advance_remote_partition(source, progress);
         horizons[batch.sender] = std::move(batch.progress.horizons);
+        if (schedule.hear(batch.progress.activity)) request_commit();
       }
       std::ranges::move(batch.messages, std::back_inserter(arrived));
       for (const auto& [row_set, gaps] : batch.gaps)
@@ -207,6 +231,15 @@ struct Task::Impl final : RemoteTransport {
     }
   }
 
+  /// A change in one of these is work.
+  struct Signs {
+    std::uint64_t chunks = 0;
+    std::uint64_t decided = 0;
+    std::uint64_t sample_requests = 0;
+    std::vector<std::pair<bool, bool>> readers;
+    friend bool operator==(const Signs&, const Signs&) = default;
+  };
+
   const Topology topology;
   std::size_t own_task;
   const Clock& clock;
@@ -227,6 +260,9 @@ struct Task::Impl final : RemoteTransport {
   /// For each of the feeder's partitions, its end when the task started.
   std::vector<std::uint64_t> ends_at_start;
   ArrivalTime commit_at = ArrivalTime::max();
+  CommitSchedule schedule;
+  Signs signs;
+  bool had_work = false;  ///< Since the last cut.
   std::uint64_t shuffle_bytes = 0;
   std::mutex mutex;
   std::vector<std::string> received;
@@ -305,8 +341,9 @@ ArrivalTime Task::next_step() const {
 }
 
 void Task::checkpoint() {
-  impl_->node->feeder().resend_all_progress();
-  impl_->commit_at = std::min(impl_->commit_at, impl_->clock.now() + impl_->commit_delay);
+  Impl& impl = *impl_;
+  impl.had_work |= impl.has_work();
+  if (impl.schedule.is_due(impl.had_work, impl.clock.now())) impl.request_commit();
   step();
 }
 

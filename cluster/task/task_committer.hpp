@@ -33,6 +33,7 @@ class TaskCommitter final : public Committer, private RecordWriter {
   bool needs_checkpoints() const override { return true; }
   RecordWriter* writer(std::size_t output) const override { return writers_[output]; }
   bool is_full() const override;
+  bool is_unsaved() const override { return !open_.empty() || shuffle_.bytes() > 0; }
   void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;
   void drop_earlier_states() override { state_.write_base(); }

@@ -57,7 +57,8 @@ Steady::duration EndOffsetPoller::unreachable_for() const {
 void EndOffsetPoller::run(const std::stop_token& stop) {
   for (auto next_count = Steady::now() + partition_count_period; !stop.stop_requested();) {
     std::unique_lock lock(mutex_);
-    requested_.wait_for(lock, stop, poll_period, [&] { return is_poll_requested_; });
+    const Steady::duration period = has_readers_ ? Steady::duration{poll_period} : partition_count_period;
+    requested_.wait_for(lock, stop, period, [&] { return is_poll_requested_; });
     // At a stop during an outage, polling ends at once: sources close one by one, and each would wait for its
     // request to time out.
     if (stop.stop_requested() || (failing_ && is_stop_requested())) return;
@@ -66,7 +67,7 @@ void EndOffsetPoller::run(const std::stop_token& stop) {
     const bool was_failing = failing_;
     lock.unlock();
 
-    const bool answered = poll_end_offsets(number);
+    const bool answered = !has_readers_ || poll_end_offsets(number);
     if (was_wanted || was_failing) wake_();
     if (answered && Steady::now() >= next_count && !stop.stop_requested()) {
       count_partitions();

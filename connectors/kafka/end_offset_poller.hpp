@@ -29,6 +29,10 @@ class EndOffsetPoller {
 
   std::int32_t partitions() const { return partitions_; }
 
+  /// Until this is called it only counts partitions, which is all that a task needs that has none of them.
+  void start_polling() {
+    if (!has_readers_.exchange(true)) request_poll();
+  }
   /// Requests a poll, and returns the number of one that starts after this call.
   std::uint64_t request_poll();
   /// The number of the last poll that found the partition to end at or before `offset`. From call to call, a
@@ -67,6 +71,7 @@ class EndOffsetPoller {
   std::function<void()> wake_;
   std::atomic<std::int32_t> partitions_;
   std::atomic<std::uint64_t> outages_ = 0;
+  std::atomic<bool> has_readers_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable_any requested_;

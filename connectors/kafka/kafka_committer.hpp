@@ -24,6 +24,7 @@ class KafkaCommitter final : public Committer {
   bool needs_checkpoints() const override { return outputs_ || offsets_; }
   RecordWriter* writer(std::size_t output) const override { return writers_[output]; }
   bool is_full() const override { return outputs_ && outputs_->is_full(); }
+  bool awaits_commit() const override { return outputs_ && outputs_->awaits_commit(); }
 
   void cut(Checkpoint& checkpoint) override;
   void commit(Snapshot& snapshot) override;

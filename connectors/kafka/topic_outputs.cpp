@@ -14,6 +14,7 @@ class ExactlyOnceOutputs final : public TopicOutputs {
  public:
   ExactlyOnceOutputs(const Plan& plan, const OutputOptions& options, Admission admission)
       : store_(options.store),
+        wake_(options.wake),
         run_id_(admission.run_id),
         transaction_state_(std::move(admission.transaction_state)),
         topics_(topics_of_outputs(plan)),
@@ -32,7 +33,10 @@ class ExactlyOnceOutputs final : public TopicOutputs {
     // Many small batches cost more than their lines.
     buffered_bytes_ += records->lines().size() + sizeof(OutputBatch) + 4 * Bytes::padding;
     buffered_.push_back(records);
+    if (buffered_.size() == 1) wake_();
   }
+
+  bool awaits_commit() const override { return buffered_bytes_ > 0; }
 
   bool is_full() const override { return buffered_bytes_ > std::size_t{32} << 20U; }
 
@@ -61,6 +65,7 @@ class ExactlyOnceOutputs final : public TopicOutputs {
 
  private:
   SnapshotStore* store_;
+  std::function<void()> wake_;
   std::uint64_t run_id_;
   TransactionState transaction_state_;
   std::vector<std::string> topics_;

@@ -18,6 +18,8 @@ class TopicOutputs : public RecordWriter {
  public:
   /// Whether so many lines wait for the next cut that no more input should be read before it.
   virtual bool is_full() const { return false; }
+  /// As `Sink::awaits_commit`.
+  virtual bool awaits_commit() const { return false; }
   virtual void cut() = 0;
   /// Makes the lines before the cut durable and, if state is kept, the snapshot that was taken at it.
   virtual void commit(Snapshot& snapshot) = 0;
@@ -29,6 +31,7 @@ struct OutputOptions {
   SnapshotStore* store = nullptr;  ///< Null if no state is kept. It must outlive the outputs.
   bool allow_state_loss = false;
   std::function<bool()> stop_requested;
+  std::function<void()> wake = [] {};
 };
 
 /// Refuses a state that lacks what the pipeline has written to its topics, before anything is fenced or

@@ -235,6 +235,7 @@ class TopicSource final : public SourceReader {
   }
 
   std::unique_ptr<TopicPartitionReader> open(TopicCursor cursor) {
+    poller_->start_polling();
     TopicPartitionReader::OpenInfo open_info;
     // A partition that has appeared since the start is new, and has lost nothing.
     if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {

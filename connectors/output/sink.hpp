@@ -34,6 +34,8 @@ class Sink {
   virtual bool has_backpressure() const { return false; }
   /// Whether so much waits for the next checkpoint that no more should be read before it.
   virtual bool is_full() const { return false; }
+  /// Whether it has records that no reader sees before the next checkpoint. It wakes the node at the first.
+  virtual bool awaits_commit() const { return false; }
   /// Whether it has work left that keeps the node running after the last input.
   virtual bool has_pending_work() const { return false; }
   /// Whether it needs a checkpoint although no record has been read or decided since the last.

@@ -16,7 +16,11 @@
 
 #include <arrow/io/memory.h>
 #include <arrow/util/key_value_metadata.h>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <iostream>
+#include <vector>
 
 #include "connectors/parquet/arrow_result.hpp"
 #include "connectors/parquet/table_writer.hpp"
@@ -117,12 +121,66 @@ arrow::Status append_value(const ColumnType& type, RowCursor& row, arrow::ArrayB
   }
 }
 
+/// Gathers the values of one column. Numbers of eight bytes reach their builder in bulk, which takes a
+/// fraction of the time.
+class ColumnFiller {
+ public:
+  ColumnFiller(const ColumnType& type, arrow::ArrayBuilder& builder)
+      : type_(type),
+        builder_(builder),
+        way_(type.is_narrow                                              ? Way::any
+             : type.kind == Kind::bigint || type.kind == Kind::timestamp ? Way::integer
+             : type.kind == Kind::real                                   ? Way::real
+                                                                         : Way::any) {}
+
+  static constexpr std::size_t most_rows = 256;
+
+  [[gnu::always_inline]] void add(RowCursor& cursor, std::size_t row) {
+    if (way_ == Way::any) {
+      RowCursor own = cursor;
+      PARQUET_THROW_NOT_OK(append_value(type_, own, builder_));
+      cursor = own;
+      return;
+    }
+    const bool is_null = cursor.is_null();
+    is_valid_[row] = is_null ? 0 : 1;
+    values_[row] = is_null                ? 0
+                   : way_ == Way::integer ? cursor.integer()
+                                          : std::bit_cast<std::int64_t>(cursor.real());
+  }
+
+  void flush(std::size_t rows) {
+    if (way_ == Way::any) return;
+    const auto count = static_cast<std::int64_t>(rows);
+    const std::uint8_t* const valid =
+        std::memchr(is_valid_.data(), 0, rows) != nullptr ? is_valid_.data() : nullptr;
+    PARQUET_THROW_NOT_OK(
+        way_ == Way::real ? static_cast<arrow::DoubleBuilder&>(builder_).AppendValues(
+                                reinterpret_cast<const double*>(values_.data()), count, valid)
+        : type_.kind == Kind::bigint
+            ? static_cast<arrow::Int64Builder&>(builder_).AppendValues(values_.data(), count, valid)
+            : static_cast<arrow::TimestampBuilder&>(builder_).AppendValues(values_.data(), count, valid));
+  }
+
+ private:
+  enum class Way : std::uint8_t { any, integer, real };
+
+  const ColumnType& type_;
+  arrow::ArrayBuilder& builder_;
+  Way way_;
+  std::array<std::uint8_t, most_rows> is_valid_{};
+  std::array<std::int64_t, most_rows> values_{};
+};
+
 class ArrowTableWriter final : public TableWriter {
  public:
-  ArrowTableWriter(const ColumnType& row, const std::string& path) : row_(row) {
+  ArrowTableWriter(const ColumnType& row, const std::string& path) {
     const auto schema = arrow::schema(fields_of(row));
     arrow::MemoryPool* const pool = arrow::system_memory_pool();
     builder_ = value_of(arrow::RecordBatchBuilder::Make(schema, pool));
+    columns_.reserve(row.children.size());
+    for (const ColumnType& column : row.children)
+      columns_.emplace_back(column, *builder_->GetField(static_cast<int>(columns_.size())));
     if (path == "-") {
       out_ = std::make_shared<arrow::io::StdoutStream>();
       stream_ = value_of(arrow::ipc::MakeStreamWriter(out_, schema));
@@ -149,12 +207,13 @@ class ArrowTableWriter final : public TableWriter {
   }
 
   void add(std::string_view row) override {
-    constexpr std::size_t rows_of_batch = std::size_t{1} << 16U;
+    // A file's batches only pass through to its pages, so they can stay in the processor's cache.
+    const std::size_t rows_of_batch = file_ ? std::size_t{1} << 12U : std::size_t{1} << 16U;
     constexpr std::size_t bytes_of_batch = std::size_t{16} << 20U;
     RowCursor cursor(row);
-    int number = 0;
-    for (const ColumnType& column : row_.children)
-      PARQUET_THROW_NOT_OK(append_value(column, cursor, *builder_->GetField(number++)));
+    const std::size_t place = gathered_++;
+    for (ColumnFiller& column : columns_) column.add(cursor, place);
+    if (gathered_ == ColumnFiller::most_rows) flush_columns();
     batch_bytes_ += row.size();
     if (++batch_rows_ == rows_of_batch || batch_bytes_ >= bytes_of_batch) write_batch();
   }
@@ -167,7 +226,13 @@ class ArrowTableWriter final : public TableWriter {
   }
 
  private:
+  void flush_columns() {
+    for (ColumnFiller& column : columns_) column.flush(gathered_);
+    gathered_ = 0;
+  }
+
   void write_batch() {
+    flush_columns();
     constexpr std::size_t bytes_of_row_group = std::size_t{64} << 20U;
     const std::shared_ptr<arrow::RecordBatch> batch = value_of(builder_->Flush());
     if (file_ && group_bytes_ >= bytes_of_row_group) {
@@ -181,8 +246,9 @@ class ArrowTableWriter final : public TableWriter {
     batch_rows_ = 0;
   }
 
-  const ColumnType& row_;
   std::unique_ptr<arrow::RecordBatchBuilder> builder_;
+  std::vector<ColumnFiller> columns_;
+  std::size_t gathered_ = 0;  ///< The rows that those have.
   std::shared_ptr<arrow::io::OutputStream> out_;
   std::shared_ptr<arrow::io::BufferOutputStream> buffer_;  ///< The same, for a file in memory.
   std::shared_ptr<arrow::ipc::RecordBatchWriter> stream_;  ///< Either this or the next is set.

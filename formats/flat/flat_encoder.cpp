@@ -13,6 +13,11 @@
 namespace tidegate {
 namespace {
 
+Value value_of_member(std::string_view json) {
+  const bool is_number = !json.empty() && json.front() >= '-' && json.front() <= '9';
+  return is_number ? Value::of_text(ValueKind::number, json) : Value::of_json(json);
+}
+
 class FlatEncoder final : public DecisionEncoder {
  public:
   FlatEncoder(const Topology& topology, std::size_t trigger, std::size_t output,
@@ -55,6 +60,9 @@ class FlatEncoder final : public DecisionEncoder {
     for (; count < most && (!writes_rows || count == 0 || out.size() < Span::full_batch_bytes); ++count) {
       make_row(decisions, count);
       if (!writes_rows) continue;
+      // The others are likely to be as long, and growing would copy them.
+      constexpr std::size_t max_room = std::size_t{4} << 20U;
+      if (records.empty()) out.room(std::min((most + decisions.following) * row_.size() * 9 / 8, max_room));
       append_row(out);
       decisions.wants_labels ? records.finish_record(decisions.label(decisions.rows[count], records))
                              : records.finish_line();
@@ -111,7 +119,7 @@ class FlatEncoder final : public DecisionEncoder {
     const std::size_t concluded = decisions.first_conclusion + at;
     const Conclusions* const conclusions = decisions.conclusions;
     const bool shows_part = conclusions != nullptr && !conclusions->events.empty();
-    event_.read(shows_part ? conclusions->events[concluded] : decisions.triggers.event(row));
+    event_.read_padded(shows_part ? conclusions->events[concluded] : decisions.triggers.event(row));
     bool is_degraded = conclusions != nullptr && conclusions->degraded[concluded];
     for (std::size_t need = 0; need < needs_.size(); ++need) {
       const AnswerColumns& answers = decisions.answers[need];
@@ -149,7 +157,7 @@ class FlatEncoder final : public DecisionEncoder {
       case Origin::time:
         return RowWriter::write_time(column.type, triggers.times[row], row_);
       case Origin::event:
-        return writer_.write(column.type, Value::of_json(event_[column.member]), row_, misfit_);
+        return writer_.write(column.type, value_of_member(event_[column.member]), row_, misfit_);
       case Origin::value:
         return needs_[index].writer.write(column.type, value_of(column, decisions.answers[index], row), row_,
                                           misfit_);

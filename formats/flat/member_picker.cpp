@@ -41,8 +41,24 @@ void MemberPicker::read(std::string_view json) {
       if (next == names_.size() && value != "null" && !name.starts_with('$')) warn_of_member(owner_, name);
       if (next == names_.size()) return;
     }
-    values_[next++] = value;
+    values_[++next] = value;
   });
+}
+
+void MemberPicker::read_and_learn(std::string_view json) {
+  read(json);
+  // Objects of many layouts must not each pay for learning theirs.
+  constexpr std::size_t reads_between = 64;
+  if (reads_since_learning_++ % reads_between != 0) return;
+  std::vector<RecordLayout::Scalar> scalars;
+  bool is_usual = true;
+  for_each_member(json, [&](std::string_view /*name*/, std::string_view value) {
+    const std::size_t field = scalars.size() + 1;
+    is_usual &= field < values_.size() && values_[field].data() == value.data() && value.front() != '{' &&
+                value.front() != '[';
+    scalars.push_back({value, field});
+  });
+  if (is_usual && scalars.size() == names_.size()) layout_.emplace(json, scalars);
 }
 
 }  // namespace tidegate

@@ -18,8 +18,29 @@
 namespace tidegate {
 namespace {
 
-/// Avro's number of the second branch of a union.
-constexpr char not_null = 2;
+/// A JSON number with no exponent, and so few digits that a double holds them and their scale exactly.
+struct ShortNumber {
+  static std::optional<ShortNumber> read(std::string_view text) {
+    constexpr std::size_t always_exact = 15;
+    if (text.empty() || text.size() > always_exact) return std::nullopt;
+    ShortNumber number{.is_negative = text.front() == '-'};
+    bool is_fraction = false;
+    for (const char byte : text.substr(number.is_negative ? 1 : 0)) {
+      if (byte > '9') return std::nullopt;
+      if (byte == '.') {
+        is_fraction = true;
+        continue;
+      }
+      number.digits = 10 * number.digits + (byte - '0');
+      if (is_fraction) number.scale *= 10;
+    }
+    return number;
+  }
+
+  std::int64_t digits = 0;
+  std::int64_t scale = 1;
+  bool is_negative = false;
+};
 
 void append_long(std::int64_t number, Bytes& out) {
   out.commit(write_varint(out.room(max_varint_length), zigzag(number)));
@@ -77,7 +98,7 @@ bool write_bigint(const ColumnType& type, const Value& value, Bytes& out) {
   return true;
 }
 
-bool write_real(const Value& value, Bytes& out) {
+bool write_double(const Value& value, Bytes& out) {
   constexpr std::size_t always_exact = 15;
   double number = value.real();
   const auto is_short = [&] {
@@ -94,8 +115,7 @@ bool write_real(const Value& value, Bytes& out) {
         (read.type == sql::Type::integer && static_cast<WideInteger>(number) != read.integer))
       return false;
   }
-  out.append(not_null);
-  out.commit(store(out.room(sizeof number), number));
+  RowWriter::write_real(number, out);
   return true;
 }
 
@@ -141,21 +161,6 @@ TimeRules without_zone(TimeRules rules) {
 
 RowWriter::RowWriter(const TimeRules& times) : zoned_(times), local_(without_zone(times)) {}
 
-void RowWriter::write_integer(std::int64_t number, Bytes& out) {
-  out.append(not_null);
-  append_long(number, out);
-}
-
-void RowWriter::write_boolean(bool flag, Bytes& out) {
-  out.append(not_null);
-  out.append(flag ? '\1' : '\0');
-}
-
-void RowWriter::write_text(std::string_view text, Bytes& out) {
-  write_integer(std::ssize(text), out);
-  out.append(text);
-}
-
 void RowWriter::write_time(const ColumnType& type, EventTime time, Bytes& out) {
   if (!time.finite()) return write_null(out);
   const Duration since{time.nanos};
@@ -163,7 +168,30 @@ void RowWriter::write_time(const ColumnType& type, EventTime time, Bytes& out) {
                 out);
 }
 
-void RowWriter::write(const ColumnType& column, const Value& value, Bytes& out, std::string& misfit) {
+[[gnu::always_inline]] inline bool RowWriter::write_usual(const ColumnType& type, const Value& value,
+                                                          Bytes& out) const {
+  using enum ColumnType::Kind;
+  if (value.kind == ValueKind::number && (type.kind == real || (type.kind == bigint && !type.is_narrow))) {
+    const std::optional<ShortNumber> number = ShortNumber::read(value.text);
+    if (!number || (type.kind == bigint && number->scale != 1)) return false;
+    const double size = static_cast<double>(number->digits) / static_cast<double>(number->scale);
+    type.kind == real ? write_real(number->is_negative ? -size : size, out)
+                      : write_integer(number->is_negative ? -number->digits : number->digits, out);
+    return true;
+  }
+  if (value.kind == ValueKind::json && type.kind == boolean &&
+      (value.text == "true" || value.text == "false")) {
+    write_boolean(value.text == "true", out);
+    return true;
+  }
+  if (value.kind != ValueKind::text || type.kind != timestamp) return false;
+  const EventTime time = (type.zone.empty() ? local_ : zoned_).read_or_min(value.text);
+  if (time != EventTime::min()) write_time(type, time, out);
+  return time != EventTime::min();
+}
+
+void RowWriter::write_any(const ColumnType& column, const Value& value, Bytes& out, std::string& misfit) {
+  if (write_usual(column, value, out)) return;
   column_ = &column;
   misfit_ = &misfit;
   write_part(column, value, out);
@@ -191,7 +219,7 @@ bool RowWriter::write_typed(const ColumnType& type, const Value& value, Bytes& o
     case bigint:
       return write_bigint(type, value, out);
     case real:
-      return write_real(value, out);
+      return write_double(value, out);
     case ubigint:
     case decimal:
       return write_wide(type, value, out);

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/fast_text.hpp"
 #include "base/time_text.hpp"
 #include "base/value.hpp"
+#include "base/varint.hpp"
 #include "plan/column_type.hpp"
 
 namespace tidegate {
@@ -19,15 +22,40 @@ class RowWriter {
 
   /// Appends the value. A part of it that does not fit its type becomes null, and is noted in `misfit`,
   /// unless that has a sentence already.
-  void write(const ColumnType& column, const Value& value, Bytes& out, std::string& misfit);
+  [[gnu::always_inline]] void write(const ColumnType& column, const Value& value, Bytes& out,
+                                    std::string& misfit) {
+    using enum ColumnType::Kind;
+    if (column.kind == bigint && value.kind == ValueKind::integer && !column.is_narrow)
+      return write_integer(value.integer(), out);
+    if (column.kind == real && value.kind == ValueKind::real && std::isfinite(value.real()))
+      return write_real(value.real(), out);
+    write_any(column, value, out, misfit);
+  }
 
   static void write_null(Bytes& out) { out.append('\0'); }
-  static void write_integer(std::int64_t number, Bytes& out);
-  static void write_boolean(bool flag, Bytes& out);
-  static void write_text(std::string_view text, Bytes& out);
+  [[gnu::always_inline]] static void write_integer(std::int64_t number, Bytes& out) {
+    char* const at = out.room(1 + max_varint_length);
+    *at = not_null;
+    out.commit(write_varint(at + 1, zigzag(number)));
+  }
+  [[gnu::always_inline]] static void write_real(double number, Bytes& out) {
+    out.commit(store(store(out.room(1 + sizeof number), not_null), number));
+  }
+  static void write_boolean(bool flag, Bytes& out) { out.commit(store(store(out.room(2), not_null), flag)); }
+  [[gnu::always_inline]] static void write_text(std::string_view text, Bytes& out) {
+    char* const at = out.room(1 + max_varint_length + text.size());
+    *at = not_null;
+    out.commit(copy_text(write_varint(at + 1, zigzag(std::ssize(text))), text));
+  }
   static void write_time(const ColumnType& type, EventTime time, Bytes& out);
 
  private:
+  /// Avro's number of the second branch of a union.
+  static constexpr char not_null = 2;
+
+  void write_any(const ColumnType& column, const Value& value, Bytes& out, std::string& misfit);
+  /// For the spellings that nearly all values have. It writes nothing if it returns false.
+  bool write_usual(const ColumnType& type, const Value& value, Bytes& out) const;
   void write_part(const ColumnType& type, const Value& value, Bytes& out);
   /// These write nothing if they return false.
   bool write_typed(const ColumnType& type, const Value& value, Bytes& out);

@@ -25,6 +25,12 @@ struct Subset {
   Selection rows;
 };
 
+/// Makes the value in its place. A copy of one that was only just written would wait for its bytes.
+template <class Make>
+[[gnu::always_inline]] inline void make_in(Scalar& place, Make make) {
+  new (&place) Scalar(make());
+}
+
 /// Calls a node's function for one row after another.
 class RowCaller {
  public:
@@ -110,8 +116,8 @@ Evaluator::Values Evaluator::evaluate(const Node& node, SelectionView rows, Flaw
 
 Evaluator::Values Evaluator::read_reference(const Node& node, SelectionView rows, Flaws& flaws) {
   const ExpressionInput& input = inputs_[node.reference];
-  Values values;
-  values.all.reserve(rows.size());
+  Values values{std::vector<Scalar>(rows.size())};
+  Scalar* next = values.all.data();
   for (const std::uint32_t row : rows) {
     const Value value = input.column->value(row, *input.bytes);
     if (input.flaws != nullptr && input.flaws->contains(row)) {
@@ -122,7 +128,7 @@ Evaluator::Values Evaluator::read_reference(const Node& node, SelectionView rows
       flaws.try_emplace(row, fmt::format("`{}` has a value that cannot be used", node.text));
     }
     const bool is_time = node.type == Type::time && value.kind == ValueKind::integer;
-    values.all.push_back(is_time ? Scalar::of_time(value.integer()) : converter_.read(value));
+    make_in(*next++, [&] { return is_time ? Scalar::of_time(value.integer()) : converter_.read(value); });
   }
   return values;
 }
@@ -132,12 +138,11 @@ Evaluator::Values Evaluator::call_function(const Node& node, SelectionView rows,
   operands.reserve(node.operands.size());
   for (const Node& operand : node.operands) operands.push_back(evaluate(operand, rows, flaws));
   RowCaller caller(node, converter_);
-  Values results;
-  results.all.reserve(rows.size());
+  Values results{std::vector<Scalar>(rows.size())};
   for (std::size_t at = 0; at < rows.size(); ++at) {
     for (std::size_t index = 0; index < operands.size(); ++index)
       caller.argument(index) = operands[index][at];
-    results.all.push_back(caller.call());
+    make_in(results.all[at], [&] { return caller.call(); });
     if (caller.is_refused()) flaws.try_emplace(rows[at], caller.take_flaw());
   }
   return results;

@@ -103,6 +103,9 @@ Scalar parse_number(std::string_view text) {
 }
 
 std::int64_t seconds_of(const Scalar& time) {
+  // A division of 128 bits is a call.
+  if (const auto nanos = static_cast<std::int64_t>(time.integer); nanos == time.integer && nanos >= 0)
+    return nanos / nanos_per_second;
   return static_cast<std::int64_t>(time.integer / nanos_per_second) -
          (time.integer % nanos_per_second < 0 ? 1 : 0);
 }

@@ -22,17 +22,27 @@ std::any prepare_zone(Call& call) {
   return zone.value_or(absl::UTCTimeZone());
 }
 
-absl::CivilHour local_hour(const Call& call) {
-  return absl::ToCivilHour(absl::FromUnixSeconds(seconds_of(call[0])),
-                           std::any_cast<absl::TimeZone>(*call.prepared));
+constexpr std::int64_t seconds_of_hour = 3600;
+constexpr std::int64_t seconds_of_day = 24 * seconds_of_hour;
+
+/// By the zone's clocks, since the start of a Monday.
+std::int64_t seconds_of_week(const Call& call) {
+  constexpr std::int64_t week = 7 * seconds_of_day;
+  constexpr std::int64_t first_thursday = 3 * seconds_of_day;
+  const std::int64_t seconds = seconds_of(call[0]);
+  const int offset =
+      call.size() == 1
+          ? 0
+          : std::any_cast<absl::TimeZone>(*call.prepared).At(absl::FromUnixSeconds(seconds)).offset;
+  return (seconds % week + week + offset + first_thursday) % week;
 }
 
 Scalar hour_of_day(Call& call) {
-  return Scalar::of_integer(local_hour(call).hour());
+  return Scalar::of_integer(seconds_of_week(call) % seconds_of_day / seconds_of_hour);
 }
 
 Scalar day_of_week(Call& call) {
-  return Scalar::of_integer(static_cast<int>(absl::GetWeekday(local_hour(call))) + 1);
+  return Scalar::of_integer(seconds_of_week(call) / seconds_of_day + 1);
 }
 
 }  // namespace

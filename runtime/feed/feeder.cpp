@@ -336,6 +336,7 @@ void Feeder::read(InputPartition& partition) {
   if (partition.reader->ended()) mark_ended(partition);
   partition.is_exhausted = chunk.frames.empty() && partition.reader->consumed() == consumed;
   if (partition.is_exhausted) exhausted_.push_back(&partition);
+  if (partitions_.size() > few_partitions) track_fetches(partition);
   // A cursor may point a little before what was saved.
   chunk.frames.erase(chunk.frames.begin(),
                      std::find_if(chunk.frames.begin(), chunk.frames.end(), [&](const Frame& frame) {
@@ -351,6 +352,17 @@ void Feeder::read(InputPartition& partition) {
   partition.state.idle = false;
   wants_samples_ |= pacer_.has_triggers(partition.source);
   round_.emplace_back(&partition, std::move(chunk));
+}
+
+void Feeder::track_fetches(InputPartition& partition) const {
+  constexpr Duration longest_fetch = std::chrono::milliseconds{500};
+  const ArrivalTime now = clock_.now();
+  if (!partition.is_exhausted || !partition.awaited_until.finite())
+    partition.awaited_until = now + longest_fetch;
+  // The last position may be that of a transaction's marker.
+  const std::optional<Position> last = partition.reader->last_position();
+  partition.is_awaited =
+      now < partition.awaited_until && last && last->value - 1 > partition.last_read.shown();
 }
 
 void Feeder::watch_fields(const InputPartition& partition, const Chunk& chunk) {

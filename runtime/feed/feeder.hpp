@@ -94,7 +94,11 @@ class Feeder {
   std::size_t chunks_in_flight() const { return chunks_in_flight_; }
 
   /// Finds out how far the partitions go now, as it does whenever it has read a trigger.
-  void request_samples() { wants_samples_ = true; }
+  void request_samples() {
+    wants_samples_ = true;
+    ++sample_requests_;
+  }
+  std::uint64_t sample_requests() const { return sample_requests_; }
 
   /// For new rules that name other fields of a source. The readers must go on where the old ones stand.
   void replace_readers(std::size_t source, std::vector<std::unique_ptr<PartitionReader>> readers);
@@ -150,6 +154,7 @@ class Feeder {
   const std::vector<InputPartition*>& awake() const;
   void read_paced();
   void read(InputPartition& partition);
+  void track_fetches(InputPartition& partition) const;
   void track_live(ArrivalTime now);
   bool may_rest(const InputPartition& partition) const;
   void watch_fields(const InputPartition& partition, const Chunk& chunk);
@@ -189,6 +194,7 @@ class Feeder {
   std::size_t chunks_in_flight_ = 0;
   std::uint64_t chunks_delivered_ = 0;
   std::uint64_t bytes_read_ = 0;
+  std::uint64_t sample_requests_ = 0;
   /// How often the partitions that have a `max_delay` are looked at; `forever` if there are none.
   Duration promise_period_ = forever;
   ArrivalTime promised_at_;  ///< When they last were.

@@ -30,6 +30,9 @@ struct InputPartition {
   ReaderState delivered_state;  ///< What its last delivery said.
   bool has_changed = false;     ///< `state` has changed since the last delivery.
   bool is_exhausted = false;    ///< It had nothing more when it was last read.
+  /// Until then, what it held at the start is taken to be on its way, so the others are not read past it.
+  ArrivalTime awaited_until;
+  bool is_awaited = false;
   bool paused = false;          ///< An operator has paused its source.
   bool throttled = false;       ///< It is not read until an output has room again.
   ArrivalTime last_record_at;   ///< A chunk in flight is taken to hold records.

@@ -96,6 +96,7 @@ InputPartition* Pacer::next() const {
   for (const auto& [place, queued] : queue_) {
     InputPartition& partition = *queued;
     if (behind != nullptr && std::pair(partition.queued_at, std::size_t{0}) >= least) break;
+    if (partition.is_exhausted && partition.is_awaited) break;
     if (!may_read(partition)) continue;
     constexpr double far = 1e18;
     const double under_way =

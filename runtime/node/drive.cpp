@@ -9,6 +9,7 @@
 #include "base/time_text.hpp"
 #include "connectors/kafka/settings.hpp"
 #include "plan/finalize_plan.hpp"
+#include "plan/flat_plan.hpp"
 #include "runtime/node/loop.hpp"
 #include "runtime/node/node.hpp"
 #include "runtime/node/recording.hpp"
@@ -109,6 +110,38 @@ void reload_rules(Node& node, const RunOptions& options) {
   }
 }
 
+/// Starts checkpoints ahead of their interval while records wait for one. A cut stops the node, so it spaces
+/// them by what they have cost, and a busy node keeps to the interval.
+class EarlyCommits {
+ public:
+  EarlyCommits(Node& node, const RunOptions& options) : node_(node) {
+    const Plan& plan = node.topology().plan;
+    // Each checkpoint would also add a part to such files.
+    const auto is_in_parts = [&](std::size_t output) {
+      return format_of(plan, output) == OutputFormat::parquet;
+    };
+    is_on_ = options.commits_early && node.topology().options.is_live && plan.finalize.empty() &&
+             std::ranges::none_of(flat_outputs(plan), is_in_parts);
+  }
+
+  /// Returns when to call it again.
+  Duration step() {
+    if (!is_on_ || !node_.awaits_commit()) return forever;
+    const ArrivalTime began = clock_.now();
+    if (began < not_before_) return not_before_ - began;
+    if (!node_.checkpoint()) return std::chrono::milliseconds{1};
+    not_before_ = began + std::clamp<Duration>(20 * (clock_.now() - began), std::chrono::milliseconds{10},
+                                               std::chrono::seconds{1});
+    return forever;
+  }
+
+ private:
+  Node& node_;
+  WallClock clock_;
+  bool is_on_;
+  ArrivalTime not_before_;
+};
+
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& node_settings) {
   const WallClock clock;
   const Waker waker;
@@ -128,6 +161,7 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
   node = std::make_unique<Node>(std::move(plan), node_settings, std::move(environment));
   if (node->takes_checkpoints()) checkpoint = IntervalTimer(options.checkpoint_every);
   IntervalTimer discovery(discovery_interval);
+  EarlyCommits early_commits(*node, options);
   for (node->step(); !node->has_ended() && !is_stop_requested(); node->step()) {
     // What a checkpoint will hold stays in memory until then, so a fast run does not wait for the interval.
     constexpr std::uint64_t plenty = std::uint64_t{64} << 20U;
@@ -139,7 +173,8 @@ RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOp
         node->discover(source);
     }
     wait_for_work(*node, waker,
-                  std::min({discovery.left(), checkpoint.left(), node->next_step() - clock.now()}));
+                  std::min({early_commits.step(), discovery.left(), checkpoint.left(),
+                            node->next_step() - clock.now()}));
   }
   if (options.measures && options.on_progress) options.on_progress(*node);
   return finish(std::move(node), options);

@@ -28,6 +28,8 @@ struct RunOptions {
   bool skip_gaps = false;
   bool write_live = false;  ///< Outputs go to their topics, and offsets to the group.
   Duration checkpoint_every = std::chrono::seconds{1};
+  /// A live node commits its records for topics as soon as that is cheap. An interval that is given holds.
+  bool commits_early = true;
   std::size_t threads = 0;  ///< 0: one for each core.
   MemoryRequest memory;     ///< Its folder and threads follow from the above.
   bool strict = false;

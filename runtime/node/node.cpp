@@ -185,6 +185,14 @@ std::uint64_t Node::unsaved_bytes() const {
   return parts_->checkpoints->unsaved_bytes();
 }
 
+bool Node::has_changes() const {
+  return parts_->checkpoints->has_changes();
+}
+
+bool Node::awaits_commit() const {
+  return parts_->committer->awaits_commit();
+}
+
 bool Node::takes_checkpoints() const {
   return parts_->checkpoints->is_needed();
 }

@@ -63,6 +63,10 @@ class Node {
   /// Returns once a checkpoint is committed.
   void checkpoint_now();
   bool takes_checkpoints() const;
+  /// Whether it has read, decided or changed anything since the last checkpoint began.
+  bool has_changes() const;
+  /// Whether records wait for a checkpoint before their readers see them.
+  bool awaits_commit() const;
   /// How much input it has read since the last checkpoint began.
   std::uint64_t unsaved_bytes() const;
   /// Lets the actors finish what they have, and saves it.

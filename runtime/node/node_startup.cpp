@@ -120,7 +120,7 @@ class NodeStartup {
     open_store(plan);
     try {
       const kafka::OutputOptions outputs{node_.store.get(), options_.allow_state_loss,
-                                         environment_.stop_requested};
+                                         environment_.stop_requested, environment_.wake};
       node_.committer = environment_.open_committer
                             ? environment_.open_committer(*node_.store)
                             : std::make_unique<kafka::KafkaCommitter>(plan, outputs, options_.write_live);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,11 @@ class TaskRepairs {
   bool is_pending(const RepairRequest& request) const;
   /// Takes a packed `RepairNote` from the inbox. Throws a Failure if it is damaged.
   void receive(std::string_view bytes);
+  bool is_under_way() const {
+    return is_unsaved_ || std::ranges::any_of(state_.pursuits, [](const Pursuit& pursuit) {
+             return pursuit.reported != Pursuit::Reported::all;
+           });
+  }
   void step();
   void save(Snapshot& snapshot);
 

@@ -47,13 +47,15 @@ void vary_settings(Schedule& schedule, Random& random) {
   if (node.feeder.paced && random.chance(0.25)) schedule.held_triggers = 1 + random.below(8);
 }
 
-/// In some runs nearly every key is on disk.
+/// In some runs nearly every key is on disk, and in some of those held triggers are too.
 void vary_memory(Schedule& schedule) {
   Random random(schedule.seed, "memory");
   if (!random.chance(0.3)) return;
   constexpr std::uint64_t ample = std::uint64_t{1} << 40U;
   schedule.node.gate.memory = std::make_shared<MemoryBudget>(
-      MemoryBudget::Options{.limit = ample, .history_bytes = random.pick<std::uint64_t>({1, 1000, 10'000})});
+      MemoryBudget::Options{.limit = ample,
+                            .history_bytes = random.pick<std::uint64_t>({1, 1000, 10'000}),
+                            .held_bytes = random.pick<std::uint64_t>({0, 1, 10'000})});
 }
 
 ProcessStep draw_fault(FaultTimes& moments, Random& random) {

@@ -166,6 +166,8 @@ Aggregator::Aggregator(const Topology& topology, std::size_t feature, std::optio
       if (read[output] != input.column) continue;
       outputs_[output].accumulator = input.accumulator;
       outputs_[output].totals = input.totals;
+      input.bounds.least |= outputs_[output].call.function == AggregateFunction::min;
+      input.bounds.greatest |= outputs_[output].call.function == AggregateFunction::max;
     }
   }
 }

@@ -7,7 +7,7 @@
 #include "base/time.hpp"
 #include "plan/topology.hpp"
 #include "storage/aggregate/accumulator.hpp"
-#include "storage/aggregate/totals.hpp"
+#include "storage/aggregate/sliding_totals.hpp"
 
 namespace tidegate {
 
@@ -51,6 +51,7 @@ class Aggregator {
     Accumulator* accumulator = nullptr;
     Totals* totals = nullptr;  ///< Null unless that is the accumulator's state.
     AccumulatorPlan plan;
+    SlidingTotals::Bounds bounds;
   };
 
   /// Those that together give a feature's answers. Each window has one whose summaries merge, which also
@@ -88,6 +89,9 @@ class Aggregator {
       if (output.accumulator == nullptr ||
           (output.totals != nullptr && output.totals->finish_as_integer(output.call.function, integer))) {
         column->set(row, ValueKind::integer, static_cast<std::uint64_t>(integer));
+      } else if (double real = 0;
+                 output.totals != nullptr && output.totals->finish_as_real(output.call.function, real)) {
+        column->set(row, ValueKind::real, std::bit_cast<std::uint64_t>(real));
       } else {
         finish_any(output, *column, row, out.bytes);
       }

@@ -26,6 +26,26 @@ class ExactSum {
     if (other.rest_) spill(*other.rest_);
   }
 
+  /// Gives the two doubles, and returns whether they are all of it.
+  bool get_pair(double& high, double& low) const {
+    high = high_;
+    low = low_;
+    return !rest_;
+  }
+  /// For a sum that is zero.
+  void set_pair(double high, double low) {
+    high_ = high;
+    low_ = low;
+  }
+  /// Returns false unless the sum and an integer together fit two doubles.
+  [[gnu::always_inline]] bool rounded_with(std::int64_t integer, double& result) const {
+    double high = high_;
+    double low = low_;
+    const bool is_exact = two_sum(low, two_sum(high, static_cast<double>(integer))) == 0;
+    result = high + low;
+    return is_exact && !rest_ && integer > -(std::int64_t{1} << 53U) && integer < std::int64_t{1} << 53U;
+  }
+
   /// The nearest double; infinite if the sum is out of range.
   double rounded() const { return rest_ ? whole().rounded() : high_ + low_; }
   /// A whole sum with all its digits, any other rounded.

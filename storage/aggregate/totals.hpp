@@ -55,6 +55,13 @@ struct Totals {
     result = static_cast<std::int64_t>(bound);
     return static_cast<double>(result) == bound;
   }
+  /// The same where it is the mean of everyday numbers.
+  [[gnu::always_inline]] bool finish_as_real(AggregateFunction function, double& result) const {
+    if (function != AggregateFunction::avg || others || numbers == 0 || !rest.rounded_with(whole, result))
+      return false;
+    result /= static_cast<double>(numbers);
+    return true;
+  }
   /// Whether its values are of several kinds, or one is bad.
   bool is_partial() const { return others && has_mixed_kinds(); }
   void pack(Packer& out) const;

@@ -8,9 +8,13 @@
 
 namespace tidegate {
 
+inline EventTime start_of_window(const Aggregator& aggregator, const View& view) {
+  const auto& window = aggregator.plan().window;
+  return window ? std::max(view.first, view.last - *window + Duration{1}) : view.first;
+}
+
 inline View view_of_window(const Aggregator& aggregator, View view) {
-  if (const auto& window = aggregator.plan().window)
-    view.first = std::max(view.first, view.last - *window + Duration{1});
+  view.first = start_of_window(aggregator, view);
   return view;
 }
 

@@ -62,7 +62,9 @@ void RowJournal::review(std::size_t live) {
   // The shards of a row set grow alike, and would all be rewritten by one checkpoint, which then takes long
   // and much memory. So each bears its own share of dead rows.
   const std::size_t max_thirds = 5 + (shard_ + 1) % 4;
-  constexpr std::size_t slack = 64;
+  // A rewrite holds the shard up, so a busy one bears a few megabytes more before it.
+  constexpr std::size_t many_rows = 10'000;
+  const std::size_t slack = live < many_rows ? 64 : 50 * many_rows;
   if (stored_ > max_thirds * live / 3 + slack) invalidate();
 }
 

@@ -23,13 +23,13 @@ std::size_t block_size_for(std::size_t size) {
 
 WindowBlock::WindowBlock(std::string_view key, std::size_t cells, std::size_t heap_bytes, BlockPool& pool) {
   const std::size_t row_words = fixed_words + cells;
+  ensure(row_words <= std::numeric_limits<std::uint16_t>::max(), "a row has too many cells");
   const std::size_t capacity =
-      block_size_for(rows_offset(key.size()) + 2 * row_words * sizeof(std::uint64_t) + heap_bytes);
+      block_size_for(slides_offset(key.size()) + 2 * row_words * sizeof(std::uint64_t) + heap_bytes);
   header_.reset(static_cast<Header*>(pool.take(capacity)));
   const auto size = static_cast<std::uint32_t>(capacity);
   *header_ = {
-      size, size, 0, 0, 0, static_cast<std::uint32_t>(key.size()), static_cast<std::uint32_t>(row_words),
-      0,    0};
+      size, size, 0, 0, 0, static_cast<std::uint32_t>(key.size()), static_cast<std::uint16_t>(row_words)};
   copy_text(start() + sizeof(Header), key);
 }
 
@@ -132,6 +132,7 @@ std::size_t WindowBlock::open_earlier_row(EventTime at) {
   const std::size_t end = header_->sorted_end++;
   while (place > first() && time(place - 1) > at) --place;
   std::memmove(words(place + 1), words(place), offset_of(end) - offset_of(place));
+  unset_slides_after(place);
   return place;
 }
 
@@ -191,6 +192,7 @@ void WindowBlock::sort_by(KeyOf key_of, EndOf end_of) {
     std::copy_n(tail.data() + row * step, step, words(place + left - 1));
     header_->sorted_end = static_cast<std::uint32_t>(place);
   }
+  unset_slides_after(sorted_end());
   header_->sorted_end = header_->end;
 }
 
@@ -221,15 +223,33 @@ std::size_t WindowBlock::used() const {
   return bytes;
 }
 
-void WindowBlock::move_to(std::size_t capacity, BlockPool& pool) {
-  const bool stays = capacity == header_->capacity && header_->heap_begin == capacity;
+void WindowBlock::unset_slides_after(std::size_t row) const {
+  for (SlidingTotals& one : slides()) {
+    if (one.end > row) one.unset();
+  }
+}
+
+void WindowBlock::move_to(std::size_t capacity, std::size_t slides, BlockPool& pool) {
+  const bool stays =
+      capacity == header_->capacity && header_->heap_begin == capacity && slides == header_->slides;
   WindowBlock old;
   if (!stays) {
     old = std::move(*this);
     header_.reset(static_cast<Header*>(pool.take(capacity)));
-    std::memcpy(start(), old.start(), old.offset_of(0));
+    const bool keeps_slides = slides == old.header_->slides;
+    std::memcpy(start(), old.start(), keeps_slides ? old.offset_of(0) : slides_offset(old.key().size()));
+    header_->slides = static_cast<std::uint16_t>(slides);
+    if (!keeps_slides) std::ranges::uninitialized_fill(this->slides(), SlidingTotals{});
   }
   std::memmove(words(0), (stays ? *this : old).words(first()), offset_of(size()) - offset_of(0));
+  for (SlidingTotals& one : this->slides()) {
+    if (!one.is_set() || one.begin < first()) {
+      one = {};
+      continue;
+    }
+    one.begin -= header_->first;
+    one.end -= header_->first;
+  }
   header_->sorted_end -= header_->first;
   header_->last_start -= std::min(header_->last_start, header_->first);
   header_->end -= std::exchange(header_->first, 0);
@@ -239,15 +259,22 @@ void WindowBlock::move_to(std::size_t capacity, BlockPool& pool) {
   old.give_to(pool);
 }
 
-void WindowBlock::make_room(std::size_t heap_bytes, BlockPool& pool) {
-  const std::size_t needed = used() + offset_of(1) - offset_of(0) + heap_bytes;
+void WindowBlock::make_room(std::size_t heap_bytes, std::size_t slides, BlockPool& pool) {
+  // Fewer rows are added up as quickly, and slides must not take more than the rows do.
+  constexpr std::size_t few_rows = 10;
+  const bool has_enough = size() >= few_rows &&
+                          slides * sizeof(SlidingTotals) <= offset_of(size()) - offset_of(0) &&
+                          slides <= std::numeric_limits<std::uint16_t>::max();
+  if (!has_enough) slides = header_->slides;
+  const std::size_t needed =
+      used() + (slides - header_->slides) * sizeof(SlidingTotals) + offset_of(1) - offset_of(0) + heap_bytes;
   if (needed > max_window_block) throw Failure("one key has more than 4 GiB of rows that may still be read");
   // Each move has to be paid for by the rows that then fit.
   const std::size_t plenty = size() < 4 ? needed : needed + needed / 4;
   // A move costs a small block more than its spare room does.
   constexpr std::size_t doubles_below = 8 * cache_line;
   const std::size_t grown = needed + (needed < doubles_below ? needed : needed / 2);
-  move_to(plenty <= header_->capacity ? header_->capacity : block_size_for(grown), pool);
+  move_to(plenty <= header_->capacity ? header_->capacity : block_size_for(grown), slides, pool);
 }
 
 bool WindowBlock::shrink(BlockPool& pool) {
@@ -255,7 +282,7 @@ bool WindowBlock::shrink(BlockPool& pool) {
   if (header_->capacity <= small_block || 3 * offset_of(size()) >= header_->capacity) return false;
   const std::size_t bytes = used();
   if (3 * bytes >= header_->capacity) return false;
-  move_to(block_size_for(bytes + bytes / 2), pool);
+  move_to(block_size_for(bytes + bytes / 2), header_->slides, pool);
   return true;
 }
 

@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <span>
 
 #include "base/cells.hpp"
 #include "base/prefetch.hpp"
 #include "messages/rows.hpp"
 #include "storage/aggregate/log_point.hpp"
-#include "storage/aggregate/totals.hpp"
+#include "storage/aggregate/sliding_totals.hpp"
 #include "storage/history/block_pool.hpp"
 
 namespace tidegate {
@@ -98,6 +99,43 @@ class WindowBlock {
                         integer_of(greatest));
   }
 
+  /// For its owner. A block has none until it has grown. They are unset when their rows change.
+  std::span<SlidingTotals> slides() const {
+    return {reinterpret_cast<SlidingTotals*>(start() + slides_offset(header_->key_size)), header_->slides};
+  }
+  /// Moves one to the sorted rows from `from` through `last`. Returns false, and spoils it, if that is not
+  /// quick.
+  [[gnu::always_inline]] bool slide(SlidingTotals& kept, std::size_t column, EventTime from,
+                                    EventTime last) const {
+    if (!kept.is_set()) return false;
+    SlidingTotals totals = kept;
+    const std::size_t step = header_->row_words;
+    const std::uint64_t* const times = words(0);
+    const std::uint64_t* const cells = times + fixed_words + column;
+    const auto time_of = [&](std::size_t row) { return static_cast<std::int64_t>(times[row * step]); };
+    const std::uint32_t low = header_->first;
+    const std::uint32_t high = header_->sorted_end;
+    std::uint32_t& begin = totals.begin;
+    std::uint32_t& end = totals.end;
+    // A search and the index are quicker than this many steps.
+    constexpr std::uint32_t most_steps = 48;
+    std::uint32_t steps = 0;
+    for (; end < high && time_of(end) <= last.nanos; ++end) {
+      if (++steps == most_steps || !change<1>(totals, cells[end * step])) return false;
+    }
+    for (; begin > low && time_of(begin - 1) >= from.nanos; --begin) {
+      if (++steps == most_steps || !change<1>(totals, cells[(begin - 1) * step])) return false;
+    }
+    for (; begin < end && time_of(begin) < from.nanos; ++begin) {
+      if (++steps == most_steps || !change<-1>(totals, cells[begin * step])) return false;
+    }
+    for (; end > 0 && time_of(end - 1) > last.nanos; --end) {
+      if (++steps == most_steps || end == begin || !change<-1>(totals, cells[(end - 1) * step])) return false;
+    }
+    kept = totals;
+    return begin >= low;
+  }
+
   /// Makes the words of a row that has no revision and needs no heap. Returns false for any other.
   [[gnu::always_inline]] static bool make_words(const Stamp& stamp, std::string_view cells,
                                                 std::uint64_t* row) {
@@ -115,8 +153,9 @@ class WindowBlock {
   bool has_room(std::size_t heap_bytes) const {
     return offset_of(end() + 1) + heap_bytes <= header_->heap_begin;
   }
-  /// Takes back the room of dropped rows, and grows if that is not plenty. It renumbers the rows.
-  void make_room(std::size_t heap_bytes, BlockPool& pool);
+  /// Takes back the room of dropped rows, and grows if that is not plenty. It renumbers the rows. With
+  /// enough of them, it gets this many slides.
+  void make_room(std::size_t heap_bytes, std::size_t slides, BlockPool& pool);
   /// There must be room. Returns the new row's number; those of the later rows have grown by one.
   std::size_t add(const Stamp& stamp, std::string_view cells, TieOrder ties);
   /// The same for a row that `make_words` has made, with ties in any order.
@@ -150,6 +189,12 @@ class WindowBlock {
   /// Fetches the rows of the last window, or both ends of a long one.
   [[gnu::always_inline]] void prefetch_for_read() const {
     const std::size_t end_offset = offset_of(end());
+    if (header_->slides > 0 && slides().front().is_set()) {
+      prefetch_lines<2>(start() + offset_of(slides().front().end) - cache_line / 2);
+      for (const SlidingTotals& one : slides())
+        prefetch_lines<2>(start() + offset_of(one.begin) - cache_line / 2);
+      return;
+    }
     if (end_offset <= cache_line + cache_line / 2) return;
     const std::size_t begin =
         offset_of(std::min(std::max<std::size_t>(header_->last_start, first() + 1) - 1, end()));
@@ -179,7 +224,8 @@ class WindowBlock {
     std::uint32_t sorted_end;
     std::uint32_t end;
     std::uint32_t key_size;
-    std::uint32_t row_words;
+    std::uint16_t row_words;
+    std::uint16_t slides;
     std::uint32_t overflow;
     std::uint32_t last_start;  ///< Only a hint.
   };
@@ -209,7 +255,13 @@ class WindowBlock {
     return cell.kind == ValueKind::real ? cell.bits
                                         : kind_tag << tag_shift | static_cast<std::uint64_t>(cell.kind);
   }
-  static std::size_t rows_offset(std::size_t key_size) { return (sizeof(Header) + key_size + 7) / 8 * 8; }
+  template <int Sign>
+  [[gnu::always_inline]] static bool change(SlidingTotals& totals, std::uint64_t word) {
+    const std::uint64_t tag = word >> tag_shift;
+    if (tag == integer_tag) return totals.change<Sign>(integer_of(word));
+    return tag < integer_tag ? totals.change<Sign>(std::bit_cast<double>(word)) : word == word_of({});
+  }
+  static std::size_t slides_offset(std::size_t key_size) { return (sizeof(Header) + key_size + 7) / 8 * 8; }
 
   /// Makes a gap for a row of this time, and returns its number.
   [[gnu::always_inline]] std::size_t open_row(EventTime at) {
@@ -234,7 +286,8 @@ class WindowBlock {
 
   char* start() const { return reinterpret_cast<char*>(header_.get()); }
   [[gnu::always_inline]] std::size_t offset_of(std::size_t row) const {
-    return rows_offset(header_->key_size) + row * header_->row_words * sizeof(std::uint64_t);
+    return slides_offset(header_->key_size) + header_->slides * sizeof(SlidingTotals) +
+           row * header_->row_words * sizeof(std::uint64_t);
   }
   [[gnu::always_inline]] std::uint64_t* words(std::size_t row) const {
     return reinterpret_cast<std::uint64_t*>(start() + offset_of(row));
@@ -245,7 +298,8 @@ class WindowBlock {
   template <class Visit>
   void for_each_in_heap(const WindowBlock& from, Visit visit) const;
   std::size_t used() const;
-  void move_to(std::size_t capacity, BlockPool& pool);
+  void move_to(std::size_t capacity, std::size_t slides, BlockPool& pool);
+  void unset_slides_after(std::size_t row) const;
 
   std::unique_ptr<Header, Free> header_;
 };

@@ -27,6 +27,11 @@ TieOrder tie_order_of(const Plan& plan, const RowSet& rows) {
   return TieOrder::any;
 }
 
+bool can_slide(const Aggregator& aggregator) {
+  return !aggregator.needs_rows() && !aggregator.inputs().empty() &&
+         std::ranges::count(aggregator.inputs(), nullptr, &Aggregator::Input::totals) == 0;
+}
+
 /// For aggregates over an append source. Every feature of the row set reads its own range of the same rows.
 class WindowHistory final : public History {
  public:
@@ -40,6 +45,10 @@ class WindowHistory final : public History {
     for (const std::size_t feature : rows.features) {
       aggregators_.push_back(Aggregator::all_of(topology, feature));
       has_timelines_ |= std::ranges::any_of(aggregators_.back(), &Aggregator::needs_rows);
+      const bool slides = std::ranges::all_of(aggregators_.back(), can_slide);
+      first_slides_.push_back(slides ? std::optional(slides_) : std::nullopt);
+      for (const Aggregator& aggregator : aggregators_.back())
+        slides_ += slides ? aggregator.inputs().size() : 0;
       folds_ |= !forgets(topology.plan.features[feature]);
     }
   }
@@ -98,14 +107,31 @@ class WindowHistory final : public History {
   }
 
   std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
-    std::vector<Aggregator>& aggregators = aggregators_[topology().features[feature].member];
-    if (aggregators.size() > 1 || reads.upto != Upto::instant) return History::read_all(feature, reads);
-    Aggregator& aggregator = aggregators.front();
+    const std::size_t member = topology().features[feature].member;
+    const std::span<Aggregator> aggregators = aggregators_[member];
+    const std::optional<std::size_t> first_slide = first_slides_[member];
+    if (std::ranges::any_of(aggregators, &Aggregator::needs_rows) || reads.upto != Upto::instant)
+      return History::read_all(feature, reads);
     return reads.run([&](std::uint64_t hash, std::string_view key, const View& view,
                          ReadTarget target) __attribute__((always_inline)) {
-      aggregator.start();
-      if (WindowBlock* block = table_.find(hash, key)) fold_key<false>(*block, view, aggregator);
-      return ReadResult{aggregator.total().newest, aggregator.finish(target.values, target.row)};
+      WindowBlock* const block = table_.find(hash, key);
+      SlidingTotals* slide =
+          block != nullptr && first_slide && !block->slides().empty() && has_only_sorted_rows(*block)
+              ? &block->slides()[*first_slide]
+              : nullptr;
+      ReadResult all;
+      for (Aggregator& aggregator : aggregators) {
+        aggregator.start();
+        if (slide != nullptr) {
+          fold_by_sliding(*block, slide, start_of_window(aggregator, view), view.last, aggregator);
+          slide += aggregator.inputs().size();
+        } else if (block != nullptr) {
+          fold_key<false>(*block, view, start_of_window(aggregator, view), aggregator);
+        }
+        all.newest = std::max(all.newest, aggregator.total().newest);
+        all.partial |= aggregator.finish(target.values, target.row);
+      }
+      return all;
     });
   }
 
@@ -115,7 +141,7 @@ class WindowHistory final : public History {
     const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
       aggregator.start();
       if (block != nullptr && !aggregator.needs_rows()) {
-        fold_key<true>(*block, own, aggregator);
+        fold_key<true>(*block, own, own.first, aggregator);
       } else if (Overflow* overflow = block == nullptr ? nullptr : find_overflow(*block);
                  overflow != nullptr && overflow->caps.is_reached(aggregator, own)) {
         aggregator.finish(overflow->caps, target.values, target.row);
@@ -135,7 +161,7 @@ class WindowHistory final : public History {
     WindowBlock* const block = table_.find(row.hash, row.key);
     const auto read_window = [&](Aggregator& aggregator, const View& own) -> ReadResult {
       aggregator.start();
-      if (block != nullptr && !aggregator.needs_rows()) fold_key<true>(*block, own, aggregator);
+      if (block != nullptr && !aggregator.needs_rows()) fold_key<true>(*block, own, own.first, aggregator);
       // A timeline cannot take a row for one read alone.
       if (block != nullptr && aggregator.needs_rows())
         visit_or_look_up(*block, own, aggregator, /*may_look_up=*/false);
@@ -226,7 +252,7 @@ class WindowHistory final : public History {
   [[gnu::noinline]] void make_room(WindowBlock& block, std::size_t heap_bytes, const View& horizon) {
     drop_old(block, horizon);
     if (block.first() > 0) forget_ranges(block, 0);
-    block.make_room(heap_bytes, pool_);
+    block.make_room(heap_bytes, slides_, pool_);
   }
 
   void note_added(const WindowBlock& block, std::size_t place) const {
@@ -250,14 +276,46 @@ class WindowHistory final : public History {
                                       : block.end_through_point(view.last_point());
   }
 
+  static bool has_other_rows(const Overflow* overflow) {
+    return overflow != nullptr && (overflow->folded || !overflow->late.empty());
+  }
+
+  bool has_only_sorted_rows(const WindowBlock& block) const {
+    return block.sorted_end() == block.end() && !has_other_rows(find_overflow(block));
+  }
+
+  /// `from` is the start of the aggregator's window.
   template <bool may_have_upto>
-  [[gnu::always_inline]] void fold_key(WindowBlock& block, const View& view, Aggregator& aggregator) {
-    if (block.sorted_end() != block.end()) fold_unsorted(block, view, aggregator);
-    fold_rows(block, block.window_start(view.first),
+  [[gnu::always_inline]] void fold_key(WindowBlock& block, const View& view, EventTime from,
+                                       Aggregator& aggregator) {
+    if (block.sorted_end() != block.end()) fold_unsorted(block, view_of_window(aggregator, view), aggregator);
+    fold_rows(block, block.window_start(from),
               may_have_upto ? end_of_view(block, view) : block.end_through(view.last), aggregator);
-    if (Overflow* overflow = find_overflow(block);
-        overflow != nullptr && (overflow->folded || !overflow->late.empty()))
-      fold_overflow(*overflow, view, aggregator);
+    if (Overflow* overflow = find_overflow(block); has_other_rows(overflow))
+      fold_overflow(*overflow, view_of_window(aggregator, view), aggregator);
+  }
+
+  /// `slides` has one for each input.
+  [[gnu::always_inline]] void fold_by_sliding(const WindowBlock& block, SlidingTotals* slides, EventTime from,
+                                              EventTime last, Aggregator& aggregator) {
+    SlidingTotals* slide = slides;
+    for (const Aggregator::Input& input : aggregator.inputs()) {
+      if (!block.slide(*slide, input.column, from, last))
+        return set_slides(block, slides, from, last, aggregator);
+      slide++->get(*input.totals);
+    }
+    if (slides->begin < slides->end)
+      aggregator.total().count_rows(slides->end - slides->begin, block.time(slides->end - 1));
+  }
+
+  [[gnu::noinline]] void set_slides(const WindowBlock& block, SlidingTotals* slides, EventTime from,
+                                    EventTime last, Aggregator& aggregator) {
+    aggregator.start();
+    const std::size_t end = block.end_through(last);
+    const std::size_t begin = std::min(end, block.window_start(from));
+    fold_rows(block, begin, end, aggregator);
+    for (const Aggregator::Input& input : aggregator.inputs())
+      slides++->set(begin, end, *input.totals, input.bounds);
   }
 
   [[gnu::noinline]] static void fold_overflow(Overflow& overflow, const View& view, Aggregator& aggregator) {
@@ -425,6 +483,8 @@ class WindowHistory final : public History {
   std::vector<std::vector<Aggregator>> aggregators_;  ///< For each feature of the row set.
   bool folds_ = false;                                ///< One of them counts rows for ever.
   bool has_timelines_ = false;
+  std::size_t slides_ = 0;                                ///< How many a block has, if any.
+  std::vector<std::optional<std::size_t>> first_slides_;  ///< For each feature that has some.
   EventTime needless_for_;  ///< The last horizon that `last_needless` was asked about.
   EventTime needless_;
   BlockPool pool_;
