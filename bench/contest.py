@@ -23,6 +23,7 @@ class Engine:
     run: Callable[[Path], Cost]
     """Gets an empty folder, and leaves its decisions in files there called `decisions*`."""
     writes_positions: bool = True
+    decides: bool = True
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ def compare(
     digests: list[Digest] = []
 
     def check(engine: Engine, out: Path) -> None:
+        if not engine.decides:
+            return
         digests.append(digest(read(out)))
         first, last = digests[0], digests[-1]
         if last.decisions != triggers:

@@ -51,10 +51,20 @@ def class_path() -> str:
     return f"{classes}:{jars}/*"
 
 
+def run_java(arguments: Command, out: Path) -> Cost:
+    """Its times run from the first record to the job's end."""
+    whole = cost_of(["java", *JVM, f"-Djava.io.tmpdir={out}", "-cp", class_path(), *arguments], out)
+    [(wall, cpu)] = re.findall(r"^stopwatch (\S+) (\S+)$", (out / "log").read_text(), re.MULTILINE)
+    return dataclasses.replace(whole, wall_seconds=float(wall), cpu_seconds=float(cpu))
+
+
 def engines(
-    given: argparse.Namespace, job: Callable[[Path], Command], checkpoints: bool = False
+    given: argparse.Namespace,
+    job: Callable[[Path], Command],
+    checkpoints: bool = False,
+    records: str = "json",
 ) -> list[Engine]:
-    """One for each parallelism to try. Times run from the first record to the job's end."""
+    """One for each parallelism to try."""
 
     def run(parallelism: int, out: Path) -> Cost:
         settings = {**SETTINGS, "parallelism.default": str(parallelism)}
@@ -63,10 +73,7 @@ def engines(
             settings["execution.checkpointing.dir"] = (out / "state").as_uri()
         properties = [f"-Dflink.{name}={value}" for name, value in settings.items()]
         properties += [f"-Dflink.{setting}" for setting in given.flink_set or []]
-        java = ["java", *JVM, f"-Djava.io.tmpdir={out}", *properties, "-cp", class_path()]
-        whole = cost_of([*java, "Jobs", *job(out)], out)
-        [(wall, cpu)] = re.findall(r"^stopwatch (\S+) (\S+)$", (out / "log").read_text(), re.MULTILINE)
-        return dataclasses.replace(whole, wall_seconds=float(wall), cpu_seconds=float(cpu))
+        return run_java([*properties, f"-Dformat={records}", "Jobs", *job(out)], out)
 
     return [
         Engine(f"{NAME}, parallelism {parallelism}", given.flink_runs, functools.partial(run, parallelism))

@@ -40,14 +40,14 @@ def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:
     def check(engine: Engine, out: Path) -> None:
         if engine.name == "tidegate":
             (out / "decisions.parquet").rename(first)
-        elif engine.name != "floor":
+        elif engine.decides:
             job("check", first, out / "decisions.parquet", out)
 
     engines = [
         Engine("tidegate", given.runs, lambda out: cost_of([*replay, out], out)),
         Engine(polars, given.runs, lambda out: job("polars", inputs, out / "decisions.parquet", out)),
         Engine(duckdb, given.runs, lambda out: job("duckdb", inputs, out / "decisions.parquet", out)),
-        Engine("floor", given.runs, lambda out: job("floor", inputs, first, out)),
+        Engine("floor", given.runs, lambda out: job("floor", inputs, first, out), decides=False),
     ]
     ours, quick, slow, floor = (cost.cpu_seconds for cost in take_turns(engines, scratch, check).values())
     return [

@@ -54,7 +54,7 @@ def measure(arguments: argparse.Namespace) -> list[Result] | None:
 def main() -> None:
     parser = make_parser()
     given = [list(words) for plus, words in itertools.groupby(sys.argv[1:], "+".__eq__) if not plus]
-    series = [parser.parse_args(words) for words in given or [[name] for name in targets.COMMANDS]]
+    series = [parser.parse_args(words) for words in given or [name.split() for name in targets.COMMANDS]]
     outcomes = [(arguments.command, measure(arguments)) for arguments in series]
     if results := [result for _, outcome in outcomes for result in outcome or []]:
         targets.print_table(results)

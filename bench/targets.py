@@ -10,14 +10,20 @@ from commands import Result
 
 COMMANDS = (
     "asof",
+    "asof --in-memory",
     "windows",
+    "windows --in-memory",
+    "handbook",
     "formats",
     "land",
     "one-file",
     "many-windows",
     "kafka",
+    "kafka --format avro",
+    "fraud",
     "waits",
     "latency",
+    "kafka-delay",
     "window-cost",
     "stall",
     "hot-keys",
@@ -25,6 +31,8 @@ COMMANDS = (
     "idle",
     "failover",
     "cluster",
+    "cluster-cost",
+    "cluster-slices",
 )
 
 

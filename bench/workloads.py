@@ -11,7 +11,13 @@ import duckdb
 from measure import CACHE, ROOT
 
 BENCH = ROOT / "bench"
-LIBRARIES = {"digest": ["-lsimdjson", "-lxxhash"], "generate": ["-lfmt"], "traffic": ["-lfmt"]}
+LIBRARIES = {
+    "floor": ["-lsimdjson", "-lxxhash"],
+    "relay": ["-l:librdkafka.so.1", "-lmimalloc"],
+    "digest": ["-lsimdjson", "-lxxhash"],
+    "generate": ["-lfmt"],
+    "traffic": ["-lfmt"],
+}
 REWRITE_BY_PYARROW = "import sys, pyarrow.parquet as p; p.write_table(p.read_table(sys.argv[1]), sys.argv[1])"
 
 
@@ -54,16 +60,17 @@ def pipeline(name: str) -> Path:
 
 def generated(kind: str, events: int, keys: int, generator: Path | None = None) -> Path:
     """A folder with `pipeline.toml` and its inputs. Another `generator` writes both."""
+    job = kind.partition("-")[0]
 
     def make(folder: Path) -> None:
         program = [generator.resolve()] if generator else [str(tool("generate")), kind]
         subprocess.run([*program, folder, str(events), str(keys)], check=True)
         if not generator:
-            shutil.copy(pipeline(kind), folder / "pipeline.toml")
+            shutil.copy(pipeline(job), folder / "pipeline.toml")
 
     if generator and not generator.is_file():
         sys.exit(f"bench: there is no workload generator at {generator}")
-    sources = [generator] if generator else [BENCH / "tools/generate.cpp", pipeline(kind)]
+    sources = [generator] if generator else [BENCH / "tools/generate.cpp", pipeline(job)]
     return cached(f"{kind}-{events}-{keys}", sources, make)
 
 

@@ -136,14 +136,15 @@ class JsonEncoder final : public DecisionEncoder {
 
   [[gnu::always_inline]] OwnParts own_parts(const DecisionBatch& decisions, std::size_t at) {
     const std::size_t row = decisions.rows[at];
-    OwnParts own{decisions.triggers.event(row), texts_[line_end_]};
-    if (const Conclusions* conclusions = decisions.conclusions) {
-      at += decisions.first_conclusion;
-      if (!conclusions->events.empty()) own.event = conclusions->events[at];
-      return {own.event, conclusions_.write(*conclusions, at), conclusions->degraded[at]};
+    const Conclusions* const conclusions = decisions.conclusions;
+    at += decisions.first_conclusion;
+    const bool shows_part = conclusions != nullptr && !conclusions->events.empty();
+    bool is_degraded = conclusions != nullptr && conclusions->degraded[at];
+    if (conclusions == nullptr) {
+      for (const Need& need : needs_) is_degraded |= need.answers->outcomes[row].degraded();
     }
-    for (const Need& need : needs_) own.is_degraded |= need.answers->outcomes[row].degraded();
-    return own;
+    return {shows_part ? conclusions->events[at] : decisions.triggers.event(row),
+            conclusions != nullptr ? conclusions_.write(*conclusions, at) : texts_[line_end_], is_degraded};
   }
 
   void add_need(const NeedPlan& planned, const FeatureLayout& layout) {

@@ -349,6 +349,13 @@ void Router::write_decisions(ArrivalTime now) {
 
   const Duration waited = topology_.options.backfill ? Duration{0} : now - batch.read_at + batch.paused;
   TriggerState& trigger = triggers_[batch.trigger];
+  // The rows lie a few apart in many columns, which the processor does not follow by itself.
+  if (16 * decided_.size() >= held.size()) {
+    for (const AnswerColumns& answers : held.answers()) {
+      prefetch_all(answers.as_of);
+      answers.values.prefetch();
+    }
+  }
   std::optional<Conclusions> concluded;
   if (!paused_ && trigger.decider->concludes(batch)) concluded = trigger.decider->conclude(held, decided_);
   const Conclusions* const conclusions = concluded ? &*concluded : nullptr;

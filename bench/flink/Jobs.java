@@ -51,7 +51,7 @@ public final class Jobs {
               .sinkTo(new BufferedSink(arguments[2]));
       case "windows" -> windows(files(flink, arguments[1] + "/payments")).sinkTo(new BufferedSink(arguments[2]));
       case "kafka" ->
-          join(topic(flink, arguments[1], arguments[2]), topic(flink, arguments[1], arguments[3]))
+          join(topic(flink, arguments[1], arguments[2], true), topic(flink, arguments[1], arguments[3], false))
               .sinkTo(Topics.sink(arguments[1], arguments[4]));
       default -> throw new IllegalArgumentException("there is no job " + arguments[0]);
     }
@@ -87,7 +87,8 @@ public final class Jobs {
     return flink.fromSource(source, WATERMARKS, path.getName()).setParallelism(1);
   }
 
-  private static DataStream<Event> topic(StreamExecutionEnvironment flink, String servers, String name) {
-    return flink.fromSource(Topics.source(servers, name), WATERMARKS, name);
+  private static DataStream<Event> topic(
+      StreamExecutionEnvironment flink, String servers, String name, boolean ofPayments) {
+    return flink.fromSource(Topics.source(servers, name, ofPayments), WATERMARKS, name);
   }
 }

@@ -18,10 +18,21 @@ final class Topics {
 
   private static final class Records implements KafkaRecordDeserializationSchema<Event> {
     private static final long serialVersionUID = 1;
+    private final boolean ofPayments;
+    private transient AvroEvents avro;
+
+    Records(boolean ofPayments) {
+      this.ofPayments = ofPayments;
+    }
 
     @Override
     public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Event> out) throws IOException {
-      out.collect(EventParser.parse(record.value(), 0, record.value().length, record.partition(), record.offset()));
+      if (avro == null) avro = new AvroEvents();
+      byte[] value = record.value();
+      out.collect(
+          AvroEvents.IN_USE
+              ? avro.parse(value, ofPayments, record.partition(), record.offset())
+              : EventParser.parse(value, 0, value.length, record.partition(), record.offset()));
     }
 
     @Override
@@ -48,13 +59,13 @@ final class Topics {
     }
   }
 
-  static KafkaSource<Event> source(String servers, String topic) {
+  static KafkaSource<Event> source(String servers, String topic, boolean ofPayments) {
     return KafkaSource.<Event>builder()
         .setBootstrapServers(servers)
         .setTopics(topic)
         .setStartingOffsets(OffsetsInitializer.earliest())
         .setBounded(OffsetsInitializer.latest())
-        .setDeserializer(new Records())
+        .setDeserializer(new Records(ofPayments))
         .setProperty("isolation.level", "read_committed")
         .setProperty("max.poll.records", "10000")
         .setProperty("receive.buffer.bytes", "-1")

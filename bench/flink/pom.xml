@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the jars that the Flink jobs need. bench/flink_job.py copies them to the cache, and compiles there. -->
+<!-- Names the jars that the jobs of Flink and Kafka Streams need. bench/flink_job.py copies them to the cache, and compiles there. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tidegate</groupId>
@@ -29,6 +29,16 @@
       <groupId>org.apache.flink</groupId>
       <artifactId>flink-connector-kafka</artifactId>
       <version>5.0.0-2.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>4.2.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.avro</groupId>
+      <artifactId>avro</artifactId>
+      <version>1.12.0</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

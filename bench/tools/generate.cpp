@@ -1,4 +1,4 @@
-// usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS
+// usage: generate asof|asof-csv|asof-avro|asof-messages|windows FOLDER EVENTS KEYS
 // Writes a workload's inputs, two partitions for each source. The same arguments give the same bytes.
 
 #include <fmt/os.h>
@@ -64,6 +64,25 @@ class Source {
   fmt::ostream even_, odd_;
 };
 
+/// No number here is negative.
+void append(std::string& out, std::int64_t number) {
+  for (number *= 2; number > 127; number /= 128) out += static_cast<char>(128 + number % 128);
+  out += static_cast<char>(number);
+}
+void append(std::string& out, double number) {
+  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+void append(std::string& out, std::string_view text) {
+  append(out, static_cast<std::int64_t>(text.size()));
+  out += text;
+}
+template <class... Values>
+std::string encoded(const Values&... values) {
+  std::string out;
+  (append(out, values), ...);
+  return out;
+}
+
 /// An Avro container file without compression, in blocks of 64 kB, as the usual writers make by default.
 class AvroFile {
  public:
@@ -78,9 +97,8 @@ class AvroFile {
     file_ << "Obj\1" << encoded(std::int64_t{1}, "avro.schema", schema, std::int64_t{0}) << sync;
   }
 
-  template <class... Values>
-  void add(const Values&... values) {
-    block_ += encoded(values...);
+  void add(const std::string& record) {
+    block_ += record;
     ++rows_;
     if (block_.size() >= 64'000) flush();
   }
@@ -91,25 +109,6 @@ class AvroFile {
 
  private:
   static constexpr std::string_view sync = "0123456789abcdef";
-
-  /// No number here is negative.
-  static void append(std::string& out, std::int64_t number) {
-    for (number *= 2; number > 127; number /= 128) out += static_cast<char>(128 + number % 128);
-    out += static_cast<char>(number);
-  }
-  static void append(std::string& out, double number) {
-    out.append(reinterpret_cast<const char*>(&number), sizeof number);
-  }
-  static void append(std::string& out, std::string_view text) {
-    append(out, static_cast<std::int64_t>(text.size()));
-    out += text;
-  }
-  template <class... Values>
-  static std::string encoded(const Values&... values) {
-    std::string out;
-    (append(out, values), ...);
-    return out;
-  }
 
   std::ofstream file_;
   std::string block_;
@@ -152,6 +151,32 @@ void write_asof(const std::string& folder, std::int64_t events, std::int64_t key
   });
 }
 
+std::string in_avro(std::int64_t number, const Payment& paid) {
+  return encoded(fmt::format("p-{:09}", number), paid.time, fmt::format("card-{:07}", paid.card),
+                 static_cast<double>(paid.cents) / 100, countries.at(number % 8));
+}
+
+std::string in_avro(std::int64_t number, const Card& card) {
+  return encoded(fmt::format("card-{:07}", card.card), card.time, static_cast<double>(card.risk) / 10'000,
+                 tiers.at(card.tier), fmt::format("score-{}", number % 7), "eu-east");
+}
+
+/// Each line is a record in Avro, in hexadecimal and as a JSON string.
+void write_asof_messages(const std::string& folder, std::int64_t events, std::int64_t keys) {
+  Source payments(folder, "payments");
+  Source cards(folder, "cards");
+  const auto line_of = [](const std::string& record) {
+    std::string line = "\"";
+    for (const unsigned char byte : record)
+      line.append({"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]});
+    return line + '"';
+  };
+  roll_asof(events, keys, [&](std::int64_t number, const Payment& paid, const Card& card) {
+    payments.add(number, line_of(in_avro(number, paid)));
+    cards.add(number, line_of(in_avro(number, card)));
+  });
+}
+
 void write_asof_avro(const std::string& folder, std::int64_t events, std::int64_t keys) {
   std::vector<AvroFile> payments;
   std::vector<AvroFile> cards;
@@ -171,12 +196,8 @@ void write_asof_avro(const std::string& folder, std::int64_t events, std::int64_
                       {"region", "string"}}});
   }
   roll_asof(events, keys, [&](std::int64_t number, const Payment& paid, const Card& card) {
-    payments.at(number % 2)
-        .add(fmt::format("p-{:09}", number), paid.time, fmt::format("card-{:07}", paid.card),
-             static_cast<double>(paid.cents) / 100, countries.at(number % 8));
-    cards.at(number % 2)
-        .add(fmt::format("card-{:07}", card.card), card.time, static_cast<double>(card.risk) / 10'000,
-             tiers.at(card.tier), fmt::format("score-{}", number % 7), "eu-east");
+    payments.at(number % 2).add(in_avro(number, paid));
+    cards.at(number % 2).add(in_avro(number, card));
   });
   for (AvroFile& file : payments) file.flush();
   for (AvroFile& file : cards) file.flush();
@@ -206,8 +227,11 @@ int main(int count, char** arguments) try {
     write_asof(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]), kind == "asof-csv");
   } else if (kind == "asof-avro") {
     write_asof_avro(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
+  } else if (kind == "asof-messages") {
+    write_asof_messages(arguments[2], std::stoll(arguments[3]), std::stoll(arguments[4]));
   } else {
-    throw std::invalid_argument("usage: generate asof|asof-csv|asof-avro|windows FOLDER EVENTS KEYS");
+    throw std::invalid_argument(
+        "usage: generate asof|asof-csv|asof-avro|asof-messages|windows FOLDER EVENTS KEYS");
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "generate: %s\n", error.what());

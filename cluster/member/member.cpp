@@ -166,6 +166,7 @@ void Member::run() {
 
 void Member::stop_tasks() {
   is_stopping_ = true;
+  for (TaskRunner& runner : runners_) runner.wake();
   wait_for_tasks();
 }
 
@@ -180,7 +181,7 @@ void Member::wait_for_tasks() {
 }
 
 void Member::poll() {
-  membership_->poll(50ms);
+  membership_->poll(100ms);
   readers_.poll();
   if (metadata_.poll()) {
     links_->update(metadata_.registry());
@@ -200,6 +201,7 @@ void Member::announce() {
   const bool has_changed = tasks != self_.tasks || assigned.has_value() != is_in_group_;
   if (has_changed && assigned) log_info("this node's tasks: {}", list_tasks(tasks));
   if (has_changed) {
+    for (TaskRunner& runner : runners_) runner.wake();
     const std::scoped_lock lock(mutex_);
     self_.tasks = std::move(tasks);
     is_in_group_ = assigned.has_value();

@@ -14,6 +14,8 @@ namespace {
 using namespace std::chrono_literals;
 using kafka::Steady;
 
+constexpr Duration silent_wait = 1s;
+
 NodeOptions node_options(const TaskRunner::Shared& shared, std::size_t task, const std::string& copy) {
   const RunOptions& run = shared.options;
   NodeOptions node{
@@ -128,6 +130,12 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
   // Other tasks have been waiting for this one's rows, so its first commits come sooner.
   int early_commits = 5;
   const auto wait = [&](Duration longest) {
+    // Decisions wait for a commit in any case, and most of what a step costs does not depend on its size.
+    const Duration gathering = std::min(shared.options.checkpoint_every / 10, discovery_interval / 2);
+    const ArrivalTime began = clock.now();
+    task.gather(std::min({gathering, longest, checkpoint.left()}),
+                [&](Duration length) { waker.await_wake(length); });
+    longest -= clock.now() - began;
     const bool reads_inbox =
         !task.node().stores().has_full_queue() && !task.node().landing().has_backpressure();
     wait_for_work(task.node(), waker, std::min({longest, checkpoint.left(), task.next_step() - clock.now()}),
@@ -149,7 +157,8 @@ void TaskRunner::drive(Task& task, const Shared& shared, const TaskLog& log, con
         task.node().discover(source);
       publish(&task);
     }
-    wait(discovery.left());
+    // Whatever ends a silence wakes this thread.
+    wait(task.is_silent() ? silent_wait : discovery.left());
   }
 }
 
@@ -159,7 +168,13 @@ void TaskRunner::publish(Task* task) {
   if (task == nullptr) add(earlier_totals_, stats_);
   task_ = task;
   stats_ = std::move(stats);
-  published_at_ = Steady::now();
+  next_stats_by_ = Steady::now() + discovery_interval +
+                   (task != nullptr && task->is_silent() ? silent_wait : discovery_interval);
+}
+
+void TaskRunner::wake() {
+  const std::scoped_lock lock(mutex_);
+  if (task_ != nullptr) task_->wake();
 }
 
 void TaskRunner::receive(std::string message) {
@@ -188,7 +203,7 @@ void TaskRunner::add_to_status(NodeStatus& status, bool is_owned) const {
   if (task_ == nullptr) return status.starting.push_back(number_);
   status.held += stats_.held;
   // A task that is too busy to publish its stats counts as lagging too.
-  status.lag = std::max({status.lag, stats_.lag, Steady::now() - published_at_ - 2 * discovery_interval});
+  status.lag = std::max({status.lag, stats_.lag, Steady::now() - next_stats_by_});
   status.unreachable_tasks.insert(status.unreachable_tasks.end(), stats_.unreachable.begin(),
                                   stats_.unreachable.end());
 }

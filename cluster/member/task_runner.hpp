@@ -36,6 +36,8 @@ class TaskRunner {
   /// Starts the thread, unless it is still active.
   void start(const Shared& shared);
   void join();
+  /// Has the thread see at once whether it should end.
+  void wake();
   bool is_active() const { return is_active_; }
   const std::string& copy_path() const { return copy_path_; }
 
@@ -65,7 +67,7 @@ class TaskRunner {
   std::function<void()> take_turn_;  ///< Valid during `drive`.
   Task* task_ = nullptr;
   Task::Stats stats_;
-  kafka::Steady::time_point published_at_;
+  kafka::Steady::time_point next_stats_by_;
   NodeTotals earlier_totals_;  ///< The totals of the task's earlier runs in this process.
   /// Set once the pipeline's timeout has proved too short.
   std::optional<std::chrono::milliseconds> transaction_timeout_;

@@ -23,6 +23,8 @@ class CommitSchedule {
     return true;
   }
 
+  bool is_awake() const { return commits_left_ > 0; }
+
   /// Returns whether that has ended a silence, so that a commit is due at once.
   bool hear(Activity activity) {
     if (activity == Activity::starting) sent_.clear();

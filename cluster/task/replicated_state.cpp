@@ -1,5 +1,7 @@
 #include "cluster/task/replicated_state.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include "base/failure.hpp"
 #include "base/pack.hpp"
@@ -25,6 +27,13 @@ constexpr std::string_view parts_prefix = "parts/";
 
 [[noreturn]] void refuse_lost_beginning() {
   throw Failure("the log of a task's changes has lost its beginning; its topic must keep records for ever");
+}
+
+/// Whether the stream has something of every slice in one block, of which a checkpoint changes little.
+bool lists_slices(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kinds{stream::partition, stream::progress, stream::parent,
+                                                  stream::feed, stream::published};
+  return std::ranges::count(kinds, name.substr(0, name.find('/'))) > 0;
 }
 
 }  // namespace
@@ -118,8 +127,8 @@ void ReplicatedState::update_copy(Snapshot& writes) {
 void ReplicatedState::write(TaskLog::Transaction& transaction, std::uint64_t kind, const Snapshot& writes) {
   std::map<const StreamWrite*, Bytes> patches;
   for (const StreamWrite& write : writes) {
-    // The watermarks of all slices are one block, of which a checkpoint changes few.
-    if (kind != checkpoint || !write.replace || write.blocks.size() != 1) continue;
+    if (kind != checkpoint || !lists_slices(write.stream) || !write.replace || write.blocks.size() != 1)
+      continue;
     const std::string_view after = write.blocks.front().view();
     if (after.size() < sizes_.patched || after.size() > max_patched_bytes) continue;
     const Bytes before = only_block_of(write.stream);

@@ -15,7 +15,7 @@ struct ChangeLogSizes {
   std::uint64_t slack = std::uint64_t{256} << 10U;
   /// The size of a base's parts, and of the copy's commits while it catches up.
   std::size_t batch = std::size_t{8} << 20U;
-  /// A stream of one block that is replaced by at least this much is logged as a patch, if that is smaller.
+  /// A list of slices of at least this size is logged as a patch, if that is smaller.
   std::size_t patched = std::size_t{4} << 10U;
 };
 

@@ -25,6 +25,8 @@
 namespace tidegate::cluster {
 namespace {
 
+constexpr std::size_t plenty_of_packets = std::size_t{256} << 10U;
+
 NodeOptions for_task(NodeOptions options) {
   options.write_live = true;
   options.accepts_redeployment = options.gate.version() > 0;
@@ -190,6 +192,7 @@ struct Task::Impl final : RemoteTransport {
   void read_packets(std::vector<RemoteMessage>& arrived) {
     std::unique_lock lock(mutex);
     const std::vector<std::string> messages = std::exchange(received, {});
+    taken_bytes = std::exchange(received_bytes, 0);
     lock.unlock();
     for (const std::string& message : messages) {
       const Packet packet = Packet::decode(message);
@@ -266,6 +269,9 @@ struct Task::Impl final : RemoteTransport {
   std::uint64_t shuffle_bytes = 0;
   std::mutex mutex;
   std::vector<std::string> received;
+  std::size_t received_bytes = 0;
+  std::size_t taken_bytes = 0;  ///< By the last step.
+  bool is_gathering = false;    ///< A few packets do not wake the driving thread.
   std::optional<ReplicatedState> replicated;
   const TaskCommitter* committer = nullptr;  ///< The node owns it.
   std::unique_ptr<Node> node;
@@ -299,11 +305,27 @@ Node& Task::node() {
 }
 
 void Task::receive(std::string message) {
-  {
-    const std::lock_guard lock(impl_->mutex);
-    impl_->received.push_back(std::move(message));
-  }
-  impl_->wake();
+  std::unique_lock lock(impl_->mutex);
+  impl_->received_bytes += message.size();
+  impl_->received.push_back(std::move(message));
+  const bool wakes = !impl_->is_gathering || impl_->received_bytes >= plenty_of_packets;
+  lock.unlock();
+  if (wakes) impl_->wake();
+}
+
+void Task::gather(Duration longest, const std::function<void(Duration)>& sleep) {
+  Impl& impl = *impl_;
+  // An ask and its answer take a few steps, which must not use up a timeout.
+  for (std::size_t trigger = 0; trigger < impl.topology.plan.triggers.size(); ++trigger)
+    longest = std::min(longest, impl.topology.timeout(trigger) / 20);
+  if (impl.taken_bytes >= plenty_of_packets || !impl.schedule.is_awake()) return;
+  std::unique_lock lock(impl.mutex);
+  impl.is_gathering = true;
+  lock.unlock();
+  sleep(std::min(longest, impl.commit_at - impl.clock.now()));
+  lock.lock();
+  impl.is_gathering = false;
+  if (!impl.received.empty()) impl.wake();
 }
 
 void Task::step() {
@@ -338,6 +360,14 @@ ArrivalTime Task::next_step() const {
   ArrivalTime next = std::min(impl_->node->next_step(), impl_->commit_at);
   for (const PeerTask& peer : impl_->peers) next = std::min(next, peer.next_step());
   return next;
+}
+
+bool Task::is_silent() const {
+  return !impl_->schedule.is_awake() && !impl_->had_work;
+}
+
+void Task::wake() {
+  impl_->wake();
 }
 
 void Task::checkpoint() {

@@ -38,6 +38,13 @@ class Task {
   void step();
   /// When `step` is due even if nothing arrives.
   ArrivalTime next_step() const;
+  /// Whether nothing has happened in the cluster for so long that the task has stopped committing.
+  bool is_silent() const;
+  /// Wakes the driving thread. Any thread may call it.
+  void wake();
+  /// Call between steps. Has `sleep` let messages and records gather for up to `longest`, so that one step
+  /// takes many, unless the task is behind. `sleep` must end when the driving thread is woken.
+  void gather(Duration longest, const std::function<void(Duration)>& sleep);
   /// Call this at every checkpoint interval. Rows reach other tasks, and decisions their topics, only when a
   /// checkpoint commits.
   void checkpoint();

@@ -1,38 +1,33 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <vector>
 
-#include "connectors/kafka/client.hpp"
+#include "connectors/kafka/topic_watch.hpp"
 
 namespace tidegate::kafka {
 
-/// Polls the brokers for a topic's end offsets and its number of partitions. It has a thread of its own, so
-/// that the reading thread never waits for the brokers. Polls are numbered from 1: a reader that has reached
-/// the end found by a poll has read all that was committed before that poll began.
-class EndOffsetPoller {
+/// What one source has heard from its topic's watch, so that the reading thread never waits for the brokers.
+/// A reader that has reached the end found by a poll has read all that was committed before that poll began.
+class EndOffsetPoller final : public TopicWatch::Listener {
  public:
   enum class End : std::uint8_t { committed, written };
 
-  /// With `uncommitted_client`, which must read uncommitted records, it also polls the `written` ends.
-  /// The other two clients must outlive the poller. `metadata_client` must not fetch, since a waiting fetch
-  /// blocks its connection. `wake` is called on the poller's thread after a requested poll, and when
+  /// The references must outlive it. `wake` is called on the watch's thread after a requested poll, and when
   /// partitions appear.
-  EndOffsetPoller(KafkaClient& metadata_client, KafkaClient& fetcher,
-                  std::unique_ptr<KafkaClient> uncommitted_client, std::string topic, std::int32_t partitions,
+  EndOffsetPoller(TopicWatch& watch, KafkaClient& fetcher, std::string topic, std::int32_t partitions,
                   std::function<void()> wake);
+  EndOffsetPoller(const EndOffsetPoller&) = delete;
+  EndOffsetPoller& operator=(const EndOffsetPoller&) = delete;
+  ~EndOffsetPoller() override { watch_.remove(*this); }
 
-  std::int32_t partitions() const { return partitions_; }
+  std::int32_t partitions() const override { return partitions_; }
+  /// From now on it keeps the polls of this partition.
+  void follow(std::int32_t partition);
 
-  /// Until this is called it only counts partitions, which is all that a task needs that has none of them.
-  void start_polling() {
-    if (!has_readers_.exchange(true)) request_poll();
-  }
   /// Requests a poll, and returns the number of one that starts after this call.
   std::uint64_t request_poll();
   /// The number of the last poll that found the partition to end at or before `offset`. From call to call, a
@@ -58,30 +53,23 @@ class EndOffsetPoller {
     std::optional<std::int64_t> end;
   };
 
-  void run(const std::stop_token& stop);
-  void count_partitions();
-  bool poll_end_offsets(std::uint64_t number);
+  void take(const TopicWatch::Poll& poll) override;
   static void record(std::uint64_t number, const std::vector<std::int64_t>& ends,
                      std::map<std::int32_t, PartitionPolls>& all);
 
-  KafkaClient& metadata_client_;
+  TopicWatch& watch_;
   KafkaClient& fetcher_;
-  std::unique_ptr<KafkaClient> uncommitted_client_;
   std::string topic_;
   std::function<void()> wake_;
   std::atomic<std::int32_t> partitions_;
   std::atomic<std::uint64_t> outages_ = 0;
-  std::atomic<bool> has_readers_ = false;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any requested_;
-  std::uint64_t polls_started_ = 0;
-  bool is_poll_requested_ = false;
+  std::uint64_t wanted_ = 0;  ///< The last poll that was requested, until it has come.
   bool failing_ = false;
   Steady::time_point answered_at_ = Steady::now();
   std::map<std::int32_t, PartitionPolls> polls_;
   std::map<std::int32_t, PartitionPolls> written_polls_;
-  std::jthread thread_;
 };
 
 }  // namespace tidegate::kafka

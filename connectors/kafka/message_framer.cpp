@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/text_scan.hpp"
 #include "base/trim.hpp"
 #include "formats/message_parts.hpp"
 #include "formats/msgpack_json.hpp"
@@ -45,7 +46,25 @@ void MessageFramer::make_room_for(const MessageSchema& schema) {
   max_frames_ = std::min(max_frames_, allowance_of_chunk / schema.allowance());
 }
 
+[[gnu::always_inline]] inline bool MessageFramer::add_plain_json(const MessageView& message,
+                                                                 const Frame& metadata, Chunk& chunk) const {
+  const std::string_view value = message.value.value_or("");
+  if (framing_.format != Format::jsonl || schemas_->own || !value.starts_with('{') || !value.ends_with('}') ||
+      value.size() > framing_.record_bytes || !message.headers.empty() || reads_key(message))
+    return false;
+  const Span text = chunk.bytes.append(value);
+  const char* const end = chunk.bytes.data() + chunk.bytes.size();
+  const auto breaks_line = [](TextVector bytes) { return (bytes == '\n') | (bytes == '\r'); };
+  if (find_marked(end - text.size, end, breaks_line) < end) {
+    chunk.bytes.truncate(text.offset);
+    return false;
+  }
+  chunk.frames.emplace_back(metadata).text = text;
+  return true;
+}
+
 bool MessageFramer::add(const MessageView& message, const Frame& metadata, Chunk& chunk) {
+  if (add_plain_json(message, metadata, chunk)) return true;
   const bool is_tombstone = !message.value;
   if (is_tombstone && framing_.source.changelog != Changelog::upsert) return true;
   const std::string_view value = message.value.value_or("");

@@ -52,6 +52,9 @@ class MessageFramer {
   std::string header() const { return tables_ ? tables_->table() : std::string(); }
 
  private:
+  /// For an object on one line, with nothing wanted of its key or headers. Returns false for any other
+  /// message.
+  bool add_plain_json(const MessageView& message, const Frame& metadata, Chunk& chunk) const;
   /// What the registry says of a key or a value. Nothing while it has not answered.
   std::optional<registry::SchemaLookup> look_up(std::string_view bytes);
   void make_room_for(const MessageSchema& schema);

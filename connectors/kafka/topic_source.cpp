@@ -22,7 +22,8 @@ class TopicSource final : public SourceReader {
       : source_(std::move(source)),
         options_(std::move(options)),
         event_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
-        metadata_client_(options_.kafka, consumer_config()) {
+        watch_(TopicWatch::of(options_.kafka, source_.kafka, source_.max_delay.has_value())),
+        metadata_client_(watch_->client()) {
     if (!event_) fail("cannot make an event descriptor: too many open files");
     if (source_.registry) {
       registry_.emplace(*source_.registry, source_.format == Format::debezium,
@@ -79,13 +80,10 @@ class TopicSource final : public SourceReader {
     return client.await_offsets(source_.kafka, known_partitions_, which);
   }
 
-  /// A client whose end offsets include open transactions.
-  std::unique_ptr<KafkaClient> make_uncommitted_client() const {
-    KafkaClient::Config config = consumer_config();
-    config.overrides["isolation.level"] = "read_uncommitted";
-    auto client = std::make_unique<KafkaClient>(options_.kafka, config);
+  Offsets list_written_ends() const {
+    const std::unique_ptr<KafkaClient> client = make_uncommitted_client(options_.kafka);
     client->await_topic(source_.kafka);
-    return client;
+    return list_offsets(*client, RD_KAFKA_OFFSET_END);
   }
 
   /// If the policy cannot be read, a changelog is assumed to be compacted, as most are, and any topic is
@@ -115,6 +113,8 @@ class TopicSource final : public SourceReader {
     // A broker sends only one batch that is larger than this in each answer, so it stays above the usual
     // ones.
     set("max.partition.fetch.bytes", bytes / 10, 65'536, 1 << 20U);
+    // A lone partition waits for no other's fetch, and each empty one costs an idle node.
+    if (own <= 1) config.defaults["fetch.wait.max.ms"] = "500";
     return config;
   }
 
@@ -128,8 +128,7 @@ class TopicSource final : public SourceReader {
     }
     fetcher_.emplace(options_.kafka, fetcher_config());
     fetcher_->await_topic(source_.kafka);
-    const Offsets written =
-        options_.follow ? Offsets{} : list_offsets(*make_uncommitted_client(), RD_KAFKA_OFFSET_END);
+    const Offsets written = options_.follow ? Offsets{} : list_written_ends();
     starts_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_BEGINNING);
     ends_ = list_offsets(metadata_client_, RD_KAFKA_OFFSET_END);
     for (std::size_t number = 0; number < written.size(); ++number) {
@@ -140,8 +139,8 @@ class TopicSource final : public SourceReader {
     }
     read_cleanup_policy();
     gaps_.resize(starts_.size());
-    poller_.emplace(metadata_client_, *fetcher_, source_.max_delay ? make_uncommitted_client() : nullptr,
-                    source_.kafka, known_partitions_, [this] { ::eventfd_write(event_.get(), 1); });
+    poller_.emplace(*watch_, *fetcher_, source_.kafka, known_partitions_,
+                    [this] { ::eventfd_write(event_.get(), 1); });
 
     std::vector<TopicCursor> cursors(starts_.size());
     std::vector<std::unique_ptr<TopicPartitionReader>> partitions(starts_.size());
@@ -235,7 +234,7 @@ class TopicSource final : public SourceReader {
   }
 
   std::unique_ptr<TopicPartitionReader> open(TopicCursor cursor) {
-    poller_->start_polling();
+    poller_->follow(cursor.partition);
     TopicPartitionReader::OpenInfo open_info;
     // A partition that has appeared since the start is new, and has lost nothing.
     if (const auto number = static_cast<std::size_t>(cursor.partition); number < ends_.size()) {
@@ -251,7 +250,8 @@ class TopicSource final : public SourceReader {
   SourcePlan source_;
   ReadOptions options_;
   FileDescriptor event_;
-  KafkaClient metadata_client_;
+  std::shared_ptr<TopicWatch> watch_;
+  KafkaClient& metadata_client_;
   std::optional<KafkaClient> fetcher_;
   std::optional<EndOffsetPoller> poller_;
   std::shared_ptr<const MessageSchema> schema_ = registry::compile_schema_file(source_);

@@ -56,8 +56,16 @@ class FlatEncoder final : public DecisionEncoder {
     const bool writes_rows = format_ != OutputFormat::jsonl;
     const std::size_t most = writes_rows ? decisions.rows.size() : json_->encode(decisions, records);
     Bytes& out = records.open_line();
+    for (Column& column : columns_) {
+      if (column.origin.kind != Origin::value || needs_[column.origin.index].is_picked) continue;
+      const AnswerColumns& answers = decisions.answers[column.origin.index];
+      column.outcomes = answers.outcomes.data();
+      column.values = answers.values.columns[column.member].view();
+    }
     std::size_t count = 0;
     for (; count < most && (!writes_rows || count == 0 || out.size() < Span::full_batch_bytes); ++count) {
+      if (count + prefetch_distance < most)
+        prefetch_lines<3>(decisions.triggers.event(decisions.rows[count + prefetch_distance]).data());
       make_row(decisions, count);
       if (!writes_rows) continue;
       // The others are likely to be as long, and growing would copy them.
@@ -79,6 +87,9 @@ class FlatEncoder final : public DecisionEncoder {
     const FlatOrigin& origin;
     std::size_t member = 0;  ///< Its number among the members of an object, or the columns of the answers.
     Value fallback;
+    /// In the present batch, if it is a column of the answers.
+    const AnswerOutcome* outcomes = nullptr;
+    ColumnView values;
   };
   struct NeedReader {
     RowWriter writer;
@@ -130,6 +141,9 @@ class FlatEncoder final : public DecisionEncoder {
     row_.clear();
     std::size_t degraded_at = 0;
     for (const Column& column : columns_) {
+      if (column.outcomes != nullptr && column.outcomes[row].has_values &&
+          RowWriter::write_number(column.type, column.values.kinds[row], column.values.slots[row], row_))
+        continue;
       if (column.origin.kind == Origin::degraded) {
         RowWriter::write_boolean(is_degraded, row_);
         degraded_at = row_.size() - 1;

@@ -24,12 +24,20 @@ class RowWriter {
   /// unless that has a sentence already.
   [[gnu::always_inline]] void write(const ColumnType& column, const Value& value, Bytes& out,
                                     std::string& misfit) {
-    using enum ColumnType::Kind;
-    if (column.kind == bigint && value.kind == ValueKind::integer && !column.is_narrow)
-      return write_integer(value.integer(), out);
-    if (column.kind == real && value.kind == ValueKind::real && std::isfinite(value.real()))
-      return write_real(value.real(), out);
-    write_any(column, value, out, misfit);
+    if (!write_number(column, value.kind, value.bits, out)) write_any(column, value, out, misfit);
+  }
+  /// The same for a computed number in a column of its own type. It writes nothing if it returns false.
+  [[gnu::always_inline]] static bool write_number(const ColumnType& column, ValueKind kind,
+                                                  std::uint64_t bits, Bytes& out) {
+    if (kind == ValueKind::integer && column.kind == ColumnType::Kind::bigint && !column.is_narrow) {
+      write_integer(static_cast<std::int64_t>(bits), out);
+      return true;
+    }
+    const auto real = std::bit_cast<double>(bits);
+    if (kind != ValueKind::real || column.kind != ColumnType::Kind::real || !std::isfinite(real))
+      return false;
+    write_real(real, out);
+    return true;
   }
 
   static void write_null(Bytes& out) { out.append('\0'); }

@@ -1,6 +1,7 @@
 #include "runtime/node/drive.hpp"
 
 #include <sched.h>
+#include <array>
 
 #include "base/count_text.hpp"
 #include "base/failure.hpp"
@@ -130,7 +131,9 @@ class EarlyCommits {
     const ArrivalTime began = clock_.now();
     if (began < not_before_) return not_before_ - began;
     if (!node_.checkpoint()) return std::chrono::milliseconds{1};
-    not_before_ = began + std::clamp<Duration>(20 * (clock_.now() - began), std::chrono::milliseconds{10},
+    // One slow cut may be the machine's doing.
+    costs_.at(cuts_++ % costs_.size()) = clock_.now() - began;
+    not_before_ = began + std::clamp<Duration>(20 * std::ranges::min(costs_), std::chrono::milliseconds{10},
                                                std::chrono::seconds{1});
     return forever;
   }
@@ -140,6 +143,8 @@ class EarlyCommits {
   WallClock clock_;
   bool is_on_;
   ArrivalTime not_before_;
+  std::array<Duration, 3> costs_{};  ///< Of the last cuts.
+  std::size_t cuts_ = 0;
 };
 
 RunResult drive_on_wall_clock(Plan plan, const RunOptions& options, const NodeOptions& node_settings) {

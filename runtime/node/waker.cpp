@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <span>
 
 #include "base/failure.hpp"
 #include "base/stop_request.hpp"
@@ -28,6 +29,13 @@ void handle_signals(void (*handler)(int)) {
   action.sa_handler = handler;
   action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+}
+
+void poll_for(std::span<pollfd> watched, Duration longest) {
+  longest = std::max(longest, Duration{0});
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(longest);
+  const timespec timeout{seconds.count(), (longest - seconds).count()};
+  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
 }
 
 }  // namespace
@@ -57,13 +65,15 @@ void Waker::wake() const {
   ::eventfd_write(event_.get(), 1);
 }
 
+void Waker::await_wake(Duration longest) const {
+  pollfd watched{event_.get(), POLLIN, 0};
+  poll_for({&watched, 1}, longest);
+}
+
 std::vector<bool> Waker::wait(const std::vector<int>& descriptors, Duration longest) const {
   std::vector<pollfd> watched{{event_.get(), POLLIN, 0}};
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
-  longest = std::max(longest, Duration{0});
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(longest);
-  const timespec timeout{seconds.count(), (longest - seconds).count()};
-  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+  poll_for(watched, longest);
   eventfd_t wakes = 0;
   if (watched.front().revents != 0) ::eventfd_read(event_.get(), &wakes);
   std::vector<bool> readable;

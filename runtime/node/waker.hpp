@@ -22,6 +22,8 @@ class Waker {
 
   /// Any thread may call it.
   void wake() const;
+  /// Sleeps until it is woken, and leaves that for `wait` to find.
+  void await_wake(Duration longest) const;
 
   /// Returns, for each descriptor, whether it is readable. Negative ones are passed over.
   std::vector<bool> wait(const std::vector<int>& descriptors, Duration longest) const;

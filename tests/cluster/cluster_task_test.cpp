@@ -1,7 +1,10 @@
+#include <fmt/core.h>
 #include <catch2/catch.hpp>
 #include <optional>
 #include <random>
 
+#include "cluster/task/commit_schedule.hpp"
+#include "cluster/task/patches.hpp"
 #include "cluster/task/reliable_channel.hpp"
 #include "cluster/task/replicated_state.hpp"
 #include "tests/support/scratch_directory.hpp"
@@ -149,6 +152,51 @@ TEST_CASE("a task's state comes back from a trimmed log, whether its copy is abs
   ++log.first;
   SnapshotStore copy(folder.path() / "fourth", SnapshotStore::Access::simulate);
   CHECK_THROWS_WITH(ReplicatedState(log, copy), Catch::Contains("must keep records for ever"));
+}
+
+TEST_CASE("the log takes only what has changed in a list of slices, and gives the whole list back") {
+  const testing::ScratchDirectory folder;
+  ChangeLog log;
+  std::mt19937 random(GENERATE(1U));
+  std::string slices(50'000, ' ');
+  std::ranges::generate(slices, [&] { return static_cast<char>(random()); });
+  for (const char* name : {"first", "second", "first", "third"}) {
+    SnapshotStore copy(folder.path() / name, SnapshotStore::Access::simulate);
+    ReplicatedState replica(log, copy);
+    if (!log.changes.empty()) CHECK(content(copy, "progress/risks") == slices);
+    for (int step = 0; step < 20; ++step) {
+      slices[random() % slices.size()] = 'x';
+      Snapshot snapshot{replace_stream("progress/risks", Bytes(slices))};
+      replica.commit({}, snapshot, 0);
+    }
+  }
+  const auto is_whole = [](const auto& change) { return change.size() > 1000; };
+  CHECK(std::ranges::count_if(log.changes, is_whole) <= 2);
+}
+
+TEST_CASE("a patch is refused for other bytes than those that it was made from") {
+  const std::string before = fmt::format("{:a<300}{}", "", "a list of slices and their watermarks");
+  const Bytes patch = make_patch(before, before + ", and one more");
+  CHECK(apply_patch(before, patch.view()).view() == before + ", and one more");
+  CHECK_THROWS(apply_patch(std::string(before.size(), 'b'), patch.view()));
+  CHECK_THROWS(apply_patch(before, patch.view().substr(0, patch.size() - 1)));
+}
+
+TEST_CASE("a task falls silent a few commits after the last work, and any task's work ends the silence") {
+  CommitSchedule schedule;
+  ArrivalTime now{0};
+  const auto commits_in = [&](int seconds) {
+    int commits = 0;
+    while (seconds-- > 0) commits += schedule.is_due(false, now = now + 1s) ? 1 : 0;
+    return commits;
+  };
+  CHECK(schedule.is_due(true, now));
+  CHECK(commits_in(60) == 2);
+  CHECK_FALSE(schedule.hear(Activity::quiet));
+  CHECK(commits_in(300) == 1);
+  CHECK(schedule.hear(Activity::busy));
+  CHECK_FALSE(schedule.hear(Activity::busy));
+  CHECK(commits_in(60) == 3);
 }
 
 TEST_CASE("a log that has lost the first part of its base is refused") {

@@ -7,7 +7,7 @@ import signal
 import pytest
 from broker import CLIENT
 from confluent_kafka import Consumer, TopicPartition
-from nodes import START_MS
+from nodes import START_MS, counters
 
 
 def start_three(cluster, **how):
@@ -154,3 +154,23 @@ def test_a_damaged_row_from_another_task_ends_the_node(cluster):
     cluster.broker.send("cluster-inbox", damaged, key=batch.key())
     said = node.finish(1).stderr
     assert "of its inbox is not as tidegate wrote it: a row of `user` has values that cannot be read" in said
+
+
+def test_a_cluster_that_has_fallen_silent_wakes_for_new_records_and_outlives_a_kill(cluster):
+    for name in "ab":
+        cluster.start(name)
+    cluster.await_shares()
+    seen = []
+
+    def is_silent():
+        seen.append(counters(cluster.nodes["a"]).get("tidegate_checkpoints_total"))
+        return seen[-1] and seen[-20:] == seen[-1:] * 20
+
+    cluster.until(is_silent, "the commits to end")
+    assert cluster.nodes.pop("b").process.kill()
+    cluster.await_shares()
+    seen.clear()
+    cluster.until(is_silent, "the commits to end again")
+    cluster.market.start()
+    cluster.await_flow()
+    cluster.verify()

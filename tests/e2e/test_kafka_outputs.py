@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import time
 from collections import Counter
 
 import pytest
@@ -64,6 +65,25 @@ def test_decisions_have_their_triggers_key_and_javas_partition(gate, broker, con
         key = str(decision["event"]["user"]).encode()
         assert (message.key(), message.partition()) == (key, java_partition(key, 4))
     gate.until(lambda: broker.committed("orders") == [len(users)], "the group's offsets")
+
+
+def test_by_default_a_light_load_is_committed_without_waiting_for_the_interval(gate, broker, configure):
+    decisions = configure()
+    process = gate.start("--state", "state")
+    decide(gate, broker, decisions, "first")
+    sent, began = ["first"], time.monotonic()
+
+    def has_more_commits_than_intervals():
+        if len(decisions.ids()) == len(sent):
+            if len(sent) > 4 + time.monotonic() - began:
+                return True
+            sent.append(f"o-{len(sent)}")
+            broker.send("orders", order(sent[-1], 10))
+        return False
+
+    gate.until(has_more_commits_than_intervals, "commits between the intervals")
+    process.stop()
+    assert all_ids(decisions) == sorted(sent)
 
 
 def test_at_least_once_does_not_wait_for_a_checkpoint_and_loses_nothing(gate, broker, configure):

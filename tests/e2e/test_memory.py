@@ -150,6 +150,7 @@ def test_parked_triggers_hold_no_other_slice_back_and_outlast_a_kill(gate):
     node = stall_one_region(gate, "never")
     node.holds(2000)
     node.until(lambda: usage(node, "review")["disk_bytes"] > 0, "triggers on disk")
+    assert node.answer("pending")["held"][0]["id"] == "eu-0"
     assert node.answer("why eu-1999")["held"][0]["needs"][0]["slice"] == "eu"
     gate.append("orders.jsonl", order("us-1", 10) | {"region": "us"})
     node.holds(2001)
@@ -225,6 +226,18 @@ def test_more_files_than_may_be_open_are_read_and_followed_through_a_rename(gate
     gate.decision("new")
     process.stop()
     assert gate.decided() == sorted(["new", "renamed", *(f"o-{n}" for n in range(200))])
+
+
+def test_one_of_many_quiet_files_is_heard_before_a_trigger_is_called_caught_up(gate):
+    gate.configure({"sources.risks.path": "risks-*.jsonl", "triggers.review.needs.risk.until": "caught_up"})
+    for n in range(300):
+        gate.append(f"risks-{n:03}.jsonl", risk(1, 0, f"u-{n}"))
+    node = Node(gate)
+    for turn, n in enumerate([7, 299, 7, 150, 300, 0] * 5, 1):
+        gate.append(f"risks-{n:03}.jsonl", risk(1 + turn, turn, f"u-{n}"))
+        if n == 300:
+            node.has_read("risks", 300 + turn)
+        assert score_of(node, f"u-{n}", 100) == turn
 
 
 def test_explain_measures_the_memory_of_each_feature(gate):

@@ -148,6 +148,52 @@ TEST_CASE("aggregates with late rows agree with a visit of every row") {
   }
 }
 
+TEST_CASE("a batch of reads that slides over a key's rows agrees with each read by itself") {
+  FeaturePlan feature = aggregates(1);
+  if (GENERATE(false, true)) feature.aggregates.resize(2);
+  const Topology topology(testing::plan_with({feature}), {});
+  const auto history = make_window_history(topology, topology.row_sets[0]);
+  Dice dice(GENERATE(4U, 5U, 6U));
+  const auto any_key = [&] { return std::to_string(dice.below(1 + dice.below(30))); };
+  for (std::int64_t now = 0; now < 3000; ++now) {
+    const std::string key = any_key();
+    Stamp stamp = dice.stamp(now);
+    if (!dice.one_in(40)) stamp.visible = stamp.time;
+    history->add({stamp, hash_text(key), key, dice.cells(topology)}, view_at(feature, {now - Dice::reach}));
+    if (now % 200 != 199) continue;
+    history->finish_adding();
+    AskBatch asks;
+    Selection rows;
+    constexpr std::uint32_t count = 300;
+    for (std::uint32_t row = 0; row < count; ++row) {
+      const std::string asked = any_key();
+      rows.push_back(row);
+      asks.keys.push_back(asked);
+      asks.hashes.push_back(hash_text(asked));
+      asks.times.push_back({now - count + row - dice.below(dice.one_in(10) ? 500 : 4)});
+    }
+    ColumnBatch values(topology.features[0].width(), count);
+    std::array<EventTime, count> newest{};
+    std::array<bool, count> partial{};
+    REQUIRE(history->read_all(0, {asks,
+                                  rows,
+                                  {},
+                                  reach_of(feature),
+                                  {},
+                                  values,
+                                  Span::max_bytes,
+                                  newest.data(),
+                                  partial.data()}) == count);
+    for (std::uint32_t row = 0; row < count; ++row) {
+      Bytes out;
+      append_values_json(out, topology.features[0], values, row);
+      REQUIRE(
+          TimeAndValues(newest[row].nanos, std::string(out.view()).append(partial[row] ? " partial" : "")) ==
+          read(topology, *history, asks.keys[row], view_at(feature, asks.times[row])));
+    }
+  }
+}
+
 TEST_CASE("aggregates of a changelog agree with a visit of every row") {
   const int kind = GENERATE(0, 1, 2, 3, 4);
   const bool keyless = kind == 4;
