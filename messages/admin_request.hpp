@@ -17,10 +17,10 @@ namespace tidegate {
 /// fills. "Page" stands for `offset` and `limit`.
 struct AdminRequest {
   enum class Kind : std::uint8_t {
-    ready,    ///< `health`
-    status,   ///< `health`, `sources`, `partitions`, `slices`, `triggers`, `needs`, `checkpoints`, `alerts`
-    actors,   ///< `name` (a kind; empty for all), page: `actors`, `total`
-    inspect,  ///< `name` (an actor's): `actors` with its `details`
+    ready,        ///< `health`
+    status,       ///< `health`, `sources`, `partitions`, `slices`, `triggers`, `needs`, `alerts`, `outline`
+    actors,       ///< `name` (a kind; empty for all), page: `actors`, `total`
+    inspect,      ///< `name` (an actor's): `actors` with its `details`
     watermarks,   ///< `name` (a feature or source; empty for all): `slices`, `partitions`
     pending,      ///< `name` (a trigger; empty for all), page: `held`, `total`, `triggers`, `needs`
     why,          ///< `name` (a trigger's id): `held`, `decided`
@@ -30,6 +30,7 @@ struct AdminRequest {
     alerts,       ///< `alerts`
     tap,          ///< `name` (an output, as `decisions` or `feature-NAME`), `cursors`, `limit`: `tapped`
     top,          ///< `limit`: `sources`, `triggers`, `needs`, `hot_keys`, `health`
+    rejects,      ///< `rejects`, and `total`, the number of recent ones that they stand for
     pause,        ///< `name` (a source; empty for all): `sources`
     resume,       ///< As `pause`.
     // A node makes the rest itself, and takes none of them over HTTP.

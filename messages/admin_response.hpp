@@ -59,11 +59,14 @@ struct SourceInfo {
   TIDEGATE_FIELDS(source, records, late, rejected, duplicates, per_second, paused)
 };
 
+inline constexpr std::array<const char*, 7> partition_states{"current", "stalled",     "behind", "paused",
+                                                             "idle",    "unreachable", "ended"};
+
 struct PartitionInfo {
   std::string source;
   std::uint64_t partition = 0;
   std::string name;   ///< The file or topic that the partition belongs to.
-  std::string state;  ///< `current`, `behind`, `paused`, `idle`, `unreachable`, `ended` or `stopped`.
+  std::string state;  ///< One of `partition_states`, or `stopped`.
   std::int64_t position = -1;
   EventTime seen, watermark;  ///< `watermark` is that of the partition's slowest slice.
   std::uint64_t unread = 0;   ///< Bytes of a file; 0 for a topic.
@@ -114,7 +117,10 @@ struct NeedInfo {
   /// A histogram of the time from reading a trigger to this need's answer. It is not cumulative.
   std::vector<std::uint64_t> buckets;
   double waited_seconds = 0;  ///< The sum of the times in `buckets`.
-  TIDEGATE_FIELDS(trigger, need, feature, timeout, open, statuses, waits, buckets, waited_seconds)
+  /// Some slices for which it has given up or is still waiting, and that their source may never have had.
+  std::vector<std::string> awaited_slices;
+  TIDEGATE_FIELDS(trigger, need, feature, timeout, open, statuses, waits, buckets, waited_seconds,
+                  awaited_slices)
 };
 
 struct Detail {
@@ -264,6 +270,51 @@ struct FinalizeInfo {
                   forced, changed, unwritten_bytes, rescued_rows)
 };
 
+/// The recent rejects of one source that have one cause.
+struct RejectGroup {
+  struct Sample {
+    std::int64_t partition = 0, position = 0;
+    std::string reason, raw;
+    TIDEGATE_FIELDS(partition, position, reason, raw)
+  };
+  static constexpr std::size_t max_samples = 3;
+
+  std::string source;
+  std::string cause;   ///< Their reason, without what differs from one record to the next.
+  std::string advice;  ///< Names the setting that would help.
+  std::uint64_t count = 0;
+  std::vector<Sample> samples;  ///< The newest first.
+  TIDEGATE_FIELDS(source, cause, advice, count, samples)
+};
+
+/// What a page needs to know of the pipeline to draw it, and to ask about it.
+struct Outline {
+  struct Source {
+    std::string source;
+    std::string from;     ///< The trigger that it is made from, if any.
+    std::string slice;    ///< The field.
+    std::string contact;  ///< An alert's `page` entry for its owner.
+    TIDEGATE_FIELDS(source, from, slice, contact)
+  };
+  struct Feature {
+    std::string feature, source;
+    std::vector<std::string> key;
+    TIDEGATE_FIELDS(feature, source, key)
+  };
+  struct Trigger {
+    std::string trigger, source;
+    std::vector<RuleInfo> rules;
+    TIDEGATE_FIELDS(trigger, source, rules)
+  };
+
+  std::vector<Source> sources;
+  std::vector<Feature> features;
+  std::vector<Trigger> triggers;
+  bool has_alerts = false;
+  std::string contact;  ///< An alert's `page` entry for whoever runs tidegate.
+  TIDEGATE_FIELDS(sources, features, triggers, has_alerts, contact)
+};
+
 /// Recent lines of one output.
 struct TapPage {
   std::vector<std::string> lines;      ///< JSON, without newlines.
@@ -337,6 +388,8 @@ struct AdminResponse {
   std::vector<TaskManifest> manifests;
   std::vector<TaskRepair> repairs;
   std::vector<MemoryInfo> memory;
+  std::vector<RejectGroup> rejects;
+  std::optional<Outline> outline;
 
   static AdminResponse failed(Fault fault, std::string error) {
     return {.fault = fault, .error = std::move(error)};
@@ -344,7 +397,7 @@ struct AdminResponse {
 
   TIDEGATE_FIELDS(fault, error, notes, now, total, health, sources, partitions, slices, triggers, needs,
                   actors, held, decided, value, checkpoints, alerts, finalized, tapped, hot_keys, nodes,
-                  trial_answers, erased, manifests, repairs, memory)
+                  trial_answers, erased, manifests, repairs, memory, rejects, outline)
 };
 
 }  // namespace tidegate

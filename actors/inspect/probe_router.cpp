@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "actors/inspect/pending_request.hpp"
 #include "actors/inspect/probes.hpp"
@@ -157,6 +158,7 @@ class RouterReport {
     if (const RouterMetrics* notes = router_.metrics()) {
       info.buckets = notes->waits[number].buckets;
       info.waited_seconds = notes->waits[number].seconds;
+      if (!need.plan->slice.empty()) info.awaited_slices = awaited_slices(number, *notes);
     }
     if (!pending_.stopped) return info;
     // Restored triggers have not asked yet, so the router has not counted them.
@@ -165,6 +167,24 @@ class RouterReport {
           held.answers()[number - topology_.first_need[need.trigger]].outcomes[index].status == Status::unmet;
     });
     return info;
+  }
+
+  std::vector<std::string> awaited_slices(std::size_t need, const RouterMetrics& notes) const {
+    std::set<std::string_view> slices(notes.waits[need].given_up.begin(), notes.waits[need].given_up.end());
+    // A slice without a feed soon has the oldest triggers.
+    if (const auto& batches = router_.ledger(topology_.needs[need].trigger).batches(); !batches.empty()) {
+      const HeldBatch& held = *batches.begin()->second;
+      const std::size_t number = need - held.first_need();
+      for (std::size_t index = 0; index < held.size() && slices.size() < 2 * RouterMetrics::max_slices;
+           ++index) {
+        if (held.asks_for(number) && !held.slot(index).released &&
+            held.answers()[number].outcomes[index].status == Status::unmet)
+          slices.insert(slice_of(held.batch().bytes[held.lookup(number).keys[index]], true));
+      }
+    }
+    std::vector<std::string> names(slices.size());
+    std::ranges::transform(slices, names.begin(), display_key);
+    return names;
   }
 
   void add_hot_keys() {

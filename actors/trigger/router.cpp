@@ -265,6 +265,8 @@ void Router::take(Ledger::Entry entry, const Answer& answer, std::string_view ce
   const std::size_t number = answer.id.need - entry.batch->first_need();
   HeldBatch& held = *entry.batch;
   const TriggerBatch& batch = held.batch();
+  if (metrics_ && (answer.wait == Wait::timeout || answer.wait == Wait::lagging))
+    metrics_->gave_up(held, entry.index, number);
   // An answer that rests on no row by the need's own settings would be no better for a read.
   const bool rests_on_rows = answer.status == Status::missing || answer.as_of.finite();
   if (!need.reads_store || answer.fetched || !rests_on_rows) {

@@ -35,6 +35,13 @@ void RouterMetrics::released(const HeldBatch& held, std::size_t index) {
                                                  held.answers()[number].outcomes[index].wait};
 }
 
+void RouterMetrics::gave_up(const HeldBatch& held, std::size_t index, std::size_t number) {
+  auto& slices = waits[held.first_need() + number].given_up;
+  if (held.need(number).plan->slice.empty() || !held.asks_for(number) || slices.size() >= max_slices) return;
+  const std::string_view slice = slice_of(held.batch().bytes[held.lookup(number).keys[index]], true);
+  if (!slices.contains(slice)) slices.emplace(slice);
+}
+
 void RouterMetrics::find_bucket(Duration waited) {
   last_wait_ = waited;
   last_seconds_ = std::chrono::duration<double>(waited).count();

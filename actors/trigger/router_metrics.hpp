@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct RouterMetrics {
   struct Waits {
     std::vector<std::uint64_t> buckets;
     double seconds = 0;
+    std::set<std::string, std::less<>> given_up;  ///< The first `max_slices` slices of answers that were.
   };
   struct Decisions {
     std::uint64_t count = 0, degraded = 0;
@@ -34,6 +36,7 @@ struct RouterMetrics {
     Wait wait = Wait::none;
   };
   static constexpr std::size_t max_samples = 512;
+  static constexpr std::size_t max_slices = 100;
   static constexpr std::size_t max_last_answers = 4096;
 
   explicit RouterMetrics(const Topology& topology);
@@ -46,6 +49,8 @@ struct RouterMetrics {
     waits[need].seconds += last_seconds_;
     last_need_ = need;
   }
+  /// The wait for a need has ended by its timeout, or by its `max_lag`.
+  void gave_up(const HeldBatch& held, std::size_t index, std::size_t number);
   void decided(std::size_t trigger, bool degraded, ArrivalTime now) {
     ++decisions[trigger].count;
     decisions[trigger].degraded += degraded ? 1 : 0;

@@ -84,7 +84,7 @@ std::span<const CommandSpec> command_specs() {
   static const std::vector<CommandSpec> specs{
       {"status", Kind::status, ArgumentKind::nothing, {},
        {"health", "sources", "partitions", "slices", "triggers", "needs", "checkpoints", "alerts", "nodes",
-        "finalized"},
+        "finalized", "memory", "outline"},
        "status", "Whether it is ready, what it holds, and its open alerts", "status"},
       {"why", Kind::why, ArgumentKind::id, {}, {"held", "decided"},
        "why ID", "What holds a trigger and whom to page, or what released it", "why p-17"},
@@ -94,6 +94,8 @@ std::span<const CommandSpec> command_specs() {
        "watermarks [FEATURE|SOURCE]", "Seen, complete and published, by slice and partition", "watermarks merchant"},
       {"alerts", Kind::alerts, ArgumentKind::nothing, {}, {"alerts"},
        "alerts", "Open freshness alerts, and the last that closed", "alerts"},
+      {"rejects", Kind::rejects, ArgumentKind::nothing, {"limit"}, {"total", "rejects"},
+       "rejects [limit N]", "Recent rejects by cause, with samples and what would help", "rejects"},
       {"get", Kind::get, ArgumentKind::feature, {"at", "slice", "limit"}, {"value"},
        "get FEATURE [SLICE] KEY... [at TIME]", "A key's value and its versions", "get merchant m-9 at 2026-01-01T10:00:05Z"},
       {"actors", Kind::actors, ArgumentKind::kind, {"page", "limit", "offset"}, {"total", "actors"},

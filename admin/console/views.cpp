@@ -133,6 +133,19 @@ std::string memory_text(const AdminResponse& response) {
   return table.text() + "Sizes are bytes. Those in memory are estimates, but for a process's.\n";
 }
 
+std::string rejects_text(const AdminResponse& response) {
+  std::string text;
+  for (const RejectGroup& group : response.rejects) {
+    text += fmt::format("{} of the last {}, from {}: {}\n    {}\n", with_commas(group.count),
+                        with_commas(response.total), printable(group.source), printable(group.cause),
+                        printable(group.advice));
+    for (const RejectGroup::Sample& sample : group.samples)
+      text += fmt::format("    partition {}, position {}: {}\n", sample.partition, sample.position,
+                          printable(sample.raw));
+  }
+  return text.empty() ? "No record has been rejected lately.\n" : text;
+}
+
 std::string reading_text(const AdminResponse& response) {
   std::string text;
   for (const SourceInfo& row : response.sources)
@@ -166,6 +179,8 @@ std::string response_text(const Command& command, const AdminResponse& response)
       return inspect_text(response);
     case Kind::checkpoints:
       return checkpoints_text(response);
+    case Kind::rejects:
+      return rejects_text(response);
     case Kind::top:
       return top_text(response);
     case Kind::pause:

@@ -1,4 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "admin/console/views.hpp"
 #include "base/display_text.hpp"
@@ -41,26 +45,46 @@ std::string rules_text(const std::vector<RuleInfo>& rules) {
   return text;
 }
 
-std::string open_need(const HeldNeed& need) {
+auto cause_of(const HeldNeed& need) {
+  return std::tie(need.waits_for, need.reason, need.source, need.slice, need.watermark, need.short_by,
+                  need.partition, need.owner, need.contact);
+}
+
+/// Needs that wait for one cause.
+std::string open_needs(const std::vector<const HeldNeed*>& needs) {
+  const HeldNeed& need = *needs.front();
   if (need.waits_for == "key")
     return fmt::format("  Need {} waits for its key, {}.\n", as_word(need.need), printable(need.key));
-  std::string text = fmt::format("  Need {} waits for {} {}.\n", as_word(need.need),
-                                 need.waits_for == "notification" ? "a" : "the",
-                                 printable(need.waits_for.empty() ? "answer" : need.waits_for));
-  text += line("cause", need.reason);
-  text += line("reads", fmt::format("feature {}, {}key {}, at {} (until {})", need.feature,
-                                    need.slice.empty() ? "" : fmt::format("slice {}, ", as_word(need.slice)),
-                                    as_word(need.key), time_label(need.read_time), need.until));
+  std::vector<std::string> names;
+  std::string reads;
+  for (const HeldNeed* one : needs) {
+    names.push_back(as_word(one->need));
+    reads += line(reads.empty() ? "reads" : "",
+                  fmt::format("feature {}, {}key {}, at {} (until {})", one->feature,
+                              one->slice.empty() ? "" : fmt::format("slice {}, ", as_word(one->slice)),
+                              as_word(one->key), time_label(one->read_time), one->until));
+  }
+  std::string text =
+      fmt::format("  {} {} {} for {} {}.\n", needs.size() == 1 ? "Need" : "Needs", fmt::join(names, ", "),
+                  needs.size() == 1 ? "waits" : "wait", need.waits_for == "notification" ? "a" : "the",
+                  printable(need.waits_for.empty() ? "answer" : need.waits_for));
+  text += line("cause", need.reason) + reads;
   text += line("watermark", watermark_place(need));
   if (need.partition) {
     text += line("held by", fmt::format("source {}, partition {}{}", need.source, *need.partition,
                                         need.partition_name.empty() ? "" : " (" + need.partition_name + ")"));
   }
-  if (need.task) text += line("task", std::to_string(*need.task));
+  std::set<std::uint64_t> tasks;
+  for (const HeldNeed* one : needs) {
+    if (one->task) tasks.insert(*one->task);
+  }
+  text += line("task", fmt::format("{}", fmt::join(tasks, ", ")));
   if (need.owner.empty()) return text;
-  const std::string whom = need.owner == "source" ? fmt::format("the owner of the source {}", need.source)
-                           : need.owner == "publisher" ? fmt::format("the publisher of {}", need.feature)
-                                                       : "whoever runs tidegate";
+  const std::string whom =
+      need.owner == "source" ? fmt::format("the owner of the source {}", need.source)
+      : need.owner == "publisher"
+          ? fmt::format("the publisher of {}", needs.size() == 1 ? need.feature : need.source)
+          : "whoever runs tidegate";
   return text + line("page", need.contact.empty() ? whom : fmt::format("{}: {}", whom, need.contact));
 }
 
@@ -69,9 +93,15 @@ std::string held_text(const HeldTrigger& held, bool stopped) {
       "{} is held{}. {}\n  Trigger {}, key {}, time {}, partition {}, position {}.\n", as_word(held.id),
       stopped ? "" : ", and has waited " + display_duration(held.waited), outlook(held, stopped),
       printable(held.trigger), as_word(held.key), time_label(held.time), held.partition, held.position);
+  std::vector<std::vector<const HeldNeed*>> by_cause;
   for (const HeldNeed& need : held.needs) {
-    if (need.answer_json.empty()) text += open_need(need);
+    if (!need.answer_json.empty()) continue;
+    const auto group = std::ranges::find_if(by_cause, [&](const auto& known) {
+      return need.waits_for != "key" && cause_of(*known.front()) == cause_of(need);
+    });
+    (group == by_cause.end() ? by_cause.emplace_back() : *group).push_back(&need);
   }
+  for (const auto& needs : by_cause) text += open_needs(needs);
   for (const HeldNeed& need : held.needs) {
     if (!need.answer_json.empty())
       text +=

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
-// The files in dashboard/, which CMake puts into the binary.
 namespace tidegate::http {
 
-extern const std::string_view dashboard_html, dashboard_css, dashboard_js, dashboard_svg;
+struct DashboardFile {
+  std::string_view name, content;
+};
+
+/// The files of this folder and the libraries that they use, which CMake puts into the binary.
+std::span<const DashboardFile> dashboard_files();
 
 }  // namespace tidegate::http

@@ -105,7 +105,7 @@ void add_source(Exposition& out, const SourceInfo& row, const std::vector<Partit
   out.add("duplicate_triggers_total", "Triggers that dedup dropped.", labels, row.duplicates);
   out.add("source_paused", "1 while an operator has paused the source.", labels, row.paused);
   // A glob may match ever more files, so partitions are counted and not named.
-  for (const char* state : {"current", "behind", "paused", "idle", "unreachable", "ended"}) {
+  for (const char* state : partition_states) {
     out.add("partitions", "Partitions in this state.", with(labels, "state", state),
             std::count_if(partitions.begin(), partitions.end(), [&](const PartitionInfo& partition) {
               return partition.source == row.source && partition.state == state;

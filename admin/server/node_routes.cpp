@@ -1,6 +1,5 @@
 #include "admin/server/node_routes.hpp"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <memory>
@@ -8,12 +7,11 @@
 
 #include "admin/console/commands.hpp"
 #include "admin/console/response_json.hpp"
-#include "admin/dashboard/dashboard_files.hpp"
+#include "admin/server/dashboard_routes.hpp"
 #include "admin/server/erase_route.hpp"
 #include "admin/server/finalize_route.hpp"
 #include "admin/server/listener.hpp"
 #include "admin/server/metrics.hpp"
-#include "admin/server/outcome_history.hpp"
 #include "admin/server/remote_inspector.hpp"
 #include "base/clock.hpp"
 #include "base/json.hpp"
@@ -97,32 +95,6 @@ void add_commands(Routes& routes, Inspector& inspector) {
   });
 }
 
-/// The dashboard's page with the first status embedded, so that it never shows empty.
-std::string page_with(const AdminResponse& status) {
-  if (status.fault != AdminResponse::Fault::none) return std::string(dashboard_html);
-  // With `<` escaped, no text from users can close the element that holds the JSON.
-  const std::string json = absl::StrReplaceAll(
-      console::response_json(status, console::spec_named("status").members), {{"<", "\\u003c"}});
-  return absl::StrReplaceAll({dashboard_html.data(), dashboard_html.size()}, {{"\"FIRST STATUS\"", json}});
-}
-
-void add_dashboard(Routes& routes, Inspector& inspector) {
-  const auto add_file = [&](std::string_view path, std::string_view content, std::string_view type) {
-    routes.get(path, [=](const Request& /*request*/) {
-      return Response{std::string(content), 200, fmt::format("{}; charset=utf-8", type)};
-    });
-  };
-  routes.get("/", [&inspector](const Request& /*request*/) {
-    return Response{page_with(inspector.ask({.kind = Kind::status}, std::chrono::seconds{2})), 200,
-                    "text/html; charset=utf-8"};
-  });
-  add_file("/dashboard.css", dashboard_css, "text/css");
-  add_file("/dashboard.js", dashboard_js, "text/javascript");
-  add_file("/dashboard.svg", dashboard_svg, "image/svg+xml");
-  routes.get("/v1/outcomes", [history = std::make_shared<OutcomeHistory>(inspector)](
-                                 const Request& /*request*/) { return Response{history->json()}; });
-}
-
 }  // namespace
 
 void add_node_routes(Routes& routes, Inspector& inspector) {
@@ -139,7 +111,7 @@ void add_node_routes(Routes& routes, Inspector& inspector) {
   add_commands(routes, inspector);
   add_erase_route(routes, inspector);
   add_finalize_route(routes, inspector);
-  add_dashboard(routes, inspector);
+  add_dashboard_routes(routes, inspector);
 }
 
 }  // namespace tidegate::http

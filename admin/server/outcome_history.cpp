@@ -19,7 +19,24 @@ std::string sample_of(const AdminResponse& response) {
     for (const NeedInfo& need : response.needs) count += wait < need.waits.size() ? need.waits[wait] : 0;
     waits.add(wait_names[wait], count);
   }
-  return Json::object({{"now", format_time({response.now.nanos})}, {"waits", std::move(waits)}}).dump();
+  const auto of_source = [](const SourceInfo& row) {
+    return Json::object(
+        {{"source", row.source}, {"records", row.records}, {"late", row.late}, {"rejected", row.rejected}});
+  };
+  const auto of_rule = [](const RuleCount& row) {
+    return Json::object({{"rule", row.rule}, {"fired", row.fired}});
+  };
+  const auto of_trigger = [&](const TriggerInfo& row) {
+    return Json::object({{"trigger", row.trigger},
+                         {"decisions", row.decisions},
+                         {"degraded", row.degraded},
+                         {"rules", Json::array(row.rules, of_rule)}});
+  };
+  return Json::object({{"now", format_time({response.now.nanos})},
+                       {"waits", std::move(waits)},
+                       {"sources", Json::array(response.sources, of_source)},
+                       {"triggers", Json::array(response.triggers, of_trigger)}})
+      .dump();
 }
 
 }  // namespace

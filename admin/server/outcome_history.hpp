@@ -10,14 +10,14 @@
 
 namespace tidegate::http {
 
-/// Samples how waits have ended, on a thread of its own, so that a dashboard opened in the middle of an
+/// Samples the counters, on a thread of its own, so that a dashboard opened in the middle of an
 /// incident shows how it began. The inspector must outlive it.
 class OutcomeHistory {
  public:
   explicit OutcomeHistory(Inspector& inspector);
 
-  /// Returns `{"samples":[{"now":TIME,"waits":{"complete":N,...}},...]}`: running totals, the oldest first.
-  /// Any thread may call it.
+  /// Returns `{"samples":[{"now":TIME,"waits":{"complete":N,...},"sources":[...],"triggers":[...]},...]}`:
+  /// running totals, the oldest first. Any thread may call it.
   std::string json();
 
  private:

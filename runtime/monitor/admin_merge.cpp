@@ -80,6 +80,15 @@ void add(NeedInfo& all, const NeedInfo& more) {
   add_counts(all.waits, more.waits);
   add_counts(all.buckets, more.buckets);
   all.waited_seconds += more.waited_seconds;
+  for (const std::string& slice : more.awaited_slices) {
+    if (std::ranges::count(all.awaited_slices, slice) == 0) all.awaited_slices.push_back(slice);
+  }
+}
+
+void add(RejectGroup& all, RejectGroup& more) {
+  all.count += more.count;
+  append(all.samples, more.samples);
+  all.samples.resize(std::min(all.samples.size(), RejectGroup::max_samples));
 }
 
 void add(HotKey& all, const HotKey& more) {
@@ -119,6 +128,8 @@ void add(AdminResponse& all, AdminResponse& more) {
       all.hot_keys, more.hot_keys, [](const auto& row) { return std::pair(row.trigger, row.key); }, sum);
   combine(
       all.memory, more.memory, [](const auto& row) { return std::pair(row.kind, row.name); }, sum);
+  combine(
+      all.rejects, more.rejects, [](const auto& row) { return std::pair(row.source, row.cause); }, sum);
   append(all.notes, more.notes);
   append(all.partitions, more.partitions);
   append(all.actors, more.actors);
@@ -133,6 +144,7 @@ void add(AdminResponse& all, AdminResponse& more) {
   append(all.repairs, more.repairs);
   all.erased.add(more.erased);
   if (more.value) all.value = std::move(more.value);
+  if (!all.outline) all.outline = std::move(more.outline);
 }
 
 template <class Row, class Order>
@@ -147,6 +159,8 @@ void keep_page(std::vector<Row>& rows, std::uint64_t offset, std::uint64_t limit
   rows.resize(std::min(limit, rows.size()));
 }
 
+}  // namespace
+
 void put_in_order(AdminResponse& all, const AdminRequest& request) {
   sort_by(all.partitions, [](const auto& row) { return std::tie(row.source, row.partition); });
   sort_by(all.actors, [](const auto& row) { return std::tie(row.task, row.order, row.name); });
@@ -155,11 +169,11 @@ void put_in_order(AdminResponse& all, const AdminRequest& request) {
   sort_by(all.checkpoints, [](const auto& row) { return ArrivalTime{0} - row.taken_at; });
   sort_by(all.hot_keys, [](const auto& row) { return std::tuple(-row.per_second, ~row.held, row.key); });
   keep_page(all.hot_keys, 0, request.limit);
+  sort_by(all.rejects, [](const auto& row) { return ~row.count; });
+  keep_page(all.rejects, 0, request.limit);
   if (request.kind == AdminRequest::Kind::actors) keep_page(all.actors, request.offset, request.limit);
   if (request.kind == AdminRequest::Kind::pending) keep_page(all.held, request.offset, request.limit);
 }
-
-}  // namespace
 
 std::string pack(const AdminRequest& request) {
   return std::string(packed(request).view());

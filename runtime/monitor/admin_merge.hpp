@@ -25,4 +25,7 @@ AdminRequest request_for_parts(AdminRequest request);
 /// ready.
 AdminResponse merge(const AdminRequest& request, std::vector<AdminResponse> parts);
 
+/// Sorts the rows, and keeps those of the page. `merge` does this too.
+void put_in_order(AdminResponse& all, const AdminRequest& request);
+
 }  // namespace tidegate

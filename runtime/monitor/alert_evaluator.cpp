@@ -48,21 +48,30 @@ void AlertEvaluator::check(EventTime now) {
   log_.close_unwatched(now);
 }
 
-const AlertRule* AlertEvaluator::rule_of(std::size_t feature) const {
-  if (!topology_.plan.alerts) return nullptr;
-  const AlertRule* of_source = nullptr;
+std::vector<const AlertRule*> AlertEvaluator::rules_of(std::size_t feature) const {
+  std::vector<const AlertRule*> rules;
+  if (!topology_.plan.alerts) return rules;
   for (const AlertRule& rule : topology_.plan.alerts->rules) {
-    if (rule.feature == feature) return &rule;
-    if (of_source == nullptr && !rule.feature && rule.source == topology_.plan.features[feature].source)
-      of_source = &rule;
+    if (rule.feature ? rule.feature == feature : rule.source == topology_.plan.features[feature].source)
+      rules.push_back(&rule);
   }
-  return of_source;
+  std::ranges::stable_partition(rules, [](const AlertRule* rule) { return rule->feature.has_value(); });
+  return rules;
+}
+
+const AlertRule* AlertEvaluator::rule_of(std::size_t feature) const {
+  const std::vector<const AlertRule*> rules = rules_of(feature);
+  return rules.empty() ? nullptr : rules.front();
 }
 
 void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& rows) const {
   const FeaturePlan& plan = topology_.plan.features[feature];
   const AlertRule* rule = rule_of(feature);
-  for (const std::string& slice : slices_of(plan.source, rule)) {
+  const std::vector<const AlertRule*> rules = rules_of(feature);
+  std::set<std::string> slices = slices_of(plan.source, rule);
+  for (const AlertRule* other : rules) slices.merge(slices_of(plan.source, other));
+  if (slices.size() > 1) slices.erase("");
+  for (const std::string& slice : slices) {
     const SliceProgress view = progress_.of_slice(plan.source, feature, slice, rule);
     // Records from a publisher are published already, so the newest time that it has seen is in its upstream
     // source.
@@ -77,9 +86,10 @@ void AlertEvaluator::add_slices(std::size_t feature, std::vector<SliceInfo>& row
                   view.lag_of(view.complete),
                   view.lag_of(view.published)};
     row.held_by = view.slowest_partition;
-    if (rule != nullptr) {
-      if (rule->of(slice).max_lag != forever) row.max_lag = rule->of(slice).max_lag;
-      if (const AlertInfo* open = log_.find({rule->name, row.slice})) row.alert_owner = open->owner;
+    for (const AlertRule* one : rules) {
+      if (one->of(slice).max_lag < row.max_lag.value_or(forever)) row.max_lag = one->of(slice).max_lag;
+      const AlertInfo* open = log_.find({one->name, row.slice});
+      if (open != nullptr && row.alert_owner.empty()) row.alert_owner = open->owner;
     }
     rows.push_back(std::move(row));
   }

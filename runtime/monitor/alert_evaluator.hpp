@@ -27,8 +27,9 @@ class AlertEvaluator {
   void explain(HeldNeed& need) const;
 
  private:
-  /// The first rule that watches the feature, or else the first that watches its source; null if there is
-  /// none.
+  /// The alerts that watch the feature, and then those that watch its source.
+  std::vector<const AlertRule*> rules_of(std::size_t feature) const;
+  /// The first of those, or null.
   const AlertRule* rule_of(std::size_t feature) const;
   std::set<std::string> slices_of(std::size_t source, const AlertRule* rule) const;
 

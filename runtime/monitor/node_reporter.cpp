@@ -9,7 +9,10 @@
 #include "connectors/output/pipe_outputs.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/finalize/finalizer.hpp"
+#include "runtime/monitor/admin_merge.hpp"
+#include "runtime/monitor/outline.hpp"
 #include "runtime/monitor/recent_decisions.hpp"
+#include "runtime/monitor/reject_groups.hpp"
 #include "runtime/monitor/request_rules.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
 
@@ -35,7 +38,13 @@ void NodeReporter::complete(const AdminRequest& request, AdminResponse& response
       kind == Kind::why && recent != nullptr)
     response.decided = find_decisions(node_.topology, *recent, request.name, std::move(response.decided));
   if (is_status) add_memory(response);
+  if (is_status) response.outline = outline_of(node_.topology.plan);
   if (kind == Kind::tap) response.tapped = tap(request);
+  if (kind != Kind::rejects) return;
+  const TapPage recent = tap({.name = "rejects", .limit = 1000});
+  response.total = recent.lines.size();
+  response.rejects = group_rejects(recent.lines);
+  put_in_order(response, request);
 }
 
 Health NodeReporter::health() const {

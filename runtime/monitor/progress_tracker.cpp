@@ -8,6 +8,19 @@
 #include "storage/history/store_feed.hpp"
 
 namespace tidegate {
+namespace {
+
+/// That of the partition's slowest slice.
+EventTime least_watermark(const Progress& partition) {
+  if (partition.reader.ended) return EventTime::max();
+  EventTime least = EventTime::max();
+  for (const auto& slice : partition.watermarks.slices()) {
+    if (!slice.first.empty()) least = std::min(least, partition.watermarks.of(slice.first));
+  }
+  return least == EventTime::max() ? partition.watermarks.leading() : least;
+}
+
+}  // namespace
 
 ProgressTracker::ProgressTracker(const Topology& topology, const Clock& clock, const Feeder& feeder,
                                  const SharedStatus& shared_status, const Stores* stores,
@@ -25,6 +38,14 @@ ProgressTracker::ProgressTracker(const Topology& topology, const Clock& clock, c
 void ProgressTracker::sample() {
   const ArrivalTime now = clock_.now();
   for (const InputPartition& partition : feeder_.partitions()) sample_reader(partition, now);
+  for (std::size_t source = 0; source < records_.size(); ++source) {
+    for (const Progress& partition : progress(source).partitions()) {
+      const auto lag = lags_.find({source, partition.partition});
+      const EventTime watermark = least_watermark(partition);
+      if (lag != lags_.end() && std::exchange(lag->second.watermark, watermark) != watermark)
+        lag->second.watermark_moved = now;
+    }
+  }
   sample_published(now);
 }
 
@@ -86,6 +107,8 @@ std::set<std::string> ProgressTracker::slices_of(std::size_t source) const {
       for (const auto& slice : known->slices()) slices.insert(slice.first);
     }
   }
+  // It would be taken for the whole source.
+  slices.erase("");
   while (slices.size() > topology_.plan.limits.slices) slices.erase(std::prev(slices.end()));
   if (slices.empty()) slices.emplace();
   return slices;
@@ -208,7 +231,19 @@ std::string_view ProgressTracker::state_of(std::size_t source, const Progress& p
   const Duration grace = 2 * interval_ + std::chrono::milliseconds{100};
   if (lag != nullptr && (lag->is_starting() || (lag->unread > 0 && lag->read_through + grace < clock_.now())))
     return "behind";
-  return partition.reader.idle ? "idle" : "current";
+  if (partition.reader.idle) return "idle";
+  return lag != nullptr && is_stalled(source, *lag) ? "stalled" : "current";
+}
+
+bool ProgressTracker::is_stalled(std::size_t source, const ReaderLag& lag) const {
+  if (!lag.watermark.finite()) return false;
+  if (lag.watermark_moved + std::chrono::minutes{1} < clock_.now()) return true;
+  if (!topology_.plan.alerts || topology_.options.backfill) return false;
+  return std::ranges::any_of(topology_.plan.alerts->rules, [&](const AlertRule& rule) {
+    Duration allowed = rule.defaults.max_lag;
+    for (const auto& [slice, own] : rule.slices) allowed = std::max(allowed, own.max_lag);
+    return rule.source == source && EventTime{clock_.date().nanos} - lag.watermark > allowed;
+  });
 }
 
 std::string ProgressTracker::why_not_ready() const {
@@ -241,17 +276,13 @@ void ProgressTracker::add_partitions(std::size_t source, std::vector<PartitionIn
     const ReaderLag* lag = lag_of(source, partition.partition);
     // In a cluster, each task reports only the partitions that it reads.
     if (lag == nullptr && interval_ != forever) continue;
-    EventTime least =
-        partition.watermarks.slices().empty() ? partition.watermarks.common() : EventTime::max();
-    for (const auto& slice : partition.watermarks.slices())
-      least = std::min(least, partition.watermarks.of(slice.first));
     // A topic's reader measures what is unread in polls of the brokers, not in bytes.
     const bool counts_bytes = lag != nullptr && !topology_.plan.sources[source].paths.empty();
     rows.push_back({topology_.plan.sources[source].name, partition.partition,
                     lag != nullptr ? lag->input->reader->name() : "",
                     std::string(state_of(source, partition)), partition.position.shown(),
-                    partition.seen.leading(), partition.reader.ended ? EventTime::max() : least,
-                    counts_bytes ? lag->unread : 0, topology_.options.task});
+                    partition.seen.leading(), least_watermark(partition), counts_bytes ? lag->unread : 0,
+                    topology_.options.task});
   }
 }
 

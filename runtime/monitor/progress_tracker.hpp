@@ -54,6 +54,8 @@ class ProgressTracker {
     ArrivalTime read_through;
     /// How many deliveries it took to cover the backlog found at start-up.
     std::optional<std::uint64_t> first_backlog_end;
+    EventTime watermark;  ///< That of its slowest slice.
+    ArrivalTime watermark_moved;
 
     bool is_starting() const { return !first_backlog_end || input->first_in_flight < *first_backlog_end; }
   };
@@ -67,6 +69,8 @@ class ProgressTracker {
   const SourceProgress& progress(std::size_t source) const { return feeder_.sources()[source].progress; }
   const ReaderLag* lag_of(std::size_t source, std::size_t partition) const;
   std::string_view state_of(std::size_t source, const Progress& partition) const;
+  /// Whether its watermark has stood still for a minute, or is further behind than an alert allows.
+  bool is_stalled(std::size_t source, const ReaderLag& lag) const;
   EventTime seen(std::size_t source, std::string_view slice) const;
   /// Whether a need on the feature, or its publisher, waits for the watermark. For a feature that no trigger
   /// needs, whether its source has a watermark at all.

@@ -18,6 +18,15 @@
 namespace tidegate {
 namespace {
 
+/// A crash lasts until its process starts again. The marks must be in order.
+void extend_crashes(Trace& trace) {
+  for (auto mark = trace.marks.begin(); mark != trace.marks.end(); ++mark) {
+    if (!mark->fault || !mark->ends || mark->end) continue;
+    const auto start = std::ranges::find(mark, trace.marks.end(), mark->ends, &Trace::Mark::starts);
+    mark->end = start == trace.marks.end() ? trace.end : start->at;
+  }
+}
+
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char byte) {
     return std::isalnum(byte) != 0 || std::strchr("_-./", byte) != nullptr;
@@ -105,6 +114,7 @@ ScenarioResult run_seed(const Scenario& script, const ScenarioOptions& options) 
     mark("safe scoring", incident.to_safe_scoring);
   }
   std::ranges::stable_sort(result.trace.marks, {}, &Trace::Mark::at);
+  extend_crashes(result.trace);
   result.faults = std::ranges::count_if(result.trace.marks, &Trace::Mark::fault);
   // A single process also marks its exits, which are results of faults and not faults themselves.
   if (scenario.cluster.nodes == 0) result.faults -= simulation.failures();

@@ -60,6 +60,8 @@ void ClusterSimulation::apply(const ClusterStep& step) {
   log_info("at {}: {}", format_duration(now() - world_.scenario.start), step.label);
   marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
                     step.kind > Kind::stop});
+  if (step.kind < Kind::freeze)
+    (step.kind == Kind::start ? marks_.back().starts : marks_.back().ends) = step.node.value_or(0);
   if (step.kind <= Kind::freeze) hosts_[step.node.value_or(0)].apply(step);
 }
 
@@ -188,10 +190,10 @@ void ClusterSimulation::finish() {
   for (const TriggerPlan& trigger : world_.scenario.plans.front().triggers) {
     if (trigger.timeout != forever) time_limit += trigger.timeout;
   }
-  const auto has_no_deadline = [this](const Node* node) {
+  const auto has_no_deadline = [&](const Node* node) {
     return next_operation_ == world_.scenario.operations.size() &&
            node->topology().options.version() == world_.changes.size() &&
-           !node->feeder().status().next_deadline.finite();
+           node->feeder().status().next_deadline >= last + world_.schedule.last_wait;
   };
   if (!run_until(has_no_deadline, now() + time_limit)) throw Failure("the cluster does not come to rest");
   world_.closed = true;

@@ -29,8 +29,11 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
   for (const Trace::Mark* mark : marks) {
     const double from = clock.x(mark->at);
     const double to = std::max(from + 4, clock.x(mark->end.value_or(mark->at)));
+    const std::string times =
+        clock.label(mark->at) + (mark->end ? " to " + clock.label(*mark->end) : "") + ": ";
     const double length =
-        character_width * static_cast<double>(std::min(mark->label.size(), max_characters)) + 12;
+        character_width * static_cast<double>(times.size() + std::min(mark->label.size(), max_characters)) +
+        12;
     double label = to;
     if (to + length > ClockAxis::width) label = std::max(0.0, from - length);
     const bool inside = length <= to - from || (label < from && label + length > from + 1);
@@ -48,11 +51,9 @@ std::string draw_marks(const Trace& trace, const ClockAxis& clock) {
     if (row == rows.end()) row = rows.emplace(rows.end());
     row->push_back(extent);
     const double top = row_height * static_cast<double>(row - rows.begin()) + 2;
-    const std::string tip =
-        fmt::format("{}{}: {}", clock.label(mark->at), mark->end ? " to " + clock.label(*mark->end) : "",
-                    clipped(mark->label, 200));
+    const std::string tip = times + clipped(mark->label, 200);
     content += box(from, top, to - from, row_height - 5, mark->fault ? "fault" : "step", tip);
-    const std::string text = clipped(mark->label, max_characters);
+    const std::string text = times + clipped(mark->label, max_characters);
     content +=
         label < from ? text_at(from - 5, top + 13, "end", text) : text_at(label + 5, top + 13, "", text);
   }

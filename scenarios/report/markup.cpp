@@ -1,6 +1,7 @@
 #include "scenarios/report/markup.hpp"
 
 #include <fmt/core.h>
+#include <vector>
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
@@ -21,14 +22,14 @@ std::string escape(std::string_view text) {
 }
 
 std::string clipped(std::string_view text, std::size_t most) {
-  std::size_t characters = 0;
-  std::size_t last_start = 0;
+  std::vector<std::size_t> starts;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if ((static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80U) continue;
-    if (++characters > most) return escape(text.substr(0, last_start)) + "…";
-    last_start = at;
+    if ((static_cast<unsigned char>(text[at]) & 0xC0U) != 0x80U) starts.push_back(at);
   }
-  return escape(text);
+  if (starts.size() <= most) return escape(text);
+  const std::size_t tail = most / 3;
+  return escape(text.substr(0, starts[most - tail - 1])) + "…" +
+         escape(text.substr(starts[starts.size() - tail]));
 }
 
 std::string brief(Duration span) {

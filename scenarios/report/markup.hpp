@@ -11,7 +11,8 @@ namespace tidegate::report {
 
 /// Makes `text` valid UTF-8 that cannot be taken for markup, in an element or in a quoted attribute.
 std::string escape(std::string_view text);
-/// Like `escape`, but cuts the text to `most` characters with an ellipsis.
+/// Like `escape`, but cuts the text to `most` characters, at least 3. The ellipsis stands in the middle,
+/// since names often differ only at their ends.
 std::string clipped(std::string_view text, std::size_t most);
 
 /// A duration to about three digits: `240ms`, `1.25s`, `1h22m`.

@@ -49,6 +49,8 @@ struct Trace {
     ArrivalTime at;
     std::optional<ArrivalTime> end;
     bool fault = false;
+    /// The process that it ends or starts, by its node; 0 without a cluster.
+    std::optional<std::size_t> ends = {}, starts = {};
   };
 
   struct Expectation {

@@ -36,9 +36,7 @@ Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
 
 ArrivalTime Simulation::next_event() const {
   const ArrivalTime operation = std::max(time_of(scenario_.operations, next_operation_), now());
-  const ArrivalTime own = node_     ? std::min(node_->feeder().status().next_deadline, operation)
-                          : wanted_ ? start_at_
-                                    : ArrivalTime::max();
+  const ArrivalTime own = node_ ? operation : wanted_ ? start_at_ : ArrivalTime::max();
   return std::min({arrivals_[next_arrival_], time_of(scenario_.steps, next_step_),
                    time_of(schedule_.faults, next_fault_), time_of(scenario_.repairs, next_repair_), own});
 }
@@ -54,10 +52,20 @@ void Simulation::run_through(ArrivalTime end) {
 
 void Simulation::finish() {
   do {
-    while (next_event() != ArrivalTime::max()) run_instant(next_instant());
+    for (ArrivalTime scripted = now();; run_instant(next_instant())) {
+      if (next_event() != ArrivalTime::max()) {
+        scripted = next_event();
+      } else if (!node_ || node_->feeder().status().next_deadline >= scripted + schedule_.last_wait) {
+        break;
+      }
+    }
     closed_ = true;
     supervise([&] {
       step();
+      // Parked triggers learn of the end when they next ask.
+      for (const ArrivalTime limit = now() + std::chrono::minutes{10};
+           node_->feeder().status().next_deadline < limit; step())
+        clock_.advance_to(std::max(now(), node_->feeder().status().next_deadline));
       ensure(node_->has_ended(), "input was left unread");
       ensure(node_->feeder().status().held == 0, "triggers are held after every source has ended");
       node_->stop();
@@ -99,6 +107,7 @@ void Simulation::apply(const ProcessStep& step, bool scripted) {
   log_info("at {}: {}", format_duration(now() - scenario_.start), step.label);
   marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
                     step.kind > Kind::stop});
+  if (step.kind < Kind::bad_writes) (step.kind < Kind::stop ? marks_.back().starts : marks_.back().ends) = 0;
   if (step.kind == Kind::bad_writes) return disk_.fail_writes_until(step.end);
   if (step.kind == Kind::bad_syncs) return disk_.fail_syncs_until(step.end);
   if (step.kind == Kind::stop || step.kind == Kind::redeploy) stop();

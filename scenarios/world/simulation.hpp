@@ -32,7 +32,7 @@ class Simulation final : public SimulatedRun {
   const RunErasures& erasures() const override { return erasures_; }
 
  private:
-  /// The time of the next event that has to happen before the run can end.
+  /// The time of the next event that has to happen before the run can end, deadlines aside.
   ArrivalTime next_event() const;
   ArrivalTime next_instant() const;
   void run_instant(ArrivalTime now);

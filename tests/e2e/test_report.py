@@ -96,6 +96,15 @@ at 100s send orders id=a region=eu
         assert [round(seconds(x, 100)) for x in (start, start + float(band.get("width")))] == [20, 70]
 
 
+def test_a_crash_is_shaded_until_the_start_and_long_names_stay_apart(gate):
+    sends = [f"at 100s send orders id=o{n} region=production-europe-west-{n}" for n in (1, 2)]
+    body = draw(gate, "\n".join(["at 20s crash", "at 70s start", *sends, ""]))
+    (band,) = styled(chart(body, "Faults"), "during")
+    assert 48 < float(band.get("width")) / WIDTH * 103 < 52
+    assert "20s to 1m10s: crash" in [text(label) for label in chart(body, "Faults").iter("text")]
+    assert len({text(name) for name in chart(body, "Triggers").iter("tspan") if "…" in name.text}) == 2
+
+
 def test_many_slices_share_a_row_but_the_degraded_one_keeps_its_own(gate):
     lines = [f"at 1s send orders id=o{n} user=ann region=r{n}" for n in range(60)]
     lines += [f"at 2s send risks user=ann score=1 region=r{n}" for n in range(60) if n != 57]
