@@ -129,8 +129,8 @@ void Router::unpark(ArrivalTime now, bool full) {
     if (trigger.parked->size() == 0 || full || paused_) continue;
     const bool has_room = !takes_quarters(1);
     if (takes_quarters(4) && trigger.queue.ledger.held() > 0) continue;
-    unparks_from_ = now;
     if (!has_room && trigger.parked->next_due() > now) continue;
+    unparks_from_ = now;
     for (const ParkedBatch& parked : has_room ? trigger.parked->take_oldest() : trigger.parked->take_due()) {
       TriggerBatch batch = remake(trigger.queue.trigger, parked.saved);
       batch.paused = parked.paused;

@@ -56,6 +56,7 @@ void vary_memory(Schedule& schedule) {
       MemoryBudget::Options{.limit = ample,
                             .history_bytes = random.pick<std::uint64_t>({1, 1000, 10'000}),
                             .held_bytes = random.pick<std::uint64_t>({0, 1, 10'000})});
+  schedule.last_wait = std::chrono::seconds{3};
 }
 
 ProcessStep draw_fault(FaultTimes& moments, Random& random) {

@@ -19,6 +19,8 @@ struct Schedule {
   NodeOptions node;
   Duration checkpoint_every = forever;
   std::optional<std::size_t> held_triggers;  ///< Overrides the pipeline's limit.
+  /// How long after the script's end deadlines still keep the sources open. Parked triggers always have one.
+  Duration last_wait = forever;
 };
 
 /// The script as it is written: at each instant rows, then triggers, then deadlines.
