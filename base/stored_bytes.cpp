@@ -34,7 +34,7 @@ FilePlace ScratchFile::allocate(std::size_t size) {
   if (!file_) {
     if (folder_.empty()) folder_ = std::filesystem::temp_directory_path();
     std::string path = folder_ + "/.tidegate-scratch-XXXXXX";
-    FileDescriptor made(::mkostemp(path.data(), O_CLOEXEC));
+    FileDescriptor made(::mkostemp(path.data(), O_CLOEXEC | O_NOATIME));
     if (!made) fail();
     ::unlink(path.c_str());
     ::posix_fadvise(made.get(), 0, 0, POSIX_FADV_RANDOM);

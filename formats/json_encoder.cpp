@@ -105,7 +105,7 @@ class JsonEncoder final : public DecisionEncoder {
       // The others are likely to be as long, and growing would copy them.
       constexpr std::size_t max_room = std::size_t{4} << 20U;
       const auto length = static_cast<std::size_t>(end - begin);
-      if (records.size() == 1)
+      if (count == 1)
         out.room(std::min((rows.size() - 1 + decisions.following) * length * 9 / 8 + fixed_bytes_, max_room));
     }
     return count;

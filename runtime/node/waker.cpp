@@ -62,7 +62,7 @@ void Waker::take_hangups() {
 }
 
 void Waker::wake() const {
-  ::eventfd_write(event_.get(), 1);
+  if (!is_woken_.exchange(true)) ::eventfd_write(event_.get(), 1);
 }
 
 void Waker::await_wake(Duration longest) const {
@@ -75,7 +75,11 @@ std::vector<bool> Waker::wait(const std::vector<int>& descriptors, Duration long
   for (const int descriptor : descriptors) watched.push_back({descriptor, POLLIN, 0});
   poll_for(watched, longest);
   eventfd_t wakes = 0;
-  if (watched.front().revents != 0) ::eventfd_read(event_.get(), &wakes);
+  if (watched.front().revents != 0) {
+    ::eventfd_read(event_.get(), &wakes);
+    // An exchange, so that the caller sees the work of a wake that wrote nothing.
+    is_woken_.exchange(false);
+  }
   std::vector<bool> readable;
   for (auto entry = watched.begin() + 1; entry != watched.end(); ++entry)
     readable.push_back(entry->revents != 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <vector>
+#include <atomic>
 
 #include "base/file_descriptor.hpp"
 #include "base/time.hpp"
@@ -31,6 +32,7 @@ class Waker {
  private:
   FileDescriptor event_;
   bool takes_signals_;
+  mutable std::atomic<bool> is_woken_ = false;  ///< Further wakes then need no system call.
 };
 
 }  // namespace tidegate
