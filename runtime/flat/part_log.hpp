@@ -10,7 +10,7 @@
 #include "connectors/output/disk.hpp"
 
 // A flat row does not say which record it decided, so with state a flat output is written in parts, one for
-// each checkpoint, and a log says what each holds. See docs/state-format.md.
+// each checkpoint, and a log says what each holds. See docs/architecture.md.
 namespace tidegate {
 
 /// Consecutive positions.

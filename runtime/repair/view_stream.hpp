@@ -7,7 +7,7 @@
 #include "messages/snapshot.hpp"
 #include "runtime/repair/scope.hpp"
 
-// How a checkpoint stores a view of a slice. docs/state-format.md describes the blocks.
+// How a checkpoint stores a view of a slice. docs/architecture.md describes the blocks.
 namespace tidegate {
 
 /// Saves a view that keeps gaining rows. A checkpoint appends the new rows to the stream. Once the appended

@@ -44,7 +44,7 @@ struct ErasedScope {
   std::vector<StoredFiles> backfills;
 };
 
-/// Checks the promise of docs/guarantees.md: runs a fault-free backfill of the logs for each plan, and
+/// Checks the promise of docs/concepts.md: runs a fault-free backfill of the logs for each plan, and
 /// describes how a finished run's outputs violate the promise, if they do.
 std::optional<std::string> find_violation(const Scenario& scenario, const Logs& logs,
                                           const SimulatedRun& run);

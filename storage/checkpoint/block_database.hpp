@@ -8,7 +8,7 @@
 #include "messages/snapshot.hpp"
 #include "storage/checkpoint/lmdb.hpp"
 
-// How streams of blocks are laid out as LMDB entries; docs/state-format.md describes it.
+// How streams of blocks are laid out as LMDB entries; docs/architecture.md describes it.
 namespace tidegate::blocks {
 
 /// The newest. A state keeps format 2 until something in it has outgrown memory.

@@ -7,7 +7,7 @@
 #include "base/varint.hpp"
 #include "messages/rows.hpp"
 
-// Rows as the state stores them; docs/state-format.md gives the layout. Each row is written as its difference
+// Rows as the state stores them; docs/architecture.md gives the layout. Each row is written as its difference
 // from the one before it in its block.
 namespace tidegate {
 

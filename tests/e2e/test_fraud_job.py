@@ -64,7 +64,7 @@ def test_the_readme_prints_what_it_shows(tmp_path, tmp_path_factory):
     page = "examples/fraud/README.md"
     script, shown = ("".join(blocks(page, language)) for language in ("sh", "text"))
     assert_prints(script, shown, tmp_path, tmp_path_factory.mktemp("bin"))
-    assert blocks("docs/diff.md", "text")[0] in shown
+    assert blocks("docs/rehearsing.md", "text")[0] in shown
 
 
 def test_the_rules_catch_the_planted_frauds_and_nothing_else(backfill):

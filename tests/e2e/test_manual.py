@@ -1,8 +1,9 @@
-"""The commands in the tutorial and the README do what those say."""
+"""The commands and pipelines in the manual and the README do what those say."""
 
 import json
 import re
 import shutil
+import tomllib
 
 import pytest
 from driver import ROOT, order, parse, reserved_port, risk, watermark
@@ -16,11 +17,50 @@ def port():
         yield number
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory, port):
+def test_the_tutorial_prints_what_it_shows(tmp_path, tmp_path_factory, port, broker):
     script = "".join(blocks("docs/tutorial.md", "sh")).replace(":9464", f":{port}")
-    assert_prints(
-        script, "".join(blocks("docs/tutorial.md", "text")), tmp_path, tmp_path_factory.mktemp("bin")
-    )
+    for topic in ("purchases", "decisions"):
+        script = script.replace(f"fuel-{topic}", broker.name(topic))
+    shown = "".join(blocks("docs/tutorial.md", "text"))
+    assert_prints(f"checkout='{ROOT}'\n{script}", shown, tmp_path, tmp_path_factory.mktemp("bin"))
+
+
+def test_the_concepts_example_prints_what_it_shows(tmp_path, tmp_path_factory):
+    script, shown = ("".join(blocks("docs/concepts.md", language)) for language in ("sh", "text"))
+    assert_prints(script, shown, tmp_path, tmp_path_factory.mktemp("bin"))
+
+
+def test_the_job_that_comes_from_flink_gives_the_verdicts_of_its_sql(gate):
+    (gate.folder / "pipeline.toml").write_text(blocks("docs/coming-from.md", "toml")[0])
+    start = 1_767_225_600
+    tiers = [(0, "new"), (30, "old")]
+    gate.append("m.jsonl", *({"merchant": "m", "tier": tier, "ts": start + t} for t, tier in tiers))
+    payment = {"card": "c", "merchant": "m", "amount": 600}
+    gate.append("p.jsonl", *(payment | {"id": t, "ts": start + t} for t in (10, 20, 40)))
+    decisions = parse(gate.replay("--source", "payments=p.jsonl", "--source", "merchants=m.jsonl").stdout)
+    assert {each["id"]: each["verdict"] for each in decisions} == {
+        "10": "allow",
+        "20": "review",
+        "40": "allow",
+    }
+
+
+def test_every_pipeline_in_the_manual_is_toml_and_those_that_are_whole_are_valid(gate):
+    whole = 0
+    for page in (ROOT / "docs").glob("*.md"):
+        for block in blocks(page, "toml"):
+            tables = tomllib.loads(block)
+            sources, features = tables.get("sources", {}), tables.get("features", {})
+            readers = [*features.values(), *tables.get("triggers", {}).values()]
+            if not readers or any(reader.get("source") not in sources for reader in readers):
+                continue
+            whole += 1
+            brokers = "" if "kafka" in tables else 'kafka.bootstrap.servers = "127.0.0.1:19092"\n'
+            if any("kafka" in source for source in sources.values()):
+                block = brokers + block
+            (gate.folder / "pipeline.toml").write_text(block)
+            gate.spawn("check", "pipeline.toml").finish()
+    assert whole >= 5
 
 
 @pytest.mark.parametrize(("language", "whole"), [("toml", "pipeline.toml"), ("text", "README.md")])
