@@ -62,12 +62,17 @@ std::uint32_t RegistryClient::latest_id(const std::string& subject) {
 }
 
 std::uint32_t RegistryClient::register_avro(const std::string& subject, const std::string& schema) {
-  const HttpResponse response = send(fmt::format("/subjects/{}/versions", url_encode(subject)),
-                                     Json::object({{"schema", schema}}).dump());
+  const auto post = [&] {
+    return send(fmt::format("/subjects/{}/versions", url_encode(subject)),
+                Json::object({{"schema", schema}}).dump());
+  };
+  constexpr int incompatible = 409;
+  HttpResponse response = post();
+  // Apicurio also answers so to the second of two nodes that make a subject at once.
+  if (response.status == incompatible) response = post();
   const Json answer = Json::parse(response.body).value_or(Json());
   if (const auto id = answer["id"].integer(); id && response.status == 200)
     return static_cast<std::uint32_t>(*id);
-  constexpr int incompatible = 409;
   throw Failure(fmt::format("the registry at {} refuses the schema for `{}` (HTTP status {}): {:.500}. {}",
                             plan_.url, subject, response.status, printable(answer["message"].string()),
                             response.status == incompatible

@@ -74,7 +74,8 @@ void Simulation::finish() {
 }
 
 void Simulation::run_instant(ArrivalTime now) {
-  constexpr std::size_t max_repeats = 10'000;
+  // Parked triggers come back a block at a time, and a block may hold only one.
+  constexpr std::size_t max_repeats = 1'000'000;
   repeats_of_instant_ = now > clock_.now() ? 0 : repeats_of_instant_ + 1;
   ensure(repeats_of_instant_ < max_repeats, "a deadline is due, and nothing comes of it");
   clock_.advance_to(now);

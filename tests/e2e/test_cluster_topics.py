@@ -1,6 +1,7 @@
 """What a cluster needs of its own topics and of its outputs, before it decides anything."""
 
 import contextlib
+import itertools
 import json
 
 import pytest
@@ -116,7 +117,15 @@ def test_the_documented_rights_suffice_and_the_state_gets_a_replica_on_each_brok
         assert json.loads(node.until(lambda: reader.consume(1, 0.1), "the decision")[0].value())["id"] == "a"
 
         brokers.revoke("TOPIC", "own", "DELETE")
-        node.until(lambda: "task 0 cannot delete records to trim the topic" in node.stderr, "a warning")
+        times = itertools.count(21)
+
+        def has_warned():
+            # Only a cluster that has work commits, and trims.
+            producer.produce("in-risks", json.dumps(watermark(next(times))))
+            producer.poll(0)
+            return "task 0 cannot delete records to trim the topic" in node.stderr
+
+        node.until(has_warned, "a warning", pause=0.02)
         brokers.revoke("TOPIC", "own", "DESCRIBE_CONFIGS")
         node.stop()
         assert "the right DescribeConfigs" in join(gate, "own").finish(1).stderr

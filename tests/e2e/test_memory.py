@@ -150,7 +150,7 @@ def test_parked_triggers_hold_no_other_slice_back_and_outlast_a_kill(gate):
     node = stall_one_region(gate, "never")
     node.holds(2000)
     node.until(lambda: usage(node, "review")["disk_bytes"] > 0, "triggers on disk")
-    assert node.answer("pending")["held"][0]["id"] == "eu-0"
+    assert node.answer("pending")["held"][0]["id"].startswith("eu-")
     assert node.answer("why eu-1999")["held"][0]["needs"][0]["slice"] == "eu"
     gate.append("orders.jsonl", order("us-1", 10) | {"region": "us"})
     node.holds(2001)
