@@ -153,7 +153,15 @@ def measure(given: argparse.Namespace, scratch: Path) -> list[Result]:
     with broker():
         for _ in range(given.runs):
             with topic() as payments, topic() as cards, topic() as decisions:
-                run = command(scratch, "run", decisions, payments=payments, cards=cards, delivery=given.delivery, until="ingested")
+                run = command(
+                    scratch,
+                    "run",
+                    decisions,
+                    payments=payments,
+                    cards=cards,
+                    delivery=given.delivery,
+                    until="ingested",
+                )
                 with Process(run, scratch / "log") as process:
                     runs.append(quantiles(delays(payments, cards, decisions, given.seconds), n=100))
                     process.stop()

@@ -92,7 +92,12 @@ def latency(given: argparse.Namespace, scratch: Path) -> list[Result]:
             f"{p50:.2f} ms",
             p50 < 0.3,
         ),
-        Result("", "p99 under 2 ms", f"{p99:.2f} ms; the generator was {middle('lateness', 'p99'):.2f} ms late", p99 < 2),
+        Result(
+            "",
+            "p99 under 2 ms",
+            f"{p99:.2f} ms; the generator was {middle('lateness', 'p99'):.2f} ms late",
+            p99 < 2,
+        ),
     ]
 
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <vector>
 #include <atomic>
+#include <vector>
 
 #include "base/file_descriptor.hpp"
 #include "base/time.hpp"
