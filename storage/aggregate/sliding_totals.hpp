@@ -21,12 +21,10 @@ struct SlidingTotals {
 
   /// It is unset if the totals hold more than it can.
   void set(std::size_t first_row, std::size_t end_row, const Totals& totals, Bounds wanted) {
-    *this = {static_cast<std::uint32_t>(first_row),
-             static_cast<std::uint32_t>(end_row),
-             totals.numbers,
+    *this = {static_cast<std::uint32_t>(first_row), static_cast<std::uint32_t>(end_row), totals.numbers,
              totals.whole,
-             wanted.least ? totals.least : -infinity,
-             wanted.greatest ? totals.greatest : infinity};
+             // NOLINTNEXTLINE(bugprone-narrowing-conversions): it takes minus infinity for out of range.
+             wanted.least ? totals.least : -infinity, wanted.greatest ? totals.greatest : infinity};
     if (totals.others || !totals.rest.get_pair(high, low)) unset();
   }
   /// `totals` must be clear.
