@@ -162,7 +162,18 @@ bool LiveSlice::has_untold_versions() const {
   });
 }
 
-void LiveSlice::isolate(bool isolated) const {
+void LiveSlice::isolate(EventTime at) {
+  isolated_at_ = at;
+  isolate_shards(true);
+  hold_watermark_records(true);
+}
+
+void LiveSlice::end_isolation() {
+  isolate_shards(false);
+  isolated_at_.reset();
+}
+
+void LiveSlice::isolate_shards(bool isolated) const {
   for (const std::size_t feature : scope_.features) {
     for (FeatureShard* shard : parts_.features[feature].shards) shard->isolate(scope_.slice, isolated);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "actors/feature/feature_shard.hpp"
 #include "actors/gate_parts.hpp"
@@ -42,7 +43,7 @@ class LiveSlice {
   std::vector<PackedRows> with_copy(const std::function<void(std::vector<PackedRows> rows)>& work) const;
   EventTime dropped_before(std::size_t index) const;
 
-  /// The slice's watermark. This method alone needs no `drain`.
+  /// The slice's watermark. It needs no `drain`, and neither do `is_isolated` and `published_until`.
   EventTime watermark() const;
   /// The oldest time at which the rows can still be read, if their changes are published up to `published`.
   EventTime horizon(std::size_t index, EventTime published) const;
@@ -56,8 +57,14 @@ class LiveSlice {
   /// Null for one that another task reads.
   SourcePartition* partition(std::size_t number) const;
 
-  /// While the slice is isolated, its changes are held back from the publishers.
-  void isolate(bool isolated) const;
+  /// Holds the slice's changes and its watermark records back from the publishers, which have come up to
+  /// `at`.
+  void isolate(EventTime at);
+  /// Lets the changes through again. The watermark records stay held.
+  void end_isolation();
+  bool is_isolated() const { return isolated_at_.has_value(); }
+  /// How far the slice's changes are published.
+  EventTime published_until() const { return isolated_at_.value_or(watermark()); }
   /// Call before the views are exchanged or the slice is isolated, unless it already is.
   void note_published() const;
   /// While they are held, no published watermark record speaks for the slice.
@@ -85,9 +92,12 @@ class LiveSlice {
   void raise_watermark(std::size_t partition, EventTime to) const;
 
  private:
+  void isolate_shards(bool isolated) const;
+
   const RepairHost& host_;
   const RepairScope& scope_;
   GateParts& parts_;
+  std::optional<EventTime> isolated_at_;
 };
 
 }  // namespace tidegate

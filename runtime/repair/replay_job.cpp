@@ -73,9 +73,9 @@ void check_start(const RepairRequest& request, std::size_t partitions) {
   }
 }
 
-SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const LiveSlice& live,
                              const VerifiedSlice& verified, std::string& description) {
-  const LiveSlice live(host, scope);
+  const RepairScope& scope = live.scope();
   const std::vector<SliceLogPosition> now = live.log_positions();
   check_start(request, now.size());
   for (std::size_t number = 0; number < now.size(); ++number) {

@@ -14,7 +14,7 @@ struct VerifiedSlice {
 
 /// Works out what a request's replay must read, and sets `description` to that in words for the report. The
 /// caller fills in the job's live rows, exports and times. Throws RepairRefused if the replay is impossible.
-SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const RepairScope& scope,
+SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& host, const LiveSlice& live,
                              const VerifiedSlice& verified, std::string& description);
 
 /// Throws a RepairUsageError if the flags of a `start` do not fit each other, or the source.

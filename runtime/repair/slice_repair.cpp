@@ -47,7 +47,7 @@ void SliceRepair::start(const RepairRequest& request) {
   live_.serve_standby({}, {});
   std::vector<SliceView> dropped = views_.drop_standby(std::move(prepared));
   live_.note_published();
-  isolate_publisher(record().isolated_at);
+  live_.isolate(record().isolated_at);
   launch_replay(std::move(job));
   commit();
   free_beside(std::move(dropped));
@@ -123,7 +123,7 @@ void SliceRepair::rollback() {
                     format_time(record().span.open_window_end)));
   }
   live_.note_published();
-  isolate_publisher(live_.watermark());
+  live_.isolate(live_.watermark());
   std::vector<FeatureReport> reports = lifecycle_.report().features;
   Exchange exchange = prepare_exchange(reports, /*is_swap=*/false);
   exchange_views(exchange);
@@ -208,33 +208,28 @@ void SliceRepair::restore(const RepairRecord& record, const SavedState& saved, b
   if (!isolates(record.report.state) && !record.report.writing_store) return;
   stores_.mark_all_stale();
   // Unless the replay starts again, the first step ends this.
-  isolate_publisher(record.isolated_at);
+  live_.isolate(record.isolated_at);
 }
 
 void SliceRepair::require_open_feeds() const {
   for (std::size_t index = 0; index < scope_.features.size(); ++index) {
     const FeaturePlan& feature = scope_.feature(index);
-    if (!feature.publish || publishes_at_once(feature) || published() != EventTime::max()) continue;
+    if (!feature.publish || publishes_at_once(feature) || live_.published_until() != EventTime::max())
+      continue;
     throw RepairRefused(
         fmt::format("`{}` is published to the end of its source, so no correction can follow", feature.name));
   }
 }
 
 SliceReplay::Job SliceRepair::plan_job(const RepairRequest& request, std::string& description) const {
-  return plan_replay(request, host_, scope_, {record().verified, views_.verified_rows()}, description);
-}
-
-void SliceRepair::isolate_publisher(EventTime at) {
-  isolated_at_ = at;
-  live_.isolate(true);
-  live_.hold_watermark_records(true);
+  return plan_replay(request, host_, live_, {record().verified, views_.verified_rows()}, description);
 }
 
 void SliceRepair::launch_replay(SliceReplay::Job job) {
   for (std::size_t index = 0; index < scope_.row_sets.size(); ++index)
-    job.horizons.push_back(live_.kept_from(index, published()));
+    job.horizons.push_back(live_.kept_from(index, live_.published_until()));
   job.exports = views_.live_exports();
-  job.watermark = published();
+  job.watermark = live_.published_until();
   job.date = host_.feeder.date();
   positions_at_start_ = live_.log_positions();
   live_.set_tap(true);
@@ -287,7 +282,9 @@ void SliceRepair::stage(SliceReplay::Result result) {
   std::vector<std::pair<PackedRows, EventTime>> tapped;
   for (std::size_t index = 0; index < scope_.row_sets.size(); ++index)
     stores_.note_held_back(
-        index, tapped.emplace_back(live_.take_tapped_rows(index), live_.kept_from(index, published())).first);
+        index,
+        tapped.emplace_back(live_.take_tapped_rows(index), live_.kept_from(index, live_.published_until()))
+            .first);
   std::shared_ptr<ExportFilter> exports;
   host_.run_beside([&] {
     exports = std::make_shared<ExportFilter>(scope_, std::move(result.exports));
@@ -313,7 +310,7 @@ void SliceRepair::catch_up_standby() {
   for (std::size_t index = 0; index < views_.standby().size(); ++index) {
     PackedRows rows = live_.take_tapped_rows(index);
     if (is_isolated()) stores_.note_held_back(index, rows);
-    views_.add_to_standby(index, std::move(rows), live_.kept_from(index, published()));
+    views_.add_to_standby(index, std::move(rows), live_.kept_from(index, live_.published_until()));
   }
 }
 
@@ -368,14 +365,14 @@ std::vector<std::vector<std::string>> SliceRepair::differing_table_rows() {
 
 SliceRepair::Exchange SliceRepair::prepare_exchange(std::vector<FeatureReport>& reports, bool is_swap) {
   Exchange exchange;
-  const EventTime published_until = published();
+  const EventTime published = live_.published_until();
   const auto records = is_swap && record().request.replace ? views_.last_standby_export() : nullptr;
   std::optional<std::vector<KeyComparison>> differences = std::exchange(differences_, std::nullopt);
   exchange.later = with_views([&](Views& views) {
     differences = compare_views(views, reports);
     for (std::size_t index = 0; index < views.live.size(); ++index)
       exchange.row_sets.emplace_back(scope_, index, views.live[index], views_.standby()[index],
-                                     views.horizons[index], published_until);
+                                     views.horizons[index], published);
     if (records) exchange.landed = LandedExport(scope_, *records);
     exchange.views = views_.prepare_exchange(std::move(views.live), views.live_rows,
                                              is_swap && !host_.topology.options.task);
@@ -390,7 +387,7 @@ void SliceRepair::exchange_views(Exchange& exchange) {
   for (std::size_t index = 0; index < exchange.row_sets.size(); ++index) {
     RowSetExchange& rows = exchange.row_sets[index];
     rows.add_later(scope_, index, exchange.later.live[index], exchange.later.standby[index]);
-    live_.replace(index, exchange.spent[index], rows, published());
+    live_.replace(index, exchange.spent[index], rows, live_.published_until());
     differing.push_back(std::move(rows.table_rows));
   }
   live_.set_filter(views_.live_filter());
@@ -438,8 +435,7 @@ void SliceRepair::resume_publishing() {
     stores_.note_held_back(index, live_.take_tapped_rows(index));
   if (views_.standby().empty()) live_.set_tap(false);
   stores_.catch_up();
-  live_.isolate(false);
-  isolated_at_.reset();
+  live_.end_isolation();
   // A watermark record promises that the writes before it are in the store.
   live_.hold_watermark_records(stores_.is_writing());
   for (std::size_t next = 0; record().span.owes_windows && next < record().span.windows.size(); ++next)

@@ -33,7 +33,7 @@ class SliceRepair {
   /// The record's report, with the present watermark and the counts of a replay that is still running.
   RepairReport report() const;
   /// Whether the slice's changes are held back, as they also are until a swap or a rollback is committed.
-  bool is_isolated() const { return isolated_at_.has_value(); }
+  bool is_isolated() const { return live_.is_isolated(); }
 
   // The steps of `tidegate repair`.
   void start(const RepairRequest& request);
@@ -89,11 +89,9 @@ class SliceRepair {
     std::vector<SliceView> spent;
   };
 
-  EventTime published() const { return isolated_at_.value_or(live_.watermark()); }
   /// Throws RepairRefused if a feature has published its last change, so that no correction can follow.
   void require_open_feeds() const;
   SliceReplay::Job plan_job(const RepairRequest& request, std::string& description) const;
-  void isolate_publisher(EventTime at);
   void launch_replay(SliceReplay::Job job);
   void restart_replay();
   void finish_replay();
@@ -135,7 +133,6 @@ class SliceRepair {
   std::vector<std::pair<std::size_t, EventTime>> raised_watermarks_;
   std::vector<std::vector<std::string>> duplicate_keys_;  ///< For each feature of the staging view.
   ArrivalTime catch_up_due_;
-  std::optional<EventTime> isolated_at_;
   std::optional<std::vector<KeyComparison>>
       differences_;                  ///< Unset after a restart, until they are found again.
   bool has_handed_windows_ = false;  ///< The shards have the windows that are owed.
