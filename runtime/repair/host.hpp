@@ -37,6 +37,12 @@ struct RepairHost {
   std::function<void(const std::function<void()>& work)> run_beside;
   /// Cuts a checkpoint at once, and returns when it is committed.
   std::function<void()> checkpoint;
+
+  /// Destroys something that grows with a slice, without holding the node up. It ends with `drain`.
+  template <class Large>
+  void free_beside(Large large) const {
+    run_beside([&] { const Large last = std::move(large); });
+  }
 };
 
 /// The pause between two batches of a repair's work on the driving thread, in which the node does its own

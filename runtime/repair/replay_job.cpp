@@ -57,7 +57,7 @@ void offer_log(const RepairHost& host, const LiveSlice& live, const std::vector<
 
 }  // namespace
 
-void check_start(const RepairRequest& request, std::size_t partitions) {
+void check_start_flags(const RepairRequest& request, std::size_t partitions) {
   const bool has_start = request.from_start || !request.from.empty();
   if (has_start && !request.files.empty())
     throw RepairUsageError("--from is for the log; an export is read whole");
@@ -77,7 +77,7 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
                              const VerifiedSlice& verified, std::string& description) {
   const RepairScope& scope = live.scope();
   const std::vector<SliceLogPosition> now = live.log_positions();
-  check_start(request, now.size());
+  check_start_flags(request, now.size());
   for (std::size_t number = 0; number < now.size(); ++number) {
     const SourcePartition* own = live.partition(number);
     if (own == nullptr || own->state().position >= own->state().settled) continue;

@@ -18,6 +18,6 @@ SliceReplay::Job plan_replay(const RepairRequest& request, const RepairHost& hos
                              const VerifiedSlice& verified, std::string& description);
 
 /// Throws a RepairUsageError if the flags of a `start` do not fit each other, or the source.
-void check_start(const RepairRequest& request, std::size_t partitions);
+void check_start_flags(const RepairRequest& request, std::size_t partitions);
 
 }  // namespace tidegate

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <functional>
+#include <algorithm>
+#include <iterator>
 
 #include "base/display_text.hpp"
 #include "base/log.hpp"
@@ -22,7 +23,8 @@ SliceRepair::SliceRepair(const RepairHost& host, std::size_t source, std::string
       live_(host, scope_),
       lifecycle_(host.topology.options.task.has_value()),
       views_(scope_, slice_number),
-      stores_(host, live_) {}
+      stores_(host, live_),
+      pair_(host, live_, views_, stores_, lifecycle_.record().request) {}
 
 RepairReport SliceRepair::report() const {
   RepairReport report = lifecycle_.report();
@@ -38,33 +40,32 @@ void SliceRepair::start(const RepairRequest& request) {
   require_open_feeds();
   std::string description;
   SliceReplay::Job job = plan_job(request, description);
-  const Plan& plan = scope().topology.plan;
+  const Plan& plan = scope_.topology.plan;
   for (std::size_t source = 0; source < plan.sources.size(); ++source) {
-    if (plan.sources[source].from && inputs_behind(plan, source).contains(scope().source))
+    if (plan.sources[source].from && inputs_behind(plan, source).contains(scope_.source))
       description += " (the rows of `" + plan.sources[source].name + "` stay as they were decided)";
   }
   lifecycle_.start(request, std::move(description), live_.watermark());
-  live_.serve_standby({}, {});
-  std::vector<SliceView> dropped = views_.drop_standby(std::move(prepared));
+  std::vector<SliceView> dropped = pair_.drop_standby(std::move(prepared));
   live_.note_published();
   live_.isolate(record().isolated_at);
   launch_replay(std::move(job));
   commit();
-  free_beside(std::move(dropped));
+  host_.free_beside(std::move(dropped));
 }
 
 std::vector<KeyComparison> SliceRepair::compare(const std::vector<std::string>& key) {
   lifecycle_.require_allowed(RepairStep::compare);
   host_.drain();
-  catch_up_standby();
+  pair_.catch_up();
   return compare_key(live_, views_.standby(), key);
 }
 
 std::vector<KeyComparison> SliceRepair::differences() const {
   lifecycle_.require_allowed(RepairStep::diff);
-  if (!differences_)
+  if (!pair_.differences())
     throw RepairRefused("the views have yet to be compared since the restart; try again in a moment");
-  std::vector<KeyComparison> all = *differences_;
+  std::vector<KeyComparison> all = *pair_.differences();
   const bool is_swapped = lifecycle_.state() == RepairState::swapped;
   for (const RevisedWindow& window : record().span.windows) {
     all.push_back({scope_.feature(window.feature).name,
@@ -75,9 +76,9 @@ std::vector<KeyComparison> SliceRepair::differences() const {
   return all;
 }
 
-void SliceRepair::check(const RepairAllowance& allow) {
+void SliceRepair::check() {
   lifecycle_.require_allowed(RepairStep::swap);
-  lifecycle_.recheck(compare_beside(lifecycle_.report().features), allow);
+  lifecycle_.recheck(pair_.compare(lifecycle_.report().features), {});
 }
 
 void SliceRepair::swap(const RepairAllowance& allow) {
@@ -87,14 +88,14 @@ void SliceRepair::swap(const RepairAllowance& allow) {
   const bool is_task = host_.topology.options.task.has_value();
   std::vector<SliceLogPosition> verified = is_task ? std::vector<SliceLogPosition>() : live_.log_positions();
   std::vector<FeatureReport> reports = lifecycle_.report().features;
-  Exchange exchange = prepare_exchange(reports, /*is_swap=*/true);
+  ViewPair::Exchange exchange = pair_.prepare_exchange(reports, /*is_swap=*/true);
   try {
     lifecycle_.recheck(std::move(reports), allow);
   } catch (const RepairRefused&) {
-    free_beside(std::move(exchange));
+    host_.free_beside(std::move(exchange));
     throw;
   }
-  exchange_views(exchange);
+  pair_.exchange(exchange);
   for (std::size_t next = 0; !is_task && next < raised_watermarks_.size(); ++next) {
     const auto [partition, watermark] = raised_watermarks_[next];
     verified[partition].watermark = std::max(verified[partition].watermark, watermark);
@@ -125,8 +126,8 @@ void SliceRepair::rollback() {
   live_.note_published();
   live_.isolate(live_.watermark());
   std::vector<FeatureReport> reports = lifecycle_.report().features;
-  Exchange exchange = prepare_exchange(reports, /*is_swap=*/false);
-  exchange_views(exchange);
+  ViewPair::Exchange exchange = pair_.prepare_exchange(reports, /*is_swap=*/false);
+  pair_.exchange(exchange);
   lifecycle_.roll_back();
   finish_exchange(std::move(exchange));
 }
@@ -138,11 +139,10 @@ void SliceRepair::discard() {
   const bool was_isolated = is_isolated();
   lifecycle_.discard();
   if (was_isolated) return abandon();
-  live_.serve_standby({}, {});
+  std::vector<SliceView> dropped = pair_.drop_standby(std::move(prepared));
   live_.set_tap(false);
-  std::vector<SliceView> dropped = views_.drop_standby(std::move(prepared));
   commit();
-  free_beside(std::move(dropped));
+  host_.free_beside(std::move(dropped));
 }
 
 void SliceRepair::step() {
@@ -155,20 +155,9 @@ void SliceRepair::step() {
   const ArrivalTime now = host_.environment.clock.now();
   if (stores_.is_writing() && now >= stores_.next_due()) write_store_batch();
   if (lifecycle_.report().writing_store) finish_writes();
-  if (!differences_ && keeps_replaced_view(lifecycle_.state())) {
-    if (host_.topology.options.task) live_.serve_standby(views_.standby(), differing_table_rows());
-    compare_beside(lifecycle_.report().features);
-  }
-  // Each checkpoint also takes the tapped rows, but a node without state has no checkpoints.
-  if (views_.standby().empty() || now < catch_up_due_) return;
-  catch_up_due_ = now + std::chrono::seconds{1};
-  host_.drain();
-  catch_up_standby();
-  if (!views_.wants_copy()) return;
-  views_.lend();
-  std::vector<Bytes> copy;
-  host_.run_beside([&] { copy = views_.copy_standby(); });
-  views_.take_back(std::move(copy));
+  if (!pair_.differences() && keeps_replaced_view(lifecycle_.state()))
+    pair_.compare_restored(lifecycle_.report().features);
+  pair_.step(now);
 }
 
 ArrivalTime SliceRepair::next_step() const {
@@ -190,7 +179,7 @@ void SliceRepair::stop(bool for_good) {
 }
 
 bool SliceRepair::save(Snapshot& snapshot) {
-  catch_up_standby();
+  pair_.catch_up();
   // This checkpoint then has them, so that no later run hands them out again.
   if (has_handed_windows_ && record().span.owes_windows && !live_.has_revisions())
     lifecycle_.note_windows_published();
@@ -200,11 +189,7 @@ bool SliceRepair::save(Snapshot& snapshot) {
 
 void SliceRepair::restore(const RepairRecord& record, const SavedState& saved, bool same_features) {
   lifecycle_.restore(record, same_features);
-  views_.restore(record, saved, same_features);
-  live_.set_filter(views_.live_filter());
-  live_.serve_standby(views_.standby(), {});
-  if (!views_.standby().empty()) live_.set_tap(true);
-  duplicate_keys_.resize(scope_.features.size());
+  pair_.restore(record, saved, same_features);
   if (!isolates(record.report.state) && !record.report.writing_store) return;
   stores_.mark_all_stale();
   // Unless the replay starts again, the first step ends this.
@@ -254,7 +239,7 @@ void SliceRepair::finish_replay() {
   host_.drain();
   lifecycle_.finish_replay(replay_->counts(), live_.watermark());
   SliceReplay::Result result = replay_->take_result();
-  free_beside(std::move(replay_));
+  host_.free_beside(std::move(replay_));
   if (result.failure.empty()) {
     stage(std::move(result));
   } else {
@@ -270,136 +255,14 @@ void SliceRepair::stage(SliceReplay::Result result) {
     return reached.second <= positions_at_start_[reached.first].watermark;
   });
 
-  std::vector<FeatureReport> reports;
   std::vector<AggregateHazards> hazards;
-  duplicate_keys_.clear();
-  for (SliceReplay::Staged& staged : result.features) {
-    reports.push_back(std::move(staged.report));
-    hazards.push_back(staged.hazards);
-    duplicate_keys_.push_back(std::move(staged.duplicate_keys));
-  }
-  // The log has delivered these during the whole replay, so they are many.
-  std::vector<std::pair<PackedRows, EventTime>> tapped;
-  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index)
-    stores_.note_held_back(
-        index,
-        tapped.emplace_back(live_.take_tapped_rows(index), live_.kept_from(index, live_.published_until()))
-            .first);
-  std::shared_ptr<ExportFilter> exports;
-  host_.run_beside([&] {
-    exports = std::make_shared<ExportFilter>(scope_, std::move(result.exports));
-    for (std::size_t index = 0; index < tapped.size(); ++index) {
-      result.views[index].set_horizon(tapped[index].second);
-      result.views[index].add_all(exports->without_repeats(index, std::move(tapped[index].first)));
-    }
-  });
-  views_.stage(std::move(result.views), std::move(exports));
-  const std::vector<std::vector<std::string>> differing = differing_table_rows();
-  for (std::size_t index = 0; index < differing.size(); ++index) {
-    if (const RowTable* table = live_.parts(index).table)
-      views_.add_later_deletes(index, *table, differing[index],
-                               record().request.replace.value_or(TimeSpan{}));
-  }
-  live_.serve_standby(views_.standby(), differing);
-  reports = compare_beside(std::move(reports));
+  std::ranges::transform(result.features, std::back_inserter(hazards), &SliceReplay::Staged::hazards);
+  std::vector<FeatureReport> reports = pair_.stage(result);
   lifecycle_.stage_span(std::move(result.span), std::move(result.partitions), result.landed_ahead);
   lifecycle_.stage(std::move(reports), std::move(hazards), !raised_watermarks_.empty());
 }
 
-void SliceRepair::catch_up_standby() {
-  for (std::size_t index = 0; index < views_.standby().size(); ++index) {
-    PackedRows rows = live_.take_tapped_rows(index);
-    if (is_isolated()) stores_.note_held_back(index, rows);
-    views_.add_to_standby(index, std::move(rows), live_.kept_from(index, live_.published_until()));
-  }
-}
-
-SliceRepair::LaterRows SliceRepair::with_views(const std::function<void(Views&)>& work) {
-  host_.drain();
-  catch_up_standby();
-  std::vector<EventTime> horizons;
-  for (std::size_t index = 0; index < scope_.row_sets.size(); ++index)
-    horizons.push_back(live_.horizon(index, live_.watermark()));
-  views_.lend();
-  LaterRows later{live_.with_copy([&](std::vector<PackedRows> rows) {
-    Views views{std::move(rows), {}, horizons};
-    for (const PackedRows& saved : views.live_rows)
-      views.live.emplace_back(scope_.blank_view(views.live.size())).add_saved(saved);
-    work(views);
-  })};
-  catch_up_standby();
-  later.standby = views_.take_back();
-  return later;
-}
-
-std::vector<KeyComparison> SliceRepair::compare_views(const Views& views,
-                                                      std::vector<FeatureReport>& reports) const {
-  std::vector<KeyComparison> differences;
-  for (std::size_t index = 0; index < std::min(reports.size(), scope_.features.size()); ++index) {
-    reports[index] =
-        compare_feature(scope_, views.live, views_.standby(), index, views.horizons[scope_.rows_of(index)],
-                        reports[index], duplicate_keys_[index], record().request, differences);
-  }
-  return differences;
-}
-
-std::vector<FeatureReport> SliceRepair::compare_beside(std::vector<FeatureReport> reports) {
-  std::vector<KeyComparison> differences;
-  with_views([&](const Views& views) { differences = compare_views(views, reports); });
-  free_beside(std::exchange(differences_, std::move(differences)));
-  return reports;
-}
-
-std::vector<std::vector<std::string>> SliceRepair::differing_table_rows() {
-  std::vector<std::vector<std::string>> rows(scope_.row_sets.size());
-  const auto has_table = [](const SliceView& view) { return view.table() != nullptr; };
-  if (std::ranges::none_of(views_.standby(), has_table)) return rows;
-  with_views([&](const Views& views) {
-    for (std::size_t index = 0; index < rows.size(); ++index) {
-      if (has_table(views.live[index]))
-        rows[index] = views.live[index].table()->differing_rows(*views_.standby()[index].table());
-    }
-  });
-  return rows;
-}
-
-SliceRepair::Exchange SliceRepair::prepare_exchange(std::vector<FeatureReport>& reports, bool is_swap) {
-  Exchange exchange;
-  const EventTime published = live_.published_until();
-  const auto records = is_swap && record().request.replace ? views_.last_standby_export() : nullptr;
-  std::optional<std::vector<KeyComparison>> differences = std::exchange(differences_, std::nullopt);
-  exchange.later = with_views([&](Views& views) {
-    differences = compare_views(views, reports);
-    for (std::size_t index = 0; index < views.live.size(); ++index)
-      exchange.row_sets.emplace_back(scope_, index, views.live[index], views_.standby()[index],
-                                     views.horizons[index], published);
-    if (records) exchange.landed = LandedExport(scope_, *records);
-    exchange.views = views_.prepare_exchange(std::move(views.live), views.live_rows,
-                                             is_swap && !host_.topology.options.task);
-  });
-  differences_ = std::move(differences);
-  return exchange;
-}
-
-void SliceRepair::exchange_views(Exchange& exchange) {
-  exchange.spent = views_.exchange(std::move(exchange.views), exchange.later.live);
-  std::vector<std::vector<std::string>> differing;
-  for (std::size_t index = 0; index < exchange.row_sets.size(); ++index) {
-    RowSetExchange& rows = exchange.row_sets[index];
-    rows.add_later(scope_, index, exchange.later.live[index], exchange.later.standby[index]);
-    live_.replace(index, exchange.spent[index], rows, live_.published_until());
-    differing.push_back(std::move(rows.table_rows));
-  }
-  live_.set_filter(views_.live_filter());
-  live_.serve_standby(views_.standby(), differing);
-  for (std::size_t next = 0; differences_ && next < differences_->size(); ++next) {
-    KeyComparison& key = (*differences_)[next];
-    std::swap(key.live, key.other);
-    std::swap(key.live_time, key.other_time);
-  }
-}
-
-void SliceRepair::finish_exchange(Exchange exchange) {
+void SliceRepair::finish_exchange(ViewPair::Exchange exchange) {
   if (const std::optional<TimeSpan>& span = record().request.replace) {
     lifecycle_.owe_span(
         std::chrono::floor<std::chrono::microseconds>(Duration{host_.feeder.date().nanos}).count());
@@ -411,14 +274,13 @@ void SliceRepair::finish_exchange(Exchange exchange) {
                           std::move(exchange.landed.blocks));
   }
   resume_publishing();
-  free_beside(std::move(exchange));
+  host_.free_beside(std::move(exchange));
 }
 
 void SliceRepair::abandon() {
-  live_.serve_standby({}, {});
-  std::pair dropped{std::move(replay_), views_.drop_standby()};
+  std::pair dropped{std::move(replay_), pair_.drop_standby()};
   resume_publishing();
-  free_beside(std::move(dropped));
+  host_.free_beside(std::move(dropped));
 }
 
 void SliceRepair::resume_publishing() {
@@ -428,7 +290,7 @@ void SliceRepair::resume_publishing() {
   commit();
   views_.lend();
   stores_.begin(views_.standby());
-  catch_up_standby();
+  pair_.catch_up();
   views_.take_back();
   for (std::size_t index = 0;
        views_.standby().empty() && !stores_.is_all_stale() && index < scope_.row_sets.size(); ++index)
@@ -447,7 +309,7 @@ void SliceRepair::resume_publishing() {
 
 void SliceRepair::write_store_batch() {
   host_.drain();
-  catch_up_standby();
+  pair_.catch_up();
   const StoreSync::Counts counts = stores_.write_batch(views_.standby());
   lifecycle_.count_store_writes(counts.differing, counts.kept);
 }

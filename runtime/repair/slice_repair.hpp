@@ -8,14 +8,14 @@
 #include "runtime/repair/live_slice.hpp"
 #include "runtime/repair/repair_views.hpp"
 #include "runtime/repair/slice_replay.hpp"
-#include "runtime/repair/span_tables.hpp"
 #include "runtime/repair/store_repair.hpp"
+#include "runtime/repair/view_pair.hpp"
 
 namespace tidegate {
 
 /// Carries out the repair of one slice on the running node. It only puts the work in order: `RepairLifecycle`
 /// decides which steps are allowed, `SliceReplay` builds the staging view, `RepairViews` holds and saves the
-/// views, and `StoreRepair` updates the stores.
+/// views, `ViewPair` compares and exchanges them, and `StoreRepair` updates the stores.
 ///
 /// Each step changes memory, then commits a checkpoint, and only after that is anything published. A step
 /// that throws RepairRefused has left the views as they were. Only the driving thread uses this class. What
@@ -46,7 +46,7 @@ class SliceRepair {
 
   // For a task of a cluster, which repairs its own keys.
   /// Compares the views again.
-  void check(const RepairAllowance& allow = {});
+  void check();
   const std::vector<AggregateHazards>& hazards() const { return lifecycle_.hazards(); }
   /// Whether other tasks have yet to be sent what their views need.
   bool has_untold_versions() const { return live_.has_untold_versions(); }
@@ -70,25 +70,6 @@ class SliceRepair {
   void restore(const RepairRecord& record, const SavedState& saved, bool same_features);
 
  private:
-  /// Both views at one instant, for work beside the node.
-  struct Views {
-    std::vector<PackedRows> live_rows;
-    std::vector<SliceView> live;
-    std::vector<EventTime> horizons;  ///< By row set.
-  };
-  /// What the histories of the live view and of the standby view have been given since, by row set.
-  struct LaterRows {
-    std::vector<PackedRows> live, standby;
-  };
-  /// All that has to be ready before the views are exchanged.
-  struct Exchange {
-    RepairViews::Exchange views;
-    std::vector<RowSetExchange> row_sets;
-    LandedExport landed;
-    LaterRows later;
-    std::vector<SliceView> spent;
-  };
-
   /// Throws RepairRefused if a feature has published its last change, so that no correction can follow.
   void require_open_feeds() const;
   SliceReplay::Job plan_job(const RepairRequest& request, std::string& description) const;
@@ -96,21 +77,7 @@ class SliceRepair {
   void restart_replay();
   void finish_replay();
   void stage(SliceReplay::Result result);
-  /// Gives the standby view the rows that the log has delivered since the last call.
-  void catch_up_standby();
-  LaterRows with_views(const std::function<void(Views&)>& work);
-  /// Brings the reports of the features up to date, and returns the keys that differ. It is for `with_views`.
-  std::vector<KeyComparison> compare_views(const Views& views, std::vector<FeatureReport>& reports) const;
-  std::vector<FeatureReport> compare_beside(std::vector<FeatureReport> reports);
-  std::vector<std::vector<std::string>> differing_table_rows();
-  /// Also compares the views, as for `compare_beside`.
-  Exchange prepare_exchange(std::vector<FeatureReport>& reports, bool is_swap);
-  void exchange_views(Exchange& exchange);
-  void finish_exchange(Exchange exchange);
-  template <class Large>
-  void free_beside(Large large) const {
-    host_.run_beside([&] { const Large last = std::move(large); });
-  }
+  void finish_exchange(ViewPair::Exchange exchange);
   /// Ends an isolated repair whose staging view does not go live.
   void abandon();
   /// Commits, ends the isolation, and begins what is left to write.
@@ -126,15 +93,12 @@ class SliceRepair {
   RepairLifecycle lifecycle_;
   RepairViews views_;
   StoreRepair stores_;
+  ViewPair pair_;
   std::unique_ptr<SliceReplay> replay_;  ///< Null unless a replay is running.
   std::vector<SliceLogPosition> positions_at_start_;
   /// The partitions in which the replay reached a greater watermark than the live reading, which a swap
   /// adopts.
   std::vector<std::pair<std::size_t, EventTime>> raised_watermarks_;
-  std::vector<std::vector<std::string>> duplicate_keys_;  ///< For each feature of the staging view.
-  ArrivalTime catch_up_due_;
-  std::optional<std::vector<KeyComparison>>
-      differences_;                  ///< Unset after a restart, until they are found again.
   bool has_handed_windows_ = false;  ///< The shards have the windows that are owed.
   bool has_hurried_tables_ = false;
 };

@@ -45,7 +45,8 @@ RepairReport TaskRepairs::handle(const RepairRequest& request) {
   RepairCoordinator& coordinator = known != nullptr ? *known : first;
   try {
     if (request.step == RepairStep::start)
-      check_start(request, host_.feeder.sources()[repairs_.source_of(request)].progress.partitions().size());
+      check_start_flags(request,
+                        host_.feeder.sources()[repairs_.source_of(request)].progress.partitions().size());
     if (!is_query(request.step)) {
       coordinator.ask(request);
       if (known == nullptr) state_.coordinators.push_back(first);
