@@ -8,19 +8,9 @@
 #include "base/failure.hpp"
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
-#include "plan/tumble.hpp"
-#include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
-#include "runtime/finalize/partitions.hpp"
-#include "runtime/finalize/source_watermarks.hpp"
 
 namespace tidegate {
-
-CutContext CutContext::of(const Environment& environment, std::uint64_t checkpoint) {
-  CutContext context{checkpoint, {environment.clock.date().nanos}};
-  if (!environment.simulated) context.wall_clock = {WallClock::system_date().nanos};
-  return context;
-}
 
 CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePlan& plan, Disk& disk,
                                      TableReporter& report, TableSources::Settled settled,
@@ -29,8 +19,7 @@ CheckpointedTable::CheckpointedTable(const Topology& topology, const FinalizePla
       plan_(plan),
       report_(report),
       sources_(topology, plan, std::move(settled)),
-      rule_(plan.rules),
-      was_isolated_(topology.options.durable) {
+      rule_(plan.rules) {
   if (!plan.folder.empty()) markers_.emplace(disk, plan.folder, plan.partition);
   if (plan.is_parquet) markers_->write_parquet({topology.plan, plan, disk});
   if (plan.output) {
@@ -91,10 +80,8 @@ void CheckpointedTable::cut_output(const Feeder& feeder, const CutContext& conte
   }
   files_cut_ = output.files().cut();
   trimmed_before_ = sources_.trimmed_before(feeder, rule_.watermark().finite());
-  // What a repair held back is published only after the checkpoint that ends the isolation.
-  const bool withheld = std::exchange(was_isolated_, context.is_isolated) || context.is_isolated;
-  const bool sources_ended =
-      !(withheld && sources_.is_feature()) && sources_.declare_watermarks(rule_, feeder, context.now);
+  const bool is_withheld = sources_.check_withheld(context);
+  const bool sources_ended = !is_withheld && sources_.declare_watermarks(rule_, feeder, context.now);
   const auto allowed = [&](bool closes_last) {
     return sources_.allowed(rule_, feeder,
                             closes_last ? sources_.end_of_rows(feeder, with_data_) : EventTime::min(),
@@ -108,7 +95,7 @@ void CheckpointedTable::cut_output(const Feeder& feeder, const CutContext& conte
                      allowed(!folder_->belongs_to_node())};
     return;
   }
-  if (withheld && sources_.is_feature()) return;
+  if (is_withheld) return;
   rule_.raise(allowed(sources_ended));
   const EventTime final_before = plan_.partition.start(rule_.watermark());
   output.files().set_final_before(final_before);

@@ -14,18 +14,6 @@
 namespace tidegate {
 
 class Feeder;
-struct Environment;
-
-/// What the tables are told at a checkpoint's cut.
-struct CutContext {
-  static CutContext of(const Environment& environment, std::uint64_t checkpoint);
-
-  std::uint64_t checkpoint = 0;
-  EventTime now;
-  /// The watermark of a table that tidegate writes may pass this only by `max_ahead`.
-  EventTime wall_clock = EventTime::max();
-  bool is_isolated = false;  ///< A repair holds back changes of the first source.
-};
 
 /// A table whose watermark advances with the node's checkpoints: either a partitioned output, or an outside
 /// table whose commits a source reports as notifications. `cut` runs on the driving thread. `prepare` and
@@ -78,8 +66,6 @@ class CheckpointedTable {
   TableReporter& report_;
   TableSources sources_;
   FinalizationRule rule_;
-  /// Whether a repair isolated the source at the last cut, or may have done so in an earlier run.
-  bool was_isolated_;
   std::optional<MarkerFolder> markers_;
   std::unique_ptr<OutputFolder> folder_;
   std::unique_ptr<Notifications> notifications_;

@@ -1,21 +1,30 @@
 #include "runtime/finalize/table_sources.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "messages/outputs.hpp"
 #include "plan/destinations.hpp"
 #include "plan/tumble.hpp"
+#include "runtime/feed/environment.hpp"
 #include "runtime/feed/feeder.hpp"
 #include "runtime/finalize/line_times.hpp"
 #include "runtime/finalize/source_watermarks.hpp"
 
 namespace tidegate {
 
+CutContext CutContext::of(const Environment& environment, std::uint64_t checkpoint) {
+  CutContext context{checkpoint, {environment.clock.date().nanos}};
+  if (!environment.simulated) context.wall_clock = {WallClock::system_date().nanos};
+  return context;
+}
+
 TableSources::TableSources(const Topology& topology, const FinalizePlan& plan, Settled settled)
     : topology_(topology),
       plan_(plan),
       settled_(std::move(settled)),
-      sources_(sources_behind(topology.plan, plan)) {}
+      sources_(sources_behind(topology.plan, plan)),
+      was_isolated_(topology.options.durable) {}
 
 bool TableSources::is_feature() const {
   return plan_.output >= output::first_feature;
@@ -27,6 +36,11 @@ bool TableSources::goes_by_least() const {
 
 std::string TableSources::name_of(std::size_t source, const std::string& slice) const {
   return plan_.output ? slice_behind(topology_.plan, *plan_.output, source, slice) : slice;
+}
+
+bool TableSources::check_withheld(const CutContext& context) {
+  // What a repair held back is published only after the checkpoint that ends the isolation.
+  return is_feature() && (std::exchange(was_isolated_, context.is_isolated) || context.is_isolated);
 }
 
 bool TableSources::declare_watermarks(FinalizationRule& rule, const Feeder& feeder, EventTime now,

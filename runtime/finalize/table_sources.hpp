@@ -11,6 +11,18 @@
 namespace tidegate {
 
 class Feeder;
+struct Environment;
+
+/// What the tables are told at a checkpoint's cut.
+struct CutContext {
+  static CutContext of(const Environment& environment, std::uint64_t checkpoint);
+
+  std::uint64_t checkpoint = 0;
+  EventTime now;
+  /// The watermark of a table that tidegate writes may pass this only by `max_ahead`.
+  EventTime wall_clock = EventTime::max();
+  bool is_isolated = false;  ///< A repair holds back changes of the first source.
+};
 
 /// Tells how far the sources behind a table let it come. Call it with the gate drained.
 class TableSources {
@@ -33,6 +45,9 @@ class TableSources {
   };
   Remote remote;
 
+  /// Call once at each cut. Returns whether the table is of a feature whose changes a repair holds back, so
+  /// that its watermark must stay where it is.
+  bool check_withheld(const CutContext& context);
   /// Passes the sources' watermarks to the rule. Returns whether every source has ended.
   bool declare_watermarks(FinalizationRule& rule, const Feeder& feeder, EventTime now,
                           const Notifications* notifications = nullptr);
@@ -65,6 +80,8 @@ class TableSources {
   Settled settled_;
   std::vector<std::size_t> sources_;
   std::vector<SliceWatermark> slices_;  ///< Only if it goes by the least of the sources' watermarks.
+  /// Whether a repair isolated the source at the last cut, or may have done so in an earlier run.
+  bool was_isolated_;
 };
 
 /// The time from which an output's or a landed source's rows all go to their table, for a run that starts

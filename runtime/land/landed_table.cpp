@@ -40,7 +40,6 @@ LandedTable::LandedTable(const Topology& topology, const FinalizePlan& plan, con
       rule_(plan.rules),
       schedule_(plan.commit_every, environment.clock.now()),
       since_cut_(plan.partition),
-      was_isolated_(topology.options.durable),
       queue_(topology, plan, environment, report, start) {
   if (plan.land && plan.is_parquet) stated_.emplace(topology.plan.sources[*plan.land]);
   if (saved != nullptr) {
@@ -206,9 +205,7 @@ SavedLanding LandedTable::cut(const Feeder& feeder, Gate& gate, const CutContext
   rule_.add(std::exchange(since_cut_, TableCommit(plan_.partition)));
   const EventTime before = rule_.watermark();
   for (const FinalizeCommand& command : report_.take_commands()) rule_.apply(command);
-  // What a repair held back is published only after the checkpoint that ends the isolation.
-  const bool is_withheld =
-      sources_.is_feature() && (std::exchange(was_isolated_, context.is_isolated) || context.is_isolated);
+  const bool is_withheld = sources_.check_withheld(context);
   const bool has_ended = !is_withheld && sources_.declare_watermarks(rule_, feeder, context.now);
   const EventTime end = has_ended ? sources_.end_of_rows(feeder, with_data_) : EventTime::min();
   EventTime allowed = is_withheld ? before : sources_.allowed(rule_, feeder, end, context.wall_clock);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "actors/gate.hpp"
-#include "runtime/finalize/checkpointed_table.hpp"
+#include "runtime/finalize/table_sources.hpp"
 #include "runtime/flat/stated_types.hpp"
 #include "runtime/land/batch_queue.hpp"
 #include "runtime/land/commit_schedule.hpp"
@@ -99,7 +99,6 @@ class LandedTable {
   std::set<std::string> cut_retired_;
   std::uint64_t forgotten_ = 0;        ///< The batches of this run that have left `sealed_`.
   std::uint64_t hurried_through_ = 0;  ///< How many there were after the last cut that was hurried.
-  bool was_isolated_;
   bool is_hurried_ = false;
   bool has_ended_ = false;
   BatchQueue queue_;
