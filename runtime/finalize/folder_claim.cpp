@@ -12,9 +12,6 @@
 namespace tidegate {
 namespace {
 
-constexpr const char* tables_stream = "finalize";
-constexpr const char* folders_stream = "folders";
-
 /// A folder is recognized by its journal and its id, not its path, so that it can be moved or copied with its
 /// state.
 bool is_saved_folder(const SavedTable& saved, const PartitionFiles& files,
@@ -35,43 +32,6 @@ bool holds_anything(const FinalizePlan& table, Disk& disk, const PartitionFiles&
 WriterFile::Kind writer_kind(const FinalizerStart& start, const GateOptions& options) {
   if (!start.follow && !options.durable) return WriterFile::Kind::replay;
   return options.to.finite() ? WriterFile::Kind::bounded : WriterFile::Kind::node;
-}
-
-std::vector<SavedTable> read_saved_tables(const SavedState* state) {
-  std::vector<SavedTable> tables;
-  if (state == nullptr) return tables;
-  state->read(tables_stream, [&](std::string_view block) {
-    for (Unpacker in(block); !in.done();) {
-      SavedTable& table = tables.emplace_back(SavedTable{std::string(in.text()), std::string(in.text())});
-      if (!in.flag()) continue;
-      table.output = in.text();
-      table.files = PartitionFiles::SavedSizes::unpack(in);
-    }
-  });
-  state->read(folders_stream, [&](std::string_view block) {
-    Unpacker in(block);
-    for (SavedTable& table : tables) {
-      table.folder_id = in.count();
-      table.is_backfill = in.flag();
-    }
-  });
-  return tables;
-}
-
-Snapshot write_saved_tables(const std::vector<SavedTable>& tables) {
-  Bytes block, folders;
-  Packer out(block);
-  for (const SavedTable& table : tables) {
-    out.text(table.name).text(table.progress).flag(!table.output.empty());
-    Packer(folders).count(table.folder_id).flag(table.is_backfill);
-    if (table.output.empty()) continue;
-    out.text(table.output);
-    table.files.pack(out);
-  }
-  Snapshot streams;
-  streams.push_back(replace_stream(tables_stream, std::move(block)));
-  streams.push_back(replace_stream(folders_stream, std::move(folders)));
-  return streams;
 }
 
 FolderClaim claim_folder(const FinalizePlan& table, Disk& disk, const GateOptions& options,

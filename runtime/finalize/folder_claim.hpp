@@ -9,6 +9,7 @@
 #include "plan/topology.hpp"
 #include "runtime/finalize/marker_folder.hpp"
 #include "runtime/finalize/partition_files.hpp"
+#include "runtime/finalize/saved_table.hpp"
 #include "runtime/finalize/writer_file.hpp"
 
 // Decides what a starting run may do with the folder of a partitioned output. Nothing here writes.
@@ -27,21 +28,6 @@ struct FinalizerStart {
 };
 
 WriterFile::Kind writer_kind(const FinalizerStart& start, const GateOptions& options);
-
-/// What a checkpoint keeps of a table.
-struct SavedTable {
-  std::string name;
-  std::string progress;  ///< As `CheckpointedTable` packs it.
-  /// The name of the output's destination. If it is empty, the members below are unused.
-  std::string output;
-  PartitionFiles::SavedSizes files;
-  std::uint64_t folder_id = 0;
-  bool is_backfill = false;  ///< The run replaces a range in another writer's folder.
-};
-
-std::vector<SavedTable> read_saved_tables(const SavedState* state);
-/// Returns the streams that `read_saved_tables` reads.
-Snapshot write_saved_tables(const std::vector<SavedTable>& tables);
 
 /// What a run will do with a folder, and what it found there.
 struct FolderClaim {
