@@ -111,8 +111,7 @@ TableSources::Settled settled_positions(const GateStart& gate) {
   return settled;
 }
 
-void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
-                     const Finalizer::Start& start) {
+void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const FinalizerStart& start) {
   if (options.task) return;
   const std::vector<SavedTable> saved = read_saved_tables(start.state);
   std::set<const SavedTable*> resumed;
@@ -128,7 +127,7 @@ void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk,
   }
 }
 
-Finalizer::Finalizer(const Topology& topology, const Environment& environment, const Start& start,
+Finalizer::Finalizer(const Topology& topology, const Environment& environment, const FinalizerStart& start,
                      GateStart& gate)
     : topology_(topology), environment_(environment), follows_(start.follow) {
   const std::vector<SavedTable> saved = read_saved_tables(start.state);
@@ -160,7 +159,7 @@ Finalizer::Finalizer(const Topology& topology, const Environment& environment, c
 
 Finalizer::~Finalizer() = default;
 
-void Finalizer::recover(const Start& start, const std::vector<SavedTable>& saved, GateStart& gate) {
+void Finalizer::recover(const FinalizerStart& start, const std::vector<SavedTable>& saved, GateStart& gate) {
   const Plan& plan = topology_.plan;
   Disk& disk = environment_.disk;
   std::map<std::size_t, EventTime> latest_since;  // By output, among the lines past the checkpoint.

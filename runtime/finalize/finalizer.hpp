@@ -22,12 +22,11 @@ struct GateStart;
 /// it has only the reporters and the locks.
 class Finalizer final : public Sink {
  public:
-  using Start = FinalizerStart;
-
   /// Tells `gate` which lines the partitioned outputs already hold, as `open_outputs` does for files, and
   /// must run before that function. Without saved state, it writes nothing until `start`. The topology and
   /// the environment must outlive this object.
-  Finalizer(const Topology& topology, const Environment& environment, const Start& start, GateStart& gate);
+  Finalizer(const Topology& topology, const Environment& environment, const FinalizerStart& start,
+            GateStart& gate);
   Finalizer(const Finalizer&) = delete;
   Finalizer& operator=(const Finalizer&) = delete;
   ~Finalizer() override;
@@ -62,7 +61,7 @@ class Finalizer final : public Sink {
   struct Table;
 
   /// Finds the lines that were written after the checkpoint, and those that went elsewhere.
-  void recover(const Start& start, const std::vector<SavedTable>& saved, GateStart& gate);
+  void recover(const FinalizerStart& start, const std::vector<SavedTable>& saved, GateStart& gate);
   void take_over();
   /// Null for an output that is not partitioned.
   const Table* table_of(std::size_t output) const;
@@ -81,6 +80,6 @@ class Finalizer final : public Sink {
 TableSources::Settled settled_positions(const GateStart& gate);
 
 /// Throws the Failure with which a Finalizer would refuse the folders. It only reads.
-void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const Finalizer::Start& start);
+void check_finalized(const Plan& plan, const GateOptions& options, Disk& disk, const FinalizerStart& start);
 
 }  // namespace tidegate

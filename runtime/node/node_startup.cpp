@@ -178,9 +178,7 @@ class NodeStartup {
 
   void open_file_outputs() {
     const SnapshotStore* store = node_.store.get();
-    const Finalizer::Start folders{recovery_ ? store : nullptr, saved(),
-                                   options_.allow_state_loss,   options_.follow,
-                                   options_.write_live,         options_.overwrite};
+    const FinalizerStart folders = finalizer_start(options_, saved(), store);
     node_.finalizer = std::make_unique<Finalizer>(topology(), environment_, folders, gate_start_);
     node_.landing =
         std::make_unique<Landing>(topology(), environment_, *node_.finalizer, folders, gate_start_);

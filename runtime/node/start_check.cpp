@@ -158,9 +158,7 @@ void check_start(const Plan& plan, const NodeOptions& options, Disk& disk, const
                             options.overwrite};
   check_outputs(outputs);
   FlatSink::check(outputs, saved ? store : nullptr);
-  check_finalized(plan, options.gate, disk,
-                  {saved ? store : nullptr, manifest, options.allow_state_loss, options.follow,
-                   options.write_live, options.overwrite});
+  check_finalized(plan, options.gate, disk, finalizer_start(options, manifest, store));
 }
 
 Redeployment plan_redeployment(const Plan& plan, const NodeOptions& options, const SnapshotStore& store,
@@ -195,6 +193,15 @@ void check_diverted_output(const Plan& plan) {
 
 bool has_written_live(const Manifest& saved, const SavedState& state) {
   return saved.has_written_live || saved.writes_stores() || kafka::TransactionState::read(state).has_value();
+}
+
+FinalizerStart finalizer_start(const NodeOptions& options, const Manifest* saved, const SavedState* state) {
+  return {.state = saved != nullptr ? state : nullptr,
+          .manifest = saved,
+          .allow_loss = options.allow_state_loss,
+          .follow = options.follow,
+          .write_live = options.write_live,
+          .overwrite = options.overwrite};
 }
 
 std::string output_writer(const NodeOptions& options, std::string_view id) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connectors/output/disk.hpp"
+#include "runtime/finalize/folder_claim.hpp"
 #include "runtime/node/node_options.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 #include "storage/checkpoint/snapshot_store.hpp"
@@ -25,6 +26,9 @@ void check_diverted_output(const Plan& plan);
 
 /// Whether a state has written to a topic or a store, as far as it can tell.
 bool has_written_live(const Manifest& saved, const SavedState& state);
+
+/// What the `[finalize]` tables are told of a start. `saved` is null if `state` holds no checkpoint.
+FinalizerStart finalizer_start(const NodeOptions& options, const Manifest* saved, const SavedState* state);
 
 /// The name under which a node labels its output files. `id` is its state's.
 std::string output_writer(const NodeOptions& options, std::string_view id);

@@ -84,23 +84,17 @@ class Upgrade {
 
 }  // namespace
 
-Snapshot upgrade_from_format_1(const SavedState& saved, const std::vector<std::string>& streams) {
-  const std::optional<Manifest> manifest = Manifest::read(saved);
-  if (!manifest) return {};
-  Upgrade upgrade(saved, *manifest);
-  for (const std::string& name : streams) upgrade.upgrade_stream(name);
-  return upgrade.finish();
-}
-
 void stage_upgrade(SnapshotStore& store) {
   store.stage({});
   // The streams decide, and not the file's number: a task's new copy may have been filled from an old log.
   bool is_current = false;
   store.read(std::string(stream::row_sets), [&](std::string_view /*block*/) { is_current = true; });
   if (is_current) return;
-  std::vector<std::string> streams;
-  for (const auto& [name, size] : store.streams()) streams.push_back(name);
-  store.stage(upgrade_from_format_1(store, streams));
+  const std::optional<Manifest> manifest = Manifest::read(store);
+  if (!manifest) return;
+  Upgrade upgrade(store, *manifest);
+  for (const auto& [name, size] : store.streams()) upgrade.upgrade_stream(name);
+  store.stage(upgrade.finish());
 }
 
 }  // namespace tidegate

@@ -10,7 +10,4 @@ namespace tidegate {
 /// state is damaged.
 void stage_upgrade(SnapshotStore& store);
 
-/// The writes alone. `streams` names all that the state has.
-Snapshot upgrade_from_format_1(const SavedState& saved, const std::vector<std::string>& streams);
-
 }  // namespace tidegate
