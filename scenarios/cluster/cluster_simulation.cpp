@@ -5,22 +5,15 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/log.hpp"
-#include "base/time_text.hpp"
 #include "messages/admin_response.hpp"
 #include "runtime/repair/repair_goal.hpp"
 #include "runtime/repair/repairs.hpp"
-#include "scenarios/world/memory_source.hpp"
 #include "storage/checkpoint/redeployment.hpp"
 
 namespace tidegate {
 
 ClusterSimulation::ClusterSimulation(const Scenario& scenario, const Schedule& schedule)
-    : world_(scenario, schedule), arrivals_(arrivals_of(schedule.logs)) {
-  std::ranges::stable_sort(arrivals_);
-  arrivals_.push_back(ArrivalTime::max());
-  for (const InputFault& input_fault : schedule.input_faults)
-    marks_.push_back({input_fault.label, input_fault.from, input_fault.to, true});
+    : SimulatedRun(scenario, schedule), world_(scenario, schedule) {
   std::size_t nodes = schedule.cluster.nodes;
   for (const ClusterStep& step : schedule.cluster.steps) nodes = std::max(nodes, step.node.value_or(0) + 1);
   for (std::size_t node = 0; node < nodes; ++node) {
@@ -42,13 +35,11 @@ std::vector<const Node*> ClusterSimulation::nodes() const {
 }
 
 ArrivalTime ClusterSimulation::next_instant() const {
-  const std::vector<ClusterStep>& steps = world_.schedule.cluster.steps;
+  const Scenario& script = world_.scenario;
   ArrivalTime next =
       std::min({arrivals_[next_arrival_], world_.group.next_expiry(), world_.links.next_arrival(),
-                next_step_ < steps.size() ? steps[next_step_].at : ArrivalTime::max()});
-  const Scenario& script = world_.scenario;
-  if (next_repair_ < script.repairs.size()) next = std::min(next, script.repairs[next_repair_].at);
-  // One that is overdue is tried again whenever anything else happens.
+                time_of(world_.schedule.cluster.steps, next_step_), time_of(script.repairs, next_repair_)});
+  // An operation that is overdue is tried again whenever anything else happens.
   if (next_operation_ < script.operations.size() && script.operations[next_operation_].at > now())
     next = std::min(next, script.operations[next_operation_].at);
   for (const SimulatedNode& host : hosts_) next = std::min(next, host.next_instant());
@@ -57,11 +48,10 @@ ArrivalTime ClusterSimulation::next_instant() const {
 
 void ClusterSimulation::apply(const ClusterStep& step) {
   using Kind = ClusterStep::Kind;
-  log_info("at {}: {}", format_duration(now() - world_.scenario.start), step.label);
-  marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
-                    step.kind > Kind::stop});
-  if (step.kind < Kind::freeze)
-    (step.kind == Kind::start ? marks_.back().starts : marks_.back().ends) = step.node.value_or(0);
+  Trace::Mark& mark =
+      add_mark({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
+                step.kind > Kind::stop});
+  if (step.kind < Kind::freeze) (step.kind == Kind::start ? mark.starts : mark.ends) = step.node.value_or(0);
   if (step.kind <= Kind::freeze) hosts_[step.node.value_or(0)].apply(step);
 }
 
@@ -74,9 +64,7 @@ bool ClusterSimulation::use(std::size_t task, const std::function<void(Node&)>& 
 void ClusterSimulation::repair(const ScriptedRepair& asked) {
   RepairReport report{.refusal = "the first task does not answer"};
   use(coordinating_task, [&](Node& node) { report = node.repairs().handle(asked.request); });
-  if (report.is_usage_error) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
-  marks_.push_back({asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now()});
-  log_info("at {}: {}", format_duration(now() - world_.scenario.start), marks_.back().label);
+  mark_repair(asked, report);
 }
 
 bool ClusterSimulation::operate(const Operation& operation) {
@@ -87,8 +75,7 @@ bool ClusterSimulation::operate(const Operation& operation) {
   if (all.empty() || !std::ranges::all_of(all, is_current) ||
       std::ranges::any_of(hosts_, &SimulatedNode::is_disconnected))
     return false;
-  log_info("at {}: {}", format_duration(now() - world_.scenario.start), operation.label);
-  marks_.push_back({operation.label, now()});
+  add_mark({operation.label, now()});
   if (operation.kind != Operation::Kind::erase) {
     change_pipeline(operation.plan);
     return true;

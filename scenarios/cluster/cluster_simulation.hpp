@@ -21,8 +21,6 @@ class ClusterSimulation final : public SimulatedRun {
   std::vector<const Node*> nodes() const override;
   const StoredFiles& files() const override { return world_.broker.files(); }
   std::size_t failures() const override { return world_.failures; }
-  const std::vector<Trace::Mark>& marks() const override { return marks_; }
-  const RunErasures& erasures() const override { return erasures_; }
 
  private:
   ArrivalTime next_instant() const;
@@ -42,13 +40,9 @@ class ClusterSimulation final : public SimulatedRun {
   ClusterWorld world_;
   StateDirectory state_;
   std::deque<SimulatedNode> hosts_;
-  std::vector<ArrivalTime> arrivals_;
-  std::size_t next_arrival_ = 0;
   std::size_t next_step_ = 0;
   std::size_t next_repair_ = 0;
   std::size_t next_operation_ = 0;
-  RunErasures erasures_;
-  std::vector<Trace::Mark> marks_;
 };
 
 }  // namespace tidegate

@@ -1,37 +1,24 @@
 #include "scenarios/world/simulation.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/log.hpp"
-#include "base/time_text.hpp"
 #include "messages/admin_response.hpp"
 #include "runtime/repair/repairs.hpp"
 #include "scenarios/world/memory_source.hpp"
 
 namespace tidegate {
-namespace {
-
-template <class Timed>
-ArrivalTime time_of(const std::vector<Timed>& steps, std::size_t next) {
-  return next < steps.size() ? steps[next].at : ArrivalTime::max();
-}
-
-}  // namespace
 
 Simulation::Simulation(const Scenario& scenario, const Schedule& schedule)
-    : scenario_(scenario),
+    : SimulatedRun(scenario, schedule),
+      scenario_(scenario),
       schedule_(schedule),
       disk_(clock_, schedule.chaotic ? std::optional(Random(schedule.seed, "disk")) : std::nullopt),
-      arrivals_(arrivals_of(schedule.logs)),
       wanted_(scenario.starts_running),
       start_at_(scenario.start) {
   clock_.advance_to(scenario.start);
-  std::ranges::stable_sort(arrivals_);
-  arrivals_.push_back(ArrivalTime::max());
-  for (const InputFault& input_fault : schedule.input_faults) {
-    marks_.push_back({input_fault.label, input_fault.from, input_fault.to, true});
-  }
 }
 
 ArrivalTime Simulation::next_event() const {
@@ -105,10 +92,10 @@ void Simulation::run_instant(ArrivalTime now) {
 
 void Simulation::apply(const ProcessStep& step, bool scripted) {
   using Kind = ProcessStep::Kind;
-  log_info("at {}: {}", format_duration(now() - scenario_.start), step.label);
-  marks_.push_back({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
-                    step.kind > Kind::stop});
-  if (step.kind < Kind::bad_writes) (step.kind < Kind::stop ? marks_.back().starts : marks_.back().ends) = 0;
+  Trace::Mark& mark =
+      add_mark({step.label, step.at, step.end.finite() ? std::optional(step.end) : std::nullopt,
+                step.kind > Kind::stop});
+  if (step.kind < Kind::bad_writes) (step.kind < Kind::stop ? mark.starts : mark.ends) = 0;
   if (step.kind == Kind::bad_writes) return disk_.fail_writes_until(step.end);
   if (step.kind == Kind::bad_syncs) return disk_.fail_syncs_until(step.end);
   if (step.kind == Kind::stop || step.kind == Kind::redeploy) stop();
@@ -144,17 +131,12 @@ void Simulation::step() {
 }
 
 void Simulation::repair(const ScriptedRepair& asked) {
-  const RepairReport report = node_->repairs().handle(asked.request);
-  if (report.is_usage_error) throw Failure(fmt::format("{}: {}", asked.label, report.refusal));
-  marks_.push_back(
-      {asked.label + (report.refusal.empty() ? "" : ": " + report.refusal), now(), std::nullopt, false});
-  log_info("at {}: {}", format_duration(now() - scenario_.start), marks_.back().label);
+  mark_repair(asked, node_->repairs().handle(asked.request));
   step();
 }
 
 void Simulation::operate(const Operation& operation) {
-  log_info("at {}: {}", format_duration(now() - scenario_.start), operation.label);
-  marks_.push_back({operation.label, now()});
+  add_mark({operation.label, now()});
   if (operation.kind == Operation::Kind::erase) {
     erasures_.first_began = std::min(erasures_.first_began, now());
     for (const ErasureRequest::Step stage : RunErasures::steps)
@@ -192,8 +174,7 @@ void Simulation::supervise(Action action) {
   } catch (const Failure& failure) {
     const std::optional<ArrivalTime> repaired = disk_.take_failure();
     if (!repaired) throw;
-    log_info("at {}: exit 1: {}", format_duration(now() - scenario_.start), failure.what());
-    marks_.push_back({fmt::format("exit 1: {}", failure.what()), now(), std::nullopt, true});
+    add_mark({fmt::format("exit 1: {}", failure.what()), now(), std::nullopt, true});
     ++failures_;
     kill();
     start_at_ = std::max(start_at_, *repaired);

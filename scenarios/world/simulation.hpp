@@ -28,8 +28,6 @@ class Simulation final : public SimulatedRun {
   }
   const StoredFiles& files() const override { return disk_.files(); }
   std::size_t failures() const override { return failures_; }
-  const std::vector<Trace::Mark>& marks() const override { return marks_; }
-  const RunErasures& erasures() const override { return erasures_; }
 
  private:
   /// The time of the next event that has to happen before the run can end, deadlines aside.
@@ -51,14 +49,10 @@ class Simulation final : public SimulatedRun {
   VirtualClock clock_;
   MemoryDisk disk_;
   StateDirectory state_;
-  std::vector<ArrivalTime> arrivals_;
-  std::size_t next_arrival_ = 0;
   std::size_t next_step_ = 0;
   std::size_t next_fault_ = 0;
   std::size_t next_repair_ = 0;
-
   std::size_t next_operation_ = 0;
-  RunErasures erasures_;
   ProcessStep deployment_;
   bool wanted_;  ///< The script wants tidegate to be running.
   bool backfills_ = false;
@@ -69,7 +63,6 @@ class Simulation final : public SimulatedRun {
   std::size_t starts_ = 0;
   std::size_t failures_ = 0;
   std::size_t repeats_of_instant_ = 0;
-  std::vector<Trace::Mark> marks_;
   std::unique_ptr<Node> node_;
 };
 
