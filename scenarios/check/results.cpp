@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/count_text.hpp"
-#include "base/json_text.hpp"
+#include "base/json.hpp"
 #include "base/time_text.hpp"
 #include "scenarios/report/markup.hpp"
 
@@ -31,30 +31,33 @@ std::string describe_incident(const Incident& incident) {
                      text(incident.to_safe_scoring));
 }
 
-std::string json_incident(const Incident& incident) {
+Json json_incident(const Incident& incident) {
   const auto millis = [](std::optional<Duration> span) {
-    return span ? std::to_string(std::chrono::floor<std::chrono::milliseconds>(*span).count()) : "null";
+    return span ? Json(std::chrono::floor<std::chrono::milliseconds>(*span).count()) : Json();
   };
-  return fmt::format(R"({{"stall":{},"owner":{},"time_to_detect_ms":{},"time_to_safe_scoring_ms":{}}})",
-                     json_string(incident.label), incident.to_detect ? json_string(incident.owner) : "null",
-                     millis(incident.to_detect), millis(incident.to_safe_scoring));
+  return Json::object({{"stall", incident.label},
+                       {"owner", incident.to_detect ? Json(incident.owner) : Json()},
+                       {"time_to_detect_ms", millis(incident.to_detect)},
+                       {"time_to_safe_scoring_ms", millis(incident.to_safe_scoring)}});
 }
 
-std::string json_result(const ScenarioResult& result) {
-  std::vector<std::string> expectations;
-  expectations.reserve(result.trace.expectations.size());
-  for (const Trace::Expectation& one : result.trace.expectations) {
-    expectations.push_back(fmt::format(R"({{"line":{},"expected":{},"passed":{},"actual":{}}})",
-                                       one.line > 0 ? std::to_string(one.line) : "null",
-                                       json_string(one.text), one.passed,
-                                       one.passed ? "null" : json_string(one.actual)));
-  }
-  std::vector<std::string> incidents;
-  std::ranges::transform(result.incidents, std::back_inserter(incidents), json_incident);
-  return fmt::format(
-      R"({{"scenario":{},"passed":{},"seed":{},"seeds":{},"decisions":{},"faults":{},"command":{},"expectations":[{}],"incidents":[{}]}})",
-      json_string(result.trace.title), result.passed(), result.trace.seed, result.seeds, result.decisions,
-      result.faults, json_string(result.command), fmt::join(expectations, ","), fmt::join(incidents, ","));
+Json json_expectation(const Trace::Expectation& expectation) {
+  return Json::object({{"line", expectation.line > 0 ? Json(expectation.line) : Json()},
+                       {"expected", expectation.text},
+                       {"passed", expectation.passed},
+                       {"actual", expectation.passed ? Json() : Json(expectation.actual)}});
+}
+
+Json json_result(const ScenarioResult& result) {
+  return Json::object({{"scenario", result.trace.title},
+                       {"passed", result.passed()},
+                       {"seed", result.trace.seed},
+                       {"seeds", result.seeds},
+                       {"decisions", result.decisions},
+                       {"faults", result.faults},
+                       {"command", result.command},
+                       {"expectations", Json::array(result.trace.expectations, json_expectation)},
+                       {"incidents", Json::array(result.incidents, json_incident)}});
 }
 
 }  // namespace
@@ -82,10 +85,9 @@ std::string text_result(const ScenarioResult& result) {
 }
 
 std::string json_results(std::span<const ScenarioResult> results) {
-  std::vector<std::string> objects;
-  std::ranges::transform(results, std::back_inserter(objects), json_result);
-  return fmt::format(R"({{"passed":{},"scenarios":[{}]}})",
-                     std::ranges::all_of(results, &ScenarioResult::passed), fmt::join(objects, ","));
+  return Json::object({{"passed", std::ranges::all_of(results, &ScenarioResult::passed)},
+                       {"scenarios", Json::array(results, json_result)}})
+      .dump();
 }
 
 std::string junit_results(std::span<const ScenarioResult> results) {
