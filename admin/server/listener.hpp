@@ -16,6 +16,8 @@ class Listener {
   /// Serves a non-blocking socket, and returns soon after `stop` has become readable.
   using Serve = std::function<void(int socket, int stop)>;
   static constexpr std::size_t max_connections = 128;
+  /// A route that waits takes at most this many, so that the operator and the probes still get one.
+  static constexpr std::size_t crowded_connections = max_connections * 3 / 4;
 
   /// Binds the address. Throws a UsageError if `loopback_only` is set and the address is not on loopback, and
   /// a Failure if it cannot be bound.
@@ -27,7 +29,7 @@ class Listener {
 
   void start();
   /// Whether most of the connections are taken. Any thread may call it.
-  bool is_crowded() const { return open_ > max_connections * 3 / 4; }
+  bool is_crowded() const { return open_ > crowded_connections; }
 
   /// With the port that was picked, if 0 was asked for.
   const Address& address() const { return address_; }

@@ -24,6 +24,10 @@ double seconds(Duration span) {
   return span == forever ? infinity : std::chrono::duration<double>(span).count();
 }
 
+double seconds_since_1970(EventTime time) {
+  return time == EventTime::min() ? -infinity : seconds(Duration{time.nanos});
+}
+
 Labels with(Labels labels, std::string name, std::string_view value) {
   labels.push_back({std::move(name), std::string(value)});
   return labels;
@@ -151,15 +155,13 @@ void add_alerts(Exposition& out, const std::vector<AlertInfo>& alerts) {
 void add_table(Exposition& out, const FinalizeInfo& row) {
   const Labels labels{{"table", row.table}};
   out.add("finalization_watermark_seconds", "The time, from 1970, up to which the table is final.", labels,
-          row.watermark == EventTime::min() ? -infinity : seconds(Duration{row.watermark.nanos}));
+          seconds_since_1970(row.watermark));
   out.add("finalization_late_commits_total", "Commits that added rows behind that time.", labels,
           row.late_commits);
   out.add("finalization_failing", "1 while the table's catalog cannot be used.", labels, !row.fault.empty());
   if (!row.slowest_slice.empty()) {
     out.add("finalization_slowest_slice_seconds", "The watermark of the slice that holds the table back.",
-            with(labels, "slice", row.slowest_slice),
-            row.slowest_watermark == EventTime::min() ? -infinity
-                                                      : seconds(Duration{row.slowest_watermark.nanos}));
+            with(labels, "slice", row.slowest_slice), seconds_since_1970(row.slowest_watermark));
   }
   out.add("finalization_retired_slices", "Slices that no longer count.", labels, row.retired.size());
   out.add("finalization_unwritten_bytes", "Rows that wait for their files.", labels, row.unwritten_bytes);

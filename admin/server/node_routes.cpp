@@ -1,5 +1,6 @@
 #include "admin/server/node_routes.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <memory>
@@ -43,7 +44,7 @@ AdminResponse unless_failed(AdminResponse response) {
 
 void add_look_up(Routes& routes, Inspector& inspector) {
   // Look-ups that wait must leave connections for the operator and for Prometheus.
-  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
+  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::crowded_connections);
   routes.get("/v1/features/*", [&inspector, slots](const Request& request) {
     static const console::CommandSpec spec{
         .kind = Kind::look_up,
@@ -53,8 +54,9 @@ void add_look_up(Routes& routes, Inspector& inspector) {
     const AdminRequest admin_request = console::make_command(spec, request.rest, request.query).request;
     const bool waits = admin_request.wait.count() > 0;
     if (waits && !slots->try_acquire()) throw HttpError(429, "too many look-ups are waiting");
-    const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> slot(
-        waits ? slots.get() : nullptr, [](std::counting_semaphore<>* taken) { taken->release(); });
+    const absl::Cleanup release = [&] {
+      if (waits) slots->release();
+    };
     const AdminResponse response = unless_failed(ask(inspector, admin_request));
     if (!response.value) throw HttpError(503, "the node with this key did not answer");
     return Response{response.value->answer_json + '\n'};

@@ -26,7 +26,7 @@ std::optional<Duration> wait_of_trial(const Request& request) {
 
 void add_trigger_route(Routes& routes, Trials& trials) {
   // Decisions that wait must leave connections for the operator and for the probes.
-  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::max_connections * 3 / 4);
+  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::crowded_connections);
   routes.post_query("/v1/triggers/*", [&trials, slots](const Request& request) {
     const std::optional<Duration> wait = wait_of_trial(request);
     if (request.rest.size() != 1) throw HttpError(404, "the path is /v1/triggers/NAME");
