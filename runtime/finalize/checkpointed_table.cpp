@@ -132,8 +132,7 @@ void CheckpointedTable::prepare() {
       const EventTime partition = files_cut_.grown.front();
       throw Failure(
           fmt::format("something else has written to {}, so its partition gets no marker. Stop that writer, "
-                      "and write the "
-                      "partition again with `replay --from {} --to {} --overwrite`.",
+                      "and write the partition again with `replay --from {} --to {} --overwrite`.",
                       folder_->output().files().path_of(partition), format_time(partition),
                       format_time(plan_.partition.end(partition))));
     }

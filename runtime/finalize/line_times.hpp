@@ -23,7 +23,7 @@ class LineTimes {
  public:
   struct Place {
     EventTime time;      ///< Minus infinity for a line that has none: a watermark record.
-    EventTime own_time;  ///< Whatever the column says. For a tumbling window it is the start, as `time` is.
+    EventTime own_time;  ///< The line's own time, whatever `column` says; for a tumbling window, its start.
     std::string slice;
     // These are of a decision's trigger. Its source is absent if the pipeline no longer has the trigger.
     std::optional<std::size_t> source;
@@ -35,7 +35,7 @@ class LineTimes {
   LineTimes(const Plan& plan, const FinalizePlan& table, std::size_t output);
 
   Place place_of(const OutputBatch& records, std::size_t record);
-  /// For a line of an earlier run. `Bytes::padding` bytes past it must be readable, as for the next.
+  /// For a line of an earlier run. `Bytes::padding` bytes past it must be readable, as for `identity`.
   Place read(std::string_view line);
   /// Equal for the lines that two runs write for one trigger, or for one change of a feature.
   std::uint64_t identity(std::string_view line);

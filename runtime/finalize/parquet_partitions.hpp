@@ -23,8 +23,8 @@ class ParquetPartitions {
   const Plan& plan_;
   const FinalizePlan& table_;
   Disk& disk_;
-  std::map<EventTime, std::uint64_t>
-      written_;  ///< The size of the lines that this run has made each file from.
+  /// The size of the lines that this run has made each file from.
+  std::map<EventTime, std::uint64_t> written_;
 };
 
 }  // namespace tidegate

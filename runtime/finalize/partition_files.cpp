@@ -214,8 +214,7 @@ bool PartitionFiles::is_deleted(EventTime partition) const {
 void PartitionFiles::fail_for_loss(const std::string& path) const {
   throw Failure(
       fmt::format("{} was deleted, moved or cut short while it was being written, so its partition gets no "
-                  "marker. Put it "
-                  "back, or start again to see how to go on without it.",
+                  "marker. Put it back, or start again to see how to go on without it.",
                   path));
 }
 

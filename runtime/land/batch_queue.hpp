@@ -23,7 +23,7 @@ class BatchQueue {
   BatchQueue& operator=(const BatchQueue&) = delete;
   ~BatchQueue();
 
-  /// Only before `start`.
+  /// Use it only before `start`, since the queue's thread has it from then on.
   BatchWriter& writer() { return writer_; }
   /// The thread calls `fail` and ends if the settings have never fitted the table or, in a replay, if a fault
   /// lasts.
@@ -33,7 +33,8 @@ class BatchQueue {
   void push(std::shared_ptr<const TableBatch> batch);
   /// How many batches of this run are in the table.
   std::uint64_t committed() const { return committed_; }
-  /// Waits until all are. Returns why not, if a fault outlasts `patience` or a request to stop.
+  /// Waits until every batch is committed. Returns why not, if a fault outlasts `patience` or a request to
+  /// stop.
   std::string drain(Duration patience);
 
  private:

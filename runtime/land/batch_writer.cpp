@@ -34,8 +34,7 @@ TableClaim BatchWriter::claim(const FinalizerStart& start, std::uint64_t new_id)
   if ((!start.overwrite && !is_routine) || (has_range && (table.is_occupied || start.state != nullptr))) {
     throw Failure(
         fmt::format("{} holds rows that this run did not write. Give the --state of the run that wrote them, "
-                    "choose another {}, or "
-                    "pass --overwrite{} to replace {}.",
+                    "choose another {}, or pass --overwrite{} to replace {}.",
                     plan_.destination(), plan_.iceberg ? "table" : "folder",
                     has_range && start.state != nullptr ? " with a new state or none" : "",
                     has_range && !table.is_occupied ? "the rows from --from to --to" : "all of them"));

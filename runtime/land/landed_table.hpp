@@ -90,8 +90,8 @@ class LandedTable {
 
   TableBatch open_;
   EventTime open_until_;          ///< Its rows are all before this time.
-  std::size_t saved_blocks_ = 0;  ///< Of those rows.
-  TableCommit since_cut_;         ///< Only for statistics.
+  std::size_t saved_blocks_ = 0;  ///< How many of its blocks the checkpoints have.
+  TableCommit since_cut_;         ///< It gets rows only under the `statistics` strategy.
   std::vector<std::pair<RowReplacement, std::vector<Bytes>>> replacements_;
   std::deque<std::shared_ptr<const TableBatch>> sealed_;
   std::vector<std::shared_ptr<const TableBatch>> unreleased_;

@@ -72,8 +72,7 @@ Landing::Landing(const Topology& topology, const Environment& environment, const
     if (has_rows && !start.allow_loss && !topology.options.task) {
       throw Failure(
           fmt::format("the state holds rows that {} may not have yet, and no table goes there now. Start "
-                      "once more with [finalize.{}] and "
-                      "stop, or pass {} to drop them.",
+                      "once more with [finalize.{}] and stop, or pass {} to drop them.",
                       gone.destination, gone.name, state_loss_flag));
     }
   }

@@ -32,7 +32,7 @@ class Landing final : public Sink {
   /// The next checkpoint seals all rows, and `is_settled` then says when the tables have them.
   void hurry();
   bool is_settled() const;
-  /// Likewise, but that checkpoint waits a while for the tables, so that the one after it holds no rows.
+  /// Like `hurry`, but that checkpoint waits a while for the tables, so that the one after it holds no rows.
   void settle_at_next_checkpoint();
 
   RecordWriter* writer(std::size_t output) const override;
@@ -64,10 +64,10 @@ class Landing final : public Sink {
   std::function<bool(std::size_t source)> is_isolated_;
   bool follows_;
   std::vector<Table> tables_;
-  Snapshot removals_;  ///< Of the rows of tables that are gone.
+  Snapshot removals_;  ///< The writes that remove the rows of tables that are gone.
   std::string saved_;  ///< What the last checkpoint has of the tables.
   bool wants_to_wait_ = false;
-  bool waits_ = false;  ///< The checkpoint that has been cut does.
+  bool waits_ = false;  ///< The checkpoint that has been cut waits for the tables.
   bool is_last_ = false;
 };
 

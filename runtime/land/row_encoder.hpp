@@ -68,9 +68,9 @@ class TableRowEncoder {
   };
   std::vector<Slot> slots_;
   TextMap<std::size_t> slot_of_name_;
-  ColumnType seen_;  ///< The members that they lack.
+  ColumnType seen_;  ///< The members of records that have no column yet.
   MemberScanner members_;
-  std::vector<std::size_t> slots_of_members_;  ///< Empty unless each of that layout's has a plain one.
+  std::vector<std::size_t> slots_of_members_;  ///< Empty unless each member has a plain column.
   std::string rescued_;
 };
 

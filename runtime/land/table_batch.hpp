@@ -47,8 +47,8 @@ struct WriterRecord {
   WriterFile::Kind kind = WriterFile::Kind::node;
   std::uint64_t serial = 0;
   CoveredRows covered;
-  std::vector<std::uint64_t> replacements;  ///< The ids of the last that are in force.
-  // The rest is of a backfill.
+  std::vector<std::uint64_t> replacements;  ///< The ids of the latest replaced spans that are in force.
+  // The remaining members are set only by a backfill.
   std::vector<TimeSpan> reopened;  ///< The partitions beyond its range from which it has removed rows.
   EventTime oldest_removed = EventTime::max();
   EventTime oldest_written = EventTime::max();

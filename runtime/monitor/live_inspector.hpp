@@ -34,8 +34,8 @@ class LiveInspector final : public Inspector {
  private:
   using Steady = std::chrono::steady_clock;
 
-  std::atomic<Steady::time_point>
-      ready_until_;  ///< Until then, the last answer to `ready` stands in for a late one.
+  /// Until then, the last answer to `ready` stands in for a late one.
+  std::atomic<Steady::time_point> ready_until_;
   std::mutex mutex_;
   std::function<void()> wake_;
   std::vector<Call> calls_;

@@ -88,7 +88,7 @@ void Monitor::finish() {
 
 void Monitor::check_alerts() {
   const EventTime date{node_.clock.date().nanos};
-  // Otherwise the next check would close them, as no longer watched.
+  // These come first, since `alerts_.check` closes every alert that has not been updated.
   promise_alerts_.check(node_.clock.now(), date);
   if (node_.finalizer != nullptr)
     check_table_alerts(node_.topology, *node_.finalizer, date - (node_.clock.now() - started_), date,

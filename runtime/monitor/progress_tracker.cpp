@@ -10,7 +10,7 @@
 namespace tidegate {
 namespace {
 
-/// That of the partition's slowest slice.
+/// The watermark of the partition's slowest slice.
 EventTime least_watermark(const Progress& partition) {
   if (partition.reader.ended) return EventTime::max();
   EventTime least = EventTime::max();
@@ -107,7 +107,7 @@ std::set<std::string> ProgressTracker::slices_of(std::size_t source) const {
       for (const auto& slice : known->slices()) slices.insert(slice.first);
     }
   }
-  // It would be taken for the whole source.
+  // A slice with an empty name would be taken for the whole source.
   slices.erase("");
   while (slices.size() > topology_.plan.limits.slices) slices.erase(std::prev(slices.end()));
   if (slices.empty()) slices.emplace();

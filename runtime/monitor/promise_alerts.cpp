@@ -10,7 +10,7 @@
 namespace tidegate {
 namespace {
 
-/// Those of the first alert on the source, if it has one.
+/// The contacts of the first alert on the source, if it has one.
 std::array<std::string, owner_names.size()> contacts_of_source(const Plan& plan, std::size_t source) {
   if (!plan.alerts) return {};
   const auto rule = std::ranges::find(plan.alerts->rules, source, &AlertRule::source);

@@ -125,8 +125,8 @@ class Trials::Worker final : TrialAnswers {
   std::mutex mutex_;
   std::condition_variable delivered_;
   AnswerBatch fetched_;
-  std::map<std::size_t, std::unique_ptr<StoreReader>>
-      stores_;  ///< By feature. Last, since they have threads.
+  /// By feature. Last, since they have threads.
+  std::map<std::size_t, std::unique_ptr<StoreReader>> stores_;
 };
 
 Trials::Trials(Inspector& inspector, bool reads_stores)

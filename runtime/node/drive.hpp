@@ -31,7 +31,7 @@ struct RunOptions {
   /// A live node commits its records for topics as soon as that is cheap. An interval that is given holds.
   bool commits_early = true;
   std::size_t threads = 0;  ///< 0: one for each core.
-  MemoryRequest memory;     ///< Its folder and threads follow from the above.
+  MemoryRequest memory;     ///< Its folder and threads follow from `state` and `threads`.
   bool strict = false;
   /// A replay is a backfill even with `arrival`, and its last checkpoint holds only live history.
   bool measures = false;

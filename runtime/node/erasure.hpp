@@ -13,7 +13,7 @@ class SnapshotStore;
 
 Erasures read_erasures(const SavedState& saved);
 StreamWrite write_erasures(const Erasures& erasures);
-/// Reports what neither can reach. `store` may be null.
+/// Adds to the report the copies that no erasure can reach. `store` may be null.
 void note_lasting_copies(const Topology& topology, const std::string& field, const SnapshotStore* store,
                          ErasureReport& report);
 

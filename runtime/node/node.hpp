@@ -41,7 +41,7 @@ class Node {
   void step();
   /// When `step` is due even if nothing arrives.
   ArrivalTime next_step() const;
-  /// Time in which input would have woken it is no pause.
+  /// Tells it how long its thread has slept. That is no pause, since input would have woken the thread.
   void note_sleep(Duration length) { slept_ += length; }
   /// Adds the partitions that have appeared.
   void discover(std::size_t source);
@@ -103,7 +103,7 @@ class Node {
   std::unique_ptr<NodeParts> parts_;
   std::chrono::steady_clock::time_point stepped_at_ = std::chrono::steady_clock::now();
   ArrivalTime read_at_;
-  Duration slept_{0};  ///< Since then.
+  Duration slept_{0};  ///< How long the thread has slept since `read_at_`.
   bool is_first_step_ = true;
 };
 

@@ -76,8 +76,7 @@ void add_history(const OpenedSource& opened, std::vector<PartitionState>& states
     if (std::exchange(state.history_digest, files->digest()) == files->digest() || !is_under_way) continue;
     throw Failure(
         fmt::format("source {}: the files of its `history` have changed while they were being read. Put the "
-                    "old ones back, or "
-                    "start with a new state",
+                    "old ones back, or start with a new state",
                     source.name));
   }
   if (unread.front() == 0) {

@@ -47,7 +47,7 @@ void record_gaps(const PartitionReaders& readers, const std::vector<ResumePoint>
   }
 }
 
-/// That of a source which is made from a trigger.
+/// The reader of a source that is made from a trigger. It has no partitions.
 class NoReader final : public SourceReader {
  public:
   PartitionReaders discover() override { return {}; }

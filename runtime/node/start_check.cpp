@@ -87,9 +87,7 @@ class SavedStateCheck {
     if (options_.write_live || !has_written_live(saved_, store_)) return;
     refuse(
         "has written to a topic, a store or an Iceberg table, which would never get what this replay "
-        "decides. Pass "
-        "--write-live "
-        "to write there, or replay without --state or with a new one.");
+        "decides. Pass --write-live to write there, or replay without --state or with a new one.");
   }
 
   void check_destination(std::size_t output) const {
@@ -100,8 +98,7 @@ class SavedStateCheck {
     if (!is_overridden && (output != output::decisions || !strays(before, path))) return;
     refuse(
         fmt::format("writes `{}` to {}, which would never get what this start sends to {}. {}, use another "
-                    "state, or pass "
-                    "{} to move the output for good.",
+                    "state, or pass {} to move the output for good.",
                     name, describe_destination(before), describe_destination(path),
                     before.starts_with(topic_prefix) && !options_.write_live ? "Pass --write-live"
                     : is_overridden                                          ? "Leave out --out"
@@ -186,8 +183,7 @@ void check_diverted_output(const Plan& plan) {
   if (trigger == plan.triggers.end() || !plan.outputs.diverted.empty()) return;
   throw Failure(
       fmt::format("`{}` diverts degraded decisions, but no `diverted` output is set, so they would be lost. "
-                  "Set `diverted` "
-                  "in [outputs] (to \"/dev/null\" to drop them), or use --out.",
+                  "Set `diverted` in [outputs] (to \"/dev/null\" to drop them), or use --out.",
                   trigger->name));
 }
 

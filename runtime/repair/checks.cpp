@@ -22,35 +22,31 @@ std::vector<std::string> failed_checks(const RepairReport& report, std::uint64_t
   }
   for (std::size_t index = 0; index < report.features.size(); ++index) {
     const FeatureReport& feature = report.features[index];
-    const auto& [ahead, incomplete, unmergeable, bystanders, emptied] = hazards[index];
+    const auto& [ahead, incomplete, unmergeable, collateral, emptied] = hazards[index];
     if (emptied > allow.missing) {
       failed.push_back(
           fmt::format("lost start: `{0}` would be left with no row for {1}, whose earlier rows, if any, are "
-                      "gone from the log "
-                      "(--allow-missing {2} removes them)",
+                      "gone from the log (--allow-missing {2} removes them)",
                       feature.name, counted(emptied, "key"), emptied));
     }
     if (ahead > 0) {
-      failed.push_back(fmt::format(
-          "ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that could then "
-          "count "
-          "twice (`discard`, and start again once the slice's watermark has passed them, or leave them out)",
-          feature.name, counted(ahead, "row")));
+      failed.push_back(
+          fmt::format("ahead of the log: the export gives `{}` {} that the log has yet to deliver, and that "
+                      "could then count twice (`discard`, and start again once the slice's watermark has "
+                      "passed them, or leave them out)",
+                      feature.name, counted(ahead, "row")));
     }
-    if (bystanders > allow.missing) {
+    if (collateral > allow.missing) {
       failed.push_back(
           fmt::format("shared times: `{}` would lose {} with the key and time of a corrected one (add those "
-                      "records to the "
-                      "export; --allow-missing {} drops them)",
-                      feature.name, counted(bystanders, "other row"), bystanders));
+                      "records to the export; --allow-missing {} drops them)",
+                      feature.name, counted(collateral, "other row"), collateral));
     }
     if (incomplete + unmergeable > allow.missing) {
       failed.push_back(
           fmt::format("folded rows: `{}` keeps only totals of its old rows, and for {} the replay has just a "
-                      "part of those "
-                      "(give an export of every row, without --partial; --allow-missing {} leaves {} "
-                      "uncorrected and gives "
-                      "{} the export's rows alone)",
+                      "part of those (give an export of every row, without --partial; --allow-missing {} "
+                      "leaves {} uncorrected and gives {} the export's rows alone)",
                       feature.name, counted(incomplete + unmergeable, "key"), incomplete + unmergeable,
                       unmergeable, incomplete));
     }

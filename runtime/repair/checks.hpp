@@ -8,12 +8,11 @@ namespace tidegate {
 /// Counts what a swap would get wrong in one feature's aggregates. Folded rows are a key's old rows, of which
 /// the feature keeps only the totals.
 struct AggregateHazards {
-  std::uint64_t rows_ahead_of_log =
-      /// Rows of the export that the log lacks but can still deliver on time, so that they could count twice.
-      0;
+  /// Rows of the export that the log lacks but can still deliver on time, so that they could count twice.
+  std::uint64_t rows_ahead_of_log = 0;
   std::uint64_t incomplete_keys = 0;  ///< Keys whose folded rows the export would replace with fewer rows.
-  std::uint64_t unmergeable_keys =
-      0;  ///< Keys that stay uncorrected, because the replay has only some of their folded rows.
+  /// Keys that stay uncorrected, because the replay has only some of their folded rows.
+  std::uint64_t unmergeable_keys = 0;
   /// Rows that a partial export would remove only because they share a key and a time with a corrected row.
   std::uint64_t collateral_rows = 0;
   TIDEGATE_FIELDS(rows_ahead_of_log, incomplete_keys, unmergeable_keys, collateral_rows)

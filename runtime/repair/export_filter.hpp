@@ -36,7 +36,7 @@ class ExportFilter final : public RowFilter {
   PackedRows without_repeats(std::size_t index, PackedRows rows);
 
   const SliceExports& exports() const { return exports_; }
-  /// The same with only their records. Any thread may call it.
+  /// The same exports, with nothing but their records. Any thread may call it.
   SliceExports records() const;
   /// Whether `exports` has changed since the last call.
   bool take_changed() { return std::exchange(has_changed_, false); }

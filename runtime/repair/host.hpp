@@ -24,7 +24,7 @@ struct RepairHost {
   Stores& stores;
   Landing& landing;
   bool is_live = false;
-  bool has_threads = false;  ///< A replay may have one.
+  bool has_threads = false;  ///< A replay may run on a thread of its own.
   /// Blocks until no actor is running and the feeder has counted every receipt.
   std::function<void()> drain;
   /// Cuts a checkpoint, if the node takes any. The result is valid only if the commit goes on in the

@@ -63,8 +63,8 @@ struct KeptExport {
   std::vector<std::uint64_t> superseded;
   std::vector<RepeatedRow> repeated;
   TIDEGATE_FIELDS(files, partial, rules, last_replaceable, superseded, repeated)
-  std::optional<TimeSpan>
-      span;  ///< If it is set, the export replaces every row of that time, whatever `rules` say.
+  /// If it is set, the export replaces every row of that time, whatever `rules` say.
+  std::optional<TimeSpan> span;
   TIDEGATE_ADDED_FIELDS(span)
 
   std::shared_ptr<const std::vector<ExportRecord>> records;  ///< Saved in a stream of their own.
@@ -73,8 +73,8 @@ struct KeptExport {
 /// The exports that one view of a slice was built from, oldest first.
 struct SliceExports {
   std::vector<KeptExport> exports;
-  bool has_unkept_export =
-      false;  ///< The view may also contain an export that an earlier version of tidegate did not keep.
+  /// The view may also contain an export that an earlier version of tidegate did not keep.
+  bool has_unkept_export = false;
   TIDEGATE_FIELDS(exports, has_unkept_export)
 };
 

@@ -24,7 +24,7 @@ struct RowSetExchange {
                  const PackedRows& incoming);
 
   std::vector<SliceReplacement> shards;
-  std::vector<std::string> table_rows;  ///< Those in which the table stages differ.
+  std::vector<std::string> table_rows;  ///< The rows in which the two views' table stages differ.
 };
 
 /// Reads and changes one slice directly in the running gate's actors. Call `RepairHost::drain` first, and
@@ -54,7 +54,7 @@ class LiveSlice {
   std::vector<SliceLogPosition> log_positions() const;
   /// The same for one row set of a cluster's task.
   std::vector<Position> arrived_positions(std::size_t index) const;
-  /// Null for one that another task reads.
+  /// Null for a partition that another task reads.
   SourcePartition* partition(std::size_t number) const;
 
   /// Holds the slice's changes and its watermark records back from the publishers, which have come up to

@@ -31,7 +31,7 @@ struct TaskRepairReport {
   TIDEGATE_FIELDS(task, serial, report, hazards)
 };
 
-/// It holds one of the two.
+/// What a shuffle batch carries for repairs: either a goal or a report.
 struct RepairNote {
   std::optional<RepairGoal> goal;
   std::optional<TaskRepairReport> report;

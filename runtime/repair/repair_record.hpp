@@ -19,12 +19,12 @@ struct RevisedWindow {
 /// What the swap of a replaced span does to the outputs, and what its rollback undoes.
 struct SpanEffects {
   std::vector<RevisedWindow> windows;
-  EventTime open_window_end =
-      EventTime::max();                 ///< Of the first window in the span that had not been published.
+  /// The end of the first window in the span that had not been published.
+  EventTime open_window_end = EventTime::max();
   std::vector<std::int64_t> positions;  ///< Where the log stood at the start.
   std::int64_t swapped_at = 0;          ///< In microseconds. It identifies the replacement.
-  std::int64_t revised_at = 0;          ///< Likewise the last swap or rollback.
-  bool owes_windows = false;            ///< No checkpoint has seen them published since.
+  std::int64_t revised_at = 0;          ///< When the last swap or rollback was, in microseconds.
+  bool owes_windows = false;            ///< No checkpoint has seen the windows published since then.
   TIDEGATE_FIELDS(windows, open_window_end, positions, swapped_at, revised_at, owes_windows)
 };
 

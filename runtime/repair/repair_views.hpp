@@ -69,7 +69,7 @@ class RepairViews {
   /// Null unless there is a standby view that was built from an export.
   std::shared_ptr<const std::vector<ExportRecord>> last_standby_export() const;
 
-  /// Any thread may call it, for the next.
+  /// Returns the writes that `drop_standby` takes. Any thread may call it.
   Snapshot prepare_drop() const;
   /// Returns the view, which takes a while to free.
   std::vector<SliceView> drop_standby(Snapshot prepared = {});

@@ -94,7 +94,7 @@ struct RepairReport {
   bool raises_watermark = false;
   std::vector<FeatureReport> features;
   std::vector<std::string> failed_checks;
-  bool writing_store = false;  ///< Or writing windows or partitions again.
+  bool writing_store = false;  ///< Stores, windows or partitions are still being written.
   std::uint64_t store_written = 0;
   /// Keys that were not written, because the store holds a newer value or one of another type.
   std::uint64_t store_kept = 0;
@@ -102,10 +102,10 @@ struct RepairReport {
   TIDEGATE_FIELDS(source, slice, state, refusal, is_usage_error, failure, replayed, records_read,
                   records_used, rejects, first_reject, watermark, raises_watermark, features, failed_checks,
                   writing_store, store_written, store_kept, keys)
-  // The rest is of `--replace`.
+  // The remaining members are set only with `--replace`.
   std::uint64_t revised_windows = 0;  ///< The published windows that a swap writes again.
-  std::vector<std::string>
-      partitions;  ///< Those of the `[finalize]` tables that it rewrites, each as TABLE/PARTITION.
+  /// The partitions of `[finalize]` tables that a swap rewrites, each as TABLE/PARTITION.
+  std::vector<std::string> partitions;
   std::uint64_t landed_ahead = 0;  ///< The export's rows for a landed table that the log may yet deliver.
   TIDEGATE_ADDED_FIELDS(revised_windows, partitions, landed_ahead)
 

@@ -119,8 +119,7 @@ void SliceRepair::rollback() {
   if (live_.watermark() >= record().span.open_window_end && record().span.open_window_end.finite()) {
     throw RepairRefused(
         fmt::format("the window until {} was still open at the swap and has been published since, so its old "
-                    "value is not "
-                    "known; `discard`, and replace the span again with the old rows",
+                    "value is not known; `discard`, and replace the span again with the old rows",
                     format_time(record().span.open_window_end)));
   }
   live_.note_published();
@@ -180,7 +179,7 @@ void SliceRepair::stop(bool for_good) {
 
 bool SliceRepair::save(Snapshot& snapshot) {
   pair_.catch_up();
-  // This checkpoint then has them, so that no later run hands them out again.
+  // This checkpoint holds the revised windows as published, so no later run hands them out again.
   if (has_handed_windows_ && record().span.owes_windows && !live_.has_revisions())
     lifecycle_.note_windows_published();
   views_.save(snapshot);
@@ -192,7 +191,7 @@ void SliceRepair::restore(const RepairRecord& record, const SavedState& saved, b
   pair_.restore(record, saved, same_features);
   if (!isolates(record.report.state) && !record.report.writing_store) return;
   stores_.mark_all_stale();
-  // Unless the replay starts again, the first step ends this.
+  // Unless the replay starts again, the first step ends this isolation.
   live_.isolate(record.isolated_at);
 }
 

@@ -25,8 +25,7 @@ std::string as_pattern(const std::string& path) {
 std::string describe_lost_windows(const std::string& source) {
   return fmt::format(
       "the windows that were published for this span are older than both the history and the log of `{}`, so "
-      "it is "
-      "unknown what they held; write them again with a backfill",
+      "it is unknown what they held; write them again with a backfill",
       source);
 }
 

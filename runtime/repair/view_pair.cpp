@@ -14,7 +14,7 @@ std::vector<FeatureReport> ViewPair::stage(SliceReplay::Result& result) {
     reports.push_back(std::move(staged.report));
     duplicate_keys_.push_back(std::move(staged.duplicate_keys));
   }
-  // The log has delivered these during the whole replay, so they are many.
+  // The tap has been filling during the whole replay, so its rows are added beside the node.
   std::vector<std::pair<PackedRows, EventTime>> tapped;
   for (std::size_t index = 0; index < scope_.row_sets.size(); ++index)
     stores_.note_held_back(

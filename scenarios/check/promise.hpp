@@ -39,8 +39,8 @@ struct RepairedScope {
 /// What an erasure changes in that comparison.
 struct ErasedScope {
   ArrivalTime began = ArrivalTime::max();  ///< The decisions that are written from then on may lack rows.
-  EventTime until =
-      EventTime::max();  ///< Those of later triggers equal these backfills, which never had the rows.
+  /// The decisions of triggers after this time equal those of `backfills`, which never had the rows.
+  EventTime until = EventTime::max();
   std::vector<StoredFiles> backfills;
 };
 
