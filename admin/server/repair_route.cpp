@@ -6,7 +6,6 @@
 #include "base/retry.hpp"
 #include "runtime/monitor/inspector.hpp"
 #include "runtime/repair/repair_goal.hpp"
-#include "runtime/repair/repairs.hpp"
 
 namespace tidegate {
 namespace {

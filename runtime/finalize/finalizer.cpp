@@ -6,7 +6,6 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
-#include "messages/remote_message.hpp"
 #include "plan/destinations.hpp"
 #include "plan/tumble.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"

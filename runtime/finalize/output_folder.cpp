@@ -6,7 +6,6 @@
 #include "messages/outputs.hpp"
 #include "plan/tumble.hpp"
 #include "runtime/checkpoint/output_recovery.hpp"
-#include "runtime/finalize/partitions.hpp"
 #include "runtime/finalize/table_sources.hpp"
 
 namespace tidegate {

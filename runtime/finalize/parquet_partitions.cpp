@@ -5,7 +5,6 @@
 #include "connectors/parquet/table_writer.hpp"
 #include "formats/flat/line_rows.hpp"
 #include "runtime/finalize/partitions.hpp"
-#include "storage/checkpoint/snapshot_store.hpp"
 
 namespace tidegate {
 

@@ -6,7 +6,6 @@
 #include "actors/source/source_schema.hpp"
 #include "base/log.hpp"
 #include "base/memory_budget.hpp"
-#include "messages/remote_message.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/finalize_plan.hpp"
 #include "runtime/checkpoint/past_run.hpp"

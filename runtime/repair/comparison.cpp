@@ -1,7 +1,6 @@
 #include "runtime/repair/comparison.hpp"
 
 #include "base/display_text.hpp"
-#include "connectors/redis/store_layout.hpp"
 #include "runtime/repair/key_digests.hpp"
 
 namespace tidegate {

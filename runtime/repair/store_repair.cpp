@@ -1,6 +1,5 @@
 #include "runtime/repair/store_repair.hpp"
 
-#include "actors/feature/row_set_shard.hpp"
 #include "base/log.hpp"
 #include "connectors/redis/stores.hpp"
 #include "storage/history/store_feed.hpp"

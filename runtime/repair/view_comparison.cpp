@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "actors/feature/row_set_shard.hpp"
 #include "base/display_text.hpp"
 #include "runtime/repair/comparison.hpp"
 #include "runtime/repair/request.hpp"
