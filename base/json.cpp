@@ -12,6 +12,7 @@
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate {
 
@@ -25,6 +26,7 @@ class Json::TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   bool RawNumber(const char* digits, rapidjson::SizeType size, bool /*copy*/) {
     return place(Json(Kind::number, {digits, size}));
   }
+  /// RapidJSON's own check of UTF-8 would let an escaped half of a surrogate pair through.
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     return is_utf8({text, size}) && place(std::string_view(text, size));
   }
@@ -38,16 +40,6 @@ class Json::TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>,
   bool EndArray(rapidjson::SizeType /*items*/) { return close(); }
 
  private:
-  /// RapidJSON's own check would let an escaped half of a surrogate pair through.
-  static bool is_utf8(std::string_view text) {
-    while (!text.empty()) {
-      const std::size_t length = static_cast<unsigned char>(text.front()) < 0x80 ? 1 : character_length(text);
-      if (length == 0) return false;
-      text.remove_prefix(length);
-    }
-    return true;
-  }
-
   bool open(Json container) {
     open_.push_back(std::move(container));
     return open_.size() <= max_depth;

@@ -6,6 +6,7 @@
 
 #include "base/fast_text.hpp"
 #include "base/text_cursor.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate {
 namespace {
@@ -42,15 +43,6 @@ void append_escaped(Bytes& out, std::string_view text) {
     plain = ++at;
   }
   out.append(text.substr(plain));
-}
-
-void append_utf8(std::string& out, unsigned code) {
-  const unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  const unsigned lead = tail == 0 ? 0 : (0xFF80U >> tail) & 0xFFU;
-  out += static_cast<char>(lead | code >> (6 * tail));
-  for (unsigned left = tail; left > 0; --left) {
-    out += static_cast<char>(0x80U | ((code >> (6 * (left - 1))) & 0x3FU));
-  }
 }
 
 unsigned code_unit(std::string_view json, std::size_t at) {

@@ -10,24 +10,9 @@
 namespace tidegate {
 namespace {
 
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
-}
-
-unsigned code_point(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character.front());
-  unsigned code = character.size() == 1 ? first : first & (0x7FU >> character.size());
-  for (const char byte : character.substr(1)) code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  return code;
-}
-
 bool is_control(unsigned code) {
   return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
-}
-
-std::size_t characters_in(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::count_if(text.begin(), text.end(), continues_character));
 }
 
 }  // namespace
@@ -68,7 +53,7 @@ std::string TextTable::text() const {
     for (std::size_t column = 0; column < widths.size(); ++column) {
       if ((*row)[column].empty()) continue;
       widths[column] = std::max(
-          {widths[column], rows_.front()[column].size(), std::min(widest, characters_in((*row)[column]))});
+          {widths[column], rows_.front()[column].size(), std::min(widest, count_characters((*row)[column]))});
     }
   }
   std::string text;
@@ -76,7 +61,7 @@ std::string TextTable::text() const {
     for (std::size_t column = 0; column < widths.size(); ++column) {
       if (widths[column] == 0) continue;
       text += row[column];
-      text.append(2 + widths[column] - std::min(widths[column], characters_in(row[column])), ' ');
+      text.append(2 + widths[column] - std::min(widths[column], count_characters(row[column])), ' ');
     }
     text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';

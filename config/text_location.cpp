@@ -26,7 +26,7 @@ class DocumentCursor {
       rest_.remove_prefix(1);
       if (passed == '\n') {
         location_ = {location_.line + 1, 1};
-      } else if (rest_.empty() || (static_cast<unsigned char>(rest_.front()) & 0xC0U) != 0x80) {
+      } else if (rest_.empty() || !continues_character(rest_.front())) {
         ++location_.column;
       }
     }

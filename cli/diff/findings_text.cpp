@@ -9,6 +9,7 @@
 #include "base/json_text.hpp"
 #include "base/terminal_text.hpp"
 #include "base/time_text.hpp"
+#include "base/utf8.hpp"
 #include "cli/diff/findings.hpp"
 #include "cli/diff/value_matcher.hpp"
 
@@ -22,7 +23,7 @@ std::string shortened(std::string text) {
   constexpr std::size_t longest = 80;
   if (text.size() <= longest) return text;
   std::size_t end = longest;
-  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
+  while (end > 0 && continues_character(text[end])) --end;
   return text.substr(0, end) + "...";
 }
 

@@ -13,6 +13,7 @@
 #include "base/json_text.hpp"
 #include "base/text_cursor.hpp"
 #include "base/trim.hpp"
+#include "base/utf8.hpp"
 
 namespace tidegate::sql {
 namespace {
@@ -141,7 +142,7 @@ std::string show(const Scalar& value) {
   store(value, one.columns.front(), 0, one.bytes);
   const std::string json = one.value(0, 0).json();
   std::size_t end = std::min(json.size(), longest);
-  while (end < json.size() && (static_cast<unsigned char>(json[end]) & 0xC0U) == 0x80) ++end;
+  while (end < json.size() && continues_character(json[end])) ++end;
   return end == json.size() ? json : json.substr(0, end) + "...";
 }
 

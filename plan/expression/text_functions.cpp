@@ -8,14 +8,11 @@
 #include <cwctype>
 
 #include "base/json_text.hpp"
+#include "base/utf8.hpp"
 #include "plan/expression/functions.hpp"
 
 namespace tidegate::sql {
 namespace {
-
-bool continues_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
-}
 
 std::string_view first_character(std::string_view text) {
   return text.substr(0, std::max<std::size_t>(character_length(text), 1));
@@ -27,28 +24,11 @@ std::string_view last_character(std::string_view text) {
   return text.substr(begin);
 }
 
-WideInteger count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return !continues_character(byte); });
-}
-
 /// The bytes of the first `count` characters.
 std::size_t bytes_of_characters(std::string_view text, WideInteger count) {
   std::size_t end = 0;
   for (; end < text.size() && count > 0; --count) end += first_character(text.substr(end)).size();
   return end;
-}
-
-unsigned code_point(std::string_view character) {
-  unsigned code = static_cast<unsigned char>(character.front()) & (0xFFU >> character.size());
-  for (const char byte : character.substr(1)) code = code << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  return code;
-}
-
-void append_code_point(std::string& out, unsigned code) {
-  constexpr std::array<unsigned, 4> leads{0, 0xC0, 0xE0, 0xF0};
-  unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>(leads[tail] | code >> (6 * tail));
-  while (tail-- > 0) out += static_cast<char>(0x80U | ((code >> (6 * tail)) & 0x3FU));
 }
 
 template <bool Upper>
@@ -68,9 +48,9 @@ Scalar change_case(Call& call) {
     }
     if (unicode == nullptr) return call.refuse(0, "is not ASCII, and this system lacks the locale C.UTF-8");
     const unsigned code = code_point(character);
-    append_code_point(changed, !Upper            ? towlower_l(code, unicode)
-                               : code == sharp_s ? capital_sharp_s
-                                                 : towupper_l(code, unicode));
+    append_utf8(changed, !Upper            ? towlower_l(code, unicode)
+                         : code == sharp_s ? capital_sharp_s
+                                           : towupper_l(code, unicode));
   }
   return call.text(std::move(changed));
 }
