@@ -6,12 +6,12 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/parse_exactly.hpp"
 #include "base/utf8.hpp"
 
 namespace tidegate {
@@ -200,11 +200,7 @@ std::span<const Json> Json::items() const {
 }
 
 std::optional<std::int64_t> Json::integer() const {
-  if (kind_ != Kind::number) return std::nullopt;
-  std::int64_t number = 0;
-  const char* const end = text_.data() + text_.size();
-  const auto [stop, error] = std::from_chars(text_.data(), end, number);
-  return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
+  return kind_ == Kind::number ? parse_exactly<std::int64_t>(text_) : std::nullopt;
 }
 
 }  // namespace tidegate

@@ -1,7 +1,6 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cmath>
 #include <memory>
 #include <set>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "base/failure.hpp"
+#include "base/parse_exactly.hpp"
 #include "cli/commands.hpp"
 #include "cli/diff/compare_sides.hpp"
 #include "cli/report.hpp"
@@ -38,14 +38,12 @@ struct DiffFlags {
 
 diff::Tolerance read_tolerance(const std::string& text) {
   const bool is_percent = text.ends_with('%');
-  const char* end = text.data() + text.size() - (is_percent ? 1 : 0);
-  double size = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, size);
-  if (error != std::errc() || stop != end || !std::isfinite(size) || size < 0) {
+  const auto size = parse_exactly<double>(text.substr(0, text.size() - (is_percent ? 1 : 0)));
+  if (!size || !std::isfinite(*size) || *size < 0) {
     throw UsageError(fmt::format(
         "--tolerance: `{}` is neither a difference, such as 0.005, nor a share, such as 0.1%", text));
   }
-  return is_percent ? diff::Tolerance{.relative = size / 100} : diff::Tolerance{.absolute = size};
+  return is_percent ? diff::Tolerance{.relative = *size / 100} : diff::Tolerance{.absolute = *size};
 }
 
 std::vector<diff::ColumnPair> read_column_pairs(const std::vector<std::string>& texts) {

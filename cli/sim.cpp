@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
 
 #include "base/log.hpp"
+#include "base/parse_exactly.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
 #include "scenarios/check/results.hpp"
@@ -24,9 +24,7 @@ struct SimFlags {
 };
 
 std::uint64_t read_number(std::string_view flag, std::string_view text, std::uint64_t least) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc{} && end == text.end() && number >= least) return number;
+  if (const auto number = parse_exactly<std::uint64_t>(text); number && *number >= least) return *number;
   throw UsageError(fmt::format("{}: `{}` is not a whole number from {} up", flag, text, least));
 }
 

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <iostream>
 #include <memory>
 
+#include "base/parse_exactly.hpp"
 #include "base/time_text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
@@ -24,11 +24,9 @@ struct TuneFlags {
 /// both give 0.01.
 double read_allowed_share(const std::string& target) {
   const bool is_percent = target.ends_with('%');
-  const char* end = target.data() + target.size() - (is_percent ? 1 : 0);
-  double share = 0;
-  const auto [stop, error] = std::from_chars(target.data(), end, share);
-  if (is_percent) share /= 100;
-  if (error != std::errc() || stop != end || !(share >= 0 && share <= 1))
+  const auto number = parse_exactly<double>(target.substr(0, target.size() - (is_percent ? 1 : 0)));
+  const double share = number.value_or(0) / (is_percent ? 100 : 1);
+  if (!number || !(share >= 0 && share <= 1))
     throw UsageError(fmt::format("--target: `{}` is not a share, such as 99.9% or 0.999", target));
   return std::min(share, 1 - share);
 }

@@ -3,33 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <memory>
 #include <optional>
 
+#include "base/parse_exactly.hpp"
+#include "base/percent_escapes.hpp"
 #include "plan/redis_access.hpp"
 
 namespace tidegate {
 namespace {
 
 constexpr std::string_view address_example = R"(write redis = "redis://HOST:6379/0")";
-
-template <class Integer>
-bool parse(std::string_view text, Integer& value, int base = 10) {
-  const auto result = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return result.ec == std::errc{} && result.ptr == text.data() + text.size();
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    std::uint8_t code = 0;
-    const bool escaped = text[at] == '%' && at + 2 < text.size() && parse(text.substr(at + 1, 2), code, 16);
-    plain += escaped ? static_cast<char>(code) : text[at];
-    at += escaped ? 2 : 0;
-  }
-  return plain;
-}
 
 struct RedisUrl {
   RedisAddress address;
@@ -44,16 +28,22 @@ std::optional<RedisUrl> parse_redis_url(std::string_view rest, std::uint16_t usu
   if (url.uses_tls || rest.starts_with("redis://")) rest.remove_prefix(rest.find("//") + 2);
   if (const std::size_t at = rest.rfind('@'); at != std::string_view::npos) {
     const std::size_t colon = std::min(rest.find(':'), at);
-    url.user = percent_decoded(rest.substr(0, colon));
-    if (colon < at) url.password = percent_decoded(rest.substr(colon + 1, at - colon - 1));
+    url.user = without_percent_escapes(rest.substr(0, colon));
+    if (colon < at) url.password = without_percent_escapes(rest.substr(colon + 1, at - colon - 1));
     rest.remove_prefix(at + 1);
   }
   if (const std::size_t slash = rest.find('/'); slash != std::string_view::npos) {
-    if (slash + 1 < rest.size() && !parse(rest.substr(slash + 1), url.database)) return std::nullopt;
+    if (slash + 1 < rest.size()) {
+      const auto database = parse_exactly<std::int64_t>(rest.substr(slash + 1));
+      if (!database) return std::nullopt;
+      url.database = *database;
+    }
     rest = rest.substr(0, slash);
   }
   if (const std::size_t colon = rest.rfind(':'); colon != std::string_view::npos && !rest.ends_with(']')) {
-    if (!parse(rest.substr(colon + 1), url.address.port)) return std::nullopt;
+    const auto port = parse_exactly<std::uint16_t>(rest.substr(colon + 1));
+    if (!port) return std::nullopt;
+    url.address.port = *port;
     rest = rest.substr(0, colon);
   }
   url.address.host = rest.starts_with('[') && rest.ends_with(']') ? rest.substr(1, rest.size() - 2) : rest;

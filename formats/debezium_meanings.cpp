@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <utility>
 
 #include "base/json_text.hpp"
+#include "base/parse_exactly.hpp"
 #include "formats/debezium_json.hpp"
 #include "formats/debezium_types.hpp"
 #include "storage/history/unchanged.hpp"
@@ -137,11 +137,10 @@ std::string MeaningWriter::text_of(std::string_view column, Type type, std::stri
     text.pop_back();
     return type.kind == Kind::local_time ? instant_of(column, text) : text;
   }
-  std::int64_t count = 0;
-  const auto [end, error] = std::from_chars(json.data(), json.data() + json.size(), count);
-  if (error != std::errc{} || end != json.data() + json.size() || type.kind == Kind::zoned_time) return {};
-  if (type.kind == Kind::date) return absl::FormatCivilTime(absl::CivilDay() + count);
-  const std::string text = civil_text(count, type.per_second);
+  const auto count = parse_exactly<std::int64_t>(json);
+  if (!count || type.kind == Kind::zoned_time) return {};
+  if (type.kind == Kind::date) return absl::FormatCivilTime(absl::CivilDay() + *count);
+  const std::string text = civil_text(*count, type.per_second);
   if (type.kind == Kind::local_time) return instant_of(column, text);
   // MySQL's TIME is also used for spans, which may be negative or longer than a day.
   constexpr std::string_view first_day = "1970-01-01T";

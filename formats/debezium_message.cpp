@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "base/parse_exactly.hpp"
 #include "formats/debezium_json.hpp"
 
 namespace tidegate::debezium {
@@ -30,12 +30,9 @@ class Timestamp {
 
   EventTime time(std::string_view prefix) const {
     if (field_ == nullptr) return EventTime::min();
-    const std::string_view text = scalar_text(value_);
-    std::int64_t count = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    const auto count = parse_exactly<std::int64_t>(scalar_text(value_));
     EventTime time;
-    if (error != std::errc{} || end != text.data() + text.size() ||
-        __builtin_mul_overflow(count, field_->nanos, &time.nanos) || !time.finite()) {
+    if (!count || __builtin_mul_overflow(*count, field_->nanos, &time.nanos) || !time.finite()) {
       throw Unusable(
           fmt::format("no valid time in `{}{}`: {:.60} is not a whole number of its unit from 1970", prefix,
                       field_->name, value_));

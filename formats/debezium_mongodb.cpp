@@ -4,11 +4,11 @@
 #include <absl/time/time.h>
 #include <fmt/core.h>
 
-#include <charconv>
 #include <string>
 #include <utility>
 
 #include "base/json_text.hpp"
+#include "base/parse_exactly.hpp"
 #include "formats/debezium_json.hpp"
 #include "formats/debezium_message.hpp"
 #include "formats/loose_json.hpp"
@@ -22,11 +22,10 @@ bool append_bson_date(Bytes& out, std::string_view value) {
     return true;
   }
   const std::string_view digits = scalar_text(value.starts_with('{') ? member(value, "$numberLong") : value);
-  std::int64_t millis = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), millis);
-  if (error != std::errc{} || end != digits.data() + digits.size()) return false;
-  const char* const format = millis % 1000 == 0 ? "%E4Y-%m-%dT%H:%M:%SZ" : "%E4Y-%m-%dT%H:%M:%E3SZ";
-  append_json_string(out, absl::FormatTime(format, absl::FromUnixMillis(millis), absl::UTCTimeZone()));
+  const auto millis = parse_exactly<std::int64_t>(digits);
+  if (!millis) return false;
+  const char* const format = *millis % 1000 == 0 ? "%E4Y-%m-%dT%H:%M:%SZ" : "%E4Y-%m-%dT%H:%M:%E3SZ";
+  append_json_string(out, absl::FormatTime(format, absl::FromUnixMillis(*millis), absl::UTCTimeZone()));
   return true;
 }
 

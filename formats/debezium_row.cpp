@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "base/json_text.hpp"
+#include "base/parse_exactly.hpp"
 #include "formats/debezium_decimal.hpp"
 #include "formats/debezium_json.hpp"
 #include "formats/debezium_message.hpp"
@@ -47,10 +47,7 @@ bool is_known(std::string_view json) {
 }
 
 std::optional<std::int32_t> scale_in(std::string_view json) {
-  const std::string_view text = scalar_text(json);
-  std::int32_t scale = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), scale);
-  return error == std::errc{} && end == text.data() + text.size() ? std::optional(scale) : std::nullopt;
+  return parse_exactly<std::int32_t>(scalar_text(json));
 }
 
 /// No other column is sent as an object of just a whole `scale` and a base64 `value`.

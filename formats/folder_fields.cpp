@@ -1,7 +1,5 @@
 #include "formats/folder_fields.hpp"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
@@ -10,27 +8,11 @@
 
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
+#include "base/percent_escapes.hpp"
 #include "formats/record_decoder.hpp"
 
 namespace tidegate {
 namespace {
-
-/// A percent sign that starts no escape stands for itself, as it does for Hive.
-std::string without_percent_escapes(std::string_view text) {
-  const auto is_digit = [&](std::size_t at) {
-    return at < text.size() && absl::ascii_isxdigit(static_cast<unsigned char>(text[at]));
-  };
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '%' && is_digit(at + 1) && is_digit(at + 2)) {
-      plain += absl::HexStringToBytes(std::string(text.substr(at + 1, 2)));
-      at += 2;
-    } else {
-      plain += text[at];
-    }
-  }
-  return plain;
-}
 
 /// Only a plain integer is a number, so that a code such as `007` or `12e3` stays as it is written.
 std::string folder_value_as_json(const std::string& text) {
