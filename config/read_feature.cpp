@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <set>
-#include <stdexcept>
 
 #include "base/time_text.hpp"
 #include "config/read_expression.hpp"
+#include "config/read_time.hpp"
 #include "config/sections.hpp"
 #include "config/table_reader.hpp"
 
@@ -49,12 +49,8 @@ void read_time_zone(const TableReader& table, FeaturePlan& feature) {
     return table.add_error("time_zone", "a feature's `time_zone` applies only to a `tumble`",
                            "remove it; the zone in which times are read is the source's `time_zone`");
   }
-  try {
-    const TimeReader reader({.zone = feature.time_zone});
-  } catch (const std::invalid_argument& error) {
-    table.add_error("time_zone", fmt::format("`time_zone` cannot be used: {}", error.what()),
-                    R"(write it like "Europe/Berlin" or "+02:00")");
-  }
+  check_time_rules(table, "time_zone", {.zone = feature.time_zone},
+                   R"(write it like "Europe/Berlin" or "+02:00")");
 }
 
 void read_answer(const TableReader& table, const TimeRules& times, FeaturePlan& feature) {

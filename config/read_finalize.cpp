@@ -7,13 +7,13 @@
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
+#include "config/read_time.hpp"
 #include "config/table_reader.hpp"
 #include "messages/outputs.hpp"
 #include "plan/derived_sources.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/flat_plan.hpp"
-#include "plan/tumble.hpp"
 
 namespace tidegate {
 namespace {
@@ -54,13 +54,8 @@ Partitioning read_partitioning(const TableReader& table) {
   }
   if (partition.zone.empty()) return partition;
   table.require("partition", "a `time_zone` applies to that");
-  try {
-    const TimeReader reader({.zone = partition.zone});
-    clock_reading(partition.zone, {0});
-  } catch (const std::runtime_error& error) {
-    table.add_error("time_zone", fmt::format("`time_zone` cannot be used: {}", error.what()),
-                    R"(write it as "Europe/Berlin" or "+02:00")");
-  }
+  check_time_rules(table, "time_zone", {.zone = partition.zone},
+                   R"(write it as "Europe/Berlin" or "+02:00")");
   return partition;
 }
 

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "base/json_text.hpp"
 #include "base/time_text.hpp"
@@ -17,19 +16,6 @@
 
 namespace tidegate {
 namespace {
-
-/// Adds an error at the setting `name` if times cannot be read by these rules.
-bool usable(const TimeRules& rules, const TableReader& table, std::string_view name,
-            std::string_view example) {
-  try {
-    const TimeReader reader(rules);
-    return true;
-  } catch (const std::invalid_argument& error) {
-    table.add_error(name, fmt::format("`{}` cannot be used: {}", name, error.what()),
-                    fmt::format("write it like {}", example));
-    return false;
-  }
-}
 
 void read_bound(const TableReader& table, std::string_view name, const TimeRules& rules, EventTime& bound) {
   const Setting* setting = table.find(name);
@@ -49,9 +35,10 @@ void read_times(const TableReader& table, SourcePlan& source) {
   rules.unit = table.time_unit();
   rules.format = table.text("time_format");
   rules.zone = table.text("time_zone");
-  const bool good_format =
-      usable({.format = rules.format}, table, "time_format", R"("%d/%m/%Y %H:%M:%S.%f")");
-  const bool good_zone = usable({.zone = rules.zone}, table, "time_zone", R"("Europe/Berlin" or "+02:00")");
+  const bool good_format = check_time_rules(table, "time_format", {.format = rules.format},
+                                            R"(write it like "%d/%m/%Y %H:%M:%S.%f")");
+  const bool good_zone = check_time_rules(table, "time_zone", {.zone = rules.zone},
+                                          R"(write it like "Europe/Berlin" or "+02:00")");
 
   if (!good_format || !good_zone) return;
   const Setting* from = table.find("complete_from");

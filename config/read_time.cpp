@@ -23,4 +23,15 @@ std::optional<EventTime> read_time_setting(const TableReader& table, const Setti
   return std::nullopt;
 }
 
+bool check_time_rules(const TableReader& table, std::string_view name, const TimeRules& rules,
+                      std::string_view hint) {
+  try {
+    const TimeReader reader(rules);
+    return true;
+  } catch (const std::invalid_argument& error) {
+    table.add_error(name, fmt::format("`{}` cannot be used: {}", name, error.what()), hint);
+    return false;
+  }
+}
+
 }  // namespace tidegate

@@ -11,4 +11,8 @@ namespace tidegate {
 std::optional<EventTime> read_time_setting(const TableReader& table, const Setting& setting,
                                            const TimeRules& rules);
 
+/// Adds an error at the setting `name` if times cannot be read by these rules, and returns whether they can.
+bool check_time_rules(const TableReader& table, std::string_view name, const TimeRules& rules,
+                      std::string_view hint);
+
 }  // namespace tidegate
