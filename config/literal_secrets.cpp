@@ -10,8 +10,9 @@ namespace {
 
 /// The whole value of a setting with such a name, or else the password in a URL.
 std::string_view secret_in(const Setting& setting) {
-  constexpr std::array<std::string_view, 7> endings{
-      "password", "secret", "token", "credential", "key.pem", "oauthbearer.config", "jaas.config"};
+  constexpr std::array<std::string_view, 8> endings{
+      "password",   "secret",  "secret_access_key",  "token",
+      "credential", "key.pem", "oauthbearer.config", "jaas.config"};
   const std::string_view text = setting.text;
   if (std::ranges::any_of(endings, [&](std::string_view ending) { return setting.name.ends_with(ending); }))
     return text;
