@@ -8,6 +8,7 @@
 #include "cli/run_flags.hpp"
 #include "config/load.hpp"
 #include "config/redirect.hpp"
+#include "plan/destinations.hpp"
 #include "runtime/feed/open_source.hpp"
 #include "runtime/flat/prepare.hpp"
 #include "runtime/node/summary.hpp"
@@ -49,13 +50,9 @@ void write_times(const Plan& plan, const SourcePlan& source) {
 
 /// Writes every decision to Arrow's stream, and nothing to the pipeline's own outputs.
 void write_frames(Plan plan, FramesFlags& flags) {
-  plan.outputs = {.rejects = flags.rejects,
-                  .formats = {OutputFormat::arrow},
-                  .names_version = plan.outputs.names_version};
-  plan.finalize.clear();
-  plan.alerts.reset();
-  for (FeaturePlan& feature : plan.features) feature.publish.reset();
-  for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
+  replace_outputs(plan, {.rejects = flags.rejects,
+                         .formats = {OutputFormat::arrow},
+                         .names_version = plan.outputs.names_version});
   for (SourcePlan& source : plan.sources) {
     // The watermark can then follow the rows, so that old ones are dropped.
     if (std::ranges::count(flags.sorted, source.name) > 0 && !source.out_of_order && !is_recorded(plan))

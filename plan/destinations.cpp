@@ -43,4 +43,12 @@ void name_outputs(Plan& plan, const std::function<std::string(const std::string&
   }
 }
 
+void replace_outputs(Plan& plan, OutputsPlan outputs) {
+  plan.outputs = std::move(outputs);
+  plan.finalize.clear();
+  plan.alerts.reset();
+  for (FeaturePlan& feature : plan.features) feature.publish.reset();
+  for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
+}
+
 }  // namespace tidegate

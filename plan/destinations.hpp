@@ -39,4 +39,8 @@ OutputFormat format_of_path(const std::string& path);
 void name_outputs(Plan& plan,
                   const std::function<std::string(const std::string&)>& path_of = std::identity{});
 
+/// Gives the plan these outputs and no others: nothing is published, finalized or alerted on, and a degraded
+/// decision stays with the rest. It is for a replay that must not touch what the pipeline writes.
+void replace_outputs(Plan& plan, OutputsPlan outputs);
+
 }  // namespace tidegate

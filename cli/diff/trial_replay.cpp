@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "plan/destinations.hpp"
 
 namespace tidegate::diff {
 namespace {
@@ -45,11 +46,7 @@ void for_each_shared_source(const Plan& old_plan, const Plan& new_plan, Visit vi
 }  // namespace
 
 RunResult replay_into(Plan plan, const std::string& path, const RunOptions& options) {
-  plan.outputs = {.decisions = path};
-  plan.finalize.clear();
-  plan.alerts.reset();
-  for (FeaturePlan& feature : plan.features) feature.publish.reset();
-  for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
+  replace_outputs(plan, {.decisions = path});
   try {
     RunResult result = replay(plan, options);
     if (result.interrupted) throw Failure("the replay was interrupted");

@@ -7,6 +7,7 @@
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
 #include "base/json_text.hpp"
+#include "plan/destinations.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
@@ -70,16 +71,12 @@ class DecisionReader {
 }  // namespace
 
 RunResult replay_and_observe(Plan plan, const Observer& observe) {
-  plan.outputs = {.decisions = ""};
-  plan.finalize.clear();
-  plan.alerts.reset();
+  replace_outputs(plan, {.decisions = ""});
   for (FeaturePlan& feature : plan.features) {
-    feature.publish.reset();
     // A replay reads no store. That must not affect the measured waits, so a notification without values
     // counts as a value that was found.
     if (feature.store) feature.store->assumes_found = true;
   }
-  for (TriggerPlan& trigger : plan.triggers) trigger.divert_degraded = false;
 
   DecisionReader reader(plan, observe);
   RunResult result =
