@@ -1,7 +1,5 @@
 #include "base/json_path.hpp"
 
-#include <string>
-
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
 
@@ -22,6 +20,16 @@ std::string_view member_at(std::string_view json, std::string_view path) {
     }
   });
   return found;
+}
+
+void for_each_path(std::string_view object,
+                   const std::function<void(const std::string&, std::string_view)>& visit,
+                   const std::string& prefix) {
+  for_each_member(object, [&](std::string_view name, std::string_view value) {
+    const std::string path = prefix + unquote(name);
+    visit(path, value);
+    if (value.starts_with('{')) for_each_path(value, visit, path + '.');
+  });
 }
 
 }  // namespace tidegate

@@ -32,7 +32,4 @@ Aggregate read_aggregate(const TableReader& table, const Setting& entry, const T
 /// Those of a source, which may be `unresolved`.
 TimeRules time_rules_of(const Plan& plan, std::size_t source);
 
-/// Where in the file a byte of a setting's text is.
-FileLocation location_in(const Setting& setting, std::size_t offset);
-
 }  // namespace tidegate

@@ -7,7 +7,6 @@
 
 #include "base/did_you_mean.hpp"
 #include "base/failure.hpp"
-#include "config/table_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/paths.hpp"
 #include "formats/input_formats.hpp"
@@ -16,6 +15,20 @@
 #include "plan/finalize_plan.hpp"
 
 namespace tidegate {
+namespace {
+
+/// Sets the format of an output's finalized folder. Returns false if it has none.
+bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet) {
+  const auto found =
+      std::ranges::find(plan.finalize, output, [](const auto& table) { return table->output; });
+  if (found == plan.finalize.end()) return false;
+  FinalizePlan table = **found;
+  table.is_parquet = is_parquet;
+  *found = std::make_shared<const FinalizePlan>(std::move(table));
+  return true;
+}
+
+}  // namespace
 
 void redirect_outputs(Plan& plan, const std::string& folder, std::optional<OutputFormat> format) {
   const bool diverts = std::ranges::any_of(plan.triggers, &TriggerPlan::divert_degraded);

@@ -35,4 +35,7 @@ struct Setting {
 /// Reads a TOML document. Throws a UsageError if it is malformed or names a variable that is not set.
 Setting parse_settings(std::string_view text, const std::string& file);
 
+/// Where in the file a byte of a setting's text is.
+FileLocation location_in(const Setting& setting, std::size_t offset);
+
 }  // namespace tidegate

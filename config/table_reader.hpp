@@ -82,13 +82,4 @@ class TableReader {
   std::vector<std::string> misspelled_;
 };
 
-/// The names of a plan's sources, features or triggers.
-template <class Part>
-std::vector<std::string_view> names_of(const std::vector<Part>& parts) {
-  std::vector<std::string_view> names;
-  names.reserve(parts.size());
-  for (const Part& part : parts) names.emplace_back(part.name);
-  return names;
-}
-
 }  // namespace tidegate

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/utf8.hpp"
-#include "config/read_expression.hpp"
+#include "config/setting.hpp"
 
 // toml++ says only where a string starts, so its quotes, escapes and variables are walked again here.
 namespace tidegate {

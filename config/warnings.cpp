@@ -95,6 +95,29 @@ void warn_of_trigger(const Plan& plan, const TriggerPlan& trigger, Warnings& war
   }
 }
 
+/// Warns of settings that would make a table final too early, or never.
+void warn_of_finalized(const Plan& plan, Warnings& warnings) {
+  for (const auto& table : plan.finalize) {
+    if (table->rules.strategy == Strategy::statistics || !table->is_written()) continue;
+    if (!table->column.empty() && table->rules.margin == Duration{0}) {
+      warnings.push_back(fmt::format(
+          "`{}` is partitioned by `{}`, of which the source's watermark says nothing; set `margin` to how "
+          "far that column can be behind, or use strategy = \"statistics\"",
+          table->name, table->column));
+    }
+    for (const std::size_t index : sources_behind(plan, *table)) {
+      const SourcePlan& source = plan.sources[index];
+      if (source.out_of_order || source.max_delay || !source.debezium.heartbeat_table.empty() ||
+          !source.follow)
+        continue;
+      warnings.push_back(
+          fmt::format("`{}` is finalized by the watermark of source `{}`, which cannot move in a live run "
+                      "unless its producers send watermark records; if they do not, set `out_of_order`",
+                      table->name, source.name));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> pipeline_warnings(const Plan& plan) {

@@ -6,7 +6,8 @@
 #include <cstring>
 
 #include "base/did_you_mean.hpp"
-#include "base/json_members.hpp"
+#include "base/field_reader.hpp"
+#include "base/json_path.hpp"
 #include "base/json_text.hpp"
 #include "formats/debezium_meanings.hpp"
 
@@ -20,16 +21,6 @@ bool mentions(std::string_view text, const std::string& path, bool is_json) {
 }
 
 }  // namespace
-
-void for_each_path(std::string_view object,
-                   const std::function<void(const std::string&, std::string_view)>& visit,
-                   const std::string& prefix) {
-  for_each_member(object, [&](std::string_view name, std::string_view value) {
-    const std::string path = prefix + unquote(name);
-    visit(path, value);
-    if (value.starts_with('{')) for_each_path(value, visit, path + '.');
-  });
-}
 
 MissingFieldDetector::MissingFieldDetector(const SourcePlan& source) : source_(source) {
   projection_.wants_events = true;

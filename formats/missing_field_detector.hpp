@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -47,10 +46,5 @@ class MissingFieldDetector {
   std::uint64_t records_ = 0;
   ArrivalTime first_asked_ = ArrivalTime::max();
 };
-
-/// Calls `visit(path, value)` for each member of a valid JSON object, and for those of the objects in it.
-void for_each_path(std::string_view object,
-                   const std::function<void(const std::string&, std::string_view)>& visit,
-                   const std::string& prefix = "");
 
 }  // namespace tidegate

@@ -84,16 +84,6 @@ void redirect_finalized(Plan& plan, const std::string& root) {
   }
 }
 
-bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet) {
-  const auto found =
-      std::ranges::find(plan.finalize, output, [](const auto& table) { return table->output; });
-  if (found == plan.finalize.end()) return false;
-  FinalizePlan table = **found;
-  table.is_parquet = is_parquet;
-  *found = std::make_shared<const FinalizePlan>(std::move(table));
-  return true;
-}
-
 void detach_written_catalogs(Plan& plan) {
   for (const auto& table : plan.finalize) {
     if (table->output && table->iceberg)
@@ -109,28 +99,6 @@ void detach_catalogs(Plan& plan) {
     FinalizePlan table = *shared;
     table.iceberg.reset();
     shared = std::make_shared<const FinalizePlan>(std::move(table));
-  }
-}
-
-void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings) {
-  for (const auto& table : plan.finalize) {
-    if (table->rules.strategy == Strategy::statistics || !table->is_written()) continue;
-    if (!table->column.empty() && table->rules.margin == Duration{0}) {
-      warnings.push_back(fmt::format(
-          "`{}` is partitioned by `{}`, of which the source's watermark says nothing; set `margin` to how "
-          "far that column can be behind, or use strategy = \"statistics\"",
-          table->name, table->column));
-    }
-    for (const std::size_t index : sources_behind(plan, *table)) {
-      const SourcePlan& source = plan.sources[index];
-      if (source.out_of_order || source.max_delay || !source.debezium.heartbeat_table.empty() ||
-          !source.follow)
-        continue;
-      warnings.push_back(
-          fmt::format("`{}` is finalized by the watermark of source `{}`, which cannot move in a live run "
-                      "unless its producers send watermark records; if they do not, set `out_of_order`",
-                      table->name, source.name));
-    }
   }
 }
 

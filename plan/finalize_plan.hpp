@@ -72,9 +72,6 @@ struct FinalizePlan {
 /// the partitioned outputs there. With an empty root the paths are relative.
 void redirect_finalized(Plan& plan, const std::string& root);
 
-/// Sets the format of an output's finalized folder. Returns false if it has none.
-bool set_folder_format(Plan& plan, std::size_t output, bool is_parquet);
-
 /// Removes the Iceberg tables that tidegate writes. Decisions that went to one go to standard output,
 /// and other outputs nowhere.
 void detach_written_catalogs(Plan& plan);
@@ -105,8 +102,5 @@ const FeaturePlan* tumble_of(const Plan& plan, std::size_t output);
 
 /// Whether the output has a `[finalize]` table, and so is a folder and not a file.
 bool is_partitioned(const Plan& plan, std::size_t output);
-
-/// Adds the warnings of `check` about settings that would make a table final too early, or never.
-void warn_of_finalized(const Plan& plan, std::vector<std::string>& warnings);
 
 }  // namespace tidegate

@@ -335,4 +335,13 @@ struct Plan {
   std::uint64_t fixed_settings = 0;
 };
 
+/// The names in any list of named parts, such as a plan's sources.
+template <class Part>
+std::vector<std::string_view> names_of(const std::vector<Part>& parts) {
+  std::vector<std::string_view> names;
+  names.reserve(parts.size());
+  for (const Part& part : parts) names.emplace_back(part.name);
+  return names;
+}
+
 }  // namespace tidegate

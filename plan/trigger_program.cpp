@@ -1,12 +1,12 @@
 #include "plan/trigger_program.hpp"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "base/did_you_mean.hpp"
+#include "plan/expression/lexer.hpp"
 #include "plan/topology.hpp"
 
 namespace tidegate {
@@ -21,7 +21,7 @@ std::string expression_of_key_part(std::string_view part) {
     is_last = dot == std::string_view::npos;
     const std::string_view step = part.substr(0, dot);
     const std::string_view name = step.substr(0, step.find("[]"));
-    text += '"' + absl::StrReplaceAll(std::string(name), {{"\"", "\"\""}}) + '"';
+    text += sql::enquote(name, '"');
     text.append(step.substr(name.size())).append(is_last ? "" : ".");
     part.remove_prefix(is_last ? 0 : dot + 1);
   }
@@ -32,13 +32,6 @@ template <class Item>
 std::optional<std::size_t> index_by_name(const std::vector<Item>& items, std::string_view name) {
   const auto found = std::ranges::find(items, name, &Item::name);
   return found == items.end() ? std::nullopt : std::optional<std::size_t>(found - items.begin());
-}
-
-template <class Item>
-std::vector<std::string_view> all_names(const std::vector<Item>& items) {
-  std::vector<std::string_view> names(items.size());
-  std::ranges::transform(items, names.begin(), &Item::name);
-  return names;
 }
 
 void add_sorted(std::vector<std::size_t>& all, const std::vector<std::size_t>& more) {
@@ -203,7 +196,7 @@ class Binder {
           fmt::format("write `${0}.VALUE`, `status(${0})` or `as_of(${0})`", reference.name));
     }
     if (!reference.path.empty()) need_named(reference.name, reference.offset);
-    std::vector<std::string_view> known = all_names(trigger_.derive);
+    std::vector<std::string_view> known = names_of(trigger_.derive);
     known.insert(known.end(), {"time", "degraded"});
     throw ExpressionError(reference.offset, fmt::format("unknown derived value `${}`", reference.name),
                           likely_intended_word(reference.name, known).empty()
@@ -217,7 +210,7 @@ class Binder {
     const std::string& path = reference.path;
     Operand operand{.kind = Operand::Kind::value, .index = need, .path = path, .name = path};
     if (!feature.values && feature.aggregates.empty()) return operand;
-    std::vector<std::string_view> names = all_names(feature.aggregates);
+    std::vector<std::string_view> names = names_of(feature.aggregates);
     if (feature.values) names.assign(feature.values->begin(), feature.values->end());
     auto found = std::ranges::find(names, path);
     if (found == names.end())
@@ -236,7 +229,7 @@ class Binder {
 
   std::size_t need_named(std::string_view name, std::size_t offset) const {
     if (const auto need = index_by_name(trigger_.needs, name)) return *need;
-    const std::vector<std::string_view> known = all_names(trigger_.needs);
+    const std::vector<std::string_view> known = names_of(trigger_.needs);
     const bool is_feature = index_by_name(plan_.features, name).has_value();
     throw ExpressionError(
         offset, fmt::format("trigger `{}` has no need `{}`", trigger_.name, name),

@@ -8,9 +8,9 @@
 
 #include "base/failure.hpp"
 #include "base/json_members.hpp"
+#include "base/json_path.hpp"
 #include "base/json_text.hpp"
 #include "base/pack.hpp"
-#include "formats/missing_field_detector.hpp"
 
 namespace tidegate::diff {
 namespace {

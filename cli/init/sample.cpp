@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "base/json_path.hpp"
 #include "base/json_text.hpp"
 #include "connectors/file/input_file.hpp"
 #include "connectors/file/path_patterns.hpp"
-#include "formats/missing_field_detector.hpp"
 #include "formats/recoder.hpp"
 #include "formats/record_decoder.hpp"
 #include "plan/pipeline_types.hpp"
