@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "cli/admin_endpoint.hpp"
 #include "cli/commands.hpp"
 #include "cli/run_flags.hpp"
 #include "cli/spooled_pipes.hpp"

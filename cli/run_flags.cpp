@@ -4,9 +4,6 @@
 
 #include <iostream>
 
-#include "admin/server/node_routes.hpp"
-#include "admin/server/repair_route.hpp"
-#include "admin/server/trigger_route.hpp"
 #include "base/count_text.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -99,19 +96,6 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_flag("--always-hold", options.always_hold)->group("");
   command.add_option("--chunk-bytes", options.chunk_bytes)->check(CLI::Range(1, most_chunk_bytes))->group("");
   command.add_option("--chunks-in-flight", options.chunks_in_flight)->group("");
-}
-
-AdminEndpoint::AdminEndpoint(RunFlags& flags, const Plan& plan, bool is_live)
-    : trials_(inspector_, is_live), server_(flags.http.listen()) {
-  if (!server_) return;
-  http::Routes& routes = routes_.emplace(*server_);
-  flags.options.inspector = &inspector_;
-  flags.options.repair_desk = &repair_desk_;
-  add_repair_route(routes, repair_desk_);
-  http::add_node_routes(routes, inspector_);
-  trials_.use(plan);
-  http::add_trigger_route(routes, trials_);
-  server_->start();
 }
 
 Plan load_for_run(RunFlags& flags) {

@@ -1,16 +1,12 @@
 #pragma once
 
 #include <CLI/App.hpp>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "cli/http_flags.hpp"
-#include "runtime/monitor/live_inspector.hpp"
-#include "runtime/monitor/trials.hpp"
 #include "runtime/node/drive.hpp"
-#include "runtime/repair/request_queue.hpp"
 
 // What `run` and `replay` share.
 namespace tidegate::cli {
@@ -22,22 +18,6 @@ struct RunFlags {
   std::vector<std::string> sources;  ///< Only `replay` has the flag.
   HttpFlags http;
   RunOptions options;
-};
-
-/// Serves --listen, if it was given. Make it before the node, so that `/ready` answers during recovery.
-class AdminEndpoint {
- public:
-  /// Points `flags.options` at this object's queues, so it must outlive the run.
-  AdminEndpoint(RunFlags& flags, const Plan& plan, bool is_live);
-
-  void take_new_rules(const Plan& plan) { trials_.use(plan); }
-
- private:
-  LiveInspector inspector_;
-  RepairRequestQueue repair_desk_;
-  Trials trials_;
-  std::unique_ptr<http::Server> server_;
-  std::optional<http::Routes> routes_;
 };
 
 /// Reads --checkpoint-every. Throws a UsageError unless it is a positive duration.

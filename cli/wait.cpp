@@ -11,6 +11,7 @@
 #include "cli/http_flags.hpp"
 #include "cli/report.hpp"
 #include "cli/wait/sensors.hpp"
+#include "cli/wait/watermark_wait.hpp"
 
 namespace tidegate::cli {
 namespace {

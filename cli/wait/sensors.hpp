@@ -3,13 +3,12 @@
 #include <functional>
 #include <string>
 
-#include "base/retry.hpp"
 #include "connectors/http/node_client.hpp"
 #include "messages/admin_response.hpp"
 #include "plan/iceberg_address.hpp"
 #include "runtime/finalize/final_history.hpp"
 
-// The places where `tidegate wait` can read a watermark, and the loop that polls them.
+// The places where `tidegate wait` can read a watermark.
 namespace tidegate {
 
 struct SensorReading {
@@ -36,29 +35,5 @@ WatermarkSensor path_sensor(const std::string& path, const std::string& table,
                             const ShouldCancel& should_cancel);
 WatermarkSensor table_sensor(iceberg::TableAddress address, const ShouldCancel& should_cancel);
 WatermarkSensor node_sensor(http::NodeClient client, WatermarkName name, const ShouldCancel& should_cancel);
-
-/// Polls a sensor until its watermark reaches a time. The timeout counts from construction.
-class WatermarkWait {
- public:
-  struct Result {
-    bool reached = false;
-    EventTime watermark;
-    std::string fault;           ///< The fault of the last reading, if it had one.
-    bool is_incomplete = false;  ///< The table does not have the partition, as `fault` says.
-    FinalHistory history;
-  };
-
-  WatermarkWait(EventTime until, Duration timeout, Duration poll);
-
-  Result watch(const WatermarkSensor& sensor);
-  /// Whether a running request should be cancelled, because the timeout is long past.
-  bool is_overdue() { return last_reading_deadline_.has_passed(); }
-
- private:
-  EventTime until_;
-  Duration poll_;
-  Deadline deadline_;
-  Deadline last_reading_deadline_;
-};
 
 }  // namespace tidegate
