@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/json_text.hpp"
+#include "base/display_text.hpp"
 #include "base/time_text.hpp"
 #include "config/read_time.hpp"
 #include "config/table_reader.hpp"
@@ -59,7 +59,7 @@ Partitioning read_partitioning(const TableReader& table) {
   return partition;
 }
 
-void read_rules(const TableReader& table, FinalizePlan& finalize) {
+void read_finalize_rules(const TableReader& table, FinalizePlan& finalize) {
   FinalizeRules& rules = finalize.rules;
   const bool expects_statistics = table.has("commits") || (!table.has("output") && !table.has("land"));
   rules.strategy = table.choice<Strategy>("strategy", {"watermark", "statistics"})
@@ -74,7 +74,7 @@ void read_rules(const TableReader& table, FinalizePlan& finalize) {
   if (const Setting* slices = table.find("slices")) {
     for (const Setting* slice : slices->one_or_many()) {
       const bool is_number = slice->kind == Setting::Kind::integer;
-      rules.slices.push_back(is_number ? slice->text : key_text(json_string(table.text_of(*slice))));
+      rules.slices.push_back(is_number ? slice->text : key_text_of(table.text_of(*slice)));
     }
   }
 }
@@ -175,6 +175,12 @@ std::string column_in_decision(const std::string& column, const Plan& plan) {
   return std::ranges::all_of(plan.triggers, is_own_time) ? std::string() : path;
 }
 
+/// Without a `format`, an Iceberg table is Parquet, and so is a folder that is named like a Parquet file.
+bool writes_parquet(const TableReader& table, const FinalizePlan& finalize, bool is_named_so) {
+  const std::optional<std::size_t> format = table.one_of("format", {"jsonl", "parquet"});
+  return format ? *format == 1 : is_named_so || finalize.iceberg.has_value();
+}
+
 void read_output_settings(const TableReader& table, const Setting& root, Plan& plan, FinalizePlan& finalize) {
   refuse_all(table, {"source", "slices", "land"}, "is not for a table that is an `output`");
   finalize.output = find_output(table, plan);
@@ -199,10 +205,8 @@ void read_output_settings(const TableReader& table, const Setting& root, Plan& p
       table.add_error("output", fmt::format("feature `{}` lives in a store", feature.name),
                       "name another output");
   }
-  // A folder that is named like a Parquet file holds such files.
   const bool is_named_so = format_of(plan, output) == OutputFormat::parquet;
-  finalize.is_parquet =
-      table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so || finalize.iceberg ? 1 : 0) == 1;
+  finalize.is_parquet = writes_parquet(table, finalize, is_named_so);
   if (output < output::first_feature) plan.outputs.formats[output] = OutputFormat::jsonl;
   std::string& destination = destination_of(plan, output);
   if (!has_destination) {
@@ -223,8 +227,7 @@ void read_land_settings(const TableReader& table, Plan& plan, FinalizePlan& fina
   if (!finalize.iceberg)
     table.require("path", "give the folder of the partitions, or a `catalog` and a `table`");
   const bool is_named_so = format_of_path(finalize.folder) == OutputFormat::parquet;
-  finalize.is_parquet =
-      table.one_of("format", {"jsonl", "parquet"}).value_or(is_named_so || finalize.iceberg ? 1 : 0) == 1;
+  finalize.is_parquet = writes_parquet(table, finalize, is_named_so);
   finalize.land = table.one_of("land", names_of(plan.sources));
   if (!finalize.land) return;
   SourcePlan& source = plan.sources[*finalize.land];
@@ -298,7 +301,7 @@ void read_finalize(const Setting& setting, const Setting& root, const PipelineFo
   if (!is_written)
     refuse_all(table, {"format", "commit_every"}, "is only for a table with `output` or `land`");
   finalize.partition = read_partitioning(table);
-  read_rules(table, finalize);
+  read_finalize_rules(table, finalize);
   if (const std::string path = table.text("path"); path == "-") {
     table.add_error("path", "`path` is a folder", "give its name");
   } else if (path.starts_with("s3://") || path.starts_with("s3a://")) {

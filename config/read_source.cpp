@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/json_text.hpp"
+#include "base/display_text.hpp"
 #include "base/time_text.hpp"
 #include "config/read_expression.hpp"
 #include "config/read_paths.hpp"
@@ -97,7 +97,7 @@ void read_slices(const TableReader& table, SourcePlan& source) {
   }
   const bool counted = !source.paths.empty() && std::ranges::none_of(source.paths, may_match_many);
   for (const Setting& entry : table.entries("slices", "slices = { eu = [0, 1], us = [2] }")) {
-    auto& partitions = source.slices[key_text(json_string(entry.name))];
+    auto& partitions = source.slices[key_text_of(entry.name)];
     for (const Setting* item : entry.one_or_many()) {
       const std::size_t partition = table.integer_of(*item, 0).value_or(0);
       if (counted && partition >= source.paths.size()) {

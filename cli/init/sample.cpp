@@ -21,23 +21,6 @@ constexpr std::size_t most_records = 50'000;
 constexpr std::size_t most_fields = 200;
 constexpr std::size_t longest_value = 200;
 
-void add_record(Sample& sample, std::string_view json) {
-  ++sample.records;
-  widen_to_hold(sample.seen, json);
-  for_each_path(json, [&](const std::string& path, std::string_view value) {
-    if (value == "null" || value.starts_with('{')) return;
-    // A pipeline cannot name such a field. A table's index is often saved as a column without a name.
-    if (path.empty() || path.find('\0') != std::string::npos) return;
-    auto field = std::ranges::find(sample.fields, path, &Sample::Field::name);
-    if (field == sample.fields.end() && sample.fields.size() == most_fields) return;
-    if (field == sample.fields.end()) field = sample.fields.insert(field, {path});
-    // Neither a long value nor an array is a time or a good key.
-    if (value.size() > longest_value || value.starts_with('[')) return;
-    field->values.emplace_back(value);
-    field->keys.insert(key_text(value));
-  });
-}
-
 Sample read_as(const SampleInput& files, std::optional<Format> format, const TextRules& text) {
   const std::string& path = files.path;
   const SourcePlan source{.name = path,
@@ -72,7 +55,7 @@ Sample read_as(const SampleInput& files, std::optional<Format> format, const Tex
       } else if (sample.records == most_records) {
         sample.is_cut_short = true;
       } else if (frame.change != ChangeKind::heartbeat) {
-        add_record(sample, records.event(row));
+        sample.add(records.event(row));
       }
     }
   }
@@ -97,7 +80,27 @@ Sample read_text(const SampleInput& input) {
 }  // namespace
 
 void Sample::add(std::string_view json) {
-  add_record(*this, json);
+  ++records;
+  widen_to_hold(seen, json);
+  for_each_path(json, [&](const std::string& path, std::string_view value) {
+    if (value == "null" || value.starts_with('{')) return;
+    // A pipeline cannot name such a field. A table's index is often saved as a column without a name.
+    if (path.empty() || path.find('\0') != std::string::npos) return;
+    auto field = std::ranges::find(fields, path, &Field::name);
+    if (field == fields.end() && fields.size() == most_fields) return;
+    if (field == fields.end()) field = fields.insert(field, {path});
+    // Neither a long value nor an array is a time or a good key.
+    if (value.size() > longest_value || value.starts_with('[')) return;
+    field->values.emplace_back(value);
+    field->keys.insert(key_text(value));
+  });
+}
+
+bool Sample::has_debezium_envelopes() const {
+  const auto has_one_at = [&](const std::string& prefix) {
+    return find(prefix + "op") != nullptr && find(prefix + "source.ts_ms") != nullptr;
+  };
+  return has_one_at("") || has_one_at("payload.");
 }
 
 void Sample::note_format(const Chunk& chunk) {
@@ -129,11 +132,7 @@ Sample Sample::read(const SampleInput& input) {
   if (status && status->kind == FileStatus::Kind::stream)
     throw Failure(path + " is not a file that a pipeline could read again");
   Sample sample = read_text(input);
-  const auto has_envelope = [&](const std::string& prefix) {
-    return sample.find(prefix + "op") != nullptr && sample.find(prefix + "source.ts_ms") != nullptr;
-  };
-  return has_envelope("") || has_envelope("payload.") ? read_as(input, Format::debezium, sample.text)
-                                                      : sample;
+  return sample.has_debezium_envelopes() ? read_as(input, Format::debezium, sample.text) : sample;
 }
 
 }  // namespace tidegate

@@ -32,6 +32,8 @@ struct Sample {
   /// Takes in one more record, which is a valid JSON object.
   void add(std::string_view json);
   void note_format(const Chunk& chunk);
+  /// Whether the records look like Debezium's messages, so that the input should be read again as those.
+  bool has_debezium_envelopes() const;
 
   std::string path;
   bool is_debezium = false;

@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "base/failure.hpp"
@@ -132,10 +131,7 @@ Sample Servers::read(const std::string& argument) const {
                                    file_);
   if (plan.sources.size() != 1) throw UsageError(file_ + " must hold only [kafka] and [registry]");
   Sample sample = TopicSampler(plan, std::nullopt).read();
-  const bool has_envelopes = std::ranges::any_of(std::array{"", "payload."}, [&](const std::string& prefix) {
-    return sample.find(prefix + "op") != nullptr && sample.find(prefix + "source.ts_ms") != nullptr;
-  });
-  if (has_envelopes) return TopicSampler(plan, Format::debezium).read();
+  if (sample.has_debezium_envelopes()) return TopicSampler(plan, Format::debezium).read();
   return sample;
 }
 
