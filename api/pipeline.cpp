@@ -9,7 +9,6 @@
 #include "base/failure.hpp"
 #include "config/load.hpp"
 #include "config/redirect.hpp"
-#include "config/table_reader.hpp"
 #include "plan/destinations.hpp"
 #include "runtime/node/node.hpp"
 #include "tidegate/tidegate.hpp"

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/uio.h>
+#include <xxhash.h>
 #include <bit>
 #include <filesystem>
 #include <system_error>
 
 #include "base/failure.hpp"
-#include "base/keys.hpp"
 
 namespace tidegate {
 namespace {

@@ -22,20 +22,17 @@ TimeRules usable_time_rules(const TimeRules& rules) {
 
 }  // namespace
 
-void add_expression_error(const TableReader& table, const Setting& setting, const ExpressionError& error,
-                          std::size_t begin) {
-  table.errors().add(location_in(setting, begin + error.offset), error.what(), error.hint);
+void add_expression_error(const TableReader& table, const Setting& setting, const ExpressionError& error) {
+  table.errors().add(location_in(setting, error.offset), error.what(), error.hint);
 }
 
-std::optional<Expression> read_expression(const TableReader& table, const Setting& setting,
-                                          const TimeRules& times, Expression::Use use) {
+void check_expression(const TableReader& table, const Setting& setting, Expression::Use use) {
   const std::string text = table.text_of(setting);
-  if (text.empty()) return std::nullopt;
+  if (text.empty()) return;
   try {
-    return Expression(text, usable_time_rules(times), use);
+    const Expression expression(text, TimeRules{}, use);
   } catch (const ExpressionError& error) {
     add_expression_error(table, setting, error);
-    return std::nullopt;
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -9,13 +8,11 @@
 
 namespace tidegate {
 
-/// Compiles a setting's text. If that is no expression, it adds an error and returns nothing.
-std::optional<Expression> read_expression(const TableReader& table, const Setting& setting,
-                                          const TimeRules& times, Expression::Use use);
+/// Adds an error if a setting's text is no expression. `check_programs` resolves its names later.
+void check_expression(const TableReader& table, const Setting& setting, Expression::Use use);
 
-/// Adds the error of an expression that starts at this byte of a setting's text.
-void add_expression_error(const TableReader& table, const Setting& setting, const ExpressionError& error,
-                          std::size_t begin = 0);
+/// Adds the error at its place within the setting's text.
+void add_expression_error(const TableReader& table, const Setting& setting, const ExpressionError& error);
 
 /// Compiles an expression that may read only a record and its time. Throws an ExpressionError.
 Expression compile_over_record(std::string_view text, const TimeRules& times, Expression::Use use);

@@ -9,8 +9,6 @@
 #include "base/time_text.hpp"
 #include "config/read_time.hpp"
 #include "config/table_reader.hpp"
-#include "messages/outputs.hpp"
-#include "plan/derived_sources.hpp"
 #include "plan/destinations.hpp"
 #include "plan/finalize_plan.hpp"
 #include "plan/flat_plan.hpp"

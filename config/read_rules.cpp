@@ -22,7 +22,7 @@ void read_derive(const TableReader& table, TriggerPlan& trigger) {
       table.errors().add(entry.name_location, fmt::format("a derived value cannot be named `{}`", entry.name),
                          "choose another name");
     }
-    read_expression(table, entry, {}, Expression::Use::value);
+    check_expression(table, entry, Expression::Use::value);
     trigger.derive.push_back({entry.name, entry.text});
   }
 }
@@ -39,7 +39,7 @@ Rule read_rule(const TableReader& owner, const Setting& setting, const TriggerPl
   if (!rule.name.empty() && std::ranges::find(trigger.rules, rule.name, &Rule::name) != trigger.rules.end())
     table.add_error("name", fmt::format("two rules are named `{}`", rule.name), "rename one");
   if (const Setting* when = table.find("when")) {
-    read_expression(table, *when, {}, Expression::Use::condition);
+    check_expression(table, *when, Expression::Use::condition);
     rule.when = when->text;
   }
   return rule;

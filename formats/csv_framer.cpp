@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/failure.hpp"
-#include "base/json_text.hpp"
 #include "base/text_scan.hpp"
 #include "base/trim.hpp"
 #include "base/utf8.hpp"

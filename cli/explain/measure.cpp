@@ -1,7 +1,6 @@
 #include "cli/explain/measure.hpp"
 
 #include "base/failure.hpp"
-#include "base/json_text.hpp"
 #include "base/temporary_folder.hpp"
 #include "cli/explain/counting_disk.hpp"
 #include "plan/finalize_plan.hpp"

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "base/json_text.hpp"
 #include "plan/trigger_program.hpp"
 
 namespace tidegate {

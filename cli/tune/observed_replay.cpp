@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "base/failure.hpp"
 #include "base/field_reader.hpp"
-#include "base/json_text.hpp"
 #include "plan/destinations.hpp"
 #include "plan/topology.hpp"
 

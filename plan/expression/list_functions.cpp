@@ -2,7 +2,6 @@
 
 #include "base/json_members.hpp"
 #include "base/json_path.hpp"
-#include "base/json_text.hpp"
 #include "plan/expression/functions.hpp"
 
 namespace tidegate::sql {

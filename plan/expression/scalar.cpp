@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/calendar_text.hpp"
 #include "base/json.hpp"
