@@ -56,7 +56,7 @@ class MemoryBudget {
   /// Adjusts the shares to what the process has in memory. Returns false once it has stayed above a hard
   /// limit with the least shares.
   bool adjust(std::uint64_t resident, std::chrono::steady_clock::time_point now);
-  /// Calls that if it is time. Throws a Failure if it returns false.
+  /// Calls `adjust`, at most once in 50 ms. Throws a Failure if that returns false.
   void watch();
 
   struct Usage {

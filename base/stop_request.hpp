@@ -6,7 +6,8 @@ namespace tidegate {
 void request_stop();
 bool is_stop_requested();
 
-/// The same for SIGHUP. Taking the request clears it.
+/// Asks for the pipeline to be read again, as SIGHUP does. A signal handler may call it. Taking the request
+/// clears it.
 void request_reload();
 bool take_reload_request();
 

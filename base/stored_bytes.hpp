@@ -19,12 +19,12 @@ namespace tidegate {
 struct FilePlace {
   std::shared_ptr<const FileDescriptor> file;
   std::uint64_t offset = 0;
-  /// Set while they have not been checked: their XXH3 with this seed must be that.
+  /// The XXH3 of the bytes with `seed` must be `value`.
   struct Checksum {
     std::uint64_t seed = 0;
     std::uint64_t value = 0;
   };
-  std::optional<Checksum> unchecked;
+  std::optional<Checksum> unchecked;  ///< Set until the bytes have been checked against it.
 };
 
 /// A file without a name, for what does not fit in memory. It is made at the first write, and is gone with

@@ -96,8 +96,8 @@ void check_output_topics(const Plan& plan, const std::string& state, std::option
   };
   try {
     kafka::check_admission(plan, store ? &*store : nullptr, state);
-  } catch (const RetriableError& setback) {
-    result.warnings.push_back(fmt::format("the output topics were not checked: {}", setback.what()));
+  } catch (const RetriableError& error) {
+    result.warnings.push_back(fmt::format("the output topics were not checked: {}", error.what()));
   } catch (const Failure&) {
     if (!store) throw;
     const auto before = progress();
@@ -115,7 +115,7 @@ void find_columns_or_fail(Plan& plan, const std::string& state) {
   }
 }
 
-/// It leaves the brokers alone, as all of `check` does without --state.
+/// Skips a pipeline that reads a topic, since without --state `check` does not ask the brokers.
 void warn_of_lacking_types(Plan plan, std::vector<std::string>& warnings) {
   if (std::ranges::any_of(plan.sources, [](const SourcePlan& source) { return !source.kafka.empty(); }))
     return;

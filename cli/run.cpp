@@ -31,8 +31,8 @@ void report_dropped_triggers(const Plan& plan) {
       "--state");
 }
 
-/// So a container or a unit file needs no command line. A flag that gives up data is for one start alone, and
-/// the tokens have variables of their own.
+/// Lets a variable stand for each flag, so that a container or a unit file needs no command line. A flag that
+/// gives up data is for one start alone, and the tokens have variables of their own.
 void take_flags_from_environment(CLI::App& command) {
   constexpr std::array<std::string_view, 5> never{"help", "token", "allow-state-loss", "overwrite",
                                                   "skip-gaps"};

@@ -124,8 +124,7 @@ void refuse_cluster_state(const std::string& state) {
   if (state.empty() || !cluster::NodeDirectory::exists(state)) return;
   throw Failure(
       fmt::format("{} is the folder of a cluster's node, and a single node would decide every trigger again. "
-                  "Start it with "
-                  "`run --cluster NAME`, or give --state another directory.",
+                  "Start it with `run --cluster NAME`, or give --state another directory.",
                   state));
 }
 

@@ -85,8 +85,7 @@ void wait_command(const WaitFlags& flags) {
   if (result.is_incomplete) {
     throw Failure(
         fmt::format("the partition that ends at {} is not whole: {}. Write it with `tidegate replay --from "
-                    "TIME --to TIME "
-                    "--overwrite`, or wait for another.",
+                    "TIME --to TIME --overwrite`, or wait for another.",
                     format_time(*until), result.fault));
   }
   throw Failure(fmt::format("timed out after {} waiting for {}: {}{}{}", format_duration(timeout),

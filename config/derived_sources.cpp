@@ -64,7 +64,7 @@ class Lineage {
     if (parent != plan_.sources.end()) parents_[source] = parent - plan_.sources.begin();
   }
 
-  /// It has no `time`, since each record comes with that of its trigger.
+  /// `time` is not inherited, since each record comes with the time of its trigger.
   static void inherit(const SourcePlan& root, SourcePlan& source) {
     source.format = root.format == Format::debezium ? Format::debezium : Format::jsonl;
     source.debezium.decimals = root.debezium.decimals;

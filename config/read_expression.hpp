@@ -26,7 +26,7 @@ void read_computed_fields(const TableReader& table, SourcePlan& source);
 /// Reads one entry of a feature's `aggregates`.
 Aggregate read_aggregate(const TableReader& table, const Setting& entry, const TimeRules& times);
 
-/// Those of a source, which may be `unresolved`.
+/// The time rules of a source, or the default ones if it is `unresolved`.
 TimeRules time_rules_of(const Plan& plan, std::size_t source);
 
 }  // namespace tidegate

@@ -6,7 +6,7 @@
 
 #include "plan/plan.hpp"
 
-// What the command line changes in a pipeline. All throw a UsageError.
+// What the command line changes in a pipeline. Each function throws a UsageError for a wrong argument.
 namespace tidegate {
 
 /// Sends every output to FOLDER/NAME.jsonl, as `--out` does. With a `format`, decisions have that, and its

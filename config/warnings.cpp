@@ -34,8 +34,7 @@ void warn_of_need(const Plan& plan, const TriggerPlan& trigger, const NeedPlan& 
   if (need.until == Until::complete && !source.out_of_order && !source.max_delay && source.follow) {
     warnings.push_back(fmt::format(
         "{} waits for the watermark of source `{}`, which cannot move in a live run unless its producers "
-        "send "
-        "watermark records; if they do not, set `out_of_order`, or `follow = false` for a finished file",
+        "send watermark records; if they do not, set `out_of_order`, or `follow = false` for a finished file",
         title, source.name));
   }
 }
@@ -56,9 +55,8 @@ void warn_of_promises(const Plan& plan, Warnings& warnings) {
     if (!plan.sources[source].max_delay || !is_output_of_a_job(plan, source)) continue;
     warnings.push_back(
         fmt::format("source `{}` has a `max_delay`, but looks like another job's output, where silence may "
-                    "be a stall; answers "
-                    "would then be `complete` with old values; have that job send watermark records or "
-                    "heartbeats instead",
+                    "be a stall; answers would then be `complete` with old values; have that job send "
+                    "watermark records or heartbeats instead",
                     plan.sources[source].name));
   }
 }

@@ -15,8 +15,7 @@ namespace tidegate {
 /// Why a record whose bytes do not fit the source's encoding is refused.
 inline constexpr const char* wrong_encoding =
     "the bytes do not fit the source's `encoding`, which is UTF-8 unless set; name the one that the file was "
-    "saved "
-    "in, such as \"windows-1252\" or \"utf-16le\"";
+    "saved in, such as \"windows-1252\" or \"utf-16le\"";
 
 /// Whether that is the likely cause of a record that cannot be parsed. ASCII in UTF-16 is valid UTF-8, but
 /// has zero bytes.

@@ -11,7 +11,7 @@
 
 namespace tidegate {
 
-/// See message_parts.hpp.
+/// Makes a MessagePartsDecoder. That holds a RecordDecoder, so its header cannot be included here.
 std::unique_ptr<FormatDecoder> make_message_parts_decoder(const SourcePlan& source,
                                                           const Projection& projection);
 

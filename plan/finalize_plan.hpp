@@ -76,7 +76,8 @@ void redirect_finalized(Plan& plan, const std::string& root);
 /// and other outputs nowhere.
 void detach_written_catalogs(Plan& plan);
 
-/// The same, and it removes each other table's Iceberg address, and those that have no folder either.
+/// As `detach_written_catalogs`. Each other table loses its Iceberg address, and is removed if it has no
+/// folder.
 void detach_catalogs(Plan& plan);
 
 /// The setting that holds an output's destination, for those that can be partitioned.

@@ -51,7 +51,7 @@ class FingerprintWriter {
     });
   }
 
-  /// So a change of a computed field costs only those that read it.
+  /// Adds only the computed fields that these names read, so that changing another one rebuilds nothing here.
   void add_computed(const SourcePlan& source, const std::vector<std::string>& names) {
     for (const std::string& entry : entries_read_by(source, names)) {
       out_.add("computed", entry);

@@ -21,7 +21,7 @@ std::string check_table_name(const std::string& name) {
 }
 
 std::string check_header_value(const std::string& value) {
-  const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
+  const auto is_control = [](unsigned char byte) { return byte < ' ' || byte == 0x7f; };
   return std::ranges::any_of(value, is_control) ? "holds a line break or another control character" : "";
 }
 

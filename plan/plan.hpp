@@ -303,9 +303,9 @@ struct Limits {
   /// The most that one field of a key, or an id, may hold.
   static constexpr std::size_t key_bytes = std::size_t{64} << 10U;
 
-  /// With this many held, more triggers are read only if that can release others.
   static constexpr std::size_t none = std::numeric_limits<std::int64_t>::max();
 
+  /// With this many held, more triggers are read only if that can release others.
   std::size_t held_triggers = none;
   std::size_t held_triggers_hard = none;  ///< At this many the run fails.
   std::size_t slices = 10'000;            ///< In one partition.
@@ -329,8 +329,8 @@ struct Plan {
   std::shared_ptr<const AlertsPlan> alerts;  ///< Null for none.
   std::vector<std::shared_ptr<const FinalizePlan>> finalize;
   std::shared_ptr<const RegistryPlan> registry;  ///< Null for none.
-  std::shared_ptr<const FlatPlan> flat;  ///< Null until `prepare_flat_outputs` has found a flat output.
-  std::string version;                   ///< A digest of all that decides its answers and verdicts.
+  std::shared_ptr<const FlatPlan> flat;          ///< Null until `find_flat_columns` has found a flat output.
+  std::string version;                           ///< A digest of all that decides its answers and verdicts.
   /// A digest of its file's settings, less the rules and derived values, which a running node can change.
   std::uint64_t fixed_settings = 0;
 };

@@ -45,7 +45,7 @@ struct PlanStep {
   std::vector<GraphNode> graph;  ///< That of a trigger.
 };
 
-/// A valid plan's steps, each after its inputs.
+/// A valid plan's steps. Each comes after its inputs, except for a source that is made from a trigger.
 std::vector<PlanStep> steps_of(const Plan& plan);
 
 }  // namespace tidegate

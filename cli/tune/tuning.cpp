@@ -80,7 +80,7 @@ void measure_sources(Tuning& tuning) {
   const RunResult result = replay_and_observe(plan, [](const ObservedDecision& /*decision*/) {});
   ++tuning.replays;
   for (std::size_t index = 0; index < plan.sources.size(); ++index) {
-    // It has no setting to tune.
+    // A source that is made from a trigger has no setting to tune.
     if (plan.sources[index].from) {
       tuning.sources.emplace_back();
       continue;

@@ -183,8 +183,7 @@ class ContainerFramer final : public Framer {
   [[noreturn]] void refuse_large_block() const {
     throw Failure(
         fmt::format("the Avro block at record {} is larger than {} bytes, or unpacks to far more; write "
-                    "smaller blocks, or "
-                    "raise `limits.record_bytes`",
+                    "smaller blocks, or raise `limits.record_bytes`",
                     state_.next, max_block_bytes_));
   }
 

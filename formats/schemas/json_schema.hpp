@@ -7,8 +7,8 @@
 
 namespace tidegate {
 
-/// JSON describes itself, so values are not validated against the schema. It only gives Kafka Connect's type
-/// names, if it is `for_debezium`. Throws BadSchema.
+/// JSON describes itself, so values are not validated against the schema. It gives the types of columns
+/// and, if it is `for_debezium`, Kafka Connect's type names. Throws BadSchema.
 std::shared_ptr<const MessageSchema> compile_json_schema(std::string_view text, bool for_debezium);
 
 }  // namespace tidegate

@@ -85,7 +85,7 @@ class Expression {
   bool is_name() const;
   /// Whether it gives only true, false or null, whatever it reads.
   bool is_boolean() const;
-  /// For those who work out its type.
+  /// The compiled tree, from which `expression_type` works out the type of its results.
   const sql::Node& root() const;
   /// Evaluates the first `rows` rows. There is an input for each reference.
   ExpressionResult evaluate(std::span<const ExpressionInput> inputs, std::size_t rows) const;
