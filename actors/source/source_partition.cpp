@@ -30,6 +30,7 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
       row_positions_(std::move(row_positions)),
       rules_(schema, partition, topology.options.durable),
       promises_(source_.name, partition, state_),
+      landing_(topology, schema, partition),
       matched_row_sets_(topology.row_sets.size()),
       line_start_(
           fmt::format(R"({{"source":{},"partition":{},"position":)", json_string(source_.name), partition)),
@@ -48,8 +49,6 @@ SourcePartition::SourcePartition(const Topology& topology, const SourceSchema& s
     if (state_.started_after.contains(trigger.plan.name))
       trigger.started_after = state_.started_after.at(trigger.plan.name);
   }
-  if (!schema.landers().empty() && source_.format == Format::debezium)
-    landed_changes_.emplace(source_.name, partition, topology.options.durable);
   // The log has no rows before the end of the history, and the first partition waits for those.
   if (partition > 0 && !source_.from) state_.watermarks.advance_all(source_.history.until);
 }
@@ -103,7 +102,7 @@ RoutedChunk SourcePartition::process(SourceBatch& batch, const DeliveryContext& 
   state_.settled = std::max(state_.settled, state_.position);
   report_progress(work);
   route(work);
-  if (!schema_.landers().empty()) land(work);
+  work.routed.landed = landing_.land(batch, work.rows, settled_before_);
   if (context.receipt->progress->reader.ended) note_matched_filters(work.counts());
   work.routed.read = work.routed.settled = state_.position;
   return std::move(work.routed);
@@ -341,10 +340,7 @@ bool SourcePartition::check_limits_and_ids(const SourceBatch& batch, std::size_t
 bool SourcePartition::use(std::size_t row, EventTime watermark, Work& work) {
   SourceBatch& batch = work.batch;
   const Frame& frame = batch.records.frames[row];
-  // Where no row is known, the slice in a delete's `before` may be a filler, which would hold the table back.
-  if (schema_.is_only_landed() && landed_changes_ && batch.flags[row].op == Op::erase &&
-      !state_.watermarks.slices().contains(batch.slice(row)))
-    batch.flags[row].has_slice = false;
+  if (landing_.doubts_slice(batch, row, state_.watermarks)) batch.flags[row].has_slice = false;
   const SourceBatch::Flags flags = batch.flags[row];
   const EventTime time = batch.times[row];
   const bool is_new = frame.position > settled_before_;
@@ -610,30 +606,8 @@ void SourcePartition::route(Work& work) {
   }
 }
 
-void SourcePartition::land(Work& work) {
-  const SourceBatch& batch = work.batch;
-  const TimeSpan range{topology_.options.from, topology_.options.to};
-  Selection rows;
-  rows.reserve(work.rows.size());
-  for (const std::uint32_t row : work.rows) {
-    if (batch.positions[row] <= settled_before_) continue;
-    if (landed_changes_ &&
-        landed_changes_->is_repeat(batch, row, batch.text(key_column(batch, schema_.record_key()).texts[row]),
-                                   schema_.stated_revision(batch, row)))
-      continue;
-    if (range.contains(batch.times[row])) rows.push_back(row);
-  }
-  if (rows.empty()) return;
-  for (const Lander& lander : schema_.landers()) {
-    OutputBatch& landed = work.routed.landed.emplace_back();
-    landed.output = landed_output(topology_.plan, lander.table());
-    lander.append(batch, rows, /*is_export=*/false, landed.open_line());
-    landed.finish_line();
-  }
-}
-
 void SourcePartition::save(Snapshot& snapshot) {
-  if (landed_changes_) landed_changes_->save(snapshot);
+  landing_.save(snapshot);
   rules_.save(snapshot);
   for (TriggerState& trigger : triggers_) {
     if (trigger.dedup) trigger.dedup->save(snapshot, state_.position < state_.settled);
@@ -648,7 +622,7 @@ void SourcePartition::save(Snapshot& snapshot) {
 }
 
 void SourcePartition::restore(const SavedState& saved) {
-  if (landed_changes_) landed_changes_->restore(saved);
+  landing_.restore(saved);
   if (state_.position < state_.settled) promises_.restore(saved);
   rules_.restore(saved, state_.position == Position{}, state_.gap != LogGap::none);
   for (TriggerState& trigger : triggers_) {

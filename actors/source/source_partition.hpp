@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "actors/source/log_rules.hpp"
+#include "actors/source/partition_landing.hpp"
 #include "actors/source/partition_state.hpp"
 #include "actors/source/pending_records.hpp"
 #include "actors/source/promise_log.hpp"
-#include "actors/source/recent_changes.hpp"
 #include "actors/source/trigger_dedup.hpp"
 #include "messages/output_batch.hpp"
 #include "messages/router_status.hpp"
@@ -159,7 +159,6 @@ class SourcePartition {
   void note_matched_filters(RecordCounts& counts) const;
   void report_progress(Work& work);
   void route(Work& work);
-  void land(Work& work);
 
   const Topology& topology_;
   const SourceSchema& schema_;
@@ -169,7 +168,7 @@ class SourcePartition {
   std::vector<Position> row_positions_;
   LogRules rules_;
   PromiseLog promises_;
-  std::optional<RecentChanges> landed_changes_;  ///< For a Debezium source that is landed.
+  PartitionLanding landing_;
   std::vector<TriggerState> triggers_;
   std::vector<bool> matched_row_sets_;  ///< Whether a record has been one of its own.
   std::string line_start_;
