@@ -3,6 +3,7 @@
 #include "actors/trigger/releases.hpp"
 #include "base/pack_fields.hpp"
 #include "cluster/member/node_directory.hpp"
+#include "cluster/task/patches.hpp"
 #include "cluster/task/replicated_state.hpp"
 #include "connectors/iceberg/avro_file.hpp"
 #include "connectors/iceberg/parquet_footer.hpp"
@@ -201,6 +202,18 @@ void fuzz_changes(std::string_view input) {
   accepts([&] { const cluster::ReplicatedState replica(log, copy, {.batch = 256}); });
 }
 
+/// The first block is a stream's earlier bytes. The second serves as a patch of them, and as their later
+/// form.
+void fuzz_patches(std::string_view input) {
+  std::vector<std::string> blocks = blocks_of(input);
+  blocks.resize(2);
+  const std::string& before = blocks[0];
+  accepts([&] { cluster::apply_patch(before, blocks[1]); });
+  const Bytes patch = cluster::make_patch(before, blocks[1]);
+  require(cluster::apply_patch(before, patch.view()).view() == blocks[1],
+          "a patch gives what it was made for");
+}
+
 }  // namespace
 
 std::vector<Target> node_targets() {
@@ -215,7 +228,8 @@ std::vector<Target> node_targets() {
           {"marker", fuzz_marker},
           {"card", fuzz_card},
           {"transactions", fuzz_transactions},
-          {"changes", fuzz_changes}};
+          {"changes", fuzz_changes},
+          {"patches", fuzz_patches}};
 }
 
 }  // namespace tidegate::fuzz
