@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "connectors/file/file_framing.hpp"
 #include "connectors/file/file_reader.hpp"
 #include "connectors/file/folder_tagger.hpp"
 #include "connectors/file/folder_watch.hpp"
@@ -19,7 +20,6 @@
 #include "connectors/file/saved_files.hpp"
 #include "connectors/file/stream_reader.hpp"
 #include "connectors/file/transcoded_file_reader.hpp"
-#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {
@@ -177,16 +177,12 @@ class FileSource final : public SourceReader {
     return true;
   }
 
-  Framing framing_of(const std::string& path, const std::string& name) const {
-    return {source_.format.value_or(format_by_extension(path)), name, options_.record_bytes, source_,
-            [](const std::string& warning) { log_warning("{}", warning); }};
-  }
-
   std::unique_ptr<PartitionReader> read_stream(const std::string& path, std::int64_t first_position) {
     auto stream = path == "-" ? InputFile::standard_input() : InputFile::open(path);
     if (!stream) fail("there is no file " + path);
     paths_.insert(path);
-    const Framing framing = framing_of(path, stream->path());
+    Framing framing = framing_of_file(source_, options_, path);
+    framing.name = stream->path();
     return make_stream_reader(std::move(*stream), path, framing, first_position);
   }
 
@@ -196,8 +192,8 @@ class FileSource final : public SourceReader {
       watch_target(cursor.path);
     }
     if (is_parquet(source_, cursor.path)) return parquet_.read(std::move(file), std::move(cursor));
-    FileReader::Options options{framing_of(cursor.path, cursor.path), options_.follow, options_.durable,
-                                &file_watch_};
+    FileReader::Options options{framing_of_file(source_, options_, cursor.path), options_.follow,
+                                options_.durable, &file_watch_};
     if (file && needs_transcoding(*file, cursor, options.framing)) {
       return make_transcoded_file_reader(std::move(*file), std::move(cursor), options.framing,
                                          options_.follow, claims_);

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/failure.hpp"
+#include "connectors/file/file_framing.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/whole_file_source.hpp"
-#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {
@@ -120,7 +120,7 @@ bool ParquetFiles::is_written_anew(const std::string& path) {
 }
 
 bool is_parquet(const SourcePlan& source, const std::string& path) {
-  return source.format.value_or(format_by_extension(path)) == Format::parquet;
+  return format_of_file(source, path) == Format::parquet;
 }
 
 bool starts_with_parquet(const SourcePlan& source) {

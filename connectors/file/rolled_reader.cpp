@@ -8,10 +8,10 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "connectors/file/file_framing.hpp"
 #include "connectors/file/file_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/transcoded_file_reader.hpp"
-#include "formats/input_formats.hpp"
 
 namespace tidegate {
 namespace {
@@ -65,9 +65,7 @@ RolledReader::RolledReader(const SourcePlan& source, const ReadOptions& options,
 }
 
 void RolledReader::open_file(InputFile file) {
-  const Framing framing{source_.format.value_or(format_by_extension(start_.path)), start_.path,
-                        options_.record_bytes, source_,
-                        [](const std::string& warning) { log_warning("{}", warning); }};
+  const Framing framing = framing_of_file(source_, options_, start_.path);
   const bool follow = follows_ && later_.empty();
   file_.reset();
   claims_ = {};

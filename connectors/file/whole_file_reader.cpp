@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "base/log.hpp"
+#include "connectors/file/file_framing.hpp"
 #include "connectors/file/path_patterns.hpp"
-#include "formats/input_formats.hpp"
 
 namespace tidegate {
 
@@ -79,11 +78,8 @@ Chunk WholeFileReader::read(std::size_t bytes) {
 
 void WholeFileReader::start_reading() {
   folders_ = FolderTagger(source_, cursor_.path);
-  const Format format = source_.format.value_or(format_by_extension(cursor_.path));
-  if (format != Format::parquet) {
-    text_.emplace(Framing{format, cursor_.path, options_.record_bytes, source_,
-                          [](const std::string& warning) { log_warning("{}", warning); }},
-                  cursor_.first_position);
+  if (format_of_file(source_, cursor_.path) != Format::parquet) {
+    text_.emplace(framing_of_file(source_, options_, cursor_.path), cursor_.first_position);
     return;
   }
   ParquetReader::Options how{.name = cursor_.path,
