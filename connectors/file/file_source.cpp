@@ -7,7 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "base/failure.hpp"
 #include "base/log.hpp"
 #include "connectors/file/file_framing.hpp"
 #include "connectors/file/file_reader.hpp"
@@ -18,6 +17,7 @@
 #include "connectors/file/rolled_source.hpp"
 #include "connectors/file/rotated_files.hpp"
 #include "connectors/file/saved_files.hpp"
+#include "connectors/file/source_messages.hpp"
 #include "connectors/file/stream_reader.hpp"
 #include "connectors/file/transcoded_file_reader.hpp"
 
@@ -54,7 +54,7 @@ class FileSource final : public SourceReader {
     for (const std::string& path : matches) {
       if (auto reader = open_if_new(path, has_partitions)) found.push_back(std::move(reader));
     }
-    if (!started_ && found.empty()) fail("it has no file to read");
+    if (!started_ && found.empty()) fail_source(source_, "it has no file to read");
     started_ = true;
     for (auto& reader : found) reader = with_folder_fields(source_, std::move(reader));
     return found;
@@ -70,10 +70,6 @@ class FileSource final : public SourceReader {
   }
 
  private:
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw Failure("source " + source_.name + ": " + cause);
-  }
-
   void watch_folders() const {
     if (!watch_) return;
     for (const std::string& pattern : source_.paths) {
@@ -103,7 +99,7 @@ class FileSource final : public SourceReader {
       const auto matches = [&](const std::string& path) { return matches_pattern(pattern, path); };
       if (pattern == "-" || !expand_pattern(pattern).empty()) continue;
       if (std::any_of(resumed_paths_.begin(), resumed_paths_.end(), matches)) continue;
-      fail(describe_no_match(pattern));
+      fail_source(source_, describe_no_match(pattern));
     }
   }
 
@@ -118,9 +114,7 @@ class FileSource final : public SourceReader {
     cursors.reserve(options_.resume.size());
     for (const ResumePoint& saved : options_.resume) cursors.push_back(FileCursor::decode(saved.cursor));
     if (std::ranges::any_of(cursors, [](const FileCursor& cursor) { return !cursor.rolled.pattern.empty(); }))
-      fail(
-          "its state is of rolled files, which would be read again; set `rolled = true`, or give the source "
-          "a new name");
+      refuse_rolled_state(source_);
     Readers found;
     for (SavedFile& saved : find_saved_files(source_, matches, std::move(cursors), claims_)) {
       const ResumePoint& how = options_.resume[found.size()];
@@ -145,7 +139,8 @@ class FileSource final : public SourceReader {
     if (status->kind == FileStatus::Kind::stream) return read_stream(path, 1);
     if (status->kind == FileStatus::Kind::directory) {
       if (has_partitions) return nullptr;
-      fail(path + " is a directory with no Parquet or Avro file; name its files, as in " + path + "/*.jsonl");
+      fail_source(source_, path + " is a directory with no Parquet or Avro file; name its files, as in " +
+                               path + "/*.jsonl");
     }
     if (const auto known = finished_.find(path); known != finished_.end() && known->second == *status) {
       return nullptr;
@@ -179,7 +174,7 @@ class FileSource final : public SourceReader {
 
   std::unique_ptr<PartitionReader> read_stream(const std::string& path, std::int64_t first_position) {
     auto stream = path == "-" ? InputFile::standard_input() : InputFile::open(path);
-    if (!stream) fail("there is no file " + path);
+    if (!stream) fail_source(source_, "there is no file " + path);
     paths_.insert(path);
     Framing framing = framing_of_file(source_, options_, path);
     framing.name = stream->path();

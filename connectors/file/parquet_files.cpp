@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "connectors/file/file_framing.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "connectors/file/source_messages.hpp"
 #include "connectors/file/whole_file_source.hpp"
 
 namespace tidegate {
@@ -95,10 +96,7 @@ class LocalParquetStore final : public FileStore {
 }  // namespace
 
 std::unique_ptr<PartitionReader> ParquetFiles::read(std::optional<InputFile> file, FileCursor cursor) {
-  if (cursor.first_position > 1) {
-    throw Failure("source " + source_.name + ": its state is of rolled files, which would be read again; " +
-                  "set `rolled = true`, or give the source a new name");
-  }
+  if (cursor.first_position > 1) refuse_rolled_state(source_);
   const auto on_finish = [this, path = cursor.path](const FileStatus& status,
                                                     const std::optional<FileMark>& end) {
     if (end) claims_.add_finished(*end);

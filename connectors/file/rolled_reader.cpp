@@ -11,6 +11,7 @@
 #include "connectors/file/file_framing.hpp"
 #include "connectors/file/file_reader.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "connectors/file/source_messages.hpp"
 #include "connectors/file/transcoded_file_reader.hpp"
 
 namespace tidegate {
@@ -91,8 +92,7 @@ void RolledReader::list_files() {
       const std::optional<std::uint64_t> size = size_of_regular(path);
       if (size) later_bytes_ += later_[path] = *size;
     } else if (name < current && listed_ && !listed_->contains(name)) {
-      log_warning("source {}: {} has appeared after {}, whose name is later; with `rolled`, it is not read",
-                  source_.name, path, start_.path);
+      warn_of_earlier_name(source_, path, start_.path);
     }
   }
   listed_ = std::move(listed);
@@ -129,7 +129,7 @@ bool RolledReader::move_on() {
       // It may be there under the name of its compressed copy.
       if (follows_) list_files();
       const bool is_compressed = !later_.empty() && name_before_compression(later_.begin()->first) == path;
-      if (!is_compressed) log_warning("source {}: {} was removed before it was read", source_.name, path);
+      if (!is_compressed) warn_of_removed(source_, path);
       continue;
     }
     if (name_before_compression(path) == name_before_compression(start_.path)) continue;

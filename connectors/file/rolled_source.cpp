@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/failure.hpp"
 #include "connectors/file/folder_watch.hpp"
 #include "connectors/file/path_patterns.hpp"
 #include "connectors/file/rolled_reader.hpp"
+#include "connectors/file/source_messages.hpp"
 
 namespace tidegate {
 namespace {
@@ -65,10 +65,6 @@ class RolledSource final : public SourceReader {
   }
 
  private:
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw Failure("source " + source_.name + ": " + cause);
-  }
-
   void look_at_folders() {
     for (const std::string& pattern : source_.paths) {
       for (const std::string& folder : folders_of_pattern(pattern)) watch_->add(folder);
@@ -119,9 +115,11 @@ class RolledSource final : public SourceReader {
     if (partition < patterns.size() && fits_if_moved(patterns[partition])) return patterns[partition];
     found = std::ranges::find_if(patterns, fits_if_moved);
     if (found != patterns.end()) return *found;
-    fail(cursor.path +
-         " is no longer among the source's paths. Name it in `path` again, or start with a new state "
-         "directory");
+    fail_source(
+        source_,
+        cursor.path +
+            " is no longer among the source's paths. Name it in `path` again, or start with a new state "
+            "directory");
   }
 
   std::string first_match(const std::string& pattern) const {
@@ -129,7 +127,7 @@ class RolledSource final : public SourceReader {
       if (const auto status = status_of(path); status && status->kind == FileStatus::Kind::regular)
         return path;
     }
-    fail("no file matches " + unescape_pattern(pattern));
+    fail_source(source_, "no file matches " + unescape_pattern(pattern));
   }
 
   static FileCursor start_of(const std::string& pattern, const std::string& path) {

@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "connectors/file/file_framing.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "connectors/file/source_messages.hpp"
 
 namespace tidegate {
 
@@ -139,7 +140,7 @@ void WholeFileReader::take_later_file() {
   is_whole_ = false;
   file_ = later_->store.open(entry);
   if (file_) return;
-  log_warning("source {}: {} was removed before it was read", source_.name, entry.path);
+  warn_of_removed(source_, entry.path);
   finish_file();
 }
 

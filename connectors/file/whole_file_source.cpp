@@ -1,14 +1,15 @@
 #include "connectors/file/whole_file_source.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "base/failure.hpp"
-#include "base/log.hpp"
 #include "connectors/file/path_patterns.hpp"
+#include "connectors/file/source_messages.hpp"
 #include "connectors/file/whole_file_reader.hpp"
 
 namespace tidegate {
@@ -36,12 +37,9 @@ class WholeFileSource final : public SourceReader {
   }
 
  private:
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw Failure("source " + source_.name + ": " + cause);
-  }
-
   [[noreturn]] void fail_to_resume(const FileCursor& cursor, std::string_view cause) const {
-    fail(
+    fail_source(
+        source_,
         fmt::format("cannot go on after position {}, because {} {}. Undo that, or start with a new state "
                     "directory",
                     cursor.framer.next - 1, cursor.path, cause));
@@ -69,7 +67,8 @@ class WholeFileSource final : public SourceReader {
       add_partition(pattern, std::move(file), std::move(cursor));
     }
     for (std::size_t pattern = 0; pattern < listing.size(); ++pattern) {
-      if (listing[pattern].empty() && !is_known[pattern]) fail(describe_no_match(source_.paths[pattern]));
+      if (listing[pattern].empty() && !is_known[pattern])
+        fail_source(source_, describe_no_match(source_.paths[pattern]));
     }
   }
 
@@ -105,8 +104,7 @@ class WholeFileSource final : public SourceReader {
       later.entries.emplace(entry.path, entry);
       later.bytes += entry.size + 1;
     } else if (started_) {
-      log_warning("source {}: {} has appeared after {}, whose name is later; with `rolled`, it is not read",
-                  source_.name, entry.path, later.current);
+      warn_of_earlier_name(source_, entry.path, later.current);
     }
   }
 
@@ -130,11 +128,6 @@ class WholeFileSource final : public SourceReader {
 };
 
 }  // namespace
-
-void warn_of_replaced(const SourcePlan& source, const std::string& path) {
-  log_warning("source {}: {} was replaced, and its new content is not read; give each new file a new name",
-              source.name, path);
-}
 
 std::unique_ptr<SourceReader> open_whole_files(const SourcePlan& source, ReadOptions options,
                                                std::unique_ptr<FileStore> store) {

@@ -12,7 +12,4 @@ namespace tidegate {
 std::unique_ptr<SourceReader> open_whole_files(const SourcePlan& source, ReadOptions options,
                                                std::unique_ptr<FileStore> store);
 
-/// For a file that has changed after it was taken.
-void warn_of_replaced(const SourcePlan& source, const std::string& path);
-
 }  // namespace tidegate
