@@ -40,19 +40,15 @@ bool is_on_local_disk(const std::string& path) {
 
 }  // namespace
 
-FolderWatch::FolderWatch() : descriptor_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
-
-FolderWatch::~FolderWatch() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
+FolderWatch::FolderWatch() : events_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 void FolderWatch::add(const std::string& folder) const {
-  ::inotify_add_watch(descriptor_, folder.c_str(), IN_MODIFY | IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
+  ::inotify_add_watch(events_.get(), folder.c_str(), IN_MODIFY | IN_CREATE | IN_MOVED_TO | IN_ONLYDIR);
 }
 
 bool FolderWatch::drain() const {
   bool appeared = false;
-  take_events(descriptor_, [&](const inotify_event& event) { appeared |= event.mask != IN_MODIFY; });
+  take_events(events_.get(), [&](const inotify_event& event) { appeared |= event.mask != IN_MODIFY; });
   return appeared;
 }
 

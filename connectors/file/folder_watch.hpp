@@ -14,20 +14,17 @@ namespace tidegate {
 class FolderWatch {
  public:
   FolderWatch();
-  FolderWatch(const FolderWatch&) = delete;
-  FolderWatch& operator=(const FolderWatch&) = delete;
-  ~FolderWatch();
 
   /// Adding a folder again does nothing.
   void add(const std::string& folder) const;
 
   /// Polls readable after a change; -1 if inotify cannot be used.
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return events_.get(); }
   /// Takes the waiting events. Returns whether a file may have appeared.
   bool drain() const;
 
  private:
-  int descriptor_;
+  FileDescriptor events_;
 };
 
 /// Reports the next change of single files, under whatever name it is made. One thread uses it.
