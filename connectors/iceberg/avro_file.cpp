@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cstdio>
 #include <memory>
 #include <mutex>
 
 #include "base/failure.hpp"
 #include "base/json_text.hpp"
+#include "base/varint.hpp"
 #include "connectors/iceberg/varint.hpp"
 
 namespace tidegate::iceberg {
@@ -111,10 +113,8 @@ std::string with_ascii_names(std::string content) {
       const std::string_view value = take_text();
       if (!is_schema) continue;
       const std::string schema = in_ascii(value);
-      std::string length;
-      std::size_t bits = schema.size() << 1U;
-      for (; bits >= 0x80; bits >>= 7U) length += static_cast<char>(bits | 0x80U);
-      length += static_cast<char>(bits);
+      std::array<char, max_varint_length> room{};
+      std::string length(room.data(), write_varint(room.data(), zigzag(std::ssize(schema))));
       content.replace(start, content.size() - rest.size() - start, length.append(schema));
       return content;
     }

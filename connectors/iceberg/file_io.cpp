@@ -15,10 +15,7 @@ namespace tidegate::iceberg {
 namespace {
 
 S3Settings s3_settings_in(const Properties& properties) {
-  const auto value = [&](std::string_view name) {
-    const auto found = properties.find(name);
-    return found == properties.end() ? "" : found->second;
-  };
+  const auto value = [&](std::string_view name) { return std::string(property_in(properties, name)); };
   return {value("s3.endpoint"), value("s3.region").empty() ? value("client.region") : value("s3.region"),
           value("s3.access-key-id"), value("s3.secret-access-key"), value("s3.session-token")};
 }

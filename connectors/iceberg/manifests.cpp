@@ -71,7 +71,7 @@ bool may_be_truncated(std::string_view lower, std::string_view upper) {
 }
 
 struct DataFile {
-  DataFileStats added;
+  DataFileStats stats;
   std::string footer_in;  ///< The file's location, if only its footer can tell its slice.
   std::size_t size = 0;
 };
@@ -80,14 +80,14 @@ void find_slice(AvroValue file, const Spec& spec, const SchemaField& column, Dat
   for (std::size_t index = 0; index < spec.size(); ++index) {
     if (spec[index].source_id != column.id || spec[index].transform != "identity") continue;
     const AvroValue value = file["partition"].at(index);
-    if (const auto number = value.integer()) found.added.slice = std::to_string(*number);
-    if (const auto text = value.bytes()) found.added.slice = key_text(json_string(*text));
+    if (const auto number = value.integer()) found.stats.slice = std::to_string(*number);
+    if (const auto text = value.bytes()) found.stats.slice = key_text(json_string(*text));
     return;
   }
   const auto lower = file["lower_bounds"].of_column(column.id).bytes();
   const auto upper = file["upper_bounds"].of_column(column.id).bytes();
   if (lower && lower == upper) {
-    found.added.slice = slice_in(*lower, column);
+    found.stats.slice = slice_in(*lower, column);
   } else if ((!lower || !upper || (column.type == "string" && may_be_truncated(*lower, *upper))) &&
              absl::AsciiStrToLower(std::string(file["file_format"].bytes().value_or(""))) == "parquet") {
     found.footer_in = file["file_path"].bytes().value_or("");
@@ -118,7 +118,7 @@ std::optional<DataFile> read_file(AvroValue file, const Spec& spec, const Tracke
   };
   DataFile found{{bound("lower_bounds"), bound("upper_bounds"),
                   static_cast<std::uint64_t>(std::max<std::int64_t>(rows, 0)), std::nullopt}};
-  if (!found.added.min_time.finite()) bound_by_partition(file["partition"], spec, columns, found.added);
+  if (!found.stats.min_time.finite()) bound_by_partition(file["partition"], spec, columns, found.stats);
   if (columns.slice) find_slice(file, spec, *columns.slice, found);
   return found;
 }
@@ -153,8 +153,8 @@ void for_each_file(FileIO& storage, const TableMetadata& table, const Snapshot& 
         files.push_back(std::move(*file));
     });
     for (DataFile& file : files) {
-      if (!file.footer_in.empty()) file.added.slice = slice_in_footer(storage, table, file, *columns.slice);
-      visit(file.added);
+      if (!file.footer_in.empty()) file.stats.slice = slice_in_footer(storage, table, file, *columns.slice);
+      visit(file.stats);
     }
   }
 }

@@ -81,9 +81,13 @@ Properties properties_of(const Json& object) {
   return properties;
 }
 
+std::string_view property_in(const Properties& properties, std::string_view name) {
+  const auto found = properties.find(name);
+  return found == properties.end() ? std::string_view() : found->second;
+}
+
 std::string_view Snapshot::summary_of(std::string_view key) const {
-  const auto found = summary.find(key);
-  return found == summary.end() ? std::string_view() : found->second;
+  return property_in(summary, key);
 }
 
 TableMetadata TableMetadata::read(const Json& answer) {
@@ -141,8 +145,7 @@ const Snapshot* TableMetadata::find(std::optional<std::int64_t> id) const {
 }
 
 std::string_view TableMetadata::property(std::string_view name) const {
-  const auto found = properties.find(name);
-  return found == properties.end() ? std::string_view() : found->second;
+  return property_in(properties, name);
 }
 
 EventTime watermark_of(const TableMetadata& table, const TableAddress& address) {

@@ -26,6 +26,8 @@ using Properties = std::map<std::string, std::string, std::less<>>;
 
 /// The members of a JSON object whose values are strings. Empty for anything but an object.
 Properties properties_of(const Json& object);
+/// Empty if it is not set.
+std::string_view property_in(const Properties& properties, std::string_view name);
 
 struct Snapshot {
   std::int64_t id = 0;

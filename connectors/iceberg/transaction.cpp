@@ -149,7 +149,7 @@ std::vector<ManifestEntry> live_data_files(FileIO& storage, const TableMetadata&
 }
 
 bool Transaction::is_in(const TableMetadata& table) const {
-  if (!added.empty() || !removed.empty() || removes_all) return table.find(snapshot_id) != nullptr;
+  if (changes_files()) return table.find(snapshot_id) != nullptr;
   return std::ranges::all_of(properties,
                              [&](const auto& entry) { return table.property(entry.first) == entry.second; });
 }
@@ -177,7 +177,7 @@ std::string Transaction::try_commit(Catalog& catalog, FileIO& storage, const Tab
         {{"action", "add-schema"}, {"schema", schema.json}, {"last-column-id", schema.last_column_id}}));
     updates.push_back(Json::object({{"action", "set-current-schema"}, {"schema-id", -1}}));
   }
-  if (!added.empty() || !removed.empty() || removes_all) {
+  if (changes_files()) {
     updates.push_back(Json::object(
         {{"action", "add-snapshot"}, {"snapshot", SnapshotWriter(*this, storage, table, schema).write()}}));
     updates.push_back(Json::object({{"action", "set-snapshot-ref"},

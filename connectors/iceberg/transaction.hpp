@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +18,8 @@ struct Transaction {
   std::string try_commit(Catalog& catalog, FileIO& storage, const TableMetadata& table) const;
   /// Whether an attempt whose answer was lost has succeeded.
   bool is_in(const TableMetadata& table) const;
+  /// Whether it needs a snapshot.
+  bool changes_files() const { return !added.empty() || !removed.empty() || removes_all; }
 
   std::int64_t snapshot_id = 0;
   std::int64_t schema_id = 0;  ///< With `spec_id`, what the files were written for.

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/failure.hpp"
+#include "base/varint.hpp"
 
 // The integers of Avro and of Thrift's compact protocol. Each function takes what it reads off the front of
 // its input, and throws a Failure if that is too short.
@@ -27,8 +28,7 @@ inline std::uint64_t take_varint(std::string_view& input) {
 }
 
 inline std::int64_t take_zigzag(std::string_view& input) {
-  const std::uint64_t bits = take_varint(input);
-  return static_cast<std::int64_t>(bits >> 1U ^ (~(bits & 1U) + 1));
+  return unzigzag(take_varint(input));
 }
 
 }  // namespace tidegate::iceberg
