@@ -7,11 +7,9 @@
 #include <bit>
 
 #include "base/display_text.hpp"
-#include "base/failure.hpp"
 #include "base/json_members.hpp"
 #include "base/json_text.hpp"
 #include "base/keys.hpp"
-#include "base/time_text.hpp"
 #include "connectors/redis/store_layout.hpp"
 
 namespace tidegate {
@@ -51,6 +49,16 @@ if is_newer(stored, ARGV[1]) then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1)lua";
 
+// Each of these takes a version, and whether to delete. Only a value of exactly that version is withdrawn.
+constexpr const char* withdraw_hash = R"lua(
+if redis.call('HGET', KEYS[1], '$version') ~= ARGV[1] then return 0 end
+if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
+return redis.call('HSET', KEYS[1], '$version', '0'))lua";
+constexpr const char* withdraw_json = R"lua(
+if string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"') ~= ARGV[1] then return 0 end
+if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
+return redis.call('SETRANGE', KEYS[1], 13, string.rep('0', #ARGV[1])))lua";
+
 }  // namespace
 
 RedisCommand GuardedWrite::command(const std::string& script) const {
@@ -61,6 +69,12 @@ RedisCommand GuardedWrite::command(const std::string& script) const {
 
 std::string guard_script(StoreLayout layout) {
   return std::string(compare_versions).append(layout == StoreLayout::hash ? guarded_hash : guarded_json);
+}
+
+RedisCommand withdraw_command(const StorePlan& store, std::string_view key, const std::string& version,
+                              bool deletes) {
+  const char* const script = store.layout == StoreLayout::hash ? withdraw_hash : withdraw_json;
+  return {"EVAL", script, "1", redis_key(store, split_key(key)), version, deletes ? "delete" : "keep"};
 }
 
 std::string version_text(EventTime time, Number revision) {

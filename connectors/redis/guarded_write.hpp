@@ -20,6 +20,10 @@ struct GuardedWrite {
 
 /// The Lua script that compares versions and writes in one step.
 std::string guard_script(StoreLayout layout);
+/// The command that deletes a feature's key if it has exactly this version. Unless it `deletes`, the value
+/// only loses its version, so that an older one may replace it.
+RedisCommand withdraw_command(const StorePlan& store, std::string_view key, const std::string& version,
+                              bool deletes);
 
 /// Hexadecimal text whose bytes sort as (time, revision) does.
 std::string version_text(EventTime time, Number revision);

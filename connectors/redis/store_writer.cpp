@@ -29,16 +29,6 @@ std::string info_field(const RedisReply& reply, const std::string& name) {
   return text.substr(start, text.find('\r', start) - start);
 }
 
-// Each script takes a version, and whether to delete. Only a value of exactly that version is withdrawn.
-constexpr const char* withdraw_hash = R"lua(
-if redis.call('HGET', KEYS[1], '$version') ~= ARGV[1] then return 0 end
-if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
-return redis.call('HSET', KEYS[1], '$version', '0'))lua";
-constexpr const char* withdraw_json = R"lua(
-if string.match(redis.call('GETRANGE', KEYS[1], 0, 63), '^{"%$version":"(%x+)"') ~= ARGV[1] then return 0 end
-if ARGV[2] == 'delete' then return redis.call('DEL', KEYS[1]) end
-return redis.call('SETRANGE', KEYS[1], 13, string.rep('0', #ARGV[1])))lua";
-
 StoreWriter::ComparedValue compare_hash(const GuardedWrite& write, const RedisReply& reply) {
   std::map<std::string, std::string> stored;
   for (std::size_t at = 0; at + 1 < reply.values.size(); at += 2)
@@ -294,11 +284,8 @@ std::vector<StoreWriter::ComparedValue> StoreWriter::compare(const OutputBatch& 
 void StoreWriter::withdraw(const std::vector<Withdrawal>& values) {
   std::vector<RedisCommand> commands;
   commands.reserve(values.size());
-  for (const Withdrawal& value : values) {
-    commands.push_back({"EVAL", store_.layout == StoreLayout::hash ? withdraw_hash : withdraw_json, "1",
-                        redis_key(store_, split_key(value.key)), value.version,
-                        value.deletes ? "delete" : "keep"});
-  }
+  for (const Withdrawal& value : values)
+    commands.push_back(withdraw_command(store_, value.key, value.version, value.deletes));
   if (!commands.empty()) run_after_writes(commands);
 }
 
