@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/display_text.hpp"
 #include "base/json_text.hpp"
 
 namespace tidegate {

@@ -67,6 +67,7 @@ class RouterReport {
 
   /// A look-up that is under way for a deferred need of a trigger, or none.
   Ledger::Entry lookup_for(const HeldBatch& held, std::size_t index, std::size_t number) const {
+    if (held.asks_for(number)) return {};
     const std::size_t need = held.first_need() + number;
     const auto [of_need, is_new] = lookups_.try_emplace(need);
     for (const auto& entry : router_.lookups_of(need).batches()) {
@@ -81,12 +82,12 @@ class RouterReport {
     return found == of_need->second.end() ? Ledger::Entry{} : found->second;
   }
 
-  /// Its own, or that of a look-up that waits for it. Minus infinity if nothing of it waits in its key's
-  /// actor.
+  /// The latest deadline of a trigger and of its look-ups. It is minus infinity if none of them waits in a
+  /// key's actor.
   ArrivalTime deadline_of(const HeldBatch& held, std::size_t index) const {
     ArrivalTime deadline = held.slot(index).keyed ? held.deadline(index) : ArrivalTime();
     for (std::size_t number = 0; number < held.answers().size(); ++number) {
-      const Ledger::Entry lookup = held.asks_for(number) ? Ledger::Entry{} : lookup_for(held, index, number);
+      const Ledger::Entry lookup = lookup_for(held, index, number);
       if (lookup.batch != nullptr) deadline = std::max(deadline, lookup.batch->deadline(lookup.index));
     }
     return deadline;
@@ -132,10 +133,10 @@ class RouterReport {
       if (ledger.held() > 0)
         info.oldest_held =
             std::max(Duration{0}, pending_.now - ledger.batches().begin()->second->batch().read_at);
-      if (const RouterMetrics* notes = router_.metrics()) {
-        info.decisions = notes->decisions[trigger].count;
-        info.degraded = notes->decisions[trigger].degraded;
-        info.per_second = notes->decisions[trigger].rate.per_second(pending_.now, pending_.started);
+      if (const RouterMetrics* metrics = router_.metrics()) {
+        info.decisions = metrics->decisions[trigger].count;
+        info.degraded = metrics->decisions[trigger].degraded;
+        info.per_second = metrics->decisions[trigger].rate.per_second(pending_.now, pending_.started);
       }
       for (const Rule& rule : triggers_[trigger].rules)
         info.rules.push_back(
@@ -155,10 +156,10 @@ class RouterReport {
                   static_cast<std::uint64_t>(router_.status().needs[number].open),
                   {outcomes.statuses.begin(), outcomes.statuses.end()},
                   {outcomes.waits.begin(), outcomes.waits.end()}};
-    if (const RouterMetrics* notes = router_.metrics()) {
-      info.buckets = notes->waits[number].buckets;
-      info.waited_seconds = notes->waits[number].seconds;
-      if (!need.plan->slice.empty()) info.awaited_slices = awaited_slices(number, *notes);
+    if (const RouterMetrics* metrics = router_.metrics()) {
+      info.buckets = metrics->waits[number].buckets;
+      info.waited_seconds = metrics->waits[number].seconds;
+      if (!need.plan->slice.empty()) info.awaited_slices = awaited_slices(number, *metrics);
     }
     if (!pending_.stopped) return info;
     // Restored triggers have not asked yet, so the router has not counted them.
@@ -169,8 +170,9 @@ class RouterReport {
     return info;
   }
 
-  std::vector<std::string> awaited_slices(std::size_t need, const RouterMetrics& notes) const {
-    std::set<std::string_view> slices(notes.waits[need].given_up.begin(), notes.waits[need].given_up.end());
+  std::vector<std::string> awaited_slices(std::size_t need, const RouterMetrics& metrics) const {
+    std::set<std::string_view> slices(metrics.waits[need].given_up.begin(),
+                                      metrics.waits[need].given_up.end());
     // A slice without a feed soon has the oldest triggers.
     if (const auto& batches = router_.ledger(topology_.needs[need].trigger).batches(); !batches.empty()) {
       const HeldBatch& held = *batches.begin()->second;
@@ -188,14 +190,14 @@ class RouterReport {
   }
 
   void add_hot_keys() {
-    const RouterMetrics* notes = router_.metrics();
-    if (notes == nullptr) return;
+    const RouterMetrics* metrics = router_.metrics();
+    if (metrics == nullptr) return;
     ArrivalTime since = std::max(pending_.started, pending_.now - std::chrono::seconds{10});
-    if (notes->sampled >= RouterMetrics::max_samples)
-      since = std::max(since, notes->samples[notes->sampled % RouterMetrics::max_samples].at);
+    if (metrics->sampled >= RouterMetrics::max_samples)
+      since = std::max(since, metrics->samples[metrics->sampled % RouterMetrics::max_samples].at);
     const double seconds = std::max(std::chrono::duration<double>(pending_.now - since).count(), 0.001);
     std::map<std::pair<std::size_t, std::string_view>, HotKey> keys;
-    for (const RouterMetrics::Sample& sample : notes->samples) {
+    for (const RouterMetrics::Sample& sample : metrics->samples) {
       if (sample.at >= since) keys[{sample.trigger, sample.key}].per_second += sample.weight / seconds;
     }
     for (std::size_t trigger = 0; trigger < triggers_.size(); ++trigger) {
@@ -258,11 +260,11 @@ class RouterReport {
       };
       router_.parked(trigger).for_each(search_parked, id);
     }
-    const RouterMetrics* notes = router_.metrics();
-    if (notes == nullptr) return;
+    const RouterMetrics* metrics = router_.metrics();
+    if (metrics == nullptr) return;
     const std::uint64_t hash = hash_text(id);
-    for (std::size_t back = 1; back <= std::min(notes->releases, RouterMetrics::max_last_answers); ++back) {
-      const auto& last = notes->last_answers[(notes->releases - back) % RouterMetrics::max_last_answers];
+    for (std::size_t back = 1; back <= std::min(metrics->releases, RouterMetrics::max_last_answers); ++back) {
+      const auto& last = metrics->last_answers[(metrics->releases - back) % RouterMetrics::max_last_answers];
       if (last.id_hash != hash) continue;
       const Need& need = topology_.needs[last.need];
       response_.decided.push_back(
@@ -295,9 +297,7 @@ class RouterReport {
   HeldNeed describe(const HeldBatch& held, std::size_t index, std::size_t number) const {
     const TriggerBatch& batch = held.batch();
     const Need& need = held.need(number);
-    if (const Ledger::Entry lookup =
-            held.asks_for(number) ? Ledger::Entry{} : lookup_for(held, index, number);
-        lookup.batch != nullptr)
+    if (const Ledger::Entry lookup = lookup_for(held, index, number); lookup.batch != nullptr)
       return describe(*lookup.batch, lookup.index, 0);
     HeldNeed info{.need = need.plan->name,
                   .feature = topology_.plan.features[need.plan->feature].name,

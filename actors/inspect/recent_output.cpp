@@ -1,9 +1,6 @@
 #include "actors/inspect/recent_output.hpp"
 
-#include <cstring>
-
 #include "messages/admin_response.hpp"
-#include "messages/outputs.hpp"
 
 namespace tidegate {
 namespace {

@@ -11,7 +11,6 @@
 #include "cluster/member/cluster_inspector.hpp"
 #include "cluster/member/member.hpp"
 #include "config/literal_secrets.hpp"
-#include "connectors/source_reader.hpp"
 #include "plan/derived_sources.hpp"
 #include "runtime/node/lost_starts.hpp"
 #include "storage/checkpoint/redeployment.hpp"

@@ -37,8 +37,9 @@ void NodeRegistry::add(NodeAnnouncement announcement) {
   announcements_.push_back(std::move(announcement));
 }
 
-void NodeRegistry::remove(const std::string& run) {
-  std::erase_if(announcements_, [&](const NodeAnnouncement& node) { return node.instance_id == run; });
+void NodeRegistry::remove(const std::string& instance_id) {
+  std::erase_if(announcements_,
+                [&](const NodeAnnouncement& node) { return node.instance_id == instance_id; });
 }
 
 const NodeAnnouncement* NodeRegistry::owner(std::size_t task) const {
@@ -47,8 +48,8 @@ const NodeAnnouncement* NodeRegistry::owner(std::size_t task) const {
   return found == announcements_.end() ? nullptr : &*found;
 }
 
-const NodeAnnouncement* NodeRegistry::find(const std::string& run) const {
-  const auto found = std::ranges::find(announcements_, run, &NodeAnnouncement::instance_id);
+const NodeAnnouncement* NodeRegistry::find(const std::string& instance_id) const {
+  const auto found = std::ranges::find(announcements_, instance_id, &NodeAnnouncement::instance_id);
   return found == announcements_.end() ? nullptr : &*found;
 }
 

@@ -39,13 +39,13 @@ class NodeRegistry {
  public:
   /// Announcements must be added in the order of the topic.
   void add(NodeAnnouncement announcement);
-  void remove(const std::string& run);
+  void remove(const std::string& instance_id);
 
   /// Returns null if no node claims the task.
   const NodeAnnouncement* owner(std::size_t task) const;
   /// Returns a node's announcement, less the tasks that others have claimed since; null if the node is
   /// unknown.
-  const NodeAnnouncement* find(const std::string& run) const;
+  const NodeAnnouncement* find(const std::string& instance_id) const;
   /// Returns the nodes sorted by name. A node without tasks is left out if a later process has taken its name
   /// or address.
   std::vector<NodeAnnouncement> nodes() const;

@@ -1,6 +1,5 @@
 #include "connectors/http/exchange.hpp"
 
-#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,7 +1,5 @@
 #include "storage/aggregate/exact_sum.hpp"
 
-#include "base/json_text.hpp"
-
 namespace tidegate {
 
 void ExactSum::spill(Number number) {

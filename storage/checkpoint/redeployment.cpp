@@ -7,7 +7,6 @@
 #include <map>
 
 #include "base/failure.hpp"
-#include "messages/released_answers.hpp"
 #include "messages/snapshot.hpp"
 #include "plan/erasures.hpp"
 #include "plan/fingerprint.hpp"
@@ -16,8 +15,6 @@
 
 namespace tidegate {
 namespace {
-
-using Fate = Redeployment::Outcome;
 
 constexpr const char* removed = "the pipeline no longer has it";
 

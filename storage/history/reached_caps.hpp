@@ -15,12 +15,12 @@ class ReachedCaps {
  public:
   /// The rows from `first` to `last` must be on time.
   void note(const Aggregator& aggregator, EventTime first, EventTime last) {
-    std::erase_if(spans_, [&](const TimeSpan& span) { return span.aggregator == &aggregator; });
+    std::erase_if(spans_, [&](const CappedSpan& span) { return span.aggregator == &aggregator; });
     spans_.push_back({&aggregator, first, last});
   }
 
   bool is_reached(const Aggregator& aggregator, const View& view) const {
-    return std::ranges::any_of(spans_, [&](const TimeSpan& span) {
+    return std::ranges::any_of(spans_, [&](const CappedSpan& span) {
       return span.aggregator == &aggregator && view.first <= span.first && span.last < view.last;
     });
   }
@@ -30,13 +30,13 @@ class ReachedCaps {
   }
 
  private:
-  struct TimeSpan {
+  struct CappedSpan {
     const Aggregator* aggregator;
     EventTime first;
     EventTime last;
   };
 
-  std::vector<TimeSpan> spans_;
+  std::vector<CappedSpan> spans_;
 };
 
 }  // namespace tidegate

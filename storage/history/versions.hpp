@@ -88,12 +88,12 @@ class Truncations {
   /// Whether a row's newest version makes it one of its key's rows in this view.
   bool stands(const Version* newest, const View& view) const {
     return newest != nullptr && is_standing(newest->stamp) && newest->stamp.time >= view.first &&
-           !delete_version(newest->stamp, view);
+           !is_truncated(newest->stamp, view);
   }
 
  private:
   /// Whether the view sees a truncation that came after this version.
-  bool delete_version(const Stamp& version, const View& view) const {
+  bool is_truncated(const Stamp& version, const View& view) const {
     return std::any_of(stamps_.begin(), stamps_.end(), [&](const Stamp& truncation) {
       return view.sees(truncation) && VersionOrder::logged_before(version, truncation);
     });
