@@ -33,9 +33,9 @@ class RecentOutput {
   /// Returns at most `limit` lines from `cursor` on, or the last lines if `cursor` is 0.
   Page read(std::size_t output, std::uint64_t cursor, std::size_t limit) const;
   struct Found {
-    OutputBatch::Label label;  ///< Its spans are of no use.
+    OutputBatch::Label label;  ///< Its spans point into a batch that may be gone.
     std::string line;
-    std::string fields;  ///< The text of the label's.
+    std::string fields;  ///< The text of the label's `fields`.
   };
   /// Returns the last `limit` records with this id, which is key text, the newest first.
   std::vector<Found> find(std::size_t output, std::string_view id, std::size_t limit) const;

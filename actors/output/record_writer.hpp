@@ -13,7 +13,7 @@ class RecordWriter {
 
   /// It may block, and may keep the batch. Throws a Failure that names the output.
   virtual void take(const SharedOutput& records) = 0;
-  /// Otherwise the records may come without them.
+  /// If this is false, the records may come without their labels.
   virtual bool reads_labels() const { return true; }
 };
 

@@ -26,7 +26,8 @@ class DerivedPartition {
 
   /// Takes what a delivery of its parent has turned into. Call it before those triggers go to their routers.
   RoutedChunk follow(const RoutedChunk& routed, const DeliveryContext& parent, DeliveryContext& context);
-  /// `context` needs a receipt, as for `follow`, and gets the rest.
+  /// Passes on the records of triggers that have been decided. As for `follow`, `context` must have a
+  /// receipt, and its other members are filled in.
   RoutedChunk take(DecidedRecords& decided, DeliveryContext& context);
 
   /// Call after its schema has been made anew.
@@ -40,7 +41,8 @@ class DerivedPartition {
   RoutedChunk pass_on(SourceBatch& batch, std::span<const PlacedRow> rows, Progress progress,
                       DeliveryContext& context);
   ReaderState reader_state() const;
-  /// Those that have moved since the last call. The parent's of `moved` are looked at again.
+  /// Returns the watermarks that have advanced since the last call. `moved` has those of the parent that
+  /// have.
   Watermarks advance_watermarks(const Watermarks& moved);
   bool is_news(const Progress& progress) const;
 

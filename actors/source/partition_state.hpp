@@ -12,7 +12,7 @@ namespace tidegate {
 
 /// What a watermark source carries over a restart.
 struct PartitionState {
-  Position position;  ///< Of the last record read. The next three follow from the log up to it.
+  Position position;  ///< Of the last record read. The next two follow from the log up to it.
   Watermarks watermarks;
   ArrivalTime last_arrival;
   Watermarks start;  ///< Where a partition that appeared later began.
@@ -23,7 +23,7 @@ struct PartitionState {
   Watermarks settled_watermarks;  ///< During a rebuild, where they stood at `settled`.
   EventTime greatest;             ///< The greatest record time up to `settled`.
   bool has_used_records = false;
-  Watermarks greatest_by_slice;  ///< Likewise, where there are slices.
+  Watermarks greatest_by_slice;  ///< As `greatest`, for each slice.
 
   /// What outputs already hold beyond `settled`, since they are written ahead of checkpoints.
   Position late_through;
@@ -35,10 +35,11 @@ struct PartitionState {
   EventTime complete_from;    ///< As `LogExtent`'s.
 
   EventTime promised;  ///< The greatest watermark that `max_delay` has given it.
-  /// Those that an earlier run gave it beyond `settled`, and that answers may rest on. In order.
+  /// The watermarks that `max_delay` gave it beyond `settled` in an earlier run, in order. Answers may rest
+  /// on them.
   std::vector<Promise> promises_ahead;
-  std::uint64_t history_digest =
-      0;  ///< Of the files of `history`, whose records' positions follow from them.
+  /// A digest of the files of `history`, from which their records' positions follow.
+  std::uint64_t history_digest = 0;
   /// By trigger, for `start = "latest"`: the last record that the partition had at the trigger's first start.
   std::map<std::string, Position> started_after;
   /// By row set: how far its rows had been sent when a rebuild began. In a cluster, not all have arrived.

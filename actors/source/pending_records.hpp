@@ -45,7 +45,7 @@ class PendingRecords {
   Position clear_through(Position limit) const;
   /// The same for the late records alone.
   Position clear_of_late_through(Position limit) const;
-  /// That of the first record. This and the next four are infinite without records.
+  /// The `Placement::greatest` of the first record. This and the next four are infinite without records.
   EventTime greatest_before() const;
   EventTime least_visible() const { return visible_.least(); }
   EventTime least_visible(std::string_view slice) const;

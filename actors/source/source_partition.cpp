@@ -277,7 +277,7 @@ bool SourcePartition::accept(std::size_t row, Work& work) {
   return true;
 }
 
-/// The rules of the log would remember such a key.
+/// Such a record bypasses the rules of the log, which would remember its key again.
 bool SourcePartition::has_erased_key(const SourceBatch& batch, std::size_t row) const {
   if (source_.format != Format::debezium || batch.times[row] > topology_.options.erasures.until())
     return false;

@@ -25,7 +25,7 @@ struct Firing {
   Placement placement;
 };
 
-/// A record of such a source.
+/// A record of a source that is made from a trigger.
 struct PlacedRow {
   std::uint32_t row;
   Placement placement;
@@ -71,7 +71,7 @@ class SourcePartition {
   /// must be in the order of their positions, and the receipt must have its progress.
   RoutedChunk process_placed(SourceBatch& batch, std::span<const PlacedRow> rows,
                              const DeliveryContext& context);
-  /// Such a source keeps how far it has got in the same state as any other.
+  /// Notes how far a source that is made from a trigger has got, in the same state as any other source has.
   void note_reach(Position fired, Position settled, const Progress& progress);
   /// Fires this trigger again, silently, for the old records past this position.
   void fire_again_after(std::size_t trigger, Position position);
@@ -105,11 +105,12 @@ class SourcePartition {
     const std::vector<Position>* released = nullptr;
     Position started_after;  ///< The records up to here are rows only.
     bool feeds = false;      ///< A source is made from it.
-    Position fed_through{
-        std::numeric_limits<std::int64_t>::max()};  ///< Those sources have the old records up to here.
-    std::vector<Position> silent;                   ///< Those of `fired` that go to no output, in order.
-    bool has_matched = false;                       ///< A record has passed its `where`.
-    bool matches = false;                           ///< The current record has.
+
+    /// The sources that are made from it have the old records up to here.
+    Position fed_through{std::numeric_limits<std::int64_t>::max()};
+    std::vector<Position> silent;  ///< Those of `fired` that go to no output, in order.
+    bool has_matched = false;      ///< A record has passed its `where`.
+    bool matches = false;          ///< The current record has passed it.
     DedupMemory::Repeat repeat = DedupMemory::Repeat::none;  ///< Whether the current record came before.
     std::vector<Buffer<TriggerMaker::Fired>> fired;          ///< In the current chunk, for each shard.
   };
@@ -173,8 +174,9 @@ class SourcePartition {
   std::vector<bool> matched_row_sets_;  ///< Whether a record has been one of its own.
   std::string line_start_;
   Counters counters_;
-  Position
-      settled_before_;    ///< A position can have two records, so `state_.settled` cannot tell what is new.
+  /// `state_.settled` when this run began. A position can have two records, so the current value cannot tell
+  /// which records are new.
+  Position settled_before_;
   EventTime late_until_;  ///< The late rows so far are all visible by then.
   std::string fault_;
   Bytes spare_;

@@ -23,7 +23,7 @@ struct PipelineChange {
   std::string text;                 ///< The pipeline file, with its `${VARIABLES}` as they were written.
   std::string version;              ///< Its `Plan::version`.
   std::uint64_t replaced_text = 0;  ///< A hash of the file that ran before.
-  std::vector<TaskLayout> layouts;  ///< Its own. The first change has that of version 0 before it.
+  std::vector<TaskLayout> layouts;  ///< The last is its own. The first change also has that of version 0.
 
   std::vector<std::string> lost_starts;  ///< As `NodeOptions`'.
   TIDEGATE_FIELDS(number, id, text, version, replaced_text, layouts, lost_starts)

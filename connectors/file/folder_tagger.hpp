@@ -21,7 +21,8 @@ class FolderTagger {
 
  private:
   std::vector<FolderField> fields_;
-  std::shared_ptr<const FolderFormat> last_;  ///< Chunks that shared a format still do.
+  /// It is kept so that chunks which shared a format also share the marked one.
+  std::shared_ptr<const FolderFormat> last_;
 };
 
 /// The same for all that a reader gives, by the reader's name.

@@ -35,7 +35,7 @@ class FileWatch final : public ChangeWatch {
   void poll() override;
 
  private:
-  FileDescriptor events_;  ///< Made at the first `add`, since a user may have only few.
+  FileDescriptor events_;  ///< Made at the first `add`, since the system allows each user only a few.
   std::map<int, std::function<void()>> calls_;
 };
 

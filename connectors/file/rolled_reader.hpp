@@ -58,8 +58,8 @@ class RolledReader final : public PartitionReader {
   FileClaims claims_;
   std::unique_ptr<FilePartitionReader> file_;
   FolderTagger tagger_;
-  std::map<std::string, std::uint64_t>
-      later_;  ///< The files to come, and their sizes when they were last seen.
+  /// The files to come, and their sizes when they were last seen.
+  std::map<std::string, std::uint64_t> later_;
   std::uint64_t later_bytes_ = 0;
   std::optional<std::set<std::string>> listed_;  ///< The matches of the last listing.
   std::optional<FileCursor> previous_;           ///< The end of the file before the current one.

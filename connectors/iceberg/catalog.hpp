@@ -29,13 +29,13 @@ class Catalog {
   const TableMetadata* find();
   /// Makes the table, and its namespace if need be. One that somebody else has just made will do.
   void create(const Schema& schema, const PartitionField& partition);
-  /// Sends requirements and updates as the REST protocol has them. Its result is as for the next.
+  /// Sends requirements and updates as the REST protocol has them. Returns an empty text on success.
+  /// Otherwise it returns a retriable error, after which the table must be loaded again: a conflict, or an
+  /// error that leaves the outcome unknown. Throws a Failure if the catalog refuses.
   std::string commit(std::string_view action, const Json& requirements, const Json& updates);
 
   /// Sets properties, provided that the table still has the same UUID and, with `require_same_snapshot`, no
-  /// newer snapshot. Returns an empty text on success. Otherwise it returns a retriable error, after which
-  /// the table must be loaded again: a conflict, or an error that leaves the outcome unknown. Throws a
-  /// Failure if the catalog refuses.
+  /// newer snapshot. It returns and throws as `commit` does.
   std::string set_properties(const TableMetadata& table, const Properties& updates,
                              bool require_same_snapshot);
 

@@ -99,8 +99,8 @@ EventTime watermark_of(const TableMetadata& table, const TableAddress& address);
 struct TrackedColumns {
   std::int64_t time = 0;
   std::string time_name;
-  std::optional<Duration>
-      unit;               ///< The unit of the time column. Without one, it is guessed from each value's size.
+  /// The unit of the time column. Without one, it is guessed from each value's size.
+  std::optional<Duration> unit;
   Duration partition{0};  ///< An hour or a day, if the table is partitioned so by this column.
   std::optional<SchemaField> slice;
   bool is_timestamp = false;  ///< If so, it may once have been a `date`, whose bounds are shorter.

@@ -53,7 +53,8 @@ class RedisClient {
   RedisConnection& only_master(Duration timeout);
 
   const StorePlan& store_;
-  std::unique_ptr<RedisTls> tls_;  ///< Null unless the store's settings ask for it, like the last two.
+  // All but the pool are null unless the store's settings ask for them.
+  std::unique_ptr<RedisTls> tls_;
   std::unique_ptr<RedisConnectionPool> pool_;
   std::unique_ptr<SentinelWatch> sentinels_;
   std::unique_ptr<ClusterRouter> cluster_;

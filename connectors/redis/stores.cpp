@@ -41,13 +41,11 @@ Stores::~Stores() = default;
 void Stores::refuse_evicted() const {
   for (const Published& one : published_) {
     if (!one.writer->eviction().has_happened) continue;
-    throw Failure(
-        fmt::format("the Redis of `{}` has evicted keys under `maxmemory-policy {}`, and their versions with "
-                    "them, so this "
-                    "replay could store an older value where a newer one was. Use `noeviction` and refill it "
-                    "with `repair`; or "
-                    "pass --overwrite if the input has each key's newest row.",
-                    topology_.plan.features[one.feature].name, one.writer->eviction().policy));
+    throw Failure(fmt::format(
+        "the Redis of `{}` has evicted keys under `maxmemory-policy {}`, and their versions with "
+        "them, so this replay could store an older value where a newer one was. Use `noeviction` "
+        "and refill it with `repair`; or pass --overwrite if the input has each key's newest row.",
+        topology_.plan.features[one.feature].name, one.writer->eviction().policy));
   }
 }
 

@@ -148,8 +148,8 @@ class DistinctAccumulator final : public Accumulator {
   }
 
   std::size_t limit_;
-  TextSet
-      kept_;  ///< An accumulator either keeps its cells or borrows them, so this or the next two are empty.
+  /// An accumulator either keeps its cells or borrows them, so this or the next two are empty.
+  TextSet kept_;
   const TextSet* merged_ = nullptr;
   absl::flat_hash_set<std::string_view, TextHash> seen_;
 };

@@ -23,7 +23,7 @@ struct KeptStamp {
   std::uint32_t partition;
   Number revision;
 };
-/// A row starts with its tag and that.
+/// A row starts with its tag and its KeptStamp.
 constexpr std::size_t prefix_size = sizeof(std::uint64_t) + sizeof(KeptStamp);
 
 /// Rows and children are folded from the newest, so that `last` passes over most of them.

@@ -16,7 +16,9 @@ namespace tidegate {
 struct Manifest {
   struct Source {
     std::vector<std::string> cursors;  ///< For each partition.
-    std::string from;  ///< Its trigger, if it is made from one. It is not saved, nor are the rest.
+
+    // The members below are not saved.
+    std::string from;  ///< Its trigger, if it is made from one.
     std::map<std::string, std::string> computed;
     EventTime history_until;
     bool has_lost_start = false;  ///< A start has found that a rebuild would lack rows.
@@ -26,8 +28,9 @@ struct Manifest {
     std::string definition;  ///< The fingerprint of all that decides its rows and their meaning.
     std::string matches;     ///< The fingerprint of the fields by which needs `match` it.
     bool published = false;
-    std::vector<RowColumn>
-        columns;  ///< Those that it needs of a row set. They are not saved, nor is the next.
+
+    // The members below are not saved.
+    std::vector<RowColumn> columns;  ///< Those that it needs of a row set.
     bool has_table_stage = false;
   };
   struct Trigger {

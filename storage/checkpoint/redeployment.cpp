@@ -102,8 +102,8 @@ struct Rebuilds {
 
   const Manifest& wanted;
   std::map<std::string, std::string> reasons;  ///< By feature.
-  std::map<std::string, ServingRows>
-      served;  ///< The changed features that saved rows serve, unless they have a reason too.
+  /// The changed features that saved rows can serve. One that is also in `reasons` is rebuilt all the same.
+  std::map<std::string, ServingRows> served;
   std::set<std::string> sources;
 };
 

@@ -25,8 +25,9 @@ class SnapshotStore final : public SavedState {
 
   static bool exists(const std::filesystem::path& directory);
 
-  /// Verifies every block, but that a writer leaves rows on disk to their first read. It does so in a forked
-  /// child process, since damaged pages can crash LMDB, so construct it before starting threads.
+  /// Verifies every block, except that a writer checks the rows that stay on disk only when it first reads
+  /// them. It does so in a forked child, since damaged pages can crash LMDB, so construct it before starting
+  /// threads.
   SnapshotStore(std::filesystem::path directory, Access access);
 
   const std::filesystem::path& directory() const { return directory_; }

@@ -9,7 +9,7 @@
 namespace tidegate {
 namespace {
 
-/// A read of a key that has a row in each reads this many pages.
+/// A range with more runs is merged, since the read of a key may take a page from each.
 constexpr std::size_t most_runs = 6;
 
 std::uint64_t bytes_of(std::span<const ColdRanges::Run> runs) {

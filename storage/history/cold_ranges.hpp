@@ -29,7 +29,7 @@ class ColdRanges {
 
   const Totals& totals() const { return totals_; }
 
-  /// Takes all rows of keys that a history has, while it has none itself.
+  /// Writes all of a history's rows but its truncations. There must be no runs yet.
   void write(const History& all);
   void write(const FreshRows& fresh);
   /// Takes back what `for_each_run` has given, in that order.

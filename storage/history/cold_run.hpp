@@ -131,7 +131,7 @@ class ColdRun {
   std::uint64_t bytes() const { return bytes_; }
   std::uint64_t index_bytes() const;
 
-  // The second step needs what the first has fetched.
+  // Call `prefetch` some time before `prefetch_page`, which reads what that has fetched.
   void prefetch(std::uint32_t order) const;
   void prefetch_page(std::uint32_t order) const;
   /// Appends the page that may have entries of this order, if there is one. Unless it `may_wait` for the

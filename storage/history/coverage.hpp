@@ -19,8 +19,8 @@ class Coverage {
   };
   struct Outcome {
     std::uint64_t kept_live = 0;
-    std::uint64_t unmergeable =
-        0;  ///< Keys that stay, since the replay has only a part of their folded rows.
+    /// The keys that stay, since the replay has only a part of their folded rows.
+    std::uint64_t unmergeable = 0;
   };
 
   /// The topology must outlive it.

@@ -21,7 +21,7 @@ class FreshRows {
   /// About what a row takes here beyond its texts.
   static constexpr std::size_t row_overhead = 42;
 
-  // The second step needs what the first has fetched.
+  // Call `prefetch` some time before `prefetch_entry`, which reads what that has fetched.
   void prefetch(std::uint32_t order) const { newest_of_.prefetch(order); }
   void prefetch_entry(std::uint32_t order) const;
   /// Visits the entries of this order, newest first, while `visit` returns true. Returns whether it always

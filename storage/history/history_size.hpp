@@ -16,7 +16,7 @@ class HistorySize {
     rows_ += rows;
     bytes_ += bytes;
   }
-  /// The mean of those.
+  /// The mean size of a row's key and payload together.
   std::uint64_t text_bytes() const { return bytes_ / std::max<std::uint64_t>(rows_, 1); }
 
   std::uint64_t of(std::uint64_t keys, std::uint64_t rows) const {

@@ -26,7 +26,8 @@ LogOrder::Presence LogOrder::presence_of(std::string_view key, EventTime waterma
   const auto found = keys_.find(key);
   if (found == keys_.end()) return Presence::unknown;
   if (std::ranges::any_of(found->second, &Row::exists)) return Presence::exists;
-  // Whether or not a pass has come to forget it yet.
+  // An old delete counts as forgotten even before `forget_deleted` drops it, so the result depends on the log
+  // alone.
   const auto is_remembered = [&](const Row& row) { return row.time >= watermark - deletes_kept; };
   return std::ranges::any_of(found->second, is_remembered) ? Presence::deleted : Presence::unknown;
 }
@@ -78,7 +79,7 @@ LogOrder::Verdict LogOrder::place(std::string_view key, std::string_view slice, 
   if (keys_.size() >= forget_at_) forget_deleted(oldest);
   Rows& rows = keys_[key];
   auto* known = std::ranges::find(rows, slice, &Row::slice);
-  // Whether or not a pass has come to it yet.
+  // As in `presence_of`, an old delete counts as forgotten even before it is dropped.
   const bool is_remembered = known != rows.end() && (known->exists || known->time >= oldest);
   Row row = is_remembered ? *known : truncation_;
   row.slice = slice;

@@ -19,7 +19,7 @@ struct SliceReplacement {
   /// Set here only if `incoming` has erased values, and then to a copy without them. It must hold the
   /// truncations.
   std::unique_ptr<History> history;
-  PackedRows rows;  ///< All of that but the truncations, for the journal.
+  PackedRows rows;  ///< The new history's rows but for its truncations, for the journal.
   /// The keys of which publishing and notifications have to hear. Empty if the rows have neither.
   TextSet changed;
 };

@@ -33,7 +33,8 @@ struct VersionOrder {
   static bool logged_before(const Stamp& left, const Stamp& right);
   bool newer(const Stamp& left, const Stamp& right) const;
 
-  /// Then the later of two tied versions is a redelivery. Not so for Debezium, whose log's order breaks ties.
+  /// With a revision, the later of two tied versions is a redelivery. It is false for Debezium, whose log's
+  /// order breaks ties.
   bool has_revision;
   bool retractions_remove;  ///< A `-U` that is dated after its row's newest version removes the row.
 };
