@@ -9,6 +9,7 @@
 
 #include "base/fast_text.hpp"
 #include "base/json_text.hpp"
+#include "base/murmur3.hpp"
 
 namespace tidegate::iceberg {
 namespace {
@@ -23,22 +24,6 @@ std::string little_endian(std::int64_t number, std::size_t bytes) {
   std::string text(sizeof number, '\0');
   store(text.data(), number);
   return text.substr(0, bytes);
-}
-
-std::uint32_t bucket_hash(std::string_view bytes) {
-  const auto scrambled = [](std::string_view part) {
-    std::uint32_t word = 0;
-    std::ranges::copy(part, reinterpret_cast<char*>(&word));
-    return std::rotl(word * 0xcc9e2d51U, 15) * 0x1b873593U;
-  };
-  const auto length = static_cast<std::uint32_t>(bytes.size());
-  std::uint32_t hash = 0;
-  for (; bytes.size() >= 4; bytes.remove_prefix(4))
-    hash = std::rotl(hash ^ scrambled(bytes.substr(0, 4)), 13) * 5 + 0xe6546b64U;
-  hash ^= scrambled(bytes) ^ length;
-  hash = (hash ^ hash >> 16U) * 0x85ebca6bU;
-  hash = (hash ^ hash >> 13U) * 0xc2b2ae35U;
-  return hash ^ hash >> 16U;
 }
 
 std::string_view first_characters(std::string_view text, std::size_t count) {
@@ -92,8 +77,7 @@ PartitionValue Transform::apply(const PartitionValue& value) const {
   if (kind_ == Kind::none || (number == nullptr && text == nullptr)) return {};
   if (kind_ == Kind::identity) return value;
   if (kind_ == Kind::bucket)
-    return std::int64_t{bucket_hash(text != nullptr ? *text : little_endian(*number, 8)) & 0x7fffffffU} %
-           width_;
+    return std::int64_t{murmur3(text != nullptr ? *text : little_endian(*number, 8)) & 0x7fffffffU} % width_;
   if (number == nullptr) return std::string(first_characters(*text, static_cast<std::size_t>(width_)));
   if (kind_ != Kind::truncate) return of_time(*number);
   // The least numbers wrap around, as they do for other writers.

@@ -39,9 +39,6 @@ class Transform {
 /// The first bytes of a number, the lowest first.
 std::string little_endian(std::int64_t number, std::size_t bytes);
 
-/// The hash that Iceberg's buckets go by: MurmurHash3 with 32 bits and a seed of zero.
-std::uint32_t bucket_hash(std::string_view bytes);
-
 /// The first characters of a text in UTF-8.
 std::string_view first_characters(std::string_view text, std::size_t count);
 

@@ -11,6 +11,7 @@
 
 #include "base/display_text.hpp"
 #include "base/json_text.hpp"
+#include "base/murmur3.hpp"
 #include "connectors/redis/feast_values.hpp"
 
 namespace tidegate {
@@ -19,23 +20,6 @@ namespace {
 template <class Integer>
 std::string little_endian(Integer value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-/// MurmurHash3's 32-bit form with seed 0, by which Feast names a feature's field.
-std::uint32_t murmur3(std::string_view text) {
-  const auto scramble = [](std::string_view block) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, block.data(), block.size());
-    return std::rotl(word * 0xcc9e2d51U, 15) * 0x1b873593U;
-  };
-  std::uint32_t hash = 0;
-  std::string_view rest = text;
-  for (; rest.size() >= 4; rest.remove_prefix(4))
-    hash = std::rotl(hash ^ scramble(rest.substr(0, 4)), 13) * 5 + 0xe6546b64U;
-  hash ^= scramble(rest) ^ static_cast<std::uint32_t>(text.size());
-  hash = (hash ^ (hash >> 16U)) * 0x85ebca6bU;
-  hash = (hash ^ (hash >> 13U)) * 0xc2b2ae35U;
-  return hash ^ (hash >> 16U);
 }
 
 /// Feast's numbers for the types of an entity's key.

@@ -1,14 +1,15 @@
 #include <catch2/catch.hpp>
 
+#include "base/murmur3.hpp"
 #include "connectors/iceberg/partition_values.hpp"
 
 namespace tidegate::iceberg {
 
 // The figures are those of the Iceberg specification's appendix on hashes.
 TEST_CASE("buckets hash as every other writer's do") {
-  CHECK(bucket_hash(little_endian(34, 8)) == 2017239379);
-  CHECK(bucket_hash("iceberg") == 1210000089);
-  CHECK(static_cast<std::int32_t>(bucket_hash(little_endian(17486, 8))) == -653330422);
+  CHECK(murmur3(little_endian(34, 8)) == 2017239379);
+  CHECK(murmur3("iceberg") == 1210000089);
+  CHECK(static_cast<std::int32_t>(murmur3(little_endian(17486, 8))) == -653330422);
 }
 
 TEST_CASE("transforms round down, also before 1970") {
