@@ -4,14 +4,12 @@
 #include <fmt/format.h>
 
 #include <memory>
-#include <semaphore>
 
 #include "admin/console/commands.hpp"
 #include "admin/console/response_json.hpp"
 #include "admin/server/dashboard_routes.hpp"
 #include "admin/server/erase_route.hpp"
 #include "admin/server/finalize_route.hpp"
-#include "admin/server/listener.hpp"
 #include "admin/server/metrics.hpp"
 #include "admin/server/remote_inspector.hpp"
 #include "base/clock.hpp"
@@ -43,9 +41,7 @@ AdminResponse unless_failed(AdminResponse response) {
 }
 
 void add_look_up(Routes& routes, Inspector& inspector) {
-  // Look-ups that wait must leave connections for the operator and for Prometheus.
-  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::crowded_connections);
-  routes.get("/v1/features/*", [&inspector, slots](const Request& request) {
+  routes.get("/v1/features/*", [&inspector, &room = routes.waiting_room()](const Request& request) {
     static const console::CommandSpec spec{
         .kind = Kind::look_up,
         .argument = console::ArgumentKind::feature,
@@ -53,9 +49,9 @@ void add_look_up(Routes& routes, Inspector& inspector) {
         .usage = "/v1/features/NAME/KEY?at=TIME&wait=DURATION&max_age=DURATION"};
     const AdminRequest admin_request = console::make_command(spec, request.rest, request.query).request;
     const bool waits = admin_request.wait.count() > 0;
-    if (waits && !slots->try_acquire()) throw HttpError(429, "too many look-ups are waiting");
+    if (waits && !room.try_acquire()) throw HttpError(429, "too many requests are waiting");
     const absl::Cleanup release = [&] {
-      if (waits) slots->release();
+      if (waits) room.release();
     };
     const AdminResponse response = unless_failed(ask(inspector, admin_request));
     if (!response.value) throw HttpError(503, "the node with this key did not answer");

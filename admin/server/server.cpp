@@ -28,7 +28,8 @@ Response attempt(const Work& work) {
 }  // namespace
 
 Server::Server(Address address, const ServerSecrets& secrets)
-    : access_{secrets.token, address.host, secrets.admin_token} {
+    : access_{secrets.token, address.host, secrets.admin_token},
+      waiting_room_(Listener::crowded_connections) {
   if (!secrets.token.empty() && secrets.token == secrets.admin_token)
     throw UsageError("the admin token must differ from the token");
   if (address.has_tls && secrets.certificate.empty())

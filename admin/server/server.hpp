@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <semaphore>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,7 @@ class Server {
   Route claim_route(Request& request, bool is_post);
 
   const AccessPolicy access_;
+  std::counting_semaphore<> waiting_room_;
   std::unique_ptr<const TlsContext> tls_;
   std::mutex mutex_;
   std::condition_variable handler_ended_;
@@ -84,6 +86,10 @@ class Routes {
   /// For requests that change something. The access policy keeps web pages from sending them, and asks for
   /// the admin token.
   void post(std::string_view path, Handler handler) { add(true, path, std::move(handler), true); }
+
+  /// A request that may wait takes a place here, so that connections are left for the operator and for the
+  /// probes.
+  std::counting_semaphore<>& waiting_room() const { return server_.waiting_room_; }
 
  private:
   friend Server;

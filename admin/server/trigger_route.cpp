@@ -3,9 +3,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
-#include <semaphore>
-
-#include "admin/server/listener.hpp"
 #include "base/time_text.hpp"
 #include "runtime/monitor/request_rules.hpp"
 
@@ -25,13 +22,11 @@ std::optional<Duration> wait_of_trial(const Request& request) {
 }  // namespace
 
 void add_trigger_route(Routes& routes, Trials& trials) {
-  // Decisions that wait must leave connections for the operator and for the probes.
-  const auto slots = std::make_shared<std::counting_semaphore<>>(Listener::crowded_connections);
-  routes.post_query("/v1/triggers/*", [&trials, slots](const Request& request) {
+  routes.post_query("/v1/triggers/*", [&trials, &room = routes.waiting_room()](const Request& request) {
     const std::optional<Duration> wait = wait_of_trial(request);
     if (request.rest.size() != 1) throw HttpError(404, "the path is /v1/triggers/NAME");
-    if (!slots->try_acquire()) throw HttpError(429, "too many decisions are under way");
-    const absl::Cleanup release = [&] { slots->release(); };
+    if (!room.try_acquire()) throw HttpError(429, "too many requests are waiting");
+    const absl::Cleanup release = [&] { room.release(); };
     try {
       return Response{trials.decide(request.rest.front(), request.body, wait, request.is_cancelled)};
     } catch (const UnknownNameError& error) {

@@ -133,6 +133,7 @@ def test_probes_are_answered_while_every_decision_waits(gate):
         connection.request("POST", "/v1/triggers/review?wait=1m", json.dumps(order("a", 100)))
     node.until(lambda: node.ask("/v1/triggers/review?wait=0", "POST", body="{}").status == 429, "no room")
     assert [node.ask(probe).status for probe in ("/live", "/ready")] == [200, 200]
+    assert node.ask("/v1/features/risk/a?at=2030-01-01T00:00:00Z&wait=1s").status == 429
     node.process.stop()
     for connection in connections:
         connection.close()
