@@ -161,11 +161,16 @@ Aggregator::Aggregator(const Topology& topology, std::size_t feature, std::optio
   for (Input& input : inputs_) {
     input.accumulator = total_.columns[input.column].get();
     input.totals = input.accumulator->totals();
-    if (input.column == doubt) doubts_ = input.totals;
+    const auto number = static_cast<std::size_t>(&input - inputs_.data());
+    if (input.column == doubt) {
+      doubts_ = input.totals;
+      doubt_input_ = number;
+    }
     for (std::size_t output = 0; output < outputs_.size(); ++output) {
       if (read[output] != input.column) continue;
       outputs_[output].accumulator = input.accumulator;
       outputs_[output].totals = input.totals;
+      outputs_[output].input = number;
       input.bounds.least |= outputs_[output].call.function == AggregateFunction::min;
       input.bounds.greatest |= outputs_[output].call.function == AggregateFunction::max;
     }
@@ -183,6 +188,42 @@ Summary Aggregator::make_summary() const {
   summary.columns.resize(total_.columns.size());
   for (const Input& input : inputs_) summary.columns[input.column] = make_accumulator(input.plan);
   return summary;
+}
+
+bool Aggregator::can_slide() const {
+  return !needs_rows_ && !inputs_.empty() && std::ranges::count(inputs_, nullptr, &Input::totals) == 0;
+}
+
+void Aggregator::finish_all(const SlidingTotals* totals, SelectionView rows, ColumnBatch& out) {
+  for (const Output& output : outputs_) {
+    const ColumnTarget column = out.columns[output.column].target();
+    // `usual` gives `bad` for a result that it leaves to Totals.
+    const auto write = [&, step = inputs_.size()](auto usual) {
+      const SlidingTotals* one = totals + output.input;
+      for (std::size_t at = 0; at < rows.size(); ++at) {
+        if (const Value value = usual(one[at * step]); value.kind != ValueKind::bad) [[likely]] {
+          column.set(rows[at], value.kind, value.bits);
+          continue;
+        }
+        Totals all;
+        one[at * step].get(all);
+        out.set(output.column, rows[at], all.finish(output.call.function, spare_));
+      }
+    };
+    if (output.accumulator == nullptr) {
+      write([](const SlidingTotals& one) { return Value::of_integer(one.end - one.begin); });
+    } else if (output.call.function == AggregateFunction::count) {
+      write([](const SlidingTotals& one) { return Value::of_integer(one.numbers); });
+    } else if (output.call.function == AggregateFunction::sum) {
+      write([](const SlidingTotals& one) { return one.usual_sum(); });
+    } else if (output.call.function == AggregateFunction::avg) {
+      write([](const SlidingTotals& one) { return one.usual_mean(); });
+    } else if (output.call.function == AggregateFunction::min) {
+      write([](const SlidingTotals& one) { return one.usual_bound(one.least); });
+    } else {
+      write([](const SlidingTotals& one) { return one.usual_bound(one.greatest); });
+    }
+  }
 }
 
 void Aggregator::finish_any(const Output& output, Column& column, std::size_t row, Bytes& bytes) {

@@ -67,6 +67,14 @@ class Aggregator {
   bool needs_rows() const { return needs_rows_; }
   /// An empty summary of the columns that the feature reads.
   Summary make_summary() const;
+  /// Whether it has inputs, and SlidingTotals can stand for each.
+  bool can_slide() const;
+  /// Whether such totals, one for each input, give the answer that their rows would.
+  bool can_finish(const SlidingTotals* totals) const {
+    return doubts_ == nullptr || totals[doubt_input_].numbers == 0;
+  }
+  /// Writes those answers into these rows, a column at a time. None of them is partial.
+  void finish_all(const SlidingTotals* totals, SelectionView rows, ColumnBatch& out);
 
   [[gnu::always_inline]] void start() {
     total_.rows = 0;
@@ -113,6 +121,7 @@ class Aggregator {
     std::size_t column = 0;                    ///< In the answer.
     const Accumulator* accumulator = nullptr;  ///< Null for `count()`.
     const Totals* totals = nullptr;
+    std::size_t input = 0;
   };
 
   /// For the feature's aggregates of this window that need the rows of `column`; or, without one, that need
@@ -129,6 +138,7 @@ class Aggregator {
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
   const Totals* doubts_ = nullptr;  ///< See `doubt_column_of`.
+  std::size_t doubt_input_ = 0;
   bool needs_rows_ = false;
   Bytes spare_;
 };

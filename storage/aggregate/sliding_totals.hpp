@@ -16,6 +16,12 @@ struct SlidingTotals {
     bool greatest = false;
   };
 
+  /// Those of no rows, at this one.
+  static SlidingTotals empty_at(std::size_t row) {
+    const auto place = static_cast<std::uint32_t>(row);
+    return {.begin = place, .end = place, .least = infinity, .greatest = -infinity};
+  }
+
   bool is_set() const { return begin <= end; }
   void unset() { begin = end + 1; }
 
@@ -48,6 +54,24 @@ struct SlidingTotals {
            count<Sign>(real);
   }
 
+  // These give what `Totals::finish` would for everyday numbers, and `bad` for any others.
+  [[gnu::always_inline]] Value usual_sum() const {
+    if (high == 0 && low == 0) return Value::of_integer(whole);
+    // A whole sum is written with all its digits.
+    const Value sum = rounded_sum();
+    return sum.kind == ValueKind::real && has_fraction(sum.real()) ? sum : Value{ValueKind::bad};
+  }
+  [[gnu::always_inline]] Value usual_mean() const {
+    if (numbers == 0) return {};
+    const Value sum = rounded_sum();
+    return {sum.kind, std::bit_cast<std::uint64_t>(sum.real() / static_cast<double>(numbers))};
+  }
+  [[gnu::always_inline]] Value usual_bound(double bound) const {
+    if (numbers == 0) return {};
+    if (std::abs(bound) >= 0x1p53) return {ValueKind::bad};
+    return has_fraction(bound) ? Value::of_real(bound) : Value::of_integer(static_cast<std::int64_t>(bound));
+  }
+
   std::uint32_t begin = 1;
   std::uint32_t end = 0;
   std::int64_t numbers = 0;
@@ -59,6 +83,16 @@ struct SlidingTotals {
 
  private:
   static constexpr double infinity = std::numeric_limits<double>::infinity();
+
+  static bool has_fraction(double number) {
+    return std::abs(number) < 0x1p53 && static_cast<double>(static_cast<std::int64_t>(number)) != number;
+  }
+  [[gnu::always_inline]] Value rounded_sum() const {
+    ExactSum rest;
+    rest.set_pair(high, low);
+    double sum = 0;
+    return rest.rounded_with(whole, sum) ? Value::of_real(sum) : Value{ValueKind::bad};
+  }
 
   template <int Sign>
   [[gnu::always_inline]] bool count(double number) {

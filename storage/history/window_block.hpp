@@ -103,10 +103,10 @@ class WindowBlock {
   std::span<SlidingTotals> slides() const {
     return {reinterpret_cast<SlidingTotals*>(start() + slides_offset(header_->key_size)), header_->slides};
   }
-  /// Moves one to the sorted rows from `from` through `last`. Returns false, and spoils it, if that is not
+  /// Moves one to the sorted rows from `from` through `last`, and gives a copy. Returns false if that is not
   /// quick.
-  [[gnu::always_inline]] bool slide(SlidingTotals& kept, std::size_t column, EventTime from,
-                                    EventTime last) const {
+  [[gnu::always_inline]] bool slide(SlidingTotals& kept, std::size_t column, EventTime from, EventTime last,
+                                    SlidingTotals& copy) const {
     if (!kept.is_set()) return false;
     SlidingTotals totals = kept;
     const std::size_t step = header_->row_words;
@@ -117,8 +117,6 @@ class WindowBlock {
     const std::uint32_t high = header_->sorted_end;
     std::uint32_t& begin = totals.begin;
     std::uint32_t& end = totals.end;
-    // A search and the index are quicker than this many steps.
-    constexpr std::uint32_t most_steps = 48;
     std::uint32_t steps = 0;
     for (; end < high && time_of(end) <= last.nanos; ++end) {
       if (++steps == most_steps || !change<1>(totals, cells[end * step])) return false;
@@ -133,7 +131,24 @@ class WindowBlock {
       if (++steps == most_steps || end == begin || !change<-1>(totals, cells[(end - 1) * step])) return false;
     }
     kept = totals;
+    copy = totals;
     return begin >= low;
+  }
+  /// The same for a block without slides. It adds the rows up from the newest, so it needs no search for the
+  /// oldest.
+  [[gnu::always_inline]] bool add_up(std::size_t column, EventTime from, EventTime last,
+                                     SlidingTotals& result) const {
+    SlidingTotals totals = SlidingTotals::empty_at(end_through(last));
+    const std::size_t step = header_->row_words;
+    const std::uint32_t low = header_->first;
+    if (totals.end - low > most_steps && time(totals.end - most_steps) >= from) return false;
+    const std::uint64_t* row = words(totals.end);
+    for (; totals.begin > low && static_cast<std::int64_t>(*(row -= step)) >= from.nanos; --totals.begin) {
+      if (!change<1>(totals, row[fixed_words + column])) return false;
+    }
+    header_->last_start = totals.begin;
+    result = totals;
+    return true;
   }
 
   /// Makes the words of a row that has no revision and needs no heap. Returns false for any other.
@@ -232,6 +247,9 @@ class WindowBlock {
   struct Free {
     void operator()(Header* header) const { std::free(header); }
   };
+
+  /// A search and the index are quicker than this many steps from row to row.
+  static constexpr std::uint32_t most_steps = 48;
 
   // A cell's word is a double, unless its top 16 bits are one of these, which no finite double has.
   static constexpr std::uint64_t integer_tag = 0xFFF9;  ///< The word less `zero_word` is a signed integer.

@@ -11,6 +11,7 @@
 #include "storage/history/late_window_rows.hpp"
 #include "storage/history/range_index.hpp"
 #include "storage/history/reached_caps.hpp"
+#include "storage/history/sliding_window.hpp"
 #include "storage/history/slots.hpp"
 #include "storage/history/window_block.hpp"
 
@@ -27,11 +28,6 @@ TieOrder tie_order_of(const Plan& plan, const RowSet& rows) {
   return TieOrder::any;
 }
 
-bool can_slide(const Aggregator& aggregator) {
-  return !aggregator.needs_rows() && !aggregator.inputs().empty() &&
-         std::ranges::count(aggregator.inputs(), nullptr, &Aggregator::Input::totals) == 0;
-}
-
 /// For aggregates over an append source. Every feature of the row set reads its own range of the same rows.
 class WindowHistory final : public History {
  public:
@@ -45,10 +41,13 @@ class WindowHistory final : public History {
     for (const std::size_t feature : rows.features) {
       aggregators_.push_back(Aggregator::all_of(topology, feature));
       has_timelines_ |= std::ranges::any_of(aggregators_.back(), &Aggregator::needs_rows);
-      const bool slides = std::ranges::all_of(aggregators_.back(), can_slide);
-      first_slides_.push_back(slides ? std::optional(slides_) : std::nullopt);
-      for (const Aggregator& aggregator : aggregators_.back())
-        slides_ += slides ? aggregator.inputs().size() : 0;
+      std::vector<SlidingWindow>& windows = sliding_.emplace_back();
+      if (std::ranges::all_of(aggregators_.back(), &Aggregator::can_slide)) {
+        for (Aggregator& aggregator : aggregators_.back()) {
+          windows.emplace_back(aggregator, slides_);
+          slides_ += aggregator.inputs().size();
+        }
+      }
       folds_ |= !forgets(topology.plan.features[feature]);
     }
   }
@@ -109,29 +108,11 @@ class WindowHistory final : public History {
   std::size_t read_all(std::size_t feature, const ReadBatch& reads) override {
     const std::size_t member = topology().features[feature].member;
     const std::span<Aggregator> aggregators = aggregators_[member];
-    const std::optional<std::size_t> first_slide = first_slides_[member];
     if (std::ranges::any_of(aggregators, &Aggregator::needs_rows) || reads.upto != Upto::instant)
       return History::read_all(feature, reads);
-    return reads.run([&](std::uint64_t hash, std::string_view key, const View& view,
-                         ReadTarget target) __attribute__((always_inline)) {
-      WindowBlock* const block = table_.find(hash, key);
-      SlidingTotals* slide =
-          block != nullptr && first_slide && !block->slides().empty() && has_only_sorted_rows(*block)
-              ? &block->slides()[*first_slide]
-              : nullptr;
-      ReadResult all;
-      for (Aggregator& aggregator : aggregators) {
-        aggregator.start();
-        if (slide != nullptr) {
-          fold_by_sliding(*block, slide, start_of_window(aggregator, view), view.last, aggregator);
-          slide += aggregator.inputs().size();
-        } else if (block != nullptr) {
-          fold_key<false>(*block, view, start_of_window(aggregator, view), aggregator);
-        }
-        all.newest = std::max(all.newest, aggregator.total().newest);
-        all.partial |= aggregator.finish(target.values, target.row);
-      }
-      return all;
+    if (!sliding_[member].empty()) return read_by_sliding(sliding_[member], aggregators, reads);
+    return reads.run([&](std::uint64_t hash, std::string_view key, const View& view, ReadTarget target) {
+      return read_by_folding(table_.find(hash, key), aggregators, view, target);
     });
   }
 
@@ -295,27 +276,50 @@ class WindowHistory final : public History {
       fold_overflow(*overflow, view_of_window(aggregator, view), aggregator);
   }
 
-  /// `slides` has one for each input.
-  [[gnu::always_inline]] void fold_by_sliding(const WindowBlock& block, SlidingTotals* slides, EventTime from,
-                                              EventTime last, Aggregator& aggregator) {
-    SlidingTotals* slide = slides;
-    for (const Aggregator::Input& input : aggregator.inputs()) {
-      if (!block.slide(*slide, input.column, from, last))
-        return set_slides(block, slides, from, last, aggregator);
-      slide++->get(*input.totals);
+  [[gnu::noinline]] ReadResult read_by_folding(WindowBlock* block, std::span<Aggregator> aggregators,
+                                               const View& view, ReadTarget target) {
+    ReadResult all;
+    for (Aggregator& aggregator : aggregators) {
+      aggregator.start();
+      if (block != nullptr) fold_key<false>(*block, view, start_of_window(aggregator, view), aggregator);
+      all.newest = std::max(all.newest, aggregator.total().newest);
+      all.partial |= aggregator.finish(target.values, target.row);
     }
-    if (slides->begin < slides->end)
-      aggregator.total().count_rows(slides->end - slides->begin, block.time(slides->end - 1));
+    return all;
   }
 
-  [[gnu::noinline]] void set_slides(const WindowBlock& block, SlidingTotals* slides, EventTime from,
-                                    EventTime last, Aggregator& aggregator) {
+  std::size_t read_by_sliding(std::span<SlidingWindow> windows, std::span<Aggregator> aggregators,
+                              const ReadBatch& reads) {
+    const auto finish = [&] {
+      for (SlidingWindow& window : windows) window.finish(reads.values);
+    };
+    const std::size_t count = reads.run([&](std::uint64_t hash, std::string_view key, const View& view,
+                                            ReadTarget target) __attribute__((always_inline)) {
+      if (target.row % SlidingWindow::most_reads == 0) finish();
+      WindowBlock* const block = table_.find(hash, key);
+      if (block != nullptr && !has_only_sorted_rows(*block))
+        return read_by_folding(block, aggregators, view, target);
+      ReadResult all;
+      for (SlidingWindow& window : windows) {
+        if (!window.gather(block, view, target.row, all.newest))
+          fold_window(*block, window, view, target, all);
+      }
+      return all;
+    });
+    finish();
+    return count;
+  }
+
+  [[gnu::noinline]] void fold_window(const WindowBlock& block, const SlidingWindow& window, const View& view,
+                                     ReadTarget target, ReadResult& all) {
+    Aggregator& aggregator = window.aggregator();
     aggregator.start();
-    const std::size_t end = block.end_through(last);
-    const std::size_t begin = std::min(end, block.window_start(from));
+    const std::size_t end = block.end_through(view.last);
+    const std::size_t begin = std::min(end, block.window_start(start_of_window(aggregator, view)));
     fold_rows(block, begin, end, aggregator);
-    for (const Aggregator::Input& input : aggregator.inputs())
-      slides++->set(begin, end, *input.totals, input.bounds);
+    window.set_slides(block, begin, end);
+    all.newest = std::max(all.newest, aggregator.total().newest);
+    all.partial |= aggregator.finish(target.values, target.row);
   }
 
   [[gnu::noinline]] static void fold_overflow(Overflow& overflow, const View& view, Aggregator& aggregator) {
@@ -483,8 +487,9 @@ class WindowHistory final : public History {
   std::vector<std::vector<Aggregator>> aggregators_;  ///< For each feature of the row set.
   bool folds_ = false;                                ///< One of them counts rows for ever.
   bool has_timelines_ = false;
-  std::size_t slides_ = 0;                                ///< How many a block has, if any.
-  std::vector<std::optional<std::size_t>> first_slides_;  ///< For each feature that has some.
+  std::size_t slides_ = 0;  ///< How many a block has, if any.
+  std::vector<std::vector<SlidingWindow>>
+      sliding_;             ///< For each feature; empty unless all its aggregators slide.
   EventTime needless_for_;  ///< The last horizon that `last_needless` was asked about.
   EventTime needless_;
   BlockPool pool_;
