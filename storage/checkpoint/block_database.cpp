@@ -47,6 +47,13 @@ void unmap_pages(std::string_view value) {
   ::madvise(const_cast<char*>(value.data()) - lead, lead + value.size(), MADV_DONTNEED);
 }
 
+/// A page that is touched unannounced makes the kernel read all around it, and drop pages that are of use.
+void announce_start(std::string_view value, std::size_t bytes) {
+  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(value.data()) % page;
+  ::madvise(const_cast<char*>(value.data()) - lead, lead + bytes, MADV_WILLNEED);
+}
+
 std::uint64_t put(lmdb::Transaction& transaction, std::string_view key, std::string_view body) {
   const std::uint64_t checksum = checksum_of(key, body);
   copy_text(store(transaction.reserve(key, checksum_size + body.size()), checksum), body);
@@ -108,11 +115,8 @@ void verify(const lmdb::Transaction& transaction, bool leaves_runs) {
   const auto is_left = [&](std::string_view key, std::string_view value) {
     return leaves_runs && key.starts_with(runs) && value.size() >= 2 * page;
   };
-  // A page that is touched unannounced makes the kernel read all around it.
   transaction.scan(runs, [&](std::string_view key, std::string_view value) {
-    char* const first =
-        const_cast<char*>(value.data()) - reinterpret_cast<std::uintptr_t>(value.data()) % page;
-    if (leaves_runs) ::madvise(first, is_left(key, value) ? page : 2 * page, MADV_WILLNEED);
+    if (leaves_runs) announce_start(value, is_left(key, value) ? checksum_size : value.size());
   });
   std::uint64_t checksums = 0;
   transaction.scan({}, [&](std::string_view key, std::string_view value) {
@@ -156,6 +160,9 @@ void write(lmdb::Transaction& transaction, const Snapshot& snapshot) {
       write_format(transaction, needed);
     const std::string prefix = change.stream + '\0';
     if (change.replace) {
+      transaction.scan(prefix, [&](std::string_view /*key*/, std::string_view value) {
+        if (value.size() >= transaction.page_size()) announce_start(value, checksum_size);
+      });
       std::vector<std::string> keys;
       std::vector<std::string_view> mapped;
       transaction.scan(prefix, [&](std::string_view key, std::string_view value) {

@@ -66,9 +66,9 @@ std::string_view PackedRowDecoder::take_bytes(std::uint64_t count) {
   return std::exchange(rest_, rest_.substr(count)).substr(0, count);
 }
 
-RowView PackedRowDecoder::next() {
+const RowView& PackedRowDecoder::next() {
   const unsigned flags = static_cast<std::uint8_t>(take_bytes(1).front());
-  RowView row{.hash = last_.hash, .key = last_.key};
+  RowView& row = last_;
   if ((flags & same_key_bit) == 0 || row.key.empty()) {
     if ((flags & same_key_bit) == 0) row.key = take_text();
     row.hash = hash_text(row.key);
@@ -89,8 +89,13 @@ RowView PackedRowDecoder::next() {
     stamp.digest = load<std::uint64_t>(take_bytes(sizeof stamp.digest).data());
     row.identity = take_text();
     row.matches = take_text();
+  } else {
+    stamp.degraded = false;
+    stamp.revision = {};
+    stamp.digest = 0;
+    row.identity = row.matches = {};
   }
-  return last_ = row;
+  return row;
 }
 
 }  // namespace tidegate

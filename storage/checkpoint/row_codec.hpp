@@ -46,8 +46,8 @@ class PackedRowDecoder {
   explicit PackedRowDecoder(std::string_view block) : rest_(block) {}
 
   bool done() const { return rest_.empty(); }
-  /// The row's texts point into the block.
-  RowView next();
+  /// The row lasts until the next call, and its texts point into the block.
+  const RowView& next();
 
  private:
   std::uint64_t take_number();

@@ -42,9 +42,10 @@ ColdReader::ColdReader(const Topology& topology, const RowSet& rows, const ColdR
       aggregators_(rows.features.size()) {}
 
 std::optional<ReadResult> ColdReader::read(std::size_t feature, std::uint64_t hash, std::string_view key,
-                                           const View& view, ReadTarget target) {
+                                           const View& view, ReadTarget target, bool may_wait) {
   cost_ = rows_spared_ = 0;
-  if (row_set_.layout.shape == HistoryShape::latest) return read_latest(run_order(hash), key, view, target);
+  if (row_set_.layout.shape == HistoryShape::latest)
+    return read_latest(run_order(hash), key, view, target, may_wait);
   std::vector<Aggregator>* const aggregators = aggregators_of(feature);
   if (aggregators == nullptr) return std::nullopt;
   gather(*aggregators, run_order(hash), key, view, true);
@@ -65,7 +66,8 @@ std::optional<bool> ColdReader::fetch(std::size_t feature, std::uint64_t hash, s
 }
 
 std::optional<ReadResult> ColdReader::read_latest(std::uint32_t order, std::string_view key, const View& view,
-                                                  ReadTarget target) {
+                                                  ReadTarget target, bool may_wait) {
+  awaits_page_ = false;
   EventTime newest;
   bool is_sure = true;
   const auto consider = [&](const RowView& row) {
@@ -79,7 +81,7 @@ std::optional<ReadResult> ColdReader::read_latest(std::uint32_t order, std::stri
     payload_.clear();
     payload_.append(row.payload);
   };
-  const bool has_few = fresh_.all_of(order, [&](const ColdEntry& entry) {
+  const bool has_few = fresh_.all_of(order, newest, [&](const ColdEntry& entry) {
     for_each_row(entry.rows, [&](const RowView& row) {
       if (row.key == key) consider(row);
     });
@@ -90,7 +92,8 @@ std::optional<ReadResult> ColdReader::read_latest(std::uint32_t order, std::stri
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     if ((*run)->totals().newest < newest) continue;
     pages_.clear();
-    (*run)->read(order, true, pages_);
+    awaits_page_ = !(*run)->read(order, may_wait, pages_);
+    if (awaits_page_) return std::nullopt;
     cost_ += pages_.empty() ? 0 : cost_of_page;
     for_each_row_of(pages_.view(), order, key, consider);
   }

@@ -14,9 +14,12 @@ class ColdReader {
   /// The references must outlive it.
   ColdReader(const Topology& topology, const RowSet& rows, const ColdRanges& ranges, const FreshRows& fresh);
 
-  /// The source must have had no truncation.
+  /// The source must have had no truncation. Without `may_wait`, a read of a key's newest row gives up at a
+  /// page that is not in memory, which is then on its way.
   std::optional<ReadResult> read(std::size_t feature, std::uint64_t hash, std::string_view key,
-                                 const View& view, ReadTarget target);
+                                 const View& view, ReadTarget target, bool may_wait);
+  /// Whether the last read has done that.
+  bool awaits_page() const { return awaits_page_; }
   /// Whether that would not wait for the disk. If it would, the rows are on their way. Nothing unless the
   /// feature is read by the key's summaries.
   std::optional<bool> fetch(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view);
@@ -28,7 +31,7 @@ class ColdReader {
 
  private:
   std::optional<ReadResult> read_latest(std::uint32_t order, std::string_view key, const View& view,
-                                        ReadTarget target);
+                                        ReadTarget target, bool may_wait);
   /// Finds what the aggregators need of a key. Returns false if some of it is not in memory yet.
   bool gather(std::span<Aggregator> aggregators, std::uint32_t order, std::string_view key, const View& view,
               bool may_wait);
@@ -43,6 +46,7 @@ class ColdReader {
   std::vector<std::vector<Aggregator>> aggregators_;  ///< For each feature, once it has been read.
   std::size_t cost_ = 0;
   std::size_t rows_spared_ = 0;
+  bool awaits_page_ = false;
 
   Bytes pages_;
   Bytes payload_;

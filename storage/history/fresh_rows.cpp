@@ -14,6 +14,7 @@ void FreshRows::add(const RowView& row) {
   constexpr std::size_t block_bytes = (std::size_t{1} << offset_bits) - 1024;
   if (blocks_.empty() || blocks_.back().size() >= block_bytes) {
     const bool is_busy = !blocks_.empty();
+    newest_through_.push_back(newest());
     blocks_.emplace_back().room(is_busy ? block_bytes + 512 : 0);
     ensure(blocks_.size() < nowhere >> offset_bits, "fresh rows have outgrown their places");
   }
@@ -25,7 +26,7 @@ void FreshRows::add(const RowView& row) {
   spare_.clear();
   RowEncoder().append(spare_, row);
   ColdEntry{order, spare_.view()}.append_to(block);
-  newest_ = std::max(newest_, row.stamp.visible);
+  newest_through_.back() = std::max(newest_through_.back(), row.stamp.visible);
   ++size_;
 }
 
@@ -40,7 +41,7 @@ void FreshRows::prefetch_after(std::span<const std::uint32_t> places) const {
 
 void FreshRows::read(std::uint32_t order, Bytes& out) const {
   absl::InlinedVector<ColdEntry, 16> entries;
-  all_of(order, [&](const ColdEntry& one) {
+  all_of(order, EventTime::min(), [&](const ColdEntry& one) {
     entries.push_back(one);
     return true;
   });

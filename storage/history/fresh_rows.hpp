@@ -17,7 +17,7 @@ class FreshRows {
   bool empty() const { return size_ == 0; }
   std::size_t size() const { return size_; }
   std::size_t keys() const { return newest_of_.size(); }
-  EventTime newest() const { return newest_; }
+  EventTime newest() const { return empty() ? EventTime::min() : newest_through_.back(); }
   /// About what a row takes here beyond its texts.
   static constexpr std::size_t row_overhead = 42;
 
@@ -25,11 +25,12 @@ class FreshRows {
   void prefetch(std::uint32_t order) const { newest_of_.prefetch(order); }
   void prefetch_entry(std::uint32_t order) const;
   /// Visits the entries of this order, newest first, while `visit` returns true. Returns whether it always
-  /// did.
+  /// did. It may leave out entries that were visible before `since`, which `visit` may raise.
   template <class Visit>
-  bool all_of(std::uint32_t order, Visit visit) const {
+  bool all_of(std::uint32_t order, const EventTime& since, Visit visit) const {
     const auto found = newest_of_.find(order);
-    for (std::uint32_t place = found == newest_of_.end() ? nowhere : found->second; place != nowhere;
+    for (std::uint32_t place = found == newest_of_.end() ? nowhere : found->second;
+         place != nowhere && newest_through_[place >> offset_bits] >= since;
          place = load<std::uint32_t>(address_of(place))) {
       if (!visit(entry(place))) return false;
     }
@@ -58,9 +59,9 @@ class FreshRows {
   }
 
   std::vector<Bytes> blocks_;
+  std::vector<EventTime> newest_through_;  ///< For each block, the latest visible time in it or before it.
   absl::flat_hash_map<std::uint32_t, std::uint32_t> newest_of_;  ///< Places, by order.
   std::size_t size_ = 0;
-  EventTime newest_;
   Bytes spare_;
 };
 

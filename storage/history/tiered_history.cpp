@@ -48,16 +48,26 @@ void TieredHistory::prefetch(std::span<const std::uint64_t> hashes) const {
 }
 
 void TieredHistory::fetch_ahead(bool is_read) const {
-  constexpr std::size_t distance = 4;
-  if (++next_expected_ + 2 * distance >= expected_.size()) return;
-  const std::uint64_t far = expected_[next_expected_ + 2 * distance];
-  small_.hashes.prefetch(far);
-  fresh_.prefetch(run_order(far));
+  // As in BlockTable, only prefetches that follow each other closely wait for their pages' addresses
+  // together.
+  constexpr std::size_t group = 16;
+  const std::size_t next = next_expected_++;
+  if (next % group != 0) return;
+  const auto group_from = [&](std::size_t first) {
+    const auto rest = std::span(expected_).subspan(std::min(first, expected_.size()));
+    return rest.first(std::min(group, rest.size()));
+  };
+  for (const std::uint64_t hash : group_from(next + 2 * group)) {
+    small_.hashes.prefetch(hash);
+    fresh_.prefetch(run_order(hash));
+    if (!is_read) continue;
+    for (const ColdRanges::Run& run : ranges_.runs_of(run_order(hash))) run->prefetch(run_order(hash));
+  }
   if (!is_read) return;
-  for (const ColdRanges::Run& run : ranges_.runs_of(run_order(far))) run->prefetch(run_order(far));
-  const std::uint32_t near = run_order(expected_[next_expected_ + distance]);
-  fresh_.prefetch_entry(near);
-  for (const ColdRanges::Run& run : ranges_.runs_of(near)) run->prefetch_page(near);
+  for (const std::uint64_t hash : group_from(next + group)) {
+    fresh_.prefetch_entry(run_order(hash));
+    for (const ColdRanges::Run& run : ranges_.runs_of(run_order(hash))) run->prefetch_page(run_order(hash));
+  }
 }
 
 template <class Change>
@@ -161,13 +171,45 @@ bool TieredHistory::fetch(std::size_t feature, std::uint64_t hash, std::string_v
 ReadResult TieredHistory::read(std::size_t feature, std::uint64_t hash, std::string_view key,
                                const View& view, ReadTarget target) {
   fetch_ahead(/*is_read=*/true);
+  return try_read(feature, hash, key, view, target, /*may_wait=*/true).value_or(ReadResult{});
+}
+
+std::optional<ReadResult> TieredHistory::try_read(std::size_t feature, std::uint64_t hash,
+                                                  std::string_view key, const View& view, ReadTarget target,
+                                                  bool may_wait) {
   if (find_copy(hash) == nullptr && truncations_.empty()) {
-    if (const std::optional<ReadResult> result = reader_.read(feature, hash, key, view, target)) {
-      if (is_worth_copying(hash)) copy(hash, !topology().options.is_live);
-      return *result;
-    }
+    const std::optional<ReadResult> result = reader_.read(feature, hash, key, view, target, may_wait);
+    if (result && is_worth_copying(hash)) copy(hash, !topology().options.is_live);
+    if (result || reader_.awaits_page()) return result;
   }
   return holder_of(hash).read(feature, hash, key, view, target);
+}
+
+std::size_t TieredHistory::read_all(std::size_t feature, const ReadBatch& reads) {
+  struct Postponed {
+    std::uint64_t hash;
+    std::string_view key;
+    View view;
+    std::size_t row;
+  };
+  // Reads that would wait come last, so that the disk fetches their pages together and no thread sleeps for
+  // each.
+  std::vector<Postponed> postponed;
+  const std::size_t count =
+      reads.run([&](std::uint64_t hash, std::string_view key, const View& view, ReadTarget target) {
+        fetch_ahead(/*is_read=*/true);
+        const std::optional<ReadResult> result =
+            try_read(feature, hash, key, view, target, /*may_wait=*/false);
+        if (!result) postponed.push_back({hash, key, view, target.row});
+        return result.value_or(ReadResult{});
+      });
+  for (const auto& [hash, key, view, row] : postponed) {
+    if (row > 0 && reads.values.bytes.size() >= reads.max_bytes) return row;
+    const ReadResult result = read(feature, hash, key, view, {reads.values, row});
+    reads.newest[row] = result.newest;
+    reads.partial[row] = result.partial;
+  }
+  return count;
 }
 
 bool TieredHistory::is_worth_copying(std::uint64_t hash) {

@@ -41,6 +41,7 @@ class TieredHistory final : public History {
 
   ReadResult read(std::size_t feature, std::uint64_t hash, std::string_view key, const View& view,
                   ReadTarget target) override;
+  std::size_t read_all(std::size_t feature, const ReadBatch& reads) override;
   ReadResult read_with(std::size_t feature, const RowView& row, const View& view,
                        ReadTarget target) override {
     return holder_of(row.hash).read_with(feature, row, view, target);
@@ -65,6 +66,9 @@ class TieredHistory final : public History {
     absl::flat_hash_set<std::uint64_t> hashes;
   };
 
+  /// Nothing only if it would have to wait for the disk, and may not.
+  std::optional<ReadResult> try_read(std::size_t feature, std::uint64_t hash, std::string_view key,
+                                     const View& view, ReadTarget target, bool may_wait);
   /// The history that has all rows of the keys with this hash, until the next call.
   History& holder_of(std::uint64_t hash) const { return *copy(hash, true); }
   /// Null if it would have to wait for the disk, and may not.

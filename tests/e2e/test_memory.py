@@ -1,6 +1,7 @@
 """--memory: what does not fit goes to disk, and gives the same answers from there."""
 
 import json
+import os
 import re
 import resource
 import shutil
@@ -98,6 +99,16 @@ def test_a_restart_leaves_rows_on_disk_and_more_memory_takes_them_back(gate):
     assert [score_of(node, "u-1", t) for t in (19, 21)] == [11, 21]
     node.process.stop()
     assert score_of(Node(gate, "--state", "state"), f"u-{KEYS - 1}", 21) == KEYS + 9
+
+
+def test_a_backfill_answers_from_rows_that_the_kernel_has_to_fetch(gate):
+    stop_with_rows_on_disk(gate)
+    with (gate.folder / "state/data.mdb").open("rb") as data:
+        os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    gate.append("orders.jsonl", *(order(str(n), 12, f"u-{n}") for n in range(0, KEYS, 7)))
+    gate.replay("--state", "state", "--out", "out", *ON_DISK)
+    answers = sorted((int(d["id"]), outcome(d)) for d in gate.records()[1:])
+    assert answers == [(n, complete(n + 10)) for n in range(0, KEYS, 7)]
 
 
 def test_a_backup_has_the_rows_on_disk_and_an_edit_keeps_them(gate):
