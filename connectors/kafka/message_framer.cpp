@@ -46,11 +46,9 @@ void MessageFramer::make_room_for(const MessageSchema& schema) {
   max_frames_ = std::min(max_frames_, allowance_of_chunk / schema.allowance());
 }
 
-[[gnu::always_inline]] inline bool MessageFramer::add_plain_json(const MessageView& message,
+[[gnu::always_inline]] inline bool MessageFramer::add_plain_json(std::string_view value,
                                                                  const Frame& metadata, Chunk& chunk) const {
-  const std::string_view value = message.value.value_or("");
-  if (framing_.format != Format::jsonl || schemas_->own || !value.starts_with('{') || !value.ends_with('}') ||
-      value.size() > framing_.record_bytes || !message.headers.empty() || reads_key(message))
+  if (framing_.format != Format::jsonl || schemas_->own || !value.starts_with('{') || !value.ends_with('}'))
     return false;
   const Span text = chunk.bytes.append(value);
   const char* const end = chunk.bytes.data() + chunk.bytes.size();
@@ -63,8 +61,30 @@ void MessageFramer::make_room_for(const MessageSchema& schema) {
   return true;
 }
 
+[[gnu::always_inline]] inline void MessageFramer::add_binary(std::string_view value, const Frame& frame,
+                                                             Chunk& chunk) const {
+  const std::size_t begin = chunk.bytes.size();
+  if (schemas_->own) chunk.bytes.append(SchemaSet::own_mark);
+  chunk.bytes.append(value);
+  chunk.frames.emplace_back(frame).text = chunk.bytes.since(begin);
+  if (chunk.format != schemas_) chunk.format = schemas_;
+}
+
+[[gnu::always_inline]] inline bool MessageFramer::add_known_binary(std::string_view value,
+                                                                   const Frame& metadata,
+                                                                   Chunk& chunk) const {
+  const bool is_known = schemas_->own
+                            ? framing_.format != Format::msgpack && !value.empty() && value.front() != '{'
+                            : has_confluent_header(value) && last_binary_schema_ == schema_id_of(value);
+  if (is_known) add_binary(value, metadata, chunk);
+  return is_known;
+}
+
 bool MessageFramer::add(const MessageView& message, const Frame& metadata, Chunk& chunk) {
-  if (add_plain_json(message, metadata, chunk)) return true;
+  if (message.value && message.value->size() <= framing_.record_bytes && message.headers.empty() &&
+      !reads_key(message) &&
+      (add_plain_json(*message.value, metadata, chunk) || add_known_binary(*message.value, metadata, chunk)))
+    return true;
   const bool is_tombstone = !message.value;
   if (is_tombstone && framing_.source.changelog != Changelog::upsert) return true;
   const std::string_view value = message.value.value_or("");
@@ -154,14 +174,8 @@ void MessageFramer::add_value(std::string_view value, const registry::SchemaLook
   // A Protobuf message whose fields all have their defaults has no bytes.
   if (value.empty() && !(schemas_->own && framing_.format == Format::protobuf)) return;
   if (framing_.format == Format::msgpack) return add_msgpack(value, frame, chunk);
-  if (found.schema || (schemas_->own && !is_json_watermark(value))) {
-    const std::size_t begin = chunk.bytes.size();
-    if (!found.schema) chunk.bytes.append(SchemaSet::own_mark);
-    chunk.bytes.append(value);
-    chunk.frames.emplace_back(frame).text = chunk.bytes.since(begin);
-    if (chunk.format != schemas_) chunk.format = schemas_;
-    return;
-  }
+  if (found.schema) last_binary_schema_ = schema_id_of(value);
+  if (found.schema || (schemas_->own && !is_json_watermark(value))) return add_binary(value, frame, chunk);
   if (has_confluent_header(value))
     refuse_value("it seems to start with Confluent's header; set `url` in [registry]");
   if ((framing_.format == Format::avro || framing_.format == Format::protobuf) && !is_json_watermark(value))

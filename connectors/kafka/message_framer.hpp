@@ -52,9 +52,13 @@ class MessageFramer {
   std::string header() const { return tables_ ? tables_->table() : std::string(); }
 
  private:
-  /// For an object on one line, with nothing wanted of its key or headers. Returns false for any other
-  /// message.
-  bool add_plain_json(const MessageView& message, const Frame& metadata, Chunk& chunk) const;
+  // These two are for a message with nothing wanted of its key or headers, and return false for any other
+  // value.
+  /// An object on one line.
+  bool add_plain_json(std::string_view value, const Frame& metadata, Chunk& chunk) const;
+  /// A record of the source's own schema, or of the same one as the last record.
+  bool add_known_binary(std::string_view value, const Frame& metadata, Chunk& chunk) const;
+  void add_binary(std::string_view value, const Frame& frame, Chunk& chunk) const;
   /// What the registry says of a key or a value. Nothing while it has not answered.
   std::optional<registry::SchemaLookup> look_up(std::string_view bytes);
   void make_room_for(const MessageSchema& schema);
@@ -74,6 +78,7 @@ class MessageFramer {
   Framing framing_;
   registry::FindSchema find_schema_;
   std::shared_ptr<const SchemaSet> schemas_;  ///< Replaced for each new schema, since chunks share it.
+  std::optional<std::uint32_t> last_binary_schema_;
   std::size_t max_frames_ = static_cast<std::size_t>(-1);
   KeyFields key_;
   std::vector<std::string> header_names_;

@@ -53,18 +53,29 @@ Producer::Producer(const KafkaPlan& plan, const std::vector<std::string>& topics
 }
 
 void Producer::send_records(RecordRange range, Payload text, std::string_view origin_header) {
-  const Route& route = routes_[range.records->output];
-  for (std::size_t number = range.begin; number < range.end; ++number) {
-    ProducerRecord record = records_.encode(*range.records, number);
+  const OutputBatch& records = *range.records;
+  const Route& route = routes_[records.output];
+  const std::int32_t partitions = route.partitions;
+  const std::int64_t now_ms = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now())
+                                  .time_since_epoch()
+                                  .count();
+  const auto send_line = [&](std::size_t number) {
+    ProducerRecord record = records_.encode(records, number);
     record.origin_header = origin_header;
+    record.timestamp_ms = now_ms;
     // A value that the encoder rewrote lies in the encoder's buffer, so it must be copied.
-    const Payload value = record.value.data() == range.records->line(number).data() ? text : Payload::copied;
-    if (!record.to_every_partition) {
-      send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
-      continue;
-    }
-    for (std::int32_t partition = 0; partition < route.partitions; ++partition)
+    const Payload value = record.value.data() == records.line(number).data() ? text : Payload::copied;
+    if (!record.to_every_partition) return send(route.topic, RD_KAFKA_PARTITION_UA, record, value);
+    for (std::int32_t partition = 0; partition < partitions; ++partition)
       send(route.topic, partition, record, value);
+  };
+  // In other outputs, such as those with watermarks, the order of different keys matters too.
+  if (records.output == output::decisions && std::cmp_greater(range.end - range.begin, partitions)) {
+    const auto key_of = [&](std::size_t at) { return records_.encode(records, range.begin + at).key; };
+    for (const std::size_t at : order_.sort(range.end - range.begin, partitions, key_of))
+      send_line(range.begin + at);
+  } else {
+    for (std::size_t number = range.begin; number < range.end; ++number) send_line(number);
   }
   rd_kafka_poll(client_.get(), 0);
   throw_if_undelivered();
@@ -102,8 +113,8 @@ void Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const Produ
     return rd_kafka_producev(client_.get(), RD_KAFKA_VTYPE_RKT, topic, RD_KAFKA_VTYPE_PARTITION, partition,
                              RD_KAFKA_VTYPE_MSGFLAGS, flags, RD_KAFKA_VTYPE_KEY, record.key.data(),
                              record.key.size(), RD_KAFKA_VTYPE_VALUE, record.value.data(),
-                             record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, header...,
-                             RD_KAFKA_VTYPE_END);
+                             record.value.size(), RD_KAFKA_VTYPE_OPAQUE, &count, RD_KAFKA_VTYPE_TIMESTAMP,
+                             record.timestamp_ms, header..., RD_KAFKA_VTYPE_END);
   };
   const auto with_origin = [&](auto... header) {
     if (record.origin_header.empty()) return produce(header...);

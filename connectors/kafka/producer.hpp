@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "connectors/kafka/client.hpp"
+#include "connectors/kafka/partition_order.hpp"
 #include "connectors/kafka/record_encoder.hpp"
 #include "messages/outputs.hpp"
 
@@ -83,6 +84,7 @@ class Producer {
   KafkaClient client_;
   std::deque<Route> routes_;
   RecordEncoder records_;
+  PartitionOrder order_;
   Steady::time_point counted_at_ = Steady::now();
 };
 

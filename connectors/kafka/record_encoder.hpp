@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@ struct ProducerRecord {
   bool to_every_partition = false;
   std::string_view origin_header;  ///< Empty for a record without the header.
   std::string_view time_header;    ///< Likewise.
+  std::int64_t timestamp_ms = 0;   ///< With 0, librdkafka reads the clock.
 };
 
 /// Gives output records their Kafka keys. It does no I/O, and one thread uses it at a time.

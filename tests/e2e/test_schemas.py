@@ -191,6 +191,17 @@ def test_one_topic_may_hold_several_versions_and_types(gate, broker, registry, c
     assert_rejects(gate)
 
 
+def test_runs_of_one_schema_may_alternate(gate, broker, registry, configure):
+    reordered = record("Risk", score="long", user="string", t="long")
+    writers = [
+        write for write in (registry.avro(RISK), registry.avro(reordered), json.dumps) for _ in range(3)
+    ] * 2
+    broker.send("risks", *(write(risk(t, t)) for t, write in enumerate(writers)))
+    broker.send("orders", *(order(str(t), t) for t in range(len(writers))))
+    assert [outcome(d) for d in replayed(gate)] == [*map(complete, range(len(writers)))]
+    assert_rejects(gate)
+
+
 def test_schemas_may_refer_to_others(gate, broker, registry, configure):
     money = record("Money", cents="long") | {"namespace": "bank"}
     _, to_money = registry.register(json.dumps(money), "AVRO", name="bank.Money")
